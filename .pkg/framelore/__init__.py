@@ -1,0 +1,1 @@
+"""framelore gives a live video stream a memory."""

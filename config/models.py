@@ -1,0 +1,25 @@
+"""The embedded models. Each is a hub name or a folder."""
+
+from pathlib import Path
+from typing import Literal
+
+from platformdirs import user_cache_path
+from pydantic import Field
+
+from framelore.config.section import Section
+
+
+class ModelSettings(Section):
+    speech: str = "openai/whisper-base"
+    detector: str = "facebook/detr-resnet-50"
+    image_text: str = "google/siglip-base-patch16-224"
+    appearance: str = "facebook/dinov2-small"
+    vision: str = "HuggingFaceTB/SmolVLM2-500M-Video-Instruct"
+    sentences: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+    reranker: str = "cross-encoder/ms-marco-MiniLM-L6-v2"
+    reader: str = "deepset/roberta-base-squad2"
+    parser: str = "en_core_web_sm"
+    device: Literal["auto", "cpu", "cuda"] = "auto"
+    threads: int | None = Field(None, ge=1)
+    cache: Path = Field(default_factory=lambda: user_cache_path("framelore"))
+    """Where converted models are kept."""

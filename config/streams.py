@@ -1,0 +1,50 @@
+"""What can be set for each stream."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Literal, get_args
+
+from pydantic import AfterValidator, ByteSize, Field, SecretStr
+
+from framelore.config.section import Section
+
+Stage = Literal["speech", "sightings", "key_frames", "captions", "screen_text", "episodes"]
+
+
+def check_name(name: str) -> str:
+    # Names go into ids, paths, topics and metric labels.
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", name):
+        raise ValueError("a name has 1 to 64 letters, digits, '-' or '_', and starts with a letter or digit")
+    return name
+
+
+Name = Annotated[str, AfterValidator(check_name)]
+Fraction = Annotated[float, Field(ge=0, le=1)]
+Polygon = Annotated[tuple[tuple[Fraction, Fraction], ...], Field(min_length=3, max_length=200)]
+"""Corners as (x, y) fractions of the upright frame, from its top left."""
+Word = Annotated[str, AfterValidator(lambda word: word.strip().lower())]
+
+
+class ClipSettings(Section):
+    max_hours: float = Field(24, gt=0)
+    max_bytes: ByteSize = Field(ByteSize(5_000_000_000), gt=0)
+
+
+class StreamSettings(Section):
+    url: SecretStr | None = None
+    stages: frozenset[Stage] = frozenset(get_args(Stage))
+    labels: frozenset[Word] | None = None
+    """The detector's labels that count. None is all of them."""
+    languages: tuple[Word, ...] = ()
+    """ISO 639-1 codes of what is spoken. Empty is any language."""
+    vocabulary: tuple[str, ...] = ()
+    subtitles: Path | None = None
+    zones: dict[Name, Polygon] = {}
+    masks: tuple[Polygon, ...] = ()
+    local: bool = False
+    """Nothing of this stream is sent to a model server."""
+    fps: float = Field(5, gt=0, le=30)
+    """Frames a second that are looked at."""
+    max_side: int = Field(960, ge=128, le=4096)
+    """Pixels on the longer side of a frame that is looked at."""
+    clips: ClipSettings = ClipSettings()

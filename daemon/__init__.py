@@ -1,0 +1,1 @@
+"""Wiring and lifecycle: the command line, HTTP, WebSocket, MQTT and metrics."""

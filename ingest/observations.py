@@ -1,0 +1,134 @@
+"""What perception hands to memory."""
+
+from dataclasses import dataclass, field, replace
+from typing import Literal, NamedTuple, Self
+
+from framelore.ingest.media import Sense
+from framelore.models.skills import Box, TextLine, Vector, Word
+
+
+def record_id(kind: type["Record"], stream: str, start: float, discriminator: object = 0) -> str:
+    """Never made from content, so that a record keeps its id as it grows. Safe in a URL's path."""
+    return f"{kind.__name__.lower()}.{stream}.{round(start * 1000)}.{discriminator}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    """Storing a record under an id that is already there makes a new revision of it."""
+
+    id: str
+    stream: str
+    start: float
+    end: float
+    text: str = ""
+    """What search reads."""
+    vector: Vector | None = field(default=None, compare=False, repr=False)
+
+    def as_of(self, at: float) -> Self | None:
+        """The part of this record that was known at that time."""
+        if self.start > at:
+            return None
+        return self if self.end <= at else replace(self, end=at)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Retraction(Record):
+    """Withdraws the record that has this id: a provisional one that proved wrong."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Utterance(Record):
+    """`vector` is a sentence vector, which memory adds."""
+
+    words: tuple[Word, ...]
+    language: str
+    source: Literal["speech", "subtitles"] = "speech"
+    final: bool = True
+    """False while the speaker goes on, and the words may yet change."""
+
+    def as_of(self, at: float) -> Self | None:
+        words = tuple(word for word in self.words if word.end <= at)
+        if len(words) == len(self.words):
+            return super().as_of(at)
+        if not words:
+            return None
+        text = "".join(word.text for word in words).strip()
+        return replace(self, words=words, end=words[-1].end, text=text, vector=None, final=False)
+
+
+class PathPoint(NamedTuple):
+    time: float
+    box: Box
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sighting(Record):
+    """One thing, from its arrival to its departure. `vector` is its appearance."""
+
+    label: str
+    score: float
+    path: tuple[PathPoint, ...]
+    """Thinned: the thing stays near a point until the next."""
+    attributes: dict[str, str] = field(default_factory=dict)
+    """`colour`, and for a person also `top` and `bottom`, each one colour word."""
+    stationary: bool = False
+    present: bool = False
+    """Still in view at `end`."""
+
+    def as_of(self, at: float) -> Self | None:
+        if self.start > at:
+            return None
+        if self.end <= at:
+            return self
+        return replace(self, end=at, present=True, path=tuple(point for point in self.path if point.time <= at))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Picture(Record):
+    jpeg: bytes = field(repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Crop(Record):
+    """A good view of a sighting. `vector` is from the image-text embedder."""
+
+    sighting: str
+    box: Box
+    picture: str
+    appearance: Vector | None = field(default=None, compare=False, repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class KeyFrame(Record):
+    """It stands for the picture until the next one. `vector` is from the image-text embedder."""
+
+    reason: Literal["first", "cut", "arrival", "departure", "drift"]
+    picture: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScreenText(Record):
+    """`vector` is a sentence vector, which memory adds."""
+
+    lines: tuple[TextLine, ...]
+
+
+GapReason = Literal["offline", "paused", "shed", "failed", "expired"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Coverage(Record):
+    """A stretch that one sense took in or, with a `gap`, is known to have missed. A gap outranks what it overlaps."""
+
+    sense: Sense
+    gap: GapReason | None = None
+    live: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recording(Record):
+    """A file that was replayed into a stream. It is that stretch's clip buffer for as long as it exists."""
+
+    path: str
+    fingerprint: str
+    complete: bool = False

@@ -1,0 +1,124 @@
+"""What memory derives from observations."""
+
+from dataclasses import dataclass, field
+from typing import Literal, Self
+
+from framelore.ingest.observations import Record
+
+
+@dataclass(frozen=True, kw_only=True)
+class Derived(Record):
+    """Unless a kind says otherwise, `vector` is the sentence vector of `text`."""
+
+    known_at: float
+    """The end of its latest input. It is hidden before that."""
+    sources: tuple[str, ...] = ()
+    """The ids of the records that it was made from."""
+    made_by: Literal["embedded", "served", "stand-in", "user"] = "embedded"
+    """A stand-in is the embedded step, where a served one was wanted."""
+
+    def as_of(self, at: float) -> Self | None:
+        return None if self.known_at > at else super().as_of(at)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scene(Derived):
+    """`vector` is the mean of its key frames' image-text vectors."""
+
+    key_frames: tuple[str, ...]
+    closed: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class Caption(Derived):
+    """Describes the frame at `start`, and holds until `end`, since nothing changed."""
+
+    reason: Literal["periodic", "scene"]
+    picture: str | None = None
+    entities: tuple[str, ...] = ()
+    """The ids of the entities in view."""
+
+
+EntityType = Literal["person", "place", "object", "group"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entity(Derived):
+    """A node of the graph. `vector` is in the image-text space."""
+
+    name: str
+    """Stable, such as person_a; or the words used, for something that was only mentioned."""
+    type: EntityType
+    label: str
+    tracked: bool
+    taught_name: str | None = None
+    pictures: tuple[str, ...] = ()
+    merged_into: str | None = None
+    resembles: tuple[str, ...] = ()
+    """Entities on other cameras or days that may be the same. Only a suggestion."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Assignment(Derived):
+    """Whose a sighting is."""
+
+    sighting: str
+    entity: str | None
+    """None where a user marked the sighting as wrong."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Edge(Derived):
+    """`subject` and `object` are entity ids. `text` says it in words."""
+
+    family: Literal["spatial", "interaction", "action"]
+    subject: str
+    relation: str
+    object: str | None
+    origin: Literal["speech", "caption", "track", "question"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class State(Derived):
+    """One step in an entity's history. `text` says it in words."""
+
+    entity: str
+    state: str
+    origin: Literal["speech", "caption", "track", "question"]
+
+
+@dataclass(frozen=True)
+class Link:
+    kind: Literal["follows", "shares", "caused_by"]
+    episode: str
+    why: str = ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Episode(Derived):
+    """`text` is the schematic layer: the situation, without fillers. `role` and `links` are the narrative layer."""
+
+    title: str
+    entities: tuple[str, ...] = ()
+    utterances: tuple[str, ...] = ()
+    key_frames: tuple[str, ...] = ()
+    role: str = ""
+    links: tuple[Link, ...] = ()
+    closed: bool = True
+
+
+@dataclass(frozen=True, kw_only=True)
+class Digest(Derived):
+    period: Literal["hour", "day"]
+    counts: dict[str, int] = field(default_factory=dict)
+    episodes: tuple[str, ...] = ()
+    """The most unusual first."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Reflection(Derived):
+    """What answering a question saw in an episode. It guides later searches, and is never evidence."""
+
+    episode: str | None
+    question: str
+    confidence: float

@@ -1,0 +1,1 @@
+"""One small Protocol per skill, its adapters, and the workers that run them."""

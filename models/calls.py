@@ -1,0 +1,110 @@
+"""The async way to every embedded model."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from enum import IntEnum
+from typing import Any, Protocol
+
+from framelore.config.errors import FrameloreError
+from framelore.models.skills import (
+    Detection,
+    Image,
+    Parse,
+    Samples,
+    Skill,
+    Span,
+    SpeechSegment,
+    TextLine,
+    Vector,
+)
+
+
+class ModelError(FrameloreError):
+    """One call raised, hung or lost its worker. The next may work."""
+
+
+class ModelUnavailable(ModelError):
+    """The model can't be fetched or loaded."""
+
+
+class Priority(IntEnum):
+    """Lower goes first."""
+
+    QUESTION = 0
+    TRACKING = 1
+    """Speech too."""
+    KEY_FRAMES = 2
+    MEMORY = 3
+
+
+@dataclass(frozen=True)
+class Call:
+    skill: Skill
+    method: str
+    arguments: tuple[Any, ...]
+    priority: Priority
+    owner: str
+    """Owners of one priority take turns."""
+
+
+class Workers(Protocol):
+    async def run(self, call: Call) -> Any: ...
+
+
+@dataclass(frozen=True)
+class Models:
+    """Each method runs the one of the same name in skills.py, in a worker."""
+
+    workers: Workers
+    priority: Priority = Priority.QUESTION
+    owner: str = ""
+
+    def on_behalf_of(self, owner: str, priority: Priority) -> "Models":
+        return replace(self, owner=owner, priority=priority)
+
+    async def transcribe(
+        self, samples: Samples, languages: Sequence[str] = (), vocabulary: Sequence[str] = ()
+    ) -> list[SpeechSegment]:
+        return await self._run("speech", "transcribe", samples, languages, vocabulary)
+
+    async def detect(self, image: Image) -> list[Detection]:
+        return await self._run("detector", "detect", image)
+
+    async def labels(self) -> list[str]:
+        return await self._run("detector", "labels")
+
+    async def embed_images(self, images: Sequence[Image]) -> Vector:
+        return await self._run("image_text", "embed_images", images)
+
+    async def embed_phrases(self, phrases: Sequence[str]) -> Vector:
+        return await self._run("image_text", "embed_phrases", phrases)
+
+    async def logit_scale(self) -> float:
+        return await self._run("image_text", "logit_scale")
+
+    async def embed_appearance(self, crops: Sequence[Image]) -> Vector:
+        return await self._run("appearance", "embed_images", crops)
+
+    async def read_screen(self, image: Image) -> list[TextLine]:
+        return await self._run("screen_text", "read_screen", image)
+
+    async def describe(self, images: Sequence[Image], prompt: str, max_tokens: int) -> str:
+        return await self._run("vision", "describe", images, prompt, max_tokens)
+
+    async def chance_of_yes(self, image: Image, question: str) -> float:
+        return await self._run("vision", "chance_of_yes", image, question)
+
+    async def embed_sentences(self, texts: Sequence[str]) -> Vector:
+        return await self._run("sentences", "embed_sentences", texts)
+
+    async def rerank(self, question: str, passages: Sequence[str]) -> list[float]:
+        return await self._run("reranker", "rerank", question, passages)
+
+    async def read(self, question: str, passages: Sequence[str]) -> list[Span]:
+        return await self._run("reader", "read", question, passages)
+
+    async def parse(self, texts: Sequence[str]) -> list[Parse]:
+        return await self._run("parser", "parse", texts)
+
+    async def _run(self, skill: Skill, method: str, *arguments: Any) -> Any:
+        return await self.workers.run(Call(skill, method, arguments, self.priority, self.owner))

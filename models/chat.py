@@ -1,0 +1,60 @@
+"""What a served step sends to a strong model, and the way that it asks."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from typing import Protocol, TypeVar
+
+from pydantic import BaseModel
+
+from framelore.config.errors import InputError
+from framelore.config.served import Role
+from framelore.models.skills import Image
+
+Reply = TypeVar("Reply", bound=BaseModel)
+
+
+class EndpointRefused(InputError):
+    """The server is there, and refuses what the settings make us send."""
+
+
+@dataclass(frozen=True)
+class Prompt:
+    instructions: str
+    """Our own words only. Whatever users, speech or models wrote goes in `material`."""
+    material: tuple[str | Image, ...]
+    max_tokens: int = 512
+
+
+@dataclass(frozen=True)
+class Limits:
+    context_tokens: int
+    images: int
+
+
+@dataclass
+class Usage:
+    """The running account of one question or one step."""
+
+    prompt_tokens: int = 0
+    completion_tokens: int = 0
+    degraded: list[str] = field(default_factory=list)
+    """Why an embedded step had to stand in, each time that one did."""
+
+
+class Served(Protocol):
+    def limits(self, role: Role, streams: Collection[str]) -> Limits | None:
+        """None where no endpoint has this role, or one of the streams is kept local."""
+
+    async def ask(
+        self, role: Role, prompt: Prompt, schema: type[Reply], streams: Collection[str], usage: Usage
+    ) -> Reply | None:
+        """Return the validated reply, or None where the embedded step must do the work.
+
+        An outage, nonsense or a spent budget adds its reason to `usage.degraded`. So does a refusal of background work
+        (caption, memory), which is also logged as an error. A refusal of a question raises EndpointRefused.
+        """
+
+
+def count_tokens(text: str) -> int:
+    """An estimate for sizing prompts, since a server's tokenizer is not at hand."""
+    return len(text.encode()) // 4 + 1

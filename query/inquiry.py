@@ -1,0 +1,73 @@
+"""What a method is given, and what it gives back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from framelore.config.settings import Settings
+from framelore.ingest.footage import Footage
+from framelore.memory.store import Store
+from framelore.memory.window import Extent, Window
+from framelore.models.calls import Models
+from framelore.models.chat import Served, Usage
+from framelore.models.skills import Parse
+from framelore.query.messages import Question, Step
+from framelore.query.plan import Plan
+
+
+@dataclass(frozen=True)
+class Citation:
+    """Becomes an item of evidence, with links to its frame and clip."""
+
+    stream: str
+    start: float
+    end: float
+    kind: str
+    """sighting, speech, frame, caption, screen_text or episode."""
+    text: str
+    picture: str | None = None
+    """A stored picture's id. Without one, the frame at `start` is linked."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    text: str
+    known: bool = True
+    value: bool | int | float | None = None
+    choice: int | None = None
+    confidence: float = 0
+    """From 0 to 1. Below 0.5, `auto` tries a dearer method."""
+    citations: tuple[Citation, ...] = ()
+    rows: list[dict[str, Any]] | None = None
+    expired: tuple[tuple[str, float, float], ...] = ()
+    """Stream, start and end of video that was needed and is gone."""
+
+
+@dataclass(frozen=True)
+class Resources:
+    settings: Settings
+    store: Store
+    footage: Footage
+    models: Models
+    served: Served
+
+
+@dataclass
+class Inquiry:
+    """One question on its way to an answer."""
+
+    resources: Resources
+    question: Question
+    plan: Plan
+    parse: Parse
+    """Of `plan.text`."""
+    window: Window
+    """With its streams named, and all three times finite."""
+    extents: dict[str, Extent]
+    zone: ZoneInfo
+    on_step: Callable[[Step], None]
+    usage: Usage = field(default_factory=Usage)
+    frames_used: int = 0
+    best_so_far: Finding | None = None
+    """What is answered if the deadline passes first."""

@@ -1,0 +1,85 @@
+"""The one Question and the one Answer of every transport."""
+
+from datetime import datetime
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+
+from framelore.ingest.media import Sense
+
+MAX_QUESTION_CHARACTERS = 4000
+MAX_OPTIONS = 26
+
+Method = Literal["auto", "now", "compute", "recall", "explore", "sweep"]
+Status = Literal["answered", "unknown", "error"]
+Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_QUESTION_CHARACTERS)]
+Moment = Annotated[Annotated[float, Field(ge=0, allow_inf_nan=False)] | datetime, Field(union_mode="left_to_right")]
+"""A date and time, or seconds from a recording's start."""
+
+
+class Question(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    id: str | int | None = None
+    question: Text
+    streams: list[str] | None = None
+    at: Moment | None = None
+    since: Moment | None = None
+    until: Moment | None = None
+    options: Annotated[list[Text], Field(max_length=MAX_OPTIONS)] | None = None
+    method: Method = "auto"
+    conversation: Annotated[str, Field(max_length=200)] | None = None
+    explain: bool = False
+
+
+class Evidence(BaseModel):
+    stream: str
+    time: datetime
+    offset: float
+    duration: float
+    kind: str
+    text: str
+    frame: str | None = None
+    clip: str | None = None
+
+
+class Gap(BaseModel):
+    stream: str
+    sense: Sense
+    start: datetime
+    end: datetime
+    reason: str
+
+
+class AskedWindow(BaseModel):
+    start: datetime
+    end: datetime
+
+
+class Step(BaseModel):
+    method: str
+    text: str
+    frames: list[str] = []
+
+
+class Answer(BaseModel):
+    id: str | int | None = None
+    question: str
+    status: Status
+    answer: str
+    value: bool | int | float | None = None
+    choice: int | None = None
+    confidence: float = 0
+    method: str = "auto"
+    frames_used: int = 0
+    seconds: float = 0
+    window: AskedWindow | None = None
+    gaps: list[Gap] = []
+    evidence: list[Evidence] = []
+    rows: list[dict[str, Any]] | None = None
+    total: int | None = None
+    error: str | None = None
+    usage: dict[str, int] | None = None
+    degraded: list[str] | None = None
+    plan: dict[str, Any] | None = None
+    steps: list[Step] | None = None
