@@ -1,0 +1,80 @@
+"""Opens a container, and chooses the one picture track and one sound track that count."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import av
+import langcodes
+from av.container import InputContainer
+from av.stream import Disposition, Stream
+
+from framelore.ingest.media import Sense
+
+S = TypeVar("S", bound=Stream)
+
+
+@dataclass(frozen=True)
+class Tracks:
+    video: av.VideoStream | None
+    audio: av.AudioStream | None
+
+    @property
+    def streams(self) -> list[Stream]:
+        return [stream for stream in (self.video, self.audio) if stream is not None]
+
+    @property
+    def senses(self) -> frozenset[Sense]:
+        return frozenset("sight" if stream is self.video else "hearing" for stream in self.streams)
+
+
+def open_file(path: Path) -> InputContainer:
+    # The prefix keeps a name with a colon in it from being read as a protocol.
+    return av.open(f"file:{path}", metadata_errors="replace")
+
+
+def choose_tracks(container: InputContainer, languages: Sequence[str] = ()) -> Tracks:
+    """The largest picture that is not cover art, and the sound in the language that is most wanted."""
+    videos = [
+        video
+        for video in container.streams.video
+        if _decodable(video) and Disposition.attached_pic not in video.disposition
+    ]
+    audios = [audio for audio in container.streams.audio if _decodable(audio)]
+    return Tracks(
+        max(videos, key=lambda video: video.codec_context.width * video.codec_context.height, default=None),
+        by_language(audios, languages),
+    )
+
+
+def by_language(streams: Sequence[S], languages: Sequence[str]) -> S | None:
+    """Among equals the default track wins, and then the one with more bits."""
+
+    def rank(stream: S) -> tuple[int, bool, int]:
+        language = language_of(stream)
+        place = languages.index(language) if language in languages else len(languages)
+        return place, Disposition.default not in stream.disposition, -(stream.codec_context.bit_rate or 0)
+
+    return min(streams, key=rank, default=None)
+
+
+def language_of(stream: Stream) -> str:
+    """ISO 639-1, or empty where the track doesn't say. Containers hold three-letter codes."""
+    try:
+        return langcodes.Language.get(stream.language or "und").language or ""
+    except langcodes.LanguageTagError:
+        return ""
+
+
+def origin_of(container: InputContainer) -> float:
+    """The time stamp, in seconds, of a file's first instant. MPEG-TS starts anywhere."""
+    return (container.start_time or 0) / av.time_base
+
+
+def seconds(ticks: int | None, packet: av.Packet) -> float | None:
+    return None if ticks is None else float(ticks * packet.time_base)
+
+
+def _decodable(stream: Stream) -> bool:
+    return stream.codec_context is not None
