@@ -1,0 +1,174 @@
+"""A stream's sound becomes utterances."""
+
+import asyncio
+import math
+import re
+import zlib
+from collections import deque
+from dataclasses import replace
+
+from framelore.config.streams import StreamSettings
+from framelore.ingest.media import Cue, Sound
+from framelore.ingest.observations import Record, Retraction, Utterance, record_id
+from framelore.ingest.passages import Passage, PassageCutter, SoundGate, Step
+from framelore.ingest.transcripts import believed, clean_break, group_words
+from framelore.models.calls import ModelError, Models
+from framelore.models.skills import SpeechSegment, Word
+from framelore.models.voice import Silero, VoiceDetector
+
+JUMP_SECONDS = 0.25
+"""Sound that starts further than this from where its samples say it should does not follow on. Less is jitter."""
+SURE_LANGUAGE = 0.8
+"""Below this probability, a voice is taken to go on in the stream's last sure language. A few words rarely tell it."""
+
+
+class Unheard(ModelError):
+    """A passage could not be transcribed, and is given up."""
+
+    def __init__(self, cause: ModelError, start: float, end: float) -> None:
+        super().__init__(str(cause))
+        self.start, self.end = start, end
+
+
+class Listener:
+    """Its methods are for one task at a time. After an error, the records that were due come with the next call."""
+
+    def __init__(
+        self, stream: str, settings: StreamSettings, models: Models, voice: VoiceDetector | None = None
+    ) -> None:
+        self._stream = stream
+        self._settings = settings
+        self._models = models
+        self._voice = voice
+        self._gate: SoundGate | None = None
+        self._expected = -math.inf
+        """When the next sound starts, if it follows on."""
+        self._waiting: deque[Step | float] = deque()
+        """Steps that the cutter has not had yet. A number is the time at which they start afresh."""
+        self._cutter = PassageCutter(-math.inf)
+        self._language = ""
+        self._due: list[Record] = []
+        self._provisional: dict[str, Utterance] = {}
+        self._peeked: tuple[float, float] | None = None
+
+    @property
+    def settled(self) -> float:
+        """No final utterance will start before this."""
+        return min([self._cutter.start, *(record.start for record in self._due)])
+
+    async def hear(self, sound: Sound) -> list[Record]:
+        if self._voice is None:
+            self._voice = await asyncio.to_thread(Silero)
+        if self._gate is None or abs(sound.time - self._expected) > JUMP_SECONDS:
+            self._gate, self._expected = SoundGate(self._voice), sound.time
+            self._waiting.append(sound.time)
+        self._expected += sound.end - sound.time
+        self._waiting += await asyncio.to_thread(self._gate.mark, sound.samples)
+        await self._catch_up()
+        return self._hand_over()
+
+    async def peek(self) -> list[Record]:
+        """The words so far of the open passage, under the ids that the final ones will have."""
+        passage = self._cutter.open_passage()
+        if passage and passage.may_hold_speech and (passage.start, passage.seconds) != self._peeked:
+            segments = await self._transcribe(passage)
+            utterances = [replace(u, final=False) for u in self._utterances(passage, segments, math.inf)]
+            self._supersede(utterances)
+            self._provisional = {utterance.id: utterance for utterance in utterances}
+            self._peeked = (passage.start, passage.seconds)
+        return self._hand_over()
+
+    async def finish(self) -> list[Record]:
+        """Close the open passage. Sound may follow, as after any break."""
+        if self._gate:
+            self._gate = None
+            self._waiting.append(self._expected)
+        await self._catch_up()
+        return self._hand_over()
+
+    async def _catch_up(self) -> None:
+        while self._waiting:
+            item = self._waiting.popleft()
+            if isinstance(item, Step):
+                if passage := self._cutter.add(item):
+                    await self._close(passage)
+                continue
+            try:
+                if passage := self._cutter.open_passage():
+                    await self._close(passage)
+            finally:
+                self._cutter = PassageCutter(item)
+
+    async def _close(self, passage: Passage) -> None:
+        try:
+            segments = await self._transcribe(passage) if passage.may_hold_speech else []
+        except ModelError as error:
+            self._cutter.drop(passage.seconds)
+            # What a peek heard is the best that there will be.
+            self._supersede([replace(utterance, final=True) for utterance in self._provisional.values()])
+            raise Unheard(error, passage.start, passage.start + passage.seconds) from error
+        until = passage.seconds
+        if passage.cut_short:
+            until = clean_break([word for segment in segments for word in segment.words], passage.seconds)
+        self._cutter.drop(until)
+        self._supersede(self._utterances(passage, segments, until))
+        if segments and segments[-1].language_probability >= SURE_LANGUAGE:
+            self._language = segments[-1].language
+
+    async def _transcribe(self, passage: Passage) -> list[SpeechSegment]:
+        samples, vocabulary = passage.samples, self._settings.vocabulary
+        segments = await self._models.transcribe(samples, self._settings.languages, vocabulary)
+        unsure = segments and segments[0].language_probability < SURE_LANGUAGE
+        if unsure and self._language not in ("", segments[0].language) and passage.has_voice:
+            segments = await self._models.transcribe(samples, (self._language,), vocabulary)
+        return believed(segments, passage)
+
+    def _utterances(self, passage: Passage, segments: list[SpeechSegment], until: float) -> list[Utterance]:
+        words = [
+            replace(word, start=passage.start + word.start, end=passage.start + min(word.end, passage.seconds))
+            for segment in segments
+            for word in segment.words
+            if word.start < until
+        ]
+        return [
+            Utterance(
+                id=record_id(Utterance, self._stream, passage.start, index),
+                stream=self._stream,
+                start=group[0].start,
+                end=group[-1].end,
+                text="".join(word.text for word in group).strip(),
+                words=tuple(group),
+                language=segments[0].language,
+            )
+            for index, group in enumerate(group_words(words))
+        ]
+
+    def _supersede(self, utterances: list[Utterance]) -> None:
+        """These take the place of the provisional ones."""
+        kept = {utterance.id for utterance in utterances}
+        gone = [old for old in self._provisional.values() if old.id not in kept]
+        self._due += [Retraction(id=old.id, stream=old.stream, start=old.start, end=old.end) for old in gone]
+        self._due += utterances
+        self._provisional = {}
+
+    def _hand_over(self) -> list[Record]:
+        due, self._due = self._due, []
+        return due
+
+
+def from_cue(stream: str, cue: Cue) -> Utterance:
+    """A subtitle has no word times, so its time is shared out by letters."""
+    text = " ".join(cue.text.split())
+    pace = (cue.end - cue.time) / max(1, len(text))
+    words = (Word(w[0], cue.time + w.start() * pace, cue.time + w.end() * pace) for w in re.finditer(r" ?\S+", text))
+    return Utterance(
+        # Two cues may start together, and a cue never changes.
+        id=record_id(Utterance, stream, cue.time, f"cue{zlib.crc32(text.encode()):x}"),
+        stream=stream,
+        start=cue.time,
+        end=cue.end,
+        text=text,
+        words=tuple(replace(word, text=" " + word.text.lstrip(), end=min(word.end, cue.end)) for word in words),
+        language=cue.language,
+        source="subtitles",
+    )
