@@ -2,11 +2,11 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
-from typing import Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from pydantic import BaseModel
 
-from framelore.config.errors import InputError
+from framelore.config.errors import FrameloreError, InputError
 from framelore.config.served import Role
 from framelore.models.skills import Image
 
@@ -15,6 +15,19 @@ Reply = TypeVar("Reply", bound=BaseModel)
 
 class EndpointRefused(InputError):
     """The server is there, and refuses what the settings make us send."""
+
+
+class NoReply(FrameloreError):
+    """A served step got nothing that it can use. `Served.ask` raises this only where `served.fallback` is off."""
+
+
+class Outage(NoReply):
+    """The endpoint is away or overloaded."""
+
+    def __init__(self, reason: str, retry_after: float = 0, worth_retrying: bool = True) -> None:
+        super().__init__(reason)
+        self.retry_after = retry_after
+        self.worth_retrying = worth_retrying
 
 
 @dataclass(frozen=True)
@@ -29,6 +42,8 @@ class Prompt:
 class Limits:
     context_tokens: int
     images: int
+    image_tokens: int = 300
+    """What each image takes of the context."""
 
 
 @dataclass
@@ -41,9 +56,26 @@ class Usage:
     """Why an embedded step had to stand in, each time that one did."""
 
 
+@dataclass(frozen=True)
+class Completion:
+    text: str
+    cut_off: bool = False
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None
+
+
+class Chat(Protocol):
+    """An adapter for one kind of endpoint."""
+
+    async def complete(self, prompt: Prompt, schema: dict[str, Any], for_question: bool) -> Completion:
+        """One attempt. Raises NoReply, of which Outage is one, or EndpointRefused."""
+
+    async def close(self) -> None: ...
+
+
 class Served(Protocol):
     def limits(self, role: Role, streams: Collection[str]) -> Limits | None:
-        """None where no endpoint has this role, or one of the streams is kept local."""
+        """None where no endpoint has this role, or one of the streams is kept local. No streams means all."""
 
     async def ask(
         self, role: Role, prompt: Prompt, schema: type[Reply], streams: Collection[str], usage: Usage

@@ -1,0 +1,120 @@
+"""One endpoint's turns, retries, and rest after an outage."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from typing import Any
+
+import structlog
+
+from framelore.config.served import EndpointSettings
+from framelore.models.chat import Chat, Completion, EndpointRefused, Limits, NoReply, Outage, Prompt
+
+log = structlog.get_logger()
+
+FIRST_RETRY_SECONDS = 0.25
+"""It doubles with each retry."""
+MAX_RETRY_SECONDS = 10.0
+"""Where a server asks for a longer wait, the step falls back, and the endpoint rests for that long."""
+REST_SECONDS = 15.0
+"""How long an endpoint is left alone after an outage. Longer spares ingest more waits, and notices its return later."""
+MAX_REST_SECONDS = 3600.0
+
+
+class Turns:
+    """A cap on parallel requests. Questions go first, and where there are several places one is kept for them."""
+
+    def __init__(self, places: int) -> None:
+        self._places = places
+        self._running = {True: 0, False: 0}
+        self._questions_waiting = 0
+        self._freed = asyncio.Event()
+
+    @asynccontextmanager
+    async def take(self, for_question: bool) -> AsyncIterator[None]:
+        self._questions_waiting += for_question
+        try:
+            while not self._is_free(for_question):
+                await self._freed.wait()
+        finally:
+            if for_question:
+                self._questions_waiting -= 1
+                self._wake()
+        self._running[for_question] += 1
+        try:
+            yield
+        finally:
+            self._running[for_question] -= 1
+            self._wake()
+
+    def _is_free(self, for_question: bool) -> bool:
+        if sum(self._running.values()) >= self._places:
+            return False
+        return for_question or (not self._questions_waiting and self._running[False] < max(1, self._places - 1))
+
+    def _wake(self) -> None:
+        self._freed.set()
+        self._freed = asyncio.Event()
+
+
+class Endpoint:
+    def __init__(
+        self, key: str, settings: EndpointSettings, chat: Chat, clock: Callable[[], float], patient: bool
+    ) -> None:
+        """A patient endpoint has nothing to fall back on, so it never rests, and waits as long as it is asked to."""
+        self.key = key
+        self.settings = settings
+        self.chat = chat
+        self.limits = Limits(settings.context_tokens, settings.images, settings.image_tokens)
+        self._clock = clock
+        self._patient = patient
+        self._turns = Turns(settings.parallel)
+        self._outage: str | None = None
+        self._rest_until = 0.0
+
+    async def complete(self, prompt: Prompt, schema: dict[str, Any], for_question: bool) -> Completion:
+        self.check_awake()
+        async with self._turns.take(for_question):
+            self.check_awake()
+            retries = self.settings.retries
+            if self._outage:
+                # This one call finds out whether it is back. The others don't wait for that.
+                retries, self._rest_until = 0, self._clock() + REST_SECONDS
+            try:
+                completion = await self._try(prompt, schema, for_question, retries)
+            except Outage as outage:
+                self._begin_rest(outage)
+                raise
+            except (NoReply, EndpointRefused):
+                self._end_rest()
+                raise
+        self._end_rest()
+        return completion
+
+    def check_awake(self) -> None:
+        if self._outage and self._clock() < self._rest_until:
+            raise Outage(self._outage)
+
+    async def _try(self, prompt: Prompt, schema: dict[str, Any], for_question: bool, retries: int) -> Completion:
+        for attempt in range(retries):
+            try:
+                return await self.chat.complete(prompt, schema, for_question)
+            except Outage as outage:
+                longest = MAX_REST_SECONDS if self._patient else MAX_RETRY_SECONDS
+                if not outage.worth_retrying or outage.retry_after > longest:
+                    raise
+                await asyncio.sleep(max(outage.retry_after, min(FIRST_RETRY_SECONDS * 2**attempt, MAX_RETRY_SECONDS)))
+        return await self.chat.complete(prompt, schema, for_question)
+
+    def _begin_rest(self, outage: Outage) -> None:
+        if self._patient:
+            return
+        if not self._outage:
+            log.warning("model endpoint is away; embedded steps stand in", endpoint=self.key, reason=str(outage))
+        self._outage = str(outage)
+        self._rest_until = self._clock() + min(max(REST_SECONDS, outage.retry_after), MAX_REST_SECONDS)
+
+    def _end_rest(self) -> None:
+        if self._outage:
+            log.info("model endpoint is back", endpoint=self.key)
+        self._outage = None

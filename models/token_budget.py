@@ -1,0 +1,85 @@
+"""A day's tokens, of which a share is kept for questions."""
+
+import asyncio
+import datetime
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import structlog
+from pydantic import BaseModel, ValidationError
+
+from framelore.config.served import ServedSettings
+from framelore.models.chat import NoReply
+
+log = structlog.get_logger()
+
+
+class Spent(BaseModel):
+    day: datetime.date
+    questions: int = 0
+    background: int = 0
+
+
+class TokenBudget:
+    def __init__(self, settings: ServedSettings, ledger: Path, today: Callable[[], datetime.date]) -> None:
+        self._settings = settings
+        self._ledger = ledger
+        self._today = today
+        self._spent = Spent(day=today())
+        self._held = {True: 0, False: 0}
+        """What the requests under way may yet cost, by whether they are for a question."""
+        self._writing = asyncio.Lock()
+
+    async def load(self) -> None:
+        try:
+            self._spent = Spent.model_validate_json(await asyncio.to_thread(self._ledger.read_bytes))
+        except FileNotFoundError:
+            pass
+        except (OSError, ValidationError):
+            log.warning("the token ledger can't be read; today's count starts again", path=str(self._ledger))
+
+    @contextmanager
+    def hold(self, tokens: int, for_question: bool) -> Iterator[None]:
+        """Set aside the most that a request may cost, so that parallel ones can't overspend together."""
+        if (daily := self._settings.daily_tokens) is not None:
+            spent = self._spent_today()
+            background = spent.background + self._held[False]
+            if background + spent.questions + self._held[True] + tokens > daily:
+                raise NoReply("today's token budget is spent")
+            if not for_question and background + tokens > daily * (1 - self._settings.question_share):
+                raise NoReply("the rest of today's token budget is kept for questions")
+        self._held[for_question] += tokens
+        try:
+            yield
+        finally:
+            self._held[for_question] -= tokens
+
+    async def spend(self, tokens: int, for_question: bool) -> None:
+        spent = self._spent_today()
+        if for_question:
+            spent.questions += tokens
+        else:
+            spent.background += tokens
+        if self._settings.daily_tokens is not None:
+            # A cancelled question must not leave a write running outside the lock.
+            await asyncio.shield(self._save())
+
+    def _spent_today(self) -> Spent:
+        if self._spent.day != self._today():
+            self._spent = Spent(day=self._today())
+        return self._spent
+
+    async def _save(self) -> None:
+        async with self._writing:
+            try:
+                await asyncio.to_thread(_replace_text, self._ledger, self._spent.model_dump_json())
+            except OSError as error:
+                log.error("the token ledger can't be written", path=str(self._ledger), reason=error.strerror)
+
+
+def _replace_text(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_suffix(".new")
+    draft.write_text(text, encoding="utf-8")
+    draft.replace(path)
