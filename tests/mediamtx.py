@@ -48,7 +48,7 @@ class MediaMtx:
             "rtspTransports": ["tcp"],
             "api": True,
             "apiAddress": f"127.0.0.1:{self._api_port}",
-            **dict.fromkeys(["rtmp", "hls", "webrtc", "srt", "moq"], False),
+            **dict.fromkeys(["rtmp", "hls", "webrtc", "srt"], False),
             "readTimeout": "60s",
             "authInternalUsers": [
                 {"user": "any", "permissions": [{"action": "publish"}, {"action": "api"}]},
