@@ -1,0 +1,131 @@
+"""The data folder: its format version, its lock, and what made its memory."""
+
+import json
+import os
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+from pydantic import BaseModel, ValidationError
+
+from framelore.config.errors import FrameloreError, InputError
+from framelore.config.settings import Settings
+
+FORMAT = 1
+LABEL = "format.json"
+LOCK = ".lock"
+
+_EMBEDDING_MODELS = ("sentences", "image_text", "appearance")
+_IMAGE_TEXT_KINDS = ("keyframe", "crop", "scene", "entity")
+
+
+class FolderLocked(FrameloreError):
+    """Another process is the folder's one writer."""
+
+
+class Label(BaseModel, extra="allow"):
+    format: int
+    embedding_models: dict[str, str] = {}
+    made_with: list[dict[str, Any]] = []
+    """Each set of models and settings under which records were stored."""
+
+
+@contextmanager
+def claim(folder: Path) -> Iterator[Label]:
+    """Make the folder if need be, and hold its lock. A folder that is refused is left untouched."""
+    lock = FileLock(folder / LOCK, blocking=False, thread_local=False)
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        _read_label(folder)
+        lock.acquire()
+    except Timeout:
+        raise FolderLocked(f"{folder} is in use by another framelore process.") from None
+    except FileExistsError:
+        raise InputError(f"{folder} is a file. The data folder must be a folder.") from None
+    except OSError as error:
+        raise InputError(f"The data folder {folder} can't be used: {error.strerror}.") from None
+    try:
+        yield _read_label(folder) or write_label(folder, Label(format=FORMAT))
+    finally:
+        lock.release()
+
+
+def check_models(folder: Path, label: Label, settings: Settings, vectors: Collection[tuple[str, str]]) -> None:
+    """Refuse an embedding model other than the one that made the stored vectors, given by kind and field."""
+    for setting in sorted({_model_of(kind, field) for kind, field in vectors}):
+        stored, wanted = label.embedding_models.get(setting), getattr(settings.models, setting)
+        if stored != wanted:
+            raise InputError(
+                f"models.{setting}: the vectors in {folder} were made by {stored}, and can't be compared with those "
+                f"of {wanted}. Set that model again, or use another data folder."
+            )
+
+
+def with_settings(label: Label, settings: Settings) -> Label:
+    made_with = describe_settings(settings)
+    return label.model_copy(
+        update={
+            "embedding_models": {setting: getattr(settings.models, setting) for setting in _EMBEDDING_MODELS},
+            "made_with": [*(earlier for earlier in label.made_with if earlier != made_with), made_with],
+        }
+    )
+
+
+def describe_settings(settings: Settings) -> dict[str, Any]:
+    """The settings that shape what is remembered. No address is among them, since one may hold a password."""
+    unshaping = {"url", "clips"}
+    served = settings.served.model_dump()
+    described = {
+        "models": settings.models.model_dump(exclude={"cache", "threads", "device"}),
+        "served": [
+            {"model": endpoint.get("model"), "roles": endpoint.get("roles")}
+            for endpoint in (served, *served.get("endpoints", {}).values())
+            if endpoint.get("url")
+        ],
+        "memory": settings.memory.model_dump(),
+        "defaults": settings.defaults.model_dump(exclude=unshaping),
+        "streams": {name: settings.stream(name).model_dump(exclude=unshaping) for name in settings.streams},
+    }
+    return json.loads(json.dumps(described, default=lambda v: sorted(v) if isinstance(v, set | frozenset) else str(v)))
+
+
+def write_label(folder: Path, label: Label) -> Label:
+    draft = folder / f".{LABEL}"
+    draft.write_text(label.model_dump_json(indent=2) + "\n", encoding="utf-8")
+    sync(draft)
+    draft.replace(folder / LABEL)
+    sync(folder)
+    return label
+
+
+def sync(path: Path) -> None:
+    """Wait until a file, or a folder's list of names, is on disk."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def _read_label(folder: Path) -> Label | None:
+    names = {path.name for path in folder.iterdir()}
+    if LABEL not in names:
+        if any(not name.startswith(".") and name != "lost+found" for name in names):
+            raise InputError(f"{folder} is not empty, and is not a framelore data folder. Choose another with --data.")
+        return None
+    try:
+        content = json.loads((folder / LABEL).read_bytes())
+        # A newer format may have changed the rest of the label too.
+        if content["format"] > FORMAT:
+            raise InputError(f"{folder} has format {content['format']}, and this framelore reads {FORMAT}. Upgrade it.")
+        return Label.model_validate(content)
+    except (ValueError, LookupError, TypeError, ValidationError):
+        raise InputError(f"{folder / LABEL} is damaged, or was not written by framelore.") from None
+
+
+def _model_of(kind: str, field: str) -> str:
+    if kind == "sighting" or field == "appearance":
+        return "appearance"
+    return "image_text" if kind in _IMAGE_TEXT_KINDS else "sentences"

@@ -1,0 +1,69 @@
+"""When each sense of a stream was covered, and when not."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import groupby, pairwise
+
+from framelore.ingest.media import Sense
+from framelore.ingest.observations import Coverage, record_id
+from framelore.memory.store import Store
+from framelore.memory.window import Window
+
+# Seconds up to which a hole between two stretches is only the step from one frame or file to the next.
+SEAM = 0.5
+
+
+async def gaps(store: Store, window: Window) -> list[Coverage]:
+    """What was missed inside the window: the recorded gaps, and as "offline" the holes between recorded stretches."""
+    return [part for part in await _stretches(store, window) if part.gap and part.end > part.start]
+
+
+async def covered(store: Store, window: Window, sense: Sense) -> list[Coverage]:
+    """What the sense took in inside the window, less its gaps."""
+    return [part for part in await _stretches(store, window) if not part.gap and part.sense == sense]
+
+
+async def _stretches(store: Store, window: Window) -> list[Coverage]:
+    # A hole that reaches into the window shows only by the stretches on both its sides, so all of them are read.
+    tracks = defaultdict(list)
+    for part in await store.read(Coverage, Window(window.streams, at=window.at)):
+        tracks[part.stream, part.sense].append(part)
+    clipped = [
+        replace(part, start=max(part.start, window.since), end=min(part.end, window.until))
+        for parts in tracks.values()
+        for part in flatten(parts)
+    ]
+    instant = window.since == window.until
+    inside = (part for part in clipped if part.end > part.start or (instant and part.end == part.start))
+    return sorted(inside, key=lambda part: (part.start, part.stream, part.sense))
+
+
+def flatten(parts: Sequence[Coverage]) -> list[Coverage]:
+    """One stream's coverage of one sense, as stretches that follow one another with no overlap and no hole."""
+    merged: list[Coverage] = []
+    for part in _slices(parts):
+        if merged and merged[-1].gap == part.gap:
+            merged[-1] = replace(merged[-1], end=part.end, live=merged[-1].live or part.live)
+        else:
+            merged.append(replace(part, id=record_id(Coverage, part.stream, part.start, part.sense)))
+    return merged
+
+
+def _slices(parts: Sequence[Coverage]) -> Iterator[Coverage]:
+    edges = sorted(
+        (time, index, step)
+        for index, part in enumerate(parts)
+        if part.end > part.start
+        for time, step in ((part.start, 1), (part.end, -1))
+    )
+    moments = [(time, list(group)) for time, group in groupby(edges, key=lambda edge: edge[0])]
+    open_parts: Counter[int] = Counter()
+    last = parts[0]
+    for (start, changes), (end, _) in pairwise(moments):
+        open_parts += Counter({index: step for _, index, step in changes})
+        if open_parts:
+            last = parts[max(open_parts, key=lambda index: (parts[index].gap is not None, index))]
+        elif end - start > SEAM:
+            last = replace(last, gap="offline")
+        yield replace(last, start=start, end=end)
