@@ -12,6 +12,8 @@ from framelore.config.section import Section
 class ModelSettings(Section):
     speech: str = "openai/whisper-base"
     detector: str = "facebook/detr-resnet-50"
+    detector_size: int = Field(512, ge=128, le=2048)
+    """Frames are scaled to the area of a square of this side. Larger finds smaller things, and takes longer."""
     image_text: str = "google/siglip-base-patch16-224"
     appearance: str = "facebook/dinov2-small"
     vision: str = "HuggingFaceTB/SmolVLM2-500M-Video-Instruct"
@@ -20,6 +22,8 @@ class ModelSettings(Section):
     reader: str = "deepset/roberta-base-squad2"
     parser: str = "en_core_web_sm"
     device: Literal["auto", "cpu", "cuda"] = "auto"
+    engine: Literal["auto", "openvino", "torch"] = "auto"
+    """`auto` is OpenVINO on an x86 CPU, and PyTorch elsewhere."""
     threads: int | None = Field(None, ge=1)
     cache: Path = Field(default_factory=lambda: user_cache_path("framelore"))
     """Where converted models are kept."""

@@ -27,6 +27,7 @@ Skill = Literal[
     "reranker",
     "reader",
     "parser",
+    "chat",
 ]
 
 

@@ -1,0 +1,43 @@
+"""From a PyTorch module to an OpenVINO file."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import torch
+from numpy.typing import NDArray
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    module: torch.nn.Module
+    example: tuple[NDArray[Any], ...]
+    shapes: tuple[tuple[int, ...], ...]
+    """Of each input, with -1 for a length that varies."""
+    facts: dict[str, Any]
+    shrink: Callable[[Any], Any] | None = None
+    """Takes the converted model to 8 bits."""
+
+
+class Wrapped(torch.nn.Module):
+    """A model with a plain signature: tensors in, a tuple of tensors out."""
+
+    def __init__(self, model: torch.nn.Module, run: Callable[..., tuple[torch.Tensor, ...]]) -> None:
+        super().__init__()
+        self.model = model
+        self._run = run
+        self.eval().requires_grad_(False)
+
+    def forward(self, *inputs: torch.Tensor) -> tuple[torch.Tensor, ...]:
+        return self._run(*inputs)
+
+
+def convert(blueprint: Blueprint, file: Path) -> None:
+    import openvino
+
+    example = tuple(torch.from_numpy(array) for array in blueprint.example)
+    with torch.no_grad():
+        traced = torch.jit.trace(blueprint.module, example, check_trace=False)
+    model = openvino.convert_model(traced, example_input=example, input=[list(shape) for shape in blueprint.shapes])
+    openvino.save_model(blueprint.shrink(model) if blueprint.shrink else model, file, compress_to_fp16=False)

@@ -1,0 +1,119 @@
+"""A neural network from arrays to arrays, run by OpenVINO or by PyTorch.
+
+An adapter prepares inputs and reads outputs in the same way for both. A recipe (recipes.py) builds the PyTorch module,
+and notes the facts that the adapter needs. Once that is converted, loading needs neither PyTorch nor transformers.
+"""
+
+import ctypes.util
+import hashlib
+import json
+import platform
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any, Protocol
+
+from numpy.typing import NDArray
+
+from framelore.config.models import ModelSettings
+from framelore.models.calls import ModelUnavailable
+from framelore.models.fetch import made_once, model_folder
+from framelore.models.process import WorkerProcess, describe_failure
+
+REVISIONS: dict[str, int] = {}
+"""Raise a recipe's number whenever it changes, so that what it made before is not used."""
+
+
+class Network(Protocol):
+    facts: dict[str, Any]
+
+    def __call__(self, *inputs: NDArray[Any]) -> list[NDArray[Any]]: ...
+
+
+def open_network(settings: ModelSettings, key: str, recipe: str) -> Network:
+    """`key` is the setting that names the model."""
+    source = model_folder(getattr(settings, key), f"models.{key}")
+    if not uses_openvino(settings):
+        return TorchNetwork(settings, source, recipe)
+    folder = settings.cache / f"{recipe}-{_fingerprint(source, recipe)}"
+    with made_once(folder) as draft:
+        if draft:
+            # In a process of its own, which gives back the gigabytes that it takes.
+            with WorkerProcess() as converter:
+                converter.load(key, _convert, (key, source, recipe, draft))
+    return OpenVinoNetwork(settings, folder)
+
+
+def uses_openvino(settings: ModelSettings) -> bool:
+    if settings.engine != "auto":
+        return settings.engine == "openvino"
+    return platform.machine().lower() in ("x86_64", "amd64") and torch_device(settings) == "cpu"
+
+
+def torch_device(settings: ModelSettings) -> str:
+    # Looking for the driver first spares a machine with no GPU the import.
+    if settings.device == "cpu" or (settings.device == "auto" and not ctypes.util.find_library("cuda")):
+        return "cpu"
+    import torch
+
+    if settings.device == "cuda" and not torch.cuda.is_available():
+        raise ModelUnavailable("models.device: PyTorch finds no CUDA device. Use auto or cpu.")
+    return "cuda" if torch.cuda.is_available() else "cpu"
+
+
+class TorchNetwork:
+    def __init__(self, settings: ModelSettings, source: Path, recipe: str) -> None:
+        import torch
+
+        if settings.threads:
+            torch.set_num_threads(settings.threads)
+        self._device = torch_device(settings)
+        blueprint = _build(source, recipe)
+        self._module = blueprint.module.to(self._device)
+        self.facts: dict[str, Any] = blueprint.facts
+
+    def __call__(self, *inputs: NDArray[Any]) -> list[NDArray[Any]]:
+        import torch
+
+        with torch.inference_mode():
+            outputs = self._module(*(torch.tensor(array, device=self._device) for array in inputs))
+        return [output.cpu().numpy() for output in outputs]
+
+
+class OpenVinoNetwork:
+    def __init__(self, settings: ModelSettings, folder: Path) -> None:
+        import openvino
+
+        self.facts: dict[str, Any] = json.loads((folder / "facts.json").read_text(encoding="utf-8"))
+        # A pinned thread can't move off a core that another worker is using.
+        options = {"ENABLE_CPU_PINNING": False, "INFERENCE_NUM_THREADS": settings.threads or 0}
+        self._request = openvino.Core().compile_model(folder / "network.xml", "CPU", options).create_infer_request()
+
+    def __call__(self, *inputs: NDArray[Any]) -> list[NDArray[Any]]:
+        return list(self._request.infer(inputs).to_tuple())
+
+
+def _fingerprint(source: Path, recipe: str) -> str:
+    files = sorted(
+        (file.name, file.stat().st_size, file.stat().st_mtime) for file in source.iterdir() if file.is_file()
+    )
+    return hashlib.sha256(repr((files, REVISIONS.get(recipe, 1))).encode()).hexdigest()[:12]
+
+
+def _build(source: Path, recipe: str) -> Any:
+    return resolve_name(f"framelore.models.recipes:{recipe}")(source)
+
+
+def _convert(key: str, source: Path, recipe: str, folder: Path) -> None:
+    from framelore.models.conversion import convert
+
+    try:
+        blueprint = _build(source, recipe)
+    except Exception as error:
+        raise ModelUnavailable(f"models.{key}: can't load {source} ({describe_failure(error)}).") from None
+    try:
+        convert(blueprint, folder / "network.xml")
+    except Exception as error:
+        raise ModelUnavailable(
+            f'models.{key}: can\'t convert {source} ({describe_failure(error)}). Try models.engine = "torch".'
+        ) from None
+    (folder / "facts.json").write_text(json.dumps(blueprint.facts), encoding="utf-8")

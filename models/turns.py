@@ -1,0 +1,49 @@
+"""The order in which waiting calls run."""
+
+from collections import deque
+from typing import Generic, TypeVar
+
+from framelore.models.calls import Priority
+
+Item = TypeVar("Item")
+
+
+class Turns(Generic[Item]):
+    """A bounded queue: the best priority first, its owners in turn, and each owner's items in order."""
+
+    def __init__(self, capacity: int) -> None:
+        self._capacity = capacity
+        self._waiting: dict[Priority, dict[str, deque[Item]]] = {priority: {} for priority in Priority}
+        self.dropped = 0
+
+    def __len__(self) -> int:
+        return sum(len(items) for owners in self._waiting.values() for items in owners.values())
+
+    def add(self, item: Item, priority: Priority, owner: str) -> Item | None:
+        """When full, drop and return the newest item of the busiest owner of the worst priority."""
+        self._waiting[priority].setdefault(owner, deque()).append(item)
+        if len(self) <= self._capacity:
+            return None
+        worst = max(priority for priority, owners in self._waiting.items() if owners)
+        busiest, items = max(self._waiting[worst].items(), key=lambda entry: len(entry[1]))
+        dropped = items[-1]
+        self.remove(dropped, worst, busiest)
+        self.dropped += 1
+        return dropped
+
+    def remove(self, item: Item, priority: Priority, owner: str) -> None:
+        """Do nothing where it no longer waits."""
+        owners = self._waiting[priority]
+        if item in owners.get(owner, ()):
+            owners[owner].remove(item)
+            if not owners[owner]:
+                del owners[owner]
+
+    def take(self) -> Item:
+        owners = next(owners for owners in self._waiting.values() if owners)
+        owner = next(iter(owners))
+        items = owners.pop(owner)
+        item = items.popleft()
+        if items:
+            owners[owner] = items
+        return item
