@@ -13,13 +13,10 @@ from framelore.config.answers import AnswerSettings
 from framelore.config.errors import InputError, describe_invalid
 from framelore.config.memory import MemorySettings
 from framelore.config.models import ModelSettings
+from framelore.config.mqtt import MqttSettings
 from framelore.config.section import Section
 from framelore.config.served import ServedSettings
 from framelore.config.streams import Name, StreamSettings
-
-
-class MqttSettings(Section):
-    url: SecretStr | None = None
 
 
 class Settings(Section):

@@ -1,0 +1,29 @@
+"""The MQTT broker."""
+
+from pathlib import Path
+from typing import Literal
+from urllib.parse import urlsplit
+
+from pydantic import Field, SecretStr, field_validator
+
+from framelore.config.section import Section
+
+
+class MqttSettings(Section):
+    url: SecretStr | None = None
+    """mqtt://user:password@host:port, or mqtts:// for TLS."""
+    prefix: str = Field("framelore", pattern=r"^[\w-]+(/[\w-]+)*$")
+    version: Literal["5", "3.1.1"] = "5"
+    ca_file: Path | None = None
+    """The authority that signed the broker's certificate, where the system does not know it."""
+
+    @field_validator("url")
+    @classmethod
+    def _names_a_broker(cls, url: SecretStr | None) -> SecretStr | None:
+        try:
+            parts = urlsplit(url.get_secret_value()) if url else None
+            if not parts or (parts.scheme in ("mqtt", "mqtts") and parts.hostname and parts.port != 0):
+                return url
+        except ValueError:
+            pass
+        raise ValueError("write it as mqtt://user:password@host:port or mqtts://…, with odd characters %-encoded")

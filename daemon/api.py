@@ -1,0 +1,52 @@
+"""The Python API."""
+
+from contextlib import ExitStack, aclosing
+from datetime import datetime
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+from anyio.from_thread import start_blocking_portal
+
+from framelore.config.errors import InputError
+from framelore.config.settings import load_settings
+from framelore.daemon.client import connect
+from framelore.daemon.questions import to_question
+from framelore.query.messages import Answer
+
+File = str | PathLike[str]
+
+
+class Memory:
+    """A data folder, for use in a `with` block. Where a daemon holds the folder, calls go through it."""
+
+    def __init__(self, data: File | None = None, *, config: File | None = None) -> None:
+        self._settings = load_settings(Path(config) if config else None, data=data)
+        self._stack = ExitStack()
+
+    def __enter__(self) -> Self:
+        with ExitStack() as stack:
+            self._portal = stack.enter_context(start_blocking_portal())
+            connection = self._portal.wrap_async_context_manager(connect(self._settings, create=True))
+            self._client = stack.enter_context(connection)
+            self._stack = stack.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._stack.close()
+
+    def replay(self, *files: File, name: str | None = None, start: datetime | str | None = None) -> None:
+        """As `framelore replay`. Once the good files are stored, raises InputError for the bad ones."""
+        request = {"files": [str(Path(file).absolute()) for file in files], "name": name, "start": start and str(start)}
+        if failures := self._portal.call(self._failures, request):
+            raise InputError(" ".join(failures))
+
+    def ask(self, question: str, **fields: Any) -> Answer:
+        """`fields` are the other fields of a Question, such as `at`, `streams` and `options`."""
+        body = to_question({"question": question, **fields}).model_dump_json()
+        response = self._portal.call(lambda: self._client.request("POST", "/api/ask", content=body))
+        return Answer.model_validate_json(response.content)
+
+    async def _failures(self, request: dict[str, Any]) -> list[str]:
+        async with aclosing(self._client.replay(request)) as reports:
+            return [report["error"] async for report in reports if report.get("type") == "failure"]

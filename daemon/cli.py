@@ -1,0 +1,125 @@
+"""The command line's grammar. It imports next to nothing, so that --help is instant."""
+
+import argparse
+import os
+import sys
+from collections.abc import Sequence
+from math import isfinite
+from pathlib import Path
+
+from framelore.config.errors import FrameloreError, InputError
+
+TIME = "RFC 3339 or, for a recording, seconds from its start"
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    args = build_parser().parse_args(arguments)
+    try:
+        from framelore.daemon.commands import run
+
+        return run(args)
+    except FrameloreError as error:
+        print(f"framelore: {error}", file=sys.stderr)
+        return 2 if isinstance(error, InputError) else 1
+    except KeyboardInterrupt:
+        return 1
+    except BrokenPipeError:
+        # The reader, such as `head`, has had enough. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 0
+
+
+def build_parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser("framelore", description="Gives a live video stream a memory.")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def add(name: str, purpose: str, remote: bool = True, window: bool = False) -> argparse.ArgumentParser:
+        command = commands.add_parser(name, help=purpose, description=purpose)
+        command.add_argument("-c", "--config", type=Path, metavar="FILE", help="the settings file (TOML)")
+        command.add_argument("--data", type=Path, metavar="DIR", help="the memory's folder (default: framelore-data)")
+        command.add_argument("--json", action="store_true", help="print one JSON object a line")
+        if remote:
+            command.add_argument("--server", metavar="URL", help="use this daemon, not a folder")
+        if window:
+            command.add_argument("--stream", "--streams", action="append", metavar="NAME", help="may be repeated")
+            command.add_argument("--since", metavar="TIME", help=TIME)
+            command.add_argument("--until", metavar="TIME", help=TIME)
+        return command
+
+    serve = add("serve", "Watch live streams, and answer questions about them.", remote=False)
+    serve.add_argument("sources", nargs="*", metavar="[NAME=]URL", help="a camera's URL, or a file to play as live")
+    serve.add_argument("--host", help="default: 127.0.0.1")
+    serve.add_argument("--port", type=int, help="default: 8420")
+    serve.add_argument("--mqtt", metavar="URL", help="a broker, as mqtt://user:password@host:port")
+
+    replay = add("replay", "Put recordings into the memory.", remote=False)
+    replay.add_argument("files", nargs="+", type=Path, metavar="FILE")
+    replay.add_argument("--name", help="one stream for all the files, in their order (default: a stream for each)")
+    replay.add_argument("--speed", type=_speed, metavar="X|max", help="times real time (default: max)")
+    replay.add_argument("--start", metavar="TIME", help="when the recording began (default: what the file says)")
+    replay.add_argument("--ask", action="append", default=[], metavar="QUESTION", help="answer this at the end")
+    replay.add_argument("--questions", type=Path, metavar="FILE", help="answer each row (JSON lines) as of its `at`")
+    replay.add_argument("--explain", action="store_true", help="show each answer's plan and steps")
+
+    ask = add("ask", "Ask a question.", window=True)
+    ask.add_argument("question")
+    ask.add_argument("--id", help="comes back with the answer")
+    ask.add_argument("--at", metavar="TIME", help=f"answer as of this time: {TIME}")
+    ask.add_argument("--option", "--options", action="append", metavar="TEXT", help="a choice; may be repeated")
+    ask.add_argument("--method", default="auto", choices=["auto", "now", "compute", "recall", "explore", "sweep"])
+    ask.add_argument("--conversation", metavar="NAME", help="lets a follow-up refer to earlier questions")
+    ask.add_argument("--explain", action="store_true", help="show the plan, each step and the frames looked at")
+
+    timeline = add("timeline", "List what happened, in order.", window=True)
+    kinds = ["episode", "scene", "caption", "sighting", "speech", "digest", "gap"]
+    timeline.add_argument("--kind", action="append", choices=kinds, help="may be repeated (default: episode, gap)")
+
+    entities = add("entities", "List who and what was seen.", window=True)
+    entities.add_argument("--mentioned", action="store_true", help="also what was only spoken of or described")
+
+    search = add("search", "Find moments by words or by an example picture.", window=True)
+    sought = search.add_mutually_exclusive_group(required=True)
+    sought.add_argument("words", nargs="?")
+    sought.add_argument("--picture", type=Path, metavar="FILE")
+    search.add_argument("--exact", action="store_true", help='list every mention; takes "phrases", OR and NOT')
+    search.add_argument("--limit", type=_count, metavar="N", help="default: 10, or all with --exact")
+    search.add_argument("--csv", action="store_true", help="print CSV")
+
+    export = add("export", "Print the transcript, or the memory and its graph.", window=True)
+    export.add_argument("--format", choices=["srt", "vtt", "jsonl"], default="jsonl")
+
+    add("streams", "List the streams and their states.")
+
+    name = add("name", "Teach an entity's name.")
+    name.add_argument("entity", help="such as person_a")
+    name.add_argument("name")
+
+    merge = add("merge", "Say that two entities are one.")
+    merge.add_argument("entity")
+    merge.add_argument("into")
+
+    split = add("split", "Say that these sightings are of someone or something else.")
+    split.add_argument("sightings", nargs="+", metavar="SIGHTING", help="an id, as `entities` shows it")
+
+    wrong = add("wrong", "Say that a sighting was of nothing, which takes it out of the counts.")
+    wrong.add_argument("sighting", help="an id, as `entities` shows it")
+
+    add("models", "Fetch and prepare every model now.", remote=False)
+    return parser
+
+
+def _speed(text: str) -> float | None:
+    if text.lower() == "max":
+        return None
+    try:
+        if isfinite(speed := float(text.lower().removesuffix("x"))) and speed > 0:
+            return speed
+    except ValueError:
+        pass
+    raise argparse.ArgumentTypeError("give a number above 0, or max")
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise argparse.ArgumentTypeError("give a whole number above 0")
+    return int(text)

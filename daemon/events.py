@@ -1,0 +1,51 @@
+"""What happens in streams, told to whoever listens."""
+
+import asyncio
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from typing import Literal
+
+from pydantic import BaseModel
+
+from framelore.query.messages import Evidence
+
+State = Literal["connecting", "live", "paused", "down", "ended"]
+
+# A listener that is further behind than this loses the oldest events.
+MAX_WAITING_EVENTS = 1000
+
+
+class Event(BaseModel):
+    type: Literal["event"] = "event"
+    kind: Literal["sighting", "speech", "episode", "state"]
+    id: str
+    phase: Literal["start", "end"]
+    stream: str
+    time: datetime
+    label: str | None = None
+    name: str | None = None
+    zone: str | None = None
+    text: str
+    evidence: list[Evidence] = []
+
+
+class Events:
+    def __init__(self, on_drop: Callable[[str], None]) -> None:
+        self._on_drop = on_drop
+        self._listeners: list[asyncio.Queue[Event]] = []
+
+    def publish(self, event: Event) -> None:
+        for queue in self._listeners:
+            if queue.full():
+                self._on_drop(queue.get_nowait().stream)
+            queue.put_nowait(event)
+
+    @contextmanager
+    def listen(self) -> Iterator[asyncio.Queue[Event]]:
+        queue: asyncio.Queue[Event] = asyncio.Queue(MAX_WAITING_EVENTS)
+        self._listeners.append(queue)
+        try:
+            yield queue
+        finally:
+            self._listeners.remove(queue)

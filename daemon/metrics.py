@@ -1,0 +1,29 @@
+"""Prometheus metrics. No label holds free text."""
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
+
+SECONDS = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100)
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self._registry = own = CollectorRegistry()
+        ProcessCollector(registry=own)
+        self.stream_up = Gauge("framelore_stream_up", "1 while media arrives.", ["stream"], registry=own)
+        self.lag = Gauge(
+            "framelore_stream_lag_seconds", "How far a stage is behind its source.", ["stream", "stage"], registry=own
+        )
+        self.dropped = Counter(
+            "framelore_dropped", "Items that a full queue gave up.", ["stream", "stage"], registry=own
+        )
+        self.present = Gauge("framelore_present", "Things in view.", ["stream", "label"], registry=own)
+        self.questions = Counter("framelore_questions", "Questions asked.", ["status", "method"], registry=own)
+        self.answer_seconds = Histogram("framelore_answer_seconds", "Time to answer.", buckets=SECONDS, registry=own)
+        self.model_seconds = Histogram(
+            "framelore_model_seconds", "Time of a call to an embedded model.", ["model"], buckets=SECONDS, registry=own
+        )
+        self.model_tokens = Counter("framelore_model_tokens", "Tokens used on model servers.", ["role"], registry=own)
+        self.storage_bytes = Gauge("framelore_storage_bytes", "Disk in use.", ["kind"], registry=own)
+
+    def render(self) -> bytes:
+        return generate_latest(self._registry)

@@ -1,0 +1,76 @@
+"""Results as a person, or a spreadsheet, reads them."""
+
+import csv
+import io
+import json
+import re
+from collections.abc import Iterable
+from datetime import datetime, timedelta
+from typing import Any
+from zoneinfo import ZoneInfo
+
+Row = dict[str, Any]
+
+CSV_COLUMNS = ("stream", "time", "offset", "duration", "kind", "text", "frame", "clip")
+EVIDENCE_SHOWN = 3
+
+
+class Printer:
+    def __init__(self, zone: ZoneInfo, live: Iterable[str] = ()) -> None:
+        self._zone = zone
+        self._live = set(live)
+
+    def answer(self, answer: Row, with_question: bool = False) -> str:
+        lines = [f"Q: {answer['question']}", f"A: {answer['answer']}"] if with_question else [answer["answer"]]
+        lines += ["   " + ", ".join(f"{key}: {value}" for key, value in row.items()) for row in answer["rows"] or []]
+        lines += ["   " + self.item(item) for item in answer["evidence"][:EVIDENCE_SHOWN]]
+        for gap in answer["gaps"]:
+            stretch = f"{self._clock(gap['start'])} to {self._clock(gap['end'])}"
+            lines.append(f"   no {gap['sense']} on {gap['stream']}, {stretch}: {gap['reason']}")
+        lines += [f"   degraded: {reason}" for reason in answer["degraded"] or []]
+        if answer["plan"]:
+            lines.append(f"   plan: {json.dumps(answer['plan'], ensure_ascii=False)}")
+        for step in answer["steps"] or []:
+            lines += [f"   {step['method']}: {step['text']}", *(f"      {frame}" for frame in step["frames"])]
+        lines.append(f"   ({answer['status']} by {answer['method']} in {answer['seconds']:.2f} s)")
+        return "\n".join(map(_harmless, lines))
+
+    def item(self, item: Row) -> str:
+        when = self._clock(item["time"]) if item["stream"] in self._live else _offset(item["offset"])
+        title = f"{item['title']}: " if item.get("title") else ""
+        length = f" +{item['duration']:.0f} s" if item["duration"] >= 0.5 else ""
+        return _harmless(f"{item['stream']} {when}{length}  {item['kind']}  {title}{item['text']}".rstrip())
+
+    def entity(self, entity: Row) -> str:
+        taught = f' "{entity["taught_name"]}"' if entity["taught_name"] else ""
+        lines = [f"{entity['name']}{taught}  {entity['label']}  on {entity['stream']}"]
+        first = datetime.fromisoformat(entity["time"])
+        for seen in entity["sightings"]:
+            offset = entity["offset"] + (datetime.fromisoformat(seen["time"]) - first).total_seconds()
+            about = {"stream": entity["stream"], "offset": offset, "kind": seen.get("colour", ""), "text": seen["id"]}
+            lines.append("   " + self.item(seen | about))
+        return "\n".join(map(_harmless, lines))
+
+    def stream(self, stream: Row) -> str:
+        held = f"{self._clock(stream['start'])} to {self._clock(stream['end'])}" if stream["start"] else "nothing yet"
+        return _harmless(f"{stream['name']}  {stream['state']}  {held}  {stream['error'] or ''}".rstrip())
+
+    def _clock(self, time: str) -> str:
+        return datetime.fromisoformat(time).astimezone(self._zone).strftime("%Y-%m-%d %H:%M:%S")
+
+
+def csv_line(cells: Iterable[Any]) -> str:
+    line = io.StringIO()
+    # A spreadsheet runs a cell that starts like a formula.
+    safe = (f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[-=+@]", cell) else cell for cell in cells)
+    csv.writer(line).writerow(safe)
+    return line.getvalue().removesuffix("\r\n")
+
+
+def _offset(seconds: float) -> str:
+    return str(timedelta(seconds=int(max(seconds, 0)))).removeprefix("0:").removeprefix("0")
+
+
+def _harmless(line: str) -> str:
+    """Speech and captions must not steer the terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", line)

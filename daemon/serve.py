@@ -1,0 +1,121 @@
+"""The daemon's life: listen, run the streams, and end cleanly."""
+
+import asyncio
+import secrets
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import structlog
+import uvicorn
+
+from framelore.config.errors import InputError
+from framelore.config.settings import Settings
+from framelore.daemon.access import is_loopback
+from framelore.daemon.address import Address, published
+from framelore.daemon.http import build_app
+from framelore.daemon.live import LiveStream
+from framelore.daemon.mqtt import MqttBridge
+from framelore.daemon.questions import MAX_MESSAGE_BYTES
+from framelore.daemon.service import Service, open_service
+from framelore.models.calls import ModelError, Priority, Workers
+from framelore.query.messages import Question
+
+log = structlog.get_logger()
+
+PRUNE_EVERY_SECONDS = 60
+RETRY_MODELS_SECONDS = 60
+# At shutdown, how long requests under way may still take.
+GRACE_SECONDS = 3
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Leave signals alone: the streams must end before the server does."""
+        yield
+
+
+async def serve(settings: Settings, stop: asyncio.Event, workers: Workers | None = None) -> None:
+    with _listen(settings.host, settings.port) as listener:
+        async with open_service(settings, workers) as service:
+            service.deadline = settings.answers.deadline_seconds
+            service.not_ready = "The models are loading."
+            for name in settings.streams:
+                if settings.stream(name).url:
+                    service.live[name] = LiveStream(
+                        name, service.resources, service.events, service.metrics, service.clock
+                    )
+            address = Address(url=_own_url(listener), key=secrets.token_urlsafe())
+            with published(settings.data, address):
+                log.info("listening", url=address.url)
+                if not (settings.token or is_loopback(settings.host)):
+                    log.warning("anyone who can reach this address can see the footage: set FRAMELORE_TOKEN")
+                await _run(service, listener, address.key, stop)
+
+
+async def _run(service: Service, listener: socket.socket, key: str, stop: asyncio.Event) -> None:
+    mqtt = service.resources.settings.mqtt
+    bridge = MqttBridge(service, mqtt, mqtt.url.get_secret_value()) if mqtt.url else None
+    config = uvicorn.Config(
+        build_app(service, key),
+        log_config=None,
+        access_log=False,
+        lifespan="off",
+        ws_max_size=4 * MAX_MESSAGE_BYTES,
+        timeout_graceful_shutdown=GRACE_SECONDS,
+    )
+    server = _Server(config)
+    async with asyncio.TaskGroup() as group:
+        group.create_task(server.serve([listener]))
+        chores = [group.create_task(_prune(service)), group.create_task(_warm_up(service))]
+        if bridge:
+            chores.append(group.create_task(bridge.run()))
+        streams = [group.create_task(stream.run()) for stream in service.live.values()]
+        await stop.wait()
+        log.info("stopping")
+        service.not_ready = "The daemon is stopping."
+        for stream in service.live.values():
+            stream.stop()
+        await asyncio.gather(*streams)
+        for chore in chores:
+            chore.cancel()
+        server.should_exit = True
+
+
+async def _warm_up(service: Service) -> None:
+    """Load what every question needs, so that the first one is as quick as the rest."""
+    models = service.resources.models.on_behalf_of("warm-up", Priority.KEY_FRAMES)
+    while service.not_ready:
+        try:
+            await models.parse(["Ready?"])
+            await models.embed_sentences(["Ready?"])
+            await service.answerer.answer(Question(question="Is anyone there?", method="compute"))
+            service.not_ready = None
+        except ModelError as error:
+            log.error("questions can't be answered", cause=str(error))
+            service.not_ready = str(error)
+            await asyncio.sleep(RETRY_MODELS_SECONDS)
+
+
+async def _prune(service: Service) -> None:
+    while True:
+        try:
+            await service.resources.footage.prune()
+        except OSError as error:
+            log.error("old clips could not be removed", cause=str(error))
+        await asyncio.sleep(PRUNE_EVERY_SECONDS)
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        cause = (error.strerror or str(error)).partition(" (while")[0]
+        raise InputError(f"Can't listen on {host}, port {port}: {cause}. Give another --host or --port.") from None
+
+
+def _own_url(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"

@@ -1,0 +1,34 @@
+"""The streams that `serve` is given on its command line."""
+
+import re
+from itertools import count
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from framelore.config.errors import InputError
+from framelore.daemon.archive import name_from
+
+
+def named_sources(sources: list[str]) -> dict[str, dict[str, str]]:
+    """`[NAME=]URL` arguments as the `streams` table of the settings."""
+    streams: dict[str, dict[str, str]] = {}
+    for source in sources:
+        if (named := re.fullmatch(r"([^=:/\\]+)=(.+)", source, re.DOTALL)) and not Path(source).exists():
+            name, url = named.groups()
+            if name in streams:
+                raise InputError(f"Two streams are named {name}.")
+        else:
+            url, base = source, _default_name(source)
+            name = next(one for n in count(1) if (one := base if n == 1 else f"{base}-{n}") not in streams)
+        streams[name] = {"url": url}
+    return streams
+
+
+def _default_name(url: str) -> str:
+    if "://" not in url:
+        return name_from(Path(url).stem)
+    # A URL's path may hold a stream key or a password, and names are shown everywhere.
+    try:
+        return name_from(urlsplit("//" + url.partition("://")[2].rpartition("@")[2]).hostname or "")
+    except ValueError:
+        return "stream"

@@ -1,0 +1,58 @@
+"""What one sense took in, and what it missed."""
+
+from dataclasses import replace
+
+from framelore.ingest.media import Sense
+from framelore.ingest.observations import Coverage, GapReason, Record, record_id
+
+# A longer stretch goes on in a new record, so that reading a short window never means reading a month.
+MAX_STRETCH_SECONDS = 3600
+# The stored end of a growing stretch is at most this stale after a crash. Less means more writes.
+REPORT_EVERY_SECONDS = 5
+
+
+class CoverageLog:
+    """Joins the moments of one sense into stretches. The last stretch grows until something else follows it."""
+
+    def __init__(self, stream: str, sense: Sense, live: bool) -> None:
+        self._stream = stream
+        self._sense: Sense = sense
+        self._live = live
+        self._open: Coverage | None = None
+        self._reported_end = 0.0
+
+    @property
+    def end(self) -> float | None:
+        return self._open.end if self._open else None
+
+    def note(self, start: float, end: float, gap: GapReason | None = None) -> list[Record]:
+        """Note a stretch as covered or, with a reason, as missed. Return the records that are due to be stored."""
+        last = self._open
+        if last and last.gap == gap and start <= last.end and last.end - last.start < MAX_STRETCH_SECONDS:
+            self._open = replace(last, end=max(last.end, end))
+            return self.report() if self._open.end - self._reported_end >= REPORT_EVERY_SECONDS else []
+        closed = self.close()
+        self._open = Coverage(
+            id=record_id(Coverage, self._stream, start, f"{self._sense}-{gap or 'covered'}"),
+            stream=self._stream,
+            start=start,
+            end=end,
+            sense=self._sense,
+            gap=gap,
+            live=self._live,
+        )
+        return [*closed, *self.report()]
+
+    def carry_on(self, end: float) -> list[Record]:
+        """Let the last stretch, covered or missed, reach this far."""
+        return self.note(self._open.end, end, self._open.gap) if self._open and end > self._open.end else []
+
+    def report(self) -> list[Record]:
+        if not self._open:
+            return []
+        self._reported_end = self._open.end
+        return [self._open]
+
+    def close(self) -> list[Record]:
+        records, self._open = self.report(), None
+        return records

@@ -1,0 +1,132 @@
+"""Runs a stream's media through its senses, and accounts for every second of it."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from math import inf
+
+import structlog
+
+from framelore.config.streams import StreamSettings
+from framelore.ingest.coverage import CoverageLog
+from framelore.ingest.media import Cue, Frame, Media, Sense, Sound
+from framelore.ingest.observations import GapReason, Record
+from framelore.ingest.sight import Watcher
+from framelore.ingest.speech import Listener, from_cue
+from framelore.models.calls import ModelError, Models, ModelUnavailable
+
+log = structlog.get_logger()
+
+Observe = Callable[[list[Record]], Awaitable[None]]
+
+# Sound that starts within this of the last sound's end is continuous. Beyond it, the hole is a gap.
+SOUND_SLACK_SECONDS = 1.0
+
+
+class Channel:
+    """One sense. Its calls take turns, since the watcher and the listener keep state between them."""
+
+    def __init__(self, stream: str, sense: Sense, organ: Watcher | Listener, observe: Observe, live: bool) -> None:
+        self._stream = stream
+        self._organ = organ
+        self._observe = observe
+        self._live = live
+        self._coverage = CoverageLog(stream, sense, live)
+        self._turn = asyncio.Lock()
+        self._flowing = False
+        self._last_failure = ""
+
+    @property
+    def settled(self) -> float:
+        return self._organ.settled if self._flowing else inf
+
+    async def take(self, media: Frame | Sound) -> None:
+        async with self._turn:
+            organ = self._organ
+            if not self._flowing:
+                # The gap before, if there was one, lasted until now.
+                await self._observe([*self._coverage.carry_on(media.time), *self._coverage.close()])
+            if isinstance(media, Frame) and isinstance(organ, Watcher):
+                await self._step(organ.see(media), (self._joined(media.time, inf), media.time))
+            elif isinstance(media, Sound) and isinstance(organ, Listener):
+                await self._step(organ.hear(media), (self._joined(media.time, SOUND_SLACK_SECONDS), media.end))
+            self._flowing = True
+
+    async def catch_up(self, until: float | None = None) -> None:
+        """Store what is still open, as it stands. With `until`, nothing more is coming before that time."""
+        async with self._turn:
+            if self._flowing:
+                await self._step(self._organ.peek())
+            await self._observe([*self._reach(until), *self._coverage.report()])
+
+    async def miss(self, start: float, end: float, reason: GapReason) -> None:
+        async with self._turn:
+            await self._end_flow()
+            await self._observe(self._coverage.note(min(self._joined(start, inf), end), end, reason))
+
+    async def finish(self, until: float | None = None) -> None:
+        async with self._turn:
+            await self._end_flow()
+            await self._observe([*self._reach(until), *self._coverage.close()])
+
+    def _reach(self, until: float | None) -> list[Record]:
+        return self._coverage.carry_on(until) if until else []
+
+    def _joined(self, time: float, slack: float) -> float:
+        last = self._coverage.end
+        return last if last is not None and abs(time - last) <= slack else time
+
+    async def _end_flow(self) -> None:
+        if self._flowing:
+            self._flowing = False
+            await self._step(self._organ.finish())
+
+    async def _step(self, work: Awaitable[list[Record]], stretch: tuple[float, float] | None = None) -> None:
+        gap: GapReason | None = None
+        try:
+            records = await work
+        except ModelError as error:
+            # A recording can wait for its model. A live stream can't, and goes on being recorded.
+            if isinstance(error, ModelUnavailable) and not self._live:
+                raise
+            if str(error) != self._last_failure:
+                log.error("a model failed, which leaves a gap", stream=self._stream, cause=str(error))
+            records, gap, self._last_failure = [], "failed", str(error)
+        if stretch:
+            records = [*records, *self._coverage.note(*stretch, gap)]
+        if records:
+            await self._observe(records)
+
+
+class Perception:
+    """The senses that a stream's stages call for."""
+
+    def __init__(self, stream: str, settings: StreamSettings, models: Models, observe: Observe, live: bool) -> None:
+        self._stream = stream
+        self._observe = observe
+        self.channels: dict[Sense, Channel] = {}
+        if settings.stages & {"sightings", "key_frames", "captions", "screen_text"}:
+            self.channels["sight"] = Channel(stream, "sight", Watcher(stream, settings, models), observe, live)
+        if "speech" in settings.stages:
+            self.channels["hearing"] = Channel(stream, "hearing", Listener(stream, settings, models), observe, live)
+
+    def settled(self, now: float) -> float:
+        """No observation is still to come that starts before this."""
+        return min([now, *(channel.settled for channel in self.channels.values())])
+
+    async def take(self, media: Media) -> None:
+        if isinstance(media, Cue):
+            await self._observe([from_cue(self._stream, media)])
+        elif channel := self.channels.get(sense_of(media)):
+            await channel.take(media)
+
+    async def catch_up(self, until: float | None = None) -> None:
+        for channel in self.channels.values():
+            await channel.catch_up(until)
+
+    async def finish(self, until: float | None = None) -> None:
+        for channel in self.channels.values():
+            await channel.finish(until)
+
+
+def sense_of(media: Media) -> Sense:
+    return "sight" if isinstance(media, Frame) else "hearing"
