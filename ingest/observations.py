@@ -71,7 +71,10 @@ class Sighting(Record):
     """Thinned: the thing stays near a point until the next."""
     attributes: dict[str, str] = field(default_factory=dict)
     """`colour`, and for a person also `top` and `bottom`, each one colour word."""
+    palette: Vector | None = field(default=None, compare=False, repr=False)
+    """Its colours from top to bottom, for telling it from others."""
     stationary: bool = False
+    """It never left its place, as furniture or a parked car."""
     present: bool = False
     """Still in view at `end`."""
 
@@ -98,11 +101,14 @@ class Crop(Record):
     appearance: Vector | None = field(default=None, compare=False, repr=False)
 
 
+KeyFrameReason = Literal["first", "cut", "arrival", "departure", "drift"]
+
+
 @dataclass(frozen=True, kw_only=True)
 class KeyFrame(Record):
     """It stands for the picture until the next one. `vector` is from the image-text embedder."""
 
-    reason: Literal["first", "cut", "arrival", "departure", "drift"]
+    reason: KeyFrameReason
     picture: str
 
 

@@ -1,0 +1,37 @@
+"""What a track is: the detector's vote, with a second opinion from the image-text embedder."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+from scipy.special import log_softmax
+
+from framelore.models.calls import Models
+from framelore.models.skills import Vector
+
+UNVOTED_SHARE = 0.02
+"""The share of the vote that every label starts with. Higher lets the embedder overrule the detector more easily."""
+MIN_OVERRULING_CHANCE = 0.4
+"""The embedder names a thing against the detector only when it is this sure."""
+
+
+class SecondOpinion:
+    def __init__(self, models: Models) -> None:
+        self._models = models
+        self._labels: list[str] = []
+        self._phrases = np.zeros((0, 0), np.float32)
+
+    async def on(self, votes: Mapping[str, float], views: Sequence[Vector]) -> str:
+        """The label, given the detector's summed scores and the image-text vectors of the track's crops."""
+        voted = max(votes, key=votes.__getitem__)
+        # People are what detectors know best, while embedders name a person by what they wear or hold.
+        if voted == "person" or not views:
+            return voted
+        if not self._labels:
+            labels = await self._models.labels()
+            vectors = await self._models.embed_phrases([f"a photo of a {label}." for label in labels])
+            self._phrases, self._labels = vectors * await self._models.logit_scale(), labels
+        opinion = log_softmax(np.mean(views, axis=0) @ self._phrases.T)
+        shares = np.array([votes.get(label, 0) for label in self._labels]) / sum(votes.values())
+        # Nor does it find people: a bag or a chair is often cropped with its owner.
+        may_win = (shares > 0) | ((np.exp(opinion) > MIN_OVERRULING_CHANCE) & (np.array(self._labels) != "person"))
+        return self._labels[int(np.where(may_win, opinion + np.log(shares + UNVOTED_SHARE), -np.inf).argmax())]

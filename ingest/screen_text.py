@@ -1,0 +1,165 @@
+"""Reads slides, titles and signs when they change."""
+
+import asyncio
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from math import inf
+
+import cv2
+import numpy as np
+import structlog
+from rapidfuzz import fuzz
+
+from framelore.ingest.allowance import Allowance
+from framelore.ingest.boxes import overlap, region
+from framelore.ingest.gate import MIN_CELLS, Cells, Glance, covered
+from framelore.ingest.media import Frame
+from framelore.ingest.observations import Record, ScreenText, record_id
+from framelore.models.calls import ModelError, Models
+from framelore.models.skills import Box, Image, TextLine
+
+log = structlog.get_logger()
+
+MIN_SCORE = 0.85
+"""Less sure lines are mostly textures and logos."""
+SAME_WORDS = 88
+"""Of 100. Two readings of a line that are this alike differ only by the reader's slips."""
+CHECK_SECONDS = 0.55
+"""How often the picture is searched for writing. Writing must stand still for this long to be read."""
+READS_PER_SECOND, READS_BURST = 0.5, 10
+FRUITLESS_COST = 2.5
+"""A reading that finds nothing new costs this many, and twice as many each time in a row, up to the whole burst."""
+PATIENCE_SECONDS = (10.0, 300.0)
+"""A changed picture with no sign of writing is read anyway after this long: at first, and at most."""
+CHANGED_SHARE = 0.1
+"""Of a line's box."""
+STROKE_CONTRAST = 45
+"""Levels of 255, between a letter and its ground."""
+REVISE_SECONDS = 10
+
+
+class TextWatcher:
+    def __init__(self, stream: str, models: Models) -> None:
+        self._stream = stream
+        self._models = models
+        self._reads = Allowance(READS_PER_SECOND, READS_BURST)
+        self._fruitless = 0
+        self._open: ScreenText | None = None
+        self._intact_at = -inf
+        """When the open text was last known to be in view."""
+        self._lines: list[TextLine] = []
+        self._recounted: list[Box] = []
+        """Lines whose digits alone changed at the last reading."""
+        self._clocks: list[Box] = []
+        """Those that did so twice running."""
+        self._read: Glance | None = None
+        self._checked: Glance | None = None
+        self._waiting = False
+
+    async def see(self, frame: Frame, glance: Glance) -> list[Record]:
+        records: list[Record] = []
+        if self._checked is None or frame.time - self._checked.time >= CHECK_SECONDS:
+            wanted = await asyncio.to_thread(self._wants_reading, frame, glance)
+            self._checked = glance
+            if wanted and self._reads.left(frame.time) >= 1:
+                records = await self._take_reading(frame, glance)
+        if not self._waiting:
+            self._intact_at = frame.time
+        if self._open and self._intact_at - self._open.end >= REVISE_SECONDS:
+            self._open = replace(self._open, end=self._intact_at)
+            records.append(self._open)
+        return records
+
+    def peek(self) -> list[Record]:
+        return [replace(self._open, end=self._intact_at)] if self._open else []
+
+    def finish(self) -> list[Record]:
+        records = self.peek()
+        self._open = self._read = self._checked = None
+        self._lines, self._waiting = [], False
+        return records
+
+    def _wants_reading(self, frame: Frame, glance: Glance) -> bool:
+        if self._read is None or self._checked is None:
+            return True
+        changed = glance.changed(self._read) & ~covered(self._clocks)
+        self._waiting = any(_share(changed, line.box) > CHANGED_SHARE for line in self._lines)
+        if changed.sum() < MIN_CELLS:
+            return False
+        if frame.time - self._read.time >= min(PATIENCE_SECONDS[0] * 2**self._fruitless, PATIENCE_SECONDS[1]):
+            return True
+        moving = glance.changed(self._checked)
+        places = [*(line.box for line in self._lines), *writing_in(frame.image)]
+        return any(_share(changed, box) > CHANGED_SHARE and _share(moving, box) < CHANGED_SHARE * 2 for box in places)
+
+    async def _take_reading(self, frame: Frame, glance: Glance) -> list[Record]:
+        try:
+            read = await self._models.read_screen(frame.image)
+        except ModelError as error:
+            self._reads.spend(frame.time, READS_BURST)
+            log.warning("text on screen is not read", stream=self._stream, cause=str(error))
+            return []
+        lines = [line for line in read if line.score >= MIN_SCORE and len(re.findall(r"\w", line.text)) > 1]
+        recounted = [line.box for line in lines if any(_recounts(line, old) for old in self._lines)]
+        self._clocks = [box for box in recounted if any(overlap(box, old) > 0.5 for old in self._recounted)]
+        same = _same_lines(*([x for x in some if not self._is_clock(x)] for some in (lines, self._lines)))
+        self._lines, self._recounted, self._read, self._waiting = lines, recounted, glance, False
+        fruitful = bool(lines) and not same
+        self._reads.spend(frame.time, 1 if fruitful else min(FRUITLESS_COST * 2**self._fruitless, READS_BURST))
+        self._fruitless = 0 if fruitful else min(self._fruitless + 1, 8)
+        if same and self._open:
+            return []
+        records, self._open = self.peek(), None
+        if lines:
+            self._open = ScreenText(
+                id=record_id(ScreenText, self._stream, frame.time),
+                stream=self._stream,
+                start=frame.time,
+                end=frame.time,
+                text="\n".join(line.text for line in lines),
+                lines=tuple(lines),
+            )
+            records.append(self._open)
+        return records
+
+    def _is_clock(self, line: TextLine) -> bool:
+        return any(overlap(line.box, clock) > 0.5 for clock in self._clocks)
+
+
+def writing_in(image: Image) -> list[Box]:
+    """Where a picture may hold a line of writing: a wide, dense run of upright strokes. It errs toward too many."""
+    width = 640
+    height = max(round(image.shape[0] * width / image.shape[1]), 1)
+    grey = cv2.cvtColor(cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA), cv2.COLOR_RGB2GRAY)
+    strokes = (cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((1, 3), np.uint8)) > STROKE_CONTRAST).astype(np.uint8)
+    runs = cv2.morphologyEx(strokes, cv2.MORPH_CLOSE, np.ones((1, 21), np.uint8))
+    runs = cv2.morphologyEx(runs, cv2.MORPH_OPEN, np.ones((5, 25), np.uint8))
+    boxes = []
+    for left, top, across, down, filled in cv2.connectedComponentsWithStats(runs)[2][1:].tolist():
+        middle = strokes[top + down // 2, left : left + across]
+        if across > 2 * down and filled > 0.5 * across * down and np.count_nonzero(np.diff(middle)) >= 8:
+            boxes.append(Box(left / width, top / height, (left + across) / width, (top + down) / height))
+    return boxes
+
+
+def _share(cells: Cells, box: Box) -> float:
+    return float(cells[region(cells, box)].mean())
+
+
+def _digits(line: TextLine) -> str:
+    return re.sub(r"\D", "", line.text)
+
+
+def _alike(a: TextLine, b: TextLine) -> bool:
+    return fuzz.ratio(*(re.sub(r"[\W\d]", "", line.text.lower()) for line in (a, b))) >= SAME_WORDS
+
+
+def _recounts(line: TextLine, old: TextLine) -> bool:
+    return overlap(line.box, old.box) > 0.5 and _alike(line, old) and _digits(line) != _digits(old)
+
+
+def _same_lines(these: Sequence[TextLine], those: Sequence[TextLine]) -> bool:
+    return len(these) == len(those) and all(
+        any(_alike(this, that) and _digits(this) == _digits(that) for that in those) for this in these
+    )

@@ -1,0 +1,69 @@
+"""Frames become sightings, key frames and screen text."""
+
+import asyncio
+from math import inf
+
+from framelore.config.streams import StreamSettings
+from framelore.ingest.gate import CutFinder, Glance
+from framelore.ingest.key_frames import KeyFramer
+from framelore.ingest.media import Frame
+from framelore.ingest.observations import KeyFrameReason, Record
+from framelore.ingest.screen_text import TextWatcher
+from framelore.ingest.sightings import Spotter
+from framelore.models.calls import Models, Priority
+
+
+class Watcher:
+    """Sees one stream. What it does depends on the frames and their times alone, never on the clock."""
+
+    def __init__(self, stream: str, settings: StreamSettings, models: Models) -> None:
+        tracking, keeping = (models.on_behalf_of(stream, rank) for rank in (Priority.TRACKING, Priority.KEY_FRAMES))
+        self._stages = settings.stages
+        self._spotter = Spotter(stream, settings, tracking)
+        self._key_frames = KeyFramer(stream, keeping)
+        self._text = TextWatcher(stream, keeping)
+        self._cuts = CutFinder()
+        self._cut = False
+        self._time = -inf
+        self._turn = asyncio.Lock()
+
+    @property
+    def settled(self) -> float:
+        """No new record will start before this."""
+        return min(self._time, self._spotter.unsettled)
+
+    async def see(self, frame: Frame) -> list[Record]:
+        """Raises ModelError where the detector fails: that frame is not seen, and the next may be."""
+        async with self._turn:
+            if frame.time <= self._time:
+                return []
+            glance = await asyncio.to_thread(Glance.at, frame)
+            # A cut is remembered until a frame after it has been seen.
+            self._cut |= await asyncio.to_thread(self._cuts.is_cut, glance)
+            records: list[Record] = []
+            before = self._spotter.present
+            if "sightings" in self._stages:
+                records += await self._spotter.see(frame, glance, self._cut)
+            if "key_frames" in self._stages:
+                after = self._spotter.present
+                events: dict[KeyFrameReason, object] = {
+                    "cut": self._cut,
+                    "arrival": after - before,
+                    "departure": before - after,
+                }
+                records += await self._key_frames.see(frame, glance, {event for event in events if events[event]})
+            if "screen_text" in self._stages:
+                records += await self._text.see(frame, glance)
+            self._time, self._cut = frame.time, False
+            return records
+
+    async def peek(self) -> list[Record]:
+        """The open records, brought up to the last frame."""
+        async with self._turn:
+            return [*self._spotter.peek(), *self._key_frames.peek(), *self._text.peek()]
+
+    async def finish(self) -> list[Record]:
+        """Close all that is open. What was in view at the last frame stays marked as present at its end."""
+        async with self._turn:
+            self._cuts, self._cut = CutFinder(), False
+            return [*self._spotter.finish(), *self._key_frames.finish(), *self._text.finish()]

@@ -1,0 +1,181 @@
+"""Decides which frames the detector sees, and turns tracks into sightings."""
+
+import asyncio
+from dataclasses import dataclass, field
+from math import hypot, inf
+
+import structlog
+
+from framelore.config.streams import StreamSettings
+from framelore.ingest.allowance import Allowance
+from framelore.ingest.boxes import side
+from framelore.ingest.crops import Album, take_crops
+from framelore.ingest.finds import sift
+from framelore.ingest.gate import MIN_CELLS, ChangeGate, Glance, covered
+from framelore.ingest.labels import SecondOpinion
+from framelore.ingest.media import Frame
+from framelore.ingest.observations import Record, Retraction, Sighting, record_id
+from framelore.ingest.track import Track
+from framelore.ingest.tracker import Tracker
+from framelore.models.calls import ModelError, Models
+
+log = structlog.get_logger()
+
+LOOKS_PER_SECOND, LOOKS_BURST = 2.5, 8
+"""The most that the detector runs, however much happens."""
+PACE = {"urgent": 0.15, "moving": 0.35, "calm": 0.95, "still": 60.0}
+"""Seconds between looks: at something new or fast; at movement; at things that stir in place; at a still scene."""
+FAST, WALKING = 2.0, 0.2
+"""Speeds, in a thing's own size a second."""
+SURE_SCORE = 0.9
+"""A new find this sure is worth an early second look."""
+CROPS_PER_SECOND, CROPS_BURST = 1.0, 12
+"""The most crops that are embedded. In a crowd, the smallest figures go without."""
+REVISE_SECONDS = {"moving": 2.0, "stationary": 10.0}
+"""How stale a stored open sighting may get."""
+
+
+@dataclass
+class _Account:
+    """What has been made of a confirmed track."""
+
+    id: str
+    label: str
+    album: Album = field(default_factory=Album)
+    told: Sighting | None = None
+
+
+class Spotter:
+    def __init__(self, stream: str, settings: StreamSettings, models: Models) -> None:
+        self._stream = stream
+        self._labels = settings.labels
+        self._models = models
+        self._gate = ChangeGate()
+        self._tracker = Tracker()
+        self._opinion = SecondOpinion(models)
+        self._looks = Allowance(LOOKS_PER_SECOND, LOOKS_BURST)
+        self._crops = Allowance(CROPS_PER_SECOND, CROPS_BURST)
+        self._looked_at = -inf
+        self._accounts: dict[Track, _Account] = {}
+
+    @property
+    def unsettled(self) -> float:
+        """The earliest start that a sighting yet to be told may have."""
+        return min((track.start for track in self._tracker.tracks if not track.confirmed), default=inf)
+
+    @property
+    def present(self) -> frozenset[str]:
+        return frozenset(a.id for a in self._accounts.values() if a.told and a.told.present)
+
+    async def see(self, frame: Frame, glance: Glance, cut: bool) -> list[Record]:
+        """Raises ModelError where the detector fails, with the tracks as they were."""
+        wanted = await asyncio.to_thread(self._wants_look, glance)
+        detections = None
+        if (wanted or cut) and self._looks.left(frame.time) >= 1:
+            self._looks.spend(frame.time)
+            detections = await self._models.detect(frame.image)
+        records = self._close(self._tracker.end_all(), gone=True) if cut else []
+        if detections is None:
+            self._tracker.hold(frame.time)
+        else:
+            await asyncio.to_thread(lambda: self._tracker.update(sift(detections, frame.image), glance))
+            self._gate.looked(glance, (track.box for track in self._tracker.tracks if track.present))
+            self._looked_at = frame.time
+            await self._study(frame)
+        records += self._close(self._tracker.expire(frame.time), gone=True)
+        for track, account in self._accounts.items():
+            records += self._tell(track, account, track.present, only_news=True)
+        return records
+
+    def peek(self) -> list[Record]:
+        return [self._sighting(t, account, t.present) for t, account in self._accounts.items() if account.told]
+
+    def finish(self) -> list[Record]:
+        self._gate, self._looked_at = ChangeGate(), -inf
+        return self._close(self._tracker.end_all(), gone=False)
+
+    def _wants_look(self, glance: Glance) -> bool:
+        change = self._gate.change(glance)
+        tracks = self._tracker.tracks
+        shown = [track for track in tracks if track.present]
+        speed = max((hypot(*t.velocity) / side(t.box) for t in shown if t.confirmed and not t.misses), default=0)
+        if change is None:
+            # A thing that is new, or was just missed, needs another look even if nothing stirs.
+            in_doubt = any(t.end < self._looked_at or (not t.confirmed and t.hits + t.misses < 3) for t in shown)
+            pace = "moving" if in_doubt else "still"
+        elif speed > FAST or any(t.hits == 1 and not t.misses and t.score > SURE_SCORE for t in tracks):
+            pace = "urgent"
+        elif speed > WALKING or (change & ~covered(t.box for t in shown if t.confirmed)).sum() >= MIN_CELLS:
+            pace = "moving"
+        else:
+            pace = "calm"
+        return glance.time - self._looked_at >= PACE[pace]
+
+    async def _study(self, frame: Frame) -> None:
+        """Take the crops that are due, and vote again on the labels."""
+        found = [track for track in self._tracker.tracks if track.confirmed and not track.misses]
+        for track in found:
+            if track not in self._accounts:
+                self._accounts[track] = _Account(
+                    record_id(Sighting, self._stream, track.start, track.number), track.label
+                )
+        due = [track for track in found if self._wants_crop(track, frame.time)]
+        due.sort(key=lambda track: (len(self._accounts[track].album.crops), -track.find.quality))
+        due = due[: int(self._crops.left(frame.time))]
+        self._crops.spend(frame.time, len(due))
+        try:
+            subjects = [(self._accounts[track].id, self._accounts[track].album, track.find) for track in due]
+            await take_crops(self._stream, frame, subjects, self._models)
+            for track in found:
+                account = self._accounts[track]
+                account.label = await self._opinion.on(track.votes, account.album.views)
+        except ModelError as error:
+            log.warning("sightings go without new crops", stream=self._stream, cause=str(error))
+
+    def _wants_crop(self, track: Track, time: float) -> bool:
+        account = self._accounts[track]
+        if account.label == "person" and not self._counts(account):
+            return False
+        return account.album.wants(track.find, time, track.stationary and account.label != "person")
+
+    def _counts(self, account: _Account) -> bool:
+        return self._labels is None or account.label.lower() in self._labels
+
+    def _close(self, tracks: list[Track], gone: bool) -> list[Record]:
+        records = []
+        for track in tracks:
+            if account := self._accounts.pop(track, None):
+                records += self._tell(track, account, track.present and not gone, only_news=False)
+        return records
+
+    def _tell(self, track: Track, account: _Account, present: bool, only_news: bool) -> list[Record]:
+        told = account.told
+        if not self._counts(account):
+            account.told = None
+            withdrawn = [told.id, *account.album.withdraw()] if told else []
+            return [Retraction(id=i, stream=self._stream, start=track.start, end=track.end) for i in withdrawn]
+        crops = account.album.news()
+        if only_news and told and not crops and (told.label, told.present) == (account.label, present):
+            stale = REVISE_SECONDS["stationary" if told.stationary else "moving"]
+            if track.end - told.end < stale:
+                return []
+        account.told = self._sighting(track, account, present)
+        return [*crops, account.told]
+
+    def _sighting(self, track: Track, account: _Account, present: bool) -> Sighting:
+        colours = track.colours(account.label)
+        return Sighting(
+            id=account.id,
+            stream=self._stream,
+            start=track.start,
+            end=track.end,
+            text=f"person in a {colours['top']} top" if "top" in colours else f"{colours['colour']} {account.label}",
+            vector=account.album.appearance,
+            label=account.label,
+            score=track.score,
+            path=track.path,
+            attributes=colours,
+            palette=track.palette,
+            stationary=track.stationary,
+            present=present,
+        )

@@ -1,0 +1,124 @@
+"""One thing that is being followed."""
+
+from collections import defaultdict
+from itertools import pairwise
+from math import dist
+
+import numpy as np
+
+from framelore.ingest.boxes import centre, edges_touched, overlap, shifted, side
+from framelore.ingest.colours import COLOURS, PARTS
+from framelore.ingest.finds import Find
+from framelore.ingest.gate import Glance
+from framelore.ingest.observations import PathPoint
+from framelore.models.skills import Box, Vector
+
+PATH_OVERLAP = 0.75
+"""A path gains a point when the box overlaps the last one by less."""
+MAX_PATH = 200
+"""Points. Beyond it the smallest step goes, so that a long stay costs no more than a short one."""
+MOVED_SIDES = 0.5
+"""A thing that gets this far from where it was first seen, in its own size, has moved."""
+STATIONARY_SECONDS = 2
+"""A thing is stationary once it has kept its place for this long."""
+COAST_SECONDS = 1.5
+"""How long a hidden thing is expected to keep its speed."""
+UPRIGHT_SHAPE = 1.9
+"""Height over width. In a squatter box of a person who is cut off by the frame, there are no legs to see."""
+
+
+class Track:
+    def __init__(self, number: int, find: Find, glance: Glance) -> None:
+        self.number = number
+        """Tells it from others that start in the same frame."""
+        self.start = glance.time
+        self.end = glance.time
+        """The last time that it was known to be there."""
+        self.find = find
+        self.glance = glance
+        """The frame of the latest find."""
+        self.hits = 0
+        self.misses = 0
+        """Looks since the latest find."""
+        self.present = True
+        self.confirmed = False
+        self.moved = False
+        self.covered_at = glance.time
+        """When it was last found, or another thing stood in front of its place."""
+        self.votes: defaultdict[str, float] = defaultdict(float)
+        self.velocity = (0.0, 0.0)
+        self.recent_palette = find.colouring.palette
+        self._palettes = np.zeros_like(find.colouring.palette)
+        self._colours = {part: np.zeros(len(COLOURS)) for part in PARTS}
+        self._path = [PathPoint(glance.time, find.box)]
+        self.add(find, glance)
+
+    @property
+    def box(self) -> Box:
+        return self.find.box
+
+    @property
+    def label(self) -> str:
+        return max(self.votes, key=self.votes.__getitem__)
+
+    @property
+    def score(self) -> float:
+        return sum(self.votes.values()) / self.hits
+
+    @property
+    def stationary(self) -> bool:
+        return not self.moved and self.end - self.start >= STATIONARY_SECONDS
+
+    @property
+    def palette(self) -> Vector:
+        return self._palettes / np.linalg.norm(self._palettes)
+
+    @property
+    def path(self) -> tuple[PathPoint, ...]:
+        latest = [PathPoint(self.glance.time, self.box)] if self.glance.time > self._path[-1].time else []
+        return (*self._path, *latest)
+
+    def expected(self, time: float) -> Box:
+        elapsed = min(time - self.glance.time, COAST_SECONDS)
+        return shifted(self.box, self.velocity[0] * elapsed, self.velocity[1] * elapsed)
+
+    def colours(self, label: str) -> dict[str, str]:
+        words = {part: COLOURS[int(amounts.argmax())] for part, amounts in self._colours.items() if amounts.any()}
+        return {**words, "colour": words["top"]} if label == "person" else {"colour": words["colour"]}
+
+    def add(self, find: Find, glance: Glance) -> None:
+        if (elapsed := glance.time - self.glance.time) > 0:
+            (x, y), (last_x, last_y) = centre(find.box), centre(self.box)
+            keep = 0.3 if self.hits > 1 else 0
+            self.velocity = (
+                keep * self.velocity[0] + (1 - keep) * (x - last_x) / elapsed,
+                keep * self.velocity[1] + (1 - keep) * (y - last_y) / elapsed,
+            )
+        self.find, self.glance = find, glance
+        self.end = self.covered_at = glance.time
+        self.hits, self.misses, self.present = self.hits + 1, 0, True
+        self.votes[find.label] += find.score
+        self._add_colours(find)
+        self._add_place(find.box, glance.time)
+
+    def _add_colours(self, find: Find) -> None:
+        recent = self.recent_palette + find.colouring.palette
+        self.recent_palette = recent / np.linalg.norm(recent)
+        weight = find.quality**2
+        self._palettes += weight * find.colouring.palette
+        parts = PARTS
+        if find.shape < UPRIGHT_SHAPE and edges_touched(Box(0.5, 0.5, 0.5, find.box.bottom)):
+            parts = {"colour": PARTS["colour"], "top": (0.5, 0.95)}
+        for part, (top, bottom) in parts.items():
+            self._colours[part] += weight * find.colouring.shares(top, bottom)
+
+    def _add_place(self, box: Box, time: float) -> None:
+        first = self._path[0].box
+        self.moved |= dist(centre(box), centre(first)) > MOVED_SIDES * max(side(box), side(first))
+        if overlap(box, self._path[-1].box) < PATH_OVERLAP:
+            self._path.append(PathPoint(time, box))
+        if len(self._path) >= MAX_PATH:
+            # Dropping a point misplaces the thing by that step, for as long as it stayed there.
+            steps = zip(self._path, pairwise(self._path[1:]), strict=False)
+            errors = [dist(before.box, point.box) * (after.time - point.time) for before, (point, after) in steps]
+            del self._path[1 + int(np.argmin(errors))]

@@ -1,0 +1,146 @@
+"""Joins the finds of one frame after another into tracks."""
+
+from collections.abc import Sequence
+from math import dist, log
+
+import numpy as np
+from scipy.optimize import linear_sum_assignment
+
+from framelore.ingest.boxes import centre, edges_touched, overlap, region, share_inside, side
+from framelore.ingest.finds import Find
+from framelore.ingest.gate import Cells, Glance
+from framelore.ingest.track import Track
+from framelore.models.skills import Box
+
+START_SCORE = 0.7
+"""A weaker find starts no track."""
+CONFIRMING = ((2, 0.93), (3, 0.85), (5, 0.78))
+"""A track is a sighting after this many finds with this mean score. Less lets flickers through; more misses things."""
+TRIAL_SECONDS = 4
+"""A track that is not confirmed by then is dropped."""
+UNCHANGED_SHARE = 0.12
+"""With fewer of its cells changed, a thing is still there even if the detector misses it."""
+MAX_TRUSTED_MISSES = 30
+"""Looks. But not for longer than this, nor than it was found."""
+WAIT_SECONDS = {"left": 1.0, "hidden": 4.0, "stationary": 30.0}
+"""How long a lost track awaits its thing. Longer bridges more occlusions, and joins more strangers."""
+MAX_TRACKS = 150
+FIRST_SPEED, SPEED_CHANGE, MAX_REACH = 6.0, 1.5, 2.5
+"""In a thing's own size: how far it may go in a second, how far stray from its course in one, and both at most."""
+ALIKE_IN_PLACE, ALIKE_ELSEWHERE = 0.45, 0.65
+"""How alike the palettes must be, for a find that overlaps where its track is expected, and for one that does not."""
+ALIKE_AFTER_LOSS = 0.72
+NO_MATCH = 1e3
+"""The cost of a pair that can't be one thing."""
+
+
+class Tracker:
+    def __init__(self) -> None:
+        self.tracks: list[Track] = []
+        self._looked_at = 0.0
+
+    def update(self, finds: Sequence[Find], glance: Glance) -> None:
+        """Take in what the detector found in a frame."""
+        self._looked_at = glance.time
+        changes: dict[float, Cells] = {}
+        unchanged = {}
+        for track in self.tracks:
+            if track.glance.time not in changes:
+                changes[track.glance.time] = glance.changed(track.glance)
+            cells = changes[track.glance.time]
+            unchanged[track] = bool(cells[region(cells, track.box)].mean() < UNCHANGED_SHARE)
+
+        costs = np.array([[_cost(t, find, glance.time, unchanged[t]) for find in finds] for t in self.tracks])
+        costs = costs.reshape(len(self.tracks), len(finds))
+        # Capped, so that two poor matches are not preferred to one good match and none.
+        rows, columns = linear_sum_assignment(np.minimum(costs, 2.5))
+        matches = {self.tracks[r]: c for r, c in zip(rows, columns, strict=True) if costs[r, c] < NO_MATCH}
+        for track, column in matches.items():
+            track.add(finds[column], glance)
+        for track in self.tracks:
+            if track not in matches:
+                _miss(track, glance.time, unchanged[track])
+            track.confirmed |= any(track.hits >= hits and track.score >= score for hits, score in CONFIRMING)
+        for column, find in enumerate(finds):
+            if column not in matches.values() and find.score >= START_SCORE and len(self.tracks) < MAX_TRACKS:
+                self.tracks.append(Track(column, find, glance))
+
+    def hold(self, time: float) -> None:
+        """Nothing changed up to this time, so what was there is there still."""
+        for track in self.tracks:
+            if track.present and track.end >= self._looked_at:
+                track.end = time
+
+    def expire(self, time: float) -> list[Track]:
+        """Remove the tracks that are over, and return them."""
+        shown = [track.box for track in self.tracks if track.present and track.confirmed]
+        for track in self.tracks:
+            if track.stationary and not track.present and any(share_inside(track.box, box) > 0.3 for box in shown):
+                track.covered_at = time
+        ended = [track for track in self.tracks if _is_over(track, time)]
+        self.tracks = [track for track in self.tracks if track not in ended]
+        return ended
+
+    def end_all(self) -> list[Track]:
+        ended, self.tracks = self.tracks, []
+        return ended
+
+
+def _cost(track: Track, find: Find, time: float, unchanged: bool) -> float:
+    expected = track.expected(time)
+    size = max(side(track.box), side(find.box))
+    distance = (
+        min(dist(centre(find.box), centre(expected)), dist(centre(find.box), centre(track.box)) + size / 4) / size
+    )
+    speed = FIRST_SPEED if track.hits == 1 else SPEED_CHANGE
+    reach = min(0.5 + speed * (time - track.end), MAX_REACH)
+    if distance > reach:
+        return NO_MATCH
+    fit = max(overlap(find.box, expected), overlap(find.box, track.box))
+    if fit < 0.3 and (unchanged or (track.stationary and not track.present)):
+        return NO_MATCH
+    growth = abs(log(side(find.box) / side(track.box)))
+    at_edge = edges_touched(track.box) or edges_touched(find.box)
+    if growth > log(3.5 if at_edge else 2):
+        return NO_MATCH
+    alike = float(track.recent_palette @ find.colouring.palette)
+    needed = ALIKE_IN_PLACE if fit > 0.2 else ALIKE_ELSEWHERE
+    if alike < (needed if track.present else ALIKE_AFTER_LOSS):
+        return NO_MATCH
+    other_label = find.label not in track.votes
+    # Detectors mix up the kinds of objects from one frame to the next, but seldom an object and a person.
+    if (find.label == "person") != (track.label == "person") and fit < 0.6:
+        return NO_MATCH
+    if (other_label or find.score < START_SCORE) and fit < 0.2:
+        return NO_MATCH
+    doubts = 0.3 * other_label + 0.2 * (not track.present) + 0.3 * (not track.confirmed) + 0.3 * (1 - find.score)
+    return min(0.6 * (1 - fit) + 0.4 * distance + (1 - alike) + 0.3 * growth + doubts, 2.4)
+
+
+def _miss(track: Track, time: float, unchanged: bool) -> None:
+    track.misses += 1
+    if unchanged and track.misses <= min(track.hits, MAX_TRUSTED_MISSES):
+        track.present, track.end, track.covered_at = True, time, time
+    elif track.misses > 1 or edges_touched(track.box):
+        track.present = False
+
+
+def _is_over(track: Track, time: float) -> bool:
+    if not track.confirmed:
+        return track.misses > 1 or time - track.start > TRIAL_SECONDS
+    if track.present:
+        return False
+    if track.stationary:
+        return time - track.covered_at > WAIT_SECONDS["stationary"]
+    return time - track.end > WAIT_SECONDS["left" if _heads_out(track) else "hidden"]
+
+
+def _heads_out(track: Track) -> bool:
+    (across, down), box = track.velocity, track.box
+    ahead = Box(
+        box.left if across < -abs(down) / 2 else 0.5,
+        box.top if down < -abs(across) / 2 else 0.5,
+        box.right if across > abs(down) / 2 else 0.5,
+        box.bottom if down > abs(across) / 2 else 0.5,
+    )
+    return bool(edges_touched(ahead))

@@ -1,0 +1,85 @@
+"""Who each sighting is, with users' corrections applied."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from math import inf
+
+from framelore.config.errors import InputError
+from framelore.ingest.observations import Sighting, record_id
+from framelore.memory.records import Assignment, Entity
+from framelore.memory.store import Store
+from framelore.memory.window import Window
+
+
+@dataclass(frozen=True)
+class Appearance:
+    sighting: Sighting
+    entity: Entity | None
+    """None for a sighting that has not been named yet."""
+
+
+async def appearances(store: Store, window: Window) -> list[Appearance]:
+    """By start. Merges are followed, and sightings that were marked as wrong are left out."""
+    return await identify(store, await store.read(Sighting, window), window.at)
+
+
+async def identify(store: Store, sightings: Sequence[Sighting], at: float = inf) -> list[Appearance]:
+    whose = {name: one.entity for name, one in (await assignments(store, sightings, at)).items()}
+    entities = await resolve(store, filter(None, whose.values()))
+    right = (sighting for sighting in sightings if whose.get(sighting.id, "") is not None)
+    return [Appearance(sighting, entities.get(whose.get(sighting.id) or "")) for sighting in right]
+
+
+async def assignments(store: Store, sightings: Sequence[Sighting], at: float = inf) -> dict[str, Assignment]:
+    """The assignment in force for each sighting's id: the user's, or else the latest known."""
+    if not sightings:
+        return {}
+    starts = [sighting.start for sighting in sightings]
+    window = Window(tuple({sighting.stream for sighting in sightings}), min(starts), max(starts), at)
+    ranked = sorted(await store.read(Assignment, window), key=lambda one: (one.made_by == "user", one.known_at))
+    wanted = {sighting.id for sighting in sightings}
+    return {one.sighting: one for one in ranked if one.sighting in wanted}
+
+
+def assign(sighting: Sighting, entity: str | None, known_at: float | None) -> Assignment:
+    """With no `known_at` it is a user's, which holds for all time. Ours never share its id, so never replace it."""
+    step = "user" if known_at is None else round((known_at - sighting.start) * 1000)
+    return Assignment(
+        id=record_id(Assignment, sighting.stream, sighting.start, f"{sighting.id.rpartition('.')[2]}-{step}"),
+        stream=sighting.stream,
+        start=sighting.start,
+        end=sighting.start,
+        known_at=sighting.start if known_at is None else known_at,
+        sources=(sighting.id,),
+        made_by="user" if known_at is None else "embedded",
+        sighting=sighting.id,
+        entity=entity,
+    )
+
+
+async def resolve(store: Store, ids: Iterable[str]) -> dict[str, Entity]:
+    """For each id, the entity that stands for it after users' merges.
+
+    Our own merges are not followed: they come with a new assignment, so that the time before them reads as it was.
+    """
+    found = {entity.id: entity for entity in await store.get(Entity, set(ids))}
+    merged = {name: e.merged_into for name, e in found.items() if e.merged_into and e.made_by == "user"}
+    targets = await resolve(store, merged.values()) if merged else {}
+    return {name: targets.get(merged.get(name, ""), entity) for name, entity in found.items()}
+
+
+async def find_entity(store: Store, name: str, streams: Sequence[str] = ()) -> Entity:
+    """By id, stable name or taught name. Of several with one name, the last seen."""
+    wanted = name.strip().casefold()
+    found = await store.get(Entity, [name])
+    if not found:
+        known = await store.read(Entity, Window(tuple(streams)))
+        found = [
+            entity for entity in known if wanted in (entity.name.casefold(), (entity.taught_name or "").casefold())
+        ]
+    if not found or not wanted:
+        raise InputError(f"No entity is called {name[:80]!r}. `framelore entities` lists them.")
+    entity = max(found, key=lambda e: (e.tracked and e.name.casefold() == wanted, bool(e.taught_name), e.end))
+    while entity.merged_into and (into := await store.get(Entity, [entity.merged_into])):
+        entity = into[0]
+    return entity
