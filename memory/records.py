@@ -1,6 +1,6 @@
 """What memory derives from observations."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
 from framelore.ingest.observations import Record
@@ -69,18 +69,19 @@ class Assignment(Derived):
 
 @dataclass(frozen=True, kw_only=True)
 class Edge(Derived):
-    """`subject` and `object` are entity ids. `text` says it in words."""
+    """`subject` and `object` are entity ids. `text` says it in words. It has no vector."""
 
     family: Literal["spatial", "interaction", "action"]
     subject: str
     relation: str
+    """Such as "take", "play with" or "on". A denial or a forecast keeps its word: "not take", "will take"."""
     object: str | None
     origin: Literal["speech", "caption", "track", "question"]
 
 
 @dataclass(frozen=True, kw_only=True)
 class State(Derived):
-    """One step in an entity's history. `text` says it in words."""
+    """One step in an entity's history. `text` says it in words. It has no vector."""
 
     entity: str
     state: str
@@ -92,6 +93,8 @@ class Link:
     kind: Literal["follows", "shares", "caused_by"]
     episode: str
     why: str = ""
+    known_at: float = 0.0
+    """Set where the link was found in hindsight."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -105,14 +108,31 @@ class Episode(Derived):
     role: str = ""
     links: tuple[Link, ...] = ()
     closed: bool = True
+    arrivals: dict[str, int] = field(default_factory=dict)
+    """Sightings that began in it, by label."""
+    narrated_at: float = 0.0
+    """When it was last given its role. Hindsight is hidden before that, while the episode itself is not."""
+
+    def as_of(self, at: float) -> Self | None:
+        if self.known_at > at:
+            return None
+        if self.narrated_at <= at:
+            return self
+        return replace(self, role="", links=tuple(link for link in self.links if link.known_at <= at))
 
 
 @dataclass(frozen=True, kw_only=True)
 class Digest(Derived):
+    """It spans the closed episodes that began in one hour or day. `vector` is the mean of theirs."""
+
     period: Literal["hour", "day"]
     counts: dict[str, int] = field(default_factory=dict)
+    """Arrivals by label, and under "episodes" their number."""
     episodes: tuple[str, ...] = ()
     """The most unusual first."""
+    surprise: tuple[float, ...] = ()
+    """How unusual each of those is, from 0 to 2."""
+    closed: bool = True
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -1,0 +1,137 @@
+"""GraphVideoAgent's entity graph, built as the stream arrives from speech, captions and tracks."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from math import inf
+
+from framelore.config.settings import Settings
+from framelore.ingest.observations import KeyFrame, Retraction, Utterance
+from framelore.memory.cast import Appearance, appearances
+from framelore.memory.mentions import Mention
+from framelore.memory.movements import BLOCK_SECONDS, tracked_facts
+from framelore.memory.records import Caption, Edge, Entity
+from framelore.memory.statements import Reading
+from framelore.memory.store import Store
+from framelore.memory.tellings import GraphRecord, told_in
+from framelore.memory.window import Window
+from framelore.models.calls import Models
+from framelore.models.chat import Served
+from framelore.models.skills import Parse
+
+LOOK_BACK_SECONDS = BLOCK_SECONDS
+"""Each step goes over this much again, for captions that came late and stays that went on."""
+MAX_BACKLOG_SECONDS = 24 * 3600.0
+"""What is caught up of a stream whose graph was switched off."""
+PRONOUN_SECONDS = 10.0
+"""After a longer silence, a pronoun is not taken to mean what was last spoken of."""
+PARSE_BATCH = 32
+"""Texts in one call, which a question may have to wait for."""
+
+
+class GraphBuilder:
+    """It asks no served model: served, the graph is the same, over better captions."""
+
+    def __init__(self, stream: str, settings: Settings, store: Store, models: Models, served: Served) -> None:
+        self._stream = stream
+        self._zones = settings.stream(stream).zones
+        self._store = store
+        self._models = models
+        self._cursor: float | None = None
+        self._readings: dict[tuple[str, str], Reading] = {}
+        """By the id and the text of each source in the look-back."""
+        self._written: dict[str, GraphRecord] = {}
+
+    async def advance(self, until: float) -> None:
+        if self._cursor is None:
+            edges = await self._store.latest(Edge, Window((self._stream,), until=until), PARSE_BATCH)
+            built = max((edge.start for edge in edges if edge.origin != "question"), default=-inf)
+            self._cursor = max(built, until - MAX_BACKLOG_SECONDS)
+        since = min(self._cursor, until) // BLOCK_SECONDS * BLOCK_SECONDS - LOOK_BACK_SECONDS
+        window = Window((self._stream,), since, until)
+        utterances = await self._store.read(Utterance, window)
+        spoken = [u for u in utterances if u.final and u.language == "en" and u.start < until]
+        sources = sorted([*spoken, *await self._store.read(Caption, window)], key=lambda source: source.start)
+        await self._read(sources)
+        cast = await appearances(self._store, replace(window, since=min([since, *(s.start for s in sources)])))
+        cast = [replace(a, sighting=sighting) for a in cast if (sighting := a.sighting.as_of(until))]
+        records = list(tracked_facts([a for a in cast if a.sighting.end >= since], self._zones, since, until))
+        for source in sources:
+            origin = "speech" if isinstance(source, Utterance) else "caption"
+            records += told_in(source, self._readings[source.id, source.text], cast, origin)
+        await self._write(records, since)
+        self._cursor = until
+
+    async def finish(self, until: float) -> None:
+        await self.advance(until)
+
+    async def _read(self, sources: Sequence[Utterance | Caption]) -> None:
+        unread = [source for source in sources if (source.id, source.text) not in self._readings]
+        parses: dict[str, Parse] = {}
+        for first in range(0, len(unread), PARSE_BATCH):
+            texts = [source.text for source in unread[first : first + PARSE_BATCH]]
+            parses.update(zip(texts, await self._models.parse(texts), strict=True))
+        readings = {}
+        spoken_of: Sequence[Mention] = ()
+        spoken_until = -inf
+        for source in sources:
+            key = source.id, source.text
+            follows = isinstance(source, Utterance) and source.start - spoken_until <= PRONOUN_SECONDS
+            readings[key] = self._readings.get(key) or Reading(parses[source.text], spoken_of if follows else ())
+            if isinstance(source, Utterance):
+                spoken_of, spoken_until = readings[key].last_spoken_of, source.end
+        self._readings = readings
+
+    async def _write(self, records: Sequence[GraphRecord], since: float) -> None:
+        """Stores what differs from the last step, and withdraws what no longer follows from its source."""
+        current = {record.id: record for record in _one_of_each(records)}
+        changed = [record for key, record in current.items() if self._written.get(key) != record]
+        nodes = await _grown(self._store, [record for record in changed if isinstance(record, Entity)])
+        facts = [record for record in changed if not isinstance(record, Entity)]
+        withdrawn = [
+            Retraction(id=old.id, stream=old.stream, start=old.start, end=old.end)
+            for key, old in self._written.items()
+            if key not in current and not isinstance(old, Entity) and old.start >= since
+        ]
+        if nodes or facts or withdrawn:
+            await self._store.put([*withdrawn, *nodes, *facts])
+        self._written = current
+
+
+async def add_looks(store: Store, models: Models, captions: Sequence[Caption]) -> list[GraphRecord]:
+    """Adds the captions of frames that a question looked at, with origin "question": they guide, and prove nothing.
+
+    The captions need not be stored. What is returned suits `Graph.with_records`.
+    """
+    records: list[GraphRecord] = []
+    parses = await models.parse([caption.text for caption in captions]) if captions else []
+    for caption, parse in zip(captions, parses, strict=True):
+        cast: Sequence[Appearance] = await appearances(store, Window((caption.stream,), caption.start, caption.end))
+        records += told_in(caption, Reading(parse), cast, "question")
+        records += [appearance.entity for appearance in cast if appearance.entity]
+    records = _one_of_each(records)
+    stored = {entity.id for entity in await store.get(Entity, [r.id for r in records if isinstance(r, Entity)])}
+    await store.put([record for record in records if record.id not in stored])
+    return records
+
+
+def _one_of_each(records: Sequence[GraphRecord]) -> list[GraphRecord]:
+    unique: dict[str, GraphRecord] = {}
+    for record in sorted(records, key=lambda record: record.start):
+        first = unique.get(record.id, record)
+        unique[record.id] = replace(first, end=record.end) if record.end > first.end else first
+    return list(unique.values())
+
+
+async def _grown(store: Store, nodes: Sequence[Entity]) -> list[Entity]:
+    """A node spans all its mentions. It keeps what the first gave it, so that it tells nothing of the future."""
+    stored = {entity.id: entity for entity in await store.get(Entity, [node.id for node in nodes])} if nodes else {}
+    grown = []
+    for node in nodes:
+        old = stored.get(node.id)
+        if old and old.start <= node.start:
+            grown += [replace(old, end=node.end)] if node.end > old.end else []
+            continue
+        frames = await store.latest(KeyFrame, Window((node.stream,), until=node.start), 1) if node.pictures else []
+        vector = frames[0].vector if frames else None
+        grown.append(replace(node, end=max(node.end, old.end) if old else node.end, vector=vector))
+    return grown
