@@ -1,0 +1,198 @@
+import asyncio
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+
+from framelore.config.models import ModelSettings
+from framelore.models.calls import Call, ModelError, ModelUnavailable, Priority
+from framelore.models.workers import LocalWorkers, Patience
+from tests.models.puppet import load_puppet
+from tests.needs import ROOT
+
+
+def call(method, *arguments, skill="detector", priority=Priority.QUESTION, owner=""):
+    return Call(skill, method, arguments, priority, owner)
+
+
+def puppets(folder, on_call=None, **patience):
+    return LocalWorkers(ModelSettings(cache=folder), on_call, loader=load_puppet, patience=Patience(**patience))
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+def has_ended(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+async def occupy(workers, gate, skill="detector"):
+    held = asyncio.create_task(workers.run(call("hold", gate, skill=skill)))
+    await asyncio.to_thread(wait_until, gate.exists)
+    return held
+
+
+async def enqueue(workers, *calls):
+    tasks = [asyncio.create_task(workers.run(each)) for each in calls]
+    await asyncio.sleep(0)
+    return tasks
+
+
+@pytest.fixture
+def workers(tmp_path):
+    with puppets(tmp_path) as workers:
+        yield workers
+
+
+def test_a_model_loads_once_on_first_use_whatever_the_event_loop(tmp_path):
+    timed = []
+    with puppets(tmp_path, lambda skill, seconds: timed.append(skill)) as workers:
+        assert not (tmp_path / "loads").exists()
+        asyncio.run(workers.run(call("note", "a")))
+        assert asyncio.run(workers.run(call("note", "b"))) == ["a", "b"]
+    assert (tmp_path / "loads").read_text().split() == ["detector"]
+    assert timed == ["detector", "detector"]
+
+
+async def test_waiting_calls_run_by_priority_and_owners_take_turns(workers, tmp_path):
+    held = await occupy(workers, tmp_path / "gate")
+    tasks = await enqueue(
+        workers,
+        call("note", "caption", priority=Priority.MEMORY),
+        *(call("note", owner, priority=Priority.TRACKING, owner=owner) for owner in ["door", "door", "yard"]),
+        call("note", "question"),
+    )
+    (tmp_path / "gate").unlink()
+    await asyncio.gather(held, *tasks)
+    assert tasks[0].result() == ["question", "door", "yard", "door", "caption"]
+
+
+async def test_a_full_queue_drops_the_least_urgent_call(tmp_path):
+    with puppets(tmp_path, waiting_calls=1) as workers:
+        await occupy(workers, tmp_path / "gate")
+        caption, question = await enqueue(workers, call("note", "c", priority=Priority.MEMORY), call("note", "q"))
+        with pytest.raises(ModelError, match="Too many calls"):
+            await caption
+        (tmp_path / "gate").unlink()
+        assert await question == ["q"]
+
+
+async def test_a_cancelled_call_never_runs_and_frees_its_place(tmp_path):
+    with puppets(tmp_path, waiting_calls=1) as workers:
+        running = await occupy(workers, tmp_path / "gate")
+        (waiting,) = await enqueue(workers, call("note", "cancelled"))
+        waiting.cancel()
+        running.cancel()
+        await asyncio.wait([waiting, running])
+        (kept,) = await enqueue(workers, call("note", "kept"))
+        (tmp_path / "gate").unlink()
+        assert await kept == ["kept"]
+
+
+@pytest.mark.parametrize(
+    ("method", "message", "remembered"),
+    [
+        ("fail", r"detector model failed \(ValueError: bad tensor\)", ["before"]),
+        ("unpicklable", "detector model failed", ["before"]),
+        ("crash", "died", []),
+    ],
+)
+async def test_a_failure_costs_that_call_only(workers, method, message, remembered):
+    _, failing, after = await enqueue(workers, call("note", "before"), call(method), call("note", "after"))
+    with pytest.raises(ModelError, match=message):
+        await failing
+    assert await after == [*remembered, "after"]
+
+
+async def test_a_hung_worker_is_replaced(tmp_path):
+    with puppets(tmp_path, call_seconds=2) as workers:
+        first = await workers.run(call("pid"))
+        with pytest.raises(ModelError, match="no reply"):
+            await workers.run(call("freeze", tmp_path / "gate"))
+        assert has_ended(first)
+        assert await workers.run(call("pid")) != first
+
+
+async def test_a_worker_killed_while_idle_costs_no_call(workers):
+    pid = await workers.run(call("pid"))
+    os.kill(pid, signal.SIGKILL)
+    os.waitid(os.P_PID, pid, os.WEXITED | os.WNOWAIT)
+    assert await workers.run(call("pid")) != pid
+
+
+@pytest.mark.parametrize(("retry_seconds", "tries"), [(600, 1), (0, 2)])
+async def test_a_model_that_failed_to_load_fails_at_once_for_a_while(tmp_path, retry_seconds, tries):
+    (tmp_path / "no-detector").touch()
+    with puppets(tmp_path, retry_load_seconds=retry_seconds) as workers:
+        for attempt in (workers.load(["detector"]), workers.run(call("pid"))):
+            with pytest.raises(ModelUnavailable, match=r"models\.detector: not today"):
+                await attempt
+        assert await workers.run(call("note", "fine", skill="appearance")) == ["fine"]
+    assert (tmp_path / "loads").read_text().split().count("detector") == tries
+
+
+async def test_a_question_does_not_wait_for_speech_or_a_caption(workers, tmp_path):
+    held = [await occupy(workers, tmp_path / skill, skill) for skill in ("speech", "vision", "detector")]
+    assert await workers.run(call("note", "q", skill="reader")) == ["q"]
+    assert not any(task.done() for task in held)
+    for skill in ("speech", "vision", "detector"):
+        (tmp_path / skill).unlink()
+    await asyncio.gather(*held)
+
+
+async def test_generation_runs_at_a_lower_priority(workers):
+    assert await workers.run(call("niceness")) == os.nice(0)
+    assert await workers.run(call("niceness", skill="vision")) == min(os.nice(0) + 5, 19)
+
+
+async def test_a_worker_outlasts_the_signals_that_stop_the_daemon(workers):
+    pid = await workers.run(call("pid"))
+    os.kill(pid, signal.SIGINT)
+    os.kill(pid, signal.SIGTERM)
+    assert await workers.run(call("pid")) == pid
+
+
+async def test_closing_ends_the_processes_and_fails_the_calls_left(tmp_path):
+    with puppets(tmp_path) as workers:
+        pid = await workers.run(call("pid"))
+        tasks = [await occupy(workers, tmp_path / "gate"), *await enqueue(workers, call("pid"))]
+    assert has_ended(pid)
+    for left in (*tasks, workers.run(call("pid"))):
+        with pytest.raises(ModelError):
+            await left
+
+
+UNGUARDED_SCRIPT = """
+import asyncio, pathlib, sys
+from tests.models.test_workers import call, puppets
+folder = pathlib.Path(sys.argv[1])
+with puppets(folder) as workers:
+    asyncio.run(workers.run(call("chatter")))
+    print(asyncio.run(workers.run(call("pid"))), flush=True)
+    asyncio.run(workers.run(call("freeze", folder / "gate")))
+"""
+QUIET = "import structlog; structlog.configure(logger_factory=structlog.ReturnLoggerFactory())"
+
+
+def test_the_worker_of_a_plain_script_keeps_off_stdout_and_dies_with_it(tmp_path):
+    script = tmp_path / "script.py"
+    script.write_text(QUIET + UNGUARDED_SCRIPT)
+    environment = {**os.environ, "PYTHONPATH": str(ROOT)}
+    with subprocess.Popen([sys.executable, script, tmp_path], stdout=subprocess.PIPE, env=environment) as parent:
+        try:
+            wait_until((tmp_path / "gate").exists)
+        finally:
+            parent.kill()
+        pid = int(parent.stdout.read())
+    wait_until(lambda: has_ended(pid))
