@@ -73,6 +73,11 @@ def without_broken_vectors(record: R) -> R:
     return replace(record, **broken) if broken else record
 
 
+def readable_fields(kind: type[Record]) -> list[str]:
+    """Those that hold neither a vector nor bytes."""
+    return [name for name, column in _columns(kind).items() if not column.is_vector and column is not _SCALARS[bytes]]
+
+
 def vector_widths(table: pa.Table) -> dict[str, int]:
     return {field.name: field.type.list_size for field in table.schema if pa.types.is_fixed_size_list(field.type)}
 

@@ -76,14 +76,12 @@ def with_settings(label: Label, settings: Settings) -> Label:
 def describe_settings(settings: Settings) -> dict[str, Any]:
     """The settings that shape what is remembered. No address is among them, since one may hold a password."""
     unshaping = {"url", "clips"}
-    served = settings.served.model_dump()
     described = {
         "models": settings.models.model_dump(exclude={"cache", "threads", "device"}),
-        "served": [
-            {"model": endpoint.get("model"), "roles": endpoint.get("roles")}
-            for endpoint in (served, *served.get("endpoints", {}).values())
-            if endpoint.get("url")
-        ],
+        "served": {
+            key: endpoint.model_dump(include={"model", "transformers", "roles"})
+            for key, endpoint in settings.served.by_key().items()
+        },
         "memory": settings.memory.model_dump(),
         "defaults": settings.defaults.model_dump(exclude=unshaping),
         "streams": {name: settings.stream(name).model_dump(exclude=unshaping) for name in settings.streams},
@@ -126,6 +124,6 @@ def _read_label(folder: Path) -> Label | None:
 
 
 def _model_of(kind: str, field: str) -> str:
-    if kind == "sighting" or field == "appearance":
+    if kind == "sighting" or field != "vector":
         return "appearance"
     return "image_text" if kind in _IMAGE_TEXT_KINDS else "sentences"

@@ -1,97 +1,110 @@
-"""The things that a parsed text speaks of: their names, their types, and what a pronoun stands for."""
+"""Every place where an expression's words were said or shown."""
 
+from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
-from framelore.memory.records import EntityType
-from framelore.models.skills import Parse, Token
+from framelore.ingest.observations import Record, Utterance
+from framelore.memory.expression import AnyOf, Expression, Phrase
+from framelore.memory.hits import Hit
+from framelore.memory.terms import WORD, fold
 
-MEN = frozenset("man boy guy gentleman father dad brother son husband".split())
-WOMEN = frozenset("woman girl lady mother mum mom sister daughter wife".split())
-PEOPLE = (
-    MEN
-    | WOMEN
-    | frozenset(
-        "person people someone somebody child kid baby teenager adult individual friend neighbour neighbor stranger owner "
-        "visitor guest customer shopper worker driver passenger pedestrian cyclist courier guard officer player student "
-        "teacher speaker doctor nurse engineer scientist technician chef manager".split()
-    )
-)
-GROUPS = frozenset("group crowd team family couple audience crew class band committee company herd flock".split())
-PLACES = frozenset(
-    "room kitchen office hall hallway corridor garage garden yard park street road lot driveway pavement sidewalk "
-    "porch entrance building house home shop store aisle warehouse factory school gym court field forest beach "
-    "mountain desert river lake city town village country station airport hospital lab laboratory area zone".split()
-)
-NAMED_TYPES: dict[str, EntityType] = {
-    "PERSON": "person",
-    "GPE": "place",
-    "LOC": "place",
-    "FAC": "place",
-    "ORG": "group",
-    "NORP": "group",
-}
-MEASURES = frozenset({"DATE", "TIME", "PERCENT", "MONEY", "QUANTITY", "ORDINAL", "CARDINAL"})
-FRAMING = frozenset("image picture photo video frame scene view shot background foreground camera".split())
-"""What a caption says of itself, which is not in the world."""
-VAGUE = frozenset("thing way kind sort bit one something anything nothing everything fact time stuff".split())
-SIDES = frozenset("front top side middle back edge bottom center centre left right".split())
-"""In "in front of the house" the thing is the house."""
+# Seconds within which AND wants, and NOT forbids, the other words. It is about a sentence to either side.
+NEAR_SECONDS = 10.0
+# Seconds of silence that a phrase may span, from one utterance to the next.
+PHRASE_PAUSE = 3.0
+CONTEXT_WORDS = 10
 
 
 @dataclass(frozen=True)
-class Mention:
-    name: str
-    """Without its article and adjectives, so that "a brown dog" and "the dog" are one."""
-    head: str
-    type: EntityType
-    proper: bool = False
-    plural: bool = False
-    definite: bool = False
-    qualities: tuple[str, ...] = ()
+class _Token:
+    folded: str
+    record: Record
+    start: float
+    end: float
+    first: int
+    last: int
+    """Its span of characters in the script's text."""
+    run: int
+    """A phrase stays within one run of words."""
 
 
-def mention_at(parse: Parse, token: Token) -> Mention | None:
-    """The thing whose noun this is, if it names one."""
-    head = token.lemma.lower()
-    stable = "_" in token.text
-    if not stable and head not in PEOPLE:
-        lot_of = head == "lot" and not parse.children(token, "compound")
-        if token.pos not in ("NOUN", "PROPN") or token.entity in MEASURES or head in VAGUE | SIDES or lot_of:
-            return None
-    proper = stable or (token.pos == "PROPN" and token.text[:1].isupper())
-    plural = token.tag in ("NNS", "NNPS") and not stable
-    last = token.text if proper else token.text.lower() if plural else head
-    compounds = [] if stable else [t.text if proper else t.text.lower() for t in parse.children(token, "compound")]
-    return Mention(
-        name=" ".join([*compounds, last]),
-        head=head,
-        type=NAMED_TYPES[token.entity] if proper and token.entity in NAMED_TYPES else type_of(head, plural),
-        proper=proper,
-        plural=plural,
-        definite=any(t.lemma.lower() in ("the", "this", "that") for t in parse.children(token, "det")),
-        qualities=tuple(t.text.lower() for t in parse.children(token, "amod")),
-    )
+_Span = tuple[int, int]
+"""The first and the last token of a mention."""
 
 
-def type_of(noun: str, plural: bool = False) -> EntityType:
-    noun = noun.partition("_")[0]
-    if noun in GROUPS or (plural and noun in PEOPLE):
-        return "group"
-    return "person" if noun in PEOPLE else "place" if noun in PLACES else "object"
+class Script:
+    """The words of one stream's records, in order."""
 
+    def __init__(self, records: Sequence[Record]) -> None:
+        self._tokens: list[_Token] = []
+        texts, offset, run = [], 0, 0
+        previous: Record | None = None
+        for record in records:
+            spoken = isinstance(record, Utterance) and isinstance(previous, Utterance)
+            if not (previous and spoken and record.start - previous.end <= PHRASE_PAUSE):
+                run += 1
+            texts.append(self._add(record, offset, run))
+            offset += len(texts[-1]) + 1
+            previous = record
+        self._text = " ".join(texts)
 
-def antecedent(pronoun: str, candidates: Sequence[Mention]) -> Mention | None:
-    """Sure only where exactly one of the things just spoken of agrees with the pronoun."""
-    agreeing = {mention.name: mention for mention in candidates if _agrees(pronoun.lower(), mention)}
-    return next(iter(agreeing.values())) if len(agreeing) == 1 else None
+    def find(self, expression: Expression) -> list[Hit]:
+        hits, reached = [], -1
+        # Of mentions that overlap, the first and longest stands for all.
+        for first, last in sorted(self._spans(expression), key=lambda span: (span[0], -span[1])):
+            if first > reached:
+                hits.append(self._hit(first, last))
+                reached = last
+        return hits
 
+    def _add(self, record: Record, offset: int, run: int) -> str:
+        words = record.words if isinstance(record, Utterance) else ()
+        pieces = [(word.text, word.start, word.end) for word in words] or [(record.text, record.start, record.end)]
+        text = "".join(piece[0] for piece in pieces)
+        ends = list(accumulate(len(piece[0]) for piece in pieces))
+        for match in WORD.finditer(text):
+            start, end = pieces[bisect_right(ends, match.start())][1], pieces[bisect_left(ends, match.end())][2]
+            first, last = offset + match.start(), offset + match.end()
+            self._tokens.append(_Token(fold(match[0]), record, start, end, first, last, run))
+        return text
 
-def _agrees(pronoun: str, mention: Mention) -> bool:
-    if pronoun in ("he", "him"):
-        return mention.type == "person" and mention.head not in WOMEN
-    if pronoun in ("she", "her"):
-        return mention.type == "person" and mention.head not in MEN
-    if pronoun == "it":
-        return mention.type == "object" and not mention.plural
-    return pronoun in ("they", "them") and (mention.plural or mention.type == "group")
+    def _spans(self, expression: Expression) -> set[_Span]:
+        if isinstance(expression, Phrase):
+            starts = (index for index, token in enumerate(self._tokens) if token.folded.startswith(expression.words[0]))
+            return {(index, index + len(expression.words) - 1) for index in starts if self._begins(expression, index)}
+        if isinstance(expression, AnyOf):
+            return set().union(*map(self._spans, expression.choices))
+        wanted = [self._spans(part) for part in expression.wanted]
+        spans = set().union(*wanted)
+        for others in wanted:
+            spans = self._near(spans, others)
+        for part in expression.unwanted:
+            spans -= self._near(spans, self._spans(part))
+        return spans
+
+    def _begins(self, phrase: Phrase, index: int) -> bool:
+        tokens = self._tokens[index : index + len(phrase.words)]
+        found = [token.folded for token in tokens]
+        if phrase.prefix:
+            found[-1] = found[-1][: len(phrase.words[-1])]
+        return tuple(found) == phrase.words and tokens[0].run == tokens[-1].run
+
+    def _near(self, spans: set[_Span], others: set[_Span]) -> set[_Span]:
+        times = sorted((self._tokens[first].start, self._tokens[last].end) for first, last in others)
+        starts, reach = [start for start, _ in times], list(accumulate((end for _, end in times), max))
+        return {
+            (first, last)
+            for first, last in spans
+            if (begun := bisect_right(starts, self._tokens[last].end + NEAR_SECONDS))
+            and reach[begun - 1] >= self._tokens[first].start - NEAR_SECONDS
+        }
+
+    def _hit(self, first: int, last: int) -> Hit:
+        opening, closing = self._tokens[first], self._tokens[last]
+        nearby = self._tokens[max(first - CONTEXT_WORDS, 0) : last + CONTEXT_WORDS + 1]
+        around = [token for token in nearby if token.run == opening.run]
+        context = " ".join(self._text[around[0].first : around[-1].last].split())
+        matched = " ".join(self._text[opening.first : closing.last].split())
+        return Hit(opening.record, 1.0, opening.start, closing.end, context, matched)

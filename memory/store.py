@@ -43,6 +43,8 @@ class Store:
         self.folder = folder
         self.frozen = False
         """While set, `put` stores nothing."""
+        self.revising = asyncio.Lock()
+        """Held from `get` to `put` by whoever changes a record that others may change too."""
         self._settings = settings
         self._stamped = False
         self._size = 0

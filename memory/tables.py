@@ -3,7 +3,7 @@
 import shutil
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import timedelta
 from functools import cached_property
 from math import inf
@@ -33,7 +33,7 @@ CACHE_BYTES = 64 << 20
 class Rows:
     """Which rows of a table are meant."""
 
-    window: Window = Window()
+    window: Window = field(default_factory=Window)
     ids: Sequence[str] | None = None
     settled: bool | None = None
     """True for the rows that the window's `at` leaves whole, and False for those that it may cut or hide."""
@@ -115,9 +115,8 @@ class Tables:
     def _merge(self, kind: str, rows: pa.Table) -> None:
         # LanceDB counts a missing vector as a bad one.
         if kind not in self.kinds:
-            self._open[kind] = self._database.create_table(
-                kind, rows, schema=rows.schema, mode="overwrite", on_bad_vectors="null"
-            )
+            shutil.rmtree(self._path(kind), ignore_errors=True)
+            self._open[kind] = self._database.create_table(kind, rows, schema=rows.schema, on_bad_vectors="null")
             self.kinds |= {kind}
             return
         table = self._widened(kind, rows.schema)
@@ -129,7 +128,7 @@ class Tables:
         """The table, with room for the fields that its rows were written without."""
         table = self._table(kind)
         wide = pa.unify_schemas([table.schema, schema])
-        if added := [field for field in wide if field.name not in table.schema.names]:
+        if added := [column for column in wide if column.name not in table.schema.names]:
             table.add_columns(added)
         if wide != table.schema:
             # A field was added inside a list's items, which takes a rewrite.

@@ -12,6 +12,8 @@ from framelore.memory.window import Window
 
 # Seconds up to which a hole between two stretches is only the step from one frame or file to the next.
 SEAM = 0.5
+# Seconds by which stored coverage may trail what is settled. Beyond that, nothing was seen.
+COVERAGE_LAG = 60.0
 
 
 async def gaps(store: Store, window: Window) -> list[Coverage]:
@@ -22,6 +24,26 @@ async def gaps(store: Store, window: Window) -> list[Coverage]:
 async def covered(store: Store, window: Window, sense: Sense) -> list[Coverage]:
     """What the sense took in inside the window, less its gaps."""
     return [part for part in await _stretches(store, window) if not part.gap and part.sense == sense]
+
+
+class SightCursor:
+    """Hands out, once each and in order, the stretches in which a stream's frames were looked at."""
+
+    def __init__(self, store: Store, stream: str, position: float) -> None:
+        self._store = store
+        self._stream = stream
+        self._position = position
+
+    async def advance(self, until: float) -> list[Coverage]:
+        since = self._position
+        if until <= since:
+            return []
+        stored = await self._store.read(Coverage, Window((self._stream,), since, until))
+        # Frames go on coming while a model fails.
+        sight = [replace(part, gap=None) if part.gap == "failed" else part for part in stored if part.sense == "sight"]
+        clipped = [replace(part, start=max(part.start, since), end=min(part.end, until)) for part in flatten(sight)]
+        self._position = max(since, until - COVERAGE_LAG, *(part.end for part in clipped))
+        return [part for part in clipped if not part.gap and part.end > part.start]
 
 
 async def _stretches(store: Store, window: Window) -> list[Coverage]:
@@ -59,7 +81,6 @@ def _slices(parts: Sequence[Coverage]) -> Iterator[Coverage]:
     )
     moments = [(time, list(group)) for time, group in groupby(edges, key=lambda edge: edge[0])]
     open_parts: Counter[int] = Counter()
-    last = parts[0]
     for (start, changes), (end, _) in pairwise(moments):
         open_parts += Counter({index: step for _, index, step in changes})
         if open_parts:
