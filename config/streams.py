@@ -26,12 +26,16 @@ Word = Annotated[str, AfterValidator(lambda word: word.strip().lower())]
 
 
 class ClipSettings(Section):
+    """The bounds of one stream's clip buffer. The oldest video goes first."""
+
     max_hours: float = Field(24, gt=0)
     max_bytes: ByteSize = Field(ByteSize(5_000_000_000), gt=0)
 
 
 class StreamSettings(Section):
     url: SecretStr | None = None
+    transport: Literal["tcp", "udp"] = "tcp"
+    """How RTSP carries the media. UDP loses packets on a busy network."""
     stages: frozenset[Stage] = frozenset(get_args(Stage))
     labels: frozenset[Word] | None = None
     """The detector's labels that count. None is all of them."""
@@ -39,6 +43,7 @@ class StreamSettings(Section):
     """ISO 639-1 codes of what is spoken. Empty is any language."""
     vocabulary: tuple[str, ...] = ()
     subtitles: Path | None = None
+    """For a file. None takes a subtitle file beside it, else its own text track."""
     zones: dict[Name, Polygon] = {}
     masks: tuple[Polygon, ...] = ()
     local: bool = False

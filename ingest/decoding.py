@@ -29,6 +29,8 @@ class Decoder(Generic[F]):
 
     def decode(self, packet: av.Packet | None) -> list[tuple[float, F]]:
         """None gives up the frames that are held back, and readies the decoder for packets from elsewhere."""
+        if packet is not None:
+            self._time_base = packet.time_base
         try:
             frames = cast(list[F], self._codec.decode(packet))
         except av.FFmpegError:
@@ -42,7 +44,9 @@ class Decoder(Generic[F]):
         return [(self._time(frame), frame) for frame in frames]
 
     def _time(self, frame: F) -> float:
-        time = self._next if frame.pts is None else self._offset + float(frame.pts * self._time_base)
+        # AVI holds only the order of decoding, and a bare H.264 stream holds no time stamps at all.
+        stamp = frame.dts if frame.pts is None else frame.pts
+        time = self._next if stamp is None else self._offset + float(stamp * self._time_base)
         self._next = time + (frame.samples / frame.sample_rate if isinstance(frame, av.AudioFrame) else self._step)
         self._begun = True
         return time

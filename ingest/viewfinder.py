@@ -2,12 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cache
 from typing import Self
 
 import av
 import numpy as np
 import PIL.Image
 import PIL.ImageDraw
+import PIL.ImageFilter
 from av.video.reformatter import ColorPrimaries, ColorTrc, VideoReformatter
 from numpy.typing import NDArray
 
@@ -15,6 +17,8 @@ from framelore.config.streams import Polygon
 from framelore.models.skills import Image
 
 HDR_CURVES = (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)
+LATTICE_STEP = 5
+"""Levels between the colours that are converted exactly. It divides 255; smaller is truer and slower."""
 
 
 @dataclass(frozen=True)
@@ -67,18 +71,23 @@ class Viewfinder:
     def _scale(self, frame: av.VideoFrame) -> Image:
         width = frame.width * self._aspect
         scale = min(1, self._max_side / max(width, frame.height))
-        hdr = frame.color_trc in HDR_CURVES
-        scaled = self._reformatter.reformat(
-            frame,
-            max(1, round(width * scale)),
-            max(1, round(frame.height * scale)),
-            "rgb24",
-            interpolation="AREA",
-            dst_color_trc=ColorTrc.BT709 if hdr else None,
-            dst_color_primaries=ColorPrimaries.BT709 if hdr else None,
-            threads=1,
-        )
-        return np.asarray(scaled.to_ndarray(), np.uint8)
+        size = max(1, round(width * scale)), max(1, round(frame.height * scale))
+        scaled = self._reformatter.reformat(frame, *size, "rgb24", interpolation="AREA", threads=1)
+        image = np.asarray(scaled.to_ndarray(), np.uint8)
+        if frame.color_trc in HDR_CURVES:
+            return np.asarray(PIL.Image.fromarray(image).filter(_standard_colours(frame.color_trc)))
+        return image
+
+
+@cache
+def _standard_colours(curve: int) -> PIL.ImageFilter.Color3DLUT:
+    """FFmpeg takes seconds to set up its conversion from HDR, so it is run once, on a lattice of colours."""
+    levels = np.arange(0, 256, LATTICE_STEP, dtype=np.uint8)
+    blue, green, red = np.meshgrid(levels, levels, levels, indexing="ij")
+    lattice = av.VideoFrame.from_ndarray(np.stack([red, green, blue], -1).reshape(len(levels), -1, 3), "rgb24")
+    lattice.color_trc, lattice.color_primaries = curve, ColorPrimaries.BT2020
+    standard = lattice.reformat(dst_color_trc=ColorTrc.BT709, dst_color_primaries=ColorPrimaries.BT709, threads=1)
+    return PIL.ImageFilter.Color3DLUT(len(levels), (standard.to_ndarray().reshape(-1) / 255).astype(np.float32))
 
 
 def _draw(masks: Sequence[Polygon], width: int, height: int) -> NDArray[np.bool_]:

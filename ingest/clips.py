@@ -1,0 +1,187 @@
+"""MP4 clips that a browser plays: H.264 and AAC, copied where the footage is that already."""
+
+import heapq
+import itertools
+import math
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from pathlib import Path
+
+import av
+from av.container import InputContainer, OutputContainer
+
+from framelore.config.streams import StreamSettings
+from framelore.ingest.decoding import Decoder, F
+from framelore.ingest.encoding import MAX_SIDE, TIME_BASE, PictureEncoder, SoundEncoder, restamp, times_of
+from framelore.ingest.pieces import TIME_ROUNDING, Piece, Segment
+from framelore.ingest.tracks import Tracks, choose_tracks, seconds
+from framelore.ingest.viewfinder import Viewfinder, pixel_aspect
+
+BROWSER_PIXELS = frozenset({"yuv420p", "yuvj420p"})
+STAMPED_FORMATS = ("mov", "mpegts")
+"""Starts of the names of the formats that give each packet both of the stamps that MP4 needs."""
+BREAK_SECONDS = 0.5
+"""Between two pieces, this much is a break in the sound, which has to be filled with silence."""
+SOUND_RUN_UP = 0.1
+"""Seconds of sound decoded before the start, since each packet builds on the one before."""
+
+
+@dataclass(frozen=True)
+class _Part:
+    piece: Piece
+    container: InputContainer
+    tracks: Tracks
+    offset: float
+
+
+def make_clip(pieces: Sequence[Piece], start: float, end: float, settings: StreamSettings) -> bytes | None:
+    """The clip's zero is `start`, or the first time held after it. It shows nothing later than `end`."""
+    with ExitStack() as stack:
+        # Each track has its own containers, since each seeks to a place of its own.
+        pictures = [part for part in _open(pieces, settings, stack) if _has_picture(part)]
+        sounds = [part for part in _open(pieces, settings, stack) if _has_sound(part)]
+        if not pictures and not sounds:
+            return None
+        start = max(start, min(part.piece.start for part in pictures + sounds))
+        # The index goes to the front in a second pass, which needs a real file.
+        path = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="framelore-"))) / "clip.mp4"
+        with av.open(f"file:{path}", "w", "mp4", container_options={"movflags": "faststart"}) as output:
+            clip = _Clip(output, start, end)
+            copy_picture = not settings.masks and _browser_plays_picture(pictures)
+            picture = clip.copy(pictures, "video") if copy_picture else clip.convert_picture(pictures, settings)
+            sound = clip.copy(sounds, "audio") if _browser_plays_sound(sounds) else clip.convert_sound(sounds)
+            # The merge starts both before it yields, so both tracks are there when the header is written.
+            for packet in heapq.merge(picture, sound, key=lambda packet: times_of(packet)[1]):
+                output.mux(packet)
+        return path.read_bytes() if path.exists() else None
+
+
+class _Clip:
+    """Makes the packets of each track, with the clip's own times."""
+
+    def __init__(self, output: OutputContainer, start: float, end: float) -> None:
+        self._output = output
+        self._start = start
+        self._end = end
+
+    def copy(self, parts: list[_Part], kind: str) -> Iterator[av.Packet]:
+        """Packets from before the start get negative times: the edit list has them decoded but not shown."""
+        stream = None
+        last = -math.inf
+        for part in parts:
+            track = getattr(part.tracks, kind)
+            packets = part.piece.packets(part.container, track, self._start)
+            for packet in itertools.dropwhile(lambda packet: not packet.is_keyframe, packets):
+                shown, decoded = seconds(packet.pts, packet), seconds(packet.dts, packet)
+                if shown is None or decoded is None:
+                    continue
+                if shown + part.offset > self._end + TIME_ROUNDING:
+                    return
+                shift = part.offset - self._start
+                # Decoding times can overlap where two connections meet.
+                last = max(decoded + shift, last + TIME_ROUNDING)
+                stream = stream or self._output.add_stream_from_template(track, True, time_base=TIME_BASE)
+                packet.stream = stream
+                yield restamp(packet, max(shown + shift, last), last)
+
+    def convert_picture(self, parts: list[_Part], settings: StreamSettings) -> Iterator[av.Packet]:
+        encoder = PictureEncoder(self._output)
+        packets = (
+            packet
+            for time, frame, viewfinder in self._from_the_start(self._shots(parts, settings))
+            for packet in encoder.encode(time, viewfinder.show(frame))
+        )
+        # Each picture lasts until the next, and the last one to the end.
+        end = min(self._end, max((part.piece.end for part in parts), default=self._end)) - self._start
+        for packet, following in itertools.pairwise(itertools.chain(packets, [None])):
+            if packet is not None:
+                until = times_of(following)[0] if following else end
+                packet.duration = max(1, round((until - times_of(packet)[0]) / packet.time_base))
+                yield packet
+
+    def convert_sound(self, parts: list[_Part]) -> Iterator[av.Packet]:
+        encoder = None
+        for part in parts:
+            assert part.tracks.audio is not None
+            decoder = Decoder[av.AudioFrame](part.tracks.audio, part.offset)
+            for time, frame in self._decode(part, part.tracks.audio, decoder, self._start - SOUND_RUN_UP):
+                if time + frame.samples / frame.sample_rate > self._start:
+                    encoder = encoder or SoundEncoder(self._output)
+                    yield from encoder.encode(time - self._start, frame)
+        if encoder:
+            yield from encoder.finish()
+
+    def _shots(self, parts: list[_Part], settings: StreamSettings) -> Iterator[tuple[float, av.VideoFrame, Viewfinder]]:
+        for part in parts:
+            video = part.tracks.video
+            assert video is not None
+            viewfinder = Viewfinder(pixel_aspect(video), MAX_SIDE, settings.masks)
+            for time, frame in self._decode(part, video, Decoder[av.VideoFrame](video, part.offset), self._start):
+                yield time - self._start, frame, viewfinder
+
+    @staticmethod
+    def _from_the_start(
+        shots: Iterator[tuple[float, av.VideoFrame, Viewfinder]],
+    ) -> Iterator[tuple[float, av.VideoFrame, Viewfinder]]:
+        """Of the frames before the start, only the one that is still showing."""
+        for shot, following in itertools.pairwise(itertools.chain(shots, [None])):
+            if shot is not None and (following is None or following[0] > TIME_ROUNDING):
+                yield max(shot[0], 0), shot[1], shot[2]
+
+    def _decode(
+        self, part: _Part, track: av.stream.Stream, decoder: Decoder[F], start: float
+    ) -> Iterator[tuple[float, F]]:
+        for packet in itertools.chain(part.piece.packets(part.container, track, start), [None]):
+            for time, frame in decoder.decode(packet):
+                if time > self._end + TIME_ROUNDING:
+                    return
+                yield time, frame
+
+
+def _open(pieces: Sequence[Piece], settings: StreamSettings, stack: ExitStack) -> Iterator[_Part]:
+    for piece in pieces:
+        try:
+            container = stack.enter_context(piece.open())
+        except av.FFmpegError:
+            # It was pruned a moment ago, or has nothing in it yet.
+            continue
+        yield _Part(piece, container, choose_tracks(container, settings.languages), piece.offset(container))
+
+
+def _has_picture(part: _Part) -> bool:
+    # A segment names both tracks, even if nothing came on one of them.
+    return part.tracks.video is not None and part.tracks.video.codec_context.width > 0
+
+
+def _has_sound(part: _Part) -> bool:
+    return part.tracks.audio is not None and part.tracks.audio.codec_context.sample_rate > 0
+
+
+def _one_run(parts: list[_Part]) -> bool:
+    """One file, or one camera's segments: two files may differ in more than their codecs show."""
+    return all(part.container.format.name.startswith(STAMPED_FORMATS) for part in parts) and (
+        len(parts) == 1 or all(isinstance(part.piece, Segment) for part in parts)
+    )
+
+
+def _browser_plays_picture(parts: list[_Part]) -> bool:
+    videos = [part.tracks.video for part in parts if part.tracks.video]
+    kinds = {(video.width, video.height, video.codec_context.extradata) for video in videos}
+    return (
+        _one_run(parts)
+        and len(kinds) == 1
+        and all(video.name == "h264" and video.pix_fmt in BROWSER_PIXELS for video in videos)
+        and all(pixel_aspect(video) == (video.codec_context.sample_aspect_ratio or 1) for video in videos)
+    )
+
+
+def _browser_plays_sound(parts: list[_Part]) -> bool:
+    codecs = [part.tracks.audio.codec_context for part in parts if part.tracks.audio]
+    return (
+        _one_run(parts)
+        and len({(codec.sample_rate, codec.layout.name) for codec in codecs}) == 1
+        and all(codec.name == "aac" for codec in codecs)
+        and all(after.piece.start - before.piece.end < BREAK_SECONDS for before, after in itertools.pairwise(parts))
+    )

@@ -1,0 +1,153 @@
+"""The clip buffer: frames and clips of any time that is held, from live segments and from replayed files."""
+
+import asyncio
+import bisect
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import av
+import structlog
+
+from framelore.config.streams import StreamSettings
+from framelore.ingest.clips import make_clip
+from framelore.ingest.media import Frame
+from framelore.ingest.observations import Recording
+from framelore.ingest.pieces import TIME_ROUNDING, Piece, Segment
+from framelore.ingest.recorder import GAP_SECONDS
+from framelore.ingest.recordings import fingerprint_of
+from framelore.ingest.shelf import Shelf
+from framelore.ingest.stills import read_frames
+
+log = structlog.get_logger()
+
+MAX_CLIP_SECONDS = 120.0
+"""A longer clip is cut to this. More holds more in memory, and keeps other clips waiting."""
+LAST_FRAME_SECONDS = 1.0
+"""How long the last frame of a segment stands. Less leaves holes between the segments of a slow camera."""
+
+
+@dataclass
+class _Replayed:
+    piece: Piece
+    fingerprint: str
+    present: bool = True
+    checked: tuple[int, int] | None = None
+    """The file's size and time when its content was last compared."""
+
+    def check(self) -> bool:
+        """Whether the file is there, and is still the one that was replayed."""
+        try:
+            status = self.piece.path.stat()
+            if self.checked != (status.st_size, status.st_mtime_ns):
+                self.present = fingerprint_of(self.piece.path) == self.fingerprint
+                self.checked = (status.st_size, status.st_mtime_ns)
+        except OSError:
+            self.present, self.checked = False, None
+        return self.present
+
+
+class Footage:
+    def __init__(
+        self, folder: Path, settings: Callable[[str], StreamSettings], clock: Callable[[], float] = time.time
+    ) -> None:
+        self._folder = folder
+        self._settings = settings
+        self._clock = clock
+        self._shelves = {path.name: Shelf(path) for path in folder.glob("*") if path.is_dir()}
+        for shelf in self._shelves.values():
+            shelf.load()
+        self._replayed: dict[str, list[_Replayed]] = {}
+        # Converting a clip can take many seconds, and no question's frames should wait for it.
+        self._frame_readers = ThreadPoolExecutor(2, "frames")
+        self._clip_maker = ThreadPoolExecutor(1, "clips")
+
+    def shelf(self, stream: str) -> Shelf:
+        """Where a live stream records."""
+        return self._shelves.setdefault(stream, Shelf(self._folder / stream))
+
+    def trim(self, stream: str) -> None:
+        """Hold a stream to its bounds. It blocks."""
+        self.shelf(stream).trim(self._settings(stream).clips, self._clock())
+
+    def add_recording(self, recording: Recording) -> None:
+        """It replaces the stream's recording of the same start."""
+        added = _Replayed(Piece(Path(recording.path), recording.start, recording.end), recording.fingerprint)
+        files = [file for file in self._replayed.get(recording.stream, []) if file.piece.start != recording.start]
+        bisect.insort(files, added, key=lambda file: file.piece.start)
+        self._replayed[recording.stream] = files
+
+    def holds(self, stream: str, start: float, end: float) -> bool:
+        """Whether any of that stretch is held, picture or sound. A deleted file is noticed when read or pruned."""
+        return bool(self._segments(stream, start, end)) or any(file.present for file in self._files(stream, start, end))
+
+    async def frame(self, stream: str, time: float) -> Frame | None:
+        """The newest frame at or before that time, under its own time. None in a gap."""
+        return next(iter(await self.frames(stream, [time])), None)
+
+    async def frames(self, stream: str, times: Iterable[float]) -> list[Frame]:
+        """One for each time that is held, in the order asked."""
+        return await asyncio.get_running_loop().run_in_executor(self._frame_readers, self._frames, stream, list(times))
+
+    async def clip(self, stream: str, start: float, end: float) -> bytes | None:
+        """An MP4 of what is held of that stretch, masked, and at most MAX_CLIP_SECONDS long."""
+        return await asyncio.get_running_loop().run_in_executor(self._clip_maker, self._clip, stream, start, end)
+
+    async def prune(self) -> None:
+        await asyncio.to_thread(self._prune)
+
+    def size(self) -> int:
+        """Bytes in segments. Replayed files are the user's own."""
+        return sum(shelf.size for shelf in list(self._shelves.values()))
+
+    def _frames(self, stream: str, times: list[float]) -> list[Frame]:
+        wanted: dict[Piece, list[float]] = defaultdict(list)
+        for moment in times:
+            if pieces := self._pieces(stream, moment, moment):
+                wanted[pieces[-1]].append(moment)
+        found: dict[float, Frame] = {}
+        for piece, moments in wanted.items():
+            try:
+                found |= read_frames(piece, moments, self._settings(stream))
+            except av.FFmpegError as error:
+                log.warning("footage can't be read", path=str(piece.path), cause=error.strerror)
+        return [found[moment] for moment in times if moment in found]
+
+    def _clip(self, stream: str, start: float, end: float) -> bytes | None:
+        held = [piece for piece in self._pieces(stream, start, end) if piece.end > start]
+        if not held or not end > start:
+            return None
+        end = min(end, max(start, held[0].start) + MAX_CLIP_SECONDS)
+        try:
+            return make_clip([piece for piece in held if piece.start < end], start, end, self._settings(stream))
+        except av.FFmpegError as error:
+            log.warning("a clip can't be made", stream=stream, cause=error.strerror)
+            return None
+
+    def _prune(self) -> None:
+        for stream in list(self._shelves):
+            self.trim(stream)
+        for files in list(self._replayed.values()):
+            for file in files:
+                file.check()
+
+    def _pieces(self, stream: str, start: float, end: float) -> list[Piece]:
+        files = [file.piece for file in self._files(stream, start, end) if file.check()]
+        return sorted([*files, *self._segments(stream, start, end)], key=lambda piece: piece.start)
+
+    def _files(self, stream: str, start: float, end: float) -> list[_Replayed]:
+        files = self._replayed.get(stream, [])
+        return [
+            file
+            for file in files
+            if start - TIME_ROUNDING <= file.piece.end and file.piece.start <= end + TIME_ROUNDING
+        ]
+
+    def _segments(self, stream: str, start: float, end: float) -> list[Segment]:
+        shelf = self._shelves.get(stream)
+        segments = shelf.between(start + TIME_ROUNDING, end + TIME_ROUNDING) if shelf else []
+        # A camera's newest frame is always a little behind the clock.
+        return [held for held in segments if start <= held.end + (GAP_SECONDS if held.growing else LAST_FRAME_SECONDS)]

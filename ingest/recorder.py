@@ -1,0 +1,165 @@
+"""Writes one connection into the clip buffer, as MPEG-TS segments that can be read while they grow."""
+
+import math
+import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+
+import av
+import structlog
+
+from framelore.ingest.encoding import MAX_SIDE, PictureEncoder, SoundEncoder, restamp, times_of
+from framelore.ingest.media import Sense
+from framelore.ingest.pieces import SEGMENT_ORIGIN
+from framelore.ingest.shelf import Shelf
+from framelore.ingest.tracks import Tracks
+from framelore.ingest.viewfinder import Viewfinder, pixel_aspect
+
+log = structlog.get_logger()
+
+SEGMENT_SECONDS = 4.0
+"""A segment ends at the first key frame after this. Shorter means more files; longer, coarser pruning."""
+MAX_SEGMENT_SECONDS = 120.0
+"""A segment ends here even with no key frame, so that the buffer stays bounded. Its picture resumes at the next."""
+GAP_SECONDS = 5.0
+"""With no packet for this long, the stream has a gap. Less breaks the video of very slow cameras."""
+KEPT_VIDEO = frozenset({"h264", "hevc", "mpeg2video"})
+UNFRAMED_AAC = frozenset({"LD", "ELD", "xHE-AAC"})
+"""The profiles of AAC that MPEG-TS has no header for."""
+MUXER_OPTIONS = {
+    "mpegts_copyts": "1",
+    # These three put each packet on disk at once.
+    "flush_packets": "1",
+    "max_interleave_delta": "1",
+    "pes_payload_size": "0",
+}
+
+
+class Recorder:
+    """Remuxes what a segment can hold, and encodes the rest. A full disk costs the recording, not the stream."""
+
+    def __init__(self, shelf: Shelf, tracks: Tracks, on_closed: Callable[[], None], *, turned: bool = False) -> None:
+        """`turned` says that the container stretches or rotates the picture, which MPEG-TS can't."""
+        self._shelf = shelf
+        self._tracks = tracks
+        self._on_closed = on_closed
+        # Encoders outlive segments, so that the sound has no break at a border.
+        self._encoders = av.open(os.devnull, "w", format="null")
+        video, audio = tracks.video, tracks.audio
+        self.copies_picture = video is not None and video.codec_context.name in KEPT_VIDEO and not turned
+        self._viewfinder = Viewfinder(pixel_aspect(video) if video else 1, MAX_SIDE)
+        self._picture_encoder = PictureEncoder(av.open(os.devnull, "w", format="null"))
+        self._sound_encoder: SoundEncoder | None = None
+        if audio and (audio.codec_context.name != "aac" or audio.codec_context.profile in UNFRAMED_AAC):
+            self._sound_encoder = SoundEncoder(self._encoders)
+            self._encoders.start_encoding()
+        self._sound_until = -math.inf
+        self._file: _SegmentFile | None = None
+        self._failing = False
+
+    def add_picture(self, packet: av.Packet) -> None:
+        """For a track that is copied. The packet's stamps are in UTC."""
+        self._write("sight", packet)
+
+    def add_frame(self, time: float, frame: av.VideoFrame) -> None:
+        for packet in self._picture_encoder.encode(time, self._viewfinder.show(frame)):
+            self._write("sight", packet)
+
+    def add_sound(self, packet: av.Packet, frames: list[tuple[float, av.AudioFrame]]) -> None:
+        """A packet and what it decodes to."""
+        if self._sound_encoder is None:
+            self._write("hearing", packet)
+            return
+        for time, frame in frames:
+            if time - self._sound_until > GAP_SECONDS:
+                self._sound_encoder.skip_to(time)
+            self._sound_until = time
+            for encoded in self._sound_encoder.encode(time, frame):
+                self._write("hearing", encoded)
+
+    def close(self) -> None:
+        if self._sound_encoder and self._file:
+            for packet in self._sound_encoder.finish():
+                self._write("hearing", packet)
+        self._end_segment()
+
+    def _write(self, sense: Sense, packet: av.Packet) -> None:
+        shown, _ = times_of(packet)
+        can_begin = packet.is_keyframe if sense == "sight" else not (self._file and self._file.has_picture)
+        if self._file:
+            age, idle = shown - self._file.segment.start, shown - self._file.segment.end
+            if (can_begin and age >= SEGMENT_SECONDS) or age >= MAX_SEGMENT_SECONDS or idle > GAP_SECONDS:
+                self._end_segment()
+        if sense == "sight" and not packet.is_keyframe and not (self._file and self._file.has_picture):
+            return
+        with self._sparing_the_stream():
+            self._file = self._file or self._begin_segment(shown)
+            self._file.write(sense, packet)
+            self._failing = False
+
+    def _begin_segment(self, start: float) -> "_SegmentFile":
+        file = _SegmentFile(self._shelf, start)
+        if self._tracks.video:
+            file.add_track("sight", self._tracks.video if self.copies_picture else None)
+        if self._tracks.audio:
+            file.add_track("hearing", self._sound_encoder.stream if self._sound_encoder else self._tracks.audio)
+        return file
+
+    def _end_segment(self) -> None:
+        file, self._file = self._file, None
+        if file:
+            with suppress(OSError, av.FFmpegError):
+                file.close()
+            self._on_closed()
+
+    @contextmanager
+    def _sparing_the_stream(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            if not self._failing:
+                log.error("the clip buffer can't be written", folder=str(self._shelf.folder), cause=error.strerror)
+            self._failing = True
+            self._end_segment()
+        except av.FFmpegError as error:
+            log.debug("a damaged packet was not recorded", cause=error.strerror)
+
+
+class _SegmentFile:
+    def __init__(self, shelf: Shelf, start: float) -> None:
+        self._shelf = shelf
+        self.segment = shelf.begin(start)
+        self.has_picture = False
+        self._container = av.open(f"file:{self.segment.path}", "w", "mpegts", container_options=MUXER_OPTIONS)
+        self._streams: dict[Sense, av.stream.Stream] = {}
+
+    def add_track(self, sense: Sense, like: av.VideoStream | av.AudioStream | None) -> None:
+        """None is our own H.264, which describes itself."""
+        container = self._container
+        self._streams[sense] = (
+            container.add_stream_from_template(like, True) if like else container.add_mux_stream("h264")
+        )
+
+    def write(self, sense: Sense, packet: av.Packet) -> None:
+        shown, decoded = times_of(packet)
+        # The packet itself goes on to a decoder, with its stamps as they are.
+        twin = av.Packet(packet)
+        twin.time_base, twin.duration, twin.is_keyframe = packet.time_base, packet.duration, packet.is_keyframe
+        twin.stream = self._streams[sense]
+        shift = SEGMENT_ORIGIN - self.segment.start
+        self._container.mux(restamp(twin, shown + shift, decoded + shift))
+        self.has_picture |= sense == "sight"
+        end = max(self.segment.end, shown + float((packet.duration or 0) * packet.time_base))
+        self.segment = replace(self.segment, end=end, size=self.segment.path.stat().st_size)
+        self._shelf.put(self.segment)
+
+    def close(self) -> None:
+        try:
+            self._container.close()
+            self.segment = replace(self.segment, size=self.segment.path.stat().st_size)
+        finally:
+            if self.segment.size:
+                self._shelf.close(self.segment)
+            else:
+                self.segment.path.unlink(missing_ok=True)
