@@ -1,8 +1,9 @@
 """All settings, from flags, then the environment, then one TOML file."""
 
+import os
 import tomllib
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
 
 from pydantic import Field, SecretStr, ValidationError
@@ -17,6 +18,9 @@ from framelore.config.mqtt import MqttSettings
 from framelore.config.section import Section
 from framelore.config.served import ServedSettings
 from framelore.config.streams import Name, StreamSettings
+
+AnySection = TypeVar("AnySection", bound=Section)
+PREFIX = "FRAMELORE_"
 
 
 class Settings(Section):
@@ -35,23 +39,36 @@ class Settings(Section):
     answers: AnswerSettings = AnswerSettings()
 
     def stream(self, name: str) -> StreamSettings:
-        own = self.streams.get(name, StreamSettings())
-        return self.defaults.model_copy(update={key: getattr(own, key) for key in own.model_fields_set})
+        return _overlay(self.defaults, self.streams[name]) if name in self.streams else self.defaults
+
+
+def _overlay(under: AnySection, over: AnySection) -> AnySection:
+    given = {key: getattr(over, key) for key in over.model_fields_set}
+    tables = {key: _overlay(getattr(under, key), value) for key, value in given.items() if isinstance(value, Section)}
+    return under.model_copy(update=given | tables)
 
 
 class _Environment(Settings, BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="FRAMELORE_", env_nested_delimiter="__", env_ignore_empty=True)
+    model_config = SettingsConfigDict(env_prefix=PREFIX, env_nested_delimiter="__", env_ignore_empty=True)
 
 
 def load_settings(file: Path | None = None, **flags: Any) -> Settings:
     """A flag that is None was not given."""
     try:
-        values = _merge(_read_file(file) if file else {}, EnvSettingsSource(_Environment)())
+        values = _merge(_read_file(file) if file else {}, _read_environment())
         return Settings.model_validate(_merge(values, flags))
     except ValidationError as error:
         raise InputError(describe_invalid(error)) from None
     except SettingsError as error:
         raise InputError(f"{error}. Write a list or a table as JSON.") from None
+
+
+def _read_environment() -> dict[str, Any]:
+    for variable in os.environ:
+        key = variable.removeprefix(PREFIX).partition("__")[0].lower()
+        if variable.startswith(PREFIX) and key not in Settings.model_fields:
+            raise InputError(f"{variable}: no such setting. Two underscores go between a table and its key.")
+    return EnvSettingsSource(_Environment)()
 
 
 def _read_file(file: Path) -> dict[str, Any]:
@@ -67,7 +84,10 @@ def _read_file(file: Path) -> dict[str, Any]:
 
 def _merge(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:
     merged = dict(under)
-    for key, value in over.items():
+    # Variables come in lower case, and must still find a stream that the file calls "Door".
+    spellings = {key.lower(): key for key in under}
+    for given, value in over.items():
+        key = given if given in under else spellings.get(given, given)
         if isinstance(value, dict) and isinstance(merged.get(key, {}), dict):
             merged[key] = _merge(merged.get(key, {}), value)
         elif value is not None:

@@ -1,0 +1,82 @@
+"""The daemon as tests run it: in this process with shared workers, or as the real command."""
+
+import asyncio
+import io
+import subprocess
+import sys
+from contextlib import asynccontextmanager, contextmanager
+from pathlib import Path
+
+import av
+import httpx
+
+from framelore.config.settings import load_settings
+from framelore.daemon.serve import serve
+from tests.needs import ROOT, free_port
+
+SAMPLE = ROOT / "examples" / "sample.mp4"
+COMMAND = Path(sys.executable).with_name("framelore")
+# Long enough for a busy machine. Only a failing test waits this long.
+PATIENCE = 240
+
+
+async def eventually(check):
+    """The first true result of an async check."""
+    async with asyncio.timeout(PATIENCE):
+        while not (result := await check()):
+            await asyncio.sleep(0.25)
+    return result
+
+
+async def answers(http, path):
+    try:
+        return (await http.get(path)).is_success
+    except httpx.TransportError:
+        return False
+
+
+async def states(http):
+    return {stream["name"]: stream["state"] for stream in (await http.get("/api/streams")).json()["items"]}
+
+
+@asynccontextmanager
+async def serving(data, workers, **flags):
+    settings = load_settings(data=data, port=free_port(), answers={"deadline_seconds": PATIENCE}, **flags)
+    stop = asyncio.Event()
+    daemon = asyncio.create_task(serve(settings, stop, workers))
+    try:
+        async with httpx.AsyncClient(base_url=f"http://127.0.0.1:{settings.port}", timeout=PATIENCE) as http:
+
+            async def ready():
+                return (daemon.done() and daemon.result()) or await answers(http, "/readyz")
+
+            await eventually(ready)
+            yield http
+    finally:
+        stop.set()
+        await daemon
+
+
+@contextmanager
+def spawned(*arguments, log):
+    with open(log, "w") as output:
+        process = subprocess.Popen([COMMAND, *map(str, arguments)], stdout=output, stderr=output)
+    try:
+        yield process
+    finally:
+        process.kill()
+        process.wait()
+
+
+def framelore(*arguments, **options):
+    return subprocess.run([COMMAND, *map(str, arguments)], capture_output=True, text=True, timeout=500, **options)
+
+
+def pictures_in(content):
+    """How many pictures a JPEG or an MP4 decodes to."""
+    with av.open(io.BytesIO(content)) as container:
+        return sum(1 for _ in container.decode(video=0))
+
+
+def socket_url(http):
+    return f"ws://127.0.0.1:{http.base_url.port}/ws"
