@@ -25,9 +25,11 @@ RISE_DB = 9.0
 FLOOR_SECONDS = 1.5
 """A sound stands RISE_DB above the quietest step of this long before it. Syllables do; a fan or a hum does not."""
 PADDING_SECONDS = 0.4
-PAUSE_BY_LENGTH = ((0.0, 1.6), (8.0, 1.0), (16.0, 0.5), (24.0, 0.25))
+PAUSE_BY_LENGTH = ((0.0, 1.8), (10.0, 1.5), (20.0, 0.9))
 """(Passage length, pause that ends it), in seconds. A Whisper call costs about the same whatever its length, and hears
 better with context, so a short passage waits through a longer pause."""
+PAUSE_WITHOUT_VOICE = 6.0
+"""Sound in which Silero heard no voice is seldom speech, so more of it is gathered for one call."""
 MAX_SECONDS = 28.0
 """Whisper takes 30 s."""
 
@@ -53,10 +55,13 @@ class Passage:
     def samples(self) -> Samples:
         return np.concatenate([step.samples for step in self.steps])
 
+    def voiced_times(self, since: float, until: float) -> list[float]:
+        """When each step with a voice starts. All these times count from the passage's start."""
+        indexes = range(max(0, round(since / STEP_SECONDS)), min(len(self.steps), round(until / STEP_SECONDS)))
+        return [index * STEP_SECONDS for index in indexes if self.steps[index].voiced]
+
     def voiced_seconds(self, since: float, until: float) -> float:
-        """Times count from the passage's start."""
-        steps = self.steps[max(0, round(since / STEP_SECONDS)) : max(0, round(until / STEP_SECONDS))]
-        return sum(step.voiced for step in steps) * STEP_SECONDS
+        return len(self.voiced_times(since, until)) * STEP_SECONDS
 
     @property
     def has_voice(self) -> bool:
@@ -121,11 +126,12 @@ class PassageCutter:
             self._drop_steps(max(0, len(self._steps) - padding))
             return None
         pause = (len(self._steps) - self._lively_until) * STEP_SECONDS
+        at_cap = len(self._steps) * STEP_SECONDS >= MAX_SECONDS
         if pause >= np.interp(self._lively_until * STEP_SECONDS, *zip(*PAUSE_BY_LENGTH, strict=True)):
-            return self.open_passage()
-        if len(self._steps) * STEP_SECONDS >= MAX_SECONDS:
-            return Passage(self.start, tuple(self._steps), cut_short=True)
-        return None
+            passage = self.open_passage()
+            if passage and (passage.has_voice or at_cap or pause >= PAUSE_WITHOUT_VOICE):
+                return passage
+        return Passage(self.start, tuple(self._steps), cut_short=True) if at_cap else None
 
     def open_passage(self) -> Passage | None:
         if not self._lively_until:

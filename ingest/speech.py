@@ -6,20 +6,38 @@ import re
 import zlib
 from collections import deque
 from dataclasses import replace
+from itertools import groupby
 
 from framelore.config.streams import StreamSettings
 from framelore.ingest.media import Cue, Sound
 from framelore.ingest.observations import Record, Retraction, Utterance, record_id
 from framelore.ingest.passages import Passage, PassageCutter, SoundGate, Step
-from framelore.ingest.transcripts import believed, clean_break, group_words
+from framelore.ingest.transcripts import (
+    believed,
+    clean_break,
+    group_words,
+    is_echo,
+    missed_stretches,
+    on_stream_time,
+    text_of,
+    words_of,
+)
 from framelore.models.calls import ModelError, Models
-from framelore.models.skills import SpeechSegment, Word
+from framelore.models.skills import SAMPLE_RATE, SpeechSegment, Word
 from framelore.models.voice import Silero, VoiceDetector
+from framelore.models.whisper import FLUENT, reading_score
 
 JUMP_SECONDS = 0.25
 """Sound that starts further than this from where its samples say it should does not follow on. Less is jitter."""
 SURE_LANGUAGE = 0.8
-"""Below this probability, a voice is taken to go on in the stream's last sure language. A few words rarely tell it."""
+"""A change of language that is less likely than this is checked against a reading in the stream's last language."""
+USUAL_LANGUAGE_BONUS = 0.3
+"""In log probability. More keeps a lone word in the right language, and may translate a real change."""
+WORDS_FOR_A_LANGUAGE = 4
+"""Fewer don't tell which language the stream is in."""
+MAX_SECOND_LISTENINGS = 2
+MIN_SAVED_SECONDS = 1.0
+"""A stretch that is nearly the whole passage would only be heard the same way again."""
 
 
 class Unheard(ModelError):
@@ -71,8 +89,8 @@ class Listener:
         """The words so far of the open passage, under the ids that the final ones will have."""
         passage = self._cutter.open_passage()
         if passage and passage.may_hold_speech and (passage.start, passage.seconds) != self._peeked:
-            segments = await self._transcribe(passage)
-            utterances = [replace(u, final=False) for u in self._utterances(passage, segments, math.inf)]
+            segments, until = await self._understand(passage)
+            utterances = [replace(u, final=False) for u in self._utterances(passage, segments, until)]
             self._supersede(utterances)
             self._provisional = {utterance.id: utterance for utterance in utterances}
             self._peeked = (passage.start, passage.seconds)
@@ -101,34 +119,50 @@ class Listener:
 
     async def _close(self, passage: Passage) -> None:
         try:
-            segments = await self._transcribe(passage) if passage.may_hold_speech else []
+            segments, until = await self._understand(passage) if passage.may_hold_speech else ([], passage.seconds)
         except ModelError as error:
             self._cutter.drop(passage.seconds)
             # What a peek heard is the best that there will be.
             self._supersede([replace(utterance, final=True) for utterance in self._provisional.values()])
             raise Unheard(error, passage.start, passage.start + passage.seconds) from error
-        until = passage.seconds
-        if passage.cut_short:
-            until = clean_break([word for segment in segments for word in segment.words], passage.seconds)
         self._cutter.drop(until)
         self._supersede(self._utterances(passage, segments, until))
-        if segments and segments[-1].language_probability >= SURE_LANGUAGE:
-            self._language = segments[-1].language
+        if len(words_of(segments)) >= WORDS_FOR_A_LANGUAGE:
+            self._language = max(segments, key=lambda segment: len(segment.words)).language
 
-    async def _transcribe(self, passage: Passage) -> list[SpeechSegment]:
-        samples, vocabulary = passage.samples, self._settings.vocabulary
-        segments = await self._models.transcribe(samples, self._settings.languages, vocabulary)
-        unsure = segments and segments[0].language_probability < SURE_LANGUAGE
-        if unsure and self._language not in ("", segments[0].language) and passage.has_voice:
-            segments = await self._models.transcribe(samples, (self._language,), vocabulary)
-        return believed(segments, passage)
+    async def _understand(self, passage: Passage) -> tuple[list[SpeechSegment], float]:
+        """What is said in the passage, and how many of its seconds that settles."""
+        segments = await self._transcribe(passage, 0, passage.seconds)
+        words = words_of(segments)
+        until = clean_break(words, passage.seconds) if passage.cut_short else passage.seconds
+        for start, end in missed_stretches(words, passage, until)[:MAX_SECOND_LISTENINGS]:
+            if end - start < passage.seconds - MIN_SAVED_SECONDS:
+                heard = await self._transcribe(passage, start, end)
+                segments += [segment for segment in heard if not is_echo(segment.words, words)]
+        return sorted(segments, key=lambda segment: segment.words[0].start), until
+
+    async def _transcribe(self, passage: Passage, start: float, end: float) -> list[SpeechSegment]:
+        samples = passage.samples[round(start * SAMPLE_RATE) : round(end * SAMPLE_RATE)]
+        segments = await self._models.transcribe(samples, self._settings.languages, self._settings.vocabulary)
+        if segments and passage.has_voice and self._doubts_language(segments[0]):
+            usual = await self._models.transcribe(samples, (self._language,), self._settings.vocabulary)
+            if usual and _score(usual[0]) + USUAL_LANGUAGE_BONUS >= _score(segments[0]):
+                segments = usual
+        shifted = [
+            replace(segment, words=tuple(replace(w, start=start + w.start, end=start + w.end) for w in segment.words))
+            for segment in segments
+        ]
+        return believed(shifted, passage)
+
+    def _doubts_language(self, segment: SpeechSegment) -> bool:
+        changed = self._language not in ("", segment.language)
+        return changed and (segment.language_probability < SURE_LANGUAGE or segment.log_probability < FLUENT)
 
     def _utterances(self, passage: Passage, segments: list[SpeechSegment], until: float) -> list[Utterance]:
-        words = [
-            replace(word, start=passage.start + word.start, end=passage.start + min(word.end, passage.seconds))
-            for segment in segments
-            for word in segment.words
-            if word.start < until
+        groups = [
+            (language, group)
+            for language, run in groupby(segments, lambda segment: segment.language)
+            for group in group_words([on_stream_time(w, passage) for w in words_of(run) if w.start < until])
         ]
         return [
             Utterance(
@@ -136,11 +170,11 @@ class Listener:
                 stream=self._stream,
                 start=group[0].start,
                 end=group[-1].end,
-                text="".join(word.text for word in group).strip(),
+                text=text_of(group),
                 words=tuple(group),
-                language=segments[0].language,
+                language=language,
             )
-            for index, group in enumerate(group_words(words))
+            for index, (language, group) in enumerate(groups)
         ]
 
     def _supersede(self, utterances: list[Utterance]) -> None:
@@ -154,6 +188,10 @@ class Listener:
     def _hand_over(self) -> list[Record]:
         due, self._due = self._due, []
         return due
+
+
+def _score(segment: SpeechSegment) -> float:
+    return reading_score(segment.log_probability, segment.language_probability)
 
 
 def from_cue(stream: str, cue: Cue) -> Utterance:

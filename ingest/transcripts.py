@@ -1,23 +1,98 @@
 """Which of Whisper's words to believe, and how they group into utterances."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from statistics import fmean
 
-from framelore.ingest.passages import Passage
+from rapidfuzz.fuzz import partial_ratio
+from rapidfuzz.utils import default_process
+
+from framelore.ingest.passages import MIN_VOICE_SECONDS, PADDING_SECONDS, STEP_SECONDS, Passage
 from framelore.models.skills import SpeechSegment, Word
+from framelore.models.whisper import LOOP_COMPRESSION
 
 SENTENCE_ENDS = tuple(".?!…。？！؟।")
 MIN_UTTERANCE_SECONDS = 4.0
 """A shorter sentence stays with the next, since search finds little in a few words."""
-BREAK_SECONDS = 1.5
+BREAK_SECONDS = 2.0
 """A silence this long between words starts a new utterance."""
 EDGE_SECONDS = 1.0
 """A word that ends this close to a cut may be only part of one."""
 MAX_CARRIED_SECONDS = 10.0
 """How far back from a cut to look for a sentence's end. What follows that is transcribed twice."""
 
+MAX_NO_SPEECH = 0.5
+MIN_LOG_PROBABILITY = -1.0
+MIN_WORD_PROBABILITY = 0.5
+MIN_LANGUAGE_PROBABILITY = 0.6
+"""Whisper's four signs of real speech. Each one alone fails: on an accent, a lone word, or a loop over music."""
+SIGNS_WITH_A_VOICE = 2
+"""How many of them must agree where Silero heard a voice under the words. Elsewhere all must."""
+VOICED_SHARE = 0.25
+STRAY_PROBABILITY = 0.1
+"""Words that are on average less likely than this were only the least bad way to end the decoding."""
+MISSED_VOICE_SECONDS = 0.4
+"""This much voice under no word is listened to again."""
+WORD_MARGIN_SECONDS = 0.3
+"""How far off a word's times may be."""
+SAME_WORDS = 80
+"""Percent alike."""
+
+
+def text_of(words: Iterable[Word]) -> str:
+    return "".join(word.text for word in words).strip()
+
+
+def words_of(segments: Iterable[SpeechSegment]) -> list[Word]:
+    return [word for segment in segments for word in segment.words]
+
 
 def believed(segments: Sequence[SpeechSegment], passage: Passage) -> list[SpeechSegment]:
-    return [s for s in segments if s.compression < 2.4 and s.log_probability > -1 and s.language_probability > 0.6]
+    return [segment for segment in segments if _is_believed(segment, passage)]
+
+
+def _is_believed(segment: SpeechSegment, passage: Passage) -> bool:
+    words = segment.words
+    if not any(character.isalnum() for character in text_of(words)) or segment.compression > LOOP_COMPRESSION:
+        return False
+    probability = fmean(word.probability for word in words)
+    signs = [
+        segment.no_speech <= MAX_NO_SPEECH,
+        segment.log_probability >= MIN_LOG_PROBABILITY,
+        probability >= MIN_WORD_PROBABILITY,
+        segment.language_probability >= MIN_LANGUAGE_PROBABILITY,
+    ]
+    voiced = passage.voiced_seconds(words[0].start, words[-1].end)
+    if voiced >= max(MIN_VOICE_SECONDS, VOICED_SHARE * sum(word.end - word.start for word in words)):
+        return probability >= STRAY_PROBABILITY and sum(signs) >= SIGNS_WITH_A_VOICE
+    return all(signs)
+
+
+def missed_stretches(words: Sequence[Word], passage: Passage, until: float) -> list[tuple[float, float]]:
+    """Voice before `until` that lies under no word, most first. Whisper skips a second language or a line in music."""
+    ends = [0.0, *(word.end + WORD_MARGIN_SECONDS for word in words)]
+    starts = [*(word.start - WORD_MARGIN_SECONDS for word in words), passage.seconds]
+    found = []
+    for since, to in zip(ends, starts, strict=True):
+        times = passage.voiced_times(since, min(to, until))
+        if len(times) * STEP_SECONDS >= MISSED_VOICE_SECONDS:
+            start = max(times[0] - PADDING_SECONDS, since - WORD_MARGIN_SECONDS, 0)
+            found.append((len(times), start, min(times[-1] + PADDING_SECONDS, to + WORD_MARGIN_SECONDS, until)))
+    return [(start, end) for _, start, end in sorted(found, reverse=True)]
+
+
+def is_echo(heard: Sequence[Word], words: Sequence[Word]) -> bool:
+    """Whether a second listening only found words that the first had, at slightly wrong times."""
+    around = [w for w in words if heard[0].start - BREAK_SECONDS <= w.end and w.start <= heard[-1].end + BREAK_SECONDS]
+    new, old = default_process(text_of(heard)), default_process(text_of(around))
+    return len(new) <= len(old) and partial_ratio(new, old) >= SAME_WORDS
+
+
+def on_stream_time(word: Word, passage: Passage) -> Word:
+    """Whisper stretches a word back over the silence before it, so it starts where the voice does."""
+    end = min(word.end, passage.seconds)
+    start = min(passage.voiced_times(word.start, end), default=min(word.start, end))
+    return replace(word, start=passage.start + start, end=passage.start + end)
 
 
 def clean_break(words: Sequence[Word], seconds: float) -> float:
