@@ -26,14 +26,14 @@ LINGER_SECONDS = 120.0
 """How long a visitor who brings nothing new keeps an episode open."""
 EMPTY_SECONDS = 2.0
 """An empty view this long parts two visits."""
-REACH_SECONDS = 35.0
+REACH_SECONDS = 25.0
 """The speech compared on each side of a point. More is surer, but closes an episode later and blurs short ones."""
 RIVAL_SECONDS = 15.0
 """A shift must be the strongest this far ahead."""
 MIN_SIDE_SENTENCES = 3
 MIN_SIDE_WORDS = 3
 """Topic words that each side needs. Short replies share no topic with anything."""
-SHIFT = 0.5
+SHIFT = 0.35
 """The score from which the topic has changed. Lower splits one topic; higher joins two."""
 WORD_WEIGHT = 1.0
 """How much words shared across a point count against a shift, beside sentence vectors."""

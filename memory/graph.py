@@ -7,9 +7,9 @@ from math import inf
 from framelore.config.settings import Settings
 from framelore.ingest.observations import KeyFrame, Retraction, Utterance
 from framelore.memory.cast import Appearance, appearances
-from framelore.memory.mentions import Mention
 from framelore.memory.movements import BLOCK_SECONDS, tracked_facts
 from framelore.memory.records import Caption, Edge, Entity
+from framelore.memory.referents import Mention
 from framelore.memory.statements import Reading
 from framelore.memory.store import Store
 from framelore.memory.tellings import GraphRecord, told_in

@@ -11,8 +11,8 @@ from framelore.config.streams import Polygon
 from framelore.ingest.observations import Sighting, record_id
 from framelore.ingest.zones import zone_stays
 from framelore.memory.cast import Appearance
-from framelore.memory.mentions import type_of
 from framelore.memory.records import Edge, Entity, State
+from framelore.memory.referents import type_of
 from framelore.memory.stretch import is_active
 from framelore.memory.tellings import GraphRecord, mentioned
 from framelore.models.skills import Box

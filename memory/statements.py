@@ -4,24 +4,25 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from framelore.memory.mentions import SIDES, Mention, antecedent, mention_at
+from framelore.memory.referents import SIDES, Mention, antecedent, mention_at
+from framelore.memory.wording import word_set
 from framelore.models.skills import Parse, Token
 
-SPATIAL = frozenset(
+SPATIAL = word_set(
     "in on at near under over above below behind beside by inside outside into onto across along around between "
-    "beneath underneath against through toward towards atop".split()
+    "beneath underneath against through toward towards atop"
 )
-ENGAGING = frozenset(
+ENGAGING = word_set(
     "talk speak meet greet hug kiss help ask tell answer call give hand show follow chase fight argue wave thank "
-    "pet feed bark growl attack bite shout teach invite warn interview".split()
+    "pet feed bark growl attack bite shout teach invite warn interview"
 )
 """Verbs of direct engagement. Any other verb between two people is one too."""
-STATE_VERBS = frozenset("be become get grow turn seem look appear feel remain stay go".split())
+STATE_VERBS = word_set("be become get grow turn seem look appear feel remain stay go")
 POSTURES = {"sit": "sitting", "stand": "standing", "lie": "lying", "sleep": "sleeping", "park": "parked"}
 OUTCOMES = {"open": "open", "close": "closed", "shut": "closed", "break": "broken", "lock": "locked", "empty": "empty"}
 """The state in which a verb leaves what it is done to."""
 SUPPOSING = frozenset({"if", "unless", "whether"})
-DOUBTING = frozenset("think believe suppose imagine wish hope doubt deny guess wonder pretend fear".split())
+DOUBTING = word_set("think believe suppose imagine wish hope doubt deny guess wonder pretend fear")
 PHASES = frozenset({"start", "begin", "keep", "continue"})
 """In "starts to bark" the barking happens, which in "wants to bark" it need not."""
 
@@ -70,7 +71,7 @@ class Reading:
         return [statement for statement in found if statement.subject != statement.object]
 
     def qualities(self) -> list[Statement]:
-        """An adjective before a noun, as in "an angry dog". In a caption that tells a state; in speech it only picks."""
+        """An adjective before a noun, as in "an angry dog". That is a state in a caption, but not in speech."""
         return [
             Statement("state", thing, word.text.lower(), None, f"is {word.text.lower()}", word, word)
             for index, thing in self._things.items()

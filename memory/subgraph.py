@@ -1,5 +1,6 @@
 """GraphVideoAgent's entity graph as it is read: neighbours, paths, state histories and temporal coherence."""
 
+import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -138,26 +139,33 @@ class Graph:
 async def load_graph(store: Store, window: Window, guesses: bool = False) -> Graph:
     """Merges, splits and wrong sightings are heeded. What earlier questions added is left out, unless `guesses`."""
     stored: list[Fact] = [*await store.read(Edge, window), *await store.read(State, window)]
-    cast = await appearances(store, window)
-    owners = {a.sighting.id: a.entity.id if a.entity else None for a in cast}
-    facts = []
-    for fact in stored:
-        if fact.origin == "track" and all(sighting in owners for sighting in fact.sources):
-            ends = zip(nodes_of(fact), fact.sources, strict=False)
-            facts.append(_repointed(fact, {node: owners[sighting] or node for node, sighting in ends}))
-        elif fact.origin in ("speech", "caption") or (guesses and fact.origin == "question"):
-            facts.append(fact)
+    owners = {appearance.sighting.id: appearance.entity for appearance in await appearances(store, window)}
+    seen = {entity.id: entity for entity in owners.values() if entity}
     entities: dict[str, Entity] = {}
-    wanted = {node for fact in facts for node in nodes_of(fact)}
+    wanted = {node for fact in stored for node in nodes_of(fact)}
     while wanted:
         found = await store.get(Entity, sorted(wanted))
         entities.update({entity.id: entity for entity in found})
         wanted = {entity.merged_into for entity in found if entity.merged_into} - entities.keys()
-    survivors = {key: _survivor(entity, entities) for key, entity in entities.items()}
-    facts = [_repointed(fact, survivors) for fact in facts]
-    nodes = {node for fact in facts for node in nodes_of(fact)} & entities.keys()
-    known = [replace(entities[node], end=min(entities[node].end, window.at)) for node in sorted(nodes)]
-    return Graph({}, (), ()).with_records([*known, *facts])
+
+    def survivor(entity: Entity) -> Entity:
+        # One that still owns a sighting as of `at` was merged only later.
+        while entity.id not in seen and entity.merged_into in entities:
+            entity = entities[entity.merged_into]
+        return entity
+
+    records: list[Entity | Fact] = []
+    for fact in stored:
+        if (fact.origin == "question" and not guesses) or not entities.keys() >= set(nodes_of(fact)):
+            continue
+        old = [entities[node] for node in nodes_of(fact)]
+        new = [survivor(entity) for entity in old]
+        if fact.origin == "track":
+            if not owners.keys() >= set(fact.sources):
+                continue
+            new[: len(fact.sources)] = [owners[key] or node for key, node in zip(fact.sources, new, strict=False)]
+        records += [_repointed(fact, old, new), *(replace(node, end=min(node.end, window.at)) for node in new)]
+    return Graph({}, (), ()).with_records(records)
 
 
 def nodes_of(fact: Fact) -> tuple[str, ...]:
@@ -166,17 +174,12 @@ def nodes_of(fact: Fact) -> tuple[str, ...]:
     return (fact.subject, fact.object) if fact.object else (fact.subject,)
 
 
-def _repointed(fact: Fact, moves: Mapping[str, str]) -> Fact:
+def _repointed(fact: Fact, old: Sequence[Entity], new: Sequence[Entity]) -> Fact:
+    names = {was.name: now.taught_name or now.name for was, now in zip(old, new, strict=True)}
+    text = re.sub(rf"\b(?:{'|'.join(map(re.escape, names))})\b", lambda match: names[match[0]], fact.text)
     if isinstance(fact, State):
-        return replace(fact, entity=moves.get(fact.entity, fact.entity))
-    target = fact.object and moves.get(fact.object, fact.object)
-    return replace(fact, subject=moves.get(fact.subject, fact.subject), object=target)
-
-
-def _survivor(entity: Entity, entities: Mapping[str, Entity]) -> str:
-    while entity.merged_into in entities:
-        entity = entities[entity.merged_into]
-    return entity.id
+        return replace(fact, entity=new[0].id, text=text)
+    return replace(fact, subject=new[0].id, object=new[1].id if fact.object else None, text=text)
 
 
 def _triple(edge: Edge) -> tuple[str, str, str | None]:

@@ -7,12 +7,13 @@ from typing import Any, Literal
 
 from framelore.ingest.observations import Utterance, record_id
 from framelore.memory.cast import Appearance
-from framelore.memory.mentions import FRAMING, Mention
 from framelore.memory.records import Caption, Edge, Entity, EntityType, State
+from framelore.memory.referents import FRAMING, Mention
 from framelore.memory.statements import Reading, Statement
+from framelore.memory.wording import word_set
 
 VEHICLES = frozenset({"car", "truck", "bus"})
-COLOURS = frozenset("black white grey red orange yellow green blue purple pink brown".split())
+COLOURS = word_set("black white grey red orange yellow green blue purple pink brown")
 
 GraphRecord = Entity | Edge | State
 

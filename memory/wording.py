@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
+from functools import cache
 from math import log10
 
 from wordfreq import available_languages, get_frequency_dict
@@ -59,8 +60,7 @@ def stem(word: str) -> str:
 
 def topic_words(text: str, language: str = "en") -> dict[str, float]:
     """The stems of the words that carry meaning, each weighed by how rare the word is in its language."""
-    listed = language in available_languages("small")
-    frequencies = get_frequency_dict(language, "small") if listed else {}
+    frequencies = _frequencies(language)
     weights: dict[str, float] = {}
     for word in words_of(text):
         frequency = frequencies.get(word.casefold().replace("’", "'"))
@@ -91,3 +91,12 @@ def shorten(text: str, max_tokens: int) -> str:
         return text
     kept = text.encode()[: max(0, 4 * max_tokens - 4)].decode(errors="ignore")
     return kept and (kept.rpartition(" ")[0] or kept) + "…"
+
+
+def word_set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+@cache
+def _frequencies(language: str) -> Mapping[str, float]:
+    return get_frequency_dict(language, "small") if language in available_languages("small") else {}
