@@ -33,6 +33,18 @@ class Wrapped(torch.nn.Module):
         return self._run(*inputs)
 
 
+def eight_bit_weights(model: Any) -> Any:
+    """A quarter of the memory, and quicker where reading the weights is the cost. The arithmetic stays in floats."""
+    return _nncf().compress_weights(model)
+
+
+def _nncf() -> Any:
+    import nncf
+
+    nncf.disable_logging()
+    return nncf
+
+
 def convert(blueprint: Blueprint, file: Path) -> None:
     import openvino
 

@@ -1,18 +1,19 @@
 """Vectors of pictures, and of phrases in the same space."""
 
-from collections.abc import Sequence
-from functools import lru_cache
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from framelore.config.models import ModelSettings
+from framelore.models.fetch import model_folder
 from framelore.models.inputs import open_tokenizer, to_pixels, unit_rows
 from framelore.models.network import Network, open_network
+from framelore.models.phrase_cache import PhraseCache
 from framelore.models.skills import Image, Vector
 
-REMEMBERED_PHRASES = 4096
-"""Labels and colours are asked for again and again. Each takes about 3 kB."""
+Tokenize = Callable[[str], NDArray[np.int64]]
 
 
 class ImageEmbedder:
@@ -35,16 +36,33 @@ def load_appearance(settings: ModelSettings) -> ImageEmbedder:
 class PhraseEmbedder:
     def __init__(self, settings: ModelSettings) -> None:
         self._network = open_network(settings, "image_text", "text_half")
-        self._tokenizer = open_tokenizer(self._network.facts)
-        self._tokenizer.enable_truncation(self._network.facts["length"])
-        self._tokenizer.enable_padding(length=self._network.facts["length"], pad_id=self._network.facts["pad"])
-        self._remembered = lru_cache(REMEMBERED_PHRASES)(self._embed)
+        facts = self._network.facts
+        self._tokenize = _padding_tokenizer(facts) if "tokenizer" in facts else _open_clip_tokenizer(settings)
+        self._cache = PhraseCache(settings.cache / "phrases.sqlite", self._network.identity)
 
     def embed_phrases(self, phrases: Sequence[str]) -> Vector:
-        return unit_rows([self._remembered(phrase.lower()) for phrase in phrases])
+        return unit_rows([self._embed(phrase.lower()) for phrase in phrases])
 
     def logit_scale(self) -> float:
         return self._network.facts["logit_scale"]
 
     def _embed(self, phrase: str) -> NDArray[np.float32]:
-        return self._network(np.array([self._tokenizer.encode(phrase).ids], np.int64))[0]
+        if (vector := self._cache.get(phrase)) is None:
+            (vector,) = self._network(self._tokenize(phrase))
+            self._cache.put(phrase, vector)
+        return vector
+
+
+def _padding_tokenizer(facts: dict[str, Any]) -> Tokenize:
+    """SigLIP reads its vector at the last position, so it needs the padding that it was trained with."""
+    tokenizer = open_tokenizer(facts)
+    tokenizer.enable_truncation(facts["length"])
+    tokenizer.enable_padding(length=facts["length"], pad_id=facts["pad"])
+    return lambda phrase: np.array([tokenizer.encode(phrase).ids], np.int64)
+
+
+def _open_clip_tokenizer(settings: ModelSettings) -> Tokenize:
+    import open_clip
+
+    tokenizer = open_clip.get_tokenizer(f"local-dir:{model_folder(settings.image_text, 'models.image_text')}")
+    return lambda phrase: tokenizer([phrase]).numpy()

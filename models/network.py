@@ -7,11 +7,13 @@ and notes the facts that the adapter needs. Once that is converted, loading need
 import ctypes.util
 import hashlib
 import json
+import mmap
 import platform
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, Protocol
 
+import numpy as np
 from numpy.typing import NDArray
 
 from framelore.config.models import ModelSettings
@@ -25,6 +27,8 @@ REVISIONS: dict[str, int] = {}
 
 class Network(Protocol):
     facts: dict[str, Any]
+    identity: str
+    """Changes whenever its outputs may."""
 
     def __call__(self, *inputs: NDArray[Any]) -> list[NDArray[Any]]: ...
 
@@ -70,6 +74,7 @@ class TorchNetwork:
         blueprint = _build(source, recipe)
         self._module = blueprint.module.to(self._device)
         self.facts: dict[str, Any] = blueprint.facts
+        self.identity = f"torch-{_fingerprint(source, recipe)}"
 
     def __call__(self, *inputs: NDArray[Any]) -> list[NDArray[Any]]:
         import torch
@@ -84,12 +89,24 @@ class OpenVinoNetwork:
         import openvino
 
         self.facts: dict[str, Any] = json.loads((folder / "facts.json").read_text(encoding="utf-8"))
+        self.identity = folder.name
         # A pinned thread can't move off a core that another worker is using.
         options = {"ENABLE_CPU_PINNING": False, "INFERENCE_NUM_THREADS": settings.threads or 0}
-        self._request = openvino.Core().compile_model(folder / "network.xml", "CPU", options).create_infer_request()
+        with (folder / "network.bin").open("rb") as file:
+            self._weights = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+        core = openvino.Core()
+        weights = openvino.Tensor(np.frombuffer(self._weights, np.uint8), shared_memory=True)
+        model = core.read_model((folder / "network.xml").read_bytes(), weights)
+        self._request = core.compile_model(model, "CPU", options).create_infer_request()
+        self._has_run = False
 
     def __call__(self, *inputs: NDArray[Any]) -> list[NDArray[Any]]:
-        return list(self._request.infer(inputs).to_tuple())
+        outputs = self._request.infer(inputs, share_inputs=True).to_tuple()
+        if not self._has_run:
+            # OpenVINO now has its own copy of most weights. Any page that it still needs is read again.
+            self._weights.madvise(mmap.MADV_DONTNEED)
+            self._has_run = True
+        return list(outputs)
 
 
 def _fingerprint(source: Path, recipe: str) -> str:
@@ -100,7 +117,8 @@ def _fingerprint(source: Path, recipe: str) -> str:
 
 
 def _build(source: Path, recipe: str) -> Any:
-    return resolve_name(f"framelore.models.recipes:{recipe}")(source)
+    module = "smolvlm_recipes" if recipe.startswith("smolvlm") else "recipes"
+    return resolve_name(f"framelore.models.{module}:{recipe}")(source)
 
 
 def _convert(key: str, source: Path, recipe: str, folder: Path) -> None:

@@ -14,7 +14,7 @@ MAX_TOKENS = 512
 
 
 def detector(folder: Path) -> Blueprint:
-    model = _load(transformers.AutoModelForObjectDetection, folder)
+    model = load_pretrained(transformers.AutoModelForObjectDetection, folder)
     processor = transformers.AutoImageProcessor.from_pretrained(folder)
     labels = [model.config.id2label[number] for number in range(model.config.num_labels)]
     height, width = processor.size.get("height"), processor.size.get("width")
@@ -25,7 +25,7 @@ def detector(folder: Path) -> Blueprint:
         has_background = output.logits.shape[-1] > len(labels)
         return output.logits.softmax(-1)[..., :-1] if has_background else output.logits.sigmoid(), output.pred_boxes
 
-    facts = {"labels": labels, "height": height, "width": width, **_colour_facts(processor)}
+    facts = {"labels": labels, "height": height, "width": width, **colour_facts(processor)}
     example = np.zeros((1, 3, height or 256, width or 320), np.float32)
     return Blueprint(Wrapped(model, run), (example,), ((1, 3, height or -1, width or -1),), facts)
 
@@ -36,29 +36,32 @@ def image_half(folder: Path) -> Blueprint:
         config = model.visual.preprocess_cfg
         side = int(np.max(config["size"]))
         return _image_embedder(model, model.encode_image, side, {"mean": config["mean"], "std": config["std"]})
-    model = _load(transformers.AutoModel, folder)
-    colours = _colour_facts(transformers.AutoImageProcessor.from_pretrained(folder))
+    model = load_pretrained(transformers.AutoModel, folder)
+    colours = colour_facts(transformers.AutoImageProcessor.from_pretrained(folder))
     side = model.config.vision_config.image_size
     return _image_embedder(model, lambda pixels: model.get_image_features(pixels).pooler_output, side, colours)
 
 
 def text_half(folder: Path) -> Blueprint:
     if _is_open_clip(folder):
-        raise NotImplementedError
-    model = _load(transformers.AutoModel, folder)
+        model = _load_open_clip(folder)
+        module, length = Wrapped(model, lambda ids: (model.encode_text(ids),)), model.context_length
+        facts = {"logit_scale": float(model.logit_scale.exp())}
+        return Blueprint(module, (np.ones((1, length), np.int64),), ((1, length),), facts)
+    model = load_pretrained(transformers.AutoModel, folder)
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     length = model.config.text_config.max_position_embeddings
     module = Wrapped(model, lambda ids: (model.get_text_features(ids).pooler_output,))
     facts = {"logit_scale": float(model.logit_scale.exp()), "length": length, "pad": tokenizer.pad_token_id}
-    facts["tokenizer"] = _tokenizer_json(folder, tokenizer)
-    return Blueprint(module, (np.ones((2, length), np.int64),), ((-1, length),), facts)
+    facts["tokenizer"] = tokenizer_json(folder, tokenizer)
+    return Blueprint(module, (np.ones((1, length), np.int64),), ((1, length),), facts)
 
 
 def appearance(folder: Path) -> Blueprint:
-    model = _load(transformers.AutoModel, folder)
+    model = load_pretrained(transformers.AutoModel, folder)
     processor = transformers.AutoImageProcessor.from_pretrained(folder)
     side = processor(np.zeros((64, 64, 3), np.uint8), return_tensors="pt").pixel_values.shape[-1]
-    return _image_embedder(model, lambda pixels: model(pixels).pooler_output.flatten(1), side, _colour_facts(processor))
+    return _image_embedder(model, lambda pixels: model(pixels).pooler_output.flatten(1), side, colour_facts(processor))
 
 
 def sentences(folder: Path) -> Blueprint:
@@ -81,7 +84,7 @@ def reader(folder: Path) -> Blueprint:
 
 def _text_encoder(kind: Any, folder: Path, read_output: Any) -> Blueprint:
     """It takes one text at a time, unpadded: on a CPU, padding costs more than a batch saves."""
-    model = _load(kind, folder)
+    model = load_pretrained(kind, folder)
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     has_types = getattr(model.config, "type_vocab_size", 0) > 1
 
@@ -89,7 +92,7 @@ def _text_encoder(kind: Any, folder: Path, read_output: Any) -> Blueprint:
         types = {"token_type_ids": tokens[1:]} if has_types else {}
         return read_output(model(input_ids=tokens[:1], **types))
 
-    facts = {"tokenizer": _tokenizer_json(folder, tokenizer), "length": min(tokenizer.model_max_length, MAX_TOKENS)}
+    facts = {"tokenizer": tokenizer_json(folder, tokenizer), "length": min(tokenizer.model_max_length, MAX_TOKENS)}
     example = np.array([[5] * 9, [0] * 9], np.int64)
     return Blueprint(Wrapped(model, run), (example,), ((2, -1),), facts)
 
@@ -100,7 +103,7 @@ def _image_embedder(model: Any, embed: Any, side: int, colours: dict[str, Any]) 
     return Blueprint(module, (np.zeros(shape, np.float32),), (shape,), {"side": side, **colours})
 
 
-def _load(kind: Any, folder: Path) -> Any:
+def load_pretrained(kind: Any, folder: Path) -> Any:
     transformers.logging.disable_progress_bar()
     return kind.from_pretrained(folder, dtype=torch.float32).eval()
 
@@ -115,13 +118,13 @@ def _load_open_clip(folder: Path) -> Any:
     return open_clip.create_model(f"local-dir:{folder}", require_pretrained=True).eval()
 
 
-def _colour_facts(processor: Any) -> dict[str, Any]:
+def colour_facts(processor: Any) -> dict[str, Any]:
     if not processor.do_normalize:
         return {"mean": [0, 0, 0], "std": [1, 1, 1]}
     return {"mean": list(processor.image_mean), "std": list(processor.image_std)}
 
 
-def _tokenizer_json(folder: Path, tokenizer: Any) -> str:
+def tokenizer_json(folder: Path, tokenizer: Any) -> str:
     if hasattr(tokenizer, "backend_tokenizer"):
         return tokenizer.backend_tokenizer.to_str()
     return (folder / "tokenizer.json").read_text(encoding="utf-8")

@@ -1,20 +1,22 @@
 """A small vision-language model: captions, and yes or no."""
 
+import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from framelore.config.models import ModelSettings
 from framelore.models.fetch import model_folder
-from framelore.models.network import torch_device
+from framelore.models.network import torch_device, uses_openvino
 from framelore.models.skills import Image, VisionModel
-
-YES_OR_NO = "{} Answer yes or no."
-YES, NO = (" Yes", " yes", "Yes", "yes"), (" No", " no", "No", "no")
+from framelore.models.smolvlm import NO, YES, YES_OR_NO, SmolVlm
 
 
 def load_vision(settings: ModelSettings) -> VisionModel:
-    return TransformersVision(settings, model_folder(settings.vision, "models.vision"))
+    folder = model_folder(settings.vision, "models.vision")
+    if uses_openvino(settings) and json.loads((folder / "config.json").read_bytes()).get("model_type") == "smolvlm":
+        return SmolVlm(settings)
+    return TransformersVision(settings, folder)
 
 
 class TransformersVision:
