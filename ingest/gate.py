@@ -33,10 +33,10 @@ RESTLESS_SECONDS = 120
 """How fast such a cell is trusted again."""
 LARGE_SHARE = 0.02
 """A change of this share of the picture counts even in restless cells."""
-CUT_SHARE = 0.4
-"""A cut changes at least this share of the picture from one frame to the next."""
-CUT_JUMP = 2.2
-"""And differs this many times more than the frames before it did, which a pan or a chase does not."""
+CUTS = ((0.4, 2.2), (0.92, 1.3))
+"""A cut changes this share of the picture, and differs this many times more than the frames before it: a pan doesn't."""
+BLANK_LEVELS = 14
+"""Of 255. A picture with less between its darkest and brightest cell shows nothing."""
 SAME_VIEW = 0.75
 """A correlation. Above it, two pictures show the same view, only shifted or lit otherwise."""
 
@@ -52,6 +52,10 @@ class Glance:
     def at(cls, frame: Frame) -> "Glance":
         small = cv2.resize(frame.image, GRID, interpolation=cv2.INTER_AREA).astype(np.float32)
         return cls(frame.time, cv2.blur(small, (2, 2)))
+
+    @property
+    def blank(self) -> bool:
+        return max(float(np.ptp(channel)) for channel in cv2.split(self.cells)) < BLANK_LEVELS
 
     def difference(self, before: "Glance") -> NDArray[np.float32]:
         """For each cell, how far it is from the earlier one under the same exposure. Above 1 is a change."""
@@ -119,9 +123,10 @@ class CutFinder:
         difference = glance.difference(previous)
         amount, usual = float(difference.mean()), max(self._recent, default=0)
         self._recent.append(amount)
-        if (difference > 1).mean() < CUT_SHARE or amount < CUT_JUMP * usual:
-            return False
-        return not _same_view(previous, glance)
+        share = (difference > 1).mean()
+        return any(share >= least and amount >= jump * usual for least, jump in CUTS) and not _same_view(
+            previous, glance
+        )
 
 
 def _same_view(before: Glance, after: Glance) -> bool:

@@ -6,6 +6,7 @@ from math import inf
 
 import structlog
 
+from framelore.ingest.allowance import Allowance
 from framelore.ingest.gate import Glance
 from framelore.ingest.images import to_jpeg
 from framelore.ingest.media import Frame
@@ -16,13 +17,17 @@ log = structlog.get_logger()
 
 SPACING_SECONDS: dict[KeyFrameReason, float] = {"first": 0, "cut": 0.55, "arrival": 1.5, "departure": 1.5}
 """The least time since the last key frame, most pressing reason first. It bounds the cost of a crowd or a fast edit."""
-DRIFT = ((0.6, 0.95), (0.25, 1.95), (0.04, 3.95), (0.01, 15.0))
+DRIFT = ((0.6, 1.35), (0.25, 1.95), (0.04, 3.95), (0.01, 15.0))
 """Drift is enough once this share of the picture has changed and this many seconds have passed."""
 RELIT = 1.6
 """A picture this many times brighter or darker has drifted too, as in a fade or at dusk."""
 REVISE_SECONDS = 10
 """How stale the stored end of the open key frame may get."""
 RETRY_SECONDS = 2
+PER_SECOND, BURST = 0.4, 15
+"""The most key frames that lasting bustle makes. Only cuts go beyond it."""
+BLANK_SECONDS = 2
+"""A blank picture is kept once it has lasted this long. A shorter one is a transition."""
 
 
 class KeyFramer:
@@ -33,6 +38,8 @@ class KeyFramer:
         self._reasons: set[KeyFrameReason] = {"first"}
         self._time = -inf
         self._failed_at = -inf
+        self._filled_at = -inf
+        self._allowance = Allowance(PER_SECOND, BURST)
 
     async def see(self, frame: Frame, glance: Glance, events: set[KeyFrameReason]) -> list[Record]:
         self._time = frame.time
@@ -58,6 +65,12 @@ class KeyFramer:
         return records
 
     def _reason(self, glance: Glance) -> KeyFrameReason | None:
+        if not glance.blank:
+            self._filled_at = glance.time
+        elif glance.time - self._filled_at < BLANK_SECONDS:
+            return None
+        if self._allowance.left(glance.time) < 1 and not self._reasons & {"first", "cut"}:
+            return None
         elapsed = glance.time - self._open[1].time if self._open else inf
         for reason, spacing in SPACING_SECONDS.items():
             if reason in self._reasons and elapsed >= spacing:
@@ -84,5 +97,6 @@ class KeyFramer:
             picture=picture.id,
         )
         closed = self.peek()
+        self._allowance.spend(time, min(self._allowance.left(time), 1))
         self._open, self._reasons = (key_frame, glance), set()
         return [*closed, picture, key_frame]

@@ -29,13 +29,15 @@ CHECK_SECONDS = 0.55
 """How often the picture is searched for writing. Writing must stand still for this long to be read."""
 READS_PER_SECOND, READS_BURST = 0.5, 10
 FRUITLESS_COST = 2.5
-"""A reading that finds nothing new costs this many, and twice as many each time in a row, up to the whole burst."""
+"""A reading that finds no new words costs this many, and twice as many each time in a row, up to the whole burst."""
 PATIENCE_SECONDS = (10.0, 300.0)
 """A changed picture with no sign of writing is read anyway after this long: at first, and at most."""
 CHANGED_SHARE = 0.1
 """Of a line's box."""
 STROKE_CONTRAST = 45
 """Levels of 255, between a letter and its ground."""
+TICK_SECONDS = 2.5
+"""A line whose digits alone change this soon after a reading is a counter, not news."""
 REVISE_SECONDS = 10
 
 
@@ -49,10 +51,8 @@ class TextWatcher:
         self._intact_at = -inf
         """When the open text was last known to be in view."""
         self._lines: list[TextLine] = []
-        self._recounted: list[Box] = []
-        """Lines whose digits alone changed at the last reading."""
         self._clocks: list[Box] = []
-        """Those that did so twice running."""
+        """Where lines tick. They wake nothing, and make no new record."""
         self._read: Glance | None = None
         self._checked: Glance | None = None
         self._waiting = False
@@ -82,7 +82,7 @@ class TextWatcher:
 
     def _wants_reading(self, frame: Frame, glance: Glance) -> bool:
         if self._read is None or self._checked is None:
-            return True
+            return not glance.blank
         changed = glance.changed(self._read) & ~covered(self._clocks)
         self._waiting = any(_share(changed, line.box) > CHANGED_SHARE for line in self._lines)
         if changed.sum() < MIN_CELLS:
@@ -101,11 +101,12 @@ class TextWatcher:
             log.warning("text on screen is not read", stream=self._stream, cause=str(error))
             return []
         lines = [line for line in read if line.score >= MIN_SCORE and len(re.findall(r"\w", line.text)) > 1]
-        recounted = [line.box for line in lines if any(_recounts(line, old) for old in self._lines)]
-        self._clocks = [box for box in recounted if any(overlap(box, old) > 0.5 for old in self._recounted)]
-        same = _same_lines(*([x for x in some if not self._is_clock(x)] for some in (lines, self._lines)))
-        self._lines, self._recounted, self._read, self._waiting = lines, recounted, glance, False
-        fruitful = bool(lines) and not same
+        recounted = [line for line in lines if any(_recounts(line, old) for old in self._lines)]
+        at_once = self._read is not None and frame.time - self._read.time <= TICK_SECONDS
+        self._clocks = [line.box for line in recounted if at_once or _within(line, self._clocks) or _tells_time(line)]
+        same = _same_lines(*([x for x in some if not _within(x, self._clocks)] for some in (lines, self._lines)))
+        fruitful = any(not any(_alike(line, old) for old in self._lines) for line in lines)
+        self._lines, self._read, self._waiting = lines, glance, False
         self._reads.spend(frame.time, 1 if fruitful else min(FRUITLESS_COST * 2**self._fruitless, READS_BURST))
         self._fruitless = 0 if fruitful else min(self._fruitless + 1, 8)
         if same and self._open:
@@ -122,9 +123,6 @@ class TextWatcher:
             )
             records.append(self._open)
         return records
-
-    def _is_clock(self, line: TextLine) -> bool:
-        return any(overlap(line.box, clock) > 0.5 for clock in self._clocks)
 
 
 def writing_in(image: Image) -> list[Box]:
@@ -147,6 +145,14 @@ def _share(cells: Cells, box: Box) -> float:
     return float(cells[region(cells, box)].mean())
 
 
+def _within(line: TextLine, places: Sequence[Box]) -> bool:
+    return any(overlap(line.box, place) > 0.5 for place in places)
+
+
+def _tells_time(line: TextLine) -> bool:
+    return bool(re.search(r"\d[:.]\d\d[:.]\d\d|\d:\d\d", line.text))
+
+
 def _digits(line: TextLine) -> str:
     return re.sub(r"\D", "", line.text)
 
@@ -156,7 +162,7 @@ def _alike(a: TextLine, b: TextLine) -> bool:
 
 
 def _recounts(line: TextLine, old: TextLine) -> bool:
-    return overlap(line.box, old.box) > 0.5 and _alike(line, old) and _digits(line) != _digits(old)
+    return _within(line, [old.box]) and _alike(line, old) and _digits(line) != _digits(old)
 
 
 def _same_lines(these: Sequence[TextLine], those: Sequence[TextLine]) -> bool:

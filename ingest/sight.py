@@ -44,7 +44,8 @@ class Watcher:
             before = self._spotter.present
             if "sightings" in self._stages:
                 records += await self._spotter.see(frame, glance, self._cut)
-            if "key_frames" in self._stages:
+            # Captions learn of change from key frames.
+            if self._stages & {"key_frames", "captions"}:
                 after = self._spotter.present
                 events: dict[KeyFrameReason, object] = {
                     "cut": self._cut,

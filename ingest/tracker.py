@@ -16,6 +16,8 @@ START_SCORE = 0.7
 """A weaker find starts no track."""
 CONFIRMING = ((2, 0.93), (3, 0.85), (5, 0.78))
 """A track is a sighting after this many finds with this mean score. Less lets flickers through; more misses things."""
+CONFIRMING_MOVED = ((3, 0.7),)
+"""Less will do for a thing that travels, which a flicker does not."""
 TRIAL_SECONDS = 4
 """A track that is not confirmed by then is dropped."""
 UNCHANGED_SHARE = 0.12
@@ -60,7 +62,8 @@ class Tracker:
         for track in self.tracks:
             if track not in matches:
                 _miss(track, glance.time, unchanged[track])
-            track.confirmed |= any(track.hits >= hits and track.score >= score for hits, score in CONFIRMING)
+            bars = CONFIRMING + CONFIRMING_MOVED * track.moved
+            track.confirmed |= any(track.hits >= hits and track.score >= score for hits, score in bars)
         for column, find in enumerate(finds):
             if column not in matches.values() and find.score >= START_SCORE and len(self.tracks) < MAX_TRACKS:
                 self.tracks.append(Track(column, find, glance))
