@@ -1,4 +1,4 @@
-"""One endpoint's turns, retries, and rest after an outage."""
+"""One endpoint's places, retries, and rest after an outage."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
@@ -21,40 +21,33 @@ REST_SECONDS = 15.0
 MAX_REST_SECONDS = 3600.0
 
 
-class Turns:
+class Places:
     """A cap on parallel requests. Questions go first, and where there are several places one is kept for them."""
 
-    def __init__(self, places: int) -> None:
-        self._places = places
-        self._running = {True: 0, False: 0}
-        self._questions_waiting = 0
-        self._freed = asyncio.Event()
+    def __init__(self, count: int) -> None:
+        self._count = count
+        self._tickets: list[tuple[bool, asyncio.Event]] = []
+        """In order of arrival, one for each caller. A set event holds a place."""
 
     @asynccontextmanager
     async def take(self, for_question: bool) -> AsyncIterator[None]:
-        self._questions_waiting += for_question
+        admitted = asyncio.Event()
+        self._tickets.append((for_question, admitted))
         try:
-            while not self._is_free(for_question):
-                await self._freed.wait()
-        finally:
-            if for_question:
-                self._questions_waiting -= 1
-                self._wake()
-        self._running[for_question] += 1
-        try:
+            self._admit()
+            await admitted.wait()
             yield
         finally:
-            self._running[for_question] -= 1
-            self._wake()
+            self._tickets.remove((for_question, admitted))
+            self._admit()
 
-    def _is_free(self, for_question: bool) -> bool:
-        if sum(self._running.values()) >= self._places:
-            return False
-        return for_question or (not self._questions_waiting and self._running[False] < max(1, self._places - 1))
-
-    def _wake(self) -> None:
-        self._freed.set()
-        self._freed = asyncio.Event()
+    def _admit(self) -> None:
+        running = [for_question for for_question, admitted in self._tickets if admitted.is_set()]
+        for for_question, admitted in sorted(self._tickets, key=lambda ticket: not ticket[0]):
+            has_room = for_question or running.count(False) < max(1, self._count - 1)
+            if has_room and len(running) < self._count and not admitted.is_set():
+                running.append(for_question)
+                admitted.set()
 
 
 class Endpoint:
@@ -68,13 +61,13 @@ class Endpoint:
         self.limits = Limits(settings.context_tokens, settings.images, settings.image_tokens)
         self._clock = clock
         self._patient = patient
-        self._turns = Turns(settings.parallel)
+        self._places = Places(settings.parallel)
         self._outage: str | None = None
         self._rest_until = 0.0
 
     async def complete(self, prompt: Prompt, schema: dict[str, Any], for_question: bool) -> Completion:
         self.check_awake()
-        async with self._turns.take(for_question):
+        async with self._places.take(for_question):
             self.check_awake()
             retries = self.settings.retries
             if self._outage:
