@@ -1,0 +1,141 @@
+"""Multiple choice: the option that an answer names, or else the one that the footage bears out best."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from number_parser import parse as to_digits
+
+from framelore.memory.timeline import covered
+from framelore.memory.wording import stem, words_of
+from framelore.models.skills import Parse
+from framelore.query.details import views_with_premise
+from framelore.query.focus import Focus, claim_of, find_focus, is_content
+from framelore.query.glimpses import kept_views
+from framelore.query.inquiry import Citation, Finding, Inquiry
+from framelore.query.likeness import PLAIN, measure
+from framelore.query.looking import can_be_seen
+from framelore.query.passages import find_passages
+from framelore.query.remarks import rank_remarks
+from framelore.query.sentences import sentence
+from framelore.query.views import report
+
+CLEAR_LEAD = 0.2
+"""How far ahead of the next an option's backing must be, for the pick to be more than a guess."""
+BACKED = 0.6
+"""The backing at which the footage holds an option. 1 is a plain sight of it, or all of its words in one sentence."""
+SAME_ANSWER = 0.6
+"""Cosine of sentence vectors at which an option is an answer in other words."""
+TRUTHS = {"yes": True, "true": True, "no": False, "false": False}
+NONE_WORDS = frozenset(("none", "nobody", "never", "no", "zero"))
+OTHER_NUMBERS = {"once": 1, "twice": 2}
+SECONDS = {"minute": 60, "hour": 3600}
+
+
+@dataclass(frozen=True)
+class Backing:
+    strength: float = 0
+    citation: Citation | None = None
+
+
+async def choose(inquiry: Inquiry, finding: Finding) -> Finding:
+    options = inquiry.question.options or []
+    if finding.choice is not None or not options:
+        return finding
+    parses = await inquiry.resources.models.parse(options)
+    negated = _asks_for_the_odd_one(inquiry)
+    if finding.known and not negated:
+        named = _by_value(finding.value, options)
+        named = await _by_words(inquiry, finding, parses) if named is None else named
+        if named is not None:
+            return replace(finding, choice=named)
+    focus = find_focus(inquiry.parse, inquiry.plan.yes_no)
+    backings = await _back(inquiry, focus, parses)
+    ranked = sorted(range(len(options)), key=lambda index: backings[index].strength, reverse=not negated)
+    report(inquiry, "recall", f"Backing of each option: {[round(backing.strength, 2) for backing in backings]}.")
+    best, rest = backings[ranked[0]], [backings[index] for index in ranked[1:]]
+    clear = not rest or abs(best.strength - rest[0].strength) >= CLEAR_LEAD
+    citations = tuple(backing.citation for backing in (rest if negated else [best]) if backing.citation)
+    if clear and citations and (best.strength < BACKED) == negated and focus.sort not in ("truth", "count"):
+        text = sentence(options[ranked[0]].rstrip("."))
+        return Finding(text, choice=ranked[0], confidence=0.55, citations=citations)
+    guess = f"The recording doesn't settle it. My guess is “{options[ranked[0]]}”."
+    return Finding(guess, known=False, choice=ranked[0], expired=finding.expired)
+
+
+def _asks_for_the_odd_one(inquiry: Inquiry) -> bool:
+    words = [token.text.lower() for token in inquiry.parse.tokens]
+    denies = any(word in ("not", "n't", "never", "except", "false", "missing", "absent") for word in words)
+    return denies and not inquiry.plan.yes_no and "why" not in words
+
+
+def _by_value(value: bool | float | None, options: Sequence[str]) -> int | None:
+    if value is None:
+        return None
+    words = [words_of(to_digits(option.lower())) or [""] for option in options]
+    if isinstance(value, bool):
+        return next((index for index, own in enumerate(words) if TRUTHS.get(own[0]) is value), None)
+    numbers = {index: number for index, own in enumerate(words) if (number := _number(own)) is not None}
+    return min(numbers, key=lambda index: abs(numbers[index] - value), default=None)
+
+
+def _number(words: Sequence[str]) -> float | None:
+    """A range counts as its middle, and a duration in seconds."""
+    numbers = [OTHER_NUMBERS.get(word) or int(word) for word in words if word.isdecimal() or word in OTHER_NUMBERS]
+    if not numbers:
+        return 0 if NONE_WORDS.intersection(words) else None
+    unit = next((seconds for name, seconds in SECONDS.items() if name in words or f"{name}s" in words), 1)
+    beyond = 0.9 * (("more" in words or "over" in words) - ("less" in words or "fewer" in words))
+    return unit * sum(numbers) / len(numbers) + beyond
+
+
+async def _by_words(inquiry: Inquiry, finding: Finding, parses: Sequence[Parse]) -> int | None:
+    """The answer itself is tried before the quotation that follows it, which may name other options too."""
+    own = _telling_words(inquiry, parses)
+    head = finding.text.split(". Said ")[0].split(", as seen at ")[0]
+    for text in (head, finding.text):
+        said = {stem(word) for word in words_of(to_digits(text))}
+        shares = [len(words & said) / len(words) if words else 0 for words in own]
+        if max(shares) >= 0.5 and shares.count(max(shares)) == 1:
+            return shares.index(max(shares))
+    vectors = await inquiry.resources.models.embed_sentences([head, *(parse.text for parse in parses)])
+    cosines = vectors[1:] @ vectors[0]
+    return int(cosines.argmax()) if cosines.max() >= SAME_ANSWER else None
+
+
+def _telling_words(inquiry: Inquiry, parses: Sequence[Parse]) -> list[set[str]]:
+    """Of each option, the words that neither the question nor all of the others have."""
+    texts = (" ".join(t.text for t in p.tokens if is_content(t) or t.pos in ("ADJ", "NOUN")) or p.text for p in parses)
+    stems = [{stem(word) for word in words_of(to_digits(text))} for text in texts]
+    common = set.intersection(*stems) | {stem(word) for word in words_of(inquiry.plan.text)}
+    return [own - common or own for own in stems]
+
+
+async def _back(inquiry: Inquiry, focus: Focus, parses: Sequence[Parse]) -> list[Backing]:
+    said = [await _said(inquiry, focus, parse) for parse in parses]
+    if not can_be_seen(inquiry, focus) or not await covered(inquiry.resources.store, inquiry.window, "sight"):
+        return said
+    seen = await _seen(inquiry, focus, parses)
+    return [max(pair, key=lambda backing: backing.strength) for pair in zip(said, seen, strict=True)]
+
+
+async def _said(inquiry: Inquiry, focus: Focus, option: Parse) -> Backing:
+    terms = [token for token in option.tokens if is_content(token)]
+    passages = await find_passages(inquiry, f"{focus.topic} {option.text}")
+    remarks = await rank_remarks(inquiry.resources.models, passages, f"{focus.topic} {option.text}".strip(), terms)
+    return Backing(0.6 * remarks[0].strength, remarks[0].sentence.cite()) if remarks else Backing()
+
+
+async def _seen(inquiry: Inquiry, focus: Focus, parses: Sequence[Parse]) -> list[Backing]:
+    """Where the question is about one thing, the options compete in the picture of it. Else each is sought anywhere."""
+    phrases = [claim_of(parse).phrase or parse.text for parse in parses]
+    if focus.things:
+        views = (await views_with_premise(inquiry, focus, await kept_views(inquiry, focus.claim.phrase)))[:1]
+        phrases = [f"{focus.things[0]}, {phrase}" for phrase in phrases]
+    else:
+        views = list(dict.fromkeys([view for phrase in phrases for view in await kept_views(inquiry, phrase)]))
+    if not views:
+        return [Backing() for _ in parses]
+    lifts = (await measure(inquiry.resources.models, phrases)).lifts(views)
+    best = np.argmax(lifts, axis=0)
+    return [Backing(float(lifts[row, n]) / PLAIN, views[row].cite(phrases[n])) for n, row in enumerate(best)]

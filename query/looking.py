@@ -1,0 +1,151 @@
+"""Answers from frames: whether something is on screen, when, for how long, and what it is like."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from framelore.memory.timeline import covered
+from framelore.query.details import find_detail, views_with_premise
+from framelore.query.exhibits import ask_verdict, frame_exhibits, frames_allowed, to_finding
+from framelore.query.focus import Claim, Focus, find_focus, word_set
+from framelore.query.glimpses import Search, is_short, kept_views, newest_views, search, showings, unkept_views
+from framelore.query.inquiry import Finding, Inquiry
+from framelore.query.likeness import measure
+from framelore.query.sentences import sentence, tell_duration, tell_moment, tell_moments
+from framelore.query.signs import read_signs
+from framelore.query.views import Stretch, View
+from framelore.query.witness import agreement
+
+DEFINITE = 0.6
+"""The confidence of an "unknown" that no dearer method would change."""
+SERVED_FRAMES = 8
+UNSEEN = word_set(
+    "think want feel plan intend need believe know love hate hope wish decide mean live own buy sell pay belong"
+    " prefer remember forget learn teach study graduate marry bear job occupation profession nationality religion"
+    " relationship language contain content smell taste sound noise music song country city town address street"
+    " tomorrow afterwards later earlier destination married related stranger employee allow legal steal"
+)
+"""Matters that no picture settles, though a vision model will answer all the same."""
+SEEN_MANNERS = frozenset(("dress", "weather", "look", "light", "arrange", "decorate", "move", "travel"))
+NOT_SHOWN = "The pictures don't show that."
+
+
+async def look(inquiry: Inquiry) -> Finding:
+    focus = find_focus(inquiry.parse, inquiry.plan.yes_no)
+    if allowed := frames_allowed(inquiry, SERVED_FRAMES):
+        exhibits = await frame_exhibits(inquiry, "look", await likeliest_views(inquiry, focus, allowed))
+        if exhibits and (verdict := await ask_verdict(inquiry, "", exhibits)):
+            return to_finding(inquiry, verdict, exhibits)
+    if focus.written and (sign := await read_signs(inquiry, focus)):
+        return sign
+    return await answer_from_frames(inquiry, focus)
+
+
+async def likeliest_views(inquiry: Inquiry, focus: Focus, count: int) -> list[View]:
+    phrase = focus.claim.phrase or inquiry.plan.text
+    ranked = (await measure(inquiry.resources.models, [phrase])).rank(await kept_views(inquiry, phrase))
+    return sorted((view for view, _ in ranked[:count]), key=lambda view: view.start)
+
+
+def can_be_seen(inquiry: Inquiry, focus: Focus) -> bool:
+    lemmas = {token.lemma.lower() for token in inquiry.parse.tokens}
+    if focus.spoken or focus.future or inquiry.plan.language != "en" or lemmas & UNSEEN:
+        return False
+    if focus.sort == "manner":
+        return bool(lemmas & SEEN_MANNERS)
+    if focus.sort == "measure":
+        return inquiry.plan.want == "duration" and bool(lemmas & {"show", "see", "visible", "screen", "last", "stay"})
+    if focus.sort == "place":
+        return not lemmas & {"go", "head", "from", "work"}
+    if focus.sort == "date":
+        return not focus.noun
+    return focus.sort not in ("person", "name", "reason") and not (focus.written and focus.sort == "thing")
+
+
+async def why_not_seen(inquiry: Inquiry, focus: Focus) -> Finding | None:
+    """The answer where frames can be of no help."""
+    if not await covered(inquiry.resources.store, inquiry.window, "sight"):
+        return Finding("There is no picture to tell that from.", known=False, confidence=DEFINITE)
+    if not can_be_seen(inquiry, focus):
+        return Finding("That can't be told from the pictures.", known=False, confidence=DEFINITE)
+    return None
+
+
+async def answer_from_frames(inquiry: Inquiry, focus: Focus) -> Finding:
+    if refusal := await why_not_seen(inquiry, focus):
+        return refusal
+    if focus.sort in ("colour", "thing", "place", "manner") and inquiry.plan.want != "time":
+        return await _describe(inquiry, focus)
+    if not focus.claim.phrase:
+        return Finding(NOT_SHOWN, known=False)
+    found = await search(inquiry, focus.claim)
+    return tell_showings(inquiry, focus, found, await showings(inquiry, focus.claim, found))
+
+
+def tell_showings(inquiry: Inquiry, focus: Focus, found: Search, runs: Sequence[View]) -> Finding:
+    """`runs` are the times when the claim is on screen, earliest first."""
+    claim, support = focus.claim, found.support
+    if not (support and runs):
+        return _tell_absence(inquiry, focus, found)
+    lemmas = {token.lemma.lower() for token in inquiry.parse.tokens}
+    runs = runs[-1:] if "last" in lemmas and focus.sort == "date" else runs[:1] if "first" in lemmas else runs
+    when = "now" if inquiry.plan.now else tell_moments(inquiry, [(run.stream, run.start) for run in runs])
+    finding = Finding(
+        sentence(f"{_named(claim)} can be seen {when}"),
+        confidence=agreement(len(support.signals)),
+        citations=tuple(run.cite(claim.phrase) for run in runs),
+    )
+    if focus.sort == "truth":
+        value = not claim.denied
+        return replace(finding, text=f"{'Yes' if value else 'No'}, {_named(claim)} can be seen {when}.", value=value)
+    if focus.sort == "measure":
+        seconds = sum(run.end - run.start for run in runs)
+        return replace(finding, text=f"For about {tell_duration(seconds)}, starting {when}.", value=round(seconds, 1))
+    if focus.sort == "count":
+        return Finding(f"{finding.text} I can't tell how many from the pictures.", known=False)
+    return finding
+
+
+def _tell_absence(inquiry: Inquiry, focus: Focus, found: Search) -> Finding:
+    claim, support = focus.claim, found.support
+    if found.expired and (is_short(inquiry) or not any(view.kind == "clip frame" for view in found.views)):
+        return _gone(found.expired)
+    if not support or support.doubtful:
+        return Finding("The pictures don't settle that.", known=False)
+    where = "now" if inquiry.plan.now else "in any frame"
+    text = f"I don't see {_named(claim)} {where}."
+    if focus.sort not in ("truth", "count"):
+        return Finding(text, known=False, confidence=DEFINITE)
+    signals = ("embedder" not in support.signals) + (support.chance is not None and len(support.signals) < 2)
+    value: bool | int = claim.denied if focus.sort == "truth" else 0
+    nearest = f"The closest match, at {tell_moment(inquiry, support.view.stream, support.view.start)}"
+    return Finding(
+        text if focus.sort == "count" else f"{'Yes' if value else 'No'}, {text}",
+        value=value,
+        confidence=agreement(signals),
+        citations=(support.view.cite(nearest),),
+        expired=found.expired,
+    )
+
+
+def _gone(expired: tuple[Stretch, ...]) -> Finding:
+    text = "No kept frame shows that, and the video of that time is gone."
+    return Finding(text, known=False, confidence=DEFINITE, expired=expired)
+
+
+def _named(claim: Claim) -> str:
+    return f"{claim.article} {claim.phrase}".strip()
+
+
+async def _describe(inquiry: Inquiry, focus: Focus) -> Finding:
+    expired: tuple[Stretch, ...] = ()
+    sources = ["newest"] if inquiry.plan.now else ["clips", "memory"] if is_short(inquiry) else ["memory", "clips"]
+    for source in sources:
+        if source == "newest":
+            views = await newest_views(inquiry)
+        elif source == "clips":
+            views, expired = await unkept_views(inquiry)
+        else:
+            views = await kept_views(inquiry, focus.claim.phrase or inquiry.plan.text)
+        if fitting := await views_with_premise(inquiry, focus, views):
+            return await find_detail(inquiry, focus, fitting) or Finding("I can't make that out.", known=False)
+    return _gone(expired) if expired else Finding(NOT_SHOWN, known=False, confidence=DEFINITE)

@@ -1,0 +1,60 @@
+"""MR. Video: map over every scene, reduce to spans, probe each span, and reduce again."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TypeVar
+
+from framelore.query.focus import find_focus
+from framelore.query.inquiry import Finding, Inquiry
+from framelore.query.sweep_embedded import EmbeddedSweep
+from framelore.query.sweep_served import ServedSweep
+from framelore.query.sweep_steps import Mark, Probe, Shot, Span, shots_of
+from framelore.query.views import report
+
+BATCH = 32
+PARALLEL = 4
+"""Prompts of one question that are out at once. More would keep other questions waiting."""
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+
+async def sweep(inquiry: Inquiry) -> Finding:
+    embedded = EmbeddedSweep(inquiry, find_focus(inquiry.parse, inquiry.plan.yes_no))
+    served = ServedSweep(inquiry)
+
+    async def map_batch(batch: Sequence[Shot]) -> list[Mark]:
+        marks = await served.map(batch)
+        marks = await embedded.map(batch) if marks is None else marks
+        report(inquiry, "sweep", f"Map: {len(marks)} marks in {len(batch)} scenes.")
+        return marks
+
+    async def probe(span: Span) -> Probe:
+        return await served.probe(span) or await embedded.probe(span)
+
+    shots, size = await shots_of(inquiry), served.batch_size(BATCH)
+    batches = [shots[first : first + size] for first in range(0, len(shots), size)]
+    marks = [mark for own in await _each(map_batch, batches, PARALLEL) for mark in own]
+    reduction = await served.reduce(marks) or await embedded.reduce(marks)
+    report(inquiry, "sweep", f"Reduce: {len(reduction.spans)} spans, to {reduction.operation}.")
+    if reduction.spans and (early := embedded.tell(reduction, [Probe(span, 1) for span in reduction.spans])).known:
+        inquiry.best_so_far = early
+    # Embedded probes share a few looks, which go to the first that ask, so they run in turn.
+    probes = await _each(probe, reduction.spans, PARALLEL if served.available else 1)
+    report(inquiry, "sweep", f"Probe: {sum(one.count > 0 for one in probes)} of {len(probes)} spans hold.")
+    return await served.conclude(reduction, probes) or await embedded.conclude(reduction, probes)
+
+
+async def _each(step: Callable[[T], Awaitable[U]], items: Sequence[T], at_once: int) -> list[U]:
+    turns = asyncio.Semaphore(at_once)
+
+    async def in_turn(item: T) -> U:
+        async with turns:
+            return await step(item)
+
+    tasks = [asyncio.ensure_future(in_turn(item)) for item in items]
+    try:
+        return await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            task.cancel()
