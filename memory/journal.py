@@ -38,6 +38,7 @@ class Journal:
     """Each method is one transaction, which is on disk when it returns."""
 
     def __init__(self, path: Path) -> None:
+        self.path = path
         self._lock = Lock()
         self._database = sqlite3.connect(path, check_same_thread=False)
         self._database.executescript(_SCHEMA)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
-from math import inf
+from math import inf, nextafter
 from pathlib import Path
 from threading import Lock
 
@@ -15,7 +15,7 @@ from framelore.config.errors import FrameloreError
 from framelore.ingest.observations import Picture, Record, Retraction
 from framelore.memory.columns import from_table, table_name, to_table, vector_widths, without_broken_vectors
 from framelore.memory.journal import Change, Journal
-from framelore.memory.recent import RECENT_RECORDS, Recent
+from framelore.memory.recent import RECENT_RECORDS, Past, Recent
 from framelore.memory.tables import Rows, Tables
 from framelore.memory.window import Window
 
@@ -38,6 +38,10 @@ class Ledger:
         self._journal = journal
         self._versions = journal.versions()
         self._widths = journal.vector_widths()
+        # Tables that the journal doesn't know are dropped as torn, so a lost journal must not pass for a new one.
+        known = {*self._versions, *(change.kind for change in journal.changes())}
+        if any(path.stem not in known for path in tables.glob("*.lance")):
+            raise FrameloreError(f"{journal.path} does not match the tables beside it. Restore both from one backup.")
         self.tables = Tables(tables, self._versions)
         self._waiting: defaultdict[str, dict[str, tuple[int, Record | None]]] = defaultdict(dict)
         self._recent: dict[str, Recent] = {}
@@ -103,11 +107,10 @@ class Ledger:
         found: dict[str, Record | None] = {}
         with self._state:
             waiting = self._waiting[table_name(kind)]
-            holds_all = recent is not None and recent.horizon() == -inf
             for key in ids:
                 if key in waiting:
                     found[key] = waiting[key][1]
-                elif recent and ((record := recent.find(key)) or holds_all):
+                elif recent and ((record := recent.find(key)) or not recent.may_be_past(key)):
                     found[key] = record
         return found
 
@@ -158,14 +161,16 @@ def _changes(name: str, latest: dict[str, Record | None]) -> list[Change]:
 
 def _load_recent(kind: type[Record], tables: Tables) -> Recent:
     name = table_name(kind)
-    ends = tables.scan(name, Rows(), ["stream", "end"])
-    horizons, records = {}, []
-    for stream in pc.unique(ends["stream"]).to_pylist():
-        own = np.sort(ends.filter(pc.field("stream") == stream)["end"].to_numpy())
-        horizons[stream] = float(own[-RECENT_RECORDS // 2]) if len(own) > RECENT_RECORDS else -inf
-        later = Window((stream,), since=np.nextafter(horizons[stream], inf) if horizons[stream] > -inf else -inf)
-        records += from_table(kind, tables.scan(name, Rows(later)))
-    recent = Recent(horizons)
+    keys = tables.scan(name, Rows(), ["id", "stream", "end"])
+    pasts, records = {}, []
+    for stream in keys["stream"].unique().to_pylist():
+        own, since = keys.filter(pc.field("stream") == stream), -inf
+        if len(own) > RECENT_RECORDS:
+            horizon = float(np.sort(own["end"].to_numpy())[-RECENT_RECORDS // 2])
+            ids = pc.min_max(own.filter(pc.field("end") <= horizon)["id"]).as_py()
+            pasts[stream], since = Past(horizon, ids["min"], ids["max"]), nextafter(horizon, inf)
+        records += from_table(kind, tables.scan(name, Rows(Window((stream,), since))))
+    recent = Recent(pasts)
     for record in records:
         recent.set(record.id, record)
     return recent

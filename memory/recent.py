@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import dataclass
 from math import inf
 
 from framelore.ingest.observations import Record
@@ -10,16 +11,27 @@ from framelore.ingest.observations import Record
 RECENT_RECORDS = 600
 
 
+@dataclass(frozen=True)
+class Past:
+    """Bounds on the records of one stream that are not held."""
+
+    horizon: float
+    """None of them ends later."""
+    first_id: str
+    last_id: str
+    """Ids sort by time, so a new one lies outside these, and its absence is known with no look at the table."""
+
+
 class Recent:
     """Of each stream, it holds every record that ends after that stream's horizon."""
 
-    def __init__(self, horizons: dict[str, float]) -> None:
-        self._horizons = horizons
+    def __init__(self, pasts: dict[str, Past]) -> None:
+        self._pasts = pasts
         self._streams: defaultdict[str, dict[str, Record]] = defaultdict(dict)
 
-    def horizon(self, streams: Iterable[str] = ()) -> float:
-        """The latest among these streams, or among all."""
-        return max((self._horizons.get(stream, -inf) for stream in streams or self._horizons), default=-inf)
+    def horizon(self, streams: Iterable[str]) -> float:
+        """The latest among these streams or, given none, among all."""
+        return max((self._pasts[s].horizon for s in streams or self._pasts if s in self._pasts), default=-inf)
 
     def records(self, streams: Iterable[str]) -> list[Record]:
         return [record for stream in set(streams or self._streams) for record in self._streams.get(stream, {}).values()]
@@ -27,14 +39,26 @@ class Recent:
     def find(self, key: str) -> Record | None:
         return next((held[key] for held in self._streams.values() if key in held), None)
 
+    def may_be_past(self, key: str) -> bool:
+        return any(past.first_id <= key <= past.last_id for past in self._pasts.values())
+
     def set(self, key: str, record: Record | None) -> None:
         for held in self._streams.values():
             held.pop(key, None)
-        if record is None or record.end <= self.horizon([record.stream]):
+        if record is None:
+            return
+        if record.end <= self.horizon([record.stream]):
+            self._let_go(record)
             return
         held = self._streams[record.stream]
         held[key] = record
         if len(held) > RECENT_RECORDS:
             horizon = sorted(each.end for each in held.values())[RECENT_RECORDS // 4]
-            self._horizons[record.stream] = horizon
-            self._streams[record.stream] = {each.id: each for each in held.values() if each.end > horizon}
+            for old in [each for each in held.values() if each.end <= horizon]:
+                self._let_go(held.pop(old.id))
+
+    def _let_go(self, record: Record) -> None:
+        past = self._pasts.get(record.stream, Past(record.end, record.id, record.id))
+        self._pasts[record.stream] = Past(
+            max(past.horizon, record.end), min(past.first_id, record.id), max(past.last_id, record.id)
+        )

@@ -18,6 +18,7 @@ from framelore.memory.folder import FolderLocked, check_models, claim, with_sett
 from framelore.memory.journal import Journal
 from framelore.memory.ledger import Ledger
 from framelore.memory.reader import Reader
+from framelore.memory.spans import SpanKeeper, Spans
 from framelore.memory.window import Extent, Window
 from framelore.models.skills import Vector
 
@@ -48,6 +49,7 @@ class Store:
         self._settings = settings
         self._stamped = False
         self._size = 0
+        self._spans: SpanKeeper | None = None
         self._resources = ExitStack()
         self._putter = ThreadPoolExecutor(1, "store-put")
         self._flusher = ThreadPoolExecutor(1, "store-flush")
@@ -78,7 +80,7 @@ class Store:
             return
         if self._ledger.backlog_bytes > MAX_BACKLOG_BYTES:
             await self.flush()
-        await _run(self._putter, self._put, batch)
+        await asyncio.shield(_run(self._putter, self._put, batch))
         if self._ledger.backlog_bytes > BATCH_BYTES:
             self._batch_full.set()
 
@@ -105,11 +107,14 @@ class Store:
     async def extents(self) -> dict[str, Extent]:
         """Of each stream that ever delivered anything."""
         extents: dict[str, Extent] = {}
-        for part in await self.read(Coverage, Window()):
-            if part.gap not in ("offline", "paused"):
-                known = extents.get(part.stream, Extent(part.start, part.end, part.live))
-                extents[part.stream] = Extent(known.start, max(known.end, part.end), known.live or part.live)
+        for (stream, _), span in sorted((await self.spans()).items()):
+            known = extents.get(stream, span)
+            extents[stream] = Extent(min(known.start, span.start), max(known.end, span.end), known.live or span.live)
         return extents
+
+    async def spans(self) -> Spans:
+        """The extents by stream and sense."""
+        return (self._spans or await _run(self._putter, self._read_spans)).spans
 
     async def flush(self) -> None:
         """Bring the tables up to date, for readers outside this process."""
@@ -121,8 +126,6 @@ class Store:
 
     def _open(self) -> None:
         self._label = self._resources.enter_context(claim(self.folder))
-        if not (self.folder / JOURNAL).exists() and any((self.folder / TABLES).glob("*.lance")):
-            raise FrameloreError(f"{self.folder / JOURNAL} is missing. Restore it with the rest of the folder.")
         try:
             journal = self._resources.enter_context(closing(Journal(self.folder / JOURNAL)))
             check_models(self.folder, self._label, self._settings, journal.vector_widths())
@@ -144,6 +147,12 @@ class Store:
             self._label = write_label(self.folder, with_settings(self._label, self._settings))
             self._stamped = True
         self._ledger.put(records)
+        if self._spans and not self._spans.take(records):
+            self._spans = None
+
+    def _read_spans(self) -> SpanKeeper:
+        self._spans = self._spans or SpanKeeper(self._reader.read(Coverage, Window()))
+        return self._spans
 
     def _flush(self) -> None:
         if self._ledger.backlog_bytes:

@@ -86,7 +86,9 @@ class Tables:
         table = self._table(kind)
         if previous // COMPACT_EVERY == table.version // COMPACT_EVERY:
             return None
-        age = max(0, time.time() - _manifest(self._path(kind), previous).stat().st_mtime) if previous else 0
+        # Versions are dropped by their age, and a quiet table's previous one may be old though still being read.
+        manifest = _manifest(self._path(kind), previous)
+        age = max(0, time.time() - manifest.stat().st_mtime) if manifest.exists() else 0
         table.optimize(
             cleanup_older_than=timedelta(seconds=age + READER_GRACE),
             delete_unverified=True,

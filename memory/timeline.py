@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from itertools import groupby, pairwise
 
 from framelore.ingest.media import Sense
@@ -47,16 +48,26 @@ class SightCursor:
 
 
 async def _stretches(store: Store, window: Window) -> list[Coverage]:
-    # A hole that reaches into the window shows only by the stretches on both its sides, so all of them are read.
+    until = min(window.until, window.at)
+    # Wide enough to tell a seam at the window's edge from a hole.
+    before, after = window.since - 2 * SEAM, until + 2 * SEAM
     tracks = defaultdict(list)
-    for part in await store.read(Coverage, Window(window.streams, at=window.at)):
+    for part in await store.read(Coverage, Window(window.streams, before, after)):
         tracks[part.stream, part.sense].append(part)
+    # A hole that reaches out of the window has its other side in the stream's history.
+    for (stream, sense), span in (await store.spans()).items():
+        if not window.streams or stream in window.streams:
+            hole = partial(Coverage, id="", stream=stream, sense=sense, gap="offline", live=span.live)
+            if span.start < before < span.end:
+                tracks[stream, sense].append(hole(start=before - SEAM, end=before))
+            if span.start < after < span.end:
+                tracks[stream, sense].append(hole(start=after, end=after + SEAM))
     clipped = [
-        replace(part, start=max(part.start, window.since), end=min(part.end, window.until))
+        replace(part, start=max(part.start, window.since), end=min(part.end, until))
         for parts in tracks.values()
         for part in flatten(parts)
     ]
-    instant = window.since == window.until
+    instant = window.since == until
     inside = (part for part in clipped if part.end > part.start or (instant and part.end == part.start))
     return sorted(inside, key=lambda part: (part.start, part.stream, part.sense))
 
