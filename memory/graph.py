@@ -9,7 +9,7 @@ from framelore.ingest.observations import KeyFrame, Retraction, Utterance
 from framelore.memory.cast import Appearance, appearances
 from framelore.memory.movements import BLOCK_SECONDS, tracked_facts
 from framelore.memory.records import Caption, Edge, Entity
-from framelore.memory.referents import Mention
+from framelore.memory.referents import Mention, parse_texts
 from framelore.memory.statements import Reading
 from framelore.memory.store import Store
 from framelore.memory.tellings import GraphRecord, told_in
@@ -69,7 +69,7 @@ class GraphBuilder:
         parses: dict[str, Parse] = {}
         for first in range(0, len(unread), PARSE_BATCH):
             texts = [source.text for source in unread[first : first + PARSE_BATCH]]
-            parses.update(zip(texts, await self._models.parse(texts), strict=True))
+            parses.update(zip(texts, await parse_texts(self._models, texts), strict=True))
         readings = {}
         spoken_of: Sequence[Mention] = ()
         spoken_until = -inf
@@ -103,7 +103,7 @@ async def add_looks(store: Store, models: Models, captions: Sequence[Caption]) -
     The captions need not be stored. What is returned suits `Graph.with_records`.
     """
     records: list[GraphRecord] = []
-    parses = await models.parse([caption.text for caption in captions]) if captions else []
+    parses = await parse_texts(models, [caption.text for caption in captions]) if captions else []
     for caption, parse in zip(captions, parses, strict=True):
         cast: Sequence[Appearance] = await appearances(store, Window((caption.stream,), caption.start, caption.end))
         records += told_in(caption, Reading(parse), cast, "question")

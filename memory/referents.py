@@ -1,12 +1,16 @@
 """The things that a parsed text speaks of: their names, their types, and what a pronoun stands for."""
 
+import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from framelore.memory.records import EntityType
 from framelore.memory.wording import word_set
+from framelore.models.calls import Models
 from framelore.models.skills import Parse, Token
 
+STABLE_NAME = re.compile(r"\b[A-Za-z]+(?:_[a-z0-9]+)+\b")
+DISGUISE = "David"
 MEN = word_set("man boy guy gentleman father dad brother son husband")
 WOMEN = word_set("woman girl lady mother mum mom sister daughter wife")
 ANYONE = word_set(
@@ -15,6 +19,7 @@ ANYONE = word_set(
     "teacher speaker doctor nurse engineer scientist technician chef manager"
 )
 PEOPLE = MEN | WOMEN | ANYONE
+ANIMALS = word_set("animal dog puppy cat kitten bird horse cow sheep bear deer fox monkey elephant")
 GROUPS = word_set("group crowd team family couple audience crew class band committee company herd flock")
 PLACES = word_set(
     "room kitchen office hall hallway corridor garage garden yard park street road lot driveway pavement sidewalk "
@@ -48,6 +53,25 @@ class Mention:
     definite: bool = False
     qualities: tuple[str, ...] = ()
 
+    @property
+    def animate(self) -> bool:
+        return self.type in ("person", "group") or self.head.partition("_")[0] in ANIMALS
+
+
+async def parse_texts(models: Models, texts: Sequence[str]) -> list[Parse]:
+    """The parser takes person_a for an adjective, so it is shown a common name in its place."""
+    parses = await models.parse([STABLE_NAME.sub(DISGUISE, text) for text in texts])
+    return [_restored(parse, text) for parse, text in zip(parses, texts, strict=True)]
+
+
+def _restored(parse: Parse, text: str) -> Parse:
+    names, lost = {}, 0
+    for name in STABLE_NAME.finditer(text):
+        names[name.start() - lost] = name[0]
+        lost += len(name[0]) - len(DISGUISE)
+    tokens = (replace(t, text=names[t.offset], lemma=names[t.offset]) if t.offset in names else t for t in parse.tokens)
+    return replace(parse, tokens=tuple(tokens))
+
 
 def mention_at(parse: Parse, token: Token) -> Mention | None:
     """The thing whose noun this is, if it names one."""
@@ -61,10 +85,15 @@ def mention_at(parse: Parse, token: Token) -> Mention | None:
     plural = token.tag in ("NNS", "NNPS") and not stable
     last = token.text if proper else token.text.lower() if plural else head
     compounds = [] if stable else [t.text if proper else t.text.lower() for t in parse.children(token, "compound")]
+    kind = type_of(head, plural)
+    if proper and not stable:
+        # A bare name that the parser could not type is most often a person's.
+        bare = not token.entity and not parse.children(token, "det", "compound") and token.dep == "nsubj"
+        kind = NAMED_TYPES.get(token.entity, "person" if bare else kind)
     return Mention(
         name=" ".join([*compounds, last]),
         head=head,
-        type=NAMED_TYPES[token.entity] if proper and token.entity in NAMED_TYPES else type_of(head, plural),
+        type=kind,
         proper=proper,
         plural=plural,
         definite=any(t.lemma.lower() in ("the", "this", "that") for t in parse.children(token, "det")),

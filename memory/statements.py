@@ -27,9 +27,12 @@ PHASES = frozenset({"start", "begin", "keep", "continue"})
 """In "starts to bark" the barking happens, which in "wants to bark" it need not."""
 
 
+Kind = Literal["spatial", "interaction", "action", "state"]
+
+
 @dataclass(frozen=True)
 class Statement:
-    kind: Literal["spatial", "interaction", "action", "state"]
+    kind: Kind
     subject: Mention
     relation: str
     """For a state, the state."""
@@ -38,6 +41,21 @@ class Statement:
     """The relation as it was worded, such as "does not take"."""
     first: Token
     last: Token
+
+
+@dataclass(frozen=True)
+class _Clause:
+    subject: Token
+    verb: Token
+    objects: Sequence[Token]
+    passive: bool
+    """With no agent: the subject is the one acted on."""
+    mood: str
+    """The modal and the denial, each with a space after it."""
+
+    @property
+    def being(self) -> str:
+        return f"is {self.mood}" if self.mood in ("", "not ") else f"{self.mood}be "
 
 
 class Reading:
@@ -92,66 +110,79 @@ class Reading:
 
     def _of_noun(self, noun: Token) -> Iterator[Statement]:
         for words, target in self._prepositions(noun):
-            if _is_spatial(words) and target.index in self._things:
+            if _is_spatial(words):
                 thing, place = self._things[noun.index], self._things[target.index]
                 yield Statement("spatial", thing, words, place, f"is {words}", noun, target)
 
     def _of_verb(self, verb: Token) -> Iterator[Statement]:
         children = self._parse.children
         subjects, objects = self._subjects(verb), self._with_conjuncts(children(verb, "dobj", "dative"))
-        particle = "".join(f" {t.text.lower()}" for t in children(verb, "prt"))
         passive = bool(children(verb, "auxpass")) or (verb.tag == "VBN" and verb.dep == "acl")
-        agents = [t for by in children(verb, "agent") for t in self._with_conjuncts(children(by, "pobj"))]
-        if agents:
-            subjects, objects = agents, subjects
-        for subject in (t for t in subjects if t.index in self._things):
-            thing, mood = self._things[subject.index], self._mood(verb, [subject, *objects])
-            said = f"{mood}{verb.lemma.lower()}" if mood else verb.text.lower()
-            deed, wording = f"{mood}{verb.lemma.lower()}{particle}", f"{'does ' * (mood == 'not ')}{said}{particle}"
-            being = "is not " if mood == "not " else f"{mood}be " if mood else "is "
-            targets = [(deed, wording, t) for t in objects]
-            for words, target in self._prepositions(verb):
-                if (
-                    target.index in self._things
-                    and _is_spatial(words)
-                    and verb.lemma not in ENGAGING
-                    and (verb.lemma in POSTURES or verb.lemma == "be" or passive or objects)
-                ):
-                    # In "puts the cup on the table" it is the cup that is on the table.
-                    placed = next((self._things.get(t.index) for t in objects), thing)
-                    if placed:
-                        place = self._things[target.index]
-                        yield Statement("spatial", placed, mood + words, place, being + words, verb, target)
-                elif verb.lemma != "be" and (agents or not passive):
-                    via = "".join(f" {self._things[t.index].name}" for t in objects[:1] if t.index in self._things)
-                    if via or not objects:
-                        targets.append((f"{deed} {words}", f"{wording}{via} {words}", target))
-            states = list(self._states(verb, passive and not agents, bool(objects)))
-            for state, word in states:
-                yield Statement("state", thing, mood + state, None, being + state, subject, word)
-            known = [(relation, told, t) for relation, told, t in targets if t.index in self._things]
-            for relation, told, target in known:
-                other = self._things[target.index]
-                social = {thing.type, other.type} <= {"person", "group"} or verb.lemma in ENGAGING
-                yield Statement("interaction" if social else "action", thing, relation, other, told, subject, target)
-                if target in objects and verb.lemma in OUTCOMES and not mood:
-                    state = OUTCOMES[verb.lemma]
-                    yield Statement("state", other, state, None, f"is {state}", verb, target)
+        if agents := [t for by in children(verb, "agent") for t in self._with_conjuncts(children(by, "pobj"))]:
+            subjects, objects, passive = agents, subjects, False
+        for subject in (token for token in subjects if token.index in self._things):
+            clause = _Clause(subject, verb, objects, passive, self._mood(verb, [subject, *objects]))
+            states, deeds = list(self._states(clause)), list(self._deeds(clause))
+            yield from [*states, *deeds, *self._places(clause)]
             complete = not (objects or children(verb, "xcomp", "ccomp") or verb.lemma in ("be", "have", "do"))
-            if complete and not known and not states:
-                yield Statement("action", thing, deed, None, wording, subject, verb)
+            if complete and not states and not deeds:
+                relation, wording = self._verb_words(clause)
+                yield Statement("action", self._things[subject.index], relation, None, wording, subject, verb)
 
-    def _states(self, verb: Token, passive: bool, transitive: bool) -> Iterator[tuple[str, Token]]:
+    def _deeds(self, clause: _Clause) -> Iterator[Statement]:
+        thing, (relation, wording) = self._things[clause.subject.index], self._verb_words(clause)
+        objects = [token for token in clause.objects if token.index in self._things]
+        targets = [(relation, wording, token) for token in objects]
+        if clause.verb.lemma != "be" and not clause.passive and (objects or not clause.objects):
+            what = "".join(f" {self._things[token.index].name}" for token in objects[-1:])
+            for words, target in self._prepositions(clause.verb):
+                if not self._locates(clause, words, target):
+                    targets.append((f"{relation} {words}", f"{wording}{what} {words}", target))
+        for relation, wording, target in targets:
+            other = self._things[target.index]
+            engaged = other.animate and (thing.animate or clause.verb.lemma in ENGAGING)
+            kind: Kind = "interaction" if engaged else "action"
+            yield Statement(kind, thing, relation, other, wording, clause.subject, target)
+
+    def _places(self, clause: _Clause) -> Iterator[Statement]:
+        # In "puts the cup on the table" it is the cup that is on the table.
+        placed = clause.objects[-1] if clause.objects else clause.subject
+        for words, target in self._prepositions(clause.verb):
+            if placed.index in self._things and self._locates(clause, words, target):
+                thing, place = self._things[placed.index], self._things[target.index]
+                yield Statement("spatial", thing, clause.mood + words, place, clause.being + words, placed, target)
+
+    def _locates(self, clause: _Clause, preposition: str, target: Token) -> bool:
+        """In "sits at the table" the preposition gives a place, and in "barks at the man" it does not."""
+        verb = clause.verb.lemma
+        resting = verb in POSTURES or verb == "be" or clause.passive or (bool(clause.objects) and verb not in ENGAGING)
+        return _is_spatial(preposition) and (resting or self._things[target.index].type == "place")
+
+    def _verb_words(self, clause: _Clause) -> tuple[str, str]:
+        """The relation, and its wording."""
+        verb = clause.verb
+        particle = "".join(f" {token.text.lower()}" for token in self._parse.children(verb, "prt"))
+        relation = f"{clause.mood}{verb.lemma.lower()}{particle}"
+        if clause.mood:
+            return relation, f"does {relation}" if clause.mood == "not " else relation
+        phase = self._parse.tokens[verb.head : verb.index] if self._in_phase(verb) else ()
+        return relation, " ".join(token.text.lower() for token in (*phase, verb)) + particle
+
+    def _states(self, clause: _Clause) -> Iterator[Statement]:
+        verb, subject = clause.verb, clause.subject
+        found: list[tuple[Token, str, Token]] = []
         if verb.lemma in STATE_VERBS:
-            for word in self._with_conjuncts(self._parse.children(verb, "acomp", "oprd")):
-                if word.pos == "ADJ" or word.tag == "VBN":
-                    yield word.text.lower(), word
-        elif verb.lemma in POSTURES and not transitive:
-            yield POSTURES[verb.lemma], verb
-        elif passive:
-            yield verb.text.lower(), verb
-        elif verb.lemma in OUTCOMES and not transitive:
-            yield OUTCOMES[verb.lemma], verb
+            words = self._with_conjuncts(self._parse.children(verb, "acomp", "oprd"))
+            found = [(subject, word.text.lower(), word) for word in words if word.pos == "ADJ" or word.tag == "VBN"]
+        elif verb.lemma in POSTURES and not clause.objects:
+            found = [(subject, POSTURES[verb.lemma], verb)]
+        elif verb.lemma in OUTCOMES and not clause.mood:
+            found = [(token, OUTCOMES[verb.lemma], verb) for token in clause.objects or [subject]]
+        elif clause.passive:
+            found = [(subject, verb.text.lower(), verb)]
+        for holder, state, word in found:
+            if thing := self._things.get(holder.index):
+                yield Statement("state", thing, clause.mood + state, None, clause.being + state, holder, word)
 
     def _subjects(self, verb: Token) -> list[Token]:
         head = self._parse.tokens[verb.head]
@@ -162,16 +193,16 @@ class Reading:
         return self._subjects(head) if shared and not own else self._with_conjuncts(own)
 
     def _prepositions(self, head: Token) -> Iterator[tuple[str, Token]]:
-        """Each with its whole wording, such as "next to" or "in front of", and its object."""
+        """Each with its whole wording, such as "next to" or "in front of", and the thing that it governs."""
         children = self._parse.children
         phrases = [(t, t.text.lower()) for t in children(head, "prep")]
         phrases += [(t, f"{a.text.lower()} {t.text}") for a in children(head, "advmod") for t in children(a, "prep")]
         for preposition, words in phrases:
             for target in self._with_conjuncts(children(preposition, "pobj")):
                 inner = [t for of in children(target, "prep") if of.lemma == "of" for t in children(of, "pobj")]
-                if inner and target.lemma in SIDES:
+                if inner and target.lemma in SIDES and inner[0].index in self._things:
                     yield f"{words} {target.lemma} of", inner[0]
-                else:
+                elif target.index in self._things:
                     yield words, target
 
     def _with_conjuncts(self, tokens: Sequence[Token]) -> list[Token]:
@@ -179,12 +210,16 @@ class Reading:
         for token in tokens:
             # "Not A but B" speaks of B alone, and "A or B" of neither for sure.
             if not any(t.lemma in ("or", "nor") for t in self._parse.children(token, "cc")):
-                joined += [] if self._parse.children(token, "neg") else [token]
+                joined += [] if self._parse.children(token, "neg") or self._corrected(token) else [token]
                 joined += self._with_conjuncts(self._parse.children(token, "conj"))
         return joined
 
+    def _corrected(self, token: Token) -> bool:
+        """Whether this is the A of "not A but B", where the parser hangs the "not" on the verb."""
+        contrast = any(t.lemma == "but" for t in self._parse.children(token, "cc"))
+        return contrast and bool(self._parse.children(self._parse.tokens[token.head], "neg"))
+
     def _mood(self, verb: Token, parties: Sequence[Token]) -> str:
-        """The modal and the denial, each with a space after it."""
         own = self._parse.children(verb, "aux", "auxpass", "neg", "nsubj", "nsubjpass")
         head = self._parse.tokens[verb.head]
         but = any(t.lemma == "but" for t in self._parse.children(head, "cc"))
@@ -193,7 +228,8 @@ class Reading:
             return self._mood(head, parties)
         modal = "".join(f"{t.lemma.lower()} " for t in own if t.tag == "MD")
         longer = [t for word in self._parse.children(verb, "advmod") for t in self._parse.children(word, "neg")]
-        denied = longer or any(t.dep == "neg" for t in own) or any(map(self._denied, parties))
+        corrected = any(map(self._corrected, self._parse.children(verb, "dobj", "acomp")))
+        denied = longer or (any(t.dep == "neg" for t in own) and not corrected) or any(map(self._denied, parties))
         return modal + "not " * bool(denied)
 
     def _denied(self, noun: Token) -> bool:

@@ -1,0 +1,55 @@
+"""The size of the memory shown to a model against the transcript's, and the key facts that it keeps.
+
+python -m bench.compression [--show]
+"""
+
+import argparse
+import asyncio
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import structlog
+from tokenizers import Tokenizer
+
+from bench.talks import WORDS_A_SECOND, read_talks, remember
+from framelore.config.settings import Settings
+from framelore.memory.context import memory_text
+from framelore.memory.store import Store
+from framelore.memory.window import Window
+from framelore.models.fetch import model_folder
+
+MAX_SHARE = 0.25
+NO_LIMIT = 1_000_000
+
+
+async def main(show):
+    talks, settings = read_talks(), Settings()
+    with TemporaryDirectory() as folder:
+        async with Store(Path(folder), settings) as store:
+            await remember(talks, store)
+            memory = await memory_text(store, Window(), NO_LIMIT)
+    if show:
+        print(memory, end="\n\n")
+    transcript = " ".join(sentence for talk in talks for sentence in talk.sentences)
+    # A real tokenizer, not the estimate that sizes prompts. The transcript is counted bare, with no times.
+    tokenizer = Tokenizer.from_file(str(model_folder(settings.models.vision, "models.vision") / "tokenizer.json"))
+    shown, spoken = (len(tokenizer.encode(text).ids) for text in (memory, transcript))
+    facts = [fact for talk in talks for fact in talk.facts]
+    kept = sum(fact.lower() in memory.lower() for fact in facts)
+    share = len(memory) / len(transcript)
+    openings = " ".join(text[: int(share * len(text))] for text in (" ".join(talk.sentences) for talk in talks))
+    print(f"transcript: {len(transcript.split()) / WORDS_A_SECOND / 60:.0f} minutes, {spoken} tokens")
+    print(
+        f"memory: {len(memory.splitlines())} episodes, {shown} tokens, {shown / spoken:.1%} (at most {MAX_SHARE:.0%})"
+    )
+    print(f"key facts kept word for word: {kept} of {len(facts)}, {kept / len(facts):.0%}")
+    print(f"in as much of each talk's opening: {sum(fact in openings for fact in facts)} of {len(facts)}")
+    return shown / spoken <= MAX_SHARE
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--show", action="store_true", help="print the memory too")
+    structlog.configure(logger_factory=structlog.PrintLoggerFactory(sys.stderr))
+    sys.exit(0 if asyncio.run(main(parser.parse_args().show)) else 1)

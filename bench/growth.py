@@ -1,0 +1,127 @@
+"""What a minute of stream costs in the 24th hour against the first, in CPU seconds.
+
+    python -m bench.growth [--hours N]
+
+Observations and models are scripted; the Chronicle, its layers and the store are real. Each minute has a visitor, key
+frames, captions and 20 s of talk. The timed minutes arrive as they would live, 10 s at a time with a batch written
+after each. The hours between arrive in larger steps, to keep the run short.
+"""
+
+import argparse
+import asyncio
+import sys
+import time
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import structlog
+
+from bench.talks import read_talks
+from framelore.config.settings import Settings
+from framelore.ingest.footage import Footage
+from framelore.ingest.images import to_jpeg
+from framelore.ingest.observations import Coverage, KeyFrame, PathPoint, Picture, Sighting, Utterance, record_id
+from framelore.memory.chronicle import Chronicle
+from framelore.memory.records import Caption, Digest, Edge, Entity, Episode, Scene
+from framelore.memory.store import Store
+from framelore.memory.window import Window
+from framelore.models.skills import Box, Parse, Token, Word
+from tests.scripted import ScriptedServed, scripted_models
+
+MAX_RATIO = 1.5
+STREAM = "door"
+T0 = 1_772_323_200
+"""Midnight, UTC."""
+TIMED_MINUTES = range(40, 50)
+STEP_SECONDS = 10
+BULK_MINUTES = 10
+REGULARS = 30
+JPEG = to_jpeg(np.zeros((32, 32, 3), np.uint8))
+SENTENCES = [sentence for talk in read_talks() for sentence in talk.sentences]
+
+
+def vector(*seed):
+    values = np.random.default_rng(seed).normal(size=384).astype(np.float32)
+    return values / np.linalg.norm(values)
+
+
+def parse(texts):
+    """Reads each text as subject, verb and object, with its last three words."""
+    roles = [("NOUN", "NN", "nsubj"), ("VERB", "VBZ", "ROOT"), ("NOUN", "NN", "dobj")]
+    return [
+        Parse(
+            text,
+            tuple(
+                Token(index, word, word, *role, 1, "", text.rindex(word), 0, False)
+                for index, (word, role) in enumerate(zip(text.rstrip(".").split()[-3:], roles, strict=True))
+            ),
+            (),
+        )
+        for text in texts
+    ]
+
+
+def observations(minute):
+    start = T0 + 60 * minute
+
+    def times(kind, first, last):
+        key = record_id(kind, STREAM, start + first)
+        return {"id": key, "stream": STREAM, "start": start + first, "end": start + last}
+
+    path = tuple(PathPoint(start + 2 + step, Box(step / 10, 0.3, step / 10 + 0.2, 0.9)) for step in range(7))
+    looks = vector(0, minute % REGULARS)
+    records = [Sighting(**times(Sighting, 2, 9), label="person", text="person", score=1, path=path, vector=looks)]
+    for second, reason in [(2, "arrival"), (9, "departure")]:
+        picture = Picture(**times(Picture, second, second), jpeg=JPEG)
+        frame = {"reason": reason if minute or second > 2 else "first", "vector": vector(1, minute, second)}
+        records += [picture, KeyFrame(**times(KeyFrame, second, second), picture=picture.id, **frame)]
+    for turn, second in enumerate((10, 20)):
+        text = SENTENCES[(2 * minute + turn) % len(SENTENCES)]
+        edges = np.linspace(start + second, start + second + 9, len(text.split()) + 1).tolist()
+        words = tuple(Word(f" {word}", *span) for word, *span in zip(text.split(), edges, edges[1:], strict=False))
+        records.append(Utterance(**times(Utterance, second, second + 9), text=text, words=words, language="en"))
+    return records
+
+
+async def feed(chronicle, store, since, until):
+    """Both in seconds from T0, within one hour."""
+    minutes = range(since // 60, (until + 59) // 60)
+    records = [record for minute in minutes for record in observations(minute) if since <= record.start - T0 < until]
+    hour = T0 + since // 3600 * 3600
+    for sense in ("sight", "hearing"):
+        key = record_id(Coverage, STREAM, hour, sense)
+        records.append(Coverage(id=key, stream=STREAM, start=hour, end=T0 + until, sense=sense))
+    await chronicle.observe(records)
+    await chronicle.advance(T0 + until)
+    await store.flush()
+
+
+async def main(hours):
+    settings, costs = Settings(timezone="UTC"), []
+    models = scripted_models(parse=parse, describe=lambda *_: "A person carries boxes.")
+    with TemporaryDirectory() as folder:
+        async with Store(Path(folder), settings) as store:
+            footage = Footage(Path(folder) / "clips", settings.stream)
+            chronicle = Chronicle(STREAM, settings, store, models, ScriptedServed(), footage)
+            for minute in range(0, 60 * hours, BULK_MINUTES):
+                timed = minute // 60 in (0, hours - 1) and minute % 60 in TIMED_MINUTES
+                step, began = STEP_SECONDS if timed else 60 * BULK_MINUTES, time.process_time()
+                for second in range(60 * minute, 60 * (minute + BULK_MINUTES), step):
+                    await feed(chronicle, store, second, second + step)
+                costs += [(time.process_time() - began) / BULK_MINUTES] if timed else []
+                models.workers.calls.clear()
+            kinds = (Sighting, Utterance, Scene, Caption, Entity, Edge, Episode, Digest)
+            counts = {kind.__name__: len(await store.read(kind, Window())) for kind in kinds}
+    first, last = costs
+    print("stored:", ", ".join(f"{count} {name}" for name, count in counts.items()))
+    print(f"CPU seconds a minute: {first:.3f} in hour 1, {last:.3f} in hour {hours}")
+    print(f"ratio {last / first:.2f} (at most {MAX_RATIO})")
+    return all(counts.values()) and last / first <= MAX_RATIO
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--hours", type=int, default=24, choices=range(2, 721), metavar="N")
+    structlog.configure(logger_factory=structlog.PrintLoggerFactory(sys.stderr))
+    sys.exit(0 if asyncio.run(main(parser.parse_args().hours)) else 1)
