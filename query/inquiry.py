@@ -37,11 +37,12 @@ class Finding:
     value: bool | int | float | None = None
     choice: int | None = None
     confidence: float = 0
-    """From 0 to 1. Below 0.5, `auto` tries a dearer method."""
+    """From 0 to 1. Below 0.5, `auto` tries a dearer method. So an unknown with 0.5 or more is final."""
     citations: tuple[Citation, ...] = ()
     rows: list[dict[str, Any]] | None = None
     expired: tuple[tuple[str, float, float], ...] = ()
     """Stream, start and end of video that was needed and is gone."""
+    method: str = ""
 
 
 @dataclass(frozen=True)
@@ -71,3 +72,7 @@ class Inquiry:
     frames_used: int = 0
     best_so_far: Finding | None = None
     """What is answered if the deadline passes first."""
+    looks: dict[tuple[str, str], str | float] = field(default_factory=dict)
+    """What the embedded vision model replied, by frame and prompt."""
+    frames_seen: set[str] = field(default_factory=set)
+    """The links of the frames that a model was shown."""

@@ -79,6 +79,8 @@ class Answer(BaseModel):
     rows: list[dict[str, Any]] | None = None
     total: int | None = None
     error: str | None = None
+    bad_input: bool = False
+    """The error is one that the asker can mend."""
     usage: dict[str, int] | None = None
     degraded: list[str] | None = None
     plan: dict[str, Any] | None = None

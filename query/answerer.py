@@ -1,0 +1,173 @@
+"""A question's whole way: its plans, the methods that it climbs through, and its answer."""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+
+import structlog
+
+from framelore.config.errors import FrameloreError, InputError
+from framelore.memory.window import Window
+from framelore.models.chat import Usage
+from framelore.query.evidence import to_evidence
+from framelore.query.inquiry import Finding, Inquiry, Resources
+from framelore.query.ladder import climb, vetted
+from framelore.query.messages import Answer, AskedWindow, Gap, Question, Step
+from framelore.query.planner import Planner
+from framelore.query.scope import Moment, asked_window, narrow
+from framelore.query.sentences import MAX_SUMMARY_WORDS, MAX_WORDS, shorten
+from framelore.query.vigil import missed
+
+log = structlog.get_logger()
+
+MAX_EVIDENCE = 12
+MAX_ROWS = 500
+MAX_GAPS = 50
+
+
+@dataclass
+class _Progress:
+    """What is known so far, which is answered if the deadline passes."""
+
+    usage: Usage = field(default_factory=Usage)
+    steps: list[Step] = field(default_factory=list)
+    inquiries: list[Inquiry] = field(default_factory=list)
+    findings: list[Finding] = field(default_factory=list)
+
+
+class Answerer:
+    def __init__(self, resources: Resources, clock: Callable[[], float] = time.time) -> None:
+        self._resources = resources
+        self._clock = clock
+        self._planner = Planner(resources, clock)
+
+    async def window(self, streams: Sequence[str] | None, since: Moment, until: Moment, at: Moment) -> Window:
+        extents = await self._resources.store.extents()
+        return asked_window(self._resources.settings, extents, self._clock(), streams, since, until, at)
+
+    async def answer(
+        self, question: Question, *, deadline: float | None = None, on_step: Callable[[Step], None] | None = None
+    ) -> Answer:
+        """`deadline` is in seconds. A failure is an answer with the status "error"."""
+        began, progress = time.perf_counter(), _Progress()
+
+        def step(one: Step) -> None:
+            progress.steps.append(one)
+            if on_step:
+                on_step(one)
+
+        try:
+            await self._inquire_until(deadline, question, progress, step)
+            answer = await self._compose(question, progress)
+        except FrameloreError as error:
+            answer = _failure(question, str(error), isinstance(error, InputError))
+        except Exception as error:
+            log.exception("a question failed", question=question.id)
+            answer = _failure(question, f"Answering failed with {type(error).__name__}. The log has the details.", False)
+        usage = progress.usage
+        if usage.prompt_tokens or usage.completion_tokens:
+            answer.usage = {"prompt_tokens": usage.prompt_tokens, "completion_tokens": usage.completion_tokens}
+        answer.degraded = list(dict.fromkeys(usage.degraded)) or None
+        if question.options and answer.choice is None:
+            answer.choice = 0
+        if question.explain:
+            answer.steps = progress.steps
+            plans = [one.plan.model_dump(mode="json", exclude_defaults=True) for one in progress.inquiries]
+            answer.plan = plans[0] | ({"then": plans[1:]} if plans[1:] else {}) if plans else None
+        answer.seconds = round(time.perf_counter() - began, 3)
+        return answer
+
+    async def _inquire_until(
+        self, deadline: float | None, question: Question, progress: _Progress, on_step: Callable[[Step], None]
+    ) -> None:
+        limit = asyncio.timeout(deadline)
+        try:
+            async with limit:
+                await self._inquire(question, progress, on_step)
+        except TimeoutError:
+            if not limit.expired():
+                raise
+            on_step(Step(method="auto", text="The deadline passed."))
+            late = Finding("I ran out of time before I found an answer.", known=False)
+            for inquiry in progress.inquiries[len(progress.findings) :] or ():
+                progress.findings.append(vetted(inquiry, inquiry.best_so_far or late))
+            progress.findings = progress.findings or [late]
+
+    async def _inquire(self, question: Question, progress: _Progress, on_step: Callable[[Step], None]) -> None:
+        resources = self._resources
+        extents = await resources.store.extents()
+        asked = (question.streams, question.since, question.until, question.at)
+        window = asked_window(resources.settings, extents, self._clock(), *asked)
+        if not extents.keys() & window.streams:
+            progress.findings.append(Finding("Nothing has been recorded yet.", known=False))
+            return
+        for planned in await self._planner.plan(question, window, extents, progress.usage):
+            own = narrow(window, planned.plan, extents, question.since is not None)
+            inquiry = Inquiry(
+                resources, question, planned.plan, planned.parse, own, extents, resources.settings.timezone, on_step,
+                usage=progress.usage,
+            )  # fmt: skip
+            progress.inquiries.append(inquiry)
+        for inquiry in progress.inquiries:
+            progress.findings.append(await climb(inquiry))
+
+    async def _compose(self, question: Question, progress: _Progress) -> Answer:
+        finding = _join(progress.findings)
+        answer = Answer(
+            id=question.id,
+            question=question.question,
+            status="answered" if finding.known else "unknown",
+            answer=finding.text,
+            value=finding.value if finding.known else None,
+            choice=finding.choice,
+            confidence=round(finding.confidence, 2) if finding.known else 0,
+            method=finding.method or question.method,
+        )
+        if finding.rows is not None:
+            answer.rows, answer.total = finding.rows[:MAX_ROWS], len(finding.rows)
+        if not progress.inquiries:
+            return answer
+        inquiry = progress.inquiries[0]
+        answer.answer = shorten(finding.text, MAX_SUMMARY_WORDS if inquiry.plan.want == "summary" else MAX_WORDS)
+        answer.frames_used = sum(one.frames_used for one in progress.inquiries)
+        answer.window = AskedWindow(start=_utc(inquiry.window.since), end=_utc(inquiry.window.until))
+        citations = list(dict.fromkeys(finding.citations))[:MAX_EVIDENCE]
+        answer.evidence = [to_evidence(one, inquiry.extents, self._resources.footage) for one in citations]
+        gaps = [(gap.stream, gap.sense, gap.start, gap.end, str(gap.gap)) for gap in await missed(inquiry, inquiry.plan.sense)]
+        gaps += [(stream, "sight", start, end, "expired") for stream, start, end in finding.expired]
+        answer.gaps = [
+            Gap(stream=stream, sense=sense, start=_utc(start), end=_utc(end), reason=reason)
+            for stream, sense, start, end, reason in sorted(gaps, key=lambda gap: gap[2] - gap[3])[:MAX_GAPS]
+        ]
+        answer.gaps.sort(key=lambda gap: gap.start)
+        return answer
+
+
+def _join(findings: list[Finding]) -> Finding:
+    """The answers to questions that were asked in one breath."""
+    known = [finding for finding in findings if finding.known]
+    if len(findings) == 1 or not known:
+        return findings[0]
+    values = [finding.value for finding in known if finding.value is not None]
+    all_yes_no = values and all(isinstance(value, bool) for value in values)
+    return replace(
+        known[0],
+        text=" ".join(dict.fromkeys(finding.text for finding in findings)),
+        value=(None if len(known) < len(findings) and all(values) else all(values)) if all_yes_no else next(iter(values), None),
+        confidence=min(finding.confidence for finding in known),
+        citations=tuple(citation for finding in known for citation in finding.citations),
+        expired=tuple(stretch for finding in findings for stretch in finding.expired),
+    )
+
+
+def _failure(question: Question, cause: str, bad_input: bool) -> Answer:
+    return Answer(
+        id=question.id, question=question.question, status="error", answer=cause, error=cause,
+        bad_input=bad_input, method=question.method,
+    )  # fmt: skip
+
+
+def _utc(time: float) -> datetime:
+    return datetime.fromtimestamp(time, UTC)

@@ -1,0 +1,38 @@
+"""A citation becomes evidence, with links to its frame and its clip."""
+
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from urllib.parse import urlencode
+
+from framelore.ingest.footage import Footage
+from framelore.memory.window import Extent
+from framelore.query.inquiry import Citation
+from framelore.query.messages import Evidence
+
+SHORTEST_CLIP_SECONDS = 2.0
+"""A clip of one instant shows nothing, so it starts this much earlier. It never ends later: that may be past `at`."""
+LONGEST_CLIP_SECONDS = 120.0
+"""A thing that stood for hours is shown by its arrival."""
+
+
+def to_evidence(citation: Citation, extents: Mapping[str, Extent], footage: Footage) -> Evidence:
+    stream, start = citation.stream, citation.start
+    origin = extents[stream].start if stream in extents else start
+    end = min(citation.end, start + LONGEST_CLIP_SECONDS)
+    clip_start = min(start, max(origin, end - SHORTEST_CLIP_SECONDS))
+    if end <= clip_start:
+        end = clip_start + SHORTEST_CLIP_SECONDS
+    frame = citation.picture
+    if frame is None and footage.shows(stream, start):
+        frame = f"moment.{stream}.{round(start * 1000)}"
+    clip = urlencode({"stream": stream, "start": f"{clip_start:.3f}", "end": f"{end:.3f}"})
+    return Evidence(
+        stream=stream,
+        time=datetime.fromtimestamp(start, UTC),
+        offset=round(start - origin, 3),
+        duration=round(max(0.0, citation.end - start), 3),
+        kind=citation.kind,
+        text=citation.text,
+        frame=f"/api/frames/{frame}" if frame else None,
+        clip=f"/api/clips?{clip}" if footage.holds(stream, clip_start, end) else None,
+    )

@@ -1,0 +1,178 @@
+"""A question's text becomes its plans: one, or one for each question that it joins."""
+
+import asyncio
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import datetime
+
+from framelore.memory.records import Entity
+from framelore.memory.window import Extent, Window
+from framelore.models.chat import Usage
+from framelore.models.skills import Parse
+from framelore.query.conversations import complete, conversations, is_question, split_clauses, split_ignored
+from framelore.query.inquiry import Resources
+from framelore.query.intents import Intents
+from framelore.query.lexicon import Lexicon, Meaning, listed_meanings
+from framelore.query.messages import Question
+from framelore.query.plan import Plan
+from framelore.query.planning import make_plan
+from framelore.query.planning_served import served_plan
+from framelore.query.reading import Names, Reading
+from framelore.query.spelling import Speller, drop_preamble
+from framelore.query.subjects import find_subjects
+from framelore.query.times import TimePhrase, read_times
+
+
+@dataclass(frozen=True)
+class Planned:
+    plan: Plan
+    parse: Parse
+
+
+@dataclass(frozen=True)
+class _Language:
+    labels: frozenset[str]
+    lexicon: Lexicon
+    speller: Speller
+
+
+@dataclass(frozen=True)
+class _Occasion:
+    """What a question's words are read against."""
+
+    language: _Language
+    names: Names
+    now: datetime
+    origin: datetime | None
+    live: bool
+    watching: bool
+
+
+class Planner:
+    def __init__(self, resources: Resources, clock: Callable[[], float]) -> None:
+        self._resources = resources
+        self._intents = Intents(resources.models, resources.settings.models)
+        self._conversations = conversations(clock)
+        self._language: _Language | None = None
+        self._loading = asyncio.Lock()
+
+    async def plan(self, question: Question, window: Window, extents: Mapping[str, Extent], usage: Usage) -> list[Planned]:
+        occasion = await self._occasion(question, window, extents)
+        earlier = self._conversations.get(question.conversation) if question.conversation else None
+        planned = await self._embedded(question, occasion, earlier)
+        if len(planned) == 1:
+            asked = (question, planned[0].plan, earlier, occasion.names, occasion.now)
+            if plan := await served_plan(self._resources.served, *asked, usage):
+                planned = [Planned(plan, await self._parse(plan.text))]
+        if question.conversation:
+            self._conversations[question.conversation] = planned[-1].plan
+        return planned
+
+    async def _embedded(self, question: Question, occasion: _Occasion, earlier: Plan | None) -> list[Planned]:
+        speller = occasion.language.speller
+        language = await asyncio.to_thread(speller.language, question.question)
+        if language != "en":
+            plan = Plan(text=question.question, want="open", language=language, unchecked=question.question.split())
+            return [Planned(plan, await self._parse(plan.text))]
+        text = await asyncio.to_thread(speller.mend, question.question, occasion.names.words)
+        text, ignored = split_ignored(drop_preamble(text))
+        ignore = await self._labels_in(ignored, occasion)
+        if ignored and not ignore:
+            text += f" apart from {ignored}"
+        clauses = [text] if question.options else split_clauses(text)
+        planned: list[Planned] = []
+        if len(clauses) > 1 and not is_question(clauses[0]):
+            premise = (await self._clause(clauses[0], occasion, None)).plan
+            if premise.subject and premise.subject.labels and not premise.unchecked and premise.event == "leave":
+                # "The cat went out at 10, is she back" asks about the time since then.
+                earlier = premise.model_copy(update={"since": premise.until, "until": None})
+                planned = [await self._clause(clauses[1], occasion, earlier)]
+                if earlier.since and planned[0].plan.event == "return":
+                    planned[0].plan.event, planned[0].plan.now = "arrive", False
+                clauses = clauses[2:]
+            else:
+                clauses = [text]
+        for clause in clauses:
+            planned.append(await self._clause(clause, occasion, planned[-1].plan if planned else earlier))
+        for one in planned:
+            one.plan.ignore = ignore
+        return planned
+
+    async def _clause(self, text: str, occasion: _Occasion, earlier: Plan | None) -> Planned:
+        times = read_times(text, occasion.now, occasion.origin)
+        reading = await self._read(times.rest or text, occasion)
+        linked = False
+        streams = [cue.value for cue in reading.find("stream")]
+        if earlier:
+            reading.take_all("stream")
+            has_subject = any(cue.group in ("kind", "narrower", "name") for cue in reading.cues)
+            only_scope = bool(streams) and all(token.text.lower() in ("about", "on") for token in reading.unread)
+            follow_up = complete(times.rest, earlier, has_subject, only_scope)
+            reading, linked = await self._read(follow_up.text, occasion), follow_up.linked
+        is_dated = bool(times.since or times.until or (linked and earlier and (earlier.since or earlier.until)))
+        plan = await make_plan(reading, self._intents, occasion.watching, is_dated)
+        if _is_speakers_time(times, plan, occasion):
+            reading = await self._read(text, occasion)
+            return Planned(await make_plan(reading, self._intents, occasion.watching, False), reading.parse)
+        plan.since, plan.until, plan.weekdays = times.since, times.until, list(times.weekdays)
+        plan.longer_than, plan.shorter_than = times.longer_than, times.shorter_than
+        if times.moment and plan.want == "count" and plan.event == "present":
+            plan.unit = plan.unit or "at_once"
+        if linked and earlier:
+            plan.streams = streams or earlier.streams
+            if not (times.since or times.until or plan.now):
+                plan.since, plan.until = earlier.since, earlier.until
+        return Planned(plan, reading.parse)
+
+    async def _labels_in(self, text: str, occasion: _Occasion) -> list[str]:
+        if not text:
+            return []
+        reading = await self._read(text, occasion)
+        subjects = [mention.subject for mention in find_subjects(reading, range(len(reading.tokens)))]
+        whole_kinds = not any(one.attributes or one.name or one.ordinal or one.narrower for one in subjects)
+        return [label for subject in subjects for label in subject.labels] if whole_kinds else []
+
+    async def _read(self, text: str, occasion: _Occasion) -> Reading:
+        return Reading(await self._parse(text), occasion.language.lexicon, occasion.names)
+
+    async def _parse(self, text: str) -> Parse:
+        return (await self._resources.models.parse([text]))[0]
+
+    async def _occasion(self, question: Question, window: Window, extents: Mapping[str, Extent]) -> _Occasion:
+        settings = self._resources.settings
+        async with self._loading:
+            if self._language is None:
+                self._language = await asyncio.to_thread(_load_language, await self._resources.models.labels())
+        own = [extents[name] for name in window.streams if name in extents]
+        live = not own or any(extent.live for extent in own)
+        zones = [zone for name in window.streams for zone in settings.stream(name).zones]
+        names = Names(self._language.labels, window.streams, zones, await self._entities(question, window, self._language))
+        origin = None if live or len(own) > 1 else datetime.fromtimestamp(own[0].start, settings.timezone)
+        now = datetime.fromtimestamp(window.at, settings.timezone)
+        return _Occasion(self._language, names, now, origin, live, live or question.at is not None)
+
+    async def _entities(self, question: Question, window: Window, language: _Language) -> dict[str, str]:
+        text = question.question.lower()
+        words = re.findall(r"\w+", text)
+        if language.lexicon.words.issuperset(words) and not question.conversation and not re.search(r"\b(?:person|car) a\b", text):
+            return {}
+        entities = await self._resources.store.read(Entity, Window(window.streams))
+        stable = {one.name: one.label for one in entities if one.tracked and one.name.split("_")[0] in text}
+        return stable | {one.taught_name: one.label for one in entities if one.taught_name}
+
+
+def _load_language(labels: list[str]) -> _Language:
+    entries = list(listed_meanings())
+    listed = {phrase for phrase, meaning in entries if meaning.group == "kind"}
+    lexicon = Lexicon([*entries, *((label, Meaning("kind", label)) for label in labels if label not in listed)])
+    return _Language(frozenset(labels), lexicon, Speller(lexicon.words))
+
+
+def _is_speakers_time(times: TimePhrase, plan: Plan, occasion: _Occasion) -> bool:
+    """In "how did she sleep last night", asked of a talk, the night is the speaker's and not ours."""
+    if occasion.live or not plan.unchecked or plan.want == "summary":
+        return False
+    began = occasion.origin or occasion.now
+    outside = (times.until and times.until <= began) or (times.since and times.since >= occasion.now)
+    return times.calendar or bool(outside or times.longer_than or times.shorter_than)

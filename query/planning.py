@@ -1,0 +1,273 @@
+"""The embedded planner: a parsed question becomes a plan."""
+
+import re
+from typing import Any, cast
+
+from framelore.query.intents import Intents
+from framelore.query.lexicon import Cue
+from framelore.query.plan import Anchor, Event, Plan, Want
+from framelore.query.reading import Reading
+from framelore.query.spoken import read_speech
+from framelore.query.subjects import Mention, anything_moving, find_subjects, unseen_subject
+
+AUXILIARIES = ("be", "do", "have", "can", "could", "will", "would", "should", "may", "if", "whether")
+QUESTION_WORDS = ("what", "which", "who", "whom", "whose", "where", "when", "why", "how")
+EVENT_RANKS: tuple[Event, ...] = ("return", "leave", "stop", "arrive", "move", "present")
+"""Of several verbs the most telling counts: "seen leaving" is about leaving."""
+
+NEAR_EXAMPLE = 0.6
+"""The cosine from which an example's intent is taken. Lower takes in more wordings, and more open questions."""
+SAME_AS_EXAMPLE = 0.75
+"""From this cosine, words that the plan does not hold are taken for another wording of the example's."""
+OPEN_INTENTS = ("presence", "count", "time", "duration", "list", "summary", "coverage", "quotation", "cause", "order",
+                "attribute", "open")  # fmt: skip
+
+
+async def make_plan(reading: Reading, intents: Intents, watching: bool, dated: bool) -> Plan:
+    """`watching` says that there is a "now": a live stream, or a question asked part of the way through.
+
+    `dated` says that it had a time phrase.
+    """
+    plan = Plan(text=reading.parse.text, want="open", yes_no=_is_yes_no(reading))
+    plan.streams = reading.take_all("stream")
+    spoken = read_speech(reading, plan)
+    mentions = [] if spoken else _read_subjects(reading, plan)
+    _read_cues(reading, plan)
+    if not _want_by_form(reading, plan) or not plan.subject and not spoken:
+        await _want_by_meaning(reading, plan, mentions, intents)
+    _read_details(reading, plan, mentions)
+    plan.unchecked = [token.text for token in reading.unread]
+    if not plan.subject or any(reading.word(mention.end) == "'s" for mention in mentions) or _asks_of_thing(reading, plan):
+        plan.subject = (None if plan.about or plan.want == "summary" else unseen_subject(reading)) or plan.subject
+    if plan.want == "duration" and _asks_for_length(reading, plan):
+        plan.want = "attribute"
+        plan.unchecked.append("long")
+    if plan.sense is None and (_is_seen(plan) or plan.attribute in ("colour", "direction")):
+        plan.sense = "sight"
+    plan.now = not dated and _is_about_now(reading, plan, watching)
+    return plan
+
+
+def _is_yes_no(reading: Reading) -> bool:
+    starts = [0, *(index + 1 for index, word in enumerate(reading.words) if word == ",")]
+    asks = any(reading.word(start) in QUESTION_WORDS or reading.word(start + 1) in QUESTION_WORDS[:2] for start in starts[-1:])
+    opener = next((reading.tokens[start] for start in starts if start < len(reading.tokens) and reading.tokens[start].lemma.lower() in AUXILIARIES), None)
+    if opener and reading.word(opener.index + 1) == "you" and reading.find("want"):
+        return False
+    return not asks and reading.word(0) not in QUESTION_WORDS and (opener is not None or reading.word(0).startswith("any"))
+
+
+def _read_subjects(reading: Reading, plan: Plan) -> list[Mention]:
+    whole = range(len(reading.tokens))
+    relation = next((cue for cue in reading.find("relation") if _opens_clause(reading, cue, plan)), None)
+    main, side = whole, range(0)
+    if relation and relation.start == 0:
+        comma = reading.words.index(",")
+        main, side = range(comma + 1, whole.stop), range(relation.end, comma)
+    elif relation:
+        main, side = range(relation.start), range(relation.end, whole.stop)
+    mentions = find_subjects(reading, main)
+    if mentions:
+        plan.subject, *plan.others = (mention.subject for mention in mentions)
+        plan.either = "or" in reading.words[mentions[0].end : mentions[-1].start]
+    plan.event = _event(reading, main)
+    if relation and (anchors := find_subjects(reading, side, plan.subject)):
+        reading.take(relation)
+        reading.cues = [cue for cue in reading.cues if cue.group != "want" or cue.start != relation.start]
+        if mentions and reading.word(relation.end) == "or":
+            # "Before or after" asks for the order.
+            reading.take_all("relation")
+            plan.want, plan.others, plan.yes_no = "order", [anchors[0].subject], False
+        else:
+            plan.anchor = Anchor(relation=cast(Any, relation.value), subject=anchors[0].subject, event=_event(reading, side))
+    return mentions
+
+
+def _opens_clause(reading: Reading, cue: Cue, plan: Plan) -> bool:
+    if cue.start == 0:
+        return "," in reading.words and reading.tokens[min(cue.end, len(reading.tokens) - 1)].lemma not in AUXILIARIES
+    if reading.word(cue.start) == "when":
+        return plan.yes_no or reading.word(0) in QUESTION_WORDS
+    return reading.word(cue.start) != "behind" and cue.end < len(reading.tokens)
+
+
+def _event(reading: Reading, clause: range) -> Event:
+    events = reading.take_all("event", within=clause)
+    return next((event for event in EVENT_RANKS if event in events), "present")
+
+
+def _read_cues(reading: Reading, plan: Plan) -> None:
+    units = reading.take_all("unit")
+    plan.unit = cast(Any, next((unit for unit in ("at_once", "individuals", "sightings") if unit in units), None))
+    plan.extreme = cast(Any, min(reading.take_all("extreme"), key=lambda extreme: extreme == "total", default=None))
+    tenses = reading.take_all("tense")
+    plan.ever, plan.throughout = "ever" in tenses, "throughout" in tenses
+    if plan.ever and plan.unit == "at_once" and "at any time" in plan.text:
+        plan.unit = None
+    # "Didn't a car come?" asks what "Did a car come?" does.
+    negations = [(reading.take(cue), reading.word(cue.start), cue.start) for cue in reading.find("negation")]
+    plan.negated = sum((word, start) != ("n't", 1) for _, word, start in negations) % 2 == 1
+    for cue in reading.find("group"):
+        is_bare = reading.text(cue.indexes).lower() in ("hour", "day", "hours", "days")
+        if not is_bare or plan.extreme in ("most", "fewest") or reading.word(cue.start - 1) in ("which", "what"):
+            plan.group_by = cast(Any, reading.take(cue))
+
+
+def _want_by_form(reading: Reading, plan: Plan) -> bool:
+    """Settle what is wanted where the question's form leaves no doubt."""
+    if plan.want != "open":
+        return True
+    wants = [] if plan.yes_no else reading.take_all("want")
+    attributes = [cue for cue in reading.find("attribute") if not plan.yes_no and (cue.value not in ("identity", "place") or cue.start <= 1)]
+    attribute = min(attributes, key=lambda cue: cue.value == "identity", default=None)
+    compared = len(plan.subjects) > 1 or len(plan.streams) > 1
+    ranked = plan.extreme in ("most", "fewest", "longest", "shortest")
+    sequence = {"first", "last", "earlier", "later", "sooner", "order"}.intersection(reading.words)
+    if plan.group_by and (wants or plan.subject or plan.mentions or ranked):
+        plan.want = "duration" if "duration" in wants else "grouping"
+    elif compared and ranked:
+        plan.want = "comparison"
+    elif wants:
+        plan.want = cast(Want, wants[0])
+    elif sequence and not plan.yes_no and "or" in reading.words or "order" in sequence:
+        plan.want = "order"
+        reading.take_range(index for index, word in enumerate(reading.words) if word in sequence)
+    elif attribute and (attribute.value != "identity" or reading.word(attribute.start) == "who"):
+        plan.want, plan.attribute = "attribute", cast(Any, reading.take(attribute))
+    elif plan.yes_no:
+        plan.want = "presence"
+    elif plan.subject and plan.extreme in ("most", "fewest") and plan.unit == "at_once":
+        plan.want = "count"
+    else:
+        return False
+    return True
+
+
+async def _want_by_meaning(reading: Reading, plan: Plan, mentions: list[Mention], intents: Intents) -> None:
+    settled = plan.want != "open"
+    if settled and plan.want not in ("presence", "time", "duration", "count", "grouping", "comparison"):
+        return
+    words = list(reading.words)
+    for mention in mentions:
+        if mention.start < mention.end and words[mention.start] != "who":
+            stand_in = "someone" if mention.subject.labels == ["person"] else "something"
+            words[mention.start : mention.end] = [stand_in] + [""] * (mention.end - mention.start - 1)
+    text = re.sub(r" (?=n't|'|\?)", "", " ".join(filter(None, words))).rstrip("?.! ")
+    among = ("coverage", "open", "presence", "summary" if plan.yes_no else plan.want) if settled else OPEN_INTENTS
+    intent, cosine = await intents.nearest(text, among)
+    listed = reading.take_all("coverage")
+    if not plan.subject and (intent == "coverage" and cosine >= SAME_AS_EXAMPLE or listed and not reading.unread):
+        plan.about, plan.want = "coverage", plan.want if settled else "presence"
+        plan.negated ^= bool({"gap", "gaps", "outage", "outages", "downtime", "offline", "down", "drop", "missing", "off"}.intersection(reading.words))
+        plan.event = "leave" if {"end", "stop", "finish"}.intersection(reading.words) else "present"
+        reading.take_range(range(len(reading.tokens)))
+    elif intent == "summary" and cosine >= (SAME_AS_EXAMPLE if reading.unread else NEAR_EXAMPLE) and not plan.subject:
+        plan.want, plan.yes_no = "summary", False
+    elif not settled and intent not in ("summary", "coverage") and cosine >= NEAR_EXAMPLE:
+        plan.want = cast(Want, intent)
+        plan.yes_no = intent == "presence" and reading.word(0) not in QUESTION_WORDS
+        if intent == "list" and not plan.subject and cosine >= SAME_AS_EXAMPLE and "object" not in text and "thing" not in text:
+            plan.subject = anything_moving(reading)
+            reading.take_range(range(len(reading.tokens)))
+    if plan.subject and not reading.unread:
+        _want_of_plain_subject(reading, plan)
+    elif not plan.subject and not plan.about and not reading.unread and plan.want in ("presence", "count", "time", "grouping", "comparison"):
+        # "Did anything come by" and "the busiest hour" are about whatever moves.
+        if plan.sense is None and (plan.event != "present" or plan.extreme or "anything" in reading.words):
+            plan.subject = anything_moving(reading)
+
+
+def _want_of_plain_subject(reading: Reading, plan: Plan) -> None:
+    """Every word is understood, so the plan must be one that tracks settle."""
+    if reading.word(0) in ("which", "what") and plan.want != "duration":
+        plan.want, plan.yes_no = "list", False
+    elif plan.want not in ("presence", "count", "time", "duration", "list"):
+        plan.want, plan.yes_no = "presence", True
+
+
+def _read_details(reading: Reading, plan: Plan, mentions: list[Mention]) -> None:
+    if plan.want == "summary" and plan.subject and not plan.anchor and not reading.unread:
+        plan.want = "list"
+    if plan.want == "summary" and not reading.find("want", "summary") and plan.subject:
+        plan.want = "open"
+    if plan.want == "summary" and "happen" in (token.lemma for token in reading.tokens) and reading.unread and not plan.anchor:
+        plan.want = "order" if reading.find("relation") or "next" in reading.words else "open"
+    if plan.attribute == "identity" and not reading.unread and plan.subject and not plan.subject.definite:
+        plan.want, plan.attribute = "list", None
+    if not plan.subject or not mentions:
+        return
+    colours = [reading.take(cue) for cue in reading.find("colour") if not reading.is_taken(cue.start) and not _colours_a_thing(reading, cue)]
+    if colours and plan.yes_no and plan.subject.definite and plan.event == "present":
+        if len(colours) > 1 and "or" in reading.words:
+            plan.want, plan.attribute, plan.yes_no = "attribute", "colour", False
+        else:
+            plan.supposed_colours = colours
+    else:
+        plan.subject.attributes += colours
+    _read_number(reading, plan, mentions[0])
+
+
+def _colours_a_thing(reading: Reading, cue: Cue) -> bool:
+    return cue.end < len(reading.tokens) and not reading.is_taken(cue.end)
+
+
+def _read_number(reading: Reading, plan: Plan, mention: Mention) -> None:
+    """ "Two people", "more than three cars", "come twice"."""
+    if plan.want not in ("presence", "time", "duration"):
+        return
+    if reading.take_all("bound", "several"):
+        plan.at_least = 2
+    for token in reading.tokens:
+        number = reading.number(token.index)
+        counts = token.index < mention.start or reading.word(token.index + 1) == "times"
+        if number is None or not counts or reading.word(token.index + 1) == "of" and number == 1:
+            continue
+        reading.take_range([token.index])
+        bound = reading.at(token.index - 1, "bound") or reading.at(token.index + 1, "bound")
+        match reading.take(bound) if bound else None:
+            case "above":
+                plan.at_least = number + 1
+            case "below":
+                plan.at_most = number - 1
+            case "upto":
+                plan.at_most = number
+            case "exactly":
+                plan.at_least = plan.at_most = number
+            case _:
+                plan.at_least = number
+
+
+def _asks_of_thing(reading: Reading, plan: Plan) -> bool:
+    """In "what colour is the ladder that the man holds", the man is not the subject."""
+    first = next((cue.start for cue in reading.cues if cue.group in ("kind", "narrower", "name")), len(reading.tokens))
+    return plan.attribute != "identity" and any(token.pos == "NOUN" and token.index < first for token in reading.unread)
+
+
+def _asks_for_length(reading: Reading, plan: Plan) -> bool:
+    """ "How long is the table" is about metres."""
+    if plan.about or not plan.subject or plan.subject.place or plan.subject.zone or plan.extreme or plan.negated:
+        return False
+    verbs = [token for token in reading.tokens if token.pos in ("VERB", "AUX")]
+    situated = reading.find("event") or reading.find("plain", "scene") or plan.streams
+    return len(verbs) == 1 and verbs[0].lemma == "be" and not situated and plan.subject.labels != ["person"]
+
+
+def _is_seen(plan: Plan) -> bool:
+    return bool(plan.subject and plan.subject.labels and not plan.unchecked and plan.attribute not in ("name", "identity", "place", "kind"))
+
+
+def _is_about_now(reading: Reading, plan: Plan, watching: bool) -> bool:
+    if reading.find("tense", "now") and (watching or plan.want in ("presence", "count", "attribute", "list", "open")):
+        return plan.sense != "hearing" or watching
+    verbs = [token for token in reading.tokens if token.pos in ("VERB", "AUX")]
+    seen = any(token.lemma in ("see", "spot") for token in verbs[1:]) and verbs[0].lemma in ("can", "do") and verbs[0].tag != "VBD"
+    is_present = not verbs or seen or (verbs[0].lemma == "be" and verbs[0].tag in ("VBZ", "VBP"))
+    if not watching or not is_present or reading.find("tense") or plan.anchor or plan.group_by or plan.extreme:
+        return False
+    if plan.subject and plan.subject.ordinal:
+        return False
+    if not verbs:
+        return plan.want == "presence" and bool({"there", "here", "home", "around", "back", "empty"}.intersection(reading.words))
+    if any(token.tag == "VBG" for token in verbs):
+        return plan.want not in ("cause", "time", "duration")
+    return plan.sense != "hearing" and (plan.want in ("presence", "count", "list") or plan.attribute in ("colour", "place", "identity"))

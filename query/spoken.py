@@ -1,0 +1,81 @@
+"""The part of a plan that is about speech: whether anything was said, and which words to find."""
+
+import re
+
+from framelore.models.skills import Token
+from framelore.query.lexicon import Cue
+from framelore.query.plan import Plan
+from framelore.query.reading import Reading
+
+QUOTED = re.compile(r"\"([^\"]+)\"|“([^”]+)”|(?<!\w)['‘]([^'’]+)['’](?!\w)")
+SPEAKERS = ("he", "she", "narrator", "speaker", "lecturer", "presenter", "host", "professor", "teacher")
+WRITTEN = ("sign", "text", "screen", "title", "label", "slide", "caption", "logo", "banner", "board", "clock", "card")
+FRAMING_GROUPS = ("want", "unit", "tense", "group", "extreme", "ordinal", "speech", "stream", "negation")
+"""Words of these groups frame the question, and are never what was said."""
+
+
+def read_speech(reading: Reading, plan: Plan) -> bool:
+    """Returns whether the question is about speech."""
+    cues = reading.find("speech")
+    if not cues or any(token.lemma.lower() in WRITTEN and token.dep.startswith("nsubj") for token in reading.tokens):
+        return False
+    if all(reading.word(cue.start) in SPEAKERS or reading.word(cue.start) in ("word", "words") for cue in cues):
+        if reading.find("attribute", "colour") or reading.find("garment") or {"written", "shown"} & set(reading.words):
+            return False
+    plan.sense = "hearing"
+    verb = next((cue for cue in cues if cue.value in ("mention", "say")), None)
+    for cue in cues:
+        if cue.value != "other" or reading.word(cue.start) in SPEAKERS or reading.tokens[cue.start].lemma == "hear":
+            reading.take(cue)
+    for token in reading.tokens:
+        if ordinal := reading.ordinal(token.index):
+            is_adverb = token.index + 1 == len(reading.tokens) or reading.tokens[token.index + 1].pos != "NOUN"
+            if is_adverb or reading.at(token.index + 1, "speech") or reading.at(token.index + 1, "ordinal"):
+                plan.occurrence = ordinal
+                cue = reading.at(token.index, "ordinal")
+                reading.take_range(cue.indexes if cue else [token.index])
+    if {"stop", "end", "finish"}.intersection(reading.words) and not verb:
+        plan.occurrence = -1
+        reading.take_range(index for index, word in enumerate(reading.words) if word in ("stop", "end", "finish"))
+    reading.take_range(token.index for token in reading.tokens if _is_speaker(reading, token, verb))
+    wants = {cue.value for cue in reading.find("want")}
+    findable = plan.yes_no or wants & {"count", "time", "list"} or reading.word(0) in ("every", "all", "find", "mentions")
+    if verb and (findable or reading.find("group", "stream")) and not reading.find("relation", "before", "after"):
+        _read_mentions(reading, plan, verb)
+        if plan.mentions and not (plan.yes_no or wants or reading.find("group", "stream")):
+            plan.want = "list"
+    framed = [token for token in reading.unread if not any(reading.at(token.index, group) for group in FRAMING_GROUPS)]
+    if not plan.mentions and not framed and (plan.yes_no or wants & {"time", "duration"}):
+        plan.about = "speech"
+    elif verb and verb.value == "say" and not plan.mentions and not wants and reading.word(0) == "what":
+        plan.want = "quotation"
+    return True
+
+
+def _is_speaker(reading: Reading, token: Token, verb: Cue | None) -> bool:
+    if token.text.lower() in SPEAKERS:
+        return True
+    is_active = verb is None or (token.index < verb.start and reading.tokens[verb.start].tag != "VBN") or token.pos == "PRON"
+    # "The second visitor" is somebody in particular, whom sound alone can't tell from others.
+    return is_active and bool(reading.at(token.index, "kind", "person") or reading.at(token.index, "narrower", "person"))
+
+
+def _read_mentions(reading: Reading, plan: Plan, verb: Cue) -> None:
+    if quoted := list(QUOTED.finditer(plan.text)):
+        plan.mentions, plan.verbatim = [next(filter(None, match.groups())).strip(" ?.,!") for match in quoted], True
+        reading.take_range(t.index for t in reading.tokens if any(m.start() <= t.offset < m.end() for m in quoted))
+        return
+    content = [
+        token.index for token in reading.unread
+        if not any(reading.at(token.index, group) for group in FRAMING_GROUPS) and token.lemma not in ("about", "on", "find")
+    ]  # fmt: skip
+    target = [index for index in content if index >= verb.end]
+    if not target and reading.tokens[verb.start].tag in ("VBN", "VBD", "NNS"):
+        target = content
+    if not target or any(reading.word(index) in ("what", "how", "why", "where", "who", "whether", "if") for index in range(verb.end, target[-1])):
+        return
+    last_noun = reading.noun_phrase(target[-1]).stop - 1
+    phrase = range(target[0], (last_noun if reading.at(last_noun, "plain", "scene") else target[-1]) + 1)
+    plan.mentions = [re.sub(r"^(?:the|an?|any) ", "", part) for part in re.split(r",? or |, ", reading.text(phrase))]
+    plan.verbatim = bool({"word", "words", "phrase", "term"}.intersection(reading.words))
+    reading.take_range([*phrase, *(t.index for t in reading.unread if t.lemma in ("about", "on", "find"))])
