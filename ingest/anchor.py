@@ -7,6 +7,8 @@ from typing import NamedTuple
 
 TICK = 0.001
 """Seconds: the least step between two packets of a track."""
+LAST_PACKET = 0.25
+"""Seconds left free after a connection, for the sound in its last packet."""
 JUMP_BACK = 0.5
 """Seconds back that make a jump. A smaller step is held still until the stamps catch up."""
 JUMP_AHEAD = 2.0
@@ -74,14 +76,15 @@ class Anchor:
         for stamp in first:
             if times := [time for time in (stamp.shown, stamp.decoded) if time is not None]:
                 start = starts.setdefault(stamp.track, min(times))
-                offset = min(offsets.get(stamp.track, math.inf), stamp.arrival - max(times))
-                offsets[stamp.track] = max(offset, first[0].arrival - start - MAX_BUFFERED)
+                # What lies further ahead has not waited: it has jumped.
+                latest = max(times) if max(times) - start < MAX_BUFFERED else start
+                offsets[stamp.track] = min(offsets.get(stamp.track, math.inf), stamp.arrival - latest)
         shared = min(offsets.values(), default=0)
         offsets = {track: shared if offset - shared < JUMP_AHEAD else offset for track, offset in offsets.items()}
         # Packets with no stamp, which RTSP begins with, need room before the first that has one.
         room = TICK * (1 + sum(stamp.decoded is None for stamp in first))
         earliest = min((starts[track] + offsets[track] for track in starts), default=first[0].arrival) - room
-        self._start = self.now(earliest)
+        self._start = self.now(max(earliest, self.newest + (LAST_PACKET if self._tracks else 0)))
         arrival = first[0].arrival
         self._tracks = {
             track: _Track(offset + self._start - earliest, self._start, arrival, arrival)

@@ -4,7 +4,7 @@ import heapq
 import itertools
 import math
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
@@ -24,6 +24,10 @@ STAMPED_FORMATS = ("mov", "mpegts")
 """Starts of the names of the formats that give each packet both of the stamps that MP4 needs."""
 BREAK_SECONDS = 0.5
 """Between two pieces, this much is a break in the sound, which has to be filled with silence."""
+MAX_SHORTFALL = 0.6
+"""Seconds by which a copied picture may end early, since frames are stored out of order. Less converts more clips."""
+LEAST_STEP = float(10 * TIME_BASE)
+"""Seconds between two packets of a track, which MP4 needs to differ."""
 SOUND_RUN_UP = 0.1
 """Seconds of sound decoded before the start, since each packet builds on the one before."""
 
@@ -48,10 +52,8 @@ def make_clip(pieces: Sequence[Piece], start: float, end: float, settings: Strea
         # The index goes to the front in a second pass, which needs a real file.
         path = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="framelore-"))) / "clip.mp4"
         with av.open(f"file:{path}", "w", "mp4", container_options={"movflags": "faststart"}) as output:
-            clip = _Clip(output, start, end)
-            copy_picture = not settings.masks and _browser_plays_picture(pictures)
-            picture = clip.copy(pictures, "video") if copy_picture else clip.convert_picture(pictures, settings)
-            sound = clip.copy(sounds, "audio") if _browser_plays_sound(sounds) else clip.convert_sound(sounds)
+            clip = _Clip(output, start, end, stack)
+            picture, sound = clip.picture(pictures, settings), clip.sound(sounds)
             # The merge starts both before it yields, so both tracks are there when the header is written.
             for packet in heapq.merge(picture, sound, key=lambda packet: times_of(packet)[1]):
                 output.mux(packet)
@@ -61,18 +63,40 @@ def make_clip(pieces: Sequence[Piece], start: float, end: float, settings: Strea
 class _Clip:
     """Makes the packets of each track, with the clip's own times."""
 
-    def __init__(self, output: OutputContainer, start: float, end: float) -> None:
+    def __init__(self, output: OutputContainer, start: float, end: float, stack: ExitStack) -> None:
+        self._stack = stack
         self._output = output
         self._start = start
         self._end = end
 
-    def copy(self, parts: list[_Part], kind: str) -> Iterator[av.Packet]:
-        """Packets from before the start get negative times: the edit list has them decoded but not shown."""
+    def picture(self, parts: list[_Part], settings: StreamSettings) -> Iterator[av.Packet]:
+        if not settings.masks and _browser_plays_picture(parts):
+            packets = list(self._cut(parts, "video"))
+            # Where frames are few, a cut between them leaves the clip's end, or all of it, with no picture.
+            reached = max((times_of(packet)[0] for packet in packets), default=-math.inf)
+            if reached >= max(0, self._length(parts) - MAX_SHORTFALL):
+                return self._copy(packets)
+            parts = list(_open([part.piece for part in parts], settings, self._stack))
+        return self._convert_picture(parts, settings)
+
+    def sound(self, parts: list[_Part]) -> Iterator[av.Packet]:
+        return self._copy(self._cut(parts, "audio")) if _browser_plays_sound(parts) else self._convert_sound(parts)
+
+    def _length(self, parts: list[_Part]) -> float:
+        return min(self._end, max((part.piece.end for part in parts), default=self._end)) - self._start
+
+    def _copy(self, packets: Iterable[av.Packet]) -> Iterator[av.Packet]:
         stream = None
+        for packet in packets:
+            stream = stream or self._output.add_stream_from_template(packet.stream, True, time_base=TIME_BASE)
+            packet.stream = stream
+            yield packet
+
+    def _cut(self, parts: list[_Part], kind: str) -> Iterator[av.Packet]:
+        """Packets from before the start get negative times: the edit list has them decoded but not shown."""
         last = -math.inf
         for part in parts:
-            track = getattr(part.tracks, kind)
-            packets = part.piece.packets(part.container, track, self._start)
+            packets = part.piece.packets(part.container, getattr(part.tracks, kind), self._start)
             for packet in itertools.dropwhile(lambda packet: not packet.is_keyframe, packets):
                 shown, decoded = seconds(packet.pts, packet), seconds(packet.dts, packet)
                 if shown is None or decoded is None:
@@ -81,12 +105,10 @@ class _Clip:
                     return
                 shift = part.offset - self._start
                 # Decoding times can overlap where two connections meet.
-                last = max(decoded + shift, last + TIME_ROUNDING)
-                stream = stream or self._output.add_stream_from_template(track, True, time_base=TIME_BASE)
-                packet.stream = stream
+                last = max(decoded + shift, last + LEAST_STEP)
                 yield restamp(packet, max(shown + shift, last), last)
 
-    def convert_picture(self, parts: list[_Part], settings: StreamSettings) -> Iterator[av.Packet]:
+    def _convert_picture(self, parts: list[_Part], settings: StreamSettings) -> Iterator[av.Packet]:
         encoder = PictureEncoder(self._output)
         packets = (
             packet
@@ -94,14 +116,13 @@ class _Clip:
             for packet in encoder.encode(time, viewfinder.show(frame))
         )
         # Each picture lasts until the next, and the last one to the end.
-        end = min(self._end, max((part.piece.end for part in parts), default=self._end)) - self._start
         for packet, following in itertools.pairwise(itertools.chain(packets, [None])):
             if packet is not None:
-                until = times_of(following)[0] if following else end
+                until = times_of(following)[0] if following else self._length(parts)
                 packet.duration = max(1, round((until - times_of(packet)[0]) / packet.time_base))
                 yield packet
 
-    def convert_sound(self, parts: list[_Part]) -> Iterator[av.Packet]:
+    def _convert_sound(self, parts: list[_Part]) -> Iterator[av.Packet]:
         encoder = None
         for part in parts:
             assert part.tracks.audio is not None

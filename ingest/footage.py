@@ -12,13 +12,14 @@ from pathlib import Path
 import av
 import structlog
 
+from framelore.config.errors import InputError
 from framelore.config.streams import StreamSettings
 from framelore.ingest.clips import make_clip
 from framelore.ingest.media import Frame
 from framelore.ingest.observations import Recording
 from framelore.ingest.pieces import TIME_ROUNDING, Piece, Segment
 from framelore.ingest.recorder import GAP_SECONDS
-from framelore.ingest.recordings import fingerprint_of
+from framelore.ingest.recordings import probe
 from framelore.ingest.shelf import Shelf
 from framelore.ingest.stills import read_frames
 
@@ -35,6 +36,7 @@ class _Replayed:
     piece: Piece
     fingerprint: str
     present: bool = True
+    has_picture: bool = True
     checked: tuple[int, int] | None = None
     """The file's size and time when its content was last compared."""
 
@@ -43,9 +45,10 @@ class _Replayed:
         try:
             status = self.piece.path.stat()
             if self.checked != (status.st_size, status.st_mtime_ns):
-                self.present = fingerprint_of(self.piece.path) == self.fingerprint
+                file = probe(self.piece.path)
+                self.present, self.has_picture = file.fingerprint == self.fingerprint, "sight" in file.senses
                 self.checked = (status.st_size, status.st_mtime_ns)
-        except OSError:
+        except (OSError, InputError):
             self.present, self.checked = False, None
         return self.present
 
@@ -79,10 +82,17 @@ class Footage:
         files = [file for file in self._replayed.get(recording.stream, []) if file.piece.start != recording.start]
         bisect.insort(files, added, key=lambda file: file.piece.start)
         self._replayed[recording.stream] = files
+        self._clip_maker.submit(added.check)
 
     def holds(self, stream: str, start: float, end: float) -> bool:
         """Whether any of that stretch is held, picture or sound. A deleted file is noticed when read or pruned."""
         return bool(self._segments(stream, start, end)) or any(file.present for file in self._files(stream, start, end))
+
+    def shows(self, stream: str, time: float) -> bool:
+        """Whether a picture of that time is held. Like `holds`, it does no I/O."""
+        files = self._files(stream, time, time)
+        segments = self._segments(stream, time, time)
+        return any(file.present and file.has_picture for file in files) or any(held.has_picture for held in segments)
 
     async def frame(self, stream: str, time: float) -> Frame | None:
         """The newest frame at or before that time, under its own time. None in a gap."""

@@ -32,7 +32,7 @@ STEADY_SECONDS = 10.0
 """A connection that lasted this long was a good one, and the next try comes soon."""
 SETTLING_SECONDS = 0.3
 """How long a new connection is read before it is anchored: enough to drain what waited while it was opened."""
-SETTLING_PACKETS = 2000
+SETTLING_PACKETS = 500
 
 
 async def play_live(
@@ -51,7 +51,8 @@ async def play_live(
     loop = asyncio.get_running_loop()
     news = asyncio.Event()
     handover = Handover(lambda: loop.call_soon_threadsafe(news.set))
-    receiver = Receiver(stream, settings, source, footage, Anchor(not_before), handover.put, clock)
+    anchor = Anchor(max(not_before, footage.shelf(stream).end))
+    receiver = Receiver(stream, settings, source, footage, anchor, handover.put, clock)
     threads = ThreadPoolExecutor(2, f"live-{stream}")
     receiving = loop.run_in_executor(threads, receiver.run)
     receiving.add_done_callback(lambda _: news.set())
@@ -146,8 +147,13 @@ class Receiver:
 
     def _anchored(self, arrivals: Iterator[av.Packet | Cue], tracks: Tracks) -> Iterator[av.Packet | Cue]:
         """The same, with times in UTC."""
+        opened = self._clock()
         stamped = ((arrival, self._stamp(arrival)) for arrival in arrivals)
-        first = _settle(stamped)
+        first = []
+        for pair in stamped:
+            first.append(pair)
+            if len(first) >= SETTLING_PACKETS or self._clock() - opened > SETTLING_SECONDS:
+                break
         if not first:
             return
         shown = self._connected = self._anchor.connect([stamp for _, stamp in first if stamp])
@@ -164,16 +170,3 @@ class Receiver:
         if isinstance(packet, Cue):
             return None
         return Stamp(packet.stream_index, seconds(packet.pts, packet), seconds(packet.dts, packet), self._clock())
-
-
-Stamped = tuple[av.Packet | Cue, Stamp | None]
-
-
-def _settle(arrivals: Iterator[Stamped]) -> list[Stamped]:
-    first: list[Stamped] = []
-    deadline = time.monotonic() + SETTLING_SECONDS
-    for arrival in arrivals:
-        first.append(arrival)
-        if time.monotonic() > deadline or len(first) >= SETTLING_PACKETS:
-            break
-    return first

@@ -60,19 +60,22 @@ class Segment(Piece):
 
     size: int = 0
     growing: bool = False
+    has_picture: bool = False
 
     def open(self) -> InputContainer:
         try:
             return super().open()
         except FileNotFoundError:
             # It gets its end into its name when it is closed, which may have happened just now.
-            return open_file(next(self.path.parent.glob(f"{self.path.stem}-*.ts"), self.path))
+            return open_file(next(self.path.parent.glob(f"{self.path.stem}-*"), self.path))
 
     def offset(self, container: InputContainer) -> float:
         return self.start - SEGMENT_ORIGIN
 
     def packets(self, container: InputContainer, track: Stream, time: float) -> Iterator[av.Packet]:
-        return _from_key_frame(_read(container, track), time - self.offset(container))[1]
+        # Beyond its known size, a growing segment may hold half a packet.
+        whole = itertools.takewhile(lambda packet: (packet.pos or 0) < self.size, _read(container, track))
+        return _from_key_frame(whole, time - self.offset(container))[1]
 
 
 def shown_at(packet: av.Packet) -> float | None:

@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from time import monotonic
 
 import av
 import structlog
@@ -24,6 +25,8 @@ MAX_SEGMENT_SECONDS = 120.0
 """A segment ends here even with no key frame, so that the buffer stays bounded. Its picture resumes at the next."""
 GAP_SECONDS = 5.0
 """With no packet for this long, the stream has a gap. Less breaks the video of very slow cameras."""
+WARN_EVERY = 60.0
+"""Seconds. A full disk refuses every packet, and must not fill the log as well."""
 KEPT_VIDEO = frozenset({"h264", "hevc", "mpeg2video"})
 UNFRAMED_AAC = frozenset({"LD", "ELD", "xHE-AAC"})
 """The profiles of AAC that MPEG-TS has no header for."""
@@ -56,7 +59,7 @@ class Recorder:
             self._encoders.start_encoding()
         self._sound_until = -math.inf
         self._file: _SegmentFile | None = None
-        self._failing = False
+        self._warned = -math.inf
 
     def add_picture(self, packet: av.Packet) -> None:
         """For a track that is copied. The packet's stamps are in UTC."""
@@ -69,7 +72,8 @@ class Recorder:
     def add_sound(self, packet: av.Packet, frames: list[tuple[float, av.AudioFrame]]) -> None:
         """A packet and what it decodes to."""
         if self._sound_encoder is None:
-            self._write("hearing", packet)
+            if frames:
+                self._write("hearing", packet)
             return
         for time, frame in frames:
             if time - self._sound_until > GAP_SECONDS:
@@ -86,17 +90,16 @@ class Recorder:
 
     def _write(self, sense: Sense, packet: av.Packet) -> None:
         shown, _ = times_of(packet)
-        can_begin = packet.is_keyframe if sense == "sight" else not (self._file and self._file.has_picture)
+        can_begin = packet.is_keyframe if sense == "sight" else not (self._file and self._file.segment.has_picture)
         if self._file:
             age, idle = shown - self._file.segment.start, shown - self._file.segment.end
             if (can_begin and age >= SEGMENT_SECONDS) or age >= MAX_SEGMENT_SECONDS or idle > GAP_SECONDS:
                 self._end_segment()
-        if sense == "sight" and not packet.is_keyframe and not (self._file and self._file.has_picture):
+        if sense == "sight" and not packet.is_keyframe and not (self._file and self._file.segment.has_picture):
             return
         with self._sparing_the_stream():
             self._file = self._file or self._begin_segment(shown)
             self._file.write(sense, packet)
-            self._failing = False
 
     def _begin_segment(self, start: float) -> "_SegmentFile":
         file = _SegmentFile(self._shelf, start)
@@ -117,20 +120,19 @@ class Recorder:
     def _sparing_the_stream(self) -> Iterator[None]:
         try:
             yield
-        except OSError as error:
-            if not self._failing:
-                log.error("the clip buffer can't be written", folder=str(self._shelf.folder), cause=error.strerror)
-            self._failing = True
-            self._end_segment()
-        except av.FFmpegError as error:
-            log.debug("a damaged packet was not recorded", cause=error.strerror)
+        except (OSError, av.FFmpegError) as error:
+            if monotonic() - self._warned > WARN_EVERY:
+                self._warned = monotonic()
+                log.warning("the clip buffer is missing packets", folder=str(self._shelf.folder), cause=error.strerror)
+            # A damaged packet is only refused, but a file that has failed once stays failed.
+            if isinstance(error, OSError):
+                self._end_segment()
 
 
 class _SegmentFile:
     def __init__(self, shelf: Shelf, start: float) -> None:
         self._shelf = shelf
         self.segment = shelf.begin(start)
-        self.has_picture = False
         self._container = av.open(f"file:{self.segment.path}", "w", "mpegts", container_options=MUXER_OPTIONS)
         self._streams: dict[Sense, av.stream.Stream] = {}
 
@@ -149,9 +151,9 @@ class _SegmentFile:
         twin.stream = self._streams[sense]
         shift = SEGMENT_ORIGIN - self.segment.start
         self._container.mux(restamp(twin, shown + shift, decoded + shift))
-        self.has_picture |= sense == "sight"
+        has_picture = self.segment.has_picture or sense == "sight"
         end = max(self.segment.end, shown + float((packet.duration or 0) * packet.time_base))
-        self.segment = replace(self.segment, end=end, size=self.segment.path.stat().st_size)
+        self.segment = replace(self.segment, end=end, size=self.segment.path.stat().st_size, has_picture=has_picture)
         self._shelf.put(self.segment)
 
     def close(self) -> None:

@@ -57,7 +57,7 @@ def probe(path: Path) -> MediaFile:
         modified = path.stat().st_mtime
         if not path.is_file():
             raise InputError(f"{path}: not a file.")
-        fingerprint = fingerprint_of(path)
+        fingerprint = _fingerprint(path)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}.") from None
     try:
@@ -74,7 +74,7 @@ def probe(path: Path) -> MediaFile:
     return MediaFile(path.resolve(), duration, senses, created, fingerprint)
 
 
-def fingerprint_of(path: Path) -> str:
+def _fingerprint(path: Path) -> str:
     size = path.stat().st_size
     digest = hashlib.sha256(str(size).encode())
     stride = max(FINGERPRINT_BLOCK_BYTES, size // FINGERPRINT_BLOCKS)
@@ -106,6 +106,11 @@ async def play_file(file: MediaFile, start: float, settings: StreamSettings) -> 
 def check_whole(file: MediaFile, reached: float) -> None:
     if reached < file.duration - END_SLACK:
         raise InputError(f"{file.path}: cut off or damaged: it ends at {reached:.1f} s of {file.duration:.1f} s.")
+
+
+def starts_again(container: InputContainer, time: float, newest: float) -> bool:
+    """MPEG-TS files that were joined end to end each have their own clock."""
+    return time < newest - MAX_STEP_BACK and bool(container.format.flags & av.format.Flags.ts_discont.value)
 
 
 class Playback:
@@ -154,11 +159,11 @@ class Playback:
 
     def _packets(self, container: InputContainer, track: Stream) -> Iterator[av.Packet | None]:
         newest = -math.inf
-        for packet, end in _ends(container):
+        for packet, end in packet_ends(container):
             # Any track may be the one that gives the file its length.
             self._reached = max(self._reached, end)
             if packet.stream is track:
-                if end < newest - MAX_STEP_BACK and container.format.flags & av.format.Flags.ts_discont.value:
+                if starts_again(container, end, newest):
                     self._fault = (
                         f"its time stamps start again at {newest:.1f} s, and the rest was not read. "
                         "Mend it with: ffmpeg -i FILE -c copy NEW.mkv"
@@ -176,7 +181,7 @@ class Playback:
             )
 
 
-def _ends(container: InputContainer) -> Iterator[tuple[av.Packet, float]]:
+def packet_ends(container: InputContainer) -> Iterator[tuple[av.Packet, float]]:
     """Each packet that can be read, and when it ends, in seconds from the file's start."""
     origin = origin_of(container)
     ends: dict[int, float] = {}
@@ -192,7 +197,7 @@ def _ends(container: InputContainer) -> Iterator[tuple[av.Packet, float]]:
 
 def _duration(container: InputContainer) -> float:
     if not container.duration or container.format.name in GUESSED_LENGTH:
-        return max((end for _, end in _ends(container)), default=0)
+        return max((end for _, end in packet_ends(container)), default=0)
     stated = container.duration / av.time_base
     # Matroska states when it ends, not how long it lasts.
     return stated - max(origin_of(container), 0) if "matroska" in container.format.name else stated

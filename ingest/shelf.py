@@ -3,6 +3,7 @@
 import bisect
 import re
 import threading
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,13 +11,12 @@ import av
 import structlog
 
 from framelore.config.streams import ClipSettings
-from framelore.ingest.pieces import SEGMENT_ORIGIN, Segment, shown_at
-from framelore.ingest.tracks import open_file
+from framelore.ingest.pieces import Segment, shown_at
 
 log = structlog.get_logger()
 
-NAME = re.compile(r"(\d+)(?:-(\d+))?\.ts")
-"""Start and end in milliseconds. A segment that is being written has no end yet."""
+NAME = re.compile(r"(\d+)(?:-(\d+)(-sound)?)?\.ts")
+"""Start and end in milliseconds, and a mark if it has no picture. A segment that is being written has only a start."""
 
 
 class Shelf:
@@ -29,15 +29,21 @@ class Shelf:
         self.size = 0
         """Bytes."""
 
+    @property
+    def end(self) -> float:
+        """The latest time held, or 0."""
+        with self._lock:
+            return self._segments[-1].end if self._segments else 0
+
     def load(self) -> None:
         """Find what an earlier run left, also the segment that a crash left open."""
         for path in list(self.folder.glob("*.ts")):
             if name := NAME.fullmatch(path.name):
                 start, size = int(name[1]) / 1000, path.stat().st_size
                 if name[2]:
-                    self.put(Segment(path, start, int(name[2]) / 1000, size))
+                    self.put(Segment(path, start, int(name[2]) / 1000, size, has_picture=not name[3]))
                 else:
-                    self.close(Segment(path, start, start + _length(path), size))
+                    self.close(_measure(Segment(path, start, start, size)))
 
     def begin(self, start: float) -> Segment:
         """A new segment, which is on the shelf once it has been `put`."""
@@ -54,7 +60,8 @@ class Shelf:
             self.size += segment.size
 
     def close(self, segment: Segment) -> None:
-        closed = segment.path.with_stem(f"{segment.path.stem}-{round(segment.end * 1000)}")
+        mark = "" if segment.has_picture else "-sound"
+        closed = segment.path.with_stem(f"{segment.path.stem}-{round(segment.end * 1000)}{mark}")
         try:
             segment = replace(segment, path=segment.path.rename(closed))
         finally:
@@ -84,9 +91,10 @@ class Shelf:
             return self._segments.pop(0)
 
 
-def _length(path: Path) -> float:
-    try:
-        with open_file(path) as container:
-            return max(SEGMENT_ORIGIN, 0, *(shown_at(packet) or 0 for packet in container.demux())) - SEGMENT_ORIGIN
-    except av.FFmpegError:
-        return 0
+def _measure(segment: Segment) -> Segment:
+    with suppress(av.FFmpegError), segment.open() as container:
+        for packet in container.demux():
+            if (shown := shown_at(packet)) is not None:
+                end = max(segment.end, shown + segment.offset(container))
+                segment = replace(segment, end=end, has_picture=segment.has_picture or packet.stream.type == "video")
+    return segment

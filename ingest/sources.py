@@ -15,10 +15,9 @@ from framelore.config.errors import InputError
 from framelore.config.streams import StreamSettings
 from framelore.ingest.decoding import Decoder
 from framelore.ingest.media import Cue
-from framelore.ingest.pieces import shown_at
-from framelore.ingest.recordings import MediaFile, check_whole, probe
+from framelore.ingest.recordings import MediaFile, check_whole, packet_ends, probe, starts_again
 from framelore.ingest.subtitles import read_cues
-from framelore.ingest.tracks import Tracks, choose_tracks, open_file, origin_of, seconds
+from framelore.ingest.tracks import Tracks, choose_tracks, open_file, seconds
 from framelore.ingest.viewfinder import Turn, pixel_aspect
 
 OPEN_TIMEOUT = 8.0
@@ -33,8 +32,6 @@ REASONS: dict[type[Exception], str] = {
     av.HTTPForbiddenError: "the camera forbids this user to watch (403). Check the user's rights.",
     av.HTTPNotFoundError: "the server has no such stream (404). Check the path in the URL, and that it is published.",
     ConnectionRefusedError: "the connection was refused. Check the host and port, and that the camera is on.",
-    av.ExitError: "the camera did not answer in time. Check its address and the network.",
-    TimeoutError: "the camera did not answer in time. Check its address and the network.",
     av.InvalidDataError: "the server's reply is not RTSP. Check the port in the URL.",
 }
 
@@ -80,12 +77,16 @@ class Camera:
         self._options = {"rtsp_transport": transport, "analyzeduration": str(PROBE_MICROSECONDS)}
 
     def open(self) -> InputContainer:
+        began = time.monotonic()
         try:
             timeout = (OPEN_TIMEOUT, READ_TIMEOUT)
             return av.open(self._url, container_options=self._options, timeout=timeout, metadata_errors="replace")
         except av.FFmpegError as error:
             known = (reason for kind, reason in REASONS.items() if isinstance(error, kind))
             reason = next(known, f"the camera can't be reached ({error.strerror}). Check the URL and the network.")
+        # FFmpeg reports a wait that was cut short as any of several errors.
+        if time.monotonic() - began >= OPEN_TIMEOUT:
+            reason = "the camera did not answer in time. Check its address and the network."
         raise Outage(reason)
 
     def read(self, container: InputContainer, tracks: Tracks, stop: threading.Event) -> Iterator[av.Packet]:
@@ -118,14 +119,19 @@ class PacedFile:
             raise Outage(f"{self.file.path}: {error.strerror}.") from None
 
     def read(self, container: InputContainer, tracks: Tracks, stop: threading.Event) -> Iterator[av.Packet | Cue]:
-        began, origin = time.monotonic(), origin_of(container)
+        began = time.monotonic()
         cues = self.cues[::-1]
-        position = reached = 0.0
-        for packet in _demux(container, tracks):
-            stamp = shown_at(packet)
-            position = position + (seconds(packet.duration, packet) or 0) if stamp is None else stamp - origin
-            reached = max(reached, position + (seconds(packet.duration, packet) or 0))
-            if stop.wait(min(position, self.file.duration) - (time.monotonic() - began)):
+        position = reached = spliced = 0.0
+        # Any track may be the one that gives the file its length.
+        for packet, end in packet_ends(container):
+            if packet.stream not in tracks.streams:
+                reached = max(reached, end)
+                continue
+            if starts_again(container, end + spliced, position):
+                spliced = position - end
+            position = end + spliced - (seconds(packet.duration, packet) or 0)
+            reached = max(reached, end + spliced)
+            if stop.wait(min(position - spliced, self.file.duration) + spliced - (time.monotonic() - began)):
                 return
             yield packet
             while cues and cues[-1].time <= position:

@@ -1,5 +1,6 @@
 """Cues, from a subtitle file or a recording's own text track."""
 
+import html
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from av.subtitles.subtitle import AssSubtitle
 from framelore.config.errors import InputError
 from framelore.config.streams import StreamSettings
 from framelore.ingest.media import Cue
-from framelore.ingest.tracks import by_language, language_of, open_file, origin_of
+from framelore.ingest.tracks import by_language, choose_tracks, language_of, open_file, origin_of
 
 SUFFIXES = (".srt", ".vtt", ".ass", ".ssa")
 ASS_FIELDS_BEFORE_TEXT = 8
@@ -40,6 +41,8 @@ def _from_file(path: Path) -> list[Cue]:
 
 def _from_track(recording: Path, languages: tuple[str, ...]) -> Iterator[Cue]:
     with open_file(recording) as container:
+        if not languages and (audio := choose_tracks(container).audio) and language_of(audio):
+            languages = (language_of(audio),)
         # A forced track holds only signs and foreign lines, and one in another language is not what was said.
         usable = [
             track
@@ -69,4 +72,4 @@ def _from_track(recording: Path, languages: tuple[str, ...]) -> Iterator[Cue]:
 
 
 def _plain(event: pysubs2.SSAEvent) -> str:
-    return " ".join(event.plaintext.split())
+    return " ".join(html.unescape(event.plaintext).split())

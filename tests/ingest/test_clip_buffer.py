@@ -1,0 +1,186 @@
+"""Live recording, fed as fast as it can take it, on a scripted clock."""
+
+import shutil
+from itertools import pairwise
+
+import av
+import numpy as np
+import pytest
+
+from framelore.config.streams import StreamSettings
+from framelore.ingest.anchor import Anchor
+from framelore.ingest.footage import Footage
+from framelore.ingest.handover import Undecoded
+from framelore.ingest.live import Receiver
+from framelore.ingest.media import Frame, Sound
+from tests.ingest.films import FPS, H264, START, Clip, beeps, film, number, of_kind
+
+CODECS = {
+    "h264_aac.mp4": H264,
+    "h264_g711.mov": (*H264, "-c:a", "pcm_mulaw", "-ar", "8000"),
+    "hevc_opus.mp4": (
+        "-c:v",
+        "libx265",
+        "-x265-params",
+        "keyint=20:open-gop=0:log-level=none:pools=1",
+        "-c:a",
+        "libopus",
+    ),
+    "mjpeg_pcm.mov": ("-c:v", "mjpeg", "-c:a", "pcm_s16le"),
+    "vp9_opus.webm": ("-c:v", "libvpx-vp9", "-deadline", "realtime", "-pix_fmt", "yuv420p"),
+}
+
+
+class Camera:
+    """A source that sends files on its own clock. `spoil` may change a packet, or return True to lose it."""
+
+    plays_once = True
+    turned = False
+
+    def __init__(self, folder, **settings):
+        self.now = START
+        self.settings = StreamSettings(**settings)
+        self.folder = folder / "clips"
+        self.footage = self.restarted()
+        self.anchor = Anchor(0)
+        self.items = []
+
+    def restarted(self, folder=None):
+        return Footage(folder or self.folder, lambda _: self.settings, lambda: self.now)
+
+    def send(self, path, spoil=lambda time, packet: False):
+        self.path, self.spoil = path, spoil
+        Receiver("door", self.settings, self, self.footage, self.anchor, self.take, lambda: self.now).run()
+        return self.footage
+
+    def take(self, item):
+        self.items += item.decode() if isinstance(item, Undecoded) else [item]
+
+    def open(self):
+        return av.open(self.path)
+
+    def read(self, container, tracks, stop):
+        began = self.now
+        for packet in container.demux():
+            if packet.size:
+                self.now = max(self.now, began + float(packet.pts * packet.time_base))
+                if not self.spoil(self.now - began, packet):
+                    yield packet
+
+    @property
+    def zero(self):
+        return of_kind(Frame, self.items)[0].time
+
+
+@pytest.fixture(scope="module")
+def usual(tmp_path_factory):
+    return film(tmp_path_factory.mktemp("films") / "usual.mp4", 20, *H264)
+
+
+@pytest.mark.parametrize("name", CODECS)
+async def test_frames_and_clips_are_right_across_segments_and_after_a_restart(tmp_path, name):
+    camera = Camera(tmp_path)
+    camera.send(film(tmp_path / name, 14, *CODECS[name]))
+    held, seen = camera.restarted(), of_kind(Frame, camera.items)
+
+    assert [number(frame.image) for frame in seen] == list(range(0, 140, 2))
+    assert len(beeps(np.concatenate([sound.samples for sound in of_kind(Sound, camera.items)]), 16000)) == 14
+    assert len(list(camera.folder.glob("door/*-*.ts"))) >= 3
+    assert held.size() == camera.footage.size() == sum(path.stat().st_size for path in camera.folder.glob("door/*"))
+    frames = await held.frames("door", [camera.zero + (n + 0.5) / FPS for n in range(140)])
+    assert [number(frame.image) for frame in frames] == list(range(140))
+    clip = Clip(await held.clip("door", camera.zero + 2.5, camera.zero + 12.5))
+    assert clip.numbers[:95] == list(range(25, 120))
+    assert clip.beeps == pytest.approx(np.arange(0.5, 10), abs=0.08)
+
+
+async def test_the_open_segment_is_readable_and_survives_a_crash(tmp_path, usual):
+    camera, crashed = Camera(tmp_path), tmp_path / "crashed"
+
+    def crash(time, _):
+        if time >= 7.5 and not crashed.exists():
+            shutil.copytree(camera.folder, crashed)
+
+    camera.send(usual, crash)
+    assert [path for path in crashed.glob("door/*") if "-" not in path.name]
+    held = camera.restarted(crashed)
+    assert number((await held.frame("door", camera.zero + 7.05)).image) == 70
+    assert Clip(await held.clip("door", camera.zero + 6, camera.zero + 9)).numbers[:10] == list(range(60, 70))
+
+
+async def test_sound_alone_is_recorded(tmp_path):
+    camera = Camera(tmp_path)
+    camera.send(film(tmp_path / "radio.wav", 10, picture=False))
+    held, zero = camera.restarted(), of_kind(Sound, camera.items)[0].time
+    clip = Clip(await held.clip("door", zero + 2.5, zero + 6.5))
+    assert (clip.codecs, clip.beeps) == (["aac"], pytest.approx([0.5, 1.5, 2.5, 3.5], abs=0.05))
+    assert await held.frame("door", zero + 3) is None and not held.shows("door", zero + 3)
+
+
+async def test_a_gap_has_no_frame_and_a_clip_over_it_keeps_time_though_the_camera_changed(tmp_path):
+    camera = Camera(tmp_path)
+    camera.send(film(tmp_path / "a.mp4", 3, *H264))
+    camera.now = START + 10
+    held = camera.send(film(tmp_path / "b.mov", 3, *H264, "-s", "96x64", "-c:a", "pcm_alaw", "-ar", "8000"))
+
+    assert await held.frame("door", START + 6) is None and not held.holds("door", START + 5, START + 9)
+    clip = Clip(await held.clip("door", START + 1.5, START + 11.5))
+    assert clip.beeps == pytest.approx([0.5, 8.5, 9.5], abs=0.15)
+    assert clip.times[clip.numbers.index(0)] == pytest.approx(8.5, abs=0.15)
+
+
+@pytest.mark.parametrize("jump", [-1000, 1000])
+async def test_a_jump_in_the_stamps_loses_nothing(tmp_path, usual, jump):
+    def spoil(time, packet):
+        if time > 9:
+            packet.pts, packet.dts = (stamp + round(jump / packet.time_base) for stamp in (packet.pts, packet.dts))
+
+    camera = Camera(tmp_path)
+    held = camera.send(usual, spoil)
+    frames = of_kind(Frame, camera.items)
+    assert all(0 < after.time - before.time < 1 for before, after in pairwise(frames))
+    assert frames[-1].time - START == pytest.approx(20, abs=0.8)
+    assert number((await held.frame("door", frames[-1].time)).image) == number(frames[-1].image) > 195
+    assert len(Clip(await held.clip("door", START, START + 22)).beeps) == 20
+
+
+async def test_damaged_and_unstamped_packets_cost_only_their_moment(tmp_path, usual):
+    def spoil(time, packet):
+        if 5 < time < 6:
+            packet.update(b"\xff" * packet.size)
+        if 9 < time < 10:
+            packet.pts = packet.dts = None
+
+    camera = Camera(tmp_path)
+    held = camera.send(usual, spoil)
+    assert number(of_kind(Frame, camera.items)[-1].image) == 198
+    assert of_kind(Sound, camera.items)[-1].end - START == pytest.approx(20, abs=0.3)
+    assert Clip(await held.clip("door", camera.zero + 14, camera.zero + 16)).numbers[:15] == list(range(140, 155))
+    across = Clip(await held.clip("door", camera.zero + 4, camera.zero + 13)).numbers
+    assert {40, 45, 85, 125} <= set(across)
+
+
+async def test_the_buffer_is_bounded_by_bytes_while_it_records(tmp_path, usual):
+    whole = Camera(tmp_path / "whole").send(usual).size()
+    camera = Camera(tmp_path, clips={"max_bytes": whole // 2})
+    held = camera.send(usual)
+    assert whole // 4 < sum(path.stat().st_size for path in camera.folder.glob("door/*")) == held.size() <= whole // 2
+    assert await held.frame("door", START + 2) is None and await held.frame("door", START + 18)
+
+
+async def test_the_buffer_is_bounded_by_age(tmp_path, usual):
+    camera = Camera(tmp_path, clips={"max_hours": 1})
+    held = camera.send(usual)
+    camera.now = START + 3610
+    await held.prune()
+    assert not held.holds("door", START, START + 7) and held.holds("door", START + 10, START + 11)
+    camera.now += 20
+    await held.prune()
+    assert held.size() == 0 and not list(camera.folder.glob("door/*"))
+
+
+def test_a_buffer_that_cannot_be_written_does_not_stop_the_stream(tmp_path, usual):
+    (tmp_path / "clips").write_text("a file, where the folder should be")
+    camera = Camera(tmp_path)
+    assert camera.send(usual).size() == 0
+    assert len(of_kind(Frame, camera.items)) == 100
