@@ -55,7 +55,7 @@ CLIPS = {
     ),
     "derived_returning_visitor": (
         "person",
-        [Visit("A", 6, 20), Visit("B", 24, 32), Visit("C", 36, 47), Visit("A", 51, 59)],
+        [Visit("A", 6, 12), Visit("B", 17, 29), Visit("C", 35, 49), Visit("A", 51, 59)],
     ),
     "car-detection": ("car", [Visit("A", 4, 8), Visit("B", 14, 18, 0.2), Visit("C", 15, 19, 0.5), Visit("D", 25, 28)]),
 }

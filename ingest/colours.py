@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 from framelore.ingest.boxes import grown, region
 from framelore.models.skills import Box, Image, Vector
 
+Gains = NDArray[np.float32]
+"""A factor for each of red, green and blue."""
+
 COLOURS = ("black", "grey", "white", "red", "orange", "yellow", "green", "blue", "purple", "pink", "brown")
 HUES = (
     (14, "red"), (40, "orange"), (68, "yellow"), (170, "green"), (258, "blue"), (305, "purple"), (338, "pink"),
@@ -23,6 +26,8 @@ COLOURFUL_WEIGHT = 1.6
 """People name a thing by its paint or cloth, not by its shadows, windows and tyres."""
 WHITE_LEVEL, MAX_BRIGHTENING = 215, 2.5
 """A dim picture is brightened until its highlights reach this level of 255, by at most this factor."""
+MAX_TINT = 0.08
+"""The most that a channel is scaled to make the highlights white. More mends warmer lamps, and spoils sunsets."""
 
 ROWS, COLUMNS, BANDS = 32, 16, 4
 PARTS = {"colour": (0.1, 0.9), "top": (0.22, 0.5), "bottom": (0.6, 0.88)}
@@ -43,12 +48,17 @@ class Colouring:
         return amounts / max(float(amounts.sum()), 1e-6)
 
 
-def brightening(image: Image) -> float:
-    highlights = float(np.percentile(image[::8, ::8].max(axis=2), 98))
-    return float(np.clip(WHITE_LEVEL / max(highlights, 1), 1, MAX_BRIGHTENING))
+def relighting(image: Image) -> Gains:
+    """What brings a picture nearer to how it would look in full, white light."""
+    pixels = image[::8, ::8].reshape(-1, 3).astype(np.float32) + 1
+    whiteness = pixels.min(axis=1)
+    highlights = pixels[whiteness >= np.percentile(whiteness, 90)].mean(axis=0)
+    balance = np.clip(highlights.mean() / highlights, 1 - MAX_TINT, 1 + MAX_TINT)
+    brightening = np.clip(WHITE_LEVEL / np.percentile(pixels.max(axis=1), 98), 1, MAX_BRIGHTENING)
+    return (balance * brightening).astype(np.float32)
 
 
-def colouring(image: Image, box: Box, gain: float) -> Colouring:
+def colouring(image: Image, box: Box, gain: Gains) -> Colouring:
     inside = _sample(image, box, gain)
     lab = cv2.cvtColor(inside, cv2.COLOR_RGB2Lab)
     shades = _shades(lab)
@@ -61,9 +71,9 @@ def colouring(image: Image, box: Box, gain: float) -> Colouring:
     return Colouring(palette.astype(np.float32), rows.astype(np.float32))
 
 
-def _sample(image: Image, box: Box, gain: float) -> NDArray[np.float32]:
+def _sample(image: Image, box: Box, gain: Gains) -> NDArray[np.float32]:
     small = cv2.resize(image[region(image, box)], (COLUMNS, ROWS), interpolation=cv2.INTER_AREA)
-    return np.minimum(small.astype(np.float32) * np.float32(gain / 255), 1)
+    return np.minimum(small.astype(np.float32) * (gain / 255), 1)
 
 
 def _shades(lab: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -75,7 +85,7 @@ def _shades(lab: NDArray[np.float32]) -> NDArray[np.float32]:
     return np.einsum("yxl,yxa,yxb->yxlab", *axes).reshape(ROWS, COLUMNS, -1)
 
 
-def _foreground(image: Image, box: Box, gain: float, shades: NDArray[np.float32]) -> NDArray[np.float32]:
+def _foreground(image: Image, box: Box, gain: Gains, shades: NDArray[np.float32]) -> NDArray[np.float32]:
     """How likely each pixel is to belong to the thing: near its middle, and unlike what lies to either side."""
     around = _shades(cv2.cvtColor(_sample(image, grown(box, 0.25), gain), cv2.COLOR_RGB2Lab))
     beside = around[:, [0, 1, -2, -1]].mean(axis=(0, 1))
@@ -91,7 +101,7 @@ def _names(lab: NDArray[np.float32], hsv: NDArray[np.float32]) -> NDArray[np.int
     red, orange, yellow = (hue == COLOURS.index(name) for name in ("red", "orange", "yellow"))
     plain = chroma < MIN_CHROMA
     exceptions = {
-        "black": (plain & (lightness < BLACK_BELOW)) | (lightness < BLACK_BELOW / 4),
+        "black": plain & (lightness < BLACK_BELOW),
         "white": plain & (lightness > WHITE_ABOVE),
         "grey": plain,
         "brown": (orange & ((lightness < 45) | (chroma < 40))) | (yellow & (lightness < 45)),

@@ -29,7 +29,8 @@ class Album:
     def __init__(self) -> None:
         self.crops: list[Crop] = []
         self._qualities: list[float] = []
-        self._untold: list[Record] = []
+        self._records: list[Record] = []
+        self._told = 0
 
     def wants(self, find: Find, time: float, fixture: bool) -> bool:
         """A fixture looks the same every time, so only a much better view of it is taken."""
@@ -44,16 +45,16 @@ class Album:
     def add(self, view: Crop, picture: Picture, quality: float) -> None:
         self.crops.append(view)
         self._qualities.append(quality)
-        self._untold += [picture, view]
+        self._records += [picture, view]
 
     def news(self) -> list[Record]:
-        untold, self._untold = self._untold, []
+        untold, self._told = self._records[self._told :], len(self._records)
         return untold
 
     def withdraw(self) -> list[str]:
-        """The ids of its records, which are all forgotten but for the vectors."""
-        self._untold = []
-        return [name for view in self.crops for name in (view.id, view.picture)]
+        """The ids of the records that were handed out. They are news again."""
+        told, self._told = self._records[: self._told], 0
+        return [record.id for record in told]
 
     @property
     def views(self) -> list[Vector]:

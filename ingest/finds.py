@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from framelore.ingest.boxes import area, edges_touched, overlap, share_inside, side
-from framelore.ingest.colours import Colouring, brightening, colouring
+from framelore.ingest.colours import Colouring, colouring, relighting
 from framelore.models.skills import Box, Detection, Image
 
 MIN_SCORE = 0.4
@@ -35,7 +35,7 @@ def sift(detections: Sequence[Detection], image: Image) -> list[Find]:
         usable = detection.score >= MIN_SCORE and area(detection.box) > 0 and len(kept) < MAX_FINDS
         if usable and not any(_doubles(detection, surer) for surer in kept):
             kept.append(detection)
-    gain = brightening(image) if kept else 1
+    gain = relighting(image)
     height, width = image.shape[:2]
     return [
         Find(

@@ -34,7 +34,7 @@ RESTLESS_SECONDS = 120
 LARGE_SHARE = 0.02
 """A change of this share of the picture counts even in restless cells."""
 CUTS = ((0.4, 2.2), (0.92, 1.3))
-"""A cut changes this share of the picture, and differs this many times more than the frames before it: a pan doesn't."""
+"""A cut changes this share of the picture, and differs this many times more than the frames before, unlike a pan."""
 BLANK_LEVELS = 14
 """Of 255. A picture with less between its darkest and brightest cell shows nothing."""
 SAME_VIEW = 0.75

@@ -12,7 +12,7 @@ from framelore.ingest.boxes import side
 from framelore.ingest.crops import Album, take_crops
 from framelore.ingest.finds import sift
 from framelore.ingest.gate import MIN_CELLS, ChangeGate, Glance, covered
-from framelore.ingest.labels import SecondOpinion
+from framelore.ingest.labels import SecondOpinion, Verdict
 from framelore.ingest.media import Frame
 from framelore.ingest.observations import Record, Retraction, Sighting, record_id
 from framelore.ingest.track import Track
@@ -29,6 +29,8 @@ FAST, WALKING = 2.0, 0.2
 """Speeds, in a thing's own size a second."""
 SURE_SCORE = 0.9
 """A new find this sure is worth an early second look."""
+DOUBTFUL_LOOKS = 5
+"""The most looks spent on a new find in a still scene."""
 CROPS_PER_SECOND, CROPS_BURST = 1.0, 12
 """The most crops that are embedded. In a crowd, the smallest figures go without."""
 REVISE_SECONDS = {"moving": 2.0, "stationary": 10.0}
@@ -40,7 +42,7 @@ class _Account:
     """What has been made of a confirmed track."""
 
     id: str
-    label: str
+    verdict: Verdict
     album: Album = field(default_factory=Album)
     told: Sighting | None = None
 
@@ -100,9 +102,7 @@ class Spotter:
         shown = [track for track in tracks if track.present]
         speed = max((hypot(*t.velocity) / side(t.box) for t in shown if t.confirmed and not t.misses), default=0)
         if change is None:
-            # A thing that is new, or was just missed, needs another look even if nothing stirs.
-            in_doubt = any(t.end < self._looked_at or (not t.confirmed and t.hits + t.misses < 3) for t in shown)
-            pace = "moving" if in_doubt else "still"
+            pace = "moving" if any(self._in_doubt(track) for track in shown) else "still"
         elif speed > FAST or any(t.hits == 1 and not t.misses and t.score > SURE_SCORE for t in tracks):
             pace = "urgent"
         elif speed > WALKING or (change & ~covered(t.box for t in shown if t.confirmed)).sum() >= MIN_CELLS:
@@ -111,13 +111,18 @@ class Spotter:
             pace = "calm"
         return glance.time - self._looked_at >= PACE[pace]
 
+    def _in_doubt(self, track: Track) -> bool:
+        """A thing that is new, or was just missed, needs another look even if nothing stirs."""
+        told = track in self._accounts and self._accounts[track].told
+        return track.end < self._looked_at or (not told and track.hits + track.misses < DOUBTFUL_LOOKS)
+
     async def _study(self, frame: Frame) -> None:
         """Take the crops that are due, and vote again on the labels."""
         found = [track for track in self._tracker.tracks if track.confirmed and not track.misses]
         for track in found:
             if track not in self._accounts:
                 self._accounts[track] = _Account(
-                    record_id(Sighting, self._stream, track.start, track.number), track.label
+                    record_id(Sighting, self._stream, track.start, track.number), Verdict(track.label)
                 )
         due = [track for track in found if self._wants_crop(track, frame.time)]
         due.sort(key=lambda track: (len(self._accounts[track].album.crops), -track.find.quality))
@@ -128,18 +133,18 @@ class Spotter:
             await take_crops(self._stream, frame, subjects, self._models)
             for track in found:
                 account = self._accounts[track]
-                account.label = await self._opinion.on(track.votes, account.album.views)
+                account.verdict = await self._opinion.on(track.votes, account.album.views)
         except ModelError as error:
             log.warning("sightings go without new crops", stream=self._stream, cause=str(error))
 
     def _wants_crop(self, track: Track, time: float) -> bool:
         account = self._accounts[track]
-        if account.label == "person" and not self._counts(account):
+        if account.verdict.label == "person" and not self._counts(account):
             return False
-        return account.album.wants(track.find, time, track.stationary and account.label != "person")
+        return account.album.wants(track.find, time, track.stationary and account.verdict.label != "person")
 
     def _counts(self, account: _Account) -> bool:
-        return self._labels is None or account.label.lower() in self._labels
+        return self._labels is None or account.verdict.label.lower() in self._labels
 
     def _close(self, tracks: list[Track], gone: bool) -> list[Record]:
         records = []
@@ -150,12 +155,12 @@ class Spotter:
 
     def _tell(self, track: Track, account: _Account, present: bool, only_news: bool) -> list[Record]:
         told = account.told
-        if not self._counts(account):
+        if not (self._counts(account) and account.verdict.holds(track.steadiness, told is not None)):
             account.told = None
             withdrawn = [told.id, *account.album.withdraw()] if told else []
             return [Retraction(id=i, stream=self._stream, start=track.start, end=track.end) for i in withdrawn]
         crops = account.album.news()
-        if only_news and told and not crops and (told.label, told.present) == (account.label, present):
+        if only_news and told and not crops and (told.label, told.present) == (account.verdict.label, present):
             stale = REVISE_SECONDS["stationary" if told.stationary else "moving"]
             if track.end - told.end < stale:
                 return []
@@ -163,15 +168,17 @@ class Spotter:
         return [*crops, account.told]
 
     def _sighting(self, track: Track, account: _Account, present: bool) -> Sighting:
-        colours = track.colours(account.label)
+        colours = track.colours(account.verdict.label)
         return Sighting(
             id=account.id,
             stream=self._stream,
             start=track.start,
             end=track.end,
-            text=f"person in a {colours['top']} top" if "top" in colours else f"{colours['colour']} {account.label}",
+            text=f"person in a {colours['top']} top"
+            if "top" in colours
+            else f"{colours['colour']} {account.verdict.label}",
             vector=account.album.appearance,
-            label=account.label,
+            label=account.verdict.label,
             score=track.score,
             path=track.path,
             attributes=colours,

@@ -40,6 +40,8 @@ class Track:
         self.hits = 0
         self.misses = 0
         """Looks since the latest find."""
+        self.overlooked = 0
+        """Looks in all that missed it although its pixels had not changed."""
         self.present = True
         self.confirmed = False
         self.moved = False
@@ -64,6 +66,11 @@ class Track:
     @property
     def score(self) -> float:
         return sum(self.votes.values()) / self.hits
+
+    @property
+    def steadiness(self) -> float:
+        """Its mean score over the looks that should have found it, held back a little while those are few."""
+        return sum(self.votes.values()) / (self.hits + self.overlooked + 0.5)
 
     @property
     def stationary(self) -> bool:

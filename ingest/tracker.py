@@ -31,7 +31,8 @@ FIRST_SPEED, SPEED_CHANGE, MAX_REACH = 6.0, 1.5, 2.5
 """In a thing's own size: how far it may go in a second, how far stray from its course in one, and both at most."""
 ALIKE_IN_PLACE, ALIKE_ELSEWHERE = 0.45, 0.65
 """How alike the palettes must be, for a find that overlaps where its track is expected, and for one that does not."""
-ALIKE_AFTER_LOSS = 0.72
+ALIKE_AFTER_LOSS = 0.78
+"""Stricter, since naming can mend a wrong split but not a wrong join."""
 NO_MATCH = 1e3
 """The cost of a pair that can't be one thing."""
 
@@ -92,9 +93,9 @@ class Tracker:
 def _cost(track: Track, find: Find, time: float, unchanged: bool) -> float:
     expected = track.expected(time)
     size = max(side(track.box), side(find.box))
-    distance = (
-        min(dist(centre(find.box), centre(expected)), dist(centre(find.box), centre(track.box)) + size / 4) / size
-    )
+    # It kept its course, or else stopped, which is the less likely the faster it went.
+    stopped = dist(centre(find.box), centre(track.box)) + dist(centre(expected), centre(track.box)) / 2
+    distance = min(dist(centre(find.box), centre(expected)), stopped) / size
     speed = FIRST_SPEED if track.hits == 1 else SPEED_CHANGE
     reach = min(0.5 + speed * (time - track.end), MAX_REACH)
     if distance > reach:
@@ -122,9 +123,10 @@ def _cost(track: Track, find: Find, time: float, unchanged: bool) -> float:
 
 def _miss(track: Track, time: float, unchanged: bool) -> None:
     track.misses += 1
+    track.overlooked += unchanged
     if unchanged and track.misses <= min(track.hits, MAX_TRUSTED_MISSES):
         track.present, track.end, track.covered_at = True, time, time
-    elif track.misses > 1 or edges_touched(track.box):
+    elif track.misses > 1 or edges_touched(track.box) or _has_left(track, time):
         track.present = False
 
 
@@ -135,11 +137,12 @@ def _is_over(track: Track, time: float) -> bool:
         return False
     if track.stationary:
         return time - track.covered_at > WAIT_SECONDS["stationary"]
-    return time - track.end > WAIT_SECONDS["left" if _heads_out(track) else "hidden"]
+    return time - track.end > WAIT_SECONDS["left" if _has_left(track, time) else "hidden"]
 
 
-def _heads_out(track: Track) -> bool:
-    (across, down), box = track.velocity, track.box
+def _has_left(track: Track, time: float) -> bool:
+    """Whether its course has taken it to the border that it was heading for."""
+    (across, down), box = track.velocity, track.expected(min(time, track.end + WAIT_SECONDS["left"]))
     ahead = Box(
         box.left if across < -abs(down) / 2 else 0.5,
         box.top if down < -abs(across) / 2 else 0.5,

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from framelore.ingest.boxes import region
-from framelore.ingest.colours import COLOURS, brightening, colouring
+from framelore.ingest.colours import COLOURS, colouring, relighting
 from framelore.models.skills import Box
 from tests.ingest.stage import BLUE, RED, backdrop
 
@@ -19,7 +19,7 @@ def seen(top, bottom=None, light=1.0):
     image[region(image, BOX)] = top
     image[region(image, BOX._replace(top=0.5))] = bottom or top
     image = (image * light).astype(np.uint8)
-    return colouring(image, BOX, brightening(image))
+    return colouring(image, BOX, relighting(image))
 
 
 @pytest.mark.parametrize("light", [1, 0.5])
