@@ -14,8 +14,6 @@ from framelore.query.inquiry import Citation, Finding, Inquiry
 from framelore.query.sentences import MAX_SUMMARY_WORDS, MAX_WORDS, tell_moment
 from framelore.query.views import View, image_of, report
 
-IMAGE_TOKENS = 400
-"""What a frame is taken to cost. Servers differ, from under 100 to over 1,000."""
 FRAME_SHARE, EXHIBIT_SHARE, CONTEXT_SHARE = 0.35, 0.25, 0.15
 """Of a model's context. The rest is for instructions, the question, the reply and a wrong estimate."""
 LABEL_TOKENS = 12
@@ -66,7 +64,7 @@ def tokens_allowed(inquiry: Inquiry, share: float) -> int:
 
 def frames_allowed(inquiry: Inquiry, wanted: int) -> int:
     limits = limits_of(inquiry)
-    return min(wanted, limits.images, tokens_allowed(inquiry, FRAME_SHARE) // IMAGE_TOKENS) if limits else 0
+    return min(wanted, limits.images, tokens_allowed(inquiry, FRAME_SHARE) // limits.image_tokens) if limits else 0
 
 
 def tokens_of(exhibits: Iterable[Exhibit]) -> int:

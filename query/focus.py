@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Literal
 
 from framelore.models.skills import Parse, Token
@@ -188,12 +189,15 @@ def _sort(parse: Parse, asking: Token, noun: Token | None) -> tuple[Sort, str, s
 
 
 def _things(parse: Parse, terms: tuple[Token, ...], asked: Token | None) -> tuple[str, ...]:
-    kept = {token.index for token in terms}
+    """Runs of adjectives and nouns. A small parser's noun phrases often take in a question's last verb."""
+    naming = {term.index for term in terms if term.pos in ("NOUN", "PROPN", "ADJ")}
     things = []
-    for phrase in parse.noun_phrases:
-        if phrase[-1] in kept and not (asked and asked.index in phrase):
-            own = [parse.tokens[index] for index in phrase if index in kept or parse.tokens[index].tag == "POS"]
-            things.append("".join(token.text if token.tag == "POS" else f" {token.text}" for token in own).strip())
+    for named, run in groupby(parse.tokens, lambda token: token.index in naming or token.tag == "POS"):
+        own = list(run)
+        if asked in own:
+            own = own[own.index(asked) + 1 :]
+        if named and any(token.pos in ("NOUN", "PROPN") for token in own):
+            things.append(" ".join(token.text for token in own).replace(" 's", "'s").removesuffix("'s"))
     return tuple(dict.fromkeys(things))
 
 

@@ -5,7 +5,7 @@ from functools import partial
 
 from pydantic import BaseModel
 
-from framelore.ingest.observations import ScreenText
+from framelore.ingest.observations import Record, ScreenText
 from framelore.memory.context import memory_text
 from framelore.memory.records import Caption
 from framelore.memory.search import search_text
@@ -98,7 +98,7 @@ def sentence_exhibits(passages: list[Passage]) -> list[Exhibit]:
     return [Exhibit(passage.part(indexes).cite()) for passage in passages for indexes in passage.sentences]
 
 
-def _text_exhibit(record: Caption | ScreenText) -> Exhibit:
+def _text_exhibit(record: Record) -> Exhibit:
     kind, picture = ("caption", record.picture) if isinstance(record, Caption) else ("screen_text", None)
     return Exhibit(Citation(record.stream, record.start, record.end, kind, record.text, picture))
 

@@ -56,6 +56,8 @@ def fits(focus: Focus, context: Parse, start: int, end: int) -> bool:
     new = [t for t in span if not any(same_word(term, t) for term in focus.terms) and (not t.stop or is_number(t))]
     if not new:
         return False
+    if focus.sort in ("count", "measure", "colour") and _of_something_else(focus, context):
+        return False
     match focus.sort:
         case "count":
             counted = [term for term in focus.terms if term.lemma.lower() == focus.noun]
@@ -73,6 +75,14 @@ def fits(focus: Focus, context: Parse, start: int, end: int) -> bool:
         case "person" | "place":
             return any(token.pos in ("NOUN", "PROPN", "ADJ") for token in new) and not all(map(is_number, new))
     return True
+
+
+def _of_something_else(focus: Focus, sentence: Parse) -> bool:
+    """Asked what the oven weighs, a reader gladly gives the weight of a sack: the sentence names only the sack."""
+    asked = [term for term in focus.terms if term.pos in ("NOUN", "PROPN")]
+    subjects = [token for token in sentence.tokens if token.dep in ("nsubj", "nsubjpass")]
+    named = bool(subjects) and all(token.pos in ("NOUN", "PROPN") for token in subjects)
+    return named and share_said(asked, sentence.tokens) == 0
 
 
 def _opens_clause(span: Sequence[Token]) -> bool:

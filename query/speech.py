@@ -146,7 +146,7 @@ async def _verify(inquiry: Inquiry, focus: Focus, passages: Sequence[Passage]) -
     words = best.passage.around(best.first_word(focus.terms), QUOTED_WORDS)
     unsaid = [term for term in focus.terms if not any(same_word(term, token) for token in best.parse.tokens)]
     other_number = any(map(is_number, unsaid)) and any(map(is_number, best.parse.tokens))
-    states = any(term.pos in ("VERB", "ADJ") for term in focus.terms)
+    states = not focus.spoken or any(term.pos in ("VERB", "ADJ") for term in focus.terms)
     if other_number or (states and _denies(best, focus) != _is_negative(inquiry.parse)):
         return _quote(inquiry, words, "No. ", False)
     if any(term.pos == "PROPN" for term in unsaid) or (unsaid and not focus.spoken and best.share < 0.6):

@@ -1,0 +1,172 @@
+"""A memory that a test fills by hand, with a scripted embedder and vision model, and the real parser.
+
+Each picture is one flat colour that stands for a few words. The embedder sees those words, and the vision model says
+yes to a question about them.
+"""
+
+import re
+from contextlib import asynccontextmanager
+from functools import cache
+from zoneinfo import ZoneInfo
+
+import numpy as np
+
+from framelore.config.settings import Settings
+from framelore.ingest.footage import Footage
+from framelore.ingest.images import to_jpeg
+from framelore.ingest.observations import (
+    Coverage,
+    KeyFrame,
+    PathPoint,
+    Picture,
+    ScreenText,
+    Sighting,
+    Utterance,
+    record_id,
+)
+from framelore.memory.records import Caption
+from framelore.memory.store import Store
+from framelore.memory.window import Window
+from framelore.models.skills import Box, Span, TextLine, Word
+from framelore.query.inquiry import Inquiry, Resources
+from framelore.query.messages import Question
+from framelore.query.plan import Plan
+from tests.ingest.films import START
+from tests.scripted import ScriptedServed, scripted_models, word_vectors
+
+STREAM = "door"
+SHADES = 25
+"""Grey levels between two pictures, which survives JPEG and H.264."""
+WORD_SECONDS = 0.4
+FRAMING = {"a", "an", "the", "photo", "of", "is", "there", "in", "this", "image"}
+
+
+def content(text):
+    return [word for word in re.findall(r"\w+", text.lower()) if word not in FRAMING]
+
+
+@cache
+def _direction(word):
+    vector = np.random.default_rng(list(word.encode())).normal(size=1024).astype(np.float32)
+    return vector / np.linalg.norm(vector)
+
+
+def sight_vectors(texts):
+    vectors = np.array([sum(map(_direction, content(text) or ["blank"])) for text in texts])
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+
+def reader(answer, margin=3.0):
+    """A reader that finds these words in any passage that has them."""
+
+    def read(question, passages):
+        places = [passage.find(answer) for passage in passages]
+        return [Span(answer, at, at + len(answer), margin) if at >= 0 else Span("", 0, 0, -20) for at in places]
+
+    return read
+
+
+class Studio:
+    def __init__(self, store, folder, real_workers):
+        self.store, self.real_workers = store, real_workers
+        self.footage = Footage(folder / "clips", Settings().stream)
+        self.sights, self.steps = [], []
+        self.script = {
+            "embed_sentences": word_vectors,
+            "embed_phrases": sight_vectors,
+            "embed_images": lambda images: sight_vectors([self.words_in(image) for image in images]),
+            "logit_scale": lambda: 14.0,
+            "chance_of_yes": lambda image, asked: (
+                0.97 if {*content(asked)} <= {*content(self.words_in(image))} else 0.3
+            ),
+            "rerank": lambda question, passages: (word_vectors(passages) @ word_vectors([question])[0]).tolist(),
+            "read": reader("nothing that is ever said"),
+        }
+        self.served = ScriptedServed()
+
+    def shade(self, words):
+        if words not in self.sights:
+            self.sights.append(words)
+        return SHADES * (1 + self.sights.index(words))
+
+    def words_in(self, image):
+        return self.sights[round(image.mean() / SHADES) - 1]
+
+    async def put(self, kind, start, end, **fields):
+        id = record_id(kind, STREAM, START + start, fields.get("sense", 0))
+        record = kind(id=id, stream=STREAM, start=START + start, end=START + end, **fields)
+        await self.store.put([record])
+        return record
+
+    async def show(self, *shots):
+        """Each shot is its words and its seconds, and becomes a key frame."""
+        records, time = [], START
+        for words, seconds in shots:
+            jpeg = to_jpeg(np.full((16, 16, 3), self.shade(words), np.uint8))
+            where = {"stream": STREAM, "start": time, "end": time + seconds}
+            picture = Picture(id=record_id(Picture, STREAM, time), jpeg=jpeg, **where)
+            fields = {"reason": "cut", "picture": picture.id, "vector": sight_vectors([words])[0]}
+            records += [picture, KeyFrame(id=record_id(KeyFrame, STREAM, time), **where, **fields)]
+            time += seconds
+        await self.store.put(records)
+        await self.put(Coverage, 0, time - START, sense="sight")
+
+    async def say(self, *sentences, pause=1.0, language="en"):
+        time = 0.0
+        for text in sentences:
+            starts = START + time + WORD_SECONDS * np.arange(len(text.split()))
+            words = [
+                Word(f" {w}", float(at), float(at) + WORD_SECONDS) for w, at in zip(text.split(), starts, strict=True)
+            ]
+            (vector,) = await self.models.embed_sentences([text])
+            end = words[-1].end - START
+            await self.put(Utterance, time, end, text=text, words=tuple(words), language=language, vector=vector)
+            time = end + pause
+        await self.put(Coverage, 0, time, sense="hearing")
+
+    async def caption(self, start, text):
+        fields = {"reason": "scene", "known_at": START + start, "vector": word_vectors([text])[0]}
+        return await self.put(Caption, start, start + 1, text=text, **fields)
+
+    async def write(self, start, text, height=0.1):
+        lines = (TextLine(text, 1, Box(0, 0, 1, height)),)
+        await self.put(ScreenText, start, start + 2, text=text, lines=lines, vector=word_vectors([text])[0])
+
+    async def visit(self, start, label):
+        path = (PathPoint(START + start, Box(0, 0, 0.2, 1)), PathPoint(START + start + 5, Box(0.8, 0, 1, 1)))
+        return await self.put(Sighting, start, start + 5, label=label, score=1, path=path)
+
+    @property
+    def models(self):
+        return scripted_models(self.real_workers, **self.script)
+
+    async def ask(self, method, text, want="open", *, since=0, at=None, options=None, **plan):
+        extents, models = await self.store.extents(), self.models
+        end = extents[STREAM].end if at is None else START + at
+        yes_no = text.split()[0].lower() in ("is", "was", "did", "do", "does", "were")
+        self.steps.clear()
+        self.inquiry = Inquiry(
+            resources=Resources(Settings(), self.store, self.footage, models, self.served),
+            question=Question(question=text, options=options),
+            plan=Plan(text=text, want="presence" if yes_no else want, yes_no=yes_no, **plan),
+            parse=(await models.parse([text]))[0],
+            window=Window((STREAM,), START + since, end, end),
+            extents=extents,
+            zone=ZoneInfo("UTC"),
+            on_step=self.steps.append,
+        )
+        return await method(self.inquiry)
+
+    @property
+    def pictures_looked_at(self):
+        return len({picture for picture, _ in self.inquiry.looks})
+
+
+@asynccontextmanager
+async def open_studio(folder, real_workers):
+    async with Store(folder / "data", Settings()) as store:
+        yield Studio(store, folder, real_workers)
+
+
+def offsets(finding):
+    return [round(citation.start - START, 1) for citation in finding.citations]
