@@ -11,7 +11,7 @@ from framelore.config.settings import Settings
 from framelore.ingest.footage import Footage
 from framelore.ingest.images import from_jpeg, to_jpeg
 from framelore.ingest.observations import Coverage, KeyFrame, Picture, Utterance, record_id
-from framelore.memory.caption_times import QUIET_SECONDS, CaptionTimes
+from framelore.memory.caption_times import PERIOD_SECONDS, QUIET_SECONDS, CaptionTimes
 from framelore.memory.captioner import Captioner
 from framelore.memory.records import Caption, Scene
 from framelore.memory.store import Store
@@ -47,15 +47,17 @@ class Captions:
         self._last: Caption | None = None
         self._holds = False
         self._reached = self._tried = -inf
+        self._live = False
         self._thinning = 0.0
         self._failure = ""
 
     async def advance(self, until: float) -> None:
         self._sight = self._sight or SightCursor(self._store, self._stream, await self._resume(until))
         stretches = await self._sight.advance(until)
-        backlog, skipped = sum(part.end - part.start for part in stretches if part.live), self.skipped
+        self._thinning = sum(part.end - part.start for part in stretches if part.live) / MAX_LIVE_CAPTIONS
+        skipped = self.skipped
         for stretch in stretches:
-            self._thinning = backlog / MAX_LIVE_CAPTIONS if stretch.live else 0
+            self._live = stretch.live
             await self._follow(stretch)
         if self.skipped > skipped:
             log.warning("captions are behind, and some were left out", stream=self._stream, skipped=self.skipped)
@@ -73,7 +75,7 @@ class Captions:
     async def _follow(self, stretch: Coverage) -> None:
         if stretch.start > self._reached + SEAM:
             self._holds, self._standing = False, None
-            self._times.open(stretch.start)
+            self._open(stretch.start)
         window = Window((self._stream,), stretch.start, stretch.end)
         changes = [*await self._store.read(KeyFrame, window), *await self._store.read(Scene, window)]
         for change in sorted(changes, key=lambda change: change.start):
@@ -97,14 +99,18 @@ class Captions:
             await self._hold_until(change.start)
             self._holds = False
         if change.reason == "first":
-            self._times.open(change.start)
+            self._open(change.start)
+
+    def _open(self, time: float) -> None:
+        # A live stream that keeps breaking off may be overloaded, and a caption at each return would make it worse.
+        self._times.open(max(time, self._tried + PERIOD_SECONDS) if self._live else time)
 
     async def _caption_until(self, limit: float) -> None:
         while (time := self._times.next) < limit:
             speech = self._times.changed and await self._has_speech(time)
             if not (reason := self._times.take(speech)):
                 continue
-            if time - self._tried < self._thinning:
+            if self._live and time - self._tried < self._thinning:
                 self.skipped += 1
                 continue
             self._tried = time

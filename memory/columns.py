@@ -14,6 +14,9 @@ from framelore.memory.terms import terms
 
 R = TypeVar("R", bound=Record)
 
+# Rows converted in one call, during which no other thread runs, the event loop included.
+DECODED_ROWS = 128
+
 
 @dataclass(frozen=True)
 class Column:
@@ -57,13 +60,13 @@ def to_table(kind: type[R], records: Sequence[R]) -> pa.Table:
 def from_table(kind: type[R], table: pa.Table) -> list[R]:
     """A field that is newer than a row takes its default, and a column that is no field is passed over."""
     columns = {name: column for name, column in _columns(kind).items() if name in table.column_names}
-    values = [
-        [cell.values.to_numpy().copy() if cell.is_valid else None for cell in table[name]]
-        if column.is_vector
-        else table[name].to_pylist()
-        for name, column in columns.items()
-    ]
-    return [_build(kind, columns, dict(zip(columns, row, strict=True))) for row in zip(*values, strict=True)]
+    records = []
+    for batch in table.to_batches(DECODED_ROWS):
+        values = [
+            (_vectors if column.is_vector else pa.Array.to_pylist)(batch[name]) for name, column in columns.items()
+        ]
+        records += [_build(kind, columns, dict(zip(columns, row, strict=True))) for row in zip(*values, strict=True)]
+    return records
 
 
 def without_broken_vectors(record: R) -> R:
@@ -87,9 +90,14 @@ def _columns(kind: type) -> dict[str, Column]:
     return {name: _column(hint) for name, hint in get_type_hints(kind).items()}
 
 
+def _vectors(cells: pa.FixedSizeListArray) -> list[np.ndarray | None]:
+    rows = iter(cells.flatten().to_numpy().reshape(-1, cells.type.list_size))
+    return [next(rows).copy() if present else None for present in cells.is_valid().to_pylist()]
+
+
 def _build(kind: type, columns: dict[str, Column], row: dict[str, Any]) -> Any:
-    known = (name for name, column in columns.items() if name in row and (row[name] is not None or column.optional))
-    return kind(**{name: columns[name].read(row[name]) for name in known})
+    known = ((name, column) for name, column in columns.items() if name in row)
+    return kind(**{name: column.read(row[name]) for name, column in known if row[name] is not None or column.optional})
 
 
 def _column(hint: Any) -> Column:

@@ -1,11 +1,12 @@
 """The language of exact search: words, "phrases", prefix*, AND, OR, NOT and brackets."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import pyparsing as pp
 
 from framelore.config.errors import InputError
-from framelore.memory.terms import words
+from framelore.memory.terms import stem, words
 
 MAX_CHARACTERS = 1000
 MAX_BRACKETS = 20
@@ -46,6 +47,31 @@ def parse_expression(text: str) -> Expression:
     except pp.ParseBaseException as error:
         place = f"at {text[error.loc :][:20]!r}" if text[error.loc :].strip() else "at its end"
         raise InputError(f"The search can't be read {place}. {_HELP}") from None
+
+
+def telltale(expression: Expression) -> Callable[[str], bool]:
+    """A test that at least one stored term of each mention passes, so that only the records near those need be read."""
+    stems, prefixes = set(), set()
+    for phrase in _phrases(expression):
+        # The longest word is likely the rarest.
+        if whole := phrase.words[:-1] if phrase.prefix else phrase.words:
+            stems.add(stem(max(whole, key=len)))
+        else:
+            prefixes.add(phrase.words[0])
+
+    def may_begin(prefix: str, term: str) -> bool:
+        # A stem is the start of its word, except perhaps for its last two letters.
+        return term.startswith(prefix) or prefix.startswith(term[:-2] or term[0])
+
+    return lambda term: term in stems or any(may_begin(prefix, term) for prefix in prefixes)
+
+
+def _phrases(expression: Expression) -> Iterator[Phrase]:
+    if isinstance(expression, Phrase):
+        yield expression
+        return
+    for part in expression.choices if isinstance(expression, AnyOf) else expression.wanted + expression.unwanted:
+        yield from _phrases(part)
 
 
 def _grammar() -> pp.ParserElement:

@@ -2,8 +2,8 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass
 from itertools import accumulate
+from typing import NamedTuple
 
 from framelore.ingest.observations import Record, Utterance
 from framelore.memory.expression import AnyOf, Expression, Phrase
@@ -17,8 +17,7 @@ PHRASE_PAUSE = 3.0
 CONTEXT_WORDS = 10
 
 
-@dataclass(frozen=True)
-class _Token:
+class _Token(NamedTuple):
     folded: str
     record: Record
     start: float
@@ -64,7 +63,7 @@ class Script:
         pieces = [(word.text, word.start, word.end) for word in words] or [(record.text, record.start, record.end)]
         text = "".join(piece[0] for piece in pieces)
         ends = list(accumulate(len(piece[0]) for piece in pieces))
-        for match in WORD.finditer(text):
+        for match in WORD.finditer(text, concurrent=False):
             start, end = pieces[bisect_right(ends, match.start())][1], pieces[bisect_left(ends, match.end())][2]
             first, last = offset + match.start(), offset + match.end()
             self._tokens.append(_Token(fold(match[0]), record, start, end, first, last, run))

@@ -1,8 +1,8 @@
 """The reading side of the store, which joins the journal and the tables. No result depends on which holds a record."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
-from math import inf, log
+from math import inf
 from typing import cast
 
 import numpy as np
@@ -12,16 +12,11 @@ import pyarrow.compute as pc
 from framelore.ingest.observations import Record
 from framelore.memory.columns import R, from_table, table_name
 from framelore.memory.ledger import Held, Ledger
+from framelore.memory.ranking import TERMS, best_matches, near_terms
 from framelore.memory.tables import Rows
 from framelore.memory.terms import terms
 from framelore.memory.window import Window
 from framelore.models.skills import Vector
-
-# BM25's usual constants: how soon repeats of a word stop counting, and how much a long text is held against it.
-SATURATION = 1.2
-LENGTH_WEIGHT = 0.75
-
-_TERMS = pa.schema({"id": pa.string(), "terms": pa.list_(pa.string())})
 
 
 class Reader:
@@ -61,18 +56,13 @@ class Reader:
             reach *= 4
 
     def match_words(self, kind: type[R], text: str, window: Window, limit: int) -> list[tuple[R, float]]:
-        held = self._ledger.held(kind, window.streams)
-        loose = {record.id: record for record in self._loose(kind, held, window)}
-        texts = pa.table({"id": list(loose), "terms": [terms(record.text) for record in loose.values()]}, _TERMS)
-        if not self._in_memory(kind, held, window):
-            stored = self._tables.scan(table_name(kind), Rows(window, settled=True), _TERMS.names).cast(_TERMS)
-            outranked = pc.field("id").isin(pa.array([*held.waiting, *loose], pa.string()))
-            texts = pa.concat_tables([texts, stored.filter(~outranked)])
-        scored = pa.table({"id": texts["id"], "score": _bm25(texts["terms"].combine_chunks(), terms(text))})
-        best = scored.filter(pc.field("score") > 0).sort_by([("score", "descending"), ("id", "ascending")])[:limit]
-        scores = dict(zip(best["id"].to_pylist(), best["score"].to_pylist(), strict=True))
-        records = loose | {r.id: r for r in _seen(self.get(kind, [key for key in scores if key not in loose]), window)}
-        return [(records[key], score) for key, score in scores.items() if key in records]
+        rows, loose = self._terms(kind, window)
+        scores = best_matches(rows, terms(text), limit)
+        return [(record, scores[record.id]) for record in self._fetch(kind, list(scores), loose, window)]
+
+    def around_words(self, kind: type[R], wanted: Callable[[str], bool], window: Window, seconds: float) -> list[R]:
+        rows, loose = self._terms(kind, window)
+        return _by_start(self._fetch(kind, near_terms(rows, wanted, seconds), loose, window))
 
     def nearest(self, kind: type[R], vector: Vector, window: Window, limit: int) -> list[tuple[R, float]]:
         if limit <= 0:
@@ -81,9 +71,25 @@ class Reader:
         records = {record.id: record for record in self._loose(kind, held, window)}
         if not self._in_memory(kind, held, window):
             ids = self._tables.nearest(table_name(kind), Rows(window, settled=True), vector, limit + len(held.waiting))
-            records |= {record.id: record for record in _seen(self.get(kind, ids), window)}
+            records |= {record.id: record for record in self._fetch(kind, ids, records, window)}
         scored = [(record, _cosine(record.vector, vector)) for record in records.values() if record.vector is not None]
         return sorted(scored, key=lambda pair: (-pair[1], pair[0].id))[:limit]
+
+    def _terms(self, kind: type[R], window: Window) -> tuple[pa.Table, dict[str, R]]:
+        """A row of TERMS for each record in the window, and those of the records that are at hand."""
+        held = self._ledger.held(kind, window.streams)
+        loose = {record.id: record for record in self._loose(kind, held, window)}
+        rows = pa.Table.from_pylist([vars(record) | {"terms": terms(record.text)} for record in loose.values()], TERMS)
+        if not self._in_memory(kind, held, window):
+            stored = self._tables.scan(table_name(kind), Rows(window, settled=True), TERMS.names).cast(TERMS)
+            outranked = pc.field("id").isin(pa.array([*held.waiting, *loose], pa.string()))
+            rows = pa.concat_tables([rows, stored.filter(~outranked)])
+        return rows, loose
+
+    def _fetch(self, kind: type[R], ids: Sequence[str], loose: dict[str, R], window: Window) -> list[R]:
+        stored: list[R] = _seen(self.get(kind, [key for key in ids if key not in loose]), window)
+        records = loose | {record.id: record for record in stored}
+        return [records[key] for key in ids if key in records]
 
     def _in_memory(self, kind: type[R], held: Held, window: Window) -> bool:
         return held.horizon == -inf or window.since > held.horizon or table_name(kind) not in self._tables.kinds
@@ -129,22 +135,3 @@ def _by_start(records: Iterable[R]) -> list[R]:
 
 def _cosine(one: Vector, other: Vector) -> float:
     return float(one @ other / (np.linalg.norm(one) * np.linalg.norm(other) or 1))
-
-
-def _bm25(texts: pa.ListArray, query: Sequence[str]) -> np.ndarray:
-    """A word's rarity is taken from these texts alone, so that nothing stored later changes a past ranking."""
-    scores = np.zeros(len(texts))
-    all_terms, owners = pc.list_flatten(texts), pc.list_parent_indices(texts).to_numpy()
-    if not len(all_terms):
-        return scores
-    lengths = np.bincount(owners, minlength=len(texts))
-    damping = SATURATION * (1 - LENGTH_WEIGHT + LENGTH_WEIGHT * lengths / lengths.mean())
-    wanted = sorted(set(query))
-    positions = pc.fill_null(pc.index_in(all_terms, pa.array(wanted, pa.string())), -1).to_numpy()
-    owners, positions = owners[positions >= 0], positions[positions >= 0]
-    for position in np.unique(positions):
-        counts = np.bincount(owners[positions == position], minlength=len(texts))
-        holders = np.count_nonzero(counts)
-        rarity = log(1 + (len(texts) - holders + 0.5) / (holders + 0.5))
-        scores += rarity * counts * (SATURATION + 1) / (counts + damping)
-    return scores

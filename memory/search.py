@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from framelore.ingest.observations import Crop, KeyFrame, Record, ScreenText, Utterance
-from framelore.memory.expression import Expression, parse_expression
+from framelore.memory.expression import Expression, parse_expression, telltale
 from framelore.memory.hits import Hit
 from framelore.memory.mentions import NEAR_SECONDS, Script
 from framelore.memory.records import Caption
 from framelore.memory.store import Store
-from framelore.memory.transcript import transcript
+from framelore.memory.transcript import told_once, transcript
 from framelore.memory.window import Window
 from framelore.models.calls import Models
 from framelore.models.skills import Image, Vector
@@ -68,8 +68,9 @@ async def search_exact(store: Store, expression: str, window: Window) -> list[Hi
     """Every mention in speech, subtitles and text on screen, in time order. Raises InputError on a bad expression."""
     parsed = await asyncio.to_thread(parse_expression, expression)
     around = replace(window, since=window.since - NEAR_SECONDS, until=window.until + NEAR_SECONDS)
-    records = [*await transcript(store, around), *await store.read(ScreenText, around)]
-    hits = await asyncio.to_thread(_mentions, parsed, records)
+    spoken = await store.around_words(Utterance, telltale(parsed), around, NEAR_SECONDS)
+    shown = await store.around_words(ScreenText, telltale(parsed), around, 0)
+    hits = await asyncio.to_thread(_mentions, parsed, spoken, shown)
     return [hit for hit in hits if hit.end >= window.since and hit.start <= window.until]
 
 
@@ -85,10 +86,12 @@ def fuse(*rankings: Sequence[tuple[Record, float]]) -> list[Hit]:
 
 
 async def _without_doubles(store: Store, hits: Sequence[Hit], window: Window) -> list[Hit]:
-    """Drop speech that subtitles stand for."""
+    """Where subtitles were found, drop the speech that subtitles stand for."""
+    utterances = [hit.record for hit in hits if isinstance(hit.record, Utterance)]
+    subtitled = {utterance.stream for utterance in utterances if utterance.source == "subtitles"}
     kept = []
     for hit in hits:
-        if isinstance(hit.record, Utterance) and hit.record.source == "speech":
+        if isinstance(hit.record, Utterance) and hit.record.source == "speech" and hit.record.stream in subtitled:
             told = await transcript(store, Window((hit.record.stream,), hit.start, hit.end, window.at))
             if all(utterance.id != hit.record.id for utterance in told):
                 continue
@@ -111,9 +114,9 @@ def _may_be_english(record: Record) -> bool:
     return not isinstance(record, Utterance) or record.language[:2] in ("en", "")
 
 
-def _mentions(expression: Expression, records: Sequence[Record]) -> list[Hit]:
-    by_stream = defaultdict(list)
-    for record in records:
+def _mentions(expression: Expression, spoken: Sequence[Utterance], shown: Sequence[ScreenText]) -> list[Hit]:
+    by_stream: defaultdict[str, list[Record]] = defaultdict(list)
+    for record in [*told_once(spoken), *shown]:
         by_stream[record.stream].append(record)
     hits = [hit for own in by_stream.values() for hit in Script(own).find(expression)]
     return sorted(hits, key=lambda hit: (hit.start, hit.record.stream))

@@ -100,6 +100,12 @@ class Store:
         """Those that share words with the text, best first, with their BM25 scores."""
         return await _run(self._readers, self._reader.match_words, kind, text, window, limit)
 
+    async def around_words(
+        self, kind: type[R], wanted: Callable[[str], bool], window: Window, seconds: float
+    ) -> list[R]:
+        """Of what `read` gives, those within so many seconds of one that holds a wanted term (see terms.py)."""
+        return await _run(self._readers, self._reader.around_words, kind, wanted, window, seconds)
+
     async def nearest(self, kind: type[R], vector: Vector, window: Window, limit: int) -> list[tuple[R, float]]:
         """Those whose vectors are closest, best first, with their cosines."""
         return await _run(self._readers, self._reader.nearest, kind, vector, window, limit)

@@ -22,16 +22,18 @@ async def transcript(store: Store, window: Window) -> list[Utterance]:
     speech = [utterance for utterance in found if utterance.source == "speech"]
     if not speech:
         return found
+    # A subtitle just outside the window may cover speech that reaches into it.
     since, until = speech[0].start - SUBTITLE_SLACK, max(utterance.end for utterance in speech) + SUBTITLE_SLACK
-    around = await store.read(Utterance, replace(window, since=since, until=until))
-    spoken = unsubtitled(speech, [utterance for utterance in around if utterance.source == "subtitles"])
-    inside = [utterance for utterance in spoken if utterance.end >= window.since and utterance.start <= window.until]
-    subtitles = [utterance for utterance in found if utterance.source == "subtitles"]
-    return sorted([*subtitles, *inside], key=lambda utterance: (utterance.start, utterance.id))
+    for edge in (replace(window, since=since, until=window.since), replace(window, since=window.until, until=until)):
+        if edge.since < edge.until:
+            found += await store.read(Utterance, edge)
+    told = told_once(list({utterance.id: utterance for utterance in found}.values()))
+    return [utterance for utterance in told if utterance.end >= window.since and utterance.start <= window.until]
 
 
-def unsubtitled(speech: Sequence[Utterance], subtitles: Sequence[Utterance]) -> list[Utterance]:
-    """The stretches of speech that no subtitle covers. Each keeps the id of its utterance."""
+def told_once(utterances: Sequence[Utterance]) -> list[Utterance]:
+    """The subtitles, and the stretches of speech that none covers, by start. A stretch keeps its utterance's id."""
+    subtitles = [utterance for utterance in utterances if utterance.source == "subtitles"]
     shown: defaultdict[str, list[float]] = defaultdict(list)
     for cue in sorted(subtitles, key=lambda cue: cue.start):
         edges, start, end = shown[cue.stream], cue.start - SUBTITLE_SLACK, cue.end + SUBTITLE_SLACK
@@ -39,11 +41,14 @@ def unsubtitled(speech: Sequence[Utterance], subtitles: Sequence[Utterance]) -> 
             edges[-1] = max(edges[-1], end)
         else:
             edges += [start, end]
-    return [part for utterance in speech for part in _uncovered(utterance, shown[utterance.stream])]
+    spoken = [part for each in utterances if each.source == "speech" for part in _uncovered(each, shown[each.stream])]
+    return sorted([*subtitles, *spoken], key=lambda utterance: (utterance.start, utterance.id))
 
 
 def _uncovered(utterance: Utterance, edges: list[float]) -> list[Utterance]:
     """`edges` are the starts and ends, in turn, of the times when a subtitle is shown."""
+    if not edges:
+        return [utterance]
     middles = [(word.start + word.end) / 2 for word in utterance.words] or [(utterance.start + utterance.end) / 2]
     hidden = [bisect_right(edges, middle) % 2 == 1 for middle in middles]
     if not any(hidden):

@@ -116,6 +116,14 @@ async def test_only_a_live_backlog_is_thinned(store, live):
     assert captions[-1].start > 500
 
 
+async def test_a_live_stream_that_keeps_breaking_off_is_not_captioned_at_each_return(store):
+    for start in range(0, 60, 3):
+        await store.put([*key_frame(start, "first"), watched(start, start + 2, live=True)])
+    starts = [each.start for each in await caption(store, 60, step=3)]
+    assert len(starts) >= 4
+    assert all(later - earlier >= 10 for earlier, later in pairwise(starts))
+
+
 async def test_a_failed_caption_is_tried_again_a_period_later(store):
     await film(store, [(0, "first")], 40)
     replies = iter([fail, describe])

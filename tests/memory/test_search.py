@@ -44,7 +44,7 @@ async def test_search_finds_by_shared_words_and_by_meaning(store):
 
 
 async def test_the_reranker_orders_english_and_leaves_other_languages_their_places(store):
-    await store.put([said(0, "parcel", language="de"), said(10, "parcel here"), shown(20, 30, "parcel by the gate")])
+    await store.put([said(0, "parcel", language="de"), said(10, "parcel here"), said(20, "parcel by the gate")])
     hits = await search_text(store, reranker(gate=5, here=1), "parcel", Window(), 10)
     assert [hit.text for hit in hits] == ["parcel", "parcel by the gate", "parcel here"]
     assert hits[0].score > hits[1].score > hits[2].score
@@ -94,7 +94,11 @@ NEWS = [
     said(90, "we walk"),
     said(99, "out of Straße"),
     shown(120, 130, "RAIL\nstrike's end"),
-    replace(said(150, "x"), words=(Word("東京", 150, 151), Word("都に", 151, 152), Word("行く", 152, 153)), end=153),
+    replace(
+        said(150, "東京都に行く"),
+        words=(Word("東京", 150, 151), Word("都に", 151, 152), Word("行く", 152, 153)),
+        end=153,
+    ),
 ]
 
 
@@ -111,6 +115,8 @@ NEWS = [
         ('strike OR "rail strike"', [0.5, 1.5, 31, 120]),
         ("hunger OR (strike NOT began NOT rail)", [30.5]),
         ("strik*", [0.5, 2, 31, 60, 120]),
+        ("striker* OR huNGer*", [30.5, 60]),
+        ('"plan to wa*"', [60.5]),
         ("京都", [150]),
         ("trike OR or OR ORDER", []),
     ],
@@ -118,6 +124,13 @@ NEWS = [
 async def test_exact_search_lists_every_mention(store, expression, starts):
     await store.put(NEWS)
     assert [hit.start for hit in await search_exact(store, expression, Window())] == starts
+
+
+@pytest.mark.parametrize("word", ["dying", "nationalization", "happily", "running", "a"])
+async def test_every_prefix_of_a_word_finds_it_whatever_its_stem(store, word):
+    await store.put([said(0, word)])
+    for length in range(1, len(word) + 1):
+        assert len(await search_exact(store, f"{word[:length]}*", Window())) == 1
 
 
 async def test_a_mention_has_its_word_times_and_context_across_utterances(store):

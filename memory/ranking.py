@@ -1,0 +1,62 @@
+"""Finds words in the `terms` column of many rows at once."""
+
+from collections.abc import Callable, Sequence
+from math import log
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+# BM25's usual constants: how soon repeats of a word stop counting, and how much a long text is held against it.
+SATURATION = 1.2
+LENGTH_WEIGHT = 0.75
+
+TERMS = pa.schema(
+    {
+        "id": pa.string(),
+        "stream": pa.string(),
+        "start": pa.float64(),
+        "end": pa.float64(),
+        "terms": pa.list_(pa.string()),
+    }
+)
+
+
+def best_matches(rows: pa.Table, query: Sequence[str], limit: int) -> dict[str, float]:
+    """Ids with their BM25 scores. Rarity is taken from these rows alone, so nothing later changes a past ranking."""
+    all_terms, owners = _flatten(rows)
+    if not len(all_terms):
+        return {}
+    lengths = np.bincount(owners, minlength=len(rows))
+    damping = SATURATION * (1 - LENGTH_WEIGHT + LENGTH_WEIGHT * lengths / lengths.mean())
+    positions = pc.fill_null(pc.index_in(all_terms, pa.array(sorted(set(query)), pa.string())), -1).to_numpy()
+    owners, positions = owners[positions >= 0], positions[positions >= 0]
+    scores = np.zeros(len(rows))
+    for position in np.unique(positions):
+        counts = np.bincount(owners[positions == position], minlength=len(rows))
+        holders = np.count_nonzero(counts)
+        rarity = log(1 + (len(rows) - holders + 0.5) / (holders + 0.5))
+        scores += rarity * counts * (SATURATION + 1) / (counts + damping)
+    scored = pa.table({"id": rows["id"], "score": scores}).filter(scores > 0)
+    best = scored.sort_by([("score", "descending"), ("id", "ascending")])[:limit]
+    return dict(zip(best["id"].to_pylist(), best["score"].to_pylist(), strict=True))
+
+
+def near_terms(rows: pa.Table, wanted: Callable[[str], bool], seconds: float) -> list[str]:
+    """The ids of the rows that hold a wanted term, or lie within so many seconds of one that does in their stream."""
+    all_terms, owners = _flatten(rows)
+    found = pa.array(filter(wanted, all_terms.unique().to_pylist()), pa.string())
+    holders = rows.take(np.unique(owners[pc.is_in(all_terms, found).to_numpy(zero_copy_only=False)]))
+    ids = []
+    for stream in holders["stream"].unique().to_pylist():
+        own, anchors = (table.filter(pc.field("stream") == stream) for table in (rows, holders.sort_by("start")))
+        begun = np.searchsorted(anchors["start"].to_numpy(), own["end"].to_numpy() + seconds, side="right")
+        reach = np.maximum.accumulate(anchors["end"].to_numpy())[begun - 1] + seconds
+        ids += own["id"].filter((begun > 0) & (reach >= own["start"].to_numpy())).to_pylist()
+    return ids
+
+
+def _flatten(rows: pa.Table) -> tuple[pa.Array, np.ndarray]:
+    """Every term, and the number of its row."""
+    texts = rows["terms"].combine_chunks()
+    return pc.list_flatten(texts), pc.list_parent_indices(texts).to_numpy()
