@@ -77,7 +77,8 @@ class Captions:
             self._holds, self._standing = False, None
             self._open(stretch.start)
         window = Window((self._stream,), stretch.start, stretch.end)
-        changes = [*await self._store.read(KeyFrame, window), *await self._store.read(Scene, window)]
+        frames, scenes = await self._store.read(KeyFrame, window), await self._store.read(Scene, window)
+        changes: list[KeyFrame | Scene] = [*frames, *scenes]
         for change in sorted(changes, key=lambda change: change.start):
             if stretch.start <= change.start < stretch.end:
                 await self._caption_until(change.start)

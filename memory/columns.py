@@ -85,9 +85,11 @@ def vector_widths(table: pa.Table) -> dict[str, int]:
     return {field.name: field.type.list_size for field in table.schema if pa.types.is_fixed_size_list(field.type)}
 
 
-@cache
-def _columns(kind: type) -> dict[str, Column]:
+def _derive_columns(kind: type) -> dict[str, Column]:
     return {name: _column(hint) for name, hint in get_type_hints(kind).items()}
+
+
+_columns: Callable[[type], dict[str, Column]] = cache(_derive_columns)
 
 
 def _vectors(cells: pa.FixedSizeListArray) -> list[np.ndarray | None]:

@@ -54,7 +54,7 @@ async def search_text(
 
 async def search_pictures(store: Store, models: Models, query: str | Image, window: Window, limit: int) -> list[Hit]:
     """The key frames, and the best crop of each sighting, that are most like the words or the example."""
-    if not (await store.latest(KeyFrame, window, 1) or await store.latest(Crop, window, 1)):
+    if not await store.latest(KeyFrame, window, 1) and not await store.latest(Crop, window, 1):
         return []
     vectors: Vector = await (models.embed_phrases([query]) if isinstance(query, str) else models.embed_images([query]))
     best: dict[str, Hit] = {}
