@@ -36,7 +36,8 @@ MAX_SECONDS = 28.0
 
 class Step(NamedTuple):
     samples: Samples
-    voiced: bool
+    voice: float
+    """Silero's chance of one."""
     sounding: bool
 
 
@@ -55,13 +56,16 @@ class Passage:
     def samples(self) -> Samples:
         return np.concatenate([step.samples for step in self.steps])
 
-    def voiced_times(self, since: float, until: float) -> list[float]:
+    def voiced_times(self, since: float, until: float, chance: float = VOICE_CHANCE) -> list[float]:
         """When each step with a voice starts. All these times count from the passage's start."""
-        indexes = range(max(0, round(since / STEP_SECONDS)), min(len(self.steps), round(until / STEP_SECONDS)))
-        return [index * STEP_SECONDS for index in indexes if self.steps[index].voiced]
+        return [index * STEP_SECONDS for index in self._between(since, until) if self.steps[index].voice >= chance]
 
-    def voiced_seconds(self, since: float, until: float) -> float:
-        return len(self.voiced_times(since, until)) * STEP_SECONDS
+    def voiced_seconds(self, since: float, until: float, chance: float = VOICE_CHANCE) -> float:
+        return len(self.voiced_times(since, until, chance)) * STEP_SECONDS
+
+    def other_sound_seconds(self, since: float, until: float) -> float:
+        steps = (self.steps[index] for index in self._between(since, until))
+        return sum(step.sounding and step.voice < VOICE_CHANCE for step in steps) * STEP_SECONDS
 
     @property
     def has_voice(self) -> bool:
@@ -69,7 +73,10 @@ class Passage:
 
     @property
     def may_hold_speech(self) -> bool:
-        return self.has_voice or sum(step.sounding for step in self.steps) * STEP_SECONDS >= MIN_SOUND_SECONDS
+        return self.has_voice or self.other_sound_seconds(0, self.seconds) >= MIN_SOUND_SECONDS
+
+    def _between(self, since: float, until: float) -> range:
+        return range(max(0, round(since / STEP_SECONDS)), min(len(self.steps), round(until / STEP_SECONDS)))
 
 
 class SoundGate:
@@ -90,7 +97,7 @@ class SoundGate:
         for row, chance, level in zip(rows, self._voice.chances(rows), _band_levels(rows), strict=True):
             self._levels.append(level)
             sounding = level >= max(AUDIBLE_DB, min(self._levels) + RISE_DB)
-            steps.append(Step(row, bool(chance >= VOICE_CHANCE), sounding))
+            steps.append(Step(row, float(chance), sounding))
         return steps
 
 
@@ -120,7 +127,7 @@ class PassageCutter:
         """Return the passage that this step ends, if any. It is held until `drop` is called."""
         padding = round(PADDING_SECONDS / STEP_SECONDS)
         self._steps.append(step)
-        if step.voiced or step.sounding:
+        if step.voice >= VOICE_CHANCE or step.sounding:
             self._lively_until = len(self._steps)
         if not self._lively_until:
             self._drop_steps(max(0, len(self._steps) - padding))

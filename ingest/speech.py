@@ -36,8 +36,6 @@ USUAL_LANGUAGE_BONUS = 0.3
 WORDS_FOR_A_LANGUAGE = 4
 """Fewer don't tell which language the stream is in."""
 MAX_SECOND_LISTENINGS = 2
-MIN_SAVED_SECONDS = 1.0
-"""A stretch that is nearly the whole passage would only be heard the same way again."""
 
 
 class Unheard(ModelError):
@@ -136,9 +134,8 @@ class Listener:
         words = words_of(segments)
         until = clean_break(words, passage.seconds) if passage.cut_short else passage.seconds
         for start, end in missed_stretches(words, passage, until)[:MAX_SECOND_LISTENINGS]:
-            if end - start < passage.seconds - MIN_SAVED_SECONDS:
-                heard = await self._transcribe(passage, start, end)
-                segments += [segment for segment in heard if not is_echo(segment.words, words)]
+            heard = await self._transcribe(passage, start, end)
+            segments += [segment for segment in heard if not is_echo(segment.words, words)]
         return sorted(segments, key=lambda segment: segment.words[0].start), until
 
     async def _transcribe(self, passage: Passage, start: float, end: float) -> list[SpeechSegment]:
@@ -146,7 +143,7 @@ class Listener:
         segments = await self._models.transcribe(samples, self._settings.languages, self._settings.vocabulary)
         if segments and passage.has_voice and self._doubts_language(segments[0]):
             usual = await self._models.transcribe(samples, (self._language,), self._settings.vocabulary)
-            if usual and _score(usual[0]) + USUAL_LANGUAGE_BONUS >= _score(segments[0]):
+            if usual and reading_score(usual[0]) + USUAL_LANGUAGE_BONUS >= reading_score(segments[0]):
                 segments = usual
         shifted = [
             replace(segment, words=tuple(replace(w, start=start + w.start, end=start + w.end) for w in segment.words))
@@ -188,10 +185,6 @@ class Listener:
     def _hand_over(self) -> list[Record]:
         due, self._due = self._due, []
         return due
-
-
-def _score(segment: SpeechSegment) -> float:
-    return reading_score(segment.log_probability, segment.language_probability)
 
 
 def from_cue(stream: str, cue: Cue) -> Utterance:

@@ -2,16 +2,16 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from statistics import fmean
+from itertools import pairwise
+from statistics import fmean, median
 
 from rapidfuzz.fuzz import partial_ratio
 from rapidfuzz.utils import default_process
 
-from framelore.ingest.passages import MIN_VOICE_SECONDS, PADDING_SECONDS, STEP_SECONDS, Passage
+from framelore.ingest.passages import MIN_VOICE_SECONDS, PADDING_SECONDS, STEP_SECONDS, VOICE_CHANCE, Passage
 from framelore.models.skills import SpeechSegment, Word
-from framelore.models.whisper import LOOP_COMPRESSION
+from framelore.models.whisper import SENTENCE_ENDS
 
-SENTENCE_ENDS = tuple(".?!…。？！؟।")
 MIN_UTTERANCE_SECONDS = 4.0
 """A shorter sentence stays with the next, since search finds little in a few words."""
 BREAK_SECONDS = 2.0
@@ -26,15 +26,26 @@ MIN_LOG_PROBABILITY = -1.0
 MIN_WORD_PROBABILITY = 0.5
 MIN_LANGUAGE_PROBABILITY = 0.6
 """Whisper's four signs of real speech. Each one alone fails: on an accent, a lone word, or a loop over music."""
-SIGNS_WITH_A_VOICE = 2
-"""How many of them must agree where Silero heard a voice under the words. Elsewhere all must."""
+SURROUNDING_SECONDS = 2.0
+"""A fifth sign is that this far around the words there is more voice than other sound."""
+SIGNS_BY_VOICE = ((0.9, 2), (VOICE_CHANCE, 3))
+"""How many signs must agree where Silero is that sure of a voice under the words."""
+SIGNS_WITHOUT_VOICE = 4
 VOICED_SHARE = 0.25
-STRAY_PROBABILITY = 0.1
+"""Of the words' time."""
+STRAY_PROBABILITY = 0.05
 """Words that are on average less likely than this were only the least bad way to end the decoding."""
+LOOP_COMPRESSION = 2.4
+"""Text that compresses better than this repeats itself. It is OpenAI's own limit."""
+WORD_SECONDS = (0.03, 1.5)
+"""The range of a real sentence's median word. Invented words pile up on one instant, or drag over a whole noise."""
 MISSED_VOICE_SECONDS = 0.4
 """This much voice under no word is listened to again."""
 WORD_MARGIN_SECONDS = 0.3
 """How far off a word's times may be."""
+MIN_SAVED_SECONDS = 1.0
+"""A stretch that is nearly the whole passage would only be misheard again, so it is heard in two halves."""
+MIN_HALVED_VOICE_SECONDS = 3.0
 SAME_WORDS = 80
 """Percent alike."""
 
@@ -55,17 +66,22 @@ def _is_believed(segment: SpeechSegment, passage: Passage) -> bool:
     words = segment.words
     if not any(character.isalnum() for character in text_of(words)) or segment.compression > LOOP_COMPRESSION:
         return False
+    if not WORD_SECONDS[0] <= median(word.end - word.start for word in words) <= WORD_SECONDS[1]:
+        return False
     probability = fmean(word.probability for word in words)
+    around = (words[0].start - SURROUNDING_SECONDS, words[-1].end + SURROUNDING_SECONDS)
     signs = [
         segment.no_speech <= MAX_NO_SPEECH,
         segment.log_probability >= MIN_LOG_PROBABILITY,
         probability >= MIN_WORD_PROBABILITY,
         segment.language_probability >= MIN_LANGUAGE_PROBABILITY,
+        passage.voiced_seconds(*around) > passage.other_sound_seconds(*around),
     ]
-    voiced = passage.voiced_seconds(words[0].start, words[-1].end)
-    if voiced >= max(MIN_VOICE_SECONDS, VOICED_SHARE * sum(word.end - word.start for word in words)):
-        return probability >= STRAY_PROBABILITY and sum(signs) >= SIGNS_WITH_A_VOICE
-    return all(signs)
+    enough = max(MIN_VOICE_SECONDS, VOICED_SHARE * sum(word.end - word.start for word in words))
+    for chance, needed in SIGNS_BY_VOICE:
+        if passage.voiced_seconds(words[0].start, words[-1].end, chance) >= enough:
+            return probability >= STRAY_PROBABILITY and sum(signs) >= needed
+    return sum(signs) >= SIGNS_WITHOUT_VOICE
 
 
 def missed_stretches(words: Sequence[Word], passage: Passage, until: float) -> list[tuple[float, float]]:
@@ -77,7 +93,13 @@ def missed_stretches(words: Sequence[Word], passage: Passage, until: float) -> l
         times = passage.voiced_times(since, min(to, until))
         if len(times) * STEP_SECONDS >= MISSED_VOICE_SECONDS:
             start = max(times[0] - PADDING_SECONDS, since - WORD_MARGIN_SECONDS, 0)
-            found.append((len(times), start, min(times[-1] + PADDING_SECONDS, to + WORD_MARGIN_SECONDS, until)))
+            end = min(times[-1] + PADDING_SECONDS, to + WORD_MARGIN_SECONDS, until)
+            if end - start < passage.seconds - MIN_SAVED_SECONDS:
+                found.append((len(times), start, end))
+            elif len(times) * STEP_SECONDS >= MIN_HALVED_VOICE_SECONDS:
+                middle = times[len(times) // 4 : -len(times) // 4]
+                cut = fmean(max(pairwise(middle), key=lambda pair: pair[1] - pair[0]))
+                return [(start, cut), (cut, end)]
     return [(start, end) for _, start, end in sorted(found, reverse=True)]
 
 
@@ -89,9 +111,13 @@ def is_echo(heard: Sequence[Word], words: Sequence[Word]) -> bool:
 
 
 def on_stream_time(word: Word, passage: Passage) -> Word:
-    """Whisper stretches a word back over the silence before it, so it starts where the voice does."""
-    end = min(word.end, passage.seconds)
-    start = min(passage.voiced_times(word.start, end), default=min(word.start, end))
+    """Whisper stretches a word over the pause beside it, so it is narrowed to its longest run of voice."""
+    start, end = min(word.start, passage.seconds), min(word.end, passage.seconds)
+    if times := passage.voiced_times(start, end):
+        breaks = [index for index, (a, b) in enumerate(pairwise(times), 1) if b - a > WORD_MARGIN_SECONDS]
+        run = max((times[first:last] for first, last in pairwise([0, *breaks, len(times)])), key=len)
+        start = max(start, run[0])
+        end = end if end - run[-1] <= WORD_MARGIN_SECONDS else run[-1] + STEP_SECONDS
     return replace(word, start=passage.start + start, end=passage.start + end)
 
 

@@ -187,7 +187,9 @@ DOUBTS = [{"no_speech": 0.7}, {"log_probability": -1.3}, {"language_probability"
     [
         ({}, True, True),
         *((doubt, True, False) for doubt in DOUBTS),
-        (DOUBTS[0] | DOUBTS[1] | DOUBTS[2], False, False),
+        (DOUBTS[0] | DOUBTS[1] | DOUBTS[2], True, False),
+        (DOUBTS[0] | DOUBTS[1] | DOUBTS[2] | {"words": (Word(" Thanks", 0.5, 1.5, 0.3),)}, False, False),
+        ({"words": (Word(" la", 0.5, 1.5), Word(" la", 1.5, 1.5), Word(" la", 1.5, 1.5))}, False, False),
         ({"compression": 9}, False, False),
         ({"words": (Word(" You", 0.5, 1.5, 0.02),)}, False, False),
         ({"words": (Word(" ♪", 0.5, 1.5),)}, False, False),
@@ -210,6 +212,19 @@ async def test_a_voice_that_the_model_skipped_is_listened_to_again():
     utterances = await ear.hear_all(say(1, 2), quiet(1), say(33, 44, 55), quiet(1), say(6))
     assert [(u.text, u.language) for u in utterances] == [("w1 w2", "en"), ("w33 w44 w55", "de"), ("w6", "en")]
     assert utterances[1].start == pytest.approx(START + 2, abs=0.04)
+
+
+async def test_a_passage_on_which_the_model_loops_is_heard_in_halves():
+    ear = Ear(
+        lambda samples, *_: [replace(s, compression=9 if len(ear.calls) == 1 else 1) for s in read_tones(samples)]
+    )
+    assert numbers(await ear.hear_all(say(*range(20)))) == [str(number) for number in range(20)]
+
+
+async def test_a_word_that_is_stretched_over_a_pause_gets_the_time_of_its_voice():
+    ear = Ear(lambda *_: [SpeechSegment((Word(" w1", 0, 0.3), Word(" w2", 0.3, 1.8)), "en")])
+    (utterance,) = await ear.hear_all(say(1), quiet(0.9), say(2))
+    assert utterance.words[1].start == pytest.approx(START + 1.4, abs=0.04)
 
 
 async def test_words_with_wrong_times_are_not_heard_twice():
