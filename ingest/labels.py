@@ -17,7 +17,7 @@ UNASKED_CHANCE = 0.2
 """Stands in for the embedder's chance where there is no crop to show it."""
 CHANCE_WEIGHT = 0.6
 TO_BELIEVE, TO_GO_ON_BELIEVING = 0.88, 0.6
-"""The detector's steadiness plus the embedder's weighted chance. Lower keeps more small objects, and more that aren't."""
+"""The detector's steadiness plus the embedder's weighted chance. Lower keeps more small objects, and ghosts."""
 
 
 @dataclass(frozen=True)

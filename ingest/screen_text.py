@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from math import inf
 
-import cv2
-import numpy as np
 import structlog
 from rapidfuzz import fuzz
 
@@ -16,8 +14,9 @@ from framelore.ingest.boxes import overlap, region
 from framelore.ingest.gate import MIN_CELLS, Cells, Glance, covered
 from framelore.ingest.media import Frame
 from framelore.ingest.observations import Record, ScreenText, record_id
+from framelore.ingest.writing import writing_in
 from framelore.models.calls import ModelError, Models
-from framelore.models.skills import Box, Image, TextLine
+from framelore.models.skills import Box, TextLine
 
 log = structlog.get_logger()
 
@@ -28,14 +27,14 @@ SAME_WORDS = 88
 CHECK_SECONDS = 0.55
 """How often the picture is searched for writing. Writing must stand still for this long to be read."""
 READS_PER_SECOND, READS_BURST = 0.5, 10
-FRUITLESS_COST = 2.5
-"""A reading that finds no new words costs this many, and twice as many each time in a row, up to the whole burst."""
-PATIENCE_SECONDS = (10.0, 300.0)
-"""A changed picture with no sign of writing is read anyway after this long: at first, and at most."""
+FRUITLESS_COST = 3
+"""A reading that finds no new words counts as this many. Higher saves work, and misses more short titles."""
+PATIENCE_SECONDS = (5.0, 300.0)
+"""A changed picture with no sign of writing is read anyway after this long: in a new shot, and at most."""
 CHANGED_SHARE = 0.1
 """Of a line's box."""
-STROKE_CONTRAST = 45
-"""Levels of 255, between a letter and its ground."""
+SAME_OUTLINE = 0.8
+"""An overlap."""
 TICK_SECONDS = 2.5
 """A line whose digits alone change this soon after a reading is a counter, not news."""
 REVISE_SECONDS = 10
@@ -46,7 +45,7 @@ class TextWatcher:
         self._stream = stream
         self._models = models
         self._reads = Allowance(READS_PER_SECOND, READS_BURST)
-        self._fruitless = 0
+        self._patience = PATIENCE_SECONDS[0]
         self._open: ScreenText | None = None
         self._intact_at = -inf
         """When the open text was last known to be in view."""
@@ -55,9 +54,13 @@ class TextWatcher:
         """Where lines tick. They wake nothing, and make no new record."""
         self._read: Glance | None = None
         self._checked: Glance | None = None
+        self._writing: list[Box] = []
         self._waiting = False
+        """The open text may have changed, and has not been read again."""
 
-    async def see(self, frame: Frame, glance: Glance) -> list[Record]:
+    async def see(self, frame: Frame, glance: Glance, cut: bool) -> list[Record]:
+        if cut:
+            self._patience = PATIENCE_SECONDS[0]
         records: list[Record] = []
         if self._checked is None or frame.time - self._checked.time >= CHECK_SECONDS:
             wanted = await asyncio.to_thread(self._wants_reading, frame, glance)
@@ -87,11 +90,15 @@ class TextWatcher:
         self._waiting = any(_share(changed, line.box) > CHANGED_SHARE for line in self._lines)
         if changed.sum() < MIN_CELLS:
             return False
-        if frame.time - self._read.time >= min(PATIENCE_SECONDS[0] * 2**self._fruitless, PATIENCE_SECONDS[1]):
+        if frame.time - self._read.time >= self._patience:
             return True
         moving = glance.changed(self._checked)
-        places = [*(line.box for line in self._lines), *writing_in(frame.image)]
-        return any(_share(changed, box) > CHANGED_SHARE and _share(moving, box) < CHANGED_SHARE * 2 for box in places)
+        before, self._writing = self._writing, writing_in(frame.image)
+        places = [*(line.box for line in self._lines), *self._writing]
+        # Writing over a moving picture stands still when its outline does.
+        standing = [box for box in places if _share(moving, box) < 2 * CHANGED_SHARE]
+        standing += [box for box in self._writing if any(overlap(box, old) > SAME_OUTLINE for old in before)]
+        return any(_share(changed, box) > CHANGED_SHARE for box in standing)
 
     async def _take_reading(self, frame: Frame, glance: Glance) -> list[Record]:
         try:
@@ -107,8 +114,8 @@ class TextWatcher:
         same = _same_lines(*([x for x in some if not _within(x, self._clocks)] for some in (lines, self._lines)))
         fruitful = any(not any(_alike(line, old) for old in self._lines) for line in lines)
         self._lines, self._read, self._waiting = lines, glance, False
-        self._reads.spend(frame.time, 1 if fruitful else min(FRUITLESS_COST * 2**self._fruitless, READS_BURST))
-        self._fruitless = 0 if fruitful else min(self._fruitless + 1, 8)
+        self._reads.spend(frame.time, 1 if fruitful else FRUITLESS_COST)
+        self._patience = PATIENCE_SECONDS[0] if fruitful else min(self._patience * 3, PATIENCE_SECONDS[1])
         if same and self._open:
             return []
         records, self._open = self.peek(), None
@@ -123,22 +130,6 @@ class TextWatcher:
             )
             records.append(self._open)
         return records
-
-
-def writing_in(image: Image) -> list[Box]:
-    """Where a picture may hold a line of writing: a wide, dense run of upright strokes. It errs toward too many."""
-    width = 640
-    height = max(round(image.shape[0] * width / image.shape[1]), 1)
-    grey = cv2.cvtColor(cv2.resize(image, (width, height), interpolation=cv2.INTER_AREA), cv2.COLOR_RGB2GRAY)
-    strokes = (cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((1, 3), np.uint8)) > STROKE_CONTRAST).astype(np.uint8)
-    runs = cv2.morphologyEx(strokes, cv2.MORPH_CLOSE, np.ones((1, 21), np.uint8))
-    runs = cv2.morphologyEx(runs, cv2.MORPH_OPEN, np.ones((5, 25), np.uint8))
-    boxes = []
-    for left, top, across, down, filled in cv2.connectedComponentsWithStats(runs)[2][1:].tolist():
-        middle = strokes[top + down // 2, left : left + across]
-        if across > 2 * down and filled > 0.5 * across * down and np.count_nonzero(np.diff(middle)) >= 8:
-            boxes.append(Box(left / width, top / height, (left + across) / width, (top + down) / height))
-    return boxes
 
 
 def _share(cells: Cells, box: Box) -> float:

@@ -54,7 +54,7 @@ class Watcher:
                 }
                 records += await self._key_frames.see(frame, glance, {event for event in events if events[event]})
             if "screen_text" in self._stages:
-                records += await self._text.see(frame, glance)
+                records += await self._text.see(frame, glance, self._cut)
             self._time, self._cut = frame.time, False
             return records
 

@@ -4,7 +4,7 @@ import pytest
 
 from framelore.ingest.observations import ScreenText
 from framelore.models.skills import Box, TextLine
-from tests.ingest.stage import Actor, Stage
+from tests.ingest.stage import WIDTH, Actor, Stage, backdrop
 
 ONLY = {"stages": ["screen_text"]}
 
@@ -65,3 +65,19 @@ async def test_an_unsure_reading_is_no_text():
     stage = await screen(lambda time: ["lIlll i11"], score=0.6).play_all(3)
 
     assert stage.calls("read_screen") == 1 and not stage.all(ScreenText)
+
+
+async def test_a_title_over_a_moving_picture_is_read_at_once():
+    panorama = np.hstack([backdrop(seed) for seed in range(8)]) // 2
+
+    def film(time):
+        image = panorama[:, round(time * 60) :][:, :WIDTH].copy()
+        return cv2.putText(image, "Harbour news" * (time >= 5), (20, 110), cv2.FONT_HERSHEY_SIMPLEX, 0.6, (255,) * 3, 2)
+
+    def read(image):
+        return [TextLine("Harbour news", 0.99, Box(0.07, 0.65, 0.6, 0.8))] * (stage.time >= 5)
+
+    stage = Stage(setting=film, read_screen=read, settings=ONLY)
+    await stage.play_all(8)
+
+    assert [text.start for text in stage.all(ScreenText)] == [pytest.approx(6, abs=0.5)]
