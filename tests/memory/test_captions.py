@@ -1,3 +1,4 @@
+from contextlib import aclosing
 from itertools import pairwise
 
 import numpy as np
@@ -17,6 +18,7 @@ from framelore.memory.scenes import Scenes
 from framelore.memory.store import Store
 from framelore.memory.window import Window
 from framelore.models.calls import ModelError
+from framelore.models.served import ModelServers
 from framelore.models.skills import Box
 from tests.memory.stored import key_frame, plain_image, said, watched
 from tests.needs import footage
@@ -213,13 +215,25 @@ def test_a_caption_is_cut_to_whole_sentences(raw, whole):
     assert whole_sentences(raw) == whole
 
 
+async def frame_with_a_car():
+    async with aclosing(play_file(probe(footage("camera/car-detection.mp4")), 0, Settings().defaults)) as media:
+        async for frame in media:
+            if isinstance(frame, Frame) and frame.time >= 6.5:
+                return frame.image
+
+
 @pytest.mark.real
-async def test_the_real_model_captions_a_car(store, real_models):
-    media = play_file(probe(footage("camera/car-detection.mp4")), 0, Settings().defaults)
-    async for frame in media:
-        if isinstance(frame, Frame) and frame.time >= 6.5:
-            break
-    await media.aclose()
-    words = await Captioner("door", Settings(), store, real_models, ScriptedServed()).describe(0, frame.image, None)
+async def test_the_embedded_model_captions_a_car(store, real_models):
+    captioner = Captioner("door", Settings(), store, real_models, ScriptedServed())
+    words = await captioner.describe(0, await frame_with_a_car(), None)
     assert "car" in words.text.lower()
     assert words.text.endswith(".")
+
+
+@pytest.mark.real
+async def test_a_real_server_captions_a_car(store, llama_server, tmp_path):
+    settings, models = Settings(served=llama_server), scripted_models()
+    async with ModelServers(settings, models.workers, tmp_path / "tokens.json") as served:
+        words = await Captioner("door", settings, store, models, served).describe(0, await frame_with_a_car(), None)
+    assert words.made_by == "served"
+    assert "car" in words.text.lower()
