@@ -11,7 +11,7 @@ from framelore.ingest.coverage import CoverageLog
 from framelore.ingest.media import Cue, Frame, Media, Sense, Sound
 from framelore.ingest.observations import GapReason, Record
 from framelore.ingest.sight import Watcher
-from framelore.ingest.speech import Listener, from_cue
+from framelore.ingest.speech import Listener, Unheard, from_cue
 from framelore.models.calls import ModelError, Models, ModelUnavailable
 
 log = structlog.get_logger()
@@ -78,9 +78,11 @@ class Channel:
     async def _end_flow(self) -> None:
         if self._flowing:
             self._flowing = False
-            await self._step(self._organ.finish())
+            if not await self._step(self._organ.finish()):
+                # The records that were due when a model failed come with the next call.
+                await self._step(self._organ.finish())
 
-    async def _step(self, work: Awaitable[list[Record]], stretch: tuple[float, float] | None = None) -> None:
+    async def _step(self, work: Awaitable[list[Record]], stretch: tuple[float, float] | None = None) -> bool:
         gap: GapReason | None = None
         try:
             records = await work
@@ -91,10 +93,13 @@ class Channel:
             if str(error) != self._last_failure:
                 log.error("a model failed, which leaves a gap", stream=self._stream, cause=str(error))
             records, gap, self._last_failure = [], "failed", str(error)
+            if isinstance(error, Unheard):
+                stretch = (error.start, max(error.end, self._coverage.end or 0, *(stretch or ())))
         if stretch:
             records = [*records, *self._coverage.note(*stretch, gap)]
         if records:
             await self._observe(records)
+        return gap is None
 
 
 class Perception:

@@ -6,6 +6,8 @@ from hypothesis import settings
 from framelore.config.models import ModelSettings
 from framelore.models.calls import Models
 
+pytest_plugins = ["tests.llama"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 

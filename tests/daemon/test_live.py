@@ -1,0 +1,129 @@
+import asyncio
+import json
+import signal
+
+import aiomqtt
+import httpx
+import lancedb
+import pytest
+import websockets
+
+from tests.daemon.running import (
+    PATIENCE,
+    answers,
+    eventually,
+    framelore,
+    pictures_in,
+    serving,
+    socket_url,
+    spawned,
+    states,
+)
+from tests.daemon.test_transports import next_on, wait_until_online
+from tests.mediamtx import MediaMtx
+from tests.mosquitto import Mosquitto
+from tests.needs import footage, free_port
+
+pytestmark = pytest.mark.real
+
+
+async def assert_opens(http, answer):
+    evidence = answer["evidence"][0]
+    assert pictures_in((await http.get(evidence["frame"])).content) == 1
+    assert pictures_in((await http.get(evidence["clip"])).content) > 1
+
+
+async def next_event(socket, kind):
+    async with asyncio.timeout(PATIENCE):
+        while (event := json.loads(await socket.recv())).get("kind") != kind:
+            pass
+    return event
+
+
+async def test_cameras_on_rtsp_are_asked_over_mqtt_and_websocket_while_they_run(tmp_path):
+    port, data, log = free_port(), tmp_path / "data", tmp_path / "serve.log"
+    (config := tmp_path / "framelore.toml").write_text(
+        f'answers.deadline_seconds = {PATIENCE}\nstreams.news.stages = ["speech", "episodes"]'
+    )
+    with MediaMtx(tmp_path, password="hunter2") as server, Mosquitto(tmp_path) as broker:
+        sources = [
+            "door=" + server.publish(footage("camera/derived_returning_visitor.mp4"), "door", loop=True),
+            "news=" + server.publish(footage("speech_video/nasa_webb_cleanroom.mp4"), "news", loop=True),
+            "locked=" + server.url("door", password="letmein"),
+            f"unplugged=rtsp://127.0.0.1:{free_port()}/camera",
+        ]
+        flags = ["--port", port, "--mqtt", broker.url, "--data", data, "-c", config]
+        with spawned("serve", *sources, *flags, log=log) as daemon:
+            async with (
+                httpx.AsyncClient(base_url=f"http://127.0.0.1:{port}", timeout=PATIENCE) as http,
+                aiomqtt.Client("127.0.0.1", broker.port) as mqtt,
+            ):
+                await eventually(lambda: answers(http, "/readyz"))
+                await wait_until_online(mqtt)
+                await mqtt.subscribe([("framelore/answer", 1), ("framelore/streams/door/events", 1)])
+                while json.loads((await next_on(mqtt, "framelore/streams/door/events")).payload)["label"] != "person":
+                    pass
+                await mqtt.publish("framelore/streams/door/ask", "Has anyone come in?")
+                answer = json.loads((await next_on(mqtt, "framelore/answer")).payload)
+                assert answer["value"] is True
+                await assert_opens(http, answer)
+
+                async with websockets.connect(socket_url(http)) as events:
+                    await events.send('{"type": "subscribe"}')
+                    while "Maryland" not in (await next_event(events, "speech"))["text"]:
+                        pass
+                async with websockets.connect(socket_url(http)) as socket:
+                    await socket.send(
+                        json.dumps({"question": "In which state is the clean room?", "streams": ["news"]})
+                    )
+                    answer = json.loads(await socket.recv())
+                assert "Maryland" in answer["answer"]
+                await assert_opens(http, answer)
+
+                streams = {stream["name"]: stream for stream in (await http.get("/api/streams")).json()["items"]}
+                assert (streams["door"]["state"], streams["news"]["state"]) == ("live", "live")
+                assert "password" in streams["locked"]["error"] and "refused" in streams["unplugged"]["error"]
+                metrics = (await http.get("/metrics")).text
+                assert 'framelore_stream_up{stream="door"} 1.0' in metrics
+                assert 'framelore_stream_up{stream="locked"} 0.0' in metrics
+
+            through_daemon = framelore("entities", "--data", data, "--json").stdout.splitlines()
+            daemon.send_signal(signal.SIGTERM)
+            assert daemon.wait(PATIENCE) == 0
+
+    after_restart = framelore("entities", "--data", data, "--json").stdout.splitlines()
+
+    def sightings(lines):
+        return {seen["id"] for line in lines for seen in json.loads(line)["sightings"]}
+
+    assert sightings(after_restart) >= sightings(through_daemon) != set()
+    assert not any(word in log.read_text() for word in ("hunter2", "letmein", "Traceback"))
+
+
+async def test_episodes_and_edges_reach_lancedb_while_a_silent_stream_runs(tmp_path, real_workers):
+    with MediaMtx(tmp_path) as server:
+        url = server.publish(footage("camera/derived_returning_visitor.mp4"), loop=True)
+        async with serving(tmp_path / "data", real_workers, streams={"door": {"url": url}}) as http:
+
+            async def stored():
+                tables = await lancedb.connect_async(tmp_path / "data" / "tables")
+                if not {"episode", "edge"} <= set((await tables.list_tables()).tables):
+                    return False
+                return all([await (await tables.open_table(name)).count_rows() for name in ("episode", "edge")])
+
+            await eventually(stored)
+            assert await states(http) == {"door": "live"}
+
+
+def test_ctrl_c_ends_an_idle_daemon_cleanly(tmp_path):
+    port, log = free_port(), tmp_path / "serve.log"
+
+    async def listening():
+        async with httpx.AsyncClient(base_url=f"http://127.0.0.1:{port}") as http:
+            await eventually(lambda: answers(http, "/healthz"))
+
+    with spawned("serve", "--port", port, "--data", tmp_path / "data", log=log) as daemon:
+        asyncio.run(listening())
+        daemon.send_signal(signal.SIGINT)
+        assert daemon.wait(PATIENCE) == 0
+    assert "Traceback" not in log.read_text()
