@@ -1,12 +1,28 @@
 """One stream's way from media to memory, which live streams and replays share."""
 
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from typing import Any
 
+from framelore.config.errors import FrameloreError
 from framelore.ingest.observations import Record
 from framelore.ingest.perception import Perception
 from framelore.memory.chronicle import Chronicle
-from framelore.models.calls import Priority
+from framelore.models.calls import Call, Models, ModelUnavailable, Priority, Workers
 from framelore.query.inquiry import Resources
+
+
+@dataclass(frozen=True)
+class _Insisting:
+    """A live stream goes on without a model that can't be had. A recording can wait, so its replay stops."""
+
+    workers: Workers
+
+    async def run(self, call: Call) -> Any:
+        try:
+            return await self.workers.run(call)
+        except ModelUnavailable as error:
+            raise FrameloreError(str(error)) from None
 
 
 class Pipeline:
@@ -18,19 +34,23 @@ class Pipeline:
         on_stored: Callable[[list[Record]], Awaitable[None]] | None = None,
     ) -> None:
         self._on_stored = on_stored
+        models = resources.models if live else Models(_Insisting(resources.models.workers))
         self.chronicle = Chronicle(
             stream,
             resources.settings,
             resources.store,
-            resources.models.on_behalf_of(stream, Priority.MEMORY),
+            models.on_behalf_of(stream, Priority.MEMORY),
             resources.served,
             resources.footage,
         )
-        tracking = resources.models.on_behalf_of(stream, Priority.TRACKING)
+        tracking = models.on_behalf_of(stream, Priority.TRACKING)
         self.perception = Perception(stream, resources.settings.stream(stream), tracking, self._store, live)
 
     async def advance(self, now: float) -> None:
         """Build memory from all that is settled."""
+        # Captions and scenes read who is in view. Looking that up needs no model, unlike the words so far.
+        if sight := self.perception.channels.get("sight"):
+            await sight.catch_up()
         await self.chronicle.advance(self.perception.settled(now))
 
     async def _store(self, records: list[Record]) -> None:

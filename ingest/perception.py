@@ -12,7 +12,7 @@ from framelore.ingest.media import Cue, Frame, Media, Sense, Sound
 from framelore.ingest.observations import GapReason, Record
 from framelore.ingest.sight import Watcher
 from framelore.ingest.speech import Listener, Unheard, from_cue
-from framelore.models.calls import ModelError, Models, ModelUnavailable
+from framelore.models.calls import ModelError, Models
 
 log = structlog.get_logger()
 
@@ -29,7 +29,6 @@ class Channel:
         self._stream = stream
         self._organ = organ
         self._observe = observe
-        self._live = live
         self._coverage = CoverageLog(stream, sense, live)
         self._turn = asyncio.Lock()
         self._flowing = False
@@ -87,9 +86,6 @@ class Channel:
         try:
             records = await work
         except ModelError as error:
-            # A recording can wait for its model. A live stream can't, and goes on being recorded.
-            if isinstance(error, ModelUnavailable) and not self._live:
-                raise
             if str(error) != self._last_failure:
                 log.error("a model failed, which leaves a gap", stream=self._stream, cause=str(error))
             records, gap, self._last_failure = [], "failed", str(error)

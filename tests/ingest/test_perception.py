@@ -1,12 +1,11 @@
 import numpy as np
-import pytest
 
 from framelore.ingest.backlog import CAPACITY, Backlog, Missed
 from framelore.ingest.media import Frame, Sound
 from framelore.ingest.observations import Coverage
 from framelore.ingest.perception import Channel
 from framelore.ingest.sight import Watcher
-from framelore.models.calls import ModelError, ModelUnavailable
+from framelore.models.calls import ModelError
 
 IMAGE = np.zeros((2, 2, 3), np.uint8)
 
@@ -24,7 +23,7 @@ class FailingWatcher(Watcher):
         return []
 
 
-def channel_and_stretches(watcher, live=True):
+def channel_and_stretches(watcher):
     stored = {}
 
     async def observe(records):
@@ -33,7 +32,7 @@ def channel_and_stretches(watcher, live=True):
     def stretches():
         return sorted((one.start, one.end, one.gap or "") for one in stored.values() if one.end > one.start)
 
-    return Channel("door", "sight", watcher, observe, live), stretches
+    return Channel("door", "sight", watcher, observe, live=True), stretches
 
 
 async def see(channel, *times):
@@ -55,12 +54,6 @@ async def test_a_failing_model_costs_its_own_step():
     await see(channel, 100, 101, 102, 103, 104)
     await channel.finish()
     assert stretches() == [(100, 101, ""), (101, 103, "failed"), (103, 104, "")]
-
-
-async def test_a_replay_stops_for_a_model_that_cannot_be_had():
-    channel, _ = channel_and_stretches(FailingWatcher(ModelUnavailable("models.detector"), at=(100,)), live=False)
-    with pytest.raises(ModelUnavailable):
-        await see(channel, 100)
 
 
 async def test_a_backlog_thins_frames_before_it_loses_any_stretch():
