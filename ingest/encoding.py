@@ -13,7 +13,7 @@ from framelore.ingest.sampling import SOUND_SLACK, Resampler
 from framelore.models.skills import Image, Samples
 
 TIME_BASE = Fraction(1, 90_000)
-MAX_SIDE = 1920
+MAX_SIDE = 1280
 """Pixels on the longer side of converted video. More costs encoding time."""
 KEY_FRAME_EVERY = 2.0
 """Seconds. Shorter makes reading a frame back quicker, and the video larger."""

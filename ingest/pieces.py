@@ -10,7 +10,7 @@ import av
 from av.container import InputContainer
 from av.stream import Stream
 
-from framelore.ingest.tracks import open_file, origin_of, seconds
+from framelore.ingest.tracks import format_has, open_file, origin_of, seconds
 
 SEGMENT_ORIGIN = 60.0
 """The time stamp of a segment's start, in seconds. It leaves room for packets that are decoded before that."""
@@ -38,7 +38,7 @@ class Piece:
     def packets(self, container: InputContainer, track: Stream, time: float) -> Iterator[av.Packet]:
         """The track, from its last key frame at or before that time if there is one, as far as it can be read."""
         offset = self.offset(container)
-        if container.format.flags & av.format.Flags.no_timestamps.value and track.type == "video":
+        if format_has(container, av.format.Flags.no_timestamps) and track.type == "video":
             return _read(container, track)
         if time - self.start <= SEEK_BACK[1]:
             return _from_key_frame(_read(container, track), time - offset)[1]

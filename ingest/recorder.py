@@ -25,6 +25,8 @@ MAX_SEGMENT_SECONDS = 120.0
 """A segment ends here even with no key frame, so that the buffer stays bounded. Its picture resumes at the next."""
 GAP_SECONDS = 5.0
 """With no packet for this long, the stream has a gap. Less breaks the video of very slow cameras."""
+CONVERTED_FRAME_GAP = 0.06
+"""Least seconds between frames that are encoded: every other frame of 30 a second. Less costs CPU all day."""
 WARN_EVERY = 60.0
 """Seconds. A full disk refuses every packet, and must not fill the log as well."""
 KEPT_VIDEO = frozenset({"h264", "hevc", "mpeg2video"})
@@ -57,7 +59,7 @@ class Recorder:
         if audio and (audio.codec_context.name != "aac" or audio.codec_context.profile in UNFRAMED_AAC):
             self._sound_encoder = SoundEncoder(self._encoders)
             self._encoders.start_encoding()
-        self._sound_until = -math.inf
+        self._picture_until = self._sound_until = -math.inf
         self._file: _SegmentFile | None = None
         self._warned = -math.inf
 
@@ -66,6 +68,9 @@ class Recorder:
         self._write("sight", packet)
 
     def add_frame(self, time: float, frame: av.VideoFrame) -> None:
+        if time - self._picture_until < CONVERTED_FRAME_GAP:
+            return
+        self._picture_until = time
         for packet in self._picture_encoder.encode(time, self._viewfinder.show(frame)):
             self._write("sight", packet)
 

@@ -22,7 +22,7 @@ from framelore.ingest.decoding import Decoder
 from framelore.ingest.media import Frame, Media, Sense, Sound
 from framelore.ingest.sampling import FrameSampler, SoundCutter
 from framelore.ingest.subtitles import read_cues
-from framelore.ingest.tracks import choose_tracks, open_file, origin_of, seconds
+from framelore.ingest.tracks import choose_tracks, format_has, open_file, origin_of, seconds
 from framelore.ingest.viewfinder import pixel_aspect
 
 FINGERPRINT_BLOCKS = 64
@@ -110,7 +110,7 @@ def check_whole(file: MediaFile, reached: float) -> None:
 
 def starts_again(container: InputContainer, time: float, newest: float) -> bool:
     """MPEG-TS files that were joined end to end each have their own clock."""
-    return time < newest - MAX_STEP_BACK and bool(container.format.flags & av.format.Flags.ts_discont.value)
+    return time < newest - MAX_STEP_BACK and format_has(container, av.format.Flags.ts_discont)
 
 
 class Playback:

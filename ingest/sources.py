@@ -41,9 +41,13 @@ class Outage(Exception):
 
 
 class Source(Protocol):
-    plays_once: bool
-    turned: bool
-    """The container stretches or rotates the picture."""
+    @property
+    def plays_once(self) -> bool:
+        """It is not opened again when it ends."""
+
+    @property
+    def turned(self) -> bool:
+        """The container stretches or rotates the picture."""
 
     def open(self) -> InputContainer:
         """Raises Outage."""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
+from typing import TypeVar, cast
 
 import av
 import langcodes
@@ -70,6 +70,10 @@ def language_of(stream: Stream) -> str:
 def origin_of(container: InputContainer) -> float:
     """The time stamp, in seconds, of a file's first instant. MPEG-TS starts anywhere."""
     return (container.start_time or 0) / av.time_base
+
+
+def format_has(container: InputContainer, flag: av.format.Flags) -> bool:
+    return bool(container.format.flags & cast(int, flag.value))
 
 
 def seconds(ticks: int | None, packet: av.Packet) -> float | None:
