@@ -67,6 +67,10 @@ class Passage:
         steps = (self.steps[index] for index in self._between(since, until))
         return sum(step.sounding and step.voice < VOICE_CHANCE for step in steps) * STEP_SECONDS
 
+    def quietest(self, since: float, until: float) -> float:
+        index = min(self._between(since, until), key=lambda index: self.steps[index].samples.std(), default=None)
+        return since if index is None else index * STEP_SECONDS
+
     @property
     def has_voice(self) -> bool:
         return self.voiced_seconds(0, self.seconds) >= MIN_VOICE_SECONDS

@@ -17,6 +17,7 @@ from framelore.ingest.transcripts import (
     clean_break,
     group_words,
     is_echo,
+    middle_of,
     missed_stretches,
     on_stream_time,
     text_of,
@@ -65,7 +66,8 @@ class Listener:
         self._language = ""
         self._due: list[Record] = []
         self._provisional: dict[str, Utterance] = {}
-        self._peeked: tuple[float, float] | None = None
+        self._peeked: tuple[tuple[float, float], list[SpeechSegment]] | None = None
+        """The start and length of the passage at the last peek, and what was heard in it."""
 
     @property
     def settled(self) -> float:
@@ -86,12 +88,12 @@ class Listener:
     async def peek(self) -> list[Record]:
         """The words so far of the open passage, under the ids that the final ones will have."""
         passage = self._cutter.open_passage()
-        if passage and passage.may_hold_speech and (passage.start, passage.seconds) != self._peeked:
+        if passage and passage.may_hold_speech and self._peek_at(passage) is None:
             segments, until = await self._understand(passage)
             utterances = [replace(u, final=False) for u in self._utterances(passage, segments, until)]
             self._supersede(utterances)
             self._provisional = {utterance.id: utterance for utterance in utterances}
-            self._peeked = (passage.start, passage.seconds)
+            self._peeked = ((passage.start, passage.seconds), segments)
         return self._hand_over()
 
     async def finish(self) -> list[Record]:
@@ -130,13 +132,18 @@ class Listener:
 
     async def _understand(self, passage: Passage) -> tuple[list[SpeechSegment], float]:
         """What is said in the passage, and how many of its seconds that settles."""
+        if not passage.cut_short and (peeked := self._peek_at(passage)) is not None:
+            return peeked, passage.seconds
         segments = await self._transcribe(passage, 0, passage.seconds)
         words = words_of(segments)
-        until = clean_break(words, passage.seconds) if passage.cut_short else passage.seconds
+        until = clean_break(words, passage) if passage.cut_short else passage.seconds
         for start, end in missed_stretches(words, passage, until)[:MAX_SECOND_LISTENINGS]:
             heard = await self._transcribe(passage, start, end)
             segments += [segment for segment in heard if not is_echo(segment.words, words)]
         return sorted(segments, key=lambda segment: segment.words[0].start), until
+
+    def _peek_at(self, passage: Passage) -> list[SpeechSegment] | None:
+        return self._peeked[1] if self._peeked and self._peeked[0] == (passage.start, passage.seconds) else None
 
     async def _transcribe(self, passage: Passage, start: float, end: float) -> list[SpeechSegment]:
         samples = passage.samples[round(start * SAMPLE_RATE) : round(end * SAMPLE_RATE)]
@@ -159,7 +166,7 @@ class Listener:
         groups = [
             (language, group)
             for language, run in groupby(segments, lambda segment: segment.language)
-            for group in group_words([on_stream_time(w, passage) for w in words_of(run) if w.start < until])
+            for group in group_words([on_stream_time(w, passage) for w in words_of(run) if middle_of(w) <= until])
         ]
         return [
             Utterance(

@@ -121,18 +121,22 @@ def on_stream_time(word: Word, passage: Passage) -> Word:
     return replace(word, start=passage.start + start, end=passage.start + end)
 
 
-def clean_break(words: Sequence[Word], seconds: float) -> float:
-    """Where to end a passage that was cut short at `seconds`: after a sentence, else in the widest gap of its words."""
-    earliest, latest = seconds - MAX_CARRIED_SECONDS, seconds - EDGE_SECONDS
-    if not words or words[-1].end < earliest:
-        return latest - EDGE_SECONDS
-    starts = [*(word.start for word in words[1:]), seconds]
-    breaks = [
-        (word.text.endswith(SENTENCE_ENDS), following - word.end, (word.end + following) / 2)
-        for word, following in zip(words, starts, strict=True)
-        if earliest <= word.end <= latest
-    ]
-    return max(breaks)[2] if breaks else max(earliest, words[-1].start - EDGE_SECONDS)
+def middle_of(word: Word) -> float:
+    return (word.start + word.end) / 2
+
+
+def clean_break(words: Sequence[Word], passage: Passage) -> float:
+    """Where to end a passage that was cut short: after a sentence, else in the widest gap of its words."""
+    earliest, latest = passage.seconds - MAX_CARRIED_SECONDS, passage.seconds - EDGE_SECONDS
+    end = Word("", passage.seconds, passage.seconds)
+    pairs = [(word, following) for word, following in pairwise([*words, end]) if earliest <= word.end <= latest]
+    if not pairs:
+        start = min([latest, *(word.start for word in words if word.end > latest)])
+        return max(earliest, start - EDGE_SECONDS)
+    word, following = max(
+        reversed(pairs), key=lambda pair: (pair[0].text.endswith(SENTENCE_ENDS), round(pair[1].start - pair[0].end, 1))
+    )
+    return passage.quietest(word.end, min(word.end + WORD_MARGIN_SECONDS, middle_of(following)))
 
 
 def group_words(words: Sequence[Word]) -> list[list[Word]]:

@@ -23,8 +23,15 @@ TEXT_LEFT_OUT = "\n[text left out]\n"
 
 def state_schema(prompt: Prompt, schema: dict[str, Any]) -> Prompt:
     """A server that enforces a schema does not show it to the model, and some ignore it."""
-    stated = json.dumps(schema, separators=(",", ":"), ensure_ascii=False)
+    stated = json.dumps(_without_titles(schema), separators=(",", ":"), ensure_ascii=False)
     return replace(prompt, instructions=f"{prompt.instructions}\n\nReply with one JSON object in this schema: {stated}")
+
+
+def _without_titles(schema: Any) -> Any:
+    """They only repeat the fields' names."""
+    if not isinstance(schema, dict):
+        return schema
+    return {key: _without_titles(value) for key, value in schema.items() if key != "title" or isinstance(value, dict)}
 
 
 def prompt_tokens(prompt: Prompt, limits: Limits) -> int:

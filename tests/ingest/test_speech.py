@@ -145,11 +145,18 @@ async def test_a_peek_gives_the_words_so_far_under_their_final_id():
     assert (early.text, early.final, final.text, final.final, final.id) == ("w1 w2", False, "w1 w2 w3", True, early.id)
 
 
+async def test_a_passage_that_ends_as_it_was_peeked_is_not_transcribed_again():
+    ear = Ear()
+    await ear.hear(say(1, 2), quiet(1))
+    (early,) = await ear.listener.peek()
+    assert await ear.hear(quiet(2)) == [replace(early, final=True)] and len(ear.calls) == 1
+
+
 async def test_peeked_words_that_prove_wrong_are_withdrawn():
     ear = Ear(lambda samples, *_: read_tones(samples) if len(ear.calls) == 1 else [])
     await ear.hear(say(1, 2))
     (early,) = await ear.listener.peek()
-    (last,) = await ear.listener.finish()
+    (last,) = await ear.hear_all(say(3))
     assert isinstance(last, Retraction) and last.id == early.id
 
 

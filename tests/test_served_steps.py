@@ -1,0 +1,161 @@
+"""Each served step against a real server, whose small model proves the protocol and the fallback, not the prompt.
+
+Its replies can't be relied on to lead to the next step. So each test sends one step's request to the server, and
+scripts the replies to the steps around it.
+"""
+
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import pytest
+
+from framelore.config.settings import Settings
+from framelore.memory.captions import Captions
+from framelore.memory.digests import Digests
+from framelore.memory.episodes import Episodes
+from framelore.memory.records import Caption, Digest, Entity, Episode, Scene
+from framelore.memory.salient import Salient
+from framelore.memory.scenes import Scenes
+from framelore.memory.window import Window
+from framelore.models.chat import Usage
+from framelore.models.served import ModelServers
+from framelore.query.explore import explore
+from framelore.query.messages import Question
+from framelore.query.plan import Plan
+from framelore.query.planning_served import served_plan
+from framelore.query.reading import Names
+from framelore.query.recall import recall
+from framelore.query.sweep import sweep
+from tests.ingest.films import START
+from tests.query.studio import STREAM, open_studio
+
+pytestmark = pytest.mark.real
+
+REPLY_TOKENS = 60
+ALL = Window((STREAM,))
+TALK = ("The parcel came at noon.", "I put the key under the mat.", "Now for the weather.", "It will rain all week.")
+VERDICT = {"seen": "A mat.", "known": True, "answer": "Under the mat.", "evidence": [0], "confidence": 3}
+SCRIPT = {
+    "Proposals": {"salient": [{"label": "kite", "type": "object", "description": "A red kite.", "frames": [0]}]},
+    "Boundaries": {"first_lines": []},
+    "Situation": {"title": "Home", "situation": "A parcel came, and rain is due."},
+    "Narrative": {"episodes": []},
+    "Perception": {"runs": [{"first": 0, "last": 1}]},
+    "Verdict": VERDICT,
+    "Exploration": VERDICT,
+    "Marking": {"scenes": [{"exhibit": 0, "seen": "A kite.", "confidence": 4}]},
+    "Grouping": {"spans": [{"first": 0, "last": 0}], "operation": "select"},
+    "Probing": {"seen": "A kite flies.", "count": 1},
+}
+
+
+class OneRealStep:
+    """A `Served` that asks the server for one schema, once."""
+
+    def __init__(self, servers, step):
+        self.servers, self.step = servers, step
+        self.limits = servers.limits
+        self.usage, self.replies = Usage(), []
+
+    async def ask(self, role, prompt, schema, streams, usage):
+        if schema.__name__ != self.step:
+            return schema.model_validate(SCRIPT[schema.__name__])
+        if not self.replies:
+            brief = replace(prompt, max_tokens=REPLY_TOKENS)
+            self.replies.append(await self.servers.ask(role, brief, schema, streams, self.usage))
+        usage.degraded += self.usage.degraded
+        return self.replies[0]
+
+    def outcome(self):
+        """Check that the server took the request, and say who should have done the step."""
+        (reply,) = self.replies
+        assert self.usage.prompt_tokens > 0, self.usage.degraded
+        # The server holds the model to the schema, so only running out of tokens can spoil a reply.
+        assert [reason.partition(": ")[2] for reason in self.usage.degraded] == (
+            [] if reply else ["the reply was cut off at its token limit"]
+        )
+        return "served" if reply else "stand-in"
+
+
+@pytest.fixture
+async def studio(step, llama_server, real_workers, tmp_path):
+    settings = Settings(served=llama_server | {"images": 1})
+    async with (
+        ModelServers(settings, real_workers, tmp_path / "tokens.json") as servers,
+        open_studio(tmp_path, real_workers) as studio,
+    ):
+        studio.served = OneRealStep(servers, step)
+        studio.script["describe"] = lambda *_: "A kite."
+        yield studio
+
+
+def layer(kind, studio, *more):
+    return kind(STREAM, Settings(), studio.store, studio.models, studio.served, *more)
+
+
+@pytest.mark.parametrize("step", ["CaptionReply"])
+async def test_captions(studio):
+    await studio.show(("kite", 5))
+    await Scenes(STREAM, Settings(), studio.store).finish(START + 5)
+    await layer(Captions, studio, studio.footage).finish(START + 5)
+    (caption,) = await studio.store.read(Caption, ALL)
+    assert caption.text and caption.made_by == studio.served.outcome()
+
+
+@pytest.mark.parametrize("step", ["Proposals", "Matches"])
+async def test_salient_names(studio, step):
+    await studio.show(("kite", 180), ("kite cloud", 10))
+    salient = layer(Salient, studio, studio.footage)
+    await salient.advance(START)
+    await salient.finish(START + (190 if step == "Matches" else 10))
+    served, entities = studio.served.outcome() == "served", await studio.store.read(Entity, ALL)
+    assert all(entity.made_by == "served" and entity.name for entity in entities)
+    # There is no embedded step: without a reply, nothing is proposed and nothing new is kept.
+    assert served or len(entities) == (step == "Matches")
+
+
+@pytest.mark.parametrize("step", ["Boundaries", "Situation", "Narrative"])
+async def test_episodes(studio):
+    await studio.say(*TALK, pause=6)
+    await layer(Episodes, studio).finish(START + 40)
+    episodes = await studio.store.read(Episode, ALL)
+    assert all(episode.closed and episode.text for episode in episodes)
+    assert {episode.made_by for episode in episodes} == {studio.served.outcome()}
+
+
+@pytest.mark.parametrize("step", ["Recap"])
+async def test_digests(studio):
+    await studio.put(Episode, 0, 30, title="Parcel", text=TALK[0], known_at=START + 30)
+    await layer(Digests, studio).finish(START + 30)
+    digests = await studio.store.read(Digest, ALL)
+    assert {(digest.period, digest.made_by) for digest in digests} == {
+        (period, studio.served.outcome()) for period in ("hour", "day")
+    }
+
+
+@pytest.mark.parametrize("step", ["Plan"])
+async def test_plans(studio):
+    text, usage = "How many cars came?", Usage()
+    asked = (Question(question=text), Plan(text=text, want="count"), None, Names(frozenset({"car"}), (STREAM,), [], {}))
+    plan = await served_plan(studio.served, *asked, datetime.fromtimestamp(START, UTC), usage)
+    assert (plan is None) == bool(usage.degraded) == (studio.served.outcome() == "stand-in")
+
+
+@pytest.mark.parametrize(
+    ("method", "step"),
+    [
+        (recall, "Perception"),
+        (recall, "Verdict"),
+        (explore, "Exploration"),
+        (sweep, "Marking"),
+        (sweep, "Grouping"),
+        (sweep, "Probing"),
+    ],
+)
+async def test_answers(studio, method):
+    await studio.show(("kite", 8))
+    await studio.say(*TALK[:2])
+    await studio.put(Scene, 0, 8, key_frames=(), known_at=START)
+    finding = await studio.ask(method, "Where is the key?")
+    assert finding.text and (finding.citations or not finding.known)
+    assert bool(studio.inquiry.usage.degraded) == (studio.served.outcome() == "stand-in")
