@@ -106,7 +106,9 @@ class _Clip:
                 shift = part.offset - self._start
                 # Decoding times can overlap where two connections meet.
                 last = max(decoded + shift, last + LEAST_STEP)
-                yield restamp(packet, max(shown + shift, last), last)
+                # A start that was rounded up must not hide the frame that it means.
+                shown = 0 if -TIME_ROUNDING <= shown + shift < 0 else shown + shift
+                yield restamp(packet, max(shown, last), last)
 
     def _convert_picture(self, parts: list[_Part], settings: StreamSettings) -> Iterator[av.Packet]:
         encoder = PictureEncoder(self._output)

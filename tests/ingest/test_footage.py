@@ -135,3 +135,8 @@ async def test_a_clip_of_a_slow_picture_shows_all_of_it(tmp_path, start, end, nu
     path = film(tmp_path / "slow.mp4", 20, *H264, "-vf", "select='not(mod(n,10))'", "-vsync", "vfr", sound=False)
     clip = Clip(await replayed(tmp_path, path).clip("tv", START + start, START + end))
     assert (clip.numbers, clip.duration) == (numbers, pytest.approx(end - start, abs=0.05))
+
+
+async def test_a_start_that_was_rounded_up_keeps_its_frame(tmp_path):
+    held = replayed(tmp_path, film(tmp_path / "a.mp4", 3, *H264))
+    assert Clip(await held.clip("tv", START + 1.0005, START + 2)).numbers[0] == FPS
