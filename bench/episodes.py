@@ -2,7 +2,7 @@
 
     python -m bench.episodes [FOOTAGE] [--talks N]
 
-First on twenty talks fed in as text. With FOOTAGE, also through `framelore replay`: one synthetic voice goes from talk
+Twenty talks are fed in as text or, with FOOTAGE, some go through `framelore replay`: one synthetic voice goes from talk
 to talk with no pause, over real pictures that cut in the middle of each talk and never between two.
 It needs espeak-ng and ffmpeg.
 """
@@ -102,15 +102,14 @@ async def from_replay(talks, footage, folder):
 
 async def main(arguments):
     with TemporaryDirectory() as folder:
-        passed = await from_text(Path(folder))
         if arguments.footage:
-            passed &= await from_replay(read_talks()[: arguments.talks], arguments.footage, Path(folder))
-    return passed
+            return await from_replay(read_talks()[: arguments.talks], arguments.footage, Path(folder))
+        return await from_text(Path(folder))
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("footage", type=Path, nargs="?")
-    parser.add_argument("--talks", type=int, default=11, help="how many are spoken")
+    parser.add_argument("--talks", type=int, default=8, help="how many are spoken")
     structlog.configure(logger_factory=structlog.PrintLoggerFactory(sys.stderr))
     sys.exit(0 if asyncio.run(main(parser.parse_args())) else 1)

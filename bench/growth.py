@@ -3,8 +3,8 @@
     python -m bench.growth [--hours N]
 
 Observations and models are scripted; the Chronicle, its layers and the store are real. Each minute has a visitor, key
-frames, captions and 20 s of talk. The timed minutes arrive as they would live, 10 s at a time with a batch written
-after each. The hours between arrive in larger steps, to keep the run short.
+frames, captions and 20 s of talk. Ten minutes of each of the two hours are timed. They arrive as they would live, 10 s
+at a time with a batch written after each. The rest arrives in larger steps, to keep the run short. The target is 1.5.
 """
 
 import argparse
@@ -33,9 +33,9 @@ MAX_RATIO = 1.5
 STREAM = "door"
 T0 = 1_772_323_200
 """Midnight, UTC."""
-TIMED_MINUTES = range(40, 50)
+TIMED_FROM_SECOND = 2400
 STEP_SECONDS = 10
-BULK_MINUTES = 10
+BLOCK_SECONDS = 600
 REGULARS = 30
 JPEG = to_jpeg(np.zeros((32, 32, 3), np.uint8))
 SENTENCES = [sentence for talk in read_talks() for sentence in talk.sentences]
@@ -84,7 +84,7 @@ def observations(minute):
     return records
 
 
-async def feed(chronicle, store, since, until):
+async def feed(chronicle, since, until):
     """Both in seconds from T0, within one hour."""
     minutes = range(since // 60, (until + 59) // 60)
     records = [record for minute in minutes for record in observations(minute) if since <= record.start - T0 < until]
@@ -94,7 +94,19 @@ async def feed(chronicle, store, since, until):
         records.append(Coverage(id=key, stream=STREAM, start=hour, end=T0 + until, sense=sense))
     await chronicle.observe(records)
     await chronicle.advance(T0 + until)
+
+
+async def timed(chronicle, store, since, until):
+    """CPU seconds a minute, of the layers and of the batches. Apart, so that neither can hide the other's growth."""
     await store.flush()
+    costs = np.zeros(2)
+    for second in range(since, until, STEP_SECONDS):
+        began = time.process_time()
+        await feed(chronicle, second, second + STEP_SECONDS)
+        fed = time.process_time()
+        await store.flush()
+        costs += (fed - began, time.process_time() - fed)
+    return costs * 60 / (until - since)
 
 
 async def main(hours):
@@ -104,20 +116,19 @@ async def main(hours):
         async with Store(Path(folder), settings) as store:
             footage = Footage(Path(folder) / "clips", settings.stream)
             chronicle = Chronicle(STREAM, settings, store, models, ScriptedServed(), footage)
-            for minute in range(0, 60 * hours, BULK_MINUTES):
-                timed = minute // 60 in (0, hours - 1) and minute % 60 in TIMED_MINUTES
-                step, began = STEP_SECONDS if timed else 60 * BULK_MINUTES, time.process_time()
-                for second in range(60 * minute, 60 * (minute + BULK_MINUTES), step):
-                    await feed(chronicle, store, second, second + step)
-                costs += [(time.process_time() - began) / BULK_MINUTES] if timed else []
+            for second in range(0, 3600 * hours, BLOCK_SECONDS):
+                if second // 3600 in (0, hours - 1) and second % 3600 == TIMED_FROM_SECOND:
+                    costs.append(await timed(chronicle, store, second, second + BLOCK_SECONDS))
+                else:
+                    await feed(chronicle, second, second + BLOCK_SECONDS)
                 models.workers.calls.clear()
             kinds = (Sighting, Utterance, Scene, Caption, Entity, Edge, Episode, Digest)
             counts = {kind.__name__: len(await store.read(kind, Window())) for kind in kinds}
-    first, last = costs
     print("stored:", ", ".join(f"{count} {name}" for name, count in counts.items()))
-    print(f"CPU seconds a minute: {first:.3f} in hour 1, {last:.3f} in hour {hours}")
-    print(f"ratio {last / first:.2f} (at most {MAX_RATIO})")
-    return all(counts.values()) and last / first <= MAX_RATIO
+    first, last = (np.append(cost, cost.sum()) for cost in costs)
+    for part, early, late in zip(("layers", "batches", "in all"), first, last, strict=True):
+        print(f"{part}: {early:.3f} CPU s a minute in hour 1, {late:.3f} in hour {hours}, ratio {late / early:.2f}")
+    return all(counts.values()) and last[-1] / first[-1] <= MAX_RATIO
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ from itertools import pairwise
 from math import sqrt
 
 import numpy as np
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from framelore.memory.schematic import fit_lines, timed_lines
 from framelore.memory.stretch import Beat, Stretch, name_of
@@ -171,7 +171,7 @@ each new episode, or no number if all the lines are one episode. The material is
 
 
 class Boundaries(BaseModel):
-    first_lines: list[int]
+    first_lines: list[int] = Field(max_length=16)
 
     def times(self, stretch: Stretch, complete: bool) -> list[float]:
         """The marks that name a line and leave no sliver. One near an open end is left to the next review."""

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from functools import partial
 from math import inf
 
-from framelore.ingest.observations import ScreenText, Utterance, record_id
+from framelore.ingest.observations import ScreenText, record_id
 from framelore.memory.boundaries import MAX_SECONDS
 from framelore.memory.cast import appearances
 from framelore.memory.records import Caption, Digest, Episode
@@ -13,6 +13,7 @@ from framelore.memory.schematic import abstract
 from framelore.memory.store import Store
 from framelore.memory.stretch import Stretch
 from framelore.memory.subgraph import Teller
+from framelore.memory.transcript import transcript
 from framelore.memory.window import Extent, Window
 from framelore.memory.wording import shorten
 from framelore.models.chat import count_tokens
@@ -61,7 +62,7 @@ async def episodes_of(store: Store, window: Window) -> list[Episode]:
                     known_at=reached,
                     title=summary.title,
                     text=summary.text,
-                    utterances=tuple(utterance.id for utterance in tail.utterances),
+                    utterances=tuple(dict.fromkeys(utterance.id for utterance in tail.utterances)),
                     closed=False,
                 )
             )
@@ -71,7 +72,7 @@ async def episodes_of(store: Store, window: Window) -> list[Episode]:
 async def stretch_of(store: Store, window: Window) -> Stretch:
     """Any window of one stream as it was known at `at`, ready for `abstract`."""
     start, end = window.since, min(window.until, window.at)
-    utterances, cast = await store.read(Utterance, window), await appearances(store, window)
+    utterances, cast = await transcript(store, window), await appearances(store, window)
     captions, screen_texts = await store.read(Caption, window), await store.read(ScreenText, window)
     return Stretch(start, end, utterances, cast, captions, screen_texts).part(start, end)
 

@@ -69,9 +69,11 @@ class Digests:
             latest = await self._store.latest(Digest, Window((self._stream,), until=until), 1)
             self._cursor = period_of(latest[0].start, "hour", self._zone)[0] if latest else -inf
         cursor = self._cursor
-        episodes = await self._store.read(Episode, Window((self._stream,), cursor, until))
+        # The rest of the hour may be there already, from an archive that was filled in out of order.
+        window = Window((self._stream,), cursor, period_of(until, "hour", self._zone)[1])
+        episodes = await self._store.read(Episode, window)
         settled = min([until, *(episode.start for episode in episodes if not episode.closed)])
-        closed = [episode for episode in episodes if episode.closed and episode.start >= cursor]
+        closed = [episode for episode in episodes if episode.closed and cursor <= episode.start < window.until]
         for (start, end), group in groupby(closed, lambda episode: period_of(episode.start, "hour", self._zone)):
             await self._digest_hour(start, list(group), finished or end <= settled)
         now = period_of(settled, "hour", self._zone)[0]

@@ -206,7 +206,7 @@ class Episodes:
             title=summary.title,
             text=summary.text,
             entities=tuple(dict.fromkeys(entities)),
-            utterances=tuple(utterance.id for utterance in stretch.utterances),
+            utterances=tuple(dict.fromkeys(utterance.id for utterance in stretch.utterances)),
             key_frames=tuple(frame.id for frame in stretch.key_frames if frame.start <= end),
             sources=tuple(record.id for record in [*stretch.utterances, *seen]),
             arrivals=dict(Counter(a.sighting.label for a in stretch.cast if stretch.holds(a.sighting.start))),

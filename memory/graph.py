@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from math import inf
+from typing import Literal
 
 from framelore.config.settings import Settings
 from framelore.ingest.observations import KeyFrame, Retraction, Utterance
@@ -13,8 +14,10 @@ from framelore.memory.referents import Mention, parse_texts
 from framelore.memory.statements import Reading
 from framelore.memory.store import Store
 from framelore.memory.tellings import GraphRecord, told_in
+from framelore.memory.transcript import transcript
 from framelore.memory.window import Window
-from framelore.models.calls import Models
+from framelore.memory.wording import guess_language
+from framelore.models.calls import ModelError, Models
 from framelore.models.chat import Served
 from framelore.models.skills import Parse
 
@@ -48,21 +51,33 @@ class GraphBuilder:
             self._cursor = max(built, until - MAX_BACKLOG_SECONDS)
         since = min(self._cursor, until) // BLOCK_SECONDS * BLOCK_SECONDS - LOOK_BACK_SECONDS
         window = Window((self._stream,), since, until)
-        utterances = await self._store.read(Utterance, window)
-        spoken = [u for u in utterances if u.final and u.language == "en" and u.start < until]
+        utterances = await transcript(self._store, window)
+        spoken = [
+            u for u in utterances if u.final and (u.language or guess_language(u.text)) == "en" and u.start < until
+        ]
         sources = sorted([*spoken, *await self._store.read(Caption, window)], key=lambda source: source.start)
-        await self._read(sources)
-        cast = await appearances(self._store, replace(window, since=min([since, *(s.start for s in sources)])))
-        cast = [replace(a, sighting=sighting) for a in cast if (sighting := a.sighting.as_of(until))]
-        records = list(tracked_facts([a for a in cast if a.sighting.end >= since], self._zones, since, until))
-        for source in sources:
-            origin = "speech" if isinstance(source, Utterance) else "caption"
-            records += told_in(source, self._readings[source.id, source.text], cast, origin)
-        await self._write(records, since)
-        self._cursor = until
+        try:
+            await self._read(sources)
+        except ModelError:
+            # A parser that fails costs its texts, and neither holds up the tracks' edges nor lets a backlog grow.
+            await self._build([source for source in sources if (source.id, source.text) in self._readings], window)
+            raise
+        await self._build(sources, window)
 
     async def finish(self, until: float) -> None:
         await self.advance(until)
+
+    async def _build(self, sources: Sequence[Utterance | Caption], window: Window) -> None:
+        since, until = window.since, window.until
+        cast = await appearances(self._store, replace(window, since=min([since, *(s.start for s in sources)])))
+        cast = [replace(a, sighting=sighting) for a in cast if (sighting := a.sighting.as_of(until))]
+        records = list(tracked_facts([a for a in cast if a.sighting.end >= since], self._zones, since, until))
+        known = await self._store.get(Entity, {key for s in sources if isinstance(s, Caption) for key in s.entities})
+        for source in sources:
+            origin: Literal["speech", "caption"] = "speech" if isinstance(source, Utterance) else "caption"
+            records += told_in(source, self._readings[source.id, source.text], cast, origin, known)
+        await self._write(records, since)
+        self._cursor = until
 
     async def _read(self, sources: Sequence[Utterance | Caption]) -> None:
         unread = [source for source in sources if (source.id, source.text) not in self._readings]
@@ -108,7 +123,9 @@ async def add_looks(store: Store, models: Models, captions: Sequence[Caption]) -
         cast: Sequence[Appearance] = await appearances(store, Window((caption.stream,), caption.start, caption.end))
         records += told_in(caption, Reading(parse), cast, "question")
         records += [appearance.entity for appearance in cast if appearance.entity]
-    records = _one_of_each(records)
+    records = [
+        replace(r, guessed=True) if isinstance(r, Entity) and not r.tracked else r for r in _one_of_each(records)
+    ]
     stored = {entity.id for entity in await store.get(Entity, [r.id for r in records if isinstance(r, Entity)])}
     await store.put([record for record in records if record.id not in stored])
     return records
@@ -124,7 +141,9 @@ def _one_of_each(records: Sequence[GraphRecord]) -> list[GraphRecord]:
 
 async def _grown(store: Store, nodes: Sequence[Entity]) -> list[Entity]:
     """A node spans all its mentions. It keeps what the first gave it, so that it tells nothing of the future."""
-    stored = {entity.id: entity for entity in await store.get(Entity, [node.id for node in nodes])} if nodes else {}
+    stored = {
+        entity.id: entity for entity in await store.get(Entity, [node.id for node in nodes]) if not entity.guessed
+    }
     grown = []
     for node in nodes:
         old = stored.get(node.id)

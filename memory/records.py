@@ -56,6 +56,8 @@ class Entity(Derived):
     merged_into: str | None = None
     resembles: tuple[str, ...] = ()
     """Entities on other cameras or days that may be the same. Only a suggestion."""
+    guessed: bool = False
+    """Only a look for a question has met it."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -81,6 +81,8 @@ def mention_at(parse: Parse, token: Token) -> Mention | None:
         lot_of = head == "lot" and not parse.children(token, "compound")
         if token.pos not in ("NOUN", "PROPN") or token.entity in MEASURES or head in VAGUE | SIDES or lot_of:
             return None
+    if not token.text[:1].isalnum():
+        return None
     proper = stable or (token.pos == "PROPN" and token.text[:1].isupper())
     plural = token.tag in ("NNS", "NNPS") and not stable
     last = token.text if proper else token.text.lower() if plural else head

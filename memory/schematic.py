@@ -1,6 +1,5 @@
 """GCAgent's schematic layer: a stretch boiled down to who, where and what situation."""
 
-import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,13 +20,15 @@ SCREEN_TOKENS = 30
 MAX_VISITORS_NAMED = 6
 MAX_THINGS_NAMED = 5
 TITLE_WORDS = 3
-FACT_WEIGHT = 1.5
-"""What a figure or a name adds to a sentence's worth: about a rare word said once."""
+FACT_WEIGHT = 1.0
+"""What a figure or a name adds to a sentence's worth: about an uncommon word said once."""
 REPEAT_DISCOUNT = 0.15
 """What is left of a word's worth once a chosen sentence has it. More repeats the theme; less chases details."""
 LENGTH_PENALTY = 0.7
 """The power of its length that a sentence's worth is divided by. At 1 fragments win, at 0 the longest does."""
 QUESTION_DISCOUNT = 0.5
+OPENING_BONUS = 1.4
+"""The first full sentence of a topic tends to name it."""
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ def abstract(stretch: Stretch, speech_tokens: int | None = None) -> Abstract:
     said = key_beats(speech, speech_tokens)
     shown = key_beats(screens, SCREEN_TOKENS)
     pictured = key_beats(_usable_captions(captions, stretch, bool(speech)), PICTURE_TOKENS)
-    parts = [shorten(" ".join(beat.clean for beat in said), speech_tokens), sighting_facts(stretch)]
+    parts = [" ".join(beat.clean for beat in said), sighting_facts(stretch)]
     if shown:
         parts.append(f'On screen: "{shorten(" / ".join(beat.clean for beat in shown), SCREEN_TOKENS)}".')
     if pictured:
@@ -63,10 +64,11 @@ def key_beats(beats: Sequence[Beat], max_tokens: int) -> list[Beat]:
     for fact in {fact for beat in beats for fact in _facts(beat)}:
         worth[fact] = worth.get(fact, 0) + FACT_WEIGHT
     terms = {beat: beat.topic.keys() | _facts(beat) for beat in beats}
+    opening = next((beat for beat in beats if len(beat.topic) >= TITLE_WORDS), None)
 
     def gain(beat: Beat) -> float:
-        discount = QUESTION_DISCOUNT if beat.clean.endswith("?") else 1
-        return discount * sum(worth[term] for term in sorted(terms[beat])) / count_tokens(beat.clean) ** LENGTH_PENALTY
+        weight = QUESTION_DISCOUNT if beat.clean.endswith("?") else OPENING_BONUS if beat is opening else 1
+        return weight * sum(worth[term] for term in sorted(terms[beat])) / count_tokens(beat.clean) ** LENGTH_PENALTY
 
     chosen: list[Beat] = []
     left = [beat for beat in beats if count_tokens(beat.clean) <= max_tokens and terms[beat]] or list(beats)
@@ -130,7 +132,7 @@ def _usable_captions(captions: Sequence[Beat], stretch: Stretch, speaking: bool)
 def _facts(beat: Beat) -> set[str]:
     """Figures, and capitalised words within a sentence. German capitalises every noun, so there they tell nothing."""
     words = words_of(beat.clean)
-    names = [] if beat.language == "de" else [word for word in words[1:] if re.fullmatch(r"[A-ZÀ-Þ]\w+", word)]
+    names = [word for word in words[1:] if word[0].isupper() and stem(word) in beat.topic and beat.language != "de"]
     return {stem(word) for word in [*names, *filter(str.isdigit, words)]}
 
 

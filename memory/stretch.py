@@ -9,8 +9,9 @@ from framelore.ingest.observations import KeyFrame, ScreenText, Sighting, Uttera
 from framelore.memory.cast import Appearance, appearances
 from framelore.memory.records import Caption
 from framelore.memory.store import Store
+from framelore.memory.transcript import transcript
 from framelore.memory.window import Window
-from framelore.memory.wording import topic_words, without_fillers
+from framelore.memory.wording import guess_language, topic_words, without_fillers
 from framelore.models.skills import Word
 
 SENTENCE_PAUSE = 1.5
@@ -59,7 +60,7 @@ class Stretch:
     def beats(self) -> list[Beat]:
         """Those that begin in the stretch, in time order."""
         beats = list(self._sentences())
-        beats += [Beat(s.start, s.start, s.text, "screen") for s in self.screen_texts]
+        beats += [Beat(s.start, s.start, s.text, "screen", guess_language(s.text)) for s in self.screen_texts]
         beats += [Beat(c.start, c.start, c.text, "caption", trusted=c.made_by == "served") for c in self.captions]
         return sorted((beat for beat in beats if self.holds(beat.start) and beat.clean), key=lambda beat: beat.start)
 
@@ -120,7 +121,7 @@ async def read_stretch(store: Store, stream: str, start: float, end: float) -> S
     whole = Stretch(
         start,
         end,
-        [utterance for utterance in await store.read(Utterance, window) if utterance.final],
+        [utterance for utterance in await transcript(store, window) if utterance.final],
         await appearances(store, window),
         await store.read(Caption, window),
         await store.read(ScreenText, window),
@@ -153,4 +154,5 @@ def _ends_sentence(words: Sequence[Word], following: Word) -> bool:
 
 
 def _sentence(words: Sequence[Word], language: str) -> Beat:
-    return Beat(words[0].start, words[-1].end, "".join(word.text for word in words).strip(), "speech", language)
+    text = "".join(word.text for word in words).strip()
+    return Beat(words[0].start, words[-1].end, text, "speech", language or guess_language(text))

@@ -116,12 +116,14 @@ class Graph:
     def as_text(self, tell: Teller, max_tokens: int) -> str:
         """One line for each relation or state, with its times and source. Where all won't fit, places go first."""
         groups: dict[tuple[str, str, str], list[Fact]] = defaultdict(list)
-        for fact in sorted([*self.edges, *self.states], key=lambda fact: fact.start):
-            groups[fact.stream, fact.origin, fact.text].append(fact)
+        # A track's states repeat its edges.
+        states = [state for state in self.states if state.origin != "track"]
+        for fact in sorted([*self.edges, *states], key=lambda fact: fact.start):
+            groups[fact.stream, _source(fact), fact.text].append(fact)
         lines: dict[int, str] = {}
         ranked = sorted(enumerate(groups.values()), key=lambda pair: -_weight(pair[1][0]))
         for position, facts in ranked:
-            line = f"{_times(facts, tell)}: {facts[0].text} ({ORIGINS[facts[0].origin]})"
+            line = f"{_times(facts, tell)}: {facts[0].text} ({_source(facts[0])})"
             if count_tokens(line) <= max_tokens:
                 max_tokens -= count_tokens(line)
                 lines[position] = line
@@ -211,6 +213,10 @@ def _persistence(current: Sequence[Edge], edges: Sequence[Edge], start: float, e
             reached = max(reached, last)
         shares.append(held / (end - start))
     return sum(shares) / len(shares) if shares else 0.0
+
+
+def _source(fact: Fact) -> str:
+    return "unconfirmed caption" if fact.origin == "caption" and fact.made_by != "served" else ORIGINS[fact.origin]
 
 
 def _weight(fact: Fact) -> float:

@@ -23,8 +23,9 @@ def told_in(
     reading: Reading,
     cast: Sequence[Appearance],
     origin: Literal["speech", "caption", "question"],
+    known: Sequence[Entity] = (),
 ) -> list[GraphRecord]:
-    """`cast` may hold more than those in view at the source's start."""
+    """`cast` may hold more than those in view at the source's start. `known` are those that a caption may name."""
     statements, mentions = reading.statements(), reading.mentions
     if isinstance(source, Caption):
         mentions = [mention for mention in mentions if mention.head not in FRAMING]
@@ -35,14 +36,18 @@ def told_in(
     statements = [s for s in statements if s.subject in mentions and (s.object is None or s.object in mentions)]
     shared |= {"stream": source.stream, "sources": (source.id,)}
     in_view = [a for a in cast if a.sighting.start <= source.start <= a.sighting.end]
+    names = {entity.name: entity for entity in known}
     nodes: dict[Mention, Entity] = {}
+    kept = []
+    used = {mention for s in statements for mention in (s.subject, s.object)}
     for mention in mentions:
         tracked = tracked_entity(mention, mentions, in_view, spoken=isinstance(source, Utterance))
+        joined = tracked or (names.get(mention.name) if mention.proper else None)
         pictures = (source.picture,) if isinstance(source, Caption) and source.picture else ()
         node = mentioned(source.stream, mention.name, mention.type, source.start, source.end)
-        nodes[mention] = tracked or replace(node, label=mention.head, pictures=pictures, **shared)
-    used = {mention for s in statements for mention in (s.subject, s.object)}
-    kept = [node for m, node in nodes.items() if not node.tracked and (m in used or m.proper or origin == "caption")]
+        nodes[mention] = joined or replace(node, label=mention.head, pictures=pictures, **shared)
+        if not joined and (mention in used or mention.proper or origin == "caption"):
+            kept.append(nodes[mention])
     return [*kept, *_facts(source, statements, nodes, {**shared, "origin": origin})]
 
 

@@ -14,6 +14,8 @@ COMMON_ZIPF = 5.7
 """Words this frequent (log10 per billion) say nothing of a topic. Lower loses nouns such as "water"."""
 RARE_ZIPF = 3.0
 """The frequency given to a word that no list holds."""
+GUESSED_LANGUAGES = ("en", "de", "es", "fr", "it", "nl", "pt", "ru", "ja", "zh")
+"""The first wins a tie. Each holds a few megabytes."""
 UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 """Thai, Lao, Japanese and Chinese, where a pair of characters stands for a word."""
 WORD = re.compile(rf"(?=([{UNSPACED}]{{2}}))|((?:(?![{UNSPACED}])[\w\u0300-\u036f\u0900-\u0dff])+(?:['’]\w+)?)")
@@ -68,6 +70,13 @@ def topic_words(text: str, language: str = "en") -> dict[str, float]:
         if zipf < COMMON_ZIPF and (len(word) > 1 or word.isdigit()) and not re.search(r"['’][^s]", word):
             weights[stem(word)] = COMMON_ZIPF - zipf
     return weights
+
+
+def guess_language(text: str) -> str:
+    """For subtitles and screen text, which seldom state theirs: the language in which its words are commonest."""
+    words = [word.casefold() for word in words_of(text)]
+    rarest = 10 ** (RARE_ZIPF - 9)
+    return max(GUESSED_LANGUAGES, key=lambda code: sum(log10(_frequencies(code).get(word, rarest)) for word in words))
 
 
 def themes(weighed: Iterable[Mapping[str, float]]) -> dict[str, float]:

@@ -113,6 +113,12 @@ async def test_speech_screen_text_and_picture_are_fused_but_an_unsupported_capti
     assert "zebra" not in episode.text
 
 
+async def test_words_that_are_both_heard_and_subtitled_are_told_once(store):
+    cue = replace(said("The Webb telescope is ready.", 0.1, language=""), source="subtitles")
+    [episode] = await build(store, [said("The web telescope is ready.", 0), cue], 10)
+    assert (episode.text, episode.utterances) == (cue.text, (cue.id,))
+
+
 async def test_an_episode_goes_with_the_sighting_that_alone_made_it(store):
     sighting, *_ = records = visit("person_a", 5, 8, present=True)
     await store.put(records)

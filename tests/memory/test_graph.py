@@ -12,6 +12,7 @@ from framelore.memory.statements import Reading
 from framelore.memory.store import Store
 from framelore.memory.subgraph import Graph, load_graph
 from framelore.memory.window import Window
+from framelore.models.calls import ModelError
 from framelore.models.chat import count_tokens
 from tests.memory.story import LEFT, RIGHT, STREAM, T0, caption, said, visit
 from tests.scripted import ScriptedServed, scripted_models
@@ -123,12 +124,25 @@ async def test_a_mention_joins_a_track_only_where_that_is_sure(store, real_model
 
 
 @pytest.mark.real
+async def test_a_served_caption_names_a_thing_that_no_detector_tracks(store, real_models):
+    parcel = replace(visit("parcel_a", 0, 9)[1], tracked=False)
+    naming = caption("person_a lifts parcel_a.", 5, entities=(parcel.id,), made_by="served")
+    graph = await build(store, [parcel, naming, *visit("person_a", 0, 9)], real_models)
+    assert [(e.subject, e.relation, e.made_by) for e in graph.edges_of(parcel.id)] == [
+        ("entity.person_a", "lift", "served")
+    ]
+
+
+@pytest.mark.real
 async def test_what_a_question_saw_is_stored_but_is_no_fact(store, real_models):
     added = await add_looks(store, real_models, [caption("A cat sits on a chair.", 3)])
     assert not (await load_graph(store, Window())).edges
     guessed = await load_graph(store, Window(), guesses=True)
     assert guessed == Graph({}, (), ()).with_records(added)
     assert "3: cat is on chair (guessed for a question)" in guessed.as_text(offset, 99)
+    assert [entity.guessed for entity in guessed.entities.values()] == [True, True]
+    confirmed = await build(store, [caption("A cat is on a rug.", 8)], real_models)
+    assert [(e.start - T0, e.guessed) for e in confirmed.find("cat")] == [(8, False)]
 
 
 async def test_tracks_give_arrivals_zones_nearness_and_departures(store):
@@ -151,6 +165,16 @@ async def test_the_graph_does_not_depend_on_how_often_it_is_advanced_or_restarte
         once = await build(other, WALK, step=200)
     assert await build(store, WALK, step=7) == once
     assert await build(store, [], step=31) == once
+
+
+async def test_a_parser_that_fails_does_not_hold_up_the_tracks(store):
+    def parse(texts):
+        raise ModelError("the parser hung")
+
+    await store.put([*WALK, caption("A man waves.", 6)])
+    with pytest.raises(ModelError):
+        await GraphBuilder(STREAM, SETTINGS, store, scripted_models(parse=parse), ScriptedServed()).advance(T0 + 10)
+    assert "person_a appears" in [edge.text for edge in await store.read(Edge, Window())]
 
 
 async def test_the_graph_follows_corrections(store):

@@ -51,3 +51,11 @@ def test_a_sentence_runs_on_across_utterances():
 def test_a_prompt_fits_a_small_context():
     prompt = abstract_prompt(Stretch(T0, T0 + 300, talk(BEES, 0, 300)), Limits(context_tokens=2048, images=1))
     assert count_tokens(prompt.instructions + prompt.material[0]) + prompt.max_tokens <= 2048
+
+
+@pytest.mark.parametrize(
+    ("text", "title"),
+    [("This is the mirror of the telescope.", {"mirror", "telescope"}), ("Das ist der Spiegel.", {"Spiegel"})],
+)
+def test_subtitles_that_state_no_language_are_titled_by_their_topic_words(text, title):
+    assert set(abstract(Stretch(T0, T0 + 9, [said(text, 0, language="")])).title.split(", ")) == title
