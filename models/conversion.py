@@ -8,6 +8,11 @@ from typing import Any
 import torch
 from numpy.typing import NDArray
 
+from framelore.models.calibration import dead_leaves
+from framelore.models.inputs import to_pixels
+
+CALIBRATION_PICTURES = 12
+
 
 @dataclass(frozen=True)
 class Blueprint:
@@ -35,14 +40,18 @@ class Wrapped(torch.nn.Module):
 
 def eight_bit_weights(model: Any) -> Any:
     """A quarter of the memory, and quicker where reading the weights is the cost. The arithmetic stays in floats."""
-    return _nncf().compress_weights(model)
-
-
-def _nncf() -> Any:
     import nncf
 
-    nncf.disable_logging()
-    return nncf
+    return nncf.compress_weights(model)
+
+
+def eight_bit_backbone(model: Any, facts: dict[str, Any]) -> Any:
+    """DETR's convolutions in integers, which halves its time. Its transformer is a fifth of the work, and stays."""
+    import nncf
+
+    pictures = [to_pixels(picture, 320, 320, facts) for picture in dead_leaves(CALIBRATION_PICTURES)]
+    floats = nncf.IgnoredScope(patterns=[r".*(encoder\.layers|decoder|class_labels|bbox_pred|position_emb).*"])
+    return nncf.quantize(model, nncf.Dataset(pictures), subset_size=len(pictures), ignored_scope=floats)
 
 
 def convert(blueprint: Blueprint, file: Path) -> None:

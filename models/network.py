@@ -7,8 +7,10 @@ and notes the facts that the adapter needs. Once that is converted, loading need
 import ctypes.util
 import hashlib
 import json
+import math
 import mmap
 import platform
+import time
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, Protocol
@@ -21,8 +23,11 @@ from framelore.models.calls import ModelUnavailable
 from framelore.models.fetch import made_once, model_folder
 from framelore.models.process import WorkerProcess, describe_failure
 
-REVISIONS: dict[str, int] = {}
+REVISIONS = {"detector": 2, "text_half": 2}
 """Raise a recipe's number whenever it changes, so that what it made before is not used."""
+RELEASE_SECONDS = 0.5
+"""How often the pages of a weights file are let go. OpenVINO copies most weights into a layout of its own, at first use
+and again for some shapes of input, which would double the memory. A page that it still needs is mapped again."""
 
 
 class Network(Protocol):
@@ -98,14 +103,13 @@ class OpenVinoNetwork:
         weights = openvino.Tensor(np.frombuffer(self._weights, np.uint8), shared_memory=True)
         model = core.read_model((folder / "network.xml").read_bytes(), weights)
         self._request = core.compile_model(model, "CPU", options).create_infer_request()
-        self._has_run = False
+        self._released_at = -math.inf
 
     def __call__(self, *inputs: NDArray[Any]) -> list[NDArray[Any]]:
         outputs = self._request.infer(inputs, share_inputs=True).to_tuple()
-        if not self._has_run:
-            # OpenVINO now has its own copy of most weights. Any page that it still needs is read again.
+        if time.monotonic() - self._released_at > RELEASE_SECONDS:
             self._weights.madvise(mmap.MADV_DONTNEED)
-            self._has_run = True
+            self._released_at = time.monotonic()
         return list(outputs)
 
 

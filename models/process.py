@@ -1,6 +1,7 @@
 """One worker process: the parent's handle on it, and the loop that it runs."""
 
 import ctypes
+import logging
 import os
 import signal
 import socket
@@ -149,6 +150,7 @@ if __name__ == "__main__":
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     _follow_parent()
     os.nice(int(sys.argv[2]))
+    logging.disable(logging.WARNING)
     # OpenVINO and NNCF report their use unless this import fails.
     sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
     try:

@@ -1,6 +1,7 @@
 """How each kind of network is built from a model's folder. See network.py."""
 
 import json
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 import torch
 import transformers
 
-from framelore.models.conversion import Blueprint, Wrapped
+from framelore.models.conversion import Blueprint, Wrapped, eight_bit_backbone, eight_bit_weights
 
 MAX_TOKENS = 512
 
@@ -27,7 +28,9 @@ def detector(folder: Path) -> Blueprint:
 
     facts = {"labels": labels, "height": height, "width": width, **colour_facts(processor)}
     example = np.zeros((1, 3, height or 256, width or 320), np.float32)
-    return Blueprint(Wrapped(model, run), (example,), ((1, 3, height or -1, width or -1),), facts)
+    # Only DETR has been checked in 8 bits.
+    shrink = partial(eight_bit_backbone, facts=facts) if model.config.model_type == "detr" else None
+    return Blueprint(Wrapped(model, run), (example,), ((1, 3, height or -1, width or -1),), facts, shrink)
 
 
 def image_half(folder: Path) -> Blueprint:
@@ -54,7 +57,7 @@ def text_half(folder: Path) -> Blueprint:
     module = Wrapped(model, lambda ids: (model.get_text_features(ids).pooler_output,))
     facts = {"logit_scale": float(model.logit_scale.exp()), "length": length, "pad": tokenizer.pad_token_id}
     facts["tokenizer"] = tokenizer_json(folder, tokenizer)
-    return Blueprint(module, (np.ones((1, length), np.int64),), ((1, length),), facts)
+    return Blueprint(module, (np.ones((1, length), np.int64),), ((1, length),), facts, eight_bit_weights)
 
 
 def appearance(folder: Path) -> Blueprint:
