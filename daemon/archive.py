@@ -38,7 +38,7 @@ async def place(store: Store, stream: str, file: MediaFile, start: float | None,
 
     A start that the user gave must be free. One that we inferred moves to the stream's end if it is taken.
     """
-    path = str(Path(file.path).absolute())
+    path = str(file.path)
     if known := await _stored(store, stream, file):
         return replace(known, path=path)
     begin = round(file.created if start is None else start, 3)

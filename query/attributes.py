@@ -109,4 +109,5 @@ async def _identity(inquiry: Inquiry, subject: Subject, visits: list[Visit]) -> 
     (who,) = await describe(inquiry, [visit], subject)
     name = f" ({visit.entity.name})" if visit.entity and not visit.entity.taught_name else ""
     length = f", for {tell_duration(visit.end - visit.start)}" if inquiry.plan.extreme else ""
-    return f"{who}{name}, {tell_stretch(inquiry, visit.stream, visit.start, visit.end)}{length}"
+    near = f" was beside the {subject.place}" * bool(subject.place_labels)
+    return f"{who}{name}{near}, {tell_stretch(inquiry, visit.stream, visit.start, visit.end)}{length}"

@@ -15,6 +15,8 @@ from framelore.query.witness import CLOSE_UP_LIKELY, DILUTION, agreement, ask_op
 BRIEFLY = "{} Give a very brief answer."
 TRIES = 2
 """Views that are asked before giving up."""
+IN_PASSING = 2.5
+"""The lift needed of a thing that only says which is meant, as the man in "the ladder that the man holds"."""
 BASIC_COLOURS = ("black", "white", "grey", "red", "orange", "yellow", "green", "blue", "purple", "pink", "brown")
 COLOUR_SLACK = 2.0
 """How far a colour's lift may fall short of the best colour's, and still be borne out."""
@@ -44,7 +46,7 @@ async def views_with_premise(inquiry: Inquiry, focus: Focus, views: Sequence[Vie
         captions = await captions_of(inquiry, view)
         # Each thing must be somewhere, and the first of them in this view.
         somewhere = all(
-            best >= LIKELY or mentions(captions, words_of(thing))
+            best >= (LIKELY if thing == things[0] else IN_PASSING) or mentions(captions, words_of(thing))
             for thing, best in zip(things, lifts[:, 1:].max(axis=0), strict=True)
         )
         if somewhere and max(own[:2]) >= LIKELY:

@@ -1,5 +1,6 @@
 """The extractive reader answers from passages, or abstains."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -17,12 +18,17 @@ SURE_MARGIN = 0.0
 """The span's score less that of "no answer". Above this the reader itself would answer."""
 LEAST_MARGIN = -5.0
 """Down to here a span is believed where the words round it bear the question out. Lower invents more."""
-CLEAR_MARGIN = 5.0
+CLEAR_MARGIN = 4.0
 """A span this good ends the reading, which saves a passage's time."""
 CONTEXT_WORDS = 70
 """Round a span, in which the question's own words are looked for."""
+SAME_KIND = 0.35
+"""Cosine of the noun asked for with a span that the reader doubts. Lower takes any noun for an answer."""
+ADJOINING_WORDS = 5
 QUOTED_SPAN_WORDS = 10
 """A longer span is only quoted, not given first and quoted again."""
+SPEAKERS = frozenset(("speaker", "narrator", "lecturer", "presenter", "professor", "teacher", "host", "man", "woman"))
+FIRST_PERSON = {"does": "do", "is": "am", "'s": "am", "has": "have"}
 
 
 @dataclass(frozen=True)
@@ -33,32 +39,85 @@ class Extract:
     margin: float
     share: float
     """Of the question's terms, how many were said near the span."""
+    adjoining: bool
+    """They were all said just before it. The reader doubts clipped speech, such as "and on the top shelf the jam"."""
 
     @property
     def believed(self) -> bool:
-        return self.margin >= (SURE_MARGIN if self.share < 0.5 else LEAST_MARGIN)
+        return self.adjoining or self.margin >= (SURE_MARGIN if self.share < 0.5 else LEAST_MARGIN)
 
 
 async def extract(inquiry: Inquiry, focus: Focus, passages: Sequence[Passage]) -> Extract | None:
     """The best span that is of the sort asked for, and that the reader stands by."""
-    models, best = inquiry.resources.models, None
-    for passage in passages:
-        (span,) = await models.read(inquiry.plan.text, [passage.text])
-        if not span.text.strip():
-            continue
-        indexes = passage.locate(span.start, span.end)
-        sentence, context = passage.around(indexes), passage.around(indexes, CONTEXT_WORDS, more=2)
-        parse, wider = await models.parse([sentence.text, context.text])
-        found = Extract(passage, indexes, span.text, span.margin, _share(focus, wider))
-        start = max(0, sentence.text.find(span.text))
-        fitting = fits(focus, parse, start, start + len(span.text))
-        verdict = f"margin {span.margin:.1f}, {found.share:.0%} of the terms, {'' if fitting else 'not '}a {focus.sort}"
-        report(inquiry, "listen", f"The reader found “{span.text}”: {verdict}.")
-        if fitting and found.believed:
+    best = None
+    tries = [(passage, as_speaker(inquiry.parse)) for passage in passages]
+    # "He" may also be somebody who is spoken of.
+    tries += [(passage, inquiry.plan.text) for passage, question in tries[:1] if question != inquiry.plan.text]
+    for passage, question in tries:
+        if found := await _read(inquiry, focus, passage, question):
             best = max(best or found, found, key=lambda one: one.margin)
         if best and best.margin >= CLEAR_MARGIN:
             break
     return best
+
+
+async def find_named(inquiry: Inquiry, name: str, passages: Sequence[Passage]) -> Passage | None:
+    """The sentence that is what a name describes, such as "the greeting", though it never says that word."""
+    spans = await inquiry.resources.models.read(f"What is {name}?", [passage.text for passage in passages])
+    for span, passage in sorted(zip(spans, passages, strict=True), key=lambda pair: -pair[0].margin)[:1]:
+        report(inquiry, "listen", f"The reader took “{span.text}” for {name}: margin {span.margin:.1f}.")
+        if span.margin >= LEAST_MARGIN:
+            return passage.around(passage.locate(span.start, span.end))
+    return None
+
+
+def as_speaker(parse: Parse) -> str:
+    """A speaker says "my hand" where the question has "his hand", and the reader does not join the two."""
+    words = [token.text for token in parse.tokens]
+    for token in parse.tokens:
+        word, before = token.text.lower(), words[token.index - 1].lower() if token.index else ""
+        if word in ("he", "she") or (word in SPEAKERS and before == "the" and token.dep == "nsubj"):
+            place = token.index - (word in SPEAKERS)
+            words[token.index], words[place] = "", "I"
+            if place:
+                words[place - 1] = FIRST_PERSON.get(words[place - 1].lower(), words[place - 1])
+            if token.index + 1 < len(words) and parse.tokens[token.index + 1].tag == "VBZ":
+                following = parse.tokens[token.index + 1]
+                words[following.index] = FIRST_PERSON.get(following.text, following.lemma)
+        elif word in ("his", "her", "him"):
+            words[token.index] = "my" if token.tag == "PRP$" else "me"
+    if words == [token.text for token in parse.tokens]:
+        return parse.text
+    return re.sub(r" (?=['’?,.]|n't)", "", " ".join(filter(None, words)))
+
+
+async def _read(inquiry: Inquiry, focus: Focus, passage: Passage, question: str) -> Extract | None:
+    models = inquiry.resources.models
+    (span,) = await models.read(question, [passage.text])
+    if not span.text.strip():
+        return None
+    indexes = passage.locate(span.start, span.end)
+    sentence, context = passage.around(indexes), passage.around(indexes, CONTEXT_WORDS, more=2)
+    before = passage.part(range(indexes.start - ADJOINING_WORDS, indexes.start + 1))
+    parse, wider, lead = await models.parse([sentence.text, context.text, before.text])
+    adjoining = focus.sort == "thing" and not focus.noun and len(focus.terms) > 1 and _share(focus, lead) == 1
+    adjoining |= focus.sort == "manner" and len(focus.terms) > 1 and _share(focus, parse) == 1
+    found = Extract(passage, indexes, span.text, span.margin, _share(focus, wider), adjoining)
+    start = max(0, sentence.text.find(span.text))
+    fitting = fits(focus, parse, start, start + len(span.text))
+    if fitting and focus.sort == "thing" and focus.noun and span.margin < SURE_MARGIN:
+        fitting = await _is_a(inquiry, focus.noun, span.text, parse)
+    verdict = f"margin {span.margin:.1f}, {found.share:.0%} of the terms, {'' if fitting else 'not '}a {focus.sort}"
+    report(inquiry, "listen", f"The reader found “{span.text}”: {verdict}.")
+    return found if fitting and found.believed else None
+
+
+async def _is_a(inquiry: Inquiry, noun: str, span: str, sentence: Parse) -> bool:
+    """Vectors can tell a falcon from a cabbage as "which animal", but know too few names to judge one."""
+    if any(token.pos == "PROPN" and token.text in span for token in sentence.tokens):
+        return True
+    kind, named = await inquiry.resources.models.embed_sentences([noun, span])
+    return noun in ("word", "phrase", "thing") or float(kind @ named) >= SAME_KIND
 
 
 def _share(focus: Focus, context: Parse) -> float:

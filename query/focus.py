@@ -24,10 +24,12 @@ WRITING_WORDS = word_set(
 )
 FRAMING_WORDS = word_set(
     "video clip recording footage film movie trailer frame picture image shot screen camera scene audio show see"
-    " appear visible happen kind type sort thing moment point time first last right now currently ever exactly"
+    " appear visible happen kind type sort thing moment point time first last now currently ever exactly"
     " actually anyone anybody someone somebody anything something many much one way main begin start view"
+    " lecture meeting conversation presentation interview speech"
 )
 """They point at the recording, or shape the question, so the footage need not hold them."""
+MADE_OF = re.compile(r"\b(made|built) (out )?(of|from)\W*$")
 SOMEONE = word_set("he she anyone anybody someone somebody nobody")
 LIGHT_VERBS = word_set("be have do get go make give take come put let use")
 DIMENSIONS = {
@@ -105,7 +107,7 @@ def find_focus(parse: Parse, yes_no: bool = False) -> Focus:
     written = bool(lemmas & WRITING_WORDS)
     return Focus(
         sort=sort,
-        noun=noun.lemma.lower() if noun else "",
+        noun=noun.lemma.lower() if noun else "material" if MADE_OF.search(parse.text) else "",
         dimension=dimension,
         terms=terms,
         things=_things(parse, terms, noun),
@@ -120,6 +122,8 @@ def find_focus(parse: Parse, yes_no: bool = False) -> Focus:
 def is_content(token: Token) -> bool:
     lemma = token.lemma.lower()
     if token.pos not in ("NOUN", "PROPN", "VERB", "ADJ", "NUM", "ADV", "INTJ", "X") or token.tag.startswith("W"):
+        return False
+    if lemma == "right" and token.dep == "advmod":
         return False
     if token.stop and token.pos in ("ADV", "ADJ", "INTJ"):
         return False
@@ -148,6 +152,8 @@ def _asked_noun(parse: Parse, asking: Token) -> Token | None:
     elif after and after[0].lemma == "be":
         # "What is the name of…" asks for a name, but "what is the man holding" does not ask for a man.
         known = frozenset().union(*NOUN_SORTS.values(), *DIMENSIONS.values())
+        if any(token.pos == "VERB" and token.dep == "ROOT" for token in after):
+            return None
         head = next((token for token in after if token.pos == "NOUN" and token.dep not in ("poss", "compound")), None)
         return head if head and head.lemma.lower() in known else None
     noun = None

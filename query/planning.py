@@ -17,7 +17,7 @@ EVENT_RANKS: tuple[Event, ...] = ("return", "leave", "stop", "arrive", "move", "
 
 NEAR_EXAMPLE = 0.6
 """The cosine from which an example's intent is taken. Lower takes in more wordings, and more open questions."""
-SAME_AS_EXAMPLE = 0.75
+SAME_AS_EXAMPLE = 0.72
 """From this cosine, words that the plan does not hold are taken for another wording of the example's."""
 OPEN_INTENTS = ("presence", "count", "time", "duration", "list", "summary", "coverage", "quotation", "cause", "order",
                 "attribute", "open")  # fmt: skip
@@ -99,6 +99,8 @@ def _event(reading: Reading, clause: range) -> Event:
 def _read_cues(reading: Reading, plan: Plan) -> None:
     units = reading.take_all("unit")
     plan.unit = cast(Any, next((unit for unit in ("at_once", "individuals", "sightings") if unit in units), None))
+    if {"visits", "times", "occasions"}.intersection(reading.words) and plan.unit == "individuals":
+        plan.unit = "sightings"
     plan.extreme = cast(Any, min(reading.take_all("extreme"), key=lambda extreme: extreme == "total", default=None))
     tenses = reading.take_all("tense")
     plan.ever, plan.throughout = "ever" in tenses, "throughout" in tenses
@@ -173,13 +175,15 @@ async def _want_by_meaning(reading: Reading, plan: Plan, mentions: list[Mention]
         _want_of_plain_subject(reading, plan)
     elif not plan.subject and not plan.about and not reading.unread and plan.want in ("presence", "count", "time", "grouping", "comparison"):
         # "Did anything come by" and "the busiest hour" are about whatever moves.
-        if plan.sense is None and (plan.event != "present" or plan.extreme or "anything" in reading.words):
+        if plan.sense is None and (plan.extreme or {"anything", "something", "traffic"}.intersection(reading.words)):
             plan.subject = anything_moving(reading)
 
 
 def _want_of_plain_subject(reading: Reading, plan: Plan) -> None:
     """Every word is understood, so the plan must be one that tracks settle."""
-    if reading.word(0) in ("which", "what") and plan.want != "duration":
+    if reading.word(0) == "what" and reading.tokens[1].lemma == "do":
+        plan.want = "open"
+    elif reading.word(0) in ("which", "what") and plan.want != "duration":
         plan.want, plan.yes_no = "list", False
     elif plan.want not in ("presence", "count", "time", "duration", "list"):
         plan.want, plan.yes_no = "presence", True
@@ -196,6 +200,8 @@ def _read_details(reading: Reading, plan: Plan, mentions: list[Mention]) -> None
         plan.want, plan.attribute = "list", None
     if not plan.subject or not mentions:
         return
+    if plan.want == "time" and plan.event == "move" and [word for word in reading.words if word.isalpha()][-1] == "go":
+        plan.event = "leave"
     colours = [reading.take(cue) for cue in reading.find("colour") if not reading.is_taken(cue.start) and not _colours_a_thing(reading, cue)]
     if colours and plan.yes_no and plan.subject.definite and plan.event == "present":
         if len(colours) > 1 and "or" in reading.words:

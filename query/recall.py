@@ -9,6 +9,7 @@ from framelore.ingest.observations import Record, ScreenText
 from framelore.memory.context import memory_text
 from framelore.memory.records import Caption
 from framelore.memory.search import search_text
+from framelore.memory.timeline import covered
 from framelore.query.exhibits import (
     CONTEXT_SHARE,
     EXHIBIT_SHARE,
@@ -42,6 +43,7 @@ MAX_LINES = 400
 HITS = 12
 SURE_OF_WORDS = 0.9
 """A question about what is seen is answered from words only at this confidence, unless the frames fail."""
+TOPIC_WORDS = frozenset(("about", "topic", "discuss"))
 
 PERCEIVE_INSTRUCTIONS = f"""\
 The notes are the memory of the whole recording. Do not answer yet. Pick the fewest runs of exhibits, at most \
@@ -165,7 +167,8 @@ async def _act_embedded(inquiry: Inquiry, focus: Focus, leads: Leads) -> tuple[F
 
 
 async def answer_embedded(inquiry: Inquiry, focus: Focus, passages: list[Passage]) -> Finding:
-    if inquiry.plan.want == "summary":
+    asks_topic = not focus.terms and any(token.lemma.lower() in TOPIC_WORDS for token in inquiry.parse.tokens)
+    if inquiry.plan.want == "summary" or (asks_topic and focus.sort == "thing"):
         return await summarise(inquiry)
     if len(things := rivals(inquiry)) > 1:
         return await put_in_order(inquiry, focus, things)
@@ -184,4 +187,6 @@ async def answer_embedded(inquiry: Inquiry, focus: Focus, passages: list[Passage
         return seen
     if said.known and focus.sort != "truth" and not inquiry.plan.now:
         return said
+    if not await covered(inquiry.resources.store, inquiry.window, "sight"):
+        return replace(seen, text=said.text) if passages else seen
     return replace(seen, text="Neither the words nor the pictures tell that.") if passages else seen

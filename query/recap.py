@@ -1,6 +1,6 @@
 """Summaries with no language model: what was unusual, who came by, key sentences, and captions that are borne out."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -13,11 +13,13 @@ from framelore.memory.schematic import key_beats
 from framelore.memory.stretch import Beat, Stretch, is_active
 from framelore.memory.timeline import covered
 from framelore.memory.window import Window
-from framelore.memory.wording import spellings, stem, themes, words_of
+from framelore.memory.wording import stem, themes, words_of
+from framelore.query.focus import is_content
 from framelore.query.inquiry import Citation, Finding, Inquiry
 from framelore.query.likeness import PLAIN, measure
 from framelore.query.sentences import (
     MAX_SUMMARY_WORDS,
+    MAX_WORDS,
     sentence,
     shorten,
     tell_count,
@@ -35,7 +37,7 @@ RARE_SHARE = 0.1
 UNUSUAL_EPISODES = 2
 PAST_DIGESTS = 48
 TOPICS = 5
-TOKENS_PER_WORD = 1.25
+TOKENS_PER_WORD = 1.4
 CAPTIONS_CHECKED, CAPTIONS_TOLD, CAPTION_WORDS = 8, 3, 22
 
 
@@ -46,6 +48,7 @@ class Part:
 
 
 async def summarise(inquiry: Inquiry) -> Finding:
+    most_words = MAX_SUMMARY_WORDS if inquiry.plan.want == "summary" else MAX_WORDS
     window, store = inquiry.window, inquiry.resources.store
     odd = any(token.lemma.lower() in ODD_WORDS for token in inquiry.parse.tokens)
     cast = [a for a in await appearances(store, window) if a.sighting.label not in inquiry.plan.ignore]
@@ -53,40 +56,58 @@ async def summarise(inquiry: Inquiry) -> Finding:
     if odd or window.until - window.since >= LONG_SECONDS:
         parts = [*await _unusual(inquiry, visits), *_visits(inquiry, visits)]
     else:
-        parts = await _whole(inquiry, visits)
+        parts = await _whole(inquiry, visits, most_words)
     report(inquiry, "recall", f"Summed up {len(visits)} visits and the words of the window.")
     if not parts:
         return await _nothing(inquiry)
-    text = shorten(" ".join(part.text for part in parts), MAX_SUMMARY_WORDS)
+    text = shorten(" ".join(part.text for part in parts), most_words)
     return Finding(text, confidence=0.7, citations=tuple(one for part in parts for one in part.citations))
 
 
-async def _whole(inquiry: Inquiry, visits: Sequence[Appearance]) -> list[Part]:
+async def _whole(inquiry: Inquiry, visits: Sequence[Appearance], most_words: int) -> list[Part]:
     window = inquiry.window
     stretches = {s: await stretch_of(inquiry.resources.store, replace(window, streams=(s,))) for s in window.streams}
     talking = {stream: stretch for stream, stretch in stretches.items() if _beats(stretch, "speech")}
     spoken = sum(len(beat.clean.split()) for stretch in talking.values() for beat in _beats(stretch, "speech"))
     # Where there is much talk the pictures get one line, and who was tracked is beside the point.
-    shown = await _pictures(inquiry, 1 if spoken > MAX_SUMMARY_WORDS / 2 else CAPTIONS_TOLD)
+    shown = await _pictures(inquiry, 1 if spoken > most_words / 2 else CAPTIONS_TOLD)
     seen = [*([] if talking else _visits(inquiry, visits)), *shown, *_writing(inquiry, stretches)]
-    room = max(MAX_SUMMARY_WORDS // 2, MAX_SUMMARY_WORDS - sum(len(part.text.split()) for part in seen))
-    return [*(_talk(stream, stretch, room // len(talking)) for stream, stretch in talking.items()), *seen]
+    room = max(most_words // 2, most_words - sum(len(part.text.split()) for part in seen))
+    return [await _talk(inquiry, stream, stretch, room // len(talking)) for stream, stretch in talking.items()] + seen
 
 
 def _beats(stretch: Stretch, kind: str) -> list[Beat]:
     return [beat for beat in stretch.beats if beat.kind == kind]
 
 
-def _talk(stream: str, stretch: Stretch, most_words: int) -> Part:
-    beats = _beats(stretch, "speech")
-    lead = ""
-    if sum(len(beat.clean.split()) for beat in beats) > most_words - 1:
-        worth, spelt = themes(beat.topic for beat in beats), spellings(" ".join(beat.clean for beat in beats))
-        topics = sorted((term for term in worth if not term.isdigit()), key=lambda term: -worth[term])[:TOPICS]
-        lead = f"The talk is of {tell_list([spelt[term] for term in topics])}. " if topics else ""
-        beats = key_beats(beats, int((most_words - len(lead.split()) - 1) * TOKENS_PER_WORD))
-    quoted = shorten(" ".join(beat.clean for beat in beats), most_words - len(lead.split()) - 1)
-    return Part(f"{lead}Said: “{quoted}”", tuple(Citation(stream, b.start, b.end, "speech", b.text) for b in beats))
+async def _talk(inquiry: Inquiry, stream: str, stretch: Stretch, most_words: int) -> Part:
+    beats = chosen = _beats(stretch, "speech")
+    lead = "Said: "
+    if _length(beats) >= most_words:
+        topics = await _topics(inquiry, beats)
+        lead = f"The talk is of {tell_list(topics)}. {lead}" if topics else lead
+        most_words -= len(lead.split())
+        tokens = most_words * TOKENS_PER_WORD
+        while len(chosen) > 1 and _length(chosen) > most_words:
+            chosen, tokens = key_beats(beats, int(tokens)), 0.9 * tokens
+    quoted = shorten(" ".join(beat.clean for beat in chosen), most_words)
+    return Part(f"{lead}“{quoted}”", tuple(Citation(stream, b.start, b.end, "speech", b.text) for b in chosen))
+
+
+def _length(beats: Sequence[Beat]) -> int:
+    return sum(len(beat.clean.split()) for beat in beats)
+
+
+async def _topics(inquiry: Inquiry, beats: Sequence[Beat]) -> list[str]:
+    """The nouns that carry most of the talk, each with the word that most often goes before it."""
+    worth = themes(beat.topic for beat in beats)
+    phrases: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for parse in await inquiry.resources.models.parse([beat.clean for beat in beats if beat.language == "en"]):
+        for noun in (t for t in parse.tokens if t.pos in ("NOUN", "PROPN") and t.dep != "compound" and is_content(t)):
+            before = [t.text for t in parse.children(noun, "amod", "compound") if t.index == noun.index - 1]
+            phrases[stem(noun.text)][" ".join([*before, noun.text])] += 1
+    ranked = sorted(phrases, key=lambda term: -worth.get(term, 0))[:TOPICS]
+    return [phrases[term].most_common(1)[0][0] for term in ranked]
 
 
 def _writing(inquiry: Inquiry, stretches: dict[str, Stretch]) -> list[Part]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from rapidfuzz import fuzz
 
 from framelore.models.skills import Parse, Token
-from framelore.query.focus import Focus
+from framelore.query.focus import Focus, word_set
 
 SAME_WORD = 82
 """Percent alike in spelling. Lower forgives more of Whisper's slips, and confuses more words."""
@@ -28,6 +28,12 @@ UNITS = {
     "share": r"\S*%|per ?cent|half|thirds?|quarters?|fifths?|tenths?|out of",
 }
 NAMED = frozenset(("PERSON", "ORG", "GPE", "LOC", "FAC", "NORP", "PRODUCT", "EVENT", "WORK_OF_ART", "LANGUAGE"))
+DATES = word_set(
+    "january february march april may june july august september october november december monday tuesday wednesday"
+    " thursday friday saturday sunday today tomorrow yesterday tonight morning afternoon evening night noon midnight"
+    " week weekend month year century spring summer autumn winter ago"
+)
+EFFECTS = word_set("so therefore thus hence")
 QUANTITIES = frozenset(("dozen", "hundred", "thousand", "million", "billion", "half", "couple", "twice", "once"))
 
 
@@ -55,7 +61,8 @@ def fits(focus: Focus, context: Parse, start: int, end: int) -> bool:
     span = [token for token in context.tokens if start <= token.offset < end and token.pos != "PUNCT"]
     new = [t for t in span if not any(same_word(term, t) for term in focus.terms) and (not t.stop or is_number(t))]
     if not new:
-        return False
+        # "Hardly slept" says how, with no word of its own but an adverb.
+        return focus.sort == "manner" and any(token.pos == "ADV" or token.dep == "neg" for token in span)
     if focus.sort in ("count", "measure", "colour") and _of_something_else(focus, context):
         return False
     match focus.sort:
@@ -67,7 +74,14 @@ def fits(focus: Focus, context: Parse, start: int, end: int) -> bool:
             unit = re.search(rf"(?<![a-z])({UNITS.get(focus.dimension, '')})(?![a-z])", with_unit.lower())
             return any(map(is_number, new)) and (bool(unit) or not focus.dimension)
         case "date":
-            return any(token.entity in ("DATE", "TIME", "EVENT") for token in span) or _opens_clause(span)
+            dated = any(token.entity in ("DATE", "TIME", "EVENT") or token.lemma.lower() in DATES for token in span)
+            return dated or any(map(is_number, new)) or _opens_clause(span)
+        case "reason":
+            # What follows "so" is the effect.
+            before = context.tokens[max(0, span[0].index - 1)]
+            return not (
+                before.lemma.lower() in EFFECTS and share_said(focus.terms, context.tokens[: before.index]) == 1
+            )
         case "colour":
             return any(token.lemma.lower() in COLOURS for token in new)
         case "name":

@@ -1,11 +1,13 @@
 """Answers from words: speech, subtitles and writing on screen."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from framelore.memory.timeline import covered
 from framelore.models.skills import Parse
-from framelore.query.extraction import extract, tell_extract
+from framelore.query.extraction import extract, find_named, tell_extract
 from framelore.query.focus import Focus, find_focus, is_content
+from framelore.query.foreign import closest_words, tell_languages
 from framelore.query.inquiry import Finding, Inquiry
 from framelore.query.passages import Passage, find_passages, last_words, read_stretch
 from framelore.query.remarks import Remark, best_in_order, rank_remarks
@@ -16,10 +18,6 @@ from framelore.query.spans import is_number, same_word
 QUOTED_WORDS = 40
 BESIDE_SECONDS = 60.0
 """How far from a landmark the next or the last words may lie."""
-FOREIGN_LIKENESS = 0.5
-"""Cosine of a question with a sentence, where the reader can't judge. Lower quotes more that is beside the point."""
-LANDMARK_LIKENESS = 0.3
-"""A landmark is taken to exist, so the best sentence need only be this like it."""
 NEGATIONS = frozenset(("not", "n't", "never", "no", "nobody", "nothing", "hardly"))
 NOT_SAID = "Nothing that was said answers that."
 
@@ -49,6 +47,8 @@ async def _from_silence(inquiry: Inquiry, focus: Focus) -> Finding:
 
 async def _from_speech(inquiry: Inquiry, focus: Focus, passages: Sequence[Passage]) -> Finding:
     plan = inquiry.plan
+    if focus.noun == "language" and not focus.things and (languages := tell_languages(passages)):
+        return languages
     english = [passage for passage in passages if passage.language in ("en", "")]
     if plan.language != "en" or not english:
         return await _across_languages(inquiry, focus, passages)
@@ -58,10 +58,10 @@ async def _from_speech(inquiry: Inquiry, focus: Focus, passages: Sequence[Passag
         return await _beside(inquiry, *focus.beside)
     if focus.spoken and focus.sort == "thing" and all(term.lemma in ("person", "people") for term in focus.terms):
         return await _quote_plainly(inquiry, english)
-    asks_moment = focus.sort == "date" or plan.want == "time"
+    asks_moment = (focus.sort == "date" or plan.want == "time") and not focus.future and not focus.noun
     if not (asks_moment and focus.spoken) and (found := await extract(inquiry, focus, english)):
         return tell_extract(inquiry, focus, found)
-    if asks_moment and not focus.future and not focus.noun:
+    if asks_moment:
         return await _when_said(inquiry, focus, english)
     if focus.spoken and focus.sort == "thing" and any(token.lemma == "about" for token in inquiry.parse.tokens):
         remarks = await rank_remarks(inquiry.resources.models, english, focus.topic, focus.terms)
@@ -119,10 +119,11 @@ async def _beside(inquiry: Inquiry, side: str, landmark: str) -> Finding:
     models = inquiry.resources.models
     (parse,) = await models.parse([landmark])
     terms = [token for token in parse.tokens if is_content(token)]
-    remarks = await rank_remarks(models, await find_passages(inquiry, landmark), landmark, terms)
-    if not remarks or not (remarks[0].on_topic or remarks[0].likeness >= LANDMARK_LIKENESS):
+    passages = await find_passages(inquiry, landmark)
+    remarks = await rank_remarks(models, passages, landmark, terms)
+    mark = remarks[0].sentence if remarks and remarks[0].on_topic else await find_named(inquiry, landmark, passages)
+    if mark is None:
         return Finding(f"I can't place “{landmark}” in what was said.", known=False)
-    mark = remarks[0].sentence
     for near in await read_stretch(inquiry, mark.stream, mark.start - BESIDE_SECONDS, mark.end + BESIDE_SECONDS):
         before = sum(word.start < mark.start for word in near.words)
         after = sum(word.start < mark.end for word in near.words)
@@ -167,8 +168,10 @@ def _is_negative(parse: Parse) -> bool:
 
 
 async def _across_languages(inquiry: Inquiry, focus: Focus, passages: Sequence[Passage]) -> Finding:
-    """The parser and the reader know English, so the closest sentence is quoted as it was said."""
-    best = (await rank_remarks(inquiry.resources.models, passages, inquiry.plan.text, ()))[0]
-    if best.likeness < FOREIGN_LIKENESS or inquiry.plan.yes_no:
+    words = await closest_words(inquiry, focus, passages)
+    if words is None:
         return Finding(NOT_SAID, known=False)
-    return _quote(inquiry, best.passage.around(best.indexes, QUOTED_WORDS, more=1))
+    if focus.sort != "truth":
+        return _quote(inquiry, words)
+    # A quotation shows that a topic came up, but not whether it was affirmed.
+    return _quote(inquiry, words, "Yes. ", True) if focus.spoken else replace(_quote(inquiry, words), confidence=0.5)

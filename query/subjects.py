@@ -10,7 +10,7 @@ HE_OR_SHE = ("he", "she", "him", "his", "her", "they", "their", "them")
 DEFINITE = ("the", "that", "this", "my", "our")
 JOINERS = ("or", "and", "than", ",", "vs", "versus", "nor")
 PERSON_WORDS = ("people", "someone", "somebody", "anyone", "anybody", "everyone", "everybody", "nobody", "noone", "no one",
-                "human", "human being", "individual", "folk", "folks", "soul", "guy", "figure", "staff")  # fmt: skip
+                "human", "human being", "individual", "folk", "folks", "soul", "guy", "figure", "staff", "headcount", "head count", "footfall")  # fmt: skip
 """They are told back as "person"."""
 TRAIT_WORDS = ("with", "wearing", "carrying", "holding", "pushing")
 
@@ -32,7 +32,7 @@ def find_subjects(reading: Reading, clause: range, earlier: Subject | None = Non
     if not mentions or not _moves(mentions[0]):
         mentions = _implied(reading, clause, earlier, bool(mentions)) or mentions
     for mention in nouns:
-        if mentions and mention.start > mentions[-1].end and _is_joined(reading, mentions[-1], mention):
+        if mentions and mention.start > mentions[-1].end and mention not in mentions and _is_joined(reading, mentions[-1], mention):
             mentions.append(mention)
     for mention, following in zip(mentions, [*mentions[1:], None], strict=False):
         reading.take_range(range(mention.start, mention.end))
@@ -91,6 +91,13 @@ def _nouns(reading: Reading, clause: range, earlier: Subject | None) -> list[Men
         if reading.word(index) in ("one", "ones") and described and kind:
             subject = Subject(phrase=kind.noun, noun=kind.noun, labels=kind.labels, narrower=kind.narrower)
             mentions.append(Mention(subject, index, index + 1))
+    # "The first or the second visitor" leaves out a noun.
+    for index in clause if mentions else ():
+        singles_out = reading.word(index - 1) == "the" and (reading.ordinal(index) or reading.at(index, "colour"))
+        is_joined = reading.word(index + 1) in JOINERS or (reading.word(index + 1) in ("", "?") and reading.word(index - 2) in JOINERS)
+        if singles_out and is_joined:
+            kind = min(mentions, key=lambda mention: abs(mention.start - index)).subject
+            mentions.append(Mention(kind.model_copy(deep=True), index + 1, index + 1))
     return sorted(mentions, key=lambda mention: mention.start)
 
 
@@ -98,7 +105,7 @@ def _is_noun(reading: Reading, cue: Cue) -> bool:
     """Not "train" the verb, "orange" the colour, or the "dog" of "dog bowl"."""
     last = reading.tokens[cue.end - 1]
     after_article = reading.word(cue.start - 1) in ARTICLES
-    if last.pos == "VERB" and not after_article and cue.value not in ("person", "car", "cat", "dog"):
+    if last.pos == "VERB" and not after_article and cue.group != "moving" and cue.value not in ("person", "car", "cat", "dog"):
         return False
     following = reading.tokens[cue.end] if cue.end < len(reading.tokens) else None
     if reading.at(cue.start, "colour") and last.text.lower() == last.lemma.lower():
@@ -121,7 +128,7 @@ def _implied(reading: Reading, clause: range, earlier: Subject | None, has_thing
         is_visit = reading.tokens[index].lemma in ("visit", "stay") and reading.tokens[index].pos in NOUNS
         if is_visit and not has_thing:
             return [Mention(person.model_copy(update={"noun": "visitor"}), index, index + 1)]
-        if word in ("who", "whom") and (not has_thing or reading.find("event", within=clause)):
+        if word in ("who", "whom") and (not has_thing or reading.find("event", within=clause) or reading.word(index + 1) in ("had", "has")):
             return [Mention(person, index, index + 1)]
         if word in HE_OR_SHE and (not has_thing or reading.tokens[index].dep == "nsubj") and not reading.find("speech"):
             subject = earlier or person.model_copy(update={"phrase": word, "definite": True})
@@ -153,6 +160,9 @@ def _preposition(reading: Reading, noun: int, clause: range) -> int | None:
     if index < clause.start:
         return None
     if reading.at(index, "place", "preposition"):
+        return index
+    if reading.word(0) == "who" and reading.tokens[index].lemma == "have":
+        # Who had a thing is told by who was beside it.
         return index
     event = reading.at(index, "event")
     if not event or reading.word(index + 1) not in DEFINITE:
@@ -200,7 +210,7 @@ def _describe_after(reading: Reading, mention: Mention, after: range) -> None:
         subject.attributes += colours
         subject.part = "bottom" if garment and garment.value == "bottom" else "top" if garment else None
         end = garment.end if garment else end
-    elif reading.word(mention.start - 1) in DEFINITE and end in after and (reading.word(index) != "in" or garment):
+    elif reading.word(mention.start - 1) in DEFINITE and reading.word(end).isalpha() and end in after and (reading.word(index) != "in" or garment):
         end = min(reading.noun_phrase(end).stop, after.stop)
         while end - 1 > index + 1 and reading.at(end - 1, "event"):
             end -= 1
@@ -244,8 +254,11 @@ def _locate(reading: Reading, mention: Mention, clause: range, other_nouns: list
         is_head = token.pos == "NOUN" and (token.index == phrase[-1] or reading.at(token.index + 1, "event"))
         if not (is_head or reading.at(token.index, "stream") or reading.at(token.index, "place", "known")):
             continue
+        if reading.at(token.index + 1, "negation", "empty") and (known := reading.at(token.index, "place", "known")):
+            subject.place = reading.text(known.indexes)
+            reading.take(known)
         preposition = _preposition(reading, token.index, clause)
-        if preposition is None or mention.start in phrase:
+        if preposition is None or mention.start in phrase or reading.at(token.index, "place", "preposition"):
             continue
         if known := reading.at(token.index, "place", "known"):
             phrase = range(min(phrase.start, known.start), known.end)
@@ -256,7 +269,12 @@ def _locate(reading: Reading, mention: Mention, clause: range, other_nouns: list
             reading.take_range(lead.indexes if lead else ())
         elif subject.place is None and not any(reading.at(token.index, group) for group in ("garment", "opaque")):
             thing = next((noun.subject for noun in other_nouns if noun.end == phrase.stop), None)
-            if thing and reading.find("colour", within=phrase):
+            if thing and (reading.find("colour", within=phrase) or _is_touching(reading, mention, preposition)):
                 continue
             subject.place, subject.place_labels = reading.text(phrase), thing.labels if thing else []
-            reading.take_range([*phrase, *(lead.indexes if lead else ())])
+            reading.take_range([*phrase, *(lead.indexes if lead else [preposition])])
+
+
+def _is_touching(reading: Reading, mention: Mention, preposition: int) -> bool:
+    """Boxes show that a cat is near a couch, not that it is on it."""
+    return _moves(mention) and reading.word(preposition) in ("on", "onto", "in", "into", "inside")

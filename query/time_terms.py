@@ -51,6 +51,9 @@ _TERM = re.compile(
     re.IGNORECASE,
 )
 _BARE_LEADS = ("at", "around", "after", "before", "since", "until", "till", "between", "from")
+_PARTICLES = ("by", "in", "on", "over", "around", "about", "through")
+_SELF_LED = ("today", "yesterday", "tonight", "overnight", "this ", "last ")
+"""These need no preposition, so the "by" of "came by yesterday" belongs to the verb."""
 _JOINS = ("-", "to", "and", "through", "until", "till")
 
 
@@ -70,8 +73,11 @@ def find_terms(text: str, recording: bool) -> list[Term]:
     for match in _TERM.finditer(text):
         kind = cast(Kind, next(kind for kind in _TERMS if match[kind]))
         lead = "-" if match["dash"] else (match["lead"] or "").lower()
-        if text.count('"', 0, match.start()) % 2 == 0:
-            found.append(Term(kind, match[kind].lower(), lead, match.start(), match.end()))
+        start = match.start()
+        if lead in _PARTICLES and match[kind].lower().startswith(_SELF_LED) and not match[0].lower().startswith(f"{lead} the"):
+            lead, start = "", match.start(kind)
+        if text.count('"', 0, start) % 2 == 0:
+            found.append(Term(kind, match[kind].lower(), lead, start, match.end()))
     terms = []
     for before, term, after in zip([None, *found], found, [*found[1:], None], strict=False):
         opens = after if after and after.lead in _JOINS and not text[term.end : after.start].strip() else None

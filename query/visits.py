@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
+from math import inf
 
 from framelore.ingest.observations import Sighting
 from framelore.ingest.zones import zone_stays
@@ -16,6 +18,8 @@ from framelore.query.vigil import CannotTell, attended
 
 ALREADY_THERE_SECONDS = 1.0
 """What is seen this soon after watching began did not arrive: it was there."""
+STOOD_SECONDS = 5.0
+"""A path has a point wherever the thing moved, so this long without one is a stop."""
 
 
 @dataclass(frozen=True)
@@ -92,13 +96,9 @@ async def with_event(inquiry: Inquiry, visits: list[Visit], event: Event, subjec
     return visits
 
 
-STOOD_SECONDS = 5.0
-"""A path has a point wherever the thing moved, so this long without one is a stop."""
-
-
 def _has_stood(visit: Visit) -> bool:
     times = [*(point.time for point in visit.sighting.path), visit.sighting.end]
-    return any(later - earlier >= STOOD_SECONDS for earlier, later in zip(times, times[1:], strict=False))  # noqa: RUF007
+    return any(later - earlier >= STOOD_SECONDS for earlier, later in pairwise(times))
 
 
 def by_ordinal(visits: Sequence[Visit], subject: Subject) -> list[Visit]:
@@ -137,12 +137,16 @@ def _in_zone(inquiry: Inquiry, visits: list[Visit], zone: str) -> list[Visit]:
 
 
 async def _at_place(inquiry: Inquiry, visits: list[Visit], subject: Subject, everything: list[Visit]) -> list[Visit]:
-    """A fixed place that is in view stands for the view. One that moves, such as a dog, must have been near."""
+    """A visit must have come near a place that is tracked. Any other place that is in view stands for the view."""
     things = [visit.sighting for visit in everything if visit.sighting.label in subject.place_labels]
     if subject.place_labels and moving_labels().issuperset(subject.place_labels):
         return [replace(v, start=start, end=end) for v in visits for start, end in stays_near(v.sighting, things)]
-    if things and moving_labels().isdisjoint(subject.labels):
-        return [visit for visit in visits if stays_near(visit.sighting, things)]
-    if things or await is_place_in_view(inquiry, str(subject.place)):
+    if things:
+        # Furniture stays where it is while somebody hides it from the detector.
+        lasting = [replace(thing, start=-inf, end=inf) if thing.stationary else thing for thing in things]
+        if near := [visit for visit in visits if stays_near(visit.sighting, lasting)]:
+            return near
+        raise CannotTell(f"I saw nothing come near the {subject.place}")
+    if await is_place_in_view(inquiry, str(subject.place)):
         return visits
     raise CannotTell(f"I can't make out the {subject.place} in the picture")

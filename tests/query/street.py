@@ -1,0 +1,74 @@
+"""A scripted memory in a real store, and an answerer over it. The parser and sentence vectors are real."""
+
+from contextlib import asynccontextmanager
+from datetime import UTC, datetime
+
+import numpy as np
+
+from framelore.config.settings import Settings
+from framelore.ingest.footage import Footage
+from framelore.ingest.observations import Coverage, KeyFrame, PathPoint, Sighting, Utterance, record_id
+from framelore.memory.cast import assign
+from framelore.memory.records import Entity
+from framelore.memory.store import Store
+from framelore.models.skills import Box, Word
+from framelore.query.answerer import Answerer
+from framelore.query.inquiry import Resources
+from framelore.query.messages import Question
+from tests.scripted import ScriptedServed, scripted_models
+
+START = datetime(2026, 3, 2, 8, tzinfo=UTC).timestamp()
+"""A Monday morning. The times below are seconds from it."""
+LEFT, MIDDLE, RIGHT = Box(0, 0.4, 0.2, 0.9), Box(0.4, 0.4, 0.6, 0.9), Box(0.8, 0.4, 1, 0.9)
+LABELS = ["person", "car", "truck", "bus", "bicycle", "cat", "dog", "suitcase", "chair"]
+
+
+def watched(start, end, stream="cam", senses=("sight",), **fields):
+    stretches = [
+        Coverage(id=record_id(Coverage, stream, START + start, f"{sense}-{fields.get('gap')}"), stream=stream,
+                 start=START + start, end=START + end, sense=sense, **fields)
+        for sense in senses
+    ]  # fmt: skip
+    if "sight" not in senses or fields.get("gap"):
+        return stretches
+    when = {"stream": stream, "start": START + start, "end": START + start}
+    return [*stretches, KeyFrame(id=record_id(KeyFrame, stream, START + start), reason="first", picture="view", **when)]
+
+
+def seen(label, start, end, colour, who=None, taught=None, stream="cam", path=(LEFT, MIDDLE, RIGHT), **fields):
+    times = np.linspace(START + start, START + end, len(path), endpoint=False)
+    sighting = Sighting(
+        id=record_id(Sighting, stream, START + start, label), stream=stream, start=START + start, end=START + end,
+        label=label, score=0.9, path=tuple(PathPoint(float(time), box) for time, box in zip(times, path, strict=True)),
+        attributes={"colour": colour, "top": colour}, **fields,
+    )  # fmt: skip
+    if who is None:
+        return [sighting]
+    entity = Entity(
+        id=f"entity.{stream}.0.{who}", stream=stream, start=START, end=START, known_at=START, name=who, taught_name=taught,
+        type="person", label=label, tracked=True,
+    )  # fmt: skip
+    return [sighting, entity, assign(sighting, entity.id, sighting.start)]
+
+
+def said(start, text, stream="cam"):
+    """One word a second."""
+    words = tuple(Word(f" {word}", START + start + n, START + start + n + 0.8) for n, word in enumerate(text.split()))
+    when = {"stream": stream, "start": words[0].start, "end": words[-1].end}
+    return [Utterance(id=record_id(Utterance, stream, words[0].start), text=text, words=words, language="en", **when)]
+
+
+@asynccontextmanager
+async def asking(folder, workers, *records, now=0, served=None, **settings):
+    """Yields `ask(question, **fields)`."""
+    settings = Settings(timezone="UTC", **settings)
+    models = scripted_models(workers, labels=lambda: LABELS)
+    async with Store(folder / "data", settings) as store:
+        await store.put([record for some in records for record in some])
+        resources = Resources(settings, store, Footage(folder / "clips", settings.stream), models, served or ScriptedServed())
+        answerer = Answerer(resources, lambda: START + now)
+
+        async def ask(question, deadline=None, **fields):
+            return await answerer.answer(Question(question=question, **fields), deadline=deadline)
+
+        yield ask
