@@ -65,7 +65,9 @@ class Answerer:
             answer = _failure(question, str(error), isinstance(error, InputError))
         except Exception as error:
             log.exception("a question failed", question=question.id)
-            answer = _failure(question, f"Answering failed with {type(error).__name__}. The log has the details.", False)
+            answer = _failure(
+                question, f"Answering failed with {type(error).__name__}. The log has the details.", False
+            )
         usage = progress.usage
         if usage.prompt_tokens or usage.completion_tokens:
             answer.usage = {"prompt_tokens": usage.prompt_tokens, "completion_tokens": usage.completion_tokens}
@@ -135,7 +137,10 @@ class Answerer:
         answer.window = AskedWindow(start=_utc(inquiry.window.since), end=_utc(inquiry.window.until))
         citations = list(dict.fromkeys(finding.citations))[:MAX_EVIDENCE]
         answer.evidence = [to_evidence(one, inquiry.extents, self._resources.footage) for one in citations]
-        gaps = [(gap.stream, gap.sense, gap.start, gap.end, str(gap.gap)) for gap in await missed(inquiry, inquiry.plan.sense)]
+        gaps = [
+            (gap.stream, gap.sense, gap.start, gap.end, str(gap.gap))
+            for gap in await missed(inquiry, inquiry.plan.sense)
+        ]
         gaps += [(stream, "sight", start, end, "expired") for stream, start, end in finding.expired]
         answer.gaps = [
             Gap(stream=stream, sense=sense, start=_utc(start), end=_utc(end), reason=reason)
@@ -155,7 +160,9 @@ def _join(findings: list[Finding]) -> Finding:
     return replace(
         known[0],
         text=" ".join(dict.fromkeys(finding.text for finding in findings)),
-        value=(None if len(known) < len(findings) and all(values) else all(values)) if all_yes_no else next(iter(values), None),
+        value=(None if len(known) < len(findings) and all(values) else all(values))
+        if all_yes_no
+        else next(iter(values), None),
         confidence=min(finding.confidence for finding in known),
         citations=tuple(citation for finding in known for citation in finding.citations),
         expired=tuple(stretch for finding in findings for stretch in finding.expired),

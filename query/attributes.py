@@ -41,7 +41,9 @@ async def attribute_of(inquiry: Inquiry, subject: Subject, visits: list[Visit]) 
         case "kind":
             if len(subject.labels) == 1:
                 raise CannotTell(f"I can't tell one kind of {subject.noun} from another")
-            text = tell_list([tell_count(n, label) for label, n in Counter(v.sighting.label for v in visits).most_common()])
+            text = tell_list(
+                [tell_count(n, label) for label, n in Counter(v.sighting.label for v in visits).most_common()]
+            )
         case "name":
             text = _name(subject, visits)
         case _:
@@ -63,7 +65,10 @@ async def _colour(inquiry: Inquiry, subject: Subject, visits: list[Visit]) -> tu
         who = f"each {kind_of(subject)}" if is_many else the(subject)
         has = ("is wearing" if now else "wore") if is_person else "is" if now else "was"
         return f"{who} {has} {worn.format(*seen)}".replace(" a orange", " an orange"), confidence
-    parts = [f"{tell_count(count, 'x').split()[0]} {'in ' * is_person}{colour}" for colour, count in seen.most_common(COLOURS_TOLD)]
+    parts = [
+        f"{tell_count(count, 'x').split()[0]} {'in ' * is_person}{colour}"
+        for colour, count in seen.most_common(COLOURS_TOLD)
+    ]
     others = ["others"] if len(seen) > COLOURS_TOLD else []
     return f"there {'are' if now else 'were'} several {kind_of(subject, 2)}: {tell_list(parts + others)}", confidence
 
@@ -94,7 +99,9 @@ def _place(inquiry: Inquiry, subject: Subject, visit: Visit) -> str:
 
 
 def _name(subject: Subject, visits: list[Visit]) -> str:
-    names = list(dict.fromkeys(visit.entity.taught_name for visit in visits if visit.entity and visit.entity.taught_name))
+    names = list(
+        dict.fromkeys(visit.entity.taught_name for visit in visits if visit.entity and visit.entity.taught_name)
+    )
     if not names:
         raise CannotTell(f"I haven't been told the name of {the(subject)}")
     return f"that {'is' if len(names) == 1 else 'would be'} {tell_list(names)}"

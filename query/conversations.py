@@ -15,11 +15,17 @@ CONVERSATION_SECONDS = 1800
 MAX_CLAUSES = 3
 
 ELLIPSIS = re.compile(r"(?:(?:and|but) )?(?:what|how) about\b|and\b|but\b|same for\b", re.IGNORECASE)
-PRONOUN = re.compile(r"\b(?:(?:that|this) (?:one|person)|he|she|him|his|her|they|their|them|its|it)\b(?:'s)?", re.IGNORECASE)
-EMPTY_IT = re.compile(r"\bit (?:still )?(?:rain|snow|sunny|windy|foggy|cloudy|dark\W*$|day|night|busy|quiet|crowded|take)", re.IGNORECASE)
+PRONOUN = re.compile(
+    r"\b(?:(?:that|this) (?:one|person)|he|she|him|his|her|they|their|them|its|it)\b(?:'s)?", re.IGNORECASE
+)
+EMPTY_IT = re.compile(
+    r"\bit (?:still )?(?:rain|snow|sunny|windy|foggy|cloudy|dark\W*$|day|night|busy|quiet|crowded|take)", re.IGNORECASE
+)
 """An "it" that stands for nothing."""
 OPENERS = "is|are|was|were|did|does|do|has|have|when|where|who|what|which|how|why"
-CLAUSE_BREAK = re.compile(rf"(?:[?.;,]\s+(?:and |if so,? )?|\s+and\s+(?:if so,? )?)(?=(?:{OPENERS})\b(?! so))", re.IGNORECASE)
+CLAUSE_BREAK = re.compile(
+    rf"(?:[?.;,]\s+(?:and |if so,? )?|\s+and\s+(?:if so,? )?)(?=(?:{OPENERS})\b(?! so))", re.IGNORECASE
+)
 IGNORING = re.compile(
     r"[\s,;(]*\b(?:(?:but |please )?(?:ignor(?:e|ing)|exclud(?:e|ing)|not counting)|apart from|other than|besides|except(?: for)?)"
     r"\s+([^?.;)]+)\)?",
@@ -85,17 +91,27 @@ def complete(text: str, earlier: Plan, has_subject: bool, only_scope: bool) -> F
     if bare in BARE_QUESTIONS:
         many = " ".join([*subject.attributes, plural(subject.noun or "thing")])
         return FollowUp(BARE_QUESTIONS[bare].format(one=_refer(subject), many=many), linked=True)
-    body = re.sub(r"\bones?\b", subject.noun, body) if not has_subject and re.search(r"\b(?:the|an?) \w+ one|\w ones\b", body) else body
+    body = (
+        re.sub(r"\bones?\b", subject.noun, body)
+        if not has_subject and re.search(r"\b(?:the|an?) \w+ one|\w ones\b", body)
+        else body
+    )
     if opening and not is_question(body):
         named = re.compile(rf"(?:\b(?:the|an?|any) )?{re.escape(subject.phrase)}", re.IGNORECASE)
         if re.fullmatch(r"the \w+(?:st|nd|rd|th)", body):
             body = f"{body} {subject.noun}"
-        return FollowUp(named.sub(lambda _: body, earlier.text, count=1), True) if named.search(earlier.text) else FollowUp(body)
+        return (
+            FollowUp(named.sub(lambda _: body, earlier.text, count=1), True)
+            if named.search(earlier.text)
+            else FollowUp(body)
+        )
     if re.search(r"\bones?\b", text) and body != text.strip(" ?.!,") and not PRONOUN.search(body):
         return FollowUp(body, linked=True)
     if not has_subject and PRONOUN.search(body) and not EMPTY_IT.search(body):
         return FollowUp(PRONOUN.sub(lambda match: _for_pronoun(match[0], subject, earlier), body, count=1), linked=True)
-    if not has_subject and re.match(r"how many (?:of (?:those|these) )?(?:were|are|was|had|came|left)\b", body, re.IGNORECASE):
+    if not has_subject and re.match(
+        r"how many (?:of (?:those|these) )?(?:were|are|was|had|came|left)\b", body, re.IGNORECASE
+    ):
         return FollowUp(re.sub(r"(?i)^how many (?:of \w+ )?", f"how many {plural(subject.noun)} ", body), linked=True)
     return FollowUp(body if opening else text)
 

@@ -10,7 +10,15 @@ from framelore.query.looks import colours_of, has_colour, likeliest
 from framelore.query.plan import Subject
 from framelore.query.portraits import cite, counted, describe, kind_of, none_of, the, to_row, verb, whereabouts
 from framelore.query.selection import denial, fail_premise, is_hard_to_miss, select
-from framelore.query.sentences import sentence, tell_count, tell_list, tell_moment, tell_moments, tell_stretch, tell_times
+from framelore.query.sentences import (
+    sentence,
+    tell_count,
+    tell_list,
+    tell_moment,
+    tell_moments,
+    tell_stretch,
+    tell_times,
+)
 from framelore.query.vigil import MEASURED, absence, attended, gap_note, missed
 from framelore.query.visits import Visit
 
@@ -35,9 +43,11 @@ async def presence(inquiry: Inquiry) -> Finding:
         return await _together(inquiry, found)
     if plan.at_least is not None or plan.at_most is not None:
         total = await count(inquiry)
-        enough = total.known and (plan.at_least or 0) <= (total.value or 0) <= (float("inf") if plan.at_most is None else plan.at_most)
+        enough = total.known and (plan.at_least or 0) <= (total.value or 0) <= (
+            float("inf") if plan.at_most is None else plan.at_most
+        )
         return replace(total, value=enough, text=f"{'Yes' if enough else 'No'}. {total.text}") if total.known else total
-    if visits and (plan.throughout and not plan.negated or plan.ever and plan.negated and not plan.subject.noun):
+    if visits and ((plan.throughout and not plan.negated) or (plan.ever and plan.negated and not plan.subject.noun)):
         return await _ever_vacant(inquiry, visits)
     missing = [subject for subject, own in zip(plan.subjects, found, strict=True) if not own]
     if not visits or (missing and not plan.either):
@@ -58,7 +68,9 @@ async def deny(inquiry: Inquiry, subjects: list[Subject], value: bool | int) -> 
         claim = f"{the(subject)} {'was not seen again' if plan.event == 'return' else 'has not left'}"
     finding = await absence(inquiry, "sight", claim, value, [label for one in subjects for label in one.labels])
     finding = replace(finding, citations=(*await cite(inquiry, seen), *finding.citations))
-    if not is_hard_to_miss(subject) and await inquiry.resources.store.match_words(Caption, subject.noun, inquiry.window, 1):
+    if not is_hard_to_miss(subject) and await inquiry.resources.store.match_words(
+        Caption, subject.noun, inquiry.window, 1
+    ):
         return replace(finding, confidence=DOUBTED)
     return finding
 
@@ -79,18 +91,32 @@ async def count(inquiry: Inquiry) -> Finding:
         start = max(start, inquiry.window.since)
         text = f"{'up to ' * (most > 1)}{counted(subject, most)} {'at once' if most > 1 else 'at a time'}"
         text = sentence(f"{text}{whereabouts(subject)}, at {tell_moment(inquiry, stream, start)}")
-        return Finding(text, value=most, confidence=BY_APPEARANCE if is_crowd else MEASURED, citations=await cite(inquiry, there or visits, start))
+        return Finding(
+            text,
+            value=most,
+            confidence=BY_APPEARANCE if is_crowd else MEASURED,
+            citations=await cite(inquiry, there or visits, start),
+        )
     individuals = len({visit.individual for visit in visits})
-    by_individual = plan.unit == "individuals" or (plan.unit is None and subject.labels == ["person"] and "visit" not in subject.phrase.split())
+    by_individual = plan.unit == "individuals" or (
+        plan.unit is None and subject.labels == ["person"] and "visit" not in subject.phrase.split()
+    )
     when = tell_moments(inquiry, [(visit.stream, time_of(inquiry, visit)) for visit in visits])
     if plan.others:
-        parts = [counted(one, len({v.individual for v in own}) if by_individual else len(own)) for one, own in zip(plan.subjects, found, strict=True)]
+        parts = [
+            counted(one, len({v.individual for v in own}) if by_individual else len(own))
+            for one, own in zip(plan.subjects, found, strict=True)
+        ]
         text = f"{tell_list(parts)}, {when}"
     elif subject.name or subject.ordinal:
         text = f"{the(subject)} {verb(plan.event)} {tell_times(len(visits))}, {when}"
     elif individuals == len(visits):
         what = counted(subject.model_copy(update={"attributes": []}) if plan.negated else subject, individuals)
-        text = f"{what}{whereabouts(subject)}, {when}" if subject.noun else f"{tell_count(individuals, 'sighting')}, {when}"
+        text = (
+            f"{what}{whereabouts(subject)}, {when}"
+            if subject.noun
+            else f"{tell_count(individuals, 'sighting')}, {when}"
+        )
     elif by_individual:
         text = f"{counted(subject, individuals)}{whereabouts(subject)}, in {tell_count(len(visits), 'visit')}, {when}"
     else:
@@ -159,7 +185,9 @@ async def _together(inquiry: Inquiry, found: list[list[Visit]]) -> Finding:
         for start, end in crowded([span for own in spans for span in (union(own) if plan.others else own)], least):
             there = [visit for visit in visits if visit.stream == stream and visit.start < end and visit.end > start]
             text = f"{'no' if plan.negated else 'yes'}, {what} were in view together {tell_stretch(inquiry, stream, start, end)}"
-            return Finding(sentence(text), value=not plan.negated, confidence=MEASURED, citations=await cite(inquiry, there, start))
+            return Finding(
+                sentence(text), value=not plan.negated, confidence=MEASURED, citations=await cite(inquiry, there, start)
+            )
     most = counted(plan.subject, busiest(visits)[0])
     claim = f"{what} were never in view together" if plan.others else f"I never saw more than {most} at a time"
     finding = await absence(inquiry, "sight", claim, plan.negated)
@@ -189,7 +217,17 @@ async def _has_supposed_colour(inquiry: Inquiry, subject: Subject) -> Finding:
     every = bool({"all", "every", "both"}.intersection(plan.text.lower().split()))
     holds = all(matching) if every else any(matching)
     visits = [visit for visit, matches in zip(visits, matching, strict=True) if matches == holds]
-    seen = plan.supposed_colours if holds else [str(likeliest(own)) for own, match in zip(colours, matching, strict=True) if not match]
-    who = the(subject) if len(matching) == 1 else f"the {kind_of(subject)} at {tell_moment(inquiry, visits[0].stream, visits[0].start)}"
+    seen = (
+        plan.supposed_colours
+        if holds
+        else [str(likeliest(own)) for own, match in zip(colours, matching, strict=True) if not match]
+    )
+    who = (
+        the(subject)
+        if len(matching) == 1
+        else f"the {kind_of(subject)} at {tell_moment(inquiry, visits[0].stream, visits[0].start)}"
+    )
     text = f"{'yes' if holds != plan.negated else 'no'}, {who} {'wore' if subject.labels == ['person'] else 'was'} {seen[0]}"
-    return Finding(sentence(text), value=holds != plan.negated, confidence=BY_APPEARANCE, citations=await cite(inquiry, visits))
+    return Finding(
+        sentence(text), value=holds != plan.negated, confidence=BY_APPEARANCE, citations=await cite(inquiry, visits)
+    )

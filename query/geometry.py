@@ -44,7 +44,12 @@ def stays_near(sighting: Sighting, others: Sequence[Sighting]) -> list[Stretch]:
     stays = []
     for other in others:
         start, end = max(sighting.start, other.start), min(sighting.end, other.end)
-        if other.stream != sighting.stream or other.id == sighting.id or start > end or not (other.path and sighting.path):
+        if (
+            other.stream != sighting.stream
+            or other.id == sighting.id
+            or start > end
+            or not (other.path and sighting.path)
+        ):
             continue
         times = sorted({start, *(point.time for point in (*sighting.path, *other.path) if start < point.time < end)})
         for time, until in zip(times, [*times[1:], end], strict=True):

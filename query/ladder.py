@@ -74,5 +74,13 @@ def vetted(inquiry: Inquiry, finding: Finding) -> Finding:
     finding = replace(finding, citations=citations)
     is_absence = finding.value is not None and not finding.value
     if finding.known and (finding.confidence < LEAST_CONFIDENCE or not (citations or is_absence)):
-        return replace(finding, text="I can't tell from what was recorded.", known=False, value=None, confidence=0, citations=(), rows=None)
+        return replace(
+            finding,
+            text="I can't tell from what was recorded.",
+            known=False,
+            value=None,
+            confidence=0,
+            citations=(),
+            rows=None,
+        )
     return finding

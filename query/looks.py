@@ -40,7 +40,9 @@ async def crops_of(inquiry: Inquiry, sightings: Sequence[Sighting]) -> dict[str,
     crops: dict[str, list[Crop]] = defaultdict(list)
     if sightings:
         streams = tuple({one.stream for one in sightings})
-        window = Window(streams, min(one.start for one in sightings), max(one.end for one in sightings), inquiry.window.at)
+        window = Window(
+            streams, min(one.start for one in sightings), max(one.end for one in sightings), inquiry.window.at
+        )
         for crop in await inquiry.resources.store.read(Crop, window):
             crops[crop.sighting].append(crop)
     return crops
@@ -117,7 +119,10 @@ async def is_place_in_view(inquiry: Inquiry, place: str) -> bool:
     if await store.match_words(Caption, place.split()[-1], window, 1):
         return True
     places = [place, *phrases_of("place", "known")]
-    cosines = np.stack(frames) @ (await inquiry.resources.models.embed_phrases([f"a photo of {with_article(one)}" for one in places])).T
+    cosines = (
+        np.stack(frames)
+        @ (await inquiry.resources.models.embed_phrases([f"a photo of {with_article(one)}" for one in places])).T
+    )
     return bool((cosines > cosines[:, :1]).sum(axis=1).min() <= PLACE_RANK_SHARE * len(places))
 
 

@@ -16,7 +16,15 @@ from snowballstemmer import stemmer
 from framelore.ingest.observations import Utterance
 from framelore.models.skills import Word
 from framelore.query.inquiry import Citation, Finding, Inquiry
-from framelore.query.sentences import sentence, tell_duration, tell_list, tell_moment, tell_moments, tell_ordinal, tell_times
+from framelore.query.sentences import (
+    sentence,
+    tell_duration,
+    tell_list,
+    tell_moment,
+    tell_moments,
+    tell_ordinal,
+    tell_times,
+)
 from framelore.query.tables import time_group
 from framelore.query.vigil import MEASURED, CannotTell, absence, attended, gap_note, missed
 
@@ -58,7 +66,12 @@ async def mentions(inquiry: Inquiry) -> Finding:
     first, when = found[0], tell_moments(inquiry, [(one.stream, one.start) for one in found])
     quoted = f"at {tell_moment(inquiry, first.stream, first.start)}: “{first.quote}”"
     if plan.want == "presence":
-        return Finding(sentence(f"{'no' if plan.negated else 'yes'}, {quoted}"), value=not plan.negated, confidence=MEASURED, citations=citations)
+        return Finding(
+            sentence(f"{'no' if plan.negated else 'yes'}, {quoted}"),
+            value=not plan.negated,
+            confidence=MEASURED,
+            citations=citations,
+        )
     if plan.want == "time":
         again = f" Again {tell_moments(inquiry, [(one.stream, one.start) for one in found[1:]])}." if found[1:] else ""
         lead = f"{tell_ordinal(plan.occurrence)} " if plan.occurrence in (1, -1) else ""
@@ -70,9 +83,16 @@ async def mentions(inquiry: Inquiry) -> Finding:
     ]  # fmt: skip
     if plan.want in ("grouping", "comparison"):
         groups = Counter(time_group(inquiry, plan.group_by or "stream", one.stream, one.start) for one in found)
-        when = tell_list([f"{count} on {key}" if plan.group_by != "hour" else f"{count} in {key}" for key, count in groups.most_common()])
+        when = tell_list(
+            [
+                f"{count} on {key}" if plan.group_by != "hour" else f"{count} in {key}"
+                for key, count in groups.most_common()
+            ]
+        )
         rows.sort(key=lambda row: str(row["stream"]) if plan.group_by == "stream" else "")
-    text = sentence(f"{words} was said {tell_times(len(found))}, {when}") + gap_note(inquiry, "hearing", await missed(inquiry, "hearing"))
+    text = sentence(f"{words} was said {tell_times(len(found))}, {when}") + gap_note(
+        inquiry, "hearing", await missed(inquiry, "hearing")
+    )
     return Finding(text, value=len(found), confidence=MEASURED, citations=citations, rows=rows)
 
 
@@ -81,21 +101,42 @@ async def speech(inquiry: Inquiry) -> Finding:
     plan = inquiry.plan
     utterances = await _heard(inquiry)
     if not utterances:
-        return await absence(inquiry, "hearing", "I heard no speech", {"presence": plan.negated, "duration": 0}.get(plan.want))
+        return await absence(
+            inquiry, "hearing", "I heard no speech", {"presence": plan.negated, "duration": 0}.get(plan.want)
+        )
     citations = tuple(Citation(one.stream, one.start, one.end, "speech", one.text) for one in utterances)
     if plan.want == "duration":
         seconds = sum(one.end - one.start for one in utterances)
-        return Finding(sentence(f"there was speech for {tell_duration(seconds)}"), value=round(seconds, 1), confidence=MEASURED, citations=citations)
+        return Finding(
+            sentence(f"there was speech for {tell_duration(seconds)}"),
+            value=round(seconds, 1),
+            confidence=MEASURED,
+            citations=citations,
+        )
     if plan.occurrence == -1 or plan.now:
         last = utterances[-1]
-        start, quote = last.words[-1].start if last.words else last.start, " ".join(last.text.split()[-2 * QUOTED_WORDS :])
-        text, citations = f"the last words were at {tell_moment(inquiry, last.stream, last.end)}", (replace(citations[-1], start=start),)
+        start, quote = (
+            last.words[-1].start if last.words else last.start,
+            " ".join(last.text.split()[-2 * QUOTED_WORDS :]),
+        )
+        text, citations = (
+            f"the last words were at {tell_moment(inquiry, last.stream, last.end)}",
+            (replace(citations[-1], start=start),),
+        )
     else:
         first = utterances[0]
-        text, quote = f"speech starts at {tell_moment(inquiry, first.stream, first.start)}", " ".join(first.text.split()[: 2 * QUOTED_WORDS])
+        text, quote = (
+            f"speech starts at {tell_moment(inquiry, first.stream, first.start)}",
+            " ".join(first.text.split()[: 2 * QUOTED_WORDS]),
+        )
     if plan.want != "presence":
         return Finding(sentence(f"{text}: “{quote}”"), confidence=MEASURED, citations=citations)
-    return Finding(sentence(f"{'no' if plan.negated else 'yes'}, {text}: “{quote}”"), value=not plan.negated, confidence=MEASURED, citations=citations)
+    return Finding(
+        sentence(f"{'no' if plan.negated else 'yes'}, {text}: “{quote}”"),
+        value=not plan.negated,
+        confidence=MEASURED,
+        citations=citations,
+    )
 
 
 async def _heard(inquiry: Inquiry) -> list[Utterance]:
@@ -111,19 +152,33 @@ def find_mentions(utterances: Sequence[Utterance], phrases: Sequence[str], verba
     stem = cache(stemmer("english").stemWord)
     for stream, own in groupby(sorted(utterances, key=lambda one: (one.stream, one.start)), key=lambda one: one.stream):
         words = [word for utterance in own for word in _words(utterance)]
-        kept = [index for index, word in enumerate(words) if _plain(word.text) and (verbatim or _plain(word.text) not in SKIPPED)]
+        kept = [
+            index
+            for index, word in enumerate(words)
+            if _plain(word.text) and (verbatim or _plain(word.text) not in SKIPPED)
+        ]
         heard = [_plain(words[index].text) for index in kept]
         for phrase in phrases:
-            wanted = [plain for word in re.split(r"[\s-]+", phrase) if (plain := _plain(word)) and (verbatim or plain not in SKIPPED)]
+            wanted = [
+                plain
+                for word in re.split(r"[\s-]+", phrase)
+                if (plain := _plain(word)) and (verbatim or plain not in SKIPPED)
+            ]
             stems, size = [stem(word) for word in wanted], len(wanted)
-            places = [(at, size) for at in range(len(heard)) if size and [stem(word) for word in heard[at : at + size]] == stems]
+            places = [
+                (at, size)
+                for at in range(len(heard))
+                if size and [stem(word) for word in heard[at : at + size]] == stems
+            ]
             is_name = phrase[:1].isupper() or not places
             if is_name and len("".join(wanted)) >= SHORTEST_NAME:
                 capitals = [phrase[:1].isupper() or words[index].text.strip()[:1].isupper() for index in kept]
                 places += _misheard(heard, capitals, wanted, {at + step for at, _ in places for step in range(size)})
             for at, length in places:
                 first, last = kept[at], kept[at + length - 1]
-                quote = " ".join("".join(word.text for word in words[max(0, first - QUOTED_WORDS) : last + QUOTED_WORDS + 1]).split())
+                quote = " ".join(
+                    "".join(word.text for word in words[max(0, first - QUOTED_WORDS) : last + QUOTED_WORDS + 1]).split()
+                )
                 found[stream, words[first].start] = Mention(stream, words[first].start, words[last].end, quote)
     return sorted(found.values(), key=lambda mention: mention.start)
 
@@ -143,7 +198,9 @@ def _misheard(heard: list[str], capitals: list[bool], wanted: list[str], taken: 
 
 
 def _words(utterance: Utterance) -> list[Word]:
-    words = list(utterance.words) or [Word(f" {text}", utterance.start, utterance.end) for text in utterance.text.split()]
+    words = list(utterance.words) or [
+        Word(f" {text}", utterance.start, utterance.end) for text in utterance.text.split()
+    ]
     return [replace(word, text=f" {word.text}") for word in words[:1]] + words[1:]
 
 

@@ -17,7 +17,16 @@ from framelore.query.portraits import cite, counted, describe, none_of, the, to_
 from framelore.query.selection import is_hard_to_miss
 from framelore.query.sentences import sentence, tell_count, tell_list, tell_moment
 from framelore.query.speech import listen
-from framelore.query.vigil import FRESH_SECONDS, MEASURED, VERBS, CannotTell, check_perceivable, empty_frames, gap_note, missed
+from framelore.query.vigil import (
+    FRESH_SECONDS,
+    MEASURED,
+    VERBS,
+    CannotTell,
+    check_perceivable,
+    empty_frames,
+    gap_note,
+    missed,
+)
 from framelore.query.visits import Visit, by_ordinal, find_visits
 
 LAST_WORDS_SECONDS = 5.0
@@ -45,14 +54,20 @@ async def now(inquiry: Inquiry) -> Finding:
 
 
 def _recent(inquiry: Inquiry, seconds: float) -> Inquiry:
-    return replace(inquiry, window=replace(inquiry.window, since=max(inquiry.window.since, inquiry.window.until - seconds)))
+    return replace(
+        inquiry, window=replace(inquiry.window, since=max(inquiry.window.since, inquiry.window.until - seconds))
+    )
 
 
 async def _fresh(inquiry: Inquiry, sense: Sense) -> list[Coverage]:
     """For each stream that is still being taken in, its last stretch."""
     store, recent = inquiry.resources.store, _recent(inquiry, FRESH_SECONDS)
     lasts = {stretch.stream: stretch for stretch in await covered(store, recent.window, sense)}
-    down = {gap.stream for gap in await missed(recent, sense) if gap.stream in lasts and gap.end > lasts[gap.stream].end and gap.gap != "shed"}
+    down = {
+        gap.stream
+        for gap in await missed(recent, sense)
+        if gap.stream in lasts and gap.end > lasts[gap.stream].end and gap.gap != "shed"
+    }
     if fresh := [stretch for stream, stretch in lasts.items() if stream not in down]:
         return fresh
     if await covered(store, inquiry.window, sense):
@@ -65,11 +80,17 @@ async def _present(inquiry: Inquiry, subject: Subject, fresh: list[Coverage]) ->
     if subject.ordinal:
         visits = by_ordinal(await find_visits(inquiry, subject), subject)
     else:
-        visits = await find_visits(_recent(inquiry, inquiry.window.until - min(ends.values()) + TRACK_LAG_SECONDS), subject)
+        visits = await find_visits(
+            _recent(inquiry, inquiry.window.until - min(ends.values()) + TRACK_LAG_SECONDS), subject
+        )
     if inquiry.plan.event == "move":
         visits = [visit for visit in visits if not visit.sighting.stationary]
     until = inquiry.window.until
-    return [v for v in visits if v.stream in ends and (v.end > until or (v.ongoing and v.end >= ends[v.stream] - TRACK_LAG_SECONDS))]
+    return [
+        v
+        for v in visits
+        if v.stream in ends and (v.end > until or (v.ongoing and v.end >= ends[v.stream] - TRACK_LAG_SECONDS))
+    ]
 
 
 async def _in_view(inquiry: Inquiry) -> Finding:
@@ -86,26 +107,36 @@ async def _in_view(inquiry: Inquiry) -> Finding:
     citations = await cite(inquiry, visits, min(inquiry.window.until, *(visit.end for visit in visits)))
     if plan.want == "attribute" and plan.attribute != "identity":
         return replace(await attribute_of(inquiry, subject, visits), citations=citations)
-    if subject.name or subject.definite and len(visits) == 1 and plan.want == "presence" and not plan.supposed_colours:
+    if subject.name or (subject.definite and len(visits) == 1 and plan.want == "presence" and not plan.supposed_colours):
         who = the(subject)
     elif len(visits) <= 2 and plan.want != "count":
         who = tell_list(await describe(inquiry, visits, subject))
     elif subject.noun and not plan.others:
         who = counted(subject, len(visits))
     else:
-        who = tell_list([tell_count(count, label) for label, count in Counter(v.sighting.label for v in visits).most_common()])
+        who = tell_list(
+            [tell_count(count, label) for label, count in Counter(v.sighting.label for v in visits).most_common()]
+        )
     since = f", since {tell_moment(inquiry, visits[0].stream, visits[0].start)}" if len(visits) == 1 else ""
     text = f"{who} {'is' if len(visits) == 1 else 'are'}{whereabouts(subject) or ' in view'}{since}"
     if plan.want != "presence":
         rows = [to_row(inquiry, visit) for visit in visits]
-        return Finding(sentence(text), value=len(visits) if plan.want == "count" else None, confidence=MEASURED, citations=citations, rows=rows)
+        return Finding(
+            sentence(text),
+            value=len(visits) if plan.want == "count" else None,
+            confidence=MEASURED,
+            citations=citations,
+            rows=rows,
+        )
     least = plan.at_least or (2 if plan.unit == "at_once" else 1)
     holds = least <= len(visits) <= (len(visits) if plan.at_most is None else plan.at_most)
     if plan.supposed_colours:
         colours = await colours_of(inquiry, [visit.sighting for visit in visits], subject.part)
         holds = any(has_colour(own, plan.supposed_colours) for own in colours)
     value = holds != negated
-    return Finding(sentence(f"{'yes' if value else 'no'}, {text}"), value=value, confidence=MEASURED, citations=citations)
+    return Finding(
+        sentence(f"{'yes' if value else 'no'}, {text}"), value=value, confidence=MEASURED, citations=citations
+    )
 
 
 async def _not_in_view(inquiry: Inquiry, subjects: list[Subject], fresh: list[Coverage], negated: bool) -> Finding:
@@ -119,6 +150,14 @@ async def _not_in_view(inquiry: Inquiry, subjects: list[Subject], fresh: list[Co
         return Finding(f"I can't be sure.{note} Elsewhere, {claim}.", False, confidence=MEASURED, citations=citations)
     confidence = MEASURED if is_hard_to_miss(subject) else DOUBTED
     if plan.want == "presence" and not plan.supposed_colours:
-        value = negated or plan.at_most is not None and not plan.at_least
-        return Finding(sentence(f"{'yes' if value else 'no'}, {claim}"), value=value, confidence=confidence, citations=citations)
-    return Finding(sentence(claim), plan.want == "count", 0 if plan.want == "count" else None, confidence=confidence, citations=citations)
+        value = negated or (plan.at_most is not None and not plan.at_least)
+        return Finding(
+            sentence(f"{'yes' if value else 'no'}, {claim}"), value=value, confidence=confidence, citations=citations
+        )
+    return Finding(
+        sentence(claim),
+        plan.want == "count",
+        0 if plan.want == "count" else None,
+        confidence=confidence,
+        citations=citations,
+    )

@@ -57,7 +57,9 @@ class Planner:
         self._language: _Language | None = None
         self._loading = asyncio.Lock()
 
-    async def plan(self, question: Question, window: Window, extents: Mapping[str, Extent], usage: Usage) -> list[Planned]:
+    async def plan(
+        self, question: Question, window: Window, extents: Mapping[str, Extent], usage: Usage
+    ) -> list[Planned]:
         occasion = await self._occasion(question, window, extents)
         earlier = self._conversations.get(question.conversation) if question.conversation else None
         planned = await self._embedded(question, occasion, earlier)
@@ -147,7 +149,9 @@ class Planner:
         own = [extents[name] for name in window.streams if name in extents]
         live = not own or any(extent.live for extent in own)
         zones = [zone for name in window.streams for zone in settings.stream(name).zones]
-        names = Names(self._language.labels, window.streams, zones, await self._entities(question, window, self._language))
+        names = Names(
+            self._language.labels, window.streams, zones, await self._entities(question, window, self._language)
+        )
         origin = None if live or len(own) > 1 else datetime.fromtimestamp(own[0].start, settings.timezone)
         now = datetime.fromtimestamp(window.at, settings.timezone)
         return _Occasion(self._language, names, now, origin, live, live or question.at is not None)
@@ -155,7 +159,11 @@ class Planner:
     async def _entities(self, question: Question, window: Window, language: _Language) -> dict[str, str]:
         text = question.question.lower()
         words = re.findall(r"\w+", text)
-        if language.lexicon.words.issuperset(words) and not question.conversation and not re.search(r"\b(?:person|car) a\b", text):
+        if (
+            language.lexicon.words.issuperset(words)
+            and not question.conversation
+            and not re.search(r"\b(?:person|car) a\b", text)
+        ):
             return {}
         entities = await self._resources.store.read(Entity, Window(window.streams))
         stable = {one.name: one.label for one in entities if one.tracked and one.name.split("_")[0] in text}

@@ -33,11 +33,15 @@ async def make_plan(reading: Reading, intents: Intents, watching: bool, dated: b
     spoken = read_speech(reading, plan)
     mentions = [] if spoken else _read_subjects(reading, plan)
     _read_cues(reading, plan)
-    if not _want_by_form(reading, plan) or not plan.subject and not spoken:
+    if not _want_by_form(reading, plan) or (not plan.subject and not spoken):
         await _want_by_meaning(reading, plan, mentions, intents)
     _read_details(reading, plan, mentions)
     plan.unchecked = [token.text for token in reading.unread]
-    if not plan.subject or any(reading.word(mention.end) == "'s" for mention in mentions) or _asks_of_thing(reading, plan):
+    if (
+        not plan.subject
+        or any(reading.word(mention.end) == "'s" for mention in mentions)
+        or _asks_of_thing(reading, plan)
+    ):
         plan.subject = (None if plan.about or plan.want == "summary" else unseen_subject(reading)) or plan.subject
     if plan.want == "duration" and _asks_for_length(reading, plan):
         plan.want = "attribute"
@@ -50,11 +54,22 @@ async def make_plan(reading: Reading, intents: Intents, watching: bool, dated: b
 
 def _is_yes_no(reading: Reading) -> bool:
     starts = [0, *(index + 1 for index, word in enumerate(reading.words) if word == ",")]
-    asks = any(reading.word(start) in QUESTION_WORDS or reading.word(start + 1) in QUESTION_WORDS[:2] for start in starts[-1:])
-    opener = next((reading.tokens[start] for start in starts if start < len(reading.tokens) and reading.tokens[start].lemma.lower() in AUXILIARIES), None)
+    asks = any(
+        reading.word(start) in QUESTION_WORDS or reading.word(start + 1) in QUESTION_WORDS[:2] for start in starts[-1:]
+    )
+    opener = next(
+        (
+            reading.tokens[start]
+            for start in starts
+            if start < len(reading.tokens) and reading.tokens[start].lemma.lower() in AUXILIARIES
+        ),
+        None,
+    )
     if opener and reading.word(opener.index + 1) == "you" and reading.find("want"):
         return False
-    return not asks and reading.word(0) not in QUESTION_WORDS and (opener is not None or reading.word(0).startswith("any"))
+    return (
+        not asks and reading.word(0) not in QUESTION_WORDS and (opener is not None or reading.word(0).startswith("any"))
+    )
 
 
 def _read_subjects(reading: Reading, plan: Plan) -> list[Mention]:
@@ -79,7 +94,9 @@ def _read_subjects(reading: Reading, plan: Plan) -> list[Mention]:
             reading.take_all("relation")
             plan.want, plan.others, plan.yes_no = "order", [anchors[0].subject], False
         else:
-            plan.anchor = Anchor(relation=cast(Any, relation.value), subject=anchors[0].subject, event=_event(reading, side))
+            plan.anchor = Anchor(
+                relation=cast(Any, relation.value), subject=anchors[0].subject, event=_event(reading, side)
+            )
     return mentions
 
 
@@ -120,7 +137,11 @@ def _want_by_form(reading: Reading, plan: Plan) -> bool:
     if plan.want != "open":
         return True
     wants = [] if plan.yes_no else reading.take_all("want")
-    attributes = [cue for cue in reading.find("attribute") if not plan.yes_no and (cue.value not in ("identity", "place") or cue.start <= 1)]
+    attributes = [
+        cue
+        for cue in reading.find("attribute")
+        if not plan.yes_no and (cue.value not in ("identity", "place") or cue.start <= 1)
+    ]
     attribute = min(attributes, key=lambda cue: cue.value == "identity", default=None)
     compared = len(plan.subjects) > 1 or len(plan.streams) > 1
     ranked = plan.extreme in ("most", "fewest", "longest", "shortest")
@@ -131,7 +152,7 @@ def _want_by_form(reading: Reading, plan: Plan) -> bool:
         plan.want = "comparison"
     elif wants:
         plan.want = cast(Want, wants[0])
-    elif sequence and not plan.yes_no and "or" in reading.words or "order" in sequence:
+    elif (sequence and not plan.yes_no and "or" in reading.words) or "order" in sequence:
         plan.want = "order"
         reading.take_range(index for index, word in enumerate(reading.words) if word in sequence)
     elif attribute and (attribute.value != "identity" or reading.word(attribute.start) == "who"):
@@ -158,9 +179,13 @@ async def _want_by_meaning(reading: Reading, plan: Plan, mentions: list[Mention]
     among = ("coverage", "open", "presence", "summary" if plan.yes_no else plan.want) if settled else OPEN_INTENTS
     intent, cosine = await intents.nearest(text, among)
     listed = reading.take_all("coverage")
-    if not plan.subject and (intent == "coverage" and cosine >= SAME_AS_EXAMPLE or listed and not reading.unread):
+    if not plan.subject and ((intent == "coverage" and cosine >= SAME_AS_EXAMPLE) or (listed and not reading.unread)):
         plan.about, plan.want = "coverage", plan.want if settled else "presence"
-        plan.negated ^= bool({"gap", "gaps", "outage", "outages", "downtime", "offline", "down", "drop", "missing", "off"}.intersection(reading.words))
+        plan.negated ^= bool(
+            {"gap", "gaps", "outage", "outages", "downtime", "offline", "down", "drop", "missing", "off"}.intersection(
+                reading.words
+            )
+        )
         plan.event = "leave" if {"end", "stop", "finish"}.intersection(reading.words) else "present"
         reading.take_range(range(len(reading.tokens)))
     elif intent == "summary" and cosine >= (SAME_AS_EXAMPLE if reading.unread else NEAR_EXAMPLE) and not plan.subject:
@@ -168,12 +193,23 @@ async def _want_by_meaning(reading: Reading, plan: Plan, mentions: list[Mention]
     elif not settled and intent not in ("summary", "coverage") and cosine >= NEAR_EXAMPLE:
         plan.want = cast(Want, intent)
         plan.yes_no = intent == "presence" and reading.word(0) not in QUESTION_WORDS
-        if intent == "list" and not plan.subject and cosine >= SAME_AS_EXAMPLE and "object" not in text and "thing" not in text:
+        if (
+            intent == "list"
+            and not plan.subject
+            and cosine >= SAME_AS_EXAMPLE
+            and "object" not in text
+            and "thing" not in text
+        ):
             plan.subject = anything_moving(reading)
             reading.take_range(range(len(reading.tokens)))
     if plan.subject and not reading.unread:
         _want_of_plain_subject(reading, plan)
-    elif not plan.subject and not plan.about and not reading.unread and plan.want in ("presence", "count", "time", "grouping", "comparison"):
+    elif (
+        not plan.subject
+        and not plan.about
+        and not reading.unread
+        and plan.want in ("presence", "count", "time", "grouping", "comparison")
+    ):
         # "Did anything come by" and "the busiest hour" are about whatever moves.
         if plan.sense is None and (plan.extreme or {"anything", "something", "traffic"}.intersection(reading.words)):
             plan.subject = anything_moving(reading)
@@ -194,7 +230,12 @@ def _read_details(reading: Reading, plan: Plan, mentions: list[Mention]) -> None
         plan.want = "list"
     if plan.want == "summary" and not reading.find("want", "summary") and plan.subject:
         plan.want = "open"
-    if plan.want == "summary" and "happen" in (token.lemma for token in reading.tokens) and reading.unread and not plan.anchor:
+    if (
+        plan.want == "summary"
+        and "happen" in (token.lemma for token in reading.tokens)
+        and reading.unread
+        and not plan.anchor
+    ):
         plan.want = "order" if reading.find("relation") or "next" in reading.words else "open"
     if plan.attribute == "identity" and not reading.unread and plan.subject and not plan.subject.definite:
         plan.want, plan.attribute = "list", None
@@ -202,7 +243,11 @@ def _read_details(reading: Reading, plan: Plan, mentions: list[Mention]) -> None
         return
     if plan.want == "time" and plan.event == "move" and [word for word in reading.words if word.isalpha()][-1] == "go":
         plan.event = "leave"
-    colours = [reading.take(cue) for cue in reading.find("colour") if not reading.is_taken(cue.start) and not _colours_a_thing(reading, cue)]
+    colours = [
+        reading.take(cue)
+        for cue in reading.find("colour")
+        if not reading.is_taken(cue.start) and not _colours_a_thing(reading, cue)
+    ]
     if colours and plan.yes_no and plan.subject.definite and plan.event == "present":
         if len(colours) > 1 and "or" in reading.words:
             plan.want, plan.attribute, plan.yes_no = "attribute", "colour", False
@@ -226,7 +271,7 @@ def _read_number(reading: Reading, plan: Plan, mention: Mention) -> None:
     for token in reading.tokens:
         number = reading.number(token.index)
         counts = token.index < mention.start or reading.word(token.index + 1) == "times"
-        if number is None or not counts or reading.word(token.index + 1) == "of" and number == 1:
+        if number is None or not counts or (reading.word(token.index + 1) == "of" and number == 1):
             continue
         reading.take_range([token.index])
         bound = reading.at(token.index - 1, "bound") or reading.at(token.index + 1, "bound")
@@ -259,21 +304,34 @@ def _asks_for_length(reading: Reading, plan: Plan) -> bool:
 
 
 def _is_seen(plan: Plan) -> bool:
-    return bool(plan.subject and plan.subject.labels and not plan.unchecked and plan.attribute not in ("name", "identity", "place", "kind"))
+    return bool(
+        plan.subject
+        and plan.subject.labels
+        and not plan.unchecked
+        and plan.attribute not in ("name", "identity", "place", "kind")
+    )
 
 
 def _is_about_now(reading: Reading, plan: Plan, watching: bool) -> bool:
     if reading.find("tense", "now") and (watching or plan.want in ("presence", "count", "attribute", "list", "open")):
         return plan.sense != "hearing" or watching
     verbs = [token for token in reading.tokens if token.pos in ("VERB", "AUX")]
-    seen = any(token.lemma in ("see", "spot") for token in verbs[1:]) and verbs[0].lemma in ("can", "do") and verbs[0].tag != "VBD"
+    seen = (
+        any(token.lemma in ("see", "spot") for token in verbs[1:])
+        and verbs[0].lemma in ("can", "do")
+        and verbs[0].tag != "VBD"
+    )
     is_present = not verbs or seen or (verbs[0].lemma == "be" and verbs[0].tag in ("VBZ", "VBP"))
     if not watching or not is_present or reading.find("tense") or plan.anchor or plan.group_by or plan.extreme:
         return False
     if plan.subject and plan.subject.ordinal:
         return False
     if not verbs:
-        return plan.want == "presence" and bool({"there", "here", "home", "around", "back", "empty"}.intersection(reading.words))
+        return plan.want == "presence" and bool(
+            {"there", "here", "home", "around", "back", "empty"}.intersection(reading.words)
+        )
     if any(token.tag == "VBG" for token in verbs):
         return plan.want not in ("cause", "time", "duration")
-    return plan.sense != "hearing" and (plan.want in ("presence", "count", "list") or plan.attribute in ("colour", "place", "identity"))
+    return plan.sense != "hearing" and (
+        plan.want in ("presence", "count", "list") or plan.attribute in ("colour", "place", "identity")
+    )

@@ -41,7 +41,9 @@ def the(subject: Subject) -> str:
 def none_of(subjects: Sequence[Subject]) -> str:
     """The subject of a sentence that denies them all: "nobody", "no cat or dog"."""
     kinds = " or ".join(subject.name or kind_of(subject) for subject in subjects)
-    return {"person": "nobody", "thing": "nothing"}.get(kinds, f"no sign of {kinds}" if subjects[0].name else f"no {kinds}")
+    return {"person": "nobody", "thing": "nothing"}.get(
+        kinds, f"no sign of {kinds}" if subjects[0].name else f"no {kinds}"
+    )
 
 
 def whereabouts(subject: Subject) -> str:
@@ -74,7 +76,11 @@ def name_of(visit: Visit) -> str:
 async def cite(inquiry: Inquiry, visits: Sequence[Visit], moment: float | None = None) -> tuple[Citation, ...]:
     """With a `moment`, the evidence starts then, and its frame is the whole picture of that time."""
     visits = visits[:MAX_CITED]
-    crops, footage, citations = await crops_of(inquiry, [visit.sighting for visit in visits]), inquiry.resources.footage, []
+    crops, footage, citations = (
+        await crops_of(inquiry, [visit.sighting for visit in visits]),
+        inquiry.resources.footage,
+        [],
+    )
     for visit in visits:
         start = max(visit.start, inquiry.window.since) if moment is None else min(moment, visit.end)
         own = crops[visit.sighting.id]

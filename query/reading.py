@@ -52,7 +52,9 @@ class Reading:
             if token.lemma == "have" and (token.dep == "aux" or token.index == 0 or self.word(token.index - 1) == "we"):
                 self.take_range([token.index])
             # The "do" of "what did the man do" is the very thing asked.
-            if token.lemma == "do" and any(earlier.pos == "AUX" or earlier.lemma == "do" for earlier in parse.tokens[: token.index]):
+            if token.lemma == "do" and any(
+                earlier.pos == "AUX" or earlier.lemma == "do" for earlier in parse.tokens[: token.index]
+            ):
                 self.release([token.index])
 
     def _is_name(self, cue: Cue) -> bool:

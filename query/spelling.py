@@ -75,7 +75,9 @@ class Speller:
     def _nearest(word: str, words: list[str], slips: int) -> str | None:
         near = [found for found, _, _ in process.extract(word, words, scorer=OSA.distance, score_cutoff=slips)]
         # Swapped and dropped letters are the commonest slips, and the first letter is seldom the wrong one.
-        return min(near, key=lambda to: (sorted(to) != sorted(word), to[0] != word[0], len(to) <= len(word)), default=None)
+        return min(
+            near, key=lambda to: (sorted(to) != sorted(word), to[0] != word[0], len(to) <= len(word)), default=None
+        )
 
 
 def drop_preamble(text: str) -> str:

@@ -39,7 +39,9 @@ def read_speech(reading: Reading, plan: Plan) -> bool:
         reading.take_range(index for index, word in enumerate(reading.words) if word in ("stop", "end", "finish"))
     reading.take_range(token.index for token in reading.tokens if _is_speaker(reading, token, verb))
     wants = {cue.value for cue in reading.find("want")}
-    findable = plan.yes_no or wants & {"count", "time", "list"} or reading.word(0) in ("every", "all", "find", "mentions")
+    findable = (
+        plan.yes_no or wants & {"count", "time", "list"} or reading.word(0) in ("every", "all", "find", "mentions")
+    )
     if verb and (findable or reading.find("group", "stream")) and not reading.find("relation", "before", "after"):
         _read_mentions(reading, plan, verb)
         if plan.mentions and not (plan.yes_no or wants or reading.find("group", "stream")):
@@ -55,9 +57,13 @@ def read_speech(reading: Reading, plan: Plan) -> bool:
 def _is_speaker(reading: Reading, token: Token, verb: Cue | None) -> bool:
     if token.text.lower() in SPEAKERS:
         return True
-    is_active = verb is None or (token.index < verb.start and reading.tokens[verb.start].tag != "VBN") or token.pos == "PRON"
+    is_active = (
+        verb is None or (token.index < verb.start and reading.tokens[verb.start].tag != "VBN") or token.pos == "PRON"
+    )
     # "The second visitor" is somebody in particular, whom sound alone can't tell from others.
-    return is_active and bool(reading.at(token.index, "kind", "person") or reading.at(token.index, "narrower", "person"))
+    return is_active and bool(
+        reading.at(token.index, "kind", "person") or reading.at(token.index, "narrower", "person")
+    )
 
 
 def _read_mentions(reading: Reading, plan: Plan, verb: Cue) -> None:
@@ -72,7 +78,10 @@ def _read_mentions(reading: Reading, plan: Plan, verb: Cue) -> None:
     target = [index for index in content if index >= verb.end]
     if not target and reading.tokens[verb.start].tag in ("VBN", "VBD", "NNS"):
         target = content
-    if not target or any(reading.word(index) in ("what", "how", "why", "where", "who", "whether", "if") for index in range(verb.end, target[-1])):
+    if not target or any(
+        reading.word(index) in ("what", "how", "why", "where", "who", "whether", "if")
+        for index in range(verb.end, target[-1])
+    ):
         return
     last_noun = reading.noun_phrase(target[-1]).stop - 1
     phrase = range(target[0], (last_noun if reading.at(last_noun, "plain", "scene") else target[-1]) + 1)

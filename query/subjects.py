@@ -28,11 +28,16 @@ def find_subjects(reading: Reading, clause: range, earlier: Subject | None = Non
     """The subjects of a clause that the detector can see. `earlier` is what "the red one" is one of."""
     nouns = _nouns(reading, clause, earlier)
     placed = [mention for mention in nouns if _preposition(reading, mention.start, clause) is not None]
-    mentions = [mention for mention in nouns if mention not in placed or _moves(mention) and mention is nouns[0]][:1]
+    mentions = [mention for mention in nouns if mention not in placed or (_moves(mention) and mention is nouns[0])][:1]
     if not mentions or not _moves(mentions[0]):
         mentions = _implied(reading, clause, earlier, bool(mentions)) or mentions
     for mention in nouns:
-        if mentions and mention.start > mentions[-1].end and mention not in mentions and _is_joined(reading, mentions[-1], mention):
+        if (
+            mentions
+            and mention.start > mentions[-1].end
+            and mention not in mentions
+            and _is_joined(reading, mentions[-1], mention)
+        ):
             mentions.append(mention)
     for mention, following in zip(mentions, [*mentions[1:], None], strict=False):
         reading.take_range(range(mention.start, mention.end))
@@ -80,7 +85,9 @@ def _nouns(reading: Reading, clause: range, earlier: Subject | None) -> list[Men
             labels = [label for label in cue.value.split("+") if label in reading.names.labels]
             words = [*reading.words[cue.start : cue.end - 1], reading.tokens[cue.end - 1].lemma.lower()]
             noun = "person" if " ".join(words) in PERSON_WORDS else " ".join(words).replace(" - ", "")
-            subject = Subject(phrase=reading.text(cue.indexes), noun=noun, labels=labels, narrower=cue.group == "narrower")
+            subject = Subject(
+                phrase=reading.text(cue.indexes), noun=noun, labels=labels, narrower=cue.group == "narrower"
+            )
             if cue.group == "moving":
                 subject.noun = ""
             if labels:
@@ -94,7 +101,9 @@ def _nouns(reading: Reading, clause: range, earlier: Subject | None) -> list[Men
     # "The first or the second visitor" leaves out a noun.
     for index in clause if mentions else ():
         singles_out = reading.word(index - 1) == "the" and (reading.ordinal(index) or reading.at(index, "colour"))
-        is_joined = reading.word(index + 1) in JOINERS or (reading.word(index + 1) in ("", "?") and reading.word(index - 2) in JOINERS)
+        is_joined = reading.word(index + 1) in JOINERS or (
+            reading.word(index + 1) in ("", "?") and reading.word(index - 2) in JOINERS
+        )
         if singles_out and is_joined:
             kind = min(mentions, key=lambda mention: abs(mention.start - index)).subject
             mentions.append(Mention(kind.model_copy(deep=True), index + 1, index + 1))
@@ -105,7 +114,12 @@ def _is_noun(reading: Reading, cue: Cue) -> bool:
     """Not "train" the verb, "orange" the colour, or the "dog" of "dog bowl"."""
     last = reading.tokens[cue.end - 1]
     after_article = reading.word(cue.start - 1) in ARTICLES
-    if last.pos == "VERB" and not after_article and cue.group != "moving" and cue.value not in ("person", "car", "cat", "dog"):
+    if (
+        last.pos == "VERB"
+        and not after_article
+        and cue.group != "moving"
+        and cue.value not in ("person", "car", "cat", "dog")
+    ):
         return False
     following = reading.tokens[cue.end] if cue.end < len(reading.tokens) else None
     if reading.at(cue.start, "colour") and last.text.lower() == last.lemma.lower():
@@ -128,7 +142,9 @@ def _implied(reading: Reading, clause: range, earlier: Subject | None, has_thing
         is_visit = reading.tokens[index].lemma in ("visit", "stay") and reading.tokens[index].pos in NOUNS
         if is_visit and not has_thing:
             return [Mention(person.model_copy(update={"noun": "visitor"}), index, index + 1)]
-        if word in ("who", "whom") and (not has_thing or reading.find("event", within=clause) or reading.word(index + 1) in ("had", "has")):
+        if word in ("who", "whom") and (
+            not has_thing or reading.find("event", within=clause) or reading.word(index + 1) in ("had", "has")
+        ):
             return [Mention(person, index, index + 1)]
         if word in HE_OR_SHE and (not has_thing or reading.tokens[index].dep == "nsubj") and not reading.find("speech"):
             subject = earlier or person.model_copy(update={"phrase": word, "definite": True})
@@ -168,7 +184,16 @@ def _preposition(reading: Reading, noun: int, clause: range) -> int | None:
     if not event or reading.word(index + 1) not in DEFINITE:
         return None
     verb = reading.tokens[event.start].lemma
-    takes_place = event.end - event.start > 1 or verb in ("visit", "enter", "cross", "approach", "leave", "exit", "pass", "reach")
+    takes_place = event.end - event.start > 1 or verb in (
+        "visit",
+        "enter",
+        "cross",
+        "approach",
+        "leave",
+        "exit",
+        "pass",
+        "reach",
+    )
     return index if takes_place and event.start > clause.start else None
 
 
@@ -210,7 +235,12 @@ def _describe_after(reading: Reading, mention: Mention, after: range) -> None:
         subject.attributes += colours
         subject.part = "bottom" if garment and garment.value == "bottom" else "top" if garment else None
         end = garment.end if garment else end
-    elif reading.word(mention.start - 1) in DEFINITE and reading.word(end).isalpha() and end in after and (reading.word(index) != "in" or garment):
+    elif (
+        reading.word(mention.start - 1) in DEFINITE
+        and reading.word(end).isalpha()
+        and end in after
+        and (reading.word(index) != "in" or garment)
+    ):
         end = min(reading.noun_phrase(end).stop, after.stop)
         while end - 1 > index + 1 and reading.at(end - 1, "event"):
             end -= 1

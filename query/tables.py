@@ -12,7 +12,15 @@ from framelore.query.looks import colours_of, likeliest
 from framelore.query.plan import Grouping, Subject
 from framelore.query.portraits import cite, counted, describe, kind_of, name_of, the, to_row
 from framelore.query.selection import fail_premise, select
-from framelore.query.sentences import MAX_LISTED, sentence, tell_count, tell_duration, tell_list, tell_moment, tell_moments
+from framelore.query.sentences import (
+    MAX_LISTED,
+    sentence,
+    tell_count,
+    tell_duration,
+    tell_list,
+    tell_moment,
+    tell_moments,
+)
 from framelore.query.vigil import MEASURED, CannotTell, gap_note, missed
 from framelore.query.visits import Visit
 
@@ -24,24 +32,38 @@ async def listing(inquiry: Inquiry) -> Finding:
     plan = inquiry.plan
     assert plan.subject
     subject = plan.subject
-    visits = sorted([visit for one in plan.subjects for visit in await select(inquiry, one)], key=lambda visit: visit.start)
+    visits = sorted(
+        [visit for one in plan.subjects for visit in await select(inquiry, one)], key=lambda visit: visit.start
+    )
     if not visits:
         if subject.definite or plan.text.lower().startswith(("what", "which", "who")):
             await fail_premise(inquiry, subject)
         return await deny(inquiry, plan.subjects, 0)
     if plan.extreme in ("longest", "shortest"):
-        return await attribute_of(inquiry, subject, [(max if plan.extreme == "longest" else min)(visits, key=lambda v: v.end - v.start)])
+        return await attribute_of(
+            inquiry, subject, [(max if plan.extreme == "longest" else min)(visits, key=lambda v: v.end - v.start)]
+        )
     if len(visits) <= PORTRAYED:
         portraits = await describe(inquiry, visits, subject)
-        text = tell_list([f"{who} at {tell_moment(inquiry, v.stream, v.start)}" for who, v in zip(portraits, visits, strict=True)])
+        text = tell_list(
+            [f"{who} at {tell_moment(inquiry, v.stream, v.start)}" for who, v in zip(portraits, visits, strict=True)]
+        )
     else:
         individuals = {visit.individual: visit for visit in visits}.values()
         names = [visit.entity.taught_name for visit in individuals if visit.entity and visit.entity.taught_name]
         labels = Counter(visit.sighting.label for visit in individuals)
         text = tell_list([tell_count(count, label) for label, count in labels.most_common()])
-        text += f", among them {tell_list(names)}" * bool(names) + f", {tell_moments(inquiry, [(v.stream, v.start) for v in visits])}"
+        text += (
+            f", among them {tell_list(names)}" * bool(names)
+            + f", {tell_moments(inquiry, [(v.stream, v.start) for v in visits])}"
+        )
     note = gap_note(inquiry, "sight", await missed(inquiry, "sight"))
-    return Finding(sentence(text) + note, confidence=MEASURED, citations=await cite(inquiry, visits), rows=[to_row(inquiry, v) for v in visits])
+    return Finding(
+        sentence(text) + note,
+        confidence=MEASURED,
+        citations=await cite(inquiry, visits),
+        rows=[to_row(inquiry, v) for v in visits],
+    )
 
 
 def time_group(inquiry: Inquiry, by: Grouping, stream: str, time: float) -> str:
@@ -49,7 +71,11 @@ def time_group(inquiry: Inquiry, by: Grouping, stream: str, time: float) -> str:
     if by == "hour":
         return f"{moment.hour:02}:00–{(moment.hour + 1) % 24:02}:00"
     if by == "day":
-        return calendar.day_name[moment.weekday()] if "week" in inquiry.plan.text.lower() else f"{moment:%A} {moment.day} {moment:%B}"
+        return (
+            calendar.day_name[moment.weekday()]
+            if "week" in inquiry.plan.text.lower()
+            else f"{moment:%A} {moment.day} {moment:%B}"
+        )
     return stream
 
 
@@ -60,7 +86,9 @@ async def grouping(inquiry: Inquiry) -> Finding:
     visits = [visit for one in plan.subjects for visit in await select(inquiry, one)]
     if not visits:
         return await deny(inquiry, plan.subjects, 0) if not plan.extreme else await fail_premise(inquiry, subject)
-    groups: dict[str, list[Visit]] = defaultdict(list, {stream: [] for stream in inquiry.window.streams if by == "stream"})
+    groups: dict[str, list[Visit]] = defaultdict(
+        list, {stream: [] for stream in inquiry.window.streams if by == "stream"}
+    )
     for visit, keys in zip(visits, await _keys(inquiry, by, subject, visits), strict=True):
         for key in keys:
             groups[key].append(visit)
@@ -78,7 +106,13 @@ async def grouping(inquiry: Inquiry) -> Finding:
         value = len(visits)
         text = f"{tell_count(len(visits), noun)} in all: {tell_list([f'{key} {len(groups[key])}' for key in ranked])}"
     note = gap_note(inquiry, "sight", await missed(inquiry, "sight"))
-    return Finding(sentence(text) + note, value=value, confidence=MEASURED, citations=await cite(inquiry, groups[ranked[0]] or visits), rows=rows)
+    return Finding(
+        sentence(text) + note,
+        value=value,
+        confidence=MEASURED,
+        citations=await cite(inquiry, groups[ranked[0]] or visits),
+        rows=rows,
+    )
 
 
 async def _keys(inquiry: Inquiry, by: Grouping, subject: Subject, visits: list[Visit]) -> list[list[str]]:
@@ -88,10 +122,16 @@ async def _keys(inquiry: Inquiry, by: Grouping, subject: Subject, visits: list[V
         case "individual":
             return [[name_of(visit)] for visit in visits]
         case "colour":
-            return [[likeliest(own) or "unknown"] for own in await colours_of(inquiry, [v.sighting for v in visits], subject.part)]
+            return [
+                [likeliest(own) or "unknown"]
+                for own in await colours_of(inquiry, [v.sighting for v in visits], subject.part)
+            ]
         case "zone":
             settings = inquiry.resources.settings
-            return [[name for name, zone in settings.stream(v.stream).zones.items() if zone_stays(v.sighting, zone)] for v in visits]
+            return [
+                [name for name, zone in settings.stream(v.stream).zones.items() if zone_stays(v.sighting, zone)]
+                for v in visits
+            ]
     return [[time_group(inquiry, by, visit.stream, visit.start)] for visit in visits]
 
 
@@ -120,13 +160,19 @@ async def comparison(inquiry: Inquiry) -> Finding:
     amounts = [round(_seconds(own)) if by_time else len(own) for _, _, own in sides]
     best = (min if least_wins else max)(amounts)
     winner, is_tie = sides[amounts.index(best)], amounts.count(best) > 1
-    told = [f"{tell_duration(amount)} for {name}" if by_time else words for (name, words, _), amount in zip(sides, amounts, strict=True)]
+    told = [
+        f"{tell_duration(amount)} for {name}" if by_time else words
+        for (name, words, _), amount in zip(sides, amounts, strict=True)
+    ]
     holds = not is_tie and winner is sides[0]
     lead = "they are level" if is_tie else ("yes" if holds else "no") if plan.yes_no else winner[0]
     return Finding(
-        sentence(f"{lead}: {' against '.join(told[:MAX_LISTED])}") + gap_note(inquiry, "sight", await missed(inquiry, "sight")),
+        sentence(f"{lead}: {' against '.join(told[:MAX_LISTED])}")
+        + gap_note(inquiry, "sight", await missed(inquiry, "sight")),
         value=holds if plan.yes_no else None,
         confidence=MEASURED,
-        citations=await cite(inquiry, [*winner[2], *(visit for side in sides if side is not winner for visit in side[2])]),
+        citations=await cite(
+            inquiry, [*winner[2], *(visit for side in sides if side is not winner for visit in side[2])]
+        ),
         rows=[{"subject": name, "count": len(own), "seconds": round(_seconds(own), 1)} for name, _, own in sides],
     )

@@ -27,7 +27,9 @@ _WEEKDAY = r"(?:mon|tues?|wed(?:nes)?|thur?s?|fri|sat(?:ur)?|sun)day"
 _SHORT_WEEKDAY = r"mon|tues?|wed|thur?s?|fri|sat|sun"
 _MONTH = r"(?:jan|febr?)(?:uary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sept?|oct|nov|dec|(?:septem|octo|novem|decem)ber"
 _DATE = rf"\d{{4}}-\d\d-\d\d|(?:\d\d?(?:st|nd|rd|th)? (?:of )?(?:{_MONTH})|(?:{_MONTH}) \d\d?(?:st|nd|rd|th)?)(?:,? \d{{4}})?"
-_LEAD = r"since|after|before|until|till|up to|between|from|through|to|and|by|around|about|at|on|in|during|within|over|for"
+_LEAD = (
+    r"since|after|before|until|till|up to|between|from|through|to|and|by|around|about|at|on|in|during|within|over|for"
+)
 _OF_FOOTAGE = r"(?: (?:of|into|in) (?:the|this) (?:video|clip|recording|footage|film|lecture|trailer|audio))?"
 _TERMS: dict[Kind, str] = {
     "longer": rf"(?:(?:more|longer) than|over|at least) {_LENGTH}|{_LENGTH} or (?:more|longer)",
@@ -74,7 +76,11 @@ def find_terms(text: str, recording: bool) -> list[Term]:
         kind = cast(Kind, next(kind for kind in _TERMS if match[kind]))
         lead = "-" if match["dash"] else (match["lead"] or "").lower()
         start = match.start()
-        if lead in _PARTICLES and match[kind].lower().startswith(_SELF_LED) and not match[0].lower().startswith(f"{lead} the"):
+        if (
+            lead in _PARTICLES
+            and match[kind].lower().startswith(_SELF_LED)
+            and not match[0].lower().startswith(f"{lead} the")
+        ):
             lead, start = "", match.start(kind)
         if text.count('"', 0, start) % 2 == 0:
             found.append(Term(kind, match[kind].lower(), lead, start, match.end()))
@@ -82,7 +88,10 @@ def find_terms(text: str, recording: bool) -> list[Term]:
     for before, term, after in zip([None, *found], found, [*found[1:], None], strict=False):
         opens = after if after and after.lead in _JOINS and not text[term.end : after.start].strip() else None
         closes = before if before and term.lead in _JOINS and not text[before.end : term.start].strip() else None
-        beside = any(other and not text[min(other.end, term.end) : max(other.start, term.start)].strip() for other in (before, after))
+        beside = any(
+            other and not text[min(other.end, term.end) : max(other.start, term.start)].strip()
+            for other in (before, after)
+        )
         if not closes and term.lead in ("-", "to", "and"):
             term = replace(term, lead="")
         if opens and term.lead not in ("since", "after"):
@@ -98,21 +107,31 @@ def _settle(term: Term, partner: Term | None, beside: bool, following: str, reco
         if partner and partner.kind in ("length", "offset") and recording:
             unit = UNIT_SECONDS[re.findall(r"\b[smhdw]|(?<=\d)[smhd]", partner.text)[-1]]
             return replace(term, kind="offset", seconds=int(term.text) * unit)
-        alone = beside or not following[:1].strip(" ") and not following.strip() or following[:1] in ",?.!;"
+        alone = beside or (not following[:1].strip(" ") and not following.strip()) or following[:1] in ",?.!;"
         is_hour = int(term.text) <= 23 and (partner or term.lead in _BARE_LEADS) and alone
         if partner and partner.kind == "bare" and term.lead == "from":
             is_hour = is_hour and not recording
-        return replace(term, kind="clock") if is_hour and (not recording or (partner and partner.kind == "clock")) else None
+        return (
+            replace(term, kind="clock")
+            if is_hour and (not recording or (partner and partner.kind == "clock"))
+            else None
+        )
     if term.kind == "clock":
         text = re.sub(r"(?<=\d)\.(?=\d)", ":", term.text).replace(".", "")
-        text = re.sub(r" ?(o'?clock|mark)| ", "", re.sub(rf"^({_SPELT})\b", lambda word: str(parse_number(word[0])), text))
+        text = re.sub(
+            r" ?(o'?clock|mark)| ", "", re.sub(rf"^({_SPELT})\b", lambda word: str(parse_number(word[0])), text)
+        )
         if recording and re.fullmatch(r"\d+(:\d\d)+", text):
             seconds = sum(int(part) * 60**place for place, part in enumerate(reversed(text.split(":"))))
             return replace(term, kind="offset", seconds=seconds)
         return replace(term, text=text)
     if term.kind == "day" and re.fullmatch(_SHORT_WEEKDAY, term.text):
         # "Sat" and "sun" are words too.
-        is_day = (partner and partner.kind == "day") or term.lead in ("since", "until") or term.text not in ("sat", "sun", "wed")
+        is_day = (
+            (partner and partner.kind == "day")
+            or term.lead in ("since", "until")
+            or term.text not in ("sat", "sun", "wed")
+        )
         return term if is_day else None
     if term.kind == "part":
         is_time = beside or term.lead in ("in", "during", "since") or " " in term.text or term.text.endswith("night")

@@ -8,7 +8,16 @@ from framelore.query.inquiry import Citation, Finding, Inquiry
 from framelore.query.plan import Subject
 from framelore.query.portraits import cite, counted, describe, none_of, the, to_row, verb, whereabouts
 from framelore.query.selection import fail_premise, select
-from framelore.query.sentences import MAX_LISTED, sentence, tell_duration, tell_list, tell_moment, tell_moments, tell_ordinal, tell_stretch
+from framelore.query.sentences import (
+    MAX_LISTED,
+    sentence,
+    tell_duration,
+    tell_list,
+    tell_moment,
+    tell_moments,
+    tell_ordinal,
+    tell_stretch,
+)
 from framelore.query.vigil import MEASURED, CannotTell
 from framelore.query.visits import Visit
 
@@ -32,7 +41,9 @@ async def moment(inquiry: Inquiry) -> Finding:
     if plan.extreme in ("longest", "shortest"):
         visits = [_extreme(inquiry, visits)]
     elif subject.ordinal:
-        visits = visits[:1] if not plan.others else [(max if subject.ordinal < 0 else min)(visits, key=lambda v: v.start)]
+        visits = (
+            visits[:1] if not plan.others else [(max if subject.ordinal < 0 else min)(visits, key=lambda v: v.start)]
+        )
     elif inquiry.extents[visits[0].stream].live:
         # Of a camera that runs for weeks, people mean the latest time.
         visits.reverse()
@@ -47,7 +58,11 @@ async def moment(inquiry: Inquiry) -> Finding:
         time, start = visit.start, None
         adverb = f"{tell_ordinal(subject.ordinal)} " if subject.ordinal in (1, -1) and not subject.definite else ""
         happened = f"was {adverb}seen" if plan.event == "present" else adverb + verb(plan.event)
-        when = tell_stretch(inquiry, visit.stream, visit.start, visit.end) if plan.event == "present" else f"at {tell_moment(inquiry, visit.stream, time)}"
+        when = (
+            tell_stretch(inquiry, visit.stream, visit.start, visit.end)
+            if plan.event == "present"
+            else f"at {tell_moment(inquiry, visit.stream, time)}"
+        )
         text = f"{who} {happened}{whereabouts(subject)} {when}"
     if inquiry.extents[visit.stream].live and {"ago", "since"} & set(plan.text.lower().strip("?").split()):
         text += f", {tell_duration(inquiry.window.at - time)} ago"
@@ -55,7 +70,12 @@ async def moment(inquiry: Inquiry) -> Finding:
     if others := sorted(visits[1:], key=lambda one: one.start):
         text += f" Also {tell_moments(inquiry, [(one.stream, time_of(inquiry, one)) for one in others])}."
     citations = (*await cite(inquiry, [visit], start), *await cite(inquiry, others))
-    return Finding(text, confidence=MEASURED, citations=citations, rows=[to_row(inquiry, one) for one in visits] if others else None)
+    return Finding(
+        text,
+        confidence=MEASURED,
+        citations=citations,
+        rows=[to_row(inquiry, one) for one in visits] if others else None,
+    )
 
 
 async def _crowded_moment(inquiry: Inquiry, subject: Subject, visits: list[Visit]) -> Finding:
@@ -80,9 +100,16 @@ async def _vacant(inquiry: Inquiry, visits: list[Visit]) -> Finding:
         free = free[:1] if plan.subject.ordinal == 1 else free[-1:]
     seconds = sum(end - start for _, start, end in free)
     when = tell_list([tell_stretch(inquiry, *one) for one in free])
-    text = f"{none_of(plan.subjects)} was in view " + (f"for {tell_duration(seconds)}: {when}" if plan.want == "duration" else when)
+    text = f"{none_of(plan.subjects)} was in view " + (
+        f"for {tell_duration(seconds)}: {when}" if plan.want == "duration" else when
+    )
     citations = tuple(Citation(stream, start, end, "frame", "the empty view") for stream, start, end in free)
-    return Finding(sentence(text), value=round(seconds, 1) if plan.want == "duration" else None, confidence=MEASURED, citations=citations)
+    return Finding(
+        sentence(text),
+        value=round(seconds, 1) if plan.want == "duration" else None,
+        confidence=MEASURED,
+        citations=citations,
+    )
 
 
 def _length(inquiry: Inquiry, visit: Visit) -> float:
@@ -126,10 +153,20 @@ async def duration(inquiry: Inquiry) -> Finding:
         text = f"{tell_duration(seconds)} on average, over {len(visits)} visits"
     else:
         window = inquiry.window
-        seconds = sum(end - start for start, end in union((max(v.start, window.since), min(v.end, window.until)) for v in visits))
+        seconds = sum(
+            end - start for start, end in union((max(v.start, window.since), min(v.end, window.until)) for v in visits)
+        )
         each = tell_list([tell_duration(length) for length in lengths])
-        text = f"{tell_duration(seconds)} in all, over {len(visits)} visits" + (f": {each}" if len(visits) <= MAX_LISTED else "")
-    return Finding(sentence(text), value=round(seconds, 1), confidence=MEASURED, citations=await cite(inquiry, visits), rows=rows if visits[1:] else None)
+        text = f"{tell_duration(seconds)} in all, over {len(visits)} visits" + (
+            f": {each}" if len(visits) <= MAX_LISTED else ""
+        )
+    return Finding(
+        sentence(text),
+        value=round(seconds, 1),
+        confidence=MEASURED,
+        citations=await cite(inquiry, visits),
+        rows=rows if visits[1:] else None,
+    )
 
 
 async def _interval(inquiry: Inquiry, subject: Subject) -> Finding:
@@ -148,13 +185,23 @@ async def _interval(inquiry: Inquiry, subject: Subject) -> Finding:
     elif plan.anchor:
         is_after = plan.anchor.relation == "after"
         second = first
-        start, end = (inquiry.window.since, time_of(inquiry, first)) if is_after else (time_of(inquiry, visits[-1]), inquiry.window.until)
+        start, end = (
+            (inquiry.window.since, time_of(inquiry, first))
+            if is_after
+            else (time_of(inquiry, visits[-1]), inquiry.window.until)
+        )
     else:
-        later = [visit for visit in visits if visit.start > first.end and (visit.individual == first.individual or subject.labels != ["person"])]
+        later = [
+            visit
+            for visit in visits
+            if visit.start > first.end and (visit.individual == first.individual or subject.labels != ["person"])
+        ]
         returns = await select(inquiry, subject, "return")
         if not later and returns:
             second = returns[0]
-            first = [visit for visit in visits if visit.individual == second.individual and visit.end < second.start][-1]
+            first = [visit for visit in visits if visit.individual == second.individual and visit.end < second.start][
+                -1
+            ]
         elif later:
             second = later[0]
         elif plan.event == "return" or first.ongoing:
@@ -165,7 +212,9 @@ async def _interval(inquiry: Inquiry, subject: Subject) -> Finding:
     if end < start:
         raise CannotTell("they were there at the same time", final=True)
     text = f"{tell_duration(end - start)}, {tell_stretch(inquiry, first.stream, start, end)}"
-    return Finding(sentence(text), value=round(end - start, 1), confidence=MEASURED, citations=await cite(inquiry, [first, second]))
+    return Finding(
+        sentence(text), value=round(end - start, 1), confidence=MEASURED, citations=await cite(inquiry, [first, second])
+    )
 
 
 async def order(inquiry: Inquiry) -> Finding:
@@ -177,8 +226,17 @@ async def order(inquiry: Inquiry) -> Finding:
         if not visits:
             await fail_premise(inquiry, plan.subject)
         portraits = await describe(inquiry, visits[:MAX_LISTED], plan.subject)
-        text = "first " + ", then ".join(portraits) + (f", and {len(visits) - MAX_LISTED} more" if visits[MAX_LISTED:] else "")
-        return Finding(sentence(text), confidence=MEASURED, citations=await cite(inquiry, visits), rows=[to_row(inquiry, v) for v in visits])
+        text = (
+            "first "
+            + ", then ".join(portraits)
+            + (f", and {len(visits) - MAX_LISTED} more" if visits[MAX_LISTED:] else "")
+        )
+        return Finding(
+            sentence(text),
+            confidence=MEASURED,
+            citations=await cite(inquiry, visits),
+            rows=[to_row(inquiry, v) for v in visits],
+        )
     firsts = []
     for subject in plan.subjects:
         if not (visits := await select(inquiry, subject)):

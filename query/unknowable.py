@@ -31,7 +31,11 @@ async def unknowable(inquiry: Inquiry) -> Finding | None:
         return None
     if stranger:
         return _unknown(f"I don't know who {stranger} is. Teach me the name first.")
-    return _unknown("I can't tell who that is: no name was said or taught." if plan.attribute == "identity" else "No name was said or taught.")
+    return _unknown(
+        "I can't tell who that is: no name was said or taught."
+        if plan.attribute == "identity"
+        else "No name was said or taught."
+    )
 
 
 def _unknown(text: str) -> Finding:

@@ -11,7 +11,9 @@ from framelore.query.vigil import MEASURED, NOTABLE_GAP_SECONDS, CannotTell, mis
 async def uptime(inquiry: Inquiry) -> Finding:
     """A negated plan asks about the gaps."""
     plan, window, store = inquiry.plan, inquiry.window, inquiry.resources.store
-    sense: Sense = plan.sense or ("sight" if await covered(store, window, "sight") or not await covered(store, window, "hearing") else "hearing")
+    sense: Sense = plan.sense or (
+        "sight" if await covered(store, window, "sight") or not await covered(store, window, "hearing") else "hearing"
+    )
     stretches = await covered(store, window, sense) if window.until > window.since else []
     holes = [hole for hole in await missed(inquiry, sense) if hole.end - hole.start >= NOTABLE_GAP_SECONDS]
     seen = tuple(Citation(one.stream, one.start, one.end, "coverage", "recorded") for one in stretches)
@@ -25,20 +27,33 @@ async def uptime(inquiry: Inquiry) -> Finding:
             claim = f"nothing was recorded {gaps or 'then'}"
         value = whole != plan.negated
         lead = "yes" if value else "only in part:" if stretches and not plan.negated else "no"
-        return Finding(sentence(f"{lead}{',' * lead.isalpha()} {claim}"), value=value, confidence=MEASURED, citations=lost + seen)
+        return Finding(
+            sentence(f"{lead}{',' * lead.isalpha()} {claim}"), value=value, confidence=MEASURED, citations=lost + seen
+        )
     if plan.negated:
         seconds = round(sum(hole.end - hole.start for hole in holes), 1)
         text = f"nothing was recorded for {tell_duration(seconds)}: {gaps}" if holes else "there was no gap"
         value = {"duration": seconds, "count": len(holes)}.get(plan.want)
-        return Finding(sentence(text), bool(holes) or value is not None, value, confidence=MEASURED, citations=lost or seen)
+        return Finding(
+            sentence(text), bool(holes) or value is not None, value, confidence=MEASURED, citations=lost or seen
+        )
     if not stretches:
         raise CannotTell("nothing was recorded then", final=True)
     if plan.want == "duration":
         seconds = sum(end - start for start, end in union((one.start, one.end) for one in stretches))
-        return Finding(sentence(f"{tell_duration(seconds)} of it were recorded" if holes else f"it runs for {tell_duration(seconds)}"), value=round(seconds, 1), confidence=MEASURED, citations=seen)
+        return Finding(
+            sentence(
+                f"{tell_duration(seconds)} of it were recorded" if holes else f"it runs for {tell_duration(seconds)}"
+            ),
+            value=round(seconds, 1),
+            confidence=MEASURED,
+            citations=seen,
+        )
     if plan.want != "time":
         raise CannotTell("I can't tell that from the times that were recorded")
     ends = plan.event == "leave"
     stream, time = (stretches[-1].stream, stretches[-1].end) if ends else (stretches[0].stream, stretches[0].start)
     text = f"the recording {'ends' if ends else 'starts'} at {tell_moment(inquiry, stream, time)}"
-    return Finding(sentence(text), confidence=MEASURED, citations=(Citation(stream, time, time, "coverage", "recorded"),))
+    return Finding(
+        sentence(text), confidence=MEASURED, citations=(Citation(stream, time, time, "coverage", "recorded"),)
+    )

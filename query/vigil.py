@@ -47,7 +47,14 @@ async def missed(inquiry: Inquiry, sense: Sense | None) -> list[Coverage]:
             if window.at - ended > FRESH_SECONDS:
                 edges.append((max(ended, window.since), window.until))
         found += [
-            Coverage(id=record_id(Coverage, stream, start, own), stream=stream, start=start, end=end, sense=own, gap="offline")
+            Coverage(
+                id=record_id(Coverage, stream, start, own),
+                stream=stream,
+                start=start,
+                end=end,
+                sense=own,
+                gap="offline",
+            )
             for start, end in edges
             if end > start
         ]
@@ -75,7 +82,9 @@ def check_perceivable(inquiry: Inquiry, sense: Sense, labels: Sequence[str] = ()
             raise CannotTell(f"the label {labels[0]} is not tracked on {stream}")
 
 
-async def absence(inquiry: Inquiry, sense: Sense, claim: str, value: bool | int | None, labels: Sequence[str] = ()) -> Finding:
+async def absence(
+    inquiry: Inquiry, sense: Sense, claim: str, value: bool | int | None, labels: Sequence[str] = ()
+) -> Finding:
     """The finding for a claim that rests on not having perceived something. With no value, a premise failed."""
     stretches = await attended(inquiry, sense)
     check_perceivable(inquiry, sense, labels, sorted({stretch.stream for stretch in stretches}))
@@ -106,7 +115,9 @@ async def empty_frames(inquiry: Inquiry, stretches: Sequence[Coverage]) -> tuple
     """For each stream, its picture at the end of what it saw."""
     citations = []
     for stream, last in {stretch.stream: stretch for stretch in stretches}.items():
-        frames = await inquiry.resources.store.latest(KeyFrame, Window((stream,), until=last.end, at=inquiry.window.at), 1)
+        frames = await inquiry.resources.store.latest(
+            KeyFrame, Window((stream,), until=last.end, at=inquiry.window.at), 1
+        )
         picture = frames[0].picture if frames else None
         time = max(frames[0].start, last.start) if frames else last.end
         citations.append(Citation(stream, time, time, "frame", "the view at the time", picture))
@@ -114,4 +125,6 @@ async def empty_frames(inquiry: Inquiry, stretches: Sequence[Coverage]) -> tuple
 
 
 def _silences(stretches: Sequence[Coverage]) -> tuple[Citation, ...]:
-    return tuple(Citation(one.stream, one.start, one.end, "speech", "the sound that was heard") for one in stretches[-1:])
+    return tuple(
+        Citation(one.stream, one.start, one.end, "speech", "the sound that was heard") for one in stretches[-1:]
+    )

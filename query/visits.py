@@ -61,7 +61,9 @@ async def find_visits(inquiry: Inquiry, subject: Subject) -> list[Visit]:
         visits = _in_zone(inquiry, visits, subject.zone)
     if subject.came_from or subject.went_to:
         wanted = (subject.came_from, subject.went_to)
-        visits = [v for v in visits if all(side in (None, own) for side, own in zip(wanted, sides(v.sighting), strict=True))]
+        visits = [
+            v for v in visits if all(side in (None, own) for side, own in zip(wanted, sides(v.sighting), strict=True))
+        ]
     if subject.place and visits:
         visits = await _at_place(inquiry, visits, subject, everything)
     if subject.attributes:
@@ -88,7 +90,9 @@ async def with_event(inquiry: Inquiry, visits: list[Visit], event: Event, subjec
             # "The cat" is one cat, whatever its looks say.
             one_only = subject.definite and not subject.ordinal and subject.labels != ["person"]
             firsts: dict[str, Visit] = {}
-            return [v for v in visits if firsts.setdefault("" if one_only else v.individual, v).sighting.id != v.sighting.id]
+            return [
+                v for v in visits if firsts.setdefault("" if one_only else v.individual, v).sighting.id != v.sighting.id
+            ]
         case "move":
             return [visit for visit in visits if not visit.sighting.stationary]
         case "stop":

@@ -65,7 +65,9 @@ async def asking(folder, workers, *records, now=0, served=None, **settings):
     models = scripted_models(workers, labels=lambda: LABELS)
     async with Store(folder / "data", settings) as store:
         await store.put([record for some in records for record in some])
-        resources = Resources(settings, store, Footage(folder / "clips", settings.stream), models, served or ScriptedServed())
+        resources = Resources(
+            settings, store, Footage(folder / "clips", settings.stream), models, served or ScriptedServed()
+        )
         answerer = Answerer(resources, lambda: START + now)
 
         async def ask(question, deadline=None, **fields):

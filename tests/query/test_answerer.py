@@ -16,7 +16,11 @@ HOUR = 3600
 
 
 async def test_a_live_stream_is_told_in_clock_times_and_now_may_trail_the_clock(tmp_path, real_workers):
-    records = [watched(0, HOUR, live=True), seen("person", 600, 660, "red"), seen("person", HOUR - 60, HOUR, "blue", present=True)]
+    records = [
+        watched(0, HOUR, live=True),
+        seen("person", 600, 660, "red"),
+        seen("person", HOUR - 60, HOUR, "blue", present=True),
+    ]
     async with asking(tmp_path, real_workers, *records, now=HOUR + 4) as ask:
         present = await ask("anyone there?")
         assert (present.value, present.method, present.gaps) == (True, "now", [])
@@ -58,7 +62,13 @@ async def test_what_could_not_have_been_perceived_is_not_denied(tmp_path, real_w
 
 @pytest.mark.parametrize(
     "question",
-    ["Who was driving the car?", "Why did the car stop?", "What did the man say?", "What is the man's name?", "Did Alice come?"],
+    [
+        "Who was driving the car?",
+        "Why did the car stop?",
+        "What did the man say?",
+        "What is the man's name?",
+        "Did Alice come?",
+    ],
 )
 async def test_what_no_picture_can_tell_is_unknown_without_a_look(tmp_path, real_workers, question):
     async with asking(tmp_path, real_workers, watched(0, 60), seen("car", 5, 9, "red")) as ask:
@@ -67,7 +77,11 @@ async def test_what_no_picture_can_tell_is_unknown_without_a_look(tmp_path, real
 
 
 async def test_a_named_person_who_may_be_a_stranger_is_unknown(tmp_path, real_workers):
-    records = [watched(0, 300), seen("person", 5, 9, "red", "person_a", "Courier"), seen("person", 200, 210, "blue", "person_b")]
+    records = [
+        watched(0, 300),
+        seen("person", 5, 9, "red", "person_a", "Courier"),
+        seen("person", 200, 210, "blue", "person_b"),
+    ]
     async with asking(tmp_path, real_workers, *records) as ask:
         assert (await ask("Did Courier come?", since=100)).status == "unknown"
         assert (await ask("Did Courier come?", since=20, until=100)).value is False
@@ -125,7 +139,11 @@ async def ask(tmp_path, real_workers):
 async def test_auto_climbs_while_confidence_is_low(ask, methods):
     methods(recall=finding("Perhaps oak.", 0.4), explore=finding("Oak.", 0.8))
     answer = await ask("What is the fence made of?", explain=True, at=30)
-    assert (answer.answer, answer.method, [step.method for step in answer.steps]) == ("Oak.", "explore", ["recall", "explore"])
+    assert (answer.answer, answer.method, [step.method for step in answer.steps]) == (
+        "Oak.",
+        "explore",
+        ["recall", "explore"],
+    )
     assert answer.plan["subject"]["phrase"] == "fence"
     assert answer.evidence[0].duration == 29
 
@@ -158,7 +176,9 @@ async def test_a_long_answer_is_cut_to_fifty_words(ask, methods):
     assert len((await ask("What is the fence made of?")).answer.split()) == 50
 
 
-@pytest.mark.parametrize(("error", "cause"), [(ModelError("the reader hung"), "the reader hung"), (KeyError("secret"), "KeyError")])
+@pytest.mark.parametrize(
+    ("error", "cause"), [(ModelError("the reader hung"), "the reader hung"), (KeyError("secret"), "KeyError")]
+)
 async def test_a_failure_is_an_answer(ask, methods, error, cause):
     methods(recall=error)
     answer = await ask("What is the fence made of?")
@@ -166,7 +186,9 @@ async def test_a_failure_is_an_answer(ask, methods, error, cause):
     assert cause in answer.error and "secret" not in answer.error
 
 
-@pytest.mark.parametrize(("fields", "cause"), [({"streams": ["garden"]}, "garden"), ({"since": 30, "until": 10}, "since")])
+@pytest.mark.parametrize(
+    ("fields", "cause"), [({"streams": ["garden"]}, "garden"), ({"since": 30, "until": 10}, "since")]
+)
 async def test_bad_input_is_named(ask, fields, cause):
     answer = await ask("Anyone there?", **fields)
     assert (answer.status, answer.bad_input, cause in answer.error) == ("error", True, True)
@@ -182,7 +204,9 @@ async def test_a_served_plan_is_followed_but_its_made_up_labels_are_not(tmp_path
         labels = ["unicorn"] if "unicorn" in prompt.material[0] else ["car"]
         return {"text": "How many were there?", "want": "count", "subject": {"phrase": "it", "labels": labels}}
 
-    async with asking(tmp_path, real_workers, watched(0, 60), seen("car", 5, 9, "red"), served=ScriptedServed(plan)) as ask:
+    async with asking(
+        tmp_path, real_workers, watched(0, 60), seen("car", 5, 9, "red"), served=ScriptedServed(plan)
+    ) as ask:
         assert (await ask("Wie viele Autos waren da?")).value == 1
         assert (await ask("How many unicorns?", method="compute")).status == "unknown"
 

@@ -25,7 +25,9 @@ async def ask(tmp_path_factory, real_workers):
         said(150, "Two strikes in a week, thank you."),
     ]
     zones = {"kerb": [(0.7, 0), (1, 0), (1, 1), (0.7, 1)]}
-    async with asking(tmp_path_factory.mktemp("street"), real_workers, *records, streams={"cam": {"zones": zones}}) as ask:
+    async with asking(
+        tmp_path_factory.mktemp("street"), real_workers, *records, streams={"cam": {"zones": zones}}
+    ) as ask:
         yield ask
 
 

@@ -103,7 +103,26 @@ def test_the_last_hours_are_elapsed_hours_when_the_clocks_change():
     assert now.timestamp() - read_times("in the last 2 hours", now, None).since.timestamp() == 7200
 
 
-TERMS = ["at", "since", "to", "-", "and", "between", "last", "99999999999", "0", "3", "12:30", "5pm", "days", "monday", "night", "ago", "sat", "s"]
+TERMS = [
+    "at",
+    "since",
+    "to",
+    "-",
+    "and",
+    "between",
+    "last",
+    "99999999999",
+    "0",
+    "3",
+    "12:30",
+    "5pm",
+    "days",
+    "monday",
+    "night",
+    "ago",
+    "sat",
+    "s",
+]
 
 
 @given(st.lists(st.sampled_from(TERMS), max_size=8), st.sampled_from([None, ORIGIN]))
