@@ -10,6 +10,16 @@ from pathlib import Path
 from framelore.config.errors import FrameloreError, InputError
 
 TIME = "RFC 3339 or, for a recording, seconds from its start"
+METHODS = ["auto", "now", "compute", "recall", "explore", "sweep"]
+ABLATIONS = [
+    "no-memory",
+    "transcript-only",
+    "captions-only",
+    "no-narrative",
+    "no-graph",
+    "no-stable-names",
+    "no-scenes",
+]
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -66,7 +76,7 @@ def build_parser() -> argparse.ArgumentParser:
     ask.add_argument("--id", help="comes back with the answer")
     ask.add_argument("--at", metavar="TIME", help=f"answer as of this time: {TIME}")
     ask.add_argument("--option", "--options", action="append", metavar="TEXT", help="a choice; may be repeated")
-    ask.add_argument("--method", default="auto", choices=["auto", "now", "compute", "recall", "explore", "sweep"])
+    ask.add_argument("--method", default="auto", choices=METHODS)
     ask.add_argument("--conversation", metavar="NAME", help="lets a follow-up refer to earlier questions")
     ask.add_argument("--explain", action="store_true", help="show the plan, each step and the frames looked at")
 
@@ -104,8 +114,28 @@ def build_parser() -> argparse.ArgumentParser:
     wrong = add("wrong", "Say that a sighting was of nothing, which takes it out of the counts.")
     wrong.add_argument("sighting", help="an id, as `entities` shows it")
 
+    _add_eval_flags(add("eval", "Score the answers to a question file or a public benchmark.", remote=False))
+
     add("models", "Fetch and prepare every model now.", remote=False)
     return parser
+
+
+def _add_eval_flags(command: argparse.ArgumentParser) -> None:
+    command.epilog = "Here --data holds a memory for each video, and defaults to memories/ under --out."
+    flag = command.add_argument
+    flag("questions", type=Path, metavar="FILE", help="its fields tell which benchmark it is")
+    flag("--videos", type=Path, metavar="DIR", help="where the videos are, at any depth (default: beside FILE)")
+    flag("--out", type=Path, default=Path("framelore-eval"), metavar="DIR", help="default: framelore-eval")
+    words = command.add_mutually_exclusive_group().add_argument
+    words("--subtitles", type=Path, metavar="DIR", help="where the subtitles are (default: among the videos)")
+    words("--no-subtitles", dest="subtitled", action="store_false", help="use none; speech is still recognised")
+    flag("--only", default="", metavar="PATTERN", help="only the videos whose names match")
+    flag("--skip-missing", action="store_true", help="leave out the questions whose videos are not there")
+    flag("--method", default="auto", choices=METHODS, help="answer every question this way")
+    flag("--ablation", dest="ablations", action="append", default=[], choices=ABLATIONS, help="may be repeated")
+    flag("--frames", type=_count, metavar="N", help="how many even frames no-memory takes (default: 11)")
+    flag("--no-warm-up", dest="warm_up", action="store_false", help="count the loading of models in the answers' times")
+    flag("--fresh", action="store_true", help="ask again what an earlier run has answered")
 
 
 def _speed(text: str) -> float | None:

@@ -36,7 +36,7 @@ def run(args: Namespace) -> int:
         fetch_models(settings.models)
         return 0
     try:
-        return asyncio.run(_use_memory(args, settings))
+        return asyncio.run((_evaluate if args.command == "eval" else _use_memory)(args, settings))
     except asyncio.CancelledError:
         raise FrameloreError("Stopped. What was done so far is stored.") from None
 
@@ -52,14 +52,26 @@ async def _serve(args: Namespace) -> int:
     return 0
 
 
+async def _evaluate(args: Namespace, settings: Settings) -> int:
+    _cancel_on_signal()
+    from framelore.daemon.evaluate import Evaluation, evaluate
+
+    flags = {key: value for key, value in vars(args).items() if key not in ("command", "config")}
+    return await evaluate(Evaluation(**flags), settings)
+
+
 async def _use_memory(args: Namespace, settings: Settings) -> int:
-    if task := asyncio.current_task():
-        # Only once, so that a second signal doesn't cut the tidying short.
-        _on_signal(lambda: task.cancelling() or task.cancel())
+    _cancel_on_signal()
     async with connect(settings, getattr(args, "server", None), create=args.command == "replay") as client:
         streams = (await client.request("GET", "/api/streams")).json()["items"]
         printer = Printer(settings.timezone, (stream["name"] for stream in streams if stream["live"]))
         return await getattr(Commands(args, settings, client, printer), args.command)() or 0
+
+
+def _cancel_on_signal() -> None:
+    if task := asyncio.current_task():
+        # Only once, so that a second signal doesn't cut the tidying short.
+        _on_signal(lambda: task.cancelling() or task.cancel())
 
 
 def _on_signal(act: Callable[[], object]) -> None:

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 
@@ -38,8 +38,14 @@ class _Progress:
 
 
 class Answerer:
-    def __init__(self, resources: Resources, clock: Callable[[], float] = time.time) -> None:
+    def __init__(
+        self,
+        resources: Resources,
+        clock: Callable[[], float] = time.time,
+        climb: Callable[[Inquiry], Awaitable[Finding]] = climb,
+    ) -> None:
         self._resources = resources
+        self._climb = climb
         self._clock = clock
         self._planner = Planner(resources, clock)
 
@@ -113,7 +119,7 @@ class Answerer:
             )  # fmt: skip
             progress.inquiries.append(inquiry)
         for inquiry in progress.inquiries:
-            progress.findings.append(await climb(inquiry))
+            progress.findings.append(await self._climb(inquiry))
 
     async def _compose(self, question: Question, progress: _Progress) -> Answer:
         finding = _join(progress.findings)

@@ -1,0 +1,1 @@
+"""Question sets and public benchmarks: their files, their ablations, and the score."""

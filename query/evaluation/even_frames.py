@@ -1,0 +1,98 @@
+"""The baseline with no memory: a question is put to so many even frames of its window, and to nothing else."""
+
+import asyncio
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from framelore.ingest.images import to_jpeg
+from framelore.ingest.media import Sense
+from framelore.ingest.observations import Coverage, KeyFrame, Picture, Record, Recording, record_id
+from framelore.ingest.recordings import MediaFile
+from framelore.memory.columns import R
+from framelore.memory.store import Store
+from framelore.memory.window import Window
+from framelore.models.skills import Vector
+from framelore.query.choices import choose
+from framelore.query.evaluation.ablations import MemoryView, without_footage
+from framelore.query.exhibits import ask_verdict, frame_exhibits, frames_allowed, to_finding
+from framelore.query.explore import judge
+from framelore.query.focus import find_focus
+from framelore.query.inquiry import Finding, Inquiry
+from framelore.query.ladder import vetted
+from framelore.query.views import View, clip_views, even_times, report, with_vectors
+
+METHOD = "even frames"
+DEFAULT_FRAMES = 11
+"""As many as `explore` takes at most."""
+
+
+def bare_records(stream: str, file: MediaFile, start: float) -> list[Record]:
+    """All that is stored of a video that no model has seen: where it is, and that its frames can be had."""
+    end, path = start + file.duration, str(file.path)
+    sense: Sense = "sight" if "sight" in file.senses else "hearing"
+    recording_id, coverage_id = (record_id(kind, stream, start) for kind in (Recording, Coverage))
+    return [
+        Recording(id=recording_id, stream=stream, start=start, end=end, path=path, fingerprint=file.fingerprint),
+        Coverage(id=coverage_id, stream=stream, start=start, end=end, sense=sense),
+    ]
+
+
+async def from_even_frames(inquiry: Inquiry, count: int) -> Finding:
+    window = inquiry.window
+    times = even_times(window.since, window.until, frames_allowed(inquiry, count) or count)
+    views = [view for stream in window.streams for view in await clip_views(inquiry, stream, times)]
+    report(inquiry, METHOD, f"Took {len(views)} even frames.", views)
+    inquiry.resources = without_footage(inquiry.resources)
+    finding = await _served(inquiry, views)
+    if finding is None or (inquiry.question.options and finding.choice is None):
+        views = await with_vectors(inquiry, views)
+        frames = await asyncio.to_thread(_as_key_frames, views, window.until)
+        inquiry.resources = replace(inquiry.resources, store=_WithFrames(inquiry.resources.store, frames))
+    if finding is None:
+        focus = find_focus(inquiry.parse, inquiry.plan.yes_no)
+        finding = (await judge(inquiry, focus, views[-1:] if inquiry.plan.now else views, last=True)).finding
+    return replace(vetted(inquiry, await choose(inquiry, finding)), method=METHOD)
+
+
+async def _served(inquiry: Inquiry, views: Sequence[View]) -> Finding | None:
+    if not (views and frames_allowed(inquiry, len(views))):
+        return None
+    exhibits = await frame_exhibits(inquiry, METHOD, views)
+    verdict = await ask_verdict(inquiry, "", exhibits)
+    return to_finding(inquiry, verdict, exhibits) if verdict else None
+
+
+def _as_key_frames(views: Sequence[View], until: float) -> list[Record]:
+    records: list[Record] = []
+    for view, end in zip(views, [*(view.start for view in views[1:]), until], strict=False):
+        assert view.image is not None
+        key = view.link.rpartition("/")[2]
+        picture = Picture(id=key, stream=view.stream, start=view.start, end=end, jpeg=to_jpeg(view.image))
+        frame = KeyFrame(
+            id=key, stream=view.stream, start=view.start, end=end, reason="drift", picture=key, vector=view.vector
+        )
+        records += [picture, frame]
+    return records
+
+
+class _WithFrames(MemoryView):
+    """The embedded steps seek their pictures in a store, so the even frames stand as its key frames."""
+
+    def __init__(self, store: Store, records: Sequence[Record]) -> None:
+        super().__init__(store)
+        self._records = records
+
+    async def get(self, kind: type[R], ids: Iterable[str]) -> list[R]:
+        return [record for key in ids for record in self._records if isinstance(record, kind) and record.id == key]
+
+    async def read(self, kind: type[R], window: Window) -> list[R]:
+        own = [record for record in self._records if isinstance(record, kind)]
+        inside = [record for record in own if record.end >= window.since and record.start <= window.until]
+        return inside or await super().read(kind, window)
+
+    async def latest(self, kind: type[R], window: Window, limit: int) -> list[R]:
+        return (await self.read(kind, window))[::-1][:limit][::-1]
+
+    async def nearest(self, kind: type[R], vector: Vector, window: Window, limit: int) -> list[tuple[R, float]]:
+        scored = [(one, float(one.vector @ vector)) for one in await self.read(kind, window) if one.vector is not None]
+        return sorted(scored, key=lambda pair: -pair[1])[:limit]
