@@ -124,18 +124,14 @@ def _add_eval_flags(command: argparse.ArgumentParser) -> None:
     command.epilog = "Here --data holds a memory for each video, and defaults to memories/ under --out."
     flag = command.add_argument
     flag("questions", type=Path, metavar="FILE", help="its fields tell which benchmark it is")
-    flag("--videos", type=Path, metavar="DIR", help="where the videos are, at any depth (default: beside FILE)")
+    flag("--videos", type=Path, metavar="DIR", help="videos and subtitles, at any depth (default: beside FILE)")
     flag("--out", type=Path, default=Path("framelore-eval"), metavar="DIR", help="default: framelore-eval")
-    words = command.add_mutually_exclusive_group().add_argument
-    words("--subtitles", type=Path, metavar="DIR", help="where the subtitles are (default: among the videos)")
-    words("--no-subtitles", dest="subtitled", action="store_false", help="use none; speech is still recognised")
+    flag("--no-subtitles", dest="subtitled", action="store_false", help="use none; speech is still recognised")
     flag("--only", default="", metavar="PATTERN", help="only the videos whose names match")
     flag("--skip-missing", action="store_true", help="leave out the questions whose videos are not there")
     flag("--method", default="auto", choices=METHODS, help="answer every question this way")
     flag("--ablation", dest="ablations", action="append", default=[], choices=ABLATIONS, help="may be repeated")
     flag("--frames", type=_count, metavar="N", help="how many even frames no-memory takes (default: 11)")
-    flag("--no-warm-up", dest="warm_up", action="store_false", help="count the loading of models in the answers' times")
-    flag("--fresh", action="store_true", help="ask again what an earlier run has answered")
 
 
 def _speed(text: str) -> float | None:

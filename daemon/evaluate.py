@@ -6,7 +6,7 @@ import re
 import sys
 import time
 from collections import defaultdict
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 from contextlib import ExitStack, aclosing
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
@@ -32,7 +32,7 @@ from framelore.query.evaluation.even_frames import DEFAULT_FRAMES, bare_records,
 from framelore.query.evaluation.layouts import load_cases
 from framelore.query.evaluation.media import Source, locate
 from framelore.query.evaluation.memories import Memory, describe, folder_name, locked, memory_of, steady
-from framelore.query.evaluation.report import as_text, summarise
+from framelore.query.evaluation.report import as_line, as_text, summarise
 from framelore.query.evaluation.runs import Run, Trace, code_digest
 from framelore.query.ladder import climb
 from framelore.query.messages import Answer, Method, Question
@@ -51,20 +51,27 @@ class Evaluation:
     out: Path
     data: Path | None = None
     videos: Path | None = None
-    subtitles: Path | None = None
     subtitled: bool = True
     only: str = ""
     skip_missing: bool = False
     method: Method = "auto"
     ablations: Sequence[Ablation] = ()
     frames: int | None = None
-    warm_up: bool = True
-    fresh: bool = False
     json: bool = False
 
 
 async def evaluate(asked: Evaluation, settings: Settings, workers: Workers | None = None) -> int:
     """Print the wrong answers and the report, and return the exit code."""
+    printer = _Printer(asked.json)
+    report = await run_evaluation(asked, settings, workers, printer.show)
+    print(json.dumps(report) if asked.json else f"\n{as_text(report)}")
+    return printer.exit_code
+
+
+async def run_evaluation(
+    asked: Evaluation, settings: Settings, workers: Workers | None, on_trace: Callable[[Trace], None]
+) -> dict[str, Any]:
+    """The report."""
     _check(asked)
     settings = for_ingest(steady(settings), asked.ablations)
     layout, groups, skipped = await asyncio.to_thread(_gather, asked)
@@ -74,7 +81,7 @@ async def evaluate(asked: Evaluation, settings: Settings, workers: Workers | Non
     traces: list[Trace] = []
     with ExitStack() as stack:
         await asyncio.to_thread(stack.enter_context, locked(folder))
-        run = await asyncio.to_thread(Run, folder, described, asked.fresh)
+        run = await asyncio.to_thread(Run, folder, described)
         total, pause = sum(map(len, groups.values())), 0.2 if sys.stderr.isatty() else 10
         bar = stack.enter_context(tqdm(total=total, unit="question", delay=1, mininterval=pause, miniters=0))
         workers = Unforgiving(workers or stack.enter_context(LocalWorkers(settings.models)))
@@ -82,14 +89,12 @@ async def evaluate(asked: Evaluation, settings: Settings, workers: Workers | Non
         for source, cases in groups.items():
             async with aclosing(examiner.examine(source, cases)) as results:
                 async for trace in results:
-                    _show(trace, traces, asked.json)
+                    on_trace(trace)
                     traces.append(trace)
                     bar.update()
         report = {"type": "report", "layout": layout, "folder": str(folder), "skipped": skipped} | summarise(traces)
         await asyncio.to_thread(run.finish, traces, report)
-    left_out = f"Questions skipped for want of their videos: {skipped}.\n" if skipped else ""
-    print(json.dumps(report) if asked.json else f"\n{as_text(report)}\n{left_out}Settings and traces: {folder}")
-    return max((2 if trace.answer.bad_input else 1 for trace in traces if trace.answer.status == "error"), default=0)
+    return report
 
 
 class _Examiner:
@@ -178,8 +183,6 @@ class _Examiner:
         way = partial(from_even_frames, count=asked.frames or DEFAULT_FRAMES) if self._no_memory else climb
         # The clock stands still, so that no conversation lapses on a slow machine.
         answerer, began = Answerer(resources, START.timestamp, way), time.monotonic()
-        if not asked.warm_up:
-            return answerer, 0
         if not self._warm:
             await warm_up(resources)
             self._warm = True
@@ -205,7 +208,7 @@ def _gather(asked: Evaluation) -> tuple[str, dict[Source, list[Case]], int]:
     if not cases:
         raise InputError(f"--only: no video's name matches {asked.only!r}.")
     videos, folder = dict.fromkeys(case.video for case in cases), asked.videos or asked.questions.parent
-    sources = locate(videos, folder, asked.subtitles, asked.subtitled)
+    sources = locate(videos, folder, asked.subtitled)
     if (missing := [video.name for video in videos if video not in sources]) and not (sources and asked.skip_missing):
         advice = "Give --skip-missing to go on without them." if sources else "Name their folder with --videos."
         raise InputError(
@@ -226,7 +229,6 @@ def _describe(asked: Evaluation, layout: str, settings: Settings) -> dict[str, A
         "method": asked.method,
         "ablations": sorted(set(asked.ablations)),
         "frames": (asked.frames or DEFAULT_FRAMES) if "no-memory" in asked.ablations else None,
-        "warm_up": asked.warm_up,
         "code": code_digest(),
         "device": settings.models.device,
         "threads": settings.models.threads,
@@ -237,15 +239,23 @@ def _trace(case: Case, answer: Answer, **fields: Any) -> Trace:
     return Trace(id=case.id, video=case.video.name, question=case.question, answer=answer, **fields).judged(case)
 
 
-def _show(trace: Trace, earlier: Sequence[Trace], as_json: bool) -> None:
-    answer = trace.answer
-    if answer.error and not (earlier and earlier[-1].answer.error == answer.error):
-        tqdm.write(f"framelore: {trace.id}: {answer.error}", file=sys.stderr)
-    if as_json:
-        marks = trace.model_dump(mode="json", include={"video", "kinds", "right", "fault"})
-        tqdm.write(json.dumps({"type": "answer"} | answer.model_dump(mode="json", exclude={"plan", "steps"}) | marks))
-    elif trace.fault and not answer.error:
-        picked = "" if answer.choice is None else f" (option {answer.choice})"
-        # As a repr, no word from the footage can steer the terminal.
-        tqdm.write(f"{trace.id}: {trace.fault}, by {answer.method}: {answer.question!r} -> {answer.answer!r}{picked}")
-    sys.stdout.flush()
+@dataclass
+class _Printer:
+    as_json: bool
+    exit_code: int = 0
+    _last_error: str | None = None
+
+    def show(self, trace: Trace) -> None:
+        answer = trace.answer
+        if answer.error:
+            self.exit_code = max(self.exit_code, 2 if answer.bad_input else 1)
+            if answer.error != self._last_error:
+                tqdm.write(f"framelore: {trace.id}: {answer.error}", file=sys.stderr)
+        self._last_error = answer.error
+        if self.as_json:
+            marks = trace.model_dump(mode="json", include={"video", "kinds", "right", "fault"})
+            fields = answer.model_dump(mode="json", exclude={"plan", "steps"})
+            tqdm.write(json.dumps({"type": "answer"} | fields | marks))
+        elif trace.fault and not answer.error:
+            tqdm.write(as_line(trace))
+        sys.stdout.flush()

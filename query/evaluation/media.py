@@ -62,21 +62,19 @@ class _Folder:
         return paths
 
 
-def locate(videos: Collection[Video], folder: Path, subtitles: Path | None, subtitled: bool) -> dict[Video, Source]:
-    """Those that are there. Subtitles are sought in their own folder, or else among the videos."""
-    films = _Folder(folder)
-    texts = _Folder(subtitles) if subtitles else films
+def locate(videos: Collection[Video], folder: Path, subtitled: bool) -> dict[Video, Source]:
+    """Those that are there."""
+    files = _Folder(folder)
     sources = {}
     for video in videos:
-        if path := films.find(video.name, VIDEO_SUFFIXES):
-            name = video.subtitles or (path.stem if subtitles else None)
-            text = texts.find(name, SUFFIXES) if name and subtitled else None
+        if path := files.find(video.name, VIDEO_SUFFIXES):
+            text = files.find(video.subtitles, SUFFIXES) if video.subtitles and subtitled else None
             sources[video] = Source(path, text, video.subtitles_from)
     # A benchmark may lack subtitles for some videos. With none at all, the score would be mislabelled.
-    wanted = subtitled and (subtitles or any(video.subtitles for video in sources))
-    if wanted and sources and not any(source.subtitles for source in sources.values()):
+    wanted = subtitled and any(video.subtitles for video in sources)
+    if wanted and not any(source.subtitles for source in sources.values()):
         raise InputError(
-            f"No subtitles for these videos under {subtitles or folder}. Give --subtitles or --no-subtitles."
+            f"No subtitles for these videos under {folder}. Put them there, or give --no-subtitles."
         )
     return sources
 

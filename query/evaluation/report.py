@@ -22,7 +22,7 @@ def summarise(traces: Sequence[Trace]) -> dict[str, Any]:
         "by_kind": {kind: _figures([one for one in traces if kind in one.kinds]) for kind in kinds},
         "by_method": {name: _figures([one for one in answered if one.answer.method == name]) for name in methods},
         "faults": dict(Counter(trace.fault for trace in traces if trace.fault).most_common()),
-        "cold_start_seconds": max((trace.warm_up_seconds for trace in traces), default=0) or None,
+        "cold_start_seconds": max((trace.warm_up_seconds for trace in traces), default=0),
         "ingest": {
             "videos": len(ingests),
             "subtitled": sum(cost.subtitled for cost in ingests),
@@ -67,15 +67,23 @@ def as_text(report: dict[str, Any]) -> str:
     ingest, cold = report["ingest"], report["cold_start_seconds"]
     frames = ", ".join(f"{model} {count}" for model, count in ingest["frames"].items()) or "none"
     lines += [
-        "Frames and tokens are means per question. "
-        + (f"Times are warm; the cold start took {cold:.1f} s." if cold else "Times include loading the models."),
+        f"Frames and tokens are means per question. Times are warm; the cold start took {cold:.1f} s.",
         f"Ingest: videos {ingest['videos']}, with subtitles {ingest['subtitled']}; "
         f"{ingest['media_seconds']:.0f} s of media in {ingest['seconds']:.0f} s; frames: {frames}; "
         f"tokens: {ingest['prompt_tokens'] + ingest['completion_tokens']}.",
     ]
+    if report["skipped"]:
+        lines.append(f"Questions skipped for want of their videos: {report['skipped']}.")
     if not report["complete"]:
         lines.append(f"Incomplete. Questions that failed: {report['all']['failed']}. Run it again to ask only those.")
-    return "\n".join(lines)
+    return "\n".join([*lines, f"Settings and traces: {report['folder']}"])
+
+
+def as_line(trace: Trace) -> str:
+    answer = trace.answer
+    picked = "" if answer.choice is None else f" (option {answer.choice})"
+    # As a repr, no word from the footage can steer the terminal.
+    return f"{trace.id}: {trace.fault or 'right'}, by {answer.method}: {answer.question!r} -> {answer.answer!r}{picked}"
 
 
 def _cells(figures: dict[str, Any]) -> list[str]:

@@ -54,11 +54,11 @@ def code_digest() -> str:
 class Run:
     """The caller holds the folder's lock. All but `answered` block."""
 
-    def __init__(self, folder: Path, settings: dict[str, Any], fresh: bool) -> None:
+    def __init__(self, folder: Path, settings: dict[str, Any]) -> None:
         self.folder = folder
         self._file = folder / "traces.jsonl"
         self._traces: dict[str, Trace] = {}
-        for line in self._file.read_bytes().splitlines() if self._file.exists() and not fresh else ():
+        for line in self._file.read_bytes().splitlines() if self._file.exists() else ():
             # A kill may have cut the last line short.
             with suppress(ValidationError):
                 trace = Trace.model_validate_json(line)
