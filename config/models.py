@@ -20,6 +20,7 @@ class ModelSettings(Section):
     sentences: str = "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
     reranker: str = "cross-encoder/ms-marco-MiniLM-L6-v2"
     reader: str = "deepset/roberta-base-squad2"
+    reasoner: str = "google/flan-t5-large"
     parser: str = "en_core_web_sm"
     device: Literal["auto", "cpu", "cuda"] = "auto"
     engine: Literal["auto", "openvino", "torch"] = "auto"

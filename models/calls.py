@@ -10,6 +10,7 @@ from framelore.models.skills import (
     Detection,
     Image,
     Parse,
+    Reply,
     Samples,
     Skill,
     Span,
@@ -102,6 +103,9 @@ class Models:
 
     async def read(self, question: str, passages: Sequence[str]) -> list[Span]:
         return await self._run("reader", "read", question, passages)
+
+    async def reason(self, prompt: str, max_tokens: int) -> Reply:
+        return await self._run("reasoner", "reason", prompt, max_tokens)
 
     async def parse(self, texts: Sequence[str]) -> list[Parse]:
         return await self._run("parser", "parse", texts)

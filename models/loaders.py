@@ -23,6 +23,7 @@ ADAPTERS: dict[Part, str] = {
     "sentences": "text:SentenceVectors",
     "reranker": "text:CrossEncoder",
     "reader": "reader:ExtractiveReader",
+    "reasoner": "reasoner:TextToText",
     "parser": "parser:SpacyParser",
     "chat": "transformers_chat:TransformersChat",
 }

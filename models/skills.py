@@ -26,6 +26,7 @@ Skill = Literal[
     "sentences",
     "reranker",
     "reader",
+    "reasoner",
     "parser",
     "chat",
 ]
@@ -84,6 +85,13 @@ class Span:
     end: int
     margin: float
     """Its score less that of "no answer"."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    chance: float
+    """That the model would give these very words."""
 
 
 @dataclass(frozen=True)
@@ -166,6 +174,10 @@ class Reranker(Protocol):
 
 class Reader(Protocol):
     def read(self, question: str, passages: Sequence[str]) -> list[Span]: ...
+
+
+class Reasoner(Protocol):
+    def reason(self, prompt: str, max_tokens: int) -> Reply: ...
 
 
 class Parser(Protocol):

@@ -1,6 +1,5 @@
 """Speech to timed words, with faster-whisper."""
 
-import hashlib
 import math
 from collections.abc import Sequence
 from itertools import pairwise
@@ -11,7 +10,7 @@ import numpy as np
 
 from framelore.config.models import ModelSettings
 from framelore.models.calls import ModelError
-from framelore.models.fetch import made_once, model_folder
+from framelore.models.ctranslate import ctranslate_folder
 from framelore.models.skills import SAMPLE_RATE, Samples, SpeechSegment, Word
 
 BEAM_SIZE = 5
@@ -34,27 +33,7 @@ CLOSING_MARKS = "\"'.。,，!！?？:：”)]}、"
 
 
 def converted_folder(settings: ModelSettings) -> Path:
-    """The speech model in CTranslate2's format. Weights in transformers' format are converted once, into the cache."""
-    source = model_folder(settings.speech, "models.speech")
-    if (source / "model.bin").exists():
-        return source
-    files = sorted((file.name, file.stat().st_size, file.stat().st_mtime) for file in source.iterdir())
-    version = hashlib.sha256(repr((source.resolve(), files)).encode()).hexdigest()[:12]
-    target = settings.cache / f"{Path(settings.speech).name}-{version}"
-    with made_once(target) as draft:
-        if draft:
-            _convert(source, draft)
-    return target
-
-
-def _convert(source: Path, folder: Path) -> None:
-    import transformers
-    from ctranslate2.converters import TransformersConverter
-
-    transformers.logging.disable_progress_bar()
-    converter = TransformersConverter(str(source), copy_files=["preprocessor_config.json"])
-    converter.convert(str(folder), quantization="int8", force=True)
-    transformers.AutoTokenizer.from_pretrained(source).backend_tokenizer.save(str(folder / "tokenizer.json"))
+    return ctranslate_folder(settings, "speech", ["preprocessor_config.json"])
 
 
 class _Reading(NamedTuple):

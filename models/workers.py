@@ -23,7 +23,7 @@ LANES: dict[str, tuple[Part, ...]] = {
     "speech": ("speech",),
     "sight": ("detector", "image_text", "appearance", "screen_text"),
     "text": ("parser", "sentences", "phrases", "reranker", "reader"),
-    "slow": ("vision", "chat"),
+    "slow": ("vision", "reasoner", "chat"),
 }
 """One process each. A call can't be interrupted, so what a question needs is kept apart from long calls."""
 SLOW_NICENESS = 5
