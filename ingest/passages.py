@@ -138,7 +138,8 @@ class PassageCutter:
             return None
         pause = (len(self._steps) - self._lively_until) * STEP_SECONDS
         at_cap = len(self._steps) * STEP_SECONDS >= MAX_SECONDS
-        if pause >= np.interp(self._lively_until * STEP_SECONDS, *zip(*PAUSE_BY_LENGTH, strict=True)):
+        lengths, pauses = zip(*PAUSE_BY_LENGTH, strict=True)
+        if pause >= np.interp(self._lively_until * STEP_SECONDS, lengths, pauses):
             passage = self.open_passage()
             if passage and (passage.has_voice or at_cap or pause >= PAUSE_WITHOUT_VOICE):
                 return passage

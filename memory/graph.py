@@ -55,7 +55,8 @@ class GraphBuilder:
         spoken = [
             u for u in utterances if u.final and (u.language or guess_language(u.text)) == "en" and u.start < until
         ]
-        sources = sorted([*spoken, *await self._store.read(Caption, window)], key=lambda source: source.start)
+        sources: list[Utterance | Caption] = [*spoken, *await self._store.read(Caption, window)]
+        sources.sort(key=lambda source: source.start)
         try:
             await self._read(sources)
         except ModelError:

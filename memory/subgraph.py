@@ -118,7 +118,8 @@ class Graph:
         groups: dict[tuple[str, str, str], list[Fact]] = defaultdict(list)
         # A track's states repeat its edges.
         states = [state for state in self.states if state.origin != "track"]
-        for fact in sorted([*self.edges, *states], key=lambda fact: fact.start):
+        every: list[Fact] = [*self.edges, *states]
+        for fact in sorted(every, key=lambda fact: fact.start):
             groups[fact.stream, _source(fact), fact.text].append(fact)
         lines: dict[int, str] = {}
         ranked = sorted(enumerate(groups.values()), key=lambda pair: -_weight(pair[1][0]))

@@ -49,14 +49,18 @@ def text_half(folder: Path) -> Blueprint:
     if _is_open_clip(folder):
         model = _load_open_clip(folder)
         module, length = Wrapped(model, lambda ids: (model.encode_text(ids),)), model.context_length
-        facts = {"logit_scale": float(model.logit_scale.exp())}
+        facts: dict[str, Any] = {"logit_scale": float(model.logit_scale.exp())}
         return Blueprint(module, (np.ones((1, length), np.int64),), ((1, length),), facts)
     model = load_pretrained(transformers.AutoModel, folder)
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     length = model.config.text_config.max_position_embeddings
     module = Wrapped(model, lambda ids: (model.get_text_features(ids).pooler_output,))
-    facts = {"logit_scale": float(model.logit_scale.exp()), "length": length, "pad": tokenizer.pad_token_id}
-    facts["tokenizer"] = tokenizer_json(folder, tokenizer)
+    facts = {
+        "logit_scale": float(model.logit_scale.exp()),
+        "length": length,
+        "pad": tokenizer.pad_token_id,
+        "tokenizer": tokenizer_json(folder, tokenizer),
+    }
     return Blueprint(module, (np.ones((1, length), np.int64),), ((1, length),), facts, eight_bit_weights)
 
 

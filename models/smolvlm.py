@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
+from typing import cast
 
 import numpy as np
 from cachetools import LRUCache
@@ -86,4 +87,4 @@ class SmolVlm:
         return self._tokenizer.encode(text, add_special_tokens=False).ids
 
     def _control(self, *tokens: str) -> list[int]:
-        return [self._tokenizer.token_to_id(token) for token in tokens]
+        return cast(list[int], [self._tokenizer.token_to_id(token) for token in tokens])

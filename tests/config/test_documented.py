@@ -17,7 +17,7 @@ def keys(section):
 
 
 def test_every_setting_is_in_the_manual():
-    code = " ".join(re.findall(r"`[^`]+`", PAGES["settings.md"] + PAGES["models.md"] + PAGES["served.md"]))
+    code = " ".join(re.findall(r"`[^`\n]+`", PAGES["settings.md"] + PAGES["models.md"] + PAGES["served.md"]))
     assert [key for key in keys(Settings) if not re.search(rf"\b{key}\b", code)] == []
 
 
