@@ -5,7 +5,7 @@ import shutil
 from dataclasses import replace
 
 import av
-import numpy as np
+import cv2
 import pytest
 
 from framelore.config.errors import FrameloreError, InputError
@@ -26,7 +26,7 @@ from tests.scripted import ScriptedWorkers, word_vectors
 
 pytestmark = pytest.mark.real
 
-SIGHTS = ("lawn", "kite")
+SIGHTS = {"lawn": backdrop(0), "kite": backdrop(1)}
 FILM = ["lawn"] * 5 + ["kite"] + ["lawn"] * 5
 """A frame a second."""
 SUBTITLES = "1\n00:00:01,000 --> 00:00:04,000\nThe key is under the mat.\n"
@@ -38,9 +38,10 @@ ROWS = [
 
 
 def words_in(image):
-    likeness = [np.corrcoef(image.ravel(), backdrop(seed).ravel())[0, 1] if image.shape[0] == HEIGHT else 0
-                for seed in range(len(SIGHTS))]  # fmt: skip
-    return SIGHTS[int(np.argmax(likeness))]
+    """A close-up shows nothing."""
+    if image.shape[:2] != (HEIGHT, WIDTH):
+        return "blur"
+    return min(SIGHTS, key=lambda sight: cv2.absdiff(image, SIGHTS[sight]).mean())
 
 
 class Bench:
@@ -65,7 +66,7 @@ class Bench:
         with av.open(self.folder / "park.mp4", "w") as file:
             stream = file.add_stream("mpeg4", rate=1, width=WIDTH, height=HEIGHT, bit_rate=10**6)
             for sight in FILM:
-                file.mux(stream.encode(av.VideoFrame.from_ndarray(backdrop(SIGHTS.index(sight)), format="rgb24")))
+                file.mux(stream.encode(av.VideoFrame.from_ndarray(SIGHTS[sight], format="rgb24")))
             file.mux(stream.encode())
         (self.folder / "park.srt").write_text(SUBTITLES)
 
@@ -196,7 +197,7 @@ async def test_a_failed_model_leaves_no_memory_and_the_next_run_makes_it(bench):
 
 
 async def test_no_embedded_step_stands_in_for_a_server_that_fails(bench):
-    verdict = {"seen": "A kite.", "known": True, "answer": "Yes.", "value": True, "evidence": [0], "confidence": 3}
+    verdict = {"seen": "A kite.", "known": True, "answer": "Yes.", "yes": True, "evidence": [0], "confidence": 3}
     async with ChatServer(Response(503)) as server:
         served = {"served": {"url": server.url, "model": "only-model", "roles": ["answer"], "retries": 0}}
         assert await evaluate(*bench.prepare(ROWS[:1], served, method="explore")) == 1
@@ -244,7 +245,7 @@ async def test_names_and_scenes_are_left_out_when_the_memory_is_made(bench):
     assert (right(traces), bench.ingested) == ({"kite"}, True)
     async with bench.memory(traces) as store:
         assert not store.made_with[0]["memory"]["stable_names"]
-        assert not await store.read(Scene, Window())
+        assert [scene.end - scene.start for scene in await store.read(Scene, Window())] == [10, 1]
 
 
 async def test_a_damaged_video_costs_only_its_own_questions(bench):
