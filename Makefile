@@ -28,9 +28,8 @@ models: .venv/fetched
 	$(BIN)/framelore models
 	touch $@
 
-# Compiling every library ahead takes longer than installing them, and little of it is ever imported.
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --upgrade pip
-	$(BIN)/pip install --no-compile --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
 	touch $@
