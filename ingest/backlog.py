@@ -10,6 +10,8 @@ from framelore.ingest.observations import GapReason
 
 # About half a minute of frames once they are thinned, and two minutes of sound, which is far smaller.
 CAPACITY: dict[Sense, int] = {"sight": 40, "hearing": 400}
+# Tracking starts afresh after a gap, which is slow. With room for one frame only, every frame would follow a gap.
+SHED_AT_ONCE: dict[Sense, int] = {"sight": 30, "hearing": 1}
 # With this many frames waiting, only one a second is let in: a tracker can bridge that, and it catches up sooner.
 THIN_FROM_FRAMES = 8
 THINNED_SECONDS = 1.0
@@ -27,6 +29,7 @@ class Backlog:
 
     def __init__(self, sense: Sense, on_drop: Callable[[], None]) -> None:
         self._capacity = CAPACITY[sense]
+        self._shed_at_once = SHED_AT_ONCE[sense]
         self._on_drop = on_drop
         self._items: deque[Media | Missed] = deque()
         self._overflow: Missed | None = None
@@ -38,7 +41,8 @@ class Backlog:
             self._on_drop()
             return
         if len(self._items) >= self._capacity:
-            self._shed_oldest()
+            for _ in range(self._shed_at_once):
+                self._shed_oldest()
         self._items.append(item)
         self._changed.set()
 

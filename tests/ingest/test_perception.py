@@ -73,3 +73,13 @@ async def test_a_full_backlog_says_what_it_lost():
         backlog.put(Sound(second, np.zeros(16_000, np.float32)))
     assert await anext(backlog) == Missed(0, 3, "shed")
     assert (await anext(backlog)).time == 3
+
+
+async def test_sight_that_is_too_slow_still_gets_runs_of_frames_to_track_through():
+    backlog, taken = Backlog("sight", lambda: None), ""
+    for second in range(300):
+        backlog.put(Frame(second, IMAGE))
+        if second % 4 == 0:
+            taken += "|" if isinstance(await anext(backlog), Missed) else "f"
+    _, *runs, _ = taken.split("|")
+    assert runs and min(map(len, runs)) >= 5
