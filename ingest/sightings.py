@@ -174,9 +174,7 @@ class Spotter:
             stream=self._stream,
             start=track.start,
             end=track.end,
-            text=f"person in a {colours['top']} top"
-            if "top" in colours
-            else f"{colours['colour']} {account.verdict.label}",
+            text=_describe(account.verdict.label, colours),
             vector=account.album.appearance,
             label=account.verdict.label,
             score=track.score,
@@ -186,3 +184,9 @@ class Spotter:
             stationary=track.stationary,
             present=present,
         )
+
+
+def _describe(label: str, colours: dict[str, str]) -> str:
+    if top := colours.get("top"):
+        return f"person in {'an' if top[0] in 'aeiou' else 'a'} {top} top"
+    return f"{colours['colour']} {label}"

@@ -31,6 +31,7 @@ PAGE_SECONDS = 6 * 3600
 # The usual limits of a subtitle: two lines, shown for no longer than this.
 LINE_CHARACTERS = 42
 CUE_SECONDS = 7.0
+SENTENCE_ENDS = (".", "?", "!", "。", "？", "！")
 
 
 async def export(store: Store, window: Window, format: Format) -> AsyncIterator[str]:
@@ -99,11 +100,22 @@ def _cues(utterance: Utterance, window: Window) -> Iterator[list[Word]]:
         if word.end < window.since or word.start > window.until:
             continue
         if cue and (len(_lines([*cue, word])) > 2 or word.end - cue[0].start > CUE_SECONDS):
-            yield cue
-            cue = []
+            cut = _sentence_break(cue)
+            yield cue[:cut]
+            cue = cue[cut:]
         cue.append(word)
     if _lines(cue):
         yield cue
+
+
+def _sentence_break(cue: Sequence[Word]) -> int:
+    """Where a full cue is cut: after its last whole sentence, unless that leaves much to carry over."""
+    for cut in range(len(cue) - 1, 0, -1):
+        if len(_lines(cue[cut:])) > 1 or cue[-1].end - cue[cut].start > CUE_SECONDS / 2:
+            break
+        if cue[cut - 1].text.endswith(SENTENCE_ENDS) and not cue[-1].text.endswith(SENTENCE_ENDS):
+            return cut
+    return len(cue)
 
 
 def _lines(words: Sequence[Word]) -> list[str]:

@@ -36,6 +36,13 @@ async def test_a_transcript_opens_as_subtitles_of_readable_length(store, format)
     assert all(cue.duration <= 7000 and len(cue.plaintext.splitlines()) <= 2 for cue in rest)
 
 
+async def test_a_full_cue_ends_with_a_sentence(store):
+    sentences = ["Good morning and welcome to the launch site.", "The rocket carries a weather satellite."]
+    await store.put([said(START, " ".join(sentences), pace=0.3)])
+    cues = pysubs2.SSAFile.from_string(await exported(store, "srt"))
+    assert [" ".join(cue.plaintext.split()) for cue in cues] == sentences
+
+
 async def test_words_stay_text_and_times_count_from_since(store):
     await store.put([said(START + 10, "early <b> & --> late")])
     assert await exported(store, "vtt", since=START + 10.6) == (
