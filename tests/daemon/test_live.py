@@ -20,11 +20,20 @@ from tests.daemon.running import (
     states,
 )
 from tests.daemon.test_transports import next_on, wait_until_online
+from tests.ingest.films import H264, ffmpeg
 from tests.mediamtx import MediaMtx
 from tests.mosquitto import Mosquitto
 from tests.needs import footage, free_port
 
 pytestmark = pytest.mark.real
+
+
+@pytest.fixture(scope="module")
+def visit(tmp_path_factory):
+    """Someone comes into a room and leaves. In a loop, a machine that misses one visit sees the next."""
+    path = tmp_path_factory.mktemp("visit") / "visit.mp4"
+    ffmpeg("-ss", 4, "-i", footage("camera/derived_returning_visitor.mp4"), "-t", 12, "-an", *H264, "-g", 10, path)
+    return path
 
 
 async def assert_opens(http, answer):
@@ -40,14 +49,18 @@ async def next_event(socket, kind):
     return event
 
 
-async def test_cameras_on_rtsp_are_asked_over_mqtt_and_websocket_while_they_run(tmp_path):
+async def test_cameras_on_rtsp_are_asked_over_mqtt_and_websocket_while_they_run(tmp_path, visit):
     port, data, log = free_port(), tmp_path / "data", tmp_path / "serve.log"
     (config := tmp_path / "framelore.toml").write_text(
-        f'answers.deadline_seconds = {PATIENCE}\nstreams.news.stages = ["speech", "episodes"]'
+        f"""
+        answers.deadline_seconds = {PATIENCE}
+        streams.door.stages = ["sightings"]
+        streams.news = {{stages = ["speech", "episodes"], languages = ["en"]}}
+        """
     )
     with MediaMtx(tmp_path, password="hunter2") as server, Mosquitto(tmp_path) as broker:
         sources = [
-            "door=" + server.publish(footage("camera/derived_returning_visitor.mp4"), "door", loop=True),
+            "door=" + server.publish(visit, "door", loop=True),
             "news=" + server.publish(footage("speech_video/nasa_webb_cleanroom.mp4"), "news", loop=True),
             "locked=" + server.url("door", password="letmein"),
             f"unplugged=rtsp://127.0.0.1:{free_port()}/camera",
@@ -100,10 +113,10 @@ async def test_cameras_on_rtsp_are_asked_over_mqtt_and_websocket_while_they_run(
     assert not any(word in log.read_text() for word in ("hunter2", "letmein", "Traceback"))
 
 
-async def test_episodes_and_edges_reach_lancedb_while_a_silent_stream_runs(tmp_path, real_workers):
+async def test_episodes_and_edges_reach_lancedb_while_a_silent_stream_runs(tmp_path, real_workers, visit):
     with MediaMtx(tmp_path) as server:
-        url = server.publish(footage("camera/derived_returning_visitor.mp4"), loop=True)
-        async with serving(tmp_path / "data", real_workers, streams={"door": {"url": url}}) as http:
+        door = {"url": server.publish(visit, loop=True), "stages": ["sightings", "key_frames", "episodes"]}
+        async with serving(tmp_path / "data", real_workers, streams={"door": door}) as http:
 
             async def stored():
                 tables = await lancedb.connect_async(tmp_path / "data" / "tables")

@@ -1,5 +1,4 @@
 import shutil
-import subprocess
 from datetime import datetime
 from itertools import pairwise
 
@@ -9,7 +8,8 @@ from framelore.config.settings import load_settings
 from framelore.daemon.client import connect
 from tests.daemon.conftest import ASKED_DURING_REPLAY
 from tests.daemon.running import SAMPLE
-from tests.needs import footage, program
+from tests.ingest.films import ffmpeg
+from tests.needs import footage
 
 pytestmark = pytest.mark.real
 
@@ -24,8 +24,7 @@ async def replay(client, *files, **request):
 
 
 def excerpt(path, start, seconds):
-    cut = ["-ss", str(start), "-i", SAMPLE, "-t", str(seconds), "-vn", "-map_metadata", "-1", path]
-    subprocess.run([program("ffmpeg"), "-v", "error", *cut], check=True)
+    ffmpeg("-ss", start, "-i", SAMPLE, "-t", seconds, "-vn", "-map_metadata", "-1", path)
     return path
 
 
@@ -92,8 +91,10 @@ async def test_files_with_one_name_in_two_folders_get_a_stream_each(tmp_path, re
 
 
 async def test_a_cut_off_file_is_reported_and_what_it_holds_is_kept(tmp_path, real_workers):
-    whole = SAMPLE.read_bytes()
-    (cut := tmp_path / "cut.mp4").write_bytes(whole[: len(whole) // 3])
+    # The sample keeps all its sound at its end. A copy has it beside the picture, as a camera would.
+    ffmpeg("-i", SAMPLE, "-t", 12, "-c", "copy", "-movflags", "faststart", cut := tmp_path / "cut.mp4")
+    whole = cut.read_bytes()
+    cut.write_bytes(whole[: len(whole) * 2 // 3])
     settings = load_settings(data=tmp_path / "data", defaults={"stages": ["speech"]})
     async with connect(settings, create=True, workers=real_workers) as client:
         failure, answer = await replay(client, cut, questions=[{"question": "Did anyone say welcome?"}])
