@@ -32,9 +32,12 @@ async def sweep(inquiry: Inquiry) -> Finding:
     async def probe(span: Span) -> Probe:
         return await served.probe(span) or await embedded.probe(span)
 
-    shots, size = await shots_of(inquiry), served.batch_size(BATCH)
-    batches = [shots[first : first + size] for first in range(0, len(shots), size)]
-    marks = [mark for own in await _each(map_batch, batches, PARALLEL) for mark in own]
+    if not served.available and (marks := await embedded.map_sightings()):
+        report(inquiry, "sweep", f"Map: {len(marks)} sightings.")
+    else:
+        shots, size = await shots_of(inquiry), served.batch_size(BATCH)
+        batches = [shots[first : first + size] for first in range(0, len(shots), size)]
+        marks = [mark for own in await _each(map_batch, batches, PARALLEL) for mark in own]
     reduction = await served.reduce(marks) or await embedded.reduce(marks)
     report(inquiry, "sweep", f"Reduce: {len(reduction.spans)} spans, to {reduction.operation}.")
     if reduction.spans and (early := embedded.tell(reduction, [Probe(span, 1) for span in reduction.spans])).known:

@@ -5,33 +5,41 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from framelore.memory.timeline import covered
+from framelore.query.compute import is_measurable
 from framelore.query.focus import Focus
 from framelore.query.glimpses import SEAM_SECONDS
-from framelore.query.inquiry import Finding, Inquiry
+from framelore.query.inquiry import Citation, Finding, Inquiry
 from framelore.query.likeness import LIKELY, PLAIN, measure
-from framelore.query.looking import can_be_seen
+from framelore.query.looking import DEFINITE, can_be_seen
 from framelore.query.passages import find_passages
+from framelore.query.portraits import name_of
 from framelore.query.recall import answer_embedded
 from framelore.query.remarks import rank_remarks
+from framelore.query.selection import select
 from framelore.query.sentences import tell_duration, tell_moments, tell_times
 from framelore.query.sweep_steps import Mark, Operation, Probe, Reduction, Shot, Span
 from framelore.query.views import View, vectors_of
+from framelore.query.vigil import CannotTell
 from framelore.query.witness import Support, agreement, look_into, stored_support
 
 SAME_SIGHT = 0.88
 """Cosine at which two key frames show the same sort of moment, so that one look speaks for both."""
 NEAR_BEST_LIFT = 3.0
 """A kind of frame further below the best is a distractor. Wider finds odd angles, and more lookalikes."""
+SAYS_NO = 0.45
+"""The vision model leans to yes, so a chance below this overrules even a plain likeness."""
 RECURRING = frozenset(("time", "often", "every", "each", "occasion", "all"))
 
 
-@dataclass
+@dataclass(eq=False)
 class _Kind:
     """Marked key frames that look alike."""
 
     leader: View
     marks: list[Mark] = field(default_factory=list)
     support: Support | None = None
+    holds: bool = False
 
     @property
     def lift(self) -> float:
@@ -40,8 +48,24 @@ class _Kind:
 
 class EmbeddedSweep:
     def __init__(self, inquiry: Inquiry, focus: Focus) -> None:
-        self._inquiry, self._focus = inquiry, focus
+        self._inquiry = inquiry
+        # "How often" reads as a manner.
+        self._focus = replace(focus, sort="count") if inquiry.plan.want == "count" else focus
         self._kinds: dict[Mark, _Kind] = {}
+        self._has_frames = False
+
+    async def map_sightings(self) -> list[Mark]:
+        """Tracks tell apart two things at once and one right after another, which key frames can't."""
+        plan = self._inquiry.plan
+        by_visit = plan.unit == "sightings" if plan.want == "count" else self._operation() != "select"
+        if not (by_visit and plan.subject and is_measurable(plan)) or plan.others or plan.negated or plan.mentions:
+            return []
+        try:
+            visits = await select(self._inquiry, plan.subject)
+        except CannotTell:
+            return []
+        since = self._inquiry.window.since
+        return [Mark(Citation(v.stream, max(v.start, since), v.end, "sighting", name_of(v)), 5) for v in visits]
 
     async def map(self, shots: Sequence[Shot]) -> list[Mark]:
         inquiry, focus = self._inquiry, self._focus
@@ -52,8 +76,9 @@ class EmbeddedSweep:
             sentences = [sentence for shot in shots for sentence in shot.sentences]
             remarks = await rank_remarks(inquiry.resources.models, sentences, focus.topic, focus.terms)
             return [Mark(one.sentence.cite(), 5 if one.share == 1 else 3) for one in remarks if one.on_topic]
-        if not can_be_seen(inquiry, focus):
+        if not (views and can_be_seen(inquiry, focus)):
             return []
+        self._has_frames = True
         ranked = (await measure(inquiry.resources.models, [focus.claim.phrase])).rank(views)
         return [
             Mark(view.cite(focus.claim.phrase), _confidence(lift), view=view, lift=lift)
@@ -62,24 +87,21 @@ class EmbeddedSweep:
         ]
 
     async def reduce(self, marks: Sequence[Mark]) -> Reduction:
-        """Frames are judged by kind, which evens out the noise of single ones. Marks that touch are one span."""
+        """Frames are judged by kind, which evens out the noise of single ones. A span is a run of one kind."""
         kinds = _sort_into_kinds([mark for mark in marks if mark.view])
         best = max((kind.lift for kind in kinds), default=0)
         self._kinds = {mark: kind for kind in kinds if kind.lift >= best - NEAR_BEST_LIFT for mark in kind.marks}
         spans: list[Span] = []
         kept = [mark for mark in marks if mark in self._kinds or not mark.view]
-        for mark in sorted(kept, key=lambda mark: (mark.citation.stream, mark.citation.start)):
-            last, cited = spans[-1].citation if spans else None, mark.citation
-            if (
-                last
-                and cited.kind != "speech"
-                and last.stream == cited.stream
-                and cited.start <= last.end + SEAM_SECONDS
-            ):
-                spans[-1] = Span((*spans[-1].marks, mark))
+        for span in sorted((Span((mark,)) for mark in kept), key=_place):
+            if spans and _touch(spans[-1], span) and self._kind_of(spans[-1]) is self._kind_of(span):
+                spans[-1] = Span(spans[-1].marks + span.marks)
             else:
-                spans.append(Span((mark,)))
+                spans.append(span)
         return Reduction(self._operation(), tuple(sorted(spans, key=lambda span: span.citation.start)))
+
+    def _kind_of(self, span: Span) -> _Kind | None:
+        return self._kinds.get(span.marks[0])
 
     def _operation(self) -> Operation:
         if self._inquiry.plan.want in ("count", "duration"):
@@ -91,29 +113,45 @@ class EmbeddedSweep:
 
     async def probe(self, span: Span) -> Probe:
         """Each kind of frame is looked into once, and that holds for all of its spans."""
-        kinds = [self._kinds[mark] for mark in span.marks if mark in self._kinds]
-        if not kinds:
-            return Probe(span, 1)
-        kind, claim = max(kinds, key=lambda kind: kind.lift), self._focus.claim
+        kind = self._kind_of(span)
+        if kind is None:
+            return Probe(span, 1, signals=2 if span.citation.kind == "sighting" else 1)
         if kind.support is None:
-            support = await stored_support(self._inquiry, claim, kind.leader)
-            kind.support = support if len(support.signals) > 1 else await look_into(self._inquiry, claim, support)
-        support = kind.support
-        unseen_but_plain = support.chance is None and "embedder" in support.signals and support.lift >= PLAIN
-        return Probe(span, int(support.shown or unseen_but_plain), signals=len(support.signals))
+            await self._judge_kinds()
+        assert kind.support
+        return Probe(span, int(kind.holds), signals=len(kind.support.signals))
+
+    async def _judge_kinds(self) -> None:
+        """The looks go to the kinds that weigh most in a count. One that gets none follows the nearest that did."""
+        inquiry, claim = self._inquiry, self._focus.claim
+        judged: list[_Kind] = []
+        for kind in sorted(dict.fromkeys(self._kinds.values()), key=lambda kind: (-len(kind.marks), -kind.lift)):
+            support = await stored_support(inquiry, claim, kind.leader)
+            kind.support = support = support if len(support.signals) > 1 else await look_into(inquiry, claim, support)
+            if support.chance is not None or len(support.signals) > 1:
+                kind.holds = support.shown and (support.chance is None or support.chance >= SAYS_NO)
+                judged.append(kind)
+            elif judged and "embedder" in support.signals and support.lift >= PLAIN:
+                cosines = vectors_of([other.leader for other in judged]) @ vectors_of([kind.leader])[0]
+                kind.holds = judged[int(cosines.argmax())].holds
+            else:
+                kind.holds = support.shown
 
     async def conclude(self, reduction: Reduction, probes: Sequence[Probe]) -> Finding:
         inquiry, focus = self._inquiry, self._focus
         counts_things = focus.sort == "count" and not self._recurring() and not focus.claim.subject
-        searchable = focus.terms and (focus.spoken or can_be_seen(inquiry, focus))
-        if searchable and not counts_things and (reduction.operation != "select" or focus.sort == "date"):
+        heard = focus.spoken and focus.terms and await covered(inquiry.resources.store, inquiry.window, "hearing")
+        by_spans = (heard or self._has_frames or probes) and (reduction.operation != "select" or focus.sort == "date")
+        if (by_spans and not counts_things) or any(probe.span.citation.kind == "sighting" for probe in probes):
             return self.tell(reduction, probes)
         # What is not a matter of spans is read or looked at as in `recall`.
         return await answer_embedded(inquiry, focus, await find_passages(inquiry, inquiry.plan.text))
 
     def tell(self, reduction: Reduction, probes: Sequence[Probe]) -> Finding:
-        inquiry, held = self._inquiry, [probe for probe in probes if probe.count]
+        inquiry, held = self._inquiry, _join([probe for probe in probes if probe.count])
         verb = "said" if self._focus.spoken else "seen"
+        if not held and any(mark.lift >= PLAIN for mark in self._kinds):
+            return Finding("The pictures don't settle that.", known=False, confidence=DEFINITE)
         if not held:
             counting = inquiry.plan.want == "count"
             return Finding(f"That was never {verb}.", known=counting, value=0 if counting else None, confidence=0.5)
@@ -138,6 +176,29 @@ class EmbeddedSweep:
         if inquiry.plan.want == "duration":
             return replace(finding, text=f"{finding.text} In all, {tell_duration(seconds)}.", value=round(seconds, 1))
         return replace(finding, value=count if inquiry.plan.want == "count" else None)
+
+
+def _place(span: Span) -> tuple[str, float]:
+    return span.citation.stream, span.citation.start
+
+
+def _touch(earlier: Span, later: Span) -> bool:
+    """Only key frames run on into one another. Two remarks or two sightings are two."""
+    first, second = earlier.citation, later.citation
+    both_seen = bool(earlier.marks[0].view and later.marks[0].view)
+    return both_seen and first.stream == second.stream and second.start <= first.end + SEAM_SECONDS
+
+
+def _join(probes: Sequence[Probe]) -> list[Probe]:
+    """A thing that changes its looks while it stays in view occurs once."""
+    joined: list[Probe] = []
+    for probe in sorted(probes, key=lambda probe: _place(probe.span)):
+        if joined and _touch((last := joined[-1]).span, probe.span):
+            span = Span(last.span.marks + probe.span.marks)
+            joined[-1] = Probe(span, last.count + probe.count - 1, signals=max(last.signals, probe.signals))
+        else:
+            joined.append(probe)
+    return sorted(joined, key=lambda probe: probe.span.citation.start)
 
 
 def _confidence(lift: float) -> int:

@@ -9,6 +9,7 @@ from framelore.memory.subgraph import load_graph
 from framelore.memory.window import Window
 from framelore.models.chat import count_tokens
 from framelore.query.explore import explore
+from framelore.query.plan import Subject
 from framelore.query.recall import recall
 from framelore.query.sweep import sweep
 from framelore.query.witness import MAX_LOOKS
@@ -160,6 +161,30 @@ async def test_embedded_sweep_counts_every_repeat_among_lookalikes(studio):
     assert studio.pictures_looked_at <= MAX_LOOKS
     assert (await studio.ask(sweep, "How many times is a dragon flying?", "count", at=15)).value == 2
     assert (await studio.ask(sweep, "How often does a volcano appear?", "count")).value == 0
+
+
+async def test_embedded_sweep_counts_tracked_things_that_share_a_key_frame(studio):
+    await studio.show(("car road", 60))
+    for start in (5, 6, 30):
+        await studio.visit(start, "car")
+    cars = Subject(phrase="car", noun="car", labels=["car"])
+    finding = await studio.ask(sweep, "How many times did a car pass?", "count", subject=cars, unit="sightings")
+    assert (finding.value, offsets(finding), studio.pictures_looked_at) == (3, [5, 6, 30], 0)
+
+
+async def test_embedded_sweep_leaves_out_a_lookalike_that_the_vision_model_denies(studio):
+    await studio.show(*[("dragon cloud", 2), ("dragon kite", 2), ("dragon hill", 2), ("lawn", 9)] * 3)
+    studio.script["chance_of_yes"] = lambda image, _: 0.2 if "kite" in studio.words_in(image) else 0.9
+    assert (await studio.ask(sweep, "How often do we see a dragon?", "count")).value == 6
+    studio.script["chance_of_yes"] = lambda *_: 0.9
+    assert (await studio.ask(sweep, "How often do we see a dragon?", "count")).value == 3
+    studio.script["chance_of_yes"] = lambda *_: 0.2
+    assert not (await studio.ask(sweep, "How often do we see a dragon?", "count")).known
+
+
+async def test_embedded_sweep_counts_no_sight_in_a_sound_recording(studio):
+    await studio.say(*TALK)
+    assert not (await studio.ask(sweep, "How many times is a dragon shown?", "count")).known
 
 
 async def test_served_sweep_maps_every_scene_and_sums_what_the_probes_confirm(studio):

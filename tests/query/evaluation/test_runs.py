@@ -3,6 +3,7 @@
 import json
 import shutil
 from dataclasses import replace
+from functools import cache
 
 import av
 import cv2
@@ -17,6 +18,7 @@ from framelore.memory.records import Caption, Edge, Episode, Reflection, Scene
 from framelore.memory.store import Store
 from framelore.memory.window import Window
 from framelore.models.calls import ModelError
+from framelore.query import spelling
 from framelore.query.evaluation.ablations import Ablation, MemoryView
 from framelore.query.evaluation.memories import locked
 from tests.ingest.stage import HEIGHT, WIDTH, backdrop
@@ -26,6 +28,7 @@ from tests.scripted import ScriptedWorkers, word_vectors
 
 pytestmark = pytest.mark.real
 
+DICTIONARY = cache(spelling.SpellChecker)
 SIGHTS = {"lawn": backdrop(0), "kite": backdrop(1)}
 FILM = ["lawn"] * 5 + ["kite"] + ["lawn"] * 5
 """A frame a second."""
@@ -98,8 +101,9 @@ def first_run(tmp_path_factory):
 
 
 @pytest.fixture
-async def bench(first_run, tmp_path, real_workers):
-    """The film's memory is made once, and each test has a copy of it."""
+async def bench(first_run, tmp_path, real_workers, monkeypatch):
+    """The film's memory is made once, and each test has a copy of it. The dictionary too is read only once."""
+    monkeypatch.setattr(spelling, "SpellChecker", DICTIONARY)
     if not (first_run / "out").exists():
         first = Bench(first_run, real_workers)
         first.paint()
