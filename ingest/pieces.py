@@ -16,6 +16,8 @@ SEGMENT_ORIGIN = 60.0
 """The time stamp of a segment's start, in seconds. It leaves room for packets that are decoded before that."""
 TIME_ROUNDING = 0.001
 """Seconds. Times come back from links and ids rounded to milliseconds."""
+SOUND_LEAD = 0.25
+"""Seconds by which sound may begin before the picture, whose first frame then stands for that time too."""
 SEEK_BACK = (0.0, 4.0, 32.0, 256.0, math.inf)
 """Seconds before the time wanted, tried in turn: in MPEG-TS a seek lands on any packet, not on a key frame."""
 

@@ -12,7 +12,7 @@ import structlog
 
 from framelore.ingest.encoding import MAX_SIDE, PictureEncoder, SoundEncoder, restamp, times_of
 from framelore.ingest.media import Sense
-from framelore.ingest.pieces import SEGMENT_ORIGIN
+from framelore.ingest.pieces import SEGMENT_ORIGIN, SOUND_LEAD
 from framelore.ingest.shelf import Shelf
 from framelore.ingest.tracks import Tracks
 from framelore.ingest.viewfinder import Viewfinder, pixel_aspect
@@ -98,7 +98,9 @@ class Recorder:
         can_begin = packet.is_keyframe if sense == "sight" else not (self._file and self._file.segment.has_picture)
         if self._file:
             age, idle = shown - self._file.segment.start, shown - self._file.segment.end
-            if (can_begin and age >= SEGMENT_SECONDS) or age >= MAX_SEGMENT_SECONDS or idle > GAP_SECONDS:
+            # Sound that comes long before the first key frame is kept apart, so that no frame is promised for it.
+            enough = SOUND_LEAD if sense == "sight" and not self._file.segment.has_picture else SEGMENT_SECONDS
+            if (can_begin and age >= enough) or age >= MAX_SEGMENT_SECONDS or idle > GAP_SECONDS:
                 self._end_segment()
         if sense == "sight" and not packet.is_keyframe and not (self._file and self._file.segment.has_picture):
             return

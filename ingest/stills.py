@@ -9,7 +9,7 @@ from av.container import InputContainer
 from framelore.config.streams import StreamSettings
 from framelore.ingest.decoding import Decoder
 from framelore.ingest.media import Frame
-from framelore.ingest.pieces import TIME_ROUNDING, Piece, Segment, is_entry, is_past
+from framelore.ingest.pieces import SOUND_LEAD, TIME_ROUNDING, Piece, Segment, is_entry, is_past
 from framelore.ingest.recorder import GAP_SECONDS
 from framelore.ingest.tracks import choose_tracks
 from framelore.ingest.viewfinder import Viewfinder, pixel_aspect
@@ -67,6 +67,8 @@ class _Reel:
             if following is None:
                 self._passed(time)
                 break
+        if not self._current and self._ahead and self._ahead[0][0] <= self._piece.start + SOUND_LEAD + TIME_ROUNDING:
+            return self._ahead[0]
         return self._current
 
     def _needed(self, packets: Iterator[av.Packet], time: float) -> list[av.Packet | None]:

@@ -83,12 +83,14 @@ async def test_cameras_on_rtsp_are_asked_over_mqtt_and_websocket_while_they_run(
 
                 async with websockets.connect(socket_url(http)) as events:
                     await events.send('{"type": "subscribe"}')
-                    while "Maryland" not in (await next_event(events, "speech"))["text"]:
+                    # What is said before the camera's first key frame has no picture.
+                    while not (await next_event(events, "speech"))["evidence"][0]["frame"]:
+                        pass
+                    while "Maryland" not in (said := await next_event(events, "speech"))["text"]:
                         pass
                 async with websockets.connect(socket_url(http)) as socket:
-                    await socket.send(
-                        json.dumps({"question": "In which state is the clean room?", "streams": ["news"]})
-                    )
+                    about = {"streams": ["news"], "since": said["evidence"][0]["time"]}
+                    await socket.send(json.dumps({"question": "In which state is the clean room?", **about}))
                     answer = json.loads(await socket.recv())
                 assert "Maryland" in answer["answer"]
                 await assert_opens(http, answer)

@@ -4,6 +4,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from framelore.config.errors import InputError
+from framelore.daemon.http import MAX_BODY_BYTES
 from tests.daemon.running import SAMPLE, pictures_in, serving
 
 pytestmark = pytest.mark.real
@@ -71,6 +72,11 @@ async def test_a_taught_name_is_listed_and_a_wrong_sighting_leaves_the_count(sam
 async def test_a_bad_request_names_its_cause(sample, method, path, options, cause):
     with pytest.raises(InputError, match=cause):
         await sample.request(method, path, **options)
+
+
+async def test_a_body_that_is_too_large_is_refused(sample):
+    with pytest.raises(InputError, match="413"):
+        await sample.request("POST", "/api/search", content=bytes(MAX_BODY_BYTES + 1))
 
 
 async def test_export_gives_a_transcript_and_the_graph(sample):

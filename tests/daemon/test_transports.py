@@ -65,6 +65,18 @@ async def test_a_socket_outlives_bad_messages_and_a_slow_question(sample_data, r
         assert (step["type"], step["id"]) == ("progress", "long")
 
 
+async def test_mqtt_3_is_answered_too(sample_data, real_workers, tmp_path):
+    with Mosquitto(tmp_path) as broker:
+        async with (
+            aiomqtt.Client("127.0.0.1", broker.port) as client,
+            serving(sample_data, real_workers, mqtt={"url": broker.url, "version": "3.1.1"}),
+        ):
+            await wait_until_online(client)
+            await client.subscribe("framelore/answer")
+            await client.publish("framelore/ask", "How many cats were there?")
+            assert json.loads((await next_on(client, "framelore/answer")).payload)["value"] == 1
+
+
 async def test_mqtt_answers_text_and_json_and_again_after_the_broker_restarts(sample_data, real_workers, tmp_path):
     with Mosquitto(tmp_path) as broker:
 
