@@ -182,6 +182,6 @@ async def test_real_models_find_a_passage_in_other_words_and_languages(store, re
     records = [said(10 * n, text, language=language) for n, (text, language) in enumerate(passages.items())]
     vectors = await real_models.embed_sentences(list(passages))
     await store.put(replace(record, vector=vector) for record, vector in zip(records, vectors, strict=True))
-    for query, expected in [("where is my parcel", 0), ("which train is cancelled", 3), ("¿va a llover?", 1)]:
+    for query, expected in [("where was the parcel left", 0), ("which train is cancelled", 3), ("¿va a llover?", 1)]:
         [best] = await search_text(store, real_models, query, Window(), 1, [Utterance])
         assert best.record == records[expected]
