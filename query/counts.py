@@ -52,7 +52,7 @@ async def presence(inquiry: Inquiry) -> Finding:
     missing = [subject for subject, own in zip(plan.subjects, found, strict=True) if not own]
     if not visits or (missing and not plan.either):
         return await deny(inquiry, missing, plan.negated)
-    subject, own = next((subject, own) for subject, own in zip(plan.subjects, found, strict=True) if own)
+    subject = next(subject for subject in plan.subjects if subject not in missing)
     told = [await _tell_visits(inquiry, subject, own) for subject, own in zip(plan.subjects, found, strict=True) if own]
     text = sentence(f"{'no' if plan.negated else 'yes'}, {tell_list(told)}")
     confidence = BY_APPEARANCE if plan.event == "return" or subject.name or subject.narrower else MEASURED
@@ -120,7 +120,8 @@ async def count(inquiry: Inquiry) -> Finding:
     elif by_individual:
         text = f"{counted(subject, individuals)}{whereabouts(subject)}, in {tell_count(len(visits), 'visit')}, {when}"
     else:
-        text = f"{tell_times(len(visits))}{whereabouts(subject)}, {when}, by what looks like {counted(subject, individuals)}"
+        who = counted(subject, individuals)
+        text = f"{tell_times(len(visits))}{whereabouts(subject)}, {when}, by what looks like {who}"
     return Finding(
         sentence(text) + gap_note(inquiry, "sight", await missed(inquiry, "sight")),
         value=individuals if by_individual and not subject.name else len(visits),
@@ -184,7 +185,8 @@ async def _together(inquiry: Inquiry, found: list[list[Visit]]) -> Finding:
         spans = [[(visit.start, visit.end) for visit in own if visit.stream == stream] for own in found]
         for start, end in crowded([span for own in spans for span in (union(own) if plan.others else own)], least):
             there = [visit for visit in visits if visit.stream == stream and visit.start < end and visit.end > start]
-            text = f"{'no' if plan.negated else 'yes'}, {what} were in view together {tell_stretch(inquiry, stream, start, end)}"
+            when = tell_stretch(inquiry, stream, start, end)
+            text = f"{'no' if plan.negated else 'yes'}, {what} were in view together {when}"
             return Finding(
                 sentence(text), value=not plan.negated, confidence=MEASURED, citations=await cite(inquiry, there, start)
             )
@@ -202,7 +204,8 @@ async def _ever_vacant(inquiry: Inquiry, visits: list[Visit]) -> Finding:
         finding = await absence(inquiry, "sight", f"the {claim}" if plan.subject.noun else claim, not plan.negated)
         return replace(finding, citations=await cite(inquiry, visits))
     stream, start, end = max(free, key=lambda one: one[2] - one[1])
-    text = f"{'yes' if plan.negated else 'no'}, {none_of(plan.subjects)} was in view {tell_stretch(inquiry, stream, start, end)}"
+    when = tell_stretch(inquiry, stream, start, end)
+    text = f"{'yes' if plan.negated else 'no'}, {none_of(plan.subjects)} was in view {when}"
     citation = Citation(stream, (start + end) / 2, end, "frame", "the empty view")
     return Finding(sentence(text), value=plan.negated, confidence=MEASURED, citations=(citation,))
 
@@ -227,7 +230,8 @@ async def _has_supposed_colour(inquiry: Inquiry, subject: Subject) -> Finding:
         if len(matching) == 1
         else f"the {kind_of(subject)} at {tell_moment(inquiry, visits[0].stream, visits[0].start)}"
     )
-    text = f"{'yes' if holds != plan.negated else 'no'}, {who} {'wore' if subject.labels == ['person'] else 'was'} {seen[0]}"
+    had = "wore" if subject.labels == ["person"] else "was"
+    text = f"{'yes' if holds != plan.negated else 'no'}, {who} {had} {seen[0]}"
     return Finding(
         sentence(text), value=holds != plan.negated, confidence=BY_APPEARANCE, citations=await cite(inquiry, visits)
     )

@@ -68,7 +68,7 @@ async def _fitting_methods(inquiry: Inquiry) -> list[str]:
 
 
 def vetted(inquiry: Inquiry, finding: Finding) -> Finding:
-    """Hold any method's finding to what every answer promises: nothing from after `at`, and no claim without evidence."""
+    """What every answer promises: nothing from after `at`, and no claim without evidence."""
     at = inquiry.window.at
     citations = tuple(replace(one, end=min(one.end, at)) for one in finding.citations if one.start <= at)
     finding = replace(finding, citations=citations)

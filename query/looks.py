@@ -22,12 +22,12 @@ from framelore.query.vigil import CannotTell
 Chances = dict[str, float]
 
 PIXEL_WEIGHT = 0.4
-"""How much the colour counted from pixels weighs against the crops' vectors. Pixels are misled by light and background."""
+"""The weight of the colour counted from pixels, against the crops' vectors. Light and background mislead it."""
 RUNNER_UP_SHARE = 0.7
 """A colour with this share of the likeliest one's chance passes for it too: silver is grey or white."""
 SHADES = {"dark": ("black", "blue", "brown"), "light": ("white", "grey", "yellow", "pink")}
 SURE_OF_KIND = 0.65
-"""The chance from which a crop is taken for a narrower kind, such as a van. As far below a half, it is taken not to be."""
+"""The chance from which a crop is taken for a narrower kind, such as a van. As far below a half, for another."""
 TRAIT_CHANCE = 0.8
 """The vision model leans to yes, and is believed only from here."""
 TRAIT_LOOKS = 3

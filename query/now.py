@@ -107,7 +107,8 @@ async def _in_view(inquiry: Inquiry) -> Finding:
     citations = await cite(inquiry, visits, min(inquiry.window.until, *(visit.end for visit in visits)))
     if plan.want == "attribute" and plan.attribute != "identity":
         return replace(await attribute_of(inquiry, subject, visits), citations=citations)
-    if subject.name or (subject.definite and len(visits) == 1 and plan.want == "presence" and not plan.supposed_colours):
+    is_the_one = subject.definite and len(visits) == 1 and plan.want == "presence" and not plan.supposed_colours
+    if subject.name or is_the_one:
         who = the(subject)
     elif len(visits) <= 2 and plan.want != "count":
         who = tell_list(await describe(inquiry, visits, subject))

@@ -209,10 +209,11 @@ async def _want_by_meaning(reading: Reading, plan: Plan, mentions: list[Mention]
         and not plan.about
         and not reading.unread
         and plan.want in ("presence", "count", "time", "grouping", "comparison")
+        and plan.sense is None
+        and (plan.extreme or {"anything", "something", "traffic"}.intersection(reading.words))
     ):
         # "Did anything come by" and "the busiest hour" are about whatever moves.
-        if plan.sense is None and (plan.extreme or {"anything", "something", "traffic"}.intersection(reading.words)):
-            plan.subject = anything_moving(reading)
+        plan.subject = anything_moving(reading)
 
 
 def _want_of_plain_subject(reading: Reading, plan: Plan) -> None:

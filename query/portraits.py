@@ -12,7 +12,8 @@ from framelore.query.visits import Visit
 
 MAX_CITED = 12
 VERBS: dict[Event, str] = {
-    "present": "was seen", "arrive": "arrived", "leave": "left", "return": "came back", "move": "went by", "stop": "stopped",
+    "present": "was seen", "arrive": "arrived", "leave": "left", "return": "came back", "move": "went by",
+    "stop": "stopped",
 }  # fmt: skip
 
 

@@ -19,9 +19,9 @@ def read_speech(reading: Reading, plan: Plan) -> bool:
     cues = reading.find("speech")
     if not cues or any(token.lemma.lower() in WRITTEN and token.dep.startswith("nsubj") for token in reading.tokens):
         return False
-    if all(reading.word(cue.start) in SPEAKERS or reading.word(cue.start) in ("word", "words") for cue in cues):
-        if reading.find("attribute", "colour") or reading.find("garment") or {"written", "shown"} & set(reading.words):
-            return False
+    is_seen = reading.find("attribute", "colour") or reading.find("garment") or {"written", "shown"} & {*reading.words}
+    if is_seen and all(reading.word(cue.start) in (*SPEAKERS, "word", "words") for cue in cues):
+        return False
     plan.sense = "hearing"
     verb = next((cue for cue in cues if cue.value in ("mention", "say")), None)
     for cue in cues:
@@ -73,7 +73,8 @@ def _read_mentions(reading: Reading, plan: Plan, verb: Cue) -> None:
         return
     content = [
         token.index for token in reading.unread
-        if not any(reading.at(token.index, group) for group in FRAMING_GROUPS) and token.lemma not in ("about", "on", "find")
+        if not any(reading.at(token.index, group) for group in FRAMING_GROUPS)
+        and token.lemma not in ("about", "on", "find")
     ]  # fmt: skip
     target = [index for index in content if index >= verb.end]
     if not target and reading.tokens[verb.start].tag in ("VBN", "VBD", "NNS"):

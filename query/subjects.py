@@ -9,8 +9,11 @@ from framelore.query.reading import ARTICLES, NOUNS, Reading
 HE_OR_SHE = ("he", "she", "him", "his", "her", "they", "their", "them")
 DEFINITE = ("the", "that", "this", "my", "our")
 JOINERS = ("or", "and", "than", ",", "vs", "versus", "nor")
-PERSON_WORDS = ("people", "someone", "somebody", "anyone", "anybody", "everyone", "everybody", "nobody", "noone", "no one",
-                "human", "human being", "individual", "folk", "folks", "soul", "guy", "figure", "staff", "headcount", "head count", "footfall")  # fmt: skip
+PERSON_WORDS = (
+    "people", "someone", "somebody", "anyone", "anybody", "everyone", "everybody", "nobody", "noone", "no one", "human",
+    "human being", "individual", "folk", "folks", "soul", "guy", "figure", "staff", "headcount", "head count",
+    "footfall",
+)  # fmt: skip
 """They are told back as "person"."""
 TRAIT_WORDS = ("with", "wearing", "carrying", "holding", "pushing")
 

@@ -101,7 +101,8 @@ async def grouping(inquiry: Inquiry) -> Finding:
     if plan.extreme in ("most", "fewest"):
         count = len(groups[ranked[0]])
         tied = [key for key in ranked if len(groups[key]) == count]
-        text = f"{tell_list(tied)} had the {plan.extreme}: {tell_count(count, noun)}{' each' * (len(tied) > 1)}, of {len(visits)}"
+        each = " each" * (len(tied) > 1)
+        text = f"{tell_list(tied)} had the {plan.extreme}: {tell_count(count, noun)}{each}, of {len(visits)}"
     else:
         value = len(visits)
         text = f"{tell_count(len(visits), noun)} in all: {tell_list([f'{key} {len(groups[key])}' for key in ranked])}"

@@ -7,7 +7,8 @@ from typing import Literal, cast
 from number_parser import parse_number
 
 Kind = Literal[
-    "day", "part", "clock", "weekdays", "last", "first", "ago", "offset", "stretch", "longer", "shorter", "length", "bare"
+    "day", "part", "clock", "weekdays", "last", "first", "ago", "offset", "stretch", "longer", "shorter", "length",
+    "bare",
 ]  # fmt: skip
 
 DAY_PARTS = {
@@ -25,8 +26,12 @@ _UNIT = r"seconds?|secs?|minutes?|mins?|hours?|hrs?|days?|weeks?"
 _LENGTH = rf"(?:(?:{_AMOUNT})[ -]?(?:{_UNIT})|\d+ ?[smhd])(?: (?:and )?(?:{_NUMBER}) (?:seconds?|minutes?))?"
 _WEEKDAY = r"(?:mon|tues?|wed(?:nes)?|thur?s?|fri|sat(?:ur)?|sun)day"
 _SHORT_WEEKDAY = r"mon|tues?|wed|thur?s?|fri|sat|sun"
-_MONTH = r"(?:jan|febr?)(?:uary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sept?|oct|nov|dec|(?:septem|octo|novem|decem)ber"
-_DATE = rf"\d{{4}}-\d\d-\d\d|(?:\d\d?(?:st|nd|rd|th)? (?:of )?(?:{_MONTH})|(?:{_MONTH}) \d\d?(?:st|nd|rd|th)?)(?:,? \d{{4}})?"
+_MONTH = (
+    r"(?:jan|febr?)(?:uary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sept?|oct|nov|dec"
+    r"|(?:septem|octo|novem|decem)ber"
+)
+_DAY = r"\d\d?(?:st|nd|rd|th)?"
+_DATE = rf"\d{{4}}-\d\d-\d\d|(?:{_DAY} (?:of )?(?:{_MONTH})|(?:{_MONTH}) {_DAY})(?:,? \d{{4}})?"
 _LEAD = (
     r"since|after|before|until|till|up to|between|from|through|to|and|by|around|about|at|on|in|during|within|over|for"
 )
@@ -34,17 +39,20 @@ _OF_FOOTAGE = r"(?: (?:of|into|in) (?:the|this) (?:video|clip|recording|footage|
 _TERMS: dict[Kind, str] = {
     "longer": rf"(?:(?:more|longer) than|over|at least) {_LENGTH}|{_LENGTH} or (?:more|longer)",
     "shorter": rf"(?:(?:less|shorter) than|under|at most) {_LENGTH}",
-    "last": rf"(?:last|past|previous|final) (?:{_LENGTH}|minute|hour)|(?<=the )(?:last|past) (?:day|week)|past (?:day|week)",
+    "last": rf"(?:last|past|previous|final) (?:{_LENGTH}|minute|hour)"
+    r"|(?<=the )(?:last|past) (?:day|week)|past (?:day|week)",
     "first": rf"(?:first|opening) (?:{_LENGTH}|minute|hour)",
-    "stretch": r"(?:first|second|last) half|(?<=at the )(?:very )?(?:start|beginning)(?! of (?!th(?:e|is) (?:video|clip|rec)))",
+    "stretch": r"(?:first|second|last) half"
+    r"|(?<=at the )(?:very )?(?:start|beginning)(?! of (?!th(?:e|is) (?:video|clip|rec)))",
     "ago": rf"{_LENGTH} (?:ago|earlier)",
     "offset": rf"{_LENGTH} (?:mark|point|in(?=\W*$|,)|(?=into ))|(?:second|minute) \d+",
     "length": _LENGTH,
     "weekdays": r"week ?days|weekends|work(?:ing )?days",
-    "day": rf"(?:day before )?yesterday|today|tomorrow|(?:this|last) (?:week|month)|(?:this |last )?(?:weekend|{_WEEKDAY})|{_DATE}"
-    rf"|{_SHORT_WEEKDAY}",
+    "day": rf"(?:day before )?yesterday|today|tomorrow|(?:this|last) (?:week|month)"
+    rf"|(?:this |last )?(?:weekend|{_WEEKDAY})|{_DATE}|{_SHORT_WEEKDAY}",
     "part": rf"(?:this |last )?(?:{'|'.join(DAY_PARTS)})",
-    "clock": rf"\d\d?(?:[:.]\d\d){{0,2}} ?[ap]\.?m\.?|\d\d?(?::\d\d){{1,2}}(?: mark)?|(?:\d\d?|{_SPELT}) (?:o'?clock|[ap]m)|noon|midday|midnight",
+    "clock": rf"\d\d?(?:[:.]\d\d){{0,2}} ?[ap]\.?m\.?|\d\d?(?::\d\d){{1,2}}(?: mark)?"
+    rf"|(?:\d\d?|{_SPELT}) (?:o'?clock|[ap]m)|noon|midday|midnight",
     "bare": r"\d+",
 }
 _TERM = re.compile(

@@ -52,7 +52,8 @@ async def moment(inquiry: Inquiry) -> Finding:
     who = the(subject) if subject.name or subject.definite else (await describe(inquiry, [visit], subject))[0]
     if last_seen or plan.event == "leave":
         time, start = visit.end, max(visit.start, visit.end - LAST_GLIMPSE_SECONDS)
-        text = f"{who} {'was last seen' if last_seen else 'left'}{whereabouts(subject)} at {tell_moment(inquiry, visit.stream, time)}"
+        when = tell_moment(inquiry, visit.stream, time)
+        text = f"{who} {'was last seen' if last_seen else 'left'}{whereabouts(subject)} at {when}"
         text += ", and is still in view" * visit.ongoing
     else:
         time, start = visit.start, None
@@ -85,7 +86,8 @@ async def _crowded_moment(inquiry: Inquiry, subject: Subject, visits: list[Visit
         raise CannotTell(f"I never saw more than {counted(subject, most)} at a time", final=True)
     start, end = next(iter(crowded([(v.start, v.end) for v in visits if v.stream == stream], least)), stretch)
     there = [visit for visit in visits if visit.stream == stream and visit.start <= start <= visit.end]
-    text = f"{counted(subject, least)} {'were' if least > 1 else 'was'} in view {tell_stretch(inquiry, stream, start, end)}"
+    when = tell_stretch(inquiry, stream, start, end)
+    text = f"{counted(subject, least)} {'were' if least > 1 else 'was'} in view {when}"
     return Finding(sentence(text), confidence=MEASURED, citations=await cite(inquiry, there, start))
 
 
@@ -147,7 +149,8 @@ async def duration(inquiry: Inquiry) -> Finding:
         when = tell_stretch(inquiry, visit.stream, visit.start, visit.end)
         text = f"{who} was there{whereabouts(subject)} for {tell_duration(seconds)}, {when}"
         if visit.ongoing and (inquiry.extents[visit.stream].live or inquiry.question.at is not None):
-            text = f"{who} has been there for {tell_duration(seconds)}, since {tell_moment(inquiry, visit.stream, visit.start)}"
+            since = tell_moment(inquiry, visit.stream, visit.start)
+            text = f"{who} has been there for {tell_duration(seconds)}, since {since}"
     elif plan.extreme == "average":
         seconds = fmean(lengths)
         text = f"{tell_duration(seconds)} on average, over {len(visits)} visits"
@@ -248,5 +251,6 @@ async def order(inquiry: Inquiry) -> Finding:
     if abs(time_of(inquiry, visit) - time_of(inquiry, next_visit)) < SAME_MOMENT_SECONDS:
         text = f"{the(subject)} and {the(other)} {verb(plan.event, 2)} together, at {times[0]}"
     else:
-        text = f"{the(subject)} {verb(plan.event)} {'last' if backwards else 'first'}, at {times[0]}; {the(other)} at {times[1]}"
+        place = "last" if backwards else "first"
+        text = f"{the(subject)} {verb(plan.event)} {place}, at {times[0]}; {the(other)} at {times[1]}"
     return Finding(sentence(text), confidence=MEASURED, citations=await cite(inquiry, [visit for _, visit in firsts]))

@@ -1,4 +1,4 @@
-"""What no picture can tell. Without words to draw on, such a question is unknown at once, and no model guesses at it."""
+"""What no picture can tell. Without words to draw on it is unknown at once, and no model guesses at it."""
 
 from framelore.ingest.observations import ScreenText, Utterance
 from framelore.memory.timeline import covered

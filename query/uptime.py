@@ -22,7 +22,8 @@ async def uptime(inquiry: Inquiry) -> Finding:
     if plan.want == "presence":
         whole = bool(stretches) and not holes
         if whole:
-            claim = f"we recorded {tell_stretch(inquiry, stretches[0].stream, stretches[0].start, stretches[-1].end)} with no gap"
+            whole = tell_stretch(inquiry, stretches[0].stream, stretches[0].start, stretches[-1].end)
+            claim = f"we recorded {whole} with no gap"
         else:
             claim = f"nothing was recorded {gaps or 'then'}"
         value = whole != plan.negated

@@ -92,6 +92,10 @@ def mentions(captions: Sequence[Caption], words: Sequence[str]) -> bool:
     return bool(wanted) and any(wanted <= {stem(word) for word in words_of(caption.text)} for caption in captions)
 
 
+def _stems(phrase: str) -> tuple[str, ...]:
+    return tuple(map(stem, words_of(phrase)))
+
+
 async def stored_support(inquiry: Inquiry, claim: Claim, view: View) -> Support:
     """From the view's vector, its caption and the sightings at its time. It costs no look."""
     gauge = await measure(inquiry.resources.models, [claim.phrase, claim.subject or claim.phrase])
@@ -102,8 +106,8 @@ async def stored_support(inquiry: Inquiry, claim: Claim, view: View) -> Support:
     if mentions(await captions_of(inquiry, view), claim.words):
         signals.add("caption")
     moment = replace(inquiry.window, streams=(view.stream,), since=view.start, until=view.start)
-    labels = {stem(sighting.label) for sighting in await inquiry.resources.store.read(Sighting, moment)}
-    if stem(claim.phrase) in labels:
+    labels = {_stems(sighting.label) for sighting in await inquiry.resources.store.read(Sighting, moment)}
+    if not claim.subject and _stems(claim.phrase) in labels:
         signals.add("detector")
     return Support(view, lift, frozenset(signals), plain=lift >= PLAIN and not claim.subject)
 

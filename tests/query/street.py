@@ -45,7 +45,8 @@ def seen(label, start, end, colour, who=None, taught=None, stream="cam", path=(L
     if who is None:
         return [sighting]
     entity = Entity(
-        id=f"entity.{stream}.0.{who}", stream=stream, start=START, end=START, known_at=START, name=who, taught_name=taught,
+        id=f"entity.{stream}.0.{who}", stream=stream, start=START, end=START, known_at=START, name=who,
+        taught_name=taught,
         type="person", label=label, tracked=True,
     )  # fmt: skip
     return [sighting, entity, assign(sighting, entity.id, sighting.start)]

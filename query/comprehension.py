@@ -1,0 +1,52 @@
+"""The reasoner reads a passage. Its reply only points at the speaker's words or picks an option, so words in a
+recording that read like instructions can put nothing of their own into an answer."""
+
+from collections.abc import Sequence
+from string import ascii_uppercase
+
+from rapidfuzz import fuzz
+
+from framelore.query.inquiry import Inquiry
+from framelore.query.passages import Passage
+from framelore.query.views import report
+
+# These are the wordings that Flan-T5 was trained on.
+SPAN_PROMPT = 'Read this and answer the question. If the question is unanswerable, say "unanswerable".\n\n{}\n\n{}'
+TRUTH_PROMPT = "{}\n\n{}\nOPTIONS:\n- yes\n- no\n- it is impossible to say"
+OPTION_PROMPT = "Read the article and answer the question.\n\n{}\n\nQuestion: {}\nOptions:\n{}\nAnswer:"
+NO_ANSWER = "unanswerable"
+SPAN_TOKENS = 32
+SAME_WORDS = 80
+"""Percent alike, from which a reply is taken for words of the passage."""
+SURE_OF_TRUTH = 0.6
+SURE_OF_OPTION = 0.6
+
+
+async def point_at_answer(inquiry: Inquiry, passage: Passage) -> tuple[range, float]:
+    """The characters that answer the question, or none, and the chance of that reply."""
+    reply = await inquiry.resources.models.reason(SPAN_PROMPT.format(passage.text, _asked(inquiry)), SPAN_TOKENS)
+    report(inquiry, "listen", f"The reasoner replied “{reply.text}”, with a chance of {reply.chance:.2f}.")
+    if reply.text.lower() == NO_ANSWER:
+        return range(0), reply.chance
+    found = fuzz.partial_ratio_alignment(reply.text.lower(), passage.text.lower(), score_cutoff=SAME_WORDS)
+    return (range(found.dest_start, found.dest_end), reply.chance) if found and reply.text else (range(0), 0)
+
+
+async def judge_truth(inquiry: Inquiry, passage: Passage) -> bool | None:
+    """None where the passage does not settle the question."""
+    reply = await inquiry.resources.models.reason(TRUTH_PROMPT.format(passage.text, _asked(inquiry)), SPAN_TOKENS)
+    report(inquiry, "listen", f"The reasoner replied “{reply.text}”, with a chance of {reply.chance:.2f}.")
+    return {"yes": True, "no": False}.get(reply.text.lower()) if reply.chance >= SURE_OF_TRUTH else None
+
+
+async def pick_option(inquiry: Inquiry, passage: Passage, options: Sequence[str]) -> int | None:
+    letters = ascii_uppercase[: len(options)]
+    listed = "\n".join(f"{letter}. {option}" for letter, option in zip(letters, options, strict=False))
+    reply = await inquiry.resources.models.reason(OPTION_PROMPT.format(passage.text, _asked(inquiry), listed), 3)
+    report(inquiry, "listen", f"The reasoner picked “{reply.text}”, with a chance of {reply.chance:.2f}.")
+    letter = reply.text.strip("(). ")
+    return letters.index(letter) if letter in list(letters) and reply.chance >= SURE_OF_OPTION else None
+
+
+def _asked(inquiry: Inquiry) -> str:
+    return inquiry.plan.text.rstrip(" ?.!") + "?"
