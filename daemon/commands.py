@@ -7,8 +7,7 @@ import signal
 import sys
 from argparse import Namespace
 from collections.abc import AsyncIterator, Callable
-from contextlib import aclosing
-from pathlib import Path
+from contextlib import aclosing, closing
 from typing import Any
 from urllib.parse import quote
 
@@ -19,10 +18,10 @@ from framelore.config.settings import Settings, load_settings
 from framelore.daemon.client import Client, connect
 from framelore.daemon.logs import start_logging
 from framelore.daemon.printing import CSV_COLUMNS, Printer, Row, csv_line
+from framelore.daemon.progress import ReplayProgress
 from framelore.daemon.questions import BadMessage, read_question_file, to_question
 
 RANKED_RESULTS = 10
-BAR = "{desc} {percentage:3.0f}%|{bar}| {n:.0f}/{total:.0f} s [{elapsed}<{remaining}]"
 
 
 def run(args: Namespace) -> int:
@@ -103,16 +102,14 @@ class Commands:
             "questions": [row | {"explain": row["explain"] or args.explain} for row in questions],
         }
         codes = [self._answered(fault.answer().model_dump(mode="json"), with_question=True) for fault in faults]
-        with tqdm(
-            total=1, bar_format=BAR, file=sys.stderr, delay=1, mininterval=0.2 if sys.stderr.isatty() else 10
-        ) as bar:
+        with closing(ReplayProgress()) as progress:
             async with aclosing(self._client.replay(request)) as reports:
                 async for report in reports:
                     match report.get("type"):
                         case "progress":
-                            bar.desc, bar.total = Path(report["file"]).name, max(report["total"], report["seconds"])
-                            bar.update(report["seconds"] - bar.n)
+                            progress.show(report["file"], report["seconds"], report["total"])
                         case "failure":
+                            progress.close()
                             tqdm.write(f"framelore: {report['error']}", file=sys.stderr)
                             codes.append(2)
                         case _:

@@ -17,7 +17,7 @@ from tests.needs import ROOT, free_port
 
 def assert_refused(done, cause, code=2):
     assert (done.returncode, done.stdout) == (code, "")
-    assert cause in done.stderr and "Traceback" not in done.stderr
+    assert cause in done.stderr and "Traceback" not in done.stderr and done.stderr.endswith("\n")
 
 
 def test_help_imports_no_library():

@@ -55,7 +55,8 @@ async def test_silence_brings_periodic_captions_and_speech_ends_them(sample):
     assert len([offset for offset in periodic if 13 < offset < 47]) == len(periodic) >= 2
     assert all(later - earlier <= 10.5 for earlier, later in pairwise(periodic))
     assert any("cat" in caption["text"].lower() for caption in captions)
-    assert captions[-1]["reason"] == "scene" and captions[-1]["offset"] >= 45
+    # The picture goes on changing for a whole period after the speech is back.
+    assert {caption["reason"] for caption in captions if not 13 < caption["offset"] < 47} == {"scene"}
 
 
 async def test_a_file_replayed_again_under_its_name_is_stored_once_and_still_asked(sample, tmp_path):
