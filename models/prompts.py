@@ -21,6 +21,22 @@ PICTURE_LEFT_OUT = "[picture left out]"
 TEXT_LEFT_OUT = "\n[text left out]\n"
 
 
+def flat_schema(reply: type[Reply]) -> dict[str, Any]:
+    """With each definition in its place: llama.cpp takes any value for a `$ref`. No reply's type holds itself."""
+    schema = reply.model_json_schema()
+    definitions = schema.pop("$defs", {})
+
+    def expand(part: Any) -> Any:
+        if isinstance(part, list):
+            return [expand(item) for item in part]
+        if not isinstance(part, dict):
+            return part
+        named = definitions[part["$ref"].rpartition("/")[2]] if "$ref" in part else {}
+        return {key: expand(value) for key, value in (named | part).items() if key != "$ref"}
+
+    return expand(schema)
+
+
 def state_schema(prompt: Prompt, schema: dict[str, Any]) -> Prompt:
     """A server that enforces a schema does not show it to the model, and some ignore it."""
     stated = json.dumps(_without_titles(schema), separators=(",", ":"), ensure_ascii=False)

@@ -15,7 +15,7 @@ from framelore.models.calls import Workers
 from framelore.models.chat import Chat, EndpointRefused, Limits, NoReply, Outage, Prompt, Reply, Usage, count_tokens
 from framelore.models.endpoint import Endpoint
 from framelore.models.openai_chat import OpenAIChat
-from framelore.models.prompts import fit, prompt_tokens, read_reply, shrink_images, state_schema
+from framelore.models.prompts import fit, flat_schema, prompt_tokens, read_reply, shrink_images, state_schema
 from framelore.models.token_budget import TokenBudget
 from framelore.models.transformers_chat import WorkerChat
 
@@ -85,15 +85,14 @@ class ModelServers:
 
     async def _ask(self, endpoint: Endpoint, role: Role, prompt: Prompt, schema: type[Reply], usage: Usage) -> Reply:
         endpoint.check_awake()
-        json_schema = schema.model_json_schema()
-        whole = state_schema(prompt, json_schema)
+        whole = state_schema(prompt, schema.model_json_schema())
         fitted = fit(whole, endpoint.limits)
         if fitted is not whole:
             log.warning("a prompt was shortened to fit context_tokens and images", endpoint=endpoint.key, role=role)
         estimate, for_question = prompt_tokens(fitted, endpoint.limits), role in QUESTION_ROLES
         with self._budget.hold(estimate + fitted.max_tokens, for_question):
             small = await asyncio.to_thread(shrink_images, fitted, endpoint.settings.image_side)
-            completion = await endpoint.complete(small, json_schema, for_question)
+            completion = await endpoint.complete(small, flat_schema(schema), for_question)
         read = completion.prompt_tokens or estimate
         written = completion.completion_tokens or count_tokens(completion.text)
         usage.prompt_tokens += read

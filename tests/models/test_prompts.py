@@ -2,9 +2,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pydantic import BaseModel
 
 from framelore.models.chat import Limits, NoReply, Prompt
-from framelore.models.prompts import PICTURE_LEFT_OUT, TEXT_LEFT_OUT, fit, prompt_tokens
+from framelore.models.prompts import PICTURE_LEFT_OUT, TEXT_LEFT_OUT, fit, flat_schema, prompt_tokens
 
 
 def picture(number):
@@ -45,3 +46,16 @@ def test_what_is_sent_is_within_the_limits(lengths, context_tokens, images):
         return
     assert prompt_tokens(fitted, limits) + fitted.max_tokens <= context_tokens
     assert sum(not isinstance(part, str) for part in fitted.material) <= images
+
+
+def test_a_nested_schema_is_sent_with_no_references():
+    class Run(BaseModel):
+        first: int
+
+    class Runs(BaseModel):
+        runs: list[Run]
+        best: Run | None
+
+    schema = flat_schema(Runs)
+    assert "$" not in str(schema)
+    assert schema["properties"]["runs"]["items"] == schema["properties"]["best"]["anyOf"][0] == Run.model_json_schema()
