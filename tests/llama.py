@@ -1,4 +1,4 @@
-"""A real OpenAI-compatible server: llama.cpp with the default vision model. It proves the protocol, not a prompt."""
+"""A real OpenAI-compatible server: llama.cpp with a very small vision model. It proves the protocol, not a prompt."""
 
 import json
 import subprocess
@@ -17,14 +17,17 @@ from tests.needs import free_port, program
 KEY = "a-key-for-tests"
 CONTEXT_TOKENS = 8192
 START_SECONDS = 300
+MODEL = "HuggingFaceTB/SmolVLM2-256M-Video-Instruct"
+# conda-forge builds llama.cpp without AVX, and a picture of the model's own 512 pixels takes it half a minute.
+SIDE = 256
+IMAGE_TOKENS = 20
 
 
 def gguf_folder():
     """The language model and its vision projector, converted once."""
-    settings = ModelSettings()
     converter = program("convert_hf_to_gguf.py")
-    source = model_folder(settings.vision, "models.vision")
-    folder = settings.cache / f"{Path(settings.vision).name}-gguf"
+    source = model_folder(MODEL, "tests")
+    folder = ModelSettings().cache / f"{Path(MODEL).name}-{SIDE}-gguf"
     with made_once(folder) as draft, tempfile.TemporaryDirectory() as scratch:
         if draft:
             copy = _untiled_copy(source, Path(scratch))
@@ -32,11 +35,35 @@ def gguf_folder():
                 command = [sys.executable, converter, copy, "--outfile", draft / f"{name}.gguf", *flags]
                 done = subprocess.run(command, capture_output=True, text=True)
                 assert done.returncode == 0, done.stderr[-2000:]
+            _shrink(draft / "projector.gguf")
     return folder
 
 
+def _shrink(path):
+    """Make the projector take smaller pictures. As in training, those use an even choice of its positions."""
+    import gguf
+
+    reader, writer = gguf.GGUFReader(path), gguf.GGUFWriter(path.with_suffix(".new"), "clip")
+    values = {key: field.contents() for key, field in reader.fields.items()}
+    side = values["clip.vision.image_size"]
+    patches, step = side // values["clip.vision.patch_size"], side // SIDE
+    for key, value in (values | {"clip.vision.image_size": SIDE}).items():
+        if key.startswith("clip."):
+            writer.add_key_value(key, value, *reader.fields[key].types)
+    for tensor in reader.tensors:
+        weights = tensor.data
+        if tensor.name == "v.position_embd.weight":
+            weights = weights.reshape(patches, patches, -1)[::step, ::step].reshape(-1, weights.shape[-1])
+        writer.add_tensor(tensor.name, weights, raw_dtype=tensor.tensor_type)
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
+    path.with_suffix(".new").replace(path)
+
+
 def _untiled_copy(source, copy):
-    """Tiled, one image is 875 tokens and not 80."""
+    """Tiled, one image is a dozen."""
     for file in source.iterdir():
         (copy / file.name).symlink_to(file)
     path = copy / "preprocessor_config.json"
@@ -53,7 +80,8 @@ def llama_server(tmp_path_factory):
     log = tmp_path_factory.mktemp("llama") / "log"
     command = [server, "--model", folder / "model.gguf", "--mmproj", folder / "projector.gguf"]
     command += ["--host", "127.0.0.1", "--port", str(port), "--api-key", KEY, "--ctx-size", str(CONTEXT_TOKENS)]
-    command += ["--parallel", "1", "--threads", "2", "--poll", "0", "--cache-ram", "0", "--no-warmup"]
+    command += ["--parallel", "1", "--threads", "1", "--poll", "0", "--cache-ram", "0", "--no-warmup"]
+    command += ["--flash-attn", "off"]
     with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as process:
         try:
             _wait_until_ready(f"http://127.0.0.1:{port}/health", process, log)
@@ -61,7 +89,7 @@ def llama_server(tmp_path_factory):
                 "url": f"http://127.0.0.1:{port}",
                 "api_key": KEY,
                 "context_tokens": CONTEXT_TOKENS,
-                "image_tokens": 80,
+                "image_tokens": IMAGE_TOKENS,
                 "parallel": 1,
                 "timeout_seconds": 500,
             }

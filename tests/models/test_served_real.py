@@ -4,19 +4,22 @@ from typing import Literal
 
 import numpy as np
 import pytest
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from framelore.config.models import ModelSettings
 from framelore.config.settings import Settings
 from framelore.models.chat import EndpointRefused, Prompt, Usage
 from framelore.models.served import ModelServers
 from framelore.models.workers import LocalWorkers
+from tests import llama
 
 pytestmark = pytest.mark.real
 
 
 class Colour(BaseModel):
-    colour: Literal["blue", "green", "red"]
+    # Given colours to choose from, so small a model takes the first.
+    colour: str = Field(max_length=20)
+    sure: Literal["yes", "no"]
 
 
 RED = np.full((360, 640, 3), (255, 0, 0), np.uint8)
@@ -40,13 +43,13 @@ def workers():
 def served(request):
     if request.param == "server":
         return request.getfixturevalue("llama_server")
-    return {"transformers": ModelSettings().vision, "timeout_seconds": 500}
+    return {"transformers": llama.MODEL, "timeout_seconds": 500}
 
 
 async def test_the_model_sees_a_picture_and_keeps_to_the_schema(served, workers, tmp_path):
     reply, usage = await ask(served, workers, tmp_path, RED, "What colour is the picture?")
-    assert reply == Colour(colour="red")
-    assert 64 < usage.prompt_tokens < 300 and usage.completion_tokens > 0 and not usage.degraded
+    assert reply.colour.lower() == "red"
+    assert served.get("image_tokens", 64) + 20 < usage.prompt_tokens < 300 and usage.completion_tokens > 0 and not usage.degraded
 
 
 async def test_a_reply_cut_at_its_limit_is_not_used(served, workers, tmp_path):
