@@ -11,7 +11,7 @@ from framelore.query.focus import Focus
 from framelore.query.glimpses import SEAM_SECONDS
 from framelore.query.inquiry import Citation, Finding, Inquiry
 from framelore.query.likeness import LIKELY, PLAIN, measure
-from framelore.query.looking import DEFINITE, can_be_seen
+from framelore.query.looking import DEFINITE
 from framelore.query.passages import find_passages
 from framelore.query.portraits import name_of
 from framelore.query.recall import answer_embedded
@@ -21,6 +21,7 @@ from framelore.query.sentences import tell_duration, tell_moments, tell_times
 from framelore.query.sweep_steps import Mark, Operation, Probe, Reduction, Shot, Span
 from framelore.query.views import View, vectors_of
 from framelore.query.vigil import CannotTell
+from framelore.query.visibility import can_be_seen
 from framelore.query.witness import Support, agreement, look_into, stored_support
 
 SAME_SIGHT = 0.88
@@ -76,7 +77,7 @@ class EmbeddedSweep:
             sentences = [sentence for shot in shots for sentence in shot.sentences]
             remarks = await rank_remarks(inquiry.resources.models, sentences, focus.topic, focus.terms)
             return [Mark(one.sentence.cite(), 5 if one.share == 1 else 3) for one in remarks if one.on_topic]
-        if not (views and can_be_seen(inquiry, focus)):
+        if not (views and await can_be_seen(inquiry, focus)):
             return []
         self._has_frames = True
         ranked = (await measure(inquiry.resources.models, [focus.claim.phrase])).rank(views)
