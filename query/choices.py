@@ -9,14 +9,14 @@ from number_parser import parse as to_digits
 from framelore.memory.timeline import covered
 from framelore.memory.wording import stem, words_of
 from framelore.models.skills import Parse
+from framelore.query.comprehension import pick_option
 from framelore.query.details import views_with_premise
 from framelore.query.focus import Focus, claim_of, find_focus, is_content
 from framelore.query.glimpses import kept_views
 from framelore.query.inquiry import Citation, Finding, Inquiry
 from framelore.query.likeness import PLAIN, measure
-from framelore.query.looking import can_be_seen
 from framelore.query.passages import find_passages
-from framelore.query.remarks import rank_remarks
+from framelore.query.remarks import LIKE_MEANING, rank_remarks
 from framelore.query.sentences import sentence
 from framelore.query.views import report
 
@@ -51,6 +51,8 @@ async def choose(inquiry: Inquiry, finding: Finding) -> Finding:
             return replace(finding, choice=named)
     focus = find_focus(inquiry.parse, inquiry.plan.yes_no)
     backings = await _back(inquiry, focus, parses)
+    if not negated and (heard := await _by_reading(inquiry, focus, backings)):
+        return heard
     ranked = sorted(range(len(options)), key=lambda index: backings[index].strength, reverse=not negated)
     report(inquiry, "recall", f"Backing of each option: {[round(backing.strength, 2) for backing in backings]}.")
     best, rest = backings[ranked[0]], [backings[index] for index in ranked[1:]]
@@ -61,6 +63,22 @@ async def choose(inquiry: Inquiry, finding: Finding) -> Finding:
         return Finding(text, choice=ranked[0], confidence=0.55, citations=citations)
     guess = f"The recording doesn't settle it. My guess is “{options[ranked[0]]}”."
     return Finding(guess, known=False, choice=ranked[0], expired=finding.expired)
+
+
+async def _by_reading(inquiry: Inquiry, focus: Focus, backings: Sequence[Backing]) -> Finding | None:
+    """An option seldom has the speaker's words. The reasoner picks one, unless the pictures are the better witness."""
+    options, best = inquiry.question.options or [], max(backings, key=lambda backing: backing.strength)
+    is_seen = inquiry.plan.sense == "sight" or (
+        best.citation and best.citation.kind == "frame" and best.strength >= BACKED
+    )
+    passages = [] if is_seen else await find_passages(inquiry, " ".join([inquiry.plan.text, *options]))
+    if not passages or (index := await pick_option(inquiry, passages[0], options)) is None:
+        return None
+    remark = (await rank_remarks(inquiry.resources.models, passages[:1], f"{focus.topic} {options[index]}", ()))[0]
+    if remark.likeness < LIKE_MEANING:
+        return None
+    text = sentence(options[index].rstrip("."))
+    return Finding(text, choice=index, confidence=0.6, citations=(remark.sentence.cite(),))
 
 
 def _asks_for_the_odd_one(inquiry: Inquiry) -> bool:
@@ -113,7 +131,8 @@ def _telling_words(inquiry: Inquiry, parses: Sequence[Parse]) -> list[set[str]]:
 
 async def _back(inquiry: Inquiry, focus: Focus, parses: Sequence[Parse]) -> list[Backing]:
     said = [await _said(inquiry, focus, parse) for parse in parses]
-    if not can_be_seen(inquiry, focus) or not await covered(inquiry.resources.store, inquiry.window, "sight"):
+    # Options name things to look for, so even a question of who or why may be settled by sight.
+    if focus.spoken or focus.future or not await covered(inquiry.resources.store, inquiry.window, "sight"):
         return said
     seen = await _seen(inquiry, focus, parses)
     return [max(pair, key=lambda backing: backing.strength) for pair in zip(said, seen, strict=True)]
@@ -129,8 +148,10 @@ async def _said(inquiry: Inquiry, focus: Focus, option: Parse) -> Backing:
 async def _seen(inquiry: Inquiry, focus: Focus, parses: Sequence[Parse]) -> list[Backing]:
     """Where the question is about one thing, the options compete in the picture of it. Else each is sought anywhere."""
     phrases = [claim_of(parse).phrase or parse.text for parse in parses]
+    views = []
     if focus.things:
         views = (await views_with_premise(inquiry, focus, await kept_views(inquiry, focus.claim.phrase)))[:1]
+    if views:
         phrases = [f"{focus.things[0]}, {phrase}" for phrase in phrases]
     else:
         views = list(dict.fromkeys([view for phrase in phrases for view in await kept_views(inquiry, phrase)]))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from number_parser import parse as to_digits
 
 from framelore.models.skills import Parse
+from framelore.query.comprehension import point_at_answer
 from framelore.query.focus import Focus
 from framelore.query.inquiry import Finding, Inquiry
 from framelore.query.passages import Passage
@@ -24,6 +25,11 @@ CONTEXT_WORDS = 70
 """Round a span, in which the question's own words are looked for."""
 SAME_KIND = 0.35
 """Cosine of the noun asked for with a span that the reader doubts. Lower takes any noun for an answer."""
+REREAD_PASSAGES = 2
+SURE_OF_NO_ANSWER = 0.9
+"""The reasoner's chance of "unanswerable" that overrules a span which the reader doubted."""
+LEAST_WORD_CHANCE = 0.45
+"""Of each word of the reasoner's reply, on average. Lower invents more."""
 ADJOINING_WORDS = 5
 QUOTED_SPAN_WORDS = 10
 """A longer span is only quoted, not given first and quoted again."""
@@ -57,8 +63,31 @@ async def extract(inquiry: Inquiry, focus: Focus, passages: Sequence[Passage]) -
         if found := await _read(inquiry, focus, passage, question):
             best = max(best or found, found, key=lambda one: one.margin)
         if best and best.margin >= CLEAR_MARGIN:
-            break
-    return best
+            return best
+    if inquiry.plan.sense == "sight" and not focus.spoken:
+        return best
+    return await _second_reading(inquiry, focus, passages, best)
+
+
+async def _second_reading(
+    inquiry: Inquiry, focus: Focus, passages: Sequence[Passage], first: Extract | None
+) -> Extract | None:
+    """Where the reader is unsure or finds nothing, the reasoner has the last word."""
+    for passage in [first.passage] if first else passages[:REREAD_PASSAGES]:
+        characters, chance = await point_at_answer(inquiry, passage)
+        if first and not characters:
+            return first if first.margin >= SURE_MARGIN or chance < SURE_OF_NO_ANSWER else None
+        if not characters:
+            continue
+        indexes = passage.locate(characters.start, characters.stop)
+        if first and (first.margin >= SURE_MARGIN or set(indexes) & set(first.indexes)):
+            return first
+        span, sentence = passage.part(indexes).text, passage.around(indexes)
+        (parse,) = await inquiry.resources.models.parse([sentence.text])
+        start = max(0, sentence.text.find(span))
+        if chance ** (1 / len(indexes)) >= LEAST_WORD_CHANCE and fits(focus, parse, start, start + len(span)):
+            return Extract(passage, indexes, span, LEAST_MARGIN, share=1, adjoining=False)
+    return first
 
 
 async def find_named(inquiry: Inquiry, name: str, passages: Sequence[Passage]) -> Passage | None:

@@ -1,6 +1,7 @@
 """What sort of thing would answer a question, and which of its words the footage must bear out."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal
@@ -231,6 +232,27 @@ def _claim(parse: Parse, terms: tuple[Token, ...]) -> Claim:
     before = [token.text.lower() for token in parse.tokens[max(0, first - 1) : first]]
     article = next((word for word in before if word in ("a", "an", "the")), "")
     return Claim(phrase, subject, words, article, denied)
+
+
+def action_of(parse: Parse, unchecked: Sequence[str]) -> tuple[str, bool]:
+    """The words that a plan left over, as what someone is seen doing or having, and whether they are denied."""
+    own = [token for token in parse.tokens if token.text in unchecked]
+    denied = any(token.dep == "neg" or token.text.lower() in ("without", "no") for token in parse.tokens[2:])
+    content = [token for token in own if is_content(token)]
+    if not content:
+        return "", denied
+    start, last = content[0].index, content[-1].index
+    while start and parse.tokens[start - 1].pos in ("DET", "ADJ"):
+        start -= 1
+    is_verb = content[0].pos == "VERB" or content[0].text.endswith("ing")
+    after = parse.tokens[last + 1 : last + 2]
+    particle = [token for token in after if token.dep == "prt" and is_verb]
+    words = [_ongoing(token) for token in (*parse.tokens[start : last + 1], *particle) if token.text.lower() != "no"]
+    before = parse.tokens[start - 1].lemma.lower() if start else ""
+    if is_verb or content[-1].pos == "ADJ":
+        return " ".join(words), denied
+    lead = "wearing" if before in ("wear", "in") or any(token.text == "on" for token in after) else "with"
+    return " ".join([before if before in ("on", "at", "near", "under", "behind") else lead, *words]), denied
 
 
 def _ongoing(token: Token) -> str:

@@ -3,7 +3,7 @@
 import asyncio
 import hashlib
 import tomllib
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from importlib.resources import files
 from pathlib import Path
 from tempfile import NamedTemporaryFile
@@ -19,8 +19,6 @@ log = structlog.get_logger()
 
 
 class Intents:
-    """The examples' vectors take seconds to make, so they are kept in the model cache."""
-
     def __init__(self, models: Models, settings: ModelSettings) -> None:
         self._models = models
         self._settings = settings
@@ -33,20 +31,22 @@ class Intents:
         """The intent of the nearest example, and the cosine to it."""
         (vector,) = await self._models.embed_sentences([text])
         if self._vectors is None:
-            self._vectors = await self._example_vectors(len(vector))
+            self._vectors = await example_vectors(self._models, self._settings, self._texts, len(vector))
         cosines = np.where([intent in among for intent in self._intents], self._vectors @ vector, -1)
         best = int(cosines.argmax())
         return self._intents[best], float(cosines[best])
 
-    async def _example_vectors(self, dimensions: int) -> Vector:
-        key = hashlib.sha256(repr((self._settings.sentences, dimensions, self._texts)).encode()).hexdigest()[:16]
-        file = self._settings.cache / "intents" / f"{key}.npy"
-        try:
-            return np.asarray(await asyncio.to_thread(np.load, file), np.float32)
-        except (OSError, ValueError, EOFError):
-            vectors = await self._models.embed_sentences(self._texts)
-            await asyncio.to_thread(_keep, file, vectors)
-            return vectors
+
+async def example_vectors(models: Models, settings: ModelSettings, texts: Sequence[str], dimensions: int) -> Vector:
+    """They take seconds to make, so they are kept in the model cache."""
+    key = hashlib.sha256(repr((settings.sentences, dimensions, texts)).encode()).hexdigest()[:16]
+    file = settings.cache / "examples" / f"{key}.npy"
+    try:
+        return np.asarray(await asyncio.to_thread(np.load, file), np.float32)
+    except (OSError, ValueError, EOFError):
+        vectors = await models.embed_sentences(texts)
+        await asyncio.to_thread(_keep, file, vectors)
+        return vectors
 
 
 def _keep(file: Path, vectors: Vector) -> None:
@@ -56,4 +56,4 @@ def _keep(file: Path, vectors: Vector) -> None:
             np.save(draft, vectors)
         Path(draft.name).replace(file)
     except OSError as error:
-        log.warning("the intent vectors were not kept", reason=error.strerror)
+        log.warning("the examples' vectors were not kept", reason=error.strerror)

@@ -27,11 +27,20 @@ METHODS: dict[str, Callable[[Inquiry], Awaitable[Finding]]] = {
 
 
 async def climb(inquiry: Inquiry) -> Finding:
+    if inquiry.plan.alternatives and not inquiry.question.options:
+        return await _pick_alternative(inquiry)
     finding = await anchored(inquiry) or await _best_finding(inquiry)
     if inquiry.question.options:
         inquiry.best_so_far = finding
         finding = replace(await choose(inquiry, finding), method=finding.method)
     return vetted(inquiry, finding)
+
+
+async def _pick_alternative(inquiry: Inquiry) -> Finding:
+    """ "Is it indoors or outdoors" is multiple choice, though no options were sent."""
+    inquiry.question = inquiry.question.model_copy(update={"options": inquiry.plan.alternatives})
+    finding = await climb(inquiry)
+    return replace(finding, choice=None, text=finding.text if finding.known else "The recording doesn't settle that.")
 
 
 async def _best_finding(inquiry: Inquiry) -> Finding:

@@ -6,26 +6,19 @@ from dataclasses import replace
 from framelore.memory.timeline import covered
 from framelore.query.details import find_detail, views_with_premise
 from framelore.query.exhibits import ask_verdict, frame_exhibits, frames_allowed, to_finding
-from framelore.query.focus import Claim, Focus, find_focus, word_set
+from framelore.query.focus import Claim, Focus, find_focus
 from framelore.query.glimpses import Search, is_short, kept_views, newest_views, search, showings, unkept_views
 from framelore.query.inquiry import Finding, Inquiry
 from framelore.query.likeness import measure
 from framelore.query.sentences import sentence, tell_duration, tell_moment, tell_moments
 from framelore.query.signs import read_signs
 from framelore.query.views import Stretch, View
+from framelore.query.visibility import can_be_seen
 from framelore.query.witness import agreement
 
 DEFINITE = 0.6
 """The confidence of an "unknown" that no dearer method would change."""
 SERVED_FRAMES = 8
-UNSEEN = word_set(
-    "think want feel plan intend need believe know love hate hope wish decide mean live own buy sell pay belong"
-    " prefer remember forget learn teach study graduate marry bear job occupation profession nationality religion"
-    " relationship language contain content smell taste sound noise music song country city town address street"
-    " tomorrow afterwards later earlier destination married related stranger employee allow legal steal"
-)
-"""Matters that no picture settles, though a vision model will answer all the same."""
-SEEN_MANNERS = frozenset(("dress", "weather", "look", "light", "arrange", "decorate", "move", "travel"))
 NOT_SHOWN = "The pictures don't show that."
 
 
@@ -46,26 +39,11 @@ async def likeliest_views(inquiry: Inquiry, focus: Focus, count: int) -> list[Vi
     return sorted((view for view, _ in ranked[:count]), key=lambda view: view.start)
 
 
-def can_be_seen(inquiry: Inquiry, focus: Focus) -> bool:
-    lemmas = {token.lemma.lower() for token in inquiry.parse.tokens}
-    if focus.spoken or focus.future or inquiry.plan.language != "en" or lemmas & UNSEEN:
-        return False
-    if focus.sort == "manner":
-        return bool(lemmas & SEEN_MANNERS)
-    if focus.sort == "measure":
-        return inquiry.plan.want == "duration" and bool(lemmas & {"show", "see", "visible", "screen", "last", "stay"})
-    if focus.sort == "place":
-        return not lemmas & {"go", "head", "from", "work"}
-    if focus.sort == "date":
-        return not focus.noun
-    return focus.sort not in ("person", "name", "reason") and not (focus.written and focus.sort == "thing")
-
-
 async def why_not_seen(inquiry: Inquiry, focus: Focus) -> Finding | None:
     """The answer where frames can be of no help."""
     if not await covered(inquiry.resources.store, inquiry.window, "sight"):
         return Finding("There is no picture to tell that from.", known=False, confidence=DEFINITE)
-    if not can_be_seen(inquiry, focus):
+    if not await can_be_seen(inquiry, focus):
         return Finding("That can't be told from the pictures.", known=False, confidence=DEFINITE)
     return None
 
@@ -97,7 +75,7 @@ def tell_showings(inquiry: Inquiry, focus: Focus, found: Search, runs: Sequence[
     if focus.sort == "truth":
         value = not claim.denied
         return replace(finding, text=f"{'Yes' if value else 'No'}, {_named(claim)} can be seen {when}.", value=value)
-    if focus.sort == "measure":
+    if inquiry.plan.want == "duration":
         seconds = sum(run.end - run.start for run in runs)
         return replace(finding, text=f"For about {tell_duration(seconds)}, starting {when}.", value=round(seconds, 1))
     if focus.sort == "count":
@@ -113,7 +91,7 @@ def _tell_absence(inquiry: Inquiry, focus: Focus, found: Search) -> Finding:
         return Finding("The pictures don't settle that.", known=False)
     where = "now" if inquiry.plan.now else "in any frame"
     text = f"I don't see {_named(claim)} {where}."
-    if focus.sort not in ("truth", "count"):
+    if focus.sort not in ("truth", "count") or inquiry.plan.want == "duration":
         return Finding(text, known=False, confidence=DEFINITE)
     signals = ("embedder" not in support.signals) + (support.chance is not None and len(support.signals) < 2)
     value: bool | int = claim.denied if focus.sort == "truth" else 0

@@ -10,6 +10,7 @@ from framelore.query.attributes import attribute_of
 from framelore.query.compute import compute, is_measurable
 from framelore.query.counts import DOUBTED
 from framelore.query.inquiry import Citation, Finding, Inquiry
+from framelore.query.inspection import keep_by_action
 from framelore.query.looking import look
 from framelore.query.looks import colours_of, has_colour
 from framelore.query.plan import Subject
@@ -86,11 +87,12 @@ async def _present(inquiry: Inquiry, subject: Subject, fresh: list[Coverage]) ->
     if inquiry.plan.event == "move":
         visits = [visit for visit in visits if not visit.sighting.stationary]
     until = inquiry.window.until
-    return [
+    present = [
         v
         for v in visits
         if v.stream in ends and (v.end > until or (v.ongoing and v.end >= ends[v.stream] - TRACK_LAG_SECONDS))
     ]
+    return await keep_by_action(inquiry, present, subject)
 
 
 async def _in_view(inquiry: Inquiry) -> Finding:

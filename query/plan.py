@@ -32,6 +32,9 @@ class Subject(_Described):
     """Which of a person's clothes the colour is about."""
     traits: list[str] = []
     """What else tells it from others: "with a beard"."""
+    action: str = ""
+    """What it must be seen doing or having: "wearing a helmet". Leave it empty; `unchecked` holds such words."""
+    action_denied: bool = False
     name: str | None = None
     ordinal: int | None = None
     """From 1; -1 is the last."""
@@ -62,6 +65,8 @@ class Plan(_Described):
     """Further subjects, as in "a cat or a dog"."""
     either: bool = False
     """The subjects are joined by "or"."""
+    alternatives: list[str] = []
+    """What the question itself offers to pick from, as in "indoors or outdoors"."""
     sense: Literal["sight", "hearing"] | None = None
     """None where either may hold the answer."""
     yes_no: bool = False

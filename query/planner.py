@@ -78,10 +78,11 @@ class Planner:
             plan = Plan(text=question.question, want="open", language=language, unchecked=question.question.split())
             return [Planned(plan, await self._parse(plan.text))]
         text = await asyncio.to_thread(speller.mend, question.question, occasion.names.words)
-        text, ignored = split_ignored(drop_preamble(text))
+        whole = drop_preamble(text)
+        text, ignored = split_ignored(whole)
         ignore = await self._labels_in(ignored, occasion)
-        if ignored and not ignore:
-            text += f" apart from {ignored}"
+        if not ignore or ignored.endswith(" else"):
+            text, ignore = whole, []
         clauses = [text] if question.options else split_clauses(text)
         planned: list[Planned] = []
         if len(clauses) > 1 and not is_question(clauses[0]):

@@ -3,6 +3,7 @@
 import re
 from typing import Any, cast
 
+from framelore.query.forms import AUXILIARIES, QUESTION_WORDS, find_alternatives, is_yes_no
 from framelore.query.intents import Intents
 from framelore.query.lexicon import Cue
 from framelore.query.plan import Anchor, Event, Plan, Want
@@ -10,10 +11,12 @@ from framelore.query.reading import Reading
 from framelore.query.spoken import read_speech
 from framelore.query.subjects import Mention, anything_moving, find_subjects, unseen_subject
 
-AUXILIARIES = ("be", "do", "have", "can", "could", "will", "would", "should", "may", "if", "whether")
-QUESTION_WORDS = ("what", "which", "who", "whom", "whose", "where", "when", "why", "how")
 EVENT_RANKS: tuple[Event, ...] = ("return", "leave", "stop", "arrive", "move", "present")
 """Of several verbs the most telling counts: "seen leaving" is about leaving."""
+
+IDLE_PARTS = ("PRON", "DET", "AUX", "CCONJ", "INTJ", "PART")
+TELLING_WORDS = ("will", "'ll", "would", "should", "might", "may", "must", "whose", "'s", "each", "no")
+"""Of those parts of speech, the words that change what is asked."""
 
 NEAR_EXAMPLE = 0.6
 """The cosine from which an example's intent is taken. Lower takes in more wordings, and more open questions."""
@@ -28,7 +31,7 @@ async def make_plan(reading: Reading, intents: Intents, watching: bool, dated: b
 
     `dated` says that it had a time phrase.
     """
-    plan = Plan(text=reading.parse.text, want="open", yes_no=_is_yes_no(reading))
+    plan = Plan(text=reading.parse.text, want="open", yes_no=is_yes_no(reading))
     plan.streams = reading.take_all("stream")
     spoken = read_speech(reading, plan)
     mentions = [] if spoken else _read_subjects(reading, plan)
@@ -36,6 +39,9 @@ async def make_plan(reading: Reading, intents: Intents, watching: bool, dated: b
     if not _want_by_form(reading, plan) or (not plan.subject and not spoken):
         await _want_by_meaning(reading, plan, mentions, intents)
     _read_details(reading, plan, mentions)
+    if plan.yes_no and not plan.others and not plan.mentions and (offered := find_alternatives(reading)):
+        plan.alternatives, plan.yes_no, plan.want = offered, False, "open"
+    _take_idle_words(reading, plan)
     plan.unchecked = [token.text for token in reading.unread]
     if (
         not plan.subject
@@ -50,26 +56,6 @@ async def make_plan(reading: Reading, intents: Intents, watching: bool, dated: b
         plan.sense = "sight"
     plan.now = not dated and _is_about_now(reading, plan, watching)
     return plan
-
-
-def _is_yes_no(reading: Reading) -> bool:
-    starts = [0, *(index + 1 for index, word in enumerate(reading.words) if word == ",")]
-    asks = any(
-        reading.word(start) in QUESTION_WORDS or reading.word(start + 1) in QUESTION_WORDS[:2] for start in starts[-1:]
-    )
-    opener = next(
-        (
-            reading.tokens[start]
-            for start in starts
-            if start < len(reading.tokens) and reading.tokens[start].lemma.lower() in AUXILIARIES
-        ),
-        None,
-    )
-    if opener and reading.word(opener.index + 1) == "you" and reading.find("want"):
-        return False
-    return (
-        not asks and reading.word(0) not in QUESTION_WORDS and (opener is not None or reading.word(0).startswith("any"))
-    )
 
 
 def _read_subjects(reading: Reading, plan: Plan) -> list[Mention]:
@@ -118,6 +104,10 @@ def _read_cues(reading: Reading, plan: Plan) -> None:
     plan.unit = cast(Any, next((unit for unit in ("at_once", "individuals", "sightings") if unit in units), None))
     if {"visits", "times", "occasions"}.intersection(reading.words) and plan.unit == "individuals":
         plan.unit = "sightings"
+    # "How many more came" ranks nothing.
+    further = [cue for cue in reading.find("extreme") if reading.word(cue.start - 1) in ("many", "any")]
+    reading.take_range(index for cue in further for index in cue.indexes)
+    reading.cues = [cue for cue in reading.cues if cue not in further]
     plan.extreme = cast(Any, min(reading.take_all("extreme"), key=lambda extreme: extreme == "total", default=None))
     tenses = reading.take_all("tense")
     plan.ever, plan.throughout = "ever" in tenses, "throughout" in tenses
@@ -179,7 +169,8 @@ async def _want_by_meaning(reading: Reading, plan: Plan, mentions: list[Mention]
     among = ("coverage", "open", "presence", "summary" if plan.yes_no else plan.want) if settled else OPEN_INTENTS
     intent, cosine = await intents.nearest(text, among)
     listed = reading.take_all("coverage")
-    if not plan.subject and ((intent == "coverage" and cosine >= SAME_AS_EXAMPLE) or (listed and not reading.unread)):
+    is_coverage = (intent == "coverage" and cosine >= SAME_AS_EXAMPLE) or (listed and not reading.unread)
+    if is_coverage and not plan.subject and (settled or reading.word(0) not in QUESTION_WORDS or listed):
         plan.about, plan.want = "coverage", plan.want if settled else "presence"
         plan.negated ^= bool(
             {"gap", "gaps", "outage", "outages", "downtime", "offline", "down", "drop", "missing", "off"}.intersection(
@@ -257,6 +248,20 @@ def _read_details(reading: Reading, plan: Plan, mentions: list[Mention]) -> None
     else:
         plan.subject.attributes += colours
     _read_number(reading, plan, mentions[0])
+
+
+def _take_idle_words(reading: Reading, plan: Plan) -> None:
+    """Words that add no condition, once a tracked subject is found: "she", "then", "the next one"."""
+    if not (plan.subject and plan.subject.labels):
+        return
+    for token in reading.unread:
+        word = reading.word(token.index)
+        if word == "next" and plan.anchor and plan.anchor.relation == "after" and not plan.subject.ordinal:
+            plan.subject.ordinal = 1
+            reading.take_range([token.index])
+    idle = [t for t in reading.unread if t.pos in IDLE_PARTS and reading.word(t.index) not in TELLING_WORDS]
+    if len(idle) == len(reading.unread):
+        reading.take_range(token.index for token in idle)
 
 
 def _colours_a_thing(reading: Reading, cue: Cue) -> bool:

@@ -25,9 +25,10 @@ def kind_of(subject: Subject, count: int = 1) -> str:
     """Such as "red car" or "people in blue"."""
     noun = subject.noun or "thing"
     noun, colours = noun if count == 1 else plural(noun), " or ".join(subject.attributes)
+    action = f"not {subject.action}".replace("not with ", "without ") if subject.action_denied else subject.action
     if colours and subject.labels == ["person"]:
-        return " ".join([noun, "in", colours + (" clothes" if colours in ("dark", "light") else ""), *subject.traits])
-    return " ".join(filter(None, [colours, noun, *subject.traits]))
+        noun, colours = f"{noun} in {colours}{' clothes' * (colours in ('dark', 'light'))}", ""
+    return " ".join(filter(None, [colours, noun, *subject.traits, action]))
 
 
 def counted(subject: Subject, count: int) -> str:

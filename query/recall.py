@@ -10,6 +10,7 @@ from framelore.memory.context import memory_text
 from framelore.memory.records import Caption
 from framelore.memory.search import search_text
 from framelore.memory.timeline import covered
+from framelore.query.actions import answer_by_individuals
 from framelore.query.exhibits import (
     CONTEXT_SHARE,
     EXHIBIT_SHARE,
@@ -182,7 +183,7 @@ async def answer_embedded(inquiry: Inquiry, focus: Focus, passages: list[Passage
         return said if said.known else replace(said, confidence=0.6)
     if said.known:
         inquiry.best_so_far = said
-    seen = await answer_from_frames(inquiry, focus)
+    seen = await answer_by_individuals(inquiry, focus) or await answer_from_frames(inquiry, focus)
     if seen.known or seen.expired:
         return seen
     if said.known and focus.sort != "truth" and not inquiry.plan.now:

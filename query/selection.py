@@ -4,6 +4,7 @@ from datetime import datetime
 from typing import NoReturn
 
 from framelore.query.inquiry import Inquiry
+from framelore.query.inspection import keep_by_action
 from framelore.query.lexicon import moving_labels
 from framelore.query.plan import Event, Subject
 from framelore.query.portraits import counted, none_of, the, verb, whereabouts
@@ -13,6 +14,10 @@ from framelore.query.visits import Visit, by_ordinal, find_visits, with_event
 
 async def select(inquiry: Inquiry, subject: Subject, event: Event | None = None) -> list[Visit]:
     """By start, except that the visit an ordinal picks comes first."""
+    return await keep_by_action(inquiry, await _tracked(inquiry, subject, event), subject)
+
+
+async def _tracked(inquiry: Inquiry, subject: Subject, event: Event | None) -> list[Visit]:
     plan = inquiry.plan
     event = event or plan.event
     visits = await find_visits(inquiry, subject)

@@ -86,7 +86,9 @@ def fits(focus: Focus, context: Parse, start: int, end: int) -> bool:
             return any(token.lemma.lower() in COLOURS for token in new)
         case "name":
             return any(token.pos == "PROPN" or token.entity in NAMED for token in new) or _is_naming(context)
-        case "person" | "place":
+        case "place":
+            return any(token.pos in ("NOUN", "PROPN", "ADJ", "ADV") for token in span) and not all(map(is_number, new))
+        case "person":
             return any(token.pos in ("NOUN", "PROPN", "ADJ") for token in new) and not all(map(is_number, new))
     return True
 

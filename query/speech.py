@@ -5,12 +5,13 @@ from dataclasses import replace
 
 from framelore.memory.timeline import covered
 from framelore.models.skills import Parse
+from framelore.query.comprehension import judge_truth
 from framelore.query.extraction import extract, find_named, tell_extract
 from framelore.query.focus import Focus, find_focus, is_content
 from framelore.query.foreign import closest_words, tell_languages
 from framelore.query.inquiry import Finding, Inquiry
 from framelore.query.passages import Passage, find_passages, last_words, read_stretch
-from framelore.query.remarks import Remark, best_in_order, rank_remarks
+from framelore.query.remarks import LIKE_MEANING, Remark, best_in_order, rank_remarks
 from framelore.query.sentences import tell_moment
 from framelore.query.signs import read_signs
 from framelore.query.spans import is_number, same_word
@@ -140,6 +141,15 @@ async def _verify(inquiry: Inquiry, focus: Focus, passages: Sequence[Passage]) -
         return _quote(inquiry, _opening(passages[0]), "Yes. ", True) if focus.spoken else Finding(NOT_SAID, known=False)
     models = inquiry.resources.models
     best = (await rank_remarks(models, passages, focus.topic, focus.terms))[0]
+    is_topic = bool(inquiry.plan.mentions) and not any(term.pos in ("VERB", "NUM") for term in focus.terms)
+    is_plain = best.share == 1 and (is_topic or (not focus.spoken and inquiry.plan.sense == "sight"))
+    if not is_plain and (focus.spoken or best.on_topic or best.likeness >= LIKE_MEANING):
+        truth = await judge_truth(inquiry, best.passage)
+        if truth or (truth is False and not is_topic and best.likeness >= LIKE_MEANING):
+            words = best.passage.around(best.first_word(focus.terms), QUOTED_WORDS)
+            return _quote(inquiry, words, "Yes. " if truth else "No. ", truth)
+        if not focus.spoken and best.share < 1:
+            return Finding(NOT_SAID, known=False)
     if not best.on_topic:
         if focus.spoken:
             return Finding("No, that did not come up in what was said.", value=False, confidence=0.6)

@@ -66,11 +66,15 @@ def _read_length(phrase: TimePhrase, term: Term, now: datetime, origin: datetime
             return replace(phrase, longer_than=term.seconds)
         case "shorter":
             return replace(phrase, shorter_than=term.seconds)
+        case "last" if term.lead in ("before", "until"):
+            return replace(phrase, until=_add(now, -term.seconds))
         case "last":
             return replace(phrase, since=_add(now, -term.seconds))
         case "ago":
             around = max(AROUND_OFFSET_SECONDS, term.seconds * 0.1)
             return _bound(phrase, term, _add(now, -term.seconds), timedelta(seconds=around))
+        case "first" if origin and term.lead in ("after", "since"):
+            return replace(phrase, since=_add(origin, term.seconds))
         case "first" if origin:
             return replace(phrase, since=origin, until=_add(origin, term.seconds))
         case "offset" if origin:

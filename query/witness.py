@@ -54,20 +54,20 @@ def agreement(signals: int) -> float:
     return (0.2, 0.55, 0.75, 0.9, 0.95)[signals]
 
 
-async def ask_whether(inquiry: Inquiry, view: View, question: str) -> float | None:
+async def ask_whether(inquiry: Inquiry, view: View, question: str, most_looks: int = MAX_LOOKS) -> float | None:
     """The chance of a yes, or None where the looks are spent or the picture is gone."""
-    chance = await _look(inquiry, view, question, open_ended=False)
+    chance = await _look(inquiry, view, question, False, most_looks)
     return None if chance is None else float(chance)
 
 
 async def ask_openly(inquiry: Inquiry, view: View, question: str) -> str | None:
-    reply = await _look(inquiry, view, question, open_ended=True)
+    reply = await _look(inquiry, view, question, True, MAX_LOOKS)
     return None if reply is None else str(reply)
 
 
-async def _look(inquiry: Inquiry, view: View, question: str, open_ended: bool) -> str | float | None:
+async def _look(inquiry: Inquiry, view: View, question: str, open_ended: bool, most_looks: int) -> str | float | None:
     key = (f"{view.link}#{view.part}", question)
-    if key not in inquiry.looks and len({key[0], *(picture for picture, _ in inquiry.looks)}) <= MAX_LOOKS:
+    if key not in inquiry.looks and len({key[0], *(picture for picture, _ in inquiry.looks)}) <= most_looks:
         models, image = inquiry.resources.models, await image_of(inquiry, view)
         if image is None:
             return None

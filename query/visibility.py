@@ -1,0 +1,61 @@
+"""Whether a picture could settle a question at all. A vision model answers one that it can't, all the same."""
+
+import tomllib
+from functools import cache
+from importlib.resources import files
+
+import numpy as np
+
+from framelore.query.focus import Focus
+from framelore.query.inquiry import Inquiry
+from framelore.query.intents import example_vectors
+
+NEIGHBOURS = 3
+UNSEEN_LEAD = 0.08
+"""How much nearer a word must lie to the unseen examples than to the seen. Lower refuses more fair questions."""
+SEEN_MANNERS = frozenset(("dress", "weather", "look", "light", "arrange", "decorate", "move", "travel"))
+
+
+@cache
+def _examples() -> tuple[list[str], list[str]]:
+    words = tomllib.loads(files("framelore.query").joinpath("visibility.toml").read_text(encoding="utf-8"))["words"]
+    return words["unseen"].split(), words["seen"].split()
+
+
+async def can_be_seen(inquiry: Inquiry, focus: Focus) -> bool:
+    return _is_seen_sort(inquiry, focus) and not await _names_the_unseen(inquiry, focus)
+
+
+def _is_seen_sort(inquiry: Inquiry, focus: Focus) -> bool:
+    lemmas = {token.lemma.lower() for token in inquiry.parse.tokens}
+    if focus.spoken or focus.future or inquiry.plan.language != "en":
+        return False
+    if focus.sort == "manner":
+        return bool(lemmas & SEEN_MANNERS)
+    if focus.sort == "measure":
+        return inquiry.plan.want == "duration"
+    if focus.sort == "place":
+        return not lemmas & {"go", "head", "from", "work"}
+    if focus.sort == "date":
+        return not focus.noun
+    return focus.sort not in ("person", "name", "reason") and not (focus.written and focus.sort == "thing")
+
+
+async def _names_the_unseen(inquiry: Inquiry, focus: Focus) -> bool:
+    unseen, seen = _examples()
+    # "Does the man with the hat own the car" is about owning, while "is the owner wearing a hat" is about a hat.
+    subject = {word for one in inquiry.plan.subjects if one.labels for word in one.phrase.lower().split()}
+    tokens = [token for token in inquiry.parse.tokens if token.text.lower() not in subject]
+    if any({token.lemma.lower(), token.text.lower()}.intersection(unseen) for token in tokens):
+        return True
+    models = inquiry.resources.models
+    known = {*seen, *await models.labels()}
+    words = [token.lemma.lower() for token in tokens if token in focus.terms and token.pos in ("NOUN", "VERB", "ADJ")]
+    if not (words := [word for word in words if word not in known]):
+        return False
+    vectors = await models.embed_sentences(words)
+    examples = await example_vectors(models, inquiry.resources.settings.models, [*unseen, *seen], vectors.shape[1])
+    unseen_near, seen_near = (
+        np.sort(cosines)[:, -NEIGHBOURS:].mean(axis=1) for cosines in np.hsplit(vectors @ examples.T, [len(unseen)])
+    )
+    return bool((unseen_near - seen_near >= UNSEEN_LEAD).any())
