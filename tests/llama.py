@@ -81,7 +81,8 @@ def llama_server(tmp_path_factory):
     command = [server, "--model", folder / "model.gguf", "--mmproj", folder / "projector.gguf"]
     command += ["--host", "127.0.0.1", "--port", str(port), "--api-key", KEY, "--ctx-size", str(CONTEXT_TOKENS)]
     command += ["--parallel", "1", "--threads", "1", "--poll", "0", "--cache-ram", "0", "--no-warmup"]
-    command += ["--flash-attn", "off"]
+    # Without AVX, 16-bit floats are converted one at a time.
+    command += ["--flash-attn", "off", "--cache-type-k", "f32", "--cache-type-v", "f32"]
     with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as process:
         try:
             _wait_until_ready(f"http://127.0.0.1:{port}/health", process, log)

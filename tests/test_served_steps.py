@@ -134,7 +134,9 @@ async def test_digests(studio):
 
 
 @pytest.mark.parametrize("step", ["Plan"])
-async def test_plans(studio):
+async def test_plans(studio, monkeypatch):
+    # The server is still held to this schema. Reading it in the prompt as well would take it minutes.
+    monkeypatch.setattr("framelore.models.served.state_schema", lambda prompt, _: prompt)
     text, usage = "How many cars came?", Usage()
     asked = (Question(question=text), Plan(text=text, want="count"), None, Names(frozenset({"car"}), (STREAM,), [], {}))
     plan = await served_plan(studio.served, *asked, datetime.fromtimestamp(START, UTC), usage)
