@@ -3,8 +3,8 @@
     python -m bench.repeats [FOOTAGE] [--keep DIR]
 
 On the road, 60 cars pass, which the detector has a class for. In the film, a dragon is shown 60 times, which it has
-not. Each repeat is mirrored, zoomed and lit at random, among distractors. Some of those are counted too, with no target.
-To keep the run short neither recording is captioned, and the film goes without the detector.
+not. Each repeat is mirrored, zoomed and lit at random, among distractors. Some of those are counted too, with no
+target. To keep the run short neither recording is captioned, and the film goes without the detector.
 """
 
 import argparse

@@ -167,8 +167,8 @@ async def judge(inquiry: Inquiry, focus: Focus, views: Sequence[View], last: boo
         return Judgement(said if said.known else refusal, SUFFICIENT)
     if focus.sort in ("colour", "thing", "place", "manner"):
         fitting = await views_with_premise(inquiry, focus, views)
-        # With no subject to look for, more frames would not help.
-        detail = await find_detail(inquiry, focus, fitting[:1])
+        # The looks are few, so a second view is tried only when no better one can come.
+        detail = await find_detail(inquiry, focus, fitting if last else fitting[:1])
         if detail is None:
             return Judgement(Finding(NOT_SHOWN, known=False), 1)
         relation = Relation(exhibit=0, subject=focus.claim.phrase, relation=detail.citations[0].text)

@@ -85,7 +85,7 @@ class Meter:
 
 
 async def warm_up(resources: Resources) -> None:
-    """One call to each model that answering uses. No question of the set is used: models cache what they have seen."""
+    """One call to each model that answering uses, with no question of the set: models cache what they have seen."""
     models, text, image = resources.models, "A warm-up.", np.full((224, 224, 3), 128, np.uint8)
     await models.parse([text])
     await models.embed_sentences([text])
@@ -95,4 +95,5 @@ async def warm_up(resources: Resources) -> None:
     await models.embed_phrases([f"warm-up {np.random.default_rng().integers(10**9)}"])
     if not resources.served.limits("answer", ()):
         await models.read(text, [text])
+        await models.reason(text, 1)
         await models.describe([image], text, 2)

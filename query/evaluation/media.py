@@ -37,7 +37,7 @@ class _Folder:
         self._root = root
 
     def find(self, name: str, suffixes: Collection[str]) -> Path | None:
-        """At that path, or else at any depth, since each benchmark unpacks in its own way. The suffix may be left out."""
+        """At that path, or else at any depth, since each benchmark unpacks in its own way. The suffix is optional."""
         wanted = Path(name.replace("\\", "/"))
         if os.path.isfile(self._root / wanted):
             return self._root / wanted

@@ -25,7 +25,7 @@ from framelore.query.evaluation.media import Source, cues_of, write_cues
 
 RECEIPT = "ingest.json"
 INGEST_ROLES = frozenset(("caption", "memory"))
-QUESTION_MODELS = ("reader", "reranker")
+QUESTION_MODELS = ("reader", "reasoner", "reranker")
 UNSHAPING = ("url", "api_key", "timeout_seconds", "retries", "parallel")
 
 

@@ -18,6 +18,7 @@ from framelore.memory.records import Caption, Edge, Episode, Reflection, Scene
 from framelore.memory.store import Store
 from framelore.memory.window import Window
 from framelore.models.calls import ModelError
+from framelore.models.skills import Reply
 from framelore.query import spelling
 from framelore.query.evaluation.ablations import Ablation, MemoryView
 from framelore.query.evaluation.memories import locked
@@ -63,6 +64,7 @@ class Bench:
             logit_scale=lambda: 14.0,
             rerank=lambda question, passages: [1.0] * len(passages),
             read=reader("under the mat"),
+            reason=lambda *_: Reply("unanswerable", 1.0),
         )
 
     def paint(self):
