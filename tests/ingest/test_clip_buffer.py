@@ -186,10 +186,10 @@ def test_a_buffer_that_cannot_be_written_does_not_stop_the_stream(tmp_path, usua
     assert len(of_kind(Frame, camera.items)) == 100
 
 
-@pytest.mark.parametrize("joined", [0.1, 1.95])
+@pytest.mark.parametrize("joined", [0.1, 1.76])
 async def test_joining_between_key_frames_promises_only_frames_that_it_can_give(tmp_path, joined):
     camera = Camera(tmp_path)
-    held = camera.send(film(tmp_path / "a.mp4", 4, *H264), lambda time, _: time < joined)
+    held = camera.send(film(tmp_path / "a.mp4", 4, *H264), lambda _, packet: packet.pts * packet.time_base < joined)
     first_sound = of_kind(Sound, camera.items)[0].time
     for time in np.arange(first_sound, camera.zero + 0.5, 0.1):
         assert held.shows("door", time) == (await held.frame("door", time) is not None)

@@ -49,7 +49,8 @@ def served(request):
 async def test_the_model_sees_a_picture_and_keeps_to_the_schema(served, workers, tmp_path):
     reply, usage = await ask(served, workers, tmp_path, RED, "What colour is the picture?")
     assert reply.colour.lower() == "red"
-    assert served.get("image_tokens", 64) + 20 < usage.prompt_tokens < 300 and usage.completion_tokens > 0 and not usage.degraded
+    assert served.get("image_tokens", 64) + 20 < usage.prompt_tokens < 300
+    assert usage.completion_tokens > 0 and not usage.degraded
 
 
 async def test_a_reply_cut_at_its_limit_is_not_used(served, workers, tmp_path):

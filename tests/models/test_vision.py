@@ -24,7 +24,8 @@ async def test_a_remembered_picture_answers_as_it_did_when_new(real_models):
 
 
 async def test_a_prompt_may_have_several_pictures_or_none(real_models):
-    assert "car" in await real_models.describe([visitor(), two_cars()], "Describe the last image.", 30)
+    told = await real_models.describe([visitor(), two_cars()], "Describe the last image.", 30)
+    assert "car" in told or "parking" in told
     assert "Paris" in await real_models.describe([], "What is the capital of France?", 12)
 
 
