@@ -7,12 +7,12 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Callable, Sequence
-from contextlib import ExitStack, aclosing
+from contextlib import ExitStack, aclosing, nullcontext
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 from tqdm import tqdm
 
@@ -250,12 +250,17 @@ class _Printer:
         if answer.error:
             self.exit_code = max(self.exit_code, 2 if answer.bad_input else 1)
             if answer.error != self._last_error:
-                tqdm.write(f"framelore: {trace.id}: {answer.error}", file=sys.stderr)
+                _say(f"framelore: {trace.id}: {answer.error}", sys.stderr)
         self._last_error = answer.error
         if self.as_json:
             marks = trace.model_dump(mode="json", include={"video", "kinds", "right", "fault"})
             fields = answer.model_dump(mode="json", exclude={"plan", "steps"})
-            tqdm.write(json.dumps({"type": "answer"} | fields | marks))
+            _say(json.dumps({"type": "answer"} | fields | marks), sys.stdout)
         elif trace.fault and not answer.error:
-            tqdm.write(as_line(trace))
-        sys.stdout.flush()
+            _say(as_line(trace), sys.stdout)
+
+
+def _say(line: str, file: TextIO) -> None:
+    """On a terminal the bar makes way. In a log, drawing it again after each line would only be noise."""
+    with tqdm.external_write_mode(file) if file.isatty() else nullcontext():
+        print(line, file=file, flush=True)

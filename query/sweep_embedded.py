@@ -13,6 +13,7 @@ from framelore.query.inquiry import Citation, Finding, Inquiry
 from framelore.query.likeness import LIKELY, PLAIN, measure
 from framelore.query.looking import DEFINITE
 from framelore.query.passages import find_passages
+from framelore.query.plan import Plan
 from framelore.query.portraits import name_of
 from framelore.query.recall import answer_embedded
 from framelore.query.remarks import rank_remarks
@@ -58,14 +59,15 @@ class EmbeddedSweep:
     async def map_sightings(self) -> list[Mark]:
         """Tracks tell apart two things at once and one right after another, which key frames can't."""
         plan = self._inquiry.plan
-        by_visit = plan.unit == "sightings" if plan.want == "count" else self._operation() != "select"
-        if not (by_visit and plan.subject and is_measurable(plan)) or plan.others or plan.negated or plan.mentions:
+        if not (plan.subject and is_measurable(plan) and _is_about_visits(plan)):
             return []
         try:
             visits = await select(self._inquiry, plan.subject)
         except CannotTell:
             return []
         since = self._inquiry.window.since
+        # After the visit that an ordinal picks come that individual's others.
+        visits = visits[:1] if plan.subject.ordinal and plan.want != "count" else visits
         return [Mark(Citation(v.stream, max(v.start, since), v.end, "sighting", name_of(v)), 5) for v in visits]
 
     async def map(self, shots: Sequence[Shot]) -> list[Mark]:
@@ -77,7 +79,7 @@ class EmbeddedSweep:
             sentences = [sentence for shot in shots for sentence in shot.sentences]
             remarks = await rank_remarks(inquiry.resources.models, sentences, focus.topic, focus.terms)
             return [Mark(one.sentence.cite(), 5 if one.share == 1 else 3) for one in remarks if one.on_topic]
-        if not (views and await can_be_seen(inquiry, focus)):
+        if not (views and can_be_seen(inquiry, focus)):
             return []
         self._has_frames = True
         ranked = (await measure(inquiry.resources.models, [focus.claim.phrase])).rank(views)
@@ -161,7 +163,7 @@ class EmbeddedSweep:
         count, seconds = sum(probe.count for probe in held), sum(one.end - one.start for one in citations)
         finding = Finding(
             f"It was {verb} {tell_times(count)}, {when}.",
-            known=reduction.operation != "select" or self._focus.sort == "date",
+            known=reduction.operation != "select" or self._focus.sort == "date" or inquiry.plan.want == "time",
             confidence=agreement(min(probe.signals for probe in held)),
             citations=tuple(citations[::-1] if "last" in inquiry.plan.text.lower().split() else citations),
             rows=[
@@ -177,6 +179,15 @@ class EmbeddedSweep:
         if inquiry.plan.want == "duration":
             return replace(finding, text=f"{finding.text} In all, {tell_duration(seconds)}.", value=round(seconds, 1))
         return replace(finding, value=count if inquiry.plan.want == "count" else None)
+
+
+def _is_about_visits(plan: Plan) -> bool:
+    """Whether a sum or a list of one subject's sightings is the whole answer."""
+    if plan.others or plan.negated or plan.mentions or plan.now or plan.extreme or plan.event == "leave":
+        return False
+    if plan.want == "count":
+        return plan.unit == "sightings" or (plan.unit is None and plan.event == "move")
+    return plan.want in ("time", "duration", "list")
 
 
 def _place(span: Span) -> tuple[str, float]:

@@ -73,9 +73,7 @@ def locate(videos: Collection[Video], folder: Path, subtitled: bool) -> dict[Vid
     # A benchmark may lack subtitles for some videos. With none at all, the score would be mislabelled.
     wanted = subtitled and any(video.subtitles for video in sources)
     if wanted and not any(source.subtitles for source in sources.values()):
-        raise InputError(
-            f"No subtitles for these videos under {folder}. Put them there, or give --no-subtitles."
-        )
+        raise InputError(f"No subtitles for these videos under {folder}. Put them there, or give --no-subtitles.")
     return sources
 
 
