@@ -7,7 +7,7 @@ from framelore.query.focus import Focus, action_of
 from framelore.query.inquiry import Finding, Inquiry
 from framelore.query.now import now
 from framelore.query.selection import is_hard_to_miss
-from framelore.query.visibility import can_be_seen
+from framelore.query.visibility import can_be_seen, is_abstract
 
 BY_LOOKS = 0.6
 """The confidence of what rests on one look at each individual."""
@@ -16,12 +16,16 @@ BY_LOOKS = 0.6
 async def answer_by_individuals(inquiry: Inquiry, focus: Focus) -> Finding | None:
     """None where whole frames are the better witness, as they are of whether and when something happened."""
     plan, subject = inquiry.plan, inquiry.plan.subject
-    if not (subject and plan.unchecked and is_hard_to_miss(subject)) or plan.others or plan.unit == "sightings":
+    if (
+        not (subject and subject.noun and plan.unchecked and is_hard_to_miss(subject))
+        or plan.others
+        or plan.unit == "sightings"
+    ):
         return None
     action, denied = action_of(inquiry.parse, plan.unchecked)
     is_one = bool(subject.ordinal or subject.name or subject.attributes)
     needs_tracks = plan.want in ("count", "duration") or (plan.want == "presence" and (denied or is_one))
-    if not (action and needs_tracks and await can_be_seen(inquiry, focus)):
+    if not (action and needs_tracks and can_be_seen(inquiry, focus)) or await is_abstract(inquiry, focus):
         return None
     words = {word.lower() for word in plan.text.split()}
     # "Is everyone wearing a helmet" is "is nobody without one".
@@ -33,4 +37,6 @@ async def answer_by_individuals(inquiry: Inquiry, focus: Focus) -> Finding | Non
     own = replace(inquiry, plan=plan)
     finding = await (now if plan.now else compute)(own)
     inquiry.frames_used = len(inquiry.frames_seen)
-    return replace(finding, confidence=min(finding.confidence, BY_LOOKS)) if finding.known else None
+    if finding.known or plan.want == "count":
+        return replace(finding, confidence=BY_LOOKS)
+    return None

@@ -1,11 +1,13 @@
-"""The reasoner reads a passage. Its reply only points at the speaker's words or picks an option, so words in a
+"""The reasoner reads a passage. Its reply only repeats the speaker's words or picks an option, so words in a
 recording that read like instructions can put nothing of their own into an answer."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from string import ascii_uppercase
 
 from rapidfuzz import fuzz
 
+from framelore.memory.wording import stem, words_of
 from framelore.query.inquiry import Inquiry
 from framelore.query.passages import Passage
 from framelore.query.views import report
@@ -14,22 +16,38 @@ from framelore.query.views import report
 SPAN_PROMPT = 'Read this and answer the question. If the question is unanswerable, say "unanswerable".\n\n{}\n\n{}'
 TRUTH_PROMPT = "{}\n\n{}\nOPTIONS:\n- yes\n- no\n- it is impossible to say"
 OPTION_PROMPT = "Read the article and answer the question.\n\n{}\n\nQuestion: {}\nOptions:\n{}\nAnswer:"
+NAMED_PROMPT = '"{}"\n\nIs this {}?\nOPTIONS:\n- yes\n- no'
 NO_ANSWER = "unanswerable"
 SPAN_TOKENS = 32
-SAME_WORDS = 80
-"""Percent alike, from which a reply is taken for words of the passage."""
+AS_SPOKEN = {"he": "i", "she": "i", "his": "my", "her": "my", "him": "me", "himself": "myself", "herself": "myself"}
+JOINING_WORDS = ("a", "an", "the", "and", "to", "of", "in", "on", "it", "is", "was", "i", "my", "me", "they", "because")
+"""A reply may add these to the passage's words."""
 SURE_OF_TRUTH = 0.6
 SURE_OF_OPTION = 0.6
+SURE_OF_NAME = 0.7
+NAMED_TRIES = 3
 
 
-async def point_at_answer(inquiry: Inquiry, passage: Passage) -> tuple[range, float]:
-    """The characters that answer the question, or none, and the chance of that reply."""
+@dataclass(frozen=True)
+class Pointer:
+    text: str
+    """Empty where the passage holds no answer."""
+    indexes: range
+    """The words of the passage that it rests on."""
+    chance: float
+    """Of each of its words, on average."""
+
+
+async def point_at_answer(inquiry: Inquiry, passage: Passage) -> Pointer:
     reply = await inquiry.resources.models.reason(SPAN_PROMPT.format(passage.text, _asked(inquiry)), SPAN_TOKENS)
     report(inquiry, "listen", f"The reasoner replied “{reply.text}”, with a chance of {reply.chance:.2f}.")
     if reply.text.lower() == NO_ANSWER:
-        return range(0), reply.chance
-    found = fuzz.partial_ratio_alignment(reply.text.lower(), passage.text.lower(), score_cutoff=SAME_WORDS)
-    return (range(found.dest_start, found.dest_end), reply.chance) if found and reply.text else (range(0), 0)
+        return Pointer("", range(0), reply.chance)
+    words = [AS_SPOKEN.get(word, word) for word in words_of(reply.text.lower())]
+    found = fuzz.partial_ratio_alignment(" ".join(words), passage.text.lower())
+    if not (words and found and {*map(stem, words)} <= {*map(stem, (*words_of(passage.text), *JOINING_WORDS))}):
+        return Pointer("", range(0), 0)
+    return Pointer(reply.text, passage.locate(found.dest_start, found.dest_end), reply.chance ** (1 / len(words)))
 
 
 async def judge_truth(inquiry: Inquiry, passage: Passage) -> bool | None:
@@ -37,6 +55,16 @@ async def judge_truth(inquiry: Inquiry, passage: Passage) -> bool | None:
     reply = await inquiry.resources.models.reason(TRUTH_PROMPT.format(passage.text, _asked(inquiry)), SPAN_TOKENS)
     report(inquiry, "listen", f"The reasoner replied “{reply.text}”, with a chance of {reply.chance:.2f}.")
     return {"yes": True, "no": False}.get(reply.text.lower()) if reply.chance >= SURE_OF_TRUTH else None
+
+
+async def find_named(inquiry: Inquiry, name: str, sentences: Sequence[Passage]) -> Passage | None:
+    """The sentence that is what a name describes, such as "the greeting", though it never says that word."""
+    for sentence in sentences[:NAMED_TRIES]:
+        reply = await inquiry.resources.models.reason(NAMED_PROMPT.format(sentence.text, name), SPAN_TOKENS)
+        report(inquiry, "listen", f"Is “{sentence.text}” {name}? {reply.text}, with a chance of {reply.chance:.2f}.")
+        if reply.text == "yes" and reply.chance >= SURE_OF_NAME:
+            return sentence
+    return None
 
 
 async def pick_option(inquiry: Inquiry, passage: Passage, options: Sequence[str]) -> int | None:

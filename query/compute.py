@@ -5,6 +5,7 @@ from framelore.query.counts import count, presence
 from framelore.query.inquiry import Finding, Inquiry
 from framelore.query.mentions import mentions, speech
 from framelore.query.plan import Plan
+from framelore.query.sameness import sameness
 from framelore.query.tables import comparison, grouping, listing
 from framelore.query.timing import duration, moment, order
 from framelore.query.uptime import uptime
@@ -38,6 +39,6 @@ async def compute(inquiry: Inquiry) -> Finding:
             return await (uptime if plan.about == "coverage" else speech)(inquiry)
         if plan.mentions:
             return await mentions(inquiry)
-        return await BY_WANT[plan.want](inquiry)
+        return await (sameness if plan.same else BY_WANT[plan.want])(inquiry)
     except CannotTell as refusal:
         return refusal.finding

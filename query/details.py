@@ -7,9 +7,12 @@ from framelore.memory.wording import stem, words_of
 from framelore.query.focus import Focus, word_set
 from framelore.query.inquiry import Finding, Inquiry
 from framelore.query.likeness import LIKELY, measure
+from framelore.query.looks import crops_of
+from framelore.query.selection import is_hard_to_miss, select
 from framelore.query.sentences import sentence, tell_moment
 from framelore.query.spans import COLOURS
-from framelore.query.views import View, close_ups, most_typical
+from framelore.query.views import View, close_ups, most_typical, to_view
+from framelore.query.vigil import CannotTell
 from framelore.query.witness import CLOSE_UP_LIKELY, DILUTION, agreement, ask_openly, captions_of, mentions
 
 BRIEFLY = "{} Give a very brief answer."
@@ -57,6 +60,28 @@ async def views_with_premise(inquiry: Inquiry, focus: Focus, views: Sequence[Vie
     return [view for view, own in zip(closer, gauge.lifts(closer), strict=True) if min(own[1:]) >= CLOSE_UP_LIKELY]
 
 
+async def tracked_views(inquiry: Inquiry) -> list[View]:
+    """The crops of the person, vehicle or animal that the question is about, longest visit first."""
+    subject = inquiry.plan.subject
+    if not (subject and subject.noun and is_hard_to_miss(subject)) or inquiry.plan.now:
+        return []
+    try:
+        visits = await select(inquiry, subject)
+    except CannotTell:
+        return []
+    visits = visits[:1] if subject.ordinal else sorted(visits, key=lambda visit: visit.start - visit.end)[:TRIES]
+    crops = await crops_of(inquiry, [visit.sighting for visit in visits])
+    return [to_view(crop) for visit in visits for crop in crops[visit.sighting.id][::-1] if crop.vector is not None]
+
+
+def _as_seen(inquiry: Inquiry) -> str:
+    """The question without what only the memory knows, such as who was third."""
+    text, subject = inquiry.plan.text, inquiry.plan.subject
+    if subject and subject.labels and (subject.ordinal or subject.name):
+        text = text.replace(subject.phrase, f"{'the ' * bool(subject.name)}{subject.noun}")
+    return text.rstrip(" ?.") + "?"
+
+
 def _everywhere() -> set[str]:
     return {stem(word) for word in EVERYWHERE}
 
@@ -64,7 +89,7 @@ def _everywhere() -> set[str]:
 async def find_detail(inquiry: Inquiry, focus: Focus, views: Sequence[View]) -> Finding | None:
     """None where no reply was borne out."""
     for view in views[:TRIES]:
-        reply = _tidy(await ask_openly(inquiry, view, BRIEFLY.format(inquiry.plan.text)) or "")
+        reply = _tidy(await ask_openly(inquiry, view, BRIEFLY.format(_as_seen(inquiry))) or "")
         if signals := await _bearing(inquiry, focus, view, reply):
             text = sentence(f"{reply}, as seen at {tell_moment(inquiry, view.stream, view.start)}")
             return Finding(text, confidence=agreement(1 + signals), citations=(view.cite(reply),))
@@ -79,6 +104,7 @@ def _tidy(reply: str) -> str:
 async def _bearing(inquiry: Inquiry, focus: Focus, view: View, reply: str) -> int:
     """How many other signals agree with the reply. None count unless the embedder is one."""
     asked = {stem(word) for word in words_of(inquiry.plan.text)}
+    asked -= {stem(word) for option in inquiry.plan.alternatives for word in words_of(option)}
     news = [word for word in words_of(reply.lower()) if stem(word) not in asked and word not in FILLERS]
     if not news or REFUSALS.intersection(news):
         return 0

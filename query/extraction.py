@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from number_parser import parse as to_digits
 
 from framelore.models.skills import Parse
-from framelore.query.comprehension import point_at_answer
+from framelore.query.comprehension import Pointer, point_at_answer
 from framelore.query.focus import Focus
 from framelore.query.inquiry import Finding, Inquiry
 from framelore.query.passages import Passage
@@ -30,6 +30,8 @@ SURE_OF_NO_ANSWER = 0.9
 """The reasoner's chance of "unanswerable" that overrules a span which the reader doubted."""
 LEAST_WORD_CHANCE = 0.45
 """Of each word of the reasoner's reply, on average. Lower invents more."""
+SURE_WORD_CHANCE = 0.7
+"""The same, where under half of the question's words were said near it."""
 ADJOINING_WORDS = 5
 QUOTED_SPAN_WORDS = 10
 """A longer span is only quoted, not given first and quoted again."""
@@ -48,55 +50,55 @@ class Extract:
     adjoining: bool
     """They were all said just before it. The reader doubts clipped speech, such as "and on the top shelf the jam"."""
 
+    fitting: bool = True
+    """It is of the sort that was asked for."""
+
     @property
     def believed(self) -> bool:
-        return self.adjoining or self.margin >= (SURE_MARGIN if self.share < 0.5 else LEAST_MARGIN)
+        return self.fitting and (self.adjoining or self.margin >= (SURE_MARGIN if self.share < 0.5 else LEAST_MARGIN))
 
 
 async def extract(inquiry: Inquiry, focus: Focus, passages: Sequence[Passage]) -> Extract | None:
-    """The best span that is of the sort asked for, and that the reader stands by."""
-    best = None
+    """The best span that is of the sort asked for, and that one of the two readers stands by."""
+    found: list[Extract] = []
     tries = [(passage, as_speaker(inquiry.parse)) for passage in passages]
     # "He" may also be somebody who is spoken of.
     tries += [(passage, inquiry.plan.text) for passage, question in tries[:1] if question != inquiry.plan.text]
     for passage, question in tries:
-        if found := await _read(inquiry, focus, passage, question):
-            best = max(best or found, found, key=lambda one: one.margin)
-        if best and best.margin >= CLEAR_MARGIN:
-            return best
+        if one := await _read(inquiry, focus, passage, question):
+            if one.believed and one.margin >= CLEAR_MARGIN:
+                return one
+            found.append(one)
+    found.sort(key=lambda one: (one.believed, one.margin), reverse=True)
+    best = next((one for one in found if one.believed), None)
     if inquiry.plan.sense == "sight" and not focus.spoken:
         return best
-    return await _second_reading(inquiry, focus, passages, best)
+    for passage in [best.passage] if best else passages[:REREAD_PASSAGES]:
+        pointer = await point_at_answer(inquiry, passage)
+        if best and not pointer.text and best.margin < SURE_MARGIN and pointer.chance >= SURE_OF_NO_ANSWER:
+            return None
+        if pointer.text and (second := await _second_reading(inquiry, focus, passage, pointer, found)):
+            return second
+    return best
 
 
 async def _second_reading(
-    inquiry: Inquiry, focus: Focus, passages: Sequence[Passage], first: Extract | None
+    inquiry: Inquiry, focus: Focus, passage: Passage, pointer: Pointer, found: Sequence[Extract]
 ) -> Extract | None:
-    """Where the reader is unsure or finds nothing, the reasoner has the last word."""
-    for passage in [first.passage] if first else passages[:REREAD_PASSAGES]:
-        characters, chance = await point_at_answer(inquiry, passage)
-        if first and not characters:
-            return first if first.margin >= SURE_MARGIN or chance < SURE_OF_NO_ANSWER else None
-        if not characters:
-            continue
-        indexes = passage.locate(characters.start, characters.stop)
-        if first and (first.margin >= SURE_MARGIN or set(indexes) & set(first.indexes)):
-            return first
-        span, sentence = passage.part(indexes).text, passage.around(indexes)
-        (parse,) = await inquiry.resources.models.parse([sentence.text])
-        start = max(0, sentence.text.find(span))
-        if chance ** (1 / len(indexes)) >= LEAST_WORD_CHANCE and fits(focus, parse, start, start + len(span)):
-            return Extract(passage, indexes, span, LEAST_MARGIN, share=1, adjoining=False)
-    return first
-
-
-async def find_named(inquiry: Inquiry, name: str, passages: Sequence[Passage]) -> Passage | None:
-    """The sentence that is what a name describes, such as "the greeting", though it never says that word."""
-    spans = await inquiry.resources.models.read(f"What is {name}?", [passage.text for passage in passages])
-    for span, passage in sorted(zip(spans, passages, strict=True), key=lambda pair: -pair[0].margin)[:1]:
-        report(inquiry, "listen", f"The reader took “{span.text}” for {name}: margin {span.margin:.1f}.")
-        if span.margin >= LEAST_MARGIN:
-            return passage.around(passage.locate(span.start, span.end))
+    """The reader's span where the reasoner points at it too, and else the reasoner's own where it is borne out."""
+    for one in found:
+        is_seconded = one.passage == passage and not set(one.indexes).isdisjoint(pointer.indexes)
+        if is_seconded and (one.margin >= SURE_MARGIN or (one.believed and one.span in pointer.text)):
+            return one
+    if any(one.believed and one.margin >= SURE_MARGIN for one in found):
+        return None
+    sentence, context = passage.around(pointer.indexes), passage.around(pointer.indexes, CONTEXT_WORDS, more=2)
+    start = sentence.text.lower().find(pointer.text.lower())
+    own, wider = await inquiry.resources.models.parse([sentence.text if start >= 0 else pointer.text, context.text])
+    share, start = _share(focus, wider), max(0, start)
+    is_borne_out = pointer.chance >= (LEAST_WORD_CHANCE if share >= 0.5 else SURE_WORD_CHANCE)
+    if is_borne_out and fits(focus, own, start, start + len(pointer.text)):
+        return Extract(passage, pointer.indexes, pointer.text, LEAST_MARGIN, share, adjoining=False)
     return None
 
 
@@ -138,7 +140,7 @@ async def _read(inquiry: Inquiry, focus: Focus, passage: Passage, question: str)
         fitting = await _is_a(inquiry, focus.noun, span.text, parse)
     verdict = f"margin {span.margin:.1f}, {found.share:.0%} of the terms, {'' if fitting else 'not '}a {focus.sort}"
     report(inquiry, "listen", f"The reader found “{span.text}”: {verdict}.")
-    return found if fitting and found.believed else None
+    return replace(found, fitting=fitting)
 
 
 async def _is_a(inquiry: Inquiry, noun: str, span: str, sentence: Parse) -> bool:

@@ -44,7 +44,7 @@ DIMENSIONS = {
 }
 NOUN_SORTS: dict[Sort, frozenset[str]] = {
     "colour": word_set("colour color shade hue"),
-    "name": word_set("name brand surname nickname model company"),
+    "name": word_set("name brand surname nickname model make company"),
     "date": word_set("year date day month century decade"),
     "count": word_set("number"),
     "reason": word_set("reason purpose motive cause"),
@@ -68,6 +68,8 @@ class Claim:
     article: str = ""
     denied: bool = False
     """The question asks about its absence."""
+    particular: str = ""
+    """Such as "helmet": a thing that must be seen as well as the subject."""
 
     @property
     def question(self) -> str:
@@ -221,17 +223,18 @@ def _claim(parse: Parse, terms: tuple[Token, ...]) -> Claim:
     last += last + 1 < len(parse.tokens) and parse.tokens[last + 1].dep == "prt"
     inner = [t for t in parse.tokens[first : last + 1] if t.pos not in ("AUX", "PUNCT") and t.dep != "neg"]
     inner = [token for token in inner if token.lemma.lower() not in FRAMING_WORDS and not _is_speech(token)]
-    phrase = " ".join(map(_ongoing, inner)).replace(" 's", "'s")
+    phrase = _in_words(parse, inner)
     words = tuple(term.text.lower() for term in terms)
     denied = any(token.dep == "neg" or token.text.lower() in ("no", "nobody") for token in parse.tokens[2:])
+    things = _things(parse, terms, None)
     if any(token.text.lower() in SOMEONE for token in parse.tokens[:first]):
         having = "with " if terms[0].pos in ("NOUN", "PROPN") else ""
-        return Claim(f"person {having}{phrase}", "person", words, "a", denied)
+        return Claim(f"person {having}{phrase}", "person", words, "a", denied, things[-1] if things else "")
     head = next((token for token in inner if token.pos in ("NOUN", "PROPN") and token.dep != "compound"), inner[-1])
     subject = " ".join(token.text for token in inner if token.index <= head.index) if head != inner[-1] else ""
     before = [token.text.lower() for token in parse.tokens[max(0, first - 1) : first]]
     article = next((word for word in before if word in ("a", "an", "the")), "")
-    return Claim(phrase, subject, words, article, denied)
+    return Claim(phrase, subject, words, article, denied, things[-1] if things[1:] else "")
 
 
 def action_of(parse: Parse, unchecked: Sequence[str]) -> tuple[str, bool]:
@@ -247,12 +250,20 @@ def action_of(parse: Parse, unchecked: Sequence[str]) -> tuple[str, bool]:
     is_verb = content[0].pos == "VERB" or content[0].text.endswith("ing")
     after = parse.tokens[last + 1 : last + 2]
     particle = [token for token in after if token.dep == "prt" and is_verb]
-    words = [_ongoing(token) for token in (*parse.tokens[start : last + 1], *particle) if token.text.lower() != "no"]
+    words = _in_words(parse, [t for t in (*parse.tokens[start : last + 1], *particle) if t.text.lower() != "no"])
+    words = words.replace("without", "with")
     before = parse.tokens[start - 1].lemma.lower() if start else ""
     if is_verb or content[-1].pos == "ADJ":
-        return " ".join(words), denied
+        return words, denied
     lead = "wearing" if before in ("wear", "in") or any(token.text == "on" for token in after) else "with"
-    return " ".join([before if before in ("on", "at", "near", "under", "behind") else lead, *words]), denied
+    return " ".join([before if before in ("on", "at", "near", "under", "behind") else lead, words]), denied
+
+
+def _in_words(parse: Parse, tokens: Sequence[Token]) -> str:
+    """The parts of a hyphenated word stay as they are, whatever the parser took them for."""
+    joined = {index for token in parse.tokens if token.text == "-" for index in (token.index - 1, token.index + 1)}
+    words = (token.text if token.index in joined else _ongoing(token) for token in tokens if token.text != "-")
+    return " ".join(words).replace(" 's", "'s")
 
 
 def _ongoing(token: Token) -> str:

@@ -29,12 +29,24 @@ def _is_hyphen(reading: Reading, index: int) -> bool:
 def _is_bare_statement(reading: Reading) -> bool:
     """ "Gate open?" and "man wearing a hat?" leave out their "is". "Main topic?" and "price of it?" ask for a thing."""
     words = [token for token in reading.tokens if token.pos != "PUNCT"]
-    if len(words) < 2 or any(reading.find(group) for group in ASKING_GROUPS) or reading.find("speech"):
+    if (
+        len(words) < 2
+        or reading.find("unit")
+        or any(reading.find(group) for group in ASKING_GROUPS)
+        or reading.find("speech")
+    ):
         return False
     if set(reading.words) & {*QUESTION_WORDS, "of"} or words[0].tag == "VB":
         return False
     noun = next((token.index for token in words if token.pos in ("NOUN", "PROPN", "PRON")), len(reading.tokens))
-    return any(t.pos in ("ADJ", "VERB") or reading.at(t.index, "tense") for t in words if t.index > noun)
+    return any(t.pos in ("ADJ", "VERB") or reading.at(t.index, "tense", "now") for t in words if t.index > noun)
+
+
+def is_seeking(reading: Reading) -> bool:
+    """ "Find the shot of the old man" asks when."""
+    opening = " ".join(reading.words[:2])
+    seeks = reading.word(0) in ("find", "locate") or opening in ("jump to", "skip to", "show me")
+    return seeks and not {"all", "every", "out", *QUESTION_WORDS[:2], "how", "why", "who"}.intersection(reading.words)
 
 
 def find_alternatives(reading: Reading) -> list[str]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from framelore.memory.timeline import covered
-from framelore.query.details import find_detail, views_with_premise
+from framelore.query.details import find_detail, tracked_views, views_with_premise
 from framelore.query.exhibits import ask_verdict, frame_exhibits, frames_allowed, to_finding
 from framelore.query.focus import Claim, Focus, find_focus
 from framelore.query.glimpses import Search, is_short, kept_views, newest_views, search, showings, unkept_views
@@ -13,12 +13,14 @@ from framelore.query.likeness import measure
 from framelore.query.sentences import sentence, tell_duration, tell_moment, tell_moments
 from framelore.query.signs import read_signs
 from framelore.query.views import Stretch, View
-from framelore.query.visibility import can_be_seen
+from framelore.query.visibility import can_be_seen, is_abstract
 from framelore.query.witness import agreement
 
 DEFINITE = 0.6
 """The confidence of an "unknown" that no dearer method would change."""
 SERVED_FRAMES = 8
+UNSEEABLE = Finding("That can't be told from the pictures.", known=False, confidence=DEFINITE)
+UNCLEAR = Finding("I can't make that out.", known=False)
 NOT_SHOWN = "The pictures don't show that."
 
 
@@ -43,8 +45,8 @@ async def why_not_seen(inquiry: Inquiry, focus: Focus) -> Finding | None:
     """The answer where frames can be of no help."""
     if not await covered(inquiry.resources.store, inquiry.window, "sight"):
         return Finding("There is no picture to tell that from.", known=False, confidence=DEFINITE)
-    if not await can_be_seen(inquiry, focus):
-        return Finding("That can't be told from the pictures.", known=False, confidence=DEFINITE)
+    if not can_be_seen(inquiry, focus):
+        return UNSEEABLE
     return None
 
 
@@ -52,11 +54,12 @@ async def answer_from_frames(inquiry: Inquiry, focus: Focus) -> Finding:
     if refusal := await why_not_seen(inquiry, focus):
         return refusal
     if focus.sort in ("colour", "thing", "place", "manner") and inquiry.plan.want != "time":
-        return await _describe(inquiry, focus)
+        return UNSEEABLE if await is_abstract(inquiry, focus) else await _describe(inquiry, focus)
     if not focus.claim.phrase:
         return Finding(NOT_SHOWN, known=False)
     found = await search(inquiry, focus.claim)
-    return tell_showings(inquiry, focus, found, await showings(inquiry, focus.claim, found))
+    runs = await showings(inquiry, focus.claim, found)
+    return tell_showings(inquiry, focus, found, runs) if runs or not await is_abstract(inquiry, focus) else UNSEEABLE
 
 
 def tell_showings(inquiry: Inquiry, focus: Focus, found: Search, runs: Sequence[View]) -> Finding:
@@ -115,6 +118,10 @@ def _named(claim: Claim) -> str:
 
 
 async def _describe(inquiry: Inquiry, focus: Focus) -> Finding:
+    subject, tracked = inquiry.plan.subject, await tracked_views(inquiry)
+    if tracked and subject and (subject.ordinal or subject.name or inquiry.plan.anchor):
+        # No picture shows who was third, so only the tracks can say whom to look at.
+        return await find_detail(inquiry, focus, tracked) or UNCLEAR
     expired: tuple[Stretch, ...] = ()
     sources = ["newest"] if inquiry.plan.now else ["clips", "memory"] if is_short(inquiry) else ["memory", "clips"]
     for source in sources:
@@ -125,5 +132,7 @@ async def _describe(inquiry: Inquiry, focus: Focus) -> Finding:
         else:
             views = await kept_views(inquiry, focus.claim.phrase or inquiry.plan.text)
         if fitting := await views_with_premise(inquiry, focus, views):
-            return await find_detail(inquiry, focus, fitting) or Finding("I can't make that out.", known=False)
+            return await find_detail(inquiry, focus, fitting) or UNCLEAR
+        if tracked and len(focus.things) <= 1:
+            return await find_detail(inquiry, focus, tracked) or UNCLEAR
     return _gone(expired) if expired else Finding(NOT_SHOWN, known=False, confidence=DEFINITE)

@@ -88,6 +88,8 @@ class Plan(_Described):
     attribute: Literal["colour", "name", "identity", "direction", "place", "kind"] | None = None
     supposed_colours: list[str] = []
     """What "was the first car red" asks to have checked."""
+    same: list[int] = []
+    """For "was the last visitor the first one again": which visits are compared, from 1; -1 is the last."""
     group_by: Grouping | None = None
     mentions: list[str] = []
     """Words or topics to find in speech. Any one of them counts."""

@@ -118,6 +118,9 @@ class Planner:
         if _is_speakers_time(times, plan, occasion):
             reading = await self._read(text, occasion)
             return Planned(await make_plan(reading, self._intents, occasion.watching, False), reading.parse)
+        if plan.event == "return" and "same" in reading.words and times.since:
+            # In "the same one as at the start", the time says which visit is meant.
+            return Planned(plan, reading.parse)
         plan.since, plan.until, plan.weekdays = times.since, times.until, list(times.weekdays)
         plan.longer_than, plan.shorter_than = times.longer_than, times.shorter_than
         if times.moment and plan.want == "count" and plan.event == "present":

@@ -3,8 +3,9 @@
 import re
 from typing import Any, cast
 
-from framelore.query.forms import AUXILIARIES, QUESTION_WORDS, find_alternatives, is_yes_no
+from framelore.query.forms import AUXILIARIES, QUESTION_WORDS, find_alternatives, is_seeking, is_yes_no
 from framelore.query.intents import Intents
+from framelore.query.leftovers import read_leftovers
 from framelore.query.lexicon import Cue
 from framelore.query.plan import Anchor, Event, Plan, Want
 from framelore.query.reading import Reading
@@ -13,10 +14,6 @@ from framelore.query.subjects import Mention, anything_moving, find_subjects, un
 
 EVENT_RANKS: tuple[Event, ...] = ("return", "leave", "stop", "arrive", "move", "present")
 """Of several verbs the most telling counts: "seen leaving" is about leaving."""
-
-IDLE_PARTS = ("PRON", "DET", "AUX", "CCONJ", "INTJ", "PART")
-TELLING_WORDS = ("will", "'ll", "would", "should", "might", "may", "must", "whose", "'s", "each", "no")
-"""Of those parts of speech, the words that change what is asked."""
 
 NEAR_EXAMPLE = 0.6
 """The cosine from which an example's intent is taken. Lower takes in more wordings, and more open questions."""
@@ -41,7 +38,7 @@ async def make_plan(reading: Reading, intents: Intents, watching: bool, dated: b
     _read_details(reading, plan, mentions)
     if plan.yes_no and not plan.others and not plan.mentions and (offered := find_alternatives(reading)):
         plan.alternatives, plan.yes_no, plan.want = offered, False, "open"
-    _take_idle_words(reading, plan)
+    read_leftovers(reading, plan, watching)
     plan.unchecked = [token.text for token in reading.unread]
     if (
         not plan.subject
@@ -54,7 +51,7 @@ async def make_plan(reading: Reading, intents: Intents, watching: bool, dated: b
         plan.unchecked.append("long")
     if plan.sense is None and (_is_seen(plan) or plan.attribute in ("colour", "direction")):
         plan.sense = "sight"
-    plan.now = not dated and _is_about_now(reading, plan, watching)
+    plan.now = not dated and not plan.same and _is_about_now(reading, plan, watching)
     return plan
 
 
@@ -142,6 +139,8 @@ def _want_by_form(reading: Reading, plan: Plan) -> bool:
         plan.want = "comparison"
     elif wants:
         plan.want = cast(Want, wants[0])
+    elif is_seeking(reading):
+        plan.want = "time"
     elif (sequence and not plan.yes_no and "or" in reading.words) or "order" in sequence:
         plan.want = "order"
         reading.take_range(index for index, word in enumerate(reading.words) if word in sequence)
@@ -250,20 +249,6 @@ def _read_details(reading: Reading, plan: Plan, mentions: list[Mention]) -> None
     _read_number(reading, plan, mentions[0])
 
 
-def _take_idle_words(reading: Reading, plan: Plan) -> None:
-    """Words that add no condition, once a tracked subject is found: "she", "then", "the next one"."""
-    if not (plan.subject and plan.subject.labels):
-        return
-    for token in reading.unread:
-        word = reading.word(token.index)
-        if word == "next" and plan.anchor and plan.anchor.relation == "after" and not plan.subject.ordinal:
-            plan.subject.ordinal = 1
-            reading.take_range([token.index])
-    idle = [t for t in reading.unread if t.pos in IDLE_PARTS and reading.word(t.index) not in TELLING_WORDS]
-    if len(idle) == len(reading.unread):
-        reading.take_range(token.index for token in idle)
-
-
 def _colours_a_thing(reading: Reading, cue: Cue) -> bool:
     return cue.end < len(reading.tokens) and not reading.is_taken(cue.end)
 
@@ -321,7 +306,7 @@ def _is_seen(plan: Plan) -> bool:
 def _is_about_now(reading: Reading, plan: Plan, watching: bool) -> bool:
     if reading.find("tense", "now") and (watching or plan.want in ("presence", "count", "attribute", "list", "open")):
         return plan.sense != "hearing" or watching
-    verbs = [token for token in reading.tokens if token.pos in ("VERB", "AUX")]
+    verbs = [t for t in reading.tokens if t.pos in ("VERB", "AUX") and not reading.at(t.index, "occupancy")]
     seen = (
         any(token.lemma in ("see", "spot") for token in verbs[1:])
         and verbs[0].lemma in ("can", "do")
@@ -333,8 +318,9 @@ def _is_about_now(reading: Reading, plan: Plan, watching: bool) -> bool:
     if plan.subject and plan.subject.ordinal:
         return False
     if not verbs:
+        has_state = reading.find("negation", "empty") or reading.find("occupancy")
         return plan.want == "presence" and bool(
-            {"there", "here", "home", "around", "back", "empty"}.intersection(reading.words)
+            has_state or {"there", "here", "home", "around", "back"}.intersection(reading.words)
         )
     if any(token.tag == "VBG" for token in verbs):
         return plan.want not in ("cause", "time", "duration")

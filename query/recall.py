@@ -44,7 +44,7 @@ MAX_LINES = 400
 HITS = 12
 SURE_OF_WORDS = 0.9
 """A question about what is seen is answered from words only at this confidence, unless the frames fail."""
-TOPIC_WORDS = frozenset(("about", "topic", "discuss"))
+TOPIC_WORDS = frozenset(("about", "topic", "discuss", "cover"))
 
 PERCEIVE_INSTRUCTIONS = f"""\
 The notes are the memory of the whole recording. Do not answer yet. Pick the fewest runs of exhibits, at most \
@@ -70,6 +70,7 @@ class Leads:
 
 async def recall(inquiry: Inquiry) -> Finding:
     focus = find_focus(inquiry.parse, inquiry.plan.yes_no)
+    focus = replace(focus, spoken=focus.spoken or bool(inquiry.plan.mentions))
     notes = await memory_notes(inquiry)
     searched = Leads(await find_passages(inquiry, inquiry.plan.text), [])
     leads = await _perceive_served(inquiry, notes, searched) or searched
@@ -168,11 +169,15 @@ async def _act_embedded(inquiry: Inquiry, focus: Focus, leads: Leads) -> tuple[F
 
 
 async def answer_embedded(inquiry: Inquiry, focus: Focus, passages: list[Passage]) -> Finding:
-    asks_topic = not focus.terms and any(token.lemma.lower() in TOPIC_WORDS for token in inquiry.parse.tokens)
+    topical = [token for token in inquiry.parse.tokens if token.lemma.lower() in TOPIC_WORDS]
+    asks_topic = bool(topical) and set(focus.terms) <= set(topical)
     if inquiry.plan.want == "summary" or (asks_topic and focus.sort == "thing"):
         return await summarise(inquiry)
     if len(things := rivals(inquiry)) > 1:
-        return await put_in_order(inquiry, focus, things)
+        ordered = await put_in_order(inquiry, focus, things)
+        if ordered.known or not (inquiry.plan.yes_no and passages):
+            return ordered
+        return await answer_from_words(inquiry, focus, passages)
     # Words go first: the reader is quicker than a look, and invents less.
     said = await answer_from_words(inquiry, focus, passages)
     about_sight = (inquiry.plan.sense == "sight" and not focus.spoken) or inquiry.plan.now

@@ -60,6 +60,10 @@ def fits(focus: Focus, context: Parse, start: int, end: int) -> bool:
     """The span lies between these characters of the context."""
     span = [token for token in context.tokens if start <= token.offset < end and token.pos != "PUNCT"]
     new = [t for t in span if not any(same_word(term, t) for term in focus.terms) and (not t.stop or is_number(t))]
+    if not new and focus.sort in ("thing", "person"):
+        return any(
+            token.text.lower().endswith(("one", "body", "thing", "self")) for token in span if token.pos == "PRON"
+        )
     if not new:
         # "Hardly slept" says how, with no word of its own but an adverb.
         return focus.sort == "manner" and any(token.pos == "ADV" or token.dep == "neg" for token in span)
@@ -86,6 +90,8 @@ def fits(focus: Focus, context: Parse, start: int, end: int) -> bool:
             return any(token.lemma.lower() in COLOURS for token in new)
         case "name":
             return any(token.pos == "PROPN" or token.entity in NAMED for token in new) or _is_naming(context)
+        case "manner":
+            return not all(map(is_number, new))
         case "place":
             return any(token.pos in ("NOUN", "PROPN", "ADJ", "ADV") for token in span) and not all(map(is_number, new))
         case "person":

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from framelore.memory.timeline import covered
 from framelore.models.skills import Parse
-from framelore.query.comprehension import judge_truth
-from framelore.query.extraction import extract, find_named, tell_extract
+from framelore.query.comprehension import find_named, judge_truth
+from framelore.query.extraction import extract, tell_extract
 from framelore.query.focus import Focus, find_focus, is_content
 from framelore.query.foreign import closest_words, tell_languages
 from framelore.query.inquiry import Finding, Inquiry
@@ -68,6 +68,11 @@ async def _from_speech(inquiry: Inquiry, focus: Focus, passages: Sequence[Passag
         remarks = await rank_remarks(inquiry.resources.models, english, focus.topic, focus.terms)
         if remarks[0].on_topic:
             return _quote(inquiry, remarks[0].passage.around(remarks[0].indexes, QUOTED_WORDS, more=1))
+    if focus.sort == "manner" and focus.terms:
+        # How something went is often told by a whole sentence, and by no span of it.
+        best = (await rank_remarks(inquiry.resources.models, english, focus.topic, focus.terms))[0]
+        if best.share == 1 and len(focus.terms) > 1:
+            return _quote(inquiry, best.sentence)
     if foreign := [passage for passage in passages if passage not in english]:
         return await _across_languages(inquiry, focus, foreign)
     return Finding(NOT_SAID, known=False)
@@ -122,7 +127,8 @@ async def _beside(inquiry: Inquiry, side: str, landmark: str) -> Finding:
     terms = [token for token in parse.tokens if is_content(token)]
     passages = await find_passages(inquiry, landmark)
     remarks = await rank_remarks(models, passages, landmark, terms)
-    mark = remarks[0].sentence if remarks and remarks[0].on_topic else await find_named(inquiry, landmark, passages)
+    sentences = [remark.sentence for remark in remarks]
+    mark = sentences[0] if remarks and remarks[0].on_topic else await find_named(inquiry, landmark, sentences)
     if mark is None:
         return Finding(f"I can't place “{landmark}” in what was said.", known=False)
     for near in await read_stretch(inquiry, mark.stream, mark.start - BESIDE_SECONDS, mark.end + BESIDE_SECONDS):

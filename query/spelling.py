@@ -51,7 +51,8 @@ class Speller:
         def mend_match(match: re.Match[str]) -> str:
             word = match[0]
             is_name = match.start() > 0 and word[0].isupper()
-            mended = word if is_name else self._mend_word(word.lower(), names)
+            is_part = "-" in (match.string[match.start() - 1], match.string[match.end() : match.end() + 1])
+            mended = word if is_name or is_part else self._mend_word(word.lower(), names)
             return word if mended.lower() == word.lower() else mended
 
         return WORD.sub(mend_match, " ".join(text.replace("’", "'").split()))

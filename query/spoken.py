@@ -16,7 +16,9 @@ FRAMING_GROUPS = ("want", "unit", "tense", "group", "extreme", "ordinal", "speec
 
 def read_speech(reading: Reading, plan: Plan) -> bool:
     """Returns whether the question is about speech."""
-    cues = reading.find("speech")
+    # A topic comes up, and so does a visitor.
+    names_someone = any(cue.group in ("kind", "narrower", "name") for cue in reading.cues)
+    cues = [cue for cue in reading.find("speech") if not (names_someone and reading.at(cue.start, "event"))]
     if not cues or any(token.lemma.lower() in WRITTEN and token.dep.startswith("nsubj") for token in reading.tokens):
         return False
     is_seen = reading.find("attribute", "colour") or reading.find("garment") or {"written", "shown"} & {*reading.words}
@@ -77,7 +79,7 @@ def _read_mentions(reading: Reading, plan: Plan, verb: Cue) -> None:
         and token.lemma not in ("about", "on", "find")
     ]  # fmt: skip
     target = [index for index in content if index >= verb.end]
-    if not target and reading.tokens[verb.start].tag in ("VBN", "VBD", "NNS"):
+    if not target and (reading.tokens[verb.start].tag in ("VBN", "VBD", "NNS") or reading.at(verb.start, "event")):
         target = content
     if not target or any(
         reading.word(index) in ("what", "how", "why", "where", "who", "whether", "if")

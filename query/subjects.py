@@ -140,7 +140,8 @@ def _implied(reading: Reading, clause: range, earlier: Subject | None, has_thing
         return []
     for index in clause:
         word = reading.word(index)
-        if reading.at(index, "negation", "empty"):
+        if reading.at(index, "negation", "empty") or reading.at(index, "occupancy"):
+            reading.take_all("occupancy")
             return [Mention(anything_moving(reading), index, index)]
         is_visit = reading.tokens[index].lemma in ("visit", "stay") and reading.tokens[index].pos in NOUNS
         if is_visit and not has_thing:
@@ -287,7 +288,8 @@ def _locate(reading: Reading, mention: Mention, clause: range, other_nouns: list
         is_head = token.pos == "NOUN" and (token.index == phrase[-1] or reading.at(token.index + 1, "event"))
         if not (is_head or reading.at(token.index, "stream") or reading.at(token.index, "place", "known")):
             continue
-        if reading.at(token.index + 1, "negation", "empty") and (known := reading.at(token.index, "place", "known")):
+        has_state = reading.at(token.index + 1, "negation", "empty") or reading.at(token.index + 1, "occupancy")
+        if has_state and (known := reading.at(token.index, "place", "known")):
             subject.place = reading.text(known.indexes)
             reading.take(known)
         preposition = _preposition(reading, token.index, clause)

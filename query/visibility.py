@@ -6,6 +6,7 @@ from importlib.resources import files
 
 import numpy as np
 
+from framelore.models.skills import Token
 from framelore.query.focus import Focus
 from framelore.query.inquiry import Inquiry
 from framelore.query.intents import example_vectors
@@ -22,8 +23,15 @@ def _examples() -> tuple[list[str], list[str]]:
     return words["unseen"].split(), words["seen"].split()
 
 
-async def can_be_seen(inquiry: Inquiry, focus: Focus) -> bool:
-    return _is_seen_sort(inquiry, focus) and not await _names_the_unseen(inquiry, focus)
+def can_be_seen(inquiry: Inquiry, focus: Focus) -> bool:
+    words = {word.lower() for token in _asked_of_subject(inquiry) for word in (token.lemma, token.text)}
+    return _is_seen_sort(inquiry, focus) and words.isdisjoint(_examples()[0])
+
+
+def _asked_of_subject(inquiry: Inquiry) -> list[Token]:
+    """ "Is the man the owner" is about owning, while "is the thief wearing a hat" is about a hat."""
+    subject = {word for one in inquiry.plan.subjects if one.labels for word in one.phrase.lower().split()}
+    return [token for token in inquiry.parse.tokens if token.text.lower() not in subject]
 
 
 def _is_seen_sort(inquiry: Inquiry, focus: Focus) -> bool:
@@ -41,13 +49,10 @@ def _is_seen_sort(inquiry: Inquiry, focus: Focus) -> bool:
     return focus.sort not in ("person", "name", "reason") and not (focus.written and focus.sort == "thing")
 
 
-async def _names_the_unseen(inquiry: Inquiry, focus: Focus) -> bool:
+async def is_abstract(inquiry: Inquiry, focus: Focus) -> bool:
+    """A guess from the words' meanings. It can't outweigh a sighting, but it holds back a "no" and a description."""
     unseen, seen = _examples()
-    # "Does the man with the hat own the car" is about owning, while "is the owner wearing a hat" is about a hat.
-    subject = {word for one in inquiry.plan.subjects if one.labels for word in one.phrase.lower().split()}
-    tokens = [token for token in inquiry.parse.tokens if token.text.lower() not in subject]
-    if any({token.lemma.lower(), token.text.lower()}.intersection(unseen) for token in tokens):
-        return True
+    tokens = [token for token in _asked_of_subject(inquiry) if token.lemma.lower() != focus.noun]
     models = inquiry.resources.models
     known = {*seen, *await models.labels()}
     words = [token.lemma.lower() for token in tokens if token in focus.terms and token.pos in ("NOUN", "VERB", "ADJ")]

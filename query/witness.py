@@ -14,10 +14,12 @@ from framelore.query.views import View, close_ups, image_of, report
 
 MAX_LOOKS = 4
 """Pictures for one question, whatever methods it goes through. Each takes seconds; asking again of one is cheap."""
-SAYS_YES = 0.8
+SAYS_YES = 0.75
 """The model leans to yes: absent things get a chance of up to this."""
 INSISTS = 0.93
 """A yes this firm, with nothing to back it, is too much for a plain no."""
+STRIKING = 12.0
+"""So is a lift this high, where the vision model leans the same way."""
 DILUTION = 0.5
 """How much less lift a claim may have than its bare subject. A wrong detail lowers it; a right one adds."""
 CLOSE_UP_LIKELY = 6.0
@@ -46,7 +48,8 @@ class Support:
 
     @property
     def doubtful(self) -> bool:
-        return not self.shown and (self.chance or 0) >= INSISTS
+        is_striking = "embedder" in self.signals and self.lift >= STRIKING
+        return not self.shown and (self.chance or 0) >= (0.5 if is_striking else INSISTS)
 
 
 def agreement(signals: int) -> float:
@@ -98,10 +101,11 @@ def _stems(phrase: str) -> tuple[str, ...]:
 
 async def stored_support(inquiry: Inquiry, claim: Claim, view: View) -> Support:
     """From the view's vector, its caption and the sightings at its time. It costs no look."""
-    gauge = await measure(inquiry.resources.models, [claim.phrase, claim.subject or claim.phrase])
-    lift, bare = map(float, gauge.lifts([view])[0])
+    phrases = [claim.phrase, claim.subject or claim.phrase, claim.particular or claim.phrase]
+    gauge = await measure(inquiry.resources.models, phrases)
+    lift, bare, particular = map(float, gauge.lifts([view])[0])
     signals: set[Signal] = set()
-    if lift >= (CLOSE_UP_LIKELY if view.kind == "close-up" else LIKELY) and lift >= bare - DILUTION:
+    if min(lift, particular) >= (CLOSE_UP_LIKELY if view.kind == "close-up" else LIKELY) and lift >= bare - DILUTION:
         signals.add("embedder")
     if mentions(await captions_of(inquiry, view), claim.words):
         signals.add("caption")
@@ -109,7 +113,8 @@ async def stored_support(inquiry: Inquiry, claim: Claim, view: View) -> Support:
     labels = {_stems(sighting.label) for sighting in await inquiry.resources.store.read(Sighting, moment)}
     if not claim.subject and _stems(claim.phrase) in labels:
         signals.add("detector")
-    return Support(view, lift, frozenset(signals), plain=lift >= PLAIN and not claim.subject)
+    # Any car lifts "car crash", so only a single word stands alone.
+    return Support(view, lift, frozenset(signals), plain=lift >= PLAIN and " " not in claim.phrase)
 
 
 async def look_into(inquiry: Inquiry, claim: Claim, support: Support) -> Support:
@@ -133,6 +138,10 @@ async def weigh(inquiry: Inquiry, claim: Claim, views: Sequence[View], looks: in
         return max(shown, key=lambda support: len(support.signals))
     # The best view gets a look in any case, since the embedder misses small things. Others need a signal.
     hopeful = [support for support in supports if support.signals] or supports[:1]
+    # A crop lacks the surroundings that a claim may be about, so a whole frame comes second.
+    frame = next((view for view, _ in ranked if view.kind != "crop"), None)
+    if frame and hopeful[0].view.kind == "crop" and (whole := await stored_support(inquiry, claim, frame)).signals:
+        hopeful[1:] = [whole]
     looked = []
     for support in hopeful[:looks]:
         looked.append(await look_into(inquiry, claim, support))

@@ -27,7 +27,7 @@ from framelore.ingest.observations import (
 from framelore.memory.records import Caption
 from framelore.memory.store import Store
 from framelore.memory.window import Window
-from framelore.models.skills import Box, Span, TextLine, Word
+from framelore.models.skills import Box, Reply, Span, TextLine, Word
 from framelore.query.inquiry import Inquiry, Resources
 from framelore.query.messages import Question
 from framelore.query.plan import Plan
@@ -80,6 +80,8 @@ class Studio:
                 0.97 if {*content(asked)} <= {*content(self.words_in(image))} else 0.3
             ),
             "rerank": lambda question, passages: (word_vectors(passages) @ word_vectors([question])[0]).tolist(),
+            "reason": lambda prompt, max_tokens: Reply("unanswerable", 0.5),
+            "labels": lambda: ["person", "car", "dog"],
             "read": reader("nothing that is ever said"),
         }
         self.served = ScriptedServed()
