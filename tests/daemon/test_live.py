@@ -10,6 +10,7 @@ import websockets
 
 from tests.daemon.running import (
     PATIENCE,
+    SAMPLE,
     answers,
     eventually,
     framelore,
@@ -54,7 +55,7 @@ async def test_cameras_on_rtsp_are_asked_over_mqtt_and_websocket_while_they_run(
     (config := tmp_path / "framelore.toml").write_text(
         f"""
         answers.deadline_seconds = {PATIENCE}
-        streams.door.stages = ["sightings"]
+        streams.door = {{stages = ["sightings"], fps = 1}}
         streams.news = {{stages = ["speech", "episodes"], languages = ["en"]}}
         """
     )
@@ -83,11 +84,10 @@ async def test_cameras_on_rtsp_are_asked_over_mqtt_and_websocket_while_they_run(
 
                 async with websockets.connect(socket_url(http)) as events:
                     await events.send('{"type": "subscribe"}')
+                    said = await next_event(events, "speech")
                     # What is said before the camera's first key frame has no picture.
-                    while not (await next_event(events, "speech"))["evidence"][0]["frame"]:
-                        pass
-                    while "Maryland" not in (said := await next_event(events, "speech"))["text"]:
-                        pass
+                    while not ("Maryland" in said["text"] and said["evidence"][0]["frame"]):
+                        said = await next_event(events, "speech")
                 async with websockets.connect(socket_url(http)) as socket:
                     about = {"streams": ["news"], "since": said["evidence"][0]["time"]}
                     await socket.send(json.dumps({"question": "In which state is the clean room?", **about}))
@@ -128,6 +128,23 @@ async def test_episodes_and_edges_reach_lancedb_while_a_silent_stream_runs(tmp_p
 
             await eventually(stored)
             assert await states(http) == {"door": "live"}
+
+
+async def test_a_file_plays_as_a_live_stream_beside_one_that_is_missing(tmp_path, real_workers):
+    ffmpeg("-i", SAMPLE, "-t", 8, "-c", "copy", tmp_path / "launch.mp4")
+    streams = {name: {"url": str(tmp_path / f"{name}.mp4"), "stages": ["speech"]} for name in ("launch", "gone")}
+    async with serving(tmp_path / "data", real_workers, streams=streams) as http:
+
+        async def played():
+            return await states(http) == {"launch": "ended", "gone": "down"}
+
+        await eventually(played)
+        assert "gone.mp4: No such file" in (await http.get("/api/streams")).json()["items"][0]["error"]
+        answer = (
+            await http.post("/api/ask", json={"question": "Did anyone say rocket?", "streams": ["launch"]})
+        ).json()
+        assert answer["value"] is True
+        await assert_opens(http, answer)
 
 
 def test_ctrl_c_ends_an_idle_daemon_cleanly(tmp_path):
