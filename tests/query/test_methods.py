@@ -4,16 +4,21 @@ import json
 
 import pytest
 
+from framelore.config.settings import Settings
 from framelore.memory.records import Edge, Entity, Reflection, Scene
 from framelore.memory.subgraph import load_graph
 from framelore.memory.window import Window
 from framelore.models.chat import count_tokens
+from framelore.query.answerer import Answerer
 from framelore.query.explore import explore
+from framelore.query.inquiry import Resources
+from framelore.query.messages import Question
 from framelore.query.plan import Subject
 from framelore.query.recall import recall
 from framelore.query.sweep import sweep
 from framelore.query.witness import MAX_LOOKS
-from tests.ingest.films import START
+from tests.ingest.films import H264, START, ffmpeg
+from tests.ingest.test_clip_buffer import Camera
 from tests.query.studio import offsets, open_studio, reader
 from tests.scripted import ScriptedServed
 
@@ -211,3 +216,24 @@ async def test_served_sweep_maps_every_scene_and_sums_what_the_probes_confirm(st
 
     assert sorted(len(images(prompt)) for prompt in served.prompts[:3]) == [16, 32, 32]
     assert finding.value == len(finding.citations) == 38
+
+
+async def test_an_answer_from_the_clip_buffer_is_unknown_with_a_gap_once_the_clip_has_expired(studio, tmp_path):
+    lawn, kite = studio.shade("lawn"), studio.shade("kite")
+    source = f"nullsrc=s=64x64:r=5:d=40,format=gray,geq='if(between(T,16,24),{kite},{lawn})'"
+    ffmpeg("-f", "lavfi", "-i", source, *H264, tmp_path / "yard.mp4")
+    camera = Camera(tmp_path, clips={"max_hours": 1})
+    footage = camera.send(tmp_path / "yard.mp4")
+    await studio.show(("lawn", 40))
+    await studio.caption(0, "A lawn.")
+    studio.script["labels"] = lambda: ["person"]
+    answerer = Answerer(Resources(Settings(), studio.store, footage, studio.models, studio.served))
+
+    held = await answerer.answer(Question(question="Was there a kite?"))
+    camera.now += 2 * 3600
+    await footage.prune()
+    gone = await answerer.answer(Question(question="Was there a kite?"))
+
+    assert (held.value, held.gaps, 16 <= held.evidence[0].offset <= 24) == (True, [], True)
+    assert (gone.status, gone.value) == ("unknown", None)
+    assert [(gap.reason, (gap.end - gap.start).seconds) for gap in gone.gaps] == [("expired", 40)]
