@@ -29,5 +29,5 @@ class TextToText:
             length_penalty=0,
             return_scores=True,
         )
-        text = self._tokenizer.decode([self._tokenizer.token_to_id(token) for token in result.hypotheses[0]])
+        text = self._tokenizer.decode([self._tokenizer.token_to_id(token) or 0 for token in result.hypotheses[0]])
         return Reply(text.strip(), math.exp(result.scores[0]))

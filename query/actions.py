@@ -9,6 +9,7 @@ from framelore.query.now import now
 from framelore.query.selection import is_hard_to_miss
 from framelore.query.visibility import can_be_seen, is_abstract
 
+ALL_OF_THEM = frozenset(("all", "every", "everyone", "everybody", "both"))
 BY_LOOKS = 0.6
 """The confidence of what rests on one look at each individual."""
 
@@ -23,13 +24,12 @@ async def answer_by_individuals(inquiry: Inquiry, focus: Focus) -> Finding | Non
     ):
         return None
     action, denied = action_of(inquiry.parse, plan.unchecked)
+    # "Is everyone wearing a helmet" is "is nobody without one".
+    of_all = plan.want == "presence" and not ALL_OF_THEM.isdisjoint(plan.text.lower().split())
     is_one = bool(subject.ordinal or subject.name or subject.attributes)
-    needs_tracks = plan.want in ("count", "duration") or (plan.want == "presence" and (denied or is_one))
+    needs_tracks = plan.want in ("count", "duration") or (plan.want == "presence" and (denied or is_one or of_all))
     if not (action and needs_tracks and can_be_seen(inquiry, focus)) or await is_abstract(inquiry, focus):
         return None
-    words = {word.lower() for word in plan.text.split()}
-    # "Is everyone wearing a helmet" is "is nobody without one".
-    of_all = plan.want == "presence" and not words.isdisjoint(("all", "every", "everyone", "everybody", "both"))
     narrowed = subject.model_copy(update={"action": action, "action_denied": denied != of_all})
     plan = plan.model_copy(update={"subject": narrowed, "unchecked": [], "negated": of_all})
     if not is_measurable(plan):

@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from framelore.memory.wording import stem, words_of
 from framelore.query.focus import Focus, word_set
 from framelore.query.inquiry import Finding, Inquiry
-from framelore.query.likeness import LIKELY, measure
+from framelore.query.likeness import LIKELY, PLAIN, measure
 from framelore.query.looks import crops_of
 from framelore.query.selection import is_hard_to_miss, select
-from framelore.query.sentences import sentence, tell_moment
+from framelore.query.sentences import sentence, tell_moment, with_article
 from framelore.query.spans import COLOURS
 from framelore.query.views import View, close_ups, most_typical, to_view
 from framelore.query.vigil import CannotTell
-from framelore.query.witness import CLOSE_UP_LIKELY, DILUTION, agreement, ask_openly, captions_of, mentions
+from framelore.query.witness import CLOSE_UP_LIKELY, DILUTION, agreement, ask_openly, ask_whether, captions_of, mentions
 
 BRIEFLY = "{} Give a very brief answer."
 TRIES = 2
@@ -52,12 +52,21 @@ async def views_with_premise(inquiry: Inquiry, focus: Focus, views: Sequence[Vie
             best >= (LIKELY if thing == things[0] else IN_PASSING) or mentions(captions, words_of(thing))
             for thing, best in zip(things, lifts[:, 1:].max(axis=0), strict=True)
         )
-        if somewhere and max(own[:2]) >= LIKELY:
+        if not somewhere or max(own[:2]) < LIKELY:
+            continue
+        is_vouched_for = own[1] >= PLAIN or mentions(captions, words_of(things[0]))
+        if is_vouched_for or fitting or (view in ranked[:TRIES] and await _is_there(inquiry, view, things[0])):
             fitting.append(view)
     if fitting:
         return fitting
     closer = await close_ups(inquiry, ranked[0])
     return [view for view, own in zip(closer, gauge.lifts(closer), strict=True) if min(own[1:]) >= CLOSE_UP_LIKELY]
+
+
+async def _is_there(inquiry: Inquiry, view: View, thing: str) -> bool:
+    """Asked for its colour, the vision model gives one whether or not the thing is there."""
+    chance = await ask_whether(inquiry, view, f"Is there {with_article(thing)} in this image?")
+    return (chance or 0) >= 0.5
 
 
 async def tracked_views(inquiry: Inquiry) -> list[View]:

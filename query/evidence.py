@@ -23,8 +23,10 @@ def to_evidence(citation: Citation, extents: Mapping[str, Extent], footage: Foot
     if end <= clip_start:
         end = clip_start + SHORTEST_CLIP_SECONDS
     frame = citation.picture
-    if frame is None and footage.shows(stream, start):
-        frame = f"moment.{stream}.{round(start * 1000)}"
+    # A camera's sound may begin before its first picture.
+    shown = (time for time in (start, max(start, citation.end)) if footage.shows(stream, time))
+    if frame is None and (time := next(shown, None)) is not None:
+        frame = f"moment.{stream}.{round(time * 1000)}"
     clip = urlencode({"stream": stream, "start": f"{clip_start:.3f}", "end": f"{end:.3f}"})
     return Evidence(
         stream=stream,

@@ -66,7 +66,7 @@ async def extract(inquiry: Inquiry, focus: Focus, passages: Sequence[Passage]) -
     tries += [(passage, inquiry.plan.text) for passage, question in tries[:1] if question != inquiry.plan.text]
     for passage, question in tries:
         if one := await _read(inquiry, focus, passage, question):
-            if one.believed and one.margin >= CLEAR_MARGIN:
+            if one.believed and one.margin >= CLEAR_MARGIN and one.share >= 0.5:
                 return one
             found.append(one)
     found.sort(key=lambda one: (one.believed, one.margin), reverse=True)
@@ -75,6 +75,9 @@ async def extract(inquiry: Inquiry, focus: Focus, passages: Sequence[Passage]) -
         return best
     for passage in [best.passage] if best else passages[:REREAD_PASSAGES]:
         pointer = await point_at_answer(inquiry, passage)
+        if best and best.share == 0 and not (pointer.text and pointer.chance >= SURE_WORD_CHANCE):
+            # None of the question's words were said near it, so it takes both readers.
+            return None
         if best and not pointer.text and best.margin < SURE_MARGIN and pointer.chance >= SURE_OF_NO_ANSWER:
             return None
         if pointer.text and (second := await _second_reading(inquiry, focus, passage, pointer, found)):
@@ -88,7 +91,9 @@ async def _second_reading(
     """The reader's span where the reasoner points at it too, and else the reasoner's own where it is borne out."""
     for one in found:
         is_seconded = one.passage == passage and not set(one.indexes).isdisjoint(pointer.indexes)
-        if is_seconded and (one.margin >= SURE_MARGIN or (one.believed and one.span in pointer.text)):
+        # Both readers gladly give the figure of something else, so one that does not fit is never taken.
+        is_fair = one.fitting or (one.share == 1 and not re.search(r"\d", to_digits(one.span)))
+        if is_seconded and is_fair and (one.margin >= SURE_MARGIN or (one.believed and one.span in pointer.text)):
             return one
     if any(one.believed and one.margin >= SURE_MARGIN for one in found):
         return None

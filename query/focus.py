@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import groupby
 from typing import Literal
 
@@ -27,7 +27,7 @@ FRAMING_WORDS = word_set(
     "video clip recording footage film movie trailer frame picture image shot screen camera scene audio show see"
     " appear visible happen kind type sort thing moment point time first last now currently ever exactly"
     " actually anyone anybody someone somebody anything something many much one way main begin start view"
-    " lecture meeting conversation presentation interview speech"
+    " lecture meeting conversation presentation interview speech find locate"
 )
 """They point at the recording, or shape the question, so the footage need not hold them."""
 MADE_OF = re.compile(r"\b(made|built) (out )?(of|from)\W*$")
@@ -70,10 +70,15 @@ class Claim:
     """The question asks about its absence."""
     particular: str = ""
     """Such as "helmet": a thing that must be seen as well as the subject."""
+    presumed: bool = False
+    """The question takes it that it is shown, and asks only when or how often."""
 
     @property
     def question(self) -> str:
-        return f"Is there {f'{self.article} {self.phrase}'.strip()} in this image?"
+        # "The" takes the thing for granted, and the model's answer then says little.
+        is_plural = (self.subject or self.phrase).endswith("s")
+        article = self.article if self.article != "the" else "" if is_plural else "a"
+        return f"Is there {f'{article} {self.phrase}'.strip()} in this image?"
 
 
 @dataclass(frozen=True)
@@ -114,7 +119,7 @@ def find_focus(parse: Parse, yes_no: bool = False) -> Focus:
         dimension=dimension,
         terms=terms,
         things=_things(parse, terms, noun),
-        claim=_claim(parse, terms),
+        claim=replace(_claim(parse, terms), presumed=sort == "date" or "times" in parse.text.split()),
         spoken=speech and not _writing_speaks(parse),
         written=written,
         future=bool(lemmas & {"will", "shall", "'ll"}),
@@ -161,7 +166,7 @@ def _asked_noun(parse: Parse, asking: Token) -> Token | None:
         return head if head and head.lemma.lower() in known else None
     noun = None
     for token in after:
-        if token.lemma.lower() in NOUN_SORTS["colour"]:
+        if token.lemma.lower() in NOUN_SORTS["colour"] or (token is after[0] and token.text == "make"):
             return token
         if token.pos in ("NOUN", "PROPN"):
             noun = token

@@ -5,7 +5,7 @@ from framelore.query.reading import ARTICLES, Reading
 AUXILIARIES = ("be", "do", "have", "can", "could", "will", "would", "should", "may", "if", "whether")
 QUESTION_WORDS = ("what", "which", "who", "whom", "whose", "where", "when", "why", "how")
 DEFINITE_OPENERS = ("the", "it", "this", "that", "he", "she", "they", "his", "her", "their")
-ASKING_GROUPS = ("want", "attribute", "extreme", "group")
+ASKING_GROUPS = ("want", "attribute", "extreme", "group", "unit", "ordinal", "speech")
 
 
 def is_yes_no(reading: Reading) -> bool:
@@ -29,12 +29,7 @@ def _is_hyphen(reading: Reading, index: int) -> bool:
 def _is_bare_statement(reading: Reading) -> bool:
     """ "Gate open?" and "man wearing a hat?" leave out their "is". "Main topic?" and "price of it?" ask for a thing."""
     words = [token for token in reading.tokens if token.pos != "PUNCT"]
-    if (
-        len(words) < 2
-        or reading.find("unit")
-        or any(reading.find(group) for group in ASKING_GROUPS)
-        or reading.find("speech")
-    ):
+    if len(words) < 2 or any(reading.find(group) for group in ASKING_GROUPS):
         return False
     if set(reading.words) & {*QUESTION_WORDS, "of"} or words[0].tag == "VB":
         return False

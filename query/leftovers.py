@@ -30,6 +30,9 @@ def read_leftovers(reading: Reading, plan: Plan, watching: bool) -> None:
     idle = [t for t in reading.unread if t.pos in IDLE_PARTS and reading.word(t.index) not in TELLING_WORDS]
     if len(idle) == len(reading.unread):
         reading.take_range(token.index for token in idle)
+    if plan.attribute == "identity" and "person" not in plan.subject.labels:
+        # A car's track does not say who drove it.
+        reading.release(index for index, word in enumerate(reading.words) if word == "who")
 
 
 def _read_verbs(reading: Reading, plan: Plan, subject: Subject) -> None:

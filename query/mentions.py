@@ -16,6 +16,7 @@ from snowballstemmer import stemmer
 from framelore.ingest.observations import Utterance
 from framelore.models.skills import Word
 from framelore.query.inquiry import Citation, Finding, Inquiry
+from framelore.query.passages import LONG_PAUSE_SECONDS
 from framelore.query.sentences import (
     sentence,
     tell_duration,
@@ -176,9 +177,9 @@ def find_mentions(utterances: Sequence[Utterance], phrases: Sequence[str], verba
                 places += _misheard(heard, capitals, wanted, {at + step for at, _ in places for step in range(size)})
             for at, length in places:
                 first, last = kept[at], kept[at + length - 1]
-                quote = " ".join(
-                    "".join(word.text for word in words[max(0, first - QUOTED_WORDS) : last + QUOTED_WORDS + 1]).split()
-                )
+                near = words[max(0, first - QUOTED_WORDS) : last + QUOTED_WORDS + 1]
+                near = [word for word in near if abs(word.start - words[first].start) <= LONG_PAUSE_SECONDS]
+                quote = " ".join("".join(word.text for word in near).split())
                 found[stream, words[first].start] = Mention(stream, words[first].start, words[last].end, quote)
     return sorted(found.values(), key=lambda mention: mention.start)
 

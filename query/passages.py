@@ -20,6 +20,8 @@ CONTEXT_SECONDS = 40.0
 """Read on each side of a hit."""
 SENTENCE_PAUSE_SECONDS = 2.0
 """A pause this long ends a sentence that has no full stop."""
+LONG_PAUSE_SECONDS = 10.0
+"""A quotation does not run on across a longer silence."""
 LONGEST_SENTENCE_WORDS = 40
 SENTENCE_ENDS = (".", "?", "!", "。", "？", "！")
 TITLES = frozenset(("mr.", "mrs.", "ms.", "dr.", "prof.", "st."))
@@ -63,11 +65,16 @@ class Passage:
                 cuts.append(index)
         return [range(first, last) for first, last in pairwise([*cuts, len(self.words)])]
 
-    def around(self, indexes: range, most_words: int | None = None, more: int = 0) -> "Passage":
+    def around(
+        self, indexes: range, most_words: int | None = None, more: int = 0, longest_pause: float = LONG_PAUSE_SECONDS
+    ) -> "Passage":
         """The whole sentences that hold these words, and `more` on each side, cut evenly to `most_words`."""
         own = [n for n, s in enumerate(self.sentences) if s.start < indexes.stop and s.stop > indexes.start]
         first = self.sentences[max(0, own[0] - more)].start
         last = self.sentences[min(len(self.sentences) - 1, own[-1] + more)].stop
+        breaks = [n for n in range(first + 1, last) if self.words[n].start - self.words[n - 1].end > longest_pause]
+        first = max([first, *(n for n in breaks if n <= indexes.start)])
+        last = min([last, *(n for n in breaks if n >= indexes.stop)])
         if most_words and last - first > most_words:
             first = max(first, min(indexes.start - max(0, most_words - len(indexes)) // 2, last - most_words))
             last = first + most_words
@@ -134,4 +141,4 @@ def _holds(passages: Sequence[Passage], stream: str, start: float, end: float) -
 
 def _centre(passage: Passage, time: float) -> Passage:
     index = min(bisect_right([word.end for word in passage.words], time), len(passage.words) - 1)
-    return passage.around(range(index, index + 1), PASSAGE_WORDS, more=len(passage.sentences))
+    return passage.around(range(index, index + 1), PASSAGE_WORDS, len(passage.sentences), CONTEXT_SECONDS)

@@ -30,13 +30,20 @@ async def make_plan(reading: Reading, intents: Intents, watching: bool, dated: b
     """
     plan = Plan(text=reading.parse.text, want="open", yes_no=is_yes_no(reading))
     plan.streams = reading.take_all("stream")
+    leads = (reading.before_article(cue.start) for cue in reading.find("stream"))
+    reading.take_range(index for index in leads if reading.word(index) == "on")
     spoken = read_speech(reading, plan)
     mentions = [] if spoken else _read_subjects(reading, plan)
     _read_cues(reading, plan)
     if not _want_by_form(reading, plan) or (not plan.subject and not spoken):
         await _want_by_meaning(reading, plan, mentions, intents)
     _read_details(reading, plan, mentions)
-    if plan.yes_no and not plan.others and not plan.mentions and (offered := find_alternatives(reading)):
+    if (
+        plan.yes_no
+        and (reading.unread or not plan.others)
+        and not plan.mentions
+        and (offered := find_alternatives(reading))
+    ):
         plan.alternatives, plan.yes_no, plan.want = offered, False, "open"
     read_leftovers(reading, plan, watching)
     plan.unchecked = [token.text for token in reading.unread]
@@ -223,6 +230,7 @@ def _read_details(reading: Reading, plan: Plan, mentions: list[Mention]) -> None
         plan.want = "open"
     if (
         plan.want == "summary"
+        and reading.find("want", "summary")
         and "happen" in (token.lemma for token in reading.tokens)
         and reading.unread
         and not plan.anchor
@@ -287,7 +295,15 @@ def _asks_of_thing(reading: Reading, plan: Plan) -> bool:
 
 def _asks_for_length(reading: Reading, plan: Plan) -> bool:
     """ "How long is the table" is about metres."""
-    if plan.about or not plan.subject or plan.subject.place or plan.subject.zone or plan.extreme or plan.negated:
+    if (
+        plan.about
+        or plan.others
+        or not plan.subject
+        or plan.subject.place
+        or plan.subject.zone
+        or plan.extreme
+        or plan.negated
+    ):
         return False
     verbs = [token for token in reading.tokens if token.pos in ("VERB", "AUX")]
     situated = reading.find("event") or reading.find("plain", "scene") or plan.streams

@@ -51,7 +51,7 @@ def tell_duration(seconds: float) -> str:
     if seconds < 1:
         return "less than a second"
     left = round(seconds)
-    parts = []
+    parts: list[str] = []
     for unit, size in (("day", 86400), ("hour", 3600), ("minute", 60), ("second", 1)):
         amount, left = divmod(left, size)
         if amount or parts:

@@ -101,10 +101,10 @@ def fits(focus: Focus, context: Parse, start: int, end: int) -> bool:
 
 def _of_something_else(focus: Focus, sentence: Parse) -> bool:
     """Asked what the oven weighs, a reader gladly gives the weight of a sack: the sentence names only the sack."""
-    asked = [term for term in focus.terms if term.pos in ("NOUN", "PROPN")]
+    asked = [term for term in focus.terms if term.pos != "VERB"]
     subjects = [token for token in sentence.tokens if token.dep in ("nsubj", "nsubjpass")]
     named = bool(subjects) and all(token.pos in ("NOUN", "PROPN") for token in subjects)
-    return named and share_said(asked, sentence.tokens) == 0
+    return named and bool(asked) and share_said(asked, sentence.tokens) == 0
 
 
 def _opens_clause(span: Sequence[Token]) -> bool:

@@ -1,6 +1,7 @@
 """Mends typing slips, and tells English from other languages."""
 
 import re
+from collections import Counter
 from collections.abc import Collection
 
 from rapidfuzz import process
@@ -27,7 +28,7 @@ class Speller:
     """Reads its dictionary when made, which takes a moment."""
 
     def __init__(self, own_words: Collection[str]) -> None:
-        self._frequency = SpellChecker().word_frequency.dictionary
+        self._frequency = Counter(SpellChecker().word_frequency.dictionary)
         self._own = sorted((word for word in own_words if word.isalpha()), key=lambda w: (-self._frequency[w], w))
         self._common = [word for word, _ in self._frequency.most_common(COMMON_WORDS)]
         self._usual = {*self._own, *self._common}

@@ -34,8 +34,8 @@ def read_speech(reading: Reading, plan: Plan) -> bool:
             is_adverb = token.index + 1 == len(reading.tokens) or reading.tokens[token.index + 1].pos != "NOUN"
             if is_adverb or reading.at(token.index + 1, "speech") or reading.at(token.index + 1, "ordinal"):
                 plan.occurrence = ordinal
-                cue = reading.at(token.index, "ordinal")
-                reading.take_range(cue.indexes if cue else [token.index])
+                listed = reading.at(token.index, "ordinal")
+                reading.take_range(listed.indexes if listed else [token.index])
     if {"stop", "end", "finish"}.intersection(reading.words) and not verb:
         plan.occurrence = -1
         reading.take_range(index for index, word in enumerate(reading.words) if word in ("stop", "end", "finish"))

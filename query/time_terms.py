@@ -45,7 +45,7 @@ _TERMS: dict[Kind, str] = {
     "stretch": r"(?:first|second|last) half"
     r"|(?<=at the )(?:very )?(?:start|beginning)(?! of (?!th(?:e|is) (?:video|clip|rec)))",
     "ago": rf"{_LENGTH} (?:ago|earlier)",
-    "offset": rf"{_LENGTH} (?:mark|point|in(?=\W*$|,)|(?=into ))|(?:second|minute) \d+",
+    "offset": rf"{_LENGTH}(?: mark| point| in(?=\W*$|,)|(?= into ))|(?:second|minute) \d+",
     "length": _LENGTH,
     "weekdays": r"week ?days|weekends|work(?:ing )?days",
     "day": rf"(?:day before )?yesterday|today|tomorrow|(?:this|last) (?:week|month)"

@@ -22,8 +22,8 @@ async def uptime(inquiry: Inquiry) -> Finding:
     if plan.want == "presence":
         whole = bool(stretches) and not holes
         if whole:
-            whole = tell_stretch(inquiry, stretches[0].stream, stretches[0].start, stretches[-1].end)
-            claim = f"we recorded {whole} with no gap"
+            when = tell_stretch(inquiry, stretches[0].stream, stretches[0].start, stretches[-1].end)
+            claim = f"we recorded {when} with no gap"
         else:
             claim = f"nothing was recorded {gaps or 'then'}"
         value = whole != plan.negated
@@ -34,9 +34,9 @@ async def uptime(inquiry: Inquiry) -> Finding:
     if plan.negated:
         seconds = round(sum(hole.end - hole.start for hole in holes), 1)
         text = f"nothing was recorded for {tell_duration(seconds)}: {gaps}" if holes else "there was no gap"
-        value = {"duration": seconds, "count": len(holes)}.get(plan.want)
+        amount = {"duration": seconds, "count": len(holes)}.get(plan.want)
         return Finding(
-            sentence(text), bool(holes) or value is not None, value, confidence=MEASURED, citations=lost or seen
+            sentence(text), bool(holes) or amount is not None, amount, confidence=MEASURED, citations=lost or seen
         )
     if not stretches:
         raise CannotTell("nothing was recorded then", final=True)

@@ -16,6 +16,8 @@ MAX_LOOKS = 4
 """Pictures for one question, whatever methods it goes through. Each takes seconds; asking again of one is cheap."""
 SAYS_YES = 0.75
 """The model leans to yes: absent things get a chance of up to this."""
+LEANS_TO_YES = 0.6
+"""Enough where the one who asks vouches for the thing."""
 INSISTS = 0.93
 """A yes this firm, with nothing to back it, is too much for a plain no."""
 STRIKING = 12.0
@@ -120,7 +122,7 @@ async def stored_support(inquiry: Inquiry, claim: Claim, view: View) -> Support:
 async def look_into(inquiry: Inquiry, claim: Claim, support: Support) -> Support:
     """Add the vision model's word. Where that stands alone, the embedder gets a closer look."""
     chance = await ask_whether(inquiry, support.view, claim.question)
-    if chance is None or chance < SAYS_YES:
+    if chance is None or chance < (LEANS_TO_YES if claim.presumed else SAYS_YES):
         return replace(support, chance=chance)
     support = replace(support, signals=support.signals | {"vision model"}, chance=chance)
     if not support.shown:

@@ -11,12 +11,12 @@ from framelore.models.chat import Limits
 DIMENSIONS = 64
 
 
-def word_vectors(texts):
+def word_vectors(texts, dimensions=DIMENSIONS):
     """Texts that share words lie close together."""
-    vectors = np.full((len(texts), DIMENSIONS), 1e-3, np.float32)
+    vectors = np.full((len(texts), dimensions), 1e-3, np.float32)
     for row, text in zip(vectors, texts, strict=True):
         for word in re.findall(r"\w+", text.lower()):
-            row[zlib.crc32(word.encode()) % DIMENSIONS] += 1
+            row[zlib.crc32(word.encode()) % dimensions] += 1
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
 

@@ -41,6 +41,11 @@ WORD_SECONDS = 0.4
 FRAMING = {"a", "an", "the", "photo", "of", "is", "there", "in", "this", "image"}
 
 
+def wide_word_vectors(texts):
+    """Wide enough that two words seldom share a direction."""
+    return word_vectors(texts, 4096)
+
+
 def content(text):
     return [word for word in re.findall(r"\w+", text.lower()) if word not in FRAMING]
 
@@ -72,14 +77,16 @@ class Studio:
         self.footage = Footage(folder / "clips", Settings().stream)
         self.sights, self.steps = [], []
         self.script = {
-            "embed_sentences": word_vectors,
+            "embed_sentences": wide_word_vectors,
             "embed_phrases": sight_vectors,
             "embed_images": lambda images: sight_vectors([self.words_in(image) for image in images]),
             "logit_scale": lambda: 14.0,
             "chance_of_yes": lambda image, asked: (
                 0.97 if {*content(asked)} <= {*content(self.words_in(image))} else 0.3
             ),
-            "rerank": lambda question, passages: (word_vectors(passages) @ word_vectors([question])[0]).tolist(),
+            "rerank": lambda question, passages: (
+                wide_word_vectors(passages) @ wide_word_vectors([question])[0]
+            ).tolist(),
             "reason": lambda prompt, max_tokens: Reply("unanswerable", 0.5),
             "labels": lambda: ["person", "car", "dog"],
             "read": reader("nothing that is ever said"),
@@ -127,12 +134,12 @@ class Studio:
         await self.put(Coverage, 0, time, sense="hearing")
 
     async def caption(self, start, text):
-        fields = {"reason": "scene", "known_at": START + start, "vector": word_vectors([text])[0]}
+        fields = {"reason": "scene", "known_at": START + start, "vector": wide_word_vectors([text])[0]}
         return await self.put(Caption, start, start + 1, text=text, **fields)
 
     async def write(self, start, text, height=0.1):
         lines = (TextLine(text, 1, Box(0, 0, 1, height)),)
-        await self.put(ScreenText, start, start + 2, text=text, lines=lines, vector=word_vectors([text])[0])
+        await self.put(ScreenText, start, start + 2, text=text, lines=lines, vector=wide_word_vectors([text])[0])
 
     async def visit(self, start, label):
         path = (PathPoint(START + start, Box(0, 0, 0.2, 1)), PathPoint(START + start + 5, Box(0.8, 0, 1, 1)))

@@ -26,7 +26,8 @@ async def test_a_live_stream_is_told_in_clock_times_and_now_may_trail_the_clock(
         assert (present.value, present.method, present.gaps) == (True, "now", [])
         assert present.answer == "Yes, someone in blue is in view, since 08:59."
         assert (await ask("how many people in the last 10 minutes")).value == 1
-        assert (await ask("how many people came before 8:30")).answer == "One person, at 08:10."
+        early = await ask("how many people came before 8:30")
+    assert early.answer == "One person, at 08:10. I wasn't watching from 00:00 to 08:00."
 
 
 async def test_a_stream_that_is_down_cannot_speak_for_now(tmp_path, real_workers):

@@ -121,13 +121,15 @@ async def test_a_sound_recording_cannot_see(studio):
 
 
 async def test_the_real_reader_answers_what_was_said_and_abstains_on_the_rest(studio):
-    for name in ("read", "rerank", "embed_sentences"):
+    for name in ("read", "reason", "rerank", "embed_sentences"):
         del studio.script[name]
     await studio.say(*TOUR)
     assert (await studio.ask(listen, "Who built the oven?")).text.startswith("Martha Quill")
     assert "sun dries" in (await studio.ask(listen, "Why are the shutters closed?", "cause")).text.split("Said")[0]
     for question in ("How much does the oven weigh?", "Who owns the shop next door?", "When will the bakery close?"):
         assert not (await studio.ask(listen, question)).known, question
+    assert (await studio.ask(listen, "Does he mention any food?")).value is True
+    assert (await studio.ask(listen, "Do they use yeast?")).value is False
 
 
 async def test_another_language_gets_its_own_words_or_unknown(studio):

@@ -116,3 +116,17 @@ async def test_a_statement_gives_the_question_its_subject_and_its_time(planner):
     (plan,) = await plans(planner, "cat went out at 10, is she back")
     check(plan, "presence cat arrive !now")
     assert (plan.since.hour, plan.until) == (10, None)
+
+
+@pytest.mark.parametrize(
+    ("question", "alternatives"),
+    [
+        ("is it indoors or outdoors", ["indoors", "outdoors"]),
+        ("Is she holding a cup or a small book?", ["a cup", "a small book"]),
+        ("Was there a cat or a dog?", []),
+        ("Is the gate open or not?", []),
+    ],
+)
+async def test_a_question_may_offer_its_own_alternatives(planner, question, alternatives):
+    (plan,) = await plans(planner, question)
+    assert (plan.alternatives, plan.yes_no) == (alternatives, not alternatives)
