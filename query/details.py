@@ -44,7 +44,7 @@ async def views_with_premise(inquiry: Inquiry, focus: Focus, views: Sequence[Vie
     gauge = await measure(inquiry.resources.models, [focus.claim.phrase, *things])
     ranked = [view for view, _ in gauge.rank(views)]
     lifts = gauge.lifts(ranked)
-    fitting = []
+    fitting: list[View] = []
     for view, own in zip(ranked[: 2 * TRIES], lifts, strict=False):
         captions = await captions_of(inquiry, view)
         # Each thing must be somewhere, and the first of them in this view.
