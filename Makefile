@@ -1,20 +1,26 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-logic test-real lint models
+.PHONY: demo test test-logic test-streams test-models test-thorough lint models
 
 demo: .venv/fetched
 	rm -rf .demo
 	$(BIN)/framelore replay examples/sample.mp4 --data .demo --questions examples/questions.jsonl
 
-# With -j2 the first half runs while the models are fetched.
-test: test-logic test-real
+# With -j2 the logic is tested while the models are fetched, and the other two run side by side.
+test: test-logic test-streams test-models
 
 test-logic: .venv/installed
 	$(BIN)/pytest -m "not real"
 
-test-real: .venv/fetched
-	$(BIN)/pytest -m real --durations=10
+test-streams: .venv/fetched
+	$(BIN)/pytest -m "real and not thorough" --durations=5 tests/daemon tests/ingest
+
+test-models: .venv/fetched
+	$(BIN)/pytest -m "real and not thorough" --durations=5 --ignore tests/daemon --ignore tests/ingest
+
+test-thorough: .venv/fetched
+	$(BIN)/pytest -m thorough
 
 lint: .venv/installed
 	$(BIN)/ruff check .

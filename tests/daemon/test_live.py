@@ -77,7 +77,8 @@ async def test_cameras_on_rtsp_are_asked_over_mqtt_and_websocket_while_they_run(
                 await mqtt.subscribe([("framelore/answer", 1), ("framelore/streams/door/events", 1)])
                 while json.loads((await next_on(mqtt, "framelore/streams/door/events")).payload)["label"] != "person":
                     pass
-                await mqtt.publish("framelore/streams/door/ask", "Has anyone come in?")
+                # The daemon may join the loop while the visitor already stands there, and so see no arrival.
+                await mqtt.publish("framelore/streams/door/ask", "Has anyone been seen?")
                 answer = json.loads((await next_on(mqtt, "framelore/answer")).payload)
                 assert answer["value"] is True
                 await assert_opens(http, answer)

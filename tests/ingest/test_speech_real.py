@@ -66,6 +66,7 @@ async def test_each_language_is_heard_as_spoken(real_models):
         assert jiwer.wer(plain(text), said(u for u in utterances if u.language == language)) < 0.35
 
 
+@pytest.mark.thorough
 async def test_a_lone_word_after_a_long_silence_is_heard_at_its_time(real_models):
     *_, last = await listen(real_models, sound_of("speech_video/auto_editor_example.mp4", 13))
     # With one word and no context, the small model may spell its last sound as a letter of its own.
@@ -73,11 +74,13 @@ async def test_a_lone_word_after_a_long_silence_is_heard_at_its_time(real_models
     assert 13 + last.start == pytest.approx(40, abs=0.3)
 
 
+@pytest.mark.thorough
 async def test_a_strong_accent_is_not_taken_for_another_language(real_models):
     utterances = await listen(real_models, sound_of("audio/lewin_physics_lecture.webm", 35, 50))
     assert {utterance.language for utterance in utterances} == {"en"} and "150" in said(utterances)
 
 
+@pytest.mark.thorough
 async def test_lines_over_music_are_heard(real_models):
     heard = said(await listen(real_models, sound_of("speech_video/sintel_trailer.mp4")))
     assert re.fullmatch(r"what brings .*gatekeepers .*searching for someone .*dangerous quest .*can remember", heard)
@@ -100,6 +103,7 @@ async def test_music_whales_and_explosions_give_no_word_even_with_a_vocabulary(r
     assert await listen(real_models, sound_of(name, 0, 27), vocabulary=["Oyelaran", "Miso"], languages=["en"]) == []
 
 
+@pytest.mark.thorough
 async def test_the_vocabulary_sets_how_a_name_is_spelt(real_models):
     sound = sound_of("audio/ami_dev00.wav", 0, 10)
     assert "duguid" in said(await listen(real_models, sound, vocabulary=["Adam Duguid"]))

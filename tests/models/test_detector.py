@@ -53,6 +53,7 @@ async def test_a_blank_frame_of_any_shape_has_nobody(real_models, shape):
     assert not people(await real_models.detect(np.zeros(shape, np.uint8)))
 
 
+@pytest.mark.thorough
 async def test_what_the_reference_is_sure_of_is_found_in_the_same_place(real_models):
     model, processor = reference("AutoModelForObjectDetection", ModelSettings().detector)
     matched = []
@@ -64,6 +65,7 @@ async def test_what_the_reference_is_sure_of_is_found_in_the_same_place(real_mod
 
 
 @pytest.mark.parametrize("engine", ["openvino", "torch"])
+@pytest.mark.thorough
 async def test_a_detector_of_another_family_works_from_a_folder(tmp_path, engine):
     """RT-DETR has a fixed input size, no normalisation and no class for "nothing". These weights are random."""
     import torch

@@ -45,7 +45,7 @@ async def test_odd_inputs_still_give_unit_vectors(real_models):
     assert np.linalg.norm([*pictures, *phrases], axis=1) == pytest.approx(1, abs=1e-4)
 
 
-@pytest.mark.parametrize("engine", ["openvino", "torch"])
+@pytest.mark.parametrize("engine", ["openvino", pytest.param("torch", marks=pytest.mark.thorough)])
 async def test_an_open_clip_folder_gives_what_open_clip_gives(tmp_path, engine):
     import open_clip
     import PIL.Image

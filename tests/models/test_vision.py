@@ -29,6 +29,7 @@ async def test_a_prompt_may_have_several_pictures_or_none(real_models):
     assert "Paris" in await real_models.describe([], "What is the capital of France?", 12)
 
 
+@pytest.mark.thorough
 async def test_the_converted_model_agrees_with_transformers_and_neither_takes_control_tokens_from_text(real_models):
     with LocalWorkers(ModelSettings(engine="torch", device="cpu")) as workers:
         reference = Models(workers)
