@@ -11,7 +11,7 @@ from framelore.memory.stretch import Beat, Stretch, name_of
 from framelore.memory.wording import shorten, spellings, stem, themes, words_of
 from framelore.models.chat import Limits, Prompt, count_tokens
 
-SPEECH_SHARE = 0.18
+SPEECH_SHARE = 0.16
 """The share of the transcript's tokens that key sentences may take. With headings, memory stays under a quarter."""
 MIN_SPEECH_TOKENS = 30
 """Enough for one whole sentence, however little was said."""
