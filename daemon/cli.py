@@ -2,10 +2,12 @@
 
 import argparse
 import os
+import re
 import sys
 from collections.abc import Sequence
 from math import isfinite
 from pathlib import Path
+from typing import NoReturn
 
 from framelore.config.errors import FrameloreError, InputError
 
@@ -39,8 +41,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return 0
 
 
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        """argparse repeats an argument that is out of place, and a URL may hold a password."""
+        super().error(re.sub(r"\S*(?:://|:\S*@)\S*", "[URL]", message))
+
+
 def build_parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser("framelore", description="Gives a live video stream a memory.")
+    parser = _Parser("framelore", description="Gives a live video stream a memory.")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def add(name: str, purpose: str, remote: bool = True, window: bool = False) -> argparse.ArgumentParser:

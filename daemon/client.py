@@ -3,7 +3,7 @@
 import json
 import secrets
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
-from contextlib import AsyncExitStack, aclosing, asynccontextmanager, contextmanager
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 import httpx
@@ -88,13 +88,12 @@ async def connect(
 
 
 def _remote(server: str, settings: Settings) -> httpx.AsyncClient:
-    if not server.startswith(("http://", "https://")):
-        raise InputError("--server: give a URL such as http://127.0.0.1:8420.")
     headers = {"Authorization": f"Bearer {settings.token.get_secret_value()}"} if settings.token else {}
-    try:
-        return httpx.AsyncClient(base_url=server, headers=headers, timeout=TIMEOUT)
-    except httpx.InvalidURL as error:
-        raise InputError(f"--server: {error}") from None
+    # httpx's complaint quotes the part of the URL that it can't read, which may be a password.
+    with suppress(httpx.InvalidURL):
+        if server.startswith(("http://", "https://")):
+            return httpx.AsyncClient(base_url=server, headers=headers, timeout=TIMEOUT)
+    raise InputError("--server: give a URL such as http://127.0.0.1:8420.")
 
 
 async def _own_or_holders(

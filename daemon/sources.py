@@ -25,9 +25,9 @@ def named_sources(sources: list[str]) -> dict[str, dict[str, str]]:
 
 
 def _default_name(url: str) -> str:
+    # A URL may hold a stream key or a password, also where it is mistyped, and names are shown everywhere.
     if "://" not in url:
-        return name_from(Path(url).stem)
-    # A URL's path may hold a stream key or a password, and names are shown everywhere.
+        return name_from(Path(url).stem) if ":" not in url or Path(url).exists() else "stream"
     try:
         return name_from(urlsplit("//" + url.partition("://")[2].rpartition("@")[2]).hostname or "")
     except ValueError:

@@ -5,6 +5,7 @@ import hashlib
 import heapq
 import itertools
 import math
+import re
 from collections.abc import AsyncGenerator, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -59,6 +60,9 @@ def probe(path: Path) -> MediaFile:
             raise InputError(f"{path}: not a file.")
         fingerprint = _fingerprint(path)
     except OSError as error:
+        # A URL may hold a password. As a path it has lost one of its two slashes.
+        if re.search(r"\w:/|:.*@", str(path)):
+            raise InputError("A URL was given in place of a file. To watch a camera, use `framelore serve`.") from None
         raise InputError(f"{path}: {error.strerror}.") from None
     try:
         with open_file(path) as container:

@@ -35,6 +35,21 @@ def test_mistakes_get_one_short_error(tmp_path):
         assert_refused(framelore("serve", "--port", taken.getsockname()[1], *data), "in use")
 
 
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["replay", "rtsp://me:hunter2@127.0.0.1/door"], "framelore serve"),
+        (["rtsp://me:hunter2@127.0.0.1/door"], "invalid choice"),
+        (["streams", "door=rtsp://me:hunter2@127.0.0.1/door"], "unrecognized arguments"),
+        (["streams", "--server", "http://me:hunter2/x@127.0.0.1"], "--server"),
+    ],
+)
+def test_a_url_in_the_wrong_place_is_refused_without_its_password(arguments, cause, tmp_path):
+    done = framelore(*arguments, cwd=tmp_path)
+    assert_refused(done, cause)
+    assert "hunter2" not in done.stderr
+
+
 def test_a_model_that_cannot_be_had_is_named(tmp_path):
     (config := tmp_path / "framelore.toml").write_text(
         f'models.detector = "{tmp_path}/none"\ndefaults.stages = ["sightings"]'
@@ -76,5 +91,6 @@ def test_streams_are_named_without_their_secrets():
     named = named_sources(sources)
     assert list(named) == ["door", "cam-local", "cam-local-2", "Front-Yard"]
     assert named["door"] == {"url": "rtsp://a/b?x=1"}
+    assert list(named_sources(["me:hunter2@cam.local", "rtsp:/me:hunter2@cam.local"])) == ["stream", "stream-2"]
     with pytest.raises(InputError, match="Two streams"):
         named_sources(["a=x", "a=y"])
