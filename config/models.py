@@ -1,12 +1,11 @@
 """The embedded models. Each is a hub name or a folder."""
 
-from pathlib import Path
 from typing import Literal
 
 from platformdirs import user_cache_path
 from pydantic import Field
 
-from framelore.config.section import Section
+from framelore.config.section import Section, UserPath
 
 
 class ModelSettings(Section):
@@ -26,5 +25,5 @@ class ModelSettings(Section):
     engine: Literal["auto", "openvino", "torch"] = "auto"
     """`auto` is OpenVINO on an x86 CPU, and PyTorch elsewhere."""
     threads: int | None = Field(None, ge=1)
-    cache: Path = Field(default_factory=lambda: user_cache_path("framelore"))
+    cache: UserPath = Field(default_factory=lambda: user_cache_path("framelore"))
     """Where converted models are kept."""

@@ -1,12 +1,11 @@
 """The MQTT broker."""
 
-from pathlib import Path
 from typing import Literal
 from urllib.parse import urlsplit
 
 from pydantic import Field, SecretStr, field_validator
 
-from framelore.config.section import Section
+from framelore.config.section import Section, UserPath
 
 
 class MqttSettings(Section):
@@ -14,7 +13,7 @@ class MqttSettings(Section):
     """mqtt://user:password@host:port, or mqtts:// for TLS."""
     prefix: str = Field("framelore", pattern=r"^[\w-]+(/[\w-]+)*$")
     version: Literal["5", "3.1.1"] = "5"
-    ca_file: Path | None = None
+    ca_file: UserPath | None = None
     """The authority that signed the broker's certificate, where the system does not know it."""
 
     @field_validator("url")

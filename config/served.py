@@ -2,9 +2,9 @@
 
 from typing import Annotated, Literal, Self, get_args
 
-from pydantic import AfterValidator, Field, HttpUrl, JsonValue, SecretStr, model_validator
+from pydantic import AfterValidator, Field, HttpUrl, JsonValue, model_validator
 
-from framelore.config.section import Section
+from framelore.config.section import Key, Section
 from framelore.config.streams import Name
 
 Role = Literal["caption", "memory", "plan", "answer"]
@@ -16,14 +16,6 @@ def _check_url(url: HttpUrl) -> HttpUrl:
     return url
 
 
-def _check_key(key: SecretStr) -> SecretStr:
-    text = key.get_secret_value().strip()
-    # An HTTP library's complaint about a header would quote it.
-    if not (text.isascii() and text.isprintable()):
-        raise ValueError("a key is one line of ASCII")
-    return SecretStr(text)
-
-
 class EndpointSettings(Section):
     url: Annotated[HttpUrl, AfterValidator(_check_url)] | None = None
     """An OpenAI-compatible server. With no path, /v1 is meant."""
@@ -31,7 +23,7 @@ class EndpointSettings(Section):
     """In place of `url`: a hub name or a folder, to run in process."""
     model: str | None = None
     """None is the only one that the server lists."""
-    api_key: Annotated[SecretStr, AfterValidator(_check_key)] | None = None
+    api_key: Key | None = None
     roles: frozenset[Role] = Field(frozenset(get_args(Role)), min_length=1)
     context_tokens: int = Field(8192, ge=512)
     images: int = Field(8, ge=0)

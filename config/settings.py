@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any, TypeVar
 from zoneinfo import ZoneInfo
 
-from pydantic import Field, SecretStr, ValidationError
+from pydantic import Field, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 from tzlocal import get_localzone
 
@@ -15,7 +15,7 @@ from framelore.config.errors import InputError, describe_invalid
 from framelore.config.memory import MemorySettings
 from framelore.config.models import ModelSettings
 from framelore.config.mqtt import MqttSettings
-from framelore.config.section import Section
+from framelore.config.section import Key, Section, UserPath
 from framelore.config.served import ServedSettings
 from framelore.config.streams import Name, StreamSettings
 
@@ -24,10 +24,10 @@ PREFIX = "FRAMELORE_"
 
 
 class Settings(Section):
-    data: Path = Path("framelore-data")
+    data: UserPath = Path("framelore-data")
     host: str = "127.0.0.1"
     port: int = Field(8420, ge=0, le=65535)
-    token: SecretStr | None = None
+    token: Key | None = None
     timezone: ZoneInfo = Field(default_factory=get_localzone)
     mqtt: MqttSettings = MqttSettings()
     defaults: StreamSettings = StreamSettings()

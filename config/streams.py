@@ -1,12 +1,11 @@
 """What can be set for each stream."""
 
 import re
-from pathlib import Path
 from typing import Annotated, Literal, get_args
 
 from pydantic import AfterValidator, ByteSize, Field, SecretStr
 
-from framelore.config.section import Section
+from framelore.config.section import Section, UserPath
 
 Stage = Literal["speech", "sightings", "key_frames", "captions", "screen_text", "episodes"]
 
@@ -16,6 +15,13 @@ def check_name(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", name):
         raise ValueError("a name has 1 to 64 letters, digits, '-' or '_', and starts with a letter or digit")
     return name
+
+
+def _check_language(code: str) -> str:
+    # Whisper knows Hawaiian and Cantonese, which have no code of two letters.
+    if not re.fullmatch(r"[a-z]{2}|haw|yue", code):
+        raise ValueError("give a two-letter ISO 639-1 code, such as en")
+    return code
 
 
 Name = Annotated[str, AfterValidator(check_name)]
@@ -39,10 +45,10 @@ class StreamSettings(Section):
     stages: frozenset[Stage] = frozenset(get_args(Stage))
     labels: frozenset[Word] | None = None
     """The detector's labels that count. None is all of them."""
-    languages: tuple[Word, ...] = ()
+    languages: tuple[Annotated[Word, AfterValidator(_check_language)], ...] = ()
     """ISO 639-1 codes of what is spoken. Empty is any language."""
     vocabulary: tuple[str, ...] = ()
-    subtitles: Path | None = None
+    subtitles: UserPath | None = None
     """For a file. None takes a subtitle file beside it, else its own text track."""
     zones: dict[Name, Polygon] = {}
     masks: tuple[Polygon, ...] = ()

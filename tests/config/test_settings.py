@@ -43,6 +43,9 @@ def test_a_stream_keeps_the_defaults_that_it_does_not_set(tmp_path):
         ('[streams."front door"]', "streams.front door: a name has"),
         ('timezone = "Mars/Olympus"', "timezone"),
         ('mqtt.url = "me:hunter2@broker"', "mqtt.url: write it as"),
+        ('token = "hunter2\\nhunter2"', "token: write it as one line"),
+        ('token = " "', "token: write it as one line"),
+        ('defaults.languages = ["en-US"]', "defaults.languages.0: give a two-letter"),
         ("port = ", "not valid TOML"),
     ],
 )
@@ -56,3 +59,14 @@ def test_a_misspelt_variable_is_an_error(monkeypatch):
     monkeypatch.setenv("FRAMELORE_PROT", "1")
     with pytest.raises(InputError, match="FRAMELORE_PROT"):
         load_settings()
+
+
+def test_a_token_loses_the_line_end_that_its_file_gave_it(monkeypatch):
+    monkeypatch.setenv("FRAMELORE_TOKEN", "sesame\n")
+    assert load_settings().token.get_secret_value() == "sesame"
+
+
+def test_a_path_may_start_at_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    settings = load_settings(written(tmp_path, 'data = "~/memory"\nmodels.cache = "~/models"'))
+    assert (settings.data, settings.models.cache) == (tmp_path / "memory", tmp_path / "models")
