@@ -6,6 +6,7 @@ from math import hypot, inf
 
 import structlog
 
+from framelore.config.errors import InputError
 from framelore.config.streams import StreamSettings
 from framelore.ingest.allowance import Allowance
 from framelore.ingest.boxes import side
@@ -51,6 +52,7 @@ class Spotter:
     def __init__(self, stream: str, settings: StreamSettings, models: Models) -> None:
         self._stream = stream
         self._labels = settings.labels
+        self._labels_checked = not settings.labels
         self._models = models
         self._gate = ChangeGate()
         self._tracker = Tracker()
@@ -71,6 +73,7 @@ class Spotter:
 
     async def see(self, frame: Frame, glance: Glance, cut: bool) -> list[Record]:
         """Raises ModelError where the detector fails, with the tracks as they were."""
+        await self._check_labels()
         wanted = await asyncio.to_thread(self._wants_look, glance)
         detections = None
         if (wanted or cut) and self._looks.left(frame.time) >= 1:
@@ -95,6 +98,18 @@ class Spotter:
     def finish(self) -> list[Record]:
         self._gate, self._looked_at = ChangeGate(), -inf
         return self._close(self._tracker.end_all(), gone=False)
+
+    async def _check_labels(self) -> None:
+        """A misspelt label would count nothing, in silence. Only the detector knows which there are."""
+        if self._labels_checked:
+            return
+        known = {label.lower() for label in await self._models.labels()}
+        if unknown := sorted(set(self._labels or ()) - known):
+            raise InputError(
+                f"labels of {self._stream}: the detector does not know {', '.join(unknown)}. "
+                f"It knows {', '.join(sorted(known))}."
+            )
+        self._labels_checked = True
 
     def _wants_look(self, glance: Glance) -> bool:
         change = self._gate.change(glance)

@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from framelore.config.errors import InputError
 from framelore.ingest.observations import Crop, KeyFrame, Picture, Sighting
 from framelore.ingest.sightings import CROPS_BURST, CROPS_PER_SECOND, LOOKS_BURST, LOOKS_PER_SECOND
 from framelore.ingest.track import MAX_PATH
@@ -164,6 +165,11 @@ async def test_a_sighting_voted_out_of_the_labels_that_count_is_withdrawn_with_i
 
     assert any(isinstance(record, Picture) for record in stage.told)
     assert stage.records == {}
+
+
+async def test_a_label_that_the_detector_lacks_is_an_error_that_names_it():
+    with pytest.raises(InputError, match=r"labels of yard: .* not know persn\. It knows .*person"):
+        await Stage(crossing(), settings={"labels": ["car", "persn"]}).play(0, 1)
 
 
 async def test_a_stage_that_is_off_calls_no_model():
