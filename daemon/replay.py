@@ -1,6 +1,7 @@
 """Recordings through the pipeline, on their own clock, with questions along the way."""
 
 import asyncio
+import re
 import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
@@ -11,7 +12,7 @@ from math import inf
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from framelore.config.errors import InputError, describe_invalid
 from framelore.config.streams import Name
@@ -37,6 +38,14 @@ class ReplayRequest(BaseModel):
     """Times real time. None is as fast as the models go."""
     start: datetime | None = None
     questions: list[Question] = []
+
+    @field_validator("start", mode="before")
+    @classmethod
+    def _is_a_date(cls, start: object) -> object:
+        # pydantic would read 20260301 as seconds since 1970, and a recording's start can't be changed later.
+        if start is not None and not re.match(r"\d{4}-", str(start)):
+            raise ValueError("give a time such as 2026-03-01T08:00:00Z")
+        return start
 
 
 class Progress(BaseModel):

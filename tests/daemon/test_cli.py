@@ -30,6 +30,7 @@ def test_mistakes_get_one_short_error(tmp_path):
     data = ["--data", tmp_path / "data"]
     assert_refused(framelore("ask", "Anyone?", *data), "no memory")
     assert_refused(framelore("replay", tmp_path / "gone.mp4", *data, "--json"), "gone.mp4")
+    assert_refused(framelore("replay", SAMPLE, "--start", "20260301", *data), "start: give a time")
     assert_refused(framelore("ask", "Anyone?", "--server", f"http://127.0.0.1:{free_port()}"), "No answer", code=1)
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert_refused(framelore("serve", "--port", taken.getsockname()[1], *data), "in use")
