@@ -4,13 +4,14 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
+from itertools import islice
 from typing import Any, Literal
 
 from pydantic import BaseModel
 
 from framelore.ingest.observations import Record, Sighting
 from framelore.memory.cast import appearances
-from framelore.memory.records import Caption, Digest, Entity, Episode, Scene
+from framelore.memory.records import Caption, Digest, Entity, Episode, Scene, State
 from framelore.memory.search import Hit
 from framelore.memory.subgraph import load_graph
 from framelore.memory.timeline import gaps
@@ -56,8 +57,11 @@ class Listings:
                 seen[appearance.entity.id].append(appearance.sighting)
         if mentioned:
             entities |= {entity.id: entity for entity in graph.entities.values() if not entity.tracked}
+        states: dict[str, list[State]] = defaultdict(list)
+        for state in graph.states:
+            states[state.entity].append(state)
         entries = []
-        for entity in entities.values():
+        for entity in islice(entities.values(), self.reach):
             first: Record = next(iter(seen[entity.id]), entity)
             about = {
                 "id": entity.id,
@@ -65,10 +69,9 @@ class Listings:
                 "sightings": [{"id": one.id, **_span(one), **one.attributes} for one in seen[entity.id]],
                 "edges": [
                     {"text": edge.text, "family": edge.family, "origin": edge.origin, **_span(edge)}
-                    for edge in graph.edges
-                    if entity.id in (edge.subject, edge.object)
+                    for edge in graph.edges_of(entity.id)
                 ],
-                "states": [{"state": one.state, **_span(one)} for one in graph.states if one.entity == entity.id],
+                "states": [{"state": one.state, **_span(one)} for one in states[entity.id]],
             }
             picture = next(iter(entity.pictures), None)
             entries.append((_cite(first, "entity", entity.taught_name or entity.name, picture), about))

@@ -40,6 +40,9 @@ class Conversation:
             case "ask" | "question":
                 progress = fields.pop("progress", False) is True
                 question = to_question(fields)
+                if len(self._questions) >= MAX_UNSENT:
+                    # The refusal waits for room, so nothing more is read from a client that does not read.
+                    raise BadMessage(f"{MAX_UNSENT} answers are still to be sent. Read them first.", question.id)
                 task = group.create_task(self._answer(question, progress))
                 self._questions[task] = question
                 task.add_done_callback(self._questions.pop)
