@@ -105,7 +105,11 @@ async def open_service(
     async with AsyncExitStack() as stack:
         store = await stack.enter_async_context(Store(settings.data, settings))
         workers = workers or stack.enter_context(
-            LocalWorkers(settings.models, lambda skill, seconds: metrics.model_seconds.labels(skill).observe(seconds))
+            LocalWorkers(
+                settings.models,
+                lambda skill, seconds: metrics.model_seconds.labels(skill).observe(seconds),
+                on_drop=metrics.dropped.labels("", "models").inc,
+            )
         )
         served = await stack.enter_async_context(
             ModelServers(

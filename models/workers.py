@@ -58,10 +58,12 @@ class LocalWorkers:
         settings: ModelSettings,
         on_call: Callable[[str, float], None] | None = None,
         *,
+        on_drop: Callable[[], None] | None = None,
         loader: Callable[[Part, ModelSettings], object] = load_model,
         patience: Patience = Patience(),
     ) -> None:
         """`on_call` gets each call's skill and seconds, on another thread."""
+        self._on_drop = on_drop
         self._lanes = [_Lane(name, settings, on_call, loader, patience) for name in LANES]
         self._lane_of = {part: lane for lane in self._lanes for part in LANES[lane.name]}
 
@@ -84,7 +86,8 @@ class LocalWorkers:
 
     async def _wait_for(self, job: _Job, priority: Priority, owner: str) -> Any:
         lane = self._lane_of[job.part]
-        lane.add(job, priority, owner)
+        if not lane.add(job, priority, owner) and self._on_drop:
+            self._on_drop()
         try:
             return await asyncio.wrap_future(job.result)
         except asyncio.CancelledError:
@@ -111,7 +114,8 @@ class _Lane(threading.Thread):
         self._failed_loads: dict[Part, tuple[float, str]] = {}
         self._closed = False
 
-    def add(self, job: _Job, priority: Priority, owner: str) -> None:
+    def add(self, job: _Job, priority: Priority, owner: str) -> bool:
+        """Whether there was room. Otherwise a call, perhaps this one, is dropped."""
         with self._changed:
             if self._closed or not self.is_alive():
                 raise ModelError("The model workers are not running.")
@@ -120,6 +124,7 @@ class _Lane(threading.Thread):
         if dropped and dropped.result.set_running_or_notify_cancel():
             log.warning("model call dropped", model=dropped.part, dropped=self._turns.dropped)
             dropped.result.set_exception(ModelError(f"Too many calls are waiting for the {dropped.part} model."))
+        return dropped is None
 
     def withdraw(self, job: _Job, priority: Priority, owner: str) -> None:
         with self._changed:

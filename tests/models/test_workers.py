@@ -19,8 +19,10 @@ def call(method, *arguments, skill="detector", priority=Priority.QUESTION, owner
     return Call(skill, method, arguments, priority, owner)
 
 
-def puppets(folder, on_call=None, **patience):
-    return LocalWorkers(ModelSettings(cache=folder), on_call, loader=load_puppet, patience=Patience(**patience))
+def puppets(folder, on_call=None, on_drop=None, **patience):
+    return LocalWorkers(
+        ModelSettings(cache=folder), on_call, on_drop=on_drop, loader=load_puppet, patience=Patience(**patience)
+    )
 
 
 def wait_until(condition):
@@ -79,13 +81,15 @@ async def test_waiting_calls_run_by_priority_and_owners_take_turns(workers, tmp_
 
 
 async def test_a_full_queue_drops_the_least_urgent_call(tmp_path):
-    with puppets(tmp_path, waiting_calls=1) as workers:
+    drops = []
+    with puppets(tmp_path, on_drop=lambda: drops.append(1), waiting_calls=1) as workers:
         await occupy(workers, tmp_path / "gate")
         caption, question = await enqueue(workers, call("note", "c", priority=Priority.MEMORY), call("note", "q"))
         with pytest.raises(ModelError, match="Too many calls"):
             await caption
         (tmp_path / "gate").unlink()
         assert await question == ["q"]
+    assert len(drops) == 1
 
 
 async def test_a_cancelled_call_never_runs_and_frees_its_place(tmp_path):
