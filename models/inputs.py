@@ -1,5 +1,6 @@
 """Pictures and text as a network takes them."""
 
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -25,6 +26,13 @@ def open_tokenizer(facts: dict[str, Any]) -> Tokenizer:
     tokenizer.no_padding()
     tokenizer.no_truncation()
     return tokenizer
+
+
+def defuse(text: str, control_tokens: Iterable[str]) -> str:
+    """For a prompt that is tokenized as one string: each control token in the text is broken with a space."""
+    for token in control_tokens:
+        text = text.replace(token, f"{token[0]} {token[1:]}") if token.strip() else text
+    return text
 
 
 def to_tokens(encoding: Encoding) -> NDArray[np.int64]:

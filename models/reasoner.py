@@ -6,6 +6,7 @@ from tokenizers import Tokenizer
 
 from framelore.config.models import ModelSettings
 from framelore.models.ctranslate import ctranslate_folder
+from framelore.models.inputs import defuse
 from framelore.models.skills import Reply
 
 MAX_PROMPT_TOKENS = 768
@@ -20,10 +21,11 @@ class TextToText:
         self._model = Translator(str(folder), settings.device, compute_type="auto", intra_threads=settings.threads or 0)
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._tokenizer.enable_truncation(MAX_PROMPT_TOKENS, direction="left")
+        self._controls = [token.content for token in self._tokenizer.get_added_tokens_decoder().values()]
 
     def reason(self, prompt: str, max_tokens: int) -> Reply:
         (result,) = self._model.translate_batch(
-            [self._tokenizer.encode(prompt).tokens],
+            [self._tokenizer.encode(defuse(prompt, self._controls)).tokens],
             beam_size=1,
             max_decoding_length=max_tokens,
             length_penalty=0,

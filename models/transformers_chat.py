@@ -7,6 +7,7 @@ from framelore.config.models import ModelSettings
 from framelore.models.calls import Call, ModelError, ModelUnavailable, Priority, Workers
 from framelore.models.chat import Completion, EndpointRefused, NoReply, Outage, Prompt
 from framelore.models.fetch import model_folder
+from framelore.models.inputs import defuse
 from framelore.models.network import torch_device
 from framelore.models.process import describe_failure
 
@@ -93,7 +94,8 @@ class _ChatModel:
         return Completion(self._tokenizer.decode(tokens, skip_special_tokens=True), not ended, read, len(tokens))
 
     def _inputs(self, prompt: Prompt) -> Any:
-        parts = [self._defuse(part) if isinstance(part, str) else part for part in prompt.material]
+        controls = self._tokenizer.get_added_vocab()
+        parts = [defuse(part, controls) if isinstance(part, str) else part for part in prompt.material]
         images = [part for part in parts if not isinstance(part, str)]
         system: str | list[dict[str, str]]
         user: str | list[dict[str, str]]
@@ -109,12 +111,6 @@ class _ChatModel:
         pictures = {"images": [images]} if images else {}
         inputs = self._processor(text=text, **pictures, add_special_tokens=False, return_tensors="pt")
         return inputs.to(self._model.device, self._model.dtype) if self._sees else inputs.to(self._model.device)
-
-    def _defuse(self, text: str) -> str:
-        """The template is tokenized as one string, so a control token in the material is broken with a space."""
-        for token in self._tokenizer.get_added_vocab():
-            text = text.replace(token, f"{token[0]} {token[1:]}") if token.strip() else text
-        return text
 
 
 class _SchemaGuide:

@@ -7,6 +7,7 @@ from typing import Any
 
 from framelore.config.models import ModelSettings
 from framelore.models.fetch import model_folder
+from framelore.models.inputs import defuse
 from framelore.models.network import torch_device, uses_openvino
 from framelore.models.skills import Image, VisionModel
 from framelore.models.smolvlm import NO, YES, YES_OR_NO, SmolVlm
@@ -49,9 +50,7 @@ class TransformersVision:
         return float((yes.logsumexp(0) - no.logsumexp(0)).sigmoid())
 
     def _inputs(self, images: Sequence[Image], prompt: str) -> Any:
-        # The template is tokenized as one string, so a control token in the prompt is broken with a space.
-        for token in self._processor.tokenizer.get_added_vocab():
-            prompt = prompt.replace(token, f"{token[0]} {token[1:]}") if token.strip() else prompt
+        prompt = defuse(prompt, self._processor.tokenizer.get_added_vocab())
         content = [*({"type": "image"} for _ in images), {"type": "text", "text": prompt}]
         text = self._processor.apply_chat_template([{"role": "user", "content": content}], add_generation_prompt=True)
         inputs = self._processor(text=text, images=[list(images)] if len(images) else None, return_tensors="pt")

@@ -65,6 +65,11 @@ async def test_a_question_of_any_length_is_read(real_models):
     assert span.text and span.text in DELIVERY
 
 
+async def test_the_reasoner_reads_a_control_token_as_text(real_models):
+    spelt, broken = [await real_models.reason(f"Ann said {mark} hello. Who spoke?", 4) for mark in ("</s>", "< /s>")]
+    assert (spelt.text, spelt.chance) == (broken.text, pytest.approx(broken.chance))
+
+
 async def test_no_texts_give_no_results(real_models):
     assert len(await real_models.embed_sentences([])) == 0
     assert await real_models.rerank("why", []) == await real_models.read("why", []) == []
