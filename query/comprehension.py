@@ -16,7 +16,6 @@ from framelore.query.views import report
 SPAN_PROMPT = 'Read this and answer the question. If the question is unanswerable, say "unanswerable".\n\n{}\n\n{}'
 TRUTH_PROMPT = "{}\n\n{}\nOPTIONS:\n- yes\n- no\n- it is impossible to say"
 OPTION_PROMPT = "Read the article and answer the question.\n\n{}\n\nQuestion: {}\nOptions:\n{}\nAnswer:"
-NAMED_PROMPT = '"{}"\n\nIs this {}?\nOPTIONS:\n- yes\n- no'
 NO_ANSWER = "unanswerable"
 SPAN_TOKENS = 32
 AS_SPOKEN = {"he": "i", "she": "i", "his": "my", "her": "my", "him": "me", "himself": "myself", "herself": "myself"}
@@ -24,8 +23,6 @@ JOINING_WORDS = ("a", "an", "the", "and", "to", "of", "in", "on", "it", "is", "w
 """A reply may add these to the passage's words."""
 SURE_OF_TRUTH = 0.6
 SURE_OF_OPTION = 0.6
-SURE_OF_NAME = 0.7
-NAMED_TRIES = 3
 
 
 @dataclass(frozen=True)
@@ -55,16 +52,6 @@ async def judge_truth(inquiry: Inquiry, passage: Passage) -> bool | None:
     reply = await inquiry.resources.models.reason(TRUTH_PROMPT.format(passage.text, _asked(inquiry)), SPAN_TOKENS)
     report(inquiry, "listen", f"The reasoner replied “{reply.text}”, with a chance of {reply.chance:.2f}.")
     return {"yes": True, "no": False}.get(reply.text.lower()) if reply.chance >= SURE_OF_TRUTH else None
-
-
-async def find_named(inquiry: Inquiry, name: str, sentences: Sequence[Passage]) -> Passage | None:
-    """The sentence that is what a name describes, such as "the greeting", though it never says that word."""
-    for sentence in sentences[:NAMED_TRIES]:
-        reply = await inquiry.resources.models.reason(NAMED_PROMPT.format(sentence.text, name), SPAN_TOKENS)
-        report(inquiry, "listen", f"Is “{sentence.text}” {name}? {reply.text}, with a chance of {reply.chance:.2f}.")
-        if reply.text == "yes" and reply.chance >= SURE_OF_NAME:
-            return sentence
-    return None
 
 
 async def pick_option(inquiry: Inquiry, passage: Passage, options: Sequence[str]) -> int | None:

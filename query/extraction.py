@@ -137,7 +137,6 @@ async def _read(inquiry: Inquiry, focus: Focus, passage: Passage, question: str)
     before = passage.part(range(indexes.start - ADJOINING_WORDS, indexes.start + 1))
     parse, wider, lead = await models.parse([sentence.text, context.text, before.text])
     adjoining = focus.sort == "thing" and not focus.noun and len(focus.terms) > 1 and _share(focus, lead) == 1
-    adjoining |= focus.sort == "manner" and len(focus.terms) > 1 and _share(focus, parse) == 1
     found = Extract(passage, indexes, span.text, span.margin, _share(focus, wider), adjoining)
     start = max(0, sentence.text.find(span.text))
     fitting = fits(focus, parse, start, start + len(span.text))

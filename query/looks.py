@@ -1,5 +1,6 @@
 """What a sighting looks like: its stored colours, weighed with the image-text vectors of its crops."""
 
+import asyncio
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -104,7 +105,8 @@ async def keep_by_traits(inquiry: Inquiry, sightings: Sequence[Sighting], subjec
         for picture in await resources.store.get(Picture, [crops[name][-1].picture]):
             inquiry.frames_seen.add(f"/api/frames/{picture.id}")
             inquiry.frames_used = len(inquiry.frames_seen)
-            if await resources.models.chance_of_yes(from_jpeg(picture.jpeg), f"Is this {described}?") >= TRAIT_CHANCE:
+            image = await asyncio.to_thread(from_jpeg, picture.jpeg)
+            if await resources.models.chance_of_yes(image, f"Is this {described}?") >= TRAIT_CHANCE:
                 return {name}
     raise CannotTell(f"I can't make out {described}")
 

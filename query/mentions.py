@@ -14,6 +14,7 @@ from rapidfuzz import fuzz
 from snowballstemmer import stemmer
 
 from framelore.ingest.observations import Utterance
+from framelore.memory.transcript import transcript
 from framelore.models.skills import Word
 from framelore.query.inquiry import Citation, Finding, Inquiry
 from framelore.query.passages import LONG_PAUSE_SECONDS
@@ -141,7 +142,7 @@ async def speech(inquiry: Inquiry) -> Finding:
 
 
 async def _heard(inquiry: Inquiry) -> list[Utterance]:
-    utterances = await inquiry.resources.store.read(Utterance, inquiry.window)
+    utterances = await transcript(inquiry.resources.store, inquiry.window)
     if not utterances:
         await attended(inquiry, "hearing")
     return utterances

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
 
 from framelore.ingest.media import Sense
 
@@ -13,7 +13,20 @@ MAX_OPTIONS = 26
 Method = Literal["auto", "now", "compute", "recall", "explore", "sweep"]
 Status = Literal["answered", "unknown", "error"]
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_QUESTION_CHARACTERS)]
-Moment = Annotated[Annotated[float, Field(ge=0, allow_inf_nan=False)] | datetime, Field(union_mode="left_to_right")]
+
+
+def _refuse_negative(value: object) -> object:
+    """A number that fails as seconds would else be read as a date in 1969."""
+    if isinstance(value, int | float | str) and str(value).lstrip().startswith("-"):
+        raise ValueError("seconds from a recording's start can't be negative")
+    return value
+
+
+Moment = Annotated[
+    Annotated[float, Field(ge=0, allow_inf_nan=False)] | datetime,
+    Field(union_mode="left_to_right"),
+    BeforeValidator(_refuse_negative),
+]
 """A date and time, or seconds from a recording's start."""
 
 

@@ -193,7 +193,8 @@ async def _nothing(inquiry: Inquiry) -> Finding:
     for frame in await store.latest(KeyFrame, window, 1):
         citation = Citation(frame.stream, frame.start, frame.end, "frame", "The view", frame.picture)
         but = f", leaving out {tell_list(inquiry.plan.ignore)} sightings" if inquiry.plan.ignore else ""
-        return Finding(f"Nothing came or went, and no speech was heard{but}.", confidence=0.6, citations=(citation,))
+        quiet = ", and no speech was heard" if await covered(store, window, "hearing") else ""
+        return Finding(f"Nothing came or went{quiet}{but}.", confidence=0.6, citations=(citation,))
     heard = await covered(store, window, "hearing")
     text = "There is sound, but no speech to sum up." if heard else "Nothing was recorded in that time."
     return Finding(text, known=False, confidence=0.6)

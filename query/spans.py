@@ -33,6 +33,8 @@ DATES = word_set(
     " thursday friday saturday sunday today tomorrow yesterday tonight morning afternoon evening night noon midnight"
     " week weekend month year century spring summer autumn winter ago"
 )
+TELLING_ENDS = ("one", "body", "thing", "self")
+"""Pronouns that end so can be an answer, unlike "it" or "they"."""
 EFFECTS = word_set("so therefore thus hence")
 QUANTITIES = frozenset(("dozen", "hundred", "thousand", "million", "billion", "half", "couple", "twice", "once"))
 
@@ -60,13 +62,9 @@ def fits(focus: Focus, context: Parse, start: int, end: int) -> bool:
     """The span lies between these characters of the context."""
     span = [token for token in context.tokens if start <= token.offset < end and token.pos != "PUNCT"]
     new = [t for t in span if not any(same_word(term, t) for term in focus.terms) and (not t.stop or is_number(t))]
-    if not new and focus.sort in ("thing", "person"):
-        return any(
-            token.text.lower().endswith(("one", "body", "thing", "self")) for token in span if token.pos == "PRON"
-        )
     if not new:
-        # "Hardly slept" says how, with no word of its own but an adverb.
-        return focus.sort == "manner" and any(token.pos == "ADV" or token.dep == "neg" for token in span)
+        pronouns = (token.text.lower() for token in span if token.pos == "PRON")
+        return focus.sort in ("thing", "person") and any(word.endswith(TELLING_ENDS) for word in pronouns)
     if focus.sort in ("count", "measure", "colour") and _of_something_else(focus, context):
         return False
     match focus.sort:

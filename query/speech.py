@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from framelore.memory.timeline import covered
 from framelore.models.skills import Parse
-from framelore.query.comprehension import find_named, judge_truth
+from framelore.query.comprehension import judge_truth
 from framelore.query.extraction import extract, tell_extract
 from framelore.query.focus import Focus, find_focus, is_content
 from framelore.query.foreign import closest_words, tell_languages
@@ -15,6 +15,7 @@ from framelore.query.remarks import LIKE_MEANING, Remark, best_in_order, rank_re
 from framelore.query.sentences import tell_moment
 from framelore.query.signs import read_signs
 from framelore.query.spans import is_number, same_word
+from framelore.query.vigil import unheard
 
 QUOTED_WORDS = 40
 BESIDE_SECONDS = 60.0
@@ -42,7 +43,7 @@ async def _from_silence(inquiry: Inquiry, focus: Focus) -> Finding:
     if not await covered(inquiry.resources.store, inquiry.window, "hearing"):
         return Finding("There is no sound to tell that from.", known=False)
     if focus.sort == "truth" and focus.spoken:
-        return Finding("No, no speech was heard.", value=False, confidence=0.8)
+        return await unheard(inquiry, "no speech was heard")
     return Finding("No speech was heard.", known=False)
 
 
@@ -127,10 +128,9 @@ async def _beside(inquiry: Inquiry, side: str, landmark: str) -> Finding:
     terms = [token for token in parse.tokens if is_content(token)]
     passages = await find_passages(inquiry, landmark)
     remarks = await rank_remarks(models, passages, landmark, terms)
-    sentences = [remark.sentence for remark in remarks]
-    mark = sentences[0] if remarks and remarks[0].on_topic else await find_named(inquiry, landmark, sentences)
-    if mark is None:
+    if not (remarks and remarks[0].on_topic):
         return Finding(f"I can't place “{landmark}” in what was said.", known=False)
+    mark = remarks[0].sentence
     for near in await read_stretch(inquiry, mark.stream, mark.start - BESIDE_SECONDS, mark.end + BESIDE_SECONDS):
         before = sum(word.start < mark.start for word in near.words)
         after = sum(word.start < mark.end for word in near.words)
@@ -158,7 +158,7 @@ async def _verify(inquiry: Inquiry, focus: Focus, passages: Sequence[Passage]) -
             return Finding(NOT_SAID, known=False)
     if not best.on_topic:
         if focus.spoken:
-            return Finding("No, that did not come up in what was said.", value=False, confidence=0.6)
+            return replace(await unheard(inquiry, "that did not come up in what was said"), confidence=0.6)
         return Finding(NOT_SAID, known=False)
     words = best.passage.around(best.first_word(focus.terms), QUOTED_WORDS)
     unsaid = [term for term in focus.terms if not any(same_word(term, token) for token in best.parse.tokens)]

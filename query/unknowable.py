@@ -4,7 +4,7 @@ from framelore.ingest.observations import ScreenText, Utterance
 from framelore.memory.timeline import covered
 from framelore.query.compute import compute, is_measurable
 from framelore.query.inquiry import Finding, Inquiry
-from framelore.query.vigil import MEASURED, CannotTell, absence
+from framelore.query.vigil import MEASURED, unheard
 
 
 async def unknowable(inquiry: Inquiry) -> Finding | None:
@@ -22,8 +22,8 @@ async def unknowable(inquiry: Inquiry) -> Finding | None:
             return _unknown("No sound was recorded, so I can't tell what was said.")
         if plan.about or plan.mentions:
             return None
-        if plan.yes_no and not any(token.lemma == "hear" for token in inquiry.parse.tokens):
-            return await _no_speech(inquiry)
+        if plan.yes_no and not plan.negated and not any(token.lemma == "hear" for token in inquiry.parse.tokens):
+            return await unheard(inquiry, "I heard no speech")
         return _unknown("I heard no speech.")
     if is_measurable(plan) and (finding := await compute(inquiry)).known:
         return finding
@@ -38,13 +38,6 @@ async def unknowable(inquiry: Inquiry) -> Finding | None:
         if plan.attribute == "identity"
         else "No name was said or taught."
     )
-
-
-async def _no_speech(inquiry: Inquiry) -> Finding:
-    try:
-        return await absence(inquiry, "hearing", "I heard no speech", inquiry.plan.negated)
-    except CannotTell as refusal:
-        return refusal.finding
 
 
 def _unknown(text: str) -> Finding:

@@ -99,6 +99,14 @@ async def absence(
     return Finding(text, value is not None, value, confidence=MEASURED - 0.1 * bool(note), citations=frames)
 
 
+async def unheard(inquiry: Inquiry, claim: str) -> Finding:
+    """The "no" to whether something was said, or unknown where too much went unheard."""
+    try:
+        return await absence(inquiry, "hearing", claim, False)
+    except CannotTell as refusal:
+        return refusal.finding
+
+
 def gap_note(inquiry: Inquiry, sense: Sense, holes: Sequence[Coverage]) -> str:
     notable = [hole for hole in holes if hole.end - hole.start >= NOTABLE_GAP_SECONDS]
     if not notable:

@@ -122,7 +122,7 @@ def by_ordinal(visits: Sequence[Visit], subject: Subject) -> list[Visit]:
 
 def _named(visits: list[Visit], name: str) -> list[Visit]:
     own = [visit for visit in visits if visit.entity and name in (visit.entity.name, visit.entity.taught_name)]
-    is_stable_name = "_" in name
+    is_stable_name = any(name.startswith(f"{visit.sighting.label.replace(' ', '_')}_") for visit in visits)
     doubtful = [visit for visit in visits if not visit.entity or not (is_stable_name or visit.entity.taught_name)]
     if doubtful and not own:
         # Looks change from day to day, so not being recognised is no proof of not having come.

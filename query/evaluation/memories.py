@@ -39,12 +39,17 @@ def steady(settings: Settings) -> Settings:
     return settings.model_copy(update={"served": served, "defaults": defaults, "streams": {}})
 
 
+def _digest(extra: object) -> str:
+    """Request fields shape an answer, but may hold a key."""
+    return hashlib.sha256(json.dumps(extra, sort_keys=True, default=str).encode()).hexdigest()[:12]
+
+
 def describe(settings: Settings) -> dict[str, Any]:
     """All the settings that shape an answer. No address or key is among them."""
     shaping = set(EndpointSettings.model_fields).difference(UNSHAPING)
     served = {
         key: endpoint.model_dump(mode="json", include=shaping)
-        | {"roles": sorted(endpoint.roles), "omit": sorted(endpoint.omit)}
+        | {"roles": sorted(endpoint.roles), "omit": sorted(endpoint.omit), "extra": _digest(endpoint.extra)}
         for key, endpoint in settings.served.by_key().items()
     }
     return describe_settings(settings) | {

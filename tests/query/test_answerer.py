@@ -1,12 +1,14 @@
 """Live streams, gaps, the climb between methods, deadlines and errors."""
 
 import asyncio
+from dataclasses import replace
 
 import pytest
 
 from framelore.models.calls import ModelError
 from framelore.query import ladder
 from framelore.query.inquiry import Citation, Finding
+from framelore.query.messages import Question
 from tests.query.street import START, asking, said, seen, watched
 from tests.scripted import ScriptedServed
 
@@ -217,3 +219,23 @@ async def test_the_embedded_planner_stands_in_and_says_so(tmp_path, real_workers
     async with asking(tmp_path, real_workers, watched(0, 60), seen("car", 5, 9, "red"), served=away) as ask:
         answer = await ask("How many cars passed?")
         assert (answer.value, answer.degraded) == (1, ["plan: the server is away"])
+
+
+async def test_words_that_are_both_heard_and_subtitled_count_once(tmp_path, real_workers):
+    (heard,) = said(5, "the strike goes on")
+    subtitle = replace(heard, id=f"{heard.id}1", source="subtitles")
+    async with asking(tmp_path, real_workers, watched(0, 20, senses=("hearing",)), [heard, subtitle]) as ask:
+        assert (await ask('how many times was "strike" said')).value == 1
+
+
+async def test_no_topic_is_denied_where_much_went_unheard(tmp_path, real_workers):
+    sound = [watched(0, 100, senses=("hearing",)), watched(20, 90, senses=("hearing",), gap="paused")]
+    async with asking(tmp_path, real_workers, *sound, said(5, "the bus is late")) as ask:
+        answer = await ask("did anyone talk about cheese")
+        assert (answer.status, [gap.reason for gap in answer.gaps]) == ("unknown", ["paused"])
+
+
+@pytest.mark.parametrize("time", [-5, "-5"])
+def test_a_negative_time_is_refused(time):
+    with pytest.raises(ValueError, match="negative"):
+        Question(question="Anyone?", at=time)
