@@ -48,6 +48,7 @@ class MqttBridge:
                     if (cause := str(faults.exceptions[0])) != last_cause:
                         log.error("broker away; check mqtt.url", broker=self._url.hostname, cause=cause)
                     last_cause = cause
+                _heed_cancellation()
                 await asyncio.sleep(wait)
                 wait = min(wait * 2, LONGEST_RETRY_SECONDS)
 
@@ -70,6 +71,7 @@ class MqttBridge:
         await self._publish_states(client)
         await client.publish(f"{self._prefix}/status", "online", qos=1, retain=True)
         try:
+            _heed_cancellation()
             async with asyncio.TaskGroup() as group:
                 group.create_task(self._forward(client, events))
                 async for message in client.messages:
@@ -89,6 +91,7 @@ class MqttBridge:
 
     async def _forward(self, client: aiomqtt.Client, events: asyncio.Queue[Event]) -> None:
         while True:
+            _heed_cancellation()
             event = await events.get()
             topic = f"{self._prefix}/streams/{event.stream}"
             if event.kind == "state":
@@ -117,6 +120,12 @@ class MqttBridge:
             f"{self._prefix}/streams/"
         )
         return asked if asked and not ours and not {"+", "#"} & set(asked) else f"{self._prefix}/answer"
+
+
+def _heed_cancellation() -> None:
+    """aiomqtt waits with `wait_for`, which in Python 3.11 loses a cancellation that comes with the broker's reply."""
+    if (task := asyncio.current_task()) and task.cancelling():
+        raise asyncio.CancelledError
 
 
 def _counting_queue(on_drop: Callable[[], None]) -> type[asyncio.Queue[aiomqtt.Message]]:
