@@ -17,8 +17,10 @@ def word_set(text: str) -> frozenset[str]:
 
 SPEECH_WORDS = word_set(
     "say tell mention talk speak discuss ask explain announce claim state promise narrate shout reply answer quote"
-    " refer hear word phrase remark comment accord speaker narrator lecturer presenter topic thank warn argue"
+    " refer hear word phrase remark comment accord topic thank warn argue"
 )
+SPEAKERS = word_set("speaker narrator lecturer presenter")
+QUOTED = re.compile(r"\"([^\"]+)\"|“([^”]+)”|(?<!\w)['‘]([^'’]+)['’](?!\w)")
 WRITING_WORDS = word_set(
     "write title sign text caption label print logo headline banner read spell letter lettering plate credit"
     " website url timecode timestamp heading"
@@ -31,7 +33,7 @@ FRAMING_WORDS = word_set(
 )
 """They point at the recording, or shape the question, so the footage need not hold them."""
 MADE_OF = re.compile(r"\b(made|built) (out )?(of|from)\W*$")
-SOMEONE = word_set("he she anyone anybody someone somebody nobody")
+SOMEONE = word_set("he she anyone anybody someone somebody nobody") | SPEAKERS
 LIGHT_VERBS = word_set("be have do get go make give take come put let use")
 DIMENSIONS = {
     "mass": word_set("heavy weigh weight mass"),
@@ -105,14 +107,17 @@ class Focus:
 
 
 def find_focus(parse: Parse, yes_no: bool = False) -> Focus:
+    parse = _with_its_verb(parse)
     tokens = parse.tokens
     lemmas = {token.lemma.lower() for token in tokens}
     asking = None if yes_no else next((token for token in tokens if token.tag.startswith("W")), None)
     noun = _asked_noun(parse, asking) if asking else None
     sort, dimension, shaping = _sort(parse, asking, noun) if asking else ("truth" if yes_no else "thing", "", set())
     terms = tuple(token for token in tokens if is_content(token) and token.index not in shaping)
-    speech = any(_is_speech(token) for token in tokens)
-    written = bool(lemmas & WRITING_WORDS)
+    # To name the speaker is not to ask what was said: "does the lecturer wear glasses".
+    may_be_seen = sort in ("truth", "colour") or "wear" in lemmas
+    speech = any(_is_speech(token) for token in tokens if not (may_be_seen and token.lemma.lower() in SPEAKERS))
+    written = bool(lemmas & WRITING_WORDS) or (not speech and bool(QUOTED.search(parse.text)))
     return Focus(
         sort=sort,
         noun=noun.lemma.lower() if noun else "material" if MADE_OF.search(parse.text) else "",
@@ -125,6 +130,18 @@ def find_focus(parse: Parse, yes_no: bool = False) -> Focus:
         future=bool(lemmas & {"will", "shall", "'ll"}),
         beside=_beside(parse),
     )
+
+
+def _with_its_verb(parse: Parse) -> Parse:
+    """In "which town does the guide name", a small parser takes the verb for a noun."""
+    verbs = [token for token in parse.tokens if token.pos in ("VERB", "AUX")]
+    last = next((token for token in reversed(parse.tokens) if token.pos not in ("PUNCT", "ADP", "ADV")), None)
+    if [verb.lemma for verb in verbs] != ["do"] or not last or last.tag != "NN" or last.index < verbs[0].index + 2:
+        return parse
+    if parse.tokens[last.index - 1].pos not in ("NOUN", "PROPN", "PRON"):
+        return parse
+    verb = replace(last, pos="VERB", tag="VB", dep="ROOT")
+    return replace(parse, tokens=tuple(verb if token is last else token for token in parse.tokens))
 
 
 def is_content(token: Token) -> bool:
@@ -141,7 +158,11 @@ def is_content(token: Token) -> bool:
 def _is_speech(token: Token) -> bool:
     # A state, a claim or a promise is a thing; to state, to claim or to promise is speech.
     lemma = token.lemma.lower()
-    return lemma in SPEECH_WORDS and not (token.pos == "NOUN" and lemma in ("state", "claim", "promise", "answer"))
+    if lemma == "name":
+        return token.dep == "ROOT" and token.tag != "VBN" and token.index > 0
+    return lemma in SPEECH_WORDS | SPEAKERS and not (
+        token.pos == "NOUN" and lemma in ("state", "claim", "promise", "answer")
+    )
 
 
 def _writing_speaks(parse: Parse) -> bool:

@@ -16,6 +16,9 @@ from framelore.query.views import report
 
 LEAST_LIKENESS = 0.3
 """Cosine of a question with the sentence that answers it. Unrelated pairs lie under 0.15."""
+LEAST_WITH_SHARED_WORDS = 0.2
+"""Enough where the two also share two long words, as a short question does with a long sentence."""
+STEM_LETTERS = 5
 QUANTITY_OPENINGS = ("How many", "How much", "How old", "How long", "How high", "How far", "Which year")
 OTHER_OPENINGS = ("What is", "Who is", "Where is", "Why is", "When is", "Which one", "How is", "How does", "Is it")
 SPELT_NUMBERS = (*range(2, 21), *range(30, 101, 10), 1000)
@@ -27,9 +30,15 @@ async def closest_words(inquiry: Inquiry, focus: Focus, passages: Sequence[Passa
     best = (await rank_remarks(inquiry.resources.models, passages, inquiry.plan.text, ()))[0]
     report(inquiry, "listen", f"The closest sentence has a likeness of {best.likeness:.2f}.")
     words = best.passage.around(best.indexes, MOST_WORDS, more=1)
-    if best.likeness < LEAST_LIKENESS or (not _has_number(words) and await _asks_quantity(inquiry, focus)):
+    shared = _long_stems(inquiry.plan.text) & _long_stems(best.sentence.text)
+    least = LEAST_LIKENESS if len(shared) < 2 else LEAST_WITH_SHARED_WORDS
+    if best.likeness < least or (not _has_number(words) and await _asks_quantity(inquiry, focus)):
         return None
     return words
+
+
+def _long_stems(text: str) -> set[str]:
+    return {word[:STEM_LETTERS] for word in words_of(text.lower()) if len(word) >= STEM_LETTERS}
 
 
 async def _asks_quantity(inquiry: Inquiry, focus: Focus) -> bool:

@@ -10,13 +10,14 @@ from framelore.memory.records import Entity
 from framelore.memory.window import Extent, Window
 from framelore.models.chat import Usage
 from framelore.models.skills import Parse
+from framelore.query.compute import is_measurable
 from framelore.query.conversations import complete, conversations, is_question, split_clauses, split_ignored
 from framelore.query.inquiry import Resources
 from framelore.query.intents import Intents
 from framelore.query.lexicon import Lexicon, Meaning, listed_meanings
 from framelore.query.messages import Question
 from framelore.query.plan import Plan
-from framelore.query.planning import make_plan
+from framelore.query.planning import ORDER_WORDS, make_plan
 from framelore.query.planning_served import served_plan
 from framelore.query.reading import Names, Reading
 from framelore.query.spelling import Speller, drop_preamble
@@ -83,6 +84,8 @@ class Planner:
         ignore = await self._labels_in(ignored, occasion)
         if not ignore or ignored.endswith(" else"):
             text, ignore = whole, []
+        if question.options and (contest := await self._contest(text, question.options, occasion)):
+            return [contest]
         clauses = [text] if question.options else split_clauses(text)
         planned: list[Planned] = []
         if len(clauses) > 1 and not is_question(clauses[0]):
@@ -101,6 +104,16 @@ class Planner:
         for one in planned:
             one.plan.ignore = ignore
         return planned
+
+    async def _contest(self, text: str, options: list[str], occasion: _Occasion) -> Planned | None:
+        """Where the options are tracked things, "who came first" is "who came first, this one or that one"."""
+        if ORDER_WORDS.isdisjoint(re.findall(r"\w+", text.lower())):
+            return None
+        asked = re.sub(r"^(?:who|(?:which|what)(?: of (?:these|them|the two))?(?: one)?)\b", "which", text, flags=re.I)
+        planned = await self._clause(f"{asked.rstrip('?. ')}, {' or '.join(options)}", occasion, None)
+        plan = planned.plan
+        plan.alternatives = options
+        return planned if plan.want == "order" and len(plan.subjects) == len(options) and is_measurable(plan) else None
 
     async def _clause(self, text: str, occasion: _Occasion, earlier: Plan | None) -> Planned:
         times = read_times(text, occasion.now, occasion.origin)

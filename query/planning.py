@@ -14,6 +14,8 @@ from framelore.query.subjects import Mention, anything_moving, find_subjects, un
 
 EVENT_RANKS: tuple[Event, ...] = ("return", "leave", "stop", "arrive", "move", "present")
 """Of several verbs the most telling counts: "seen leaving" is about leaving."""
+ORDER_WORDS = frozenset(("first", "last", "earlier", "later", "sooner", "order"))
+EVERYONE = frozenset(("everyone", "everybody", "every", "all"))
 
 NEAR_EXAMPLE = 0.6
 """The cosine from which an example's intent is taken. Lower takes in more wordings, and more open questions."""
@@ -139,7 +141,7 @@ def _want_by_form(reading: Reading, plan: Plan) -> bool:
     attribute = min(attributes, key=lambda cue: cue.value == "identity", default=None)
     compared = len(plan.subjects) > 1 or len(plan.streams) > 1
     ranked = plan.extreme in ("most", "fewest", "longest", "shortest")
-    sequence = {"first", "last", "earlier", "later", "sooner", "order"}.intersection(reading.words)
+    sequence = ORDER_WORDS.intersection(reading.words)
     if plan.group_by and (wants or plan.subject or plan.mentions or ranked):
         plan.want = "duration" if "duration" in wants else "grouping"
     elif compared and ranked:
@@ -157,9 +159,16 @@ def _want_by_form(reading: Reading, plan: Plan) -> bool:
         plan.want = "presence"
     elif plan.subject and plan.extreme in ("most", "fewest") and plan.unit == "at_once":
         plan.want = "count"
+    elif plan.subject and _opens_with_unit(reading):
+        plan.want = "count"
     else:
         return False
     return True
+
+
+def _opens_with_unit(reading: Reading) -> bool:
+    """ "Visits so far?" leaves out its "how many"."""
+    return bool(reading.at(0, "unit", "sightings")) and not reading.find("want")
 
 
 async def _want_by_meaning(reading: Reading, plan: Plan, mentions: list[Mention], intents: Intents) -> None:
@@ -307,7 +316,7 @@ def _asks_for_length(reading: Reading, plan: Plan) -> bool:
         return False
     verbs = [token for token in reading.tokens if token.pos in ("VERB", "AUX")]
     situated = reading.find("event") or reading.find("plain", "scene") or plan.streams
-    return len(verbs) == 1 and verbs[0].lemma == "be" and not situated and plan.subject.labels != ["person"]
+    return [verb.lemma for verb in verbs] in ([], ["be"]) and not situated and plan.subject.labels != ["person"]
 
 
 def _is_seen(plan: Plan) -> bool:
@@ -322,6 +331,9 @@ def _is_seen(plan: Plan) -> bool:
 def _is_about_now(reading: Reading, plan: Plan, watching: bool) -> bool:
     if reading.find("tense", "now") and (watching or plan.want in ("presence", "count", "attribute", "list", "open")):
         return plan.sense != "hearing" or watching
+    if plan.yes_no and plan.event == "leave" and not plan.anchor and EVERYONE.intersection(reading.words):
+        # That someone left does not show that everyone did.
+        return True
     verbs = [t for t in reading.tokens if t.pos in ("VERB", "AUX") and not reading.at(t.index, "occupancy")]
     seen = (
         any(token.lemma in ("see", "spot") for token in verbs[1:])

@@ -44,6 +44,7 @@ class Reading:
         self.words = [token.text.lower() for token in parse.tokens]
         named = [cue for cue in Lexicon(names.meanings()).find(parse.tokens) if self._is_name(cue)]
         listed = lexicon.find(parse.tokens, (index for cue in named for index in cue.indexes))
+        listed = [cue for cue in listed if not self._is_serial_number(cue)]
         self.cues = sorted(named + listed, key=lambda cue: cue.start)
         self._taken = {token.index for token in parse.tokens if not any(c.isalnum() for c in token.text)}
         for cue in self.find("plain"):
@@ -68,6 +69,11 @@ class Reading:
             self.tokens[cue.end - 1].dep in ("dobj", "nsubj", "nsubjpass") and cue.value not in self.names.labels
         )
         return before in leads or self.word(cue.end) in CAMERA_WORDS or is_object
+
+    def _is_serial_number(self, cue: Cue) -> bool:
+        """A phone number or a flight number counts nothing."""
+        before = self.tokens[cue.start - 1] if cue.start else None
+        return self.word(cue.start) == "number" and bool(before and before.pos in NOUNS and before.lemma != "total")
 
     def word(self, index: int) -> str:
         return self.words[index] if 0 <= index < len(self.words) else ""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from framelore.ingest.observations import ScreenText
 from framelore.memory.search import search_text
 from framelore.query.extraction import SURE_MARGIN
-from framelore.query.focus import WRITING_WORDS, Focus
+from framelore.query.focus import QUOTED, WRITING_WORDS, Focus
 from framelore.query.inquiry import Citation, Finding, Inquiry
 from framelore.query.likeness import measure
 from framelore.query.sentences import shorten, tell_moment
@@ -26,6 +26,8 @@ async def read_signs(inquiry: Inquiry, focus: Focus) -> Finding | None:
     models = inquiry.resources.models
     parses = await models.parse([text.text for text in texts])
     terms = [term for term in focus.terms if term.lemma.lower() not in WRITING_WORDS]
+    if quoted := QUOTED.search(inquiry.parse.text):
+        terms = [t for t in inquiry.parse.tokens if quoted.start() < t.offset < quoted.end() and t.text.isalnum()]
     shares = [share_said(terms, parse.tokens) if terms else 0.0 for parse in parses]
     if focus.sort == "truth" or inquiry.plan.want == "time":
         found = [text for text, share in zip(texts, shares, strict=True) if share == 1]

@@ -3,11 +3,11 @@
 import re
 
 from framelore.models.skills import Token
+from framelore.query.focus import QUOTED
 from framelore.query.lexicon import Cue
 from framelore.query.plan import Plan
 from framelore.query.reading import Reading
 
-QUOTED = re.compile(r"\"([^\"]+)\"|“([^”]+)”|(?<!\w)['‘]([^'’]+)['’](?!\w)")
 SPEAKERS = ("he", "she", "narrator", "speaker", "lecturer", "presenter", "host", "professor", "teacher")
 WRITTEN = ("sign", "text", "screen", "title", "label", "slide", "caption", "logo", "banner", "board", "clock", "card")
 FRAMING_GROUPS = ("want", "unit", "tense", "group", "extreme", "ordinal", "speech", "stream", "negation")

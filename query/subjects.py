@@ -238,7 +238,7 @@ def _describe_after(reading: Reading, mention: Mention, after: range) -> None:
     if colours and not is_thing:
         subject.attributes += colours
         subject.part = "bottom" if garment and garment.value == "bottom" else "top" if garment else None
-        end = garment.end if garment else end
+        end = _after_outfit(reading, garment.end) if garment else end
     elif (
         reading.word(mention.start - 1) in DEFINITE
         and reading.word(end).isalpha()
@@ -248,11 +248,21 @@ def _describe_after(reading: Reading, mention: Mention, after: range) -> None:
         end = min(reading.noun_phrase(end).stop, after.stop)
         while end - 1 > index + 1 and reading.at(end - 1, "event"):
             end -= 1
+        end = _after_outfit(reading, end) if garment else end
         subject.traits.append(reading.text(range(index, end)))
     else:
         return
     reading.take_range(range(after.start, end))
     subject.phrase += f" {reading.text(range(index, end))}"
+
+
+def _after_outfit(reading: Reading, end: int) -> int:
+    """Where "a shirt and blue jeans" ends, given where its first garment does."""
+    index = end + 1
+    while reading.word(index) in (*ARTICLES, "light", "bright") or reading.at(index, "colour"):
+        index += 1
+    garment = reading.at(index, "garment", "top", "bottom")
+    return garment.end if garment and reading.word(end) == "and" else end
 
 
 def _describe_loosely(reading: Reading, mention: Mention, clause: range) -> None:

@@ -248,9 +248,13 @@ async def order(inquiry: Inquiry) -> Finding:
     firsts.sort(key=lambda pair: time_of(inquiry, pair[1]), reverse=backwards)
     (subject, visit), (other, next_visit) = firsts[:2]
     times = [tell_moment(inquiry, one.stream, time_of(inquiry, one)) for one in (visit, next_visit)]
+    choice = None
     if abs(time_of(inquiry, visit) - time_of(inquiry, next_visit)) < SAME_MOMENT_SECONDS:
         text = f"{the(subject)} and {the(other)} {verb(plan.event, 2)} together, at {times[0]}"
     else:
         place = "last" if backwards else "first"
         text = f"{the(subject)} {verb(plan.event)} {place}, at {times[0]}; {the(other)} at {times[1]}"
-    return Finding(sentence(text), confidence=MEASURED, citations=await cite(inquiry, [visit for _, visit in firsts]))
+        if len(plan.alternatives) == len(plan.subjects):
+            choice = plan.subjects.index(subject)
+    citations = await cite(inquiry, [visit for _, visit in firsts])
+    return Finding(sentence(text), choice=choice, confidence=MEASURED, citations=citations)

@@ -183,3 +183,16 @@ async def test_two_questions_in_one_are_both_answered(ask):
 
 async def test_options_get_a_choice(ask):
     assert (await ask("How many cars passed?", options=["one", "two", "three"])).choice == 2
+
+
+@pytest.mark.parametrize(
+    ("question", "options", "choice"),
+    [
+        ("Who came earlier?", ["The person in black", "The person in blue"], 1),
+        ("Which of these arrived last?", ["the red car", "the truck", "the person in blue"], 1),
+        ("What passed first?", ["a red car", "a green truck"], 0),
+    ],
+)
+async def test_options_that_are_tracked_things_are_put_in_order(ask, question, options, choice):
+    answer = await ask(question, options=options)
+    assert (answer.choice, answer.method) == (choice, "compute")

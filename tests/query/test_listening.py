@@ -84,6 +84,8 @@ async def test_search_finds_the_passage_in_a_long_transcript(studio):
         ("Does she talk about the shutters?", True),
         ("Does she talk about insurance?", False),
         ("Is the bakery profitable?", None),
+        ("Is the speaker wearing glasses?", None),
+        ("Does the presenter have a beard?", None),
     ],
 )
 async def test_yes_or_no_follows_what_was_said(studio, question, value):
@@ -112,6 +114,19 @@ async def test_a_title_is_the_most_prominent_writing(studio):
     await studio.write(10, "THE LONG WAY", height=0.2)
     finding = await studio.ask(recall, "What is the title?")
     assert finding.text == "“THE LONG WAY” is on screen at 0:10."
+
+
+async def test_quoted_words_are_sought_on_screen(studio):
+    await studio.show(("hills", 20))
+    await studio.write(2, "a film by nobody")
+    await studio.write(10, "Opening Friday")
+    assert offsets(await studio.ask(recall, "When does the 'opening friday' card come up?", "time"))[0] == 10
+
+
+async def test_to_name_is_to_say(studio):
+    await studio.say("Our flour comes from a mill in the town of Ludlow.")
+    studio.script["read"] = reader("Ludlow")
+    assert (await studio.ask(listen, "Which town does the speaker name?")).text.startswith("Ludlow")
 
 
 async def test_a_sound_recording_cannot_see(studio):
