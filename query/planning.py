@@ -157,18 +157,16 @@ def _want_by_form(reading: Reading, plan: Plan) -> bool:
         plan.want, plan.attribute = "attribute", cast(Any, reading.take(attribute))
     elif plan.yes_no:
         plan.want = "presence"
-    elif plan.subject and plan.extreme in ("most", "fewest") and plan.unit == "at_once":
-        plan.want = "count"
-    elif plan.subject and _opens_with_unit(reading):
+    elif plan.subject and _implies_count(reading, plan):
         plan.want = "count"
     else:
         return False
     return True
 
 
-def _opens_with_unit(reading: Reading) -> bool:
-    """ "Visits so far?" leaves out its "how many"."""
-    return bool(reading.at(0, "unit", "sightings")) and not reading.find("want")
+def _implies_count(reading: Reading, plan: Plan) -> bool:
+    """ "Visits so far?" and "most people at once?" leave out their "how many"."""
+    return bool(reading.at(0, "unit", "sightings")) or (plan.extreme in ("most", "fewest") and plan.unit == "at_once")
 
 
 async def _want_by_meaning(reading: Reading, plan: Plan, mentions: list[Mention], intents: Intents) -> None:
