@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import Literal
 
 from framelore.models.skills import Parse, Token
@@ -17,7 +17,7 @@ def word_set(text: str) -> frozenset[str]:
 
 SPEECH_WORDS = word_set(
     "say tell mention talk speak discuss ask explain announce claim state promise narrate shout reply answer quote"
-    " refer hear word phrase remark comment accord topic thank warn argue"
+    " refer hear word phrase remark comment accord topic thank warn argue dialogue dialog narration transcript"
 )
 SPEAKERS = word_set("speaker narrator lecturer presenter")
 QUOTED = re.compile(r"\"([^\"]+)\"|“([^”]+)”|(?<!\w)['‘]([^'’]+)['’](?!\w)")
@@ -29,12 +29,16 @@ FRAMING_WORDS = word_set(
     "video clip recording footage film movie trailer frame picture image shot screen camera scene audio show see"
     " appear visible happen kind type sort thing moment point time first last now currently ever exactly"
     " actually anyone anybody someone somebody anything something many much one way main begin start view"
-    " lecture meeting conversation presentation interview speech find locate"
+    " lecture meeting conversation presentation interview speech find locate timestamp"
 )
 """They point at the recording, or shape the question, so the footage need not hold them."""
 MADE_OF = re.compile(r"\b(made|built) (out )?(of|from)\W*$")
 SOMEONE = word_set("he she anyone anybody someone somebody nobody") | SPEAKERS
+TIME_UNITS = word_set("second minute hour")
+PASSAGES = word_set("line bit part joke story")
+"""With "about" after them, these are something said."""
 LIGHT_VERBS = word_set("be have do get go make give take come put let use")
+HAVING = word_set("with without have wear in on at near under behind no carry hold")
 DIMENSIONS = {
     "mass": word_set("heavy weigh weight mass"),
     "length": word_set("long tall high far wide deep thick big large length height distance width depth size altitude"),
@@ -113,18 +117,24 @@ def find_focus(parse: Parse, yes_no: bool = False) -> Focus:
     asking = None if yes_no else next((token for token in tokens if token.tag.startswith("W")), None)
     noun = _asked_noun(parse, asking) if asking else None
     sort, dimension, shaping = _sort(parse, asking, noun) if asking else ("truth" if yes_no else "thing", "", set())
+    if not (asking or yes_no) and (noun := _known_head(tokens)):
+        # "The colour of his vest" leaves out its "what is".
+        sort, dimension, shaping = _sort_of_noun(noun) or (sort, dimension, shaping)
+    told = {token.index for token, after in pairwise(tokens) if token.lemma in PASSAGES and after.text == "about"}
+    shaping |= told
     terms = tuple(token for token in tokens if is_content(token) and token.index not in shaping)
     # To name the speaker is not to ask what was said: "does the lecturer wear glasses".
     may_be_seen = sort in ("truth", "colour") or "wear" in lemmas
-    speech = any(_is_speech(token) for token in tokens if not (may_be_seen and token.lemma.lower() in SPEAKERS))
+    speech = bool(told) or any(_is_speech(t) for t in tokens if not (may_be_seen and t.lemma.lower() in SPEAKERS))
     written = bool(lemmas & WRITING_WORDS) or (not speech and bool(QUOTED.search(parse.text)))
+    seen = tuple(term for term in terms if not (term is noun and term.lemma in TIME_UNITS))
     return Focus(
         sort=sort,
         noun=noun.lemma.lower() if noun else "material" if MADE_OF.search(parse.text) else "",
         dimension=dimension,
         terms=terms,
         things=_things(parse, terms, noun),
-        claim=replace(_claim(parse, terms), presumed=sort == "date" or "times" in parse.text.split()),
+        claim=replace(_claim(parse, seen), presumed=sort == "date" or "times" in parse.text.split()),
         spoken=speech and not _writing_speaks(parse),
         written=written,
         future=bool(lemmas & {"will", "shall", "'ll"}),
@@ -180,11 +190,7 @@ def _asked_noun(parse: Parse, asking: Token) -> Token | None:
         return None
     elif after and after[0].lemma == "be":
         # "What is the name of…" asks for a name, but "what is the man holding" does not ask for a man.
-        known = frozenset().union(*NOUN_SORTS.values(), *DIMENSIONS.values())
-        if any(token.pos == "VERB" and token.dep == "ROOT" for token in after):
-            return None
-        head = next((token for token in after if token.pos == "NOUN" and token.dep not in ("poss", "compound")), None)
-        return head if head and head.lemma.lower() in known else None
+        return None if any(token.pos == "VERB" and token.dep == "ROOT" for token in after) else _known_head(after)
     noun = None
     for token in after:
         if token.lemma.lower() in NOUN_SORTS["colour"] or (token is after[0] and token.text == "make"):
@@ -194,6 +200,18 @@ def _asked_noun(parse: Parse, asking: Token) -> Token | None:
         elif not (token.pos == "ADJ" or (token.text == "of" and noun and noun.lemma in FRAMING_WORDS)):
             break
     return noun
+
+
+def _known_head(tokens: Sequence[Token]) -> Token | None:
+    head = next((token for token in tokens if token.pos == "NOUN" and token.dep not in ("poss", "compound")), None)
+    return head if head and _sort_of_noun(head) else None
+
+
+def _sort_of_noun(noun: Token) -> tuple[Sort, str, set[int]] | None:
+    lemma = noun.lemma.lower()
+    if dimension := next((name for name, words in DIMENSIONS.items() if lemma in words), None):
+        return "measure", dimension, {noun.index}
+    return next(((sort, "", {noun.index}) for sort, words in NOUN_SORTS.items() if lemma in words), None)
 
 
 def _sort(parse: Parse, asking: Token, noun: Token | None) -> tuple[Sort, str, set[int]]:
@@ -215,9 +233,8 @@ def _sort(parse: Parse, asking: Token, noun: Token | None) -> tuple[Sort, str, s
                 return "measure", dimension, {mark.index}
     if amount:
         return "measure", "" if noun else "money" if all(verb.lemma == "be" for verb in verbs) else "", set()
-    for sort, words in NOUN_SORTS.items():
-        if noun and noun.lemma.lower() in words:
-            return sort, "", {noun.index}
+    if noun and (known := _sort_of_noun(noun)):
+        return known
     if called := {token.index for token in parse.tokens if token.text in ("called", "named")}:
         return "name", "", called
     return WH_SORTS.get(word, "thing"), "", set()
@@ -281,6 +298,9 @@ def action_of(parse: Parse, unchecked: Sequence[str]) -> tuple[str, bool]:
     before = parse.tokens[start - 1].lemma.lower() if start else ""
     if is_verb or content[-1].pos == "ADJ":
         return words, denied
+    if before not in HAVING and not any(token.text == "on" for token in after):
+        # A noun that nothing ties to the subject is not something that it has.
+        return "", denied
     lead = "wearing" if before in ("wear", "in") or any(token.text == "on" for token in after) else "with"
     return " ".join([before if before in ("on", "at", "near", "under", "behind") else lead, words]), denied
 

@@ -1,5 +1,6 @@
 """Words that are left once a tracked subject is found, and that tracks can settle after all."""
 
+from framelore.query.forms import is_seeking
 from framelore.query.plan import Event, Plan, Subject
 from framelore.query.reading import NOUNS, Reading
 
@@ -24,6 +25,8 @@ def read_leftovers(reading: Reading, plan: Plan, watching: bool) -> None:
         if word == "next" and plan.anchor and plan.anchor.relation == "after" and not plan.subject.ordinal:
             plan.subject.ordinal = 1
             reading.take_range([token.index])
+        elif _is_idle(reading, plan, token.index):
+            reading.take_range([token.index])
         elif word in INTERVALS and plan.want == "duration" and plan.others:
             plan.event = "leave"
             reading.take_range([token.index])
@@ -33,6 +36,13 @@ def read_leftovers(reading: Reading, plan: Plan, watching: bool) -> None:
     if plan.attribute == "identity" and "person" not in plan.subject.labels:
         # A car's track does not say who drove it.
         reading.release(index for index, word in enumerate(reading.words) if word == "who")
+
+
+def _is_idle(reading: Reading, plan: Plan, index: int) -> bool:
+    word = reading.word(index)
+    is_only_camera = reading.word(index + 1) in ("camera", "cam", "feed") and len(reading.names.streams) == 1
+    ends_interval = word in ("until", "till", "before") and plan.want == "duration" and bool(plan.anchor)
+    return is_only_camera or ends_interval or (word == "where" and is_seeking(reading))
 
 
 def _read_verbs(reading: Reading, plan: Plan, subject: Subject) -> None:

@@ -24,6 +24,9 @@ from framelore.query.spelling import Speller, drop_preamble
 from framelore.query.subjects import find_subjects
 from framelore.query.times import TimePhrase, read_times
 
+REFERRING = re.compile(r"\b(?:it|its|he|him|his|she|her|they|them|their|that|one)\b", re.IGNORECASE)
+NAMING_GROUPS = ("kind", "narrower", "name", "stream", "zone", "place")
+
 
 @dataclass(frozen=True)
 class Planned:
@@ -79,7 +82,7 @@ class Planner:
             plan = Plan(text=question.question, want="open", language=language, unchecked=question.question.split())
             return [Planned(plan, await self._parse(plan.text))]
         text = await asyncio.to_thread(speller.mend, question.question, occasion.names.words)
-        whole = drop_preamble(text)
+        whole = drop_preamble(await self._without_heading(text, occasion))
         text, ignored = split_ignored(whole)
         ignore = await self._labels_in(ignored, occasion)
         if not ignore or ignored.endswith(" else"):
@@ -104,6 +107,16 @@ class Planner:
         for one in planned:
             one.plan.ignore = ignore
         return planned
+
+    async def _without_heading(self, text: str, occasion: _Occasion) -> str:
+        """ "Safety audit: did anyone come" has a heading. In "red car: when did it pass", that is the subject."""
+        heading, _, rest = text.partition(": ")
+        if not is_question(rest) or REFERRING.search(rest):
+            return text
+        if read_times(heading, occasion.now, occasion.origin).rest != heading:
+            return f"{heading}, {rest}"
+        cues = (await self._read(heading, occasion)).cues
+        return text if any(cue.group in NAMING_GROUPS for cue in cues) else rest
 
     async def _contest(self, text: str, options: list[str], occasion: _Occasion) -> Planned | None:
         """Where the options are tracked things, "who came first" is "who came first, this one or that one"."""

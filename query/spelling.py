@@ -85,4 +85,6 @@ class Speller:
 def drop_preamble(text: str) -> str:
     """ "Can you tell me if a car came" asks what "a car came?" does."""
     openings = "|".join(re.escape(phrase) for phrase in phrases_of("preamble", "phrase"))
-    return re.sub(rf"^(?:(?:{openings})\b[\s,:]+(?!about\b|far\b))+", "", text, flags=re.IGNORECASE) or text
+    requests = "|".join(re.escape(phrase) for phrase in phrases_of("preamble", "request"))
+    preamble = rf"^(?:(?:{openings})\b[\s,:]+(?!about\b|far\b)|(?:{requests}) (?=the ))+"
+    return re.sub(preamble, "", text, flags=re.IGNORECASE) or text

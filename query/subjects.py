@@ -233,7 +233,14 @@ def _describe_after(reading: Reading, mention: Mention, after: range) -> None:
     while end in after and (reading.word(end) in (*ARTICLES, "light", "bright") or reading.at(end, "colour")):
         end += 1
     colours = [cue.value for cue in reading.find("colour", within=range(index, end))]
+    # "A red checked shirt": a word or two may come before the garment.
+    cut = next((at for at in range(end, min(end + 3, after.stop)) if reading.at(at, "garment", "top", "bottom")), end)
+    has_meaning = any(end <= cue.start < cut for cue in reading.cues)
+    if not has_meaning and all(reading.tokens[at].pos in ("ADJ", "VERB", *NOUNS) for at in range(end, cut)):
+        end = cut
     garment = reading.at(end, "garment", "top", "bottom")
+    if garment and reading.word(end - 1) == "light":
+        colours.append("light")
     is_thing = end in after and reading.tokens[end].pos in NOUNS and not garment and not reading.at(end, "event")
     if colours and not is_thing:
         subject.attributes += colours
@@ -306,7 +313,9 @@ def _locate(reading: Reading, mention: Mention, clause: range, other_nouns: list
         if preposition is None or mention.start in phrase or reading.at(token.index, "place", "preposition"):
             continue
         if known := reading.at(token.index, "place", "known"):
-            phrase = range(min(phrase.start, known.start), known.end)
+            # "The warehouse floor" is two places in one name.
+            known = reading.at(known.end, "place", "known") or known
+            phrase = range(min(phrase.start, token.index, known.start), known.end)
         else:
             phrase = range(phrase.start, token.index + 1)
         lead = reading.at(preposition, "place", "preposition")

@@ -42,7 +42,7 @@ _TERMS: dict[Kind, str] = {
     "last": rf"(?:last|past|previous|final) (?:{_LENGTH}|minute|hour)"
     r"|(?<=the )(?:last|past) (?:day|week)|past (?:day|week)",
     "first": rf"(?:first|opening) (?:{_LENGTH}|minute|hour)",
-    "stretch": r"(?:first|second|last) half"
+    "stretch": r"(?:first|second|last) half|(?<=in the )(?:opening|closing) (?:shot|scene|moments)"
     r"|(?<=at the )(?:very )?(?:start|beginning)(?! of (?!th(?:e|is) (?:video|clip|rec)))",
     "ago": rf"{_LENGTH} (?:ago|earlier)",
     "offset": rf"{_LENGTH}(?: mark| point| in(?=\W*$|,)|(?= into ))|(?:second|minute) \d+",

@@ -82,7 +82,7 @@ def _read_length(phrase: TimePhrase, term: Term, now: datetime, origin: datetime
         case "stretch" if origin:
             length = now.timestamp() - origin.timestamp()
             shares = {"first half": (0, 0.5), "second half": (0.5, 1), "last half": (0.5, 1)}
-            start, end = shares.get(term.text, (0, EDGE_SHARE))
+            start, end = shares.get(term.text, (1 - EDGE_SHARE, 1) if "closing" in term.text else (0, EDGE_SHARE))
             return replace(phrase, since=_add(origin, start * length), until=_add(origin, end * length))
     return phrase
 

@@ -38,6 +38,10 @@ def _is_seen_sort(inquiry: Inquiry, focus: Focus) -> bool:
     lemmas = {token.lemma.lower() for token in inquiry.parse.tokens}
     if focus.spoken or focus.future or inquiry.plan.language != "en":
         return False
+    if any(
+        token.text == "for" and inquiry.parse.tokens[token.index - 1].lemma == "work" for token in inquiry.parse.tokens
+    ):
+        return False
     if focus.sort == "manner":
         return bool(lemmas & SEEN_MANNERS)
     if focus.sort == "measure":
@@ -52,7 +56,7 @@ def _is_seen_sort(inquiry: Inquiry, focus: Focus) -> bool:
 async def is_abstract(inquiry: Inquiry, focus: Focus) -> bool:
     """A guess from the words' meanings. It can't outweigh a sighting, but it holds back a "no" and a description."""
     unseen, seen = _examples()
-    tokens = [token for token in _asked_of_subject(inquiry) if token.lemma.lower() != focus.noun]
+    tokens = _asked_of_subject(inquiry)
     models = inquiry.resources.models
     known = {*seen, *await models.labels()}
     words = [token.lemma.lower() for token in tokens if token in focus.terms and token.pos in ("NOUN", "VERB", "ADJ")]

@@ -38,6 +38,7 @@ async def ask(tmp_path_factory, real_workers):
         ("How many times did someone come?", 4, "three people"),
         ("How many cars passed?", 3, "Three cars, at 0:40, 0:42 and 2:00."),
         ("How many vehicles were there?", 4, ""),
+        ("How many vehicles does the street camera show?", 4, ""),
         ("How many of the cars were white?", 2, ""),
         ("How many cars were not white?", 1, ""),
         ("How many cars went to the left?", 1, ""),

@@ -43,6 +43,7 @@ async def test_an_answer_is_the_span_with_its_sentence_and_time(studio):
         ("How heavy is a loaf?", "400 loaves"),
         ("How many bakers work here?", "400"),
         ("What colour is the oven?", "built in 1921"),
+        ("the colour of the oven", "built in 1921"),
         ("Who sells the flour?", "25"),
         ("What is the bakery?", "the bakery"),
     ],
@@ -83,6 +84,7 @@ async def test_search_finds_the_passage_in_a_long_transcript(studio):
         ("Do they use yeast?", False),
         ("Does she talk about the shutters?", True),
         ("Does she talk about insurance?", False),
+        ("Is there any insurance in the dialogue?", False),
         ("Is the bakery profitable?", None),
         ("Is the speaker wearing glasses?", None),
         ("Does the presenter have a beard?", None),
@@ -97,6 +99,7 @@ async def test_yes_or_no_follows_what_was_said(studio, question, value):
 async def test_the_moment_of_a_topic_is_the_first_evidence(studio):
     await studio.say(*TOUR)
     assert offsets(await studio.ask(listen, "When does she talk about the shutters?", "time"))[0] == 17.4
+    assert offsets(await studio.ask(listen, "the timestamp of the bit about the shutters", "time"))[0] == 17.4
     assert not (await studio.ask(listen, "When does she talk about taxes?", "time")).known
 
 

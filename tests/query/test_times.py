@@ -77,6 +77,8 @@ def test_a_live_streams_times_are_clock_times(words, since, until):
         ("from 0:10 to 1:05", 10, 65),
         ("in the second half", 300, 600),
         ("at the start", 0, 60),
+        ("in the opening shot", 0, 60),
+        ("in the closing scene", 540, 600),
         ("at the beginning of the video", 0, 60),
     ],
 )
