@@ -58,7 +58,10 @@ async def test_a_tracked_person_is_no_proof_of_what_they_did(ask):
     assert (await ask("Did anyone bring a ladder?")).value is not True
 
 
-@pytest.mark.parametrize("question", ["Was the first person insured?", "How many people had a wage dispute?"])
+@pytest.mark.parametrize(
+    "question",
+    ["Was the first person insured?", "How many people had a wage dispute?", "How many people does the yard get?"],
+)
 async def test_what_no_picture_settles_gets_neither_no_nor_zero(ask, question):
     assert (await ask(question)).status == "unknown"
 

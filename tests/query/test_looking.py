@@ -74,6 +74,8 @@ async def test_a_detail_is_told_only_where_the_embedder_bears_it_out(studio):
         "What is the name of the tractor?",
         "What will the tractor do?",
         "Where is the tractor going?",
+        "Which farm does the tractor work for?",
+        "Which company runs the tractor?",
     ],
 )
 async def test_what_no_picture_holds_is_unknown_without_a_look(studio, question):
