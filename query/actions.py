@@ -2,8 +2,9 @@
 
 from dataclasses import replace
 
+from framelore.query.claims import action_of
 from framelore.query.compute import compute, is_measurable
-from framelore.query.focus import Focus, action_of
+from framelore.query.focus import Focus
 from framelore.query.inquiry import Finding, Inquiry
 from framelore.query.now import now
 from framelore.query.selection import is_hard_to_miss
@@ -24,6 +25,9 @@ async def answer_by_individuals(inquiry: Inquiry, focus: Focus) -> Finding | Non
     ):
         return None
     action, denied = action_of(inquiry.parse, plan.unchecked)
+    if not action and plan.want == "count" and len(focus.things) > 1:
+        # That no frame shows the two things together would be no proof of a zero.
+        return Finding("I can't tell which of them that is about.", known=False, confidence=BY_LOOKS)
     # "Is everyone wearing a helmet" is "is nobody without one".
     of_all = plan.want == "presence" and not ALL_OF_THEM.isdisjoint(plan.text.lower().split())
     is_one = bool(subject.ordinal or subject.name or subject.attributes)

@@ -9,15 +9,17 @@ from number_parser import parse as to_digits
 from framelore.memory.timeline import covered
 from framelore.memory.wording import stem, words_of
 from framelore.models.skills import Parse
+from framelore.query.claims import claim_of
 from framelore.query.comprehension import pick_option
 from framelore.query.details import views_with_premise
-from framelore.query.focus import Focus, claim_of, find_focus, is_content
+from framelore.query.focus import Focus, find_focus
 from framelore.query.glimpses import kept_views
 from framelore.query.inquiry import Citation, Finding, Inquiry
 from framelore.query.likeness import PLAIN, measure
 from framelore.query.passages import find_passages
 from framelore.query.remarks import LIKE_MEANING, rank_remarks
 from framelore.query.sentences import sentence
+from framelore.query.terms import is_content
 from framelore.query.views import report
 
 CLEAR_LEAD = 0.2

@@ -4,13 +4,14 @@ import re
 from collections.abc import Sequence
 
 from framelore.memory.wording import stem, words_of
-from framelore.query.focus import Focus, word_set
+from framelore.query.focus import Focus
 from framelore.query.inquiry import Finding, Inquiry
 from framelore.query.likeness import LIKELY, PLAIN, measure
 from framelore.query.looks import crops_of
 from framelore.query.selection import is_hard_to_miss, select
 from framelore.query.sentences import sentence, tell_moment, with_article
 from framelore.query.spans import COLOURS
+from framelore.query.terms import word_set
 from framelore.query.views import View, close_ups, most_typical, to_view
 from framelore.query.vigil import CannotTell
 from framelore.query.witness import CLOSE_UP_LIKELY, DILUTION, agreement, ask_openly, ask_whether, captions_of, mentions

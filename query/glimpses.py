@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from framelore.memory.timeline import covered
-from framelore.query.focus import Claim
+from framelore.query.claims import Claim
 from framelore.query.inquiry import Inquiry
 from framelore.query.likeness import LIKELY, measure
 from framelore.query.reflections import remembered_moments

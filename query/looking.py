@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from framelore.memory.timeline import covered
+from framelore.query.claims import Claim
 from framelore.query.details import find_detail, tracked_views, views_with_premise
 from framelore.query.exhibits import ask_verdict, frame_exhibits, frames_allowed, to_finding
-from framelore.query.focus import Claim, Focus, find_focus
+from framelore.query.focus import Focus, find_focus
 from framelore.query.glimpses import Search, is_short, kept_views, newest_views, search, showings, unkept_views
 from framelore.query.inquiry import Finding, Inquiry
 from framelore.query.likeness import measure

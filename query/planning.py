@@ -73,11 +73,15 @@ def _read_subjects(reading: Reading, plan: Plan) -> list[Mention]:
         main, side = range(comma + 1, whole.stop), range(relation.end, comma)
     elif relation:
         main, side = range(relation.start), range(relation.end, whole.stop)
+    if _is_empty_between(reading):
+        main = range(reading.words.index("between"), main.stop)
+        reading.take_range(range(main.start))
+        reading.cues = [cue for cue in reading.cues if cue.start >= main.start or cue.group == "want"]
     mentions = find_subjects(reading, main)
     if mentions:
         plan.subject, *plan.others = (mention.subject for mention in mentions)
         plan.either = "or" in reading.words[mentions[0].end : mentions[-1].start]
-    plan.event = _event(reading, main)
+    plan.event = "leave" if reading.word(main.start) == "between" and plan.others else _event(reading, main)
     if relation and (anchors := find_subjects(reading, side, plan.subject)):
         reading.take(relation)
         reading.cues = [cue for cue in reading.cues if cue.group != "want" or cue.start != relation.start]
@@ -92,6 +96,11 @@ def _read_subjects(reading: Reading, plan: Plan) -> list[Mention]:
     return mentions
 
 
+def _is_empty_between(reading: Reading) -> bool:
+    """ "How long was it empty between the first and the second car" asks for the interval between the two."""
+    return "between" in reading.words and bool(reading.find("want", "duration") and reading.find("negation", "empty"))
+
+
 def _opens_clause(reading: Reading, cue: Cue, plan: Plan) -> bool:
     if cue.start == 0:
         return "," in reading.words and reading.tokens[min(cue.end, len(reading.tokens) - 1)].lemma not in AUXILIARIES
@@ -101,7 +110,12 @@ def _opens_clause(reading: Reading, cue: Cue, plan: Plan) -> bool:
 
 
 def _event(reading: Reading, clause: range) -> Event:
-    events = reading.take_all("event", within=clause)
+    cues = reading.find("event", within=clause)
+    reading.take_all("event", within=clause)
+    # Whoever "left again" did not come back.
+    events = [
+        c.value for c in cues if not (reading.word(c.start) == "again" and reading.at(c.start - 1, "event", "leave"))
+    ]
     return next((event for event in EVENT_RANKS if event in events), "present")
 
 

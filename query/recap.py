@@ -14,7 +14,6 @@ from framelore.memory.stretch import Beat, Stretch, is_active
 from framelore.memory.timeline import covered
 from framelore.memory.window import Window
 from framelore.memory.wording import stem, themes, words_of
-from framelore.query.focus import is_content
 from framelore.query.inquiry import Citation, Finding, Inquiry
 from framelore.query.likeness import PLAIN, measure
 from framelore.query.sentences import (
@@ -27,6 +26,7 @@ from framelore.query.sentences import (
     tell_moment,
     tell_moments,
 )
+from framelore.query.terms import is_content
 from framelore.query.views import evenly, key_views, report
 
 LONG_SECONDS = 1800.0

@@ -3,12 +3,14 @@
 from dataclasses import replace
 
 from framelore.memory.timeline import covered
-from framelore.query.focus import Focus, claim_of, is_content
+from framelore.query.claims import claim_of
+from framelore.query.focus import Focus
 from framelore.query.glimpses import search, showings
 from framelore.query.inquiry import Citation, Finding, Inquiry
 from framelore.query.passages import find_passages
 from framelore.query.remarks import best_in_order, rank_remarks
 from framelore.query.sentences import sentence, tell_moment
+from framelore.query.terms import is_content
 
 LATER = frozenset(("last", "later", "latest", "after", "second", "finally", "end"))
 ORDERING = LATER | {"first", "before", "earlier", "earliest"}

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from framelore.ingest.observations import ScreenText
 from framelore.memory.search import search_text
 from framelore.query.extraction import SURE_MARGIN
-from framelore.query.focus import QUOTED, WRITING_WORDS, Focus
+from framelore.query.focus import Focus
 from framelore.query.inquiry import Citation, Finding, Inquiry
 from framelore.query.likeness import measure
 from framelore.query.sentences import shorten, tell_moment
 from framelore.query.spans import fits, share_said
+from framelore.query.terms import QUOTED, WRITING_WORDS
 from framelore.query.views import key_views
 
 MOST_TEXTS = 12

@@ -7,7 +7,7 @@ from framelore.memory.timeline import covered
 from framelore.models.skills import Parse
 from framelore.query.comprehension import judge_truth
 from framelore.query.extraction import extract, tell_extract
-from framelore.query.focus import Focus, find_focus, is_content
+from framelore.query.focus import Focus, find_focus
 from framelore.query.foreign import closest_words, tell_languages
 from framelore.query.inquiry import Finding, Inquiry
 from framelore.query.passages import Passage, find_passages, last_words, read_stretch
@@ -15,6 +15,7 @@ from framelore.query.remarks import LIKE_MEANING, Remark, best_in_order, rank_re
 from framelore.query.sentences import tell_moment
 from framelore.query.signs import read_signs
 from framelore.query.spans import is_number, same_word
+from framelore.query.terms import is_content
 from framelore.query.vigil import unheard
 
 QUOTED_WORDS = 40

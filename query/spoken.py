@@ -3,10 +3,10 @@
 import re
 
 from framelore.models.skills import Token
-from framelore.query.focus import QUOTED
 from framelore.query.lexicon import Cue
 from framelore.query.plan import Plan
 from framelore.query.reading import Reading
+from framelore.query.terms import QUOTED
 
 SPEAKERS = ("he", "she", "narrator", "speaker", "lecturer", "presenter", "host", "professor", "teacher")
 WRITTEN = ("sign", "text", "screen", "title", "label", "slide", "caption", "logo", "banner", "board", "clock", "card")

@@ -7,7 +7,7 @@ from typing import Literal
 from framelore.ingest.observations import Sighting
 from framelore.memory.records import Caption
 from framelore.memory.wording import stem, words_of
-from framelore.query.focus import Claim
+from framelore.query.claims import Claim
 from framelore.query.inquiry import Inquiry
 from framelore.query.likeness import LIKELY, PLAIN, measure
 from framelore.query.views import View, close_ups, image_of, report

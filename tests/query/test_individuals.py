@@ -40,6 +40,7 @@ async def ask(tmp_path, real_workers):
     ("question", "value"),
     [
         ("How many people were wearing a helmet?", 2),
+        ("How many different people are wearing a helmet?", 2),
         ("How many people were not wearing a helmet?", 1),
         ("Was everyone wearing a helmet?", False),
         ("Was the second person wearing a scarf?", True),
@@ -63,7 +64,8 @@ async def test_a_tracked_person_is_no_proof_of_what_they_did(ask):
     ["Was the first person insured?", "How many people had a wage dispute?", "How many people does the yard get?"],
 )
 async def test_what_no_picture_settles_gets_neither_no_nor_zero(ask, question):
-    assert (await ask(question)).status == "unknown"
+    answer = await ask(question)
+    assert answer.status == "unknown", answer.answer
 
 
 async def test_two_visits_are_compared_by_who_made_them(tmp_path, real_workers):

@@ -130,6 +130,8 @@ async def test_to_name_is_to_say(studio):
     await studio.say("Our flour comes from a mill in the town of Ludlow.")
     studio.script["read"] = reader("Ludlow")
     assert (await studio.ask(listen, "Which town does the speaker name?")).text.startswith("Ludlow")
+    studio.script["read"] = reader("Ludlow", margin=-2)
+    assert (await studio.ask(listen, "Which town does the baker mention?")).text.startswith("Ludlow")
 
 
 async def test_a_sound_recording_cannot_see(studio):
