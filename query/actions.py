@@ -25,7 +25,7 @@ async def answer_by_individuals(inquiry: Inquiry, focus: Focus) -> Finding | Non
     ):
         return None
     action, denied = action_of(inquiry.parse, plan.unchecked)
-    if not action and plan.want == "count" and len(focus.things) > 1:
+    if not action and plan.want == "count" and focus.things:
         # That no frame shows the two things together would be no proof of a zero.
         return Finding("I can't tell which of them that is about.", known=False, confidence=BY_LOOKS)
     # "Is everyone wearing a helmet" is "is nobody without one".
