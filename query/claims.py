@@ -89,10 +89,11 @@ def action_of(parse: Parse, unchecked: Sequence[str]) -> tuple[str, bool]:
     before = parse.tokens[start - 1].lemma.lower() if start else ""
     if is_verb or content[-1].pos == "ADJ":
         return words, denied
-    if before not in HAVING and not any(token.text == "on" for token in after):
+    has_it_on = any(token.text == "on" for token in after)
+    if before not in HAVING and not has_it_on:
         # A noun that nothing ties to the subject is not something that it has.
         return "", denied
-    lead = "wearing" if before in ("wear", "in") or any(token.text == "on" for token in after) else "with"
+    lead = "wearing" if before in ("wear", "in") or has_it_on else "with"
     return " ".join([before if before in ("on", "at", "near", "under", "behind") else lead, words]), denied
 
 

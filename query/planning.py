@@ -110,12 +110,12 @@ def _opens_clause(reading: Reading, cue: Cue, plan: Plan) -> bool:
 
 
 def _event(reading: Reading, clause: range) -> Event:
-    cues = reading.find("event", within=clause)
-    reading.take_all("event", within=clause)
-    # Whoever "left again" did not come back.
-    events = [
-        c.value for c in cues if not (reading.word(c.start) == "again" and reading.at(c.start - 1, "event", "leave"))
-    ]
+    events = []
+    for cue in reading.find("event", within=clause):
+        reading.take(cue)
+        # Whoever "left again" did not come back.
+        if not (reading.word(cue.start) == "again" and reading.at(cue.start - 1, "event", "leave")):
+            events.append(cue.value)
     return next((event for event in EVENT_RANKS if event in events), "present")
 
 

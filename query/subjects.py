@@ -230,7 +230,7 @@ def _describe_after(reading: Reading, mention: Mention, after: range) -> None:
     if index not in after or reading.word(index) not in ("in", *TRAIT_WORDS):
         return
     end = index + 1
-    while end in after and (reading.word(end) in (*ARTICLES, "light", "bright") or reading.at(end, "colour")):
+    while end in after and _leads_to_garment(reading, end):
         end += 1
     colours = [cue.value for cue in reading.find("colour", within=range(index, end))]
     # "A red checked shirt": a word or two may come before the garment.
@@ -263,10 +263,14 @@ def _describe_after(reading: Reading, mention: Mention, after: range) -> None:
     subject.phrase += f" {reading.text(range(index, end))}"
 
 
+def _leads_to_garment(reading: Reading, index: int) -> bool:
+    return reading.word(index) in (*ARTICLES, "light", "bright") or bool(reading.at(index, "colour"))
+
+
 def _after_outfit(reading: Reading, end: int) -> int:
     """Where "a shirt and blue jeans" ends, given where its first garment does."""
     index = end + 1
-    while reading.word(index) in (*ARTICLES, "light", "bright") or reading.at(index, "colour"):
+    while _leads_to_garment(reading, index):
         index += 1
     garment = reading.at(index, "garment", "top", "bottom")
     return garment.end if garment and reading.word(end) == "and" else end

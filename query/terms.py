@@ -10,12 +10,12 @@ def word_set(text: str) -> frozenset[str]:
     return frozenset(text.split())
 
 
-SPEECH_WORDS = word_set(
+SPEAKERS = word_set("speaker narrator lecturer presenter")
+SPEECH_WORDS = SPEAKERS | word_set(
     "say tell mention talk speak discuss ask explain announce claim state promise narrate shout reply answer quote"
     " refer hear word phrase remark comment accord topic thank warn argue"
     " dialogue dialog narration transcript voiceover"
 )
-SPEAKERS = word_set("speaker narrator lecturer presenter")
 QUOTED = re.compile(r"\"([^\"]+)\"|“([^”]+)”|(?<!\w)['‘]([^'’]+)['’](?!\w)")
 WRITING_WORDS = word_set(
     "write title sign text caption label print logo headline banner read spell letter lettering plate credit"
@@ -43,13 +43,11 @@ def is_content(token: Token) -> bool:
 
 
 def is_speech(token: Token) -> bool:
-    # A state, a claim or a promise is a thing; to state, to claim or to promise is speech.
     lemma = token.lemma.lower()
     if lemma == "name":
         return token.dep == "ROOT" and token.tag != "VBN" and token.index > 0
-    return lemma in SPEECH_WORDS | SPEAKERS and not (
-        token.pos == "NOUN" and lemma in ("state", "claim", "promise", "answer")
-    )
+    # A state, a claim or a promise is a thing; to state, to claim or to promise is speech.
+    return lemma in SPEECH_WORDS and not (token.pos == "NOUN" and lemma in ("state", "claim", "promise", "answer"))
 
 
 def things_in(parse: Parse, terms: tuple[Token, ...], asked: Token | None) -> tuple[str, ...]:
