@@ -10,6 +10,7 @@ from pydantic import Field, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 from tzlocal import get_localzone
 
+from framelore.config.alerts import AlertSettings
 from framelore.config.answers import AnswerSettings
 from framelore.config.errors import InputError, describe_invalid
 from framelore.config.memory import MemorySettings
@@ -18,6 +19,8 @@ from framelore.config.mqtt import MqttSettings
 from framelore.config.section import Key, Section, UserPath
 from framelore.config.served import ServedSettings
 from framelore.config.streams import Name, StreamSettings
+from framelore.config.watches import WatchSettings
+from framelore.config.webrtc import WebRtcSettings
 
 AnySection = TypeVar("AnySection", bound=Section)
 PREFIX = "FRAMELORE_"
@@ -30,6 +33,9 @@ class Settings(Section):
     token: Key | None = None
     timezone: ZoneInfo = Field(default_factory=get_localzone)
     mqtt: MqttSettings = MqttSettings()
+    alerts: AlertSettings = AlertSettings()
+    webrtc: WebRtcSettings = WebRtcSettings()
+    watches: dict[Name, WatchSettings] = {}
     defaults: StreamSettings = StreamSettings()
     """For every stream, unless its own table says otherwise."""
     streams: dict[Name, StreamSettings] = {}

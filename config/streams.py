@@ -40,6 +40,10 @@ class ClipSettings(Section):
 
 class StreamSettings(Section):
     url: SecretStr | None = None
+    record_url: SecretStr | None = None
+    """The same camera's better stream, which is recorded while `url` is analysed."""
+    ca_file: UserPath | None = None
+    """The certificate, or its authority, that an encrypted source must show."""
     transport: Literal["tcp", "udp"] = "tcp"
     """How RTSP carries the media. UDP loses packets on a busy network."""
     stages: frozenset[Stage] = frozenset(get_args(Stage))

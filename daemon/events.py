@@ -16,18 +16,29 @@ State = Literal["connecting", "live", "paused", "down", "ended"]
 MAX_WAITING_EVENTS = 1000
 
 
-class Event(BaseModel):
-    type: Literal["event"] = "event"
-    kind: Literal["sighting", "speech", "episode", "state"]
+class Notice(BaseModel):
     id: str
     phase: Literal["start", "end"]
-    stream: str
+    stream: str | None
     time: datetime
     label: str | None = None
     name: str | None = None
     zone: str | None = None
     text: str
     evidence: list[Evidence] = []
+
+
+class Event(Notice):
+    type: Literal["event"] = "event"
+    kind: Literal["sighting", "speech", "episode", "state"]
+    stream: str
+
+
+class Alert(Notice):
+    """A watch fired or ended, or a scheduled question was answered. Only the last can be without a stream."""
+
+    type: Literal["alert"] = "alert"
+    watch: str
 
 
 class Events:

@@ -10,6 +10,12 @@ class Metrics:
         self._registry = own = CollectorRegistry()
         ProcessCollector(registry=own)
         self.stream_up = Gauge("framelore_stream_up", "1 while media arrives.", ["stream"], registry=own)
+        self.stream_paused = Gauge("framelore_stream_paused", "1 while a user has paused it.", ["stream"], registry=own)
+        self.outages = Counter("framelore_stream_outages", "Times that it went down.", ["stream"], registry=own)
+        self.watch_active = Gauge(
+            "framelore_watch_active", "1 from a watch's firing to its end.", ["watch", "stream"], registry=own
+        )
+        self.watch_fired = Counter("framelore_watch_fired", "Times that it fired.", ["watch", "stream"], registry=own)
         self.lag = Gauge(
             "framelore_stream_lag_seconds", "How far a stage is behind its source.", ["stream", "stage"], registry=own
         )

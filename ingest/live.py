@@ -14,14 +14,15 @@ import structlog
 
 from framelore.config.streams import StreamSettings
 from framelore.ingest.anchor import Anchor, Stamp
+from framelore.ingest.connection import Connection, Finder, Outage, Source
 from framelore.ingest.encoding import restamp
 from framelore.ingest.footage import Footage
 from framelore.ingest.handover import Handover, Item, Undecoded
 from framelore.ingest.media import Connected, Cue, Lost, Media, Shed
 from framelore.ingest.reception import PictureReception, SoundReception
 from framelore.ingest.recorder import Recorder
-from framelore.ingest.sources import Outage, Source, find_source
-from framelore.ingest.tracks import Tracks, choose_tracks, seconds
+from framelore.ingest.sources import find_source
+from framelore.ingest.tracks import Tracks, seconds
 
 log = structlog.get_logger()
 
@@ -41,17 +42,18 @@ async def play_live(
     footage: Footage,
     not_before: float = 0,
     clock: Callable[[], float] = time.time,
+    find: Finder = find_source,
 ) -> AsyncGenerator[Media | Connected | Lost | Shed]:
     """Never ends, unless the source is a file. Raises InputError for a URL or a file that can never play.
 
     Times are at or after `not_before`, and within a sense they only rise. Closing the generator waits for the
     thread, and so for the last segment.
     """
-    source = await asyncio.to_thread(find_source, stream, settings)
+    source = await asyncio.to_thread(find, stream, settings)
     loop = asyncio.get_running_loop()
     news = asyncio.Event()
     handover = Handover(lambda: loop.call_soon_threadsafe(news.set))
-    anchor = Anchor(max(not_before, footage.shelf(stream).end))
+    anchor = source.anchor(max(not_before, footage.shelf(stream).end))
     receiver = Receiver(stream, settings, source, footage, anchor, handover.put, clock)
     threads = ThreadPoolExecutor(2, f"live-{stream}")
     receiving = loop.run_in_executor(threads, receiver.run)
@@ -113,11 +115,10 @@ class Receiver:
     def _try(self) -> str | None:
         """Receive for as long as one connection lasts, and say why it ended, unless it was meant to."""
         try:
-            with self._source.open() as container:
-                tracks = choose_tracks(container, self._settings.languages)
-                if not tracks.streams:
+            with self._source.connect(self.stop) as connection:
+                if not connection.tracks.streams:
                     raise Outage("the stream has no picture or sound that can be decoded. Set the camera to H.264.")
-                self._receive(tracks, self._anchored(self._source.read(container, tracks, self.stop), tracks))
+                self._receive(connection)
         except Outage as outage:
             return str(outage)
         except Exception as error:
@@ -127,8 +128,9 @@ class Receiver:
             return f"the stream could not be read ({type(error).__name__}). Try another codec on the camera."
         return None
 
-    def _receive(self, tracks: Tracks, arrivals: Iterator[av.Packet | Cue]) -> None:
-        recorder = Recorder(self._shelf, tracks, lambda: self._footage.trim(self._stream), turned=self._source.turned)
+    def _receive(self, connection: Connection) -> None:
+        tracks = connection.tracks
+        recorder = Recorder(self._shelf, tracks, lambda: self._footage.trim(self._stream), turned=connection.turned)
         receptions: dict[int, PictureReception | SoundReception] = {}
         if tracks.video:
             receptions[tracks.video.index] = PictureReception(tracks.video, self._settings, recorder, self._put)
@@ -137,7 +139,7 @@ class Receiver:
         with closing(recorder), ExitStack() as ending:
             for reception in receptions.values():
                 ending.callback(reception.finish)
-            for arrival in arrivals:
+            for arrival in self._anchored(connection.arrivals, tracks):
                 if isinstance(arrival, Cue):
                     self._put(arrival)
                 else:

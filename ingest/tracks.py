@@ -1,6 +1,6 @@
 """Opens a container, and chooses the one picture track and one sound track that count."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar, cast
@@ -46,6 +46,14 @@ def choose_tracks(container: InputContainer, languages: Sequence[str] = ()) -> T
         max(videos, key=lambda video: video.codec_context.width * video.codec_context.height, default=None),
         by_language(audios, languages),
     )
+
+
+def demux(container: InputContainer, tracks: Tracks) -> Iterator[av.Packet]:
+    try:
+        yield from (packet for packet in container.demux(tracks.streams) if packet.size)
+    except av.FFmpegError:
+        # Whether a read fails or just ends is chance: it doesn't tell a stall from a server's death.
+        return
 
 
 def by_language(streams: Sequence[S], languages: Sequence[str]) -> S | None:

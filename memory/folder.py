@@ -75,7 +75,7 @@ def with_settings(label: Label, settings: Settings) -> Label:
 
 def describe_settings(settings: Settings) -> dict[str, Any]:
     """The settings that shape what is remembered. No address is among them, since one may hold a password."""
-    unshaping = {"url", "clips"}
+    unshaping = {"url", "record_url", "headers", "ca_file", "clips"}
     described = {
         "models": settings.models.model_dump(exclude={"cache", "threads", "device"}),
         "served": {

@@ -12,7 +12,7 @@ import pytest
 
 from framelore.config.errors import InputError
 from framelore.config.streams import StreamSettings
-from framelore.ingest import handover, sources
+from framelore.ingest import handover, network
 from framelore.ingest.footage import Footage
 from framelore.ingest.live import play_live
 from framelore.ingest.media import Connected, Cue, Frame, Lost, Shed, Sound
@@ -155,7 +155,7 @@ async def test_each_refusal_names_its_cause_and_never_the_password(tmp_path, cap
         }
         for url, cause in causes.items():
             if cause == "did not answer":
-                monkeypatch.setattr(sources, "OPEN_TIMEOUT", 0.3)
+                monkeypatch.setattr(network, "OPEN_TIMEOUT", 0.3)
             async with watching(tmp_path, url) as viewer:
                 reason = (await viewer.until(Lost)).reason
             assert cause in reason and "s3cret" not in reason

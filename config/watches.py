@@ -1,0 +1,35 @@
+"""What a watch waits for, or what is asked on a schedule."""
+
+from typing import Annotated, Self
+
+from pydantic import Field, StringConstraints, model_validator
+
+from framelore.config.section import Section
+from framelore.config.streams import Name
+
+Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1000)]
+
+
+class WatchSettings(Section):
+    when: Words | None = None
+    """In plain words: "a person appears"."""
+    exact: Words | None = None
+    """An exact search, over what is said."""
+    ask: Words | None = None
+    """A question, which is answered at the times of `schedule`."""
+    schedule: Words | None = None
+    streams: tuple[Name, ...] = Field((), max_length=1000)
+    """Empty is every live stream."""
+    cooldown_seconds: float = Field(0, ge=0, le=366 * 86400)
+    """After it fires on a stream, it does not fire there again for this long."""
+    hours: Words | None = None
+    """When it may fire, in the daemon's time zone, such as "22:00-06:00"."""
+    enabled: bool = True
+
+    @model_validator(mode="after")
+    def _check_kind(self) -> Self:
+        if [self.when, self.exact, self.ask].count(None) != 2:
+            raise ValueError("give one of when, exact and ask")
+        if (self.ask is None) != (self.schedule is None):
+            raise ValueError("ask and schedule go together")
+        return self

@@ -1,0 +1,44 @@
+"""What every kind of live source has in common."""
+
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+
+import av
+
+from framelore.config.streams import StreamSettings
+from framelore.ingest.anchor import Anchor
+from framelore.ingest.media import Cue
+from framelore.ingest.tracks import Tracks
+
+
+class Outage(Exception):
+    """Its text is for the user. It is never made from FFmpeg's own exception, which holds the URL."""
+
+
+@dataclass(frozen=True)
+class Connection:
+    tracks: Tracks
+    arrivals: Iterator[av.Packet | Cue]
+    """Each as it arrives. A cue's times count from the packet before it. Raises Outage."""
+    turned: bool = False
+    """The container stretches or rotates the picture."""
+
+
+class Source(ABC):
+    plays_once = False
+    """It is not opened again when it ends."""
+
+    @abstractmethod
+    def connect(self, stop: threading.Event) -> AbstractContextManager[Connection]:
+        """It blocks, and is entered, read and left on one thread. Raises Outage."""
+
+    def anchor(self, not_before: float) -> Anchor:
+        """What turns this source's time stamps into UTC, over all its connections."""
+        return Anchor(not_before)
+
+
+Finder = Callable[[str, StreamSettings], Source]
+"""From a stream's name and settings. It blocks, and raises InputError where trying again can't help."""

@@ -1,0 +1,63 @@
+"""A source that FFmpeg reads over the network, and what its failures mean to the user."""
+
+import threading
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+import av
+from av.container import InputContainer
+
+from framelore.config.streams import StreamSettings
+from framelore.ingest.connection import Connection, Outage, Source
+from framelore.ingest.tracks import Tracks, choose_tracks, demux
+
+OPEN_TIMEOUT = 8.0
+"""Seconds for a camera to answer. More suits slow links, and holds up a shutdown for longer."""
+READ_TIMEOUT = 3.0
+"""Seconds without a packet that make a stall. FFmpeg may wait twice as long."""
+PROBE_MICROSECONDS = 2_000_000
+"""Of media, read to learn the tracks. More delays the first frame; less may miss that frames are reordered."""
+
+REASONS: dict[type[Exception], str] = {
+    av.HTTPUnauthorizedError: "the camera refused the password (401). Check the user and password in the URL.",
+    av.HTTPForbiddenError: "the camera forbids this user to watch (403). Check the user's rights.",
+    av.HTTPNotFoundError: "the server has no such stream (404). Check the path in the URL, and that it is published.",
+    ConnectionRefusedError: "the connection was refused. Check the host and port, and that the camera is on.",
+    av.InvalidDataError: "the server's reply is not RTSP. Check the port in the URL.",
+}
+
+
+class Remote(Source):
+    def __init__(self, url: str, options: Mapping[str, str], settings: StreamSettings) -> None:
+        self._url = url
+        self._options = {"analyzeduration": str(PROBE_MICROSECONDS), **options}
+        self._settings = settings
+
+    @contextmanager
+    def connect(self, stop: threading.Event) -> Iterator[Connection]:
+        with self._open() as container:
+            tracks = choose_tracks(container, self._settings.languages)
+            yield Connection(tracks, self._read(container, tracks))
+
+    def _open(self) -> InputContainer:
+        began = time.monotonic()
+        try:
+            timeout = (OPEN_TIMEOUT, READ_TIMEOUT)
+            return av.open(self._url, container_options=self._options, timeout=timeout, metadata_errors="replace")
+        except av.FFmpegError as error:
+            known = (reason for kind, reason in REASONS.items() if isinstance(error, kind))
+            reason = next(known, f"the camera can't be reached ({error.strerror}). Check the URL and the network.")
+        # FFmpeg reports a wait that was cut short as any of several errors.
+        if time.monotonic() - began >= OPEN_TIMEOUT:
+            reason = "the camera did not answer in time. Check its address and the network."
+        raise Outage(reason)
+
+    def _read(self, container: InputContainer, tracks: Tracks) -> Iterator[av.Packet]:
+        heard = time.monotonic()
+        for packet in demux(container, tracks):
+            yield packet
+            heard = time.monotonic()
+        if time.monotonic() - heard >= READ_TIMEOUT:
+            raise Outage("the stream stalled: the camera stopped sending. Check the camera and the network.")
+        raise Outage("the server closed the connection. Check that the camera is on.")

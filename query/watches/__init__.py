@@ -1,0 +1,1 @@
+"""A watch is a plan that stays."""

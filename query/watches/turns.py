@@ -1,0 +1,32 @@
+"""What a watch tells, and what it must remember over a restart."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import BaseModel
+
+from framelore.query.inquiry import Citation
+
+
+@dataclass(frozen=True)
+class Turn:
+    """The start or the end of one occurrence."""
+
+    id: str
+    """The same for both phases, and the same if the occurrence is found again after a crash."""
+    phase: Literal["start", "end"]
+    stream: str
+    time: float
+    text: str
+    citations: tuple[Citation, ...]
+    """Best first. The first one's start is the moment to show."""
+    label: str | None = None
+    name: str | None = None
+    zone: str | None = None
+
+
+class Memo(BaseModel, frozen=True):
+    """One watch's place on one stream."""
+
+    since: float
+    """Nothing before this fires."""
