@@ -21,8 +21,9 @@ PATIENCE = 60
 class MediaMtx:
     """With a password, reading needs it and publishing doesn't. It can be stopped, and started on the same port."""
 
-    def __init__(self, folder, password=None):
+    def __init__(self, folder, password=None, **settings):
         self.folder = folder
+        self.settings = settings
         self.password = password
         self.port = free_port()
         self._api_port = free_port()
@@ -55,6 +56,7 @@ class MediaMtx:
                 {**reader, "permissions": [{"action": "read"}]},
             ],
             "paths": {"all_others": {}},
+            **self.settings,
         }
         file = self.folder / "mediamtx.yml"
         file.write_text(json.dumps(settings))
