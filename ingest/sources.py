@@ -9,6 +9,9 @@ from framelore.ingest.camera import Camera
 from framelore.ingest.connection import Source
 from framelore.ingest.paced import PacedFile
 
+NETWORK_SCHEMES = frozenset({"rtsp", "rtsps", "rtmp", "rtmps", "srt", "http", "https", "whip", "whep", "wheps"})
+"""A URL with one of these never leads to a local file or device."""
+
 
 def find_source(stream: str, settings: StreamSettings) -> Source:
     """It blocks. Raises InputError where trying again can't help."""
