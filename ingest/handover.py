@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from framelore.ingest.media import Connected, Frame, Lost, Media, Sense, Shed
+from framelore.ingest.media import Connected, Faded, Frame, Lost, Media, Sense, Shed
 
 MAX_WAIT: dict[Sense, float] = {"sight": 10.0, "hearing": 60.0}
 """Seconds of media that may wait. More rides out a longer pause of the reader, and puts it further behind."""
@@ -25,7 +25,7 @@ class Undecoded:
     decode: Callable[[], list[Frame]]
 
 
-Item = Media | Undecoded | Connected | Lost
+Item = Media | Undecoded | Connected | Faded | Lost
 
 
 class Handover:
@@ -42,7 +42,7 @@ class Handover:
 
     def put(self, item: Item) -> None:
         with self._lock:
-            if isinstance(item, Connected | Lost):
+            if isinstance(item, Connected | Faded | Lost):
                 self._notices.append((next(self._numbers), item))
             else:
                 self._put_media("sight" if isinstance(item, Frame | Undecoded) else "hearing", item)

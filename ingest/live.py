@@ -18,7 +18,7 @@ from framelore.ingest.connection import Connection, Finder, Outage, Source
 from framelore.ingest.encoding import restamp
 from framelore.ingest.footage import Footage
 from framelore.ingest.handover import Handover, Item, Undecoded
-from framelore.ingest.media import Connected, Cue, Lost, Media, Shed
+from framelore.ingest.media import Connected, Cue, Faded, Lost, Media, Shed
 from framelore.ingest.reception import PictureReception, SoundReception
 from framelore.ingest.recorder import Recorder
 from framelore.ingest.sources import find_source
@@ -43,7 +43,7 @@ async def play_live(
     not_before: float = 0,
     clock: Callable[[], float] = time.time,
     find: Finder = find_source,
-) -> AsyncGenerator[Media | Connected | Lost | Shed]:
+) -> AsyncGenerator[Media | Connected | Faded | Lost | Shed]:
     """Never ends, unless the source is a file. Raises InputError for a URL or a file that can never play.
 
     Times are at or after `not_before`, and within a sense they only rise. Closing the generator waits for the

@@ -52,6 +52,14 @@ class Lost:
 
 
 @dataclass(frozen=True)
+class Faded:
+    """One sense stopped while the connection goes on. It is missed until its media comes again."""
+
+    time: float
+    sense: Sense
+
+
+@dataclass(frozen=True)
 class Shed:
     """Media was recorded but not handed on, because its reader was too slow."""
 
