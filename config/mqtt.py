@@ -7,14 +7,21 @@ from pydantic import Field, SecretStr, field_validator
 
 from framelore.config.section import Section, UserPath
 
+TOPIC = r"^[\w-]+(/[\w-]+)*$"
+
 
 class MqttSettings(Section):
     url: SecretStr | None = None
     """mqtt://user:password@host:port, or mqtts:// for TLS."""
-    prefix: str = Field("framelore", pattern=r"^[\w-]+(/[\w-]+)*$")
+    prefix: str = Field("framelore", pattern=TOPIC)
     version: Literal["5", "3.1.1"] = "5"
     ca_file: UserPath | None = None
     """The authority that signed the broker's certificate, where the system does not know it."""
+    control: bool = False
+    """Whoever may publish to the broker can pause streams and switch watches."""
+    discovery: bool = True
+    """Tell Home Assistant about streams and watches."""
+    discovery_prefix: str = Field("homeassistant", pattern=TOPIC)
 
     @field_validator("url")
     @classmethod

@@ -44,17 +44,17 @@ class Alert(Notice):
 class Events:
     def __init__(self, on_drop: Callable[[str], None]) -> None:
         self._on_drop = on_drop
-        self._listeners: list[asyncio.Queue[Event]] = []
+        self._listeners: list[asyncio.Queue[Event | Alert]] = []
 
-    def publish(self, event: Event) -> None:
+    def publish(self, event: Event | Alert) -> None:
         for queue in self._listeners:
             if queue.full():
-                self._on_drop(queue.get_nowait().stream)
+                self._on_drop(queue.get_nowait().stream or "")
             queue.put_nowait(event)
 
     @contextmanager
-    def listen(self) -> Iterator[asyncio.Queue[Event]]:
-        queue: asyncio.Queue[Event] = asyncio.Queue(MAX_WAITING_EVENTS)
+    def listen(self) -> Iterator[asyncio.Queue[Event | Alert]]:
+        queue: asyncio.Queue[Event | Alert] = asyncio.Queue(MAX_WAITING_EVENTS)
         self._listeners.append(queue)
         try:
             yield queue

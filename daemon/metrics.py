@@ -30,6 +30,28 @@ class Metrics:
         )
         self.model_tokens = Counter("framelore_model_tokens", "Tokens used on model servers.", ["role"], registry=own)
         self.storage_bytes = Gauge("framelore_storage_bytes", "Disk in use.", ["kind"], registry=own)
+        self.disk_free = Gauge("framelore_disk_free_bytes", "Room left on the data folder's disk.", registry=own)
+        self.disk_size = Gauge("framelore_disk_size_bytes", "Size of the data folder's disk.", registry=own)
+        self.model_server_up = Gauge(
+            "framelore_model_server_up", "0 if the last call found it away or was refused.", ["endpoint"], registry=own
+        )
+        self.budget_spent = Gauge(
+            "framelore_token_budget_spent", "1 while the day's tokens for it are spent.", ["use"], registry=own
+        )
+        self.budget_left = Gauge(
+            "framelore_token_budget_left", "Tokens that it may still use today.", ["use"], registry=own
+        )
+        self.alerts_waiting = Gauge(
+            "framelore_alerts_waiting", "Alerts that a target has yet to take.", ["target"], registry=own
+        )
+
+    def forget(self, label: str, value: str) -> None:
+        """Drop every series that has this label, as when its stream or watch is removed."""
+        for metric in vars(self).values():
+            if isinstance(metric, Counter | Gauge | Histogram):
+                samples = (sample for family in metric.collect() for sample in family.samples)
+                if any(sample.labels.get(label) == value for sample in samples):
+                    metric.remove_by_labels({label: value})
 
     def render(self) -> bytes:
         return generate_latest(self._registry)

@@ -93,6 +93,8 @@ class MqttBridge:
         while True:
             _heed_cancellation()
             event = await events.get()
+            if not isinstance(event, Event):
+                continue
             topic = f"{self._prefix}/streams/{event.stream}"
             if event.kind == "state":
                 await client.publish(f"{topic}/state", event.text, qos=1, retain=True)
