@@ -1,9 +1,9 @@
 """The MQTT broker."""
 
-from typing import Literal
+from typing import Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import Field, SecretStr, field_validator
+from pydantic import Field, SecretStr, field_validator, model_validator
 
 from framelore.config.section import Section, UserPath
 
@@ -22,6 +22,12 @@ class MqttSettings(Section):
     discovery: bool = True
     """Tell Home Assistant about streams and watches."""
     discovery_prefix: str = Field("homeassistant", pattern=TOPIC)
+
+    @model_validator(mode="after")
+    def _check_prefixes(self) -> Self:
+        if self.prefix == self.discovery_prefix:
+            raise ValueError("prefix and discovery_prefix must differ")
+        return self
 
     @field_validator("url")
     @classmethod

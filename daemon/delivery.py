@@ -5,9 +5,16 @@ from typing import Any
 
 from framelore.daemon.mqtt import MqttBridge
 from framelore.daemon.service import Service
+from framelore.daemon.webhook import Webhook
 
 
 def deliveries(service: Service) -> list[Coroutine[Any, Any, None]]:
-    """Each runs until it is cancelled."""
-    mqtt = service.resources.settings.mqtt
-    return [MqttBridge(service, mqtt, mqtt.url.get_secret_value()).run()] if mqtt.url else []
+    """Each runs until it is cancelled. By then the streams and watches must be listed, or they count as removed."""
+    settings, outbox = service.resources.settings, service.outbox
+    assert outbox, "only a serving daemon delivers"
+    carriers: list[MqttBridge | Webhook] = [
+        Webhook(name, hook, outbox, service.metrics) for name, hook in settings.alerts.webhooks.items()
+    ]
+    if settings.mqtt.url:
+        carriers.append(MqttBridge(service, outbox, settings.mqtt.url.get_secret_value()))
+    return [carrier.run() for carrier in carriers]

@@ -1,6 +1,11 @@
 """Prometheus metrics. No label holds free text."""
 
+from itertools import product
+from typing import get_args
+
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector, generate_latest
+
+from framelore.query.messages import Method, Status
 
 SECONDS = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100)
 
@@ -24,6 +29,9 @@ class Metrics:
         )
         self.present = Gauge("framelore_present", "Things in view.", ["stream", "label"], registry=own)
         self.questions = Counter("framelore_questions", "Questions asked.", ["status", "method"], registry=own)
+        # Prometheus sees no increase in a counter's first sample.
+        for status, method in product(get_args(Status), get_args(Method)):
+            self.questions.labels(status, method)
         self.answer_seconds = Histogram("framelore_answer_seconds", "Time to answer.", buckets=SECONDS, registry=own)
         self.model_seconds = Histogram(
             "framelore_model_seconds", "Time of a call to an embedded model.", ["model"], buckets=SECONDS, registry=own

@@ -1,9 +1,11 @@
-"""Questions, answers, events and states over MQTT."""
+"""Questions, answers, events, alerts, states and commands over MQTT."""
 
 import asyncio
 import ssl
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from urllib.parse import unquote, urlsplit
 
 import aiomqtt
@@ -11,100 +13,187 @@ import structlog
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
-from framelore.config.errors import InputError
-from framelore.config.mqtt import MqttSettings
-from framelore.daemon.events import Event
+from framelore.config.errors import FrameloreError, InputError
+from framelore.daemon.events import Alert, Event
+from framelore.daemon.outbox import BROKER, Outbox
 from framelore.daemon.questions import BadMessage, read_plain_or_json
+from framelore.daemon.retained import RetainedTopics
 from framelore.daemon.service import Service
+from framelore.daemon.topics import Topics
 
 log = structlog.get_logger()
 
 MAX_WAITING_MESSAGES = 256
-FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 1, 15
+FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 1, 4
+UPDATE_EVERY_SECONDS = 1
+# A broker takes a silent connection for broken, and sends the last will, after one and a half times this.
+KEEPALIVE_SECONDS = 30
+# After an outage, alerts wait for the other clients to come back too: a broker keeps nothing for those it has
+# forgotten. Home Assistant tries every 10 s.
+LISTENERS_RETURN_SECONDS = 12
+# A broker hangs up on a packet that is over its limit. After this many tries, the alert goes without its picture.
+PICTURE_TRIES = 2
+FAREWELL_SECONDS = 3
 
 
 class MqttBridge:
-    def __init__(self, service: Service, settings: MqttSettings, url: str) -> None:
+    def __init__(self, service: Service, outbox: Outbox, url: str) -> None:
+        self._outbox = outbox
         self._service = service
-        self._settings = settings
+        self._settings = settings = service.resources.settings.mqtt
         self._url = urlsplit(url)
-        self._prefix = settings.prefix
+        self._topics = Topics(settings.prefix)
+        self._birth = f"{settings.discovery_prefix}/status"
+        self._retained = RetainedTopics(service)
+        self._picture_tries: Counter[str] = Counter()
+        self._commands: asyncio.Queue[aiomqtt.Message] = asyncio.Queue(MAX_WAITING_MESSAGES)
         try:
             self._tls = ssl.create_default_context(cafile=settings.ca_file) if self._url.scheme == "mqtts" else None
+        except ssl.SSLError:
+            raise InputError("mqtt.ca_file: it holds no certificate in PEM form.") from None
         except OSError as error:
             raise InputError(f"mqtt.ca_file: {error.strerror}.") from None
 
     async def run(self) -> None:
-        """Stay connected until cancelled. Events wait while the broker is away."""
+        """Stay connected until cancelled. Events and alerts wait while the broker is away."""
+        # Commands outlive the connection, so that none is left half done.
+        async with asyncio.TaskGroup() as group:
+            group.create_task(self._obey())
+            await self._stay_connected()
+
+    async def _stay_connected(self) -> None:
         wait, last_cause = FIRST_RETRY_SECONDS, ""
         with self._service.events.listen() as events:
             while True:
                 try:
                     async with self._client() as client:
                         log.info("broker connected", broker=self._url.hostname)
+                        hold = LISTENERS_RETURN_SECONDS if last_cause else 0
                         wait, last_cause = FIRST_RETRY_SECONDS, ""
-                        await self._converse(client, events)
-                except* aiomqtt.MqttError as faults:
-                    if (cause := str(faults.exceptions[0])) != last_cause:
+                        await self._converse(client, events, hold)
+                except* (aiomqtt.MqttError, FrameloreError) as faults:
+                    if (cause := _cause(faults)) != last_cause:
                         log.error("broker away; check mqtt.url", broker=self._url.hostname, cause=cause)
                     last_cause = cause
+                except* Exception:
+                    log.exception("MQTT failed and will start again")
+                    wait = LONGEST_RETRY_SECONDS
                 _heed_cancellation()
                 await asyncio.sleep(wait)
                 wait = min(wait * 2, LONGEST_RETRY_SECONDS)
 
     def _client(self) -> aiomqtt.Client:
         url = self._url
-        return aiomqtt.Client(
+        client = aiomqtt.Client(
             url.hostname or "",
             url.port or (8883 if self._tls else 1883),
             username=unquote(url.username) if url.username else None,
             password=unquote(url.password) if url.password else None,
             tls_context=self._tls,
             protocol=aiomqtt.ProtocolVersion.V5 if self._settings.version == "5" else aiomqtt.ProtocolVersion.V311,
-            will=aiomqtt.Will(f"{self._prefix}/status", "offline", qos=1, retain=True),
+            will=aiomqtt.Will(self._topics.status, "offline", qos=1, retain=True),
+            keepalive=KEEPALIVE_SECONDS,
             queue_type=_counting_queue(self._service.metrics.dropped.labels("", "mqtt").inc),
             max_queued_incoming_messages=MAX_WAITING_MESSAGES,
         )
+        client.pending_calls_threshold = 2 * MAX_WAITING_MESSAGES
+        return client
 
-    async def _converse(self, client: aiomqtt.Client, events: asyncio.Queue[Event]) -> None:
-        await client.subscribe([(f"{self._prefix}/ask", 1), (f"{self._prefix}/streams/+/ask", 1)])
-        await self._publish_states(client)
-        await client.publish(f"{self._prefix}/status", "online", qos=1, retain=True)
+    async def _converse(self, client: aiomqtt.Client, events: asyncio.Queue[Event | Alert], hold: float) -> None:
+        topics, retain = self._topics, partial(_publish, client, retain=True)
+        wanted = [topics.ask, topics.stream("+", "ask"), topics.stream("+", "set"), topics.watch("+", "set")]
         try:
+            await client.subscribe([(topic, 1) for topic in wanted + [self._birth] * self._settings.discovery])
             _heed_cancellation()
             async with asyncio.TaskGroup() as group:
+                group.create_task(self._read(client, group))
+                self._retained.resend()
+                await self._retained.update(retain)
+                await retain(topics.status, "online")
                 group.create_task(self._forward(client, events))
-                async for message in client.messages:
-                    # A retained question would come again at every reconnection.
-                    if not message.retain:
-                        group.create_task(self._answer(client, message))
+                group.create_task(self._deliver(client, hold))
+                while True:
+                    await asyncio.sleep(UPDATE_EVERY_SECONDS)
+                    await self._retained.update(retain)
         except asyncio.CancelledError:
-            # A broker sends the last will only when the connection breaks.
-            with suppress(aiomqtt.MqttError):
-                await self._publish_states(client)
-                await client.publish(f"{self._prefix}/status", "offline", qos=1, retain=True, timeout=2)
+            # A broker sends the last will only when the connection breaks. A new task is free of the cancellation.
+            await asyncio.create_task(self._bid_farewell(client))
             raise
 
-    async def _publish_states(self, client: aiomqtt.Client) -> None:
-        for name, stream in list(self._service.live.items()):
-            await client.publish(f"{self._prefix}/streams/{name}/state", stream.state, qos=1, retain=True, timeout=2)
+    async def _bid_farewell(self, client: aiomqtt.Client) -> None:
+        retain = partial(_publish, client, retain=True)
+        with suppress(aiomqtt.MqttError, FrameloreError, TimeoutError):
+            async with asyncio.timeout(FAREWELL_SECONDS):
+                await retain(self._topics.status, "offline")
+                await self._retained.update(retain)
 
-    async def _forward(self, client: aiomqtt.Client, events: asyncio.Queue[Event]) -> None:
-        while True:
-            _heed_cancellation()
-            event = await events.get()
-            if not isinstance(event, Event):
+    async def _read(self, client: aiomqtt.Client, group: asyncio.TaskGroup) -> None:
+        places = asyncio.Semaphore(MAX_WAITING_MESSAGES)
+        async for message in client.messages:
+            # A retained question or command would come again at every reconnection. An empty one clears it.
+            if message.retain or not message.payload:
                 continue
-            topic = f"{self._prefix}/streams/{event.stream}"
+            if message.topic.value == self._birth:
+                if message.payload == b"online":
+                    self._retained.resend()
+            elif message.topic.value.endswith("/set"):
+                await self._commands.put(message)
+            elif message.topic.value.endswith("/ask"):
+                await places.acquire()
+                group.create_task(self._answer(client, message)).add_done_callback(lambda _: places.release())
+
+    async def _forward(self, client: aiomqtt.Client, events: asyncio.Queue[Event | Alert]) -> None:
+        while True:
+            event = await events.get()
+            if isinstance(event, Alert):
+                continue
             if event.kind == "state":
-                await client.publish(f"{topic}/state", event.text, qos=1, retain=True)
-            else:
-                await client.publish(f"{topic}/events", event.model_dump_json(), qos=1)
+                await self._retained.update(partial(_publish, client, retain=True))
+                continue
+            try:
+                await _publish(client, self._topics.stream(event.stream, "events"), event.model_dump_json())
+            except (aiomqtt.MqttError, asyncio.CancelledError):
+                self._service.metrics.dropped.labels(event.stream, "events").inc()
+                raise
+
+    async def _deliver(self, client: aiomqtt.Client, hold: float) -> None:
+        await asyncio.sleep(hold)
+        await self._outbox.deliver(BROKER, partial(self._send_alert, client))
+
+    async def _send_alert(self, client: aiomqtt.Client, alert: Alert, picture: bytes | None) -> None:
+        """The state and the picture go first, so that whatever the alert sets off finds them."""
+        await self._retained.update(partial(_publish, client, retain=True))
+        self._picture_tries[alert.id] += 1
+        if picture and self._picture_tries[alert.id] > PICTURE_TRIES:
+            log.warning("the broker did not take a picture; check its largest packet", bytes=len(picture))
+            self._service.metrics.dropped.labels("", "alert_pictures").inc()
+        elif picture:
+            topic = self._topics.image(alert.watch)
+            await _publish(client, topic, picture, retain=self._retained.holds(topic))
+        self._picture_tries.clear()
+        await _publish(client, self._topics.alert(alert.watch), alert.model_dump_json())
+
+    async def _obey(self) -> None:
+        while True:
+            message = await self._commands.get()
+            *_, kind, name, _ = message.topic.value.split("/")
+            on = {b"ON": True, b"OFF": False}.get(message.payload.strip().upper())
+            try:
+                if not self._settings.control:
+                    raise InputError("Set mqtt.control = true to allow it.")
+                if on is None:
+                    raise InputError("Send ON or OFF.")
+                if kind == "watches":
+                    await self._service.watches.switch(name, on)
+                else:
+                    await self._service.roster.pause(name, not on)
+            except FrameloreError as error:
+                log.warning("an MQTT command was refused", topic=message.topic.value[:200], cause=str(error))
 
     async def _answer(self, client: aiomqtt.Client, message: aiomqtt.Message) -> None:
         try:
             question = read_plain_or_json(message.payload)
-            if message.topic.matches(f"{self._prefix}/streams/+/ask"):
+            if message.topic.value != self._topics.ask:
                 question = question.model_copy(update={"streams": [message.topic.value.split("/")[-2]]})
             answer = await self._service.ask(question)
         except BadMessage as fault:
@@ -117,17 +206,23 @@ class MqttBridge:
 
     def _reply_topic(self, message: aiomqtt.Message) -> str:
         asked = getattr(message.properties, "ResponseTopic", "")
-        # An answer must not land where it would pass for a question, an event or a state.
-        ours = asked in (f"{self._prefix}/ask", f"{self._prefix}/status") or asked.startswith(
-            f"{self._prefix}/streams/"
-        )
-        return asked if asked and not ours and not {"+", "#"} & set(asked) else f"{self._prefix}/answer"
+        reserved = self._topics.is_reserved(asked) or asked.startswith(("$", f"{self._settings.discovery_prefix}/"))
+        return asked if asked and not reserved and not {"+", "#"} & set(asked) else self._topics.answer
+
+
+async def _publish(client: aiomqtt.Client, topic: str, payload: str | bytes, retain: bool = False) -> None:
+    await client.publish(topic, payload, qos=1, retain=retain)
+    _heed_cancellation()
 
 
 def _heed_cancellation() -> None:
     """aiomqtt waits with `wait_for`, which in Python 3.11 loses a cancellation that comes with the broker's reply."""
     if (task := asyncio.current_task()) and task.cancelling():
         raise asyncio.CancelledError
+
+
+def _cause(fault: BaseException) -> str:
+    return _cause(fault.exceptions[0]) if isinstance(fault, BaseExceptionGroup) else str(fault)
 
 
 def _counting_queue(on_drop: Callable[[], None]) -> type[asyncio.Queue[aiomqtt.Message]]:

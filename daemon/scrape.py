@@ -3,7 +3,9 @@
 import asyncio
 import shutil
 
+from framelore.daemon.metrics import Metrics
 from framelore.daemon.service import Service
+from framelore.models.served import ModelServers
 
 
 async def render_metrics(service: Service) -> bytes:
@@ -13,7 +15,23 @@ async def render_metrics(service: Service) -> bytes:
     metrics.disk_size.set(disk.total)
     metrics.storage_bytes.labels("memory").set(await asyncio.to_thread(resources.store.size))
     metrics.storage_bytes.labels("clips").set(resources.footage.size())
+    if service.outbox:
+        for target, count in (await service.outbox.waiting()).items():
+            metrics.alerts_waiting.labels(target).set(count)
+    if isinstance(resources.served, ModelServers):
+        measure_servers(resources.served, metrics)
+    metrics.lag.clear()
     for name, stream in service.live.items():
-        for stage, lag in stream.lags().items():
-            metrics.lag.labels(name, stage).set(lag)
+        if stream.state not in ("paused", "ended"):
+            for stage, lag in stream.lags().items():
+                metrics.lag.labels(name, stage).set(lag)
     return metrics.render()
+
+
+def measure_servers(servers: ModelServers, metrics: Metrics) -> None:
+    for endpoint, up in servers.up().items():
+        metrics.model_server_up.labels(endpoint).set(up)
+    for use, for_question in (("questions", True), ("background", False)):
+        if (left := servers.budget.left(for_question)) is not None:
+            metrics.budget_left.labels(use).set(left)
+            metrics.budget_spent.labels(use).set(servers.budget.is_spent(for_question))

@@ -59,6 +59,8 @@ class Endpoint:
         self.settings = settings
         self.chat = chat
         self.limits = Limits(settings.context_tokens, settings.images, settings.image_tokens)
+        self.up = True
+        """False if the last call found it away, or was refused."""
         self._clock = clock
         self._patient = patient
         self._places = Places(settings.parallel)
@@ -76,11 +78,14 @@ class Endpoint:
             try:
                 completion = await self._try(prompt, schema, for_question, retries)
             except Outage as outage:
+                self.up = False
                 self._begin_rest(outage)
                 raise
-            except (NoReply, EndpointRefused):
+            except (NoReply, EndpointRefused) as failure:
+                self.up = isinstance(failure, NoReply)
                 self._end_rest()
                 raise
+        self.up = True
         self._end_rest()
         return completion
 

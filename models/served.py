@@ -40,12 +40,12 @@ class ModelServers:
         self._on_tokens = on_tokens
         self._clock = clock
         self._endpoints: list[Endpoint] = []
-        self._budget = TokenBudget(
+        self.budget = TokenBudget(
             settings.served, ledger, lambda: datetime.datetime.fromtimestamp(clock(), settings.timezone).date()
         )
 
     async def __aenter__(self) -> Self:
-        await self._budget.load()
+        await self.budget.load()
         served = self._settings.served
         for key, settings in served.by_key().items():
             # An HTTP client reads its certificates as it is made.
@@ -56,6 +56,10 @@ class ModelServers:
     async def __aexit__(self, *exception: object) -> None:
         while self._endpoints:
             await self._endpoints.pop().chat.close()
+
+    def up(self) -> dict[str, bool]:
+        """By each endpoint's key in the settings."""
+        return {endpoint.key: endpoint.up for endpoint in self._endpoints}
 
     def limits(self, role: Role, streams: Collection[str]) -> Limits | None:
         endpoint = self._endpoint(role, streams)
@@ -90,7 +94,7 @@ class ModelServers:
         if fitted is not whole:
             log.warning("a prompt was shortened to fit context_tokens and images", endpoint=endpoint.key, role=role)
         estimate, for_question = prompt_tokens(fitted, endpoint.limits), role in QUESTION_ROLES
-        with self._budget.hold(estimate + fitted.max_tokens, for_question):
+        with self.budget.hold(estimate + fitted.max_tokens, for_question):
             small = await asyncio.to_thread(shrink_images, fitted, endpoint.settings.image_side)
             completion = await endpoint.complete(small, flat_schema(schema), for_question)
         read = completion.prompt_tokens or estimate
@@ -99,7 +103,7 @@ class ModelServers:
         usage.completion_tokens += written
         if self._on_tokens:
             self._on_tokens(role, read + written)
-        await self._budget.spend(read + written, for_question)
+        await self.budget.spend(read + written, for_question)
         return read_reply(completion, schema)
 
     def _adapter(self, key: str, settings: EndpointSettings) -> Chat:

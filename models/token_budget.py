@@ -29,6 +29,8 @@ class TokenBudget:
         self._spent = Spent(day=today())
         self._held = {True: 0, False: 0}
         """What the requests under way may yet cost, by whether they are for a question."""
+        self._too_dear: dict[bool, datetime.date] = {}
+        """The last day on which a request cost more than was left, by whether it was for a question."""
         self._writing = asyncio.Lock()
 
     async def load(self) -> None:
@@ -39,10 +41,24 @@ class TokenBudget:
         except (OSError, ValidationError):
             log.warning("the token ledger can't be read; today's count starts again", path=str(self._ledger))
 
+    def left(self, for_question: bool) -> int | None:
+        """None where there is no budget."""
+        if (daily := self._settings.daily_tokens) is None:
+            return None
+        spent = self._spent_today()
+        share = daily if for_question else int(daily * (1 - self._settings.question_share)) - spent.background
+        return max(0, min(share, daily - spent.background - spent.questions))
+
+    def is_spent(self, for_question: bool) -> bool:
+        """A budget seldom reaches zero: it is spent once what is left does not pay for a request."""
+        return self._too_dear.get(for_question) == self._today()
+
     @contextmanager
     def hold(self, tokens: int, for_question: bool) -> Iterator[None]:
         """Set aside the most that a request may cost, so that parallel ones can't overspend together."""
         if (daily := self._settings.daily_tokens) is not None:
+            if tokens > (self.left(for_question) or 0):
+                self._too_dear[for_question] = self._today()
             spent = self._spent_today()
             background = spent.background + self._held[False]
             if background + spent.questions + self._held[True] + tokens > daily:
