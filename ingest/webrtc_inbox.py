@@ -1,0 +1,159 @@
+"""The bounded queue between a WebRTC peer, on the event loop, and the thread that records it."""
+
+import re
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Literal
+
+Kind = Literal["video", "audio"]
+
+MAX_WAIT = 8.0
+"""Seconds that a frame may wait. More rides out a slower disk, but the anchor takes a long wait for a jump."""
+MAX_BYTES = 32_000_000
+MAX_FRAMES = 2000
+STAMP_RANGE = 2**32
+"""RTP's time stamps start again after this many ticks: 13 hours of video."""
+NAL_HEADER = re.compile(rb"\x00\x00\x01(.)", re.DOTALL)
+NAL_TYPE_BITS = 0x1F
+NAL_PICTURES = frozenset(range(1, 6))
+NAL_KEY, NAL_PARAMETERS = 5, 7
+
+
+@dataclass(frozen=True)
+class Coded:
+    """A picture, or some milliseconds of sound, as it was sent."""
+
+    kind: Kind
+    codec: str
+    """Its name in SDP, in lower case."""
+    data: bytes
+    time: float
+    """Seconds on the inbox's clock, which both tracks share."""
+    key: bool = True
+    number: int = 0
+    """It counts the pictures, and skips where one is missing."""
+
+
+class TrackClock:
+    """Each RTP track counts from a random instant, so it is pinned to the arrival of its first frame."""
+
+    def __init__(self, stamp: int, arrival: float) -> None:
+        self._stamp = stamp
+        self._time = arrival
+
+    def place(self, stamp: int, rate: int) -> float:
+        step = (stamp - self._stamp + STAMP_RANGE // 2) % STAMP_RANGE - STAMP_RANGE // 2
+        self._stamp = stamp
+        self._time += step / rate
+        return self._time
+
+
+class Inbox:
+    """Putting never waits. No picture comes out that depends on a missing one: it would decode to smears."""
+
+    def __init__(self, on_drop: Callable[[], None], clock: Callable[[], float] = time.monotonic) -> None:
+        self.offered: dict[Kind, str] = {}
+        """The codec that each track is expected to use."""
+        self.closed = False
+        self.fault: str | None = None
+        """Why it was closed, unless the sender hung up."""
+        self.heard: float | None = None
+        self.last_picture = self.last_key = self.last_read = clock()
+        self.awaits_key = True
+        self._on_drop = on_drop
+        self._clock = clock
+        self._changed = threading.Condition()
+        self._waiting: deque[tuple[float, Coded]] = deque()
+        self._bytes = 0
+        self._clocks: dict[Kind, TrackClock] = {}
+        self._parameters = b""
+        self._pictures_in = self._pictures_out = 0
+
+    def put(self, kind: Kind, codec: str, data: bytes, stamp: int, rate: int) -> None:
+        # A browser probes the bandwidth with packets that hold only padding.
+        if not data:
+            return
+        now = self.heard = self._clock()
+        shown = self._clocks.setdefault(kind, TrackClock(stamp, now)).place(stamp, rate)
+        frame = Coded(kind, codec, data, shown)
+        with self._changed:
+            if whole := self._picture(frame, now) if kind == "video" else frame:
+                self._waiting.append((now, whole))
+                self._bytes += len(whole.data)
+            while self._waiting and self._is_full(now):
+                self._pop()
+                self._on_drop()
+            self._changed.notify_all()
+
+    def lose_picture(self) -> None:
+        """The network lost a part of one, and sending it again did not help."""
+        with self._changed:
+            self._pictures_in += 1
+        self._on_drop()
+
+    def close(self, fault: str | None = None) -> None:
+        """What waits can still be read. The first cause stands."""
+        with self._changed:
+            if not self.closed:
+                self.closed, self.fault = True, fault
+            self._changed.notify_all()
+
+    def codecs(self, seconds: float, *, of_all: bool) -> dict[Kind, str]:
+        """Those of the frames that wait, once any track, or each, has one, or after that long."""
+
+        def seen() -> dict[Kind, str]:
+            return {frame.kind: frame.codec for _, frame in self._waiting}
+
+        with self._changed:
+            self._changed.wait_for(lambda: self.closed or len(seen()) >= (len(self.offered) if of_all else 1), seconds)
+            self.last_read = self._clock()
+            return seen()
+
+    def take(self, seconds: float) -> Coded | None:
+        """None if nothing came in that time."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._waiting or self.closed, seconds)
+            self.last_read = self._clock()
+            while self._waiting:
+                frame = self._pop()
+                if frame.kind == "audio":
+                    return frame
+                self.awaits_key = not frame.key and (self.awaits_key or frame.number != self._pictures_out + 1)
+                if not self.awaits_key:
+                    self._pictures_out = frame.number
+                    return frame
+                # To join between key frames is no loss.
+                if self._pictures_out:
+                    self._on_drop()
+            return None
+
+    def _picture(self, frame: Coded, now: float) -> Coded | None:
+        data = frame.data
+        if frame.codec == "h264":
+            units = {header[0] & NAL_TYPE_BITS for header in NAL_HEADER.findall(data)}
+            first = next((m for m in NAL_HEADER.finditer(data) if m[1][0] & NAL_TYPE_BITS in NAL_PICTURES), None)
+            if NAL_PARAMETERS in units:
+                self._parameters = data[: first.start()] if first else data
+            if not first:
+                return None
+            key = NAL_KEY in units
+            # Each segment must describe itself, and some senders give their parameters apart, or only once.
+            if key and NAL_PARAMETERS not in units:
+                data = self._parameters + data
+        else:
+            key = not data[0] & 1
+        self.last_picture = now
+        self.last_key = now if key else self.last_key
+        self._pictures_in += 1
+        return replace(frame, data=data, key=key, number=self._pictures_in)
+
+    def _is_full(self, now: float) -> bool:
+        return len(self._waiting) > MAX_FRAMES or self._bytes > MAX_BYTES or now - self._waiting[0][0] > MAX_WAIT
+
+    def _pop(self) -> Coded:
+        _, frame = self._waiting.popleft()
+        self._bytes -= len(frame.data)
+        return frame

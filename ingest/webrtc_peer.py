@@ -1,0 +1,193 @@
+"""One aiortc connection that only receives. All that reaches into aiortc's private parts is in this file."""
+
+import asyncio
+import re
+import threading
+import time
+from collections.abc import Callable
+from typing import Any, cast
+
+from aiortc import (
+    RTCBundlePolicy,
+    RTCConfiguration,
+    RTCIceServer,
+    RTCPeerConnection,
+    RTCRtpCodecParameters,
+    RTCRtpReceiver,
+    RTCRtpTransceiver,
+    RTCSessionDescription,
+)
+from aiortc.exceptions import OperationError
+from aiortc.jitterbuffer import JitterFrame
+from aiortc.sdp import candidate_from_sdp
+
+from framelore.config.errors import InputError
+from framelore.ingest.webrtc import Unsupported
+from framelore.ingest.webrtc_inbox import Inbox, Kind
+from framelore.ingest.webrtc_sdp import cleaned, sent_tracks, usable_codecs
+
+ASK_EVERY = 1.0
+"""Least seconds between requests for a key frame. Less floods a link that is losing packets already."""
+KEY_FRAME_EVERY = 4.0
+"""Seconds. A browser sends one only when asked, and a segment needs one. Less costs bandwidth and sharpness."""
+STILL_SECONDS = 1.5
+"""With no picture for this long, one is asked for: a still screen sends none. Less fills the clip buffer."""
+WATCH_EVERY = 0.25
+IDLE_SECONDS = 30.0
+"""A connection that sends nothing, or that nobody reads, for this long is closed."""
+MAX_CANDIDATES = 100
+"""Addresses of the other side that are tried, as RFC 8445 advises."""
+LOOPBACK = "127.0.0.1"
+FAILED = "the media connection failed. Check that UDP passes between the two machines."
+
+
+class Peer:
+    """Lives on the event loop. Its inbox may be read from a thread."""
+
+    def __init__(self, stun: str | None, on_drop: Callable[[], None]) -> None:
+        self.inbox = Inbox(on_drop)
+        self.opened = time.monotonic()
+        # With None in place of a list, aiortc asks Google.
+        servers = [RTCIceServer(stun)] if stun else []
+        self._connection = RTCPeerConnection(RTCConfiguration(servers, bundlePolicy=RTCBundlePolicy.MAX_BUNDLE))
+        self._connection.on("connectionstatechange", self._note_state)
+        self._ask_for_key: Callable[[int], Any] | None = None
+        self._video: RTCRtpReceiver | None = None
+        self._announced: list[int] = []
+        self._login = ""
+        self._ice: Any = None
+        self._watching = asyncio.create_task(self._watch())
+
+    async def answer(self, offer: str) -> str:
+        """Raises InputError."""
+        await self._take(offer, "offer")
+        return await self._describe()
+
+    async def offer(self) -> str:
+        for kind in ("video", "audio"):
+            self._connection.addTransceiver(kind, "recvonly")
+        return await self._describe()
+
+    async def accept(self, answer: str) -> None:
+        """Raises InputError."""
+        await self._take(answer, "answer")
+
+    async def trickle(self, fragment: str) -> None:
+        """Take more of the other side's addresses. Raises InputError."""
+        lines = cleaned(fragment).splitlines()
+        if not lines or not all(re.match(r"[a-z]=", line) for line in lines):
+            raise InputError("it is not an SDP fragment")
+        if any(line.startswith("a=ice-ufrag:") and line != f"a=ice-ufrag:{self._login}" for line in lines):
+            raise Unsupported("it restarts ICE, which is not supported. End the session and publish again")
+        try:
+            found = [candidate_from_sdp(line.partition(":")[2]) for line in lines if line.startswith("a=candidate:")]
+        except ValueError:
+            raise InputError("it has a candidate that is not valid") from None
+        for candidate in found[: max(MAX_CANDIDATES - len(self._ice.getRemoteCandidates()), 0)]:
+            await self._ice.addRemoteCandidate(candidate)
+
+    def when_closed(self, act: Callable[[], object]) -> None:
+        self._watching.add_done_callback(lambda _: act())
+
+    async def close(self, fault: str | None = None) -> None:
+        self.inbox.close(fault)
+        await asyncio.wait([self._watching])
+
+    async def _take(self, text: str, role: str) -> None:
+        text = cleaned(text)
+        tracks = sent_tracks(text)
+        if any(len(media.ice_candidates) > MAX_CANDIDATES for media in tracks):
+            raise Unsupported(f"it has more than {MAX_CANDIDATES} candidates")
+        self._login = tracks[0].ice.usernameFragment or ""
+        for media in tracks:
+            codecs = usable_codecs(media)
+            if media.kind == "video":
+                self._announced = [source.ssrc for source in media.ssrc[:1]]
+            if role == "offer":
+                # H.264 is recorded as it comes. VP8 must be encoded again.
+                codecs.sort(key=lambda codec: codec.name != "H264")
+                _prefer(self._connection.addTransceiver(media.kind, "recvonly"), codecs[0])
+            self.inbox.offered[cast(Kind, media.kind)] = codecs[0].name.lower()
+        for transceiver in self._connection.getTransceivers():
+            self._divert(transceiver)
+        try:
+            await self._connection.setRemoteDescription(RTCSessionDescription(text, role))
+        except (ValueError, OperationError) as error:
+            raise InputError(str(error)) from None
+
+    async def _describe(self) -> str:
+        self._ice = self._connection.getTransceivers()[0].receiver.transport.transport
+        ice = self._ice._connection
+        gather = ice.get_component_candidates
+        # aioice leaves loopback out, which is all that a machine with no network has.
+        ice.get_component_candidates = lambda component, addresses: gather(
+            component, list(dict.fromkeys([*addresses, LOOPBACK]))
+        )
+        await self._connection.setLocalDescription()
+        return self._connection.localDescription.sdp
+
+    def _divert(self, transceiver: RTCRtpTransceiver) -> None:
+        """Take the frames before aiortc decodes them, which it does between two unbounded queues."""
+        receiver: Any = transceiver.receiver
+        receiver._RTCRtpReceiver__decoder_queue = _Diversion(cast(Kind, transceiver.kind), self.inbox)
+        if transceiver.kind == "video":
+            self._video, self._ask_for_key = receiver, receiver._send_rtcp_pli
+            # aiortc calls this when it gives up on a packet.
+            receiver._send_rtcp_pli = self._lose_picture
+
+    async def _lose_picture(self, _source: int) -> None:
+        self.inbox.lose_picture()
+
+    def _note_state(self) -> None:
+        state = self._connection.connectionState
+        if state in ("failed", "closed"):
+            # Without a failure, the other side has closed DTLS in good order.
+            self.inbox.close(FAILED if "failed" in (state, self._connection.iceConnectionState) else None)
+
+    async def _watch(self) -> None:
+        inbox, asked = self.inbox, 0.0
+        try:
+            while not inbox.closed:
+                now = time.monotonic()
+                if now - min(inbox.heard or self.opened, inbox.last_read) > IDLE_SECONDS:
+                    inbox.close(FAILED)
+                due = now - inbox.last_picture > STILL_SECONDS or now - inbox.last_key > KEY_FRAME_EVERY
+                if self._video and self._ask_for_key and (due or inbox.awaits_key) and now - asked >= ASK_EVERY:
+                    for source in self._video_sources(self._video):
+                        await self._ask_for_key(source)
+                        asked = now
+                await asyncio.sleep(WATCH_EVERY)
+        finally:
+            await self._connection.close()
+
+    def _video_sources(self, receiver: RTCRtpReceiver) -> list[int]:
+        if self._connection.connectionState != "connected":
+            return []
+        return [source.source for source in receiver.getSynchronizationSources()] or self._announced
+
+
+class _Diversion:
+    """Stands in for the queue of aiortc's decoding thread, which then only waits for its end."""
+
+    def __init__(self, kind: Kind, inbox: Inbox) -> None:
+        self._kind: Kind = kind
+        self._inbox = inbox
+        self._ended = threading.Event()
+
+    def put(self, task: tuple[RTCRtpCodecParameters, JitterFrame] | None) -> None:
+        if task is None:
+            self._ended.set()
+        else:
+            codec, frame = task
+            self._inbox.put(self._kind, codec.name.lower(), frame.data, frame.timestamp, codec.clockRate)
+
+    def get(self) -> None:
+        self._ended.wait()
+
+
+def _prefer(transceiver: RTCRtpTransceiver, codec: RTCRtpCodecParameters) -> None:
+    """Answer with this codec alone, and with its retransmissions."""
+    known = RTCRtpReceiver.getCapabilities(transceiver.kind)
+    assert known
+    wanted = ((codec.mimeType, codec.parameters), ("video/rtx", {}))
+    transceiver.setCodecPreferences([each for each in known.codecs if (each.mimeType, each.parameters) in wanted])

@@ -1,0 +1,79 @@
+"""A WebRTC peer's frames become a connection like any other source's."""
+
+import io
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from fractions import Fraction
+
+import av
+from av.container import InputContainer
+
+from framelore.ingest.connection import Connection, Outage
+from framelore.ingest.encoding import restamp
+from framelore.ingest.tracks import Tracks, choose_tracks
+from framelore.ingest.webrtc_inbox import Inbox, Kind
+
+STALL_SECONDS = 5.0
+"""With no frame for this long, the sender is gone. Less mistakes a still screen, or a hiccup of Wi-Fi, for that."""
+POLL_SECONDS = 0.2
+"""How soon a waiting thread sees that it should stop."""
+OTHER_TRACK_SECONDS = 1.0
+"""How long after one track's first frame the other's is awaited, to learn its codec. More delays the start."""
+SOUND_CODECS = {"opus": ("libopus", 48_000), "g722": ("g722", 16_000), "pcmu": ("pcm_mulaw", 8000)}
+SOUND_CODECS["pcma"] = ("pcm_alaw", 8000)
+"""By the name in SDP: FFmpeg's encoder, and samples a second."""
+
+
+@contextmanager
+def receive(inbox: Inbox, stop: threading.Event, stalled: str) -> Iterator[Connection]:
+    """For an inbox that holds a frame. `stalled` is what the user is told if the sender falls silent."""
+    codecs = inbox.offered | inbox.codecs(OTHER_TRACK_SECONDS, of_all=True)
+    with _described(codecs) as container:
+        tracks = choose_tracks(container)
+        yield Connection(tracks, _packets(inbox, tracks, codecs, stop, stalled))
+
+
+@contextmanager
+def nothing() -> Iterator[Connection]:
+    """The connection of a source that was stopped, or hung up on, before its first frame."""
+    with _described({"audio": "opus"}) as container:
+        yield Connection(choose_tracks(container), iter(()))
+
+
+def _packets(
+    inbox: Inbox, tracks: Tracks, codecs: dict[Kind, str], stop: threading.Event, stalled: str
+) -> Iterator[av.Packet]:
+    heard = time.monotonic()
+    while not stop.is_set():
+        closed = inbox.closed
+        if frame := inbox.take(POLL_SECONDS):
+            stream = tracks.video if frame.kind == "video" else tracks.audio
+            if stream is None or frame.codec != codecs[frame.kind]:
+                raise Outage(f"the sender changed its {frame.kind} codec to {frame.codec}.")
+            packet = av.Packet(frame.data)
+            packet.stream, packet.time_base, packet.is_keyframe = stream, Fraction(1), frame.key
+            yield restamp(packet, frame.time, frame.time)
+        elif closed:
+            if inbox.fault:
+                raise Outage(inbox.fault)
+            return
+        elif time.monotonic() - max(heard, inbox.heard or heard) > STALL_SECONDS:
+            raise Outage(stalled)
+
+
+def _described(codecs: dict[Kind, str]) -> InputContainer:
+    """PyAV gives a track with a decoder only to a container that it reads, so one is written, with no media."""
+    file = io.BytesIO()
+    with av.open(file, "w", format="nut") as header:
+        if "video" in codecs:
+            # The muxer wants a size. The true one is in each key frame.
+            header.add_mux_stream(codecs["video"], width=16, height=16)
+        if "audio" in codecs:
+            header.add_stream(*SOUND_CODECS[codecs["audio"]], layout="mono")
+        filler = av.Packet(b"\0")
+        filler.stream, filler.time_base = header.streams[0], Fraction(1)
+        header.mux(restamp(filler, 0, 0))
+    file.seek(0)
+    return av.open(file, "r", format="nut")

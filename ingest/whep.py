@@ -1,0 +1,148 @@
+"""A stream that is pulled from a WebRTC server."""
+
+import asyncio
+import ssl
+import threading
+import time
+from collections.abc import Coroutine, Iterator
+from contextlib import closing, contextmanager, suppress
+from typing import Any, TypeVar
+
+import httpx
+
+from framelore.config.errors import InputError
+from framelore.config.streams import StreamSettings
+from framelore.ingest.connection import Connection, Outage, Source
+from framelore.ingest.webrtc import MAX_SDP_BYTES, SDP, Peers
+from framelore.ingest.webrtc_inbox import Inbox
+from framelore.ingest.webrtc_tracks import POLL_SECONDS, nothing, receive
+
+T = TypeVar("T")
+
+ANSWER_SECONDS = 8.0
+"""For the server to answer, and then for its first frame. More suits slow links, and holds up a shutdown."""
+GOODBYE_SECONDS = 1.0
+"""For the server to take the DELETE. One that misses it sees the connection close."""
+MAX_REDIRECTS = 5
+KEEPS_METHOD = (307, 308)
+REASONS = {
+    401: "the server refused the password or token (401). Check the user and password in the URL, or the headers.",
+    403: "the server forbids this user to watch (403). Check the user's rights.",
+    404: "the server has no such stream (404). Check the path in the URL, and that it is published.",
+}
+UNACCEPTED = "Check that the URL is a WHEP address, and that the stream is H.264 or VP8, with Opus, G.722 or G.711."
+STALLED = "the stream stalled: the server stopped sending. Check the server and the network."
+CLOSED = "the server closed the connection. Check that the stream is published, and has no B-frames."
+SILENT = "the server answered, but no media came. Check that UDP passes between the two machines."
+
+
+class Whep(Source):
+    def __init__(self, stream: str, url: str, settings: StreamSettings, peers: Peers) -> None:
+        """Raises InputError."""
+        scheme, _, rest = url.partition("://")
+        try:
+            address = httpx.URL(f"{'https' if scheme.lower() == 'wheps' else 'http'}://{rest}")
+        except httpx.InvalidURL:
+            address = httpx.URL()
+        if not address.host or not 0 < (address.port or 1) < 65536:
+            raise InputError(
+                f"streams.{stream}.url: write it as whep://HOST:PORT/PATH, and percent-encode a password's / ? and #."
+            )
+        try:
+            self._tls = ssl.create_default_context(cafile=settings.ca_file)
+        except OSError as error:
+            raise InputError(f"streams.{stream}.ca_file: {error.strerror}.") from None
+        self._stream = stream
+        self._peers = peers
+        self._url = address.copy_with(username=None, password=None)
+        self._login = (address.username, address.password) if address.userinfo else None
+        self._headers = {name: value.get_secret_value() for name, value in settings.headers.items()}
+
+    @contextmanager
+    def connect(self, stop: threading.Event) -> Iterator[Connection]:
+        peer, session = self._run(self._peers.open(self._stream)), None
+        with httpx.Client(verify=self._tls, timeout=ANSWER_SECONDS, trust_env=False) as http:
+            try:
+                answer, session = self._post(http, self._run(peer.offer()))
+                try:
+                    self._run(peer.accept(answer))
+                except InputError as error:
+                    raise Outage(f"the server's answer can't be used: {error}. {UNACCEPTED}") from None
+                with receive(peer.inbox, stop, STALLED) if _begins(peer.inbox, stop) else nothing() as connection:
+                    yield connection
+                if not stop.is_set():
+                    raise Outage(CLOSED)
+            finally:
+                if session:
+                    with suppress(httpx.HTTPError):
+                        http.send(self._request(http, "DELETE", session, timeout=GOODBYE_SECONDS), stream=True).close()
+                self._run(peer.close())
+
+    def _post(self, http: httpx.Client, offer: str) -> tuple[str, httpx.URL | None]:
+        """The answer, and the session's address."""
+        url = self._url
+        try:
+            for _ in range(MAX_REDIRECTS + 1):
+                request = self._request(http, "POST", url, content=offer)
+                request.headers.update({"Content-Type": SDP, "Accept": SDP})
+                with closing(http.send(request, stream=True)) as reply:
+                    status, location = reply.status_code, reply.headers.get("location")
+                    if reply.is_success:
+                        return _text(reply), url.join(location) if location else None
+                if status not in KEEPS_METHOD or not location:
+                    raise Outage(REASONS.get(status, f"the server refused the offer ({status}). {UNACCEPTED}"))
+                url = url.join(location)
+                if url.scheme != "https" and self._url.scheme == "https":
+                    raise Outage("the server redirects to an address that is not encrypted. Use that with whep://.")
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            raise Outage(_reason(error)) from None
+        raise Outage("the server redirects without end. Check the URL.")
+
+    def _request(self, http: httpx.Client, method: str, url: httpx.URL, **options: Any) -> httpx.Request:
+        """Only the server that the user named is given the secrets."""
+        request = http.build_request(method, url, **options)
+        if (url.scheme, url.host, url.port) != (self._url.scheme, self._url.host, self._url.port):
+            return request
+        request.headers.update(self._headers)
+        return next(httpx.BasicAuth(*self._login).auth_flow(request)) if self._login else request
+
+    def _run(self, work: Coroutine[Any, Any, T]) -> T:
+        return asyncio.run_coroutine_threadsafe(work, self._peers.loop).result()
+
+
+def _begins(inbox: Inbox, stop: threading.Event) -> bool:
+    """Wait for the first frame."""
+    deadline = time.monotonic() + ANSWER_SECONDS
+    while not inbox.codecs(POLL_SECONDS, of_all=False):
+        if stop.is_set():
+            return False
+        if inbox.closed or time.monotonic() > deadline:
+            raise Outage((inbox.fault or CLOSED) if inbox.closed else SILENT)
+    return True
+
+
+def _text(reply: httpx.Response) -> str:
+    body, deadline = b"", time.monotonic() + ANSWER_SECONDS
+    for part in reply.iter_bytes():
+        body += part
+        if len(body) > MAX_SDP_BYTES or time.monotonic() > deadline:
+            raise Outage(f"the server's reply is too long to be an answer. {UNACCEPTED}")
+    return body.decode(errors="replace")
+
+
+def _reason(error: Exception) -> str:
+    """The error's own text may hold the URL."""
+    cause: BaseException | None = error
+    while cause and not isinstance(cause, OSError):
+        cause = cause.__cause__ or cause.__context__
+    if isinstance(error, httpx.TimeoutException):
+        return "the server did not answer in time. Check its address and the network."
+    if isinstance(cause, ssl.SSLCertVerificationError):
+        return "the server's certificate is not trusted, or is for another host. Give it as ca_file."
+    if isinstance(cause, ssl.SSLError):
+        return "the server does not speak TLS. Check the port, or use whep://."
+    if isinstance(cause, ConnectionRefusedError):
+        return "the connection was refused. Check the host and port, and that the server is on."
+    if isinstance(error, httpx.ConnectError):
+        return "the server can't be reached. Check the URL and the network."
+    return "the server's reply is not HTTP. Check the port, and whether it wants wheps://."
