@@ -38,7 +38,7 @@ def claim(folder: Path) -> Iterator[Label]:
     lock = FileLock(folder / LOCK, blocking=False, thread_local=False)
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        _read_label(folder)
+        read_label(folder)
         lock.acquire()
     except Timeout:
         raise FolderLocked(f"{folder} is in use by another framelore process.") from None
@@ -47,7 +47,7 @@ def claim(folder: Path) -> Iterator[Label]:
     except OSError as error:
         raise InputError(f"The data folder {folder} can't be used: {error.strerror}.") from None
     try:
-        yield _read_label(folder) or write_label(folder, Label(format=FORMAT))
+        yield read_label(folder) or write_label(folder, Label(format=FORMAT))
     finally:
         lock.release()
 
@@ -107,7 +107,7 @@ def sync(path: Path) -> None:
         os.close(descriptor)
 
 
-def _read_label(folder: Path) -> Label | None:
+def read_label(folder: Path) -> Label | None:
     names = {path.name for path in folder.iterdir()}
     if LABEL not in names:
         if any(not name.startswith(".") and name != "lost+found" for name in names):
