@@ -16,6 +16,14 @@ class InputError(FrameloreError):
     """Wrong usage, settings or input, which the user can mend."""
 
 
+class NotFound(InputError):
+    """Nothing has that name."""
+
+
+class Conflict(InputError):
+    """The request is well formed, and clashes with what is there."""
+
+
 def describe_invalid(error: "ValidationError") -> str:
     """Name each wrong key and say why, without repeating its value, which may be a secret."""
     faults: dict[str, str] = {}

@@ -45,12 +45,12 @@ class Settings(Section):
     answers: AnswerSettings = AnswerSettings()
 
     def stream(self, name: str) -> StreamSettings:
-        return _overlay(self.defaults, self.streams[name]) if name in self.streams else self.defaults
+        return overlay(self.defaults, self.streams[name]) if name in self.streams else self.defaults
 
 
-def _overlay(under: AnySection, over: AnySection) -> AnySection:
+def overlay(under: AnySection, over: AnySection) -> AnySection:
     given = {key: getattr(over, key) for key in over.model_fields_set}
-    tables = {key: _overlay(getattr(under, key), value) for key, value in given.items() if isinstance(value, Section)}
+    tables = {key: overlay(getattr(under, key), value) for key, value in given.items() if isinstance(value, Section)}
     return under.model_copy(update=given | tables)
 
 

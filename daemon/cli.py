@@ -89,7 +89,7 @@ def build_parser() -> argparse.ArgumentParser:
     ask.add_argument("--explain", action="store_true", help="show the plan, each step and the frames looked at")
 
     timeline = add("timeline", "List what happened, in order.", window=True)
-    kinds = ["episode", "scene", "caption", "sighting", "speech", "digest", "gap"]
+    kinds = ["episode", "scene", "caption", "sighting", "speech", "state", "digest", "gap"]
     timeline.add_argument("--kind", action="append", choices=kinds, help="may be repeated (default: episode, gap)")
 
     entities = add("entities", "List who and what was seen.", window=True)
@@ -106,7 +106,18 @@ def build_parser() -> argparse.ArgumentParser:
     export = add("export", "Print the transcript, or the memory and its graph.", window=True)
     export.add_argument("--format", choices=["srt", "vtt", "jsonl"], default="jsonl")
 
-    add("streams", "List the streams and their states.")
+    streams = add("streams", "List the streams, or add, pause, resume or remove one.")
+    streams.add_argument("action", nargs="?", default="list", choices=["list", "add", "pause", "resume", "remove"])
+    streams.add_argument("name", nargs="?", metavar="NAME")
+    streams.add_argument("url", nargs="?", metavar="URL", help="for add")
+
+    _add_watch_flags(add("watch", "List the watches, or add, try, switch or remove one.", window=True))
+
+    teach = add("teach", "Show a zone's state by example, or list the states that are taught.")
+    for part, example in (("stream", "yard"), ("zone", "garage"), ("state", "open")):
+        teach.add_argument(part, nargs="?", metavar=part.upper(), help=f"such as {example}")
+    teach.add_argument("--at", action="append", metavar="TIME", help=f"{TIME}; may be repeated (default: now)")
+    teach.add_argument("--forget", action="store_true", help="withdraw the examples of the state, or of the zone")
 
     name = add("name", "Teach an entity's name.")
     name.add_argument("entity", help="such as person_a")
@@ -125,7 +136,26 @@ def build_parser() -> argparse.ArgumentParser:
     _add_eval_flags(add("eval", "Score the answers to a question file or a public benchmark.", remote=False))
 
     add("models", "Fetch and prepare every model now.", remote=False)
+
+    doctor = add("doctor", "Check the sources, the disk, the broker, the model servers and the models.", remote=False)
+    doctor.add_argument("url", nargs="?", metavar="URL", help="check this source, and not those that are set up")
     return parser
+
+
+def _add_watch_flags(command: argparse.ArgumentParser) -> None:
+    flag = command.add_argument
+    flag("words", nargs="?", help='such as "a person is in the driveway for over 2 minutes"')
+    flag("--name", help="default: made from the words")
+    flag("--cooldown", type=float, metavar="SECONDS", help="how long it stays quiet after firing")
+    flag("--hours", help='when it may fire, such as "22:00-06:00"')
+    kind = command.add_mutually_exclusive_group().add_argument
+    kind("--exact", action="store_true", help="the words are an exact search")
+    kind("--schedule", metavar="WHEN", help='the words are a question to answer at such times as "mon-fri 08:00"')
+    action = command.add_mutually_exclusive_group().add_argument
+    action("--test", action="store_true", help="add nothing; show when it would have fired in the stored past")
+    action("--on", metavar="NAME")
+    action("--off", metavar="NAME")
+    action("--remove", metavar="NAME")
 
 
 def _add_eval_flags(command: argparse.ArgumentParser) -> None:

@@ -8,6 +8,8 @@ import sys
 from argparse import Namespace
 from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing, closing
+from dataclasses import asdict
+from functools import partial
 from typing import Any
 from urllib.parse import quote
 
@@ -16,6 +18,7 @@ from tqdm import tqdm
 from framelore.config.errors import FrameloreError, InputError
 from framelore.config.settings import Settings, load_settings
 from framelore.daemon.client import Client, connect
+from framelore.daemon.control import Control
 from framelore.daemon.logs import start_logging
 from framelore.daemon.printing import CSV_COLUMNS, Printer, Row, csv_line
 from framelore.daemon.progress import ReplayProgress
@@ -35,7 +38,7 @@ def run(args: Namespace) -> int:
         fetch_models(settings.models)
         return 0
     try:
-        return asyncio.run((_evaluate if args.command == "eval" else _use_memory)(args, settings))
+        return asyncio.run({"eval": _evaluate, "doctor": _examine}.get(args.command, _use_memory)(args, settings))
     except asyncio.CancelledError:
         raise FrameloreError("Stopped. What was done so far is stored.") from None
 
@@ -59,12 +62,31 @@ async def _evaluate(args: Namespace, settings: Settings) -> int:
     return await evaluate(Evaluation(**flags), settings)
 
 
+async def _examine(args: Namespace, settings: Settings) -> int:
+    _cancel_on_signal()
+    from framelore.daemon.doctor.rounds import examine
+
+    failed = False
+    async for finding in examine(settings, args.url):
+        _show(args, asdict(finding), Printer(settings.timezone).finding)
+        failed |= finding.status == "failed"
+    return int(failed)
+
+
 async def _use_memory(args: Namespace, settings: Settings) -> int:
     _cancel_on_signal()
-    async with connect(settings, getattr(args, "server", None), create=args.command == "replay") as client:
+    create = args.command == "replay" or (args.command == "streams" and args.action == "add")
+    async with connect(settings, getattr(args, "server", None), create) as client:
         streams = (await client.request("GET", "/api/streams")).json()["items"]
         printer = Printer(settings.timezone, (stream["name"] for stream in streams if stream["live"]))
-        return await getattr(Commands(args, settings, client, printer), args.command)() or 0
+        commands = Commands(args, settings, client, printer)
+        control = Control(args, client, printer, partial(_show, args))
+        return await getattr(control if hasattr(control, args.command) else commands, args.command)() or 0
+
+
+def _show(args: Namespace, row: Row, as_text: Callable[[Row], str]) -> None:
+    tqdm.write(json.dumps(row) if args.json else as_text(row), file=sys.stdout)
+    sys.stdout.flush()
 
 
 def _cancel_on_signal() -> None:
@@ -86,6 +108,7 @@ class Commands:
         self._settings = settings
         self._client = client
         self._printer = printer
+        self._show = partial(_show, args)
 
     async def replay(self) -> int:
         args = self._args
@@ -158,9 +181,6 @@ class Commands:
         params = {key: value for key, value in self._window().items() if value} | {"format": self._args.format}
         sys.stdout.write((await self._client.request("GET", "/api/export", params=params)).text)
 
-    async def streams(self) -> None:
-        await self._list(self._client.rows("GET", "/api/streams", {}, None), self._printer.stream)
-
     async def name(self) -> None:
         await self._correct("PATCH", f"/api/entities/{quote(self._args.entity, safe='')}", name=self._args.name)
 
@@ -194,7 +214,3 @@ class Commands:
         if self._args.json or answer["status"] != "error":
             self._show(answer, lambda row: self._printer.answer(row, with_question))
         return 0 if answer["status"] != "error" else 2 if answer["bad_input"] else 1
-
-    def _show(self, row: Row, as_text: Callable[[Row], str]) -> None:
-        tqdm.write(json.dumps(row) if self._args.json else as_text(row), file=sys.stdout)
-        sys.stdout.flush()

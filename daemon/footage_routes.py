@@ -13,16 +13,21 @@ from framelore.query.inquiry import Resources
 Seconds = Annotated[float, Query(allow_inf_nan=False, description="UTC seconds since 1970")]
 
 
+async def find_picture(resources: Resources, picture: str) -> bytes | None:
+    """The JPEG of a stored picture, or of a moment in the clip buffer."""
+    if moment := re.fullmatch(r"moment\.([\w-]+)\.(-?\d{1,15})", picture, re.ASCII):
+        found = await resources.footage.frame(moment[1], int(moment[2]) / 1000)
+        return await asyncio.to_thread(to_jpeg, found.image) if found else None
+    return next((stored.jpeg for stored in await resources.store.get(Picture, [picture])), None)
+
+
 def footage_routes(resources: Resources) -> APIRouter:
     router = APIRouter(prefix="/api")
 
     @router.get("/frames/{picture}", response_class=Response)
     async def frame(picture: str) -> Response:
-        if moment := re.fullmatch(r"moment\.([\w-]+)\.(-?\d{1,15})", picture, re.ASCII):
-            if found := await resources.footage.frame(moment[1], int(moment[2]) / 1000):
-                return Response(await asyncio.to_thread(to_jpeg, found.image), media_type="image/jpeg")
-        elif stored := await resources.store.get(Picture, [picture]):
-            return Response(stored[0].jpeg, media_type="image/jpeg")
+        if jpeg := await find_picture(resources, picture):
+            return Response(jpeg, media_type="image/jpeg")
         raise HTTPException(404, "There is no such frame, or none any more.")
 
     @router.get("/clips", response_class=Response)

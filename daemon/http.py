@@ -13,19 +13,24 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from starlette.exceptions import HTTPException as StarletteError
 from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
-from framelore.config.errors import FrameloreError, InputError
+from framelore.config.errors import Conflict, FrameloreError, InputError, NotFound
 from framelore.daemon.access import Access, holds_key, is_loopback
 from framelore.daemon.footage_routes import footage_routes
-from framelore.daemon.listings import Page
 from framelore.daemon.memory_routes import memory_routes
 from framelore.daemon.questions import BadMessage, read_message, to_question
 from framelore.daemon.replay import Failure, reports
+from framelore.daemon.scrape import render_metrics
 from framelore.daemon.service import Service
+from framelore.daemon.state_routes import state_routes
+from framelore.daemon.stream_routes import stream_routes
+from framelore.daemon.watch_routes import watch_routes
 from framelore.daemon.websocket import Conversation
+from framelore.daemon.whip import whip_routes
 from framelore.query.messages import Answer, Question
 
 # The largest body is an example picture for search.
 MAX_BODY_BYTES = 20 * 1024 * 1024
+STATUSES = ((NotFound, 404), (Conflict, 409), (InputError, 400), (FrameloreError, 503))
 
 
 def build_app(service: Service, key: str) -> FastAPI:
@@ -34,8 +39,9 @@ def build_app(service: Service, key: str) -> FastAPI:
     app = FastAPI(title="framelore", version=version("framelore"), docs_url=None, redoc_url=None)
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)
     token = settings.token.get_secret_value() if settings.token else None
-    app.add_middleware(Access, token=token, key=key, loopback=is_loopback(settings.host))
-    app.include_router(memory_routes(service))
+    app.add_middleware(Access, token=token, key=key, loopback=is_loopback(settings.host), data=settings.data)
+    for routes in (memory_routes, stream_routes, watch_routes, state_routes, whip_routes):
+        app.include_router(routes(service))
     app.include_router(footage_routes(service.resources))
     for kind in (FrameloreError, StarletteError, RequestValidationError):
         app.add_exception_handler(kind, _error_response)
@@ -52,7 +58,7 @@ def build_app(service: Service, key: str) -> FastAPI:
 
     @app.get("/metrics")
     async def metrics() -> Response:
-        return Response(await service.render_metrics(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+        return Response(await render_metrics(service), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     @app.post("/api/ask", openapi_extra=_json_body(Question.model_json_schema()))
     async def ask(request: Request, response: Response) -> Answer:
@@ -61,10 +67,6 @@ def build_app(service: Service, key: str) -> FastAPI:
         except BadMessage as fault:
             response.status_code = 400
             return service.refuse(fault)
-
-    @app.get("/api/streams")
-    async def streams() -> Page:
-        return Page(items=await service.streams(), next=None)
 
     @app.post("/api/replay", include_in_schema=False)
     async def replay(body: dict[str, Any], request: Request) -> Response:
@@ -98,4 +100,4 @@ async def _error_response(_: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         faults = (f"{'.'.join(map(str, fault['loc'][1:])) or 'body'}: {fault['msg']}" for fault in error.errors()[:5])
         return JSONResponse({"error": "; ".join(faults)}, 400)
-    return JSONResponse({"error": str(error)}, 400 if isinstance(error, InputError) else 503)
+    return JSONResponse({"error": str(error)}, next(code for kind, code in STATUSES if isinstance(error, kind)))

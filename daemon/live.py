@@ -9,155 +9,189 @@ import structlog
 from framelore.config.errors import FrameloreError
 from framelore.daemon.announcer import Announcer
 from framelore.daemon.events import Events, State
+from framelore.daemon.intake import GAP_STEP_SECONDS, Intake
 from framelore.daemon.metrics import Metrics
 from framelore.daemon.pipeline import Pipeline
-from framelore.ingest.backlog import Backlog, Missed
+from framelore.ingest.connection import Finder
 from framelore.ingest.live import play_live
-from framelore.ingest.media import Connected, Lost, Sense, Shed
-from framelore.ingest.perception import sense_of
+from framelore.ingest.media import Connected, Faded, Lost, Shed
+from framelore.ingest.observations import Record
 from framelore.query.inquiry import Resources
 
 log = structlog.get_logger()
 
-# How often scenes, captions and episodes are brought up to date.
-ADVANCE_EVERY_SECONDS = 2
-# At shutdown, how long the senses, and then memory, may work off their backlog. What is left becomes a gap.
-DRAIN_SECONDS = 8
 RESTART_AFTER_SECONDS = 10
 
 
 class LiveStream:
     def __init__(
-        self, name: str, resources: Resources, events: Events, metrics: Metrics, clock: Callable[[], float]
+        self,
+        name: str,
+        resources: Resources,
+        events: Events,
+        metrics: Metrics,
+        clock: Callable[[], float],
+        find: Finder,
     ) -> None:
         self.name = name
         self.state: State = "connecting"
         self.error: str | None = None
+        self.stored = asyncio.Event()
+        """Set, and replaced by a new one, whenever observations have been stored."""
         self._resources = resources
         self._metrics = metrics
         self._clock = clock
+        self._find = find
         self._announcer = Announcer(name, resources, events, metrics, clock())
         self._stopping = asyncio.Event()
-        self._catching_up: asyncio.Task[None] | None = None
-        self._reset()
+        self._ordered = asyncio.Event()
+        """A user has stopped, paused, resumed or woken the stream."""
+        self._paused_since: float | None = None
+        self._resumed_at = 0.0
+        self._woken = False
+        self._playing: asyncio.Task[None] | None = None
+        self._intake = self._new_intake()
+        metrics.outages.labels(name)
+
+    @property
+    def present(self) -> dict[str, int]:
+        samples = next(iter(self._metrics.present.collect())).samples
+        return {one.labels["label"]: int(one.value) for one in samples if one.labels["stream"] == self.name}
+
+    def now(self) -> float | None:
+        """How far its senses have got, on its own time line. None before its first media."""
+        return self._intake.now(flowing=self.state == "live")
+
+    def lags(self) -> dict[str, float]:
+        return self._intake.lags()
+
+    def catch_up(self) -> asyncio.Task[None]:
+        return self._intake.catch_up(flowing=self.state not in ("down", "paused"))
 
     def stop(self) -> None:
         self._stopping.set()
+        self._ordered.set()
+
+    def pause(self, since: float | None) -> None:
+        """None resumes."""
+        if since is None and self._paused_since is not None:
+            self._resumed_at = self._clock()
+            self._enter("connecting")
+        self._paused_since = since
+        if since is not None:
+            self._enter("paused")
+            if self._playing and not self._playing.cancelling():
+                self._playing.cancel()
+        self.wake()
+
+    def wake(self) -> None:
+        """Play the source again, if it has ended or is about to."""
+        self._woken = True
+        self._ordered.set()
+
+    async def silenced(self) -> None:
+        """After a pause, wait until the source has been let go."""
+        if self._playing and self._playing.cancelling():
+            await asyncio.wait([self._playing])
 
     async def run(self) -> None:
-        """Run until the source ends or `stop` is called. No fault gets out, so that other streams go on."""
-        self._announcer.state(self.state, self._clock())
+        """Run until `stop` is called. No fault gets out, so that other streams go on."""
+        self._tell_state()
         while not self._stopping.is_set():
+            rest: float | None = RESTART_AFTER_SECONDS
             try:
-                await self._run_once()
-                break
+                await self._intake.run(self._receive(), self._stopping)
+                rest = None
             except* FrameloreError as faults:
                 self._enter("down", str(faults.exceptions[0]))
             except* Exception:
                 log.exception("a stream failed and will start again", stream=self.name)
                 self._enter("down", "an internal error: see the log")
-            await self._sleep(RESTART_AFTER_SECONDS)
-            self._reset()
+            if rest is None and not self._woken:
+                self._enter("ended")
+            if rest or not self._woken:
+                await self._await_order(rest)
+            self._intake = self._new_intake()
         self._enter("ended")
 
-    def catch_up(self) -> asyncio.Task[None]:
-        """Store the open sightings and the words so far. Questions that come together share the work."""
-        if not self._catching_up or self._catching_up.done():
-            until = self._clock() if self.state == "down" else None
-            self._catching_up = asyncio.create_task(self._pipeline.perception.catch_up(until))
-        return self._catching_up
+    def _new_intake(self) -> Intake:
+        pipeline = Pipeline(self.name, self._resources, live=True, on_stored=self._observed)
+        return Intake(self.name, pipeline, self._resources.store, self._metrics, self._clock, self._announcer.episodes)
 
-    def lags(self) -> dict[str, float]:
-        now = self._clock()
-        lags: dict[str, float] = {sense: now - (queue.oldest() or now) for sense, queue in self._backlogs.items()}
-        return lags | {"memory": max(0, self._heard_until - (self._advanced_to or self._heard_until))}
-
-    def _reset(self) -> None:
-        self._pipeline = Pipeline(self.name, self._resources, live=True, on_stored=self._announcer.observed)
-        self._backlogs = {
-            sense: Backlog(sense, self._metrics.dropped.labels(self.name, sense).inc)
-            for sense in self._pipeline.perception.channels
-        }
-        self._senses: frozenset[Sense] = frozenset()
-        self._heard_until = self._advanced_to = 0.0
-
-    async def _run_once(self) -> None:
-        async with asyncio.TaskGroup() as group:
-            senses = [group.create_task(self._perceive(sense)) for sense in self._backlogs]
-            remembering = group.create_task(self._remember(senses))
-            receiving = group.create_task(self._receive())
-            ending = group.create_task(self._stopping.wait())
-            await asyncio.wait([receiving, ending], return_when=asyncio.FIRST_COMPLETED)
-            receiving.cancel()
-            await asyncio.wait([receiving])
-            for backlog in self._backlogs.values():
-                backlog.close()
-            await asyncio.wait([remembering, ending], return_when=asyncio.FIRST_COMPLETED)
-            ending.cancel()
-            if senses:
-                await asyncio.wait(senses, timeout=DRAIN_SECONDS)
-                for backlog in self._backlogs.values():
-                    backlog.shed_all()
-                await asyncio.wait(senses)
-            # Memory is built from what is stored, so the next start takes up what is cut short here.
-            await asyncio.wait([remembering], timeout=DRAIN_SECONDS)
-            remembering.cancel()
+    async def _observed(self, records: list[Record]) -> None:
+        await self._announcer.observed(records)
+        stored, self.stored = self.stored, asyncio.Event()
+        stored.set()
 
     async def _receive(self) -> None:
-        extent = (await self._resources.store.extents()).get(self.name)
-        settings = self._resources.settings.stream(self.name)
-        source = play_live(self.name, settings, self._resources.footage, extent.end if extent else 0, self._clock)
-        async with aclosing(source):
+        """Until the source ends by itself."""
+        self._woken = True
+        while self._woken:
+            if self._paused_since is not None:
+                await self._sit_out(self._paused_since)
+            self._woken = False
+            if self.state in ("ended", "live"):
+                self._enter("connecting")
+            async with asyncio.TaskGroup() as group:
+                self._playing = group.create_task(self._play())
+
+    async def _sit_out(self, since: float) -> None:
+        self._intake.miss("paused", since)
+        while self._paused_since is not None:
+            await self._await_order(GAP_STEP_SECONDS)
+            self._intake.miss("paused", self._clock())
+
+    async def _play(self) -> None:
+        resources, intake = self._resources, self._intake
+        extent = (await resources.store.extents()).get(self.name)
+        # A broadcast runs behind the clock, and what went on air during a pause must stay out too.
+        not_before = max(extent.end if extent else 0, intake.newest, self._resumed_at)
+        settings = resources.settings.stream(self.name)
+        async with aclosing(
+            play_live(self.name, settings, resources.footage, not_before, self._clock, self._find)
+        ) as source:
             async for item in source:
                 match item:
                     case Connected():
-                        self._senses = item.senses
+                        self._woken = False
+                        intake.expect(item.senses, item.time)
                         self._enter("live")
                     case Lost():
-                        for sense in self._senses:
-                            self._queue(sense, Missed(item.time, item.time, "offline"))
+                        intake.miss("offline", item.time)
                         self._enter("down", item.reason)
+                    case Faded():
+                        log.warning(f"no {'picture' if item.sense == 'sight' else 'sound'} is coming", stream=self.name)
+                        self._metrics.outages.labels(self.name).inc()
+                        intake.fade(item.sense, item.time)
                     case Shed():
-                        self._metrics.dropped.labels(self.name, "source").inc(item.count)
-                        self._queue(item.sense, Missed(item.time, item.end, "shed"))
+                        intake.shed(item)
                     case _:
-                        self._heard_until = max(self._heard_until, item.time)
-                        if backlog := self._backlogs.get(sense_of(item)):
-                            backlog.put(item)
+                        intake.put(item)
 
-    def _queue(self, sense: Sense, missed: Missed) -> None:
-        if sense in self._backlogs:
-            self._backlogs[sense].put(missed)
-
-    async def _perceive(self, sense: Sense) -> None:
-        perception = self._pipeline.perception
-        async for item in self._backlogs[sense]:
-            if isinstance(item, Missed):
-                await perception.channels[sense].miss(item.time, item.end, item.reason)
-            else:
-                await perception.take(item)
-        await perception.channels[sense].finish()
-
-    async def _remember(self, senses: list[asyncio.Task[None]]) -> None:
-        while senses and (await asyncio.wait(senses, timeout=ADVANCE_EVERY_SECONDS))[1]:
-            now = min([self._heard_until, *filter(None, (queue.oldest() for queue in self._backlogs.values()))])
-            if now > self._advanced_to:
-                await self._pipeline.advance(now)
-                self._advanced_to = now
-                await self._announcer.episodes()
-        if self._heard_until:
-            await self._pipeline.chronicle.finish(self._heard_until)
-            await self._announcer.episodes()
+    async def _await_order(self, seconds: float | None) -> None:
+        self._ordered.clear()
+        if not self._stopping.is_set():
+            with suppress(TimeoutError):
+                async with asyncio.timeout(seconds):
+                    await self._ordered.wait()
 
     def _enter(self, state: State, error: str | None = None) -> None:
         if error and error != self.error:
             log.error("stream down", stream=self.name, cause=error)
-        elif not error and state != self.state:
-            log.info(f"stream {state}", stream=self.name)
-        if state != self.state:
-            self._announcer.state(state, self._clock())
-        self.state, self.error = state, error
+        if self._paused_since is not None and not self._stopping.is_set():
+            state, error = "paused", None
+        changed, self.state, self.error = state != self.state, state, error
+        if changed:
+            if state == "down":
+                self._metrics.outages.labels(self.name).inc()
+            else:
+                log.info(f"stream {state}", stream=self.name)
+            self._tell_state()
 
-    async def _sleep(self, seconds: float) -> None:
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self._stopping.wait(), seconds)
+    def _tell_state(self) -> None:
+        self._announcer.state(self.state, self._clock())
+        self._metrics.stream_paused.labels(self.name).set(self.state == "paused")
+        # A stream that is not meant to run is neither up nor down.
+        self._metrics.stream_up.labels(self.name).set(self.state == "live")
+        if self.state in ("paused", "ended"):
+            self._metrics.stream_up.remove(self.name)

@@ -55,6 +55,30 @@ class Printer:
         held = f"{self._clock(stream['start'])} to {self._clock(stream['end'])}" if stream["start"] else "nothing yet"
         return _harmless(f"{stream['name']}  {stream['state']}  {held}  {stream['error'] or ''}".rstrip())
 
+    def watch(self, watch: Row) -> str:
+        state = f"active on {', '.join(watch['active'])}" if watch["active"] else "on" if watch["enabled"] else "off"
+        return _harmless(f"{watch['name']}  {state}  {watch['understood'] or 'not kept: ' + (watch['error'] or '')}")
+
+    def trial(self, tried: Row) -> str:
+        times = {0: "never have fired.", 1: "have fired once:"}.get(
+            tried["total"], f"have fired {tried['total']} times:"
+        )
+        return f"{_harmless(tried['understood'])}\nIt would {times}"
+
+    def alert(self, alert: Row) -> str:
+        """At the moment that it fired, which may be later than what it shows."""
+        offset = 0.0
+        for shown in alert["evidence"][:1]:
+            later = datetime.fromisoformat(alert["time"]) - datetime.fromisoformat(shown["time"])
+            offset = shown["offset"] + later.total_seconds()
+        return "   " + self.item(alert | {"offset": offset, "duration": 0, "kind": alert["watch"]})
+
+    def taught(self, zone: Row) -> str:
+        return _harmless(json.dumps(zone))
+
+    def finding(self, finding: Row) -> str:
+        return _harmless(f"{finding['status']:8}{finding['check']}: {finding['text']}")
+
     def _clock(self, time: str) -> str:
         return datetime.fromisoformat(time).astimezone(self._zone).strftime("%Y-%m-%d %H:%M:%S")
 

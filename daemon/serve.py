@@ -3,7 +3,8 @@
 import asyncio
 import secrets
 import socket
-from collections.abc import Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import structlog
@@ -13,9 +14,10 @@ from framelore.config.errors import InputError
 from framelore.config.settings import Settings
 from framelore.daemon.access import is_loopback
 from framelore.daemon.address import Address, published
+from framelore.daemon.delivery import deliveries
 from framelore.daemon.http import build_app
 from framelore.daemon.live import LiveStream
-from framelore.daemon.mqtt import MqttBridge
+from framelore.daemon.outbox import Outbox
 from framelore.daemon.questions import MAX_MESSAGE_BYTES
 from framelore.daemon.service import Service, open_service
 from framelore.models.calls import ModelError, Priority, Workers
@@ -36,16 +38,16 @@ class _Server(uvicorn.Server):
         yield
 
 
-async def serve(settings: Settings, stop: asyncio.Event, workers: Workers | None = None) -> None:
+async def serve(
+    settings: Settings, stop: asyncio.Event, workers: Workers | None = None, clock: Callable[[], float] = time.time
+) -> None:
     with _listen(settings.host, settings.port) as listener:
-        async with open_service(settings, workers) as service:
+        async with (
+            open_service(settings, workers, clock) as service,
+            Outbox(settings, service.events, service.metrics, clock) as service.outbox,
+        ):
             service.deadline = settings.answers.deadline_seconds
             service.not_ready = "The models are loading."
-            for name in settings.streams:
-                if settings.stream(name).url:
-                    service.live[name] = LiveStream(
-                        name, service.resources, service.events, service.metrics, service.clock
-                    )
             address = Address(url=_own_url(listener), key=secrets.token_urlsafe())
             with published(settings.data, address):
                 log.info("listening", url=address.url)
@@ -55,8 +57,7 @@ async def serve(settings: Settings, stop: asyncio.Event, workers: Workers | None
 
 
 async def _run(service: Service, listener: socket.socket, key: str, stop: asyncio.Event) -> None:
-    mqtt = service.resources.settings.mqtt
-    bridge = MqttBridge(service, mqtt, mqtt.url.get_secret_value()) if mqtt.url else None
+    carriers = deliveries(service)
     config = uvicorn.Config(
         build_app(service, key),
         log_config=None,
@@ -68,16 +69,22 @@ async def _run(service: Service, listener: socket.socket, key: str, stop: asynci
     server = _Server(config)
     async with asyncio.TaskGroup() as group:
         group.create_task(server.serve([listener]))
-        chores = [group.create_task(_prune(service)), group.create_task(_warm_up(service))]
-        if bridge:
-            chores.append(group.create_task(bridge.run()))
-        streams = [group.create_task(stream.run()) for stream in service.live.values()]
-        await stop.wait()
-        log.info("stopping")
-        service.not_ready = "The daemon is stopping."
-        for stream in service.live.values():
-            stream.stop()
-        await asyncio.gather(*streams)
+        service.roster.start(
+            lambda name: LiveStream(
+                name, service.resources, service.events, service.metrics, service.clock, service.webrtc.find
+            )
+        )
+        watching = group.create_task(service.watches.run())
+        chores = [group.create_task(chore) for chore in (_prune(service), _warm_up(service), *carriers)]
+        try:
+            await stop.wait()
+        finally:
+            log.info("stopping")
+            service.not_ready = "The daemon is stopping."
+            # First, or the sightings that close at shutdown would end what is still going on.
+            watching.cancel()
+            await asyncio.wait([watching])
+            await service.roster.stop()
         for chore in chores:
             chore.cancel()
         server.should_exit = True

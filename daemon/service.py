@@ -5,14 +5,16 @@ import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
-from typing import Any
 
 from framelore.config.settings import Settings
 from framelore.daemon.events import Events
 from framelore.daemon.live import LiveStream
 from framelore.daemon.metrics import Metrics
+from framelore.daemon.outbox import Outbox
 from framelore.daemon.questions import BadMessage
+from framelore.daemon.roster import Roster
+from framelore.daemon.watches import Watches
+from framelore.daemon.whip import WebRtc
 from framelore.ingest.footage import Footage
 from framelore.ingest.observations import Recording
 from framelore.memory.store import Store
@@ -37,13 +39,21 @@ class Service:
     metrics: Metrics
     events: Events
     clock: Callable[[], float]
-    live: dict[str, LiveStream] = field(default_factory=dict)
+    roster: Roster
+    webrtc: WebRtc
+    watches: Watches = field(init=False)
+    outbox: Outbox | None = None
+    """Only a serving daemon has one."""
     deadline: float | None = None
     """Seconds that a question may take. Only a serving daemon sets one."""
     not_ready: str | None = None
     """Why questions can't be answered yet."""
     replaying: asyncio.Lock = field(default_factory=asyncio.Lock)
     _open_questions: int = 0
+
+    @property
+    def live(self) -> dict[str, LiveStream]:
+        return self.roster.live
 
     async def ask(
         self, question: Question, on_step: Callable[[Step], None] | None = None, unhurried: bool = False
@@ -71,39 +81,17 @@ class Service:
         self.metrics.questions.labels("error", "auto").inc()
         return fault.answer()
 
-    async def streams(self) -> list[dict[str, Any]]:
-        extents = await self.resources.store.extents()
-        rows = []
-        for name in sorted({*extents, *self.live}):
-            extent, running = extents.get(name), self.live.get(name)
-            rows.append(
-                {
-                    "name": name,
-                    "state": running.state if running else "ended",
-                    "error": running.error if running else None,
-                    "live": bool(running or (extent and extent.live)),
-                    "start": datetime.fromtimestamp(extent.start, UTC) if extent else None,
-                    "end": datetime.fromtimestamp(extent.end, UTC) if extent else None,
-                }
-            )
-        return rows
-
-    async def render_metrics(self) -> bytes:
-        for name, stream in self.live.items():
-            for stage, lag in stream.lags().items():
-                self.metrics.lag.labels(name, stage).set(lag)
-        self.metrics.storage_bytes.labels("memory").set(await asyncio.to_thread(self.resources.store.size))
-        self.metrics.storage_bytes.labels("clips").set(self.resources.footage.size())
-        return self.metrics.render()
-
 
 @asynccontextmanager
 async def open_service(
     settings: Settings, workers: Workers | None = None, clock: Callable[[], float] = time.time
 ) -> AsyncIterator[Service]:
     metrics = Metrics()
+    # The roster adds to this table, and the caller's must stay as it is.
+    settings = settings.model_copy(update={"streams": dict(settings.streams)})
     async with AsyncExitStack() as stack:
         store = await stack.enter_async_context(Store(settings.data, settings))
+        roster = await asyncio.to_thread(Roster, settings, metrics, clock)
         workers = workers or stack.enter_context(
             LocalWorkers(
                 settings.models,
@@ -125,4 +113,8 @@ async def open_service(
             footage.add_recording(recording)
         resources = Resources(settings, store, footage, Models(workers), served)
         events = Events(lambda stream: metrics.dropped.labels(stream, "events").inc())
-        yield Service(resources, Answerer(resources, clock), metrics, events, clock)
+        webrtc = WebRtc(settings, lambda stream: metrics.dropped.labels(stream, "source").inc())
+        stack.push_async_callback(webrtc.aclose)
+        service = Service(resources, Answerer(resources, clock), metrics, events, clock, roster, webrtc)
+        service.watches = await asyncio.to_thread(Watches, service)
+        yield service

@@ -20,6 +20,7 @@ WEIGHTS = ("model*.safetensors", "open_clip_model.safetensors", "model.bin", "py
 """In order of preference. A repository often holds the same weights in several formats, and one is enough."""
 OTHER_RUNTIMES = ("onnx/*", "openvino/*")
 SPACY_SERIES = "3.8"
+HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 
 
 def fetch_models(settings: ModelSettings) -> None:
@@ -41,9 +42,18 @@ def model_folder(name: str, setting: str) -> Path:
     """`name` is a folder or a hub name, and `setting` is the key that gave it, such as models.speech."""
     if (folder := Path(name).expanduser()).is_dir():
         return folder
-    if not re.fullmatch(r"\w[\w.-]*(/\w[\w.-]*)?", name):
+    if not HUB_NAME.fullmatch(name):
         raise ModelUnavailable(f"{setting}: {name} is neither a folder nor a hub name.")
     return _cached(name) or _download(name, setting)
+
+
+def is_fetched(skill: Skill, settings: ModelSettings) -> bool:
+    name = getattr(settings, skill, None)
+    if name is None or Path(name).expanduser().is_dir():
+        return True
+    if skill == "parser":
+        return (settings.cache / f"{name}-{SPACY_SERIES}").is_dir()
+    return bool(HUB_NAME.fullmatch(name) and _cached(name))
 
 
 def _cached(name: str) -> Path | None:

@@ -1,0 +1,107 @@
+"""The commands that set things up: streams, watches and taught states."""
+
+import re
+from argparse import Namespace
+from collections.abc import Callable
+from typing import Any
+from urllib.parse import quote
+
+from framelore.config.errors import InputError
+from framelore.daemon.client import Client
+from framelore.daemon.printing import Printer, Row
+
+Show = Callable[[Row, Callable[[Row], str]], None]
+
+
+class Control:
+    def __init__(self, args: Namespace, client: Client, printer: Printer, show: Show) -> None:
+        self._args = args
+        self._client = client
+        self._printer = printer
+        self._show = show
+
+    async def streams(self) -> None:
+        args, printer = self._args, self._printer
+        if args.action == "list":
+            return await self._list("/api/streams", printer.stream)
+        if not args.name or (args.action == "add") != bool(args.url):
+            raise InputError(f"Write: framelore streams {args.action} NAME{' URL' * (args.action == 'add')}")
+        if args.action == "add":
+            self._show(await self._send("POST", "/api/streams", name=args.name, url=args.url), printer.stream)
+        elif args.action == "remove":
+            await self._remove("streams", args.name, "is removed. Its memory stays.")
+        else:
+            path = _path("streams", args.name)
+            self._show(await self._send("PATCH", path, paused=args.action == "pause"), printer.stream)
+
+    async def watch(self) -> None:
+        args, printer = self._args, self._printer
+        if args.words and (args.on or args.off or args.remove):
+            raise InputError("--on, --off and --remove take a watch's name, and no words.")
+        if (args.since or args.until) and not args.test:
+            raise InputError("--since and --until go with --test.")
+        kind = "ask" if args.schedule else "exact" if args.exact else "when"
+        fields = {kind: args.words, "schedule": args.schedule, "streams": args.stream, "hours": args.hours}
+        fields = {
+            key: value for key, value in (fields | {"cooldown_seconds": args.cooldown}).items() if value is not None
+        }
+        if args.remove:
+            await self._remove("watches", args.remove, "is removed.")
+        elif args.on or args.off:
+            path = _path("watches", args.on or args.off)
+            self._show(await self._send("PATCH", path, enabled=bool(args.on)), printer.watch)
+        elif args.test:
+            await self._try(fields)
+        elif args.words:
+            name = args.name or "-".join(re.findall(r"[a-z0-9]+", args.words.lower()))[:64] or "watch"
+            self._show(await self._send("POST", "/api/watches", name=name, **fields), printer.watch)
+        elif fields or args.name:
+            raise InputError('Say what to watch for, as in: framelore watch "a person appears"')
+        else:
+            await self._list("/api/watches", printer.watch)
+
+    async def teach(self) -> None:
+        args = self._args
+        if not args.stream:
+            return await self._list("/api/states", self._printer.taught)
+        if not args.zone or not (args.state or args.forget) or (args.forget and args.at):
+            raise InputError("Write: framelore teach STREAM ZONE STATE [--at TIME], or STREAM ZONE [STATE] --forget")
+        about = {"stream": args.stream, "zone": args.zone, "state": args.state}
+        if args.forget:
+            params = {"state": args.state} if args.state else {}
+            await self._client.request("DELETE", _path("states", args.stream, args.zone), params=params)
+            self._show(about | {"forgotten": True}, lambda _: "Forgotten.")
+        else:
+            moments = {"at": args.at} if args.at else {}
+            self._show(await self._send("POST", "/api/states", **about, **moments), self._printer.taught)
+
+    async def _try(self, fields: dict[str, Any]) -> None:
+        args = self._args
+        if not (args.words or args.name):
+            raise InputError("--test needs the words of a watch, or the --name of one.")
+        tried = await self._send(
+            "POST", "/api/watches/test", name=args.name, since=args.since, until=args.until, **fields
+        )
+        if not args.json:
+            self._show(tried, self._printer.trial)
+        for alert in tried["items"]:
+            if alert["phase"] == "start":
+                self._show(alert, self._printer.alert)
+
+    async def _remove(self, kind: str, name: str, outcome: str) -> None:
+        await self._client.request("DELETE", _path(kind, name))
+        self._show({"name": name, "removed": True}, lambda _: f"{name} {outcome}")
+
+    async def _list(self, path: str, as_text: Callable[[Row], str]) -> None:
+        async for row in self._client.rows("GET", path, {}, None):
+            self._show(row, as_text)
+
+    async def _send(self, method: str, path: str, /, **body: Any) -> Row:
+        return (await self._client.request(method, path, json=body)).json()
+
+
+def _path(*parts: str) -> str:
+    # A URL that stands where a name should would come back in the error, with its password.
+    if not all(re.fullmatch(r"[\w-]+", part) for part in parts):
+        raise InputError("A name has only letters, digits, '-' and '_'.")
+    return "/api/" + "/".join(map(quote, parts))

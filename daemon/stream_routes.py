@@ -1,0 +1,65 @@
+"""Routes that list, add, change, pause and remove streams."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from fastapi import APIRouter
+from pydantic import BaseModel
+
+from framelore.daemon.listings import Page
+from framelore.daemon.service import Service
+from framelore.memory.window import Extent
+
+
+class NewStream(BaseModel, extra="allow"):
+    """Any other key of a stream's settings may stand beside these."""
+
+    name: str
+    url: str
+
+
+class StreamChange(BaseModel, extra="allow"):
+    """Any key of a stream's settings may stand beside this."""
+
+    paused: bool | None = None
+
+
+def stream_routes(service: Service) -> APIRouter:
+    router = APIRouter(prefix="/api/streams")
+    roster, store = service.roster, service.resources.store
+
+    def row(name: str, extent: Extent | None) -> dict[str, Any]:
+        running = service.live.get(name)
+        return {
+            "name": name,
+            "state": "paused" if roster.is_paused(name) else running.state if running else "ended",
+            "error": running.error if running else None,
+            "live": bool(running or roster.is_added(name) or (extent and extent.live)),
+            "added": roster.is_added(name),
+            "start": datetime.fromtimestamp(extent.start, UTC) if extent else None,
+            "end": datetime.fromtimestamp(extent.end, UTC) if extent else None,
+        }
+
+    @router.get("")
+    async def streams() -> Page:
+        extents = await store.extents()
+        return Page(items=[row(name, extents.get(name)) for name in sorted({*extents, *roster.names()})], next=None)
+
+    @router.post("", status_code=201)
+    async def add(body: NewStream) -> dict[str, Any]:
+        await roster.add(body.name, body.model_dump(exclude={"name"}))
+        return row(body.name, (await store.extents()).get(body.name))
+
+    @router.patch("/{name}")
+    async def change(name: str, body: StreamChange) -> dict[str, Any]:
+        if body.model_extra:
+            await roster.change(name, body.model_extra)
+        await roster.pause(name, roster.is_paused(name) if body.paused is None else body.paused)
+        return row(name, (await store.extents()).get(name))
+
+    @router.delete("/{name}", status_code=204)
+    async def remove(name: str) -> None:
+        """Its memory stays."""
+        await roster.remove(name)
+
+    return router
