@@ -1,0 +1,86 @@
+groups:
+  - name: framelore
+    interval: 10s
+    rules:
+      # The gauge misses a watch that begins and ends between two scrapes, and the counter shows it. A counter's first
+      # sample has no increase, so one that is new, as after a restart, counts as soon as it is above 0.
+      - alert: FrameloreWatchActive
+        expr: |
+          framelore_watch_active == 1
+          or increase(framelore_watch_fired_total[2m]) > 0
+          or (framelore_watch_fired_total > 0 and time() - framelore_watch_fired_created < 120)
+        labels:
+          severity: info
+        annotations:
+          summary: "The watch {{ $labels.watch }} fired on {{ $labels.stream }}."
+
+      # A stream that is paused, has ended or was removed has no such series.
+      - alert: FrameloreStreamDown
+        expr: framelore_stream_up == 0
+        for: 30s
+        labels:
+          severity: critical
+        annotations:
+          summary: "The stream {{ $labels.stream }} is down. `framelore streams` gives the cause."
+
+      # Memory is built at the lowest priority from what is stored, and loses nothing by being late.
+      - alert: FrameloreFallingBehind
+        expr: |
+          framelore_stream_lag_seconds{stage!="memory"} > 10
+          or framelore_stream_lag_seconds{stage="memory"} > 900
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $labels.stream }}: {{ $labels.stage }} is {{ $value | humanizeDuration }} behind."
+
+      - alert: FrameloreModelServerAway
+        expr: framelore_model_server_up == 0
+        for: 2m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The model server of {{ $labels.endpoint }} is away, or refuses its settings."
+
+      - alert: FrameloreTokenBudgetSpent
+        expr: framelore_token_budget_spent == 1
+        labels:
+          severity: warning
+        annotations:
+          summary: "Today's tokens for {{ $labels.use }} are spent."
+
+      - alert: FrameloreDiskNearlyFull
+        expr: framelore_disk_free_bytes < 2e9 or framelore_disk_free_bytes < 0.05 * framelore_disk_size_bytes
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "The data folder's disk has {{ $value | humanize }}B left."
+
+      # "unknown" is an answer, not a failure.
+      - alert: FrameloreAnswersFailing
+        expr: |
+          sum without (status, method) (increase(framelore_questions_total{status="error"}[10m]))
+            / sum without (status, method) (increase(framelore_questions_total[10m])) > 0.25
+          and sum without (status, method) (increase(framelore_questions_total{status="error"}[10m])) >= 3
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value | humanizePercentage }} of the last 10 minutes' questions ended in an error."
+
+      - alert: FrameloreAlertsUndelivered
+        expr: framelore_alerts_waiting > 0
+        for: 5m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $value }} alerts wait for {{ $labels.target }}."
+
+      # Without the daemon, none of the others can fire.
+      - alert: FrameloreUnreachable
+        expr: up{job="framelore"} == 0
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: "framelore at {{ $labels.instance }} can't be scraped."

@@ -1,0 +1,234 @@
+"""The bridge against a real broker, with scripted streams."""
+
+import asyncio
+import json
+import re
+import ssl
+import subprocess
+import time
+from contextlib import suppress
+from types import SimpleNamespace
+
+import aiomqtt
+import pytest
+from paho.mqtt.packettypes import PacketTypes
+from paho.mqtt.properties import Properties
+from structlog.testing import capture_logs
+
+from framelore.config.errors import InputError
+from framelore.daemon import mqtt
+from framelore.daemon.delivery import deliveries
+from framelore.memory.zone_states import ZoneExample, ZoneState
+from tests.daemon.carriers import Listener, alert, delivering, until
+from tests.mosquitto import Mosquitto
+from tests.needs import program
+
+pytestmark = pytest.mark.real
+
+WATCHES = {"visitor": {"exact": "hello"}}
+
+
+@pytest.fixture(autouse=True)
+def quick(monkeypatch):
+    for name in ("FIRST_RETRY_SECONDS", "UPDATE_EVERY_SECONDS", "LISTENERS_RETURN_SECONDS"):
+        monkeypatch.setattr(mqtt, name, 0.05)
+
+
+@pytest.fixture
+def data(tmp_path):
+    return tmp_path / "data"
+
+
+def stream(**present):
+    return SimpleNamespace(state="live", present=present)
+
+
+def entities(listener):
+    return {topic: json.loads(config) for topic, config in listener.latest().items() if topic.endswith("/config")}
+
+
+async def retained(broker):
+    async with Listener(broker) as newcomer:
+        await newcomer.client.publish("last", "last", qos=1)
+        await newcomer.sees("last", b"last")
+    return {topic: payload for topic, payload in newcomer.latest().items() if topic != "last"}
+
+
+@pytest.mark.parametrize("version", ["5", "3.1.1"])
+async def test_tls_a_password_and_a_prefix(tmp_path, data, version):
+    certificate, key, passwords = (tmp_path / name for name in ("broker.crt", "broker.key", "passwords"))
+    request = ["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=broker"]
+    names = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
+    subprocess.run([program("openssl"), *request, *names], check=True, capture_output=True)
+    subprocess.run([program("mosquitto_passwd"), "-c", "-b", passwords, "me", "p@ss/s3cret"], check=True)
+    with Mosquitto(tmp_path, f"certfile {certificate}", f"keyfile {key}", f"password_file {passwords}") as broker:
+        url = f"mqtts://me:p%40ss%2Fs3cret@127.0.0.1:{broker.port}"
+        right = {"url": url, "ca_file": certificate, "prefix": "home/cams", "version": version}
+        for wrong, cause in [({"ca_file": None}, "certificate"), ({"url": url.replace("p%40", "q")}, "authorized")]:
+            with capture_logs() as logs:
+                async with delivering(data, mqtt=right | wrong):
+                    await until(lambda: any(cause in entry.get("cause", "") for entry in logs))  # noqa: B023
+            assert "s3cret" not in str(logs)
+        tls = ssl.create_default_context(cafile=certificate)
+        async with Listener(broker, username="me", password="p@ss/s3cret", tls_context=tls) as listener:
+            async with delivering(data, {"door": stream()}, mqtt=right, watches=WATCHES) as service:
+                await service.outbox.post(alert("a"), b"jpeg")
+                await until(lambda: listener.on("home/cams/alerts/visitor"))
+                await listener.client.publish("home/cams/ask", "{")
+                assert (await until(lambda: listener.json_on("home/cams/answer")))[0]["status"] == "error"
+            await listener.sees("home/cams/status", b"offline")
+    order = [message.topic.value for message in listener.messages if "/alerts/" in message.topic.value]
+    assert order == ["home/cams/alerts/visitor/image", "home/cams/alerts/visitor"]
+    assert listener.on("home/cams/status") == [b"online", b"offline"] and not listener.on("framelore/#")
+    assert all(re.fullmatch(r"homeassistant(/[\w-]+){3}/config", topic, re.ASCII) for topic in entities(listener))
+
+
+async def test_a_ca_file_that_is_none_is_a_settings_error(tmp_path, data):
+    (tmp_path / "notes").write_text("hello")
+    async with delivering(data) as service:
+        for name, cause in [("notes", "no certificate"), ("missing", "No such file")]:
+            wrong = type(service.resources.settings.mqtt)(url="mqtts://127.0.0.1", ca_file=tmp_path / name)
+            settings = service.resources.settings.model_copy(update={"mqtt": wrong})
+            with pytest.raises(InputError, match=f"mqtt.ca_file: .*{cause}"):
+                deliveries(SimpleNamespace(resources=SimpleNamespace(settings=settings), outbox=service.outbox))
+
+
+async def test_a_broken_connection_leaves_the_last_will_and_is_made_again(tmp_path, data):
+    wires = []
+
+    async def carry(reader, writer):
+        with suppress(ConnectionError):
+            while chunk := await reader.read(65536):
+                writer.write(chunk)
+        writer.close()
+
+    async def relay(reader, writer):
+        from_broker, to_broker = await asyncio.open_connection("127.0.0.1", broker.port)
+        wires.append(to_broker)
+        await asyncio.gather(carry(reader, to_broker), carry(from_broker, writer))
+
+    with Mosquitto(tmp_path) as broker:
+        async with await asyncio.start_server(relay, "127.0.0.1", 0) as cable, Listener(broker) as listener:
+            async with delivering(data, mqtt={"url": f"mqtt://127.0.0.1:{cable.sockets[0].getsockname()[1]}"}):
+                await listener.sees("framelore/status", b"online")
+                wires[0].close()
+                await until(lambda: listener.on("framelore/status") == [b"online", b"offline", b"online"])
+            await until(lambda: wires[-1].is_closing())
+
+
+async def test_a_picture_that_the_broker_will_not_take_holds_up_no_alert(tmp_path, data):
+    with Mosquitto(tmp_path, "allow_anonymous true", "max_packet_size 20000") as broker:
+        async with Listener(broker) as listener, delivering(data, mqtt={"url": broker.url}) as service:
+            await service.outbox.post(alert("large"), bytes(50_000))
+            await service.outbox.post(alert("small"), b"jpeg")
+            await until(lambda: len(listener.on("framelore/alerts/visitor")) == 2)
+            assert listener.on("framelore/alerts/visitor/image") == [b"jpeg"]
+            assert b'stage="alert_pictures",stream=""} 1.0' in service.metrics.render()
+
+
+async def test_commands_need_the_setting_and_retained_ones_are_ignored(tmp_path, data):
+    def enabled():
+        return [state["enabled"] for state in listener.json_on("framelore/watches/visitor/state")]
+
+    def refusals():
+        return [entry["cause"] for entry in logs if "refused" in entry["event"]]
+
+    with Mosquitto(tmp_path) as broker, capture_logs() as logs:
+        async with Listener(broker) as listener:
+            publish = listener.client.publish
+            async with delivering(data, mqtt={"url": broker.url}, watches=WATCHES):
+                await listener.sees("framelore/status", b"online")
+                await publish("framelore/watches/visitor/set", "OFF", retain=True)
+                assert "mqtt.control" in (await until(refusals))[0]
+                assert not listener.on("homeassistant/switch/#")
+            await listener.sees("framelore/status", b"offline")
+            await publish("framelore/ask", "{ stale", retain=True, qos=1)
+            async with delivering(data, mqtt={"url": broker.url, "control": True}, watches=WATCHES) as service:
+                await listener.sees("framelore/status", b"online")
+                await publish("framelore/ask", "", retain=True)
+                for topic, payload in [("watches/visitor", b"\xff"), ("watches/nobody", "ON"), ("streams/no", "OFF")]:
+                    await publish(f"framelore/{topic}/set", payload)
+                await until(lambda: len(refusals()) == 4)
+                assert service.watches.row("visitor").enabled and not listener.on("framelore/answer")
+                await publish("framelore/watches/visitor/set", "off")
+                await until(lambda: enabled()[-1] is False)
+                await publish("framelore/watches/visitor/set", "ON")
+                await until(lambda: enabled()[-1] is True)
+
+
+async def test_an_answer_never_goes_where_it_would_pass_for_something_else(tmp_path, data):
+    taken = ["framelore/alerts/a", "framelore/watches/a/set", "framelore/status", "homeassistant/sensor/a/config"]
+    with Mosquitto(tmp_path) as broker:
+        async with (
+            Listener(broker, protocol=aiomqtt.ProtocolVersion.V5) as listener,
+            delivering(data, mqtt={"url": broker.url}),
+        ):
+            await listener.sees("framelore/status", b"online")
+            for topic in taken:
+                properties = Properties(PacketTypes.PUBLISH)
+                properties.ResponseTopic = topic
+                await listener.client.publish("framelore/ask", "{", properties=properties)
+            await until(lambda: len(listener.on("framelore/answer")) == len(taken))
+
+
+async def test_home_assistant_is_told_what_there_is_and_again_when_it_starts(tmp_path, data):
+    door, now = stream(), time.time()
+    with Mosquitto(tmp_path) as broker:
+        async with delivering(data) as service:
+            moment = {"stream": "door", "zone": "gate", "start": now - 5, "end": now, "known_at": now}
+            examples = [ZoneExample(id=state, state=state, **moment) for state in ("open", "shut")]
+            await service.resources.store.put([*examples, ZoneState(id="held", state="open", **moment)])
+        flags = {"mqtt": {"url": broker.url, "control": True}, "watches": WATCHES}
+        async with Listener(broker) as listener, delivering(data, {"door": door}, lambda: now, **flags):
+            await listener.sees("framelore/streams/door/zones/gate", b"open")
+            door.present = {"person": 2, "a/b {{ 1 }} #": 1}
+            await listener.sees("framelore/streams/door/present/person", b"2")
+            await listener.sees("framelore/streams/door/present/a%2Fb {{ 1 }} %23", b"1")
+            door.present, now = {}, now + 3600
+            await listener.sees("framelore/streams/door/present/a%2Fb {{ 1 }} %23", b"0")
+            await listener.sees("framelore/streams/door/zones/gate", b"unknown")
+
+            announced, held = entities(listener), await retained(broker)
+            assert sorted(topic.split("/")[1] for topic in announced) == [
+                *["binary_sensor"] * 3, "event", "image", *["sensor"] * 4, *["switch"] * 2,
+            ]  # fmt: skip
+            assert len({config["unique_id"] for config in announced.values()}) == len(announced)
+            assert announced["homeassistant/sensor/framelore_stream_door/zone_gate/config"]["options"] == [
+                "open",
+                "shut",
+            ]
+            for topic, config in announced.items():
+                assert re.fullmatch(r"homeassistant(/[\w-]+){3}/config", topic, re.ASCII) and topic in held
+                assert held[config["availability"][0]["topic"]] == b"online"
+                assert "{{ 1 }}" not in config.get("value_template", "")
+                assert topic.split("/")[1] in ("event", "image") or config["state_topic"] in held
+
+            listener.messages.clear()
+            await listener.client.publish("homeassistant/status", "online")
+            await until(lambda: entities(listener) == announced)
+
+
+async def test_what_is_removed_leaves_the_broker_also_if_the_broker_or_the_daemon_was_away(tmp_path, data):
+    def about(name, topics):
+        return [topic for topic in topics if name in topic]
+
+    with Mosquitto(tmp_path, "allow_anonymous true", "persistence true", f"persistence_location {tmp_path}/") as broker:
+        live = {"door": stream(cat=1), "yard": stream(), "shed": stream()}
+        async with Listener(broker) as listener:
+            async with delivering(data, live, mqtt={"url": broker.url}, watches=WATCHES) as service:
+                await service.outbox.post(alert("a"), b"jpeg")
+                await until(lambda: listener.on("framelore/alerts/visitor"))
+                del service.live["shed"]
+                await until(lambda: not about("shed", listener.latest()))
+                held = await retained(broker)
+                assert held["framelore/alerts/visitor/image"] == b"jpeg" and about("yard", held)
+                await asyncio.to_thread(broker.stop)
+                del service.live["yard"]
+            await asyncio.to_thread(broker.start)
+        async with Listener(broker) as listener:
+            await until(lambda: about("yard", listener.latest()))
+            async with delivering(data, {"door": stream()}, mqtt={"url": broker.url}):
+                await listener.sees("framelore/streams/door/present/cat", b"0")
+                held = await retained(broker)
+    assert not about("yard", held) + about("shed", held) + about("visitor", held)
+    assert "homeassistant/sensor/framelore_stream_door/count_cat/config" in held
