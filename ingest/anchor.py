@@ -27,6 +27,10 @@ MAX_SLEW = 0.05
 """Seconds a second."""
 MAX_LAG = 5.0
 """Seconds of lag, over a whole window, that are mended in one step forward."""
+MAX_LEAD = 2.0
+"""Seconds by which a punctual source may be ahead of the clock. Less squeezes what a slow start had held back."""
+STUCK_SECONDS = 0.5
+"""For how long packets may share one stamp. After that it is taken for none."""
 
 
 class Stamp(NamedTuple):
@@ -51,16 +55,23 @@ class _Track:
     window_start: float
     least_lag: float = math.inf
     slew: float = 0
+    stamp: float | None = None
+    stamp_since: float = 0
 
 
 class Anchor:
     """Lives as long as its stream does, over all connections."""
 
-    def __init__(self, not_before: float) -> None:
+    def __init__(self, not_before: float, punctual: bool = False) -> None:
+        """A `punctual` source sends each moment as it happens, never in bursts, so the clock bounds its stamps."""
         self.newest = not_before
         """The latest time given out."""
         self._start = not_before
         self._tracks: dict[int, _Track] = {}
+        self._punctual = punctual
+        self._clock = -math.inf
+        self._ahead = 0.0
+        """Seconds by which we ourselves are ahead of the clock, to keep time from running backward."""
 
     def now(self, clock: float) -> float:
         self.newest = max(self.newest, clock)
@@ -85,7 +96,8 @@ class Anchor:
         room = TICK * (1 + sum(stamp.decoded is None for stamp in first))
         earliest = min((starts[track] + offsets[track] for track in starts), default=first[0].arrival) - room
         self._start = self.now(max(earliest, self.newest + (LAST_PACKET if self._tracks else 0)))
-        arrival = first[0].arrival
+        arrival = self._clock = first[0].arrival
+        self._ahead = self._start - earliest
         self._tracks = {
             track: _Track(offset + self._start - earliest, self._start, arrival, arrival)
             for track, offset in offsets.items()
@@ -97,25 +109,39 @@ class Anchor:
         track = self._tracks.get(stamp.track) or self._join(stamp)
         waited = max(stamp.arrival - track.arrival, 0)
         lead = stamp.shown if stamp.decoded is None else stamp.decoded
-        if lead is None:
+        if lead != track.stamp:
+            track.stamp, track.stamp_since = lead, stamp.arrival
+        arrival = stamp.arrival
+        if lead is None or stamp.arrival - track.stamp_since > STUCK_SECONDS:
             shown = decoded = track.decoded + max(waited, TICK)
+            # The ticks of packets that came together are paid back, or they would add up over days.
+            arrival = min(max(arrival, track.arrival + TICK), arrival + MAX_REORDER)
         else:
             track.offset += track.slew * waited
             step = lead + track.offset - track.decoded
-            if step < -JUMP_BACK or (
-                step > waited + JUMP_AHEAD and lead + track.offset > self._due(stamp) + JUMP_AHEAD
-            ):
+            leapt = step > waited + JUMP_AHEAD and lead + track.offset > self._due(stamp) + JUMP_AHEAD
+            # Some cameras stop a track's clock while they send nothing on it.
+            rested = self._punctual and min(waited, self.newest - track.decoded) - step > JUMP_AHEAD
+            if step < -JUMP_BACK or leapt or rested:
                 self._mend_jump(track, lead, self._due(stamp))
+            if self._punctual:
+                track.offset = min(track.offset, self._latest_possible(stamp.arrival) - lead)
             decoded = max(lead + track.offset - (MAX_REORDER if stamp.decoded is None else 0), track.decoded + TICK)
             shown = (lead if stamp.shown is None else stamp.shown) + track.offset
             shown = shown if decoded <= shown < decoded + MAX_BUFFERED else decoded
             self._follow_clock(track, stamp.arrival - shown, stamp.arrival)
-        track.decoded, track.arrival = decoded, stamp.arrival
+        track.decoded, track.arrival = decoded, arrival
         self.newest = max(self.newest, shown)
         return Placed(shown, decoded)
 
     def _due(self, stamp: Stamp) -> float:
         return max(stamp.arrival, self.newest + TICK)
+
+    def _latest_possible(self, arrival: float) -> float:
+        """Stamps that run too fast are held to this, and so follow the clock."""
+        passed, self._clock = arrival - self._clock, arrival
+        self._ahead = self._ahead - passed if passed < 0 else max(self._ahead - MAX_SLEW * passed, 0)
+        return arrival + self._ahead + MAX_LEAD
 
     def _join(self, stamp: Stamp) -> _Track:
         """A track that begins late is on the others' clock, unless its stamps then show a jump."""

@@ -104,6 +104,9 @@ class _Clip:
                 if shown + part.offset > self._end + TIME_ROUNDING:
                     return
                 shift = part.offset - self._start
+                # Where one of a camera's two streams takes over from the other, both hold the same sound.
+                if kind == "audio" and decoded + shift <= last:
+                    continue
                 # Decoding times can overlap where two connections meet.
                 last = max(decoded + shift, last + LEAST_STEP)
                 # A start that was rounded up must not hide the frame that it means.

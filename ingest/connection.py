@@ -30,6 +30,12 @@ class Connection:
 class Source(ABC):
     plays_once = False
     """It is not opened again when it ends."""
+    is_file = False
+    """It may hold one picture, or no sound, for long. That is no gap."""
+    is_pulled = False
+    """A new connection can be had at will, and may bring back a sense that has stopped."""
+    is_camera = False
+    """It sends each moment as it is filmed, and most likely by a sensor: its pace and its picture can be checked."""
 
     @abstractmethod
     def connect(self, stop: threading.Event) -> AbstractContextManager[Connection]:
@@ -37,7 +43,7 @@ class Source(ABC):
 
     def anchor(self, not_before: float) -> Anchor:
         """What turns this source's time stamps into UTC, over all its connections."""
-        return Anchor(not_before)
+        return Anchor(not_before, self.is_camera)
 
 
 Finder = Callable[[str, StreamSettings], Source]

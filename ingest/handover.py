@@ -22,7 +22,7 @@ class Undecoded:
 
     time: float
     key: bool
-    decode: Callable[[], list[Frame]]
+    decode: Callable[[], list[Frame | Faded]]
 
 
 Item = Media | Undecoded | Connected | Faded | Lost

@@ -1,5 +1,6 @@
 """A source that FFmpeg reads over the network, and what its failures mean to the user."""
 
+import errno
 import threading
 import time
 from collections.abc import Iterator, Mapping
@@ -16,6 +17,7 @@ OPEN_TIMEOUT = 8.0
 """Seconds for a camera to answer. More suits slow links, and holds up a shutdown for longer."""
 READ_TIMEOUT = 3.0
 """Seconds without a packet that make a stall. FFmpeg may wait twice as long."""
+MAX_UNWANTED_SECONDS = 2 * READ_TIMEOUT
 PROBE_MICROSECONDS = 2_000_000
 """Of media, read to learn the tracks. More delays the first frame; less may miss that frames are reordered."""
 
@@ -23,12 +25,19 @@ REASONS: dict[type[Exception], str] = {
     av.HTTPUnauthorizedError: "the camera refused the password (401). Check the user and password in the URL.",
     av.HTTPForbiddenError: "the camera forbids this user to watch (403). Check the user's rights.",
     av.HTTPNotFoundError: "the server has no such stream (404). Check the path in the URL, and that it is published.",
+    av.HTTPOtherClientError: "the camera refused the request. Try the other transport, or close its other viewers.",
     ConnectionRefusedError: "the connection was refused. Check the host and port, and that the camera is on.",
     av.InvalidDataError: "the server's reply is not RTSP. Check the port in the URL.",
 }
 
 
+class Garbled(Outage):
+    """FFmpeg says no more than this of a TLS handshake that failed, for whatever cause."""
+
+
 class Remote(Source):
+    is_pulled = True
+
     def __init__(self, url: str, options: Mapping[str, str], settings: StreamSettings) -> None:
         self._url = url
         self._options = {"analyzeduration": str(PROBE_MICROSECONDS), **options}
@@ -46,6 +55,10 @@ class Remote(Source):
             timeout = (OPEN_TIMEOUT, READ_TIMEOUT)
             return av.open(self._url, container_options=self._options, timeout=timeout, metadata_errors="replace")
         except av.FFmpegError as error:
+            if error.errno == errno.EIO and time.monotonic() - began < OPEN_TIMEOUT:
+                raise Garbled(
+                    "the connection broke at once. Check the port, and whether it uses TLS."
+                ) from None
             known = (reason for kind, reason in REASONS.items() if isinstance(error, kind))
             reason = next(known, f"the camera can't be reached ({error.strerror}). Check the URL and the network.")
         # FFmpeg reports a wait that was cut short as any of several errors.
@@ -55,9 +68,14 @@ class Remote(Source):
 
     def _read(self, container: InputContainer, tracks: Tracks) -> Iterator[av.Packet]:
         heard = time.monotonic()
-        for packet in demux(container, tracks):
-            yield packet
-            heard = time.monotonic()
+        wanted = {stream.index for stream in tracks.streams}
+        for packet in demux(container):
+            if packet.stream_index in wanted:
+                yield packet
+                heard = time.monotonic()
+            # A track that is not wanted, such as a camera's metadata, keeps FFmpeg's own wait from running out.
+            elif time.monotonic() - heard >= MAX_UNWANTED_SECONDS:
+                break
         if time.monotonic() - heard >= READ_TIMEOUT:
             raise Outage("the stream stalled: the camera stopped sending. Check the camera and the network.")
         raise Outage("the server closed the connection. Check that the camera is on.")

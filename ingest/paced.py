@@ -21,7 +21,7 @@ from framelore.ingest.viewfinder import Turn, pixel_aspect
 
 
 class PacedFile(Source):
-    plays_once = True
+    plays_once = is_file = True
 
     def __init__(self, path: Path, settings: StreamSettings) -> None:
         self._file = probe(path)

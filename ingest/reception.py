@@ -1,73 +1,180 @@
-"""One connection's packets go to the clip buffer and to the reader."""
+"""One connection's packets go to the clip buffer and to the reader. A sense that stops is told as Faded."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 
 import av
+import numpy as np
 
 from framelore.config.streams import StreamSettings
+from framelore.ingest import troubles
 from framelore.ingest.decoding import Decoder
 from framelore.ingest.encoding import times_of
+from framelore.ingest.freeze import FreezeWatch
 from framelore.ingest.handover import Item, Undecoded
-from framelore.ingest.media import Frame
-from framelore.ingest.recorder import Recorder
-from framelore.ingest.sampling import FrameSampler, SoundCutter
+from framelore.ingest.media import Faded, Frame
+from framelore.ingest.recorder import GAP_SECONDS, Recorder
+from framelore.ingest.sampling import SOUND_SLACK, FrameSampler, SoundCutter
+from framelore.ingest.troubles import Pace, Trouble
 from framelore.ingest.viewfinder import pixel_aspect
+
+SOUND_HOLE = 1.0
+"""Seconds missing from the sound that make a gap. Less counts every lost packet as an outage."""
+MAX_PACKET_SECONDS = 1.0
+"""The most that one packet counts for, so that a stretch which was shed is not held against the decoder."""
+
+Lasting = tuple[Trouble, float]
+"""A trouble, and for how many seconds it has lasted."""
+
+
+class PictureReader:
+    """Decodes and samples a track. Its calls come in order, on whichever thread decodes."""
+
+    def __init__(
+        self, video: av.VideoStream, settings: StreamSettings, start: float, freeze: FreezeWatch | None
+    ) -> None:
+        self.trouble: Lasting | None = None
+        self._decoder = Decoder[av.VideoFrame](video)
+        self._sampler = FrameSampler(pixel_aspect(video), settings)
+        self._freeze = freeze
+        self._seen = self._fed = start
+        self._floor = -math.inf
+        self._fruitless = 0.0
+        self._faded = False
+
+    def read(
+        self, packet: av.Packet | None, keep: Callable[[float, av.VideoFrame], None] | None = None
+    ) -> list[Frame | Faded]:
+        """None gives up the frames that are held back. `keep` is given every frame."""
+        if packet is not None:
+            time = times_of(packet)[1]
+            self._fruitless += min(time - self._fed, MAX_PACKET_SECONDS)
+            self._fed = time
+        items: list[Frame | Faded] = []
+        for time, frame in self._decoder.decode(packet):
+            if keep:
+                keep(time, frame)
+            if self._freeze and frame.key_frame and self._freeze.wants(time):
+                self._freeze.look(time, np.asarray(frame.reformat(format="gray", threads=1).to_ndarray(), np.uint8))
+            if time > self._floor and not (self._freeze and self._freeze.frozen):
+                self._seen, self._fruitless, self._faded = max(self._seen, time), 0, False
+                items += self._sampler.add(time, frame)
+        frozen = self._freeze is not None and self._freeze.frozen
+        failing = frozen or self._fruitless > GAP_SECONDS
+        self.trouble = (troubles.FROZEN if frozen else troubles.BAD_PICTURE, self._fruitless) if failing else None
+        return items + self.fade(self._seen) if failing else items
+
+    def fade(self, until: float) -> list[Frame | Faded]:
+        """Frames up to `until` that the decoder still holds are given up: coming late, they would end the gap."""
+        self._floor = max(self._floor, until)
+        faded, self._faded = self._faded, True
+        return [] if faded else [Faded(self._seen, "sight")]
 
 
 class PictureReception:
     """Takes packets whose stamps are in UTC. They are decoded here only where the recorder needs frames."""
 
-    def __init__(
-        self, video: av.VideoStream, settings: StreamSettings, recorder: Recorder, put: Callable[[Item], None]
-    ) -> None:
-        self._decoder = Decoder[av.VideoFrame](video)
-        self._sampler = FrameSampler(pixel_aspect(video), settings)
+    def __init__(self, reader: PictureReader, recorder: Recorder, put: Callable[[Item], None], start: float) -> None:
+        self._reader = reader
         self._recorder = recorder
         self._put = put
         self._last: float | None = None
+        self._newest = self._alive = start
+        self._faded = False
 
-    def add(self, packet: av.Packet) -> None:
+    def add(self, packet: av.Packet, now: float) -> None:
         # What comes before the first key frame would decode to grey smears.
         if self._last is not None or packet.is_keyframe:
             self._last = times_of(packet)[0]
+            self._newest, self._alive, self._faded = max(self._newest, self._last), now, False
             if self._recorder.copies_picture:
                 self._recorder.add_picture(packet)
-            self._pass_on(self._last, packet)
+            self._read(packet)
+
+    def check(self, now: float) -> Lasting | None:
+        """`now` is how far the connection has got, on any track."""
+        if now - self._alive <= GAP_SECONDS:
+            return self._reader.trouble
+        if not self._faded:
+            self._faded = True
+            self._pass_on(False, partial(self._reader.fade, self._newest))
+        return troubles.NO_KEY_FRAME if self._last is None else troubles.NO_PICTURE, now - self._alive
 
     def finish(self) -> None:
         if self._last is not None:
-            self._pass_on(self._last, None)
+            self._read(None)
 
-    def _pass_on(self, time: float, packet: av.Packet | None) -> None:
+    def _read(self, packet: av.Packet | None) -> None:
+        keep = None if self._recorder.copies_picture else self._recorder.add_frame
+        self._pass_on(packet is not None and packet.is_keyframe, partial(self._reader.read, packet, keep))
+
+    def _pass_on(self, key: bool, decode: Callable[[], list[Frame | Faded]]) -> None:
         if self._recorder.copies_picture:
-            self._put(Undecoded(time, packet is not None and packet.is_keyframe, partial(self._sample, packet)))
-            return
-        for shown, frame in self._decoder.decode(packet):
-            self._recorder.add_frame(shown, frame)
-            for sampled in self._sampler.add(shown, frame):
-                self._put(sampled)
-
-    def _sample(self, packet: av.Packet | None) -> list[Frame]:
-        return [sampled for time, frame in self._decoder.decode(packet) for sampled in self._sampler.add(time, frame)]
+            self._put(Undecoded(self._last or self._newest, key, decode))
+        else:
+            for item in decode():
+                self._put(item)
 
 
 class SoundReception:
     """Takes packets whose stamps are in UTC. Sound is cheap enough to decode on the recording thread."""
 
-    def __init__(self, audio: av.AudioStream, recorder: Recorder, put: Callable[[Item], None]) -> None:
+    def __init__(
+        self,
+        audio: av.AudioStream,
+        recorder: Recorder,
+        put: Callable[[Item], None],
+        start: float,
+        clock: Callable[[], float] | None,
+    ) -> None:
+        """With a `clock`, the sound must keep pace with it."""
         self._decoder = Decoder[av.AudioFrame](audio)
         self._cutter = SoundCutter()
         self._recorder = recorder
         self._put = put
+        self._clock = clock
+        self._pace = Pace()
+        self._end: float | None = None
+        self._start = self._alive = start
+        self._fed = -math.inf
+        self._faded = False
 
-    def add(self, packet: av.Packet) -> None:
+    def add(self, packet: av.Packet, now: float) -> None:
         frames = self._decoder.decode(packet)
+        self._fed = now
+        if self._clock and frames:
+            seconds = sum(frame.samples / frame.sample_rate for _, frame in frames)
+            self._pace.add(seconds, self._clock(), not self._pace.wrong and self._hole(frames[0][0]) > SOUND_SLACK)
+        if self._pace.wrong:
+            self._fade()
+            return
         self._recorder.add_sound(packet, frames)
         for time, frame in frames:
+            if self._hole(time) > SOUND_HOLE:
+                self._fade()
+            self._end, self._alive, self._faded = time + frame.samples / frame.sample_rate, now, False
             for sound in self._cutter.add(time, frame):
                 self._put(sound)
+
+    def check(self, now: float) -> Lasting | None:
+        if now - self._alive <= GAP_SECONDS and not self._pace.wrong:
+            return None
+        self._fade()
+        if now - self._fed < SOUND_HOLE:
+            return troubles.WRONG_RATE if self._pace.wrong else troubles.BAD_SOUND, now - self._alive
+        # Many cameras announce sound and never send any.
+        return None if self._end is None else (troubles.NO_SOUND, now - self._alive)
 
     def finish(self) -> None:
         for sound in self._cutter.finish():
             self._put(sound)
+
+    def _hole(self, time: float) -> float:
+        return 0 if self._end is None else time - self._end
+
+    def _fade(self) -> None:
+        if not self._faded:
+            self._faded = True
+            self.finish()
+            self._put(Faded(self._end or self._start, "hearing"))

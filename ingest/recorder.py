@@ -2,6 +2,7 @@
 
 import math
 import os
+import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
@@ -12,7 +13,7 @@ import structlog
 
 from framelore.ingest.encoding import MAX_SIDE, PictureEncoder, SoundEncoder, restamp, times_of
 from framelore.ingest.media import Sense
-from framelore.ingest.pieces import SEGMENT_ORIGIN, SOUND_LEAD
+from framelore.ingest.pieces import SEGMENT_ORIGIN, SOUND_LEAD, TIME_ROUNDING
 from framelore.ingest.shelf import Shelf
 from framelore.ingest.tracks import Tracks
 from framelore.ingest.viewfinder import Viewfinder, pixel_aspect
@@ -32,6 +33,12 @@ WARN_EVERY = 60.0
 KEPT_VIDEO = frozenset({"h264", "hevc", "mpeg2video"})
 UNFRAMED_AAC = frozenset({"LD", "ELD", "xHE-AAC"})
 """The profiles of AAC that MPEG-TS has no header for."""
+PARAMETER_SETS = {
+    "h264": re.compile(rb"\0\0\x01[\x27\x47\x67](.+?)\0\0\0?\x01", re.DOTALL),
+    "hevc": re.compile(rb"\0\0\x01\x42\x01(.+?)\0\0\0?\x01", re.DOTALL),
+}
+"""What a key frame says of its size and coding, within its first bytes."""
+HEAD_BYTES = 2048
 MUXER_OPTIONS = {
     "mpegts_copyts": "1",
     # These three put each packet on disk at once.
@@ -44,8 +51,18 @@ MUXER_OPTIONS = {
 class Recorder:
     """Remuxes what a segment can hold, and encodes the rest. A full disk costs the recording, not the stream."""
 
-    def __init__(self, shelf: Shelf, tracks: Tracks, on_closed: Callable[[], None], *, turned: bool = False) -> None:
-        """`turned` says that the container stretches or rotates the picture, which MPEG-TS can't."""
+    def __init__(
+        self,
+        shelf: Shelf,
+        tracks: Tracks,
+        on_closed: Callable[[], None],
+        turned: bool = False,
+        borrows_sound: bool = False,
+    ) -> None:
+        """`turned` says that the container stretches or rotates the picture, which MPEG-TS can't.
+
+        `borrows_sound` makes room for sound from another connection.
+        """
         self._shelf = shelf
         self._tracks = tracks
         self._on_closed = on_closed
@@ -56,15 +73,20 @@ class Recorder:
         self._viewfinder = Viewfinder(pixel_aspect(video) if video else 1, MAX_SIDE)
         self._picture_encoder = PictureEncoder(av.open(os.devnull, "w", format="null"))
         self._sound_encoder: SoundEncoder | None = None
-        if audio and (audio.codec_context.name != "aac" or audio.codec_context.profile in UNFRAMED_AAC):
+        codec = audio.codec_context if audio else None
+        if borrows_sound or (codec and (codec.name != "aac" or codec.profile in UNFRAMED_AAC)):
             self._sound_encoder = SoundEncoder(self._encoders)
             self._encoders.start_encoding()
-        self._picture_until = self._sound_until = -math.inf
+        self._picture_until = self._sound_until = self._last_shown = -math.inf
         self._file: _SegmentFile | None = None
         self._warned = -math.inf
+        self._parameter_set = PARAMETER_SETS.get(video.codec_context.name) if video else None
+        self._forms: dict[Sense, object] = {}
 
     def add_picture(self, packet: av.Packet) -> None:
         """For a track that is copied. The packet's stamps are in UTC."""
+        if packet.is_keyframe and self._parameter_set and (found := self._parameter_set.search(_head(packet))):
+            self._forms["sight"] = found[1]
         self._write("sight", packet)
 
     def add_frame(self, time: float, frame: av.VideoFrame) -> None:
@@ -76,10 +98,14 @@ class Recorder:
 
     def add_sound(self, packet: av.Packet, frames: list[tuple[float, av.AudioFrame]]) -> None:
         """A packet and what it decodes to."""
-        if self._sound_encoder is None:
-            if frames:
-                self._write("hearing", packet)
-            return
+        if self._sound_encoder:
+            self.add_sound_frames(frames)
+        elif frames:
+            self._forms["hearing"] = frames[0][1].sample_rate, frames[0][1].layout.name
+            self._write("hearing", packet)
+
+    def add_sound_frames(self, frames: list[tuple[float, av.AudioFrame]]) -> None:
+        assert self._sound_encoder is not None
         for time, frame in frames:
             if time - self._sound_until > GAP_SECONDS:
                 self._sound_encoder.skip_to(time)
@@ -91,32 +117,38 @@ class Recorder:
         if self._sound_encoder and self._file:
             for packet in self._sound_encoder.finish():
                 self._write("hearing", packet)
-        self._end_segment()
+        self.end_segment()
 
     def _write(self, sense: Sense, packet: av.Packet) -> None:
         shown, _ = times_of(packet)
-        can_begin = packet.is_keyframe if sense == "sight" else not (self._file and self._file.segment.has_picture)
+        showing = self._file and self._file.segment.has_picture and shown - self._last_shown <= GAP_SECONDS
+        can_begin = packet.is_keyframe if sense == "sight" else not showing
+        self._last_shown = shown if sense == "sight" else self._last_shown
         if self._file:
             age, idle = shown - self._file.segment.start, shown - self._file.segment.end
             # Sound that comes long before the first key frame is kept apart, so that no frame is promised for it.
             enough = SOUND_LEAD if sense == "sight" and not self._file.segment.has_picture else SEGMENT_SECONDS
+            if any(self._forms[kind] != form for kind, form in self._file.forms.items()):
+                enough = TIME_ROUNDING
             if (can_begin and age >= enough) or age >= MAX_SEGMENT_SECONDS or idle > GAP_SECONDS:
-                self._end_segment()
+                self.end_segment()
         if sense == "sight" and not packet.is_keyframe and not (self._file and self._file.segment.has_picture):
             return
         with self._sparing_the_stream():
             self._file = self._file or self._begin_segment(shown)
-            self._file.write(sense, packet)
+            # Sound of a new form waits for the next segment, which can only begin with a key frame.
+            if sense not in self._forms or self._file.forms.setdefault(sense, self._forms[sense]) == self._forms[sense]:
+                self._file.write(sense, packet)
 
     def _begin_segment(self, start: float) -> "_SegmentFile":
         file = _SegmentFile(self._shelf, start)
         if self._tracks.video:
             file.add_track("sight", self._tracks.video if self.copies_picture else None)
-        if self._tracks.audio:
+        if self._sound_encoder or self._tracks.audio:
             file.add_track("hearing", self._sound_encoder.stream if self._sound_encoder else self._tracks.audio)
         return file
 
-    def _end_segment(self) -> None:
+    def end_segment(self) -> None:
         file, self._file = self._file, None
         if file:
             with suppress(OSError, av.FFmpegError):
@@ -133,7 +165,14 @@ class Recorder:
                 log.warning("the clip buffer is missing packets", folder=str(self._shelf.folder), cause=error.strerror)
             # A damaged packet is only refused, but a file that has failed once stays failed.
             if isinstance(error, OSError):
-                self._end_segment()
+                self.end_segment()
+
+
+RecorderMaker = Callable[[Shelf, Tracks, Callable[[], None], bool], Recorder]
+
+
+def _head(packet: av.Packet) -> bytes:
+    return bytes(packet)[:HEAD_BYTES]
 
 
 class _SegmentFile:
@@ -142,6 +181,8 @@ class _SegmentFile:
         self.segment = shelf.begin(start)
         self._container = av.open(f"file:{self.segment.path}", "w", "mpegts", container_options=MUXER_OPTIONS)
         self._streams: dict[Sense, av.stream.Stream] = {}
+        self.forms: dict[Sense, object] = {}
+        """A segment holds one size and one sample rate, so that a clip can tell whether it may copy it."""
 
     def add_track(self, sense: Sense, like: av.VideoStream | av.AudioStream | None) -> None:
         """None is our own H.264, which describes itself."""

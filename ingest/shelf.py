@@ -35,6 +35,11 @@ class Shelf:
         with self._lock:
             return self._segments[-1].end if self._segments else 0
 
+    @property
+    def last_start(self) -> float:
+        with self._lock:
+            return self._segments[-1].start if self._segments else 0
+
     def load(self) -> None:
         """Find what an earlier run left, also the segment that a crash left open."""
         for path in list(self.folder.glob("*.ts")):

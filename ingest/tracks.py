@@ -48,9 +48,10 @@ def choose_tracks(container: InputContainer, languages: Sequence[str] = ()) -> T
     )
 
 
-def demux(container: InputContainer, tracks: Tracks) -> Iterator[av.Packet]:
+def demux(container: InputContainer, tracks: Tracks | None = None) -> Iterator[av.Packet]:
+    """Of those tracks, or of all."""
     try:
-        yield from (packet for packet in container.demux(tracks.streams) if packet.size)
+        yield from (packet for packet in container.demux(tracks.streams if tracks else []) if packet.size)
     except av.FFmpegError:
         # Whether a read fails or just ends is chance: it doesn't tell a stall from a server's death.
         return

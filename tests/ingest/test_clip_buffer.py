@@ -1,6 +1,7 @@
 """Live recording, fed as fast as it can take it, on a scripted clock."""
 
 import shutil
+from contextlib import contextmanager
 from itertools import pairwise
 
 import av
@@ -9,10 +10,12 @@ import pytest
 
 from framelore.config.streams import StreamSettings
 from framelore.ingest.anchor import Anchor
+from framelore.ingest.connection import Connection, Source
 from framelore.ingest.footage import Footage
 from framelore.ingest.handover import Undecoded
-from framelore.ingest.live import Receiver
 from framelore.ingest.media import Frame, Sound
+from framelore.ingest.receiver import Receiver
+from framelore.ingest.tracks import choose_tracks
 from tests.ingest.films import FPS, H264, START, Clip, beeps, film, number, of_kind
 
 CODECS = {
@@ -31,11 +34,10 @@ CODECS = {
 }
 
 
-class Camera:
+class Camera(Source):
     """A source that sends files on its own clock. `spoil` may change a packet, or return True to lose it."""
 
     plays_once = True
-    turned = False
 
     def __init__(self, folder, **settings):
         self.now = START
@@ -56,10 +58,12 @@ class Camera:
     def take(self, item):
         self.items += item.decode() if isinstance(item, Undecoded) else [item]
 
-    def open(self):
-        return av.open(self.path)
+    @contextmanager
+    def connect(self, stop):
+        with av.open(self.path) as container:
+            yield Connection(choose_tracks(container), self.read(container))
 
-    def read(self, container, tracks, stop):
+    def read(self, container):
         began = self.now
         for packet in container.demux():
             if packet.size:

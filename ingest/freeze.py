@@ -1,0 +1,76 @@
+"""Tells a camera whose picture has frozen from a scene, a slide or a screen that is only still.
+
+A sensor has grain: its key frames differ slightly nearly everywhere, and none comes twice. A slide or a screen
+repeats itself from the start, or follows a cut. So a picture is frozen only where grain had lasted for long, and then
+gave way to exact repeats with no cut between. Frames between key frames prove nothing, since encoders skip them.
+"""
+
+import math
+import zlib
+from collections import deque
+
+import numpy as np
+from numpy.typing import NDArray
+
+PROOF_SECONDS = 60.0
+"""Of grain, before a source is taken for a sensor. Less mistakes an encoder that is still sharpening a slide."""
+PROOF_LAPSES = 30.0
+"""Seconds without grain after which the proof is void, as when a scene fades into the dark."""
+FROZEN_SECONDS = 6.0
+"""Of exact repeats. Less takes a camera's hiccup for a freeze; more counts frozen seconds as seen."""
+LOOK_EVERY = 1.0
+"""Least seconds between the key frames that are compared. In MJPEG every frame is one."""
+REMEMBERED = 8
+"""Key frames. An encoder that is given one picture may alternate between a few results."""
+GRID = 8
+SAMPLES = 16
+"""A picture is judged in GRID by GRID blocks, each by SAMPLES by SAMPLES of its pixels."""
+MOVED_LEVELS = 12.0
+"""Mean change of a block's brightness, out of 255, that is more than grain."""
+GRAINY_SHARE = 0.6
+CUT_SHARE = 0.5
+"""Of the blocks: those with grain that make a grainy picture, and those that moved that make a cut."""
+
+
+class FreezeWatch:
+    """Lives over all of a camera's connections, since a new one may show the same frozen picture."""
+
+    def __init__(self) -> None:
+        self.frozen = False
+        self._digests: deque[int] = deque(maxlen=REMEMBERED)
+        self._samples: NDArray[np.int16] | None = None
+        self._looked = self._last_new = self._last_grain = -math.inf
+        self._grain_seconds = 0.0
+
+    def wants(self, time: float) -> bool:
+        return time - self._looked >= LOOK_EVERY
+
+    def look(self, time: float, brightness: NDArray[np.uint8]) -> None:
+        """Take a key frame at its full size."""
+        since, self._looked = time - self._looked, time
+        digest = zlib.crc32(brightness.tobytes())
+        if digest in self._digests:
+            if self._grain_seconds < PROOF_SECONDS:
+                self._grain_seconds = 0
+            elif time - self._last_new >= FROZEN_SECONDS:
+                self.frozen = True
+            return
+        self._digests.append(digest)
+        thawed, self.frozen, self._last_new = self.frozen, False, time
+        before, self._samples = self._samples, _sample(brightness)
+        if before is None:
+            return
+        change = np.abs(self._samples - before).mean(axis=(1, 3))
+        moved = change > MOVED_LEVELS
+        if thawed and not moved.any():
+            # A new connection may encode the frozen picture afresh.
+            self._last_grain = time
+        elif moved.mean() >= CUT_SHARE or time - self._last_grain > PROOF_LAPSES:
+            self._grain_seconds, self._last_grain = 0, time
+        elif np.mean((change > 0) & ~moved) >= GRAINY_SHARE:
+            self._grain_seconds, self._last_grain = self._grain_seconds + since, time
+
+
+def _sample(brightness: NDArray[np.uint8]) -> NDArray[np.int16]:
+    rows, columns = (np.linspace(0, side - 1, GRID * SAMPLES).astype(int) for side in brightness.shape)
+    return brightness[np.ix_(rows, columns)].astype(np.int16).reshape(GRID, SAMPLES, GRID, SAMPLES)

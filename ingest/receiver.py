@@ -1,0 +1,165 @@
+"""Receives and records a source on one thread, and connects again whenever it is lost."""
+
+import itertools
+import threading
+import time
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
+from dataclasses import replace
+
+import av
+import structlog
+
+from framelore.config.streams import StreamSettings
+from framelore.ingest.anchor import Anchor, Stamp
+from framelore.ingest.connection import Connection, Outage, Source
+from framelore.ingest.encoding import restamp
+from framelore.ingest.footage import Footage
+from framelore.ingest.freeze import FreezeWatch
+from framelore.ingest.handover import Item
+from framelore.ingest.media import Connected, Cue, Lost
+from framelore.ingest.reception import PictureReader, PictureReception, SoundReception
+from framelore.ingest.recorder import Recorder, RecorderMaker
+from framelore.ingest.tracks import seconds
+from framelore.ingest.troubles import Patience
+
+log = structlog.get_logger()
+
+FIRST_RETRY = 0.5
+LAST_RETRY = 5.0
+"""Seconds between tries, which double from the first to the last. More spares a camera, and finds it later."""
+STEADY_SECONDS = 10.0
+"""A connection that lasted this long was a good one, and the next try comes soon."""
+SETTLING_SECONDS = 0.3
+"""How long a new connection is read before it is anchored: enough to drain what waited while it was opened."""
+SETTLING_PACKETS = 500
+
+Stamped = tuple[av.Packet | Cue, Stamp | None]
+
+
+class Receiver:
+    """Only the thread that runs it touches the connection: closing a container from another crashes FFmpeg."""
+
+    def __init__(
+        self,
+        stream: str,
+        settings: StreamSettings,
+        source: Source,
+        footage: Footage,
+        anchor: Anchor,
+        put: Callable[[Item], None],
+        clock: Callable[[], float],
+        make_recorder: RecorderMaker = Recorder,
+    ) -> None:
+        self.stop = threading.Event()
+        self._stream = stream
+        self._settings = settings
+        self._source = source
+        self._footage = footage
+        self._anchor = anchor
+        self._put = put
+        self._clock = clock
+        self._make_recorder = make_recorder
+        self._freeze = FreezeWatch() if source.is_camera else None
+        self._patience = Patience()
+        self._connected: float | None = None
+        # Held while a packet is handled, and never while one is awaited.
+        self._handling = threading.Lock()
+        self._ending = ExitStack()
+
+    def run(self) -> None:
+        delay = FIRST_RETRY
+        while not self.stop.is_set():
+            self._connected, began = None, time.monotonic()
+            if reason := self._try():
+                # An outage begins where the media ended, not where that was noticed.
+                lost = self._anchor.now(self._clock()) if self._connected is None else self._anchor.newest
+                self._put(Lost(lost, reason))
+            if self._source.plays_once:
+                return
+            if self._connected is not None and self._anchor.newest - self._connected >= STEADY_SECONDS:
+                delay = FIRST_RETRY
+            # A try that waited for an answer has spared the camera for that long.
+            self.stop.wait(max(FIRST_RETRY, delay - (time.monotonic() - began)))
+            delay = min(2 * delay, LAST_RETRY)
+
+    def end_recording(self) -> None:
+        """From any thread. Once `stop` is set, nothing is written after this, however long the source is silent."""
+        with self._handling:
+            self._ending.close()
+
+    def _try(self) -> str | None:
+        """Receive for as long as one connection lasts, and say why it ended, unless it was meant to."""
+        try:
+            with self._source.connect(self.stop) as connection:
+                if not connection.tracks.streams:
+                    raise Outage("the stream has no picture or sound that can be decoded. Set the camera to H.264.")
+                try:
+                    self._receive(connection)
+                finally:
+                    self.end_recording()
+        except Outage as outage:
+            return str(outage)
+        except Exception as error:
+            # One odd stream must not end the retries. The exception's own text may hold the URL.
+            where = "".join(traceback.format_tb(error.__traceback__))
+            log.error("receiving failed", stream=self._stream, error=type(error).__name__, where=where)
+            return f"the stream could not be read ({type(error).__name__}). Try another codec on the camera."
+        return None
+
+    def _receive(self, connection: Connection) -> None:
+        stamped = ((arrival, self._stamp(arrival)) for arrival in connection.arrivals)
+        first = self._settle(stamped)
+        with self._handling:
+            if not first or self.stop.is_set():
+                return
+            start = shown = now = self._connected = self._anchor.connect([stamp for _, stamp in first if stamp])
+            self._put(Connected(start, connection.tracks.senses))
+            receptions = self._begin_recording(connection, start)
+        for arrival, stamp in itertools.chain(first, stamped):
+            with self._handling:
+                if self.stop.is_set():
+                    return
+                if isinstance(arrival, Cue):
+                    self._put(replace(arrival, time=max(shown + arrival.time, start), end=shown + arrival.end))
+                elif stamp:
+                    shown, decoded = self._anchor.place(stamp)
+                    now = max(now, decoded)
+                    # Before the packet, so that a hole which it ends is told first.
+                    if not self._source.is_file:
+                        self._check(list(receptions.values()), now)
+                    receptions[stamp.track].add(restamp(arrival, shown, decoded), now)
+
+    def _settle(self, stamped: Iterator[Stamped]) -> list[Stamped]:
+        opened, first = self._clock(), []
+        for pair in stamped:
+            first.append(pair)
+            if len(first) >= SETTLING_PACKETS or self._clock() - opened > SETTLING_SECONDS or self.stop.is_set():
+                break
+        return first
+
+    def _begin_recording(self, connection: Connection, start: float) -> dict[int, PictureReception | SoundReception]:
+        tracks, shelf = connection.tracks, self._footage.shelf(self._stream)
+        recorder = self._make_recorder(shelf, tracks, lambda: self._footage.trim(self._stream), connection.turned)
+        self._ending.enter_context(closing(recorder))
+        receptions: dict[int, PictureReception | SoundReception] = {}
+        if video := tracks.video:
+            reader = PictureReader(video, self._settings, start, self._freeze)
+            receptions[video.index] = PictureReception(reader, recorder, self._put, start)
+        if audio := tracks.audio:
+            clock = self._clock if self._source.is_camera else None
+            receptions[audio.index] = SoundReception(audio, recorder, self._put, start, clock)
+        for reception in receptions.values():
+            self._ending.callback(reception.finish)
+        return receptions
+
+    def _check(self, receptions: list[PictureReception | SoundReception], now: float) -> None:
+        for reception in receptions:
+            if (lasting := reception.check(now)) and self._source.is_pulled and self._patience.is_spent(*lasting, now):
+                raise Outage(lasting[0].reason)
+
+    def _stamp(self, packet: av.Packet | Cue) -> Stamp | None:
+        if isinstance(packet, Cue):
+            return None
+        return Stamp(packet.stream_index, seconds(packet.pts, packet), seconds(packet.dts, packet), self._clock())
