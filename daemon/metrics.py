@@ -56,10 +56,10 @@ class Metrics:
     def forget(self, label: str, value: str) -> None:
         """Drop every series that has this label, as when its stream or watch is removed."""
         for metric in vars(self).values():
-            if isinstance(metric, Counter | Gauge | Histogram):
-                samples = (sample for family in metric.collect() for sample in family.samples)
-                if any(sample.labels.get(label) == value for sample in samples):
-                    metric.remove_by_labels({label: value})
+            if isinstance(metric, Counter | Gauge):
+                series = (sample.labels for family in metric.collect() for sample in family.samples)
+                for values in {tuple(labels.values()) for labels in series if labels.get(label) == value}:
+                    metric.remove(*values)
 
     def render(self) -> bytes:
         return generate_latest(self._registry)
