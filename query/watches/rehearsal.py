@@ -4,10 +4,21 @@ from framelore.config.watches import WatchSettings
 from framelore.memory.window import Window
 from framelore.query.inquiry import Resources
 from framelore.query.watches.conditions import Condition
-from framelore.query.watches.turns import Turn
+from framelore.query.watches.lookout import Lookout
+from framelore.query.watches.turns import Memo, Turn
+
+LOOKS = 25
+"""Second looks that need a model, for each stream. Past them, what is stored stands alone. Each takes up to a second."""
 
 
 async def rehearse(
     name: str, watch: WatchSettings, condition: Condition, resources: Resources, window: Window
 ) -> list[Turn]:
-    raise NotImplementedError
+    """By time. An occurrence that is open at the window's end has no end."""
+    turns = []
+    for stream, extent in (await resources.store.extents()).items():
+        if all(stream in streams for streams in (window.streams, condition.streams) if streams):
+            memo = Memo(since=max(window.since, extent.start))
+            lookout = Lookout(name, watch, condition, stream, resources, memo, LOOKS)
+            turns += await lookout.check(min(window.until, window.at, extent.end))
+    return sorted(turns, key=lambda turn: turn.time)

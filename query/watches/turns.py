@@ -7,6 +7,8 @@ from pydantic import BaseModel
 
 from framelore.query.inquiry import Citation
 
+Phase = Literal["start", "end"]
+
 
 @dataclass(frozen=True)
 class Turn:
@@ -14,7 +16,7 @@ class Turn:
 
     id: str
     """The same for both phases, and the same if the occurrence is found again after a crash."""
-    phase: Literal["start", "end"]
+    phase: Phase
     stream: str
     time: float
     text: str
@@ -25,8 +27,24 @@ class Turn:
     zone: str | None = None
 
 
+class Occurrence(BaseModel, frozen=True):
+    id: str
+    start: float
+    text: str
+    label: str | None = None
+    name: str | None = None
+    zone: str | None = None
+
+
 class Memo(BaseModel, frozen=True):
     """One watch's place on one stream."""
 
     since: float
     """Nothing before this fires."""
+    checked: float | None = None
+    """Where checking goes on after a restart."""
+    open: Occurrence | None = None
+    fired: float | None = None
+    """When the latest occurrence began."""
+    held: float | None = None
+    """The last time that it was known to hold."""

@@ -1,10 +1,135 @@
-"""A watch's words become its condition, or are refused."""
+"""A watch's words become its condition, or are refused. No word is passed over in silence."""
 
+import asyncio
+from dataclasses import replace
+
+from framelore.config.errors import InputError
 from framelore.config.watches import WatchSettings
+from framelore.memory.expression import parse_expression
+from framelore.memory.records import Entity
+from framelore.memory.window import Window
+from framelore.memory.zone_states import taught_states
 from framelore.query.inquiry import Resources
+from framelore.query.reading import Names, Reading
+from framelore.query.sentences import tell_list
+from framelore.query.time_terms import find_terms
 from framelore.query.watches.conditions import Condition
+from framelore.query.watches.hours import read_hours
+from framelore.query.watches.pictured import read_pictured
+from framelore.query.watches.said import read_said
+from framelore.query.watches.seen import read_seen
+from framelore.query.watches.senses import obstacle
+from framelore.query.watches.taught import read_taught
+from framelore.query.watches.telling import tell_understanding
+from framelore.query.watches.wording import (
+    EXAMPLES,
+    quoted,
+    spell_out,
+    take_streams,
+    take_times,
+    watch_lexicon,
+    watch_speller,
+    without_request,
+)
+
+QUESTION_WORDS = ("how", "what", "who", "why", "which", "where")
 
 
 async def understand(watch: WatchSettings, resources: Resources, now: float) -> Condition:
-    """Raises InputError with the reason."""
-    raise NotImplementedError
+    """For a watch with `when` or `exact`. Raises InputError with the reason, and what would work."""
+    settings = resources.settings
+    known = sorted({*await resources.store.extents(), *settings.streams})
+    if watch.exact:
+        await asyncio.to_thread(parse_expression, watch.exact)
+        condition = Condition(kind="exact", phrases=[watch.exact])
+    else:
+        condition = await _read(without_request(watch.when or ""), resources, list(watch.streams), known)
+    if outside := [name for name in condition.streams if watch.streams and name not in watch.streams]:
+        raise InputError(f"The words name the stream {outside[0]}, and streams leaves it out.")
+    condition.streams = list(dict.fromkeys(condition.streams or watch.streams))
+    if watch.hours and condition.hours:
+        raise InputError("Both the words and hours say when it may fire. Keep one of them.")
+    if hours := watch.hours or condition.hours:
+        condition.hours = str(read_hours(hours))
+    notes = _check_streams(condition, resources, known)
+    condition.understood = " ".join([tell_understanding(condition, watch, settings.timezone), *notes])
+    return condition
+
+
+async def _read(text: str, resources: Resources, chosen: list[str], known: list[str]) -> Condition:
+    if not any(letter.isalpha() for letter in text):
+        raise InputError(EXAMPLES)
+    if text.split()[0].lower() in QUESTION_WORDS:
+        raise InputError(f"That is a question: give it as ask, with a schedule. Or: {EXAMPLES}")
+    names = await _names(resources, chosen, known)
+    # Speech comes first: its words are not to be mended, and it needs no detector.
+    if condition := read_said(await _reading(text, resources, names)):
+        return condition
+    names = replace(names, labels=frozenset(await resources.models.labels()))
+    speller = await asyncio.to_thread(watch_speller, names.labels)
+    taught: dict[str, list[str]] = {}
+    for stream in chosen or known:
+        for zone, states in (await taught_states(resources.store, stream)).items():
+            taught[zone] = sorted({*taught.get(zone, ()), *states})
+    own_words = names.words | {word for states in taught.values() for state in states for word in state.split()}
+    own_words |= {word for term in find_terms(text, recording=True) for word in term.text.split()}
+    mended = await asyncio.to_thread(speller.mend, spell_out(text), own_words)
+    if mended != text and (condition := read_said(await _reading(mended, resources, names))):
+        return condition
+    timed = take_times(mended)
+    reading = await _reading(timed.rest, resources, names)
+    streams = take_streams(reading)
+    condition = read_taught(reading, taught)
+    if not condition:
+        condition = read_seen(reading, timed)
+        streams = reading.take_all("stream")
+        telling = next(iter(reading.find("telling")), None)
+        if reading.unread or not condition:
+            if await asyncio.to_thread(speller.language, text) != "en" and not condition and _is_foreign(reading):
+                raise InputError(f"I read watches in English. The words to be heard may be in any language. {EXAMPLES}")
+            can_serve = resources.served.limits("answer", streams or chosen)
+            condition = read_pictured(reading, condition, bool(can_serve and can_serve.images))
+        if telling and not condition.served:
+            raise InputError(f"I can't check {quoted(reading.text(telling.indexes))} here. {EXAMPLES}")
+    condition.streams, condition.hours = streams, timed.hours
+    condition.seconds = condition.seconds or timed.seconds
+    return condition
+
+
+def _is_foreign(reading: Reading) -> bool:
+    return not reading.parse.text.isascii() or len(reading.unread) > 3
+
+
+async def _reading(text: str, resources: Resources, names: Names) -> Reading:
+    (parse,) = await resources.models.parse([text])
+    reading = Reading(parse, await asyncio.to_thread(watch_lexicon, names.labels), names)
+    # A name that is both a zone's and a stream's means the zone, which is the narrower.
+    zones = {cue.start for cue in reading.find("zone")}
+    reading.cues = [cue for cue in reading.cues if cue.group != "stream" or cue.start not in zones]
+    return reading
+
+
+async def _names(resources: Resources, chosen: list[str], known: list[str]) -> Names:
+    settings = resources.settings
+    zones = {*settings.defaults.zones, *(zone for name in chosen or known for zone in settings.stream(name).zones)}
+    entities = await resources.store.read(Entity, Window(tuple(chosen)))
+    names = {one.name: one.label for one in entities if one.tracked}
+    names |= {one.taught_name: one.label for one in entities if one.taught_name}
+    return Names(frozenset(), sorted({*known, *chosen}), sorted(zones), names)
+
+
+def _check_streams(condition: Condition, resources: Resources, known: list[str]) -> list[str]:
+    """Raises InputError where the watch could fire nowhere, or not on a stream that it names. Returns remarks."""
+    settings = resources.settings
+    candidates = condition.streams or list(settings.streams)
+    hindered = {name: reason for name in candidates if (reason := obstacle(condition, settings.stream(name)))}
+    by_default = obstacle(condition, settings.defaults)
+    if hindered and (condition.streams or len(hindered) == len(candidates)):
+        name, reason = next(iter(hindered.items()))
+        raise InputError(f"On {name}, {reason}. Change streams.{name}, or watch another stream.")
+    if not candidates and by_default:
+        raise InputError(f"On every stream, {by_default}. Change that under defaults.")
+    notes = [f"Not on {name}, where {reason}." for name, reason in hindered.items()]
+    if unknown := [name for name in condition.streams if name not in known]:
+        notes.append(f"There is no stream {tell_list(unknown, 'or')} yet.")
+    return notes

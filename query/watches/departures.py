@@ -1,0 +1,127 @@
+"""Watches for things that leave or are gone. What is behind something else has done neither."""
+
+from dataclasses import replace
+from math import inf
+
+from framelore.ingest.boxes import edges_touched, overlap
+from framelore.ingest.images import crop
+from framelore.memory.window import Window
+from framelore.query.inquiry import Resources
+from framelore.query.watches.conditions import Condition
+from framelore.query.watches.presence import empty_survey
+from framelore.query.watches.second_look import SecondLook
+from framelore.query.watches.spells import Spell, Survey, seconds_within
+from framelore.query.watches.stays import SAME_PLACE, Stay, has_moved, hidden_until, rejoin_seconds
+from framelore.query.watches.tracked import SURE_SCORE, Scene, Tracked
+
+FREE_SECONDS = 3.0
+"""How long a place must be in plain view for it to be seen empty."""
+TOLD_SECONDS = 10.0
+"""How long a departure's occurrence lasts once it is sure."""
+DOUBTED_SCORE = 0.5
+"""A find this weak, in the very place of the thing, shows that it is still there."""
+UNCHANGED_COSINE = 0.85
+"""A place that looks this much as it did with the thing in it still holds it. Lower overlooks more removals."""
+LAST_LOOK_SECONDS = 2.0
+"""How long before its end a thing is taken to have been in plain view."""
+
+
+class _Leaving(Tracked):
+    def __init__(self, condition: Condition, stream: str, resources: Resources, look: SecondLook) -> None:
+        super().__init__(condition, stream, resources, look)
+        self._hidden: dict[str, tuple[Stay, float]] = {}
+        """Stays that ended behind something, and until when, for as long as that reaches into the window."""
+
+    def _ended(self, scene: Scene) -> list[tuple[Stay, float]]:
+        """Each stay that is over, and when its place was free to be seen."""
+        stays = scene.stays
+        keys = {key for stay in stays for key in stay.keys}
+        earlier = [pair for key, pair in self._hidden.items() if key not in keys and pair[1] >= scene.window.since]
+        ended = []
+        for stay, since in [*earlier, *((stay, stay.end) for stay in stays if not stay.ongoing)]:
+            walked_out = stay.end < stay.last.end or (edges_touched(stay.box) and has_moved(stay.last))
+            others = [] if walked_out else [one for one in scene.everything if one.id not in stay.keys]
+            free = hidden_until(stay.box, since, FREE_SECONDS, others)
+            is_back = any(
+                stay.end < later.start <= free + FREE_SECONDS
+                and overlap(later.first.path[0].box, stay.box) >= SAME_PLACE
+                for later in (stays if free > stay.end else ())
+            )
+            if not is_back:
+                ended.append((stay, free))
+        self._hidden = {stay.last.id: (stay, free) for stay, free in ended if free > stay.end}
+        return ended
+
+    async def _is_empty(self, stay: Stay, moment: float) -> bool:
+        """Neither the detector nor the look of the place says that a thing which stood there still does."""
+        if has_moved(stay.last):
+            return True
+        finds = await self._finds(moment, DOUBTED_SCORE)
+        if any(overlap(find.box, stay.box) >= SAME_PLACE for find in finds or ()):
+            return False
+        times = (max(stay.last.start, stay.end - LAST_LOOK_SECONDS), moment)
+        places = [crop(image, stay.box) for time in times if (image := await self._look.frame(time)) is not None]
+        if len(places) < 2:
+            return True
+        then, now = await self._look.models.embed_appearance(places)
+        return float(then @ now) < UNCHANGED_COSINE
+
+
+class Departures(_Leaving):
+    each_fires = by_clock = True
+    grace = 0.0
+
+    async def survey(self, window: Window) -> Survey:
+        scene = await self._scene(window)
+        self._sure: dict[frozenset[str], tuple[Stay, float]] = {}
+        spells = []
+        for stay, free in self._ended(scene):
+            wait = rejoin_seconds(stay)
+            if not stay.was_cut and seconds_within(scene.watched, free, inf) > wait:
+                self._sure[stay.keys] = stay, free + wait
+                spell = self._spell(scene, stay, free, free + wait + TOLD_SECONDS)
+                cited = spell.citation and replace(spell.citation, start=max(stay.start, stay.end - 1), end=stay.end)
+                spells.append(replace(spell, citation=cited))
+        return Survey(spells, scene.watched)
+
+    async def confirm(self, spell: Spell, moment: float) -> bool:
+        stay, sure = self._sure[spell.keys]
+        return moment == spell.start and await self._sieve.is_real(stay.last) and await self._is_empty(stay, sure)
+
+
+class Vanishing(_Leaving):
+    """None is in view, after one was."""
+
+    grace = 0.5
+
+    def __init__(self, condition: Condition, stream: str, resources: Resources, look: SecondLook, since: float) -> None:
+        super().__init__(condition, stream, resources, look)
+        self._since = since
+        self._stays: list[Stay] = []
+        """Those of the window, and the last before it."""
+
+    async def survey(self, window: Window) -> Survey:
+        scene = await self._scene(window)
+        before = [stay for stay in self._stays if stay.end < window.since and not stay.ongoing]
+        self._stays = sorted([*before[-1:], *scene.stays], key=lambda stay: stay.end)
+        busy = [(stay.start, inf if stay.ongoing else stay.end) for stay in scene.stays]
+        busy += [(stay.end, free) for stay, free in self._ended(scene)]
+        survey = empty_survey(scene, busy, self._condition.seconds, self._zone)
+        spells = []
+        for spell in survey.spells:
+            if last := self._last_before(spell):
+                told = self._spell(scene, last, max(last.start, last.end - LAST_LOOK_SECONDS), last.end)
+                spell = replace(spell, sighting=last.last, name=told.name, citation=told.citation)
+            spells.append(replace(spell, may_fire=bool(last and last.end >= self._since)))
+        return Survey(spells, survey.watched)
+
+    async def confirm(self, spell: Spell, moment: float) -> bool:
+        last = self._last_before(spell)
+        if not last or not await self._sieve.is_real(last.last):
+            return False
+        if self._is_plain and await self._finds(moment, SURE_SCORE):
+            return False
+        return await self._is_empty(last, moment)
+
+    def _last_before(self, spell: Spell) -> Stay | None:
+        return next((stay for stay in reversed(self._stays) if stay.end <= spell.start), None)

@@ -1,0 +1,99 @@
+"""Reads a watch about what the detector has no class for, and refuses what no picture would settle."""
+
+import tomllib
+from functools import cache
+from importlib.resources import files
+
+from framelore.config.errors import InputError
+from framelore.query.plan import Subject
+from framelore.query.reading import ARTICLES, NOUNS, Reading
+from framelore.query.sentences import with_article
+from framelore.query.watches.conditions import Condition
+from framelore.query.watches.said import ONLY_SPEECH
+from framelore.query.watches.seen import unknown_place
+from framelore.query.watches.wording import EXAMPLES, dictionary, quoted
+
+TEACH = "You can teach a zone its states from examples, and watch for one of them: see `framelore teach`."
+ORDER_GROUPS = ("relation", "ordinal", "want", "extreme", "group", "unit", "tense", "attribute")
+"""Words of these groups are about several moments, which one picture does not show."""
+
+
+@cache
+def _unseen() -> frozenset[str]:
+    words = tomllib.loads(files("framelore.query").joinpath("visibility.toml").read_text(encoding="utf-8"))["words"]
+    return frozenset(words["unseen"].split())
+
+
+def read_pictured(reading: Reading, tracked: Condition | None, can_serve: bool) -> Condition:
+    """For words that tracks don't settle. `tracked` is what was understood of them."""
+    _check_visible(reading)
+    zone = next(iter(reading.take_all("zone")), None)
+    subjects = tracked.subjects if tracked else []
+    if not tracked:
+        reading.take_all("event", "present", "arrive")
+        if things := _things(reading, zone):
+            return Condition(kind="shows", phrases=things, zone=zone)
+    left = " ".join(token.text for token in reading.unread)
+    is_event = (tracked and tracked.kind in ("leaves", "gone", "count")) or reading.find("change", "gone", "take")
+    if is_event or reading.find("event", "return", "leave") or any(subject.name for subject in subjects):
+        raise InputError(f"I can't check {quoted(left)} in {quoted(reading.parse.text)}. {TEACH}")
+    if not can_serve:
+        raise InputError(
+            f"I can't check {quoted(reading.parse.text)}. The built-in models tell things, their colours and what "
+            "people wear or carry, but not reliably what is happening. A served model with the answer role can. "
+            + TEACH
+        )
+    is_denied = tracked and tracked.kind in ("absent", "no arrival", "no movement") and reading.word(0).startswith("no")
+    gates = (
+        []
+        if is_denied
+        else [Subject(phrase=s.noun, noun=s.noun, labels=s.labels, zone=s.zone) for s in subjects if s.noun]
+    )
+    return Condition(kind="shows", phrases=[reading.parse.text], subjects=gates, zone=zone, served=True)
+
+
+def _check_visible(reading: Reading) -> None:
+    unread = [token for token in reading.unread if any(letter.isalpha() for letter in token.text)]
+    if reading.find("outage"):
+        raise InputError("A stream that is down is told by its state events and by the metric framelore_stream_up.")
+    if any(reading.at(token.index, "sound") for token in unread):
+        raise InputError(ONLY_SPEECH)
+    if not reading.unread:
+        raise InputError(f"{quoted(reading.parse.text)} names nothing to watch for. {EXAMPLES}")
+    for token in unread:
+        if token.text.istitle() and token.pos == "PROPN" and (token.entity == "PERSON" or token.index):
+            raise InputError(f"I know nobody called {quoted(token.text)}. `framelore name` teaches a name.")
+        if token.text.lower() not in dictionary():
+            raise InputError(f"I don't know the word {quoted(token.text)}. {EXAMPLES}")
+    for token in reading.unread:
+        if any(reading.at(token.index, group) for group in ORDER_GROUPS):
+            raise InputError(f"A watch can't check {quoted(token.text)}: it looks at one stretch of time. {EXAMPLES}")
+        if token.lemma.lower() in _unseen():
+            raise InputError(f"A picture can't settle {quoted(token.text)}. {EXAMPLES}")
+
+
+def _things(reading: Reading, zone: str | None) -> list[str]:
+    """The things named, where naming them is all that the words do: "smoke or fire"."""
+    phrases: list[range] = []
+    for token in reading.unread:
+        if zone and reading.at(token.index, "place", "preposition"):
+            continue
+        if phrases and phrases[-1].stop == token.index:
+            phrases[-1] = range(phrases[-1].start, token.index + 1)
+        else:
+            phrases.append(range(token.index, token.index + 1))
+    for phrase in phrases[1:]:
+        if reading.at(reading.before_article(phrase.start), "place", "preposition"):
+            raise unknown_place(reading, reading.text(phrase))
+    things = []
+    for before, phrase in zip([None, *phrases], phrases, strict=False):
+        tokens = reading.tokens[phrase.start : phrase.stop]
+        is_noun = tokens[-1].pos in NOUNS or (len(tokens) == 1 and reading.word(phrase.start - 1) in ("", "or", "a"))
+        # A small parser takes the verb of "glass breaks" for a plural.
+        may_be_verb = len(tokens) > 1 and tokens[-1].tag == "NNS" and tokens[-2].pos in NOUNS
+        is_joined = not before or {"or", ","}.intersection(reading.words[before.stop : phrase.start])
+        if not is_noun or may_be_verb or not is_joined or any(t.pos not in (*NOUNS, "ADJ") for t in tokens[:-1]):
+            return []
+        has_article = reading.word(phrase.start - 1) in ARTICLES and tokens[-1].tag != "NNS"
+        things.append(with_article(reading.text(phrase)) if has_article else reading.text(phrase))
+    return things

@@ -1,0 +1,117 @@
+"""Watches for what the detector has no class for. The embedder proposes a key frame, and a vision model must agree."""
+
+from framelore.ingest.images import crop
+from framelore.ingest.observations import KeyFrame, Sighting
+from framelore.ingest.zones import zone_stays
+from framelore.memory.window import Window
+from framelore.models.calls import ModelError
+from framelore.models.skills import Box, Image
+from framelore.query.inquiry import Citation, Resources
+from framelore.query.likeness import LIKELY, Gauge, measure
+from framelore.query.views import View, to_view
+from framelore.query.watches.conditions import Condition
+from framelore.query.watches.second_look import SecondLook
+from framelore.query.watches.spells import Spell, Survey, follows_gap, watched, without_blinks
+from framelore.query.witness import SAYS_YES
+
+LOOK_EVERY_SECONDS = 5.0
+"""The least time between two looks by a vision model. Less notices sooner, and costs more."""
+TRUSTED_SECONDS = 60.0
+"""For this long after a yes, the embedder alone says that the thing is still there."""
+
+
+class Pictures:
+    each_fires = by_clock = False
+    grace = 10.0
+
+    def __init__(self, condition: Condition, stream: str, resources: Resources, look: SecondLook) -> None:
+        self._condition = condition
+        self._stream = stream
+        self._resources = resources
+        self._look = look
+        self._gauge: Gauge | None = None
+        self._shown: dict[str, bool] = {}
+        """By key frame."""
+        self._last_look = (-float("inf"), False)
+        """The time of the key frame that was last looked at, and what was seen."""
+
+    async def survey(self, window: Window) -> Survey:
+        store, condition = self._resources.store, self._condition
+        stretches = await watched(store, window, "sight")
+        frames = [frame for frame in await store.read(KeyFrame, window) if frame.vector is not None]
+        sightings = await store.read(Sighting, window) if condition.subjects else []
+        self._shown = {frame.id: self._shown[frame.id] for frame in frames if frame.id in self._shown}
+        held = []
+        for frame, following in zip(frames, [*frames[1:], None], strict=False):
+            # The stored end of the newest one trails.
+            end = (
+                frame.end if following else max(frame.end, *(end for start, end in stretches if start <= frame.end), 0)
+            )
+            if frame.id not in self._shown:
+                shown = await self._shows(frame, end, sightings)
+                if shown is None and not following:
+                    continue
+                self._shown[frame.id] = bool(shown)
+            if self._shown[frame.id]:
+                held.append((frame, end))
+        spells = []
+        for start, end in without_blinks([(frame.start, end) for frame, end in held], condition.seconds):
+            first = next(frame for frame, _ in held if frame.start == start)
+            citation = Citation(self._stream, start, end, "frame", " or ".join(condition.phrases), first.picture)
+            resumed = follows_gap(start, stretches, window)
+            spells.append(Spell(start, end, resumed=resumed, citation=citation, zone=self._zone))
+        return Survey(spells, stretches)
+
+    async def confirm(self, spell: Spell, moment: float) -> bool:
+        return True
+
+    @property
+    def _zone(self) -> str | None:
+        return self._condition.zone or next((one.zone for one in self._condition.subjects), None)
+
+    async def _shows(self, frame: KeyFrame, end: float, sightings: list[Sighting]) -> bool | None:
+        """None where it is too soon for another look. A picture that lasts gets its look later."""
+        if (phrase := await self._proposed(frame, sightings)) is None:
+            return False
+        looked_at, seen = self._last_look
+        if seen and not self._condition.served and frame.start - looked_at < TRUSTED_SECONDS:
+            return True
+        if end - looked_at < LOOK_EVERY_SECONDS:
+            return seen or None
+        if (image := await self._image(frame)) is None:
+            return False
+        verdict = await self._look.judge(image, phrase if self._condition.served else f"There is {phrase}.")
+        if verdict is None and self._condition.served:
+            raise ModelError("this watch needs the served model, which gave no answer")
+        if verdict is None:
+            verdict = await self._look.models.chance_of_yes(image, f"Is there {phrase} in this image?") >= SAYS_YES
+        self._last_look = max(frame.start, looked_at + LOOK_EVERY_SECONDS), verdict
+        return verdict
+
+    async def _proposed(self, frame: KeyFrame, sightings: list[Sighting]) -> str | None:
+        condition, zones = self._condition, self._resources.settings.stream(self._stream).zones
+        if condition.served:
+            is_there = any(
+                start - 1 <= frame.start <= end
+                for subject in condition.subjects
+                for one in sightings
+                if one.label in subject.labels and one.start - 1 <= frame.start <= one.end
+                for start, end in (zone_stays(one, zones[subject.zone]) if subject.zone else [(one.start, one.end)])
+            )
+            return condition.phrases[0] if is_there or not condition.subjects else None
+        self._gauge = self._gauge or await measure(self._look.models, condition.phrases)
+        view = to_view(frame)
+        if condition.zone:
+            if (image := await self._image(frame)) is None:
+                return None
+            (vector,) = await self._look.models.embed_images([image])
+            view = View(frame.stream, frame.start, frame.end, "close-up", vector=vector)
+        lifts = self._gauge.lifts([view])[0]
+        return condition.phrases[int(lifts.argmax())] if lifts.max() >= LIKELY else None
+
+    async def _image(self, frame: KeyFrame) -> Image | None:
+        image = await self._look.picture(frame.picture)
+        if image is None or not self._condition.zone:
+            return image
+        across, down = zip(*self._resources.settings.stream(self._stream).zones[self._condition.zone], strict=True)
+        return crop(image, Box(min(across), min(down), max(across), max(down)))

@@ -1,0 +1,151 @@
+"""Watches for things that come, are there, are many, or are not there."""
+
+from dataclasses import replace
+from functools import reduce
+from math import inf
+
+from framelore.ingest.observations import Sighting
+from framelore.memory.window import Window
+from framelore.query.geometry import Stretch, crowded, subtract, union
+from framelore.query.inquiry import Citation
+from framelore.query.visits import STOOD_SECONDS
+from framelore.query.watches.spells import Spell, Survey, bridged, without_blinks
+from framelore.query.watches.stays import Stay, common, has_moved, movements
+from framelore.query.watches.tracked import SURE_SCORE, Scene, Tracked
+
+ARRIVAL_SECONDS = 300.0
+"""An arrival is over when the thing leaves, or after this long: a parked car keeps no alert on."""
+SAME_VISIT_SECONDS = 600.0
+"""Whoever is in view on both sides of a shorter outage is taken not to have left."""
+COUNT_SECONDS = 1.0
+"""How long a number must hold. Less takes one figure with two tracks for two."""
+COUNTED_SCORE = 0.5
+"""A second look counts finds from this score. It is low, since the tracks have vouched for them."""
+UNSETTLED_SECONDS = 2.0
+"""A newcomer may be in the newest frames and not yet have a sighting."""
+
+
+class Arrivals(Tracked):
+    each_fires = True
+
+    async def survey(self, window: Window) -> Survey:
+        scene, spells = await self._scene(window), []
+        for stay in scene.stays:
+            spell = self._spell(scene, stay, stay.start, min(stay.end, stay.start + ARRIVAL_SECONDS))
+            has_come = has_moved(stay.last) or (self._condition.kind == "arrives" and not self._was_there(spell))
+            spells.append(replace(spell, may_fire=has_come))
+        return Survey(spells, scene.watched)
+
+    def _was_there(self, spell: Spell) -> bool:
+        """Furniture and parked cars don't arrive when the camera connects."""
+        return spell.resumed and bool(spell.sighting and spell.sighting.label != "person")
+
+    async def confirm(self, spell: Spell, moment: float) -> bool:
+        if not spell.sighting:
+            return False
+        if spell.resumed:
+            window = Window((self._stream,), spell.start - SAME_VISIT_SECONDS, spell.start)
+            before = await self._resources.store.read(Sighting, window)
+            if any(one.present and one.end < spell.start and one.label == spell.sighting.label for one in before):
+                return False
+        return await self._sieve.is_real(spell.sighting)
+
+
+class Presence(Tracked):
+    async def survey(self, window: Window) -> Survey:
+        scene = await self._scene(window)
+        if self._condition.together:
+            each = [union((stay.start, _reach(scene, stay)) for stay in own) for own in scene.by_subject]
+            return Survey(level_spells(scene, reduce(common, each), self._zone, COUNT_SECONDS), scene.watched)
+        spells = [self._spell(scene, stay, *part) for stay in scene.stays for part in self._parts(scene, stay)]
+        return Survey(spells, scene.watched)
+
+    def _parts(self, scene: Scene, stay: Stay) -> list[Stretch]:
+        if self._condition.kind == "present":
+            return [(stay.start, stay.end)]
+        moving = bridged(movements(stay, scene.everything), STOOD_SECONDS)
+        return moving if self._condition.kind == "moves" else subtract([(stay.start, stay.end)], moving)
+
+    async def confirm(self, spell: Spell, moment: float) -> bool:
+        if spell.sighting:
+            return await self._sieve.is_real(spell.sighting)
+        finds = await self._finds(min(moment + COUNT_SECONDS, spell.end), COUNTED_SCORE)
+        labels = {find.label for find in finds or ()}
+        return finds is None or all(labels.intersection(one.labels) for one in self._condition.subjects)
+
+
+class Headcount(Tracked):
+    async def survey(self, window: Window) -> Survey:
+        scene, condition = await self._scene(window), self._condition
+        stays = [(stay.start, _reach(scene, stay)) for stay in scene.stays]
+        stretches = crowded(stays, condition.at_least) if condition.at_least else _attended(scene, condition.seconds)
+        if condition.at_most is not None:
+            settled = (scene.seen_until - UNSETTLED_SECONDS, inf)
+            stretches = subtract(stretches, [*crowded(stays, condition.at_most + 1), settled])
+        else:
+            # In a crowd, someone is always hidden for a moment.
+            stretches = bridged(stretches, self.grace)
+        return Survey(level_spells(scene, stretches, self._zone, COUNT_SECONDS), scene.watched)
+
+    async def confirm(self, spell: Spell, moment: float) -> bool:
+        condition = self._condition
+        if (finds := await self._finds(min(moment + COUNT_SECONDS, spell.end), COUNTED_SCORE)) is None:
+            return True
+        sure = sum(find.score >= SURE_SCORE for find in finds) if self._is_plain else 0
+        return len(finds) >= (condition.at_least or 0) and (condition.at_most is None or sure <= condition.at_most)
+
+
+class Vacancy(Tracked):
+    """Only time in which the picture was watched counts."""
+
+    grace = 0.5
+
+    async def survey(self, window: Window) -> Survey:
+        scene, condition = await self._scene(window), self._condition
+        match condition.kind:
+            case "no arrival":
+                came = [
+                    stay.start for stay in scene.stays if has_moved(stay.first) or not scene.follows_gap(stay.start)
+                ]
+                busy = [(start, start + 2 * self.grace) for start in came]
+            case "no movement":
+                steps = [step for stay in scene.stays for step in movements(stay, scene.everything)]
+                busy = [(start, end + 2 * self.grace) for start, end in steps]
+            case _:
+                busy = [(stay.start, _reach(scene, stay)) for stay in scene.stays]
+        return empty_survey(scene, busy, condition.seconds, self._zone)
+
+    async def confirm(self, spell: Spell, moment: float) -> bool:
+        return self._condition.kind != "absent" or not self._is_plain or not await self._finds(moment, SURE_SCORE)
+
+
+def empty_survey(scene: Scene, busy: list[Stretch], seconds: float, zone: str | None) -> Survey:
+    unsettled = (scene.seen_until - UNSETTLED_SECONDS, inf)
+    spells = level_spells(scene, subtract(_attended(scene, seconds), [*busy, unsettled]), zone)
+    # The last moments before an outage are no proof either way.
+    return Survey(spells, subtract(scene.watched, [(end - UNSETTLED_SECONDS, end) for _, end in scene.watched]))
+
+
+def level_spells(scene: Scene, stretches: list[Stretch], zone: str | None, shortest: float = 0) -> list[Spell]:
+    stream, reach = scene.window.streams[0], scene.seen_until - UNSETTLED_SECONDS
+    return [
+        Spell(
+            start,
+            end,
+            ongoing=end >= reach,
+            may_fire=end - start >= shortest,
+            resumed=scene.follows_gap(start),
+            citation=Citation(stream, start, start, "frame", "the view when it began"),
+            zone=zone,
+        )
+        for start, end in stretches
+    ]
+
+
+def _attended(scene: Scene, seconds: float) -> list[Stretch]:
+    return without_blinks(scene.watched, seconds)
+
+
+def _reach(scene: Scene, stay: Stay) -> float:
+    """A departure is stored at once, so what is open was there for as far as the picture was watched."""
+    return max(stay.end, scene.seen_until) if stay.ongoing else stay.end

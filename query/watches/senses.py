@@ -1,0 +1,28 @@
+"""Whether a stream's settings let it perceive what a watch waits for."""
+
+from typing import get_args
+
+from framelore.config.streams import StreamSettings
+from framelore.query.watches.conditions import Condition, SpeechKind, StateKind
+
+
+def obstacle(condition: Condition, settings: StreamSettings) -> str | None:
+    """What stands in the way. On such a stream the watch stays silent: not looking is no absence."""
+    for zone in (condition.zone, *(subject.zone for subject in condition.subjects)):
+        if zone and zone not in settings.zones:
+            return f"there is no zone {zone}"
+    if condition.kind in get_args(StateKind):
+        return None
+    if condition.kind in get_args(SpeechKind):
+        stages = {"speech", "screen_text"} if condition.kind == "exact" else {"speech"}
+        return "the stage speech is switched off" if stages.isdisjoint(settings.stages) else None
+    if condition.kind == "shows" and settings.stages.isdisjoint(("key_frames", "captions")):
+        return "the stage key_frames is switched off"
+    if condition.served and settings.local:
+        return "nothing may be sent to a model server (local)"
+    if condition.subjects and "sightings" not in settings.stages:
+        return "the stage sightings is switched off"
+    for labels in (own for subject in condition.subjects for own in (subject.labels, subject.place_labels)):
+        if labels and settings.labels is not None and settings.labels.isdisjoint(labels):
+            return f"labels leaves out {labels[0]}"
+    return None

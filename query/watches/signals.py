@@ -1,0 +1,36 @@
+"""Which signal serves which kind of condition."""
+
+from framelore.query.inquiry import Resources
+from framelore.query.watches.conditions import Condition
+from framelore.query.watches.departures import Departures, Vanishing
+from framelore.query.watches.pictures import Pictures
+from framelore.query.watches.presence import Arrivals, Headcount, Presence, Vacancy
+from framelore.query.watches.second_look import SecondLook
+from framelore.query.watches.spells import Signal
+from framelore.query.watches.states import States
+from framelore.query.watches.talk import Talk, Voices
+
+
+def signal_for(condition: Condition, stream: str, resources: Resources, look: SecondLook, since: float) -> Signal:
+    """Nothing before `since` will fire, so no model need look at it."""
+    match condition.kind:
+        case "arrives" | "passes":
+            return Arrivals(condition, stream, resources, look)
+        case "present" | "still" | "moves":
+            return Presence(condition, stream, resources, look)
+        case "count":
+            return Headcount(condition, stream, resources, look)
+        case "absent" | "no arrival" | "no movement":
+            return Vacancy(condition, stream, resources, look)
+        case "leaves":
+            return Departures(condition, stream, resources, look)
+        case "gone":
+            return Vanishing(condition, stream, resources, look, since)
+        case "says" | "topic" | "exact":
+            return Talk(condition, resources, look)
+        case "speech" | "silence":
+            return Voices(condition, resources)
+        case "state" | "change":
+            return States(condition, resources)
+        case "shows":
+            return Pictures(condition, stream, resources, look)

@@ -1,0 +1,61 @@
+"""Watches for a zone's taught state."""
+
+from dataclasses import replace
+from math import inf
+
+from framelore.memory.window import Window
+from framelore.memory.zone_states import ZoneState
+from framelore.query.geometry import subtract, union
+from framelore.query.inquiry import Citation, Resources
+from framelore.query.watches.conditions import Condition
+from framelore.query.watches.spells import Spell, Survey, bridged, follows_gap
+from framelore.query.watches.telling import tell_start
+
+HOLD_SECONDS = 1.0
+"""The second look: a state must still be read this much later."""
+UNSEEN_SECONDS = 60.0
+"""A state that is the same on both sides of so long a gap, as when someone stands before the zone, went on."""
+
+
+class States:
+    grace = HOLD_SECONDS
+    by_clock = False
+
+    def __init__(self, condition: Condition, resources: Resources) -> None:
+        self.each_fires = condition.kind == "change"
+        self._condition = condition
+        self._store = resources.store
+        self._earlier: list[ZoneState] = []
+        """The last interval before the window, from which a change may be."""
+
+    async def survey(self, window: Window) -> Survey:
+        condition = self._condition
+        # An interval is known only at its end, which grows. Here it counts for as far as the window reaches.
+        stored = await self._store.read(ZoneState, replace(window, at=inf))
+        own = [replace(one, end=min(one.end, window.until)) for one in stored if one.zone == condition.zone]
+        intervals = [one for one in self._earlier if one.end < window.since][-1:] + own
+        self._earlier = intervals
+        known = union((one.start, one.end) for one in own)
+        spells = []
+        for states in [[state] for state in condition.states] if self.each_fires else [condition.states]:
+            held = bridged([(one.start, one.end) for one in own if one.state in states], UNSEEN_SECONDS)
+            for start, end in subtract(held, [(one.start, one.end) for one in own if one.state not in states]):
+                before = next((one.state for one in reversed(intervals) if one.start < start), None)
+                state = next(one.state for one in own if one.state in states and one.end >= start)
+                has_changed = before not in (None, state)
+                spells.append(
+                    Spell(
+                        start,
+                        end,
+                        ongoing=end >= known[-1][1],
+                        may_fire=end - start >= HOLD_SECONDS and (has_changed or not self.each_fires),
+                        resumed=not has_changed and follows_gap(start, known, window),
+                        text=tell_start(condition.model_copy(update={"states": [state]})),
+                        citation=Citation(window.streams[0], start, end, "frame", f"{condition.zone} is {state}"),
+                        zone=condition.zone,
+                    )
+                )
+        return Survey(spells, known)
+
+    async def confirm(self, spell: Spell, moment: float) -> bool:
+        return True

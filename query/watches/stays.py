@@ -1,0 +1,145 @@
+"""Sightings as stays: a track that broke and began again is one thing that never left."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from math import dist, inf
+
+from framelore.config.streams import Polygon
+from framelore.ingest.boxes import centre, edges_touched, overlap, share_inside, side
+from framelore.ingest.observations import Sighting
+from framelore.ingest.track import MOVED_SIDES, PATH_OVERLAP
+from framelore.ingest.zones import zone_stays
+from framelore.models.skills import Box
+from framelore.query.geometry import TOGETHER_SECONDS, Stretch, box_at, stays_near, union
+from framelore.query.plan import Subject
+from framelore.query.visits import STOOD_SECONDS
+
+REJOIN_SECONDS = {"edge": 2.0, "inside": 8.0, "cut": 30.0, "fixture": 55.0}
+"""How soon a track must begin where another ended to be the same thing: at the picture's border, inside it, where the
+picture was lost, and for a thing that never moved. Longer bridges more occlusions, and misses more newcomers."""
+REJOIN_SIDES = 1.0
+"""How far from there, in its own size."""
+SAME_PLACE = 0.5
+"""The overlap of two boxes of a thing that has not moved."""
+COVERED_SHARE = 0.3
+"""With so much of its place behind another thing, it may be hidden there."""
+STALE_SECONDS = 15.0
+"""An open sighting that trails the coverage by more was left behind by a crash."""
+
+
+@dataclass(frozen=True)
+class Stay:
+    """One thing's time in the picture, or at the place asked about."""
+
+    start: float
+    end: float
+    first: Sighting
+    last: Sighting
+    keys: frozenset[str]
+    ongoing: bool
+    subject: Subject
+
+    @property
+    def box(self) -> Box:
+        """Where it was at the end."""
+        return box_at(self.last, self.end)
+
+    @property
+    def was_cut(self) -> bool:
+        """It was in view when the picture was lost."""
+        return self.last.present and self.end >= self.last.end and not self.ongoing
+
+
+def find_stays(
+    sightings: Sequence[Sighting],
+    subject: Subject,
+    polygon: Polygon | None,
+    everything: Sequence[Sighting],
+    watched: Sequence[Stretch],
+) -> list[Stay]:
+    """By start."""
+    # Furniture stays where it is while somebody hides it from the detector.
+    things = [one for one in everything if one.label in subject.place_labels]
+    things = [replace(thing, start=-inf, end=inf) if thing.stationary else thing for thing in things]
+    pieces = []
+    for sighting in sightings:
+        stretches = zone_stays(sighting, polygon) if polygon else [(sighting.start, sighting.end)]
+        if subject.place_labels:
+            stretches = common(stretches, stays_near(sighting, things))
+        is_open = sighting.present and _is_current(sighting, watched)
+        keys = frozenset([sighting.id])
+        pieces += [Stay(a, b, sighting, sighting, keys, is_open and b >= sighting.end, subject) for a, b in stretches]
+    stays: list[Stay] = []
+    recent: list[int] = []
+    for piece in sorted(pieces, key=lambda piece: piece.start):
+        recent = [index for index in recent if piece.start - stays[index].end <= max(REJOIN_SECONDS.values())]
+        same = next((index for index in reversed(recent) if _is_same(stays[index], piece)), None)
+        if same is None:
+            recent.append(len(stays))
+            stays.append(piece)
+        else:
+            stays[same] = replace(
+                piece, start=stays[same].start, first=stays[same].first, keys=stays[same].keys | piece.keys
+            )
+    return stays
+
+
+def rejoin_seconds(stay: Stay) -> float:
+    if stay.was_cut:
+        return REJOIN_SECONDS["cut"]
+    walked_out = stay.end < stay.last.end or (edges_touched(stay.box) and has_moved(stay.last))
+    return REJOIN_SECONDS["edge" if walked_out else "inside"]
+
+
+def has_moved(sighting: Sighting) -> bool:
+    first = sighting.path[0].box
+    return any(dist(centre(box), centre(first)) > MOVED_SIDES * max(side(box), side(first)) for _, box in sighting.path)
+
+
+def movements(stay: Stay, sightings: Sequence[Sighting]) -> list[Stretch]:
+    """A path has a point wherever the thing moved."""
+    steps = [
+        (before.time, after.time) if after.time - before.time < STOOD_SECONDS else (after.time, after.time)
+        for sighting in sightings
+        if sighting.id in stay.keys and has_moved(sighting)
+        for before, after in pairwise(sighting.path)
+        if overlap(before.box, after.box) < PATH_OVERLAP
+    ]
+    return common(union(steps), [(stay.start, stay.end)])
+
+
+def hidden_until(box: Box, since: float, wait: float, others: Sequence[Sighting]) -> float:
+    """When the place was next free for `wait` seconds, or may have been. What never moves hides nothing new."""
+    covering = [
+        (start, end)
+        for other in others
+        if other.end >= since and (other.label == "person" or not other.stationary)
+        for (start, own), end in zip(other.path, [*(point.time for point in other.path[1:]), other.end], strict=True)
+        if share_inside(box, own) > COVERED_SHARE
+    ]
+    for start, end in union(covering):
+        if start < since + wait:
+            since = max(since, end)
+    return since
+
+
+def common(some: Sequence[Stretch], others: Sequence[Stretch]) -> list[Stretch]:
+    return [(max(a, c), min(b, d)) for a, b in some for c, d in others if max(a, c) <= min(b, d)]
+
+
+def _is_current(sighting: Sighting, watched: Sequence[Stretch]) -> bool:
+    start, end = watched[-1] if watched else (-inf, -inf)
+    return sighting.end >= start and end - sighting.end <= STALE_SECONDS
+
+
+def _is_same(stay: Stay, piece: Stay) -> bool:
+    gap, box = piece.start - stay.end, box_at(piece.first, piece.start)
+    if gap < -TOGETHER_SECONDS or piece.end < stay.end:
+        return False
+    if piece.first.id in stay.keys:
+        return gap <= REJOIN_SECONDS["edge"]
+    if stay.last.stationary and overlap(stay.box, box) >= SAME_PLACE:
+        return gap <= REJOIN_SECONDS["fixture"]
+    is_near = dist(centre(stay.box), centre(box)) <= REJOIN_SIDES * max(side(stay.box), side(box))
+    return is_near and gap <= rejoin_seconds(stay)

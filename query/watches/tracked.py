@@ -1,0 +1,107 @@
+"""What the watches over sightings share: who was where in a window."""
+
+import asyncio
+from dataclasses import dataclass
+
+from framelore.ingest.observations import PathPoint, Sighting
+from framelore.ingest.zones import zone_stays
+from framelore.memory.window import Window
+from framelore.models.skills import Detection
+from framelore.query.geometry import Stretch
+from framelore.query.inquiry import Citation, Resources
+from framelore.query.watches.conditions import Condition
+from framelore.query.watches.second_look import SecondLook
+from framelore.query.watches.sieve import Sieve
+from framelore.query.watches.spells import Spell, follows_gap, watched
+from framelore.query.watches.stays import Stay, find_stays
+from framelore.query.watches.telling import tell_start
+
+SURE_SCORE = 0.9
+"""A find in one frame that is this sure outweighs the lack of a track."""
+
+
+@dataclass(frozen=True)
+class Scene:
+    window: Window
+    everything: list[Sighting]
+    by_subject: list[list[Stay]]
+    watched: list[Stretch]
+
+    @property
+    def stays(self) -> list[Stay]:
+        """Once each, though two subjects describe it."""
+        found = {(stay.first.id, stay.start): stay for own in reversed(self.by_subject) for stay in own}
+        return sorted(found.values(), key=lambda stay: stay.start)
+
+    @property
+    def seen_until(self) -> float:
+        return self.watched[-1][1] if self.watched else self.window.since
+
+    def follows_gap(self, moment: float) -> bool:
+        return follows_gap(moment, self.watched, self.window)
+
+
+class Tracked:
+    each_fires = False
+    grace = 3.0
+    by_clock = False
+
+    def __init__(self, condition: Condition, stream: str, resources: Resources, look: SecondLook) -> None:
+        self._condition = condition
+        self._stream = stream
+        self._resources = resources
+        self._look = look
+        self._sieve = Sieve(condition.subjects, resources.store, look)
+
+    async def _scene(self, window: Window) -> Scene:
+        store, zones = self._resources.store, self._resources.settings.stream(self._stream).zones
+        # Coverage is read first: all that it vouches for is stored by then.
+        stretches = await watched(store, window, "sight")
+        everything = [one for one in await store.read(Sighting, window) if one.path]
+        sifted = await self._sieve.sift(everything, window)
+        by_subject = []
+        for subject, own in zip(self._condition.subjects, sifted, strict=True):
+            polygon = zones[subject.zone] if subject.zone else None
+            by_subject.append(await asyncio.to_thread(find_stays, own, subject, polygon, everything, stretches))
+        return Scene(window, everything, by_subject, stretches)
+
+    def _spell(self, scene: Scene, stay: Stay, start: float, end: float) -> Spell:
+        sighting, name = stay.last, self._sieve.name_of(stay.last)
+        subject = stay.subject if stay.subject.noun else stay.subject.model_copy(update={"noun": sighting.label})
+        subject = subject.model_copy(update={"labels": [sighting.label]})
+        return Spell(
+            start,
+            end,
+            ongoing=stay.ongoing and end >= stay.end,
+            resumed=scene.follows_gap(start),
+            keys=stay.keys,
+            sighting=sighting,
+            text=tell_start(self._condition, subject),
+            citation=Citation(self._stream, start, end, "sighting", name or sighting.text or sighting.label),
+            name=name,
+            zone=subject.zone,
+        )
+
+    async def _finds(self, moment: float, least_score: float) -> list[Detection] | None:
+        """What the detector finds anew in the frame of that time, of the subjects' kinds and in their zones."""
+        subjects, zones = self._condition.subjects, self._resources.settings.stream(self._stream).zones
+        finds = await self._look.detect(moment, {label for one in subjects for label in one.labels}, least_score)
+
+        def is_wanted(find: Detection) -> bool:
+            path = (PathPoint(0, find.box),)
+            glimpse = Sighting(id="", stream="", start=0, end=0, label=find.label, score=find.score, path=path)
+            return any(find.label in s.labels and (not s.zone or zone_stays(glimpse, zones[s.zone])) for s in subjects)
+
+        return None if finds is None else list(filter(is_wanted, finds))
+
+    @property
+    def _is_plain(self) -> bool:
+        """The detector alone can tell the subjects."""
+        return not any(
+            one.attributes or one.narrower or one.traits or one.name or one.place_labels or one.came_from or one.went_to
+            for one in self._condition.subjects
+        )
+
+    @property
+    def _zone(self) -> str | None:
+        return self._condition.subjects[0].zone
