@@ -38,16 +38,16 @@ class Announcer:
         """Call once the records are stored, so that nothing is told which a crash could lose."""
         for record in records:
             if isinstance(record, Sighting):
-                if record.id not in self._in_view:
+                if record.id not in self._in_view and not record.carried_over:
                     await self._tell_sighting(record, "start")
                 self._in_view[record.id] = record
-                if not record.present:
+                if not (record.present or record.awaited):
                     await self._tell_sighting(self._in_view.pop(record.id), "end")
             elif isinstance(record, Retraction) and record.id in self._in_view:
                 await self._tell_sighting(self._in_view.pop(record.id), "end")
             elif isinstance(record, Utterance) and record.final:
                 await self._tell(record, "speech", "end", record.text)
-        counts = Counter(sighting.label for sighting in self._in_view.values())
+        counts = Counter(sighting.label for sighting in self._in_view.values() if sighting.present)
         self._labels |= counts.keys()
         for label in self._labels:
             self._metrics.present.labels(self._stream, label).set(counts[label])

@@ -2,11 +2,13 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from framelore.config.errors import FrameloreError
 from framelore.ingest.observations import Record
 from framelore.ingest.perception import Perception
+from framelore.memory.cast import left_open
 from framelore.memory.chronicle import Chronicle
 from framelore.models.calls import Call, Models, ModelUnavailable, Priority, Workers
 from framelore.query.inquiry import Resources
@@ -44,7 +46,8 @@ class Pipeline:
             resources.footage,
         )
         tracking = models.on_behalf_of(stream, Priority.TRACKING)
-        self.perception = Perception(stream, resources.settings.stream(stream), tracking, self._store, live)
+        recall = partial(left_open, resources.store, stream)
+        self.perception = Perception(stream, resources.settings.stream(stream), tracking, self._store, live, recall)
 
     async def advance(self, now: float) -> None:
         """Build memory from all that is settled."""

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from framelore.ingest.boxes import area, edges_touched, overlap, share_inside, side
 from framelore.ingest.colours import Colouring, colouring, relighting
-from framelore.models.skills import Box, Detection, Image
+from framelore.ingest.light import pattern_of
+from framelore.models.skills import Box, Detection, Image, Vector
 
 MIN_SCORE = 0.4
 """Weaker boxes are ignored. Those just above can carry a track on, but not start one."""
@@ -27,6 +28,7 @@ class Find:
     """Height over width, in pixels."""
     quality: float
     """Higher for a view that is large, sure, whole and not hidden by others."""
+    pattern: Vector | None
 
 
 def sift(detections: Sequence[Detection], image: Image) -> list[Find]:
@@ -45,6 +47,7 @@ def sift(detections: Sequence[Detection], image: Image) -> list[Find]:
             colouring=colouring(image, d.box, gain),
             shape=(d.box.bottom - d.box.top) * height / ((d.box.right - d.box.left) * width),
             quality=_quality(d, kept),
+            pattern=pattern_of(image, d.box),
         )
         for d in kept
     ]

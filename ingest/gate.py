@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from math import exp
 
 import cv2
@@ -10,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from framelore.ingest.boxes import grown, region
+from framelore.ingest.light import relief, shows_colour
 from framelore.ingest.media import Frame
 from framelore.models.skills import Box
 
@@ -39,6 +41,10 @@ BLANK_LEVELS = 14
 """Of 255. A picture with less between its darkest and brightest cell shows nothing."""
 SAME_VIEW = 0.75
 """A correlation. Above it, two pictures show the same view, only shifted or lit otherwise."""
+SAME_DETAIL = 0.5
+"""The same, for their detail alone, which outlasts a lamp that lights one part of the view."""
+RELIT = 1.6
+"""A picture this many times brighter or darker is in another light, as in a fade or at dusk."""
 
 
 @dataclass(frozen=True)
@@ -53,7 +59,15 @@ class Glance:
         small = cv2.resize(frame.image, GRID, interpolation=cv2.INTER_AREA).astype(np.float32)
         return cls(frame.time, cv2.blur(small, (2, 2)))
 
-    @property
+    @cached_property
+    def in_colour(self) -> bool:
+        return shows_colour(self.cells)
+
+    def relit(self, before: "Glance") -> bool:
+        dimmer, brighter = sorted(float(one.cells.mean()) + 10 for one in (self, before))
+        return brighter > RELIT * dimmer or self.in_colour != before.in_colour
+
+    @cached_property
     def blank(self) -> bool:
         return max(float(np.ptp(channel)) for channel in cv2.split(self.cells)) < BLANK_LEVELS
 
@@ -117,6 +131,10 @@ class CutFinder:
 
     def is_cut(self, glance: Glance) -> bool:
         """Whether this frame starts a new shot. Give it every frame."""
+        if glance.blank:
+            # Only the next picture tells a new shot from a light that was switched off and on.
+            self._recent.clear()
+            return False
         previous, self._previous = self._previous, glance
         if previous is None:
             return False
@@ -132,5 +150,10 @@ class CutFinder:
 def _same_view(before: Glance, after: Glance) -> bool:
     """Whether the middle of one picture is found in the other, as after a jolt of the camera or a change of light."""
     old, new = (cv2.cvtColor(glance.cells, cv2.COLOR_RGB2GRAY) for glance in (before, after))
-    middle = old[region(old, Box(0.12, 0.12, 0.88, 0.88))]
-    return bool(middle.std() > 1 and cv2.matchTemplate(new, middle, cv2.TM_CCOEFF_NORMED).max() > SAME_VIEW)
+    middle = region(old, Box(0.12, 0.12, 0.88, 0.88))
+    if old[middle].std() <= 1:
+        return False
+    if cv2.matchTemplate(new, old[middle], cv2.TM_CCOEFF_NORMED).max() > SAME_VIEW:
+        return True
+    old, new = (relief(np.asarray(grey, np.float32)) for grey in (old, new))
+    return bool(cv2.matchTemplate(new, old[middle], cv2.TM_CCOEFF_NORMED).max() > SAME_DETAIL)

@@ -19,8 +19,6 @@ SPACING_SECONDS: dict[KeyFrameReason, float] = {"first": 0, "cut": 0.55, "arriva
 """The least time since the last key frame, most pressing reason first. It bounds the cost of a crowd or a fast edit."""
 DRIFT = ((0.6, 1.35), (0.25, 1.95), (0.04, 3.95), (0.01, 15.0))
 """Drift is enough once this share of the picture has changed and this many seconds have passed."""
-RELIT = 1.6
-"""A picture this many times brighter or darker has drifted too, as in a fade or at dusk."""
 REVISE_SECONDS = 10
 """How stale the stored end of the open key frame may get."""
 RETRY_SECONDS = 2
@@ -78,8 +76,7 @@ class KeyFramer:
         if not self._open or elapsed < DRIFT[0][1]:
             return None
         kept = self._open[1]
-        dimmer, brighter = sorted(float(one.cells.mean()) + 10 for one in (glance, kept))
-        share = 1 if brighter > RELIT * dimmer else glance.changed(kept).mean()
+        share = 1 if glance.relit(kept) else glance.changed(kept).mean()
         return "drift" if any(share >= least and elapsed >= seconds for least, seconds in DRIFT) else None
 
     async def _take(self, frame: Frame, glance: Glance, reason: KeyFrameReason) -> list[Record]:

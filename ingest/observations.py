@@ -77,13 +77,22 @@ class Sighting(Record):
     """It never left its place, as furniture or a parked car."""
     present: bool = False
     """Still in view at `end`."""
+    awaited: bool = False
+    """Not in view, but perhaps only hidden: it may come back as this sighting."""
+    carried_over: bool = False
+    """It was open when watching stopped for a while, so this is not the first that is told of it."""
+    monochrome: bool = False
+    """No picture of it had colours. It has no `attributes`, and its crops tell nothing of its colour."""
+    pattern: Vector | None = field(default=None, compare=False, repr=False)
+    """Of a thing at rest: its detail in the last box of its path, by which it is known again after a gap."""
 
     def as_of(self, at: float) -> Self | None:
         if self.start > at:
             return None
         if self.end <= at:
             return self
-        return replace(self, end=at, present=True, path=tuple(point for point in self.path if point.time <= at))
+        path = tuple(point for point in self.path if point.time <= at)
+        return replace(self, end=at, present=True, awaited=False, path=path)
 
 
 @dataclass(frozen=True, kw_only=True)

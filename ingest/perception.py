@@ -9,14 +9,15 @@ import structlog
 from framelore.config.streams import StreamSettings
 from framelore.ingest.coverage import CoverageLog
 from framelore.ingest.media import Cue, Frame, Media, Sense, Sound
-from framelore.ingest.observations import GapReason, Record
-from framelore.ingest.sight import Watcher
+from framelore.ingest.observations import GapReason, Record, Sighting
+from framelore.ingest.sight import Observe, Watcher
 from framelore.ingest.speech import Listener, Unheard, from_cue
 from framelore.models.calls import ModelError, Models
 
 log = structlog.get_logger()
 
-Observe = Callable[[list[Record]], Awaitable[None]]
+Recall = Callable[[float], Awaitable[list[Sighting]]]
+"""Gives the stored sightings that were open when watching last stopped before a time."""
 
 # Sound that starts within this of the last sound's end is continuous. Beyond it, the hole is a gap.
 SOUND_SLACK_SECONDS = 1.0
@@ -25,7 +26,16 @@ SOUND_SLACK_SECONDS = 1.0
 class Channel:
     """One sense. Its calls take turns, since the watcher and the listener keep state between them."""
 
-    def __init__(self, stream: str, sense: Sense, organ: Watcher | Listener, observe: Observe, live: bool) -> None:
+    def __init__(
+        self,
+        stream: str,
+        sense: Sense,
+        organ: Watcher | Listener,
+        observe: Observe,
+        live: bool,
+        recall: Recall | None = None,
+    ) -> None:
+        self._recall = recall
         self._stream = stream
         self._organ = organ
         self._observe = observe
@@ -44,6 +54,8 @@ class Channel:
             if not self._flowing:
                 # The gap before, if there was one, lasted until now.
                 await self._observe([*self._coverage.carry_on(media.time), *self._coverage.close()])
+                if self._recall and isinstance(organ, Watcher):
+                    organ.take_up(await self._recall(media.time))
             if isinstance(media, Frame) and isinstance(organ, Watcher):
                 await self._step(organ.see(media), (self._joined(media.time, inf), media.time))
             elif isinstance(media, Sound) and isinstance(organ, Listener):
@@ -101,12 +113,15 @@ class Channel:
 class Perception:
     """The senses that a stream's stages call for."""
 
-    def __init__(self, stream: str, settings: StreamSettings, models: Models, observe: Observe, live: bool) -> None:
+    def __init__(
+        self, stream: str, settings: StreamSettings, models: Models, observe: Observe, live: bool, recall: Recall
+    ) -> None:
         self._stream = stream
         self._observe = observe
         self.channels: dict[Sense, Channel] = {}
         if settings.stages & {"sightings", "key_frames", "captions", "screen_text"}:
-            self.channels["sight"] = Channel(stream, "sight", Watcher(stream, settings, models), observe, live)
+            watcher = Watcher(stream, settings, models, observe if live else None)
+            self.channels["sight"] = Channel(stream, "sight", watcher, observe, live, recall)
         if "speech" in settings.stages:
             self.channels["hearing"] = Channel(stream, "hearing", Listener(stream, settings, models), observe, live)
 

@@ -1,22 +1,27 @@
 """Frames become sightings, key frames and screen text."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from math import inf
 
 from framelore.config.streams import StreamSettings
 from framelore.ingest.gate import CutFinder, Glance
 from framelore.ingest.key_frames import KeyFramer
 from framelore.ingest.media import Frame
-from framelore.ingest.observations import KeyFrameReason, Record
+from framelore.ingest.observations import KeyFrameReason, Record, Sighting
 from framelore.ingest.screen_text import TextWatcher
 from framelore.ingest.sightings import Spotter
 from framelore.models.calls import Models, Priority
+
+Observe = Callable[[list[Record]], Awaitable[None]]
 
 
 class Watcher:
     """Sees one stream. What it does depends on the frames and their times alone, never on the clock."""
 
-    def __init__(self, stream: str, settings: StreamSettings, models: Models) -> None:
+    def __init__(self, stream: str, settings: StreamSettings, models: Models, hasten: Observe | None = None) -> None:
+        """`hasten` gets the records of sightings at once, ahead of a frame's other work, and `see` only the rest."""
+        self._hasten = hasten
         tracking, keeping = (models.on_behalf_of(stream, rank) for rank in (Priority.TRACKING, Priority.KEY_FRAMES))
         self._stages = settings.stages
         self._spotter = Spotter(stream, settings, tracking)
@@ -32,6 +37,10 @@ class Watcher:
         """No new record will start before this."""
         return min(self._time, self._spotter.unsettled)
 
+    def take_up(self, sightings: list[Sighting]) -> None:
+        """Give it those that were open when watching last stopped, before the first frame that follows."""
+        self._spotter.take_up(sightings)
+
     async def see(self, frame: Frame) -> list[Record]:
         """Raises ModelError where the detector fails: that frame is not seen, and the next may be."""
         async with self._turn:
@@ -44,6 +53,9 @@ class Watcher:
             before = self._spotter.present
             if "sightings" in self._stages:
                 records += await self._spotter.see(frame, glance, self._cut)
+                if records and self._hasten:
+                    await self._hasten(records)
+                    records = []
             # Captions learn of change from key frames.
             if self._stages & {"key_frames", "captions"}:
                 after = self._spotter.present

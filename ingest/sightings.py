@@ -1,7 +1,7 @@
 """Decides which frames the detector sees, and turns tracks into sightings."""
 
 import asyncio
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from math import hypot, inf
 
 import structlog
@@ -17,7 +17,7 @@ from framelore.ingest.labels import SecondOpinion, Verdict
 from framelore.ingest.media import Frame
 from framelore.ingest.observations import Record, Retraction, Sighting, record_id
 from framelore.ingest.track import Track
-from framelore.ingest.tracker import Tracker
+from framelore.ingest.tracker import MAX_TRACKS, Tracker
 from framelore.models.calls import ModelError, Models
 
 log = structlog.get_logger()
@@ -34,8 +34,10 @@ DOUBTFUL_LOOKS = 5
 """The most looks spent on a new find in a still scene."""
 CROPS_PER_SECOND, CROPS_BURST = 1.0, 12
 """The most crops that are embedded. In a crowd, the smallest figures go without."""
-REVISE_SECONDS = {"moving": 2.0, "stationary": 10.0}
+REVISE_SECONDS = {"active": 2.0, "fixture": 5.0}
 """How stale a stored open sighting may get."""
+BLINK_SECONDS = 2.0
+"""A blank picture is waited out for this long, as while a camera switches to night mode."""
 
 
 @dataclass
@@ -46,6 +48,8 @@ class _Account:
     verdict: Verdict
     album: Album = field(default_factory=Album)
     told: Sighting | None = None
+    earlier: Sighting | None = None
+    """As it was stored before a gap. Its label and appearance stand, since its crops were chosen from all views."""
 
 
 class Spotter:
@@ -60,7 +64,9 @@ class Spotter:
         self._looks = Allowance(LOOKS_PER_SECOND, LOOKS_BURST)
         self._crops = Allowance(CROPS_PER_SECOND, CROPS_BURST)
         self._looked_at = -inf
+        self._filled_at = -inf
         self._accounts: dict[Track, _Account] = {}
+        self._left_open: list[Sighting] = []
 
     @property
     def unsettled(self) -> float:
@@ -71,33 +77,60 @@ class Spotter:
     def present(self) -> frozenset[str]:
         return frozenset(a.id for a in self._accounts.values() if a.told and a.told.present)
 
+    @property
+    def expecting(self) -> bool:
+        """Whether the next look is likely to make an arrival."""
+        return any(_is_promising(track) for track in self._tracker.tracks)
+
+    def take_up(self, sightings: list[Sighting]) -> None:
+        """These were open before a gap. From the next frame on, each goes on or is closed."""
+        self._left_open = sightings
+
     async def see(self, frame: Frame, glance: Glance, cut: bool) -> list[Record]:
         """Raises ModelError where the detector fails, with the tracks as they were."""
         await self._check_labels()
+        if not glance.blank:
+            self._filled_at = frame.time
+        elif frame.time - self._filled_at < BLINK_SECONDS:
+            return []
+        if self._left_open:
+            await asyncio.to_thread(self._carry_over, glance)
         wanted = await asyncio.to_thread(self._wants_look, glance)
         detections = None
         if (wanted or cut) and self._looks.left(frame.time) >= 1:
             self._looks.spend(frame.time)
             detections = await self._models.detect(frame.image)
-        records = self._close(self._tracker.end_all(), gone=True) if cut else []
+        ended = await asyncio.to_thread(self._tracker.end_shot, frame.image, glance) if cut else []
+        records = self._close(ended, gone=True)
+        # These can't be followed: they have no place, or there are too many.
+        records += [replace(one, present=False, awaited=False, carried_over=True) for one in self._left_open]
+        self._left_open = []
         if detections is None:
             self._tracker.hold(frame.time)
         else:
-            await asyncio.to_thread(lambda: self._tracker.update(sift(detections, frame.image), glance))
+            await asyncio.to_thread(lambda: self._tracker.update(sift(detections, frame.image), frame.image, glance))
             self._gate.looked(glance, (track.box for track in self._tracker.tracks if track.present))
             self._looked_at = frame.time
-            await self._study(frame)
+            await self._study(frame, glance)
         records += self._close(self._tracker.expire(frame.time), gone=True)
         for track, account in self._accounts.items():
-            records += self._tell(track, account, track.present, only_news=True)
+            records += self._tell(track, account, only_news=True)
         return records
 
     def peek(self) -> list[Record]:
-        return [self._sighting(t, account, t.present) for t, account in self._accounts.items() if account.told]
+        return [self._sighting(track, account) for track, account in self._accounts.items() if account.told]
 
     def finish(self) -> list[Record]:
         self._gate, self._looked_at = ChangeGate(), -inf
         return self._close(self._tracker.end_all(), gone=False)
+
+    def _carry_over(self, glance: Glance) -> None:
+        for one in self._left_open[:MAX_TRACKS]:
+            if one.path and one.palette is not None and self._counts(one.label):
+                track = Track.carried_over(one, one.palette, glance)
+                self._tracker.tracks.append(track)
+                self._accounts[track] = _Account(one.id, Verdict(one.label), told=one, earlier=one)
+                self._left_open.remove(one)
 
     async def _check_labels(self) -> None:
         """A misspelt label would count nothing, in silence. Only the detector knows which there are."""
@@ -113,12 +146,11 @@ class Spotter:
 
     def _wants_look(self, glance: Glance) -> bool:
         change = self._gate.change(glance)
-        tracks = self._tracker.tracks
-        shown = [track for track in tracks if track.present]
+        shown = [track for track in self._tracker.tracks if track.present]
         speed = max((hypot(*t.velocity) / side(t.box) for t in shown if t.confirmed and not t.misses), default=0)
         if change is None:
             pace = "moving" if any(self._in_doubt(track) for track in shown) else "still"
-        elif speed > FAST or any(t.hits == 1 and not t.misses and t.score > SURE_SCORE for t in tracks):
+        elif speed > FAST or self.expecting:
             pace = "urgent"
         elif speed > WALKING or (change & ~covered(t.box for t in shown if t.confirmed)).sum() >= MIN_CELLS:
             pace = "moving"
@@ -131,7 +163,7 @@ class Spotter:
         told = track in self._accounts and self._accounts[track].told
         return track.end < self._looked_at or (not told and track.hits + track.misses < DOUBTFUL_LOOKS)
 
-    async def _study(self, frame: Frame) -> None:
+    async def _study(self, frame: Frame, glance: Glance) -> None:
         """Take the crops that are due, and vote again on the labels."""
         found = [track for track in self._tracker.tracks if track.confirmed and not track.misses]
         for track in found:
@@ -139,7 +171,7 @@ class Spotter:
                 self._accounts[track] = _Account(
                     record_id(Sighting, self._stream, track.start, track.number), Verdict(track.label)
                 )
-        due = [track for track in found if self._wants_crop(track, frame.time)]
+        due = [track for track in found if self._wants_crop(track, glance)]
         due.sort(key=lambda track: (len(self._accounts[track].album.crops), -track.find.quality))
         due = due[: int(self._crops.left(frame.time))]
         self._crops.spend(frame.time, len(due))
@@ -147,61 +179,73 @@ class Spotter:
             subjects = [(self._accounts[track].id, self._accounts[track].album, track.find) for track in due]
             await take_crops(self._stream, frame, subjects, self._models)
             for track in found:
-                account = self._accounts[track]
-                account.verdict = await self._opinion.on(track.votes, account.album.views)
+                if not (account := self._accounts[track]).earlier:
+                    account.verdict = await self._opinion.on(track.votes, account.album.views)
         except ModelError as error:
             log.warning("sightings go without new crops", stream=self._stream, cause=str(error))
 
-    def _wants_crop(self, track: Track, time: float) -> bool:
+    def _wants_crop(self, track: Track, glance: Glance) -> bool:
         account = self._accounts[track]
-        if account.verdict.label == "person" and not self._counts(account):
+        is_person = account.verdict.label == "person"
+        if (is_person and not self._counts("person")) or (account.earlier and account.earlier.vector is not None):
             return False
-        return account.album.wants(track.find, time, track.stationary and account.verdict.label != "person")
+        if account.album.crops and not (glance.in_colour or track.monochrome):
+            return False
+        return account.album.wants(track.find, glance.time, track.stationary and not is_person)
 
-    def _counts(self, account: _Account) -> bool:
-        return self._labels is None or account.verdict.label.lower() in self._labels
+    def _counts(self, label: str) -> bool:
+        return self._labels is None or label.lower() in self._labels
 
     def _close(self, tracks: list[Track], gone: bool) -> list[Record]:
         records = []
         for track in tracks:
             if account := self._accounts.pop(track, None):
-                records += self._tell(track, account, track.present and not gone, only_news=False)
+                records += self._tell(track, account, only_news=False, gone=gone)
         return records
 
-    def _tell(self, track: Track, account: _Account, present: bool, only_news: bool) -> list[Record]:
-        told = account.told
-        if not (self._counts(account) and account.verdict.holds(track.steadiness, told is not None)):
+    def _tell(self, track: Track, account: _Account, only_news: bool, gone: bool = False) -> list[Record]:
+        told, label = account.told, account.verdict.label
+        settled = told is not None and (track.proven or account.earlier is not None)
+        if not (self._counts(label) and (settled or account.verdict.holds(track.steadiness, told is not None))):
             account.told = None
             withdrawn = [told.id, *account.album.withdraw()] if told else []
             return [Retraction(id=i, stream=self._stream, start=track.start, end=track.end) for i in withdrawn]
         crops = account.album.news()
-        if only_news and told and not crops and (told.label, told.present) == (account.verdict.label, present):
-            stale = REVISE_SECONDS["stationary" if told.stationary else "moving"]
+        if only_news and told and not crops and (told.label, told.present) == (label, track.present):
+            stale = REVISE_SECONDS["fixture" if track.fixed and label != "person" else "active"]
             if track.end - told.end < stale:
                 return []
-        account.told = self._sighting(track, account, present)
+        account.told = self._sighting(track, account, gone)
         return [*crops, account.told]
 
-    def _sighting(self, track: Track, account: _Account, present: bool) -> Sighting:
-        colours = track.colours(account.verdict.label)
+    def _sighting(self, track: Track, account: _Account, gone: bool = False) -> Sighting:
+        colours, appearance = track.colours(account.verdict.label), account.album.appearance
         return Sighting(
             id=account.id,
             stream=self._stream,
             start=track.start,
             end=track.end,
             text=_describe(account.verdict.label, colours),
-            vector=account.album.appearance,
+            vector=account.earlier.vector if account.earlier and appearance is None else appearance,
             label=account.verdict.label,
             score=track.score,
             path=track.path,
             attributes=colours,
             palette=track.palette,
             stationary=track.stationary,
-            present=present,
+            present=track.present and not gone,
+            awaited=not (track.present or gone),
+            carried_over=account.earlier is not None,
+            monochrome=track.monochrome,
+            pattern=track.pattern if track.at_rest and not gone else None,
         )
+
+
+def _is_promising(track: Track) -> bool:
+    return track.hits == 1 and not track.misses and track.score > SURE_SCORE
 
 
 def _describe(label: str, colours: dict[str, str]) -> str:
     if top := colours.get("top"):
         return f"person in {'an' if top[0] in 'aeiou' else 'a'} {top} top"
-    return f"{colours['colour']} {label}"
+    return f"{colours['colour']} {label}" if colours else label

@@ -3,14 +3,15 @@
 from collections import defaultdict
 from itertools import pairwise
 from math import dist
+from typing import Self
 
 import numpy as np
 
 from framelore.ingest.boxes import centre, edges_touched, overlap, shifted, side
-from framelore.ingest.colours import COLOURS, PARTS
+from framelore.ingest.colours import COLOURS, PARTS, ROWS, Colouring
 from framelore.ingest.finds import Find
 from framelore.ingest.gate import Glance
-from framelore.ingest.observations import PathPoint
+from framelore.ingest.observations import PathPoint, Sighting
 from framelore.models.skills import Box, Vector
 
 PATH_OVERLAP = 0.75
@@ -25,6 +26,8 @@ COAST_SECONDS = 1.5
 """How long a hidden thing is expected to keep its speed."""
 UPRIGHT_SHAPE = 1.9
 """Height over width. In a squatter box of a person who is cut off by the frame, there are no legs to see."""
+PAST_FINDS = 30
+"""What a stored sighting weighs against the finds that follow a gap."""
 
 
 class Track:
@@ -37,6 +40,13 @@ class Track:
         self.find = find
         self.glance = glance
         """The frame of the latest find."""
+        self.reference = glance
+        """The frame that its place is compared with: that one, or a later one in another light."""
+        self.pattern = find.pattern
+        self.interrupted = False
+        """Its place could not be watched for a while, and it has not been known again since."""
+        self.proven = False
+        """It has outlasted a gap or a change of light, so the detector's misses no longer count against it."""
         self.hits = 0
         self.misses = 0
         """Looks since the latest find."""
@@ -50,10 +60,30 @@ class Track:
         self.votes: defaultdict[str, float] = defaultdict(float)
         self.velocity = (0.0, 0.0)
         self.recent_palette = find.colouring.palette
-        self._palettes = np.zeros_like(find.colouring.palette)
+        self._palettes = {in_colour: np.zeros_like(find.colouring.palette) for in_colour in (True, False)}
         self._colours = {part: np.zeros(len(COLOURS)) for part in PARTS}
         self._path = [PathPoint(glance.time, find.box)]
         self.add(find, glance)
+
+    @classmethod
+    def carried_over(cls, sighting: Sighting, palette: Vector, glance: Glance) -> Self:
+        """The track of a sighting that was open before a gap, which ends with this frame."""
+        *earlier, last = sighting.path
+        unnamed = Colouring(palette, np.zeros((ROWS, len(COLOURS)), np.float32))
+        find = Find(last.box, sighting.label, sighting.score, unnamed, UPRIGHT_SHAPE, 0, sighting.pattern)
+        track = cls(0, find, Glance(last.time, glance.cells))
+        track._path = earlier[:1]
+        for point in [*earlier[1:], last]:
+            track._path = track._path or [point]
+            track._add_place(point.box, point.time)
+        track.start, track.end, track.covered_at = sighting.start, sighting.end, glance.time
+        track.hits, track.votes[sighting.label] = PAST_FINDS, PAST_FINDS * sighting.score
+        track.confirmed = track.interrupted = True
+        track.present = sighting.present and track.at_rest
+        track._palettes[not sighting.monochrome] += PAST_FINDS * palette
+        for part in PARTS.keys() & sighting.attributes.keys():
+            track._colours[part][COLOURS.index(sighting.attributes[part])] = PAST_FINDS
+        return track
 
     @property
     def box(self) -> Box:
@@ -77,8 +107,22 @@ class Track:
         return not self.moved and self.end - self.start >= STATIONARY_SECONDS
 
     @property
+    def at_rest(self) -> bool:
+        return self.confirmed and self.end - self._path[-1].time >= STATIONARY_SECONDS
+
+    @property
+    def fixed(self) -> bool:
+        """It can be expected to stay: it never moved, or it was parked or put down."""
+        return self.stationary or (self.at_rest and self.label != "person")
+
+    @property
+    def monochrome(self) -> bool:
+        return not self._palettes[True].any()
+
+    @property
     def palette(self) -> Vector:
-        return self._palettes / np.linalg.norm(self._palettes)
+        total = self._palettes[not self.monochrome]
+        return total / np.linalg.norm(total)
 
     @property
     def path(self) -> tuple[PathPoint, ...]:
@@ -91,6 +135,8 @@ class Track:
 
     def colours(self, label: str) -> dict[str, str]:
         words = {part: COLOURS[int(amounts.argmax())] for part, amounts in self._colours.items() if amounts.any()}
+        if not words:
+            return {}
         return {**words, "colour": words["top"]} if label == "person" else {"colour": words["colour"]}
 
     def add(self, find: Find, glance: Glance) -> None:
@@ -101,18 +147,27 @@ class Track:
                 keep * self.velocity[0] + (1 - keep) * (x - last_x) / elapsed,
                 keep * self.velocity[1] + (1 - keep) * (y - last_y) / elapsed,
             )
-        self.find, self.glance = find, glance
+        self.find, self.glance, self.reference, self.pattern = find, glance, glance, find.pattern
+        self.interrupted = False
         self.end = self.covered_at = glance.time
         self.hits, self.misses, self.present = self.hits + 1, 0, True
         self.votes[find.label] += find.score
-        self._add_colours(find)
+        self._add_colours(find, glance.in_colour)
         self._add_place(find.box, glance.time)
 
-    def _add_colours(self, find: Find) -> None:
+    def stay(self, time: float) -> None:
+        """It is in its place at this time, though it was not found there."""
+        self.present, self.end, self.covered_at = True, time, time
+        if self.at_rest and self.label != "person":
+            self.velocity = (0.0, 0.0)
+
+    def _add_colours(self, find: Find, in_colour: bool) -> None:
         recent = self.recent_palette + find.colouring.palette
         self.recent_palette = recent / np.linalg.norm(recent)
         weight = find.quality**2
-        self._palettes += weight * find.colouring.palette
+        self._palettes[in_colour] += weight * find.colouring.palette
+        if not in_colour:
+            return
         parts = PARTS
         if find.shape < UPRIGHT_SHAPE and edges_touched(Box(0.5, 0.5, 0.5, find.box.bottom)):
             parts = {"colour": PARTS["colour"], "top": (0.5, 0.95)}

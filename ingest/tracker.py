@@ -1,16 +1,17 @@
 """Joins the finds of one frame after another into tracks."""
 
-from collections.abc import Sequence
 from math import dist, log
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
-from framelore.ingest.boxes import centre, edges_touched, overlap, region, share_inside, side
+from framelore.ingest.boxes import centre, edges_touched, overlap, share_inside, side
 from framelore.ingest.finds import Find
 from framelore.ingest.gate import Cells, Glance
+from framelore.ingest.light import pattern_of
+from framelore.ingest.standing import IN_PLACE, Standing, is_recognised, standing
 from framelore.ingest.track import Track
-from framelore.models.skills import Box
+from framelore.models.skills import Box, Image
 
 START_SCORE = 0.7
 """A weaker find starts no track."""
@@ -20,11 +21,9 @@ CONFIRMING_MOVED = ((3, 0.7),)
 """Less will do for a thing that travels, which a flicker does not."""
 TRIAL_SECONDS = 4
 """A track that is not confirmed by then is dropped."""
-UNCHANGED_SHARE = 0.12
-"""With fewer of its cells changed, a thing is still there even if the detector misses it."""
 MAX_TRUSTED_MISSES = 30
-"""Looks. But not for longer than this, nor than it was found."""
-WAIT_SECONDS = {"left": 1.0, "hidden": 4.0, "stationary": 30.0}
+"""Looks for which unchanged pixels keep a thing that the detector misses, and no more than found it."""
+WAIT_SECONDS = {"left": 1.0, "hidden": 4.0, "fixed": 30.0, "interrupted": 5.0}
 """How long a lost track awaits its thing. Longer bridges more occlusions, and joins more strangers."""
 MAX_TRACKS = 150
 FIRST_SPEED, SPEED_CHANGE, MAX_REACH = 6.0, 1.5, 2.5
@@ -42,27 +41,30 @@ class Tracker:
         self.tracks: list[Track] = []
         self._looked_at = 0.0
 
-    def update(self, finds: Sequence[Find], glance: Glance) -> None:
+    def update(self, finds: list[Find], image: Image, glance: Glance) -> None:
         """Take in what the detector found in a frame."""
         self._looked_at = glance.time
         changes: dict[float, Cells] = {}
-        unchanged = {}
+        stands = {}
         for track in self.tracks:
-            if track.glance.time not in changes:
-                changes[track.glance.time] = glance.changed(track.glance)
-            cells = changes[track.glance.time]
-            unchanged[track] = bool(cells[region(cells, track.box)].mean() < UNCHANGED_SHARE)
+            if track.reference.time not in changes:
+                changes[track.reference.time] = glance.changed(track.reference)
+            stands[track] = standing(track, image, glance, changes[track.reference.time], finds)
+        # A guess in the dark must neither stand for the thing that is waiting there nor double it.
+        unlit = [track.box for track in self.tracks if stands[track] == "unlit"]
+        finds = [find for find in finds if not any(overlap(find.box, box) > IN_PLACE for box in unlit)]
 
-        costs = np.array([[_cost(t, find, glance.time, unchanged[t]) for find in finds] for t in self.tracks])
+        costs = np.array([[_cost(t, find, glance, stands[t]) for find in finds] for t in self.tracks])
         costs = costs.reshape(len(self.tracks), len(finds))
         # Capped, so that two poor matches are not preferred to one good match and none.
         rows, columns = linear_sum_assignment(np.minimum(costs, 2.5))
         matches = {self.tracks[r]: c for r, c in zip(rows, columns, strict=True) if costs[r, c] < NO_MATCH}
         for track, column in matches.items():
+            track.proven |= track.interrupted and track.fixed
             track.add(finds[column], glance)
         for track in self.tracks:
             if track not in matches:
-                _miss(track, glance.time, unchanged[track])
+                _miss(track, image, glance, stands[track])
             bars = CONFIRMING + CONFIRMING_MOVED * track.moved
             track.confirmed |= any(track.hits >= hits and track.score >= score for hits, score in bars)
         for column, find in enumerate(finds):
@@ -73,16 +75,22 @@ class Tracker:
         """Nothing changed up to this time, so what was there is there still."""
         for track in self.tracks:
             if track.present and track.end >= self._looked_at:
-                track.end = time
+                track.stay(time)
 
     def expire(self, time: float) -> list[Track]:
         """Remove the tracks that are over, and return them."""
-        shown = [track.box for track in self.tracks if track.present and track.confirmed]
+        shown = [track for track in self.tracks if track.present and track.confirmed]
         for track in self.tracks:
-            if track.stationary and not track.present and any(share_inside(track.box, box) > 0.3 for box in shown):
+            if track.fixed and not track.present and any(_hides(other, track) for other in shown):
                 track.covered_at = time
         ended = [track for track in self.tracks if _is_over(track, time)]
         self.tracks = [track for track in self.tracks if track not in ended]
+        return ended
+
+    def end_shot(self, image: Image, glance: Glance) -> list[Track]:
+        """At a cut, end all but the things that still stand in their places: for those it was a change of light."""
+        staying = [t for t in self.tracks if t.label != "person" and is_recognised(t, image, glance, [])]
+        ended, self.tracks = [track for track in self.tracks if track not in staying], staying
         return ended
 
     def end_all(self) -> list[Track]:
@@ -90,7 +98,12 @@ class Tracker:
         return ended
 
 
-def _cost(track: Track, find: Find, time: float, unchanged: bool) -> float:
+def _cost(track: Track, find: Find, glance: Glance, stands: Standing) -> float:
+    time = glance.time
+    if stands == "recognised" and overlap(find.box, track.box) > IN_PLACE:
+        return 1 - overlap(find.box, track.box)
+    if track.interrupted and track.at_rest and stands != "recognised" and not _may_have_stirred(track, time):
+        return NO_MATCH
     expected = track.expected(time)
     size = max(side(track.box), side(find.box))
     # It kept its course, or else stopped, which is the less likely the faster it went.
@@ -101,7 +114,7 @@ def _cost(track: Track, find: Find, time: float, unchanged: bool) -> float:
     if distance > reach:
         return NO_MATCH
     fit = max(overlap(find.box, expected), overlap(find.box, track.box))
-    if fit < 0.3 and (unchanged or (track.stationary and not track.present)):
+    if fit < 0.3 and (stands != "changed" or (track.fixed and not track.present)):
         return NO_MATCH
     growth = abs(log(side(find.box) / side(track.box)))
     at_edge = edges_touched(track.box) or edges_touched(find.box)
@@ -109,7 +122,9 @@ def _cost(track: Track, find: Find, time: float, unchanged: bool) -> float:
         return NO_MATCH
     alike = float(track.recent_palette @ find.colouring.palette)
     needed = ALIKE_IN_PLACE if fit > 0.2 else ALIKE_ELSEWHERE
-    if alike < (needed if track.present else ALIKE_AFTER_LOSS):
+    # Colours in two lights can't be compared, so then the place alone decides.
+    relit = fit > 0.2 and not track.interrupted and glance.relit(track.glance)
+    if alike < (needed if track.present and not track.interrupted else ALIKE_AFTER_LOSS) and not relit:
         return NO_MATCH
     other_label = find.label not in track.votes
     # Detectors mix up the kinds of objects from one frame to the next, but seldom an object and a person.
@@ -121,13 +136,35 @@ def _cost(track: Track, find: Find, time: float, unchanged: bool) -> float:
     return min(0.6 * (1 - fit) + 0.4 * distance + (1 - alike) + 0.3 * growth + doubts, 2.4)
 
 
-def _miss(track: Track, time: float, unchanged: bool) -> None:
+def _may_have_stirred(track: Track, time: float) -> bool:
+    """People shift as they stand, so after a short gap their place and colours will do."""
+    return track.label == "person" and time - track.end <= WAIT_SECONDS["fixed"]
+
+
+def _miss(track: Track, image: Image, glance: Glance, stands: Standing) -> None:
+    time = glance.time
     track.misses += 1
-    track.overlooked += unchanged
-    if unchanged and track.misses <= min(track.hits, MAX_TRUSTED_MISSES):
-        track.present, track.end, track.covered_at = True, time, time
+    if stands == "unlit":
+        track.interrupted, track.covered_at = True, time
+        if track.present:
+            track.stay(time)
+        return
+    if stands == "recognised" and (track.interrupted or glance.relit(track.reference)):
+        track.reference, track.pattern = glance, pattern_of(image, track.box)
+        track.interrupted, track.proven = False, True
+    # What drove in and parked is no figment of the detector.
+    sure = track.proven or (track.moved and track.fixed)
+    track.overlooked += stands == "unchanged" and not sure
+    if stands != "changed" and (sure or track.misses <= min(track.hits, MAX_TRUSTED_MISSES)):
+        track.stay(time)
     elif track.misses > 1 or edges_touched(track.box) or _has_left(track, time):
         track.present = False
+
+
+def _hides(other: Track, track: Track) -> bool:
+    """A thing that has settled where another stood before a gap does not hide that one: it has its place."""
+    replaces = track.interrupted and other.fixed and other.label != "person"
+    return share_inside(track.box, other.box) > 0.3 and not replaces
 
 
 def _is_over(track: Track, time: float) -> bool:
@@ -135,8 +172,8 @@ def _is_over(track: Track, time: float) -> bool:
         return track.misses > 1 or time - track.start > TRIAL_SECONDS
     if track.present:
         return False
-    if track.stationary:
-        return time - track.covered_at > WAIT_SECONDS["stationary"]
+    if track.fixed or (track.at_rest and track.interrupted):
+        return time - track.covered_at > WAIT_SECONDS["interrupted" if track.interrupted else "fixed"]
     return time - track.end > WAIT_SECONDS["left" if _has_left(track, time) else "hidden"]
 
 

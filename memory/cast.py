@@ -2,13 +2,20 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from math import inf
 
 from framelore.config.errors import InputError
-from framelore.ingest.observations import Sighting, record_id
+from framelore.ingest.observations import Coverage, Sighting, record_id
 from framelore.memory.records import Assignment, Entity
 from framelore.memory.store import Store
 from framelore.memory.window import Window
+
+OPEN_SECONDS = 3600
+"""A sighting that was hidden for longer than this when watching stopped is not taken up again."""
+APART_SECONDS = 3600
+"""Sightings that start further apart are looked up apart, so that a parked car costs no read of the weeks since."""
+MAX_READS = 4
 
 
 @dataclass(frozen=True)
@@ -23,6 +30,19 @@ async def appearances(store: Store, window: Window) -> list[Appearance]:
     return await identify(store, await store.read(Sighting, window), window.at)
 
 
+async def left_open(store: Store, stream: str, time: float) -> list[Sighting]:
+    """The sightings that had not ended when the stream was last seen before this time."""
+    limit, seen = 8, list[Coverage]()
+    while not seen:
+        stretches = await store.latest(Coverage, Window((stream,), until=time), limit)
+        seen = [one for one in stretches if one.sense == "sight" and not one.gap and one.start < time]
+        if not seen and len(stretches) < limit:
+            return []
+        limit *= 8
+    sightings = await store.read(Sighting, Window((stream,), min(seen[-1].end, time) - OPEN_SECONDS, time))
+    return [one for one in sightings if (one.present or one.awaited) and one.end < time]
+
+
 async def identify(store: Store, sightings: Sequence[Sighting], at: float = inf) -> list[Appearance]:
     whose = {name: one.entity for name, one in (await assignments(store, sightings, at)).items()}
     entities = await resolve(store, filter(None, whose.values()))
@@ -34,11 +54,21 @@ async def assignments(store: Store, sightings: Sequence[Sighting], at: float = i
     """The assignment in force for each sighting's id: the user's, or else the latest known."""
     if not sightings:
         return {}
-    starts = [sighting.start for sighting in sightings]
-    window = Window(tuple({sighting.stream for sighting in sightings}), min(starts), max(starts), at)
-    ranked = sorted(await store.read(Assignment, window), key=lambda one: (one.made_by == "user", one.known_at))
+    streams = tuple({sighting.stream for sighting in sightings})
+    found: list[Assignment] = []
+    for first, last in _runs(sorted(sighting.start for sighting in sightings)):
+        found += await store.read(Assignment, Window(streams, first, last, at))
+    ranked = sorted(found, key=lambda one: (one.made_by == "user", one.known_at))
     wanted = {sighting.id for sighting in sightings}
     return {one.sighting: one for one in ranked if one.sighting in wanted}
+
+
+def _runs(times: list[float]) -> list[tuple[float, float]]:
+    """A few stretches that hold all these sorted times, and leave out the longest waits between them."""
+    waits = sorted(pairwise(times), key=lambda pair: pair[0] - pair[1])[: MAX_READS - 1]
+    breaks = sorted(time for pair in waits if pair[1] - pair[0] > APART_SECONDS for time in pair)
+    edges = [times[0], *breaks, times[-1]]
+    return list(zip(edges[::2], edges[1::2], strict=True))
 
 
 def assign(sighting: Sighting, entity: str | None, known_at: float | None) -> Assignment:

@@ -20,8 +20,9 @@ def likeness(a: Sighting, b: Sighting) -> float:
     if a.label != b.label or a.vector is None or b.vector is None:
         return 0
     shape = float(a.vector @ b.vector)
-    colour = shape if a.palette is None or b.palette is None else float(a.palette @ b.palette)
-    return (1 - PALETTE_WEIGHT) * shape + PALETTE_WEIGHT * colour
+    if a.palette is None or b.palette is None or a.monochrome != b.monochrome:
+        return shape
+    return (1 - PALETTE_WEIGHT) * shape + PALETTE_WEIGHT * float(a.palette @ b.palette)
 
 
 def together(a: Sighting, b: Sighting) -> bool:
