@@ -34,7 +34,9 @@ class MqttSettings(Section):
     def _names_a_broker(cls, url: SecretStr | None) -> SecretStr | None:
         try:
             parts = urlsplit(url.get_secret_value()) if url else None
-            if not parts or (parts.scheme in ("mqtt", "mqtts") and parts.hostname and parts.port != 0):
+            # A name that can't be looked up, such as "a..b", fails to encode.
+            host = (parts.hostname or "").encode("idna") if parts else None
+            if not parts or (parts.scheme in ("mqtt", "mqtts") and host and parts.port != 0):
                 return url
         except ValueError:
             pass

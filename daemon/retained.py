@@ -39,6 +39,8 @@ class RetainedTopics:
         self._announced = Kept(service.resources.settings.data / FILE_NAME, Announced)
         self._sent: Retained = dict.fromkeys(self._announced.value.topics)
         """Every topic that the broker may hold, with its payload where that is known."""
+        self._shown: object = None
+        """What the last whole update showed."""
         self._resend = False
         self._taught: dict[str, tuple[float, dict[str, list[str]]]] = {}
         self._updating = asyncio.Lock()
@@ -54,13 +56,16 @@ class RetainedTopics:
     async def update(self, retain: Retain) -> None:
         async with self._updating:
             if self._resend:
-                self._sent, self._resend = dict.fromkeys(self._sent), False
+                self._sent, self._shown, self._resend = dict.fromkeys(self._sent), None, False
             streams = [await self._view(name, stream) for name, stream in list(self._service.live.items())]
             self._taught = {stream.name: self._taught[stream.name] for stream in streams}
             watches = [
                 WatchView(row.name, row.enabled, row.active, row.understood, row.scheduled)
                 for row in self._service.watches.rows()
             ]
+            if self._shown == (streams, watches):
+                return
+            self._shown = None
             wanted = Topics(self._settings.prefix).states(streams, watches)
             if self._settings.discovery:
                 wanted |= Discovery(self._settings).configs(streams, watches)
@@ -76,6 +81,7 @@ class RetainedTopics:
                 if payload is not None and payload != self._sent[topic]:
                     await retain(topic, payload)
                     self._sent[topic] = payload
+            self._shown = streams, watches
 
     async def _store(self, **tables: Mapping[str, object]) -> None:
         stored = {name: getattr(self._announced.value, name) for name in tables}
@@ -92,8 +98,9 @@ class RetainedTopics:
     async def _view(self, name: str, stream: LiveStream) -> StreamView:
         store, settings = self._service.resources.store, self._service.resources.settings.stream(name)
         if name not in self._taught or time.monotonic() > self._taught[name][0]:
-            self._taught[name] = time.monotonic() + READ_TAUGHT_EVERY_SECONDS, await taught_states(store, name)
-        taught = self._taught[name][1]
+            read = await taught_states(store, name) if settings.zones else {}
+            self._taught[name] = time.monotonic() + READ_TAUGHT_EVERY_SECONDS, read
+        taught = {zone: states for zone, states in self._taught[name][1].items() if zone in settings.zones}
         held = await current_states(store, name, self._service.clock()) if taught else {}
         zones = {
             zone: ZoneView(states, held[zone].state if zone in held and held[zone].state in states else None)

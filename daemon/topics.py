@@ -31,7 +31,7 @@ class WatchView:
     name: str
     enabled: bool
     active: Sequence[str]
-    understood: str
+    understood: str | None
     scheduled: bool
 
 

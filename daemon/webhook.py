@@ -8,6 +8,7 @@ import httpx
 import structlog
 
 from framelore.config.alerts import WebhookSettings
+from framelore.config.errors import InputError
 from framelore.daemon.events import Alert
 from framelore.daemon.metrics import Metrics
 from framelore.daemon.outbox import Outbox, webhook_target
@@ -29,16 +30,19 @@ class _Away(Exception):
 
 class Webhook:
     def __init__(self, name: str, settings: WebhookSettings, outbox: Outbox, metrics: Metrics) -> None:
+        """It blocks, to read certificates."""
         self._name = name
         self._settings = settings
         self._outbox = outbox
         self._metrics = metrics
+        headers = {key.lower(): value.get_secret_value() for key, value in settings.headers.items()}
+        try:
+            self._http = httpx.AsyncClient(headers={"user-agent": "framelore"} | headers, timeout=None)
+        except OSError:
+            raise InputError("SSL_CERT_FILE: it names no file of certificates in PEM form.") from None
 
     async def run(self) -> None:
-        headers = {"user-agent": "framelore"}
-        headers |= {name.lower(): value.get_secret_value() for name, value in self._settings.headers.items()}
-        # An HTTP client reads its certificates as it is made.
-        async with await asyncio.to_thread(httpx.AsyncClient, headers=headers, timeout=None) as self._http:
+        async with self._http:
             await self._outbox.deliver(webhook_target(self._name), self._send)
 
     async def _send(self, alert: Alert, _: bytes | None) -> None:

@@ -19,7 +19,7 @@ from framelore.config.errors import InputError
 from framelore.daemon import mqtt
 from framelore.daemon.delivery import deliveries
 from framelore.memory.zone_states import ZoneExample, ZoneState
-from tests.daemon.carriers import Listener, alert, delivering, until
+from tests.daemon.carriers import Listener, alert, delivering, self_signed, until
 from tests.mosquitto import Mosquitto
 from tests.needs import program
 
@@ -56,10 +56,7 @@ async def retained(broker):
 
 @pytest.mark.parametrize("version", ["5", "3.1.1"])
 async def test_tls_a_password_and_a_prefix(tmp_path, data, version):
-    certificate, key, passwords = (tmp_path / name for name in ("broker.crt", "broker.key", "passwords"))
-    request = ["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=broker"]
-    names = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
-    subprocess.run([program("openssl"), *request, *names], check=True, capture_output=True)
+    (certificate, key), passwords = self_signed(tmp_path), tmp_path / "passwords"
     subprocess.run([program("mosquitto_passwd"), "-c", "-b", passwords, "me", "p@ss/s3cret"], check=True)
     with Mosquitto(tmp_path, f"certfile {certificate}", f"keyfile {key}", f"password_file {passwords}") as broker:
         url = f"mqtts://me:p%40ss%2Fs3cret@127.0.0.1:{broker.port}"
@@ -179,6 +176,7 @@ async def test_home_assistant_is_told_what_there_is_and_again_when_it_starts(tmp
             examples = [ZoneExample(id=state, state=state, **moment) for state in ("open", "shut")]
             await service.resources.store.put([*examples, ZoneState(id="held", state="open", **moment)])
         flags = {"mqtt": {"url": broker.url, "control": True}, "watches": WATCHES}
+        flags["streams"] = {"door": {"zones": {"gate": [[0, 0], [1, 0], [1, 1]]}}}
         async with Listener(broker) as listener, delivering(data, {"door": door}, lambda: now, **flags):
             await listener.sees("framelore/streams/door/zones/gate", b"open")
             door.present = {"person": 2, "a/b {{ 1 }} #": 1}

@@ -1,5 +1,6 @@
 import asyncio
 import sqlite3
+import ssl
 import time
 from contextlib import closing
 
@@ -16,7 +17,7 @@ from framelore.daemon.events import Events
 from framelore.daemon.metrics import Metrics
 from framelore.daemon.outbox import FILE_NAME, Outbox
 from framelore.daemon.scrape import render_metrics
-from tests.daemon.carriers import CLIP, FRAME, Hook, alert, delivering, until
+from tests.daemon.carriers import CLIP, FRAME, Hook, alert, delivering, self_signed, until
 from tests.daemon.running import eventually
 
 
@@ -77,6 +78,22 @@ async def test_a_failing_webhook_is_tried_again_a_rejected_alert_is_counted_and_
     assert [headers["idempotency-key"] for _, headers in hook.requests[:6]] == ["a.start"] * 6
     assert "can't connect" in str(logs) and "401" in str(logs) and "no answer" in str(logs)
     assert "s3cret" not in f"{logs} {metrics} {service.resources.settings}"
+
+
+async def test_a_webhook_from_the_environment_gets_nothing_until_its_certificate_is_trusted(tmp_path, monkeypatch):
+    certificate, key = self_signed(tmp_path)
+    tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    tls.load_cert_chain(certificate, key)
+    async with Hook(tls=tls) as hook:
+        monkeypatch.setenv("FRAMELORE_ALERTS__WEBHOOKS__PHONE__URL", hook.url.replace("http://", "https://me:s3cret@"))
+        with capture_logs() as logs:
+            async with delivering(tmp_path / "data") as service:
+                await service.outbox.post(alert("a"), None)
+                await until(lambda: "not trusted" in str(logs))
+        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+        async with delivering(tmp_path / "data"):
+            await until(hook.ids)
+    assert [headers["authorization"] for _, headers in hook.requests] == ["Basic bWU6czNjcmV0"]
 
 
 async def test_a_full_outbox_gives_up_its_oldest_and_keeps_nothing_that_was_delivered(tmp_path, monkeypatch):
