@@ -21,7 +21,7 @@ class Condition(BaseModel):
     streams: list[str] = []
     """Empty is all of them."""
     subjects: list[Subject] = []
-    """Any one will do, unless they must be there `together`. For `shows`, what must be in view for a look to be taken."""
+    """Any one will do, unless they must be there `together`. For `shows`, who must be in view for a look."""
     together: bool = False
     seconds: float = 0
     """How long it must hold."""

@@ -8,7 +8,7 @@ from framelore.query.watches.lookout import Lookout
 from framelore.query.watches.turns import Memo, Turn
 
 LOOKS = 25
-"""Second looks that need a model, for each stream. Past them, what is stored stands alone. Each takes up to a second."""
+"""Second looks that need a model, for each stream. Each takes up to a second. Past them, the records stand."""
 
 
 async def rehearse(

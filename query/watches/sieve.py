@@ -1,4 +1,4 @@
-"""Whether a sighting is what a watch describes: its colour, kind, clothes and name, and a second opinion on its label."""
+"""Whether a sighting is what a watch describes: its colour, kind, clothes and name, and its very label."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -14,21 +14,19 @@ from framelore.memory.window import Window
 from framelore.models.skills import Vector
 from framelore.query.geometry import sides
 from framelore.query.lexicon import rivals_of
-from framelore.query.likeness import LIKELY, measure
+from framelore.query.likeness import LIKELY, PLAIN, measure
 from framelore.query.looks import PIXEL_WEIGHT, SURE_OF_KIND, TRAIT_CHANCE, has_colour
 from framelore.query.plan import Subject
 from framelore.query.sentences import with_article
 from framelore.query.views import to_view
 from framelore.query.watches.second_look import SecondLook
-from framelore.query.witness import LEANS_TO_YES
+from framelore.query.watches.stays import has_moved
+from framelore.query.witness import LEANS_TO_YES, SAYS_YES
 
 CROPS_SECONDS = 120.0
 """A sighting's crops are read from this long after its start. Later ones seldom tell more."""
-LABEL_LIFT = 2.0
-"""The lift at which the embedder agrees with the detector's label. Lower lets ghosts pass; higher wakes the vision
-model, which takes a second, for more small and blurred figures."""
 FOUND_AGAIN_SECONDS = 1.0
-"""With no crop to look at, the detector must have found it again this much later."""
+"""Where crops can't tell, the detector must have found it again this much later."""
 NAMING_SECONDS = 30.0
 """How often the name of a thing that stays is read again."""
 
@@ -78,14 +76,22 @@ class Sieve:
         ]
 
     async def is_real(self, sighting: Sighting) -> bool:
-        """The embedder must agree with the detector. Where it does not, the vision model decides."""
+        """The embedder must agree with the detector. Where it does not, the vision model decides.
+
+        The embedder had a say in every label but person, so of those it must be sure. A far figure is too small for
+        either model, and is believed once it has walked, which no coat on a hook does.
+        """
         file = self._files.get(sighting.id, _File())
         if not file.crops:
             return sighting.end - sighting.start >= FOUND_AGAIN_SECONDS
+        is_person = sighting.label == "person"
+        if is_person and has_moved(sighting) and sighting.end - sighting.start >= FOUND_AGAIN_SECONDS:
+            return True
         if file.is_real is None:
             thing = with_article(sighting.label)
             lift = (await measure(self._look.models, [thing])).lifts([to_view(crop) for crop in file.crops]).max()
-            file.is_real = bool(lift >= LABEL_LIFT) or await self._says_yes(file, thing, LEANS_TO_YES)
+            is_plain = bool(lift >= (LIKELY if is_person else PLAIN))
+            file.is_real = is_plain or await self._says_yes(file, thing, LEANS_TO_YES if is_person else SAYS_YES)
         return file.is_real
 
     def _is_stale(self, sighting: Sighting) -> bool:

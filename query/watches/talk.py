@@ -26,10 +26,10 @@ TOPIC_SECONDS = 120.0
 """A stretch of talk on a topic is over after this long without it."""
 SURE_WORD = 0.5
 """A word that Whisper gave less of a chance is heard a second time."""
-NEAR_TOPIC, ON_TOPIC = 0.35, 0.6
+NEAR_TOPIC, ON_TOPIC = 0.3, 0.6
 """The cosine from which an utterance may be on a topic, and from which it is, whatever the reranker says."""
-RELEVANT_LOGIT = -7.0
-"""The reranker's logit from which it agrees."""
+RELEVANT_LOGIT = -4.0
+"""The reranker's logit from which it agrees. Passages off the topic seldom pass -7."""
 
 
 class Talk:

@@ -48,7 +48,7 @@ def read_taught(reading: Reading, taught: Mapping[str, Sequence[str]]) -> Condit
     for cue in reading.find("place", "preposition"):
         reading.take(cue)
     stays = [index for index in range(len(reading.tokens)) if reading.at(index, "change", "stays")]
-    changes = [cue for cue in reading.find("change", "becomes") + reading.find("event", "arrive")]
+    changes = reading.find("change", "becomes") + reading.find("event", "arrive")
     reading.take_range([*stays, *(index for cue in changes for index in cue.indexes)])
     reading.take_all("event", "present")
     denials = [cue for cue in reading.find("negation", "not") + reading.find("change", "gone") if cue.start not in used]

@@ -3,11 +3,18 @@
 from contextlib import asynccontextmanager
 
 from framelore.config.settings import Settings
+from framelore.config.watches import WatchSettings
 from framelore.ingest.footage import Footage
 from framelore.ingest.observations import record_id
 from framelore.memory.store import Store
+from framelore.memory.window import Window
 from framelore.memory.zone_states import ZoneExample
 from framelore.query.inquiry import Resources
+from framelore.query.plan import Subject
+from framelore.query.watches.conditions import Condition
+from framelore.query.watches.lookout import Lookout
+from framelore.query.watches.rehearsal import rehearse
+from framelore.query.watches.turns import Memo
 from tests.query.street import LABELS, START
 from tests.scripted import ScriptedServed, scripted_models
 
@@ -32,3 +39,45 @@ async def yard(folder, *records, workers=None, script=None, served=None, footage
         await store.put([record for some in records for record in some])
         footage = footage or Footage(folder / "clips", settings.stream)
         yield Resources(settings, store, footage, models, served or ScriptedServed())
+
+
+def watch_for(kind, *labels, zone=None, subject=None, **fields):
+    """A condition, with no words to be read."""
+    subjects = [Subject(phrase=one, noun=one, labels=[one], zone=zone, **subject or {}) for one in labels]
+    return Condition(kind=kind, subjects=subjects, zone=None if labels else zone, **fields)
+
+
+def moments(turns):
+    """The start and end of each occurrence, in seconds. An open one ends in None."""
+    ends = {turn.id: round(turn.time - START) for turn in turns if turn.phase == "end"}
+    assert [turn.phase for turn in turns] == (["start", "end"] * len(turns))[: len(turns)]
+    return [(round(turn.time - START), ends.get(turn.id)) for turn in turns if turn.phase == "start"]
+
+
+async def follow(resources, condition, until, *, since=0, step=1, restarts=(), **watch):
+    """Check as the daemon does. Each check reads the memory as it was at its time."""
+
+    def lookout(memo):
+        saved = Memo.model_validate_json(memo.model_dump_json())
+        return Lookout("w", WatchSettings(when="…", **watch), condition, "cam", resources, saved)
+
+    turns, current = [], lookout(Memo(since=START + since))
+    for second in [*range(since, until, step), until]:
+        if second in restarts:
+            current = lookout(current.memo)
+        turns += await current.check(START + second)
+        assert current.active == (len(turns) % 2 == 1)
+    return turns
+
+
+async def occurrences(resources, condition, until, *, since=0, step=2, **watch):
+    """The same when followed live, with a restart now and then, and when rehearsed."""
+    live = await follow(resources, condition, until, since=since, step=step, **watch)
+    restarts = range(since, until, 7 * step)
+    restarted = await follow(resources, condition, until, since=since, step=step, restarts=restarts, **watch)
+    window = Window(("cam",), START + since, START + until)
+    rehearsed = await rehearse("w", WatchSettings(when="…", **watch), condition, resources, window)
+    for others in (restarted, rehearsed):
+        assert moments(others) == moments(live)
+        assert [turn.id for turn in others] == [turn.id for turn in live]
+    return moments(live)
