@@ -17,11 +17,12 @@ from framelore.memory.subgraph import load_graph
 from framelore.memory.timeline import gaps
 from framelore.memory.transcript import transcript
 from framelore.memory.window import Window
+from framelore.memory.zone_states import ZoneState
 from framelore.query.evidence import to_evidence
 from framelore.query.inquiry import Citation, Resources
 
 Row = dict[str, Any]
-TimelineKind = Literal["episode", "scene", "caption", "sighting", "speech", "digest", "gap"]
+TimelineKind = Literal["episode", "scene", "caption", "sighting", "speech", "digest", "state", "gap"]
 
 
 class Page(BaseModel):
@@ -98,6 +99,8 @@ class Listings:
                 return [_entry(one, kind, "reason", "made_by") for one in await store.read(Caption, window)]
             case "digest":
                 return [_entry(one, kind, "period", "counts", "made_by") for one in await store.read(Digest, window)]
+            case "state":
+                return [_entry(one, kind, "zone", "state") for one in await store.read(ZoneState, window)]
             case "speech":
                 return [_entry(utterance, kind, "language", "source") for utterance in await transcript(store, window)]
             case "gap":

@@ -9,7 +9,7 @@ import structlog
 
 from framelore.config.settings import Settings
 from framelore.ingest.footage import Footage
-from framelore.ingest.observations import Record, Retraction, ScreenText, Sighting, Utterance
+from framelore.ingest.observations import Coverage, Record, Retraction, ScreenText, Sighting, Utterance
 from framelore.memory.captions import Captions
 from framelore.memory.digests import Digests
 from framelore.memory.episodes import Episodes
@@ -19,6 +19,7 @@ from framelore.memory.names import Namer
 from framelore.memory.salient import Salient
 from framelore.memory.scenes import Scenes
 from framelore.memory.store import Store
+from framelore.memory.zone_tracker import ZoneTracker
 from framelore.models.calls import ModelError, Models, Priority
 from framelore.models.chat import Served
 from framelore.models.skills import Vector
@@ -44,7 +45,8 @@ class Chronicle:
         self._naming, self._building = asyncio.Lock(), asyncio.Lock()
         stages = settings.stream(stream).stages
         self._namer = Namer(stream, settings, store, self._prompt_models, served, footage)
-        self._layers: list[Layer] = [Scenes(stream, settings, store)]
+        self._zones = ZoneTracker(stream, settings, store, models.on_behalf_of(stream, Priority.KEY_FRAMES), footage)
+        self._layers: list[Layer] = [self._zones, Scenes(stream, settings, store)]
         if settings.memory.stable_names:
             self._layers.append(Salient(stream, settings, store, models, served, footage))
         if "captions" in stages:
@@ -63,6 +65,9 @@ class Chronicle:
         await self._store.put(
             replace(record, vector=vectors.get(record.text)) if _wants_vector(record) else record for record in records
         )
+        for record in records:
+            if isinstance(record, Coverage) and record.sense == "sight" and not record.gap:
+                self._zones.seen(record.end, record.live)
         if ends := [record.end for record in records if isinstance(record, Sighting | Retraction)]:
             async with self._naming:
                 await self._attempt("Namer", self._namer.advance(max(ends)))

@@ -20,12 +20,13 @@ from framelore.memory.records import Assignment, Caption, Digest, Edge, Entity, 
 from framelore.memory.store import Store
 from framelore.memory.transcript import transcript
 from framelore.memory.window import Extent, Window
+from framelore.memory.zone_states import ZoneExample, ZoneState
 from framelore.models.skills import Word
 
 Format = Literal["srt", "vtt", "jsonl"]
 
 OBSERVED = (Coverage, Utterance, ScreenText, Sighting, Crop, KeyFrame)
-DERIVED = (Scene, Caption, Entity, Assignment, Edge, State, Episode, Digest, Reflection)
+DERIVED = (Scene, Caption, Entity, Assignment, Edge, State, Episode, Digest, Reflection, ZoneExample, ZoneState)
 # Seconds of memory that are read at a time, which bounds what an export of a month holds.
 PAGE_SECONDS = 6 * 3600
 # The usual limits of a subtitle: two lines, shown for no longer than this.
