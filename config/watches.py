@@ -14,7 +14,7 @@ class WatchSettings(Section):
     when: Words | None = None
     """In plain words: "a person appears"."""
     exact: Words | None = None
-    """An exact search, over what is said."""
+    """An exact search, over what is said and the text on screen."""
     ask: Words | None = None
     """A question, which is answered at the times of `schedule`."""
     schedule: Words | None = None
@@ -23,7 +23,7 @@ class WatchSettings(Section):
     cooldown_seconds: float = Field(0, ge=0, le=366 * 86400)
     """After it fires on a stream, it does not fire there again for this long."""
     hours: Words | None = None
-    """When it may fire, in the daemon's time zone, such as "22:00-06:00"."""
+    """When it may fire, in the daemon's time zone, such as "22:00-06:00" or "mon-fri 9am-5pm"."""
     enabled: bool = True
 
     @model_validator(mode="after")

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from math import inf
 
-from framelore.ingest.boxes import edges_touched, overlap
+from framelore.ingest.boxes import overlap
 from framelore.ingest.images import crop
 from framelore.memory.window import Window
 from framelore.query.inquiry import Resources
@@ -19,7 +19,7 @@ FREE_SECONDS = 3.0
 TOLD_SECONDS = 10.0
 """How long a departure's occurrence lasts once it is sure."""
 DOUBTED_SCORE = 0.5
-"""A find this weak, in the very place of the thing, shows that it is still there."""
+"""A find this weak, of any label, in the very place of the thing, shows that it is still there."""
 UNCHANGED_COSINE = 0.85
 """A place that looks this much as it did with the thing in it still holds it. Lower overlooks more removals."""
 LAST_LOOK_SECONDS = 2.0
@@ -39,16 +39,9 @@ class _Leaving(Tracked):
         earlier = [pair for key, pair in self._hidden.items() if key not in keys and pair[1] >= scene.window.since]
         ended = []
         for stay, since in [*earlier, *((stay, stay.end) for stay in stays if not stay.ongoing)]:
-            walked_out = stay.end < stay.last.end or (edges_touched(stay.box) and has_moved(stay.last))
-            others = [] if walked_out else [one for one in scene.everything if one.id not in stay.keys]
+            others = [] if stay.walked_out else [one for one in scene.everything if one.id not in stay.keys]
             free = hidden_until(stay.box, since, FREE_SECONDS, others)
-            is_back = any(
-                stay.end < later.start <= free + FREE_SECONDS
-                and overlap(later.first.path[0].box, stay.box) >= SAME_PLACE
-                for later in (stays if free > stay.end else ())
-            )
-            if not is_back:
-                ended.append((stay, free))
+            ended.append((stay, free))
         self._hidden = {stay.last.id: (stay, free) for stay, free in ended if free > stay.end}
         return ended
 
@@ -56,7 +49,7 @@ class _Leaving(Tracked):
         """Neither the detector nor the look of the place says that a thing which stood there still does."""
         if has_moved(stay.last):
             return True
-        finds = await self._finds(moment, DOUBTED_SCORE)
+        finds = await self._look.detect(moment, DOUBTED_SCORE)
         if any(overlap(find.box, stay.box) >= SAME_PLACE for find in finds or ()):
             return False
         times = (max(stay.last.start, stay.end - LAST_LOOK_SECONDS), moment)
@@ -74,10 +67,14 @@ class Departures(_Leaving):
     async def survey(self, window: Window) -> Survey:
         scene = await self._scene(window)
         self._sure: dict[frozenset[str], tuple[Stay, float]] = {}
-        spells = []
+        spells, stays = [], scene.stays
         for stay, free in self._ended(scene):
             wait = rejoin_seconds(stay)
-            if not stay.was_cut and seconds_within(scene.watched, free, inf) > wait:
+            is_back = free > stay.end and any(
+                stay.end < later.start <= free + wait and overlap(later.first.path[0].box, stay.box) >= SAME_PLACE
+                for later in stays
+            )
+            if not is_back and not stay.was_cut and seconds_within(scene.watched, free, inf) > wait:
                 self._sure[stay.keys] = stay, free + wait
                 spell = self._spell(scene, stay, free, free + wait + TOLD_SECONDS)
                 cited = spell.citation and replace(spell.citation, start=max(stay.start, stay.end - 1), end=stay.end)

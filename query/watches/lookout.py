@@ -29,7 +29,7 @@ SAVE_SECONDS = 600.0
 """How stale the memo's place may get. That much is read again after a restart."""
 TOGETHER_SECONDS = 2.0
 """Those who come or go within this of one another are one occurrence."""
-RETRY_SECONDS = (3.0, 60.0)
+RETRY_SECONDS = (0.5, 60.0)
 """The shortest and the longest wait for another second look, after one that said no."""
 
 
@@ -125,7 +125,7 @@ class Lookout:
         elif spell.may_fire and not signal.each_fires and spell.end > held:
             due = self._earliest(max(due, held))
             if due <= spell.end and (moment := await self._confirmed(spell, due)) is not None:
-                self._open(spell, due, moment)
+                self._open(spell, due, moment if moment - due > TOGETHER_SECONDS else due)
 
     def _goes_on(self, spell: Spell, held: float, attended: list[Stretch]) -> bool:
         """Whether the spell is a part of the latest occurrence."""

@@ -1,5 +1,6 @@
 """Watches for what the detector has no class for. The embedder proposes a key frame, and a vision model must agree."""
 
+from framelore.config.errors import InputError
 from framelore.ingest.images import crop
 from framelore.ingest.observations import KeyFrame, Sighting
 from framelore.ingest.zones import zone_stays
@@ -18,13 +19,16 @@ LOOK_EVERY_SECONDS = 5.0
 """The least time between two looks by a vision model. Less notices sooner, and costs more."""
 TRUSTED_SECONDS = 60.0
 """For this long after a yes, the embedder alone says that the thing is still there."""
+LOOK_COST, EMBEDDING_COST = 0.25, 0.025
+"""In a rehearsal's looks. They are cheap, since nothing stored can stand in for them."""
 
 
 class Pictures:
     each_fires = by_clock = False
     grace = 10.0
 
-    def __init__(self, condition: Condition, stream: str, resources: Resources, look: SecondLook) -> None:
+    def __init__(self, condition: Condition, stream: str, resources: Resources, look: SecondLook, since: float) -> None:
+        self._since = since - condition.seconds
         self._condition = condition
         self._stream = stream
         self._resources = resources
@@ -47,6 +51,8 @@ class Pictures:
             end = (
                 frame.end if following else max(frame.end, *(end for start, end in stretches if start <= frame.end), 0)
             )
+            if end < self._since:
+                continue
             if frame.id not in self._shown:
                 shown = await self._shows(frame, end, sightings)
                 if shown is None and not following:
@@ -102,15 +108,17 @@ class Pictures:
         self._gauge = self._gauge or await measure(self._look.models, condition.phrases)
         view = to_view(frame)
         if condition.zone:
-            if (image := await self._image(frame)) is None:
+            if (image := await self._image(frame, EMBEDDING_COST)) is None:
                 return None
             (vector,) = await self._look.models.embed_images([image])
             view = View(frame.stream, frame.start, frame.end, "close-up", vector=vector)
         lifts = self._gauge.lifts([view])[0]
         return condition.phrases[int(lifts.argmax())] if lifts.max() >= LIKELY else None
 
-    async def _image(self, frame: KeyFrame) -> Image | None:
-        image = await self._look.picture(frame.picture)
+    async def _image(self, frame: KeyFrame, cost: float = LOOK_COST) -> Image | None:
+        if self._look.spent:
+            raise InputError("This watch needs a model to look at too many frames of that time. Try a shorter one.")
+        image = await self._look.picture(frame.picture, cost)
         if image is None or not self._condition.zone:
             return image
         across, down = zip(*self._resources.settings.stream(self._stream).zones[self._condition.zone], strict=True)

@@ -2,7 +2,7 @@
 
 import asyncio
 import io
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
 import av
 import numpy as np
@@ -36,20 +36,24 @@ class SecondLook:
         self._left = looks
         self.models = resources.models.on_behalf_of(f"watches of {stream}", Priority.TRACKING)
 
+    @property
+    def spent(self) -> bool:
+        return self._left <= 0
+
     async def frame(self, moment: float) -> Image | None:
         frame = await self._resources.footage.frame(self._stream, moment) if self._left > 0 else None
         self._left -= frame is not None
         return frame.image if frame else None
 
-    async def picture(self, name: str) -> Image | None:
+    async def picture(self, name: str, cost: float = 1) -> Image | None:
         pictures = await self._resources.store.get(Picture, [name]) if self._left > 0 else []
-        self._left -= len(pictures)
+        self._left -= cost * len(pictures)
         return await asyncio.to_thread(from_jpeg, pictures[0].jpeg) if pictures else None
 
-    async def detect(self, moment: float, labels: Collection[str], least_score: float) -> list[Detection] | None:
+    async def detect(self, moment: float, least_score: float) -> list[Detection] | None:
         if (image := await self.frame(moment)) is None:
             return None
-        return [one for one in await self.models.detect(image) if one.label in labels and one.score >= least_score]
+        return [one for one in await self.models.detect(image) if one.score >= least_score]
 
     async def judge(self, image: Image, statement: str) -> bool | None:
         """By the served model. None where there is none for this stream, or it is away."""

@@ -12,7 +12,7 @@ from framelore.query.watches.talk import Talk, Voices
 
 
 def signal_for(condition: Condition, stream: str, resources: Resources, look: SecondLook, since: float) -> Signal:
-    """Nothing before `since` will fire, so no model need look at it."""
+    """Nothing before `since` will fire."""
     match condition.kind:
         case "arrives" | "passes":
             return Arrivals(condition, stream, resources, look)
@@ -33,4 +33,4 @@ def signal_for(condition: Condition, stream: str, resources: Resources, look: Se
         case "state" | "change":
             return States(condition, resources)
         case "shows":
-            return Pictures(condition, stream, resources, look)
+            return Pictures(condition, stream, resources, look, since)

@@ -4,7 +4,7 @@ from dataclasses import replace
 from math import inf
 
 from framelore.memory.window import Window
-from framelore.memory.zone_states import ZoneState
+from framelore.memory.zone_states import UNKNOWN, ZoneState
 from framelore.query.geometry import subtract, union
 from framelore.query.inquiry import Citation, Resources
 from framelore.query.watches.conditions import Condition
@@ -30,9 +30,11 @@ class States:
 
     async def survey(self, window: Window) -> Survey:
         condition = self._condition
-        # An interval is known only at its end, which grows. Here it counts for as far as the window reaches.
+        # An interval counts from its start, though it was believed only a little later.
         stored = await self._store.read(ZoneState, replace(window, at=inf))
         own = [replace(one, end=min(one.end, window.until)) for one in stored if one.zone == condition.zone]
+        own = [one for one in own if one.state != UNKNOWN]
+        own = [one for one in own if one.end - one.start >= HOLD_SECONDS or one is own[-1]]
         intervals = [one for one in self._earlier if one.end < window.since][-1:] + own
         self._earlier = intervals
         known = union((one.start, one.end) for one in own)
@@ -41,7 +43,8 @@ class States:
             held = bridged([(one.start, one.end) for one in own if one.state in states], UNSEEN_SECONDS)
             for start, end in subtract(held, [(one.start, one.end) for one in own if one.state not in states]):
                 before = next((one.state for one in reversed(intervals) if one.start < start), None)
-                state = next(one.state for one in own if one.state in states and one.end >= start)
+                first = next(one for one in own if one.state in states and one.end >= start)
+                state = first.state
                 has_changed = before not in (None, state)
                 spells.append(
                     Spell(
@@ -51,7 +54,9 @@ class States:
                         may_fire=end - start >= HOLD_SECONDS and (has_changed or not self.each_fires),
                         resumed=not has_changed and follows_gap(start, known, window),
                         text=tell_start(condition.model_copy(update={"states": [state]})),
-                        citation=Citation(window.streams[0], start, end, "frame", f"{condition.zone} is {state}"),
+                        citation=Citation(
+                            window.streams[0], start, end, "frame", f"{condition.zone} is {state}", first.picture
+                        ),
                         zone=condition.zone,
                     )
                 )

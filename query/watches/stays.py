@@ -6,10 +6,11 @@ from itertools import pairwise
 from math import dist, inf
 
 from framelore.config.streams import Polygon
-from framelore.ingest.boxes import centre, edges_touched, overlap, share_inside, side
+from framelore.ingest.boxes import centre, overlap, share_inside, side
 from framelore.ingest.observations import Sighting
 from framelore.ingest.track import MOVED_SIDES, PATH_OVERLAP
 from framelore.ingest.zones import zone_stays
+from framelore.memory.gallery import SAME_LIKENESS, likeness
 from framelore.models.skills import Box
 from framelore.query.geometry import TOGETHER_SECONDS, Stretch, box_at, stays_near, union
 from framelore.query.plan import Subject
@@ -20,6 +21,10 @@ REJOIN_SECONDS = {"edge": 2.0, "inside": 8.0, "cut": 30.0, "fixture": 55.0}
 picture was lost, and for a thing that never moved. Longer bridges more occlusions, and misses more newcomers."""
 REJOIN_SIDES = 1.0
 """How far from there, in its own size."""
+BORDER = 0.05
+"""A share of the picture. Whoever was last found this near its border went out between two looks."""
+UNLIKE = SAME_LIKENESS - 0.15
+"""Two people less alike are not one, wherever their tracks meet. It is low, since a first crop is a poor one."""
 SAME_PLACE = 0.5
 """The overlap of two boxes of a thing that has not moved."""
 COVERED_SHARE = 0.3
@@ -44,6 +49,12 @@ class Stay:
     def box(self) -> Box:
         """Where it was at the end."""
         return box_at(self.last, self.end)
+
+    @property
+    def walked_out(self) -> bool:
+        """Over the border of the zone or of the picture."""
+        border = min(self.box.left, self.box.top, 1 - self.box.right, 1 - self.box.bottom)
+        return self.end < self.last.end or (border <= BORDER and has_moved(self.last))
 
     @property
     def was_cut(self) -> bool:
@@ -88,8 +99,7 @@ def find_stays(
 def rejoin_seconds(stay: Stay) -> float:
     if stay.was_cut:
         return REJOIN_SECONDS["cut"]
-    walked_out = stay.end < stay.last.end or (edges_touched(stay.box) and has_moved(stay.last))
-    return REJOIN_SECONDS["edge" if walked_out else "inside"]
+    return REJOIN_SECONDS["edge" if stay.walked_out else "inside"]
 
 
 def has_moved(sighting: Sighting) -> bool:
@@ -142,4 +152,5 @@ def _is_same(stay: Stay, piece: Stay) -> bool:
     if stay.last.stationary and overlap(stay.box, box) >= SAME_PLACE:
         return gap <= REJOIN_SECONDS["fixture"]
     is_near = dist(centre(stay.box), centre(box)) <= REJOIN_SIDES * max(side(stay.box), side(box))
-    return is_near and gap <= rejoin_seconds(stay)
+    is_other = stay.last.label == "person" and 0 < likeness(stay.last, piece.first) < UNLIKE
+    return is_near and not is_other and gap <= rejoin_seconds(stay)

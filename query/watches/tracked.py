@@ -1,13 +1,14 @@
 """What the watches over sightings share: who was where in a window."""
 
 import asyncio
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from framelore.ingest.boxes import overlap
 from framelore.ingest.observations import PathPoint, Sighting
 from framelore.ingest.zones import zone_stays
 from framelore.memory.window import Window
 from framelore.models.skills import Detection
-from framelore.query.geometry import Stretch
+from framelore.query.geometry import Stretch, box_at
 from framelore.query.inquiry import Citation, Resources
 from framelore.query.watches.conditions import Condition
 from framelore.query.watches.second_look import SecondLook
@@ -18,6 +19,8 @@ from framelore.query.watches.telling import tell_start
 
 SURE_SCORE = 0.9
 """A find in one frame that is this sure outweighs the lack of a track."""
+SAME_THING = 0.3
+"""The overlap from which a find is taken for a track's thing. A stored path is thinned, so it is low."""
 
 
 @dataclass(frozen=True)
@@ -52,12 +55,13 @@ class Tracked:
         self._resources = resources
         self._look = look
         self._sieve = Sieve(condition.subjects, resources.store, look)
+        self._everything: list[Sighting] = []
 
     async def _scene(self, window: Window) -> Scene:
         store, zones = self._resources.store, self._resources.settings.stream(self._stream).zones
         # Coverage is read first: all that it vouches for is stored by then.
         stretches = await watched(store, window, "sight")
-        everything = [one for one in await store.read(Sighting, window) if one.path]
+        everything = self._everything = [one for one in await store.read(Sighting, window) if one.path]
         sifted = await self._sieve.sift(everything, window)
         by_subject = []
         for subject, own in zip(self._condition.subjects, sifted, strict=True):
@@ -85,14 +89,21 @@ class Tracked:
     async def _finds(self, moment: float, least_score: float) -> list[Detection] | None:
         """What the detector finds anew in the frame of that time, of the subjects' kinds and in their zones."""
         subjects, zones = self._condition.subjects, self._resources.settings.stream(self._stream).zones
-        finds = await self._look.detect(moment, {label for one in subjects for label in one.labels}, least_score)
+        if (finds := await self._look.detect(moment, least_score)) is None:
+            return None
+        tracks = [(one.label, box_at(one, moment)) for one in self._everything if one.start <= moment <= one.end]
 
         def is_wanted(find: Detection) -> bool:
             path = (PathPoint(0, find.box),)
             glimpse = Sighting(id="", stream="", start=0, end=0, label=find.label, score=find.score, path=path)
             return any(find.label in s.labels and (not s.zone or zone_stays(glimpse, zones[s.zone])) for s in subjects)
 
-        return None if finds is None else list(filter(is_wanted, finds))
+        # A track's label has had a second opinion: from above, the detector takes a car for a phone.
+        for index, find in enumerate(finds):
+            label, box = max(tracks, key=lambda track: overlap(track[1], find.box), default=(find.label, find.box))
+            if overlap(box, find.box) >= SAME_THING and "person" not in (label, find.label):
+                finds[index] = replace(find, label=label)
+        return list(filter(is_wanted, finds))
 
     @property
     def _is_plain(self) -> bool:

@@ -45,8 +45,12 @@ def _words() -> dict[str, dict[str, str]]:
 def watch_lexicon(labels: frozenset[str]) -> Lexicon:
     entries = list(listed_meanings())
     listed = {phrase for phrase, meaning in entries if meaning.group == "kind"}
-    # "A car parks" names no car park.
-    entries = [entry for entry in entries if entry[1] != ("place", "known") or entry[0].split()[0] not in listed]
+    # No phrase swallows a subject: "a car parks" names no car park.
+    entries = [
+        (phrase, meaning)
+        for phrase, meaning in entries
+        if meaning.group not in ("place", "negation") or phrase in listed or listed.isdisjoint(phrase.split())
+    ]
     entries += [(label, Meaning("kind", label)) for label in sorted(labels - listed)]
     for group, meanings in _words().items():
         if group != "request":

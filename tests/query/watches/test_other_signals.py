@@ -105,7 +105,13 @@ async def test_speech_and_silence(tmp_path):
 
 async def test_a_taught_state_holds_lasts_and_changes(tmp_path):
     states = [state("open", 0, 50), state("closed", 50, 100), state("open", 100, 100.4), state("closed", 100.4, 200)]
-    states += [state("open", 200, 500), state("open", 520, 900), state("open", 1200, 1300), state("closed", 1300, 1400)]
+    states += [
+        state("open", 200, 500),
+        state("unknown", 500, 520),
+        state("open", 520, 900),
+        state("open", 1200, 1300),
+        state("closed", 1300, 1400),
+    ]
     async with yard(tmp_path, watched(0, 1400), *states) as resources:
 
         async def when(kind, name, **fields):

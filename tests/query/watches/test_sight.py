@@ -160,7 +160,7 @@ async def test_a_count_needs_the_detector_to_agree(tmp_path):
 
 
 async def test_the_vision_model_is_asked_only_where_the_embedder_doubts(tmp_path):
-    replies, looks = [0.2, 0.9], ("person", "coat", "blur")
+    replies, looks = [0.2, 0.9, 0.2], ("person", "coat", "blur")
     visits = [
         cropped(seen("person", 10 + 20 * n, 20 + 20 * n, "red", path=(LEFT,)), one) for n, one in enumerate(looks)
     ]

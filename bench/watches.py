@@ -1,0 +1,118 @@
+"""Watches, live through the daemon: how often each fires, and how soon after the person shows.
+
+python -m bench.watches FOOTAGE
+"""
+
+import argparse
+import asyncio
+import json
+import socket
+import sys
+import time
+from datetime import datetime
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+import httpx
+from websockets.asyncio.client import connect
+
+WATCHES = {"person": "a person appears", "dog": "a dog appears", "banana": "someone says banana"}
+WARM_UP = Path(__file__).resolve().parent.parent / "examples" / "sample.mp4"
+WARM_UP_SECONDS = 25
+"""A daemon that has been running has its models loaded."""
+VISITS = "camera/one-by-one-person-detection.mp4"
+SHOWS_AT = (6.0, 22.7, 50.2, 74.4, 92.0, 123.4)
+"""The first frame with any part of each visitor, mostly the top of a head. Model-labelled."""
+TALK = "speech_video/auto_editor_example.mp4"
+MAX_MEDIAN_SECONDS = 2.0
+LAST_ALERT_SECONDS = 3
+PATIENCE_SECONDS = 600
+
+
+async def collect(url, alerts):
+    async with connect(url) as connection:
+        await connection.send(json.dumps({"type": "subscribe"}))
+        async for text in connection:
+            if (message := json.loads(text))["type"] == "alert":
+                alerts.append(message | {"received": time.time()})
+
+
+async def wait_until_ready(http):
+    while True:
+        try:
+            if (await http.get("/readyz")).is_success:
+                return
+        except httpx.TransportError:
+            pass
+        await asyncio.sleep(0.5)
+
+
+async def play(http, name, file, seconds=PATIENCE_SECONDS):
+    """Play a file as a live stream. Returns the time of its first frame."""
+    (await http.post("/api/streams", json={"name": name, "url": str(file.resolve())})).raise_for_status()
+    while True:
+        await asyncio.sleep(1)
+        row = next(row for row in (await http.get("/api/streams")).json()["items"] if row["name"] == name)
+        began = datetime.fromisoformat(row["start"]).timestamp() if row["start"] else time.time()
+        if row["state"] == "ended" or time.time() - began > seconds:
+            await asyncio.sleep(LAST_ALERT_SECONDS)
+            (await http.delete(f"/api/streams/{name}")).raise_for_status()
+            return began
+
+
+async def run(footage, port):
+    alerts = []
+    async with httpx.AsyncClient(base_url=f"http://127.0.0.1:{port}", timeout=PATIENCE_SECONDS) as http:
+        await wait_until_ready(http)
+        for name, when in WATCHES.items():
+            reply = (await http.post("/api/watches", json={"name": name, "when": when})).raise_for_status()
+            print(f"{when}: {reply.json()['understood']}")
+        collecting = asyncio.create_task(collect(f"ws://127.0.0.1:{port}/ws", alerts))
+        await play(http, "warm-up", WARM_UP, WARM_UP_SECONDS)
+        began = {name: await play(http, name, footage / file) for name, file in (("talk", TALK), ("visits", VISITS))}
+        collecting.cancel()
+    return began, [alert for alert in alerts if alert["stream"] in began]
+
+
+def report(began, alerts):
+    def starts(watch, stream):
+        own = (a for a in alerts if (a["watch"], a["stream"], a["phase"]) == (watch, stream, "start"))
+        return [alert["received"] - began[stream] for alert in own]
+
+    def listed(seconds):
+        return ", ".join(f"{second:.2f}" for second in seconds)
+
+    people, bananas = starts("person", "visits"), starts("banana", "talk")
+    dogs = starts("dog", "visits") + starts("dog", "talk")
+    delays = [min((at - shown for at in people if at >= shown), default=float("inf")) for shown in SHOWS_AT]
+    ended = {alert["id"] for alert in alerts if alert["phase"] == "end"}
+    unended = {alert["id"] for alert in alerts} - ended
+    print(f"a person appears: {len(people)} times (exactly {len(SHOWS_AT)}), after {listed(delays)} s")
+    print(f"  median {median(delays):.2f} s (under {MAX_MEDIAN_SECONDS})")
+    print(f"a dog appears: {len(dogs)} times (never)")
+    print(f"someone says banana: {len(bananas)} times (at least once), at {listed(bananas)} s")
+    print(f"alerts that never ended: {len(unended)}")
+    is_prompt = median(delays) < MAX_MEDIAN_SECONDS
+    return len(people) == len(SHOWS_AT) and is_prompt and not dogs and bool(bananas) and not unended
+
+
+async def main(footage):
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    with TemporaryDirectory() as data:
+        command = Path(sys.executable).with_name("framelore")
+        daemon = await asyncio.create_subprocess_exec(command, "serve", "--data", data, "--port", str(port))
+        try:
+            async with asyncio.timeout(PATIENCE_SECONDS):
+                return report(*await run(footage, port))
+        finally:
+            daemon.terminate()
+            await daemon.wait()
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("footage", type=Path)
+    sys.exit(0 if asyncio.run(main(parser.parse_args().footage)) else "A target was missed.")
