@@ -24,7 +24,7 @@ class Citation:
     start: float
     end: float
     kind: str
-    """sighting, speech, frame, caption, screen_text or episode."""
+    """sighting, speech, frame, caption, screen_text, state or episode."""
     text: str
     picture: str | None = None
     """A stored picture's id. Without one, the frame at `start` is linked."""

@@ -13,6 +13,7 @@ from framelore.query.inquiry import Finding, Inquiry
 from framelore.query.messages import Step
 from framelore.query.now import now
 from framelore.query.recall import recall
+from framelore.query.states import taught_state
 from framelore.query.sweep import sweep
 from framelore.query.unknowable import unknowable
 
@@ -44,6 +45,10 @@ async def _pick_alternative(inquiry: Inquiry) -> Finding:
 
 
 async def _best_finding(inquiry: Inquiry) -> Finding:
+    if inquiry.plan.state:
+        finding = await taught_state(inquiry, inquiry.plan.state)
+        inquiry.on_step(Step(method="compute", text=finding.text))
+        return replace(finding, method="compute")
     forced = inquiry.question.method != "auto"
     if not forced and (refusal := await unknowable(inquiry)):
         inquiry.on_step(Step(method="compute", text=refusal.text))

@@ -3,6 +3,7 @@
 from typing import Literal
 
 from pydantic import AwareDatetime, BaseModel, ConfigDict
+from pydantic.json_schema import SkipJsonSchema
 
 Want = Literal[
     "presence", "count", "time", "duration", "attribute", "order", "list",
@@ -54,6 +55,21 @@ class Anchor(_Described):
     relation: Literal["before", "after", "while"]
     subject: Subject
     event: Event = "present"
+
+
+class StateAsk(_Described):
+    """What is asked about a zone whose states were taught."""
+
+    zone: str
+    taught: list[str]
+    states: list[str]
+    """Those that are asked about."""
+    change: bool = False
+    """It asks about becoming so, not about being so."""
+    current: bool = False
+    """It asks about the state that holds now."""
+    moment: bool = False
+    """The plan's times surround one instant."""
 
 
 class Plan(_Described):
@@ -109,6 +125,7 @@ class Plan(_Described):
     weekdays: list[int] = []
     """Monday is 0. Empty is every day."""
     anchor: Anchor | None = None
+    state: SkipJsonSchema[StateAsk | None] = None
 
     @property
     def subjects(self) -> list[Subject]:

@@ -8,6 +8,7 @@ from datetime import datetime
 
 from framelore.memory.records import Entity
 from framelore.memory.window import Extent, Window
+from framelore.memory.zone_states import taught_states
 from framelore.models.chat import Usage
 from framelore.models.skills import Parse
 from framelore.query.compute import is_measurable
@@ -21,6 +22,7 @@ from framelore.query.planning import ORDER_WORDS, make_plan
 from framelore.query.planning_served import served_plan
 from framelore.query.reading import Names, Reading
 from framelore.query.spelling import Speller, drop_preamble
+from framelore.query.state_reading import Taught, state_plan, words_of
 from framelore.query.subjects import find_subjects
 from framelore.query.times import TimePhrase, read_times
 
@@ -51,6 +53,7 @@ class _Occasion:
     origin: datetime | None
     live: bool
     watching: bool
+    taught: Taught
 
 
 class Planner:
@@ -78,10 +81,12 @@ class Planner:
     async def _embedded(self, question: Question, occasion: _Occasion, earlier: Plan | None) -> list[Planned]:
         speller = occasion.language.speller
         language = await asyncio.to_thread(speller.language, question.question)
-        if language != "en":
+        # The user's own names for zones and states may be of any language.
+        if language != "en" and not _about_a_state(question.question, occasion, earlier):
             plan = Plan(text=question.question, want="open", language=language, unchecked=question.question.split())
             return [Planned(plan, await self._parse(plan.text))]
-        text = await asyncio.to_thread(speller.mend, question.question, occasion.names.words)
+        states = {word for own in occasion.taught.values() for state in own for word in words_of(state)}
+        text = await asyncio.to_thread(speller.mend, question.question, occasion.names.words | states)
         whole = drop_preamble(await self._without_heading(text, occasion))
         text, ignored = split_ignored(whole)
         ignore = await self._labels_in(ignored, occasion)
@@ -129,6 +134,8 @@ class Planner:
         return planned if plan.want == "order" and len(plan.subjects) == len(options) and is_measurable(plan) else None
 
     async def _clause(self, text: str, occasion: _Occasion, earlier: Plan | None) -> Planned:
+        if about_state := _about_a_state(text, occasion, earlier):
+            return Planned(about_state, await self._parse(about_state.text or text))
         times = read_times(text, occasion.now, occasion.origin)
         reading = await self._read(times.rest or text, occasion)
         linked = False
@@ -184,7 +191,16 @@ class Planner:
         )
         origin = None if live or len(own) > 1 else datetime.fromtimestamp(own[0].start, settings.timezone)
         now = datetime.fromtimestamp(window.at, settings.timezone)
-        return _Occasion(self._language, names, now, origin, live, live or question.at is not None)
+        taught = await self._taught(window) if question.method in ("auto", "now", "compute") else {}
+        return _Occasion(self._language, names, now, origin, live, live or question.at is not None, taught)
+
+    async def _taught(self, window: Window) -> Taught:
+        store = self._resources.store
+        return {
+            (stream, zone): states
+            for stream in window.streams
+            for zone, states in (await taught_states(store, stream)).items()
+        }
 
     async def _entities(self, question: Question, window: Window, language: _Language) -> dict[str, str]:
         text = question.question.lower()
@@ -205,6 +221,12 @@ def _load_language(labels: list[str]) -> _Language:
     listed = {phrase for phrase, meaning in entries if meaning.group == "kind"}
     lexicon = Lexicon([*entries, *((label, Meaning("kind", label)) for label in labels if label not in listed)])
     return _Language(frozenset(labels), lexicon, Speller(lexicon.words))
+
+
+def _about_a_state(text: str, occasion: _Occasion, earlier: Plan | None) -> Plan | None:
+    if not occasion.taught:
+        return None
+    return state_plan(read_times(text, occasion.now, occasion.origin), occasion.taught, earlier)
 
 
 def _is_speakers_time(times: TimePhrase, plan: Plan, occasion: _Occasion) -> bool:

@@ -29,7 +29,7 @@ async def served_plan(
     served: Served, question: Question, embedded: Plan, earlier: Plan | None, names: Names, now: datetime, usage: Usage
 ) -> Plan | None:
     """None where the embedded plan stands."""
-    if served.limits("plan", names.streams) is None:
+    if embedded.state or served.limits("plan", names.streams) is None:
         return None
     material = {
         "question": question.question,
@@ -45,6 +45,7 @@ async def served_plan(
     plan = await served.ask("plan", prompt, Plan, names.streams, usage)
     if plan is None:
         return None
+    plan.state = None
     plan.text = plan.text.strip() or embedded.text
     plan.streams = [stream for stream in plan.streams if stream in names.streams] or embedded.streams
     if embedded.since or embedded.until:
