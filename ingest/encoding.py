@@ -10,6 +10,7 @@ from av.video.frame import PictureType
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
 from framelore.ingest.sampling import SOUND_SLACK, Resampler
+from framelore.ingest.tracks import seconds
 from framelore.models.skills import Image, Samples
 
 TIME_BASE = Fraction(1, 90_000)
@@ -28,17 +29,18 @@ MAX_SILENCE_SAMPLES = SOUND_RATE
 
 def restamp(packet: av.Packet, shown: float, decoded: float) -> av.Packet:
     """Give the packet new times, in seconds."""
-    duration = (packet.duration or 0) * packet.time_base
+    duration = seconds(packet.duration, packet) or 0
     packet.time_base = TIME_BASE
     packet.pts, packet.dts = round(shown * TIME_BASE.denominator), round(decoded * TIME_BASE.denominator)
-    packet.duration = round(duration / TIME_BASE)
+    packet.duration = round(duration * TIME_BASE.denominator)
     return packet
 
 
 def times_of(packet: av.Packet) -> tuple[float, float]:
     """When a packet that has been encoded or restamped is shown, and when it is decoded."""
     assert packet.pts is not None and packet.dts is not None
-    return float(packet.pts * packet.time_base), float(packet.dts * packet.time_base)
+    numerator, denominator = packet.time_base.as_integer_ratio()
+    return packet.pts * numerator / denominator, packet.dts * numerator / denominator
 
 
 class PictureEncoder:

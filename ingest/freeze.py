@@ -16,7 +16,7 @@ PROOF_SECONDS = 60.0
 """Of grain, before a source is taken for a sensor. Less mistakes an encoder that is still sharpening a slide."""
 PROOF_LAPSES = 30.0
 """Seconds without grain after which the proof is void, as when a scene fades into the dark."""
-FROZEN_SECONDS = 6.0
+FROZEN_SECONDS = 4.0
 """Of exact repeats. Less takes a camera's hiccup for a freeze; more counts frozen seconds as seen."""
 LOOK_EVERY = 1.0
 """Least seconds between the key frames that are compared. In MJPEG every frame is one."""
@@ -39,7 +39,8 @@ class FreezeWatch:
         self.frozen = False
         self._digests: deque[int] = deque(maxlen=REMEMBERED)
         self._samples: NDArray[np.int16] | None = None
-        self._looked = self._last_new = self._last_grain = -math.inf
+        self._looked = self._last_grain = -math.inf
+        self._first_repeat = math.inf
         self._grain_seconds = 0.0
 
     def wants(self, time: float) -> bool:
@@ -50,13 +51,14 @@ class FreezeWatch:
         since, self._looked = time - self._looked, time
         digest = zlib.crc32(brightness.tobytes())
         if digest in self._digests:
+            self._first_repeat = min(self._first_repeat, time)
             if self._grain_seconds < PROOF_SECONDS:
                 self._grain_seconds = 0
-            elif time - self._last_new >= FROZEN_SECONDS:
+            elif time - self._first_repeat >= FROZEN_SECONDS:
                 self.frozen = True
             return
         self._digests.append(digest)
-        thawed, self.frozen, self._last_new = self.frozen, False, time
+        thawed, self.frozen, self._first_repeat = self.frozen, False, math.inf
         before, self._samples = self._samples, _sample(brightness)
         if before is None:
             return

@@ -56,9 +56,7 @@ class Remote(Source):
             return av.open(self._url, container_options=self._options, timeout=timeout, metadata_errors="replace")
         except av.FFmpegError as error:
             if error.errno == errno.EIO and time.monotonic() - began < OPEN_TIMEOUT:
-                raise Garbled(
-                    "the connection broke at once. Check the port, and whether it uses TLS."
-                ) from None
+                raise Garbled("the connection broke at once. Check the port, and whether it uses TLS.") from None
             known = (reason for kind, reason in REASONS.items() if isinstance(error, kind))
             reason = next(known, f"the camera can't be reached ({error.strerror}). Check the URL and the network.")
         # FFmpeg reports a wait that was cut short as any of several errors.

@@ -19,10 +19,10 @@ from framelore.ingest.footage import Footage
 from framelore.ingest.freeze import FreezeWatch
 from framelore.ingest.handover import Item
 from framelore.ingest.media import Connected, Cue, Lost
-from framelore.ingest.reception import PictureReader, PictureReception, SoundReception
+from framelore.ingest.reception import MAX_PACKET_SECONDS, PictureReader, PictureReception, SoundReception
 from framelore.ingest.recorder import Recorder, RecorderMaker
 from framelore.ingest.tracks import seconds
-from framelore.ingest.troubles import Patience
+from framelore.ingest.troubles import Pace, Patience
 
 log = structlog.get_logger()
 
@@ -110,13 +110,14 @@ class Receiver:
 
     def _receive(self, connection: Connection) -> None:
         stamped = ((arrival, self._stamp(arrival)) for arrival in connection.arrivals)
-        first = self._settle(stamped)
+        first, pace = self._settle(stamped), Pace(self._clock)
+        video, flowed = connection.tracks.video, 0.0
         with self._handling:
             if not first or self.stop.is_set():
                 return
-            start = shown = now = self._connected = self._anchor.connect([stamp for _, stamp in first if stamp])
+            start = shown = reached = self._connected = self._anchor.connect([stamp for _, stamp in first if stamp])
             self._put(Connected(start, connection.tracks.senses))
-            receptions = self._begin_recording(connection, start)
+            receptions = self._begin_recording(connection, start, pace)
         for arrival, stamp in itertools.chain(first, stamped):
             with self._handling:
                 if self.stop.is_set():
@@ -125,11 +126,14 @@ class Receiver:
                     self._put(replace(arrival, time=max(shown + arrival.time, start), end=shown + arrival.end))
                 elif stamp:
                     shown, decoded = self._anchor.place(stamp)
-                    now = max(now, decoded)
-                    # Before the packet, so that a hole which it ends is told first.
+                    # One track's step forward must not make the other seem to have stopped.
+                    flowed += min(max(decoded - reached, 0), MAX_PACKET_SECONDS)
+                    reached = max(reached, decoded)
+                    if self._source.is_camera and video and stamp.track == video.index:
+                        pace.see(stamp.shown)
+                    receptions[stamp.track].add(restamp(arrival, shown, decoded), flowed)
                     if not self._source.is_file:
-                        self._check(list(receptions.values()), now)
-                    receptions[stamp.track].add(restamp(arrival, shown, decoded), now)
+                        self._check(list(receptions.values()), flowed)
 
     def _settle(self, stamped: Iterator[Stamped]) -> list[Stamped]:
         opened, first = self._clock(), []
@@ -139,24 +143,26 @@ class Receiver:
                 break
         return first
 
-    def _begin_recording(self, connection: Connection, start: float) -> dict[int, PictureReception | SoundReception]:
+    def _begin_recording(
+        self, connection: Connection, start: float, pace: Pace
+    ) -> dict[int, PictureReception | SoundReception]:
         tracks, shelf = connection.tracks, self._footage.shelf(self._stream)
         recorder = self._make_recorder(shelf, tracks, lambda: self._footage.trim(self._stream), connection.turned)
         self._ending.enter_context(closing(recorder))
         receptions: dict[int, PictureReception | SoundReception] = {}
         if video := tracks.video:
             reader = PictureReader(video, self._settings, start, self._freeze)
-            receptions[video.index] = PictureReception(reader, recorder, self._put, start)
+            receptions[video.index] = PictureReception(reader, recorder, self._put, start, self._source.is_file)
         if audio := tracks.audio:
-            clock = self._clock if self._source.is_camera else None
-            receptions[audio.index] = SoundReception(audio, recorder, self._put, start, clock)
+            receptions[audio.index] = SoundReception(audio, recorder, self._put, start, pace)
         for reception in receptions.values():
             self._ending.callback(reception.finish)
         return receptions
 
-    def _check(self, receptions: list[PictureReception | SoundReception], now: float) -> None:
+    def _check(self, receptions: list[PictureReception | SoundReception], flowed: float) -> None:
         for reception in receptions:
-            if (lasting := reception.check(now)) and self._source.is_pulled and self._patience.is_spent(*lasting, now):
+            lasting = reception.check(flowed)
+            if lasting and self._source.is_pulled and self._patience.is_spent(*lasting, self._anchor.newest):
                 raise Outage(lasting[0].reason)
 
     def _stamp(self, packet: av.Packet | Cue) -> Stamp | None:

@@ -22,7 +22,7 @@ from framelore.ingest.viewfinder import pixel_aspect
 SOUND_HOLE = 1.0
 """Seconds missing from the sound that make a gap. Less counts every lost packet as an outage."""
 MAX_PACKET_SECONDS = 1.0
-"""The most that one packet counts for, so that a stretch which was shed is not held against the decoder."""
+"""The most that one packet counts for, so that a stretch which was skipped is not held against a sense."""
 
 Lasting = tuple[Trouble, float]
 """A trouble, and for how many seconds it has lasted."""
@@ -75,35 +75,45 @@ class PictureReader:
 class PictureReception:
     """Takes packets whose stamps are in UTC. They are decoded here only where the recorder needs frames."""
 
-    def __init__(self, reader: PictureReader, recorder: Recorder, put: Callable[[Item], None], start: float) -> None:
+    def __init__(
+        self, reader: PictureReader, recorder: Recorder, put: Callable[[Item], None], start: float, may_hold: bool
+    ) -> None:
+        """`may_hold` says that a long wait between two frames is no gap."""
+        self._may_hold = may_hold
         self._reader = reader
         self._recorder = recorder
         self._put = put
         self._last: float | None = None
-        self._newest = self._alive = start
+        self._newest = start
+        self._alive = 0.0
         self._faded = False
 
-    def add(self, packet: av.Packet, now: float) -> None:
+    def add(self, packet: av.Packet, flowed: float) -> None:
         # What comes before the first key frame would decode to grey smears.
         if self._last is not None or packet.is_keyframe:
+            if times_of(packet)[0] - self._newest > GAP_SECONDS and not self._may_hold:
+                self._fade()
             self._last = times_of(packet)[0]
-            self._newest, self._alive, self._faded = max(self._newest, self._last), now, False
+            self._newest, self._alive, self._faded = max(self._newest, self._last), flowed, False
             if self._recorder.copies_picture:
                 self._recorder.add_picture(packet)
             self._read(packet)
 
-    def check(self, now: float) -> Lasting | None:
-        """`now` is how far the connection has got, on any track."""
-        if now - self._alive <= GAP_SECONDS:
+    def check(self, flowed: float) -> Lasting | None:
+        """`flowed` is the seconds of media that the connection has brought, on any track."""
+        if flowed - self._alive <= GAP_SECONDS:
             return self._reader.trouble
-        if not self._faded:
-            self._faded = True
-            self._pass_on(False, partial(self._reader.fade, self._newest))
-        return troubles.NO_KEY_FRAME if self._last is None else troubles.NO_PICTURE, now - self._alive
+        self._fade()
+        return troubles.NO_KEY_FRAME if self._last is None else troubles.NO_PICTURE, flowed - self._alive
 
     def finish(self) -> None:
         if self._last is not None:
             self._read(None)
+
+    def _fade(self) -> None:
+        if not self._faded:
+            self._faded = True
+            self._pass_on(False, partial(self._reader.fade, self._newest))
 
     def _read(self, packet: av.Packet | None) -> None:
         keep = None if self._recorder.copies_picture else self._recorder.add_frame
@@ -126,26 +136,25 @@ class SoundReception:
         recorder: Recorder,
         put: Callable[[Item], None],
         start: float,
-        clock: Callable[[], float] | None,
+        pace: Pace,
     ) -> None:
-        """With a `clock`, the sound must keep pace with it."""
         self._decoder = Decoder[av.AudioFrame](audio)
         self._cutter = SoundCutter()
         self._recorder = recorder
         self._put = put
-        self._clock = clock
-        self._pace = Pace()
+        self._pace = pace
         self._end: float | None = None
-        self._start = self._alive = start
+        self._start = start
+        self._alive = 0.0
         self._fed = -math.inf
         self._faded = False
 
-    def add(self, packet: av.Packet, now: float) -> None:
+    def add(self, packet: av.Packet, flowed: float) -> None:
         frames = self._decoder.decode(packet)
-        self._fed = now
-        if self._clock and frames:
+        self._fed = flowed
+        if frames:
             seconds = sum(frame.samples / frame.sample_rate for _, frame in frames)
-            self._pace.add(seconds, self._clock(), not self._pace.wrong and self._hole(frames[0][0]) > SOUND_SLACK)
+            self._pace.hear(seconds, not self._pace.wrong and self._hole(frames[0][0]) > SOUND_SLACK)
         if self._pace.wrong:
             self._fade()
             return
@@ -153,18 +162,18 @@ class SoundReception:
         for time, frame in frames:
             if self._hole(time) > SOUND_HOLE:
                 self._fade()
-            self._end, self._alive, self._faded = time + frame.samples / frame.sample_rate, now, False
+            self._end, self._alive, self._faded = time + frame.samples / frame.sample_rate, flowed, False
             for sound in self._cutter.add(time, frame):
                 self._put(sound)
 
-    def check(self, now: float) -> Lasting | None:
-        if now - self._alive <= GAP_SECONDS and not self._pace.wrong:
+    def check(self, flowed: float) -> Lasting | None:
+        if flowed - self._alive <= GAP_SECONDS and not self._pace.wrong:
             return None
         self._fade()
-        if now - self._fed < SOUND_HOLE:
-            return troubles.WRONG_RATE if self._pace.wrong else troubles.BAD_SOUND, now - self._alive
+        if flowed - self._fed < SOUND_HOLE:
+            return troubles.WRONG_RATE if self._pace.wrong else troubles.BAD_SOUND, flowed - self._alive
         # Many cameras announce sound and never send any.
-        return None if self._end is None else (troubles.NO_SOUND, now - self._alive)
+        return None if self._end is None else (troubles.NO_SOUND, flowed - self._alive)
 
     def finish(self) -> None:
         for sound in self._cutter.finish():

@@ -15,7 +15,7 @@ from framelore.ingest.encoding import MAX_SIDE, PictureEncoder, SoundEncoder, re
 from framelore.ingest.media import Sense
 from framelore.ingest.pieces import SEGMENT_ORIGIN, SOUND_LEAD, TIME_ROUNDING
 from framelore.ingest.shelf import Shelf
-from framelore.ingest.tracks import Tracks
+from framelore.ingest.tracks import Tracks, seconds
 from framelore.ingest.viewfinder import Viewfinder, pixel_aspect
 
 log = structlog.get_logger()
@@ -200,7 +200,7 @@ class _SegmentFile:
         shift = SEGMENT_ORIGIN - self.segment.start
         self._container.mux(restamp(twin, shown + shift, decoded + shift))
         has_picture = self.segment.has_picture or sense == "sight"
-        end = max(self.segment.end, shown + float((packet.duration or 0) * packet.time_base))
+        end = max(self.segment.end, shown + (seconds(packet.duration, packet) or 0))
         self.segment = replace(self.segment, end=end, size=self.segment.path.stat().st_size, has_picture=has_picture)
         self._shelf.put(self.segment)
 

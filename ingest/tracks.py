@@ -86,7 +86,11 @@ def format_has(container: InputContainer, flag: av.format.Flags) -> bool:
 
 
 def seconds(ticks: int | None, packet: av.Packet) -> float | None:
-    return None if ticks is None else float(ticks * packet.time_base)
+    if ticks is None:
+        return None
+    # Arithmetic on fractions would be a third of the cost of recording.
+    base = packet.time_base
+    return ticks * base.numerator / base.denominator
 
 
 def _decodable(stream: Stream) -> bool:

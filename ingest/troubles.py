@@ -1,6 +1,7 @@
 """What can be wrong with one sense while its connection stays open, and when a new connection is worth its cost."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from framelore.ingest.media import Sense
@@ -9,11 +10,11 @@ MAX_DOUBLINGS = 6
 CURED_SECONDS = 300.0
 """With no trouble for this long, a sense's next trouble is met as promptly as its first."""
 PACE_WINDOW = 4.0
-"""Seconds over which sound is counted against the clock. Less mistakes a slow network for a wrong rate."""
+"""Seconds over which sound is counted. Two in a row must agree. Less mistakes jitter for a wrong rate."""
 WRONG_PACE = 1.35
 """Times too fast or too slow. Common sample rates differ by 1.38 or more, but for 44.1 and 48 kHz."""
-PACE_BREAK = 1.0
-"""Seconds with no sound, after which the count starts again."""
+PACE_BREAK = 2.0
+"""Seconds that pass, or that stamps jump, between two packets, after which the count starts again."""
 
 
 @dataclass(frozen=True)
@@ -51,22 +52,34 @@ class Patience:
 
 
 class Pace:
-    """Notices sound that is not at the rate which its camera stated. RTP has no way to tell of a change."""
+    """Notices sound that is not at the rate which its camera stated. RTP has no way to tell of a change.
 
-    def __init__(self) -> None:
+    It must be off both by the clock and by the picture's own stamps. A slow network or a busy machine upsets only the
+    first, and a picture with wrong stamps only the second.
+    """
+
+    def __init__(self, clock: Callable[[], float]) -> None:
         self.wrong = False
-        self._start = self._last = -math.inf
+        self._clock = clock
+        self._picture: float | None = None
+        self._start = self._last = (-math.inf, -math.inf)
         self._seconds = 0.0
         self._verdict = 0
 
-    def add(self, seconds: float, arrival: float, after_hole: bool) -> None:
-        if after_hole or not 0 <= arrival - self._last <= PACE_BREAK:
-            self._start, self._seconds, self._verdict = arrival, 0, 0
-        self._last = arrival
+    def see(self, stamp: float | None) -> None:
+        """A picture packet's time, as its camera gave it."""
+        self._picture = stamp
+
+    def hear(self, seconds: float, after_hole: bool) -> None:
+        if self._picture is None:
+            return
+        now = self._clock(), self._picture
+        if after_hole or any(abs(time - last) > PACE_BREAK for time, last in zip(now, self._last, strict=True)):
+            self._start, self._seconds, self._verdict = now, 0, 0
+        self._last = now
         self._seconds += seconds
-        if (elapsed := arrival - self._start) >= PACE_WINDOW:
-            pace = self._seconds / elapsed
-            verdict = (pace > WRONG_PACE) - (pace < 1 / WRONG_PACE)
-            # A network that falls behind catches up, so one window alone proves nothing.
+        elapsed = [time - start for time, start in zip(now, self._start, strict=True)]
+        if min(elapsed) >= PACE_WINDOW:
+            verdict = (self._seconds > max(elapsed) * WRONG_PACE) - (self._seconds < min(elapsed) / WRONG_PACE)
             self.wrong = verdict != 0 and (self.wrong or verdict == self._verdict)
-            self._start, self._seconds, self._verdict = arrival, 0, verdict
+            self._start, self._seconds, self._verdict = now, 0, verdict

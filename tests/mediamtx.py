@@ -18,6 +18,37 @@ USER = "viewer"
 PATIENCE = 60
 
 
+def certificate(folder, name, signer=None):
+    """NAME.crt and NAME.key: self-signed as a camera's is, or signed for 127.0.0.1. Returns the first's path."""
+    crt, key = folder / f"{name}.crt", folder / f"{name}.key"
+    command = [program("openssl"), "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"]
+    command += ["-subj", f"/CN={name}", "-keyout", key, "-out", crt]
+    if signer:
+        command += ["-CA", signer, "-CAkey", signer.with_suffix(".key"), "-addext", "subjectAltName=IP:127.0.0.1"]
+    subprocess.run(command, check=True, capture_output=True)
+    return crt
+
+
+def with_tls(crt):
+    """Settings for RTSPS beside RTSP."""
+    return {
+        "rtspEncryption": "optional",
+        "rtspsAddress": f"127.0.0.1:{free_port()}",
+        "rtspServerCert": str(crt),
+        "rtspServerKey": str(crt.with_suffix(".key")),
+    }
+
+
+def with_udp():
+    """Settings for UDP beside TCP. Each address takes an even port and the one after it."""
+    ports = {}
+    for prefix in ("", "s"):
+        while (port := free_port()) % 2:
+            pass
+        ports |= {f"{prefix}rtpAddress": f"127.0.0.1:{port}", f"{prefix}rtcpAddress": f"127.0.0.1:{port + 1}"}
+    return {"rtspTransports": ["tcp", "udp"], **ports}
+
+
 class MediaMtx:
     """With a password, reading needs it and publishing doesn't. It can be stopped, and started on the same port."""
 
@@ -41,6 +72,16 @@ class MediaMtx:
         password = password or self.password
         login = f"{USER}:{quote(password, safe='')}@" if password else ""
         return f"rtsp://{login}127.0.0.1:{self.port}/{path}"
+
+    def tls_url(self, path="camera"):
+        url = self.url(path).replace("rtsp://", "rtsps://")
+        return url.replace(f"127.0.0.1:{self.port}", self.settings["rtspsAddress"])
+
+    def readers(self):
+        """The path and the transport of each RTSP session that reads."""
+        kinds = ["rtsp", "rtsps"] if "rtspsAddress" in self.settings else ["rtsp"]
+        sessions = [(kind, session) for kind in kinds for session in self._list(f"{kind}sessions")]
+        return {(one["path"], kind, one["transport"]) for kind, one in sessions if one["state"] == "read"}
 
     def start(self):
         reader = {"user": USER, "pass": self.password} if self.password else {"user": "any"}
@@ -107,6 +148,9 @@ class MediaMtx:
         return True
 
     def _ready_paths(self):
+        return [item["name"] for item in self._list("paths") if item["ready"]]
+
+    def _list(self, things):
         direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with direct.open(f"http://127.0.0.1:{self._api_port}/v3/paths/list") as reply:
-            return [item["name"] for item in json.load(reply)["items"] if item["ready"]]
+        with direct.open(f"http://127.0.0.1:{self._api_port}/v3/{things}/list") as reply:
+            return json.load(reply)["items"]

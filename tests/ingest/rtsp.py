@@ -27,7 +27,7 @@ from tests.ingest.films import BITS, FPS
 
 USER = "viewer"
 KEY_EVERY = 10
-STEP = 0.02
+STEP = 0.05
 """Seconds of sound in a packet."""
 ENCODERS = {
     "H264": ("libx264", {"preset": "ultrafast", "tune": "zerolatency", "qp": "20"}),
@@ -58,7 +58,7 @@ class Tone:
 
 @cache
 def frames_of(picture):
-    """Twelve seconds, as the NAL units of each frame."""
+    """Forty seconds, as the NAL units of each frame."""
     name, options = ENCODERS[picture.codec]
     encoder = av.CodecContext.create(name, "w")
     (encoder.width, encoder.height), encoder.pix_fmt = picture.size, "yuv420p"
@@ -66,7 +66,7 @@ def frames_of(picture):
     encoder.options = {**options, **({"intra-refresh": "1"} if picture.intra_refresh else {})}
     width, height = picture.size
     packets = []
-    for count in range(12 * FPS):
+    for count in range(40 * FPS):
         number = 0 if picture.still else count
         bars = 50 + 150 * (number >> (np.arange(width) * BITS // width) & 1)
         image = np.random.default_rng(number // KEY_EVERY).integers(-6, 7, (height, width)) + 100
@@ -108,6 +108,7 @@ class ScriptedCamera:
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
         self.url = f"rtsp://{USER}:{quote(password, safe='')}@{self.address}/live"
+        self._born = time.monotonic()
         self._off = threading.Event()
         self._clients = set()
         self._threads = [threading.Thread(target=self._accept)]
@@ -191,6 +192,7 @@ class ScriptedCamera:
                 client.sendall(struct.pack("!cBH", b"$", channels[kind], len(header + payload)) + header + payload)
 
         began, samples = time.monotonic(), 0
+        first = round((began - self._born) * FPS / KEY_EVERY) * KEY_EVERY
         for step in itertools.count():
             if self._off.wait(began + step * STEP - time.monotonic()):
                 return
@@ -200,7 +202,7 @@ class ScriptedCamera:
             picture, tone, sends = self.picture, self.tone, self.sends & set(channels)
             number, between = divmod(step, round(1 / FPS / STEP))
             if "video" in sends and not between:
-                units = frames_of(picture)[number % len(frames_of(picture))]
+                units = frames_of(picture)[(first + number) % len(frames_of(picture))]
                 for count, unit in enumerate(units, 1):
                     send("video", picture.payload_type, number / FPS, 90_000, unit, count == len(units))
             if "audio" in sends:
