@@ -14,6 +14,10 @@ MAX_WAIT = 8.0
 """Seconds that a frame may wait. More rides out a slower disk, but the anchor takes a long wait for a jump."""
 MAX_BYTES = 32_000_000
 MAX_FRAMES = 2000
+STILL_SECONDS = 1.2
+"""With no picture for this long, the last may be repeated. Less converts a screen that sends one a second."""
+REPEAT_LEAD = 0.2
+"""Seconds by which a repeat is dated back, so that it comes before a new picture that is on its way."""
 STAMP_RANGE = 2**32
 """RTP's time stamps start again after this many ticks: 13 hours of video."""
 NAL_HEADER = re.compile(rb"\x00\x00\x01(.)", re.DOTALL)
@@ -30,6 +34,7 @@ class Coded:
     codec: str
     """Its name in SDP, in lower case."""
     data: bytes
+    """Empty where the sender has said that its picture stands still."""
     time: float
     """Seconds on the inbox's clock, which both tracks share."""
     key: bool = True
@@ -61,7 +66,8 @@ class Inbox:
         self.fault: str | None = None
         """Why it was closed, unless the sender hung up."""
         self.heard: float | None = None
-        self.last_picture = self.last_key = self.last_read = clock()
+        """When a frame last came, or word that the picture stands still."""
+        self.last_frame = self.last_key = self.last_read = clock()
         self.awaits_key = True
         self._on_drop = on_drop
         self._clock = clock
@@ -70,23 +76,31 @@ class Inbox:
         self._bytes = 0
         self._clocks: dict[Kind, TrackClock] = {}
         self._parameters = b""
+        self._last_picture: tuple[float, Coded] | None = None
         self._pictures_in = self._pictures_out = 0
+        self._keyed = False
 
     def put(self, kind: Kind, codec: str, data: bytes, stamp: int, rate: int) -> None:
         # A browser probes the bandwidth with packets that hold only padding.
-        if not data:
+        if not data or self.closed:
             return
-        now = self.heard = self._clock()
+        now = self.heard = self.last_frame = self._clock()
         shown = self._clocks.setdefault(kind, TrackClock(stamp, now)).place(stamp, rate)
         frame = Coded(kind, codec, data, shown)
         with self._changed:
             if whole := self._picture(frame, now) if kind == "video" else frame:
-                self._waiting.append((now, whole))
-                self._bytes += len(whole.data)
-            while self._waiting and self._is_full(now):
-                self._pop()
-                self._on_drop()
-            self._changed.notify_all()
+                self._append(whole, now)
+
+    def stand_still(self) -> None:
+        """The sender reports that it has sent no new picture."""
+        now = self._clock()
+        with self._changed:
+            if self._last_picture and now - self._last_picture[0] > STILL_SECONDS:
+                arrival, last = self._last_picture
+                self.heard = now
+                self._pictures_in += 1
+                shown = last.time + now - arrival - REPEAT_LEAD
+                self._append(replace(last, data=b"", time=shown, key=False, number=self._pictures_in), now)
 
     def lose_picture(self) -> None:
         """The network lost a part of one, and sending it again did not help."""
@@ -125,8 +139,7 @@ class Inbox:
                 if not self.awaits_key:
                     self._pictures_out = frame.number
                     return frame
-                # To join between key frames is no loss.
-                if self._pictures_out:
+                if frame.data:
                     self._on_drop()
             return None
 
@@ -145,10 +158,22 @@ class Inbox:
                 data = self._parameters + data
         else:
             key = not data[0] & 1
-        self.last_picture = now
+        self._keyed |= key
+        # To join between key frames is no loss.
+        if not self._keyed:
+            return None
+        self._last_picture = now, frame
         self.last_key = now if key else self.last_key
         self._pictures_in += 1
         return replace(frame, data=data, key=key, number=self._pictures_in)
+
+    def _append(self, frame: Coded, now: float) -> None:
+        self._waiting.append((now, frame))
+        self._bytes += len(frame.data)
+        while self._waiting and self._is_full(now):
+            self._pop()
+            self._on_drop()
+        self._changed.notify_all()
 
     def _is_full(self, now: float) -> bool:
         return len(self._waiting) > MAX_FRAMES or self._bytes > MAX_BYTES or now - self._waiting[0][0] > MAX_WAIT

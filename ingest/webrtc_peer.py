@@ -19,6 +19,7 @@ from aiortc import (
 )
 from aiortc.exceptions import OperationError
 from aiortc.jitterbuffer import JitterFrame
+from aiortc.rtp import AnyRtcpPacket, RtcpSrPacket
 from aiortc.sdp import candidate_from_sdp
 
 from framelore.config.errors import InputError
@@ -30,8 +31,6 @@ ASK_EVERY = 1.0
 """Least seconds between requests for a key frame. Less floods a link that is losing packets already."""
 KEY_FRAME_EVERY = 4.0
 """Seconds. A browser sends one only when asked, and a segment needs one. Less costs bandwidth and sharpness."""
-STILL_SECONDS = 1.5
-"""With no picture for this long, one is asked for: a still screen sends none. Less fills the clip buffer."""
 WATCH_EVERY = 0.25
 IDLE_SECONDS = 30.0
 """A connection that sends nothing, or that nobody reads, for this long is closed."""
@@ -110,6 +109,9 @@ class Peer:
             self.inbox.offered[cast(Kind, media.kind)] = codecs[0].name.lower()
         for transceiver in self._connection.getTransceivers():
             self._divert(transceiver)
+            # A server that relays a stalled camera reports the same as a publisher whose screen is still.
+            if transceiver.kind == "video" and role == "offer":
+                self._heed_reports(transceiver.receiver)
         try:
             await self._connection.setRemoteDescription(RTCSessionDescription(text, role))
         except (ValueError, OperationError) as error:
@@ -135,6 +137,20 @@ class Peer:
             # aiortc calls this when it gives up on a packet.
             receiver._send_rtcp_pli = self._lose_picture
 
+    def _heed_reports(self, receiver: Any) -> None:
+        """A still screen may send no frames. Its sender's reports go on, and count the same bytes each time."""
+        handle, sent = receiver._handle_rtcp_packet, None
+
+        async def heed(packet: AnyRtcpPacket) -> None:
+            nonlocal sent
+            if isinstance(packet, RtcpSrPacket) and packet.ssrc in (self._announced or [packet.ssrc]):
+                if packet.sender_info.octet_count == sent:
+                    self.inbox.stand_still()
+                sent = packet.sender_info.octet_count
+            await handle(packet)
+
+        receiver._handle_rtcp_packet = heed
+
     async def _lose_picture(self, _source: int) -> None:
         self.inbox.lose_picture()
 
@@ -151,8 +167,8 @@ class Peer:
                 now = time.monotonic()
                 if now - min(inbox.heard or self.opened, inbox.last_read) > IDLE_SECONDS:
                     inbox.close(FAILED)
-                due = now - inbox.last_picture > STILL_SECONDS or now - inbox.last_key > KEY_FRAME_EVERY
-                if self._video and self._ask_for_key and (due or inbox.awaits_key) and now - asked >= ASK_EVERY:
+                due = inbox.awaits_key or now - inbox.last_key > KEY_FRAME_EVERY
+                if self._video and self._ask_for_key and due and now - asked >= ASK_EVERY:
                     for source in self._video_sources(self._video):
                         await self._ask_for_key(source)
                         asked = now

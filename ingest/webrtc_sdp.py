@@ -57,6 +57,8 @@ def sent_tracks(text: str) -> list[MediaDescription]:
             raise InputError("it lacks a=ice-ufrag, a=ice-pwd, a=fingerprint or a=setup")
         if not (media.rtcp_mux and media.rtp.muxId):
             raise InputError("it lacks a=rtcp-mux or a=mid")
+    if len({media.rtp.muxId for media in description.media}) < len(description.media):
+        raise InputError("two of its sections have one a=mid")
     if len({media.kind for media in sections}) < len(sections):
         raise Unsupported("it has more than one video or audio track. Send one of each at most")
     if len(sections) > 1 and {media.rtp.muxId for media in sections} - set(get_bundle_mids(description)):

@@ -13,6 +13,7 @@ import httpx
 from framelore.config.errors import InputError
 from framelore.config.streams import StreamSettings
 from framelore.ingest.connection import Connection, Outage, Source
+from framelore.ingest.login import encode_login
 from framelore.ingest.webrtc import MAX_SDP_BYTES, SDP, Peers
 from framelore.ingest.webrtc_inbox import Inbox
 from framelore.ingest.webrtc_tracks import POLL_SECONDS, nothing, receive
@@ -23,6 +24,8 @@ ANSWER_SECONDS = 8.0
 """For the server to answer, and then for its first frame. More suits slow links, and holds up a shutdown."""
 GOODBYE_SECONDS = 1.0
 """For the server to take the DELETE. One that misses it sees the connection close."""
+LOOP_SECONDS = 20.0
+"""For the event loop to do a step. The longest waits 5 s for a STUN server, but the loop may have ended."""
 MAX_REDIRECTS = 5
 KEEPS_METHOD = (307, 308)
 REASONS = {
@@ -37,16 +40,18 @@ SILENT = "the server answered, but no media came. Check that UDP passes between 
 
 
 class Whep(Source):
+    is_pulled = True
+
     def __init__(self, stream: str, url: str, settings: StreamSettings, peers: Peers) -> None:
         """Raises InputError."""
-        scheme, _, rest = url.partition("://")
         try:
+            scheme, _, rest = encode_login(url).partition("://")
             address = httpx.URL(f"{'https' if scheme.lower() == 'wheps' else 'http'}://{rest}")
-        except httpx.InvalidURL:
+        except (InputError, httpx.InvalidURL):
             address = httpx.URL()
         if not address.host or not 0 < (address.port or 1) < 65536:
             raise InputError(
-                f"streams.{stream}.url: write it as whep://HOST:PORT/PATH, and percent-encode a password's / ? and #."
+                f"streams.{stream}.url: write whep://user:password@host:port/path, with the password percent-encoded."
             )
         try:
             self._tls = ssl.create_default_context(cafile=settings.ca_file)
@@ -65,7 +70,8 @@ class Whep(Source):
             try:
                 answer, session = self._post(http, self._run(peer.offer()))
                 try:
-                    self._run(peer.accept(answer))
+                    if not stop.is_set():
+                        self._run(peer.accept(answer))
                 except InputError as error:
                     raise Outage(f"the server's answer can't be used: {error}. {UNACCEPTED}") from None
                 with receive(peer.inbox, stop, STALLED) if _begins(peer.inbox, stop) else nothing() as connection:
@@ -76,7 +82,7 @@ class Whep(Source):
                 if session:
                     with suppress(httpx.HTTPError):
                         http.send(self._request(http, "DELETE", session, timeout=GOODBYE_SECONDS), stream=True).close()
-                self._run(peer.close())
+                peer.inbox.close()
 
     def _post(self, http: httpx.Client, offer: str) -> tuple[str, httpx.URL | None]:
         """The answer, and the session's address."""
@@ -107,7 +113,7 @@ class Whep(Source):
         return next(httpx.BasicAuth(*self._login).auth_flow(request)) if self._login else request
 
     def _run(self, work: Coroutine[Any, Any, T]) -> T:
-        return asyncio.run_coroutine_threadsafe(work, self._peers.loop).result()
+        return asyncio.run_coroutine_threadsafe(work, self._peers.loop).result(LOOP_SECONDS)
 
 
 def _begins(inbox: Inbox, stop: threading.Event) -> bool:
