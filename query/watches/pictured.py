@@ -8,10 +8,10 @@ from framelore.config.errors import InputError
 from framelore.query.plan import Subject
 from framelore.query.reading import ARTICLES, NOUNS, Reading
 from framelore.query.sentences import with_article
+from framelore.query.terms import QUOTED
 from framelore.query.watches.conditions import Condition
-from framelore.query.watches.said import ONLY_SPEECH
-from framelore.query.watches.seen import unknown_place
-from framelore.query.watches.wording import EXAMPLES, dictionary, quoted
+from framelore.query.watches.said import ONLY_SPEECH, WRITTEN
+from framelore.query.watches.wording import EXAMPLES, dictionary, name_place, quoted
 
 TEACH = "You can teach a zone its states from examples, and watch for one of them: see `framelore teach`."
 ORDER_GROUPS = ("relation", "ordinal", "want", "extreme", "group", "unit", "tense", "attribute")
@@ -31,7 +31,14 @@ def read_pictured(reading: Reading, tracked: Condition | None, can_serve: bool) 
     subjects = tracked.subjects if tracked else []
     if not tracked:
         reading.take_all("event", "present", "arrive")
-        if things := _things(reading, zone):
+        # What "is left" somewhere is there.
+        reading.take_range(
+            i for i, word in enumerate(reading.words) if word == "left" and reading.tokens[i - 1].lemma == "be"
+        )
+        phrases = _runs(reading)
+        if phrases[1:] and reading.at(reading.before_article(phrases[-1].start), "place", "preposition") and not zone:
+            zone = name_place(reading, reading.text(phrases.pop()))
+        if things := _things(reading, phrases):
             return Condition(kind="shows", phrases=things, zone=zone)
     left = " ".join(token.text for token in reading.unread)
     is_event = (tracked and tracked.kind in ("leaves", "gone", "count")) or reading.find("change", "gone", "take")
@@ -41,7 +48,7 @@ def read_pictured(reading: Reading, tracked: Condition | None, can_serve: bool) 
         raise InputError(
             f"I can't check {quoted(reading.parse.text)}. The built-in models tell things, their colours and what "
             "people wear or carry, but not reliably what is happening. A served model with the answer role can. "
-            + TEACH
+            + (f"Or leave out {quoted(left)}." if tracked and tracked.subjects[0].noun else TEACH)
         )
     is_denied = tracked and tracked.kind in ("absent", "no arrival", "no movement") and reading.word(0).startswith("no")
     gates = (
@@ -58,9 +65,13 @@ def _check_visible(reading: Reading) -> None:
         raise InputError("A stream that is down is told by its state events and by the metric framelore_stream_up.")
     if any(reading.at(token.index, "sound") for token in unread):
         raise InputError(ONLY_SPEECH)
+    if QUOTED.search(reading.parse.text):
+        raise InputError(WRITTEN)
     if not reading.unread:
         raise InputError(f"{quoted(reading.parse.text)} names nothing to watch for. {EXAMPLES}")
     for token in unread:
+        if reading.at(token.index, "name"):
+            raise InputError(f"I can't check {quoted(reading.parse.text)}. A name can only be who is seen.")
         if token.text.istitle() and token.pos == "PROPN" and (token.entity == "PERSON" or token.index):
             raise InputError(f"I know nobody called {quoted(token.text)}. `framelore name` teaches a name.")
         if token.text.lower() not in dictionary():
@@ -72,19 +83,24 @@ def _check_visible(reading: Reading) -> None:
             raise InputError(f"A picture can't settle {quoted(token.text)}. {EXAMPLES}")
 
 
-def _things(reading: Reading, zone: str | None) -> list[str]:
-    """The things named, where naming them is all that the words do: "smoke or fire"."""
+def _runs(reading: Reading) -> list[range]:
+    """The unread words, in runs that a preposition ends."""
     phrases: list[range] = []
     for token in reading.unread:
-        if zone and reading.at(token.index, "place", "preposition"):
+        if reading.at(token.index, "place", "preposition"):
             continue
         if phrases and phrases[-1].stop == token.index:
             phrases[-1] = range(phrases[-1].start, token.index + 1)
         else:
             phrases.append(range(token.index, token.index + 1))
-    for phrase in phrases[1:]:
-        if reading.at(reading.before_article(phrase.start), "place", "preposition"):
-            raise unknown_place(reading, reading.text(phrase))
+    return phrases
+
+
+def _things(reading: Reading, phrases: list[range]) -> list[str]:
+    """The things named, where naming them is all that the words do: "smoke or fire"."""
+    # "The light is on" names more than a light.
+    if reading.at(len(reading.tokens) - 1, "place", "preposition"):
+        return []
     things = []
     for before, phrase in zip([None, *phrases], phrases, strict=False):
         tokens = reading.tokens[phrase.start : phrase.stop]

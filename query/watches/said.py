@@ -6,15 +6,21 @@ from framelore.config.errors import InputError
 from framelore.query.lexicon import Cue
 from framelore.query.reading import Reading
 from framelore.query.spoken import SPEAKERS
+from framelore.query.spoken import WRITTEN as WRITINGS
 from framelore.query.terms import QUOTED
 from framelore.query.time_terms import find_terms
 from framelore.query.watches.conditions import Condition
 from framelore.query.watches.wording import ONE_EACH, quoted, take_times
 
-ONLY_SPEECH = "I make out speech, and no other sound. A watch can wait for words, as in “someone says help”."
+ONLY_SPEECH = "I make out speech, and no other sound: try “someone says help”, or “nobody speaks for 10 minutes”."
+WRITTEN = "For words on the screen, give them as an exact search. For spoken ones, begin with “someone says”."
 WORD_NOUNS = ("word", "words", "phrase", "term", "name", "keyword")
 ANY_WORDS = ("something", "anything")
 MAX_PHRASES = 20
+UNSURE_TAIL = re.compile(
+    r" (?:twice|\w+ times|loudly|for (?:over )?\w+ (?:second|minute|hour)s?|(?:and|while|but) (?:an?|some|no)\w* \w.*)$"
+)
+"""Unquoted, these are more likely a further condition than words to be heard."""
 
 
 def read_said(reading: Reading) -> Condition | None:
@@ -108,6 +114,10 @@ def _check_speaker(reading: Reading, indexes: list[int]) -> bool:
     for index in indexes:
         word = reading.word(index)
         is_anyone = reading.at(index, "kind", "person") or word in SPEAKERS or reading.at(index, "speech")
+        if word in WRITINGS:
+            raise InputError(WRITTEN)
+        if reading.at(index, "event", "stop"):
+            raise InputError("Say for how long, as in “nobody speaks for 30 seconds”.")
         if reading.at(index, "event") and not reading.at(index, "event", "present"):
             raise InputError(ONE_EACH)
         if not (is_anyone or reading.is_taken(index) or reading.at(index, "negation", "not")):
@@ -121,6 +131,10 @@ def _check_speaker(reading: Reading, indexes: list[int]) -> bool:
 def _phrases(words: str, is_quoted: bool) -> tuple[list[str], bool]:
     """The alternatives, and whether the very words are meant."""
     words, named = re.subn(rf"^(?:the )?(?:{'|'.join(WORD_NOUNS)}) ", "", words.strip(" :,"), flags=re.I)
+    if not is_quoted and (tail := UNSURE_TAIL.search(words)):
+        raise InputError(
+            f"I can't check {quoted(tail[0].strip())}. If those words are to be heard too, put all in quotation marks."
+        )
     if not is_quoted:
         phrases = re.split(r",? or |, ", words)
     elif left := [word for word in re.findall(r"\w+", QUOTED.sub("", words)) if word not in ("or", "either", "about")]:

@@ -1,13 +1,14 @@
 """Reads a watch that is about things which the detector follows."""
 
+from number_parser import parse_number
+
 from framelore.config.errors import InputError
 from framelore.query.lexicon import Cue, moving_labels
 from framelore.query.plan import Subject
 from framelore.query.reading import ARTICLES, NOUNS, Reading
-from framelore.query.sentences import tell_list
 from framelore.query.subjects import TRAIT_WORDS, Mention, anything_moving, find_subjects
 from framelore.query.watches.conditions import Condition, Kind
-from framelore.query.watches.wording import ONE_EACH, Timed, quoted
+from framelore.query.watches.wording import ONE_EACH, Timed, name_place, quoted
 
 LOITER_SECONDS = 30
 """How long "loiters" is, where the words don't say."""
@@ -17,11 +18,20 @@ EVERYONE = ("everyone", "everybody", "all", "every")
 EVENT_KINDS: dict[str, Kind] = {"arrive": "arrives", "leave": "leaves", "move": "passes", "stop": "still"}
 DENIED_KINDS: dict[Kind, Kind] = {
     "present": "absent", "arrives": "no arrival", "passes": "no movement", "moves": "no movement", "leaves": "present",
+    "gone": "present",
 }  # fmt: skip
 
 
 def read_seen(reading: Reading, timed: Timed) -> Condition | None:
     """None where nothing that the detector knows is named. What can't be checked stays unread."""
+    if len(reading.find("zone")) > 1:
+        raise InputError(ONE_EACH)
+    for cue in reading.find("kind"):
+        # A person with a dog is a person and a dog.
+        lead = reading.before_article(cue.start)
+        if reading.word(lead) == "with" and lead and moving_labels().issuperset(cue.value.split("+")):
+            reading.words[lead] = "and"
+            reading.take_range([lead])
     taking = next(iter(reading.find("change", "take")), None)
     is_taken = taking and taking.start and reading.at(taking.start - 1, "kind", "person")
     clause = range(taking.end if taking and is_taken else 0, len(reading.tokens))
@@ -42,6 +52,7 @@ def read_seen(reading: Reading, timed: Timed) -> Condition | None:
     if reading.find("negation", "empty") and mentions[-1].start < mentions[-1].end:
         # The thing itself is empty, or unattended.
         denials = [cue for cue in denials if cue.value == "not"]
+    denials = [cue for cue in denials if not _denies_a_detail(reading, cue)]
     reading.take_range(index for cue in denials for index in cue.indexes)
     if len(denials) % 2:
         kind = "gone" if kind == "present" and reading.take_all("tense", "now") else _denied(kind, reading)
@@ -50,6 +61,15 @@ def read_seen(reading: Reading, timed: Timed) -> Condition | None:
     if condition.kind in ("absent", "gone", "still"):
         condition.seconds = condition.seconds or SETTLE_SECONDS
     return condition
+
+
+def _denies_a_detail(reading: Reading, denial: Cue) -> bool:
+    """ "A car that is not red" is there, and so is "a person not wearing a hat"."""
+    following = denial.end + (reading.word(denial.end) == "in")
+    is_after_subject = any(cue.end <= denial.start for cue in reading.find("kind") + reading.find("narrower"))
+    is_detail = any(reading.at(following, group) for group in ("colour", "garment", "name"))
+    in_clause = {"that", "who", "which"}.intersection(reading.words[1 : denial.start])
+    return is_after_subject and bool(is_detail or in_clause or reading.word(denial.start) == "without")
 
 
 def _anything(reading: Reading) -> list[Mention]:
@@ -87,49 +107,38 @@ def _is_part_of_thing(reading: Reading, index: int) -> bool:
 
 
 def _read_place(reading: Reading, subject: Subject) -> None:
-    """A place is a tracked thing, or a part of one zone's or stream's name. Any other can't be told in the picture."""
-    place, names = str(subject.place), reading.names
-    words = set(place.lower().split())
-    if words <= {reading.word(i) for cue in reading.find("event") + reading.find("colour") for i in cue.indexes}:
-        # A small parser finds a place in "someone in red shows up".
-        subject.place = None
-        return
-    for group, own in (("zone", names.zones), ("stream", names.streams)):
-        fitting = [name for name in own if words <= set(name.lower().replace("_", "-").split("-"))]
-        if len(fitting) == 1 and not (group == "zone" and subject.zone):
-            subject.place, subject.place_labels = None, []
-            if group == "zone":
-                subject.zone = fitting[0]
-            else:
-                reading.cues.append(Cue("stream", fitting[0], 0, 0))
-            return
+    """A place is a tracked thing, a zone or a stream. Any other can't be told in the picture."""
+    place = str(subject.place)
+    # A small parser finds a place in "someone in red shows up".
+    others = {reading.word(index) for cue in reading.find("event") + reading.find("colour") for index in cue.indexes}
     if not subject.place_labels:
-        raise unknown_place(reading, place)
-
-
-def unknown_place(reading: Reading, place: str) -> InputError:
-    zones = f"The zones are {tell_list(reading.names.zones)}." if reading.names.zones else "No stream has a zone."
-    return InputError(
-        f"There is no zone or stream called {quoted(place)}. {zones} Add one under streams.NAME.zones, "
-        "or leave the place out to watch the whole picture."
-    )
+        subject.place = None
+        if not others.issuperset(place.lower().split()) and (zone := name_place(reading, place)):
+            if subject.zone:
+                raise InputError(ONE_EACH)
+            subject.zone = zone
 
 
 def _read_bounds(reading: Reading, condition: Condition) -> None:
     if reading.take_all("bound", "several"):
         condition.at_least = 2
+    end = 0
     for token in reading.tokens:
         index = token.index
         number = int(token.text) if token.text.isdecimal() else reading.number(index)
-        bound = reading.at(index - 1, "bound") or reading.at(index + 1, "bound")
-        if number is None or reading.at(index, "negation") or reading.word(index + 1) == "times":
+        if number is None or reading.at(index, "negation") or reading.word(index + 1) == "times" or index < end:
             continue
-        reading.take_range([index])
+        # "Twenty five" is one number.
+        end = index + 1 + (reading.word(index + 1) == "-")
+        end = end + 1 if end < len(reading.tokens) and token.text.isalpha() and reading.number(end) else index + 1
+        number = parse_number(reading.text(range(index, end)).replace("-", " "), "en") or number
+        bound = reading.at(index - 1, "bound") or reading.at(end, "bound")
+        reading.take_range(range(index, end))
         _drop_cues(reading, "telling", bound.indexes if bound else ())
         match reading.take(bound) if bound else None:
             case "above":
                 condition.at_least = number + 1
-                _drop_cues(reading, "telling", [index + 1])
+                _drop_cues(reading, "telling", [end])
             case "below":
                 condition.at_most = number - 1
             case "upto":
@@ -141,6 +150,8 @@ def _read_bounds(reading: Reading, condition: Condition) -> None:
                 _drop_cues(reading, "telling", [reading.words.index("between")])
             case None if condition.at_least is not None:
                 raise InputError(ONE_EACH)
+            case None if number == 0:
+                condition.at_most = 0
             case _:
                 condition.at_least = number
     if condition.at_least is not None or condition.at_most is not None:
@@ -204,6 +215,9 @@ def _settle(kind: Kind, condition: Condition, timed: Timed) -> Kind:
         raise InputError("No number of things fits those bounds.")
     if least == 0 and most is None:
         raise InputError("There are always at least none. Give a higher number.")
+    if most == 0 and kind == "present":
+        condition.at_least = condition.at_most = None
+        return "absent"
     if least == 1 and most is None:
         condition.at_least = least = None
     if kind in ("no arrival", "no movement") and not condition.seconds:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from math import inf
 
 import numpy as np
+from rapidfuzz import fuzz
 
 from framelore.ingest.observations import Record, ScreenText, Utterance
 from framelore.ingest.passages import MAX_SECONDS
@@ -77,12 +78,8 @@ class Talk:
             words = [word for word in utterance.words if word.start < spell.end and spell.start < word.end]
             if words and np.mean([word.probability for word in words]) < SURE_WORD:
                 again = await self._look.hear(spell.start, spell.end, utterance.language)
-                return again is None or self._is_heard_again(utterance, tuple(again), words)
+                return again is None or _stands(words, replace(utterance, words=tuple(again)))
         return True
-
-    def _is_heard_again(self, utterance: Utterance, again: tuple[Word, ...], words: list[Word]) -> bool:
-        phrase = "".join(word.text for word in words).strip()
-        return bool(again and find_mentions([replace(utterance, words=again)], [phrase], verbatim=True))
 
     async def _find(self, records: list[Record]) -> list[Spell]:
         condition = self._condition
@@ -144,6 +141,15 @@ class Voices:
 def _spell(record: Record, start: float, end: float, quote: str) -> Spell:
     kind, verb = ("screen_text", "Shown") if isinstance(record, ScreenText) else ("speech", "Heard")
     return Spell(start, end, text=f"{verb}: “{quote}”", citation=Citation(record.stream, start, end, kind, quote))
+
+
+def _stands(words: list[Word], again: Utterance) -> bool:
+    """A second hearing refutes words by finding nothing, or by being sure of others. A lone word is often unsure."""
+    if not again.words:
+        return False
+    phrase = "".join(word.text for word in words).strip()
+    likest = max(again.words, key=lambda word: fuzz.ratio(word.text.lower(), phrase.lower()))
+    return likest.probability < SURE_WORD or bool(find_mentions([again], [phrase], verbatim=True))
 
 
 def _has_not(expression: Expression) -> bool:

@@ -11,6 +11,7 @@ from framelore.query.watches.conditions import Condition
 from framelore.query.watches.wording import ONE_EACH, quoted
 
 THING_GROUPS = ("kind", "narrower", "name", "moving")
+SHUT = ("shut", "shuts")
 
 
 def read_taught(reading: Reading, taught: Mapping[str, Sequence[str]]) -> Condition | None:
@@ -51,17 +52,21 @@ def read_taught(reading: Reading, taught: Mapping[str, Sequence[str]]) -> Condit
     changes = reading.find("change", "becomes") + reading.find("event", "arrive")
     reading.take_range([*stays, *(index for cue in changes for index in cue.indexes)])
     reading.take_all("event", "present")
-    denials = [cue for cue in reading.find("negation", "not") + reading.find("change", "gone") if cue.start not in used]
-    goes = any(reading.take(cue) == "gone" for cue in list(denials))
+    # "The parcel is gone" denies its state. "The bins are taken out" and "go out" lead to theirs.
+    goes = [cue for cue in reading.find("change", "gone") + reading.find("event", "leave") if cue.start not in used]
+    denials = [cue for cue in reading.find("negation", "not") if cue.start not in used]
+    is_denied = bool(denials)
+    denials += [cue for cue in goes if cue.start > first and not reading.at(cue.start, "change", "stays")]
+    reading.take_range(index for cue in goes for index in cue.indexes)
     reading.take_range(index for cue in denials for index in cue.indexes)
     if reading.unread:
         left = quoted(" ".join(token.text for token in reading.unread))
         raise InputError(f"I can tell whether {zone} is {tell_list(taught[zone], 'or')}, but can't check {left}.")
-    inflected = any(reading.words[own[-1]] != _words(state)[-1] for state, own in states.items())
-    wanted = sorted(set(taught[zone]) - set(states) if denials else states)
+    inflected = any(reading.words[own[-1]] not in (_words(state)[-1], SHUT[0]) for state, own in states.items())
+    wanted = sorted(set(taught[zone]) - set(states) if len({cue.start for cue in denials}) % 2 else states)
     if not wanted:
         raise InputError(f"{zone} has no other state than {tell_list(taught[zone])}.")
-    is_change = (inflected or changes or by_someone or goes) and not stays
+    is_change = (inflected or changes or by_someone or goes) and not stays and not is_denied
     return Condition(kind="change" if is_change else "state", zone=zone, states=wanted)
 
 
@@ -79,7 +84,8 @@ def _states(reading: Reading, states: Sequence[str], taken: Sequence[int]) -> di
 def _find(reading: Reading, name: str, used: frozenset[int] | set[int] = frozenset()) -> range | None:
     """Endings don't matter, nor how the name's words are joined."""
     wanted = [stem(word) for word in _words(name)]
-    words = [(token.index, stem(word)) for token in reading.tokens for word in _words(token.text)]
+    typed = [(token.index, word) for token in reading.tokens for word in _words(token.text)]
+    words = [(index, stem("closed" if word in SHUT and word not in name else word)) for index, word in typed]
     for start in range(len(words) if wanted else 0):
         indexes, stems = zip(*words[start : start + len(wanted)], strict=True)
         if list(stems) == wanted and used.isdisjoint(indexes):

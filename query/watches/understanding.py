@@ -82,13 +82,13 @@ async def _read(text: str, resources: Resources, chosen: list[str], known: list[
     condition = read_taught(reading, taught)
     if not condition:
         condition = read_seen(reading, timed)
-        streams = reading.take_all("stream")
         telling = next(iter(reading.find("telling")), None)
         if reading.unread or not condition:
             if await asyncio.to_thread(speller.language, text) != "en" and not condition and _is_foreign(reading):
                 raise InputError(f"I read watches in English. The words to be heard may be in any language. {EXAMPLES}")
             can_serve = resources.served.limits("answer", streams or chosen)
             condition = read_pictured(reading, condition, bool(can_serve and can_serve.images))
+        streams = reading.take_all("stream")
         if telling and not condition.served:
             raise InputError(f"I can't check {quoted(reading.text(telling.indexes))} here. {EXAMPLES}")
     condition.streams, condition.hours = streams, timed.hours

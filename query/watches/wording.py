@@ -9,10 +9,12 @@ from importlib.resources import files
 from spellchecker import SpellChecker
 
 from framelore.config.errors import InputError
-from framelore.query.lexicon import Lexicon, Meaning, listed_meanings, split_phrases
+from framelore.query.lexicon import Cue, Lexicon, Meaning, listed_meanings, split_phrases
 from framelore.query.reading import CAMERA_WORDS, Reading
+from framelore.query.sentences import tell_list
 from framelore.query.spelling import Speller
-from framelore.query.time_terms import Term, find_terms
+from framelore.query.time_terms import DAY_PARTS, Term, find_terms
+from framelore.query.watches.hours import read_hours
 
 MAX_SECONDS = 7 * 86400
 """The longest that something may have to hold. That much is read again after a restart."""
@@ -21,9 +23,10 @@ EXAMPLES = (
     "or “someone says evacuate”."
 )
 ONE_EACH = "A watch waits for one thing. Make one watch for each."
-SYMBOLS = (
+SPELLINGS = (
     (r">=|≥", " at least "), (r"<=|≤", " at most "), (">", " more than "), ("<", " less than "),
     (r"(?<=\d)\+", " or more "), ("&", " and "), (r"(?<=[a-z])/(?=[a-z])", " or "),
+    (r"\ban? (\w+) and a half\b", r"1.5 \1s"), (r"(?i)\b((?:mon|tues|wednes|thurs|fri|satur|sun)day)s\b", r"\1"),
 )  # fmt: skip
 
 
@@ -83,8 +86,8 @@ def without_request(text: str) -> str:
 
 
 def spell_out(text: str) -> str:
-    """Signs would else pass for punctuation."""
-    for sign, words in SYMBOLS:
+    """As the readers know it. Signs would else pass for punctuation."""
+    for sign, words in SPELLINGS:
         text = re.sub(sign, words, text)
     return " ".join(text.split())
 
@@ -130,7 +133,9 @@ def _is_weekday(term: Term) -> bool:
 
 def _as_hours(term: Term) -> str:
     if term.kind == "clock" and term.lead in ("after", "since"):
-        return f"{term.text}-24:00"
+        # "After 10pm" does not stop at midnight.
+        is_evening = read_hours(f"{term.text}-24:00").shifts[0].start >= 60 * DAY_PARTS["evening"][0]
+        return f"{term.text}-{DAY_PARTS['night'][1] % 24 if is_evening else 24:02}:00"
     if term.kind == "clock" and term.lead == "before":
         return f"00:00-{term.text}"
     is_end = term.lead in ("-", "to", "through", "until", "till") or (term.kind == "clock" and term.lead == "and")
@@ -144,6 +149,23 @@ def take_streams(reading: Reading) -> list[str]:
         reading.take_range(lead.indexes if lead else ())
         reading.take_range([cue.end] if reading.word(cue.end) in CAMERA_WORDS else ())
     return reading.take_all("stream")
+
+
+def name_place(reading: Reading, place: str) -> str | None:
+    """Returns the zone of which the place is a part by name: "the gate" is front_gate. Such a stream gets a cue."""
+    names, words = reading.names, set(place.lower().split())
+    for group, own in (("zone", names.zones), ("stream", names.streams)):
+        fitting = [name for name in own if words <= set(name.lower().replace("_", "-").split("-"))]
+        if len(fitting) == 1 and group == "zone":
+            return fitting[0]
+        if len(fitting) == 1:
+            reading.cues.append(Cue("stream", fitting[0], 0, 0))
+            return None
+    zones = f"The zones are {tell_list(names.zones)}." if names.zones else "No stream has a zone."
+    raise InputError(
+        f"There is no zone or stream called {quoted(place)}. {zones} Add one under streams.NAME.zones, "
+        "or leave the place out to watch the whole picture."
+    )
 
 
 def quoted(words: str) -> str:

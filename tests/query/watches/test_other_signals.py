@@ -54,20 +54,20 @@ async def test_a_word_fires_once_however_it_is_repeated_and_only_when_final(tmp_
 
 
 async def test_a_doubtful_word_is_heard_a_second_time(tmp_path):
-    talk = [said(start, "evacuate")[0] for start in (3, 16)]
+    talk = [said(start, "evacuate")[0] for start in (3, 16, 30)]
     talk = [replace(one, words=(replace(one.words[0], probability=0.2),)) for one in talk]
-    hearings = [" excavate", " evacuate"]
+    hearings = [Word(" excavate", 2, 3, 0.9), Word(" evacuate", 2, 3, 0.9), Word(" evacuit", 2, 3, 0.3)]
 
     def transcribe(samples, languages, vocabulary):
         assert 5 < len(samples) / SAMPLE_RATE < 9
-        return [SpeechSegment((Word(hearings.pop(0), 2, 3),), "en")]
+        return [SpeechSegment((hearings.pop(0),), "en")]
 
     async with yard(tmp_path, heard(0, 40), talk, script={"transcribe": transcribe}) as resources:
         when = {"stream": "cam", "start": START, "end": START + 40}
         resources.footage.add_recording(
             Recording(id="r", path=str(SAMPLE), fingerprint=probe(SAMPLE).fingerprint, **when)
         )
-        assert starts(moments(await follow(resources, watch_for("says", phrases=["evacuate"]), 40))) == [16]
+        assert starts(moments(await follow(resources, watch_for("says", phrases=["evacuate"]), 40))) == [16, 30]
 
 
 async def test_a_stretch_of_talk_on_a_topic_is_one_occurrence(tmp_path):
