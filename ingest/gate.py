@@ -41,8 +41,8 @@ BLANK_LEVELS = 14
 """Of 255. A picture with less between its darkest and brightest cell shows nothing."""
 SAME_VIEW = 0.75
 """A correlation. Above it, two pictures show the same view, only shifted or lit otherwise."""
-SAME_DETAIL = 0.5
-"""The same, for their detail alone, which outlasts a lamp that lights one part of the view."""
+SAME_DETAIL, SAME_DETAIL_RELIT = 0.65, 0.3
+"""The same, for their detail alone, which outlasts a lamp that lights one part. A film's cuts reach about 0.15."""
 RELIT = 1.6
 """A picture this many times brighter or darker is in another light, as in a fade or at dusk."""
 
@@ -156,4 +156,5 @@ def _same_view(before: Glance, after: Glance) -> bool:
     if cv2.matchTemplate(new, old[middle], cv2.TM_CCOEFF_NORMED).max() > SAME_VIEW:
         return True
     old, new = (relief(np.asarray(grey, np.float32)) for grey in (old, new))
-    return bool(cv2.matchTemplate(new, old[middle], cv2.TM_CCOEFF_NORMED).max() > SAME_DETAIL)
+    needed = SAME_DETAIL_RELIT if after.relit(before) else SAME_DETAIL
+    return bool(cv2.matchTemplate(new, old[middle], cv2.TM_CCOEFF_NORMED).max() > needed)

@@ -35,15 +35,18 @@ class KeyFramer:
         self._open: tuple[KeyFrame, Glance] | None = None
         self._reasons: set[KeyFrameReason] = {"first"}
         self._time = -inf
+        self._put_off = False
         self._failed_at = -inf
         self._filled_at = -inf
         self._allowance = Allowance(PER_SECOND, BURST)
 
-    async def see(self, frame: Frame, glance: Glance, events: set[KeyFrameReason]) -> list[Record]:
+    async def see(self, frame: Frame, glance: Glance, events: set[KeyFrameReason], expecting: bool) -> list[Record]:
+        """`expecting` an arrival, drift waits for one frame: it would hold that up, and show the same."""
         self._time = frame.time
         self._reasons |= events
         reason = await asyncio.to_thread(self._reason, glance)
-        if reason and frame.time - self._failed_at >= RETRY_SECONDS:
+        self._put_off = reason == "drift" and expecting and not self._put_off
+        if reason and not self._put_off and frame.time - self._failed_at >= RETRY_SECONDS:
             try:
                 return await self._take(frame, glance, reason)
             except ModelError as error:

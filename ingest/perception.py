@@ -21,6 +21,8 @@ Recall = Callable[[float], Awaitable[list[Sighting]]]
 
 # Sound that starts within this of the last sound's end is continuous. Beyond it, the hole is a gap.
 SOUND_SLACK_SECONDS = 1.0
+# Live sound comes in chunks, so what was said as a question came may be this long on its way.
+ON_ITS_WAY_SECONDS = 0.45
 
 
 class Channel:
@@ -68,6 +70,14 @@ class Channel:
             if self._flowing:
                 await self._step(self._organ.peek())
             await self._observe([*self._reach(until), *self._coverage.report()])
+
+    async def hear_out(self) -> None:
+        """Wait for the sound of a moment ago. Without a sentence's last word, a question about it is asked in vain."""
+        if isinstance(self._organ, Listener) and self._flowing and self._organ.is_listening:
+            # The sound that queued behind a transcription comes in after it.
+            async with self._turn:
+                pass
+            await asyncio.sleep(ON_ITS_WAY_SECONDS)
 
     async def miss(self, start: float, end: float, reason: GapReason) -> None:
         async with self._turn:
@@ -118,6 +128,7 @@ class Perception:
     ) -> None:
         self._stream = stream
         self._observe = observe
+        self._live = live
         self.channels: dict[Sense, Channel] = {}
         if settings.stages & {"sightings", "key_frames", "captions", "screen_text"}:
             watcher = Watcher(stream, settings, models, observe if live else None)
@@ -136,8 +147,15 @@ class Perception:
             await channel.take(media)
 
     async def catch_up(self, until: float | None = None) -> None:
-        for channel in self.channels.values():
+        async def bring_up(channel: Channel) -> None:
+            await channel.hear_out()
             await channel.catch_up(until)
+
+        if self._live:
+            await asyncio.gather(*map(bring_up, self.channels.values()))
+        else:
+            for channel in self.channels.values():
+                await channel.catch_up(until)
 
     async def finish(self, until: float | None = None) -> None:
         for channel in self.channels.values():

@@ -64,7 +64,8 @@ class Watcher:
                     "arrival": after - before,
                     "departure": before - after,
                 }
-                records += await self._key_frames.see(frame, glance, {event for event in events if events[event]})
+                reasons = {event for event in events if events[event]}
+                records += await self._key_frames.see(frame, glance, reasons, self._spotter.expecting)
             if "screen_text" in self._stages:
                 records += await self._text.see(frame, glance, self._cut)
             self._time, self._cut = frame.time, False

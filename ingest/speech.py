@@ -74,6 +74,12 @@ class Listener:
         """No final utterance will start before this."""
         return min([self._cutter.start, *(record.start for record in self._due)])
 
+    @property
+    def is_listening(self) -> bool:
+        """Whether there is a voice in the open passage."""
+        passage = self._cutter.open_passage()
+        return passage is not None and passage.has_voice
+
     async def hear(self, sound: Sound) -> list[Record]:
         if self._voice is None:
             self._voice = await asyncio.to_thread(Silero)

@@ -7,7 +7,7 @@ from typing import Self
 
 import numpy as np
 
-from framelore.ingest.boxes import centre, edges_touched, overlap, shifted, side
+from framelore.ingest.boxes import centre, edges_touched, overlap, share_inside, shifted, side
 from framelore.ingest.colours import COLOURS, PARTS, ROWS, Colouring
 from framelore.ingest.finds import Find
 from framelore.ingest.gate import Glance
@@ -22,6 +22,8 @@ MOVED_SIDES = 0.5
 """A thing that gets this far from where it was first seen, in its own size, has moved."""
 STATIONARY_SECONDS = 2
 """A thing is stationary once it has kept its place for this long."""
+IN_BERTH = 0.85
+"""A box that lies this far inside the one where its thing rested has not moved off: the thing is partly hidden."""
 COAST_SECONDS = 1.5
 """How long a hidden thing is expected to keep its speed."""
 UPRIGHT_SHAPE = 1.9
@@ -63,6 +65,7 @@ class Track:
         self._palettes = {in_colour: np.zeros_like(find.colouring.palette) for in_colour in (True, False)}
         self._colours = {part: np.zeros(len(COLOURS)) for part in PARTS}
         self._path = [PathPoint(glance.time, find.box)]
+        self._berth: Box | None = None
         self.add(find, glance)
 
     @classmethod
@@ -113,7 +116,8 @@ class Track:
     @property
     def fixed(self) -> bool:
         """It can be expected to stay: it never moved, or it was parked or put down."""
-        return self.stationary or (self.at_rest and self.label != "person")
+        in_berth = self._berth is not None and share_inside(self.box, self._berth) > IN_BERTH
+        return self.stationary or ((self.at_rest or in_berth) and self.label != "person")
 
     @property
     def monochrome(self) -> bool:
@@ -140,7 +144,9 @@ class Track:
         return {**words, "colour": words["top"]} if label == "person" else {"colour": words["colour"]}
 
     def add(self, find: Find, glance: Glance) -> None:
-        if (elapsed := glance.time - self.glance.time) > 0:
+        # What pulls away after a long rest has come this far since it was last known to stand.
+        parked = self.at_rest and self.label != "person"
+        if (elapsed := glance.time - (self.end if parked else self.glance.time)) > 0:
             (x, y), (last_x, last_y) = centre(find.box), centre(self.box)
             keep = 0.3 if self.hits > 1 else 0
             self.velocity = (
@@ -178,6 +184,8 @@ class Track:
         first = self._path[0].box
         self.moved |= dist(centre(box), centre(first)) > MOVED_SIDES * max(side(box), side(first))
         if overlap(box, self._path[-1].box) < PATH_OVERLAP:
+            if time - self._path[-1].time >= STATIONARY_SECONDS:
+                self._berth = self._path[-1].box
             self._path.append(PathPoint(time, box))
         if len(self._path) >= MAX_PATH:
             # Dropping a point misplaces the thing by that step, for as long as it stayed there.

@@ -172,7 +172,8 @@ def _is_over(track: Track, time: float) -> bool:
         return track.misses > 1 or time - track.start > TRIAL_SECONDS
     if track.present:
         return False
-    if track.fixed or (track.at_rest and track.interrupted):
+    drove_off = not track.at_rest and _has_left(track, time) and track.covered_at <= track.end
+    if (track.fixed and not drove_off) or (track.at_rest and track.interrupted):
         return time - track.covered_at > WAIT_SECONDS["interrupted" if track.interrupted else "fixed"]
     return time - track.end > WAIT_SECONDS["left" if _has_left(track, time) else "hidden"]
 
