@@ -129,6 +129,8 @@ class LiveStream:
         while self._woken:
             if self._paused_since is not None:
                 await self._sit_out(self._paused_since)
+            if self._stopping.is_set():
+                return
             self._woken = False
             if self.state in ("ended", "live"):
                 self._enter("connecting")
@@ -137,7 +139,7 @@ class LiveStream:
 
     async def _sit_out(self, since: float) -> None:
         self._intake.miss("paused", since)
-        while self._paused_since is not None:
+        while self._paused_since is not None and not self._stopping.is_set():
             await self._await_order(GAP_STEP_SECONDS)
             self._intake.miss("paused", self._clock())
 
