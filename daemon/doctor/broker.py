@@ -7,8 +7,8 @@ import aiomqtt
 
 from framelore.config.errors import InputError
 from framelore.config.mqtt import MqttSettings
+from framelore.daemon.broker import broker_options
 from framelore.daemon.doctor.findings import Finding
-from framelore.daemon.mqtt import broker_options
 
 ECHO_SECONDS = 5
 

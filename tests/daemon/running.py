@@ -4,6 +4,7 @@ import asyncio
 import io
 import subprocess
 import sys
+import time
 from contextlib import asynccontextmanager, contextmanager
 from pathlib import Path
 
@@ -40,15 +41,15 @@ async def states(http):
 
 
 @asynccontextmanager
-async def serving(data, workers, **flags):
+async def serving(data, workers, until="/readyz", clock=time.time, **flags):
     settings = load_settings(data=data, port=free_port(), answers={"deadline_seconds": PATIENCE}, **flags)
     stop = asyncio.Event()
-    daemon = asyncio.create_task(serve(settings, stop, workers))
+    daemon = asyncio.create_task(serve(settings, stop, workers, clock))
     try:
         async with httpx.AsyncClient(base_url=f"http://127.0.0.1:{settings.port}", timeout=PATIENCE) as http:
 
             async def ready():
-                return (daemon.done() and daemon.result()) or await answers(http, "/readyz")
+                return (daemon.done() and daemon.result()) or await answers(http, until)
 
             await eventually(ready)
             yield http
