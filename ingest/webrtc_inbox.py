@@ -62,6 +62,8 @@ class Inbox:
     def __init__(self, on_drop: Callable[[], None], clock: Callable[[], float] = time.monotonic) -> None:
         self.offered: dict[Kind, str] = {}
         """The codec that each track is expected to use."""
+        self.doubtful: set[Kind] = set()
+        """The tracks that count only if they send from the start."""
         self.closed = False
         self.fault: str | None = None
         """Why it was closed, unless the sender hung up."""
@@ -75,6 +77,7 @@ class Inbox:
         self._waiting: deque[tuple[float, Coded]] = deque()
         self._bytes = 0
         self._clocks: dict[Kind, TrackClock] = {}
+        self._sent: dict[Kind, str] = {}
         self._parameters = b""
         self._last_picture: tuple[float, Coded] | None = None
         self._pictures_in = self._pictures_out = 0
@@ -88,6 +91,7 @@ class Inbox:
         shown = self._clocks.setdefault(kind, TrackClock(stamp, now)).place(stamp, rate)
         frame = Coded(kind, codec, data, shown)
         with self._changed:
+            self._sent[kind] = codec
             if whole := self._picture(frame, now) if kind == "video" else frame:
                 self._append(whole, now)
 
@@ -116,10 +120,10 @@ class Inbox:
             self._changed.notify_all()
 
     def codecs(self, seconds: float, *, of_all: bool) -> dict[Kind, str]:
-        """Those of the frames that wait, once any track, or each, has one, or after that long."""
+        """Those of the tracks that have sent, once a frame waits, or each has sent, or after that long."""
 
         def seen() -> dict[Kind, str]:
-            return {frame.kind: frame.codec for _, frame in self._waiting}
+            return dict(self._sent) if self._waiting else {}
 
         with self._changed:
             self._changed.wait_for(lambda: self.closed or len(seen()) >= (len(self.offered) if of_all else 1), seconds)

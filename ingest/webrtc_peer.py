@@ -107,6 +107,9 @@ class Peer:
                 codecs.sort(key=lambda codec: codec.name != "H264")
                 _prefer(self._connection.addTransceiver(media.kind, "recvonly"), codecs[0])
             self.inbox.offered[cast(Kind, media.kind)] = codecs[0].name.lower()
+        # mediamtx answers for a track that its stream lacks too, but gives it no name.
+        if role == "answer":
+            self.inbox.doubtful = {cast(Kind, media.kind) for media in tracks if not (media.ssrc or media.msid)}
         for transceiver in self._connection.getTransceivers():
             self._divert(transceiver)
             # A server that relays a stalled camera reports the same as a publisher whose screen is still.

@@ -34,8 +34,10 @@ SOUND_CODECS = {
 @contextmanager
 def receive(inbox: Inbox, stop: threading.Event, stalled: str) -> Iterator[Connection]:
     """For an inbox that holds a frame. `stalled` is what the user is told if the sender falls silent."""
-    sound = (inbox.offered | inbox.codecs(OTHER_TRACK_SECONDS, of_all=True)).get("audio")
-    with _described("video" in inbox.offered, sound) as container:
+    codecs = {kind: codec for kind, codec in inbox.offered.items() if kind not in inbox.doubtful}
+    codecs |= inbox.codecs(OTHER_TRACK_SECONDS, of_all=True)
+    sound = codecs.get("audio")
+    with _described("video" in codecs, sound) as container:
         tracks = choose_tracks(container)
         yield Connection(tracks, _packets(inbox, tracks, sound, stop, stalled))
 
@@ -55,9 +57,8 @@ def _packets(
         closed = inbox.closed
         if frame := inbox.take(POLL_SECONDS):
             stream = tracks.video if frame.kind == "video" else tracks.audio
-            assert stream
-            if frame.kind == "audio" and frame.codec != sound:
-                raise Outage(f"the sender changed the codec of its sound to {frame.codec}.")
+            if stream is None or (frame.kind == "audio" and frame.codec != sound):
+                raise Outage(f"the sender changed its {frame.kind} track to {frame.codec}.")
             for packet in pictures.add(frame) if frame.kind == "video" else [packet_of(frame)]:
                 packet.stream = stream
                 yield packet

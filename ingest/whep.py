@@ -22,6 +22,8 @@ T = TypeVar("T")
 
 ANSWER_SECONDS = 8.0
 """For the server to answer, and then for its first frame. More suits slow links, and holds up a shutdown."""
+KEY_FRAME_SECONDS = 20.0
+"""More, for the first key frame: a server can't ask a camera for one."""
 GOODBYE_SECONDS = 1.0
 """For the server to take the DELETE. One that misses it sees the connection close."""
 LOOP_SECONDS = 20.0
@@ -36,6 +38,7 @@ REASONS = {
 UNACCEPTED = "Check that the URL is a WHEP address, and that the stream is H.264 or VP8, with Opus, G.722 or G.711."
 STALLED = "the stream stalled: the server stopped sending. Check the server and the network."
 CLOSED = "the server closed the connection. Check that the stream is published, and has no B-frames."
+NO_KEY = "no key frame came. Set the source's key frame interval to a few seconds."
 SILENT = "the server answered, but no media came. Check that UDP passes between the two machines."
 
 
@@ -122,8 +125,9 @@ def _begins(inbox: Inbox, stop: threading.Event) -> bool:
     while not inbox.codecs(POLL_SECONDS, of_all=False):
         if stop.is_set():
             return False
-        if inbox.closed or time.monotonic() > deadline:
-            raise Outage((inbox.fault or CLOSED) if inbox.closed else SILENT)
+        # Video that is joined between key frames may take longer to begin.
+        if inbox.closed or time.monotonic() > deadline + (KEY_FRAME_SECONDS if inbox.heard else 0):
+            raise Outage((inbox.fault or CLOSED) if inbox.closed else NO_KEY if inbox.heard else SILENT)
     return True
 
 

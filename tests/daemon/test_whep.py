@@ -1,6 +1,7 @@
 """Pulling from mediamtx, with scripted models."""
 
 import asyncio
+import re
 import time
 
 import pytest
@@ -69,6 +70,7 @@ async def test_streams_are_pulled_through_stalls_and_deaths_and_no_password_show
                 assert await metric(http, "framelore_stream_outages_total", stream=name) >= 1
             shown = (await http.get("/api/streams")).text + (await http.get("/metrics")).text
     logged = "".join(capfd.readouterr()) + caplog.text
+    assert not re.search("no picture is coming.*stream=sound|no sound is coming.*stream=picture", logged)
     assert "refused the password" in logged and "hunter2" not in shown + logged and "Traceback" not in logged
 
 
