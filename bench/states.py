@@ -15,6 +15,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import numpy as np
+
 from framelore.config.models import ModelSettings
 from framelore.config.settings import load_settings
 from framelore.daemon.client import connect
@@ -61,10 +63,14 @@ CASES = [
 
 
 class Counting:
+    """Counts the embeddings of zones. Key frames get no real vectors: states don't read them, and they take longest."""
+
     def __init__(self, workers):
         self.workers, self.embedded = workers, 0
 
     async def run(self, call):
+        if call.skill == "image_text":
+            return np.ones((len(call.arguments[0]), 1), np.float32)
         self.embedded += call.skill == "appearance"
         return await self.workers.run(call)
 

@@ -66,7 +66,7 @@ class Teacher:
         self._fill_anew(stream, zone)
 
     async def withdraw(self, stream: str, zone: str, state: str | None = None, example: str | None = None) -> None:
-        """A state that is left with no example goes from the past too, and so does all of a zone left with one state."""
+        """A state left with no example goes from the past too, and so does all of a zone left with one state."""
         store, state = self._store, state and state_name(state)
         async with self._teaching, store.revising:
             known = (await examples_by_zone(store, stream)).get(zone, [])

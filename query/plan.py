@@ -68,6 +68,8 @@ class StateAsk(_Described):
     """It asks about becoming so, not about being so."""
     current: bool = False
     """It asks about the state that holds now."""
+    ago: bool = False
+    """It asks how long ago."""
     moment: bool = False
     """The plan's times surround one instant."""
 

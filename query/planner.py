@@ -22,7 +22,7 @@ from framelore.query.planning import ORDER_WORDS, make_plan
 from framelore.query.planning_served import served_plan
 from framelore.query.reading import Names, Reading
 from framelore.query.spelling import Speller, drop_preamble
-from framelore.query.state_reading import Taught, state_plan, words_of
+from framelore.query.state_reading import Taught, state_plan, with_whole_days, words_of
 from framelore.query.subjects import find_subjects
 from framelore.query.times import TimePhrase, read_times
 
@@ -226,7 +226,7 @@ def _load_language(labels: list[str]) -> _Language:
 def _about_a_state(text: str, occasion: _Occasion, earlier: Plan | None) -> Plan | None:
     if not occasion.taught:
         return None
-    return state_plan(read_times(text, occasion.now, occasion.origin), occasion.taught, earlier)
+    return state_plan(read_times(with_whole_days(text), occasion.now, occasion.origin), occasion.taught, earlier)
 
 
 def _is_speakers_time(times: TimePhrase, plan: Plan, occasion: _Occasion) -> bool:

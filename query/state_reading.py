@@ -10,6 +10,7 @@ from typing import Any
 
 from framelore.query.lexicon import split_phrases
 from framelore.query.plan import Plan, StateAsk, Want
+from framelore.query.terms import word_set
 from framelore.query.times import TimePhrase
 
 Taught = Mapping[tuple[str, str], Sequence[str]]
@@ -17,10 +18,21 @@ Taught = Mapping[tuple[str, str], Sequence[str]]
 
 PAST = frozenset(("was", "were", "did", "had"))
 PERFECT = frozenset(("has", "have"))
-BECOMING = frozenset(("get", "gets", "got", "gotten", "become", "became", "becomes", "go", "goes", "went", "turn"))
+BECOMING = word_set("get gets got gotten become became becomes go goes went turn turned come came put taken brought")
+OCCURRENCES = {"first": 1, "second": 2, "third": 3, "last": -1}
+WHOLE_DAY = re.compile(r"\ball (day|night|morning|afternoon|evening)(?: long)?", re.I)
 SOMEBODY_ACTS = re.compile(r"\b(?:did|has|have) (?:any|some)(?:one|body) (?!been\b|go\b|get\b)")
 """As in "did anyone open the gate". In "is anyone at the open gate", the person is what is asked about."""
-WANTS: dict[str, Want] = {"duration": "duration", "count": "count", "since": "time", "time": "time"}
+WANTS: dict[str, Want] = {
+    "ago": "duration",
+    "duration": "duration",
+    "count": "count",
+    "since": "time",
+    "time": "time",
+    "longest": "duration",
+    "shortest": "duration",
+    "total": "duration",
+}
 
 
 class _Words:
@@ -50,7 +62,6 @@ class _Words:
 class _Named:
     state: str
     word: str
-    position: int
 
 
 def state_plan(times: TimePhrase, taught: Taught, earlier: Plan | None) -> Plan | None:
@@ -85,14 +96,23 @@ def state_plan(times: TimePhrase, taught: Taught, earlier: Plan | None) -> Plan 
             return _repeated(earlier, plan, ask)
         if implied and not named and not cues & {"which", "change"}:
             ask.states = before.states
-    return _shaped(plan, ask, words.all, cues, named)
+    return _shaped(plan, ask, words.all, cues, named, has_start=times.calendar and not times.until)
+
+
+def with_whole_days(text: str) -> str:
+    """ "All day" and "all night" are times that `read_times` knows by other words."""
+    times = {"day": "today", "night": "last night"}
+    dated = re.sub(r"(?i)\ball day (?=yesterday|today|on |\w+day\b)", "throughout ", text)
+    return WHOLE_DAY.sub(lambda part: f"throughout {times.get(part[1].lower(), f'this {part[1]}')}", dated)
 
 
 def words_of(name: str) -> list[str]:
     return re.findall(r"[^\W_]+", name.lower())
 
 
-def _shaped(plan: Plan, ask: StateAsk, words: list[str], cues: set[str], named: Sequence[_Named]) -> Plan | None:
+def _shaped(
+    plan: Plan, ask: StateAsk, words: list[str], cues: set[str], named: Sequence[_Named], has_start: bool
+) -> Plan | None:
     plan.want = next((want for cue, want in WANTS.items() if cue in cues), "presence")
     offers = len(named) > 1 and "or" in words
     if plan.want == "presence" and "change" not in cues and (offers or ("which" in cues and not named)):
@@ -100,25 +120,35 @@ def _shaped(plan: Plan, ask: StateAsk, words: list[str], cues: set[str], named: 
         if "how" in words and "did" in words:
             return None
         plan.want, ask.states = "attribute", ask.taught
-    elif not ask.states and ("change" in cues or ("which" in cues and plan.want in ("time", "duration"))):
+    elif not ask.states and ("change" in cues or (cues & {"which", "so"} and plan.want in ("time", "duration"))):
         ask.states = ask.taught
-    elif not ask.states or (len(named) > 1 and not offers) or ("how" in words and plan.want == "presence"):
+    elif not ask.states or (len(named) > 1 and not offers):
+        return None
+    elif plan.want == "presence" and not {"how", "what"}.isdisjoint(words) and "about" not in words:
+        # "What opened the gate" is no yes-or-no question.
         return None
     if "not" in cues and words[1:2] != ["not"] and words[-2:] != ["or", "not"]:
         ask.states = [state for state in ask.taught if state not in ask.states]
     dated = bool(plan.since or plan.until)
     tense = next((word for word in words if word in {*PAST, *PERFECT, "is", "are", "does"}), "is")
-    lasting = "stay" in cues or bool(plan.longer_than or plan.shorter_than) or "left" in words or "leave" in words
+    was_left = "left" in words or "leave" in words
+    lasting = "stay" in cues or bool(plan.longer_than or plan.shorter_than) or was_left
     is_verb = any(one.word != one.state and one.word in _forms(one.state) for one in named)
     is_active = tense == "did" or (tense in PERFECT and "been" not in words)
-    ask.change = not lasting and (is_verb or is_active or "change" in cues or not BECOMING.isdisjoint(words))
+    ask.change = not lasting and (
+        is_verb or is_active or "change" in cues or bool(BECOMING & {*words} - {one.word for one in named})
+    )
     plan.yes_no, plan.negated = plan.want == "presence", "never" in cues
-    plan.throughout = "throughout" in cues or ("stay" in cues and not plan.longer_than)
+    # "Has it been closed since noon" means all of that time, and "has it been open today" any of it.
+    is_since = tense in PERFECT and not ask.change and has_start and "ever" not in cues
+    plan.throughout = "throughout" in cues or (("stay" in cues or is_since) and not plan.longer_than)
     plan.extreme = next((cue for cue in ("longest", "shortest", "total") if cue in cues), None)
-    plan.occurrence = 1 if "first" in cues else -1 if "last" in cues else None
+    plan.occurrence = next((number for cue, number in OCCURRENCES.items() if cue in cues), None)
+    if "ago" in cues:
+        ask.ago, plan.occurrence = True, plan.occurrence or -1
     looks_back = dated or plan.extreme or plan.occurrence or cues & {"ever", "never", "throughout"}
     is_running = tense in PERFECT and (plan.want == "duration" or (plan.longer_than and plan.want == "presence"))
-    is_present = tense in ("is", "are", "does") and plan.want not in ("count", "time")
+    is_present = (tense in ("is", "are", "does") and plan.want not in ("count", "time")) or (was_left and plan.yes_no)
     ask.current = "since" in cues or (not looks_back and bool(is_running or is_present))
     plan.now = ask.current and plan.want in ("presence", "attribute")
     plan.state = ask
@@ -176,8 +206,8 @@ def _named_states(words: _Words, states: Sequence[str], with_alike: bool) -> lis
         # In "is the light off in the video", "in" is no state, though one may have that name.
         for wanted in (meanings.keys() - plain, meanings.keys() & plain):
             while (not named or "or" in words.all or not wanted & plain) and (word := words.take(wanted)):
-                named.append(_Named(meanings[word], word, words.all.index(word.split()[0])))
-    return sorted(named, key=lambda one: one.position)
+                named.append(_Named(meanings[word], word))
+    return named
 
 
 def _forms(state: str) -> set[str]:

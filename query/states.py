@@ -54,11 +54,13 @@ class _Telling:
             return self._shares()
         if plan.want == "presence" and plan.throughout:
             return self._throughout()
-        spells = self._history.within(ask.states, ask.change and plan.want != "duration")
+        spells = self._history.within(ask.states, ask.change and (ask.ago or plan.want != "duration"))
         spells = [spell for spell in spells if self._lasts_as_asked(spell.held)]
         if not spells:
             return self._none()
-        by_want = {"duration": self._duration, "time": self._when}
+        if (plan.occurrence or 0) > len(spells):
+            return _unknown(f"I saw that only {tell_times(len(spells))}", *_cited(spells))
+        by_want = {"duration": self._ago if ask.ago else self._duration, "time": self._when}
         finding = by_want.get(plan.want, self._how_often)(spells)
         return replace(finding, rows=[_row(spell.held) for spell in spells])
 
@@ -138,6 +140,14 @@ class _Telling:
             fact += f". That is one of {len(spells)} times"
         return self._noted(fact, None, [spell, *(other for other in spells if other is not spell)])
 
+    def _ago(self, spells: Sequence[Spell]) -> Finding:
+        spell, which = self._chosen(spells)
+        held = spell.held
+        time, happened = (held.start, f"{which}changed to") if self._ask.change else (held.end, f"was {which.strip()}")
+        seconds = self._window.at - time
+        fact = f"{self._it} {happened.strip()} {held.state} {tell_duration(seconds)} ago, at {self._time(time)}"
+        return self._noted(fact if seconds else f"{self._it} is {held.state} now", round(seconds, 1), [spell])
+
     def _duration(self, spells: Sequence[Spell]) -> Finding:
         plan, which = self._plan, ""
         if plan.occurrence or plan.extreme in ("longest", "shortest"):
@@ -152,6 +162,8 @@ class _Telling:
         plan = self._plan
         if plan.extreme in ("longest", "shortest"):
             return (max if plan.extreme == "longest" else min)(spells, key=lambda one: _seconds([one])), ""
+        if plan.occurrence and plan.occurrence > 1:
+            return spells[plan.occurrence - 1], ""
         is_last = plan.occurrence == -1 or (not plan.occurrence and self._inquiry.extents[self._stream].live)
         return spells[-is_last], "" if len(spells) == 1 else "last " if is_last else "first "
 

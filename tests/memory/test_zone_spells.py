@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -49,6 +51,6 @@ LOOKS = st.lists(st.tuples(st.sampled_from("oc? "), st.integers(1, 8))).map(
 def test_a_second_pass_outranks_the_first_and_leaves_no_overlap(first, second):
     both = stored(second, stored(first))
     assert len({held.id for held in both}) == len(both)
-    assert all(one.end <= following.start for one, following in zip(both, both[1:], strict=False))
+    assert all(one.end <= following.start for one, following in pairwise(both))
     for held in stored(second):
         assert any(one.state == held.state and one.start <= held.start and held.end <= one.end for one in both)
