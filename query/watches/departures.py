@@ -63,10 +63,12 @@ class _Leaving(Tracked):
 class Departures(_Leaving):
     each_fires = by_clock = True
     grace = 0.0
+    _sure: dict[frozenset[str], tuple[Stay, float]]
+    """Of each spell of the last survey: its stay, and when it was sure that that was over."""
 
     async def survey(self, window: Window) -> Survey:
         scene = await self._scene(window)
-        self._sure: dict[frozenset[str], tuple[Stay, float]] = {}
+        self._sure = {}
         spells, stays = [], scene.stays
         for stay, free in self._ended(scene):
             wait = rejoin_seconds(stay)
@@ -78,7 +80,7 @@ class Departures(_Leaving):
                 self._sure[stay.keys] = stay, free + wait
                 spell = self._spell(scene, stay, free, free + wait + TOLD_SECONDS)
                 cited = spell.citation and replace(spell.citation, start=max(stay.start, stay.end - 1), end=stay.end)
-                spells.append(replace(spell, citation=cited))
+                spells.append(replace(spell, ongoing=False, citation=cited))
         return Survey(spells, scene.watched)
 
     async def confirm(self, spell: Spell, moment: float) -> bool:

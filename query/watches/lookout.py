@@ -13,7 +13,7 @@ from framelore.query.watches.hours import read_hours
 from framelore.query.watches.second_look import SecondLook
 from framelore.query.watches.senses import obstacle
 from framelore.query.watches.signals import signal_for
-from framelore.query.watches.spells import EDGE_SECONDS, Spell, Survey, carried_on, seconds_within
+from framelore.query.watches.spells import EDGE_SECONDS, Spell, carried_on, seconds_within
 from framelore.query.watches.telling import tell_start
 from framelore.query.watches.turns import Memo, Occurrence, Phase, Turn
 
@@ -54,7 +54,9 @@ class Lookout:
         self._hours = read_hours(condition.hours) if condition.hours else None
         self._signal = signal_for(condition, stream, resources, SecondLook(stream, resources, looks), memo.since)
         self._state = memo
+        """It runs ahead of the memo."""
         self._checked = self._settled = max(memo.since, memo.checked or -inf)
+        """The last check's time, and how far the watch's own sense had got by then."""
         self._is_warm = False
         self._spells: list[Spell] = []
         self._retries: dict[float, float] = {}
@@ -108,7 +110,7 @@ class Lookout:
         self._end_if_over(spells, attended, now)
         self._retries = {spell.start: self._retries[spell.start] for spell in spells if spell.start in self._retries}
         self._spells, self._is_warm, self._checked = spells, True, now
-        self._settled = max(self._settled, now - MAX_TRAIL_SECONDS, *_ends(survey))
+        self._settled = max(self._settled, now - MAX_TRAIL_SECONDS, *(end for _, end in survey.watched))
 
     async def _take(self, spell: Spell, attended: list[Stretch], oldest: float) -> None:
         state, signal = self._state, self._signal
@@ -116,7 +118,7 @@ class Lookout:
         held = -inf if state.held is None else state.held
         if signal.each_fires and spell.may_fire:
             is_new = state.fired is None or due > state.fired + TOGETHER_SECONDS
-            is_due = oldest - self._condition.seconds <= due <= spell.end
+            is_due = oldest <= due <= spell.end
             if is_new and is_due and self._earliest(due) == due and await self._confirmed(spell, due) is not None:
                 self._open(spell, due, due)
                 return
@@ -134,7 +136,7 @@ class Lookout:
             # Words may be stored after their occurrence was ended.
             return spell.start < held + signal.grace and spell.end > (self._state.fired or inf)
         if not self._state.open:
-            return spell.start < held
+            return spell.start + self._condition.seconds < held
         begins = spell.start if spell.resumed else spell.start + self._condition.seconds
         is_ripe = begins <= spell.end or spell.resumed
         is_near = begins <= held or seconds_within(attended, held, begins) < signal.grace + EDGE_SECONDS * spell.resumed
@@ -194,7 +196,3 @@ class Lookout:
     def _tell(self, about: Occurrence, phase: Phase, moment: float, text: str, *citations: Citation) -> None:
         turn = Turn(about.id, phase, self._stream, moment, text, citations, about.label, about.name, about.zone)
         self._untold.append(turn)
-
-
-def _ends(survey: Survey) -> list[float]:
-    return [end for _, end in survey.watched]

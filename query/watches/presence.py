@@ -85,7 +85,7 @@ class Headcount(Tracked):
         else:
             # In a crowd, someone is always hidden for a moment.
             stretches = bridged(stretches, self.grace)
-        return Survey(level_spells(scene, stretches, self._zone, COUNT_SECONDS), scene.watched)
+        return Survey(level_spells(scene, stretches, self._zone, COUNT_SECONDS), _settled(scene))
 
     async def confirm(self, spell: Spell, moment: float) -> bool:
         condition = self._condition
@@ -122,8 +122,7 @@ class Vacancy(Tracked):
 def empty_survey(scene: Scene, busy: list[Stretch], seconds: float, zone: str | None) -> Survey:
     unsettled = (scene.seen_until - UNSETTLED_SECONDS, inf)
     spells = level_spells(scene, subtract(_attended(scene, seconds), [*busy, unsettled]), zone)
-    # The last moments before an outage are no proof either way.
-    return Survey(spells, subtract(scene.watched, [(end - UNSETTLED_SECONDS, end) for _, end in scene.watched]))
+    return Survey(spells, _settled(scene))
 
 
 def level_spells(scene: Scene, stretches: list[Stretch], zone: str | None, shortest: float = 0) -> list[Spell]:
@@ -140,6 +139,11 @@ def level_spells(scene: Scene, stretches: list[Stretch], zone: str | None, short
         )
         for start, end in stretches
     ]
+
+
+def _settled(scene: Scene) -> list[Stretch]:
+    """The last moments before an outage are no proof either way."""
+    return subtract(scene.watched, [(end - UNSETTLED_SECONDS, end) for _, end in scene.watched])
 
 
 def _attended(scene: Scene, seconds: float) -> list[Stretch]:

@@ -2,6 +2,7 @@
 
 import asyncio
 from dataclasses import dataclass, replace
+from math import inf
 
 from framelore.ingest.boxes import overlap
 from framelore.ingest.observations import PathPoint, Sighting
@@ -13,8 +14,8 @@ from framelore.query.inquiry import Citation, Resources
 from framelore.query.watches.conditions import Condition
 from framelore.query.watches.second_look import SecondLook
 from framelore.query.watches.sieve import Sieve
-from framelore.query.watches.spells import Spell, follows_gap, watched
-from framelore.query.watches.stays import Stay, find_stays
+from framelore.query.watches.spells import Spell, follows_gap, seconds_within, watched
+from framelore.query.watches.stays import REJOIN_SECONDS, Stay, find_stays, rejoin_seconds
 from framelore.query.watches.telling import tell_start
 
 SURE_SCORE = 0.9
@@ -73,10 +74,12 @@ class Tracked:
         sighting, name = stay.last, self._sieve.name_of(stay.last)
         subject = stay.subject if stay.subject.noun else stay.subject.model_copy(update={"noun": sighting.label})
         subject = subject.model_copy(update={"labels": [sighting.label]})
+        # It is not over while its track may yet go on.
+        patience = REJOIN_SECONDS["fixture"] if sighting.stationary else rejoin_seconds(stay)
         return Spell(
             start,
             end,
-            ongoing=stay.ongoing and end >= stay.end,
+            ongoing=end >= stay.end and (stay.ongoing or seconds_within(scene.watched, end, inf) <= patience),
             resumed=scene.follows_gap(start),
             keys=stay.keys,
             sighting=sighting,

@@ -9,7 +9,7 @@ from framelore.ingest.images import to_jpeg
 from framelore.ingest.observations import KeyFrame, Picture, Recording, ScreenText, record_id
 from framelore.ingest.recordings import probe
 from framelore.memory.zone_states import ZoneState
-from framelore.models.calls import ModelError
+from framelore.models.calls import ModelError, Models
 from framelore.models.skills import SAMPLE_RATE, SpeechSegment, Word
 from tests.needs import ROOT
 from tests.query.street import START, said, seen, watched
@@ -85,6 +85,15 @@ async def test_a_stretch_of_talk_on_a_topic_is_one_occurrence(tmp_path):
     async with yard(tmp_path, heard(0, 900), *talk, script=script) as resources:
         topic = watch_for("topic", phrases=["interest rates"])
         assert await occurrences(resources, topic, 900, step=10) == [(11, 103), (600, 604)]
+
+
+async def test_the_real_models_find_a_topic_in_other_words(tmp_path, real_workers):
+    lines = ["Gravitational potential energy is converted as the ball swings down.", "It is all on the line."]
+    vectors = await Models(real_workers).embed_sentences(lines)
+    talk = [replace(said(10 + 200 * n, line)[0], vector=vectors[n]) for n, line in enumerate(lines)]
+    async with yard(tmp_path, heard(0, 400), talk, workers=real_workers) as resources:
+        for topic, times in (("gravity", [10]), ("music", []), ("interest rates", [])):
+            assert starts(moments(await follow(resources, watch_for("topic", phrases=[topic]), 400, step=50))) == times
 
 
 async def test_an_exact_search_waits_for_what_not_forbids_and_reads_the_screen(tmp_path):

@@ -54,8 +54,8 @@ async def test_a_broken_track_and_a_pair_are_one_arrival(tmp_path):
     broken = [seen("person", 10, 20, "red", path=(LEFT, MIDDLE)), seen("person", 25, 30, "red", path=(MIDDLE, RIGHT))]
     pair = [seen("person", 50, 60, "red"), seen("person", 51, 62, "blue")]
     async with yard(tmp_path, watched(0, 100), *broken, *pair) as resources:
-        turns = await follow(resources, watch_for("arrives", "person"), 100)
-        assert [start for start, _ in moments(turns)] == [10, 50]
+        for kind in ("arrives", "present"):
+            assert await occurrences(resources, watch_for(kind, "person"), 100, step=1) == [(10, 30), (50, 62)]
         assert [start for start, _ in await occurrences(resources, watch_for("leaves", "person"), 100)] == [30, 60]
 
 
@@ -86,6 +86,20 @@ async def test_a_stay_is_one_individuals_and_may_outlast_the_window_that_is_read
     halves = [seen("person", 500, 700, "red", path=(MIDDLE,)), seen("person", 704, 900, "red", path=(MIDDLE,))]
     async with yard(tmp_path, watched(0, 1000), *passers, *halves) as resources:
         assert await occurrences(resources, watch_for("present", "person", seconds=300), 1000, step=10) == [(800, 900)]
+
+
+async def test_one_who_came_during_anothers_stay_fires_for_their_own(tmp_path):
+    async with yard(
+        tmp_path, watched(0, 200), seen("person", 10, 80, "red"), seen("person", 70, 150, "red")
+    ) as resources:
+        assert await occurrences(resources, watch_for("present", "person", seconds=60), 200) == [(70, 80), (130, 150)]
+
+
+async def test_the_next_visitor_is_not_taken_for_one_who_just_went_out_near_the_border(tmp_path):
+    door = Box(0.75, 0.1, 0.97, 0.9)
+    visits = [seen("person", 10, 20, "red", path=(LEFT, door)), seen("person", 26, 40, "red", path=(door, LEFT))]
+    async with yard(tmp_path, watched(0, 60), *visits) as resources:
+        assert await occurrences(resources, watch_for("arrives", "person"), 60) == [(10, 20), (26, 40)]
 
 
 async def test_counts_and_company(tmp_path):
