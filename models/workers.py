@@ -26,8 +26,9 @@ LANES: dict[str, tuple[Part, ...]] = {
     "slow": ("vision", "reasoner", "chat"),
 }
 """One process each. A call can't be interrupted, so what a question needs is kept apart from long calls."""
-SLOW_NICENESS = 5
-"""Generation gets a quarter of a contested core. Less would starve the questions that need it."""
+NICENESS = {"speech": 0, "text": 0, "sight": 3, "slow": 8}
+"""Speech and text work in short bursts that a question waits for, so they get twice sight's share of a contested core.
+Generation gets a third of sight's. Less would starve the questions that need it."""
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,7 @@ class _Lane(threading.Thread):
     ) -> None:
         super().__init__(name=name, daemon=True)
         self._settings, self._on_call, self._loader, self._patience = settings, on_call, loader, patience
-        self._worker = WorkerProcess(SLOW_NICENESS if name == "slow" else 0)
+        self._worker = WorkerProcess(NICENESS[name])
         self._turns = Turns[_Job](patience.waiting_calls)
         self._changed = threading.Condition()
         self._failed_loads: dict[Part, tuple[float, str]] = {}

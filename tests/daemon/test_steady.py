@@ -226,14 +226,14 @@ async def test_a_real_car_is_counted_once_by_night_and_day_and_another_in_its_pl
         return (await yard.service.ask(Question(question=question))).value
 
     async with running(tmp_path, frame, real_workers) as yard:
-        await yard.play(14, 24, fps=5)
+        await yard.play(13, 24, fps=5)
         await yard.lose(24)
         await yard.play(100, 103)
         cars = await yard.sightings()
-        assert yard.told() == ["car_a arrived", "car_b arrived"][: len(cars)]
+        assert yard.told() == ["car_a arrived", "car_b arrived"]
     async with running(tmp_path, frame, real_workers) as yard:
         await yard.play(200, 203)
-        assert yard.told() == [] and await ask("How many times did a car come?") == len(cars)
+        assert yard.told() == [] and await ask("How many times did a car come?") == 2
 
         place = region(other, cars[0].path[-1].box)
         other[place] = cv2.resize(frames[129][0:173, 140:300], other[place].shape[1::-1])

@@ -3,6 +3,7 @@ import pytest
 
 from framelore.ingest.boxes import region
 from framelore.ingest.colours import COLOURS, colouring, relighting
+from framelore.ingest.light import shows_colour
 from framelore.models.skills import Box
 from tests.ingest.stage import BLUE, RED, backdrop
 
@@ -31,3 +32,11 @@ def test_a_paint_keeps_its_name_in_dim_light(name, light):
 def test_a_palette_survives_dim_light_and_tells_top_from_bottom():
     assert seen(RED, BLUE).palette @ seen(RED, BLUE, light=0.5).palette > 0.97
     assert seen(RED, BLUE).palette @ seen(BLUE, RED).palette < 0.3
+
+
+def test_a_monochrome_picture_is_known_whatever_its_tint():
+    image = backdrop().astype(np.float32)
+    grey = image.mean(axis=2, keepdims=True).repeat(3, axis=2)
+
+    assert shows_colour(image) and shows_colour(image * 0.5)
+    assert not any(map(shows_colour, [grey, grey * (1, 0.8, 1.1), grey + np.array([9, -6, 12]), image * 0.1]))

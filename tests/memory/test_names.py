@@ -131,3 +131,15 @@ def test_the_gallery_keeps_the_last_seen():
     gallery.add(visit(None, start, start) for start in [*range(MAX_SIGHTINGS), 0, MAX_SIGHTINGS])
 
     assert {one.start for one in gallery.sightings.values()} == set(range(MAX_SIGHTINGS + 1)) - {1}
+
+
+async def test_a_visitor_in_infrared_is_known_without_her_colours(door):
+    await door.see(visit("tall", 0, 5, colours="red"), visit("tall", 60, 65, colours="grey", monochrome=True))
+
+    assert await door.names() == ["person_a", "person_a"]
+
+
+async def test_sightings_that_began_days_apart_all_have_their_names(door):
+    await door.see(*(visit(f"look{day}", day * DAY_SECONDS, day * DAY_SECONDS + 5) for day in (0, 1, 3, 4, 9, 11)))
+
+    assert await door.names() == [f"person_{letter}" for letter in "abcdef"]
