@@ -155,9 +155,10 @@ async def test_a_question_does_not_wait_for_speech_or_a_caption(workers, tmp_pat
     await asyncio.gather(*held)
 
 
-async def test_generation_runs_at_a_lower_priority(workers):
-    assert await workers.run(call("niceness")) == os.nice(0)
-    assert await workers.run(call("niceness", skill="vision")) == min(os.nice(0) + 5, 19)
+async def test_sight_yields_to_speech_and_generation_to_both(workers):
+    assert await workers.run(call("niceness", skill="speech")) == os.nice(0)
+    assert await workers.run(call("niceness")) == min(os.nice(0) + 3, 19)
+    assert await workers.run(call("niceness", skill="vision")) == min(os.nice(0) + 8, 19)
 
 
 async def test_a_worker_outlasts_the_signals_that_stop_the_daemon(workers):
