@@ -9,6 +9,7 @@ import json
 import socket
 import sys
 import time
+from contextlib import suppress
 from datetime import datetime
 from pathlib import Path
 from statistics import median
@@ -30,49 +31,56 @@ LAST_ALERT_SECONDS = 3
 PATIENCE_SECONDS = 600
 
 
-async def collect(url, alerts):
+async def collect(url, messages):
     async with connect(url) as connection:
         await connection.send(json.dumps({"type": "subscribe"}))
         async for text in connection:
-            if (message := json.loads(text))["type"] == "alert":
-                alerts.append(message | {"received": time.time()})
+            messages.append(json.loads(text) | {"received": time.time()})
 
 
-async def wait_until_ready(http):
+async def wait_for(http, path):
     while True:
-        try:
-            if (await http.get("/readyz")).is_success:
+        with suppress(httpx.TransportError):
+            if (await http.get(path)).is_success:
                 return
-        except httpx.TransportError:
-            pass
+        await asyncio.sleep(0.2)
+
+
+async def pause(http, name, paused=True):
+    (await http.patch(f"/api/streams/{name}", json={"paused": paused})).raise_for_status()
+
+
+async def play(http, messages, name, seconds=PATIENCE_SECONDS):
+    """Play a paused file from its start. Returns when it went live, which is just before its first frame."""
+
+    def entered(state):
+        own = (m for m in messages[first:] if (m.get("kind"), m.get("stream"), m.get("text")) == ("state", name, state))
+        return next((datetime.fromisoformat(message["time"]).timestamp() for message in own), None)
+
+    first, deadline = len(messages), time.time() + seconds
+    await pause(http, name, False)
+    while not entered("ended") and time.time() < deadline:  # noqa: ASYNC110
         await asyncio.sleep(0.5)
+    await asyncio.sleep(LAST_ALERT_SECONDS)
+    await pause(http, name)
+    return entered("live")
 
 
-async def play(http, name, file, seconds=PATIENCE_SECONDS):
-    """Play a file as a live stream. Returns the time of its first frame."""
-    (await http.post("/api/streams", json={"name": name, "url": str(file.resolve())})).raise_for_status()
-    while True:
-        await asyncio.sleep(1)
-        row = next(row for row in (await http.get("/api/streams")).json()["items"] if row["name"] == name)
-        began = datetime.fromisoformat(row["start"]).timestamp() if row["start"] else time.time()
-        if row["state"] == "ended" or time.time() - began > seconds:
-            await asyncio.sleep(LAST_ALERT_SECONDS)
-            (await http.delete(f"/api/streams/{name}")).raise_for_status()
-            return began
-
-
-async def run(footage, port):
-    alerts = []
+async def run(port):
+    messages = []
     async with httpx.AsyncClient(base_url=f"http://127.0.0.1:{port}", timeout=PATIENCE_SECONDS) as http:
-        await wait_until_ready(http)
+        await wait_for(http, "/healthz")
+        # One stream plays at a time.
+        await asyncio.gather(*(pause(http, name) for name in ("warm-up", "talk", "visits")))
+        await wait_for(http, "/readyz")
+        collecting = asyncio.create_task(collect(f"ws://127.0.0.1:{port}/ws", messages))
         for name, when in WATCHES.items():
             reply = (await http.post("/api/watches", json={"name": name, "when": when})).raise_for_status()
-            print(f"{when}: {reply.json()['understood']}")
-        collecting = asyncio.create_task(collect(f"ws://127.0.0.1:{port}/ws", alerts))
-        await play(http, "warm-up", WARM_UP, WARM_UP_SECONDS)
-        began = {name: await play(http, name, footage / file) for name, file in (("talk", TALK), ("visits", VISITS))}
+            print(f"{when}: {reply.json()['understood']}", flush=True)
+        await play(http, messages, "warm-up", WARM_UP_SECONDS)
+        began = {name: await play(http, messages, name) for name in ("talk", "visits")}
         collecting.cancel()
-    return began, [alert for alert in alerts if alert["stream"] in began]
+    return began, [message for message in messages if message["type"] == "alert" and message["stream"] in began]
 
 
 def report(began, alerts):
@@ -103,10 +111,11 @@ async def main(footage):
         port = probe.getsockname()[1]
     with TemporaryDirectory() as data:
         command = Path(sys.executable).with_name("framelore")
-        daemon = await asyncio.create_subprocess_exec(command, "serve", "--data", data, "--port", str(port))
+        streams = (f"warm-up={WARM_UP}", f"talk={footage / TALK}", f"visits={footage / VISITS}")
+        daemon = await asyncio.create_subprocess_exec(command, "serve", *streams, "--data", data, "--port", str(port))
         try:
             async with asyncio.timeout(PATIENCE_SECONDS):
-                return report(*await run(footage, port))
+                return report(*await run(port))
         finally:
             daemon.terminate()
             await daemon.wait()

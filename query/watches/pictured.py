@@ -4,11 +4,16 @@ import tomllib
 from functools import cache
 from importlib.resources import files
 
+import numpy as np
+
 from framelore.config.errors import InputError
+from framelore.query.inquiry import Resources
+from framelore.query.intents import example_vectors
 from framelore.query.plan import Subject
 from framelore.query.reading import ARTICLES, NOUNS, Reading
 from framelore.query.sentences import with_article
 from framelore.query.terms import QUOTED
+from framelore.query.visibility import NEIGHBOURS, UNSEEN_LEAD
 from framelore.query.watches.conditions import Condition
 from framelore.query.watches.said import ONLY_SPEECH, WRITTEN
 from framelore.query.watches.wording import EXAMPLES, dictionary, name_place, quoted
@@ -16,12 +21,14 @@ from framelore.query.watches.wording import EXAMPLES, dictionary, name_place, qu
 TEACH = "You can teach a zone its states from examples, and watch for one of them: see `framelore teach`."
 ORDER_GROUPS = ("relation", "ordinal", "want", "extreme", "group", "unit", "tense", "attribute")
 """Words of these groups are about several moments, which one picture does not show."""
+NAMING_GROUPS = ("place", "garment", "kind", "narrower")
 
 
 @cache
-def _unseen() -> frozenset[str]:
+def _examples() -> tuple[list[str], list[str]]:
+    """Words for what a picture can't settle, and for what it can."""
     words = tomllib.loads(files("framelore.query").joinpath("visibility.toml").read_text(encoding="utf-8"))["words"]
-    return frozenset(words["unseen"].split())
+    return words["unseen"].split(), words["seen"].split()
 
 
 def read_pictured(reading: Reading, tracked: Condition | None, can_serve: bool) -> Condition:
@@ -59,6 +66,21 @@ def read_pictured(reading: Reading, tracked: Condition | None, can_serve: bool) 
     return Condition(kind="shows", phrases=[reading.parse.text], subjects=gates, zone=zone, served=True)
 
 
+async def check_concrete(things: list[str], resources: Resources) -> None:
+    """A vision model finds "trouble" if asked to. Such a word lies nearer in meaning to the unseen examples."""
+    unseen, seen = _examples()
+    if not (nouns := [noun for thing in things if (noun := thing.split()[-1].lower()) not in seen]):
+        return
+    vectors = await resources.models.embed_sentences(nouns)
+    examples = await example_vectors(resources.models, resources.settings.models, [*unseen, *seen], vectors.shape[1])
+    unseen_near, seen_near = (
+        np.sort(cosines)[:, -NEIGHBOURS:].mean(axis=1) for cosines in np.hsplit(vectors @ examples.T, [len(unseen)])
+    )
+    for noun, lead in zip(nouns, unseen_near - seen_near, strict=True):
+        if lead >= UNSEEN_LEAD:
+            raise InputError(f"A picture can't settle {quoted(noun)}. {EXAMPLES}")
+
+
 def _check_visible(reading: Reading) -> None:
     unread = [token for token in reading.unread if any(letter.isalpha() for letter in token.text)]
     if reading.find("outage"):
@@ -79,7 +101,7 @@ def _check_visible(reading: Reading) -> None:
     for token in reading.unread:
         if any(reading.at(token.index, group) for group in ORDER_GROUPS):
             raise InputError(f"A watch can't check {quoted(token.text)}: it looks at one stretch of time. {EXAMPLES}")
-        if token.lemma.lower() in _unseen():
+        if token.lemma.lower() in _examples()[0]:
             raise InputError(f"A picture can't settle {quoted(token.text)}. {EXAMPLES}")
 
 
@@ -105,6 +127,8 @@ def _things(reading: Reading, phrases: list[range]) -> list[str]:
     for before, phrase in zip([None, *phrases], phrases, strict=False):
         tokens = reading.tokens[phrase.start : phrase.stop]
         is_noun = tokens[-1].pos in NOUNS or (len(tokens) == 1 and reading.word(phrase.start - 1) in ("", "or", "a"))
+        has_other_meaning = any(cue.start == phrase[-1] and cue.group not in NAMING_GROUPS for cue in reading.cues)
+        is_noun &= tokens[-1].text.isalpha() and not (tokens[-1].stop or has_other_meaning or tokens[-1].pos == "NUM")
         # A small parser takes the verb of "glass breaks" for a plural.
         may_be_verb = len(tokens) > 1 and tokens[-1].tag == "NNS" and tokens[-2].pos in NOUNS
         is_joined = not before or {"or", ","}.intersection(reading.words[before.stop : phrase.start])

@@ -17,7 +17,8 @@ def tell_understanding(condition: Condition, watch: WatchSettings, zone: ZoneInf
     for subject in condition.subjects:
         is_role = subject.labels == ["person"] and subject.noun != "person" and not (subject.narrower or subject.name)
         if is_role:
-            parts.append(f"Any person counts as {with_article(subject.noun)}.")
+            role = subject.phrase.removeprefix(" ".join(subject.attributes)).split()[0]
+            parts.append(f"Any person counts for “{role}”.")
     if condition.kind == "shows":
         judge = "the served model" if condition.served else "the embedder and a vision model"
         parts.append(f"This is judged from key frames by {judge}, which can miss what is small or brief.")

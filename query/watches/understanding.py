@@ -15,7 +15,7 @@ from framelore.query.sentences import tell_list
 from framelore.query.time_terms import find_terms
 from framelore.query.watches.conditions import Condition
 from framelore.query.watches.hours import read_hours
-from framelore.query.watches.pictured import read_pictured
+from framelore.query.watches.pictured import check_concrete, read_pictured
 from framelore.query.watches.said import read_said
 from framelore.query.watches.seen import read_seen
 from framelore.query.watches.senses import obstacle
@@ -47,6 +47,10 @@ async def understand(watch: WatchSettings, resources: Resources, now: float) -> 
     if outside := [name for name in condition.streams if watch.streams and name not in watch.streams]:
         raise InputError(f"The words name the stream {outside[0]}, and streams leaves it out.")
     condition.streams = list(dict.fromkeys(condition.streams or watch.streams))
+    if condition.kind == "silence" and not condition.seconds:
+        raise InputError("Say for how long, as in “nobody speaks for 30 seconds”.")
+    if condition.kind == "shows" and not condition.served:
+        await check_concrete(condition.phrases, resources)
     if watch.hours and condition.hours:
         raise InputError("Both the words and hours say when it may fire. Keep one of them.")
     if hours := watch.hours or condition.hours:

@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+import unicodedata
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
@@ -87,6 +88,7 @@ def without_request(text: str) -> str:
 
 def spell_out(text: str) -> str:
     """As the readers know it. Signs would else pass for punctuation."""
+    text = unicodedata.normalize("NFKC", text)
     for sign, words in SPELLINGS:
         text = re.sub(sign, words, text)
     return " ".join(text.split())

@@ -60,7 +60,7 @@ async def test_it_says_back_all_that_will_be_checked(tmp_path, real_workers):
         found = await outcome(resources, words, hours="mon-fri 9am-5pm", cooldown_seconds=600)
         assert found.understood == (
             "Fires when a person in a blue top has been in the zone driveway for 1 minute 30 seconds, on any live "
-            "stream. Any person counts as a stranger. Only during mon-fri 09:00-17:00 (Europe/Berlin). Then not again "
+            "stream. Any person counts for “stranger”. Only during mon-fri 09:00-17:00 (Europe/Berlin). Then not again "
             "for 10 minutes. Not on back-door, where there is no zone driveway."
         )
         assert "no stream attic yet" in (await outcome(resources, "a dog appears", streams=["attic"])).understood
