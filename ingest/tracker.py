@@ -1,6 +1,6 @@
 """Joins the finds of one frame after another into tracks."""
 
-from math import dist, log
+from math import dist, inf, log
 
 import numpy as np
 from scipy.optimize import linear_sum_assignment
@@ -39,7 +39,7 @@ NO_MATCH = 1e3
 class Tracker:
     def __init__(self) -> None:
         self.tracks: list[Track] = []
-        self._looked_at = 0.0
+        self._looked_at = inf
 
     def update(self, finds: list[Find], image: Image, glance: Glance) -> None:
         """Take in what the detector found in a frame."""
@@ -94,7 +94,7 @@ class Tracker:
         return ended
 
     def end_all(self) -> list[Track]:
-        ended, self.tracks = self.tracks, []
+        ended, self.tracks, self._looked_at = self.tracks, [], inf
         return ended
 
 
