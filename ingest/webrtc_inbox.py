@@ -64,6 +64,8 @@ class Inbox:
         """The codec that each track is expected to use."""
         self.doubtful: set[Kind] = set()
         """The tracks that count only if they send from the start."""
+        self.unwanted = threading.Event()
+        """A reader puts its own signal to stop here, and the peer then hangs up."""
         self.closed = False
         self.fault: str | None = None
         """Why it was closed, unless the sender hung up."""

@@ -20,7 +20,7 @@ from aiortc import (
 from aiortc.exceptions import OperationError
 from aiortc.jitterbuffer import JitterFrame
 from aiortc.rtp import AnyRtcpPacket, RtcpSrPacket
-from aiortc.sdp import candidate_from_sdp
+from aiortc.sdp import MediaDescription, candidate_from_sdp
 
 from framelore.config.errors import InputError
 from framelore.ingest.webrtc import Unsupported
@@ -53,7 +53,7 @@ class Peer:
         self._ask_for_key: Callable[[int], Any] | None = None
         self._video: RTCRtpReceiver | None = None
         self._announced: list[int] = []
-        self._login = ""
+        self._login: str | None = None
         self._ice: Any = None
         self._watching = asyncio.create_task(self._watch())
 
@@ -97,7 +97,7 @@ class Peer:
         tracks = sent_tracks(text)
         if any(len(media.ice_candidates) > MAX_CANDIDATES for media in tracks):
             raise Unsupported(f"it has more than {MAX_CANDIDATES} candidates")
-        self._login = tracks[0].ice.usernameFragment or ""
+        self._login = tracks[0].ice and tracks[0].ice.usernameFragment
         for media in tracks:
             codecs = usable_codecs(media)
             if media.kind == "video":
@@ -107,9 +107,9 @@ class Peer:
                 codecs.sort(key=lambda codec: codec.name != "H264")
                 _prefer(self._connection.addTransceiver(media.kind, "recvonly"), codecs[0])
             self.inbox.offered[cast(Kind, media.kind)] = codecs[0].name.lower()
-        # mediamtx answers for a track that its stream lacks too, but gives it no name.
+        # mediamtx answers for a track that its stream lacks: video with no name, and sound that never comes.
         if role == "answer":
-            self.inbox.doubtful = {cast(Kind, media.kind) for media in tracks if not (media.ssrc or media.msid)}
+            self.inbox.doubtful = {"audio"} if any(_is_named_video(media) for media in tracks) else {"audio", "video"}
         for transceiver in self._connection.getTransceivers():
             self._divert(transceiver)
             # A server that relays a stalled camera reports the same as a publisher whose screen is still.
@@ -168,7 +168,9 @@ class Peer:
         try:
             while not inbox.closed:
                 now = time.monotonic()
-                if now - min(inbox.heard or self.opened, inbox.last_read) > IDLE_SECONDS:
+                if inbox.unwanted.is_set():
+                    inbox.close()
+                elif now - min(inbox.heard or self.opened, inbox.last_read) > IDLE_SECONDS:
                     inbox.close(FAILED)
                 due = inbox.awaits_key or now - inbox.last_key > KEY_FRAME_EVERY
                 if self._video and self._ask_for_key and due and now - asked >= ASK_EVERY:
@@ -204,9 +206,13 @@ class _Diversion:
         self._ended.wait()
 
 
+def _is_named_video(media: MediaDescription) -> bool:
+    return media.kind == "video" and bool(media.ssrc or media.msid)
+
+
 def _prefer(transceiver: RTCRtpTransceiver, codec: RTCRtpCodecParameters) -> None:
     """Answer with this codec alone, and with its retransmissions."""
     known = RTCRtpReceiver.getCapabilities(transceiver.kind)
     assert known
-    wanted = ((codec.mimeType, codec.parameters), ("video/rtx", {}))
+    wanted: tuple[object, ...] = ((codec.mimeType, codec.parameters), ("video/rtx", {}))
     transceiver.setCodecPreferences([each for each in known.codecs if (each.mimeType, each.parameters) in wanted])

@@ -53,12 +53,15 @@ def sent_tracks(text: str) -> list[MediaDescription]:
     for media in sections:
         if media.kind not in SUPPORTED:
             raise Unsupported("it has a section that is neither audio nor video, such as a data channel")
-        if not (media.ice.usernameFragment and media.ice.password and media.dtls and media.dtls.fingerprints):
+        ice, dtls = media.ice, media.dtls
+        if not (ice and ice.usernameFragment and ice.password and dtls and dtls.fingerprints):
             raise InputError("it lacks a=ice-ufrag, a=ice-pwd, a=fingerprint or a=setup")
         if not (media.rtcp_mux and media.rtp.muxId):
             raise InputError("it lacks a=rtcp-mux or a=mid")
     if len({media.rtp.muxId for media in description.media}) < len(description.media):
         raise InputError("two of its sections have one a=mid")
+    if set(get_bundle_mids(description)) - {media.rtp.muxId for media in description.media}:
+        raise InputError("its BUNDLE group names a section that it lacks")
     if len({media.kind for media in sections}) < len(sections):
         raise Unsupported("it has more than one video or audio track. Send one of each at most")
     if len(sections) > 1 and {media.rtp.muxId for media in sections} - set(get_bundle_mids(description)):
@@ -73,4 +76,7 @@ def sent_tracks(text: str) -> list[MediaDescription]:
 
 
 def usable_codecs(media: MediaDescription) -> list[RTCRtpCodecParameters]:
-    return [codec for codec in find_common_codecs(CODECS[media.kind], media.rtp.codecs) if not is_rtx(codec)]
+    try:
+        return [codec for codec in find_common_codecs(CODECS[media.kind], media.rtp.codecs) if not is_rtx(codec)]
+    except TypeError:
+        raise InputError("a parameter in a=fmtp has no value") from None

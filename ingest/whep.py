@@ -155,4 +155,4 @@ def _reason(error: Exception) -> str:
         return "the connection was refused. Check the host and port, and that the server is on."
     if isinstance(error, httpx.ConnectError):
         return "the server can't be reached. Check the URL and the network."
-    return "the server's reply is not HTTP. Check the port, and whether it wants wheps://."
+    return "the server hung up, or its reply is not HTTP. Check the port, and whether it wants wheps://."

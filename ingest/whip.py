@@ -27,8 +27,6 @@ class Publication(Source):
             with receive(inbox, stop, VANISHED) if inbox else nothing() as connection:
                 yield connection
         finally:
-            if inbox and stop.is_set():
-                inbox.close()
             if inbox and inbox.closed:
                 self._finish(inbox)
 
@@ -38,9 +36,11 @@ class Publication(Source):
             inbox = self._current()
             if inbox is None or inbox is self._done:
                 stop.wait(POLL_SECONDS)
-            elif inbox.codecs(POLL_SECONDS, of_all=False):
+                continue
+            inbox.unwanted = stop
+            if inbox.codecs(POLL_SECONDS, of_all=False):
                 return inbox
-            elif inbox.closed:
+            if inbox.closed:
                 self._finish(inbox)
                 if inbox.fault and inbox.heard is None:
                     raise Outage(inbox.fault)

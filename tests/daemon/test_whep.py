@@ -52,7 +52,7 @@ async def test_streams_are_pulled_through_stalls_and_deaths_and_no_password_show
         async with scripted_daemon(tmp_path / "data", streams=streams) as http:
             began = time.time()
             for name, (_, kinds) in working.items():
-                assert (await recorded(http, name, began, 2))[1] == kinds
+                assert (await recorded(http, name, began, 2, "video" in kinds))[1] == kinds
             for name, (_, cause) in failing.items():
                 await fails_with(http, name, cause)
 

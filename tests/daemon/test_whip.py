@@ -63,6 +63,8 @@ BAD_OFFERS = [
     (OFFER.replace("a=setup", "a=other"), 400, "a=setup"),
     (OFFER.replace("a=rtcp-mux\n", ""), 400, "a=rtcp-mux"),
     (OFFER.replace("a=mid:1", "a=mid:0"), 400, "a=mid"),
+    (SESSION + PICTURE, 400, "BUNDLE"),
+    (OFFER.replace("mode=1", "mode"), 400, "a=fmtp"),
     (OFFER.replace("H264", "AV1"), 422, "H.264 or VP8"),
     (OFFER.replace("sendonly", "recvonly"), 422, "sends neither"),
     (OFFER.replace("BUNDLE 0 1", "BUNDLE 0"), 422, "BUNDLE"),
@@ -123,6 +125,15 @@ async def test_what_cannot_be_published_is_refused_with_its_cause_and_makes_no_s
         assert set(await states(http)) == {"door", "rest"}
 
 
+async def test_publishers_are_limited_in_number(tmp_path, monkeypatch):
+    monkeypatch.setattr("framelore.daemon.whip.MAX_PUBLISHERS", 2)
+    async with scripted_daemon(tmp_path) as http:
+        replies = [await http.post(f"/whip/{name}", content=OFFER, headers=SDP) for name in "abc"]
+        await http.delete(replies[0].headers["location"])
+        replies.append(await http.post("/whip/c", content=OFFER, headers=SDP))
+    assert [reply.status_code for reply in replies] == [201, 201, 503, 201]
+
+
 async def hangs_up_and_publishes_again(http):
     for _ in range(2):
         async with Publisher(http, "again") as publisher:
@@ -172,7 +183,7 @@ async def sends_only_sound(http, codec):
         number = {"PCMU": 0, "G722": 9}[codec]
         await publisher.publish(lambda offer: offer.replace("SAVPF 96 9 0 8", f"SAVPF {number}"))
         assert codec in publisher.reply.text
-        assert await recorded(http, codec, began, 2) == ([], {"audio"})
+        assert await recorded(http, codec, began, 2, picture=False) == ([], {"audio"})
     assert (await reaches(http, codec, "ended"))["error"] is None
 
 

@@ -221,7 +221,7 @@ def clip_url(name, start, end):
     return f"/api/clips?stream={name}&start={start}&end={end}"
 
 
-async def recorded(http, name, start, seconds):
+async def recorded(http, name, start, seconds, picture=True):
     """Wait for a clip from `start` on that is this long. Returns its frames' times and sizes, and its tracks."""
 
     def read(content):
@@ -233,6 +233,6 @@ async def recorded(http, name, start, seconds):
         await asyncio.sleep(0.75)
         reply = await http.get(clip_url(name, start, start + 60))
         found = reply.is_success and await asyncio.to_thread(read, reply.content)
-        return found[1:] if found and found[0] >= seconds else None
+        return found[1:] if found and found[0] >= seconds and (found[1] or not picture) else None
 
     return await eventually(enough)
