@@ -74,7 +74,9 @@ class Printer:
         return "   " + self.item(alert | {"offset": offset, "duration": 0, "kind": alert["watch"]})
 
     def taught(self, zone: Row) -> str:
-        return _harmless(json.dumps(zone))
+        examples = ", ".join(f"{len(shown)} of {state}" for state, shown in zone["states"].items())
+        note = zone["problem"] or ("The past is still being filled in." if zone["filling"] else "")
+        return _harmless(f"{zone['stream']} {zone['zone']}  {zone['state']}  examples: {examples}  {note}".rstrip())
 
     def finding(self, finding: Row) -> str:
         return _harmless(f"{finding['status']:8}{finding['check']}: {finding['text']}")
