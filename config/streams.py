@@ -5,7 +5,7 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import AfterValidator, ByteSize, Field, SecretStr
 
-from framelore.config.section import Section, UserPath
+from framelore.config.section import Key, Section, UserPath
 
 Stage = Literal["speech", "sightings", "key_frames", "captions", "screen_text", "episodes"]
 
@@ -22,6 +22,22 @@ def _check_language(code: str) -> str:
     if not re.fullmatch(r"[a-z]{2}|haw|yue", code):
         raise ValueError("give a two-letter ISO 639-1 code, such as en")
     return code
+
+
+def _check_headers(headers: dict[str, SecretStr]) -> dict[str, SecretStr]:
+    if not all(re.fullmatch(r"[A-Za-z0-9_.-]+", name) for name in headers):
+        raise ValueError("a header's name has only letters, digits, '-', '_' and '.'")
+    if {name.lower() for name in headers} & {"content-length", "transfer-encoding", "range"}:
+        raise ValueError("Content-Length, Transfer-Encoding and Range can't be set")
+    return headers
+
+
+def _check_variant(variant: int | str) -> int | str:
+    if variant in ("best", "worst", "audio"):
+        return variant
+    if not re.fullmatch(r"[1-9]\d{1,3}p?", str(variant)):
+        raise ValueError('give a height such as 720, or "best", "worst" or "audio"')
+    return int(str(variant).removesuffix("p"))
 
 
 Name = Annotated[str, AfterValidator(check_name)]
@@ -46,6 +62,10 @@ class StreamSettings(Section):
     """The certificate, or its authority, that an encrypted source must show."""
     transport: Literal["tcp", "udp"] = "tcp"
     """How RTSP carries the media. UDP loses packets on a busy network."""
+    headers: Annotated[dict[str, Key], Field(max_length=50), AfterValidator(_check_headers)] = {}
+    """Sent with the requests of an http(s) source."""
+    variant: Annotated[int | str, AfterValidator(_check_variant)] = 720
+    """Which of a broadcast's versions: the best up to this height, or "best", "worst" or "audio"."""
     stages: frozenset[Stage] = frozenset(get_args(Stage))
     labels: frozenset[Word] | None = None
     """The detector's labels that count. None is all of them."""

@@ -1,5 +1,6 @@
 """What a live URL leads to."""
 
+from collections.abc import Callable
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -8,8 +9,20 @@ from framelore.config.streams import StreamSettings
 from framelore.ingest.camera import Camera
 from framelore.ingest.connection import Source
 from framelore.ingest.paced import PacedFile
+from framelore.ingest.rtmp import Rtmp
+from framelore.ingest.srt import Srt
+from framelore.ingest.web_source import WebSource
 
-NETWORK_SCHEMES = frozenset({"rtsp", "rtsps", "rtmp", "rtmps", "srt", "http", "https", "whip", "whep", "wheps"})
+KINDS: dict[str, Callable[[str, StreamSettings], Source]] = {
+    "rtsp": Camera,
+    "rtsps": Camera,
+    "rtmp": Rtmp,
+    "rtmps": Rtmp,
+    "srt": Srt,
+    "http": WebSource,
+    "https": WebSource,
+}
+NETWORK_SCHEMES = frozenset({*KINDS, "whip", "whep", "wheps"})
 """A URL with one of these never leads to a local file or device."""
 
 
@@ -19,11 +32,15 @@ def find_source(stream: str, settings: StreamSettings) -> Source:
         raise InputError(f"streams.{stream}.url is not set.")
     url = settings.url.get_secret_value()
     scheme, mark, rest = url.partition("://")
-    if mark and scheme.lower() in ("rtsp", "rtsps"):
-        return Camera(f"{scheme.lower()}://{rest}", settings)
+    if mark and (kind := KINDS.get(scheme.lower())):
+        try:
+            return kind(f"{scheme.lower()}://{rest.strip()}", settings)
+        except InputError as error:
+            raise InputError(f"streams.{stream}.url: {error}") from None
     if mark and scheme.lower() == "file":
         return PacedFile(Path(unquote(rest)), settings)
     # An error about a file gives its name, and a mistyped URL may hold a password.
     if mark or ("@" in url and ":" in url and not Path(url).exists()):
-        raise InputError(f"streams.{stream}.url: give a URL that starts with rtsp:// or rtsps://, or a file.")
+        known = ", ".join(f"{one}://" for one in sorted(NETWORK_SCHEMES))
+        raise InputError(f"streams.{stream}.url: give a file, or a URL that starts with one of {known}.")
     return PacedFile(Path(url), settings)
