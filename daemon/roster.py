@@ -18,6 +18,8 @@ FILE_NAME = "streams.json"
 MAX_STREAMS = 2000
 ADDRESSES = ("url", "record_url")
 LOCAL_FILES = ("subtitles", "ca_file")
+DRAWN = frozenset({"zones", "masks"})
+"""These can be set for any stream, unless the settings do."""
 
 Fields = dict[str, Any]
 
@@ -53,6 +55,11 @@ class Roster:
     def is_added(self, name: str) -> bool:
         return not self._is_fixed(name) and "url" in self._kept.value.added.get(name, {})
 
+    def defined_keys(self, name: str) -> set[str]:
+        """What the settings say of this stream, and so can't be changed here. Masks for all streams are among it."""
+        own = self._defined[name].model_fields_set if name in self._defined else set()
+        return own | (self._settings.defaults.model_fields_set & {"masks", "local"})
+
     def is_paused(self, name: str) -> bool:
         return name in self._kept.value.paused and bool(self._settings.stream(name).url)
 
@@ -78,19 +85,26 @@ class Roster:
                 raise Conflict(f"There is already a stream named {name}.")
             if len(self.names()) >= MAX_STREAMS:
                 raise InputError(f"There are {MAX_STREAMS} streams, which is the most.")
-            given = self._checked(name, fields, self._kept.value.added.get(name, {}))
-            await self._kept.change(added={name: given}, paused={name: None})
+            await self._kept.change(added={name: self._checked(name, fields)}, paused={name: None})
             self._apply(name)
             self._start(name)
 
-    async def change(self, name: str, fields: Fields) -> None:
-        """A field that is None goes back to its default. The stream starts again."""
+    async def change(self, name: str, fields: Fields, stored: bool = False) -> None:
+        """A field that is None goes back to its default. `stored` says that the memory holds such a stream."""
         async with self._changing:
-            self._check_added(name, "changed")
-            await self._kept.change(added={name: self._checked(name, fields, self._kept.value.added[name])})
-            await self._end(name)
+            drawn = fields.keys() <= DRAWN
+            if not (drawn and stored):
+                self._check_known(name)
+            if not drawn:
+                self._check_added(name, "changed")
+            await self._kept.change(added={name: self._checked(name, fields)})
+            # Zones are looked up at each use. All else is read when a stream starts.
+            restarts = name in self.live and fields.keys() != {"zones"}
+            if restarts:
+                await self._end(name)
             self._apply(name)
-            self._start(name)
+            if restarts:
+                self._start(name)
 
     async def remove(self, name: str) -> None:
         async with self._changing:
@@ -135,23 +149,26 @@ class Roster:
 
     def _apply(self, name: str) -> None:
         fields, defined = self._kept.value.added.get(name), self._defined.get(name)
-        if fields is not None and not self._is_fixed(name):
-            added = StreamSettings.model_validate(fields)
+        if fields is not None:
+            # Where the settings have taken the name over, a password that was given for another address is not sent.
+            own = {key: value for key, value in fields.items() if key in DRAWN or not self._is_fixed(name)}
+            added = StreamSettings.model_validate(own)
             self._settings.streams[name] = overlay(added, defined) if defined else added
         elif defined:
             self._settings.streams[name] = defined
         else:
             self._settings.streams.pop(name, None)
 
-    def _checked(self, name: str, fields: Fields, earlier: Fields) -> Fields:
+    def _checked(self, name: str, fields: Fields) -> Fields:
+        earlier = self._kept.value.added.get(name, {})
         merged = {key: value for key, value in (earlier | fields).items() if value is not None}
         try:
-            settings = StreamSettings.model_validate(merged)
+            StreamSettings.model_validate(merged)
         except ValidationError as error:
             raise InputError(describe_invalid(error)) from None
-        if not settings.url:
+        if "url" in fields and not fields["url"]:
             raise InputError("url: a stream needs one.")
-        if name in self._defined and (taken := self._defined[name].model_fields_set & fields.keys()):
+        if taken := self.defined_keys(name) & fields.keys():
             raise Conflict(f"{min(taken)}: the settings define it for {name}. Change it there.")
         for key in ADDRESSES:
             scheme, mark, _ = merged.get(key, "").partition("://")

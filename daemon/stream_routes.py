@@ -29,13 +29,16 @@ def stream_routes(service: Service) -> APIRouter:
     roster, store = service.roster, service.resources.store
 
     def row(name: str, extent: Extent | None) -> dict[str, Any]:
-        running = service.live.get(name)
+        running, settings = service.live.get(name), service.resources.settings.stream(name)
         return {
             "name": name,
             "state": "paused" if roster.is_paused(name) else running.state if running else "ended",
             "error": running.error if running else None,
             "live": bool(running or roster.is_added(name) or (extent and extent.live)),
             "added": roster.is_added(name),
+            "zones": settings.zones,
+            "masks": settings.masks,
+            "fixed": sorted(roster.defined_keys(name)),
             "start": datetime.fromtimestamp(extent.start, UTC) if extent else None,
             "end": datetime.fromtimestamp(extent.end, UTC) if extent else None,
         }
@@ -52,10 +55,12 @@ def stream_routes(service: Service) -> APIRouter:
 
     @router.patch("/{name}")
     async def change(name: str, body: StreamChange) -> dict[str, Any]:
+        extent = (await store.extents()).get(name)
         if body.model_extra:
-            await roster.change(name, body.model_extra)
-        await roster.pause(name, roster.is_paused(name) if body.paused is None else body.paused)
-        return row(name, (await store.extents()).get(name))
+            await roster.change(name, body.model_extra, stored=extent is not None)
+        if body.paused is not None or not body.model_extra:
+            await roster.pause(name, roster.is_paused(name) if body.paused is None else body.paused)
+        return row(name, extent)
 
     @router.delete("/{name}", status_code=204)
     async def remove(name: str) -> None:

@@ -36,7 +36,7 @@ class GraphBuilder:
 
     def __init__(self, stream: str, settings: Settings, store: Store, models: Models, served: Served) -> None:
         self._stream = stream
-        self._zones = settings.stream(stream).zones
+        self._settings = settings
         self._store = store
         self._models = models
         self._cursor: float | None = None
@@ -72,7 +72,8 @@ class GraphBuilder:
         since, until = window.since, window.until
         cast = await appearances(self._store, replace(window, since=min([since, *(s.start for s in sources)])))
         cast = [replace(a, sighting=sighting) for a in cast if (sighting := a.sighting.as_of(until))]
-        records = list(tracked_facts([a for a in cast if a.sighting.end >= since], self._zones, since, until))
+        zones = self._settings.stream(self._stream).zones
+        records = list(tracked_facts([a for a in cast if a.sighting.end >= since], zones, since, until))
         known = await self._store.get(Entity, {key for s in sources if isinstance(s, Caption) for key in s.entities})
         for source in sources:
             origin: Literal["speech", "caption"] = "speech" if isinstance(source, Utterance) else "caption"

@@ -150,6 +150,17 @@ async def test_a_removed_stream_keeps_its_masks_and_loses_its_address(tmp_path):
     assert PASSWORD not in (tmp_path / "streams.json").read_text()
 
 
+async def test_a_stream_of_the_settings_takes_zones_unless_the_settings_give_them(tmp_path):
+    settings = load_settings(data=tmp_path, streams={"door": {"url": NOWHERE}}, defaults={"masks": [SQUARE]})
+    async with connect(settings, workers=ScriptedWorkers()) as client:
+        await client.request("PATCH", "/api/streams/door", json={"zones": {"step": SQUARE}})
+        with pytest.raises(InputError, match="masks: the settings define it"):
+            await client.request("PATCH", "/api/streams/door", json={"masks": []})
+    async with connect(settings, workers=ScriptedWorkers()) as client:
+        [door] = (await client.request("GET", "/api/streams")).json()["items"]
+    assert (door["zones"], door["masks"], door["added"]) == ({"step": SQUARE}, [SQUARE], False)
+
+
 def test_the_command_sets_streams_up_for_the_next_start(tmp_path):
     def streams(*words):
         return framelore("streams", *words, "--data", tmp_path / "data", "--json")
