@@ -17,6 +17,7 @@ from framelore.config.errors import Conflict, FrameloreError, InputError, NotFou
 from framelore.daemon.access import Access, holds_key, is_loopback
 from framelore.daemon.footage_routes import footage_routes
 from framelore.daemon.memory_routes import memory_routes
+from framelore.daemon.page.routes import page_routes
 from framelore.daemon.questions import BadMessage, read_message, to_question
 from framelore.daemon.replay import Failure, reports
 from framelore.daemon.scrape import render_metrics
@@ -40,7 +41,7 @@ def build_app(service: Service, key: str) -> FastAPI:
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)
     token = settings.token.get_secret_value() if settings.token else None
     app.add_middleware(Access, token=token, key=key, loopback=is_loopback(settings.host), data=settings.data)
-    for routes in (memory_routes, stream_routes, watch_routes, state_routes, whip_routes):
+    for routes in (memory_routes, stream_routes, watch_routes, state_routes, whip_routes, page_routes):
         app.include_router(routes(service))
     app.include_router(footage_routes(service.resources))
     for kind in (FrameloreError, StarletteError, RequestValidationError):
