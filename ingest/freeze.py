@@ -2,7 +2,8 @@
 
 A sensor has grain: its key frames differ slightly nearly everywhere, and none comes twice. A slide or a screen
 repeats itself from the start, or follows a cut. So a picture is frozen only where grain had lasted for long, and then
-gave way to exact repeats with no cut between. Frames between key frames prove nothing, since encoders skip them.
+gave way to exact repeats of a detailed picture, with no cut between. Frames between key frames prove nothing, since
+encoders skip what is still.
 """
 
 import math
@@ -27,9 +28,12 @@ SAMPLES = 16
 """A picture is judged in GRID by GRID blocks, each by SAMPLES by SAMPLES of its pixels."""
 MOVED_LEVELS = 12.0
 """Mean change of a block's brightness, out of 255, that is more than grain."""
-GRAINY_SHARE = 0.6
+FLAT_LEVELS = 0.3
+"""Spread of brightness, or of its change, within which a block is flat. An encoder shifts flat blocks as a whole."""
+MOST = 0.6
+"""The share of blocks that make a picture grainy, or detailed."""
 CUT_SHARE = 0.5
-"""Of the blocks: those with grain that make a grainy picture, and those that moved that make a cut."""
+"""The share of blocks that moved that make a cut."""
 
 
 class FreezeWatch:
@@ -52,7 +56,7 @@ class FreezeWatch:
         digest = zlib.crc32(brightness.tobytes())
         if digest in self._digests:
             self._first_repeat = min(self._first_repeat, time)
-            if self._grain_seconds < PROOF_SECONDS:
+            if self._grain_seconds < PROOF_SECONDS or not _is_detailed(_sample(brightness)):
                 self._grain_seconds = 0
             elif time - self._first_repeat >= FROZEN_SECONDS:
                 self.frozen = True
@@ -62,15 +66,20 @@ class FreezeWatch:
         before, self._samples = self._samples, _sample(brightness)
         if before is None:
             return
-        change = np.abs(self._samples - before).mean(axis=(1, 3))
-        moved = change > MOVED_LEVELS
+        change = self._samples - before
+        moved = np.abs(change).mean(axis=(1, 3)) > MOVED_LEVELS
         if thawed and not moved.any():
             # A new connection may encode the frozen picture afresh.
             self._last_grain = time
         elif moved.mean() >= CUT_SHARE or time - self._last_grain > PROOF_LAPSES:
             self._grain_seconds, self._last_grain = 0, time
-        elif np.mean((change > 0) & ~moved) >= GRAINY_SHARE:
+        elif _is_detailed(change * ~moved[:, None, :, None]):
             self._grain_seconds, self._last_grain = self._grain_seconds + since, time
+
+
+def _is_detailed(blocks: NDArray[np.int16]) -> bool:
+    """Darkness, a covered lens and most slides are not."""
+    return bool(np.mean(blocks.std(axis=(1, 3)) > FLAT_LEVELS) >= MOST)
 
 
 def _sample(brightness: NDArray[np.uint8]) -> NDArray[np.int16]:

@@ -85,6 +85,7 @@ class Clip:
                     sounds.append(frame)
         if sounds:
             samples = np.concatenate([frame.to_ndarray()[0] for frame in sounds])
+            self.loudness = np.abs(samples).max()
             self.beeps = [sounds[0].time + time for time in beeps(samples, sounds[0].sample_rate)]
 
     @property

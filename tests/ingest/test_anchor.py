@@ -68,13 +68,50 @@ def test_time_catches_up_with_a_clock_that_was_set_forward():
     assert placed(Anchor(0), stamps)[-1].shown == pytest.approx(stamps[-1].arrival, abs=0.5)
 
 
+def test_stamps_that_stand_still_follow_the_clock():
+    stamps = steady(20) + steady(80, first=2, arrival=NOW + 2, step=0)
+    assert placed(Anchor(0), stamps)[-1].shown == pytest.approx(stamps[-1].arrival, abs=0.6)
+
+
+def test_unstamped_packets_that_come_in_bunches_do_not_run_ahead():
+    stamps = [Stamp(0, None, None, NOW + n // 10 / 5) for n in range(30_000)]
+    assert placed(Anchor(0), stamps)[-1].shown == pytest.approx(stamps[-1].arrival, abs=0.1)
+
+
+@pytest.mark.parametrize("rate", [2, 10])
+def test_a_camera_whose_stamps_race_is_held_to_the_clock(rate):
+    stamps = steady(6000, step=0.1 * rate)
+    times = placed(Anchor(0, punctual=True), stamps)
+    assert max(time.shown - stamp.arrival for time, stamp in zip(times, stamps, strict=True)) < 2.1
+    assert times[-1].shown - times[-2].shown == pytest.approx(0.1, abs=0.01)
+
+
+def test_a_camera_keeps_its_pace_when_our_clock_is_set_back():
+    stamps = steady(50) + steady(300, first=5, arrival=NOW - 3600)
+    assert placed(Anchor(0, punctual=True), stamps)[-1].shown - NOW == pytest.approx(35, abs=2)
+
+
+def test_a_track_whose_clock_rested_goes_on_beside_the_other():
+    sound = steady(10, track=1) + steady(10, first=1, arrival=NOW + 9, track=1)
+    stamps = sorted(steady(100) + sound, key=lambda stamp: stamp.arrival)
+    picture, heard = placed(Anchor(0, punctual=True), stamps)[-2:]
+    assert heard.shown == pytest.approx(picture.shown, abs=0.1)
+
+
+@pytest.mark.parametrize("bits", [32, 33])
+def test_two_days_of_stamps_that_wrap_stay_on_the_clock(bits):
+    stamps = [Stamp(0, *[n * 90_000 % 2**bits / 90_000] * 2, NOW + n) for n in range(0, 2 * 86_400, 2)]
+    times = placed(Anchor(0, punctual=True), stamps, settling=1)
+    assert max(abs(time.shown - stamp.arrival) for time, stamp in zip(times, stamps, strict=True)) < 0.01
+
+
 ANY_TIME = st.none() | st.floats(-1e5, 1e5) | st.floats(0, 3)
 ANY_STAMP = st.builds(Stamp, st.integers(0, 1), ANY_TIME, ANY_TIME, st.floats(NOW - 100, NOW + 100))
 
 
-@given(st.lists(st.lists(ANY_STAMP, min_size=1), max_size=4), st.floats(NOW - 200, NOW + 200))
-def test_whatever_the_stamps_and_the_clock_time_never_runs_backward(connections, not_before):
-    anchor, newest = Anchor(not_before), not_before
+@given(st.lists(st.lists(ANY_STAMP, min_size=1), max_size=4), st.floats(NOW - 200, NOW + 200), st.booleans())
+def test_whatever_the_stamps_and_the_clock_time_never_runs_backward(connections, not_before, punctual):
+    anchor, newest = Anchor(not_before, punctual), not_before
     for stamps in connections:
         times = placed(anchor, stamps)
         assert all(newest <= time.decoded <= time.shown for time in times)

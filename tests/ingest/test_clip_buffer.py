@@ -13,7 +13,7 @@ from framelore.ingest.anchor import Anchor
 from framelore.ingest.connection import Connection, Source
 from framelore.ingest.footage import Footage
 from framelore.ingest.handover import Undecoded
-from framelore.ingest.media import Frame, Sound
+from framelore.ingest.media import Faded, Frame, Sound
 from framelore.ingest.receiver import Receiver
 from framelore.ingest.tracks import choose_tracks
 from tests.ingest.films import FPS, H264, START, Clip, beeps, film, number, of_kind
@@ -131,6 +131,33 @@ async def test_a_gap_has_no_frame_and_a_clip_over_it_keeps_time_though_the_camer
     clip = Clip(await held.clip("door", START + 1.5, START + 11.5))
     assert clip.beeps == pytest.approx([0.5, 8.5, 9.5], abs=0.15)
     assert clip.times[clip.numbers.index(0)] == pytest.approx(8.5, abs=0.15)
+
+
+async def test_a_change_of_size_and_sample_rate_in_mid_stream_gives_clips_that_keep_time(tmp_path):
+    before = film(tmp_path / "a.ts", 3, *H264, "-bf", 0)
+    after = film(tmp_path / "b.ts", 7, *H264, "-bf", 0, "-s", "96x64", "-ar", 44100, "-output_ts_offset", 3.1)
+    (tmp_path / "both.ts").write_bytes(before.read_bytes() + after.read_bytes())
+    camera = Camera(tmp_path)
+    held = camera.send(tmp_path / "both.ts")
+
+    assert [frame.image.shape[1] for frame in of_kind(Frame, camera.items)[::20]] == [192, 96, 96]
+    assert len(beeps(np.concatenate([sound.samples for sound in of_kind(Sound, camera.items)]), 16000)) == 10
+    clip = Clip(await held.clip("door", camera.zero + 1.5, camera.zero + 8.5))
+    assert {image.shape for image in clip.images} == {(128, 192, 3)}
+    assert clip.beeps[0] == pytest.approx(0.5, abs=0.1) and clip.beeps[-1] == pytest.approx(6.55, abs=0.15)
+
+
+async def test_a_sense_that_stops_fades_once_and_no_frame_is_promised_for_it(tmp_path, usual):
+    def spoil(time, packet):
+        return 2 < time < 13.5 if packet.stream.type == "video" else 16 < time < 18
+
+    camera = Camera(tmp_path)
+    held = camera.send(usual, spoil)
+    sight, hearing = of_kind(Faded, camera.items)
+    assert (sight.sense, sight.time - camera.zero) == ("sight", pytest.approx(2, abs=0.5))
+    assert (hearing.sense, hearing.time - camera.zero) == ("hearing", pytest.approx(16, abs=0.3))
+    assert of_kind(Frame, camera.items[camera.items.index(sight) :])[0].time - camera.zero > 13
+    assert not held.shows("door", camera.zero + 11) and held.holds("door", camera.zero + 11, camera.zero + 12)
 
 
 @pytest.mark.parametrize("jump", [-1000, 1000])

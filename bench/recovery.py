@@ -1,0 +1,107 @@
+"""How long after a camera comes back its picture does, and what many reconnections cost.
+
+python -m bench.recovery
+"""
+
+import argparse
+import asyncio
+import gc
+import sys
+import threading
+import time
+from contextlib import aclosing, asynccontextmanager
+from pathlib import Path
+from statistics import median
+from tempfile import TemporaryDirectory
+
+import psutil
+
+from framelore.config.streams import StreamSettings
+from framelore.ingest import network, receiver
+from framelore.ingest.footage import Footage
+from framelore.ingest.live import play_live
+from framelore.ingest.media import Frame
+from tests.ingest.films import H264, film
+from tests.ingest.rtsp import ScriptedCamera
+from tests.mediamtx import MediaMtx, with_udp
+
+MAX_SECONDS = 15
+OUTAGES = (7, 11, 14, 18, 25)
+"""Seconds. They differ, so that the camera comes back at all stages of a try."""
+RECONNECTIONS = 100
+
+
+@asynccontextmanager
+async def watching(url, **settings):
+    settings = StreamSettings(url=url, **settings)
+    with TemporaryDirectory() as folder:
+        async with aclosing(play_live("door", settings, Footage(Path(folder), lambda _: settings))) as items:
+            yield items
+
+
+async def frame_after(items, moment):
+    while not (isinstance(item := await anext(items), Frame) and item.time > moment):
+        pass
+
+
+async def recovery(url, fail, mend, outage, **settings):
+    async with watching(url, **settings) as items:
+        await frame_after(items, 0)
+        fail()
+        back = time.time() + outage
+        asyncio.get_running_loop().call_later(outage, mend)
+        await frame_after(items, back)
+        return time.time() - back
+
+
+async def stalled_server(outage, transport):
+    with TemporaryDirectory() as folder, MediaMtx(Path(folder), **with_udp()) as server:
+        source = await asyncio.to_thread(film, Path(folder) / "a.mp4", 60, *H264)
+        url = await asyncio.to_thread(server.publish, source, loop=True)
+        return await recovery(url, server.freeze, server.thaw, outage, transport=transport)
+
+
+async def hung_camera(outage):
+    """What was asked of it while it hung is never answered."""
+    with ScriptedCamera(tone=None) as camera:
+        hung, well = {"answers": False, "sends": set()}, {"answers": True, "sends": camera.sends}
+        return await recovery(camera.url, lambda: vars(camera).update(hung), lambda: vars(camera).update(well), outage)
+
+
+def footprint():
+    gc.collect()
+    process = psutil.Process()
+    return f"{process.memory_info().rss / 1e6:.0f} MB, {threading.active_count()} threads, {process.num_fds()} files"
+
+
+async def soak():
+    receiver.FIRST_RETRY = receiver.LAST_RETRY = receiver.SETTLING_SECONDS = 0.01
+    network.PROBE_MICROSECONDS = 100_000
+    with ScriptedCamera() as camera:
+        async with watching(camera.url) as items:
+            for count in range(1, RECONNECTIONS + 1):
+                plays = camera.plays
+                camera.hang_up()
+                while camera.plays == plays:
+                    await anext(items)
+                await frame_after(items, 0)
+                if count % (RECONNECTIONS // 4) == 0:
+                    print(f"after {count} reconnections: {footprint()}")
+
+
+async def main():
+    kinds = {
+        "mediamtx stalls, TCP": lambda outage: stalled_server(outage, "tcp"),
+        "mediamtx stalls, UDP": lambda outage: stalled_server(outage, "udp"),
+        "the camera hangs": hung_camera,
+    }
+    results = await asyncio.gather(*(asyncio.gather(*map(measure, OUTAGES)) for measure in kinds.values()))
+    for kind, seconds in zip(kinds, results, strict=True):
+        print(f"{kind}: back after {median(seconds):.1f} s at the median, {max(seconds):.1f} s at most")
+    await soak()
+    return max(map(max, results)) <= MAX_SECONDS
+
+
+if __name__ == "__main__":
+    argparse.ArgumentParser(description=__doc__).parse_args()
+    sys.exit(0 if asyncio.run(main()) else f"A stream took over {MAX_SECONDS} s to come back.")
