@@ -21,6 +21,8 @@ class AirTime(Anchor):
         self.has_past = not_before > 0
         """The stream held something before this source was opened."""
         self.on_air = False
+        self.burst_end: Stamp | None = None
+        """Where the next connection's opening burst ends, and when. What lies before it is dated back."""
         self._began: float | None = None
         self._decoded: dict[int, float] = {}
 
@@ -30,7 +32,8 @@ class AirTime(Anchor):
 
     def connect(self, first: Sequence[Stamp]) -> float:
         if not self.on_air:
-            return super().connect(first)
+            known, self.burst_end = self.burst_end, None
+            return super().connect([*first, known] if known else first)
         earliest = min(stamp.decoded or 0 for stamp in first)
         self.newest = self._began = max(self.newest, earliest - TICK)
         self._decoded = {}

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import av
 
-from framelore.ingest.air import Pacer
-from framelore.ingest.anchor import LAST_PACKET, Anchor
+from framelore.ingest.air import AirTime, Pacer
+from framelore.ingest.anchor import LAST_PACKET, Stamp
 from framelore.ingest.tracks import seconds
 
 QUIET_SECONDS = 1.0
@@ -21,7 +21,6 @@ MAX_BURST_SECONDS = 90.0
 MAX_BURST_BYTES = 64 << 20
 """What outruns the clock by more than these is a file, and is played at its own pace."""
 KEPT_SECONDS = 8.0
-KEPT_PACKETS = 400
 """The most of a burst that is kept: the anchor dates back only so much."""
 TAIL_PACKETS = 10
 """So many packets in a row tell where the connection before ended. Fewer may also match elsewhere."""
@@ -35,7 +34,7 @@ class Held(NamedTuple):
 class Burst:
     """Lasts over all connections of a source."""
 
-    def __init__(self, anchor: Anchor) -> None:
+    def __init__(self, anchor: AirTime) -> None:
         self._anchor = anchor
         self._tail: deque[int] = deque(maxlen=TAIL_PACKETS + 1)
 
@@ -47,7 +46,10 @@ class Burst:
         pacer = Pacer(stop) if behind is None else None
         if behind is not None:
             earliest = max(self._anchor.newest + LAST_PACKET, time.time() - KEPT_SECONDS)
-            held = [one for one in held[-KEPT_PACKETS:] if one.position + behind >= earliest]
+            held = [one for one in held if one.position + behind >= earliest]
+            if held:
+                end, packet = held[-1]
+                self._anchor.burst_end = Stamp(packet.stream_index, end, end, end + behind)
         for position, packet in itertools.chain(held, rest):
             if pacer and not pacer.wait(position):
                 return

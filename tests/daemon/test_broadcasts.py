@@ -1,0 +1,74 @@
+"""Real footage through each protocol, from its server to an answer and a clip."""
+
+import asyncio
+import io
+
+import av
+import numpy as np
+
+from tests.broadcasts import MjpegCamera, Site, Station, broadcasting, page
+from tests.daemon.running import eventually, pictures_in, serving
+from tests.ingest.films import H264, ffmpeg
+from tests.mediamtx import MediaMtx, certificate
+from tests.needs import footage
+
+SECRET = "hunter2"
+
+
+def loudness(clip):
+    with av.open(io.BytesIO(clip)) as container:
+        return max(np.abs(frame.to_ndarray()).max() for frame in container.decode(audio=0))
+
+
+async def test_each_protocol_ends_in_a_right_answer_and_a_clip_that_plays(tmp_path, real_workers, capfd):
+    news, visit = tmp_path / "news.mp4", tmp_path / "visit.mp4"
+    ffmpeg("-i", footage("speech_video/nasa_webb_cleanroom.mp4"), *H264, "-bf", 0, news)
+    ffmpeg("-stream_loop", 20, "-i", news, "-vn", "-ac", 1, "-ar", 22050, "-b:a", "48k", tmp_path / "news.mp3")
+    ffmpeg("-ss", 7, "-i", footage("camera/derived_returning_visitor.mp4"), "-t", 5, "-an", *H264, visit)
+    ports = broadcasting(certificate(tmp_path, "server"))
+    with MediaMtx(tmp_path, SECRET, **ports) as server, Site(tmp_path) as site:
+        server.publish(news, "news", loop=True)
+        playlist = f"http://viewer:{SECRET}@{ports['hlsAddress']}/news/index.m3u8"
+        station = site.url("news", Station(tmp_path / "news.mp3"))
+        heard = {
+            "hls": playlist,
+            "rtmp": f"rtmp://{ports['rtmpAddress']}/news?user=viewer&pass={SECRET}",
+            "srt": f"srt://{ports['srtAddress']}?streamid=read:news:viewer:{SECRET}",
+            "radio": site.url("listen.pls", f"[playlist]\nFile1={station}\n"),
+            "page": site.url("watch", page(playlist)),
+        }
+        streams = {name: {"url": url, "stages": ["speech"], "languages": ["en"]} for name, url in heard.items()}
+        camera = site.url("camera", MjpegCamera(visit, login=("me", SECRET), digest=True), login=f"me:{SECRET}@")
+        streams["mjpeg"] = {"url": camera, "stages": ["sightings"], "fps": 1}
+
+        async with serving(tmp_path / "data", real_workers, streams=streams) as http:
+
+            async def ask(name, question, **more):
+                return (await http.post("/api/ask", json={"question": question, "streams": [name], **more})).json()
+
+            async def says_yes(name, question):
+                async def found():
+                    await asyncio.sleep(2)
+                    answer = await ask(name, question)
+                    # What is said before the first key frame has no picture.
+                    shown = (one for one in answer["evidence"] if one["frame"] or name == "radio")
+                    return answer["value"] is True and next(shown, None)
+
+                evidence = await eventually(found)
+                # The models are then free for the streams that are left.
+                assert (await http.patch(f"/api/streams/{name}", json={"paused": True})).is_success
+                return evidence, (await http.get(evidence["clip"])).content
+
+            async def hears(name):
+                evidence, clip = await says_yes(name, "Did anyone say Maryland?")
+                assert "Maryland" in evidence["text"] and loudness(clip) > 0.05, name
+                assert name == "radio" or pictures_in(clip) > 10, name
+                assert "Maryland" in (await ask(name, "In which state is the clean room?"))["answer"], name
+
+            async def sees(name):
+                _, clip = await says_yes(name, "Has anyone been seen?")
+                assert pictures_in(clip) > 1
+
+            await asyncio.gather(*map(hears, heard), sees("mjpeg"))
+            told = (await http.get("/api/streams")).text + (await http.get("/metrics")).text
+    assert SECRET not in told + "".join(capfd.readouterr())
