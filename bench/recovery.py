@@ -54,9 +54,8 @@ async def recovery(url, fail, mend, outage, **settings):
         return time.time() - back
 
 
-async def stalled_server(outage, transport):
+async def stalled_server(source, outage, transport):
     with TemporaryDirectory() as folder, MediaMtx(Path(folder), **with_udp()) as server:
-        source = await asyncio.to_thread(film, Path(folder) / "a.mp4", 60, *H264)
         url = await asyncio.to_thread(server.publish, source, loop=True)
         return await recovery(url, server.freeze, server.thaw, outage, transport=transport)
 
@@ -89,10 +88,10 @@ async def soak():
                     print(f"after {count} reconnections: {footprint()}")
 
 
-async def main():
+async def main(source):
     kinds = {
-        "mediamtx stalls, TCP": lambda outage: stalled_server(outage, "tcp"),
-        "mediamtx stalls, UDP": lambda outage: stalled_server(outage, "udp"),
+        "mediamtx stalls, TCP": lambda outage: stalled_server(source, outage, "tcp"),
+        "mediamtx stalls, UDP": lambda outage: stalled_server(source, outage, "udp"),
         "the camera hangs": hung_camera,
     }
     results = await asyncio.gather(*(asyncio.gather(*map(measure, OUTAGES)) for measure in kinds.values()))
@@ -104,4 +103,6 @@ async def main():
 
 if __name__ == "__main__":
     argparse.ArgumentParser(description=__doc__).parse_args()
-    sys.exit(0 if asyncio.run(main()) else f"A stream took over {MAX_SECONDS} s to come back.")
+    with TemporaryDirectory() as scratch:
+        in_time = asyncio.run(main(film(Path(scratch) / "film.mp4", 60, *H264)))
+    sys.exit(0 if in_time else f"A stream took over {MAX_SECONDS} s to come back.")

@@ -10,6 +10,7 @@ import socket
 import subprocess
 import time
 import urllib.request
+from contextlib import suppress
 from urllib.parse import quote
 
 from tests.needs import free_port, program
@@ -43,10 +44,18 @@ def with_udp():
     """Settings for UDP beside TCP. Each address takes an even port and the one after it."""
     ports = {}
     for prefix in ("", "s"):
-        while (port := free_port()) % 2:
-            pass
+        port = _free_udp_pair()
         ports |= {f"{prefix}rtpAddress": f"127.0.0.1:{port}", f"{prefix}rtcpAddress": f"127.0.0.1:{port + 1}"}
     return {"rtspTransports": ["tcp", "udp"], **ports}
+
+
+def _free_udp_pair():
+    while True:
+        with suppress(OSError), socket.socket(type=socket.SOCK_DGRAM) as one, socket.socket(type=one.type) as other:
+            one.bind(("127.0.0.1", 0))
+            port = one.getsockname()[1]
+            other.bind(("127.0.0.1", port ^ 1))
+            return port & ~1
 
 
 class MediaMtx:

@@ -1,12 +1,11 @@
 """Real footage from a real server, by each way that a camera has, through one daemon with the real models."""
 
 import asyncio
-import io
 
 import av
 import pytest
 
-from tests.daemon.running import eventually, serving
+from tests.daemon.running import eventually, pictures_in, serving
 from tests.ingest.films import H264, Clip, ffmpeg
 from tests.mediamtx import MediaMtx, certificate, with_tls, with_udp
 from tests.needs import footage
@@ -35,13 +34,20 @@ async def answer_and_clip(http, stream):
         return "Maryland" in answer["answer"] and answer["evidence"][0]["frame"] and answer["evidence"][0]
 
     async def heard():
-        timeline = await http.get("/api/timeline", params={"stream": stream})
+        timeline = await http.get("/api/timeline", params={"stream": stream, "kind": "speech"})
         return "Maryland" in timeline.text and await answered()
 
     evidence = await eventually(heard)
-    with av.open(io.BytesIO((await http.get(evidence["frame"])).content)) as picture:
-        width = picture.streams.video[0].width
-    return width, Clip((await http.get(evidence["clip"])).content)
+    assert pictures_in((await http.get(evidence["frame"])).content) == 1
+    return Clip((await http.get(evidence["clip"])).content)
+
+
+def recorded_widths(data, stream):
+    widths = set()
+    for path in data.glob(f"*/{stream}/*[0-9].ts"):
+        with av.open(path) as segment:
+            widths.add(segment.streams.video[0].width)
+    return widths
 
 
 async def test_each_way_ends_in_a_right_answer_and_a_clip_that_plays(tmp_path, films, real_workers, capfd):
@@ -61,6 +67,7 @@ async def test_each_way_ends_in_a_right_answer_and_a_clip_that_plays(tmp_path, f
             readers = server.readers()
 
     assert {("plain", "rtsp", "TCP"), ("g711", "rtsp", "UDP"), ("plain", "rtsps", "TCP")} <= readers
-    for _, clip in results:
+    for clip in results:
         assert clip.codecs == ["h264", "aac"] and len(clip.images) > 10 and clip.loudness > 0.05
+    assert 640 in recorded_widths(tmp_path / "data", "pair")
     assert "s3cret" not in "".join(capfd.readouterr())
