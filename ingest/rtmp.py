@@ -1,13 +1,16 @@
 """A broadcast that is pulled from an RTMP or RTMPS server."""
 
 import ssl
+from collections.abc import Iterator
 
+import av
 import certifi
 from av.container import InputContainer
 
 from framelore.config.streams import StreamSettings
 from framelore.ingest.connection import Outage
 from framelore.ingest.network import Garbled, Remote
+from framelore.ingest.tracks import Tracks
 from framelore.ingest.web import trust
 
 OPTIONS = {"protocol_whitelist": "rtmp,rtmps,tcp,tls", "format_whitelist": "flv,live_flv"}
@@ -31,4 +34,14 @@ class Rtmp(Remote):
             # An RTMP server that has no such stream just hangs up, which FFmpeg can't tell from a failed handshake.
             raise Outage(REFUSED + UNTRUSTED * self._secure) from None
         except Outage as outage:
-            raise Outage(str(outage).replace("camera", "server").replace("RTSP", "RTMP")) from None
+            raise _of_server(outage) from None
+
+    def _read(self, container: InputContainer, tracks: Tracks) -> Iterator[av.Packet]:
+        try:
+            yield from super()._read(container, tracks)
+        except Outage as outage:
+            raise _of_server(outage) from None
+
+
+def _of_server(outage: Outage) -> Outage:
+    return Outage(str(outage).replace("camera", "server").replace("RTSP", "RTMP"))
