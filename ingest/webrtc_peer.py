@@ -38,6 +38,7 @@ MAX_CANDIDATES = 100
 """Addresses of the other side that are tried, as RFC 8445 advises."""
 LOOPBACK = "127.0.0.1"
 FAILED = "the media connection failed. Check that UDP passes between the two machines."
+NO_HANDSHAKE = "the sender was reached, but its DTLS handshake failed. Update it, or try another."
 
 
 class Peer:
@@ -159,9 +160,11 @@ class Peer:
 
     def _note_state(self) -> None:
         state = self._connection.connectionState
-        if state in ("failed", "closed"):
+        if self._connection.iceConnectionState == "failed":
+            self.inbox.close(FAILED)
+        elif state in ("failed", "closed"):
             # Without a failure, the other side has closed DTLS in good order.
-            self.inbox.close(FAILED if "failed" in (state, self._connection.iceConnectionState) else None)
+            self.inbox.close(NO_HANDSHAKE if state == "failed" else None)
 
     async def _watch(self) -> None:
         inbox, asked = self.inbox, 0.0
