@@ -98,7 +98,7 @@ class Peer:
         tracks = sent_tracks(text)
         if any(len(media.ice_candidates) > MAX_CANDIDATES for media in tracks):
             raise Unsupported(f"it has more than {MAX_CANDIDATES} candidates")
-        self._login = tracks[0].ice and tracks[0].ice.usernameFragment
+        self._login = tracks[0].ice.usernameFragment if tracks[0].ice else None
         for media in tracks:
             codecs = usable_codecs(media)
             if media.kind == "video":
