@@ -26,16 +26,19 @@ async def test_each_protocol_ends_in_a_right_answer_and_a_clip_that_plays(tmp_pa
     ffmpeg("-stream_loop", 20, "-i", news, "-vn", "-ac", 1, "-ar", 22050, "-b:a", "48k", tmp_path / "news.mp3")
     ffmpeg("-ss", 7, "-i", footage("camera/derived_returning_visitor.mp4"), "-t", 5, "-an", *H264, visit)
     ports = broadcasting(certificate(tmp_path, "server"))
-    with MediaMtx(tmp_path, SECRET, **ports) as server, Site(tmp_path) as site:
-        server.publish(news, "news", loop=True)
-        playlist = f"http://viewer:{SECRET}@{ports['hlsAddress']}/news/index.m3u8"
+    anyone = [{"action": "publish"}, {"action": "api"}, {"action": "read", "path": "open"}]
+    viewer = {"user": "viewer", "pass": SECRET, "permissions": [{"action": "read"}]}
+    users = [{"user": "any", "permissions": anyone}, viewer]
+    with MediaMtx(tmp_path, authInternalUsers=users, **ports) as server, Site(tmp_path) as site:
+        for path in ("news", "open"):
+            server.publish(news, path, loop=True)
         station = site.url("news", Station(tmp_path / "news.mp3"))
         heard = {
-            "hls": playlist,
+            "hls": f"http://viewer:{SECRET}@{ports['hlsAddress']}/news/index.m3u8",
             "rtmp": f"rtmp://{ports['rtmpAddress']}/news?user=viewer&pass={SECRET}",
             "srt": f"srt://{ports['srtAddress']}?streamid=read:news:viewer:{SECRET}",
             "radio": site.url("listen.pls", f"[playlist]\nFile1={station}\n"),
-            "page": site.url("watch", page(playlist)),
+            "page": site.url("watch", page(f"http://{ports['hlsAddress']}/open/index.m3u8")),
         }
         streams = {name: {"url": url, "stages": ["speech"], "languages": ["en"]} for name, url in heard.items()}
         camera = site.url("camera", MjpegCamera(visit, login=("me", SECRET), digest=True), login=f"me:{SECRET}@")
