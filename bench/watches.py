@@ -59,7 +59,7 @@ async def play(http, messages, name, seconds=PATIENCE_SECONDS):
 
     first, deadline = len(messages), time.time() + seconds
     await pause(http, name, False)
-    while not entered("ended") and time.time() < deadline:  # noqa: ASYNC110
+    while not entered("ended") and time.time() < deadline:
         await asyncio.sleep(0.5)
     await asyncio.sleep(LAST_ALERT_SECONDS)
     await pause(http, name)

@@ -14,14 +14,14 @@ from framelore.memory.window import Window
 from framelore.models.skills import Vector
 from framelore.query.geometry import sides
 from framelore.query.lexicon import rivals_of
-from framelore.query.likeness import LIKELY, PLAIN, measure
+from framelore.query.likeness import LIKELY, measure
 from framelore.query.looks import PIXEL_WEIGHT, SURE_OF_KIND, TRAIT_CHANCE, has_colour
 from framelore.query.plan import Subject
 from framelore.query.sentences import with_article
 from framelore.query.views import to_view
 from framelore.query.watches.second_look import SecondLook
 from framelore.query.watches.stays import has_moved
-from framelore.query.witness import LEANS_TO_YES, SAYS_YES
+from framelore.query.witness import LEANS_TO_YES
 
 CROPS_SECONDS = 120.0
 """A sighting's crops are read from this long after its start. Later ones seldom tell more."""
@@ -78,20 +78,16 @@ class Sieve:
     async def is_real(self, sighting: Sighting) -> bool:
         """The embedder must agree with the detector. Where it does not, the vision model decides.
 
-        The embedder had a say in every label but person, so of those it must be sure. A far figure is too small for
-        either model, and is believed once it has walked, which no coat on a hook does.
+        A far figure is too small for either, and is believed once it has walked, which no coat on a hook does.
         """
         file = self._files.get(sighting.id, _File())
-        if not file.crops:
-            return sighting.end - sighting.start >= FOUND_AGAIN_SECONDS
-        is_person = sighting.label == "person"
-        if is_person and has_moved(sighting) and sighting.end - sighting.start >= FOUND_AGAIN_SECONDS:
-            return True
+        is_found_again = sighting.end - sighting.start >= FOUND_AGAIN_SECONDS
+        if not file.crops or (is_found_again and sighting.label == "person" and has_moved(sighting)):
+            return is_found_again
         if file.is_real is None:
             thing = with_article(sighting.label)
             lift = (await measure(self._look.models, [thing])).lifts([to_view(crop) for crop in file.crops]).max()
-            is_plain = bool(lift >= (LIKELY if is_person else PLAIN))
-            file.is_real = is_plain or await self._says_yes(file, thing, LEANS_TO_YES if is_person else SAYS_YES)
+            file.is_real = bool(lift >= LIKELY) or await self._says_yes(file, thing, LEANS_TO_YES)
         return file.is_real
 
     def _is_stale(self, sighting: Sighting) -> bool:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import av
 import numpy as np
 
 from framelore.ingest.images import to_jpeg
@@ -9,6 +10,7 @@ from framelore.ingest.media import Frame
 from framelore.ingest.observations import Crop, Picture, record_id
 from framelore.memory.cast import assign
 from framelore.models.skills import Box, Detection
+from tests.needs import footage
 from tests.query.street import LEFT, MIDDLE, RIGHT, START, seen, watched
 from tests.query.studio import sight_vectors
 from tests.query.watches.yard import follow, moments, occurrences, watch_for, yard
@@ -164,6 +166,22 @@ async def test_a_thing_that_the_tracker_lost_is_gone_once_a_second_look_agrees(t
     ) as resources:
         ((start, _),) = await occurrences(resources, watch_for("gone", "bottle", seconds=5), 200)
         assert 100 <= start <= 160
+
+
+async def test_the_real_models_see_that_a_lost_thing_is_still_there_until_it_is_removed(tmp_path, real_workers):
+    with av.open(footage("camera/one-by-one-person-detection.mp4")) as container:
+        room = next(container.decode(video=0)).to_ndarray(format="rgb24")
+    emptied = room.copy()
+    emptied[:180, :125] = room[:180, 125:250]
+
+    class Room:
+        async def frame(self, stream, time):
+            return Frame(time, room if time < START + 48 else emptied)
+
+    screen = parked("tv", 5, 40, Box(0, 0, 0.14, 0.38))
+    async with yard(tmp_path, watched(0, 60), screen, workers=real_workers, footage=Room()) as resources:
+        ((start, _),) = moments(await follow(resources, watch_for("gone", "tv", seconds=5), 60, step=60))
+    assert 48 <= start <= 53
 
 
 async def test_a_count_needs_the_detector_to_agree(tmp_path):
