@@ -3,7 +3,8 @@
     python -m bench.live_speech FOOTAGE [--sound-only]
 
 Ten read sentences play live over a camera's picture, with the default stages. From the instant that each ends, a
-question about its last words is asked again and again until the answer holds them. It takes under three minutes.
+question about its last words is asked until the answer holds them. A wrong answer that is given twice counts as never.
+It takes under three minutes.
 """
 
 import argparse
@@ -78,12 +79,17 @@ async def stream_start(http):
 
 async def delay(http, end, question, word):
     await asyncio.sleep(end - time.time())
-    tries = 0
+    tries, last = 0, None
     while time.time() - end < GIVE_UP_SECONDS:
         answer, tries = (await http.post("/api/ask", json={"question": question})).json(), tries + 1
-        if answer["status"] == "answered" and word in answer["answer"].lower():
+        # The quotation that follows would hold the word even where the answer itself is wrong.
+        told = answer["answer"].partition(" Said at ")[0].lower() if answer["status"] == "answered" else None
+        if told and word in told:
             print(f"{(seconds := time.time() - end):4.1f} s, try {tries}: {question} {answer['answer']}", flush=True)
             return seconds
+        if told and told == last:
+            break
+        last = told
         await asyncio.sleep(ASK_AGAIN_SECONDS)
     print(f" never: {question} {answer['answer']}", flush=True)
     return inf
