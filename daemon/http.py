@@ -26,7 +26,7 @@ from framelore.daemon.state_routes import state_routes
 from framelore.daemon.stream_routes import stream_routes
 from framelore.daemon.watch_routes import watch_routes
 from framelore.daemon.websocket import Conversation
-from framelore.daemon.whip import whip_routes
+from framelore.daemon.whip import WhipCors, whip_routes
 from framelore.query.messages import Answer, Question
 
 # The largest body is an example picture for search.
@@ -41,6 +41,8 @@ def build_app(service: Service, key: str) -> FastAPI:
     app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)
     token = settings.token.get_secret_value() if settings.token else None
     app.add_middleware(Access, token=token, key=key, loopback=is_loopback(settings.host), data=settings.data)
+    if token:
+        app.add_middleware(WhipCors)
     for routes in (memory_routes, stream_routes, watch_routes, state_routes, whip_routes, page_routes):
         app.include_router(routes(service))
     app.include_router(footage_routes(service.resources))

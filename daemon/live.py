@@ -103,7 +103,7 @@ class LiveStream:
                 await self._intake.run(self._receive(), self._stopping)
                 rest = None
             except* FrameloreError as faults:
-                self._enter("down", str(faults.exceptions[0]))
+                self._enter("down", str(_first(faults)))
             except* Exception:
                 log.exception("a stream failed and will start again", stream=self.name)
                 self._enter("down", "an internal error: see the log")
@@ -197,3 +197,7 @@ class LiveStream:
         self._metrics.stream_up.labels(self.name).set(self.state == "live")
         if self.state in ("paused", "ended"):
             self._metrics.stream_up.remove(self.name)
+
+
+def _first(fault: BaseException) -> BaseException:
+    return _first(fault.exceptions[0]) if isinstance(fault, BaseExceptionGroup) else fault
