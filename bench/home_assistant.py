@@ -117,8 +117,8 @@ async def check(hass, api, daemon):
         at = [(began + timedelta(seconds=second)).isoformat() for second in seconds]
         await api.post("/api/states", json={"stream": "door", "zone": "gate", "state": state, "at": at})
     await shows("sensor.framelore_door_zone_gate", "unknown")
-    await shows("binary_sensor.framelore_watch_visitor_active", "off")
     await shows("sensor.framelore_door_zone_gate", "rocket")
+    await shows("binary_sensor.framelore_watch_visitor_active", "off")
 
     await turn("switch.framelore_watch_visitor_enabled", "off")
     await turn("switch.framelore_watch_visitor_enabled", "on")
