@@ -26,16 +26,17 @@ SPELLS = [("closed", 0), ("open", 5), ("closed", 15), ("unknown", 27), ("closed"
 def film(path, story):
     random = np.random.default_rng(0)
     yard = cv2.resize(random.integers(120, 200, (9, 16, 3), np.uint8), (480, 272), interpolation=cv2.INTER_CUBIC)
+    noise = random.normal(0, 3, (5, *yard.shape)).astype(np.float32)
     with av.open(path, "w") as container:
         video = container.add_stream("libx264", FPS, {"g": "4", "tune": "zerolatency"}, width=480, height=272)
-        for scene in "".join(scene * FPS for scene in story):
+        for index, scene in enumerate("".join(scene * FPS for scene in story)):
             image = yard.copy()
             for x in np.linspace(298, 308 if scene == "o" else 350, 6):
                 cv2.line(image, (int(x), 122), (int(x), 178), (30, 50, 30), 3)
             if scene == "p":
                 cv2.ellipse(image, (324, 160), (40, 80), 0, 0, 360, (170, 20, 30), -1)
                 cv2.circle(image, (324, 130), 18, (230, 190, 160), -1)
-            noisy = image * (0.45 if scene == "d" else 1) + random.normal(0, 3, image.shape)
+            noisy = image * np.float32(0.45 if scene == "d" else 1) + noise[index % len(noise)]
             container.mux(video.encode(av.VideoFrame.from_ndarray(noisy.clip(0, 255).astype(np.uint8))))
         container.mux(video.encode())
     return path
