@@ -1,0 +1,144 @@
+"""The graph as it is drawn, and one entity's history."""
+
+from collections import Counter
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from pydantic import BaseModel
+
+from framelore.config.errors import InputError, NotFound
+from framelore.daemon.memory_routes import to_moment
+from framelore.daemon.service import Service
+from framelore.memory.cast import appearances, find_entity, resolve
+from framelore.memory.records import Edge, Entity
+from framelore.memory.roll import crops_of
+from framelore.memory.subgraph import Fact, load_graph, nodes_of
+from framelore.memory.window import Window
+from framelore.query.evidence import to_evidence
+from framelore.query.inquiry import Citation
+from framelore.query.messages import Evidence
+
+MAX_NODES = 150
+"""More can't be read in one drawing. Those of which most is known are kept."""
+MAX_HISTORY = 200
+"""Of sightings, and of facts. The latest are kept."""
+
+
+class Node(BaseModel):
+    id: str
+    name: str
+    """The taught one, if there is one."""
+    label: str
+    type: str
+    tracked: bool
+    frame: str | None
+
+
+class Relation(BaseModel):
+    subject: str
+    relation: str
+    object: str
+    family: str
+    count: int
+
+
+class Drawing(BaseModel):
+    nodes: list[Node]
+    edges: list[Relation]
+    total: int
+    """How many entities there are, drawn or not."""
+
+
+class Entry(Evidence):
+    id: str
+    origin: str | None = None
+    """Of a fact: `speech`, `caption` or `track`."""
+
+
+class History(Node):
+    taught_name: str | None
+    resembles: list[Node]
+    sightings: list[Entry]
+    facts: list[Entry]
+    total: int
+    """Of its sightings."""
+
+
+def entity_routes(service: Service) -> APIRouter:
+    router = APIRouter(prefix="/api")
+    store, footage = service.resources.store, service.resources.footage
+
+    @router.get("/graph")
+    async def graph(
+        stream: Annotated[list[str] | None, Query()] = None, since: str | None = None, until: str | None = None
+    ) -> Drawing:
+        window = await service.answerer.window(stream, to_moment("since", since), to_moment("until", until), None)
+        known = await load_graph(store, window)
+        seen = [one.entity for one in await appearances(store, window) if one.entity]
+        entities = {**known.entities, **{entity.id: entity for entity in seen}}
+        weights = Counter([*entities, *(one.id for one in seen), *(n for edge in known.edges for n in nodes_of(edge))])
+        drawn = dict(weights.most_common(MAX_NODES))
+        relations = Counter(
+            (edge.subject, edge.relation, edge.object, edge.family)
+            for edge in known.edges
+            if edge.object and edge.subject in drawn and edge.object in drawn
+        )
+        return Drawing(
+            nodes=[_node(entities[key]) for key in drawn],
+            edges=[
+                Relation(subject=subject, relation=relation, object=other, family=family, count=count)
+                for (subject, relation, other, family), count in relations.items()
+            ],
+            total=len(entities),
+        )
+
+    @router.get("/entities/{entity}")
+    async def history(entity: str) -> History:
+        """By id or name."""
+        try:
+            found = await find_entity(store, entity)
+        except InputError:
+            raise NotFound(f"No entity is called {entity[:80]!r}.") from None
+        window, extents = Window(since=found.start), await store.extents()
+        seen = [one.sighting for one in await appearances(store, window) if one.entity and one.entity.id == found.id]
+        crops = await crops_of(store, seen[-MAX_HISTORY:])
+        known = await load_graph(store, window)
+        # A track's states repeat its edges.
+        facts: list[Fact] = [*known.edges_of(found.id), *(s for s in known.history(found.id) if s.origin != "track")]
+
+        def entry(citation: Citation, identity: str, origin: str | None = None) -> Entry:
+            return Entry(**dict(to_evidence(citation, extents, footage)), id=identity, origin=origin)
+
+        sightings = []
+        for one in seen[-MAX_HISTORY:]:
+            picture = next((crop.picture for crop in reversed(crops[one.id])), None)
+            sightings.append(entry(Citation(one.stream, one.start, one.end, "sighting", one.text, picture), one.id))
+        alike = {one.id: one for one in (await resolve(store, found.resembles)).values() if one.id != found.id}
+        return History(
+            **dict(_node(found)),
+            taught_name=found.taught_name,
+            resembles=[_node(one) for one in alike.values()],
+            sightings=sightings,
+            facts=[
+                entry(Citation(fact.stream, fact.start, fact.end, _kind(fact), fact.text), fact.id, fact.origin)
+                for fact in sorted(facts, key=lambda fact: fact.start)[-MAX_HISTORY:]
+            ],
+            total=len(seen),
+        )
+
+    return router
+
+
+def _node(entity: Entity) -> Node:
+    return Node(
+        id=entity.id,
+        name=entity.taught_name or entity.name,
+        label=entity.label,
+        type=entity.type,
+        tracked=entity.tracked,
+        frame=f"/api/frames/{entity.pictures[0]}" if entity.pictures else None,
+    )
+
+
+def _kind(fact: Fact) -> str:
+    return "edge" if isinstance(fact, Edge) else "state"

@@ -1,0 +1,77 @@
+"""The alerts that fired, kept in the memory."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from datetime import UTC, datetime
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from pydantic import BaseModel
+
+from framelore.daemon.events import Alert
+from framelore.ingest.observations import Record
+from framelore.memory.store import Store
+from framelore.memory.window import Window
+from framelore.query.inquiry import Resources
+
+MAX_PAGE = 200
+MAX_CURSOR = 100_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Firing(Record):
+    """One occurrence of a watch. A scheduled answer about several streams has an empty `stream`."""
+
+    watch: str
+    alert: str
+    """Its start, as JSON."""
+    ended: bool = False
+
+
+class Fired(Alert):
+    end: datetime | None
+
+
+class FiredList(BaseModel):
+    items: list[Fired]
+    next: int | None
+
+
+async def remember(store: Store, alert: Alert) -> None:
+    """An alert that is told again after a crash changes nothing."""
+    # The start and the end of an occurrence share only their id.
+    identity = f"firing.{alert.stream or ''}.{hashlib.sha256(alert.id.encode()).hexdigest()[:20]}"
+    earlier, time = next(iter(await store.get(Firing, [identity])), None), alert.time.timestamp()
+    if alert.phase == "start" and not earlier:
+        firing = Firing(
+            id=identity,
+            stream=alert.stream or "",
+            start=time,
+            end=time,
+            text=alert.text,
+            watch=alert.watch,
+            alert=alert.model_dump_json(),
+        )
+        await store.put([firing])
+    elif alert.phase == "end" and earlier:
+        await store.put([replace(earlier, end=max(earlier.start, time), ended=True)])
+
+
+def firing_routes(resources: Resources) -> APIRouter:
+    router = APIRouter(prefix="/api")
+
+    @router.get("/alerts")
+    async def alerts(
+        cursor: Annotated[int, Query(ge=0, le=MAX_CURSOR)] = 0, limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 50
+    ) -> FiredList:
+        """The newest first."""
+        latest = (await resources.store.latest(Firing, Window(), cursor + limit + 1))[::-1]
+        items = [_fired(firing) for firing in latest[cursor : cursor + limit]]
+        return FiredList(items=items, next=cursor + limit if len(latest) > cursor + limit else None)
+
+    return router
+
+
+def _fired(firing: Firing) -> Fired:
+    end = datetime.fromtimestamp(firing.end, UTC) if firing.ended else None
+    return Fired(**dict(Alert.model_validate_json(firing.alert)), end=end)

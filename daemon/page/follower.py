@@ -1,0 +1,48 @@
+"""Follows a live stream through its clip buffer, for those who are looking at it."""
+
+import av
+from av.container import InputContainer
+
+from framelore.config.streams import StreamSettings
+from framelore.ingest.decoding import Decoder
+from framelore.ingest.media import Frame
+from framelore.ingest.pieces import Segment, is_past, shown_at
+from framelore.ingest.tracks import choose_tracks
+from framelore.ingest.viewfinder import Viewfinder, pixel_aspect
+
+
+class Follower:
+    """Keeps its decoder between looks, so no packet is decoded twice, however many look and however often."""
+
+    def __init__(self) -> None:
+        self._group: tuple[float, float | None] | None = None
+        """The segment's start, and the stamp of the key frame from which the decoder began."""
+        self._fed = 0
+        self._time = 0.0
+        self._shown: tuple[float, av.VideoFrame] | None = None
+
+    def look(self, segment: Segment, time: float, settings: StreamSettings) -> Frame | None:
+        """The latest picture that the packets up to that time give. It never goes back. It blocks."""
+        if time > self._time:
+            self._time = time
+            with segment.open() as container:
+                self._feed(segment, container, time)
+        if self._shown is None:
+            return None
+        shown, frame = self._shown
+        # The masks may have changed since the last look.
+        return Frame(shown, Viewfinder(self._aspect, settings.max_side, settings.masks).show(frame))
+
+    def _feed(self, segment: Segment, container: InputContainer, time: float) -> None:
+        if (video := choose_tracks(container).video) is None:
+            return
+        offset = segment.offset(container)
+        for number, packet in enumerate(segment.packets(container, video, time)):
+            if number == 0 and (group := (segment.start, shown_at(packet))) != self._group:
+                self._group, self._fed = group, 0
+                self._decoder, self._aspect = Decoder[av.VideoFrame](video, offset), pixel_aspect(video)
+            if number and is_past(packet, time - offset):
+                return
+            if number >= self._fed:
+                self._fed += 1
+                self._shown = next(reversed(self._decoder.decode(packet)), self._shown)

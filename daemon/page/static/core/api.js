@@ -1,0 +1,61 @@
+// Requests to the daemon. Every address is relative to the page, which a proxy may serve under a prefix.
+
+/** Takes the API's own links too, which begin with a slash. Empty parameters are left out. */
+export function url(path, params = {}) {
+  const address = new URL(`./${path.replace(/^\/+/, "")}`, document.baseURI);
+  for (const [key, values] of Object.entries(params)) {
+    for (const value of [values].flat()) if (value != null && value !== "") address.searchParams.append(key, value);
+  }
+  return address;
+}
+
+/** path`api/streams/${name}` keeps each value within its part of the path. */
+export const path = (parts, ...values) => String.raw({ raw: parts }, ...values.map(encodeURIComponent));
+
+export class Refusal extends Error {
+  constructor(status, body) {
+    super(causeIn(body) ?? `The server answered with status ${status}.`);
+    this.status = status;
+  }
+}
+
+function causeIn(body) {
+  try {
+    return JSON.parse(body).error;
+  } catch {
+    // A proxy answered, with a page of its own.
+    return null;
+  }
+}
+
+export async function request(address, options) {
+  let reply;
+  try {
+    reply = await fetch(address, options);
+  } catch (error) {
+    throw error.name === "AbortError" ? error : new Error("framelore can't be reached.");
+  }
+  if (reply.ok) return reply;
+  // The login has run out. The page asks for it again as it loads.
+  if (reply.status === 401 && !address.pathname.endsWith("/session")) location.reload();
+  throw new Refusal(reply.status, await reply.text());
+}
+
+export const get = async (path, params, signal) => (await request(url(path, params), { signal })).json();
+
+export async function send(method, path, body, signal) {
+  const content = body && { headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
+  const text = await (await request(url(path), { method, signal, ...content })).text();
+  return text ? JSON.parse(text) : null;
+}
+
+export const sleep = (seconds) => new Promise((wake) => setTimeout(wake, seconds * 1000));
+
+/** Runs the action again and again, never two at once, and not while the tab is hidden. */
+export async function poll(action, seconds, signal) {
+  while (!signal?.aborted) {
+    // The page has one notice for a daemon that is away, and the next round may work.
+    if (!document.hidden) await action().catch(() => {});
+    await sleep(seconds);
+  }
+}

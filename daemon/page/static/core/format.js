@@ -1,0 +1,43 @@
+// Times, lengths and counts in words. A recording's times are offsets, and a live stream's are this browser's clock.
+
+import { streamNamed } from "./state.js";
+
+const two = (number) => String(number).padStart(2, "0");
+
+export const toSeconds = (time) => new Date(time).getTime() / 1000;
+export const toTime = (seconds) => new Date(Math.round(seconds * 1000)).toISOString();
+
+export function offset(seconds) {
+  const whole = Math.max(0, Math.floor(seconds + 0.001));
+  const [hours, minutes] = [Math.floor(whole / 3600), Math.floor(whole / 60) % 60];
+  return `${hours ? `${hours}:${two(minutes)}` : minutes}:${two(whole % 60)}`;
+}
+
+export function clock(time, timeStyle = "medium") {
+  const date = new Date(time);
+  const today = date.toDateString() === new Date().toDateString();
+  const day = today ? "" : `${date.toLocaleDateString([], { month: "short", day: "numeric" })}, `;
+  return day + date.toLocaleTimeString([], { timeStyle });
+}
+
+export function moment(name, time) {
+  const stream = streamNamed(name);
+  return stream?.start && !stream.live ? offset(toSeconds(time) - toSeconds(stream.start)) : clock(time);
+}
+
+export function length(seconds) {
+  if (seconds < 90) return `${seconds < 10 ? +seconds.toFixed(1) : Math.round(seconds)} s`;
+  const minutes = Math.round(seconds / 60);
+  return minutes < 90 ? `${minutes} min` : `${Math.floor(minutes / 60)} h ${two(minutes % 60)} min`;
+}
+
+export function size(bytes) {
+  return bytes < 1e9 ? `${(bytes / 1e6).toFixed(1)} MB` : `${(bytes / 1e9).toFixed(1)} GB`;
+}
+
+export const counted = (count, one, many = `${one}s`) => `${count} ${count === 1 ? one : many}`;
+export const joined = (...parts) => parts.filter(Boolean).join(" · ");
+export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+
+/** As a date input has it, in this browser's time zone. */
+export const dayOf = (date) => `${date.getFullYear()}-${two(date.getMonth() + 1)}-${two(date.getDate())}`;

@@ -1,0 +1,25 @@
+// Finds out who is there, and then shows the login or the page.
+
+import { get } from "./core/api.js";
+import { fill } from "./core/dom.js";
+import { connect } from "./core/socket.js";
+import { keepCurrent, state } from "./core/state.js";
+import { failure } from "./core/widgets.js";
+import { shell } from "./shell.js";
+import { login } from "./views/login.js";
+
+const root = document.getElementById("app");
+
+async function start() {
+  try {
+    Object.assign(state, await get("api/session"));
+    if (!state.role) return fill(root, login());
+    await keepCurrent();
+  } catch (error) {
+    return fill(root, failure(error, start));
+  }
+  connect();
+  shell(root);
+}
+
+start();

@@ -1,0 +1,88 @@
+// What stands around every view, and which view the address names.
+
+import { send } from "./core/api.js";
+import { toast } from "./core/dialogs.js";
+import { fill, h } from "./core/dom.js";
+import { icon } from "./core/icons.js";
+import { current } from "./core/route.js";
+import { on, state } from "./core/state.js";
+import { themeButton } from "./core/theme.js";
+import { button } from "./core/widgets.js";
+import { askView } from "./views/ask.js";
+import { entitiesView } from "./views/entities.js";
+import { streamsView } from "./views/streams.js";
+import { timelineView } from "./views/timeline.js";
+import { tray } from "./views/tray.js";
+import { watchesView } from "./views/watches.js";
+
+const VIEWS = {
+  streams: { title: "Streams", show: streamsView },
+  ask: { title: "Ask", show: askView },
+  timeline: { title: "Timeline", show: timelineView },
+  entities: { title: "Entities", show: entitiesView },
+  watches: { title: "Watches", show: watchesView },
+};
+
+export function shell(root) {
+  const links = Object.entries(VIEWS).map(([name, { title }]) =>
+    h("a", { href: `#/${name}`, "data-view": name }, icon(name), h("span", title)),
+  );
+  const view = h("div#view", { tabindex: -1 });
+  const away = h("p.notice.bad", { role: "alert", hidden: true }, icon("warning"), "framelore can't be reached. Trying again…");
+  document.body.dataset.role = state.role;
+  fill(
+    root,
+    h("button.skip", { onclick: () => view.focus() }, "Skip to content"),
+    h(
+      "header.side",
+      h("a.brand", { href: "#/streams" }, h("img", { src: "static/icon.svg", alt: "" }), "framelore"),
+      h("nav", { "aria-label": "Views" }, links),
+      h(
+        "div.side-tools",
+        state.role === "reader" && h("span.badge", icon("lock"), "Read-only"),
+        themeButton(),
+        state.login && button("Log out", logOut, { icon: "leave", kind: "quiet bare" }),
+      ),
+    ),
+    h("main", away, tray(), view),
+  );
+
+  let life;
+  let shown;
+  function show() {
+    const { name: asked, params } = current();
+    const name = Object.hasOwn(VIEWS, asked) ? asked : "streams";
+    const focused = document.activeElement?.dataset.keep;
+    life?.abort();
+    life = new AbortController();
+    for (const open of document.querySelectorAll("dialog[open]")) open.close();
+    for (const link of links) link.ariaCurrent = link.dataset.view === name ? "page" : null;
+    document.title = `${VIEWS[name].title} · framelore`;
+    document.body.dataset.view = name;
+    fill(view, VIEWS[name].show(params, life.signal));
+    // A control that changes the address is drawn anew, and the keyboard should stay on it.
+    const again = focused && view.querySelector(`[data-keep="${CSS.escape(focused)}"]`);
+    if (again || shown) (again || view).focus({ preventScroll: true });
+    if (name !== shown) scrollTo(0, 0);
+    shown = name;
+  }
+
+  addEventListener("hashchange", show);
+  addEventListener("keydown", focusSearch);
+  on("reachable", (reachable) => (away.hidden = reachable));
+  on("alert", (alert) => alert.phase === "start" && toast(alert.text, { title: alert.watch, href: "#/watches" }));
+  show();
+}
+
+function focusSearch(event) {
+  const field = document.querySelector("[data-slash]");
+  if (event.key !== "/" || !field || event.target.closest("input, textarea, select, dialog")) return;
+  event.preventDefault();
+  field.focus();
+}
+
+async function logOut() {
+  await send("DELETE", "api/session");
+  sessionStorage.clear();
+  location.reload();
+}

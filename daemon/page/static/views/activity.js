@@ -1,0 +1,57 @@
+// Bars of how much went on. Choosing one starts the list below at its time.
+
+import { get } from "../core/api.js";
+import { fill, h, percent } from "../core/dom.js";
+import { counted, joined, length, offset, toSeconds, toTime } from "../core/format.js";
+
+const PARTS = 48;
+const TICKS = 4;
+const KEYS = { ArrowLeft: "previousSibling", ArrowRight: "nextSibling" };
+
+const sum = (numbers) => numbers.reduce((total, one) => total + one, 0);
+const arrivalsIn = (part) => sum(Object.values(part.arrivals));
+
+export async function activity({ stream, since, until, recording, onpick }, signal) {
+  const step = (until - since) / PARTS;
+  const asked = { stream: stream?.name, since: toTime(since), until: toTime(until), step };
+  const parts = (await get("api/activity", asked, signal)).items.slice(0, PARTS);
+  const most = Math.max(1, ...parts.map(arrivalsIn));
+  const label = (time) => (recording ? offset(time - since) : new Date(time * 1000).toLocaleTimeString([], { timeStyle: "short" }));
+  const whole = totals(parts);
+  const readout = h("span.grow", whole);
+
+  function bar(part, index) {
+    const start = toSeconds(part.start);
+    const labels = Object.entries(part.arrivals).map(([name, count]) => `${name} ×${count}`);
+    const words = `${label(start)}: ${totals([part])}${labels.length ? ` (${labels.join(", ")})` : ""}`;
+    const tell = (text) => () => fill(readout, text);
+    function onclick() {
+      const chosen = control.ariaPressed !== "true";
+      for (const other of bars.children) other.ariaPressed = String(chosen && other === control);
+      onpick(chosen ? start : null);
+    }
+    const control = h(
+      `button.bar.${part.covered ? "covered" : ""}`,
+      { "aria-label": words, "aria-pressed": "false", tabindex: index ? -1 : 0, onclick },
+      h("i.missed", { style: { height: percent(part.missed / step) } }),
+      h("i.arrivals", { style: { height: percent(arrivalsIn(part) / most) } }),
+      h("i.speech", { style: { height: percent(part.speech / step) } }),
+    );
+    for (const type of ["pointerenter", "focus"]) control.addEventListener(type, tell(words));
+    for (const type of ["pointerleave", "blur"]) control.addEventListener(type, tell(whole));
+    return control;
+  }
+
+  const onkeydown = (event) => event.target[KEYS[event.key]]?.focus();
+  const bars = h("div.bars", { role: "toolbar", "aria-label": "Activity", onkeydown, style: { "--parts": PARTS } }, parts.map(bar));
+  const ticks = Array.from({ length: TICKS + 1 }, (_, tick) => h("span", label(since + ((until - since) * tick) / TICKS)));
+  const key = (kind, text) => h("span.key", h(`i.${kind}`), text);
+  const legend = [key("arrivals", "Arrivals"), key("speech", "Speech"), key("missed", "Gap"), key("covered", "Watched")];
+  return [bars, h("div.ticks", ticks), h("div.legend", readout, h("span.keys", legend))];
+}
+
+function totals(parts) {
+  const [speech, missed, covered] = ["speech", "missed", "covered"].map((key) => sum(parts.map((part) => part[key])));
+  if (!covered) return "Not watched";
+  return joined(counted(sum(parts.map(arrivalsIn)), "arrival"), speech && `${length(speech)} of speech`, missed && `${length(missed)} missed`);
+}

@@ -1,0 +1,50 @@
+// Who and what was seen: as a gallery, or as a graph.
+
+import { get } from "../core/api.js";
+import { h } from "../core/dom.js";
+import { thumbnail } from "../core/evidence.js";
+import { counted, joined } from "../core/format.js";
+import { icon } from "../core/icons.js";
+import { choose } from "../core/route.js";
+import { on, state, streamNamed } from "../core/state.js";
+import { check, empty, heading, loaded, noStreams, paged, streamSelect, tabs } from "../core/widgets.js";
+import { openEntity } from "./entity.js";
+import { graph } from "./graph.js";
+
+const PAGE = 300;
+
+export function entitiesView(params, signal) {
+  if (!state.streams.length) return [heading("Entities"), noStreams("entities")];
+  const stream = streamNamed(params.stream)?.name;
+  const picker = state.streams.length > 1 && streamSelect(stream, (name) => choose({ stream: name }), "All streams");
+  const body = params.tab === "graph" ? graph(stream, signal) : gallery(stream, !!params.mentioned, signal);
+  return h("div.stack", heading("Entities", picker), tabs("entities", params, { "": "Gallery", graph: "Graph" }), body);
+}
+
+function gallery(stream, mentioned, signal) {
+  const list = h("div");
+  const filter = h("input", { type: "search", "aria-label": "Filter", placeholder: "Filter by name or kind", "data-slash": true, oninput: sift });
+  const unmatched = h("p.muted.quiet-note", { hidden: true }, "None of these has that name or kind.");
+
+  function sift() {
+    const cards = [...list.querySelectorAll(".entity")];
+    for (const one of cards) one.hidden = !one.textContent.toLowerCase().includes(filter.value.trim().toLowerCase());
+    unmatched.hidden = !cards.length || cards.some((one) => !one.hidden);
+  }
+
+  function render(items) {
+    requestAnimationFrame(sift);
+    if (!items.length) return empty("entities", "Nobody and nothing has been seen yet", "People, animals, vehicles and things gather here as they appear.");
+    return h("div.gallery", items.map(card));
+  }
+
+  const page = (cursor) => get("api/entities", { stream, mentioned, cursor, limit: PAGE }, signal);
+  on("entities", loaded(list, () => paged(page, render)), signal);
+  const also = check("Also those only mentioned", { checked: mentioned, "data-keep": "mentioned", onchange: () => choose({ mentioned: mentioned ? "" : "1" }) });
+  return [h("div.search", h("div.with-icon", icon("search"), filter), also), list, unmatched];
+}
+
+function card({ id, text, label, frame, sightings }) {
+  const about = joined(label !== text && label, sightings.length ? `seen ${counted(sightings.length, "time")}` : "mentioned");
+  return h("button.entity", { onclick: () => openEntity(id) }, thumbnail(frame, sightings.length ? "picture" : "ask"), h("span.words", h("strong", { dir: "auto" }, text), h("small", about)));
+}

@@ -1,0 +1,79 @@
+// One stream's picture with boxes and names: the latest of a live one, or any instant of a recording.
+
+import { poll } from "../core/api.js";
+import { fill, h, percent, refill } from "../core/dom.js";
+import { clock, length, offset, toSeconds } from "../core/format.js";
+import { picture, scrubber, zoneLayer } from "../core/picture.js";
+import { clipFrom, play } from "../core/player.js";
+import { on, streamNamed, uploadNamed } from "../core/state.js";
+import { button } from "../core/widgets.js";
+import { openEntity } from "./entity.js";
+
+const LIVE_SECONDS = 0.4;
+const LATE_SECONDS = 10;
+const NO_PICTURE = {
+  connecting: ["streams", "Connecting…"],
+  down: ["warning", "No picture is coming."],
+  paused: ["pause", "Paused."],
+};
+
+export function monitor(name, signal, words) {
+  const [zones, boxes, foot, lags] = [h("div.layer"), h("div.layer"), h("div.card-foot"), h("span.lags")];
+  const shown = picture(name, signal, zones, boxes);
+  const total = h("span.time.muted");
+  // A recording that is still being taken in shows how far that has got, until the user chooses a time.
+  let following = uploadNamed(name)?.state === "replaying";
+  const slider = scrubber(name, (time) => {
+    following = false;
+    seek(time);
+  });
+
+  function seek(time) {
+    shown.show(time);
+    words.follow(time);
+  }
+
+  shown.onview = ({ things, lag, time }) => {
+    const stream = streamNamed(name);
+    const names = things.map((thing) => thing.name ?? thing.label);
+    fill(boxes, things.map(box));
+    shown.image.alt = `The picture of ${name}${names.length ? `, with ${names.join(", ")}` : ""}`;
+    shown.say(...(NO_PICTURE[stream.state] ?? ["sound", "There is no picture."]));
+    shown.element.classList.toggle("stale", stream.live && stream.state !== "live");
+    const behind = Object.entries(lag).map(([stage, seconds]) =>
+      h(`span.${seconds > LATE_SECONDS ? "late" : ""}`, `${stage} `, h("b", length(seconds))),
+    );
+    const when = time && h("span.time", stream.state === "live" ? clock(time) : `Last picture: ${clock(time)}`);
+    fill(lags, when, h("span.grow"), behind.length > 0 && [h("span", "Lag"), behind]);
+  };
+
+  let known;
+  function update() {
+    const stream = streamNamed(name);
+    if (!stream) return;
+    refill(zones, stream.zones, () => zoneLayer(stream.zones));
+    const playButton = () => button("Play from here", () => play(clipFrom(name, slider.time())), { icon: "play", kind: "primary bare" });
+    refill(foot, stream.live, () => (stream.live ? lags : [playButton(), slider.element, total]));
+    if (stream.live) {
+      if (stream.state !== known?.state) shown.show();
+    } else if (stream.end !== known?.end) {
+      slider.span(stream.start, stream.end);
+      fill(total, offset(toSeconds(stream.end) - toSeconds(stream.start)));
+      if (following || !known) seek(slider.move(following ? stream.end : stream.start));
+    }
+    known = stream;
+  }
+
+  on("streams", update, signal);
+  on("entities", () => shown.show(known.live ? null : slider.time()), signal);
+  update();
+  poll(async () => known.state === "live" && shown.show(), LIVE_SECONDS, signal);
+  return [shown.element, foot];
+}
+
+function box({ box: [left, top, right, bottom], name, label, entity }) {
+  const place = { left: percent(left), top: percent(top), width: percent(right - left), height: percent(bottom - top) };
+  // A box is drawn anew between a press and its release, so no click would come.
+  const onpointerdown = entity && ((event) => event.button === 0 && openEntity(entity));
+  return h("div.box", { style: place }, h("span", { onpointerdown }, name ?? label));
+}

@@ -1,0 +1,104 @@
+// The streams, with one of them large.
+
+import { path, poll, send } from "../core/api.js";
+import { confirmed } from "../core/dialogs.js";
+import { h, refill } from "../core/dom.js";
+import { viewThumbnail } from "../core/evidence.js";
+import { sentence } from "../core/format.js";
+import { icon } from "../core/icons.js";
+import { href } from "../core/route.js";
+import { on, refresh, state, streamNamed, uploadNamed } from "../core/state.js";
+import { button, empty, heading, notice } from "../core/widgets.js";
+import { monitor } from "./monitor.js";
+import { share, sharedAs, shares, stopSharing } from "./sharing.js";
+import { addStream, firstRun } from "./sources.js";
+import { transcript } from "./transcript.js";
+import { deleteUpload } from "./tray.js";
+
+const THUMBNAIL_SECONDS = 15;
+
+export function streamsView(params, signal) {
+  const [root, strip] = [h("div.stack"), h("nav.strip", { "aria-label": "Streams" })];
+  const thumbnails = new Map();
+  let life;
+  let name = params.stream;
+
+  function tile(stream) {
+    const key = `${stream.name} ${!!stream.start}`;
+    if (!thumbnails.has(key)) thumbnails.set(key, viewThumbnail(stream.name, stream.live ? null : stream.start));
+    const link = { href: href("streams", { stream: stream.name }), "aria-current": stream.name === name && "true" };
+    return h("a.tile", { ...link, "data-keep": stream.name }, thumbnails.get(key), h("span", h("strong", stream.name), badge(stream)));
+  }
+
+  function draw() {
+    const { streams } = state;
+    const chosen = streamNamed(params.stream) ?? streamNamed(name) ?? streams.find((one) => one.state === "live") ?? streams[0];
+    name = chosen?.name;
+    refill(strip, [name, streams.map((one) => [one.name, one.state, !one.start])], () => streams.length > 1 && streams.map(tile));
+    refill(root, [name], () => {
+      life?.abort();
+      life = new AbortController();
+      if (!chosen) return state.role === "admin" ? firstRun() : empty("streams", "There are no streams yet", "An admin can add one.");
+      const add = button("Add stream", addStream, { icon: "add", kind: "primary admin" });
+      return [heading("Streams", add), strip, focus(name, AbortSignal.any([signal, life.signal]))];
+    });
+  }
+
+  async function updateThumbnails() {
+    for (const { name: live } of state.streams.filter((one) => one.state === "live")) {
+      const thumbnail = thumbnails.get(`${live} true`);
+      if (thumbnail?.isConnected && thumbnail.getBoundingClientRect().left < innerWidth) await thumbnail.update();
+    }
+  }
+
+  on("streams", draw, signal);
+  draw();
+  poll(updateThumbnails, THUMBNAIL_SECONDS, signal);
+  return root;
+}
+
+function badge(stream) {
+  return stream.live ? h(`span.badge.dot.${stream.state}`, sentence(stream.state)) : h("span.badge", "Recording");
+}
+
+function focus(name, signal) {
+  const [head, trouble] = [h("div.card-head"), h("div")];
+  const words = transcript(name, signal);
+
+  function draw() {
+    const stream = streamNamed(name);
+    if (!stream) return;
+    const key = [stream.state, stream.live, stream.added, !uploadNamed(name), shares.has(name)];
+    refill(head, key, () => [h("h2", name), badge(stream), h("span.grow"), h("div.actions", tools(stream))]);
+    refill(trouble, stream.error, () => stream.error && notice("bad", h("strong", "This stream is down, and is being tried again. "), sentence(stream.error)));
+  }
+
+  for (const news of ["streams", "tray"]) on(news, draw, signal);
+  draw();
+  return h("div.focus", h("section.card.flush", head, trouble, monitor(name, signal, words)), words.element);
+}
+
+function tools({ name, state: phase, added, live }) {
+  const address = path`api/streams/${name}`;
+  const paused = phase === "paused";
+  async function pause() {
+    stopSharing(name);
+    await send("PATCH", address, { paused: !paused });
+    await refresh();
+  }
+  async function remove() {
+    if (!(await confirmed(`Remove ${name}?`, "It is no longer watched. Its memory and clips stay.", "Remove"))) return;
+    stopSharing(name);
+    await send("DELETE", address);
+    await refresh();
+  }
+  const kind = added && !paused && phase !== "live" && !shares.has(name) && sharedAs(name);
+  return [
+    kind && button("Share again", () => share(kind, name), { icon: kind, kind: "small" }),
+    h("a.button.small", { href: href("ask", { stream: name }) }, icon("ask"), "Ask"),
+    h("a.button.quiet.bare", { href: href("watches", { tab: "zones", stream: name }), title: "Zones", "aria-label": "Zones" }, icon("zone")),
+    live && phase !== "ended" && button(paused ? "Resume" : "Pause", pause, { icon: paused ? "play" : "pause", kind: "quiet bare admin", "data-keep": "pause" }),
+    added && button("Remove", remove, { icon: "remove", kind: "quiet bare admin" }),
+    uploadNamed(name) && button("Delete the file", () => deleteUpload(name), { icon: "remove", kind: "quiet bare admin" }),
+  ];
+}

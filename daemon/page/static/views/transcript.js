@@ -1,0 +1,80 @@
+// What is said on a stream: the last hour of a live one, or what lies around an instant of a recording.
+
+import { get, poll } from "../core/api.js";
+import { fill, h } from "../core/dom.js";
+import { moment, toSeconds, toTime } from "../core/format.js";
+import { play } from "../core/player.js";
+import { on, streamNamed } from "../core/state.js";
+import { waiting } from "../core/widgets.js";
+
+const REACH_SECONDS = 1800;
+// The last words may yet be revised, so they are read again.
+const REREAD_SECONDS = 60;
+const POLL_SECONDS = 4;
+const MAX_LINES = 1000;
+
+export function transcript(name, signal) {
+  const list = h("div.lines", { role: "log", "aria-label": "Transcript" }, waiting());
+  let lines = [];
+  let read = null;
+  let instant = null;
+  let reading = Promise.resolve();
+
+  async function load() {
+    const stream = streamNamed(name);
+    const end = toSeconds(stream.end ?? Date.now());
+    const middle = stream.live ? end - REACH_SECONDS : (instant ?? toSeconds(stream.start));
+    const moved = !read || (!stream.live && Math.abs(middle - read.middle) > REACH_SECONDS / 2);
+    if (!moved && stream.state !== "live" && end === read.end) return;
+    const since = moved || !stream.live ? middle - REACH_SECONDS : read.end - REREAD_SECONDS;
+    const stretch = { since: toTime(since), until: stream.live ? null : toTime(middle + REACH_SECONDS) };
+    const found = [];
+    for (let cursor = 0; cursor != null; ) {
+      const page = await get("api/timeline", { kind: "speech", stream: name, ...stretch, cursor, limit: MAX_LINES }, signal);
+      found.push(...page.items);
+      cursor = page.next;
+    }
+    const earlier = stream.live ? lines.filter(({ item }) => toSeconds(item.time) + item.duration < since) : [];
+    const known = new Map(lines.map((one) => [one.key, one]));
+    lines = [...new Set([...earlier, ...found.map((item) => known.get(keyOf(item)) ?? line(item))])].slice(-2 * MAX_LINES);
+    read = { middle, end };
+    draw(stream);
+  }
+
+  function draw(stream) {
+    if (!lines.length) return fill(list, h("p.muted.quiet-note", stream.live ? "Nothing was said in the last hour." : "No speech was heard here."));
+    const atEnd = list.scrollHeight - list.scrollTop - list.clientHeight < 40;
+    // Lines that stay are not touched, so a screen reader tells only the new ones.
+    const wanted = new Set(lines.map((one) => one.element));
+    for (const child of [...list.children]) if (!wanted.has(child)) child.remove();
+    [...wanted].forEach((element, index) => list.children[index] !== element && list.insertBefore(element, list.children[index] ?? null));
+    if (stream.live && atEnd) list.scrollTop = list.scrollHeight;
+    mark();
+  }
+
+  function mark() {
+    const current = instant && lines.findLast(({ item }) => toSeconds(item.time) <= instant + 0.5);
+    if (!current || current.element.ariaCurrent) return;
+    for (const { element } of lines) element.ariaCurrent = element === current.element ? "true" : null;
+    list.scrollTop = current.element.offsetTop - list.clientHeight / 3;
+  }
+
+  const update = () => (reading = reading.then(load).catch((error) => !read && fill(list, h("p.fault.quiet-note", error.message))));
+  on("event", (event) => event.kind === "speech" && event.stream === name && update(), signal);
+  poll(update, POLL_SECONDS, signal);
+  return {
+    element: h("section.card.flush.transcript", h("div.card-head", h("h2", "Transcript")), list),
+    follow(time) {
+      instant = toSeconds(time);
+      mark();
+      update();
+    },
+  };
+}
+
+const keyOf = (item) => `${item.id} ${item.time} ${item.text}`;
+
+function line(item) {
+  const element = h("button.line", { onclick: () => play(item) }, h("span.time", moment(item.stream, item.time)), h("span", { dir: "auto" }, item.text));
+  return { item, element, key: keyOf(item) };
+}

@@ -1,0 +1,99 @@
+"""The folder of uploaded recordings, and what may go into it."""
+
+import asyncio
+import secrets
+import shutil
+from collections.abc import AsyncIterator
+from pathlib import Path
+
+import av
+
+from framelore.config.errors import FrameloreError, InputError
+from framelore.ingest.recordings import probe
+from framelore.memory.folder import sync
+
+MAX_UPLOAD_BYTES = 20_000_000_000
+SPARE_BYTES = 1_000_000_000
+"""An upload leaves this much of the disk free, for the memory and the clips."""
+WRITE_BYTES = 1 << 20
+"""Held in memory at a time. Less costs more thread switches."""
+CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,mxf,dv,h264,hevc,mp3,aac,ac3,eac3,flac,wav,w64,aiff,caf,amr"
+"""FFmpeg's formats that hold their media themselves. A playlist names other files, which may be anyone's."""
+
+
+class NoRoom(InputError):
+    """The file is larger than the limit, or than the disk has room for."""
+
+
+class UploadFolder:
+    """No file has a suffix, so FFmpeg goes by content alone, and always takes it for the format that was checked."""
+
+    def __init__(self, data: Path) -> None:
+        self._folder = data.absolute() / "uploads"
+        self._draft_prefix = f"_{secrets.token_hex(4)}_"
+        """No stream's name begins so. Drafts of another run were left by a crash."""
+
+    def path(self, name: str) -> Path:
+        return self._folder / name
+
+    def sizes(self) -> dict[str, int]:
+        """It blocks."""
+        return {path.name: path.stat().st_size for path in self._folder.glob("[!_.]*")}
+
+    def room(self) -> int:
+        """Bytes that one more upload may have. It blocks."""
+        return max(0, min(MAX_UPLOAD_BYTES, self._free()))
+
+    async def write(self, name: str, stated_bytes: int, chunks: AsyncIterator[bytes]) -> int:
+        """Returns its size. Nothing is kept unless the whole of a recording has come."""
+        draft, held = self._folder / f"{self._draft_prefix}{name}", bytearray()
+        try:
+            await asyncio.to_thread(self._begin, draft, stated_bytes)
+            async for chunk in chunks:
+                held += chunk
+                if len(held) >= WRITE_BYTES:
+                    await asyncio.to_thread(self._append, draft, held)
+                    held = bytearray()
+            size = await asyncio.to_thread(self._append, draft, held)
+            await asyncio.to_thread(self._accept, draft, name)
+            return size
+        except OSError as error:
+            raise FrameloreError(f"The upload can't be stored: {error.strerror}.") from None
+        finally:
+            await asyncio.shield(asyncio.to_thread(draft.unlink, missing_ok=True))
+
+    def _begin(self, draft: Path, stated_bytes: int) -> None:
+        self._folder.mkdir(exist_ok=True)
+        for left in self._folder.glob("_*"):
+            if not left.name.startswith(self._draft_prefix):
+                left.unlink(missing_ok=True)
+        self._check_room(0, stated_bytes)
+        draft.write_bytes(b"")
+
+    def _append(self, draft: Path, content: bytearray) -> int:
+        with draft.open("ab") as file:
+            self._check_room(file.tell(), len(content))
+            file.write(content)
+            return file.tell()
+
+    def _check_room(self, written: int, more: int) -> None:
+        if written + more > MAX_UPLOAD_BYTES:
+            raise NoRoom(f"An upload has at most {MAX_UPLOAD_BYTES / 1e9:g} GB. Give the file to `framelore replay`.")
+        if more > self._free():
+            raise NoRoom(f"The disk has no room for this file: an upload leaves {SPARE_BYTES / 1e9:g} GB free.")
+
+    def _accept(self, draft: Path, name: str) -> None:
+        try:
+            # FFmpeg holds the format against this list before it reads any more of the file.
+            av.open(f"file:{draft}", options={"format_whitelist": CONTAINERS}, metadata_errors="replace").close()
+            probe(draft)
+        except av.FFmpegError:
+            cause = "This is not a whole video or sound file. A playlist, which only names other files, is not taken."
+            raise InputError(cause) from None
+        except InputError as error:
+            raise InputError(str(error).replace(str(draft), name)) from None
+        sync(draft)
+        draft.replace(self.path(name))
+
+    def _free(self) -> int:
+        return shutil.disk_usage(self._folder.parent).free - SPARE_BYTES

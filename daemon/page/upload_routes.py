@@ -1,0 +1,76 @@
+"""Routes that take, list and remove uploaded recordings."""
+
+import asyncio
+import sys
+
+from fastapi import APIRouter, BackgroundTasks, HTTPException, Request
+from fastapi.routing import APIRoute
+from pydantic import BaseModel
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+from starlette.requests import ClientDisconnect
+from starlette.types import Receive, Scope, Send
+
+from framelore.config.errors import InputError
+from framelore.daemon.page.upload_folder import NoRoom
+from framelore.daemon.page.uploads import Upload, Uploads
+from framelore.daemon.service import Service
+
+FILE_BODY = {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
+
+
+class UploadList(BaseModel):
+    items: list[Upload]
+    next: None = None
+    room: int
+    """Bytes that one more upload may have. A browser hears of a refusal only when it has sent all."""
+
+
+class _Unlimited(APIRoute):
+    """An inner limit replaces the application's. The folder has its own, and says which one was reached."""
+
+    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await RequestBodyLimitMiddleware(super().handle, sys.maxsize)(scope, receive, send)
+
+
+def upload_routes(service: Service) -> APIRouter:
+    router = APIRouter(prefix="/api/uploads")
+    uploads = Uploads(service)
+
+    @router.get("")
+    async def listed() -> UploadList:
+        rows = await uploads.rows()
+        return UploadList(items=list(rows.values()), room=await asyncio.to_thread(uploads.folder.room))
+
+    async def upload(name: str, request: Request, afterwards: BackgroundTasks) -> Upload:
+        """The body is a recording. It is replayed into a new stream of that name, after the reply."""
+        try:
+            received = await uploads.receive(name, int(request.headers.get("content-length", 0)), request.stream())
+        except NoRoom as error:
+            raise HTTPException(413, str(error)) from None
+        except ClientDisconnect:
+            raise InputError("The upload was cut off.") from None
+        afterwards.add_task(uploads.replay, received)
+        return received
+
+    router.add_api_route(
+        "/{name}",
+        upload,
+        methods=["PUT"],
+        status_code=202,
+        openapi_extra={"requestBody": FILE_BODY},
+        route_class_override=_Unlimited,
+    )
+
+    @router.post("/{name}/replay", status_code=202)
+    async def go_on(name: str, afterwards: BackgroundTasks) -> Upload:
+        """Finish a replay that was stopped by a restart, or failed."""
+        waiting = await uploads.take_up(name)
+        afterwards.add_task(uploads.replay, waiting)
+        return waiting
+
+    @router.delete("/{name}", status_code=204)
+    async def remove(name: str) -> None:
+        """Stop its replay and delete the file. What is remembered of it stays."""
+        await uploads.remove(name)
+
+    return router
