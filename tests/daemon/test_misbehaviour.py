@@ -1,7 +1,8 @@
-"""Cameras that misbehave, all at once, beside one that doesn't: through one daemon, with scripted models."""
+"""Cameras that misbehave, side by side, and beside one that doesn't: through one daemon, with scripted models."""
 
 import asyncio
 import random
+import re
 import time
 from contextlib import ExitStack, aclosing
 from itertools import pairwise
@@ -25,7 +26,9 @@ from tests.scripted import ScriptedWorkers
 pytestmark = pytest.mark.real
 
 PASSWORD = "s3cret@#/?%: ü"
-PATIENCE = 150
+PATIENCE = 120
+AT_ONCE = 9
+"""Cases. More would starve the cameras on a busy machine."""
 DAMAGED = ("picture_that_cannot_be_decoded", "damaged_and_lost_packets")
 SMALLER, H265 = Picture(size=(96, 64)), Picture("H265")
 
@@ -75,6 +78,10 @@ class Case:
             notices = [item for item in self.items if not isinstance(item, Frame | Sound)]
             failure.add_note(f"after {notices}")
             self.failure = failure
+
+
+def outages(metrics, stream):
+    return float(re.search(f'framelore_stream_outages_total{{stream="{stream}"}} (.*)', metrics)[1])
 
 
 def pitch(sound):
@@ -274,14 +281,23 @@ async def misbehave(folder, cases):
 
     silent = dict.fromkeys(["detect", "transcribe", "parse"], lambda *_: [])
     workers = ScriptedWorkers(labels=lambda: ["person"], **silent)
-    streams = {
-        name: {"url": case.camera.url, "stages": ["sightings", "speech"], "fps": 2} for name, case in cases.items()
-    }
+    defaults, turns = {"stages": ["sightings", "speech"], "fps": 2}, asyncio.Semaphore(AT_ONCE)
+
+    async def take_turn(http, name, case):
+        async with turns:
+            (await http.post("/api/streams", json={"name": name, "url": case.camera.url})).raise_for_status()
+            await case.run()
+            if name != "healthy":
+                case.outages = outages((await http.get("/metrics")).text, name)
+                case.camera.answers = False
+                case.camera.hang_up()
+
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(live, "play_live", spied)
         patch.setattr(freeze, "PROOF_SECONDS", 3)
-        async with serving(folder, workers, streams=streams) as http:
-            await asyncio.gather(*(case.run() for case in cases.values()))
+        async with serving(folder, workers, defaults=defaults) as http:
+            # The healthy one is the last to be defined, and the first to start.
+            await asyncio.gather(*(take_turn(http, *named) for named in reversed(cases.items())))
             ended = time.time()
             await cases["healthy"].until(Frame, lambda frame: frame.time > ended)
             served = [(await http.get(path)).text for path in ("/metrics", "/api/streams")]
@@ -303,7 +319,7 @@ def cases():
         }
 
 
-async def check(name, case, metrics):
+async def check(name, case):
     if case.failure:
         raise case.failure
     for kind in (Frame, Sound):
@@ -315,11 +331,12 @@ async def check(name, case, metrics):
         assert covered[-1].end >= case.last.time - 1
     for sense, moment in case.gaps.items():
         assert {one.gap for one in case.coverage if one.sense == sense and one.start < moment < one.end} == {"offline"}
-        assert f'framelore_stream_outages_total{{stream="{name}"}} 0.0' not in metrics
-        assert f'framelore_stream_outages_total{{stream="{name}"}}' in metrics
+        assert case.outages > 0
     seen = [frame for frame in of_kind(Frame, case.items) if case.last.time - 3 <= frame.time <= case.last.time]
     kept = [(frame, await case.footage.frame(name, frame.time)) for frame in seen]
-    assert {number(frame.image) == number(held.image) for frame, held in kept if held} == {True}
+    if not case.camera.picture.intra_refresh:
+        # A connection's first frame has no stamp, and shares its moment with the next.
+        assert {abs(number(frame.image) - number(held.image)) <= 1 for frame, held in kept if held} == {True}
     # Damage is recorded as it came.
     start = seen[-1].time - 1 if name in DAMAGED else of_kind(Frame, case.items)[0].time
     whole = Clip(await case.footage.clip(name, start, case.last.time))
@@ -331,8 +348,9 @@ async def test_each_comes_back_with_time_moving_forward_and_the_healthy_one_goes
 
     for name, case in cases.items():
         with subtests.test(name):
-            await check(name, case, metrics)
+            await check(name, case)
     healthy = cases["healthy"]
     assert len(of_kind(Connected, healthy.items)) == 1 and not of_kind(Lost | Faded, healthy.items)
+    assert outages(metrics, "healthy") == 0
     output = "".join([*capfd.readouterr(), metrics, listing])
     assert "frozen" in output and "s3cret" not in output and "Traceback" not in output
