@@ -22,12 +22,17 @@ class Announcer:
         self._events = events
         self._metrics = metrics
         self._in_view: dict[str, Sighting] = {}
-        self._labels: set[str] = set()
+        self.present: dict[str, int] = {}
+        """How many are in view, of each label that has been seen."""
         self._episodes_since = since
         self._open_episodes: set[str] = set()
 
     def state(self, state: State, time: float) -> None:
         self._metrics.stream_up.labels(self._stream).set(state == "live")
+        self._metrics.stream_paused.labels(self._stream).set(state == "paused")
+        if state in ("paused", "ended"):
+            # A stream that is not meant to run is neither up nor down.
+            self._metrics.stream_up.remove(self._stream)
         moment = datetime.fromtimestamp(time, UTC)
         identity = f"state.{self._stream}.{round(time * 1000)}.{state}"
         self._events.publish(
@@ -48,9 +53,9 @@ class Announcer:
             elif isinstance(record, Utterance) and record.final:
                 await self._tell(record, "speech", "end", record.text)
         counts = Counter(sighting.label for sighting in self._in_view.values() if sighting.present)
-        self._labels |= counts.keys()
-        for label in self._labels:
-            self._metrics.present.labels(self._stream, label).set(counts[label])
+        self.present = dict.fromkeys(self.present, 0) | counts
+        for label, count in self.present.items():
+            self._metrics.present.labels(self._stream, label).set(count)
 
     async def episodes(self) -> None:
         for episode in await self._resources.store.read(Episode, Window((self._stream,), self._episodes_since)):

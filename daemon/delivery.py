@@ -16,5 +16,5 @@ def deliveries(service: Service) -> list[Coroutine[Any, Any, None]]:
         Webhook(name, hook, outbox, service.metrics) for name, hook in settings.alerts.webhooks.items()
     ]
     if settings.mqtt.url:
-        carriers.append(MqttBridge(service, outbox, settings.mqtt.url.get_secret_value()))
+        carriers.append(MqttBridge(service, outbox))
     return [carrier.run() for carrier in carriers]

@@ -55,8 +55,7 @@ class LiveStream:
 
     @property
     def present(self) -> dict[str, int]:
-        samples = next(iter(self._metrics.present.collect())).samples
-        return {one.labels["label"]: int(one.value) for one in samples if one.labels["stream"] == self.name}
+        return self._announcer.present
 
     def now(self) -> float | None:
         """How far its senses have got, on its own time line. None before its first media."""
@@ -74,14 +73,14 @@ class LiveStream:
 
     def pause(self, since: float | None) -> None:
         """None resumes."""
-        if since is None and self._paused_since is not None:
-            self._resumed_at = self._clock()
-            self._enter("connecting")
-        self._paused_since = since
+        was_paused, self._paused_since = self._paused_since is not None, since
         if since is not None:
             self._enter("paused")
             if self._playing and not self._playing.cancelling():
                 self._playing.cancel()
+        elif was_paused:
+            self._resumed_at = self._clock()
+            self._enter("connecting")
         self.wake()
 
     def wake(self) -> None:
@@ -96,7 +95,7 @@ class LiveStream:
 
     async def run(self) -> None:
         """Run until `stop` is called. No fault gets out, so that other streams go on."""
-        self._tell_state()
+        self._announcer.state(self.state, self._clock())
         while not self._stopping.is_set():
             rest: float | None = RESTART_AFTER_SECONDS
             try:
@@ -188,15 +187,7 @@ class LiveStream:
                 self._metrics.outages.labels(self.name).inc()
             else:
                 log.info(f"stream {state}", stream=self.name)
-            self._tell_state()
-
-    def _tell_state(self) -> None:
-        self._announcer.state(self.state, self._clock())
-        self._metrics.stream_paused.labels(self.name).set(self.state == "paused")
-        # A stream that is not meant to run is neither up nor down.
-        self._metrics.stream_up.labels(self.name).set(self.state == "live")
-        if self.state in ("paused", "ended"):
-            self._metrics.stream_up.remove(self.name)
+            self._announcer.state(self.state, self._clock())
 
 
 def _first(fault: BaseException) -> BaseException:

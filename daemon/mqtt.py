@@ -1,12 +1,10 @@
 """Questions, answers, events, alerts, states and commands over MQTT."""
 
 import asyncio
-import ssl
 from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from urllib.parse import unquote, urlsplit
 
 import aiomqtt
 import structlog
@@ -14,6 +12,7 @@ from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
 from framelore.config.errors import FrameloreError, InputError
+from framelore.daemon.broker import broker_options
 from framelore.daemon.events import Alert, Event
 from framelore.daemon.outbox import BROKER, Outbox
 from framelore.daemon.questions import BadMessage, read_plain_or_json
@@ -37,22 +36,16 @@ FAREWELL_SECONDS = 3
 
 
 class MqttBridge:
-    def __init__(self, service: Service, outbox: Outbox, url: str) -> None:
+    def __init__(self, service: Service, outbox: Outbox) -> None:
         self._outbox = outbox
         self._service = service
         self._settings = settings = service.resources.settings.mqtt
-        self._url = urlsplit(url)
         self._topics = Topics(settings.prefix)
         self._birth = f"{settings.discovery_prefix}/status"
         self._retained = RetainedTopics(service)
         self._picture_tries: Counter[str] = Counter()
         self._commands: asyncio.Queue[aiomqtt.Message] = asyncio.Queue(MAX_WAITING_MESSAGES)
-        try:
-            self._tls = ssl.create_default_context(cafile=settings.ca_file) if self._url.scheme == "mqtts" else None
-        except ssl.SSLError:
-            raise InputError("mqtt.ca_file: it holds no certificate in PEM form.") from None
-        except OSError as error:
-            raise InputError(f"mqtt.ca_file: {error.strerror}.") from None
+        self._options = broker_options(settings)
 
     async def run(self) -> None:
         """Stay connected until cancelled. Events and alerts wait while the broker is away."""
@@ -67,13 +60,13 @@ class MqttBridge:
             while True:
                 try:
                     async with self._client() as client:
-                        log.info("broker connected", broker=self._url.hostname)
+                        log.info("broker connected", broker=self._options["hostname"])
                         hold = LISTENERS_RETURN_SECONDS if last_cause else 0
                         wait, last_cause = FIRST_RETRY_SECONDS, ""
                         await self._converse(client, events, hold)
                 except* (aiomqtt.MqttError, FrameloreError) as faults:
                     if (cause := _cause(faults)) != last_cause:
-                        log.error("broker away; check mqtt.url", broker=self._url.hostname, cause=cause)
+                        log.error("broker away; check mqtt.url", broker=self._options["hostname"], cause=cause)
                     last_cause = cause
                 except* Exception:
                     log.exception("MQTT failed and will start again")
@@ -83,14 +76,8 @@ class MqttBridge:
                 wait = min(wait * 2, LONGEST_RETRY_SECONDS)
 
     def _client(self) -> aiomqtt.Client:
-        url = self._url
         client = aiomqtt.Client(
-            url.hostname or "",
-            url.port or (8883 if self._tls else 1883),
-            username=unquote(url.username) if url.username else None,
-            password=unquote(url.password) if url.password else None,
-            tls_context=self._tls,
-            protocol=aiomqtt.ProtocolVersion.V5 if self._settings.version == "5" else aiomqtt.ProtocolVersion.V311,
+            **self._options,
             will=aiomqtt.Will(self._topics.status, "offline", qos=1, retain=True),
             keepalive=KEEPALIVE_SECONDS,
             queue_type=_counting_queue(self._service.metrics.dropped.labels("", "mqtt").inc),

@@ -86,12 +86,11 @@ class Watches:
     def row(self, name: str) -> WatchRow:
         watch = self._find(name)
         meaning, settings = watch.meaning, watch.settings
+        understood = meaning.understood if isinstance(meaning, Condition) else None
         if isinstance(meaning, Schedule):
             understood = (
                 f"{meaning.explain()}, ask “{settings.ask}” about {', '.join(settings.streams) or 'every stream'}."
             )
-        else:
-            understood = meaning.understood if meaning else None
         return WatchRow(
             **settings.model_dump(exclude={"enabled"}),
             enabled=self._is_on(name),

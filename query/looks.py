@@ -52,6 +52,9 @@ async def crops_of(inquiry: Inquiry, sightings: Sequence[Sighting]) -> dict[str,
 async def colours_of(inquiry: Inquiry, sightings: Sequence[Sighting], part: str | None) -> list[Chances]:
     crops, found = await crops_of(inquiry, sightings), []
     for sighting in sightings:
+        if sighting.monochrome:
+            found.append({})
+            continue
         stored = sighting.attributes.get(part or "colour")
         worn = "trousers" if part == "bottom" else "top"
         pattern = f"a person wearing {{}} {worn}" if sighting.label == "person" else f"a {{}} {sighting.label}"

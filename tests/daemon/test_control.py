@@ -108,7 +108,8 @@ async def test_added_paused_and_removed_streams_stay_so_and_a_pause_is_a_gap_but
 async def test_a_pause_and_a_resume_in_quick_turns_leave_the_last_order(tmp_path):
     async with watching(tmp_path, streams={"door": {"url": NOWHERE}}) as http:
         for paused in (True, False, True, True, False):
-            assert (await http.patch("/api/streams/door", json={"paused": paused})).is_success
+            reply = await http.patch("/api/streams/door", json={"paused": paused})
+            assert (reply.json()["state"] == "paused") == paused
         await reaches(http, door="down")
         changes = [http.post("/api/streams", json={"name": "yard", "url": NOWHERE}) for _ in range(3)]
         assert sorted(reply.status_code for reply in await asyncio.gather(*changes)) == [201, 409, 409]

@@ -18,7 +18,7 @@ async def test_the_bridge_ends_and_says_so_at_whatever_point_of_a_publication_it
     with Mosquitto(tmp_path) as broker:
         async with Listener(broker) as listener, delivering(tmp_path / "data") as service:
             for turns in range(40):
-                bridge = asyncio.create_task(MqttBridge(service, NO_ALERTS, broker.url).run())
+                bridge = asyncio.create_task(MqttBridge(service, NO_ALERTS).run())
                 await listener.sees("framelore/status", b"online")
                 for _ in range(50):
                     service.events.publish(EVENT)
