@@ -3,10 +3,13 @@ from types import SimpleNamespace
 
 import pytest
 
+from framelore.config.settings import load_settings
 from framelore.daemon.events import Event
 from framelore.daemon.mqtt import MqttBridge
-from tests.daemon.carriers import NOON, Listener, delivering
+from framelore.daemon.service import open_service
+from tests.daemon.carriers import NOON, Listener
 from tests.mosquitto import Mosquitto
+from tests.scripted import ScriptedWorkers
 
 pytestmark = pytest.mark.real
 
@@ -16,7 +19,8 @@ NO_ALERTS = SimpleNamespace(deliver=lambda *_: asyncio.Future())
 
 async def test_the_bridge_ends_and_says_so_at_whatever_point_of_a_publication_it_is_cancelled(tmp_path):
     with Mosquitto(tmp_path) as broker:
-        async with Listener(broker) as listener, delivering(tmp_path / "data") as service:
+        settings = load_settings(data=tmp_path / "data", mqtt={"url": broker.url})
+        async with Listener(broker) as listener, open_service(settings, ScriptedWorkers()) as service:
             for turns in range(40):
                 bridge = asyncio.create_task(MqttBridge(service, NO_ALERTS).run())
                 await listener.sees("framelore/status", b"online")
