@@ -14,7 +14,7 @@ from framelore.memory.window import Window
 from framelore.models.skills import Vector
 from framelore.query.geometry import sides
 from framelore.query.lexicon import rivals_of
-from framelore.query.likeness import LIKELY, measure
+from framelore.query.likeness import LIKELY, Gauge, measure
 from framelore.query.looks import PIXEL_WEIGHT, SURE_OF_KIND, TRAIT_CHANCE, has_colour
 from framelore.query.plan import Subject
 from framelore.query.sentences import with_article
@@ -55,6 +55,7 @@ class Sieve:
         self._look = look
         self._files: dict[str, _File] = {}
         self._phrases: dict[tuple[str, ...], Vector] = {}
+        self._gauges: dict[str, Gauge] = {}
 
     def name_of(self, sighting: Sighting) -> str | None:
         return next(iter(self._files.get(sighting.id, _File()).names), None)
@@ -86,8 +87,8 @@ class Sieve:
             return is_found_again
         if file.is_real is None:
             thing = with_article(sighting.label)
-            lift = (await measure(self._look.models, [thing])).lifts([to_view(crop) for crop in file.crops]).max()
-            file.is_real = bool(lift >= LIKELY) or await self._says_yes(file, thing, LEANS_TO_YES)
+            lift = await self._lift(file, thing)
+            file.is_real = lift >= LIKELY or await self._says_yes(file, thing, LEANS_TO_YES)
         return file.is_real
 
     def _is_stale(self, sighting: Sighting) -> bool:
@@ -149,11 +150,17 @@ class Sieve:
         plain = with_article(sighting.label)
         for trait in subject.traits:
             thing = trait.partition(" ")[2]
-            lift = (await measure(self._look.models, [thing])).lifts([to_view(crop) for crop in file.crops]).max()
+            lift = await self._lift(file, thing)
             is_likely = lift >= LIKELY or (await self._chances(file, [f"{plain} {trait}", plain]))[0] >= SURE_OF_KIND
             if not (is_likely and await self._says_yes(file, f"{plain} {trait}", TRAIT_CHANCE)):
                 return False
         return True
+
+    async def _lift(self, file: _File, thing: str) -> float:
+        # Kept, so that an alert does not wait for the embedder, which an arrival keeps busy.
+        if thing not in self._gauges:
+            self._gauges[thing] = await measure(self._look.models, [thing])
+        return float(self._gauges[thing].lifts([to_view(crop) for crop in file.crops]).max())
 
     async def _says_yes(self, file: _File, thing: str, least_chance: float) -> bool:
         if (image := await self._look.picture(file.crops[-1].picture)) is None:
