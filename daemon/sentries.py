@@ -1,6 +1,7 @@
 """The tasks that keep watches: one for each watch on each stream, and one for each scheduled question."""
 
 import asyncio
+import sqlite3
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from datetime import UTC, datetime
@@ -12,6 +13,7 @@ from framelore.config.errors import FrameloreError
 from framelore.config.watches import WatchSettings
 from framelore.daemon.alerts import answer_alert, keep_picture, to_alert
 from framelore.daemon.events import Alert
+from framelore.daemon.page.firings import remember
 from framelore.daemon.schedules import Schedule
 from framelore.query.messages import Question
 from framelore.query.watches.lookout import Lookout
@@ -122,6 +124,12 @@ async def ask_on_schedule(
 
 async def _post(service: "Service", alert: Alert) -> None:
     assert service.outbox
-    await service.outbox.post(alert, await keep_picture(alert, service.resources))
+    picture = await keep_picture(alert, service.resources)
+    try:
+        # First, so that whoever hears of the alert finds it in the list.
+        await remember(service.resources.store, alert)
+    except (FrameloreError, OSError, sqlite3.Error) as error:
+        log.error("an alert goes out, but is not in the list of alerts", watch=alert.watch, cause=str(error))
+    await service.outbox.post(alert, picture)
     if alert.phase == "start":
         log.info("watch fired", watch=alert.watch, stream=alert.stream)

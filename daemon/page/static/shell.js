@@ -28,7 +28,12 @@ export function shell(root) {
     h("a", { href: `#/${name}`, "data-view": name }, icon(name), h("span", title)),
   );
   const view = h("div#view", { tabindex: -1 });
-  const away = h("p.notice.bad", { role: "alert", hidden: true }, icon("warning"), "framelore can't be reached. Trying again…");
+  const away = h(
+    "p.notice.bad",
+    { role: "alert", hidden: true },
+    icon("warning"),
+    "framelore can't be reached. Trying again…",
+  );
   document.body.dataset.role = state.role;
   fill(
     root,

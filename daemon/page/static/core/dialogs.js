@@ -3,12 +3,17 @@
 import { h } from "./dom.js";
 import { icon } from "./icons.js";
 
-const TOAST_SECONDS = 7;
+const SECONDS = { news: 8, receipt: 3 };
 const MAX_TOASTS = 3;
 
 export function dialog(title, body, kind = "") {
   const close = h("button.button.quiet.bare", { "aria-label": "Close", onclick: () => box.close() }, icon("close"));
-  const box = h(`dialog.${kind}`, { "aria-label": title }, h("header", h("h2", title), close), h("div.dialog-body", body));
+  const box = h(
+    `dialog.${kind}`,
+    { "aria-label": title },
+    h("header", h("h2", title), close),
+    h("div.dialog-body", body),
+  );
   box.addEventListener("close", () => box.remove());
   box.addEventListener("pointerdown", (event) => event.target === box && box.close());
   document.body.append(box);
@@ -30,11 +35,18 @@ export function confirmed(title, text, verb) {
 export function toast(text, { title, href, bad } = {}) {
   const shelf = document.getElementById("toasts");
   const mark = (bad && icon("warning")) || (title && icon("watches"));
-  const note = h(`${href ? "a" : "p"}.toast.${bad ? "bad" : ""}`, { href }, mark, h("span", title && h("strong", title), text));
+  const note = h(
+    `${href ? "a" : "p"}.toast.${bad ? "bad" : ""}`,
+    { href },
+    mark,
+    h("span", title && h("strong", title), text),
+  );
+  if (!mark) shelf.querySelector(".receipt")?.remove();
+  note.classList.toggle("receipt", !mark);
   shelf.append(note);
   if (shelf.children.length > MAX_TOASTS) shelf.firstChild.remove();
   // Showing it anew puts it above a dialog that was opened since.
   shelf.togglePopover(false);
   shelf.togglePopover(true);
-  setTimeout(() => note.remove(), TOAST_SECONDS * 1000);
+  setTimeout(() => note.remove(), SECONDS[mark ? "news" : "receipt"] * 1000);
 }

@@ -39,7 +39,11 @@ export function shot(item, options) {
 
 export function evidenceCard(item, options) {
   const quoted = QUOTED[item.kind];
-  const about = h("small", item.clip && icon("play"), joined(quoted, place(item), !quoted && item.duration >= 1 && length(item.duration)));
+  const about = h(
+    "small",
+    item.clip && icon("play"),
+    joined(quoted, place(item), !quoted && item.duration >= 1 && length(item.duration)),
+  );
   return h(
     `button.evidence.${quoted ? "quote" : "pictured"}`,
     { type: "button", onclick: () => play(item, options) },
@@ -48,4 +52,8 @@ export function evidenceCard(item, options) {
   );
 }
 
-export const evidenceList = (items, options) => h("div.evidence-list", items.map((item) => evidenceCard(item, options)));
+export const evidenceList = (items, options) =>
+  h(
+    "div.evidence-list",
+    items.map((item) => evidenceCard(item, options)),
+  );

@@ -36,6 +36,7 @@ export function size(bytes) {
 }
 
 export const counted = (count, one, many = `${one}s`) => `${count} ${count === 1 ? one : many}`;
+export const times = (count) => ["never", "once", "twice"][count] ?? `${count} times`;
 export const joined = (...parts) => parts.filter(Boolean).join(" · ");
 export const sentence = (text) => text.charAt(0).toUpperCase() + text.slice(1);
 

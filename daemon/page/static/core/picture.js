@@ -13,7 +13,10 @@ export function zoneLayer(zones, masks = []) {
     const middle = (axis) => percent(corners.reduce((sum, corner) => sum + corner[axis], 0) / corners.length);
     return h("span.zone-name", { style: { left: middle(0), top: middle(1) } }, name);
   };
-  const shapes = [...masks.map((one) => outline(one, "mask")), ...Object.values(zones).map((one) => outline(one, "zone"))];
+  const shapes = [
+    ...masks.map((one) => outline(one, "mask")),
+    ...Object.values(zones).map((one) => outline(one, "zone")),
+  ];
   return [drawing(shapes), Object.entries(zones).map(label)];
 }
 
@@ -25,7 +28,6 @@ export function picture(stream, signal, ...layers) {
   const element = h("div.stage", frame, blank);
   image.onload = () => style(frame, { "--ratio": image.naturalWidth / image.naturalHeight });
   let wanted = null;
-  let busy = false;
 
   const self = {
     element,
@@ -37,8 +39,8 @@ export function picture(stream, signal, ...layers) {
     /** While one is being fetched, only the last that is asked for follows it. */
     async show(at) {
       wanted = { at };
-      if (busy) return;
-      busy = true;
+      if (element.ariaBusy) return;
+      element.ariaBusy = "true";
       try {
         while (wanted) {
           const params = wanted;
@@ -52,7 +54,7 @@ export function picture(stream, signal, ...layers) {
       } catch (error) {
         self.say("warning", error.message);
       } finally {
-        busy = false;
+        element.ariaBusy = null;
       }
     },
   };

@@ -34,7 +34,11 @@ export function play({ stream, time, text, frame, clip }, { lead = false } = {})
   const closed = new AbortController();
   const stage = h("div.stage");
   const span = h("span.muted");
-  const save = h("a.button.quiet.bare", { download: `${stream}.mp4`, "aria-label": "Save", title: "Save" }, icon("download"));
+  const save = h(
+    "a.button.quiet.bare",
+    { download: `${stream}.mp4`, "aria-label": "Save", title: "Save" },
+    icon("download"),
+  );
 
   const load = loaded(stage, async () => {
     // Whole, so that every browser can seek in it.
@@ -57,7 +61,10 @@ export function play({ stream, time, text, frame, clip }, { lead = false } = {})
     return load();
   }
   const first = () => toSeconds(streamNamed(stream)?.start ?? 0);
-  const earlier = button("Earlier", () => step(Math.max(first(), start - STEP_SECONDS), start), { icon: "left", kind: "small" });
+  const earlier = button("Earlier", () => step(Math.max(first(), start - STEP_SECONDS), start), {
+    icon: "left",
+    kind: "small",
+  });
   const later = button("Later", () => step(end, end + STEP_SECONDS), { icon: "right", kind: "small" });
   function limit() {
     earlier.disabled = start < first() + 1;

@@ -8,7 +8,8 @@ const news = new EventTarget();
 export const state = { role: null, login: false, streams: [], uploads: [] };
 
 export const tell = (type, detail) => news.dispatchEvent(new CustomEvent(type, { detail }));
-export const on = (type, listener, signal) => news.addEventListener(type, (event) => listener(event.detail), { signal });
+export const on = (type, listener, signal) =>
+  news.addEventListener(type, (event) => listener(event.detail), { signal });
 
 export const streamNamed = (name) => state.streams.find((stream) => stream.name === name);
 export const uploadNamed = (name) => state.uploads.find((upload) => upload.name === name);
@@ -29,13 +30,20 @@ export async function refresh() {
 
 export async function keepCurrent() {
   await refresh();
-  const check = () => refresh().then(() => true, () => false);
+  const check = () =>
+    refresh().then(
+      () => true,
+      () => false,
+    );
   poll(async () => tell("reachable", await check()), POLL_SECONDS);
 }
 
 /** A name that the daemon takes, made from any words, and not among those taken. */
 export function freeName(words, taken = [...state.streams, ...state.uploads].map((one) => one.name)) {
-  const plain = words.normalize("NFKD").replace(/\p{M}/gu, "").replace(/[^A-Za-z0-9_]+/g, "-");
+  const plain = words
+    .normalize("NFKD")
+    .replace(/\p{M}/gu, "")
+    .replace(/[^A-Za-z0-9_]+/g, "-");
   const base = plain.slice(0, 48).replace(/^[-_]+|-+$/g, "") || "unnamed";
   const used = new Set(taken.map((name) => name.toLowerCase()));
   let name = base;

@@ -45,7 +45,8 @@ export function form(spec, submit, ...children) {
   return element;
 }
 
-export const field = (label, control, hint) => h("div.field", h("label", h("span", label), control), hint && h("small", hint));
+export const field = (label, control, hint) =>
+  h("div.field", h("label", h("span", label), control), hint && h("small", hint));
 export const check = (label, attributes) => h("label.check", h("input", { type: "checkbox", ...attributes }), label);
 export const notice = (kind, ...text) => h(`p.notice.${kind}`, icon("warning"), h("span", text));
 export const heading = (title, ...tools) => h("div.heading", h("h1", title), h("div.actions", tools));
@@ -54,20 +55,31 @@ export const waiting = (text = "Loading…") => h("p.waiting", { role: "status" 
 export const NAME_RULE = { pattern: "[A-Za-z0-9][A-Za-z0-9_\\-]*", maxlength: 64, title: "Letters, digits, - and _" };
 
 export function select(attributes, options) {
-  return h("select", attributes, options.map(([value, label]) => h("option", { value }, label)));
+  return h(
+    "select",
+    attributes,
+    options.map(([value, label]) => h("option", { value }, label)),
+  );
 }
 
 /** With `all`, that is the first choice, and its value is empty. */
 export function streamSelect(value, onchoice, all) {
   const options = [...(all ? [["", all]] : []), ...state.streams.map(({ name }) => [name, name])];
   const onchange = (event) => onchoice?.(event.target.value);
-  return select({ name: "stream", "aria-label": "Stream", "data-keep": "stream", value: value ?? "", onchange }, options);
+  return select(
+    { name: "stream", "aria-label": "Stream", "data-keep": "stream", value: value ?? "", onchange },
+    options,
+  );
 }
 
 export function tabs(view, params, labels) {
   const link = ([tab, label]) => {
     const chosen = (params.tab ?? "") === tab;
-    return h("a", { href: href(view, { ...params, tab }), "aria-current": chosen && "page", "data-keep": `tab-${tab}` }, label);
+    return h(
+      "a",
+      { href: href(view, { ...params, tab }), "aria-current": chosen && "page", "data-keep": `tab-${tab}` },
+      label,
+    );
   };
   return h("nav.tabs", { "aria-label": "Parts" }, Object.entries(labels).map(link));
 }
@@ -81,7 +93,8 @@ export function noStreams(name) {
   return empty(name, "Nothing has been watched yet", "This fills in once there is a stream or a recording.", start);
 }
 
-export const failure = (error, retry) => empty("warning", "That didn't work", error.message, button("Try again", retry));
+export const failure = (error, retry) =>
+  empty("warning", "That didn't work", error.message, button("Try again", retry));
 
 /** Fills the element with what `render` gives. Returns a function that does so again, with no flicker. */
 export function loaded(element, render) {

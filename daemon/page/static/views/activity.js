@@ -16,7 +16,8 @@ export async function activity({ stream, since, until, recording, onpick }, sign
   const asked = { stream: stream?.name, since: toTime(since), until: toTime(until), step };
   const parts = (await get("api/activity", asked, signal)).items.slice(0, PARTS);
   const most = Math.max(1, ...parts.map(arrivalsIn));
-  const label = (time) => (recording ? offset(time - since) : new Date(time * 1000).toLocaleTimeString([], { timeStyle: "short" }));
+  const label = (time) =>
+    recording ? offset(time - since) : new Date(time * 1000).toLocaleTimeString([], { timeStyle: "short" });
   const whole = totals(parts);
   const readout = h("span.grow", whole);
 
@@ -35,7 +36,7 @@ export async function activity({ stream, since, until, recording, onpick }, sign
       { "aria-label": words, "aria-pressed": "false", tabindex: index ? -1 : 0, onclick },
       h("i.missed", { style: { height: percent(part.missed / step) } }),
       h("i.arrivals", { style: { height: percent(arrivalsIn(part) / most) } }),
-      h("i.speech", { style: { height: percent(part.speech / step) } }),
+      h("i.speech", { style: { opacity: part.speech && 0.3 + (0.7 * part.speech) / step } }),
     );
     for (const type of ["pointerenter", "focus"]) control.addEventListener(type, tell(words));
     for (const type of ["pointerleave", "blur"]) control.addEventListener(type, tell(whole));
@@ -43,15 +44,31 @@ export async function activity({ stream, since, until, recording, onpick }, sign
   }
 
   const onkeydown = (event) => event.target[KEYS[event.key]]?.focus();
-  const bars = h("div.bars", { role: "toolbar", "aria-label": "Activity", onkeydown, style: { "--parts": PARTS } }, parts.map(bar));
-  const ticks = Array.from({ length: TICKS + 1 }, (_, tick) => h("span", label(since + ((until - since) * tick) / TICKS)));
+  const bars = h(
+    "div.bars",
+    { role: "toolbar", "aria-label": "Activity", onkeydown, style: { "--parts": PARTS } },
+    parts.map(bar),
+  );
+  const ticks = Array.from({ length: TICKS + 1 }, (_, tick) => {
+    const time = since + ((until - since) * tick) / TICKS;
+    return h("span", recording ? label(time) : new Date(time * 1000).toLocaleTimeString([], { hour: "numeric" }));
+  });
   const key = (kind, text) => h("span.key", h(`i.${kind}`), text);
-  const legend = [key("arrivals", "Arrivals"), key("speech", "Speech"), key("missed", "Gap"), key("covered", "Watched")];
+  const legend = [
+    key("arrivals", "Arrivals"),
+    key("speech", "Speech"),
+    key("missed", "Gap"),
+    key("covered", "Watched"),
+  ];
   return [bars, h("div.ticks", ticks), h("div.legend", readout, h("span.keys", legend))];
 }
 
 function totals(parts) {
   const [speech, missed, covered] = ["speech", "missed", "covered"].map((key) => sum(parts.map((part) => part[key])));
   if (!covered) return "Not watched";
-  return joined(counted(sum(parts.map(arrivalsIn)), "arrival"), speech && `${length(speech)} of speech`, missed && `${length(missed)} missed`);
+  return joined(
+    counted(sum(parts.map(arrivalsIn)), "arrival"),
+    speech && `${length(speech)} of speech`,
+    missed && `${length(missed)} missed`,
+  );
 }

@@ -15,15 +15,25 @@ export function alerts(signal) {
   let newest;
   function render(items) {
     newest = items[0]?.id;
-    return items.length ? h("ol.alerts", items.map(alertRow)) : empty("watches", "Nothing has fired yet", "Alerts appear here as they are raised.");
+    return items.length
+      ? h("ol.alerts", items.map(alertRow))
+      : empty("watches", "Nothing has fired yet", "Alerts appear here as they are raised.");
   }
   const reload = loaded(list, () => paged((cursor) => get("api/alerts", { cursor }, signal), render));
   on("alert", reload, signal);
-  poll(async () => (await get("api/alerts", { limit: 1 }, signal)).items[0]?.id !== newest && reload(), POLL_SECONDS, signal);
+  poll(
+    async () => (await get("api/alerts", { limit: 1 }, signal)).items[0]?.id !== newest && reload(),
+    POLL_SECONDS,
+    signal,
+  );
   return h("section.card.stack", { "aria-label": "What fired" }, h("h2", "What fired"), list);
 }
 
 export function alertRow({ watch, stream, time, end, text, evidence }) {
   const lasted = end && `for ${length(toSeconds(end) - toSeconds(time))}`;
-  return h("li", evidence[0] && shot(evidence[0], { lead: true }), h("div", h("p", { dir: "auto" }, text), h("small.muted", joined(watch, place({ stream, time }), lasted))));
+  return h(
+    "li",
+    evidence[0] && shot(evidence[0], { lead: true }),
+    h("div", h("p", { dir: "auto" }, text), h("small.muted", joined(watch, place({ stream, time }), lasted))),
+  );
 }

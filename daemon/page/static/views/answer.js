@@ -10,10 +10,20 @@ const SHOWN_GAPS = 3;
 
 export function reply({ answer, steps, stop }, again) {
   if (!answer) {
-    return h("div.actions", waiting(sentence(steps.at(-1)?.text ?? "Looking…")), button("Stop", stop, { kind: "quiet small" }));
+    return h(
+      "div.actions",
+      waiting(sentence(steps.at(-1)?.text ?? "Looking…")),
+      button("Stop", stop, { kind: "quiet small" }),
+    );
   }
   if (answer.status === "error") {
-    return [notice("bad", answer.error ?? answer.answer), h("div.actions", button("Ask again", () => void again(), { icon: "again", kind: "small" }))];
+    return [
+      notice("bad", answer.error ?? answer.answer),
+      h(
+        "div.actions",
+        button("Ask again", () => void again(), { icon: "again", kind: "small" }),
+      ),
+    ];
   }
   const { evidence, rows, gaps, degraded } = answer;
   const rest = evidence.slice(SHOWN_EVIDENCE);
@@ -23,7 +33,15 @@ export function reply({ answer, steps, stop }, again) {
     degraded && notice("warn", `A built-in model stood in for the served one: ${degraded.join("; ")}`),
     evidence.length > 0 && evidenceList(evidence.slice(0, SHOWN_EVIDENCE)),
     rest.length > 0 && h("details", h("summary", counted(rest.length, "more moment")), evidenceList(rest)),
-    rows?.length > 1 && h("details", h("summary", `As a table (${joined(counted(rows.length, "row"), answer.total > rows.length && `${answer.total} in all`)})`), table(rows)),
+    rows?.length > 1 &&
+      h(
+        "details",
+        h(
+          "summary",
+          `As a table (${joined(counted(rows.length, "row"), answer.total > rows.length && `${answer.total} in all`)})`,
+        ),
+        table(rows),
+      ),
     how(answer),
   ];
 }
@@ -32,7 +50,12 @@ function missed(gaps) {
   const told = gaps.slice(0, SHOWN_GAPS).map(({ stream, sense, start, end, reason }) => {
     return `no ${sense} on ${stream} for ${length(toSeconds(end) - toSeconds(start))} from ${moment(stream, start)} (${reason})`;
   });
-  return notice("warn", `There was ${told.join("; ")}`, gaps.length > SHOWN_GAPS && `; and ${counted(gaps.length - SHOWN_GAPS, "more gap")}`, ".");
+  return notice(
+    "warn",
+    `There was ${told.join("; ")}`,
+    gaps.length > SHOWN_GAPS && `; and ${counted(gaps.length - SHOWN_GAPS, "more gap")}`,
+    ".",
+  );
 }
 
 function table(rows) {
@@ -44,13 +67,56 @@ function table(rows) {
     if (/^\d{4}-\d\d-\d\dT\S+$/.test(value)) return clock(value);
     return typeof value === "object" ? JSON.stringify(value) : String(value);
   };
-  const head = h("tr", keys.map((key) => h("th", sentence(key.replaceAll("_", " ")))));
-  const body = rows.map((row) => h("tr", keys.map((key) => h("td", cell(key, row[key])))));
+  const head = h(
+    "tr",
+    keys.map((key) => h("th", sentence(key.replaceAll("_", " ")))),
+  );
+  const body = rows.map((row) =>
+    h(
+      "tr",
+      keys.map((key) => h("td", cell(key, row[key]))),
+    ),
+  );
   return h("div.scrolls", { tabindex: 0 }, h("table", h("thead", head), h("tbody", body)));
 }
 
-function how({ steps, method, frames_used: frames, seconds }) {
-  const step = ({ text, frames: shown }) => h("li", sentence(text), shown.length > 0 && h("div.shots", shown.map((frame) => thumbnail(frame))));
-  const cost = joined(`Method: ${method}`, frames > 0 && `${counted(frames, "frame")} looked at`, seconds < 0.1 ? "under 0.1 s" : length(seconds));
-  return h("details.how", h("summary", "How I found this"), h("ol.steps", steps?.map(step)), h("small.muted", cost));
+/** A plan's fields may change, so all are told alike. */
+function inWords(value) {
+  if (Array.isArray(value)) return value.map(inWords).join(", ");
+  if (typeof value !== "object") return String(value);
+  const told = ([key, part]) =>
+    key.replaceAll("_", " ") +
+    (part === true ? "" : part.constructor === Object ? ` (${inWords(part)})` : `: ${inWords(part)}`);
+  return Object.entries(value ?? {})
+    .filter(([, part]) => part != null)
+    .map(told)
+    .join("; ");
+}
+
+function how({ steps, plan, method, frames_used: frames, seconds }) {
+  const step = ({ text, frames: shown }) =>
+    h(
+      "li",
+      sentence(text),
+      shown.length > 0 &&
+        h(
+          "div.shots",
+          shown.map((frame) => thumbnail(frame)),
+        ),
+    );
+  const cost = joined(
+    `Method: ${method}`,
+    frames > 0 && `${counted(frames, "frame")} looked at`,
+    seconds < 0.1 ? "under 0.1 s" : length(seconds),
+  );
+  return h(
+    "details.how",
+    h("summary", "How I found this"),
+    h(
+      "ol.steps",
+      plan && h("li", "Read the question as: ", h("span.muted", inWords({ ...plan, text: null }))),
+      steps?.map(step),
+    ),
+    h("small.muted", cost),
+  );
 }

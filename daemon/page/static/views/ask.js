@@ -29,7 +29,10 @@ async function pose(question, stream) {
     const asked = { question, streams: stream ? [stream] : null, conversation: conversation.id, explain: true };
     turn.answer = await ask(asked, onStep, stopping.signal);
   } catch (error) {
-    turn.answer = { status: "error", error: error.name === "AbortError" ? "You stopped this question." : error.message };
+    turn.answer = {
+      status: "error",
+      error: error.name === "AbortError" ? "You stopped this question." : error.message,
+    };
   }
   tell("turn", turn);
   keep();
@@ -48,14 +51,26 @@ export function askView(params, signal) {
       elements.set(turn, h("div.reply"));
       log.append(h("article.turn", h("p.question", { dir: "auto" }, turn.question), elements.get(turn)));
     }
-    fill(elements.get(turn), reply(turn, () => pose(turn.question, turn.stream)));
-    if (turn === conversation.turns.at(-1)) requestAnimationFrame(() => log.lastChild?.scrollIntoView({ block: "start" }));
+    fill(
+      elements.get(turn),
+      reply(turn, () => pose(turn.question, turn.stream)),
+    );
+    if (turn === conversation.turns.at(-1))
+      requestAnimationFrame(() => log.lastChild?.scrollIntoView({ block: "start" }));
   }
 
   function begin() {
     const examples = EXAMPLES.map((text) => button(text, () => void pose(text, stream), { kind: "chip" }));
     elements.clear();
-    fill(log, empty("ask", "Ask about anything that was seen or said", "Each answer comes with the moments that show it.", h("div.actions.centre", examples)));
+    fill(
+      log,
+      empty(
+        "ask",
+        "Ask about anything that was seen or said",
+        "Each answer comes with the moments that show it.",
+        h("div.actions.centre", examples),
+      ),
+    );
     conversation.turns.forEach(draw);
   }
 
@@ -73,11 +88,19 @@ export function askView(params, signal) {
     input.value = "";
   }
 
-  const input = h("input", { "aria-label": "Question", placeholder: "Ask a question…", maxlength: 4000, dir: "auto", enterkeyhint: "send", "data-slash": true });
+  const input = h("input", {
+    "aria-label": "Question",
+    placeholder: "Ask a question…",
+    maxlength: 4000,
+    dir: "auto",
+    enterkeyhint: "send",
+    "data-slash": true,
+  });
   on("turn", draw, signal);
   begin();
   // On a phone, the keyboard would cover the conversation.
-  if (matchMedia("(pointer: fine)").matches) queueMicrotask(() => document.activeElement.matches("select") || input.focus());
+  if (matchMedia("(pointer: fine)").matches)
+    queueMicrotask(() => document.activeElement.matches("select") || input.focus());
   return h(
     "div.ask",
     heading(
@@ -86,6 +109,14 @@ export function askView(params, signal) {
       button("New conversation", restart, { icon: "edit", kind: "bare" }),
     ),
     log,
-    h("div.dock", h("form.composer", { onsubmit, autocomplete: "off" }, input, button("Send", null, { icon: "up", kind: "primary bare" }))),
+    h(
+      "div.dock",
+      h(
+        "form.composer",
+        { onsubmit, autocomplete: "off" },
+        input,
+        button("Send", null, { icon: "up", kind: "primary bare" }),
+      ),
+    ),
   );
 }

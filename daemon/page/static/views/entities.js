@@ -3,7 +3,7 @@
 import { get } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { thumbnail } from "../core/evidence.js";
-import { counted, joined } from "../core/format.js";
+import { joined, times } from "../core/format.js";
 import { icon } from "../core/icons.js";
 import { choose } from "../core/route.js";
 import { on, state, streamNamed } from "../core/state.js";
@@ -23,7 +23,13 @@ export function entitiesView(params, signal) {
 
 function gallery(stream, mentioned, signal) {
   const list = h("div");
-  const filter = h("input", { type: "search", "aria-label": "Filter", placeholder: "Filter by name or kind", "data-slash": true, oninput: sift });
+  const filter = h("input", {
+    type: "search",
+    "aria-label": "Filter",
+    placeholder: "Filter by name or kind",
+    "data-slash": true,
+    oninput: sift,
+  });
   const unmatched = h("p.muted.quiet-note", { hidden: true }, "None of these has that name or kind.");
 
   function sift() {
@@ -34,17 +40,35 @@ function gallery(stream, mentioned, signal) {
 
   function render(items) {
     requestAnimationFrame(sift);
-    if (!items.length) return empty("entities", "Nobody and nothing has been seen yet", "People, animals, vehicles and things gather here as they appear.");
+    if (!items.length)
+      return empty(
+        "entities",
+        "Nobody and nothing has been seen yet",
+        "People, animals, vehicles and things gather here as they appear.",
+      );
     return h("div.gallery", items.map(card));
   }
 
   const page = (cursor) => get("api/entities", { stream, mentioned, cursor, limit: PAGE }, signal);
-  on("entities", loaded(list, () => paged(page, render)), signal);
-  const also = check("Also those only mentioned", { checked: mentioned, "data-keep": "mentioned", onchange: () => choose({ mentioned: mentioned ? "" : "1" }) });
+  on(
+    "entities",
+    loaded(list, () => paged(page, render)),
+    signal,
+  );
+  const also = check("Also those only mentioned", {
+    checked: mentioned,
+    "data-keep": "mentioned",
+    onchange: () => choose({ mentioned: mentioned ? "" : "1" }),
+  });
   return [h("div.search", h("div.with-icon", icon("search"), filter), also), list, unmatched];
 }
 
 function card({ id, text, label, frame, sightings }) {
-  const about = joined(label !== text && label, sightings.length ? `seen ${counted(sightings.length, "time")}` : "mentioned");
-  return h("button.entity", { onclick: () => openEntity(id) }, thumbnail(frame, sightings.length ? "picture" : "ask"), h("span.words", h("strong", { dir: "auto" }, text), h("small", about)));
+  const about = joined(label !== text && label, sightings.length ? `seen ${times(sightings.length)}` : "mentioned");
+  return h(
+    "button.entity",
+    { onclick: () => openEntity(id) },
+    thumbnail(frame, sightings.length ? "picture" : "ask"),
+    h("span.words", h("strong", { dir: "auto" }, text), h("small", about)),
+  );
 }

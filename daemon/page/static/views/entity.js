@@ -4,7 +4,7 @@ import { get, path, send } from "../core/api.js";
 import { confirmed, dialog, toast } from "../core/dialogs.js";
 import { fill, h } from "../core/dom.js";
 import { place, shot, thumbnail } from "../core/evidence.js";
-import { counted, joined, length, sentence } from "../core/format.js";
+import { counted, joined, length, sentence, times } from "../core/format.js";
 import { play } from "../core/player.js";
 import { state, tell } from "../core/state.js";
 import { button, field, form, loaded } from "../core/widgets.js";
@@ -37,9 +37,21 @@ function portrait(entity, changed) {
     const named = await send("PATCH", path`api/entities/${entity.id}`, { name });
     await changed(`Named ${named.taught_name}.`);
   }
-  const name = h("input", { name: "name", value: entity.taught_name, required: true, maxlength: 80, dir: "auto", placeholder: "What to call it" });
-  const about = joined(sentence(entity.tracked ? entity.label : entity.type), entity.tracked ? `seen ${counted(entity.total, "time")}` : "only mentioned");
-  const alike = entity.resembles.length > 0 && h("p.muted", `It may be the same as ${entity.resembles.map((one) => one.name).join(" or ")}.`);
+  const name = h("input", {
+    name: "name",
+    value: entity.taught_name,
+    required: true,
+    maxlength: 80,
+    dir: "auto",
+    placeholder: "What to call it",
+  });
+  const about = joined(
+    sentence(entity.tracked ? entity.label : entity.type),
+    entity.tracked ? `seen ${times(entity.total)}` : "only mentioned",
+  );
+  const alike =
+    entity.resembles.length > 0 &&
+    h("p.muted", `It may be the same as ${entity.resembles.map((one) => one.name).join(" or ")}.`);
   return h(
     "div.portrait",
     thumbnail(entity.frame, "entities"),
@@ -48,7 +60,10 @@ function portrait(entity, changed) {
       h("p.muted", about),
       form(".inline.admin", rename, field("Name", name), button("Save name", null, { kind: "primary" })),
       alike,
-      h("div.actions.admin", button("Merge with another…", () => merge(entity, changed), { kind: "small" })),
+      h(
+        "div.actions.admin",
+        button("Merge with another…", () => merge(entity, changed), { kind: "small" }),
+      ),
     ),
   );
 }
@@ -66,14 +81,23 @@ function merge(entity, changed) {
     }
   }
   const list = h("div.gallery.tight");
-  const sift = ({ target }) => [...list.children].forEach((one) => (one.hidden = !one.textContent.toLowerCase().includes(target.value.toLowerCase())));
+  const sift = ({ target }) =>
+    [...list.children].forEach(
+      (one) => (one.hidden = !one.textContent.toLowerCase().includes(target.value.toLowerCase())),
+    );
   const filter = h("input", { type: "search", "aria-label": "Filter", placeholder: "Filter by name", oninput: sift });
   const box = dialog(`Which is the same as ${entity.name}?`, [filter, list], "entity-box");
   loaded(list, async () => {
     const { items } = await get("api/entities", { mentioned: true, limit: MAX_CANDIDATES });
     const likeness = (one) => 2 * entity.resembles.some(({ id }) => id === one.id) + (one.label === entity.label);
     const others = items.filter((one) => one.id !== entity.id).sort((a, b) => likeness(b) - likeness(a));
-    const choice = (one) => h("button.entity", { onclick: () => into(one) }, thumbnail(one.frame, "ask"), h("span.words", h("strong", one.text)));
+    const choice = (one) =>
+      h(
+        "button.entity",
+        { onclick: () => into(one) },
+        thumbnail(one.frame, "ask"),
+        h("span.words", h("strong", one.text)),
+      );
     return others.length ? others.map(choice) : h("p.muted", "There is no other entity.");
   });
 }
@@ -91,7 +115,11 @@ function sightings(entity, changed) {
     for (const id of chosen) await send("DELETE", path`api/sightings/${id}`);
     await changed("Marked as wrong.", chosen.size < entity.total ? entity.id : null);
   }
-  const splitting = button("Split off", split, { kind: "small", disabled: true, title: "Make another entity of the chosen sightings" });
+  const splitting = button("Split off", split, {
+    kind: "small",
+    disabled: true,
+    title: "Make another entity of the chosen sightings",
+  });
   const marking = button("Mark as wrong", markWrong, { kind: "small", disabled: true });
 
   function item(sighting) {
@@ -100,15 +128,43 @@ function sightings(entity, changed) {
       marking.disabled = !chosen.size;
       splitting.disabled = !chosen.size || chosen.size === entity.total;
     }
-    const pick = h("input.admin", { type: "checkbox", "aria-label": `Choose the sighting at ${place(sighting)}`, onchange });
-    return h("li", shot(sighting), h("label.check", pick, h("small", joined(state.streams.length > 1 && sighting.stream, length(sighting.duration)))));
+    const pick = h("input.admin", {
+      type: "checkbox",
+      "aria-label": `Choose the sighting at ${place(sighting)}`,
+      onchange,
+    });
+    if (entity.total === 1) onchange({ target: Object.assign(pick, { checked: true, hidden: true }) });
+    return h(
+      "li",
+      shot(sighting),
+      h(
+        "label.check",
+        pick,
+        h("small", joined(state.streams.length > 1 && sighting.stream, length(sighting.duration))),
+      ),
+    );
   }
 
   const title = entity.total > entity.sightings.length ? `Last ${entity.sightings.length} sightings` : "Sightings";
-  return h("section.stack", h("div.actions", h("h3.grow", title), h("div.actions.admin", splitting, marking)), h("ul.sightings", entity.sightings.map(item)));
+  return h(
+    "section.stack",
+    h("div.actions", h("h3.grow", title), h("div.actions.admin", splitting, marking)),
+    h("ul.sightings", entity.sightings.map(item)),
+  );
 }
 
 function facts(entity) {
-  const line = (fact) => h("button.line", { onclick: () => play(fact) }, h("span.time", place(fact)), h("span.grow", { dir: "auto" }, fact.text), h("small.muted", ORIGINS[fact.origin]));
-  return h("section", h("h3", "History"), entity.facts.length ? h("div.facts", entity.facts.map(line)) : h("p.muted", "Nothing more is known of it."));
+  const line = (fact) =>
+    h(
+      "button.line",
+      { onclick: () => play(fact) },
+      h("span.time", place(fact)),
+      h("span.grow", { dir: "auto" }, fact.text),
+      h("small.muted", ORIGINS[fact.origin]),
+    );
+  return h(
+    "section",
+    h("h3", "History"),
+    entity.facts.length ? h("div.facts", entity.facts.map(line)) : h("p.muted", "Nothing more is known of it."),
+  );
 }

@@ -23,43 +23,78 @@ export function episodes(items) {
     if (item.kind === "gap") addGap(entries, item);
     if (item.kind !== "scene") continue;
     const middle = toSeconds(item.time) + item.duration / 2;
-    const holds = (one) => one.stream === item.stream && toSeconds(one.time) <= middle && middle <= toSeconds(one.time) + one.duration;
+    const holds = (one) =>
+      one.stream === item.stream && toSeconds(one.time) <= middle && middle <= toSeconds(one.time) + one.duration;
     const episode = told.find(holds);
     // Scenes that follow one another outside any episode stand together.
     if (episode) loose.delete(item.stream);
-    else if (!loose.has(item.stream)) entries.push(loose.set(item.stream, { ...item, text: "", scenes: [] }).get(item.stream));
+    else if (!loose.has(item.stream))
+      entries.push(loose.set(item.stream, { ...item, text: "", scenes: [] }).get(item.stream));
     const owner = episode ?? loose.get(item.stream);
     owner.scenes.push(item);
     if (!episode) owner.duration = toSeconds(item.time) + item.duration - toSeconds(owner.time);
   }
   entries.sort((a, b) => toSeconds(a.time) - toSeconds(b.time));
-  return h("ol.entries", entries.map((entry) => h(`li.${entry.kind}`, h("span.time", moment(entry.stream, entry.time)), entry.kind === "gap" ? gap(entry) : card(entry))));
+  return h(
+    "ol.entries",
+    entries.map((entry) =>
+      h(
+        `li.${entry.kind}`,
+        h("span.time", moment(entry.stream, entry.time)),
+        entry.kind === "gap" ? gap(entry) : card(entry),
+      ),
+    ),
+  );
 }
 
 /** One outage is a gap of each sense, and is told once. */
 function addGap(entries, item) {
   const reason = item.text.split(": ").pop();
-  const near = (one) => Math.abs(toSeconds(one.time) - toSeconds(item.time)) < 2 && Math.abs(one.duration - item.duration) < 2;
-  const twin = entries.findLast((one) => one.reason === reason && one.stream === item.stream && !one.senses.includes(item.sense) && near(one));
+  const near = (one) =>
+    Math.abs(toSeconds(one.time) - toSeconds(item.time)) < 2 && Math.abs(one.duration - item.duration) < 2;
+  const twin = entries.findLast(
+    (one) => one.reason === reason && one.stream === item.stream && !one.senses.includes(item.sense) && near(one),
+  );
   if (twin) twin.senses.push(item.sense);
   else entries.push({ ...item, reason, senses: [item.sense] });
 }
 
 function gap({ stream, senses, reason, duration }) {
-  const missing = senses.map((sense) => (sense === "sight" ? "seen" : "heard")).sort().reverse().join(" or ");
-  return notice("warn", `Nothing was ${missing}${state.streams.length > 1 ? ` on ${stream}` : ""} for ${length(duration)}: ${REASONS[reason] ?? reason}.`);
+  const missing = senses
+    .map((sense) => (sense === "sight" ? "seen" : "heard"))
+    .sort()
+    .reverse()
+    .join(" or ");
+  return notice(
+    "warn",
+    `Nothing was ${missing}${state.streams.length > 1 ? ` on ${stream}` : ""} for ${length(duration)}: ${REASONS[reason] ?? reason}.`,
+  );
 }
 
 function card(entry) {
   const { scenes, title, text, role, closed, stream, duration } = entry;
   const strip = h("div.shots");
   const shots = (scenes.length ? scenes : [entry]).map((scene) => shot(scene));
-  const more = button(`${shots.length - SHOWN_SCENES} more`, () => fill(strip, shots).children[SHOWN_SCENES].focus(), { kind: "quiet" });
+  const more = button(`${shots.length - SHOWN_SCENES} more`, () => fill(strip, shots).children[SHOWN_SCENES].focus(), {
+    kind: "quiet",
+  });
   fill(strip, shots.slice(0, SHOWN_SCENES), shots.length > SHOWN_SCENES && more);
   return h(
     "article.card",
-    h("div.actions", h("h3", { dir: "auto" }, sentence(title || "Scenes")), role && h("span.badge", sentence(role)), closed === false && h("span.badge.dot.live", "Going on")),
-    h("small.muted", joined(state.streams.length > 1 && stream, length(duration), scenes.length > 1 && counted(scenes.length, "scene"))),
+    h(
+      "div.actions",
+      h("h3", { dir: "auto" }, title || "Scenes"),
+      role && h("span.badge", sentence(role)),
+      closed === false && h("span.badge.dot.live", "Going on"),
+    ),
+    h(
+      "small.muted",
+      joined(
+        state.streams.length > 1 && stream,
+        length(duration),
+        scenes.length > 1 && counted(scenes.length, "scene"),
+      ),
+    ),
     text && text !== title && h("p", { dir: "auto" }, text),
     strip,
   );

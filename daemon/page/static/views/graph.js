@@ -9,30 +9,62 @@ import { openEntity } from "./entity.js";
 
 const PADDING = 40;
 const MAX_FITTED_ZOOM = 1.25;
-const LAYOUT = { name: "cose", animate: false, fit: false, nodeDimensionsIncludeLabels: true, idealEdgeLength: 90, nodeRepulsion: 9000, componentSpacing: 50 };
+const LAYOUT = {
+  name: "cose",
+  animate: false,
+  fit: false,
+  nodeDimensionsIncludeLabels: true,
+  idealEdgeLength: 90,
+  nodeRepulsion: 9000,
+  componentSpacing: 50,
+};
 
 export function graph(stream, signal) {
   const root = h("div.stack");
   let drawn;
 
   async function render() {
-    const [{ default: cytoscape }, { nodes, edges, total }] = await Promise.all([import("../vendor/cytoscape-3.35.1.js"), get("api/graph", { stream }, signal)]);
+    const [{ default: cytoscape }, { nodes, edges, total }] = await Promise.all([
+      import("../vendor/cytoscape-3.35.1.js"),
+      get("api/graph", { stream }, signal),
+    ]);
     drawn?.destroy();
     if (!nodes.length) return empty("graph", "The graph is empty", "It grows from what is seen, described and said.");
-    const canvas = h("div.graph", { role: "img", "aria-label": `A graph of ${counted(nodes.length, "entity", "entities")}. The list below has the same.` });
+    const canvas = h("div.graph", {
+      role: "img",
+      "aria-label": `A graph of ${counted(nodes.length, "entity", "entities")}. The list below has the same.`,
+    });
     const fit = () => drawn.fit(null, PADDING).zoom(Math.min(drawn.zoom(), MAX_FITTED_ZOOM)).center();
     // It measures its container, which has to be in the page first.
     requestAnimationFrame(() => {
       if (!canvas.isConnected) return;
-      drawn = cytoscape({ container: canvas, elements: elements(nodes, edges), style: look(root), layout: LAYOUT, minZoom: 0.15, maxZoom: 3 });
+      drawn = cytoscape({
+        container: canvas,
+        elements: elements(nodes, edges),
+        style: look(root),
+        layout: LAYOUT,
+        minZoom: 0.15,
+        maxZoom: 3,
+      });
       drawn.on("tap", "node", ({ target }) => openEntity(target.id()));
-      drawn.on("mouseover", "node", ({ target }) => drawn.elements().not(target.closedNeighborhood()).addClass("faint"));
+      drawn.on("mouseover", "node", ({ target }) =>
+        drawn.elements().not(target.closedNeighborhood()).addClass("faint"),
+      );
       drawn.on("mouseout tap", () => drawn.elements().removeClass("faint"));
+      drawn.on("resize", fit);
       fit();
     });
-    const note = total > nodes.length ? `The ${nodes.length} best known of ${total} entities.` : "Choose an entity for its history.";
+    const note =
+      total > nodes.length
+        ? `The ${nodes.length} best known of ${total} entities.`
+        : "Choose an entity for its history.";
     const keys = h("span.keys", h("span.key", h("i.arrivals"), "Seen"), h("span.key", h("i.speech"), "Only mentioned"));
-    const foot = h("div.card-foot.legend", h("span.grow", note), keys, button("Fit to the window", fit, { icon: "fit", kind: "quiet bare" }));
+    const foot = h(
+      "div.card-foot.legend",
+      h("span.grow", note),
+      keys,
+      button("Fit to the window", fit, { icon: "fit", kind: "quiet bare" }),
+    );
     return [h("div.card.flush", canvas, foot), listed(nodes, edges)];
   }
 
@@ -43,7 +75,10 @@ export function graph(stream, signal) {
 }
 
 function elements(nodes, edges) {
-  const node = ({ id, name, tracked, frame }) => ({ data: { id, name, ...(frame && { picture: url(frame).href }) }, classes: tracked ? "seen" : "" });
+  const node = ({ id, name, tracked, frame }) => ({
+    data: { id, name, ...(tracked && frame && { picture: url(frame).href }) },
+    classes: tracked ? "seen" : "",
+  });
   const edge = ({ subject, object, relation }) => ({ data: { source: subject, target: object, relation } });
   return [...nodes.map(node), ...edges.map(edge)];
 }
@@ -56,16 +91,56 @@ function look(root) {
     probe.remove();
     return color;
   }
-  const backed = { "text-background-color": colour("surface"), "text-background-opacity": 0.9, "text-background-padding": 2 };
+  const backed = {
+    "text-background-color": colour("surface"),
+    "text-background-opacity": 0.9,
+    "text-background-padding": 2,
+  };
   const font = { "font-family": getComputedStyle(root).fontFamily.replaceAll('"', ""), ...backed };
-  const node = { label: "data(name)", width: 16, height: 16, "background-color": colour("second"), color: colour("text"), "font-size": 13 };
+  const node = {
+    label: "data(name)",
+    width: 16,
+    height: 16,
+    "background-color": colour("second"),
+    color: colour("text"),
+    "font-size": 13,
+  };
   const below = { "text-valign": "bottom", "text-margin-y": 6, "text-max-width": 130, "text-wrap": "ellipsis" };
-  const line = { width: 1.5, "curve-style": "bezier", "line-color": colour("strong-line"), "target-arrow-color": colour("strong-line"), "target-arrow-shape": "triangle" };
+  const line = {
+    width: 1.5,
+    "curve-style": "bezier",
+    "line-color": colour("strong-line"),
+    "target-arrow-color": colour("strong-line"),
+    "target-arrow-shape": "triangle",
+  };
   return [
     { selector: "node", style: { ...node, ...below, ...font } },
-    { selector: ".seen", style: { width: 52, height: 52, "background-color": colour("accent"), "border-width": 3, "border-color": colour("accent"), "font-weight": 600 } },
-    { selector: "node[picture]", style: { "background-image": "data(picture)", "background-fit": "cover", "background-image-crossorigin": "null" } },
-    { selector: "edge", style: { ...line, ...font, label: "data(relation)", color: colour("muted"), "font-size": 11, "text-rotation": "autorotate" } },
+    {
+      selector: ".seen",
+      style: {
+        width: 52,
+        height: 52,
+        "background-color": colour("accent"),
+        "border-width": 3,
+        "border-color": colour("accent"),
+        "font-weight": 600,
+      },
+    },
+    {
+      selector: "node[picture]",
+      style: { "background-image": "data(picture)", "background-fit": "cover", "background-image-crossorigin": "null" },
+    },
+    {
+      selector: "edge",
+      style: {
+        ...line,
+        ...font,
+        label: "data(relation)",
+        color: colour("muted"),
+        "font-size": 11,
+        "text-rotation": "autorotate",
+      },
+    },
     { selector: ".faint", style: { opacity: 0.2 } },
   ];
 }
@@ -75,7 +150,8 @@ function listed(nodes, edges) {
   const names = new Map(nodes.map(({ id, name }) => [id, name]));
   const link = (id) => h("button.link", { onclick: () => openEntity(id) }, names.get(id));
   const joinedUp = new Set(edges.flatMap(({ subject, object }) => [subject, object]));
-  const relation = ({ subject, relation: words, object, count }) => h("li", link(subject), ` ${words} `, link(object), count > 1 && h("span.muted", ` ×${count}`));
+  const relation = ({ subject, relation: words, object, count }) =>
+    h("li", link(subject), ` ${words} `, link(object), count > 1 && h("span.muted", ` ×${count}`));
   const alone = nodes.filter(({ id }) => !joinedUp.has(id)).map(({ id }) => h("li", link(id)));
   return h("details", h("summary", "As a list"), h("ul.relations", edges.map(relation), alone));
 }

@@ -5,7 +5,13 @@ import { h } from "../core/dom.js";
 import { button, field, form } from "../core/widgets.js";
 
 export function login() {
-  const token = h("input", { type: "password", name: "token", required: true, autofocus: true, autocomplete: "current-password" });
+  const token = h("input", {
+    type: "password",
+    name: "token",
+    required: true,
+    autofocus: true,
+    autocomplete: "current-password",
+  });
   async function submit(values) {
     token.select();
     await send("POST", "api/session", { token: values.token.trim() });

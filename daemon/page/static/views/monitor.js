@@ -44,6 +44,7 @@ export function monitor(name, signal, words) {
       h(`span.${seconds > LATE_SECONDS ? "late" : ""}`, `${stage} `, h("b", length(seconds))),
     );
     const when = time && h("span.time", stream.state === "live" ? clock(time) : `Last picture: ${clock(time)}`);
+    foot.hidden = stream.live && !when && !behind.length;
     fill(lags, when, h("span.grow"), behind.length > 0 && [h("span", "Lag"), behind]);
   };
 
@@ -52,7 +53,8 @@ export function monitor(name, signal, words) {
     const stream = streamNamed(name);
     if (!stream) return;
     refill(zones, stream.zones, () => zoneLayer(stream.zones));
-    const playButton = () => button("Play from here", () => play(clipFrom(name, slider.time())), { icon: "play", kind: "primary bare" });
+    const playButton = () =>
+      button("Play from here", () => play(clipFrom(name, slider.time())), { icon: "play", kind: "primary bare" });
     refill(foot, stream.live, () => (stream.live ? lags : [playButton(), slider.element, total]));
     if (stream.live) {
       if (stream.state !== known?.state) shown.show();

@@ -11,7 +11,12 @@ const ARROWS = { ArrowLeft: [-1, 0], ArrowRight: [1, 0], ArrowUp: [0, -1], Arrow
 
 const within = (point) => point.map((value) => +Math.min(1, Math.max(0, value)).toFixed(4));
 const apart = (a, b) => Math.hypot(a[0] - b[0], a[1] - b[1]);
-const rectangle = ([left, top], [right, bottom]) => [[left, top], [right, top], [right, bottom], [left, bottom]];
+const rectangle = ([left, top], [right, bottom]) => [
+  [left, top],
+  [right, top],
+  [right, bottom],
+  [left, bottom],
+];
 
 export function sketch(initial, kind) {
   let corners = [...initial];
@@ -60,7 +65,10 @@ export function sketch(initial, kind) {
         corners.splice(index, 1);
         draw(Math.max(0, index - 1));
       } else if (ARROWS[event.key]) {
-        put(index, corners[index].map((value, axis) => value + ARROWS[event.key][axis] * STEP * (event.shiftKey ? 5 : 1)));
+        put(
+          index,
+          corners[index].map((value, axis) => value + ARROWS[event.key][axis] * STEP * (event.shiftKey ? 5 : 1)),
+        );
       } else return;
       event.preventDefault();
     }

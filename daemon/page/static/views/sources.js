@@ -14,13 +14,20 @@ export function firstRun() {
   const welcome = h(
     "div.welcome",
     h("h1", "Give your video a memory"),
-    h("p", "framelore watches and listens, and then answers questions with the clip to show for it. Choose something to start with."),
+    h(
+      "p",
+      "framelore watches and listens, and then answers questions with the clip to show for it. Choose something to start with.",
+    ),
   );
   return [welcome, sources(() => {})];
 }
 
 export function addStream() {
-  const box = dialog("Add a stream", sources(() => box.close()), "wide");
+  const box = dialog(
+    "Add a stream",
+    sources(() => box.close()),
+    "wide",
+  );
 }
 
 function sources(done) {
@@ -32,16 +39,27 @@ function sources(done) {
   return h("div.sources", byAddress(open), byUpload(done), bySharing(open));
 }
 
-const card = (name, title, text, ...body) => h("section.card.source", h("span.emblem", icon(name)), h("h2", title), h("p.muted", text), body);
+const card = (name, title, text, ...body) =>
+  h("section.card.source", h("span.emblem", icon(name)), h("h2", title), h("p.muted", text), body);
 
 function byAddress(open) {
   async function submit({ url, name }) {
     // Only the host: the rest of an address may hold a password or a stream key.
-    const host = url.trim().replace(/^\w+:\/\/(.*@)?|^.*$/, "").match(/^[\w.-]*/)[0];
+    const host = url
+      .trim()
+      .replace(/^\w+:\/\/(.*@)?|^.*$/, "")
+      .match(/^[\w.-]*/)[0];
     const made = await send("POST", "api/streams", { name: name || freeName(host || "stream"), url: url.trim() });
     await open(made.name);
   }
-  const address = h("input", { name: "url", required: true, inputmode: "url", spellcheck: "false", autocapitalize: "off", placeholder: "rtsp://camera.local/stream" });
+  const address = h("input", {
+    name: "url",
+    required: true,
+    inputmode: "url",
+    spellcheck: "false",
+    autocapitalize: "off",
+    placeholder: "rtsp://camera.local/stream",
+  });
   const name = h("input", { name: "name", placeholder: "Optional", ...NAME_RULE });
   return card(
     "link",
@@ -63,7 +81,12 @@ function byUpload(done) {
     }
     input.value = "";
   }
-  const input = h("input.unseen", { type: "file", multiple: true, accept: "video/*,audio/*,.mkv,.ts,.mts,.flv,.mxf", onchange: () => take([...input.files]) });
+  const input = h("input.unseen", {
+    type: "file",
+    multiple: true,
+    accept: "video/*,audio/*,.mkv,.ts,.mts,.flv,.mxf",
+    onchange: () => take([...input.files]),
+  });
   const hover = (over) => (event) => {
     event.preventDefault();
     target.classList.toggle("over", over);
@@ -76,7 +99,13 @@ function byUpload(done) {
     h("strong", "Choose a file"),
     h("span.muted", "or drop it here"),
   );
-  return card("upload", "Upload a recording", "Video or sound. Once it is sent, you can close this tab.", target, fault);
+  return card(
+    "upload",
+    "Upload a recording",
+    "Video or sound. Once it is sent, you can close this tab.",
+    target,
+    fault,
+  );
 }
 
 function bySharing(open) {
@@ -88,6 +117,8 @@ function bySharing(open) {
     button("Share camera", null, { icon: "camera", value: "camera", disabled: !devices }),
     button("Share screen", null, { icon: "screen", value: "screen", disabled: !devices?.getDisplayMedia }),
   );
-  const text = devices ? "With its sound, for as long as this tab stays open." : "A browser allows this only over HTTPS, or on localhost.";
+  const text = devices
+    ? "With its sound, for as long as this tab stays open."
+    : "A browser allows this only over HTTPS, or on localhost.";
   return card("camera", "Share from this browser", text, choices);
 }

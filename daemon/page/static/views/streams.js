@@ -27,18 +27,31 @@ export function streamsView(params, signal) {
     const key = `${stream.name} ${!!stream.start}`;
     if (!thumbnails.has(key)) thumbnails.set(key, viewThumbnail(stream.name, stream.live ? null : stream.start));
     const link = { href: href("streams", { stream: stream.name }), "aria-current": stream.name === name && "true" };
-    return h("a.tile", { ...link, "data-keep": stream.name }, thumbnails.get(key), h("span", h("strong", stream.name), badge(stream)));
+    return h(
+      "a.tile",
+      { ...link, "data-keep": stream.name },
+      thumbnails.get(key),
+      h("span", h("strong", stream.name), badge(stream)),
+    );
   }
 
   function draw() {
     const { streams } = state;
-    const chosen = streamNamed(params.stream) ?? streamNamed(name) ?? streams.find((one) => one.state === "live") ?? streams[0];
+    const chosen =
+      streamNamed(params.stream) ?? streamNamed(name) ?? streams.find((one) => one.state === "live") ?? streams[0];
     name = chosen?.name;
-    refill(strip, [name, streams.map((one) => [one.name, one.state, !one.start])], () => streams.length > 1 && streams.map(tile));
+    refill(
+      strip,
+      [name, streams.map((one) => [one.name, one.state, !one.start])],
+      () => streams.length > 1 && streams.map(tile),
+    );
     refill(root, [name], () => {
       life?.abort();
       life = new AbortController();
-      if (!chosen) return state.role === "admin" ? firstRun() : empty("streams", "There are no streams yet", "An admin can add one.");
+      if (!chosen)
+        return state.role === "admin"
+          ? firstRun()
+          : empty("streams", "There are no streams yet", "An admin can add one.");
       const add = button("Add stream", addStream, { icon: "add", kind: "primary admin" });
       return [heading("Streams", add), strip, focus(name, AbortSignal.any([signal, life.signal]))];
     });
@@ -53,6 +66,9 @@ export function streamsView(params, signal) {
 
   on("streams", draw, signal);
   draw();
+  requestAnimationFrame(() =>
+    strip.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest", inline: "center" }),
+  );
   poll(updateThumbnails, THUMBNAIL_SECONDS, signal);
   return root;
 }
@@ -70,7 +86,13 @@ function focus(name, signal) {
     if (!stream) return;
     const key = [stream.state, stream.live, stream.added, !uploadNamed(name), shares.has(name)];
     refill(head, key, () => [h("h2", name), badge(stream), h("span.grow"), h("div.actions", tools(stream))]);
-    refill(trouble, stream.error, () => stream.error && notice("bad", h("strong", "This stream is down, and is being tried again. "), sentence(stream.error)));
+    refill(
+      trouble,
+      stream.error,
+      () =>
+        stream.error &&
+        notice("bad", h("strong", "This stream is down, and is being tried again. "), sentence(stream.error)),
+    );
   }
 
   for (const news of ["streams", "tray"]) on(news, draw, signal);
@@ -96,9 +118,16 @@ function tools({ name, state: phase, added, live }) {
   return [
     kind && button("Share again", () => share(kind, name), { icon: kind, kind: "small" }),
     h("a.button.small", { href: href("ask", { stream: name }) }, icon("ask"), "Ask"),
-    h("a.button.quiet.bare", { href: href("watches", { tab: "zones", stream: name }), title: "Zones", "aria-label": "Zones" }, icon("zone")),
-    live && phase !== "ended" && button(paused ? "Resume" : "Pause", pause, { icon: paused ? "play" : "pause", kind: "quiet bare admin", "data-keep": "pause" }),
+    h("a.button.small", { href: href("watches", { tab: "zones", stream: name }) }, icon("zone"), "Zones"),
+    live &&
+      phase !== "ended" &&
+      button(paused ? "Resume" : "Pause", pause, {
+        icon: paused ? "play" : "pause",
+        kind: "quiet bare admin",
+        "data-keep": "pause",
+      }),
     added && button("Remove", remove, { icon: "remove", kind: "quiet bare admin" }),
-    uploadNamed(name) && button("Delete the file", () => deleteUpload(name), { icon: "remove", kind: "quiet bare admin" }),
+    uploadNamed(name) &&
+      button("Delete the file", () => deleteUpload(name), { icon: "remove", kind: "quiet bare admin" }),
   ];
 }

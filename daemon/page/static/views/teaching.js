@@ -20,12 +20,20 @@ export function teaching(stream, shownTime, signal) {
 
   function draw(zone) {
     const item = taught.find((one) => one.zone === zone);
-    refill(boxes.get(zone), [item], () => item && [status(item), Object.entries(item.states).map((entry) => examples(zone, ...entry))]);
+    refill(
+      boxes.get(zone),
+      [item],
+      () => item && [status(item), Object.entries(item.states).map((entry) => examples(zone, ...entry))],
+    );
   }
 
   function status({ state, since, filling, problem }) {
     if (problem) return notice("warn", problem);
-    return h("p", h("span.badge.dot.live", state), h("small.muted", since && ` since ${moment(stream, since)}`, filling && " · the past is being filled in"));
+    return h(
+      "p",
+      h("span.badge.dot.live", state),
+      h("small.muted", since && ` since ${moment(stream, since)}`, filling && " · the past is being filled in"),
+    );
   }
 
   function examples(zone, state, shown) {
@@ -34,7 +42,14 @@ export function teaching(stream, shownTime, signal) {
       await reload();
     }
     const one = ({ id, frame, time }) =>
-      h("li", thumbnail(frame), button(`Withdraw the example at ${moment(stream, time)}`, () => withdraw(id), { icon: "close", kind: "bare admin" }));
+      h(
+        "li",
+        thumbnail(frame),
+        button(`Withdraw the example at ${moment(stream, time)}`, () => withdraw(id), {
+          icon: "close",
+          kind: "bare admin",
+        }),
+      );
     return h("div", h("small", state), h("ul.examples", shown.map(one)));
   }
 
@@ -49,7 +64,10 @@ export function teaching(stream, shownTime, signal) {
     }
     boxes.set(zone, h("div.stack"));
     draw(zone);
-    return [boxes.get(zone), form(".inline.admin", teach, field(`In this picture, ${zone} is`, input), button("Teach"))];
+    return [
+      boxes.get(zone),
+      form(".inline.admin", teach, field(`In this picture, ${zone} is`, input), button("Teach")),
+    ];
   }
 
   poll(reload, POLL_SECONDS, signal);

@@ -18,26 +18,54 @@ export function timelineView(params, signal) {
   const held = state.streams.filter((stream) => stream.start);
   if (!held.length) return [heading("Timeline"), noStreams("timeline")];
   const stream = streamNamed(params.stream) ?? (state.streams.length === 1 ? held[0] : null);
-  const picker = state.streams.length > 1 && streamSelect(stream?.name, (name) => choose({ stream: name, day: "" }), "All streams");
+  const picker =
+    state.streams.length > 1 && streamSelect(stream?.name, (name) => choose({ stream: name, day: "" }), "All streams");
   const body = params.q ? results(params, stream, signal) : stretch(params, stream, held, signal);
   return h("div.stack", heading("Timeline", picker), searchBar(params), body);
 }
 
 function searchBar({ q, exact }) {
   const submit = (values) => choose({ q: values.q.trim(), exact: values.q.trim() && values.exact });
-  const input = h("input", { type: "search", name: "q", value: q, "aria-label": "Search", placeholder: "Search words and pictures", "data-slash": true, "data-keep": "q" });
+  const input = h("input", {
+    type: "search",
+    name: "q",
+    value: q,
+    "aria-label": "Search",
+    placeholder: "Search words and pictures",
+    "data-slash": true,
+    "data-keep": "q",
+  });
   input.addEventListener("input", () => q && !input.value && choose({ q: "", exact: "" }));
-  const literal = check("Exact words", { name: "exact", checked: !!exact, "data-keep": "exact", onchange: () => q && input.form.requestSubmit() });
-  return form(".search", submit, h("div.with-icon", icon("search"), input), literal, button("Search", null, { "data-keep": "search" }));
+  const literal = check("Exact words", {
+    name: "exact",
+    checked: !!exact,
+    "data-keep": "exact",
+    onchange: () => q && input.form.requestSubmit(),
+  });
+  return form(
+    ".search",
+    submit,
+    h("div.with-icon", icon("search"), input),
+    literal,
+    button("Search", null, { "data-keep": "search" }),
+  );
 }
 
 function results({ q, exact }, stream, signal) {
   const list = h("div");
-  const found = (cursor) => get("api/search", { q, exact: !!exact, stream: stream?.name, cursor, limit: SEARCH_PAGE }, signal);
-  const nothing = () => empty("search", "Nothing was found", exact ? "Try it without “Exact words”." : "Try other words.");
+  const found = (cursor) =>
+    get("api/search", { q, exact: !!exact, stream: stream?.name, cursor, limit: SEARCH_PAGE }, signal);
+  const nothing = () =>
+    empty("search", "Nothing was found", exact ? "Try it without “Exact words”." : "Try other words.");
   loaded(list, () => paged(found, (items) => (items.length ? evidenceList(items) : nothing())));
-  const back = button("Back to the timeline", () => choose({ q: "", exact: "" }), { icon: "left", kind: "quiet small" });
-  return [h("div.actions", back, h("span.muted", exact ? "Each time that it was said or shown" : "Closest first")), list];
+  const back = button("Back to the timeline", () => choose({ q: "", exact: "" }), {
+    icon: "left",
+    kind: "quiet small",
+  });
+  return [
+    h("div.actions", back, h("span.muted", exact ? "Each time that it was said or shown" : "Closest first")),
+    list,
+  ];
 }
 
 function stretch(params, stream, held, signal) {
@@ -53,24 +81,40 @@ function stretch(params, stream, held, signal) {
     const window = { stream: stream?.name, since: toTime(from), until: toTime(until) };
     return get("api/timeline", { kind: ["episode", "scene", "gap"], ...window, cursor, limit: PAGE }, signal);
   };
-  const nothing = () => empty("timeline", "Nothing is remembered of this time", "Episodes appear a little after they happen.");
+  const nothing = () =>
+    empty("timeline", "Nothing is remembered of this time", "Episodes appear a little after they happen.");
   // The daemon moves a time after the last that it holds back to that one.
   const within = (items) => items.filter((item) => toSeconds(item.time) + item.duration >= from);
-  const reload = loaded(list, () => paged(entries, (items) => (within(items).length ? episodes(within(items)) : nothing())));
+  const reload = loaded(list, () =>
+    paged(entries, (items) => (within(items).length ? episodes(within(items)) : nothing())),
+  );
   function onpick(time) {
     from = time ?? since;
     reload();
   }
   const redraw = loaded(chart, () => activity({ stream, since, until, recording, onpick }, signal));
   const renew = button("Refresh", () => Promise.all([onpick(null), redraw()]), { icon: "again", kind: "quiet bare" });
-  return [h("section.card", h("div.actions", h("h2.grow", "Activity"), !recording && dayPicker(day), renew), chart), list];
+  return [
+    h("section.card", h("div.actions", h("h2.grow", "Activity"), !recording && dayPicker(day), renew), chart),
+    list,
+  ];
 }
 
 const shifted = (day, days) => new Date(day.getFullYear(), day.getMonth(), day.getDate() + days);
 
 function dayPicker(day) {
-  const step = (label, name, days) => button(label, () => choose({ day: dayOf(shifted(day, days)) }), { icon: name, kind: "quiet bare", "data-keep": name });
+  const step = (label, name, days) =>
+    button(label, () => choose({ day: dayOf(shifted(day, days)) }), {
+      icon: name,
+      kind: "quiet bare",
+      "data-keep": name,
+    });
   // While its year is being typed, a date is one of the first centuries.
   const onchange = ({ target }) => target.value >= "1970" && choose({ day: target.value });
-  return h("div.days", step("Day before", "left", -1), h("input", { type: "date", "aria-label": "Day", value: dayOf(day), onchange, "data-keep": "day" }), step("Day after", "right", 1));
+  return h(
+    "div.days",
+    step("Day before", "left", -1),
+    h("input", { type: "date", "aria-label": "Day", value: dayOf(day), onchange, "data-keep": "day" }),
+    step("Day after", "right", 1),
+  );
 }

@@ -29,25 +29,37 @@ export function transcript(name, signal) {
     const since = moved || !stream.live ? middle - REACH_SECONDS : read.end - REREAD_SECONDS;
     const stretch = { since: toTime(since), until: stream.live ? null : toTime(middle + REACH_SECONDS) };
     const found = [];
-    for (let cursor = 0; cursor != null; ) {
-      const page = await get("api/timeline", { kind: "speech", stream: name, ...stretch, cursor, limit: MAX_LINES }, signal);
+    for (let cursor = 0; cursor != null;) {
+      const page = await get(
+        "api/timeline",
+        { kind: "speech", stream: name, ...stretch, cursor, limit: MAX_LINES },
+        signal,
+      );
       found.push(...page.items);
       cursor = page.next;
     }
     const earlier = stream.live ? lines.filter(({ item }) => toSeconds(item.time) + item.duration < since) : [];
     const known = new Map(lines.map((one) => [one.key, one]));
-    lines = [...new Set([...earlier, ...found.map((item) => known.get(keyOf(item)) ?? line(item))])].slice(-2 * MAX_LINES);
+    lines = [...new Set([...earlier, ...found.map((item) => known.get(keyOf(item)) ?? line(item))])].slice(
+      -2 * MAX_LINES,
+    );
     read = { middle, end };
     draw(stream);
   }
 
   function draw(stream) {
-    if (!lines.length) return fill(list, h("p.muted.quiet-note", stream.live ? "Nothing was said in the last hour." : "No speech was heard here."));
+    if (!lines.length)
+      return fill(
+        list,
+        h("p.muted.quiet-note", stream.live ? "Nothing was said in the last hour." : "No speech was heard here."),
+      );
     const atEnd = list.scrollHeight - list.scrollTop - list.clientHeight < 40;
     // Lines that stay are not touched, so a screen reader tells only the new ones.
     const wanted = new Set(lines.map((one) => one.element));
     for (const child of [...list.children]) if (!wanted.has(child)) child.remove();
-    [...wanted].forEach((element, index) => list.children[index] !== element && list.insertBefore(element, list.children[index] ?? null));
+    [...wanted].forEach(
+      (element, index) => list.children[index] !== element && list.insertBefore(element, list.children[index] ?? null),
+    );
     if (stream.live && atEnd) list.scrollTop = list.scrollHeight;
     mark();
   }
@@ -59,7 +71,8 @@ export function transcript(name, signal) {
     list.scrollTop = current.element.offsetTop - list.clientHeight / 3;
   }
 
-  const update = () => (reading = reading.then(load).catch((error) => !read && fill(list, h("p.fault.quiet-note", error.message))));
+  const update = () =>
+    (reading = reading.then(load).catch((error) => !read && fill(list, h("p.fault.quiet-note", error.message))));
   on("event", (event) => event.kind === "speech" && event.stream === name && update(), signal);
   poll(update, POLL_SECONDS, signal);
   return {
@@ -75,6 +88,11 @@ export function transcript(name, signal) {
 const keyOf = (item) => `${item.id} ${item.time} ${item.text}`;
 
 function line(item) {
-  const element = h("button.line", { onclick: () => play(item) }, h("span.time", moment(item.stream, item.time)), h("span", { dir: "auto" }, item.text));
+  const element = h(
+    "button.line",
+    { onclick: () => play(item) },
+    h("span.time", moment(item.stream, item.time)),
+    h("span", { dir: "auto" }, item.text),
+  );
   return { item, element, key: keyOf(item) };
 }

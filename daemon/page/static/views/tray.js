@@ -32,7 +32,11 @@ export function tray() {
       words: `Sending ${size(sent)} of ${size(total)}`,
     }));
     const rows = [...own, ...state.uploads.filter((one) => one.state !== "done" && !sending.has(one.name))];
-    refill(uploads, rows.map((row) => [row.name, row.state]), () => rows.map((row) => uploadRow(row, meters)));
+    refill(
+      uploads,
+      rows.map((row) => [row.name, row.state]),
+      () => rows.map((row) => uploadRow(row, meters)),
+    );
     for (const row of rows) {
       const { bar, words } = meters.get(row.name);
       if (row.progress) bar.value = row.progress;
@@ -51,7 +55,11 @@ function shareRow([name, { kind, media }]) {
   return h(
     "div.card.task",
     h("video", { srcObject: media, muted: true, autoplay: true, playsinline: true }),
-    h("div.grow", h("a", { href: href("streams", { stream: name }) }, name), h("small", `You are sharing your ${kind}`)),
+    h(
+      "div.grow",
+      h("a", { href: href("streams", { stream: name }) }, name),
+      h("small", `You are sharing your ${kind}`),
+    ),
     button("Stop sharing", () => stopSharing(name), { icon: "stop", kind: "small" }),
   );
 }
@@ -67,7 +75,8 @@ function uploadRow({ name, state: phase }, meters) {
     h("span.emblem", icon(halted ? "warning" : "upload")),
     h("div.grow", h("a", { href: href("streams", { stream: name }) }, name), words, !halted && bar),
     halted && button("Continue", resume, { kind: "small admin" }),
-    phase !== "receiving" && button(`${halted ? "Delete" : "Cancel"} ${name}`, cancel, { icon: "close", kind: "quiet bare admin" }),
+    phase !== "receiving" &&
+      button(`${halted ? "Delete" : "Cancel"} ${name}`, cancel, { icon: "close", kind: "quiet bare admin" }),
   );
 }
 

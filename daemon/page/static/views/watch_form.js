@@ -3,7 +3,7 @@
 import { path, send } from "../core/api.js";
 import { toast } from "../core/dialogs.js";
 import { fill, h } from "../core/dom.js";
-import { counted, toTime } from "../core/format.js";
+import { times, toTime } from "../core/format.js";
 import { freeName, state } from "../core/state.js";
 import { NAME_RULE, button, field, form, select } from "../core/widgets.js";
 import { alertRow } from "./alerts.js";
@@ -18,14 +18,35 @@ const SHOWN_ALERTS = 20;
 
 /** With `watch` it changes that one. `taken` gives the names in use. */
 export function watchForm({ watch, taken, saved }) {
-  const [outcome, words] = [h("div.stack", { role: "status" }), h("input", { name: "words", required: true, maxlength: 1000, dir: "auto" })];
-  const kind = select({ name: "kind", onchange: arrange }, Object.entries(KINDS).map(([key, { title }]) => [key, title]));
+  const [outcome, words] = [
+    h("div.stack", { role: "status" }),
+    h("input", { name: "words", required: true, maxlength: 1000, dir: "auto" }),
+  ];
+  const kind = select(
+    { name: "kind", onchange: arrange },
+    Object.entries(KINDS).map(([key, { title }]) => [key, title]),
+  );
   const several = watch?.streams.length > 1 ? [watch.streams.join(",")] : [];
   const names = new Set([...state.streams.map(({ name }) => name), ...(watch?.streams ?? []), ...several]);
-  const streams = select({ name: "streams", value: watch?.streams.join(",") ?? "" }, [["", "All live streams"], ...[...names].map((name) => [name, name])]);
-  const schedule = h("input", { name: "schedule", value: watch?.schedule, required: true, placeholder: "mon-fri 7:30am" });
+  const streams = select({ name: "streams", value: watch?.streams.join(",") ?? "" }, [
+    ["", "All live streams"],
+    ...[...names].map((name) => [name, name]),
+  ]);
+  const schedule = h("input", {
+    name: "schedule",
+    value: watch?.schedule,
+    required: true,
+    placeholder: "mon-fri 7:30am",
+  });
   const hours = h("input", { name: "hours", value: watch?.hours, placeholder: "Always, or 22:00-06:00" });
-  const rest = h("input", { name: "rest", type: "number", min: 0, step: "any", value: watch?.cooldown_seconds / 60 || null, placeholder: "0" });
+  const rest = h("input", {
+    name: "rest",
+    type: "number",
+    min: 0,
+    step: "any",
+    value: watch?.cooldown_seconds / 60 || null,
+    placeholder: "0",
+  });
   const wording = field("", words);
   const trying = button("Try on the past", null, { value: "try" });
 
@@ -34,7 +55,11 @@ export function watchForm({ watch, taken, saved }) {
     fill(wording.querySelector("span"), KINDS[kind.value].label);
     words.placeholder = KINDS[kind.value].example;
     trying.hidden = scheduled;
-    for (const [input, used] of [[schedule, scheduled], [hours, !scheduled], [rest, !scheduled]]) {
+    for (const [input, used] of [
+      [schedule, scheduled],
+      [hours, !scheduled],
+      [rest, !scheduled],
+    ]) {
       input.disabled = input.closest(".field").hidden = !used;
     }
   }
@@ -67,7 +92,12 @@ export function watchForm({ watch, taken, saved }) {
       "details",
       { open: !!(watch?.hours || watch?.cooldown_seconds) },
       h("summary", "More options"),
-      h("div.pair", field("Hours", hours), field("Minutes of rest after it fires", rest), !watch && field("Name", h("input", { name: "name", placeholder: "From the words", ...NAME_RULE }))),
+      h(
+        "div.pair",
+        field("Hours", hours),
+        field("Minutes of rest after it fires", rest),
+        !watch && field("Name", h("input", { name: "name", placeholder: "From the words", ...NAME_RULE })),
+      ),
     ),
     h("div.actions", button("Save watch", null, { kind: "primary" }), trying),
   );
@@ -88,10 +118,18 @@ export async function trial(fields, streams) {
     return fill(
       box,
       h("p.muted", understood),
-      h("strong", total ? `It would have fired ${counted(total, "time")} ${stretch}.` : `It would not have fired ${stretch}.`),
-      starts.length > 0 && h("ol.alerts", starts.slice(0, SHOWN_ALERTS).map((alert) => alertRow({ ...alert, watch: null }))),
+      h("strong", total ? `It would have fired ${times(total)} ${stretch}.` : `It would not have fired ${stretch}.`),
+      starts.length > 0 &&
+        h(
+          "ol.alerts",
+          starts.slice(0, SHOWN_ALERTS).map((alert) => alertRow({ ...alert, watch: null })),
+        ),
       total > SHOWN_ALERTS && h("small.muted", `These are the last ${SHOWN_ALERTS}.`),
-      hours > 0 && h("div.actions", button("Try on all that is stored", () => run(0), { kind: "small" })),
+      hours > 0 &&
+        h(
+          "div.actions",
+          button("Try on all that is stored", () => run(0), { kind: "small" }),
+        ),
     );
   }
   const live = state.streams.some((stream) => stream.live && (!streams.length || streams.includes(stream.name)));

@@ -13,7 +13,12 @@ const POLL_SECONDS = 5;
 
 export function watchesView(params, signal) {
   const body = params.tab === "zones" ? zones(params, signal) : watches(signal);
-  return h("div.stack", heading("Watches"), tabs("watches", params, { "": "Watches and alerts", zones: "Zones and states" }), body);
+  return h(
+    "div.stack",
+    heading("Watches"),
+    tabs("watches", params, { "": "Watches and alerts", zones: "Zones and states" }),
+    body,
+  );
 }
 
 function watches(signal) {
@@ -23,7 +28,8 @@ function watches(signal) {
   async function load() {
     try {
       ({ items } = await get("api/watches", {}, signal));
-      const none = () => empty("watches", "No watches yet", "A watch waits for something on a live stream, and raises an alert.");
+      const none = () =>
+        empty("watches", "No watches yet", "A watch waits for something on a live stream, and raises an alert.");
       refill(list, items, () => (items.length ? items.map((watch) => card(watch, load)) : none()));
     } catch (error) {
       refill(list, error.message, () => failure(error, load));
@@ -32,7 +38,11 @@ function watches(signal) {
 
   on("alert", load, signal);
   poll(load, POLL_SECONDS, signal);
-  const writing = h("section.card.stack.admin", h("h2", "New watch"), watchForm({ taken: () => items.map(({ name }) => name), saved: load }));
+  const writing = h(
+    "section.card.stack.admin",
+    h("h2", "New watch"),
+    watchForm({ taken: () => items.map(({ name }) => name), saved: load }),
+  );
   return h("div.columns", h("div.stack", writing, list), alerts(signal));
 }
 
@@ -63,7 +73,14 @@ function card(watch, reload) {
     `article.card.stack.watch.${enabled ? "" : "off"}`,
     h(
       "div.actions",
-      h("input.switch.admin", { type: "checkbox", role: "switch", checked: enabled, "aria-label": `${name} is on`, "data-keep": `on-${name}`, onchange }),
+      h("input.switch.admin", {
+        type: "checkbox",
+        role: "switch",
+        checked: enabled,
+        "aria-label": `${name} is on`,
+        "data-keep": `on-${name}`,
+        onchange,
+      }),
       h("h3.grow", { dir: "auto" }, watch.when ?? watch.exact ?? watch.ask),
       active.length > 0 && h("span.badge.dot.down", `Firing on ${active.join(", ")}`),
       !enabled && h("span.badge", "Off"),
