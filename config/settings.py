@@ -1,12 +1,14 @@
 """All settings, from flags, then the environment, then one TOML file."""
 
 import os
+import re
 import tomllib
+from ipaddress import ip_network
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Annotated, Any, TypeVar
 from zoneinfo import ZoneInfo
 
-from pydantic import Field, ValidationError
+from pydantic import AfterValidator, Field, IPvAnyNetwork, ValidationError
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 from tzlocal import get_localzone
 
@@ -26,11 +28,27 @@ AnySection = TypeVar("AnySection", bound=Section)
 PREFIX = "FRAMELORE_"
 
 
+def _check_host_name(name: str) -> str:
+    if not re.fullmatch(r"[\w-]+(\.[\w-]+)*\.?", name, re.ASCII):
+        raise ValueError("give a name such as cams.example.org, with no scheme or port")
+    return name.lower().removesuffix(".")
+
+
 class Settings(Section):
     data: UserPath = Path("framelore-data")
     host: str = "127.0.0.1"
     port: int = Field(8420, ge=0, le=65535)
     token: Key | None = None
+    """The admin's."""
+    read_token: Key | None = None
+    no_token: bool = False
+    """Listen on any address without a token."""
+    host_names: tuple[Annotated[str, AfterValidator(_check_host_name)], ...] = ()
+    """The names under which browsers reach the daemon."""
+    proxies: tuple[IPvAnyNetwork, ...] = (ip_network("127.0.0.1"), ip_network("::1"))
+    """Whose X-Forwarded-For and X-Forwarded-Proto are believed."""
+    questions_per_minute: int = Field(1200, ge=1, le=1_000_000)
+    """From one address, or over MQTT. Searches and trials of a watch count too."""
     timezone: ZoneInfo = Field(default_factory=get_localzone)
     mqtt: MqttSettings = MqttSettings()
     alerts: AlertSettings = AlertSettings()

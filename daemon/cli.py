@@ -66,7 +66,7 @@ def build_parser() -> argparse.ArgumentParser:
 
     serve = add("serve", "Watch live streams, and answer questions about them.", remote=False)
     serve.add_argument("sources", nargs="*", metavar="[NAME=]URL", help="a camera's URL, or a file to play as live")
-    serve.add_argument("--host", help="default: 127.0.0.1")
+    serve.add_argument("--host", help="default: 127.0.0.1; any other address needs FRAMELORE_TOKEN")
     serve.add_argument("--port", type=int, help="default: 8420")
     serve.add_argument("--mqtt", metavar="URL", help="a broker, as mqtt://user:password@host:port")
 
@@ -134,6 +134,8 @@ def build_parser() -> argparse.ArgumentParser:
     wrong.add_argument("sighting", help="an id, as `entities` shows it")
 
     _add_eval_flags(add("eval", "Score the answers to a question file or a public benchmark.", remote=False))
+
+    add("mcp", "Serve an assistant by the Model Context Protocol, on stdin and stdout.")
 
     add("models", "Fetch and prepare every model now.", remote=False)
 

@@ -10,13 +10,13 @@ import httpx
 
 from framelore.config.errors import FrameloreError, InputError
 from framelore.config.settings import Settings
-from framelore.daemon.access import KEY_HEADER
 from framelore.daemon.address import read_address
 
 if TYPE_CHECKING:
     from framelore.daemon.service import Service
     from framelore.models.calls import Workers
 
+KEY_HEADER = "x-framelore-key"
 # A replay or a sweep may take any time, so only connecting has a limit.
 TIMEOUT = httpx.Timeout(None, connect=5)
 
@@ -25,6 +25,10 @@ class Client:
     def __init__(self, http: httpx.AsyncClient, service: "Service | None" = None) -> None:
         self._http = http
         self._service = service
+
+    @property
+    def holds_folder(self) -> bool:
+        return self._service is not None
 
     async def request(self, method: str, path: str, **options: Any) -> httpx.Response:
         with self._reaching():
@@ -74,7 +78,11 @@ class Client:
 
 @asynccontextmanager
 async def connect(
-    settings: Settings, server: str | None = None, create: bool = False, workers: "Workers | None" = None
+    settings: Settings,
+    server: str | None = None,
+    create: bool = False,
+    workers: "Workers | None" = None,
+    borrow: bool = False,
 ) -> AsyncIterator[Client]:
     async with AsyncExitStack() as stack:
         service = None
@@ -83,12 +91,13 @@ async def connect(
         elif not (create or settings.data.is_dir()):
             raise InputError(f"There is no memory in {settings.data}. Replay a recording, or give --data or --server.")
         else:
-            http, service = await _own_or_holders(stack, settings, workers)
+            http, service = await _own_or_holders(stack, settings, workers, borrow)
         yield Client(await stack.enter_async_context(http), service)
 
 
 def _remote(server: str, settings: Settings) -> httpx.AsyncClient:
-    headers = {"Authorization": f"Bearer {settings.token.get_secret_value()}"} if settings.token else {}
+    token = settings.token or settings.read_token
+    headers = {"Authorization": f"Bearer {token.get_secret_value()}"} if token else {}
     # httpx's complaint quotes the part of the URL that it can't read, which may be a password.
     with suppress(httpx.InvalidURL):
         if server.startswith(("http://", "https://")):
@@ -97,14 +106,14 @@ def _remote(server: str, settings: Settings) -> httpx.AsyncClient:
 
 
 async def _own_or_holders(
-    stack: AsyncExitStack, settings: Settings, workers: "Workers | None"
+    stack: AsyncExitStack, settings: Settings, workers: "Workers | None", borrow: bool
 ) -> tuple[httpx.AsyncClient, "Service | None"]:
     from framelore.daemon.http import build_app
     from framelore.daemon.service import open_service
     from framelore.memory.store import FolderLocked
 
     try:
-        service = await stack.enter_async_context(open_service(settings, workers))
+        service = await stack.enter_async_context(open_service(settings, workers, borrow=borrow))
     except FolderLocked:
         if not (address := read_address(settings.data)):
             raise
@@ -122,4 +131,5 @@ def _checked(response: httpx.Response) -> httpx.Response:
         cause = response.json()["error"]
     except (ValueError, KeyError, TypeError):
         cause = f"The server answered {response.status_code} {response.reason_phrase}."
-    raise (InputError if response.is_client_error else FrameloreError)(cause)
+    mendable = response.is_client_error and response.status_code != httpx.codes.TOO_MANY_REQUESTS
+    raise (InputError if mendable else FrameloreError)(cause)

@@ -38,7 +38,8 @@ def run(args: Namespace) -> int:
         fetch_models(settings.models)
         return 0
     try:
-        return asyncio.run({"eval": _evaluate, "doctor": _examine}.get(args.command, _use_memory)(args, settings))
+        own = {"eval": _evaluate, "doctor": _examine, "mcp": _assist}
+        return asyncio.run(own.get(args.command, _use_memory)(args, settings))
     except asyncio.CancelledError:
         raise FrameloreError("Stopped. What was done so far is stored.") from None
 
@@ -73,11 +74,19 @@ async def _examine(args: Namespace, settings: Settings) -> int:
     return int(failed)
 
 
+async def _assist(args: Namespace, settings: Settings) -> int:
+    _cancel_on_signal()
+    from framelore.daemon.mcp.stdio import serve_stdio
+
+    await serve_stdio(settings, args.server)
+    return 0
+
+
 async def _use_memory(args: Namespace, settings: Settings) -> int:
     _cancel_on_signal()
     create = args.command == "replay" or (args.command == "streams" and args.action == "add")
     async with connect(settings, getattr(args, "server", None), create) as client:
-        streams = (await client.request("GET", "/api/streams")).json()["items"]
+        streams = [stream async for stream in client.rows("GET", "/api/streams", {}, None)]
         printer = Printer(settings.timezone, (stream["name"] for stream in streams if stream["live"]))
         commands = Commands(args, settings, client, printer)
         control = Control(args, client, printer, partial(_show, args))

@@ -6,6 +6,7 @@ from typing import Annotated
 
 from fastapi import APIRouter, HTTPException, Query, Response
 
+from framelore.daemon.openapi import content_of
 from framelore.ingest.images import to_jpeg
 from framelore.ingest.observations import Picture
 from framelore.query.inquiry import Resources
@@ -24,13 +25,13 @@ async def find_picture(resources: Resources, picture: str) -> bytes | None:
 def footage_routes(resources: Resources) -> APIRouter:
     router = APIRouter(prefix="/api")
 
-    @router.get("/frames/{picture}", response_class=Response)
+    @router.get("/frames/{picture}", response_class=Response, responses={200: content_of("image/jpeg")})
     async def frame(picture: str) -> Response:
         if jpeg := await find_picture(resources, picture):
             return Response(jpeg, media_type="image/jpeg")
         raise HTTPException(404, "There is no such frame, or none any more.")
 
-    @router.get("/clips", response_class=Response)
+    @router.get("/clips", response_class=Response, responses={200: content_of("video/mp4")})
     async def clip(stream: str, start: Seconds, end: Seconds) -> Response:
         if video := await resources.footage.clip(stream, start, end):
             return Response(video, media_type="video/mp4")

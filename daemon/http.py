@@ -4,71 +4,107 @@ import json
 from collections.abc import AsyncIterator
 from contextlib import aclosing
 from importlib.metadata import version
-from typing import Any
+from typing import Any, Literal
 
 from fastapi import FastAPI, HTTPException, Request, Response, WebSocket
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import JSONResponse, StreamingResponse
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from pydantic import BaseModel
 from starlette.exceptions import HTTPException as StarletteError
-from starlette.middleware.body_limit import RequestBodyLimitMiddleware
+from starlette.requests import ClientDisconnect
 
 from framelore.config.errors import Conflict, FrameloreError, InputError, NotFound
-from framelore.daemon.access import Access, holds_key, is_loopback
+from framelore.daemon.access import Access, holds_key
 from framelore.daemon.footage_routes import footage_routes
+from framelore.daemon.limits import Limits
+from framelore.daemon.mcp.endpoint import McpEndpoint
 from framelore.daemon.memory_routes import memory_routes
+from framelore.daemon.openapi import body_of, complete, content_of, reference
+from framelore.daemon.origins import is_loopback
 from framelore.daemon.page.routes import page_routes
-from framelore.daemon.questions import BadMessage, read_message, to_question
+from framelore.daemon.prefix import Prefixed
+from framelore.daemon.questions import BadMessage, Busy, read_message, to_question
+from framelore.daemon.rates import caller_of
 from framelore.daemon.replay import Failure, reports
+from framelore.daemon.roles import MCP_PATH
 from framelore.daemon.scrape import render_metrics
 from framelore.daemon.service import Service
+from framelore.daemon.session_routes import session_routes
 from framelore.daemon.state_routes import state_routes
 from framelore.daemon.stream_routes import stream_routes
 from framelore.daemon.watch_routes import watch_routes
 from framelore.daemon.websocket import Conversation
 from framelore.daemon.whip import WhipCors, whip_routes
-from framelore.query.messages import Answer, Question
+from framelore.query.messages import Answer
 
-# The largest body is an example picture for search.
-MAX_BODY_BYTES = 20 * 1024 * 1024
 STATUSES = ((NotFound, 404), (Conflict, 409), (InputError, 400), (FrameloreError, 503))
+
+
+class Health(BaseModel):
+    status: Literal["ok"] = "ok"
+
+
+class _Application(FastAPI):
+    def openapi(self) -> dict[str, Any]:
+        document = super().openapi()
+        return document if "securitySchemes" in document["components"] else complete(document)
 
 
 def build_app(service: Service, key: str) -> FastAPI:
     settings = service.resources.settings
     # The stock documentation pages load their scripts from other hosts.
-    app = FastAPI(title="framelore", version=version("framelore"), docs_url=None, redoc_url=None)
-    app.add_middleware(RequestBodyLimitMiddleware, max_body_size=MAX_BODY_BYTES)
-    token = settings.token.get_secret_value() if settings.token else None
-    app.add_middleware(Access, token=token, key=key, loopback=is_loopback(settings.host), data=settings.data)
+    app = _Application(title="framelore", version=version("framelore"), docs_url=None, redoc_url=None)
+    # A request meets these from the last to the first.
+    app.add_middleware(Prefixed)
+    app.add_middleware(Limits, on_drop=service.metrics.dropped.labels("", "connections").inc)
+    token, read_token = (one.get_secret_value() if one else None for one in (settings.token, settings.read_token))
+    app.add_middleware(
+        Access,
+        token=token,
+        read_token=read_token,
+        key=key,
+        loopback=is_loopback(settings.host),
+        host_names=settings.host_names,
+        data=settings.data,
+    )
     if token:
         app.add_middleware(WhipCors)
     for routes in (memory_routes, stream_routes, watch_routes, state_routes, whip_routes, page_routes):
         app.include_router(routes(service))
     app.include_router(footage_routes(service.resources))
-    for kind in (FrameloreError, StarletteError, RequestValidationError):
+    app.include_router(session_routes())
+    app.router.add_route(MCP_PATH, McpEndpoint(), ["POST"], include_in_schema=False)  # type: ignore[arg-type]
+    for kind in (FrameloreError, StarletteError, RequestValidationError, ClientDisconnect):
         app.add_exception_handler(kind, _error_response)
 
     @app.get("/healthz")
-    async def alive() -> dict[str, str]:
-        return {"status": "ok"}
+    async def alive() -> Health:
+        return Health()
 
     @app.get("/readyz")
-    async def ready() -> dict[str, str]:
+    async def ready() -> Health:
         if service.not_ready:
             raise HTTPException(503, service.not_ready)
-        return {"status": "ok"}
+        return Health()
 
-    @app.get("/metrics")
+    @app.get("/metrics", response_class=Response, responses={200: content_of("text/plain")})
     async def metrics() -> Response:
         return Response(await render_metrics(service), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
-    @app.post("/api/ask", openapi_extra=_json_body(Question.model_json_schema()))
+    @app.post(
+        "/api/ask",
+        openapi_extra=body_of("application/json", reference("Question")),
+        responses={400: {"model": Answer, "description": "The question is malformed. `error` says how."}},
+    )
     async def ask(request: Request, response: Response) -> Answer:
         try:
-            return await service.ask(to_question(read_message(await request.body())))
+            return await service.ask(to_question(read_message(await request.body())), caller=caller_of(request.scope))
         except BadMessage as fault:
             response.status_code = 400
+            if isinstance(fault, Busy):
+                response.status_code = 429
+                response.headers.update(fault.headers)
             return service.refuse(fault)
 
     @app.post("/api/replay", include_in_schema=False)
@@ -79,7 +115,7 @@ def build_app(service: Service, key: str) -> FastAPI:
 
     @app.websocket("/ws")
     async def websocket(socket: WebSocket) -> None:
-        await Conversation(service, socket).run()
+        await Conversation(service, socket, caller_of(socket.scope)).run()
 
     return app
 
@@ -93,13 +129,13 @@ async def _lines(service: Service, request: dict[str, Any]) -> AsyncIterator[str
         yield Failure(error=str(error)).model_dump_json() + "\n"
 
 
-def _json_body(schema: dict[str, object]) -> dict[str, object]:
-    return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}
-
-
 async def _error_response(_: Request, error: Exception) -> Response:
     if isinstance(error, StarletteError):
         return JSONResponse({"error": error.detail}, error.status_code, error.headers)
+    if isinstance(error, Busy):
+        return JSONResponse({"error": str(error)}, 429, error.headers)
+    if isinstance(error, ClientDisconnect):
+        return JSONResponse({"error": "The body was cut off."}, 400)
     if isinstance(error, RequestValidationError):
         faults = (f"{'.'.join(map(str, fault['loc'][1:])) or 'body'}: {fault['msg']}" for fault in error.errors()[:5])
         return JSONResponse({"error": "; ".join(faults)}, 400)

@@ -7,8 +7,7 @@ from datetime import UTC, datetime
 from itertools import islice
 from typing import Any, Literal
 
-from pydantic import BaseModel
-
+from framelore.daemon.paging import Page
 from framelore.ingest.observations import Record, Sighting
 from framelore.memory.cast import appearances
 from framelore.memory.records import Caption, Digest, Entity, Episode, Scene, State
@@ -23,12 +22,6 @@ from framelore.query.inquiry import Citation, Resources
 
 Row = dict[str, Any]
 TimelineKind = Literal["episode", "scene", "caption", "sighting", "speech", "digest", "state", "gap"]
-
-
-class Page(BaseModel):
-    items: list[Row]
-    next: int | None
-    """The `cursor` that gives the next page."""
 
 
 class Listings:

@@ -11,7 +11,11 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from framelore.config.errors import InputError
-from framelore.daemon.listings import Listings, Page, TimelineKind
+from framelore.daemon.listings import Listings, TimelineKind
+from framelore.daemon.openapi import body_of, content_of
+from framelore.daemon.paging import MAX_PAGE, Cursor, Limit, Page
+from framelore.daemon.rates import caller_of
+from framelore.daemon.rows import EntityItem, SearchItem, TimelineItem
 from framelore.daemon.service import Service
 from framelore.ingest.images import from_jpeg
 from framelore.memory import corrections
@@ -21,7 +25,6 @@ from framelore.memory.search import search_exact, search_pictures, search_text
 from framelore.memory.window import Window
 from framelore.query.messages import MAX_QUESTION_CHARACTERS, Moment
 
-MAX_PAGE = 1000
 # A ranked search has nothing worth reading this far down, and reranking costs time for each result.
 MAX_RANKED = 200
 EXPORT_TYPES = {"srt": "application/x-subrip", "vtt": "text/vtt", "jsonl": "application/jsonl"}
@@ -56,29 +59,29 @@ def memory_routes(service: Service) -> APIRouter:
     ) -> Window:
         return await service.answerer.window(stream, to_moment("since", since), to_moment("until", until), None)
 
-    def paging(
-        cursor: Annotated[int, Query(ge=0)] = 0, limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 100
-    ) -> Listings:
+    async def paging(cursor: Cursor = 0, limit: Limit = 100) -> Listings:
         return Listings(resources, cursor, limit)
 
     Within = Annotated[Window, Depends(asked_window)]
     Paged = Annotated[Listings, Depends(paging)]
 
-    @router.get("/timeline")
+    @router.get("/timeline", response_model=Page[TimelineItem], response_model_exclude_unset=True)
     async def timeline(window: Within, page: Paged, kind: Annotated[list[TimelineKind] | None, Query()] = None) -> Page:
         return await page.timeline(window, kind or ["episode", "gap"])
 
-    @router.get("/entities")
+    @router.get("/entities", response_model=Page[EntityItem])
     async def entities(window: Within, page: Paged, mentioned: bool = False) -> Page:
         return await page.entities(window, mentioned)
 
-    @router.get("/search")
+    @router.get("/search", response_model=Page[SearchItem])
     async def search(
+        request: Request,
         q: Annotated[str, Query(min_length=1, max_length=MAX_QUESTION_CHARACTERS)],
         window: Within,
         page: Paged,
         exact: bool = False,
     ) -> Page:
+        service.take_turn(caller_of(request.scope))
         if exact:
             return await page.hits(await search_exact(store, q, window))
         wanted = min(page.reach, MAX_RANKED)
@@ -87,15 +90,16 @@ def memory_routes(service: Service) -> APIRouter:
         # The two kinds of score can't be compared, so the two lists take turns.
         return await page.hits([hit for pair in zip_longest(words, pictures) for hit in pair if hit][:MAX_RANKED])
 
-    @router.post("/search")
+    @router.post("/search", response_model=Page[SearchItem], openapi_extra=body_of("image/jpeg"))
     async def search_by_picture(request: Request, window: Within, page: Paged) -> Page:
         """The body is an example picture."""
+        service.take_turn(caller_of(request.scope))
         example = await asyncio.to_thread(from_jpeg, await request.body())
         return await page.hits(
             await search_pictures(store, resources.models, example, window, min(page.reach, MAX_RANKED))
         )
 
-    @router.get("/export")
+    @router.get("/export", response_class=Response, responses={200: content_of(*EXPORT_TYPES.values())})
     async def export_memory(window: Within, format: Literal["srt", "vtt", "jsonl"] = "jsonl") -> Response:
         pieces = export(store, window, format)
         # A refusal must come before the status line does.

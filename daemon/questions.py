@@ -25,6 +25,14 @@ class BadMessage(InputError):
         )
 
 
+class Busy(BadMessage):
+    """The question is fine, and comes too soon."""
+
+    def __init__(self, cause: str, seconds: int, question_id: object = None) -> None:
+        super().__init__(f"{cause} Ask again in {seconds} s.", question_id)
+        self.headers = {"Retry-After": str(seconds)}
+
+
 def read_message(message: str | bytes) -> dict[str, Any]:
     if len(message) > MAX_MESSAGE_BYTES:
         raise BadMessage(f"The message is over {MAX_MESSAGE_BYTES} bytes.")

@@ -6,19 +6,22 @@ import socket
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
 
 import structlog
 import uvicorn
 
 from framelore.config.errors import InputError
 from framelore.config.settings import Settings
-from framelore.daemon.access import is_loopback
 from framelore.daemon.address import Address, published
 from framelore.daemon.delivery import deliveries
 from framelore.daemon.http import build_app
+from framelore.daemon.limits import Connection
 from framelore.daemon.live import LiveStream
+from framelore.daemon.origins import is_loopback
 from framelore.daemon.outbox import Outbox
 from framelore.daemon.questions import MAX_MESSAGE_BYTES
+from framelore.daemon.rates import Allowance
 from framelore.daemon.service import Service, open_service
 from framelore.models.calls import ModelError, Priority, Workers
 from framelore.query.messages import Question
@@ -41,25 +44,39 @@ class _Server(uvicorn.Server):
 async def serve(
     settings: Settings, stop: asyncio.Event, workers: Workers | None = None, clock: Callable[[], float] = time.time
 ) -> None:
+    _check_access(settings)
     with _listen(settings.host, settings.port) as listener:
         async with (
             open_service(settings, workers, clock) as service,
             Outbox(settings, service.events, service.metrics, clock) as service.outbox,
         ):
             service.deadline = settings.answers.deadline_seconds
+            service.question_rate = Allowance(settings.questions_per_minute, 60)
             service.not_ready = "The models are loading."
             address = Address(url=_own_url(listener), key=secrets.token_urlsafe())
             with published(settings.data, address):
                 log.info("listening", url=address.url)
                 if not (settings.token or is_loopback(settings.host)):
-                    log.warning("anyone who can reach this address can see the footage: set FRAMELORE_TOKEN")
+                    log.warning("anyone who can reach this address is the admin: set FRAMELORE_TOKEN")
                 await _run(service, listener, address.key, stop)
+
+
+def _check_access(settings: Settings) -> None:
+    if settings.read_token and settings.token in (None, settings.read_token):
+        raise InputError("read_token: set `token` too, for the admin, and to something else.")
+    if not (settings.token or settings.no_token or is_loopback(settings.host)):
+        raise InputError(
+            f"Others may reach {settings.host or 'every address'}, so it needs a token: set FRAMELORE_TOKEN to a long "
+            "random text. To let in everyone who can reach it, set FRAMELORE_NO_TOKEN=true."
+        )
 
 
 async def _run(service: Service, listener: socket.socket, key: str, stop: asyncio.Event) -> None:
     carriers = deliveries(service)
     config = uvicorn.Config(
         build_app(service, key),
+        http=partial(Connection, service.metrics.dropped.labels("", "connections").inc),  # type: ignore[arg-type]
+        forwarded_allow_ips=[str(network) for network in service.resources.settings.proxies],
         log_config=None,
         access_log=False,
         lifespan="off",

@@ -9,15 +9,16 @@ from dataclasses import dataclass, field
 from framelore.config.settings import Settings
 from framelore.daemon.events import Events
 from framelore.daemon.live import LiveStream
+from framelore.daemon.loans import open_store
 from framelore.daemon.metrics import Metrics
 from framelore.daemon.outbox import Outbox
-from framelore.daemon.questions import BadMessage
+from framelore.daemon.questions import BadMessage, Busy
+from framelore.daemon.rates import Allowance
 from framelore.daemon.roster import Roster
 from framelore.daemon.watches import Watches
 from framelore.daemon.whip import WebRtc
 from framelore.ingest.footage import Footage
 from framelore.ingest.observations import Recording
-from framelore.memory.store import Store
 from framelore.memory.window import Window
 from framelore.models.calls import Models, Workers
 from framelore.models.served import ModelServers
@@ -46,6 +47,8 @@ class Service:
     """Only a serving daemon has one."""
     deadline: float | None = None
     """Seconds that a question may take. Only a serving daemon sets one."""
+    question_rate: Allowance | None = None
+    """Only a serving daemon has one."""
     not_ready: str | None = None
     """Why questions can't be answered yet."""
     replaying: asyncio.Lock = field(default_factory=asyncio.Lock)
@@ -56,10 +59,17 @@ class Service:
         return self.roster.live
 
     async def ask(
-        self, question: Question, on_step: Callable[[Step], None] | None = None, unhurried: bool = False
+        self,
+        question: Question,
+        on_step: Callable[[Step], None] | None = None,
+        unhurried: bool = False,
+        caller: str = "",
     ) -> Answer:
-        if self._open_questions >= MAX_OPEN_QUESTIONS:
-            return self.refuse(BadMessage(f"{MAX_OPEN_QUESTIONS} questions are open. Ask again shortly.", question.id))
+        """Raises Busy, unless it is `unhurried`: a replay's or a schedule's, which nobody could ask again."""
+        if not unhurried:
+            if self._open_questions >= MAX_OPEN_QUESTIONS:
+                raise Busy(f"{MAX_OPEN_QUESTIONS} questions are open.", 1, question.id)
+            self.take_turn(caller, question.id)
         started = time.monotonic()
         self._open_questions += 1
         try:
@@ -76,6 +86,13 @@ class Service:
         self.metrics.answer_seconds.observe(answer.seconds)
         return answer
 
+    def take_turn(self, caller: str, question_id: object = None) -> None:
+        if self.question_rate:
+            if seconds := self.question_rate.wait(caller):
+                most = self.resources.settings.questions_per_minute
+                raise Busy(f"That is over {most} questions a minute.", seconds, question_id)
+            self.question_rate.spend(caller)
+
     def refuse(self, fault: BadMessage) -> Answer:
         """The Answer to a message that was not taken as a question."""
         self.metrics.questions.labels("error", "auto").inc()
@@ -84,13 +101,14 @@ class Service:
 
 @asynccontextmanager
 async def open_service(
-    settings: Settings, workers: Workers | None = None, clock: Callable[[], float] = time.time
+    settings: Settings, workers: Workers | None = None, clock: Callable[[], float] = time.time, borrow: bool = False
 ) -> AsyncIterator[Service]:
+    """With `borrow`, another process that wants the folder recalls it and waits; see loans.py."""
     metrics = Metrics()
     # The roster adds to this table, and the caller's must stay as it is.
     settings = settings.model_copy(update={"streams": dict(settings.streams)})
     async with AsyncExitStack() as stack:
-        store = await stack.enter_async_context(Store(settings.data, settings))
+        store = await stack.enter_async_context(open_store(settings, borrow))
         roster = await asyncio.to_thread(Roster, settings, metrics, clock)
         workers = workers or stack.enter_context(
             LocalWorkers(

@@ -1,12 +1,13 @@
 """Routes that list, add, change, pause and remove streams."""
 
 from datetime import UTC, datetime
-from typing import Any
 
 from fastapi import APIRouter
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
-from framelore.daemon.listings import Page
+from framelore.config.streams import Polygon
+from framelore.daemon.events import State
+from framelore.daemon.paging import Page, Paged
 from framelore.daemon.service import Service
 from framelore.memory.window import Extent
 
@@ -24,37 +25,50 @@ class StreamChange(BaseModel, extra="allow"):
     paused: bool | None = None
 
 
+class StreamRow(BaseModel):
+    name: str
+    state: State
+    error: str | None = Field(description="Why it is down")
+    live: bool
+    added: bool = Field(description="It was added through the API, which can therefore change and remove it")
+    zones: dict[str, Polygon]
+    masks: tuple[Polygon, ...]
+    fixed: list[str] = Field(description="The keys that the settings define")
+    start: datetime | None
+    end: datetime | None
+
+
 def stream_routes(service: Service) -> APIRouter:
     router = APIRouter(prefix="/api/streams")
     roster, store = service.roster, service.resources.store
 
-    def row(name: str, extent: Extent | None) -> dict[str, Any]:
+    def row(name: str, extent: Extent | None) -> StreamRow:
         running, settings = service.live.get(name), service.resources.settings.stream(name)
-        return {
-            "name": name,
-            "state": "paused" if roster.is_paused(name) else running.state if running else "ended",
-            "error": running.error if running else None,
-            "live": bool(running or roster.is_added(name) or (extent and extent.live)),
-            "added": roster.is_added(name),
-            "zones": settings.zones,
-            "masks": settings.masks,
-            "fixed": sorted(roster.defined_keys(name)),
-            "start": datetime.fromtimestamp(extent.start, UTC) if extent else None,
-            "end": datetime.fromtimestamp(extent.end, UTC) if extent else None,
-        }
+        return StreamRow(
+            name=name,
+            state="paused" if roster.is_paused(name) else running.state if running else "ended",
+            error=running.error if running else None,
+            live=bool(running or roster.is_added(name) or (extent and extent.live)),
+            added=roster.is_added(name),
+            zones=settings.zones,
+            masks=settings.masks,
+            fixed=sorted(roster.defined_keys(name)),
+            start=datetime.fromtimestamp(extent.start, UTC) if extent else None,
+            end=datetime.fromtimestamp(extent.end, UTC) if extent else None,
+        )
 
     @router.get("")
-    async def streams() -> Page:
+    async def streams(paging: Paged) -> Page[StreamRow]:
         extents = await store.extents()
-        return Page(items=[row(name, extents.get(name)) for name in sorted({*extents, *roster.names()})], next=None)
+        return paging.of([row(name, extents.get(name)) for name in sorted({*extents, *roster.names()})])
 
     @router.post("", status_code=201)
-    async def add(body: NewStream) -> dict[str, Any]:
+    async def add(body: NewStream) -> StreamRow:
         await roster.add(body.name, body.model_dump(exclude={"name"}))
         return row(body.name, (await store.extents()).get(body.name))
 
     @router.patch("/{name}")
-    async def change(name: str, body: StreamChange) -> dict[str, Any]:
+    async def change(name: str, body: StreamChange) -> StreamRow:
         extent = (await store.extents()).get(name)
         if body.model_extra:
             await roster.change(name, body.model_extra, stored=extent is not None)

@@ -2,13 +2,15 @@
 
 from typing import Any
 
-from fastapi import APIRouter
+from fastapi import APIRouter, Request
 from pydantic import BaseModel
 
 from framelore.config.errors import InputError
 from framelore.config.watches import WatchSettings
 from framelore.daemon.alerts import to_alert
-from framelore.daemon.listings import Page
+from framelore.daemon.events import Alert
+from framelore.daemon.paging import Page, Paged
+from framelore.daemon.rates import caller_of
 from framelore.daemon.service import Service
 from framelore.daemon.watches import WatchRow, to_watch
 from framelore.query.messages import Moment
@@ -38,7 +40,7 @@ class Trial(BaseModel, extra="allow"):
     until: Moment | None = None
 
 
-class Tried(Page):
+class Tried(Page[Alert]):
     understood: str
     total: int
     """How often it would have fired. `items` has the alerts of the last of those times."""
@@ -49,9 +51,9 @@ def watch_routes(service: Service) -> APIRouter:
     watches = service.watches
 
     @router.get("")
-    async def listed() -> Page:
+    async def listed(paging: Paged) -> Page[WatchRow]:
         await watches.prepare()
-        return Page(items=[row.model_dump(mode="json") for row in watches.rows()], next=None)
+        return paging.of(watches.rows())
 
     @router.post("", status_code=201)
     async def add(body: NewWatch) -> WatchRow:
@@ -59,7 +61,8 @@ def watch_routes(service: Service) -> APIRouter:
         return watches.row(body.name)
 
     @router.post("/test")
-    async def try_on_the_past(body: Trial) -> Tried:
+    async def try_on_the_past(body: Trial, paging: Paged, request: Request) -> Tried:
+        service.take_turn(caller_of(request.scope))
         fields: dict[str, Any] = body.model_extra or {}
         if body.name and not (fields.get("when") or fields.get("exact")):
             given = {key: value for key, value in fields.items() if value}
@@ -70,10 +73,10 @@ def watch_routes(service: Service) -> APIRouter:
         window = await service.answerer.window(condition.streams, body.since, body.until, None)
         name = body.name or "test"
         turns = await rehearse(name, watch, condition, service.resources, window)
-        alerts = [await to_alert(name, turn, service.resources) for turn in turns[-MAX_TRIED_ALERTS:]]
+        page = paging.of(turns[-MAX_TRIED_ALERTS:])
         return Tried(
-            items=[alert.model_dump(mode="json") for alert in alerts],
-            next=None,
+            items=[await to_alert(name, turn, service.resources) for turn in page.items],
+            next=page.next,
             understood=condition.understood,
             total=sum(turn.phase == "start" for turn in turns),
         )

@@ -5,7 +5,7 @@ from typing import Any
 
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
-from framelore.daemon.questions import BadMessage, read_message, to_question
+from framelore.daemon.questions import BadMessage, Busy, read_message, to_question
 from framelore.daemon.service import Service
 from framelore.query.messages import Answer, Question, Step
 
@@ -14,7 +14,8 @@ MAX_UNSENT = 256
 
 
 class Conversation:
-    def __init__(self, service: Service, socket: WebSocket) -> None:
+    def __init__(self, service: Service, socket: WebSocket, caller: str = "") -> None:
+        self._caller = caller
         self._service = service
         self._socket = socket
         self._outbox: asyncio.Queue[dict[str, Any]] = asyncio.Queue(MAX_UNSENT)
@@ -64,7 +65,12 @@ class Conversation:
             except asyncio.QueueFull:
                 self._service.metrics.dropped.labels("", "progress").inc()
 
-        await self._tell(await self._service.ask(question, on_step if progress or self._subscription else None))
+        shown = on_step if progress or self._subscription else None
+        try:
+            answer = await self._service.ask(question, shown, caller=self._caller)
+        except Busy as fault:
+            answer = self._service.refuse(fault)
+        await self._tell(answer)
 
     async def _tell(self, answer: Answer) -> None:
         await self._outbox.put({"type": "answer", **answer.model_dump(mode="json")})

@@ -1,0 +1,95 @@
+"""`framelore mcp`: an assistant keeps it running for days, so it holds the data folder only on loan."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, nullcontext
+from importlib import import_module
+
+from framelore.config.settings import Settings
+from framelore.daemon.client import Client, connect
+from framelore.daemon.loans import POLL_SECONDS, is_recalled
+from framelore.daemon.mcp.tools import build_server
+from framelore.models.calls import Workers
+
+IDLE_SECONDS = 600
+"""Then the folder and the models' memory are given up. The next call loads the models again."""
+
+
+async def serve_stdio(settings: Settings, server: str | None) -> None:
+    if server:
+        async with connect(settings, server) as client:
+            await build_server(lambda: nullcontext(client), may_change=True).run_stdio_async()
+    else:
+        async with borrowing(settings) as borrower:
+            await build_server(borrower.client, may_change=True).run_stdio_async()
+
+
+class Borrower:
+    """Finds the memory anew for each run of calls, since a daemon may have started or stopped meanwhile."""
+
+    def __init__(self, settings: Settings, workers: Workers | None) -> None:
+        self._settings = settings
+        self._workers = workers
+        self._client: Client | None = None
+        self._holder: asyncio.Task[None] | None = None
+        self._opening = asyncio.Lock()
+        self._calls = 0
+        self._used = time.monotonic()
+        self._ending = False
+
+    @asynccontextmanager
+    async def client(self) -> AsyncIterator[Client]:
+        async with self._opening:
+            client = self._client if self._client and not self._is_wanted(self._client) else await self._open()
+            self._calls += 1
+        try:
+            yield client
+        finally:
+            self._calls -= 1
+            self._used = time.monotonic()
+
+    async def aclose(self) -> None:
+        self._ending = True
+        if self._holder:
+            await asyncio.wait([self._holder])
+
+    async def _open(self) -> Client:
+        if self._holder:
+            await asyncio.wait([self._holder])
+        opened: asyncio.Future[Client] = asyncio.get_running_loop().create_future()
+        # A connection must be closed by the task that opened it.
+        self._holder = holder = asyncio.create_task(self._hold(opened))
+        await asyncio.wait([opened, holder], return_when=asyncio.FIRST_COMPLETED)
+        if holder.done():
+            holder.result()
+        return opened.result()
+
+    async def _hold(self, opened: asyncio.Future[Client]) -> None:
+        # It takes seconds, in which the assistant's pings must still be answered.
+        await asyncio.to_thread(import_module, "framelore.daemon.http")
+        async with connect(self._settings, workers=self._workers, borrow=True) as client:
+            self._client, self._used = client, time.monotonic()
+            opened.set_result(client)
+            try:
+                await asyncio.sleep(POLL_SECONDS)
+                while self._calls or self._is_worth_keeping(client):  # noqa: ASYNC110
+                    await asyncio.sleep(POLL_SECONDS)
+            finally:
+                self._client = None
+
+    def _is_wanted(self, client: Client) -> bool:
+        return client.holds_folder and is_recalled(self._settings.data)
+
+    def _is_worth_keeping(self, client: Client) -> bool:
+        recent = time.monotonic() - self._used < IDLE_SECONDS
+        return client.holds_folder and recent and not (self._ending or self._is_wanted(client))
+
+
+@asynccontextmanager
+async def borrowing(settings: Settings, workers: Workers | None = None) -> AsyncIterator[Borrower]:
+    borrower = Borrower(settings, workers)
+    try:
+        yield borrower
+    finally:
+        await borrower.aclose()

@@ -1,0 +1,71 @@
+"""The items of the memory's lists. Each has the fields of evidence, and those of its own kind."""
+
+from datetime import datetime
+from typing import Annotated
+
+from pydantic import BaseModel, Field
+
+from framelore.memory.records import EntityType, Link
+from framelore.query.messages import Evidence
+
+
+def _of(kinds: str) -> object:
+    return Field(description=f"Only for: {kinds}")
+
+
+class TimelineItem(Evidence):
+    id: str
+    title: Annotated[str | None, _of("episode")] = None
+    role: Annotated[str | None, _of("episode")] = None
+    closed: Annotated[bool | None, _of("episode")] = None
+    entities: Annotated[list[str] | None, _of("episode")] = None
+    links: Annotated[list[Link] | None, _of("episode")] = None
+    made_by: Annotated[str | None, _of("episode, caption, digest")] = None
+    reason: Annotated[str | None, _of("caption")] = None
+    period: Annotated[str | None, _of("digest")] = None
+    counts: Annotated[dict[str, int] | None, _of("digest")] = None
+    zone: Annotated[str | None, _of("state")] = None
+    state: Annotated[str | None, _of("state")] = None
+    language: Annotated[str | None, _of("speech")] = None
+    source: Annotated[str | None, _of("speech")] = None
+    sense: Annotated[str | None, _of("gap")] = None
+    label: Annotated[str | None, _of("sighting")] = None
+    attributes: Annotated[dict[str, str] | None, _of("sighting")] = None
+
+
+class Stretch(BaseModel):
+    time: datetime
+    duration: float
+
+
+class EntitySighting(Stretch, extra="allow"):
+    """Its attributes, such as `colour`, stand beside these."""
+
+    id: str
+
+
+class EntityEdge(Stretch):
+    text: str
+    family: str
+    origin: str
+
+
+class EntityState(Stretch):
+    state: str
+
+
+class EntityItem(Evidence):
+    id: str
+    name: str
+    taught_name: str | None
+    type: EntityType
+    label: str
+    resembles: list[str]
+    sightings: list[EntitySighting]
+    edges: list[EntityEdge]
+    states: list[EntityState]
+
+
+class SearchItem(Evidence):
+    id: str
+    score: float
