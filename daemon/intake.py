@@ -91,6 +91,8 @@ class Intake:
         if not self._catching_up or self._catching_up.done():
             # With media still waiting, the stretch that would be carried on is not yet the gap.
             idle = not (flowing or any(queue.oldest() for queue in self._backlogs.values()))
+            # A broadcast that runs behind the clock may yet give what it aired while it was out of reach.
+            idle &= self._newest_came - self.newest < GAP_STEP_SECONDS
             self._catching_up = asyncio.create_task(self._pipeline.perception.catch_up(self._clock() if idle else None))
         return self._catching_up
 

@@ -50,7 +50,8 @@ async def crops_of(inquiry: Inquiry, sightings: Sequence[Sighting]) -> dict[str,
 
 
 async def colours_of(inquiry: Inquiry, sightings: Sequence[Sighting], part: str | None) -> list[Chances]:
-    crops, found = await crops_of(inquiry, sightings), []
+    crops = await crops_of(inquiry, sightings)
+    found: list[Chances] = []
     for sighting in sightings:
         if sighting.monochrome:
             found.append({})

@@ -121,7 +121,10 @@ class Reading:
         return (int(word[:-2]) if word[:-2].isdecimal() else parse_ordinal(word, "en")) or None
 
     def number(self, index: int) -> int | None:
-        return parse_number(self.word(index), "en") if self.tokens[index].pos == "NUM" else None
+        word = self.word(index)
+        # "²" is a digit that int() refuses.
+        is_number = self.tokens[index].pos == "NUM" and (word.isdecimal() or not word.isnumeric())
+        return parse_number(word, "en") if is_number else None
 
     def noun_phrase(self, index: int) -> range:
         """The noun phrase that holds this word, without the words that open it."""
