@@ -1,14 +1,10 @@
 """Routes that take, list and remove uploaded recordings."""
 
 import asyncio
-import sys
 
 from fastapi import APIRouter, BackgroundTasks, HTTPException, Request
-from fastapi.routing import APIRoute
 from pydantic import BaseModel
-from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.requests import ClientDisconnect
-from starlette.types import Receive, Scope, Send
 
 from framelore.config.errors import InputError
 from framelore.daemon.page.upload_folder import NoRoom
@@ -25,13 +21,6 @@ class UploadList(BaseModel):
     """Bytes that one more upload may have. A browser hears of a refusal only when it has sent all."""
 
 
-class _Unlimited(APIRoute):
-    """An inner limit replaces the application's. The folder has its own, and says which one was reached."""
-
-    async def handle(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await RequestBodyLimitMiddleware(super().handle, sys.maxsize)(scope, receive, send)
-
-
 def upload_routes(service: Service) -> APIRouter:
     router = APIRouter(prefix="/api/uploads")
     uploads = Uploads(service)
@@ -41,6 +30,7 @@ def upload_routes(service: Service) -> APIRouter:
         rows = await uploads.rows()
         return UploadList(items=list(rows.values()), room=await asyncio.to_thread(uploads.folder.room))
 
+    @router.put("/{name}", status_code=202, openapi_extra={"requestBody": FILE_BODY})
     async def upload(name: str, request: Request, afterwards: BackgroundTasks) -> Upload:
         """The body is a recording. It is replayed into a new stream of that name, after the reply."""
         try:
@@ -51,15 +41,6 @@ def upload_routes(service: Service) -> APIRouter:
             raise InputError("The upload was cut off.") from None
         afterwards.add_task(uploads.replay, received)
         return received
-
-    router.add_api_route(
-        "/{name}",
-        upload,
-        methods=["PUT"],
-        status_code=202,
-        openapi_extra={"requestBody": FILE_BODY},
-        route_class_override=_Unlimited,
-    )
 
     @router.post("/{name}/replay", status_code=202)
     async def go_on(name: str, afterwards: BackgroundTasks) -> Upload:

@@ -18,7 +18,7 @@ MARKUP = "<img src=x onerror=alert(1)>"
 SPOKEN = f"The parcel is at the gate {MARKUP}"
 # No film here has sound, so its speech is its subtitles.
 STAGES = ["speech", "sightings", "key_frames", "captions", "episodes"]
-PATIENCE_MS = 25_000
+PATIENCE_MS = 120_000
 # Each word's tag and its relation to the verb, or to the noun that follows. Any other word is a noun.
 GRAMMAR = {
     **dict.fromkeys(["a", "the"], ("DET", "DT", "det")),

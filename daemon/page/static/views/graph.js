@@ -7,14 +7,14 @@ import { on } from "../core/state.js";
 import { button, empty, loaded } from "../core/widgets.js";
 import { openEntity } from "./entity.js";
 
-const PADDING = 40;
+const PADDING = 24;
 const MAX_FITTED_ZOOM = 1.25;
 const LAYOUT = {
   name: "cose",
   animate: false,
   fit: false,
   nodeDimensionsIncludeLabels: true,
-  idealEdgeLength: 90,
+  idealEdgeLength: 60,
   nodeRepulsion: 9000,
   componentSpacing: 50,
 };
@@ -74,13 +74,17 @@ export function graph(stream, signal) {
   return root;
 }
 
+const endsOf = (edges) => new Set(edges.flatMap(({ subject, object }) => [subject, object]));
+
 function elements(nodes, edges) {
   const node = ({ id, name, tracked, frame }) => ({
     data: { id, name, ...(tracked && frame && { picture: url(frame).href }) },
     classes: tracked ? "seen" : "",
   });
   const edge = ({ subject, object, relation }) => ({ data: { source: subject, target: object, relation } });
-  return [...nodes.map(node), ...edges.map(edge)];
+  // A word that was only mentioned, and joins nothing, would only take room from the rest.
+  const joinedUp = endsOf(edges);
+  return [...nodes.filter(({ id, tracked }) => tracked || joinedUp.has(id) || !edges.length).map(node), ...edges.map(edge)];
 }
 
 function look(root) {
@@ -149,7 +153,7 @@ function look(root) {
 function listed(nodes, edges) {
   const names = new Map(nodes.map(({ id, name }) => [id, name]));
   const link = (id) => h("button.link", { onclick: () => openEntity(id) }, names.get(id));
-  const joinedUp = new Set(edges.flatMap(({ subject, object }) => [subject, object]));
+  const joinedUp = endsOf(edges);
   const relation = ({ subject, relation: words, object, count }) =>
     h("li", link(subject), ` ${words} `, link(object), count > 1 && h("span.muted", ` ×${count}`));
   const alone = nodes.filter(({ id }) => !joinedUp.has(id)).map(({ id }) => h("li", link(id)));

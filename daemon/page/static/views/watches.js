@@ -89,7 +89,7 @@ function card(watch, reload) {
     h(
       "div.actions",
       h("small.muted.grow", name, !added && " · from the settings"),
-      !scheduled && button("Try on the past", rehearse, { kind: "quiet small admin", "data-keep": `try-${name}` }),
+      !scheduled && button("Try on the past", rehearse, { kind: "quiet small", "data-keep": `try-${name}` }),
       added && button(`Change ${name}`, edit, { icon: "edit", kind: "quiet bare admin", "data-keep": `edit-${name}` }),
       added && button(`Delete ${name}`, remove, { icon: "remove", kind: "quiet bare admin" }),
     ),

@@ -1,0 +1,239 @@
+"""Chromium uses the page as people do. Each journey has a daemon of its own, and they run side by side."""
+
+import asyncio
+import re
+
+import pytest
+from playwright.async_api import expect
+
+from tests.daemon.page.rig import MARKUP, SPOKEN, behind_proxy, browser, daemon, tab, uploaded, yard
+from tests.daemon.running import eventually
+from tests.daemon.webrtc_rig import only_loopback, reaches, row
+from tests.mediamtx import MediaMtx
+
+__all__ = ["only_loopback"]
+pytestmark = [pytest.mark.real, pytest.mark.usefixtures("only_loopback")]
+
+VIEWS = ("Streams", "Ask", "Timeline", "Entities", "Watches")
+
+
+async def go(page, view):
+    await page.get_by_role("navigation", name="Views").get_by_role("link", name=view).click()
+    await expect(page).to_have_title(f"{view} · framelore")
+
+
+async def press(within, name):
+    await within.get_by_role("button", name=name, exact=True).last.click()
+
+
+async def enter(field, text):
+    await field.fill(text)
+    await field.press("Enter")
+
+
+async def plays(page):
+    """Waits for pictures to move, closes the player, and returns the clip's title."""
+    player = page.locator("dialog.player")
+    await player.locator("video").evaluate(
+        """video => new Promise((played, failed) => {
+            video.onerror = () => failed(new Error(video.error.message));
+            setInterval(() => video.currentTime > 0.5 && video.webkitDecodedFrameCount > 3 && played(), 50);
+        })"""
+    )
+    title = await player.get_by_role("heading").inner_text()
+    await page.keyboard.press("Escape")
+    return title
+
+
+async def asks(page):
+    await go(page, "Ask")
+    await enter(page.get_by_label("Question"), "When did the dog appear?")
+    await expect(page.locator(".answer")).to_contain_text("0:02")
+    await page.get_by_text("How I found this").click()
+    await expect(page.locator(".steps li").last).to_contain_text("The dog arrived")
+    async with page.expect_request(re.compile("api/clips")) as clip:
+        await page.locator(".evidence").nth(1).press("Enter")
+    assert await plays(page) == "yard · 0:12"
+    await enter(page.get_by_label("Question"), "Did anyone say parcel?")
+    await expect(page.locator(".evidence q")).to_have_text(SPOKEN)
+    await enter(page.get_by_label("Question"), MARKUP)
+    await expect(page.locator(".answer")).to_have_count(3)
+    await page.reload()
+    await expect(page.locator(".question").last).to_have_text(MARKUP)
+    return float(re.search(r"start=([\d.]+)", (await clip.value).url)[1])
+
+
+async def browses(page):
+    await go(page, "Timeline")
+    await expect(page.locator(".entries")).to_contain_text(f"A dog is in a yard {MARKUP}")
+    await expect(page.locator(".legend")).to_contain_text("2 arrivals · 2 s of speech")
+    await page.keyboard.press("/")
+    await page.keyboard.type("parcel\n")
+    await expect(page.locator(".evidence q").first).to_have_text(SPOKEN)
+
+
+async def corrects(page):
+    cards, entity = page.locator("#view .entity"), page.locator("dialog.entity-box").first
+    await go(page, "Entities")
+    await cards.click()
+    await enter(entity.get_by_label("Name"), MARKUP)
+    await expect(entity.locator(".facts")).to_contain_text(f"{MARKUP} appears")
+    await entity.get_by_label("Choose the sighting at 0:12").check()
+    await press(entity, "Split off")
+    await expect(cards).to_have_text([f"{MARKUP}dog · seen once", "dog_bdog · seen once"])
+    await expect(entity.locator(".sightings li")).to_have_count(1)
+    await press(entity, "Merge with another…")
+    await press(page, "dog_b")
+    await press(page, "Merge")
+    await expect(cards).to_have_text([f"{MARKUP}dog · seen twice"])
+    await entity.get_by_label("Choose the sighting at 0:12").check()
+    await press(entity, "Mark as wrong")
+    await press(page.locator("dialog.narrow"), "Mark as wrong")
+    await expect(cards).to_have_text([f"{MARKUP}dog · seen once"])
+    await press(entity, "Close")
+
+    assert not await page.evaluate("performance.getEntriesByType('resource').some(one => /vendor/.test(one.name))")
+    await page.get_by_role("link", name="Graph").click()
+    await expect(page.locator(".graph canvas").first).to_be_visible()
+    await page.get_by_text("As a list").click()
+    await expect(page.locator(".relations")).to_contain_text(MARKUP)
+
+
+async def draws(page, http):
+    await go(page, "Watches")
+    await page.get_by_role("link", name="Zones and states").click()
+    await expect(page.locator(".frame")).to_be_visible()
+    await press(page, "Draw a zone")
+    size = await page.locator(".sketch").bounding_box()
+    corners = [[0.1, 0.3], [0.5, 0.3], [0.5, 0.9], [0.1, 0.9]]
+    for x, y in corners:
+        await page.locator(".sketch").click(position={"x": x * size["width"], "y": y * size["height"]})
+    await enter(page.get_by_label("Zone name"), "gate")
+    await expect(page.locator(".zone-name")).to_have_text("gate")
+    assert (await row(http, "yard"))["zones"] == {"gate": [pytest.approx(corner, abs=0.01) for corner in corners]}
+
+    await enter(page.get_by_label("In this picture, gate is"), "clear")
+    await expect(page.locator(".shape")).to_contain_text("Teach a second state")
+    await page.get_by_label("Time", exact=True).fill("3")
+    await expect(page.locator(".stage")).not_to_have_attribute("aria-busy", "true")
+    await enter(page.get_by_label("In this picture, gate is"), "blocked")
+    await expect(page.locator(".examples li")).to_have_count(2)
+    taught = (await http.get("/api/states")).json()["items"][0]["states"]
+    assert {state: round(examples[0]["offset"]) for state, examples in taught.items()} == {"clear": 0, "blocked": 3}
+
+    await page.get_by_role("button", name="Draw a mask").press("Enter")
+    for key in ("Enter", "Shift+ArrowLeft", "ArrowUp"):
+        await page.keyboard.press(key)
+    await page.get_by_role("button", name="Save mask").press("Enter")
+    await expect(page.get_by_role("heading", name="Mask 1")).to_be_visible()
+    assert (await row(http, "yard"))["masks"] == [[[0.25, 0.29], [0.7, 0.3], [0.7, 0.7], [0.3, 0.7]]]
+
+
+async def a_recording_behind_a_proxy(chromium, folder, film):
+    async with daemon(folder) as http, behind_proxy(http, "/lore") as address, tab(chromium, address) as page:
+        await page.get_by_label("Choose a file").set_input_files(film)
+        await expect(page.get_by_role("log", name="Transcript")).to_contain_text(SPOKEN)
+        await expect(page.get_by_role("progressbar")).to_have_count(0)
+        clip_start = await asks(page)
+        sighting = (await http.get("/api/timeline?kind=sighting")).json()["items"][1]
+        assert f"start={clip_start:.3f}" in sighting["clip"]
+        await browses(page)
+        await corrects(page)
+        await go(page, "Streams")
+        await page.get_by_label("Time", exact=True).fill("4")
+        await expect(page.locator(".box")).to_have_text(MARKUP)
+        await draws(page, http)
+
+
+async def a_camera_by_its_url(chromium, folder, film):
+    with MediaMtx(folder.parent) as server:
+        await asyncio.to_thread(server.publish, film, loop=True, codecs=("-c", "copy", "-sn"))
+        async with daemon(folder) as http, tab(chromium, f"{http.base_url}/", refusals=[400]) as page:
+            await enter(page.get_by_label("URL"), str(film))
+            await expect(page.get_by_role("alert").filter(has_text="give a network address")).to_be_visible()
+            await page.get_by_label("URL").fill(server.url())
+            await enter(page.get_by_label("Name"), "door")
+            await expect(page.locator(".card-head .badge")).to_have_text("Live")
+            await expect(page.locator(".lags")).to_contain_text(re.compile(r"sight [\d.]+ s"))
+            await expect(page.locator(".box").first).to_contain_text("dog_")
+
+            await go(page, "Watches")
+            await page.get_by_label("Tell me when").fill("there is a dog")
+            await press(page, "Try on the past")
+            await expect(page.locator(".trial")).to_contain_text("It would have fired")
+            await press(page, "Save watch")
+            await expect(page.locator(".watch")).to_contain_text("Fires when a dog")
+            await expect(page.locator("a.toast").first).to_contain_text("A dog is in view.")
+            await page.get_by_role("region", name="What fired").get_by_role("button").last.click()
+            assert (await plays(page)).startswith("door")
+
+            await asyncio.to_thread(server.stop)
+            await go(page, "Streams")
+            await expect(page.locator(".focus .notice")).to_contain_text("The connection was refused")
+            await press(page, "Pause")
+            await reaches(http, "door", "paused")
+            await go(page, "Timeline")
+            await expect(page.locator(".gap").first).to_contain_text("Nothing was seen for")
+
+
+async def this_browsers_camera(chromium, folder, film):
+    defaults = {"stages": ["sightings"], "fps": 1, "max_side": 320}
+    async with daemon(folder, defaults=defaults) as http, tab(chromium, f"{http.base_url}/") as page:
+        # A full-size picture would take a core to encode.
+        await page.evaluate(
+            """() => { const open = navigator.mediaDevices.getUserMedia.bind(navigator.mediaDevices);
+            navigator.mediaDevices.getUserMedia = asked => open({...asked, video: {width: 320, frameRate: 5}}) }"""
+        )
+        await press(page, "Share camera")
+        await expect(page.locator(".frame > img")).to_have_js_property("naturalWidth", 320)
+
+        # A new mask makes the daemon hang up, and the page publishes again.
+        async with page.expect_response(re.compile("whip/camera$")) as again:
+            await http.patch("/api/streams/camera", json={"masks": [[[0, 0], [1, 0], [0, 0.5]]]})
+        assert (await again.value).status == 201
+        await reaches(http, "camera", "live")
+        await press(page, "Stop sharing")
+        await expect(page.locator(".card-head .badge")).to_have_text("Ended")
+        await expect(page.get_by_role("button", name="Share again")).to_be_visible()
+
+
+async def a_reader_on_a_phone(chromium, folder, film):
+    phone = {"viewport": {"width": 360, "height": 740}, "color_scheme": "dark", "has_touch": True}
+    locks = {"token": "the admin's token", "read_token": "the reader's token"}
+    async with daemon(folder, streams={"news": {"url": str(film)}}, **locks) as http:
+        http.headers["Authorization"] = f"Bearer {locks['token']}"
+        await uploaded(http, film)
+        (await http.post("/api/watches", json={"name": "parcel", "exact": "parcel"})).raise_for_status()
+
+        async def heard():
+            return (await http.get("/api/timeline?stream=news&kind=speech")).json()["items"]
+
+        async with tab(chromium, f"{http.base_url}/", refusals=[401], **phone) as page:
+            await enter(page.get_by_label("Token"), "a wrong one")
+            await expect(page.get_by_role("alert")).not_to_be_empty()
+            await enter(page.get_by_label("Token"), locks["read_token"])
+            await expect(page.get_by_text("Read-only")).to_be_visible()
+            await eventually(heard)
+            await expect(page.get_by_role("log", name="Transcript")).to_contain_text(SPOKEN)
+            for view in VIEWS:
+                await go(page, view)
+                await expect(page.locator(".waiting")).to_have_count(0)
+                await expect(page.get_by_role("button", name=re.compile("Add|Save|Delete|Pause"))).to_have_count(0)
+                assert await page.evaluate("document.documentElement.scrollWidth") <= 360, view
+            await expect(page.locator(".watch")).to_contain_text("parcel")
+            await go(page, "Ask")
+            await enter(page.get_by_label("Question"), "Did anyone say parcel?")
+            await page.locator(".evidence").first.tap()
+            await plays(page)
+            await press(page, "Log out")
+            await expect(page.get_by_label("Token")).to_be_visible()
+
+
+JOURNEYS = (a_recording_behind_a_proxy, a_camera_by_its_url, this_browsers_camera, a_reader_on_a_phone)
+
+
+async def test_the_page_takes_people_from_the_first_run_to_an_alert(tmp_path):
+    film = yard(tmp_path / "yard.mkv")
+    async with browser() as chromium, asyncio.TaskGroup() as group:
+        for journey in JOURNEYS:
+            group.create_task(journey(chromium, tmp_path / journey.__name__, film))
