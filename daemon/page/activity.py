@@ -13,6 +13,7 @@ from pydantic import BaseModel
 
 from framelore.config.errors import InputError
 from framelore.daemon.memory_routes import to_moment
+from framelore.daemon.paging import Page, Paged
 from framelore.daemon.service import Service
 from framelore.ingest.observations import Coverage, Record, Sighting, Utterance
 from framelore.ingest.pieces import TIME_ROUNDING
@@ -38,22 +39,18 @@ class Part(BaseModel):
     """Seconds in which any had a gap."""
 
 
-class Activity(BaseModel):
-    items: list[Part]
-    next: None = None
-
-
 def activity_routes(service: Service) -> APIRouter:
     router = APIRouter(prefix="/api")
     store = service.resources.store
 
     @router.get("/activity")
     async def activity(
+        paging: Paged,
         stream: Annotated[list[str] | None, Query()] = None,
         since: str | None = None,
         until: str | None = None,
         step: Annotated[float, Query(ge=0.001, le=MAX_DAYS * 86400, description="Seconds in each part")] = 1800,
-    ) -> Activity:
+    ) -> Page[Part]:
         """The stretch, and so its last part, ends at the latest with the present, or a recording's end."""
         window = await service.answerer.window(stream, to_moment("since", since), to_moment("until", until), None)
         if window.until - window.since > MAX_DAYS * 86400:
@@ -61,12 +58,12 @@ def activity_routes(service: Service) -> APIRouter:
         if (window.until - window.since) / step > MAX_PARTS:
             raise InputError(f"step: it makes more than {MAX_PARTS} parts of this stretch.")
         if window.until - window.since <= TIME_ROUNDING or window.since < 0:
-            return Activity(items=[])
+            return paging.of([])
         seen = [one.sighting for one in await appearances(store, window)]
         worked = [*await covered(store, window, "sight"), *await covered(store, window, "hearing")]
         edges = np.append(np.arange(window.since, window.until - TIME_ROUNDING, step), window.until)
         spoken, missed = await transcript(store, window), await gaps(store, window)
-        return Activity(items=await asyncio.to_thread(tally, edges, seen, spoken, worked, missed))
+        return paging.of(await asyncio.to_thread(tally, edges, seen, spoken, worked, missed))
 
     return router
 

@@ -3,19 +3,15 @@
 import hashlib
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from typing import Annotated
 
-from fastapi import APIRouter, Query
-from pydantic import BaseModel
+from fastapi import APIRouter
 
 from framelore.daemon.events import Alert
+from framelore.daemon.paging import Cursor, Limit, Page
 from framelore.ingest.observations import Record
 from framelore.memory.store import Store
 from framelore.memory.window import Window
 from framelore.query.inquiry import Resources
-
-MAX_PAGE = 200
-MAX_CURSOR = 100_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,11 +26,6 @@ class Firing(Record):
 
 class Fired(Alert):
     end: datetime | None
-
-
-class FiredList(BaseModel):
-    items: list[Fired]
-    next: int | None
 
 
 async def remember(store: Store, alert: Alert) -> None:
@@ -61,13 +52,11 @@ def firing_routes(resources: Resources) -> APIRouter:
     router = APIRouter(prefix="/api")
 
     @router.get("/alerts")
-    async def alerts(
-        cursor: Annotated[int, Query(ge=0, le=MAX_CURSOR)] = 0, limit: Annotated[int, Query(ge=1, le=MAX_PAGE)] = 50
-    ) -> FiredList:
+    async def alerts(cursor: Cursor = 0, limit: Limit = 50) -> Page[Fired]:
         """The newest first."""
         latest = (await resources.store.latest(Firing, Window(), cursor + limit + 1))[::-1]
         items = [_fired(firing) for firing in latest[cursor : cursor + limit]]
-        return FiredList(items=items, next=cursor + limit if len(latest) > cursor + limit else None)
+        return Page[Fired](items=items, next=cursor + limit if len(latest) > cursor + limit else None)
 
     return router
 

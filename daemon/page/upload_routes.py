@@ -3,20 +3,18 @@
 import asyncio
 
 from fastapi import APIRouter, BackgroundTasks, HTTPException, Request
-from pydantic import BaseModel
 from starlette.requests import ClientDisconnect
 
 from framelore.config.errors import InputError
 from framelore.daemon.page.upload_folder import NoRoom
 from framelore.daemon.page.uploads import Upload, Uploads
+from framelore.daemon.paging import Page, Paged
 from framelore.daemon.service import Service
 
 FILE_BODY = {"content": {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}}
 
 
-class UploadList(BaseModel):
-    items: list[Upload]
-    next: None = None
+class UploadList(Page[Upload]):
     room: int
     """Bytes that one more upload may have. A browser hears of a refusal only when it has sent all."""
 
@@ -26,9 +24,9 @@ def upload_routes(service: Service) -> APIRouter:
     uploads = Uploads(service)
 
     @router.get("")
-    async def listed() -> UploadList:
-        rows = await uploads.rows()
-        return UploadList(items=list(rows.values()), room=await asyncio.to_thread(uploads.folder.room))
+    async def listed(paging: Paged) -> UploadList:
+        page = paging.of(list((await uploads.rows()).values()))
+        return UploadList(items=page.items, next=page.next, room=await asyncio.to_thread(uploads.folder.room))
 
     @router.put("/{name}", status_code=202, openapi_extra={"requestBody": FILE_BODY})
     async def upload(name: str, request: Request, afterwards: BackgroundTasks) -> Upload:

@@ -75,7 +75,10 @@ export function shell(root) {
   addEventListener("hashchange", show);
   addEventListener("keydown", focusSearch);
   on("reachable", (reachable) => (away.hidden = reachable));
-  on("alert", (alert) => alert.phase === "start" && toast(alert.text, { title: alert.watch, href: "#/watches" }));
+  on(
+    "alert",
+    (alert) => alert.phase === "start" && toast(alert.text, { title: alert.watch, mark: "watches", href: "#/watches" }),
+  );
   show();
 }
 

@@ -18,7 +18,7 @@ VIEWS = ("Streams", "Ask", "Timeline", "Entities", "Watches")
 
 
 async def go(page, view):
-    await page.get_by_role("navigation", name="Views").get_by_role("link", name=view).click()
+    await page.get_by_role("navigation", name="Views").get_by_role("link", name=view).press("Enter")
     await expect(page).to_have_title(f"{view} · framelore")
 
 
@@ -163,7 +163,7 @@ async def a_camera_by_its_url(chromium, folder, film):
             await expect(page.locator(".trial")).to_contain_text("It would have fired")
             await press(page, "Save watch")
             await expect(page.locator(".watch")).to_contain_text("Fires when a dog")
-            await expect(page.locator("a.toast").first).to_contain_text("A dog is in view.")
+            await expect(page.locator("a.toast").last).to_contain_text("A dog is in view.")
             await page.get_by_role("region", name="What fired").get_by_role("button").last.click()
             assert (await plays(page)).startswith("door")
 

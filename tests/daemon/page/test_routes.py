@@ -6,9 +6,13 @@ from datetime import datetime
 
 import pytest
 
+from framelore.config.settings import load_settings
+from framelore.daemon.events import Alert
 from framelore.daemon.page.files import FOLDER
+from framelore.daemon.page.firings import remember
 from framelore.ingest.decoding import Decoder
 from framelore.ingest.images import from_jpeg
+from framelore.memory.store import Store
 from tests.daemon.page.rig import daemon, red_block, uploaded, yard
 from tests.daemon.running import eventually, pictures_in
 from tests.ingest.films import FPS, H264, film, number
@@ -76,6 +80,7 @@ async def test_a_recording_has_views_activity_a_graph_and_histories(tmp_path):
         for path, cause in refusals.items():
             reply = await http.get(f"/api/{path}")
             assert reply.is_client_error and cause in reply.text, path
+        assert (await read("alerts?cursor=1000000000"))["items"] == []
         assert (await read("streams/yard/view?at=0001-01-01T00:00:00Z"))["picture"] is None
 
 
@@ -112,7 +117,7 @@ async def test_the_live_picture_moves_on_and_no_packet_is_decoded_twice_for_it(t
 
 
 async def test_the_alerts_that_fired_are_listed_with_their_ends_after_a_restart(tmp_path):
-    door = {"url": str(yard(tmp_path / "yard.mkv", 10))}
+    door = {"url": str(yard(tmp_path / "yard.mkv", 8))}
     watches = {"dog": {"when": "there is a dog"}, "parcel": {"exact": "parcel"}}
 
     async def both_ended():
@@ -122,7 +127,12 @@ async def test_the_alerts_that_fired_are_listed_with_their_ends_after_a_restart(
     async with daemon(tmp_path / "data", streams={"door": door}, watches=watches) as http:
         parcel, dog = await eventually(both_ended)
     assert (parcel["watch"], dog["watch"]) == ("parcel", "dog") and seconds(dog["end"]) > seconds(dog["time"])
+    scheduled = Alert(id="alert.daily.1", phase="start", watch="daily", stream=None, time=1e9, text="Nobody came.")
+    async with Store(tmp_path / "data", load_settings(data=tmp_path / "data")) as store:
+        for repeat in (scheduled, scheduled, Alert.model_validate(dog)):
+            await remember(store, repeat)
     async with daemon(tmp_path / "data") as http:
         assert (await http.get("/api/alerts?limit=1")).json() == {"items": [parcel], "next": 1}
-        assert (await http.get("/api/alerts?cursor=1")).json() == {"items": [dog], "next": None}
+        rest = [dog, scheduled.model_dump(mode="json") | {"end": None}]
+        assert (await http.get("/api/alerts?cursor=1")).json() == {"items": rest, "next": None}
         assert pictures_in((await http.get(dog["evidence"][0]["frame"])).content) == 1

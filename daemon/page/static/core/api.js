@@ -1,5 +1,7 @@
 // Requests to the daemon. Every address is relative to the page, which a proxy may serve under a prefix.
 
+const MAX_PAGE = 1000;
+
 /** Takes the API's own links too, which begin with a slash. Empty parameters are left out. */
 export function url(path, params = {}) {
   const address = new URL(`./${path.replace(/^\/+/, "")}`, document.baseURI);
@@ -43,6 +45,17 @@ export async function request(address, options) {
 
 export const get = async (path, params, signal) => (await request(url(path, params), { signal })).json();
 
+/** The items of all pages of a list. */
+export async function all(path, params, signal) {
+  const items = [];
+  for (let cursor = 0; cursor != null;) {
+    const page = await get(path, { ...params, cursor, limit: MAX_PAGE }, signal);
+    items.push(...page.items);
+    cursor = page.next;
+  }
+  return items;
+}
+
 export async function send(method, path, body, signal) {
   const content = body && { headers: { "Content-Type": "application/json" }, body: JSON.stringify(body) };
   const text = await (await request(url(path), { method, signal, ...content })).text();
@@ -54,8 +67,12 @@ export const sleep = (seconds) => new Promise((wake) => setTimeout(wake, seconds
 /** Runs the action again and again, never two at once, and not while the tab is hidden. */
 export async function poll(action, seconds, signal) {
   while (!signal?.aborted) {
+    if (document.hidden) {
+      await new Promise((wake) => document.addEventListener("visibilitychange", wake, { once: true }));
+      continue;
+    }
     // The page has one notice for a daemon that is away, and the next round may work.
-    if (!document.hidden) await action().catch(() => {});
+    await action().catch(() => {});
     await sleep(seconds);
   }
 }

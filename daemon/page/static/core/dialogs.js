@@ -32,9 +32,9 @@ export function confirmed(title, text, verb) {
   return new Promise((resolve) => box.addEventListener("close", () => resolve(box.returnValue === "yes")));
 }
 
-export function toast(text, { title, href, bad } = {}) {
+export function toast(text, { title, href, bad, mark: name = bad && "warning" } = {}) {
   const shelf = document.getElementById("toasts");
-  const mark = (bad && icon("warning")) || (title && icon("watches"));
+  const mark = name && icon(name);
   const note = h(
     `${href ? "a" : "p"}.toast.${bad ? "bad" : ""}`,
     { href },

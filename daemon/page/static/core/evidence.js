@@ -2,17 +2,25 @@
 
 import { get, path, url } from "./api.js";
 import { fill, h, whenVisible } from "./dom.js";
-import { joined, length, moment } from "./format.js";
+import { joined, length, moment, sentence } from "./format.js";
 import { icon } from "./icons.js";
 import { play } from "./player.js";
 import { state } from "./state.js";
 
 const QUOTED = { speech: "Said", screen_text: "On screen" };
 
+// Filling a thumbnail with a picture of another shape would cut away too much of it.
+const FILLING_RATIOS = [1.3, 1.9];
+
+function onload({ target }) {
+  const ratio = target.naturalWidth / target.naturalHeight;
+  target.classList.toggle("whole", ratio < FILLING_RATIOS[0] || ratio > FILLING_RATIOS[1]);
+}
+
 export function thumbnail(frame, fallback = "picture") {
   const box = h("span.thumb");
   const onerror = () => fill(box, icon(fallback));
-  return fill(box, frame ? h("img", { src: url(frame), alt: "", loading: "lazy", onerror }) : icon(fallback));
+  return fill(box, frame ? h("img", { src: url(frame), alt: "", loading: "lazy", onerror, onload }) : icon(fallback));
 }
 
 /** The stream's picture at that time, or its latest. Where the footage has gone, it is a key frame. */
@@ -20,7 +28,7 @@ export function viewThumbnail(stream, at) {
   const box = thumbnail(null);
   box.update = async () => {
     const { picture } = await get(path`api/streams/${stream}/view`, { at }).catch(() => ({}));
-    if (picture) fill(box, h("img", { src: picture, alt: "" }));
+    if (picture) fill(box, h("img", { src: picture, alt: "", onload }));
   };
   whenVisible(box, box.update);
   return box;
@@ -48,7 +56,7 @@ export function evidenceCard(item, options) {
     `button.evidence.${quoted ? "quote" : "pictured"}`,
     { type: "button", onclick: () => play(item, options) },
     (item.frame || !quoted) && thumbnail(item.frame, "sound"),
-    h("span.words", item.text && h(quoted ? "q" : "span.clamp", item.text), about),
+    h("span.words", h(quoted ? "q" : "span.clamp", { dir: "auto" }, item.text || sentence(item.kind)), about),
   );
 }
 

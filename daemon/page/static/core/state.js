@@ -1,6 +1,6 @@
 // What all views know: who is there, the streams and the uploads. And the news that passes between them.
 
-import { get, poll } from "./api.js";
+import { all, poll } from "./api.js";
 
 const POLL_SECONDS = 1.5;
 const news = new EventTarget();
@@ -20,11 +20,11 @@ let applied = 0;
 export async function refresh() {
   const turn = ++asked;
   // In this order, so that an upload that is done has its stream.
-  const uploads = await get("api/uploads");
-  const streams = await get("api/streams");
+  const uploads = await all("api/uploads");
+  const streams = await all("api/streams");
   if (turn < applied) return;
   applied = turn;
-  Object.assign(state, { streams: streams.items, uploads: uploads.items });
+  Object.assign(state, { streams, uploads });
   tell("streams");
 }
 

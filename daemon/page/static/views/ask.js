@@ -106,7 +106,7 @@ export function askView(params, signal) {
     heading(
       "Ask",
       state.streams.length > 1 && streamSelect(stream, (name) => choose({ stream: name }), "All streams"),
-      button("New conversation", restart, { icon: "edit", kind: "bare" }),
+      button("New", restart, { icon: "add", "aria-label": "New conversation" }),
     ),
     log,
     h(

@@ -84,7 +84,10 @@ function elements(nodes, edges) {
   const edge = ({ subject, object, relation }) => ({ data: { source: subject, target: object, relation } });
   // A word that was only mentioned, and joins nothing, would only take room from the rest.
   const joinedUp = endsOf(edges);
-  return [...nodes.filter(({ id, tracked }) => tracked || joinedUp.has(id) || !edges.length).map(node), ...edges.map(edge)];
+  return [
+    ...nodes.filter(({ id, tracked }) => tracked || joinedUp.has(id) || !edges.length).map(node),
+    ...edges.map(edge),
+  ];
 }
 
 function look(root) {

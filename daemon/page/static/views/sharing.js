@@ -1,6 +1,6 @@
 // Publishes this browser's camera or screen by WHIP. It goes on while other views are shown.
 
-import { get, path, request, sleep, url } from "../core/api.js";
+import { all, path, request, sleep, url } from "../core/api.js";
 import { toast } from "../core/dialogs.js";
 import { freeName, state, tell } from "../core/state.js";
 
@@ -92,8 +92,8 @@ async function republish(name, one) {
     if (shares.get(name) !== one) return;
     try {
       // Publishing would bring back a stream that someone has removed.
-      const { items } = await get("api/streams");
-      if (items.some((stream) => stream.name === name && stream.added)) return await publish(name, one);
+      const streams = await all("api/streams");
+      if (streams.some((stream) => stream.name === name && stream.added)) return await publish(name, one);
       cause = "The stream was removed.";
       break;
     } catch (error) {

@@ -117,8 +117,13 @@ function tools({ name, state: phase, added, live }) {
   const kind = added && !paused && phase !== "live" && !shares.has(name) && sharedAs(name);
   return [
     kind && button("Share again", () => share(kind, name), { icon: kind, kind: "small" }),
-    h("a.button.small", { href: href("ask", { stream: name }) }, icon("ask"), "Ask"),
-    h("a.button.small", { href: href("watches", { tab: "zones", stream: name }) }, icon("zone"), "Zones"),
+    h("a.button.small", { href: href("ask", { stream: name }) }, icon("ask"), h("span.roomy", "Ask")),
+    h(
+      "a.button.small",
+      { href: href("watches", { tab: "zones", stream: name }) },
+      icon("zone"),
+      h("span.roomy", "Zones"),
+    ),
     live &&
       phase !== "ended" &&
       button(paused ? "Resume" : "Pause", pause, {

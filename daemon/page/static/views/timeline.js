@@ -109,12 +109,19 @@ function dayPicker(day) {
       kind: "quiet bare",
       "data-keep": name,
     });
-  // While its year is being typed, a date is one of the first centuries.
-  const onchange = ({ target }) => target.value >= "1970" && choose({ day: target.value });
+  // A date that is being typed changes with each digit, so that one counts only at Enter or on leaving.
+  let typing = false;
+  const take = ({ target }) => target.value >= "1970" && target.value !== dayOf(day) && choose({ day: target.value });
+  const events = {
+    onpointerdown: () => (typing = false),
+    onkeydown: (event) => (event.key === "Enter" ? take(event) : (typing = true)),
+    onchange: (event) => typing || take(event),
+    onblur: (event) => typing && take(event),
+  };
   return h(
     "div.days",
     step("Day before", "left", -1),
-    h("input", { type: "date", "aria-label": "Day", value: dayOf(day), onchange, "data-keep": "day" }),
+    h("input", { type: "date", "aria-label": "Day", value: dayOf(day), ...events, "data-keep": "day" }),
     step("Day after", "right", 1),
   );
 }

@@ -1,6 +1,6 @@
 // What is said on a stream: the last hour of a live one, or what lies around an instant of a recording.
 
-import { get, poll } from "../core/api.js";
+import { all, poll } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
 import { moment, toSeconds, toTime } from "../core/format.js";
 import { play } from "../core/player.js";
@@ -11,7 +11,7 @@ const REACH_SECONDS = 1800;
 // The last words may yet be revised, so they are read again.
 const REREAD_SECONDS = 60;
 const POLL_SECONDS = 4;
-const MAX_LINES = 1000;
+const MAX_LINES = 2000;
 
 export function transcript(name, signal) {
   const list = h("div.lines", { role: "log", "aria-label": "Transcript" }, waiting());
@@ -28,21 +28,10 @@ export function transcript(name, signal) {
     if (!moved && stream.state !== "live" && end === read.end) return;
     const since = moved || !stream.live ? middle - REACH_SECONDS : read.end - REREAD_SECONDS;
     const stretch = { since: toTime(since), until: stream.live ? null : toTime(middle + REACH_SECONDS) };
-    const found = [];
-    for (let cursor = 0; cursor != null;) {
-      const page = await get(
-        "api/timeline",
-        { kind: "speech", stream: name, ...stretch, cursor, limit: MAX_LINES },
-        signal,
-      );
-      found.push(...page.items);
-      cursor = page.next;
-    }
+    const found = await all("api/timeline", { kind: "speech", stream: name, ...stretch }, signal);
     const earlier = stream.live ? lines.filter(({ item }) => toSeconds(item.time) + item.duration < since) : [];
     const known = new Map(lines.map((one) => [one.key, one]));
-    lines = [...new Set([...earlier, ...found.map((item) => known.get(keyOf(item)) ?? line(item))])].slice(
-      -2 * MAX_LINES,
-    );
+    lines = [...new Set([...earlier, ...found.map((item) => known.get(keyOf(item)) ?? line(item))])].slice(-MAX_LINES);
     read = { middle, end };
     draw(stream);
   }
@@ -51,7 +40,7 @@ export function transcript(name, signal) {
     if (!lines.length)
       return fill(
         list,
-        h("p.muted.quiet-note", stream.live ? "Nothing was said in the last hour." : "No speech was heard here."),
+        h("p.muted.quiet-note", stream.live ? "No speech was heard in the last hour." : "No speech was heard here."),
       );
     const atEnd = list.scrollHeight - list.scrollTop - list.clientHeight < 40;
     // Lines that stay are not touched, so a screen reader tells only the new ones.

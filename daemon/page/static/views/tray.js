@@ -1,12 +1,12 @@
 // What goes on in the background: this browser's sharing, and uploads.
 
 import { path, send } from "../core/api.js";
-import { confirmed } from "../core/dialogs.js";
+import { confirmed, toast } from "../core/dialogs.js";
 import { fill, h, refill } from "../core/dom.js";
 import { size } from "../core/format.js";
 import { icon } from "../core/icons.js";
 import { href } from "../core/route.js";
-import { on, refresh, state } from "../core/state.js";
+import { on, refresh, state, uploadNamed } from "../core/state.js";
 import { button } from "../core/widgets.js";
 import { shares, stopSharing } from "./sharing.js";
 import { sending } from "./uploading.js";
@@ -23,7 +23,21 @@ export function tray() {
   const [shared, uploads] = [h("div.stack"), h("div.stack")];
   const meters = new Map();
 
+  let unfinished = [];
+
+  function announce() {
+    for (const { name } of unfinished.filter((one) => uploadNamed(one.name)?.state === "done")) {
+      toast("It has been watched to its end. Ask about it.", {
+        title: name,
+        mark: "upload",
+        href: href("ask", { stream: name }),
+      });
+    }
+    unfinished = state.uploads.filter((one) => one.state !== "done");
+  }
+
   function draw() {
+    announce();
     refill(shared, [...shares.keys()], () => [...shares].map(shareRow));
     const own = [...sending].map(([name, { sent, total }]) => ({
       name,
