@@ -9,6 +9,7 @@ from pathlib import Path
 import structlog
 
 from framelore.config.settings import Settings
+from framelore.daemon.address import FILE_NAME as ADDRESS_FILE
 from framelore.memory.store import FolderLocked, Store
 
 log = structlog.get_logger()
@@ -21,7 +22,7 @@ RETURN_SECONDS = 120
 
 @asynccontextmanager
 async def open_store(settings: Settings, borrow: bool = False) -> AsyncIterator[Store]:
-    note = settings.data / FILE_NAME
+    note, address = settings.data / FILE_NAME, settings.data / ADDRESS_FILE
     async with AsyncExitStack() as stack:
         store, deadline = None, 0.0
         while store is None:
@@ -31,11 +32,13 @@ async def open_store(settings: Settings, borrow: bool = False) -> AsyncIterator[
                 if _remove(note) and not deadline:
                     log.info("waiting for `framelore mcp` to give the data folder back")
                     deadline = time.monotonic() + RETURN_SECONDS
-                if time.monotonic() > deadline:
+                # A daemon may have come first, and it keeps the folder.
+                if time.monotonic() > deadline or address.exists():
                     raise
                 await asyncio.sleep(POLL_SECONDS)
-        # A note that is here now is an earlier borrower's.
+        # Either was left by an earlier holder.
         _remove(note)
+        _remove(address)
         if borrow:
             note.touch()
         yield store

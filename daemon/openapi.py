@@ -126,10 +126,10 @@ def _refusals(method: str, path: str, operation: Document) -> list[int]:
 def _describe_whip(method: str, operation: Document) -> None:
     text = {"type": "string"}
     if method == "POST":
-        operation |= body_of("application/sdp", text)
+        operation |= body_of("application/sdp")
         location = {"Location": {"description": "The session, for PATCH and DELETE", "schema": text}}
         operation["responses"]["201"] |= content_of("application/sdp", schema=text) | {"headers": location}
     elif method == "PATCH":
-        operation |= body_of("application/trickle-ice-sdpfrag", text)
+        operation |= body_of("application/trickle-ice-sdpfrag")
     else:
         operation["responses"]["200"].pop("content", None)

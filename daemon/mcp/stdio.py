@@ -3,17 +3,20 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, nullcontext
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 from importlib import import_module
 
 from framelore.config.settings import Settings
 from framelore.daemon.client import Client, connect
 from framelore.daemon.loans import POLL_SECONDS, is_recalled
 from framelore.daemon.mcp.tools import build_server
+from framelore.memory.store import FolderLocked
 from framelore.models.calls import Workers
 
 IDLE_SECONDS = 600
 """Then the folder and the models' memory are given up. The next call loads the models again."""
+WAIT_SECONDS = 10
+"""For a short command to end, or a daemon to begin listening. Longer, and an assistant gives up on the call."""
 
 
 async def serve_stdio(settings: Settings, server: str | None) -> None:
@@ -68,7 +71,8 @@ class Borrower:
     async def _hold(self, opened: asyncio.Future[Client]) -> None:
         # It takes seconds, in which the assistant's pings must still be answered.
         await asyncio.to_thread(import_module, "framelore.daemon.http")
-        async with connect(self._settings, workers=self._workers, borrow=True) as client:
+        async with AsyncExitStack() as stack:
+            client = await self._connect(stack)
             self._client, self._used = client, time.monotonic()
             opened.set_result(client)
             try:
@@ -77,6 +81,20 @@ class Borrower:
                     await asyncio.sleep(POLL_SECONDS)
             finally:
                 self._client = None
+                recalled = self._is_wanted(client)
+        if recalled:
+            # Else the next call would take the folder again before the other has looked.
+            await asyncio.sleep(5 * POLL_SECONDS)
+
+    async def _connect(self, stack: AsyncExitStack) -> Client:
+        deadline = time.monotonic() + WAIT_SECONDS
+        while True:
+            try:
+                return await stack.enter_async_context(connect(self._settings, workers=self._workers, borrow=True))
+            except FolderLocked:
+                if time.monotonic() > deadline:
+                    raise
+                await asyncio.sleep(POLL_SECONDS)
 
     def _is_wanted(self, client: Client) -> bool:
         return client.holds_folder and is_recalled(self._settings.data)

@@ -134,7 +134,7 @@ class Tools:
         at: Annotated[str | float | None, Field(description=f"{TIME}. Without it, the latest.")] = None,
     ) -> CallToolResult:
         """See a picture: a result's `frame`, or else what a `stream` shows now or showed `at` a time."""
-        if frame and not stream and re.fullmatch(FRAME_LINK, frame):
+        if frame and re.fullmatch(FRAME_LINK, frame):
             return await asyncio.to_thread(image_result, (await self._request("GET", frame)).content, {})
         if frame or not stream:
             raise ToolError("Give either `frame`, as a result has it (/api/frames/…), or `stream`.")

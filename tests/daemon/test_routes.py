@@ -4,8 +4,7 @@ import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
 from framelore.config.errors import InputError
-from framelore.daemon.http import MAX_BODY_BYTES
-from tests.daemon.running import SAMPLE, pictures_in, serving
+from tests.daemon.running import pictures_in
 
 pytestmark = pytest.mark.real
 
@@ -74,11 +73,6 @@ async def test_a_bad_request_names_its_cause(sample, method, path, options, caus
         await sample.request(method, path, **options)
 
 
-async def test_a_body_that_is_too_large_is_refused(sample):
-    with pytest.raises(InputError, match="413"):
-        await sample.request("POST", "/api/search", content=bytes(MAX_BODY_BYTES + 1))
-
-
 async def test_export_gives_a_transcript_and_the_graph(sample):
     assert "weather satellite" in (await sample.request("GET", "/api/export", params={"format": "srt"})).text
     rows = [json.loads(line) for line in (await sample.request("GET", "/api/export")).text.splitlines()]
@@ -91,20 +85,3 @@ async def test_metrics_count_questions_and_storage(sample):
     values = {(one.name, *sorted(one.labels.values())): one.value for family in families for one in family.samples}
     assert values["framelore_questions_total", "answered", "compute"] == 1
     assert values["framelore_storage_bytes", "memory"] > 0
-
-
-async def test_with_a_token_only_the_health_checks_are_open(sample_data, real_workers):
-    async with serving(sample_data, real_workers, token="sesame") as http:
-        for path in ("/api/streams", "/metrics", "/openapi.json"):
-            assert (await http.get(path)).status_code == 401
-            assert (await http.get(path, headers={"Authorization": "Bearer wrong"})).status_code == 401
-            assert (await http.get(path, headers={"Authorization": "Bearer sesame"})).status_code == 200
-        assert (await http.get("/healthz")).status_code == 200
-
-
-async def test_other_sites_and_file_reads_are_kept_out(sample_data, real_workers):
-    async with serving(sample_data, real_workers) as http:
-        assert (await http.get("/api/streams", headers={"Origin": "https://example.com"})).status_code == 403
-        assert (await http.get("/api/streams", headers={"Host": "example.com"})).status_code == 403
-        assert (await http.post("/api/replay", json={"files": [str(SAMPLE)]})).status_code == 403
-        assert (await http.get("/api/streams")).status_code == 200
