@@ -51,7 +51,7 @@ class LiveStream:
         self._woken = False
         self._playing: asyncio.Task[None] | None = None
         self._intake = self._new_intake()
-        metrics.outages.labels(name)
+        self._outages = metrics.outages.labels(name)
 
     @property
     def present(self) -> dict[str, int]:
@@ -149,7 +149,7 @@ class LiveStream:
         not_before = max(extent.end if extent else 0, intake.newest, self._resumed_at)
         settings = resources.settings.stream(self.name)
         async with aclosing(
-            play_live(self.name, settings, resources.footage, not_before, self._clock, self._find)
+            play_live(self.name, settings, resources.footage, not_before, self._clock, self._find, self._outages.inc)
         ) as source:
             async for item in source:
                 match item:
@@ -162,7 +162,7 @@ class LiveStream:
                         self._enter("down", item.reason)
                     case Faded():
                         log.warning(f"no {'picture' if item.sense == 'sight' else 'sound'} is coming", stream=self.name)
-                        self._metrics.outages.labels(self.name).inc()
+                        self._outages.inc()
                         intake.fade(item.sense, item.time)
                     case Shed():
                         intake.shed(item)
@@ -184,7 +184,7 @@ class LiveStream:
         changed, self.state, self.error = state != self.state, state, error
         if changed:
             if state == "down":
-                self._metrics.outages.labels(self.name).inc()
+                self._outages.inc()
             else:
                 log.info(f"stream {state}", stream=self.name)
             self._announcer.state(self.state, self._clock())

@@ -121,12 +121,12 @@ class Roster:
         """Once it returns, nothing more is recorded."""
         async with self._changing:
             self._check_known(name)
-            if paused == self.is_paused(name):
-                return
-            since = self._clock() if paused else None
-            await self._kept.change(paused={name: since})
-            if stream := self.live.get(name):
-                stream.pause(since)
+            stream = self.live.get(name)
+            if paused != self.is_paused(name):
+                since = self._clock() if paused else None
+                await self._kept.change(paused={name: since})
+                if stream:
+                    stream.pause(since)
         if stream and paused:
             await stream.silenced()
 

@@ -1,9 +1,11 @@
 """Bytes that we fetched ourselves, as FFmpeg reads them."""
 
 import io
+import math
 import os
+import time
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager, nullcontext
 
 import av
 import httpx
@@ -11,13 +13,16 @@ from av.container import InputContainer
 
 from framelore.ingest.connection import Outage
 from framelore.ingest.tracks import Tracks, demux
-from framelore.ingest.web import CLOSED, Web, explain
+from framelore.ingest.web import CLOSED, MAX_DOWNLOAD_SECONDS, Web, explain
 
 FORMATS = "mpegts,mov,flv,live_flv,matroska,ogg,mp3,aac,loas,ac3,eac3,flac,wav,asf,avi,mpeg,mpjpeg"
 """Only formats that hold their media. Others name files for FFmpeg to open."""
 PROBE_BYTES = 16_384
 """The most that is read to tell the format. More would keep a slow station waiting."""
 PROBE_MICROSECONDS = 2_000_000
+MAX_EMPTY_SECONDS = 10.0
+"""Of bytes that hold no packet of our tracks: padding, or tracks that a restarted encoder has numbered anew."""
+EMPTY = "the stream stalled: data comes, but no picture or sound. Check the encoder's input."
 UNREADABLE = "the server sends something that is not picture or sound in a known format. Check the URL."
 
 
@@ -26,10 +31,22 @@ class Feed:
 
     def __init__(self, chunks: Iterator[bytes]) -> None:
         self.failure: Outage | None = None
+        self._deadline = math.inf
         self._chunks = chunks
         self._rest = b""
 
+    @contextmanager
+    def within(self, seconds: float) -> Iterator[None]:
+        """FFmpeg reads on by itself until it has what it wants, so only the feed can end that."""
+        self._deadline = time.monotonic() + seconds
+        try:
+            yield
+        finally:
+            self._deadline = math.inf
+
     def read(self, size: int) -> bytes:
+        if time.monotonic() > self._deadline:
+            self.failure, self._chunks = self.failure or Outage(EMPTY), iter(())
         try:
             self._rest = self._rest or next(filter(None, self._chunks), b"")
         except httpx.HTTPError as error:
@@ -84,11 +101,17 @@ def open_media(file: Feed | io.BytesIO, format_: str | None = None, **options: s
         **options,
     }
     try:
-        return av.open(file, "r", format_, container_options=options, metadata_errors="replace")
+        with file.within(MAX_DOWNLOAD_SECONDS) if isinstance(file, Feed) else nullcontext():
+            return av.open(file, "r", format_, container_options=options, metadata_errors="replace")
     except av.FFmpegError:
         raise getattr(file, "failure", None) or Outage(UNREADABLE) from None
 
 
 def read_live(container: InputContainer, tracks: Tracks, feed: Feed) -> Iterator[av.Packet]:
-    yield from demux(container, tracks)
-    raise feed.failure or Outage(CLOSED)
+    packets = demux(container, tracks)
+    while True:
+        with feed.within(MAX_EMPTY_SECONDS):
+            packet = next(packets, None)
+        if packet is None:
+            raise feed.failure or Outage(CLOSED)
+        yield packet

@@ -27,11 +27,12 @@ async def play_live(
     not_before: float = 0,
     clock: Callable[[], float] = time.time,
     find: Finder = find_source,
+    on_record_url_lost: Callable[[], None] = lambda: None,
 ) -> AsyncGenerator[Media | Connected | Faded | Lost | Shed]:
     """Never ends, unless the source is a file. Raises InputError for a URL or a file that can never play.
 
     Times are at or after `not_before`, and within a sense they only rise. Closing the generator waits for the
-    last segment, and not for a source that is silent.
+    last segment, and not for a source that is silent. `on_record_url_lost` is called once an outage, on a thread.
     """
     source, better = await asyncio.to_thread(_find_sources, stream, settings, find)
     loop = asyncio.get_running_loop()
@@ -42,7 +43,7 @@ async def play_live(
     not_before = max(not_before, footage.shelf(stream).end)
     receiver = partial(Receiver, stream, settings)
     if better:
-        pair = Pair(stream, handover.put, clock)
+        pair = Pair(stream, handover.put, clock, on_record_url_lost)
         receivers = [
             receiver(source, footage, source.anchor(not_before), pair.put_low, clock, pair.low_recorder),
             receiver(better, footage, better.anchor(not_before), pair.put_high, clock, pair.high_recorder),

@@ -29,12 +29,15 @@ SOUND_ROUNDING = 0.001
 class Pair:
     """Each stream's thread calls its own half."""
 
-    def __init__(self, stream: str, put: Callable[[Item], None], clock: Callable[[], float]) -> None:
+    def __init__(
+        self, stream: str, put: Callable[[Item], None], clock: Callable[[], float], on_high_lost: Callable[[], None]
+    ) -> None:
         self.lock = threading.RLock()
         self.high: _Turn | None = None
         self._stream = stream
         self._put = put
         self._clock = clock
+        self._on_high_lost = on_high_lost
         self._writer: _Turn | None = None
         self._high_shown = -math.inf
         self._high_error: str | None = None
@@ -72,6 +75,8 @@ class Pair:
                     self._end_borrowing()
                 case Lost():
                     self._end_borrowing()
+                    if self._high_error is None:
+                        self._on_high_lost()
                     if item.reason != self._high_error:
                         log.error("record_url is down, so url is recorded", stream=self._stream, cause=item.reason)
                     self._high_error = item.reason

@@ -29,6 +29,10 @@ log = structlog.get_logger()
 FIRST_RETRY = 0.5
 LAST_RETRY = 5.0
 """Seconds between tries, which double from the first to the last. More spares a camera, and finds it later."""
+LAST_COSTLY_RETRY = 120.0
+"""Seconds. More spares a site, and misses more of a broadcast's beginning."""
+OUTAGE_SHARE = 0.1
+"""A costly source waits for this share of its outage so far, so that a short one ends as soon as a camera's."""
 STEADY_SECONDS = 10.0
 """A connection that lasted this long was a good one, and the next try comes soon."""
 SETTLING_SECONDS = 0.3
@@ -36,6 +40,27 @@ SETTLING_SECONDS = 0.3
 SETTLING_PACKETS = 500
 
 Stamped = tuple[av.Packet | Cue, Stamp | None]
+
+
+class Backoff:
+    """How long to wait before a source is tried again."""
+
+    def __init__(self) -> None:
+        self._delay = FIRST_RETRY
+        self._outage = 0.0
+
+    def after(self, tried: float, played: float, costly: bool) -> float:
+        """Seconds to wait after a try that took `tried` seconds, and gave `played` seconds of media."""
+        self._outage += tried
+        if played >= STEADY_SECONDS:
+            self._delay, self._outage = FIRST_RETRY, 0
+        # A try that waited for an answer has spared the camera for that long.
+        wait = max(FIRST_RETRY, self._delay - tried)
+        if costly:
+            wait = max(wait, min(OUTAGE_SHARE * self._outage, LAST_COSTLY_RETRY))
+        self._delay = min(2 * self._delay, LAST_RETRY)
+        self._outage += wait
+        return wait
 
 
 class Receiver:
@@ -64,12 +89,13 @@ class Receiver:
         self._freeze = FreezeWatch() if source.is_camera else None
         self._patience = Patience()
         self._connected: float | None = None
+        self._logged_fault = ""
         # Held while a packet is handled, and never while one is awaited.
         self._handling = threading.Lock()
         self._ending = ExitStack()
 
     def run(self) -> None:
-        delay = FIRST_RETRY
+        backoff = Backoff()
         while not self.stop.is_set():
             self._connected, began = None, time.monotonic()
             if reason := self._try():
@@ -78,11 +104,8 @@ class Receiver:
                 self._put(Lost(lost, reason))
             if self._source.plays_once:
                 return
-            if self._connected is not None and self._anchor.newest - self._connected >= STEADY_SECONDS:
-                delay = FIRST_RETRY
-            # A try that waited for an answer has spared the camera for that long.
-            self.stop.wait(max(FIRST_RETRY, delay - (time.monotonic() - began)))
-            delay = min(2 * delay, LAST_RETRY)
+            played = 0 if self._connected is None else self._anchor.newest - self._connected
+            self.stop.wait(backoff.after(time.monotonic() - began, played, self._source.is_costly))
 
     def end_recording(self) -> None:
         """From any thread. Once `stop` is set, nothing is written after this, however long the source is silent."""
@@ -104,7 +127,9 @@ class Receiver:
         except Exception as error:
             # One odd stream must not end the retries. The exception's own text may hold the URL.
             where = "".join(traceback.format_tb(error.__traceback__))
-            log.error("receiving failed", stream=self._stream, error=type(error).__name__, where=where)
+            if where != self._logged_fault:
+                log.error("receiving failed", stream=self._stream, error=type(error).__name__, where=where)
+            self._logged_fault = where
             return f"the stream could not be read ({type(error).__name__}). Try another codec on the camera."
         return None
 

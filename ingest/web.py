@@ -1,6 +1,7 @@
 """Every HTTP request of a source. FFmpeg gets bytes and never an address, so nothing can lead it to a local file."""
 
 import ssl
+import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
 from importlib.metadata import version
@@ -14,6 +15,8 @@ from framelore.ingest.connection import Outage
 TIMEOUT = httpx.Timeout(5.0, connect=8.0)
 """Seconds of silence that make a stall. More suits slow cameras and links, and finds a stall later."""
 MAX_REDIRECTS = 10
+MAX_DOWNLOAD_SECONDS = 60.0
+"""For a whole playlist, page or segment. A server that trickles is never silent for long enough to have stalled."""
 PUBLIC_HEADERS = frozenset({"user-agent", "referer", "origin", "accept", "accept-language"})
 """What a browser tells every host, and a broadcast's other hosts ask for. All else goes only to the URL's own."""
 STALLED = "the stream stalled: the server stopped sending. Check the source and the network."
@@ -125,11 +128,13 @@ class Web:
 
 
 def read_all(chunks: Iterator[bytes], limit: int) -> bytes:
-    content = bytearray()
+    content, deadline = bytearray(), time.monotonic() + MAX_DOWNLOAD_SECONDS
     for chunk in chunks:
         content += chunk
         if len(content) > limit:
             raise Outage(f"the server sent a playlist, key or segment of over {limit:,} bytes, which is the most.")
+        if time.monotonic() > deadline:
+            raise Outage("the stream stalled: the server sends too slowly. Check the network, or set a lower variant.")
     return bytes(content)
 
 
@@ -140,7 +145,7 @@ def explain(error: Exception) -> str:
         if isinstance(cause, ssl.SSLCertVerificationError):
             return "the server's certificate was not accepted. If you trust it, give its authority as ca_file."
         if isinstance(cause, ssl.SSLError) and isinstance(error, httpx.ConnectError):
-            return "the server does not speak TLS as expected. Check the port, and whether it is http or https."
+            return "the server does not speak TLS as expected. Check the port, and the URL's scheme."
         if isinstance(cause, ConnectionRefusedError):
             return "the connection was refused. Check the host and port, and that the source is on."
         cause = cause.__cause__ or cause.__context__

@@ -36,8 +36,12 @@ MAX_STATIONS = 5
 """Of a list's addresses, so many are tried."""
 MAX_STILL_SECONDS = 60.0
 """The longest step between a file's packets that is waited out."""
+MAX_SKIP_SECONDS = 3.0
+LEAST_SKIP_SPEED = 1.5
+"""What is passed over more slowly than this, for that long, is no file: it is live, and its stamps began again."""
 STATION = re.compile(r"^\s*(?:File\d+\s*=\s*(\S+)|([^#\[\s][^=\s]*(?:\?\S*)?))\s*$", re.MULTILINE | re.IGNORECASE)
 SNAPSHOT = "the address gives one still picture, not a stream. Use the camera's MJPEG or RTSP address."
+STAND_IN = "the address now gives a file in place of the live stream. That is taken up again when it is back."
 
 
 class WebSource(Source):
@@ -60,6 +64,7 @@ class WebSource(Source):
         self._burst = Burst(self._anchor)
         self._reached = -math.inf
         """How far a file has been played."""
+        self._was_live = False
         return self._anchor
 
     @contextmanager
@@ -80,6 +85,8 @@ class WebSource(Source):
             head, chunks = _peek(response.iter_bytes())
             kind = response.headers.get("content-type", "").lower()
             text = head.removeprefix(b"\xef\xbb\xbf").lstrip().lower()
+            # It holds for a page until that address gives something else.
+            self.is_costly &= hops > 0
             if kind.startswith("multipart/") or text.startswith(b"--"):
                 opening = self._mjpeg(Feed(chunks))
             elif kind.startswith("image/") or head.startswith(b"\xff\xd8\xff"):
@@ -98,14 +105,18 @@ class WebSource(Source):
             yield stack.enter_context(opening)
 
     def _on_page(self, web: Web, page: httpx.URL, stop: threading.Event) -> httpx.URL:
+        self.is_costly = True
         found = find_on_page(page, self._settings, stop)
-        if found.is_over and (self._anchor.has_past or (self._hls.begun and not self._hls.is_recording)):
+        if found.is_over and (self._anchor.has_past or self._has_been_live()):
             raise Ended
         url = resolve(page, found.url)
         web.introduce(found.headers)
         for name, cookie in SimpleCookie(found.cookies).items():
             web.cookies.set(name, cookie.value, cookie["domain"] or url.host, cookie["path"] or "/")
         return url
+
+    def _has_been_live(self) -> bool:
+        return self._was_live or (self._hls.begun and not self._hls.is_recording)
 
     @contextmanager
     def _station(self, web: Web, base: httpx.URL, text: str, stop: threading.Event, hops: int) -> Iterator[Connection]:
@@ -129,7 +140,7 @@ class WebSource(Source):
         # FFmpeg would invent 25 frames a second, and wait for seconds' worth of them.
         with open_media(feed, "mpjpeg", probesize="32", fpsprobesize="0") as container:
             tracks = choose_tracks(container)
-            self._anchor.on_air = False
+            self._anchor.on_air, self._was_live = False, True
             arrivals = read_live(container, tracks, feed)
             yield Connection(tracks, (restamp(packet, *[time.monotonic()] * 2) for packet in arrivals))
 
@@ -140,6 +151,9 @@ class WebSource(Source):
         # Some stations state a length, which they never reach.
         is_station = any(name.startswith(("icy-", "ice-")) for name in response.headers)
         length = 0 if is_station else int(response.headers.get("content-length", 0))
+        # A station that is off air or full may send a recorded notice, whose end must not be the stream's.
+        if length and self._has_been_live():
+            raise Outage(STAND_IN)
         with ExitStack() as stack:
             feed = Feed(chunks)
             if length and response.headers.get("accept-ranges") == "bytes":
@@ -147,7 +161,7 @@ class WebSource(Source):
                 feed = stack.enter_context(closing(RangedFeed(web, response.url, length)))
             container = stack.enter_context(open_media(feed))
             tracks = choose_tracks(container, self._settings.languages)
-            self._anchor.on_air = False
+            self._anchor.on_air, self._was_live = False, not length
             if length:
                 yield Connection(tracks, self._play(container, tracks, feed, stop))
             else:
@@ -158,9 +172,16 @@ class WebSource(Source):
     ) -> Iterator[av.Packet]:
         """A file plays once. After an outage it goes on where it was."""
         pacer, played = Pacer(stop, max_step=MAX_STILL_SECONDS), self._reached
+        began, first = time.monotonic(), math.inf
         for packet in demux(container, tracks):
             position = seconds(packet.dts, packet) or 0
-            if position > played:
+            if position <= played:
+                if stop.is_set():
+                    return
+                first, skipping = min(first, position), time.monotonic() - began
+                if skipping > MAX_SKIP_SECONDS and position - first < LEAST_SKIP_SPEED * skipping:
+                    played = self._reached = -math.inf
+            else:
                 if not pacer.wait(position):
                     return
                 self._reached = max(self._reached, position)

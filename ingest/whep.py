@@ -1,7 +1,6 @@
 """A stream that is pulled from a WebRTC server."""
 
 import asyncio
-import ssl
 import threading
 import time
 from collections.abc import Coroutine, Iterator
@@ -14,6 +13,7 @@ from framelore.config.errors import InputError
 from framelore.config.streams import StreamSettings
 from framelore.ingest.connection import Connection, Outage, Source
 from framelore.ingest.login import encode_login
+from framelore.ingest.web import STALLED, STATUSES, explain, resolve, trust
 from framelore.ingest.webrtc import MAX_SDP_BYTES, SDP, Peers
 from framelore.ingest.webrtc_inbox import Inbox
 from framelore.ingest.webrtc_tracks import POLL_SECONDS, nothing, receive
@@ -30,13 +30,7 @@ LOOP_SECONDS = 20.0
 """For the event loop to do a step. The longest waits 5 s for a STUN server, but the loop may have ended."""
 MAX_REDIRECTS = 5
 KEEPS_METHOD = (307, 308)
-REASONS = {
-    401: "the server refused the password or token (401). Check the user and password in the URL, or the headers.",
-    403: "the server forbids this user to watch (403). Check the user's rights.",
-    404: "the server has no such stream (404). Check the path in the URL, and that it is published.",
-}
 UNACCEPTED = "Check that the URL is a WHEP address, and that the stream is H.264 or VP8, with Opus, G.722 or G.711."
-STALLED = "the stream stalled: the server stopped sending. Check the server and the network."
 CLOSED = "the server closed the connection. Check that the stream is published, and has no B-frames."
 NO_KEY = "no key frame came. Set the source's key frame interval to a few seconds."
 SILENT = "the server answered, but no media came. Check that UDP passes between the two machines."
@@ -57,9 +51,9 @@ class Whep(Source):
                 f"streams.{stream}.url: write whep://user:password@host:port/path, with the password percent-encoded."
             )
         try:
-            self._tls = ssl.create_default_context(cafile=settings.ca_file)
-        except OSError as error:
-            raise InputError(f"streams.{stream}.ca_file: {error.strerror}.") from None
+            self._tls = trust(settings.ca_file)
+        except InputError as error:
+            raise InputError(f"streams.{stream}.{error}") from None
         self._stream = stream
         self._peers = peers
         self._url = address.copy_with(username=None, password=None)
@@ -99,12 +93,12 @@ class Whep(Source):
                     if reply.is_success:
                         return _text(reply), url.join(location) if location else None
                 if status not in KEEPS_METHOD or not location:
-                    raise Outage(REASONS.get(status, f"the server refused the offer ({status}). {UNACCEPTED}"))
-                url = url.join(location)
+                    raise Outage(STATUSES.get(status, f"the server refused the offer ({status}). {UNACCEPTED}"))
+                url = resolve(url, location)
                 if url.scheme != "https" and self._url.scheme == "https":
                     raise Outage("the server redirects to an address that is not encrypted. Use that with whep://.")
         except (httpx.HTTPError, httpx.InvalidURL) as error:
-            raise Outage(_reason(error)) from None
+            raise Outage(explain(error)) from None
         raise Outage("the server redirects without end. Check the URL.")
 
     def _request(self, http: httpx.Client, method: str, url: httpx.URL, **options: Any) -> httpx.Request:
@@ -138,21 +132,3 @@ def _text(reply: httpx.Response) -> str:
         if len(body) > MAX_SDP_BYTES or time.monotonic() > deadline:
             raise Outage(f"the server's reply is too long to be an answer. {UNACCEPTED}")
     return body.decode(errors="replace")
-
-
-def _reason(error: Exception) -> str:
-    """The error's own text may hold the URL."""
-    cause: BaseException | None = error
-    while cause and not isinstance(cause, OSError):
-        cause = cause.__cause__ or cause.__context__
-    if isinstance(error, httpx.TimeoutException):
-        return "the server did not answer in time. Check its address and the network."
-    if isinstance(cause, ssl.SSLCertVerificationError):
-        return "the server's certificate is not trusted, or is for another host. Give it as ca_file."
-    if isinstance(cause, ssl.SSLError):
-        return "the server does not speak TLS. Check the port, or use whep://."
-    if isinstance(cause, ConnectionRefusedError):
-        return "the connection was refused. Check the host and port, and that the server is on."
-    if isinstance(error, httpx.ConnectError):
-        return "the server can't be reached. Check the URL and the network."
-    return "the server hung up, or its reply is not HTTP. Check the port, and whether it wants wheps://."

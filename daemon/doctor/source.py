@@ -22,6 +22,8 @@ from framelore.ingest.tracks import seconds
 LEAST_SECONDS = 3.0
 MOST_SECONDS = 12.0
 """It reads until a second key frame, within these bounds."""
+GIVE_UP_SECONDS = 90.0
+"""For all of one source, which includes yt-dlp's time and a broadcast's first segment."""
 LONG_KEY_INTERVAL = 5.0
 """Seconds. The picture waits for a key frame after every reconnection."""
 LARGE_PIXELS = 1920 * 1088
@@ -48,14 +50,22 @@ async def check_source(check: str, stream: str, settings: StreamSettings, find: 
 
     def connect() -> _Sample:
         with find(stream, settings).connect(stop) as connection:
-            return _read(connection)
+            sample = _read(connection)
+            # A source that is left without this takes itself for lost.
+            stop.set()
+        return sample
 
     try:
-        sample = await asyncio.to_thread(connect)
+        sample = await asyncio.wait_for(asyncio.to_thread(connect), GIVE_UP_SECONDS)
+    except TimeoutError:
+        return [Finding(check, "failed", f"It gave too little in {GIVE_UP_SECONDS:.0f} s. Check that it is on air.")]
     except (InputError, Outage) as error:
         return [Finding(check, "failed", str(error))]
     except av.FFmpegError as error:
         return [Finding(check, "failed", f"It can't be read ({error.strerror}). Try another codec at the source.")]
+    except Exception as error:
+        # One odd source must not end the other checks. The exception's own text may hold the URL.
+        return [Finding(check, "failed", f"It can't be read ({type(error).__name__}). Check the URL, and the codec.")]
     finally:
         stop.set()
     if not sample.frames and sample.peak is None:
@@ -70,11 +80,13 @@ def _read(connection: Connection) -> _Sample:
     sample = _Sample(video.codec_context.name if video else None, audio.codec_context.name if audio else None)
     pictures = Decoder[av.VideoFrame](video) if video else None
     sounds = Decoder[av.AudioFrame](audio) if audio else None
-    cutter, began = SoundCutter(), time.monotonic()
+    cutter, began = SoundCutter(), 0.0
     try:
         for packet in connection.arrivals:
             if not isinstance(packet, av.Packet):
                 continue
+            # A station's first packet is held back until its opening burst is over.
+            began = began or time.monotonic()
             if video and pictures and packet.stream_index == video.index:
                 if packet.is_keyframe and (stamp := seconds(packet.pts, packet)) is not None:
                     sample.keys.append(stamp)

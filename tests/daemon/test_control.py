@@ -62,7 +62,7 @@ async def test_added_paused_and_removed_streams_stay_so_and_a_pause_is_a_gap_but
 
     with MediaMtx(tmp_path, PASSWORD) as server:
         url = server.publish(picture, loop=True)
-        async with watching(data, streams={"yard": {"url": url}}) as http:
+        async with watching(data, streams={"yard": {"url": url, "record_url": NOWHERE}}) as http:
             for name in ("door", "shed"):
                 assert (await http.post("/api/streams", json={"name": name, "url": url})).status_code == 201
             await reaches(http, door="live", shed="live", yard="live")
@@ -77,6 +77,8 @@ async def test_added_paused_and_removed_streams_stay_so_and_a_pause_is_a_gap_but
             metrics = (await http.get("/metrics")).text
             assert 'framelore_stream_paused{stream="door"} 1.0' in metrics
             assert 'framelore_stream_outages_total{stream="door"} 0.0' in metrics
+            # Its record_url was tried several times, in one outage.
+            assert 'framelore_stream_outages_total{stream="yard"} 1.0' in metrics
             assert "framelore_stream_up{" not in metrics and '"shed"' not in metrics
 
         async with watching(data, streams={"yard": {"url": url}}) as http:

@@ -1,6 +1,8 @@
+import asyncio
 import json
 import shutil
 import time
+from contextlib import aclosing
 
 import pytest
 
@@ -8,18 +10,23 @@ from framelore.config.mqtt import MqttSettings
 from framelore.config.served import EndpointSettings
 from framelore.config.settings import load_settings
 from framelore.config.streams import StreamSettings
-from framelore.daemon.doctor import broker
+from framelore.daemon.doctor import broker, source
 from framelore.daemon.doctor.machine import check_disk
 from framelore.daemon.doctor.model_server import check_server
 from framelore.daemon.doctor.source import check_source
+from framelore.daemon.whip import WebRtc
 from framelore.ingest.sources import find_source
 from framelore.models.openai_chat import OpenAIChat
+from tests.broadcasts import LivePlaylist, MjpegCamera, Site, Station, cut
 from tests.daemon.running import framelore
+from tests.daemon.webrtc_rig import WhepServer, only_loopback
 from tests.ingest.films import H264, film
 from tests.mediamtx import MediaMtx
 from tests.models.chat_server import ChatServer, Response, saying
 from tests.mosquitto import Mosquitto
 from tests.needs import footage, free_port
+
+__all__ = ["only_loopback"]
 
 RED, PROSE = saying('{"colour": "red"}'), saying("It is green.")
 WHOLE = saying("", "length", tokens=(7000, 1))
@@ -87,6 +94,39 @@ async def test_a_source_that_will_cost_or_disappoint_gets_advice(tmp_path):
     assert found.text == "Picture: mjpeg, 2560×1440 at 10 frames a second. Sound: aac."
     for advice, warning in zip(["microphone", "record_url", "Use H.264"], warnings, strict=True):
         assert advice in warning.text
+
+
+@pytest.mark.real
+async def test_each_kind_of_live_source_is_described(tmp_path, only_loopback, monkeypatch):
+    monkeypatch.setattr(source, "LEAST_SECONDS", 1)
+    show = film(tmp_path / "a.mkv", 40, *H264, "-g", 10, "-bf", 0, "-c:a", "libopus", "-ar", 48_000)
+    radio, srt = film(tmp_path / "a.mp3", 60, picture=False), f"127.0.0.1:{free_port()}"
+    server = WhepServer(tmp_path / "server")
+    server.settings |= {"srt": True, "srtAddress": srt}
+    with server, Site(tmp_path) as site:
+        server.publish(show, loop=True)
+        both = "Picture: h264, 192×128 at 10 frames a second. Sound: opus."
+        expected = {
+            site.url("hls/live.m3u8", LivePlaylist(cut(show, tmp_path / "hls"))): both,
+            site.url("radio", Station(radio)): "No picture. Sound: mp3",
+            site.url("camera", MjpegCamera(tmp_path / "hls/all0.ts")): "Picture: mjpeg, 192×128",
+            f"srt://{srt}?streamid=read:camera": both,
+            server.whep("camera"): both,
+        }
+        async with aclosing(WebRtc(load_settings(), lambda _: None)) as webrtc:
+            checks = (check_source("source", "door", StreamSettings(url=url), webrtc.find) for url in expected)
+            results = await asyncio.gather(*checks)
+    for (found, *warnings), text in zip(results, expected.values(), strict=True):
+        assert found.status == "ok" and found.text.startswith(text), found
+        assert all("encoded again" in warning.text for warning in warnings), warnings
+
+
+async def test_a_source_that_gives_nothing_is_given_up(tmp_path, monkeypatch):
+    monkeypatch.setattr(source, "GIVE_UP_SECONDS", 0.5)
+    with Site(tmp_path) as site:
+        settings = StreamSettings(url=site.url("empty.m3u8", "#EXTM3U\n#EXT-X-TARGETDURATION:3600\n"))
+        [found] = await check_source("source", "door", settings, find_source)
+    assert found.status == "failed" and "on air" in found.text
 
 
 @pytest.mark.real

@@ -37,7 +37,7 @@ async def test_streams_are_pulled_through_stalls_and_deaths_and_no_password_show
             "both": ({"url": plain.whep("both")}, {"video", "audio"}),
             "picture": ({"url": plain.whep("picture", login=""), "headers": bearer}, {"video"}),
             "sound": ({"url": plain.whep("sound")}, {"audio"}),
-            "tls": ({"url": tls.whep("camera"), "ca_file": tls.certificate}, {"video", "audio"}),
+            "tls": ({"url": tls.whep("camera"), "ca_file": tls.authority}, {"video", "audio"}),
         }
         failing = {
             "locked": (plain.whep("both", login=f"{USER}:hunter2x@") + "?key=hunter2", "password"),

@@ -2,7 +2,6 @@
 
 import asyncio
 import io
-import subprocess
 from contextlib import asynccontextmanager
 
 import av
@@ -16,7 +15,7 @@ from framelore.config.settings import load_settings
 from framelore.daemon.serve import serve
 from framelore.models.calls import ModelError
 from tests.daemon.running import PATIENCE, answers, eventually
-from tests.mediamtx import MediaMtx
+from tests.mediamtx import MediaMtx, certificate
 from tests.needs import free_port, program
 from tests.scripted import ScriptedWorkers
 
@@ -145,15 +144,14 @@ class _SmallPicture(VideoStreamTrack):
 
 
 class WhepServer(MediaMtx):
-    """With `encrypted`, it shows `certificate`, which is its own authority."""
+    """With `encrypted`, it shows a certificate that `authority` has signed."""
 
     def __init__(self, folder, password=None, encrypted=False):
         folder.mkdir(exist_ok=True)
-        self.web_port, self.certificate = free_port(), folder / "server.crt"
+        self.web_port = free_port()
         if encrypted:
-            request = "req -x509 -newkey rsa:2048 -nodes -days 2 -subj /CN=camera -addext subjectAltName=IP:127.0.0.1"
-            files = ["-keyout", folder / "server.key", "-out", self.certificate]
-            subprocess.run([program("openssl"), *request.split(), *files], check=True, capture_output=True)
+            self.authority = certificate(folder, "authority")
+            certificate(folder, "server", self.authority)
         super().__init__(
             folder,
             password,

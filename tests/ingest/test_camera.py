@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from framelore.config.errors import InputError
+from framelore.ingest import camera as cameras
 from framelore.ingest import network
 from framelore.ingest.login import encode_login
 from framelore.ingest.media import Connected, Frame, Lost
@@ -117,6 +118,14 @@ async def test_a_ca_file_that_is_of_no_use_is_an_error(tmp_path, name, cause):
     (tmp_path / "text.pem").write_text("hello")
     with pytest.raises(InputError, match=cause):
         await first_notice(tmp_path, "rtsps://127.0.0.1:1/live", ca_file=tmp_path / name)
+
+
+@pytest.mark.real
+async def test_ffmpeg_opens_for_a_camera_only_what_is_listed_and_that_is_the_network(tmp_path, monkeypatch):
+    assert set(cameras.PROTOCOLS.split(",")) <= {"rtp", "udp", "tcp", "tls"}
+    with ScriptedCamera() as camera:
+        monkeypatch.setattr(cameras, "PROTOCOLS", "udp")
+        assert "Invalid argument" in await first_notice(tmp_path, camera.url) and not camera.plays
 
 
 @pytest.mark.real
