@@ -19,7 +19,7 @@ from framelore.config.streams import StreamSettings
 from framelore.ingest.air import CATCH_UP_SPEED, AirTime, Pacer
 from framelore.ingest.connection import Connection, Outage
 from framelore.ingest.encoding import restamp
-from framelore.ingest.feeds import open_media
+from framelore.ingest.feeds import EMPTY, open_media
 from framelore.ingest.hls_fetcher import Bookmark, Download, Ended, Fetcher, load_listing
 from framelore.ingest.hls_playlist import choose, list_segments, parse
 from framelore.ingest.hls_timeline import Cursor, Timeline
@@ -77,7 +77,7 @@ class Hls:
             fetchers = [stack.enter_context(closing(fetcher)) for fetcher in self._fetchers(web, url, content)]
             kinds = [{"video"}, {"audio"}] if len(fetchers) > 1 else [{"video", "audio"}]
             kinds = [{"audio"}] if self._settings.variant == "audio" else kinds
-            lanes = [self._parts(fetcher, wanted, stop) for fetcher, wanted in zip(fetchers, kinds, strict=True)]
+            lanes = [self._parts(lane, fetcher, kinds[lane], stop) for lane, fetcher in enumerate(fetchers)]
             for lane in lanes:
                 stack.callback(lane.close)
             # Tracks from several containers need one that numbers them, and that outlives every segment.
@@ -119,18 +119,29 @@ class Hls:
             cursor = Cursor(bookmark.last, self._anchor.newest, max_age, self.is_recording)
             yield Fetcher(web, address, listing, cursor, bookmark)
 
-    def _parts(self, fetcher: Fetcher, kinds: set[str], stop: threading.Event) -> Generator[_Part]:
+    def _parts(self, lane: int, fetcher: Fetcher, kinds: set[str], stop: threading.Event) -> Generator[_Part]:
         damaged = 0
         while download := fetcher.take(stop):
             try:
-                container = open_media(io.BytesIO(download.content))
+                part = self._open_part(download, kinds)
             except Outage:
+                # Or each new connection would fail at the same segments, for as long as they are listed.
+                self._bookmarks[lane].last = download.slot.segment
                 if (damaged := damaged + 1) >= MAX_DAMAGED:
                     raise
                 continue
-            with container:
-                damaged, tracks = 0, choose_tracks(container, self._settings.languages)
-                yield _Part(download, container, {one.type: one for one in tracks.streams if one.type in kinds})
+            with part.container:
+                damaged = 0
+                yield part
+
+    def _open_part(self, download: Download, kinds: set[str]) -> _Part:
+        container = open_media(io.BytesIO(download.content))
+        tracks = choose_tracks(container, self._settings.languages)
+        streams: dict[str, Stream] = {one.type: one for one in tracks.streams if one.type in kinds}
+        if not streams:
+            container.close()
+            raise Outage(EMPTY)
+        return _Part(download, container, streams)
 
     def _packets(self, lane: int, parts: Iterator[_Part], streams: dict[str, Stream]) -> Iterator[Timed]:
         known = None

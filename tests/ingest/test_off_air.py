@@ -12,8 +12,8 @@ from framelore.ingest.connection import Outage
 from framelore.ingest.media import Lost, Sound
 from framelore.ingest.receiver import Backoff
 from framelore.ingest.sources import find_source
-from tests.broadcasts import Site, Station, page
-from tests.ingest.films import film
+from tests.broadcasts import LivePlaylist, Site, Station, cut, page
+from tests.ingest.films import H264, film
 from tests.ingest.test_broadcasts import side_by_side
 from tests.ingest.test_live import only_rises, watching
 
@@ -94,5 +94,15 @@ async def test_what_stands_in_for_a_broadcast_is_an_outage_that_ends(tmp_path, m
             await viewer.until(Sound)
         assert only_rises(viewer.items)
 
+    async def useless_segments():
+        """The sound that is wanted is missing from some, and the playlist goes on listing them."""
+        playlist = LivePlaylist(cut(radio, tmp_path / "hls"))
+        mute = film(tmp_path / "mute.ts", 1, *H264, sound=False).read_bytes()
+        for segment in playlist.segments[1:4]:
+            site.url(f"hls/{segment.uri}", mute)
+        async with watching(tmp_path / "useless", site.url("hls/live.m3u8", playlist), variant="audio") as viewer:
+            assert "no picture or sound" in (await viewer.until(Lost)).reason
+            assert isinstance(await viewer.until(Lost | Sound), Sound)
+
     with Site(tmp_path) as site:
-        await side_by_side(padding(), trickle(), recorded_notice(), stated_length())
+        await side_by_side(padding(), trickle(), recorded_notice(), stated_length(), useless_segments())
