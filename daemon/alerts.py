@@ -1,8 +1,12 @@
 """A watch's turn, or a scheduled answer, becomes an alert with its picture."""
 
+import sqlite3
 from datetime import UTC, datetime
 from urllib.parse import urlencode
 
+import structlog
+
+from framelore.config.errors import FrameloreError
 from framelore.daemon.events import Alert
 from framelore.daemon.footage_routes import find_picture
 from framelore.ingest.observations import Picture, record_id
@@ -10,6 +14,8 @@ from framelore.query.evidence import LONGEST_CLIP_SECONDS, to_evidence
 from framelore.query.inquiry import Resources
 from framelore.query.messages import Answer
 from framelore.query.watches.turns import Turn
+
+log = structlog.get_logger()
 
 LEAD_SECONDS = 5.0
 """Of an alert's clip, before the trigger."""
@@ -65,6 +71,9 @@ async def keep_picture(alert: Alert, resources: Resources) -> bytes | None:
         kept = Picture(
             id=record_id(Picture, shown.stream, time, "alert"), stream=shown.stream, start=time, end=time, jpeg=jpeg
         )
-        await resources.store.put([kept])
-        shown.frame = f"/api/frames/{kept.id}"
+        try:
+            await resources.store.put([kept])
+            shown.frame = f"/api/frames/{kept.id}"
+        except (FrameloreError, OSError, sqlite3.Error) as error:
+            log.error("an alert's picture lasts only as long as its footage", watch=alert.watch, cause=str(error))
     return jpeg

@@ -17,7 +17,7 @@ from framelore.daemon.page.firings import remember
 from framelore.daemon.schedules import Schedule
 from framelore.query.messages import Question
 from framelore.query.watches.lookout import Lookout
-from framelore.query.watches.turns import Memo, Turn
+from framelore.query.watches.turns import Memo, Occurrence, Turn
 
 if TYPE_CHECKING:
     from framelore.daemon.service import Service
@@ -27,6 +27,8 @@ log = structlog.get_logger()
 CHECK_EVERY_SECONDS = 1.0
 """Between checks when nothing is stored, for what time alone brings about."""
 RETRY_SECONDS = 5.0
+ASK_AGAIN_SECONDS = 60.0
+"""After a scheduled question failed. Each try may cost a served model's tokens."""
 LOOK_AT_CLOCK_SECONDS = 1.0
 """One long sleep would miss a clock that is set, or a machine that was suspended."""
 
@@ -97,6 +99,10 @@ class Sentry:
             self._saved = memo
 
 
+async def end_unwatched(service: "Service", watch: str, stream: str, occurrence: Occurrence) -> None:
+    await _post(service, await to_alert(watch, occurrence.end(stream, service.clock()), service.resources))
+
+
 async def ask_on_schedule(
     service: "Service",
     name: str,
@@ -107,19 +113,29 @@ async def ask_on_schedule(
 ) -> None:
     """Of the times that passed while the daemon was away, the last is still answered, as of that time."""
     fired = service.metrics.watch_fired.labels(name, watch.streams[0] if len(watch.streams) == 1 else "")
+    last_fault = ""
     while True:
+        try:
+            await save(Memo(since=since))
+        except FrameloreError as error:
+            log.error("a scheduled question may be missed over a restart", watch=name, cause=str(error))
         upcoming = schedule.after(since)
         while service.not_ready or service.clock() < upcoming:  # noqa: ASYNC110
             await asyncio.sleep(LOOK_AT_CLOCK_SECONDS)
         due = schedule.latest(service.clock())
-        question = Question(question=watch.ask or "", streams=list(watch.streams), at=datetime.fromtimestamp(due, UTC))
         try:
+            at = datetime.fromtimestamp(due, UTC)
+            question = Question(question=watch.ask or "", streams=list(watch.streams), at=at)
             await _post(service, answer_alert(name, due, watch.streams, await service.ask(question, unhurried=True)))
+        except Exception as error:
+            if str(error) != last_fault:
+                unforeseen = not isinstance(error, FrameloreError)
+                log.error("a scheduled question failed", watch=name, cause=str(error), exc_info=unforeseen)
+            last_fault = str(error)
+            await asyncio.sleep(ASK_AGAIN_SECONDS)
+        else:
             fired.inc()
-            await save(Memo(since=due))
-        except FrameloreError as error:
-            log.error("a scheduled question failed", watch=name, cause=str(error))
-        since = due
+            since, last_fault = due, ""
 
 
 async def _post(service: "Service", alert: Alert) -> None:

@@ -104,6 +104,7 @@ def state_routes(service: Service) -> APIRouter:
             raise InputError(f"stream: no picture of {stream} has been looked at yet, so there is nothing to teach by.")
         extent = (await store.extents())[stream]
         await teacher.teach(stream, lesson.zone, lesson.state, [to_time(at, extent) for at in lesson.at or ()] or [now])
+        service.watches.reconsider()
         await filled(stream, lesson.zone)
         for zone in await describe(stream, extent):
             if zone.zone == lesson.zone:
@@ -114,6 +115,7 @@ def state_routes(service: Service) -> APIRouter:
     async def withdraw(stream: str, zone: str, state: str | None = None, example: str | None = None) -> None:
         """All of the zone's examples, or those of one state, or the one with this id."""
         await teacher.withdraw(stream, zone, state, example)
+        service.watches.reconsider()
         await filled(stream, zone)
 
     return router

@@ -1,22 +1,20 @@
-"""The watches: those of the settings and those that were added, and the sentries that keep them."""
+"""The watches: those of the settings and those that were added, and what each means."""
 
 import asyncio
 from dataclasses import dataclass
-from functools import partial
+from math import inf
 from typing import TYPE_CHECKING, Any
 
 import structlog
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 
 from framelore.config.errors import Conflict, FrameloreError, InputError, NotFound, describe_invalid
 from framelore.config.streams import check_name
 from framelore.config.watches import WatchSettings
 from framelore.daemon.kept import Kept
+from framelore.daemon.patrol import Duty, Patrol, StoredWatches
 from framelore.daemon.schedules import Schedule
-from framelore.daemon.sentries import Sentry, ask_on_schedule
 from framelore.query.watches.conditions import Condition
-from framelore.query.watches.lookout import Lookout
-from framelore.query.watches.turns import Memo
 from framelore.query.watches.understanding import understand
 
 if TYPE_CHECKING:
@@ -31,19 +29,6 @@ MUSTER_EVERY_SECONDS = 0.5
 UNDERSTAND_AGAIN_SECONDS = 30
 """For a watch that can't be understood: its stream, zone, name or state may be there by then."""
 KINDS = ("when", "exact", "ask")
-
-
-class Place(BaseModel):
-    watch: WatchSettings
-    """As it was when the memo was made."""
-    memo: Memo
-
-
-class StoredWatches(BaseModel):
-    added: dict[str, WatchSettings] = {}
-    switched: dict[str, bool] = {}
-    places: dict[str, Place] = {}
-    """By `watch/stream`. A scheduled question has an empty stream."""
 
 
 class WatchRow(WatchSettings):
@@ -62,7 +47,10 @@ class _Watch:
     since: float
     meaning: Condition | Schedule | None = None
     error: str | None = None
-    tried: float | None = None
+    is_refused: bool = False
+    """The error lies in the watch, and not in a model or the disk."""
+    read_at: float = -inf
+    """When its meaning is next to be worked out."""
 
 
 class Watches:
@@ -71,13 +59,10 @@ class Watches:
         self._service = service
         self._kept = kept = Kept(service.resources.settings.data / FILE_NAME, StoredWatches)
         self._defined = service.resources.settings.watches
-        self._mustered = service.clock()
-        self._watches = {
-            name: _Watch(settings, self._mustered) for name, settings in (kept.value.added | self._defined).items()
-        }
-        self._sentries: dict[tuple[str, str], Sentry] = {}
-        self._askers: dict[str, asyncio.Task[None]] = {}
+        self._watches = {name: _Watch(one, service.clock()) for name, one in (kept.value.added | self._defined).items()}
+        self._patrol = Patrol(service, kept)
         self._changing = asyncio.Lock()
+        self._reading = asyncio.Lock()
         self._running = False
 
     def rows(self) -> list[WatchRow]:
@@ -97,22 +82,23 @@ class Watches:
             name=name,
             understood=understood,
             error=watch.error,
-            active=sorted(s for (own, s), sentry in self._sentries.items() if own == name and sentry.lookout.active),
+            active=self._patrol.active(name),
             scheduled=settings.ask is not None,
             added=name not in self._defined,
         )
 
     async def prepare(self) -> None:
         """Work out what the watches mean. It is not stored, since zones, names and states may have changed."""
-        for name, watch in list(self._watches.items()):
-            now = self._service.clock()
-            if watch.meaning is None and (watch.tried is None or now - watch.tried > UNDERSTAND_AGAIN_SECONDS):
-                try:
-                    watch.meaning, watch.error = await self.interpret(watch.settings), None
-                except FrameloreError as error:
-                    if str(error) != watch.error and self._running:
-                        log.error("a watch is not being kept", watch=name, cause=str(error))
-                    watch.error, watch.tried = str(error), now
+        async with self._reading:
+            for name, watch in list(self._watches.items()):
+                if self._service.clock() >= watch.read_at:
+                    await self._read(name, watch)
+
+    def reconsider(self) -> None:
+        """States were taught or withdrawn, so the same words may now mean something else, or nothing."""
+        for watch in self._watches.values():
+            if watch.settings.when:
+                watch.read_at = -inf
 
     async def interpret(self, watch: WatchSettings) -> Condition | Schedule:
         await self._service.answerer.window(watch.streams, None, None, None)
@@ -148,17 +134,16 @@ class Watches:
     async def remove(self, name: str) -> None:
         async with self._changing:
             self._find_added(name, "removed")
-            await self._dismiss(name)
-            await self._kept.change(added={name: None}, switched={name: None}, places=self._no_places(name))
+            await self._kept.change(added={name: None}, switched={name: None})
             del self._watches[name]
+            await self._muster()
             self._service.metrics.forget("watch", name)
 
     async def switch(self, name: str, on: bool) -> None:
         async with self._changing:
             watch = self._find(name)
             if on != self._is_on(name):
-                await self._dismiss(name)
-                await self._kept.change(switched={name: on}, places=self._no_places(name))
+                await self._kept.change(switched={name: None if on == watch.settings.enabled else on})
                 watch.since = self._service.clock()
                 await self._muster()
 
@@ -168,74 +153,46 @@ class Watches:
         try:
             while True:
                 await self.prepare()
-                try:
-                    async with self._changing:
-                        await self._muster()
-                except FrameloreError as error:
-                    log.error("the watches can't be saved", cause=str(error))
+                async with self._changing:
+                    await self._muster()
                 await asyncio.sleep(MUSTER_EVERY_SECONDS)
         finally:
             self._running = False
-            for name in self._watches:
-                await self._dismiss(name, ending=False)
+            async with self._changing:
+                await self._patrol.stop()
+
+    async def _read(self, name: str, watch: _Watch) -> None:
+        watch.read_at = inf
+        try:
+            meaning = await self.interpret(watch.settings)
+        except asyncio.CancelledError:
+            watch.read_at = -inf
+            raise
+        except Exception as error:
+            cause = str(error) or type(error).__name__
+            if cause != watch.error and self._running:
+                unforeseen = not isinstance(error, FrameloreError)
+                log.error("a watch is not understood", watch=name, cause=cause, exc_info=unforeseen)
+            if isinstance(error, InputError):
+                watch.meaning, watch.is_refused = None, True
+            watch.error = cause
+            watch.read_at = min(watch.read_at, self._service.clock() + UNDERSTAND_AGAIN_SECONDS)
+            return
+        if _gist(meaning) != _gist(watch.meaning):
+            if watch.meaning or watch.is_refused:
+                watch.since = self._service.clock()
+            watch.meaning = meaning
+        watch.error, watch.is_refused = None, False
 
     async def _put(self, name: str, settings: WatchSettings, meaning: Condition | Schedule) -> None:
-        await self._dismiss(name)
-        await self._kept.change(added={name: settings}, switched={name: None}, places=self._no_places(name))
-        self._watches[name] = _Watch(settings, self._service.clock(), meaning)
+        await self._kept.change(added={name: settings}, switched={name: None})
+        self._watches[name] = _Watch(settings, self._service.clock(), meaning, read_at=inf)
         await self._muster()
 
     async def _muster(self) -> None:
-        """Post a sentry wherever one is wanted, and take away the others."""
-        if not self._running:
-            return
-        now, live = self._service.clock(), self._service.live
-        watched = {name for name, stream in live.items() if stream.state not in ("paused", "ended")}
-        for name, stream in [key for key, sentry in self._sentries.items() if not sentry.alive]:
-            await self._sentries.pop((name, stream)).stand_down(ending=True)
-            if stream not in live:
-                await self._kept.change(places={f"{name}/{stream}": None})
-                self._service.metrics.forget("stream", stream)
-        for name, watch in self._watches.items():
-            if isinstance(watch.meaning, Schedule) and self._is_on(name) and name not in self._askers:
-                await self._post_asker(name, watch, watch.meaning)
-            elif isinstance(watch.meaning, Condition) and self._is_on(name):
-                for stream in watched.intersection(watch.meaning.streams or watched):
-                    if (name, stream) not in self._sentries:
-                        await self._post_sentry(name, watch, watch.meaning, stream)
-        self._mustered = now
-
-    async def _post_sentry(self, name: str, watch: _Watch, condition: Condition, stream: str) -> None:
-        fresh, place = Memo(since=max(watch.since, self._mustered)), self._kept.value.places.get(f"{name}/{stream}")
-        for memo in [place.memo, fresh] if place else [fresh]:
-            lookout = Lookout(name, watch.settings, condition, stream, self._service.resources, memo)
-            sentry = Sentry(self._service, name, stream, lookout, partial(self._save, name, stream))
-            if memo is fresh or (place and place.watch == watch.settings):
-                break
-            # The settings file has changed what the watch means, so what it had open is over.
-            await sentry.stand_down(ending=True)
-        self._sentries[name, stream] = sentry
-
-    async def _post_asker(self, name: str, watch: _Watch, schedule: Schedule) -> None:
-        place = self._kept.value.places.get(f"{name}/")
-        memo = place.memo if place and place.watch == watch.settings else Memo(since=watch.since)
-        save = partial(self._save, name, "")
-        await save(memo)
-        asking = ask_on_schedule(self._service, name, watch.settings, schedule, memo.since, save)
-        self._askers[name] = asyncio.create_task(asking)
-
-    async def _dismiss(self, name: str, ending: bool = True) -> None:
-        for key in [key for key in self._sentries if key[0] == name]:
-            await self._sentries.pop(key).stand_down(ending)
-        if asker := self._askers.pop(name, None):
-            asker.cancel()
-            await asyncio.wait([asker])
-
-    async def _save(self, name: str, stream: str, memo: Memo) -> None:
-        await self._kept.change(places={f"{name}/{stream}": Place(watch=self._watches[name].settings, memo=memo)})
-
-    def _no_places(self, name: str) -> dict[str, object]:
-        return dict.fromkeys(key for key in self._kept.value.places if key.startswith(f"{name}/"))
+        if self._running:
+            kept = {name: one for name, one in self._watches.items() if self._is_on(name) and not one.is_refused}
+            await self._patrol.muster({name: Duty(one.settings, one.meaning, one.since) for name, one in kept.items()})
 
     def _is_on(self, name: str) -> bool:
         return self._kept.value.switched.get(name, self._watches[name].settings.enabled)
@@ -250,6 +207,11 @@ class Watches:
         if name in self._defined:
             raise Conflict(f"{name} is defined in the settings. It can be switched off, not {verb}.")
         return self._find(name)
+
+
+def _gist(meaning: Condition | Schedule | None) -> object:
+    """Without the remarks, such as that a stream is not there yet."""
+    return meaning.model_copy(update={"understood": ""}) if isinstance(meaning, Condition) else meaning
 
 
 def to_watch(fields: dict[str, Any]) -> WatchSettings:

@@ -15,7 +15,7 @@ from framelore.query.watches.senses import obstacle
 from framelore.query.watches.signals import signal_for
 from framelore.query.watches.spells import EDGE_SECONDS, Spell, carried_on, seconds_within
 from framelore.query.watches.telling import tell_start
-from framelore.query.watches.turns import Memo, Occurrence, Phase, Turn
+from framelore.query.watches.turns import Memo, Occurrence, Turn
 
 LATE_SECONDS = 60.0
 """How long after its time a record may be stored and still fire. A passage of speech takes up to 30."""
@@ -79,8 +79,8 @@ class Lookout:
     def end(self, now: float) -> list[Turn]:
         """The watch was switched off or removed, or its stream paused. If it goes on, it begins anew."""
         if self._state.open:
-            self._close(now, "No longer watched")
-            self._state = self._state.model_copy(update={"since": max(now, self._state.since), "held": None})
+            self._untold.append(self._state.open.end(self._stream, now))
+            self._state = self._state.ended(now)
         return self._hand_over()
 
     def _hand_over(self) -> list[Turn]:
@@ -149,7 +149,7 @@ class Lookout:
         if any(spell.ongoing and self._goes_on(spell, held, attended) for spell in spells):
             return
         if seconds_within(attended, held, now) > self._signal.grace:
-            self._close(held, "Over")
+            self._close(held)
 
     def _earliest(self, moment: float) -> float:
         """The first time from this one at which the watch may fire."""
@@ -168,7 +168,7 @@ class Lookout:
     def _open(self, spell: Spell, due: float, moment: float) -> None:
         earlier = self._state.held if self._state.open else None
         if earlier is not None:
-            self._close(min(earlier, moment), "Over")
+            self._close(min(earlier, moment))
         occurrence = Occurrence(
             id=f"alert.{self._name}.{self._stream}.{round(due * 1000)}",
             start=moment,
@@ -180,19 +180,12 @@ class Lookout:
         self._state = self._state.model_copy(update={"open": occurrence, "fired": moment, "held": spell.end})
         view = Citation(self._stream, moment, moment, "frame", "the view at the time")
         citation = spell.citation or view
-        if citation.start < moment - TOGETHER_SECONDS and citation.kind != "speech":
-            # The picture to show is of the moment at which it fired.
-            self._tell(occurrence, "start", moment, occurrence.text, view, citation)
-        else:
-            self._tell(occurrence, "start", moment, occurrence.text, replace(citation, end=max(citation.end, moment)))
+        # The picture to show is of the moment at which it fired.
+        is_earlier = citation.start < moment - TOGETHER_SECONDS and citation.kind != "speech"
+        cited = [view, citation] if is_earlier else [replace(citation, end=max(citation.end, moment))]
+        self._untold.append(occurrence.turn("start", self._stream, moment, occurrence.text, *cited))
 
-    def _close(self, moment: float, reason: str) -> None:
+    def _close(self, moment: float) -> None:
         if occurrence := self._state.open:
-            moment = max(moment, occurrence.start)
             self._state = self._state.model_copy(update={"open": None})
-            view = Citation(self._stream, moment, moment, "frame", "the view at the end")
-            self._tell(occurrence, "end", moment, f"{reason}: {occurrence.text}", view)
-
-    def _tell(self, about: Occurrence, phase: Phase, moment: float, text: str, *citations: Citation) -> None:
-        turn = Turn(about.id, phase, self._stream, moment, text, citations, about.label, about.name, about.zone)
-        self._untold.append(turn)
+            self._untold.append(occurrence.end(self._stream, moment, "Over"))

@@ -35,6 +35,14 @@ class Occurrence(BaseModel, frozen=True):
     name: str | None = None
     zone: str | None = None
 
+    def turn(self, phase: Phase, stream: str, moment: float, text: str, *citations: Citation) -> Turn:
+        return Turn(self.id, phase, stream, moment, text, citations, self.label, self.name, self.zone)
+
+    def end(self, stream: str, moment: float, reason: str = "No longer watched") -> Turn:
+        moment = max(moment, self.start)
+        view = Citation(stream, moment, moment, "frame", "the view at the end")
+        return self.turn("end", stream, moment, f"{reason}: {self.text}", view)
+
 
 class Memo(BaseModel, frozen=True):
     """One watch's place on one stream."""
@@ -48,3 +56,7 @@ class Memo(BaseModel, frozen=True):
     """When the latest occurrence began."""
     held: float | None = None
     """The last time that it was known to hold."""
+
+    def ended(self, now: float) -> "Memo":
+        """With its occurrence cut short. If that goes on, it begins anew."""
+        return self.model_copy(update={"open": None, "since": max(now, self.since), "held": None})

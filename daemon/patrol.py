@@ -1,0 +1,156 @@
+"""Keeps a sentry wherever a watch needs one, and ends what no sentry will."""
+
+import asyncio
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from typing import TYPE_CHECKING
+
+import structlog
+from pydantic import BaseModel
+
+from framelore.config.errors import FrameloreError
+from framelore.config.watches import WatchSettings
+from framelore.daemon.kept import Kept
+from framelore.daemon.schedules import Schedule
+from framelore.daemon.sentries import Sentry, ask_on_schedule, end_unwatched
+from framelore.query.watches.conditions import Condition
+from framelore.query.watches.lookout import Lookout
+from framelore.query.watches.turns import Memo
+
+if TYPE_CHECKING:
+    from framelore.daemon.service import Service
+
+log = structlog.get_logger()
+
+Post = tuple[str, str]
+"""A watch and a stream. A scheduled question has an empty stream."""
+
+
+class Place(BaseModel):
+    watch: WatchSettings
+    """As it was when the memo was made."""
+    memo: Memo
+
+
+class StoredWatches(BaseModel):
+    added: dict[str, WatchSettings] = {}
+    switched: dict[str, bool] = {}
+    """Only where that differs from the watch's `enabled`."""
+    places: dict[str, Place] = {}
+    """By `watch/stream`."""
+
+
+@dataclass(frozen=True)
+class Duty:
+    """A watch that is on."""
+
+    settings: WatchSettings
+    meaning: Condition | Schedule | None
+    """None until it is worked out. Its places are kept meanwhile."""
+    since: float
+
+
+class Patrol:
+    """Only `muster` ends an alert, so a change that is made while the daemon is away ends it at the next start."""
+
+    def __init__(self, service: "Service", kept: Kept[StoredWatches]) -> None:
+        self._service = service
+        self._kept = kept
+        self._duties: Mapping[str, Duty] = {}
+        self._sentries: dict[Post, Sentry] = {}
+        self._askers: dict[str, asyncio.Task[None]] = {}
+        self._finished: set[Post] = set()
+        """The stream has ended, and all of it has been checked."""
+        self._mustered = service.clock()
+        self._watched: dict[str, float] = {}
+        """The streams that are not paused, each with a time just before it was added or resumed."""
+        self._faults: dict[str, str] = {}
+
+    def active(self, name: str) -> list[str]:
+        return sorted(stream for (own, stream), one in self._sentries.items() if own == name and one.lookout.active)
+
+    async def muster(self, duties: Mapping[str, Duty]) -> None:
+        """One at a time. What fails for one watch is logged, holds up no other, and is tried again by the next."""
+        now, states = self._service.clock(), {name: stream.state for name, stream in self._service.live.items()}
+        self._watched = {name: self._watched.get(name, self._mustered) for name in states if states[name] != "paused"}
+        changed = {name for name, duty in self._duties.items() if duty.meaning and duties.get(name) != duty}
+        self._duties, self._mustered = duties, now
+        self._finished = {post for post in self._finished if post[0] not in changed and states.get(post[1]) == "ended"}
+        for name in changed:
+            await self._stop_asking(name)
+        for (name, stream), sentry in list(self._sentries.items()):
+            if name in changed or stream not in self._watched or not sentry.alive:
+                if name not in changed and states.get(stream) == "ended":
+                    self._finished.add((name, stream))
+                with self._logging(name):
+                    await self._sentries.pop((name, stream)).stand_down(ending=True)
+                if stream not in states:
+                    self._service.metrics.forget("stream", stream)
+        for key, place in self._kept.value.places.items():
+            name, _, stream = key.partition("/")
+            if (name, stream) not in self._sentries and name not in self._askers:
+                with self._logging(name):
+                    await self._tidy(name, stream, place, name in changed)
+        for name, duty in duties.items():
+            with self._logging(name):
+                self._staff(name, duty)
+
+    async def stop(self) -> None:
+        """What is open stays open, for the next start."""
+        for name in list(self._askers):
+            await self._stop_asking(name)
+        while self._sentries:
+            (name, _), sentry = self._sentries.popitem()
+            with self._logging(name):
+                await sentry.stand_down(ending=False)
+
+    async def _tidy(self, name: str, stream: str, place: Place, is_changed: bool) -> None:
+        """A place outlives a pause, for the sake of its cool-down. Its open occurrence does not."""
+        duty, memo = self._duties.get(name), place.memo
+        named = duty.meaning.streams if duty and isinstance(duty.meaning, Condition) else []
+        is_void = is_changed or not duty or duty.settings != place.watch
+        is_void |= bool(stream) and not (stream in self._service.live and stream in (named or [stream]))
+        if memo.open and (is_void or stream not in self._watched or (name, stream) in self._finished):
+            await end_unwatched(self._service, name, stream, memo.open)
+            await self._save(name, stream, place.watch, memo.ended(self._service.clock()))
+        if is_void:
+            await self._kept.change(places={f"{name}/{stream}": None})
+
+    def _staff(self, name: str, duty: Duty) -> None:
+        service, settings, meaning = self._service, duty.settings, duty.meaning
+        if isinstance(meaning, Schedule) and name not in self._askers:
+            since, save = self._memo(name, "", duty).since, partial(self._save, name, "", settings)
+            self._askers[name] = asyncio.create_task(ask_on_schedule(service, name, settings, meaning, since, save))
+        elif isinstance(meaning, Condition):
+            for stream in self._watched.keys() & (meaning.streams or self._watched):
+                if (name, stream) not in self._sentries and (name, stream) not in self._finished:
+                    memo, save = self._memo(name, stream, duty), partial(self._save, name, stream, settings)
+                    lookout = Lookout(name, settings, meaning, stream, service.resources, memo)
+                    self._sentries[name, stream] = Sentry(service, name, stream, lookout, save)
+
+    def _memo(self, name: str, stream: str, duty: Duty) -> Memo:
+        place = self._kept.value.places.get(f"{name}/{stream}")
+        if place and place.watch == duty.settings:
+            return place.memo
+        return Memo(since=max(duty.since, self._watched.get(stream, duty.since)))
+
+    async def _save(self, name: str, stream: str, watch: WatchSettings, memo: Memo) -> None:
+        await self._kept.change(places={f"{name}/{stream}": Place(watch=watch, memo=memo)})
+
+    async def _stop_asking(self, name: str) -> None:
+        if asker := self._askers.get(name):
+            asker.cancel()
+            await asyncio.wait([asker])
+            del self._askers[name]
+
+    @contextmanager
+    def _logging(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            if str(error) != self._faults.get(name):
+                unforeseen = not isinstance(error, FrameloreError)
+                log.error("a watch can't be started or ended", watch=name, cause=str(error), exc_info=unforeseen)
+            self._faults[name] = str(error)
