@@ -31,6 +31,10 @@ async def enter(field, text):
     await field.press("Enter")
 
 
+async def stored(http, query):
+    return (await http.get(f"/api/timeline?{query}")).json()["items"]
+
+
 async def plays(page):
     """Waits for pictures to move, closes the player, and returns the clip's title."""
     player = page.locator("dialog.player")
@@ -129,13 +133,33 @@ async def draws(page, http):
     assert (await row(http, "yard"))["masks"] == [[[0.25, 0.29], [0.7, 0.3], [0.7, 0.7], [0.3, 0.7]]]
 
 
+async def schedules(page, http):
+    async def saved():
+        return [(one["schedule"], one["enabled"]) for one in (await http.get("/api/watches")).json()["items"]]
+
+    await page.get_by_role("link", name="Watches and alerts").press("Enter")
+    await page.get_by_label("Kind").select_option("A question is due")
+    await page.get_by_role("textbox", name="Question").fill(MARKUP)
+    await enter(page.get_by_role("textbox", name="Schedule"), "8am")
+    await expect(page.locator(".watch h3")).to_have_text(MARKUP)
+    await page.get_by_role("switch").uncheck()
+    await expect(page.locator(".watch .badge")).to_have_text("Off")
+    await page.get_by_role("button", name="Change").click()
+    await enter(page.get_by_role("dialog").get_by_role("textbox", name="Schedule"), "9:30")
+    await expect(page.locator(".watch")).to_contain_text("09:30")
+    assert await saved() == [("9:30", False)]
+    await page.get_by_role("button", name="Delete").click()
+    await press(page, "Delete")
+    await expect(page.get_by_text("No watches yet")).to_be_visible()
+
+
 async def a_recording_behind_a_proxy(chromium, folder, film):
     async with daemon(folder) as http, behind_proxy(http, "/lore") as address, tab(chromium, address) as page:
         await page.get_by_label("Choose a file").set_input_files(film)
         await expect(page.get_by_role("log", name="Transcript")).to_contain_text(SPOKEN)
         await expect(page.get_by_role("progressbar")).to_have_count(0)
         clip_start = await asks(page)
-        sighting = (await http.get("/api/timeline?kind=sighting")).json()["items"][1]
+        sighting = (await stored(http, "kind=sighting"))[1]
         assert f"start={clip_start:.3f}" in sighting["clip"]
         await browses(page)
         await corrects(page)
@@ -143,6 +167,7 @@ async def a_recording_behind_a_proxy(chromium, folder, film):
         await page.get_by_label("Time", exact=True).fill("4")
         await expect(page.locator(".box")).to_have_text(MARKUP)
         await draws(page, http)
+        await schedules(page, http)
 
 
 async def a_camera_by_its_url(chromium, folder, film):
@@ -172,6 +197,7 @@ async def a_camera_by_its_url(chromium, folder, film):
             await expect(page.locator(".focus .notice")).to_contain_text("The connection was refused")
             await press(page, "Pause")
             await reaches(http, "door", "paused")
+            await eventually(lambda: stored(http, "kind=gap"))
             await go(page, "Timeline")
             await expect(page.locator(".gap").first).to_contain_text("Nothing was seen for")
 
@@ -184,12 +210,13 @@ async def this_browsers_camera(chromium, folder, film):
             """() => { const open = navigator.mediaDevices.getUserMedia.bind(navigator.mediaDevices);
             navigator.mediaDevices.getUserMedia = asked => open({...asked, video: {width: 320, frameRate: 5}}) }"""
         )
-        await press(page, "Share camera")
+        async with page.expect_response(re.compile("whip/camera$")) as first:
+            await press(page, "Share camera")
         await expect(page.locator(".frame > img")).to_have_js_property("naturalWidth", 320)
 
-        # A new mask makes the daemon hang up, and the page publishes again.
+        # The daemon hangs up, and the page publishes again.
         async with page.expect_response(re.compile("whip/camera$")) as again:
-            await http.patch("/api/streams/camera", json={"masks": [[[0, 0], [1, 0], [0, 0.5]]]})
+            (await http.delete((await first.value).headers["location"])).raise_for_status()
         assert (await again.value).status == 201
         await reaches(http, "camera", "live")
         await press(page, "Stop sharing")
@@ -205,15 +232,12 @@ async def a_reader_on_a_phone(chromium, folder, film):
         await uploaded(http, film)
         (await http.post("/api/watches", json={"name": "parcel", "exact": "parcel"})).raise_for_status()
 
-        async def heard():
-            return (await http.get("/api/timeline?stream=news&kind=speech")).json()["items"]
-
         async with tab(chromium, f"{http.base_url}/", refusals=[401], **phone) as page:
             await enter(page.get_by_label("Token"), "a wrong one")
             await expect(page.get_by_role("alert")).not_to_be_empty()
             await enter(page.get_by_label("Token"), locks["read_token"])
             await expect(page.get_by_text("Read-only")).to_be_visible()
-            await eventually(heard)
+            await eventually(lambda: stored(http, "stream=news&kind=speech"))
             await expect(page.get_by_role("log", name="Transcript")).to_contain_text(SPOKEN)
             for view in VIEWS:
                 await go(page, view)

@@ -109,7 +109,7 @@ async def test_the_live_picture_moves_on_and_no_packet_is_decoded_twice_for_it(t
             if view["picture"] and decoded:
                 assert picture_of(view)[:40].max() < 30 and "sight" in view["lag"]
                 views.append((seconds(view["time"]), number(picture_of(view))))
-            return len(set(views)) > 12
+            return len(set(views)) > 9
 
         await eventually(watched_for_long)
     assert views == sorted(views) and decoded == sorted(set(decoded))

@@ -41,8 +41,9 @@ export function toast(text, { title, href, bad, mark: name = bad && "warning" } 
     mark,
     h("span", title && h("strong", title), text),
   );
-  if (!mark) shelf.querySelector(".receipt")?.remove();
-  note.classList.toggle("receipt", !mark);
+  // A watch that fires often, or a run of small changes, has one note and not a pile.
+  note.dataset.about = title ?? (bad ? text : "");
+  [...shelf.children].find((one) => one.dataset.about === note.dataset.about)?.remove();
   shelf.append(note);
   if (shelf.children.length > MAX_TOASTS) shelf.firstChild.remove();
   // Showing it anew puts it above a dialog that was opened since.

@@ -48,6 +48,7 @@ export function play({ stream, time, text, frame, clip }, { lead = false } = {})
     save.href = source = URL.createObjectURL(content);
     const video = h("video", { src: source, controls: true, autoplay: true, playsinline: true });
     video.onloadedmetadata = () => {
+      stage.classList.toggle("sound", !video.videoWidth);
       if (skip > 0 && video.duration - skip > WORTH_SEEKING_SECONDS) video.currentTime = skip;
       fill(span, `${moment(stream, toTime(start))} – ${moment(stream, toTime(start + video.duration))}`);
       limit();

@@ -96,6 +96,8 @@ export function askView(params, signal) {
     enterkeyhint: "send",
     "data-slash": true,
   });
+  // What is unfolded at the bottom would lie behind the question box.
+  log.addEventListener("toggle", ({ target }) => target.open && target.scrollIntoView({ block: "nearest" }), true);
   on("turn", draw, signal);
   begin();
   // On a phone, the keyboard would cover the conversation.
