@@ -32,13 +32,14 @@ class Logins:
         self._tokens = tokens
         self._clock = clock
         self._kept: Kept[StoredLogins] | None = None
+        self._reading = asyncio.Lock()
 
     async def begin(self, role: Role, host: str) -> str:
         kept, ticket = await self._read(), secrets.token_urlsafe()
         ends: dict[str, float] = getattr(kept.value, role)
         oldest = sorted(ends, key=ends.__getitem__, reverse=True)[MAX_LOGINS - 1 :]
         entries = dict.fromkeys(oldest) | {self._hash(ticket, role, host): self._clock() + LOGIN_SECONDS}
-        await kept.change(**{role: entries})
+        await self._change(role, entries)
         return ticket
 
     async def role(self, ticket: str, host: str) -> Role | None:
@@ -50,16 +51,20 @@ class Logins:
 
     async def end(self, ticket: str, host: str) -> None:
         if role := await self.role(ticket, host):
-            await (await self._read()).change(**{role: {self._hash(ticket, role, host): None}})
+            await self._change(role, {self._hash(ticket, role, host): None})
 
     def _hash(self, ticket: str, role: Role, host: str) -> str:
         """A new token ends its logins, and a ticket is good only under the host name that it was given for."""
         return hmac.new(ticket.encode(), f"{self._tokens[role]}\n{host.lower()}".encode(), "sha256").hexdigest()
 
+    async def _change(self, role: str, entries: Mapping[str, object]) -> None:
+        await (await self._read()).change(**{role: dict(entries)})
+
     async def _read(self) -> Kept[StoredLogins]:
-        kept = self._kept or await asyncio.to_thread(Kept, self._path, StoredLogins)
-        self._kept = self._kept or kept
-        return self._kept
+        async with self._reading:
+            if self._kept is None:
+                self._kept = await asyncio.to_thread(Kept, self._path, StoredLogins)
+            return self._kept
 
 
 def cookie_name(host: str) -> str:

@@ -63,6 +63,7 @@ def complete(document: Document) -> Document:
     components = document["components"]
     components["securitySchemes"] = SCHEMES
     _add_schemas(components["schemas"])
+    _simplify_tuples(components["schemas"])
     for path, operations in document["paths"].items():
         for method, operation in operations.items():
             _describe(method.upper(), path, operation)
@@ -82,6 +83,16 @@ def _add_schemas(schemas: Document) -> None:
         optional = {key: {"anyOf": [one, {"type": "null"}]} for key, one in keys if key not in LOCAL_FILES}
         schemas[name] |= {"properties": optional | schemas[name]["properties"], "additionalProperties": False}
     schemas |= {name: one for name, one in added.items() if name not in ("StreamSettings", "WatchSettings")}
+
+
+def _simplify_tuples(schema: object) -> None:
+    """A pair of like things is a list of two. Many tools, schemathesis among them, trip over `prefixItems`."""
+    if isinstance(schema, dict):
+        if (parts := schema.get("prefixItems")) and all(part == parts[0] for part in parts):
+            schema["items"] = schema.pop("prefixItems")[0]
+        schema = list(schema.values())
+    for part in schema if isinstance(schema, list) else ():
+        _simplify_tuples(part)
 
 
 def _describe(method: str, path: str, operation: Document) -> None:
@@ -126,10 +137,10 @@ def _refusals(method: str, path: str, operation: Document) -> list[int]:
 def _describe_whip(method: str, operation: Document) -> None:
     text = {"type": "string"}
     if method == "POST":
-        operation |= body_of("application/sdp")
+        operation |= body_of("application/sdp", text)
         location = {"Location": {"description": "The session, for PATCH and DELETE", "schema": text}}
         operation["responses"]["201"] |= content_of("application/sdp", schema=text) | {"headers": location}
     elif method == "PATCH":
-        operation |= body_of("application/trickle-ice-sdpfrag")
+        operation |= body_of("application/trickle-ice-sdpfrag", text)
     else:
         operation["responses"]["200"].pop("content", None)

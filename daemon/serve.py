@@ -14,9 +14,9 @@ import uvicorn
 from framelore.config.errors import InputError
 from framelore.config.settings import Settings
 from framelore.daemon.address import Address, published
+from framelore.daemon.connections import Connection
 from framelore.daemon.delivery import deliveries
 from framelore.daemon.http import build_app
-from framelore.daemon.limits import Connection
 from framelore.daemon.live import LiveStream
 from framelore.daemon.origins import is_loopback
 from framelore.daemon.outbox import Outbox

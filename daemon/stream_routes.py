@@ -1,9 +1,10 @@
 """Routes that list, add, change, pause and remove streams."""
 
 from datetime import UTC, datetime
+from typing import Self
 
 from fastapi import APIRouter
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, model_validator
 
 from framelore.config.streams import Polygon
 from framelore.daemon.events import State
@@ -12,14 +13,25 @@ from framelore.daemon.service import Service
 from framelore.memory.window import Extent
 
 
-class NewStream(BaseModel, extra="allow"):
+class _Stored(BaseModel, extra="allow"):
+    @model_validator(mode="after")
+    def _check_text(self) -> Self:
+        try:
+            self.model_dump_json()
+        except ValueError:
+            # JSON can spell half a character, as \ud800, and no file can hold that.
+            raise ValueError("it has text that is not valid Unicode") from None
+        return self
+
+
+class NewStream(_Stored):
     """Any other key of a stream's settings may stand beside these."""
 
     name: str
     url: str
 
 
-class StreamChange(BaseModel, extra="allow"):
+class StreamChange(_Stored):
     """Any key of a stream's settings may stand beside this."""
 
     paused: bool | None = None

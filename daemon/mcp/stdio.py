@@ -1,15 +1,17 @@
 """`framelore mcp`: an assistant keeps it running for days, so it holds the data folder only on loan."""
 
 import asyncio
+import os
 import time
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 from importlib import import_module
+from typing import Any
 
 from framelore.config.settings import Settings
 from framelore.daemon.client import Client, connect
 from framelore.daemon.loans import POLL_SECONDS, is_recalled
-from framelore.daemon.mcp.tools import build_server
+from framelore.daemon.mcp.tools import Reach, build_server
 from framelore.memory.store import FolderLocked
 from framelore.models.calls import Workers
 
@@ -20,12 +22,18 @@ WAIT_SECONDS = 10
 
 
 async def serve_stdio(settings: Settings, server: str | None) -> None:
-    if server:
-        async with connect(settings, server) as client:
-            await build_server(lambda: nullcontext(client), may_change=True).run_stdio_async()
-    else:
-        async with borrowing(settings) as borrower:
-            await build_server(borrower.client, may_change=True).run_stdio_async()
+    """Until stdin ends. Cancelling it gives the folder back and ends the process."""
+    try:
+        async with AsyncExitStack() as stack:
+            if server:
+                remote = await stack.enter_async_context(connect(settings, server))
+                reach: Reach = lambda: nullcontext(remote)  # noqa: E731
+            else:
+                reach = (await stack.enter_async_context(borrowing(settings))).client
+            await asyncio.shield(build_server(reach, may_change=True).run_stdio_async())
+    except asyncio.CancelledError:
+        # The SDK reads stdin in a thread that nothing can interrupt, and a plain exit would wait for it.
+        os._exit(0)
 
 
 class Borrower:
@@ -39,7 +47,6 @@ class Borrower:
         self._opening = asyncio.Lock()
         self._calls = 0
         self._used = time.monotonic()
-        self._ending = False
 
     @asynccontextmanager
     async def client(self) -> AsyncIterator[Client]:
@@ -53,8 +60,8 @@ class Borrower:
             self._used = time.monotonic()
 
     async def aclose(self) -> None:
-        self._ending = True
         if self._holder:
+            self._holder.cancel()
             await asyncio.wait([self._holder])
 
     async def _open(self) -> Client:
@@ -63,7 +70,8 @@ class Borrower:
         opened: asyncio.Future[Client] = asyncio.get_running_loop().create_future()
         # A connection must be closed by the task that opened it.
         self._holder = holder = asyncio.create_task(self._hold(opened))
-        await asyncio.wait([opened, holder], return_when=asyncio.FIRST_COMPLETED)
+        either: list[asyncio.Future[Any]] = [opened, holder]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         if holder.done():
             holder.result()
         return opened.result()
@@ -101,7 +109,7 @@ class Borrower:
 
     def _is_worth_keeping(self, client: Client) -> bool:
         recent = time.monotonic() - self._used < IDLE_SECONDS
-        return client.holds_folder and recent and not (self._ending or self._is_wanted(client))
+        return client.holds_folder and recent and not self._is_wanted(client)
 
 
 @asynccontextmanager

@@ -43,7 +43,7 @@ async def test_a_message_that_is_too_large_is_refused_and_an_upload_is_not(tmp_p
                 await socket.recv()
 
 
-async def test_one_rate_of_questions_holds_over_all_transports_for_each_address(tmp_path):
+async def test_one_rate_of_questions_holds_over_all_transports_for_each_address(tmp_path, monkeypatch):
     async with daemon(tmp_path, questions_per_minute=1) as http:
         async with websockets.connect(socket_url(http)) as socket, over_http(http) as mcp:
             assert (await http.post("/api/ask", json=QUESTION)).status_code == 200
@@ -56,6 +56,10 @@ async def test_one_rate_of_questions_holds_over_all_transports_for_each_address(
         assert (await http.get("/api/search?q=dog")).status_code == 429
         assert (await http.post("/api/watches/test", json={"exact": "dog"})).status_code == 429
         assert (await http.post("/api/ask", json=QUESTION, headers={"X-Forwarded-For": "192.0.2.1"})).status_code == 200
+
+        monkeypatch.setattr("framelore.daemon.service.MAX_OPEN_QUESTIONS", 0)
+        reply = await http.post("/api/ask", json=QUESTION, headers={"X-Forwarded-For": "192.0.2.2"})
+        assert reply.status_code == 429 and "are open" in reply.json()["error"]
 
 
 @pytest.mark.real
@@ -75,7 +79,7 @@ async def test_questions_over_mqtt_have_the_rate_too(tmp_path):
 
 
 async def test_silent_connections_make_room_and_websockets_are_limited(tmp_path, monkeypatch):
-    monkeypatch.setattr("framelore.daemon.limits.MAX_CONNECTIONS", 6)
+    monkeypatch.setattr("framelore.daemon.connections.MAX_CONNECTIONS", 6)
     monkeypatch.setattr("framelore.daemon.limits.MAX_WEBSOCKETS", 2)
     monkeypatch.setattr("framelore.daemon.limits.LOGIN_BODY_SECONDS", 0.1)
     async with daemon(tmp_path) as http, AsyncExitStack() as stack, asyncio.timeout(PATIENCE):

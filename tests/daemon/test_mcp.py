@@ -175,6 +175,15 @@ async def test_a_borrowed_folder_goes_to_whoever_wants_it_and_when_idle(tmp_path
         await eventually(free)
 
 
+def test_a_signal_ends_the_command_while_stdin_is_open(tmp_path):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([COMMAND, "mcp", "--data", tmp_path], **pipes, bufsize=0) as process:
+        process.stdin.write(b'{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n')
+        assert json.loads(process.stdout.readline())["id"] == 1
+        process.terminate()
+        assert process.wait(PATIENCE) == 0
+
+
 def test_long_results_are_cut_and_paging_loses_nothing():
     rows = [{"id": number, "text": "word " * 5000, "sightings": [{"id": "x" * 30}] * 500} for number in range(100)]
     cursor, seen = 0, []

@@ -20,6 +20,7 @@ EXAMPLES = os.environ.get("TEST_FUZZ_EXAMPLES")
 CHECKS = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
 # Without names that exist, nearly every request would end at a 404.
 CONFIG = """
+hooks = "hooks.py"
 [dictionaries.names]
 values = ["yard", "post", "dog_a"]
 [dictionaries.times]
@@ -30,6 +31,10 @@ values = ["0", "4", "1e300", "0001-01-01T00:00:00+14:00", "9999-12-31T23:59:59-1
 "query.since" = { dictionary = "times", probability = 0.8 }
 "query.until" = { dictionary = "times", probability = 0.8 }
 "query.at" = { dictionary = "times", probability = 0.8 }
+"""
+HOOKS = """
+import schemathesis
+schemathesis.serializer.alias(["application/sdp", "application/trickle-ice-sdpfrag"], "text/plain")
 """
 
 
@@ -59,6 +64,7 @@ async def without_streams(data):
 async def test_schemathesis_finds_no_500_and_no_reply_that_is_not_described(tmp_path):
     data = await yard_data(tmp_path)
     (tmp_path / "schemathesis.toml").write_text(CONFIG)
+    (tmp_path / "hooks.py").write_text(HOOKS)
     quick = ["-n", "8", "--phases", "fuzzing", "--generation-deterministic"]
     async with without_streams(data) as url:
         options = ["-c", CHECKS, "-H", f"Authorization: Bearer {ADMIN}", "--max-redirects", "0", "--no-shrink"]
@@ -70,6 +76,14 @@ async def test_schemathesis_finds_no_500_and_no_reply_that_is_not_described(tmp_
         )
         print(report := (await fuzzer.communicate())[0].decode())
     assert fuzzer.returncode == 0 and "passed" in report
+
+
+async def test_half_a_character_in_a_stream_is_refused(tmp_path):
+    async with application(tmp_path) as (_, http):
+        for body in (rb'"url": "whip://\ud800"', rb'"url": "whip://", "vocabulary": ["\ud800"]'):
+            options = {"content": b'{"name": "a", %s}' % body, "headers": {"Content-Type": "application/json"}}
+            reply = await http.post("/api/streams", **options)
+            assert reply.status_code == 400 and "Unicode" in reply.json()["error"]
 
 
 async def test_every_reply_is_typed_and_every_list_has_pages(tmp_path):
