@@ -50,13 +50,17 @@ class Remote(Source):
             yield Connection(tracks, self._read(container, tracks))
 
     def _open(self) -> InputContainer:
-        began = time.monotonic()
+        began, self.is_costly = time.monotonic(), False
         try:
             timeout = (OPEN_TIMEOUT, READ_TIMEOUT)
             return av.open(self._url, container_options=self._options, timeout=timeout, metadata_errors="replace")
         except av.FFmpegError as error:
+            # Many cameras lock an address out that goes on giving a wrong password.
+            self.is_costly = isinstance(error, av.HTTPUnauthorizedError)
             if error.errno == errno.EIO and time.monotonic() - began < OPEN_TIMEOUT:
                 raise Garbled("the connection broke at once. Check the port, and whether it uses TLS.") from None
+            if error.errno == errno.EPROTONOSUPPORT:
+                raise Outage("the camera does not offer this transport. Try the other one.") from None
             known = (reason for kind, reason in REASONS.items() if isinstance(error, kind))
             reason = next(known, f"the camera can't be reached ({error.strerror}). Check the URL and the network.")
         # FFmpeg reports a wait that was cut short as any of several errors.

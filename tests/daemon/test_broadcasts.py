@@ -49,9 +49,11 @@ async def test_each_protocol_ends_in_a_right_answer_and_a_clip_that_plays(tmp_pa
             async def ask(name, question, **more):
                 return (await http.post("/api/ask", json={"question": question, "streams": [name], **more})).json()
 
-            async def says_yes(name, question):
+            async def says_yes(name, question, kind, word):
                 async def found():
-                    await asyncio.sleep(2)
+                    # Each question has the words so far transcribed, which would hold the streams up.
+                    if word not in (await http.get("/api/timeline", params={"stream": name, "kind": kind})).text:
+                        return await asyncio.sleep(1)
                     answer = await ask(name, question)
                     # What is said before the first key frame has no picture.
                     shown = (one for one in answer["evidence"] if one["frame"] or name == "radio")
@@ -63,13 +65,13 @@ async def test_each_protocol_ends_in_a_right_answer_and_a_clip_that_plays(tmp_pa
                 return evidence, (await http.get(evidence["clip"])).content
 
             async def hears(name):
-                evidence, clip = await says_yes(name, "Did anyone say Maryland?")
+                evidence, clip = await says_yes(name, "Did anyone say Maryland?", "speech", "Maryland")
                 assert "Maryland" in evidence["text"] and loudness(clip) > 0.05, name
                 assert name == "radio" or pictures_in(clip) > 10, name
                 assert "Maryland" in (await ask(name, "In which state is the clean room?"))["answer"], name
 
             async def sees(name):
-                _, clip = await says_yes(name, "Has anyone been seen?")
+                _, clip = await says_yes(name, "Has anyone been seen?", "sighting", "person")
                 assert pictures_in(clip) > 1
 
             await asyncio.gather(*map(hears, heard), sees("mjpeg"))

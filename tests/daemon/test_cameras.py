@@ -34,6 +34,7 @@ async def answer_and_clip(http, stream):
         return "Maryland" in answer["answer"] and answer["evidence"][0]["frame"] and answer["evidence"][0]
 
     async def heard():
+        await asyncio.sleep(1)
         timeline = await http.get("/api/timeline", params={"stream": stream, "kind": "speech"})
         return "Maryland" in timeline.text and await answered()
 

@@ -41,7 +41,7 @@ def test_mistakes_get_one_short_error(tmp_path):
     [
         (["replay", "rtsp://me:hunter2@127.0.0.1/door"], "framelore serve"),
         (["rtsp://me:hunter2@127.0.0.1/door"], "invalid choice"),
-        (["streams", "door=rtsp://me:hunter2@127.0.0.1/door"], "unrecognized arguments"),
+        (["timeline", "door=rtsp://me:hunter2@127.0.0.1/door"], "unrecognized arguments"),
         (["streams", "--server", "http://me:hunter2/x@127.0.0.1"], "--server"),
     ],
 )

@@ -10,10 +10,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from framelore.config.errors import InputError
+from framelore.config.streams import StreamSettings
 from framelore.ingest import camera as cameras
 from framelore.ingest import network
+from framelore.ingest.connection import Outage
 from framelore.ingest.login import encode_login
 from framelore.ingest.media import Connected, Frame, Lost
+from framelore.ingest.sources import find_source
 from tests.ingest.films import H264, film
 from tests.ingest.rtsp import USER, ScriptedCamera
 from tests.ingest.test_live import watching
@@ -84,6 +87,16 @@ async def test_odd_passwords_pass_basic_and_digest_checks_typed_or_encoded(tmp_p
         urls += [stack.enter_context(ScriptedCamera(longest)).url, camera.url.replace("%40", "")]
         *right, wrong = await asyncio.gather(*(first_notice(tmp_path / str(n), url) for n, url in enumerate(urls)))
     assert right == ["connected"] * 9 and "refused the password" in wrong
+
+
+@pytest.mark.real
+def test_only_a_camera_that_refuses_the_password_is_spared(tmp_path):
+    with MediaMtx(tmp_path, "s3cret") as server:
+        for password, spared in (("wrong", True), ("s3cret", False)):
+            camera = find_source("door", StreamSettings(url=server.url("nothing", password)))
+            with pytest.raises(Outage), camera.connect(threading.Event()):
+                pass
+            assert camera.is_costly == spared
 
 
 @pytest.mark.real
