@@ -97,7 +97,7 @@ async def _run(service: Service, listener: socket.socket, key: str, stop: asynci
             await stop.wait()
         finally:
             log.info("stopping")
-            service.not_ready = "The daemon is stopping."
+            service.not_ready, service.stopping = "The daemon is stopping.", True
             # First, or the sightings that close at shutdown would end what is still going on.
             watching.cancel()
             await asyncio.wait([watching])

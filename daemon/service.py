@@ -49,6 +49,7 @@ class Service:
     """Seconds that a question may take. Only a serving daemon sets one."""
     question_rate: Allowance | None = None
     """Only a serving daemon has one."""
+    stopping: bool = False
     not_ready: str | None = None
     """Why questions can't be answered yet."""
     replaying: asyncio.Lock = field(default_factory=asyncio.Lock)

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Query
 from pydantic import BaseModel, ConfigDict, Field
 
 from framelore.config.errors import InputError
+from framelore.daemon.paging import Page, Paged
 from framelore.daemon.service import Service
 from framelore.memory.teaching import MAX_EXAMPLES, Teacher
 from framelore.memory.window import Extent
@@ -49,11 +50,6 @@ class TaughtZone(BaseModel):
     """Why the zone is not tracked."""
 
 
-class TaughtZones(BaseModel):
-    items: list[TaughtZone]
-    next: None = None
-
-
 def state_routes(service: Service) -> APIRouter:
     router = APIRouter(prefix="/api")
     resources, store = service.resources, service.resources.store
@@ -89,12 +85,10 @@ def state_routes(service: Service) -> APIRouter:
         return min(extent.start + moment, extent.end)
 
     @router.get("/states")
-    async def states(stream: Annotated[list[str] | None, Query()] = None) -> TaughtZones:
+    async def states(paging: Paged, stream: Annotated[list[str] | None, Query()] = None) -> Page[TaughtZone]:
         names = (await service.answerer.window(stream, None, None, None)).streams
         extents = await store.extents()
-        return TaughtZones(
-            items=[zone for name in names if name in extents for zone in await describe(name, extents[name])]
-        )
+        return paging.of([zone for name in names if name in extents for zone in await describe(name, extents[name])])
 
     @router.post("/states")
     async def teach(lesson: Lesson) -> TaughtZone:

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
 
 from framelore.ingest.media import Sense
 
@@ -22,10 +22,18 @@ def _refuse_negative(value: object) -> object:
     return value
 
 
+def _check_year(moment: float | datetime) -> float | datetime:
+    """Nearer to the calendar's ends, a change of time zone overflows."""
+    if isinstance(moment, datetime) and not 1000 <= moment.year <= 9000:
+        raise ValueError("the year must be between 1000 and 9000")
+    return moment
+
+
 Moment = Annotated[
     Annotated[float, Field(ge=0, allow_inf_nan=False)] | datetime,
     Field(union_mode="left_to_right"),
     BeforeValidator(_refuse_negative),
+    AfterValidator(_check_year),
 ]
 """A date and time, or seconds from a recording's start."""
 

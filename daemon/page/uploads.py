@@ -21,10 +21,8 @@ log = structlog.get_logger()
 
 MAX_UNFINISHED = 8
 """Uploads that are being received or replayed, or are waiting to be."""
-STOPPING = "The daemon is stopping."
-"""What `Service.not_ready` says at shutdown."""
 LOOK_UP_SECONDS = 0.25
-"""How soon a replay notices that."""
+"""How soon a replay notices a shutdown."""
 
 
 class Upload(BaseModel):
@@ -87,7 +85,7 @@ class Uploads:
             return
         task = self._replays[upload.name] = asyncio.create_task(self._replay(upload))
         try:
-            while not task.done() and self._service.not_ready != STOPPING:
+            while not task.done() and not self._service.stopping:
                 await asyncio.wait([task], timeout=LOOK_UP_SECONDS)
         finally:
             await _end(task)

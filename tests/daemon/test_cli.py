@@ -9,7 +9,7 @@ import pytest
 
 from framelore.config.errors import InputError
 from framelore.daemon.printing import csv_line
-from framelore.daemon.questions import BadMessage, read_question_file
+from framelore.daemon.questions import BadMessage, read_question_file, to_question
 from framelore.daemon.sources import named_sources
 from tests.daemon.running import SAMPLE, framelore
 from tests.needs import ROOT, free_port
@@ -95,3 +95,9 @@ def test_streams_are_named_without_their_secrets():
     assert list(named_sources(["me:hunter2@cam.local", "rtsp:/me:hunter2@cam.local"])) == ["stream", "stream-2"]
     with pytest.raises(InputError, match="Two streams"):
         named_sources(["a=x", "a=y"])
+
+
+@pytest.mark.parametrize("moment", ["0001-01-01T00:00:00+14:00", "9999-12-31T23:59:59-14:00"])
+def test_a_time_at_the_end_of_the_calendar_is_refused(moment):
+    with pytest.raises(BadMessage, match="year"):
+        to_question({"question": "Anyone?", "at": moment})
