@@ -11,13 +11,13 @@ demo: .venv/fetched
 test: test-logic test-streams test-models
 
 test-logic: .venv/installed
-	$(BIN)/pytest -m "not real"
+	$(BIN)/pytest -m "not real" --durations=5
 
 test-streams: .venv/fetched
-	$(BIN)/pytest -m "real and not thorough" --durations=5 tests/daemon tests/ingest
+	$(BIN)/pytest -m "real and not thorough" --durations=15 tests/daemon
 
 test-models: .venv/fetched
-	$(BIN)/pytest -m "real and not thorough" --durations=5 --ignore tests/daemon --ignore tests/ingest
+	$(BIN)/pytest -m "real and not thorough" --durations=5 --ignore tests/daemon
 
 test-thorough: .venv/fetched
 	$(BIN)/pytest -m thorough

@@ -2,9 +2,10 @@
 
     python -m bench.live_speech FOOTAGE [--sound-only]
 
-Ten read sentences play live over a camera's picture, with the default stages. From the instant that each ends, a
-question about its last words is asked until the answer holds them. A wrong answer that is given twice counts as never.
-It takes under three minutes.
+Ten read sentences play live over a camera's picture, with the default stages. From the instant that each ends, two
+questions are asked until they are answered rightly: whether anyone said one of its last words, and an open one about its last
+words. The target is for the first. The second adds the time and the mistakes of reading. A wrong open answer that is
+given twice counts as never. It takes under three minutes.
 """
 
 import argparse
@@ -34,18 +35,18 @@ PAUSE_SECONDS = 2
 GIVE_UP_SECONDS = 15
 ASK_AGAIN_SECONDS = 0.2
 QUESTIONS = [
-    ("By how much could styles in the west lag behind?", "30"),
-    ("Nouns begin with a capital letter even where?", "middle"),
-    ("Who recorded a glowing account?", "byron"),
-    ("What does the color of the cabbage juice depend on?", "chemical"),
-    ("Why don't many people think about them as dinosaurs?", "fly"),
-    ("Why was the patient separated from others?", "prevent"),
-    ("Where were no damages reported?", "nation"),
-    ("What are the two pools of genetic variation?", "hidden"),
-    ("What is the aspect ratio said to be?", "3"),
-    ("They are easier to reach than what?", "modern"),
+    ("By how much could styles in the west lag behind?", "30", "30"),
+    ("Nouns begin with a capital letter even where?", "middle", "sentence"),
+    ("Who recorded a glowing account?", "byron", "Byron"),
+    ("What does the color of the cabbage juice depend on?", "chemical", "chemical"),
+    ("Why don't many people think about them as dinosaurs?", "fly", "fly"),
+    ("Why was the patient separated from others?", "prevent", "infection"),
+    ("Where were no damages reported?", "nation", "nation"),
+    ("What are the two pools of genetic variation?", "hidden", "expressed"),
+    ("What is the aspect ratio said to be?", "3", "said to be"),
+    ("They are easier to reach than what?", "modern", "modern times"),
 ]
-"""Model-written: for each of the English FLEURS clips, a question and a word that its answer must hold."""
+"""Model-written: for each of the English FLEURS clips, a question, a word that its answer must hold, and late words."""
 
 
 def make_stream(footage, path, sound_only):
@@ -95,10 +96,32 @@ async def delay(http, end, question, word):
     return inf
 
 
+async def delay_of_words(http, end, words):
+    await asyncio.sleep(end - time.time())
+    while time.time() - end < GIVE_UP_SECONDS:
+        answer = (
+            await http.post("/api/ask", json={"question": f'Did anyone say "{words}"?', "since": iso(end - 3)})
+        ).json()
+        if answer["value"] is True:
+            print(f"{(seconds := time.time() - end):4.1f} s: {words}", flush=True)
+            return seconds
+        await asyncio.sleep(ASK_AGAIN_SECONDS)
+    print(f" never: {words}", flush=True)
+    return inf
+
+
+def iso(moment):
+    return datetime.fromtimestamp(moment).astimezone().isoformat()
+
+
 async def ask_all(port, ends):
     async with httpx.AsyncClient(base_url=f"http://127.0.0.1:{port}", timeout=120) as http:
         start = await stream_start(http)
-        return await asyncio.gather(*(delay(http, start + end, *q) for end, q in zip(ends, QUESTIONS, strict=True)))
+        due = [(start + end, *asked) for end, asked in zip(ends, QUESTIONS, strict=True)]
+        return await asyncio.gather(
+            asyncio.gather(*(delay_of_words(http, end, words) for end, _, _, words in due)),
+            asyncio.gather(*(delay(http, end, question, word) for end, question, word, _ in due)),
+        )
 
 
 def main(footage, sound_only):
@@ -108,12 +131,12 @@ def main(footage, sound_only):
         command = [Path(sys.executable).with_name("framelore"), "serve", file, "--port", str(port)]
         with subprocess.Popen([*command, "--data", Path(folder) / "data"]) as daemon:
             try:
-                delays = asyncio.run(ask_all(port, ends))
+                said, asked = asyncio.run(ask_all(port, ends))
             finally:
                 daemon.terminate()
-    answered = sum(seconds < inf for seconds in delays)
-    print(f"median {median(delays):.1f} s (at most {MAX_MEDIAN_SECONDS}); {answered} of {len(delays)} answered rightly")
-    return median(delays) <= MAX_MEDIAN_SECONDS
+    for kind, delays in (("was it said", said), ("open question", asked)):
+        print(f"{kind}: median {median(delays):.1f} s; {sum(one < inf for one in delays)} of {len(delays)} right")
+    return median(said) <= MAX_MEDIAN_SECONDS
 
 
 if __name__ == "__main__":

@@ -23,12 +23,13 @@ LANES: dict[str, tuple[Part, ...]] = {
     "speech": ("speech",),
     "sight": ("detector", "image_text", "appearance", "screen_text"),
     "text": ("parser", "sentences", "phrases", "reranker", "reader"),
-    "slow": ("vision", "reasoner", "chat"),
+    "reasoning": ("reasoner",),
+    "slow": ("vision", "chat"),
 }
 """One process each. A call can't be interrupted, so what a question needs is kept apart from long calls."""
-NICENESS = {"speech": 0, "text": 0, "sight": 3, "slow": 8}
-"""Speech and text work in short bursts that a question waits for, so they get twice sight's share of a contested core.
-Generation gets a third of sight's. Less would starve the questions that need it."""
+NICENESS = {"speech": 0, "text": 0, "reasoning": 0, "sight": 3, "slow": 12}
+"""The first three work in short bursts that a question waits for, so they get twice sight's share of a contested core.
+Captions get an eighth of sight's. More makes alerts late; less starves the questions that need a look."""
 
 
 @dataclass(frozen=True)

@@ -158,7 +158,7 @@ async def test_a_question_does_not_wait_for_speech_or_a_caption(workers, tmp_pat
 async def test_sight_yields_to_speech_and_generation_to_both(workers):
     assert await workers.run(call("niceness", skill="speech")) == os.nice(0)
     assert await workers.run(call("niceness")) == min(os.nice(0) + 3, 19)
-    assert await workers.run(call("niceness", skill="vision")) == min(os.nice(0) + 8, 19)
+    assert await workers.run(call("niceness", skill="vision")) == min(os.nice(0) + 12, 19)
 
 
 async def test_a_worker_outlasts_the_signals_that_stop_the_daemon(workers):
