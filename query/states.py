@@ -36,7 +36,9 @@ class _Telling:
         self._ask = ask
         self._history = history
         self._stream = inquiry.window.streams[0]
-        self._it = f"the {' '.join(words_of(ask.zone))}"
+        name = " ".join(words_of(ask.zone))
+        # "The bins is out" would not agree.
+        self._it = f"the zone {name}" if name.endswith("s") else f"the {name}"
         self._state = tell_list(ask.states, "or")
         self._became = "changed" if ask.states == ask.taught else f"changed to {self._state}"
 

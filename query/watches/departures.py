@@ -10,8 +10,8 @@ from framelore.query.inquiry import Resources
 from framelore.query.watches.conditions import Condition
 from framelore.query.watches.presence import empty_survey
 from framelore.query.watches.second_look import SecondLook
-from framelore.query.watches.spells import Spell, Survey, seconds_within
-from framelore.query.watches.stays import SAME_PLACE, Stay, has_moved, hidden_until, rejoin_seconds
+from framelore.query.watches.spells import Spell, Survey, seconds_within, watched
+from framelore.query.watches.stays import SAME_PLACE, STALE_SECONDS, Stay, has_moved, hidden_until, rejoin_seconds
 from framelore.query.watches.tracked import SURE_SCORE, Scene, Tracked
 
 FREE_SECONDS = 3.0
@@ -24,6 +24,8 @@ UNCHANGED_COSINE = 0.85
 """A place that looks this much as it did with the thing in it still holds it. Lower overlooks more removals."""
 LAST_LOOK_SECONDS = 2.0
 """How long before its end a thing is taken to have been in plain view."""
+OUTAGE_SECONDS = 7 * 86400.0
+"""The longest outage across which a restart recalls what was in view. Longer reads more coverage."""
 
 
 class _Leaving(Tracked):
@@ -98,10 +100,13 @@ class Vanishing(_Leaving):
         self._since = since
         self._stays: list[Stay] = []
         """Those of the window, and the last before it."""
+        self._is_warm = False
 
     async def survey(self, window: Window) -> Survey:
+        if not self._is_warm:
+            self._stays, self._is_warm = await self._before_outage(window), True
         scene = await self._scene(window)
-        before = [stay for stay in self._stays if stay.end < window.since and not stay.ongoing]
+        before = [stay for stay in self._stays if stay.end < window.since]
         self._stays = sorted([*before[-1:], *scene.stays], key=lambda stay: stay.end)
         busy = [(stay.start, inf if stay.ongoing else stay.end) for stay in scene.stays]
         busy += [(stay.end, free) for stay, free in self._ended(scene)]
@@ -121,6 +126,17 @@ class Vanishing(_Leaving):
         if self._is_plain and await self._finds(moment, SURE_SCORE):
             return False
         return await self._is_empty(last, moment)
+
+    async def _before_outage(self, window: Window) -> list[Stay]:
+        """What was in view when the picture was lost, where the window begins after that."""
+        since = max(self._since, window.since - OUTAGE_SECONDS)
+        if since >= window.since:
+            return []
+        earlier = await watched(self._resources.store, replace(window, since=since, until=window.since), "sight")
+        if not earlier or (lost := earlier[-1][1]) >= window.since:
+            return []
+        scene = await self._scene(replace(window, since=lost - STALE_SECONDS, until=lost))
+        return [stay for stay in scene.stays if stay.last.present]
 
     def _last_before(self, spell: Spell) -> Stay | None:
         return next((stay for stay in reversed(self._stays) if stay.end <= spell.start), None)

@@ -46,6 +46,8 @@ def read_pictured(reading: Reading, tracked: Condition | None, can_serve: bool) 
         if phrases[1:] and reading.at(reading.before_article(phrases[-1].start), "place", "preposition") and not zone:
             zone = name_place(reading, reading.text(phrases.pop()))
         if things := _things(reading, phrases):
+            if not zone:
+                _check_meant_as_seen(reading, phrases)
             return Condition(kind="shows", phrases=things, zone=zone)
     left = " ".join(token.text for token in reading.unread)
     is_event = (tracked and tracked.kind in ("leaves", "gone", "count")) or reading.find("change", "gone", "take")
@@ -105,6 +107,20 @@ def _check_visible(reading: Reading) -> None:
             raise InputError(f"A picture can't settle {quoted(token.text)}. {EXAMPLES}")
 
 
+def _check_meant_as_seen(reading: Reading, phrases: list[range]) -> None:
+    """A bare "Tesla" or "evacuate" is as likely to be listened for. An article or "appears" settles that."""
+    others = [token.index for token in reading.tokens if not any(token.index in phrase for phrase in phrases)]
+    idle = (("plain", "scene"), ("place", "preposition"), ("stream",))
+    is_bare = all(reading.word(i) in ("or", ",") or any(reading.at(i, *cue) for cue in idle) for i in others)
+    unclear = [phrase for phrase in phrases if reading.tokens[phrase[-1]].lemma.lower() not in _examples()[1]]
+    if is_bare and unclear:
+        words = reading.text(unclear[0])
+        raise InputError(
+            f"Is {quoted(words)} to be seen or heard? Write {quoted(f'{words} is visible')}, "
+            f"{quoted(f'someone says {words}')} or {quoted(f'they talk about {words}')}."
+        )
+
+
 def _runs(reading: Reading) -> list[range]:
     """The unread words, in runs that a preposition ends."""
     phrases: list[range] = []
@@ -129,8 +145,9 @@ def _things(reading: Reading, phrases: list[range]) -> list[str]:
         is_noun = tokens[-1].pos in NOUNS or (len(tokens) == 1 and reading.word(phrase.start - 1) in ("", "or", "a"))
         has_other_meaning = any(cue.start == phrase[-1] and cue.group not in NAMING_GROUPS for cue in reading.cues)
         is_noun &= tokens[-1].text.isalpha() and not (tokens[-1].stop or has_other_meaning or tokens[-1].pos == "NUM")
-        # A small parser takes the verb of "glass breaks" for a plural.
-        may_be_verb = len(tokens) > 1 and tokens[-1].tag == "NNS" and tokens[-2].pos in NOUNS
+        # A small parser takes the verb of "glass breaks" for a plural, and that of "a baby crying" for a noun.
+        is_inflected = tokens[-1].tag == "NNS" or (tokens[-1].text.endswith("ing") and len(tokens[-1].text) > 5)
+        may_be_verb = len(tokens) > 1 and is_inflected and tokens[-2].pos in NOUNS
         is_joined = not before or {"or", ","}.intersection(reading.words[before.stop : phrase.start])
         if not is_noun or may_be_verb or not is_joined or any(t.pos not in (*NOUNS, "ADJ") for t in tokens[:-1]):
             return []

@@ -14,11 +14,12 @@ from framelore.query.watches.wording import ONE_EACH, quoted, take_times
 
 ONLY_SPEECH = "I make out speech, and no other sound: try “someone says help”, or “nobody speaks for 10 minutes”."
 WRITTEN = "For words on the screen, give them as an exact search. For spoken ones, begin with “someone says”."
-WORD_NOUNS = ("word", "words", "phrase", "term", "name", "keyword")
+WORD_NOUNS = ("word", "words", "phrase", "term", "name", "keyword", "keywords")
 ANY_WORDS = ("something", "anything")
 MAX_PHRASES = 20
 UNSURE_TAIL = re.compile(
-    r" (?:twice|\w+ times|loudly|for (?:over )?\w+ (?:second|minute|hour)s?|(?:and|while|but) (?:an?|some|no)\w* \w.*)$"
+    r" (?:twice|\w+ times|loudly|for (?:over )?\w+ (?:second|minute|hour)s?|(?:and|while|but) (?:an?|some|no)\w* \w.*"
+    r"|in (?i:\w+(?:ish|ese|ian)|french|german|dutch|greek|arabic|hindi|korean))$"
 )
 """Unquoted, these are more likely a further condition than words to be heard."""
 
@@ -46,6 +47,13 @@ def read_said(reading: Reading) -> Condition | None:
             after.append(before.pop())
         before, after = after, before
     denied = _check_speaker(reading, before)
+    for zone in reading.find("zone"):
+        is_place = reading.at(reading.before_article(zone.start), "place", "preposition") and not quotes
+        if is_place and zone.end - 1 in after[-1:] and reading.at(verb.start, "speech", "say"):
+            raise InputError(
+                f"I can't tell where words are spoken. If {quoted(reading.text(zone.indexes))} is to be heard too, "
+                "put all in quotation marks."
+            )
     words, hours = _without_hours(reading.text(after))
     condition = Condition(kind="says", streams=list(streams), hours=timed.hours if timed else hours)
     is_any = words.lower() in ANY_WORDS or (not words and verb.value == "speak")

@@ -54,7 +54,10 @@ def read_seen(reading: Reading, timed: Timed) -> Condition | None:
         denials = [cue for cue in denials if cue.value == "not"]
     denials = [cue for cue in denials if not _denies_a_detail(reading, cue)]
     reading.take_range(index for cue in denials for index in cue.indexes)
-    if len(denials) % 2:
+    if len(denials) % 2 and kind == "moves" and mentions[0].subject.noun and denials[0].start >= mentions[0].end:
+        # "A person is not moving" is about one who is there. "No one moves" holds of an empty room too.
+        kind = "still"
+    elif len(denials) % 2:
         kind = "gone" if kind == "present" and reading.take_all("tense", "now") else _denied(kind, reading)
     reading.take_all("tense", "now", "ever")
     condition.kind = _settle(kind, condition, timed)
@@ -177,7 +180,9 @@ def _read_event(reading: Reading, first: Mention, condition: Condition) -> Kind:
     events = {"arrive" if value == "return" else value for value in map(reading.take, cues)} - {"present"}
     everyone = [index for index, word in enumerate(reading.words) if word in EVERYONE]
     gone = reading.find("change", "gone")
-    is_each = not subject.definite and not everyone and not condition.seconds
+    # "Bike missing" drops its "the", and "someone disappears" is about each one.
+    is_terse = gone and subject.labels != ["person"] and reading.word(0) not in ("a", "an", "any", "some")
+    is_each = not (subject.definite or is_terse or everyone or condition.seconds)
     if gone or (events == {"leave"} and (everyone or condition.seconds or (subject.definite and not is_mover))):
         reading.take_all("change", "gone")
         _drop_cues(reading, "telling", everyone)

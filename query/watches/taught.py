@@ -38,6 +38,8 @@ def read_taught(reading: Reading, taught: Mapping[str, Sequence[str]]) -> Condit
         raise InputError(
             f"The states of {zone} are {tell_list(taught[zone])}, and {quoted(reading.parse.text)} names none of them."
         )
+    if len(taught[zone]) < 2:
+        raise InputError(f"Only {quoted(taught[zone][0])} is taught for {zone}. Teach a second state first.")
     first = min(own.start for own in states.values())
     by_someone = bool(things) and things[0].value == "person" and things[0].end == first < named.start
     if things[by_someone:]:

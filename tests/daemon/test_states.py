@@ -12,6 +12,7 @@ import pytest
 from framelore.config.errors import InputError
 from framelore.config.settings import load_settings
 from framelore.daemon.client import connect
+from tests.daemon.carriers import Hook, until
 from tests.daemon.running import eventually, pictures_in, serving
 from tests.scripted import ScriptedWorkers
 
@@ -58,15 +59,15 @@ def story(tmp_path_factory):
 
 
 @asynccontextmanager
-async def replayed(folder, file, workers):
+async def replayed(folder, file, workers, **request):
     settings = load_settings(data=folder / "data", streams={"yard": STREAM})
     async with connect(settings, create=True, workers=workers) as client:
-        await replay(client, file)
+        await replay(client, file, **request)
         yield client
 
 
-async def replay(client, file, questions=()):
-    reports = client.replay({"files": [str(file)], "name": "yard", "questions": list(questions)})
+async def replay(client, file, **request):
+    reports = client.replay({"files": [str(file)], "name": "yard", "questions": [], **request})
     return [report async for report in reports if report.get("type") != "progress"]
 
 
@@ -141,17 +142,28 @@ async def test_the_real_embedder_follows_a_later_recording_after_the_taught_one_
             assert pictures_in((await client.request("GET", frame)).content) == 1
 
 
-async def test_a_live_stream_is_followed_from_its_teaching_on(tmp_path, real_workers):
-    lessons, live = film(tmp_path / "lessons.mp4", "oooocccc"), film(tmp_path / "live.mp4", "ccccoooo" * 30)
-    async with replayed(tmp_path, lessons, scripted()) as client:
+async def test_a_live_stream_is_followed_and_watched_until_its_states_are_withdrawn(tmp_path, real_workers):
+    lessons, live = film(tmp_path / "lessons.mp4", "oooocccc"), film(tmp_path / "live.mp4", "cccc" + "o" * 236)
+    async with replayed(tmp_path, lessons, scripted(), start="2026-03-01T08:00:00Z") as client:
         await teach(client, "open", 1)
         await teach(client, "closed", 6)
-    async with serving(
-        tmp_path / "data", scripted(real_workers), streams={"yard": {**STREAM, "url": str(live)}}
-    ) as http:
+    flags = {"streams": {"yard": {**STREAM, "url": str(live)}}, "watches": {"gate": {"when": "the gate is open"}}}
+    async with (
+        Hook() as hook,
+        serving(
+            tmp_path / "data", scripted(real_workers), alerts={"webhooks": {"a": {"url": hook.url}}}, **flags
+        ) as http,
+    ):
 
         async def is_open():
             (zone,) = (await http.get("/api/states")).json()["items"]
             return zone["state"] == "open"
 
         await eventually(is_open)
+        await until(lambda: hook.taken)
+        await http.delete("/api/states/yard/gate", params={"state": "closed"})
+        await until(lambda: hook.taken[1:])
+        assert "second state" in (await http.get("/api/watches")).json()["items"][0]["error"]
+    start, end = hook.taken
+    assert (start["zone"], start["phase"], end["phase"], end["id"]) == ("gate", "start", "end", start["id"])
+    assert start["evidence"][0]["frame"]

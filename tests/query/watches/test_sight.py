@@ -156,6 +156,23 @@ async def test_a_thing_is_gone_only_if_it_was_there_and_is_not_hidden(tmp_path):
         ]
 
 
+async def test_a_parked_car_neither_comes_nor_goes_by_a_reconnection(tmp_path):
+    coverage = [watched(0, 100), watched(100, 200, gap="offline"), watched(200, 400)]
+    car = [parked("car", 0, 100, present=True), parked("car", 201, 400, present=True)]
+    async with yard(tmp_path, *coverage, *car) as resources:
+        for kind, seconds in (("arrives", 0), ("leaves", 0), ("gone", 5), ("absent", 5), ("moves", 0)):
+            assert await follow(resources, watch_for(kind, "car", seconds=seconds), 300, step=10) == [], kind
+        assert await occurrences(resources, watch_for("present", "car"), 300, step=20) == [(0, None)]
+
+
+async def test_a_thing_that_is_missing_after_an_outage_is_gone_from_when_the_picture_is_back(tmp_path):
+    coverage = [watched(0, 100), watched(100, 2000, gap="offline"), watched(2000, 2100)]
+    async with yard(tmp_path, *coverage, parked("bottle", 0, 100, SHELF, present=True)) as resources:
+        gone = watch_for("gone", "bottle", seconds=5)
+        for restarts in ([], [1900]):
+            assert moments(await follow(resources, gone, 2100, step=50, restarts=restarts)) == [(2005, None)]
+
+
 async def test_a_thing_that_the_tracker_lost_is_gone_once_a_second_look_agrees(tmp_path):
     script = {
         "detect": lambda image: [Detection("bottle", 0.6, SHELF)] if image.max() < 60 else [],
