@@ -3,8 +3,8 @@
     python -m bench.live_speech FOOTAGE [--sound-only]
 
 Ten read sentences play live over a camera's picture, with the default stages. From the instant that each ends, two
-questions are asked until they are answered rightly: whether anyone said one of its last words, and an open one about its last
-words. The target is for the first. The second adds the time and the mistakes of reading. A wrong open answer that is
+questions are asked until they are answered rightly: whether anyone said one of its last words, and an open one about
+those. The target is for the first. The second adds the time and the mistakes of reading. A wrong open answer that is
 given twice counts as never. It takes under three minutes.
 """
 
