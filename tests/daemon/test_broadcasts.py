@@ -7,6 +7,7 @@ import av
 import numpy as np
 
 from tests.broadcasts import MjpegCamera, Site, Station, broadcasting, page
+from tests.daemon.clean_room import THEN_SILENCE, evidence_of_its_state, sentence
 from tests.daemon.running import eventually, pictures_in, serving
 from tests.ingest.films import H264, ffmpeg
 from tests.mediamtx import MediaMtx, certificate
@@ -22,7 +23,7 @@ def loudness(clip):
 
 async def test_each_protocol_ends_in_a_right_answer_and_a_clip_that_plays(tmp_path, real_workers, capfd):
     news, visit = tmp_path / "news.mp4", tmp_path / "visit.mp4"
-    ffmpeg("-i", footage("speech_video/nasa_webb_cleanroom.mp4"), *H264, "-bf", 0, news)
+    ffmpeg(*sentence(), *THEN_SILENCE, *H264, "-bf", 0, news)
     ffmpeg("-stream_loop", 20, "-i", news, "-vn", "-ac", 1, "-ar", 22050, "-b:a", "48k", tmp_path / "news.mp3")
     ffmpeg("-ss", 7, "-i", footage("camera/derived_returning_visitor.mp4"), "-t", 5, "-an", *H264, visit)
     ports = broadcasting(certificate(tmp_path, "server"))
@@ -46,33 +47,23 @@ async def test_each_protocol_ends_in_a_right_answer_and_a_clip_that_plays(tmp_pa
 
         async with serving(tmp_path / "data", real_workers, streams=streams) as http:
 
-            async def ask(name, question, **more):
-                return (await http.post("/api/ask", json={"question": question, "streams": [name], **more})).json()
-
-            async def says_yes(name, question, kind, word):
-                async def found():
-                    # Each question has the words so far transcribed, which would hold the streams up.
-                    if word not in (await http.get("/api/timeline", params={"stream": name, "kind": kind})).text:
-                        return await asyncio.sleep(1)
-                    answer = await ask(name, question)
-                    # What is said before the first key frame has no picture.
-                    shown = (one for one in answer["evidence"] if one["frame"] or name == "radio")
-                    return answer["value"] is True and next(shown, None)
-
-                evidence = await eventually(found)
+            async def clip_of(name, evidence):
                 # The models are then free for the streams that are left.
                 assert (await http.patch(f"/api/streams/{name}", json={"paused": True})).is_success
-                return evidence, (await http.get(evidence["clip"])).content
+                return (await http.get(evidence["clip"])).content
 
             async def hears(name):
-                evidence, clip = await says_yes(name, "Did anyone say Maryland?", "speech", "Maryland")
-                assert "Maryland" in evidence["text"] and loudness(clip) > 0.05, name
-                assert name == "radio" or pictures_in(clip) > 10, name
-                assert "Maryland" in (await ask(name, "In which state is the clean room?"))["answer"], name
+                clip = await clip_of(name, await evidence_of_its_state(http, name, pictured=name != "radio"))
+                assert loudness(clip) > 0.05 and (name == "radio" or pictures_in(clip) > 10), name
 
             async def sees(name):
-                _, clip = await says_yes(name, "Has anyone been seen?", "sighting", "person")
-                assert pictures_in(clip) > 1
+                async def seen():
+                    await asyncio.sleep(2)
+                    question = {"question": "Has anyone been seen?", "streams": [name]}
+                    answer = (await http.post("/api/ask", json=question)).json()
+                    return answer["value"] is True and answer["evidence"][0]
+
+                assert pictures_in(await clip_of(name, await eventually(seen))) > 1
 
             await asyncio.gather(*map(hears, heard), sees("mjpeg"))
             told = (await http.get("/api/streams")).text + (await http.get("/metrics")).text

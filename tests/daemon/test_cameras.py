@@ -5,10 +5,10 @@ import asyncio
 import av
 import pytest
 
-from tests.daemon.running import eventually, pictures_in, serving
+from tests.daemon.clean_room import THEN_SILENCE, evidence_of_its_state, sentence
+from tests.daemon.running import pictures_in, serving
 from tests.ingest.films import H264, Clip, ffmpeg
 from tests.mediamtx import MediaMtx, certificate, with_tls, with_udp
-from tests.needs import footage
 
 PASSWORD = "s3cret@#!"
 H265 = ("-c:v", "libx265", "-preset", "ultrafast", "-x265-params", "keyint=10:open-gop=0:log-level=none:pools=1")
@@ -17,28 +17,18 @@ H265 = ("-c:v", "libx265", "-preset", "ultrafast", "-x265-params", "keyint=10:op
 @pytest.fixture
 def films(tmp_path):
     """The sentence that says where the clean room is. The high stream has no sound, as with many cameras."""
-    source = ("-i", footage("speech_video/nasa_webb_cleanroom.mp4"), "-r", 10)
-    ffmpeg(*source, *H264, "-g", 10, "-c:a", "copy", tmp_path / "aac.mp4")
+    source = (*sentence(), "-r", 10)
+    ffmpeg(*source, *H264, "-g", 10, *THEN_SILENCE, tmp_path / "aac.mp4")
     ffmpeg(
         "-i", tmp_path / "aac.mp4", "-c:v", "copy", "-c:a", "pcm_mulaw", "-ac", 1, "-ar", 8000, tmp_path / "g711.mov"
     )
-    ffmpeg(*source, *H265, "-s", "160x90", "-c:a", "copy", tmp_path / "low.mp4")
+    ffmpeg(*source, *H265, "-s", "160x90", *THEN_SILENCE, tmp_path / "low.mp4")
     ffmpeg(*source, *H265, "-s", "640x360", "-an", tmp_path / "high.mp4")
     return tmp_path
 
 
 async def answer_and_clip(http, stream):
-    async def answered():
-        question = {"question": "In which state is the clean room?", "streams": [stream]}
-        answer = (await http.post("/api/ask", json=question)).json()
-        return "Maryland" in answer["answer"] and answer["evidence"][0]["frame"] and answer["evidence"][0]
-
-    async def heard():
-        await asyncio.sleep(1)
-        timeline = await http.get("/api/timeline", params={"stream": stream, "kind": "speech"})
-        return "Maryland" in timeline.text and await answered()
-
-    evidence = await eventually(heard)
+    evidence = await evidence_of_its_state(http, stream)
     assert pictures_in((await http.get(evidence["frame"])).content) == 1
     return Clip((await http.get(evidence["clip"])).content)
 

@@ -62,6 +62,7 @@ async def test_each_fault_of_a_model_server_is_named_with_its_remedy(script, che
     assert advice in findings[check].text and "sesame" not in findings[check].text
 
 
+@pytest.mark.thorough
 async def test_a_real_server_passes(llama_server):
     findings = await examined(**llama_server | {"context_tokens": 512, "images": 1, "image_side": 64})
     assert findings["served schema"].status == findings["served context"].status == "ok"

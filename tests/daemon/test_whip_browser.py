@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from tests.daemon.clean_room import THEN_SILENCE, evidence_of_its_state, sentence
 from tests.daemon.running import eventually, serving
 from tests.daemon.webrtc_rig import (
     WhepServer,
@@ -31,36 +32,35 @@ CAMERA = "await navigator.mediaDevices.getUserMedia({video: true, audio: true})"
 async def test_footage_by_whip_and_whep_ends_in_right_answers_and_clips_that_play(tmp_path, real_workers):
     """Someone comes into a room, while a narrator says that a clean room is in Maryland."""
     picture = ["-ss", 4, "-t", 13, "-i", footage("camera/derived_returning_visitor.mp4")]
-    sound = ["-i", footage("speech_video/nasa_webb_cleanroom.mp4")]
     both, camera, microphone = (tmp_path / name for name in ("both.mkv", "camera.y4m", "microphone.wav"))
     codecs = [*H264, "-bf", 0, "-c:a", "libopus", "-ar", 48_000]
-    ffmpeg(*picture, *sound, "-map", "0:v", "-map", "1:a", "-s", "640x360", *codecs, both)
+    ffmpeg(*picture, *sentence(), *THEN_SILENCE, "-map", "0:v", "-map", "1:a", "-s", "640x360", *codecs, both)
     ffmpeg("-i", both, camera, "-ac", 1, microphone)
     fakes = [f"--use-file-for-fake-video-capture={camera}", f"--use-file-for-fake-audio-capture={microphone}"]
     defaults = {"stages": ["speech", "sightings"], "fps": 1, "languages": ["en"]}
 
-    async def ask(stream, question):
-        return (await http.post("/api/ask", json={"question": question, "streams": [stream]})).json()
+    async def perceived(stream):
+        async def seen():
+            timeline = await http.get("/api/timeline", params={"stream": stream, "kind": "sighting"})
+            return "person" in timeline.text
 
-    async def both_perceived(stream):
-        await asyncio.sleep(2)
-        questions = ("Did anyone say Maryland?", "Has anyone been seen?")
-        return all([(await ask(stream, question))["value"] for question in questions])
+        evidence = await evidence_of_its_state(http, stream)
+        await eventually(seen)
+        question = {"question": "Has anyone been seen?", "streams": [stream]}
+        assert (await http.post("/api/ask", json=question)).json()["value"] is True
+        return evidence
 
     with WhepServer(tmp_path / "server", "hunter2") as server:
         async with serving(tmp_path / "data", real_workers, defaults=defaults) as http, chromium(http, *fakes) as page:
             assert await page.evaluate(f"async () => publish('/whip/browser', {CAMERA})") == 201
             await asyncio.to_thread(server.publish, both, loop=True)
             (await http.post("/api/streams", json={"name": "relay", "url": server.whep("camera")})).raise_for_status()
-            for stream in ("browser", "relay"):
-                await eventually(lambda stream=stream: both_perceived(stream))
+            found = await asyncio.gather(perceived("browser"), perceived("relay"))
             assert await page.evaluate("sessions.browser.end()") == 200
             await http.patch("/api/streams/relay", json={"paused": True})
             assert (await reaches(http, "browser", "ended"))["error"] is None
-            for stream in ("browser", "relay"):
-                answer = await ask(stream, "In which state is the clean room?")
-                assert "Maryland" in answer["answer"]
-                played = await page.evaluate("url => play(url)", answer["evidence"][0]["clip"])
+            for evidence in found:
+                played = await page.evaluate("url => play(url)", evidence["clip"])
                 assert played["seconds"] > 1 and played["pictures"] > 5 and played["sound"] > 0
 
 

@@ -27,7 +27,8 @@ WORDINGS = [line.split(" => ") for line in LINES if line and not line.startswith
 class OneCourier:
     async def read(self, kind, window):
         common = {"stream": "door", "start": 0, "end": 1, "known_at": 0, "type": "person", "label": "person"}
-        return [Entity(id="a", name="person_a", taught_name="Courier", tracked=True, **common)]
+        courier = Entity(id="a", name="person_a", taught_name="Courier", tracked=True, **common)
+        return [courier] if kind is Entity else []
 
 
 @pytest.fixture(scope="module")

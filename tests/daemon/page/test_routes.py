@@ -81,7 +81,7 @@ async def test_a_recording_has_views_activity_a_graph_and_histories(tmp_path):
             reply = await http.get(f"/api/{path}")
             assert reply.is_client_error and cause in reply.text, path
         assert (await read("alerts?cursor=1000000000"))["items"] == []
-        assert (await read("streams/yard/view?at=0001-01-01T00:00:00Z"))["picture"] is None
+        assert (await read("streams/yard/view?at=1000-01-01T00:00:00Z"))["picture"] is None
 
 
 async def test_the_live_picture_moves_on_and_no_packet_is_decoded_twice_for_it(tmp_path, monkeypatch):
