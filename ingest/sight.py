@@ -15,9 +15,6 @@ from framelore.models.calls import Models, Priority
 
 Observe = Callable[[list[Record]], Awaitable[None]]
 
-ARRIVAL_SECONDS = 1.5
-"""The longest that key frames and screen text wait for that. Longer misses more of what is brief."""
-
 
 class Watcher:
     """Sees one stream. What it does depends on the frames and their times alone, never on the clock."""
@@ -32,7 +29,7 @@ class Watcher:
         self._text = TextWatcher(stream, keeping)
         self._cuts = CutFinder()
         self._cut = False
-        self._time = self._kept_up = -inf
+        self._time = -inf
         self._turn = asyncio.Lock()
 
     @property
@@ -59,10 +56,6 @@ class Watcher:
                 if records and self._hasten:
                     await self._hasten(records)
                     records = []
-                if self._is_arriving(frame.time, before):
-                    self._time = frame.time
-                    return records
-            self._kept_up = frame.time
             # Captions learn of change from key frames.
             if self._stages & {"key_frames", "captions"}:
                 after = self._spotter.present
@@ -77,12 +70,6 @@ class Watcher:
                 records += await self._text.see(frame, glance, self._cut)
             self._time, self._cut = frame.time, False
             return records
-
-    def _is_arriving(self, time: float, before: frozenset[str]) -> bool:
-        """Live, a frame's other work waits while something new is being made out, since an alert may hang on that."""
-        is_new = self._spotter.unsettled <= time < self._spotter.unsettled + ARRIVAL_SECONDS
-        is_owed = self._cut or before != self._spotter.present or time - self._kept_up >= ARRIVAL_SECONDS
-        return bool(self._hasten) and is_new and not is_owed
 
     async def peek(self) -> list[Record]:
         """The open records, brought up to the last frame."""
