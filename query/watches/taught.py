@@ -21,8 +21,10 @@ def read_taught(reading: Reading, taught: Mapping[str, Sequence[str]]) -> Condit
     parts = {zone: where for zone in taught for word in _words(zone) if (where := _find(reading, word))}
     zones = zones or (parts if len(parts) == 1 else {})
     if not zones and len(owners := [z for z in taught if _states(reading, taught[z], range(0))]) == 1:
-        # "There is a parcel" names no zone, and only the porch has that state.
-        is_thing = any(reading.tokens[own[-1]].pos in NOUNS for own in _states(reading, taught[owners[0]], ()).values())
+        # "There is a parcel" names no zone, and only the porch has that state. "A car appears" is about any car.
+        heads = [own[-1] for own in _states(reading, taught[owners[0]], ()).values()]
+        tracked = {index for cue in reading.cues if cue.group in THING_GROUPS for index in cue.indexes}
+        is_thing = any(reading.tokens[head].pos in NOUNS and head not in tracked for head in heads)
         zones = {owners[0]: range(0)} if is_thing else {}
     if not zones:
         return None

@@ -17,6 +17,9 @@ KNOWN = (
     taught("garage", "open", "closed"),
     taught("front_gate", "open", "closed"),
     taught("bins", "out", "not out"),
+    # These must not take over the watches about any car or dog.
+    taught("carport", "car", "vacant"),
+    taught("kennel", "dog"),
 )
 
 
