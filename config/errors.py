@@ -24,6 +24,11 @@ class Conflict(InputError):
     """The request is well formed, and clashes with what is there."""
 
 
+def first_cause(fault: BaseException) -> str:
+    """The text of the first error in a group, however deeply task groups have nested it."""
+    return first_cause(fault.exceptions[0]) if isinstance(fault, BaseExceptionGroup) else str(fault)
+
+
 def describe_invalid(error: "ValidationError") -> str:
     """Name each wrong key and say why, without repeating its value, which may be a secret."""
     faults: dict[str, str] = {}

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import AfterValidator, ByteSize, Field, SecretStr
 
+from framelore.config.errors import InputError
 from framelore.config.section import Key, Section, UserPath
 
 Stage = Literal["speech", "sightings", "key_frames", "captions", "screen_text", "episodes"]
@@ -15,6 +16,14 @@ def check_name(name: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", name):
         raise ValueError("a name has 1 to 64 letters, digits, '-' or '_', and starts with a letter or digit")
     return name
+
+
+def require_name(name: str) -> None:
+    """For a name that a request gives, where no model of the settings checks it."""
+    try:
+        check_name(name)
+    except ValueError as error:
+        raise InputError(f"name: {error}.") from None
 
 
 def _check_language(code: str) -> str:

@@ -76,11 +76,11 @@ class Intake:
     def now(self, flowing: bool) -> float | None:
         if not self.newest:
             return None
-        return self._reached() if flowing else self.newest + self._clock() - self._newest_came
+        return self._reached() if flowing else self._source_now()
 
     def lags(self) -> dict[str, float]:
         # A broadcast's own delay is no lag of ours.
-        now = self.newest + self._clock() - self._newest_came
+        now = self._source_now()
         lags: dict[str, float] = {
             sense: max(0, now - (queue.oldest() or now)) for sense, queue in self._backlogs.items()
         }
@@ -119,6 +119,10 @@ class Intake:
             # Memory is built from what is stored, so the next start takes up what is cut short here.
             await asyncio.wait([remembering], timeout=DRAIN_SECONDS)
             remembering.cancel()
+
+    def _source_now(self) -> float:
+        """The newest media's time, run on by the clock since it came."""
+        return self.newest + self._clock() - self._newest_came
 
     def _reached(self) -> float:
         return min([self.newest, *filter(None, (queue.oldest() for queue in self._backlogs.values()))])

@@ -6,7 +6,7 @@ from contextlib import aclosing, suppress
 
 import structlog
 
-from framelore.config.errors import FrameloreError
+from framelore.config.errors import FrameloreError, first_cause
 from framelore.daemon.announcer import Announcer
 from framelore.daemon.events import Events, State
 from framelore.daemon.intake import GAP_STEP_SECONDS, Intake
@@ -102,7 +102,7 @@ class LiveStream:
                 await self._intake.run(self._receive(), self._stopping)
                 rest = None
             except* FrameloreError as faults:
-                self._enter("down", str(_first(faults)))
+                self._enter("down", first_cause(faults))
             except* Exception:
                 log.exception("a stream failed and will start again", stream=self.name)
                 self._enter("down", "an internal error: see the log")
@@ -188,7 +188,3 @@ class LiveStream:
             else:
                 log.info(f"stream {state}", stream=self.name)
             self._announcer.state(self.state, self._clock())
-
-
-def _first(fault: BaseException) -> BaseException:
-    return _first(fault.exceptions[0]) if isinstance(fault, BaseExceptionGroup) else fault

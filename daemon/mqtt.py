@@ -11,7 +11,7 @@ import structlog
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
-from framelore.config.errors import FrameloreError, InputError
+from framelore.config.errors import FrameloreError, InputError, first_cause
 from framelore.daemon.broker import broker_options
 from framelore.daemon.events import Alert, Event
 from framelore.daemon.outbox import BROKER, Outbox
@@ -65,7 +65,7 @@ class MqttBridge:
                         wait, last_cause = FIRST_RETRY_SECONDS, ""
                         await self._converse(client, events, hold)
                 except* (aiomqtt.MqttError, FrameloreError) as faults:
-                    if (cause := _cause(faults)) != last_cause:
+                    if (cause := first_cause(faults)) != last_cause:
                         log.error("broker away; check mqtt.url", broker=self._options["hostname"], cause=cause)
                     last_cause = cause
                 except* Exception:
@@ -206,10 +206,6 @@ def _heed_cancellation() -> None:
     """aiomqtt waits with `wait_for`, which in Python 3.11 loses a cancellation that comes with the broker's reply."""
     if (task := asyncio.current_task()) and task.cancelling():
         raise asyncio.CancelledError
-
-
-def _cause(fault: BaseException) -> str:
-    return _cause(fault.exceptions[0]) if isinstance(fault, BaseExceptionGroup) else str(fault)
 
 
 def _counting_queue(on_drop: Callable[[], None]) -> type[asyncio.Queue[aiomqtt.Message]]:

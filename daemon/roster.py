@@ -8,7 +8,7 @@ from pydantic import BaseModel, ValidationError
 
 from framelore.config.errors import Conflict, InputError, NotFound, describe_invalid
 from framelore.config.settings import Settings, overlay
-from framelore.config.streams import StreamSettings, check_name
+from framelore.config.streams import StreamSettings, require_name
 from framelore.daemon.kept import Kept
 from framelore.daemon.live import LiveStream
 from framelore.daemon.metrics import Metrics
@@ -77,10 +77,7 @@ class Roster:
 
     async def add(self, name: str, fields: Fields) -> None:
         async with self._changing:
-            try:
-                check_name(name)
-            except ValueError as error:
-                raise InputError(f"name: {error}.") from None
+            require_name(name)
             if name in self.names():
                 raise Conflict(f"There is already a stream named {name}.")
             if len(self.names()) >= MAX_STREAMS:

@@ -9,7 +9,7 @@ import structlog
 from pydantic import ValidationError
 
 from framelore.config.errors import Conflict, FrameloreError, InputError, NotFound, describe_invalid
-from framelore.config.streams import check_name
+from framelore.config.streams import require_name
 from framelore.config.watches import WatchSettings
 from framelore.daemon.kept import Kept
 from framelore.daemon.patrol import Duty, Patrol, StoredWatches
@@ -109,10 +109,7 @@ class Watches:
         return Schedule.of(watch.schedule, self._service.resources.settings.timezone)
 
     async def add(self, name: str, fields: dict[str, Any]) -> None:
-        try:
-            check_name(name)
-        except ValueError as error:
-            raise InputError(f"name: {error}.") from None
+        require_name(name)
         settings = to_watch(fields)
         meaning = await self.interpret(settings)
         async with self._changing:

@@ -9,8 +9,8 @@ from typing import Literal
 import structlog
 from pydantic import BaseModel
 
-from framelore.config.errors import Conflict, FrameloreError, InputError, NotFound
-from framelore.config.streams import check_name
+from framelore.config.errors import Conflict, FrameloreError, NotFound
+from framelore.config.streams import require_name
 from framelore.daemon.page.upload_folder import UploadFolder
 from framelore.daemon.replay import Failure, Progress, Replay, ReplayRequest
 from framelore.daemon.service import Service
@@ -55,10 +55,7 @@ class Uploads:
 
     async def receive(self, name: str, stated_bytes: int, chunks: AsyncIterator[bytes]) -> Upload:
         """Nothing is kept unless the whole of a recording has come."""
-        try:
-            check_name(name)
-        except ValueError as error:
-            raise InputError(f"name: {error}.") from None
+        require_name(name)
         taken = {*await self.rows(), *await self._service.resources.store.extents(), *self._service.roster.names()}
         # Some file systems take two such names for one.
         if name.lower() in {one.lower() for one in (*taken, *self._known)}:
