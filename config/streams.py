@@ -91,4 +91,7 @@ class StreamSettings(Section):
     """Frames a second that are looked at."""
     max_side: int = Field(960, ge=128, le=4096)
     """Pixels on the longer side of a frame that is looked at."""
+    hardware_decoding: Literal["off", "vaapi", "qsv", "cuda"] = "off"
+    priority: Literal["high", "normal", "low"] = "normal"
+    """Which streams keep their senses longest when the machine can't keep up with all."""
     clips: ClipSettings = ClipSettings()

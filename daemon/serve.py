@@ -23,12 +23,12 @@ from framelore.daemon.outbox import Outbox
 from framelore.daemon.questions import MAX_MESSAGE_BYTES
 from framelore.daemon.rates import Allowance
 from framelore.daemon.service import Service, open_service
+from framelore.daemon.upkeep import keep_up
 from framelore.models.calls import ModelError, Priority, Workers
 from framelore.query.messages import Question
 
 log = structlog.get_logger()
 
-PRUNE_EVERY_SECONDS = 60
 RETRY_MODELS_SECONDS = 60
 # At shutdown, how long requests under way may still take.
 GRACE_SECONDS = 3
@@ -92,7 +92,7 @@ async def _run(service: Service, listener: socket.socket, key: str, stop: asynci
             )
         )
         watching = group.create_task(service.watches.run())
-        chores = [group.create_task(chore) for chore in (_prune(service), _warm_up(service), *carriers)]
+        chores = [group.create_task(chore) for chore in (keep_up(service), _warm_up(service), *carriers)]
         try:
             await stop.wait()
         finally:
@@ -120,15 +120,6 @@ async def _warm_up(service: Service) -> None:
             log.error("questions can't be answered", cause=str(error))
             service.not_ready = str(error)
             await asyncio.sleep(RETRY_MODELS_SECONDS)
-
-
-async def _prune(service: Service) -> None:
-    while True:
-        try:
-            await service.resources.footage.prune()
-        except OSError as error:
-            log.error("old clips could not be removed", cause=str(error))
-        await asyncio.sleep(PRUNE_EVERY_SECONDS)
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -4,7 +4,6 @@ An adapter prepares inputs and reads outputs in the same way for both. A recipe 
 and notes the facts that the adapter needs. Once that is converted, loading needs neither PyTorch nor transformers.
 """
 
-import ctypes.util
 import hashlib
 import json
 import math
@@ -22,6 +21,7 @@ from framelore.config.models import ModelSettings
 from framelore.models.calls import ModelUnavailable
 from framelore.models.fetch import made_once, model_folder
 from framelore.models.process import WorkerProcess, describe_failure
+from framelore.models.torch_network import TorchNetwork, torch_device
 
 REVISIONS = {"detector": 2, "text_half": 2}
 """Raise a recipe's number whenever it changes, so that what it made before is not used."""
@@ -42,7 +42,7 @@ def open_network(settings: ModelSettings, key: str, recipe: str) -> Network:
     """`key` is the setting that names the model."""
     source = model_folder(getattr(settings, key), f"models.{key}")
     if not uses_openvino(settings):
-        return TorchNetwork(settings, source, recipe)
+        return TorchNetwork(settings, _build(source, recipe), f"torch-{_fingerprint(source, recipe)}")
     folder = settings.cache / f"{recipe}-{_fingerprint(source, recipe)}"
     with made_once(folder) as draft:
         if draft:
@@ -56,37 +56,6 @@ def uses_openvino(settings: ModelSettings) -> bool:
     if settings.engine != "auto":
         return settings.engine == "openvino"
     return platform.machine().lower() in ("x86_64", "amd64") and torch_device(settings) == "cpu"
-
-
-def torch_device(settings: ModelSettings) -> str:
-    # Looking for the driver first spares a machine with no GPU the import.
-    if settings.device == "cpu" or (settings.device == "auto" and not ctypes.util.find_library("cuda")):
-        return "cpu"
-    import torch
-
-    if settings.device == "cuda" and not torch.cuda.is_available():
-        raise ModelUnavailable("models.device: PyTorch finds no CUDA device. Use auto or cpu.")
-    return "cuda" if torch.cuda.is_available() else "cpu"
-
-
-class TorchNetwork:
-    def __init__(self, settings: ModelSettings, source: Path, recipe: str) -> None:
-        import torch
-
-        if settings.threads:
-            torch.set_num_threads(settings.threads)
-        self._device = torch_device(settings)
-        blueprint = _build(source, recipe)
-        self._module = blueprint.module.to(self._device)
-        self.facts: dict[str, Any] = blueprint.facts
-        self.identity = f"torch-{_fingerprint(source, recipe)}"
-
-    def __call__(self, *inputs: NDArray[Any]) -> list[NDArray[Any]]:
-        import torch
-
-        with torch.inference_mode():
-            outputs = self._module(*(torch.tensor(array, device=self._device) for array in inputs))
-        return [output.cpu().numpy() for output in outputs]
 
 
 class OpenVinoNetwork:
