@@ -7,8 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from framelore.config.models import ModelSettings
+from framelore.models.batches import batch_size_of, run_pictures
 from framelore.models.fetch import model_folder
-from framelore.models.inputs import open_tokenizer, to_pixels, unit_rows
+from framelore.models.inputs import open_tokenizer, unit_rows
 from framelore.models.network import Network, open_network
 from framelore.models.phrase_cache import PhraseCache
 from framelore.models.skills import Image, Vector
@@ -19,10 +20,11 @@ Tokenize = Callable[[str], NDArray[np.int64]]
 class ImageEmbedder:
     def __init__(self, network: Network) -> None:
         self._network = network
+        self.batch_size = batch_size_of(network)
 
     def embed_images(self, images: Sequence[Image]) -> Vector:
-        facts = self._network.facts
-        return unit_rows([self._network(to_pixels(image, facts["side"], facts["side"], facts))[0] for image in images])
+        side = self._network.facts["side"]
+        return unit_rows([row[None] for row, *_ in run_pictures(self._network, images, side, side)])
 
 
 def load_image_half(settings: ModelSettings) -> ImageEmbedder:

@@ -3,15 +3,19 @@
 import ctypes.util
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from framelore.config.models import ModelSettings
 from framelore.models.calls import ModelUnavailable
 
+GPU_BATCH_SIZE = 16
+"""Pictures. More take more GPU memory, and keep a question waiting longer."""
+
 
 def torch_device(settings: ModelSettings) -> str:
     # Looking for the driver first spares a machine with no GPU the import.
-    if settings.device == "cpu" or (settings.device == "auto" and not ctypes.util.find_library("cuda")):
+    if settings.device != "cuda" and not (settings.device == "auto" and ctypes.util.find_library("cuda")):
         return "cpu"
     import torch
 
@@ -21,6 +25,8 @@ def torch_device(settings: ModelSettings) -> str:
 
 
 class TorchNetwork:
+    """On a GPU it multiplies in half precision. Weights, sums and norms stay in full precision."""
+
     def __init__(self, settings: ModelSettings, blueprint: Any, identity: str) -> None:
         import torch
 
@@ -30,10 +36,20 @@ class TorchNetwork:
         self._module = blueprint.module.to(self._device)
         self.facts: dict[str, Any] = blueprint.facts
         self.identity = identity
+        self.half = self._device == "cuda"
+        self.batch_size = GPU_BATCH_SIZE if self._device == "cuda" else 1
 
     def __call__(self, *inputs: NDArray[Any]) -> list[NDArray[Any]]:
+        outputs = self._run(inputs)
+        if self.half and not all(np.isfinite(output).all() for output in outputs):
+            # Half precision ends at 65,504. A model that passes that once will do so again.
+            self.half = False
+            outputs = self._run(inputs)
+        return outputs
+
+    def _run(self, inputs: tuple[NDArray[Any], ...]) -> list[NDArray[Any]]:
         import torch
 
-        with torch.inference_mode():
+        with torch.inference_mode(), torch.autocast(self._device, torch.float16, enabled=self.half):
             outputs = self._module(*(torch.tensor(array, device=self._device) for array in inputs))
-        return [output.cpu().numpy() for output in outputs]
+        return [output.float().cpu().numpy() for output in outputs]
