@@ -6,6 +6,7 @@ from tokenizers import Tokenizer
 
 from framelore.config.models import ModelSettings
 from framelore.models.ctranslate import ctranslate_folder
+from framelore.models.ctranslate_device import ctranslate_placement
 from framelore.models.inputs import defuse
 from framelore.models.skills import Reply
 
@@ -18,7 +19,8 @@ class TextToText:
         from ctranslate2 import Translator
 
         folder = ctranslate_folder(settings, "reasoner")
-        self._model = Translator(str(folder), settings.device, compute_type="auto", intra_threads=settings.threads or 0)
+        device, compute_type = ctranslate_placement(settings)
+        self._model = Translator(str(folder), device, compute_type=compute_type, intra_threads=settings.threads or 0)
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._tokenizer.enable_truncation(MAX_PROMPT_TOKENS, direction="left")
         self._controls = [token.content for token in self._tokenizer.get_added_tokens_decoder().values()]

@@ -1,6 +1,7 @@
 """A network that PyTorch runs: on a GPU, or on a CPU that OpenVINO does not serve."""
 
 import ctypes.util
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,19 @@ def torch_device(settings: ModelSettings) -> str:
     if settings.device == "cuda" and not torch.cuda.is_available():
         raise ModelUnavailable("models.device: PyTorch finds no CUDA device. Use auto or cpu.")
     return "cuda" if torch.cuda.is_available() else "cpu"
+
+
+def load_writer(kind: Any, folder: Path, settings: ModelSettings) -> Any:
+    """A transformers model that writes text. Many overflow float16, so a GPU without bfloat16 gets float32."""
+    import torch
+    import transformers
+
+    transformers.logging.disable_progress_bar()
+    if settings.threads:
+        torch.set_num_threads(settings.threads)
+    device = torch_device(settings)
+    half = device == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    return kind.from_pretrained(folder, dtype=torch.bfloat16 if half else torch.float32).to(device)
 
 
 class TorchNetwork:

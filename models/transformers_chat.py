@@ -8,8 +8,8 @@ from framelore.models.calls import Call, ModelError, ModelUnavailable, Priority,
 from framelore.models.chat import Completion, EndpointRefused, NoReply, Outage, Prompt
 from framelore.models.fetch import model_folder
 from framelore.models.inputs import defuse
-from framelore.models.network import torch_device
 from framelore.models.process import describe_failure
+from framelore.models.torch_network import load_writer
 
 
 class WorkerChat:
@@ -55,12 +55,8 @@ class TransformersChat:
 class _ChatModel:
     def __init__(self, settings: ModelSettings, folder: Path) -> None:
         import llguidance.hf
-        import torch
         import transformers
 
-        transformers.logging.disable_progress_bar()
-        if settings.threads:
-            torch.set_num_threads(settings.threads)
         config = transformers.AutoConfig.from_pretrained(folder)
         self._sees = type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
         if self._sees:
@@ -70,8 +66,7 @@ class _ChatModel:
         else:
             kind = transformers.AutoModelForCausalLM
             self._processor = self._tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
-        device = torch_device(settings)
-        self._model = kind.from_pretrained(folder, dtype="auto" if device == "cuda" else torch.float32).to(device)
+        self._model = load_writer(kind, folder, settings)
         self._vocabulary = llguidance.hf.from_tokenizer(self._tokenizer)
 
     def complete(self, prompt: Prompt, schema: dict[str, Any], seconds: float) -> Completion:
