@@ -68,8 +68,8 @@ class Models:
     ) -> list[SpeechSegment]:
         return await self._run("speech", "transcribe", samples, languages, vocabulary)
 
-    async def detect(self, image: Image) -> list[Detection]:
-        return await self._run("detector", "detect", image)
+    async def detect(self, image: Image, area: float = 1.0) -> list[Detection]:
+        return await self._run("detector", "detect", image, area)
 
     async def labels(self) -> list[str]:
         return await self._run("detector", "labels")

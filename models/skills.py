@@ -136,7 +136,10 @@ class Transcriber(Protocol):
 
 
 class Detector(Protocol):
-    def detect(self, image: Image) -> list[Detection]: ...
+    def detect(self, image: Image, area: float = 1.0) -> list[Detection]:
+        """`area` is the share of the usual number of pixels to look at it with."""
+
+    def detect_all(self, images: Sequence[Image], areas: Sequence[float] | None = None) -> list[list[Detection]]: ...
 
     def labels(self) -> list[str]: ...
 

@@ -33,7 +33,8 @@ class ScriptedWorkers:
         name = "embed_appearance" if call.skill == "appearance" else call.method
         if name not in self.functions and self.otherwise:
             return await self.otherwise.run(call)
-        return self.functions[name](*call.arguments)
+        # What a scripted detector finds does not depend on the size at which it looks.
+        return self.functions[name](*call.arguments[: 1 if name == "detect" else None])
 
 
 def scripted_models(otherwise=None, **functions):
