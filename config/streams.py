@@ -3,9 +3,10 @@
 import re
 from typing import Annotated, Literal, get_args
 
-from pydantic import AfterValidator, ByteSize, Field, SecretStr
+from pydantic import AfterValidator, Field, SecretStr
 
 from framelore.config.errors import InputError
+from framelore.config.retention import ClipSettings, FrameBounds, MemoryBounds
 from framelore.config.section import Key, Section, UserPath
 
 Stage = Literal["speech", "sightings", "key_frames", "captions", "screen_text", "episodes"]
@@ -56,13 +57,6 @@ Polygon = Annotated[tuple[tuple[Fraction, Fraction], ...], Field(min_length=3, m
 Word = Annotated[str, AfterValidator(lambda word: word.strip().lower())]
 
 
-class ClipSettings(Section):
-    """The bounds of one stream's clip buffer. The oldest video goes first."""
-
-    max_hours: float = Field(24, gt=0)
-    max_bytes: ByteSize = Field(ByteSize(5_000_000_000), gt=0)
-
-
 class StreamSettings(Section):
     url: SecretStr | None = None
     record_url: SecretStr | None = None
@@ -95,3 +89,5 @@ class StreamSettings(Section):
     priority: Literal["high", "normal", "low"] = "normal"
     """Which streams keep their senses longest when the machine can't keep up with all."""
     clips: ClipSettings = ClipSettings()
+    frames: FrameBounds = FrameBounds()
+    memory: MemoryBounds = MemoryBounds()

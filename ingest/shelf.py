@@ -10,7 +10,7 @@ from pathlib import Path
 import av
 import structlog
 
-from framelore.config.streams import ClipSettings
+from framelore.config.retention import ClipSettings
 from framelore.ingest.pieces import Segment, shown_at
 
 log = structlog.get_logger()
