@@ -6,10 +6,9 @@ from math import inf
 
 from framelore.config.streams import StreamSettings
 from framelore.ingest.gate import CutFinder, Glance
-from framelore.ingest.key_frames import KeyFramer
+from framelore.ingest.keeper import Keeper
 from framelore.ingest.media import Frame
 from framelore.ingest.observations import KeyFrameReason, Record, Sighting
-from framelore.ingest.screen_text import TextWatcher
 from framelore.ingest.sightings import Spotter
 from framelore.models.calls import Models, Priority
 
@@ -19,14 +18,19 @@ Observe = Callable[[list[Record]], Awaitable[None]]
 class Watcher:
     """Sees one stream. What it does depends on the frames and their times alone, never on the clock."""
 
-    def __init__(self, stream: str, settings: StreamSettings, models: Models, hasten: Observe | None = None) -> None:
+    def __init__(
+        self,
+        stream: str,
+        settings: StreamSettings,
+        models: Models,
+        hasten: Observe | None = None,
+        keeper: Keeper | None = None,
+    ) -> None:
         """`hasten` gets the records of sightings at once, ahead of a frame's other work, and `see` only the rest."""
         self._hasten = hasten
-        tracking, keeping = (models.on_behalf_of(stream, rank) for rank in (Priority.TRACKING, Priority.KEY_FRAMES))
         self._stages = settings.stages
-        self._spotter = Spotter(stream, settings, tracking)
-        self._key_frames = KeyFramer(stream, keeping)
-        self._text = TextWatcher(stream, keeping)
+        self._spotter = Spotter(stream, settings, models.on_behalf_of(stream, Priority.TRACKING))
+        self._keeper = keeper or Keeper(stream, settings, models)
         self._cuts = CutFinder()
         self._cut = False
         self._time = -inf
@@ -56,28 +60,24 @@ class Watcher:
                 if records and self._hasten:
                     await self._hasten(records)
                     records = []
-            # Captions learn of change from key frames.
-            if self._stages & {"key_frames", "captions"}:
-                after = self._spotter.present
-                events: dict[KeyFrameReason, object] = {
-                    "cut": self._cut,
-                    "arrival": after - before,
-                    "departure": before - after,
-                }
-                reasons = {event for event in events if events[event]}
-                records += await self._key_frames.see(frame, glance, reasons, self._spotter.expecting)
-            if "screen_text" in self._stages:
-                records += await self._text.see(frame, glance, self._cut)
+            after = self._spotter.present
+            events: dict[KeyFrameReason, object] = {
+                "cut": self._cut,
+                "arrival": after - before,
+                "departure": before - after,
+            }
+            reasons = {event for event in events if events[event]}
+            records += await self._keeper.see(frame, glance, reasons, self._spotter.expecting)
             self._time, self._cut = frame.time, False
             return records
 
     async def peek(self) -> list[Record]:
         """The open records, brought up to the last frame."""
         async with self._turn:
-            return [*self._spotter.peek(), *self._key_frames.peek(), *self._text.peek()]
+            return [*self._spotter.peek(), *self._keeper.peek()]
 
     async def finish(self) -> list[Record]:
         """Close all that is open. What was in view at the last frame stays marked as present at its end."""
         async with self._turn:
             self._cuts, self._cut = CutFinder(), False
-            return [*self._spotter.finish(), *self._key_frames.finish(), *self._text.finish()]
+            return [*self._spotter.finish(), *self._keeper.finish()]
