@@ -14,10 +14,12 @@ from tzlocal import get_localzone
 
 from framelore.config.alerts import AlertSettings
 from framelore.config.answers import AnswerSettings
+from framelore.config.cluster import ClusterSettings
 from framelore.config.errors import InputError, describe_invalid
 from framelore.config.memory import MemorySettings
 from framelore.config.models import ModelSettings
 from framelore.config.mqtt import MqttSettings
+from framelore.config.retention import DiskSettings
 from framelore.config.section import Key, Section, UserPath
 from framelore.config.served import ServedSettings
 from framelore.config.streams import Name, StreamSettings
@@ -58,8 +60,10 @@ class Settings(Section):
     """For every stream, unless its own table says otherwise."""
     streams: dict[Name, StreamSettings] = {}
     models: ModelSettings = Field(default_factory=ModelSettings)
+    cluster: ClusterSettings = ClusterSettings()
     served: ServedSettings = ServedSettings()
     memory: MemorySettings = MemorySettings()
+    disk: DiskSettings = DiskSettings()
     answers: AnswerSettings = AnswerSettings()
 
     def stream(self, name: str) -> StreamSettings:

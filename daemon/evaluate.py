@@ -19,11 +19,10 @@ from tqdm import tqdm
 from framelore.config.errors import FrameloreError, InputError
 from framelore.config.settings import Settings
 from framelore.daemon.replay import Failure, Progress, Replay, ReplayRequest
-from framelore.daemon.service import Service, open_service
+from framelore.daemon.service import Service, open_service, workers_for
 from framelore.ingest.observations import Recording
 from framelore.memory.window import Window
 from framelore.models.calls import Models, Workers
-from framelore.models.workers import LocalWorkers
 from framelore.query.answerer import Answerer
 from framelore.query.evaluation.ablations import Ablation, check_ablations, for_ingest, for_questions
 from framelore.query.evaluation.cases import Case
@@ -84,7 +83,7 @@ async def run_evaluation(
         run = await asyncio.to_thread(Run, folder, described)
         total, pause = sum(map(len, groups.values())), 0.2 if sys.stderr.isatty() else 10
         bar = stack.enter_context(tqdm(total=total, unit="question", delay=1, mininterval=pause, miniters=0))
-        workers = Unforgiving(workers or stack.enter_context(LocalWorkers(settings.models)))
+        workers = Unforgiving(workers or stack.enter_context(workers_for(settings)))
         examiner = _Examiner(asked, settings, workers, run, bar)
         for source, cases in groups.items():
             async with aclosing(examiner.examine(source, cases)) as results:

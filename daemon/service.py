@@ -21,8 +21,10 @@ from framelore.ingest.footage import Footage
 from framelore.ingest.observations import Recording
 from framelore.memory.window import Window
 from framelore.models.calls import Models, Workers
+from framelore.models.cluster.link import ClusterWorkers
+from framelore.models.feeder import OnCall
 from framelore.models.served import ModelServers
-from framelore.models.workers import LocalWorkers
+from framelore.models.workers import LocalWorkers, Pool
 from framelore.query.answerer import Answerer
 from framelore.query.inquiry import Resources
 from framelore.query.messages import Answer, Question, Step
@@ -100,9 +102,19 @@ class Service:
         return fault.answer()
 
 
+def workers_for(settings: Settings, on_call: OnCall | None = None, on_drop: Callable[[], None] | None = None) -> Pool:
+    if settings.cluster.address:
+        return ClusterWorkers(settings.cluster, settings.models, on_call, on_drop=on_drop)
+    return LocalWorkers(settings.models, on_call, on_drop=on_drop)
+
+
 @asynccontextmanager
 async def open_service(
-    settings: Settings, workers: Workers | None = None, clock: Callable[[], float] = time.time, borrow: bool = False
+    settings: Settings,
+    workers: Workers | None = None,
+    clock: Callable[[], float] = time.time,
+    borrow: bool = False,
+    footage: Footage | None = None,
 ) -> AsyncIterator[Service]:
     """With `borrow`, another process that wants the folder recalls it and waits; see loans.py."""
     metrics = Metrics()
@@ -112,8 +124,8 @@ async def open_service(
         store = await stack.enter_async_context(open_store(settings, borrow))
         roster = await asyncio.to_thread(Roster, settings, metrics, clock)
         workers = workers or stack.enter_context(
-            LocalWorkers(
-                settings.models,
+            workers_for(
+                settings,
                 lambda skill, seconds: metrics.model_seconds.labels(skill).observe(seconds),
                 on_drop=metrics.dropped.labels("", "models").inc,
             )
@@ -127,7 +139,7 @@ async def open_service(
                 clock,
             )
         )
-        footage = await asyncio.to_thread(Footage, settings.data / "clips", settings.stream, clock)
+        footage = footage or await asyncio.to_thread(Footage, settings.data / "clips", settings.stream, clock)
         for recording in await store.read(Recording, Window()):
             footage.add_recording(recording)
         resources = Resources(settings, store, footage, Models(workers), served)

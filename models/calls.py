@@ -7,8 +7,10 @@ from typing import Any, Protocol
 
 from framelore.config.errors import FrameloreError
 from framelore.models.skills import (
+    WHOLE,
     Detection,
     Image,
+    Look,
     Parse,
     Reply,
     Samples,
@@ -28,14 +30,28 @@ class ModelUnavailable(ModelError):
     """The model can't be fetched or loaded."""
 
 
+class NoReply(ModelError):
+    """The model hung."""
+
+
+class OutOfMemory(ModelError):
+    """Its worker is replaced, which gives back what the call took."""
+
+
+class WorkerLost(ModelError):
+    """A worker on another machine died or fell silent, so the call may do better elsewhere."""
+
+
 class Priority(IntEnum):
     """Lower goes first."""
 
     QUESTION = 0
-    TRACKING = 1
-    """Speech too."""
-    KEY_FRAMES = 2
-    MEMORY = 3
+    TRACKING_HIGH = 1
+    TRACKING = 2
+    """Speech too. A live stream's `priority` setting moves its calls one step up or down."""
+    TRACKING_LOW = 3
+    KEY_FRAMES = 4
+    MEMORY = 5
 
 
 @dataclass(frozen=True)
@@ -68,8 +84,8 @@ class Models:
     ) -> list[SpeechSegment]:
         return await self._run("speech", "transcribe", samples, languages, vocabulary)
 
-    async def detect(self, image: Image, area: float = 1.0) -> list[Detection]:
-        return await self._run("detector", "detect", image, area)
+    async def detect(self, image: Image, look: Look = WHOLE) -> list[Detection]:
+        return await self._run("detector", "detect", image, look)
 
     async def labels(self) -> list[str]:
         return await self._run("detector", "labels")

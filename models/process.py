@@ -1,45 +1,32 @@
 """One worker process: the parent's handle on it, and the loop that it runs."""
 
-import ctypes
-import logging
 import os
 import signal
-import socket
 import subprocess
-import sys
 import threading
 from collections.abc import Callable
 from multiprocessing.connection import Connection
 from typing import Any, Self
 
 from framelore.config.errors import FrameloreError
-from framelore.models.calls import ModelError
+from framelore.models.calls import ModelError, NoReply, OutOfMemory
+from framelore.models.child import become_worker, join_parent, start_child
 
-QUIET_LIBRARIES = {
-    "HF_HUB_DISABLE_TELEMETRY": "1",
-    "ORT_DISABLE_TELEMETRY": "1",
-    "TRANSFORMERS_VERBOSITY": "error",
-    "TOKENIZERS_PARALLELISM": "false",
-    "PYTHONWARNINGS": "ignore",
-    # Idle threads sleep. Spinning would take the cores from the other workers.
-    "OMP_WAIT_POLICY": "PASSIVE",
-    "OPENBLAS_NUM_THREADS": "1",
-}
 LOAD_SECONDS = 3600
 """Long enough to download and convert a model on a slow line."""
 MAX_CAUSE_CHARACTERS = 300
-PR_SET_PDEATHSIG = 1
+
+Request = tuple[str, str | Callable[..., object], tuple[Any, ...]]
+"""A model's name; one of its methods, or a function that loads it; and the arguments."""
 
 
 class WorkerProcess:
-    """Holds loaded models and runs one call at a time. After a crash or a hang, the next `load` starts it again.
+    """Holds loaded models and runs one call at a time. After a crash or a hang, the next `load` starts it again."""
 
-    It is a fresh interpreter and not `multiprocessing`'s, which would run the user's script a second time.
-    """
-
-    def __init__(self, niceness: int = 0) -> None:
-        self.loaded: set[str] = set()
+    def __init__(self, niceness: int = 0, threads: int | None = None) -> None:
+        self._loaded: set[str] = set()
         self._niceness = niceness
+        self._threads = threads
         self._process: subprocess.Popen[bytes] | None = None
         self._connection: Connection | None = None
         self._ended = False
@@ -50,17 +37,21 @@ class WorkerProcess:
     def __exit__(self, *_: object) -> None:
         self._stop()
 
+    def wait_until_ready(self) -> None:
+        """A process can be started at any time."""
+
     def holds(self, name: str) -> bool:
         if self._process and self._process.poll() is not None:
             self._stop()
-        return name in self.loaded
+        return name in self._loaded
 
-    def load(self, name: str, loader: Callable[..., object], arguments: tuple[Any, ...]) -> None:
-        """Keep what the loader returns under `name`."""
+    def load(self, name: str, loader: Callable[..., object], arguments: tuple[Any, ...]) -> int:
+        """Keep what the loader returns under `name`, and return its batch size."""
         if not self._process:
             self._start()
-        self._exchange((name, loader, arguments), LOAD_SECONDS)
-        self.loaded.add(name)
+        batch_size = self._exchange((name, loader, arguments), LOAD_SECONDS)
+        self._loaded.add(name)
+        return batch_size
 
     def call(self, name: str, method: str, arguments: tuple[Any, ...], seconds: float) -> Any:
         return self._exchange((name, method, arguments), seconds)
@@ -72,37 +63,47 @@ class WorkerProcess:
             process.kill()
 
     def _start(self) -> None:
-        ours, theirs = socket.socketpair()
-        with theirs:
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__, str(theirs.fileno()), str(self._niceness)],
-                stdin=subprocess.PIPE,
-                stdout=subprocess.DEVNULL,
-                pass_fds=[theirs.fileno()],
-                env={**QUIET_LIBRARIES, **os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
-                process_group=0,
-            )
-        self._connection = Connection(ours.detach())
+        try:
+            self._process, self._connection = start_child(__name__, self._threads)
+            self._connection.send(self._niceness)
+        except OSError as error:
+            self._stop()
+            raise ModelError(f"A worker can't be started: {error.strerror}.") from None
         if self._ended:
             self._process.kill()
 
-    def _exchange(self, request: tuple[str, Any, tuple[Any, ...]], seconds: float) -> Any:
-        assert self._connection
+    def _exchange(self, request: Request, seconds: float) -> Any:
+        assert self._connection and self._process
+        process, late = self._process, threading.Event()
+
+        def give_up() -> None:
+            late.set()
+            process.kill()
+
+        # Waiting for the reply is not enough: sending a frame to a stopped process blocks too.
+        alarm = threading.Timer(seconds, give_up)
+        alarm.daemon = True
+        alarm.start()
         try:
             self._connection.send(request)
-            if not self._connection.poll(seconds):
-                self._stop()
-                raise ModelError(f"The {request[0]} model gave no reply in {seconds:g} s.")
             error, result = self._connection.recv()
         except (EOFError, OSError):
-            raise ModelError(f"The worker of the {request[0]} model died (status {self._stop()}).") from None
+            status = self._stop()
+            if late.is_set():
+                raise NoReply(f"The {request[0]} model gave no reply in {seconds:.0f} s.") from None
+            hint = ": was memory short?" if status == -signal.SIGKILL and not self._ended else "."
+            raise ModelError(f"The worker of the {request[0]} model died (status {status}){hint}") from None
+        finally:
+            alarm.cancel()
+        if isinstance(error, OutOfMemory):
+            self._stop()
         if error:
             raise error
         return result
 
     def _stop(self) -> int | None:
         process, self._process = self._process, None
-        self.loaded.clear()
+        self._loaded.clear()
         if not process or not self._connection:
             return None
         process.kill()
@@ -115,45 +116,40 @@ def describe_failure(error: Exception) -> str:
     return " ".join(f"{type(error).__name__}: {error}".split())[:MAX_CAUSE_CHARACTERS]
 
 
+def carry_out(request: Request, models: dict[str, object]) -> tuple[FrameloreError | None, Any]:
+    """In a worker. The error, or else the result."""
+    name, action, arguments = request
+    try:
+        if callable(action):
+            models[name] = action(*arguments)
+            return None, getattr(models[name], "batch_size", 1)
+        return None, getattr(models[name], action)(*arguments)
+    except FrameloreError as error:
+        return error, None
+    except MemoryError:
+        return OutOfMemory(f"The {name} model ran out of memory."), None
+    except Exception as error:
+        return _failure(name, error), None
+
+
+def _failure(name: str, error: Exception) -> ModelError:
+    return ModelError(f"The {name} model failed ({describe_failure(error)}).")
+
+
 def _serve(connection: Connection) -> None:
+    become_worker(connection.recv())
     models: dict[str, object] = {}
     while True:
-        name, action, arguments = connection.recv()
+        request = connection.recv()
+        reply = carry_out(request, models)
         try:
-            if callable(action):
-                models[name] = action(*arguments)
-                connection.send((None, None))
-            else:
-                connection.send((None, getattr(models[name], action)(*arguments)))
-        except FrameloreError as error:
-            connection.send((error, None))
+            connection.send(reply)
         except Exception as error:
-            connection.send((ModelError(f"The {name} model failed ({describe_failure(error)})."), None))
-
-
-def _follow_parent() -> None:
-    """The parent holds the other end of stdin, which closes however the parent ends."""
-
-    def wait() -> None:
-        os.read(sys.stdin.fileno(), 1)
-        os._exit(0)
-
-    threading.Thread(target=wait, daemon=True).start()
-    if sys.platform == "linux":
-        # That thread can't run while a native call holds the interpreter's lock.
-        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+            connection.send((_failure(request[0], error), None))
 
 
 if __name__ == "__main__":
-    # A service manager signals every process, and the parent still needs its models to finish cleanly.
-    signal.signal(signal.SIGINT, signal.SIG_IGN)
-    signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    _follow_parent()
-    os.nice(int(sys.argv[2]))
-    logging.disable(logging.WARNING)
-    # OpenVINO and NNCF report their use unless this import fails.
-    sys.modules["openvino_telemetry"] = None  # type: ignore[assignment]
     try:
-        _serve(Connection(int(sys.argv[1])))
+        _serve(join_parent())
     except (EOFError, ConnectionError):
         os._exit(0)

@@ -41,6 +41,17 @@ class Box(NamedTuple):
     bottom: float
 
 
+class Look(NamedTuple):
+    """Where in a frame the detector looks, and how closely. What it finds is placed in the whole frame."""
+
+    region: Box = Box(0, 0, 1, 1)
+    scale: float = 1.0
+    """Of the size at which it sees that region when it is given the whole frame."""
+
+
+WHOLE = Look()
+
+
 @dataclass(frozen=True)
 class Detection:
     label: str
@@ -136,10 +147,9 @@ class Transcriber(Protocol):
 
 
 class Detector(Protocol):
-    def detect(self, image: Image, area: float = 1.0) -> list[Detection]:
-        """`area` is the share of the usual number of pixels to look at it with."""
+    def detect(self, image: Image, look: Look = WHOLE) -> list[Detection]: ...
 
-    def detect_all(self, images: Sequence[Image], areas: Sequence[float] | None = None) -> list[list[Detection]]: ...
+    def detect_all(self, images: Sequence[Image], looks: Sequence[Look] | None = None) -> list[list[Detection]]: ...
 
     def labels(self) -> list[str]: ...
 

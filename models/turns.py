@@ -1,6 +1,7 @@
 """The order in which waiting calls run."""
 
 from collections import deque
+from collections.abc import Callable
 from typing import Generic, TypeVar
 
 from framelore.models.calls import Priority
@@ -39,11 +40,20 @@ class Turns(Generic[Item]):
             if not owners[owner]:
                 del owners[owner]
 
-    def take(self) -> Item:
-        owners = next(owners for owners in self._waiting.values() if owners)
-        owner = next(iter(owners))
-        items = owners.pop(owner)
-        item = items.popleft()
-        if items:
-            owners[owner] = items
-        return item
+    def put_back(self, item: Item, priority: Priority, owner: str) -> None:
+        """It was taken and could not be done. It goes first, and needs no room."""
+        items = self._waiting[priority].pop(owner, deque())
+        items.appendleft(item)
+        self._waiting[priority] = {owner: items, **self._waiting[priority]}
+
+    def take(self, wanted: Callable[[Item], bool] = lambda _: True) -> Item | None:
+        """The next of those that are wanted. It costs its owner a turn."""
+        for owners in self._waiting.values():
+            for owner, items in owners.items():
+                for item in filter(wanted, items):
+                    items.remove(item)
+                    del owners[owner]
+                    if items:
+                        owners[owner] = items
+                    return item
+        return None

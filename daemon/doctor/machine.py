@@ -52,7 +52,7 @@ def check_models(settings: Settings) -> Iterator[Finding]:
             yield Finding(check, "warning", f"{name} is not a folder, and is not downloaded. Run `framelore models`.")
             continue
         try:
-            with WorkerProcess() as worker:
+            with WorkerProcess(threads=settings.models.threads) as worker:
                 for part in parts_of(skill):
                     worker.load(part, load_model, (part, settings.models))
             yield Finding(check, "ok", f"{name} loads.")

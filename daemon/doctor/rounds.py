@@ -3,23 +3,24 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator
-from contextlib import aclosing
+from contextlib import ExitStack, aclosing
 
 from pydantic import SecretStr
 
 from framelore.config.errors import FrameloreError
 from framelore.config.settings import Settings
 from framelore.daemon.doctor.broker import check_broker
+from framelore.daemon.doctor.cluster import check_cluster
 from framelore.daemon.doctor.findings import Finding
 from framelore.daemon.doctor.machine import check_disk, check_models
 from framelore.daemon.doctor.model_server import check_server
 from framelore.daemon.doctor.source import check_source
 from framelore.daemon.metrics import Metrics
 from framelore.daemon.roster import Roster
+from framelore.daemon.service import workers_for
 from framelore.daemon.whip import WebRtc
 from framelore.models.openai_chat import OpenAIChat
 from framelore.models.transformers_chat import WorkerChat
-from framelore.models.workers import LocalWorkers
 
 SOURCES_AT_ONCE = 4
 
@@ -39,6 +40,10 @@ async def examine(settings: Settings, url: str | None) -> AsyncIterator[Finding]
         yield await check_broker(settings.mqtt)
     async for finding in _servers(settings):
         yield finding
+    if settings.cluster.address:
+        for finding in await asyncio.to_thread(check_cluster, settings):
+            yield finding
+        return
     models = check_models(settings)
     while loaded := await asyncio.to_thread(next, models, None):
         yield loaded
@@ -61,9 +66,11 @@ async def _sources(settings: Settings, streams: list[str], url: str | None) -> A
 
 async def _servers(settings: Settings) -> AsyncIterator[Finding]:
     for key, endpoint in settings.served.by_key().items():
-        with LocalWorkers(settings.models) as workers:
+        with ExitStack() as stack:
             chat = (
-                WorkerChat(key, endpoint.transformers, endpoint.timeout_seconds, workers)
+                WorkerChat(
+                    key, endpoint.transformers, endpoint.timeout_seconds, stack.enter_context(workers_for(settings))
+                )
                 if endpoint.transformers
                 else OpenAIChat(endpoint, time.time)
             )

@@ -10,7 +10,8 @@ import pytest
 
 from framelore.config.models import ModelSettings
 from framelore.models.calls import Call, ModelError, ModelUnavailable, Priority
-from framelore.models.workers import LocalWorkers, Patience
+from framelore.models.patience import Patience
+from framelore.models.workers import LocalWorkers
 from tests.models.puppet import load_puppet
 from tests.needs import ROOT
 

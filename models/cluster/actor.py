@@ -1,0 +1,113 @@
+"""One worker as a Ray actor: what runs on its node, and the driver's handle on it."""
+
+import os
+import pickle
+import time
+from collections.abc import Callable
+from typing import Any, Self
+
+import ray
+from ray.exceptions import ActorDiedError, GetTimeoutError, RayError
+
+from framelore.config.cluster import LaneName, WorkerSettings
+from framelore.config.models import ModelSettings
+from framelore.models.calls import NoReply, OutOfMemory, WorkerLost
+from framelore.models.child import QUIET_LIBRARIES, become_worker, thread_caps
+from framelore.models.feeder import Loader
+from framelore.models.lane import NICENESS
+from framelore.models.loaders import Part
+from framelore.models.process import LOAD_SECONDS, Request, carry_out
+
+ROLL_CALL_SECONDS = 5
+"""An idle actor that is slower to say what it holds is passed over until it answers. No call is lost by that."""
+ASK_AGAIN_SECONDS = 0.5
+
+
+class Silent(WorkerLost, NoReply):
+    """A hung model looks the same as a node that has lost its power."""
+
+
+class ModelHost:
+    """Requests and replies are bytes, since Ray would hand over arrays that are read-only and pin its object store."""
+
+    def __init__(self, niceness: int, threads: int | None, has_gpu: bool) -> None:
+        # Ray sets this from the CPUs reserved, which by default are only a token share.
+        os.environ.pop("OMP_NUM_THREADS", None)
+        os.environ.update({**QUIET_LIBRARIES, **os.environ, **thread_caps(threads)})
+        if not has_gpu:
+            os.environ["CUDA_VISIBLE_DEVICES"] = ""
+        become_worker(niceness)
+        self._models: dict[str, object] = {}
+
+    def holds(self, name: str) -> bool:
+        return name in self._models
+
+    def carry_out(self, request: bytes) -> bytes:
+        return pickle.dumps(carry_out(pickle.loads(request), self._models))
+
+
+def load_on_node(loader: Loader, part: Part, settings: ModelSettings) -> object:
+    return loader(part, as_on_this_node(settings))
+
+
+def as_on_this_node(settings: ModelSettings) -> ModelSettings:
+    """The default cache is in the home of whoever runs the node."""
+    return ModelSettings(**settings.model_dump(exclude_unset=True))
+
+
+class ActorWorker:
+    """Ray places it, and starts it again wherever there is room, with no models loaded."""
+
+    def __init__(self, lane: LaneName, needs: WorkerSettings, threads: int | None) -> None:
+        self.fault: str | None = None
+        """Why Ray has given up on it."""
+        options = {"num_cpus": needs.cpus, "num_gpus": needs.gpus, "max_restarts": -1, "scheduling_strategy": "SPREAD"}
+        self._actor = ray.remote(ModelHost).options(**options).remote(NICENESS[lane], threads, needs.gpus > 0)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        ray.kill(self._actor)
+
+    def wait_until_ready(self) -> None:
+        while True:
+            try:
+                ray.get(self._actor.holds.remote(""))
+                self.fault = None
+                return
+            except RayError as error:
+                self.fault = last_line(error) if isinstance(error, ActorDiedError) else None
+                time.sleep(ASK_AGAIN_SECONDS)
+
+    def holds(self, name: str) -> bool:
+        try:
+            return ray.get(self._actor.holds.remote(name), timeout=ROLL_CALL_SECONDS)
+        except RayError:
+            raise WorkerLost(f"The worker of the {name} model is away.") from None
+
+    def load(self, name: str, loader: Callable[..., object], arguments: tuple[Any, ...]) -> int:
+        return self._exchange((name, loader, arguments), LOAD_SECONDS)
+
+    def call(self, name: str, method: str, arguments: tuple[Any, ...], seconds: float) -> Any:
+        return self._exchange((name, method, arguments), seconds)
+
+    def _exchange(self, request: Request, seconds: float) -> Any:
+        try:
+            reply = ray.get(self._actor.carry_out.remote(pickle.dumps(request)), timeout=seconds)
+        except GetTimeoutError:
+            ray.kill(self._actor, no_restart=False)
+            raise Silent(f"The {request[0]} model gave no reply in {seconds:.0f} s.") from None
+        except RayError as error:
+            raise WorkerLost(f"The worker of the {request[0]} model died ({type(error).__name__}).") from None
+        fault, result = pickle.loads(reply)
+        if isinstance(fault, OutOfMemory):
+            ray.kill(self._actor, no_restart=False)
+        if fault:
+            raise fault
+        return result
+
+
+def last_line(error: Exception) -> str:
+    """Ray's errors hold a whole traceback."""
+    return str(error).strip().rpartition("\n")[2][:300] or type(error).__name__

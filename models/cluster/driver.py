@@ -1,0 +1,123 @@
+"""Ray's driver, which holds the lanes. Ray ends a driver whose head is lost, so it has a process of its own."""
+
+import logging
+import os
+import threading
+import time
+from concurrent.futures import Future
+from functools import partial
+from multiprocessing.connection import Connection
+from typing import Any
+
+import ray
+
+from framelore.config.cluster import ClusterSettings, LaneName
+from framelore.config.errors import FrameloreError
+from framelore.models.calls import ModelError
+from framelore.models.child import join_parent
+from framelore.models.cluster.actor import ActorWorker, last_line, load_on_node
+from framelore.models.feeder import Feeder, Orders
+from framelore.models.lane import LANE_OF, LANES, Job, Lane
+from framelore.models.process import describe_failure
+
+ON_EVERY_NODE: frozenset[LaneName] = frozenset({"speech", "sight", "slow"})
+"""Their work grows with the streams. The others mostly serve questions, which a single warm worker answers soonest."""
+ROUND_SECONDS = 2
+
+
+def connect(address: str) -> None:
+    try:
+        ray.init(address, log_to_driver=False, logging_level=logging.CRITICAL)
+    except Exception as error:
+        raise FrameloreError(
+            f"Can't join the cluster at {address}: {last_line(error).rstrip('.')}. This machine must be one of its "
+            f"nodes, with the same Ray and Python: `ray start --address={address} --num-cpus=0`."
+        ) from None
+
+
+def working_nodes() -> list[dict[str, Any]]:
+    return [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
+
+
+def count_of(lane: LaneName, cluster: ClusterSettings, nodes: int) -> int:
+    return cluster.workers_for(lane).count or (max(nodes, 1) if lane in ON_EVERY_NODE else 1)
+
+
+class Driver:
+    """See link.py for the other end, and for the messages."""
+
+    def __init__(self, daemon: Connection) -> None:
+        self._daemon = daemon
+        self._cluster, self._settings, self._loader, self._patience = daemon.recv()
+        self._lanes = {name: Lane(name, self._patience) for name in LANES}
+        self._actors: dict[LaneName, list[ActorWorker]] = {name: [] for name in LANES}
+        self._jobs: dict[int, Job] = {}
+        self._sending = threading.Lock()
+
+    def run(self) -> None:
+        try:
+            connect(self._cluster.address)
+        except FrameloreError as error:
+            self._send("refused", str(error))
+            return
+        threading.Thread(target=self._listen, daemon=True).start()
+        while True:
+            nodes = len(working_nodes())
+            for name, lane in self._lanes.items():
+                while len(self._actors[name]) < count_of(name, self._cluster, nodes):
+                    self._add_worker(lane)
+                lane.give_up_if_deserted(self._why_deserted(name))
+            self._send("alive", nodes)
+            time.sleep(ROUND_SECONDS)
+
+    def _add_worker(self, lane: Lane) -> None:
+        needs, settings = self._cluster.workers_for(lane.name), self._settings
+        if needs.cpus >= 1:
+            settings = settings.model_copy(update={"threads": int(min(needs.cpus, settings.threads or needs.cpus))})
+        actor = ActorWorker(lane.name, needs, settings.threads)
+        self._actors[lane.name].append(actor)
+        orders = Orders(settings, partial(load_on_node, self._loader), self._patience, partial(self._send, "timed"))
+        Feeder(lane, actor, orders).start()
+
+    def _why_deserted(self, name: LaneName) -> str:
+        if fault := next((actor.fault for actor in self._actors[name] if actor.fault), None):
+            return f"cluster: no {name} worker can start ({fault}). Run `framelore doctor`."
+        needs = self._cluster.workers_for(name)
+        return (
+            f"cluster.workers.{name}: no node has room for a worker with {needs.cpus:g} CPUs and {needs.gpus:g} GPUs."
+        )
+
+    def _listen(self) -> None:
+        try:
+            while True:
+                match self._daemon.recv():
+                    case "run", number, call, part:
+                        job = self._jobs[number] = Job(call, part)
+                        job.result.add_done_callback(partial(self._reply, number))
+                        self._lanes[LANE_OF[part]].add(job)
+                    case "withdraw", number:
+                        if withdrawn := self._jobs.get(number):
+                            withdrawn.result.cancel()
+        finally:
+            os._exit(0)
+
+    def _reply(self, number: int, result: Future[Any]) -> None:
+        del self._jobs[number]
+        if result.cancelled():
+            return
+        error = result.exception()
+        if isinstance(error, Exception) and not isinstance(error, FrameloreError):
+            # The daemon would have to import Ray to read one of its errors.
+            error = ModelError(f"The cluster failed a call ({describe_failure(error)}).")
+        self._send("done", number, error, None if error else result.result())
+
+    def _send(self, *message: object) -> None:
+        with self._sending:
+            self._daemon.send(message)
+
+
+if __name__ == "__main__":
+    try:
+        Driver(join_parent()).run()
+    finally:
+        os._exit(0)
