@@ -27,6 +27,7 @@ class Metrics:
         self.dropped = Counter(
             "framelore_dropped", "Items that a full queue gave up.", ["stream", "stage"], registry=own
         )
+        self.shedding = Gauge("framelore_shedding", "1 while that work gives way to lag.", ["work"], registry=own)
         self.present = Gauge("framelore_present", "Things in view.", ["stream", "label"], registry=own)
         self.questions = Counter("framelore_questions", "Questions asked.", ["status", "method"], registry=own)
         # Prometheus sees no increase in a counter's first sample.
@@ -40,6 +41,10 @@ class Metrics:
         self.storage_bytes = Gauge("framelore_storage_bytes", "Disk in use.", ["kind"], registry=own)
         self.disk_free = Gauge("framelore_disk_free_bytes", "Room left on the data folder's disk.", registry=own)
         self.disk_size = Gauge("framelore_disk_size_bytes", "Size of the data folder's disk.", registry=own)
+        self.disk_short = Gauge(
+            "framelore_disk_short", "1 while the disk has less room than is kept free.", registry=own
+        )
+        self.shed_bytes = Counter("framelore_shed_bytes", "Deleted early, for lack of room.", ["kind"], registry=own)
         self.model_server_up = Gauge(
             "framelore_model_server_up", "0 if the last call found it away or was refused.", ["endpoint"], registry=own
         )

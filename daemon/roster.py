@@ -1,8 +1,9 @@
 """Which streams run: those of the settings and those that were added, less the paused."""
 
 import asyncio
-from collections.abc import Callable
-from typing import Any
+from collections.abc import AsyncIterator, Callable, Collection
+from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, ValidationError
 
@@ -10,9 +11,11 @@ from framelore.config.errors import Conflict, InputError, NotFound, describe_inv
 from framelore.config.settings import Settings, overlay
 from framelore.config.streams import StreamSettings, require_name
 from framelore.daemon.kept import Kept
-from framelore.daemon.live import LiveStream
 from framelore.daemon.metrics import Metrics
 from framelore.ingest.sources import NETWORK_SCHEMES
+
+if TYPE_CHECKING:
+    from framelore.daemon.live import LiveStream
 
 FILE_NAME = "streams.json"
 MAX_STREAMS = 2000
@@ -63,7 +66,7 @@ class Roster:
     def is_paused(self, name: str) -> bool:
         return name in self._kept.value.paused and bool(self._settings.stream(name).url)
 
-    def start(self, build: Callable[[str], LiveStream]) -> None:
+    def start(self, build: Callable[[str], "LiveStream"]) -> None:
         """Until then, changes are only stored."""
         self._build = build
         for name in self.names():
@@ -126,6 +129,19 @@ class Roster:
                     stream.pause(since)
         if stream and paused:
             await stream.silenced()
+
+    @asynccontextmanager
+    async def halted(self, names: Collection[str]) -> AsyncIterator[None]:
+        """These streams store what they hold and stop. Afterwards they start anew, with nothing kept in memory."""
+        async with self._changing:
+            running = [name for name in names if name in self.live]
+            try:
+                await asyncio.gather(*map(self._end, running))
+                yield
+            finally:
+                for name in running:
+                    if name not in self.live:
+                        self._start(name)
 
     async def wake(self, name: str) -> None:
         """Play again a source that has ended."""
