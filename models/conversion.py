@@ -10,8 +10,11 @@ from numpy.typing import NDArray
 
 from framelore.models.calibration import dead_leaves
 from framelore.models.inputs import to_pixels
+from framelore.models.integers import to_integers
 
 CALIBRATION_PICTURES = 12
+SMOOTHING_PICTURES = 4
+"""Fewer will do for integer layers, which find each token's range as they run."""
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,8 @@ class Blueprint:
     facts: dict[str, Any]
     shrink: Callable[[Any], Any] | None = None
     """Takes the converted model to 8 bits."""
+    integer_blocks: torch.nn.Module | None = None
+    """The part of a network of pictures whose linear layers run in integers once it is converted."""
 
 
 class Wrapped(torch.nn.Module):
@@ -57,6 +62,10 @@ def eight_bit_backbone(model: Any, facts: dict[str, Any]) -> Any:
 def convert(blueprint: Blueprint, file: Path) -> None:
     import openvino
 
+    if blueprint.integer_blocks is not None:
+        side = blueprint.facts["side"]
+        pictures = [to_pixels(picture, side, side, blueprint.facts) for picture in dead_leaves(SMOOTHING_PICTURES)]
+        to_integers(blueprint.module, blueprint.integer_blocks, [torch.from_numpy(pixels) for pixels in pictures])
     example = tuple(torch.from_numpy(array) for array in blueprint.example)
     with torch.no_grad():
         traced = torch.jit.trace(blueprint.module, example, check_trace=False)

@@ -23,7 +23,7 @@ from framelore.models.fetch import made_once, model_folder
 from framelore.models.process import WorkerProcess, describe_failure
 from framelore.models.torch_network import TorchNetwork, torch_device
 
-REVISIONS = {"detector": 2, "text_half": 2}
+REVISIONS = {"detector": 2, "text_half": 2, "image_half": 2, "smolvlm_eyes": 2}
 """Raise a recipe's number whenever it changes, so that what it made before is not used."""
 RELEASE_SECONDS = 0.5
 """How often the pages of a weights file are let go. OpenVINO copies most weights into a layout of its own, at first use

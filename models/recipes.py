@@ -1,6 +1,7 @@
 """How each kind of network is built from a model's folder. See network.py."""
 
 import json
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -42,7 +43,11 @@ def image_half(folder: Path) -> Blueprint:
     model = load_pretrained(transformers.AutoModel, folder)
     colours = colour_facts(transformers.AutoImageProcessor.from_pretrained(folder))
     side = model.config.vision_config.image_size
-    return _image_embedder(model, lambda pixels: model.get_image_features(pixels).pooler_output, side, colours)
+    blueprint = _image_embedder(model, lambda pixels: model.get_image_features(pixels).pooler_output, side, colours)
+    # Only SigLIP has been checked in integers.
+    return replace(
+        blueprint, integer_blocks=model.vision_model.encoder if model.config.model_type == "siglip" else None
+    )
 
 
 def text_half(folder: Path) -> Blueprint:

@@ -26,7 +26,7 @@ def smolvlm_eyes(folder: Path) -> Blueprint:
     facts = {"side": side, **colour_facts(transformers.AutoImageProcessor.from_pretrained(folder))}
     shape = (1, 3, side, side)
     module = Wrapped(torch.nn.ModuleList([tower, connector]), run)
-    return Blueprint(module, (np.zeros(shape, np.float32),), (shape,), facts)
+    return Blueprint(module, (np.zeros(shape, np.float32),), (shape,), facts, integer_blocks=tower.encoder)
 
 
 def smolvlm_language(folder: Path) -> Blueprint:
