@@ -1,39 +1,43 @@
-"""How several calls of one method go to an adapter as one."""
+"""Pictures through a network, as many at a time as it runs well."""
 
 from collections.abc import Sequence
-from itertools import accumulate, pairwise
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-from framelore.models.calls import Call
+import numpy as np
+from numpy.typing import NDArray
 
-LIST_FORMS = {"detect": "detect_all", "describe": "describe_all"}
-"""Each argument of the second is the list of that argument of the first. An adapter with a batch size has both."""
-TAKES_LIST = "embed_images"
+from framelore.models.inputs import to_pixels
+from framelore.models.network import Network
+from framelore.models.skills import Image
+from framelore.models.torch_network import TorchNetwork
 
-
-def can_batch(call: Call) -> bool:
-    return call.method == TAKES_LIST or call.method in LIST_FORMS
-
-
-def size_of(call: Call) -> int:
-    """Its share of a batch."""
-    return len(call.arguments[0]) if call.method == TAKES_LIST else 1
+MAX_BATCH_PIXELS = 17 * 512**2
+"""A batch of larger pictures has fewer, so that the GPU memory it takes does not grow with `detector_size`."""
 
 
-def join(calls: Sequence[Call]) -> tuple[str, tuple[Any, ...]]:
-    """The method and arguments of one call that does the work of all."""
-    first = calls[0]
-    if len(calls) == 1:
-        return first.method, first.arguments
-    if first.method == TAKES_LIST:
-        return TAKES_LIST, ([image for call in calls for image in call.arguments[0]],)
-    return LIST_FORMS[first.method], tuple(map(list, zip(*(call.arguments for call in calls), strict=True)))
+def batch_size_of(network: Network) -> int:
+    return network.batch_size if isinstance(network, TorchNetwork) else 1
 
 
-def split(calls: Sequence[Call], result: Any) -> list[Any]:
-    """The result of each."""
-    if len(calls) == 1:
-        return [result]
-    if calls[0].method == TAKES_LIST:
-        return [result[start:end] for start, end in pairwise(accumulate(map(size_of, calls), initial=0))]
-    return [own for _, own in zip(calls, result, strict=True)]
+def run_pictures(network: Network, images: Sequence[Image], height: int, width: int) -> list[tuple[NDArray[Any], ...]]:
+    """For each picture, its row of each output."""
+    size = max(1, min(batch_size_of(network), MAX_BATCH_PIXELS // (height * width)))
+    rows: list[tuple[NDArray[Any], ...]] = []
+    for first in range(0, len(images), size):
+        rows += zip(*network(_stack(images[first : first + size], height, width, network.facts)), strict=True)
+    return rows
+
+
+def _stack(images: Sequence[Image], height: int, width: int, facts: dict[str, Any]) -> NDArray[np.float32]:
+    if len(images) == 1:
+        return to_pixels(images[0], height, width, facts)
+    batch = np.empty((len(images), 3, height, width), np.float32)
+
+    def fill(index: int) -> None:
+        batch[index] = to_pixels(images[index], height, width, facts)[0]
+
+    # Scaling a picture takes a core longer than the network takes a GPU.
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(fill, range(len(images))))
+    return batch

@@ -10,8 +10,8 @@ from typing import Any, Protocol
 import structlog
 
 from framelore.config.models import ModelSettings
-from framelore.models.batches import can_batch, join, size_of, split
 from framelore.models.calls import ModelError, ModelUnavailable, NoReply, WorkerLost
+from framelore.models.joint_calls import can_batch, join, size_of, split
 from framelore.models.lane import Job, Lane
 from framelore.models.loaders import Part
 from framelore.models.patience import Patience, Stopwatch

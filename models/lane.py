@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from framelore.config.cluster import LaneName
-from framelore.models.batches import size_of
 from framelore.models.calls import Call, ModelError, ModelUnavailable
+from framelore.models.joint_calls import size_of
 from framelore.models.loaders import Part, part_for
 from framelore.models.patience import Patience
 from framelore.models.turns import Turns
