@@ -2,20 +2,32 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
+from framelore.daemon.cadence import Cadence
+from framelore.daemon.load import MAX_PUT_OFF_SECONDS, Load
 from framelore.daemon.metrics import Metrics
 from framelore.daemon.pipeline import Pipeline
+from framelore.daemon.precedence import RANKS, Precedence
 from framelore.ingest.backlog import Backlog, Missed
-from framelore.ingest.media import Media, Sense, Shed
-from framelore.ingest.observations import GapReason
+from framelore.ingest.late_keeper import LateKeeper
+from framelore.ingest.media import Frame, Media, Sense, Shed
+from framelore.ingest.observations import GapReason, Record
 from framelore.ingest.perception import sense_of
-from framelore.memory.store import Store
+from framelore.ingest.sight import Observe
+from framelore.models.calls import Models
+from framelore.query.inquiry import Resources
 
-# How often scenes, captions and episodes are brought up to date.
+# How often scenes, captions and episodes are brought up to date, while something happens.
 ADVANCE_EVERY_SECONDS = 2
 # At shutdown, how long the senses, and then memory, may work off their backlog. What is left becomes a gap.
 DRAIN_SECONDS = 8
+# Then, how long the call that a sense is in may still take. Workers that are away must not hold up a shutdown.
+LAST_CALL_SECONDS = 30
+# Open sightings that are stored up to this long ago are fresh enough, so that many questions cost few writes.
+FRESH_SECONDS = 1.0
 # How often a gap that goes on is made longer.
 GAP_STEP_SECONDS = 5
 
@@ -24,27 +36,34 @@ class Intake:
     def __init__(
         self,
         stream: str,
-        pipeline: Pipeline,
-        store: Store,
+        resources: Resources,
+        load: Load,
         metrics: Metrics,
         clock: Callable[[], float],
+        on_stored: Observe,
         on_advanced: Callable[[], Awaitable[None]],
     ) -> None:
         self.newest = 0.0
         """The time of the latest media."""
         self._stream = stream
-        self._pipeline = pipeline
-        self._store = store
+        self._resources = resources
+        self._load = load
         self._metrics = metrics
         self._clock = clock
+        self._on_stored = on_stored
         self._on_advanced = on_advanced
-        self._backlogs = {
-            sense: Backlog(sense, metrics.dropped.labels(stream, sense).inc) for sense in pipeline.perception.channels
-        }
+        self._cadence = Cadence()
+        settings, dropped = resources.settings.stream(stream), partial(metrics.dropped.labels, stream)
+        caption_turn = partial(load.caption_turn, stream, lambda: self._is_overdue(self._cadence.built))
+        models = Models(Precedence(resources.models.workers, RANKS[settings.priority], caption_turn))
+        self._keeper = LateKeeper(stream, settings, models, self._read_back, self._give_way, dropped("key_frames").inc)
+        self._pipeline = Pipeline(stream, replace(resources, models=models), True, self._stored, self._keeper)
+        self._channels = self._pipeline.perception.channels
+        self._backlogs = {sense: Backlog(sense, dropped(sense).inc, load.room, clock) for sense in self._channels}
         self._senses: set[Sense] = set()
         self._faded: dict[Sense, float] = {}
-        self._newest_came = self._advanced_to = 0.0
-        self._catching_up: asyncio.Task[None] | None = None
+        self._newest_came = 0.0
+        self._catching_up: dict[Sense, asyncio.Task[None]] = {}
 
     def expect(self, senses: frozenset[Sense], time: float) -> None:
         """A connection has begun. What earlier ones had and this one lacks is missed from now on."""
@@ -53,6 +72,7 @@ class Intake:
 
     def put(self, media: Media) -> None:
         self.newest, self._newest_came = max(self.newest, media.time), self._clock()
+        self._cadence.begin(media.time)
         self._faded.pop(sense_of(media), None)
         if backlog := self._backlogs.get(sense_of(media)):
             backlog.put(media)
@@ -79,29 +99,34 @@ class Intake:
         return self._reached() if flowing else self._source_now()
 
     def lags(self) -> dict[str, float]:
-        # A broadcast's own delay is no lag of ours.
-        now = self._source_now()
-        lags: dict[str, float] = {
-            sense: max(0, now - (queue.oldest() or now)) for sense, queue in self._backlogs.items()
+        lags: dict[str, float] = {sense: backlog.lag() for sense, backlog in self._backlogs.items()}
+        return lags | {
+            "key_frames": max(0, self.newest - self._keeper.settled),
+            "memory": self._cadence.lag(self.newest),
         }
-        return lags | {"memory": max(0, self.newest - (self._advanced_to or self.newest))}
 
-    def catch_up(self, flowing: bool) -> asyncio.Task[None]:
-        """Store the open sightings and the words so far. Questions that come together share the work."""
-        if not self._catching_up or self._catching_up.done():
-            # With media still waiting, the stretch that would be carried on is not yet the gap.
-            idle = not (flowing or any(queue.oldest() for queue in self._backlogs.values()))
-            # A broadcast that runs behind the clock may yet give what it aired while it was out of reach.
-            idle &= self._newest_came - self.newest < GAP_STEP_SECONDS
-            self._catching_up = asyncio.create_task(self._pipeline.perception.catch_up(self._clock() if idle else None))
-        return self._catching_up
+    def catch_up(self, sense: Sense, flowing: bool) -> asyncio.Task[None]:
+        """Store the open sightings, or the words so far. Questions that come together share the work."""
+        if sense not in self._catching_up or self._catching_up[sense].done():
+            self._catching_up[sense] = asyncio.create_task(self._bring_up(sense, flowing))
+        return self._catching_up[sense]
 
     async def run(self, receive: Coroutine[Any, Any, None], stopping: asyncio.Event) -> None:
         """`receive` feeds this intake, until it returns or `stopping` is set."""
+        try:
+            with self._load.carrying(self._stream, self._backlogs):
+                await self._run(receive, stopping)
+        finally:
+            for task in self._catching_up.values():
+                task.cancel()
+
+    async def _run(self, receive: Coroutine[Any, Any, None], stopping: asyncio.Event) -> None:
         async with asyncio.TaskGroup() as group:
             senses = [group.create_task(self._perceive(sense)) for sense in self._backlogs]
-            remembering = group.create_task(self._remember(senses))
-            self._senses |= {sense for stream, sense in await self._store.spans() if stream == self._stream}
+            keeping = group.create_task(self._keeper.run(self._pipeline.store))
+            remembering = group.create_task(self._remember(senses, keeping))
+            spans = await self._resources.store.spans()
+            self._senses |= {sense for stream, sense in spans if stream == self._stream}
             receiving = group.create_task(receive)
             ending = group.create_task(stopping.wait())
             await asyncio.wait([receiving, ending], return_when=asyncio.FIRST_COMPLETED)
@@ -115,10 +140,36 @@ class Intake:
                 await asyncio.wait(senses, timeout=DRAIN_SECONDS)
                 for backlog in self._backlogs.values():
                     backlog.shed_all()
-                await asyncio.wait(senses)
+                await asyncio.wait(senses, timeout=LAST_CALL_SECONDS)
+            self._keeper.close()
             # Memory is built from what is stored, so the next start takes up what is cut short here.
-            await asyncio.wait([remembering], timeout=DRAIN_SECONDS)
-            remembering.cancel()
+            await asyncio.wait([keeping, remembering], timeout=DRAIN_SECONDS)
+            for task in (*senses, keeping, remembering):
+                task.cancel()
+
+    async def _bring_up(self, sense: Sense, flowing: bool) -> None:
+        if channel := self._channels.get(sense):
+            # With media still waiting, the stretch that would be carried on is not yet the gap.
+            idle = not (flowing or any(queue.oldest() for queue in self._backlogs.values()))
+            # A broadcast that runs behind the clock may yet give what it aired while it was out of reach.
+            idle &= self._newest_came - self.newest < GAP_STEP_SECONDS
+            if idle or sense == "hearing" or channel.unreported >= FRESH_SECONDS:
+                await channel.hear_out()
+                await channel.catch_up(self._clock() if idle else None)
+
+    async def _stored(self, records: list[Record]) -> None:
+        self._cadence.note(records)
+        await self._on_stored(records)
+
+    async def _read_back(self, times: list[float]) -> list[Frame]:
+        async with self._load.reading_back:
+            return await self._resources.footage.frames(self._stream, times)
+
+    async def _give_way(self, time: float) -> bool:
+        return await self._load.give_way("key_frames", partial(self._is_overdue, time))
+
+    def _is_overdue(self, time: float) -> bool:
+        return self._source_now() - time >= MAX_PUT_OFF_SECONDS
 
     def _source_now(self) -> float:
         """The newest media's time, run on by the clock since it came."""
@@ -132,20 +183,24 @@ class Intake:
             self._backlogs[sense].put(missed)
 
     async def _perceive(self, sense: Sense) -> None:
-        perception = self._pipeline.perception
         async for item in self._backlogs[sense]:
             if isinstance(item, Missed):
-                await perception.channels[sense].miss(item.time, item.end, item.reason)
+                await self._channels[sense].miss(item.time, item.end, item.reason)
             else:
-                await perception.take(item)
-        await perception.channels[sense].finish()
+                await self._pipeline.perception.take(item)
+        await self._channels[sense].finish()
 
-    async def _remember(self, senses: list[asyncio.Task[None]]) -> None:
+    async def _remember(self, senses: list[asyncio.Task[None]], keeping: asyncio.Task[None]) -> None:
         while senses and (await asyncio.wait(senses, timeout=ADVANCE_EVERY_SECONDS))[1]:
-            if (now := self._reached()) > self._advanced_to:
-                await self._pipeline.advance(now)
-                self._advanced_to = now
+            put_off = self._load.puts_off("captions")
+            if until := self._cadence.due(self._source_now(), self._reached(), self._keeper.settled, put_off):
+                # Captions and scenes read who is in view.
+                await asyncio.wait([self.catch_up("sight", flowing=True)], timeout=ADVANCE_EVERY_SECONDS)
+                await self._pipeline.chronicle.advance(self._pipeline.perception.settled(until))
+                self._cadence.stepped(self._source_now(), until)
                 await self._on_advanced()
+        self._keeper.close()
+        await asyncio.wait([keeping])
         if self.newest:
             await self._pipeline.chronicle.finish(self.newest)
             await self._on_advanced()

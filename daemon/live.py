@@ -9,12 +9,13 @@ import structlog
 from framelore.config.errors import FrameloreError, first_cause
 from framelore.daemon.announcer import Announcer
 from framelore.daemon.events import Events, State
+from framelore.daemon.head_start import EarlySource, Items
 from framelore.daemon.intake import GAP_STEP_SECONDS, Intake
+from framelore.daemon.load import Load, Work
 from framelore.daemon.metrics import Metrics
-from framelore.daemon.pipeline import Pipeline
 from framelore.ingest.connection import Finder
 from framelore.ingest.live import play_live
-from framelore.ingest.media import Connected, Faded, Lost, Shed
+from framelore.ingest.media import Connected, Faded, Lost, Media, Sense, Shed
 from framelore.ingest.observations import Record
 from framelore.query.inquiry import Resources
 
@@ -30,8 +31,10 @@ class LiveStream:
         resources: Resources,
         events: Events,
         metrics: Metrics,
+        load: Load,
         clock: Callable[[], float],
         find: Finder,
+        early: EarlySource | None = None,
     ) -> None:
         self.name = name
         self.state: State = "connecting"
@@ -42,6 +45,8 @@ class LiveStream:
         self._metrics = metrics
         self._clock = clock
         self._find = find
+        self._load = load
+        self._early = early
         self._announcer = Announcer(name, resources, events, metrics, clock())
         self._stopping = asyncio.Event()
         self._ordered = asyncio.Event()
@@ -64,8 +69,11 @@ class LiveStream:
     def lags(self) -> dict[str, float]:
         return self._intake.lags()
 
-    def catch_up(self) -> asyncio.Task[None]:
-        return self._intake.catch_up(flowing=self.state not in ("down", "paused"))
+    def shedding(self) -> list[Work]:
+        return self._load.shedding(self.name) if self.state == "live" else []
+
+    def catch_up(self, sense: Sense = "hearing") -> asyncio.Task[None]:
+        return self._intake.catch_up(sense, flowing=self.state not in ("down", "paused"))
 
     def stop(self) -> None:
         self._stopping.set()
@@ -111,11 +119,12 @@ class LiveStream:
             if rest or not self._woken:
                 await self._await_order(rest)
             self._intake = self._new_intake()
+        await self._let_early_go()
         self._enter("ended")
 
     def _new_intake(self) -> Intake:
-        pipeline = Pipeline(self.name, self._resources, live=True, on_stored=self._observed)
-        return Intake(self.name, pipeline, self._resources.store, self._metrics, self._clock, self._announcer.episodes)
+        told = (self._observed, self._announcer.episodes)
+        return Intake(self.name, self._resources, self._load, self._metrics, self._clock, *told)
 
     async def _observed(self, records: list[Record]) -> None:
         await self._announcer.observed(records)
@@ -137,37 +146,54 @@ class LiveStream:
                 self._playing = group.create_task(self._play())
 
     async def _sit_out(self, since: float) -> None:
+        await self._let_early_go()
         self._intake.miss("paused", since)
         while self._paused_since is not None and not self._stopping.is_set():
             await self._await_order(GAP_STEP_SECONDS)
             self._intake.miss("paused", self._clock())
 
     async def _play(self) -> None:
-        resources, intake = self._resources, self._intake
+        try:
+            async with aclosing(await self._open_source()) as source:
+                async for item in source:
+                    self._take(item)
+        finally:
+            await self._let_early_go()
+
+    async def _open_source(self) -> Items:
+        resources = self._resources
         extent = (await resources.store.extents()).get(self.name)
         # A broadcast runs behind the clock, and what went on air during a pause must stay out too.
-        not_before = max(extent.end if extent else 0, intake.newest, self._resumed_at)
+        not_before = max(extent.end if extent else 0, self._intake.newest, self._resumed_at)
+        if self._early and self._early.began >= not_before:
+            return self._early.play(self._outages.inc)
+        await self._let_early_go()
         settings = resources.settings.stream(self.name)
-        async with aclosing(
-            play_live(self.name, settings, resources.footage, not_before, self._clock, self._find, self._outages.inc)
-        ) as source:
-            async for item in source:
-                match item:
-                    case Connected():
-                        self._woken = False
-                        intake.expect(item.senses, item.time)
-                        self._enter("live")
-                    case Lost():
-                        intake.miss("offline", item.time)
-                        self._enter("down", item.reason)
-                    case Faded():
-                        log.warning(f"no {'picture' if item.sense == 'sight' else 'sound'} is coming", stream=self.name)
-                        self._outages.inc()
-                        intake.fade(item.sense, item.time)
-                    case Shed():
-                        intake.shed(item)
-                    case _:
-                        intake.put(item)
+        return play_live(self.name, settings, resources.footage, not_before, self._clock, self._find, self._outages.inc)
+
+    async def _let_early_go(self) -> None:
+        early, self._early = self._early, None
+        if early:
+            await early.aclose()
+
+    def _take(self, item: Media | Connected | Faded | Lost | Shed) -> None:
+        intake = self._intake
+        match item:
+            case Connected():
+                self._woken = False
+                intake.expect(item.senses, item.time)
+                self._enter("live")
+            case Lost():
+                intake.miss("offline", item.time)
+                self._enter("down", item.reason)
+            case Faded():
+                log.warning(f"no {'picture' if item.sense == 'sight' else 'sound'} is coming", stream=self.name)
+                self._outages.inc()
+                intake.fade(item.sense, item.time)
+            case Shed():
+                intake.shed(item)
+            case _:
+                intake.put(item)
 
     async def _await_order(self, seconds: float | None) -> None:
         self._ordered.clear()

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 from framelore.config.errors import FrameloreError
+from framelore.ingest.keeper import Keeper
 from framelore.ingest.observations import Record
 from framelore.ingest.perception import Perception
 from framelore.memory.cast import left_open
@@ -34,6 +35,7 @@ class Pipeline:
         resources: Resources,
         live: bool,
         on_stored: Callable[[list[Record]], Awaitable[None]] | None = None,
+        keeper: Keeper | None = None,
     ) -> None:
         self._on_stored = on_stored
         models = resources.models if live else Models(_Insisting(resources.models.workers))
@@ -47,7 +49,9 @@ class Pipeline:
         )
         tracking = models.on_behalf_of(stream, Priority.TRACKING)
         recall = partial(left_open, resources.store, stream)
-        self.perception = Perception(stream, resources.settings.stream(stream), tracking, self._store, live, recall)
+        self.perception = Perception(
+            stream, resources.settings.stream(stream), tracking, self.store, live, recall, keeper
+        )
 
     async def advance(self, now: float) -> None:
         """Build memory from all that is settled."""
@@ -56,7 +60,7 @@ class Pipeline:
             await sight.catch_up()
         await self.chronicle.advance(self.perception.settled(now))
 
-    async def _store(self, records: list[Record]) -> None:
+    async def store(self, records: list[Record]) -> None:
         if records:
             await self.chronicle.observe(records)
             if self._on_stored:

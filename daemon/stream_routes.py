@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field, model_validator
 
 from framelore.config.streams import Polygon
 from framelore.daemon.events import State
+from framelore.daemon.load import Work
 from framelore.daemon.paging import Page, Paged
 from framelore.daemon.service import Service
 from framelore.memory.window import Extent
@@ -41,6 +42,7 @@ class StreamRow(BaseModel):
     name: str
     state: State
     error: str | None = Field(description="Why it is down")
+    shedding: list[Work] = Field(description="What is put off or lost, because the streams lag")
     live: bool
     added: bool = Field(description="It was added through the API, which can therefore change and remove it")
     zones: dict[str, Polygon]
@@ -60,6 +62,7 @@ def stream_routes(service: Service) -> APIRouter:
             name=name,
             state="paused" if roster.is_paused(name) else running.state if running else "ended",
             error=running.error if running else None,
+            shedding=running.shedding() if running else [],
             live=bool(running or roster.is_added(name) or (extent and extent.live)),
             added=roster.is_added(name),
             zones=settings.zones,

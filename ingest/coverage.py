@@ -25,12 +25,16 @@ class CoverageLog:
     def end(self) -> float | None:
         return self._open.end if self._open else None
 
+    @property
+    def unreported(self) -> float:
+        return self._open.end - self._reported_end if self._open else 0
+
     def note(self, start: float, end: float, gap: GapReason | None = None) -> list[Record]:
         """Note a stretch as covered or, with a reason, as missed. Return the records that are due to be stored."""
         last = self._open
         if last and last.gap == gap and start <= last.end and last.end - last.start < MAX_STRETCH_SECONDS:
             self._open = replace(last, end=max(last.end, end))
-            return self.report() if self._open.end - self._reported_end >= REPORT_EVERY_SECONDS else []
+            return self.report() if self.unreported >= REPORT_EVERY_SECONDS else []
         closed = self.close()
         self._open = Coverage(
             id=record_id(Coverage, self._stream, start, f"{self._sense}-{gap or 'covered'}"),

@@ -8,6 +8,7 @@ import structlog
 
 from framelore.config.streams import StreamSettings
 from framelore.ingest.coverage import CoverageLog
+from framelore.ingest.keeper import Keeper
 from framelore.ingest.media import Cue, Frame, Media, Sense, Sound
 from framelore.ingest.observations import GapReason, Record, Sighting
 from framelore.ingest.sight import Observe, Watcher
@@ -38,6 +39,7 @@ class Channel:
         recall: Recall | None = None,
     ) -> None:
         self._recall = recall
+        self._live = live
         self._stream = stream
         self._organ = organ
         self._observe = observe
@@ -70,6 +72,11 @@ class Channel:
             if self._flowing:
                 await self._step(self._organ.peek())
             await self._observe([*self._reach(until), *self._coverage.report()])
+
+    @property
+    def unreported(self) -> float:
+        """Seconds that have been taken in, and that the memory does not know of."""
+        return self._coverage.unreported
 
     async def hear_out(self) -> None:
         """Wait for the sound of a moment ago. Without a sentence's last word, a question about it is asked in vain."""
@@ -114,7 +121,11 @@ class Channel:
             if isinstance(error, Unheard):
                 stretch = (error.start, max(error.end, self._coverage.end or 0, *(stretch or ())))
         if stretch:
-            records = [*records, *self._coverage.note(*stretch, gap)]
+            covered = self._coverage.note(*stretch, gap)
+            if covered and self._live and isinstance(self._organ, Watcher):
+                # Whoever finds that we were watching at a time must also find what was in view then.
+                records = [*records, *await self._organ.peek()]
+            records = [*records, *covered]
         if records:
             await self._observe(records)
         return gap is None
@@ -124,14 +135,20 @@ class Perception:
     """The senses that a stream's stages call for."""
 
     def __init__(
-        self, stream: str, settings: StreamSettings, models: Models, observe: Observe, live: bool, recall: Recall
+        self,
+        stream: str,
+        settings: StreamSettings,
+        models: Models,
+        observe: Observe,
+        live: bool,
+        recall: Recall,
+        keeper: Keeper | None = None,
     ) -> None:
         self._stream = stream
         self._observe = observe
-        self._live = live
         self.channels: dict[Sense, Channel] = {}
         if settings.stages & {"sightings", "key_frames", "captions", "screen_text"}:
-            watcher = Watcher(stream, settings, models, observe if live else None)
+            watcher = Watcher(stream, settings, models, observe if live else None, keeper)
             self.channels["sight"] = Channel(stream, "sight", watcher, observe, live, recall)
         if "speech" in settings.stages:
             self.channels["hearing"] = Channel(stream, "hearing", Listener(stream, settings, models), observe, live)
@@ -147,15 +164,8 @@ class Perception:
             await channel.take(media)
 
     async def catch_up(self, until: float | None = None) -> None:
-        async def bring_up(channel: Channel) -> None:
-            await channel.hear_out()
+        for channel in self.channels.values():
             await channel.catch_up(until)
-
-        if self._live:
-            await asyncio.gather(*map(bring_up, self.channels.values()))
-        else:
-            for channel in self.channels.values():
-                await channel.catch_up(until)
 
     async def finish(self, until: float | None = None) -> None:
         for channel in self.channels.values():

@@ -19,6 +19,9 @@ class FailingWatcher(Watcher):
             raise self._error
         return []
 
+    async def peek(self):
+        return []
+
     async def finish(self):
         return []
 
@@ -58,9 +61,9 @@ async def test_a_failing_model_costs_its_own_step():
 
 async def test_a_backlog_thins_frames_before_it_loses_any_stretch():
     drops = []
-    backlog = Backlog("sight", lambda: drops.append(1))
+    backlog = Backlog("sight", lambda: drops.append(1), clock=lambda: now)
     for step in range(100):
-        backlog.put(Frame(step / 5, IMAGE))
+        backlog.put(Frame(now := step / 5, IMAGE))
     backlog.close()
     times = [frame.time async for frame in backlog if isinstance(frame, Frame)]
     assert len(times) + len(drops) == 100

@@ -1,0 +1,127 @@
+"""The daemon's life: answer, run the streams, and end cleanly."""
+
+import asyncio
+import secrets
+import socket
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
+
+import structlog
+import uvicorn
+
+from framelore.config.settings import Settings
+from framelore.daemon.address import Address, published
+from framelore.daemon.connections import Connection
+from framelore.daemon.delivery import deliveries
+from framelore.daemon.head_start import HeadStart
+from framelore.daemon.http import build_app
+from framelore.daemon.live import LiveStream
+from framelore.daemon.load import Load
+from framelore.daemon.origins import is_loopback
+from framelore.daemon.outbox import Outbox
+from framelore.daemon.questions import MAX_MESSAGE_BYTES
+from framelore.daemon.rates import Allowance
+from framelore.daemon.service import Service, open_service
+from framelore.daemon.upkeep import keep_up
+from framelore.models.calls import ModelError, Priority, Workers
+from framelore.query.messages import Question
+
+log = structlog.get_logger()
+
+RETRY_MODELS_SECONDS = 60
+# At shutdown, how long requests under way may still take.
+GRACE_SECONDS = 3
+
+
+class _Server(uvicorn.Server):
+    @contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """Leave signals alone: the streams must end before the server does."""
+        yield
+
+
+async def run_daemon(
+    settings: Settings,
+    listener: socket.socket,
+    start: HeadStart,
+    stop: asyncio.Event,
+    workers: Workers | None,
+    clock: Callable[[], float],
+) -> None:
+    await asyncio.to_thread(start.lock.close)
+    async with (
+        open_service(settings, workers, clock, footage=start.footage) as service,
+        Outbox(settings, service.events, service.metrics, clock) as service.outbox,
+    ):
+        start.settings = service.resources.settings
+        service.deadline = settings.answers.deadline_seconds
+        service.question_rate = Allowance(settings.questions_per_minute, 60)
+        service.not_ready = "The models are loading."
+        address = Address(url=_own_url(listener), key=secrets.token_urlsafe())
+        with published(settings.data, address):
+            log.info("listening", url=address.url)
+            if not (settings.token or is_loopback(settings.host)):
+                log.warning("anyone who can reach this address is the admin: set FRAMELORE_TOKEN")
+            await _run(service, listener, address.key, start, stop)
+
+
+async def _run(service: Service, listener: socket.socket, key: str, start: HeadStart, stop: asyncio.Event) -> None:
+    carriers = deliveries(service)
+    config = uvicorn.Config(
+        build_app(service, key),
+        http=partial(Connection, service.metrics.dropped.labels("", "connections").inc),  # type: ignore[arg-type]
+        forwarded_allow_ips=[str(network) for network in service.resources.settings.proxies],
+        log_config=None,
+        access_log=False,
+        lifespan="off",
+        ws_max_size=4 * MAX_MESSAGE_BYTES,
+        timeout_graceful_shutdown=GRACE_SECONDS,
+    )
+    server = _Server(config)
+    load = Load(service.metrics, service.clock)
+
+    def build(name: str) -> LiveStream:
+        early, find = start.sources.pop(name, None), service.webrtc.find
+        return LiveStream(name, service.resources, service.events, service.metrics, load, service.clock, find, early)
+
+    async with asyncio.TaskGroup() as group:
+        group.create_task(server.serve([listener]))
+        service.roster.start(build)
+        for unwanted in start.sources.values():
+            group.create_task(unwanted.aclose())
+        watching = group.create_task(service.watches.run())
+        chores = [group.create_task(chore) for chore in (load.run(), keep_up(service), _warm_up(service), *carriers)]
+        try:
+            await stop.wait()
+        finally:
+            log.info("stopping")
+            service.not_ready, service.stopping = "The daemon is stopping.", True
+            # First, or the sightings that close at shutdown would end what is still going on.
+            watching.cancel()
+            await asyncio.wait([watching])
+            await service.roster.stop()
+        for chore in chores:
+            chore.cancel()
+        server.should_exit = True
+
+
+async def _warm_up(service: Service) -> None:
+    """Load what every question needs, so that the first one is as quick as the rest."""
+    models = service.resources.models.on_behalf_of("warm-up", Priority.KEY_FRAMES)
+    while service.not_ready:
+        try:
+            await models.parse(["Ready?"])
+            await models.embed_sentences(["Ready?"])
+            await service.answerer.answer(Question(question="Is anyone there?", method="compute"))
+            service.not_ready = None
+        except ModelError as error:
+            log.error("questions can't be answered", cause=str(error))
+            service.not_ready = str(error)
+            await asyncio.sleep(RETRY_MODELS_SECONDS)
+
+
+def _own_url(listener: socket.socket) -> str:
+    host, port = listener.getsockname()[:2]
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
