@@ -203,5 +203,5 @@ def test_long_results_are_cut_and_paging_loses_nothing():
 
 
 def test_the_daemon_starts_without_the_sdk():
-    check = "import sys, framelore.daemon.serve, framelore.daemon.commands; sys.exit('mcp' in sys.modules)"
+    check = "import sys, framelore.daemon.lifecycle, framelore.daemon.commands; sys.exit('mcp' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", check]).returncode == 0
