@@ -14,12 +14,14 @@ import httpx
 import psutil
 from prometheus_client.parser import text_string_to_metric_families
 
+from bench.scenes import ROOM
 from tests.needs import free_port
 
 COMMAND = (Path(sys.executable).with_name("framelore"),)
 SIZE, FPS = (640, 360), 10
 PATIENCE = 900
 """Seconds for the daemon to get ready. A first start converts its models."""
+CATCH_UP_SECONDS = 40
 
 
 @dataclass
@@ -29,14 +31,26 @@ class Daemon:
     data: Path
     log: Path
 
-    def wait_for(self, path):
+    def wait_until(self, check):
         deadline = time.monotonic() + PATIENCE
         while self.process.poll() is None and time.monotonic() < deadline:
             with suppress(httpx.TransportError):
-                if self.http.get(path).is_success:
+                if check():
                     return
             time.sleep(0.5)
         raise SystemExit(f"The daemon did not get ready:\n{self.log.read_text()[-2000:]}")
+
+    def warm_up(self, *models):
+        """Until it is ready and has used those models, and has had a while to work off what waited for them."""
+        self.wait_until(lambda: self.http.get("/readyz").is_success)
+        for model in models:
+            self.wait_until(lambda own=model: total(self.metrics(), "framelore_model_seconds_count", model=own))
+        deadline = time.monotonic() + CATCH_UP_SECONDS
+        self.wait_until(lambda: time.monotonic() > deadline or self.keeps_up())
+
+    def keeps_up(self):
+        metrics = self.metrics()
+        return all(lag < 2 for stage in ("sight", "hearing", "key_frames") for lag in lags(metrics, stage).values())
 
     def ask(self, question, **fields):
         return self.http.post("/api/ask", json={"question": question, **fields}).json()
@@ -93,11 +107,38 @@ def ffmpeg(*arguments):
     subprocess.run(["ffmpeg", "-nostdin", "-v", "error", "-y", *map(str, arguments)], check=True)
 
 
-def with_sound(video, sound, out, seconds, loop=False):
-    """The video, with that sound in a loop, or once and followed by silence."""
-    inputs = ["-i", video, *(["-stream_loop", -1] if loop else []), "-i", sound, "-map", "0:v", "-map", "1:a"]
+def busy_camera(footage, out):
+    """Six people, one after another, with a key frame every 2 s."""
+    coding = ["-c:v", "libx264", "-preset", "superfast", "-bf", 0, "-g", 2 * FPS, "-sc_threshold", 0]
+    ffmpeg("-i", footage / ROOM, "-an", "-s", "x".join(map(str, SIZE)), "-r", FPS, *coding, out)
+    return out
+
+
+def with_sound(video, sound, out, seconds):
+    """The video, with that sound, followed by silence."""
+    inputs = ["-i", video, "-i", sound, "-map", "0:v", "-map", "1:a"]
     ffmpeg(*inputs, "-c:v", "copy", "-af", "apad", "-c:a", "aac", "-ar", 16000, "-ac", 1, "-t", seconds, out)
     return out
+
+
+def turned(film, start):
+    """The same loop, begun at the key frame at that second."""
+    if not start:
+        return film
+    out, playlist = film.with_stem(f"{film.stem}-{start}"), film.with_suffix(".txt")
+    playlist.write_text(f"file {film.name}\ninpoint {start}\nfile {film.name}\noutpoint {start}\n")
+    ffmpeg("-f", "concat", "-i", playlist, "-c", "copy", out)
+    return out
+
+
+def total(metrics, name, **labels):
+    return sum(one.value for one in metrics.get(name, ()) if labels.items() <= one.labels.items())
+
+
+def lags(metrics, stage):
+    """By stream."""
+    samples = metrics.get("framelore_stream_lag_seconds", ())
+    return {one.labels["stream"]: one.value for one in samples if one.labels["stage"] == stage}
 
 
 def timestamp(text):

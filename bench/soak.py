@@ -110,7 +110,7 @@ def soak(footage, folder, minutes, command=COMMAND):
 
         outages = itertools.cycle([(server.freeze, server.thaw), (server.stop, lambda: (server.start(), publish()))])
         with daemon_in(folder, command, defaults=bounds, streams=publish()) as daemon:
-            daemon.wait_for("/readyz")
+            daemon.warm_up()
             print(*(field.name for field in fields(Sample)), sep="\t")
             began, step = time.monotonic(), minutes * 60 / SAMPLES
             for number in range(SAMPLES):
