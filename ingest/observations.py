@@ -1,5 +1,6 @@
 """What perception hands to memory."""
 
+import time
 from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple, Self
 
@@ -128,7 +129,7 @@ class ScreenText(Record):
     lines: tuple[TextLine, ...]
 
 
-GapReason = Literal["offline", "paused", "shed", "failed", "expired"]
+GapReason = Literal["offline", "paused", "shed", "failed", "expired", "forgotten"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -147,3 +148,5 @@ class Recording(Record):
     path: str
     fingerprint: str
     complete: bool = False
+    stored_at: float = field(default_factory=time.time, compare=False)
+    """When it was replayed. Its age counts from then."""

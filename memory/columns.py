@@ -1,13 +1,14 @@
 """Records as Arrow tables, with columns derived from their dataclasses."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, is_dataclass, replace
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import MISSING, Field, dataclass, fields, is_dataclass, replace
 from functools import cache
 from types import NoneType, UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from framelore.ingest.observations import Record
 from framelore.memory.terms import terms
@@ -15,7 +16,11 @@ from framelore.memory.terms import terms
 R = TypeVar("R", bound=Record)
 
 # Rows converted in one call, during which no other thread runs, the event loop included.
-DECODED_ROWS = 128
+DECODED_ROWS = 256
+
+
+def _same(value: Any) -> Any:
+    return value
 
 
 @dataclass(frozen=True)
@@ -23,8 +28,8 @@ class Column:
     """How values of one Python type are held."""
 
     type: pa.DataType
-    write: Callable[[Any], Any] = lambda value: value
-    read: Callable[[Any], Any] = lambda value: value
+    write: Callable[[Any], Any] = _same
+    read: Callable[[Any], Any] = _same
     optional: bool = False
     is_vector: bool = False
 
@@ -54,18 +59,23 @@ def to_table(kind: type[R], records: Sequence[R]) -> pa.Table:
             vectors = [None if value is None else np.asarray(value, np.float32) for value in values]
             arrays[name] = pa.array(vectors, pa.list_(pa.float32(), widths[0]))
     arrays["terms"] = pa.array([terms(record.text) for record in records], pa.list_(pa.string()))
-    return pa.table(arrays)
+    table = pa.table(arrays)
+    return table.append_column("bytes", pa.array(_row_bytes(table)))
 
 
-def from_table(kind: type[R], table: pa.Table) -> list[R]:
-    """A field that is newer than a row takes its default, and a column that is no field is passed over."""
-    columns = {name: column for name, column in _columns(kind).items() if name in table.column_names}
-    records = []
+def from_table(kind: type[R], table: pa.Table, empty: Collection[str] = ()) -> list[R]:
+    """A field that is newer than a row takes its default, and a column that is no field is passed over.
+
+    The sequences named in `empty` are left so. This goes round `__init__`, which would take longer than all the rest.
+    """
+    columns, own, records = _columns(kind), fields(kind), []
+    names = [field.name for field in own]
     for batch in table.to_batches(DECODED_ROWS):
-        values = [
-            (_vectors if column.is_vector else pa.Array.to_pylist)(batch[name]) for name, column in columns.items()
-        ]
-        records += [_build(kind, columns, dict(zip(columns, row, strict=True))) for row in zip(*values, strict=True)]
+        values = [[()] * len(batch) if f.name in empty else _values(f, columns[f.name], batch) for f in own]
+        for row in zip(*values, strict=True):
+            record = object.__new__(kind)
+            record.__dict__.update(zip(names, row, strict=True))
+            records.append(record)
     return records
 
 
@@ -90,6 +100,34 @@ def _derive_columns(kind: type) -> dict[str, Column]:
 
 
 _columns: Callable[[type], dict[str, Column]] = cache(_derive_columns)
+
+
+def _row_bytes(table: pa.Table) -> np.ndarray:
+    """Each row's own picture, and an even share of the rest."""
+    own = np.zeros(len(table), np.int64)
+    for column in table.columns:
+        if column.type == _SCALARS[bytes].type:
+            own += pc.binary_length(column).fill_null(0).to_numpy()
+    return own + (table.nbytes - own.sum()) // max(len(table), 1)
+
+
+def _values(field: Field, column: Column, batch: pa.RecordBatch) -> list[Any]:
+    if field.name not in batch.column_names:
+        return [None] * len(batch) if column.optional else [_default(field) for _ in range(len(batch))]
+    cells = batch[field.name]
+    if column.is_vector:
+        return _vectors(cells)
+    if cells.null_count and not column.optional:
+        return [_default(field) if cell is None else column.read(cell) for cell in cells.to_pylist()]
+    return cells.to_pylist() if column.read is _same else list(map(column.read, cells.to_pylist()))
+
+
+def _default(field: Field) -> Any:
+    if field.default_factory is not MISSING:
+        return field.default_factory()
+    if field.default is MISSING:
+        raise TypeError(f"Older rows have no {field.name}, so that field needs a default.")
+    return field.default
 
 
 def _vectors(cells: pa.FixedSizeListArray) -> list[np.ndarray | None]:
@@ -125,7 +163,7 @@ def _optional(inner: Column) -> Column:
     return replace(
         inner,
         write=lambda value: None if value is None else inner.write(value),
-        read=lambda value: None if value is None else inner.read(value),
+        read=_same if inner.read is _same else lambda value: None if value is None else inner.read(value),
         optional=True,
     )
 
@@ -142,7 +180,7 @@ def _sequence(container: type, item: Column) -> Column:
     return Column(
         pa.list_(item.type),
         lambda values: [item.write(value) for value in values],
-        lambda values: container(map(item.read, values)),
+        container if item.read is _same else lambda values: container(map(item.read, values)),
     )
 
 

@@ -52,15 +52,24 @@ def claim(folder: Path) -> Iterator[Label]:
         lock.release()
 
 
-def check_models(folder: Path, label: Label, settings: Settings, vectors: Collection[tuple[str, str]]) -> None:
-    """Refuse an embedding model other than the one that made the stored vectors, given by kind and field."""
-    for setting in sorted({_model_of(kind, field) for kind, field in vectors}):
+def outdated_vectors(
+    folder: Path, label: Label, settings: Settings, vectors: Collection[tuple[str, str]]
+) -> list[tuple[str, str]]:
+    """Those of the stored vectors, given by kind and field, that another model made than the settings name."""
+    outdated = []
+    for kind, field in sorted(vectors):
+        if not (setting := model_of(kind, field)):
+            continue
         stored, wanted = label.embedding_models.get(setting), getattr(settings.models, setting)
-        if stored != wanted:
+        # Otherwise one command that lacks its settings file would cost hours of embedding.
+        if stored != wanted and setting not in settings.models.model_fields_set:
             raise InputError(
-                f"models.{setting}: the vectors in {folder} were made by {stored}, and can't be compared with those "
-                f"of {wanted}. Set that model again, or use another data folder."
+                f"models.{setting}: the vectors in {folder} were made by {stored}, and the default is {wanted}. "
+                "Set the first to keep them, or the second to have them made again."
             )
+        if stored != wanted:
+            outdated.append((kind, field))
+    return outdated
 
 
 def with_settings(label: Label, settings: Settings) -> Label:
@@ -75,7 +84,7 @@ def with_settings(label: Label, settings: Settings) -> Label:
 
 def describe_settings(settings: Settings) -> dict[str, Any]:
     """The settings that shape what is remembered. No address is among them, since one may hold a password."""
-    unshaping = {"url", "record_url", "headers", "ca_file", "clips"}
+    unshaping = {"url", "record_url", "headers", "ca_file", "clips", "frames", "memory"}
     described = {
         "models": settings.models.model_dump(exclude={"cache", "threads", "device"}),
         "served": {
@@ -123,7 +132,10 @@ def read_label(folder: Path) -> Label | None:
         raise InputError(f"{folder / LABEL} is damaged, or was not written by framelore.") from None
 
 
-def _model_of(kind: str, field: str) -> str:
-    if kind == "sighting" or field != "vector":
+def model_of(kind: str, field: str) -> str | None:
+    """The setting under `models` that makes this vector. A sighting's palette and pattern take no model."""
+    if (kind, field) in (("sighting", "vector"), ("crop", "appearance")):
         return "appearance"
+    if field != "vector":
+        return None
     return "image_text" if kind in _IMAGE_TEXT_KINDS else "sentences"

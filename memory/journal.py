@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from threading import Lock
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import pyarrow as pa
+
+from framelore.config.errors import FrameloreError
 
 _SCHEMA = """
 PRAGMA journal_mode = WAL;
@@ -18,7 +20,11 @@ BEGIN;
 CREATE TABLE IF NOT EXISTS changes (
     revision INTEGER PRIMARY KEY AUTOINCREMENT, kind TEXT NOT NULL, action TEXT NOT NULL, rows BLOB NOT NULL
 );
-CREATE TABLE IF NOT EXISTS versions (kind TEXT PRIMARY KEY, version INTEGER NOT NULL);
+CREATE TABLE IF NOT EXISTS versions (
+    kind TEXT PRIMARY KEY, version INTEGER NOT NULL, fallback INTEGER NOT NULL, through INTEGER NOT NULL
+);
+CREATE TABLE IF NOT EXISTS purges (number INTEGER PRIMARY KEY);
+CREATE TABLE IF NOT EXISTS unembedded (kind TEXT, field TEXT, PRIMARY KEY (kind, field));
 CREATE TABLE IF NOT EXISTS vectors (kind TEXT, field TEXT, width INTEGER NOT NULL, PRIMARY KEY (kind, field));
 COMMIT;
 """
@@ -27,11 +33,17 @@ COMMIT;
 @dataclass(frozen=True)
 class Change:
     kind: str
-    action: Literal["put", "retract"]
+    action: Literal["put", "retract", "erase"]
     rows: pa.Table
-    """A retraction has only the column `id`."""
+    """A retraction has only the column `id`, and an erasure is one row."""
     revision: int = 0
     """Given by the journal, and higher with each change."""
+
+
+class Noted(NamedTuple):
+    version: int
+    fallback: int
+    """The version before. The journal keeps the changes between the two, in case the later one is damaged."""
 
 
 class Journal:
@@ -47,26 +59,75 @@ class Journal:
         with self._lock:
             self._database.close()
 
-    def append(self, changes: Sequence[Change], widths: dict[tuple[str, str], int]) -> int:
+    def append(self, changes: Sequence[Change], widths: dict[tuple[str, str], int], purge: bool = False) -> int:
         """Return the last change's revision. `widths` are those of vector columns not seen before."""
         rows = [(change.kind, change.action, _serialize(change.rows)) for change in changes]
         with self._lock, self._database as database:
             database.executemany("INSERT INTO vectors VALUES (?, ?, ?)", [(*key, n) for key, n in widths.items()])
             database.executemany("INSERT INTO changes (kind, action, rows) VALUES (?, ?, ?)", rows)
-            return database.execute("SELECT max(revision) FROM changes").fetchone()[0]
+            [revision] = database.execute("SELECT coalesce(max(seq), 0) FROM sqlite_sequence").fetchone()
+            if purge:
+                database.execute("INSERT INTO purges DEFAULT VALUES")
+            return revision
 
     def changes(self) -> list[Change]:
-        rows = self._select("SELECT kind, action, rows, revision FROM changes ORDER BY revision")
+        """Those that the noted versions don't hold."""
+        rows = self._select(
+            "SELECT kind, action, rows, revision FROM changes LEFT JOIN versions USING (kind) "
+            "WHERE revision > coalesce(through, 0) ORDER BY revision"
+        )
         return [Change(kind, action, pa.ipc.open_stream(blob).read_all(), n) for kind, action, blob, n in rows]
 
-    def note(self, versions: dict[str, int], through: int = 0) -> None:
-        """Say that these versions are on disk, and drop the changes that they hold."""
-        with self._lock, self._database as database:
-            database.executemany("INSERT OR REPLACE INTO versions VALUES (?, ?)", versions.items())
-            database.execute("DELETE FROM changes WHERE revision <= ?", (through,))
+    def kinds(self) -> set[str]:
+        return {kind for (kind,) in self._select("SELECT kind FROM versions UNION SELECT kind FROM changes")}
 
-    def versions(self) -> dict[str, int]:
-        return dict(self._select("SELECT kind, version FROM versions"))
+    def note(self, versions: dict[str, int], through: int = 0) -> None:
+        """Say that these versions are on disk, and hold the changes up to that revision. Version 0 is no table."""
+        with self._lock, self._database as database:
+            for kind, version in versions.items():
+                known = database.execute("SELECT version, through FROM versions WHERE kind = ?", (kind,)).fetchone()
+                earlier, held = known or (0, 0)
+                if version != earlier:
+                    database.execute("DELETE FROM changes WHERE kind = ? AND revision <= ?", (kind, held))
+                    row = (kind, version, earlier, max(through, held))
+                    database.execute("INSERT OR REPLACE INTO versions VALUES (?, ?, ?, ?)", row)
+                else:
+                    idle = "DELETE FROM changes WHERE kind = ? AND revision > ? AND revision <= ?"
+                    database.execute(idle, (kind, held, through))
+
+    def fall_back(self, kind: str) -> None:
+        with self._lock, self._database as database:
+            database.execute("UPDATE versions SET version = fallback, through = 0 WHERE kind = ?", (kind,))
+
+    def versions(self) -> dict[str, Noted]:
+        rows = self._select("SELECT kind, version, fallback FROM versions WHERE version > 0")
+        return {kind: Noted(version, fallback) for kind, version, fallback in rows}
+
+    def purges(self) -> int:
+        """The number of the last purge that is yet to be finished, or 0."""
+        return self._select("SELECT coalesce(max(number), 0) FROM purges")[0][0]
+
+    def finish_purges(self, last: int) -> None:
+        """Deleted rows are zeroed, but only in the newest copy of their page. The log holds the older ones."""
+        with self._lock:
+            busy, *_ = self._database.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+            if busy:
+                raise FrameloreError(f"Another program is reading {self.path}. The purge goes on once it has stopped.")
+            with self._database as database:
+                database.execute("DELETE FROM purges WHERE number <= ?", (last,))
+
+    def unembed(self, kind: str, field: str) -> None:
+        """Say that this column is gone, and is to be filled again."""
+        with self._lock, self._database as database:
+            database.execute("DELETE FROM vectors WHERE kind = ? AND field = ?", (kind, field))
+            database.execute("INSERT OR REPLACE INTO unembedded VALUES (?, ?)", (kind, field))
+
+    def unembedded(self) -> list[tuple[str, str]]:
+        return self._select("SELECT kind, field FROM unembedded")
+
+    def finish_embedding(self, kind: str) -> None:
+        with self._lock, self._database as database:
+            database.execute("DELETE FROM unembedded WHERE kind = ?", (kind,))
 
     def vector_widths(self) -> dict[tuple[str, str], int]:
         return {(kind, field): width for kind, field, width in self._select("SELECT kind, field, width FROM vectors")}

@@ -1,23 +1,29 @@
 """The writing side of the store: the journal, what waits in it, and its batches into the tables."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
-from math import inf, nextafter
+from math import inf
 from pathlib import Path
 from threading import Lock
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
+import structlog
 
 from framelore.config.errors import FrameloreError
 from framelore.ingest.observations import Picture, Record, Retraction
-from framelore.memory.columns import from_table, table_name, to_table, vector_widths, without_broken_vectors
+from framelore.memory.columns import table_name, to_table, vector_widths, without_broken_vectors
+from framelore.memory.erasure import Erasure
 from framelore.memory.journal import Change, Journal
-from framelore.memory.recent import RECENT_RECORDS, Past, Recent
-from framelore.memory.tables import Rows, Tables
-from framelore.memory.window import Window
+from framelore.memory.recent import Recent, load_recent
+from framelore.memory.tables import Tables
+from framelore.memory.tidying import Tidier
+
+# Bytes at which a batch goes at once.
+BATCH_BYTES = 8 << 20
+
+log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
@@ -32,25 +38,25 @@ class Held:
 
 
 class Ledger:
-    """Blocking. One thread may put while another flushes and any others read."""
+    """Blocking. One thread may put, while another does all that writes to the tables, and any others read."""
 
     def __init__(self, journal: Journal, tables: Path) -> None:
-        self._journal = journal
-        self._versions = journal.versions()
+        self.journal = journal
+        self.tables = _recover(journal, tables)
+        self._tidier = Tidier(self.tables, journal)
         self._widths = journal.vector_widths()
-        # Tables that the journal doesn't know are dropped as torn, so a lost journal must not pass for a new one.
-        known = {*self._versions, *(change.kind for change in journal.changes())}
-        if any(path.stem not in known for path in tables.glob("*.lance")):
-            raise FrameloreError(f"{journal.path} does not match the tables beside it. Restore both from one backup.")
-        self.tables = Tables(tables, self._versions)
         self._waiting: defaultdict[str, dict[str, tuple[int, Record | None]]] = defaultdict(dict)
+        self._erasing: list[tuple[int, str, Erasure]] = []
         self._recent: dict[str, Recent] = {}
         self._backlog: dict[int, int] = {}
         self._putting, self._state = Lock(), Lock()
         self.backlog_bytes = 0
+        self.erasures = 0
+        """It rises whenever an erasure has reached the tables."""
         self.flush()
 
-    def put(self, records: Sequence[Record]) -> None:
+    def put(self, records: Sequence[Record], erasures: Sequence[Erasure] = (), purge: bool = False) -> None:
+        """The erasures come first. They show in the tables after the next `flush`."""
         with self._putting:
             by_kind: defaultdict[str, dict[str, Record | None]] = defaultdict(dict)
             for record in records:
@@ -59,47 +65,89 @@ class Ledger:
                         by_kind[kind][record.id] = None
                 else:
                     by_kind[table_name(type(record))][record.id] = without_broken_vectors(record)
-            if not by_kind:
+            erasing = [(kind, each) for each in erasures for kind in self._kinds() if _is_of(each, kind)]
+            changes = [Change(kind, "erase", each.to_table()) for kind, each in erasing]
+            changes += [change for kind, latest in by_kind.items() for change in _changes(kind, latest)]
+            if not changes and not purge:
                 return
-            changes = [change for kind, latest in by_kind.items() for change in _changes(kind, latest)]
             widths = self._new_widths(changes)
-            revision = self._journal.append(changes, widths)
+            revision = self.journal.append(changes, widths, purge)
             self._widths |= widths
             with self._state:
-                # Each change also carries its schema.
-                self._backlog[revision] = sum(change.rows.nbytes + 2048 for change in changes)
-                self.backlog_bytes += self._backlog[revision]
+                if changes:
+                    # Each change also carries its schema.
+                    self._backlog[revision] = sum(change.rows.nbytes + 2048 for change in changes)
+                    self.backlog_bytes += self._backlog[revision]
+                for kind, erasure in erasing:
+                    self._erase_held(kind, erasure, revision)
                 for kind, latest in by_kind.items():
                     for key, each in latest.items():
                         self._waiting[kind][key] = (revision, each)
                         if kind in self._recent:
                             self._recent[kind].set(key, each)
 
-    def flush(self) -> None:
+    def flush(self) -> dict[str, int]:
+        """Return how many rows of each kind were erased."""
         with self._putting:
-            changes = self._journal.changes()
-        if not changes:
-            return
-        through, before = changes[-1].revision, self._versions
-        written = {}
-        for kind in dict.fromkeys(change.kind for change in changes):
-            if version := self.tables.apply(kind, [change for change in changes if change.kind == kind]):
-                written[kind] = version
-        self._note(written, through)
+            changes = self.journal.changes()
+            through = max([0, *self._backlog, *(change.revision for change in changes)])
+        erased, written = Counter[str](), {}
+        with self._undoing():
+            for kind in dict.fromkeys(change.kind for change in changes):
+                erased[kind] = self.tables.apply(kind, [change for change in changes if change.kind == kind])
+                written[kind] = self.tables.sync(kind)
+            self.journal.note(written, through)
         with self._state:
             for kind, waiting in self._waiting.items():
                 self._waiting[kind] = {key: entry for key, entry in waiting.items() if entry[0] > through}
+            self._erasing = [entry for entry in self._erasing if entry[0] > through]
             self._backlog = {revision: size for revision, size in self._backlog.items() if revision > through}
             self.backlog_bytes = sum(self._backlog.values())
-        for kind in written:
-            if version := self.tables.compact(kind, before.get(kind, 0)):
-                self._note({kind: version})
+            self.erasures += any(change.action == "erase" for change in changes)
+        return dict(+erased)
+
+    def tidy(self, pressed: bool = False) -> bool:
+        """See to one table, so that batches don't wait long. Return whether there was one to see to."""
+        for kind in self._tidier.due(pressed)[:1]:
+            with self._undoing():
+                self._tidier.tidy(kind, pressed)
+            return True
+        return False
+
+    def finish_purges(self) -> None:
+        if not (last := self.journal.purges()):
+            return
+        self.flush()
+        # The largest last: it needs the most room, and the others may make some.
+        for kind in sorted(self.tables.kinds, key=lambda kind: self.tables.files[kind].size):
+            with self._undoing():
+                self._tidier.purge(kind, self._flush_if_full)
+        self.journal.finish_purges(last)
+
+    def drop_vectors(self, kind: str, field: str) -> None:
+        """Only while nothing else is being put."""
+        self.flush()
+        with self._putting, self._undoing():
+            if kind in self.tables.kinds:
+                self._tidier.drop_column(kind, field)
+            self.journal.unembed(kind, field)
+            self._widths = self.journal.vector_widths()
+            self._recent.pop(kind, None)
 
     def held(self, kind: type[Record], streams: Sequence[str]) -> Held:
         recent = self._recent_of(kind)
         with self._state:
             waiting = {key: record for key, (_, record) in self._waiting[table_name(kind)].items()}
             return Held(waiting, recent.records(streams), recent.horizon(streams)) if recent else Held(waiting, [], inf)
+
+    def waiting(self, kind: type[Record]) -> dict[str, Record | None]:
+        with self._state:
+            return {key: record for key, (_, record) in self._waiting[table_name(kind)].items()}
+
+    def erasing(self, kind: type[Record]) -> list[Erasure]:
+        """Those that are journalled, and perhaps not in the table yet."""
+        with self._state:
+            return [erasure for _, name, erasure in self._erasing if name == table_name(kind)]
 
     def find(self, kind: type[Record], ids: Sequence[str]) -> dict[str, Record | None]:
         """The ids that memory can settle. None is a record that does not exist."""
@@ -114,14 +162,33 @@ class Ledger:
                     found[key] = record
         return found
 
-    def _note(self, versions: dict[str, int], through: int = 0) -> None:
-        self._journal.note(versions, through)
-        self._versions = self._versions | versions
+    @contextmanager
+    def _undoing(self) -> Iterator[None]:
+        """What a failed write leaves would otherwise pile up with each try."""
+        try:
+            yield
+        except Exception:
+            self.tables.return_to({kind: noted.version for kind, noted in self.journal.versions().items()})
+            raise
+
+    def _flush_if_full(self) -> None:
+        if self.backlog_bytes > BATCH_BYTES:
+            self.flush()
+
+    def _erase_held(self, kind: str, erasure: Erasure, revision: int) -> None:
+        self._erasing.append((revision, kind, erasure))
+        waiting = self._waiting[kind]
+        waiting |= {key: (revision, None) for key, (_, record) in waiting.items() if record and erasure.takes(record)}
+        if kind in self._recent:
+            self._recent[kind].erase(erasure)
+
+    def _kinds(self) -> set[str]:
+        with self._state:
+            return {*self.tables.kinds, *self._waiting}
 
     def _kinds_of(self, key: str, arriving: dict[str, dict[str, Record | None]]) -> set[str]:
         """An id begins with its kind. One that doesn't may be of any."""
-        with self._state:
-            kinds = {*self.tables.kinds, *self._waiting, *arriving}
+        kinds = {*self._kinds(), *arriving}
         return kinds & {key.partition(".")[0]} or kinds
 
     def _new_widths(self, changes: Sequence[Change]) -> dict[tuple[str, str], int]:
@@ -130,7 +197,7 @@ class Ledger:
             if (stored := self._widths.get((kind, field), width)) != width:
                 raise FrameloreError(
                     f"The stored {kind} vectors have {stored} dimensions, and a new one has {width}: "
-                    "the embedding model has changed. Use the earlier model, or another data folder."
+                    "the embedding model has changed under its name. Use the earlier one, or rename this one."
                 )
         return {key: width for key, width in widths.items() if key not in self._widths}
 
@@ -141,13 +208,39 @@ class Ledger:
         if name not in self._recent:
             with self._putting:
                 if name not in self._recent:
-                    with self._state:
-                        waiting = dict(self._waiting[name])
-                    recent = _load_recent(kind, self.tables) if name in self.tables.kinds else Recent({})
-                    for key, (_, record) in waiting.items():
+                    waiting, erasing = self.waiting(kind), self.erasing(kind)
+                    recent = load_recent(kind, self.tables) if name in self.tables.kinds else Recent({})
+                    for erasure in erasing:
+                        recent.erase(erasure)
+                    for key, record in waiting.items():
                         recent.set(key, record)
                     self._recent[name] = recent
         return self._recent[name]
+
+
+def _recover(journal: Journal, folder: Path) -> Tables:
+    """The tables at their noted versions. A folder that can't be brought there is left as it is."""
+    tables = Tables(folder)
+    mismatch = FrameloreError(f"{journal.path} does not match the tables beside it. Restore both from one backup.")
+    # Tables that the journal doesn't know are dropped as torn, so a lost journal must not pass for a new one.
+    if tables.files.keys() - journal.kinds():
+        raise mismatch
+    damaged = []
+    for kind, noted in journal.versions().items():
+        files = tables.files.get(kind)
+        if not (files and files.is_whole(noted.version)):
+            if noted.fallback and not (files and files.is_whole(noted.fallback)):
+                raise mismatch
+            damaged.append(kind)
+    for kind in damaged:
+        log.warning("a table's last version is damaged, and is written again from the journal", table=kind)
+        journal.fall_back(kind)
+    tables.return_to({kind: noted.version for kind, noted in journal.versions().items()})
+    return tables
+
+
+def _is_of(erasure: Erasure, kind: str) -> bool:
+    return erasure.kind is None or table_name(erasure.kind) == kind
 
 
 def _changes(name: str, latest: dict[str, Record | None]) -> list[Change]:
@@ -157,20 +250,3 @@ def _changes(name: str, latest: dict[str, Record | None]) -> list[Change]:
     if retracted := [key for key, record in latest.items() if record is None]:
         changes.append(Change(name, "retract", pa.table({"id": retracted})))
     return changes
-
-
-def _load_recent(kind: type[Record], tables: Tables) -> Recent:
-    name = table_name(kind)
-    keys = tables.scan(name, Rows(), ["id", "stream", "end"])
-    pasts, records = {}, []
-    for stream in keys["stream"].unique().to_pylist():
-        own, since = keys.filter(pc.field("stream") == stream), -inf
-        if len(own) > RECENT_RECORDS:
-            horizon = float(np.sort(own["end"].to_numpy())[-RECENT_RECORDS // 2])
-            ids = pc.min_max(own.filter(pc.field("end") <= horizon)["id"]).as_py()
-            pasts[stream], since = Past(horizon, ids["min"], ids["max"]), nextafter(horizon, inf)
-        records += from_table(kind, tables.scan(name, Rows(Window((stream,), since))))
-    recent = Recent(pasts)
-    for record in records:
-        recent.set(record.id, record)
-    return recent

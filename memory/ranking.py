@@ -22,21 +22,22 @@ TERMS = pa.schema(
 )
 
 
-def best_matches(rows: pa.Table, query: Sequence[str], limit: int) -> dict[str, float]:
-    """Ids with their BM25 scores. Rarity is taken from these rows alone, so nothing later changes a past ranking."""
-    all_terms, owners = _flatten(rows)
-    if not len(all_terms):
+def best_matches(rows: pa.Table, query: Sequence[str], limit: int, sample: pa.Table | None = None) -> dict[str, float]:
+    """Ids with their BM25 scores. Rarity is taken from these rows alone, so nothing later changes a past ranking.
+
+    Where the rows are a choice from many, it is taken from a `sample` of those.
+    """
+    wanted = pa.array(sorted(set(query)), pa.string())
+    lengths, counts = _counts(rows, wanted)
+    sample_lengths, sample_counts = (lengths, counts) if sample is None else _counts(sample, wanted)
+    if not lengths.any():
         return {}
-    lengths = np.bincount(owners, minlength=len(rows))
-    damping = SATURATION * (1 - LENGTH_WEIGHT + LENGTH_WEIGHT * lengths / lengths.mean())
-    positions = pc.fill_null(pc.index_in(all_terms, pa.array(sorted(set(query)), pa.string())), -1).to_numpy()
-    owners, positions = owners[positions >= 0], positions[positions >= 0]
+    damping = SATURATION * (1 - LENGTH_WEIGHT + LENGTH_WEIGHT * lengths / (sample_lengths.mean() or 1))
     scores = np.zeros(len(rows))
-    for position in np.unique(positions):
-        counts = np.bincount(owners[positions == position], minlength=len(rows))
-        holders = np.count_nonzero(counts)
-        rarity = log(1 + (len(rows) - holders + 0.5) / (holders + 0.5))
-        scores += rarity * counts * (SATURATION + 1) / (counts + damping)
+    for position, (holders, repeats) in counts.items():
+        known = len(sample_counts[position][0]) if position in sample_counts else 0
+        rarity = log(1 + (len(sample_lengths) - known + 0.5) / (known + 0.5))
+        scores[holders] += rarity * repeats * (SATURATION + 1) / (repeats + damping[holders])
     scored = pa.table({"id": rows["id"], "score": scores}).filter(scores > 0)
     best = scored.sort_by([("score", "descending"), ("id", "ascending")])[:limit]
     return dict(zip(best["id"].to_pylist(), best["score"].to_pylist(), strict=True))
@@ -54,6 +55,15 @@ def near_terms(rows: pa.Table, wanted: Callable[[str], bool], seconds: float) ->
         reach = np.maximum.accumulate(anchors["end"].to_numpy())[begun - 1] + seconds
         ids += own["id"].filter((begun > 0) & (reach >= own["start"].to_numpy())).to_pylist()
     return ids
+
+
+def _counts(rows: pa.Table, wanted: pa.Array) -> tuple[np.ndarray, dict[int, tuple[np.ndarray, np.ndarray]]]:
+    """Each row's number of terms; and by a wanted term's position, the rows that hold it and how often."""
+    all_terms, owners = _flatten(rows)
+    positions = pc.fill_null(pc.index_in(all_terms, wanted), -1).to_numpy()
+    holders, positions = owners[positions >= 0], positions[positions >= 0]
+    counts = {int(each): np.unique(holders[positions == each], return_counts=True) for each in np.unique(positions)}
+    return np.bincount(owners, minlength=len(rows)), counts
 
 
 def _flatten(rows: pa.Table) -> tuple[pa.Array, np.ndarray]:

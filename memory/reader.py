@@ -1,6 +1,6 @@
 """The reading side of the store, which joins the journal and the tables. No result depends on which holds a record."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from math import inf
 from typing import cast
@@ -10,13 +10,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from framelore.ingest.observations import Record
-from framelore.memory.columns import R, from_table, table_name
+from framelore.memory.columns import R, from_table, readable_fields, table_name, to_table
+from framelore.memory.filters import Rows, Where, id_batches
 from framelore.memory.ledger import Held, Ledger
 from framelore.memory.ranking import TERMS, best_matches, near_terms
-from framelore.memory.tables import Rows
 from framelore.memory.terms import terms
 from framelore.memory.window import Window
 from framelore.models.skills import Vector
+
+# Rows of a wide window from which the rarity of words is judged.
+SAMPLE_ROWS = 8192
 
 
 class Reader:
@@ -28,8 +31,8 @@ class Reader:
 
     def get(self, kind: type[R], ids: Sequence[str]) -> list[R]:
         found = self._ledger.find(kind, ids)
-        if missing := [key for key in dict.fromkeys(ids) if key not in found]:
-            found |= {record.id: record for record in self._stored(kind, Rows(ids=missing))}
+        for missing in id_batches([key for key in dict.fromkeys(ids) if key not in found]):
+            found |= {record.id: record for record in self._stored(kind, Rows(where={"id": missing}))}
         return [cast(R, record) for key in ids if (record := found.get(key))]
 
     def read(self, kind: type[R], window: Window) -> list[R]:
@@ -37,6 +40,25 @@ class Reader:
         if self._in_memory(kind, held, window):
             return _by_start(_seen(_all(held), window))
         return _by_start(self._joined(kind, held, Rows(window)))
+
+    def skim(self, kind: type[R], window: Window, where: Where, without: Collection[str]) -> list[R]:
+        held, name = self._ledger.held(kind, window.streams), table_name(kind)
+        wanted = {field: frozenset(values) for field, values in where.items()}
+        records = _having(_all(held), wanted)
+        if not self._in_memory(kind, held, window):
+            columns = [field for field in readable_fields(kind) if field not in without]
+            stored = from_table(kind, self._tables.scan(name, Rows(window, wanted), columns), without)
+            records = [*(one for one in stored if one.id not in held.waiting), *_having(_new(held), wanted)]
+        return _by_start(_seen(records, window))
+
+    def columns(self, kind: type[Record], window: Window, names: Sequence[str]) -> pa.Table:
+        waiting, name = self._ledger.waiting(kind), table_name(kind)
+        window, columns = replace(window, at=inf), list({"id", *names})
+        parts = [to_table(kind, _seen(filter(None, waiting.values()), window)).select(columns)]
+        if name in self._tables.kinds:
+            stored = self._tables.scan(name, Rows(window), columns)
+            parts.append(stored.filter(~pc.field("id").isin(pa.array(waiting, pa.string()))) if waiting else stored)
+        return pa.concat_tables(parts, promote_options="default").select(list(names))
 
     def latest(self, kind: type[R], window: Window, limit: int) -> list[R]:
         if limit <= 0:
@@ -56,12 +78,19 @@ class Reader:
             reach *= 4
 
     def match_words(self, kind: type[R], text: str, window: Window, limit: int) -> list[tuple[R, float]]:
-        rows, loose = self._terms(kind, window)
-        scores = best_matches(rows, terms(text), limit)
+        query, name, settled = terms(text), table_name(kind), Rows(window, settled=True)
+        if not query or limit <= 0:
+            return []
+        held, sample, stored = self._ledger.held(kind, window.streams), None, None
+        if not self._in_memory(kind, held, window) and self._tables.is_wide(name, settled, "terms"):
+            sample = self._tables.scan(name, settled, ["terms"], SAMPLE_ROWS)
+            stored = self._tables.holding(name, settled, query, TERMS.names, limit + len(held.waiting))
+        rows, loose = self._terms(kind, held, window, stored)
+        scores = best_matches(rows, query, limit, sample)
         return [(record, scores[record.id]) for record in self._fetch(kind, list(scores), loose, window)]
 
     def around_words(self, kind: type[R], wanted: Callable[[str], bool], window: Window, seconds: float) -> list[R]:
-        rows, loose = self._terms(kind, window)
+        rows, loose = self._terms(kind, self._ledger.held(kind, window.streams), window)
         return _by_start(self._fetch(kind, near_terms(rows, wanted, seconds), loose, window))
 
     def nearest(self, kind: type[R], vector: Vector, window: Window, limit: int) -> list[tuple[R, float]]:
@@ -75,15 +104,20 @@ class Reader:
         scored = [(record, _cosine(record.vector, vector)) for record in records.values() if record.vector is not None]
         return sorted(scored, key=lambda pair: (-pair[1], pair[0].id))[:limit]
 
-    def _terms(self, kind: type[R], window: Window) -> tuple[pa.Table, dict[str, R]]:
-        """A row of TERMS for each record in the window, and those of the records that are at hand."""
-        held = self._ledger.held(kind, window.streams)
+    def _terms(
+        self, kind: type[R], held: Held, window: Window, stored: pa.Table | None = None
+    ) -> tuple[pa.Table, dict[str, R]]:
+        """A row of TERMS for each record in the window, and those of the records that are at hand.
+
+        `stored` is a choice that stands for the table's settled rows.
+        """
         loose = {record.id: record for record in self._loose(kind, held, window)}
         rows = pa.Table.from_pylist([vars(record) | {"terms": terms(record.text)} for record in loose.values()], TERMS)
         if not self._in_memory(kind, held, window):
-            stored = self._tables.scan(table_name(kind), Rows(window, settled=True), TERMS.names).cast(TERMS)
+            if stored is None:
+                stored = self._tables.scan(table_name(kind), Rows(window, settled=True), TERMS.names)
             outranked = pc.field("id").isin(pa.array([*held.waiting, *loose], pa.string()))
-            rows = pa.concat_tables([rows, stored.filter(~outranked)])
+            rows = pa.concat_tables([rows, stored.cast(TERMS).filter(~outranked)])
         return rows, loose
 
     def _fetch(self, kind: type[R], ids: Sequence[str], loose: dict[str, R], window: Window) -> list[R]:
@@ -116,7 +150,17 @@ def _all(held: Held) -> list[Record]:
 
 def _overlay(records: Iterable[Record], held: Held) -> list[Record]:
     unchanged = [record for record in records if record.id not in held.waiting]
-    return unchanged + [record for record in held.waiting.values() if record]
+    return unchanged + _new(held)
+
+
+def _new(held: Held) -> list[Record]:
+    return [record for record in held.waiting.values() if record]
+
+
+def _having(records: list[Record], where: Where) -> list[Record]:
+    for field, values in where.items():
+        records = [record for record in records if getattr(record, field) in values]
+    return records
 
 
 def _seen(records: Iterable[Record], window: Window) -> list[R]:

@@ -3,9 +3,17 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from math import inf
+from math import inf, nextafter
+
+import numpy as np
+import pyarrow.compute as pc
 
 from framelore.ingest.observations import Record
+from framelore.memory.columns import from_table, table_name
+from framelore.memory.erasure import Erasure
+from framelore.memory.filters import Rows
+from framelore.memory.tables import Tables
+from framelore.memory.window import Window
 
 # Records held of each kind and stream. More answers longer windows from memory, and takes a few kilobytes each.
 RECENT_RECORDS = 600
@@ -57,8 +65,30 @@ class Recent:
             for old in [each for each in held.values() if each.end <= horizon]:
                 self._let_go(held.pop(old.id))
 
+    def erase(self, erasure: Erasure) -> None:
+        for stream, held in self._streams.items():
+            if not erasure.streams or stream in erasure.streams:
+                self._streams[stream] = {key: record for key, record in held.items() if not erasure.takes(record)}
+
     def _let_go(self, record: Record) -> None:
         past = self._pasts.get(record.stream, Past(record.end, record.id, record.id))
         self._pasts[record.stream] = Past(
             max(past.horizon, record.end), min(past.first_id, record.id), max(past.last_id, record.id)
         )
+
+
+def load_recent(kind: type[Record], tables: Tables) -> Recent:
+    name = table_name(kind)
+    keys = tables.scan(name, Rows(), ["id", "stream", "end"])
+    pasts, records = {}, []
+    for stream in keys["stream"].unique().to_pylist():
+        own, since = keys.filter(pc.field("stream") == stream), -inf
+        if len(own) > RECENT_RECORDS:
+            horizon = float(np.sort(own["end"].to_numpy())[-RECENT_RECORDS // 2])
+            ids = pc.min_max(own.filter(pc.field("end") <= horizon)["id"]).as_py()
+            pasts[stream], since = Past(horizon, ids["min"], ids["max"]), nextafter(horizon, inf)
+        records += from_table(kind, tables.scan(name, Rows(Window((stream,), since))))
+    recent = Recent(pasts)
+    for record in records:
+        recent.set(record.id, record)
+    return recent

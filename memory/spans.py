@@ -2,19 +2,27 @@
 
 from collections.abc import Iterable
 
+import pyarrow as pa
+import pyarrow.compute as pc
+
 from framelore.ingest.media import Sense
 from framelore.ingest.observations import Coverage, Record, Retraction
+from framelore.memory.columns import from_table
 from framelore.memory.window import Extent
 
 Spans = dict[tuple[str, Sense], Extent]
 
+COLUMNS = ("id", "stream", "start", "end", "sense", "gap", "live")
+_UNDELIVERED = ("offline", "paused")
+
 
 class SpanKeeper:
-    def __init__(self, stored: Iterable[Coverage]) -> None:
+    def __init__(self, stored: pa.Table) -> None:
+        """`stored` has the COLUMNS of all coverage."""
         self.spans: Spans = {}
         """Replaced whole at each change, so any thread may read it."""
         self._bounds: dict[tuple[str, Sense], tuple[Coverage, Coverage]] = {}
-        self.take(stored)
+        self.take(_outermost(stored))
 
     def take(self, records: Iterable[Record]) -> bool:
         """Return False where a span may have shrunk, which only the history can tell."""
@@ -40,4 +48,15 @@ class SpanKeeper:
 
 
 def _delivered(stretch: Coverage) -> bool:
-    return stretch.gap not in ("offline", "paused")
+    return stretch.gap not in _UNDELIVERED
+
+
+def _outermost(stored: pa.Table) -> list[Coverage]:
+    delivered = stored.filter(~pc.is_in(pc.field("gap"), pa.array(_UNDELIVERED)))
+    picked = []
+    for order in (("start", "ascending"), ("end", "descending")):
+        rows = delivered.sort_by([order])
+        numbered = rows.append_column("row", pa.arange(0, len(rows)))
+        firsts = numbered.group_by(["stream", "sense", "live"]).aggregate([("row", "min")])["row_min"]
+        picked += from_table(Coverage, rows.take(firsts))
+    return picked

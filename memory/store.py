@@ -2,43 +2,46 @@
 
 import asyncio
 import sqlite3
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing, suppress
+from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
-import structlog
+import pyarrow as pa
 
 from framelore.config.errors import FrameloreError
 from framelore.config.settings import Settings
 from framelore.ingest.observations import Coverage, Record
-from framelore.memory.columns import R
-from framelore.memory.folder import FolderLocked, check_models, claim, with_settings, write_label
+from framelore.memory import weights
+from framelore.memory.columns import R, table_name
+from framelore.memory.erasure import Erasure
+from framelore.memory.filters import Where
+from framelore.memory.folder import FolderLocked, claim, outdated_vectors, with_settings, write_label
 from framelore.memory.journal import Journal
 from framelore.memory.ledger import Ledger
+from framelore.memory.outdated import Outdated
 from framelore.memory.reader import Reader
-from framelore.memory.spans import SpanKeeper, Spans
+from framelore.memory.room import DiskFull, is_disk_full
+from framelore.memory.spans import COLUMNS, SpanKeeper, Spans
 from framelore.memory.window import Extent, Window
+from framelore.memory.writer import Writer
 from framelore.models.skills import Vector
 
-__all__ = ["FolderLocked", "Store"]
+__all__ = ["DiskFull", "Erasure", "FolderLocked", "Store"]
 
 JOURNAL = "journal.sqlite"
 TABLES = "tables"
-# Seconds after which a batch goes to the tables. Shorter shows outside readers more, and makes more small files.
-BATCH_SECONDS = 5.0
-# Bytes at which a batch goes at once, and at which a writer must wait for it.
-BATCH_BYTES = 8 << 20
-MAX_BACKLOG_BYTES = 4 * BATCH_BYTES
 READ_THREADS = 4
 
 T = TypeVar("T")
-log = structlog.get_logger()
 
 
 class Store:
     """The folder's one writer, while it is entered. All its I/O is in threads of its own."""
+
+    outdated: Outdated
+    """The vectors that an earlier embedding model made."""
 
     def __init__(self, folder: Path, settings: Settings) -> None:
         self.folder = folder
@@ -46,43 +49,64 @@ class Store:
         """While set, `put` stores nothing."""
         self.revising = asyncio.Lock()
         """Held from `get` to `put` by whoever changes a record that others may change too."""
+        self.admit: Callable[[Sequence[Record]], Sequence[Record]] = lambda records: records
+        """What `put` may store of these. It runs on the journal's thread, so in order with `delete`."""
         self._settings = settings
         self._stamped = False
-        self._size = 0
         self._spans: SpanKeeper | None = None
+        self._spans_erasures = 0
         self._resources = ExitStack()
-        self._putter = ThreadPoolExecutor(1, "store-put")
-        self._flusher = ThreadPoolExecutor(1, "store-flush")
+        self._writer = Writer(folder)
         self._readers = ThreadPoolExecutor(READ_THREADS, "store-read")
-        self._batch_full = asyncio.Event()
 
     async def __aenter__(self) -> Self:
         try:
-            await _run(self._flusher, self._open)
-        except BaseException:
-            await asyncio.shield(_run(self._flusher, self._resources.close))
+            await _run(self._writer.flusher, self._open)
+            await self._writer.start(self._ledger)
+        except BaseException as error:
+            await asyncio.shield(_run(self._writer.flusher, self._resources.close))
+            if is_disk_full(error):
+                raise DiskFull(self.folder) from None
             raise
-        self._batches = asyncio.create_task(self._write_batches())
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        self._batches.cancel()
-        await asyncio.shield(_run(self._flusher, self._close))
+        self._writer.stop()
+        await asyncio.shield(_run(self._writer.flusher, self._close))
 
     @property
     def made_with(self) -> list[dict[str, Any]]:
         """Each set of settings under which records were stored, as `describe_settings` gives it."""
         return self._label.made_with
 
-    async def put(self, records: Iterable[Record]) -> None:
-        """Store these, all or none, in place of any with the same ids. A Retraction removes its id."""
-        if self.frozen or not (batch := list(records)):
-            return
-        if self._ledger.backlog_bytes > MAX_BACKLOG_BYTES:
-            await self.flush()
-        await asyncio.shield(_run(self._putter, self._put, batch))
-        if self._ledger.backlog_bytes > BATCH_BYTES:
-            self._batch_full.set()
+    @property
+    def full(self) -> bool:
+        """The disk has no room for records."""
+        return self._writer.full
+
+    @property
+    def erasures(self) -> int:
+        """It rises with each `delete` and `purge` that had anything to erase."""
+        return self._ledger.erasures
+
+    async def put(self, records: Iterable[Record], wait: bool = True) -> None:
+        """Store these, all or none, in place of any with the same ids. A Retraction removes its id.
+
+        On a full disk it waits for room, or else raises DiskFull.
+        """
+        if not self.frozen and (batch := list(records)):
+            await self._writer.put(lambda: self._put(self.admit(batch)), wait)
+
+    async def delete(self, erasures: Iterable[Erasure], instead: Iterable[Record] = ()) -> dict[str, int]:
+        """Erase, and then store those `instead`, all or none. Return how many rows went, by table."""
+        return await self._writer.on_tables(self._erase, list(erasures), list(instead), False)
+
+    async def purge(self, erasures: Iterable[Erasure] = (), instead: Iterable[Record] = ()) -> dict[str, int]:
+        """As `delete`, and then nothing that was ever deleted or replaced is in the journal's or the tables' bytes.
+
+        One that is cut short is finished in the background, or at the next start.
+        """
+        return await self._writer.on_tables(self._erase, list(erasures), list(instead), True)
 
     async def get(self, kind: type[R], ids: Iterable[str]) -> list[R]:
         """Those that exist, in the order asked, at their last revision."""
@@ -91,6 +115,20 @@ class Store:
     async def read(self, kind: type[R], window: Window) -> list[R]:
         """All that overlap or touch the window, as they were known at its `at`, by start."""
         return await _run(self._readers, self._reader.read, kind, window)
+
+    async def skim(
+        self, kind: type[R], window: Window, where: Where | None = None, without: Collection[str] = ()
+    ) -> list[R]:
+        """A quicker `read`, for counting. A record may lack its vectors and the sequences named, so never store it."""
+        return await _run(self._readers, self._reader.skim, kind, window, where or {}, without)
+
+    async def columns(self, kind: type[Record], window: Window, names: Sequence[str]) -> pa.Table:
+        """Some fields of all that overlap or touch the window, in no order. They are not cut at its `at`."""
+        return await _run(self._readers, self._reader.columns, kind, window, names)
+
+    async def fields(self, kind: type[Record], window: Window, names: Sequence[str]) -> list[dict[str, Any]]:
+        """The rows of `columns`."""
+        return await _run(self._readers, (await self.columns(kind, window, names)).to_pylist)
 
     async def latest(self, kind: type[R], window: Window, limit: int) -> list[R]:
         """The last of what `read` gives."""
@@ -120,66 +158,84 @@ class Store:
 
     async def spans(self) -> Spans:
         """The extents by stream and sense."""
-        return (self._spans or await _run(self._putter, self._read_spans)).spans
+        if (kept := self._spans) and self._spans_erasures == self.erasures:
+            return kept.spans
+        return await _run(self._writer.putter, self._read_spans)
+
+    async def usage(self) -> dict[tuple[str, str], int]:
+        """Bytes of the rows that stand, by table and stream, as of the last batch."""
+        return await _run(self._readers, weights.usage, self._ledger.tables)
+
+    async def cutoff(self, stream: str, kinds: Iterable[type[Record]], keep_bytes: float) -> float:
+        """Without the records of these kinds that end by this time, the rest take at most so many bytes."""
+        names = [table_name(kind) for kind in kinds]
+        return await _run(self._readers, weights.cutoff, self._ledger.tables, stream, names, keep_bytes)
 
     async def flush(self) -> None:
         """Bring the tables up to date, for readers outside this process."""
-        await _run(self._flusher, self._flush)
+        await self._writer.on_tables(self._ledger.flush)
+
+    async def tidy(self) -> None:
+        """Do now the compaction and indexing that are due. The store does that by itself between batches."""
+        while await self._writer.on_tables(self._ledger.tidy):
+            pass
 
     def size(self) -> int:
         """Bytes on disk, as of the last batch."""
-        return self._size
+        return self._writer.size
 
     def _open(self) -> None:
         self._label = self._resources.enter_context(claim(self.folder))
         try:
             journal = self._resources.enter_context(closing(Journal(self.folder / JOURNAL)))
-            check_models(self.folder, self._label, self._settings, journal.vector_widths())
+            columns = outdated_vectors(self.folder, self._label, self._settings, journal.vector_widths())
             self._ledger = Ledger(journal, self.folder / TABLES)
         except sqlite3.DatabaseError as error:
+            if is_disk_full(error):
+                raise
             raise FrameloreError(f"{self.folder / JOURNAL} can't be read: {error}.") from None
         self._reader = Reader(self._ledger)
-        self._measure()
+        self.outdated = Outdated(columns, self._ledger, self._reader, self._writer, self._stamp)
 
     def _close(self) -> None:
         with self._resources:
-            self._putter.shutdown()
+            self._writer.putter.shutdown()
             self._readers.shutdown()
-            self._flusher.shutdown(wait=False)
-            self._ledger.flush()
+            self._writer.flusher.shutdown(wait=False)
+            try:
+                self._ledger.flush()
+            except Exception as error:
+                # The journal has it all.
+                if not is_disk_full(error):
+                    raise
 
-    def _put(self, records: Sequence[Record]) -> None:
+    def _stamp(self) -> None:
+        if self.outdated.columns:
+            raise FrameloreError(f"{self.folder} holds the vectors of another embedding model, so takes no records.")
         if not self._stamped:
             self._label = write_label(self.folder, with_settings(self._label, self._settings))
             self._stamped = True
-        self._ledger.put(records)
+
+    def _put(self, records: Sequence[Record], erasures: Sequence[Erasure] = (), purge: bool = False) -> None:
+        if records:
+            self._stamp()
+        self._ledger.put(records, erasures, purge)
         if self._spans and not self._spans.take(records):
             self._spans = None
 
-    def _read_spans(self) -> SpanKeeper:
-        self._spans = self._spans or SpanKeeper(self._reader.read(Coverage, Window()))
-        return self._spans
+    def _erase(self, erasures: Sequence[Erasure], instead: Sequence[Record], purge: bool) -> dict[str, int]:
+        self._writer.putter.submit(self._put, instead, erasures, purge).result()
+        erased = self._ledger.flush()
+        if purge:
+            self._ledger.finish_purges()
+        return erased
 
-    def _flush(self) -> None:
-        if self._ledger.backlog_bytes:
-            self._ledger.flush()
-            self._measure()
-
-    def _measure(self) -> None:
-        files = [*self.folder.glob(f"{JOURNAL}*"), *(self.folder / TABLES).rglob("*.*")]
-        self._size = sum(file.stat().st_size for file in files)
-
-    async def _write_batches(self) -> None:
-        while True:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(BATCH_SECONDS):
-                    await self._batch_full.wait()
-            self._batch_full.clear()
-            try:
-                await self.flush()
-            except Exception as error:
-                log.error("a batch could not be written, and stays in the journal", error=str(error))
-                await asyncio.sleep(BATCH_SECONDS)
+    def _read_spans(self) -> Spans:
+        if not self._spans or self._spans_erasures != self.erasures:
+            erasures = self.erasures
+            self._spans = SpanKeeper(self._reader.columns(Coverage, Window(), COLUMNS))
+            self._spans_erasures = erasures
+        return self._spans.spans
 
 
 def _run(threads: ThreadPoolExecutor, function: Callable[..., T], *arguments: Any) -> asyncio.Future[T]:

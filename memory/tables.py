@@ -1,124 +1,170 @@
 """The LanceDB tables, one for each kind of record."""
 
-import shutil
-import time
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from datetime import timedelta
-from functools import cached_property
-from math import inf
+from collections.abc import Callable, Sequence
+from math import ceil
 from pathlib import Path
 from threading import Lock
-from typing import Any
+from typing import Any, TypeVar
 
 import pyarrow as pa
 
-from framelore.memory.folder import sync
+from framelore.memory.erasure import Erasure
+from framelore.memory.filters import Rows, erasing_filters, id_batches, to_filter
 from framelore.memory.journal import Change
-from framelore.memory.window import Window
+from framelore.memory.table_files import TableFiles
 from framelore.models.skills import Vector
 
-# Versions between compactions. Fewer means fewer files, and more rewriting.
-COMPACT_EVERY = 16
 # Rows at which a file is no longer rewritten. It bounds a compaction's work to some tens of megabytes.
 FILE_ROWS = 4096
 PICTURE_FILE_ROWS = 256
-# Seconds that a replaced version stays, so that a reader who is at work on it can finish.
-READER_GRACE = 60.0
 # Bytes for each of LanceDB's two caches, whose defaults are gigabytes.
 CACHE_BYTES = 64 << 20
+# Rows of a window up to which each is compared with a query. Above it, an index picks those that are.
+EXACT_ROWS = 20_000
+# The fewest that it picks. More miss less, and each is a read of its own.
+CANDIDATES = 256
 
-
-@dataclass(frozen=True)
-class Rows:
-    """Which rows of a table are meant."""
-
-    window: Window = field(default_factory=Window)
-    ids: Sequence[str] | None = None
-    settled: bool | None = None
-    """True for the rows that the window's `at` leaves whole, and False for those that it may cut or hide."""
+T = TypeVar("T")
 
 
 class Tables:
     """One thread writes, and any may read. LanceDB takes seconds to import, so that waits until a table is used."""
 
-    def __init__(self, folder: Path, versions: dict[str, int]) -> None:
-        """Go back to the noted versions. Anything later may be torn, and is still in the journal."""
-        self._folder = folder
+    def __init__(self, folder: Path) -> None:
+        folder.mkdir(exist_ok=True)
+        self._folder = folder.absolute()
+        self._database: Any = None
         self._open: dict[str, Any] = {}
         self._opening = Lock()
-        self.kinds = frozenset(versions)
-        folder.mkdir(exist_ok=True)
-        for path in folder.glob("*.lance"):
-            if path.stem in versions:
-                _roll_back(path, versions[path.stem])
-            else:
-                shutil.rmtree(path)
-        self._synced = {kind: set(self._path(kind).rglob("*")) for kind in versions}
+        self._removals = 0
+        self.kinds: frozenset[str] = frozenset()
+        self.files = {path.stem: TableFiles(path) for path in self._folder.glob("*.lance")}
 
-    def scan(self, kind: str, rows: Rows, columns: Sequence[str] | None = None) -> pa.Table:
-        table = self._table(kind)
-        query = table.search().where(_filter(rows, table.schema)).limit(None)
-        return (query.select(list(columns)) if columns else query).to_arrow()
+    def scan(self, kind: str, rows: Rows, columns: Sequence[str] | None = None, limit: int | None = None) -> pa.Table:
+        """A column that the table lacks is left out."""
+
+        def read(table: Any, schema: pa.Schema) -> pa.Table:
+            query = table.search().where(to_filter(rows, schema)).limit(limit)
+            return (query.select([name for name in columns if name in schema.names]) if columns else query).to_arrow()
+
+        return self._read(kind, read)
+
+    def lacking(self, kind: str, fields: Sequence[str], columns: Sequence[str]) -> pa.Table:
+        """The rows in which any of these fields is null. `lancedb.expr` has no test for that."""
+
+        def read(table: Any, schema: pa.Schema) -> pa.Table:
+            condition = " OR ".join(f"`{name}` IS NULL" if name in schema.names else "true" for name in fields)
+            return table.search().where(condition).select(list(columns)).limit(None).to_arrow()
+
+        return self._read(kind, read)
+
+    def is_wide(self, kind: str, rows: Rows, column: str) -> bool:
+        """Whether these rows are too many to compare each, and the column has an index."""
+        if not self._read(kind, lambda table, _: any(column in index.columns for index in table.list_indices())):
+            return False
+        return len(self.scan(kind, rows, ["start"], EXACT_ROWS + 1)) > EXACT_ROWS
 
     def nearest(self, kind: str, rows: Rows, vector: Vector, limit: int) -> list[str]:
-        table = self._table(kind)
-        if "vector" not in table.schema.names:
-            return []
-        query = table.search(vector, vector_column_name="vector").distance_type("cosine")
-        found = query.where(_filter(rows, table.schema), prefilter=True).select(["id", "_distance"]).limit(limit)
-        return found.to_arrow()["id"].to_pylist()
+        wide = self.is_wide(kind, rows, "vector")
 
-    def apply(self, kind: str, changes: Sequence[Change]) -> int | None:
-        """Write the changes and sync them. Return the table's version, or None if there still is no table."""
-        rows, retracted = _net_effect(changes)
-        if rows is not None:
-            self._merge(kind, rows)
+        def read(table: Any, schema: pa.Schema) -> list[str]:
+            if "vector" not in schema.names:
+                return []
+            query = table.search(vector, vector_column_name="vector").distance_type("cosine")
+            query = query.refine_factor(max(2, ceil(CANDIDATES / limit))) if wide else query.bypass_vector_index()
+            found = query.where(to_filter(rows, schema), prefilter=True).select(["id", "_distance"]).limit(limit)
+            return found.to_arrow()["id"].to_pylist()
+
+        return self._read(kind, read)
+
+    def holding(self, kind: str, rows: Rows, terms: Sequence[str], columns: Sequence[str], limit: int) -> pa.Table:
+        """The rows that the index of words ranks first."""
+
+        def read(table: Any, schema: pa.Schema) -> pa.Table:
+            from lancedb.query import MatchQuery
+
+            query = table.search(MatchQuery(" ".join(terms), "terms"), query_type="fts")
+            found = query.where(to_filter(rows, schema), prefilter=True).select([*columns, "_score"])
+            return found.limit(max(2 * limit, CANDIDATES)).to_arrow().select(list(columns))
+
+        return self._read(kind, read)
+
+    def apply(self, kind: str, changes: Sequence[Change]) -> int:
+        """Write the changes, and return how many rows their erasures took."""
+        rows, retracted = _net_effect([change for change in changes if change.action != "erase"])
+        for first in range(0, len(rows), file_rows(kind)):
+            self._merge(kind, rows.slice(first, file_rows(kind)))
         if kind not in self.kinds:
-            return None
-        if retracted:
-            table = self._table(kind)
-            table.delete(_filter(Rows(ids=retracted), table.schema))
-        return self._sync(kind)
+            return 0
+        schema = self.table(kind).schema
+        for ids in id_batches(retracted):
+            self._delete(kind, to_filter(Rows(where={"id": ids}), schema))
+        erasures = [(Erasure.from_table(each.rows), each.revision) for each in changes if each.action == "erase"]
+        return sum(self._delete(kind, condition) for condition in erasing_filters(erasures, schema))
 
-    def compact(self, kind: str, previous: int) -> int | None:
-        """Just after a write on top of version `previous`: if it is due, join small files and drop old versions."""
-        table = self._table(kind)
-        if previous // COMPACT_EVERY == table.version // COMPACT_EVERY:
-            return None
-        # Versions are dropped by their age, and a quiet table's previous one may be old though still being read.
-        manifest = _manifest(self._path(kind), previous)
-        age = max(0, time.time() - manifest.stat().st_mtime) if manifest.exists() else 0
-        table.optimize(
-            cleanup_older_than=timedelta(seconds=age + READER_GRACE),
-            delete_unverified=True,
-            compaction_options={
-                "target_rows_per_fragment": PICTURE_FILE_ROWS if kind == "picture" else FILE_ROWS,
-                "num_threads": 1,
-            },
-        )
-        return self._sync(kind)
+    def sync(self, kind: str) -> int:
+        """Wait until the table is on disk, and return its version: 0 if there is none."""
+        if kind not in self.kinds:
+            return 0
+        version = self.table(kind).version
+        self.files[kind].sync(version)
+        return version
 
-    @cached_property
-    def _database(self) -> Any:
-        import lancedb
+    def return_to(self, versions: dict[str, int]) -> None:
+        """Anything later may be torn, and is still in the journal."""
+        with self._opening:
+            self._removals += 1
+            self.kinds = frozenset(kind for kind, version in versions.items() if version)
+            # The caches go too, since the versions' numbers will be used again.
+            self._database, self._open = None, {}
+            for kind, files in self.files.items():
+                files.return_to(versions.get(kind, 0))
 
-        return lancedb.connect(self._folder.absolute(), session=lancedb.Session(CACHE_BYTES, CACHE_BYTES))
+    def drop_versions(self, kind: str, before: int, grace: float) -> None:
+        self._removals += 1
+        self.files[kind].drop_versions(before, grace)
 
-    def _table(self, kind: str) -> Any:
+    def table(self, kind: str) -> Any:
         with self._opening:
             if kind not in self._open:
-                self._open[kind] = self._database.open_table(kind)
+                self._open[kind] = self._connection().open_table(kind)
             return self._open[kind]
 
-    def _path(self, kind: str) -> Path:
-        return self._folder / f"{kind}.lance"
+    def _read(self, kind: str, read: Callable[[Any, pa.Schema], T]) -> T:
+        """A read that began on a version whose files were then removed begins again."""
+        while True:
+            removals = self._removals
+            try:
+                table = self.table(kind)
+                return read(table, table.schema)
+            except (OSError, RuntimeError, ValueError):
+                if removals == self._removals:
+                    raise
+
+    def _connection(self) -> Any:
+        import lancedb
+
+        if self._database is None:
+            self._database = lancedb.connect(self._folder, session=lancedb.Session(CACHE_BYTES, CACHE_BYTES))
+        return self._database
+
+    def _create(self, kind: str, rows: Any, mode: str) -> None:
+        with self._opening:
+            database = self._connection()
+        # LanceDB counts a missing vector as a bad one.
+        self._open[kind] = database.create_table(kind, rows, schema=rows.schema, mode=mode, on_bad_vectors="null")
+
+    def _delete(self, kind: str, condition: Any) -> int:
+        table = self.table(kind)
+        # A deletion makes a version even where it finds nothing.
+        if not len(table.search().where(condition).select(["start"]).limit(1).to_arrow()):
+            return 0
+        return table.delete(condition).num_deleted_rows
 
     def _merge(self, kind: str, rows: pa.Table) -> None:
-        # LanceDB counts a missing vector as a bad one.
         if kind not in self.kinds:
-            shutil.rmtree(self._path(kind), ignore_errors=True)
-            self._open[kind] = self._database.create_table(kind, rows, schema=rows.schema, on_bad_vectors="null")
+            self.files[kind] = TableFiles(self._folder / f"{kind}.lance")
+            self._create(kind, rows, "create")
             self.kinds |= {kind}
             return
         table = self._widened(kind, rows.schema)
@@ -128,30 +174,22 @@ class Tables:
 
     def _widened(self, kind: str, schema: pa.Schema) -> Any:
         """The table, with room for the fields that its rows were written without."""
-        table = self._table(kind)
+        table = self.table(kind)
         wide = pa.unify_schemas([table.schema, schema])
         if added := [column for column in wide if column.name not in table.schema.names]:
             table.add_columns(added)
         if wide != table.schema:
             # A field was added inside a list's items, which takes a rewrite.
             batches = (batch.cast(wide) for batch in table.search().limit(None).to_batches())
-            rows = pa.RecordBatchReader.from_batches(wide, batches)
-            self._open[kind] = self._database.create_table(
-                kind, rows, schema=wide, mode="overwrite", on_bad_vectors="null"
-            )
-        return self._table(kind)
-
-    def _sync(self, kind: str) -> int:
-        path = self._path(kind)
-        present = set(path.rglob("*"))
-        new = present - self._synced.get(kind, set())
-        for each in [*new, *{each.parent for each in new}, self._folder]:
-            sync(each)
-        self._synced[kind] = present
-        return self._table(kind).version
+            self._create(kind, pa.RecordBatchReader.from_batches(wide, batches), "overwrite")
+        return self.table(kind)
 
 
-def _net_effect(changes: Sequence[Change]) -> tuple[pa.Table | None, list[str]]:
+def file_rows(kind: str) -> int:
+    return PICTURE_FILE_ROWS if kind == "picture" else FILE_ROWS
+
+
+def _net_effect(changes: Sequence[Change]) -> tuple[pa.Table, list[str]]:
     """The last revision of each id, since a merge would keep them all, and the ids whose last change retracts them."""
     last: dict[str, int | None] = {}
     puts, count = [], 0
@@ -164,39 +202,5 @@ def _net_effect(changes: Sequence[Change]) -> tuple[pa.Table | None, list[str]]:
             puts.append(change.rows.append_column("revision", pa.repeat(change.revision, len(ids))))
             count += len(ids)
     kept = [row for row in last.values() if row is not None]
-    rows = pa.concat_tables(puts, promote_options="default").take(kept) if kept else None
+    rows = pa.concat_tables(puts, promote_options="default").take(kept) if kept else pa.table({})
     return rows, [key for key, row in last.items() if row is None]
-
-
-def _filter(rows: Rows, schema: pa.Schema) -> Any:
-    from lancedb.expr import col, lit
-
-    window, condition = rows.window, lit(True)
-    if rows.ids is not None:
-        condition &= col("id").isin(list(rows.ids))
-    if window.streams:
-        condition &= col("stream").isin(list(window.streams))
-    if window.since > -inf:
-        condition &= col("end") >= float(window.since)
-    if (until := min(window.until, window.at)) < inf:
-        condition &= col("start") <= float(until)
-    if rows.settled is not None and window.at < inf:
-        whole = col("end") <= float(window.at)
-        if "known_at" in schema.names:
-            whole &= col("known_at") <= float(window.at)
-        condition &= whole if rows.settled else ~whole
-    return condition
-
-
-def _manifest(table: Path, version: int) -> Path:
-    # Lance names them so that the newest sorts first.
-    return table / "_versions" / f"{2**64 - 1 - version:020}.manifest"
-
-
-def _roll_back(table: Path, version: int) -> None:
-    noted = _manifest(table, version)
-    # Only a compaction that ran to its end removes the noted version, and what it leaves has the same rows.
-    if noted.exists():
-        for path in noted.parent.iterdir():
-            if path.suffix != ".manifest" or path.name < noted.name:
-                path.unlink()

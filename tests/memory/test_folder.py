@@ -50,15 +50,6 @@ async def test_a_file_is_no_data_folder(tmp_path):
             await fill(path, Settings())
 
 
-async def test_vectors_of_two_models_are_never_mixed(tmp_path):
-    await fill(tmp_path, Settings(models={"sentences": "misspelt"}), watched(0, 1))
-    await fill(tmp_path, Settings(models={"sentences": "first"}), said(0, "hello"))
-    with pytest.raises(InputError, match=r"models\.sentences: .* made by first, .* of second"):
-        await fill(tmp_path, Settings(models={"sentences": "second"}))
-    # No picture has been embedded yet.
-    assert await fill(tmp_path, Settings(models={"sentences": "first", "image_text": "other"}), said(5, "again"))
-
-
 async def test_the_folder_records_its_settings_and_no_secret(tmp_path):
     settings = Settings(
         token="hunter2",

@@ -18,10 +18,10 @@ from tests.needs import ROOT
 WRITER = """
 import asyncio, itertools, pathlib, sys
 from framelore.config.settings import Settings
-from framelore.memory import store, tables
+from framelore.memory import store, tidying, writer
 from tests.memory.stored import key_frame, said
 
-store.BATCH_SECONDS, tables.COMPACT_EVERY, tables.READER_GRACE = 0.001, 2, 0
+writer.BATCH_SECONDS, tidying.COMPACT_EVERY, tidying.READER_GRACE = 0.001, 2, 0
 
 async def write(folder, first):
     async with store.Store(folder, Settings()) as memory:
@@ -63,19 +63,20 @@ async def interrupted(tmp_path, monkeypatch):
     """A folder as it is when the tables have taken a batch, and their versions are not noted yet."""
 
     def fail(*_):
-        raise OSError("No space left on device")
+        shutil.copytree(tmp_path / "running", tmp_path / "copy")
+        raise OSError("Input/output error")
 
     async with Store(tmp_path / "running", Settings()) as store:
         await store.put([said(0, "noted")])
         await store.flush()
         before = set((tmp_path / "running").rglob("*"))
         await store.put([said(0, "revised"), said(1, "journalled"), *key_frame(1, "first")])
-        with monkeypatch.context() as patch, pytest.raises(OSError, match="space"):
+        with monkeypatch.context() as patch, pytest.raises(OSError, match="output"):
             patch.setattr(Journal, "note", fail)
             await store.flush()
-        shutil.copytree(tmp_path / "running", tmp_path / "copy")
-        new = set((tmp_path / "running" / "tables").rglob("*")) - before
-        unsynced = [tmp_path / "copy" / path.relative_to(tmp_path / "running") for path in new if path.is_file()]
+        assert not {path for path in (tmp_path / "running").rglob("*") if path.is_file()} - before
+    copied = [path for path in (tmp_path / "copy" / "tables").rglob("*") if path.is_file()]
+    unsynced = [path for path in copied if tmp_path / "running" / path.relative_to(tmp_path / "copy") not in before]
     return tmp_path / "copy", unsynced
 
 

@@ -13,7 +13,8 @@ from framelore.config.settings import Settings
 from framelore.ingest.observations import PathPoint, Picture, Record, Retraction, Sighting, Utterance
 from framelore.memory.records import Caption, Episode, Link
 from framelore.memory.store import Store
-from framelore.memory.tables import COMPACT_EVERY, Tables
+from framelore.memory.tables import Tables
+from framelore.memory.tidying import COMPACT_EVERY
 from framelore.memory.window import Extent, Window
 from framelore.models.skills import Box
 from tests.memory.stored import key_frame, said, watched
@@ -32,7 +33,6 @@ async def store(tmp_path):
 def short_memory(monkeypatch):
     """So that a few records are enough to need the tables."""
     monkeypatch.setattr("framelore.memory.recent.RECENT_RECORDS", 8)
-    monkeypatch.setattr("framelore.memory.ledger.RECENT_RECORDS", 8)
 
 
 def retraction(record):
@@ -163,7 +163,7 @@ async def test_quotes_in_a_filter_stay_text(tmp_path, short_memory):
 
 
 async def test_batches_reach_an_outside_reader_while_the_store_is_open(tmp_path, monkeypatch):
-    monkeypatch.setattr("framelore.memory.store.BATCH_SECONDS", 0.02)
+    monkeypatch.setattr("framelore.memory.writer.BATCH_SECONDS", 0.02)
     async with Store(tmp_path, Settings()) as store:
         await store.put([said(0, "hello")])
         while not list(tmp_path.glob("tables/utterance.lance/_versions/*.manifest")):
@@ -172,18 +172,19 @@ async def test_batches_reach_an_outside_reader_while_the_store_is_open(tmp_path,
 
 
 async def test_the_journal_is_bounded_by_making_a_writer_wait(store, tmp_path, monkeypatch):
-    monkeypatch.setattr("framelore.memory.store.MAX_BACKLOG_BYTES", 100_000)
+    monkeypatch.setattr("framelore.memory.writer.MAX_BACKLOG_BYTES", 100_000)
     for number in range(5):
         await store.put([Picture(id=f"picture.{number}", stream="door", start=0, end=0, jpeg=bytes(60_000))])
     assert len(outside(tmp_path, "picture")) >= 3
 
 
 async def test_the_number_of_files_stays_level(store, tmp_path, monkeypatch):
-    monkeypatch.setattr("framelore.memory.tables.READER_GRACE", 0)
+    monkeypatch.setattr("framelore.memory.tidying.READER_GRACE", 0)
     counts = []
     for second in range(4 * COMPACT_EVERY):
         await store.put([said(second, "new"), said(max(second - 1, 0), "revised")])
         await store.flush()
+        await store.tidy()
         counts.append(len(list(tmp_path.rglob("*"))))
     assert max(counts[-COMPACT_EVERY:]) <= 1.25 * max(counts[: 2 * COMPACT_EVERY])
     assert len(outside(tmp_path, "utterance")) == 4 * COMPACT_EVERY
