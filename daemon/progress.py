@@ -14,18 +14,26 @@ class ReplayProgress:
     """A bar for each file. It is there only while the file plays, since all that is printed draws it again."""
 
     def __init__(self) -> None:
-        self._bar: tqdm | None = None
+        self._bars: dict[str, tqdm] = {}
 
     def show(self, file: str, seconds: float, total: float) -> None:
-        if self._bar is None and seconds < total:
+        if file not in self._bars and seconds < total:
             interval = 0.2 if sys.stderr.isatty() else LOGGED_EVERY_SECONDS
-            self._bar = tqdm(desc=Path(file).name, total=total, bar_format=BAR, file=sys.stderr, mininterval=interval)
-        if self._bar is not None:
-            self._bar.update(min(seconds, total) - self._bar.n)
-        if seconds >= total:
-            self.close()
+            # In a log, a bar below another would be drawn with cursor movements.
+            position = None if sys.stderr.isatty() else 0
+            self._bars[file] = tqdm(
+                desc=Path(file).name,
+                total=total,
+                bar_format=BAR,
+                file=sys.stderr,
+                mininterval=interval,
+                position=position,
+            )
+        if (bar := self._bars.get(file)) is not None:
+            bar.update(min(seconds, total) - bar.n)
+            if seconds >= total:
+                self._bars.pop(file).close()
 
     def close(self) -> None:
-        if self._bar is not None:
-            self._bar.close()
-        self._bar = None
+        while self._bars:
+            self._bars.popitem()[1].close()

@@ -1,13 +1,11 @@
-"""Recordings through the pipeline, on their own clock, with questions along the way."""
+"""A replay: which recordings go into which streams, and the questions along the way."""
 
 import asyncio
 import re
-import time
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Iterator
 from contextlib import aclosing
 from dataclasses import replace
 from datetime import datetime
-from itertools import pairwise
 from math import inf
 from pathlib import Path
 from typing import Any, Literal
@@ -16,23 +14,26 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 
 from framelore.config.errors import InputError, describe_invalid
 from framelore.config.streams import Name
-from framelore.daemon.archive import own_stream, place
-from framelore.daemon.pipeline import Pipeline
+from framelore.daemon.archive import own_stream, place, recordings_at
+from framelore.daemon.interleaving import interleaved
+from framelore.daemon.playthrough import Playthrough
 from framelore.daemon.service import Service
-from framelore.ingest.media import Media, Sound
 from framelore.ingest.observations import Recording
-from framelore.ingest.recordings import MediaFile, play_file, probe
-from framelore.models.skills import SAMPLE_RATE
+from framelore.ingest.recordings import MediaFile, probe
 from framelore.query.messages import Answer, Question
 
-# Memory is built after each such stretch of media. Less makes the progress bar smoother, and costs more reads.
-ADVANCE_EVERY_SECONDS = 10
+# Files for each worker of sight: one is decoded, heard or captioned while the other is seen. Each holds a decoder.
+AT_ONCE = 2
+MOST_AT_ONCE = 32
+# Where the number of a cluster's workers is left to its nodes.
+ASSUMED_WORKERS = 4
 
 
 class ReplayRequest(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     files: list[Path] = Field(min_length=1)
+    """Or folders."""
     name: Name | None = None
     speed: float | None = Field(None, gt=0)
     """Times real time. None is as fast as the models go."""
@@ -75,30 +76,72 @@ async def reports(service: Service, request: dict[str, Any]) -> AsyncGenerator[d
 
 
 class Replay:
-    """A question with an `at` is a barrier: all before it is finished, and nothing after it has been fed in."""
+    """Files one after another or, of a folder or on a cluster, several at once."""
 
     def __init__(self, service: Service, request: ReplayRequest) -> None:
         self._service = service
         self._store = service.resources.store
         self._request = request
         self._waiting = list(request.questions)
+        self._paths: list[Path] = []
         self._streams: list[str] = []
+        self._begun: set[str] = set()
+        self._placing = asyncio.Lock()
         self._next_start = self._seconds(request.start) if request.start else None
 
     async def run(self) -> AsyncGenerator[Report]:
         async with self._service.replaying:
-            for path in self._request.files:
+            for given in self._request.files:
                 try:
-                    async with aclosing(self._replay(path)) as steps:
-                        async for report in steps:
-                            yield report
+                    self._paths += await asyncio.to_thread(recordings_at, given, self._service.resources.settings.data)
                 except InputError as error:
                     yield Failure(error=str(error))
+            paths = iter(self._paths)
+            players = [self._replay_each(paths) for _ in range(self._at_once())]
+            async with aclosing(players[0] if len(players) == 1 else interleaved(players)) as steps:
+                async for report in steps:
+                    yield report
             for question in self._waiting if self._streams else ():
                 yield await self._ask(question)
 
+    def _at_once(self) -> int:
+        cluster = self._service.resources.settings.cluster
+        if self._request.name or len(self._paths) < 2:
+            return 1
+        if cluster.address:
+            return min(AT_ONCE * (cluster.workers_for("sight").count or ASSUMED_WORKERS), MOST_AT_ONCE)
+        return 1 if self._paths == self._request.files else AT_ONCE
+
+    async def _replay_each(self, paths: Iterator[Path]) -> AsyncGenerator[Report]:
+        for path in paths:
+            try:
+                async with aclosing(self._replay(path)) as steps:
+                    async for report in steps:
+                        yield report
+            except InputError as error:
+                yield Failure(error=str(error))
+
     async def _replay(self, path: Path) -> AsyncGenerator[Report]:
-        file = await asyncio.to_thread(probe, path)
+        async with self._placing:
+            file = await asyncio.to_thread(probe, path)
+            recording = await self._place(path, file)
+        if recording.id in self._begun:
+            return
+        self._begun.add(recording.id)
+        playthrough = Playthrough(self._service.resources, file, recording, self._request.speed)
+        if not recording.complete:
+            async with aclosing(playthrough.run(await self._barriers(recording))) as steps:
+                async for step in steps:
+                    if isinstance(step, Question):
+                        self._waiting.remove(step)
+                        yield await self._ask(step)
+                    else:
+                        yield Progress(file=str(file.path), seconds=step, total=file.duration)
+            await self._keep(replace(recording, end=playthrough.end, complete=True))
+            yield Progress(file=str(file.path), seconds=file.duration, total=file.duration)
+        await playthrough.discard_notes()
+
+    async def _place(self, path: Path, file: MediaFile) -> Recording:
         stream = self._request.name or await own_stream(self._store, file)
         if stream in self._service.live:
             raise InputError(f"{path}: {stream} is a live stream now. Give another --name.")
@@ -107,55 +150,16 @@ class Replay:
             self._next_start = recording.end
         if stream not in self._streams:
             self._streams.append(stream)
-        await self._keep(recording)
-        if not recording.complete:
-            async with aclosing(self._play(file, recording)) as steps:
-                async for report in steps:
-                    yield report
-
-    async def _play(self, file: MediaFile, recording: Recording) -> AsyncGenerator[Report]:
-        stream, start = recording.stream, recording.start
-        pipeline = Pipeline(stream, self._service.resources, live=False)
-        barriers = await self._barriers(recording)
-        reached = advanced = start
-        began, shown = time.monotonic(), -inf
-        await pipeline.advance(start)
-        try:
-            async with aclosing(play_file(file, start, self._service.resources.settings.stream(stream))) as source:
-                async for whole in source:
-                    for media in _cut(whole, [at for at, _ in barriers]):
-                        while barriers and barriers[0][0] < _middle(media):
-                            at, question = barriers.pop(0)
-                            await pipeline.perception.catch_up(at)
-                            await pipeline.advance(at)
-                            self._waiting.remove(question)
-                            yield await self._ask(question)
-                        if self._request.speed:
-                            await asyncio.sleep(began + (media.time - start) / self._request.speed - time.monotonic())
-                        await pipeline.perception.take(media)
-                    reached = max(reached, whole.end if isinstance(whole, Sound) else whole.time)
-                    if reached - advanced >= ADVANCE_EVERY_SECONDS:
-                        await pipeline.advance(advanced := reached)
-                    if reached - shown >= 1:
-                        yield Progress(file=str(file.path), seconds=(shown := reached) - start, total=file.duration)
-        except InputError:
-            await pipeline.perception.finish()
-            await pipeline.chronicle.finish(reached)
-            raise
-        except (asyncio.CancelledError, GeneratorExit):
-            await pipeline.perception.finish()
-            raise
-        end = max(reached, recording.end)
-        await pipeline.perception.finish(end)
-        await pipeline.chronicle.finish(end)
-        await self._keep(replace(recording, end=end, complete=True))
-        yield Progress(file=str(file.path), seconds=file.duration, total=file.duration)
+        # A copy of a file that is playing now must not undo the record of its end.
+        if recording.id not in self._begun:
+            await self._keep(recording)
+        return recording
 
     async def _barriers(self, recording: Recording) -> list[tuple[float, Question]]:
         """The questions about this stream alone whose time comes within the recording, in that order."""
         extent = (await self._store.extents()).get(recording.stream)
         first = min(recording.start, extent.start if extent else inf)
-        alone = self._request.name is not None or len(self._request.files) == 1
+        alone = self._request.name is not None or len(self._paths) == 1
         barriers = []
         for question in self._waiting:
             if question.at is None or not (question.streams == [recording.stream] if question.streams else alone):
@@ -175,16 +179,3 @@ class Replay:
     async def _ask(self, question: Question) -> Answer:
         about = question if question.streams else question.model_copy(update={"streams": list(self._streams)})
         return await self._service.ask(about, unhurried=True)
-
-
-def _cut(media: Media, times: list[float]) -> list[Media]:
-    """Cut sound at the barriers that fall inside it."""
-    if not isinstance(media, Sound):
-        return [media]
-    inside = {round((at - media.time) * SAMPLE_RATE) for at in times if media.time < at < media.end}
-    edges = sorted({0, len(media.samples), *inside})
-    return [Sound(media.time + a / SAMPLE_RATE, media.samples[a:b]) for a, b in pairwise(edges)]
-
-
-def _middle(media: Media) -> float:
-    return (media.time + media.end) / 2 if isinstance(media, Sound) else media.time

@@ -1,0 +1,137 @@
+"""One recording through the pipeline, on its own clock."""
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from dataclasses import replace
+from itertools import pairwise
+from math import inf
+
+from framelore.config.errors import InputError
+from framelore.daemon.pipeline import Pipeline
+from framelore.daemon.replay_notes import ReplayNotes, discard_notes, notes_file
+from framelore.ingest.media import Media, Sound
+from framelore.ingest.observations import (
+    Coverage,
+    Crop,
+    KeyFrame,
+    Record,
+    Recording,
+    Retraction,
+    ScreenText,
+    Sighting,
+    Utterance,
+)
+from framelore.ingest.recordings import MediaFile, play_file
+from framelore.memory.window import Window
+from framelore.models.calls import Models
+from framelore.models.skills import SAMPLE_RATE
+from framelore.query.inquiry import Resources
+from framelore.query.messages import Question
+
+# Memory is built after each such stretch of media. Less makes the progress bar smoother, and costs more reads.
+ADVANCE_EVERY_SECONDS = 10
+OBSERVATIONS = (Sighting, Crop, KeyFrame, ScreenText, Utterance, Coverage)
+
+
+class Playthrough:
+    """A question is a barrier: all before its time is finished, and nothing after it has been fed in."""
+
+    def __init__(self, resources: Resources, file: MediaFile, recording: Recording, speed: float | None) -> None:
+        self.end = recording.end
+        """Once it has run, where the media really ended."""
+        self._resources = resources
+        self._file = file
+        self._recording = recording
+        self._speed = speed
+        self._notes_file = notes_file(resources.settings.data, recording.stream, file.fingerprint)
+        self._stale: dict[str, Retraction] = {}
+
+    async def run(self, barriers: list[tuple[float, Question]]) -> AsyncGenerator[float | Question]:
+        """Gives the seconds that are done, now and then, and each question when it is to be answered."""
+        resources, stream = self._resources, self._recording.stream
+        async with ReplayNotes(self._notes_file, resources.models.workers, resources.settings.models) as notes:
+            pipeline = Pipeline(stream, replace(resources, models=Models(notes)), live=False, on_stored=self._confirm)
+            async with aclosing(self._play(pipeline, barriers, await self._take_stock())) as steps:
+                async for step in steps:
+                    yield step
+
+    async def discard_notes(self) -> None:
+        """Once the recording is stored as complete."""
+        await asyncio.to_thread(discard_notes, self._notes_file)
+
+    async def _play(
+        self, pipeline: Pipeline, barriers: list[tuple[float, Question]], resumed_at: float
+    ) -> AsyncGenerator[float | Question]:
+        start, settings = self._recording.start, self._resources.settings.stream(self._recording.stream)
+        reached = advanced = start
+        began, shown = time.monotonic(), -inf
+        await pipeline.advance(start)
+        try:
+            async with aclosing(play_file(self._file, start, settings)) as source:
+                async for whole in source:
+                    for media in _cut(whole, [at for at, _ in barriers]):
+                        while barriers and barriers[0][0] < _middle(media):
+                            at, question = barriers.pop(0)
+                            await pipeline.perception.catch_up(at)
+                            await pipeline.advance(at)
+                            yield question
+                        if media.time <= resumed_at:
+                            began = time.monotonic()
+                        elif self._speed:
+                            await asyncio.sleep(began + (media.time - resumed_at) / self._speed - time.monotonic())
+                        await pipeline.perception.take(media)
+                    reached = max(reached, whole.end if isinstance(whole, Sound) else whole.time)
+                    if reached - advanced >= ADVANCE_EVERY_SECONDS:
+                        await pipeline.advance(advanced := reached)
+                    if reached - shown >= 1:
+                        yield (shown := reached) - start
+        except InputError:
+            await pipeline.perception.finish()
+            await pipeline.chronicle.finish(reached)
+            raise
+        except (asyncio.CancelledError, GeneratorExit):
+            await pipeline.perception.finish()
+            raise
+        self.end = max(reached, self._recording.end)
+        await pipeline.perception.finish(self.end)
+        if self._stale:
+            await pipeline.chronicle.observe(list(self._stale.values()))
+        await pipeline.chronicle.finish(self.end)
+
+    async def _take_stock(self) -> float:
+        """Note what an interrupted replay left, and return how far it came.
+
+        What this one does not make again is withdrawn at the end: half a sentence, or all under other settings.
+        """
+        stream, start, end = self._recording.stream, self._recording.start, self._recording.end
+        store, window, reached = self._resources.store, Window((stream,), start, end), start
+        # Neighbours may overlap it a little, and a live stream's gap may lie under it.
+        others = [one for one in await store.read(Recording, window) if one.id != self._recording.id]
+        for kind in OBSERVATIONS:
+            for one in await store.read(kind, window):
+                foreign = any(other.start <= one.start < other.end for other in others)
+                if start <= one.start < end and not (foreign or (isinstance(one, Coverage) and one.live)):
+                    self._stale[one.id] = Retraction(id=one.id, stream=stream, start=one.start, end=one.end)
+                    reached = max(reached, one.end) if kind is Coverage else reached
+        if reached == start:
+            self._stale.clear()
+        return reached
+
+    async def _confirm(self, records: list[Record]) -> None:
+        for record in records:
+            self._stale.pop(record.id, None)
+
+
+def _cut(media: Media, times: list[float]) -> list[Media]:
+    """Cut sound at the barriers that fall inside it."""
+    if not isinstance(media, Sound):
+        return [media]
+    inside = {round((at - media.time) * SAMPLE_RATE) for at in times if media.time < at < media.end}
+    edges = sorted({0, len(media.samples), *inside})
+    return [Sound(media.time + a / SAMPLE_RATE, media.samples[a:b]) for a, b in pairwise(edges)]
+
+
+def _middle(media: Media) -> float:
+    return (media.time + media.end) / 2 if isinstance(media, Sound) else media.time
