@@ -19,6 +19,7 @@ from framelore.daemon.watches import Watches
 from framelore.daemon.whip import WebRtc
 from framelore.ingest.footage import Footage
 from framelore.ingest.observations import Recording
+from framelore.memory.reembedding import reembedding
 from framelore.memory.window import Window
 from framelore.models.calls import Models, Workers
 from framelore.models.cluster.link import ClusterWorkers
@@ -115,8 +116,12 @@ async def open_service(
     clock: Callable[[], float] = time.time,
     borrow: bool = False,
     footage: Footage | None = None,
+    serving: bool = False,
 ) -> AsyncIterator[Service]:
-    """With `borrow`, another process that wants the folder recalls it and waits; see loans.py."""
+    """With `borrow`, another process that wants the folder recalls it and waits; see loans.py.
+
+    After a change of an embedding model, a `serving` daemon embeds again in the background, where a command waits.
+    """
     metrics = Metrics()
     # The roster adds to this table, and the caller's must stay as it is.
     settings = settings.model_copy(update={"streams": dict(settings.streams)})
@@ -142,6 +147,7 @@ async def open_service(
         footage = footage or await asyncio.to_thread(Footage, settings.data / "clips", settings.stream, clock)
         for recording in await store.read(Recording, Window()):
             footage.add_recording(recording)
+        await stack.enter_async_context(reembedding(store, Models(workers), background=serving))
         resources = Resources(settings, store, footage, Models(workers), served)
         events = Events(lambda stream: metrics.dropped.labels(stream, "events").inc())
         webrtc = WebRtc(settings, lambda stream: metrics.dropped.labels(stream, "source").inc())
