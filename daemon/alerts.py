@@ -1,8 +1,10 @@
 """A watch's turn, or a scheduled answer, becomes an alert with its picture."""
 
+import asyncio
 import sqlite3
+from dataclasses import replace
 from datetime import UTC, datetime
-from urllib.parse import urlencode
+from urllib.parse import parse_qs, urlencode, urlsplit
 
 import structlog
 
@@ -72,8 +74,21 @@ async def keep_picture(alert: Alert, resources: Resources) -> bytes | None:
             id=record_id(Picture, shown.stream, time, "alert"), stream=shown.stream, start=time, end=time, jpeg=jpeg
         )
         try:
-            await resources.store.put([kept])
+            await resources.store.put([kept], wait=False)
             shown.frame = f"/api/frames/{kept.id}"
         except (FrameloreError, OSError, sqlite3.Error) as error:
             log.error("an alert's picture lasts only as long as its footage", watch=alert.watch, cause=str(error))
     return jpeg
+
+
+async def pin_clip(alert: Alert, resources: Resources) -> None:
+    """Keep the video that an alert links to, beyond the clip buffer's hours."""
+    if alert.phase != "start" or not (alert.evidence and alert.evidence[0].clip):
+        return
+    link = parse_qs(urlsplit(alert.evidence[0].clip).query)
+    span = float(link["start"][0]), float(link["end"][0])
+    if shelf := resources.footage.shelves().get(link["stream"][0]):
+        try:
+            await asyncio.to_thread(shelf.repin, lambda pins: replace(pins, alerts=pins.alerts | [span]))
+        except OSError as error:
+            log.error("an alert's video is pinned only until a restart", watch=alert.watch, cause=error.strerror)

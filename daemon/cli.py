@@ -71,7 +71,7 @@ def build_parser() -> argparse.ArgumentParser:
     serve.add_argument("--mqtt", metavar="URL", help="a broker, as mqtt://user:password@host:port")
 
     replay = add("replay", "Put recordings into the memory.", remote=False)
-    replay.add_argument("files", nargs="+", type=Path, metavar="FILE")
+    replay.add_argument("files", nargs="+", type=Path, metavar="FILE", help="a recording, or a folder of them")
     replay.add_argument("--name", help="one stream for all the files, in their order (default: a stream for each)")
     replay.add_argument("--speed", type=_speed, metavar="X|max", help="times real time (default: max)")
     replay.add_argument("--start", metavar="TIME", help="when the recording began (default: what the file says)")

@@ -36,9 +36,10 @@ from framelore.daemon.stream_routes import stream_routes
 from framelore.daemon.watch_routes import watch_routes
 from framelore.daemon.websocket import Conversation
 from framelore.daemon.whip import WhipCors, whip_routes
+from framelore.memory.room import DiskFull
 from framelore.query.messages import Answer
 
-STATUSES = ((NotFound, 404), (Conflict, 409), (InputError, 400), (FrameloreError, 503))
+STATUSES = ((NotFound, 404), (Conflict, 409), (InputError, 400), (DiskFull, 507), (FrameloreError, 503))
 
 
 class Health(BaseModel):

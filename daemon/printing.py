@@ -53,7 +53,8 @@ class Printer:
 
     def stream(self, stream: Row) -> str:
         held = f"{self._clock(stream['start'])} to {self._clock(stream['end'])}" if stream["start"] else "nothing yet"
-        return _harmless(f"{stream['name']}  {stream['state']}  {held}  {stream['error'] or ''}".rstrip())
+        lagging = f"lagging; giving way: {', '.join(stream['shedding'])}" if stream["shedding"] else ""
+        return _harmless(f"{stream['name']}  {stream['state']}  {held}  {stream['error'] or lagging}".rstrip())
 
     def watch(self, watch: Row) -> str:
         state = f"active on {', '.join(watch['active'])}" if watch["active"] else "on" if watch["enabled"] else "off"

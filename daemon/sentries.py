@@ -11,7 +11,7 @@ import structlog
 
 from framelore.config.errors import FrameloreError
 from framelore.config.watches import WatchSettings
-from framelore.daemon.alerts import answer_alert, keep_picture, to_alert
+from framelore.daemon.alerts import answer_alert, keep_picture, pin_clip, to_alert
 from framelore.daemon.events import Alert
 from framelore.daemon.page.firings import remember
 from framelore.daemon.schedules import Schedule
@@ -140,6 +140,7 @@ async def ask_on_schedule(
 
 async def _post(service: "Service", alert: Alert) -> None:
     assert service.outbox
+    await pin_clip(alert, service.resources)
     picture = await keep_picture(alert, service.resources)
     try:
         # First, so that whoever hears of the alert finds it in the list.

@@ -1,20 +1,149 @@
-"""Keeps the data folder within its bounds while the daemon runs."""
+"""Keeps the data folder within its bounds, and room on its disk, while the daemon runs."""
 
 import asyncio
+import shutil
+from collections.abc import Awaitable, Callable
+from math import inf
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import structlog
 
-from framelore.daemon.service import Service
+from framelore.config.errors import FrameloreError
+from framelore.daemon.page.upload_folder import UploadFolder
+from framelore.ingest.shelf import Worth
+from framelore.memory.activity import idle_stretches
+from framelore.memory.retention import Retention, Tier
+
+if TYPE_CHECKING:
+    from framelore.daemon.service import Service
 
 log = structlog.get_logger()
 
-PRUNE_EVERY_SECONDS = 60
+BOUNDS_EVERY_SECONDS = 60
+ROOM_EVERY_SECONDS = 2
+"""What is written in this time must fit well within the floor."""
+JUDGED_AFTER_SECONDS = 300.0
+"""Younger video is never idle: captions, and questions about just now, still read it."""
+JUDGED_AGAIN_SECONDS = 150.0
+"""Each look at what was idle overlaps the last by more than a segment, which may lie across their border."""
+NEWEST_SECONDS = 30.0
+"""The last video of each stream, which goes only when frames do."""
+FRAMES_GO_AT, PINS_GO_AT, TEXT_GOES_AT = 0.5, 0.25, 0.25
+"""Shares of the floor. Between two of them, the kind before is given up and the next is not."""
+SHED_AGAIN_SECONDS = 60.0
+"""Between two sheddings of frames or text, each of which rewrites tables."""
+RECOVERED_SECONDS = 120.0
+"""Shedding holds the disk at its floor, so it is over only once none was needed for this long."""
+HEADROOM = 1.05
+"""Shedding frees a little more than the floor, or it would be at work all the time."""
 
 
-async def keep_up(service: Service) -> None:
+async def keep_up(service: "Service") -> None:
+    upkeep = Upkeep(service)
+    async with asyncio.TaskGroup() as group:
+        group.create_task(_repeat(upkeep.hold_bounds, BOUNDS_EVERY_SECONDS))
+        group.create_task(_repeat(upkeep.keep_room, ROOM_EVERY_SECONDS))
+
+
+class Upkeep:
+    def __init__(self, service: "Service") -> None:
+        self._service = service
+        self._settings = service.resources.settings
+        self._store = service.resources.store
+        self._footage = service.resources.footage
+        self._retention = Retention(self._settings, self._store, service.clock)
+        self._judged: dict[str, float] = {}
+        self._short_at: float | None = None
+        self._records_shed_at = -inf
+        for kind in ("clips", "frames", "memory"):
+            service.metrics.shed_bytes.labels(kind)
+
+    async def hold_bounds(self) -> None:
+        await self._judge_video()
+        await self._footage.prune()
+        uploads = UploadFolder(self._settings)
+        for recording in await self._retention.enforce():
+            if Path(recording.path) == uploads.path(recording.stream):
+                await asyncio.to_thread(uploads.path(recording.stream).unlink, missing_ok=True)
+
+    async def keep_room(self) -> None:
+        """Give up idle video, other video, frames, pinned video and text, in that order, as far as is needed."""
+        free, floor = await self._room()
+        now = self._service.clock()
+        self._tell(free, floor, now)
+        if free >= floor:
+            return
+        for worth in (Worth.IDLE, Worth.ACTIVE):
+            await self._shed_video(worth, HEADROOM, now - NEWEST_SECONDS)
+        if await self._lacks(FRAMES_GO_AT):
+            await self._shed_video(Worth.ACTIVE, FRAMES_GO_AT * HEADROOM)
+        due = now - self._records_shed_at >= SHED_AGAIN_SECONDS
+        if due and await self._lacks(FRAMES_GO_AT):
+            self._records_shed_at = now
+            await self._shed_records("frames", FRAMES_GO_AT, spared_bytes=0)
+        if await self._lacks(PINS_GO_AT):
+            for worth in (Worth.ALERT, Worth.PINNED):
+                await self._shed_video(worth, PINS_GO_AT * HEADROOM)
+        if due and await self._lacks(TEXT_GOES_AT):
+            # So little text is not what fills the disk, and another program's files must not cost it.
+            await self._shed_records("memory", TEXT_GOES_AT, spared_bytes=floor)
+
+    async def _judge_video(self) -> None:
+        until = self._service.clock() - JUDGED_AFTER_SECONDS
+        for stream, shelf in self._footage.shelves().items():
+            if first := shelf.oldest(Worth.ACTIVE):
+                since = max(first.start, self._judged.get(stream, -inf) - JUDGED_AGAIN_SECONDS)
+                if since < min(until, shelf.end):
+                    await asyncio.to_thread(shelf.mark_idle, await idle_stretches(self._store, stream, since, until))
+                    self._judged[stream] = until
+
+    async def _room(self) -> tuple[int, int]:
+        """The free bytes, and the floor."""
+        disk = await asyncio.to_thread(shutil.disk_usage, self._settings.data)
+        return disk.free, self._settings.disk.floor(disk.total)
+
+    async def _lacks(self, share: float) -> float:
+        """The bytes by which the disk is short of that share of its floor."""
+        free, floor = await self._room()
+        return max(0, share * floor - free)
+
+    async def _shed_video(self, worth: Worth, share: float, before: float = inf) -> None:
+        freed = await asyncio.to_thread(self._footage.shed, await self._lacks(share), worth, before)
+        self._service.metrics.shed_bytes.labels("clips").inc(freed)
+
+    async def _shed_records(self, tier: Tier, share: float, spared_bytes: float) -> None:
+        # Deleted rows take room until their files are rewritten, and must not be paid for twice.
+        await self._store.tidy()
+        if not await self._lacks(share):
+            return
+        if freed := await self._retention.shed(tier, await self._lacks(1.5 * share), spared_bytes):
+            log.error(
+                f"the disk is nearly full, so the oldest {'text' if tier == 'memory' else tier} went", bytes=freed
+            )
+            self._service.metrics.shed_bytes.labels(tier).inc(freed)
+            await self._store.purge()
+
+    def _tell(self, free: int, floor: int, now: float) -> None:
+        if free < floor:
+            if self._short_at is None:
+                log.warning("the disk is short of room, so video is deleted early", free_bytes=free, floor_bytes=floor)
+            self._short_at = now
+        elif self._short_at is not None and (free >= 2 * floor or now - self._short_at >= RECOVERED_SECONDS):
+            log.info("the disk has room again", free_bytes=free)
+            self._short_at = None
+        self._service.metrics.disk_short.set(self._short_at is not None)
+
+
+async def _repeat(chore: Callable[[], Awaitable[None]], seconds: float) -> None:
+    last_cause = ""
     while True:
         try:
-            await service.resources.footage.prune()
-        except OSError as error:
-            log.error("old clips could not be removed", cause=str(error))
-        await asyncio.sleep(PRUNE_EVERY_SECONDS)
+            await chore()
+            last_cause = ""
+        except Exception as error:
+            if str(error) != last_cause:
+                unforeseen = not isinstance(error, FrameloreError | OSError)
+                log.error("the data folder can't be kept within its bounds", cause=str(error), exc_info=unforeseen)
+            last_cause = str(error)
+        await asyncio.sleep(seconds)

@@ -2,6 +2,7 @@
 
 import asyncio
 import bisect
+import heapq
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -20,7 +21,7 @@ from framelore.ingest.observations import Recording
 from framelore.ingest.pieces import TIME_ROUNDING, Piece, Segment
 from framelore.ingest.recorder import GAP_SECONDS
 from framelore.ingest.recordings import probe
-from framelore.ingest.shelf import Shelf
+from framelore.ingest.shelf import Shelf, Worth
 from framelore.ingest.stills import read_frames
 
 log = structlog.get_logger()
@@ -71,6 +72,23 @@ class Footage:
     def shelf(self, stream: str) -> Shelf:
         """Where a live stream records."""
         return self._shelves.setdefault(stream, Shelf(self._folder / stream))
+
+    def shelves(self) -> dict[str, Shelf]:
+        return dict(self._shelves)
+
+    def shed(self, wanted_bytes: float, worth: Worth, before: float) -> int:
+        """Delete the oldest video of that worth among all streams, and return its bytes. It blocks."""
+        shelves, freed = list(self._shelves.values()), 0
+        heads = [(head.start, place) for place, shelf in enumerate(shelves) if (head := shelf.oldest(worth))]
+        heapq.heapify(heads)
+        while heads and freed < wanted_bytes:
+            place = heapq.heappop(heads)[1]
+            if (head := shelves[place].oldest(worth)) and head.end < before:
+                shelves[place].delete(head)
+                freed += head.size
+                if head := shelves[place].oldest(worth):
+                    heapq.heappush(heads, (head.start, place))
+        return freed
 
     def trim(self, stream: str) -> None:
         """Hold a stream to its bounds. It blocks."""
@@ -143,6 +161,8 @@ class Footage:
         for files in list(self._replayed.values()):
             for file in files:
                 file.check()
+        for shelf in list(self._shelves.values()):
+            shelf.drop_spent_pins(self._clock())
 
     def _pieces(self, stream: str, start: float, end: float) -> list[Piece]:
         files = [file.piece for file in self._files(stream, start, end) if file.check()]

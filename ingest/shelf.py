@@ -3,20 +3,38 @@
 import bisect
 import re
 import threading
+from collections import Counter
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from enum import IntEnum
+from math import inf
 from pathlib import Path
 
 import av
 import structlog
 
-from framelore.config.retention import ClipSettings
+from framelore.config.retention import DAY_SECONDS, ClipSettings
 from framelore.ingest.pieces import Segment, shown_at
+from framelore.ingest.pins import Pins, read_pins, write_pins
+from framelore.ingest.stretches import Stretches
 
 log = structlog.get_logger()
 
 NAME = re.compile(r"(\d+)(?:-(\d+)(-sound)?)?\.ts")
 """Start and end in milliseconds, and a mark if it has no picture. A segment that is being written has only a start."""
+PINNED_SHARE = 0.5
+"""Of a stream's bytes, the most that pins may hold. More leaves a stream of many alerts with little else."""
+
+
+class Worth(IntEnum):
+    """The order in which video goes."""
+
+    IDLE = 0
+    ACTIVE = 1
+    """Also what has not been judged yet."""
+    ALERT = 2
+    PINNED = 3
 
 
 class Shelf:
@@ -28,6 +46,12 @@ class Shelf:
         self._segments: list[Segment] = []
         self.size = 0
         """Bytes."""
+        self.pins = Pins()
+        self._pinning = threading.Lock()
+        self._worth: dict[float, Worth] = {}
+        """Of each closed segment, by its start."""
+        self._queues: dict[Worth, list[Segment]] = {worth: [] for worth in Worth}
+        self._bytes: Counter[Worth] = Counter()
 
     @property
     def end(self) -> float:
@@ -42,13 +66,18 @@ class Shelf:
 
     def load(self) -> None:
         """Find what an earlier run left, also the segment that a crash left open."""
+        self.pins = read_pins(self.folder)
         for path in list(self.folder.glob("*.ts")):
             if name := NAME.fullmatch(path.name):
                 start, size = int(name[1]) / 1000, path.stat().st_size
                 if name[2]:
                     self.put(Segment(path, start, int(name[2]) / 1000, size, has_picture=not name[3]))
+                elif (torn := _measure(Segment(path, start, start, size))).end > start:
+                    # A full disk may have no room for the longer name.
+                    with suppress(OSError):
+                        self.close(torn)
                 else:
-                    self.close(_measure(Segment(path, start, start, size)))
+                    path.unlink()
 
     def begin(self, start: float) -> Segment:
         """A new segment, which is on the shelf once it has been `put`."""
@@ -60,9 +89,11 @@ class Shelf:
         with self._lock:
             index = bisect.bisect_left(self._segments, segment.start, key=lambda held: held.start)
             if index < len(self._segments) and self._segments[index].start == segment.start:
-                self.size -= self._segments.pop(index).size
+                self._remove(self._segments[index])
             self._segments.insert(index, segment)
             self.size += segment.size
+            if not segment.growing:
+                self._file(segment, Worth.ACTIVE)
 
     def close(self, segment: Segment) -> None:
         mark = "" if segment.has_picture else "-sound"
@@ -79,21 +110,94 @@ class Shelf:
             last = bisect.bisect_right(self._segments, end, key=lambda held: held.start)
             return self._segments[max(first - 1, 0) : last]
 
-    def trim(self, limits: ClipSettings, now: float) -> None:
-        while oldest := self._take_excess(limits.max_bytes, now - limits.max_hours * 3600):
-            try:
-                oldest.path.unlink(missing_ok=True)
-            except OSError as error:
-                log.warning("a segment can't be deleted", path=str(oldest.path), cause=error.strerror)
+    def repin(self, change: Callable[[Pins], Pins]) -> None:
+        """It blocks. Where the pins can't be written, it raises, and they hold until the process ends."""
+        with self._pinning:
+            before, self.pins = self.pins, change(self.pins)
+            if before == self.pins:
+                return
+            for old, new in ((before.alerts, self.pins.alerts), (before.users, self.pins.users)):
+                self._rate((old - new) | (new - old), Worth.ACTIVE, Stretches.touches)
+            write_pins(self.folder, self.pins)
 
-    def _take_excess(self, max_bytes: int, expiry: float) -> Segment | None:
+    def mark_idle(self, idle: Stretches) -> None:
+        self._rate(idle, Worth.IDLE, Stretches.holds)
+
+    def oldest(self, worth: Worth) -> Segment | None:
         with self._lock:
-            if not self._segments or self._segments[0].growing:
-                return None
-            if self.size <= max_bytes and self._segments[0].end >= expiry:
-                return None
-            self.size -= self._segments[0].size
-            return self._segments.pop(0)
+            return next(iter(self._queues[worth]), None)
+
+    def trim(self, limits: ClipSettings, now: float) -> None:
+        buffered = now - limits.max_hours * 3600
+        expiries = {Worth.IDLE: buffered, Worth.ACTIVE: buffered}
+        expiries[Worth.ALERT] = min(buffered, now - limits.alert_days * DAY_SECONDS)
+        for worth, expiry in expiries.items():
+            while (oldest := self.oldest(worth)) and oldest.end < expiry:
+                self.delete(oldest)
+        while self.size > limits.max_bytes and (least := self._least(PINNED_SHARE * limits.max_bytes)):
+            self.delete(least)
+
+    def drop_spent_pins(self, now: float) -> None:
+        """Those whose video is gone. It blocks."""
+
+        def spent(worth: Worth) -> Stretches:
+            held = [segment.start for each in Worth if each >= worth and (segment := self.oldest(each))]
+            with self._lock:
+                growing = [segment.start for segment in self._segments[-1:]]
+            return Stretches([(-inf, min([now, *held, *growing]))])
+
+        self.repin(lambda pins: Pins(pins.alerts - spent(Worth.ALERT), pins.users - spent(Worth.PINNED)))
+
+    def overlapping(self, stretches: Stretches) -> list[Segment]:
+        near = {segment.start: segment for span in stretches for segment in self.between(*span)}
+        return [segment for segment in near.values() if stretches.touches(segment.start, segment.end)]
+
+    def delete(self, segment: Segment) -> None:
+        with self._lock:
+            self._remove(segment)
+        try:
+            segment.path.unlink(missing_ok=True)
+        except OSError as error:
+            log.warning("a segment can't be deleted", path=str(segment.path), cause=error.strerror)
+
+    def _least(self, pinned_bytes: float) -> Segment | None:
+        """The next to go, for the sake of the stream's own bound."""
+        crowded = self._bytes[Worth.ALERT] + self._bytes[Worth.PINNED] > pinned_bytes
+        order = (Worth.IDLE, Worth.ALERT, Worth.PINNED, Worth.ACTIVE) if crowded else tuple(Worth)
+        return next(filter(None, map(self.oldest, order)), None)
+
+    def _rate(self, stretches: Stretches, worth: Worth, applies: Callable[[Stretches, float, float], bool]) -> None:
+        for segment in self.overlapping(stretches):
+            with self._lock:
+                if applies(stretches, segment.start, segment.end) and (closed := self._unfile(segment.start)):
+                    self._file(closed, worth)
+
+    def _file(self, segment: Segment, worth: Worth) -> None:
+        """Pins outrank the worth that is given."""
+        if self.pins.users.touches(segment.start, segment.end):
+            worth = Worth.PINNED
+        elif self.pins.alerts.touches(segment.start, segment.end):
+            worth = Worth.ALERT
+        self._worth[segment.start] = worth
+        self._bytes[worth] += segment.size
+        bisect.insort(self._queues[worth], segment, key=lambda held: held.start)
+
+    def _unfile(self, start: float) -> Segment | None:
+        if (worth := self._worth.pop(start, None)) is None:
+            return None
+        segment = _take(self._queues[worth], start)
+        self._bytes[worth] -= segment.size if segment else 0
+        return segment
+
+    def _remove(self, segment: Segment) -> None:
+        self._unfile(segment.start)
+        if held := _take(self._segments, segment.start):
+            self.size -= held.size
+
+
+def _take(segments: list[Segment], start: float) -> Segment | None:
+    index = bisect.bisect_left(segments, start, key=lambda held: held.start)
+    return segments.pop(index) if index < len(segments) and segments[index].start == start else None
 
 
 def _measure(segment: Segment) -> Segment:

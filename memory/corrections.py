@@ -21,7 +21,7 @@ async def teach_name(store: Store, entity: str, name: str) -> Entity:
         raise InputError(f"A name has 1 to {MAX_NAME_LENGTH} printable characters.")
     async with store.revising:
         named = replace(await find_entity(store, entity), taught_name=name, made_by="user")
-        await store.put([named])
+        await store.put([named], wait=False)
     return named
 
 
@@ -43,7 +43,7 @@ async def merge(store: Store, entity: str, into: str) -> Entity:
             pictures=(*target.pictures, *source.pictures)[:MAX_PICTURES],
             resembles=tuple(other for other in target.resembles if other != source.id),
         )
-        await store.put([replace(source, merged_into=target.id, made_by="user"), joined])
+        await store.put([replace(source, merged_into=target.id, made_by="user"), joined], wait=False)
     return joined
 
 
@@ -56,7 +56,7 @@ async def split(store: Store, sighting_ids: Sequence[str]) -> Entity:
         first = sightings[0]
         name = await new_name(store, first.label)
         made = entity_for(first, record_id(Entity, first.stream, first.start, f"split-{name}"), name)
-        entity = await _made_of(store, replace(made, made_by="user"), sightings)
+        entity = await made_of(store, replace(made, made_by="user"), sightings)
         await _reassign(store, sightings, entity)
     return entity
 
@@ -77,16 +77,18 @@ async def _sightings(store: Store, ids: Sequence[str]) -> list[Sighting]:
 async def _reassign(store: Store, sightings: list[Sighting], entity: Entity | None) -> None:
     formers = {one.entity.id: one.entity for one in await identify(store, sightings) if one.entity}
     moved = [assign(sighting, entity.id if entity else None, None) for sighting in sightings]
-    await store.put([entity, *moved] if entity else moved)
+    await store.put([entity, *moved] if entity else moved, wait=False)
     for former in formers.values():
         cast = await appearances(store, Window(since=former.start, until=former.end))
         if kept := [one.sighting for one in cast if one.entity and one.entity.id == former.id]:
-            await store.put([await _made_of(store, former, kept)])
+            await store.put([await made_of(store, former, kept)], wait=False)
         else:
-            await store.put([Retraction(id=former.id, stream=former.stream, start=former.start, end=former.end)])
+            await store.put(
+                [Retraction(id=former.id, stream=former.stream, start=former.start, end=former.end)], wait=False
+            )
 
 
-async def _made_of(store: Store, entity: Entity, sightings: list[Sighting]) -> Entity:
+async def made_of(store: Store, entity: Entity, sightings: list[Sighting]) -> Entity:
     """The entity with the times, words and pictures of these sightings alone."""
     first = sightings[0]
     bare = replace(entity, start=first.start, end=first.end, known_at=first.start, text=first.text, sources=())

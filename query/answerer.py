@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 import structlog
 
 from framelore.config.errors import FrameloreError, InputError
+from framelore.ingest.media import Sense
 from framelore.memory.window import Window
 from framelore.models.chat import Usage
 from framelore.query.evidence import to_evidence
@@ -43,7 +44,10 @@ class Answerer:
         resources: Resources,
         clock: Callable[[], float] = time.time,
         climb: Callable[[Inquiry], Awaitable[Finding]] = climb,
+        prepare: Callable[[Window, Sense | None], Awaitable[bool]] | None = None,
     ) -> None:
+        """`prepare` stores what live streams hold open of a window, for one sense or both, and says if any did."""
+        self._prepare = prepare
         self._resources = resources
         self._climb = climb
         self._clock = clock
@@ -113,6 +117,8 @@ class Answerer:
             return
         for planned in await self._planner.plan(question, window, extents, progress.usage):
             own = narrow(window, planned.plan, extents, question.since is not None)
+            if self._prepare and await self._prepare(own, planned.plan.sense):
+                extents = await resources.store.extents()
             inquiry = Inquiry(
                 resources, question, planned.plan, planned.parse, own, extents, resources.settings.timezone, on_step,
                 usage=progress.usage,

@@ -1,27 +1,17 @@
 """The alerts that fired, kept in the memory."""
 
 import hashlib
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, datetime
 
 from fastapi import APIRouter
 
 from framelore.daemon.events import Alert
 from framelore.daemon.paging import Cursor, Limit, Page
-from framelore.ingest.observations import Record
+from framelore.memory.firings import Firing
 from framelore.memory.store import Store
 from framelore.memory.window import Window
 from framelore.query.inquiry import Resources
-
-
-@dataclass(frozen=True, kw_only=True)
-class Firing(Record):
-    """One occurrence of a watch. A scheduled answer about several streams has an empty `stream`."""
-
-    watch: str
-    alert: str
-    """Its start, as JSON."""
-    ended: bool = False
 
 
 class Fired(Alert):
@@ -43,9 +33,9 @@ async def remember(store: Store, alert: Alert) -> None:
             watch=alert.watch,
             alert=alert.model_dump_json(),
         )
-        await store.put([firing])
+        await store.put([firing], wait=False)
     elif alert.phase == "end" and earlier:
-        await store.put([replace(earlier, end=max(earlier.start, time), ended=True)])
+        await store.put([replace(earlier, end=max(earlier.start, time), ended=True)], wait=False)
 
 
 def firing_routes(resources: Resources) -> APIRouter:

@@ -9,12 +9,13 @@ from pathlib import Path
 import av
 
 from framelore.config.errors import FrameloreError, InputError
+from framelore.config.settings import Settings
 from framelore.ingest.recordings import probe
 from framelore.memory.folder import sync
 
 MAX_UPLOAD_BYTES = 20_000_000_000
 SPARE_BYTES = 1_000_000_000
-"""An upload leaves this much of the disk free, for the memory and the clips."""
+"""An upload leaves this much free beyond the disk's floor, so that it costs no stream its video."""
 WRITE_BYTES = 1 << 20
 """Held in memory at a time. Less costs more thread switches."""
 CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,mxf,dv,h264,hevc,mp3,aac,ac3,eac3,flac,wav,w64,aiff,caf,amr"
@@ -28,8 +29,9 @@ class NoRoom(InputError):
 class UploadFolder:
     """No file has a suffix, so FFmpeg goes by content alone, and always takes it for the format that was checked."""
 
-    def __init__(self, data: Path) -> None:
-        self._folder = data.absolute() / "uploads"
+    def __init__(self, settings: Settings) -> None:
+        self._disk = settings.disk
+        self._folder = settings.data.absolute() / "uploads"
         self._draft_prefix = f"_{secrets.token_hex(4)}_"
         """No stream's name begins so. Drafts of another run were left by a crash."""
 
@@ -80,7 +82,9 @@ class UploadFolder:
         if written + more > MAX_UPLOAD_BYTES:
             raise NoRoom(f"An upload has at most {MAX_UPLOAD_BYTES / 1e9:g} GB. Give the file to `framelore replay`.")
         if more > self._free():
-            raise NoRoom(f"The disk has no room for this file: an upload leaves {SPARE_BYTES / 1e9:g} GB free.")
+            raise NoRoom(
+                f"The disk has no room for this file: {max(0, self._free() + written) / 1e9:.3g} GB would fit."
+            )
 
     def _accept(self, draft: Path, name: str) -> None:
         try:
@@ -96,4 +100,5 @@ class UploadFolder:
         draft.replace(self.path(name))
 
     def _free(self) -> int:
-        return shutil.disk_usage(self._folder.parent).free - SPARE_BYTES
+        disk = shutil.disk_usage(self._folder.parent)
+        return disk.free - self._disk.floor(disk.total) - SPARE_BYTES

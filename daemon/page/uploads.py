@@ -21,6 +21,7 @@ log = structlog.get_logger()
 
 MAX_UNFINISHED = 8
 """Uploads that are being received or replayed, or are waiting to be."""
+FINISHED = ("done", "failed")
 LOOK_UP_SECONDS = 0.25
 """How soon a replay notices a shutdown."""
 
@@ -38,7 +39,7 @@ class Upload(BaseModel):
 class Uploads:
     def __init__(self, service: Service) -> None:
         self._service = service
-        self.folder = UploadFolder(service.resources.settings.data)
+        self.folder = UploadFolder(service.resources.settings)
         self._known: dict[str, Upload] = {}
         """Those of this run. The others are read from the folder."""
         self._replays: dict[str, asyncio.Task[None]] = {}
@@ -51,6 +52,8 @@ class Uploads:
             name: Upload(name=name, state="done" if name in done else "stopped", bytes=size, progress=name in done)
             for name, size in sizes.items()
         }
+        # Retention and `forget` delete files too.
+        self._known = {name: one for name, one in self._known.items() if name in sizes or one.state not in FINISHED}
         return dict(sorted((stored | self._known).items()))
 
     async def receive(self, name: str, stated_bytes: int, chunks: AsyncIterator[bytes]) -> Upload:

@@ -66,7 +66,7 @@ async def test_what_is_no_recording_or_has_no_room_is_refused_and_leaves_nothing
             assert "at most" in await refusals()
         with monkeypatch.context() as patch:
             free = upload_folder.SPARE_BYTES + len(whole) - 1
-            patch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=free))
+            patch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=free + 1000, total=10_000))
             assert "no room" in await refusals()
 
         async def state_of_half():

@@ -1,0 +1,48 @@
+"""The stretches of one stream's video that outlast its clip buffer."""
+
+import json
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import structlog
+
+from framelore.ingest.stretches import Stretches
+
+log = structlog.get_logger()
+
+FILE_NAME = "pins.json"
+
+
+@dataclass(frozen=True)
+class Pins:
+    alerts: Stretches = field(default_factory=Stretches)
+    users: Stretches = field(default_factory=Stretches)
+
+    def __sub__(self, gone: Stretches) -> "Pins":
+        return Pins(self.alerts - gone, self.users - gone)
+
+
+def read_pins(folder: Path) -> Pins:
+    path = folder / FILE_NAME
+    try:
+        stored = json.loads(path.read_bytes())
+        return Pins(*(Stretches((float(a), float(b)) for a, b in stored[key]) for key in ("alerts", "users")))
+    except FileNotFoundError:
+        return Pins()
+    except (ValueError, LookupError, TypeError):
+        log.error("the pins are damaged, so that video expires like any other", path=str(path))
+        return Pins()
+
+
+def write_pins(folder: Path, pins: Pins) -> None:
+    if pins == Pins():
+        (folder / FILE_NAME).unlink(missing_ok=True)
+        return
+    folder.mkdir(parents=True, exist_ok=True)
+    draft = folder / f".{FILE_NAME}"
+    with draft.open("w", encoding="utf-8") as file:
+        json.dump({"alerts": list(pins.alerts), "users": list(pins.users)}, file)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(folder / FILE_NAME)
