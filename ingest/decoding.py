@@ -3,11 +3,18 @@
 from typing import Generic, TypeVar, cast
 
 import av
+from av.codec.context import Flags, Flags2
+
+from framelore.ingest.hardware import hardware_decoder, log_fall_back
+from framelore.ingest.limits import DECODER_LIMITS
+from framelore.ingest.tracks import seconds
 
 F = TypeVar("F", av.VideoFrame, av.AudioFrame)
 
 USUAL_FPS = 25
 """Frames a second, assumed where a track has neither time stamps nor a rate."""
+PROGRESSIVE = (0, 1)
+"""FFmpeg's field orders for a picture that is not known to be interlaced."""
 
 
 class Decoder(Generic[F]):
@@ -16,8 +23,7 @@ class Decoder(Generic[F]):
     def __init__(self, stream: av.VideoStream | av.AudioStream, offset: float = 0) -> None:
         """`offset` is added to every time stamp, in seconds."""
         self._codec = stream.codec_context
-        # Models need the other cores, and a threaded decoder holds frames back.
-        self._codec.thread_count = 1
+        _bound(self._codec)
         self._time_base = stream.time_base or 0
         self._offset = offset
         self._step = 1 / float((isinstance(stream, av.VideoStream) and stream.guessed_rate) or USUAL_FPS)
@@ -50,3 +56,71 @@ class Decoder(Generic[F]):
         self._next = time + (frame.samples / frame.sample_rate if isinstance(frame, av.AudioFrame) else self._step)
         self._begun = True
         return time
+
+
+class PictureDecoder(Decoder[av.VideoFrame]):
+    """Adds the short cuts, and the hardware, for a track that is watched all the time."""
+
+    def __init__(self, video: av.VideoStream, offset: float = 0, hardware: str = "off") -> None:
+        super().__init__(video, offset)
+        self._software = video.codec_context
+        self.name = self._software.name
+        self._device = hardware
+        self._waiting = None if hardware == "off" else hardware_decoder(self._software, hardware)
+
+    @property
+    def on_hardware(self) -> bool:
+        return self._waiting is not None or self._codec is not self._software
+
+    def time_of(self, packet: av.Packet) -> float | None:
+        stamp = seconds(packet.pts, packet)
+        return None if stamp is None else self._offset + stamp
+
+    def decode(self, packet: av.Packet | None) -> list[tuple[float, av.VideoFrame]]:
+        # The first frames come from the container's own decoder, which alone knows how the picture is turned.
+        if self._waiting is None or not self._begun or packet is None or not packet.is_keyframe:
+            return super().decode(packet)
+        hardware, self._waiting = self._waiting, None
+        _bound(hardware)
+        before = super().decode(None)
+        try:
+            frames = hardware.decode(packet)
+        except av.FFmpegError as error:
+            log_fall_back(self._device, f"it can't decode this picture ({error.strerror})")
+            return before + super().decode(packet)
+        self._codec = hardware
+        return before + [(self._time(frame), frame) for frame in frames]
+
+    def decode_if_needed(self, packet: av.Packet) -> list[tuple[float, av.VideoFrame]]:
+        """For a packet whose own frame is not wanted. It is passed over, unless later frames lean on it."""
+        software = self._software
+        if software.codec.intra_only:
+            return []
+        # H.265 marks a frame as unused that a higher layer uses, and half an interlaced frame looks like a whole one.
+        if self.name != "h264" or software.field_order not in PROGRESSIVE:
+            return self.decode(packet)
+        software.skip_frame = "NONREF"
+        try:
+            return self.decode(packet)
+        finally:
+            software.skip_frame = "DEFAULT"
+
+    def decode_alone(self, packet: av.Packet) -> av.VideoFrame | None:
+        """What one packet shows by itself, on grey where it leans on others. The decoder is empty before and after."""
+        software = self._software
+        flags = software.flags, software.flags2
+        software.flags |= Flags.output_corrupt
+        software.flags2 |= Flags2.show_all
+        try:
+            return next(iter(software.decode(packet) + software.decode(None)), None)
+        except av.FFmpegError:
+            return None
+        finally:
+            software.flush_buffers()
+            software.flags, software.flags2 = flags
+
+
+def _bound(codec: av.CodecContext) -> None:
+    # Models need the other cores, and a threaded decoder holds frames back.
+    codec.thread_count = 1
+    codec.options = dict(DECODER_LIMITS)

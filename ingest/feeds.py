@@ -12,7 +12,7 @@ import httpx
 from av.container import InputContainer
 
 from framelore.ingest.connection import Outage
-from framelore.ingest.tracks import Tracks, demux
+from framelore.ingest.tracks import Tracks, demux, open_input
 from framelore.ingest.web import CLOSED, MAX_DOWNLOAD_SECONDS, Web, explain
 
 FORMATS = "mpegts,mov,flv,live_flv,matroska,ogg,mp3,aac,loas,ac3,eac3,flac,wav,asf,avi,mpeg,mpjpeg"
@@ -102,7 +102,7 @@ def open_media(file: Feed | io.BytesIO, format_: str | None = None, **options: s
     }
     try:
         with file.within(MAX_DOWNLOAD_SECONDS) if isinstance(file, Feed) else nullcontext():
-            return av.open(file, "r", format_, container_options=options, metadata_errors="replace")
+            return open_input(file, format_, options)
     except av.FFmpegError:
         raise getattr(file, "failure", None) or Outage(UNREADABLE) from None
 

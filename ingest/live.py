@@ -1,6 +1,8 @@
 """A live stream, as the event loop sees it: threads receive and record it, and hand over what they got."""
 
 import asyncio
+import math
+import threading
 import time
 from collections.abc import AsyncGenerator, Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -11,13 +13,16 @@ from framelore.config.streams import StreamSettings
 from framelore.ingest.connection import Finder, Source
 from framelore.ingest.footage import Footage
 from framelore.ingest.handover import Handover, Undecoded
-from framelore.ingest.media import Connected, Faded, Lost, Media, Shed
+from framelore.ingest.media import Connected, Faded, Frame, Lost, Media, Shed
 from framelore.ingest.pair import Pair
 from framelore.ingest.receiver import Receiver
 from framelore.ingest.sources import find_source
 
 PARTING_SECONDS = 1.0
 """How long a source may take to close before it is left to do so by itself. More holds up a pause."""
+
+
+News = Media | Connected | Faded | Lost | Shed
 
 
 async def play_live(
@@ -28,7 +33,7 @@ async def play_live(
     clock: Callable[[], float] = time.time,
     find: Finder = find_source,
     on_record_url_lost: Callable[[], None] = lambda: None,
-) -> AsyncGenerator[Media | Connected | Faded | Lost | Shed]:
+) -> AsyncGenerator[News]:
     """Never ends, unless the source is a file. Raises InputError for a URL or a file that can never play.
 
     Times are at or after `not_before`, and within a sense they only rise. Closing the generator waits for the
@@ -36,10 +41,8 @@ async def play_live(
     """
     source, better = await asyncio.to_thread(_find_sources, stream, settings, find)
     loop = asyncio.get_running_loop()
-    news = asyncio.Event()
-    open_ = True
-    # A thread that was left behind may outlive the loop.
-    handover = Handover(lambda: open_ and loop.call_soon_threadsafe(news.set))
+    reader = _Reader()
+    handover = reader.handover
     not_before = max(not_before, footage.shelf(stream).end)
     receiver = partial(Receiver, stream, settings)
     if better:
@@ -52,20 +55,14 @@ async def play_live(
         receivers = [receiver(source, footage, source.anchor(not_before), handover.put, clock)]
     threads = ThreadPoolExecutor(1 + len(receivers), f"live-{stream}")
     receiving = [loop.run_in_executor(threads, one.run) for one in receivers]
-    receiving[0].add_done_callback(lambda _: news.set())
+    receiving[0].add_done_callback(lambda _: reader.expect_no_more())
     try:
-        while (item := handover.take()) is not None or not receiving[0].done():
-            if item is None:
-                await news.wait()
-                news.clear()
-            elif isinstance(item, Undecoded):
-                for decoded in await loop.run_in_executor(threads, item.decode):
-                    yield decoded
-            else:
+        while news := await loop.run_in_executor(threads, reader.read):
+            for item in news:
                 yield item
         receiving[0].result()
     finally:
-        open_ = False
+        reader.close()
         for one in receivers:
             one.stop.set()
         threads.shutdown(wait=False)
@@ -73,6 +70,43 @@ async def play_live(
         if (await asyncio.wait(receiving, timeout=PARTING_SECONDS))[1]:
             for one in receivers:
                 await asyncio.to_thread(one.end_recording)
+
+
+class _Reader:
+    """Decodes on a thread of its own, so that a packet which gives no frame never wakes the event loop."""
+
+    def __init__(self) -> None:
+        self._arrived = threading.Event()
+        self.handover = Handover(self._arrived.set)
+        self._ended = self._closed = False
+        self._shed_until = -math.inf
+
+    def read(self) -> list[News]:
+        """It blocks until there is news. Nothing means the end."""
+        while not self._closed:
+            self._arrived.clear()
+            ended = self._ended or self._closed
+            item = self.handover.take()
+            if item is None:
+                if ended:
+                    break
+                self._arrived.wait()
+            elif not isinstance(item, Undecoded):
+                if isinstance(item, Shed) and item.sense == "sight":
+                    self._shed_until = item.end
+                return [item]
+            # Frames that were held back from before a gap would end it, coming now.
+            elif news := [one for one in item.decode() if not isinstance(one, Frame) or one.time > self._shed_until]:
+                return list(news)
+        return []
+
+    def expect_no_more(self) -> None:
+        self._ended = True
+        self._arrived.set()
+
+    def close(self) -> None:
+        self._closed = True
+        self._arrived.set()
 
 
 def _find_sources(stream: str, settings: StreamSettings, find: Finder) -> tuple[Source, Source | None]:

@@ -11,7 +11,7 @@ from av.container import InputContainer
 
 from framelore.config.streams import StreamSettings
 from framelore.ingest.connection import Connection, Outage, Source
-from framelore.ingest.tracks import Tracks, choose_tracks, demux
+from framelore.ingest.tracks import Tracks, choose_tracks, demux, open_input
 
 OPEN_TIMEOUT = 8.0
 """Seconds for a camera to answer. More suits slow links, and holds up a shutdown for longer."""
@@ -52,8 +52,7 @@ class Remote(Source):
     def _open(self) -> InputContainer:
         began, self.is_costly = time.monotonic(), False
         try:
-            timeout = (OPEN_TIMEOUT, READ_TIMEOUT)
-            return av.open(self._url, container_options=self._options, timeout=timeout, metadata_errors="replace")
+            return open_input(self._url, None, self._options, (OPEN_TIMEOUT, READ_TIMEOUT))
         except av.FFmpegError as error:
             # Many cameras lock an address out that goes on giving a wrong password.
             self.is_costly = isinstance(error, av.HTTPUnauthorizedError)

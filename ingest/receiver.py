@@ -18,6 +18,7 @@ from framelore.ingest.encoding import restamp
 from framelore.ingest.footage import Footage
 from framelore.ingest.freeze import FreezeWatch
 from framelore.ingest.handover import Item
+from framelore.ingest.limits import BeyondLimit, FrameRateLimit
 from framelore.ingest.media import Connected, Cue, Lost
 from framelore.ingest.reception import MAX_PACKET_SECONDS, PictureReader, PictureReception, SoundReception
 from framelore.ingest.recorder import Recorder, RecorderMaker
@@ -122,7 +123,7 @@ class Receiver:
                     self._receive(connection)
                 finally:
                     self.end_recording()
-        except Outage as outage:
+        except (Outage, BeyondLimit) as outage:
             return str(outage)
         except Exception as error:
             # One odd stream must not end the retries. The exception's own text may hold the URL.
@@ -136,7 +137,7 @@ class Receiver:
     def _receive(self, connection: Connection) -> None:
         stamped = ((arrival, self._stamp(arrival)) for arrival in connection.arrivals)
         first, pace = self._settle(stamped), Pace(self._clock)
-        video, flowed = connection.tracks.video, 0.0
+        video, flowed, rate = connection.tracks.video, 0.0, FrameRateLimit()
         with self._handling:
             if not first or self.stop.is_set():
                 return
@@ -154,8 +155,10 @@ class Receiver:
                     # One track's step forward must not make the other seem to have stopped.
                     flowed += min(max(decoded - reached, 0), MAX_PACKET_SECONDS)
                     reached = max(reached, decoded)
-                    if self._source.is_camera and video and stamp.track == video.index:
-                        pace.see(stamp.shown)
+                    if video and stamp.track == video.index:
+                        rate.count(stamp.decoded, self._clock())
+                        if self._source.is_camera:
+                            pace.see(stamp.shown)
                     receptions[stamp.track].add(restamp(arrival, shown, decoded), flowed)
                     if not self._source.is_file:
                         self._check(list(receptions.values()), flowed)
@@ -176,7 +179,8 @@ class Receiver:
         self._ending.enter_context(closing(recorder))
         receptions: dict[int, PictureReception | SoundReception] = {}
         if video := tracks.video:
-            reader = PictureReader(video, self._settings, start, self._freeze)
+            keep = None if recorder.copies_picture else recorder.add_frame
+            reader = PictureReader(video, self._settings, start, self._freeze, keep)
             receptions[video.index] = PictureReception(reader, recorder, self._put, start, self._source.is_file)
         if audio := tracks.audio:
             receptions[audio.index] = SoundReception(audio, recorder, self._put, start, pace)

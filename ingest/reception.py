@@ -1,7 +1,7 @@
 """One connection's packets go to the clip buffer and to the reader. A sense that stops is told as Faded."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 
 import av
@@ -9,13 +9,14 @@ import numpy as np
 
 from framelore.config.streams import StreamSettings
 from framelore.ingest import troubles
-from framelore.ingest.decoding import Decoder
+from framelore.ingest.decoding import Decoder, PictureDecoder
 from framelore.ingest.encoding import times_of
 from framelore.ingest.freeze import FreezeWatch
 from framelore.ingest.handover import Item, Undecoded
 from framelore.ingest.media import Faded, Frame
 from framelore.ingest.recorder import GAP_SECONDS, Recorder
 from framelore.ingest.sampling import SOUND_SLACK, FrameSampler, SoundCutter
+from framelore.ingest.skimming import Skimmer
 from framelore.ingest.troubles import Pace, Trouble
 from framelore.ingest.viewfinder import pixel_aspect
 
@@ -32,44 +33,63 @@ class PictureReader:
     """Decodes and samples a track. Its calls come in order, on whichever thread decodes."""
 
     def __init__(
-        self, video: av.VideoStream, settings: StreamSettings, start: float, freeze: FreezeWatch | None
+        self,
+        video: av.VideoStream,
+        settings: StreamSettings,
+        start: float,
+        freeze: FreezeWatch | None,
+        keep: Callable[[float, av.VideoFrame], None] | None,
     ) -> None:
+        """`keep` is given every frame, so with it every packet is decoded."""
         self.trouble: Lasting | None = None
-        self._decoder = Decoder[av.VideoFrame](video)
+        self._decoder = PictureDecoder(video, hardware=settings.hardware_decoding)
         self._sampler = FrameSampler(pixel_aspect(video), settings)
+        self._skimmer = Skimmer(self._decoder, self._sampler)
+        self._keep = keep
         self._freeze = freeze
+        self._last_key: av.VideoFrame | None = None
         self._seen = self._fed = start
         self._floor = -math.inf
         self._fruitless = 0.0
         self._faded = False
 
-    def read(
-        self, packet: av.Packet | None, keep: Callable[[float, av.VideoFrame], None] | None = None
-    ) -> list[Frame | Faded]:
-        """None gives up the frames that are held back. `keep` is given every frame."""
+    def read(self, packet: av.Packet | None) -> list[Frame | Faded]:
+        """None gives up the frames that are held back."""
         if packet is not None:
             time = times_of(packet)[1]
             self._fruitless += min(time - self._fed, MAX_PACKET_SECONDS)
             self._fed = time
+        items = self._take(self._decoder.decode(packet) if self._keep else self._skimmer.decode(packet))
+        if packet is None:
+            items += self._sampler.finish()
+        frozen = self._freeze is not None and self._freeze.frozen
+        failing = frozen or self._fruitless > GAP_SECONDS
+        self.trouble = (troubles.FROZEN if frozen else troubles.BAD_PICTURE, self._fruitless) if failing else None
+        return items + self._tell_faded(self._seen) if failing else items
+
+    def fade(self, until: float) -> list[Frame | Faded]:
+        """The packets have stopped."""
+        return self._take(self._skimmer.wake()) + self._tell_faded(until)
+
+    def _tell_faded(self, until: float) -> list[Frame | Faded]:
+        """Frames up to `until` that the decoder still holds are given up: coming late, they would end the gap."""
+        self._floor = max(self._floor, until)
+        faded, self._faded = self._faded, True
+        return [] if faded else [*self._sampler.finish(), Faded(self._seen, "sight")]
+
+    def _take(self, frames: Iterable[tuple[float, av.VideoFrame]]) -> list[Frame | Faded]:
         items: list[Frame | Faded] = []
-        for time, frame in self._decoder.decode(packet):
-            if keep:
-                keep(time, frame)
-            if self._freeze and frame.key_frame and self._freeze.wants(time):
+        for time, frame in frames:
+            if self._keep:
+                self._keep(time, frame)
+            # A key frame that the skimmer shows again is no repeat of the camera's.
+            if self._freeze and frame.key_frame and frame is not self._last_key and self._freeze.wants(time):
+                self._last_key = frame
                 self._freeze.look(time, np.asarray(frame.reformat(format="gray", threads=1).to_ndarray(), np.uint8))
             if time > self._floor and not (self._freeze and self._freeze.frozen):
                 self._seen, self._fruitless, self._faded = max(self._seen, time), 0, False
                 items += self._sampler.add(time, frame)
-        frozen = self._freeze is not None and self._freeze.frozen
-        failing = frozen or self._fruitless > GAP_SECONDS
-        self.trouble = (troubles.FROZEN if frozen else troubles.BAD_PICTURE, self._fruitless) if failing else None
-        return items + self.fade(self._seen) if failing else items
-
-    def fade(self, until: float) -> list[Frame | Faded]:
-        """Frames up to `until` that the decoder still holds are given up: coming late, they would end the gap."""
-        self._floor = max(self._floor, until)
-        faded, self._faded = self._faded, True
-        return [] if faded else [Faded(self._seen, "sight")]
+        return items
 
 
 class PictureReception:
@@ -116,8 +136,7 @@ class PictureReception:
             self._pass_on(False, partial(self._reader.fade, self._newest))
 
     def _read(self, packet: av.Packet | None) -> None:
-        keep = None if self._recorder.copies_picture else self._recorder.add_frame
-        self._pass_on(packet is not None and packet.is_keyframe, partial(self._reader.read, packet, keep))
+        self._pass_on(packet is not None and packet.is_keyframe, partial(self._reader.read, packet))
 
     def _pass_on(self, key: bool, decode: Callable[[], list[Frame | Faded]]) -> None:
         if self._recorder.copies_picture:

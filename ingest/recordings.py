@@ -8,7 +8,6 @@ import math
 import re
 from collections.abc import AsyncGenerator, Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -19,11 +18,13 @@ from av.stream import Stream
 
 from framelore.config.errors import InputError
 from framelore.config.streams import StreamSettings
-from framelore.ingest.decoding import Decoder
+from framelore.ingest.decoding import Decoder, PictureDecoder
+from framelore.ingest.limits import MAX_FPS, BeyondLimit, FrameRateLimit
 from framelore.ingest.media import Frame, Media, Sense, Sound
 from framelore.ingest.sampling import FrameSampler, SoundCutter
+from framelore.ingest.skimming import Skimmer
 from framelore.ingest.subtitles import read_cues
-from framelore.ingest.tracks import choose_tracks, format_has, open_file, origin_of, seconds
+from framelore.ingest.tracks import Tracks, choose_tracks, demux, format_has, open_file, origin_of, seconds
 from framelore.ingest.viewfinder import pixel_aspect
 
 FINGERPRINT_BLOCKS = 64
@@ -71,11 +72,24 @@ def probe(path: Path) -> MediaFile:
                 raise InputError(f"{path}: not a media file: it holds no video or sound.")
             duration = _duration(container)
             created = _creation_time(container.metadata.get("creation_time", "")) or modified - duration
+        _check_first_second(path)
+    except BeyondLimit as limit:
+        raise InputError(f"{path}: {limit}") from None
     except av.FFmpegError:
         raise InputError(f"{path}: not a media file, or cut off before its index.") from None
     if duration <= 0:
         raise InputError(f"{path}: the recording is empty.")
     return MediaFile(path.resolve(), duration, senses, created, fingerprint)
+
+
+def _check_first_second(path: Path) -> None:
+    with open_file(path) as container:
+        if video := choose_tracks(container).video:
+            rate, origin = FrameRateLimit(), origin_of(container)
+            for packet in itertools.islice(demux(container, Tracks(video, None)), 2 * MAX_FPS):
+                rate.count(stamp := seconds(packet.dts, packet))
+                if stamp is not None and stamp - origin > 1:
+                    break
 
 
 def _fingerprint(path: Path) -> str:
@@ -136,6 +150,8 @@ class Playback:
                 yield from heapq.merge(*tracks, key=lambda item: item.time)
         except av.FFmpegError as error:
             self._fault = f"{error.strerror}."
+        except BeyondLimit as limit:
+            self._fault = str(limit)
 
     def check(self) -> None:
         if self._fault:
@@ -145,10 +161,14 @@ class Playback:
     def _frames(self, container: InputContainer) -> Iterator[Frame]:
         if video := choose_tracks(container).video:
             sampler = FrameSampler(pixel_aspect(video), self._settings)
-            decoder = Decoder[av.VideoFrame](video, self._start - origin_of(container))
+            decoder = PictureDecoder(video, self._start - origin_of(container), self._settings.hardware_decoding)
+            skimmer, rate = Skimmer(decoder, sampler), FrameRateLimit()
             for packet in self._packets(container, video):
-                for time, frame in decoder.decode(packet):
+                if packet is not None:
+                    rate.count(seconds(packet.dts, packet))
+                for time, frame in skimmer.decode(packet):
                     yield from sampler.add(max(time, self._start), frame)
+            yield from sampler.finish()
             self._note_damage(decoder, "picture")
 
     def _sounds(self, container: InputContainer) -> Iterator[Sound]:
@@ -190,13 +210,11 @@ def packet_ends(container: InputContainer) -> Iterator[tuple[av.Packet, float]]:
     origin = origin_of(container)
     ends: dict[int, float] = {}
     # The caller sees from the last end that the file stopped short.
-    with suppress(av.FFmpegError):
-        for packet in container.demux():
-            if packet.size:
-                stamp = seconds(packet.dts if packet.pts is None else packet.pts, packet)
-                start = ends.get(packet.stream_index, 0) if stamp is None else stamp - origin
-                ends[packet.stream_index] = start + (seconds(packet.duration, packet) or 0)
-                yield packet, ends[packet.stream_index]
+    for packet in demux(container):
+        stamp = seconds(packet.dts if packet.pts is None else packet.pts, packet)
+        start = ends.get(packet.stream_index, 0) if stamp is None else stamp - origin
+        ends[packet.stream_index] = start + (seconds(packet.duration, packet) or 0)
+        yield packet, ends[packet.stream_index]
 
 
 def _duration(container: InputContainer) -> float:

@@ -1,15 +1,16 @@
 """Opens a container, and chooses the one picture track and one sound track that count."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar, cast
+from typing import Any, TypeVar, cast
 
 import av
 import langcodes
 from av.container import InputContainer
 from av.stream import Disposition, Stream
 
+from framelore.ingest import limits
 from framelore.ingest.media import Sense
 
 S = TypeVar("S", bound=Stream)
@@ -29,31 +30,64 @@ class Tracks:
         return frozenset("sight" if stream is self.video else "hearing" for stream in self.streams)
 
 
+def open_input(
+    source: Any,
+    format_: str | None = None,
+    options: Mapping[str, str] | None = None,
+    timeout: tuple[float, float] | None = None,
+) -> InputContainer:
+    """Opens a URL or a file object within the limits. Raises FFmpegError and BeyondLimit."""
+    try:
+        return av.open(
+            source,
+            "r",
+            format_,
+            options=limits.DECODER_LIMITS,
+            container_options={**limits.CONTAINER_LIMITS, **(options or {})},
+            timeout=timeout,
+            metadata_errors="replace",
+        )
+    except av.error.MemoryError:
+        # This is how FFmpeg's readers report the track that was refused them.
+        raise limits.TooManyTracks from None
+
+
 def open_file(path: Path) -> InputContainer:
     # The prefix keeps a name with a colon in it from being read as a protocol.
-    return av.open(f"file:{path}", metadata_errors="replace")
+    return open_input(f"file:{path}")
 
 
 def choose_tracks(container: InputContainer, languages: Sequence[str] = ()) -> Tracks:
-    """The largest picture that is not cover art, and the sound in the language that is most wanted."""
+    """The largest picture that is not cover art, and the sound in the language that is most wanted.
+
+    Raises BeyondLimit.
+    """
+    if len(container.streams) > limits.MAX_TRACKS:
+        raise limits.TooManyTracks
     videos = [
         video
         for video in container.streams.video
         if _decodable(video) and Disposition.attached_pic not in video.disposition
     ]
     audios = [audio for audio in container.streams.audio if _decodable(audio)]
-    return Tracks(
+    tracks = Tracks(
         max(videos, key=lambda video: video.codec_context.width * video.codec_context.height, default=None),
         by_language(audios, languages),
     )
+    if tracks.video:
+        limits.check_picture(tracks.video)
+    if tracks.audio:
+        limits.check_sound(tracks.audio)
+    return tracks
 
 
 def demux(container: InputContainer, tracks: Tracks | None = None) -> Iterator[av.Packet]:
     """Of those tracks, or of all."""
     try:
         yield from (packet for packet in container.demux(tracks.streams if tracks else []) if packet.size)
-    except av.FFmpegError:
+    except (av.FFmpegError, IndexError):
         # Whether a read fails or just ends is chance: it doesn't tell a stall from a server's death.
+        # At the end, PyAV may look up a track that appeared after the opening, which it never listed.
         return
 
 

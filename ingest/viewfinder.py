@@ -17,6 +17,8 @@ from framelore.config.streams import Polygon
 from framelore.models.skills import Image
 
 HDR_CURVES = (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)
+SCALED_AS_THEY_ARE = ("yuv420p", "yuvj420p", "nv12")
+"""Formats that are scaled first and converted after. FFmpeg takes three times as long to do both at once."""
 LATTICE_STEP = 5
 """Levels between the colours that are converted exactly. It divides 255; smaller is truer and slower."""
 
@@ -55,7 +57,7 @@ class Viewfinder:
         self._aspect = aspect
         self._max_side = max_side
         self._masks = masks
-        self._reformatter = VideoReformatter()
+        self._scaler, self._converter = VideoReformatter(), VideoReformatter()
         self._turn: Turn | None = None
         self._hidden: NDArray[np.bool_] = np.zeros((0, 0), bool)
 
@@ -64,7 +66,7 @@ class Viewfinder:
         image = self._turn.apply(self._scale(frame)).copy()
         if self._masks:
             if self._hidden.shape != image.shape[:2]:
-                self._hidden = _draw(self._masks, image.shape[1], image.shape[0])
+                self._hidden = draw_masks(self._masks, image.shape[1], image.shape[0])
             image[self._hidden] = 0
         return image
 
@@ -72,7 +74,10 @@ class Viewfinder:
         width = frame.width * self._aspect
         scale = min(1, self._max_side / max(width, frame.height))
         size = max(1, round(width * scale)), max(1, round(frame.height * scale))
-        scaled = self._reformatter.reformat(frame, *size, "rgb24", interpolation="AREA", threads=1)
+        scaled = frame
+        if scale < 1 and frame.format.name in SCALED_AS_THEY_ARE and size[0] % 2 == size[1] % 2 == 0:
+            scaled = self._scaler.reformat(frame, *size, interpolation="AREA", threads=1)
+        scaled = self._converter.reformat(scaled, *size, "rgb24", interpolation="AREA", threads=1)
         image = np.asarray(scaled.to_ndarray(), np.uint8)
         if frame.color_trc in HDR_CURVES:
             return np.asarray(PIL.Image.fromarray(image).filter(_standard_colours(frame.color_trc)))
@@ -90,7 +95,7 @@ def _standard_colours(curve: int) -> PIL.ImageFilter.Color3DLUT:
     return PIL.ImageFilter.Color3DLUT(len(levels), (standard.to_ndarray().reshape(-1) / 255).astype(np.float32))
 
 
-def _draw(masks: Sequence[Polygon], width: int, height: int) -> NDArray[np.bool_]:
+def draw_masks(masks: Sequence[Polygon], width: int, height: int) -> NDArray[np.bool_]:
     canvas = PIL.Image.new("1", (width, height))
     for polygon in masks:
         PIL.ImageDraw.Draw(canvas).polygon([(x * width, y * height) for x, y in polygon], fill=1, outline=1)
