@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from framelore.config.models import ModelSettings
 from framelore.models.batches import batch_size_of, run_pictures
 from framelore.models.network import open_network
-from framelore.models.skills import Box, Detection, Image
+from framelore.models.skills import WHOLE, Box, Detection, Image, Look
 
 MIN_SCORE = 0.3
 """Low, since a tracker can use a weak detection to carry on a track. Callers choose their own bar."""
@@ -33,24 +33,26 @@ class ObjectDetector:
     def labels(self) -> list[str]:
         return list(self._labels.values())
 
-    def detect(self, image: Image, area: float = 1.0) -> list[Detection]:
-        """The surest first. `area` is the share of `detector_size` squared that the picture is scaled to."""
-        return self.detect_all([image], [area])[0]
+    def detect(self, image: Image, look: Look = WHOLE) -> list[Detection]:
+        """The surest first."""
+        return self.detect_all([image], [look])[0]
 
-    def detect_all(self, images: Sequence[Image], areas: Sequence[float] | None = None) -> list[list[Detection]]:
+    def detect_all(self, images: Sequence[Image], looks: Sequence[Look] | None = None) -> list[list[Detection]]:
         """Pictures of one input size share batches. None is padded, so none changes what is found in another."""
+        looks = looks or [WHOLE] * len(images)
         by_size = defaultdict(list)
-        for index, (image, area) in enumerate(zip(images, areas or [1.0] * len(images), strict=True)):
-            by_size[self._input_size(image, area)].append(index)
+        for index, (image, look) in enumerate(zip(images, looks, strict=True)):
+            by_size[self._input_size(image, look)].append(index)
         found = {}
         for size, indexes in by_size.items():
-            outputs = run_pictures(self._network, [images[index] for index in indexes], *size)
-            found |= {index: self._read(*output) for index, output in zip(indexes, outputs, strict=True)}
+            outputs = run_pictures(self._network, [_cut_out(images[i], looks[i].region) for i in indexes], *size)
+            found |= {i: self._read(looks[i].region, *output) for i, output in zip(indexes, outputs, strict=True)}
         return [found[index] for index in range(len(images))]
 
-    def _read(self, scores: NDArray[np.float32], boxes: NDArray[np.float32]) -> list[Detection]:
+    def _read(self, region: Box, scores: NDArray[np.float32], boxes: NDArray[np.float32]) -> list[Detection]:
         centres, sizes = boxes[:, :2], boxes[:, 2:]
-        corners = np.hstack([centres - sizes / 2, centres + sizes / 2]).clip(0, 1)
+        origin, extent = np.array(region[:2]), np.subtract(region[2:], region[:2])
+        corners = np.hstack([origin + extent * (centres + sizes * way).clip(0, 1) for way in (-0.5, 0.5)])
         sure = scores.max(1) >= MIN_SCORE
         found = [
             Detection(self._labels[row.argmax()], float(row.max()), Box(*box.tolist()))
@@ -59,10 +61,18 @@ class ObjectDetector:
         ]
         return sorted(found, key=lambda detection: -detection.score)
 
-    def _input_size(self, image: Image, area: float) -> tuple[int, int]:
-        """The model's own where it has one, or else the same area for every shape of frame."""
+    def _input_size(self, image: Image, look: Look) -> tuple[int, int]:
+        """The model's own where it has one. Otherwise a whole frame of any shape gets the same area."""
         if self._network.facts["height"]:
             return self._network.facts["height"], self._network.facts["width"]
-        scale = math.sqrt(area * self._pixels / (image.shape[0] * image.shape[1]))
-        height, width = (max(1, round(side * scale / STRIDE)) * STRIDE for side in image.shape[:2])
+        scale = look.scale * math.sqrt(self._pixels / (image.shape[0] * image.shape[1]))
+        left, top, right, bottom = look.region
+        sides = image.shape[0] * round(bottom - top, 6), image.shape[1] * round(right - left, 6)
+        height, width = (max(1, round(side * scale / STRIDE)) * STRIDE for side in sides)
         return height, width
+
+
+def _cut_out(image: Image, region: Box) -> Image:
+    height, width = image.shape[:2]
+    rows = slice(math.floor(region.top * height), math.ceil(region.bottom * height))
+    return image[rows, math.floor(region.left * width) : math.ceil(region.right * width)]
