@@ -1,18 +1,20 @@
 """The memory as lists of plain rows: the timeline, the entities and search results."""
 
 from collections import defaultdict
-from collections.abc import Sequence
-from dataclasses import asdict
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from itertools import islice
 from typing import Any, Literal
 
+import numpy as np
+
 from framelore.daemon.paging import Page
-from framelore.ingest.observations import Record, Sighting
-from framelore.memory.cast import appearances
+from framelore.ingest.observations import Record, Sighting, Utterance
+from framelore.memory.cast import appearances_of, census
 from framelore.memory.records import Caption, Digest, Entity, Episode, Scene, State
 from framelore.memory.search import Hit
-from framelore.memory.subgraph import load_graph
+from framelore.memory.subgraph import load_graph, load_graph_of
 from framelore.memory.timeline import gaps
 from framelore.memory.transcript import transcript
 from framelore.memory.window import Window
@@ -22,6 +24,10 @@ from framelore.query.inquiry import Citation, Resources
 
 Row = dict[str, Any]
 TimelineKind = Literal["episode", "scene", "caption", "sighting", "speech", "digest", "state", "gap"]
+RECORD_KINDS: dict[TimelineKind, type[Record]] = {
+    "episode": Episode, "scene": Scene, "caption": Caption, "sighting": Sighting, "speech": Utterance, "digest": Digest,
+    "state": ZoneState,
+}  # fmt: skip
 
 
 class Listings:
@@ -37,20 +43,26 @@ class Listings:
         return self._end + 1
 
     async def timeline(self, window: Window, kinds: Sequence[TimelineKind]) -> Page:
-        entries = [entry for kind in dict.fromkeys(kinds) for entry in await self._entries(kind, window)]
+        entries = [entry for kind in dict.fromkeys(kinds) for entry in await self._first_entries(kind, window)]
         return await self._page(sorted(entries, key=lambda entry: entry[0].start))
 
     async def entities(self, window: Window, mentioned: bool) -> Page:
         """Those that were seen and, with `mentioned`, also those that were only spoken of or described."""
         seen: dict[str, list[Sighting]] = defaultdict(list)
-        graph = await load_graph(self._store, window)
-        entities: dict[str, Entity] = {}
-        for appearance in await appearances(self._store, window):
-            if appearance.entity:
-                entities[appearance.entity.id] = appearance.entity
-                seen[appearance.entity.id].append(appearance.sighting)
-        if mentioned:
+        async for part in self._beginnings(Sighting, window):
+            entities = {one.entity.id: one.entity for one in await census(self._store, part) if one.entity}
+            if len(entities) >= self.reach:
+                break
+        shown = set(islice(entities, self._cursor, self._end))
+        for appearance in await appearances_of(self._store, shown, window):
+            assert appearance.entity
+            entities[appearance.entity.id] = appearance.entity
+            seen[appearance.entity.id].append(appearance.sighting)
+        if mentioned and len(entities) < self.reach:
+            graph = await load_graph(self._store, window)
             entities |= {entity.id: entity for entity in graph.entities.values() if not entity.tracked}
+        else:
+            graph = await load_graph_of(self._store, window, shown, [one.id for own in seen.values() for one in own])
         states: dict[str, list[State]] = defaultdict(list)
         for state in graph.states:
             states[state.entity].append(state)
@@ -81,6 +93,24 @@ class Listings:
             entries.append((citation, {"id": record.id, "score": round(hit.score, 4)}))
         return await self._page(entries)
 
+    async def _first_entries(self, kind: TimelineKind, window: Window) -> list[tuple[Citation, Row]]:
+        """At least as many as the page can reach, or else all."""
+        if kind == "gap":
+            return await self._entries(kind, window)
+        async for part in self._beginnings(RECORD_KINDS[kind], window):
+            entries = await self._entries(kind, part)
+            if len(entries) >= self.reach:
+                break
+        return entries
+
+    async def _beginnings(self, kind: type[Record], window: Window) -> AsyncIterator[Window]:
+        """Ever longer parts of the window from its start, and at last all of it, so that a page costs no month."""
+        starts, count = np.sort((await self._store.columns(kind, window, ["start"]))["start"].to_numpy()), self.reach
+        while count < len(starts):
+            yield replace(window, until=max(window.since, float(starts[count])))
+            count *= 4
+        yield window
+
     async def _entries(self, kind: TimelineKind, window: Window) -> list[tuple[Citation, Row]]:
         store = self._store
         match kind:
@@ -103,7 +133,7 @@ class Listings:
             case "sighting":
                 return [
                     _entry(one.sighting, kind, "label", "attributes", text=_name(one.entity) or one.sighting.label)
-                    for one in await appearances(store, window)
+                    for one in await census(store, window)
                 ]
 
     async def _page(self, entries: list[tuple[Citation, Row]]) -> Page:

@@ -1,6 +1,6 @@
 """Who each sighting is, with users' corrections applied."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from math import inf
@@ -16,6 +16,9 @@ OPEN_SECONDS = 3600
 APART_SECONDS = 3600
 """Sightings that start further apart are looked up apart, so that a parked car costs no read of the weeks since."""
 MAX_READS = 4
+VECTORS = ("vector", "palette", "pattern")
+NAMED_SIGHTINGS = 4096
+"""Up to so many are named in a filter. For more, reading all assignments of their time is quicker."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,37 @@ class Appearance:
 async def appearances(store: Store, window: Window) -> list[Appearance]:
     """By start. Merges are followed, and sightings that were marked as wrong are left out."""
     return await identify(store, await store.read(Sighting, window), window.at)
+
+
+async def census(
+    store: Store, window: Window, labels: Collection[str] | None = None, paths: bool = False
+) -> list[Appearance]:
+    """`appearances` for counting, quick over weeks. Its records lack their vectors and pictures, so store none."""
+    without = VECTORS if paths else (*VECTORS, "path")
+    sightings = await store.skim(Sighting, window, None if labels is None else {"label": labels}, without)
+    return await identify(store, sightings, window.at, brief=True)
+
+
+async def appearances_of(store: Store, entities: Collection[str], window: Window) -> list[Appearance]:
+    """Those of `appearances` that are by these entities, without their sightings' paths and vectors."""
+    ever = {"entity": await aliases(store, entities)}
+    assigned = await store.skim(Assignment, Window(window.streams, until=window.until), ever)
+    found = await by_sighting(store, {one.sighting for one in assigned}, window)
+    return [one for one in found if one.entity and one.entity.id in entities]
+
+
+async def by_sighting(store: Store, ids: Collection[str], window: Window) -> list[Appearance]:
+    """Those of `appearances` that have these ids, without their sightings' paths and vectors."""
+    return await identify(store, await store.skim(Sighting, window, {"id": ids}, (*VECTORS, "path")), window.at)
+
+
+async def aliases(store: Store, entities: Collection[str]) -> set[str]:
+    """These ids, and those of the entities that were merged into them."""
+    found, new = set[str](), set(entities)
+    while new:
+        found |= new
+        new = {one.id for one in await store.skim(Entity, Window(), {"merged_into": new}, ("vector",))} - found
+    return found
 
 
 async def left_open(store: Store, stream: str, time: float) -> list[Sighting]:
@@ -43,23 +77,27 @@ async def left_open(store: Store, stream: str, time: float) -> list[Sighting]:
     return [one for one in sightings if (one.present or one.awaited) and one.end < time]
 
 
-async def identify(store: Store, sightings: Sequence[Sighting], at: float = inf) -> list[Appearance]:
-    whose = {name: one.entity for name, one in (await assignments(store, sightings, at)).items()}
-    entities = await resolve(store, filter(None, whose.values()))
+async def identify(
+    store: Store, sightings: Sequence[Sighting], at: float = inf, brief: bool = False
+) -> list[Appearance]:
+    whose = {name: one.entity for name, one in (await assignments(store, sightings, at, brief)).items()}
+    entities = await resolve(store, filter(None, whose.values()), brief)
     right = (sighting for sighting in sightings if whose.get(sighting.id, "") is not None)
     return [Appearance(sighting, entities.get(whose.get(sighting.id) or "")) for sighting in right]
 
 
-async def assignments(store: Store, sightings: Sequence[Sighting], at: float = inf) -> dict[str, Assignment]:
+async def assignments(
+    store: Store, sightings: Sequence[Sighting], at: float = inf, brief: bool = False
+) -> dict[str, Assignment]:
     """The assignment in force for each sighting's id: the user's, or else the latest known."""
     if not sightings:
         return {}
     streams = tuple({sighting.stream for sighting in sightings})
-    found: list[Assignment] = []
+    wanted, found = {sighting.id for sighting in sightings}, list[Assignment]()
+    where = {"sighting": wanted} if len(wanted) <= NAMED_SIGHTINGS else None
     for first, last in _runs(sorted(sighting.start for sighting in sightings)):
-        found += await store.read(Assignment, Window(streams, first, last, at))
+        found += await store.skim(Assignment, Window(streams, first, last, at), where, ("sources",) if brief else ())
     ranked = sorted(found, key=lambda one: (one.made_by == "user", one.known_at))
-    wanted = {sighting.id for sighting in sightings}
     return {one.sighting: one for one in ranked if one.sighting in wanted}
 
 
@@ -87,14 +125,16 @@ def assign(sighting: Sighting, entity: str | None, known_at: float | None) -> As
     )
 
 
-async def resolve(store: Store, ids: Iterable[str]) -> dict[str, Entity]:
+async def resolve(store: Store, ids: Iterable[str], brief: bool = False) -> dict[str, Entity]:
     """For each id, the entity that stands for it after users' merges.
 
     Our own merges are not followed: they come with a new assignment, so that the time before them reads as it was.
     """
-    found = {entity.id: entity for entity in await store.get(Entity, set(ids))}
+    wanted, bulk = set(ids), ("vector", "sources", "pictures", "resembles")
+    stored = await (store.skim(Entity, Window(), {"id": wanted}, bulk) if brief else store.get(Entity, wanted))
+    found = {entity.id: entity for entity in stored}
     merged = {name: e.merged_into for name, e in found.items() if e.merged_into and e.made_by == "user"}
-    targets = await resolve(store, merged.values()) if merged else {}
+    targets = await resolve(store, merged.values(), brief) if merged else {}
     return {name: targets.get(merged.get(name, ""), entity) for name, entity in found.items()}
 
 
@@ -103,10 +143,9 @@ async def find_entity(store: Store, name: str, streams: Sequence[str] = ()) -> E
     wanted = name.strip().casefold()
     found = await store.get(Entity, [name])
     if not found:
-        known = await store.read(Entity, Window(tuple(streams)))
-        found = [
-            entity for entity in known if wanted in (entity.name.casefold(), (entity.taught_name or "").casefold())
-        ]
+        known = await store.fields(Entity, Window(tuple(streams)), ["id", "name", "taught_name"])
+        called = (one for one in known if wanted in (one["name"].casefold(), (one["taught_name"] or "").casefold()))
+        found = await store.get(Entity, sorted(one["id"] for one in called))
     if not found or not wanted:
         raise InputError(f"No entity is called {name[:80]!r}. `framelore entities` lists them.")
     entity = max(found, key=lambda e: (e.tracked and e.name.casefold() == wanted, bool(e.taught_name), e.end))

@@ -66,12 +66,12 @@ def to_table(kind: type[R], records: Sequence[R]) -> pa.Table:
 def from_table(kind: type[R], table: pa.Table, empty: Collection[str] = ()) -> list[R]:
     """A field that is newer than a row takes its default, and a column that is no field is passed over.
 
-    The sequences named in `empty` are left so. This goes round `__init__`, which would take longer than all the rest.
+    The fields named in `empty` are left so. This goes round `__init__`, which would take longer than all the rest.
     """
     columns, own, records = _columns(kind), fields(kind), []
     names = [field.name for field in own]
     for batch in table.to_batches(DECODED_ROWS):
-        values = [[()] * len(batch) if f.name in empty else _values(f, columns[f.name], batch) for f in own]
+        values = [_values(field, columns[field.name], batch, field.name in empty) for field in own]
         for row in zip(*values, strict=True):
             record = object.__new__(kind)
             record.__dict__.update(zip(names, row, strict=True))
@@ -84,6 +84,10 @@ def without_broken_vectors(record: R) -> R:
     vectors = {name: getattr(record, name) for name, column in _columns(type(record)).items() if column.is_vector}
     broken: dict[str, Any] = {n: None for n, v in vectors.items() if v is not None and not np.isfinite(v).all()}
     return replace(record, **broken) if broken else record
+
+
+def field_names(kind: type[Record]) -> list[str]:
+    return list(_columns(kind))
 
 
 def readable_fields(kind: type[Record]) -> list[str]:
@@ -111,7 +115,9 @@ def _row_bytes(table: pa.Table) -> np.ndarray:
     return own + (table.nbytes - own.sum()) // max(len(table), 1)
 
 
-def _values(field: Field, column: Column, batch: pa.RecordBatch) -> list[Any]:
+def _values(field: Field, column: Column, batch: pa.RecordBatch, empty: bool) -> list[Any]:
+    if empty:
+        return [None if column.optional else column.read([])] * len(batch)
     if field.name not in batch.column_names:
         return [None] * len(batch) if column.optional else [_default(field) for _ in range(len(batch))]
     cells = batch[field.name]

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import reduce
+from itertools import product
 from math import inf
 from operator import or_
 from typing import Any
@@ -64,6 +65,12 @@ def erasing_filters(erasures: Sequence[tuple[Erasure, int]], schema: pa.Schema) 
 
 def id_batches(ids: Sequence[str]) -> Iterator[Sequence[str]]:
     return (ids[first : first + FILTER_IDS] for first in range(0, len(ids), FILTER_IDS))
+
+
+def where_batches(where: Where) -> Iterator[Where]:
+    """Together they mean the same, and share no row."""
+    for values in product(*(list(id_batches(sorted(each))) for each in where.values())):
+        yield dict(zip(where, values, strict=True))
 
 
 def _erasing(erasure: Erasure, revision: int, where: Where, schema: pa.Schema) -> Any:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from math import inf
+from operator import attrgetter
 from typing import cast
 
 import numpy as np
@@ -10,8 +11,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from framelore.ingest.observations import Record
-from framelore.memory.columns import R, from_table, readable_fields, table_name, to_table
-from framelore.memory.filters import Rows, Where, id_batches
+from framelore.memory.columns import R, field_names, from_table, table_name, to_table
+from framelore.memory.filters import Rows, Where, id_batches, where_batches
 from framelore.memory.ledger import Held, Ledger
 from framelore.memory.ranking import TERMS, best_matches, near_terms
 from framelore.memory.terms import terms
@@ -44,11 +45,12 @@ class Reader:
     def skim(self, kind: type[R], window: Window, where: Where, without: Collection[str]) -> list[R]:
         held, name = self._ledger.held(kind, window.streams), table_name(kind)
         wanted = {field: frozenset(values) for field, values in where.items()}
-        records = _having(_all(held), wanted)
-        if not self._in_memory(kind, held, window):
-            columns = [field for field in readable_fields(kind) if field not in without]
-            stored = from_table(kind, self._tables.scan(name, Rows(window, wanted), columns), without)
-            records = [*(one for one in stored if one.id not in held.waiting), *_having(_new(held), wanted)]
+        if self._in_memory(kind, held, window):
+            return _by_start(_seen(_having(_all(held), wanted), window))
+        columns, records = [field for field in field_names(kind) if field not in without], _having(_new(held), wanted)
+        for part in where_batches(wanted):
+            stored = from_table(kind, self._tables.scan(name, Rows(window, part), columns), without)
+            records += [record for record in stored if record.id not in held.waiting]
         return _by_start(_seen(records, window))
 
     def columns(self, kind: type[Record], window: Window, names: Sequence[str]) -> pa.Table:
@@ -174,7 +176,7 @@ def _seen(records: Iterable[Record], window: Window) -> list[R]:
 
 
 def _by_start(records: Iterable[R]) -> list[R]:
-    return sorted(records, key=lambda record: (record.start, record.id))
+    return sorted(records, key=attrgetter("start", "id"))
 
 
 def _cosine(one: Vector, other: Vector) -> float:

@@ -68,8 +68,8 @@ async def crops_of(store: Store, sightings: list[Sighting]) -> dict[str, list[Cr
     if sightings:
         streams = tuple({sighting.stream for sighting in sightings})
         window = Window(streams, min(s.start for s in sightings), max(s.end for s in sightings))
-        for crop in await store.read(Crop, window):
-            crops.get(crop.sighting, []).append(crop)
+        for crop in await store.skim(Crop, window, {"sighting": list(crops)}):
+            crops[crop.sighting].append(crop)
     return crops
 
 

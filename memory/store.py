@@ -119,7 +119,7 @@ class Store:
     async def skim(
         self, kind: type[R], window: Window, where: Where | None = None, without: Collection[str] = ()
     ) -> list[R]:
-        """A quicker `read`, for counting. A record may lack its vectors and the sequences named, so never store it."""
+        """Less of what `read` gives, and sooner. The vectors and sequences in `without` may be empty: store none."""
         return await _run(self._readers, self._reader.skim, kind, window, where or {}, without)
 
     async def columns(self, kind: type[Record], window: Window, names: Sequence[str]) -> pa.Table:

@@ -6,8 +6,8 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from framelore.memory.cast import appearances
-from framelore.memory.records import Edge, Entity, State
+from framelore.memory.cast import aliases, by_sighting
+from framelore.memory.records import Assignment, Edge, Entity, State
 from framelore.memory.store import Store
 from framelore.memory.window import Window
 from framelore.memory.wording import stem, words_of
@@ -141,15 +141,30 @@ class Graph:
 
 async def load_graph(store: Store, window: Window, guesses: bool = False) -> Graph:
     """Merges, splits and wrong sightings are heeded. What earlier questions added is left out, unless `guesses`."""
-    stored: list[Fact] = [*await store.read(Edge, window), *await store.read(State, window)]
-    owners = {appearance.sighting.id: appearance.entity for appearance in await appearances(store, window)}
-    seen = {entity.id: entity for entity in owners.values() if entity}
+    return await _as_graph(store, window, [*await store.read(Edge, window), *await store.read(State, window)], guesses)
+
+
+async def load_graph_of(store: Store, window: Window, entities: Collection[str], sightings: Collection[str]) -> Graph:
+    """A part of `load_graph` that has all the facts of these entities, whose sightings these are."""
+    earlier = await store.skim(Assignment, Window(window.streams), {"sighting": sightings})
+    nodes = await aliases(store, entities) | {one.entity for one in earlier if one.entity}
+    edges = {one.id: one for end in ("subject", "object") for one in await store.skim(Edge, window, {end: nodes})}
+    in_order = sorted(edges.values(), key=lambda edge: (edge.start, edge.id))
+    return await _as_graph(store, window, [*in_order, *await store.skim(State, window, {"entity": nodes})], False)
+
+
+async def _as_graph(store: Store, window: Window, stored: Sequence[Fact], guesses: bool) -> Graph:
     entities: dict[str, Entity] = {}
     wanted = {node for fact in stored for node in nodes_of(fact)}
     while wanted:
         found = await store.get(Entity, sorted(wanted))
         entities.update({entity.id: entity for entity in found})
         wanted = {entity.merged_into for entity in found if entity.merged_into} - entities.keys()
+    merged = {"entity": [entity.id for entity in entities.values() if entity.merged_into]}
+    sightings = {one.sighting for one in await store.skim(Assignment, Window(window.streams), merged)}
+    sightings.update(key for fact in stored if fact.origin == "track" for key in fact.sources)
+    owners = {one.sighting.id: one.entity for one in await by_sighting(store, sightings, window)}
+    seen = {entity.id for entity in owners.values() if entity}
 
     def survivor(entity: Entity) -> Entity:
         # One that still owns a sighting as of `at` was merged only later.

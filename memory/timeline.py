@@ -52,7 +52,7 @@ async def _stretches(store: Store, window: Window) -> list[Coverage]:
     # Wide enough to tell a seam at the window's edge from a hole.
     before, after = window.since - 2 * SEAM, until + 2 * SEAM
     tracks = defaultdict(list)
-    for part in await store.read(Coverage, Window(window.streams, before, after)):
+    for part in await store.skim(Coverage, Window(window.streams, before, after)):
         tracks[part.stream, part.sense].append(part)
     # A hole that reaches out of the window has its other side in the stream's history.
     for (stream, sense), span in (await store.spans()).items():
@@ -75,12 +75,24 @@ async def _stretches(store: Store, window: Window) -> list[Coverage]:
 def flatten(parts: Sequence[Coverage]) -> list[Coverage]:
     """One stream's coverage of one sense, as stretches that follow one another with no overlap and no hole."""
     merged: list[Coverage] = []
-    for part in _slices(parts):
+    for part in _slices(_joined(parts)):
         if merged and merged[-1].gap == part.gap:
             merged[-1] = replace(merged[-1], end=part.end, live=merged[-1].live or part.live)
         else:
             merged.append(replace(part, id=record_id(Coverage, part.stream, part.start, part.sense)))
     return merged
+
+
+def _joined(parts: Sequence[Coverage]) -> list[Coverage]:
+    """A long watch is stored an hour at a time. Joining those first spares `_slices` nearly all its work."""
+    runs: list[tuple[Coverage, float]] = []
+    for part in parts:
+        first, end = runs[-1] if runs else (None, 0.0)
+        if first and not first.gap and not part.gap and first.live == part.live and first.start <= part.start <= end:
+            runs[-1] = first, max(end, part.end)
+        else:
+            runs.append((part, part.end))
+    return [first if first.end == end else replace(first, end=end) for first, end in runs]
 
 
 def _slices(parts: Sequence[Coverage]) -> Iterator[Coverage]:

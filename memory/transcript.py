@@ -6,6 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
 
+import numpy as np
+import pyarrow.compute as pc
+
 from framelore.ingest.observations import Utterance
 from framelore.memory.store import Store
 from framelore.memory.window import Window
@@ -14,6 +17,9 @@ from framelore.memory.window import Window
 SUBTITLE_SLACK = 0.75
 # The share of an utterance's words that subtitles must cover for the rest to count as their bad timing.
 SUBTITLED_SHARE = 0.7
+# Utterances up to which a question reads them all, which takes about 0.2 s; and how many an outline begins with.
+READ_WHOLE = 1000
+OUTLINED = 20
 
 
 async def transcript(store: Store, window: Window) -> list[Utterance]:
@@ -29,6 +35,18 @@ async def transcript(store: Store, window: Window) -> list[Utterance]:
             found += await store.read(Utterance, edge)
     told = told_once(list({utterance.id: utterance for utterance in found}.values()))
     return [utterance for utterance in told if utterance.end >= window.since and utterance.start <= window.until]
+
+
+async def outline(store: Store, window: Window) -> tuple[list[Utterance], float]:
+    """The transcript, less its middle if that is long; and the seconds that all of it lasts."""
+    rows = await store.columns(Utterance, window, ["start", "end", "source"])
+    if len(rows) <= READ_WHOLE or len(rows["source"].unique()) > 1:
+        told = await transcript(store, window)
+        return told, sum(one.end - one.start for one in told)
+    rows = rows.filter(pc.field("start") <= window.at)
+    starts, ends = rows["start"].to_numpy(), np.minimum(rows["end"].to_numpy(), window.at)
+    first = await transcript(store, replace(window, until=float(np.sort(starts)[:OUTLINED].max(initial=window.since))))
+    return [*first, *await store.latest(Utterance, window, 1)], float((ends - starts).sum())
 
 
 def told_once(utterances: Sequence[Utterance]) -> list[Utterance]:

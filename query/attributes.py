@@ -7,7 +7,7 @@ from framelore.query.geometry import sides
 from framelore.query.inquiry import Finding, Inquiry
 from framelore.query.looks import colours_of, likeliest
 from framelore.query.plan import Subject
-from framelore.query.portraits import cite, describe, kind_of, the, to_row
+from framelore.query.portraits import VisitRows, cite, describe, kind_of, the
 from framelore.query.selection import fail_premise, select
 from framelore.query.sentences import sentence, tell_count, tell_duration, tell_list, tell_moment, tell_stretch
 from framelore.query.vigil import MEASURED, CannotTell
@@ -48,7 +48,7 @@ async def attribute_of(inquiry: Inquiry, subject: Subject, visits: list[Visit]) 
             text = _name(subject, visits)
         case _:
             text = await _identity(inquiry, subject, visits)
-    rows = [to_row(inquiry, visit) for visit in visits] if visits[1:] else None
+    rows = VisitRows(inquiry, visits) if visits[1:] else None
     return Finding(sentence(text), confidence=confidence, citations=await cite(inquiry, visits), rows=rows)
 
 

@@ -8,7 +8,17 @@ from framelore.query.geometry import Stretch, crowded, peak, subtract, union
 from framelore.query.inquiry import Citation, Finding, Inquiry
 from framelore.query.looks import colours_of, has_colour, likeliest
 from framelore.query.plan import Subject
-from framelore.query.portraits import cite, counted, describe, kind_of, none_of, the, to_row, verb, whereabouts
+from framelore.query.portraits import (
+    VisitRows,
+    cite,
+    counted,
+    describe,
+    kind_of,
+    none_of,
+    the,
+    verb,
+    whereabouts,
+)
 from framelore.query.selection import denial, fail_premise, is_hard_to_miss, select
 from framelore.query.sentences import (
     sentence,
@@ -127,7 +137,7 @@ async def count(inquiry: Inquiry) -> Finding:
         value=individuals if by_individual and not subject.name else len(visits),
         confidence=BY_APPEARANCE if by_individual else MEASURED,
         citations=await cite(inquiry, visits),
-        rows=[to_row(inquiry, visit) for visit in visits],
+        rows=VisitRows(inquiry, visits),
     )
 
 

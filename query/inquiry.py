@@ -1,6 +1,6 @@
 """What a method is given, and what it gives back."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -39,7 +39,7 @@ class Finding:
     confidence: float = 0
     """From 0 to 1. Below 0.5, `auto` tries a dearer method. So an unknown with 0.5 or more is final."""
     citations: tuple[Citation, ...] = ()
-    rows: list[dict[str, Any]] | None = None
+    rows: Sequence[dict[str, Any]] | None = None
     expired: tuple[tuple[str, float, float], ...] = ()
     """Stream, start and end of video that was needed and is gone."""
     method: str = ""

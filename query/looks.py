@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -44,23 +44,27 @@ async def crops_of(inquiry: Inquiry, sightings: Sequence[Sighting]) -> dict[str,
         window = Window(
             streams, min(one.start for one in sightings), max(one.end for one in sightings), inquiry.window.at
         )
-        for crop in await inquiry.resources.store.read(Crop, window):
+        where = {"sighting": [one.id for one in sightings]}
+        for crop in await inquiry.resources.store.skim(Crop, window, where, ("appearance",)):
             crops[crop.sighting].append(crop)
     return crops
 
 
 async def colours_of(inquiry: Inquiry, sightings: Sequence[Sighting], part: str | None) -> list[Chances]:
     crops = await crops_of(inquiry, sightings)
+    worn, looks = "trousers" if part == "bottom" else "top", {}
+    for label in {sighting.label for sighting in sightings}:
+        pattern = f"a person wearing {{}} {worn}" if label == "person" else f"a {{}} {label}"
+        own = {one.id: crops[one.id] for one in sightings if one.label == label and not one.monochrome}
+        looks |= await _chances(inquiry, own, [pattern.format(colour) for colour in COLOURS])
     found: list[Chances] = []
     for sighting in sightings:
         if sighting.monochrome:
             found.append({})
             continue
         stored = sighting.attributes.get(part or "colour")
-        worn = "trousers" if part == "bottom" else "top"
-        pattern = f"a person wearing {{}} {worn}" if sighting.label == "person" else f"a {{}} {sighting.label}"
-        seen = await _chances(inquiry, crops[sighting.id], [pattern.format(colour) for colour in COLOURS])
-        chances = dict(zip(COLOURS, (1 - PIXEL_WEIGHT) * seen, strict=True)) if seen is not None else {}
+        seen = looks.get(sighting.id)
+        chances = dict(zip(COLOURS, ((1 - PIXEL_WEIGHT) * seen).tolist(), strict=True)) if seen is not None else {}
         if stored:
             chances[stored] = chances.get(stored, 0) + PIXEL_WEIGHT
         found.append(chances)
@@ -86,9 +90,9 @@ async def keep_by_kind(inquiry: Inquiry, sightings: Sequence[Sighting], subject:
     crops = await crops_of(inquiry, sightings)
     rivals = rivals_of(subject.noun) or subject.labels
     phrases = [f"a photo of {with_article(noun)}" for noun in (subject.noun, *rivals)]
-    chances = {}
+    chances, looks = {}, await _chances(inquiry, crops, phrases)
     for sighting in sightings:
-        seen = await _chances(inquiry, crops[sighting.id], phrases)
+        seen = looks.get(sighting.id)
         chances[sighting.id] = 0.5 if seen is None else float(seen[0] / (seen[0] + seen[1:].max()))
     if 1 - SURE_OF_KIND < max(chances.values()) < SURE_OF_KIND and not subject.definite:
         raise CannotTell(f"I can't tell whether what I saw was {with_article(subject.noun)}")
@@ -100,11 +104,8 @@ async def keep_by_traits(inquiry: Inquiry, sightings: Sequence[Sighting], subjec
     crops, resources = await crops_of(inquiry, sightings), inquiry.resources
     plain = with_article(sightings[0].label)
     described = " ".join([plain, *subject.traits])
-    ranked = []
-    for sighting in sightings:
-        seen = await _chances(inquiry, crops[sighting.id], [described, plain])
-        if seen is not None and seen[0] > seen[1]:
-            ranked.append((float(seen[0]), sighting.id))
+    looks = await _chances(inquiry, crops, [described, plain])
+    ranked = [(float(seen[0]), name) for name, seen in looks.items() if seen[0] > seen[1]]
     for _, name in sorted(ranked, reverse=True)[:TRAIT_LOOKS]:
         for picture in await resources.store.get(Picture, [crops[name][-1].picture]):
             inquiry.frames_seen.add(f"/api/frames/{picture.id}")
@@ -132,9 +133,12 @@ async def is_place_in_view(inquiry: Inquiry, place: str) -> bool:
     return bool((cosines > cosines[:, :1]).sum(axis=1).min() <= PLACE_RANK_SHARE * len(places))
 
 
-async def _chances(inquiry: Inquiry, crops: Sequence[Crop], phrases: Sequence[str]) -> Vector | None:
-    vectors = [crop.vector for crop in crops if crop.vector is not None]
-    if not vectors:
-        return None
-    cosines = np.stack(vectors) @ (await inquiry.resources.models.embed_phrases(phrases)).T
-    return np.asarray(softmax(cosines * await inquiry.resources.models.logit_scale(), axis=1).mean(axis=0))
+async def _chances(inquiry: Inquiry, crops: Mapping[str, Sequence[Crop]], phrases: Sequence[str]) -> dict[str, Vector]:
+    """For each sighting that has a crop with a vector, the mean chance of each phrase."""
+    vectors = {name: [crop.vector for crop in own if crop.vector is not None] for name, own in crops.items()}
+    if not (counts := {name: len(own) for name, own in vectors.items() if own}):
+        return {}
+    models, sizes = inquiry.resources.models, np.array(list(counts.values()))
+    cosines = np.array([one for own in vectors.values() for one in own]) @ (await models.embed_phrases(phrases)).T
+    sums = np.add.reduceat(softmax(cosines * await models.logit_scale(), axis=1), np.cumsum(sizes) - sizes)
+    return dict(zip(counts, sums / sizes[:, None], strict=True))

@@ -3,10 +3,10 @@
 import asyncio
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
-from functools import cache
+from functools import cache, lru_cache, partial
 from itertools import groupby
 
 from jellyfish import metaphone
@@ -14,7 +14,8 @@ from rapidfuzz import fuzz
 from snowballstemmer import stemmer
 
 from framelore.ingest.observations import Utterance
-from framelore.memory.transcript import transcript
+from framelore.memory.terms import terms
+from framelore.memory.transcript import READ_WHOLE, outline, told_once, transcript
 from framelore.models.skills import Word
 from framelore.query.inquiry import Citation, Finding, Inquiry
 from framelore.query.passages import LONG_PAUSE_SECONDS
@@ -34,6 +35,8 @@ SPELT_ALIKE = 84
 """The likeness, out of 100, from which a heard word is taken for a name. Lower takes "Martin" for "Marvin"."""
 SOUNDS_ALIKE = 60
 """The same, for a word that also sounds like the name."""
+STEM_ALIKE = 75
+"""The same, for a word that is stored without its ending."""
 SHORTEST_NAME = 5
 """Letters. A shorter name is too like other words to be guessed at."""
 QUOTED_WORDS = 7
@@ -51,7 +54,7 @@ class Mention:
 
 async def mentions(inquiry: Inquiry) -> Finding:
     plan = inquiry.plan
-    found = await asyncio.to_thread(find_mentions, await _heard(inquiry), plan.mentions, plan.verbatim)
+    found = await asyncio.to_thread(find_mentions, await _near_mentions(inquiry), plan.mentions, plan.verbatim)
     found = [one for one in found if inquiry.window.since <= one.end and one.start <= inquiry.window.until]
     words = tell_list([f"“{words}”" for words in plan.mentions], "or")
     if not found:
@@ -101,14 +104,14 @@ async def mentions(inquiry: Inquiry) -> Finding:
 async def speech(inquiry: Inquiry) -> Finding:
     """Whether anything at all was said, when, and for how long."""
     plan = inquiry.plan
-    utterances = await _heard(inquiry)
+    utterances, seconds = await outline(inquiry.resources.store, inquiry.window)
     if not utterances:
+        await attended(inquiry, "hearing")
         return await absence(
             inquiry, "hearing", "I heard no speech", {"presence": plan.negated, "duration": 0}.get(plan.want)
         )
     citations = tuple(Citation(one.stream, one.start, one.end, "speech", one.text) for one in utterances)
     if plan.want == "duration":
-        seconds = sum(one.end - one.start for one in utterances)
         return Finding(
             sentence(f"there was speech for {tell_duration(seconds)}"),
             value=round(seconds, 1),
@@ -141,11 +144,34 @@ async def speech(inquiry: Inquiry) -> Finding:
     )
 
 
-async def _heard(inquiry: Inquiry) -> list[Utterance]:
-    utterances = await transcript(inquiry.resources.store, inquiry.window)
+async def _near_mentions(inquiry: Inquiry) -> list[Utterance]:
+    store, window = inquiry.resources.store, inquiry.window
+    if len(await store.columns(Utterance, window, ["start"])) > READ_WHOLE:
+        wanted = partial(_may_tell_of, inquiry.plan.mentions)
+        return told_once(await store.around_words(Utterance, wanted, window, LONG_PAUSE_SECONDS))
+    utterances = await transcript(store, window)
     if not utterances:
         await attended(inquiry, "hearing")
     return utterances
+
+
+def _may_tell_of(phrases: Sequence[str], term: str) -> bool:
+    return any(_telltale(phrase)(term) for phrase in phrases)
+
+
+@lru_cache(maxsize=16)
+def _telltale(phrase: str) -> Callable[[str], bool]:
+    """Whether a stored term is the phrase's longest word, or may be all or the first half of it as a misheard name."""
+    longest, name = max(terms(phrase), key=len, default=""), _plain(phrase)
+    if len(name) < SHORTEST_NAME:
+        return longest.__eq__
+    sound = metaphone(name)
+    return lambda term: (
+        term == longest
+        or (2 * len(term) >= len(name) and name.startswith(term))
+        or max(fuzz.ratio(term, longest), fuzz.ratio(term, name)) >= STEM_ALIKE
+        or (fuzz.ratio(term, name) >= SOUNDS_ALIKE and metaphone(term) == sound)
+    )
 
 
 def find_mentions(utterances: Sequence[Utterance], phrases: Sequence[str], verbatim: bool) -> list[Mention]:

@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 
+import pyarrow.compute as pc
+
 from framelore.memory.records import Entity
 from framelore.memory.window import Extent, Window
 from framelore.memory.zone_states import taught_states
@@ -18,13 +20,14 @@ from framelore.query.intents import Intents
 from framelore.query.lexicon import Lexicon, Meaning, listed_meanings
 from framelore.query.messages import Question
 from framelore.query.plan import Plan
-from framelore.query.planning import ORDER_WORDS, make_plan
+from framelore.query.planning import make_plan
 from framelore.query.planning_served import served_plan
 from framelore.query.reading import Names, Reading
 from framelore.query.spelling import Speller, drop_preamble
 from framelore.query.state_reading import Taught, state_plan, with_whole_days, words_of
 from framelore.query.subjects import find_subjects
 from framelore.query.times import TimePhrase, read_times
+from framelore.query.wants import ORDER_WORDS
 
 REFERRING = re.compile(r"\b(?:it|its|he|him|his|she|her|they|them|their|that|one)\b", re.IGNORECASE)
 NAMING_GROUPS = ("kind", "narrower", "name", "stream", "zone", "place")
@@ -211,9 +214,14 @@ class Planner:
             and not re.search(r"\b(?:person|car) a\b", text)
         ):
             return {}
-        entities = await self._resources.store.read(Entity, Window(window.streams))
-        stable = {one.name: one.label for one in entities if one.tracked and one.name.split("_")[0] in text}
-        return stable | {one.taught_name: one.label for one in entities if one.taught_name}
+        columns = ["name", "taught_name", "label", "tracked"]
+        entities = await self._resources.store.columns(Entity, Window(window.streams), columns)
+        # Of a month's thousands of stable names, only one whose letters are a word of the question can be meant.
+        letters = pc.replace_substring_regex(pc.field("name"), ".*_", "").isin(re.findall(r"[^\W_]+", text) or [""])
+        named = entities.filter(pc.field("tracked") & letters).to_pylist()
+        stable = {one["name"]: one["label"] for one in named if one["name"].split("_")[0] in text}
+        taught = entities.filter(pc.field("taught_name") != "").to_pylist()
+        return stable | {one["taught_name"]: one["label"] for one in taught}
 
 
 def _load_language(labels: list[str]) -> _Language:

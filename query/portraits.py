@@ -1,6 +1,7 @@
 """Subjects and visits in words, and as evidence."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
@@ -94,6 +95,22 @@ async def cite(inquiry: Inquiry, visits: Sequence[Visit], moment: float | None =
             picture = f"moment.{visit.stream}.{round((crop.start if crop and moment is None else shown) * 1000)}"
         citations.append(Citation(visit.stream, start, max(start, visit.end), "sighting", name_of(visit), picture))
     return tuple(citations)
+
+
+@dataclass(frozen=True)
+class VisitRows(Sequence[dict[str, Any]]):
+    """Each row is made when it is read. A month has thousands, of which an answer holds the first few hundred."""
+
+    inquiry: Inquiry
+    visits: Sequence[Visit]
+
+    def __len__(self) -> int:
+        return len(self.visits)
+
+    def __getitem__(self, place: Any) -> Any:
+        if isinstance(place, slice):
+            return [to_row(self.inquiry, visit) for visit in self.visits[place]]
+        return to_row(self.inquiry, self.visits[place])
 
 
 def to_row(inquiry: Inquiry, visit: Visit) -> dict[str, Any]:

@@ -43,8 +43,12 @@ def tell_stretch(inquiry: Inquiry, stream: str, start: float, end: float) -> str
 
 
 def tell_moments(inquiry: Inquiry, moments: Sequence[tuple[str, float]]) -> str:
-    told = list(dict.fromkeys(tell_moment(inquiry, stream, time) for stream, time in moments))
-    return f"at {tell_list(told)}" if len(told) <= MAX_LISTED else f"between {told[0]} and {told[-1]}"
+    told: dict[str, None] = {}
+    for stream, time in moments:
+        told[tell_moment(inquiry, stream, time)] = None
+        if len(told) > MAX_LISTED:
+            return f"between {tell_moment(inquiry, *moments[0])} and {tell_moment(inquiry, *moments[-1])}"
+    return f"at {tell_list(list(told))}"
 
 
 def tell_duration(seconds: float) -> str:

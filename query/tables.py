@@ -10,7 +10,7 @@ from framelore.query.counts import deny
 from framelore.query.inquiry import Finding, Inquiry
 from framelore.query.looks import colours_of, likeliest
 from framelore.query.plan import Grouping, Subject
-from framelore.query.portraits import cite, counted, describe, kind_of, name_of, the, to_row
+from framelore.query.portraits import VisitRows, cite, counted, describe, kind_of, name_of, the
 from framelore.query.selection import fail_premise, select
 from framelore.query.sentences import (
     MAX_LISTED,
@@ -62,7 +62,7 @@ async def listing(inquiry: Inquiry) -> Finding:
         sentence(text) + note,
         confidence=MEASURED,
         citations=await cite(inquiry, visits),
-        rows=[to_row(inquiry, v) for v in visits],
+        rows=VisitRows(inquiry, visits),
     )
 
 

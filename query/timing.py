@@ -6,7 +6,7 @@ from framelore.query.counts import busiest, time_of, vacancies
 from framelore.query.geometry import crowded, union
 from framelore.query.inquiry import Citation, Finding, Inquiry
 from framelore.query.plan import Subject
-from framelore.query.portraits import cite, counted, describe, none_of, the, to_row, verb, whereabouts
+from framelore.query.portraits import VisitRows, cite, counted, describe, none_of, the, verb, whereabouts
 from framelore.query.selection import fail_premise, select
 from framelore.query.sentences import (
     MAX_LISTED,
@@ -75,7 +75,7 @@ async def moment(inquiry: Inquiry) -> Finding:
         text,
         confidence=MEASURED,
         citations=citations,
-        rows=[to_row(inquiry, one) for one in visits] if others else None,
+        rows=VisitRows(inquiry, visits) if others else None,
     )
 
 
@@ -135,7 +135,7 @@ async def duration(inquiry: Inquiry) -> Finding:
         return await _vacant(inquiry, visits)
     if not visits:
         await fail_premise(inquiry, subject)
-    lengths, rows = [_length(inquiry, visit) for visit in visits], [to_row(inquiry, visit) for visit in visits]
+    lengths, rows = [_length(inquiry, visit) for visit in visits], VisitRows(inquiry, visits)
     is_current = any(token.lemma == "have" and token.tag in ("VBZ", "VBP") for token in inquiry.parse.tokens)
     if plan.extreme in ("longest", "shortest"):
         visits = [_extreme(inquiry, visits)]
@@ -238,7 +238,7 @@ async def order(inquiry: Inquiry) -> Finding:
             sentence(text),
             confidence=MEASURED,
             citations=await cite(inquiry, visits),
-            rows=[to_row(inquiry, v) for v in visits],
+            rows=VisitRows(inquiry, visits),
         )
     firsts = []
     for subject in plan.subjects:

@@ -7,13 +7,13 @@ from math import inf
 
 from framelore.ingest.observations import Sighting
 from framelore.ingest.zones import zone_stays
-from framelore.memory.cast import appearances
+from framelore.memory.cast import census
 from framelore.memory.records import Entity
 from framelore.query.geometry import sides, stays_near
 from framelore.query.inquiry import Inquiry
 from framelore.query.lexicon import moving_labels
 from framelore.query.looks import colours_of, has_colour, is_place_in_view, keep_by_kind, keep_by_traits
-from framelore.query.plan import Event, Subject
+from framelore.query.plan import Event, Plan, Subject
 from framelore.query.vigil import CannotTell, attended
 
 ALREADY_THERE_SECONDS = 1.0
@@ -47,11 +47,12 @@ class Visit:
 async def find_visits(inquiry: Inquiry, subject: Subject) -> list[Visit]:
     """By start. The subject's ordinal is not applied."""
     await attended(inquiry, "sight")
+    labels = set(subject.labels) - set(inquiry.plan.ignore)
+    wanted, paths = {*labels, *subject.place_labels}, _needs_paths(inquiry.plan, subject)
     everything = [
         Visit(one.sighting, one.entity, one.sighting.start, one.sighting.end)
-        for one in await appearances(inquiry.resources.store, inquiry.window)
+        for one in await census(inquiry.resources.store, inquiry.window, wanted, paths)
     ]
-    labels = set(subject.labels) - set(inquiry.plan.ignore)
     visits = [visit for visit in everything if visit.sighting.label in labels]
     if not subject.noun:
         visits = [visit for visit in visits if not visit.sighting.stationary or visit.sighting.label == "person"]
@@ -98,6 +99,12 @@ async def with_event(inquiry: Inquiry, visits: list[Visit], event: Event, subjec
         case "stop":
             return [visit for visit in visits if visit.sighting.stationary or _has_stood(visit)]
     return visits
+
+
+def _needs_paths(plan: Plan, subject: Subject) -> bool:
+    """Paths take far longer to read than all the rest."""
+    placed = subject.zone or subject.came_from or subject.went_to or subject.place
+    return bool(placed or plan.attribute or plan.event == "stop" or plan.group_by == "zone")
 
 
 def _has_stood(visit: Visit) -> bool:

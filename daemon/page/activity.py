@@ -2,11 +2,11 @@
 
 import asyncio
 from collections import Counter
-from collections.abc import Iterable
 from datetime import UTC, datetime
 from typing import Annotated
 
 import numpy as np
+import pyarrow as pa
 from fastapi import APIRouter, Query
 from numpy.typing import NDArray
 from pydantic import BaseModel
@@ -15,15 +15,14 @@ from framelore.config.errors import InputError
 from framelore.daemon.memory_routes import to_moment
 from framelore.daemon.paging import Page, Paged
 from framelore.daemon.service import Service
-from framelore.ingest.observations import Coverage, Record, Sighting, Utterance
+from framelore.ingest.observations import Coverage, Sighting, Utterance
 from framelore.ingest.pieces import TIME_ROUNDING
-from framelore.memory.cast import appearances
+from framelore.memory.cast import census
 from framelore.memory.timeline import covered, gaps
-from framelore.memory.transcript import transcript
 
 MAX_PARTS = 2000
 MAX_DAYS = 31
-"""Each sighting and utterance of the stretch is read."""
+"""Each sighting of the stretch is read."""
 
 
 class Part(BaseModel):
@@ -59,10 +58,10 @@ def activity_routes(service: Service) -> APIRouter:
             raise InputError(f"step: it makes more than {MAX_PARTS} parts of this stretch.")
         if window.until - window.since <= TIME_ROUNDING or window.since < 0:
             return paging.of([])
-        seen = [one.sighting for one in await appearances(store, window)]
+        seen = [one.sighting for one in await census(store, window)]
         worked = [*await covered(store, window, "sight"), *await covered(store, window, "hearing")]
         edges = np.append(np.arange(window.since, window.until - TIME_ROUNDING, step), window.until)
-        spoken, missed = await transcript(store, window), await gaps(store, window)
+        spoken, missed = await store.columns(Utterance, window, ["start", "end"]), await gaps(store, window)
         return paging.of(await asyncio.to_thread(tally, edges, seen, spoken, worked, missed))
 
     return router
@@ -71,15 +70,19 @@ def activity_routes(service: Service) -> APIRouter:
 def tally(
     edges: NDArray[np.float64],
     seen: list[Sighting],
-    spoken: list[Utterance],
+    spoken: pa.Table,
     worked: list[Coverage],
     missed: list[Coverage],
 ) -> list[Part]:
     arrivals: list[Counter[str]] = [Counter() for _ in edges[1:]]
-    for sighting in seen:
-        if edges[0] <= sighting.start < edges[-1]:
-            arrivals[np.searchsorted(edges, sighting.start, "right") - 1][sighting.label] += 1
-    speech, cover, lack = (_seconds_in(edges, records) for records in (spoken, worked, missed))
+    for sighting, after in zip(seen, np.searchsorted(edges, [one.start for one in seen], "right"), strict=True):
+        if 0 < after < len(edges):
+            arrivals[after - 1][sighting.label] += 1
+    speech = _seconds_in(edges, spoken["start"].to_numpy(), spoken["end"].to_numpy())
+    cover, lack = (
+        _seconds_in(edges, np.array([one.start for one in own]), np.array([one.end for one in own]))
+        for own in (worked, missed)
+    )
     times = [datetime.fromtimestamp(edge, UTC) for edge in edges]
     return [
         Part(start=times[n], end=times[n + 1], arrivals=labels, speech=speech[n], covered=cover[n], missed=lack[n])
@@ -87,11 +90,11 @@ def tally(
     ]
 
 
-def _seconds_in(edges: NDArray[np.float64], records: Iterable[Record]) -> list[float]:
+def _seconds_in(edges: NDArray[np.float64], starts: NDArray[np.float64], ends: NDArray[np.float64]) -> list[float]:
     """Time that several records share counts once."""
-    times, totals = [-1.0], [0.0]
-    for record in sorted(records, key=lambda record: record.start):
-        if record.end > (start := max(record.start, times[-1])):
-            times += [start, record.end]
-            totals += [totals[-1], totals[-1] + record.end - start]
-    return list(np.diff(np.interp(edges, times, totals)).round(2))
+    order = np.argsort(starts)
+    reached = np.maximum.accumulate(np.append(-1.0, ends[order]))
+    begun = np.clip(starts[order], reached[:-1], reached[1:])
+    totals = np.append(0.0, np.cumsum(reached[1:] - begun))
+    times = np.append(-1.0, np.column_stack([begun, reached[1:]]))
+    return list(np.diff(np.interp(edges, times, np.repeat(totals, 2)[:-1])).round(2))

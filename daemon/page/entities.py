@@ -1,18 +1,21 @@
 """The graph as it is drawn, and one entity's history."""
 
 from collections import Counter
+from dataclasses import replace
 from typing import Annotated
 
+import numpy as np
 from fastapi import APIRouter, Query
 from pydantic import BaseModel
 
 from framelore.config.errors import InputError, NotFound
 from framelore.daemon.memory_routes import to_moment
 from framelore.daemon.service import Service
-from framelore.memory.cast import appearances, find_entity, resolve
+from framelore.ingest.observations import Sighting
+from framelore.memory.cast import appearances, appearances_of, find_entity, resolve
 from framelore.memory.records import Edge, Entity
 from framelore.memory.roll import crops_of
-from framelore.memory.subgraph import Fact, load_graph, nodes_of
+from framelore.memory.subgraph import Fact, load_graph, load_graph_of, nodes_of
 from framelore.memory.window import Window
 from framelore.query.evidence import to_evidence
 from framelore.query.inquiry import Citation
@@ -20,6 +23,8 @@ from framelore.query.messages import Evidence
 
 MAX_NODES = 150
 """More can't be read in one drawing. Those of which most is known are kept."""
+MAX_DRAWN_FROM = 1000
+"""Of a longer stretch, the drawing shows the time of the latest so many sightings or relations."""
 MAX_HISTORY = 200
 """Of sightings, and of facts. The latest are kept."""
 
@@ -46,7 +51,7 @@ class Drawing(BaseModel):
     nodes: list[Node]
     edges: list[Relation]
     total: int
-    """How many entities there are, drawn or not."""
+    """How many entities there are in that time, drawn or not."""
 
 
 class Entry(Evidence):
@@ -73,6 +78,10 @@ def entity_routes(service: Service) -> APIRouter:
         stream: Annotated[list[str] | None, Query()] = None, since: str | None = None, until: str | None = None
     ) -> Drawing:
         window = await service.answerer.window(stream, to_moment("since", since), to_moment("until", until), None)
+        for kind in (Sighting, Edge):
+            starts = np.sort((await store.columns(kind, window, ["start"]))["start"].to_numpy())
+            if len(starts) > MAX_DRAWN_FROM:
+                window = replace(window, since=max(window.since, float(starts[-MAX_DRAWN_FROM])))
         known = await load_graph(store, window)
         seen = [one.entity for one in await appearances(store, window) if one.entity]
         entities = {**known.entities, **{entity.id: entity for entity in seen}}
@@ -100,9 +109,9 @@ def entity_routes(service: Service) -> APIRouter:
         except InputError:
             raise NotFound(f"No entity is called {entity[:80]!r}.") from None
         window, extents = Window(since=found.start), await store.extents()
-        seen = [one.sighting for one in await appearances(store, window) if one.entity and one.entity.id == found.id]
+        seen = [one.sighting for one in await appearances_of(store, {found.id}, window)]
         crops = await crops_of(store, seen[-MAX_HISTORY:])
-        known = await load_graph(store, window)
+        known = await load_graph_of(store, window, {found.id}, [one.id for one in seen])
         # A track's states repeat its edges.
         facts: list[Fact] = [*known.edges_of(found.id), *(s for s in known.history(found.id) if s.origin != "track")]
 

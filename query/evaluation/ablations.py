@@ -1,9 +1,11 @@
 """The papers' ablations: what each keeps from the answering code, or from the making of the memory."""
 
 import asyncio
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
+
+import pyarrow as pa
 
 from framelore.config.errors import InputError
 from framelore.config.settings import Settings
@@ -12,6 +14,7 @@ from framelore.ingest.footage import Footage
 from framelore.ingest.media import Sense
 from framelore.ingest.observations import Coverage, Record, Recording, Utterance
 from framelore.memory.columns import R
+from framelore.memory.filters import Where
 from framelore.memory.records import Caption, Edge, Episode, State
 from framelore.memory.spans import Spans
 from framelore.memory.store import Store
@@ -73,6 +76,8 @@ def _only(ablations: Collection[Ablation]) -> _Only | None:
 class MemoryView(Store):
     """A store less what is ablated, which takes no writes. It has no reader, so a new way to read fails, not leaks."""
 
+    full = False
+
     def __init__(self, store: Store, ablations: Collection[Ablation] = ()) -> None:
         self.folder, self.frozen, self.revising = store.folder, True, asyncio.Lock()
         self._whole = store
@@ -84,6 +89,15 @@ class MemoryView(Store):
 
     async def read(self, kind: type[R], window: Window) -> list[R]:
         return self._kept(await self._whole.read(kind, window)) if self._shows(kind) else []
+
+    async def skim(
+        self, kind: type[R], window: Window, where: Where | None = None, without: Collection[str] = ()
+    ) -> list[R]:
+        return self._kept(await self._whole.skim(kind, window, where, without)) if self._shows(kind) else []
+
+    async def columns(self, kind: type[Record], window: Window, names: Sequence[str]) -> pa.Table:
+        found = await self._whole.columns(kind, window, names)
+        return found if self._shows(kind) else found[:0]
 
     async def latest(self, kind: type[R], window: Window, limit: int) -> list[R]:
         return self._kept(await self._whole.latest(kind, window, limit)) if self._shows(kind) else []
