@@ -2,9 +2,9 @@
 
     python -m bench.overload FOOTAGE [--seconds 90] [--scripted PACE]
 
-Two busy cameras show how much of the sight worker's time one takes. Then there are three times as many as would fill
-it: the first with `priority = "high"`, the second with "low". After that time all but those two are paused. It takes
-about five minutes. With --scripted, the models only sleep, for PACE times their usual time.
+One busy camera, with `priority = "high"`, shows how much of the sight worker's time it takes. Then there are three
+times as many as would fill that, one of them with "low". After that time all but the first are paused. It takes about
+four minutes. With --scripted, the models only sleep, for PACE times their usual time.
 """
 
 import argparse
@@ -23,15 +23,15 @@ from tests.mediamtx import MediaMtx
 
 OVERLOAD = 3
 MAX_GIGABYTES = 5
-GAUGING_SECONDS = 30
+GAUGING_SECONDS = 36
 MAX_RECOVERY_SECONDS = 180
 MAX_LAGS = {"sight": 3, "key_frames": 5, "memory": 30}
 """Seconds, once it has recovered."""
 SIGHT_MODELS = ("detector", "image_text", "appearance", "screen_text")
 
 
-def capacity(daemon, streams):
-    """How many such streams would keep the sight worker busy all the time."""
+def capacity(daemon):
+    """How many streams like its one would keep the sight worker busy all the time."""
 
     def spent():
         metrics = daemon.metrics()
@@ -39,7 +39,7 @@ def capacity(daemon, streams):
 
     before = spent()
     time.sleep(GAUGING_SECONDS)
-    return streams * GAUGING_SECONDS / (spent() - before)
+    return GAUGING_SECONDS / (spent() - before)
 
 
 def shedding(metrics):
@@ -76,23 +76,24 @@ def measure(footage, seconds, scripted=None):
         else:
             film, command = puppets.painted(folder / "busy.mp4", 72, [2, 20, 38, 56], 12), puppets.command(scripted)
         urls = [server.publish(turned(film, start), f"from{start}", loop=True) for start in (0, 12, 26, 60)]
-        pair = {name: {"url": url, "priority": name} for name, url in zip(("high", "low"), urls, strict=False)}
-        with daemon_in(folder, command, streams=pair) as daemon, Meter(daemon.process.pid) as meter:
+        first = {"high": {"url": urls[0], "priority": "high"}}
+        with daemon_in(folder, command, streams=first) as daemon, Meter(daemon.process.pid) as meter:
             daemon.warm_up("detector", "appearance")
-            holds = capacity(daemon, len(pair))
-            extra = [f"normal{number}" for number in range(math.ceil(OVERLOAD * holds) - len(pair))]
-            print(f"It can hold {holds:.1f} busy cameras, and gets {len(pair) + len(extra)}.", flush=True)
-            for number, name in enumerate(extra):
+            holds = capacity(daemon)
+            extra = [f"normal{number}" for number in range(math.ceil(OVERLOAD * holds) - 2)]
+            print(f"It can hold {holds:.1f} busy cameras, and gets {len(extra) + 2}.", flush=True)
+            daemon.add("low", urls[1], priority="low")
+            for number, name in enumerate(extra, 2):
                 daemon.add(name, urls[number % len(urls)])
             since = time.time()
             told, waits = endure(daemon, seconds)
             until, status = time.time(), {row["name"]: row["shedding"] for row in daemon.rows("/api/streams")}
-            for name in extra:
+            for name in ("low", *extra):
                 daemon.http.patch(f"/api/streams/{name}", json={"paused": True}).raise_for_status()
             recovery = recover(daemon)
             rows = daemon.rows("/api/timeline", kind=["gap", "caption"])
             said = [line for line in daemon.log.read_text().splitlines() if "the streams " in line]
-    lost = {name: sum(_shed(row) for row in rows if row["stream"] == name) for name in (*pair, *extra)}
+    lost = {name: sum(_shed(row) for row in rows if row["stream"] == name) for name in waits}
     meanwhile = [row for row in rows if since + 15 < timestamp(row["time"]) < until and row["kind"] == "caption"]
     print(*said, sep="\n")
     print("Said to give way after: " + ", ".join(f"{work} {told[work]:.0f} s" for work in ORDER if work in told))

@@ -51,7 +51,7 @@ async def run_daemon(
 ) -> None:
     await asyncio.to_thread(start.lock.close)
     async with (
-        open_service(settings, workers, clock, footage=start.footage) as service,
+        open_service(settings, workers, clock, footage=start.footage, serving=True) as service,
         Outbox(settings, service.events, service.metrics, clock) as service.outbox,
     ):
         start.settings = service.resources.settings

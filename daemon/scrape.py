@@ -4,6 +4,7 @@ import asyncio
 import shutil
 
 from framelore.daemon.metrics import Metrics
+from framelore.daemon.page.upload_folder import UploadFolder
 from framelore.daemon.service import Service
 from framelore.models.served import ModelServers
 
@@ -15,6 +16,8 @@ async def render_metrics(service: Service) -> bytes:
     metrics.disk_size.set(disk.total)
     metrics.storage_bytes.labels("memory").set(await asyncio.to_thread(resources.store.size))
     metrics.storage_bytes.labels("clips").set(resources.footage.size())
+    uploads = await asyncio.to_thread(UploadFolder(resources.settings).sizes)
+    metrics.storage_bytes.labels("uploads").set(sum(uploads.values()))
     if service.outbox:
         for target, count in (await service.outbox.waiting()).items():
             metrics.alerts_waiting.labels(target).set(count)

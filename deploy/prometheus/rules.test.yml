@@ -148,3 +148,28 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, job: framelore, instance: "box:8420"}
             exp_annotations: {summary: "framelore at box:8420 can't be scraped."}
+
+  - name: a lasting overload alerts, and captions that wait do not
+    interval: 1m
+    input_series:
+      - {series: 'framelore_shedding{work="captions"}', values: 1x7}
+      - {series: 'framelore_shedding{work="key_frames"}', values: 1x7}
+      - {series: 'framelore_shedding{work="frames"}', values: 0x4 1x2}
+    alert_rule_test:
+      - eval_time: 6m
+        alertname: FrameloreOverloaded
+        exp_alerts:
+          - exp_labels: {severity: warning, work: key_frames}
+            exp_annotations: {summary: "The streams lag, and key_frames give way."}
+
+  - name: clips are deleted early
+    interval: 1m
+    input_series:
+      - {series: 'framelore_shed_bytes_total{kind="clips"}', values: 0x2 9000x2}
+      - {series: 'framelore_shed_bytes_total{kind="frames"}', values: 0x5}
+    alert_rule_test:
+      - eval_time: 4m
+        alertname: FrameloreDeletingEarly
+        exp_alerts:
+          - exp_labels: {severity: warning, kind: clips}
+            exp_annotations: {summary: "For lack of room on the disk, clips are deleted before their time."}

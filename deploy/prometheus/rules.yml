@@ -23,16 +23,25 @@ groups:
         annotations:
           summary: "The stream {{ $labels.stream }} is down. `framelore streams` gives the cause."
 
-      # Memory is built at the lowest priority from what is stored, and loses nothing by being late.
+      # Key frames and memory are put off for minutes before anything of them is lost.
       - alert: FrameloreFallingBehind
         expr: |
-          framelore_stream_lag_seconds{stage!="memory"} > 10
-          or framelore_stream_lag_seconds{stage="memory"} > 900
+          framelore_stream_lag_seconds{stage=~"sight|hearing"} > 10
+          or framelore_stream_lag_seconds{stage=~"key_frames|memory"} > 900
         for: 2m
         labels:
           severity: warning
         annotations:
           summary: "{{ $labels.stream }}: {{ $labels.stage }} is {{ $value | humanizeDuration }} behind."
+
+      # Captions give way at every busy spell. Key frames that do so for long are thinned out for good.
+      - alert: FrameloreOverloaded
+        expr: framelore_shedding{work!="captions"} == 1
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The streams lag, and {{ $labels.work }} give way."
 
       - alert: FrameloreModelServerAway
         expr: framelore_model_server_up == 0
@@ -56,6 +65,13 @@ groups:
           severity: critical
         annotations:
           summary: "The data folder's disk has {{ $value | humanize }}B left."
+
+      - alert: FrameloreDeletingEarly
+        expr: increase(framelore_shed_bytes_total[1h]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "For lack of room on the disk, {{ $labels.kind }} are deleted before their time."
 
       # "unknown" is an answer, not a failure.
       - alert: FrameloreAnswersFailing

@@ -1,6 +1,6 @@
 import numpy as np
 
-from framelore.ingest.backlog import CAPACITY, Backlog, Missed
+from framelore.ingest.backlog import CAPACITY, Backlog, Missed, Room
 from framelore.ingest.media import Frame, Sound
 from framelore.ingest.observations import Coverage
 from framelore.ingest.perception import Channel
@@ -86,3 +86,19 @@ async def test_sight_that_is_too_slow_still_gets_runs_of_frames_to_track_through
             taken += "|" if isinstance(await anext(backlog), Missed) else "f"
     _, *runs, _ = taken.split("|")
     assert runs and min(map(len, runs)) >= 5
+
+
+async def test_backlogs_share_their_memory_and_one_that_keeps_up_loses_nothing():
+    room = Room(100 * IMAGE.nbytes)
+    stuck = [Backlog("sight", lambda: None, room) for _ in range(20)]
+    nimble, peak = Backlog("sight", lambda: None, room), 0
+    for second in range(60):
+        for backlog in (*stuck, nimble):
+            backlog.put(Frame(second, IMAGE))
+            peak = max(peak, room.used)
+        assert isinstance(await anext(nimble), Frame)
+    assert peak <= 1.25 * room.size
+    for backlog in stuck:
+        assert (await anext(backlog)).reason == "shed"
+        backlog.shed_all()
+    assert (room.used, room.holders) == (0, 0)
