@@ -12,6 +12,7 @@ from typing import get_args
 from filelock import FileLock
 
 from framelore.config.models import ModelSettings
+from framelore.config.served import ServedSettings
 from framelore.models.calls import ModelUnavailable
 from framelore.models.skills import Skill
 
@@ -23,13 +24,16 @@ SPACY_SERIES = "3.8"
 HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 
 
-def fetch_models(settings: ModelSettings) -> None:
-    """Download and convert every model, so that no later call waits for that."""
+def fetch_models(settings: ModelSettings, served: ServedSettings | None = None) -> None:
+    """Download and convert every model, so that no later call waits for that or needs a network."""
     from tqdm import tqdm
 
     from framelore.models.loaders import load_model, parts_of
     from framelore.models.process import WorkerProcess
 
+    for key, endpoint in (served or ServedSettings()).by_key().items():
+        if endpoint.transformers:
+            model_folder(endpoint.transformers, f"{key}.transformers")
     parts = [part for skill in get_args(Skill) if skill != "chat" for part in parts_of(skill)]
     with tqdm(parts, desc="Models", unit="model", leave=False) as progress:
         for part in progress:

@@ -7,6 +7,7 @@ import pytest
 from huggingface_hub import constants
 
 from framelore.config.models import ModelSettings
+from framelore.config.served import ServedSettings
 from framelore.models.calls import ModelUnavailable
 from framelore.models.fetch import fetch_models, made_once, model_folder
 from framelore.models.workers import LocalWorkers
@@ -73,6 +74,12 @@ def test_fetching_ahead_stops_at_a_model_that_cannot_be_had(tmp_path, monkeypatc
     monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{free_port()}")
     with pytest.raises(ModelUnavailable, match=r"^models\.speech: can't download acme/none"):
         fetch_models(ModelSettings(speech="acme/none", cache=tmp_path))
+
+
+def test_fetching_ahead_includes_a_chat_model_that_runs_in_process(empty_hub):
+    served = ServedSettings(endpoints={"small": {"transformers": "acme/chat"}})
+    with pytest.raises(ModelUnavailable, match=r"^served\.endpoints\.small\.transformers: can't download acme/chat"):
+        fetch_models(ModelSettings(), served)
 
 
 async def test_a_folder_that_holds_no_model_names_its_setting_and_leaves_nothing(tmp_path):
