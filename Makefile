@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-logic test-streams test-models test-thorough lint models
+.PHONY: demo test test-logic test-streams test-models test-thorough test-lowest lint models
 
 demo: .venv/fetched
 	rm -rf .demo
@@ -22,11 +22,16 @@ test-models: .venv/fetched
 test-thorough: .venv/fetched
 	$(BIN)/pytest -m thorough
 
+# Downloads the oldest libraries that are allowed. Run it after changing a bound, or using something new of a library.
+test-lowest: .venv/installed
+	.ci/lowest -m "not real"
+
 lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	$(BIN)/deptry config models ingest memory query daemon
 
 models: .venv/fetched
 
