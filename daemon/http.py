@@ -33,6 +33,7 @@ from framelore.daemon.service import Service
 from framelore.daemon.session_routes import session_routes
 from framelore.daemon.state_routes import state_routes
 from framelore.daemon.stream_routes import stream_routes
+from framelore.daemon.upkeep import disk_warning
 from framelore.daemon.watch_routes import watch_routes
 from framelore.daemon.websocket import Conversation
 from framelore.daemon.whip import WhipCors, whip_routes
@@ -44,6 +45,11 @@ STATUSES = ((NotFound, 404), (Conflict, 409), (InputError, 400), (DiskFull, 507)
 
 class Health(BaseModel):
     status: Literal["ok"] = "ok"
+
+
+class Readiness(Health):
+    warning: str | None = None
+    """Questions are answered, but something needs attention."""
 
 
 class _Application(FastAPI):
@@ -83,11 +89,11 @@ def build_app(service: Service, key: str) -> FastAPI:
     async def alive() -> Health:
         return Health()
 
-    @app.get("/readyz")
-    async def ready() -> Health:
+    @app.get("/readyz", response_model_exclude_none=True)
+    async def ready() -> Readiness:
         if service.not_ready:
             raise HTTPException(503, service.not_ready)
-        return Health()
+        return Readiness(warning=await disk_warning(service))
 
     @app.get("/metrics", response_class=Response, responses={200: content_of("text/plain")})
     async def metrics() -> Response:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import structlog
 
 from framelore.config.errors import FrameloreError
+from framelore.config.settings import Settings
 from framelore.daemon.page.upload_folder import UploadFolder
 from framelore.ingest.shelf import Worth
 from framelore.memory.activity import idle_stretches
@@ -46,6 +47,13 @@ async def keep_up(service: "Service") -> None:
         group.create_task(_repeat(upkeep.keep_room, ROOM_EVERY_SECONDS))
 
 
+async def disk_warning(service: "Service") -> str | None:
+    if service.resources.store.full:
+        return "The disk is full, so nothing new is remembered."
+    free, floor = await _room(service.resources.settings)
+    return "The disk is short of room, so video is deleted early." if free < floor else None
+
+
 class Upkeep:
     def __init__(self, service: "Service") -> None:
         self._service = service
@@ -69,7 +77,7 @@ class Upkeep:
 
     async def keep_room(self) -> None:
         """Give up idle video, other video, frames, pinned video and text, in that order, as far as is needed."""
-        free, floor = await self._room()
+        free, floor = await _room(self._settings)
         now = self._service.clock()
         self._tell(free, floor, now)
         if free >= floor:
@@ -98,14 +106,9 @@ class Upkeep:
                     await asyncio.to_thread(shelf.mark_idle, await idle_stretches(self._store, stream, since, until))
                     self._judged[stream] = until
 
-    async def _room(self) -> tuple[int, int]:
-        """The free bytes, and the floor."""
-        disk = await asyncio.to_thread(shutil.disk_usage, self._settings.data)
-        return disk.free, self._settings.disk.floor(disk.total)
-
     async def _lacks(self, share: float) -> float:
         """The bytes by which the disk is short of that share of its floor."""
-        free, floor = await self._room()
+        free, floor = await _room(self._settings)
         return max(0, share * floor - free)
 
     async def _shed_video(self, worth: Worth, share: float, before: float = inf) -> None:
@@ -133,6 +136,12 @@ class Upkeep:
             log.info("the disk has room again", free_bytes=free)
             self._short_at = None
         self._service.metrics.disk_short.set(self._short_at is not None)
+
+
+async def _room(settings: Settings) -> tuple[int, int]:
+    """The free bytes, and the floor."""
+    disk = await asyncio.to_thread(shutil.disk_usage, settings.data)
+    return disk.free, settings.disk.floor(disk.total)
 
 
 async def _repeat(chore: Callable[[], Awaitable[None]], seconds: float) -> None:

@@ -56,7 +56,7 @@ async def split(store: Store, sighting_ids: Sequence[str]) -> Entity:
         first = sightings[0]
         name = await new_name(store, first.label)
         made = entity_for(first, record_id(Entity, first.stream, first.start, f"split-{name}"), name)
-        entity = await made_of(store, replace(made, made_by="user"), sightings)
+        entity = await _made_of(store, replace(made, made_by="user"), sightings)
         await _reassign(store, sightings, entity)
     return entity
 
@@ -81,14 +81,14 @@ async def _reassign(store: Store, sightings: list[Sighting], entity: Entity | No
     for former in formers.values():
         cast = await appearances(store, Window(since=former.start, until=former.end))
         if kept := [one.sighting for one in cast if one.entity and one.entity.id == former.id]:
-            await store.put([await made_of(store, former, kept)], wait=False)
+            await store.put([await _made_of(store, former, kept)], wait=False)
         else:
             await store.put(
                 [Retraction(id=former.id, stream=former.stream, start=former.start, end=former.end)], wait=False
             )
 
 
-async def made_of(store: Store, entity: Entity, sightings: list[Sighting]) -> Entity:
+async def _made_of(store: Store, entity: Entity, sightings: list[Sighting]) -> Entity:
     """The entity with the times, words and pictures of these sightings alone."""
     first = sightings[0]
     bare = replace(entity, start=first.start, end=first.end, known_at=first.start, text=first.text, sources=())
