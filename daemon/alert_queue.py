@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from pathlib import Path
 
 # Beyond these, a target that is away loses its oldest alerts, or their pictures.
@@ -25,12 +25,13 @@ CREATE INDEX IF NOT EXISTS owed_by_target ON owed (target, number);
 class AlertQueue:
     """Once every target has an alert, only its id and phase stay, to recognise a repeat."""
 
-    def __init__(self, path: Path, targets: Collection[str]) -> None:
+    def __init__(self, path: Path, targets: Collection[str] | None = None) -> None:
+        """What is owed to any but these targets is given up. None leaves all as it is."""
         self._db = sqlite3.connect(path)
         try:
             self._db.executescript(SCHEMA)
             with self._db:
-                for target in self.waiting().keys() - set(targets):
+                for target in () if targets is None else self.waiting().keys() - set(targets):
                     self._db.execute("DELETE FROM owed WHERE target = ?", (target,))
                 self._erase_delivered()
         except sqlite3.Error:
@@ -80,6 +81,15 @@ class AlertQueue:
         with self._db:
             self._db.execute("DELETE FROM owed WHERE target = ? AND number = ?", (target, number))
             self._erase_delivered()
+
+    def withdraw(self, doomed: Callable[[str], bool]) -> set[int]:
+        """Give up the alerts of which that holds, given their bodies. Returns their numbers."""
+        with self._db as db:
+            waiting = db.execute("SELECT number, body FROM alerts WHERE body IS NOT NULL").fetchall()
+            numbers = {number for number, body in waiting if doomed(body)}
+            db.executemany("DELETE FROM owed WHERE number = ?", [(number,) for number in numbers])
+            self._erase_delivered()
+        return numbers
 
     def waiting(self) -> dict[str, int]:
         return dict(self._db.execute("SELECT target, count(*) FROM owed GROUP BY target"))

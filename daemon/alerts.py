@@ -4,13 +4,13 @@ import asyncio
 import sqlite3
 from dataclasses import replace
 from datetime import UTC, datetime
-from urllib.parse import parse_qs, urlencode, urlsplit
+from urllib.parse import urlencode
 
 import structlog
 
 from framelore.config.errors import FrameloreError
 from framelore.daemon.events import Alert
-from framelore.daemon.footage_routes import find_picture
+from framelore.daemon.footage_routes import clip_of, find_picture
 from framelore.ingest.observations import Picture, record_id
 from framelore.query.evidence import LONGEST_CLIP_SECONDS, to_evidence
 from framelore.query.inquiry import Resources
@@ -85,10 +85,9 @@ async def pin_clip(alert: Alert, resources: Resources) -> None:
     """Keep the video that an alert links to, beyond the clip buffer's hours."""
     if alert.phase != "start" or not (alert.evidence and alert.evidence[0].clip):
         return
-    link = parse_qs(urlsplit(alert.evidence[0].clip).query)
-    span = float(link["start"][0]), float(link["end"][0])
-    if shelf := resources.footage.shelves().get(link["stream"][0]):
+    stream, start, end = clip_of(alert.evidence[0].clip)
+    if shelf := resources.footage.shelves().get(stream):
         try:
-            await asyncio.to_thread(shelf.repin, lambda pins: replace(pins, alerts=pins.alerts | [span]))
+            await asyncio.to_thread(shelf.repin, lambda pins: replace(pins, alerts=pins.alerts | [(start, end)]))
         except OSError as error:
             log.error("an alert's video is pinned only until a restart", watch=alert.watch, cause=error.strerror)

@@ -52,6 +52,13 @@ class Events:
                 self._on_drop(queue.get_nowait().stream or "")
             queue.put_nowait(event)
 
+    def withdraw(self, doomed: Callable[[Event | Alert], bool]) -> None:
+        """Of those that still wait for a listener, as for a broker that is away."""
+        for queue in self._listeners:
+            for event in [queue.get_nowait() for _ in range(queue.qsize())]:
+                if not doomed(event):
+                    queue.put_nowait(event)
+
     @contextmanager
     def listen(self) -> Iterator[asyncio.Queue[Event | Alert]]:
         queue: asyncio.Queue[Event | Alert] = asyncio.Queue(MAX_WAITING_EVENTS)

@@ -4,6 +4,8 @@ import asyncio
 import sqlite3
 from collections.abc import Awaitable, Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
 from typing import Any, Self, TypeVar
 
 import structlog
@@ -29,6 +31,16 @@ def webhook_target(name: str) -> str:
     return f"webhook.{name}"
 
 
+def withdraw_stored(data: Path, doomed: Callable[[Alert], bool]) -> None:
+    """As `Outbox.withdraw`, where none is open. It blocks."""
+    if (data / FILE_NAME).exists():
+        try:
+            with closing(AlertQueue(data / FILE_NAME)) as queue:
+                queue.withdraw(lambda body: doomed(Alert.model_validate_json(body)))
+        except sqlite3.Error as error:
+            raise FrameloreError(f"{data / FILE_NAME}: {error}.") from None
+
+
 class Outbox:
     """For use under `async with`. Each target has its own place in the queue, so none waits for another."""
 
@@ -42,6 +54,7 @@ class Outbox:
         if settings.mqtt.url:
             self._watches_of[BROKER] = ()
         self._posted = {target: asyncio.Event() for target in self._watches_of}
+        self._sending: dict[str, tuple[int, asyncio.Timeout]] = {}
         # One thread keeps the alerts in the order of their posting.
         self._thread = ThreadPoolExecutor(1, "outbox")
 
@@ -74,7 +87,7 @@ class Outbox:
                 self._posted[target].clear()
                 if first := await self._run(self._queue.first, target):
                     number, body, picture = first
-                    await send(self._with_public_links(Alert.model_validate_json(body)), picture)
+                    await self._send(target, number, send, body, picture)
                     await self._settle(target, number)
                 else:
                     await self._posted[target].wait()
@@ -82,8 +95,27 @@ class Outbox:
                 log.error("the outbox can't be read", cause=str(error))
                 await asyncio.sleep(RETRY_DISK_SECONDS)
 
+    async def withdraw(self, doomed: Callable[[Alert], bool]) -> None:
+        numbers = await self._run(self._queue.withdraw, lambda body: doomed(Alert.model_validate_json(body)))
+        for number, limit in self._sending.values():
+            if number in numbers and not limit.expired():
+                limit.reschedule(0)
+
     async def waiting(self) -> dict[str, int]:
         return dict.fromkeys(self._watches_of, 0) | await self._run(self._queue.waiting)
+
+    async def _send(self, target: str, number: int, send: Send, body: str, picture: bytes | None) -> None:
+        """It ends at once if the alert is withdrawn, since a webhook would try it until it is taken."""
+        limit = asyncio.timeout(None)
+        try:
+            async with limit:
+                self._sending[target] = number, limit
+                await send(self._with_public_links(Alert.model_validate_json(body)), picture)
+        except TimeoutError:
+            if not limit.expired():
+                raise
+        finally:
+            del self._sending[target]
 
     async def _post(self, alert: Alert, picture: bytes | None) -> None:
         targets = [target for target, watches in self._watches_of.items() if not watches or alert.watch in watches]

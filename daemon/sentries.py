@@ -126,7 +126,9 @@ async def ask_on_schedule(
         try:
             at = datetime.fromtimestamp(due, UTC)
             question = Question(question=watch.ask or "", streams=list(watch.streams), at=at)
-            await _post(service, answer_alert(name, due, watch.streams, await service.ask(question, unhurried=True)))
+            answer = await service.ask(question, unhurried=True)
+            reach = answer.window.start.timestamp() if answer.window else None
+            await _post(service, answer_alert(name, due, watch.streams, answer), reach)
         except Exception as error:
             if str(error) != last_fault:
                 unforeseen = not isinstance(error, FrameloreError)
@@ -138,13 +140,13 @@ async def ask_on_schedule(
             since, last_fault = due, ""
 
 
-async def _post(service: "Service", alert: Alert) -> None:
+async def _post(service: "Service", alert: Alert, since: float | None = None) -> None:
     assert service.outbox
     await pin_clip(alert, service.resources)
     picture = await keep_picture(alert, service.resources)
     try:
         # First, so that whoever hears of the alert finds it in the list.
-        await remember(service.resources.store, alert)
+        await remember(service.resources.store, alert, since)
     except (FrameloreError, OSError, sqlite3.Error) as error:
         log.error("an alert goes out, but is not in the list of alerts", watch=alert.watch, cause=str(error))
     await service.outbox.post(alert, picture)

@@ -1,6 +1,8 @@
 """The watches: those of the settings and those that were added, and what each means."""
 
 import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from math import inf
 from typing import TYPE_CHECKING, Any
@@ -15,6 +17,7 @@ from framelore.daemon.kept import Kept
 from framelore.daemon.patrol import Duty, Patrol, StoredWatches
 from framelore.daemon.schedules import Schedule
 from framelore.query.watches.conditions import Condition
+from framelore.query.watches.turns import Occurrence
 from framelore.query.watches.understanding import understand
 
 if TYPE_CHECKING:
@@ -143,6 +146,24 @@ class Watches:
                 await self._kept.change(switched={name: None if on == watch.settings.enabled else on})
                 watch.since = self._service.clock()
                 await self._muster()
+
+    @asynccontextmanager
+    async def suspended(self) -> AsyncIterator[None]:
+        """No watch is checked or told meanwhile. Afterwards each goes on from its place, as after a restart."""
+        async with self._changing:
+            await self._patrol.stop()
+            yield
+            self.reconsider()
+
+    async def forget(self, doomed: Callable[[str, Occurrence], bool]) -> None:
+        """While suspended. An open occurrence keeps only its id and its time, so that its end can still be told."""
+        places: dict[str, object] = {}
+        for key, place in self._kept.value.places.items():
+            if (occurrence := place.memo.open) and doomed(key.partition("/")[2], occurrence):
+                bare = Occurrence(id=occurrence.id, start=occurrence.start, text="something that was forgotten")
+                places[key] = place.model_copy(update={"memo": place.memo.model_copy(update={"open": bare})})
+        if places:
+            await self._kept.change(places=places)
 
     async def run(self) -> None:
         """Until it is cancelled. What is open then stays open, for the next start."""

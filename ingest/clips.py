@@ -40,7 +40,9 @@ class _Part:
     offset: float
 
 
-def make_clip(pieces: Sequence[Piece], start: float, end: float, settings: StreamSettings) -> bytes | None:
+def make_clip(
+    pieces: Sequence[Piece], start: float, end: float, settings: StreamSettings, copies: bool = True
+) -> bytes | None:
     """The clip's zero is `start`, or the first time held after it. It shows nothing later than `end`."""
     with ExitStack() as stack:
         # Each track has its own containers, since each seeks to a place of its own.
@@ -53,7 +55,7 @@ def make_clip(pieces: Sequence[Piece], start: float, end: float, settings: Strea
         path = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="framelore-"))) / "clip.mp4"
         with av.open(f"file:{path}", "w", "mp4", container_options={"movflags": "faststart"}) as output:
             clip = _Clip(output, start, end, stack)
-            picture, sound = clip.picture(pictures, settings), clip.sound(sounds)
+            picture, sound = clip.picture(pictures, settings, copies), clip.sound(sounds)
             # The merge starts both before it yields, so both tracks are there when the header is written.
             for packet in heapq.merge(picture, sound, key=lambda packet: times_of(packet)[1]):
                 output.mux(packet)
@@ -69,8 +71,8 @@ class _Clip:
         self._start = start
         self._end = end
 
-    def picture(self, parts: list[_Part], settings: StreamSettings) -> Iterator[av.Packet]:
-        if not settings.masks and _browser_plays_picture(parts):
+    def picture(self, parts: list[_Part], settings: StreamSettings, copies: bool) -> Iterator[av.Packet]:
+        if copies and not settings.masks and _browser_plays_picture(parts):
             packets = list(self._cut(parts, "video"))
             # Where frames are few, a cut between them leaves the clip's end, or all of it, with no picture.
             reached = max((times_of(packet)[0] for packet in packets), default=-math.inf)

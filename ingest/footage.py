@@ -3,6 +3,7 @@
 import asyncio
 import bisect
 import heapq
+import shutil
 import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
@@ -23,6 +24,7 @@ from framelore.ingest.recorder import GAP_SECONDS
 from framelore.ingest.recordings import probe
 from framelore.ingest.shelf import Shelf, Worth
 from framelore.ingest.stills import read_frames
+from framelore.ingest.stretches import Span, Stretches
 
 log = structlog.get_logger()
 
@@ -30,6 +32,8 @@ MAX_CLIP_SECONDS = 120.0
 """A longer clip is cut to this. More holds more in memory, and keeps other clips waiting."""
 LAST_FRAME_SECONDS = 1.0
 """How long the last frame of a segment stands. Less leaves holes between the segments of a slow camera."""
+CLEARANCE_SECONDS = 0.25
+"""Between a clip and what is hidden, since a frame, or a packet of sound, lasts a while."""
 
 
 @dataclass
@@ -65,6 +69,8 @@ class Footage:
         for shelf in self._shelves.values():
             shelf.load()
         self._replayed: dict[str, list[_Replayed]] = {}
+        self.hidden: dict[str, Stretches] = {}
+        """By stream, what is not served though a replayed file still holds it."""
         # Converting a clip can take many seconds, and no question's frames should wait for it.
         self._frame_readers = ThreadPoolExecutor(2, "frames")
         self._clip_maker = ThreadPoolExecutor(1, "clips")
@@ -90,6 +96,21 @@ class Footage:
                     heapq.heappush(heads, (head.start, place))
         return freed
 
+    def erase(self, stream: str, stretches: Stretches) -> None:
+        """Delete each segment that holds any of these, pinned or not. It blocks."""
+        if shelf := self._shelves.get(stream):
+            for segment in shelf.overlapping(stretches):
+                # Unlike in trimming, a file that stays must be heard of.
+                segment.path.unlink(missing_ok=True)
+                shelf.delete(segment)
+            shelf.repin(lambda pins: pins - stretches)
+
+    def remove(self, stream: str) -> None:
+        """Of a stream that is not running. A replayed file is left where it is. It blocks."""
+        self._replayed.pop(stream, None)
+        if (shelf := self._shelves.pop(stream, None)) and shelf.folder.exists():
+            shutil.rmtree(shelf.folder)
+
     def trim(self, stream: str) -> None:
         """Hold a stream to its bounds. It blocks."""
         self.shelf(stream).trim(self._settings(stream).clips, self._clock())
@@ -104,10 +125,15 @@ class Footage:
 
     def holds(self, stream: str, start: float, end: float) -> bool:
         """Whether any of that stretch is held, picture or sound. A deleted file is noticed when read or pruned."""
+        if not (shown := self._unhidden(stream, start, end)):
+            return False
+        start, end = shown
         return bool(self._segments(stream, start, end)) or any(file.present for file in self._files(stream, start, end))
 
     def shows(self, stream: str, time: float) -> bool:
         """Whether a picture of that time is held. Like `holds`, it does no I/O."""
+        if not self._unhidden(stream, time, time):
+            return False
         files = self._files(stream, time, time)
         segments = self._segments(stream, time, time)
         return any(file.present and file.has_picture for file in files) or any(held.has_picture for held in segments)
@@ -134,7 +160,7 @@ class Footage:
     def _frames(self, stream: str, times: list[float]) -> list[Frame]:
         wanted: dict[Piece, list[float]] = defaultdict(list)
         for moment in times:
-            if pieces := self._pieces(stream, moment, moment):
+            if self._unhidden(stream, moment, moment) and (pieces := self._pieces(stream, moment, moment)):
                 wanted[pieces[-1]].append(moment)
         found: dict[float, Frame] = {}
         for piece, moments in wanted.items():
@@ -142,15 +168,21 @@ class Footage:
                 found |= read_frames(piece, moments, self._settings(stream))
             except av.FFmpegError as error:
                 log.warning("footage can't be read", path=str(piece.path), cause=error.strerror)
-        return [found[moment] for moment in times if moment in found]
+        frames = (found[moment] for moment in times if moment in found)
+        return [frame for frame in frames if self._unhidden(stream, frame.time, frame.time)]
 
     def _clip(self, stream: str, start: float, end: float) -> bytes | None:
+        if not (shown := self._unhidden(stream, start, end)):
+            return None
+        start, end = shown
         held = [piece for piece in self._pieces(stream, start, end) if piece.end > start]
         if not held or not end > start:
             return None
         end = min(end, max(start, held[0].start) + MAX_CLIP_SECONDS)
+        # A copied clip holds the frames since the key frame before its start, though it doesn't show them.
+        copies = not self.hidden.get(stream, Stretches()).touches(min(held[0].start, start), start)
         try:
-            return make_clip([piece for piece in held if piece.start < end], start, end, self._settings(stream))
+            return make_clip([piece for piece in held if piece.start < end], start, end, self._settings(stream), copies)
         except av.FFmpegError as error:
             log.warning("a clip can't be made", stream=stream, cause=error.strerror)
             return None
@@ -163,6 +195,21 @@ class Footage:
                 file.check()
         for shelf in list(self._shelves.values()):
             shelf.drop_spent_pins(self._clock())
+
+    def _unhidden(self, stream: str, start: float, end: float) -> Span | None:
+        """The longest part of that stretch that is clear of what is hidden, by more than a frame."""
+        if not (hidden := self.hidden.get(stream)) or end < start:
+            return start, end
+        if start == end:
+            return None if hidden.touches(start, end) else (start, end)
+        parts = [
+            (
+                first + CLEARANCE_SECONDS * hidden.touches(first, first),
+                last - CLEARANCE_SECONDS * hidden.touches(last, last),
+            )
+            for first, last in hidden.outside(start, end)
+        ]
+        return max((part for part in parts if part[0] < part[1]), key=lambda part: part[1] - part[0], default=None)
 
     def _pieces(self, stream: str, start: float, end: float) -> list[Piece]:
         files = [file.piece for file in self._files(stream, start, end) if file.check()]

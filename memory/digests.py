@@ -64,6 +64,17 @@ class Digests:
     async def finish(self, until: float) -> None:
         await self._build(until, finished=True)
 
+    async def retell(self, since: float, until: float, settled: float) -> None:
+        """Write again the digests of the hours and days that a stretch of the past lies in."""
+        first, last = period_of(since, "day", self._zone)[0], period_of(until, "day", self._zone)[1]
+        episodes = await self._store.read(Episode, Window((self._stream,), first, last))
+        closed = [episode for episode in episodes if episode.closed and first <= episode.start < last]
+        for (start, end), group in groupby(closed, lambda episode: period_of(episode.start, "hour", self._zone)):
+            if not await self._hours(start, end):
+                await self._digest_hour(start, list(group), end <= settled)
+        for start, end in sorted({period_of(episode.start, "day", self._zone) for episode in closed}):
+            await self._digest_day(start, end, end <= settled)
+
     async def _build(self, until: float, finished: bool) -> None:
         if self._cursor is None:
             latest = await self._store.latest(Digest, Window((self._stream,), until=until), 1)

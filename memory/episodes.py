@@ -64,6 +64,12 @@ class Episodes:
         if tail := await self._catch_up(until):
             await self._review(tail, complete=True)
 
+    async def retell(self, start: float, end: float) -> None:
+        """Tell a stretch of the past that has no episodes any more."""
+        await self._resume(start)
+        self._cursor, self._open = start, None
+        await self.finish(end)
+
     async def _catch_up(self, until: float) -> Stretch | None:
         """Holds every review that is due, and returns what is still open."""
         if not self._resumed:

@@ -53,6 +53,9 @@ class Answerer:
         self._clock = clock
         self._planner = Planner(resources, clock)
 
+    def forget_conversations(self) -> None:
+        self._planner = Planner(self._resources, self._clock)
+
     async def window(self, streams: Sequence[str] | None, since: Moment, until: Moment, at: Moment) -> Window:
         extents = await self._resources.store.extents()
         return asked_window(self._resources.settings, extents, self._clock(), streams, since, until, at)

@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from fastapi import APIRouter
 
 from framelore.daemon.events import Alert
+from framelore.daemon.footage_routes import drop_dead_links
 from framelore.daemon.paging import Cursor, Limit, Page
 from framelore.memory.firings import Firing
 from framelore.memory.store import Store
@@ -18,7 +19,7 @@ class Fired(Alert):
     end: datetime | None
 
 
-async def remember(store: Store, alert: Alert) -> None:
+async def remember(store: Store, alert: Alert, since: float | None = None) -> None:
     """An alert that is told again after a crash changes nothing."""
     # The start and the end of an occurrence share only their id.
     identity = f"firing.{alert.stream or ''}.{hashlib.sha256(alert.id.encode()).hexdigest()[:20]}"
@@ -32,6 +33,7 @@ async def remember(store: Store, alert: Alert) -> None:
             text=alert.text,
             watch=alert.watch,
             alert=alert.model_dump_json(),
+            since=since,
         )
         await store.put([firing], wait=False)
     elif alert.phase == "end" and earlier:
@@ -46,6 +48,7 @@ def firing_routes(resources: Resources) -> APIRouter:
         """The newest first."""
         latest = (await resources.store.latest(Firing, Window(), cursor + limit + 1))[::-1]
         items = [_fired(firing) for firing in latest[cursor : cursor + limit]]
+        await drop_dead_links([shown for item in items for shown in item.evidence], resources)
         return Page[Fired](items=items, next=cursor + limit if len(latest) > cursor + limit else None)
 
     return router

@@ -1,0 +1,192 @@
+"""Carries out `forget` everywhere that something is held, and finishes one that was cut short."""
+
+import asyncio
+import secrets
+import shutil
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from math import inf
+from typing import TYPE_CHECKING, Self
+
+import structlog
+from pydantic import BaseModel
+
+from framelore.config.errors import FrameloreError
+from framelore.daemon.events import Alert, Event
+from framelore.daemon.forget_survey import ForgetRequest, Forgotten, Survey, is_about, order_for
+from framelore.daemon.kept import Kept
+from framelore.daemon.outbox import withdraw_stored
+from framelore.daemon.page.upload_folder import UploadFolder
+from framelore.ingest.stretches import Stretches
+from framelore.memory.blanks import Blank, StoredBlank, admitted
+from framelore.memory.forgetting import Order
+from framelore.memory.records import Episode
+from framelore.memory.retelling import retell
+from framelore.memory.store import Erasure
+from framelore.memory.survivors import mend_entities
+from framelore.memory.window import Window
+from framelore.models.calls import ModelError, Priority
+
+if TYPE_CHECKING:
+    from framelore.daemon.service import Service
+
+log = structlog.get_logger()
+
+FILE_NAME = "forgotten.json"
+
+
+class StoredForgetting(BaseModel):
+    blanks: dict[str, StoredBlank] = {}
+    """By stream. A replayed file still holds them, and nothing may be stored in them again."""
+    orders: dict[str, Order] = {}
+    """Those that were begun and not finished."""
+    retained: dict[str, bool] = {}
+    """The orders after which the broker's retained pictures are yet to be cleared."""
+
+
+class Forgetter:
+    """For use under `async with`. Each step of an order can be done again, so one that is cut short starts over."""
+
+    def __init__(self, service: "Service") -> None:
+        """It blocks."""
+        self._service = service
+        self._resources = service.resources
+        self._kept = Kept(service.resources.settings.data / FILE_NAME, StoredForgetting)
+        self._turn = asyncio.Lock()
+        self._tasks: set[asyncio.Task[Forgotten]] = set()
+        self.blanks: dict[str, Blank] = {}
+        self._resources.store.admit = lambda records: admitted(self.blanks, records) if self.blanks else records
+        self._take_blanks()
+
+    async def __aenter__(self) -> Self:
+        try:
+            await self.finish()
+        except FrameloreError as error:
+            # A daemon must start even so, since only a running one makes room on its disk.
+            log.error("a `forget` is not finished, and will be tried again", cause=str(error))
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    @property
+    def stale_pictures(self) -> list[str]:
+        return list(self._kept.value.retained)
+
+    async def pictures_cleared(self, stale: list[str]) -> None:
+        # On a full disk they are only cleared once more.
+        with suppress(FrameloreError):
+            await self._kept.change(retained=dict.fromkeys(stale))
+
+    async def preview(self, request: ForgetRequest) -> Forgotten:
+        return (await Survey.of(self._service, await order_for(self._service, request))).report(done=False)
+
+    async def forget(self, request: ForgetRequest) -> Forgotten:
+        """It goes on if its caller goes away."""
+        task = asyncio.create_task(self._forget(request))
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return await asyncio.shield(task)
+
+    async def finish(self) -> None:
+        async with self._turn:
+            for key, order in self._kept.value.orders.items():
+                log.warning("finishing a `forget` that was cut short")
+                await self._carry_out(key, order)
+
+    async def _forget(self, request: ForgetRequest) -> Forgotten:
+        async with self._turn:
+            # The streams store what they still hold as they stop, which may add to the order.
+            first = await order_for(self._service, request)
+            return await self._carry_out(secrets.token_hex(8), first, lambda: order_for(self._service, request))
+
+    async def _carry_out(self, key: str, order: Order, anew: Callable[[], Awaitable[Order]] | None = None) -> Forgotten:
+        service, store = self._service, self._resources.store
+        async with service.watches.suspended(), service.roster.halted(order.blanks):
+            order = await anew() if anew else order
+            if not order.blanks:
+                return Forgotten(done=True)
+            await self._note(key, order)
+            async with store.revising:
+                survey = await Survey.of(service, order)
+                order = survey.order
+                await self._note(key, order)
+                whole = [Erasure(streams=tuple(order.streams))] if order.streams else []
+                await store.delete([Erasure(ids=survey.gone)], survey.instead)
+                await mend_entities(store, order.by_stream())
+                await store.delete(whole)
+            await self._erase_files(order, survey.uploads)
+            await self._withdraw(key, order)
+            resumed = {name: await self._last_told(name) for name in order.blanks if name in service.roster.names()}
+        await store.purge()
+        await self._retell(order, {name: time for name, time in resumed.items() if name in service.live})
+        await self._kept.change(orders={key: None}, blanks=dict.fromkeys(order.streams))
+        self._take_blanks()
+        log.info("forgotten", streams=list(order.blanks), records=len(survey.gone))
+        return survey.report(done=True)
+
+    async def _note(self, key: str, order: Order) -> None:
+        blanks = {name: (self.blanks.get(name, Blank()) | blank).stored() for name, blank in order.by_stream().items()}
+        await self._kept.change(orders={key: order}, blanks=dict(blanks))
+        self._take_blanks()
+
+    def _take_blanks(self) -> None:
+        self.blanks = {stream: Blank.of(stored) for stream, stored in self._kept.value.blanks.items()}
+        self._resources.footage.hidden = {stream: blank.video for stream, blank in self.blanks.items()}
+
+    async def _erase_files(self, order: Order, uploads: list[str]) -> None:
+        settings, footage = self._resources.settings, self._resources.footage
+
+        def erase() -> None:
+            for stream, blank in order.by_stream().items():
+                footage.erase(stream, blank.video)
+                if (results := settings.data / "replays" / stream).exists():
+                    shutil.rmtree(results)
+            for stream in order.streams:
+                footage.remove(stream)
+            for name in uploads:
+                UploadFolder(settings).path(name).unlink(missing_ok=True)
+
+        try:
+            await asyncio.to_thread(erase)
+            await footage.prune()
+        except OSError as error:
+            raise FrameloreError(f"{error.filename} can't be deleted: {error.strerror}.") from None
+
+    async def _withdraw(self, key: str, order: Order) -> None:
+        """All that waits to be told, and all that a later question or alert could be made of."""
+        service, blanks, alerts = self._service, order.by_stream(), set(order.alerts)
+
+        def doomed(notice: Event | Alert) -> bool:
+            return notice.id in alerts or is_about(notice, blanks)
+
+        service.events.withdraw(lambda one: doomed(one) and not (isinstance(one, Event) and one.kind == "state"))
+        if service.outbox:
+            await service.outbox.withdraw(doomed)
+        else:
+            await asyncio.to_thread(withdraw_stored, self._resources.settings.data, doomed)
+        await service.watches.forget(
+            lambda stream, one: one.id in alerts or blanks.get(stream, Blank()).video.touches(one.start, inf)
+        )
+        service.answerer.forget_conversations()
+        if (self._resources.settings.data / "mqtt.json").exists():
+            await self._kept.change(retained={key: True})
+
+    async def _last_told(self, stream: str) -> float:
+        """Where a stream's episodes go on when it starts again."""
+        last = await self._resources.store.latest(Episode, Window((stream,)), 1)
+        return max((one.end if one.closed else one.start for one in last), default=-inf)
+
+    async def _retell(self, order: Order, resumed: dict[str, float]) -> None:
+        settings, store, served = self._resources.settings, self._resources.store, self._resources.served
+        for stream, blank in order.by_stream().items():
+            if stream in order.streams or store.full:
+                continue
+            models = self._resources.models.on_behalf_of(stream, Priority.KEY_FRAMES)
+            untold = Stretches(order.untold.get(stream, ()))
+            try:
+                await retell(stream, settings, store, models, served, blank, untold, resumed.get(stream, inf))
+            except ModelError as error:
+                log.error("what was near the forgotten has no episodes now", stream=stream, cause=str(error))
