@@ -7,7 +7,7 @@ from typing import Literal
 
 from framelore.config.settings import Settings
 from framelore.ingest.observations import KeyFrame, Retraction, Utterance
-from framelore.memory.cast import Appearance, appearances
+from framelore.memory.cast import appearances
 from framelore.memory.movements import BLOCK_SECONDS, tracked_facts
 from framelore.memory.records import Caption, Edge, Entity
 from framelore.memory.referents import Mention, parse_texts
@@ -112,25 +112,6 @@ class GraphBuilder:
         if nodes or facts or withdrawn:
             await self._store.put([*withdrawn, *nodes, *facts])
         self._written = current
-
-
-async def add_looks(store: Store, models: Models, captions: Sequence[Caption]) -> list[GraphRecord]:
-    """Adds the captions of frames that a question looked at, with origin "question": they guide, and prove nothing.
-
-    The captions need not be stored. What is returned suits `Graph.with_records`.
-    """
-    records: list[GraphRecord] = []
-    parses = await parse_texts(models, [caption.text for caption in captions]) if captions else []
-    for caption, parse in zip(captions, parses, strict=True):
-        cast: Sequence[Appearance] = await appearances(store, Window((caption.stream,), caption.start, caption.end))
-        records += told_in(caption, Reading(parse), cast, "question")
-        records += [appearance.entity for appearance in cast if appearance.entity]
-    records = [
-        replace(r, guessed=True) if isinstance(r, Entity) and not r.tracked else r for r in _one_of_each(records)
-    ]
-    stored = {entity.id for entity in await store.get(Entity, [r.id for r in records if isinstance(r, Entity)])}
-    await store.put([record for record in records if record.id not in stored])
-    return records
 
 
 def _one_of_each(records: Sequence[GraphRecord]) -> list[GraphRecord]:

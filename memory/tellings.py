@@ -5,15 +5,14 @@ from dataclasses import replace
 from hashlib import blake2s
 from typing import Any, Literal
 
+from framelore.ingest.colours import COLOURS
 from framelore.ingest.observations import Utterance, record_id
 from framelore.memory.cast import Appearance
 from framelore.memory.records import Caption, Edge, Entity, EntityType, State
 from framelore.memory.referents import FRAMING, Mention
 from framelore.memory.statements import Reading, Statement
-from framelore.memory.wording import word_set
 
 VEHICLES = frozenset({"car", "truck", "bus"})
-COLOURS = word_set("black white grey red orange yellow green blue purple pink brown")
 
 GraphRecord = Entity | Edge | State
 
@@ -82,7 +81,7 @@ def tracked_entity(
         return None
     sighting = fitting[0].sighting
     rivals = {other.name for other in mentions if _fits(other, sighting.label)}
-    colours = COLOURS.intersection(word.replace("gray", "grey") for word in mention.qualities)
+    colours = set(COLOURS).intersection(word.replace("gray", "grey") for word in mention.qualities)
     clash = colours and "colour" in sighting.attributes and sighting.attributes["colour"] not in colours
     return None if len(rivals) > 1 or clash else fitting[0].entity
 

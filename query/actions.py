@@ -5,12 +5,13 @@ from dataclasses import replace
 from framelore.query.claims import action_of
 from framelore.query.compute import compute, is_measurable
 from framelore.query.focus import Focus
+from framelore.query.forms import EVERYONE
 from framelore.query.inquiry import Finding, Inquiry
 from framelore.query.now import now
 from framelore.query.selection import is_hard_to_miss
 from framelore.query.visibility import can_be_seen, is_abstract
 
-ALL_OF_THEM = frozenset(("all", "every", "everyone", "everybody", "both"))
+ALL_OF_THEM = EVERYONE | {"both"}
 BY_LOOKS = 0.6
 """The confidence of what rests on one look at each individual."""
 

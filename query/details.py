@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from framelore.ingest.colours import COLOURS as BASIC_COLOURS
 from framelore.memory.wording import stem, words_of
 from framelore.query.focus import Focus
 from framelore.query.inquiry import Finding, Inquiry
@@ -21,7 +22,6 @@ TRIES = 2
 """Views that are asked before giving up."""
 IN_PASSING = 2.5
 """The lift needed of a thing that only says which is meant, as the man in "the ladder that the man holds"."""
-BASIC_COLOURS = ("black", "white", "grey", "red", "orange", "yellow", "green", "blue", "purple", "pink", "brown")
 COLOUR_SLACK = 2.0
 """How far a colour's lift may fall short of the best colour's, and still be borne out."""
 EVERYWHERE = word_set(

@@ -13,6 +13,7 @@ from framelore.query.inquiry import Finding, Inquiry
 from framelore.query.passages import Passage
 from framelore.query.sentences import MAX_WORDS, tell_moment
 from framelore.query.spans import fits, share_said
+from framelore.query.terms import SPEAKING_ROLES
 from framelore.query.views import report
 
 SURE_MARGIN = 0.0
@@ -35,7 +36,7 @@ SURE_WORD_CHANCE = 0.7
 ADJOINING_WORDS = 5
 QUOTED_SPAN_WORDS = 10
 """A longer span is only quoted, not given first and quoted again."""
-SPEAKERS = frozenset(("speaker", "narrator", "lecturer", "presenter", "professor", "teacher", "host", "man", "woman"))
+SPEAKERS = SPEAKING_ROLES | {"man", "woman"}
 FIRST_PERSON = {"does": "do", "is": "am", "'s": "am", "has": "have"}
 
 

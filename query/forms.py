@@ -4,6 +4,7 @@ from framelore.query.reading import ARTICLES, Reading
 
 AUXILIARIES = ("be", "do", "have", "can", "could", "will", "would", "should", "may", "if", "whether")
 QUESTION_WORDS = ("what", "which", "who", "whom", "whose", "where", "when", "why", "how")
+EVERYONE = frozenset(("everyone", "everybody", "every", "all"))
 DEFINITE_OPENERS = ("the", "it", "this", "that", "he", "she", "they", "his", "her", "their")
 ASKING_GROUPS = ("want", "attribute", "extreme", "group", "unit", "ordinal", "speech")
 

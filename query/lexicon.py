@@ -31,8 +31,9 @@ class Cue:
 
 
 @cache
-def word_list() -> dict[str, dict[str, Any]]:
-    return tomllib.loads(files("framelore.query").joinpath("words.toml").read_text(encoding="utf-8"))
+def word_list(name: str = "words.toml") -> dict[str, dict[str, Any]]:
+    """One of the TOML files under query/."""
+    return tomllib.loads(files("framelore.query").joinpath(name).read_text(encoding="utf-8"))
 
 
 def split_phrases(phrases: str) -> list[str]:

@@ -1,28 +1,21 @@
 """The embedded planner: a parsed question becomes a plan."""
 
-import re
 from typing import Any, cast
 
-from framelore.query.forms import AUXILIARIES, QUESTION_WORDS, find_alternatives, is_seeking, is_yes_no
+from framelore.query.forms import AUXILIARIES, QUESTION_WORDS, find_alternatives, is_yes_no
 from framelore.query.intents import Intents
 from framelore.query.leftovers import read_leftovers
 from framelore.query.lexicon import Cue
-from framelore.query.plan import Anchor, Event, Plan, Want
+from framelore.query.nouns import Mention
+from framelore.query.plan import Anchor, Event, Plan
 from framelore.query.reading import Reading
 from framelore.query.spoken import read_speech
-from framelore.query.subjects import Mention, anything_moving, find_subjects, unseen_subject
+from framelore.query.subjects import find_subjects, unseen_subject
+from framelore.query.tense import is_about_now
+from framelore.query.wants import want_by_form, want_by_meaning
 
 EVENT_RANKS: tuple[Event, ...] = ("return", "leave", "stop", "arrive", "move", "present")
 """Of several verbs the most telling counts: "seen leaving" is about leaving."""
-ORDER_WORDS = frozenset(("first", "last", "earlier", "later", "sooner", "order"))
-EVERYONE = frozenset(("everyone", "everybody", "every", "all"))
-
-NEAR_EXAMPLE = 0.6
-"""The cosine from which an example's intent is taken. Lower takes in more wordings, and more open questions."""
-SAME_AS_EXAMPLE = 0.72
-"""From this cosine, words that the plan does not hold are taken for another wording of the example's."""
-OPEN_INTENTS = ("presence", "count", "time", "duration", "list", "summary", "coverage", "quotation", "cause", "order",
-                "attribute", "open")  # fmt: skip
 
 
 async def make_plan(reading: Reading, intents: Intents, watching: bool, dated: bool) -> Plan:
@@ -37,8 +30,8 @@ async def make_plan(reading: Reading, intents: Intents, watching: bool, dated: b
     spoken = read_speech(reading, plan)
     mentions = [] if spoken else _read_subjects(reading, plan)
     _read_cues(reading, plan)
-    if not _want_by_form(reading, plan) or (not plan.subject and not spoken):
-        await _want_by_meaning(reading, plan, mentions, intents)
+    if not want_by_form(reading, plan) or (not plan.subject and not spoken):
+        await want_by_meaning(reading, plan, mentions, intents)
     _read_details(reading, plan, mentions)
     if (
         plan.yes_no
@@ -60,7 +53,7 @@ async def make_plan(reading: Reading, intents: Intents, watching: bool, dated: b
         plan.unchecked.append("long")
     if plan.sense is None and (_is_seen(plan) or plan.attribute in ("colour", "direction")):
         plan.sense = "sight"
-    plan.now = not dated and not plan.same and _is_about_now(reading, plan, watching)
+    plan.now = not dated and not plan.same and is_about_now(reading, plan, watching)
     return plan
 
 
@@ -140,108 +133,6 @@ def _read_cues(reading: Reading, plan: Plan) -> None:
         is_bare = reading.text(cue.indexes).lower() in ("hour", "day", "hours", "days")
         if not is_bare or plan.extreme in ("most", "fewest") or reading.word(cue.start - 1) in ("which", "what"):
             plan.group_by = cast(Any, reading.take(cue))
-
-
-def _want_by_form(reading: Reading, plan: Plan) -> bool:
-    """Settle what is wanted where the question's form leaves no doubt."""
-    if plan.want != "open":
-        return True
-    wants = [] if plan.yes_no else reading.take_all("want")
-    attributes = [
-        cue
-        for cue in reading.find("attribute")
-        if not plan.yes_no and (cue.value not in ("identity", "place") or cue.start <= 1)
-    ]
-    attribute = min(attributes, key=lambda cue: cue.value == "identity", default=None)
-    compared = len(plan.subjects) > 1 or len(plan.streams) > 1
-    ranked = plan.extreme in ("most", "fewest", "longest", "shortest")
-    sequence = ORDER_WORDS.intersection(reading.words)
-    if plan.group_by and (wants or plan.subject or plan.mentions or ranked):
-        plan.want = "duration" if "duration" in wants else "grouping"
-    elif compared and ranked:
-        plan.want = "comparison"
-    elif wants:
-        plan.want = cast(Want, wants[0])
-    elif is_seeking(reading):
-        plan.want = "time"
-    elif (sequence and not plan.yes_no and "or" in reading.words) or "order" in sequence:
-        plan.want = "order"
-        reading.take_range(index for index, word in enumerate(reading.words) if word in sequence)
-    elif attribute and (attribute.value != "identity" or reading.word(attribute.start) == "who"):
-        plan.want, plan.attribute = "attribute", cast(Any, reading.take(attribute))
-    elif plan.yes_no:
-        plan.want = "presence"
-    elif plan.subject and _implies_count(reading, plan):
-        plan.want = "count"
-    else:
-        return False
-    return True
-
-
-def _implies_count(reading: Reading, plan: Plan) -> bool:
-    """ "Visits so far?" and "most people at once?" leave out their "how many"."""
-    return bool(reading.at(0, "unit", "sightings")) or (plan.extreme in ("most", "fewest") and plan.unit == "at_once")
-
-
-async def _want_by_meaning(reading: Reading, plan: Plan, mentions: list[Mention], intents: Intents) -> None:
-    settled = plan.want != "open"
-    if settled and plan.want not in ("presence", "time", "duration", "count", "grouping", "comparison"):
-        return
-    words = list(reading.words)
-    for mention in mentions:
-        if mention.start < mention.end and words[mention.start] != "who":
-            stand_in = "someone" if mention.subject.labels == ["person"] else "something"
-            words[mention.start : mention.end] = [stand_in] + [""] * (mention.end - mention.start - 1)
-    text = re.sub(r" (?=n't|'|\?)", "", " ".join(filter(None, words))).rstrip("?.! ")
-    among = ("coverage", "open", "presence", "summary" if plan.yes_no else plan.want) if settled else OPEN_INTENTS
-    intent, cosine = await intents.nearest(text, among)
-    listed = reading.take_all("coverage")
-    is_coverage = (intent == "coverage" and cosine >= SAME_AS_EXAMPLE) or (listed and not reading.unread)
-    if is_coverage and not plan.subject and (settled or reading.word(0) not in QUESTION_WORDS or listed):
-        plan.about, plan.want = "coverage", plan.want if settled else "presence"
-        plan.negated ^= bool(
-            {"gap", "gaps", "outage", "outages", "downtime", "offline", "down", "drop", "missing", "off"}.intersection(
-                reading.words
-            )
-        )
-        plan.event = "leave" if {"end", "stop", "finish"}.intersection(reading.words) else "present"
-        reading.take_range(range(len(reading.tokens)))
-    elif intent == "summary" and cosine >= (SAME_AS_EXAMPLE if reading.unread else NEAR_EXAMPLE) and not plan.subject:
-        plan.want, plan.yes_no = "summary", False
-    elif not settled and intent not in ("summary", "coverage") and cosine >= NEAR_EXAMPLE:
-        plan.want = cast(Want, intent)
-        plan.yes_no = intent == "presence" and reading.word(0) not in QUESTION_WORDS
-        if (
-            intent == "list"
-            and not plan.subject
-            and cosine >= SAME_AS_EXAMPLE
-            and "object" not in text
-            and "thing" not in text
-        ):
-            plan.subject = anything_moving(reading)
-            reading.take_range(range(len(reading.tokens)))
-    if plan.subject and not reading.unread:
-        _want_of_plain_subject(reading, plan)
-    elif (
-        not plan.subject
-        and not plan.about
-        and not reading.unread
-        and plan.want in ("presence", "count", "time", "grouping", "comparison")
-        and plan.sense is None
-        and (plan.extreme or {"anything", "something", "traffic"}.intersection(reading.words))
-    ):
-        # "Did anything come by" and "the busiest hour" are about whatever moves.
-        plan.subject = anything_moving(reading)
-
-
-def _want_of_plain_subject(reading: Reading, plan: Plan) -> None:
-    """Every word is understood, so the plan must be one that tracks settle."""
-    if reading.word(0) == "what" and reading.tokens[1].lemma == "do":
-        plan.want = "open"
-    elif reading.word(0) in ("which", "what") and plan.want != "duration":
-        plan.want, plan.yes_no = "list", False
-    elif plan.want not in ("presence", "count", "time", "duration", "list"):
-        plan.want, plan.yes_no = "presence", True
 
 
 def _read_details(reading: Reading, plan: Plan, mentions: list[Mention]) -> None:
@@ -337,33 +228,4 @@ def _is_seen(plan: Plan) -> bool:
         and plan.subject.labels
         and not plan.unchecked
         and plan.attribute not in ("name", "identity", "place", "kind")
-    )
-
-
-def _is_about_now(reading: Reading, plan: Plan, watching: bool) -> bool:
-    if reading.find("tense", "now") and (watching or plan.want in ("presence", "count", "attribute", "list", "open")):
-        return plan.sense != "hearing" or watching
-    if plan.yes_no and plan.event == "leave" and not plan.anchor and EVERYONE.intersection(reading.words):
-        # That someone left does not show that everyone did.
-        return True
-    verbs = [t for t in reading.tokens if t.pos in ("VERB", "AUX") and not reading.at(t.index, "occupancy")]
-    seen = (
-        any(token.lemma in ("see", "spot") for token in verbs[1:])
-        and verbs[0].lemma in ("can", "do")
-        and verbs[0].tag != "VBD"
-    )
-    is_present = not verbs or seen or (verbs[0].lemma == "be" and verbs[0].tag in ("VBZ", "VBP"))
-    if not watching or not is_present or reading.find("tense") or plan.anchor or plan.group_by or plan.extreme:
-        return False
-    if plan.subject and plan.subject.ordinal:
-        return False
-    if not verbs:
-        has_state = reading.find("negation", "empty") or reading.find("occupancy")
-        return plan.want == "presence" and bool(
-            has_state or {"there", "here", "home", "around", "back"}.intersection(reading.words)
-        )
-    if any(token.tag == "VBG" for token in verbs):
-        return plan.want not in ("cause", "time", "duration")
-    return plan.sense != "hearing" and (
-        plan.want in ("presence", "count", "list") or plan.attribute in ("colour", "place", "identity")
     )

@@ -6,9 +6,9 @@ from framelore.models.skills import Token
 from framelore.query.lexicon import Cue
 from framelore.query.plan import Plan
 from framelore.query.reading import Reading
-from framelore.query.terms import QUOTED
+from framelore.query.terms import QUOTED, SPEAKING_ROLES
 
-SPEAKERS = ("he", "she", "narrator", "speaker", "lecturer", "presenter", "host", "professor", "teacher")
+SPEAKERS = SPEAKING_ROLES | {"he", "she"}
 WRITTEN = ("sign", "text", "screen", "title", "label", "slide", "caption", "logo", "banner", "board", "clock", "card")
 FRAMING_GROUPS = ("want", "unit", "tense", "group", "extreme", "ordinal", "speech", "stream", "negation")
 """Words of these groups frame the question, and are never what was said."""

@@ -1,14 +1,11 @@
 """Reads a question about a taught state. Zones and states have the user's own names, which no parser knows."""
 
 import re
-import tomllib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
-from importlib.resources import files
-from typing import Any
 
-from framelore.query.lexicon import split_phrases
+from framelore.query.lexicon import split_phrases, word_list
 from framelore.query.plan import Plan, StateAsk, Want
 from framelore.query.terms import word_set
 from framelore.query.times import TimePhrase
@@ -81,7 +78,7 @@ def state_plan(times: TimePhrase, taught: Taught, earlier: Plan | None) -> Plan 
     states = sorted({state for key in zones for state in taught[key]})
     cues = {cue for phrase, cue in _cue_phrases() if phrase not in states and words.take([phrase])}
     named = _named_states(words, states, with_alike=not implied or bool(before))
-    if not words.left <= set(_listed()["plain"].split()):
+    if not words.left <= set(word_list("state_words.toml")["plain"].split()):
         return None
     if "somebody" in cues and not (named and SOMEBODY_ACTS.search(" ".join(words.all))):
         return None
@@ -182,8 +179,8 @@ def _on_named_stream(words: _Words, taught: Taught) -> Taught:
 
 def _named_zones(words: _Words, taught: Taught) -> list[tuple[str, str]]:
     """By the whole name or else, as garage_door is by "garage", by one word of it."""
-    endings = ["", "s", *(f" {word}" for word in _listed()["zone_words"].split())]
-    plain = _listed()["plain"].split()
+    endings = ["", "s", *(f" {word}" for word in word_list("state_words.toml")["zone_words"].split())]
+    plain = word_list("state_words.toml")["plain"].split()
     for whole in (True, False):
         spellings: dict[str, list[tuple[str, str]]] = {}
         for key in taught:
@@ -198,9 +195,9 @@ def _named_zones(words: _Words, taught: Taught) -> list[tuple[str, str]]:
 
 def _named_states(words: _Words, states: Sequence[str], with_alike: bool) -> list[_Named]:
     forms = {form: state for state in states for form in _forms(state)} | {" ".join(words_of(s)): s for s in states}
-    lines = [split_phrases(line) for line in _listed()["alike"]] if with_alike else []
+    lines = [split_phrases(line) for line in word_list("state_words.toml")["alike"]] if with_alike else []
     alike = {word: own[0] for line in lines if len(own := [s for s in states if s in line]) == 1 for word in line}
-    plain = set(_listed()["plain"].split())
+    plain = set(word_list("state_words.toml")["plain"].split())
     named: list[_Named] = []
     for meanings in (forms, {form: state for word, state in alike.items() for form in _forms(word)}):
         # In "is the light off in the video", "in" is no state, though one may have that name.
@@ -221,11 +218,10 @@ def _forms(state: str) -> set[str]:
 
 
 @cache
-def _listed() -> dict[str, Any]:
-    return tomllib.loads(files("framelore.query").joinpath("state_words.toml").read_text(encoding="utf-8"))
-
-
-@cache
 def _cue_phrases() -> list[tuple[str, str]]:
-    pairs = [(phrase, cue) for cue, phrases in _listed()["cues"].items() for phrase in split_phrases(phrases)]
+    pairs = [
+        (phrase, cue)
+        for cue, phrases in word_list("state_words.toml")["cues"].items()
+        for phrase in split_phrases(phrases)
+    ]
     return sorted(pairs, key=lambda pair: -len(pair[0]))

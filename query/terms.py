@@ -11,6 +11,8 @@ def word_set(text: str) -> frozenset[str]:
 
 
 SPEAKERS = word_set("speaker narrator lecturer presenter")
+SPEAKING_ROLES = SPEAKERS | word_set("host professor teacher")
+"""Also those who mostly speak, but may be asked about for what they do."""
 SPEECH_WORDS = SPEAKERS | word_set(
     "say tell mention talk speak discuss ask explain announce claim state promise narrate shout reply answer quote"
     " refer hear word phrase remark comment accord topic thank warn argue"

@@ -1,8 +1,6 @@
 """Whether a picture could settle a question at all. A vision model answers one that it can't, all the same."""
 
-import tomllib
 from functools import cache
-from importlib.resources import files
 
 import numpy as np
 
@@ -10,6 +8,7 @@ from framelore.models.skills import Token
 from framelore.query.focus import Focus
 from framelore.query.inquiry import Inquiry
 from framelore.query.intents import example_vectors
+from framelore.query.lexicon import word_list
 
 NEIGHBOURS = 3
 UNSEEN_LEAD = 0.08
@@ -18,14 +17,15 @@ SEEN_MANNERS = frozenset(("dress", "weather", "look", "light", "arrange", "decor
 
 
 @cache
-def _examples() -> tuple[list[str], list[str]]:
-    words = tomllib.loads(files("framelore.query").joinpath("visibility.toml").read_text(encoding="utf-8"))["words"]
+def visibility_examples() -> tuple[list[str], list[str]]:
+    """Words for what a picture can't settle, and for what it can."""
+    words = word_list("visibility.toml")["words"]
     return words["unseen"].split(), words["seen"].split()
 
 
 def can_be_seen(inquiry: Inquiry, focus: Focus) -> bool:
     words = {word.lower() for token in _asked_of_subject(inquiry) for word in (token.lemma, token.text)}
-    return _is_seen_sort(inquiry, focus) and words.isdisjoint(_examples()[0])
+    return _is_seen_sort(inquiry, focus) and words.isdisjoint(visibility_examples()[0])
 
 
 def _asked_of_subject(inquiry: Inquiry) -> list[Token]:
@@ -55,7 +55,7 @@ def _is_seen_sort(inquiry: Inquiry, focus: Focus) -> bool:
 
 async def is_abstract(inquiry: Inquiry, focus: Focus) -> bool:
     """A guess from the words' meanings. It can't outweigh a sighting, but it holds back a "no" and a description."""
-    unseen, seen = _examples()
+    unseen, seen = visibility_examples()
     tokens = _asked_of_subject(inquiry)
     models = inquiry.resources.models
     known = {*seen, *await models.labels()}

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from framelore.ingest.colours import COLOURS
 from framelore.query.evaluation.cases import Case, Expectation
 from framelore.query.messages import Answer
 
@@ -10,7 +11,6 @@ from framelore.query.messages import Answer
 MOST_WORDS, MOST_SUMMARY_WORDS = 50, 120
 MOST_COLOURS = 3
 """An answer that names more would match any colour that is expected."""
-COLOURS = frozenset(("black", "blue", "brown", "green", "grey", "orange", "pink", "purple", "red", "white", "yellow"))
 LATE_SECONDS = 0.5
 """How far evidence may reach past `at`, for rounding."""
 INFLECTION = r"e?[sd]|ing"
@@ -46,7 +46,7 @@ def _faults(case: Case, expect: Expectation, answer: Answer) -> Iterator[str]:
     if not answer.evidence and answer.value != 0:
         yield "no evidence"
     words = set(re.findall(r"\w+", answer.answer.lower().replace("gray", "grey")))
-    if re.search("colou?r", case.question.question, re.IGNORECASE) and len(words & COLOURS) > MOST_COLOURS:
+    if re.search("colou?r", case.question.question, re.IGNORECASE) and len(words.intersection(COLOURS)) > MOST_COLOURS:
         yield "too many colours"
     if not _meets(expect, answer):
         yield "wrong"

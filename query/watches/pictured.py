@@ -1,9 +1,5 @@
 """Reads a watch about what the detector has no class for, and refuses what no picture would settle."""
 
-import tomllib
-from functools import cache
-from importlib.resources import files
-
 import numpy as np
 
 from framelore.config.errors import InputError
@@ -13,7 +9,7 @@ from framelore.query.plan import Subject
 from framelore.query.reading import ARTICLES, NOUNS, Reading
 from framelore.query.sentences import with_article
 from framelore.query.terms import QUOTED
-from framelore.query.visibility import NEIGHBOURS, UNSEEN_LEAD
+from framelore.query.visibility import NEIGHBOURS, UNSEEN_LEAD, visibility_examples
 from framelore.query.watches.conditions import Condition
 from framelore.query.watches.said import ONLY_SPEECH, WRITTEN
 from framelore.query.watches.wording import EXAMPLES, dictionary, name_place, quoted
@@ -22,13 +18,6 @@ TEACH = "You can teach a zone its states from examples, and watch for one of the
 ORDER_GROUPS = ("relation", "ordinal", "want", "extreme", "group", "unit", "tense", "attribute")
 """Words of these groups are about several moments, which one picture does not show."""
 NAMING_GROUPS = ("place", "garment", "kind", "narrower")
-
-
-@cache
-def _examples() -> tuple[list[str], list[str]]:
-    """Words for what a picture can't settle, and for what it can."""
-    words = tomllib.loads(files("framelore.query").joinpath("visibility.toml").read_text(encoding="utf-8"))["words"]
-    return words["unseen"].split(), words["seen"].split()
 
 
 def read_pictured(reading: Reading, tracked: Condition | None, can_serve: bool) -> Condition:
@@ -70,7 +59,7 @@ def read_pictured(reading: Reading, tracked: Condition | None, can_serve: bool) 
 
 async def check_concrete(things: list[str], resources: Resources) -> None:
     """A vision model finds "trouble" if asked to. Such a word lies nearer in meaning to the unseen examples."""
-    unseen, seen = _examples()
+    unseen, seen = visibility_examples()
     if not (nouns := [noun for thing in things if (noun := thing.split()[-1].lower()) not in seen]):
         return
     vectors = await resources.models.embed_sentences(nouns)
@@ -103,7 +92,7 @@ def _check_visible(reading: Reading) -> None:
     for token in reading.unread:
         if any(reading.at(token.index, group) for group in ORDER_GROUPS):
             raise InputError(f"A watch can't check {quoted(token.text)}: it looks at one stretch of time. {EXAMPLES}")
-        if token.lemma.lower() in _examples()[0]:
+        if token.lemma.lower() in visibility_examples()[0]:
             raise InputError(f"A picture can't settle {quoted(token.text)}. {EXAMPLES}")
 
 
@@ -112,7 +101,7 @@ def _check_meant_as_seen(reading: Reading, phrases: list[range]) -> None:
     others = [token.index for token in reading.tokens if not any(token.index in phrase for phrase in phrases)]
     idle = (("plain", "scene"), ("place", "preposition"), ("stream",))
     is_bare = all(reading.word(i) in ("or", ",") or any(reading.at(i, *cue) for cue in idle) for i in others)
-    unclear = [phrase for phrase in phrases if reading.tokens[phrase[-1]].lemma.lower() not in _examples()[1]]
+    unclear = [phrase for phrase in phrases if reading.tokens[phrase[-1]].lemma.lower() not in visibility_examples()[1]]
     if is_bare and unclear:
         words = reading.text(unclear[0])
         raise InputError(

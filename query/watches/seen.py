@@ -3,10 +3,13 @@
 from number_parser import parse_number
 
 from framelore.config.errors import InputError
+from framelore.query.descriptions import TRAIT_WORDS
+from framelore.query.forms import EVERYONE
 from framelore.query.lexicon import Cue, moving_labels
+from framelore.query.nouns import Mention
 from framelore.query.plan import Subject
 from framelore.query.reading import ARTICLES, NOUNS, Reading
-from framelore.query.subjects import TRAIT_WORDS, Mention, anything_moving, find_subjects
+from framelore.query.subjects import anything_moving, find_subjects
 from framelore.query.watches.conditions import Condition, Kind
 from framelore.query.watches.wording import ONE_EACH, Timed, name_place, quoted
 
@@ -14,7 +17,6 @@ LOITER_SECONDS = 30
 """How long "loiters" is, where the words don't say."""
 SETTLE_SECONDS = 5
 """How long a thing must be missing or standing, where the words don't say. Less takes a flicker for it."""
-EVERYONE = ("everyone", "everybody", "all", "every")
 EVENT_KINDS: dict[str, Kind] = {"arrive": "arrives", "leave": "leaves", "move": "passes", "stop": "still"}
 DENIED_KINDS: dict[Kind, Kind] = {
     "present": "absent", "arrives": "no arrival", "passes": "no movement", "moves": "no movement", "leaves": "present",

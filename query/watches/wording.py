@@ -1,16 +1,14 @@
 """A watch's words, made ready to read: without the request around them, and with their times taken out."""
 
 import re
-import tomllib
 import unicodedata
 from dataclasses import dataclass
 from functools import cache
-from importlib.resources import files
 
 from spellchecker import SpellChecker
 
 from framelore.config.errors import InputError
-from framelore.query.lexicon import Cue, Lexicon, Meaning, listed_meanings, split_phrases
+from framelore.query.lexicon import Cue, Lexicon, Meaning, listed_meanings, split_phrases, word_list
 from framelore.query.reading import CAMERA_WORDS, Reading
 from framelore.query.sentences import tell_list
 from framelore.query.spelling import Speller
@@ -41,11 +39,6 @@ class Timed:
 
 
 @cache
-def _words() -> dict[str, dict[str, str]]:
-    return tomllib.loads(files("framelore.query.watches").joinpath("words.toml").read_text(encoding="utf-8"))
-
-
-@cache
 def watch_lexicon(labels: frozenset[str]) -> Lexicon:
     entries = list(listed_meanings())
     listed = {phrase for phrase, meaning in entries if meaning.group == "kind"}
@@ -56,7 +49,7 @@ def watch_lexicon(labels: frozenset[str]) -> Lexicon:
         if meaning.group not in ("place", "negation") or phrase in listed or listed.isdisjoint(phrase.split())
     ]
     entries += [(label, Meaning("kind", label)) for label in sorted(labels - listed)]
-    for group, meanings in _words().items():
+    for group, meanings in word_list("watches/words.toml").items():
         if group != "request":
             entries += [(one, Meaning(group, value)) for value, some in meanings.items() for one in split_phrases(some)]
     return Lexicon(entries)
@@ -78,7 +71,7 @@ def without_request(text: str) -> str:
     """ "Alert me when a car comes" and "if a car comes, text me" are "a car comes"."""
     asking, linking = (
         "|".join(map(re.escape, sorted(split_phrases(phrases), key=len, reverse=True)))
-        for phrases in _words()["request"].values()
+        for phrases in word_list("watches/words.toml")["request"].values()
     )
     text = " ".join(text.replace("’", "'").split())
     text = text.lower() if text.isupper() else text

@@ -5,12 +5,13 @@ import pytest
 from framelore.config.settings import Settings
 from framelore.config.streams import StreamSettings
 from framelore.memory.corrections import mark_wrong, merge
-from framelore.memory.graph import GraphBuilder, add_looks
-from framelore.memory.records import Edge, State
+from framelore.memory.graph import GraphBuilder
+from framelore.memory.records import Edge, Entity, State
 from framelore.memory.referents import parse_texts
 from framelore.memory.statements import Reading
 from framelore.memory.store import Store
 from framelore.memory.subgraph import Graph, load_graph
+from framelore.memory.tellings import told_in
 from framelore.memory.window import Window
 from framelore.models.calls import ModelError
 from framelore.models.chat import count_tokens
@@ -135,7 +136,11 @@ async def test_a_served_caption_names_a_thing_that_no_detector_tracks(store, rea
 
 @pytest.mark.real
 async def test_what_a_question_saw_is_stored_but_is_no_fact(store, real_models):
-    added = await add_looks(store, real_models, [caption("A cat sits on a chair.", 3)])
+    look = caption("A cat sits on a chair.", 3)
+    (parse,) = await parse_texts(real_models, [look.text])
+    told_of = told_in(look, Reading(parse), [], "question")
+    added = [replace(record, guessed=True) if isinstance(record, Entity) else record for record in told_of]
+    await store.put(added)
     assert not (await load_graph(store, Window())).edges
     guessed = await load_graph(store, Window(), guesses=True)
     assert guessed == Graph({}, (), ()).with_records(added)
