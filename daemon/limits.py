@@ -5,15 +5,22 @@ from collections.abc import Callable
 
 from starlette.datastructures import Headers
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import JSONResponse
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from framelore.config.nesting import parse_json
 from framelore.daemon.questions import MAX_MESSAGE_BYTES
 from framelore.daemon.roles import MCP_PATH, SESSION_PATH
 
 MAX_BODY_BYTES = 20 * 1024 * 1024
 """The largest body is an example picture for search."""
 SMALLER_BODIES = {SESSION_PATH: 16 * 1024, MCP_PATH: MAX_MESSAGE_BYTES}
+MAX_JSON_BYTES = MAX_MESSAGE_BYTES
+"""It is parsed on the event loop."""
+OWN_JSON = ("/api/ask", "/api/replay")
+"""These read their bodies, and answer a bad one, in a form of their own."""
+RPC_PARSE_ERROR = -32700
 UPLOADS = "/api/uploads/"
 """An upload goes to disk as it comes, and has a limit of its own."""
 LOGIN_BODY_SECONDS = 10
@@ -47,12 +54,14 @@ class Limits:
             self._websockets -= 1
 
     async def _measure(self, scope: Scope, receive: Receive, send: Send) -> None:
-        most, received = SMALLER_BODIES.get(scope["path"], MAX_BODY_BYTES), 0
+        headers, path = Headers(scope=scope), scope["path"]
+        is_json = path in SMALLER_BODIES or ("json" in headers.get("content-type", "").lower() and path not in OWN_JSON)
+        most, received = SMALLER_BODIES.get(path, MAX_JSON_BYTES if is_json else MAX_BODY_BYTES), 0
         error = f"The body is over {most} bytes."
-        declared = Headers(scope=scope).get("content-length", "")
+        declared = headers.get("content-length", "")
         if declared.isdecimal() and int(declared) > most:
             return await JSONResponse({"error": error}, 413)(scope, receive, send)
-        deadline = asyncio.get_running_loop().time() + LOGIN_BODY_SECONDS if scope["path"] == SESSION_PATH else None
+        deadline = asyncio.get_running_loop().time() + LOGIN_BODY_SECONDS if path == SESSION_PATH else None
 
         async def counted() -> Message:
             nonlocal received
@@ -62,9 +71,29 @@ class Limits:
             except TimeoutError:
                 raise HTTPException(400, f"The body took over {LOGIN_BODY_SECONDS} s.") from None
             received += len(message.get("body", b""))
-            # The MCP SDK has the same limit, and answers it itself.
-            if received > most and scope["path"] != MCP_PATH:
+            if received > most:
                 raise HTTPException(413, error)
             return message
 
-        await self._app(scope, counted, send)
+        await (self._check_json if is_json else self._app)(scope, counted, send)
+
+    async def _check_json(self, scope: Scope, receive: Receive, send: Send) -> None:
+        """Before FastAPI or the MCP SDK parse it, which they do to any depth."""
+        try:
+            if body := await Request(scope, receive).body():
+                parse_json(body)
+        except ClientDisconnect:
+            return
+        except HTTPException as refusal:
+            return await JSONResponse({"error": refusal.detail}, refusal.status_code)(scope, receive, send)
+        except ValueError as fault:
+            cause = f"The body is not valid JSON: {fault}."
+            as_rpc = {"jsonrpc": "2.0", "id": None, "error": {"code": RPC_PARSE_ERROR, "message": cause}}
+            reply = as_rpc if scope["path"] == MCP_PATH else {"error": cause}
+            return await JSONResponse(reply, 400)(scope, receive, send)
+        unread: list[Message] = [{"type": "http.request", "body": body}]
+
+        async def again() -> Message:
+            return unread.pop() if unread else await receive()
+
+        await self._app(scope, again, send)

@@ -1,23 +1,28 @@
 """Questions as they arrive: in a message, or as rows of a file."""
 
+import re
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 from pydantic import ValidationError
-from pydantic_core import from_json
 
 from framelore.config.errors import InputError, describe_invalid
-from framelore.query.messages import Answer, Question
+from framelore.config.nesting import parse_json
+from framelore.query.evaluation.rows import read_rows, read_text
+from framelore.query.messages import MAX_NAME_CHARACTERS, Answer, Question
 
 # Far above the longest question with the most options that people write.
 MAX_MESSAGE_BYTES = 256 * 1024
+TABLE_SUFFIXES = (".csv", ".tsv")
+LIST_FIELDS = ("streams", "options")
 
 
 class BadMessage(InputError):
     def __init__(self, cause: str, question_id: object = None) -> None:
         super().__init__(cause)
-        self.question_id = question_id if isinstance(question_id, str | int) else None
+        self.question_id = question_id if _is_id(question_id) else None
 
     def answer(self) -> Answer:
         return Answer(
@@ -33,11 +38,19 @@ class Busy(BadMessage):
         self.headers = {"Retry-After": str(seconds)}
 
 
-def read_message(message: str | bytes) -> dict[str, Any]:
-    if len(message) > MAX_MESSAGE_BYTES:
+def _is_id(value: object) -> TypeGuard[str | int]:
+    return isinstance(value, int) or (isinstance(value, str) and len(value) <= MAX_NAME_CHARACTERS)
+
+
+def _check_size(message: str | bytes) -> None:
+    if len(message.encode(errors="replace") if isinstance(message, str) else message) > MAX_MESSAGE_BYTES:
         raise BadMessage(f"The message is over {MAX_MESSAGE_BYTES} bytes.")
+
+
+def read_message(message: str | bytes) -> dict[str, Any]:
+    _check_size(message)
     try:
-        fields = from_json(message)
+        fields = parse_json(message)
     except ValueError as error:
         raise BadMessage(f"The message is not valid JSON: {error}.") from None
     if not isinstance(fields, dict):
@@ -53,6 +66,7 @@ def to_question(fields: dict[str, Any]) -> Question:
 
 
 def read_plain_or_json(payload: bytes) -> Question:
+    _check_size(payload)
     with suppress(UnicodeDecodeError):
         text = payload.decode("utf-8-sig").strip()
         return to_question(read_message(text) if text.startswith(("{", "[")) else {"question": text})
@@ -60,18 +74,32 @@ def read_plain_or_json(payload: bytes) -> Question:
 
 
 def read_question_file(path: Path) -> list[Question | BadMessage]:
-    """A bad row is returned as its fault, so that it costs no other row its answer."""
-    try:
-        lines = path.read_text(encoding="utf-8-sig").split("\n")
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}.") from None
-    except UnicodeDecodeError:
-        raise InputError(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
-    rows: list[Question | BadMessage] = []
-    for number, line in enumerate(lines, 1):
+    """JSON lines, a JSON list or a table. A bad row is returned as its fault, and costs no other row its answer."""
+    questions: list[Question | BadMessage] = []
+    for place, row in _rows(path):
         try:
-            if line.strip():
-                rows.append(to_question(read_message(line)))
+            questions.append(to_question(read_message(row) if isinstance(row, str) else row))
         except BadMessage as fault:
-            rows.append(BadMessage(f"{path}, line {number}: {fault}", fault.question_id))
-    return rows
+            questions.append(BadMessage(f"{path}, {place}: {fault}", fault.question_id))
+    if not questions:
+        raise InputError(f"{path}: it holds no questions.")
+    return questions
+
+
+def _rows(path: Path) -> Sequence[tuple[str, str | dict[str, Any]]]:
+    if path.suffix.lower() in TABLE_SUFFIXES:
+        rows = read_rows(path)
+        if not any("question" in row for _, row in rows):
+            raise InputError(f"{path}: no column is named question.")
+        return [(place, row | {key: _listed(row[key]) for key in LIST_FIELDS if key in row}) for place, row in rows]
+    text = read_text(path)
+    if re.match(r"\s*\[\s*\{", text):
+        return read_rows(path)
+    return [(f"line {number}", line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+
+
+def _listed(cell: object) -> object:
+    """A cell holds a list as JSON. What is not that is left for the Question to refuse."""
+    with suppress(ValueError):
+        return parse_json(cell) if isinstance(cell, str) else cell
+    return cell

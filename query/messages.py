@@ -9,14 +9,19 @@ from framelore.ingest.media import Sense
 
 MAX_QUESTION_CHARACTERS = 4000
 MAX_OPTIONS = 26
+MAX_NAME_CHARACTERS = 200
+"""Of an id, a conversation's name or a stream's."""
 
 Method = Literal["auto", "now", "compute", "recall", "explore", "sweep"]
 Status = Literal["answered", "unknown", "error"]
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_QUESTION_CHARACTERS)]
+Name = Annotated[str, StringConstraints(max_length=MAX_NAME_CHARACTERS)]
 
 
-def _refuse_negative(value: object) -> object:
-    """A number that fails as seconds would else be read as a date in 1969."""
+def _refuse_misread(value: object) -> object:
+    """True would else be read as 1 s, and a negative number as a date in 1969."""
+    if isinstance(value, bool):
+        raise ValueError("give a date and time, or seconds from a recording's start")
     if isinstance(value, int | float | str) and str(value).lstrip().startswith("-"):
         raise ValueError("seconds from a recording's start can't be negative")
     return value
@@ -32,7 +37,7 @@ def _check_year(moment: float | datetime) -> float | datetime:
 Moment = Annotated[
     Annotated[float, Field(ge=0, allow_inf_nan=False)] | datetime,
     Field(union_mode="left_to_right"),
-    BeforeValidator(_refuse_negative),
+    BeforeValidator(_refuse_misread),
     AfterValidator(_check_year),
 ]
 """A date and time, or seconds from a recording's start."""
@@ -41,15 +46,15 @@ Moment = Annotated[
 class Question(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    id: str | int | None = None
+    id: Name | int | None = None
     question: Text
-    streams: list[str] | None = None
+    streams: list[Name] | None = None
     at: Moment | None = None
     since: Moment | None = None
     until: Moment | None = None
     options: Annotated[list[Text], Field(max_length=MAX_OPTIONS)] | None = None
     method: Method = "auto"
-    conversation: Annotated[str, Field(max_length=200)] | None = None
+    conversation: Name | None = None
     explain: bool = False
 
 

@@ -1,6 +1,5 @@
 """Our question format and each public benchmark's, as the fields of one row."""
 
-import json
 import re
 from collections import Counter
 from collections.abc import Sequence
@@ -13,6 +12,7 @@ import structlog
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, NonNegativeInt, TypeAdapter, ValidationError
 
 from framelore.config.errors import InputError, describe_invalid
+from framelore.config.nesting import parse_json
 from framelore.query.evaluation.cases import Case, Expectation, Video
 from framelore.query.evaluation.rows import Row, read_json, read_rows
 from framelore.query.messages import Question
@@ -29,7 +29,7 @@ def clock_seconds(stamp: object) -> float:
     return sum(float(part) * 60**place for place, part in enumerate(reversed(str(stamp).split(":"))))
 
 
-InCell = BeforeValidator(lambda value: json.loads(value) if isinstance(value, str) else value)
+InCell = BeforeValidator(lambda value: parse_json(value) if isinstance(value, str) else value)
 """A spreadsheet's cell holds a list or an object as JSON."""
 Texts = Annotated[list[str], InCell]
 Seconds = Annotated[float, Field(ge=0)]
@@ -218,7 +218,7 @@ def _layout_of(path: Path, place: str, row: Row) -> type[Layout]:
     if share_present(layout := max(LAYOUTS, key=share_present)) < 0.5:
         raise InputError(
             f"{path}, {place}: the fields {', '.join(row)[:200]!r} fit none of the layouts: "
-            f"{', '.join(layout.title for layout in LAYOUTS)}. A table's header must be its first row."
+            f"{', '.join(layout.title for layout in LAYOUTS)}."
         )
     return layout
 

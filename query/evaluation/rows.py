@@ -2,17 +2,19 @@
 
 import csv
 import io
-import json
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-
 from framelore.config.errors import InputError
+from framelore.config.nesting import parse_json
 
 SEPARATORS = ",;\t|"
+HEADER = re.compile(rf"(?i)(^|[{SEPARATORS}])[\s\"]*question[\s\"]*([{SEPARATORS}]|$)")
+SECONDS = ("at", "since", "until", "duration", "starting_timestamp_for_subtitles")
+DECIMAL_COMMA = re.compile(r"^\s*(\d+),(?=(\d{1,2}|\d{4,})\s*$)")
+"""With three digits after it, it may be a thousands comma. That is left as it is, and refused."""
 
 Row = dict[str, Any]
 
@@ -30,17 +32,18 @@ def read_rows(path: Path) -> list[tuple[str, Row]]:
     return rows
 
 
+def read_text(path: Path) -> str:
+    return _decode(path, _read(path))
+
+
 def read_json(path: Path) -> Any:
-    return _parse(path, _decode(path, _read(path)))
+    return _parse(path, read_text(path))
 
 
 def _rows(path: Path) -> Iterator[tuple[str, Any]]:
     content = _read(path)
     if content.startswith(b"PAR1"):
-        try:
-            return _numbered(pq.read_table(pa.BufferReader(content)).to_pylist())
-        except (pa.ArrowException, OSError):
-            raise InputError(f"{path}: the Parquet file is damaged or cut off.") from None
+        return _numbered(_parquet(path, content))
     text = _decode(path, content)
     if text.lstrip().startswith("["):
         # StreamingBench's sequential task is a list of lists.
@@ -51,10 +54,24 @@ def _rows(path: Path) -> Iterator[tuple[str, Any]]:
     return _table(path, text)
 
 
+def _parquet(path: Path, content: bytes) -> list[Row]:
+    # A command that only asks a daemon reads question files too, and need not wait for Arrow.
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    try:
+        return pq.read_table(pa.BufferReader(content)).to_pylist()
+    except (pa.ArrowException, OSError):
+        raise InputError(f"{path}: the Parquet file is damaged or cut off.") from None
+
+
 def _table(path: Path, text: str) -> Iterator[tuple[str, Row]]:
+    lines = io.StringIO(text).readlines()
+    # A title, or Excel's "sep=;", may stand above the header. Blank lines in their place keep the numbering.
+    above = next((number for number, line in enumerate(lines) if HEADER.search(line)), 0)
     # The header decides, since questions are full of commas.
-    separator = max(SEPARATORS, key=text.lstrip().partition("\n")[0].count)
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True, strict=True)
+    separator = max(SEPARATORS, key=next((line for line in lines[above:] if line.strip()), "").count)
+    reader = csv.reader([""] * above + lines[above:], delimiter=separator, skipinitialspace=True, strict=True)
     try:
         filled = (cells for cells in reader if any(cell.strip() for cell in cells))
         header = [name.strip().lower() for name in next(filled, [])]
@@ -64,9 +81,11 @@ def _table(path: Path, text: str) -> Iterator[tuple[str, Row]]:
             if any(cell.strip() for cell in cells[len(header) :]):
                 raise InputError(
                     f"{path}, line {reader.line_num}: {len(cells)} cells under a header of {len(header)}. "
-                    f"The header must come first, and a cell that holds {separator!r} needs quotes."
+                    f"The header needs a column named question, and a cell that holds {separator!r} needs quotes."
                 )
-            yield f"line {reader.line_num}", dict(zip(header, cells, strict=False))
+            row = dict(zip(header, cells, strict=False))
+            seconds = {name: DECIMAL_COMMA.sub(r"\1.", row[name]) for name in SECONDS if name in row}
+            yield f"line {reader.line_num}", row | seconds
     except csv.Error as error:
         raise InputError(f"{path}, line {reader.line_num}: not valid CSV: {error}.") from None
 
@@ -100,6 +119,8 @@ def _decode(path: Path, content: bytes) -> str:
 
 def _parse(path: Path, text: str, first_line: int = 1) -> Any:
     try:
-        return json.loads(text)
-    except json.JSONDecodeError as error:
-        raise InputError(f"{path}, line {first_line + error.lineno - 1}: not valid JSON: {error.msg}.") from None
+        return parse_json(text)
+    except ValueError as error:
+        cause, _, place = str(error).partition(" at line ")
+        line = first_line + int(place.partition(" ")[0] or 1) - 1
+        raise InputError(f"{path}, line {line}: not valid JSON: {cause}.") from None
