@@ -8,11 +8,10 @@ from functools import partial
 
 import aiomqtt
 import structlog
-from paho.mqtt.packettypes import PacketTypes
-from paho.mqtt.properties import Properties
+from cachetools import LRUCache
 
 from framelore.config.errors import FrameloreError, InputError, first_cause
-from framelore.daemon.broker import broker_options
+from framelore.daemon.broker import Broker, Refused, TooLarge, broker_options, heed_cancellation
 from framelore.daemon.events import Alert, Event
 from framelore.daemon.outbox import BROKER, Outbox
 from framelore.daemon.questions import BadMessage, read_plain_or_json
@@ -30,8 +29,10 @@ KEEPALIVE_SECONDS = 30
 # After an outage, alerts wait for the other clients to come back too: a broker keeps nothing for those it has
 # forgotten. Home Assistant tries every 10 s.
 LISTENERS_RETURN_SECONDS = 12
-# A broker hangs up on a packet that is over its limit. After this many tries, the alert goes without its picture.
+# MQTT 3.1.1 tells of its largest packet only by hanging up. After this many tries, an alert goes without its picture.
 PICTURE_TRIES = 2
+RETRY_REFUSED_SECONDS = 15
+REPLY_SECONDS = 10
 FAREWELL_SECONDS = 3
 
 
@@ -44,6 +45,8 @@ class MqttBridge:
         self._birth = f"{settings.discovery_prefix}/status"
         self._retained = RetainedTopics(service)
         self._picture_tries: Counter[str] = Counter()
+        self._refused: LRUCache[str, bool] = LRUCache(MAX_WAITING_MESSAGES)
+        """Topics whose refusal has been logged."""
         self._commands: asyncio.Queue[aiomqtt.Message] = asyncio.Queue(MAX_WAITING_MESSAGES)
         self._options = broker_options(settings)
 
@@ -71,13 +74,14 @@ class MqttBridge:
                 except* Exception:
                     log.exception("MQTT failed and will start again")
                     wait = LONGEST_RETRY_SECONDS
-                _heed_cancellation()
+                heed_cancellation()
                 await asyncio.sleep(wait)
                 wait = min(wait * 2, LONGEST_RETRY_SECONDS)
 
-    def _client(self) -> aiomqtt.Client:
-        client = aiomqtt.Client(
-            **self._options,
+    def _client(self) -> Broker:
+        client = Broker(
+            self._options,
+            timeout=REPLY_SECONDS,
             will=aiomqtt.Will(self._topics.status, "offline", qos=1, retain=True),
             keepalive=KEEPALIVE_SECONDS,
             queue_type=_counting_queue(self._service.metrics.dropped.labels("", "mqtt").inc),
@@ -86,12 +90,12 @@ class MqttBridge:
         client.pending_calls_threshold = 2 * MAX_WAITING_MESSAGES
         return client
 
-    async def _converse(self, client: aiomqtt.Client, events: asyncio.Queue[Event | Alert], hold: float) -> None:
-        topics, retain = self._topics, partial(_publish, client, retain=True)
+    async def _converse(self, client: Broker, events: asyncio.Queue[Event | Alert], hold: float) -> None:
+        topics, retain = self._topics, partial(self._offer, client, retain=True)
         wanted = [topics.ask, topics.stream("+", "ask"), topics.stream("+", "set"), topics.watch("+", "set")]
         try:
-            await client.subscribe([(topic, 1) for topic in wanted + [self._birth] * self._settings.discovery])
-            _heed_cancellation()
+            if refused := await client.listen(wanted + [self._birth] * self._settings.discovery):
+                log.error("the broker refused a subscription; check its access list", topics=refused)
             async with asyncio.TaskGroup() as group:
                 group.create_task(self._read(client, group))
                 self._retained.resend()
@@ -107,14 +111,14 @@ class MqttBridge:
             await asyncio.create_task(self._bid_farewell(client))
             raise
 
-    async def _bid_farewell(self, client: aiomqtt.Client) -> None:
-        retain = partial(_publish, client, retain=True)
+    async def _bid_farewell(self, client: Broker) -> None:
+        retain = partial(self._offer, client, retain=True)
         with suppress(aiomqtt.MqttError, FrameloreError, TimeoutError):
             async with asyncio.timeout(FAREWELL_SECONDS):
                 await retain(self._topics.status, "offline")
                 await self._retained.update(retain)
 
-    async def _read(self, client: aiomqtt.Client, group: asyncio.TaskGroup) -> None:
+    async def _read(self, client: Broker, group: asyncio.TaskGroup) -> None:
         places = asyncio.Semaphore(MAX_WAITING_MESSAGES)
         async for message in client.messages:
             # A retained question or command would come again at every reconnection. An empty one clears it.
@@ -129,36 +133,41 @@ class MqttBridge:
                 await places.acquire()
                 group.create_task(self._answer(client, message)).add_done_callback(lambda _: places.release())
 
-    async def _forward(self, client: aiomqtt.Client, events: asyncio.Queue[Event | Alert]) -> None:
+    async def _forward(self, client: Broker, events: asyncio.Queue[Event | Alert]) -> None:
         while True:
             event = await events.get()
             if isinstance(event, Alert):
                 continue
             if event.kind == "state":
-                await self._retained.update(partial(_publish, client, retain=True))
+                await self._retained.update(partial(self._offer, client, retain=True))
                 continue
             try:
-                await _publish(client, self._topics.stream(event.stream, "events"), event.model_dump_json())
+                await self._offer(client, self._topics.stream(event.stream, "events"), event.model_dump_json())
             except (aiomqtt.MqttError, asyncio.CancelledError):
                 self._service.metrics.dropped.labels(event.stream, "events").inc()
                 raise
 
-    async def _deliver(self, client: aiomqtt.Client, hold: float) -> None:
+    async def _deliver(self, client: Broker, hold: float) -> None:
         await asyncio.sleep(hold)
         await self._outbox.deliver(BROKER, partial(self._send_alert, client))
 
-    async def _send_alert(self, client: aiomqtt.Client, alert: Alert, picture: bytes | None) -> None:
+    async def _send_alert(self, client: Broker, alert: Alert, picture: bytes | None) -> None:
         """The state and the picture go first, so that whatever the alert sets off finds them."""
-        await self._retained.update(partial(_publish, client, retain=True))
+        await self._retained.update(partial(self._offer, client, retain=True))
         self._picture_tries[alert.id] += 1
+        pictured, image = False, self._topics.image(alert.watch)
         if picture and self._picture_tries[alert.id] > PICTURE_TRIES:
             log.warning("the broker did not take a picture; check its largest packet", bytes=len(picture))
-            self._service.metrics.dropped.labels("", "alert_pictures").inc()
         elif picture:
-            topic = self._topics.image(alert.watch)
-            await _publish(client, topic, picture, retain=self._retained.holds(topic))
+            pictured = await self._send(client, image, picture, self._retained.holds(image)) is None
         self._picture_tries.clear()
-        await _publish(client, self._topics.alert(alert.watch), alert.model_dump_json())
+        if picture and not pictured:
+            self._service.metrics.dropped.labels("", "alert_pictures").inc()
+        while refusal := await self._send(client, self._topics.alert(alert.watch), alert.model_dump_json()):
+            # That speaks of the one alert, which would hold up all later ones. An access list may yet be mended.
+            if isinstance(refusal, TooLarge):
+                return self._service.metrics.dropped.labels("", "alerts").inc()
+            await asyncio.sleep(RETRY_REFUSED_SECONDS)
 
     async def _obey(self) -> None:
         while True:
@@ -177,7 +186,7 @@ class MqttBridge:
             except FrameloreError as error:
                 log.warning("an MQTT command was refused", topic=message.topic.value[:200], cause=str(error))
 
-    async def _answer(self, client: aiomqtt.Client, message: aiomqtt.Message) -> None:
+    async def _answer(self, client: Broker, message: aiomqtt.Message) -> None:
         try:
             question = read_plain_or_json(message.payload)
             if message.topic.value != self._topics.ask:
@@ -185,27 +194,35 @@ class MqttBridge:
             answer = await self._service.ask(question)
         except BadMessage as fault:
             answer = self._service.refuse(fault)
-        properties = None
-        if correlation := getattr(message.properties, "CorrelationData", None):
-            properties = Properties(PacketTypes.PUBLISH)
-            properties.CorrelationData = correlation
-        await client.publish(self._reply_topic(message), answer.model_dump_json(), qos=1, properties=properties)
+        topic, correlation = self._reply_topic(message), getattr(message.properties, "CorrelationData", None)
+        refusal = await self._send(client, topic, answer.model_dump_json(), correlation=correlation)
+        if isinstance(refusal, TooLarge):
+            short = BadMessage(f"The answer is too large for the broker: {refusal}.", answer.id).answer()
+            refusal = await self._send(client, topic, short.model_dump_json(), correlation=correlation)
+        if refusal:
+            self._service.metrics.dropped.labels("", "mqtt").inc()
 
     def _reply_topic(self, message: aiomqtt.Message) -> str:
         asked = getattr(message.properties, "ResponseTopic", "")
         reserved = self._topics.is_reserved(asked) or asked.startswith(("$", f"{self._settings.discovery_prefix}/"))
         return asked if asked and not reserved and not {"+", "#"} & set(asked) else self._topics.answer
 
+    async def _offer(self, client: Broker, topic: str, payload: str, retain: bool = False) -> None:
+        if await self._send(client, topic, payload, retain):
+            self._service.metrics.dropped.labels("", "mqtt").inc()
 
-async def _publish(client: aiomqtt.Client, topic: str, payload: str | bytes, retain: bool = False) -> None:
-    await client.publish(topic, payload, qos=1, retain=retain)
-    _heed_cancellation()
-
-
-def _heed_cancellation() -> None:
-    """aiomqtt waits with `wait_for`, which in Python 3.11 loses a cancellation that comes with the broker's reply."""
-    if (task := asyncio.current_task()) and task.cancelling():
-        raise asyncio.CancelledError
+    async def _send(
+        self, client: Broker, topic: str, payload: str | bytes, retain: bool = False, correlation: bytes | None = None
+    ) -> Refused | None:
+        try:
+            await client.send(topic, payload, retain, correlation)
+        except Refused as refusal:
+            if topic not in self._refused:
+                self._refused[topic] = True
+                log.error("the broker refused a message; check its settings", topic=topic[:200], cause=str(refusal))
+            return refusal
+        self._refused.pop(topic, None)
+        return None
 
 
 def _counting_queue(on_drop: Callable[[], None]) -> type[asyncio.Queue[aiomqtt.Message]]:

@@ -19,17 +19,6 @@ USER = "viewer"
 PATIENCE = 60
 
 
-def certificate(folder, name, signer=None):
-    """NAME.crt and NAME.key: self-signed as a camera's is, or signed for 127.0.0.1. Returns the first's path."""
-    crt, key = folder / f"{name}.crt", folder / f"{name}.key"
-    command = [program("openssl"), "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"]
-    command += ["-subj", f"/CN={name}", "-keyout", key, "-out", crt]
-    if signer:
-        command += ["-CA", signer, "-CAkey", signer.with_suffix(".key"), "-addext", "subjectAltName=IP:127.0.0.1"]
-    subprocess.run(command, check=True, capture_output=True)
-    return crt
-
-
 def with_tls(crt):
     """Settings for RTSPS beside RTSP."""
     return {

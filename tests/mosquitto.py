@@ -1,5 +1,6 @@
 """A real MQTT broker on loopback."""
 
+import signal
 import socket
 import subprocess
 import time
@@ -24,6 +25,9 @@ class Mosquitto:
             except OSError:
                 time.sleep(0.05)
         raise RuntimeError("mosquitto did not start")
+
+    def reload(self):
+        self._process.send_signal(signal.SIGHUP)
 
     def stop(self):
         self._process.terminate()

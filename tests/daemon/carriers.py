@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import subprocess
 import time
 from contextlib import asynccontextmanager, suppress
 from datetime import UTC, datetime
@@ -16,7 +15,7 @@ from framelore.daemon.outbox import Outbox
 from framelore.daemon.service import open_service
 from framelore.query.messages import Evidence
 from tests.daemon.running import PATIENCE
-from tests.needs import free_port, program
+from tests.needs import free_port
 from tests.scripted import ScriptedWorkers
 
 NOON = datetime(2026, 3, 1, 12, tzinfo=UTC)
@@ -26,14 +25,6 @@ FRAME, CLIP = "/api/frames/moment.door.1000", "/api/clips?stream=door&start=1.00
 def alert(identity, phase="start", watch="visitor"):
     shown = Evidence(stream="door", time=NOON, offset=0, duration=1, kind="sighting", text="a", frame=FRAME, clip=CLIP)
     return Alert(id=identity, phase=phase, watch=watch, stream="door", time=NOON, text="Zoë ☂", evidence=[shown])
-
-
-def self_signed(folder):
-    certificate, key = folder / "server.crt", folder / "server.key"
-    request = ["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/CN=server"]
-    names = ["-addext", "subjectAltName=IP:127.0.0.1", "-keyout", key, "-out", certificate]
-    subprocess.run([program("openssl"), *request, *names], check=True, capture_output=True)
-    return certificate, key
 
 
 async def until(check):

@@ -7,10 +7,11 @@ import av
 import numpy as np
 
 from tests.broadcasts import MjpegCamera, Site, Station, broadcasting, page
+from tests.certificates import certificate
 from tests.daemon.clean_room import THEN_SILENCE, evidence_of_its_state, sentence
 from tests.daemon.running import eventually, pictures_in, serving
 from tests.ingest.films import H264, ffmpeg
-from tests.mediamtx import MediaMtx, certificate
+from tests.mediamtx import MediaMtx
 from tests.needs import footage
 
 SECRET = "hunter2"

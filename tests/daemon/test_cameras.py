@@ -5,10 +5,11 @@ import asyncio
 import av
 import pytest
 
+from tests.certificates import certificate
 from tests.daemon.clean_room import THEN_SILENCE, evidence_of_its_state, sentence
 from tests.daemon.running import pictures_in, serving
 from tests.ingest.films import H264, Clip, ffmpeg
-from tests.mediamtx import MediaMtx, certificate, with_tls, with_udp
+from tests.mediamtx import MediaMtx, with_tls, with_udp
 
 PASSWORD = "s3cret@#!"
 H265 = ("-c:v", "libx265", "-preset", "ultrafast", "-x265-params", "keyint=10:open-gop=0:log-level=none:pools=1")

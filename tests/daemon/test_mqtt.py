@@ -6,7 +6,7 @@ import re
 import ssl
 import subprocess
 import time
-from contextlib import suppress
+from contextlib import closing, suppress
 from types import SimpleNamespace
 
 import aiomqtt
@@ -17,9 +17,12 @@ from structlog.testing import capture_logs
 
 from framelore.config.errors import InputError
 from framelore.daemon import mqtt
+from framelore.daemon.broker import MAX_INCOMING_BYTES
 from framelore.daemon.delivery import deliveries
+from framelore.daemon.questions import MAX_MESSAGE_BYTES
 from framelore.memory.zone_states import ZoneExample, ZoneState
-from tests.daemon.carriers import Listener, alert, delivering, self_signed, until
+from tests.certificates import certificate
+from tests.daemon.carriers import Listener, alert, delivering, until
 from tests.mosquitto import Mosquitto
 from tests.needs import program
 
@@ -30,7 +33,7 @@ WATCHES = {"visitor": {"exact": "hello"}}
 
 @pytest.fixture(autouse=True)
 def quick(monkeypatch):
-    for name in ("FIRST_RETRY_SECONDS", "UPDATE_EVERY_SECONDS", "LISTENERS_RETURN_SECONDS"):
+    for name in ("FIRST_RETRY_SECONDS", "UPDATE_EVERY_SECONDS", "LISTENERS_RETURN_SECONDS", "RETRY_REFUSED_SECONDS"):
         monkeypatch.setattr(mqtt, name, 0.05)
 
 
@@ -56,17 +59,19 @@ async def retained(broker):
 
 @pytest.mark.parametrize("version", ["5", "3.1.1"])
 async def test_tls_a_password_and_a_prefix(tmp_path, data, version):
-    (certificate, key), passwords = self_signed(tmp_path), tmp_path / "passwords"
+    crt, passwords = certificate(tmp_path, "server", for_loopback=True), tmp_path / "passwords"
     subprocess.run([program("mosquitto_passwd"), "-c", "-b", passwords, "me", "p@ss/s3cret"], check=True)
-    with Mosquitto(tmp_path, f"certfile {certificate}", f"keyfile {key}", f"password_file {passwords}") as broker:
+    with Mosquitto(
+        tmp_path, f"certfile {crt}", f"keyfile {crt.with_suffix('.key')}", f"password_file {passwords}"
+    ) as broker:
         url = f"mqtts://me:p%40ss%2Fs3cret@127.0.0.1:{broker.port}"
-        right = {"url": url, "ca_file": certificate, "prefix": "home/cams", "version": version}
+        right = {"url": url, "ca_file": crt, "prefix": "home/cams", "version": version}
         for wrong, cause in [({"ca_file": None}, "certificate"), ({"url": url.replace("p%40", "q")}, "authorized")]:
             with capture_logs() as logs:
                 async with delivering(data, mqtt=right | wrong):
                     await until(lambda: any(cause in entry.get("cause", "") for entry in logs))  # noqa: B023
             assert "s3cret" not in str(logs)
-        tls = ssl.create_default_context(cafile=certificate)
+        tls = ssl.create_default_context(cafile=crt)
         async with Listener(broker, username="me", password="p@ss/s3cret", tls_context=tls) as listener:
             async with delivering(data, {"door": stream()}, mqtt=right, watches=WATCHES) as service:
                 await service.outbox.post(alert("a"), b"jpeg")
@@ -113,14 +118,84 @@ async def test_a_broken_connection_leaves_the_last_will_and_is_made_again(tmp_pa
             await until(lambda: wires[-1].is_closing())
 
 
-async def test_a_picture_that_the_broker_will_not_take_holds_up_no_alert(tmp_path, data):
+@pytest.mark.parametrize("version", ["5", "3.1.1"])
+async def test_a_picture_that_the_broker_will_not_take_holds_up_no_alert(tmp_path, data, version):
     with Mosquitto(tmp_path, "allow_anonymous true", "max_packet_size 20000") as broker:
-        async with Listener(broker) as listener, delivering(data, mqtt={"url": broker.url}) as service:
+        settings = {"url": broker.url, "version": version}
+        async with Listener(broker) as listener, delivering(data, mqtt=settings) as service:
             await service.outbox.post(alert("large"), bytes(50_000))
             await service.outbox.post(alert("small"), b"jpeg")
             await until(lambda: len(listener.on("framelore/alerts/visitor")) == 2)
             assert listener.on("framelore/alerts/visitor/image") == [b"jpeg"]
             assert b'stage="alert_pictures",stream=""} 1.0' in service.metrics.render()
+
+
+async def test_an_alert_that_the_access_list_refuses_waits_until_that_is_mended(tmp_path, data):
+    def refused():
+        return [entry["topic"] for entry in logs if entry.get("cause") == "Not authorized"]
+
+    (access := tmp_path / "access").write_text("topic read #\ntopic write framelore/status\n")
+    with Mosquitto(tmp_path, "allow_anonymous true", f"acl_file {access}") as broker, capture_logs() as logs:
+        async with Listener(broker) as listener, delivering(data, mqtt={"url": broker.url}, watches=WATCHES) as service:
+            await service.outbox.post(alert("a"), b"jpeg")
+            await until(lambda: "framelore/alerts/visitor" in refused())
+            assert await service.outbox.waiting() == {"mqtt": 1}
+            assert b'stage="mqtt",stream=""} 0.0' not in service.metrics.render()
+            access.write_text("topic readwrite #\n")
+            broker.reload()
+            assert (await until(lambda: listener.json_on("framelore/alerts/visitor")))[0]["id"] == "a"
+            assert listener.on("framelore/status") == [b"online"], "the connection held"
+    assert len(refused()) == len(set(refused())) and "framelore/watches/visitor/state" in refused()
+
+
+async def test_the_limits_that_a_broker_states_are_kept_and_it_is_told_of_ours(tmp_path, data):
+    def errors():
+        return [answer["error"] for answer in listener.json_on("framelore/answer")]
+
+    limits = ["max_packet_size 3000", "max_inflight_messages 1", "allow_zero_length_clientid false"]
+    with Mosquitto(tmp_path, "allow_anonymous true", *limits) as broker:
+        async with Listener(broker, identifier="me") as listener, delivering(data, mqtt={"url": broker.url}) as service:
+            await listener.sees("framelore/status", b"online")
+            await service.outbox.post(alert("long").model_copy(update={"text": "a" * 3000}), None)
+            await service.outbox.post(alert("short"), None)
+            # The answer repeats the question.
+            await listener.client.publish("framelore/ask", json.dumps({"question": "a " * 1450, "streams": ["none"]}))
+            for _ in range(10):
+                await listener.client.publish("framelore/ask", "{")
+            await until(lambda: len(errors()) == 11 and listener.on("framelore/alerts/visitor"))
+            assert sum("at most 3000 bytes" in error for error in errors()) == 1
+            assert [sent["id"] for sent in listener.json_on("framelore/alerts/visitor")] == ["short"]
+            assert b'stage="alerts",stream=""} 1.0' in service.metrics.render()
+            assert listener.on("framelore/status") == [b"online"], "the connection held"
+    with Mosquitto(tmp_path) as broker:
+        async with Listener(broker) as listener, delivering(data, mqtt={"url": broker.url}):
+            await listener.sees("framelore/status", b"online")
+            for question in ("a" * MAX_INCOMING_BYTES, "a" * (MAX_MESSAGE_BYTES + 1), "a" * 4001, "[" * 5000):
+                await listener.client.publish("framelore/ask", question, qos=1)
+            await until(lambda: any("nested" in error for error in errors()))
+            assert len(errors()) == 3 and "bytes" in errors()[0] and "4000 characters" in errors()[1]
+
+
+async def test_a_refused_subscription_is_logged_and_a_silent_broker_is_hung_up_on(data, monkeypatch):
+    monkeypatch.setattr(mqtt, "REPLY_SECONDS", 0.5)
+    hung_up = []
+
+    async def broker(reader, writer):
+        with suppress(ConnectionError, asyncio.IncompleteReadError), closing(writer):
+            await reader.read(1000)
+            if not hung_up:
+                return hung_up.append(await reader.read())
+            writer.write(b"\x20\x02\0\0")
+            subscribe = await reader.read(1000)
+            writer.write(b"\x90\x06" + subscribe[2:4] + b"\x80\1\1\1")
+            await reader.read()
+
+    async with await asyncio.start_server(broker, "127.0.0.1", 0) as server:
+        url = f"mqtt://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        with capture_logs() as logs:
+            async with delivering(data, mqtt={"url": url, "version": "3.1.1", "discovery": False}):
+                assert (await until(lambda: [one["topics"] for one in logs if "topics" in one]))[0] == ["framelore/ask"]
+    assert hung_up[0] == b"\xe0\0", "DISCONNECT"
 
 
 async def test_commands_need_the_setting_and_retained_ones_are_ignored(tmp_path, data):

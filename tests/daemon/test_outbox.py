@@ -17,7 +17,8 @@ from framelore.daemon.events import Events
 from framelore.daemon.metrics import Metrics
 from framelore.daemon.outbox import FILE_NAME, Outbox
 from framelore.daemon.scrape import render_metrics
-from tests.daemon.carriers import CLIP, FRAME, Hook, alert, delivering, self_signed, until
+from tests.certificates import certificate
+from tests.daemon.carriers import CLIP, FRAME, Hook, alert, delivering, until
 from tests.daemon.running import eventually
 
 
@@ -81,16 +82,16 @@ async def test_a_failing_webhook_is_tried_again_a_rejected_alert_is_counted_and_
 
 
 async def test_a_webhook_from_the_environment_gets_nothing_until_its_certificate_is_trusted(tmp_path, monkeypatch):
-    certificate, key = self_signed(tmp_path)
+    crt = certificate(tmp_path, "server", for_loopback=True)
     tls = ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
-    tls.load_cert_chain(certificate, key)
+    tls.load_cert_chain(crt, crt.with_suffix(".key"))
     async with Hook(tls=tls) as hook:
         monkeypatch.setenv("FRAMELORE_ALERTS__WEBHOOKS__PHONE__URL", hook.url.replace("http://", "https://me:s3cret@"))
         with capture_logs() as logs:
             async with delivering(tmp_path / "data") as service:
                 await service.outbox.post(alert("a"), None)
                 await until(lambda: "not trusted" in str(logs))
-        monkeypatch.setenv("SSL_CERT_FILE", str(certificate))
+        monkeypatch.setenv("SSL_CERT_FILE", str(crt))
         async with delivering(tmp_path / "data"):
             await until(hook.ids)
     assert [headers["authorization"] for _, headers in hook.requests] == ["Basic bWU6czNjcmV0"]

@@ -14,8 +14,9 @@ from playwright.async_api import async_playwright
 from framelore.config.settings import load_settings
 from framelore.daemon.serve import serve
 from framelore.models.calls import ModelError
+from tests.certificates import certificate
 from tests.daemon.running import PATIENCE, answers, eventually
-from tests.mediamtx import MediaMtx, certificate
+from tests.mediamtx import MediaMtx
 from tests.needs import free_port, program
 from tests.scripted import ScriptedWorkers
 

@@ -16,9 +16,10 @@ from framelore.ingest.media import Connected, Frame, Lost, Shed, Sound
 from framelore.ingest.sources import find_source
 from framelore.models.skills import SAMPLE_RATE
 from tests.broadcasts import LivePlaylist, MjpegCamera, Site, Station, broadcasting, cut, page, redirect
+from tests.certificates import certificate
 from tests.ingest.films import H264, Clip, beeps, ffmpeg, film, number, of_kind
 from tests.ingest.test_live import only_rises, watching
-from tests.mediamtx import MediaMtx, certificate
+from tests.mediamtx import MediaMtx
 from tests.needs import free_port, program
 
 SECRET = "s3cret"

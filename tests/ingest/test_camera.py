@@ -17,10 +17,11 @@ from framelore.ingest.connection import Outage
 from framelore.ingest.login import encode_login
 from framelore.ingest.media import Connected, Frame, Lost
 from framelore.ingest.sources import find_source
+from tests.certificates import certificate
 from tests.ingest.films import H264, film
 from tests.ingest.rtsp import USER, ScriptedCamera
 from tests.ingest.test_live import watching
-from tests.mediamtx import MediaMtx, certificate, with_tls
+from tests.mediamtx import MediaMtx, with_tls
 
 
 @pytest.mark.parametrize(
