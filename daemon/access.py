@@ -4,6 +4,7 @@ import asyncio
 import secrets
 import time
 from collections.abc import Collection
+from functools import partial
 from pathlib import Path
 
 from starlette.datastructures import Headers
@@ -23,6 +24,8 @@ from framelore.daemon.tokens import Tokens, unauthorized
 
 ACCESS = "framelore.access"
 """The key in a request's scope, by which the login's routes find the checks."""
+LOGIN_END = "framelore.login_end"
+"""In the scope of a request that a login let in: a function that waits for that login's end."""
 
 
 def holds_key(headers: Headers, key: str) -> bool:
@@ -101,6 +104,8 @@ class Access:
         role = await self.logins.role(ticket, host) if ticket else None
         if expiry is not None and not role:
             raise unauthorized("This link has expired.")
+        if ticket and role:
+            request.scope[LOGIN_END] = partial(self.logins.until_ended, ticket, host)
         return role
 
     def _check_host(self, headers: Headers) -> None:

@@ -6,6 +6,7 @@ import hmac
 import secrets
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from pydantic import BaseModel
@@ -17,6 +18,8 @@ FILE_NAME = "logins.json"
 LOGIN_SECONDS = 30 * 86400
 MAX_LOGINS = 200
 """Of each role. One more ends the oldest."""
+CHECK_AGE_SECONDS = 60
+"""How long a WebSocket may outlive a login that has run out."""
 
 
 class StoredLogins(BaseModel):
@@ -33,6 +36,7 @@ class Logins:
         self._clock = clock
         self._kept: Kept[StoredLogins] | None = None
         self._reading = asyncio.Lock()
+        self._changed = asyncio.Event()
 
     async def begin(self, role: Role, host: str) -> str:
         kept, ticket = await self._read(), secrets.token_urlsafe()
@@ -53,12 +57,24 @@ class Logins:
         if role := await self.role(ticket, host):
             await self._change(role, {self._hash(ticket, role, host): None})
 
+    async def until_ended(self, ticket: str, host: str) -> None:
+        """By a logout, by a newer login that pushes it out, or by its age."""
+        while True:
+            changed = self._changed
+            if not await self.role(ticket, host):
+                return
+            with suppress(TimeoutError):
+                async with asyncio.timeout(CHECK_AGE_SECONDS):
+                    await changed.wait()
+
     def _hash(self, ticket: str, role: Role, host: str) -> str:
         """A new token ends its logins, and a ticket is good only under the host name that it was given for."""
         return hmac.new(ticket.encode(), f"{self._tokens[role]}\n{host.lower()}".encode(), "sha256").hexdigest()
 
     async def _change(self, role: str, entries: Mapping[str, object]) -> None:
         await (await self._read()).change(**{role: dict(entries)})
+        self._changed.set()
+        self._changed = asyncio.Event()
 
     async def _read(self) -> Kept[StoredLogins]:
         async with self._reading:

@@ -1,16 +1,23 @@
 """Questions, their progress and events over one WebSocket."""
 
 import asyncio
+from contextlib import suppress
 from typing import Any
 
+from starlette.status import WS_1008_POLICY_VIOLATION
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
+from framelore.daemon.access import LOGIN_END
 from framelore.daemon.questions import BadMessage, Busy, read_message, to_question
 from framelore.daemon.service import Service
 from framelore.query.messages import Answer, Question, Step
 
 # Progress beyond this many unsent messages is dropped. Answers wait instead.
 MAX_UNSENT = 256
+
+
+class _LoggedOut(Exception):
+    pass
 
 
 class Conversation:
@@ -27,6 +34,7 @@ class Conversation:
         try:
             async with asyncio.TaskGroup() as group:
                 group.create_task(self._send())
+                group.create_task(self._heed_login())
                 while (message := await self._socket.receive())["type"] == "websocket.receive":
                     try:
                         await self._take(read_message(message.get("text") or message.get("bytes") or ""), group)
@@ -35,6 +43,15 @@ class Conversation:
                 raise WebSocketDisconnect
         except* WebSocketDisconnect:
             pass
+        except* _LoggedOut:
+            # The client may have gone at the same moment.
+            with suppress(WebSocketDisconnect, RuntimeError):
+                await self._socket.close(WS_1008_POLICY_VIOLATION, "The login has ended.")
+
+    async def _heed_login(self) -> None:
+        if until_ended := self._socket.scope.get(LOGIN_END):
+            await until_ended()
+            raise _LoggedOut
 
     async def _take(self, fields: dict[str, Any], group: asyncio.TaskGroup) -> None:
         match fields.pop("type", "ask"):

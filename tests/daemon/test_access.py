@@ -20,7 +20,7 @@ from framelore.daemon.signed_links import read_or_make_signer
 from framelore.daemon.tokens import TRIES, TRIES_OF_ALL, TRIES_SECONDS, Tokens
 from tests.broadcasts import Site, redirect
 from tests.daemon.page.rig import daemon
-from tests.daemon.running import eventually, pictures_in, socket_url
+from tests.daemon.running import PATIENCE, eventually, pictures_in, socket_url
 from tests.daemon.yard import ADMIN, READER, TOKENS, application, bearer, yard_data
 from tests.ingest.films import H264, ffmpeg
 
@@ -95,6 +95,26 @@ async def test_a_login_is_a_cookie_that_outlives_a_restart_but_not_a_logout_or_a
         assert await role(http, headers={"Host": "other.example"}) is None
         assert (await http.delete("/api/session")).status_code == 204
         assert await role(http) is None
+
+
+async def test_a_logout_closes_the_websockets_of_that_login_alone(tmp_path):
+    async def log_in():
+        cookies = (await http.post("/api/session", json={"token": READER})).cookies
+        http.cookies.clear()
+        return {"Cookie": "; ".join(f"{name}={value}" for name, value in cookies.items())}
+
+    async with daemon(tmp_path, **TOKENS) as http:
+        leaving, staying = await log_in(), await log_in()
+        async with (
+            websockets.connect(socket_url(http), additional_headers=leaving) as left,
+            websockets.connect(socket_url(http), additional_headers=staying) as stayed,
+        ):
+            await left.send('{"type": "subscribe"}')
+            await http.delete("/api/session", headers=leaving)
+            await asyncio.wait_for(left.wait_closed(), PATIENCE)
+            assert (left.close_code, left.close_reason) == (1008, "The login has ended.")
+            await stayed.send("{}")
+            assert json.loads(await stayed.recv())["type"] == "answer"
 
 
 async def test_logins_end_in_time_and_readers_push_out_no_admin(tmp_path, monkeypatch):
