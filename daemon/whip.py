@@ -86,10 +86,12 @@ def whip_routes(service: "Service") -> APIRouter:
     stun = service.resources.settings.webrtc.stun
     ice_server = {"Link": f'<{stun}>; rel="ice-server"'} if stun else {}
 
-    def find_session(name: str, id: str) -> Session:
+    def find_session(name: str, id: str, may_have_ended: bool = False) -> Session:
         session = service.webrtc.sessions.get(name)
         if not session or not secrets.compare_digest(session.id.encode(), id.encode()):
             raise NotFound("There is no such session.")
+        if session.peer.inbox.closed and not may_have_ended:
+            raise NotFound("The session has ended. Publish again.")
         return session
 
     @router.post("/whip/{name}", status_code=201, response_class=Response)
@@ -114,10 +116,13 @@ def whip_routes(service: "Service") -> APIRouter:
     @router.patch("/whip/{name}/{id}", status_code=204)
     async def trickle(name: str, id: str, request: Request) -> None:
         session = find_session(name, id)
-        if request.headers.get("if-match", "*").strip('"') not in ("*", session.id):
+        fragment = await _body(request, TRICKLE, "Accept-Patch")
+        if "if-match" not in request.headers:
+            raise HTTPException(428, "Send If-Match with the session's ETag.")
+        if not {tag.strip(' "') for tag in request.headers["if-match"].split(",")} & {"*", session.id}:
             raise HTTPException(412, "If-Match is not this session's ETag.")
         try:
-            await session.peer.trickle(await _body(request, TRICKLE, "Accept-Patch"))
+            await session.peer.trickle(fragment)
         except InputError as error:
             status = 422 if isinstance(error, Unsupported) else 400
             raise HTTPException(status, f"The fragment can't be used: {error}.") from None
@@ -125,7 +130,7 @@ def whip_routes(service: "Service") -> APIRouter:
     @router.delete("/whip/{name}/{id}")
     async def hang_up(name: str, id: str) -> Response:
         # A browser may have closed the connection first. Its DELETE still succeeds.
-        await find_session(name, id).peer.close()
+        await find_session(name, id, may_have_ended=True).peer.close()
         return Response()
 
     return router

@@ -25,7 +25,7 @@ from aiortc.sdp import MediaDescription, candidate_from_sdp
 from framelore.config.errors import InputError
 from framelore.ingest.webrtc import Unsupported
 from framelore.ingest.webrtc_inbox import Inbox, Kind
-from framelore.ingest.webrtc_sdp import cleaned, sent_tracks, usable_codecs
+from framelore.ingest.webrtc_sdp import cleaned, sent_tracks, usable_codecs, with_mux_only
 
 ASK_EVERY = 1.0
 """Least seconds between requests for a key frame. Less floods a link that is losing packets already."""
@@ -130,7 +130,7 @@ class Peer:
             component, list(dict.fromkeys([*addresses, LOOPBACK]))
         )
         await self._connection.setLocalDescription()
-        return self._connection.localDescription.sdp
+        return with_mux_only(self._connection.localDescription.sdp)
 
     def _divert(self, transceiver: RTCRtpTransceiver) -> None:
         """Take the frames before aiortc decodes them, which it does between two unbounded queues."""

@@ -14,9 +14,8 @@ MORE_H264_PROFILES = ("4d001f", "640c1f", "64001f")
 """Main, Constrained High and High. FFmpeg decodes them, but aiortc lists only Baseline."""
 FIRST_FREE_PAYLOAD_TYPE = 110
 SUPPORTED = {"video": "H.264 or VP8", "audio": "Opus, G.722 or G.711"}
-UNWANTED_LINE = re.compile(r"a=end-of-candidates|a=candidate:(\S+ ){4}\S+\.local ")
-"""A browser hides its address behind an mDNS name. Its own checks reveal it, also where multicast doesn't reach."""
 DIRECTION = re.compile(r"(?m)^a=(sendrecv|sendonly|recvonly|inactive)\r$")
+TRANSPORT = re.compile(r"(?m)^a=(ice-ufrag|ice-pwd|fingerprint|setup|rtcp-mux)(?::.*)?\r\n")
 
 
 def _list_more_profiles() -> None:
@@ -34,10 +33,33 @@ _list_more_profiles()
 
 
 def cleaned(text: str) -> str:
-    """As aiortc needs it: it fails on a section that leaves its direction unsaid."""
-    text = "".join(f"{line}\r\n" for line in text.splitlines() if line and not UNWANTED_LINE.match(line))
+    """As aiortc needs it: it fails on a section that leaves its direction or its transport unsaid."""
+    text = "".join(f"{line}\r\n" for line in text.splitlines() if line and not _is_unwanted(line))
     head, *sections = re.split(r"(?m)^(?=m=)", text)
-    return head + "".join(part if DIRECTION.search(part) else f"{part}a=sendrecv\r\n" for part in sections)
+    sections = [part if DIRECTION.search(part) else f"{part}a=sendrecv\r\n" for part in sections]
+    return head + "".join(_with_transport(part, head, sections) for part in sections)
+
+
+def _is_unwanted(line: str) -> bool:
+    if not line.startswith("a=candidate:") or len(fields := line.split()) < 6:
+        return line.startswith("a=end-of-candidates")
+    host, port = fields[4:6]
+    # A browser hides its address behind an mDNS name. Its own checks reveal it, also where multicast doesn't reach.
+    # aioice takes any number for a port, and asyncio closes the whole socket over one that is none.
+    return host.endswith(".local") or not (port.isdecimal() and len(port) <= 5 and 0 < int(port) < 65536)
+
+
+def _with_transport(section: str, head: str, sections: list[str]) -> str:
+    """In a bundle only the first section need describe the transport (RFC 9143). aiortc wants it of each."""
+    bundle = re.search(r"(?m)^a=group:BUNDLE (\S+)", head)
+    tagged = next((part for part in sections if bundle and f"\na=mid:{bundle[1]}\r" in part), "")
+    own = {line[1] for line in TRANSPORT.finditer(section)}
+    return section + "".join(line[0] for line in TRANSPORT.finditer(tagged) if line[1] not in own)
+
+
+def with_mux_only(text: str) -> str:
+    """WHIP wants this said of each section, and aiortc does not say it."""
+    return text.replace("a=rtcp-mux\r\n", "a=rtcp-mux\r\na=rtcp-mux-only\r\n")
 
 
 def sent_tracks(text: str) -> list[MediaDescription]:

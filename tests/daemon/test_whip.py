@@ -52,6 +52,9 @@ a=rtcp-fb:96 nack pli
 a=fmtp:96 profile-level-id=42e01f;packetization-mode=1;level-asymmetry-allowed=1
 """
 OFFER = SESSION + SOUND + PICTURE
+# The other form: the first section describes the transport for the bundle, and the second has no port.
+HEAD, TRANSPORT = SESSION[: SESSION.index("a=setup")], SESSION[SESSION.index("a=setup") :]
+BUNDLE_ONLY = HEAD + SOUND + TRANSPORT + PICTURE.replace("video 9", "video 0").replace("a=rtcp-mux", "a=bundle-only")
 CHANNEL = "m=application 9 UDP/DTLS/SCTP webrtc-datachannel\na=mid:2\na=sctp-port:5000\n"
 TRICKLE = {"Content-Type": "application/trickle-ice-sdpfrag"}
 BAD_OFFERS = [
@@ -89,11 +92,13 @@ async def test_a_session_follows_rfc_9725(tmp_path):
             candidate.bind(("127.0.0.1", 0))
             candidate.setblocking(False)
             fragment = f"a=ice-ufrag:user\na=candidate:1 1 udp 1 127.0.0.1 {candidate.getsockname()[1]} typ host\n"
+            fragment = fragment.replace("a=candidate", "a=candidate:2 1 udp 2 127.0.0.1 99999 typ host\na=candidate")
             for body, headers, status in [
                 (fragment, SDP, 415),
                 (fragment, TRICKLE | {"If-Match": '"other"'}, 412),
                 (fragment.replace("user", "anew"), TRICKLE | {"If-Match": "*"}, 422),
-                ("a=candidate:1\n", TRICKLE, 400),
+                (fragment, TRICKLE, 428),
+                ("a=candidate:1\n", TRICKLE | {"If-Match": tag}, 400),
                 (fragment, TRICKLE | {"If-Match": tag}, 204),
             ]:
                 assert (await http.patch(session, content=body, headers=headers)).status_code == status
@@ -103,12 +108,16 @@ async def test_a_session_follows_rfc_9725(tmp_path):
         assert (await http.delete("/whip/studio/guessed")).status_code == 404
         assert (await http.delete(session)).status_code == 200
         await reaches(http, "studio", "ended")
+        late = await http.patch(session, content=fragment, headers=TRICKLE | {"If-Match": tag})
+        assert (late.status_code, (await http.get(session)).status_code) == (404, 404)
 
         variants = [OFFER.replace("42e01f", "64002a"), OFFER.replace("a=sendonly\n", ""), OFFER.replace("\n", "\r\n")]
         variants += [SESSION.replace("0 1", "0") + SOUND, SESSION.replace("0 1", "1") + PICTURE]
+        variants += [BUNDLE_ONLY, OFFER.replace("actpass", "active")]
         for number, offer in enumerate(variants):
             reply = await http.post(f"/whip/variant{number}", content=offer, headers=SDP)
             assert (reply.status_code, reply.text.count("a=recvonly")) == (201, offer.count("a=mid"))
+            assert reply.text.count("a=rtcp-mux-only") == offer.count("a=mid")
 
 
 async def test_what_cannot_be_published_is_refused_with_its_cause_and_makes_no_stream(tmp_path):
@@ -232,5 +241,5 @@ def test_a_wrong_stun_address_is_named(address):
 
 
 async def test_the_daemon_starts_without_aiortc():
-    code = "import sys, framelore.daemon.serve; sys.exit('aiortc' in sys.modules)"
+    code = "import sys, framelore.daemon.lifecycle; sys.exit('aiortc' in sys.modules)"
     assert await (await asyncio.create_subprocess_exec(sys.executable, "-c", code)).wait() == 0
