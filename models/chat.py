@@ -62,6 +62,8 @@ class Completion:
     cut_off: bool = False
     prompt_tokens: int | None = None
     completion_tokens: int | None = None
+    fault: str | None = None
+    """What the server says is wrong with it. Its tokens are spent all the same."""
 
 
 class Chat(Protocol):

@@ -4,7 +4,9 @@ import asyncio
 import base64
 import io
 from collections.abc import Callable
-from email.utils import mktime_tz, parsedate_tz
+from contextlib import suppress
+from datetime import UTC
+from email.utils import parsedate_to_datetime
 from typing import Any
 
 import httpx
@@ -16,8 +18,12 @@ from framelore.models.chat import Completion, EndpointRefused, NoReply, Outage, 
 from framelore.models.skills import Image
 
 CONNECT_SECONDS = 5
+IDLE_SECONDS = 3
+"""A connection is kept this long. uvicorn, and so vLLM, hangs up after 5, which a request could just run into."""
+MAX_RESPONSE_BYTES = 4 * 1024 * 1024
+"""Room for a hosted service's list of models, and for far more than any reply."""
 JPEG_QUALITY = 85
-MAX_QUOTED = 200
+MAX_QUOTED = 300
 """Characters of a server's complaint that are passed on."""
 PASSING_STATUSES = {408, 409, 425, 429}
 ADVICE = {
@@ -27,10 +33,18 @@ ADVICE = {
     413: "Lower images or image_side.",
     422: "Check omit and extra.",
 }
+BROKEN_OFF = ("abort", "error")
+"""Finish reasons that speak of the server, and not of the prompt."""
+FAULTS = {"repetition": "the model repeated itself", "content_filter": "the server's content filter stopped the reply"}
+THOUGHT_TOO_LONG = "the model spent its tokens on thinking. Switch that off, or allow more tokens, through extra"
 
 
 class _Message(BaseModel):
     content: str | None = None
+    refusal: str | None = None
+    reasoning: Any = None
+    reasoning_content: Any = None
+    """The older name of `reasoning`."""
 
 
 class _Choice(BaseModel):
@@ -46,6 +60,14 @@ class _Tokens(BaseModel):
 class _Response(BaseModel):
     choices: list[_Choice] = Field(min_length=1)
     usage: _Tokens | None = None
+
+
+class _Error(BaseModel):
+    message: str
+
+
+class _Complaint(BaseModel):
+    error: _Error | str
 
 
 class _Model(BaseModel):
@@ -66,32 +88,46 @@ class OpenAIChat:
         self._client = httpx.AsyncClient(
             headers={"Authorization": f"Bearer {self._key}"} if self._key else {},
             timeout=httpx.Timeout(None, connect=CONNECT_SECONDS),
-            limits=httpx.Limits(max_connections=settings.parallel),
+            limits=httpx.Limits(max_connections=settings.parallel, keepalive_expiry=IDLE_SECONDS),
         )
 
     async def close(self) -> None:
         await self._client.aclose()
 
     async def complete(self, prompt: Prompt, schema: dict[str, Any], for_question: bool) -> Completion:
-        self._model = self._model or await self._only_model()
+        model = self._model = self._model or await self._only_model()
+        body = await asyncio.to_thread(self._body, model, prompt, schema)
         try:
-            response = await self._send("POST", "chat/completions", await asyncio.to_thread(self._body, prompt, schema))
+            content = await self._send("POST", "chat/completions", body)
         except (Outage, EndpointRefused):
             # The server may come back with another model.
             self._model = self._settings.model
             raise
         try:
-            reply = _Response.model_validate_json(response.content)
+            reply = _Response.model_validate_json(content)
         except ValidationError:
+            # A gateway that has already sent 200 puts its error in the body.
+            if words := _complaint(content):
+                raise Outage(f"the server failed: {self._quote(words)}") from None
             raise NoReply("the server's answer is not a chat completion") from None
         choice, tokens = reply.choices[0], reply.usage or _Tokens()
-        cut_off = choice.finish_reason == "length"
-        return Completion(choice.message.content or "", cut_off, tokens.prompt_tokens, tokens.completion_tokens)
+        if choice.finish_reason in BROKEN_OFF:
+            raise Outage(f"the server broke off its reply ({choice.finish_reason})")
+        text, cut_off = choice.message.content or "", choice.finish_reason == "length"
+        return Completion(text, cut_off, tokens.prompt_tokens, tokens.completion_tokens, self._fault(choice))
+
+    def _fault(self, choice: _Choice) -> str | None:
+        message = choice.message
+        if message.refusal:
+            return f"the model refused: {self._quote(message.refusal)}"
+        if choice.finish_reason == "length" and (message.reasoning or message.reasoning_content):
+            return THOUGHT_TOO_LONG
+        return FAULTS.get(choice.finish_reason or "")
 
     async def _only_model(self) -> str:
-        response = await self._send("GET", "models")
+        content = await self._send("GET", "models")
         try:
-            names = [model.id for model in _ModelList.model_validate_json(response.content).data]
+            names = [model.id for model in _ModelList.model_validate_json(content).data]
         except ValidationError:
             raise EndpointRefused("the server does not list its models. Check url, or set model.") from None
         if len(names) != 1:
@@ -99,7 +135,7 @@ class OpenAIChat:
             raise EndpointRefused(f"the server has {len(names)} models ({listed}). Choose one with model.")
         return names[0]
 
-    def _body(self, prompt: Prompt, schema: dict[str, Any]) -> dict[str, Any]:
+    def _body(self, model: str, prompt: Prompt, schema: dict[str, Any]) -> dict[str, Any]:
         content: str | list[dict[str, Any]]
         texts = [part for part in prompt.material if isinstance(part, str)]
         if len(texts) == len(prompt.material):
@@ -108,7 +144,7 @@ class OpenAIChat:
         else:
             content = [_content_part(part) for part in prompt.material]
         body = {
-            "model": self._model,
+            "model": model,
             "messages": [{"role": "system", "content": prompt.instructions}, {"role": "user", "content": content}],
             "max_tokens": prompt.max_tokens,
             "temperature": 0,
@@ -116,19 +152,22 @@ class OpenAIChat:
         }
         return {key: value for key, value in body.items() if key not in self._settings.omit} | self._settings.extra
 
-    async def _send(self, method: str, route: str, body: dict[str, Any] | None = None) -> httpx.Response:
+    async def _send(self, method: str, route: str, body: dict[str, Any] | None = None) -> bytes:
         url = self._url.copy_with(path=f"{self._url.path.rstrip('/') or '/v1'}/{route}")
         try:
-            async with asyncio.timeout(self._settings.timeout_seconds):
-                response = await self._client.request(method, url, json=body)
+            async with (
+                asyncio.timeout(self._settings.timeout_seconds),
+                self._client.stream(method, url, json=body) as response,
+            ):
+                content = await _read(response)
         except TimeoutError:
             raise Outage(f"no answer in {self._settings.timeout_seconds:g} s", worth_retrying=False) from None
         except httpx.RequestError as error:
             cause = self._quote(str(error)) or type(error).__name__
             raise Outage(f"can't reach {url.netloc.decode()} ({cause})") from None
         if response.is_success:
-            return response
-        status, words = response.status_code, self._quote(response.text)
+            return content
+        status, words = response.status_code, self._quote(_complaint(content) or content.decode(errors="replace"))
         complaint = f"({status}): {words}" if words else f"({status})"
         if response.is_server_error or status in PASSING_STATUSES:
             raise Outage(f"the server failed {complaint}", self._retry_after(response))
@@ -138,13 +177,33 @@ class OpenAIChat:
         value = response.headers.get("Retry-After", "").strip()
         if value.replace(".", "", 1).isdecimal():
             return float(value)
-        date = parsedate_tz(value)
-        return max(0.0, mktime_tz(date) - self._clock()) if date else 0.0
+        with suppress(ValueError, OverflowError):
+            date = parsedate_to_datetime(value)
+            return max(0.0, date.replace(tzinfo=date.tzinfo or UTC).timestamp() - self._clock())
+        return 0.0
 
     def _quote(self, text: str) -> str:
         """A server may repeat the key in its complaint."""
         hidden = text.replace(self._key, "***") if self._key else text
         return " ".join(hidden.split())[:MAX_QUOTED]
+
+
+async def _read(response: httpx.Response) -> bytes:
+    content = bytearray()
+    async for part in response.aiter_bytes():
+        content += part
+        if len(content) > MAX_RESPONSE_BYTES:
+            raise NoReply(f"the server's answer is over {MAX_RESPONSE_BYTES} bytes")
+    return bytes(content)
+
+
+def _complaint(content: bytes) -> str:
+    """The words in an error object, whose wrapping would take up much of what is quoted."""
+    try:
+        error = _Complaint.model_validate_json(content).error
+    except ValidationError:
+        return ""
+    return error if isinstance(error, str) else error.message
 
 
 def _content_part(part: str | Image) -> dict[str, Any]:

@@ -10,6 +10,7 @@ import PIL.Image
 from pydantic import ValidationError
 
 from framelore.config.errors import describe_invalid
+from framelore.config.nesting import parse_json
 from framelore.models.chat import Completion, Limits, NoReply, Prompt, Reply, count_tokens
 from framelore.models.skills import Image
 
@@ -110,13 +111,19 @@ def shrink_images(prompt: Prompt, side: int) -> Prompt:
 
 
 def read_reply(completion: Completion, schema: type[Reply]) -> Reply:
+    if completion.fault:
+        raise NoReply(completion.fault)
     if completion.cut_off:
         raise NoReply("the reply was cut off at its token limit")
     # A model that is not held to the schema may think aloud first, or put a code fence around the object.
     text = completion.text if completion.text.startswith("{") else completion.text.rpartition("</think>")[2]
     if "{" not in text:
         raise NoReply("the reply is not JSON" if text.strip() else "the reply is empty")
+    text = text[text.index("{") : text.rfind("}") + 1]
     try:
-        return schema.model_validate_json(text[text.index("{") : text.rfind("}") + 1])
+        parse_json(text)
+        return schema.model_validate_json(text)
     except ValidationError as error:
         raise NoReply(f"the reply does not fit its schema ({describe_invalid(error)})") from None
+    except ValueError as error:
+        raise NoReply(f"the reply is not JSON ({error})") from None

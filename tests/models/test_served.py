@@ -16,6 +16,7 @@ from framelore.config.settings import load_settings
 from framelore.models.calls import Priority
 from framelore.models.chat import Completion, EndpointRefused, Limits, NoReply, Prompt, Usage
 from framelore.models.endpoint import REST_SECONDS, Places
+from framelore.models.openai_chat import MAX_RESPONSE_BYTES
 from framelore.models.served import ModelServers
 from tests.models.chat_server import ChatServer, Response, saying
 from tests.needs import free_port
@@ -112,6 +113,14 @@ async def test_the_object_is_found_in_a_reply_that_ignores_the_format(client, te
         (saying(None), "empty"),
         (saying('{"count": "many"}'), "does not fit its schema (count"),
         (saying('{"count": 2}', "length"), "cut off"),
+        (saying('{"count": 2, "share": NaN}'), "not JSON"),
+        (saying('{"count": 2, "deep": ' + "[" * 40 + "]" * 40 + "}"), "nested more than"),
+        (saying('{"count": 2}', "repetition"), "repeated itself"),
+        (saying(None, "content_filter"), "content filter"),
+        (Response(body={"choices": [{"message": {"refusal": "I can't."}}]}), "refused: I can't."),
+        (Response(body={"choices": [{"message": {"reasoning": "So"}, "finish_reason": "length"}]}), "thinking"),
+        (saying("a" * MAX_RESPONSE_BYTES), "bytes"),
+        (Response(body="[" * 100_000), "not a chat completion"),
         (Response(body=""), "not a chat completion"),
         (Response(body={"choices": []}), "not a chat completion"),
     ],
@@ -122,6 +131,17 @@ async def test_nonsense_is_announced_and_the_next_call_is_still_made(client, res
         assert await client.ask() == Count(count=2)
     (degraded,) = client.usage.degraded
     assert reason in degraded
+
+
+async def test_a_failure_that_comes_with_200_is_retried_and_an_error_object_gives_its_words(client, monkeypatch):
+    monkeypatch.setattr("framelore.models.endpoint.FIRST_RETRY_SECONDS", 0)
+    error = {"error": {"message": "The prompt is too long.", "type": "BadRequestError", "param": None, "code": 400}}
+    no_date = Response(503, headers={"Retry-After": "Sun, 01 Mar 99999999999 12:00:00 GMT"})
+    script = [saying('{"count": 1}', "abort"), Response(body=error), no_date, TWO, Response(400, error)]
+    async with ChatServer(*script) as server, client.using(url=server.url, retries=3):
+        assert await client.ask() == Count(count=2)
+        with pytest.raises(EndpointRefused, match=r"\(400\): The prompt is too long"):
+            await client.ask()
 
 
 async def test_a_retry_waits_as_long_as_the_server_asks(client):
