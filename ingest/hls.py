@@ -20,7 +20,7 @@ from framelore.ingest.air import CATCH_UP_SPEED, AirTime, Pacer
 from framelore.ingest.connection import Connection, Outage
 from framelore.ingest.encoding import restamp
 from framelore.ingest.feeds import EMPTY, open_media
-from framelore.ingest.hls_fetcher import Bookmark, Download, Ended, Fetcher, load_listing
+from framelore.ingest.hls_fetcher import NO_SEGMENTS, Bookmark, Download, Ended, Fetcher, load_listing
 from framelore.ingest.hls_playlist import choose, list_segments, parse
 from framelore.ingest.hls_timeline import Cursor, Timeline
 from framelore.ingest.tracks import Tracks, choose_tracks, demux, seconds
@@ -34,6 +34,7 @@ MAX_STRAY = 5.0
 """Seconds, beyond twice a segment's length, at which a stamp in it is taken for damage."""
 ROOM = 0.25
 """Seconds left free after the connection before, for its last sound and for frames that are decoded early."""
+UNREADABLE = "no segment of the recording holds a picture or sound that can be read. Check the server."
 
 
 class Timed(NamedTuple):
@@ -65,6 +66,7 @@ class Hls:
         self._anchor = anchor
         self._bookmarks = (Bookmark(), Bookmark())
         self._timeline = Timeline()
+        self._played = False
         self.is_recording = False
 
     @property
@@ -87,7 +89,9 @@ class Hls:
             for number, lane in enumerate(lanes):
                 try:
                     first = next(lane, None)
-                except Ended:
+                except Ended as ended:
+                    if self.is_recording and not self._played:
+                        raise self._unplayable(ended) from None
                     self.finished = self.is_recording
                     raise
                 if first is None:
@@ -180,11 +184,17 @@ class Hls:
                     if bookmark.last is not segment:
                         bookmark.last = segment
                         bookmark.prints.append(timed.download.fingerprint)
+                    self._played = True
                     yield restamp(timed.packet, timed.shown, timed.decoded)
         except Ended:
             if not self.is_recording:
                 raise
             self.finished = True
+
+    def _unplayable(self, ended: Ended) -> Outage:
+        """A recording of which nothing could be played has not ended. The next try begins it afresh."""
+        self._bookmarks = (Bookmark(), Bookmark())
+        return Outage(NO_SEGMENTS.format(ended.refused) if ended.refused else UNREADABLE)
 
 
 def _form(stream: Stream, part: _Part) -> tuple[str, bytes | None]:

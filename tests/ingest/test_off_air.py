@@ -106,3 +106,20 @@ async def test_what_stands_in_for_a_broadcast_is_an_outage_that_ends(tmp_path, m
 
     with Site(tmp_path) as site:
         await side_by_side(padding(), trickle(), recorded_notice(), stated_length(), useless_segments())
+
+
+@pytest.mark.parametrize(("content", "cause"), [(None, r"can't be had \(404\)"), (b"no media", "no segment")])
+def test_a_recording_none_of_whose_segments_play_is_down_and_is_tried_afresh(tmp_path, content, cause):
+    cut(film(tmp_path / "show.mp4", 2, *H264, "-g", 10), tmp_path / "vod")
+    whole = {path: path.read_bytes() for path in (tmp_path / "vod").glob("*.ts")}
+    for path in whole:
+        path.write_bytes(content) if content else path.unlink()
+    with Site(tmp_path) as site:
+        source = find_source("door", StreamSettings(url=site.url("vod/all.m3u8")))
+        with pytest.raises(Outage, match=cause), source.connect(threading.Event()):
+            pass
+        assert not source.plays_once
+        for path, segment in whole.items():
+            path.write_bytes(segment)
+        with source.connect(threading.Event()) as connection:
+            assert next(connection.arrivals).size
