@@ -3,10 +3,10 @@
 from datetime import UTC, datetime
 from pathlib import Path
 
+import pyarrow as pa
 import pytest
 
 from framelore.config.settings import Settings
-from framelore.memory.records import Entity
 from framelore.memory.window import Extent, Window
 from framelore.models.calls import Models
 from framelore.models.chat import Usage
@@ -26,9 +26,11 @@ WORDINGS = [line.split(" => ") for line in LINES if line and not line.startswith
 
 class OneCourier:
     async def read(self, kind, window):
-        common = {"stream": "door", "start": 0, "end": 1, "known_at": 0, "type": "person", "label": "person"}
-        courier = Entity(id="a", name="person_a", taught_name="Courier", tracked=True, **common)
-        return [courier] if kind is Entity else []
+        return []
+
+    async def columns(self, kind, window, names):
+        courier = {"name": "person_a", "taught_name": "Courier", "label": "person", "tracked": True}
+        return pa.Table.from_pylist([courier]).select(names)
 
 
 @pytest.fixture(scope="module")
