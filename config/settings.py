@@ -19,6 +19,7 @@ from framelore.config.errors import InputError, describe_invalid
 from framelore.config.memory import MemorySettings
 from framelore.config.models import ModelSettings
 from framelore.config.mqtt import MqttSettings
+from framelore.config.nesting import TOO_DEEP
 from framelore.config.retention import DiskSettings
 from framelore.config.section import Key, Section, UserPath
 from framelore.config.served import ServedSettings
@@ -108,6 +109,8 @@ def _read_file(file: Path) -> dict[str, Any]:
         raise InputError(f"{file}: not UTF-8 text. Save it as UTF-8.") from None
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{file}: not valid TOML: {error}") from None
+    except RecursionError:
+        raise InputError(f"{file}: {TOO_DEEP}.") from None
 
 
 def _merge(under: dict[str, Any], over: dict[str, Any]) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 import unicodedata
 from dataclasses import replace
 from datetime import UTC, datetime
@@ -11,6 +12,7 @@ from pathlib import Path
 from framelore.config.errors import InputError
 from framelore.ingest.observations import Coverage, Recording, record_id
 from framelore.ingest.recordings import MediaFile
+from framelore.memory.expiry import lift_expiry
 from framelore.memory.store import Store
 from framelore.memory.window import Window
 
@@ -74,6 +76,8 @@ async def place(store: Store, stream: str, file: MediaFile, start: float | None,
     """
     path = str(file.path)
     if known := await _stored(store, stream, file):
+        if await lift_expiry(store, stream, known.start, known.end):
+            known = replace(known, complete=False, stored_at=time.time())
         return replace(known, path=path)
     begin = round(file.created if start is None else start, 3)
     inside = Window((stream,), begin + OVERLAP_SLACK_SECONDS, begin + max(file.duration - OVERLAP_SLACK_SECONDS, 1))
@@ -84,6 +88,7 @@ async def place(store: Store, stream: str, file: MediaFile, start: float | None,
                 f"{file.path}: {stream} already holds footage from {when}. Give another --start or --name."
             )
         begin = (await store.extents())[stream].end
+    await lift_expiry(store, stream, begin, begin + file.duration)
     return Recording(
         id=record_id(Recording, stream, begin),
         stream=stream,

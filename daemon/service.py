@@ -5,9 +5,12 @@ import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
+from functools import partial
 
 from framelore.config.settings import Settings
 from framelore.daemon.events import Events
+from framelore.daemon.forgetter import Forgetter
+from framelore.daemon.freshness import freshen
 from framelore.daemon.live import LiveStream
 from framelore.daemon.loans import open_store
 from framelore.daemon.metrics import Metrics
@@ -30,8 +33,6 @@ from framelore.query.answerer import Answerer
 from framelore.query.inquiry import Resources
 from framelore.query.messages import Answer, Question, Step
 
-# A live question waits this long for the words and sightings of its streams' last seconds.
-CATCH_UP_SECONDS = 4
 # More questions than this at once are refused at once, since each would only miss its deadline.
 MAX_OPEN_QUESTIONS = 64
 
@@ -46,6 +47,7 @@ class Service:
     roster: Roster
     webrtc: WebRtc
     watches: Watches = field(init=False)
+    forgetter: Forgetter = field(init=False)
     outbox: Outbox | None = None
     """Only a serving daemon has one."""
     deadline: float | None = None
@@ -77,9 +79,6 @@ class Service:
         started = time.monotonic()
         self._open_questions += 1
         try:
-            streams = [self.live[name] for name in question.streams or self.live if name in self.live]
-            if streams:
-                await asyncio.wait([stream.catch_up() for stream in streams], timeout=CATCH_UP_SECONDS)
             answer = await self.answerer.answer(
                 question, deadline=None if unhurried else self.deadline, on_step=on_step
             )
@@ -152,6 +151,9 @@ async def open_service(
         events = Events(lambda stream: metrics.dropped.labels(stream, "events").inc())
         webrtc = WebRtc(settings, lambda stream: metrics.dropped.labels(stream, "source").inc())
         stack.push_async_callback(webrtc.aclose)
-        service = Service(resources, Answerer(resources, clock), metrics, events, clock, roster, webrtc)
+        answerer = Answerer(resources, clock, prepare=partial(freshen, roster.live))
+        service = Service(resources, answerer, metrics, events, clock, roster, webrtc)
         service.watches = await asyncio.to_thread(Watches, service)
+        service.forgetter = await asyncio.to_thread(Forgetter, service)
+        await stack.enter_async_context(service.forgetter)
         yield service
