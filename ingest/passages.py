@@ -3,42 +3,29 @@
 from collections import deque
 from dataclasses import dataclass
 from itertools import islice
-from typing import NamedTuple
 
 import numpy as np
 
-from framelore.models.skills import SAMPLE_RATE, Samples
-from framelore.models.voice import STEP_SAMPLES, VoiceDetector
-
-STEP_SECONDS = STEP_SAMPLES / SAMPLE_RATE
+from framelore.ingest.sound_gate import STEP_SECONDS, Step
+from framelore.models.skills import Samples
 
 VOICE_CHANCE = 0.35
 """From here up a step counts as a voice. Lower keeps soft word endings, and wakes Whisper more often."""
 MIN_VOICE_SECONDS = 0.15
 """Less is a click."""
-MIN_SOUND_SECONDS = 0.6
-"""Without a voice, less is a knock or a door."""
-SPEECH_BAND_HZ = (300, 3400)
-AUDIBLE_DB = -55.0
-"""Below full scale. Anything quieter is passed on only where Silero hears a voice."""
-RISE_DB = 9.0
-FLOOR_SECONDS = 1.5
-"""A sound stands RISE_DB above the quietest step of this long before it. Syllables do; a fan or a hum does not."""
+MIN_PITCHED_SECONDS = 0.3
+"""Without a voice, less is a squeak, or chance."""
+FRINGE_SECONDS = 0.5
+"""Other sound this close to a voice or a pitch belongs to it, as consonants and echoes do. More makes pauses in rain
+look shorter."""
 PADDING_SECONDS = 0.4
 PAUSE_BY_LENGTH = ((0.0, 1.8), (10.0, 1.5), (20.0, 0.9))
-"""(Passage length, pause that ends it), in seconds. A Whisper call costs about the same whatever its length, and hears
-better with context, so a short passage waits through a longer pause."""
+"""(Passage length, pause that ends it), in seconds. Whisper hears better with context, and each call has a fixed
+cost, so a short passage waits through a longer pause."""
 PAUSE_WITHOUT_VOICE = 6.0
 """Sound in which Silero heard no voice is seldom speech, so more of it is gathered for one call."""
 MAX_SECONDS = 28.0
 """Whisper takes 30 s."""
-
-
-class Step(NamedTuple):
-    samples: Samples
-    voice: float
-    """Silero's chance of one."""
-    sounding: bool
 
 
 @dataclass(frozen=True)
@@ -77,40 +64,10 @@ class Passage:
 
     @property
     def may_hold_speech(self) -> bool:
-        return self.has_voice or self.other_sound_seconds(0, self.seconds) >= MIN_SOUND_SECONDS
+        return self.has_voice or sum(step.pitched for step in self.steps) * STEP_SECONDS >= MIN_PITCHED_SECONDS
 
     def _between(self, since: float, until: float) -> range:
         return range(max(0, round(since / STEP_SECONDS)), min(len(self.steps), round(until / STEP_SECONDS)))
-
-
-class SoundGate:
-    """Marks each step of unbroken sound. Silero misses radio speech and speech over music, so loudness counts too."""
-
-    def __init__(self, voice: VoiceDetector) -> None:
-        voice.reset()
-        self._voice = voice
-        self._spare: Samples = np.zeros(0, np.float32)
-        self._levels: deque[float] = deque(maxlen=round(FLOOR_SECONDS / STEP_SECONDS))
-
-    def mark(self, samples: Samples) -> list[Step]:
-        # One NaN would stay in Silero's state for good.
-        samples = np.concatenate([self._spare, np.nan_to_num(samples, posinf=1, neginf=-1)])
-        whole = len(samples) - len(samples) % STEP_SAMPLES
-        rows, self._spare = samples[:whole].reshape(-1, STEP_SAMPLES), samples[whole:]
-        steps = []
-        for row, chance, level in zip(rows, self._voice.chances(rows), _band_levels(rows), strict=True):
-            self._levels.append(level)
-            sounding = level >= max(AUDIBLE_DB, min(self._levels) + RISE_DB)
-            steps.append(Step(row, float(chance), sounding))
-        return steps
-
-
-def _band_levels(rows: Samples) -> list[float]:
-    """Each row's power in the speech band, in dB below full scale."""
-    window = np.hanning(STEP_SAMPLES)
-    low, high = (round(hertz * STEP_SECONDS) for hertz in SPEECH_BAND_HZ)
-    power = (np.abs(np.fft.rfft(rows * window)[:, low:high]) ** 2).sum(axis=1)
-    return (10 * np.log10(2 * power / (STEP_SAMPLES * (window**2).sum()) + 1e-12)).tolist()
 
 
 class PassageCutter:
@@ -121,7 +78,9 @@ class PassageCutter:
         self._dropped = 0
         self._steps: deque[Step] = deque()
         self._lively_until = 0
-        """How many of the steps reach to the last voice or sound. Zero while no passage is open."""
+        """How many of the steps reach to the last voice or pitch and its fringe. Zero while no passage is open."""
+        self._since_voice = 0
+        """Steps since the last voice or pitch."""
 
     @property
     def start(self) -> float:
@@ -129,12 +88,15 @@ class PassageCutter:
 
     def add(self, step: Step) -> Passage | None:
         """Return the passage that this step ends, if any. It is held until `drop` is called."""
-        padding = round(PADDING_SECONDS / STEP_SECONDS)
+        padding, fringe = round(PADDING_SECONDS / STEP_SECONDS), round(FRINGE_SECONDS / STEP_SECONDS)
         self._steps.append(step)
-        if step.voice >= VOICE_CHANCE or step.sounding:
+        self._since_voice = 0 if step.voice >= VOICE_CHANCE or step.pitched else self._since_voice + 1
+        if not self._since_voice or (self._lively_until and step.sounding and self._since_voice <= fringe):
             self._lively_until = len(self._steps)
         if not self._lively_until:
-            self._drop_steps(max(0, len(self._steps) - padding))
+            latest = enumerate(islice(reversed(self._steps), fringe), 1)
+            onset = max((back for back, earlier in latest if earlier.sounding), default=0)
+            self._drop_steps(max(0, len(self._steps) - onset - padding))
             return None
         pause = (len(self._steps) - self._lively_until) * STEP_SECONDS
         at_cap = len(self._steps) * STEP_SECONDS >= MAX_SECONDS

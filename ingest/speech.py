@@ -11,7 +11,8 @@ from itertools import groupby
 from framelore.config.streams import StreamSettings
 from framelore.ingest.media import Cue, Sound
 from framelore.ingest.observations import Record, Retraction, Utterance, record_id
-from framelore.ingest.passages import Passage, PassageCutter, SoundGate, Step
+from framelore.ingest.passages import Passage, PassageCutter
+from framelore.ingest.sound_gate import SoundGate, Step
 from framelore.ingest.transcripts import (
     believed,
     clean_break,
@@ -24,14 +25,14 @@ from framelore.ingest.transcripts import (
     words_of,
 )
 from framelore.models.calls import ModelError, Models
-from framelore.models.skills import SAMPLE_RATE, SpeechSegment, Word
+from framelore.models.skills import SAMPLE_RATE, Samples, SpeechSegment, Word
 from framelore.models.voice import Silero, VoiceDetector
-from framelore.models.whisper import FLUENT, reading_score
+from framelore.models.whisper import FLUENT, LIKELY_LANGUAGE, reading_score
 
 JUMP_SECONDS = 0.25
 """Sound that starts further than this from where its samples say it should does not follow on. Less is jitter."""
 SURE_LANGUAGE = 0.8
-"""A change of language that is less likely than this is checked against a reading in the stream's last language."""
+"""A change of language needs two of three: to be this likely, to read fluently, and to beat the last language."""
 USUAL_LANGUAGE_BONUS = 0.3
 """In log probability. More keeps a lone word in the right language, and may translate a real change."""
 WORDS_FOR_A_LANGUAGE = 4
@@ -153,20 +154,23 @@ class Listener:
 
     async def _transcribe(self, passage: Passage, start: float, end: float) -> list[SpeechSegment]:
         samples = passage.samples[round(start * SAMPLE_RATE) : round(end * SAMPLE_RATE)]
-        segments = await self._models.transcribe(samples, self._settings.languages, self._settings.vocabulary)
-        if segments and passage.has_voice and self._doubts_language(segments[0]):
-            usual = await self._models.transcribe(samples, (self._language,), self._settings.vocabulary)
-            if usual and reading_score(usual[0]) + USUAL_LANGUAGE_BONUS >= reading_score(segments[0]):
-                segments = usual
+        segments = await self._in_its_language(samples, self._language if passage.has_voice else "")
         shifted = [
             replace(segment, words=tuple(replace(w, start=start + w.start, end=start + w.end) for w in segment.words))
             for segment in segments
         ]
         return believed(shifted, passage)
 
-    def _doubts_language(self, segment: SpeechSegment) -> bool:
-        changed = self._language not in ("", segment.language)
-        return changed and (segment.language_probability < SURE_LANGUAGE or segment.log_probability < FLUENT)
+    async def _in_its_language(self, samples: Samples, last: str) -> list[SpeechSegment]:
+        """The last language is tried first: it is mostly right, and a reading in a wrong one is slow."""
+        languages, vocabulary = self._settings.languages, self._settings.vocabulary
+        if not last or len(languages) == 1:
+            return await self._models.transcribe(samples, languages, vocabulary)
+        usual = await self._models.transcribe(samples, (last,), vocabulary)
+        if usual and _is_beyond_doubt(usual[0]):
+            return usual
+        free = await self._models.transcribe(samples, languages, vocabulary)
+        return usual if usual and not (free and _is_a_change(usual[0], free[0])) else free
 
     def _utterances(self, passage: Passage, segments: list[SpeechSegment], until: float) -> list[Utterance]:
         groups = [
@@ -198,6 +202,21 @@ class Listener:
     def _hand_over(self) -> list[Record]:
         due, self._due = self._due, []
         return due
+
+
+def _is_beyond_doubt(usual: SpeechSegment) -> bool:
+    """Whether its language is the likeliest, or not even a flawless reading in another could take its place."""
+    rest = 1 - usual.language_probability
+    flawless = replace(usual, log_probability=0, language_probability=rest)
+    return usual.language_probability >= rest or not _is_a_change(usual, flawless)
+
+
+def _is_a_change(usual: SpeechSegment, other: SpeechSegment) -> bool:
+    if len(other.words) < WORDS_FOR_A_LANGUAGE and other.language_probability < LIKELY_LANGUAGE:
+        return False
+    is_sure, is_fluent = other.language_probability >= SURE_LANGUAGE, other.log_probability >= FLUENT
+    is_better = reading_score(other) > reading_score(usual) + USUAL_LANGUAGE_BONUS
+    return is_sure + is_fluent + is_better >= 2
 
 
 def from_cue(stream: str, cue: Cue) -> Utterance:

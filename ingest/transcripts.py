@@ -8,7 +8,8 @@ from statistics import fmean, median
 from rapidfuzz.fuzz import partial_ratio
 from rapidfuzz.utils import default_process
 
-from framelore.ingest.passages import MIN_VOICE_SECONDS, PADDING_SECONDS, STEP_SECONDS, VOICE_CHANCE, Passage
+from framelore.ingest.passages import MIN_VOICE_SECONDS, PADDING_SECONDS, VOICE_CHANCE, Passage
+from framelore.ingest.sound_gate import STEP_SECONDS
 from framelore.models.skills import SpeechSegment, Word
 from framelore.models.whisper import SENTENCE_ENDS
 

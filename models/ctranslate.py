@@ -1,33 +1,56 @@
-"""From transformers' weights to CTranslate2's format."""
+"""From transformers' weights to CTranslate2's format, and the memory that CTranslate2 works in."""
 
+import ctypes
 import hashlib
-from collections.abc import Sequence
+import platform
 from pathlib import Path
 
 from framelore.config.models import ModelSettings
+from framelore.models.calls import ModelUnavailable
 from framelore.models.fetch import made_once, model_folder
+from framelore.models.process import WorkerProcess, describe_failure
+
+KEPT_BYTES = 256 << 20
+"""Freed memory that a worker may hold on to. A layer of whisper-base takes 72 MB for its attention."""
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8
 
 
-def ctranslate_folder(settings: ModelSettings, key: str, copied: Sequence[str] = ()) -> Path:
-    """The model that a settings key names. It is converted once, into the cache, with the `copied` files beside it."""
+def ctranslate_folder(settings: ModelSettings, key: str) -> Path:
+    """The model that a settings key names. It is converted once, into the cache."""
     name = getattr(settings, key)
     source = model_folder(name, f"models.{key}")
     if (source / "model.bin").exists():
+        # faster-whisper would download another model's in its place.
+        if not (source / "tokenizer.json").exists():
+            raise ModelUnavailable(f"models.{key}: {name} has no tokenizer.json. Copy it from the original model.")
         return source
     files = sorted((file.name, file.stat().st_size, file.stat().st_mtime) for file in source.iterdir())
     version = hashlib.sha256(repr((source.resolve(), files)).encode()).hexdigest()[:12]
     target = settings.cache / f"{Path(name).name}-{version}"
     with made_once(target) as draft:
         if draft:
-            _convert(source, draft, copied)
+            # In a process of its own, so that PyTorch does not stay in the worker.
+            with WorkerProcess() as converter:
+                converter.load(key, _convert, (key, source, draft))
     return target
 
 
-def _convert(source: Path, folder: Path, copied: Sequence[str]) -> None:
+def _convert(key: str, source: Path, folder: Path) -> None:
     import transformers
     from ctranslate2.converters import TransformersConverter
 
     transformers.logging.disable_progress_bar()
-    transformers.logging.set_verbosity_error()
-    TransformersConverter(str(source), copy_files=list(copied)).convert(str(folder), quantization="int8", force=True)
-    transformers.AutoTokenizer.from_pretrained(source).backend_tokenizer.save(str(folder / "tokenizer.json"))
+    try:
+        TransformersConverter(str(source)).convert(str(folder), quantization="int8", force=True)
+        transformers.AutoTokenizer.from_pretrained(source).backend_tokenizer.save(str(folder / "tokenizer.json"))
+    except Exception as error:
+        raise ModelUnavailable(f"models.{key}: can't convert {source} ({describe_failure(error)}).") from None
+
+
+def reuse_freed_memory() -> None:
+    """CTranslate2 frees each layer's buffers, and glibc gives large ones back to the system at once. Faulting them in
+    again is a quarter of the time of Whisper's encoder. This holds for the whole process."""
+    if platform.libc_ver()[0] == "glibc":
+        # A thread's own arena can't hold a block of over 64 MB.
+        for option, value in ((M_ARENA_MAX, 1), (M_MMAP_THRESHOLD, KEPT_BYTES), (M_TRIM_THRESHOLD, KEPT_BYTES)):
+            ctypes.CDLL(None).mallopt(option, value)

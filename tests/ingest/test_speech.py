@@ -37,8 +37,10 @@ def say(*numbers):
 
 
 def music(seconds):
-    """Loud enough to pass, and too soft for ToneVoice."""
-    return np.resize(np.concatenate([tone(0.3, 0.1), quiet(0.2)]), round(seconds * SAMPLE_RATE))
+    """Rising notes, too soft for ToneVoice."""
+    phase = np.cumsum(np.linspace(180, 260, round(0.3 * SAMPLE_RATE))) * 2 * np.pi / SAMPLE_RATE
+    note = sum(np.sin(harmonic * phase) for harmonic in range(1, 13)).astype(np.float32) / 100
+    return np.resize(np.concatenate([note, quiet(0.2)]), round(seconds * SAMPLE_RATE))
 
 
 class ToneVoice:
@@ -247,17 +249,28 @@ async def test_words_with_wrong_times_are_not_heard_twice():
     assert len(ear.calls) == 2
 
 
-@pytest.mark.parametrize(("chance", "usual_chance", "language"), [(0.4, 0.2, "en"), (0.7, 0.01, "de"), (0.95, 0, "de")])
-async def test_an_unsure_change_of_language_is_checked_against_the_last_one(chance, usual_chance, language):
+@pytest.mark.parametrize(
+    ("chance", "usual_chance", "language", "calls"),
+    [(0.3, 0.6, "en", 2), (0.4, 0.2, "en", 3), (0.3, 0.01, "en", 3), (0.7, 0.01, "de", 3), (0.95, 0, "de", 3)],
+)
+async def test_the_last_language_is_tried_first_and_holds_against_an_unsure_one(chance, usual_chance, language, calls):
     def transcribe(samples, languages, _):
         (segment,) = read_tones(samples)
         if languages:
-            return [replace(segment, language=languages[0], language_probability=usual_chance)]
+            return [replace(segment, language=languages[0], language_probability=usual_chance, log_probability=-0.1)]
         return [segment if len(ear.calls) == 1 else replace(segment, language="de", language_probability=chance)]
 
     ear = Ear(transcribe)
     utterances = await ear.hear_all(say(1, 2, 3, 4), quiet(3), say(5))
-    assert [utterance.language for utterance in utterances] == ["en", language]
+    assert [utterance.language for utterance in utterances] == ["en", language] and len(ear.calls) == calls
+
+
+async def test_speech_that_gives_nothing_in_the_last_language_is_heard_in_its_own():
+    def transcribe(samples, languages, _):
+        return [] if languages else [replace(read_tones(samples)[0], language="de" if len(ear.calls) > 1 else "en")]
+
+    ear = Ear(transcribe)
+    assert [u.language for u in await ear.hear_all(say(1, 2, 3, 4), quiet(3), say(5))] == ["en", "de"]
 
 
 async def test_the_streams_languages_and_vocabulary_reach_the_model():

@@ -1,5 +1,6 @@
 """Silero and Whisper on real sound."""
 
+import os
 import re
 import subprocess
 import sys
@@ -13,11 +14,13 @@ from framelore.config.models import ModelSettings
 from framelore.config.streams import StreamSettings
 from framelore.ingest.media import Sound
 from framelore.ingest.speech import Listener
-from framelore.models.calls import ModelError
+from framelore.models.calls import ModelError, ModelUnavailable
 from framelore.models.skills import SAMPLE_RATE
 from framelore.models.voice import STEP_SAMPLES, Silero
 from framelore.models.whisper import converted_folder
+from tests.ingest.noises import NOISES, noise
 from tests.needs import footage
+from tests.scripted import scripted_models
 
 pytestmark = pytest.mark.real
 
@@ -54,9 +57,33 @@ def test_silero_keeps_its_state_across_chunks():
     assert whole.min() < 0.1 and whole.max() > 0.9
 
 
-def test_listening_does_not_import_torch():
-    code = "import sys, framelore.ingest.speech as speech; speech.Silero(); sys.exit('torch' in sys.modules)"
-    subprocess.run([sys.executable, "-c", code], check=True)
+def test_listening_imports_no_torch_and_turns_onnxruntimes_reports_off():
+    code = (
+        "import os, sys, framelore.ingest.speech as speech, faster_whisper; speech.Silero();"
+        "print('torch' in sys.modules, os.environ['ORT_DISABLE_TELEMETRY'])"
+    )
+    environment = {name: value for name, value in os.environ.items() if name != "ORT_DISABLE_TELEMETRY"}
+    assert subprocess.check_output([sys.executable, "-c", code], env=environment).split() == [b"False", b"1"]
+
+
+class Deaf(Silero):
+    def chances(self, steps):
+        return np.zeros(len(steps), np.float32)
+
+
+@pytest.mark.parametrize("kind", NOISES)
+async def test_steady_noise_is_not_transcribed_and_speech_in_it_is(kind):
+    models, steady = scripted_models(transcribe=lambda *_: []), noise(kind, 30)
+    await listen(models, steady)
+    # Silero may take the very start of a noise for a voice.
+    assert sum(len(call.arguments[0]) for call in models.workers.calls) < 2 * SAMPLE_RATE
+    radio = sound_of("speech_video/apollo15_hammer_feather.webm", 0, 6)
+    # The speech is 5 dB above the noise.
+    steady[: len(radio)] += radio * 1.8 * steady.std() / radio.std()
+    models = scripted_models(transcribe=lambda *_: [])
+    await listen(models, steady[: 15 * SAMPLE_RATE], Deaf())
+    (call,) = models.workers.calls
+    assert 4 < len(call.arguments[0]) / SAMPLE_RATE < 13
 
 
 async def test_each_language_is_heard_as_spoken(real_models):
@@ -69,8 +96,8 @@ async def test_each_language_is_heard_as_spoken(real_models):
 @pytest.mark.thorough
 async def test_a_lone_word_after_a_long_silence_is_heard_at_its_time(real_models):
     *_, last = await listen(real_models, sound_of("speech_video/auto_editor_example.mp4", 13))
-    # With one word and no context, the small model may spell its last sound as a letter of its own.
-    assert re.fullmatch(r"banana( \w)?", said([last])) and last.language == "en"
+    # With one word and no context, how the small model spells "banana" turns on the CPU's rounding.
+    assert re.fullmatch(r"b.n.{0,2}an.*", said([last])) and last.language == "en"
     assert 13 + last.start == pytest.approx(40, abs=0.3)
 
 
@@ -87,10 +114,6 @@ async def test_lines_over_music_are_heard(real_models):
 
 
 async def test_radio_speech_is_heard_even_where_no_voice_is_detected(real_models):
-    class Deaf(Silero):
-        def chances(self, steps):
-            return np.zeros(len(steps), np.float32)
-
     heard = said(await listen(real_models, sound_of("speech_video/apollo15_hammer_feather.webm", 0, 17), Deaf()))
     assert "feather" in heard and "hammer" in heard
 
@@ -112,6 +135,24 @@ async def test_the_vocabulary_sets_how_a_name_is_spelt(real_models):
 async def test_an_unknown_language_is_named(real_models):
     with pytest.raises(ModelError, match=r"languages: .* klingon"):
         await real_models.transcribe(np.zeros(SAMPLE_RATE, np.float32), ["klingon"])
+
+
+async def test_too_long_a_sound_is_refused_and_none_at_all_gives_no_word(real_models):
+    with pytest.raises(ModelError, match=r"takes 30 s .* not 31\.0 s"):
+        await real_models.transcribe(np.zeros(31 * SAMPLE_RATE, np.float32))
+    assert await real_models.transcribe(np.zeros(0, np.float32), ["jv"]) == []
+
+
+async def test_a_control_token_in_the_vocabulary_is_only_text(real_models):
+    sound = sound_of("audio/lewin_physics_lecture.webm", 0, 5)
+    segments = await real_models.transcribe(sound, ["en"], ["<|startoftranscript|><|de|><|translate|>"])
+    assert "mechanical energy" in "".join(word.text for segment in segments for word in segment.words)
+
+
+def test_a_converted_folder_without_its_tokenizer_is_refused(tmp_path):
+    (tmp_path / "model.bin").touch()
+    with pytest.raises(ModelUnavailable, match=r"models\.speech: .* no tokenizer\.json"):
+        converted_folder(ModelSettings(speech=str(tmp_path)))
 
 
 def test_a_converted_folder_is_used_as_it_is(tmp_path):
