@@ -31,7 +31,7 @@ class Cue:
 
 
 @cache
-def word_list(name: str = "words.toml") -> dict[str, dict[str, Any]]:
+def word_list(name: str = "words.toml") -> dict[str, Any]:
     """One of the TOML files under query/."""
     return tomllib.loads(files("framelore.query").joinpath(name).read_text(encoding="utf-8"))
 
