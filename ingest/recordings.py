@@ -66,13 +66,13 @@ def probe(path: Path) -> MediaFile:
             raise InputError("A URL was given in place of a file. To watch a camera, use `framelore serve`.") from None
         raise InputError(f"{path}: {error.strerror}.") from None
     try:
+        _check_limits(path)
         with open_file(path) as container:
             senses = choose_tracks(container).senses
             if not senses or container.format.name.endswith(NOT_RECORDINGS):
                 raise InputError(f"{path}: not a media file: it holds no video or sound.")
             duration = _duration(container)
             created = _creation_time(container.metadata.get("creation_time", "")) or modified - duration
-        _check_first_second(path)
     except BeyondLimit as limit:
         raise InputError(f"{path}: {limit}") from None
     except av.FFmpegError:
@@ -82,12 +82,13 @@ def probe(path: Path) -> MediaFile:
     return MediaFile(path.resolve(), duration, senses, created, fingerprint)
 
 
-def _check_first_second(path: Path) -> None:
-    with open_file(path) as container:
+def _check_limits(path: Path) -> None:
+    # A decoder that refuses a picture's size may forget that size, so none is let near it.
+    with open_file(path, codec_whitelist="none") as container:
         if video := choose_tracks(container).video:
             rate, origin = FrameRateLimit(), origin_of(container)
             for packet in itertools.islice(demux(container, Tracks(video, None)), 2 * MAX_FPS):
-                rate.count(stamp := seconds(packet.dts, packet))
+                rate.count(stamp := seconds(packet.dts if packet.pts is None else packet.pts, packet))
                 if stamp is not None and stamp - origin > 1:
                     break
 

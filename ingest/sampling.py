@@ -52,6 +52,8 @@ class FrameSampler:
     def want_next(self) -> None:
         """Take the next frame of a still scene too: no other may come for a while."""
         self._taken = -math.inf
+        if self._passed_over:
+            self._slot -= 1
 
     def finish(self) -> list[Frame]:
         """The newest frame, if it was passed over."""

@@ -13,6 +13,7 @@ from collections.abc import Iterator
 import av
 from av.video.frame import PictureType
 
+from framelore.ingest.alarm import Alarm
 from framelore.ingest.decoding import PictureDecoder
 from framelore.ingest.sampling import STAMP_ROUNDING, FrameSampler
 
@@ -22,18 +23,12 @@ SKIMMED_CODECS = ("h264", "hevc")
 """Their packets can be read alone."""
 PROBE_SECONDS = 0.4
 """The largest packet of each such stretch is probed. More saves work, and notices a change later."""
+MAX_PROBES = 3
+"""In a stretch, where the first leaves a doubt or can't be decoded alone."""
 MAX_GROUP_SECONDS, MAX_GROUP_BYTES, MAX_GROUP_PACKETS = 5.5, 32 << 20, 1000
 """The most that is held. More suits rarer key frames, and delays an alert by the decoding of it all."""
 MAX_TRAIL_SECONDS, REPEAT_AGE = 2.2, 1.0
 """After the first without a frame, the key frame is shown again, for a time that is older by the second."""
-FIRST_ALARM, LAST_ALARM = 0.8, 3.0
-"""The stir at which a probe wakes. False alarms raise it from the first to the last, which misses fainter things."""
-ALARM_MARGIN = 1.2
-"""Over a false alarm's stir."""
-ALARM_SECONDS = 600.0
-"""How fast a raised level sinks again."""
-MAX_REST_SECONDS = 60.0
-"""After false alarms in a row, all is decoded for longer and longer. This is the most."""
 REORDERED_PACKETS = 16
 """The most by which H.264 reorders frames."""
 
@@ -49,7 +44,7 @@ class Skimmer:
         self._key_time = self._shown = -math.inf
         self._whole_keys = False
         self._group: _Group | None = None
-        self._alarm = _Alarm()
+        self._alarm = Alarm()
 
     def decode(self, packet: av.Packet | None) -> Shown:
         """None gives up all that is held back."""
@@ -103,7 +98,6 @@ class Skimmer:
     def _hold(self, group: "_Group", packet: av.Packet, time: float) -> Shown:
         group.add(time, packet)
         if group.is_full or packet.is_corrupt:
-            self._alarm.ring(time, 0)
             yield from self.wake()
         elif group.unprobed and time - group.probed >= PROBE_SECONDS - STAMP_ROUNDING:
             yield from self._probe(group, time)
@@ -113,19 +107,15 @@ class Skimmer:
             yield self._shown, group.key
 
     def _probe(self, group: "_Group", time: float) -> Shown:
-        *others, largest = sorted(group.unprobed, key=lambda packet: packet.size)
+        largest_first = sorted(group.unprobed, key=lambda packet: packet.size)[::-1]
         group.unprobed, group.probed = [], time
-        stir, level = self._stir(largest), self._alarm.level(time)
-        if others and level < stir < LAST_ALARM:
-            # One packet may only sharpen the picture. A faint thing that moves is in its neighbours too.
-            stir = min(stir, self._stir(others[-1]))
-        if stir > level:
-            self._alarm.ring(time, stir)
+        stirs = (self._stir(packet) for packet in largest_first[:MAX_PROBES])
+        if self._alarm.goes_off(time, (stir for stir in stirs if stir is not None)):
             yield from self.wake()
 
-    def _stir(self, packet: av.Packet) -> float:
+    def _stir(self, packet: av.Packet) -> float | None:
         patch = self._decoder.decode_alone(packet)
-        return math.inf if patch is None else self._stillness.stir(patch)
+        return None if patch is None else self._stillness.stir(patch)
 
     def _decode(self, packet: av.Packet, time: float) -> Shown:
         spare = any(self._sampler.goes_before(other, time) for other in self._fed)
@@ -159,32 +149,3 @@ class _Group:
         # What is shown before the key frame leans on the group before, and can't be decoded without that.
         if time > self.packets[0][0]:
             self.unprobed.append(packet)
-
-
-class _Alarm:
-    """Learns how much a probe shows when nothing happens. Grain that an encoder keeps can look like a change."""
-
-    def __init__(self) -> None:
-        self._raised, self._raised_at = 0.0, -math.inf
-        self._rung: tuple[float, float] | None = None
-        self._rest, self._rests_until = 0.0, -math.inf
-
-    def level(self, time: float) -> float:
-        return max(FIRST_ALARM, self._raised * math.exp(min(self._raised_at - time, 0) / ALARM_SECONDS))
-
-    def ring(self, time: float, stir: float) -> None:
-        self._rung = time, stir
-
-    def hold_good(self) -> None:
-        """A whole group has passed without an alarm."""
-        self._rest = 0
-
-    def is_rested(self, time: float, changed_at: float) -> bool:
-        """Ask once the scene is still again. An alarm that no change went with was a false one."""
-        if self._rung:
-            (rung_at, stir), self._rung = self._rung, None
-            if changed_at < rung_at - 2 * PROBE_SECONDS:
-                if stir < LAST_ALARM:
-                    self._raised, self._raised_at = min(max(ALARM_MARGIN * stir, self.level(time)), LAST_ALARM), time
-                self._rests_until, self._rest = time + self._rest, min(2 * self._rest + 1, MAX_REST_SECONDS)
-        return time >= self._rests_until

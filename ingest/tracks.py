@@ -52,9 +52,9 @@ def open_input(
         raise limits.TooManyTracks from None
 
 
-def open_file(path: Path) -> InputContainer:
+def open_file(path: Path, **options: str) -> InputContainer:
     # The prefix keeps a name with a colon in it from being read as a protocol.
-    return open_input(f"file:{path}")
+    return open_input(f"file:{path}", None, options)
 
 
 def choose_tracks(container: InputContainer, languages: Sequence[str] = ()) -> Tracks:

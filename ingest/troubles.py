@@ -27,7 +27,7 @@ class Trouble:
 
 NO_PICTURE = Trouble("sight", 8, "the picture stopped while the sound went on. Check the camera.")
 NO_KEY_FRAME = Trouble("sight", 30, "no key frame came. Set the camera's key frame interval to a few seconds.")
-BAD_PICTURE = Trouble("sight", 6, "the picture can no longer be decoded. Its codec may have changed.")
+BAD_PICTURE = Trouble("sight", 6, "the picture can no longer be decoded. Its codec or size may have changed.")
 FROZEN = Trouble("sight", 2, "the picture is frozen. Restart the camera if this goes on.")
 NO_SOUND = Trouble("hearing", 30, "the sound stopped while the picture went on. Check the camera.")
 BAD_SOUND = Trouble("hearing", 6, "the sound can no longer be decoded. Its codec may have changed.")

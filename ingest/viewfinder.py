@@ -17,6 +17,8 @@ from framelore.config.streams import Polygon
 from framelore.models.skills import Image
 
 HDR_CURVES = (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)
+BT709_MATRIX, KNOWN_MATRICES = 1, (0, 1, 2, 4, 5, 6, 7, 9)
+"""FFmpeg's scaler refuses the other colour matrices, such as the reserved one that some encoders write."""
 SCALED_AS_THEY_ARE = ("yuv420p", "yuvj420p", "nv12")
 """Formats that are scaled first and converted after. FFmpeg takes three times as long to do both at once."""
 LATTICE_STEP = 5
@@ -74,6 +76,8 @@ class Viewfinder:
         width = frame.width * self._aspect
         scale = min(1, self._max_side / max(width, frame.height))
         size = max(1, round(width * scale)), max(1, round(frame.height * scale))
+        if frame.colorspace not in KNOWN_MATRICES:
+            frame.colorspace = BT709_MATRIX
         scaled = frame
         if scale < 1 and frame.format.name in SCALED_AS_THEY_ARE and size[0] % 2 == size[1] % 2 == 0:
             scaled = self._scaler.reformat(frame, *size, interpolation="AREA", threads=1)
