@@ -15,6 +15,7 @@ from framelore.daemon.questions import to_question
 from framelore.query.messages import Answer
 
 File = str | PathLike[str]
+Time = datetime | str | float
 
 
 class Memory:
@@ -46,6 +47,20 @@ class Memory:
         body = to_question({"question": question, **fields}).model_dump_json()
         response = self._portal.call(lambda: self._client.request("POST", "/api/ask", content=body))
         return Answer.model_validate_json(response.content)
+
+    def forget(
+        self,
+        *,
+        streams: list[str] | None = None,
+        since: Time | None = None,
+        until: Time | None = None,
+        entity: str | None = None,
+        confirm: bool = False,
+    ) -> dict[str, Any]:
+        """As `framelore forget`, and returns what its `--json` prints. Without `confirm`, nothing is deleted."""
+        times = {key: str(time) for key, time in (("since", since), ("until", until)) if time is not None}
+        body = {"streams": streams, "entity": entity, "confirm": confirm, **times}
+        return self._portal.call(lambda: self._client.request("POST", "/api/forget", json=body)).json()
 
     async def _failures(self, request: dict[str, Any]) -> list[str]:
         async with aclosing(self._client.replay(request)) as reports:

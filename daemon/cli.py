@@ -133,6 +133,15 @@ def build_parser() -> argparse.ArgumentParser:
     wrong = add("wrong", "Say that a sighting was of nothing, which takes it out of the counts.")
     wrong.add_argument("sighting", help="an id, as `entities` shows it")
 
+    forget = add("forget", "Delete a time range, a stream or an entity, for good.", window=True)
+    forget.add_argument("--entity", metavar="NAME", help="such as person_a, a taught name, or an id")
+    consent = forget.add_mutually_exclusive_group().add_argument
+    consent("--dry-run", action="store_true", help="only show what would go")
+    consent("-y", "--yes", action="store_true", help="don't ask first")
+
+    pin = add("pin", "Keep a stretch of a live stream's video, or list what is kept.", window=True)
+    pin.add_argument("--remove", action="store_true", help="let that stretch expire again")
+
     _add_eval_flags(add("eval", "Score the answers to a question file or a public benchmark.", remote=False))
 
     add("mcp", "Serve an assistant by the Model Context Protocol, on stdin and stdout.")

@@ -35,7 +35,7 @@ def run(args: Namespace) -> int:
     if args.command == "models":
         from framelore.models.fetch import fetch_models
 
-        fetch_models(settings.models)
+        fetch_models(settings.models, settings.served)
         return 0
     try:
         own = {"eval": _evaluate, "doctor": _examine, "mcp": _assist}

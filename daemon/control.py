@@ -1,12 +1,14 @@
-"""The commands that set things up: streams, watches and taught states."""
+"""The commands that set things up and take them away: streams, watches, taught states, pins and `forget`."""
 
+import asyncio
 import re
+import sys
 from argparse import Namespace
 from collections.abc import Callable
 from typing import Any
 from urllib.parse import quote
 
-from framelore.config.errors import InputError
+from framelore.config.errors import FrameloreError, InputError
 from framelore.daemon.client import Client
 from framelore.daemon.printing import Printer, Row
 
@@ -75,6 +77,36 @@ class Control:
             moments = {"at": args.at} if args.at else {}
             self._show(await self._send("POST", "/api/states", **about, **moments), self._printer.taught)
 
+    async def forget(self) -> None:
+        args = self._args
+        asked = {"streams": args.stream, "since": args.since, "until": args.until, "entity": args.entity}
+        if not args.yes:
+            preview = await self._send("POST", "/api/forget", **asked)
+            if args.dry_run or not (preview["stretches"] or preview["records"]):
+                return self._show(preview, self._printer.forgotten)
+            print(self._printer.forgotten(preview), file=sys.stderr)
+            if not sys.stdin.isatty():
+                raise InputError("Nothing was deleted. Add --yes to forget this.")
+            if (await _reply("This can't be undone. Type yes to go on: ")).strip().lower() != "yes":
+                raise FrameloreError("Nothing was deleted.")
+        self._show(await self._send("POST", "/api/forget", confirm=True, **asked), self._printer.forgotten)
+
+    async def pin(self) -> None:
+        args = self._args
+        if not (args.since or args.until or args.remove):
+            async for row in self._client.rows("GET", "/api/pins", {}, None):
+                if not args.stream or row["stream"] in args.stream:
+                    self._show(row, self._printer.pin)
+            return
+        if not (args.since and args.until and len(args.stream or ()) == 1):
+            raise InputError("Write: framelore pin --stream NAME --since TIME --until TIME [--remove]")
+        stretch = {"stream": args.stream[0], "since": args.since, "until": args.until}
+        if args.remove:
+            await self._client.request("DELETE", "/api/pins", params=stretch)
+            self._show(stretch | {"removed": True}, lambda _: "That video expires like any other.")
+        else:
+            self._show(await self._send("POST", "/api/pins", **stretch), self._printer.pin)
+
     async def _try(self, fields: dict[str, Any]) -> None:
         args = self._args
         if not (args.words or args.name):
@@ -98,6 +130,18 @@ class Control:
 
     async def _send(self, method: str, path: str, /, **body: Any) -> Row:
         return (await self._client.request(method, path, json=body)).json()
+
+
+async def _reply(prompt: str) -> str:
+    """A line from the terminal. A thread that waited for it would outlast Ctrl-C."""
+    print(prompt, end="", file=sys.stderr, flush=True)
+    loop, typed = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(sys.stdin, typed.set)
+    try:
+        await typed.wait()
+    finally:
+        loop.remove_reader(sys.stdin)
+    return sys.stdin.readline()
 
 
 def _path(*parts: str) -> str:

@@ -17,6 +17,7 @@ from starlette.requests import ClientDisconnect
 from framelore.config.errors import Conflict, FrameloreError, InputError, NotFound
 from framelore.daemon.access import Access, holds_key
 from framelore.daemon.footage_routes import footage_routes
+from framelore.daemon.forget_routes import forget_routes
 from framelore.daemon.limits import Limits
 from framelore.daemon.mcp.endpoint import McpEndpoint
 from framelore.daemon.memory_routes import memory_routes
@@ -77,7 +78,7 @@ def build_app(service: Service, key: str) -> FastAPI:
     )
     if token:
         app.add_middleware(WhipCors)
-    for routes in (memory_routes, stream_routes, watch_routes, state_routes, whip_routes, page_routes):
+    for routes in (memory_routes, forget_routes, stream_routes, watch_routes, state_routes, whip_routes, page_routes):
         app.include_router(routes(service))
     app.include_router(footage_routes(service.resources))
     app.include_router(session_routes())

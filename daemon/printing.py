@@ -13,6 +13,7 @@ Row = dict[str, Any]
 
 CSV_COLUMNS = ("stream", "time", "offset", "duration", "kind", "text", "frame", "clip")
 EVIDENCE_SHOWN = 3
+STRETCHES_SHOWN = 10
 
 
 class Printer:
@@ -79,8 +80,31 @@ class Printer:
         note = zone["problem"] or ("The past is still being filled in." if zone["filling"] else "")
         return _harmless(f"{zone['stream']} {zone['zone']}  {zone['state']}  examples: {examples}  {note}".rstrip())
 
+    def pin(self, pin: Row) -> str:
+        return f"{self._stretch(pin)}  pinned by {'an alert' if pin['by'] == 'alert' else 'a user'}"
+
+    def forgotten(self, report: Row) -> str:
+        if not (report["stretches"] or report["records"]):
+            return "Nothing is stored of that."
+        lines = [f"{name}  the whole stream" for name in report["streams"]]
+        stretches = [one for one in report["stretches"] if one["stream"] not in report["streams"]]
+        lines += map(self._stretch, stretches[:STRETCHES_SHOWN])
+        if len(stretches) > STRETCHES_SHOWN:
+            lines.append(f"and more: {timedelta(seconds=round(report['seconds']))} in all")
+        lines.append(
+            "records: " + (", ".join(f"{count} {kind}" for kind, count in report["records"].items()) or "none")
+        )
+        lines += [f"video: {report['clip_bytes'] / 1e6:.1f} MB"] if report["clip_bytes"] else []
+        lines += [f"all of the uploaded file {name}" for name in report["uploads"]]
+        notes = [f"{name} is your own file. It is not changed, and still holds this." for name in report["files"]]
+        heading = "Forgotten:" if report["done"] else "This would be forgotten:"
+        return "\n".join(map(_harmless, [heading, *(f"   {line}" for line in lines), *notes]))
+
     def finding(self, finding: Row) -> str:
         return _harmless(f"{finding['status']:8}{finding['check']}: {finding['text']}")
+
+    def _stretch(self, stretch: Row) -> str:
+        return f"{stretch['stream']}  {self._clock(stretch['start'])} to {self._clock(stretch['end'])}"
 
     def _clock(self, time: str) -> str:
         return datetime.fromisoformat(time).astimezone(self._zone).strftime("%Y-%m-%d %H:%M:%S")

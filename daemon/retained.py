@@ -63,6 +63,10 @@ class RetainedTopics:
                 WatchView(row.name, row.enabled, row.active, row.understood, row.scheduled)
                 for row in self._service.watches.rows()
             ]
+            if stale := self._service.forgetter.stale_pictures:
+                for watch in watches:
+                    await retain(Topics(self._settings.prefix).image(watch.name), "")
+                await self._service.forgetter.pictures_cleared(stale)
             if self._shown == (streams, watches):
                 return
             self._shown = None

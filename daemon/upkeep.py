@@ -74,6 +74,7 @@ class Upkeep:
         for recording in await self._retention.enforce():
             if Path(recording.path) == uploads.path(recording.stream):
                 await asyncio.to_thread(uploads.path(recording.stream).unlink, missing_ok=True)
+        await self._service.forgetter.finish()
 
     async def keep_room(self) -> None:
         """Give up idle video, other video, frames, pinned video and text, in that order, as far as is needed."""

@@ -19,7 +19,7 @@ from framelore.memory.store import Store
 from framelore.memory.terms import terms
 from framelore.memory.window import Window
 
-EDGE_SECONDS = 1.0
+EDGE_SECONDS = 0.1
 """Before a stream's first stored instant and after its last, since a record or a segment may reach a little further."""
 IN_VIEW_SECONDS = 2.0
 """Before and after a sighting, while the thing is partly in view but not yet detected. More costs others' video."""

@@ -2,13 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from math import inf
 
-from framelore.memory.timeline import covered
+from framelore.ingest.observations import KeyFrame
+from framelore.ingest.stretches import Stretches
+from framelore.memory.timeline import covered, gaps
 from framelore.query.claims import Claim
 from framelore.query.inquiry import Inquiry
 from framelore.query.likeness import LIKELY, measure
 from framelore.query.reflections import remembered_moments
 from framelore.query.views import Stretch, View, clip_views, even_times, key_views, nearest_views, report, with_vectors
+from framelore.query.vigil import NOTABLE_GAP_SECONDS, TOLERATED_GAP_SHARE
 from framelore.query.witness import Support, weigh
 
 CANDIDATES = 32
@@ -70,6 +74,24 @@ async def unkept_views(inquiry: Inquiry) -> tuple[list[View], tuple[Stretch, ...
     views = await with_vectors(inquiry, views)
     report(inquiry, "look", f"Searched {len(views)} frames of the clip buffer.", views)
     return views, tuple(expired)
+
+
+async def unsearchable(inquiry: Inquiry) -> tuple[Stretch, ...] | None:
+    """None unless too much of the window has lost its pictures for a "no". Else what was watched and has none left."""
+    store, window = inquiry.resources.store, inquiry.window
+    watched = await covered(store, window, "sight")
+    deleted = [gap for gap in await gaps(store, window) if gap.sense == "sight" and gap.gap in ("expired", "forgotten")]
+    bare: list[Stretch] = []
+    for stream in window.streams:
+        frames = await store.fields(KeyFrame, replace(window, streams=(stream,)), ["start"])
+        # Frames expire from the oldest on.
+        kept = Stretches([(min((row["start"] for row in frames), default=inf), inf)])
+        for start, end in Stretches((part.start, part.end) for part in watched if part.stream == stream) - kept:
+            if end - start > NOTABLE_GAP_SECONDS and not inquiry.resources.footage.shows(stream, (start + end) / 2):
+                bare.append((stream, start, end))
+    lost = sum(gap.end - gap.start for gap in deleted) + sum(end - start for _, start, end in bare)
+    whole = sum(part.end - part.start for part in (*watched, *deleted))
+    return tuple(bare) if lost > TOLERATED_GAP_SHARE * whole else None
 
 
 def is_short(inquiry: Inquiry) -> bool:

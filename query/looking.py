@@ -8,7 +8,16 @@ from framelore.query.claims import Claim
 from framelore.query.details import find_detail, tracked_views, views_with_premise
 from framelore.query.exhibits import ask_verdict, frame_exhibits, frames_allowed, to_finding
 from framelore.query.focus import Focus, find_focus
-from framelore.query.glimpses import Search, is_short, kept_views, newest_views, search, showings, unkept_views
+from framelore.query.glimpses import (
+    Search,
+    is_short,
+    kept_views,
+    newest_views,
+    search,
+    showings,
+    unkept_views,
+    unsearchable,
+)
 from framelore.query.inquiry import Finding, Inquiry
 from framelore.query.likeness import measure
 from framelore.query.sentences import sentence, tell_duration, tell_moment, tell_moments
@@ -67,7 +76,7 @@ def tell_showings(inquiry: Inquiry, focus: Focus, found: Search, runs: Sequence[
     """`runs` are the times when the claim is on screen, earliest first."""
     claim, support = focus.claim, found.support
     if not (support and runs):
-        return _tell_absence(inquiry, focus, found)
+        return await _tell_absence(inquiry, focus, found)
     lemmas = {token.lemma.lower() for token in inquiry.parse.tokens}
     runs = runs[-1:] if "last" in lemmas and focus.sort == "date" else runs[:1] if "first" in lemmas else runs
     when = "now" if inquiry.plan.now else tell_moments(inquiry, [(run.stream, run.start) for run in runs])
@@ -87,7 +96,7 @@ def tell_showings(inquiry: Inquiry, focus: Focus, found: Search, runs: Sequence[
     return finding
 
 
-def _tell_absence(inquiry: Inquiry, focus: Focus, found: Search) -> Finding:
+async def _tell_absence(inquiry: Inquiry, focus: Focus, found: Search) -> Finding:
     claim, support = focus.claim, found.support
     if found.expired and (is_short(inquiry) or not any(view.kind == "clip frame" for view in found.views)):
         return _gone(found.expired)
@@ -97,6 +106,8 @@ def _tell_absence(inquiry: Inquiry, focus: Focus, found: Search) -> Finding:
     text = f"I don't see {_named(claim)} {where}."
     if focus.sort not in ("truth", "count") or inquiry.plan.want == "duration":
         return Finding(text, known=False, confidence=DEFINITE)
+    if not inquiry.plan.now and (gone := await unsearchable(inquiry)) is not None:
+        return Finding(f"I can't be sure: the pictures of some of that time are gone. {text}", False, expired=gone)
     signals = ("embedder" not in support.signals) + (support.chance is not None and len(support.signals) < 2)
     value: bool | int = claim.denied if focus.sort == "truth" else 0
     nearest = f"The closest match, at {tell_moment(inquiry, support.view.stream, support.view.start)}"

@@ -13,6 +13,7 @@ const REASONS = {
   shed: "the machine could not keep up",
   failed: "a model failed",
   expired: "the footage had expired",
+  forgotten: "it was forgotten",
 };
 
 export function episodes(items) {
