@@ -24,6 +24,8 @@ class Patience:
     """For this long after a failed load, calls to that model fail at once."""
     placement_seconds: float = 120
     """How long calls wait while a cluster has no worker for them. It covers an actor's start on another node."""
+    silence_seconds: float = 30
+    """A cluster whose head is silent for this long is left, and joined anew. Ray itself would wait twice as long."""
     waiting_calls: int = 256
     """In each lane. A waiting call may hold a frame."""
 

@@ -28,6 +28,11 @@ ROUND_SECONDS = 2
 def connect(address: str) -> None:
     try:
         ray.init(address, log_to_driver=False, logging_level=logging.CRITICAL)
+    except ray.exceptions.AuthenticationError:
+        raise FrameloreError(
+            f"Can't join the cluster at {address}: Ray's token is missing or wrong. Put the cluster's token in "
+            "~/.ray/auth_token, or in RAY_AUTH_TOKEN."
+        ) from None
     except Exception as error:
         raise FrameloreError(
             f"Can't join the cluster at {address}: {last_line(error).rstrip('.')}. This machine must be one of its "
@@ -61,7 +66,9 @@ class Driver:
             self._send("refused", str(error))
             return
         threading.Thread(target=self._listen, daemon=True).start()
-        while True:
+        own = ray.get_runtime_context().get_node_id()
+        # A driver can't move to the node that replaces its own, so it ends, and another joins.
+        while any(node["Alive"] and node["NodeID"] == own for node in ray.nodes()):
             nodes = len(working_nodes())
             for name, lane in self._lanes.items():
                 while len(self._actors[name]) < count_of(name, self._cluster, nodes):

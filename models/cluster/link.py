@@ -32,8 +32,6 @@ log = structlog.get_logger()
 KNOCK_SECONDS = 3
 """How long the head may take to accept a connection, and the pause between tries."""
 JOIN_SECONDS = 120
-SILENCE_SECONDS = 30
-"""A driver that can't reach the head for this long is replaced. Ray itself would wait for twice that."""
 
 
 def require_ray() -> None:
@@ -70,6 +68,7 @@ class ClusterWorkers(Pool):
         self._briefing = (cluster, settings, loader, patience)
         self._on_call = on_call
         self._capacity = patience.waiting_calls * len(LANES)
+        self._silence_seconds = patience.silence_seconds
         self._numbers = itertools.count()
         self._changed = threading.Condition()
         self._open: dict[int, Job] = {}
@@ -126,11 +125,11 @@ class ClusterWorkers(Pool):
         sender.start()
         try:
             with suppress(EOFError, OSError):
-                patience = JOIN_SECONDS
-                while not self._closed.is_set() and connection.poll(patience):
+                seconds = JOIN_SECONDS
+                while not self._closed.is_set() and connection.poll(seconds):
                     if cause := self._take(connection.recv()):
                         return cause
-                    patience = SILENCE_SECONDS
+                    seconds = self._silence_seconds
             return f"The cluster at {self._address} is away: its head, or this machine's node, stopped answering."
         finally:
             with self._changed:

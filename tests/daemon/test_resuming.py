@@ -141,7 +141,9 @@ async def test_the_files_of_a_folder_follow_one_another_under_a_name_and_an_empt
     assert "holds no recordings" in failure
     for number in (10, 2):
         ffmpeg("-f", "lavfi", "-i", f"sine={number}00:d=2", tapes / f"part{number}.wav")
-    async with connect(load_settings(data=tmp_path / "data", defaults={"stages": STAGES}), workers=Counted()) as client:
+    async with connect(
+        load_settings(data=tmp_path / "data", defaults={"stages": ["speech"]}), workers=Counted()
+    ) as client:
         played = [Path(report["file"]).name async for report in client.replay({"files": [str(tapes)], "name": "radio"})]
         assert [stream["name"] async for stream in client.rows("GET", "/api/streams", {}, None)] == ["radio"]
     assert [name for name, _ in groupby(played)] == ["part2.wav", "part10.wav"]

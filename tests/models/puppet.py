@@ -2,10 +2,12 @@
 
 import ctypes
 import os
+import sys
 import time
 from pathlib import Path
 
 from framelore.models.calls import ModelUnavailable
+from framelore.models.process import WorkerProcess
 
 
 def load_puppet(part, settings):
@@ -13,12 +15,47 @@ def load_puppet(part, settings):
         print(part, file=loads)
     if (settings.cache / f"no-{part}").exists():
         raise ModelUnavailable(f"models.{part}: not today.")
-    return Puppet()
+    return Puppet(4 if (settings.cache / "gpu").exists() else 1)
 
 
 class Puppet:
-    def __init__(self):
+    def __init__(self, batch_size=1):
+        self.batch_size = batch_size
         self.heard = []
+
+    def detect(self, word, look):
+        return self.detect_all([word], [look])[0]
+
+    def detect_all(self, words, looks):
+        """Each result also tells what was in its batch."""
+        for trick in {"fail", "crash"} & set(words):
+            getattr(self, trick)()
+        return [(word, look, words) for word, look in zip(words, looks, strict=True)]
+
+    def embed_images(self, words):
+        return [(word, len(words)) for word in words]
+
+    def environment(self):
+        return dict(os.environ)
+
+    def threads_of_libraries(self):
+        import cv2
+        import torch
+
+        return cv2.getNumThreads(), torch.get_num_threads()
+
+    def imported(self):
+        return {name.partition(".")[0] for name in sys.modules}
+
+    def convert(self, gate: Path):
+        """Start a process of its own, as a model's first load does, and leave its id beside the gate."""
+        with WorkerProcess() as converter:
+            converter.load("converter", Puppet, ())
+            gate.with_suffix(".pid").write_text(str(converter.call("converter", "pid", (), 600)))
+            converter.call("converter", "freeze", (gate,), 600)
+
+    def gorge(self):
+        return bytearray(1 << 60)
 
     def note(self, word):
         self.heard.append(word)

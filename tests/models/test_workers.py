@@ -4,13 +4,14 @@ import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import psutil
 import pytest
 
 from framelore.config.models import ModelSettings
 from framelore.models.calls import Call, ModelError, ModelUnavailable, Priority
-from framelore.models.patience import Patience
+from framelore.models.patience import Patience, Stopwatch
 from framelore.models.workers import LocalWorkers
 from tests.models.puppet import load_puppet
 from tests.needs import ROOT
@@ -20,9 +21,13 @@ def call(method, *arguments, skill="detector", priority=Priority.QUESTION, owner
     return Call(skill, method, arguments, priority, owner)
 
 
-def puppets(folder, on_call=None, on_drop=None, **patience):
+def puppets(folder, on_call=None, on_drop=None, threads=None, **patience):
     return LocalWorkers(
-        ModelSettings(cache=folder), on_call, on_drop=on_drop, loader=load_puppet, patience=Patience(**patience)
+        ModelSettings(cache=folder, threads=threads),
+        on_call,
+        on_drop=on_drop,
+        loader=load_puppet,
+        patience=Patience(**patience),
     )
 
 
@@ -111,6 +116,7 @@ async def test_a_cancelled_call_never_runs_and_frees_its_place(tmp_path):
         ("fail", r"detector model failed \(ValueError: bad tensor\)", ["before"]),
         ("unpicklable", "detector model failed", ["before"]),
         ("crash", "died", []),
+        ("gorge", "detector model ran out of memory", []),
     ],
 )
 async def test_a_failure_costs_that_call_only(workers, method, message, remembered):
@@ -127,6 +133,69 @@ async def test_a_hung_worker_is_replaced(tmp_path):
             await workers.run(call("freeze", tmp_path / "gate"))
         assert has_ended(first)
         assert await workers.run(call("pid")) != first
+
+
+async def test_a_stopped_detector_is_given_up_long_before_a_slow_model_would_be(tmp_path):
+    with puppets(tmp_path, sight_seconds=1) as workers:
+        os.kill(await workers.run(call("pid")), signal.SIGSTOP)
+        with pytest.raises(ModelError, match=r"no reply in \d{1,2} s"):
+            # More than a socket holds, so that even sending it blocks.
+            await workers.run(call("note", bytes(10_000_000)))
+
+
+def test_the_time_that_a_model_of_sight_may_take_follows_its_pace():
+    watch = Stopwatch(Patience())
+    assert watch.limit("detector", 1) == 300
+    for part in ("detector", "appearance", "vision"):
+        watch.took(part, 2, 1.0)
+    assert [watch.limit("detector", 1), watch.limit("appearance", 20), watch.limit("vision", 1)] == [30, 100, 300]
+    watch.ran_out("detector", 1)
+    assert watch.limit("detector", 1) == 60
+    for _ in range(100):
+        watch.took("detector", 1, 0.5)
+    assert watch.limit("detector", 1) == 30
+
+
+async def gathered(workers, gate, *calls):
+    """The outcomes of calls that wait together."""
+    held = await occupy(workers, gate)
+    tasks = await enqueue(workers, *calls)
+    gate.unlink()
+    return (await asyncio.gather(held, *tasks, return_exceptions=True))[1:]
+
+
+def looks(*words):
+    return [call("detect", word, word.upper(), priority=Priority.TRACKING, owner=word[0]) for word in words]
+
+
+async def test_calls_that_wait_together_are_one_batch_only_where_batches_pay(workers, tmp_path):
+    gate, timed = tmp_path / "gate", []
+    assert await gathered(workers, gate, *looks("a", "b")) == [("a", "A", ["a"]), ("b", "B", ["b"])]
+
+    (tmp_path / "gpu").touch()
+    with puppets(tmp_path, lambda skill, _: timed.append(skill)) as batching:
+        assert await batching.run(*looks("lone")) == ("lone", "LONE", ["lone"])
+        found = await gathered(batching, gate, *looks("a1", "a2", "a3", "b1", "c1"))
+        assert [result[:2] for result in found] == [(word, word.upper()) for word in ("a1", "a2", "a3", "b1", "c1")]
+        assert (found[0][2], found[2][2]) == (["a1", "b1", "c1", "a2"], ["a3"])
+        assert len(timed) == 7
+
+        wanted = [("image_text", "ab"), ("appearance", "x"), ("image_text", "cde"), ("image_text", "f")]
+        found = await gathered(batching, gate, *(call("embed_images", list(text), skill=s) for s, text in wanted))
+        assert found == [[("a", 3), ("b", 3)], [("x", 1)], [("c", 3), ("d", 3), ("e", 3)], [("f", 3)]]
+
+        for trick in ("fail", "crash"):
+            before, bad, after = await gathered(batching, gate, *looks("a", trick, "z"))
+            assert (before[0], type(bad), after[0]) == ("a", ModelError, "z")
+
+
+async def test_a_worker_starts_light_goes_first_when_memory_is_short_and_keeps_to_its_threads(tmp_path, monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    with puppets(tmp_path, threads=1) as workers:
+        heavy = {"torch", "transformers", "openvino", "lancedb", "av", "ray", "structlog", "fastapi"}
+        assert not heavy & await workers.run(call("imported"))
+        assert Path(f"/proc/{await workers.run(call('pid'))}/oom_score_adj").read_text() == "800\n"
+        assert await workers.run(call("threads_of_libraries")) == (1, 1)
 
 
 async def test_a_worker_killed_while_idle_costs_no_call(workers):
@@ -186,12 +255,12 @@ folder = pathlib.Path(sys.argv[1])
 with puppets(folder) as workers:
     asyncio.run(workers.run(call("chatter")))
     print(asyncio.run(workers.run(call("pid"))), flush=True)
-    asyncio.run(workers.run(call("freeze", folder / "gate")))
+    asyncio.run(workers.run(call("convert", folder / "gate")))
 """
 QUIET = "import structlog; structlog.configure(logger_factory=structlog.ReturnLoggerFactory())"
 
 
-def test_the_worker_of_a_plain_script_keeps_off_stdout_and_dies_with_it(tmp_path):
+def test_the_worker_of_a_plain_script_keeps_off_stdout_and_dies_with_it_as_does_its_converter(tmp_path):
     script = tmp_path / "script.py"
     script.write_text(QUIET + UNGUARDED_SCRIPT)
     environment = {**os.environ, "PYTHONPATH": str(ROOT)}
@@ -201,4 +270,4 @@ def test_the_worker_of_a_plain_script_keeps_off_stdout_and_dies_with_it(tmp_path
         finally:
             parent.kill()
         pid = int(parent.stdout.read())
-    wait_until(lambda: has_ended(pid))
+    wait_until(lambda: has_ended(pid) and has_ended(int((tmp_path / "gate.pid").read_text())))
