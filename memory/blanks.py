@@ -8,18 +8,20 @@ from typing import Literal, TypeVar
 
 import numpy as np
 
-from framelore.ingest.media import Frame, Media, Sound
+from framelore.ingest.media import Cue, Frame, Media
 from framelore.ingest.observations import (
     Crop,
     KeyFrame,
     PathPoint,
     Picture,
     Record,
+    Retraction,
     ScreenText,
     Sighting,
     Utterance,
     record_id,
 )
+from framelore.ingest.speech import from_cue
 from framelore.ingest.stretches import Span, Stretches
 from framelore.memory.firings import Firing
 from framelore.memory.records import Caption, Edge, Reflection, Scene, State
@@ -78,8 +80,9 @@ class Blank:
             return None if self.sight.touches(media.time, media.time) else media
         if not self.hearing.touches(media.time, media.end):
             return media
-        if not isinstance(media, Sound):
-            return None
+        if isinstance(media, Cue):
+            parts = _words_outside(from_cue("", media), self.hearing)
+            return next((replace(media, time=part.start, end=part.end, text=part.text) for part in parts), None)
         samples = np.zeros_like(media.samples)
         for start, end in self.hearing.outside(media.time, media.end):
             kept = slice(round((start - media.time) * SAMPLE_RATE), round((end - media.time) * SAMPLE_RATE))
@@ -100,9 +103,16 @@ def admitted(blanks: Mapping[str, Blank], records: Sequence[Record]) -> list[Rec
     for record in records:
         if (blank := blanks.get(record.stream)) is None or isinstance(record, Firing):
             kept.append(record)
-        elif not (isinstance(record, Sighting) and blank.sight.holds(record.start, record.end)):
+        elif not _is_settled(record, blank):
             kept += blank.remains(record)
     return kept
+
+
+def _is_settled(record: Record, blank: Blank) -> bool:
+    """Inside a blank no sighting is made, and a resumed replay withdraws neither others' sightings nor the gap."""
+    if isinstance(record, Retraction) and record.id.startswith("coverage."):
+        return "-forgotten-" in record.id.split(".", 2)[2]
+    return record.id.startswith("sighting.") and blank.sight.holds(record.start, record.end)
 
 
 def _words_outside(utterance: Utterance, gone: Stretches) -> list[Utterance]:

@@ -36,6 +36,8 @@ class Search:
     views: tuple[View, ...]
     expired: tuple[Stretch, ...] = ()
     """The video that would have been searched next, had it been kept."""
+    lost: bool = False
+    """Too much of the window has no pictures any more for a "no"."""
 
 
 async def newest_views(inquiry: Inquiry) -> list[View]:
@@ -76,22 +78,20 @@ async def unkept_views(inquiry: Inquiry) -> tuple[list[View], tuple[Stretch, ...
     return views, tuple(expired)
 
 
-async def unsearchable(inquiry: Inquiry) -> tuple[Stretch, ...] | None:
-    """None unless too much of the window has lost its pictures for a "no". Else what was watched and has none left."""
+async def _lacks_pictures(inquiry: Inquiry) -> bool:
     store, window = inquiry.resources.store, inquiry.window
     watched = await covered(store, window, "sight")
     deleted = [gap for gap in await gaps(store, window) if gap.sense == "sight" and gap.gap in ("expired", "forgotten")]
-    bare: list[Stretch] = []
+    lost = sum(gap.end - gap.start for gap in deleted)
     for stream in window.streams:
         frames = await store.fields(KeyFrame, replace(window, streams=(stream,)), ["start"])
         # Frames expire from the oldest on.
         kept = Stretches([(min((row["start"] for row in frames), default=inf), inf)])
         for start, end in Stretches((part.start, part.end) for part in watched if part.stream == stream) - kept:
             if end - start > NOTABLE_GAP_SECONDS and not inquiry.resources.footage.shows(stream, (start + end) / 2):
-                bare.append((stream, start, end))
-    lost = sum(gap.end - gap.start for gap in deleted) + sum(end - start for _, start, end in bare)
+                lost += end - start
     whole = sum(part.end - part.start for part in (*watched, *deleted))
-    return tuple(bare) if lost > TOLERATED_GAP_SHARE * whole else None
+    return lost > TOLERATED_GAP_SHARE * whole
 
 
 def is_short(inquiry: Inquiry) -> bool:
@@ -107,7 +107,9 @@ async def search(inquiry: Inquiry, claim: Claim) -> Search:
         views += more
     if not (support and support.shown):
         support = await weigh(inquiry, claim, views)
-    return Search(support, tuple(views), () if support and support.shown else expired)
+    if (support and support.shown) or inquiry.plan.now:
+        return Search(support, tuple(views))
+    return Search(support, tuple(views), expired, await _lacks_pictures(inquiry))
 
 
 async def showings(inquiry: Inquiry, claim: Claim, found: Search) -> list[View]:

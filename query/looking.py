@@ -16,7 +16,6 @@ from framelore.query.glimpses import (
     search,
     showings,
     unkept_views,
-    unsearchable,
 )
 from framelore.query.inquiry import Finding, Inquiry
 from framelore.query.likeness import measure
@@ -76,7 +75,7 @@ def tell_showings(inquiry: Inquiry, focus: Focus, found: Search, runs: Sequence[
     """`runs` are the times when the claim is on screen, earliest first."""
     claim, support = focus.claim, found.support
     if not (support and runs):
-        return await _tell_absence(inquiry, focus, found)
+        return _tell_absence(inquiry, focus, found)
     lemmas = {token.lemma.lower() for token in inquiry.parse.tokens}
     runs = runs[-1:] if "last" in lemmas and focus.sort == "date" else runs[:1] if "first" in lemmas else runs
     when = "now" if inquiry.plan.now else tell_moments(inquiry, [(run.stream, run.start) for run in runs])
@@ -96,7 +95,7 @@ def tell_showings(inquiry: Inquiry, focus: Focus, found: Search, runs: Sequence[
     return finding
 
 
-async def _tell_absence(inquiry: Inquiry, focus: Focus, found: Search) -> Finding:
+def _tell_absence(inquiry: Inquiry, focus: Focus, found: Search) -> Finding:
     claim, support = focus.claim, found.support
     if found.expired and (is_short(inquiry) or not any(view.kind == "clip frame" for view in found.views)):
         return _gone(found.expired)
@@ -106,8 +105,10 @@ async def _tell_absence(inquiry: Inquiry, focus: Focus, found: Search) -> Findin
     text = f"I don't see {_named(claim)} {where}."
     if focus.sort not in ("truth", "count") or inquiry.plan.want == "duration":
         return Finding(text, known=False, confidence=DEFINITE)
-    if not inquiry.plan.now and (gone := await unsearchable(inquiry)) is not None:
-        return Finding(f"I can't be sure: the pictures of some of that time are gone. {text}", False, expired=gone)
+    if found.lost:
+        return Finding(
+            f"I can't be sure: the pictures of some of that time are gone. {text}", False, expired=found.expired
+        )
     signals = ("embedder" not in support.signals) + (support.chance is not None and len(support.signals) < 2)
     value: bool | int = claim.denied if focus.sort == "truth" else 0
     nearest = f"The closest match, at {tell_moment(inquiry, support.view.stream, support.view.start)}"
