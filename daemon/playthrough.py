@@ -11,6 +11,7 @@ from math import inf
 from framelore.config.errors import InputError
 from framelore.daemon.pipeline import Pipeline
 from framelore.daemon.replay_notes import ReplayNotes, discard_notes, notes_file
+from framelore.daemon.service import Service
 from framelore.ingest.media import Media, Sound
 from framelore.ingest.observations import (
     Coverage,
@@ -27,7 +28,6 @@ from framelore.ingest.recordings import MediaFile, play_file
 from framelore.memory.window import Window
 from framelore.models.calls import Models
 from framelore.models.skills import SAMPLE_RATE
-from framelore.query.inquiry import Resources
 from framelore.query.messages import Question
 
 # Memory is built after each such stretch of media. Less makes the progress bar smoother, and costs more reads.
@@ -38,10 +38,11 @@ OBSERVATIONS = (Sighting, Crop, KeyFrame, ScreenText, Utterance, Coverage)
 class Playthrough:
     """A question is a barrier: all before its time is finished, and nothing after it has been fed in."""
 
-    def __init__(self, resources: Resources, file: MediaFile, recording: Recording, speed: float | None) -> None:
+    def __init__(self, service: Service, file: MediaFile, recording: Recording, speed: float | None) -> None:
         self.end = recording.end
         """Once it has run, where the media really ended."""
-        self._resources = resources
+        self._resources = resources = service.resources
+        self._forgetter = service.forgetter
         self._file = file
         self._recording = recording
         self._speed = speed
@@ -81,7 +82,10 @@ class Playthrough:
                             began = time.monotonic()
                         elif self._speed:
                             await asyncio.sleep(began + (media.time - resumed_at) / self._speed - time.monotonic())
-                        await pipeline.perception.take(media)
+                        # What was forgotten must not be transcribed into the notes again.
+                        blank = self._forgetter.blanks.get(self._recording.stream)
+                        if allowed := blank.muted(media) if blank else media:
+                            await pipeline.perception.take(allowed)
                     reached = max(reached, whole.end if isinstance(whole, Sound) else whole.time)
                     if reached - advanced >= ADVANCE_EVERY_SECONDS:
                         await pipeline.advance(advanced := reached)

@@ -128,7 +128,7 @@ class Replay:
         if recording.id in self._begun:
             return
         self._begun.add(recording.id)
-        playthrough = Playthrough(self._service.resources, file, recording, self._request.speed)
+        playthrough = Playthrough(self._service, file, recording, self._request.speed)
         if not recording.complete:
             async with aclosing(playthrough.run(await self._barriers(recording))) as steps:
                 async for step in steps:
