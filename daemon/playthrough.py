@@ -100,7 +100,8 @@ class Playthrough:
             raise
         self.end = max(reached, self._recording.end)
         await pipeline.perception.finish(self.end)
-        if self._stale:
+        # Forgetting cuts records into pieces with ids of their own, which are not stale.
+        if self._stale and self._recording.stream not in self._forgetter.blanks:
             await pipeline.chronicle.observe(list(self._stale.values()))
         await pipeline.chronicle.finish(self.end)
 
@@ -116,7 +117,8 @@ class Playthrough:
         for kind in OBSERVATIONS:
             for one in await store.read(kind, window):
                 foreign = any(other.start <= one.start < other.end for other in others)
-                if start <= one.start < end and not (foreign or (isinstance(one, Coverage) and one.live)):
+                foreign |= isinstance(one, Coverage) and (one.live or one.gap not in (None, "failed"))
+                if start <= one.start < end and not foreign:
                     self._stale[one.id] = Retraction(id=one.id, stream=stream, start=one.start, end=one.end)
                     reached = max(reached, one.end) if kind is Coverage else reached
         if reached == start:
