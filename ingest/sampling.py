@@ -95,7 +95,9 @@ class Resampler:
         return tail
 
     def _resample(self, frame: av.AudioFrame | None) -> list[Samples]:
-        return [np.nan_to_num(part.to_ndarray()).clip(-1, 1) for part in self._resampler.resample(frame)]
+        parts = (part.to_ndarray() for part in self._resampler.resample(frame))
+        # On a few milliseconds of sound, nan_to_num and clip take as long as decoding it.
+        return [np.minimum(np.maximum(np.where(np.isnan(part), np.float32(0), part), -1), 1) for part in parts]
 
 
 class SoundCutter:
