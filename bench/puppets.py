@@ -6,11 +6,13 @@ PACE multiplies their times. The detector finds what `painted` draws. On SIGUSR1
 """
 
 import json
+import os
 import signal
 import sys
 import threading
 import time
 from functools import partial
+from tempfile import TemporaryDirectory
 from unittest.mock import patch
 
 import cv2
@@ -100,7 +102,12 @@ def main(pace, *arguments):
     from framelore.models.workers import LocalWorkers
 
     signal.signal(signal.SIGUSR1, _name_threads)
-    with patch("framelore.daemon.service.LocalWorkers", partial(LocalWorkers, loader=partial(Puppet, float(pace)))):
+    # Scripted vectors must not get into the real models' cache.
+    with (
+        TemporaryDirectory() as cache,
+        patch.dict(os.environ, FRAMELORE_MODELS__CACHE=cache),
+        patch("framelore.daemon.service.LocalWorkers", partial(LocalWorkers, loader=partial(Puppet, float(pace)))),
+    ):
         return cli.main(arguments)
 
 

@@ -72,7 +72,7 @@ class LiveStream:
     def shedding(self) -> list[Work]:
         return self._load.shedding(self.name) if self.state == "live" else []
 
-    def catch_up(self, sense: Sense = "hearing") -> asyncio.Task[None]:
+    def catch_up(self, sense: Sense) -> asyncio.Task[None]:
         return self._intake.catch_up(sense, flowing=self.state not in ("down", "paused"))
 
     def stop(self) -> None:

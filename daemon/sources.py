@@ -1,12 +1,12 @@
 """The streams that `serve` is given on its command line."""
 
 import re
+import unicodedata
 from itertools import count
 from pathlib import Path
 from urllib.parse import urlsplit
 
 from framelore.config.errors import InputError
-from framelore.daemon.archive import name_from
 
 
 def named_sources(sources: list[str]) -> dict[str, dict[str, str]]:
@@ -22,6 +22,11 @@ def named_sources(sources: list[str]) -> dict[str, dict[str, str]]:
             name = next(one for n in count(1) if (one := base if n == 1 else f"{base}-{n}") not in streams)
         streams[name] = {"url": url}
     return streams
+
+
+def name_from(text: str) -> str:
+    letters = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
+    return re.sub(r"[^A-Za-z0-9_-]+", "-", letters)[:60].strip("-_") or "stream"
 
 
 def _default_name(url: str) -> str:

@@ -45,7 +45,7 @@ class Channel:
         self._observe = observe
         self._coverage = CoverageLog(stream, sense, live)
         self._turn = asyncio.Lock()
-        self._flowing = False
+        self._flowing = self._hastened = False
         self._last_failure = ""
 
     @property
@@ -96,6 +96,15 @@ class Channel:
             await self._end_flow()
             await self._observe([*self._reach(until), *self._coverage.close()])
 
+    async def hasten(self, records: list[Record]) -> None:
+        """Store these from within a step."""
+        self._hastened |= (is_uncovered := self._is_uncovered(records))
+        await self._observe([*records, *self._coverage.report()] if is_uncovered else records)
+
+    def _is_uncovered(self, records: list[Record]) -> bool:
+        """After a crash, what was told of would lie in a gap."""
+        return any(record.start > (self._coverage.end or 0) - self.unreported for record in records)
+
     def _reach(self, until: float | None) -> list[Record]:
         return self._coverage.carry_on(until) if until else []
 
@@ -122,10 +131,12 @@ class Channel:
                 stretch = (error.start, max(error.end, self._coverage.end or 0, *(stretch or ())))
         if stretch:
             covered = self._coverage.note(*stretch, gap)
-            if covered and self._live and isinstance(self._organ, Watcher):
+            if self._live and not covered and (self._hastened or self._is_uncovered(records)):
+                covered = self._coverage.report()
+            if self._live and covered and isinstance(self._organ, Watcher):
                 # Whoever finds that we were watching at a time must also find what was in view then.
                 records = [*records, *await self._organ.peek()]
-            records = [*records, *covered]
+            records, self._hastened = [*records, *covered], False
         if records:
             await self._observe(records)
         return gap is None
@@ -148,7 +159,7 @@ class Perception:
         self._observe = observe
         self.channels: dict[Sense, Channel] = {}
         if settings.stages & {"sightings", "key_frames", "captions", "screen_text"}:
-            watcher = Watcher(stream, settings, models, observe if live else None, keeper)
+            watcher = Watcher(stream, settings, models, self._hasten if live else None, keeper)
             self.channels["sight"] = Channel(stream, "sight", watcher, observe, live, recall)
         if "speech" in settings.stages:
             self.channels["hearing"] = Channel(stream, "hearing", Listener(stream, settings, models), observe, live)
@@ -170,6 +181,9 @@ class Perception:
     async def finish(self, until: float | None = None) -> None:
         for channel in self.channels.values():
             await channel.finish(until)
+
+    async def _hasten(self, records: list[Record]) -> None:
+        await self.channels["sight"].hasten(records)
 
 
 def sense_of(media: Media) -> Sense:

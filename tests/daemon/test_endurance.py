@@ -22,7 +22,8 @@ WARM_UP, OUTAGES = 3, 10
 
 def test_serve_imports_nothing_heavy_before_it_records():
     heavy = {"fastapi", "uvicorn", "pyarrow", "lancedb", "scipy", "wordfreq", "torch"}
-    code = f"import sys, framelore.daemon.commands, framelore.daemon.serve; print(*{heavy} & set(sys.modules))"
+    modules = ", ".join(f"framelore.daemon.{name}" for name in ("commands", "serve", "sources"))
+    code = f"import sys, {modules}; print(*{heavy} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split() == []
 
 

@@ -212,6 +212,13 @@ async def test_in_a_lasting_overload_episodes_come_late_with_few_key_frames_and_
             assert yard.metrics.dropped.labels("yard", stage).collect()[0].samples[0].value
 
 
+async def test_an_arrival_is_stored_with_the_coverage_of_its_time(tmp_path):
+    async with watched(tmp_path, stages=["sightings"]) as yard:
+        while not (seen := await yard.read(Sighting)):
+            await yard.play(0.2, fps=5)
+        assert max(part.end for part in await yard.read(Coverage)) >= seen[0].start
+
+
 async def test_a_short_absence_of_the_workers_is_caught_up_and_a_long_one_is_a_gap(tmp_path):
     async with watched(tmp_path, stages=["sightings"]) as yard:
         for absence in (20, 100):
