@@ -1,6 +1,6 @@
 """Word error of streamed speech against whole clips, and what is heard in radio, music and noise.
 
-python -m bench.speech FOOTAGE [--only en|de|es|scenes] [--model NAME]
+python -m bench.speech FOOTAGE [--only en de es scenes] [--model NAME] [--streamed]
 """
 
 import argparse
@@ -22,6 +22,7 @@ from framelore.models.whisper import converted_folder
 from framelore.models.workers import LocalWorkers
 
 LANGUAGES = ("en", "de", "es")
+PARTS = (*LANGUAGES, "scenes")
 CHUNK = SAMPLE_RATE // 4
 MAX_POINTS_LOST = 2
 PHRASES = {
@@ -49,9 +50,12 @@ async def word_error(footage, language, models, whole):
     files = sorted((footage / "audio/fleurs").glob(f"fleurs-{language}-*.ogg"))
     truth = plain(" ".join(file.with_suffix(".txt").read_text(encoding="utf-8") for file in files))
     clips = [decode_audio(str(file)) for file in files]
+    stream_error = 100 * jiwer.wer(truth, plain(await stream(np.concatenate(clips), models)))
+    if not whole:
+        print(f"{language}: {len(truth.split())} words, streamed {stream_error:.1f}%")
+        return True
     by_clip = " ".join(segment.text for clip in clips for segment in whole.transcribe(clip)[0])
-    streamed = await stream(np.concatenate(clips), models)
-    clip_error, stream_error = (100 * jiwer.wer(truth, plain(text)) for text in (by_clip, streamed))
+    clip_error = 100 * jiwer.wer(truth, plain(by_clip))
     print(f"{language}: {len(truth.split())} words, whole clips {clip_error:.1f}%, streamed {stream_error:.1f}%")
     return stream_error - clip_error <= MAX_POINTS_LOST
 
@@ -65,16 +69,16 @@ async def scene(file, phrases, models):
     return not missed and bool(heard) == bool(phrases)
 
 
-async def main(footage, only, model):
+async def main(footage, only, model, streamed):
     settings, passed = ModelSettings(speech=model), []
     with LocalWorkers(settings) as workers:
         await workers.load(["speech"])
         models = Models(workers)
-        whole = WhisperModel(str(converted_folder(settings)), compute_type="auto")
+        whole = None if streamed else WhisperModel(str(converted_folder(settings)), compute_type="auto")
         for language in LANGUAGES:
-            if only in (None, language):
+            if language in only:
                 passed.append(await word_error(footage, language, models, whole))
-        if only in (None, "scenes"):
+        if "scenes" in only:
             passed += [await scene(footage / name, phrases, models) for name, phrases in PHRASES.items()]
     return all(passed)
 
@@ -82,6 +86,7 @@ async def main(footage, only, model):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("footage", type=Path)
-    parser.add_argument("--only", choices=[*LANGUAGES, "scenes"])
+    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--model", default=ModelSettings().speech)
+    parser.add_argument("--streamed", action="store_true", help="leave out the whole clips, and so the target")
     raise SystemExit(0 if asyncio.run(main(**vars(parser.parse_args()))) else "A target was missed.")

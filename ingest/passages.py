@@ -19,9 +19,10 @@ FRINGE_SECONDS = 0.5
 """Other sound this close to a voice or a pitch belongs to it, as consonants and echoes do. More makes pauses in rain
 look shorter."""
 PADDING_SECONDS = 0.4
-PAUSE_BY_LENGTH = ((0.0, 1.8), (10.0, 1.5), (20.0, 0.9))
+PAUSE_BY_LENGTH = ((0.0, 1.8), (10.0, 1.5), (16.0, 0.6), (22.0, 0.3))
 """(Passage length, pause that ends it), in seconds. Whisper hears better with context, and each call has a fixed
-cost, so a short passage waits through a longer pause."""
+cost, so a short passage waits through a longer pause. A long one costs more for each second, and at the cap
+some of it is read twice."""
 PAUSE_WITHOUT_VOICE = 6.0
 """Sound in which Silero heard no voice is seldom speech, so more of it is gathered for one call."""
 MAX_SECONDS = 28.0

@@ -1,6 +1,7 @@
 """Speech to timed words, with faster-whisper."""
 
 import math
+import os
 from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
@@ -16,11 +17,13 @@ from framelore.models.skills import SAMPLE_RATE, Samples, SpeechSegment, Word
 
 WINDOW_SECONDS = 30
 """What Whisper was trained on. Its encoder's cost grows faster than the window, so on a CPU that is cut to fit."""
-MIN_WINDOW_SECONDS = 10
-SILENCE_SECONDS = 3
+MIN_WINDOW_SECONDS = 8
+SILENCE_SECONDS = 2
 """After the sound. Less of either is cheaper, and further from what Whisper knows."""
 LARGE_BANDS = 128
 """large-v3 and its kin have this many mel bands. They are reported to mishear in a short window, so they get none."""
+MAX_THREADS = 4
+"""Unless `models.threads` allows more. It is CTranslate2's own default."""
 BEAM_SIZE = 5
 """Wider mishears less and decodes more slowly."""
 MAX_TOKENS_PER_SECOND = 14
@@ -51,6 +54,11 @@ def converted_folder(settings: ModelSettings) -> Path:
     return ctranslate_folder(settings, "speech")
 
 
+def _threads(settings: ModelSettings) -> int:
+    """Half of the cores. The decoder's steps are tiny: on two cores a second thread costs a third more CPU."""
+    return min(settings.threads or MAX_THREADS, max(1, (os.cpu_count() or 1) // 2))
+
+
 def _gpu_type() -> str:
     from ctranslate2 import get_supported_compute_types
 
@@ -63,6 +71,7 @@ class _Reading(NamedTuple):
     tokens: list[int]
     log_probability: float
     language_probability: float
+    no_speech: float
 
 
 class _Hearing(NamedTuple):
@@ -94,7 +103,7 @@ class Whisper:
         if device == "cuda":
             compute_type = _gpu_type()
         folder = str(converted_folder(settings))
-        self._whisper = WhisperModel(folder, device, compute_type=compute_type, cpu_threads=settings.threads or 0)
+        self._whisper = WhisperModel(folder, device, compute_type=compute_type, cpu_threads=_threads(settings))
         # faster-whisper takes 80 bands unless a file says otherwise, and a converted folder need not have that file.
         bands = self._whisper.model.n_mels
         self._extractor = FeatureExtractor(feature_size=bands)
@@ -118,17 +127,21 @@ class Whisper:
     ) -> _Hearing | None:
         # Whisper was trained on sound padded with silence, and hears worse where its features are padded instead.
         encoded = self._whisper.encode(self._extractor(np.pad(samples, (0, window * SAMPLE_RATE - len(samples))), 0))
-        ranked, no_speech = self._rank_languages(encoded), self._no_speech(encoded)
+        ranked = self._rank_languages(encoded)
         if unknown := set(languages) - ranked.keys():
             raise ModelError(f"languages: the speech model does not know {', '.join(sorted(unknown))}.")
-        if no_speech > max(NOISE_CHANCE, *ranked.values()):
+        # A reading gives this for nothing, unless it has a vocabulary. Ask first only where that may save the reading.
+        no_speech = self._no_speech(encoded) if vocabulary or max(ranked.values()) < NOISE_CHANCE else None
+        bar = max(NOISE_CHANCE, *ranked.values())
+        if no_speech is not None and no_speech > bar:
             return None
         allowed = [(code, chance) for code, chance in ranked.items() if not languages or code in languages]
         seconds = len(samples) / SAMPLE_RATE
         reading = self._read(encoded, *allowed[0], vocabulary, seconds)
         if reading.log_probability < FLUENT and len(allowed) > 1 and allowed[1][1] >= MIN_LANGUAGE_CHANCE:
             reading = max(reading, self._read(encoded, *allowed[1], vocabulary, seconds), key=reading_score)
-        return _Hearing(encoded, reading, no_speech)
+        no_speech = reading.no_speech if no_speech is None else no_speech
+        return _Hearing(encoded, reading, no_speech) if no_speech <= bar else None
 
     def _rank_languages(self, encoded: Any) -> dict[str, float]:
         if not self._whisper.model.is_multilingual:
@@ -149,15 +162,15 @@ class Whisper:
         # With timestamp tokens it mishears more, and may stop before the end. Word times come from alignment.
         prompt = self._whisper.get_prompt(tokenizer, [], without_timestamps=True, hotwords=hotwords)
         allowed = min(limit, TRIAL_TOKENS) if chance < LIKELY_LANGUAGE else limit
-        tokens, log_probability = self._decode(encoded, tokenizer, prompt, allowed)
+        tokens, log_probability, no_speech = self._decode(encoded, tokenizer, prompt, allowed)
         if len(tokens) >= allowed and len(set(tokens)) <= LOOP_VARIETY * len(tokens):
             tokens, log_probability = [], -math.inf
         elif allowed <= len(tokens) < limit:
-            tokens, log_probability = self._decode(encoded, tokenizer, prompt, limit)
-        return _Reading(language, tokens, log_probability, chance)
+            tokens, log_probability, _ = self._decode(encoded, tokenizer, prompt, limit)
+        return _Reading(language, tokens, log_probability, chance, no_speech)
 
-    def _decode(self, encoded: Any, tokenizer: Any, prompt: list[int], limit: int) -> tuple[list[int], float]:
-        """The tokens, and their mean log probability with that of the end."""
+    def _decode(self, encoded: Any, tokenizer: Any, prompt: list[int], limit: int) -> tuple[list[int], float, float]:
+        """The tokens, their mean log probability with that of the end, and the chance that nothing was said."""
         from faster_whisper.transcribe import get_suppressed_tokens
 
         result = self._whisper.model.generate(
@@ -168,9 +181,10 @@ class Whisper:
             max_length=min(2 * limit + len(prompt), self._whisper.max_length),
             suppress_tokens=get_suppressed_tokens(tokenizer, [-1]),
             return_scores=True,
+            return_no_speech_prob=True,
         )[0]
         tokens = result.sequences_ids[0]
-        return tokens, result.scores[0] * len(tokens) / (len(tokens) + 1)
+        return tokens, result.scores[0] * len(tokens) / (len(tokens) + 1), result.no_speech_prob
 
     def _align(self, encoded: Any, reading: _Reading, samples: int) -> list[Word]:
         tokenizer = self._tokenizer(reading.language)
