@@ -66,6 +66,7 @@ def recover(daemon):
         if not shedding(metrics) and all(max(lags(metrics, stage).values()) < lag for stage, lag in MAX_LAGS.items()):
             return elapsed
         time.sleep(1)
+    print("Still behind:", *shedding(metrics), {stage: lags(metrics, stage) for stage in MAX_LAGS})
     return math.inf
 
 
