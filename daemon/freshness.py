@@ -17,7 +17,8 @@ OPEN_SECONDS = 60.0
 
 async def freshen(live: Mapping[str, LiveStream], window: Window, sense: Sense | None) -> bool:
     """None is both senses. Returns whether anything was waited for."""
-    brief, longer = [], []
+    brief: list[asyncio.Task[None]] = []
+    longer: list[asyncio.Task[None]] = []
     for stream in (live[name] for name in window.streams if name in live):
         if window.until < (stream.now() or 0) - OPEN_SECONDS:
             continue
