@@ -135,7 +135,7 @@ def _part(record: R, start: float, end: float) -> R:
     # The path is thinned, so a thing at rest has no point in a later part.
     path = path or [PathPoint(start, point.box) for point in record.path if point.time < start][-1:]
     cut_short = end < record.end
-    return replace(  # type: ignore[return-value]
+    return replace(
         record,
         start=start,
         end=end,
