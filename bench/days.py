@@ -96,7 +96,11 @@ class Day:
 
     def _talk(self, stream):
         for number, start in enumerate(self._times(UTTERANCES)):
-            text = RARE if (stream, number) == ("kitchen", 999) else SENTENCES[self._chance.integers(len(SENTENCES))]
+            text = (
+                RARE
+                if (stream, number) == ("kitchen", UTTERANCES // 2)
+                else SENTENCES[self._chance.integers(len(SENTENCES))]
+            )
             words = tuple(Word(f" {word}", start + n / 3, start + (n + 1) / 3) for n, word in enumerate(text.split()))
             spoken = {"text": text, "words": words, "language": "en", "vector": self._vector()}
             yield Utterance(**_at(Utterance, stream, start, len(words) / 3), **spoken)

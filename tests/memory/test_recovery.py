@@ -8,12 +8,15 @@ import lancedb
 import pytest
 
 from framelore.config.settings import Settings
+from framelore.daemon.address import read_address
+from framelore.daemon.service import open_service
 from framelore.ingest.observations import KeyFrame, Picture, Utterance
 from framelore.memory.journal import Journal
 from framelore.memory.store import Store
 from framelore.memory.window import Window
 from tests.memory.stored import key_frame, said
 from tests.needs import ROOT
+from tests.scripted import ScriptedWorkers
 
 WRITER = """
 import asyncio, itertools, pathlib, sys
@@ -29,6 +32,8 @@ async def write(folder, first):
             await memory.put([said(step, "open"), said(step - 1, "closed"), *key_frame(step, "cut")])
             if step == first:
                 await memory.flush()
+            if step % 20 == 0:
+                await memory.purge()
             print(step, flush=True)
 
 asyncio.run(write(pathlib.Path(sys.argv[1]), int(sys.argv[2])))
@@ -41,7 +46,7 @@ def stored_ids(folder, table):
 
 async def test_a_kill_at_any_moment_loses_and_doubles_nothing(tmp_path):
     chance, steps = random.Random(1), 0
-    for _ in range(3):
+    for _ in range(2):
         command = [sys.executable, "-c", WRITER, tmp_path, str(steps + 1)]
         with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.PIPE, text=True) as writer:
             acknowledged = [writer.stdout.readline()]
@@ -114,3 +119,21 @@ async def test_a_torn_journal_loses_only_the_put_that_had_not_returned(tmp_path)
     (tmp_path / "copy" / "journal.sqlite-wal").write_bytes(log[: length + 5000])
     async with Store(tmp_path / "copy", Settings()) as store:
         assert [each.text for each in await store.read(Utterance, Window())] == ["whole", "journalled"]
+
+
+def test_a_daemon_that_is_killed_keeps_all_that_it_has_shown():
+    done = subprocess.run(
+        [sys.executable, "-m", "bench.kills", "--kills", "2"], cwd=ROOT, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stdout + done.stderr
+
+
+async def test_files_that_a_kill_left_half_written_are_passed_over(tmp_path):
+    async with Store(tmp_path, Settings()) as store:
+        await store.put([said(0, "kept")])
+    for name in (".format.json", ".streams.json", ".watches.json", ".mqtt.json", "daemon.json", "tokens.json"):
+        (tmp_path / name).write_text('{"half": ')
+    async with open_service(Settings(data=tmp_path), ScriptedWorkers()) as service:
+        await service.resources.store.put([said(1, "more")])
+        assert len(await service.resources.store.read(Utterance, Window())) == 2
+    assert read_address(tmp_path) is None

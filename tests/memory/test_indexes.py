@@ -1,0 +1,76 @@
+"""A day of the month's benchmark, read with indexes and without."""
+
+from dataclasses import replace
+
+from bench import days
+from bench.days import DAY, END, RARE, Day
+from framelore.config.settings import Settings
+from framelore.ingest.observations import Sighting, Utterance
+from framelore.memory.cast import appearances, appearances_of, census
+from framelore.memory.records import Edge
+from framelore.memory.store import Erasure, Store
+from framelore.memory.subgraph import load_graph, load_graph_of
+from framelore.memory.transcript import outline, transcript
+from framelore.memory.window import Window
+from framelore.query.mentions import _telltale
+from tests.memory.stored import said
+
+WHOLE = Window(at=END - 60)
+NOON = Window(("door", "kitchen"), END - DAY / 2, END - DAY / 4, END - DAY / 3)
+
+
+async def readings(store, vector):
+    return [
+        (
+            await store.read(Utterance, window),
+            await store.latest(Sighting, window, 3),
+            [record for record, _ in await store.nearest(Utterance, vector, window, 3)],
+            [record for record, _ in await store.match_words(Utterance, "Okonkwo boilers", window, 3)],
+        )
+        for window in (WHOLE, NOON)
+    ]
+
+
+async def test_indexes_and_shortcuts_give_what_reading_everything_gives(tmp_path, monkeypatch):
+    for name, value in {
+        "tidying.INDEXED_ROWS": 100, "tidying.COMPACT_EVERY": 1, "tables.EXACT_ROWS": 100, "recent.RECENT_RECORDS": 8,
+        "transcript.READ_WHOLE": 50, "filters.FILTER_IDS": 50,
+    }.items():  # fmt: skip
+        monkeypatch.setattr(f"framelore.memory.{name}", value)
+    monkeypatch.setattr(days, "SIGHTINGS", 20)
+    monkeypatch.setattr(days, "UTTERANCES", 300)
+    records = list(Day(0).records())
+    rare = next(record for record in records if record.text == RARE)
+    async with Store(tmp_path, Settings()) as store:
+        await store.put(records)
+        await store.flush()
+        plain = await readings(store, rare.vector)
+        assert plain[0][2][0] == plain[0][3][0] == rare
+        await store.tidy()
+        assert len(list(tmp_path.glob("tables/utterance.lance/_indices/*"))) == 5
+        assert await readings(store, rare.vector) == plain
+
+        cast = await appearances(store, WHOLE)
+        cars = [(one.sighting.id, one.entity.name) for one in cast if one.sighting.label == "car"]
+        assert [(one.sighting.id, one.entity.name) for one in await census(store, WHOLE, ["car"])] == cars
+        who = cast[0].entity.id
+        own = [one.sighting.id for one in await appearances_of(store, {who}, WHOLE)]
+        assert own == [one.sighting.id for one in cast if one.entity.id == who]
+        part, graph = await load_graph_of(store, WHOLE, {who}, own), await load_graph(store, WHOLE)
+        assert part.edges_of(who) == graph.edges_of(who) != []
+        assert len(graph.edges) == len(await store.read(Edge, WHOLE))
+        (ends, seconds), told = await outline(store, WHOLE), await transcript(store, WHOLE)
+        assert (ends[0], ends[-1], round(seconds)) == (told[0], told[-1], round(sum(u.end - u.start for u in told)))
+
+        # What changes after the indexes were built.
+        later = replace(said(END - 100, "Okonkwo again", "kitchen"), vector=rare.vector)
+        await store.delete([Erasure(ids=[rare.id])], instead=[later])
+        for _ in range(2):
+            [(_, _, nearest, worded), _] = await readings(store, rare.vector)
+            assert nearest[0] == worded[0] == later and rare not in nearest + worded
+            await store.tidy()
+
+
+def test_a_long_transcript_is_sought_for_a_name_as_it_may_have_been_heard():
+    wanted = _telltale("Okonkwo")
+    assert [wanted(term) for term in ("okonkwo", "okonko", "okon", "o", "kitchen")] == [1, 1, 1, 0, 0]
