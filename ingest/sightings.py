@@ -8,24 +8,29 @@ import structlog
 
 from framelore.config.errors import InputError
 from framelore.config.streams import StreamSettings
+from framelore.ingest.aim import pursue
 from framelore.ingest.allowance import Allowance
 from framelore.ingest.boxes import side
 from framelore.ingest.crops import Album, take_crops
 from framelore.ingest.finds import sift
-from framelore.ingest.gate import MIN_CELLS, ChangeGate, Glance, covered
+from framelore.ingest.gate import MIN_CELLS, Cells, ChangeGate, Glance, covered
 from framelore.ingest.labels import SecondOpinion, Verdict
 from framelore.ingest.media import Frame
 from framelore.ingest.observations import Record, Retraction, Sighting, record_id
 from framelore.ingest.track import Track
 from framelore.ingest.tracker import MAX_TRACKS, Tracker
 from framelore.models.calls import ModelError, Models
+from framelore.models.skills import Detection
 
 log = structlog.get_logger()
 
 LOOKS_PER_SECOND, LOOKS_BURST = 2.5, 8
 """The most that the detector runs, however much happens."""
-PACE = {"urgent": 0.15, "moving": 0.35, "calm": 0.95, "still": 60.0}
-"""Seconds between looks: at something new or fast; at movement; at things that stir in place; at a still scene."""
+PACE = {"urgent": 0.15, "moving": 0.35, "calm": 0.95, "settled": 1.95, "still": 60.0}
+"""Seconds between looks: at something new or fast; at movement; at things that stir in place, while one is in
+doubt and once none is; at a still scene."""
+WHOLE_SECONDS = 5.0
+"""How long looks may only follow. Longer saves work, and is slower to find a thing that someone holds."""
 FAST, WALKING = 2.0, 0.2
 """Speeds, in a thing's own size a second."""
 SURE_SCORE = 0.9
@@ -63,7 +68,7 @@ class Spotter:
         self._opinion = SecondOpinion(models)
         self._looks = Allowance(LOOKS_PER_SECOND, LOOKS_BURST)
         self._crops = Allowance(CROPS_PER_SECOND, CROPS_BURST)
-        self._looked_at = -inf
+        self._looked_at = self._whole_at = -inf
         self._filled_at = -inf
         self._accounts: dict[Track, _Account] = {}
         self._left_open: list[Sighting] = []
@@ -95,11 +100,11 @@ class Spotter:
             return []
         if self._left_open:
             await asyncio.to_thread(self._carry_over, glance)
-        wanted = await asyncio.to_thread(self._wants_look, glance)
-        detections = None
-        if (wanted or cut) and self._looks.left(frame.time) >= 1:
+        change = await asyncio.to_thread(self._gate.change, glance)
+        detections, aside = None, []
+        if (cut or self._wants_look(change, frame.time)) and self._looks.left(frame.time) >= 1:
             self._looks.spend(frame.time)
-            detections = await self._models.detect(frame.image)
+            detections, aside = await self._detect(frame, None if cut else change)
         ended = await asyncio.to_thread(self._tracker.end_shot, frame.image, glance) if cut else []
         records = self._close(ended, gone=True)
         # These can't be followed: they have no place, or there are too many.
@@ -108,9 +113,7 @@ class Spotter:
         if detections is None:
             self._tracker.hold(frame.time)
         else:
-            await asyncio.to_thread(lambda: self._tracker.update(sift(detections, frame.image), frame.image, glance))
-            self._gate.looked(glance, (track.box for track in self._tracker.tracks if track.present))
-            self._looked_at = frame.time
+            await asyncio.to_thread(self._take_in, detections, aside, frame, glance)
             await self._study(frame, glance)
         records += self._close(self._tracker.expire(frame.time), gone=True)
         for track, account in self._accounts.items():
@@ -121,7 +124,7 @@ class Spotter:
         return [self._sighting(track, account) for track, account in self._accounts.items() if account.told]
 
     def finish(self) -> list[Record]:
-        self._gate, self._looked_at = ChangeGate(), -inf
+        self._gate, self._looked_at, self._whole_at = ChangeGate(), -inf, -inf
         return self._close(self._tracker.end_all(), gone=False)
 
     def _carry_over(self, glance: Glance) -> None:
@@ -144,19 +147,36 @@ class Spotter:
             )
         self._labels_checked = True
 
-    def _wants_look(self, glance: Glance) -> bool:
-        change = self._gate.change(glance)
+    async def _detect(self, frame: Frame, change: Cells | None) -> tuple[list[Detection], list[Track]]:
+        """Also gives the tracks that were not looked for."""
+        tracks, time = self._tracker.tracks, frame.time
+        lately_whole = time - self._whole_at < WHOLE_SECONDS
+        if change is not None and lately_whole and (pursuit := await asyncio.to_thread(pursue, change, tracks, time)):
+            found = pursuit.finds(await self._models.detect(frame.image, pursuit.look), time)
+            if found is not None:
+                return found, [track for track in tracks if track not in pursuit.tracks]
+        detections = await self._models.detect(frame.image)
+        self._whole_at = time
+        return detections, []
+
+    def _take_in(self, detections: list[Detection], aside: list[Track], frame: Frame, glance: Glance) -> None:
+        self._tracker.update(sift(detections, frame.image), frame.image, glance, aside)
+        self._gate.looked(glance, (track.box for track in self._tracker.tracks if track.present))
+        self._looked_at = frame.time
+
+    def _wants_look(self, change: Cells | None, time: float) -> bool:
         shown = [track for track in self._tracker.tracks if track.present]
         speed = max((hypot(*t.velocity) / side(t.box) for t in shown if t.confirmed and not t.misses), default=0)
+        in_doubt = any(self._in_doubt(track) for track in shown)
         if change is None:
-            pace = "moving" if any(self._in_doubt(track) for track in shown) else "still"
+            pace = "moving" if in_doubt else "still"
         elif speed > FAST or self.expecting:
             pace = "urgent"
         elif speed > WALKING or (change & ~covered(t.box for t in shown if t.confirmed)).sum() >= MIN_CELLS:
             pace = "moving"
         else:
-            pace = "calm"
-        return glance.time - self._looked_at >= PACE[pace]
+            pace = "calm" if in_doubt else "settled"
+        return time - self._looked_at >= PACE[pace]
 
     def _in_doubt(self, track: Track) -> bool:
         """A thing that is new, or was just missed, needs another look even if nothing stirs."""

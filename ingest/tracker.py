@@ -1,5 +1,6 @@
 """Joins the finds of one frame after another into tracks."""
 
+from collections.abc import Sequence
 from math import dist, inf, log
 
 import numpy as np
@@ -41,28 +42,30 @@ class Tracker:
         self.tracks: list[Track] = []
         self._looked_at = inf
 
-    def update(self, finds: list[Find], image: Image, glance: Glance) -> None:
-        """Take in what the detector found in a frame."""
+    def update(self, finds: list[Find], image: Image, glance: Glance, aside: Sequence[Track] = ()) -> None:
+        """Take in what the detector found in a frame. It did not look at the tracks `aside`."""
+        self._hold(aside, glance.time)
         self._looked_at = glance.time
+        sought = [track for track in self.tracks if track not in aside]
         changes: dict[float, Cells] = {}
         stands = {}
-        for track in self.tracks:
+        for track in sought:
             if track.reference.time not in changes:
                 changes[track.reference.time] = glance.changed(track.reference)
             stands[track] = standing(track, image, glance, changes[track.reference.time], finds)
         # A guess in the dark must neither stand for the thing that is waiting there nor double it.
-        unlit = [track.box for track in self.tracks if stands[track] == "unlit"]
+        unlit = [track.box for track in sought if stands[track] == "unlit"]
         finds = [find for find in finds if not any(overlap(find.box, box) > IN_PLACE for box in unlit)]
 
-        costs = np.array([[_cost(t, find, glance, stands[t]) for find in finds] for t in self.tracks])
-        costs = costs.reshape(len(self.tracks), len(finds))
+        costs = np.array([[_cost(t, find, glance, stands[t]) for find in finds] for t in sought])
+        costs = costs.reshape(len(sought), len(finds))
         # Capped, so that two poor matches are not preferred to one good match and none.
         rows, columns = linear_sum_assignment(np.minimum(costs, 2.5))
-        matches = {self.tracks[r]: c for r, c in zip(rows, columns, strict=True) if costs[r, c] < NO_MATCH}
+        matches = {sought[r]: c for r, c in zip(rows, columns, strict=True) if costs[r, c] < NO_MATCH}
         for track, column in matches.items():
             track.proven |= track.interrupted and track.fixed
             track.add(finds[column], glance)
-        for track in self.tracks:
+        for track in sought:
             if track not in matches:
                 _miss(track, image, glance, stands[track])
             bars = CONFIRMING + CONFIRMING_MOVED * track.moved
@@ -73,7 +76,10 @@ class Tracker:
 
     def hold(self, time: float) -> None:
         """Nothing changed up to this time, so what was there is there still."""
-        for track in self.tracks:
+        self._hold(self.tracks, time)
+
+    def _hold(self, tracks: Sequence[Track], time: float) -> None:
+        for track in tracks:
             if track.present and track.end >= self._looked_at:
                 track.stay(time)
 
