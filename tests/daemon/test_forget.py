@@ -16,6 +16,7 @@ from framelore.daemon.client import connect
 from framelore.ingest.footage import Footage
 from tests.daemon.page.rig import STAGES, daemon, uploaded, workers, yard
 from tests.daemon.running import eventually, pictures_in
+from tests.ingest.films import ffmpeg
 from tests.mosquitto import Mosquitto
 from tests.needs import free_port
 
@@ -179,7 +180,8 @@ async def test_a_resumed_replay_leaves_the_stretch_blank_and_a_forgotten_stream_
 @pytest.mark.real
 async def test_a_running_daemon_forgets_clips_alerts_uploads_and_the_brokers_picture(film, tmp_path):
     data, away = tmp_path / "data", {"webhooks": {"away": {"url": f"http://127.0.0.1:{free_port()}/"}}}
-    live = shutil.copy(film, tmp_path / "live.mkv")
+    live = tmp_path / "live.mp4"
+    ffmpeg("-i", film, "-f", "lavfi", "-i", "anullsrc=mono:8000", "-sn", "-c:v", "copy", "-t", 30, live)
     live.with_suffix(".srt").write_text("1\n00:00:01,000 --> 00:00:02,000\nThe password is marzipan.\n\n")
 
     async def retained():
@@ -195,10 +197,13 @@ async def test_a_running_daemon_forgets_clips_alerts_uploads_and_the_brokers_pic
     flags = {"streams": {"door": {"url": str(live)}}, "watches": {"word": {"exact": "password", "streams": ["door"]}}}
     with Mosquitto(tmp_path) as broker:
         async with daemon(data, mqtt={"url": broker.url}, alerts=away, **flags) as http:
+            # Recording begins before the watches do, so the file is played once more from its start.
+            for paused in (True, False):
+                (await http.patch("/api/streams/door", json={"paused": paused})).raise_for_status()
             assert pictures_in(await eventually(retained)) == 1
             await uploaded(http, film)
-            (alert,) = (await http.get("/api/alerts")).json()["items"]
-            assert [pin["by"] for pin in (await http.get("/api/pins")).json()["items"]] == ["alert"]
+            alert = (await http.get("/api/alerts")).json()["items"][0]
+            assert {pin["by"] for pin in (await http.get("/api/pins")).json()["items"]} == {"alert"}
             assert data / "outbox.sqlite" in files_with(data, "marzipan")
             (await http.patch("/api/streams/door", json={"paused": True})).raise_for_status()
 
