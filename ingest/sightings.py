@@ -101,7 +101,8 @@ class Spotter:
         if self._left_open:
             await asyncio.to_thread(self._carry_over, glance)
         change = await asyncio.to_thread(self._gate.change, glance)
-        detections, aside = None, []
+        detections = None
+        aside: list[Track] = []
         if (cut or self._wants_look(change, frame.time)) and self._looks.left(frame.time) >= 1:
             self._looks.spend(frame.time)
             detections, aside = await self._detect(frame, None if cut else change)

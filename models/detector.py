@@ -43,7 +43,7 @@ class ObjectDetector:
         by_size = defaultdict(list)
         for index, (image, look) in enumerate(zip(images, looks, strict=True)):
             by_size[self._input_size(image, look)].append(index)
-        found = {}
+        found: dict[int, list[Detection]] = {}
         for size, indexes in by_size.items():
             outputs = run_pictures(self._network, [_cut_out(images[i], looks[i].region) for i in indexes], *size)
             found |= {i: self._read(looks[i].region, *output) for i, output in zip(indexes, outputs, strict=True)}
