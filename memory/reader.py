@@ -48,6 +48,11 @@ class Reader:
         if self._in_memory(kind, held, window):
             return _by_start(_seen(_having(_all(held), wanted), window))
         columns, records = [field for field in field_names(kind) if field not in without], _having(_new(held), wanted)
+        if "id" in wanted:
+            # Looking up an id costs the table far more than it costs memory.
+            known = self._ledger.find(kind, list(wanted["id"]))
+            records += _having([one for key, one in known.items() if one and key not in held.waiting], wanted)
+            wanted["id"] = wanted["id"].difference(known)
         for part in where_batches(wanted):
             stored = from_table(kind, self._tables.scan(name, Rows(window, part), columns), without)
             records += [record for record in stored if record.id not in held.waiting]

@@ -90,7 +90,9 @@ async def _renew_all(store: Store, models: Models) -> None:
 
 async def _of_texts(_: Store, models: Models, records: Sequence[Record]) -> Vectors:
     texts = {record.id: text for record in records if (text := _wording(record))}
-    vectors = await models.embed_sentences(list(texts.values())) if texts else []
+    if not texts:
+        return {}
+    vectors = await models.embed_sentences(list(texts.values()))
     return {key: {"vector": vector} for key, vector in zip(texts, vectors, strict=True)}
 
 

@@ -12,7 +12,7 @@ from framelore.memory.window import Window
 
 
 def usage(tables: Tables) -> dict[tuple[str, str], int]:
-    totals = {}
+    totals: dict[tuple[str, str], int] = {}
     for kind in tables.kinds:
         sums = tables.scan(kind, Rows(), ["stream", "bytes"]).group_by("stream").aggregate([("bytes", "sum")])
         totals |= {(kind, row["stream"]): row["bytes_sum"] for row in sums.to_pylist()}

@@ -143,7 +143,7 @@ class Answerer:
             method=finding.method or question.method,
         )
         if finding.rows is not None:
-            answer.rows, answer.total = finding.rows[:MAX_ROWS], len(finding.rows)
+            answer.rows, answer.total = list(finding.rows[:MAX_ROWS]), len(finding.rows)
         if not progress.inquiries:
             return answer
         inquiry = progress.inquiries[0]

@@ -2,12 +2,14 @@
 
 import zlib
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from pydantic import BaseModel, Field
 
 from framelore.ingest.observations import record_id
 from framelore.memory.records import Edge, Entity, State
+from framelore.memory.store import DiskFull
 from framelore.memory.subgraph import Graph
 from framelore.query.inquiry import Citation, Inquiry
 
@@ -48,7 +50,9 @@ async def guess_relations(
             facts.append(Edge(family="action", subject=subject.id, relation=told.relation, object=target.id, **shared))
         else:
             facts.append(State(entity=subject.id, state=told.relation, **shared))
-    await inquiry.resources.store.put(facts)
+    # An answer does not wait for room on the disk.
+    with suppress(DiskFull):
+        await inquiry.resources.store.put(facts, wait=False)
     return facts
 
 

@@ -52,7 +52,7 @@ async def crops_of(inquiry: Inquiry, sightings: Sequence[Sighting]) -> dict[str,
 
 async def colours_of(inquiry: Inquiry, sightings: Sequence[Sighting], part: str | None) -> list[Chances]:
     crops = await crops_of(inquiry, sightings)
-    worn, looks = "trousers" if part == "bottom" else "top", {}
+    worn, looks = "trousers" if part == "bottom" else "top", dict[str, Vector]()
     for label in {sighting.label for sighting in sightings}:
         pattern = f"a person wearing {{}} {worn}" if label == "person" else f"a {{}} {label}"
         own = {one.id: crops[one.id] for one in sightings if one.label == label and not one.monochrome}

@@ -1,10 +1,12 @@
 """GCAgent's reflection: what answering saw is written back. It guides later searches, and is never evidence."""
 
 import zlib
+from contextlib import suppress
 from dataclasses import replace
 
 from framelore.ingest.observations import record_id
 from framelore.memory.records import Episode, Reflection
+from framelore.memory.store import DiskFull
 from framelore.query.inquiry import Finding, Inquiry
 
 LEAST_CONFIDENCE = 0.5
@@ -35,7 +37,9 @@ async def reflect(inquiry: Inquiry, finding: Finding, seen: str, served: bool) -
         question=question,
         confidence=finding.confidence,
     )
-    await store.put([reflection])
+    # An answer does not wait for room on the disk.
+    with suppress(DiskFull):
+        await store.put([reflection], wait=False)
     return reflection
 
 

@@ -48,10 +48,10 @@ async def find_visits(inquiry: Inquiry, subject: Subject) -> list[Visit]:
     """By start. The subject's ordinal is not applied."""
     await attended(inquiry, "sight")
     labels = set(subject.labels) - set(inquiry.plan.ignore)
-    wanted, paths = {*labels, *subject.place_labels}, _needs_paths(inquiry.plan, subject)
+    kinds, paths = {*labels, *subject.place_labels}, _needs_paths(inquiry.plan, subject)
     everything = [
         Visit(one.sighting, one.entity, one.sighting.start, one.sighting.end)
-        for one in await census(inquiry.resources.store, inquiry.window, wanted, paths)
+        for one in await census(inquiry.resources.store, inquiry.window, kinds, paths)
     ]
     visits = [visit for visit in everything if visit.sighting.label in labels]
     if not subject.noun:

@@ -125,7 +125,7 @@ class ClusterWorkers(Pool):
         sender.start()
         try:
             with suppress(EOFError, OSError):
-                seconds = JOIN_SECONDS
+                seconds: float = JOIN_SECONDS
                 while not self._closed.is_set() and connection.poll(seconds):
                     if cause := self._take(connection.recv()):
                         return cause
