@@ -3,13 +3,13 @@
 import os
 import re
 import time
-import unicodedata
 from dataclasses import replace
 from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
 
 from framelore.config.errors import InputError
+from framelore.daemon.sources import name_from
 from framelore.ingest.observations import Coverage, Recording, record_id
 from framelore.ingest.recordings import MediaFile
 from framelore.memory.expiry import lift_expiry
@@ -50,11 +50,6 @@ def _reading_order(path: Path) -> list[list[str | int]]:
     """part2 comes before part10."""
     pieces = (re.split(r"([0-9]+)", part) for part in path.parts)
     return [[int(piece) if index % 2 else piece for index, piece in enumerate(part)] for part in pieces]
-
-
-def name_from(text: str) -> str:
-    letters = unicodedata.normalize("NFKD", text).encode("ascii", "ignore").decode()
-    return re.sub(r"[^A-Za-z0-9_-]+", "-", letters)[:60].strip("-_") or "stream"
 
 
 async def own_stream(store: Store, file: MediaFile) -> str:
