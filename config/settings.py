@@ -3,6 +3,7 @@
 import os
 import re
 import tomllib
+from datetime import datetime
 from ipaddress import ip_network
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -69,6 +70,10 @@ class Settings(Section):
 
     def stream(self, name: str) -> StreamSettings:
         return overlay(self.defaults, self.streams[name]) if name in self.streams else self.defaults
+
+    def timestamp(self, moment: datetime) -> float:
+        """A time that is given without an offset is in `timezone`."""
+        return moment.replace(tzinfo=moment.tzinfo or self.timezone).timestamp()
 
 
 def overlay(under: AnySection, over: AnySection) -> AnySection:

@@ -96,7 +96,7 @@ def asked_span(service: "Service", since: Moment | None, until: Moment | None, e
 
     def to_time(key: str, moment: Moment) -> float:
         if isinstance(moment, datetime):
-            return moment.replace(tzinfo=moment.tzinfo or service.resources.settings.timezone).timestamp()
+            return service.resources.settings.timestamp(moment)
         if len(extents) != 1 or not extents[0] or extents[0].live:
             raise InputError(
                 f"{key}: a number counts seconds from the start of one recording. "

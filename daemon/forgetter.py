@@ -17,6 +17,7 @@ from framelore.daemon.forget_survey import ForgetRequest, Forgotten, Survey, is_
 from framelore.daemon.kept import Kept
 from framelore.daemon.outbox import withdraw_stored
 from framelore.daemon.page.upload_folder import UploadFolder
+from framelore.daemon.replay_notes import notes_folder
 from framelore.ingest.stretches import Stretches
 from framelore.memory.blanks import Blank, StoredBlank, admitted
 from framelore.memory.forgetting import Order
@@ -142,7 +143,7 @@ class Forgetter:
         def erase() -> None:
             for stream, blank in order.by_stream().items():
                 footage.erase(stream, blank.video)
-                if (results := settings.data / "replays" / stream).exists():
+                if (results := notes_folder(settings.data, stream)).exists():
                     shutil.rmtree(results)
             for stream in order.streams:
                 footage.remove(stream)

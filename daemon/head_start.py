@@ -9,15 +9,14 @@ from framelore.config.streams import StreamSettings
 from framelore.daemon.metrics import Metrics
 from framelore.daemon.roster import Roster
 from framelore.ingest.footage import Footage
-from framelore.ingest.live import play_live
-from framelore.ingest.media import Connected, Faded, Lost, Media, Shed
+from framelore.ingest.live import News, play_live
 from framelore.ingest.sources import NETWORK_SCHEMES, find_source
 from framelore.memory.folder import FolderLocked, claim
 
 LATE_SCHEMES = NETWORK_SCHEMES - {"rtsp", "rtsps", "rtmp", "rtmps", "srt"}
 """WebRTC needs the server. A broadcast goes back in time, and only the memory knows how far it may."""
 
-Items = AsyncGenerator[Media | Connected | Faded | Lost | Shed]
+Items = AsyncGenerator[News]
 
 
 class EarlySource:

@@ -14,8 +14,8 @@ from framelore.daemon.intake import GAP_STEP_SECONDS, Intake
 from framelore.daemon.load import Load, Work
 from framelore.daemon.metrics import Metrics
 from framelore.ingest.connection import Finder
-from framelore.ingest.live import play_live
-from framelore.ingest.media import Connected, Faded, Lost, Media, Sense, Shed
+from framelore.ingest.live import News, play_live
+from framelore.ingest.media import Connected, Faded, Lost, Sense, Shed
 from framelore.ingest.observations import Record
 from framelore.query.inquiry import Resources
 
@@ -176,7 +176,7 @@ class LiveStream:
         if early:
             await early.aclose()
 
-    def _take(self, item: Media | Connected | Faded | Lost | Shed) -> None:
+    def _take(self, item: News) -> None:
         intake = self._intake
         match item:
             case Connected():

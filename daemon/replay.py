@@ -87,7 +87,7 @@ class Replay:
         self._streams: list[str] = []
         self._begun: set[str] = set()
         self._placing = asyncio.Lock()
-        self._next_start = self._seconds(request.start) if request.start else None
+        self._next_start = service.resources.settings.timestamp(request.start) if request.start else None
 
     async def run(self) -> AsyncGenerator[Report]:
         async with self._service.replaying:
@@ -160,17 +160,14 @@ class Replay:
         extent = (await self._store.extents()).get(recording.stream)
         first = min(recording.start, extent.start if extent else inf)
         alone = self._request.name is not None or len(self._paths) == 1
-        barriers = []
+        settings, barriers = self._service.resources.settings, []
         for question in self._waiting:
             if question.at is None or not (question.streams == [recording.stream] if question.streams else alone):
                 continue
-            at = self._seconds(question.at) if isinstance(question.at, datetime) else first + question.at
+            at = settings.timestamp(question.at) if isinstance(question.at, datetime) else first + question.at
             if recording.start < at < recording.end:
                 barriers.append((at, question))
         return sorted(barriers, key=lambda barrier: barrier[0])
-
-    def _seconds(self, moment: datetime) -> float:
-        return moment.replace(tzinfo=moment.tzinfo or self._service.resources.settings.timezone).timestamp()
 
     async def _keep(self, recording: Recording) -> None:
         await self._store.put([recording])

@@ -27,8 +27,12 @@ T = TypeVar("T")
 NUMPY_PARTS = frozenset({"ndarray", "dtype", "scalar", "_reconstruct", "_frombuffer"})
 
 
+def notes_folder(data: Path, stream: str) -> Path:
+    return data / "replays" / stream
+
+
 def notes_file(data: Path, stream: str, fingerprint: str) -> Path:
-    return data / "replays" / stream / f"{fingerprint}.sqlite"
+    return notes_folder(data, stream) / f"{fingerprint}.sqlite"
 
 
 def discard_notes(file: Path) -> None:

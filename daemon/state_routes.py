@@ -77,7 +77,7 @@ def state_routes(service: Service) -> APIRouter:
     def to_time(moment: float | datetime, extent: Extent) -> float:
         """Unlike a question's, a time past the end is not moved back: it would teach the wrong picture."""
         if isinstance(moment, datetime):
-            return moment.replace(tzinfo=moment.tzinfo or resources.settings.timezone).timestamp()
+            return resources.settings.timestamp(moment)
         if extent.live:
             raise InputError("at: a number counts seconds into a recording. For a live stream, give a date and time.")
         if moment > extent.end - extent.start + LAST_FRAME_SECONDS:

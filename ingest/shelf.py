@@ -87,10 +87,8 @@ class Shelf:
 
     def put(self, segment: Segment) -> None:
         with self._lock:
-            index = bisect.bisect_left(self._segments, segment.start, key=lambda held: held.start)
-            if index < len(self._segments) and self._segments[index].start == segment.start:
-                self._remove(self._segments[index])
-            self._segments.insert(index, segment)
+            self._remove(segment)
+            bisect.insort(self._segments, segment, key=lambda held: held.start)
             self.size += segment.size
             if not segment.growing:
                 self._file(segment, Worth.ACTIVE)

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 from framelore.ingest.observations import KeyFrame, Picture, Record, Sighting, Utterance
 from framelore.memory.blanks import Blank
-from framelore.memory.cast import assignments, resolve
+from framelore.memory.cast import VECTORS, assignments, resolve
+from framelore.memory.columns import table_name
 from framelore.memory.forgetting import is_named
 from framelore.memory.records import Assignment, Caption, Edge, Entity, State
 from framelore.memory.roll import MAX_SOURCES, crops_of, portrayed
@@ -93,7 +94,7 @@ async def _bear_out(store: Store, sources: Sequence[str], entity: Entity) -> boo
 
 
 async def _of_kind(store: Store, kind: type[Record], ids: Sequence[str]) -> list[Record]:
-    own = [key for key in ids if key.startswith(f"{kind.__name__.lower()}.")]
+    own = [key for key in ids if key.startswith(f"{table_name(kind)}.")]
     return await store.get(kind, own) if own else []
 
 
@@ -105,7 +106,7 @@ async def _sightings_of(store: Store, entities: Sequence[Entity]) -> defaultdict
     """By start. A sighting counts for the entity that it was given to, and for the one that a user merged that into."""
     own: defaultdict[str, list[Sighting]] = defaultdict(list)
     if entities:
-        sightings = await store.skim(Sighting, _around(entities), without=("path", "vector", "palette", "pattern"))
+        sightings = await store.skim(Sighting, _around(entities), without=(*VECTORS, "path"))
         whose = {key: one.entity for key, one in (await assignments(store, sightings)).items() if one.entity}
         standing = await resolve(store, whose.values())
         for sighting in sightings:

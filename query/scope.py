@@ -31,7 +31,7 @@ def asked_window(
 
     def to_time(key: str, moment: float | datetime) -> float:
         if isinstance(moment, datetime):
-            return (moment if moment.tzinfo else moment.replace(tzinfo=settings.timezone)).timestamp()
+            return settings.timestamp(moment)
         if any(extent.live for extent in own) or len({extent.start for extent in own}) != 1:
             raise InputError(
                 f"{key}: a number counts seconds from the start of one recording. "
