@@ -20,6 +20,7 @@ class DeafClient:
 
     def __init__(self):
         self.asked = 0
+        self.scope = {}
 
     async def accept(self):
         pass
