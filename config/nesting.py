@@ -16,7 +16,8 @@ def parse_json(text: str | bytes) -> Any:
     try:
         value = from_json(content.removeprefix(b"\xef\xbb\xbf"), allow_inf_nan=False)
     except ValueError as error:
-        raise ValueError(TOO_DEEP if "recursion" in str(error) else str(error)) from None
+        fault = str(error).replace("unexpected end of hex escape", "half of a Unicode character")
+        raise ValueError(TOO_DEEP if "recursion" in fault else fault) from None
     _check_nested(value)
     return value
 

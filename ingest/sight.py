@@ -10,7 +10,7 @@ from framelore.ingest.keeper import Keeper
 from framelore.ingest.media import Frame
 from framelore.ingest.observations import KeyFrameReason, Record, Sighting
 from framelore.ingest.sightings import Spotter
-from framelore.models.calls import Models, Priority
+from framelore.models.calls import ModelError, Models, Priority
 
 Observe = Callable[[list[Record]], Awaitable[None]]
 
@@ -56,7 +56,12 @@ class Watcher:
             records: list[Record] = []
             before = self._spotter.present
             if "sightings" in self._stages:
-                records += await self._spotter.see(frame, glance, self._cut)
+                try:
+                    records += await self._spotter.see(frame, glance, self._cut)
+                except ModelError:
+                    # Nothing will start before an unseen frame either.
+                    self._time = frame.time
+                    raise
                 if records and self._hasten:
                     await self._hasten(records)
                     records = []

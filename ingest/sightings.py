@@ -104,8 +104,9 @@ class Spotter:
         detections = None
         aside: list[Track] = []
         if (cut or self._wants_look(change, frame.time)) and self._looks.left(frame.time) >= 1:
-            self._looks.spend(frame.time)
             detections, aside = await self._detect(frame, None if cut else change)
+            # Spent afterwards: a failing detector must be asked again, or its frames would pass for seen.
+            self._looks.spend(frame.time)
         ended = await asyncio.to_thread(self._tracker.end_shot, frame.image, glance) if cut else []
         records = self._close(ended, gone=True)
         # These can't be followed: they have no place, or there are too many.

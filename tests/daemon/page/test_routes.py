@@ -127,7 +127,8 @@ async def test_the_alerts_that_fired_are_listed_with_their_ends_after_a_restart(
     async with daemon(tmp_path / "data", streams={"door": door}, watches=watches) as http:
         parcel, dog = await eventually(both_ended)
     assert (parcel["watch"], dog["watch"]) == ("parcel", "dog") and seconds(dog["end"]) > seconds(dog["time"])
-    scheduled = Alert(id="alert.daily.1", phase="start", watch="daily", stream=None, time=1e9, text="Nobody came.")
+    earlier = round(seconds(dog["time"])) - 3600
+    scheduled = Alert(id="alert.daily.1", phase="start", watch="daily", stream=None, time=earlier, text="Nobody came.")
     async with Store(tmp_path / "data", load_settings(data=tmp_path / "data")) as store:
         for repeat in (scheduled, scheduled, Alert.model_validate(dog)):
             await remember(store, repeat)
