@@ -22,13 +22,16 @@ Items = AsyncGenerator[News]
 class EarlySource:
     def __init__(self, stream: str, settings: StreamSettings, footage: Footage, clock: Callable[[], float]) -> None:
         self.began = clock()
-        self._on_outage: Callable[[], None] = lambda: None
+        self._untold_outages = 0
+        self._on_outage: Callable[[], None] = self._note_outage
         self._items = play_live(stream, settings, footage, 0, clock, find_source, lambda: self._on_outage())
         self._first = asyncio.ensure_future(anext(self._items, None))
 
     async def play(self, on_record_url_lost: Callable[[], None]) -> Items:
         """As `play_live`."""
         self._on_outage = on_record_url_lost
+        for _ in range(self._untold_outages):
+            on_record_url_lost()
         if (first := await self._first) is not None:
             yield first
             async for item in self._items:
@@ -38,6 +41,9 @@ class EarlySource:
         self._first.cancel()
         await asyncio.gather(self._first, return_exceptions=True)
         await self._items.aclose()
+
+    def _note_outage(self) -> None:
+        self._untold_outages += 1
 
 
 class HeadStart:

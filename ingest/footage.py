@@ -8,7 +8,8 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from math import inf
 from pathlib import Path
 
 import av
@@ -99,11 +100,14 @@ class Footage:
     def erase(self, stream: str, stretches: Stretches) -> None:
         """Delete each segment that holds any of these, pinned or not. It blocks."""
         if shelf := self._shelves.get(stream):
+            newest = shelf.end
             for segment in shelf.overlapping(stretches):
                 # Unlike in trimming, a file that stays must be heard of.
                 segment.path.unlink(missing_ok=True)
                 shelf.delete(segment)
-            shelf.repin(lambda pins: pins - stretches)
+            # An alert's pin reaches past the present, and would outlive the alert.
+            ahead = [(start, inf) for start, end in stretches if end >= newest]
+            shelf.repin(lambda pins: replace(pins - stretches, alerts=pins.alerts - stretches - Stretches(ahead)))
 
     def remove(self, stream: str) -> None:
         """Of a stream that is not running. A replayed file is left where it is. It blocks."""
