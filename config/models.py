@@ -1,9 +1,9 @@
 """The embedded models. Each is a hub name or a folder."""
 
-from typing import Literal
+from typing import Literal, Self
 
 from platformdirs import user_cache_path
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from framelore.config.section import Section, UserPath
 
@@ -21,9 +21,15 @@ class ModelSettings(Section):
     reader: str = "deepset/roberta-base-squad2"
     reasoner: str = "google/flan-t5-large"
     parser: str = "en_core_web_sm"
-    device: Literal["auto", "cpu", "cuda"] = "auto"
+    device: Literal["auto", "cpu", "cuda", "intel-gpu"] = "auto"
     engine: Literal["auto", "openvino", "torch"] = "auto"
     """`auto` is OpenVINO on an x86 CPU, and PyTorch elsewhere."""
     threads: int | None = Field(None, ge=1)
     cache: UserPath = Field(default_factory=lambda: user_cache_path("framelore"))
     """Where converted models are kept."""
+
+    @model_validator(mode="after")
+    def _check_engine(self) -> Self:
+        if (self.device, self.engine) == ("intel-gpu", "torch"):
+            raise ValueError('only OpenVINO runs on "intel-gpu": leave engine out')
+        return self

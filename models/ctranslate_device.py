@@ -22,7 +22,7 @@ class Placement(NamedTuple):
 ON_CPU = Placement("cpu", "auto")
 
 
-def ctranslate_placement(settings: ModelSettings) -> Placement:
+def ctranslate_placement(settings: ModelSettings, fits_float16: bool = False) -> Placement:
     """With `auto`, what can't run on the GPU runs on the CPU. With `cuda`, it is an error."""
     if settings.device not in ("auto", "cuda"):
         return ON_CPU
@@ -34,7 +34,8 @@ def ctranslate_placement(settings: ModelSettings) -> Placement:
         lack = f"needs {CUBLAS}. Install {CUBLAS_PACKAGE}, or use auto or cpu."
     else:
         supported = ctranslate2.get_supported_compute_types("cuda")
-        return Placement("cuda", next(kind for kind in GPU_TYPES if kind in supported))
+        kinds = ("float16", *GPU_TYPES) if fits_float16 else GPU_TYPES
+        return Placement("cuda", next(kind for kind in kinds if kind in supported))
     if settings.device == "cuda":
         raise ModelUnavailable(f"models.device: CTranslate2 {lack}")
     return ON_CPU

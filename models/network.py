@@ -25,6 +25,8 @@ from framelore.models.torch_network import TorchNetwork, torch_device
 
 REVISIONS = {"detector": 2, "text_half": 2, "image_half": 2, "smolvlm_eyes": 2}
 """Raise a recipe's number whenever it changes, so that what it made before is not used."""
+PICTURE_RECIPES = ("detector", "image_half", "appearance", "smolvlm_eyes")
+"""What goes to an Intel GPU. Text comes in ever new lengths, for each of which it would build kernels."""
 RELEASE_SECONDS = 0.5
 """How often the pages of a weights file are let go. OpenVINO copies most weights into a layout of its own, at first use
 and again for some shapes of input, which would double the memory. A page that it still needs is mapped again."""
@@ -49,7 +51,7 @@ def open_network(settings: ModelSettings, key: str, recipe: str) -> Network:
             # In a process of its own, which gives back the gigabytes that it takes.
             with WorkerProcess() as converter:
                 converter.load(key, _convert, (key, source, recipe, draft))
-    return OpenVinoNetwork(settings, folder)
+    return OpenVinoNetwork(settings, folder, on_gpu=settings.device == "intel-gpu" and recipe in PICTURE_RECIPES)
 
 
 def uses_openvino(settings: ModelSettings) -> bool:
@@ -59,19 +61,18 @@ def uses_openvino(settings: ModelSettings) -> bool:
 
 
 class OpenVinoNetwork:
-    def __init__(self, settings: ModelSettings, folder: Path) -> None:
+    def __init__(self, settings: ModelSettings, folder: Path, on_gpu: bool) -> None:
         import openvino
 
         self.facts: dict[str, Any] = json.loads((folder / "facts.json").read_text(encoding="utf-8"))
         self.identity = folder.name
-        # A pinned thread can't move off a core that another worker is using.
-        options = {"ENABLE_CPU_PINNING": False, "INFERENCE_NUM_THREADS": settings.threads or 0}
         with (folder / "network.bin").open("rb") as file:
             self._weights = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
         core = openvino.Core()
         weights = openvino.Tensor(np.frombuffer(self._weights, np.uint8), shared_memory=True)
         model = core.read_model((folder / "network.xml").read_bytes(), weights)
-        self._request = core.compile_model(model, "CPU", options).create_infer_request()
+        compiled = _compile_for_gpu(core, model, folder) if on_gpu else _compile_for_cpu(core, model, settings.threads)
+        self._request = compiled.create_infer_request()
         self._released_at = -math.inf
 
     def __call__(self, *inputs: NDArray[Any]) -> list[NDArray[Any]]:
@@ -80,6 +81,20 @@ class OpenVinoNetwork:
             self._weights.madvise(mmap.MADV_DONTNEED)
             self._released_at = time.monotonic()
         return list(outputs)
+
+
+def _compile_for_cpu(core: Any, model: Any, threads: int | None) -> Any:
+    # A pinned thread can't move off a core that another worker is using.
+    return core.compile_model(model, "CPU", {"ENABLE_CPU_PINNING": False, "INFERENCE_NUM_THREADS": threads or 0})
+
+
+def _compile_for_gpu(core: Any, model: Any, folder: Path) -> Any:
+    if not any(device.startswith("GPU") for device in core.available_devices):
+        raise ModelUnavailable(
+            "models.device: OpenVINO finds no Intel GPU. It needs intel-opencl-icd and access to /dev/dri, or use auto."
+        )
+    # The cache spares each later start the building of kernels.
+    return core.compile_model(model, "GPU", {"CACHE_DIR": str(folder / "gpu")})
 
 
 def _fingerprint(source: Path, recipe: str) -> str:

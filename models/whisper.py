@@ -59,13 +59,6 @@ def _threads(settings: ModelSettings) -> int:
     return min(settings.threads or MAX_THREADS, max(1, (os.cpu_count() or 1) // 2))
 
 
-def _gpu_type() -> str:
-    from ctranslate2 import get_supported_compute_types
-
-    # Asking for a type that the card is slow at is an error.
-    return "float16" if "float16" in get_supported_compute_types("cuda") else "auto"
-
-
 class _Reading(NamedTuple):
     language: str
     tokens: list[int]
@@ -99,9 +92,7 @@ class Whisper:
         from faster_whisper.feature_extractor import FeatureExtractor
 
         reuse_freed_memory()
-        device, compute_type = ctranslate_placement(settings)
-        if device == "cuda":
-            compute_type = _gpu_type()
+        device, compute_type = ctranslate_placement(settings, fits_float16=True)
         folder = str(converted_folder(settings))
         self._whisper = WhisperModel(folder, device, compute_type=compute_type, cpu_threads=_threads(settings))
         # faster-whisper takes 80 bands unless a file says otherwise, and a converted folder need not have that file.

@@ -12,6 +12,7 @@ from framelore.models.batches import run_pictures
 from framelore.models.calls import ModelUnavailable
 from framelore.models.ctranslate_device import ON_CPU, ctranslate_placement
 from framelore.models.embedders import ImageEmbedder
+from framelore.models.network import OpenVinoNetwork
 from framelore.models.torch_network import TorchNetwork
 
 
@@ -72,9 +73,39 @@ def test_ctranslate_stays_on_the_cpu_without_its_cublas_unless_the_gpu_was_asked
         ctranslate_placement(ModelSettings(device="cuda"))
 
 
-def test_ctranslate_never_multiplies_in_float16(gpu, monkeypatch):
+def test_ctranslate_multiplies_in_float16_only_where_the_model_fits_it(gpu, monkeypatch):
     monkeypatch.setattr(ctranslate_device, "_load_cublas", lambda: True)
     assert ctranslate_placement(ModelSettings()) == ("cuda", "int8_float32")
     gpu.add("int8_bfloat16")
     assert ctranslate_placement(ModelSettings()) == ("cuda", "int8_bfloat16")
+    assert ctranslate_placement(ModelSettings(), fits_float16=True) == ("cuda", "float16")
     assert ctranslate_placement(ModelSettings(device="cpu")) == ON_CPU
+
+
+def test_an_intel_gpu_is_used_where_it_is_found_and_is_an_error_elsewhere(tmp_path, monkeypatch):
+    # As in a worker.
+    monkeypatch.setitem(sys.modules, "openvino_telemetry", None)
+    import openvino
+    from openvino import opset13
+
+    given = opset13.parameter([2], np.float32)
+    openvino.save_model(openvino.Model([given * np.float32([2, 3])], [given]), tmp_path / "network.xml")
+    (tmp_path / "facts.json").write_text("{}")
+    asked = []
+
+    class Core(openvino.Core):
+        available_devices = ("CPU",)
+
+        def compile_model(self, model, device, options):
+            asked.append(device)
+            return super().compile_model(model, "CPU")
+
+    monkeypatch.setattr(openvino, "Core", Core)
+    settings = ModelSettings(device="intel-gpu")
+    with pytest.raises(ModelUnavailable, match=r"^models\.device: OpenVINO finds no Intel GPU"):
+        OpenVinoNetwork(settings, tmp_path, on_gpu=True)
+    Core.available_devices += ("GPU.0",)
+    assert OpenVinoNetwork(settings, tmp_path, on_gpu=True)(np.ones(2, np.float32))[0].tolist() == [2, 3]
+    assert asked == ["GPU"] and ctranslate_placement(settings) == ON_CPU
+    with pytest.raises(ValueError, match="leave engine out"):
+        ModelSettings(device="intel-gpu", engine="torch")
