@@ -16,6 +16,7 @@ from framelore.query.focus import Focus, find_focus
 from framelore.query.glimpses import kept_views
 from framelore.query.inquiry import Citation, Finding, Inquiry
 from framelore.query.likeness import PLAIN, measure
+from framelore.query.losses import why_lost
 from framelore.query.passages import find_passages
 from framelore.query.remarks import LIKE_MEANING, rank_remarks
 from framelore.query.sentences import sentence
@@ -60,6 +61,8 @@ async def choose(inquiry: Inquiry, finding: Finding) -> Finding:
     best, rest = backings[ranked[0]], [backings[index] for index in ranked[1:]]
     clear = not rest or abs(best.strength - rest[0].strength) >= CLEAR_LEAD
     citations = tuple(backing.citation for backing in (rest if negated else [best]) if backing.citation)
+    if negated and (lost := await why_lost(inquiry, focus.spoken)):
+        return replace(lost, choice=ranked[0])
     if clear and citations and (best.strength < BACKED) == negated and focus.sort not in ("truth", "count"):
         text = sentence(options[ranked[0]].rstrip("."))
         return Finding(text, choice=ranked[0], confidence=0.55, citations=citations)

@@ -2,17 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from math import inf
 
-from framelore.ingest.observations import KeyFrame
-from framelore.ingest.stretches import Stretches
-from framelore.memory.timeline import covered, gaps
+from framelore.memory.timeline import covered
 from framelore.query.claims import Claim
 from framelore.query.inquiry import Inquiry
 from framelore.query.likeness import LIKELY, measure
+from framelore.query.losses import lacks, without_frames
 from framelore.query.reflections import remembered_moments
 from framelore.query.views import Stretch, View, clip_views, even_times, key_views, nearest_views, report, with_vectors
-from framelore.query.vigil import NOTABLE_GAP_SECONDS, TOLERATED_GAP_SHARE
 from framelore.query.witness import Support, weigh
 
 CANDIDATES = 32
@@ -79,19 +76,12 @@ async def unkept_views(inquiry: Inquiry) -> tuple[list[View], tuple[Stretch, ...
 
 
 async def _lacks_pictures(inquiry: Inquiry) -> bool:
-    store, window = inquiry.resources.store, inquiry.window
-    watched = await covered(store, window, "sight")
-    deleted = [gap for gap in await gaps(store, window) if gap.sense == "sight" and gap.gap in ("expired", "forgotten")]
-    lost = sum(gap.end - gap.start for gap in deleted)
-    for stream in window.streams:
-        frames = await store.fields(KeyFrame, replace(window, streams=(stream,)), ["start"])
-        # Frames expire from the oldest on.
-        kept = Stretches([(min((row["start"] for row in frames), default=inf), inf)])
-        for start, end in Stretches((part.start, part.end) for part in watched if part.stream == stream) - kept:
-            if end - start > NOTABLE_GAP_SECONDS and not inquiry.resources.footage.shows(stream, (start + end) / 2):
-                lost += end - start
-    whole = sum(part.end - part.start for part in (*watched, *deleted))
-    return lost > TOLERATED_GAP_SHARE * whole
+    """Video that is still held stands in for key frames here, since it was searched too."""
+    shows = inquiry.resources.footage.shows
+    gone = [
+        (name, start, end) for name, start, end in await without_frames(inquiry) if not shows(name, (start + end) / 2)
+    ]
+    return await lacks(inquiry, "sight", gone)
 
 
 def is_short(inquiry: Inquiry) -> bool:

@@ -19,6 +19,7 @@ from framelore.query.glimpses import (
 )
 from framelore.query.inquiry import Finding, Inquiry
 from framelore.query.likeness import measure
+from framelore.query.losses import unless_lost
 from framelore.query.sentences import sentence, tell_duration, tell_moment, tell_moments
 from framelore.query.signs import read_signs
 from framelore.query.views import Stretch, View
@@ -38,7 +39,7 @@ async def look(inquiry: Inquiry) -> Finding:
     if allowed := frames_allowed(inquiry, SERVED_FRAMES):
         exhibits = await frame_exhibits(inquiry, "look", await likeliest_views(inquiry, focus, allowed))
         if exhibits and (verdict := await ask_verdict(inquiry, "", exhibits)):
-            return to_finding(inquiry, verdict, exhibits)
+            return await unless_lost(inquiry, to_finding(inquiry, verdict, exhibits))
     if focus.written and (sign := await read_signs(inquiry, focus)):
         return sign
     return await answer_from_frames(inquiry, focus)

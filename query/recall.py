@@ -28,6 +28,7 @@ from framelore.query.exhibits import (
 from framelore.query.focus import Focus, find_focus
 from framelore.query.inquiry import Citation, Finding, Inquiry
 from framelore.query.looking import answer_from_frames, likeliest_views
+from framelore.query.losses import unless_lost
 from framelore.query.passages import Passage, find_passages, last_words, read_stretch
 from framelore.query.recap import summarise
 from framelore.query.reflections import reflect, remembered
@@ -160,7 +161,7 @@ async def _act_served(inquiry: Inquiry, focus: Focus, notes: str, leads: Leads) 
     exhibits += await frame_exhibits(inquiry, "recall", await _frames(inquiry, focus, leads))
     exhibits.sort(key=lambda exhibit: exhibit.citation.start)
     verdict = await ask_verdict(inquiry, notes, exhibits) if exhibits else None
-    return (to_finding(inquiry, verdict, exhibits), verdict.seen) if verdict else None
+    return (await unless_lost(inquiry, to_finding(inquiry, verdict, exhibits)), verdict.seen) if verdict else None
 
 
 async def _act_embedded(inquiry: Inquiry, focus: Focus, leads: Leads) -> tuple[Finding, str]:

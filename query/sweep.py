@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from framelore.query.focus import find_focus
 from framelore.query.inquiry import Finding, Inquiry
+from framelore.query.losses import unless_lost
 from framelore.query.sweep_embedded import EmbeddedSweep
 from framelore.query.sweep_served import ServedSweep
 from framelore.query.sweep_steps import Mark, Probe, Shot, Span, shots_of
@@ -45,7 +46,8 @@ async def sweep(inquiry: Inquiry) -> Finding:
     # Embedded probes share a few looks, which go to the first that ask, so they run in turn.
     probes = await _each(probe, reduction.spans, PARALLEL if served.available else 1)
     report(inquiry, "sweep", f"Probe: {sum(one.count > 0 for one in probes)} of {len(probes)} spans hold.")
-    return await served.conclude(reduction, probes) or await embedded.conclude(reduction, probes)
+    finding = await served.conclude(reduction, probes) or await embedded.conclude(reduction, probes)
+    return await unless_lost(inquiry, finding)
 
 
 async def _each(step: Callable[[T], Awaitable[U]], items: Sequence[T], at_once: int) -> list[U]:

@@ -1,0 +1,62 @@
+"""What was taken in and has since expired or been forgotten. Not finding a thing there is no "no"."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from framelore.ingest.key_frames import REVISE_SECONDS
+from framelore.ingest.media import Sense
+from framelore.ingest.observations import Coverage, KeyFrame
+from framelore.ingest.stretches import Stretches
+from framelore.memory.timeline import covered, gaps
+from framelore.query.focus import find_focus
+from framelore.query.inquiry import Finding, Inquiry
+from framelore.query.views import Stretch
+from framelore.query.vigil import NOTABLE_GAP_SECONDS, TOLERATED_GAP_SHARE
+
+
+async def unless_lost(inquiry: Inquiry, finding: Finding) -> Finding:
+    """For what rests on stored frames or words. An absence becomes unknown where too many of those are gone."""
+    plan = inquiry.plan
+    if not finding.known or finding.value is None or plan.now:
+        return finding
+    focus = find_focus(inquiry.parse, plan.yes_no)
+    if finding.value != (focus.claim.denied if isinstance(finding.value, bool) else 0):
+        return finding
+    return await why_lost(inquiry, focus.spoken) or finding
+
+
+async def why_lost(inquiry: Inquiry, spoken: bool) -> Finding | None:
+    """The answer where too much is gone of what a question needs."""
+    sense = "hearing" if spoken else inquiry.plan.sense
+    if sense != "hearing" and await lacks(inquiry, "sight", frameless := await without_frames(inquiry)):
+        return Finding("I can't tell: the pictures of some of that time are gone.", False, expired=frameless)
+    if sense != "sight" and await lacks(inquiry, "hearing"):
+        return Finding("I can't tell: the words of some of that time are gone.", False)
+    return None
+
+
+async def without_frames(inquiry: Inquiry) -> tuple[Stretch, ...]:
+    """The stretches that were watched, and for which no key frame stands any more."""
+    store, window = inquiry.resources.store, inquiry.window
+    watched = await covered(store, window, "sight")
+    found: list[Stretch] = []
+    for stream in window.streams:
+        frames = await store.fields(KeyFrame, replace(window, streams=(stream,)), ["start", "end"])
+        kept = [(row["start"], row["end"]) for row in frames]
+        # The last may still be open, and its stored end stale.
+        kept += [(start, end + REVISE_SECONDS) for start, end in sorted(kept)[-1:]]
+        bare = Stretches((part.start, part.end) for part in watched if part.stream == stream) - Stretches(kept)
+        found += [(stream, start, end) for start, end in bare if end - start > NOTABLE_GAP_SECONDS]
+    return tuple(found)
+
+
+async def lacks(inquiry: Inquiry, sense: Sense, frameless: Sequence[Stretch] = ()) -> bool:
+    """Whether these stretches, and those that were deleted whole, are too much of the window for a "no"."""
+    store, window = inquiry.resources.store, inquiry.window
+    deleted = _seconds([g for g in await gaps(store, window) if g.sense == sense and g.gap in ("expired", "forgotten")])
+    lost = deleted + sum(end - start for _, start, end in frameless)
+    return lost > TOLERATED_GAP_SHARE * (deleted + _seconds(await covered(store, window, sense)))
+
+
+def _seconds(parts: list[Coverage]) -> float:
+    return sum(part.end - part.start for part in parts)

@@ -1,0 +1,81 @@
+"""No method takes what has expired or been forgotten for proof of an absence. The parser is scripted too."""
+
+from functools import partial
+
+import pytest
+
+from framelore.ingest.observations import Coverage, KeyFrame
+from framelore.memory.expiry import expire_frames, expire_memory
+from framelore.memory.store import Erasure
+from framelore.query.choices import choose
+from framelore.query.explore import explore
+from framelore.query.inquiry import Finding
+from framelore.query.looking import look
+from framelore.query.recall import recall
+from framelore.query.sweep import sweep
+from tests.daemon.page.rig import parse
+from tests.ingest.films import START
+from tests.query.studio import STREAM, open_studio
+from tests.scripted import ScriptedServed
+
+KITE, KITES = "Was there a kite?", "How many kites?"
+NO = {"seen": "A lawn.", "known": True, "answer": "No.", "yes": False, "number": 0, "evidence": [0], "confidence": 3}
+REPLIES = {"Perception": {"runs": []}, "Marking": {"scenes": []}, "Verdict": NO, "Exploration": NO}
+
+
+@pytest.fixture
+async def studio(tmp_path):
+    async with open_studio(tmp_path, None) as opened:
+        opened.script["parse"] = lambda texts: [parse(text) for text in texts]
+        await opened.show(*[("lawn", 30)] * 4)
+        yield opened
+
+
+async def frames_expire(store):
+    await expire_frames(store, STREAM, START, START + 60)
+
+
+async def memory_expires(store):
+    await expire_memory(store, STREAM, START, START + 60)
+
+
+async def a_long_standing_frame_is_forgotten(store):
+    await store.delete([Erasure(KeyFrame, (STREAM,), START + 30, START + 60, whole=True)])
+
+
+def serve(studio):
+    studio.served = ScriptedServed(lambda role, prompt, schema: REPLIES[schema.__name__])
+
+
+async def absences(studio, **window):
+    studio.served = ScriptedServed()
+    findings = [await studio.ask(explore, KITE, **window), await studio.ask(sweep, KITES, "count", **window)]
+    serve(studio)
+    findings += [await studio.ask(method, KITE, **window) for method in (look, recall, explore)]
+    findings.append(await studio.ask(sweep, KITES, "count", **window))
+    return [finding.value if finding.known else "unknown" for finding in findings]
+
+
+@pytest.mark.parametrize("loss", [frames_expire, memory_expires, a_long_standing_frame_is_forgotten])
+async def test_no_becomes_unknown_where_the_pictures_are_gone_and_stands_where_they_are_not(studio, loss):
+    await loss(studio.store)
+    assert await absences(studio) == ["unknown"] * 6
+    assert await absences(studio, since=60) == [False, 0, False, False, False, 0]
+
+
+async def test_the_option_that_never_appeared_is_only_a_guess_once_pictures_are_gone(studio):
+    async def odd_one():
+        chosen = partial(choose, finding=Finding("", known=False))
+        return await studio.ask(chosen, "Which did not appear?", options=["a lawn", "a kite"])
+
+    assert (await odd_one()).known
+    await frames_expire(studio.store)
+    assert ((guess := await odd_one()).known, guess.choice, guess.expired) == (False, 1, ((STREAM, START, START + 60),))
+
+
+async def test_a_served_no_becomes_unknown_where_the_words_are_forgotten(studio):
+    await studio.say("Good morning.", pause=119)
+    serve(studio)
+    assert (await studio.ask(explore, KITE, sense="hearing")).value is False
+    await studio.put(Coverage, 30, 90, sense="hearing", gap="forgotten")
+    assert "words of some of that time are gone" in (await studio.ask(explore, KITE, sense="hearing")).text
