@@ -26,6 +26,8 @@ INDEXED_ROWS = 8192
 INDEX_PARTS = 24
 # Bits for each dimension in the index of vectors. More rank better before the exact comparison, and take more memory.
 VECTOR_BITS = 2
+# More than any table has.
+PARTITION_ROWS = 1 << 28
 WORDED_KINDS = ("utterance", "screentext", "caption")
 SEARCHED_KINDS = (*WORDED_KINDS, "keyframe", "crop")
 
@@ -161,6 +163,7 @@ def _indexes(kind: str) -> dict[str, Any]:
             ascii_folding=False, num_workers=1,
         )  # fmt: skip
     if kind in SEARCHED_KINDS:
-        # With one partition there is no training, and no window is left without candidates.
-        indexes["vector"] = IvfRq(distance_type="cosine", num_partitions=1, num_bits=VECTOR_BITS)
+        # With one partition there is no training, and no window is left without candidates. `num_partitions=1` would
+        # hold only until the table had grown fourfold: a compaction then splits it.
+        indexes["vector"] = IvfRq(distance_type="cosine", target_partition_size=PARTITION_ROWS, num_bits=VECTOR_BITS)
     return indexes

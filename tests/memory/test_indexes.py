@@ -2,6 +2,8 @@
 
 from dataclasses import replace
 
+import lancedb
+
 from bench import days
 from bench.days import DAY, END, RARE, Day
 from framelore.config.settings import Settings
@@ -14,6 +16,7 @@ from framelore.memory.transcript import outline, transcript
 from framelore.memory.window import Window
 from framelore.query.mentions import _telltale
 from tests.memory.stored import said
+from tests.scripted import word_vectors
 
 WHOLE = Window(at=END - 60)
 NOON = Window(("door", "kitchen"), END - DAY / 2, END - DAY / 4, END - DAY / 3)
@@ -69,6 +72,20 @@ async def test_indexes_and_shortcuts_give_what_reading_everything_gives(tmp_path
             [(_, _, nearest, worded), _] = await readings(store, rare.vector)
             assert nearest[0] == worded[0] == later and rare not in nearest + worded
             await store.tidy()
+
+
+async def test_the_index_of_vectors_is_not_split_as_it_grows(tmp_path, monkeypatch, capfd):
+    for name, value in {"INDEXED_ROWS": 32, "COMPACT_EVERY": 1, "COMPACT_INDEXED_EVERY": 1}.items():
+        monkeypatch.setattr(f"framelore.memory.tidying.{name}", value)
+    async with Store(tmp_path, Settings()) as store:
+        for times in (range(32), range(32, 300)):
+            await store.put(said(10 * time, f"number {time}") for time in times)
+            await store.flush()
+            await store.tidy()
+    table = lancedb.connect(tmp_path / "tables").open_table("utterance")
+    parts = table.index_stats("vector_idx").num_indices
+    plan = table.search(word_vectors(["number"])[0]).distance_type("cosine").analyze_plan()
+    assert f"partitions_ranked={parts}," in plan and "WARN" not in capfd.readouterr().err
 
 
 def test_a_long_transcript_is_sought_for_a_name_as_it_may_have_been_heard():
