@@ -1,6 +1,7 @@
 """One stream's segments on disk. Their names hold their times, so the folder is its own index."""
 
 import bisect
+import os
 import re
 import threading
 from collections import Counter
@@ -18,11 +19,14 @@ from framelore.config.retention import DAY_SECONDS, ClipSettings
 from framelore.ingest.pieces import Segment, shown_at
 from framelore.ingest.pins import Pins, read_pins, write_pins
 from framelore.ingest.stretches import Stretches
+from framelore.ingest.tracks import demux, open_file
 
 log = structlog.get_logger()
 
 NAME = re.compile(r"(\d+)(?:-(\d+)(-sound)?)?\.ts")
 """Start and end in milliseconds, and a mark if it has no picture. A segment that is being written has only a start."""
+TS_PACKET_BYTES = 188
+"""A whole segment is a multiple of this. A full disk, or a loss of power, may leave one that is not."""
 PINNED_SHARE = 0.5
 """Of a stream's bytes, the most that pins may hold. More leaves a stream of many alerts with little else."""
 
@@ -69,8 +73,10 @@ class Shelf:
         self.pins = read_pins(self.folder)
         for path in list(self.folder.glob("*.ts")):
             if name := NAME.fullmatch(path.name):
+                if not name[2] or path.stat().st_size % TS_PACKET_BYTES:
+                    _cut_last_packet(path)
                 start, size = int(name[1]) / 1000, path.stat().st_size
-                if name[2]:
+                if name[2] and size:
                     self.put(Segment(path, start, int(name[2]) / 1000, size, has_picture=not name[3]))
                 elif (torn := _measure(Segment(path, start, start, size))).end > start:
                     # A full disk may have no room for the longer name.
@@ -196,6 +202,15 @@ class Shelf:
 def _take(segments: list[Segment], start: float) -> Segment | None:
     index = bisect.bisect_left(segments, start, key=lambda held: held.start)
     return segments.pop(index) if index < len(segments) and segments[index].start == start else None
+
+
+def _cut_last_packet(path: Path) -> None:
+    """It may be half written, which nothing in it tells, and a player stops at a clip that holds such a one."""
+    with suppress(av.FFmpegError, OSError):
+        with open_file(path) as container:
+            last = max((packet.pos or 0 for packet in demux(container)), default=0)
+        if last:
+            os.truncate(path, last)
 
 
 def _measure(segment: Segment) -> Segment:

@@ -112,6 +112,23 @@ async def test_the_open_segment_is_readable_and_survives_a_crash(tmp_path, usual
     assert Clip(await held.clip("door", camera.zero + 6, camera.zero + 9)).numbers[:10] == list(range(60, 70))
 
 
+@pytest.mark.parametrize("closed", [False, True])
+async def test_a_torn_last_segment_gives_clips_that_play_as_far_as_it_is_whole(tmp_path, usual, closed):
+    camera = Camera(tmp_path)
+    last = max(camera.send(usual).shelf("door").folder.iterdir())
+    with av.open(last) as container:
+        sound = [packet.pos for packet in container.demux(audio=0) if packet.size > 400][-1]
+    whole = last.read_bytes()
+    last.unlink()
+    # The last tear is in a packet of sound. Only an open segment is known for torn where that is at an even place.
+    for size, reached in ((0, 159), (100, 159), (sound + 188 + closed, 185)):
+        last.with_stem(last.stem if closed else last.stem.partition("-")[0]).write_bytes(whole[:size])
+        held = camera.restarted()
+        numbers = Clip(await held.clip("door", START + 15, START + 20)).numbers
+        assert numbers[: reached - 149] == list(range(150, reached + 1))
+        assert size or not held.holds("door", START + 18, START + 20)
+
+
 async def test_sound_alone_is_recorded(tmp_path):
     camera = Camera(tmp_path)
     camera.send(film(tmp_path / "radio.wav", 10, picture=False))
