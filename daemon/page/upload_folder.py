@@ -10,7 +10,9 @@ import av
 
 from framelore.config.errors import FrameloreError, InputError
 from framelore.config.settings import Settings
+from framelore.ingest.limits import BeyondLimit
 from framelore.ingest.recordings import probe
+from framelore.ingest.tracks import open_file
 from framelore.memory.folder import sync
 
 MAX_UPLOAD_BYTES = 20_000_000_000
@@ -88,12 +90,14 @@ class UploadFolder:
 
     def _accept(self, draft: Path, name: str) -> None:
         try:
-            # FFmpeg holds the format against this list before it reads any more of the file.
-            av.open(f"file:{draft}", options={"format_whitelist": CONTAINERS}, metadata_errors="replace").close()
+            # FFmpeg holds the format against this list before it reads any more of the file, and decodes nothing.
+            open_file(draft, format_whitelist=CONTAINERS, codec_whitelist="none").close()
             probe(draft)
         except av.FFmpegError:
             cause = "This is not a whole video or sound file. A playlist, which only names other files, is not taken."
             raise InputError(cause) from None
+        except BeyondLimit as limit:
+            raise InputError(f"{name}: {limit}") from None
         except InputError as error:
             raise InputError(str(error).replace(str(draft), name)) from None
         sync(draft)

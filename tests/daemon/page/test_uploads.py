@@ -4,10 +4,16 @@ import asyncio
 import shutil
 from types import SimpleNamespace
 
+import av
+import pytest
+
+from framelore.config.errors import InputError
+from framelore.config.settings import load_settings
 from framelore.daemon.page import upload_folder
 from tests.daemon.page.rig import STAGES, daemon, reaches, uploaded, uploads, workers, yard
 from tests.daemon.running import eventually, pictures_in, serving
 from tests.ingest.films import H264, film
+from tests.ingest.test_limits import crowded, wide
 
 
 async def pieces(content):
@@ -84,6 +90,23 @@ async def test_what_is_no_recording_or_has_no_room_is_refused_and_leaves_nothing
         sender.close()
         await eventually(gone)
         assert [path.name for path in folder.iterdir()] == list(await uploads(http)) == ["private"]
+
+
+async def test_a_file_beyond_the_limits_is_refused_with_the_cause_before_a_picture_is_decoded(tmp_path, monkeypatch):
+    opened, real = [], av.open
+
+    def spy(*arguments, **named):
+        opened.append(named.get("options", {}))
+        return real(*arguments, **named)
+
+    monkeypatch.setattr(av, "open", spy)
+    folder = upload_folder.UploadFolder(load_settings(data=tmp_path, disk={"min_free_bytes": 0}))
+    for make, cause in ((wide, "its picture is 20000×16"), (crowded, "it has more than 200 tracks")):
+        make(path := tmp_path / "a.mov")
+        with pytest.raises(InputError, match=f"^big: {cause}"):
+            await folder.write("big", 0, pieces(path.read_bytes()))
+    assert opened and all("max_pixels" in options for options in opened)
+    assert not list((tmp_path / "uploads").iterdir())
 
 
 async def test_a_replay_that_the_daemon_cuts_short_is_finished_after_a_restart(tmp_path, caplog):
