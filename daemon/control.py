@@ -5,6 +5,7 @@ import re
 import sys
 from argparse import Namespace
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 from urllib.parse import quote
 
@@ -87,7 +88,7 @@ class Control:
             print(self._printer.forgotten(preview), file=sys.stderr)
             if not sys.stdin.isatty():
                 raise InputError("Nothing was deleted. Add --yes to forget this.")
-            if (await _reply("This can't be undone. Type yes to go on: ")).strip().lower() != "yes":
+            if not await _agrees("This can't be undone. Type yes to go on: "):
                 raise FrameloreError("Nothing was deleted.")
         self._show(await self._send("POST", "/api/forget", confirm=True, **asked), self._printer.forgotten)
 
@@ -132,16 +133,20 @@ class Control:
         return (await self._client.request(method, path, json=body)).json()
 
 
-async def _reply(prompt: str) -> str:
-    """A line from the terminal. A thread that waited for it would outlast Ctrl-C."""
+async def _agrees(prompt: str) -> bool:
+    """Ctrl-C is a no. A thread that waited for the line would outlast it."""
     print(prompt, end="", file=sys.stderr, flush=True)
-    loop, typed = asyncio.get_running_loop(), asyncio.Event()
+    loop, typed, line = asyncio.get_running_loop(), asyncio.Event(), b""
     loop.add_reader(sys.stdin, typed.set)
     try:
-        await typed.wait()
+        with suppress(asyncio.CancelledError):
+            await typed.wait()
+            line = sys.stdin.buffer.readline()
     finally:
         loop.remove_reader(sys.stdin)
-    return sys.stdin.readline()
+    if not line.endswith(b"\n"):
+        print(file=sys.stderr)
+    return line.strip().lower() == b"yes"
 
 
 def _path(*parts: str) -> str:

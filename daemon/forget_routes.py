@@ -16,7 +16,7 @@ from framelore.daemon.paging import Page, Paged
 from framelore.daemon.service import Service
 from framelore.ingest.pins import Pins
 from framelore.ingest.shelf import PINNED_SHARE, Shelf
-from framelore.ingest.stretches import Stretches
+from framelore.ingest.stretches import Span, Stretches
 from framelore.query.messages import Moment
 
 
@@ -56,7 +56,7 @@ def forget_routes(service: Service) -> APIRouter:
     async def pin(body: PinRequest) -> Pin:
         """Keep the video that is held of that time."""
         shelf = shelf_of(body.stream)
-        since, until = asked_span(service, body.since, body.until, [None])
+        since, until = span_of(body.since, body.until)
         if not (held := shelf.overlapping(Stretches([(since, until)]))):
             raise InputError(f"No video of {body.stream} is held for that time.")
         span = max(since, held[0].start), min(until, held[-1].end)
@@ -72,10 +72,13 @@ def forget_routes(service: Service) -> APIRouter:
     @router.delete("/pins", status_code=204)
     async def unpin(stream: str, since: str, until: str) -> None:
         """The video of that time expires like any other, whoever pinned it."""
-        if not (since and until):
-            raise InputError("Give since and until.")
-        span = asked_span(service, to_moment("since", since), to_moment("until", until), [None])
+        span = span_of(to_moment("since", since), to_moment("until", until))
         await _repin(shelf_of(stream), lambda pins: pins - Stretches([span]))
+
+    def span_of(since: Moment | None, until: Moment | None) -> Span:
+        if not (isinstance(since, datetime) and isinstance(until, datetime)):
+            raise InputError("Give since and until as dates and times, such as 2026-03-01T08:00:00Z.")
+        return asked_span(service, since, until, [])
 
     def shelf_of(stream: str) -> Shelf:
         if shelf := footage.shelves().get(stream):

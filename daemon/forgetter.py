@@ -152,7 +152,7 @@ class Forgetter:
 
         try:
             await asyncio.to_thread(erase)
-            await footage.prune()
+            await footage.refresh()
         except OSError as error:
             raise FrameloreError(f"{error.filename} can't be deleted: {error.strerror}.") from None
 

@@ -146,5 +146,5 @@ async def _error_response(_: Request, error: Exception) -> Response:
         return JSONResponse({"error": "The body was cut off."}, 400)
     if isinstance(error, RequestValidationError):
         faults = (f"{'.'.join(map(str, fault['loc'][1:])) or 'body'}: {fault['msg']}" for fault in error.errors()[:5])
-        return JSONResponse({"error": "; ".join(faults)}, 400)
+        return JSONResponse({"error": "; ".join(fault.replace(": Value error, ", ": ", 1) for fault in faults)}, 400)
     return JSONResponse({"error": str(error)}, next(code for kind, code in STATUSES if isinstance(error, kind)))

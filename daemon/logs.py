@@ -2,6 +2,8 @@
 
 import logging
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import structlog
 from tqdm import tqdm
@@ -12,20 +14,35 @@ class _AboveProgress(logging.Handler):
         tqdm.write(self.format(record), file=sys.stderr)
 
 
+# A traceback with local variables would show passwords.
+_RENDERER = structlog.dev.ConsoleRenderer(
+    colors=False, exception_formatter=structlog.dev.plain_traceback, pad_event_to=0
+)
+
+
 def start_logging(level: int) -> None:
     stamps: list[structlog.typing.Processor] = [
         structlog.stdlib.add_log_level,
         structlog.processors.TimeStamper("%Y-%m-%d %H:%M:%S", utc=False),
     ]
-    # A traceback with local variables would show passwords.
-    renderer = structlog.dev.ConsoleRenderer(
-        colors=False, exception_formatter=structlog.dev.plain_traceback, pad_event_to=0
-    )
     handler = _AboveProgress()
-    handler.setFormatter(structlog.stdlib.ProcessorFormatter(processor=renderer, foreign_pre_chain=stamps))
+    handler.setFormatter(structlog.stdlib.ProcessorFormatter(processor=_RENDERER, foreign_pre_chain=stamps))
     logging.basicConfig(handlers=[handler], level=max(level, logging.WARNING), force=True)
     logging.getLogger("framelore").setLevel(level)
     structlog.configure(
         processors=[*stamps, structlog.stdlib.ProcessorFormatter.wrap_for_formatter],
         logger_factory=structlog.stdlib.LoggerFactory(),
     )
+
+
+@contextmanager
+def guest_logging() -> Iterator[None]:
+    """In another's program, logs go to `logging`. Unless that has set structlog up, it would print all to stdout."""
+    if structlog.is_configured():
+        yield
+        return
+    structlog.configure(processors=[_RENDERER], logger_factory=structlog.stdlib.LoggerFactory())
+    try:
+        yield
+    finally:
+        structlog.reset_defaults()

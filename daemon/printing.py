@@ -104,7 +104,9 @@ class Printer:
         return _harmless(f"{finding['status']:8}{finding['check']}: {finding['text']}")
 
     def _stretch(self, stretch: Row) -> str:
-        return f"{stretch['stream']}  {self._clock(stretch['start'])} to {self._clock(stretch['end'])}"
+        """The end is rounded up, so that the times as shown take in all of it."""
+        end = datetime.fromisoformat(stretch["end"]) + timedelta(microseconds=999_999)
+        return f"{stretch['stream']}  {self._clock(stretch['start'])} to {self._clock(end.isoformat())}"
 
     def _clock(self, time: str) -> str:
         return datetime.fromisoformat(time).astimezone(self._zone).strftime("%Y-%m-%d %H:%M:%S")

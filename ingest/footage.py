@@ -128,7 +128,7 @@ class Footage:
         self._clip_maker.submit(added.check)
 
     def holds(self, stream: str, start: float, end: float) -> bool:
-        """Whether any of that stretch is held, picture or sound. A deleted file is noticed when read or pruned."""
+        """Whether any of that stretch is held, picture or sound. A deleted file is noticed when read or refreshed."""
         if not (shown := self._unhidden(stream, start, end)):
             return False
         start, end = shown
@@ -155,7 +155,13 @@ class Footage:
         return await asyncio.get_running_loop().run_in_executor(self._clip_maker, self._clip, stream, start, end)
 
     async def prune(self) -> None:
-        await asyncio.to_thread(self._prune)
+        """Hold every stream to its bounds."""
+        await asyncio.to_thread(self._trim_all)
+        await self.refresh()
+
+    async def refresh(self) -> None:
+        """Notice the replayed files and the pinned video that are gone. It deletes no video."""
+        await asyncio.to_thread(self._refresh)
 
     def size(self) -> int:
         """Bytes in segments. Replayed files are the user's own."""
@@ -191,9 +197,11 @@ class Footage:
             log.warning("a clip can't be made", stream=stream, cause=error.strerror)
             return None
 
-    def _prune(self) -> None:
+    def _trim_all(self) -> None:
         for stream in list(self._shelves):
             self.trim(stream)
+
+    def _refresh(self) -> None:
         for files in list(self._replayed.values()):
             for file in files:
                 file.check()

@@ -1,9 +1,19 @@
 """The one Question and the one Answer of every transport."""
 
+from collections.abc import Callable
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StringConstraints
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    StringConstraints,
+    ValidationError,
+    WrapValidator,
+)
 
 from framelore.ingest.media import Sense
 
@@ -27,6 +37,14 @@ def _refuse_misread(value: object) -> object:
     return value
 
 
+def _in_plain_words(value: object, read: Callable[[object], float | datetime]) -> float | datetime:
+    """pydantic would tell what is wrong with it as a number, and then as a date."""
+    try:
+        return read(value)
+    except ValidationError:
+        raise ValueError("give a time such as 2026-03-01T08:00:00Z, or seconds into a recording") from None
+
+
 def _check_year(moment: float | datetime) -> float | datetime:
     """Nearer to the calendar's ends, a change of time zone overflows."""
     if isinstance(moment, datetime) and not 1000 <= moment.year <= 9000:
@@ -37,6 +55,7 @@ def _check_year(moment: float | datetime) -> float | datetime:
 Moment = Annotated[
     Annotated[float, Field(ge=0, allow_inf_nan=False)] | datetime,
     Field(union_mode="left_to_right"),
+    WrapValidator(_in_plain_words),
     BeforeValidator(_refuse_misread),
     AfterValidator(_check_year),
 ]

@@ -99,7 +99,7 @@ class Uploads:
             await _end(task)
         self._known.pop(name, None)
         await asyncio.to_thread(self.folder.path(name).unlink, missing_ok=True)
-        await self._service.resources.footage.prune()
+        await self._service.resources.footage.refresh()
 
     def _admit(self, upload: Upload) -> Upload:
         if sum(one.state in ("receiving", "waiting", "replaying") for one in self._known.values()) >= MAX_UNFINISHED:
