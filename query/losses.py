@@ -22,14 +22,18 @@ async def unless_lost(inquiry: Inquiry, finding: Finding) -> Finding:
     focus = find_focus(inquiry.parse, plan.yes_no)
     if finding.value != (focus.claim.denied if isinstance(finding.value, bool) else 0):
         return finding
-    return await why_lost(inquiry, focus.spoken) or finding
+    lost = await why_lost(inquiry, focus.spoken)
+    return replace(lost, choice=finding.choice) if lost else finding
 
 
 async def why_lost(inquiry: Inquiry, spoken: bool) -> Finding | None:
     """The answer where too much is gone of what a question needs."""
     sense = "hearing" if spoken else inquiry.plan.sense
-    if sense != "hearing" and await lacks(inquiry, "sight", frameless := await without_frames(inquiry)):
-        return Finding("I can't tell: the pictures of some of that time are gone.", False, expired=frameless)
+    if sense != "hearing":
+        settings = inquiry.resources.settings
+        gone = tuple(one for one in await without_frames(inquiry) if "key_frames" in settings.stream(one[0]).stages)
+        if await lacks(inquiry, "sight", gone):
+            return Finding("I can't tell: the pictures of some of that time are gone.", False, expired=gone)
     if sense != "sight" and await lacks(inquiry, "hearing"):
         return Finding("I can't tell: the words of some of that time are gone.", False)
     return None
