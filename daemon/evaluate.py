@@ -7,12 +7,12 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import AsyncGenerator, Callable, Sequence
-from contextlib import ExitStack, aclosing, nullcontext
+from contextlib import ExitStack, aclosing
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 from tqdm import tqdm
 
@@ -20,6 +20,7 @@ from framelore.config.errors import FrameloreError, InputError
 from framelore.config.settings import Settings
 from framelore.daemon.replay import Failure, Progress, Replay, ReplayRequest
 from framelore.daemon.service import Service, open_service, workers_for
+from framelore.daemon.trace_printer import TracePrinter
 from framelore.ingest.observations import Recording
 from framelore.memory.window import Window
 from framelore.models.calls import Models, Workers
@@ -31,7 +32,7 @@ from framelore.query.evaluation.even_frames import DEFAULT_FRAMES, bare_records,
 from framelore.query.evaluation.layouts import load_cases
 from framelore.query.evaluation.media import Source, locate
 from framelore.query.evaluation.memories import Memory, describe, folder_name, locked, memory_of, steady
-from framelore.query.evaluation.report import as_line, as_text, summarise
+from framelore.query.evaluation.report import as_text, summarise
 from framelore.query.evaluation.runs import Run, Trace, code_digest
 from framelore.query.ladder import climb
 from framelore.query.messages import Answer, Method, Question
@@ -61,7 +62,7 @@ class Evaluation:
 
 async def evaluate(asked: Evaluation, settings: Settings, workers: Workers | None = None) -> int:
     """Print the wrong answers and the report, and return the exit code."""
-    printer = _Printer(asked.json)
+    printer = TracePrinter(asked.json)
     report = await run_evaluation(asked, settings, workers, printer.show)
     print(json.dumps(report) if asked.json else f"\n{as_text(report)}")
     return printer.exit_code
@@ -236,30 +237,3 @@ def _describe(asked: Evaluation, layout: str, settings: Settings) -> dict[str, A
 
 def _trace(case: Case, answer: Answer, **fields: Any) -> Trace:
     return Trace(id=case.id, video=case.video.name, question=case.question, answer=answer, **fields).judged(case)
-
-
-@dataclass
-class _Printer:
-    as_json: bool
-    exit_code: int = 0
-    _last_error: str | None = None
-
-    def show(self, trace: Trace) -> None:
-        answer = trace.answer
-        if answer.error:
-            self.exit_code = max(self.exit_code, 2 if answer.bad_input else 1)
-            if answer.error != self._last_error:
-                _say(f"framelore: {trace.id}: {answer.error}", sys.stderr)
-        self._last_error = answer.error
-        if self.as_json:
-            marks = trace.model_dump(mode="json", include={"video", "kinds", "right", "fault"})
-            fields = answer.model_dump(mode="json", exclude={"plan", "steps"})
-            _say(json.dumps({"type": "answer"} | fields | marks), sys.stdout)
-        elif trace.fault and not answer.error:
-            _say(as_line(trace), sys.stdout)
-
-
-def _say(line: str, file: TextIO) -> None:
-    """On a terminal the bar makes way. In a log, drawing it again after each line would only be noise."""
-    with tqdm.external_write_mode(file) if file.isatty() else nullcontext():
-        print(line, file=file, flush=True)

@@ -18,6 +18,7 @@ from framelore.daemon.kept import Kept
 from framelore.daemon.outbox import withdraw_stored
 from framelore.daemon.page.upload_folder import UploadFolder
 from framelore.daemon.replay_notes import notes_folder
+from framelore.daemon.topics import RETAINED_FILE
 from framelore.ingest.stretches import Stretches
 from framelore.memory.blanks import Blank, StoredBlank, admitted
 from framelore.memory.forgetting import Order
@@ -172,7 +173,7 @@ class Forgetter:
             lambda stream, one: one.id in alerts or blanks.get(stream, Blank()).video.touches(one.start, inf)
         )
         service.answerer.forget_conversations()
-        if (self._resources.settings.data / "mqtt.json").exists():
+        if (self._resources.settings.data / RETAINED_FILE).exists():
             await self._kept.change(retained={key: True})
 
     async def _last_told(self, stream: str) -> float:

@@ -12,12 +12,11 @@ from framelore.daemon.home_assistant import Discovery
 from framelore.daemon.kept import Kept
 from framelore.daemon.live import LiveStream
 from framelore.daemon.service import Service
-from framelore.daemon.topics import Retained, StreamView, Topics, WatchView, ZoneView
+from framelore.daemon.topics import RETAINED_FILE, Retained, StreamView, Topics, WatchView, ZoneView
 from framelore.memory.zone_states import current_states, taught_states
 
 log = structlog.get_logger()
 
-FILE_NAME = "mqtt.json"
 # Each is a read of the store for each stream. Longer spares the CPU, and shows a newly taught zone later.
 READ_TAUGHT_EVERY_SECONDS = 10
 
@@ -36,7 +35,7 @@ class RetainedTopics:
     def __init__(self, service: Service) -> None:
         self._service = service
         self._settings = service.resources.settings.mqtt
-        self._announced = Kept(service.resources.settings.data / FILE_NAME, Announced)
+        self._announced = Kept(service.resources.settings.data / RETAINED_FILE, Announced)
         self._sent: Retained = dict.fromkeys(self._announced.value.topics)
         """Every topic that the broker may hold, with its payload where that is known."""
         self._shown: object = None

@@ -5,9 +5,9 @@ from dataclasses import replace
 from functools import reduce
 
 from framelore.config.errors import InputError
-from framelore.ingest.observations import Retraction, Sighting, record_id
+from framelore.ingest.observations import Sighting, record_id
 from framelore.memory.cast import appearances, assign, find_entity, identify
-from framelore.memory.records import Entity
+from framelore.memory.records import Entity, retraction
 from framelore.memory.roll import MAX_PICTURES, MAX_SOURCES, crops_of, entity_for, including, new_name, portrayed
 from framelore.memory.store import Store
 from framelore.memory.window import Window
@@ -83,9 +83,7 @@ async def _reassign(store: Store, sightings: list[Sighting], entity: Entity | No
         if kept := [one.sighting for one in cast if one.entity and one.entity.id == former.id]:
             await store.put([await _made_of(store, former, kept)], wait=False)
         else:
-            await store.put(
-                [Retraction(id=former.id, stream=former.stream, start=former.start, end=former.end)], wait=False
-            )
+            await store.put([retraction(former)], wait=False)
 
 
 async def _made_of(store: Store, entity: Entity, sightings: list[Sighting]) -> Entity:

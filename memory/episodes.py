@@ -6,7 +6,7 @@ from math import inf
 from typing import Literal
 
 from framelore.config.settings import Settings
-from framelore.ingest.observations import Record, Retraction, record_id
+from framelore.ingest.observations import Record, record_id
 from framelore.memory.boundaries import (
     MAX_SECONDS,
     MIN_SECONDS,
@@ -18,7 +18,7 @@ from framelore.memory.boundaries import (
     weakest_point,
 )
 from framelore.memory.narrative import RECENT_EPISODES, STORY_GAP_SECONDS, Narrative, narrate, narrative_prompt
-from framelore.memory.records import Edge, Episode
+from framelore.memory.records import Edge, Episode, retraction
 from framelore.memory.schematic import Situation, abstract, abstract_prompt, served_tokens
 from framelore.memory.store import Store
 from framelore.memory.stretch import Stretch, read_stretch
@@ -185,7 +185,7 @@ class Episodes:
         changed = [told for told in story if told not in self._recent]
         # A replay that was broken off and run again may have left episodes that were cut elsewhere.
         stored = await self._store.read(Episode, Window((self._stream,), stretch.start, stretch.end))
-        stale = [_retraction(old) for old in stored if stretch.holds(old.start) and old.id != episode.id]
+        stale = [retraction(old) for old in stored if stretch.holds(old.start) and old.id != episode.id]
         await self._store.put([*self._withdraw_open(unless=episode.id), *stale, *changed])
         self._recent, self._open = story, None
 
@@ -227,8 +227,4 @@ class Episodes:
 
     def _withdraw_open(self, unless: str = "") -> list[Record]:
         """An open episode loses its id where the sighting that began it was withdrawn."""
-        return [_retraction(self._open)] if self._open and self._open.id != unless else []
-
-
-def _retraction(episode: Episode) -> Retraction:
-    return Retraction(id=episode.id, stream=episode.stream, start=episode.start, end=episode.end)
+        return [retraction(self._open)] if self._open and self._open.id != unless else []

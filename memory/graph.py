@@ -6,10 +6,10 @@ from math import inf
 from typing import Literal
 
 from framelore.config.settings import Settings
-from framelore.ingest.observations import KeyFrame, Retraction, Utterance
+from framelore.ingest.observations import KeyFrame, Utterance
 from framelore.memory.cast import appearances
 from framelore.memory.movements import BLOCK_SECONDS, tracked_facts
-from framelore.memory.records import Caption, Edge, Entity
+from framelore.memory.records import Caption, Edge, Entity, retraction
 from framelore.memory.referents import Mention, parse_texts
 from framelore.memory.statements import Reading
 from framelore.memory.store import Store
@@ -105,7 +105,7 @@ class GraphBuilder:
         nodes = await _grown(self._store, [record for record in changed if isinstance(record, Entity)])
         facts = [record for record in changed if not isinstance(record, Entity)]
         withdrawn = [
-            Retraction(id=old.id, stream=old.stream, start=old.start, end=old.end)
+            retraction(old)
             for key, old in self._written.items()
             if key not in current and not isinstance(old, Entity) and old.start >= since
         ]

@@ -9,7 +9,6 @@ from pathlib import Path
 from threading import Lock
 
 import pyarrow as pa
-import structlog
 
 from framelore.config.errors import FrameloreError
 from framelore.ingest.observations import Picture, Record, Retraction
@@ -17,13 +16,11 @@ from framelore.memory.columns import table_name, to_table, vector_widths, withou
 from framelore.memory.erasure import Erasure
 from framelore.memory.journal import Change, Journal
 from framelore.memory.recent import Recent, load_recent
-from framelore.memory.tables import Tables
+from framelore.memory.recovery import recover
 from framelore.memory.tidying import Tidier
 
 # Bytes at which a batch goes at once.
 BATCH_BYTES = 8 << 20
-
-log = structlog.get_logger()
 
 
 @dataclass(frozen=True)
@@ -42,7 +39,7 @@ class Ledger:
 
     def __init__(self, journal: Journal, tables: Path) -> None:
         self.journal = journal
-        self.tables = _recover(journal, tables)
+        self.tables = recover(journal, tables)
         self._tidier = Tidier(self.tables, journal)
         self._widths = journal.vector_widths()
         self._waiting: defaultdict[str, dict[str, tuple[int, Record | None]]] = defaultdict(dict)
@@ -216,27 +213,6 @@ class Ledger:
                         recent.set(key, record)
                     self._recent[name] = recent
         return self._recent[name]
-
-
-def _recover(journal: Journal, folder: Path) -> Tables:
-    """The tables at their noted versions. A folder that can't be brought there is left as it is."""
-    tables = Tables(folder)
-    mismatch = FrameloreError(f"{journal.path} does not match the tables beside it. Restore both from one backup.")
-    # Tables that the journal doesn't know are dropped as torn, so a lost journal must not pass for a new one.
-    if tables.files.keys() - journal.kinds():
-        raise mismatch
-    damaged = []
-    for kind, noted in journal.versions().items():
-        files = tables.files.get(kind)
-        if not (files and files.is_whole(noted.version)):
-            if noted.fallback and not (files and files.is_whole(noted.fallback)):
-                raise mismatch
-            damaged.append(kind)
-    for kind in damaged:
-        log.warning("a table's last version is damaged, and is written again from the journal", table=kind)
-        journal.fall_back(kind)
-    tables.return_to({kind: noted.version for kind, noted in journal.versions().items()})
-    return tables
 
 
 def _is_of(erasure: Erasure, kind: str) -> bool:

@@ -56,7 +56,7 @@ def _nearness(cast: Sequence[Appearance], start: int, end: float) -> Iterator[Ed
     pairs: dict[tuple[int, int], set[int]] = {}
     for second in range(start, ceil(end)):
         here = {i: a.sighting for i, a in enumerate(cast) if a.sighting.start <= second <= a.sighting.end}
-        boxes = {i: _box_at(sighting, second) for i, sighting in here.items()}
+        boxes = {i: box_at(sighting, second) for i, sighting in here.items()}
         for i, sighting in here.items():
             gap, other = min(((_gap(boxes[i], box), j) for j, box in boxes.items() if j != i), default=(1, i))
             if gap <= NEAR_GAP and _active_between(sighting, start, second):
@@ -77,7 +77,7 @@ def _point_at(sighting: Sighting, time: float) -> int:
     return max(0, bisect_right(sighting.path, time, key=lambda point: point.time) - 1)
 
 
-def _box_at(sighting: Sighting, time: float) -> Box:
+def box_at(sighting: Sighting, time: float) -> Box:
     return sighting.path[_point_at(sighting, time)].box
 
 

@@ -11,10 +11,10 @@ import numpy as np
 
 from framelore.config.settings import Settings
 from framelore.ingest.footage import Footage
-from framelore.ingest.observations import Crop, Record, Retraction, Sighting, record_id
+from framelore.ingest.observations import Crop, Record, Sighting, record_id
 from framelore.memory.cast import assign, assignments, identify, resolve
 from framelore.memory.gallery import DAY_SECONDS, MAX_SIGHTINGS, SAME_LIKENESS, Gallery, likeness, together
-from framelore.memory.records import Assignment, Entity
+from framelore.memory.records import Assignment, Entity, retraction
 from framelore.memory.roll import crops_of, entity_for, including, new_name, portrayed
 from framelore.memory.store import Store
 from framelore.memory.window import Window
@@ -74,7 +74,7 @@ class Namer:
             if not await self._store.get(Sighting, [one.id]):
                 del self._gallery.sightings[one.id]
                 own = [e for e in await self._store.get(Entity, [_own_id(one)]) if e.sources == (one.id,)]
-                await self._store.put(Retraction(id=e.id, stream=e.stream, start=e.start, end=e.end) for e in own)
+                await self._store.put(retraction(e) for e in own)
 
     async def _name(self, changed: list[Sighting], recent: list[Sighting], known: dict[str, Sighting]) -> None:
         if not changed:

@@ -1,7 +1,9 @@
 """Gives out stable names, and makes the entities that bear them. Callers hold `Store.revising`."""
 
 import re
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from math import inf
 from string import ascii_lowercase
 
 import numpy as np
@@ -63,12 +65,14 @@ def including(entity: Entity, sighting: Sighting) -> Entity:
     )
 
 
-async def crops_of(store: Store, sightings: list[Sighting]) -> dict[str, list[Crop]]:
+async def crops_of(
+    store: Store, sightings: Sequence[Sighting], at: float = inf, without: Collection[str] = ()
+) -> dict[str, list[Crop]]:
     crops: dict[str, list[Crop]] = {sighting.id: [] for sighting in sightings}
     if sightings:
         streams = tuple({sighting.stream for sighting in sightings})
-        window = Window(streams, min(s.start for s in sightings), max(s.end for s in sightings))
-        for crop in await store.skim(Crop, window, {"sighting": list(crops)}):
+        window = Window(streams, min(s.start for s in sightings), max(s.end for s in sightings), at)
+        for crop in await store.skim(Crop, window, {"sighting": list(crops)}, without):
             crops[crop.sighting].append(crop)
     return crops
 

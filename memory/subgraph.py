@@ -22,8 +22,6 @@ SIGNIFICANCE = {"interaction": 1.0, "action": 0.7, "spatial": 0.3}
 """How many base windows one relation of each family adds."""
 MAX_HOPS = 3
 MAX_PATHS = 10
-LEAD_UP_SECONDS = 60.0
-"""How long before a change of state its causes are sought."""
 ORIGINS = {"speech": "said", "caption": "caption", "track": "tracked", "question": "guessed for a question"}
 
 Fact = Edge | State
@@ -83,16 +81,6 @@ class Graph:
                     visited.add(other)
                     queue.append((other, (*path, edge)))
         return found[:MAX_PATHS]
-
-    def lead_up(self, state: State) -> list[Edge]:
-        """What an entity did just before a change of state, and what was done to it or to the things that it used."""
-        deeds = [
-            edge
-            for edge in self.edges
-            if edge.family != "spatial" and state.start - LEAD_UP_SECONDS <= edge.end and edge.start < state.start
-        ]
-        involved = {state.entity}.union(*(nodes_of(edge) for edge in deeds if state.entity in nodes_of(edge)))
-        return [edge for edge in deeds if involved.intersection(nodes_of(edge))]
 
     def coherence(self, entity: str, time: float) -> float:
         """The paper's T(e, f) = alpha S + (1 - alpha) R, from 0 to 1, in a window that significant relations widen."""

@@ -14,11 +14,11 @@ from framelore.config.streams import Polygon
 from framelore.ingest.footage import Footage
 from framelore.ingest.images import to_jpeg
 from framelore.ingest.observations import Picture, Record, record_id
+from framelore.memory.records import retraction
 from framelore.memory.store import Store
 from framelore.memory.timeline import covered
 from framelore.memory.window import Window
 from framelore.memory.zone_judge import SAME_LOOK, View, embed_views, example_views
-from framelore.memory.zone_spells import retraction
 from framelore.memory.zone_states import UNKNOWN, ZoneExample, ZoneState, examples_by_zone
 from framelore.memory.zone_tracker import ZonePass, lessons_of
 from framelore.models.calls import Models, Priority

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from math import inf
 
-from framelore.ingest.observations import Record, Retraction, record_id
+from framelore.ingest.observations import record_id
 from framelore.memory.zone_states import UNKNOWN, ZoneState
 from framelore.models.skills import Image
 
@@ -85,8 +85,3 @@ def splice(stored: Sequence[ZoneState], new: ZoneState) -> list[ZoneState]:
 
 def interval_id(stream: str, zone: str, start: float) -> str:
     return record_id(ZoneState, stream, start, zone)
-
-
-def retraction(record: Record, key: str | None = None) -> Retraction:
-    """Of the record, or of something of its own, such as its picture."""
-    return Retraction(id=key or record.id, stream=record.stream, start=record.start, end=record.end)

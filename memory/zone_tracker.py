@@ -13,11 +13,12 @@ from framelore.ingest.footage import Footage
 from framelore.ingest.images import to_jpeg
 from framelore.ingest.media import Frame
 from framelore.ingest.observations import Picture, Record, record_id
+from framelore.memory.records import retraction
 from framelore.memory.store import Store
 from framelore.memory.timeline import covered
 from framelore.memory.window import Window
 from framelore.memory.zone_judge import Judge, View, embed_views, example_views
-from framelore.memory.zone_spells import LOOK_SECONDS, Spell, Steadier, interval_id, retraction, splice
+from framelore.memory.zone_spells import LOOK_SECONDS, Spell, Steadier, interval_id, splice
 from framelore.memory.zone_states import ZoneExample, ZoneState, examples_by_zone
 from framelore.models.calls import ModelError, Models
 

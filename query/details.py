@@ -4,15 +4,14 @@ import re
 from collections.abc import Sequence
 
 from framelore.ingest.colours import COLOURS as BASIC_COLOURS
-from framelore.memory.wording import stem, words_of
+from framelore.memory.wording import stem, word_set, words_of
 from framelore.query.focus import Focus
 from framelore.query.inquiry import Finding, Inquiry
 from framelore.query.likeness import LIKELY, PLAIN, measure
-from framelore.query.looks import crops_of
+from framelore.query.looks import known_crops
 from framelore.query.selection import is_hard_to_miss, select
 from framelore.query.sentences import sentence, tell_moment, with_article
 from framelore.query.spans import COLOURS
-from framelore.query.terms import word_set
 from framelore.query.views import View, close_ups, most_typical, to_view
 from framelore.query.vigil import CannotTell
 from framelore.query.witness import CLOSE_UP_LIKELY, DILUTION, agreement, ask_openly, ask_whether, captions_of, mentions
@@ -80,7 +79,7 @@ async def tracked_views(inquiry: Inquiry) -> list[View]:
     except CannotTell:
         return []
     visits = visits[:1] if subject.ordinal else sorted(visits, key=lambda visit: visit.start - visit.end)[:TRIES]
-    crops = await crops_of(inquiry, [visit.sighting for visit in visits])
+    crops = await known_crops(inquiry, [visit.sighting for visit in visits])
     return [to_view(crop) for visit in visits for crop in crops[visit.sighting.id][::-1] if crop.vector is not None]
 
 

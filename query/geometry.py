@@ -1,12 +1,12 @@
 """Where tracks went, and how they lie in time."""
 
-from bisect import bisect_right
 from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from framelore.ingest.observations import Sighting
-from framelore.models.skills import Box
+from framelore.ingest.stretches import Stretches
+from framelore.memory.movements import box_at
 from framelore.query.plan import Side
 
 Stretch = tuple[float, float]
@@ -36,10 +36,6 @@ def _side(across: float, down: float) -> Side | None:
     return "bottom" if down > 0 else "top"
 
 
-def box_at(sighting: Sighting, time: float) -> Box:
-    return sighting.path[max(0, bisect_right(sighting.path, time, key=lambda point: point.time) - 1)].box
-
-
 def stays_near(sighting: Sighting, others: Sequence[Sighting]) -> list[Stretch]:
     stays = []
     for other in others:
@@ -60,13 +56,7 @@ def stays_near(sighting: Sighting, others: Sequence[Sighting]) -> list[Stretch]:
 
 
 def union(stretches: Iterable[Stretch]) -> list[Stretch]:
-    merged: list[Stretch] = []
-    for start, end in sorted(stretches):
-        if merged and start <= merged[-1][1]:
-            merged[-1] = (merged[-1][0], max(end, merged[-1][1]))
-        else:
-            merged.append((start, end))
-    return merged
+    return list(Stretches(stretches))
 
 
 def subtract(stretches: Iterable[Stretch], holes: Iterable[Stretch]) -> list[Stretch]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from framelore.query.inquiry import Inquiry
 from framelore.query.likeness import measure
-from framelore.query.looks import crops_of
+from framelore.query.looks import known_crops
 from framelore.query.plan import Subject
 from framelore.query.sentences import with_article
 from framelore.query.views import to_view
@@ -27,7 +27,7 @@ async def keep_by_action(inquiry: Inquiry, visits: Sequence[Visit], subject: Sub
         raise CannotTell(f"there are too many to tell which were {subject.action}")
     plain = with_article(visits[0].sighting.label)
     gauge = await measure(inquiry.resources.models, [f"{plain} {subject.action}", plain])
-    crops, kept = await crops_of(inquiry, [visit.sighting for visit in visits]), set()
+    crops, kept = await known_crops(inquiry, [visit.sighting for visit in visits]), set()
     for individual in individuals:
         own = (crop for visit in visits if visit.individual == individual for crop in crops[visit.sighting.id])
         views = [to_view(crop) for crop in own if crop.vector is not None]

@@ -1,7 +1,6 @@
 """What a sighting looks like: its stored colours, weighed with the image-text vectors of its crops."""
 
 import asyncio
-from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
@@ -12,7 +11,7 @@ from framelore.ingest.colours import COLOURS
 from framelore.ingest.images import from_jpeg
 from framelore.ingest.observations import Crop, KeyFrame, Picture, Sighting
 from framelore.memory.records import Caption
-from framelore.memory.window import Window
+from framelore.memory.roll import crops_of
 from framelore.models.skills import Vector
 from framelore.query.inquiry import Inquiry
 from framelore.query.lexicon import phrases_of, rivals_of
@@ -37,21 +36,12 @@ PLACE_RANK_SHARE = 0.3
 """A place is in view where it ranks within this share of all known places. More accepts a false premise more often."""
 
 
-async def crops_of(inquiry: Inquiry, sightings: Sequence[Sighting]) -> dict[str, list[Crop]]:
-    crops: dict[str, list[Crop]] = defaultdict(list)
-    if sightings:
-        streams = tuple({one.stream for one in sightings})
-        window = Window(
-            streams, min(one.start for one in sightings), max(one.end for one in sightings), inquiry.window.at
-        )
-        where = {"sighting": [one.id for one in sightings]}
-        for crop in await inquiry.resources.store.skim(Crop, window, where, ("appearance",)):
-            crops[crop.sighting].append(crop)
-    return crops
+async def known_crops(inquiry: Inquiry, sightings: Sequence[Sighting]) -> dict[str, list[Crop]]:
+    return await crops_of(inquiry.resources.store, sightings, inquiry.window.at, without=("appearance",))
 
 
 async def colours_of(inquiry: Inquiry, sightings: Sequence[Sighting], part: str | None) -> list[Chances]:
-    crops = await crops_of(inquiry, sightings)
+    crops = await known_crops(inquiry, sightings)
     worn, looks = "trousers" if part == "bottom" else "top", dict[str, Vector]()
     for label in {sighting.label for sighting in sightings}:
         pattern = f"a person wearing {{}} {worn}" if label == "person" else f"a {{}} {label}"
@@ -87,7 +77,7 @@ def has_colour(chances: Chances, asked: Sequence[str]) -> bool:
 
 async def keep_by_kind(inquiry: Inquiry, sightings: Sequence[Sighting], subject: Subject) -> set[str]:
     """The ids of those that are of the subject's narrower kind."""
-    crops = await crops_of(inquiry, sightings)
+    crops = await known_crops(inquiry, sightings)
     rivals = rivals_of(subject.noun) or subject.labels
     phrases = [f"a photo of {with_article(noun)}" for noun in (subject.noun, *rivals)]
     chances, looks = {}, await _chances(inquiry, crops, phrases)
@@ -101,7 +91,7 @@ async def keep_by_kind(inquiry: Inquiry, sightings: Sequence[Sighting], subject:
 
 async def keep_by_traits(inquiry: Inquiry, sightings: Sequence[Sighting], subject: Subject) -> set[str]:
     """The crops' vectors propose who "the man with the beard" is, and the vision model must agree."""
-    crops, resources = await crops_of(inquiry, sightings), inquiry.resources
+    crops, resources = await known_crops(inquiry, sightings), inquiry.resources
     plain = with_article(sightings[0].label)
     described = " ".join([plain, *subject.traits])
     looks = await _chances(inquiry, crops, [described, plain])

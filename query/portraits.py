@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from framelore.query.inquiry import Citation, Inquiry
-from framelore.query.looks import colours_of, crops_of, likeliest
+from framelore.query.looks import colours_of, known_crops, likeliest
 from framelore.query.plan import Event, Subject
 from framelore.query.sentences import plural, tell_count, tell_ordinal, with_article
 from framelore.query.visits import Visit
@@ -79,11 +79,8 @@ def name_of(visit: Visit) -> str:
 async def cite(inquiry: Inquiry, visits: Sequence[Visit], moment: float | None = None) -> tuple[Citation, ...]:
     """With a `moment`, the evidence starts then, and its frame is the whole picture of that time."""
     visits = visits[:MAX_CITED]
-    crops, footage, citations = (
-        await crops_of(inquiry, [visit.sighting for visit in visits]),
-        inquiry.resources.footage,
-        [],
-    )
+    crops = await known_crops(inquiry, [visit.sighting for visit in visits])
+    footage, citations = inquiry.resources.footage, []
     for visit in visits:
         start = max(visit.start, inquiry.window.since) if moment is None else min(moment, visit.end)
         own = crops[visit.sighting.id]

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 
 from rapidfuzz import fuzz
 
+from framelore.memory.wording import word_set
 from framelore.models.skills import Parse, Token
 from framelore.query.focus import Focus
-from framelore.query.terms import word_set
 
 SAME_WORD = 82
 """Percent alike in spelling. Lower forgives more of Whisper's slips, and confuses more words."""

@@ -5,9 +5,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
+from framelore.memory.wording import word_set
 from framelore.query.lexicon import split_phrases, word_list
 from framelore.query.plan import Plan, StateAsk, Want
-from framelore.query.terms import word_set
 from framelore.query.times import TimePhrase
 
 Taught = Mapping[tuple[str, str], Sequence[str]]

@@ -3,12 +3,8 @@
 import re
 from itertools import groupby
 
+from framelore.memory.wording import word_set
 from framelore.models.skills import Parse, Token
-
-
-def word_set(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
 
 SPEAKERS = word_set("speaker narrator lecturer presenter")
 SPEAKING_ROLES = SPEAKERS | word_set("host professor teacher")

@@ -11,8 +11,9 @@ from framelore.ingest.observations import Sighting
 from framelore.ingest.track import MOVED_SIDES, PATH_OVERLAP
 from framelore.ingest.zones import zone_stays
 from framelore.memory.gallery import SAME_LIKENESS, likeness
+from framelore.memory.movements import box_at
 from framelore.models.skills import Box
-from framelore.query.geometry import TOGETHER_SECONDS, Stretch, box_at, stays_near, union
+from framelore.query.geometry import TOGETHER_SECONDS, Stretch, stays_near, union
 from framelore.query.plan import Subject
 from framelore.query.visits import STOOD_SECONDS
 

@@ -1,12 +1,12 @@
 """Reads a watch that is about a zone's taught state."""
 
-import re
 from collections.abc import Mapping, Sequence
 
 from framelore.config.errors import InputError
 from framelore.memory.terms import stem
 from framelore.query.reading import NOUNS, Reading
 from framelore.query.sentences import tell_list
+from framelore.query.state_reading import words_of
 from framelore.query.watches.conditions import Condition
 from framelore.query.watches.wording import ONE_EACH, quoted
 
@@ -18,7 +18,7 @@ def read_taught(reading: Reading, taught: Mapping[str, Sequence[str]]) -> Condit
     """`taught` has each zone's states. None where the words are about something else, such as a car in that zone."""
     zones = {zone: where for zone in taught if (where := _find(reading, zone))}
     # "The gate" is front_gate, and "the garage" garage_door, where no other zone has that word.
-    parts = {zone: where for zone in taught for word in _words(zone) if (where := _find(reading, word))}
+    parts = {zone: where for zone in taught for word in words_of(zone) if (where := _find(reading, word))}
     zones = zones or (parts if len(parts) == 1 else {})
     if not zones and len(owners := [z for z in taught if _states(reading, taught[z], range(0))]) == 1:
         # "There is a parcel" names no zone, and only the porch has that state. "A car appears" is about any car.
@@ -66,7 +66,7 @@ def read_taught(reading: Reading, taught: Mapping[str, Sequence[str]]) -> Condit
     if reading.unread:
         left = quoted(" ".join(token.text for token in reading.unread))
         raise InputError(f"I can tell whether {zone} is {tell_list(taught[zone], 'or')}, but can't check {left}.")
-    inflected = any(reading.words[own[-1]] not in (_words(state)[-1], SHUT[0]) for state, own in states.items())
+    inflected = any(reading.words[own[-1]] not in (words_of(state)[-1], SHUT[0]) for state, own in states.items())
     wanted = sorted(set(taught[zone]) - set(states) if len({cue.start for cue in denials}) % 2 else states)
     if not wanted:
         raise InputError(f"{zone} has no other state than {tell_list(taught[zone])}.")
@@ -87,15 +87,11 @@ def _states(reading: Reading, states: Sequence[str], taken: Sequence[int]) -> di
 
 def _find(reading: Reading, name: str, used: frozenset[int] | set[int] = frozenset()) -> range | None:
     """Endings don't matter, nor how the name's words are joined."""
-    wanted = [stem(word) for word in _words(name)]
-    typed = [(token.index, word) for token in reading.tokens for word in _words(token.text)]
+    wanted = [stem(word) for word in words_of(name)]
+    typed = [(token.index, word) for token in reading.tokens for word in words_of(token.text)]
     words = [(index, stem("closed" if word in SHUT and word not in name else word)) for index, word in typed]
     for start in range(len(words) if wanted else 0):
         indexes, stems = zip(*words[start : start + len(wanted)], strict=True)
         if list(stems) == wanted and used.isdisjoint(indexes):
             return range(indexes[0], indexes[-1] + 1)
     return None
-
-
-def _words(name: str) -> list[str]:
-    return re.findall(r"[^\W_]+", name.lower())

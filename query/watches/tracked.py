@@ -7,9 +7,10 @@ from math import inf
 from framelore.ingest.boxes import overlap
 from framelore.ingest.observations import PathPoint, Sighting
 from framelore.ingest.zones import zone_stays
+from framelore.memory.movements import box_at
 from framelore.memory.window import Window
 from framelore.models.skills import Detection
-from framelore.query.geometry import Stretch, box_at
+from framelore.query.geometry import Stretch
 from framelore.query.inquiry import Citation, Resources
 from framelore.query.watches.conditions import Condition
 from framelore.query.watches.second_look import SecondLook
