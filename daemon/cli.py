@@ -26,6 +26,8 @@ ABLATIONS = [
 
 def main(arguments: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(arguments)
+    # Arrow's own allocator never gives back what a thread once used.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     try:
         from framelore.daemon.commands import run
 

@@ -15,6 +15,7 @@ from framelore.daemon.address import Address, published
 from framelore.daemon.connections import Connection
 from framelore.daemon.delivery import deliveries
 from framelore.daemon.head_start import HeadStart
+from framelore.daemon.heap import trim_heap
 from framelore.daemon.http import build_app
 from framelore.daemon.live import LiveStream
 from framelore.daemon.load import Load
@@ -91,7 +92,8 @@ async def _run(service: Service, listener: socket.socket, key: str, start: HeadS
         for unwanted in start.sources.values():
             group.create_task(unwanted.aclose())
         watching = group.create_task(service.watches.run())
-        chores = [group.create_task(chore) for chore in (load.run(), keep_up(service), _warm_up(service), *carriers)]
+        jobs = (load.run(), keep_up(service), trim_heap(), _warm_up(service), *carriers)
+        chores = [group.create_task(job) for job in jobs]
         try:
             await stop.wait()
         finally:

@@ -10,9 +10,12 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from framelore.config.settings import Settings
+from framelore.ingest.gate import Glance
 from framelore.ingest.images import from_jpeg
+from framelore.ingest.media import Frame
 from framelore.ingest.observations import Picture
 from framelore.memory.cast import Appearance, appearances
+from framelore.memory.familiar import FamiliarViews
 from framelore.memory.records import Caption, Entity
 from framelore.memory.store import Store
 from framelore.memory.window import Window
@@ -58,6 +61,7 @@ class Captioner:
         self._store = store
         self._models = models
         self._served = served
+        self._familiar = FamiliarViews()
 
     async def describe(self, time: float, image: Image, previous: Caption | None) -> Description:
         in_view = await appearances(self._store, Window((self._stream,), time, time, time))
@@ -74,9 +78,17 @@ class Captioner:
             if text:
                 entities += [entity.id for entity in known if re.search(rf"\b{re.escape(entity.name)}\b", text)]
                 sources = [previous.id] if previous else []
-        text = text or whole_sentences(await self._models.describe([image], EMBEDDED_PROMPT, EMBEDDED_TOKENS))
+        text = text or await self._embedded_words(Frame(time, image), in_view)
         vector = (await self._models.embed_sentences([text]))[0] if text else None
         return Description(text, vector, made_by, tuple(dict.fromkeys(entities)), tuple(sources))
+
+    async def _embedded_words(self, frame: Frame, in_view: Sequence[Appearance]) -> str:
+        """They depend on the picture alone, so one that was seen before gets the words that it got then."""
+        glance, cast = await asyncio.to_thread(Glance.at, frame), frozenset(each.sighting.id for each in in_view)
+        if not (words := await asyncio.to_thread(self._familiar.words_for, glance, cast)):
+            words = whole_sentences(await self._models.describe([frame.image], EMBEDDED_PROMPT, EMBEDDED_TOKENS))
+            self._familiar.note(glance, cast, words)
+        return words
 
     async def _known(self, time: float, in_view: Sequence[Appearance]) -> list[Entity]:
         """Those in view, then the latest of the others that have a picture to be known by."""

@@ -17,8 +17,8 @@ from framelore.models.skills import Vector
 # Rows at which a file is no longer rewritten. It bounds a compaction's work to some tens of megabytes.
 FILE_ROWS = 4096
 PICTURE_FILE_ROWS = 256
-# Bytes for each of LanceDB's two caches, whose defaults are gigabytes.
-CACHE_BYTES = 64 << 20
+# LanceDB's two caches, whose defaults are gigabytes. That of metadata fills with what replaced versions leave.
+INDEX_CACHE_BYTES, METADATA_CACHE_BYTES = 64 << 20, 16 << 20
 # Rows of a window up to which each is compared with a query. Above it, an index picks those that are.
 EXACT_ROWS = 20_000
 # The fewest that it picks. More miss less, and each is a read of its own.
@@ -145,7 +145,10 @@ class Tables:
         import lancedb
 
         if self._database is None:
-            self._database = lancedb.connect(self._folder, session=lancedb.Session(CACHE_BYTES, CACHE_BYTES))
+            session = lancedb.Session(
+                index_cache_size_bytes=INDEX_CACHE_BYTES, metadata_cache_size_bytes=METADATA_CACHE_BYTES
+            )
+            self._database = lancedb.connect(self._folder, session=session)
         return self._database
 
     def _create(self, kind: str, rows: Any, mode: str) -> None:

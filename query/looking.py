@@ -108,7 +108,7 @@ def _tell_absence(inquiry: Inquiry, focus: Focus, found: Search) -> Finding:
         return Finding(text, known=False, confidence=DEFINITE)
     if found.lost:
         return Finding(
-            f"I can't be sure: the pictures of some of that time are gone. {text}", False, expired=found.expired
+            f"I can't be sure: I have no pictures of some of that time. {text}", False, expired=found.expired
         )
     signals = ("embedder" not in support.signals) + (support.chance is not None and len(support.signals) < 2)
     value: bool | int = claim.denied if focus.sort == "truth" else 0

@@ -1,4 +1,4 @@
-"""What was taken in and has since expired or been forgotten. Not finding a thing there is no "no"."""
+"""What was missed, or has since expired or been forgotten. Not finding a thing there is no "no"."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -33,9 +33,9 @@ async def why_lost(inquiry: Inquiry, spoken: bool) -> Finding | None:
         settings = inquiry.resources.settings
         gone = tuple(one for one in await without_frames(inquiry) if "key_frames" in settings.stream(one[0]).stages)
         if await lacks(inquiry, "sight", gone):
-            return Finding("I can't tell: the pictures of some of that time are gone.", False, expired=gone)
+            return Finding("I can't tell: I have no pictures of some of that time.", False, expired=gone)
     if sense != "sight" and await lacks(inquiry, "hearing"):
-        return Finding("I can't tell: the words of some of that time are gone.", False)
+        return Finding("I can't tell: I have no sound of some of that time.", False)
     return None
 
 
@@ -55,11 +55,11 @@ async def without_frames(inquiry: Inquiry) -> tuple[Stretch, ...]:
 
 
 async def lacks(inquiry: Inquiry, sense: Sense, frameless: Sequence[Stretch] = ()) -> bool:
-    """Whether these stretches, and those that were deleted whole, are too much of the window for a "no"."""
+    """Whether these stretches, and the gaps, are too much of the window for a "no"."""
     store, window = inquiry.resources.store, inquiry.window
-    deleted = _seconds([g for g in await gaps(store, window) if g.sense == sense and g.gap in ("expired", "forgotten")])
-    lost = deleted + sum(end - start for _, start, end in frameless)
-    return lost > TOLERATED_GAP_SHARE * (deleted + _seconds(await covered(store, window, sense)))
+    unseen = _seconds([gap for gap in await gaps(store, window) if gap.sense == sense])
+    lost = unseen + sum(end - start for _, start, end in frameless)
+    return lost > TOLERATED_GAP_SHARE * (unseen + _seconds(await covered(store, window, sense)))
 
 
 def _seconds(parts: list[Coverage]) -> float:

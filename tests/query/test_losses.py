@@ -1,5 +1,6 @@
 """No method takes what has expired or been forgotten for proof of an absence. The parser is scripted too."""
 
+from dataclasses import replace
 from functools import partial
 
 import pytest
@@ -7,6 +8,7 @@ import pytest
 from framelore.ingest.observations import Coverage, KeyFrame
 from framelore.memory.expiry import expire_frames, expire_memory
 from framelore.memory.store import Erasure
+from framelore.memory.window import Window
 from framelore.query.choices import choose
 from framelore.query.explore import explore
 from framelore.query.inquiry import Finding
@@ -43,6 +45,12 @@ async def a_long_standing_frame_is_forgotten(store):
     await store.delete([Erasure(KeyFrame, (STREAM,), START + 30, START + 60, whole=True)])
 
 
+async def the_camera_was_offline(store):
+    await memory_expires(store)
+    expired = [part for part in await store.read(Coverage, Window()) if part.gap]
+    await store.put([replace(part, gap="offline") for part in expired])
+
+
 def serve(studio):
     studio.served = ScriptedServed(lambda role, prompt, schema: REPLIES[schema.__name__])
 
@@ -56,7 +64,9 @@ async def absences(studio, **window):
     return [finding.value if finding.known else "unknown" for finding in findings]
 
 
-@pytest.mark.parametrize("loss", [frames_expire, memory_expires, a_long_standing_frame_is_forgotten])
+@pytest.mark.parametrize(
+    "loss", [frames_expire, memory_expires, a_long_standing_frame_is_forgotten, the_camera_was_offline]
+)
 async def test_no_becomes_unknown_where_the_pictures_are_gone_and_stands_where_they_are_not(studio, loss):
     await loss(studio.store)
     assert await absences(studio) == ["unknown"] * 6
@@ -78,4 +88,4 @@ async def test_a_served_no_becomes_unknown_where_the_words_are_forgotten(studio)
     serve(studio)
     assert (await studio.ask(explore, KITE, sense="hearing")).value is False
     await studio.put(Coverage, 30, 90, sense="hearing", gap="forgotten")
-    assert "words of some of that time are gone" in (await studio.ask(explore, KITE, sense="hearing")).text
+    assert "no sound of some of that time" in (await studio.ask(explore, KITE, sense="hearing")).text

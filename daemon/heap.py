@@ -1,0 +1,13 @@
+"""Freed memory goes back to the system. Left alone, a daemon's dozens of threads each keep their largest heap."""
+
+import asyncio
+import ctypes
+import platform
+
+TRIM_EVERY_SECONDS = 15
+
+
+async def trim_heap() -> None:
+    while platform.libc_ver()[0] == "glibc":
+        await asyncio.sleep(TRIM_EVERY_SECONDS)
+        await asyncio.to_thread(ctypes.CDLL(None).malloc_trim, 0)
