@@ -78,7 +78,7 @@ def build_parser() -> argparse.ArgumentParser:
     replay.add_argument("--speed", type=_speed, metavar="X|max", help="times real time (default: max)")
     replay.add_argument("--start", metavar="TIME", help="when the recording began (default: what the file says)")
     replay.add_argument("--ask", action="append", default=[], metavar="QUESTION", help="answer this at the end")
-    replay.add_argument("--questions", type=Path, metavar="FILE", help="answer each row (JSON lines) as of its `at`")
+    replay.add_argument("--questions", type=Path, metavar="FILE", help="answer each question in it, as of its `at`")
     replay.add_argument("--explain", action="store_true", help="show each answer's plan and steps")
 
     ask = add("ask", "Ask a question.", window=True)

@@ -9,6 +9,7 @@ from pydantic import BaseModel, ValidationError
 
 from framelore.config.errors import FrameloreError
 from framelore.memory.folder import sync
+from framelore.memory.room import DiskFull, is_disk_full
 
 Document = TypeVar("Document", bound=BaseModel)
 
@@ -44,6 +45,8 @@ class Kept(Generic[Document]):
             try:
                 await asyncio.to_thread(self._write, value)
             except OSError as error:
+                if is_disk_full(error):
+                    raise DiskFull(self._path.parent) from None
                 raise FrameloreError(f"{self._path} can't be written: {error.strerror}.") from None
             self.value = value
 

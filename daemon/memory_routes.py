@@ -31,7 +31,7 @@ EXPORT_TYPES = {"srt": "application/x-subrip", "vtt": "text/vtt", "jsonl": "appl
 
 
 class Naming(BaseModel):
-    name: str = Field(min_length=1, max_length=100)
+    name: str = Field(min_length=1, max_length=corrections.MAX_NAME_LENGTH)
 
 
 class Merging(BaseModel):

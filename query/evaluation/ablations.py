@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import Any, Literal
 
 import pyarrow as pa
 
@@ -98,6 +98,9 @@ class MemoryView(Store):
     async def columns(self, kind: type[Record], window: Window, names: Sequence[str]) -> pa.Table:
         found = await self._whole.columns(kind, window, names)
         return found if self._shows(kind) else found[:0]
+
+    async def fields(self, kind: type[Record], window: Window, names: Sequence[str]) -> list[dict[str, Any]]:
+        return await self._whole.fields(kind, window, names) if self._shows(kind) else []
 
     async def latest(self, kind: type[R], window: Window, limit: int) -> list[R]:
         return self._kept(await self._whole.latest(kind, window, limit)) if self._shows(kind) else []
