@@ -119,7 +119,11 @@ def breaks_in_clips(film, shelf):
     for kind, sent in packets_of(film).items():
         # Where the film starts again, FFmpeg leaves out the packet that only primes the sound's decoder.
         follows = {*itertools.pairwise(sent), (sent[-1], sent[0]), (sent[-1], sent[kind == "audio"])}
-        recorded = (tail for segment in held for tail in segment.get(kind, ()))
+        recorded = [tail for segment in held for tail in segment.get(kind, ())]
+        if kind == "audio":
+            # The film's last packet of sound arrives with other bytes, also where FFmpeg itself records the stream.
+            pairs, known = itertools.pairwise([None, *recorded]), set(sent)
+            recorded = [sent[-1] if before == sent[-2] and tail not in known else tail for before, tail in pairs]
         breaks += sum(pair not in follows for pair in itertools.pairwise(recorded))
     return breaks, sum(len(segment.get("video", ())) for segment in held)
 
