@@ -1,5 +1,7 @@
 """Follows a live stream through its clip buffer, for those who are looking at it."""
 
+from contextlib import suppress
+
 import av
 from av.container import InputContainer
 
@@ -25,7 +27,8 @@ class Follower:
         """The latest picture that the packets up to that time give. It never goes back. It blocks."""
         if time > self._time:
             self._time = time
-            with segment.open() as container:
+            # The segment may be only just begun, half written or pruned. The last picture then stands.
+            with suppress(av.FFmpegError, OSError), segment.open() as container:
                 self._feed(segment, container, time)
         if self._shown is None:
             return None

@@ -6,7 +6,6 @@ from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 from math import inf
 
-import av
 from cachetools import TTLCache
 from fastapi import APIRouter
 from pydantic import BaseModel
@@ -62,11 +61,7 @@ def view_routes(service: Service) -> APIRouter:
 
     def follow(name: str, segment: Segment, time: float) -> Frame | None:
         followers[name] = follower = followers.get(name) or Follower()
-        try:
-            return follower.look(segment, time, resources.settings.stream(name))
-        except (av.FFmpegError, OSError):
-            # The segment has only just been begun, or was pruned.
-            return None
+        return follower.look(segment, time, resources.settings.stream(name))
 
     async def live_frame(stream: LiveStream) -> Frame | None:
         shelf = footage.shelf(stream.name)
