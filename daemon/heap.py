@@ -8,6 +8,9 @@ TRIM_EVERY_SECONDS = 15
 
 
 async def trim_heap() -> None:
-    while platform.libc_ver()[0] == "glibc":
+    if platform.libc_ver()[0] != "glibc":
+        return
+    trim = ctypes.CDLL(None).malloc_trim
+    while True:
         await asyncio.sleep(TRIM_EVERY_SECONDS)
-        await asyncio.to_thread(ctypes.CDLL(None).malloc_trim, 0)
+        await asyncio.to_thread(trim, 0)

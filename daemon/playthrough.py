@@ -23,6 +23,7 @@ from framelore.ingest.observations import (
     ScreenText,
     Sighting,
     Utterance,
+    retraction,
 )
 from framelore.ingest.recordings import MediaFile, play_file
 from framelore.memory.window import Window
@@ -119,7 +120,7 @@ class Playthrough:
                 foreign = any(other.start <= one.start < other.end for other in others)
                 foreign |= isinstance(one, Coverage) and (one.live or one.gap not in (None, "failed"))
                 if start <= one.start < end and not foreign:
-                    self._stale[one.id] = Retraction(id=one.id, stream=stream, start=one.start, end=one.end)
+                    self._stale[one.id] = retraction(one)
                     reached = max(reached, one.end) if kind is Coverage else reached
         if reached == start:
             self._stale.clear()

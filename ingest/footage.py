@@ -8,7 +8,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from math import inf
 from pathlib import Path
 
@@ -21,6 +21,7 @@ from framelore.ingest.clips import make_clip
 from framelore.ingest.media import Frame
 from framelore.ingest.observations import Recording
 from framelore.ingest.pieces import TIME_ROUNDING, Piece, Segment
+from framelore.ingest.pins import Pins
 from framelore.ingest.recorder import GAP_SECONDS
 from framelore.ingest.recordings import probe
 from framelore.ingest.shelf import Shelf, Worth
@@ -106,8 +107,8 @@ class Footage:
                 segment.path.unlink(missing_ok=True)
                 shelf.delete(segment)
             # An alert's pin reaches past the present, and would outlive the alert.
-            ahead = [(start, inf) for start, end in stretches if end >= newest]
-            shelf.repin(lambda pins: replace(pins - stretches, alerts=pins.alerts - stretches - Stretches(ahead)))
+            onward = Stretches((start, inf if end >= newest else end) for start, end in stretches)
+            shelf.repin(lambda pins: Pins(pins.alerts - onward, pins.users - stretches))
 
     def remove(self, stream: str) -> None:
         """Of a stream that is not running. A replayed file is left where it is. It blocks."""

@@ -150,3 +150,8 @@ class Recording(Record):
     complete: bool = False
     stored_at: float = field(default_factory=time.time, compare=False)
     """When it was replayed. Its age counts from then."""
+
+
+def retraction(record: Record, key: str | None = None) -> Retraction:
+    """Of the record, or of something of its own, such as its picture."""
+    return Retraction(id=key or record.id, stream=record.stream, start=record.start, end=record.end)

@@ -10,7 +10,7 @@ from itertools import groupby
 
 from framelore.config.streams import StreamSettings
 from framelore.ingest.media import Cue, Sound
-from framelore.ingest.observations import Record, Retraction, Utterance, record_id
+from framelore.ingest.observations import Record, Utterance, record_id, retraction
 from framelore.ingest.passages import Passage, PassageCutter
 from framelore.ingest.sound_gate import SoundGate, Step
 from framelore.ingest.transcripts import (
@@ -195,7 +195,7 @@ class Listener:
         """These take the place of the provisional ones."""
         kept = {utterance.id for utterance in utterances}
         gone = [old for old in self._provisional.values() if old.id not in kept]
-        self._due += [Retraction(id=old.id, stream=old.stream, start=old.start, end=old.end) for old in gone]
+        self._due += [retraction(old) for old in gone]
         self._due += utterances
         self._provisional = {}
 

@@ -5,9 +5,9 @@ from dataclasses import replace
 from functools import reduce
 
 from framelore.config.errors import InputError
-from framelore.ingest.observations import Sighting, record_id
+from framelore.ingest.observations import Sighting, record_id, retraction
 from framelore.memory.cast import appearances, assign, find_entity, identify
-from framelore.memory.records import Entity, retraction
+from framelore.memory.records import Entity
 from framelore.memory.roll import MAX_PICTURES, MAX_SOURCES, crops_of, entity_for, including, new_name, portrayed
 from framelore.memory.store import Store
 from framelore.memory.window import Window

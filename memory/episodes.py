@@ -6,7 +6,7 @@ from math import inf
 from typing import Literal
 
 from framelore.config.settings import Settings
-from framelore.ingest.observations import Record, record_id
+from framelore.ingest.observations import Record, record_id, retraction
 from framelore.memory.boundaries import (
     MAX_SECONDS,
     MIN_SECONDS,
@@ -18,7 +18,7 @@ from framelore.memory.boundaries import (
     weakest_point,
 )
 from framelore.memory.narrative import RECENT_EPISODES, STORY_GAP_SECONDS, Narrative, narrate, narrative_prompt
-from framelore.memory.records import Edge, Episode, retraction
+from framelore.memory.records import Edge, Episode
 from framelore.memory.schematic import Situation, abstract, abstract_prompt, served_tokens
 from framelore.memory.store import Store
 from framelore.memory.stretch import Stretch, read_stretch

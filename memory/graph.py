@@ -6,10 +6,10 @@ from math import inf
 from typing import Literal
 
 from framelore.config.settings import Settings
-from framelore.ingest.observations import KeyFrame, Utterance
+from framelore.ingest.observations import KeyFrame, Utterance, retraction
 from framelore.memory.cast import appearances
 from framelore.memory.movements import BLOCK_SECONDS, tracked_facts
-from framelore.memory.records import Caption, Edge, Entity, retraction
+from framelore.memory.records import Caption, Edge, Entity
 from framelore.memory.referents import Mention, parse_texts
 from framelore.memory.statements import Reading
 from framelore.memory.store import Store

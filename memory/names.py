@@ -11,10 +11,10 @@ import numpy as np
 
 from framelore.config.settings import Settings
 from framelore.ingest.footage import Footage
-from framelore.ingest.observations import Crop, Record, Sighting, record_id
+from framelore.ingest.observations import Crop, Record, Sighting, record_id, retraction
 from framelore.memory.cast import assign, assignments, identify, resolve
 from framelore.memory.gallery import DAY_SECONDS, MAX_SIGHTINGS, SAME_LIKENESS, Gallery, likeness, together
-from framelore.memory.records import Assignment, Entity, retraction
+from framelore.memory.records import Assignment, Entity
 from framelore.memory.roll import crops_of, entity_for, including, new_name, portrayed
 from framelore.memory.store import Store
 from framelore.memory.window import Window

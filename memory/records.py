@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
-from framelore.ingest.observations import Record, Retraction
+from framelore.ingest.observations import Record
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -144,8 +144,3 @@ class Reflection(Derived):
     episode: str | None
     question: str
     confidence: float
-
-
-def retraction(record: Record, key: str | None = None) -> Retraction:
-    """Of the record, or of something of its own, such as its picture."""
-    return Retraction(id=key or record.id, stream=record.stream, start=record.start, end=record.end)

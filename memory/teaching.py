@@ -13,8 +13,7 @@ from framelore.config.settings import Settings
 from framelore.config.streams import Polygon
 from framelore.ingest.footage import Footage
 from framelore.ingest.images import to_jpeg
-from framelore.ingest.observations import Picture, Record, record_id
-from framelore.memory.records import retraction
+from framelore.ingest.observations import Picture, Record, record_id, retraction
 from framelore.memory.store import Store
 from framelore.memory.timeline import covered
 from framelore.memory.window import Window
