@@ -4,7 +4,6 @@ import asyncio
 import base64
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
-from math import inf
 
 from cachetools import TTLCache
 from fastapi import APIRouter
@@ -12,7 +11,7 @@ from pydantic import BaseModel
 
 from framelore.daemon.live import LiveStream
 from framelore.daemon.memory_routes import to_moment
-from framelore.daemon.page.follower import Follower
+from framelore.daemon.page.follower import Follower, live_place
 from framelore.daemon.service import Service
 from framelore.ingest.images import to_jpeg
 from framelore.ingest.media import Frame
@@ -23,10 +22,6 @@ from framelore.memory.cast import appearances
 from framelore.memory.window import Window
 from framelore.models.skills import Box
 
-BEHIND_SIGHT_SECONDS = REVISE_SECONDS["active"]
-"""The live picture is held back until the places of moving things are stored, so that boxes fit it."""
-MAX_DELAY_SECONDS = 5.0
-"""Where sight is further behind than this, the picture goes on without it."""
 HELD_SECONDS = REVISE_SECONDS["fixture"] + 1
 """How long a thing that was still in view keeps its last box."""
 GLIDE_SECONDS = 1.0
@@ -64,16 +59,10 @@ def view_routes(service: Service) -> APIRouter:
         return follower.look(segment, time, resources.settings.stream(name))
 
     async def live_frame(stream: LiveStream) -> Frame | None:
-        shelf = footage.shelf(stream.name)
-        if not (newest := shelf.between(inf, inf)):
+        if not (place := live_place(footage, stream.name, stream.now())):
             return None
-        end = newest[-1].end
-        time = min(end, max((stream.now() or end) - BEHIND_SIGHT_SECONDS, end - MAX_DELAY_SECONDS))
-        if not footage.shows(stream.name, time):
-            time = end
-        if not (held := shelf.between(time, time)) or not held[-1].has_picture:
-            return None
-        frame = await asyncio.get_running_loop().run_in_executor(thread, follow, stream.name, held[-1], time)
+        segment, time = place
+        frame = await asyncio.get_running_loop().run_in_executor(thread, follow, stream.name, segment, time)
         return frame or await footage.frame(stream.name, time)
 
     async def last_frame(name: str, at: float) -> Frame | None:

@@ -1,5 +1,10 @@
+from dataclasses import replace
+
+import pytest
+
 from framelore.config.streams import StreamSettings
-from framelore.daemon.page.follower import Follower
+from framelore.daemon.page.follower import BEHIND_SIGHT_SECONDS, Follower, live_place
+from framelore.ingest.footage import Footage
 from framelore.ingest.pieces import SEGMENT_ORIGIN, Segment
 from tests.ingest.films import H264, film
 
@@ -14,3 +19,12 @@ def test_the_last_picture_stands_while_the_next_segment_cannot_be_read(tmp_path)
     last = follower.look(whole, whole.end, StreamSettings())
 
     assert follower.look(begun, whole.end + 1, StreamSettings()).time == last.time
+
+
+@pytest.mark.parametrize("first_frame", [1000.0002, 1000.0008])
+def test_the_first_frame_is_found_whichever_way_its_segments_start_was_rounded(tmp_path, first_frame):
+    footage = Footage(tmp_path, lambda _: StreamSettings())
+    shelf = footage.shelf("tv")
+    shelf.put(segment := replace(shelf.begin(first_frame), end=first_frame + 3, has_picture=True))
+
+    assert live_place(footage, "tv", first_frame + BEHIND_SIGHT_SECONDS) == (segment, pytest.approx(first_frame))
