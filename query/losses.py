@@ -39,6 +39,22 @@ async def why_lost(inquiry: Inquiry, spoken: bool) -> Finding | None:
     return None
 
 
+async def noting_losses(inquiry: Inquiry, finding: Finding, spoken: bool, tracked: bool) -> Finding:
+    """A sum or a list may be short by any notable loss. What was `tracked` needs no key frames."""
+    sense = "hearing" if spoken else "sight" if tracked else inquiry.plan.sense
+    settings = inquiry.resources.settings
+    frameless = () if tracked or sense == "hearing" else await without_frames(inquiry)
+    gone = tuple(one for one in frameless if "key_frames" in settings.stream(one[0]).stages)
+    holes = await gaps(inquiry.resources.store, inquiry.window)
+    senses = {gap.sense for gap in holes if sense in (None, gap.sense) and gap.end - gap.start >= NOTABLE_GAP_SECONDS}
+    if not (gone or senses):
+        return finding
+    what = "pictures" if gone or "sight" in senses else "sound"
+    # First, since a long answer is cut at its end.
+    text = f"I have no {what} of some of that time, so I may have missed some. {finding.text}"
+    return replace(finding, text=text, expired=(*finding.expired, *gone))
+
+
 async def without_frames(inquiry: Inquiry) -> tuple[Stretch, ...]:
     """The stretches that were watched, and for which no key frame stands any more."""
     store, window = inquiry.resources.store, inquiry.window

@@ -13,6 +13,7 @@ from framelore.query.choices import choose
 from framelore.query.explore import explore
 from framelore.query.inquiry import Finding
 from framelore.query.looking import look
+from framelore.query.plan import Subject
 from framelore.query.recall import recall
 from framelore.query.sweep import sweep
 from tests.daemon.page.rig import parse
@@ -89,3 +90,43 @@ async def test_a_served_no_becomes_unknown_where_the_words_are_forgotten(studio)
     assert (await studio.ask(explore, KITE, sense="hearing")).value is False
     await studio.put(Coverage, 30, 90, sense="hearing", gap="forgotten")
     assert "no sound of some of that time" in (await studio.ask(explore, KITE, sense="hearing")).text
+
+
+async def count_kites(studio, **window):
+    studio.script["chance_of_yes"] = lambda image, _: 0.97 if studio.words_in(image) == "kite" else 0.3
+    return await studio.ask(sweep, "How many times was there a kite?", "count", **window)
+
+
+@pytest.mark.parametrize("served", [False, True])
+@pytest.mark.parametrize("loss", [frames_expire, memory_expires, the_camera_was_offline])
+async def test_a_count_says_that_pictures_are_gone(studio, loss, served):
+    await studio.show(("kite", 30), ("lawn", 30), ("kite", 30), ("lawn", 30))
+    await loss(studio.store)
+    if served:
+        replies = {
+            "Marking": {"scenes": [{"exhibit": 0, "seen": "A kite.", "confidence": 5}]},
+            "Grouping": {"spans": [{"first": 0, "last": 0}], "operation": "sum"},
+            "Probing": {"seen": "A kite.", "count": 1},
+        }
+        studio.served = ScriptedServed(lambda role, prompt, schema: replies[schema.__name__])
+    found = await count_kites(studio)
+    assert found.value == 1 and found.text.startswith("I have no pictures of some of that time")
+    assert found.expired == (((STREAM, START, START + 60),) if loss is frames_expire else ())
+    if not served:
+        assert studio.inquiry.best_so_far.text == found.text
+    whole = await count_kites(studio, since=60)
+    assert whole.value == 1 and "no pictures" not in whole.text
+
+
+async def test_a_count_tells_of_a_loss_that_is_too_small_to_spoil_a_no(studio):
+    await studio.show(("kite", 5), ("lawn", 55), ("kite", 30), ("lawn", 30))
+    await studio.put(Coverage, 10, 15, sense="sight", gap="shed")
+    assert "no pictures" in (await count_kites(studio)).text
+
+
+async def test_a_count_of_sightings_needs_no_key_frames(studio):
+    await studio.visit(10, "dog")
+    await frames_expire(studio.store)
+    dogs = {"subject": Subject(phrase="a dog", labels=["dog"]), "unit": "sightings"}
+    found = await studio.ask(sweep, "How many times was there a dog?", "count", **dogs)
+    assert found.value == 1 and "no pictures" not in found.text
