@@ -19,12 +19,12 @@ COVERAGE_LAG = 60.0
 
 async def gaps(store: Store, window: Window) -> list[Coverage]:
     """What was missed inside the window: the recorded gaps, and as "offline" the holes between recorded stretches."""
-    return [part for part in await _stretches(store, window) if part.gap and part.end > part.start]
+    return [part for part in await coverage(store, window) if part.gap and part.end > part.start]
 
 
 async def covered(store: Store, window: Window, sense: Sense) -> list[Coverage]:
     """What the sense took in inside the window, less its gaps."""
-    return [part for part in await _stretches(store, window) if not part.gap and part.sense == sense]
+    return [part for part in await coverage(store, window) if not part.gap and part.sense == sense]
 
 
 class SightCursor:
@@ -47,7 +47,8 @@ class SightCursor:
         return [part for part in clipped if not part.gap and part.end > part.start]
 
 
-async def _stretches(store: Store, window: Window) -> list[Coverage]:
+async def coverage(store: Store, window: Window) -> list[Coverage]:
+    """Both senses inside the window, with their gaps."""
     until = min(window.until, window.at)
     # Wide enough to tell a seam at the window's edge from a hole.
     before, after = window.since - 2 * SEAM, until + 2 * SEAM

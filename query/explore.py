@@ -27,7 +27,7 @@ from framelore.query.guesses import Relation, guess_relations
 from framelore.query.inquiry import Citation, Finding, Inquiry
 from framelore.query.likeness import measure
 from framelore.query.looking import NOT_SHOWN, tell_showings, why_not_seen
-from framelore.query.losses import unless_lost
+from framelore.query.losses import find_losses, unless_lost
 from framelore.query.passages import find_passages
 from framelore.query.recall import sentence_exhibits
 from framelore.query.sentences import tell_time
@@ -66,13 +66,14 @@ async def explore(inquiry: Inquiry) -> Finding:
     focus = find_focus(inquiry.parse, inquiry.plan.yes_no)
     graph = await load_graph(inquiry.resources.store, inquiry.window, guesses=True)
     frames = await key_views(inquiry)
+    losses = await find_losses(inquiry, focus.spoken)
     chosen = even_frames(frames, FIRST_FRAMES)
     report(inquiry, "explore", f"Round 1: {len(chosen)} even frames.", chosen)
     for number in range(1, ROUNDS + 1):
         last = number == ROUNDS or len(chosen) == len(frames)
         hops = 2 if number == ROUNDS else 1
         judgement = await _judge_served(inquiry, graph, hops, chosen) or await judge(inquiry, focus, chosen, last)
-        judgement = replace(judgement, finding=await unless_lost(inquiry, judgement.finding))
+        judgement = replace(judgement, finding=await unless_lost(inquiry, judgement.finding, losses))
         report(inquiry, "explore", f"Confidence {judgement.level} of {SUFFICIENT}: {judgement.finding.text}")
         if judgement.finding.known:
             inquiry.best_so_far = judgement.finding

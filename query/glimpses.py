@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from framelore.memory.timeline import covered
+from framelore.memory.timeline import coverage, covered
 from framelore.query.claims import Claim
 from framelore.query.inquiry import Inquiry
 from framelore.query.likeness import LIKELY, measure
-from framelore.query.losses import lacks, without_frames
+from framelore.query.losses import Loss, without_frames
 from framelore.query.reflections import remembered_moments
 from framelore.query.views import Stretch, View, clip_views, even_times, key_views, nearest_views, report, with_vectors
 from framelore.query.witness import Support, weigh
@@ -78,10 +78,10 @@ async def unkept_views(inquiry: Inquiry) -> tuple[list[View], tuple[Stretch, ...
 async def _lacks_pictures(inquiry: Inquiry) -> bool:
     """Video that is still held stands in for key frames here, since it was searched too."""
     shows = inquiry.resources.footage.shows
-    gone = [
-        (name, start, end) for name, start, end in await without_frames(inquiry) if not shows(name, (start + end) / 2)
-    ]
-    return await lacks(inquiry, "sight", gone)
+    parts = await coverage(inquiry.resources.store, inquiry.window)
+    frameless = await without_frames(inquiry, parts)
+    gone = tuple((name, start, end) for name, start, end in frameless if not shows(name, (start + end) / 2))
+    return Loss("sight", parts, gone).is_too_much
 
 
 def is_short(inquiry: Inquiry) -> bool:

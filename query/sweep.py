@@ -6,7 +6,7 @@ from typing import TypeVar
 
 from framelore.query.focus import find_focus
 from framelore.query.inquiry import Finding, Inquiry
-from framelore.query.losses import noting_losses, unless_lost
+from framelore.query.losses import find_losses, noting_losses, unless_lost
 from framelore.query.sweep_embedded import EmbeddedSweep
 from framelore.query.sweep_served import ServedSweep
 from framelore.query.sweep_steps import Mark, Probe, Shot, Span, shots_of
@@ -44,18 +44,16 @@ async def sweep(inquiry: Inquiry) -> Finding:
     report(inquiry, "sweep", f"Reduce: {len(reduction.spans)} spans, to {reduction.operation}.")
     tracked = any(mark.citation.kind == "sighting" for mark in marks)
     needs_all = reduction.operation != "select" or inquiry.plan.want in ("count", "duration", "list")
-
-    async def noted(finding: Finding) -> Finding:
-        return await noting_losses(inquiry, finding, focus.spoken, tracked) if needs_all else finding
-
+    losses = await find_losses(inquiry, focus.spoken, tracked)
+    to_note = losses if needs_all else []
     if reduction.spans and (early := embedded.tell(reduction, [Probe(span, 1) for span in reduction.spans])).known:
-        inquiry.best_so_far = await noted(early)
+        inquiry.best_so_far = noting_losses(early, to_note)
     # Embedded probes share a few looks, which go to the first that ask, so they run in turn.
     probes = await _each(probe, reduction.spans, PARALLEL if served.available else 1)
     report(inquiry, "sweep", f"Probe: {sum(one.count > 0 for one in probes)} of {len(probes)} spans hold.")
     finding = await served.conclude(reduction, probes) or await embedded.conclude(reduction, probes)
-    checked = await unless_lost(inquiry, finding)
-    return await noted(finding) if checked is finding else checked
+    checked = await unless_lost(inquiry, finding, losses)
+    return noting_losses(finding, to_note) if checked is finding else checked
 
 
 async def _each(step: Callable[[T], Awaitable[U]], items: Sequence[T], at_once: int) -> list[U]:

@@ -13,6 +13,7 @@ from framelore.query.choices import choose
 from framelore.query.explore import explore
 from framelore.query.inquiry import Finding
 from framelore.query.looking import look
+from framelore.query.losses import why_lost
 from framelore.query.plan import Subject
 from framelore.query.recall import recall
 from framelore.query.sweep import sweep
@@ -130,3 +131,28 @@ async def test_a_count_of_sightings_needs_no_key_frames(studio):
     dogs = {"subject": Subject(phrase="a dog", labels=["dog"]), "unit": "sightings"}
     found = await studio.ask(sweep, "How many times was there a dog?", "count", **dogs)
     assert found.value == 1 and "no pictures" not in found.text
+
+
+def count_reads(monkeypatch, store, method, kind):
+    reads, read = [], getattr(store, method)
+
+    def counted(asked, *arguments, **options):
+        reads.extend([asked] * (asked is kind))
+        return read(asked, *arguments, **options)
+
+    monkeypatch.setattr(store, method, counted)
+    return reads
+
+
+async def test_coverage_is_read_once_to_learn_what_is_lost(studio, monkeypatch):
+    reads = count_reads(monkeypatch, studio.store, "skim", Coverage)
+    assert await studio.ask(partial(why_lost, spoken=False), KITE) is None
+    assert len(reads) == 1
+
+
+async def test_explore_looks_for_lost_pictures_once_in_all_its_rounds(studio, monkeypatch):
+    await studio.show(*[("lawn", 10)] * 12)
+    studio.served = ScriptedServed(lambda *_: NO | {"confidence": 2})
+    reads = count_reads(monkeypatch, studio.store, "fields", KeyFrame)
+    assert (await studio.ask(explore, KITE)).value is False
+    assert (len(studio.served.prompts), len(reads)) == (3, 1)
