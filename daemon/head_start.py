@@ -47,7 +47,8 @@ class EarlySource:
 
 
 class HeadStart:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, began: float) -> None:
+        self.began = began
         self.settings = settings.model_copy(update={"streams": dict(settings.streams)})
         """Where the footage looks up bounds and masks. The service's own must take their place."""
         self.footage: Footage | None = None
@@ -58,7 +59,7 @@ class HeadStart:
 
 @asynccontextmanager
 async def head_start(settings: Settings, clock: Callable[[], float]) -> AsyncIterator[HeadStart]:
-    start = HeadStart(settings)
+    start = HeadStart(settings, clock())
 
     def prepare() -> list[str]:
         start.lock.enter_context(claim(settings.data))

@@ -56,6 +56,7 @@ async def run_daemon(
         Outbox(settings, service.events, service.metrics, clock) as service.outbox,
     ):
         start.settings = service.resources.settings
+        await service.watches.begin(start.began)
         service.deadline = settings.answers.deadline_seconds
         service.question_rate = Allowance(settings.questions_per_minute, 60)
         service.not_ready = "The models are loading."

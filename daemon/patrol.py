@@ -1,6 +1,7 @@
 """Keeps a sentry wherever a watch needs one, and ends what no sentry will."""
 
 import asyncio
+import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from framelore.config.watches import WatchSettings
 from framelore.daemon.kept import Kept
 from framelore.daemon.schedules import Schedule
 from framelore.daemon.sentries import Sentry, ask_on_schedule, end_unwatched
+from framelore.memory.window import Extent
 from framelore.query.watches.conditions import Condition
 from framelore.query.watches.lookout import Lookout
 from framelore.query.watches.turns import Memo
@@ -23,6 +25,10 @@ if TYPE_CHECKING:
     from framelore.daemon.service import Service
 
 log = structlog.get_logger()
+
+DATED_BACK_SECONDS = 60.0
+"""How far before a stream's start its first media may be dated and still fire. A camera opens with its last key frame,
+and a broadcast some segments back. Longer alerts on older news."""
 
 Post = tuple[str, str]
 """A watch and a stream. A scheduled question has an empty stream."""
@@ -52,6 +58,14 @@ class Duty:
     since: float
 
 
+@dataclass(frozen=True)
+class Onset:
+    time: float
+    """Just before the stream was started, added or resumed."""
+    new_from: float
+    """Nothing later was stored by then, so nothing later can have fired."""
+
+
 class Patrol:
     """Only `muster` ends an alert, so a change that is made while the daemon is away ends it at the next start."""
 
@@ -64,19 +78,25 @@ class Patrol:
         self._finished: set[Post] = set()
         """The stream has ended, and all of it has been checked."""
         self._mustered = service.clock()
-        self._watched: dict[str, float] = {}
-        """The streams that are not paused, each with a time just before it was added or resumed."""
+        self._stored: Mapping[str, Extent] | None = None
+        """As of the last muster. None where that is not known."""
+        self._watched: dict[str, Onset] = {}
+        """The streams that are not paused."""
         self._faults: dict[str, str] = {}
 
     def active(self, name: str) -> list[str]:
         return sorted(stream for (own, stream), one in self._sentries.items() if own == name and one.lookout.active)
 
+    async def begin(self, began: float) -> None:
+        self._mustered, self._stored = began, await self._extents()
+
     async def muster(self, duties: Mapping[str, Duty]) -> None:
         """One at a time. What fails for one watch is logged, holds up no other, and is tried again by the next."""
+        stored = await self._extents()
         now, states = self._service.clock(), {name: stream.state for name, stream in self._service.live.items()}
-        self._watched = {name: self._watched.get(name, self._mustered) for name in states if states[name] != "paused"}
+        self._watched = {name: self._onset(name) for name in states if states[name] != "paused"}
         changed = {name for name, duty in self._duties.items() if duty.meaning and duties.get(name) != duty}
-        self._duties, self._mustered = duties, now
+        self._duties, self._mustered, self._stored = duties, now, stored
         self._finished = {post for post in self._finished if post[0] not in changed and states.get(post[1]) == "ended"}
         for name in changed:
             await self._stop_asking(name)
@@ -106,6 +126,21 @@ class Patrol:
             with self._logging(name):
                 await sentry.stand_down(ending=False)
 
+    async def _extents(self) -> Mapping[str, Extent] | None:
+        try:
+            return await self._service.resources.store.extents()
+        except (FrameloreError, OSError, sqlite3.Error):
+            # The sentries log a store that can't be read.
+            return None
+
+    def _onset(self, stream: str) -> Onset:
+        if stream in self._watched:
+            return self._watched[stream]
+        if self._stored is None:
+            return Onset(self._mustered, self._mustered)
+        earliest, extent = self._mustered - DATED_BACK_SECONDS, self._stored.get(stream)
+        return Onset(self._mustered, max(earliest, extent.end) if extent else earliest)
+
     async def _tidy(self, name: str, stream: str, place: Place, is_changed: bool) -> None:
         """A place outlives a pause, for the sake of its cool-down. Its open occurrence does not."""
         duty, memo = self._duties.get(name), place.memo
@@ -134,7 +169,8 @@ class Patrol:
         place = self._kept.value.places.get(f"{name}/{stream}")
         if place and place.watch == duty.settings:
             return place.memo
-        return Memo(since=max(duty.since, self._watched.get(stream, duty.since)))
+        onset = self._watched.get(stream)
+        return Memo(since=onset.new_from if onset and duty.since <= onset.time else duty.since)
 
     async def _save(self, name: str, stream: str, watch: WatchSettings, memo: Memo) -> None:
         await self._kept.change(places={f"{name}/{stream}": Place(watch=watch, memo=memo)})

@@ -68,6 +68,12 @@ class Watches:
         self._reading = asyncio.Lock()
         self._running = False
 
+    async def begin(self, began: float) -> None:
+        """Before any stream stores anything. Recording `began` earlier than the watches were read."""
+        for watch in self._watches.values():
+            watch.since = began
+        await self._patrol.begin(began)
+
     def rows(self) -> list[WatchRow]:
         return [self.row(name) for name in sorted(self._watches)]
 

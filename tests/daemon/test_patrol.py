@@ -2,18 +2,25 @@
 
 import sqlite3
 import time
+from contextlib import asynccontextmanager
 from datetime import datetime
+
+import pytest
+from pydantic import SecretStr
 
 from framelore.config.settings import load_settings
 from framelore.config.watches import WatchSettings
-from framelore.daemon import sentries, watches
+from framelore.daemon import lifecycle, live, sentries, watches
 from framelore.daemon.client import connect
 from framelore.daemon.patrol import Place, StoredWatches
 from framelore.daemon.service import Service
+from framelore.ingest.live import play_live
 from framelore.query.watches.turns import Memo, Occurrence
 from tests.daemon.carriers import Hook, until
+from tests.daemon.page.rig import workers
 from tests.daemon.running import eventually, serving, states
 from tests.ingest.films import H264, film
+from tests.needs import free_port
 from tests.scripted import ScriptedWorkers
 
 
@@ -84,3 +91,67 @@ async def test_a_scheduled_question_that_fails_is_asked_again(sample_data, real_
             ahead = 86400
             await until(lambda: hook.taken)
     assert not faults and hook.taken[0]["text"].startswith("One cat")
+
+
+@asynccontextmanager
+async def alarmed(data, watch="evacuate", **flags):
+    async with serving(data, workers(), watches={"alarm": {"exact": watch}}, **flags) as http:
+        yield http
+
+
+async def alerts_once_checked(http, checked):
+    await until(lambda: checked)
+    checked.clear()
+    return (await http.get("/api/alerts")).json()["items"]
+
+
+@pytest.fixture
+def checked(monkeypatch):
+    """Not empty once a sentry has checked and told all of a stream that ended."""
+    done, run = [], sentries.Sentry._run
+
+    async def noted(sentry):
+        await run(sentry)
+        done.append(sentry)
+
+    monkeypatch.setattr(sentries.Sentry, "_run", noted)
+    return done
+
+
+async def test_what_is_recorded_while_the_daemon_starts_fires_and_only_once(tmp_path, monkeypatch, checked):
+    data, streams, ahead, open_service = tmp_path / "data", news(tmp_path), 0, lifecycle.open_service
+
+    @asynccontextmanager
+    async def slow(*arguments, **options):
+        nonlocal ahead
+        await until(lambda: options["footage"].shelf("news").end)
+        ahead += 5
+        async with open_service(*arguments, **options) as service:
+            yield service
+
+    def clock():
+        return time.time() + ahead
+
+    with monkeypatch.context() as patch:
+        patch.setattr(lifecycle, "open_service", slow)
+        async with alarmed(data, streams=streams, clock=clock) as http:
+            [first] = await alerts_once_checked(http, checked)
+    (tmp_path / "a.srt").unlink()
+    # A changed watch has no place to go on from.
+    for watch in ("evacuate", "evacuate OR fire"):
+        async with alarmed(data, watch, streams=streams, clock=clock) as http:
+            assert [told["id"] for told in await alerts_once_checked(http, checked)] == [first["id"]]
+
+
+async def test_the_opening_of_an_added_stream_fires_though_it_is_dated_back(tmp_path, monkeypatch, checked):
+    file = news(tmp_path)["news"]["url"]
+
+    def behind(name, settings, footage, not_before, clock, *rest):
+        own = settings.model_copy(update={"url": SecretStr(file)})
+        return play_live(name, own, footage, not_before, lambda: clock() - 20, *rest)
+
+    monkeypatch.setattr(live, "play_live", behind)
+    async with alarmed(tmp_path / "data") as http:
+        stream = {"name": "news", "url": f"rtsp://127.0.0.1:{free_port()}/news", "stages": ["speech"]}
+        (await http.post("/api/streams", json=stream)).raise_for_status()
+        assert len(await alerts_once_checked(http, checked)) == 1
