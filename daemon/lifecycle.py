@@ -81,7 +81,7 @@ async def _run(service: Service, listener: socket.socket, key: str, start: HeadS
         timeout_graceful_shutdown=GRACE_SECONDS,
     )
     server = _Server(config)
-    load = Load(service.metrics, service.clock)
+    load = service.load = Load(service.metrics, service.clock)
 
     def build(name: str) -> LiveStream:
         early, find = start.sources.pop(name, None), service.webrtc.find

@@ -12,6 +12,7 @@ from framelore.daemon.events import Events
 from framelore.daemon.forgetter import Forgetter
 from framelore.daemon.freshness import freshen
 from framelore.daemon.live import LiveStream
+from framelore.daemon.load import Load
 from framelore.daemon.loans import open_store
 from framelore.daemon.metrics import Metrics
 from framelore.daemon.outbox import Outbox
@@ -49,6 +50,8 @@ class Service:
     watches: Watches = field(init=False)
     forgetter: Forgetter = field(init=False)
     outbox: Outbox | None = None
+    """Only a serving daemon has one."""
+    load: Load | None = None
     """Only a serving daemon has one."""
     deadline: float | None = None
     """Seconds that a question may take. Only a serving daemon sets one."""

@@ -52,6 +52,8 @@ class Priority(IntEnum):
     TRACKING_LOW = 3
     KEY_FRAMES = 4
     MEMORY = 5
+    REPLAY = 6
+    """All of a replay's calls, while live streams run. They are never dropped, and now and then one goes ahead."""
 
 
 @dataclass(frozen=True)
