@@ -15,8 +15,6 @@ class Hit:
     """The record's times or, for an exact mention, those of its words."""
     text: str
     """The record's text or, for an exact mention, the words around it."""
-    matched: str = ""
-    """An exact mention as it was written."""
 
     @classmethod
     def of(cls, record: Record, score: float) -> "Hit":

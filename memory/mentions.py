@@ -105,5 +105,4 @@ class Script:
         nearby = self._tokens[max(first - CONTEXT_WORDS, 0) : last + CONTEXT_WORDS + 1]
         around = [token for token in nearby if token.run == opening.run]
         context = " ".join(self._text[around[0].first : around[-1].last].split())
-        matched = " ".join(self._text[opening.first : closing.last].split())
-        return Hit(opening.record, 1.0, opening.start, closing.end, context, matched)
+        return Hit(opening.record, 1.0, opening.start, closing.end, context)

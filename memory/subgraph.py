@@ -1,7 +1,7 @@
-"""GraphVideoAgent's entity graph as it is read: neighbours, paths, state histories and temporal coherence."""
+"""GraphVideoAgent's entity graph as it is read: neighbours, state histories and temporal coherence."""
 
 import re
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -20,8 +20,6 @@ BASE_WINDOW_SECONDS = 10.0
 MAX_WINDOW_SECONDS = 60.0
 SIGNIFICANCE = {"interaction": 1.0, "action": 0.7, "spatial": 0.3}
 """How many base windows one relation of each family adds."""
-MAX_HOPS = 3
-MAX_PATHS = 10
 ORIGINS = {"speech": "said", "caption": "caption", "track": "tracked", "question": "guessed for a question"}
 
 Fact = Edge | State
@@ -65,22 +63,6 @@ class Graph:
         nodes = inner.union(*map(nodes_of, edges))
         entities_kept = {key: entity for key, entity in self.entities.items() if key in nodes}
         return Graph(entities_kept, edges, [state for state in self.states if state.entity in nodes])
-
-    def paths(self, source: str, target: str) -> list[tuple[Edge, ...]]:
-        """The shortest chains of edges between two entities, along or against their direction."""
-        found: list[tuple[Edge, ...]] = []
-        queue: deque[tuple[str, tuple[Edge, ...]]] = deque([(source, ())])
-        visited = {source}
-        while queue and len(found) < MAX_PATHS:
-            node, path = queue.popleft()
-            for edge in self.edges_of(node):
-                other = edge.object if edge.subject == node else edge.subject
-                if other == target:
-                    found.append((*path, edge))
-                elif other and other not in visited and len(path) + 1 < MAX_HOPS:
-                    visited.add(other)
-                    queue.append((other, (*path, edge)))
-        return found[:MAX_PATHS]
 
     def coherence(self, entity: str, time: float) -> float:
         """The paper's T(e, f) = alpha S + (1 - alpha) R, from 0 to 1, in a window that significant relations widen."""

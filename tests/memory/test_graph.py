@@ -58,7 +58,7 @@ async def test_the_dog_grows_angry_after_a_person_takes_its_toy(store, real_mode
     [angry] = [state for state in graph.history(dog.id) if state.state == "angry"]
     assert angry.start == T0 + 20
     story = [("dog_a plays with toy", 0, 10), ("person_a takes toy", 10, 20)]
-    assert story in [told(path) for path in graph.paths(dog.id, person.id)]
+    assert set(story) <= set(told(graph.edges))
     [bark] = [edge for edge in graph.edges if edge.family == "interaction"]
     assert (bark.subject, bark.relation, bark.object, bark.sources) == (dog.id, "bark at", person.id, (captions[2].id,))
     assert "angry" not in (await load_graph(store, Window(at=T0 + 15))).as_text(offset, 999)

@@ -136,7 +136,7 @@ async def test_every_prefix_of_a_word_finds_it_whatever_its_stem(store, word):
 async def test_a_mention_has_its_word_times_and_context_across_utterances(store):
     await store.put(NEWS)
     [hit] = await search_exact(store, '"walk out"', Window(since=62.8, until=70))
-    assert (hit.start, hit.end, hit.matched, hit.text) == (61.5, 63, "walk out", "strikers plan to walk out today")
+    assert (hit.start, hit.end, hit.text) == (61.5, 63, "strikers plan to walk out today")
     assert await search_exact(store, '"walk out"', Window(at=62.6)) == []
     assert [hit.start for hit in await search_exact(store, "strike", Window(since=1.5, until=20))] == [2]
 
@@ -168,7 +168,7 @@ def test_any_expression_is_run_or_refused(pieces):
     except InputError as error:
         assert "\n" not in str(error)
     else:
-        assert all(hit.matched in hit.text and hit.start <= hit.end for hit in hits)
+        assert all(hit.text and hit.start <= hit.end for hit in hits)
 
 
 @pytest.mark.real
