@@ -44,6 +44,12 @@ def thread_caps(threads: int | None) -> dict[str, str]:
     return dict.fromkeys(THREAD_POOLS, str(threads)) if threads else {}
 
 
+def writer_threads(cap: int | None) -> int:
+    """Half of the cores, for a model that writes token by token. On two, a second thread costs a third more CPU."""
+    half = max(1, (os.cpu_count() or 1) // 2)
+    return min(cap or half, half)
+
+
 def start_child(module: str, threads: int | None = None) -> tuple[subprocess.Popen[bytes], Connection]:
     """Run a module that calls `join_parent`. On Linux the child ends with the calling *thread*."""
     ours, theirs = socket.socketpair()

@@ -9,6 +9,7 @@ from cachetools import LRUCache
 from numpy.typing import NDArray
 
 from framelore.config.models import ModelSettings
+from framelore.models.child import writer_threads
 from framelore.models.inputs import open_tokenizer, to_pixels
 from framelore.models.network import open_network
 from framelore.models.skills import Image
@@ -27,7 +28,8 @@ MAX_PROMPT_TOKENS = 1024
 class SmolVlm:
     def __init__(self, settings: ModelSettings) -> None:
         self._eyes = open_network(settings, "vision", "smolvlm_eyes")
-        self._language = open_network(settings, "vision", "smolvlm_language")
+        writing = settings.model_copy(update={"threads": writer_threads(settings.threads)})
+        self._language = open_network(writing, "vision", "smolvlm_language")
         self._tokenizer = open_tokenizer(self._language.facts)
         self._features: LRUCache[bytes, Array] = LRUCache(REMEMBERED_PICTURES)
         self._openings: LRUCache[bytes, Array] = LRUCache(REMEMBERED_OPENINGS_BYTES, lambda cache: cache.nbytes)

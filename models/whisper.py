@@ -1,7 +1,6 @@
 """Speech to timed words, with faster-whisper."""
 
 import math
-import os
 from collections.abc import Sequence
 from itertools import pairwise
 from pathlib import Path
@@ -11,6 +10,7 @@ import numpy as np
 
 from framelore.config.models import ModelSettings
 from framelore.models.calls import ModelError
+from framelore.models.child import writer_threads
 from framelore.models.ctranslate import ctranslate_folder, reuse_freed_memory
 from framelore.models.ctranslate_device import ctranslate_placement
 from framelore.models.skills import SAMPLE_RATE, Samples, SpeechSegment, Word
@@ -54,11 +54,6 @@ def converted_folder(settings: ModelSettings) -> Path:
     return ctranslate_folder(settings, "speech")
 
 
-def _threads(settings: ModelSettings) -> int:
-    """Half of the cores. The decoder's steps are tiny: on two cores a second thread costs a third more CPU."""
-    return min(settings.threads or MAX_THREADS, max(1, (os.cpu_count() or 1) // 2))
-
-
 class _Reading(NamedTuple):
     language: str
     tokens: list[int]
@@ -94,7 +89,8 @@ class Whisper:
         reuse_freed_memory()
         device, compute_type = ctranslate_placement(settings, fits_float16=True)
         folder = str(converted_folder(settings))
-        self._whisper = WhisperModel(folder, device, compute_type=compute_type, cpu_threads=_threads(settings))
+        threads = writer_threads(settings.threads or MAX_THREADS)
+        self._whisper = WhisperModel(folder, device, compute_type=compute_type, cpu_threads=threads)
         # faster-whisper takes 80 bands unless a file says otherwise, and a converted folder need not have that file.
         bands = self._whisper.model.n_mels
         self._extractor = FeatureExtractor(feature_size=bands)
