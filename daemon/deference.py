@@ -2,12 +2,11 @@
 
 import asyncio
 from collections.abc import Callable
-from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any
 
 from framelore.daemon.service import Service
-from framelore.models.calls import Call, Models, Priority, Workers
+from framelore.models.calls import Call, Priority, Workers
 
 WAIT_SECONDS, MAX_WAITS = 0.25, 20
 """How long one call waits for the streams to keep up. Longer helps them little, and all but stops a replay."""
@@ -31,13 +30,9 @@ class Deference:
         return await self.workers.run(replace(call, priority=Priority.REPLAY))
 
 
-def deferring(service: Service) -> Service:
-    """The service as a recording's pipeline sees it."""
-    workers = Deference(
+def deferring(service: Service) -> Deference:
+    return Deference(
         service.resources.models.workers,
         lambda: any(stream.state == "live" for stream in service.live.values()),
         lambda: service.load is not None and service.load.puts_off("captions"),
     )
-    own = copy(service)
-    own.resources = replace(service.resources, models=Models(workers))
-    return own

@@ -53,13 +53,6 @@ class Pipeline:
             stream, resources.settings.stream(stream), tracking, self.store, live, recall, keeper
         )
 
-    async def advance(self, now: float) -> None:
-        """Build memory from all that is settled."""
-        # Captions and scenes read who is in view. Looking that up needs no model, unlike the words so far.
-        if sight := self.perception.channels.get("sight"):
-            await sight.catch_up()
-        await self.chronicle.advance(self.perception.settled(now))
-
     async def store(self, records: list[Record]) -> None:
         if records:
             await self.chronicle.observe(records)

@@ -9,9 +9,10 @@ from itertools import pairwise
 from math import inf
 
 from framelore.config.errors import InputError
-from framelore.daemon.pipeline import Pipeline
+from framelore.daemon.deference import deferring
 from framelore.daemon.replay_notes import ReplayNotes, discard_notes, notes_file
 from framelore.daemon.service import Service
+from framelore.daemon.trailing import TrailingPipeline
 from framelore.ingest.media import Media, Sound
 from framelore.ingest.observations import (
     Coverage,
@@ -43,6 +44,7 @@ class Playthrough:
         self.end = recording.end
         """Once it has run, where the media really ended."""
         self._resources = resources = service.resources
+        self._workers = deferring(service)
         self._forgetter = service.forgetter
         self._file = file
         self._recording = recording
@@ -53,9 +55,9 @@ class Playthrough:
     async def run(self, barriers: list[tuple[float, Question]]) -> AsyncGenerator[float | Question]:
         """Gives the seconds that are done, now and then, and each question when it is to be answered."""
         resources, stream = self._resources, self._recording.stream
-        async with ReplayNotes(self._notes_file, resources.models.workers, resources.settings.models) as notes:
-            pipeline = Pipeline(stream, replace(resources, models=Models(notes)), live=False, on_stored=self._confirm)
-            async with aclosing(self._play(pipeline, barriers, await self._take_stock())) as steps:
+        async with ReplayNotes(self._notes_file, self._workers, resources.settings.models) as notes:
+            pipeline = TrailingPipeline(stream, replace(resources, models=Models(notes)), self._confirm)
+            async with aclosing(pipeline), aclosing(self._play(pipeline, barriers, await self._take_stock())) as steps:
                 async for step in steps:
                     yield step
 
@@ -64,7 +66,7 @@ class Playthrough:
         await asyncio.to_thread(discard_notes, self._notes_file)
 
     async def _play(
-        self, pipeline: Pipeline, barriers: list[tuple[float, Question]], resumed_at: float
+        self, pipeline: TrailingPipeline, barriers: list[tuple[float, Question]], resumed_at: float
     ) -> AsyncGenerator[float | Question]:
         start, settings = self._recording.start, self._resources.settings.stream(self._recording.stream)
         reached = advanced = start
@@ -78,6 +80,7 @@ class Playthrough:
                             at, question = barriers.pop(0)
                             await pipeline.perception.catch_up(at)
                             await pipeline.advance(at)
+                            await pipeline.drain()
                             yield question
                         if media.time <= resumed_at:
                             began = time.monotonic()
@@ -94,13 +97,15 @@ class Playthrough:
                         yield (shown := reached) - start
         except InputError:
             await pipeline.perception.finish()
+            await pipeline.drain()
             await pipeline.chronicle.finish(reached)
             raise
         except (asyncio.CancelledError, GeneratorExit):
-            await pipeline.perception.finish()
+            await pipeline.cut_short()
             raise
         self.end = max(reached, self._recording.end)
         await pipeline.perception.finish(self.end)
+        await pipeline.drain()
         # Forgetting cuts records into pieces with ids of their own, which are not stale.
         if self._stale and self._recording.stream not in self._forgetter.blanks:
             await pipeline.chronicle.observe(list(self._stale.values()))

@@ -15,7 +15,6 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_valida
 from framelore.config.errors import InputError, describe_invalid
 from framelore.config.streams import Name
 from framelore.daemon.archive import own_stream, place, recordings_at
-from framelore.daemon.deference import deferring
 from framelore.daemon.interleaving import interleaved
 from framelore.daemon.playthrough import Playthrough
 from framelore.daemon.service import Service
@@ -129,7 +128,7 @@ class Replay:
         if recording.id in self._begun:
             return
         self._begun.add(recording.id)
-        playthrough = Playthrough(deferring(self._service), file, recording, self._request.speed)
+        playthrough = Playthrough(self._service, file, recording, self._request.speed)
         if not recording.complete:
             async with aclosing(playthrough.run(await self._barriers(recording))) as steps:
                 async for step in steps:

@@ -170,3 +170,19 @@ async def test_notes_repeat_a_failure_once_and_never_another_models_vectors_or_a
         database.execute("UPDATE notes SET outcome = ?", (pickle.dumps((None, Path("no result of a model"))),))
     replies = iter([ModelError("busy"), ["dog"]])
     assert await session(4) == 4
+
+
+async def test_the_senses_go_on_while_a_caption_is_written_and_the_memory_is_the_same(tmp_path, film, unbroken):
+    rows, looks = unbroken
+    all_seen, overlapped = asyncio.Event(), []
+
+    class SlowCaptions(Counted):
+        async def run(self, call):
+            if call.method == "describe":
+                overlapped.append(not all_seen.is_set())
+                await asyncio.wait_for(all_seen.wait(), 60)
+            return await super().run(call)
+
+    models = SlowCaptions(lambda number: number == looks and all_seen.set())
+    assert await replay(tmp_path / "data", film, models) == ([], rows)
+    assert any(overlapped)
