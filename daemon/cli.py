@@ -28,6 +28,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     args = build_parser().parse_args(arguments)
     # Arrow's own allocator never gives back what a thread once used.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    # This process works on small arrays, for which a pool's threads only spin.
+    for pool in ("OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"):
+        os.environ.setdefault(pool, "1")
     try:
         from framelore.daemon.commands import run
 
