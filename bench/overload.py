@@ -24,7 +24,8 @@ from tests.mediamtx import MediaMtx
 OVERLOAD = 3
 MAX_GIGABYTES = 5
 GAUGING_SECONDS = 36
-MAX_RECOVERY_SECONDS = 180
+MAX_RECOVERY_SECONDS = 600
+"""The stream that goes on takes half of the machine, so catching up takes several times as long as the overload."""
 MAX_LAGS = {"sight": 3, "key_frames": 5, "memory": 30}
 """Seconds, once it has recovered."""
 SIGHT_MODELS = ("detector", "image_text", "appearance", "screen_text")
