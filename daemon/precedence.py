@@ -20,7 +20,7 @@ class Precedence:
     caption_turn: Callable[[], AbstractAsyncContextManager[bool]]
 
     async def run(self, call: Call) -> Any:
-        if call.priority == Priority.TRACKING:
+        if call.priority in (Priority.ARRIVAL, Priority.TRACKING) and self.rank != Priority.TRACKING:
             return await self.workers.run(replace(call, priority=self.rank))
         if call.priority == Priority.MEMORY and call.skill == "vision":
             async with self.caption_turn() as has_time:

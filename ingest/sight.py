@@ -29,7 +29,8 @@ class Watcher:
         """`hasten` gets the records of sightings at once, ahead of a frame's other work, and `see` only the rest."""
         self._hasten = hasten
         self._stages = settings.stages
-        self._spotter = Spotter(stream, settings, models.on_behalf_of(stream, Priority.TRACKING))
+        prompt = models.on_behalf_of(stream, Priority.ARRIVAL) if hasten else None
+        self._spotter = Spotter(stream, settings, models.on_behalf_of(stream, Priority.TRACKING), prompt)
         self._keeper = keeper or Keeper(stream, settings, models)
         self._cuts = CutFinder()
         self._cut = False

@@ -39,6 +39,10 @@ DOUBTFUL_LOOKS = 5
 """The most looks spent on a new find in a still scene."""
 CROPS_PER_SECOND, CROPS_BURST = 1.0, 12
 """The most crops that are embedded. In a crowd, the smallest figures go without."""
+PROMPT_PER_SECOND, PROMPT_BURST = 0.4, 6
+"""The most steps that go ahead of other streams. In a crowd someone is always arriving, and the others would starve."""
+PROMPT_RESERVE = 2
+"""Steps that mere stirring may not use up. A new find needs them, for its second look and its first crop."""
 REVISE_SECONDS = {"active": 2.0, "fixture": 5.0}
 """How stale a stored open sighting may get."""
 BLINK_SECONDS = 2.0
@@ -58,11 +62,14 @@ class _Account:
 
 
 class Spotter:
-    def __init__(self, stream: str, settings: StreamSettings, models: Models) -> None:
+    def __init__(self, stream: str, settings: StreamSettings, models: Models, prompt: Models | None = None) -> None:
+        """`prompt` takes the calls that an arrival waits for."""
         self._stream = stream
         self._labels = settings.labels
         self._labels_checked = not settings.labels
         self._models = models
+        self._prompt = prompt or models
+        self._prompt_steps = Allowance(PROMPT_PER_SECOND, PROMPT_BURST)
         self._gate = ChangeGate()
         self._tracker = Tracker()
         self._opinion = SecondOpinion(models)
@@ -157,9 +164,18 @@ class Spotter:
             found = pursuit.finds(await self._models.detect(frame.image, pursuit.look), time)
             if found is not None:
                 return found, [track for track in tracks if track not in pursuit.tracks]
-        detections = await self._models.detect(frame.image)
+        is_waking = change is not None and not any(track.present and not track.fixed for track in tracks)
+        is_waking &= self._prompt_steps.left(time) >= 1 + PROMPT_RESERVE
+        is_checking = any(not (track.confirmed or track.misses) for track in tracks)
+        detections = await self._models_for(is_waking or is_checking, time).detect(frame.image)
         self._whole_at = time
         return detections, []
+
+    def _models_for(self, may_be_arrival: bool, time: float) -> Models:
+        if not may_be_arrival or self._prompt_steps.left(time) < 1:
+            return self._models
+        self._prompt_steps.spend(time)
+        return self._prompt
 
     def _take_in(self, detections: list[Detection], aside: list[Track], frame: Frame, glance: Glance) -> None:
         self._tracker.update(sift(detections, frame.image), frame.image, glance, aside)
@@ -199,7 +215,8 @@ class Spotter:
         self._crops.spend(frame.time, len(due))
         try:
             subjects = [(self._accounts[track].id, self._accounts[track].album, track.find) for track in due]
-            await take_crops(self._stream, frame, subjects, self._models)
+            has_new = any(not album.crops for _, album, _ in subjects)
+            await take_crops(self._stream, frame, subjects, self._models_for(has_new, frame.time))
             for track in found:
                 if not (account := self._accounts[track]).earlier:
                     account.verdict = await self._opinion.on(track.votes, account.album.views)

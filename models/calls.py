@@ -47,12 +47,14 @@ class Priority(IntEnum):
 
     QUESTION = 0
     TRACKING_HIGH = 1
-    TRACKING = 2
-    """Speech too. A live stream's `priority` setting moves its calls one step up or down."""
-    TRACKING_LOW = 3
-    KEY_FRAMES = 4
-    MEMORY = 5
-    REPLAY = 6
+    ARRIVAL = 2
+    """The few calls, one after the other, that tell whether something has come into a live stream's view."""
+    TRACKING = 3
+    """Speech too. A live stream's `priority` setting moves its calls, arrivals too, to the high or the low."""
+    TRACKING_LOW = 4
+    KEY_FRAMES = 5
+    MEMORY = 6
+    REPLAY = 7
     """All of a replay's calls, while live streams run. They are never dropped, and now and then one goes ahead."""
 
 

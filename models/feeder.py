@@ -57,7 +57,8 @@ class Feeder(threading.Thread):
     def run(self) -> None:
         with self._worker:
             self._worker.wait_until_ready()
-            while job := self._lane.take(self):
+            job = None
+            while job := self._lane.take(self, job):
                 try:
                     self._serve(job)
                 except WorkerLost:

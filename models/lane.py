@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from framelore.config.cluster import LaneName
-from framelore.models.calls import Call, ModelError, ModelUnavailable
+from framelore.models.calls import Call, ModelError, ModelUnavailable, Priority
 from framelore.models.joint_calls import size_of
 from framelore.models.loaders import Part, part_for
 from framelore.models.patience import Patience
@@ -26,6 +26,8 @@ LANE_OF: dict[Part, LaneName] = {part: name for name, parts in LANES.items() for
 NICENESS: dict[LaneName, int] = {"speech": 0, "text": 0, "reasoning": 0, "sight": 3, "slow": 12}
 """The first three work in short bursts that a question waits for, so they get twice sight's share of a contested core.
 Captions get an eighth of sight's. More makes alerts late; less starves the questions that need a look."""
+FOLLOW_UP_SECONDS = 0.1
+"""After a call about an arrival, a worker stays free this long for the next. Else a whole other call comes between."""
 NOT_RUNNING = "The model workers are not running."
 
 
@@ -95,19 +97,26 @@ class Lane:
             self._changed.notify_all()
         self._fail_all(ModelError(NOT_RUNNING))
 
-    def take(self, taker: object) -> Job | None:
-        """Wait for the next job. None once the lane is closed."""
+    def take(self, taker: object, last: Job | None = None) -> Job | None:
+        """Wait for the job that follows its `last`. None once the lane is closed."""
+        arrival = last.call if last and last.call.priority == Priority.ARRIVAL else None
+        held_until = time.monotonic() + FOLLOW_UP_SECONDS
 
         def suits(job: Job) -> bool:
             # Where no worker can load the model, any takes the job, to fail it.
             return not self.refusal(taker, job.part) or not self.can_load(job.part)
 
+        def follows(job: Job) -> bool:
+            is_own = arrival is not None and job.call.owner == arrival.owner
+            return suits(job) and job.call.priority <= (Priority.TRACKING if is_own else Priority.ARRIVAL)
+
         with self._changed:
             self._takers.add(taker)
             while not self.closed:
-                if job := self._take(suits):
+                held = max(held_until - time.monotonic(), 0) if arrival else 0
+                if job := self._take(follows if held else suits):
                     return job
-                self._changed.wait()
+                self._changed.wait(held or None)
         return None
 
     def take_more(self, first: Job, batch_size: int) -> list[Job]:

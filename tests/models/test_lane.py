@@ -1,12 +1,13 @@
 """Several workers in one lane, as in a cluster."""
 
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 
 import pytest
 
 from framelore.config.models import ModelSettings
-from framelore.models.calls import ModelError, ModelUnavailable, WorkerLost
+from framelore.models.calls import ModelError, ModelUnavailable, Priority, WorkerLost
 from framelore.models.feeder import Feeder, Orders
 from framelore.models.lane import Job, Lane
 from framelore.models.patience import USUAL
@@ -89,3 +90,27 @@ def test_a_node_that_lacks_a_model_leaves_its_calls_to_one_that_has_it(lane):
     wait_until(tried_there)
     assert [submit(lane).result(120) for _ in range(10)] == ["sound"] * 10
     assert lacking.faults == 1
+
+
+def job_of(owner, priority):
+    return Job.of(call("name", priority=priority, owner=owner))
+
+
+@pytest.mark.parametrize(
+    ("owner", "priority"), [("door", Priority.ARRIVAL), ("door", Priority.TRACKING), ("", Priority.QUESTION)]
+)
+def test_after_a_call_about_an_arrival_a_worker_stays_free_for_the_next(lane, monkeypatch, owner, priority):
+    monkeypatch.setattr("framelore.models.lane.FOLLOW_UP_SECONDS", 120)
+    lane.add(other := job_of("street", Priority.TRACKING))
+    lane.add(job_of("door", Priority.KEY_FRAMES))
+    with ThreadPoolExecutor(1) as thread:
+        taken = thread.submit(lane.take, "worker", job_of("door", Priority.ARRIVAL))
+        wait_until(lambda: lane.can_load("detector"))
+        lane.add(following := job_of(owner, priority))
+        assert taken.result(120) is following
+    assert lane.take("worker", job_of("door", Priority.TRACKING)) is other
+
+
+def test_where_no_call_follows_one_about_an_arrival_the_others_go_on(lane):
+    lane.add(other := job_of("street", Priority.TRACKING))
+    assert lane.take("worker", job_of("door", Priority.ARRIVAL)) is other
