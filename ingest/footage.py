@@ -133,14 +133,14 @@ class Footage:
         if not (shown := self._unhidden(stream, start, end)):
             return False
         start, end = shown
-        return bool(self._segments(stream, start, end)) or any(file.present for file in self._files(stream, start, end))
+        return bool(self.segments(stream, start, end)) or any(file.present for file in self._files(stream, start, end))
 
     def shows(self, stream: str, time: float) -> bool:
         """Whether a picture of that time is held. Like `holds`, it does no I/O."""
         if not self._unhidden(stream, time, time):
             return False
         files = self._files(stream, time, time)
-        segments = self._segments(stream, time, time)
+        segments = self.segments(stream, time, time)
         return any(file.present and file.has_picture for file in files) or any(held.has_picture for held in segments)
 
     async def frame(self, stream: str, time: float) -> Frame | None:
@@ -226,7 +226,7 @@ class Footage:
 
     def _pieces(self, stream: str, start: float, end: float) -> list[Piece]:
         files = [file.piece for file in self._files(stream, start, end) if file.check()]
-        return sorted([*files, *self._segments(stream, start, end)], key=lambda piece: piece.start)
+        return sorted([*files, *self.segments(stream, start, end)], key=lambda piece: piece.start)
 
     def _files(self, stream: str, start: float, end: float) -> list[_Replayed]:
         files = self._replayed.get(stream, [])
@@ -236,8 +236,9 @@ class Footage:
             if start - TIME_ROUNDING <= file.piece.end and file.piece.start <= end + TIME_ROUNDING
         ]
 
-    def _segments(self, stream: str, start: float, end: float) -> list[Segment]:
+    def segments(self, stream: str, start: float, end: float) -> list[Segment]:
         shelf = self._shelves.get(stream)
+        # A segment's start is rounded, and may lie just after its first frame.
         segments = shelf.between(start + TIME_ROUNDING, end + TIME_ROUNDING) if shelf else []
         # A camera's newest frame is always a little behind the clock.
         return [held for held in segments if start <= held.end + (GAP_SECONDS if held.growing else LAST_FRAME_SECONDS)]

@@ -10,7 +10,7 @@ from framelore.config.streams import StreamSettings
 from framelore.ingest.decoding import Decoder
 from framelore.ingest.footage import Footage
 from framelore.ingest.media import Frame
-from framelore.ingest.pieces import TIME_ROUNDING, Segment, is_past, shown_at
+from framelore.ingest.pieces import Segment, is_past, shown_at
 from framelore.ingest.sightings import REVISE_SECONDS
 from framelore.ingest.tracks import choose_tracks
 from framelore.ingest.viewfinder import Viewfinder, pixel_aspect
@@ -23,15 +23,13 @@ MAX_DELAY_SECONDS = 5.0
 
 def live_place(footage: Footage, stream: str, seen_to: float | None) -> tuple[Segment, float] | None:
     """The time to show, given how far the senses have got, and the segment that holds its picture."""
-    shelf = footage.shelf(stream)
-    if not (newest := shelf.between(inf, inf)):
+    if not (newest := footage.shelf(stream).between(inf, inf)):
         return None
     end = newest[-1].end
     time = min(end, max((seen_to or end) - BEHIND_SIGHT_SECONDS, end - MAX_DELAY_SECONDS))
     if not footage.shows(stream, time):
         time = end
-    # A segment's start is rounded, and may lie just after its first frame.
-    held = shelf.between(time + TIME_ROUNDING, time + TIME_ROUNDING)
+    held = footage.segments(stream, time, time)
     return (held[-1], time) if held and held[-1].has_picture else None
 
 
