@@ -165,14 +165,14 @@ class Spotter:
             if found is not None:
                 return found, [track for track in tracks if track not in pursuit.tracks]
         is_waking = change is not None and not any(track.present and not track.fixed for track in tracks)
-        is_waking &= self._prompt_steps.left(time) >= 1 + PROMPT_RESERVE
         is_checking = any(not (track.confirmed or track.misses) for track in tracks)
-        detections = await self._models_for(is_waking or is_checking, time).detect(frame.image)
+        models = self._models_for(is_waking or is_checking, time, reserve=0 if is_checking else PROMPT_RESERVE)
+        detections = await models.detect(frame.image)
         self._whole_at = time
         return detections, []
 
-    def _models_for(self, may_be_arrival: bool, time: float) -> Models:
-        if not may_be_arrival or self._prompt_steps.left(time) < 1:
+    def _models_for(self, may_be_arrival: bool, time: float, reserve: int = 0) -> Models:
+        if not may_be_arrival or self._prompt_steps.left(time) < 1 + reserve:
             return self._models
         self._prompt_steps.spend(time)
         return self._prompt
