@@ -10,7 +10,7 @@ import httpx
 
 from framelore.config.errors import FrameloreError, InputError
 from framelore.config.settings import Settings
-from framelore.daemon.address import read_address
+from framelore.daemon.address import Address, read_address
 
 if TYPE_CHECKING:
     from framelore.daemon.service import Service
@@ -29,6 +29,9 @@ class Client:
     @property
     def holds_folder(self) -> bool:
         return self._service is not None
+
+    def speaks_to(self, daemon: Address | None) -> bool:
+        return daemon is not None and self._http.headers.get(KEY_HEADER) == daemon.key
 
     async def request(self, method: str, path: str, **options: Any) -> httpx.Response:
         with self._reaching():

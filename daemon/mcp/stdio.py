@@ -9,6 +9,7 @@ from importlib import import_module
 from typing import Any
 
 from framelore.config.settings import Settings
+from framelore.daemon.address import read_address
 from framelore.daemon.client import Client, connect
 from framelore.daemon.loans import POLL_SECONDS, is_recalled
 from framelore.daemon.mcp.tools import Reach, build_server
@@ -51,7 +52,7 @@ class Borrower:
     @asynccontextmanager
     async def client(self) -> AsyncIterator[Client]:
         async with self._opening:
-            client = self._client if self._client and not self._is_wanted(self._client) else await self._open()
+            client = self._client if self._client and self._is_usable(self._client) else await self._open()
             self._calls += 1
         try:
             yield client
@@ -103,6 +104,11 @@ class Borrower:
                 if time.monotonic() > deadline:
                     raise
                 await asyncio.sleep(POLL_SECONDS)
+
+    def _is_usable(self, client: Client) -> bool:
+        if client.holds_folder:
+            return not self._is_wanted(client)
+        return client.speaks_to(read_address(self._settings.data))
 
     def _is_wanted(self, client: Client) -> bool:
         return client.holds_folder and is_recalled(self._settings.data)

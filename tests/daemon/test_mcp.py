@@ -128,6 +128,17 @@ async def test_every_tool_over_http_and_changes_only_for_the_admin(tmp_path):
             assert (await call(mcp, "watches"))["items"] == []
 
 
+async def test_a_call_just_after_the_daemon_has_stopped_opens_the_folder(tmp_path, monkeypatch):
+    # The connection to the daemon is then still kept when the second call comes.
+    monkeypatch.setattr("framelore.daemon.mcp.stdio.POLL_SECONDS", 3)
+    data = await yard_data(tmp_path)
+    async with borrowing(load_settings(data=data), workers()) as borrower:
+        async with daemon(data), borrower.client() as client:
+            assert not client.holds_folder
+        async with borrower.client() as client:
+            assert client.holds_folder
+
+
 async def test_a_borrowed_folder_goes_to_whoever_wants_it_and_when_idle(tmp_path, monkeypatch):
     data = await yard_data(tmp_path)
     settings = load_settings(data=data)
