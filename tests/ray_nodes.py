@@ -103,6 +103,8 @@ class Nodes:
     def kill_all(self):
         for node in reversed(self.running):
             self.kill(node)
+        # With this file a new head would take any Ray on the machine, such as another test's, for its own.
+        Path(self._folder.name, "ray_current_cluster").unlink(missing_ok=True)
 
 
 def processes_of(node):
