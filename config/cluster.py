@@ -30,7 +30,7 @@ class WorkerSettings(Section):
     """The actors of one kind."""
 
     count: int | None = Field(None, ge=1, le=1000)
-    """By default one for each node that has CPUs, and one in all for text and for reasoning."""
+    """By default one on each node that is large enough, and one in all for text and for reasoning."""
     cpus: Share = 0.2
     """Reserved for each. By default all five kinds fit in one CPU, so there is room for those of a node that dies."""
     gpus: Share = 0

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -26,7 +26,8 @@ OnCall = Callable[[str, float], None]
 class Worker(AbstractContextManager[Any], Protocol):
     """A process here, or an actor in a cluster. See WorkerProcess."""
 
-    def wait_until_ready(self) -> None: ...
+    def wait_until_ready(self) -> None:
+        """Raises WorkerLost where it will never be."""
 
     def holds(self, name: str) -> bool: ...
 
@@ -55,7 +56,7 @@ class Feeder(threading.Thread):
         self._batch_sizes: dict[Part, int] = {}
 
     def run(self) -> None:
-        with self._worker:
+        with self._worker, suppress(WorkerLost):
             self._worker.wait_until_ready()
             job = None
             while job := self._lane.take(self, job):

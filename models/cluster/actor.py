@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import ray
 from ray.exceptions import ActorDiedError, GetTimeoutError, RayError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from framelore.config.cluster import LaneName, WorkerSettings
 from framelore.config.models import ModelSettings
@@ -56,22 +57,29 @@ def as_on_this_node(settings: ModelSettings) -> ModelSettings:
 
 
 class ActorWorker:
-    """Ray places it, and starts it again wherever there is room, with no models loaded."""
+    """Ray places it, and starts it again with no models loaded: on its `home` node, or else wherever there is room."""
 
-    def __init__(self, lane: LaneName, needs: WorkerSettings, threads: int | None) -> None:
+    def __init__(self, lane: LaneName, needs: WorkerSettings, threads: int | None, home: str | None) -> None:
+        self.home = home
         self.fault: str | None = None
         """Why Ray has given up on it."""
-        options = {"num_cpus": needs.cpus, "num_gpus": needs.gpus, "max_restarts": -1, "scheduling_strategy": "SPREAD"}
+        self._retired = False
+        place = NodeAffinitySchedulingStrategy(home, soft=False) if home else "SPREAD"
+        options = {"num_cpus": needs.cpus, "num_gpus": needs.gpus, "max_restarts": -1, "scheduling_strategy": place}
         self._actor = ray.remote(ModelHost).options(**options).remote(NICENESS[lane], threads, needs.gpus > 0)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.retire()
+
+    def retire(self) -> None:
+        self._retired = True
         ray.kill(self._actor)
 
     def wait_until_ready(self) -> None:
-        while True:
+        while not self._retired:
             try:
                 ray.get(self._actor.holds.remote(""))
                 self.fault = None
@@ -79,6 +87,7 @@ class ActorWorker:
             except RayError as error:
                 self.fault = last_line(error) if isinstance(error, ActorDiedError) else None
                 time.sleep(ASK_AGAIN_SECONDS)
+        raise WorkerLost("The worker's node has left the cluster.")
 
     def holds(self, name: str) -> bool:
         try:

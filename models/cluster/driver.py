@@ -44,8 +44,16 @@ def working_nodes() -> list[dict[str, Any]]:
     return [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
 
 
-def count_of(lane: LaneName, cluster: ClusterSettings, nodes: int) -> int:
-    return cluster.workers_for(lane).count or (max(nodes, 1) if lane in ON_EVERY_NODE else 1)
+def homes_of(lane: LaneName, cluster: ClusterSettings, nodes: list[dict[str, Any]]) -> list[str | None]:
+    """For each worker the id of the node that it lives and dies with, or None where Ray may put it anywhere.
+
+    A dead node's own workers must not start again on the others, where they could take the room of an only one.
+    """
+    needs = cluster.workers_for(lane)
+    if needs.count or lane not in ON_EVERY_NODE:
+        return [None] * (needs.count or 1)
+    sizes = ((node["NodeID"], node["Resources"]) for node in nodes)
+    return [home for home, size in sizes if size["CPU"] >= needs.cpus and size.get("GPU", 0) >= needs.gpus]
 
 
 class Driver:
@@ -69,19 +77,29 @@ class Driver:
         own = ray.get_runtime_context().get_node_id()
         # A driver can't move to the node that replaces its own, so it ends, and another joins.
         while any(node["Alive"] and node["NodeID"] == own for node in ray.nodes()):
-            nodes = len(working_nodes())
+            nodes = working_nodes()
             for name, lane in self._lanes.items():
-                while len(self._actors[name]) < count_of(name, self._cluster, nodes):
-                    self._add_worker(lane)
+                self._staff(lane, homes_of(name, self._cluster, nodes))
                 lane.give_up_if_deserted(self._why_deserted(name))
-            self._send("alive", nodes)
+            self._send("alive", len(nodes))
             time.sleep(ROUND_SECONDS)
 
-    def _add_worker(self, lane: Lane) -> None:
+    def _staff(self, lane: Lane, homes: list[str | None]) -> None:
+        actors, vacant = self._actors[lane.name], list(homes)
+        for actor in list(actors):
+            if actor.home in vacant:
+                vacant.remove(actor.home)
+            else:
+                actors.remove(actor)
+                actor.retire()
+        for home in vacant:
+            self._add_worker(lane, home)
+
+    def _add_worker(self, lane: Lane, home: str | None) -> None:
         needs, settings = self._cluster.workers_for(lane.name), self._settings
         if needs.cpus >= 1:
             settings = settings.model_copy(update={"threads": int(min(needs.cpus, settings.threads or needs.cpus))})
-        actor = ActorWorker(lane.name, needs, settings.threads)
+        actor = ActorWorker(lane.name, needs, settings.threads, home)
         self._actors[lane.name].append(actor)
         orders = Orders(settings, partial(load_on_node, self._loader), self._patience, partial(self._send, "timed"))
         Feeder(lane, actor, orders).start()

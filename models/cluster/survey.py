@@ -35,7 +35,7 @@ class Survey:
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
         from framelore.models.cluster.actor import last_line
-        from framelore.models.cluster.driver import connect, count_of, working_nodes
+        from framelore.models.cluster.driver import connect, homes_of, working_nodes
 
         connect(self._cluster.address or "")
         found, task = working_nodes(), ray.remote(inspect_node)
@@ -49,7 +49,7 @@ class Survey:
                 nodes.append(Node(*size, *ray.get(reply, timeout=1)))
             except ray.exceptions.RayError as error:
                 nodes.append(Node(*size, fault=last_line(error)))
-        return nodes, {lane: count_of(lane, self._cluster, len(nodes)) for lane in LANES}
+        return nodes, {lane: len(homes_of(lane, self._cluster, found)) or 1 for lane in LANES}
 
 
 def inspect_node(settings: ModelSettings) -> tuple[str, tuple[Skill, ...]]:

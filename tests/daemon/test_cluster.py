@@ -76,7 +76,7 @@ async def test_a_cluster_answers_as_one_machine_does_and_loses_no_sighting_with_
     assert json.loads((tmp_path / "answers.json").read_text()) == local
     sightings, cats = json.loads((tmp_path / "live.json").read_text())
     assert sorted(one["label"] for one in sightings if one["label"] in ("person", "cat")) == ["cat", "person"]
-    assert (cats["value"], cats["gaps"]) == (1, [])
+    assert (cats["value"], cats["gaps"]) == (1, []), cats["answer"]
 
 
 async def test_while_the_cluster_is_away_a_stream_is_recorded_and_its_sight_is_a_gap(tmp_path):

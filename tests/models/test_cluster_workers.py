@@ -14,13 +14,14 @@ from framelore.config.models import ModelSettings
 from framelore.config.settings import load_settings
 from framelore.daemon.doctor.cluster import check_cluster, judge
 from framelore.models.calls import ModelError, ModelUnavailable, Priority
+from framelore.models.cluster.driver import homes_of
 from framelore.models.cluster.link import ClusterWorkers
 from framelore.models.cluster.survey import Node
 from framelore.models.patience import Patience
 from tests.daemon.running import eventually
 from tests.models.puppet import load_puppet
 from tests.models.test_workers import call, enqueue, has_ended, occupy, wait_until
-from tests.ray_nodes import ADDRESS, Nodes, in_own_network
+from tests.ray_nodes import ADDRESS, Nodes, in_own_network, processes_of
 
 NO_ROOM = {"gpus": 1}
 
@@ -97,6 +98,50 @@ async def a_cluster_comes_and_goes(folder):
 @pytest.mark.real
 async def test_actors_keep_the_order_of_calls_and_a_cluster_is_joined_whenever_it_is_there(tmp_path):
     await in_own_network(a_cluster_comes_and_goes, tmp_path)
+
+
+async def a_node_is_replaced(folder):
+    half = {"cpus": 0.5}
+    kinds = {**dict.fromkeys(["speech", "reasoning", "slow"], NO_ROOM), "sight": half, "text": half}
+    cluster = ClusterSettings(address=ADDRESS, workers=kinds)
+
+    def hosts_on(node):
+        return {process.pid for process in processes_of(node)}
+
+    with Nodes() as nodes:
+        await nodes.start(cpus=0)
+        first = await nodes.start(cpus=1)
+        with ClusterWorkers(cluster, ModelSettings(cache=Path(folder)), loader=load_puppet) as workers:
+
+            async def sees_on(node):
+                # With calls side by side, one is left for each worker.
+                pids = await asyncio.gather(*(workers.run(call("pid")) for _ in range(8)))
+                return hosts_on(node) & set(pids)
+
+            assert await workers.run(call("pid", skill="parser")) in hosts_on(first)
+            second = await nodes.start(cpus=1)
+            seeing = await eventually(lambda: sees_on(second))
+            nodes.kill(first)
+            assert await workers.run(call("pid", skill="parser")) in hosts_on(second)
+            assert await sees_on(second) == seeing
+            third = await nodes.start(cpus=1)
+            await eventually(lambda: sees_on(third))
+
+
+@pytest.mark.real
+async def test_a_dead_nodes_sight_leaves_the_room_to_the_only_text_worker_and_a_new_node_gets_its_own(tmp_path):
+    await in_own_network(a_node_is_replaced, tmp_path)
+
+
+def test_by_default_each_node_that_is_large_enough_has_its_own_worker():
+    nodes = [{"NodeID": "small", "Resources": {"CPU": 1}}, {"NodeID": "large", "Resources": {"CPU": 4, "GPU": 1}}]
+
+    def homes(lane, **needs):
+        return homes_of(lane, ClusterSettings(workers={lane: needs}), nodes)
+
+    assert homes("sight") == ["small", "large"]
+    assert homes("sight", gpus=0.5) == homes("speech", cpus=2) == ["large"]
+    assert (homes("text"), homes("sight", count=3), homes("slow", gpus=2)) == ([None], [None] * 3, [])
 
 
 def test_a_cluster_without_ray_is_refused_with_the_way_to_install_it(monkeypatch):
