@@ -37,6 +37,13 @@ class _Progress:
     inquiries: list[Inquiry] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
 
+    def release(self) -> None:
+        """Findings and inquiries refer to each other, which would keep a month's visits until a full collection."""
+        for inquiry in self.inquiries:
+            inquiry.best_so_far = None
+        self.findings.clear()
+        self.inquiries.clear()
+
 
 class Answerer:
     def __init__(
@@ -91,6 +98,7 @@ class Answerer:
             answer.steps = progress.steps
             plans = [one.plan.model_dump(mode="json", exclude_defaults=True) for one in progress.inquiries]
             answer.plan = plans[0] | ({"then": plans[1:]} if plans[1:] else {}) if plans else None
+        progress.release()
         answer.seconds = round(time.perf_counter() - began, 3)
         return answer
 

@@ -1,6 +1,7 @@
 """Live streams, gaps, the climb between methods, deadlines and errors."""
 
 import asyncio
+import gc
 from dataclasses import replace
 
 import pytest
@@ -9,6 +10,7 @@ from framelore.models.calls import ModelError
 from framelore.query import ladder
 from framelore.query.inquiry import Citation, Finding
 from framelore.query.messages import Question
+from framelore.query.visits import Visit
 from tests.query.street import START, asking, said, seen, watched
 from tests.scripted import ScriptedServed
 
@@ -107,6 +109,18 @@ async def test_several_streams_are_grouped_and_named(tmp_path, real_workers):
         assert (await ask("did anything come by on door? ignore cats")).value is False
         mentions = await ask("every mention of the strike since monday, by channel")
         assert (mentions.total, "2 on drive and 1 on door" in mentions.answer) == (3, True)
+
+
+async def test_an_answer_lets_go_of_its_visits_without_the_garbage_collector(tmp_path, real_workers):
+    async with asking(tmp_path, real_workers, watched(0, 60), seen("car", 5, 9, "red")) as ask:
+        gc.collect()
+        gc.disable()
+        try:
+            before = sum(type(one) is Visit for one in gc.get_objects())
+            assert (await ask("How many cars came by?")).value == 1
+            assert sum(type(one) is Visit for one in gc.get_objects()) == before
+        finally:
+            gc.enable()
 
 
 @pytest.fixture
