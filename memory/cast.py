@@ -18,7 +18,7 @@ APART_SECONDS = 3600
 MAX_READS = 4
 VECTORS = ("vector", "palette", "pattern")
 NAMED_SIGHTINGS = 4096
-"""Up to so many are named in a filter. For more, reading all assignments of their time is quicker."""
+"""Up to so many are named in a filter. For more, reading a few columns of all assignments of their time is quicker."""
 
 
 @dataclass(frozen=True)
@@ -80,25 +80,34 @@ async def left_open(store: Store, stream: str, time: float) -> list[Sighting]:
 async def identify(
     store: Store, sightings: Sequence[Sighting], at: float = inf, brief: bool = False
 ) -> list[Appearance]:
-    whose = {name: one.entity for name, one in (await assignments(store, sightings, at, brief)).items()}
+    whose = await _owners(store, sightings, at)
     entities = await resolve(store, filter(None, whose.values()), brief)
     right = (sighting for sighting in sightings if whose.get(sighting.id, "") is not None)
     return [Appearance(sighting, entities.get(whose.get(sighting.id) or "")) for sighting in right]
 
 
-async def assignments(
-    store: Store, sightings: Sequence[Sighting], at: float = inf, brief: bool = False
-) -> dict[str, Assignment]:
+async def assignments(store: Store, sightings: Sequence[Sighting], at: float = inf) -> dict[str, Assignment]:
     """The assignment in force for each sighting's id: the user's, or else the latest known."""
-    if not sightings:
-        return {}
-    streams = tuple({sighting.stream for sighting in sightings})
-    wanted, found = {sighting.id for sighting in sightings}, list[Assignment]()
-    where = {"sighting": wanted} if len(wanted) <= NAMED_SIGHTINGS else None
-    for first, last in _runs(sorted(sighting.start for sighting in sightings)):
-        found += await store.skim(Assignment, Window(streams, first, last, at), where, ("sources",) if brief else ())
-    ranked = sorted(found, key=lambda one: (one.made_by == "user", one.known_at))
-    return {one.sighting: one for one in ranked if one.sighting in wanted}
+    where, found = {"sighting": {sighting.id for sighting in sightings}}, list[Assignment]()
+    for window in _windows(sightings, at):
+        found += await store.skim(Assignment, window, where)
+    return {one.sighting: one for one in sorted(found, key=lambda one: (one.made_by == "user", one.known_at))}
+
+
+async def _owners(store: Store, sightings: Sequence[Sighting], at: float) -> dict[str, str | None]:
+    """The entity of each of `assignments`."""
+    if len(sightings) <= NAMED_SIGHTINGS:
+        return {name: one.entity for name, one in (await assignments(store, sightings, at)).items()}
+    wanted, rows = {sighting.id for sighting in sightings}, []
+    for window in _windows(sightings, at):
+        rows += await store.fields(Assignment, window, ["sighting", "entity", "made_by", "known_at"])
+    rows.sort(key=lambda row: (row["made_by"] == "user", row["known_at"]))
+    return {row["sighting"]: row["entity"] for row in rows if row["sighting"] in wanted and row["known_at"] <= at}
+
+
+def _windows(sightings: Sequence[Sighting], at: float) -> list[Window]:
+    streams, starts = tuple({one.stream for one in sightings}), sorted(one.start for one in sightings)
+    return [Window(streams, first, last, at) for first, last in _runs(starts)] if sightings else []
 
 
 def _runs(times: list[float]) -> list[tuple[float, float]]:

@@ -8,8 +8,8 @@ from bench import days
 from bench.days import DAY, END, RARE, Day
 from framelore.config.settings import Settings
 from framelore.ingest.observations import Sighting, Utterance
-from framelore.memory.cast import appearances, appearances_of, census
-from framelore.memory.records import Edge
+from framelore.memory.cast import appearances, appearances_of, assign, census, identify
+from framelore.memory.records import Edge, Entity
 from framelore.memory.store import Erasure, Store
 from framelore.memory.subgraph import load_graph, load_graph_of
 from framelore.memory.transcript import outline, transcript
@@ -91,3 +91,20 @@ async def test_the_index_of_vectors_is_not_split_as_it_grows(tmp_path, monkeypat
 def test_a_long_transcript_is_sought_for_a_name_as_it_may_have_been_heard():
     wanted = _telltale("Okonkwo")
     assert [wanted(term) for term in ("okonkwo", "okonko", "okon", "o", "kitchen")] == [1, 1, 1, 0, 0]
+
+
+async def test_many_sightings_are_identified_as_a_few_are(tmp_path, monkeypatch):
+    monkeypatch.setattr(days, "SIGHTINGS", 20)
+    monkeypatch.setattr(days, "UTTERANCES", 10)
+    records = list(Day(0).records())
+    sightings = [one for one in records if isinstance(one, Sighting)]
+    renamed, too_late, corrected, wrong = sightings[:4]
+    other = [one for one in records if isinstance(one, Entity)][-1].id
+    async with Store(tmp_path, Settings()) as store:
+        await store.put([*records, assign(renamed, other, END - 100), assign(too_late, other, END)])
+        await store.flush()
+        await store.put([assign(corrected, other, None), assign(corrected, None, END - 100), assign(wrong, None, None)])
+        few = await identify(store, sightings, WHOLE.at)
+        assert [one.entity.id == other for one in few[:3]] == [True, False, True] and few[3].sighting != wrong
+        monkeypatch.setattr("framelore.memory.cast.NAMED_SIGHTINGS", 1)
+        assert await identify(store, sightings, WHOLE.at) == few
