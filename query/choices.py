@@ -117,19 +117,32 @@ async def _by_words(inquiry: Inquiry, finding: Finding, parses: Sequence[Parse])
     own = _telling_words(inquiry, parses)
     head = finding.text.split(". Said ")[0].split(", as seen at ")[0]
     for text in (head, finding.text):
-        said = {stem(word) for word in words_of(to_digits(text))}
-        shares = [len(words & said) / len(words) if words else 0 for words in own]
-        if max(shares) >= 0.5 and shares.count(max(shares)) == 1:
-            return shares.index(max(shares))
+        said = _stems(text)
+        shares = [len(words.intersection(said)) / len(words) if words else 0 for words in own]
+        best = [index for index, share in enumerate(shares) if share == max(shares) >= 0.5]
+        if len(best) > 1:
+            # "Left to right" and "right to left" differ only in their order.
+            best = [index for index in best if _comes_in_order(_stems(parses[index].text), said)]
+        if len(best) == 1:
+            return best[0]
     vectors = await inquiry.resources.models.embed_sentences([head, *(parse.text for parse in parses)])
     cosines = vectors[1:] @ vectors[0]
     return int(cosines.argmax()) if cosines.max() >= SAME_ANSWER else None
 
 
+def _stems(text: str) -> list[str]:
+    return [stem(word) for word in words_of(to_digits(text))]
+
+
+def _comes_in_order(words: Sequence[str], said: Sequence[str]) -> bool:
+    rest = iter(said)
+    return all(word in rest for word in words)
+
+
 def _telling_words(inquiry: Inquiry, parses: Sequence[Parse]) -> list[set[str]]:
     """Of each option, the words that neither the question nor all of the others have."""
     texts = (" ".join(t.text for t in p.tokens if is_content(t) or t.pos in ("ADJ", "NOUN")) or p.text for p in parses)
-    stems = [{stem(word) for word in words_of(to_digits(text))} for text in texts]
+    stems = [set(_stems(text)) for text in texts]
     common = set.intersection(*stems) | {stem(word) for word in words_of(inquiry.plan.text)}
     return [own - common or own for own in stems]
 
@@ -140,7 +153,13 @@ async def _back(inquiry: Inquiry, focus: Focus, parses: Sequence[Parse]) -> list
     if focus.spoken or focus.future or not await covered(inquiry.resources.store, inquiry.window, "sight"):
         return said
     seen = await _seen(inquiry, focus, parses)
+    # A picture that looks like "nobody" says nothing of the other moments.
+    seen = [Backing() if _is_none(parse) else one for parse, one in zip(parses, seen, strict=True)]
     return [max(pair, key=lambda backing: backing.strength) for pair in zip(said, seen, strict=True)]
+
+
+def _is_none(option: Parse) -> bool:
+    return option.text.lower().strip(" .") in ("nobody", "no one", "nothing", "none", "never")
 
 
 async def _said(inquiry: Inquiry, focus: Focus, option: Parse) -> Backing:

@@ -1,6 +1,7 @@
 """Words that are left once a tracked subject is found, and that tracks can settle after all."""
 
 from framelore.query.forms import is_seeking
+from framelore.query.lexicon import Cue
 from framelore.query.plan import Event, Plan, Subject
 from framelore.query.reading import NOUNS, Reading
 
@@ -13,6 +14,9 @@ PATHS: dict[str, Event] = {
     "into": "arrive", "away": "leave",
 }  # fmt: skip
 INTERVALS = ("gap", "interval", "pause", "break", "apart")
+
+AT_ONCE = ("straight", "right", "just", "directly", "immediately")
+"""Before "after" or "before", they mean the nearest in time."""
 
 
 def read_leftovers(reading: Reading, plan: Plan, watching: bool) -> None:
@@ -36,6 +40,15 @@ def read_leftovers(reading: Reading, plan: Plan, watching: bool) -> None:
     if plan.attribute == "identity" and "person" not in plan.subject.labels:
         # A car's track does not say who drove it.
         reading.release(index for index, word in enumerate(reading.words) if word == "who")
+
+
+def read_nearest(reading: Reading, plan: Plan, relation: Cue) -> None:
+    """Who came "straight after" someone is the next one. Whether anyone did depends on how soon that is."""
+    picks_one = reading.word(0) in ("who", "which", "what") and not reading.find("want")
+    is_beside = relation.value != "while" and reading.word(relation.start - 1) in AT_ONCE
+    if picks_one and is_beside and plan.subject and not plan.subject.ordinal:
+        plan.subject.ordinal = 1 if relation.value == "after" else -1
+        reading.take_range([relation.start - 1])
 
 
 def _is_idle(reading: Reading, plan: Plan, index: int) -> bool:
@@ -63,7 +76,7 @@ def _read_sameness(reading: Reading, plan: Plan, subject: Subject, watching: boo
     if not plan.yes_no:
         return
     words = [word for word in reading.words if word.isalnum()]
-    if words[-1] in ("before", "previously") and (subject.definite or subject.name):
+    if words[-1] in ("before", "previously") and (subject.definite or subject.name or "same" in words):
         plan.event = "return"
         subject.ordinal = subject.ordinal or (-1 if watching and not subject.name and not subject.attributes else None)
         reading.take_range(index for index, word in enumerate(reading.words) if word == words[-1])
@@ -82,6 +95,8 @@ def _read_sameness(reading: Reading, plan: Plan, subject: Subject, watching: boo
             places += [ordinal, 2 * ordinal]
         elif ordinal or word in ("this", "now", "start", "beginning"):
             places.append(ordinal or (-1 if word in ("this", "now") else 1))
+        elif word == "previous" or (word == "before" and reading.word(index - 1) in AT_ONCE and not plan.anchor):
+            places += [-1, -2]
     if len(places := list(dict.fromkeys(places))) == 2:
         plan.same, plan.others, plan.want, plan.event = places, [], "presence", "present"
         plan.subject = Subject(phrase=subject.noun, noun=subject.noun, labels=subject.labels)

@@ -4,7 +4,7 @@ from typing import Any, cast
 
 from framelore.query.forms import AUXILIARIES, QUESTION_WORDS, find_alternatives, is_yes_no
 from framelore.query.intents import Intents
-from framelore.query.leftovers import read_leftovers
+from framelore.query.leftovers import read_leftovers, read_nearest
 from framelore.query.lexicon import Cue
 from framelore.query.nouns import Mention
 from framelore.query.plan import Anchor, Event, Plan
@@ -86,6 +86,7 @@ def _read_subjects(reading: Reading, plan: Plan) -> list[Mention]:
             plan.anchor = Anchor(
                 relation=cast(Any, relation.value), subject=anchors[0].subject, event=_event(reading, side)
             )
+            read_nearest(reading, plan, relation)
     return mentions
 
 

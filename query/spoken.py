@@ -3,6 +3,7 @@
 import re
 
 from framelore.models.skills import Token
+from framelore.query.forms import is_seeking
 from framelore.query.lexicon import Cue
 from framelore.query.plan import Plan
 from framelore.query.reading import Reading
@@ -19,7 +20,7 @@ def read_speech(reading: Reading, plan: Plan) -> bool:
     # A topic comes up, and so does a visitor.
     names_someone = any(cue.group in ("kind", "narrower", "name") for cue in reading.cues)
     cues = [cue for cue in reading.find("speech") if not (names_someone and reading.at(cue.start, "event"))]
-    if not cues or any(token.lemma.lower() in WRITTEN and token.dep.startswith("nsubj") for token in reading.tokens):
+    if not cues or any(_is_written_source(reading, token) for token in reading.tokens):
         return False
     is_seen = reading.find("attribute", "colour") or reading.find("garment") or {"written", "shown"} & {*reading.words}
     if is_seen and all(reading.word(cue.start) in (*SPEAKERS, "word", "words") for cue in cues):
@@ -41,6 +42,10 @@ def read_speech(reading: Reading, plan: Plan) -> bool:
         reading.take_range(index for index, word in enumerate(reading.words) if word in ("stop", "end", "finish"))
     reading.take_range(token.index for token in reading.tokens if _is_speaker(reading, token, verb))
     wants = {cue.value for cue in reading.find("want")}
+    if verb and is_seeking(reading) and "where" in reading.words[: verb.start]:
+        # "Jump to where they say it" asks when.
+        reading.take_range(range(reading.words.index("where") + 1))
+        wants.add("time")
     findable = (
         plan.yes_no or wants & {"count", "time", "list"} or reading.word(0) in ("every", "all", "find", "mentions")
     )
@@ -54,6 +59,14 @@ def read_speech(reading: Reading, plan: Plan) -> bool:
     elif verb and verb.value == "say" and not plan.mentions and not wants and reading.word(0) == "what":
         plan.want = "quotation"
     return True
+
+
+def _is_written_source(reading: Reading, token: Token) -> bool:
+    """As in "what does the sign say" and "according to the slide"."""
+    if token.lemma.lower() not in WRITTEN:
+        return False
+    opening = reading.before_article(reading.noun_phrase(token.index).start)
+    return token.dep.startswith("nsubj") or reading.word(opening - 1) == "according"
 
 
 def _is_speaker(reading: Reading, token: Token, verb: Cue | None) -> bool:

@@ -186,6 +186,12 @@ async def test_options_get_a_choice(ask):
     assert (await ask("How many cars passed?", options=["one", "two", "three"])).choice == 2
 
 
+async def test_options_with_the_same_words_are_told_apart_by_their_order(ask):
+    for car, choice in (("the first white car", 0), ("the red car", 1)):
+        answer = await ask(f"Which way did {car} go?", options=["Left to right", "Right to left", "Top to bottom"])
+        assert (answer.status, answer.choice) == ("answered", choice)
+
+
 @pytest.mark.parametrize(
     ("question", "options", "choice"),
     [

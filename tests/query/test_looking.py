@@ -101,6 +101,12 @@ async def test_the_option_that_does_not_appear_is_found_and_a_mere_guess_is_unkn
     assert (guess.choice in (0, 1), guess.known) == (True, False)
 
 
+async def test_one_empty_picture_does_not_back_the_option_that_denies_all(studio):
+    await studio.show(("nothing", 10), ("desert", 10))
+    found = await studio.ask(chosen, "Which of these is shown?", options=["nothing", "a desert"])
+    assert (found.choice, found.known) == (1, True)
+
+
 async def test_a_detail_in_no_key_frame_comes_from_the_clip_buffer_until_the_clip_expires(studio, tmp_path):
     lawn, kite = studio.shade("lawn"), studio.shade("kite")
     source = f"nullsrc=s=64x64:r=5:d=40,format=gray,geq='if(between(T,16,24),{kite},{lawn})'"

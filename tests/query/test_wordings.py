@@ -53,7 +53,7 @@ def gist(plan):
     words |= {flag for flag in flags if getattr(plan, flag)}
     pairs = [("at_least", plan.at_least), ("attribute", plan.attribute), ("by", plan.group_by)]
     pairs += [("longer_than", plan.longer_than and int(plan.longer_than)), ("language", plan.language)]
-    pairs += [("anchor", plan.anchor and plan.anchor.relation)]
+    pairs += [("anchor", plan.anchor and plan.anchor.relation), *(("same", place) for place in plan.same)]
     for key, values in (("mention", plan.mentions), ("ignore", plan.ignore), ("supposed", plan.supposed_colours)):
         pairs += [(key, value) for value in values]
     for one in plan.subjects:
