@@ -128,6 +128,8 @@ async def draws(page, http):
     await page.get_by_role("button", name="Draw a mask").press("Enter")
     for key in ("Enter", "Shift+ArrowLeft", "ArrowUp"):
         await page.keyboard.press(key)
+    # This request stays unanswered, so leaving the view cancels it, which is no fault.
+    await page.route(re.compile("api/states"), lambda _: None)
     await page.get_by_role("button", name="Save mask").press("Enter")
     await expect(page.get_by_role("heading", name="Mask 1")).to_be_visible()
     assert (await row(http, "yard"))["masks"] == [[[0.25, 0.29], [0.7, 0.3], [0.7, 0.7], [0.3, 0.7]]]

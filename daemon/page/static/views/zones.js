@@ -52,8 +52,7 @@ export function zones(params, signal) {
     await refresh();
     toast(`${corners ? "Saved" : "Deleted"} the ${kind}.`);
     close();
-    states.reload();
-    if (kind === "mask") await shown.show(shown.view?.time);
+    await Promise.all([states.reload(), kind === "mask" && shown.show(shown.view?.time)]);
   }
 
   function edit(kind, key, corners = []) {
