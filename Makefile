@@ -1,13 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test test-logic test-streams test-models test-thorough test-lowest lint models
+.PHONY: demo test test-logic test-streams test-models test-thorough test-lowest test-install lint models
 
 demo: .venv/fetched
 	rm -rf .demo
 	$(BIN)/framelore replay examples/sample.mp4 --data .demo --questions examples/questions.jsonl
 
-# With -j2 the logic is tested while the models are fetched, and the other two run side by side.
+# With -j3 the logic is tested while the models are fetched, and then all three run side by side.
 test: test-logic test-streams test-models
 
 test-logic: .venv/installed
@@ -21,6 +21,9 @@ test-models: .venv/fetched
 
 test-thorough: .venv/fetched
 	$(BIN)/pytest -m thorough
+
+test-install: .venv/fetched
+	.ci/install
 
 # Downloads the oldest libraries that are allowed. Run it after changing a bound, or using something new of a library.
 test-lowest: .venv/installed

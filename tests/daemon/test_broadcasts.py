@@ -5,6 +5,7 @@ import io
 
 import av
 import numpy as np
+import pytest
 
 from tests.broadcasts import MjpegCamera, Site, Station, broadcasting, page
 from tests.certificates import certificate
@@ -22,6 +23,7 @@ def loudness(clip):
         return max(np.abs(frame.to_ndarray()).max() for frame in container.decode(audio=0))
 
 
+@pytest.mark.thorough
 async def test_each_protocol_ends_in_a_right_answer_and_a_clip_that_plays(tmp_path, real_workers, capfd):
     news, visit = tmp_path / "news.mp4", tmp_path / "visit.mp4"
     ffmpeg(*sentence(), *THEN_SILENCE, *H264, "-bf", 0, news)

@@ -42,6 +42,7 @@ def recorded_widths(data, stream):
     return widths
 
 
+@pytest.mark.thorough
 async def test_each_way_ends_in_a_right_answer_and_a_clip_that_plays(tmp_path, films, real_workers, capfd):
     own = certificate(tmp_path, "ipcam")
     with MediaMtx(tmp_path, PASSWORD, rtspAuthMethods=["digest"], **with_tls(own), **with_udp()) as server:

@@ -116,6 +116,7 @@ async def test_cameras_on_rtsp_are_asked_over_mqtt_and_websocket_while_they_run(
     assert not any(word in log.read_text() for word in ("hunter2", "letmein", "Traceback"))
 
 
+@pytest.mark.thorough
 async def test_episodes_and_edges_reach_lancedb_while_a_silent_stream_runs(tmp_path, real_workers, visit):
     with MediaMtx(tmp_path) as server:
         door = {"url": server.publish(visit, loop=True), "stages": ["sightings", "key_frames", "episodes"]}

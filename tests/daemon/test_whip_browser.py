@@ -29,6 +29,7 @@ pytestmark = [pytest.mark.real, pytest.mark.usefixtures("only_loopback")]
 CAMERA = "await navigator.mediaDevices.getUserMedia({video: true, audio: true})"
 
 
+@pytest.mark.thorough
 async def test_footage_by_whip_and_whep_ends_in_right_answers_and_clips_that_play(tmp_path, real_workers):
     """Someone comes into a room, while a narrator says that a clean room is in Maryland."""
     picture = ["-ss", 4, "-t", 13, "-i", footage("camera/derived_returning_visitor.mp4")]

@@ -129,6 +129,7 @@ async def a_node_is_replaced(folder):
 
 
 @pytest.mark.real
+@pytest.mark.thorough
 async def test_a_dead_nodes_sight_leaves_the_room_to_the_only_text_worker_and_a_new_node_gets_its_own(tmp_path):
     await in_own_network(a_node_is_replaced, tmp_path)
 
