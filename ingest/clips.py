@@ -196,11 +196,13 @@ def _one_run(parts: list[_Part]) -> bool:
 
 def _browser_plays_picture(parts: list[_Part]) -> bool:
     videos = [part.tracks.video for part in parts if part.tracks.video]
-    kinds = {(video.width, video.height, video.codec_context.extradata) for video in videos}
+    kinds = {(codec.width, codec.height, codec.extradata) for codec in (video.codec_context for video in videos)}
     return (
         _one_run(parts)
         and len(kinds) == 1
-        and all(video.name == "h264" and video.pix_fmt in BROWSER_PIXELS for video in videos)
+        and all(
+            video.codec_context.name == "h264" and video.codec_context.pix_fmt in BROWSER_PIXELS for video in videos
+        )
         and all(pixel_aspect(video) == (video.codec_context.sample_aspect_ratio or 1) for video in videos)
     )
 

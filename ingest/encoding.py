@@ -39,7 +39,7 @@ def restamp(packet: av.Packet, shown: float, decoded: float) -> av.Packet:
 def times_of(packet: av.Packet) -> tuple[float, float]:
     """When a packet that has been encoded or restamped is shown, and when it is decoded."""
     assert packet.pts is not None and packet.dts is not None
-    numerator, denominator = packet.time_base.as_integer_ratio()
+    numerator, denominator = packet.time_base.numerator, packet.time_base.denominator
     return packet.pts * numerator / denominator, packet.dts * numerator / denominator
 
 
@@ -61,8 +61,8 @@ class PictureEncoder:
         stream = self._stream = self._stream or self._add_stream(image)
         frame = self._reformatter.reformat(
             av.VideoFrame.from_ndarray(image, "rgb24"),
-            stream.width,
-            stream.height,
+            stream.codec_context.width,
+            stream.codec_context.height,
             "yuv420p",
             dst_colorspace=Colorspace.ITU709,
             dst_color_range=ColorRange.MPEG,
@@ -76,9 +76,9 @@ class PictureEncoder:
     def _add_stream(self, image: Image) -> av.VideoStream:
         stream = self._container.add_stream("libx264", options=X264_OPTIONS, time_base=TIME_BASE)
         assert isinstance(stream, av.VideoStream)
-        # H.264's colour planes are half size, so both sides must be even.
-        stream.height, stream.width = (side + side % 2 for side in image.shape[:2])
         codec = stream.codec_context
+        # H.264's colour planes are half size, so both sides must be even.
+        codec.height, codec.width = (side + side % 2 for side in image.shape[:2])
         codec.thread_count, codec.colorspace, codec.color_range = 1, Colorspace.ITU709, ColorRange.MPEG
         return stream
 

@@ -14,6 +14,8 @@ from framelore.ingest import limits
 from framelore.ingest.media import Sense
 
 S = TypeVar("S", bound=Stream)
+ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
+"""PyAV 18, the last for Python 3.11, refuses a tag that is not UTF-8 unless told. Later ones have no such argument."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,7 @@ def open_input(
             options=limits.DECODER_LIMITS,
             container_options={**limits.CONTAINER_LIMITS, **(options or {})},
             timeout=timeout,
-            metadata_errors="replace",
+            **ANY_TAGS,
         )
     except av.error.MemoryError:
         # This is how FFmpeg's readers report the track that was refused them.
