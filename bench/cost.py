@@ -17,7 +17,7 @@ from tempfile import TemporaryDirectory
 from bench import many_streams
 from bench.meter import Cost, run
 from bench.scenes import still_camera
-from framelore.ingest.recordings import probe
+from framelore.ingest.probe import probe
 from framelore.query.evaluation.judge import find_fault
 from framelore.query.evaluation.layouts import load_cases
 from framelore.query.messages import Answer

@@ -21,7 +21,8 @@ from framelore.config.settings import Settings
 from framelore.config.streams import StreamSettings
 from framelore.ingest.media import Frame
 from framelore.ingest.observations import Sighting
-from framelore.ingest.recordings import play_file, probe
+from framelore.ingest.probe import probe
+from framelore.ingest.recordings import play_file
 from framelore.ingest.sight import Watcher
 from framelore.memory.cast import appearances
 from framelore.memory.names import Namer

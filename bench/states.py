@@ -20,7 +20,7 @@ import numpy as np
 from framelore.config.models import ModelSettings
 from framelore.config.settings import load_settings
 from framelore.daemon.client import connect
-from framelore.ingest.recordings import probe
+from framelore.ingest.probe import probe
 from framelore.models.workers import LocalWorkers
 
 TARGET = 0.9

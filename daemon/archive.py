@@ -11,7 +11,7 @@ from pathlib import Path
 from framelore.config.errors import InputError
 from framelore.daemon.sources import name_from
 from framelore.ingest.observations import Coverage, Recording, record_id
-from framelore.ingest.recordings import MediaFile
+from framelore.ingest.probe import MediaFile
 from framelore.memory.expiry import lift_expiry
 from framelore.memory.store import Store
 from framelore.memory.window import Window

@@ -26,7 +26,8 @@ from framelore.ingest.observations import (
     Utterance,
     retraction,
 )
-from framelore.ingest.recordings import MediaFile, play_file
+from framelore.ingest.probe import MediaFile
+from framelore.ingest.recordings import play_file
 from framelore.memory.window import Window
 from framelore.models.calls import Models
 from framelore.models.skills import SAMPLE_RATE

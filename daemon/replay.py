@@ -19,7 +19,7 @@ from framelore.daemon.interleaving import interleaved
 from framelore.daemon.playthrough import Playthrough
 from framelore.daemon.service import Service
 from framelore.ingest.observations import Recording
-from framelore.ingest.recordings import MediaFile, probe
+from framelore.ingest.probe import MediaFile, probe
 from framelore.query.messages import Answer, Question
 
 # Files for each worker of sight: one is decoded, heard or captioned while the other is seen. Each holds a decoder.

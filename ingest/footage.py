@@ -22,8 +22,8 @@ from framelore.ingest.media import Frame
 from framelore.ingest.observations import Recording
 from framelore.ingest.pieces import TIME_ROUNDING, Piece, Segment
 from framelore.ingest.pins import Pins
+from framelore.ingest.probe import probe
 from framelore.ingest.recorder import GAP_SECONDS
-from framelore.ingest.recordings import probe
 from framelore.ingest.shelf import Shelf, Worth
 from framelore.ingest.stills import read_frames
 from framelore.ingest.stretches import Span, Stretches

@@ -14,7 +14,8 @@ from framelore.config.streams import StreamSettings
 from framelore.ingest.connection import Connection, Outage, Source
 from framelore.ingest.decoding import Decoder
 from framelore.ingest.media import Cue
-from framelore.ingest.recordings import MediaFile, check_whole, packet_ends, probe, starts_again
+from framelore.ingest.probe import MediaFile, packet_ends, probe
+from framelore.ingest.recordings import check_whole, starts_again
 from framelore.ingest.subtitles import read_cues
 from framelore.ingest.tracks import Tracks, choose_tracks, demux, open_file, seconds
 from framelore.ingest.viewfinder import Turn, pixel_aspect

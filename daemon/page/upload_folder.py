@@ -11,7 +11,7 @@ import av
 from framelore.config.errors import FrameloreError, InputError
 from framelore.config.settings import Settings
 from framelore.ingest.limits import BeyondLimit
-from framelore.ingest.recordings import probe
+from framelore.ingest.probe import probe
 from framelore.ingest.tracks import open_file
 from framelore.memory.folder import sync
 

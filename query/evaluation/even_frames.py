@@ -7,7 +7,7 @@ from dataclasses import replace
 from framelore.ingest.images import to_jpeg
 from framelore.ingest.media import Sense
 from framelore.ingest.observations import Coverage, KeyFrame, Picture, Record, Recording, record_id
-from framelore.ingest.recordings import MediaFile
+from framelore.ingest.probe import MediaFile
 from framelore.memory.columns import R
 from framelore.memory.store import Store
 from framelore.memory.window import Window

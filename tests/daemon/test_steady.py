@@ -14,7 +14,8 @@ from framelore.daemon.service import open_service
 from framelore.ingest.boxes import region
 from framelore.ingest.media import Frame
 from framelore.ingest.observations import KeyFrame, Sighting
-from framelore.ingest.recordings import play_file, probe
+from framelore.ingest.probe import probe
+from framelore.ingest.recordings import play_file
 from framelore.memory.cast import appearances
 from framelore.memory.window import Window
 from framelore.query.messages import Question

@@ -9,7 +9,8 @@ import numpy as np
 from framelore.config.streams import StreamSettings
 from framelore.ingest.footage import Footage
 from framelore.ingest.observations import Recording
-from framelore.ingest.recordings import play_file, probe
+from framelore.ingest.probe import probe
+from framelore.ingest.recordings import play_file
 from tests.needs import program
 
 FPS = 10

@@ -15,7 +15,8 @@ from framelore.ingest.connection import Connection, Source
 from framelore.ingest.footage import Footage
 from framelore.ingest.live import play_live
 from framelore.ingest.media import Lost
-from framelore.ingest.recordings import play_file, probe
+from framelore.ingest.probe import probe
+from framelore.ingest.recordings import play_file
 from framelore.ingest.tracks import choose_tracks, demux, open_file
 from framelore.ingest.viewfinder import Viewfinder
 from tests.ingest.films import H264, ffmpeg, film, number, played

@@ -14,7 +14,8 @@ import pytest
 from framelore.config.errors import InputError
 from framelore.config.streams import StreamSettings
 from framelore.ingest.media import Cue, Frame, Sound
-from framelore.ingest.recordings import play_file, probe
+from framelore.ingest.probe import probe
+from framelore.ingest.recordings import play_file
 from tests.ingest.films import FPS, H264, START, beeps, ffmpeg, film, number, of_kind, played
 from tests.needs import footage
 

@@ -5,7 +5,8 @@ import pytest
 from framelore.config.streams import StreamSettings
 from framelore.ingest.media import Frame
 from framelore.ingest.observations import Retraction, ScreenText, Sighting
-from framelore.ingest.recordings import play_file, probe
+from framelore.ingest.probe import probe
+from framelore.ingest.recordings import play_file
 from framelore.ingest.sight import Watcher
 from framelore.memory.gallery import SAME_LIKENESS, likeness
 from tests.needs import footage

@@ -8,7 +8,8 @@ from framelore.config.settings import Settings
 from framelore.ingest.images import from_jpeg
 from framelore.ingest.media import Frame
 from framelore.ingest.observations import PathPoint, Picture, Retraction, Sighting, Utterance, record_id
-from framelore.ingest.recordings import play_file, probe
+from framelore.ingest.probe import probe
+from framelore.ingest.recordings import play_file
 from framelore.memory.caption_times import EMBEDDED_SPACING
 from framelore.memory.captioner import Captioner, whole_sentences
 from framelore.memory.captions import MAX_LIVE_CAPTIONS, Captions

@@ -7,7 +7,7 @@ import pytest
 
 from framelore.ingest.images import to_jpeg
 from framelore.ingest.observations import KeyFrame, Picture, Recording, ScreenText, record_id
-from framelore.ingest.recordings import probe
+from framelore.ingest.probe import probe
 from framelore.memory.zone_states import ZoneState
 from framelore.models.calls import ModelError, Models
 from framelore.models.skills import SAMPLE_RATE, SpeechSegment, Word
