@@ -2,12 +2,15 @@
 
 import ctypes
 import hashlib
+import json
 import platform
+from functools import partial
 from pathlib import Path
 
 from framelore.config.models import ModelSettings
+from framelore.models.cache import made_once
 from framelore.models.calls import ModelUnavailable
-from framelore.models.fetch import made_once, model_folder
+from framelore.models.fetch import model_folder
 from framelore.models.process import WorkerProcess, describe_failure
 
 KEPT_BYTES = 256 << 20
@@ -27,12 +30,22 @@ def ctranslate_folder(settings: ModelSettings, key: str) -> Path:
     files = sorted((file.name, file.stat().st_size, file.stat().st_mtime) for file in source.iterdir())
     version = hashlib.sha256(repr((source.resolve(), files)).encode()).hexdigest()[:12]
     target = settings.cache / f"{Path(name).name}-{version}"
-    with made_once(target) as draft:
+    with made_once(target, partial(_read, key)) as draft:
         if draft:
             # In a process of its own, so that PyTorch does not stay in the worker.
             with WorkerProcess() as converter:
                 converter.load(key, _convert, (key, source, draft))
     return target
+
+
+def _read(key: str, folder: Path) -> None:
+    import ctranslate2
+    from tokenizers import Tokenizer
+
+    # CTranslate2 would load without its config, and fail at each call.
+    json.loads((folder / "config.json").read_bytes())
+    Tokenizer.from_file(str(folder / "tokenizer.json"))
+    (ctranslate2.models.Whisper if key == "speech" else ctranslate2.Translator)(str(folder))
 
 
 def _convert(key: str, source: Path, folder: Path) -> None:

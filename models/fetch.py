@@ -2,17 +2,12 @@
 
 import asyncio
 import re
-import shutil
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import get_args
 
-from filelock import FileLock
-
 from framelore.config.models import ModelSettings
 from framelore.config.served import ServedSettings
+from framelore.models.cache import made_once
 from framelore.models.calls import ModelUnavailable
 from framelore.models.skills import Skill
 
@@ -128,24 +123,3 @@ async def _download_package(spec: str, folder: Path) -> None:
         raise LookupError(spec)
     newest = max(records, key=lambda record: (record.version, record.build_number))
     await download_and_extract(Client(), newest.url, folder, newest.sha256)
-
-
-@contextmanager
-def made_once(folder: Path) -> Iterator[Path | None]:
-    """Give an empty draft that becomes `folder` once filled, or None where it exists. Other processes wait."""
-    if folder.exists():
-        yield None
-        return
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    # One lock for the whole cache: several conversions at once would not fit in memory.
-    with FileLock(folder.parent / "making.lock"):
-        if folder.exists():
-            yield None
-            return
-        for abandoned in folder.parent.glob("draft-*"):
-            shutil.rmtree(abandoned, ignore_errors=True)
-        with tempfile.TemporaryDirectory(prefix="draft-", dir=folder.parent) as scratch:
-            draft = Path(scratch, folder.name)
-            draft.mkdir()
-            yield draft
-            draft.rename(folder)

@@ -18,8 +18,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from framelore.config.models import ModelSettings
+from framelore.models.cache import made_once
 from framelore.models.calls import ModelUnavailable
-from framelore.models.fetch import made_once, model_folder
+from framelore.models.fetch import model_folder
 from framelore.models.process import WorkerProcess, describe_failure
 from framelore.models.torch_network import TorchNetwork, torch_device
 
@@ -46,7 +47,7 @@ def open_network(settings: ModelSettings, key: str, recipe: str) -> Network:
     if not uses_openvino(settings):
         return TorchNetwork(settings, _build(source, recipe), f"torch-{_fingerprint(source, recipe)}")
     folder = settings.cache / f"{recipe}-{_fingerprint(source, recipe)}"
-    with made_once(folder) as draft:
+    with made_once(folder, _read) as draft:
         if draft:
             # In a process of its own, which gives back the gigabytes that it takes.
             with WorkerProcess() as converter:
@@ -64,13 +65,9 @@ class OpenVinoNetwork:
     def __init__(self, settings: ModelSettings, folder: Path, on_gpu: bool) -> None:
         import openvino
 
-        self.facts: dict[str, Any] = json.loads((folder / "facts.json").read_text(encoding="utf-8"))
+        self.facts, self._weights, model = _read(folder)
         self.identity = folder.name
-        with (folder / "network.bin").open("rb") as file:
-            self._weights = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
         core = openvino.Core()
-        weights = openvino.Tensor(np.frombuffer(self._weights, np.uint8), shared_memory=True)
-        model = core.read_model((folder / "network.xml").read_bytes(), weights)
         compiled = _compile_for_gpu(core, model, folder) if on_gpu else _compile_for_cpu(core, model, settings.threads)
         self._request = compiled.create_infer_request()
         self._released_at = -math.inf
@@ -81,6 +78,17 @@ class OpenVinoNetwork:
             self._weights.madvise(mmap.MADV_DONTNEED)
             self._released_at = time.monotonic()
         return list(outputs)
+
+
+def _read(folder: Path) -> tuple[dict[str, Any], mmap.mmap, Any]:
+    """Its facts, its weights, and the model that uses them."""
+    import openvino
+
+    facts = json.loads((folder / "facts.json").read_text(encoding="utf-8"))
+    with (folder / "network.bin").open("rb") as file:
+        weights = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+    tensor = openvino.Tensor(np.frombuffer(weights, np.uint8), shared_memory=True)
+    return facts, weights, openvino.Core().read_model((folder / "network.xml").read_bytes(), tensor)
 
 
 def _compile_for_cpu(core: Any, model: Any, threads: int | None) -> Any:

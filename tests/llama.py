@@ -11,7 +11,8 @@ import httpx
 import pytest
 
 from framelore.config.models import ModelSettings
-from framelore.models.fetch import made_once, model_folder
+from framelore.models.cache import made_once
+from framelore.models.fetch import model_folder
 from tests.needs import free_port, program
 
 KEY = "a-key-for-tests"

@@ -1,6 +1,5 @@
 import socket
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
@@ -9,7 +8,7 @@ from huggingface_hub import constants
 from framelore.config.models import ModelSettings
 from framelore.config.served import ServedSettings
 from framelore.models.calls import ModelUnavailable
-from framelore.models.fetch import fetch_models, made_once, model_folder
+from framelore.models.fetch import fetch_models, model_folder
 from framelore.models.workers import LocalWorkers
 from tests.needs import free_port
 
@@ -90,21 +89,3 @@ async def test_a_folder_that_holds_no_model_names_its_setting_and_leaves_nothing
             with pytest.raises(ModelUnavailable, match=rf"^models\.{skill}: can't load"):
                 await workers.load([skill])
     assert not [path for path in settings.cache.glob("*") if path.is_dir()]
-
-
-def test_of_several_that_want_a_conversion_one_makes_it_and_all_see_it_whole(tmp_path):
-    def want(_):
-        with made_once(tmp_path / "model") as draft:
-            if draft:
-                (draft / "weights").write_text("whole")
-        return bool(draft), (tmp_path / "model" / "weights").read_text()
-
-    with ThreadPoolExecutor(4) as pool:
-        assert sorted(pool.map(want, range(4))) == [(False, "whole")] * 3 + [(True, "whole")]
-
-
-def test_what_a_killed_conversion_left_is_cleared_by_the_next(tmp_path):
-    (tmp_path / "draft-old" / "model").mkdir(parents=True)
-    with made_once(tmp_path / "model") as draft:
-        assert draft
-    assert [path.name for path in tmp_path.iterdir() if path.is_dir()] == ["model"]
