@@ -30,6 +30,10 @@ class ModelUnavailable(ModelError):
     """The model can't be fetched or loaded."""
 
 
+class GpuUnusable(ModelUnavailable):
+    """There is a GPU, or one was asked for, and the model can't run on it. The text is the cause alone."""
+
+
 class NoReply(ModelError):
     """The model hung."""
 

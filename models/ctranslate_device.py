@@ -5,7 +5,8 @@ from importlib import metadata
 from typing import NamedTuple
 
 from framelore.config.models import ModelSettings
-from framelore.models.calls import ModelUnavailable
+from framelore.models.calls import GpuUnusable
+from framelore.models.gpu import loading_on
 
 CUBLAS = "libcublas.so.12"
 """CTranslate2 looks for it only at its first product of matrices, so without it a model loads and each call fails."""
@@ -23,22 +24,21 @@ ON_CPU = Placement("cpu", "auto")
 
 
 def ctranslate_placement(settings: ModelSettings, fits_float16: bool = False) -> Placement:
-    """With `auto`, what can't run on the GPU runs on the CPU. With `cuda`, it is an error."""
+    """Raises GpuUnusable."""
     if settings.device not in ("auto", "cuda"):
         return ON_CPU
     import ctranslate2
 
     if not ctranslate2.get_cuda_device_count():
-        lack = "finds no CUDA device. Use auto or cpu."
-    elif not _load_cublas():
-        lack = f"needs {CUBLAS}. Install {CUBLAS_PACKAGE}, or use auto or cpu."
-    else:
+        if settings.device == "auto":
+            return ON_CPU
+        raise GpuUnusable("CTranslate2 finds no CUDA device")
+    if not _load_cublas():
+        raise GpuUnusable(f"CTranslate2 needs {CUBLAS}, which `pip install {CUBLAS_PACKAGE}` brings")
+    with loading_on("cuda"):
         supported = ctranslate2.get_supported_compute_types("cuda")
-        kinds = ("float16", *GPU_TYPES) if fits_float16 else GPU_TYPES
-        return Placement("cuda", next(kind for kind in kinds if kind in supported))
-    if settings.device == "cuda":
-        raise ModelUnavailable(f"models.device: CTranslate2 {lack}")
-    return ON_CPU
+    kinds = ("float16", *GPU_TYPES) if fits_float16 else GPU_TYPES
+    return Placement("cuda", next(kind for kind in kinds if kind in supported))
 
 
 def _load_cublas() -> bool:

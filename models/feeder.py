@@ -13,12 +13,11 @@ from framelore.config.models import ModelSettings
 from framelore.models.calls import ModelError, ModelUnavailable, NoReply, WorkerLost
 from framelore.models.joint_calls import can_batch, join, size_of, split
 from framelore.models.lane import Job, Lane
-from framelore.models.loaders import Part
+from framelore.models.loaders import Loader, Part, load_in_worker
 from framelore.models.patience import Patience, Stopwatch
 
 log = structlog.get_logger()
 
-Loader = Callable[[Part, ModelSettings], object]
 OnCall = Callable[[str, float], None]
 """Gets each call's skill and seconds, on another thread."""
 
@@ -95,7 +94,7 @@ class Feeder(threading.Thread):
             raise ModelUnavailable(cause)
         began = time.monotonic()
         try:
-            self._batch_sizes[part] = self._worker.load(part, self._orders.loader, (part, self._orders.settings))
+            loaded = load_in_worker(self._worker.load, part, self._orders.settings, self._orders.loader)
         except WorkerLost:
             raise
         except ModelError as error:
@@ -103,6 +102,7 @@ class Feeder(threading.Thread):
             if self._lane.can_load(part, besides=self):
                 return False
             raise ModelUnavailable(str(error)) from None
+        self._batch_sizes[part] = loaded.batch_size
         log.debug("model loaded", model=part, seconds=round(time.monotonic() - began, 1))
         return True
 

@@ -7,6 +7,7 @@ from tokenizers import Tokenizer
 from framelore.config.models import ModelSettings
 from framelore.models.ctranslate import ctranslate_folder
 from framelore.models.ctranslate_device import ctranslate_placement
+from framelore.models.gpu import loading_on
 from framelore.models.inputs import defuse
 from framelore.models.skills import Reply
 
@@ -20,10 +21,14 @@ class TextToText:
 
         folder = ctranslate_folder(settings, "reasoner")
         device, compute_type = ctranslate_placement(settings)
-        self._model = Translator(str(folder), device, compute_type=compute_type, intra_threads=settings.threads or 0)
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._tokenizer.enable_truncation(MAX_PROMPT_TOKENS, direction="left")
         self._controls = [token.content for token in self._tokenizer.get_added_tokens_decoder().values()]
+        with loading_on(device):
+            threads = settings.threads or 0
+            self._model = Translator(str(folder), device, compute_type=compute_type, intra_threads=threads)
+            if device == "cuda":
+                self.reason("Ready?", 1)
 
     def reason(self, prompt: str, max_tokens: int) -> Reply:
         (result,) = self._model.translate_batch(

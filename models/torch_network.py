@@ -1,6 +1,5 @@
 """A network that PyTorch runs: on a GPU, or on a CPU that OpenVINO does not serve."""
 
-import ctypes.util
 from pathlib import Path
 from typing import Any
 
@@ -8,21 +7,27 @@ import numpy as np
 from numpy.typing import NDArray
 
 from framelore.config.models import ModelSettings
-from framelore.models.calls import ModelUnavailable
+from framelore.models.calls import GpuUnusable
+from framelore.models.gpu import loading_on, prove_cuda, torch_device
 
 GPU_BATCH_SIZE = 16
 """Pictures. More take more GPU memory, and keep a question waiting longer."""
 
 
-def torch_device(settings: ModelSettings) -> str:
-    # Looking for the driver first spares a machine with no GPU the import.
-    if settings.device != "cuda" and not (settings.device == "auto" and ctypes.util.find_library("cuda")):
-        return "cpu"
+def _move(module: Any, device: str) -> Any:
+    """Raises GpuUnusable where it does not fit, and leaves the GPU's memory to others."""
     import torch
 
-    if settings.device == "cuda" and not torch.cuda.is_available():
-        raise ModelUnavailable("models.device: PyTorch finds no CUDA device. Use auto or cpu.")
-    return "cuda" if torch.cuda.is_available() else "cpu"
+    if device == "cuda":
+        try:
+            with loading_on(device):
+                module.to(device)
+            prove_cuda()
+        except GpuUnusable:
+            module.to("cpu")
+            torch.cuda.empty_cache()
+            raise
+    return module
 
 
 def load_writer(kind: Any, folder: Path, settings: ModelSettings) -> Any:
@@ -35,7 +40,7 @@ def load_writer(kind: Any, folder: Path, settings: ModelSettings) -> Any:
         torch.set_num_threads(settings.threads)
     device = torch_device(settings)
     half = device == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
-    return kind.from_pretrained(folder, dtype=torch.bfloat16 if half else torch.float32).to(device)
+    return _move(kind.from_pretrained(folder, dtype=torch.bfloat16 if half else torch.float32), device)
 
 
 class TorchNetwork:
@@ -47,7 +52,7 @@ class TorchNetwork:
         if settings.threads:
             torch.set_num_threads(settings.threads)
         self._device = torch_device(settings)
-        self._module = blueprint.module.to(self._device)
+        self._module = _move(blueprint.module, self._device)
         self.facts: dict[str, Any] = blueprint.facts
         self.identity = identity
         self.half = self._device == "cuda"

@@ -4,9 +4,10 @@ from pathlib import Path
 from typing import Any
 
 from framelore.config.models import ModelSettings
-from framelore.models.calls import Call, ModelError, ModelUnavailable, Priority, Workers
+from framelore.models.calls import Call, GpuUnusable, ModelError, ModelUnavailable, Priority, Workers
 from framelore.models.chat import Completion, EndpointRefused, NoReply, Outage, Prompt
 from framelore.models.fetch import model_folder
+from framelore.models.gpu import torch_device
 from framelore.models.inputs import defuse
 from framelore.models.process import describe_failure
 from framelore.models.torch_network import load_writer
@@ -39,6 +40,8 @@ class TransformersChat:
     """The worker's side. Each endpoint's model loads at its first call."""
 
     def __init__(self, settings: ModelSettings) -> None:
+        # A GPU that is of no use must show now, while the worker can still be told to take the CPU.
+        torch_device(settings)
         self._settings = settings
         self._models: dict[str, _ChatModel] = {}
 
@@ -47,6 +50,8 @@ class TransformersChat:
             folder = model_folder(name, "transformers")
             try:
                 self._models[name] = _ChatModel(self._settings, folder)
+            except GpuUnusable as cause:
+                raise ModelUnavailable(f"transformers: {name} does not fit on the GPU: {cause}.") from None
             except Exception as error:
                 raise ModelUnavailable(f"transformers: can't load {name} ({describe_failure(error)}).") from None
         return self._models[name].complete(prompt, schema, seconds)

@@ -13,6 +13,7 @@ from framelore.models.calls import ModelError
 from framelore.models.child import writer_threads
 from framelore.models.ctranslate import ctranslate_folder, reuse_freed_memory
 from framelore.models.ctranslate_device import ctranslate_placement
+from framelore.models.gpu import loading_on
 from framelore.models.skills import SAMPLE_RATE, Samples, SpeechSegment, Word
 
 WINDOW_SECONDS = 30
@@ -90,11 +91,15 @@ class Whisper:
         device, compute_type = ctranslate_placement(settings, fits_float16=True)
         folder = str(converted_folder(settings))
         threads = writer_threads(settings.threads or MAX_THREADS)
-        self._whisper = WhisperModel(folder, device, compute_type=compute_type, cpu_threads=threads)
+        with loading_on(device):
+            self._whisper = WhisperModel(folder, device, compute_type=compute_type, cpu_threads=threads)
         # faster-whisper takes 80 bands unless a file says otherwise, and a converted folder need not have that file.
         bands = self._whisper.model.n_mels
         self._extractor = FeatureExtractor(feature_size=bands)
         self._min_window = MIN_WINDOW_SECONDS if device == "cpu" and bands < LARGE_BANDS else WINDOW_SECONDS
+        if device == "cuda":
+            with loading_on(device):
+                self.transcribe(np.zeros(SAMPLE_RATE, np.float32), (), ())
 
     def transcribe(self, samples: Samples, languages: Sequence[str], vocabulary: Sequence[str]) -> list[SpeechSegment]:
         """At most 30 s of sound. Each segment is a sentence."""

@@ -12,7 +12,7 @@ from framelore.config.settings import Settings
 from framelore.daemon.doctor.findings import Finding
 from framelore.memory.folder import read_label
 from framelore.models.fetch import is_fetched
-from framelore.models.loaders import load_model, parts_of
+from framelore.models.loaders import load_in_worker, parts_of
 from framelore.models.process import WorkerProcess
 from framelore.models.skills import Skill
 
@@ -53,9 +53,11 @@ def check_models(settings: Settings) -> Iterator[Finding]:
             continue
         try:
             with WorkerProcess(threads=settings.models.threads) as worker:
-                for part in parts_of(skill):
-                    worker.load(part, load_model, (part, settings.models))
-            yield Finding(check, "ok", f"{name} loads.")
+                faults = [load_in_worker(worker.load, part, settings.models).gpu_fault for part in parts_of(skill)]
+            if fault := next(filter(None, faults), None):
+                yield Finding(check, "warning", f"{name} runs on the CPU, since the GPU can't be used: {fault}.")
+            else:
+                yield Finding(check, "ok", f"{name} loads.")
         except FrameloreError as error:
             yield Finding(
                 check, "failed", f"{error} Check the setting, or delete the model's files and fetch it again."

@@ -14,9 +14,8 @@ from framelore.config.cluster import LaneName, WorkerSettings
 from framelore.config.models import ModelSettings
 from framelore.models.calls import NoReply, OutOfMemory, WorkerLost
 from framelore.models.child import QUIET_LIBRARIES, become_worker, thread_caps
-from framelore.models.feeder import Loader
 from framelore.models.lane import NICENESS
-from framelore.models.loaders import Part
+from framelore.models.loaders import Loader, Part
 from framelore.models.process import LOAD_SECONDS, Request, carry_out
 
 ROLL_CALL_SECONDS = 5

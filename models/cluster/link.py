@@ -21,9 +21,9 @@ from framelore.config.errors import InputError
 from framelore.config.models import ModelSettings
 from framelore.models.calls import ModelUnavailable
 from framelore.models.child import start_child
-from framelore.models.feeder import Loader, OnCall
+from framelore.models.feeder import OnCall
 from framelore.models.lane import LANES, NOT_RUNNING, Dropped, Job
-from framelore.models.loaders import load_model
+from framelore.models.loaders import Loader, load_model
 from framelore.models.patience import USUAL, Patience
 from framelore.models.workers import Pool
 

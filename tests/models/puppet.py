@@ -6,7 +6,7 @@ import sys
 import time
 from pathlib import Path
 
-from framelore.models.calls import ModelUnavailable
+from framelore.models.calls import GpuUnusable, ModelUnavailable
 from framelore.models.process import WorkerProcess
 
 
@@ -15,6 +15,8 @@ def load_puppet(part, settings):
         print(part, file=loads)
     if (settings.cache / f"no-{part}").exists():
         raise ModelUnavailable(f"models.{part}: not today.")
+    if (settings.cache / "old-gpu").exists() and settings.device != "cpu":
+        raise GpuUnusable("no kernel image is available")
     return Puppet(4 if (settings.cache / "gpu").exists() else 1)
 
 

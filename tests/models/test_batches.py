@@ -9,7 +9,7 @@ import pytest
 from framelore.config.models import ModelSettings
 from framelore.models import ctranslate_device
 from framelore.models.batches import run_pictures
-from framelore.models.calls import ModelUnavailable
+from framelore.models.calls import GpuUnusable, ModelUnavailable
 from framelore.models.ctranslate_device import ON_CPU, ctranslate_placement
 from framelore.models.embedders import ImageEmbedder
 from framelore.models.network import OpenVinoNetwork
@@ -66,11 +66,10 @@ def gpu(monkeypatch):
     return types
 
 
-def test_ctranslate_stays_on_the_cpu_without_its_cublas_unless_the_gpu_was_asked_for(gpu, monkeypatch):
+def test_ctranslate_can_not_use_a_gpu_without_its_cublas(gpu, monkeypatch):
     monkeypatch.setattr(ctranslate_device, "CUBLAS", "libabsent.so.12")
-    assert ctranslate_placement(ModelSettings()) == ON_CPU
-    with pytest.raises(ModelUnavailable, match=r"^models\.device: .* Install nvidia-cublas-cu12"):
-        ctranslate_placement(ModelSettings(device="cuda"))
+    with pytest.raises(GpuUnusable, match="pip install nvidia-cublas-cu12"):
+        ctranslate_placement(ModelSettings())
 
 
 def test_ctranslate_multiplies_in_float16_only_where_the_model_fits_it(gpu, monkeypatch):
