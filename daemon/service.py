@@ -16,15 +16,15 @@ from framelore.daemon.load import Load
 from framelore.daemon.loans import open_store
 from framelore.daemon.metrics import Metrics
 from framelore.daemon.outbox import Outbox
+from framelore.daemon.page.upload_folder import UploadFolder
+from framelore.daemon.page.upload_records import recordings_in_place
 from framelore.daemon.questions import BadMessage, Busy
 from framelore.daemon.rates import Allowance
 from framelore.daemon.roster import Roster
 from framelore.daemon.watches import Watches
 from framelore.daemon.whip import WebRtc
 from framelore.ingest.footage import Footage
-from framelore.ingest.observations import Recording
 from framelore.memory.reembedding import reembedding
-from framelore.memory.window import Window
 from framelore.models.calls import Models, Workers
 from framelore.models.cluster.link import ClusterWorkers
 from framelore.models.feeder import OnCall
@@ -147,9 +147,11 @@ async def open_service(
             )
         )
         footage = footage or await asyncio.to_thread(Footage, settings.data / "clips", settings.stream, clock)
-        for recording in await store.read(Recording, Window()):
-            footage.add_recording(recording)
         await stack.enter_async_context(reembedding(store, Models(workers), background=serving))
+        uploads = UploadFolder(settings)
+        await asyncio.to_thread(uploads.drop_drafts)
+        for recording in await recordings_in_place(store, uploads):
+            footage.add_recording(recording)
         resources = Resources(settings, store, footage, Models(workers), served)
         events = Events(lambda stream: metrics.dropped.labels(stream, "events").inc())
         webrtc = WebRtc(settings, lambda stream: metrics.dropped.labels(stream, "source").inc())

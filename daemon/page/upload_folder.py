@@ -1,7 +1,6 @@
 """The folder of uploaded recordings, and what may go into it."""
 
 import asyncio
-import secrets
 import shutil
 from collections.abc import AsyncIterator
 from pathlib import Path
@@ -22,6 +21,8 @@ WRITE_BYTES = 1 << 20
 """Held in memory at a time. Less costs more thread switches."""
 CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,mxf,dv,h264,hevc,mp3,aac,ac3,eac3,flac,wav,w64,aiff,caf,amr"
 """FFmpeg's formats that hold their media themselves. A playlist names other files, which may be anyone's."""
+DRAFT = "_"
+"""How the name of a file begins while it is written. No stream's name begins so."""
 
 
 class NoRoom(InputError):
@@ -33,16 +34,29 @@ class UploadFolder:
 
     def __init__(self, settings: Settings) -> None:
         self._disk = settings.disk
-        self._folder = settings.data.absolute() / "uploads"
-        self._draft_prefix = f"_{secrets.token_hex(4)}_"
-        """No stream's name begins so. Drafts of another run were left by a crash."""
+        self._folder = (settings.data / "uploads").resolve()
 
     def path(self, name: str) -> Path:
         return self._folder / name
 
     def sizes(self) -> dict[str, int]:
         """It blocks."""
-        return {path.name: path.stat().st_size for path in self._folder.glob("[!_.]*")}
+        return {path.name: path.stat().st_size for path in self._folder.glob(f"[!{DRAFT}.]*")}
+
+    def fingerprint(self, name: str) -> str | None:
+        """None if there is no such recording. It blocks."""
+        try:
+            return probe(self.path(name)).fingerprint
+        except InputError:
+            return None
+
+    def drop_drafts(self) -> None:
+        """Those that a kill left. Call it before any file is written. It blocks."""
+        for draft in self._folder.glob(f"{DRAFT}*"):
+            try:
+                draft.unlink()
+            except OSError as error:
+                raise FrameloreError(f"{draft} is half a file, and can't be deleted: {error.strerror}.") from None
 
     def room(self) -> int:
         """Bytes that one more upload may have. It blocks."""
@@ -50,7 +64,7 @@ class UploadFolder:
 
     async def write(self, name: str, stated_bytes: int, chunks: AsyncIterator[bytes]) -> int:
         """Returns its size. Nothing is kept unless the whole of a recording has come."""
-        draft, held = self._folder / f"{self._draft_prefix}{name}", bytearray()
+        draft, held = self._folder / f"{DRAFT}{name}", bytearray()
         try:
             await asyncio.to_thread(self._begin, draft, stated_bytes)
             async for chunk in chunks:
@@ -68,9 +82,6 @@ class UploadFolder:
 
     def _begin(self, draft: Path, stated_bytes: int) -> None:
         self._folder.mkdir(exist_ok=True)
-        for left in self._folder.glob("_*"):
-            if not left.name.startswith(self._draft_prefix):
-                left.unlink(missing_ok=True)
         self._check_room(0, stated_bytes)
         draft.write_bytes(b"")
 
@@ -102,7 +113,8 @@ class UploadFolder:
             raise InputError(str(error).replace(str(draft), name)) from None
         sync(draft)
         draft.replace(self.path(name))
+        sync(self._folder)
 
     def _free(self) -> int:
-        disk = shutil.disk_usage(self._folder.parent)
+        disk = shutil.disk_usage(self._folder if self._folder.exists() else self._folder.parent)
         return disk.free - self._disk.floor(disk.total) - SPARE_BYTES

@@ -12,6 +12,7 @@ from framelore.config.settings import load_settings
 from framelore.daemon.page import upload_folder
 from tests.daemon.page.rig import STAGES, daemon, reaches, uploaded, uploads, workers, yard
 from tests.daemon.running import eventually, pictures_in, serving
+from tests.daemon.yard import application
 from tests.ingest.films import H264, film
 from tests.ingest.test_limits import crowded, wide
 
@@ -137,3 +138,30 @@ async def test_a_replay_that_the_daemon_cuts_short_is_finished_after_a_restart(t
         assert [round(one["offset"]) for one in sightings] == [2, 12]
     async with daemon(tmp_path / "data") as http:
         assert (await uploads(http))["yard"]["state"] == "done"
+
+
+async def test_a_folder_that_is_restored_elsewhere_uses_its_own_uploads_and_never_those_it_left(tmp_path):
+    old, new = tmp_path / "old", tmp_path / "new"
+    path = film(tmp_path / "talk.mp4", 3, *H264, sound=False)
+    async with daemon(old) as http:
+        await uploaded(http, path)
+    shutil.copytree(old, new)
+    async with daemon(new) as http:
+        (scene,) = (await http.get("/api/timeline?kind=scene&limit=1")).json()["items"]
+        assert pictures_in((await http.get(scene["clip"])).content) > 5
+        await http.delete("/api/uploads/talk")
+    async with daemon(new) as http:
+        assert (await http.get(scene["clip"])).status_code == 404
+        report = (await http.post("/api/forget", json={"streams": ["talk"], "confirm": True})).json()
+        assert report["done"] and not report["files"]
+    assert (old / "uploads/talk").read_bytes() == path.read_bytes()
+
+
+async def test_half_an_upload_that_a_kill_left_is_gone_once_the_folder_is_opened(tmp_path):
+    async with application(tmp_path / "data"):
+        (folder := tmp_path / "data/uploads").mkdir()
+    # The second is named as release 0.1.0 named them.
+    for name in ("_talk", "_0a1b2c3d_talk", "_talk.cut", "whole"):
+        (folder / name).write_bytes(b"private")
+    async with application(tmp_path / "data"):
+        assert [path.name for path in folder.iterdir()] == ["whole"]
