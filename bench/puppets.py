@@ -18,7 +18,7 @@ from unittest.mock import patch
 import cv2
 import numpy as np
 
-from framelore.models.skills import WHOLE, Box, Detection, Parse
+from framelore.models.skills import WHOLE, Box, Detection, Parse, Reply
 from tests.scripted import word_vectors
 
 SECONDS = {"detector": 0.15, "image_text": 0.15, "appearance": 0.03, "screen_text": 0.5, "vision": 2.0}
@@ -68,6 +68,15 @@ class Puppet:
 
     def embed_sentences(self, texts):
         return word_vectors(texts, 384)
+
+    def rerank(self, _question, passages):
+        return [0.0] * len(passages)
+
+    def read(self, *_):
+        return []
+
+    def reason(self, *_):
+        return Reply("", 0.0)
 
     def parse(self, texts):
         return [Parse(text, (), ()) for text in texts]

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
 from dataclasses import replace
 from functools import partial
+from math import inf
 from typing import Any
 
 from framelore.daemon.cadence import Cadence
@@ -13,12 +14,13 @@ from framelore.daemon.pipeline import Pipeline
 from framelore.daemon.precedence import RANKS, Precedence
 from framelore.ingest.backlog import Backlog, Missed
 from framelore.ingest.late_keeper import LateKeeper
-from framelore.ingest.media import Frame, Media, Sense, Shed
+from framelore.ingest.media import Frame, Media, Sense, Shed, Sound
 from framelore.ingest.observations import GapReason, Record
 from framelore.ingest.perception import sense_of
 from framelore.ingest.sight import Observe
 from framelore.models.calls import Models
-from framelore.query.inquiry import Resources
+from framelore.query.inquiry import Analysis, Resources, Waiting
+from framelore.query.vigil import NOTABLE_GAP_SECONDS
 
 # How often scenes, captions and episodes are brought up to date, while something happens.
 ADVANCE_EVERY_SECONDS = 2
@@ -64,6 +66,15 @@ class Intake:
         self._faded: dict[Sense, float] = {}
         self._newest_came = 0.0
         self._catching_up: dict[Sense, asyncio.Task[None]] = {}
+        self._in_hand: dict[Sense, float] = {}
+        """The time of the item that each sense works on."""
+        self._shelf = resources.footage.shelf(stream)
+        self._undecoded = 0.0
+        """Seconds by which the recording was ahead of the latest media."""
+        self._passage = (inf, -inf)
+        """The sound that was taken in, and waits for the speaker to pause."""
+        self._transcribed = -inf
+        """How far a question has had that transcribed."""
 
     def expect(self, senses: frozenset[Sense], time: float) -> None:
         """A connection has begun. What earlier ones had and this one lacks is missed from now on."""
@@ -72,6 +83,7 @@ class Intake:
 
     def put(self, media: Media) -> None:
         self.newest, self._newest_came = max(self.newest, media.time), self._clock()
+        self._undecoded = self._shelf.end - self.newest
         self._cadence.begin(media.time)
         self._faded.pop(sense_of(media), None)
         if backlog := self._backlogs.get(sense_of(media)):
@@ -104,6 +116,24 @@ class Intake:
             "key_frames": max(0, self.newest - self._keeper.settled),
             "memory": self._cadence.lag(self.newest),
         }
+
+    def waiting(self, flowing: bool) -> list[Waiting]:
+        """What has been received and is not yet in the memory, for each stage that has any."""
+        behind = self._undecoded if flowing and self._undecoded >= NOTABLE_GAP_SECONDS else 0
+        end = self._source_now() + behind if flowing else self.newest
+        undecoded = dict.fromkeys(self._senses if behind else (), self.newest)
+        queued = {
+            sense: min(self._in_hand.get(sense, inf), backlog.oldest() or inf, undecoded.get(sense, inf))
+            for sense, backlog in self._backlogs.items()
+        }
+        seen, heard = queued.get("sight", inf), queued.get("hearing", inf)
+        spoken, spoken_until = max(self._passage[0], self._transcribed), self._passage[1]
+        stretches: dict[Analysis, tuple[float, float]] = {
+            "tracking": (seen, end),
+            "key_frames": (min(seen, self._keeper.settled), end),
+            "hearing": (min(heard, spoken), spoken_until if heard == inf else end),
+        }
+        return [Waiting(self._stream, stage, start, end) for stage, (start, end) in stretches.items() if start < end]
 
     def catch_up(self, sense: Sense, flowing: bool) -> asyncio.Task[None]:
         """Store the open sightings, or the words so far. Questions that come together share the work."""
@@ -155,7 +185,8 @@ class Intake:
             idle &= self._newest_came - self.newest < GAP_STEP_SECONDS
             if idle or sense == "hearing" or channel.unreported >= FRESH_SECONDS:
                 await channel.hear_out()
-                await channel.catch_up(self._clock() if idle else None)
+                if await channel.catch_up(self._clock() if idle else None) and sense == "hearing":
+                    self._transcribed = self._passage[1]
 
     async def _stored(self, records: list[Record]) -> None:
         self._cadence.note(records)
@@ -184,11 +215,17 @@ class Intake:
 
     async def _perceive(self, sense: Sense) -> None:
         async for item in self._backlogs[sense]:
+            self._in_hand[sense] = item.time
             if isinstance(item, Missed):
                 await self._channels[sense].miss(item.time, item.end, item.reason)
             else:
                 await self._pipeline.perception.take(item)
+            del self._in_hand[sense]
+            if sense == "hearing":
+                self._passage = self._channels[sense].settled, item.end if isinstance(item, Sound) else self._passage[1]
         await self._channels[sense].finish()
+        if sense == "hearing":
+            self._passage = (inf, -inf)
 
     async def _remember(self, senses: list[asyncio.Task[None]], keeping: asyncio.Task[None]) -> None:
         while senses and (await asyncio.wait(senses, timeout=ADVANCE_EVERY_SECONDS))[1]:

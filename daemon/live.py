@@ -17,7 +17,7 @@ from framelore.ingest.connection import Finder
 from framelore.ingest.live import News, play_live
 from framelore.ingest.media import Connected, Faded, Lost, Sense, Shed
 from framelore.ingest.observations import Record
-from framelore.query.inquiry import Resources
+from framelore.query.inquiry import Resources, Waiting
 
 log = structlog.get_logger()
 
@@ -68,6 +68,9 @@ class LiveStream:
 
     def lags(self) -> dict[str, float]:
         return self._intake.lags()
+
+    def waiting(self) -> list[Waiting]:
+        return self._intake.waiting(flowing=self.state == "live")
 
     def shedding(self) -> list[Work]:
         return self._load.shedding(self.name) if self.state == "live" else []

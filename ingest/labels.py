@@ -32,6 +32,10 @@ class Verdict:
         return self.label == "person" or steadiness + CHANCE_WEIGHT * self.chance >= needed
 
 
+async def embed_labels(models: Models, labels: Sequence[str]) -> Vector:
+    return await models.embed_phrases([f"a photo of a {label}." for label in labels])
+
+
 class SecondOpinion:
     def __init__(self, models: Models) -> None:
         self._models = models
@@ -46,7 +50,7 @@ class SecondOpinion:
             return Verdict(voted)
         if not self._labels:
             labels = await self._models.labels()
-            vectors = await self._models.embed_phrases([f"a photo of a {label}." for label in labels])
+            vectors = await embed_labels(self._models, labels)
             self._phrases, self._labels = vectors * await self._models.logit_scale(), labels
         opinion = log_softmax(np.mean(views, axis=0) @ self._phrases.T)
         shares = np.array([votes.get(label, 0) for label in self._labels]) / sum(votes.values())

@@ -66,12 +66,12 @@ class Channel:
                 await self._step(organ.hear(media), (self._joined(media.time, SOUND_SLACK_SECONDS), media.end))
             self._flowing = True
 
-    async def catch_up(self, until: float | None = None) -> None:
-        """Store what is still open, as it stands. With `until`, nothing more is coming before that time."""
+    async def catch_up(self, until: float | None = None) -> bool:
+        """Store what is still open, and say if that worked. With `until`, nothing more is coming before that time."""
         async with self._turn:
-            if self._flowing:
-                await self._step(self._organ.peek())
+            worked = not self._flowing or await self._step(self._organ.peek())
             await self._observe([*self._reach(until), *self._coverage.report()])
+            return worked
 
     @property
     def unreported(self) -> float:

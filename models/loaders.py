@@ -48,6 +48,10 @@ def parts_of(skill: Skill) -> tuple[Part, ...]:
     return (skill, "phrases") if skill == "image_text" else (skill,)
 
 
+def skill_of(part: Part) -> Skill:
+    return "image_text" if part == "phrases" else part
+
+
 def part_for(call: Call) -> Part:
     return "phrases" if call.skill == "image_text" and call.method != "embed_images" else call.skill
 
@@ -58,7 +62,7 @@ def load_model(part: Part, settings: ModelSettings) -> object:
     except FrameloreError:
         raise
     except Exception as error:
-        key = "image_text" if part == "phrases" else part
+        key = skill_of(part)
         name = getattr(settings, key, "the model")
         raise ModelUnavailable(f"models.{key}: can't load {name} ({describe_failure(error)}).") from None
 

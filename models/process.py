@@ -45,6 +45,11 @@ class WorkerProcess:
             self._stop()
         return name in self._loaded
 
+    def seems_to_hold(self, name: str) -> bool:
+        """From any thread, so it may be wrong a moment later."""
+        process = self._process
+        return process is not None and process.poll() is None and name in self._loaded
+
     def load(self, name: str, loader: Callable[..., object], arguments: tuple[Any, ...]) -> int:
         """Keep what the loader returns under `name`, and return its batch size."""
         if not self._process:

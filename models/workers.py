@@ -2,7 +2,7 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Self
 
 import structlog
@@ -11,7 +11,7 @@ from framelore.config.models import ModelSettings
 from framelore.models.calls import Call, ModelError, Priority
 from framelore.models.feeder import Feeder, Loader, OnCall, Orders
 from framelore.models.lane import LANE_OF, LANES, NICENESS, NOT_RUNNING, Dropped, Job, Lane
-from framelore.models.loaders import load_model, parts_of
+from framelore.models.loaders import Part, load_model, parts_of, skill_of
 from framelore.models.patience import USUAL, Patience
 from framelore.models.process import WorkerProcess
 from framelore.models.skills import Skill
@@ -24,6 +24,7 @@ class Pool(ABC):
 
     def __init__(self, on_drop: Callable[[], None] | None) -> None:
         self._on_drop = on_drop
+        self._loaded: set[Part] = set()
 
     @abstractmethod
     def __enter__(self) -> Self: ...
@@ -38,20 +39,34 @@ class Pool(ABC):
     async def run(self, call: Call) -> Any:
         return await self._wait_for(Job.of(call))
 
-    async def load(self, skills: Iterable[Skill]) -> None:
+    async def load(self, skills: Iterable[Skill], priority: Priority = Priority.MEMORY) -> None:
         """Load ahead of the first call. Raises ModelUnavailable."""
-        jobs = [Job(Call(skill, "", (), Priority.MEMORY, ""), part) for skill in skills for part in parts_of(skill)]
+        jobs = [Job(Call(skill, "", (), priority, ""), part) for skill in skills for part in parts_of(skill)]
         await asyncio.gather(*map(self._wait_for, jobs))
+
+    async def cold(self, parts: Sequence[Part]) -> list[Part]:
+        """Those that were never loaded, or went with their worker."""
+        return [part for part in parts if not (part in self._loaded and await self._still_holds(part))]
+
+    async def _still_holds(self, part: Part) -> bool:
+        """Only the worker knows. One that has started again loads the model on being asked."""
+        try:
+            await self._wait_for(Job(Call(skill_of(part), "", (), Priority.QUESTION, ""), part))
+        except ModelError:
+            self._loaded.discard(part)
+        return part in self._loaded
 
     async def _wait_for(self, job: Job) -> Any:
         self._submit(job)
         try:
-            return await asyncio.wrap_future(job.result)
+            result = await asyncio.wrap_future(job.result)
         except Dropped:
             log.warning("model call dropped", model=job.part)
             if self._on_drop:
                 self._on_drop()
             raise
+        self._loaded.add(job.part)
+        return result
 
 
 class LocalWorkers(Pool):
@@ -83,6 +98,9 @@ class LocalWorkers(Pool):
             self._processes[name].end()
         for feeder in self._feeders.values():
             feeder.join()
+
+    async def _still_holds(self, part: Part) -> bool:
+        return self._processes[LANE_OF[part]].seems_to_hold(part)
 
     def _submit(self, job: Job) -> None:
         name = LANE_OF[job.part]

@@ -65,7 +65,7 @@ async def choose(inquiry: Inquiry, finding: Finding) -> Finding:
         return replace(lost, choice=ranked[0])
     if clear and citations and (best.strength < BACKED) == negated and focus.sort not in ("truth", "count"):
         text = sentence(options[ranked[0]].rstrip("."))
-        return Finding(text, choice=ranked[0], confidence=0.55, citations=citations)
+        return Finding(text, choice=ranked[0], confidence=0.55, citations=citations, absent=negated)
     guess = f"The recording doesn't settle it. My guess is “{options[ranked[0]]}”."
     return Finding(guess, known=False, choice=ranked[0], expired=finding.expired)
 

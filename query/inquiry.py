@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 from zoneinfo import ZoneInfo
 
 from framelore.config.settings import Settings
 from framelore.ingest.footage import Footage
+from framelore.ingest.media import Sense
 from framelore.memory.store import Store
 from framelore.memory.window import Extent, Window
 from framelore.models.calls import Models
@@ -14,6 +15,23 @@ from framelore.models.chat import Served, Usage
 from framelore.models.skills import Parse
 from framelore.query.messages import Question, Step
 from framelore.query.plan import Plan
+
+Analysis = Literal["tracking", "key_frames", "hearing"]
+"""Key frames come after tracking, and screen text comes with them."""
+
+
+@dataclass(frozen=True)
+class Waiting:
+    """A stretch that has been received, and that one stage has not yet analysed."""
+
+    stream: str
+    stage: Analysis
+    start: float
+    end: float
+
+    @property
+    def sense(self) -> Sense:
+        return "hearing" if self.stage == "hearing" else "sight"
 
 
 @dataclass(frozen=True)
@@ -43,6 +61,10 @@ class Finding:
     expired: tuple[tuple[str, float, float], ...] = ()
     """Stream, start and end of video that was needed and is gone."""
     method: str = ""
+    absent: bool = False
+    """It says that something did not happen, and has no value that shows so."""
+    waiting: tuple[Waiting, ...] = ()
+    """What was needed and is not yet analysed."""
 
 
 @dataclass(frozen=True)
@@ -69,6 +91,8 @@ class Inquiry:
     zone: ZoneInfo
     on_step: Callable[[Step], None]
     usage: Usage = field(default_factory=Usage)
+    waiting: Sequence[Waiting] = ()
+    """Of all live streams, as it stood before any record was read."""
     frames_used: int = 0
     best_so_far: Finding | None = None
     """What is answered if the deadline passes first."""

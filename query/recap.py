@@ -194,7 +194,7 @@ async def _nothing(inquiry: Inquiry) -> Finding:
         citation = Citation(frame.stream, frame.start, frame.end, "frame", "The view", frame.picture)
         but = f", leaving out {tell_list(inquiry.plan.ignore)} sightings" if inquiry.plan.ignore else ""
         quiet = ", and no speech was heard" if await covered(store, window, "hearing") else ""
-        return Finding(f"Nothing came or went{quiet}{but}.", confidence=0.6, citations=(citation,))
+        return Finding(f"Nothing came or went{quiet}{but}.", confidence=0.6, citations=(citation,), absent=True)
     heard = await covered(store, window, "hearing")
     text = "There is sound, but no speech to sum up." if heard else "Nothing was recorded in that time."
     return Finding(text, known=False, confidence=0.6)

@@ -42,7 +42,8 @@ async def missed(inquiry: Inquiry, sense: Sense | None) -> list[Coverage]:
             continue
         edges = [(window.since, window.until)]
         if extent:
-            ended = max([extent.end, *(gap.end for gap in found if gap.stream == stream)])
+            ends = [(one.stream, one.end) for one in found] + [(one.stream, one.end) for one in inquiry.waiting]
+            ended = max([extent.end, *(end for name, end in ends if name == stream)])
             edges = [(window.since, min(extent.start, window.until))] if asked_since else []
             if window.at - ended > FRESH_SECONDS:
                 edges.append((max(ended, window.since), window.until))
@@ -68,7 +69,8 @@ async def attended(inquiry: Inquiry, sense: Sense) -> list[Coverage]:
         raise CannotTell("nothing was recorded at that time", final=True)
     if stretches := await covered(store, window, sense):
         return stretches
-    if await covered(store, Window(window.streams, at=window.at), sense):
+    waits = any(one.stream in window.streams and one.sense == sense for one in inquiry.waiting)
+    if waits or await covered(store, Window(window.streams, at=window.at), sense):
         raise CannotTell(f"I wasn't {VERBS[sense]} at that time", final=True)
     raise CannotTell(f"the recording has no {'picture' if sense == 'sight' else 'sound'}")
 

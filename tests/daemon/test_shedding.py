@@ -239,7 +239,8 @@ async def test_a_question_waits_only_for_the_sense_and_the_streams_that_it_is_ab
             asked.append(f"{name} {sense}")
             return never if sense == "sight" else asyncio.ensure_future(asyncio.sleep(0))
 
-        return SimpleNamespace(state="live", now=lambda: EPOCH, lags=lambda: {"hearing": behind}, catch_up=catch_up)
+        lags = {"hearing": behind}
+        return SimpleNamespace(state="live", now=lambda: EPOCH, lags=lambda: lags, catch_up=catch_up, waiting=list)
 
     live = {"door": stream("door"), "news": stream("news"), "swamped": stream("swamped", behind=30)}
 
