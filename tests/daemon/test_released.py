@@ -68,7 +68,7 @@ async def test_all_that_the_release_listed_is_there_and_works(tmp_path, days):
         assert (await items(http, "timeline?kind=state"))[-1]["state"] == gate["state"] == "clear"
         for state in ("clear", "blocked"):
             assert pictures_in((await http.get(gate["states"][state][0]["frame"])).content) == 1
-        assert (await items(http, "search?exact=parcel"))[0]["stream"] == "yard"
+        assert (await items(http, "search?q=parcel&exact=true"))[0]["stream"] == "yard"
         asked = await http.post("/api/ask", json={"question": "When did the dog appear?", "streams": ["yard"]})
         assert await shows_the_dog(http, asked.json()["evidence"][0]["clip"])
         tried = await http.post("/api/watches/test", json={"name": "dog", "since": listed["streams"][0]["start"]})
