@@ -30,6 +30,13 @@ class Outage(NoReply):
         self.worth_retrying = worth_retrying
 
 
+class Unanswered(Outage):
+    """The endpoint took a request, and its time ran out."""
+
+    def __init__(self, seconds: float) -> None:
+        super().__init__(f"no answer in {seconds:g} s", worth_retrying=False)
+
+
 @dataclass(frozen=True)
 class Prompt:
     instructions: str
@@ -44,6 +51,18 @@ class Limits:
     images: int
     image_tokens: int = 300
     """What each image takes of the context."""
+    parallel: int = 4
+
+
+@dataclass(frozen=True)
+class Deadline:
+    """Of a live question, on the event loop's clock."""
+
+    began: float
+    seconds: float
+
+    def at(self, share: float) -> float:
+        return self.began + share * self.seconds
 
 
 @dataclass
@@ -54,6 +73,8 @@ class Usage:
     completion_tokens: int = 0
     degraded: list[str] = field(default_factory=list)
     """Why an embedded step had to stand in, each time that one did."""
+    deadline: Deadline | None = None
+    """A served step gives up before it, in time for the embedded one."""
 
 
 @dataclass(frozen=True)

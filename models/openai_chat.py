@@ -14,7 +14,7 @@ import PIL.Image
 from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
 
 from framelore.config.served import EndpointSettings
-from framelore.models.chat import Completion, EndpointRefused, NoReply, Outage, Prompt
+from framelore.models.chat import Completion, EndpointRefused, NoReply, Outage, Prompt, Unanswered
 from framelore.models.skills import Image
 
 CONNECT_SECONDS = 5
@@ -161,7 +161,7 @@ class OpenAIChat:
             ):
                 content = await _read(response)
         except TimeoutError:
-            raise Outage(f"no answer in {self._settings.timeout_seconds:g} s", worth_retrying=False) from None
+            raise Unanswered(self._settings.timeout_seconds) from None
         except httpx.RequestError as error:
             cause = self._quote(str(error)) or type(error).__name__
             raise Outage(f"can't reach {url.netloc.decode()} ({cause})") from None

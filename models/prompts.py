@@ -3,6 +3,8 @@
 import json
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import reduce
+from operator import getitem
 from typing import Any
 
 import numpy as np
@@ -22,9 +24,23 @@ PICTURE_LEFT_OUT = "[picture left out]"
 TEXT_LEFT_OUT = "\n[text left out]\n"
 
 
-def flat_schema(reply: type[Reply]) -> dict[str, Any]:
-    """With each definition in its place: llama.cpp takes any value for a `$ref`. No reply's type holds itself."""
+def ordered_schema(reply: type[Reply]) -> dict[str, Any]:
+    """Each field before a required one is required too, since llama.cpp moves the optional ones to the end."""
     schema = reply.model_json_schema()
+    for part in (schema, *schema.get("$defs", {}).values()):
+        if required := part.get("required"):
+            fields = list(part["properties"])
+            part["required"] = fields[: max(map(fields.index, required)) + 1]
+    return schema
+
+
+def flat_schema(reply: type[Reply]) -> dict[str, Any]:
+    """What a server enforces, in terms that llama.cpp and xgrammar read alike.
+
+    Each definition is in its place, since llama.cpp takes any value for a `$ref`. No reply's type holds itself.
+    Strings have no length, since xgrammar would forbid their escapes; `read_reply` holds them to it.
+    """
+    schema = ordered_schema(reply)
     definitions = schema.pop("$defs", {})
 
     def expand(part: Any) -> Any:
@@ -33,7 +49,9 @@ def flat_schema(reply: type[Reply]) -> dict[str, Any]:
         if not isinstance(part, dict):
             return part
         named = definitions[part["$ref"].rpartition("/")[2]] if "$ref" in part else {}
-        return {key: expand(value) for key, value in (named | part).items() if key != "$ref"}
+        whole = named | part
+        left_out = ("$ref", "minLength", "maxLength") if whole.get("type") == "string" else ("$ref",)
+        return {key: expand(value) for key, value in whole.items() if key not in left_out}
 
     return expand(schema)
 
@@ -121,9 +139,22 @@ def read_reply(completion: Completion, schema: type[Reply]) -> Reply:
         raise NoReply("the reply is not JSON" if text.strip() else "the reply is empty")
     text = text[text.index("{") : text.rfind("}") + 1]
     try:
-        parse_json(text)
-        return schema.model_validate_json(text)
+        return _validate(parse_json(text), schema)
     except ValidationError as error:
         raise NoReply(f"the reply does not fit its schema ({describe_invalid(error)})") from None
     except ValueError as error:
         raise NoReply(f"the reply is not JSON ({error})") from None
+
+
+def _validate(fields: Any, schema: type[Reply]) -> Reply:
+    """A string that is over its length is cut after a word, and marked, where the server would have closed it."""
+    try:
+        return schema.model_validate(fields)
+    except ValidationError as error:
+        for fault in error.errors():
+            if fault["type"] != "string_too_long":
+                raise
+            *path, name = fault["loc"]
+            kept = fault["input"][: fault["ctx"]["max_length"]]
+            reduce(getitem, path, fields)[name] = (kept.rpartition(" ")[0] or kept[:-1]) + "…"
+    return schema.model_validate(fields)

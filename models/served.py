@@ -13,15 +13,21 @@ from framelore.config.served import EndpointSettings, Role
 from framelore.config.settings import Settings
 from framelore.models.calls import Workers
 from framelore.models.chat import Chat, EndpointRefused, Limits, NoReply, Outage, Prompt, Reply, Usage, count_tokens
-from framelore.models.endpoint import Endpoint
+from framelore.models.endpoint import QUESTION_ROLES, Endpoint
 from framelore.models.openai_chat import OpenAIChat
-from framelore.models.prompts import fit, flat_schema, prompt_tokens, read_reply, shrink_images, state_schema
+from framelore.models.prompts import (
+    fit,
+    flat_schema,
+    ordered_schema,
+    prompt_tokens,
+    read_reply,
+    shrink_images,
+    state_schema,
+)
 from framelore.models.token_budget import TokenBudget
 from framelore.models.transformers_chat import WorkerChat
 
 log = structlog.get_logger()
-
-QUESTION_ROLES = ("plan", "answer")
 
 
 class ModelServers:
@@ -50,12 +56,13 @@ class ModelServers:
         for key, settings in served.by_key().items():
             # An HTTP client reads its certificates as it is made.
             chat = await asyncio.to_thread(self._adapter, key, settings)
-            self._endpoints.append(Endpoint(key, settings, chat, self._clock, patient=not served.fallback))
+            patient, probe_seconds = not served.fallback, self._settings.answers.deadline_seconds
+            self._endpoints.append(Endpoint(key, settings, chat, self._clock, patient, probe_seconds))
         return self
 
     async def __aexit__(self, *exception: object) -> None:
         while self._endpoints:
-            await self._endpoints.pop().chat.close()
+            await self._endpoints.pop().close()
 
     def up(self) -> dict[str, bool]:
         """By each endpoint's key in the settings."""
@@ -89,14 +96,14 @@ class ModelServers:
 
     async def _ask(self, endpoint: Endpoint, role: Role, prompt: Prompt, schema: type[Reply], usage: Usage) -> Reply:
         endpoint.check_awake()
-        whole = state_schema(prompt, schema.model_json_schema())
+        whole = state_schema(prompt, ordered_schema(schema))
         fitted = fit(whole, endpoint.limits)
         if fitted is not whole:
             log.warning("a prompt was shortened to fit context_tokens and images", endpoint=endpoint.key, role=role)
         estimate, for_question = prompt_tokens(fitted, endpoint.limits), role in QUESTION_ROLES
         with self.budget.hold(estimate + fitted.max_tokens, for_question):
             small = await asyncio.to_thread(shrink_images, fitted, endpoint.settings.image_side)
-            completion = await endpoint.complete(small, flat_schema(schema), for_question)
+            completion = await endpoint.complete(small, flat_schema(schema), role, usage.deadline)
         read = completion.prompt_tokens or estimate
         written = completion.completion_tokens or count_tokens(completion.text)
         usage.prompt_tokens += read

@@ -11,7 +11,7 @@ import structlog
 from framelore.config.errors import FrameloreError, InputError
 from framelore.ingest.media import Sense
 from framelore.memory.window import Window
-from framelore.models.chat import Usage
+from framelore.models.chat import Deadline, Usage
 from framelore.query.evidence import to_evidence
 from framelore.query.inquiry import Finding, Inquiry, Resources
 from framelore.query.ladder import climb, vetted
@@ -72,6 +72,8 @@ class Answerer:
     ) -> Answer:
         """`deadline` is in seconds. A failure is an answer with the status "error"."""
         began, progress = time.perf_counter(), _Progress()
+        if deadline is not None:
+            progress.usage.deadline = Deadline(asyncio.get_running_loop().time(), deadline)
 
         def step(one: Step) -> None:
             progress.steps.append(one)

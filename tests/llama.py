@@ -5,9 +5,11 @@ import subprocess
 import sys
 import tempfile
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
+import numpy as np
 import pytest
 
 from framelore.config.models import ModelSettings
@@ -74,29 +76,77 @@ def _untiled_copy(source, copy):
     return copy
 
 
-@pytest.fixture(scope="session")
-def llama_server(tmp_path_factory):
-    """The `[served]` table that reaches it."""
-    server, folder, port = program("llama-server"), gguf_folder(), free_port()
-    log = tmp_path_factory.mktemp("llama") / "log"
-    command = [server, "--model", folder / "model.gguf", "--mmproj", folder / "projector.gguf"]
-    command += ["--host", "127.0.0.1", "--port", str(port), "--api-key", KEY, "--ctx-size", str(CONTEXT_TOKENS)]
+@contextmanager
+def _running(log, *flags):
+    """Yields its URL."""
+    port = free_port()
+    command = [program("llama-server"), *flags, "--host", "127.0.0.1", "--port", str(port)]
     command += ["--parallel", "1", "--threads", "1", "--poll", "0", "--cache-ram", "0", "--no-warmup"]
     # Without AVX, 16-bit floats are converted one at a time.
     command += ["--flash-attn", "off", "--cache-type-k", "f32", "--cache-type-v", "f32"]
     with log.open("w") as output, subprocess.Popen(command, stdout=output, stderr=output) as process:
         try:
             _wait_until_ready(f"http://127.0.0.1:{port}/health", process, log)
-            yield {
-                "url": f"http://127.0.0.1:{port}",
-                "api_key": KEY,
-                "context_tokens": CONTEXT_TOKENS,
-                "image_tokens": IMAGE_TOKENS,
-                "parallel": 1,
-                "timeout_seconds": 500,
-            }
+            yield f"http://127.0.0.1:{port}"
         finally:
             process.kill()
+
+
+@pytest.fixture(scope="session")
+def llama_server(tmp_path_factory):
+    """The `[served]` table that reaches it."""
+    folder = gguf_folder()
+    flags = ["--model", folder / "model.gguf", "--mmproj", folder / "projector.gguf"]
+    flags += ["--api-key", KEY, "--ctx-size", str(CONTEXT_TOKENS)]
+    with _running(tmp_path_factory.mktemp("llama") / "log", *flags) as url:
+        yield {
+            "url": url,
+            "api_key": KEY,
+            "context_tokens": CONTEXT_TOKENS,
+            "image_tokens": IMAGE_TOKENS,
+            "parallel": 1,
+            "timeout_seconds": 500,
+        }
+
+
+@pytest.fixture(scope="module")
+def llama_grammar(tmp_path_factory):
+    """Returns the grammar that the server makes of a schema. That takes no trained model."""
+    folder = tmp_path_factory.mktemp("llama")
+    _write_blank_model(folder / "blank.gguf")
+    with _running(folder / "log", "--model", folder / "blank.gguf") as url:
+
+        def grammar(schema):
+            reply = httpx.post(f"{url}/completion", json={"prompt": "a", "n_predict": 1, "json_schema": schema})
+            return reply.raise_for_status().json()["generation_settings"]["grammar"]
+
+        yield grammar
+
+
+def _write_blank_model(path, width=32):
+    import gguf
+
+    writer = gguf.GGUFWriter(path, "llama")
+    tokens = ["<unk>", "<s>", "</s>", *(f"<0x{byte:02X}>" for byte in range(256))]
+    writer.add_tokenizer_model("llama")
+    writer.add_token_list(tokens)
+    writer.add_token_types([gguf.TokenType.UNKNOWN, *[gguf.TokenType.CONTROL] * 2, *[gguf.TokenType.BYTE] * 256])
+    writer.add_context_length(256)
+    writer.add_embedding_length(width)
+    writer.add_feed_forward_length(width)
+    writer.add_block_count(1)
+    writer.add_head_count(1)
+    writer.add_layer_norm_rms_eps(1e-5)
+    shapes = {"token_embd": (len(tokens), width), "output_norm": width}
+    shapes |= {f"blk.0.{name}_norm": width for name in ("attn", "ffn")}
+    shapes |= {f"blk.0.attn_{name}": (width, width) for name in ("q", "k", "v", "output")}
+    shapes |= {f"blk.0.ffn_{name}": (width, width) for name in ("gate", "up", "down")}
+    for name, shape in shapes.items():
+        writer.add_tensor(f"{name}.weight", np.zeros(shape, np.float32))
+    writer.write_header_to_file()
+    writer.write_kv_data_to_file()
+    writer.write_tensors_to_file()
+    writer.close()
 
 
 def _wait_until_ready(url, process, log):
