@@ -6,6 +6,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Self
 
+import structlog
 from anyio.from_thread import start_blocking_portal
 
 from framelore.config.errors import InputError
@@ -17,6 +18,8 @@ from framelore.query.messages import Answer
 
 File = str | PathLike[str]
 Time = datetime | str | float
+
+log = structlog.get_logger()
 
 
 class Memory:
@@ -38,9 +41,22 @@ class Memory:
     def __exit__(self, *_: object) -> None:
         self._stack.close()
 
-    def replay(self, *files: File, name: str | None = None, start: datetime | str | None = None) -> None:
+    def replay(
+        self,
+        *files: File,
+        name: str | None = None,
+        start: datetime | str | None = None,
+        time_from: str = "auto",
+        frame_rate: float | None = None,
+    ) -> None:
         """As `framelore replay`. Once the good files are stored, raises InputError for the bad ones."""
-        request = {"files": [str(Path(file).absolute()) for file in files], "name": name, "start": start and str(start)}
+        request = {
+            "files": [str(Path(file).absolute()) for file in files],
+            "name": name,
+            "start": start and str(start),
+            "time_from": time_from,
+            "frame_rate": frame_rate,
+        }
         if failures := self._portal.call(self._failures, request):
             raise InputError(" ".join(failures))
 
@@ -65,5 +81,11 @@ class Memory:
         return self._portal.call(lambda: self._client.request("POST", "/api/forget", json=body)).json()
 
     async def _failures(self, request: dict[str, Any]) -> list[str]:
+        failures = []
         async with aclosing(self._client.replay(request)) as reports:
-            return [report["error"] async for report in reports if report.get("type") == "failure"]
+            async for report in reports:
+                if report.get("type") == "failure":
+                    failures.append(report["error"])
+                elif report.get("type") == "notice":
+                    log.warning(f"{report['file']}: {report['text']}")
+        return failures

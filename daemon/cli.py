@@ -10,9 +10,11 @@ from pathlib import Path
 from typing import NoReturn
 
 from framelore.config.errors import FrameloreError, InputError
+from framelore.daemon.printing import harmless
 
-TIME = "RFC 3339 or, for a recording, seconds from its start"
+TIME = 'RFC 3339, words such as "yesterday 6pm" or, for a recording, seconds from its start'
 METHODS = ["auto", "now", "compute", "recall", "explore", "sweep"]
+TIME_SOURCES = ["auto", "name", "metadata", "modified", "none"]
 ABLATIONS = [
     "no-memory",
     "transcript-only",
@@ -36,7 +38,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
         return run(args)
     except FrameloreError as error:
-        print(f"framelore: {error}", file=sys.stderr)
+        print(f"framelore: {harmless(str(error))}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt:
         return 1
@@ -49,7 +51,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         """argparse repeats an argument that is out of place, and a URL may hold a password."""
-        super().error(re.sub(r"\S*(?:://|:\S*@)\S*", "[URL]", message))
+        super().error(re.sub(r"\S*(?:://|:\S*@)\S*", "[URL]", harmless(message)))
 
 
 def build_parser() -> argparse.ArgumentParser:
@@ -77,9 +79,13 @@ def build_parser() -> argparse.ArgumentParser:
 
     replay = add("replay", "Put recordings into the memory.", remote=False)
     replay.add_argument("files", nargs="+", type=Path, metavar="FILE", help="a recording, or a folder of them")
-    replay.add_argument("--name", help="one stream for all the files, in their order (default: a stream for each)")
+    replay.add_argument("--name", help="one stream for all the files, each at its time (default: a stream for each)")
     replay.add_argument("--speed", type=_speed, metavar="X|max", help="times real time (default: max)")
-    replay.add_argument("--start", metavar="TIME", help="when the recording began (default: what the file says)")
+    replay.add_argument("--start", metavar="TIME", help="when the first file began (default: what it says)")
+    replay.add_argument("--time-from", default="auto", choices=TIME_SOURCES, help="where a file's start is read")
+    replay.add_argument(
+        "--frame-rate", type=float, metavar="N", help="of a bare stream that states none, such as .h264"
+    )
     replay.add_argument("--ask", action="append", default=[], metavar="QUESTION", help="answer this at the end")
     replay.add_argument("--questions", type=Path, metavar="FILE", help="answer each question in it, as of its `at`")
     replay.add_argument("--explain", action="store_true", help="show each answer's plan and steps")

@@ -51,7 +51,7 @@ class Client:
             cursor = page["next"]
 
     async def replay(self, request: dict[str, Any]) -> AsyncGenerator[dict[str, Any]]:
-        """Progress, failures and answers, as they come."""
+        """Progress, notices, failures and answers, as they come."""
         if self._service:
             # httpx's in-process transport would hold all of them back until the end.
             from framelore.daemon.replay import reports
@@ -61,7 +61,9 @@ class Client:
                     yield report
             return
         with self._reaching():
-            async with self._http.stream("POST", "/api/replay", json=request) as response:
+            # httpx would write UTF-8, which not every file's name is.
+            body, headers = json.dumps(request), {"Content-Type": "application/json"}
+            async with self._http.stream("POST", "/api/replay", content=body, headers=headers) as response:
                 if response.is_error:
                     await response.aread()
                     _checked(response)

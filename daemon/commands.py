@@ -9,6 +9,7 @@ from argparse import Namespace
 from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing, closing
 from dataclasses import asdict
+from datetime import datetime
 from functools import partial
 from typing import Any
 from urllib.parse import quote
@@ -20,9 +21,10 @@ from framelore.config.settings import Settings, load_settings
 from framelore.daemon.client import Client, connect
 from framelore.daemon.control import Control
 from framelore.daemon.logs import start_logging
-from framelore.daemon.printing import CSV_COLUMNS, Printer, Row, csv_line
+from framelore.daemon.printing import CSV_COLUMNS, Printer, Row, csv_line, harmless, harmless_lines
 from framelore.daemon.progress import ReplayProgress
 from framelore.daemon.questions import BadMessage, read_question_file, to_question
+from framelore.daemon.time_flags import settle_times
 
 RANKED_RESULTS = 10
 
@@ -88,14 +90,19 @@ async def _use_memory(args: Namespace, settings: Settings) -> int:
     async with connect(settings, getattr(args, "server", None), create) as client:
         streams = [stream async for stream in client.rows("GET", "/api/streams", {}, None)]
         printer = Printer(settings.timezone, (stream["name"] for stream in streams if stream["live"]))
+        settle_times(args, datetime.now(settings.timezone), streams)
         commands = Commands(args, settings, client, printer)
         control = Control(args, client, printer, partial(_show, args))
         return await getattr(control if hasattr(control, args.command) else commands, args.command)() or 0
 
 
 def _show(args: Namespace, row: Row, as_text: Callable[[Row], str]) -> None:
-    tqdm.write(json.dumps(row) if args.json else as_text(row), file=sys.stdout)
+    tqdm.write(json.dumps(row) if args.json else harmless_lines(as_text(row)), file=sys.stdout)
     sys.stdout.flush()
+
+
+def _warn(text: str) -> None:
+    tqdm.write(f"framelore: {harmless(text)}", file=sys.stderr)
 
 
 def _cancel_on_signal() -> None:
@@ -131,6 +138,8 @@ class Commands:
             "name": args.name,
             "speed": args.speed,
             "start": args.start,
+            "time_from": args.time_from,
+            "frame_rate": args.frame_rate,
             "questions": [row | {"explain": row["explain"] or args.explain} for row in questions],
         }
         codes = [self._answered(fault.answer().model_dump(mode="json"), with_question=True) for fault in faults]
@@ -142,8 +151,10 @@ class Commands:
                             progress.show(report["file"], report["seconds"], report["total"])
                         case "failure":
                             progress.close()
-                            tqdm.write(f"framelore: {report['error']}", file=sys.stderr)
+                            _warn(report["error"])
                             codes.append(2)
+                        case "notice":
+                            _warn(f"{report['file']}: {report['text']}")
                         case _:
                             codes.append(self._answered(report, with_question=True))
         return max(codes, default=0)
@@ -188,7 +199,7 @@ class Commands:
         if self._args.json and self._args.format != "jsonl":
             raise InputError("--json goes with --format jsonl only.")
         params = {key: value for key, value in self._window().items() if value} | {"format": self._args.format}
-        sys.stdout.write((await self._client.request("GET", "/api/export", params=params)).text)
+        sys.stdout.write(harmless_lines((await self._client.request("GET", "/api/export", params=params)).text))
 
     async def name(self) -> None:
         await self._correct("PATCH", f"/api/entities/{quote(self._args.entity, safe='')}", name=self._args.name)
@@ -219,7 +230,7 @@ class Commands:
 
     def _answered(self, answer: Row, with_question: bool = False) -> int:
         if answer["status"] == "error":
-            tqdm.write(f"framelore: {answer['error']}", file=sys.stderr)
+            _warn(answer["error"])
         if self._args.json or answer["status"] != "error":
             self._show(answer, lambda row: self._printer.answer(row, with_question))
         return 0 if answer["status"] != "error" else 2 if answer["bad_input"] else 1

@@ -18,6 +18,7 @@ from tqdm import tqdm
 
 from framelore.config.errors import FrameloreError, InputError
 from framelore.config.settings import Settings
+from framelore.daemon.printing import harmless, harmless_lines
 from framelore.daemon.replay import Failure, Progress, Replay, ReplayRequest
 from framelore.daemon.service import Service, open_service, workers_for
 from framelore.daemon.trace_printer import TracePrinter
@@ -64,7 +65,7 @@ async def evaluate(asked: Evaluation, settings: Settings, workers: Workers | Non
     """Print the wrong answers and the report, and return the exit code."""
     printer = TracePrinter(asked.json)
     report = await run_evaluation(asked, settings, workers, printer.show)
-    print(json.dumps(report) if asked.json else f"\n{as_text(report)}")
+    print(json.dumps(report) if asked.json else f"\n{harmless_lines(as_text(report))}")
     return printer.exit_code
 
 
@@ -137,7 +138,7 @@ class _Examiner:
         with ExitStack() as stack:
             await asyncio.to_thread(stack.enter_context, locked(memory.folder))
             cost = await asyncio.to_thread(memory.cost) or await self._ingest(memory)
-            self._bar.set_postfix_str(source.path.name, refresh=False)
+            self._bar.set_postfix_str(harmless(source.path.name), refresh=False)
             async with open_service(memory.settings, self._workers) as service:
                 answerer, spent = await self._answerer(service, memory)
                 for case in waiting:
@@ -169,7 +170,9 @@ class _Examiner:
                 if isinstance(report, Failure):
                     raise InputError(report.error)
                 if isinstance(report, Progress):
-                    self._bar.set_postfix_str(f"{path.name} {report.seconds:.0f}/{report.total:.0f} s", refresh=False)
+                    self._bar.set_postfix_str(
+                        f"{harmless(path.name)} {report.seconds:.0f}/{report.total:.0f} s", refresh=False
+                    )
                     self._bar.update(0)
 
     async def _answerer(self, service: Service, memory: Memory) -> tuple[Answerer, float]:

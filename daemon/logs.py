@@ -6,7 +6,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import structlog
+from structlog.typing import EventDict, WrappedLogger
 from tqdm import tqdm
+
+from framelore.daemon.printing import harmless, harmless_lines
 
 
 class _AboveProgress(logging.Handler):
@@ -20,13 +23,18 @@ _RENDERER = structlog.dev.ConsoleRenderer(
 )
 
 
+def _render(logger: WrappedLogger, level: str, entry: EventDict) -> str:
+    """Only a traceback has more than one line. The renderer quotes any other value that holds a line break."""
+    return harmless_lines(_RENDERER(logger, level, {**entry, "event": harmless(str(entry["event"]))}))
+
+
 def start_logging(level: int) -> None:
     stamps: list[structlog.typing.Processor] = [
         structlog.stdlib.add_log_level,
         structlog.processors.TimeStamper("%Y-%m-%d %H:%M:%S", utc=False),
     ]
     handler = _AboveProgress()
-    handler.setFormatter(structlog.stdlib.ProcessorFormatter(processor=_RENDERER, foreign_pre_chain=stamps))
+    handler.setFormatter(structlog.stdlib.ProcessorFormatter(processor=_render, foreign_pre_chain=stamps))
     logging.basicConfig(handlers=[handler], level=max(level, logging.WARNING), force=True)
     logging.getLogger("framelore").setLevel(level)
     structlog.configure(
@@ -41,7 +49,7 @@ def guest_logging() -> Iterator[None]:
     if structlog.is_configured():
         yield
         return
-    structlog.configure(processors=[_RENDERER], logger_factory=structlog.stdlib.LoggerFactory())
+    structlog.configure(processors=[_render], logger_factory=structlog.stdlib.LoggerFactory())
     try:
         yield
     finally:

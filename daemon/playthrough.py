@@ -10,6 +10,7 @@ from math import inf
 
 from framelore.config.errors import InputError
 from framelore.daemon.deference import deferring
+from framelore.daemon.overlap import Overlap
 from framelore.daemon.replay_notes import ReplayNotes, discard_notes, notes_file
 from framelore.daemon.service import Service
 from framelore.daemon.trailing import TrailingPipeline
@@ -72,9 +73,10 @@ class Playthrough:
         start, settings = self._recording.start, self._resources.settings.stream(self._recording.stream)
         reached = advanced = start
         began, shown = time.monotonic(), -inf
+        overlap = await Overlap.of(self._resources.store, self._recording)
         await pipeline.advance(start)
         try:
-            async with aclosing(play_file(self._file, start, settings)) as source:
+            async with aclosing(overlap.left_out(play_file(self._file, start, settings))) as source:
                 async for whole in source:
                     for media in _cut(whole, [at for at, _ in barriers]):
                         while barriers and barriers[0][0] < _middle(media):

@@ -14,6 +14,8 @@ Row = dict[str, Any]
 CSV_COLUMNS = ("stream", "time", "offset", "duration", "kind", "text", "frame", "clip")
 EVIDENCE_SHOWN = 3
 STRETCHES_SHOWN = 10
+# Controls, line separators, and bidirectional overrides. The marks and joiners that some scripts need are not here.
+_STEERING = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 class Printer:
@@ -34,13 +36,13 @@ class Printer:
         for step in answer["steps"] or []:
             lines += [f"   {step['method']}: {step['text']}", *(f"      {frame}" for frame in step["frames"])]
         lines.append(f"   ({answer['status']} by {answer['method']} in {answer['seconds']:.2f} s)")
-        return "\n".join(map(_harmless, lines))
+        return "\n".join(map(harmless, lines))
 
     def item(self, item: Row) -> str:
         when = self._clock(item["time"]) if item["stream"] in self._live else _offset(item["offset"])
         title = f"{item['title']}: " if item.get("title") else ""
         length = f" +{item['duration']:.0f} s" if item["duration"] >= 0.5 else ""
-        return _harmless(f"{item['stream']} {when}{length}  {item['kind']}  {title}{item['text']}".rstrip())
+        return harmless(f"{item['stream']} {when}{length}  {item['kind']}  {title}{item['text']}".rstrip())
 
     def entity(self, entity: Row) -> str:
         taught = f' "{entity["taught_name"]}"' if entity["taught_name"] else ""
@@ -50,22 +52,22 @@ class Printer:
             offset = entity["offset"] + (datetime.fromisoformat(seen["time"]) - first).total_seconds()
             about = {"stream": entity["stream"], "offset": offset, "kind": seen.get("colour", ""), "text": seen["id"]}
             lines.append("   " + self.item(seen | about))
-        return "\n".join(map(_harmless, lines))
+        return "\n".join(map(harmless, lines))
 
     def stream(self, stream: Row) -> str:
         held = f"{self._clock(stream['start'])} to {self._clock(stream['end'])}" if stream["start"] else "nothing yet"
         lagging = f"lagging; giving way: {', '.join(stream['shedding'])}" if stream["shedding"] else ""
-        return _harmless(f"{stream['name']}  {stream['state']}  {held}  {stream['error'] or lagging}".rstrip())
+        return harmless(f"{stream['name']}  {stream['state']}  {held}  {stream['error'] or lagging}".rstrip())
 
     def watch(self, watch: Row) -> str:
         state = f"active on {', '.join(watch['active'])}" if watch["active"] else "on" if watch["enabled"] else "off"
-        return _harmless(f"{watch['name']}  {state}  {watch['understood'] or 'not kept: ' + (watch['error'] or '')}")
+        return harmless(f"{watch['name']}  {state}  {watch['understood'] or 'not kept: ' + (watch['error'] or '')}")
 
     def trial(self, tried: Row) -> str:
         times = {0: "never have fired.", 1: "have fired once:"}.get(
             tried["total"], f"have fired {tried['total']} times:"
         )
-        return f"{_harmless(tried['understood'])}\nIt would {times}"
+        return f"{harmless(tried['understood'])}\nIt would {times}"
 
     def alert(self, alert: Row) -> str:
         """At the moment that it fired, which may be later than what it shows."""
@@ -78,7 +80,7 @@ class Printer:
     def taught(self, zone: Row) -> str:
         examples = ", ".join(f"{len(shown)} of {state}" for state, shown in zone["states"].items())
         note = zone["problem"] or ("The past is still being filled in." if zone["filling"] else "")
-        return _harmless(f"{zone['stream']} {zone['zone']}  {zone['state']}  examples: {examples}  {note}".rstrip())
+        return harmless(f"{zone['stream']} {zone['zone']}  {zone['state']}  examples: {examples}  {note}".rstrip())
 
     def pin(self, pin: Row) -> str:
         return f"{self._stretch(pin)}  pinned by {'an alert' if pin['by'] == 'alert' else 'a user'}"
@@ -98,10 +100,10 @@ class Printer:
         lines += [f"all of the uploaded file {name}" for name in report["uploads"]]
         notes = [f"{name} is your own file. It is not changed, and still holds this." for name in report["files"]]
         heading = "Forgotten:" if report["done"] else "This would be forgotten:"
-        return "\n".join(map(_harmless, [heading, *(f"   {line}" for line in lines), *notes]))
+        return "\n".join(map(harmless, [heading, *(f"   {line}" for line in lines), *notes]))
 
     def finding(self, finding: Row) -> str:
-        return _harmless(f"{finding['status']:8}{finding['check']}: {finding['text']}")
+        return harmless(f"{finding['status']:8}{finding['check']}: {finding['text']}")
 
     def _stretch(self, stretch: Row) -> str:
         """The end is rounded up, so that the times as shown take in all of it."""
@@ -114,6 +116,7 @@ class Printer:
 
 def csv_line(cells: Iterable[Any]) -> str:
     line = io.StringIO()
+    cells = (harmless(cell) if isinstance(cell, str) else cell for cell in cells)
     # A spreadsheet runs a cell that starts like a formula.
     safe = (f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[-=+@]", cell) else cell for cell in cells)
     csv.writer(line).writerow(safe)
@@ -124,6 +127,10 @@ def _offset(seconds: float) -> str:
     return str(timedelta(seconds=int(max(seconds, 0)))).removeprefix("0:").removeprefix("0")
 
 
-def _harmless(line: str) -> str:
-    """Speech and captions must not steer the terminal."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", line)
+def harmless(line: str) -> str:
+    """Speech, captions and the names of files must not steer the terminal, or turn round what stands beside them."""
+    return _STEERING.sub(" ", line).encode(errors="backslashreplace").decode()
+
+
+def harmless_lines(text: str) -> str:
+    return "\n".join(map(harmless, text.split("\n")))

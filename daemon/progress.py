@@ -5,6 +5,8 @@ from pathlib import Path
 
 from tqdm import tqdm
 
+from framelore.daemon.printing import harmless
+
 BAR = "{desc} {percentage:3.0f}%|{bar}| {n:.0f}/{total:.0f} s [{elapsed}<{remaining}]"
 # Seconds between updates where stderr is a file, which keeps each one.
 LOGGED_EVERY_SECONDS = 10
@@ -22,7 +24,7 @@ class ReplayProgress:
             # In a log, a bar below another would be drawn with cursor movements.
             position = None if sys.stderr.isatty() else 0
             self._bars[file] = tqdm(
-                desc=Path(file).name,
+                desc=harmless(Path(file).name),
                 total=total,
                 bar_format=BAR,
                 file=sys.stderr,

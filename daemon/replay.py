@@ -1,25 +1,30 @@
 """A replay: which recordings go into which streams, and the questions along the way."""
 
 import asyncio
+import os
 import re
-from collections.abc import AsyncGenerator, Iterator
+from collections.abc import AsyncGenerator, Iterator, Sequence
 from contextlib import aclosing
 from dataclasses import replace
 from datetime import datetime
 from math import inf
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 
 from framelore.config.errors import InputError, describe_invalid
 from framelore.config.streams import Name
-from framelore.daemon.archive import own_stream, place, recordings_at
+from framelore.daemon.archive import own_stream
+from framelore.daemon.folder_scan import scan
 from framelore.daemon.interleaving import interleaved
+from framelore.daemon.lineup import Clip, TimeSource, examine, line_up
+from framelore.daemon.placing import Placer
 from framelore.daemon.playthrough import Playthrough
 from framelore.daemon.service import Service
+from framelore.ingest.limits import MAX_FPS
 from framelore.ingest.observations import Recording
-from framelore.ingest.probe import MediaFile, probe
+from framelore.ingest.probe import probe
 from framelore.query.messages import Answer, Question
 
 # Files for each worker of sight: one is decoded, heard or captioned while the other is seen. Each holds a decoder.
@@ -27,17 +32,25 @@ AT_ONCE = 2
 MOST_AT_ONCE = 32
 # Where the number of a cluster's workers is left to its nodes.
 ASSUMED_WORKERS = 4
+LEAST_FRAME_RATE = 0.01
+
+# A file's name is any bytes, and pydantic takes and gives only Unicode.
+AnyPath = Annotated[Path, BeforeValidator(lambda path: Path(path) if isinstance(path, str) else path)]
+Shown = Annotated[str, BeforeValidator(lambda text: os.fsencode(text).decode(errors="backslashreplace"))]
 
 
 class ReplayRequest(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
-    files: list[Path] = Field(min_length=1)
+    files: list[AnyPath] = Field(min_length=1)
     """Or folders."""
     name: Name | None = None
     speed: float | None = Field(None, gt=0)
     """Times real time. None is as fast as the models go."""
     start: datetime | None = None
+    time_from: TimeSource = "auto"
+    frame_rate: float | None = Field(None, ge=LEAST_FRAME_RATE, le=MAX_FPS)
+    """Of the bare streams that state none."""
     questions: list[Question] = []
 
     @field_validator("start", mode="before")
@@ -51,17 +64,27 @@ class ReplayRequest(BaseModel):
 
 class Progress(BaseModel):
     type: Literal["progress"] = "progress"
-    file: str
+    file: Shown
     seconds: float
     total: float
 
 
 class Failure(BaseModel):
     type: Literal["failure"] = "failure"
-    error: str
+    error: Shown
 
 
-Report = Progress | Failure | Answer
+class Notice(BaseModel):
+    """What was guessed or left out. The replay goes on."""
+
+    type: Literal["notice"] = "notice"
+    about: str
+    """`start`, `frame_rate` or `skipped`."""
+    file: Shown
+    text: Shown
+
+
+Report = Progress | Failure | Notice | Answer
 
 
 async def reports(service: Service, request: dict[str, Any]) -> AsyncGenerator[dict[str, Any]]:
@@ -87,17 +110,25 @@ class Replay:
         self._streams: list[str] = []
         self._begun: set[str] = set()
         self._placing = asyncio.Lock()
-        self._next_start = service.resources.settings.timestamp(request.start) if request.start else None
+        self._settings = settings = service.resources.settings
+        self._start = settings.timestamp(request.start) if request.start else None
+        self._placer = Placer(self._store, settings.timezone, self._start, request.frame_rate)
 
     async def run(self) -> AsyncGenerator[Report]:
         async with self._service.replaying:
             for given in self._request.files:
-                try:
-                    self._paths += await asyncio.to_thread(recordings_at, given, self._service.resources.settings.data)
-                except InputError as error:
-                    yield Failure(error=str(error))
+                found = await asyncio.to_thread(scan, given, self._settings.data)
+                self._paths += found.recordings
+                for path, reason in found.skipped:
+                    yield Notice(about="skipped", file=str(path), text=f"skipped: {reason}.")
+                for error in found.failures:
+                    yield Failure(error=error)
             paths = iter(self._paths)
-            players = [self._replay_each(paths) for _ in range(self._at_once())]
+            players = (
+                [self._replay_together(self._paths)]
+                if self._request.name
+                else [self._replay_each(paths) for _ in range(self._at_once())]
+            )
             async with aclosing(players[0] if len(players) == 1 else interleaved(players)) as steps:
                 async for report in steps:
                     yield report
@@ -105,8 +136,8 @@ class Replay:
                 yield await self._ask(question)
 
     def _at_once(self) -> int:
-        cluster = self._service.resources.settings.cluster
-        if self._request.name or len(self._paths) < 2:
+        cluster = self._settings.cluster
+        if len(self._paths) < 2:
             return 1
         if cluster.address:
             return min(AT_ONCE * (cluster.workers_for("sight").count or ASSUMED_WORKERS), MOST_AT_ONCE)
@@ -114,20 +145,40 @@ class Replay:
 
     async def _replay_each(self, paths: Iterator[Path]) -> AsyncGenerator[Report]:
         for path in paths:
+            async with aclosing(self._replay_together([path])) as steps:
+                async for report in steps:
+                    yield report
+
+    async def _replay_together(self, paths: Sequence[Path]) -> AsyncGenerator[Report]:
+        """The files of one stream."""
+        request, clips = self._request, list[Clip]()
+        for path in paths:
             try:
-                async with aclosing(self._replay(path)) as steps:
+                # In turn, so that streams are numbered in the order of their files.
+                async with self._placing:
+                    about = self._settings.timezone, request.time_from, request.frame_rate
+                    clips.append(await asyncio.to_thread(examine, path, *about))
+            except InputError as error:
+                yield Failure(error=str(error))
+        for clip in line_up(clips, self._start):
+            try:
+                async with aclosing(self._replay(clip)) as steps:
                     async for report in steps:
                         yield report
             except InputError as error:
                 yield Failure(error=str(error))
 
-    async def _replay(self, path: Path) -> AsyncGenerator[Report]:
+    async def _replay(self, clip: Clip) -> AsyncGenerator[Report]:
         async with self._placing:
-            file = await asyncio.to_thread(probe, path)
-            recording = await self._place(path, file)
+            recording, notices = await self._place(clip)
+        for notice in notices:
+            yield notice
+        file = clip.file
         if recording.id in self._begun:
             return
         self._begun.add(recording.id)
+        if file.frame_rate != recording.frame_rate and not recording.complete:
+            file = await asyncio.to_thread(probe, file.path, recording.frame_rate)
         playthrough = Playthrough(self._service, file, recording, self._request.speed)
         if not recording.complete:
             async with aclosing(playthrough.run(await self._barriers(recording))) as steps:
@@ -141,26 +192,25 @@ class Replay:
             yield Progress(file=str(file.path), seconds=file.duration, total=file.duration)
         await playthrough.discard_notes()
 
-    async def _place(self, path: Path, file: MediaFile) -> Recording:
-        stream = self._request.name or await own_stream(self._store, file)
+    async def _place(self, clip: Clip) -> tuple[Recording, list[Notice]]:
+        path = clip.file.path
+        stream = self._request.name or await own_stream(self._store, clip.file, self._service.live)
         if stream in self._service.live:
             raise InputError(f"{path}: {stream} is a live stream now. Give another --name.")
-        recording = await place(self._store, stream, file, self._next_start, follows=stream in self._streams)
-        if self._request.name:
-            self._next_start = recording.end
+        recording, remarks = await self._placer.place(stream, clip)
         if stream not in self._streams:
             self._streams.append(stream)
         # A copy of a file that is playing now must not undo the record of its end.
         if recording.id not in self._begun:
             await self._keep(recording)
-        return recording
+        return recording, [Notice(about=about, file=str(path), text=text) for about, text in remarks]
 
     async def _barriers(self, recording: Recording) -> list[tuple[float, Question]]:
         """The questions about this stream alone whose time comes within the recording, in that order."""
         extent = (await self._store.extents()).get(recording.stream)
         first = min(recording.start, extent.start if extent else inf)
         alone = self._request.name is not None or len(self._paths) == 1
-        settings, barriers = self._service.resources.settings, []
+        settings, barriers = self._settings, []
         for question in self._waiting:
             if question.at is None or not (question.streams == [recording.stream] if question.streams else alone):
                 continue

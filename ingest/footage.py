@@ -122,7 +122,8 @@ class Footage:
 
     def add_recording(self, recording: Recording) -> None:
         """It replaces the stream's recording of the same start."""
-        added = _Replayed(Piece(Path(recording.path), recording.start, recording.end), recording.fingerprint)
+        piece = Piece(recording.file, recording.start, recording.end, frame_rate=recording.frame_rate)
+        added = _Replayed(piece, recording.fingerprint)
         files = [file for file in self._replayed.get(recording.stream, []) if file.piece.start != recording.start]
         bisect.insort(files, added, key=lambda file: file.piece.start)
         self._replayed[recording.stream] = files

@@ -1,8 +1,11 @@
 """What perception hands to memory."""
 
+import os
 import time
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Literal, NamedTuple, Self
+from urllib.parse import unquote_to_bytes
 
 from framelore.ingest.media import Sense
 from framelore.models.skills import Box, TextLine, Vector, Word
@@ -146,10 +149,23 @@ class Recording(Record):
     """A file that was replayed into a stream. It is that stretch's clip buffer for as long as it exists."""
 
     path: str
+    """As `stored_path` gives it."""
     fingerprint: str
+    frame_rate: float | None = None
+    """What was assumed of a bare stream that states none."""
     complete: bool = False
     stored_at: float = field(default_factory=time.time, compare=False)
     """When it was replayed. Its age counts from then."""
+
+    @property
+    def file(self) -> Path:
+        is_url = self.path.startswith("file://")
+        return Path(os.fsdecode(unquote_to_bytes(self.path.removeprefix("file://"))) if is_url else self.path)
+
+
+def stored_path(path: Path) -> str:
+    """The tables hold only UTF-8, so a path with other bytes is kept as a URL."""
+    return path.as_uri() if any("\ud800" <= letter <= "\udfff" for letter in str(path)) else str(path)
 
 
 def retraction(record: Record, key: str | None = None) -> Retraction:

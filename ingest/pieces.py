@@ -3,13 +3,14 @@
 import itertools
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import av
 from av.container import InputContainer
 from av.stream import Stream
 
+from framelore.ingest.probe import open_recording
 from framelore.ingest.tracks import format_has, open_file, origin_of, seconds
 
 SEGMENT_ORIGIN = 60.0
@@ -29,9 +30,10 @@ class Piece:
     path: Path
     start: float
     end: float
+    frame_rate: float | None = field(default=None, kw_only=True)
 
     def open(self) -> InputContainer:
-        return open_file(self.path)
+        return open_recording(self.path, self.frame_rate)
 
     def offset(self, container: InputContainer) -> float:
         """What turns the file's time stamps into UTC."""

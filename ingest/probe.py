@@ -4,8 +4,9 @@ import hashlib
 import itertools
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import datetime
 from pathlib import Path
 
 import av
@@ -14,7 +15,7 @@ from av.container import InputContainer
 from framelore.config.errors import InputError
 from framelore.ingest.limits import MAX_FPS, BeyondLimit, FrameRateLimit
 from framelore.ingest.media import Sense
-from framelore.ingest.tracks import Tracks, choose_tracks, demux, open_file, origin_of, seconds
+from framelore.ingest.tracks import Tracks, choose_tracks, demux, format_has, open_file, open_input, origin_of, seconds
 
 FINGERPRINT_BLOCKS = 64
 FINGERPRINT_BLOCK_BYTES = 256 * 1024
@@ -23,6 +24,16 @@ GUESSED_LENGTH = frozenset({"mp3", "aac", "ac3", "eac3", "mpegvideo"})
 """Formats whose length FFmpeg may only estimate from the bit rate."""
 NOT_RECORDINGS = ("tty", "bin", "image2", "_pipe")
 """Ends of the names of the formats by which FFmpeg shows text and still pictures as video."""
+SELF_CONTAINED = (
+    "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,mxf,dv,dhav,ivf,nut,rm,wtv,h264,hevc,m4v,mpegvideo,obu,mjpeg,mpjpeg,"
+    "mp3,aac,ac3,eac3,dts,flac,wav,w64,aiff,caf,amr,au,ape,wv"
+)
+"""The formats that are trusted in a file whose suffix says nothing. A playlist would play its files a second time."""
+JPEG_SERIES = ("jpeg_pipe", "mjpeg", "mpjpeg")
+USUAL_RATE = 25.0
+"""Frames a second, assumed of a bare stream that states none."""
+START_TAGS = ("com.apple.quicktime.creationdate", "creation_time")
+"""An iPhone's own tag keeps the time of filming when the file is trimmed or exported."""
 
 
 @dataclass(frozen=True)
@@ -30,12 +41,39 @@ class MediaFile:
     path: Path
     duration: float
     senses: frozenset[Sense]
-    created: float
-    """The container's creation time, else the file's time less its length."""
+    modified: float
     fingerprint: str
+    created: datetime | None = None
+    """As its metadata says, perhaps without a zone."""
+    frame_rate: float | None = None
+    """What is assumed of a bare stream that states none."""
+
+    def open(self) -> InputContainer:
+        return open_recording(self.path, self.frame_rate)
 
 
-def probe(path: Path) -> MediaFile:
+def open_recording(path: Path, frame_rate: float | None) -> InputContainer:
+    """`frame_rate` is only for a bare stream that states none."""
+    container = open_file(path)
+    if frame_rate is None:
+        return container
+    with container:
+        # Of FFmpeg's readers of JPEG after JPEG, that for multipart takes no rate.
+        format_ = "mjpeg" if container.format.name in JPEG_SERIES else container.format.name
+    return open_input(f"file:{path}", format_, {"framerate": str(frame_rate)})
+
+
+def is_recording(path: Path) -> bool:
+    """By its content."""
+    with suppress(av.FFmpegError, BeyondLimit, OSError):
+        if path.is_file():
+            with open_file(path, format_whitelist=SELF_CONTAINED, codec_whitelist="none") as container:
+                return bool(container.streams.video or container.streams.audio)
+    return False
+
+
+def probe(path: Path, frame_rate: float | None = None) -> MediaFile:
+    """`frame_rate` counts only where the file states none."""
     try:
         modified = path.stat().st_mtime
         if not path.is_file():
@@ -50,17 +88,30 @@ def probe(path: Path) -> MediaFile:
         _check_limits(path)
         with open_file(path) as container:
             senses = choose_tracks(container).senses
-            if not senses or container.format.name.endswith(NOT_RECORDINGS):
+            if not senses or not _moves(container):
                 raise InputError(f"{path}: not a media file: it holds no video or sound.")
+            created = next(filter(None, (_creation_time(container.metadata.get(tag, "")) for tag in START_TAGS)), None)
+            frame_rate = None if _states_rate(container) else frame_rate or USUAL_RATE
+        with open_recording(path, frame_rate) as container:
             duration = _duration(container)
-            created = _creation_time(container.metadata.get("creation_time", "")) or modified - duration
     except BeyondLimit as limit:
         raise InputError(f"{path}: {limit}") from None
     except av.FFmpegError:
         raise InputError(f"{path}: not a media file, or cut off before its index.") from None
     if duration <= 0:
         raise InputError(f"{path}: the recording is empty.")
-    return MediaFile(path.resolve(), duration, senses, created, fingerprint)
+    return MediaFile(path.resolve(), duration, senses, modified, fingerprint, created, frame_rate)
+
+
+def _moves(container: InputContainer) -> bool:
+    if container.format.name == "jpeg_pipe":
+        return len(list(itertools.islice(demux(container), 2))) == 2
+    return not container.format.name.endswith(NOT_RECORDINGS)
+
+
+def _states_rate(container: InputContainer) -> bool:
+    is_bare = container.format.name in JPEG_SERIES or format_has(container, av.format.Flags.no_timestamps)
+    return not is_bare or all(video.codec_context.framerate for video in container.streams.video)
 
 
 def _check_limits(path: Path) -> None:
@@ -93,8 +144,16 @@ def packet_ends(container: InputContainer) -> Iterator[tuple[av.Packet, float]]:
     for packet in demux(container):
         stamp = seconds(packet.dts if packet.pts is None else packet.pts, packet)
         start = ends.get(packet.stream_index, 0) if stamp is None else stamp - origin
-        ends[packet.stream_index] = start + (seconds(packet.duration, packet) or 0)
+        ends[packet.stream_index] = start + _length(packet, is_stamped=stamp is not None)
         yield packet, ends[packet.stream_index]
+
+
+def _length(packet: av.Packet, is_stamped: bool) -> float:
+    stated, stream = seconds(packet.duration, packet) or 0, packet.stream
+    # Past the part that it probed, FFmpeg gives each frame of a bare stream with no rate a single tick.
+    if not is_stamped and stated < 1 / MAX_FPS and isinstance(stream, av.VideoStream):
+        return 1 / float(stream.guessed_rate or USUAL_RATE)
+    return stated
 
 
 def _duration(container: InputContainer) -> float:
@@ -105,10 +164,10 @@ def _duration(container: InputContainer) -> float:
     return stated - max(origin_of(container), 0) if "matroska" in container.format.name else stated
 
 
-def _creation_time(text: str) -> float | None:
+def _creation_time(text: str) -> datetime | None:
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:
         return None
     # A recorder with no clock writes its format's epoch: 1904 or 1970.
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() if moment.year > 1970 else None
+    return moment if 1970 < moment.year < 9000 else None

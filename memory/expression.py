@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import pyparsing as pp
 
 from framelore.config.errors import InputError
+from framelore.config.pasted import as_typed
 from framelore.memory.terms import stem, words
 
 MAX_CHARACTERS = 1000
@@ -36,10 +37,9 @@ Expression = Phrase | AnyOf | AllOf
 
 
 def parse_expression(text: str) -> Expression:
+    text = as_typed(text)
     if len(text) > MAX_CHARACTERS or text.count("(") > MAX_BRACKETS:
         raise InputError(f"A search has at most {MAX_CHARACTERS} characters and {MAX_BRACKETS} brackets.")
-    # Phones and word processors curl quotation marks.
-    text = text.translate(str.maketrans("“”„«»", '"""""'))
     if text.count('"') % 2:
         raise InputError(f"The search has a quotation mark that is not closed. {_HELP}")
     try:
@@ -77,7 +77,9 @@ def _phrases(expression: Expression) -> Iterator[Phrase]:
 def _grammar() -> pp.ParserElement:
     both, either, without = (pp.Regex(rf'{name}(?![^\s()"])') for name in ("AND", "OR", "NOT"))
     expression = pp.Forward()
-    phrase = pp.QuotedString('"', multiline=True) | (~(both | either | without) + pp.Regex(r'[^\s()"]+'))
+    phrase = pp.QuotedString('"', multiline=True, convert_whitespace_escapes=False) | (
+        ~(both | either | without) + pp.Regex(r'[^\s()"]+')
+    )
     operand = phrase.set_parse_action(_phrase) | (pp.Suppress("(") - expression - pp.Suppress(")"))
     factor = pp.Group(without - operand | operand)
     all_of = (factor + pp.ZeroOrMore(both.suppress() - factor | factor)).set_parse_action(_all_of)

@@ -26,7 +26,7 @@ async def answers_about(folder, data, workers):
         return [
             [report["status"], report["value"], report["answer"], report["gaps"]]
             async for report in client.replay(request)
-            if report.get("type") != "progress"
+            if report.get("type") not in ("progress", "notice")
         ]
 
 

@@ -20,7 +20,7 @@ async def rows(client, path, **params):
 
 async def replay(client, *files, **request):
     reports = [report async for report in client.replay({"files": list(map(str, files)), **request})]
-    return [report for report in reports if report.get("type") != "progress"]
+    return [report for report in reports if report.get("type") not in ("progress", "notice")]
 
 
 def excerpt(path, start, seconds):
@@ -108,7 +108,7 @@ async def test_an_interrupted_replay_is_finished_by_the_next_with_nothing_double
     async with connect(settings, create=True, workers=real_workers) as client:
         reports = client.replay({"files": [str(SAMPLE)]})
         async for report in reports:
-            if report["seconds"] > 6:
+            if report.get("seconds", 0) > 6:
                 break
         await reports.aclose()
     async with connect(settings, workers=real_workers) as client:

@@ -68,7 +68,7 @@ async def replayed(folder, file, workers, **request):
 
 async def replay(client, file, **request):
     reports = client.replay({"files": [str(file)], "name": "yard", "questions": [], **request})
-    return [report async for report in reports if report.get("type") != "progress"]
+    return [report async for report in reports if report.get("type") not in ("progress", "notice")]
 
 
 async def teach(client, state, *at, **fields):

@@ -138,12 +138,12 @@ async def test_a_mask_is_drawn_on_the_upright_frame():
     assert frame.image[:240, 322:].mean() > 30 and frame.image[242:, :320].mean() > 30
 
 
-def test_the_start_is_the_creation_time_or_else_the_files_time_less_its_length(tmp_path):
+def test_a_file_tells_its_creation_time_and_when_it_was_changed(tmp_path):
     dated = film(tmp_path / "dated.mp4", 2, "-metadata", "creation_time=2024-05-01T08:00:00Z")
     undated = film(tmp_path / "undated.wav", 2, picture=False)
     os.utime(undated, (START, START))
-    assert probe(dated).created == datetime(2024, 5, 1, 8, tzinfo=UTC).timestamp()
-    assert probe(undated).created == START - 2
+    assert probe(dated).created == datetime(2024, 5, 1, 8, tzinfo=UTC)
+    assert (probe(undated).created, probe(undated).modified) == (None, START)
 
 
 def test_the_fingerprint_follows_content_not_name(tmp_path):
