@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from framelore.config.errors import InputError, describe_invalid
 from framelore.config.nesting import parse_json
-from framelore.query.evaluation.rows import read_rows, read_text
+from framelore.query.evaluation.rows import read_text, rows_and_faults
 from framelore.query.messages import MAX_NAME_CHARACTERS, Answer, Question
 
 # Far above the longest question with the most options that people write.
@@ -78,6 +78,8 @@ def read_question_file(path: Path) -> list[Question | BadMessage]:
     questions: list[Question | BadMessage] = []
     for place, row in _rows(path):
         try:
+            if isinstance(row, ValueError):
+                raise BadMessage(str(row))
             questions.append(to_question(read_message(row) if isinstance(row, str) else row))
         except BadMessage as fault:
             questions.append(BadMessage(f"{path}, {place}: {fault}", fault.question_id))
@@ -86,15 +88,16 @@ def read_question_file(path: Path) -> list[Question | BadMessage]:
     return questions
 
 
-def _rows(path: Path) -> Sequence[tuple[str, str | dict[str, Any]]]:
+def _rows(path: Path) -> Sequence[tuple[str, str | dict[str, Any] | ValueError]]:
     if path.suffix.lower() in TABLE_SUFFIXES:
-        rows = read_rows(path)
-        if not any("question" in row for _, row in rows):
-            raise InputError(f"{path}: no column is named question.")
-        return [(place, row | {key: _listed(row[key]) for key in LIST_FIELDS if key in row}) for place, row in rows]
+        rows = rows_and_faults(path, Question.model_fields)
+        for _, row in rows:
+            if isinstance(row, dict):
+                row |= {key: _listed(row[key]) for key in LIST_FIELDS if key in row}
+        return rows
     text = read_text(path)
     if re.match(r"\s*\[\s*\{", text):
-        return read_rows(path)
+        return rows_and_faults(path)
     return [(f"line {number}", line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
 
 

@@ -2,10 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
-from string import ascii_uppercase
 from typing import Annotated, Any, ClassVar
 
 import structlog
@@ -14,6 +12,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, NonNegativeI
 from framelore.config.errors import InputError, describe_invalid
 from framelore.config.nesting import parse_json
 from framelore.query.evaluation.cases import Case, Expectation, Video
+from framelore.query.evaluation.options import choices_of, index_of
 from framelore.query.evaluation.rows import Row, read_json, read_rows
 from framelore.query.messages import Question
 
@@ -73,9 +72,10 @@ class VideoMme(Layout):
     answer: str
 
     def cases(self) -> list[Case]:
-        question = Question(id=self.question_id, question=self.question, options=_unlettered(self.options))
+        options, right = choices_of(self.options, self.answer)
+        question = Question(id=self.question_id, question=self.question, options=options)
         video = Video(self.videoid, subtitles=f"{self.videoid}.srt")
-        return [_choice(video, question, _index(self.answer), self.task_type, f"{self.duration} video")]
+        return [_choice(video, question, right, self.task_type, f"{self.duration} video")]
 
 
 class LongVideoBench(Layout):
@@ -153,7 +153,7 @@ class LvBench(Layout):
         for item in self.qa:
             text, *options = re.split(r"\n\s*\([A-Z]\)", item.question)
             question = Question(id=item.uid, question=text, options=options)
-            cases.append(_choice(Video(self.key), question, _index(item.answer), *item.question_type))
+            cases.append(_choice(Video(self.key), question, index_of(item.answer), *item.question_type))
         return cases
 
 
@@ -172,14 +172,15 @@ class StreamingBench(Layout):
     def cases(self) -> list[Case]:
         path, cases = PurePosixPath(self.video_path), []
         for item in self.questions:
+            options, right = choices_of(item.options, item.answer)
             question = Question(
                 id=path.stem,
                 question=item.question,
-                options=_unlettered(item.options),
+                options=options,
                 at=item.time_stamp,
                 conversation=path.stem if item.task_type.lower().startswith("sequential") else None,
             )
-            cases.append(_choice(Video(path.name), question, _index(item.answer), item.task_type))
+            cases.append(_choice(Video(path.name), question, right, item.task_type))
         return cases
 
 
@@ -190,6 +191,8 @@ def load_cases(path: Path) -> tuple[str, list[Case]]:
     """The name of the file's layout, which its fields give away, and its questions."""
     rows = read_rows(path)
     layout = _layout_of(path, *rows[0])
+    if layout is Own:
+        rows = read_rows(path, Own.model_fields)
     cases: dict[str, Case] = {}
     asked: Counter[str] = Counter()
     for place, row in _with_subset_answers(path, rows) if layout is EgoSchema else rows:
@@ -237,16 +240,3 @@ def _with_subset_answers(path: Path, rows: list[tuple[str, Row]]) -> list[tuple[
 def _choice(video: Video, question: Question, right: int | None, *kinds: str | None) -> Case:
     expect = None if right is None else Expectation(choice=right)
     return Case(video, question, expect, tuple(filter(None, kinds)), choice_only=True)
-
-
-def _index(letter: str) -> int:
-    if not (match := re.fullmatch(r"\(?([A-Z])(?:[.)].*)?", letter.upper())):
-        raise ValueError("answer: give the letter of an option")
-    return ascii_uppercase.index(match[1])
-
-
-def _unlettered(options: Sequence[str]) -> list[str]:
-    """Only where the first two are lettered, since "A. Lincoln" may be an option as it stands."""
-    pairs = zip(ascii_uppercase, options, strict=False)
-    bare = [re.sub(rf"^\(?{letter}[.)]\s*(?=\S)", "", option) for letter, option in pairs]
-    return bare if all(new != old for new, old in zip(bare[:2], options, strict=False)) else list(options)

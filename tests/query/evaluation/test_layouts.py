@@ -119,6 +119,30 @@ def test_streaming_bench_asks_as_of_each_time_stamp(load):
         assert (case.video.name, case.expect.choice) == ("sample_1.mp4", 2)
 
 
+@pytest.mark.parametrize(
+    ("entries", "options", "right"),
+    [
+        (["A. A", "kite.", *LETTERED[1:]], OPTIONS, 2),
+        ([*LETTERED[:2], "C.", "A boat.", LETTERED[3]], OPTIONS, 2),
+        ([*LETTERED[:3], "D. Nothing", "at all."], [*OPTIONS[:3], "Nothing at all."], 2),
+        (["A. John", "F. Kennedy", *LETTERED[1:]], ["John F. Kennedy", *OPTIONS[1:]], 2),
+        ([*LETTERED[:3], "Nothing."], OPTIONS, 2),
+        ([LETTERED[0], "A heron.", *LETTERED[2:]], OPTIONS, 2),
+        ([*LETTERED, "E. Rain."], [*OPTIONS, "Rain."], 2),
+        ([*OPTIONS, "Rain."], [*OPTIONS, "Rain."], 2),
+        ([*LETTERED, ""], OPTIONS, 2),
+        ([*LETTERED[:3], ""], OPTIONS[:3], 2),
+        (["", *LETTERED[1:]], OPTIONS[1:], 1),
+        (["", *LETTERED], OPTIONS, 2),
+        ([LETTERED[0], "B. ", *LETTERED[2:]], [OPTIONS[0], *OPTIONS[2:]], 1),
+        ([*OPTIONS[:2], " ", OPTIONS[3]], [*OPTIONS[:2], OPTIONS[3]], None),
+    ],
+)
+def test_a_split_or_empty_option_does_not_move_the_right_answer(load, entries, options, right):
+    _, (case,) = load([streaming_row("Counting", "0:05", entries)])
+    assert (case.question.options, case.expect and case.expect.choice) == (options, right)
+
+
 def test_streaming_benchs_sequential_task_is_a_conversation(load):
     _, cases = load([[streaming_row("Sequential Question Answering", stamp, OPTIONS) for stamp in ("0:05", "0:09")]])
     assert [case.question.conversation for case in cases] == ["sample_1"] * 2
