@@ -7,7 +7,9 @@ from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
 from framelore.config.settings import Settings
 from framelore.config.streams import StreamSettings
 from framelore.daemon.metrics import Metrics
+from framelore.daemon.open_listeners import guarded
 from framelore.daemon.roster import Roster
+from framelore.ingest.connection import Finder
 from framelore.ingest.footage import Footage
 from framelore.ingest.live import News, play_live
 from framelore.ingest.sources import NETWORK_SCHEMES, find_source
@@ -20,11 +22,13 @@ Items = AsyncGenerator[News]
 
 
 class EarlySource:
-    def __init__(self, stream: str, settings: StreamSettings, footage: Footage, clock: Callable[[], float]) -> None:
+    def __init__(
+        self, stream: str, settings: StreamSettings, footage: Footage, clock: Callable[[], float], find: Finder
+    ) -> None:
         self.began = clock()
         self._untold_outages = 0
         self._on_outage: Callable[[], None] = self._note_outage
-        self._items = play_live(stream, settings, footage, 0, clock, find_source, lambda: self._on_outage())
+        self._items = play_live(stream, settings, footage, 0, clock, find, lambda: self._on_outage())
         self._first = asyncio.ensure_future(anext(self._items, None))
 
     async def play(self, on_record_url_lost: Callable[[], None]) -> Items:
@@ -74,7 +78,7 @@ async def head_start(settings: Settings, clock: Callable[[], float]) -> AsyncIte
             for name in await asyncio.to_thread(prepare):
                 own = start.settings.stream(name)
                 if start.footage and own.url and _scheme(own.url.get_secret_value()) not in LATE_SCHEMES:
-                    start.sources[name] = EarlySource(name, own, start.footage, clock)
+                    start.sources[name] = EarlySource(name, own, start.footage, clock, guarded(find_source, settings))
                     stack.push_async_callback(start.sources[name].aclose)
         yield start
 

@@ -13,6 +13,7 @@ from framelore.daemon.head_start import EarlySource, Items
 from framelore.daemon.intake import GAP_STEP_SECONDS, Intake
 from framelore.daemon.load import Load, Work
 from framelore.daemon.metrics import Metrics
+from framelore.daemon.open_listeners import guarded
 from framelore.ingest.connection import Finder
 from framelore.ingest.live import News, play_live
 from framelore.ingest.media import Connected, Faded, Lost, Sense, Shed
@@ -44,7 +45,7 @@ class LiveStream:
         self._resources = resources
         self._metrics = metrics
         self._clock = clock
-        self._find = find
+        self._find = guarded(find, resources.settings)
         self._load = load
         self._early = early
         self._announcer = Announcer(name, resources, events, metrics, clock())

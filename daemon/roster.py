@@ -12,6 +12,7 @@ from framelore.config.settings import Settings, overlay
 from framelore.config.streams import StreamSettings, require_name
 from framelore.daemon.kept import Kept
 from framelore.daemon.metrics import Metrics
+from framelore.daemon.open_listeners import check_listener
 from framelore.ingest.sources import NETWORK_SCHEMES
 
 if TYPE_CHECKING:
@@ -176,9 +177,11 @@ class Roster:
         earlier = self._kept.value.added.get(name, {})
         merged = {key: value for key, value in (earlier | fields).items() if value is not None}
         try:
-            StreamSettings.model_validate(merged)
+            own = StreamSettings.model_validate(merged)
         except ValidationError as error:
             raise InputError(describe_invalid(error)) from None
+        if "url" in fields:
+            check_listener("url", own.url, self._settings)
         if "url" in fields and not fields["url"]:
             raise InputError("url: a stream needs one.")
         if taken := self.defined_keys(name) & fields.keys():

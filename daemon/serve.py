@@ -9,6 +9,7 @@ from importlib import import_module
 from framelore.config.errors import InputError
 from framelore.config.settings import Settings
 from framelore.daemon.head_start import head_start
+from framelore.daemon.open_listeners import check_listener
 from framelore.daemon.origins import is_loopback
 from framelore.models.calls import Workers
 
@@ -33,6 +34,8 @@ def _check_access(settings: Settings) -> None:
             f"Others may reach {settings.host or 'every address'}, so it needs a token: set FRAMELORE_TOKEN to a long "
             "random text. To let in everyone who can reach it, set FRAMELORE_NO_TOKEN=true."
         )
+    for name in settings.streams:
+        check_listener(f"streams.{name}.url", settings.stream(name).url, settings)
 
 
 def _listen(host: str, port: int) -> socket.socket:

@@ -4,7 +4,7 @@ import socket
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from urllib.parse import unquote, urlsplit
 
 from framelore.config.errors import InputError
@@ -37,9 +37,7 @@ REFUSED = "the server refused the call. Check streamid and passphrase in the URL
 class Srt(Source):
     def __init__(self, url: str, settings: StreamSettings) -> None:
         """Raises InputError."""
-        # A stream id may begin with '#', which here is no fragment.
-        address, _, query = url.partition("?")
-        given = {name: unquote(value) for name, _, value in (pair.partition("=") for pair in query.split("&"))}
+        address, given = _parts(url)
         self._listens = given.get("mode") == "listener"
         self._host, self._port = _address(address, self._listens)
         self._options = _options(given)
@@ -77,6 +75,24 @@ class Srt(Source):
                 heard = time.monotonic()
             elif time.monotonic() - heard > patience:
                 raise Outage(STALLED)
+
+
+def unlocked_host(url: str) -> str | None:
+    """Where the URL would wait for a caller and ask for no passphrase. None for any other URL."""
+    address, given = _parts(url)
+    if address.lower().startswith("srt://") and given.get("mode") == "listener" and not given.get("passphrase"):
+        # A malformed one never listens, and says why when it is played.
+        with suppress(InputError):
+            return _address(address, True)[0]
+    return None
+
+
+def _parts(url: str) -> tuple[str, dict[str, str]]:
+    scheme, mark, rest = url.partition("://")
+    # A stream id may begin with '#', which here is no fragment.
+    address, _, query = rest.strip().partition("?")
+    pairs = (pair.partition("=") for pair in query.split("&"))
+    return scheme + mark + address, {name: unquote(value) for name, _, value in pairs}
 
 
 def _await_caller(listener: SrtSocket, stop: threading.Event) -> SrtSocket:

@@ -16,6 +16,7 @@ from framelore.daemon.doctor.machine import check_disk, check_models
 from framelore.daemon.doctor.model_server import check_server
 from framelore.daemon.doctor.source import check_source
 from framelore.daemon.metrics import Metrics
+from framelore.daemon.open_listeners import guarded
 from framelore.daemon.roster import Roster
 from framelore.daemon.service import workers_for
 from framelore.daemon.whip import WebRtc
@@ -58,7 +59,10 @@ async def _sources(settings: Settings, streams: list[str], url: str | None) -> A
             wanted.append((f"streams.{name}.record_url", name, own.model_copy(update={"url": own.record_url})))
     async with aclosing(WebRtc(settings, lambda _: None)) as webrtc:
         for first in range(0, len(wanted), SOURCES_AT_ONCE):
-            checks = (check_source(*source, webrtc.find) for source in wanted[first : first + SOURCES_AT_ONCE])
+            checks = (
+                check_source(*source, guarded(webrtc.find, settings))
+                for source in wanted[first : first + SOURCES_AT_ONCE]
+            )
             for findings in await asyncio.gather(*checks):
                 for finding in findings:
                     yield finding
