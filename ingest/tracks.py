@@ -1,4 +1,4 @@
-"""Opens a container, and chooses the one picture track and one sound track that count."""
+"""Opens a container, and chooses the picture track and the sound tracks that count."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,20 +16,37 @@ from framelore.ingest.media import Sense
 S = TypeVar("S", bound=Stream)
 ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 """PyAV 18, the last for Python 3.11, refuses a tag that is not UTF-8 unless told. Later ones have no such argument."""
+SPOKEN_OVER = Disposition.visual_impaired | Disposition.descriptions | Disposition.comment
+"""Audio description and commentary tell of a recording, and are not what was said in it."""
 
 
 @dataclass(frozen=True)
 class Tracks:
     video: av.VideoStream | None
     audio: av.AudioStream | None
+    beside: tuple[av.AudioStream, ...] = ()
+    """Heard together with `audio`, since nothing marks them as another version of it: a track for each microphone."""
+    passed_over: tuple[av.AudioStream, ...] = ()
+    """Neither heard, nor ruled out by a setting. While one of them has sound, hearing has a gap."""
+
+    @property
+    def sounds(self) -> list[av.AudioStream]:
+        return [self.audio, *self.beside, *self.passed_over] if self.audio else [*self.passed_over]
 
     @property
     def streams(self) -> list[Stream]:
-        return [stream for stream in (self.video, self.audio) if stream is not None]
+        """What a live source brings. With no sound that can be decoded, it has no hearing."""
+        sounds = [self.audio] if self.audio else []
+        return [self.video, *sounds] if self.video else [*sounds]
 
     @property
     def senses(self) -> frozenset[Sense]:
         return frozenset("sight" if stream is self.video else "hearing" for stream in self.streams)
+
+
+class NoSuchTrack(limits.BeyondLimit):
+    def __init__(self, wanted: int, count: int) -> None:
+        super().__init__(f"sound_track is {wanted}, and it has {count}. Give a lower number, or none.")
 
 
 def open_input(
@@ -59,28 +76,68 @@ def open_file(path: Path, **options: str) -> InputContainer:
     return open_input(f"file:{path}", None, options)
 
 
-def choose_tracks(container: InputContainer, languages: Sequence[str] = ()) -> Tracks:
-    """The largest picture that is not cover art, and the sound in the language that is most wanted.
+def choose_tracks(
+    container: InputContainer, languages: Sequence[str] = (), sound_track: int | None = None, insists: bool = True
+) -> Tracks:
+    """The largest picture that is not cover art, and the sound of its programme.
 
-    Raises BeyondLimit.
+    Raises BeyondLimit, also where it `insists` on a sound track that is not there.
     """
     if len(container.streams) > limits.MAX_TRACKS:
         raise limits.TooManyTracks
+    video = _largest_picture(container)
+    audios = [track for track in _programme(container, video) if isinstance(track, av.AudioStream)]
+    if sound_track and not video:
+        audios = list(container.streams.audio)
+    if sound_track and sound_track <= len(audios):
+        audios = [audios[sound_track - 1]]
+    elif sound_track and audios and insists:
+        raise NoSuchTrack(sound_track, len(audios))
+    audio = next(iter(by_language([track for track in audios if _decodable(track)], languages)), None)
+    others = [track for track in audios if track is not audio]
+    if audio and language_of(audio) in languages:
+        others = [track for track in others if language_of(track) in (*languages, "")]
+    if video:
+        limits.check_picture(video)
+    if audio:
+        limits.check_sound(audio)
+    beside = tuple(track for track in others if audio and _is_beside(track, audio))
+    return Tracks(video, audio, beside, tuple(track for track in others if track not in beside))
+
+
+def _largest_picture(container: InputContainer) -> av.VideoStream | None:
     videos = [
         video
         for video in container.streams.video
         if _decodable(video) and Disposition.attached_pic not in video.disposition
     ]
-    audios = [audio for audio in container.streams.audio if _decodable(audio)]
-    tracks = Tracks(
-        max(videos, key=lambda video: video.codec_context.width * video.codec_context.height, default=None),
-        by_language(audios, languages),
+    return max(videos, key=lambda video: video.codec_context.width * video.codec_context.height, default=None)
+
+
+def _programme(container: InputContainer, video: av.VideoStream | None) -> list[Stream]:
+    """The picture and sound tracks that are broadcast with this picture or, with none, with the first sound."""
+    streams = container.streams
+    tracks: list[Stream] = [*streams.video, *streams.audio]
+    if container.format.name != "mpegts" or not tracks:
+        return tracks
+
+    def mark(track: Stream) -> tuple[Stream | None, Stream | None]:
+        # PyAV 18 lists no programmes, but FFmpeg looks for a related track in the same one first.
+        return streams.best("video", track), streams.best("audio", track)
+
+    lead = video or next(iter(streams.audio), tracks[0])
+    own = mark(lead)
+    return [track for track in tracks if mark(track) == own]
+
+
+def _is_beside(track: av.AudioStream, audio: av.AudioStream) -> bool:
+    least, most = limits.SAMPLE_RATES
+    return (
+        _decodable(track)
+        and least <= (track.codec_context.sample_rate or least) <= most
+        and not track.disposition & SPOKEN_OVER
+        and (not language_of(track) or not language_of(audio) or language_of(track) == language_of(audio))
     )
-    if tracks.video:
-        limits.check_picture(tracks.video)
-    if tracks.audio:
-        limits.check_sound(tracks.audio)
-    return tracks
 
 
 def demux(container: InputContainer, tracks: Tracks | None = None) -> Iterator[av.Packet]:
@@ -93,15 +150,16 @@ def demux(container: InputContainer, tracks: Tracks | None = None) -> Iterator[a
         return
 
 
-def by_language(streams: Sequence[S], languages: Sequence[str]) -> S | None:
-    """Among equals the default track wins, and then the one with more bits."""
+def by_language(streams: Sequence[S], languages: Sequence[str]) -> list[S]:
+    """Best first. Among equals the default track wins, and then the one with more bits."""
 
-    def rank(stream: S) -> tuple[int, bool, int]:
+    def rank(stream: S) -> tuple[bool, int, bool, int]:
         language = language_of(stream)
         place = languages.index(language) if language in languages else len(languages)
-        return place, Disposition.default not in stream.disposition, -(stream.codec_context.bit_rate or 0)
+        is_default = Disposition.default in stream.disposition
+        return bool(stream.disposition & SPOKEN_OVER), place, not is_default, -(stream.codec_context.bit_rate or 0)
 
-    return min(streams, key=rank, default=None)
+    return sorted(streams, key=rank)
 
 
 def language_of(stream: Stream) -> str:
@@ -114,7 +172,20 @@ def language_of(stream: Stream) -> str:
 
 def origin_of(container: InputContainer) -> float:
     """The time stamp, in seconds, of a file's first instant. MPEG-TS starts anywhere."""
-    return (container.start_time or 0) / av.time_base
+    return span[0] if (span := programme_span(container)) else (container.start_time or 0) / av.time_base
+
+
+def programme_span(container: InputContainer) -> tuple[float, float] | None:
+    """Its first and last time stamp, where a file holds other programmes too. Each has a clock of its own."""
+    own = _programme(container, _largest_picture(container))
+    if len(own) == len(container.streams.video) + len(container.streams.audio):
+        return None
+    spans = [
+        (float(track.start_time * track.time_base), float((track.start_time + (track.duration or 0)) * track.time_base))
+        for track in own
+        if track.start_time is not None and track.time_base
+    ]
+    return (min(start for start, _ in spans), max(end for _, end in spans)) if spans else None
 
 
 def format_has(container: InputContainer, flag: av.format.Flags) -> bool:
