@@ -23,7 +23,7 @@ def fetch_models(settings: ModelSettings, served: ServedSettings | None = None) 
     """Download and convert every model, so that no later call waits for that or needs a network."""
     from tqdm import tqdm
 
-    from framelore.models.loaders import load_model, parts_of
+    from framelore.models.loaders import load_in_worker, parts_of
     from framelore.models.process import WorkerProcess
 
     for key, endpoint in (served or ServedSettings()).by_key().items():
@@ -34,7 +34,7 @@ def fetch_models(settings: ModelSettings, served: ServedSettings | None = None) 
         for part in progress:
             progress.set_postfix_str(part)
             with WorkerProcess() as worker:
-                worker.load(part, load_model, (part, settings))
+                load_in_worker(worker.load, part, settings)
 
 
 def model_folder(name: str, setting: str) -> Path:

@@ -21,8 +21,9 @@ from framelore.config.models import ModelSettings
 from framelore.models.cache import made_once
 from framelore.models.calls import ModelUnavailable
 from framelore.models.fetch import model_folder
+from framelore.models.gpu import torch_device
 from framelore.models.process import WorkerProcess, describe_failure
-from framelore.models.torch_network import TorchNetwork, torch_device
+from framelore.models.torch_network import TorchNetwork
 
 REVISIONS = {"detector": 2, "text_half": 2, "image_half": 2, "smolvlm_eyes": 2}
 """Raise a recipe's number whenever it changes, so that what it made before is not used."""
