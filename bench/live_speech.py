@@ -22,11 +22,11 @@ from tempfile import TemporaryDirectory
 
 import httpx
 import numpy as np
-from faster_whisper import decode_audio
 from faster_whisper.vad import VadOptions, get_speech_timestamps
 
 from framelore.models.skills import SAMPLE_RATE
 from tests.needs import free_port
+from tests.sound import read_sound
 
 MAX_MEDIAN_SECONDS = 4
 LEAD_IN_SECONDS = 20
@@ -53,7 +53,7 @@ def make_stream(footage, path, sound_only):
     """Return when each sentence ends."""
     sound, ends = np.zeros(LEAD_IN_SECONDS * SAMPLE_RATE, np.float32), []
     for file in sorted((footage / "audio/fleurs").glob("fleurs-en-*.ogg")):
-        clip = decode_audio(str(file))
+        clip = read_sound(file)
         # Some are recorded so low that the voice detector would lose their last words.
         clip *= 0.5 / np.abs(clip).max()
         spoken = get_speech_timestamps(clip, VadOptions(speech_pad_ms=0))

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import jiwer
 import numpy as np
-from faster_whisper import WhisperModel, decode_audio
+from faster_whisper import WhisperModel
 
 from framelore.config.models import ModelSettings
 from framelore.config.streams import StreamSettings
@@ -20,6 +20,7 @@ from framelore.models.calls import Models
 from framelore.models.skills import SAMPLE_RATE
 from framelore.models.whisper import converted_folder
 from framelore.models.workers import LocalWorkers
+from tests.sound import read_sound
 
 LANGUAGES = ("en", "de", "es")
 PARTS = (*LANGUAGES, "scenes")
@@ -49,7 +50,7 @@ async def word_error(footage, language, models, whole):
     """The clips are streamed end to end, so the listener must find its own cuts. Neither side is told the language."""
     files = sorted((footage / "audio/fleurs").glob(f"fleurs-{language}-*.ogg"))
     truth = plain(" ".join(file.with_suffix(".txt").read_text(encoding="utf-8") for file in files))
-    clips = [decode_audio(str(file)) for file in files]
+    clips = [read_sound(file) for file in files]
     stream_error = 100 * jiwer.wer(truth, plain(await stream(np.concatenate(clips), models)))
     if not whole:
         print(f"{language}: {len(truth.split())} words, streamed {stream_error:.1f}%")
@@ -61,7 +62,7 @@ async def word_error(footage, language, models, whole):
 
 
 async def scene(file, phrases, models):
-    samples, began = decode_audio(str(file)), time.monotonic()
+    samples, began = read_sound(file), time.monotonic()
     heard = plain(await stream(samples, models))
     pace = (time.monotonic() - began) * SAMPLE_RATE / len(samples)
     missed = [phrase for phrase in phrases if phrase not in heard]

@@ -71,12 +71,17 @@ def _is_believed(segment: SpeechSegment, passage: Passage) -> bool:
         return False
     probability = fmean(word.probability for word in words)
     around = (words[0].start - SURROUNDING_SECONDS, words[-1].end + SURROUNDING_SECONDS)
+    likely = segment.log_probability >= MIN_LOG_PROBABILITY
+    voiced = passage.voiced_seconds(*around) > passage.other_sound_seconds(*around)
+    # The other signs can't carry words alone: two judge the whole sound, and a phrase said twice lifts the third.
+    if not (likely or voiced):
+        return False
     signs = [
+        likely,
+        voiced,
         segment.no_speech <= MAX_NO_SPEECH,
-        segment.log_probability >= MIN_LOG_PROBABILITY,
         probability >= MIN_WORD_PROBABILITY,
         segment.language_probability >= MIN_LANGUAGE_PROBABILITY,
-        passage.voiced_seconds(*around) > passage.other_sound_seconds(*around),
     ]
     enough = max(MIN_VOICE_SECONDS, VOICED_SHARE * sum(word.end - word.start for word in words))
     for chance, needed in SIGNS_BY_VOICE:

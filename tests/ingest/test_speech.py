@@ -212,6 +212,14 @@ async def test_words_with_no_voice_under_them_need_every_signal(signals, with_vo
     assert bool(await Ear(lambda *_: [segment]).hear_all(music(2))) == without
 
 
+async def test_unlikely_words_over_music_are_dropped_though_a_note_passes_for_a_voice():
+    sound = music(2), say(1), music(2)
+    words = (Word(" Let's", 2.0, 2.2), Word(" go.", 2.2, 2.4))
+    unlikely, likely = (SpeechSegment(words, "en", log_probability=value) for value in (-1.4, -0.4))
+    assert await Ear(lambda *_: [unlikely]).hear_all(*sound) == []
+    assert texts(await Ear(lambda *_: [likely]).hear_all(*sound)) == ["Let's go."]
+
+
 async def test_a_voice_that_the_model_skipped_is_listened_to_again():
     def transcribe(samples, *_):
         (segment,) = read_tones(samples)

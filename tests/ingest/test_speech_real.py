@@ -8,7 +8,6 @@ import sys
 import jiwer
 import numpy as np
 import pytest
-from faster_whisper import decode_audio
 
 from framelore.config.models import ModelSettings
 from framelore.config.streams import StreamSettings
@@ -21,12 +20,13 @@ from framelore.models.whisper import converted_folder
 from tests.ingest.noises import NOISES, noise
 from tests.needs import footage
 from tests.scripted import scripted_models
+from tests.sound import read_sound
 
 pytestmark = pytest.mark.real
 
 
 def sound_of(name, start=0, end=None):
-    return decode_audio(str(footage(name)))[start * SAMPLE_RATE : end and end * SAMPLE_RATE]
+    return read_sound(footage(name))[start * SAMPLE_RATE : end and end * SAMPLE_RATE]
 
 
 def reading(name):
@@ -124,6 +124,16 @@ async def test_radio_speech_is_heard_even_where_no_voice_is_detected(real_models
 )
 async def test_music_whales_and_explosions_give_no_word_even_with_a_vocabulary(real_models, name):
     assert await listen(real_models, sound_of(name, 0, 27), vocabulary=["Oyelaran", "Miso"], languages=["en"]) == []
+
+
+@pytest.mark.thorough
+@pytest.mark.parametrize("seed", range(6))
+async def test_music_gives_no_word_however_the_arithmetic_rounds(real_models, seed):
+    """Noise far below hearing stands in for another CPU: it too turns Whisper's close calls."""
+    sound = sound_of("audio/nospeech_music_vibe_ace.ogg", 0, 27)
+    sound = sound + np.random.default_rng(seed).normal(0, 1e-4, len(sound)).astype(np.float32)
+    vocabulary = [["Oyelaran", "Miso"], ["Anna", "parcel", "Kubernetes"], []][seed % 3]
+    assert await listen(real_models, sound, vocabulary=vocabulary, languages=["en"]) == []
 
 
 @pytest.mark.thorough
