@@ -1,7 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
+export UV_COMPILE_BYTECODE ?= true
 
-.PHONY: demo test test-logic test-streams test-models test-thorough test-lowest test-install lint models
+.PHONY: demo test test-logic test-streams test-models test-thorough test-lowest test-pythons test-install test-resolve lint models
 
 demo: .venv/fetched
 	rm -rf .demo
@@ -25,6 +26,16 @@ test-thorough: .venv/fetched
 test-install: .venv/fetched
 	.ci/install
 
+# vLLM pins many libraries that framelore uses too.
+test-resolve: .venv/installed
+	for version in $$(.ci/python-range); do \
+	    $(BIN)/uv pip compile -q pyproject.toml --all-extras --python-version $$version | grep '^vllm==' || exit; \
+	done
+
+# Downloads the newest libraries, for the oldest and the newest Python.
+test-pythons: .venv/fetched
+	.ci/pythons
+
 # Downloads the oldest libraries that are allowed. Run it after changing a bound, or using something new of a library.
 test-lowest: .venv/installed
 	.ci/lowest -m "not real"
@@ -44,6 +55,6 @@ models: .venv/fetched
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --upgrade pip
-	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
+	$(BIN)/pip install --quiet uv
+	$(BIN)/uv pip install --python .venv --constraint constraints.txt --editable '.[dev]'
 	touch $@

@@ -55,9 +55,10 @@ services:
 
   vllm:
     profiles: [vllm]
-    image: vllm/vllm-openai:v0.11.0
+    image: vllm/vllm-openai:v0.36.0
     command:
       - --model=${VLLM_MODEL:-Qwen/Qwen3-VL-8B-Instruct}
+      - --gpu-memory-utilization=0.7
       - --max-model-len=32768
       - '--limit-mm-per-prompt={"image": 32, "video": 0}'
     shm_size: 4gb

@@ -5,9 +5,9 @@ import json
 import re
 import time
 
+import fastapi.routing
 import pytest
 import websockets
-from fastapi.routing import iter_route_contexts
 from starlette.exceptions import HTTPException
 
 from framelore.config.errors import InputError
@@ -43,7 +43,9 @@ async def socket_status(http, headers):
 async def test_every_route_wants_a_token_and_the_read_only_one_changes_nothing(tmp_path):
     data = await yard_data(tmp_path)
     async with application(data) as (app, _):
-        routes = [(method, one.path) for one in iter_route_contexts(app.routes) for method in one.methods or ["WS"]]
+        # The FastAPI that vLLM allows keeps its routes in one flat list.
+        flat = getattr(fastapi.routing, "iter_route_contexts", iter)(app.routes)
+        routes = [(method, one.path) for one in flat for method in getattr(one, "methods", None) or ["WS"]]
     assert {("WS", "/ws"), ("POST", "/mcp"), ("POST", "/api/replay"), ("PUT", "/api/uploads/{name}")} <= set(routes)
 
     async with daemon(data, **TOKENS) as http:
