@@ -12,6 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from framelore.config.errors import FrameloreError, InputError
 from framelore.config.settings import Settings
+from framelore.memory.cpu import require_supported_cpu
 
 FORMAT = 1
 LABEL = "format.json"
@@ -35,6 +36,7 @@ class Label(BaseModel, extra="allow"):
 @contextmanager
 def claim(folder: Path) -> Iterator[Label]:
     """Make the folder if need be, and hold its lock. A folder that is refused is left untouched."""
+    require_supported_cpu()
     lock = FileLock(folder / LOCK, blocking=False, thread_local=False)
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -1,4 +1,4 @@
-"""The disk and the embedded models."""
+"""The CPU, the disk and the embedded models."""
 
 import shutil
 import tempfile
@@ -10,6 +10,7 @@ from pydantic import ByteSize
 from framelore.config.errors import FrameloreError
 from framelore.config.settings import Settings
 from framelore.daemon.doctor.findings import Finding
+from framelore.memory.cpu import require_supported_cpu
 from framelore.memory.folder import read_label
 from framelore.models.fetch import is_fetched
 from framelore.models.loaders import load_in_worker, parts_of
@@ -17,6 +18,14 @@ from framelore.models.process import WorkerProcess
 from framelore.models.skills import Skill
 
 LEAST_FREE_BYTES = 1_000_000_000
+
+
+def check_cpu() -> list[Finding]:
+    try:
+        require_supported_cpu()
+    except FrameloreError as error:
+        return [Finding("cpu", "failed", str(error))]
+    return []
 
 
 def check_disk(settings: Settings, streams: list[str]) -> Finding:

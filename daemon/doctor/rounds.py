@@ -12,7 +12,7 @@ from framelore.config.settings import Settings
 from framelore.daemon.doctor.broker import check_broker
 from framelore.daemon.doctor.cluster import check_cluster
 from framelore.daemon.doctor.findings import Finding
-from framelore.daemon.doctor.machine import check_disk, check_models
+from framelore.daemon.doctor.machine import check_cpu, check_disk, check_models
 from framelore.daemon.doctor.model_server import check_server
 from framelore.daemon.doctor.source import check_source
 from framelore.daemon.metrics import Metrics
@@ -35,6 +35,8 @@ async def examine(settings: Settings, url: str | None) -> AsyncIterator[Finding]
     except FrameloreError as error:
         yield Finding("streams", "failed", str(error))
     async for finding in _sources(settings, streams, url):
+        yield finding
+    for finding in await asyncio.to_thread(check_cpu):
         yield finding
     yield await asyncio.to_thread(check_disk, settings, streams)
     if settings.mqtt.url:
