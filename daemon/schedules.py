@@ -29,6 +29,8 @@ class Schedule:
             schedule.after(0)
         except CronSimError as error:
             raise InputError(f"schedule: {error}. {ADVICE}") from None
+        except StopIteration:
+            raise InputError(f"schedule: that day never comes. {ADVICE}") from None
         return schedule
 
     def after(self, time: float) -> float:

@@ -15,6 +15,7 @@ from framelore.query.details import views_with_premise
 from framelore.query.focus import Focus, find_focus
 from framelore.query.glimpses import kept_views
 from framelore.query.inquiry import Citation, Finding, Inquiry
+from framelore.query.length import off_loop
 from framelore.query.likeness import PLAIN, measure
 from framelore.query.losses import why_lost
 from framelore.query.passages import find_passages
@@ -48,7 +49,7 @@ async def choose(inquiry: Inquiry, finding: Finding) -> Finding:
     parses = await inquiry.resources.models.parse(options)
     negated = _asks_for_the_odd_one(inquiry)
     if finding.known and not negated:
-        named = _by_value(finding.value, options)
+        named = await off_loop(_by_value, finding.value, options)
         named = await _by_words(inquiry, finding, parses) if named is None else named
         if named is not None:
             return replace(finding, choice=named)
@@ -104,7 +105,7 @@ def _by_value(value: bool | float | None, options: Sequence[str]) -> int | None:
 
 def _number(words: Sequence[str]) -> float | None:
     """A range counts as its middle, and a duration in seconds."""
-    numbers = [OTHER_NUMBERS.get(word) or int(word) for word in words if word.isdecimal() or word in OTHER_NUMBERS]
+    numbers = [OTHER_NUMBERS.get(word) or float(word) for word in words if word.isdecimal() or word in OTHER_NUMBERS]
     if not numbers:
         return 0 if NONE_WORDS.intersection(words) else None
     unit = next((seconds for name, seconds in SECONDS.items() if name in words or f"{name}s" in words), 1)
@@ -113,10 +114,18 @@ def _number(words: Sequence[str]) -> float | None:
 
 
 async def _by_words(inquiry: Inquiry, finding: Finding, parses: Sequence[Parse]) -> int | None:
-    """The answer itself is tried before the quotation that follows it, which may name other options too."""
-    own = _telling_words(inquiry, parses)
     head = finding.text.split(". Said ")[0].split(", as seen at ")[0]
-    for text in (head, finding.text):
+    # The answer itself is tried before the quotation that follows it, which may name other options too.
+    if (named := await off_loop(_named_in, (head, finding.text), inquiry, parses)) is not None:
+        return named
+    vectors = await inquiry.resources.models.embed_sentences([head, *(parse.text for parse in parses)])
+    cosines = vectors[1:] @ vectors[0]
+    return int(cosines.argmax()) if cosines.max() >= SAME_ANSWER else None
+
+
+def _named_in(texts: Sequence[str], inquiry: Inquiry, parses: Sequence[Parse]) -> int | None:
+    own = _telling_words(inquiry, parses)
+    for text in texts:
         said = _stems(text)
         shares = [len(words.intersection(said)) / len(words) if words else 0 for words in own]
         best = [index for index, share in enumerate(shares) if share == max(shares) >= 0.5]
@@ -125,9 +134,7 @@ async def _by_words(inquiry: Inquiry, finding: Finding, parses: Sequence[Parse])
             best = [index for index in best if _comes_in_order(_stems(parses[index].text), said)]
         if len(best) == 1:
             return best[0]
-    vectors = await inquiry.resources.models.embed_sentences([head, *(parse.text for parse in parses)])
-    cosines = vectors[1:] @ vectors[0]
-    return int(cosines.argmax()) if cosines.max() >= SAME_ANSWER else None
+    return None
 
 
 def _stems(text: str) -> list[str]:
@@ -171,7 +178,7 @@ async def _said(inquiry: Inquiry, focus: Focus, option: Parse) -> Backing:
 
 async def _seen(inquiry: Inquiry, focus: Focus, parses: Sequence[Parse]) -> list[Backing]:
     """Where the question is about one thing, the options compete in the picture of it. Else each is sought anywhere."""
-    phrases = [claim_of(parse).phrase or parse.text for parse in parses]
+    phrases = await off_loop(lambda: [claim_of(parse).phrase or parse.text for parse in parses])
     views = []
     if focus.things:
         views = (await views_with_premise(inquiry, focus, await kept_views(inquiry, focus.claim.phrase)))[:1]

@@ -27,7 +27,7 @@ CLAUSE_BREAK = re.compile(
     rf"(?:[?.;,]\s+(?:and |if so,? )?|\s+and\s+(?:if so,? )?)(?=(?:{OPENERS})\b(?! so))", re.IGNORECASE
 )
 IGNORING = re.compile(
-    r"[\s,;(]*\b(?:(?:but |please )?(?:ignor(?:e|ing)|exclud(?:e|ing)|not counting)"
+    r"(?<![\s,;(])[\s,;(]*\b(?:(?:but |please )?(?:ignor(?:e|ing)|exclud(?:e|ing)|not counting)"
     r"|apart from|other than|besides|except(?: for)?)"
     r"\s+([^?.;)]+)\)?",
     re.IGNORECASE,

@@ -5,6 +5,7 @@ from typing import Any, cast
 from framelore.query.forms import AUXILIARIES, QUESTION_WORDS, find_alternatives, is_yes_no
 from framelore.query.intents import Intents
 from framelore.query.leftovers import read_leftovers, read_nearest
+from framelore.query.length import off_loop
 from framelore.query.lexicon import Cue
 from framelore.query.nouns import Mention
 from framelore.query.plan import Anchor, Event, Plan
@@ -12,7 +13,7 @@ from framelore.query.reading import Reading
 from framelore.query.spoken import read_speech
 from framelore.query.subjects import find_subjects, unseen_subject
 from framelore.query.tense import is_about_now
-from framelore.query.wants import want_by_form, want_by_meaning
+from framelore.query.wants import Wording, intent_wording, want_by_form, want_by_meaning
 
 EVENT_RANKS: tuple[Event, ...] = ("return", "leave", "stop", "arrive", "move", "present")
 """Of several verbs the most telling counts: "seen leaving" is about leaving."""
@@ -23,15 +24,28 @@ async def make_plan(reading: Reading, intents: Intents, watching: bool, dated: b
 
     `dated` says that it had a time phrase.
     """
-    plan = Plan(text=reading.parse.text, want="open", yes_no=is_yes_no(reading))
+    plan = Plan(text=reading.parse.text, want="open")
+    mentions, wording = await off_loop(_read_form, reading, plan)
+    if wording:
+        await off_loop(want_by_meaning, reading, plan, wording.text, *await intents.nearest(*wording))
+    await off_loop(_read_rest, reading, plan, mentions, watching, dated)
+    return plan
+
+
+def _read_form(reading: Reading, plan: Plan) -> tuple[list[Mention], Wording | None]:
+    """Returns the subjects, and what to compare with the examples where the form leaves doubt."""
+    plan.yes_no = is_yes_no(reading)
     plan.streams = reading.take_all("stream")
     leads = (reading.before_article(cue.start) for cue in reading.find("stream"))
     reading.take_range(index for index in leads if reading.word(index) == "on")
     spoken = read_speech(reading, plan)
     mentions = [] if spoken else _read_subjects(reading, plan)
     _read_cues(reading, plan)
-    if not want_by_form(reading, plan) or (not plan.subject and not spoken):
-        await want_by_meaning(reading, plan, mentions, intents)
+    is_in_doubt = not want_by_form(reading, plan) or (not plan.subject and not spoken)
+    return mentions, intent_wording(reading, plan, mentions) if is_in_doubt else None
+
+
+def _read_rest(reading: Reading, plan: Plan, mentions: list[Mention], watching: bool, dated: bool) -> None:
     _read_details(reading, plan, mentions)
     if (
         plan.yes_no
@@ -54,7 +68,6 @@ async def make_plan(reading: Reading, intents: Intents, watching: bool, dated: b
     if plan.sense is None and (_is_seen(plan) or plan.attribute in ("colour", "direction")):
         plan.sense = "sight"
     plan.now = not dated and not plan.same and is_about_now(reading, plan, watching)
-    return plan
 
 
 def _read_subjects(reading: Reading, plan: Plan) -> list[Mention]:

@@ -58,6 +58,18 @@ class Reading:
             ):
                 self.release([token.index])
 
+    @property
+    def cues(self) -> list[Cue]:
+        return self._cues
+
+    @cues.setter
+    def cues(self, cues: list[Cue]) -> None:
+        self._cues = cues
+        self._cues_at: dict[int, list[Cue]] = {}
+        for cue in cues:
+            for index in cue.indexes:
+                self._cues_at.setdefault(index, []).append(cue)
+
     def _is_name(self, cue: Cue) -> bool:
         if cue.group == "name":
             # In "did the person a dog followed leave", person_a is not meant.
@@ -90,7 +102,8 @@ class Reading:
         return [cue for cue in found if within is None or cue.start in within]
 
     def at(self, index: int, group: str, *values: str) -> Cue | None:
-        return next((cue for cue in self.find(group, *values) if index in cue.indexes), None)
+        here = self._cues_at.get(index, ())
+        return next((cue for cue in here if cue.group == group and (not values or cue.value in values)), None)
 
     def take(self, cue: Cue) -> str:
         self.take_range(cue.indexes)
@@ -116,7 +129,7 @@ class Reading:
         if cue := self.at(index, "ordinal"):
             return int(cue.value)
         word = self.word(index)
-        if not word.endswith(("st", "nd", "rd", "th")) or any(index in cue.indexes for cue in self.cues):
+        if not word.endswith(("st", "nd", "rd", "th")) or index in self._cues_at:
             return None
         return (int(word[:-2]) if word[:-2].isdecimal() else parse_ordinal(word, "en")) or None
 

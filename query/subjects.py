@@ -1,6 +1,7 @@
 """Whom or what a question is about, and the words that single them out."""
 
 from framelore.query.descriptions import describe_after, describe_before, describe_loosely
+from framelore.query.length import check_things
 from framelore.query.lexicon import moving_labels
 from framelore.query.nouns import DEFINITE, HE_OR_SHE, JOINERS, Mention, find_nouns
 from framelore.query.places import locate, preposition_of
@@ -11,6 +12,7 @@ from framelore.query.reading import NOUNS, Reading
 def find_subjects(reading: Reading, clause: range, earlier: Subject | None = None) -> list[Mention]:
     """The subjects of a clause that the detector can see. `earlier` is what "the red one" is one of."""
     nouns = find_nouns(reading, clause, earlier)
+    check_things(len(nouns))
     placed = [mention for mention in nouns if preposition_of(reading, mention.start, clause) is not None]
     mentions = [mention for mention in nouns if mention not in placed or (mention.moves and mention is nouns[0])][:1]
     if not mentions or not mentions[0].moves:

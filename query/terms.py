@@ -14,7 +14,7 @@ SPEECH_WORDS = SPEAKERS | word_set(
     " refer hear word phrase remark comment accord topic thank warn argue"
     " dialogue dialog narration transcript voiceover"
 )
-QUOTED = re.compile(r"\"([^\"]+)\"|“([^”]+)”|(?<!\w)['‘]([^'’]+)['’](?!\w)")
+QUOTED = re.compile(r"\"([^\"]+)\"|“([^“”]+)”|(?<!\w)['‘]([^'’]+)['’](?!\w)")
 WRITING_WORDS = word_set(
     "write title sign text caption label print logo headline banner read spell letter lettering plate credit"
     " website url timecode timestamp heading"

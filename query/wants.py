@@ -1,10 +1,9 @@
 """What a question wants: told by its form where that leaves no doubt, and else by the nearest example."""
 
 import re
-from typing import Any, cast
+from typing import Any, NamedTuple, cast
 
 from framelore.query.forms import QUESTION_WORDS, is_seeking
-from framelore.query.intents import Intents
 from framelore.query.nouns import Mention
 from framelore.query.plan import Plan, Want
 from framelore.query.reading import Reading
@@ -17,6 +16,13 @@ SAME_AS_EXAMPLE = 0.72
 """From this cosine, words that the plan does not hold are taken for another wording of the example's."""
 OPEN_INTENTS = ("presence", "count", "time", "duration", "list", "summary", "coverage", "quotation", "cause", "order",
                 "attribute", "open")  # fmt: skip
+
+
+class Wording(NamedTuple):
+    """A question as it is compared with the examples of some intents."""
+
+    text: str
+    among: tuple[str, ...]
 
 
 def want_by_form(reading: Reading, plan: Plan) -> bool:
@@ -60,10 +66,10 @@ def _implies_count(reading: Reading, plan: Plan) -> bool:
     return bool(reading.at(0, "unit", "sightings")) or (plan.extreme in ("most", "fewest") and plan.unit == "at_once")
 
 
-async def want_by_meaning(reading: Reading, plan: Plan, mentions: list[Mention], intents: Intents) -> None:
+def intent_wording(reading: Reading, plan: Plan, mentions: list[Mention]) -> Wording | None:
     settled = plan.want != "open"
     if settled and plan.want not in ("presence", "time", "duration", "count", "grouping", "comparison"):
-        return
+        return None
     words = list(reading.words)
     for mention in mentions:
         if mention.start < mention.end and words[mention.start] != "who":
@@ -71,7 +77,12 @@ async def want_by_meaning(reading: Reading, plan: Plan, mentions: list[Mention],
             words[mention.start : mention.end] = [stand_in] + [""] * (mention.end - mention.start - 1)
     text = re.sub(r" (?=n't|'|\?)", "", " ".join(filter(None, words))).rstrip("?.! ")
     among = ("coverage", "open", "presence", "summary" if plan.yes_no else plan.want) if settled else OPEN_INTENTS
-    intent, cosine = await intents.nearest(text, among)
+    return Wording(text, among)
+
+
+def want_by_meaning(reading: Reading, plan: Plan, text: str, intent: str, cosine: float) -> None:
+    """`intent` is that of the example nearest to `text`."""
+    settled = plan.want != "open"
     listed = reading.take_all("coverage")
     is_coverage = (intent == "coverage" and cosine >= SAME_AS_EXAMPLE) or (listed and not reading.unread)
     if is_coverage and not plan.subject and (settled or reading.word(0) not in QUESTION_WORDS or listed):

@@ -1,6 +1,5 @@
 """A watch's words become its condition, or are refused. No word is passed over in silence."""
 
-import asyncio
 from dataclasses import replace
 
 from framelore.config.errors import InputError
@@ -10,6 +9,7 @@ from framelore.memory.records import Entity
 from framelore.memory.window import Window
 from framelore.memory.zone_states import taught_states
 from framelore.query.inquiry import Resources
+from framelore.query.length import check_length, off_loop
 from framelore.query.reading import Names, Reading
 from framelore.query.sentences import tell_list
 from framelore.query.time_terms import find_terms
@@ -40,10 +40,11 @@ async def understand(watch: WatchSettings, resources: Resources, now: float) -> 
     settings = resources.settings
     known = sorted({*await resources.store.extents(), *settings.streams})
     if watch.exact:
-        await asyncio.to_thread(parse_expression, watch.exact)
+        await off_loop(parse_expression, watch.exact)
         condition = Condition(kind="exact", phrases=[watch.exact])
     else:
-        condition = await _read(without_request(watch.when or ""), resources, list(watch.streams), known)
+        words = await off_loop(without_request, watch.when or "")
+        condition = await _read(words, resources, list(watch.streams), known)
     if outside := [name for name in condition.streams if watch.streams and name not in watch.streams]:
         raise InputError(f"The words name the stream {outside[0]}, and streams leaves it out.")
     condition.streams = list(dict.fromkeys(condition.streams or watch.streams))
@@ -67,31 +68,31 @@ async def _read(text: str, resources: Resources, chosen: list[str], known: list[
         raise InputError(f"That is a question: give it as ask, with a schedule. Or: {EXAMPLES}")
     names = await _names(resources, chosen, known)
     # Speech comes first: its words are not to be mended, and it needs no detector.
-    if condition := read_said(await _reading(text, resources, names)):
+    if condition := await _said(text, resources, names):
         return condition
     names = replace(names, labels=frozenset(await resources.models.labels()))
-    speller = await asyncio.to_thread(watch_speller, names.labels)
+    speller = await off_loop(watch_speller, names.labels)
     taught: dict[str, list[str]] = {}
     for stream in chosen or known:
         for zone, states in (await taught_states(resources.store, stream)).items():
             taught[zone] = sorted({*taught.get(zone, ()), *states})
     own_words = names.words | {word for states in taught.values() for state in states for word in state.split()}
-    own_words |= {word for term in find_terms(text, recording=True) for word in term.text.split()}
-    mended = await asyncio.to_thread(speller.mend, spell_out(text), own_words)
-    if mended != text and (condition := read_said(await _reading(mended, resources, names))):
+    own_words |= {word for term in await off_loop(find_terms, text, True) for word in term.text.split()}
+    mended = await off_loop(speller.mend, spell_out(text), own_words)
+    if mended != text and (condition := await _said(mended, resources, names)):
         return condition
-    timed = take_times(mended)
+    timed = await off_loop(take_times, mended)
     reading = await _reading(timed.rest, resources, names)
     streams = take_streams(reading)
-    condition = read_taught(reading, taught)
+    condition = await off_loop(read_taught, reading, taught)
     if not condition:
-        condition = read_seen(reading, timed)
+        condition = await off_loop(read_seen, reading, timed)
         telling = next(iter(reading.find("telling")), None)
         if reading.unread or not condition:
-            if await asyncio.to_thread(speller.language, text) != "en" and not condition and _is_foreign(reading):
+            if await off_loop(speller.language, text) != "en" and not condition and _is_foreign(reading):
                 raise InputError(f"I read watches in English. The words to be heard may be in any language. {EXAMPLES}")
             can_serve = resources.served.limits("answer", streams or chosen)
-            condition = read_pictured(reading, condition, bool(can_serve and can_serve.images))
+            condition = await off_loop(read_pictured, reading, condition, bool(can_serve and can_serve.images))
         streams = reading.take_all("stream")
         if telling and not condition.served:
             raise InputError(f"I can't check {quoted(reading.text(telling.indexes))} here. {EXAMPLES}")
@@ -104,9 +105,14 @@ def _is_foreign(reading: Reading) -> bool:
     return not reading.parse.text.isascii() or len(reading.unread) > 3
 
 
+async def _said(text: str, resources: Resources, names: Names) -> Condition | None:
+    return await off_loop(read_said, await _reading(text, resources, names))
+
+
 async def _reading(text: str, resources: Resources, names: Names) -> Reading:
+    check_length(text)
     (parse,) = await resources.models.parse([text])
-    reading = Reading(parse, await asyncio.to_thread(watch_lexicon, names.labels), names)
+    reading = await off_loop(lambda: Reading(parse, watch_lexicon(names.labels), names))
     # A name that is both a zone's and a stream's means the zone, which is the narrower.
     zones = {cue.start for cue in reading.find("zone")}
     reading.cues = [cue for cue in reading.cues if cue.group != "stream" or cue.start not in zones]

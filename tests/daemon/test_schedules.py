@@ -34,7 +34,18 @@ def test_a_schedule_is_read_as_people_write_it(words, due):
 
 
 @pytest.mark.parametrize(
-    "words", ["sometimes", "25:00", "8 and 20", "every 5 minutes", "monthly at 8", "13pm", "0 0 30 2 *", "8 tonight"]
+    "words",
+    [
+        "sometimes",
+        "25:00",
+        "8 and 20",
+        "every 5 minutes",
+        "monthly at 8",
+        "13pm",
+        "0 0 30 2 *",
+        "8 tonight",
+        "0 0 */31 2 1#5",
+    ],
 )
 def test_what_is_no_schedule_is_refused(words):
     with pytest.raises(InputError, match="schedule: "):
