@@ -22,7 +22,7 @@ from framelore.daemon.printing import harmless, harmless_lines
 from framelore.daemon.replay import Failure, Progress, Replay, ReplayRequest
 from framelore.daemon.service import Service, open_service, workers_for
 from framelore.daemon.trace_printer import TracePrinter
-from framelore.ingest.observations import Recording
+from framelore.ingest.observations import Recording, stored_path
 from framelore.memory.window import Window
 from framelore.models.calls import Models, Workers
 from framelore.query.answerer import Answerer
@@ -181,7 +181,7 @@ class _Examiner:
         store.frozen = True
         # The video may have moved since its memory was made.
         for recording in await store.read(Recording, Window()):
-            service.resources.footage.add_recording(replace(recording, path=str(memory.file.path)))
+            service.resources.footage.add_recording(replace(recording, path=stored_path(memory.file.path)))
         resources = await asyncio.to_thread(for_questions, service.resources, asked.ablations)
         way = partial(from_even_frames, count=asked.frames or DEFAULT_FRAMES) if self._no_memory else climb
         # The clock stands still, so that no conversation lapses on a slow machine.

@@ -16,7 +16,6 @@ from framelore.query.messages import MAX_NAME_CHARACTERS, Answer, Question
 # Far above the longest question with the most options that people write.
 MAX_MESSAGE_BYTES = 256 * 1024
 TABLE_SUFFIXES = (".csv", ".tsv")
-LIST_FIELDS = ("streams", "options")
 
 
 class BadMessage(InputError):
@@ -93,12 +92,18 @@ def _rows(path: Path) -> Sequence[tuple[str, str | dict[str, Any] | ValueError]]
         rows = rows_and_faults(path, Question.model_fields)
         for _, row in rows:
             if isinstance(row, dict):
-                row |= {key: _listed(row[key]) for key in LIST_FIELDS if key in row}
+                row |= {key: read(row[key]) for key, read in (("streams", _names), ("options", _listed)) if key in row}
         return rows
     text = read_text(path)
     if re.match(r"\s*\[\s*\{", text):
         return rows_and_faults(path)
     return [(f"line {number}", line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
+
+
+def _names(cell: object) -> object:
+    """No stream's name holds a comma or a space, so these need no JSON."""
+    is_plain = isinstance(cell, str) and not cell.startswith("[")
+    return (re.findall(r"[^\s,;|]+", str(cell)) or cell) if is_plain else _listed(cell)
 
 
 def _listed(cell: object) -> object:

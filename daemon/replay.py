@@ -108,7 +108,8 @@ class Replay:
         self._waiting = list(request.questions)
         self._paths: list[Path] = []
         self._streams: list[str] = []
-        self._begun: set[str] = set()
+        self._begun: dict[str, Path] = {}
+        """The file of each recording."""
         self._placing = asyncio.Lock()
         self._settings = settings = service.resources.settings
         self._start = settings.timestamp(request.start) if request.start else None
@@ -171,12 +172,13 @@ class Replay:
     async def _replay(self, clip: Clip) -> AsyncGenerator[Report]:
         async with self._placing:
             recording, notices = await self._place(clip)
+        file = clip.file
+        if first := self._begun.get(recording.id):
+            yield Notice(about="skipped", file=str(file.path), text=f"skipped: it has the same content as {first}.")
+            return
+        self._begun[recording.id] = file.path
         for notice in notices:
             yield notice
-        file = clip.file
-        if recording.id in self._begun:
-            return
-        self._begun.add(recording.id)
         if file.frame_rate != recording.frame_rate and not recording.complete:
             file = await asyncio.to_thread(probe, file.path, recording.frame_rate)
         playthrough = Playthrough(self._service, file, recording, self._request.speed)

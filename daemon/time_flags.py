@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 
+from dateutil.parser import parserinfo
 from pydantic import TypeAdapter, ValidationError
 
 from framelore.config.errors import InputError
@@ -19,6 +20,7 @@ from framelore.query.times import read_times
 
 MAX_CHARACTERS = 100
 CALENDAR = ("day", "part", "clock")
+WEEK, YEAR = timedelta(days=7), timedelta(days=365)
 HELP = 'Give a time such as "yesterday 6pm", "2 hours ago" or 2026-03-01T08:00:00Z, or seconds into a recording.'
 
 
@@ -71,8 +73,10 @@ class TimeReader:
         offset = None if terms and not is_clock else self._offset(phrase)
         if offset and not is_clock:
             return offset
-        # A time of day alone is of the recording, if there is one.
-        now = self.recording[1] if self.recording and is_clock else self.now
+        # A time of day alone, or a date with no year, is of the recording, if there is one.
+        now, cycle = self.recording[1] if self.recording and is_clock else self.now, _cycle(terms)
+        if self.recording and cycle == YEAR:
+            now = min(now, self.recording[1] + YEAR / 2)
         moment = _whole(phrase, now, None) if _name_one_time(terms) else None
         if offset and ":" in text:
             if moment and self.recording and self.recording[0] <= moment <= self.recording[1]:
@@ -82,10 +86,13 @@ class TimeReader:
             raise ValueError("is not understood as one time")
         if self.strict and (doubt := _doubt(terms)):
             raise ValueError(doubt)
-        if is_clock and isinstance(after, datetime):
-            since = after.replace(tzinfo=after.tzinfo or now.tzinfo).astimezone(now.tzinfo)
+        if not isinstance(after, datetime):
+            return moment
+        since = after.replace(tzinfo=after.tzinfo or now.tzinfo).astimezone(now.tzinfo)
+        if is_clock:
             return _next(phrase, since)
-        return moment
+        # On a Wednesday, "from Monday until Friday" does not end last week.
+        return (cycle and moment < since and _whole(phrase, since + cycle - timedelta(days=1), None)) or moment
 
     def _offset(self, phrase: str) -> datetime | None:
         if not self.recording or [term.kind for term in find_terms(phrase, recording=True)] != ["offset"]:
@@ -111,6 +118,14 @@ def _next(phrase: str, after: datetime) -> datetime:
     """The first such time of day after that, as in "from yesterday 6pm until 7pm"."""
     found = (_whole(phrase, after + timedelta(hours=hours), None) for hours in (12, 24))
     return min(moment for moment in found if moment and moment > after)
+
+
+def _cycle(terms: list[Term]) -> timedelta | None:
+    """How often the day comes round, if it is a weekday or a date with no year."""
+    day = next((term.text for term in terms if term.kind == "day"), "")
+    if re.search(r"\d", day):
+        return None if re.search(r"\d{4}", day) else YEAR
+    return WEEK if parserinfo().weekday(day[:3]) is not None else None
 
 
 def _name_one_time(terms: list[Term]) -> bool:

@@ -85,6 +85,7 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, name, text, read, 
     [
         ("a.toml", f"a = {DEEP}", vocabulary, "nested more than"),
         ("a.jsonl", "\n", questions, "no questions"),
+        ("a.csv", "", questions, "no questions"),
         ("a.csv", "id,text\n1,Anyone?\n", questions, "no column is named question"),
         ("a.csv", "question,stream\nAnyone?,door\n", questions, "name the column 'stream' 'streams'"),
         ("a.csv", "question,At (s)\nAnyone?,4\n", questions, "name the column .* 'at'"),
@@ -95,7 +96,7 @@ def test_a_file_reads_the_same_however_it_was_saved(tmp_path, name, text, read, 
         ("a.csv", "Title\n" + CASES.replace("4.5", '"1,200"'), cases, "line 3.*at: "),
         ("a.csv", CASES.replace("Anyone", "a" * 4000), cases, "4000 characters"),
     ],
-    ids=range(11),
+    ids=range(12),
 )
 def test_a_file_that_cannot_be_read_says_why(tmp_path, name, text, read, cause):
     (path := tmp_path / name).write_text(text, encoding="utf-8")
@@ -108,3 +109,9 @@ def test_a_comma_without_quotes_costs_only_its_row_and_never_half_a_question(tmp
     half, too_many, good = read_question_file(path)
     assert "line 2: the question seems to run on" in str(half) and "line 3: 3 cells" in str(too_many)
     assert good.question == "A bus?"
+
+
+@pytest.mark.parametrize("cell", ["door, back-yard", "door;back-yard", '[""door"", ""back-yard""]'])
+def test_a_cell_names_streams_plainly_or_as_json(tmp_path, cell):
+    (path := tmp_path / "a.csv").write_text(f'question,streams\nA van?,"{cell}"\n')
+    assert [row.streams for row in read_question_file(path)] == [["door", "back-yard"]]

@@ -12,6 +12,7 @@ import structlog
 
 from framelore.config.errors import InputError
 from framelore.config.nesting import parse_json
+from framelore.config.pasted import as_typed
 
 SEPARATORS = ",;\t|"
 HEADER = re.compile(rf"(?i)(^|[{SEPARATORS}])[\s\"]*question[\s\"]*([{SEPARATORS}]|$)")
@@ -95,7 +96,9 @@ def _table(path: Path, text: str, columns: Collection[str] | None) -> Iterator[t
     reader = csv.reader([""] * above + lines[above:], delimiter=separator, skipinitialspace=True, strict=True)
     try:
         filled = (cells for cells in reader if any(cell.strip() for cell in cells))
-        header = [name.strip().lower() for name in next(filled, [])]
+        header = [as_typed(name).lower() for name in next(filled, [])]
+        if not header:
+            return
         remarks = _remarks(f"{path}, line {reader.line_num}", header, columns)
         is_spaced = f"{separator} " in "".join(lines[reader.line_num - 1 : reader.line_num])
         for cells in filled:

@@ -166,5 +166,12 @@ async def test_any_name_gives_a_stream_of_its_own_through_a_daemon_and_its_frame
             assert number((await service.resources.footage.frame(stream, EIGHT + 0.55)).image) == 5
 
 
+async def test_a_copy_under_the_same_name_is_stored_once_and_named(tmp_path):
+    shutil.copy(silent(tmp_path / "card" / "a.mp4", 1, *H264), tmp_path / "card" / "b.mp4")
+    async with memory(tmp_path) as client:
+        (skipped,) = await replay(client, tmp_path / "card", name="door", start="2026-03-01T08:00:00")
+    assert Path(skipped["file"]).name == "b.mp4" and skipped["text"].endswith("card/a.mp4.")
+
+
 def test_a_long_name_has_room_for_any_number():
     assert {len(name) for name, _ in zip(names_from("y" * 99), range(2000), strict=False)} == {60, 62, 63, 64}

@@ -60,6 +60,25 @@ def test_a_time_of_day_ends_a_stretch_on_the_day_that_it_began():
     assert settled("forget", "--since", "monday 11pm", "--until", "1am").until == local("2026-03-03T01:00")
 
 
+@pytest.mark.parametrize(
+    ("since", "until", "meant"),
+    [
+        ("monday", "friday", "2026-03-06T00:00"),
+        ("1 March", "31 March 6pm", "2026-03-31T18:00"),
+        ("1 February", "monday", "2026-03-02T00:00"),
+        ("today", "yesterday", "2026-03-03T00:00"),
+    ],
+)
+def test_a_day_that_comes_round_ends_a_stretch_after_its_beginning(since, until, meant):
+    assert settled("timeline", "--since", since, "--until", until).until == local(meant)
+
+
+def test_a_date_with_no_year_is_the_one_nearest_to_the_recording():
+    args = build_parser().parse_args(["timeline", "--since", "27 February", "--until", "March 2 6pm"])
+    settle_times(args, NOW.replace(year=2029), [TALK])
+    assert (args.since, args.until) == (local("2026-02-27T00:00"), local("2026-03-02T18:00"))
+
+
 def test_of_one_recording_a_time_is_a_place_in_it_or_a_time_of_its_day():
     def since(words):
         return settled("timeline", "--stream", "talk", "--since", words).since
