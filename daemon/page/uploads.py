@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from framelore.config.errors import Conflict, FrameloreError, NotFound
 from framelore.config.streams import require_name
 from framelore.daemon.page.upload_folder import UploadFolder
-from framelore.daemon.replay import Failure, Progress, Replay, ReplayRequest
+from framelore.daemon.replay import Failure, Notice, Progress, Replay, ReplayRequest
 from framelore.daemon.service import Service
 from framelore.ingest.observations import Recording
 from framelore.memory.window import Window
@@ -121,6 +121,8 @@ class Uploads:
                         upload.state, upload.progress = "replaying", round(min(1, report.seconds / report.total), 4)
                     elif isinstance(report, Failure):
                         error = report.error
+                    elif isinstance(report, Notice):
+                        log.warning(report.text, stream=upload.name)
         except FrameloreError as fault:
             error = str(fault)
         except Exception:
