@@ -1,5 +1,7 @@
 """How long, and how much, is kept."""
 
+from math import inf
+
 from pydantic import ByteSize, Field
 
 from framelore.config.section import Section
@@ -7,6 +9,9 @@ from framelore.config.section import Section
 DAY_SECONDS = 24 * 3600
 USUAL_FREE_BYTES = 2_000_000_000
 """Room for the tables' compaction, and for the machine's other work. More shortens the video on a small disk."""
+
+Pair = tuple[float, float]
+"""Two ages, or the two times that they come to. The second is for alerts' video, or for imported recordings."""
 
 
 class ClipSettings(Section):
@@ -17,15 +22,38 @@ class ClipSettings(Section):
     alert_days: float = Field(30, ge=0)
     """How long the video of an alert stays."""
 
+    @property
+    def ages(self) -> Pair:
+        """In seconds."""
+        buffered = self.max_hours * 3600
+        return buffered, max(buffered, self.alert_days * DAY_SECONDS)
 
-class FrameBounds(Section):
+
+class Bounds(Section):
+    """What a user imported is held only to those that were written, and not to the built-in ones."""
+
+    max_days: float
+    max_bytes: ByteSize
+
+    @property
+    def ages(self) -> Pair:
+        """In seconds."""
+        seconds = self.max_days * DAY_SECONDS
+        return seconds, seconds if "max_days" in self.model_fields_set else inf
+
+    @property
+    def counts_imported_bytes(self) -> bool:
+        return "max_bytes" in self.model_fields_set
+
+
+class FrameBounds(Bounds):
     """Of one stream's stored pictures."""
 
     max_days: float = Field(30, gt=0)
     max_bytes: ByteSize = Field(ByteSize(5_000_000_000), gt=0)
 
 
-class MemoryBounds(Section):
+class MemoryBounds(Bounds):
     """Of all else that is remembered of one stream."""
 
     max_days: float = Field(365, gt=0)
@@ -38,3 +66,7 @@ class DiskSettings(Section):
     def floor(self, disk_bytes: int) -> int:
         """The bytes that are kept free on a disk of that size."""
         return min(USUAL_FREE_BYTES, disk_bytes // 10) if self.min_free_bytes is None else self.min_free_bytes
+
+
+def least(one: Pair, other: Pair) -> Pair:
+    return min(one[0], other[0]), min(one[1], other[1])

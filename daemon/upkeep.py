@@ -3,6 +3,7 @@
 import asyncio
 import shutil
 from collections.abc import Awaitable, Callable
+from functools import partial
 from math import inf
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,9 +11,11 @@ from typing import TYPE_CHECKING
 import structlog
 
 from framelore.config.errors import FrameloreError
+from framelore.config.retention import Pair
 from framelore.config.settings import Settings
+from framelore.daemon.grace import how_to_stop
 from framelore.daemon.page.upload_folder import UploadFolder
-from framelore.ingest.shelf import Worth
+from framelore.ingest.shelf import Shelf, Worth
 from framelore.memory.activity import idle_stretches
 from framelore.memory.retention import Retention, Tier
 
@@ -22,6 +25,8 @@ if TYPE_CHECKING:
 log = structlog.get_logger()
 
 BOUNDS_EVERY_SECONDS = 60
+VIDEO_EVERY_SECONDS = 4
+"""About a segment's length."""
 ROOM_EVERY_SECONDS = 2
 """What is written in this time must fit well within the floor."""
 JUDGED_AFTER_SECONDS = 300.0
@@ -30,7 +35,7 @@ JUDGED_AGAIN_SECONDS = 150.0
 """Each look at what was idle overlaps the last by more than a segment, which may lie across their border."""
 NEWEST_SECONDS = 30.0
 """The last video of each stream, which goes only when frames do."""
-FRAMES_GO_AT, PINS_GO_AT, TEXT_GOES_AT = 0.5, 0.25, 0.25
+FRAMES_GO_AT, VIDEO_ENDS_AT, TEXT_GOES_AT = 0.5, 0.25, 0.25
 """Shares of the floor. Between two of them, the kind before is given up and the next is not."""
 SHED_AGAIN_SECONDS = 60.0
 """Between two sheddings of frames or text, each of which rewrites tables."""
@@ -44,14 +49,24 @@ async def keep_up(service: "Service") -> None:
     upkeep = Upkeep(service)
     async with asyncio.TaskGroup() as group:
         group.create_task(_repeat(upkeep.hold_bounds, BOUNDS_EVERY_SECONDS))
+        group.create_task(_repeat(upkeep.age_video, VIDEO_EVERY_SECONDS))
         group.create_task(_repeat(upkeep.keep_room, ROOM_EVERY_SECONDS))
 
 
-async def disk_warning(service: "Service") -> str | None:
-    if service.resources.store.full:
-        return "The disk is full, so nothing new is remembered."
+async def upkeep_warning(service: "Service") -> str | None:
+    warnings = []
     free, floor = await _room(service.resources.settings)
-    return "The disk is short of room, so video is deleted early." if free < floor else None
+    if service.resources.store.full:
+        warnings.append("The disk is full, so nothing new is remembered.")
+    elif service.resources.footage.stopped:
+        warnings.append("The disk is nearly full, so recording has stopped.")
+    elif free < floor:
+        warnings.append("The disk is short of room, so video is deleted early.")
+    if waits := service.grace.seconds_left():
+        # /readyz needs no token, so it names no stream.
+        hours = min(waits.values()) / 3600
+        warnings.append(f"A deletion by age takes place in {hours:.1f} hours. {how_to_stop('NAME')}.")
+    return " ".join(warnings) or None
 
 
 class Upkeep:
@@ -60,7 +75,8 @@ class Upkeep:
         self._settings = service.resources.settings
         self._store = service.resources.store
         self._footage = service.resources.footage
-        self._retention = Retention(self._settings, self._store, service.clock)
+        self._grace = service.grace
+        self._retention = Retention(self._settings, self._store, service.clock, self._grace.permit)
         self._judged: dict[str, float] = {}
         self._short_at: float | None = None
         self._records_shed_at = -inf
@@ -74,26 +90,38 @@ class Upkeep:
         for recording in await self._retention.enforce():
             if Path(recording.path) == uploads.path(recording.stream):
                 await asyncio.to_thread(uploads.path(recording.stream).unlink, missing_ok=True)
+        await self._grace.save({"", *await self._store.extents(), *self._footage.shelves()})
         await self._service.forgetter.finish()
 
+    async def age_video(self) -> None:
+        self._grace.tick()
+        for stream, shelf in self._footage.shelves().items():
+            ages = self._settings.stream(stream).clips.ages
+            limits = await self._grace.permit(stream, "clips", ages, partial(_overdue_share, shelf))
+            if shelf.overdue_share(limits):
+                await asyncio.to_thread(shelf.expire, limits)
+
     async def keep_room(self) -> None:
-        """Give up idle video, other video, frames, pinned video and text, in that order, as far as is needed."""
+        """Give up idle video, other video, frames, alerts' video and text, in that order, as far as is needed.
+
+        What a user has pinned or imported stays. Recording stops instead.
+        """
         free, floor = await _room(self._settings)
         now = self._service.clock()
         self._tell(free, floor, now)
         if free >= floor:
-            return
+            return self._record(True)
         for worth in (Worth.IDLE, Worth.ACTIVE):
             await self._shed_video(worth, HEADROOM, now - NEWEST_SECONDS)
         if await self._lacks(FRAMES_GO_AT):
             await self._shed_video(Worth.ACTIVE, FRAMES_GO_AT * HEADROOM)
-        due = now - self._records_shed_at >= SHED_AGAIN_SECONDS
+        due = abs(now - self._records_shed_at) >= SHED_AGAIN_SECONDS
         if due and await self._lacks(FRAMES_GO_AT):
             self._records_shed_at = now
             await self._shed_records("frames", FRAMES_GO_AT, spared_bytes=0)
-        if await self._lacks(PINS_GO_AT):
-            for worth in (Worth.ALERT, Worth.PINNED):
-                await self._shed_video(worth, PINS_GO_AT * HEADROOM)
+        if await self._lacks(VIDEO_ENDS_AT):
+            await self._shed_video(Worth.ALERT, VIDEO_ENDS_AT * HEADROOM)
+        self._record(not await self._lacks(FRAMES_GO_AT if self._footage.stopped else VIDEO_ENDS_AT))
         if due and await self._lacks(TEXT_GOES_AT):
             # So little text is not what fills the disk, and another program's files must not cost it.
             await self._shed_records("memory", TEXT_GOES_AT, spared_bytes=floor)
@@ -102,7 +130,7 @@ class Upkeep:
         until = self._service.clock() - JUDGED_AFTER_SECONDS
         for stream, shelf in self._footage.shelves().items():
             if first := shelf.oldest(Worth.ACTIVE):
-                since = max(first.start, self._judged.get(stream, -inf) - JUDGED_AGAIN_SECONDS)
+                since = max(first.start, min(self._judged.get(stream, -inf), until) - JUDGED_AGAIN_SECONDS)
                 if since < min(until, shelf.end):
                     await asyncio.to_thread(shelf.mark_idle, await idle_stretches(self._store, stream, since, until))
                     self._judged[stream] = until
@@ -128,15 +156,27 @@ class Upkeep:
             self._service.metrics.shed_bytes.labels(tier).inc(freed)
             await self._store.purge()
 
+    def _record(self, has_room: bool) -> None:
+        if has_room and self._footage.stopped:
+            log.info("recording goes on")
+        elif not has_room and not self._footage.stopped:
+            log.error("the disk is nearly full, so recording has stopped. Make room on it")
+        self._footage.stopped = not has_room
+        self._service.metrics.recording_stopped.set(not has_room)
+
     def _tell(self, free: int, floor: int, now: float) -> None:
         if free < floor:
             if self._short_at is None:
                 log.warning("the disk is short of room, so video is deleted early", free_bytes=free, floor_bytes=floor)
             self._short_at = now
-        elif self._short_at is not None and (free >= 2 * floor or now - self._short_at >= RECOVERED_SECONDS):
+        elif self._short_at is not None and (free >= 2 * floor or abs(now - self._short_at) >= RECOVERED_SECONDS):
             log.info("the disk has room again", free_bytes=free)
             self._short_at = None
         self._service.metrics.disk_short.set(self._short_at is not None)
+
+
+async def _overdue_share(shelf: Shelf, limits: Pair) -> float:
+    return shelf.overdue_share(limits)
 
 
 async def _room(settings: Settings) -> tuple[int, int]:

@@ -2,6 +2,7 @@
 
 import json
 import os
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -23,7 +24,8 @@ class Pins:
         return Pins(self.alerts - gone, self.users - gone)
 
 
-def read_pins(folder: Path) -> Pins:
+def read_pins(folder: Path, held: Stretches) -> Pins:
+    """Where they are damaged, a user may have pinned any of the video that is `held`."""
     path = folder / FILE_NAME
     try:
         stored = json.loads(path.read_bytes())
@@ -31,8 +33,11 @@ def read_pins(folder: Path) -> Pins:
     except FileNotFoundError:
         return Pins()
     except (ValueError, LookupError, TypeError):
-        log.error("the pins are damaged, so that video expires like any other", path=str(path))
-        return Pins()
+        log.error("the pins are damaged, so all this video is pinned. See `framelore pin`", path=str(path))
+        # Or the next start would pin what is recorded until then, too.
+        with suppress(OSError):
+            write_pins(folder, Pins(users=held))
+        return Pins(users=held)
 
 
 def write_pins(folder: Path, pins: Pins) -> None:

@@ -1,21 +1,24 @@
 """One stream's segments on disk. Their names hold their times, so the folder is its own index."""
 
 import bisect
+import errno
 import os
 import re
 import threading
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from enum import IntEnum
+from itertools import takewhile
 from math import inf
 from pathlib import Path
 
 import av
 import structlog
 
-from framelore.config.retention import DAY_SECONDS, ClipSettings
+from framelore.config.retention import Pair
+from framelore.ingest.clock import dated_ahead
 from framelore.ingest.pieces import Segment, shown_at
 from framelore.ingest.pins import Pins, read_pins, write_pins
 from framelore.ingest.stretches import Stretches
@@ -28,7 +31,9 @@ NAME = re.compile(r"(\d+)(?:-(\d+)(-sound)?)?\.ts")
 TS_PACKET_BYTES = 188
 """A whole segment is a multiple of this. A full disk, or a loss of power, may leave one that is not."""
 PINNED_SHARE = 0.5
-"""Of a stream's bytes, the most that pins may hold. More leaves a stream of many alerts with little else."""
+"""Of a stream's bytes, the most that pins may take. More leaves a stream of many alerts with little else."""
+SEAM_SECONDS = 5.0
+"""A shorter hole between two segments does not part a pin."""
 
 
 class Worth(IntEnum):
@@ -39,38 +44,40 @@ class Worth(IntEnum):
     """Also what has not been judged yet."""
     ALERT = 2
     PINNED = 3
+    """By a user. It goes only when it is forgotten."""
 
 
 class Shelf:
     """The recording thread writes, and any thread reads. The lock is never held over I/O."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, stopped: Callable[[], bool] = lambda: False) -> None:
+        """While `stopped`, no segment is begun."""
         self.folder = folder
+        self._stopped = stopped
         self._lock = threading.Lock()
         self._segments: list[Segment] = []
         self.size = 0
         """Bytes."""
-        self.pins = Pins()
+        self.pins = self._written = Pins()
         self._pinning = threading.Lock()
         self._worth: dict[float, Worth] = {}
         """Of each closed segment, by its start."""
         self._queues: dict[Worth, list[Segment]] = {worth: [] for worth in Worth}
         self._bytes: Counter[Worth] = Counter()
+        self._ahead: set[float] = set()
+        """The starts of the segments that a wrong clock dated ahead."""
 
     @property
     def end(self) -> float:
         """The latest time held, or 0."""
-        with self._lock:
-            return self._segments[-1].end if self._segments else 0
+        return last.end if (last := self._last()) else 0
 
     @property
     def last_start(self) -> float:
-        with self._lock:
-            return self._segments[-1].start if self._segments else 0
+        return last.start if (last := self._last()) else 0
 
     def load(self) -> None:
         """Find what an earlier run left, also the segment that a crash left open."""
-        self.pins = read_pins(self.folder)
         for path in list(self.folder.glob("*.ts")):
             if name := NAME.fullmatch(path.name):
                 if not name[2] or path.stat().st_size % TS_PACKET_BYTES:
@@ -84,9 +91,19 @@ class Shelf:
                         self.close(torn)
                 else:
                     path.unlink()
+        self.pins = self._written = read_pins(self.folder, _joined(self._segments))
+        self._rate(self.pins.users | self.pins.alerts, Worth.ACTIVE, Stretches.touches)
+
+    def set_aside(self, now: float) -> None:
+        """Let recording go on before the video that is dated far ahead of this time."""
+        with self._lock:
+            ahead = dated_ahead(((held.start, held.end) for held in self._segments), now)
+            self._ahead = {held.start for held in self._segments if ahead.holds(held.start, held.end)}
 
     def begin(self, start: float) -> Segment:
         """A new segment, which is on the shelf once it has been `put`."""
+        if self._stopped():
+            raise OSError(errno.ENOSPC, "recording has stopped for lack of room")
         self.folder.mkdir(parents=True, exist_ok=True)
         milliseconds = round(start * 1000)
         return Segment(self.folder / f"{milliseconds}.ts", milliseconds / 1000, milliseconds / 1000, growing=True)
@@ -115,14 +132,14 @@ class Shelf:
             return self._segments[max(first - 1, 0) : last]
 
     def repin(self, change: Callable[[Pins], Pins]) -> None:
-        """It blocks. Where the pins can't be written, it raises, and they hold until the process ends."""
+        """It blocks. Where the pins can't be written, it raises. They hold even so, and the next call tries again."""
         with self._pinning:
             before, self.pins = self.pins, change(self.pins)
-            if before == self.pins:
-                return
             for old, new in ((before.alerts, self.pins.alerts), (before.users, self.pins.users)):
                 self._rate((old - new) | (new - old), Worth.ACTIVE, Stretches.touches)
-            write_pins(self.folder, self.pins)
+            if self.pins != self._written:
+                write_pins(self.folder, self.pins)
+                self._written = self.pins
 
     def mark_idle(self, idle: Stretches) -> None:
         self._rate(idle, Worth.IDLE, Stretches.holds)
@@ -131,30 +148,52 @@ class Shelf:
         with self._lock:
             return next(iter(self._queues[worth]), None)
 
-    def trim(self, limits: ClipSettings, now: float) -> None:
-        buffered = now - limits.max_hours * 3600
-        expiries = {Worth.IDLE: buffered, Worth.ACTIVE: buffered}
-        expiries[Worth.ALERT] = min(buffered, now - limits.alert_days * DAY_SECONDS)
-        for worth, expiry in expiries.items():
-            while (oldest := self.oldest(worth)) and oldest.end < expiry:
-                self.delete(oldest)
-        while self.size > limits.max_bytes and (least := self._least(PINNED_SHARE * limits.max_bytes)):
-            self.delete(least)
+    def overdue_share(self, limits: Pair) -> float:
+        """Of the bytes, those that `expire` would delete."""
+        return sum(segment.size for segment in self._overdue(limits)) / max(self.size, 1)
+
+    def expire(self, limits: Pair) -> None:
+        """Delete the video that ends before the first time or, of an alert's, before the second."""
+        for segment in self._overdue(limits):
+            self.give_up(segment)
+
+    def trim(self, max_bytes: float) -> None:
+        """What users have pinned beyond their share, as after the bound was lowered, comes on top of it."""
+        share = PINNED_SHARE * max_bytes
+        while self.size - max(0, self._bytes[Worth.PINNED] - share) > max_bytes and (least := self._least(share)):
+            self.give_up(least)
+
+    def held_pins(self) -> Pins:
+        """The pins as far as their video is there. It blocks."""
+        pins = self.pins
+        segments = self.overlapping(pins.users | pins.alerts)
+        held = _joined(segment for segment in segments if self._is_there(segment))
+        return Pins(pins.alerts & held, pins.users & held)
 
     def drop_spent_pins(self, now: float) -> None:
         """Those whose video is gone. It blocks."""
+        # An alert's pin reaches into video that is yet to come.
+        coming = Stretches([(min(now, self.last_start or now), inf)])
 
-        def spent(worth: Worth) -> Stretches:
-            held = [segment.start for each in Worth if each >= worth and (segment := self.oldest(each))]
-            with self._lock:
-                growing = [segment.start for segment in self._segments[-1:]]
-            return Stretches([(-inf, min([now, *held, *growing]))])
+        def unspent(pins: Pins) -> Pins:
+            held = self.held_pins()
+            return Pins(held.alerts | (pins.alerts & coming), held.users)
 
-        self.repin(lambda pins: Pins(pins.alerts - spent(Worth.ALERT), pins.users - spent(Worth.PINNED)))
+        # A full disk must not hold up the chores that make room on it.
+        with suppress(OSError):
+            self.repin(unspent)
 
     def overlapping(self, stretches: Stretches) -> list[Segment]:
         near = {segment.start: segment for span in stretches for segment in self.between(*span)}
         return [segment for segment in near.values() if stretches.touches(segment.start, segment.end)]
+
+    def give_up(self, segment: Segment) -> None:
+        """Delete it, unless a user has pinned it, if only since it was picked."""
+        with self._lock:
+            if self.pins.users.touches(segment.start, segment.end):
+                return
+            self._remove(segment)
+        self.delete(segment)
 
     def delete(self, segment: Segment) -> None:
         with self._lock:
@@ -164,11 +203,36 @@ class Shelf:
         except OSError as error:
             log.warning("a segment can't be deleted", path=str(segment.path), cause=error.strerror)
 
+    def _last(self) -> Segment | None:
+        with self._lock:
+            return next((held for held in reversed(self._segments) if held.start not in self._ahead), None)
+
+    def _is_there(self, segment: Segment) -> bool:
+        """Its file may have been deleted by hand. A growing one changes its name at any moment."""
+        if segment.growing or segment.path.exists():
+            return True
+        with self._lock:
+            self._remove(segment)
+        return False
+
+    def _overdue(self, limits: Pair) -> list[Segment]:
+        def before(worth: Worth, limit: float) -> Iterator[Segment]:
+            return takewhile(lambda held: held.end < limit, self._queues[worth])
+
+        with self._lock:
+            return [*before(Worth.IDLE, limits[0]), *before(Worth.ACTIVE, limits[0]), *before(Worth.ALERT, limits[1])]
+
     def _least(self, pinned_bytes: float) -> Segment | None:
         """The next to go, for the sake of the stream's own bound."""
         crowded = self._bytes[Worth.ALERT] + self._bytes[Worth.PINNED] > pinned_bytes
-        order = (Worth.IDLE, Worth.ALERT, Worth.PINNED, Worth.ACTIVE) if crowded else tuple(Worth)
-        return next(filter(None, map(self.oldest, order)), None)
+        order = (Worth.IDLE, Worth.ALERT, Worth.ACTIVE) if crowded else (Worth.IDLE, Worth.ACTIVE, Worth.ALERT)
+        return next(filter(None, map(self._stalest, order)), None)
+
+    def _stalest(self, worth: Worth) -> Segment | None:
+        """Video that is dated ahead is older than all that was recorded since, and must not crowd that out."""
+        with self._lock:
+            queue = self._queues[worth]
+            return None if not queue else queue[-1] if queue[-1].start in self._ahead else queue[0]
 
     def _rate(self, stretches: Stretches, worth: Worth, applies: Callable[[Stretches, float, float], bool]) -> None:
         for segment in self.overlapping(stretches):
@@ -197,6 +261,11 @@ class Shelf:
         self._unfile(segment.start)
         if held := _take(self._segments, segment.start):
             self.size -= held.size
+
+
+def _joined(segments: Iterable[Segment]) -> Stretches:
+    reaching = Stretches((segment.start, segment.end + SEAM_SECONDS) for segment in segments)
+    return Stretches((start, end - SEAM_SECONDS) for start, end in reaching)
 
 
 def _take(segments: list[Segment], start: float) -> Segment | None:

@@ -6,6 +6,7 @@ from math import inf
 import numpy as np
 import pyarrow as pa
 
+from framelore.ingest.stretches import Stretches
 from framelore.memory.filters import Rows
 from framelore.memory.tables import Tables
 from framelore.memory.window import Window
@@ -19,10 +20,23 @@ def usage(tables: Tables) -> dict[tuple[str, str], int]:
     return totals
 
 
-def cutoff(tables: Tables, stream: str, kinds: Sequence[str], keep_bytes: float) -> float:
+def weight(tables: Tables, stream: str, kinds: Sequence[str], without: Stretches) -> int:
+    return int(_rows(tables, stream, kinds, without)[1].sum())
+
+
+def cutoff(tables: Tables, stream: str, kinds: Sequence[str], keep_bytes: float, without: Stretches) -> float:
+    ends, sizes = _rows(tables, stream, kinds, without)
+    newest_first = np.argsort(-ends)
+    kept = int(np.searchsorted(np.cumsum(sizes[newest_first]), keep_bytes, side="right"))
+    return float(ends[newest_first[kept]]) if kept < len(ends) else -inf
+
+
+def _rows(tables: Tables, stream: str, kinds: Sequence[str], without: Stretches) -> tuple[np.ndarray, np.ndarray]:
+    """The ends and the bytes of the rows that do not end in those stretches."""
     parts = [tables.scan(kind, Rows(Window((stream,))), ["end", "bytes"]) for kind in tables.kinds.intersection(kinds)]
     if not parts:
-        return -inf
-    newest_first = pa.concat_tables(parts).sort_by([("end", "descending")])
-    kept = int(np.searchsorted(np.cumsum(newest_first["bytes"].to_numpy()), keep_bytes, side="right"))
-    return newest_first["end"][kept].as_py() if kept < len(newest_first) else -inf
+        return np.empty(0), np.empty(0)
+    rows = pa.concat_tables(parts)
+    ends, sizes = rows["end"].to_numpy(), rows["bytes"].to_numpy()
+    outside = np.searchsorted([edge for span in without for edge in span], ends) % 2 == 0
+    return ends[outside], sizes[outside]

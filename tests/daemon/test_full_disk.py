@@ -30,6 +30,7 @@ def test_a_full_disk_sheds_video_first_says_so_and_recovers(tmp_path):
     done = subprocess.run([*alone, *mounted, *story], cwd=ROOT, capture_output=True, text=True, timeout=400)
     told = done.stdout + done.stderr
     assert done.returncode == 0, told
+    assert told.index("recording has stopped") < told.index("recording goes on")
     assert told.index("the disk is short of room") < told.index("the disk has room again")
 
 
@@ -72,6 +73,10 @@ async def story(disk, film):
             await eventually(holds)
 
         await eventually(lambda: timeline("yard", "sighting"))
+        # Of the last segment but one.
+        pinned = segments.pop(-2)
+        first, last = (time.strftime("%FT%TZ", time.gmtime(int(pinned.name[:10]) + step)) for step in (2, 8))
+        assert (await http.post("/api/pins", json={"stream": "shed", "since": first, "until": last})).is_success
         fill(filler, leaving=FLOOR - 5 * MB)
         await until(lambda warning, shed: shed >= 5 * MB and not warning)
         assert await metric("framelore_disk_short") == 1
@@ -83,8 +88,22 @@ async def story(disk, film):
             return "full" in await warning() and not any(path.exists() for path in segments)
 
         await eventually(full)
-        assert await metric("framelore_storage_bytes", kind="clips") < MB
+        await eventually(lambda: metric("framelore_recording_stopped"))
+        assert pinned.exists() and await metric("framelore_storage_bytes", kind="clips") < 2 * MB
         assert "under the mat" in (await timeline("shed", "speech"))[0]["text"]
+
+        # There is room for segments now, but it is left to the memory.
+        os.truncate(filler, filler.stat().st_size - 7 * MB)
+        await until(lambda warning, _: "recording has stopped" in warning)
+        stopped = time.time()
+
+        async def seen_since(moment):
+            since = time.strftime("%FT%TZ", time.gmtime(moment + 1))
+            seen = await http.get("/api/timeline", params={"stream": "yard", "kind": "sighting", "since": since})
+            return seen.json()["items"]
+
+        await eventually(lambda: seen_since(stopped))
+        assert list((data / "clips").glob("*/*.ts")) == [pinned]
 
         filler.unlink()
         freed = time.time()
@@ -92,10 +111,8 @@ async def story(disk, film):
 
         async def seen_and_recorded_again():
             clip = await http.get("/api/clips", params={"stream": "yard", "start": freed, "end": time.time()})
-            since = time.strftime("%FT%TZ", time.gmtime(freed + 1))
-            seen = await http.get("/api/timeline", params={"stream": "yard", "kind": "sighting", "since": since})
             recovered = await metric("framelore_disk_short") == 0
-            return recovered and clip.is_success and pictures_in(clip.content) and seen.json()["items"]
+            return recovered and clip.is_success and pictures_in(clip.content) and await seen_since(freed)
 
         await eventually(seen_and_recorded_again)
         assert "under the mat" in (await timeline("shed", "speech"))[0]["text"]

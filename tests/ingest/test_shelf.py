@@ -30,17 +30,21 @@ def held(shelf):
     return numbers
 
 
+def limits_on(day):
+    return tuple(day * DAY_SECONDS - age for age in ClipSettings().ages)
+
+
 def test_idle_video_goes_first_and_pinned_video_last(tmp_path):
     shelf = stocked(tmp_path, "door").shelf("door")
     shelf.repin(lambda _: Pins(alerts=Stretches([(12, 15)]), users=Stretches([(1, 2)])))
     shelf.mark_idle(Stretches([(0, 20), (55, 80)]))
 
-    shelf.trim(ClipSettings(max_bytes=800), 100)
+    shelf.trim(800)
     assert held(shelf) == [0, 1, 2, 3, 4, 5, 8, 9]
-    shelf.trim(ClipSettings(max_bytes=400), 100)
+    shelf.trim(400)
     assert held(shelf) == [0, 1, 8, 9]
     # Pins may hold only half of the bytes.
-    shelf.trim(ClipSettings(max_bytes=300), 100)
+    shelf.trim(300)
     assert held(shelf) == [0, 8, 9]
 
 
@@ -48,14 +52,45 @@ def test_pins_outlast_the_hours_and_a_restart_until_they_are_taken_off(tmp_path)
     stocked(tmp_path, "door").shelf("door").repin(lambda _: Pins(Stretches([(45, 55)]), Stretches([(70, 80)])))
     shelf = reopened(tmp_path).shelf("door")
 
-    shelf.trim(ClipSettings(), 2 * DAY_SECONDS)
+    shelf.expire(limits_on(day=2))
     assert held(shelf) == [4, 5, 7]
-    shelf.trim(ClipSettings(), 31 * DAY_SECONDS)
+    shelf.expire(limits_on(day=31))
     shelf.drop_spent_pins(31 * DAY_SECONDS)
     assert held(shelf) == [7] and shelf.pins == Pins(users=Stretches([(70, 80)]))
     shelf.repin(lambda pins: replace(pins, users=Stretches()))
-    shelf.trim(ClipSettings(), 31 * DAY_SECONDS)
+    shelf.expire(limits_on(day=31))
     assert not list(shelf.folder.iterdir())
+
+
+def test_what_a_user_pinned_outlasts_a_lowered_bound_and_leaves_room_to_record(tmp_path):
+    shelf = stocked(tmp_path, "door").shelf("door")
+    picked = shelf.oldest(Worth.ACTIVE)
+    shelf.repin(lambda _: Pins(users=Stretches([(0, 60)])))
+    shelf.give_up(picked)
+    shelf.trim(200)
+    assert held(shelf) == [0, 1, 2, 3, 4, 5, 9]
+
+
+def test_where_the_pins_are_damaged_all_that_was_held_is_pinned(tmp_path):
+    stocked(tmp_path, "door")
+    (tmp_path / "door" / "pins.json").write_text('{"alerts": [], "us')
+    reopened(tmp_path)
+    (tmp_path / "door" / "100000-110000.ts").write_bytes(bytes(100))
+    shelf = reopened(tmp_path).shelf("door")
+    shelf.expire(limits_on(day=400))
+    assert held(shelf) == list(range(10))
+
+
+def test_a_pin_reaches_only_as_far_as_its_video_is_there(tmp_path):
+    shelf = stocked(tmp_path, "door").shelf("door")
+    shelf.repin(lambda _: Pins(alerts=Stretches([(42, 45), (95, 120)]), users=Stretches([(5, 28), (61, 65)])))
+    shelf.expire((50, 50))
+    for name in ("10000-20000.ts", "60000-70000.ts"):
+        (shelf.folder / name).unlink()
+    users = Stretches([(5, 10), (20, 28)])
+    assert shelf.held_pins() == Pins(Stretches([(95, 100)]), users)
+    shelf.drop_spent_pins(100)
+    assert reopened(tmp_path).shelf("door").pins == Pins(Stretches([(95, 120)]), users)
 
 
 def test_streams_shed_their_oldest_in_turn(tmp_path):

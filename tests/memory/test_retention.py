@@ -1,11 +1,14 @@
+import math
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from framelore.config.retention import DAY_SECONDS as DAY
+from framelore.config.retention import FrameBounds
 from framelore.config.settings import load_settings
-from framelore.ingest.observations import KeyFrame, Picture, Recording, Sighting, Utterance, record_id
+from framelore.config.streams import StreamSettings
+from framelore.ingest.observations import Coverage, KeyFrame, Picture, Recording, Sighting, Utterance, record_id
 from framelore.memory.activity import idle_stretches
 from framelore.memory.cast import appearances, assign
 from framelore.memory.expiry import lift_expiry
@@ -50,8 +53,29 @@ async def store(tmp_path):
         yield store
 
 
-def retention(store, now=NOW, **streams):
-    return Retention(load_settings(streams=streams), store, lambda: now)
+def retention(store, now=NOW, defaults=None, **streams):
+    async def at_once(stream, tier, ages, *_):
+        return max(0, now - ages[0]), max(0, now - ages[1])
+
+    return Retention(load_settings(streams=streams, defaults=defaults), store, lambda: now, at_once)
+
+
+def imported(ago, stream="door", stored_at=NOW):
+    """A day's recording, with a key frame on its very first instant."""
+    start = NOW - ago * DAY
+    times = {"stream": stream, "start": start, "end": start + DAY, "stored_at": stored_at}
+    film = Recording(id=record_id(Recording, stream, start), path="a", fingerprint="a", **times)
+    records = [replace(one, live=False) if isinstance(one, Coverage) else one for one in day_of(ago, stream)]
+    return [film, *records, *key_frame(start, "first", stream=stream)]
+
+
+def weighty(records):
+    noise = np.random.default_rng(0)
+    return [replace(one, jpeg=noise.bytes(10_000)) if isinstance(one, Picture) else one for one in records]
+
+
+async def pictured_days(store, stream="door"):
+    return [math.ceil((NOW - picture.start) / DAY) for picture in await store.read(Picture, Window((stream,)))]
 
 
 async def texts(store, stream="door"):
@@ -103,14 +127,56 @@ async def test_an_archive_is_as_old_as_its_replay_and_can_be_replayed_again(stor
     await store.flush()
 
     assert await retention(store, NOW + 60, door={"memory": {"max_bytes": 1}}).enforce() == []
-    assert await retention(store, NOW + 100 * DAY).enforce() == []
+    assert await retention(store, NOW + 100 * DAY, door={"frames": {"max_days": 30}}).enforce() == []
     assert await texts(store) == ["day 3000"] and not await store.read(Picture, ALL)
-    assert await retention(store, NOW + 366 * DAY).enforce() == [film]
+    assert await retention(store, NOW + 366 * DAY, defaults={"memory": {"max_days": 365}}).enforce() == [film]
     assert await texts(store) == [] and not await covered(store, ALL, "sight")
 
     assert await lift_expiry(store, "door", film.start, film.end)
     await store.put(day_of(3000))
     assert not await gaps(store, ALL)
+
+
+async def test_the_built_in_ages_take_a_streams_live_time_and_nothing_that_was_imported(store):
+    await store.put([*imported(9), *day_of(8), *imported(7), *day_of(6), *imported(9, "card"), *imported(5, "card")])
+
+    assert await retention(store, NOW + 4000 * DAY).enforce() == []
+
+    assert await texts(store) == ["day 9", "day 7"] and await pictured_days(store) == [9, 9, 7, 7]
+    assert await texts(store, "card") == ["day 9", "day 5"] and await pictured_days(store, "card") == [9, 9, 5, 5]
+    assert {gap.gap for gap in await gaps(store, Window(("card",)))} == {"offline"}
+
+
+async def test_a_bound_from_the_environment_counts_even_where_it_is_the_built_in_one(store, monkeypatch):
+    monkeypatch.setenv("FRAMELORE_DEFAULTS__FRAMES__MAX_DAYS", "30")
+    await store.put(imported(9))
+    await retention(store, NOW + 400 * DAY, door={"frames": {"max_bytes": "1GB"}}).enforce()
+    assert await texts(store) == ["day 9"] and await pictured_days(store) == []
+
+
+async def test_built_in_bytes_neither_take_nor_count_what_was_imported(store):
+    films = [record for ago in range(11, 21) for record in imported(ago, stored_at=NOW - 2 * DAY)]
+    await store.put(weighty([*films, *(record for ago in range(1, 11) for record in day_of(ago))]))
+    await store.flush()
+    pictures = await pictured_days(store)
+
+    class Small(FrameBounds):
+        max_bytes: int = 60_000
+
+    await retention(store, defaults=StreamSettings(frames=Small())).enforce()
+    assert await pictured_days(store) == [*pictures[:20], 4, 3, 2, 1]
+
+    await retention(store, defaults={"frames": {"max_bytes": 60_000}}).enforce()
+    assert await pictured_days(store) == [4, 3, 2, 1]
+
+
+async def test_a_full_disk_takes_only_live_time(store):
+    await store.put(weighty([*imported(9), *day_of(8), *day_of(7), *imported(9, "card")]))
+    await store.flush()
+    for tier in ("frames", "memory"):
+        assert await retention(store).shed(tier, math.inf, 0)
+    for stream in ("door", "card"):
+        assert await texts(store, stream) == ["day 9"] and await pictured_days(store, stream) == [9, 9]
 
 
 async def test_the_oldest_go_when_a_stream_is_over_its_bytes(store):
