@@ -117,8 +117,14 @@ def build_parser() -> argparse.ArgumentParser:
     export = add("export", "Print the transcript, or the memory and its graph.", window=True)
     export.add_argument("--format", choices=["srt", "vtt", "jsonl"], default="jsonl")
 
-    streams = add("streams", "List the streams, or add, pause, resume or remove one.")
-    streams.add_argument("action", nargs="?", default="list", choices=["list", "add", "pause", "resume", "remove"])
+    streams = add("streams", "List the streams, or add, pause, resume, keep, release or remove one.")
+    streams.add_argument(
+        "action",
+        nargs="?",
+        default="list",
+        choices=["list", "add", "pause", "resume", "keep", "release", "remove"],
+        help="keep stops all deletion by age in that stream, and release lets it go on",
+    )
     streams.add_argument("name", nargs="?", metavar="NAME")
     streams.add_argument("url", nargs="?", metavar="URL", help="for add")
 

@@ -34,8 +34,8 @@ class Control:
         elif args.action == "remove":
             await self._remove("streams", args.name, "is removed. Its memory stays.")
         else:
-            path = _path("streams", args.name)
-            self._show(await self._send("PATCH", path, paused=args.action == "pause"), printer.stream)
+            change = {"kept" if args.action in ("keep", "release") else "paused": args.action in ("keep", "pause")}
+            self._show(await self._send("PATCH", _path("streams", args.name), **change), printer.stream)
 
     async def watch(self) -> None:
         args, printer = self._args, self._printer

@@ -44,10 +44,11 @@ def forget_routes(service: Service) -> APIRouter:
     @router.get("/pins")
     async def pins(paging: Paged) -> Page[Pin]:
         """The video that outlasts the clip buffer."""
+        held = {stream: await asyncio.to_thread(shelf.held_pins) for stream, shelf in footage.shelves().items()}
         rows = [
             _pin(stream, by, *span)
-            for stream, shelf in sorted(footage.shelves().items())
-            for by, stretches in (("user", shelf.pins.users), ("alert", shelf.pins.alerts))
+            for stream in sorted(held)
+            for by, stretches in (("user", held[stream].users), ("alert", held[stream].alerts))
             for span in stretches
         ]
         return paging.of(rows)

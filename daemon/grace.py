@@ -151,7 +151,9 @@ class Grace:
         if new or (self._waits[key] and not last):
             hours = round(self._waits[key][-1].seconds_left / 3600, 1)
             cause = "the clock has jumped" if jumped else "over a tenth is past its bound"
-            log.warning(f"a deletion by age waits. {how_to_stop(stream)}", stream=stream, kind=kind, cause=cause, hours=hours)
+            log.warning(
+                f"a deletion by age waits. {how_to_stop(stream)}", stream=stream, kind=kind, cause=cause, hours=hours
+            )
         elif earlier and not self._waits[key]:
             log.info("a deletion by age waits no more, since little or nothing is due", stream=stream, kind=kind)
 

@@ -34,7 +34,7 @@ from framelore.daemon.service import Service
 from framelore.daemon.session_routes import session_routes
 from framelore.daemon.state_routes import state_routes
 from framelore.daemon.stream_routes import stream_routes
-from framelore.daemon.upkeep import disk_warning
+from framelore.daemon.upkeep import upkeep_warning
 from framelore.daemon.watch_routes import watch_routes
 from framelore.daemon.websocket import Conversation
 from framelore.daemon.whip import WhipCors, whip_routes
@@ -94,7 +94,7 @@ def build_app(service: Service, key: str) -> FastAPI:
     async def ready() -> Readiness:
         if service.not_ready:
             raise HTTPException(503, service.not_ready)
-        return Readiness(warning=await disk_warning(service))
+        return Readiness(warning=await upkeep_warning(service))
 
     @app.get("/metrics", response_class=Response, responses={200: content_of("text/plain")})
     async def metrics() -> Response:

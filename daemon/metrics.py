@@ -45,6 +45,15 @@ class Metrics:
             "framelore_disk_short", "1 while the disk has less room than is kept free.", registry=own
         )
         self.shed_bytes = Counter("framelore_shed_bytes", "Deleted early, for lack of room.", ["kind"], registry=own)
+        self.recording_stopped = Gauge(
+            "framelore_recording_stopped", "1 while the disk has no room for video.", registry=own
+        )
+        self.deletion_wait = Gauge(
+            "framelore_deletion_wait_seconds", "Until a deletion by age that waits.", ["stream", "kind"], registry=own
+        )
+        self.stream_kept = Gauge(
+            "framelore_stream_kept", "1 while a user has stopped its deletion by age.", ["stream"], registry=own
+        )
         self.model_server_up = Gauge(
             "framelore_model_server_up", "0 if the last call found it away or was refused.", ["endpoint"], registry=own
         )

@@ -57,7 +57,13 @@ class Printer:
     def stream(self, stream: Row) -> str:
         held = f"{self._clock(stream['start'])} to {self._clock(stream['end'])}" if stream["start"] else "nothing yet"
         lagging = f"lagging; giving way: {', '.join(stream['shedding'])}" if stream["shedding"] else ""
-        return harmless(f"{stream['name']}  {stream['state']}  {held}  {stream['error'] or lagging}".rstrip())
+        lines = [f"{stream['name']}  {stream['state']}  {held}  {stream['error'] or lagging}".rstrip()]
+        lines += [f"  old {one['kind']} will be deleted at {self._clock(one['at'])}" for one in stream["deletions"]]
+        if stream["deletions"]:
+            lines.append(f"  `framelore streams keep {stream['name']}` stops that")
+        if stream["kept"]:
+            lines.append("  kept: nothing is deleted for its age")
+        return "\n".join(map(harmless, lines))
 
     def watch(self, watch: Row) -> str:
         state = f"active on {', '.join(watch['active'])}" if watch["active"] else "on" if watch["enabled"] else "off"

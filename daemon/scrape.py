@@ -3,6 +3,7 @@
 import asyncio
 import shutil
 
+from framelore.daemon.grace import Grace
 from framelore.daemon.metrics import Metrics
 from framelore.daemon.page.upload_folder import UploadFolder
 from framelore.daemon.service import Service
@@ -23,12 +24,22 @@ async def render_metrics(service: Service) -> bytes:
             metrics.alerts_waiting.labels(target).set(count)
     if isinstance(resources.served, ModelServers):
         measure_servers(resources.served, metrics)
+    measure_ageing(service.grace, metrics)
     metrics.lag.clear()
     for name, stream in service.live.items():
         if stream.state not in ("paused", "ended"):
             for stage, lag in stream.lags().items():
                 metrics.lag.labels(name, stage).set(lag)
     return metrics.render()
+
+
+def measure_ageing(grace: Grace, metrics: Metrics) -> None:
+    metrics.deletion_wait.clear()
+    for labels, seconds in grace.seconds_left().items():
+        metrics.deletion_wait.labels(*labels).set(seconds)
+    metrics.stream_kept.clear()
+    for stream in grace.kept:
+        metrics.stream_kept.labels(stream).set(1)
 
 
 def measure_servers(servers: ModelServers, metrics: Metrics) -> None:

@@ -11,6 +11,7 @@ from framelore.config.settings import Settings
 from framelore.daemon.events import Events
 from framelore.daemon.forgetter import Forgetter
 from framelore.daemon.freshness import freshen
+from framelore.daemon.grace import Grace
 from framelore.daemon.live import LiveStream
 from framelore.daemon.load import Load
 from framelore.daemon.loans import open_store
@@ -49,6 +50,7 @@ class Service:
     webrtc: WebRtc
     watches: Watches = field(init=False)
     forgetter: Forgetter = field(init=False)
+    grace: Grace = field(init=False)
     outbox: Outbox | None = None
     """Only a serving daemon has one."""
     load: Load | None = None
@@ -158,6 +160,7 @@ async def open_service(
         stack.push_async_callback(webrtc.aclose)
         answerer = Answerer(resources, clock, prepare=partial(freshen, roster.live))
         service = Service(resources, answerer, metrics, events, clock, roster, webrtc)
+        service.grace = await asyncio.to_thread(Grace, settings.data, clock)
         service.watches = await asyncio.to_thread(Watches, service)
         service.forgetter = await asyncio.to_thread(Forgetter, service)
         await stack.enter_async_context(service.forgetter)

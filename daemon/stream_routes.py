@@ -6,8 +6,10 @@ from typing import Self
 from fastapi import APIRouter
 from pydantic import BaseModel, Field, model_validator
 
+from framelore.config.errors import NotFound
 from framelore.config.streams import Polygon
 from framelore.daemon.events import State
+from framelore.daemon.grace import Deletion
 from framelore.daemon.load import Work
 from framelore.daemon.paging import Page, Paged
 from framelore.daemon.service import Service
@@ -33,9 +35,10 @@ class NewStream(_Stored):
 
 
 class StreamChange(_Stored):
-    """Any key of a stream's settings may stand beside this."""
+    """Any key of a stream's settings may stand beside these."""
 
     paused: bool | None = None
+    kept: bool | None = Field(None, description="Nothing of it is deleted for its age")
 
 
 class StreamRow(BaseModel):
@@ -50,6 +53,8 @@ class StreamRow(BaseModel):
     fixed: list[str] = Field(description="The keys that the settings define")
     start: datetime | None
     end: datetime | None
+    kept: bool = Field(description="Nothing of it is deleted for its age")
+    deletions: list[Deletion] = Field(description="The deletions by age that wait")
 
 
 def stream_routes(service: Service) -> APIRouter:
@@ -70,6 +75,8 @@ def stream_routes(service: Service) -> APIRouter:
             fixed=sorted(roster.defined_keys(name)),
             start=datetime.fromtimestamp(extent.start, UTC) if extent else None,
             end=datetime.fromtimestamp(extent.end, UTC) if extent else None,
+            kept=name in service.grace.kept,
+            deletions=service.grace.waiting(name),
         )
 
     @router.get("")
@@ -87,7 +94,11 @@ def stream_routes(service: Service) -> APIRouter:
         extent = (await store.extents()).get(name)
         if body.model_extra:
             await roster.change(name, body.model_extra, stored=extent is not None)
-        if body.paused is not None or not body.model_extra:
+        if body.kept is not None:
+            if not (extent or name in {*roster.names(), *service.resources.footage.shelves(), *service.grace.kept}):
+                raise NotFound(f"There is no stream named {name[:80]!r}.")
+            await service.grace.keep(name, body.kept)
+        if body.paused is not None or not (body.model_extra or body.kept is not None):
             await roster.pause(name, roster.is_paused(name) if body.paused is None else body.paused)
         return row(name, extent)
 

@@ -67,7 +67,9 @@ class Footage:
         self._folder = folder
         self._settings = settings
         self._clock = clock
-        self._shelves = {path.name: Shelf(path) for path in folder.glob("*") if path.is_dir()}
+        self.stopped = False
+        """While set, nothing is recorded: the disk is nearly full."""
+        self._shelves = {path.name: self._new_shelf(path.name) for path in folder.glob("*") if path.is_dir()}
         for shelf in self._shelves.values():
             shelf.load()
         self._replayed: dict[str, list[_Replayed]] = {}
@@ -79,7 +81,7 @@ class Footage:
 
     def shelf(self, stream: str) -> Shelf:
         """Where a live stream records."""
-        return self._shelves.setdefault(stream, Shelf(self._folder / stream))
+        return self._shelves.setdefault(stream, self._new_shelf(stream))
 
     def shelves(self) -> dict[str, Shelf]:
         return dict(self._shelves)
@@ -92,7 +94,7 @@ class Footage:
         while heads and freed < wanted_bytes:
             place = heapq.heappop(heads)[1]
             if (head := shelves[place].oldest(worth)) and head.end < before:
-                shelves[place].delete(head)
+                shelves[place].give_up(head)
                 freed += head.size
                 if head := shelves[place].oldest(worth):
                     heapq.heappush(heads, (head.start, place))
@@ -117,8 +119,8 @@ class Footage:
             shutil.rmtree(shelf.folder)
 
     def trim(self, stream: str) -> None:
-        """Hold a stream to its bounds. It blocks."""
-        self.shelf(stream).trim(self._settings(stream).clips, self._clock())
+        """Hold a stream to its bytes. It blocks."""
+        self.shelf(stream).trim(self._settings(stream).clips.max_bytes)
 
     def add_recording(self, recording: Recording) -> None:
         """It replaces the stream's recording of the same start."""
@@ -157,7 +159,7 @@ class Footage:
         return await asyncio.get_running_loop().run_in_executor(self._clip_maker, self._clip, stream, start, end)
 
     async def prune(self) -> None:
-        """Hold every stream to its bounds."""
+        """Hold every stream to its bytes."""
         await asyncio.to_thread(self._trim_all)
         await self.refresh()
 
@@ -168,6 +170,9 @@ class Footage:
     def size(self) -> int:
         """Bytes in segments. Replayed files are the user's own."""
         return sum(shelf.size for shelf in list(self._shelves.values()))
+
+    def _new_shelf(self, stream: str) -> Shelf:
+        return Shelf(self._folder / stream, lambda: self.stopped)
 
     def _frames(self, stream: str, times: list[float]) -> list[Frame]:
         wanted: dict[Piece, list[float]] = defaultdict(list)

@@ -13,6 +13,7 @@ import pyarrow as pa
 from framelore.config.errors import FrameloreError
 from framelore.config.settings import Settings
 from framelore.ingest.observations import Coverage, Record
+from framelore.ingest.stretches import Stretches
 from framelore.memory import weights
 from framelore.memory.columns import R, table_name
 from framelore.memory.erasure import Erasure
@@ -166,10 +167,15 @@ class Store:
         """Bytes of the rows that stand, by table and stream, as of the last batch."""
         return await _run(self._readers, weights.usage, self._ledger.tables)
 
-    async def cutoff(self, stream: str, kinds: Iterable[type[Record]], keep_bytes: float) -> float:
-        """Without the records of these kinds that end by this time, the rest take at most so many bytes."""
+    async def weight(self, stream: str, kinds: Iterable[type[Record]], without: Stretches) -> int:
+        """Bytes of the records of these kinds that do not end in those stretches, as of the last batch."""
         names = [table_name(kind) for kind in kinds]
-        return await _run(self._readers, weights.cutoff, self._ledger.tables, stream, names, keep_bytes)
+        return await _run(self._readers, weights.weight, self._ledger.tables, stream, names, without)
+
+    async def cutoff(self, stream: str, kinds: Iterable[type[Record]], keep_bytes: float, without: Stretches) -> float:
+        """Without the records of these kinds that end by this time, the rest have at most that `weight`."""
+        names = [table_name(kind) for kind in kinds]
+        return await _run(self._readers, weights.cutoff, self._ledger.tables, stream, names, keep_bytes, without)
 
     async def flush(self) -> None:
         """Bring the tables up to date, for readers outside this process."""

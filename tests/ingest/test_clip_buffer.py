@@ -217,13 +217,11 @@ async def test_the_buffer_is_bounded_by_bytes_while_it_records(tmp_path, usual):
 
 
 async def test_the_buffer_is_bounded_by_age(tmp_path, usual):
-    camera = Camera(tmp_path, clips={"max_hours": 1})
+    camera = Camera(tmp_path)
     held = camera.send(usual)
-    camera.now = START + 3610
-    await held.prune()
+    held.shelf("door").expire((START + 10,) * 2)
     assert not held.holds("door", START, START + 7) and held.holds("door", START + 10, START + 11)
-    camera.now += 20
-    await held.prune()
+    held.shelf("door").expire((START + 30,) * 2)
     assert held.size() == 0 and not list(camera.folder.glob("door/*"))
 
 

@@ -13,6 +13,7 @@ import pytest
 from framelore.config.errors import FrameloreError
 from framelore.config.settings import Settings
 from framelore.ingest.observations import Coverage, KeyFrame, Picture, Retraction, Utterance
+from framelore.ingest.stretches import Stretches
 from framelore.memory.journal import Journal
 from framelore.memory.store import Erasure, Store
 from framelore.memory.window import Extent, Window
@@ -66,7 +67,9 @@ async def test_usage_and_the_cutoff_go_by_each_rows_bytes(tmp_path):
         await store.flush()
         usage = await store.usage()
         assert usage == pytest.approx({("picture", "door"): 70_000, ("picture", "yard"): 5000}, rel=0.03)
-        cutoffs = [await store.cutoff("door", [Picture, KeyFrame], size) for size in (0, 15_000, 60_000, 80_000)]
+        cutoffs = [
+            await store.cutoff("door", [Picture, KeyFrame], size, Stretches()) for size in (0, 15_000, 60_000, 80_000)
+        ]
         assert cutoffs == [3, 2, 1, -inf]
         assert await store.fields(Picture, Window(("yard",)), ["start"]) == [{"start": 1}]
 

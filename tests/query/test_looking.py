@@ -111,13 +111,12 @@ async def test_a_detail_in_no_key_frame_comes_from_the_clip_buffer_until_the_cli
     lawn, kite = studio.shade("lawn"), studio.shade("kite")
     source = f"nullsrc=s=64x64:r=5:d=40,format=gray,geq='if(between(T,16,24),{kite},{lawn})'"
     subprocess.run(["ffmpeg", "-v", "error", "-f", "lavfi", "-i", source, *H264, tmp_path / "kite.mp4"], check=True)
-    camera = Camera(tmp_path, clips={"max_hours": 1})
+    camera = Camera(tmp_path)
     studio.footage = camera.send(tmp_path / "kite.mp4")
     await studio.show(("lawn", 40))
 
     held = await studio.ask(recall, "Was there a kite?")
-    camera.now += 2 * 3600
-    await studio.footage.prune()
+    studio.footage.shelf("door").expire((camera.now + 3600,) * 2)
     gone = await studio.ask(recall, "Was there a kite?")
 
     assert held.value is True

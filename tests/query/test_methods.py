@@ -222,7 +222,7 @@ async def test_an_answer_from_the_clip_buffer_is_unknown_with_a_gap_once_the_cli
     lawn, kite = studio.shade("lawn"), studio.shade("kite")
     source = f"nullsrc=s=64x64:r=5:d=40,format=gray,geq='if(between(T,16,24),{kite},{lawn})'"
     ffmpeg("-f", "lavfi", "-i", source, *H264, tmp_path / "yard.mp4")
-    camera = Camera(tmp_path, clips={"max_hours": 1})
+    camera = Camera(tmp_path)
     footage = camera.send(tmp_path / "yard.mp4")
     await studio.show(("lawn", 40))
     await studio.caption(0, "A lawn.")
@@ -230,8 +230,7 @@ async def test_an_answer_from_the_clip_buffer_is_unknown_with_a_gap_once_the_cli
     answerer = Answerer(Resources(Settings(), studio.store, footage, studio.models, studio.served))
 
     held = await answerer.answer(Question(question="Was there a kite?"))
-    camera.now += 2 * 3600
-    await footage.prune()
+    footage.shelf("door").expire((camera.now + 3600,) * 2)
     gone = await answerer.answer(Question(question="Was there a kite?"))
 
     assert (held.value, held.gaps, 16 <= held.evidence[0].offset <= 24) == (True, [], True)
