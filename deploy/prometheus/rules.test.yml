@@ -162,6 +162,44 @@ tests:
           - exp_labels: {severity: warning, work: key_frames}
             exp_annotations: {summary: "The streams lag, and key_frames give way."}
 
+  - name: recording stops, and goes on
+    interval: 1m
+    input_series:
+      - {series: framelore_recording_stopped, values: 0 0 1 1 0}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: FrameloreRecordingStopped}
+      - eval_time: 2m
+        alertname: FrameloreRecordingStopped
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations: {summary: "The disk is nearly full, so no video is recorded. Make room on it, or remove pins."}
+      - {eval_time: 4m, alertname: FrameloreRecordingStopped}
+
+  - name: a deletion alerts from the start of its wait until it is stopped
+    interval: 1m
+    input_series:
+      - {series: 'framelore_deletion_wait_seconds{stream="door",kind="frames"}', values: 86340 86280 stale}
+    alert_rule_test:
+      - eval_time: 0m
+        alertname: FrameloreDeletionWaiting
+        exp_alerts:
+          - exp_labels: {severity: warning, stream: door, kind: frames}
+            exp_annotations:
+              summary: "door: old frames will be deleted in 23h 59m 0s. `framelore streams keep door` stops that."
+      - {eval_time: 2m, alertname: FrameloreDeletionWaiting}
+
+  - name: a stream that has been kept for an hour alerts
+    interval: 4m
+    input_series:
+      - {series: 'framelore_stream_kept{stream="door"}', values: 1x20}
+    alert_rule_test:
+      - {eval_time: 59m, alertname: FrameloreStreamKept}
+      - eval_time: 61m
+        alertname: FrameloreStreamKept
+        exp_alerts:
+          - exp_labels: {severity: info, stream: door}
+            exp_annotations: {summary: "Nothing of door is deleted for its age, until `framelore streams release`."}
+
   - name: clips are deleted early
     interval: 1m
     input_series:

@@ -73,6 +73,31 @@ groups:
         annotations:
           summary: "For lack of room on the disk, {{ $labels.kind }} are deleted before their time."
 
+      - alert: FrameloreRecordingStopped
+        expr: framelore_recording_stopped == 1
+        labels:
+          severity: critical
+        annotations:
+          summary: "The disk is nearly full, so no video is recorded. Make room on it, or remove pins."
+
+      - alert: FrameloreDeletionWaiting
+        expr: framelore_deletion_wait_seconds > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: >-
+            {{ $labels.stream }}: old {{ $labels.kind }} will be deleted in {{ $value | humanizeDuration }}.
+            `framelore streams keep {{ $labels.stream }}` stops that.
+
+      # It is easily forgotten, and what was promised to be deleted then stays.
+      - alert: FrameloreStreamKept
+        expr: framelore_stream_kept == 1
+        for: 1h
+        labels:
+          severity: info
+        annotations:
+          summary: "Nothing of {{ $labels.stream }} is deleted for its age, until `framelore streams release`."
+
       # "unknown" is an answer, not a failure.
       - alert: FrameloreAnswersFailing
         expr: |
