@@ -13,9 +13,10 @@ from framelore.daemon.printing import Printer
 from framelore.daemon.service import open_service
 from framelore.daemon.upkeep import Upkeep
 from framelore.ingest.clock import JUMP_SECONDS
-from framelore.ingest.observations import Picture, Utterance
+from framelore.ingest.observations import Picture, Recording, Sighting, Utterance
 from framelore.memory.store import Store
 from framelore.memory.window import Window
+from tests.daemon.test_released import items, restore
 from tests.memory.test_retention import NOW, day_of, imported
 from tests.scripted import ScriptedWorkers
 
@@ -165,3 +166,20 @@ async def test_a_recording_that_comes_of_age_under_a_written_bound_waits(tmp_pat
         assert (await daemon.holds())["memory"] == 1 and await daemon.hours_left() == {"frames": 24, "memory": 24}
         await daemon.run_for(DAY)
         assert await daemon.holds() == GONE
+
+
+async def test_years_later_the_first_release_has_lost_only_live_time_that_nobody_pinned(tmp_path):
+    listed = restore(tmp_path)
+    async with running(tmp_path / "data", listed["time"] + 2 * YEAR) as daemon:
+        store = daemon.service.resources.store
+        imports = tuple(name for name, extent in (await store.extents()).items() if not extent.live)
+
+        async def stored(streams):
+            return [await store.read(kind, Window(streams)) for kind in (Picture, Sighting, Recording)]
+
+        before, everything = await stored(imports), await stored(())
+        assert all(before) and not [key for key in daemon.service.grace.seconds_left() if key[0] in imports]
+        await daemon.run_for(25 * HOUR)
+        assert await stored(imports) == before and await stored(()) != everything
+        assert all(recording.file.exists() for recording in before[-1] if "uploads" in recording.path)
+        assert await items(daemon.http, "uploads") and listed["pins"][0] in await items(daemon.http, "pins")

@@ -84,7 +84,7 @@ def test_where_the_pins_are_damaged_all_that_was_held_is_pinned(tmp_path):
 def test_a_pin_reaches_only_as_far_as_its_video_is_there(tmp_path):
     shelf = stocked(tmp_path, "door").shelf("door")
     shelf.repin(lambda _: Pins(alerts=Stretches([(42, 45), (95, 120)]), users=Stretches([(5, 28), (61, 65)])))
-    shelf.expire((50, 50))
+    shelf.expire((55, 55))
     for name in ("10000-20000.ts", "60000-70000.ts"):
         (shelf.folder / name).unlink()
     users = Stretches([(5, 10), (20, 28)])

@@ -164,10 +164,11 @@ async def test_built_in_bytes_neither_take_nor_count_what_was_imported(store):
         max_bytes: int = 60_000
 
     await retention(store, defaults=StreamSettings(frames=Small())).enforce()
-    assert await pictured_days(store) == [*pictures[:20], 4, 3, 2, 1]
+    # Five pictures of 10 kB fit in 90% of the bound.
+    assert await pictured_days(store) == [*pictures[:20], 5, 4, 3, 2, 1]
 
     await retention(store, defaults={"frames": {"max_bytes": 60_000}}).enforce()
-    assert await pictured_days(store) == [4, 3, 2, 1]
+    assert await pictured_days(store) == [5, 4, 3, 2, 1]
 
 
 async def test_a_full_disk_takes_only_live_time(store):
