@@ -26,8 +26,8 @@ def waiting_in(live: Mapping[str, LiveStream]) -> list[Waiting]:
     return [one for stream in live.values() for one in stream.waiting()]
 
 
-async def freshen(live: Mapping[str, LiveStream], window: Window, sense: Sense | None, tracked: bool = True) -> bool:
-    """None is both senses. What is `tracked` needs no key frames. Returns whether anything was waited for."""
+async def freshen(live: Mapping[str, LiveStream], window: Window, sense: Sense | None, tracked: bool) -> None:
+    """None is both senses. What is `tracked` needs no key frames."""
     own = [live[name] for name in window.streams if name in live]
     own = [stream for stream in own if window.until >= (stream.now() or 0) - OPEN_SECONDS]
     if sense != "hearing":
@@ -42,7 +42,6 @@ async def freshen(live: Mapping[str, LiveStream], window: Window, sense: Sense |
             longer.append(stream.catch_up("hearing"))
     waits = ((brief, SIGHT_SECONDS), (longer, WORDS_SECONDS))
     await asyncio.gather(*(asyncio.wait(tasks, timeout=seconds) for tasks, seconds in waits if tasks))
-    return bool(brief or longer)
 
 
 async def _sit_out_brief_lag(streams: list[LiveStream], window: Window, stage: Analysis) -> None:

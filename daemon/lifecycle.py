@@ -25,12 +25,11 @@ from framelore.daemon.questions import MAX_MESSAGE_BYTES
 from framelore.daemon.rates import Allowance
 from framelore.daemon.service import Service, open_service
 from framelore.daemon.upkeep import keep_up
-from framelore.models.calls import ModelError, Priority, Workers
-from framelore.query.messages import Question
+from framelore.daemon.warmup import LOADING, WarmUp
+from framelore.models.calls import Workers
 
 log = structlog.get_logger()
 
-RETRY_MODELS_SECONDS = 60
 # At shutdown, how long requests under way may still take.
 GRACE_SECONDS = 3
 
@@ -59,7 +58,7 @@ async def run_daemon(
         await service.watches.begin(start.began)
         service.deadline = settings.answers.deadline_seconds
         service.question_rate = Allowance(settings.questions_per_minute, 60)
-        service.not_ready = "The models are loading."
+        service.not_ready, service.can_answer = LOADING, False
         address = Address(url=_own_url(listener), key=secrets.token_urlsafe())
         with published(settings.data, address):
             log.info("listening", url=address.url)
@@ -93,12 +92,14 @@ async def _run(service: Service, listener: socket.socket, key: str, start: HeadS
         for unwanted in start.sources.values():
             group.create_task(unwanted.aclose())
         watching = group.create_task(service.watches.run())
-        jobs = (load.run(), keep_up(service), trim_heap(), _warm_up(service), *carriers)
+        warming = group.create_task(WarmUp(service, load).run())
+        jobs = (load.run(), keep_up(service), trim_heap(), *carriers)
         chores = [group.create_task(job) for job in jobs]
         try:
             await stop.wait()
         finally:
             log.info("stopping")
+            warming.cancel()
             service.not_ready, service.stopping = "The daemon is stopping.", True
             # First, or the sightings that close at shutdown would end what is still going on.
             watching.cancel()
@@ -107,21 +108,6 @@ async def _run(service: Service, listener: socket.socket, key: str, start: HeadS
         for chore in chores:
             chore.cancel()
         server.should_exit = True
-
-
-async def _warm_up(service: Service) -> None:
-    """Load what every question needs, so that the first one is as quick as the rest."""
-    models = service.resources.models.on_behalf_of("warm-up", Priority.KEY_FRAMES)
-    while service.not_ready:
-        try:
-            await models.parse(["Ready?"])
-            await models.embed_sentences(["Ready?"])
-            await service.answerer.answer(Question(question="Is anyone there?", method="compute"))
-            service.not_ready = None
-        except ModelError as error:
-            log.error("questions can't be answered", cause=str(error))
-            service.not_ready = str(error)
-            await asyncio.sleep(RETRY_MODELS_SECONDS)
 
 
 def _own_url(listener: socket.socket) -> str:

@@ -120,7 +120,7 @@ async def ask_on_schedule(
         except FrameloreError as error:
             log.error("a scheduled question may be missed over a restart", watch=name, cause=str(error))
         upcoming = schedule.after(since)
-        while service.not_ready or service.clock() < upcoming:  # noqa: ASYNC110
+        while service.stopping or not service.can_answer or service.clock() < upcoming:  # noqa: ASYNC110
             await asyncio.sleep(LOOK_AT_CLOCK_SECONDS)
         due = schedule.latest(service.clock())
         try:

@@ -10,7 +10,7 @@ from functools import partial
 from framelore.config.settings import Settings
 from framelore.daemon.events import Events
 from framelore.daemon.forgetter import Forgetter
-from framelore.daemon.freshness import freshen
+from framelore.daemon.freshness import freshen, waiting_in
 from framelore.daemon.grace import Grace
 from framelore.daemon.live import LiveStream
 from framelore.daemon.load import Load
@@ -61,7 +61,9 @@ class Service:
     """Only a serving daemon has one."""
     stopping: bool = False
     not_ready: str | None = None
-    """Why questions can't be answered yet."""
+    """Why it is not warm."""
+    can_answer: bool = True
+    """False until questions can be planned. A model of one stage may be missing all the same."""
     replaying: asyncio.Lock = field(default_factory=asyncio.Lock)
     _open_questions: int = 0
 
@@ -158,7 +160,9 @@ async def open_service(
         events = Events(lambda stream: metrics.dropped.labels(stream, "events").inc())
         webrtc = WebRtc(settings, lambda stream: metrics.dropped.labels(stream, "source").inc())
         stack.push_async_callback(webrtc.aclose)
-        answerer = Answerer(resources, clock, prepare=partial(freshen, roster.live))
+        answerer = Answerer(
+            resources, clock, prepare=partial(freshen, roster.live), waiting=partial(waiting_in, roster.live)
+        )
         service = Service(resources, answerer, metrics, events, clock, roster, webrtc)
         service.grace = await asyncio.to_thread(Grace, settings.data, clock)
         service.watches = await asyncio.to_thread(Watches, service)

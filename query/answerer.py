@@ -10,13 +10,15 @@ import structlog
 
 from framelore.config.errors import FrameloreError, InputError
 from framelore.ingest.media import Sense
-from framelore.memory.window import Window
+from framelore.memory.window import Extent, Window
 from framelore.models.chat import Deadline, Usage
+from framelore.query.compute import is_measurable
 from framelore.query.evidence import to_evidence
-from framelore.query.inquiry import Finding, Inquiry, Resources
+from framelore.query.inquiry import Finding, Inquiry, Resources, Waiting
 from framelore.query.ladder import climb, vetted
 from framelore.query.messages import Answer, AskedWindow, Gap, Question, Step
 from framelore.query.planner import Planner
+from framelore.query.reach import with_unstored, within_reach
 from framelore.query.scope import Moment, asked_window, narrow
 from framelore.query.sentences import MAX_SUMMARY_WORDS, MAX_WORDS, shorten
 from framelore.query.vigil import missed
@@ -51,10 +53,15 @@ class Answerer:
         resources: Resources,
         clock: Callable[[], float] = time.time,
         climb: Callable[[Inquiry], Awaitable[Finding]] = climb,
-        prepare: Callable[[Window, Sense | None], Awaitable[bool]] | None = None,
+        prepare: Callable[[Window, Sense | None, bool], Awaitable[None]] | None = None,
+        waiting: Callable[[], list[Waiting]] = list,
     ) -> None:
-        """`prepare` stores what live streams hold open of a window, for one sense or both, and says if any did."""
+        """`prepare` stores what live streams hold open of a window, for one sense or both, or for tracks alone.
+
+        `waiting` gives what they have not yet analysed.
+        """
         self._prepare = prepare
+        self._waiting = waiting
         self._resources = resources
         self._climb = climb
         self._clock = clock
@@ -62,6 +69,9 @@ class Answerer:
 
     def forget_conversations(self) -> None:
         self._planner = Planner(self._resources, self._clock)
+
+    async def warm_up(self) -> None:
+        await self._planner.warm_up()
 
     async def window(self, streams: Sequence[str] | None, since: Moment, until: Moment, at: Moment) -> Window:
         extents = await self._resources.store.extents()
@@ -122,7 +132,7 @@ class Answerer:
 
     async def _inquire(self, question: Question, progress: _Progress, on_step: Callable[[Step], None]) -> None:
         resources = self._resources
-        extents = await resources.store.extents()
+        waiting, extents = await self._reach()
         asked = (question.streams, question.since, question.until, question.at)
         window = asked_window(resources.settings, extents, self._clock(), *asked)
         if not extents.keys() & window.streams:
@@ -130,18 +140,25 @@ class Answerer:
             return
         for planned in await self._planner.plan(question, window, extents, progress.usage):
             own = narrow(window, planned.plan, extents, question.since is not None)
-            if self._prepare and await self._prepare(own, planned.plan.sense):
-                extents = await resources.store.extents()
+            if self._prepare:
+                await self._prepare(own, planned.plan.sense, is_measurable(planned.plan) or bool(planned.plan.state))
+                waiting, extents = await self._reach()
             inquiry = Inquiry(
                 resources, question, planned.plan, planned.parse, own, extents, resources.settings.timezone, on_step,
-                usage=progress.usage,
+                usage=progress.usage, waiting=waiting,
             )  # fmt: skip
             progress.inquiries.append(inquiry)
         for inquiry in progress.inquiries:
             progress.findings.append(await self._climb(inquiry))
 
+    async def _reach(self) -> tuple[list[Waiting], dict[str, Extent]]:
+        # First, so that all that lies before it is in the records that are read afterwards.
+        waiting = self._waiting()
+        return waiting, with_unstored(await self._resources.store.extents(), waiting)
+
     async def _compose(self, question: Question, progress: _Progress) -> Answer:
-        finding = _join(progress.findings)
+        findings = [await within_reach(*pair) for pair in zip(progress.inquiries, progress.findings, strict=False)]
+        finding = _join(findings or progress.findings)
         answer = Answer(
             id=question.id,
             question=question.question,
@@ -167,6 +184,7 @@ class Answerer:
             for gap in await missed(inquiry, inquiry.plan.sense)
         ]
         gaps += [(stream, "sight", start, end, "expired") for stream, start, end in finding.expired]
+        gaps += {(one.stream, one.sense, one.start, one.end, "waiting") for own in findings for one in own.waiting}
         answer.gaps = [
             Gap(stream=stream, sense=sense, start=_utc(start), end=_utc(end), reason=reason)
             for stream, sense, start, end, reason in sorted(gaps, key=lambda gap: gap[2] - gap[3])[:MAX_GAPS]

@@ -67,6 +67,14 @@ class Planner:
         self._language: _Language | None = None
         self._loading = asyncio.Lock()
 
+    async def warm_up(self) -> None:
+        """Load what the first question would wait for. No model server is asked."""
+        question = Question(question="Was anyone there today?")
+        occasion = await self._occasion(question, Window((), 0, 0, 0), {})
+        await asyncio.to_thread(occasion.language.speller.language, question.question)
+        await self._parse(question.question)
+        await self._intents.nearest(question.question, ())
+
     async def plan(
         self, question: Question, window: Window, extents: Mapping[str, Extent], usage: Usage
     ) -> list[Planned]:

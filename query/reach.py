@@ -13,6 +13,7 @@ from framelore.query.sentences import MAX_SUMMARY_WORDS, MAX_WORDS, shorten, tel
 from framelore.query.vigil import NOTABLE_GAP_SECONDS
 
 VERDICT = re.compile(r"^(Yes|No)[,.:] ")
+ONE_UNIT = re.compile(r"^1 (?=\w+$)")
 
 
 def with_unstored(extents: Mapping[str, Extent], waiting: Iterable[Waiting]) -> dict[str, Extent]:
@@ -99,7 +100,8 @@ def _tell(inquiry: Inquiry, waiting: Sequence[Waiting]) -> str:
     verbs = {"looked at" if one.sense == "sight" else "listened to" for one in waiting}
     longest = max(waiting, key=lambda one: one.end - one.start)
     length, since = tell_duration(longest.end - longest.start), tell_time(inquiry, longest.stream, longest.start)
-    stretch = f"the last {length}" if longest.end >= inquiry.window.at - NOTABLE_GAP_SECONDS else length
+    is_latest = longest.end >= inquiry.window.at - NOTABLE_GAP_SECONDS
+    stretch = f"the last {ONE_UNIT.sub('', length)}" if is_latest else length
     streams = tell_list(list(dict.fromkeys(one.stream for one in waiting)))
     where = f" on {streams}" if len(inquiry.window.streams) > 1 else ""
     return f"I have not yet {' or '.join(sorted(verbs, reverse=True))} {stretch}{where}, from {since} on."

@@ -246,7 +246,7 @@ async def test_a_question_waits_only_for_the_sense_and_the_streams_that_it_is_ab
 
     async def waits(streams, sense, until=EPOCH):
         asked.clear()
-        await freshness.freshen(live, Window(streams, 0, until), sense)
+        await freshness.freshen(live, Window(streams, 0, until), sense, tracked=True)
         return asked
 
     assert await waits(("door", "news"), "sight") == ["door sight", "news sight"]

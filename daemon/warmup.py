@@ -1,0 +1,150 @@
+"""Ready means warm: loads the models that the enabled stages and a plain question need, and keeps them loaded."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Collection
+from contextlib import suppress
+
+import numpy as np
+import structlog
+
+from framelore.config.streams import Stage
+from framelore.daemon.load import Load
+from framelore.daemon.service import Service
+from framelore.ingest.labels import embed_labels
+from framelore.models.calls import ModelError, Models, Priority
+from framelore.models.loaders import Part, skill_of
+from framelore.models.skills import SAMPLE_RATE
+from framelore.models.workers import Pool
+
+log = structlog.get_logger()
+
+PLANNING: frozenset[Part] = frozenset({"parser", "sentences", "detector"})
+"""Every question needs these. The detector says which things can be counted."""
+READING: frozenset[Part] = frozenset({"reranker", "reader"})
+LISTENING: frozenset[Part] = READING | {"reasoner"}
+NEEDS: dict[Stage, frozenset[Part]] = {
+    "sightings": frozenset({"detector", "appearance", "image_text", "phrases"}),
+    "key_frames": frozenset({"image_text", "phrases"}),
+    "captions": READING | {"image_text", "phrases", "vision"},
+    "screen_text": READING | {"screen_text"},
+    "speech": LISTENING | {"speech"},
+    "episodes": frozenset({"sentences"}),
+}
+"""For the stage's own work, and for a question about what it stored."""
+FIRST: tuple[Part, ...] = ("detector", "appearance", "image_text", "phrases", "speech")
+"""Live frames and sound wait for these."""
+LATER: tuple[Part, ...] = ("parser", "sentences", "screen_text", "reranker", "reader", "reasoner")
+"""Each of these waits for the streams to catch up. The vision model need not: its worker gets only spare time."""
+GIVE_WAY_SECONDS = 5.0
+"""The longest of those waits, so that a daemon that always lags gets ready too."""
+CHECK_SECONDS, MAX_CHECK_SECONDS = 2.0, 60.0
+"""Between checks. It doubles while models fail or their workers keep dying, as where memory is short."""
+LOADING = "The models are loading."
+
+PICTURE = np.full((360, 640, 3), 128, np.uint8)
+WORDS = "Is anyone there?"
+
+
+async def _embed_labels(models: Models) -> object:
+    return await embed_labels(models, await models.labels())
+
+
+FIRST_CALLS: dict[Part, Callable[[Models], Awaitable[object]]] = {
+    "detector": lambda models: models.detect(PICTURE),
+    "appearance": lambda models: models.embed_appearance([PICTURE]),
+    "image_text": lambda models: models.embed_images([PICTURE]),
+    "phrases": _embed_labels,
+    "speech": lambda models: models.transcribe(np.zeros(SAMPLE_RATE, np.float32), ["en"]),
+    "parser": lambda models: models.parse([WORDS]),
+    "sentences": lambda models: models.embed_sentences([WORDS]),
+    "reranker": lambda models: models.rerank(WORDS, [WORDS]),
+    "reader": lambda models: models.read(WORDS, [WORDS]),
+    "reasoner": lambda models: models.reason(WORDS, 1),
+}
+"""A runtime does part of its loading in the first call. The other models are only loaded: no answer waits for them."""
+
+
+async def needed_parts(service: Service) -> set[Part]:
+    resources, needed = service.resources, set(PLANNING)
+    settings = resources.settings
+    # With no stream yet, the first that is added or uploaded gets the defaults.
+    for name in service.roster.names() or [""]:
+        own = {part for stage in settings.stream(name).stages for part in NEEDS[stage]}
+        needed |= own - {"vision"} if resources.served.limits("caption", [name]) else own
+    for name, sense in await resources.store.spans():
+        if sense == "hearing" and "speech" in settings.stream(name).stages:
+            needed |= LISTENING
+    return needed
+
+
+class WarmUp:
+    """It sets `not_ready`, and calls no model server."""
+
+    def __init__(self, service: Service, load: Load) -> None:
+        self._service = service
+        self._load = load
+        # This priority takes turns with any stream's, so that none can starve it.
+        self._models = service.resources.models.on_behalf_of("warm-up", Priority.TRACKING_HIGH)
+        self._failures: dict[Part, str] = {}
+
+    async def run(self) -> None:
+        pause = CHECK_SECONDS
+        while True:
+            try:
+                was_warm = await self.check()
+            except Exception:
+                # The streams must go on.
+                log.exception("the warm-up failed and will be tried again")
+                was_warm = False
+            pause = max(pause / 2, CHECK_SECONDS) if was_warm else min(pause * 2, MAX_CHECK_SECONDS)
+            await asyncio.sleep(pause)
+
+    async def check(self) -> bool:
+        """Load what is cold. Returns whether all was warm already."""
+        service, pool = self._service, self._models.workers
+        if not isinstance(pool, Pool):
+            # Other workers are their owner's to load.
+            service.not_ready, service.can_answer = None, True
+            return True
+        needed = await needed_parts(service)
+        self._failures = {part: cause for part, cause in self._failures.items() if part in needed}
+        if cold := [*self._failures, *await pool.cold(sorted(needed - self._failures.keys()))]:
+            service.not_ready = next(iter(self._failures.values()), LOADING)
+            await self._warm_all(pool, cold)
+        cause = next(iter(self._failures.values()), None)
+        if not service.can_answer and PLANNING.isdisjoint(self._failures):
+            try:
+                await service.answerer.warm_up()
+                service.can_answer = True
+            except ModelError as error:
+                log.error("questions can't be answered", cause=str(error))
+                cause = str(error)
+        if service.not_ready and not cause:
+            log.info("ready")
+        service.not_ready = cause
+        return not (cold or cause)
+
+    async def _warm_all(self, pool: Pool, parts: Collection[Part]) -> None:
+        for part in (part for part in FIRST if part in parts):
+            await self._warm(pool, part)
+        async with asyncio.TaskGroup() as group:
+            if "vision" in parts:
+                group.create_task(self._warm(pool, "vision"))
+            for part in (part for part in LATER if part in parts):
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(GIVE_WAY_SECONDS):
+                        await self._load.give_way("key_frames", lambda: False)
+                await self._warm(pool, part)
+
+    async def _warm(self, pool: Pool, part: Part) -> None:
+        try:
+            if first_call := FIRST_CALLS.get(part):
+                await first_call(self._models)
+            else:
+                await pool.load([skill_of(part)], self._models.priority)
+        except ModelError as error:
+            if self._failures.get(part) != str(error):
+                log.error("a model can't be loaded", model=part, cause=str(error))
+            self._service.not_ready = self._failures[part] = str(error)
+        else:
+            self._failures.pop(part, None)

@@ -1,0 +1,184 @@
+"""Ready means warm. The pool and its lanes are real, and its workers are scripted."""
+
+import asyncio
+import threading
+from contextlib import ExitStack, asynccontextmanager
+
+import pytest
+
+from bench.puppets import Puppet
+from framelore.config.models import ModelSettings
+from framelore.config.settings import load_settings
+from framelore.daemon import warmup
+from framelore.daemon.load import Load
+from framelore.daemon.service import open_service
+from framelore.daemon.warmup import LOADING, WarmUp
+from framelore.ingest.backlog import Backlog
+from framelore.ingest.media import Frame
+from framelore.models import workers
+from framelore.models.calls import ModelUnavailable
+from framelore.models.loaders import ADAPTERS
+from framelore.models.patience import Patience
+from tests.daemon.running import eventually, serving
+from tests.needs import free_port
+
+PLANNING = {"parser", "sentences", "detector"}
+TRACKING = {"detector", "appearance", "image_text", "phrases"}
+
+
+class Machine:
+    """Stands in for the worker processes. A load waits while its part is in `slow`, and fails while in `broken`."""
+
+    def __init__(self):
+        self.loads, self.processes, self.slow, self.broken = [], [], {}, set()
+
+    def __call__(self, *_):
+        self.processes.append(Process(self))
+        return self.processes[-1]
+
+    def kill(self, part):
+        next(process for process in self.processes if process.holds(part)).models.clear()
+
+
+class Process(ExitStack):
+    def __init__(self, machine):
+        super().__init__()
+        self.machine, self.models = machine, {}
+
+    def holds(self, name):
+        return name in self.models
+
+    seems_to_hold = holds
+
+    def load(self, name, *_):
+        self.machine.loads.append(name)
+        if gate := self.machine.slow.get(name):
+            gate.wait(60)
+        if name in self.machine.broken:
+            raise ModelUnavailable(f"models.{name}: can't load it.")
+        self.models[name] = Puppet(0, name, None)
+        return 1
+
+    def call(self, name, method, arguments, _seconds):
+        return getattr(self.models[name], method)(*arguments)
+
+    def wait_until_ready(self):
+        pass
+
+    def end(self):
+        pass
+
+
+@pytest.fixture
+def machine(monkeypatch, tmp_path):
+    monkeypatch.setattr(workers, "WorkerProcess", machine := Machine())
+    monkeypatch.setenv("FRAMELORE_MODELS__CACHE", str(tmp_path))
+    with workers.LocalWorkers(ModelSettings(), patience=Patience(retry_load_seconds=0)) as machine.pool:
+        yield machine
+
+
+@asynccontextmanager
+async def starting(tmp_path, machine, **flags):
+    async with open_service(load_settings(data=tmp_path / "data", **flags), machine.pool) as service:
+        service.not_ready, service.can_answer = LOADING, False
+        service.load = Load(service.metrics, service.clock)
+        yield service, WarmUp(service, service.load)
+
+
+def camera(*stages):
+    return {"url": "rtsp://127.0.0.1:1/", "stages": stages}
+
+
+async def is_true(check):
+    async with asyncio.timeout(60):
+        while not check():
+            await asyncio.sleep(0.002)
+
+
+@pytest.mark.parametrize(
+    ("flags", "parts"),
+    [
+        ({}, ADAPTERS.keys() - {"chat"}),
+        ({"defaults": {"stages": ["sightings"]}}, TRACKING),
+        ({"streams": {"door": camera("sightings")}}, TRACKING),
+        ({"streams": {"radio": camera("speech")}}, {"speech", "reranker", "reader", "reasoner"}),
+        (
+            {"streams": {"a": camera("key_frames"), "b": camera("screen_text")}},
+            {"image_text", "phrases", "screen_text", "reranker", "reader"},
+        ),
+    ],
+)
+async def test_what_the_stages_and_their_questions_need_is_loaded_once_and_nothing_else(
+    tmp_path, machine, flags, parts
+):
+    async with starting(tmp_path, machine, **flags) as (service, warm_up):
+        assert [await warm_up.check(), await warm_up.check()] == [False, True]
+        assert service.not_ready is None and sorted(machine.loads) == sorted(PLANNING | parts)
+
+
+async def test_a_model_server_that_never_replies_is_not_waited_for(tmp_path, machine):
+    connections = []
+    async with await asyncio.start_server(
+        lambda _, writer: connections.append(writer), "127.0.0.1", port := free_port()
+    ):
+        async with starting(tmp_path, machine, served={"url": f"http://127.0.0.1:{port}"}) as (service, warm_up):
+            await warm_up.check()
+            assert service.not_ready is None and "vision" not in machine.loads
+        assert not connections
+
+
+async def test_readyz_waits_for_a_model_and_again_when_its_worker_has_died(tmp_path, machine, monkeypatch):
+    monkeypatch.setattr(warmup, "CHECK_SECONDS", 0.01)
+    machine.slow["appearance"] = gate = threading.Event()
+    async with serving(tmp_path / "data", machine.pool, until="/healthz", defaults={"stages": ["sightings"]}) as http:
+
+        async def ready():
+            return (await http.get("/readyz")).is_success
+
+        for loads in (1, 2):
+            await is_true(lambda own=loads: machine.loads.count("appearance") == own)
+            reply = await http.get("/readyz")
+            assert reply.status_code == 503 and LOADING in reply.text
+            gate.set()
+            await eventually(ready)
+            gate.clear()
+            if loads == 1:
+                machine.kill("detector")
+    assert [machine.loads.count(part) for part in ("detector", "image_text", "parser")] == [2, 2, 1]
+
+
+async def test_a_model_that_cannot_be_loaded_is_named_and_costs_no_other(tmp_path, machine):
+    machine.broken.add("speech")
+    async with starting(tmp_path, machine) as (service, warm_up):
+        await warm_up.check()
+        assert service.not_ready == "models.speech: can't load it."
+        assert service.can_answer and "reasoner" in machine.loads
+        machine.broken.clear()
+        await warm_up.check()
+        assert service.not_ready is None
+
+
+async def test_question_models_wait_while_a_stream_lags_but_not_for_good(tmp_path, machine, monkeypatch):
+    monkeypatch.setattr(warmup, "GIVE_WAY_SECONDS", 60)
+    async with starting(tmp_path, machine, defaults={"stages": ["sightings", "speech"]}) as (service, warm_up):
+        ticks = iter(range(0, 10**9, 100))
+        backlog = Backlog("sight", lambda: None, clock=lambda: next(ticks))
+        backlog.put(Frame(0, warmup.PICTURE))
+        with service.load.carrying("door", {"sight": backlog}):
+            service.load.review()
+            checking = asyncio.create_task(warm_up.check())
+            await is_true(lambda: "speech" in machine.loads)
+            await asyncio.wait([checking], timeout=0.2)
+            assert machine.loads == ["detector", "appearance", "image_text", "phrases", "speech"]
+            checking.cancel()
+            monkeypatch.setattr(warmup, "GIVE_WAY_SECONDS", 0)
+            await warm_up.check()
+        assert service.not_ready is None and "reasoner" in machine.loads
+
+
+async def test_a_stream_that_is_added_gets_its_models(tmp_path, machine):
+    async with starting(tmp_path, machine, streams={"door": camera("sightings")}) as (service, warm_up):
+        await warm_up.check()
+        await service.roster.add("radio", camera("speech"))
+        await warm_up.check()
+        assert {"speech", "reasoner"} < set(machine.loads)
