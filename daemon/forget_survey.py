@@ -1,6 +1,7 @@
 """A request to forget, and all that it would take."""
 
 import asyncio
+import os
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from framelore.config.errors import Conflict, InputError
 from framelore.daemon.events import Alert, Notice
 from framelore.daemon.page.upload_folder import UploadFolder
+from framelore.daemon.page.upload_records import upload_among
 from framelore.ingest.observations import Record, Recording
 from framelore.ingest.stretches import Span, Stretches
 from framelore.memory.blanks import Blank
@@ -61,7 +63,9 @@ class Forgotten(BaseModel):
     """How many are deleted or cut, by table."""
     clip_bytes: int = 0
     uploads: list[str] = []
-    """Uploaded files that are deleted whole, since they hold some of it."""
+    """Uploaded files that are deleted, since all of them is forgotten."""
+    cut_uploads: list[str] = []
+    """Uploaded files that are rewritten without it."""
     files: list[str] = []
     """The names of replayed files that still hold it. They are the user's, and are only no longer served."""
 
@@ -125,6 +129,8 @@ class Survey:
     entities: int
     clip_bytes: int
     uploads: list[str]
+    cuts: dict[str, float]
+    """The start of each upload that is rewritten."""
     files: list[str]
 
     @classmethod
@@ -148,10 +154,15 @@ class Survey:
         segments = [one for name in blanks.keys() & shelves for one in shelves[name].overlapping(blanks[name].video)]
         recordings = await store.read(Recording, Window(tuple(blanks))) if blanks else []
         holding = [one for one in recordings if blanks[one.stream].video.touches(one.start, one.end)]
-        # An upload is known by its name, since the data folder may have been moved.
-        stored = await asyncio.to_thread(folder.sizes)
-        uploads = sorted(stored.keys() & {*order.streams, *(Path(one.path).name for one in holding)} & blanks.keys())
-        files = [Path(one.path).name for one in holding if Path(one.path).parent.name != folder.path("").name]
+        uploads, cuts = [], {}
+        for name in sorted((await asyncio.to_thread(folder.sizes)).keys() & blanks.keys()):
+            own = await asyncio.to_thread(upload_among, holding, folder, name)
+            forgotten = (service.forgetter.blanks.get(name, Blank()) | blanks[name]).video
+            if name in order.streams or (own and forgotten.holds(own.start, own.end)):
+                uploads.append(name)
+            elif own:
+                cuts[name] = own.start
+        files = await asyncio.to_thread(_users_files, holding, folder)
         return cls(
             order.model_copy(update=changes),
             gone | alerts.keys(),
@@ -159,6 +170,7 @@ class Survey:
             len({*entities, *order.entities}),
             sum(segment.size for segment in segments),
             uploads,
+            cuts,
             files,
         )
 
@@ -177,8 +189,15 @@ class Survey:
             records=dict(sorted((+records).items())),
             clip_bytes=self.clip_bytes,
             uploads=self.uploads,
+            cut_uploads=list(self.cuts),
             files=self.files,
         )
+
+
+def _users_files(recordings: list[Recording], folder: UploadFolder) -> list[str]:
+    """An upload that was deleted before its folder was moved still names the old place, where nothing is. It blocks."""
+    paths = [(Path(one.path), folder.path(one.stream)) for one in recordings]
+    return [path.name for path, own in paths if path != own and (path.name != own.name or os.path.exists(path))]
 
 
 def _held(service: "Service", stream: str, has_source: bool) -> Span | None:

@@ -3,10 +3,10 @@
 import asyncio
 import secrets
 import shutil
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from math import inf
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self, TypeVar
 
 import structlog
 from pydantic import BaseModel
@@ -16,6 +16,7 @@ from framelore.daemon.events import Alert, Event
 from framelore.daemon.forget_survey import ForgetRequest, Forgotten, Survey, is_about, order_for
 from framelore.daemon.kept import Kept
 from framelore.daemon.outbox import withdraw_stored
+from framelore.daemon.page.upload_cuts import NoRoomToCut, UploadCuts
 from framelore.daemon.page.upload_folder import UploadFolder
 from framelore.daemon.replay_notes import notes_folder
 from framelore.daemon.topics import RETAINED_FILE
@@ -33,8 +34,11 @@ if TYPE_CHECKING:
     from framelore.daemon.service import Service
 
 log = structlog.get_logger()
+T = TypeVar("T")
 
 FILE_NAME = "forgotten.json"
+START_WAIT_SECONDS = 20
+"""How long a daemon's start waits for an upload to be rewritten. Longer keeps questions waiting."""
 
 
 class StoredForgetting(BaseModel):
@@ -44,18 +48,25 @@ class StoredForgetting(BaseModel):
     """Those that were begun and not finished."""
     retained: dict[str, bool] = {}
     """The orders after which the broker's retained pictures are yet to be cleared."""
+    cuts: dict[str, float] = {}
+    """The uploads that are yet to be rewritten without their stream's blanks, and when each starts."""
 
 
 class Forgetter:
     """For use under `async with`. Each step of an order can be done again, so one that is cut short starts over."""
 
-    def __init__(self, service: "Service") -> None:
+    def __init__(self, service: "Service", serving: bool = False) -> None:
         """It blocks."""
+        self._serving = serving
         self._service = service
         self._resources = service.resources
         self._kept = Kept(service.resources.settings.data / FILE_NAME, StoredForgetting)
         self._turn = asyncio.Lock()
-        self._tasks: set[asyncio.Task[Forgotten]] = set()
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self._uploads = UploadCuts(UploadFolder(service.resources.settings))
+        self._uncut: dict[str, FrameloreError] = {}
+        """Why each upload could not be rewritten."""
+        service.metrics.unforgotten.set_function(lambda: len(self._kept.value.orders) + len(self._kept.value.cuts))
         self.blanks: dict[str, Blank] = {}
         self._resources.store.admit = lambda records: admitted(self.blanks, records) if self.blanks else records
         self._take_blanks()
@@ -66,6 +77,8 @@ class Forgetter:
         except FrameloreError as error:
             # A daemon must start even so, since only a running one makes room on its disk.
             log.error("a `forget` is not finished, and will be tried again", cause=str(error))
+        if self._tasks:
+            await asyncio.wait(self._tasks, timeout=START_WAIT_SECONDS if self._serving else None)
         return self
 
     async def __aexit__(self, *_: object) -> None:
@@ -87,22 +100,55 @@ class Forgetter:
 
     async def forget(self, request: ForgetRequest) -> Forgotten:
         """It goes on if its caller goes away."""
-        task = asyncio.create_task(self._forget(request))
-        self._tasks.add(task)
-        task.add_done_callback(self._tasks.discard)
-        return await asyncio.shield(task)
+        return await asyncio.shield(self._begin(self._forget(request)))
 
     async def finish(self) -> None:
+        """Uploads are rewritten in the background, since that may take long."""
+        if self._tasks:
+            return
         async with self._turn:
             for key, order in self._kept.value.orders.items():
                 log.warning("finishing a `forget` that was cut short")
                 await self._carry_out(key, order)
+        if self._kept.value.cuts:
+            self._begin(self._finish_cuts())
+
+    def _begin(self, work: Coroutine[None, None, T]) -> asyncio.Task[T]:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
 
     async def _forget(self, request: ForgetRequest) -> Forgotten:
         async with self._turn:
             # The streams store what they still hold as they stop, which may add to the order.
             first = await order_for(self._service, request)
-            return await self._carry_out(secrets.token_hex(8), first, lambda: order_for(self._service, request))
+            report = await self._carry_out(secrets.token_hex(8), first, lambda: order_for(self._service, request))
+            if failures := [error for name in report.cut_uploads if (error := await self._cut(name))]:
+                raise failures[0]
+            return report
+
+    async def _finish_cuts(self) -> None:
+        async with self._turn:
+            for name in self._kept.value.cuts:
+                hopeless = name in self._uncut and not isinstance(self._uncut[name], NoRoomToCut)
+                if not (hopeless and await asyncio.to_thread(UploadFolder(self._resources.settings).path(name).exists)):
+                    await self._cut(name)
+
+    async def _cut(self, name: str) -> FrameloreError | None:
+        """Returns why the upload is as it was. Streams and watches run meanwhile."""
+        zero, blank = self._kept.value.cuts[name], self.blanks.get(name, Blank())
+        try:
+            await self._uploads.cut(name, Stretches((start - zero, end - zero) for start, end in blank.video))
+            await self._kept.change(cuts={name: None})
+        except FrameloreError as error:
+            if str(error) != str(self._uncut.get(name)):
+                log.error("a `forget` is not finished", stream=name, cause=str(error))
+            self._uncut[name] = error
+            return error
+        self._uncut.pop(name, None)
+        await self._resources.footage.refresh()
+        return None
 
     async def _carry_out(self, key: str, order: Order, anew: Callable[[], Awaitable[Order]] | None = None) -> Forgotten:
         service, store = self._service, self._resources.store
@@ -110,11 +156,11 @@ class Forgetter:
             order = await anew() if anew else order
             if not order.blanks:
                 return Forgotten(done=True)
-            await self._note(key, order)
+            await self._note(key, order, {})
             async with store.revising:
                 survey = await Survey.of(service, order)
                 order = survey.order
-                await self._note(key, order)
+                await self._note(key, order, {**dict.fromkeys(survey.uploads), **survey.cuts})
                 whole = [Erasure(streams=tuple(order.streams))] if order.streams else []
                 await store.delete([Erasure(ids=survey.gone)], survey.instead)
                 await mend_entities(store, order.by_stream())
@@ -129,9 +175,9 @@ class Forgetter:
         log.info("forgotten", streams=list(order.blanks), records=len(survey.gone))
         return survey.report(done=True)
 
-    async def _note(self, key: str, order: Order) -> None:
+    async def _note(self, key: str, order: Order, cuts: dict[str, object]) -> None:
         blanks = {name: (self.blanks.get(name, Blank()) | blank).stored() for name, blank in order.by_stream().items()}
-        await self._kept.change(orders={key: order}, blanks=dict(blanks))
+        await self._kept.change(orders={key: order}, blanks=dict(blanks), cuts=cuts)
         self._take_blanks()
 
     def _take_blanks(self) -> None:

@@ -44,6 +44,9 @@ class Metrics:
         self.disk_short = Gauge(
             "framelore_disk_short", "1 while the disk has less room than is kept free.", registry=own
         )
+        self.unforgotten = Gauge(
+            "framelore_forget_unfinished", "Deletions, and rewritings of an upload, that are not done.", registry=own
+        )
         self.shed_bytes = Counter("framelore_shed_bytes", "Deleted early, for lack of room.", ["kind"], registry=own)
         self.recording_stopped = Gauge(
             "framelore_recording_stopped", "1 while the disk has no room for video.", registry=own

@@ -104,6 +104,7 @@ class Printer:
         )
         lines += [f"video: {report['clip_bytes'] / 1e6:.1f} MB"] if report["clip_bytes"] else []
         lines += [f"all of the uploaded file {name}" for name in report["uploads"]]
+        lines += [f"that part of the uploaded file {name}, whose rest is kept" for name in report["cut_uploads"]]
         notes = [f"{name} is your own file. It is not changed, and still holds this." for name in report["files"]]
         heading = "Forgotten:" if report["done"] else "This would be forgotten:"
         return "\n".join(map(harmless, [heading, *(f"   {line}" for line in lines), *notes]))

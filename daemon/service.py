@@ -166,6 +166,6 @@ async def open_service(
         service = Service(resources, answerer, metrics, events, clock, roster, webrtc)
         service.grace = await asyncio.to_thread(Grace, settings.data, clock)
         service.watches = await asyncio.to_thread(Watches, service)
-        service.forgetter = await asyncio.to_thread(Forgetter, service)
+        service.forgetter = await asyncio.to_thread(Forgetter, service, serving)
         await stack.enter_async_context(service.forgetter)
         yield service

@@ -15,7 +15,17 @@ from av.container import InputContainer
 from framelore.config.errors import InputError
 from framelore.ingest.limits import MAX_FPS, BeyondLimit, FrameRateLimit
 from framelore.ingest.media import Sense
-from framelore.ingest.tracks import Tracks, choose_tracks, demux, format_has, open_file, open_input, origin_of, seconds
+from framelore.ingest.tracks import (
+    Tracks,
+    choose_tracks,
+    cut_from,
+    demux,
+    format_has,
+    open_file,
+    open_input,
+    origin_of,
+    seconds,
+)
 
 FINGERPRINT_BLOCKS = 64
 FINGERPRINT_BLOCK_BYTES = 256 * 1024
@@ -87,7 +97,7 @@ def probe(path: Path, frame_rate: float | None = None) -> MediaFile:
     try:
         _check_limits(path)
         with open_file(path) as container:
-            senses = choose_tracks(container).senses
+            senses, fingerprint = choose_tracks(container).senses, cut_from(container) or fingerprint
             if not senses or not _moves(container):
                 raise InputError(f"{path}: not a media file: it holds no video or sound.")
             created = next(filter(None, (_creation_time(container.metadata.get(tag, "")) for tag in START_TAGS)), None)

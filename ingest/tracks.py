@@ -1,5 +1,6 @@
 """Opens a container, and chooses the picture track and the sound tracks that count."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,6 +15,7 @@ from framelore.ingest import limits
 from framelore.ingest.media import Sense
 
 S = TypeVar("S", bound=Stream)
+CUT_FROM = "FRAMELORE_CUT_FROM"
 ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 """PyAV 18, the last for Python 3.11, refuses a tag that is not UTF-8 unless told. Later ones have no such argument."""
 SPOKEN_OVER = Disposition.visual_impaired | Disposition.descriptions | Disposition.comment
@@ -114,6 +116,11 @@ def _largest_picture(container: InputContainer) -> av.VideoStream | None:
     return max(videos, key=lambda video: video.codec_context.width * video.codec_context.height, default=None)
 
 
+def own_programme(container: InputContainer) -> list[Stream]:
+    """The picture and sound tracks of the programme that is watched."""
+    return _programme(container, _largest_picture(container))
+
+
 def _programme(container: InputContainer, video: av.VideoStream | None) -> list[Stream]:
     """The picture and sound tracks that are broadcast with this picture or, with none, with the first sound."""
     streams = container.streams
@@ -172,12 +179,14 @@ def language_of(stream: Stream) -> str:
 
 def origin_of(container: InputContainer) -> float:
     """The time stamp, in seconds, of a file's first instant. MPEG-TS starts anywhere."""
+    if cut_from(container):
+        return 0
     return span[0] if (span := programme_span(container)) else (container.start_time or 0) / av.time_base
 
 
 def programme_span(container: InputContainer) -> tuple[float, float] | None:
     """Its first and last time stamp, where a file holds other programmes too. Each has a clock of its own."""
-    own = _programme(container, _largest_picture(container))
+    own = own_programme(container)
     if len(own) == len(container.streams.video) + len(container.streams.audio):
         return None
     spans = [
@@ -186,6 +195,12 @@ def programme_span(container: InputContainer) -> tuple[float, float] | None:
         if track.start_time is not None and track.time_base
     ]
     return (min(start for start, _ in spans), max(end for _, end in spans)) if spans else None
+
+
+def cut_from(container: InputContainer) -> str | None:
+    """The fingerprint of the recording that this file is the rest of. It keeps its times, though its start be gone."""
+    tag = container.metadata.get(CUT_FROM, "") if "matroska" in container.format.name else ""
+    return tag if re.fullmatch("[0-9a-f]{32}", tag) else None
 
 
 def format_has(container: InputContainer, flag: av.format.Flags) -> bool:

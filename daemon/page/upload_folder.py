@@ -116,5 +116,9 @@ class UploadFolder:
         sync(self._folder)
 
     def _free(self) -> int:
+        return self.above_floor() - SPARE_BYTES
+
+    def above_floor(self) -> int:
+        """Bytes that can be written at the cost of no stream's video. It blocks."""
         disk = shutil.disk_usage(self._folder if self._folder.exists() else self._folder.parent)
-        return disk.free - self._disk.floor(disk.total) - SPARE_BYTES
+        return disk.free - self._disk.floor(disk.total)

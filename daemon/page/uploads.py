@@ -54,6 +54,8 @@ class Uploads:
         }
         # Retention and `forget` delete files too.
         self._known = {name: one for name, one in self._known.items() if name in sizes or one.state not in FINISHED}
+        for name in sizes.keys() & self._known.keys():
+            self._known[name].bytes = sizes[name]
         return dict(sorted((stored | self._known).items()))
 
     async def receive(self, name: str, stated_bytes: int, chunks: AsyncIterator[bytes]) -> Upload:

@@ -115,6 +115,18 @@ tests:
           - exp_labels: {severity: critical, instance: small}
             exp_annotations: {summary: The data folder's disk has 1GB left.}
 
+  - name: a forget that is stuck alerts, and one that takes some minutes does not
+    interval: 1m
+    input_series:
+      - {series: 'framelore_forget_unfinished{instance="stuck"}', values: 1x40}
+      - {series: 'framelore_forget_unfinished{instance="slow"}', values: 0x25 1x10 0x5}
+    alert_rule_test:
+      - eval_time: 35m
+        alertname: FrameloreForgetUnfinished
+        exp_alerts:
+          - exp_labels: {severity: critical, instance: stuck}
+            exp_annotations: {summary: What was to be forgotten is still on the disk. The log says why.}
+
   - name: answers fail where errors are both several and a large share
     interval: 1m
     input_series:

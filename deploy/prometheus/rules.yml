@@ -98,6 +98,14 @@ groups:
         annotations:
           summary: "Nothing of {{ $labels.stream }} is deleted for its age, until `framelore streams release`."
 
+      - alert: FrameloreForgetUnfinished
+        expr: framelore_forget_unfinished > 0
+        for: 30m
+        labels:
+          severity: critical
+        annotations:
+          summary: What was to be forgotten is still on the disk. The log says why.
+
       # "unknown" is an answer, not a failure.
       - alert: FrameloreAnswersFailing
         expr: |

@@ -73,3 +73,8 @@ async def test_all_that_the_release_listed_is_there_and_works(tmp_path, days):
         assert await shows_the_dog(http, asked.json()["evidence"][0]["clip"])
         tried = await http.post("/api/watches/test", json={"name": "dog", "since": listed["streams"][0]["start"]})
         assert tried.json()["total"] == len(listed["alerts"])
+
+        part = {"streams": ["yard"], "since": 0, "until": 9, "confirm": True}
+        assert (await http.post("/api/forget", json=part)).json()["cut_uploads"] == ["yard"]
+        (rex,) = await items(http, "entities?stream=yard")
+        assert rex["taught_name"] == "Rex" and await shows_the_dog(http, rex["clip"])
