@@ -7,6 +7,8 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
+from framelore.memory.room import needing_room
+
 FILE_NAME = "daemon.json"
 
 
@@ -18,9 +20,9 @@ class Address(BaseModel):
 @contextmanager
 def published(data: Path, address: Address) -> Iterator[None]:
     path = data / FILE_NAME
-    with open(path, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-        file.write(address.model_dump_json())
     try:
+        with needing_room(data), open(path, "w", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write(address.model_dump_json())
         yield
     finally:
         path.unlink(missing_ok=True)

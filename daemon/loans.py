@@ -10,6 +10,7 @@ import structlog
 
 from framelore.config.settings import Settings
 from framelore.daemon.address import FILE_NAME as ADDRESS_FILE
+from framelore.memory.room import needing_room
 from framelore.memory.store import FolderLocked, Store
 
 log = structlog.get_logger()
@@ -40,7 +41,8 @@ async def open_store(settings: Settings, borrow: bool = False) -> AsyncIterator[
         _remove(note)
         _remove(address)
         if borrow:
-            note.touch()
+            with needing_room(settings.data):
+                note.touch()
         yield store
 
 

@@ -16,6 +16,7 @@ from framelore.daemon.alert_queue import AlertQueue
 from framelore.daemon.events import Alert, Events
 from framelore.daemon.metrics import Metrics
 from framelore.daemon.signed_links import Signer, read_or_make_signer
+from framelore.memory.room import needing_room
 
 log = structlog.get_logger()
 
@@ -61,9 +62,10 @@ class Outbox:
     async def __aenter__(self) -> Self:
         data, token = self._settings.data, self._settings.token
         try:
-            if token:
-                self._signer = await self._run(read_or_make_signer, data, token.get_secret_value())
-            self._queue = await self._run(AlertQueue, data / FILE_NAME, self._watches_of)
+            with needing_room(data):
+                if token:
+                    self._signer = await self._run(read_or_make_signer, data, token.get_secret_value())
+                self._queue = await self._run(AlertQueue, data / FILE_NAME, self._watches_of)
         except OSError as error:
             raise FrameloreError(f"{error.filename}: {error.strerror}.") from None
         except sqlite3.Error as error:

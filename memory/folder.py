@@ -12,6 +12,7 @@ from pydantic import BaseModel, ValidationError
 
 from framelore.config.errors import FrameloreError, InputError
 from framelore.config.settings import Settings
+from framelore.memory.room import needing_room
 from framelore.memory.cpu import require_supported_cpu
 
 FORMAT = 1
@@ -39,9 +40,10 @@ def claim(folder: Path) -> Iterator[Label]:
     require_supported_cpu()
     lock = FileLock(folder / LOCK, blocking=False, thread_local=False)
     try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        read_label(folder)
-        lock.acquire()
+        with needing_room(folder):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            read_label(folder)
+            lock.acquire()
     except Timeout:
         raise FolderLocked(f"{folder} is in use by another framelore process.") from None
     except FileExistsError:
@@ -49,7 +51,9 @@ def claim(folder: Path) -> Iterator[Label]:
     except OSError as error:
         raise InputError(f"The data folder {folder} can't be used: {error.strerror}.") from None
     try:
-        yield read_label(folder) or write_label(folder, Label(format=FORMAT))
+        with needing_room(folder):
+            label = read_label(folder) or write_label(folder, Label(format=FORMAT))
+        yield label
     finally:
         lock.release()
 

@@ -3,6 +3,8 @@
 import errno
 import shutil
 import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from framelore.config.errors import FrameloreError
@@ -30,3 +32,14 @@ def is_disk_full(error: BaseException) -> bool:
         return getattr(error, "sqlite_errorcode", 0) in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_SHMSIZE)
     # LanceDB gives the system's number only as a part of its text.
     return getattr(error, "errno", 0) in _NO_ROOM or any(f"(os error {number})" in str(error) for number in _NO_ROOM)
+
+
+@contextmanager
+def needing_room(folder: Path) -> Iterator[None]:
+    """Raises DiskFull in place of any library's way of saying so."""
+    try:
+        yield
+    except Exception as error:
+        if is_disk_full(error):
+            raise DiskFull(folder) from None
+        raise
