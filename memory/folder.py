@@ -12,8 +12,8 @@ from pydantic import BaseModel, ValidationError
 
 from framelore.config.errors import FrameloreError, InputError
 from framelore.config.settings import Settings
-from framelore.memory.room import needing_room
 from framelore.memory.cpu import require_supported_cpu
+from framelore.memory.room import needing_room
 
 FORMAT = 1
 LABEL = "format.json"

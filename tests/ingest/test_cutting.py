@@ -34,7 +34,8 @@ KINDS = {
 
 def rewritten(path, *gone):
     """Cuts it in place."""
-    assert cut(path, draft := path.with_name("draft"), Stretches(gone), lambda: None)
+    draft = path.with_name("draft")
+    assert cut(path, draft, Stretches(gone), lambda: None)
     return draft.replace(path)
 
 
