@@ -1,19 +1,27 @@
 """LanceDB's x86 build needs AVX2. Without it the import ends the process with "Illegal instruction", and no more."""
 
 import platform
-from importlib.metadata import distributions
+import signal
+import subprocess
+import sys
 
 import pyarrow as pa
 
 from framelore.config.errors import FrameloreError
 
 BELOW_AVX2 = ("none", "sse4_2", "avx")
+# Its build for older CPUs lags behind. One from before 0.42 can't compact so that deleted bytes are gone.
+TRIAL = "from lancedb.table import CompactionOptions"
+CURE = 'pip uninstall lancedb lancedb-compat && pip install "lancedb-compat>=0.42"'
 
 
 def require_supported_cpu() -> None:
-    lacks_avx2 = platform.machine() == "x86_64" and pa.runtime_info().detected_simd_level in BELOW_AVX2
-    if lacks_avx2 and not any(distributions(name="lancedb-compat")):
+    """It blocks. On a CPU without AVX2 it tries the installed build in a process of its own."""
+    if platform.machine() != "x86_64" or pa.runtime_info().detected_simd_level not in BELOW_AVX2:
+        return
+    if code := subprocess.run([sys.executable, "-P", "-c", TRIAL], capture_output=True).returncode:
+        fault = "needs it" if code == -signal.SIGILL else "is too old, or damaged"
         raise FrameloreError(
-            "This CPU has no AVX2, which the store's library needs. In a virtual machine, set the CPU type to `host`. "
-            "Otherwise take its build for older CPUs: `pip uninstall lancedb && pip install lancedb-compat`."
+            f"This CPU has no AVX2, and the installed build of LanceDB {fault}. In a virtual machine, set the CPU type "
+            f"to `host`. Otherwise take its build for older CPUs: `{CURE}`, or build it from source."
         )

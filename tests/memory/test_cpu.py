@@ -13,10 +13,18 @@ def pretend(monkeypatch, machine, level):
     monkeypatch.setattr("pyarrow.runtime_info", lambda: SimpleNamespace(detected_simd_level=level))
 
 
+def install_lancedb(monkeypatch, folder, table_module):
+    (package := folder / "lancedb").mkdir()
+    (package / "__init__.py").touch()
+    (package / "table.py").write_text(table_module)
+    monkeypatch.setenv("PYTHONPATH", str(folder))
+
+
 @pytest.mark.parametrize("level", ["none", "sse4_2", "avx"])
 async def test_a_cpu_without_avx2_is_told_its_cure_before_a_folder_is_made(tmp_path, monkeypatch, level):
     pretend(monkeypatch, "x86_64", level)
-    with pytest.raises(FrameloreError, match=r"no AVX2.*`host`.*pip install lancedb-compat"):
+    install_lancedb(monkeypatch, tmp_path, "import signal; signal.raise_signal(signal.SIGILL)")
+    with pytest.raises(FrameloreError, match=r"no AVX2.*needs it.*`host`.*pip install .lancedb-compat"):
         async with Store(tmp_path / "data", Settings()):
             pass
     assert not (tmp_path / "data").exists()
@@ -29,9 +37,12 @@ def test_other_cpus_pass(monkeypatch, machine, level):
     assert check_cpu() == []
 
 
-def test_the_build_for_older_cpus_lifts_the_refusal(tmp_path, monkeypatch):
+def test_a_build_that_runs_lifts_the_refusal(monkeypatch):
     pretend(monkeypatch, "x86_64", "avx")
-    (info := tmp_path / "lancedb_compat-0.40.0.dist-info").mkdir()
-    (info / "METADATA").write_text("Name: lancedb-compat\nVersion: 0.40.0\n")
-    monkeypatch.syspath_prepend(tmp_path)
     assert check_cpu() == []
+
+
+def test_a_build_that_cannot_erase_is_refused(tmp_path, monkeypatch):
+    pretend(monkeypatch, "x86_64", "avx")
+    install_lancedb(monkeypatch, tmp_path, "")
+    assert ["too old" in str(finding) for finding in check_cpu()] == [True]
