@@ -31,12 +31,13 @@ from framelore.models.cluster.link import ClusterWorkers
 from framelore.models.feeder import OnCall
 from framelore.models.served import ModelServers
 from framelore.models.workers import LocalWorkers, Pool
+from framelore.query.admission import Overloaded
 from framelore.query.answerer import Answerer
 from framelore.query.inquiry import Resources
 from framelore.query.messages import Answer, Question, Step
 
-# More questions than this at once are refused at once, since each would only miss its deadline.
-MAX_OPEN_QUESTIONS = 64
+# This bounds memory. Which of them there is time for is settled in query/admission.py.
+MAX_OPEN_QUESTIONS = 256
 
 
 @dataclass
@@ -81,7 +82,7 @@ class Service:
         """Raises Busy, unless it is `unhurried`: a replay's or a schedule's, which nobody could ask again."""
         if not unhurried:
             if self._open_questions >= MAX_OPEN_QUESTIONS:
-                raise Busy(f"{MAX_OPEN_QUESTIONS} questions are open.", 1, question.id)
+                raise self._turn_away(question, f"{MAX_OPEN_QUESTIONS} questions are open.", 1)
             self.take_turn(caller, question.id)
         started = time.monotonic()
         self._open_questions += 1
@@ -89,12 +90,18 @@ class Service:
             answer = await self.answerer.answer(
                 question, deadline=None if unhurried else self.deadline, on_step=on_step
             )
+        except Overloaded as refusal:
+            raise self._turn_away(question, str(refusal), refusal.seconds) from None
         finally:
             self._open_questions -= 1
         answer.seconds = round(time.monotonic() - started, 3)
         self.metrics.questions.labels(answer.status, answer.method).inc()
         self.metrics.answer_seconds.observe(answer.seconds)
         return answer
+
+    def _turn_away(self, question: Question, cause: str, seconds: int) -> Busy:
+        self.metrics.dropped.labels("", "questions").inc()
+        return Busy(cause, seconds, question.id)
 
     def take_turn(self, caller: str, question_id: object = None) -> None:
         if self.question_rate:

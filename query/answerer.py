@@ -12,6 +12,7 @@ from framelore.config.errors import FrameloreError, InputError
 from framelore.ingest.media import Sense
 from framelore.memory.window import Extent, Window
 from framelore.models.chat import Deadline, Usage
+from framelore.query.admission import Line, Overloaded, Ticket, Work
 from framelore.query.compute import is_measurable
 from framelore.query.evidence import to_evidence
 from framelore.query.inquiry import Finding, Inquiry, Resources, Waiting
@@ -34,7 +35,8 @@ MAX_GAPS = 50
 class _Progress:
     """What is known so far, which is answered if the deadline passes."""
 
-    usage: Usage = field(default_factory=Usage)
+    usage: Usage
+    ticket: Ticket
     steps: list[Step] = field(default_factory=list)
     inquiries: list[Inquiry] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
@@ -65,6 +67,7 @@ class Answerer:
         self._resources = resources
         self._climb = climb
         self._clock = clock
+        self._lines: dict[Work, Line] = {}
         self._planner = Planner(resources, clock)
 
     def forget_conversations(self) -> None:
@@ -80,10 +83,12 @@ class Answerer:
     async def answer(
         self, question: Question, *, deadline: float | None = None, on_step: Callable[[Step], None] | None = None
     ) -> Answer:
-        """`deadline` is in seconds. A failure is an answer with the status "error"."""
-        began, progress = time.perf_counter(), _Progress()
-        if deadline is not None:
-            progress.usage.deadline = Deadline(asyncio.get_running_loop().time(), deadline)
+        """`deadline` is in seconds. A failure is an answer with the status "error".
+
+        Raises Overloaded where other questions leave too little of the deadline.
+        """
+        due = None if deadline is None else Deadline(asyncio.get_running_loop().time(), deadline)
+        began, progress = time.perf_counter(), _Progress(Usage(deadline=due), Ticket(self._lines, due))
 
         def step(one: Step) -> None:
             progress.steps.append(one)
@@ -93,6 +98,8 @@ class Answerer:
         try:
             await self._inquire_until(deadline, question, progress, step)
             answer = await self._compose(question, progress)
+        except Overloaded:
+            raise
         except FrameloreError as error:
             answer = _failure(question, str(error), isinstance(error, InputError))
         except Exception as error:
@@ -121,6 +128,7 @@ class Answerer:
         try:
             async with limit:
                 await self._inquire(question, progress, on_step)
+            progress.ticket.give_back()
         except TimeoutError:
             if not limit.expired():
                 raise
@@ -129,6 +137,8 @@ class Answerer:
             for inquiry in progress.inquiries[len(progress.findings) :] or ():
                 progress.findings.append(vetted(inquiry, inquiry.best_so_far or late))
             progress.findings = progress.findings or [late]
+        finally:
+            progress.ticket.give_back(finished=False)
 
     async def _inquire(self, question: Question, progress: _Progress, on_step: Callable[[Step], None]) -> None:
         resources = self._resources
@@ -138,14 +148,14 @@ class Answerer:
         if not extents.keys() & window.streams:
             progress.findings.append(Finding("Nothing has been recorded yet.", known=False))
             return
-        for planned in await self._planner.plan(question, window, extents, progress.usage):
+        for planned in await self._planner.plan(question, window, extents, progress.usage, progress.ticket):
             own = narrow(window, planned.plan, extents, question.since is not None)
             if self._prepare:
                 await self._prepare(own, planned.plan.sense, is_measurable(planned.plan) or bool(planned.plan.state))
                 waiting, extents = await self._reach()
             inquiry = Inquiry(
                 resources, question, planned.plan, planned.parse, own, extents, resources.settings.timezone, on_step,
-                usage=progress.usage, waiting=waiting,
+                usage=progress.usage, waiting=waiting, ticket=progress.ticket,
             )  # fmt: skip
             progress.inquiries.append(inquiry)
         for inquiry in progress.inquiries:

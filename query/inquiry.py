@@ -13,6 +13,7 @@ from framelore.memory.window import Extent, Window
 from framelore.models.calls import Models
 from framelore.models.chat import Served, Usage
 from framelore.models.skills import Parse
+from framelore.query.admission import Ticket
 from framelore.query.messages import Question, Step
 from framelore.query.plan import Plan
 
@@ -93,6 +94,7 @@ class Inquiry:
     usage: Usage = field(default_factory=Usage)
     waiting: Sequence[Waiting] = ()
     """Of all live streams, as it stood before any record was read."""
+    ticket: Ticket = field(default_factory=Ticket)
     frames_used: int = 0
     best_so_far: Finding | None = None
     """What is answered if the deadline passes first."""

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from framelore.memory.timeline import covered
 from framelore.models.calls import ModelError
+from framelore.query.admission import LISTENING, LOOKING, MEASURING, Overloaded, Work, on_server
 from framelore.query.anchors import anchored
 from framelore.query.choices import choose
 from framelore.query.compute import compute, is_measurable
@@ -30,6 +31,7 @@ METHODS: dict[str, Callable[[Inquiry], Awaitable[Finding]]] = {
 async def climb(inquiry: Inquiry) -> Finding:
     if inquiry.plan.alternatives and not inquiry.question.options:
         return await _pick_alternative(inquiry)
+    await inquiry.ticket.take(_work_of(inquiry, inquiry.question.method))
     finding = await anchored(inquiry) or await _best_finding(inquiry)
     if inquiry.question.options:
         inquiry.best_so_far = finding
@@ -56,8 +58,9 @@ async def _best_finding(inquiry: Inquiry) -> Finding:
     findings: list[Finding] = []
     for method in [inquiry.question.method] if forced else await _fitting_methods(inquiry):
         try:
+            await inquiry.ticket.take(_work_of(inquiry, method))
             finding = vetted(inquiry, replace(await METHODS[method](inquiry), method=method))
-        except ModelError as error:
+        except (ModelError, Overloaded) as error:
             if not any(finding.known for finding in findings):
                 raise
             inquiry.on_step(Step(method=method, text=f"Stopped: {error}"))
@@ -79,6 +82,16 @@ async def _fitting_methods(inquiry: Inquiry) -> list[str]:
     if plan.want == "count" and plan.unit == "sightings":
         return [*measured, "sweep", "recall"]
     return [*measured, "recall", "explore", *(["sweep"] if plan.want in ("count", "list") else [])]
+
+
+def _work_of(inquiry: Inquiry, method: str) -> Work:
+    """What a method, or the first that `auto` tries, mostly waits for."""
+    plan = inquiry.plan
+    needs_look = any(subject.narrower or subject.traits or subject.action for subject in plan.subjects)
+    if plan.state or (method in ("auto", "now", "compute") and is_measurable(plan) and not needs_look):
+        return MEASURING
+    limits = inquiry.resources.served.limits("answer", inquiry.window.streams)
+    return on_server(LISTENING if plan.sense == "hearing" and not limits else LOOKING, limits)
 
 
 def vetted(inquiry: Inquiry, finding: Finding) -> Finding:

@@ -5,14 +5,17 @@ from framelore.query.reading import ARTICLES, Reading
 
 VERBS_OF_PLACE = ("visit", "enter", "cross", "approach", "leave", "exit", "pass", "reach")
 """Their object is a place, with no preposition."""
+MAX_LEADING_WORDS = 8
+"""Articles and colours between a preposition and its noun."""
 
 
 def preposition_of(reading: Reading, noun: int, clause: range) -> int | None:
     """The index of the word that makes this noun a place: "at the table", "entered the kitchen"."""
     index = reading.noun_phrase(noun).start - 1
-    while index >= clause.start and (reading.word(index) in ARTICLES or reading.at(index, "colour")):
+    earliest = max(clause.start, index - MAX_LEADING_WORDS)
+    while index >= earliest and (reading.word(index) in ARTICLES or reading.at(index, "colour")):
         index -= 1
-    if index < clause.start:
+    if index < earliest:
         return None
     if reading.at(index, "place", "preposition"):
         return index

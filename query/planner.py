@@ -3,6 +3,7 @@
 import asyncio
 import re
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 
@@ -13,10 +14,12 @@ from framelore.memory.window import Extent, Window
 from framelore.memory.zone_states import taught_states
 from framelore.models.chat import Usage
 from framelore.models.skills import Parse
+from framelore.query.admission import PLANNING, Ticket
 from framelore.query.compute import is_measurable
 from framelore.query.conversations import complete, conversations, is_question, split_clauses, split_ignored
 from framelore.query.inquiry import Resources
 from framelore.query.intents import Intents
+from framelore.query.length import TooLong, check_length, off_loop
 from framelore.query.lexicon import Lexicon, Meaning, listed_meanings
 from framelore.query.messages import Question
 from framelore.query.plan import Plan
@@ -76,30 +79,35 @@ class Planner:
         await self._intents.nearest(question.question, ())
 
     async def plan(
-        self, question: Question, window: Window, extents: Mapping[str, Extent], usage: Usage
+        self, question: Question, window: Window, extents: Mapping[str, Extent], usage: Usage, ticket: Ticket
     ) -> list[Planned]:
+        check_length(question.question, "The question is")
+        check_length(" ".join(question.options or ()), "Together, the options are")
+        await ticket.take(PLANNING)
         occasion = await self._occasion(question, window, extents)
         earlier = self._conversations.get(question.conversation) if question.conversation else None
         planned = await self._embedded(question, occasion, earlier)
+        ticket.give_back()
         if len(planned) == 1:
             asked = (question, planned[0].plan, earlier, occasion.names, occasion.now)
             if plan := await served_plan(self._resources.served, *asked, usage):
-                planned = [Planned(plan, await self._parse(plan.text))]
+                with suppress(TooLong):
+                    planned = [Planned(plan, await self._parse(plan.text))]
         if question.conversation:
             self._conversations[question.conversation] = planned[-1].plan
         return planned
 
     async def _embedded(self, question: Question, occasion: _Occasion, earlier: Plan | None) -> list[Planned]:
         speller = occasion.language.speller
-        language = await asyncio.to_thread(speller.language, question.question)
+        language = await off_loop(speller.language, question.question)
         # The user's own names for zones and states may be of any language.
-        if language != "en" and not _about_a_state(question.question, occasion, earlier):
+        if language != "en" and not await off_loop(_about_a_state, question.question, occasion, earlier):
             plan = Plan(text=question.question, want="open", language=language, unchecked=question.question.split())
             return [Planned(plan, await self._parse(plan.text))]
         states = {word for own in occasion.taught.values() for state in own for word in words_of(state)}
-        text = await asyncio.to_thread(speller.mend, question.question, occasion.names.words | states)
-        whole = drop_preamble(await self._without_heading(text, occasion))
-        text, ignored = split_ignored(whole)
+        text = await off_loop(speller.mend, question.question, occasion.names.words | states)
+        whole = await off_loop(drop_preamble, await self._without_heading(text, occasion))
+        text, ignored = await off_loop(split_ignored, whole)
         ignore = await self._labels_in(ignored, occasion)
         if not ignore or ignored.endswith(" else"):
             text, ignore = whole, []
@@ -129,7 +137,7 @@ class Planner:
         heading, _, rest = text.partition(": ")
         if not is_question(rest) or REFERRING.search(rest):
             return text
-        if read_times(heading, occasion.now, occasion.origin).rest != heading:
+        if (await off_loop(read_times, heading, occasion.now, occasion.origin)).rest != heading:
             return f"{heading}, {rest}"
         cues = (await self._read(heading, occasion)).cues
         return text if any(cue.group in NAMING_GROUPS for cue in cues) else rest
@@ -139,15 +147,18 @@ class Planner:
         if ORDER_WORDS.isdisjoint(re.findall(r"\w+", text.lower())):
             return None
         asked = re.sub(r"^(?:who|(?:which|what)(?: of (?:these|them|the two))?(?: one)?)\b", "which", text, flags=re.I)
-        planned = await self._clause(f"{asked.rstrip('?. ')}, {' or '.join(options)}", occasion, None)
+        try:
+            planned = await self._clause(f"{asked.rstrip('?. ')}, {' or '.join(options)}", occasion, None)
+        except TooLong:
+            return None
         plan = planned.plan
         plan.alternatives = options
         return planned if plan.want == "order" and len(plan.subjects) == len(options) and is_measurable(plan) else None
 
     async def _clause(self, text: str, occasion: _Occasion, earlier: Plan | None) -> Planned:
-        if about_state := _about_a_state(text, occasion, earlier):
+        if about_state := await off_loop(_about_a_state, text, occasion, earlier):
             return Planned(about_state, await self._parse(about_state.text or text))
-        times = read_times(text, occasion.now, occasion.origin)
+        times = await off_loop(read_times, text, occasion.now, occasion.origin)
         reading = await self._read(times.rest or text, occasion)
         linked = False
         streams = [cue.value for cue in reading.find("stream")]
@@ -155,7 +166,7 @@ class Planner:
             reading.take_all("stream")
             has_subject = any(cue.group in ("kind", "narrower", "name") for cue in reading.cues)
             only_scope = bool(streams) and all(token.text.lower() in ("about", "on") for token in reading.unread)
-            follow_up = complete(times.rest, earlier, has_subject, only_scope)
+            follow_up = await off_loop(complete, times.rest, earlier, has_subject, only_scope)
             reading, linked = await self._read(follow_up.text, occasion), follow_up.linked
         is_dated = bool(times.since or times.until or (linked and earlier and (earlier.since or earlier.until)))
         plan = await make_plan(reading, self._intents, occasion.watching, is_dated)
@@ -179,14 +190,15 @@ class Planner:
         if not text:
             return []
         reading = await self._read(text, occasion)
-        subjects = [mention.subject for mention in find_subjects(reading, range(len(reading.tokens)))]
+        subjects = [mention.subject for mention in await off_loop(find_subjects, reading, range(len(reading.tokens)))]
         whole_kinds = not any(one.attributes or one.name or one.ordinal or one.narrower for one in subjects)
         return [label for subject in subjects for label in subject.labels] if whole_kinds else []
 
     async def _read(self, text: str, occasion: _Occasion) -> Reading:
-        return Reading(await self._parse(text), occasion.language.lexicon, occasion.names)
+        return await off_loop(Reading, await self._parse(text), occasion.language.lexicon, occasion.names)
 
     async def _parse(self, text: str) -> Parse:
+        check_length(text)
         return (await self._resources.models.parse([text]))[0]
 
     async def _occasion(self, question: Question, window: Window, extents: Mapping[str, Extent]) -> _Occasion:

@@ -41,6 +41,7 @@ class Reading:
         self.parse = parse
         self.tokens = parse.tokens
         self.names = names
+        self._phrase_at = {index: phrase for phrase in parse.noun_phrases for index in phrase}
         self.words = [token.text.lower() for token in parse.tokens]
         named = [cue for cue in Lexicon(names.meanings()).find(parse.tokens) if self._is_name(cue)]
         listed = lexicon.find(parse.tokens, (index for cue in named for index in cue.indexes))
@@ -141,7 +142,7 @@ class Reading:
 
     def noun_phrase(self, index: int) -> range:
         """The noun phrase that holds this word, without the words that open it."""
-        phrase = next((phrase for phrase in self.parse.noun_phrases if index in phrase), range(index, index + 1))
+        phrase = self._phrase_at.get(index, range(index, index + 1))
         start = phrase.start
         while start < index and (
             self.tokens[start].pos in ("DET", "PRON") or self.at(start, "want") or self.at(start, "attribute")

@@ -10,6 +10,7 @@ from framelore.config.settings import Settings
 from framelore.memory.window import Extent, Window
 from framelore.models.calls import Models
 from framelore.models.chat import Usage
+from framelore.query.admission import Ticket
 from framelore.query.compute import is_measurable
 from framelore.query.inquiry import Resources
 from framelore.query.messages import Question
@@ -42,7 +43,7 @@ def planner(real_workers):
 async def plans(planner, text, conversation=None):
     extents = dict.fromkeys(STREAMS, Extent(NOON - 30 * 86400, NOON, live=True))
     window = Window(STREAMS, NOON - 30 * 86400, NOON, NOON)
-    planned = await planner.plan(Question(question=text, conversation=conversation), window, extents, Usage())
+    planned = await planner.plan(Question(question=text, conversation=conversation), window, extents, Usage(), Ticket())
     return [one.plan for one in planned]
 
 
