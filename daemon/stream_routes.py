@@ -47,6 +47,7 @@ class StreamRow(BaseModel):
     error: str | None = Field(description="Why it is down")
     shedding: list[Work] = Field(description="What is put off or lost, because the streams lag")
     live: bool
+    dated: bool = Field(description="Its recordings have time between them, so its times are told by the clock")
     added: bool = Field(description="It was added through the API, which can therefore change and remove it")
     zones: dict[str, Polygon]
     masks: tuple[Polygon, ...]
@@ -69,6 +70,7 @@ def stream_routes(service: Service) -> APIRouter:
             error=running.error if running else None,
             shedding=running.shedding() if running else [],
             live=bool(running or roster.is_added(name) or (extent and extent.live)),
+            dated=bool(extent and extent.dated),
             added=roster.is_added(name),
             zones=settings.zones,
             masks=settings.masks,

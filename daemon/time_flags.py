@@ -32,7 +32,7 @@ def settle_times(args: Namespace, now: datetime, streams: Sequence[Row]) -> None
     reader = TimeReader(now, strict=args.command in ("forget", "replay"))
     if len(own) == 1 and own[0]["start"] and not own[0]["live"] and args.command != "replay":
         start, end = (datetime.fromisoformat(own[0][key]).astimezone(now.tzinfo) for key in ("start", "end"))
-        reader = replace(reader, recording=(start, end))
+        reader = replace(reader, recording=(start, end), dated=bool(own[0].get("dated")))
     for flag in ("since", "until", "at", "start"):
         given = getattr(args, flag, None)
         after = getattr(args, "since", None) if flag == "until" else None
@@ -50,6 +50,8 @@ class TimeReader:
     """What can't be undone takes no time that could mean two things."""
     recording: tuple[datetime, datetime] | None = None
     """The start and end of the one recording that is asked about."""
+    dated: bool = False
+    """It is a card of clips, in which 18:30 is a time of day."""
 
     def read(self, flag: str, given: str, after: str | None = None) -> str:
         """As RFC 3339, or seconds. A stretch, such as a day, stands for its beginning."""
@@ -70,7 +72,7 @@ class TimeReader:
         phrase = f"since {text}"
         terms = find_terms(phrase, recording=False)
         is_clock = [term.kind for term in terms] == ["clock"]
-        offset = None if terms and not is_clock else self._offset(phrase)
+        offset = None if terms and (self.dated or not is_clock) else self._offset(phrase)
         if offset and not is_clock:
             return offset
         # A time of day alone, or a date with no year, is of the recording, if there is one.

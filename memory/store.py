@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from framelore.config.errors import FrameloreError
 from framelore.config.settings import Settings
-from framelore.ingest.observations import Coverage, Record
+from framelore.ingest.observations import Coverage, Record, Recording
 from framelore.ingest.stretches import Stretches
 from framelore.memory import weights
 from framelore.memory.columns import R, table_name
@@ -152,15 +152,20 @@ class Store:
     async def extents(self) -> dict[str, Extent]:
         """Of each stream that ever delivered anything."""
         extents: dict[str, Extent] = {}
-        for (stream, _), span in sorted((await self.spans()).items()):
+        kept = await self._span_keeper()
+        for (stream, _), span in sorted(kept.spans.items()):
             known = extents.get(stream, span)
-            extents[stream] = Extent(min(known.start, span.start), max(known.end, span.end), known.live or span.live)
+            start, end, live = min(known.start, span.start), max(known.end, span.end), known.live or span.live
+            extents[stream] = Extent(start, end, live, not live and stream in kept.dated)
         return extents
 
     async def spans(self) -> Spans:
         """The extents by stream and sense."""
+        return (await self._span_keeper()).spans
+
+    async def _span_keeper(self) -> SpanKeeper:
         if (kept := self._spans) and self._spans_erasures == self.erasures:
-            return kept.spans
+            return kept
         return await _run(self._writer.putter, self._read_spans)
 
     async def usage(self) -> dict[tuple[str, str], int]:
@@ -236,12 +241,13 @@ class Store:
             self._ledger.finish_purges()
         return erased
 
-    def _read_spans(self) -> Spans:
+    def _read_spans(self) -> SpanKeeper:
         if not self._spans or self._spans_erasures != self.erasures:
             erasures = self.erasures
-            self._spans = SpanKeeper(self._reader.columns(Coverage, Window(), COLUMNS))
+            coverage = self._reader.columns(Coverage, Window(), COLUMNS)
+            self._spans = SpanKeeper(coverage, self._reader.read(Recording, Window()))
             self._spans_erasures = erasures
-        return self._spans.spans
+        return self._spans
 
 
 def _run(threads: ThreadPoolExecutor, function: Callable[..., T], *arguments: Any) -> asyncio.Future[T]:

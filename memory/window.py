@@ -22,3 +22,5 @@ class Extent:
     end: float
     live: bool
     """False where it is made of recordings alone, whose times are told as offsets."""
+    dated: bool = False
+    """Its recordings have time between them, as a camera's clips do, so its times are told by the clock."""

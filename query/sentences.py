@@ -20,12 +20,13 @@ IRREGULAR_PLURALS = {
 
 
 def tell_time(inquiry: Inquiry, stream: str, time: float) -> str:
-    """An offset for a recording. For a live stream the clock, with the day where that is not today."""
-    extent = inquiry.extents.get(stream)
+    """An offset for a recording. Else the clock, with the day unless it is a live stream's today."""
+    extent, moment = inquiry.extents.get(stream), datetime.fromtimestamp(time, inquiry.zone)
+    if extent and extent.dated:
+        return f"{moment:%H:%M:%S} on {moment.day} {moment:%B}"
     if extent and not extent.live:
         minutes, seconds = divmod(max(0, int(time - extent.start + 1e-3)), 60)
         return f"{minutes}:{seconds:02}" if minutes < 60 else f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
-    moment = datetime.fromtimestamp(time, inquiry.zone)
     days = (datetime.fromtimestamp(inquiry.window.at, inquiry.zone).date() - moment.date()).days
     if days <= 1:
         return f"{moment:%H:%M}{' yesterday' if days == 1 else ''}"

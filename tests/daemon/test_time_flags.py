@@ -79,6 +79,12 @@ def test_a_date_with_no_year_is_the_one_nearest_to_the_recording():
     assert (args.since, args.until) == (local("2026-02-27T00:00"), local("2026-03-02T18:00"))
 
 
+def test_of_a_card_of_clips_a_time_with_a_colon_is_a_time_of_day():
+    args = build_parser().parse_args(["timeline", "--since", "09:15"])
+    settle_times(args, NOW, [TALK | {"dated": True}])
+    assert args.since == local("2026-03-01T09:15")
+
+
 def test_of_one_recording_a_time_is_a_place_in_it_or_a_time_of_its_day():
     def since(words):
         return settled("timeline", "--stream", "talk", "--since", words).since

@@ -22,7 +22,8 @@ export function clock(time, timeStyle = "medium") {
 
 export function moment(name, time) {
   const stream = streamNamed(name);
-  return stream?.start && !stream.live ? offset(toSeconds(time) - toSeconds(stream.start)) : clock(time);
+  const byOffset = stream?.start && !stream.live && !stream.dated;
+  return byOffset ? offset(toSeconds(time) - toSeconds(stream.start)) : clock(time);
 }
 
 export function length(seconds) {

@@ -69,7 +69,7 @@ function results({ q, exact }, stream, signal) {
 }
 
 function stretch(params, stream, held, signal) {
-  const recording = stream?.start && !stream.live;
+  const recording = stream?.start && !stream.live && !stream.dated;
   const last = new Date(Math.max(...(stream?.end ? [stream] : held).map((one) => new Date(one.end))));
   const asked = new Date(`${params.day}T00:00`);
   const day = Number.isNaN(+asked) ? new Date(`${dayOf(last)}T00:00`) : asked;
