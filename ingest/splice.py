@@ -128,6 +128,8 @@ class Splice:
             stream = output.add_stream_from_template(video, True, time_base=TIME_BASE)
             stream.disposition, self._placed = video.disposition, stream.index
             headers = av.BitStreamFilterContext(self._recipe.headers, video, stream)
+            # The filter hands on the old container's mark for the codec, which Matroska may refuse.
+            stream.codec_context.codec_tag = "\0\0\0\0"
             decoded = -math.inf
             for time, packet in self._spliced(container, video, headers):
                 # Matroska keeps no times of decoding, and its writer only wants them in order.

@@ -21,15 +21,17 @@ KINDS = {
     "open-groups.mkv": (*H264, "-x264-params", "open-gop=1", "-c:a", "libopus"),
     "one-group.mov": (*H264, "-g", "999", "-c:a", "pcm_s16be"),
     "h264.ts": H264,
+    "mpeg2.ts": ("-c:v", "mpeg2video", "-q:v", "3", "-bf", "2"),
     "h264.avi": H264,
     "hevc.mp4": HEVC,
     "vp9.webm": ("-c:v", "libvpx-vp9", "-deadline", "realtime", "-cpu-used", "8", "-g", "20"),
     "mpeg4.avi": ("-c:v", "mpeg4", "-q:v", "3"),
     "mjpeg.avi": ("-c:v", "mjpeg", "-q:v", "3"),
-    "sorenson.flv": ("-q:v", "3", "-ar", "22050"),
+    "sorenson.flv": ("-q:v", "3", "-ar", "44100"),
     "wmv.asf": ("-q:v", "3"),
     "bare.h264": (*H264, "-an"),
 }
+CONVERTED = ("h264.avi", "sorenson.flv", "wmv.asf", "bare.h264")
 
 
 def rewritten(path, *gone):
@@ -73,7 +75,9 @@ async def test_the_rest_plays_at_its_own_times_and_no_frame_of_the_stretch_is_le
     # In some formats the picture begins a frame or two after the sound.
     late, secret = 40 - (await shown(footage, 4.05))[0], payloads(path, "video", 4.6, 7.2)
     beeps = Clip(await footage.clip("tv", START + 7.7, START + 10.7)).beeps
+    far = payloads(path, "video", 10.3, 11.5)
     rewritten(path, (4.45, 7.35))
+    assert name in (*CONVERTED, "one-group.mov") or (far and far <= payloads(path, "video", 10, SECONDS))
     left = numbers(path)
     lost = sorted(set(range(SECONDS * FPS)) - set(left))
     assert left == sorted(set(left)) and lost == list(range(lost[0], lost[0] + 29)) and abs(lost[0] + late - 45) <= 1
