@@ -11,6 +11,7 @@ import av
 import structlog
 from av.container import InputContainer, OutputContainer
 from av.stream import Disposition, Stream
+from av.subtitles.stream import SubtitleStream
 
 from framelore.config.errors import FrameloreError
 from framelore.ingest.decoding import Decoder
@@ -92,7 +93,7 @@ def _write(source: Path, target: Path, gone: Stretches, go_on: Callable[[], None
             for packet in heapq.merge(*tracks, others, key=lambda one: times_of(one)[0]):
                 go_on()
                 output.mux(packet)
-                written |= packet.stream.type != "subtitle"
+                written |= not isinstance(packet.stream, SubtitleStream)
     for splice in splices:
         splice.check(target)
     return written
@@ -144,8 +145,8 @@ def _others(
     cues = [] if programme_span(container) else cues
     tracks = {one.index: _Track(one, output, origin) for one in (*sounds, *cues)}
     for packet in demux(container):
-        if track := tracks.get(packet.stream.index):
-            yield from track.take(packet, near if packet.stream.type == "audio" else gone)
+        if track := tracks.get(packet.stream_index):
+            yield from track.take(packet, near if isinstance(packet.stream, av.AudioStream) else gone)
 
 
 class _Track:
