@@ -74,6 +74,8 @@ class StreamSettings(Section):
     """The detector's labels that count. None is all of them."""
     languages: tuple[Annotated[Word, AfterValidator(_check_language)], ...] = ()
     """ISO 639-1 codes of what is spoken. Empty is any language."""
+    sound_track: int | None = Field(None, ge=1)
+    """The only sound track to listen to, counted from 1."""
     vocabulary: tuple[str, ...] = ()
     subtitles: UserPath | None = None
     """For a file. None takes a subtitle file beside it, else its own text track."""

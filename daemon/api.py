@@ -48,6 +48,7 @@ class Memory:
         start: datetime | str | None = None,
         time_from: str = "auto",
         frame_rate: float | None = None,
+        sound_track: int | None = None,
     ) -> None:
         """As `framelore replay`. Once the good files are stored, raises InputError for the bad ones."""
         request = {
@@ -56,6 +57,7 @@ class Memory:
             "start": start and str(start),
             "time_from": time_from,
             "frame_rate": frame_rate,
+            "sound_track": sound_track,
         }
         if failures := self._portal.call(self._failures, request):
             raise InputError(" ".join(failures))

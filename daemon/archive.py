@@ -13,6 +13,9 @@ from framelore.memory.expiry import lift_expiry
 from framelore.memory.store import Store
 from framelore.memory.window import Window
 
+HELD = (None, "other_track", "subtitles_only")
+"""The gaps of a stretch that is stored all the same."""
+
 
 async def own_stream(store: Store, file: MediaFile, cameras: Collection[str]) -> str:
     """A stream named after the file, with a number where another file or a camera has that name."""
@@ -42,7 +45,7 @@ async def is_free(store: Store, stream: str, start: float, duration: float, is_d
         abs(other.start - start) < min(SLACK_SECONDS, duration / 2) for other in await store.read(Recording, window)
     ):
         return False
-    held = Stretches((part.start, part.end) for part in await store.read(Coverage, window) if not part.gap)
+    held = Stretches((part.start, part.end) for part in await store.read(Coverage, window) if part.gap in HELD)
     shared = (held & Stretches([(start, end)])).seconds
     return shared <= (may_overlap(duration) if is_dated else min(SLACK_SECONDS, duration / 2))
 

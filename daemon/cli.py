@@ -86,6 +86,7 @@ def build_parser() -> argparse.ArgumentParser:
     replay.add_argument(
         "--frame-rate", type=float, metavar="N", help="of a bare stream that states none, such as .h264"
     )
+    replay.add_argument("--sound-track", type=int, metavar="N", help="listen to this one alone, counted from 1")
     replay.add_argument("--ask", action="append", default=[], metavar="QUESTION", help="answer this at the end")
     replay.add_argument("--questions", type=Path, metavar="FILE", help="answer each question in it, as of its `at`")
     replay.add_argument("--explain", action="store_true", help="show each answer's plan and steps")

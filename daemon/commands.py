@@ -140,6 +140,7 @@ class Commands:
             "start": args.start,
             "time_from": args.time_from,
             "frame_rate": args.frame_rate,
+            "sound_track": args.sound_track,
             "questions": [row | {"explain": row["explain"] or args.explain} for row in questions],
         }
         codes = [self._answered(fault.answer().model_dump(mode="json"), with_question=True) for fault in faults]

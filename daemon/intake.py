@@ -14,7 +14,7 @@ from framelore.daemon.pipeline import Pipeline
 from framelore.daemon.precedence import RANKS, Precedence
 from framelore.ingest.backlog import Backlog, Missed
 from framelore.ingest.late_keeper import LateKeeper
-from framelore.ingest.media import Frame, Media, Sense, Shed, Sound
+from framelore.ingest.media import Cue, Frame, Media, Sense, Shed, Sound
 from framelore.ingest.observations import GapReason, Record
 from framelore.ingest.perception import sense_of
 from framelore.ingest.sight import Observe
@@ -88,6 +88,9 @@ class Intake:
         self._faded.pop(sense_of(media), None)
         if backlog := self._backlogs.get(sense_of(media)):
             backlog.put(media)
+            if isinstance(media, Cue) and self._senses.isdisjoint(self._backlogs):
+                # A stream that no sense took in would have no time to ask about.
+                backlog.put(Missed(media.time, media.end, "subtitles_only"))
         for sense, missed_until in list(self._faded.items()):
             # It stays behind, since the sense may come back with media that is a little older than this.
             if media.time - missed_until > 2 * GAP_STEP_SECONDS:

@@ -57,7 +57,7 @@ class Overlap:
                     for start, end in self.heard.outside(media.time, media.end):
                         first, last = (round((time - media.time) * SAMPLE_RATE) for time in (start, end))
                         if first < last:
-                            yield replace(media, time=start, samples=media.samples[first:last])
+                            yield replace(media.cut(first, last), time=start)
                 elif not (isinstance(media, Cue) and self._is_said(media)):
                     yield media
 

@@ -14,7 +14,7 @@ from framelore.daemon.overlap import Overlap
 from framelore.daemon.replay_notes import ReplayNotes, discard_notes, notes_file
 from framelore.daemon.service import Service
 from framelore.daemon.trailing import TrailingPipeline
-from framelore.ingest.media import Media, Sound
+from framelore.ingest.media import Cue, Media, Sound
 from framelore.ingest.observations import (
     Coverage,
     Crop,
@@ -37,6 +37,7 @@ from framelore.query.messages import Question
 # Memory is built after each such stretch of media. Less makes the progress bar smoother, and costs more reads.
 ADVANCE_EVERY_SECONDS = 10
 OBSERVATIONS = (Sighting, Crop, KeyFrame, ScreenText, Utterance, Coverage)
+OWN_GAPS = (None, "failed", "other_track", "subtitles_only")
 
 
 class Playthrough:
@@ -71,6 +72,8 @@ class Playthrough:
         self, pipeline: TrailingPipeline, barriers: list[tuple[float, Question]], resumed_at: float
     ) -> AsyncGenerator[float | Question]:
         start, settings = self._recording.start, self._resources.settings.stream(self._recording.stream)
+        settings = settings.model_copy(update={"sound_track": self._recording.sound_track})
+        channels = pipeline.perception.channels
         reached = advanced = start
         began, shown = time.monotonic(), -inf
         overlap = await Overlap.of(self._resources.store, self._recording)
@@ -93,6 +96,9 @@ class Playthrough:
                         blank = self._forgetter.blanks.get(self._recording.stream)
                         if allowed := blank.muted(media) if blank else media:
                             await pipeline.perception.take(allowed)
+                        if isinstance(media, Cue) and "hearing" in channels and self._file.senses.isdisjoint(channels):
+                            # A stream that no sense took in would have no time to ask about.
+                            await channels["hearing"].miss(start, media.time, "subtitles_only")
                     reached = max(reached, whole.end if isinstance(whole, Sound) else whole.time)
                     if reached - advanced >= ADVANCE_EVERY_SECONDS:
                         await pipeline.advance(advanced := reached)
@@ -126,7 +132,7 @@ class Playthrough:
         for kind in OBSERVATIONS:
             for one in await store.read(kind, window):
                 foreign = any(other.start <= one.start < other.end for other in others)
-                foreign |= isinstance(one, Coverage) and (one.live or one.gap not in (None, "failed"))
+                foreign |= isinstance(one, Coverage) and (one.live or one.gap not in OWN_GAPS)
                 if start <= one.start < end and not foreign:
                     self._stale[one.id] = retraction(one)
                     reached = max(reached, one.end) if kind is Coverage else reached
@@ -145,7 +151,7 @@ def _cut(media: Media, times: list[float]) -> list[Media]:
         return [media]
     inside = {round((at - media.time) * SAMPLE_RATE) for at in times if media.time < at < media.end}
     edges = sorted({0, len(media.samples), *inside})
-    return [Sound(media.time + a / SAMPLE_RATE, media.samples[a:b]) for a, b in pairwise(edges)]
+    return [media.cut(a, b) for a, b in pairwise(edges)]
 
 
 def _middle(media: Media) -> float:

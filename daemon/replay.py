@@ -24,7 +24,7 @@ from framelore.daemon.playthrough import Playthrough
 from framelore.daemon.service import Service
 from framelore.ingest.limits import MAX_FPS
 from framelore.ingest.observations import Recording
-from framelore.ingest.probe import probe
+from framelore.ingest.probe import check_sound_track, probe
 from framelore.query.messages import Answer, Question
 
 # Files for each worker of sight: one is decoded, heard or captioned while the other is seen. Each holds a decoder.
@@ -51,6 +51,8 @@ class ReplayRequest(BaseModel):
     time_from: TimeSource = "auto"
     frame_rate: float | None = Field(None, ge=LEAST_FRAME_RATE, le=MAX_FPS)
     """Of the bare streams that state none."""
+    sound_track: int | None = Field(None, ge=1)
+    """In place of the stream's setting."""
     questions: list[Question] = []
 
     @field_validator("start", mode="before")
@@ -200,6 +202,10 @@ class Replay:
         if stream in self._service.live:
             raise InputError(f"{path}: {stream} is a live stream now. Give another --name.")
         recording, remarks = await self._placer.place(stream, clip)
+        track = self._request.sound_track or self._settings.stream(stream).sound_track
+        if track and track != recording.sound_track:
+            await asyncio.to_thread(check_sound_track, clip.file, track)
+            recording = replace(recording, sound_track=track, complete=False)
         if stream not in self._streams:
             self._streams.append(stream)
         # A copy of a file that is playing now must not undo the record of its end.

@@ -133,4 +133,6 @@ class Backlog:
 
 
 def _bytes_of(item: Media | Missed) -> int:
-    return item.image.nbytes if isinstance(item, Frame) else item.samples.nbytes if isinstance(item, Sound) else 0
+    if isinstance(item, Sound):
+        return item.samples.nbytes * (1 + len(item.apart))
+    return item.image.nbytes if isinstance(item, Frame) else 0

@@ -6,7 +6,7 @@ import math
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import av
@@ -15,6 +15,7 @@ from av.container import InputContainer, OutputContainer
 from framelore.config.streams import StreamSettings
 from framelore.ingest.decoding import Decoder, F
 from framelore.ingest.encoding import MAX_SIDE, TIME_BASE, PictureEncoder, SoundEncoder, restamp, times_of
+from framelore.ingest.mixing import Mixer, as_frames
 from framelore.ingest.pieces import TIME_ROUNDING, Piece, Segment
 from framelore.ingest.tracks import Tracks, choose_tracks, seconds
 from framelore.ingest.viewfinder import Viewfinder, pixel_aspect
@@ -132,14 +133,27 @@ class _Clip:
     def _convert_sound(self, parts: list[_Part]) -> Iterator[av.Packet]:
         encoder = None
         for part in parts:
-            assert part.tracks.audio is not None
-            decoder = Decoder[av.AudioFrame](part.tracks.audio, part.offset)
-            for time, frame in self._decode(part, part.tracks.audio, decoder, self._start - SOUND_RUN_UP):
+            for time, frame in self._mix(part) if part.tracks.beside else self._hear(part, part.tracks.sounds[0].index):
                 if time + frame.samples / frame.sample_rate > self._start:
                     encoder = encoder or SoundEncoder(self._output)
                     yield from encoder.encode(time - self._start, frame)
         if encoder:
             yield from encoder.finish()
+
+    def _hear(self, part: _Part, index: int) -> Iterator[tuple[float, av.AudioFrame]]:
+        track = part.container.streams[index]
+        assert isinstance(track, av.AudioStream)
+        return self._decode(part, track, Decoder[av.AudioFrame](track, part.offset), self._start - SOUND_RUN_UP)
+
+    def _mix(self, part: _Part) -> Iterator[tuple[float, av.AudioFrame]]:
+        heard = replace(part.tracks, passed_over=())
+        mixer, tracks = Mixer(heard), []
+        for track in heard.sounds:
+            own = replace(part, container=self._stack.enter_context(part.piece.open()))
+            tracks.append(zip(itertools.repeat(track.index), self._hear(own, track.index)))
+        for index, timed in heapq.merge(*tracks, key=lambda one: one[1][0]):
+            yield from as_frames(mixer.add(index, *timed))
+        yield from as_frames(mixer.finish())
 
     def _shots(self, parts: list[_Part], settings: StreamSettings) -> Iterator[tuple[float, av.VideoFrame, Viewfinder]]:
         for part in parts:
@@ -175,7 +189,8 @@ def _open(pieces: Sequence[Piece], settings: StreamSettings, stack: ExitStack) -
         except av.FFmpegError:
             # It was pruned a moment ago, or has nothing in it yet.
             continue
-        yield _Part(piece, container, choose_tracks(container, settings.languages), piece.offset(container))
+        tracks = choose_tracks(container, settings.languages, piece.sound_track, insists=False)
+        yield _Part(piece, container, tracks, piece.offset(container))
 
 
 def _has_picture(part: _Part) -> bool:
@@ -211,6 +226,7 @@ def _browser_plays_sound(parts: list[_Part]) -> bool:
     codecs = [part.tracks.audio.codec_context for part in parts if part.tracks.audio]
     return (
         _one_run(parts)
+        and not any(part.tracks.beside for part in parts)
         and len({(codec.sample_rate, codec.layout.name) for codec in codecs}) == 1
         and all(codec.name == "aac" for codec in codecs)
         and all(after.piece.start - before.piece.end < BREAK_SECONDS for before, after in itertools.pairwise(parts))

@@ -9,7 +9,8 @@ from av.container import OutputContainer
 from av.video.frame import PictureType
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
-from framelore.ingest.sampling import SOUND_SLACK, Resampler
+from framelore.ingest.blend import Fold
+from framelore.ingest.mixing import SOUND_SLACK, Resampler
 from framelore.ingest.tracks import seconds
 from framelore.models.skills import Image, Samples
 
@@ -90,7 +91,8 @@ class SoundEncoder:
         self.stream = container.add_stream(
             "aac", SOUND_RATE, options={"aac_coder": "fast"}, layout="mono", bit_rate=SOUND_BITS
         )
-        self._resampler = Resampler(SOUND_RATE, "mono")
+        self._resampler = Resampler(SOUND_RATE)
+        self._fold = Fold(SOUND_RATE)
         self._start = 0.0
         self._written = 0
 
@@ -114,7 +116,7 @@ class SoundEncoder:
     def _write(self, parts: list[Samples]) -> list[av.Packet]:
         packets = []
         for samples in parts:
-            frame = av.AudioFrame.from_ndarray(samples, "fltp", "mono")
+            frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(self._fold.fold(samples)), "fltp", "mono")
             frame.sample_rate, frame.pts, frame.time_base = SOUND_RATE, self._written, Fraction(1, SOUND_RATE)
             self._written += frame.samples
             packets += self.stream.encode(frame)

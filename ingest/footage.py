@@ -8,7 +8,7 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf
 from pathlib import Path
 
@@ -18,6 +18,7 @@ import structlog
 from framelore.config.errors import InputError
 from framelore.config.streams import StreamSettings
 from framelore.ingest.clips import make_clip
+from framelore.ingest.links import Link
 from framelore.ingest.media import Frame
 from framelore.ingest.observations import Recording
 from framelore.ingest.pieces import TIME_ROUNDING, Piece, Segment
@@ -44,6 +45,7 @@ class _Replayed:
     fingerprint: str
     present: bool = True
     has_picture: bool = True
+    links: tuple[Link, ...] = ()
     checked: tuple[int, int] | None = None
     """The file's size and time when its content was last compared."""
 
@@ -54,10 +56,17 @@ class _Replayed:
             if self.checked != (status.st_size, status.st_mtime_ns):
                 file = probe(self.piece.path)
                 self.present, self.has_picture = file.fingerprint == self.fingerprint, "sight" in file.senses
-                self.checked = (status.st_size, status.st_mtime_ns)
+                self.links, self.checked = file.links, (status.st_size, status.st_mtime_ns)
         except (OSError, InputError):
             self.present, self.checked = False, None
         return self.present
+
+    def pieces(self, start: float, end: float) -> list[Piece]:
+        whole = self.piece
+        linked = (
+            replace(whole, start=whole.start + one.start, end=whole.start + one.end, link=one) for one in self.links
+        )
+        return [piece for piece in linked if start <= piece.end and piece.start <= end] or [whole]
 
 
 class Footage:
@@ -124,7 +133,13 @@ class Footage:
 
     def add_recording(self, recording: Recording) -> None:
         """It replaces the stream's recording of the same start."""
-        piece = Piece(recording.file, recording.start, recording.end, frame_rate=recording.frame_rate)
+        piece = Piece(
+            recording.file,
+            recording.start,
+            recording.end,
+            frame_rate=recording.frame_rate,
+            sound_track=recording.sound_track,
+        )
         added = _Replayed(piece, recording.fingerprint)
         files = [file for file in self._replayed.get(recording.stream, []) if file.piece.start != recording.start]
         bisect.insort(files, added, key=lambda file: file.piece.start)
@@ -231,7 +246,7 @@ class Footage:
         return max((part for part in parts if part[0] < part[1]), key=lambda part: part[1] - part[0], default=None)
 
     def _pieces(self, stream: str, start: float, end: float) -> list[Piece]:
-        files = [file.piece for file in self._files(stream, start, end) if file.check()]
+        files = [piece for file in self._files(stream, start, end) if file.check() for piece in file.pieces(start, end)]
         return sorted([*files, *self.segments(stream, start, end)], key=lambda piece: piece.start)
 
     def _files(self, stream: str, start: float, end: float) -> list[_Replayed]:

@@ -67,6 +67,7 @@ class Hls:
         self._bookmarks = (Bookmark(), Bookmark())
         self._timeline = Timeline()
         self._played = False
+        self._sound_track, self._has_more = settings.sound_track, False
         self.is_recording = False
 
     @property
@@ -102,12 +103,15 @@ class Hls:
             assert isinstance(video, av.VideoStream | None) and isinstance(audio, av.AudioStream | None)
             self._anchor.on_air = True
             self._timeline.begin(self._anchor.newest + ROOM)
-            yield Connection(Tracks(video, audio), self._paced(packets, stop))
+            yield Connection(Tracks(video, audio, has_more=self._has_more), self._paced(packets, stop))
 
     def _fetchers(self, web: Web, url: httpx.URL, content: bytes) -> Iterator[Fetcher]:
         playlist = parse(content)
         if playlist.is_variant:
-            names = choose(playlist, self._settings.variant, self._settings.languages)
+            settings = self._settings
+            names, self._sound_track, self._has_more = choose(
+                playlist, settings.variant, settings.languages, settings.sound_track
+            )
             listings = [(one, load_listing(web, one)) for one in (resolve(url, name) for name in names)]
         else:
             listings = [(url, list_segments(playlist, url))]
@@ -140,8 +144,11 @@ class Hls:
 
     def _open_part(self, download: Download, kinds: set[str]) -> _Part:
         container = open_media(io.BytesIO(download.content))
-        tracks = choose_tracks(container, self._settings.languages)
-        streams: dict[str, Stream] = {one.type: one for one in tracks.streams if one.type in kinds}
+        tracks = choose_tracks(container, self._settings.languages, self._sound_track)
+        streams: dict[str, Stream] = {
+            one.type: one for one in (tracks.video, tracks.audio) if one and one.type in kinds
+        }
+        self._has_more |= "audio" in kinds and (tracks.has_more or len(tracks.sounds) > 1)
         if not streams:
             container.close()
             raise Outage(EMPTY)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC
 from itertools import accumulate
+from typing import NamedTuple
 
 import httpx
 import langcodes
@@ -12,6 +13,7 @@ import m3u8
 
 from framelore.ingest import drm
 from framelore.ingest.connection import Outage
+from framelore.ingest.tracks import NoSuchTrack
 from framelore.ingest.web import resolve
 
 SOUND_CODECS = ("mp4a", "ac-3", "ec-3", "opus", "flac", "mp3", "alac")
@@ -80,8 +82,16 @@ def parse(content: bytes) -> m3u8.M3U8:
     raise Outage("the HLS playlist is damaged. Check the URL, and the encoder.")
 
 
-def choose(master: m3u8.M3U8, wanted: int | str, languages: Sequence[str]) -> list[str]:
-    """The address of a variant, and that of its sound where it is apart."""
+class Choice(NamedTuple):
+    addresses: list[str]
+    """That of a variant, and that of its sound where it is apart."""
+    sound_track: int | None
+    """What is left to choose within the segments."""
+    has_more: bool
+    """There is other sound, which no setting rules out."""
+
+
+def choose(master: m3u8.M3U8, wanted: int | str, languages: Sequence[str], sound_track: int | None = None) -> Choice:
     variants = sorted(master.playlists, key=lambda one: (_height(one), one.stream_info.bandwidth or 0))
     if not variants:
         raise Outage("the HLS playlist lists no variant that can be played.")
@@ -92,17 +102,27 @@ def choose(master: m3u8.M3U8, wanted: int | str, languages: Sequence[str]) -> li
         most = wanted if isinstance(wanted, int) else math.inf if wanted == "best" else -1
         variant = next((one for one in reversed(pictures) if _height(one) <= most), pictures[0])
 
-    def rank(sound: m3u8.Media) -> tuple[int, bool, bool]:
+    def place(sound: m3u8.Media) -> int:
         valid = sound.language and langcodes.tag_is_valid(sound.language)
         language = langcodes.Language.get(sound.language).language if valid else None
-        place = languages.index(language) if language in languages else len(languages)
-        return place, "describes-video" in (sound.characteristics or ""), sound.default != "YES"
+        return languages.index(language) if language in languages else len(languages)
+
+    def rank(sound: m3u8.Media) -> tuple[bool, int, bool]:
+        return "describes-video" in (sound.characteristics or ""), place(sound), sound.default != "YES"
 
     group = [one for one in master.media if one.type == "AUDIO" and one.group_id == variant.stream_info.audio]
+    if sound_track and group[1:]:
+        if sound_track > len(group):
+            raise Outage(str(NoSuchTrack(sound_track, len(group))))
+        group, sound_track = [group[sound_track - 1]], None
     sound = min(group, key=rank, default=None)
-    if not (sound and sound.uri):
-        return [variant.uri]
-    return [sound.uri] if wanted == "audio" or _is_sound(variant) else [variant.uri, sound.uri]
+    if sound and place(sound) < len(languages):
+        group = [one for one in group if place(one) < len(languages)]
+    addresses = [variant.uri]
+    if sound and sound.uri:
+        addresses = [sound.uri] if wanted == "audio" or _is_sound(variant) else [variant.uri, sound.uri]
+    # The same sound may be listed again for more channels.
+    return Choice(addresses, sound_track, len({(one.language or one.name, rank(one)[0]) for one in group}) > 1)
 
 
 def list_segments(playlist: m3u8.M3U8, base: httpx.URL) -> Listing:

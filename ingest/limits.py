@@ -14,6 +14,8 @@ MAX_FPS = 500
 """Phones film slow motion at 240 frames a second."""
 MAX_TRACKS = 200
 """Of any kind. A film with all its languages and fonts has about 100."""
+MAX_SOUND_TRACKS = 16
+"""That are listened to together. A studio's recorder has as many. Sound on a further one is a gap."""
 SAMPLE_RATES = (1_000, 768_000)
 """Samples a second. A far lower rate would swell a few bytes into hours of sound."""
 

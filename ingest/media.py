@@ -1,7 +1,10 @@
 """What a source yields. Every time in framelore is in UTC seconds since 1970."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from typing import Literal
+
+import numpy as np
 
 from framelore.models.skills import SAMPLE_RATE, Image, Samples
 
@@ -20,10 +23,24 @@ class Frame:
 class Sound:
     time: float
     samples: Samples
+    apart: Mapping[int, Samples] = field(default_factory=dict)
+    """By channel, what else sounds at the same time: another microphone, or another language."""
+    partial: bool = False
+    """The source has more sound at this time, which is not listened to."""
 
     @property
     def end(self) -> float:
         return self.time + len(self.samples) / SAMPLE_RATE
+
+    def mixed(self) -> Samples:
+        return np.clip(sum(self.apart.values(), self.samples), -1, 1)
+
+    def changed(self, change: Callable[[Samples], Samples]) -> "Sound":
+        return replace(self, samples=change(self.samples), apart={n: change(one) for n, one in self.apart.items()})
+
+    def cut(self, first: int, last: int) -> "Sound":
+        """From one sample to another."""
+        return replace(self.changed(lambda samples: samples[first:last]), time=self.time + first / SAMPLE_RATE)
 
 
 @dataclass(frozen=True)

@@ -46,7 +46,7 @@ class Remote(Source):
     @contextmanager
     def connect(self, stop: threading.Event) -> Iterator[Connection]:
         with self._open() as container:
-            tracks = choose_tracks(container, self._settings.languages)
+            tracks = choose_tracks(container, self._settings.languages, self._settings.sound_track)
             yield Connection(tracks, self._read(container, tracks))
 
     def _open(self) -> InputContainer:

@@ -132,7 +132,7 @@ class ScreenText(Record):
     lines: tuple[TextLine, ...]
 
 
-GapReason = Literal["offline", "paused", "shed", "failed", "expired", "forgotten"]
+GapReason = Literal["offline", "paused", "shed", "failed", "expired", "forgotten", "other_track", "subtitles_only"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -153,6 +153,8 @@ class Recording(Record):
     fingerprint: str
     frame_rate: float | None = None
     """What was assumed of a bare stream that states none."""
+    sound_track: int | None = None
+    """The one that was asked for."""
     complete: bool = False
     stored_at: float = field(default_factory=time.time, compare=False)
     """When it was replayed. Its age counts from then."""

@@ -28,7 +28,7 @@ class PacedFile(Source):
         self._file = probe(path)
         self._cues = read_cues(self._file.path, self._file.duration, settings)
         self._turned = _is_turned(self._file)
-        self._languages = settings.languages
+        self._languages, self._sound_track = settings.languages, settings.sound_track
 
     @contextmanager
     def connect(self, stop: threading.Event) -> Iterator[Connection]:
@@ -37,7 +37,7 @@ class PacedFile(Source):
         except av.FFmpegError as error:
             raise Outage(f"{self._file.path}: {error.strerror}.") from None
         with container:
-            tracks = choose_tracks(container, self._languages)
+            tracks = choose_tracks(container, self._languages, self._sound_track)
             yield Connection(tracks, self._read(container, tracks, stop), self._turned)
 
     def _read(self, container: InputContainer, tracks: Tracks, stop: threading.Event) -> Iterator[av.Packet | Cue]:

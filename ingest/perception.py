@@ -8,11 +8,12 @@ import structlog
 
 from framelore.config.streams import StreamSettings
 from framelore.ingest.coverage import CoverageLog
+from framelore.ingest.hearing import Hearing
 from framelore.ingest.keeper import Keeper
 from framelore.ingest.media import Cue, Frame, Media, Sense, Sound
 from framelore.ingest.observations import GapReason, Record, Sighting
 from framelore.ingest.sight import Observe, Watcher
-from framelore.ingest.speech import Listener, Unheard, from_cue
+from framelore.ingest.speech import Unheard, from_cue
 from framelore.models.calls import ModelError, Models
 
 log = structlog.get_logger()
@@ -33,7 +34,7 @@ class Channel:
         self,
         stream: str,
         sense: Sense,
-        organ: Watcher | Listener,
+        organ: Watcher | Hearing,
         observe: Observe,
         live: bool,
         recall: Recall | None = None,
@@ -62,8 +63,9 @@ class Channel:
                     organ.take_up(await self._recall(media.time))
             if isinstance(media, Frame) and isinstance(organ, Watcher):
                 await self._step(organ.see(media), (self._joined(media.time, inf), media.time))
-            elif isinstance(media, Sound) and isinstance(organ, Listener):
-                await self._step(organ.hear(media), (self._joined(media.time, SOUND_SLACK_SECONDS), media.end))
+            elif isinstance(media, Sound) and not isinstance(organ, Watcher):
+                stretch = self._joined(media.time, SOUND_SLACK_SECONDS), media.end
+                await self._step(organ.hear(media), stretch, "other_track" if media.partial else None)
             self._flowing = True
 
     async def catch_up(self, until: float | None = None) -> bool:
@@ -80,7 +82,7 @@ class Channel:
 
     async def hear_out(self) -> None:
         """Wait for the sound of a moment ago. Without a sentence's last word, a question about it is asked in vain."""
-        if isinstance(self._organ, Listener) and self._flowing and self._organ.is_listening:
+        if not isinstance(self._organ, Watcher) and self._flowing and self._organ.is_listening:
             # The sound that queued behind a transcription comes in after it.
             async with self._turn:
                 pass
@@ -119,8 +121,9 @@ class Channel:
                 # The records that were due when a model failed come with the next call.
                 await self._step(self._organ.finish())
 
-    async def _step(self, work: Awaitable[list[Record]], stretch: tuple[float, float] | None = None) -> bool:
-        gap: GapReason | None = None
+    async def _step(
+        self, work: Awaitable[list[Record]], stretch: tuple[float, float] | None = None, gap: GapReason | None = None
+    ) -> bool:
         try:
             records = await work
         except ModelError as error:
@@ -139,7 +142,7 @@ class Channel:
             records, self._hastened = [*records, *covered], False
         if records:
             await self._observe(records)
-        return gap is None
+        return gap != "failed"
 
 
 class Perception:
@@ -162,7 +165,7 @@ class Perception:
             watcher = Watcher(stream, settings, models, self._hasten if live else None, keeper)
             self.channels["sight"] = Channel(stream, "sight", watcher, observe, live, recall)
         if "speech" in settings.stages:
-            self.channels["hearing"] = Channel(stream, "hearing", Listener(stream, settings, models), observe, live)
+            self.channels["hearing"] = Channel(stream, "hearing", Hearing(stream, settings, models), observe, live)
 
     def settled(self, now: float) -> float:
         """No observation is still to come that starts before this."""

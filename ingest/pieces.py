@@ -10,6 +10,7 @@ import av
 from av.container import InputContainer
 from av.stream import Stream
 
+from framelore.ingest.links import Link, open_link
 from framelore.ingest.probe import open_recording
 from framelore.ingest.tracks import format_has, open_file, origin_of, seconds
 
@@ -31,13 +32,16 @@ class Piece:
     start: float
     end: float
     frame_rate: float | None = field(default=None, kw_only=True)
+    sound_track: int | None = field(default=None, kw_only=True)
+    link: Link | None = field(default=None, kw_only=True)
+    """Of chained Ogg, each link is a piece."""
 
     def open(self) -> InputContainer:
-        return open_recording(self.path, self.frame_rate)
+        return open_link(self.path, self.link, "ogg") if self.link else open_recording(self.path, self.frame_rate)
 
     def offset(self, container: InputContainer) -> float:
         """What turns the file's time stamps into UTC."""
-        return self.start - origin_of(container)
+        return self.start - origin_of(container) - (self.link.leap if self.link else 0)
 
     def packets(self, container: InputContainer, track: Stream, time: float) -> Iterator[av.Packet]:
         """The track, from its last key frame at or before that time if there is one, as far as it can be read."""

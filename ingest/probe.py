@@ -5,7 +5,7 @@ import itertools
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from av.container import InputContainer
 
 from framelore.config.errors import InputError
 from framelore.ingest.limits import MAX_FPS, BeyondLimit, FrameRateLimit
+from framelore.ingest.links import Link, ogg_links, open_link
 from framelore.ingest.media import Sense
 from framelore.ingest.tracks import (
     Tracks,
@@ -24,6 +25,7 @@ from framelore.ingest.tracks import (
     open_file,
     open_input,
     origin_of,
+    programme_span,
     seconds,
 )
 
@@ -42,6 +44,8 @@ SELF_CONTAINED = (
 JPEG_SERIES = ("jpeg_pipe", "mjpeg", "mpjpeg")
 USUAL_RATE = 25.0
 """Frames a second, assumed of a bare stream that states none."""
+LONGEST_PAGE = 10.0
+"""Seconds of sound in one page of Ogg."""
 START_TAGS = ("com.apple.quicktime.creationdate", "creation_time")
 """An iPhone's own tag keeps the time of filming when the file is trimmed or exported."""
 
@@ -57,6 +61,8 @@ class MediaFile:
     """As its metadata says, perhaps without a zone."""
     frame_rate: float | None = None
     """What is assumed of a bare stream that states none."""
+    links: tuple[Link, ...] = ()
+    """Of chained Ogg."""
 
     def open(self) -> InputContainer:
         return open_recording(self.path, self.frame_rate)
@@ -103,14 +109,36 @@ def probe(path: Path, frame_rate: float | None = None) -> MediaFile:
             created = next(filter(None, (_creation_time(container.metadata.get(tag, "")) for tag in START_TAGS)), None)
             frame_rate = None if _states_rate(container) else frame_rate or USUAL_RATE
         with open_recording(path, frame_rate) as container:
-            duration = _duration(container)
+            links = tuple(_timed(path, ogg_links(path))) if container.format.name == "ogg" else ()
+            duration = links[-1].end if links else _duration(container)
     except BeyondLimit as limit:
         raise InputError(f"{path}: {limit}") from None
     except av.FFmpegError:
         raise InputError(f"{path}: not a media file, or cut off before its index.") from None
     if duration <= 0:
         raise InputError(f"{path}: the recording is empty.")
-    return MediaFile(path.resolve(), duration, senses, modified, fingerprint, created, frame_rate)
+    return MediaFile(path.resolve(), duration, senses, modified, fingerprint, created, frame_rate, links)
+
+
+def check_sound_track(file: MediaFile, number: int) -> None:
+    try:
+        with file.open() as container:
+            choose_tracks(container, sound_track=number)
+    except (BeyondLimit, av.FFmpegError) as error:
+        raise InputError(f"{file.path}: {getattr(error, 'strerror', error)}") from None
+
+
+def _timed(path: Path, links: list[Link]) -> Iterator[Link]:
+    end = 0.0
+    for link in links:
+        reached = leap = 0.0
+        # Playing it reports a link that can't be opened.
+        with suppress(av.FFmpegError), open_link(path, link, "ogg") as container:
+            for packet, until in packet_ends(container):
+                if reached < LONGEST_PAGE < until - reached:
+                    leap = until - (seconds(packet.duration, packet) or 0) - reached
+                reached = max(reached, until)
+        yield replace(link, start=end, end=(end := end + reached - leap), leap=leap)
 
 
 def _moves(container: InputContainer) -> bool:
@@ -169,6 +197,8 @@ def _length(packet: av.Packet, is_stamped: bool) -> float:
 def _duration(container: InputContainer) -> float:
     if not container.duration or container.format.name in GUESSED_LENGTH:
         return max((end for _, end in packet_ends(container)), default=0)
+    if span := programme_span(container):
+        return span[1] - span[0]
     stated = container.duration / av.time_base
     # Matroska states when it ends, not how long it lasts.
     return stated - max(origin_of(container), 0) if "matroska" in container.format.name else stated

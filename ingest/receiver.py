@@ -161,7 +161,7 @@ class Receiver:
                             pace.see(stamp.shown)
                     receptions[stamp.track].add(restamp(arrival, shown, decoded), flowed)
                     if not self._source.is_file:
-                        self._check(list(receptions.values()), flowed)
+                        self._check(list(dict.fromkeys(receptions.values())), flowed)
 
     def _settle(self, stamped: Iterator[Stamped]) -> list[Stamped]:
         opened, first = self._clock(), []
@@ -182,9 +182,10 @@ class Receiver:
             keep = None if recorder.copies_picture else recorder.add_frame
             reader = PictureReader(video, self._settings, start, self._freeze, keep)
             receptions[video.index] = PictureReception(reader, recorder, self._put, start, self._source.is_file)
-        if audio := tracks.audio:
-            receptions[audio.index] = SoundReception(audio, recorder, self._put, start, pace)
-        for reception in receptions.values():
+        if tracks.audio:
+            sound = SoundReception(tracks, recorder, self._put, start, pace)
+            receptions |= {track.index: sound for track in tracks.sounds}
+        for reception in dict.fromkeys(receptions.values()):
             self._ending.callback(reception.finish)
         return receptions
 

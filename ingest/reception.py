@@ -13,10 +13,12 @@ from framelore.ingest.decoding import Decoder, PictureDecoder
 from framelore.ingest.encoding import times_of
 from framelore.ingest.freeze import FreezeWatch
 from framelore.ingest.handover import Item, Undecoded
-from framelore.ingest.media import Faded, Frame
+from framelore.ingest.media import Faded, Frame, Sound
+from framelore.ingest.mixing import SOUND_SLACK, Mixer, as_frames
 from framelore.ingest.recorder import GAP_SECONDS, Recorder
-from framelore.ingest.sampling import SOUND_SLACK, FrameSampler, SoundCutter
+from framelore.ingest.sampling import FrameSampler
 from framelore.ingest.skimming import Skimmer
+from framelore.ingest.tracks import Tracks
 from framelore.ingest.troubles import Pace, Trouble
 from framelore.ingest.viewfinder import pixel_aspect
 
@@ -151,14 +153,16 @@ class SoundReception:
 
     def __init__(
         self,
-        audio: av.AudioStream,
+        tracks: Tracks,
         recorder: Recorder,
         put: Callable[[Item], None],
         start: float,
         pace: Pace,
     ) -> None:
-        self._decoder = Decoder[av.AudioFrame](audio)
-        self._cutter = SoundCutter()
+        self._decoders = {track.index: Decoder[av.AudioFrame](track) for track in tracks.sounds}
+        self._lead = tracks.sounds[0].index
+        self._records_mix = bool(tracks.beside)
+        self._mixer = Mixer(tracks)
         self._recorder = recorder
         self._put = put
         self._pace = pace
@@ -169,21 +173,28 @@ class SoundReception:
         self._faded = False
 
     def add(self, packet: av.Packet, flowed: float) -> None:
-        frames = self._decoder.decode(packet)
+        index = packet.stream_index
+        frames = self._decoders[index].decode(packet)
+        if index != self._lead and not self._records_mix and flowed - self._alive > GAP_SECONDS:
+            # A track that is not listened to must not hide that the one which is has stopped.
+            return
         self._fed = flowed
-        if frames:
+        if frames and index == self._lead:
             seconds = sum(frame.samples / frame.sample_rate for _, frame in frames)
             self._pace.hear(seconds, not self._pace.wrong and self._hole(frames[0][0]) > SOUND_SLACK)
         if self._pace.wrong:
             self._fade()
             return
-        self._recorder.add_sound(packet, frames)
+        if index == self._lead and not self._records_mix:
+            self._recorder.add_sound(packet, frames)
         for time, frame in frames:
-            if self._hole(time) > SOUND_HOLE:
-                self._fade()
-            self._end, self._alive, self._faded = time + frame.samples / frame.sample_rate, flowed, False
-            for sound in self._cutter.add(time, frame):
-                self._put(sound)
+            if index == self._lead or self._records_mix:
+                if self._hole(time) > SOUND_HOLE:
+                    self._fade()
+                end = time + frame.samples / frame.sample_rate
+                self._end = max(end, self._end or end) if self._records_mix else end
+                self._alive, self._faded = flowed, False
+            self._hand_on(self._mixer.add(index, time, frame))
 
     def check(self, flowed: float) -> Lasting | None:
         if flowed - self._alive <= GAP_SECONDS and not self._pace.wrong:
@@ -195,7 +206,12 @@ class SoundReception:
         return None if self._end is None else (troubles.NO_SOUND, flowed - self._alive)
 
     def finish(self) -> None:
-        for sound in self._cutter.finish():
+        self._hand_on(self._mixer.finish())
+
+    def _hand_on(self, sounds: list[Sound]) -> None:
+        if self._records_mix:
+            self._recorder.add_sound_frames(as_frames(sounds))
+        for sound in sounds:
             self._put(sound)
 
     def _hole(self, time: float) -> float:

@@ -74,7 +74,7 @@ class Recorder:
         self._picture_encoder = PictureEncoder(av.open(os.devnull, "w", format="null"))
         self._sound_encoder: SoundEncoder | None = None
         codec = audio.codec_context if audio else None
-        if borrows_sound or (codec and (codec.name != "aac" or codec.profile in UNFRAMED_AAC)):
+        if borrows_sound or tracks.beside or (codec and (codec.name != "aac" or codec.profile in UNFRAMED_AAC)):
             self._sound_encoder = SoundEncoder(self._encoders)
             self._encoders.start_encoding()
         self._picture_until = self._sound_until = self._last_shown = -math.inf

@@ -4,9 +4,12 @@ import asyncio
 import heapq
 import itertools
 import math
-from collections.abc import AsyncGenerator, Generator, Iterator
+from collections.abc import AsyncGenerator, Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
 from dataclasses import replace
+from functools import partial
+from typing import NamedTuple, cast
 
 import av
 from av.container import InputContainer
@@ -16,13 +19,16 @@ from framelore.config.errors import InputError
 from framelore.config.streams import StreamSettings
 from framelore.ingest.decoding import Decoder, PictureDecoder
 from framelore.ingest.limits import BeyondLimit, FrameRateLimit
+from framelore.ingest.links import broadcast_links, open_link
 from framelore.ingest.media import Frame, Media, Sound
+from framelore.ingest.mixing import Mixer
 from framelore.ingest.probe import MediaFile, packet_ends
-from framelore.ingest.sampling import FrameSampler, SoundCutter
+from framelore.ingest.sampling import FrameSampler
 from framelore.ingest.skimming import Skimmer
 from framelore.ingest.subtitles import read_cues
-from framelore.ingest.tracks import choose_tracks, format_has, open_file, origin_of, seconds
+from framelore.ingest.tracks import choose_tracks, format_has, origin_of, seconds
 from framelore.ingest.viewfinder import pixel_aspect
+from framelore.models.skills import SAMPLE_RATE
 
 END_SLACK = 1.0
 """Seconds by which a whole file may fall short of its stated length. More lets a cut-off file pass."""
@@ -30,8 +36,19 @@ HARMLESS_PACKETS = 2
 """Packets that may fail in a healthy track: a tag at its end reads as one."""
 MAX_STEP_BACK = 5.0
 """Seconds. Reordered frames step back less than this; time stamps that start again step back more."""
+CLOCK_TURN = 2**33 / 90_000
+"""Seconds after which the time stamps of MPEG-TS come round."""
 BATCH = 4
 """Items decoded ahead of the reader. More saves thread switches and costs memory."""
+
+
+class Part(NamedTuple):
+    """A file, or one link of it."""
+
+    open: Callable[[], InputContainer]
+    offset: float
+    """What turns its time stamps into seconds from the file's start."""
+    leap: float = 0
 
 
 async def play_file(file: MediaFile, start: float, settings: StreamSettings) -> AsyncGenerator[Media]:
@@ -70,14 +87,15 @@ class Playback:
         self._start = start
         self._settings = settings
         self._reached = 0.0
+        self._newest: dict[str, float] = {}
         self._fault = ""
 
     def media(self) -> Generator[Media]:
         try:
             cues = read_cues(self._file.path, self._file.duration, self._settings)
             placed = (replace(cue, time=self._start + cue.time, end=self._start + cue.end) for cue in cues)
-            with open_file(self._file.path) as pictures, open_file(self._file.path) as sounds:
-                tracks: list[Iterator[Media]] = [placed, self._frames(pictures), self._sounds(sounds)]
+            with closing(self._frames()) as frames, closing(self._sounds()) as sounds:
+                tracks: list[Iterator[Media]] = [placed, frames, sounds]
                 yield from heapq.merge(*tracks, key=lambda item: item.time)
         except av.FFmpegError as error:
             self._fault = f"{error.strerror}."
@@ -89,44 +107,104 @@ class Playback:
             raise InputError(f"{self._file.path}: {self._fault}")
         check_whole(self._file, self._reached)
 
-    def _frames(self, container: InputContainer) -> Iterator[Frame]:
-        if video := choose_tracks(container).video:
-            sampler = FrameSampler(pixel_aspect(video), self._settings)
-            decoder = PictureDecoder(video, self._start - origin_of(container), self._settings.hardware_decoding)
-            skimmer, rate = Skimmer(decoder, sampler), FrameRateLimit()
-            for packet in self._packets(container, video):
-                if packet is not None:
-                    rate.count(seconds(packet.dts, packet))
-                for time, frame in skimmer.decode(packet):
-                    yield from sampler.add(max(time, self._start), frame)
-            yield from sampler.finish()
-            self._note_damage(decoder, "picture")
+    def _parts(self, of_sound: bool) -> Iterator[Part]:
+        path = self._file.path
+        for link in self._file.links:
+            if link.end > link.start:
+                with open_link(path, link, "ogg") as container:
+                    origin = origin_of(container)
+                yield Part(partial(open_link, path, link, "ogg"), link.start - origin - link.leap, link.leap)
+            elif link is not self._file.links[-1]:
+                self._fault = self._fault or f"damaged: the part that begins at {link.start:.1f} s can't be read."
+        if self._file.links:
+            return
+        with self._file.open() as container:
+            origin, is_broadcast = origin_of(container), container.format.name == "mpegts"
+        if not (links := broadcast_links(path) if of_sound and is_broadcast else []):
+            yield Part(self._file.open, -origin)
+        for link in links:
+            try:
+                with open_link(path, link, "mpegts") as container:
+                    turns = round((origin + self._newest.get("sound", 0) - origin_of(container)) / CLOCK_TURN)
+            except av.FFmpegError:
+                # Tables alone, with no picture or sound before the next change.
+                continue
+            yield Part(partial(open_link, path, link, "mpegts"), turns * CLOCK_TURN - origin)
 
-    def _sounds(self, container: InputContainer) -> Iterator[Sound]:
-        if audio := choose_tracks(container, self._settings.languages).audio:
-            cutter = SoundCutter()
-            decoder = Decoder[av.AudioFrame](audio, self._start - origin_of(container))
-            for packet in self._packets(container, audio):
-                for time, frame in decoder.decode(packet):
-                    yield from cutter.add(max(time, self._start), frame)
-            yield from cutter.finish()
-            self._note_damage(decoder, "sound")
+    def _frames(self) -> Generator[Frame]:
+        for part in self._parts(of_sound=False) if "sight" in self._file.senses else ():
+            with part.open() as container:
+                if video := choose_tracks(container).video:
+                    yield from self._see(container, video, part)
 
-    def _packets(self, container: InputContainer, track: Stream) -> Iterator[av.Packet | None]:
-        newest = -math.inf
+    def _see(self, container: InputContainer, video: av.VideoStream, part: Part) -> Iterator[Frame]:
+        sampler = FrameSampler(pixel_aspect(video), self._settings)
+        decoder = PictureDecoder(video, self._start + part.offset, self._settings.hardware_decoding)
+        skimmer, rate = Skimmer(decoder, sampler), FrameRateLimit()
+        for packet in itertools.chain(self._packets(container, [video], part, "picture"), [None]):
+            if packet is not None:
+                rate.count(seconds(packet.dts, packet))
+            for time, frame in skimmer.decode(packet):
+                yield from sampler.add(max(time, self._start), frame)
+        yield from sampler.finish()
+        self._note_damage(decoder, "picture")
+
+    def _sounds(self) -> Generator[Sound]:
+        heard = -math.inf
+        for number, part in enumerate(self._parts(of_sound=True)):
+            for sound in self._hear(part, is_first=number == 0):
+                # Two links may overlap a little.
+                if (repeated := round(max(heard - sound.time, 0) * SAMPLE_RATE)) < len(sound.samples):
+                    yield sound.cut(repeated, len(sound.samples))
+                    heard = sound.end
+
+    def _hear(self, part: Part, is_first: bool) -> Iterator[Sound]:
+        with ExitStack() as stack:
+            container = stack.enter_context(part.open())
+            tracks = choose_tracks(container, self._settings.languages, self._settings.sound_track, insists=is_first)
+            if not tracks.audio:
+                return
+            readers = [self._decode(container, [tracks.audio, *tracks.passed_over], part, "sound")]
+            for track in tracks.beside:
+                own = stack.enter_context(part.open())
+                readers.append(self._decode(own, [own.streams[track.index]], part, f"sound {track.index}"))
+            mixer = Mixer(tracks)
+            for time, index, frame in heapq.merge(*readers, key=lambda decoded: decoded[0]):
+                yield from mixer.add(index, max(time, self._start), frame)
+            yield from mixer.finish()
+
+    def _decode(
+        self, container: InputContainer, tracks: Sequence[Stream], part: Part, reader: str
+    ) -> Iterator[tuple[float, int, av.AudioFrame]]:
+        """Only the first track's damage counts."""
+        decoders = {
+            one.index: Decoder[av.AudioFrame](cast(av.AudioStream, one), self._start + part.offset) for one in tracks
+        }
+        packets = ((packet.stream_index, packet) for packet in self._packets(container, tracks, part, reader))
+        for index, packet in itertools.chain(packets, ((index, None) for index in decoders)):
+            yield from ((time, index, frame) for time, frame in decoders[index].decode(packet))
+        self._note_damage(decoders[tracks[0].index], "sound")
+
+    def _packets(
+        self, container: InputContainer, tracks: Sequence[Stream], part: Part, reader: str
+    ) -> Iterator[av.Packet]:
+        shift = part.offset + origin_of(container)
         for packet, end in packet_ends(container):
+            if part.leap and packet.pts is not None and end < part.leap:
+                packet.pts += round(part.leap / float(packet.time_base))
+                end += part.leap
             # Any track may be the one that gives the file its length.
-            self._reached = max(self._reached, end)
-            if packet.stream is track:
-                if starts_again(container, end, newest):
+            self._reached = max(self._reached, end + shift)
+            if packet.stream is tracks[0]:
+                if starts_again(container, end + shift, newest := self._newest.get(reader, -math.inf)):
                     self._fault = (
                         f"its time stamps start again at {newest:.1f} s, and the rest was not read. "
                         "Mend it with: ffmpeg -i FILE -c copy NEW.mkv"
                     )
-                    break
-                newest = max(newest, end)
+                    return
+                self._newest[reader] = max(newest, end + shift)
+            if packet.stream in tracks:
                 yield packet
-        yield None
 
     def _note_damage(self, decoder: Decoder, track: str) -> None:
         if decoder.damage is not None and decoder.damaged_packets > HARMLESS_PACKETS and not self._fault:

@@ -1,20 +1,14 @@
-"""Decoded frames become what perception takes: pictures at a set rate, and chunks of 16 kHz mono sound."""
+"""Decoded frames become pictures at a set rate."""
 
 import math
 
 import av
-import numpy as np
 
 from framelore.config.streams import StreamSettings
-from framelore.ingest.media import Frame, Sound
+from framelore.ingest.media import Frame
 from framelore.ingest.stillness import Stillness
 from framelore.ingest.viewfinder import Viewfinder
-from framelore.models.skills import SAMPLE_RATE, Samples
 
-CHUNK_SAMPLES = 5120
-"""0.32 s. Shorter lowers the delay of live speech, and costs more calls."""
-SOUND_SLACK = 0.1
-"""Seconds by which time stamps may differ from the count of samples. Less turns a camera's jitter into breaks."""
 STAMP_ROUNDING = 0.002
 """Seconds. Containers round time stamps, which must not move a frame into the slot before its own."""
 STILL_FRAME_EVERY = 1.0
@@ -67,68 +61,3 @@ class FrameSampler:
 
     def _slot_of(self, seconds: float) -> int:
         return math.floor((seconds + STAMP_ROUNDING) * self._fps)
-
-
-class Resampler:
-    """Gives float samples, a row for each channel, also when the input's rate or layout changes."""
-
-    def __init__(self, rate: int, layout: str) -> None:
-        self._rate = rate
-        self._layout = layout
-        self._input: tuple[int, str, str] | None = None
-        self._resampler = av.AudioResampler()
-
-    def convert(self, frame: av.AudioFrame) -> list[Samples]:
-        tail = []
-        kind = (frame.sample_rate, frame.format.name, frame.layout.name)
-        if kind != self._input:
-            tail = self.flush()
-            self._input = kind
-            # Without the limit, a mix of float channels can reach beyond 1.
-            options = {"rematrix_maxval": "1"}
-            self._resampler = av.AudioResampler("fltp", self._layout, self._rate, options=options, threads=1)
-        return tail + self._resample(frame)
-
-    def flush(self) -> list[Samples]:
-        tail = self._resample(None) if self._input else []
-        self._input = None
-        return tail
-
-    def _resample(self, frame: av.AudioFrame | None) -> list[Samples]:
-        parts = (part.to_ndarray() for part in self._resampler.resample(frame))
-        # On a few milliseconds of sound, nan_to_num and clip take as long as decoding it.
-        return [np.minimum(np.maximum(np.where(np.isnan(part), np.float32(0), part), -1), 1) for part in parts]
-
-
-class SoundCutter:
-    """Cuts chunks that follow one another exactly, until the time stamps show a hole. Chunks never overlap."""
-
-    def __init__(self) -> None:
-        self._resampler = Resampler(SAMPLE_RATE, "mono")
-        self._held: Samples = np.zeros(0, np.float32)
-        self._start = -math.inf
-        self._seconds_in = 0.0
-        self._samples_out = 0
-
-    def add(self, time: float, frame: av.AudioFrame) -> list[Sound]:
-        late = time - (self._start + self._seconds_in)
-        if late < -SOUND_SLACK:
-            return []
-        sounds = []
-        if late > SOUND_SLACK:
-            sounds = self.finish()
-            self._start, self._seconds_in, self._samples_out = time, 0.0, 0
-        self._seconds_in += frame.samples / frame.sample_rate
-        return sounds + self._cut(self._resampler.convert(frame), CHUNK_SAMPLES)
-
-    def finish(self) -> list[Sound]:
-        return self._cut(self._resampler.flush(), 1)
-
-    def _cut(self, parts: list[Samples], least: int) -> list[Sound]:
-        self._held = np.concatenate([self._held, *(part[0] for part in parts)])
-        sounds = []
-        while len(self._held) >= least:
-            chunk, self._held = self._held[:CHUNK_SAMPLES], self._held[CHUNK_SAMPLES:]
-            sounds.append(Sound(self._start + self._samples_out / SAMPLE_RATE, chunk))
-            self._samples_out += len(chunk)
-        return sounds

@@ -52,12 +52,18 @@ class Listener:
     """Its methods are for one task at a time. After an error, the records that were due come with the next call."""
 
     def __init__(
-        self, stream: str, settings: StreamSettings, models: Models, voice: VoiceDetector | None = None
+        self,
+        stream: str,
+        settings: StreamSettings,
+        models: Models,
+        voice: VoiceDetector | None = None,
+        channel: int = 0,
     ) -> None:
         self._stream = stream
         self._settings = settings
         self._models = models
         self._voice = voice
+        self._channel = channel
         self._gate: SoundGate | None = None
         self._expected = -math.inf
         """When the next sound starts, if it follows on."""
@@ -180,7 +186,9 @@ class Listener:
         ]
         return [
             Utterance(
-                id=record_id(Utterance, self._stream, passage.start, index),
+                id=record_id(
+                    Utterance, self._stream, passage.start, f"{index}-{self._channel}" if self._channel else index
+                ),
                 stream=self._stream,
                 start=group[0].start,
                 end=group[-1].end,

@@ -41,7 +41,7 @@ class Srt(Source):
         self._listens = given.get("mode") == "listener"
         self._host, self._port = _address(address, self._listens)
         self._options = _options(given)
-        self._languages = settings.languages
+        self._languages, self._sound_track = settings.languages, settings.sound_track
         self.is_pulled = not self._listens
         library()
 
@@ -63,7 +63,7 @@ class Srt(Source):
                 raise Outage(REASONS.get(reason, REFUSED))
             feed = Feed(self._messages(link, stop))
             container = stack.enter_context(open_media(feed))
-            tracks = choose_tracks(container, self._languages)
+            tracks = choose_tracks(container, self._languages, self._sound_track)
             yield Connection(tracks, read_live(container, tracks, feed))
 
     def _messages(self, link: SrtSocket, stop: threading.Event) -> Iterator[bytes]:

@@ -103,7 +103,11 @@ def _from_tracks(recording: Path, settings: StreamSettings) -> Iterator[list[Cue
     """Of each text track that may tell what was said, best first."""
     with open_file(recording) as container:
         languages = settings.languages
-        if not languages and (audio := choose_tracks(container).audio) and language_of(audio):
+        if (
+            not languages
+            and (audio := choose_tracks(container, (), settings.sound_track, False).audio)
+            and language_of(audio)
+        ):
             languages = (language_of(audio),)
         usable = [
             track

@@ -18,6 +18,8 @@ S = TypeVar("S", bound=Stream)
 CUT_FROM = "FRAMELORE_CUT_FROM"
 ANY_TAGS: dict[str, Any] = {"metadata_errors": "replace"} if av.__version__.startswith("18.") else {}
 """PyAV 18, the last for Python 3.11, refuses a tag that is not UTF-8 unless told. Later ones have no such argument."""
+FOLLOWS_PIDS = {"merge_pmt_versions": "1"}
+"""A broadcast's track may move to another PID. PyAV would never hand on the packets of a new track."""
 SPOKEN_OVER = Disposition.visual_impaired | Disposition.descriptions | Disposition.comment
 """Audio description and commentary tell of a recording, and are not what was said in it."""
 
@@ -31,15 +33,16 @@ class Tracks:
     passed_over: tuple[av.AudioStream, ...] = ()
     """Neither heard, nor ruled out by a setting. While one of them has sound, hearing has a gap."""
 
+    has_more: bool = False
+    """There is further sound that can't be followed, such as another programme's. All hearing then has a gap."""
+
     @property
     def sounds(self) -> list[av.AudioStream]:
-        return [self.audio, *self.beside, *self.passed_over] if self.audio else [*self.passed_over]
+        return [self.audio, *self.beside, *self.passed_over] if self.audio else []
 
     @property
     def streams(self) -> list[Stream]:
-        """What a live source brings. With no sound that can be decoded, it has no hearing."""
-        sounds = [self.audio] if self.audio else []
-        return [self.video, *sounds] if self.video else [*sounds]
+        return [self.video, *self.sounds] if self.video else [*self.sounds]
 
     @property
     def senses(self) -> frozenset[Sense]:
@@ -48,7 +51,7 @@ class Tracks:
 
 class NoSuchTrack(limits.BeyondLimit):
     def __init__(self, wanted: int, count: int) -> None:
-        super().__init__(f"sound_track is {wanted}, and it has {count}. Give a lower number, or none.")
+        super().__init__(f"there is no sound track {wanted}: it has {count}. Give a lower number, or none.")
 
 
 def open_input(
@@ -63,7 +66,7 @@ def open_input(
             source,
             "r",
             format_,
-            options=limits.DECODER_LIMITS,
+            options=limits.DECODER_LIMITS | FOLLOWS_PIDS,
             container_options={**limits.CONTAINER_LIMITS, **(options or {})},
             timeout=timeout,
             **ANY_TAGS,
@@ -96,15 +99,18 @@ def choose_tracks(
     elif sound_track and audios and insists:
         raise NoSuchTrack(sound_track, len(audios))
     audio = next(iter(by_language([track for track in audios if _decodable(track)], languages)), None)
-    others = [track for track in audios if track is not audio]
-    if audio and language_of(audio) in languages:
-        others = [track for track in others if language_of(track) in (*languages, "")]
     if video:
         limits.check_picture(video)
-    if audio:
-        limits.check_sound(audio)
-    beside = tuple(track for track in others if audio and _is_beside(track, audio))
-    return Tracks(video, audio, beside, tuple(track for track in others if track not in beside))
+    if audio is None:
+        return Tracks(video, None)
+    limits.check_sound(audio)
+    others = [track for track in (audios if sound_track else container.streams.audio) if track is not audio]
+    if language_of(audio) in languages:
+        others = [track for track in others if language_of(track) in (*languages, "")]
+    usable = [track for track in others if track in audios and _is_playable(track)]
+    beside = [track for track in usable if _is_beside(track, audio)][: limits.MAX_SOUND_TRACKS - 1]
+    has_more = any(track not in usable and not _is_stand_in(container, track) for track in others)
+    return Tracks(video, audio, tuple(beside), tuple(track for track in usable if track not in beside), has_more)
 
 
 def _largest_picture(container: InputContainer) -> av.VideoStream | None:
@@ -137,14 +143,19 @@ def _programme(container: InputContainer, video: av.VideoStream | None) -> list[
     return [track for track in tracks if mark(track) == own]
 
 
-def _is_beside(track: av.AudioStream, audio: av.AudioStream) -> bool:
+def _is_playable(track: av.AudioStream) -> bool:
     least, most = limits.SAMPLE_RATES
-    return (
-        _decodable(track)
-        and least <= (track.codec_context.sample_rate or least) <= most
-        and not track.disposition & SPOKEN_OVER
-        and (not language_of(track) or not language_of(audio) or language_of(track) == language_of(audio))
-    )
+    return _decodable(track) and least <= (track.codec_context.sample_rate or least) <= most
+
+
+def _is_beside(track: av.AudioStream, audio: av.AudioStream) -> bool:
+    languages = {language_of(track), language_of(audio)} - {""}
+    return len(languages) < 2 and not track.disposition & SPOKEN_OVER
+
+
+def _is_stand_in(container: InputContainer, track: av.AudioStream) -> bool:
+    """A phone stores its sound a second time, switched off, in a spatial codec that few can decode."""
+    return container.format.name.startswith("mov") and Disposition.default not in track.disposition
 
 
 def demux(container: InputContainer, tracks: Tracks | None = None) -> Iterator[av.Packet]:
@@ -158,13 +169,14 @@ def demux(container: InputContainer, tracks: Tracks | None = None) -> Iterator[a
 
 
 def by_language(streams: Sequence[S], languages: Sequence[str]) -> list[S]:
-    """Best first. Among equals the default track wins, and then the one with more bits."""
+    """Best first. Among equals the default track wins, then the language listed first, then the one with more bits."""
+    listed = [language_of(stream) for stream in streams]
 
-    def rank(stream: S) -> tuple[bool, int, bool, int]:
+    def rank(stream: S) -> tuple[bool, int, bool, int, int]:
         language = language_of(stream)
         place = languages.index(language) if language in languages else len(languages)
-        is_default = Disposition.default in stream.disposition
-        return bool(stream.disposition & SPOKEN_OVER), place, not is_default, -(stream.codec_context.bit_rate or 0)
+        is_default, bits = Disposition.default in stream.disposition, stream.codec_context.bit_rate or 0
+        return bool(stream.disposition & SPOKEN_OVER), place, not is_default, listed.index(language), -bits
 
     return sorted(streams, key=rank)
 

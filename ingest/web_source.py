@@ -160,7 +160,7 @@ class WebSource(Source):
                 response.close()
                 feed = stack.enter_context(closing(RangedFeed(web, response.url, length)))
             container = stack.enter_context(open_media(feed))
-            tracks = choose_tracks(container, self._settings.languages)
+            tracks = choose_tracks(container, self._settings.languages, self._settings.sound_track)
             self._anchor.on_air, self._was_live = False, not length
             if length:
                 yield Connection(tracks, self._play(container, tracks, feed, stop))

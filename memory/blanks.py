@@ -83,11 +83,10 @@ class Blank:
         if isinstance(media, Cue):
             parts = _words_outside(from_cue("", media), self.hearing)
             return next((replace(media, time=part.start, end=part.end, text=part.text) for part in parts), None)
-        samples = np.zeros_like(media.samples)
+        kept = np.zeros_like(media.samples)
         for start, end in self.hearing.outside(media.time, media.end):
-            kept = slice(round((start - media.time) * SAMPLE_RATE), round((end - media.time) * SAMPLE_RATE))
-            samples[kept] = media.samples[kept]
-        return replace(media, samples=samples)
+            kept[round((start - media.time) * SAMPLE_RATE) : round((end - media.time) * SAMPLE_RATE)] = 1
+        return media.changed(lambda samples: samples * kept)
 
     def _against(self, record: Record) -> Stretches:
         if isinstance(record, Edge | State):

@@ -23,8 +23,9 @@ async def gaps(store: Store, window: Window) -> list[Coverage]:
 
 
 async def covered(store: Store, window: Window, sense: Sense) -> list[Coverage]:
-    """What the sense took in inside the window, less its gaps."""
-    return [part for part in await coverage(store, window) if not part.gap and part.sense == sense]
+    """What the sense took in inside the window, less its gaps. Beside a track that was not heard, one was."""
+    parts = await coverage(store, window)
+    return [replace(part, gap=None) for part in parts if part.gap in (None, "other_track") and part.sense == sense]
 
 
 class SightCursor:

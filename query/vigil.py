@@ -93,6 +93,7 @@ async def absence(
     holes = await missed(inquiry, sense)
     unwatched = sum(hole.end - hole.start for hole in holes)
     watched = sum(stretch.end - stretch.start for stretch in stretches)
+    watched -= sum(hole.end - hole.start for hole in holes if hole.gap == "other_track")
     note = gap_note(inquiry, sense, holes)
     frames = await empty_frames(inquiry, stretches) if sense == "sight" else _silences(stretches)
     if note and unwatched > TOLERATED_GAP_SHARE * (watched + unwatched):
@@ -115,6 +116,8 @@ def gap_note(inquiry: Inquiry, sense: Sense, holes: Sequence[Coverage]) -> str:
         return ""
     longest = max(notable, key=lambda hole: hole.end - hole.start)
     stretch = tell_stretch(inquiry, longest.stream, longest.start, longest.end)
+    if all(hole.gap == "other_track" for hole in notable):
+        return " There is another sound track, which I didn't listen to."
     if len(notable) == 1 and not stretch.startswith("at"):
         return f" I wasn't {VERBS[sense]} {stretch}."
     total = tell_duration(sum(hole.end - hole.start for hole in notable))

@@ -15,8 +15,8 @@ from framelore.config.streams import StreamSettings
 from framelore.daemon.doctor.findings import Finding
 from framelore.ingest.connection import Connection, Finder, Outage
 from framelore.ingest.decoding import Decoder
+from framelore.ingest.mixing import Mixer
 from framelore.ingest.recorder import KEPT_VIDEO
-from framelore.ingest.sampling import SoundCutter
 from framelore.ingest.tracks import seconds
 
 LEAST_SECONDS = 3.0
@@ -79,8 +79,8 @@ def _read(connection: Connection) -> _Sample:
     video, audio = connection.tracks.video, connection.tracks.audio
     sample = _Sample(video.codec_context.name if video else None, audio.codec_context.name if audio else None)
     pictures = Decoder[av.VideoFrame](video) if video else None
-    sounds = Decoder[av.AudioFrame](audio) if audio else None
-    cutter, began = SoundCutter(), 0.0
+    sounds = {track.index: Decoder[av.AudioFrame](track) for track in connection.tracks.sounds}
+    mixer, began = Mixer(connection.tracks), 0.0
     try:
         for packet in connection.arrivals:
             if not isinstance(packet, av.Packet):
@@ -93,15 +93,15 @@ def _read(connection: Connection) -> _Sample:
                 for shown, picture in pictures.decode(packet):
                     sample.frames.append(shown)
                     sample.size = picture.width, picture.height
-            elif sounds:
-                for chunk in (chunk for sound in sounds.decode(packet) for chunk in cutter.add(*sound)):
-                    sample.peak = max(sample.peak or 0, float(np.abs(chunk.samples).max()))
+            elif (index := packet.stream_index) in sounds:
+                for chunk in (chunk for sound in sounds[index].decode(packet) for chunk in mixer.add(index, *sound)):
+                    sample.peak = max(sample.peak or 0, float(np.abs(chunk.mixed()).max()))
             if time.monotonic() - began > (MOST_SECONDS if video and len(sample.keys) < 2 else LEAST_SECONDS):
                 sample.ended = False
                 break
     except Outage as outage:
         sample.cut_short = str(outage)
-    sample.damaged = sum(decoder.damaged_packets for decoder in (pictures, sounds) if decoder)
+    sample.damaged = sum(decoder.damaged_packets for decoder in (pictures, *sounds.values()) if decoder)
     return sample
 
 

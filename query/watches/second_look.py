@@ -9,10 +9,12 @@ import numpy as np
 from pydantic import BaseModel
 
 from framelore.ingest.images import from_jpeg
+from framelore.ingest.mixing import Mixer
 from framelore.ingest.observations import Picture
+from framelore.ingest.tracks import Tracks
 from framelore.models.calls import ModelError, Priority
 from framelore.models.chat import NoReply, Prompt, Usage
-from framelore.models.skills import SAMPLE_RATE, Detection, Image, Samples, Word
+from framelore.models.skills import Detection, Image, Samples, Word
 from framelore.query.inquiry import Resources
 
 HEARING_MARGIN_SECONDS = 2.5
@@ -79,8 +81,12 @@ class SecondLook:
 
 
 def _sound_of(clip: bytes) -> Samples:
-    resampler = av.AudioResampler("flt", "mono", SAMPLE_RATE)
     with av.open(io.BytesIO(clip), "r") as container:
-        frames = container.decode(audio=0) if container.streams.audio else ()
-        pieces = [piece.to_ndarray()[0] for frame in frames for piece in resampler.resample(frame)]
+        pieces = []
+        if audio := next(iter(container.streams.audio), None):
+            mixer = Mixer(Tracks(None, audio))
+            sounds = [
+                one for frame in container.decode(audio) for one in mixer.add(audio.index, frame.time or 0, frame)
+            ]
+            pieces = [sound.mixed() for sound in (*sounds, *mixer.finish())]
     return np.concatenate([np.zeros(0, np.float32), *pieces], dtype=np.float32)

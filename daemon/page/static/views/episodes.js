@@ -14,6 +14,8 @@ const REASONS = {
   failed: "a model failed",
   expired: "the footage had expired",
   forgotten: "it was forgotten",
+  other_track: "another sound track was not listened to",
+  subtitles_only: "there were only subtitles",
 };
 
 export function episodes(items) {
