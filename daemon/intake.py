@@ -67,7 +67,7 @@ class Intake:
         self._newest_came = 0.0
         self._catching_up: dict[Sense, asyncio.Task[None]] = {}
         self._in_hand: dict[Sense, float] = {}
-        """The time of the item that each sense works on."""
+        """From when the item that each sense works on may yet bring a record."""
         self._shelf = resources.footage.shelf(stream)
         self._undecoded = 0.0
         """Seconds by which the recording was ahead of the latest media."""
@@ -218,7 +218,8 @@ class Intake:
 
     async def _perceive(self, sense: Sense) -> None:
         async for item in self._backlogs[sense]:
-            self._in_hand[sense] = item.time
+            # A new find is told of only after a later look, so its frames wait as long as that does.
+            self._in_hand[sense] = min(item.time, self._channels[sense].settled if sense == "sight" else inf)
             if isinstance(item, Missed):
                 await self._channels[sense].miss(item.time, item.end, item.reason)
             else:

@@ -180,6 +180,16 @@ async def test_what_the_waiting_frames_cannot_overturn_stands_and_says_how_far_i
             assert (answer := await rig.ask(question)).status == "unknown", answer.answer
 
 
+async def test_a_car_that_was_found_once_and_waits_for_its_second_look_is_no_no(tmp_path):
+    async with road(tmp_path, "sightings") as rig:
+        # The last of these frames is the first with the car.
+        await rig.play(6)
+        rig.held.add("detector")
+        await rig.play(2)
+        answer = await rig.ask(CAR)
+        assert answer.status == "unknown" and waits(answer) == [("sight", 2)], answer.answer
+
+
 async def test_a_brief_lag_is_waited_out(tmp_path, monkeypatch):
     monkeypatch.setattr(freshness, "FRAMES_SECONDS", 60)
     async with road(tmp_path, "sightings") as rig:
