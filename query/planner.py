@@ -212,7 +212,8 @@ class Planner:
         names = Names(
             self._language.labels, window.streams, zones, await self._entities(question, window, self._language)
         )
-        origin = None if live or len(own) > 1 else datetime.fromtimestamp(own[0].start, settings.timezone)
+        by_clock = live or len(own) > 1 or own[0].dated
+        origin = None if by_clock else datetime.fromtimestamp(own[0].start, settings.timezone)
         now = datetime.fromtimestamp(window.at, settings.timezone)
         taught = await self._taught(window) if question.method in ("auto", "now", "compute") else {}
         return _Occasion(self._language, names, now, origin, live, live or question.at is not None, taught)

@@ -59,6 +59,10 @@ async def test_each_clip_of_a_card_is_at_its_own_time_and_what_lies_between_was_
         zone, guess, answer = await replay(client, card, name="door", questions=[question])
         assert [(at, text) for at, _, text in await timeline(client, "speech")] == [(1, "b"), (4, "c"), (37801, "a")]
         assert await replay(client, card, name="door") == []
+    async with memory(tmp_path) as client:
+        question = {"question": 'When did anyone say "a" between 18:25 and 18:35?'}
+        said = (await client.request("POST", "/api/ask", json=question)).json()
+    assert "18:30:01 on 1 March" in said["answer"]
     assert "08:00:00 CET, as its name says" in zone["text"]
     assert Path(guess["file"]).name == "c.mp4" and "08:00:03 CET, is a guess" in guess["text"]
     assert answer["status"] == "unknown" and [gap["reason"] for gap in answer["gaps"]] == ["offline"]
@@ -119,6 +123,18 @@ BARE = {
     "mjpeg": ("-f", "mjpeg"),
     "mjpg": ("-f", "mpjpeg", "-pix_fmt", "yuvj420p"),
 }
+
+
+@pytest.mark.parametrize("suffix", BARE)
+async def test_a_guessed_frame_rate_is_told_and_a_given_one_times_what_is_seen(tmp_path, suffix):
+    bare, start = tmp_path / f"yard.{suffix}", "2026-03-01T08:00:00"
+    ffmpeg("-i", yard(tmp_path / "yard.mkv", 10), "-an", "-sn", *BARE[suffix], bare)
+    async with memory(tmp_path) as client:
+        assert await replay(client, bare, name="given", start=start, frame_rate=10) == []
+        ((began, lasted, _),) = await timeline(client, "sighting")
+        assert (began, lasted) == (pytest.approx(2, abs=0.5), pytest.approx(5, abs=0.7))
+        (guess,) = await replay(client, bare, name="guessed", start=start)
+    assert "25 frames a second is a guess" in guess["text"] and "--frame-rate" in guess["text"]
 
 
 def test_the_start_and_end_in_a_bare_streams_name_give_its_rate(tmp_path):
