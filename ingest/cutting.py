@@ -59,6 +59,8 @@ def cut(source: Path, target: Path, gone: Stretches, go_on: Callable[[], None]) 
 
     `go_on` is called all along, and may raise. It blocks. Raises CannotCut and OSError.
     """
+    if probe(source).links:
+        raise CannotCut("its time stamps start again at each link of a chain")
     # What lies before the start is never shown, so nobody could name it to have it forgotten.
     gone |= [(-math.inf, -TIME_ROUNDING)]
     try:

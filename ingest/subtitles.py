@@ -90,7 +90,10 @@ def _from_file(path: Path, named: bool) -> list[Cue]:
         events = pysubs2.SSAFile.from_string(text)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}.") from None
-    except UnicodeDecodeError:
+    except UnicodeDecodeError as error:
+        # Telemetry with a degree sign in an old encoding is no reason to refuse the recording.
+        if not named and _are_readings(parse_cues(error.object.decode(errors="replace"))):
+            return []
         raise InputError(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
     except (pysubs2.Pysubs2Error, ValueError):
         if not named:

@@ -168,8 +168,9 @@ def test_nothing_is_left_where_all_goes(tmp_path):
     assert not cut(path, tmp_path / "draft", Stretches([(0, probe(path).duration)]), lambda: None)
 
 
-def test_a_file_whose_times_start_again_is_refused_since_the_stretch_cant_be_told(tmp_path):
-    path = film(tmp_path / "joined.ts", SECONDS, *H264)
+@pytest.mark.parametrize("is_ogg", [False, True])
+def test_a_file_whose_times_start_again_is_refused_since_the_stretch_cant_be_told(tmp_path, is_ogg):
+    path = film(tmp_path / "a.ogg", 4, picture=False) if is_ogg else film(tmp_path / "joined.ts", SECONDS, *H264)
     path.write_bytes(path.read_bytes() * 2)
     with pytest.raises(CannotCut, match="start again"):
         rewritten(path, (4.5, 7.5))

@@ -129,6 +129,11 @@ def test_a_file_that_is_no_speech_gives_way_to_the_next(read, text):
     assert [cue.text for cue in read(srt=text, vtt=ROLLING)] == ["the budget", "is agreed", "at last"]
 
 
+def test_telemetry_need_not_be_utf8(tmp_path, read):
+    (tmp_path / "a.SRT").write_text(subrip(*(f"{n}°C, ISO 100" for n in range(9))), "latin-1", newline="\r\n")
+    assert read() == []
+
+
 @pytest.mark.parametrize(
     ("heard", "shown", "left"),
     [
