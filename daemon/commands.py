@@ -89,7 +89,7 @@ async def _use_memory(args: Namespace, settings: Settings) -> int:
     create = args.command == "replay" or (args.command == "streams" and args.action == "add")
     async with connect(settings, getattr(args, "server", None), create) as client:
         streams = [stream async for stream in client.rows("GET", "/api/streams", {}, None)]
-        printer = Printer(settings.timezone, (stream["name"] for stream in streams if stream["live"]))
+        printer = Printer(settings.timezone, (one["name"] for one in streams if one["live"] or one.get("dated")))
         settle_times(args, datetime.now(settings.timezone), streams)
         commands = Commands(args, settings, client, printer)
         control = Control(args, client, printer, partial(_show, args))
