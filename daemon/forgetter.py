@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 import shutil
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Callable, Collection, Coroutine
 from contextlib import suppress
 from math import inf
 from typing import TYPE_CHECKING, Any, Self, TypeVar
@@ -20,6 +20,7 @@ from framelore.daemon.page.upload_cuts import NoRoomToCut, UploadCuts
 from framelore.daemon.page.upload_folder import UploadFolder
 from framelore.daemon.replay_notes import notes_folder
 from framelore.daemon.topics import RETAINED_FILE
+from framelore.ingest.clock import Correction
 from framelore.ingest.stretches import Stretches
 from framelore.memory.blanks import Blank, StoredBlank, admitted
 from framelore.memory.forgetting import Order
@@ -94,6 +95,17 @@ class Forgetter:
         # On a full disk they are only cleared once more.
         with suppress(FrameloreError):
             await self._kept.change(retained=dict.fromkeys(stale))
+
+    async def redate(self, streams: Collection[str], fix: Correction) -> None:
+        """Or a stretch that was forgotten over a jump would keep all that the clock skipped from being stored."""
+        blanks = {
+            name: Blank(fix.spans(one.sight), fix.spans(one.hearing), fix.spans(one.tracks)).stored()
+            for name, one in self.blanks.items()
+            if name in streams
+        }
+        if blanks:
+            await self._kept.change(blanks=dict(blanks))
+            self._take_blanks()
 
     async def preview(self, request: ForgetRequest) -> Forgotten:
         return (await Survey.of(self._service, await order_for(self._service, request))).report(done=False)

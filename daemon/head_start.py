@@ -9,6 +9,7 @@ from framelore.config.streams import StreamSettings
 from framelore.daemon.metrics import Metrics
 from framelore.daemon.open_listeners import guarded
 from framelore.daemon.roster import Roster
+from framelore.ingest.clock import JUMP_SECONDS
 from framelore.ingest.connection import Finder
 from framelore.ingest.footage import Footage
 from framelore.ingest.live import News, play_live
@@ -69,7 +70,9 @@ async def head_start(settings: Settings, clock: Callable[[], float]) -> AsyncIte
         start.lock.enter_context(claim(settings.data))
         roster = Roster(start.settings, Metrics(), clock)
         start.footage = Footage(settings.data / "clips", lambda name: start.settings.stream(name), clock)
-        return [name for name in roster.names() if not roster.is_paused(name)]
+        # Video that is dated ahead is first moved back, which needs the memory.
+        ahead = any(shelf.end > clock() + JUMP_SECONDS for shelf in start.footage.shelves().values())
+        return [] if ahead else [name for name in roster.names() if not roster.is_paused(name)]
 
     async with AsyncExitStack() as stack:
         stack.enter_context(start.lock)

@@ -3,7 +3,7 @@
 import asyncio
 import secrets
 import socket
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 
@@ -24,8 +24,10 @@ from framelore.daemon.outbox import Outbox
 from framelore.daemon.questions import MAX_MESSAGE_BYTES
 from framelore.daemon.rates import Allowance
 from framelore.daemon.service import Service, open_service
+from framelore.daemon.timekeeper import Timekeeper
 from framelore.daemon.upkeep import keep_up
 from framelore.daemon.warmup import LOADING, WarmUp
+from framelore.ingest.clock import SteadyClock
 from framelore.models.calls import Workers
 
 log = structlog.get_logger()
@@ -47,7 +49,7 @@ async def run_daemon(
     start: HeadStart,
     stop: asyncio.Event,
     workers: Workers | None,
-    clock: Callable[[], float],
+    clock: SteadyClock,
 ) -> None:
     await asyncio.to_thread(start.lock.close)
     async with (
@@ -55,6 +57,8 @@ async def run_daemon(
         Outbox(settings, service.events, service.metrics, clock) as service.outbox,
     ):
         start.settings = service.resources.settings
+        timekeeper = await asyncio.to_thread(Timekeeper, service, clock)
+        await timekeeper.correct()
         await service.watches.begin(start.began)
         service.deadline = settings.answers.deadline_seconds
         service.question_rate = Allowance(settings.questions_per_minute, 60)
@@ -64,10 +68,12 @@ async def run_daemon(
             log.info("listening", url=address.url)
             if not (settings.token or is_loopback(settings.host)):
                 log.warning("anyone who can reach this address is the admin: set FRAMELORE_TOKEN")
-            await _run(service, listener, address.key, start, stop)
+            await _run(service, listener, address.key, start, timekeeper, stop)
 
 
-async def _run(service: Service, listener: socket.socket, key: str, start: HeadStart, stop: asyncio.Event) -> None:
+async def _run(
+    service: Service, listener: socket.socket, key: str, start: HeadStart, timekeeper: Timekeeper, stop: asyncio.Event
+) -> None:
     carriers = deliveries(service)
     config = uvicorn.Config(
         build_app(service, key),
@@ -93,7 +99,7 @@ async def _run(service: Service, listener: socket.socket, key: str, start: HeadS
             group.create_task(unwanted.aclose())
         watching = group.create_task(service.watches.run())
         warming = group.create_task(WarmUp(service, load).run())
-        jobs = (load.run(), keep_up(service), trim_heap(), *carriers)
+        jobs = (load.run(), keep_up(service), timekeeper.run(), trim_heap(), *carriers)
         chores = [group.create_task(job) for job in jobs]
         try:
             await stop.wait()

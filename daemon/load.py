@@ -115,6 +115,7 @@ class Load:
 
     def review(self) -> None:
         now, caused = self._clock(), self._caused_at
+        caused |= {work: -inf for work, time in caused.items() if time > now}
         for backlogs in self._streams.values():
             for work, time in _losses(backlogs).items():
                 caused[work] = max(caused[work], time)
@@ -134,7 +135,7 @@ class Load:
         self._reached_since = {level: self._reached_since.get(level, now) for level in reached}
         self._reached_until |= dict.fromkeys(reached, now)
         risen = [level for level, since in self._reached_since.items() if now - since >= TELL_AFTER_SECONDS]
-        kept = [level for level, until in self._reached_until.items() if now - until < RECOVERED_AFTER_SECONDS]
+        kept = [level for level, until in self._reached_until.items() if abs(now - until) < RECOVERED_AFTER_SECONDS]
         told = max([0, *risen, *(level for level in kept if level <= self._told)])
         if told != self._told:
             self._told = told

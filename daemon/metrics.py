@@ -54,6 +54,7 @@ class Metrics:
         self.deletion_wait = Gauge(
             "framelore_deletion_wait_seconds", "Until a deletion by age that waits.", ["stream", "kind"], registry=own
         )
+        self.clock_jumps = Counter("framelore_clock_jumps", "Of the machine's clock, forward or back.", registry=own)
         self.stream_kept = Gauge(
             "framelore_stream_kept", "1 while a user has stopped its deletion by age.", ["stream"], registry=own
         )

@@ -4,7 +4,7 @@ import asyncio
 import sqlite3
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -16,6 +16,7 @@ from framelore.config.watches import WatchSettings
 from framelore.daemon.kept import Kept
 from framelore.daemon.schedules import Schedule
 from framelore.daemon.sentries import Sentry, ask_on_schedule, end_unwatched
+from framelore.ingest.clock import Correction
 from framelore.memory.window import Extent
 from framelore.query.watches.conditions import Condition
 from framelore.query.watches.lookout import Lookout
@@ -125,6 +126,16 @@ class Patrol:
             (name, _), sentry = self._sentries.popitem()
             with self._logging(name):
                 await sentry.stand_down(ending=False)
+
+    async def redate(self, fix: Correction) -> None:
+        """While stopped."""
+        self._mustered, self._stored = fix(self._mustered), await self._extents()
+        self._duties = {name: replace(duty, since=fix(duty.since)) for name, duty in self._duties.items()}
+        self._watched = {name: Onset(fix(one.time), fix(one.new_from)) for name, one in self._watched.items()}
+        if places := self._kept.value.places:
+            await self._kept.change(
+                places={key: Place(watch=one.watch, memo=one.memo.redated(fix)) for key, one in places.items()}
+            )
 
     async def _extents(self) -> Mapping[str, Extent] | None:
         try:

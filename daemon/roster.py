@@ -13,6 +13,7 @@ from framelore.config.streams import StreamSettings, require_name
 from framelore.daemon.kept import Kept
 from framelore.daemon.metrics import Metrics
 from framelore.daemon.open_listeners import check_listener
+from framelore.ingest.clock import Correction
 from framelore.ingest.sources import NETWORK_SCHEMES
 
 if TYPE_CHECKING:
@@ -143,6 +144,11 @@ class Roster:
                 for name in running:
                     if name not in self.live:
                         self._start(name)
+
+    async def redate(self, fix: Correction) -> None:
+        """While halted."""
+        if paused := self._kept.value.paused:
+            await self._kept.change(paused={name: fix(since) for name, since in paused.items()})
 
     async def wake(self, name: str) -> None:
         """Play again a source that has ended."""

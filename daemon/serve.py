@@ -11,6 +11,7 @@ from framelore.config.settings import Settings
 from framelore.daemon.head_start import head_start
 from framelore.daemon.open_listeners import check_listener
 from framelore.daemon.origins import is_loopback
+from framelore.ingest.clock import SteadyClock
 from framelore.models.calls import Workers
 
 
@@ -19,11 +20,12 @@ async def serve(
 ) -> None:
     _check_access(settings)
     with _listen(settings.host, settings.port) as listener:
-        async with head_start(settings, clock) as start:
+        steady = SteadyClock(clock)
+        async with head_start(settings, steady) as start:
             await asyncio.to_thread(import_module, "framelore.daemon.lifecycle")
             from framelore.daemon.lifecycle import run_daemon
 
-            await run_daemon(settings, listener, start, stop, workers, clock)
+            await run_daemon(settings, listener, start, stop, workers, steady)
 
 
 def _check_access(settings: Settings) -> None:

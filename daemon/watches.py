@@ -16,6 +16,7 @@ from framelore.config.watches import WatchSettings
 from framelore.daemon.kept import Kept
 from framelore.daemon.patrol import Duty, Patrol, StoredWatches
 from framelore.daemon.schedules import Schedule
+from framelore.ingest.clock import Correction
 from framelore.query.watches.conditions import Condition
 from framelore.query.watches.turns import Occurrence
 from framelore.query.watches.understanding import understand
@@ -170,6 +171,12 @@ class Watches:
                 places[key] = place.model_copy(update={"memo": place.memo.model_copy(update={"open": bare})})
         if places:
             await self._kept.change(places=places)
+
+    async def redate(self, fix: Correction) -> None:
+        """While suspended."""
+        for watch in self._watches.values():
+            watch.since, watch.read_at = fix(watch.since), fix(watch.read_at)
+        await self._patrol.redate(fix)
 
     async def run(self) -> None:
         """Until it is cancelled. What is open then stays open, for the next start."""

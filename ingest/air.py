@@ -6,6 +6,8 @@ import time
 from collections.abc import Sequence
 
 from framelore.ingest.anchor import TICK, Anchor, Placed, Stamp
+from framelore.ingest.clock import JUMP_SECONDS
+from framelore.ingest.connection import Outage
 
 CATCH_UP_SPEED = 1.25
 """How fast what waits is let in. More is back at the live edge sooner, and asks more of the models."""
@@ -34,6 +36,7 @@ class AirTime(Anchor):
         if not self.on_air:
             known, self.burst_end = self.burst_end, None
             return super().connect([*first, known] if known else first)
+        self._check_clock(first[0])
         earliest = min(stamp.decoded or 0 for stamp in first)
         self.newest = self._began = max(self.newest, earliest - TICK)
         self._decoded = {}
@@ -42,11 +45,17 @@ class AirTime(Anchor):
     def place(self, stamp: Stamp) -> Placed:
         if not (self.on_air and self._began):
             return super().place(stamp)
+        self._check_clock(stamp)
         decoded = max(stamp.decoded or 0, self._decoded.get(stamp.track, self._began) + TICK)
         shown = max(stamp.shown or 0, decoded)
         self._decoded[stamp.track] = decoded
         self.newest = max(self.newest, shown)
         return Placed(shown, decoded)
+
+    def _check_clock(self, stamp: Stamp) -> None:
+        """A playlist is dated by the machine's clock, and arrivals follow a jump of that a moment later."""
+        if (stamp.decoded or 0) > max(stamp.arrival, self.newest) + JUMP_SECONDS:
+            raise Outage("the machine's clock has jumped.")
 
 
 class Pacer:

@@ -2,13 +2,18 @@
 
 import threading
 from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from math import inf
 
+from framelore.config.retention import DAY_SECONDS
 from framelore.ingest.stretches import Span, Stretches
 
 JUMP_SECONDS = 300.0
 """A longer step of the clock is a jump. Less takes a stalled process for one, and more is worked off for longer."""
-UNSET_BEFORE = 1_735_689_600.0
-"""The start of 2025. A clock that shows less has never been set."""
+OVERHANG_SECONDS = 60.0
+"""How far a stored time may lie beyond what its stream holds, as the end of an alert's pin does."""
+APART_SECONDS = 1.0
+"""Between what was stored before a jump and what is moved back, so that the two are not taken for one stretch."""
 
 
 class SteadyClock:
@@ -17,7 +22,8 @@ class SteadyClock:
     def __init__(self, clock: Callable[[], float]) -> None:
         self._clock = clock
         self._lock = threading.Lock()
-        self._last = clock()
+        self._last = self.since = clock()
+        """When it began, or last followed a jump."""
         self._skipped = 0.0
 
     def __call__(self) -> float:
@@ -28,26 +34,51 @@ class SteadyClock:
             self._last = now
             return now - self._skipped
 
-    def jump(self) -> float:
-        """Seconds by which the machine's clock has jumped since it was last followed."""
+    def has_jumped(self) -> bool:
         self()
-        return self._skipped
+        return self._skipped != 0
 
-    def follow(self) -> None:
+    def follow(self) -> float:
+        """Returns the seconds by which it jumps."""
+        self()
         with self._lock:
-            self._last, self._skipped = self._clock(), 0.0
+            step, self._skipped, self.since = self._skipped, 0.0, self._last
+        return step
 
 
-def dated_ahead(held: Iterable[Span], now: float) -> Stretches:
-    """Of the time that a stream holds, what lies far ahead of the clock, so that the stream can go on before it.
+@dataclass(frozen=True)
+class Correction:
+    """Gives the true time for one that a wrong clock gave. It leaves a true one as it is, so it can be done again."""
 
-    What the stream holds of the clock's time is not among it, nor what follows that closely: it would be written over.
+    after: float
+    """Later times are wrong."""
+    seconds: float
+    earliest: float
+    """Where the clock left the true time. All that it skipped comes to this instant."""
+
+    def __call__(self, time: float) -> float:
+        return time if time <= self.after else max(self.earliest, time + self.seconds)
+
+    def spans(self, spans: Iterable[Span]) -> Stretches:
+        return Stretches((self(start), max(self(start), self(end))) for start, end in spans)
+
+
+def correction(held: Stretches, now: float, step: float | None = None, since: float = inf) -> Correction | None:
+    """For the time that live streams hold, if the clock has come back from a jump ahead.
+
+    `step` is the jump back, if it was seen, and `since` the time at which the clock before it began. A clock may as
+    well be wrong now, as after a start with no battery. Then nothing is held of before it, or no hole fits the rest.
     """
-    spans, reached = list(Stretches(held)), now
-    if now < UNSET_BEFORE and all(start > now for start, _ in spans):
-        return Stretches()
-    for place, (start, end) in enumerate(spans):
-        if start > reached + JUMP_SECONDS:
-            return Stretches(spans[place:])
-        reached = max(reached, end)
-    return Stretches()
+    spans, reached = list(held), now
+    ahead = 0
+    while ahead < len(spans) and spans[ahead][0] <= reached + JUMP_SECONDS:
+        reached, ahead = max(reached, spans[ahead][1]), ahead + 1
+    if ahead in (0, len(spans)):
+        return None
+    left, first, last = spans[ahead - 1][1], spans[ahead][0], spans[-1][1]
+    seconds = round(max(-inf if step is None else step, left + APART_SECONDS - first), 3)
+    after = max(reached, last + seconds) + OVERHANG_SECONDS
+    was_seen = step is not None and left <= since <= first + JUMP_SECONDS
+    is_plain = first - now > max(DAY_SECONDS, now - left)
+    fits = last + seconds <= reached + JUMP_SECONDS and after < first
+    return Correction(after, seconds, left) if fits and (was_seen or is_plain) else None

@@ -18,7 +18,7 @@ import av
 import structlog
 
 from framelore.config.retention import Pair
-from framelore.ingest.clock import dated_ahead
+from framelore.ingest.clock import Correction
 from framelore.ingest.pieces import Segment, shown_at
 from framelore.ingest.pins import Pins, read_pins, write_pins
 from framelore.ingest.stretches import Stretches
@@ -64,17 +64,17 @@ class Shelf:
         """Of each closed segment, by its start."""
         self._queues: dict[Worth, list[Segment]] = {worth: [] for worth in Worth}
         self._bytes: Counter[Worth] = Counter()
-        self._ahead: set[float] = set()
-        """The starts of the segments that a wrong clock dated ahead."""
 
     @property
     def end(self) -> float:
         """The latest time held, or 0."""
-        return last.end if (last := self._last()) else 0
+        with self._lock:
+            return self._segments[-1].end if self._segments else 0
 
     @property
     def last_start(self) -> float:
-        return last.start if (last := self._last()) else 0
+        with self._lock:
+            return self._segments[-1].start if self._segments else 0
 
     def load(self) -> None:
         """Find what an earlier run left, also the segment that a crash left open."""
@@ -94,12 +94,6 @@ class Shelf:
         self.pins = self._written = read_pins(self.folder, _joined(self._segments))
         self._rate(self.pins.users | self.pins.alerts, Worth.ACTIVE, Stretches.touches)
 
-    def set_aside(self, now: float) -> None:
-        """Let recording go on before the video that is dated far ahead of this time."""
-        with self._lock:
-            ahead = dated_ahead(((held.start, held.end) for held in self._segments), now)
-            self._ahead = {held.start for held in self._segments if ahead.holds(held.start, held.end)}
-
     def begin(self, start: float) -> Segment:
         """A new segment, which is on the shelf once it has been `put`."""
         if self._stopped():
@@ -117,8 +111,7 @@ class Shelf:
                 self._file(segment, Worth.ACTIVE)
 
     def close(self, segment: Segment) -> None:
-        mark = "" if segment.has_picture else "-sound"
-        closed = segment.path.with_stem(f"{segment.path.stem}-{round(segment.end * 1000)}{mark}")
+        closed = segment.path.with_stem(_stem(segment.start, segment.end, segment.has_picture))
         try:
             segment = replace(segment, path=segment.path.rename(closed))
         finally:
@@ -140,6 +133,19 @@ class Shelf:
             if self.pins != self._written:
                 write_pins(self.folder, self.pins)
                 self._written = self.pins
+
+    def redate(self, fix: Correction) -> None:
+        """While nothing is recorded. A segment's stamps count from its start, so only its name changes. It blocks."""
+        # Pinned at both times meanwhile, so that no moment finds a user's video without its pin.
+        self.repin(lambda pins: Pins(pins.alerts | fix.spans(pins.alerts), pins.users | fix.spans(pins.users)))
+        for wrong in self.between(fix.after, inf):
+            if wrong.start > fix.after and self._is_there(wrong):
+                start, end = round(fix(wrong.start), 3), round(fix(wrong.end), 3)
+                path = wrong.path.rename(wrong.path.with_stem(_stem(start, end, wrong.has_picture)))
+                with self._lock:
+                    self._remove(wrong)
+                self.put(replace(wrong, path=path, start=start, end=end))
+        self.repin(lambda pins: Pins(fix.spans(pins.alerts), fix.spans(pins.users)))
 
     def mark_idle(self, idle: Stretches) -> None:
         self._rate(idle, Worth.IDLE, Stretches.holds)
@@ -203,10 +209,6 @@ class Shelf:
         except OSError as error:
             log.warning("a segment can't be deleted", path=str(segment.path), cause=error.strerror)
 
-    def _last(self) -> Segment | None:
-        with self._lock:
-            return next((held for held in reversed(self._segments) if held.start not in self._ahead), None)
-
     def _is_there(self, segment: Segment) -> bool:
         """Its file may have been deleted by hand. A growing one changes its name at any moment."""
         if segment.growing or segment.path.exists():
@@ -226,13 +228,7 @@ class Shelf:
         """The next to go, for the sake of the stream's own bound."""
         crowded = self._bytes[Worth.ALERT] + self._bytes[Worth.PINNED] > pinned_bytes
         order = (Worth.IDLE, Worth.ALERT, Worth.ACTIVE) if crowded else (Worth.IDLE, Worth.ACTIVE, Worth.ALERT)
-        return next(filter(None, map(self._stalest, order)), None)
-
-    def _stalest(self, worth: Worth) -> Segment | None:
-        """Video that is dated ahead is older than all that was recorded since, and must not crowd that out."""
-        with self._lock:
-            queue = self._queues[worth]
-            return None if not queue else queue[-1] if queue[-1].start in self._ahead else queue[0]
+        return next(filter(None, map(self.oldest, order)), None)
 
     def _rate(self, stretches: Stretches, worth: Worth, applies: Callable[[Stretches, float, float], bool]) -> None:
         for segment in self.overlapping(stretches):
@@ -261,6 +257,10 @@ class Shelf:
         self._unfile(segment.start)
         if held := _take(self._segments, segment.start):
             self.size -= held.size
+
+
+def _stem(start: float, end: float, has_picture: bool) -> str:
+    return f"{round(start * 1000)}-{round(end * 1000)}{'' if has_picture else '-sound'}"
 
 
 def _joined(segments: Iterable[Segment]) -> Stretches:

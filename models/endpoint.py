@@ -129,7 +129,7 @@ class Endpoint:
             return completion
 
     def check_awake(self) -> None:
-        if self._outage and self._clock() < self._rest_until:
+        if self._outage and 0 < self._rest_until - self._clock() <= MAX_REST_SECONDS:
             raise Outage(self._outage)
 
     async def _try(self, prompt: Prompt, schema: dict[str, Any], for_question: bool, retries: int) -> Completion:

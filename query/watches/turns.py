@@ -1,5 +1,6 @@
 """What a watch tells, and what it must remember over a restart."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal
 
@@ -56,6 +57,11 @@ class Memo(BaseModel, frozen=True):
     """When the latest occurrence began."""
     held: float | None = None
     """The last time that it was known to hold."""
+
+    def redated(self, fix: Callable[[float], float]) -> "Memo":
+        times = {name: fix(time) for name, time in self if isinstance(time, float)}
+        occurrence = self.open and self.open.model_copy(update={"start": fix(self.open.start)})
+        return self.model_copy(update=times | {"open": occurrence})
 
     def ended(self, now: float) -> "Memo":
         """With its occurrence cut short. If that goes on, it begins anew."""

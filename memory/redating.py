@@ -1,0 +1,62 @@
+"""Moves the records that a wrong clock dated ahead to their true times. They keep their ids."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import pyarrow.compute as pc
+
+from framelore.ingest.clock import Correction
+from framelore.ingest.observations import Coverage, Record, Sighting, Utterance
+from framelore.ingest.stretches import Span
+from framelore.memory.columns import field_names
+from framelore.memory.expiry import FRAME_KINDS, MEMORY_KINDS
+from framelore.memory.firings import Firing
+from framelore.memory.records import Digest, Episode
+from framelore.memory.store import Erasure, Store
+from framelore.memory.window import Window
+from framelore.memory.zone_states import ZoneExample
+
+KINDS = (*FRAME_KINDS, *MEMORY_KINDS, ZoneExample)
+TIMES = ("start", "end", "known_at", "narrated_at")
+BATCH = 200
+"""Records that are in memory at once. They may be pictures."""
+
+
+async def covered_spans(store: Store, streams: Sequence[str], now: float) -> list[Span]:
+    """A gap that reaches over the present, as a pause through a jump does, holds only its two ends."""
+    spans: list[Span] = []
+    for row in await store.fields(Coverage, Window(tuple(streams)), ["start", "end", "gap"]):
+        start, end = row["start"], row["end"]
+        spans += [(start, start), (end, end)] if row["gap"] and start <= now < end else [(start, end)]
+    return spans
+
+
+async def redate(store: Store, streams: Sequence[str], fix: Correction, fix_alert: Callable[[str], str]) -> None:
+    window = Window(tuple(streams))
+    async with store.revising:
+        # They are of other hours and days, and are written anew from their episodes.
+        await store.delete([Erasure(Digest, window.streams, since=fix.after)])
+        for kind in KINDS:
+            times = [name for name in TIMES if name in field_names(kind)]
+            rows = await store.columns(kind, window, ["id", *times])
+            is_wrong = pc.greater(pc.max_element_wise(*(rows[name] for name in times)), fix.after)
+            ids = rows["id"].filter(is_wrong).to_pylist()
+            for first in range(0, len(ids), BATCH):
+                batch = await store.get(kind, ids[first : first + BATCH])
+                await store.put((_redated(one, times, fix, fix_alert) for one in batch), wait=False)
+
+
+def _redated(record: Record, times: Sequence[str], fix: Correction, fix_alert: Callable[[str], str]) -> Record:
+    changes: dict[str, Any] = {name: fix(getattr(record, name)) for name in times}
+    changes["end"] = max(changes["start"], changes["end"])
+    match record:
+        case Utterance():
+            changes["words"] = tuple(replace(word, start=fix(word.start), end=fix(word.end)) for word in record.words)
+        case Sighting():
+            changes["path"] = tuple(point._replace(time=fix(point.time)) for point in record.path)
+        case Episode():
+            changes["links"] = tuple(replace(link, known_at=fix(link.known_at)) for link in record.links)
+        case Firing():
+            changes |= {"alert": fix_alert(record.alert), "since": record.since and fix(record.since)}
+    return replace(record, **changes)
