@@ -212,6 +212,22 @@ tests:
           - exp_labels: {severity: info, stream: door}
             exp_annotations: {summary: "Nothing of door is deleted for its age, until `framelore streams release`."}
 
+  - name: a jump of the clock alerts for an hour, also one before the first scrape
+    interval: 1m
+    input_series:
+      - {series: 'framelore_clock_jumps_total{instance="later"}', values: 0x9 1x70}
+      - {series: 'framelore_clock_jumps_total{instance="boot"}', values: 1x80}
+      - {series: 'framelore_clock_jumps_total{instance="steady"}', values: 0x80}
+    alert_rule_test:
+      - eval_time: 30m
+        alertname: FrameloreClockJumped
+        exp_alerts:
+          - exp_labels: {severity: warning, instance: later}
+            exp_annotations: {summary: The clock of later has jumped. Check that it is right.}
+          - exp_labels: {severity: warning, instance: boot}
+            exp_annotations: {summary: The clock of boot has jumped. Check that it is right.}
+      - {eval_time: 75m, alertname: FrameloreClockJumped}
+
   - name: clips are deleted early
     interval: 1m
     input_series:

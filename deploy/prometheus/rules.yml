@@ -89,6 +89,16 @@ groups:
             {{ $labels.stream }}: old {{ $labels.kind }} will be deleted in {{ $value | humanizeDuration }}.
             `framelore streams keep {{ $labels.stream }}` stops that.
 
+      # The counter is new after each start, and a clock is often set before the first scrape.
+      - alert: FrameloreClockJumped
+        expr: |
+          increase(framelore_clock_jumps_total[1h]) > 0
+          or (framelore_clock_jumps_total > 0 unless framelore_clock_jumps_total offset 1h)
+        labels:
+          severity: warning
+        annotations:
+          summary: "The clock of {{ $labels.instance }} has jumped. Check that it is right."
+
       # It is easily forgotten, and what was promised to be deleted then stays.
       - alert: FrameloreStreamKept
         expr: framelore_stream_kept == 1
