@@ -98,13 +98,18 @@ class Forgetter:
 
     async def redate(self, streams: Collection[str], fix: Correction) -> None:
         """Or a stretch that was forgotten over a jump would keep all that the clock skipped from being stored."""
-        blanks = {
-            name: Blank(fix.spans(one.sight), fix.spans(one.hearing), fix.spans(one.tracks)).stored()
-            for name, one in self.blanks.items()
-            if name in streams
-        }
-        if blanks:
-            await self._kept.change(blanks=dict(blanks))
+
+        def moved(blanks: dict[str, StoredBlank]) -> dict[str, StoredBlank]:
+            return blanks | {
+                name: {part: list(fix.spans(spans)) for part, spans in blanks[name].items()}
+                for name in blanks.keys() & streams
+            }
+
+        if (kept := self._kept.value).blanks:
+            await self._kept.change(
+                blanks=dict(moved(kept.blanks)),
+                orders={key: one.model_copy(update={"blanks": moved(one.blanks)}) for key, one in kept.orders.items()},
+            )
             self._take_blanks()
 
     async def preview(self, request: ForgetRequest) -> Forgotten:
