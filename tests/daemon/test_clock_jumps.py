@@ -114,6 +114,9 @@ async def test_a_live_stream_follows_the_clock_there_and_back_and_loses_nothing(
     async def alerts(since):
         return [row for row in await rows("alerts") if stamp(row["time"]) > since]
 
+    async def is_quiet():
+        return not (await rows("watches"))[0]["active"]
+
     async def set_clock(seconds):
         nonlocal offset
         offset = seconds
@@ -142,6 +145,10 @@ async def test_a_live_stream_follows_the_clock_there_and_back_and_loses_nothing(
         for stream in streams:
             await eventually(lambda stream=stream: said(back, stream))
             assert not await said(time.time() + HOUR, stream)
+        # The pings are one occurrence, until a pause ends it.
+        await http.patch("/api/streams/talk", json={"paused": True})
+        await eventually(is_quiet)
+        await http.patch("/api/streams/talk", json={"paused": False})
         await eventually(lambda: alerts(back))
         assert all(stamp(row["end"]) < time.time() + HOUR for row in await rows("streams"))
         true = (await said(0))[len(before)]
