@@ -1,7 +1,6 @@
 """WebRTC in the daemon: the routes that publishers use (RFC 9725), and the sources that WebRTC URLs lead to."""
 
 import secrets
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
@@ -38,7 +37,7 @@ class Session:
     @property
     def is_sending(self) -> bool:
         inbox = self.peer.inbox
-        return not inbox.closed and time.monotonic() - (inbox.heard or self.peer.opened) < STALL_SECONDS
+        return not inbox.closed and inbox.silence < STALL_SECONDS
 
 
 class WebRtc:

@@ -4,18 +4,23 @@ import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import av
 
 from framelore.config.streams import StreamSettings
 from framelore.ingest.anchor import Anchor
 from framelore.ingest.media import Cue
+from framelore.ingest.starvation import RunClock, process_clock
 from framelore.ingest.tracks import Tracks
 
 
 class Outage(Exception):
     """Its text is for the user. It is never made from FFmpeg's own exception, which holds the URL."""
+
+
+class ConfirmedOutage(Outage):
+    """It happened while we were reading, so no lapse of ours can be its cause."""
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,8 @@ class Connection:
     """Each as it arrives. A cue's times count from the packet before it. Raises Outage."""
     turned: bool = False
     """The container stretches or rotates the picture."""
+    run_clock: RunClock = field(default_factory=process_clock)
+    """Of whatever takes its packets from the network."""
 
 
 class Source(ABC):

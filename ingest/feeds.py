@@ -3,7 +3,6 @@
 import io
 import math
 import os
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, nullcontext
 
@@ -12,6 +11,7 @@ import httpx
 from av.container import InputContainer
 
 from framelore.ingest.connection import Outage
+from framelore.ingest.starvation import run_time
 from framelore.ingest.tracks import Tracks, demux, open_input
 from framelore.ingest.web import CLOSED, MAX_DOWNLOAD_SECONDS, Web, explain
 
@@ -38,14 +38,14 @@ class Feed:
     @contextmanager
     def within(self, seconds: float) -> Iterator[None]:
         """FFmpeg reads on by itself until it has what it wants, so only the feed can end that."""
-        self._deadline = time.monotonic() + seconds
+        self._deadline = run_time() + seconds
         try:
             yield
         finally:
             self._deadline = math.inf
 
     def read(self, size: int) -> bytes:
-        if time.monotonic() > self._deadline:
+        if run_time() > self._deadline:
             self.failure, self._chunks = self.failure or Outage(EMPTY), iter(())
         try:
             self._rest = self._rest or next(filter(None, self._chunks), b"")

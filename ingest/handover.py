@@ -22,10 +22,10 @@ class Undecoded:
 
     time: float
     key: bool
-    decode: Callable[[], list[Frame | Faded]]
+    decode: Callable[[], list[Frame | Faded | Shed]]
 
 
-Item = Media | Undecoded | Connected | Faded | Lost
+Item = Media | Undecoded | Connected | Faded | Lost | Shed
 
 
 class Handover:
@@ -42,13 +42,13 @@ class Handover:
 
     def put(self, item: Item) -> None:
         with self._lock:
-            if isinstance(item, Connected | Faded | Lost):
+            if isinstance(item, Connected | Faded | Lost | Shed):
                 self._notices.append((next(self._numbers), item))
             else:
                 self._put_media("sight" if isinstance(item, Frame | Undecoded) else "hearing", item)
         self._wake()
 
-    def take(self) -> Item | Shed | None:
+    def take(self) -> Item | None:
         with self._lock:
             if self._shed:
                 return self._shed.popitem()[1]

@@ -93,7 +93,7 @@ class _Reader:
                 self._arrived.wait()
             elif not isinstance(item, Undecoded):
                 if isinstance(item, Shed) and item.sense == "sight":
-                    self._shed_until = item.end
+                    self._shed_until = max(self._shed_until, item.end)
                 return [item]
             # Frames that were held back from before a gap would end it, coming now.
             elif news := [one for one in item.decode() if not isinstance(one, Frame) or one.time > self._shed_until]:

@@ -78,7 +78,7 @@ class Faded:
 
 @dataclass(frozen=True)
 class Shed:
-    """Media was recorded but not handed on, because its reader was too slow."""
+    """Media was missed through no fault of its source: it was not read in time, or was recorded and not handed on."""
 
     time: float
     end: float

@@ -14,7 +14,7 @@ import structlog
 
 from framelore.ingest.encoding import times_of
 from framelore.ingest.handover import Item
-from framelore.ingest.media import Connected, Faded, Lost, Sense, Sound
+from framelore.ingest.media import Connected, Faded, Lost, Sense, Shed, Sound
 from framelore.ingest.recorder import Recorder
 from framelore.ingest.shelf import Shelf
 from framelore.ingest.tracks import Tracks
@@ -58,6 +58,8 @@ class Pair:
                     if not self._borrowing:
                         self._put(replace(item, time=max(item.time, self._heard)))
                     return
+                case Shed(sense="hearing") if self._borrowing:
+                    return
                 case Sound():
                     self._borrow_from, self._borrowing = item.end + STAND_IN_AFTER, False
                     self._hear(item)
@@ -73,6 +75,8 @@ class Pair:
                     self._hear(item)
                 case Faded(sense="hearing"):
                     self._end_borrowing()
+                case Shed(sense="hearing") if self._borrowing:
+                    self._put(item)
                 case Lost():
                     self._end_borrowing()
                     if self._high_error is None:

@@ -13,15 +13,16 @@ import structlog
 
 from framelore.config.streams import StreamSettings
 from framelore.ingest.anchor import Anchor, Stamp
-from framelore.ingest.connection import Connection, Outage, Source
+from framelore.ingest.connection import ConfirmedOutage, Connection, Outage, Source
 from framelore.ingest.encoding import restamp
 from framelore.ingest.footage import Footage
 from framelore.ingest.freeze import FreezeWatch
 from framelore.ingest.handover import Item
 from framelore.ingest.limits import BeyondLimit, FrameRateLimit
-from framelore.ingest.media import Connected, Cue, Lost
+from framelore.ingest.media import Connected, Cue, Lost, Sense, Shed
 from framelore.ingest.reception import MAX_PACKET_SECONDS, PictureReader, PictureReception, SoundReception
 from framelore.ingest.recorder import Recorder, RecorderMaker
+from framelore.ingest.starvation import ReadLag
 from framelore.ingest.tracks import seconds
 from framelore.ingest.troubles import Pace, Patience
 
@@ -39,8 +40,14 @@ STEADY_SECONDS = 10.0
 SETTLING_SECONDS = 0.3
 """How long a new connection is read before it is anchored: enough to drain what waited while it was opened."""
 SETTLING_PACKETS = 500
+HANG_UP_LAG = 2.0
+"""Seconds of read lag from which a source may have hung up for not being read. Less overlooks more short outages."""
 
 Stamped = tuple[av.Packet | Cue, Stamp | None]
+
+
+class UnconfirmedOutage(Outage):
+    """It ended while we were behind. That is the source's outage only if the next try fails too."""
 
 
 class Backoff:
@@ -90,19 +97,29 @@ class Receiver:
         self._freeze = FreezeWatch() if source.is_camera else None
         self._patience = Patience()
         self._connected: float | None = None
+        self._senses: frozenset[Sense] = frozenset()
         self._logged_fault = ""
         # Held while a packet is handled, and never while one is awaited.
         self._handling = threading.Lock()
         self._ending = ExitStack()
 
     def run(self) -> None:
-        backoff = Backoff()
+        backoff, unconfirmed = Backoff(), None
         while not self.stop.is_set():
             self._connected, began = None, time.monotonic()
-            if reason := self._try():
+            outage = self._try()
+            if outage and unconfirmed and self._connected is None:
+                self._put(unconfirmed)
+            unconfirmed = None
+            if outage:
                 # An outage begins where the media ended, not where that was noticed.
-                lost = self._anchor.now(self._clock()) if self._connected is None else self._anchor.newest
-                self._put(Lost(lost, reason))
+                ended = self._anchor.now(self._clock()) if self._connected is None else self._anchor.newest
+                if isinstance(outage, UnconfirmedOutage):
+                    unconfirmed = Lost(ended, str(outage))
+                    for sense in self._senses:
+                        self._put(Shed(ended, ended, sense, 0))
+                else:
+                    self._put(Lost(ended, str(outage)))
             if self._source.plays_once:
                 return
             played = 0 if self._connected is None else self._anchor.newest - self._connected
@@ -113,37 +130,43 @@ class Receiver:
         with self._handling:
             self._ending.close()
 
-    def _try(self) -> str | None:
+    def _try(self) -> Outage | None:
         """Receive for as long as one connection lasts, and say why it ended, unless it was meant to."""
         try:
             with self._source.connect(self.stop) as connection:
                 if not connection.tracks.streams:
                     raise Outage("the stream has no picture or sound that can be decoded. Set the camera to H.264.")
+                lag = ReadLag(connection.run_clock, self._clock)
                 try:
-                    self._receive(connection)
+                    self._receive(connection, lag)
                 finally:
                     self.end_recording()
-        except (Outage, BeyondLimit) as outage:
-            return str(outage)
+        except (ConfirmedOutage, BeyondLimit) as outage:
+            return Outage(str(outage))
+        except Outage as outage:
+            was_behind = self._connected is not None and lag.seconds >= HANG_UP_LAG
+            may_return = self._source.is_pulled and not self._source.plays_once
+            return (UnconfirmedOutage if was_behind and may_return else Outage)(str(outage))
         except Exception as error:
             # One odd stream must not end the retries. The exception's own text may hold the URL.
             where = "".join(traceback.format_tb(error.__traceback__))
             if where != self._logged_fault:
                 log.error("receiving failed", stream=self._stream, error=type(error).__name__, where=where)
             self._logged_fault = where
-            return f"the stream could not be read ({type(error).__name__}). Try another codec on the camera."
+            return Outage(f"the stream could not be read ({type(error).__name__}). Try another codec on the camera.")
         return None
 
-    def _receive(self, connection: Connection) -> None:
-        stamped = ((arrival, self._stamp(arrival)) for arrival in connection.arrivals)
-        first, pace = self._settle(stamped), Pace(self._clock)
+    def _receive(self, connection: Connection, lag: ReadLag) -> None:
+        stamped = ((arrival, self._stamp(arrival)) for arrival in lag.follow(connection.arrivals))
+        first, pace = self._settle(stamped, lag), Pace(self._clock)
         video, flowed, rate = connection.tracks.video, 0.0, FrameRateLimit()
         with self._handling:
             if not first or self.stop.is_set():
                 return
             start = shown = reached = self._connected = self._anchor.connect([stamp for _, stamp in first if stamp])
-            self._put(Connected(start, connection.tracks.senses))
-            receptions = self._begin_recording(connection, start, pace)
+            self._senses = connection.tracks.senses
+            self._put(Connected(start, self._senses))
+            receptions = self._begin_recording(connection, start, pace, lag)
         for arrival, stamp in itertools.chain(first, stamped):
             with self._handling:
                 if self.stop.is_set():
@@ -163,16 +186,16 @@ class Receiver:
                     if not self._source.is_file:
                         self._check(list(dict.fromkeys(receptions.values())), flowed)
 
-    def _settle(self, stamped: Iterator[Stamped]) -> list[Stamped]:
-        opened, first = self._clock(), []
+    def _settle(self, stamped: Iterator[Stamped], lag: ReadLag) -> list[Stamped]:
+        first = []
         for pair in stamped:
             first.append(pair)
-            if len(first) >= SETTLING_PACKETS or self._clock() - opened > SETTLING_SECONDS or self.stop.is_set():
+            if len(first) >= SETTLING_PACKETS or lag.listened > SETTLING_SECONDS or self.stop.is_set():
                 break
         return first
 
     def _begin_recording(
-        self, connection: Connection, start: float, pace: Pace
+        self, connection: Connection, start: float, pace: Pace, lag: ReadLag
     ) -> dict[int, PictureReception | SoundReception]:
         tracks, shelf = connection.tracks, self._footage.shelf(self._stream)
         recorder = self._make_recorder(shelf, tracks, lambda: self._footage.trim(self._stream), connection.turned)
@@ -181,9 +204,9 @@ class Receiver:
         if video := tracks.video:
             keep = None if recorder.copies_picture else recorder.add_frame
             reader = PictureReader(video, self._settings, start, self._freeze, keep)
-            receptions[video.index] = PictureReception(reader, recorder, self._put, start, self._source.is_file)
+            receptions[video.index] = PictureReception(reader, recorder, self._put, start, self._source.is_file, lag)
         if tracks.audio:
-            sound = SoundReception(tracks, recorder, self._put, start, pace)
+            sound = SoundReception(tracks, recorder, self._put, start, pace, lag)
             receptions |= {track.index: sound for track in tracks.sounds}
         for reception in dict.fromkeys(receptions.values()):
             self._ending.callback(reception.finish)
@@ -193,7 +216,7 @@ class Receiver:
         for reception in receptions:
             lasting = reception.check(flowed)
             if lasting and self._source.is_pulled and self._patience.is_spent(*lasting, self._anchor.newest):
-                raise Outage(lasting[0].reason)
+                raise ConfirmedOutage(lasting[0].reason)
 
     def _stamp(self, packet: av.Packet | Cue) -> Stamp | None:
         if isinstance(packet, Cue):

@@ -1,4 +1,7 @@
-"""One connection's packets go to the clip buffer and to the reader. A sense that stops is told as Faded."""
+"""One connection's packets go to the clip buffer and to the reader.
+
+A sense that stops is told as Faded, and a hole that our own lapse has torn as Shed.
+"""
 
 import math
 from collections.abc import Callable, Iterable
@@ -13,11 +16,12 @@ from framelore.ingest.decoding import Decoder, PictureDecoder
 from framelore.ingest.encoding import times_of
 from framelore.ingest.freeze import FreezeWatch
 from framelore.ingest.handover import Item, Undecoded
-from framelore.ingest.media import Faded, Frame, Sound
+from framelore.ingest.media import Faded, Frame, Shed, Sound
 from framelore.ingest.mixing import SOUND_SLACK, Mixer, as_frames
 from framelore.ingest.recorder import GAP_SECONDS, Recorder
 from framelore.ingest.sampling import FrameSampler
 from framelore.ingest.skimming import Skimmer
+from framelore.ingest.starvation import ReadLag
 from framelore.ingest.tracks import Tracks
 from framelore.ingest.troubles import Pace, Trouble
 from framelore.ingest.viewfinder import pixel_aspect
@@ -29,6 +33,7 @@ MAX_PACKET_SECONDS = 1.0
 
 Lasting = tuple[Trouble, float]
 """A trouble, and for how many seconds it has lasted."""
+Seen = list[Frame | Faded | Shed]
 
 
 class PictureReader:
@@ -55,7 +60,7 @@ class PictureReader:
         self._fruitless = 0.0
         self._faded = False
 
-    def read(self, packet: av.Packet | None) -> list[Frame | Faded]:
+    def read(self, packet: av.Packet | None) -> Seen:
         """None gives up the frames that are held back."""
         if packet is not None:
             time = times_of(packet)[1]
@@ -69,18 +74,24 @@ class PictureReader:
         self.trouble = (troubles.FROZEN if frozen else troubles.BAD_PICTURE, self._fruitless) if failing else None
         return items + self._tell_faded(self._seen) if failing else items
 
-    def fade(self, until: float) -> list[Frame | Faded]:
+    def fade(self, until: float) -> Seen:
         """The packets have stopped."""
         return self._take(self._skimmer.wake()) + self._tell_faded(until)
 
-    def _tell_faded(self, until: float) -> list[Frame | Faded]:
+    def shed(self, until: float) -> Seen:
+        """The packets after that time were lost, since we did not read them."""
+        frames = [*self._take(self._skimmer.wake()), *self._sampler.finish()]
+        self._floor = max(self._floor, until)
+        return [*frames, Shed(self._seen, until, "sight", 0)]
+
+    def _tell_faded(self, until: float) -> Seen:
         """Frames up to `until` that the decoder still holds are given up: coming late, they would end the gap."""
         self._floor = max(self._floor, until)
         faded, self._faded = self._faded, True
         return [] if faded else [*self._sampler.finish(), Faded(self._seen, "sight")]
 
-    def _take(self, frames: Iterable[tuple[float, av.VideoFrame]]) -> list[Frame | Faded]:
-        items: list[Frame | Faded] = []
+    def _take(self, frames: Iterable[tuple[float, av.VideoFrame]]) -> Seen:
+        items: Seen = []
         for time, frame in frames:
             if self._keep:
                 self._keep(time, frame)
@@ -98,10 +109,17 @@ class PictureReception:
     """Takes packets whose stamps are in UTC. They are decoded here only where the recorder needs frames."""
 
     def __init__(
-        self, reader: PictureReader, recorder: Recorder, put: Callable[[Item], None], start: float, may_hold: bool
+        self,
+        reader: PictureReader,
+        recorder: Recorder,
+        put: Callable[[Item], None],
+        start: float,
+        may_hold: bool,
+        lag: ReadLag,
     ) -> None:
         """`may_hold` says that a long wait between two frames is no gap."""
         self._may_hold = may_hold
+        self._lag = lag
         self._reader = reader
         self._recorder = recorder
         self._put = put
@@ -113,8 +131,11 @@ class PictureReception:
     def add(self, packet: av.Packet, flowed: float) -> None:
         # What comes before the first key frame would decode to grey smears.
         if self._last is not None or packet.is_keyframe:
-            if times_of(packet)[0] - self._newest > GAP_SECONDS and not self._may_hold:
-                self._fade()
+            if (hole := times_of(packet)[0] - self._newest) > GAP_SECONDS and not (self._may_hold or self._faded):
+                if self._lag.explain(hole):
+                    self._pass_on(False, partial(self._reader.shed, self._newest))
+                else:
+                    self._fade()
             self._last = times_of(packet)[0]
             self._newest, self._alive, self._faded = max(self._newest, self._last), flowed, False
             if self._recorder.copies_picture:
@@ -140,7 +161,7 @@ class PictureReception:
     def _read(self, packet: av.Packet | None) -> None:
         self._pass_on(packet is not None and packet.is_keyframe, partial(self._reader.read, packet))
 
-    def _pass_on(self, key: bool, decode: Callable[[], list[Frame | Faded]]) -> None:
+    def _pass_on(self, key: bool, decode: Callable[[], Seen]) -> None:
         if self._recorder.copies_picture:
             self._put(Undecoded(self._last or self._newest, key, decode))
         else:
@@ -158,6 +179,7 @@ class SoundReception:
         put: Callable[[Item], None],
         start: float,
         pace: Pace,
+        lag: ReadLag,
     ) -> None:
         self._decoders = {track.index: Decoder[av.AudioFrame](track) for track in tracks.sounds}
         self._lead = tracks.sounds[0].index
@@ -166,6 +188,7 @@ class SoundReception:
         self._recorder = recorder
         self._put = put
         self._pace = pace
+        self._lag = lag
         self._end: float | None = None
         self._start = start
         self._alive = 0.0
@@ -189,8 +212,12 @@ class SoundReception:
             self._recorder.add_sound(packet, frames)
         for time, frame in frames:
             if index == self._lead or self._records_mix:
-                if self._hole(time) > SOUND_HOLE:
-                    self._fade()
+                if (hole := self._hole(time)) > SOUND_HOLE and not self._faded:
+                    if self._lag.explain(hole):
+                        self.finish()
+                        self._put(Shed(time - hole, time, "hearing", 0))
+                    else:
+                        self._fade()
                 end = time + frame.samples / frame.sample_rate
                 self._end = max(end, self._end or end) if self._records_mix else end
                 self._alive, self._faded = flowed, False

@@ -44,4 +44,4 @@ class Rtmp(Remote):
 
 
 def _of_server(outage: Outage) -> Outage:
-    return Outage(str(outage).replace("camera", "server").replace("RTSP", "RTMP"))
+    return type(outage)(str(outage).replace("camera", "server").replace("RTSP", "RTMP"))

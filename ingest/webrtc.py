@@ -32,7 +32,7 @@ class Peers:
 
     async def open(self, stream: str) -> "Peer":
         module = await asyncio.to_thread(importlib.import_module, "framelore.ingest.webrtc_peer")
-        peer: Peer = module.Peer(self._settings.stun, partial(self._on_drop, stream))
+        peer: Peer = module.Peer(stream, self._settings.stun, partial(self._on_drop, stream))
         self._open.add(peer)
         peer.when_closed(lambda: self._open.discard(peer))
         return peer

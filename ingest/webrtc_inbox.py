@@ -8,8 +8,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Literal
 
+from framelore.ingest.starvation import RunClock
+
 Kind = Literal["video", "audio"]
 
+WATCH_EVERY = 0.25
+"""Seconds between the peer's looks at its inbox."""
 MAX_WAIT = 8.0
 """Seconds that a frame may wait. More rides out a slower disk, but the anchor takes a long wait for a jump."""
 MAX_BYTES = 32_000_000
@@ -69,9 +73,12 @@ class Inbox:
         self.closed = False
         self.fault: str | None = None
         """Why it was closed, unless the sender hung up."""
+        self.run_clock = RunClock(WATCH_EVERY, clock)
+        """The event loop's, since packets wait in their socket while that is held up. The next three are on it."""
         self.heard: float | None = None
         """When a frame last came, or word that the picture stands still."""
-        self.last_frame = self.last_key = self.last_read = clock()
+        self.last_frame = self.last_read = self.run_clock.now()
+        self.last_key = clock()
         self.awaits_key = True
         self._on_drop = on_drop
         self._clock = clock
@@ -85,11 +92,17 @@ class Inbox:
         self._pictures_in = self._pictures_out = 0
         self._keyed = False
 
+    @property
+    def silence(self) -> float:
+        """Seconds since the sender was heard, or since the beginning."""
+        return self.run_clock.now() - (self.heard or 0)
+
     def put(self, kind: Kind, codec: str, data: bytes, stamp: int, rate: int) -> None:
         # A browser probes the bandwidth with packets that hold only padding.
         if not data or self.closed:
             return
-        now = self.heard = self.last_frame = self._clock()
+        now = self._clock()
+        self.heard = self.last_frame = self.run_clock.now()
         shown = self._clocks.setdefault(kind, TrackClock(stamp, now)).place(stamp, rate)
         frame = Coded(kind, codec, data, shown)
         with self._changed:
@@ -103,7 +116,7 @@ class Inbox:
         with self._changed:
             if self._last_picture and now - self._last_picture[0] > STILL_SECONDS:
                 arrival, last = self._last_picture
-                self.heard = now
+                self.heard = self.run_clock.now()
                 self._pictures_in += 1
                 shown = last.time + now - arrival - REPEAT_LEAD
                 self._append(replace(last, data=b"", time=shown, key=False, number=self._pictures_in), now)
@@ -129,14 +142,14 @@ class Inbox:
 
         with self._changed:
             self._changed.wait_for(lambda: self.closed or len(seen()) >= (len(self.offered) if of_all else 1), seconds)
-            self.last_read = self._clock()
+            self.last_read = self.run_clock.now()
             return seen()
 
     def take(self, seconds: float) -> Coded | None:
         """None if nothing came in that time."""
         with self._changed:
             self._changed.wait_for(lambda: self._waiting or self.closed, seconds)
-            self.last_read = self._clock()
+            self.last_read = self.run_clock.now()
             while self._waiting:
                 frame = self._pop()
                 if frame.kind == "audio":

@@ -1,12 +1,15 @@
-"""One aiortc connection that only receives. All that reaches into aiortc's private parts is in this file."""
+"""One aiortc connection that only receives. It reaches into aiortc's private parts."""
 
 import asyncio
 import re
+import socket
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, cast
 
+import structlog
 from aiortc import (
     RTCBundlePolicy,
     RTCConfiguration,
@@ -24,29 +27,40 @@ from aiortc.sdp import MediaDescription, candidate_from_sdp
 
 from framelore.config.errors import InputError
 from framelore.ingest.webrtc import Unsupported
-from framelore.ingest.webrtc_inbox import Inbox, Kind
+from framelore.ingest.webrtc_frames import MAX_FRAME_PACKETS, FrameBuffer
+from framelore.ingest.webrtc_inbox import WATCH_EVERY, Inbox, Kind
 from framelore.ingest.webrtc_sdp import cleaned, sent_tracks, usable_codecs, with_mux_only
+
+log = structlog.get_logger()
 
 ASK_EVERY = 1.0
 """Least seconds between requests for a key frame. Less floods a link that is losing packets already."""
 KEY_FRAME_EVERY = 4.0
 """Seconds. A browser sends one only when asked, and a segment needs one. Less costs bandwidth and sharpness."""
-WATCH_EVERY = 0.25
 IDLE_SECONDS = 30.0
 """A connection that sends nothing, or that nobody reads, for this long is closed."""
 MAX_CANDIDATES = 100
 """Addresses of the other side that are tried, as RFC 8445 advises."""
+UDP_BUFFER_BYTES = 4 << 20
+"""A large key frame comes in one burst, and what doesn't fit is lost. The system may grant less."""
 LOOPBACK = "127.0.0.1"
 FAILED = "the media connection failed. Check that UDP passes between the two machines."
 NO_HANDSHAKE = "the sender was reached, but its DTLS handshake failed. Update it, or try another."
+FFMPEG = re.compile(r"(?m)^o=FFmpeg ")
+FFMPEG_NO_HANDSHAKE = (
+    "FFmpeg was reached, but its DTLS handshake failed. FFmpeg 8 with GnuTLS makes itself a P-224 certificate, "
+    "which WebRTC does not use. Publish with FFmpeg 9 or later."
+)
 
 
 class Peer:
     """Lives on the event loop. Its inbox may be read from a thread."""
 
-    def __init__(self, stun: str | None, on_drop: Callable[[], None]) -> None:
+    def __init__(self, stream: str, stun: str | None, on_drop: Callable[[], None]) -> None:
         self.inbox = Inbox(on_drop)
-        self.opened = time.monotonic()
+        self._stream = stream
+        self._no_handshake = NO_HANDSHAKE
+        self._warned = False
         # With None in place of a list, aiortc asks Google.
         servers = [RTCIceServer(stun)] if stun else []
         self._connection = RTCPeerConnection(RTCConfiguration(servers, bundlePolicy=RTCBundlePolicy.MAX_BUNDLE))
@@ -60,6 +74,8 @@ class Peer:
 
     async def answer(self, offer: str) -> str:
         """Raises InputError."""
+        if FFMPEG.search(offer):
+            self._no_handshake = FFMPEG_NO_HANDSHAKE
         await self._take(offer, "offer")
         return await self._describe()
 
@@ -130,6 +146,10 @@ class Peer:
             component, list(dict.fromkeys([*addresses, LOOPBACK]))
         )
         await self._connection.setLocalDescription()
+        for protocol in ice._protocols:
+            port = protocol.transport.get_extra_info("socket")
+            with suppress(OSError):
+                port.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, UDP_BUFFER_BYTES)
         return with_mux_only(self._connection.localDescription.sdp)
 
     def _divert(self, transceiver: RTCRtpTransceiver) -> None:
@@ -138,6 +158,7 @@ class Peer:
         receiver._RTCRtpReceiver__decoder_queue = _Diversion(cast(Kind, transceiver.kind), self.inbox)
         if transceiver.kind == "video":
             self._video, self._ask_for_key = receiver, receiver._send_rtcp_pli
+            receiver._RTCRtpReceiver__jitter_buffer = FrameBuffer(self._warn_of_size)
             # aiortc calls this when it gives up on a packet.
             receiver._send_rtcp_pli = self._lose_picture
 
@@ -158,22 +179,29 @@ class Peer:
     async def _lose_picture(self, _source: int) -> None:
         self.inbox.lose_picture()
 
+    def _warn_of_size(self) -> None:
+        if not self._warned:
+            self._warned = True
+            cause = f"it has over {MAX_FRAME_PACKETS} packets, which is the most. Lower the sender's bit rate or size."
+            log.warning("a frame was dropped", stream=self._stream, cause=cause)
+
     def _note_state(self) -> None:
         state = self._connection.connectionState
         if self._connection.iceConnectionState == "failed":
             self.inbox.close(FAILED)
         elif state in ("failed", "closed"):
             # Without a failure, the other side has closed DTLS in good order.
-            self.inbox.close(NO_HANDSHAKE if state == "failed" else None)
+            self.inbox.close(self._no_handshake if state == "failed" else None)
 
     async def _watch(self) -> None:
         inbox, asked = self.inbox, 0.0
         try:
             while not inbox.closed:
+                inbox.run_clock.beat()
                 now = time.monotonic()
                 if inbox.unwanted.is_set():
                     inbox.close()
-                elif now - min(inbox.heard or self.opened, inbox.last_read) > IDLE_SECONDS:
+                elif max(inbox.silence, inbox.run_clock.now() - inbox.last_read) > IDLE_SECONDS:
                     inbox.close(FAILED)
                 due = inbox.awaits_key or now - inbox.last_key > KEY_FRAME_EVERY
                 if self._video and self._ask_for_key and due and now - asked >= ASK_EVERY:

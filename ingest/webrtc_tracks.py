@@ -2,7 +2,6 @@
 
 import io
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from fractions import Fraction
@@ -10,7 +9,7 @@ from fractions import Fraction
 import av
 from av.container import InputContainer
 
-from framelore.ingest.connection import Connection, Outage
+from framelore.ingest.connection import ConfirmedOutage, Connection, Outage
 from framelore.ingest.encoding import restamp
 from framelore.ingest.tracks import Tracks, choose_tracks
 from framelore.ingest.webrtc_inbox import Inbox
@@ -39,7 +38,7 @@ def receive(inbox: Inbox, stop: threading.Event, stalled: str) -> Iterator[Conne
     sound = codecs.get("audio")
     with _described("video" in codecs, sound) as container:
         tracks = choose_tracks(container)
-        yield Connection(tracks, _packets(inbox, tracks, sound, stop, stalled))
+        yield Connection(tracks, _packets(inbox, tracks, sound, stop, stalled), run_clock=inbox.run_clock)
 
 
 @contextmanager
@@ -52,7 +51,7 @@ def nothing() -> Iterator[Connection]:
 def _packets(
     inbox: Inbox, tracks: Tracks, sound: str | None, stop: threading.Event, stalled: str
 ) -> Iterator[av.Packet]:
-    passed, pictures = time.monotonic(), Pictures()
+    passed, pictures = inbox.run_clock.now(), Pictures()
     while not stop.is_set():
         closed = inbox.closed
         if frame := inbox.take(POLL_SECONDS):
@@ -62,13 +61,13 @@ def _packets(
             for packet in pictures.add(frame) if frame.kind == "video" else [packet_of(frame)]:
                 packet.stream = stream
                 yield packet
-                passed = time.monotonic()
+                passed = inbox.run_clock.now()
         elif closed:
             if inbox.fault:
                 raise Outage(inbox.fault)
             return
-        elif time.monotonic() - max(passed, inbox.last_frame) > STALL_SECONDS:
-            raise Outage(stalled)
+        elif inbox.run_clock.now() - max(passed, inbox.last_frame) > STALL_SECONDS:
+            raise ConfirmedOutage(stalled)
 
 
 def _described(picture: bool, sound: str | None) -> InputContainer:

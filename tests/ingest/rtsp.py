@@ -17,7 +17,7 @@ import time
 from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
-from functools import cache
+from functools import cache, partial
 from urllib.parse import quote
 
 import av
@@ -95,6 +95,8 @@ class ScriptedCamera:
 
     def __init__(self, password="s3cret", auth="Digest", **attributes):
         self.password, self.auth = password, auth
+        self.algorithms = [None]
+        """The digests that it offers, in order. None is MD5 that is not named."""
         self.picture, self.tone = Picture(), Tone()
         self.sends = {"video", "audio", "application"}
         """Tracks that it announces and doesn't send on are silent. Sound's clock rests while it is."""
@@ -114,7 +116,8 @@ class ScriptedCamera:
         self._threads = [threading.Thread(target=self._accept)]
 
     def __enter__(self):
-        frames_of(self.picture)
+        if self.picture:
+            frames_of(self.picture)
         self._threads[0].start()
         return self
 
@@ -155,7 +158,9 @@ class ScriptedCamera:
         headers = dict(re.findall(r"(?m)^([\w-]+): (.*?)\r$", request))
         status, extra, body = "200 OK", "Session: 1", ""
         if not self._admits(method, headers.get("Authorization", "")):
-            method, status, extra = None, "401 Unauthorized", f'WWW-Authenticate: {self.auth} realm="r", nonce="n"'
+            names = [f', algorithm="{name}"' if name else "" for name in self.algorithms]
+            extra = "\r\n".join(f'WWW-Authenticate: {self.auth} realm="r", nonce="n"{name}' for name in names)
+            method, status = None, "401 Unauthorized"
         elif method == "DESCRIBE":
             body = self._description()
         elif method == "SETUP":
@@ -169,11 +174,12 @@ class ScriptedCamera:
         if self.auth == "Basic":
             return proof == "Basic " + base64.b64encode(f"{USER}:{self.password}".encode()).decode()
         fields = dict(re.findall(r'(\w+)="([^"]*)"', proof))
-        secret, asked = md5(f"{USER}:r:{self.password}"), md5(f"{method}:{fields.get('uri')}")
-        return fields.get("response") == md5(f"{secret}:n:{asked}")
+        digest = partial(hashed, fields.get("algorithm", "MD5"))
+        secret, asked = digest(f"{USER}:r:{self.password}"), digest(f"{method}:{fields.get('uri')}")
+        return fields.get("response") == digest(f"{secret}:n:{asked}")
 
     def _description(self):
-        tracks = [("video", self.picture.payload_type, f"{self.picture.codec}/90000")]
+        tracks = [("video", self.picture.payload_type, f"{self.picture.codec}/90000")] if self.picture else []
         if self.tone:
             tracks.append(("audio", self.tone.payload_type, f"{self.tone.codec}/{self.tone.rate}"))
         tracks.append(("application", 107, "vnd.onvif.metadata/90000"))
@@ -213,5 +219,5 @@ class ScriptedCamera:
                 send("application", 107, number / FPS, 90_000, b"<tt:MetadataStream/>")
 
 
-def md5(text):
-    return hashlib.md5(text.encode()).hexdigest()
+def hashed(algorithm, text):
+    return hashlib.new(algorithm.lower().replace("-", "", 1).replace("-", "_"), text.encode()).hexdigest()
