@@ -1,5 +1,6 @@
 """A camera on RTSP or RTSPS."""
 
+import ssl
 from pathlib import Path
 
 from av.container import InputContainer
@@ -9,7 +10,9 @@ from framelore.config.errors import InputError
 from framelore.config.streams import StreamSettings
 from framelore.ingest.connection import Outage
 from framelore.ingest.login import encode_login
-from framelore.ingest.network import Garbled, Remote
+from framelore.ingest.network import Garbled, Remote, Unauthorized
+from framelore.ingest.rtsp_refusal import ask_challenges, unanswerable
+from framelore.ingest.web import trust
 
 PROTOCOLS = "rtp,udp,tcp,tls"
 """All that FFmpeg may open on a camera's word."""
@@ -36,6 +39,23 @@ class Camera(Remote):
         super().__init__(encode_login(url), options, settings)
 
     def _open(self) -> InputContainer:
+        try:
+            return self._open_by_any_name()
+        except Unauthorized:
+            if cause := unanswerable(ask_challenges(self._url, self._tls(), self._options.get("verifyhost"))):
+                raise Outage(cause) from None
+            raise
+
+    def _tls(self) -> ssl.SSLContext | None:
+        """As strict as FFmpeg was told to be, since a path may hold a secret too."""
+        if not self._url.startswith("rtsps://"):
+            return None
+        context = trust(self._settings.ca_file)
+        if not self._settings.ca_file:
+            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        return context
+
+    def _open_by_any_name(self) -> InputContainer:
         if not self._names:
             return super()._open()
         for name in self._names:

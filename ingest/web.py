@@ -1,8 +1,7 @@
 """Every HTTP request of a source. FFmpeg gets bytes and never an address, so nothing can lead it to a local file."""
 
 import ssl
-import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import closing, contextmanager
 from importlib.metadata import version
 from pathlib import Path
@@ -10,7 +9,9 @@ from pathlib import Path
 import httpx
 
 from framelore.config.errors import InputError
+from framelore.ingest.challenges import HTTP_DIGESTS, AnyDigest, digests, of_response
 from framelore.ingest.connection import Outage
+from framelore.ingest.starvation import run_time
 
 TIMEOUT = httpx.Timeout(5.0, connect=8.0)
 """Seconds of silence that make a stall. More suits slow cameras and links, and finds a stall later."""
@@ -100,10 +101,7 @@ class Web:
             response = self._send(url, span)
             if response.status_code == 401 and self._is_home(url) and self._home.userinfo and not self._auth:
                 response.close()
-                # The password is sent only when asked for: a camera that wants a digest never sees it in the clear.
-                schemes = [one.lower() for one in response.headers.get_list("www-authenticate")]
-                kind = httpx.DigestAuth if any(one.startswith("digest ") for one in schemes) else httpx.BasicAuth
-                self._auth = kind(self._home.username, self._home.password)
+                self._auth = _auth_for(response)(self._home.username, self._home.password)
                 response = self._send(url, span)
             if not response.has_redirect_location:
                 return response
@@ -127,13 +125,39 @@ class Web:
         return url.host == home.host and (secured or (url.scheme, url.port) == (home.scheme, home.port))
 
 
+def _auth_for(refusal: httpx.Response) -> type[AnyDigest | httpx.BasicAuth]:
+    """The password is sent only when asked for: a camera that wants a digest never sees it in the clear."""
+    offered = of_response(refusal)
+    if digests(offered, HTTP_DIGESTS):
+        return AnyDigest
+    if unknown := digests(offered):
+        raise Outage(
+            f"the server asks for {unknown[0].name}, which is not supported, so the password was not tried. "
+            "Set its digest algorithm to SHA-256 or MD5."
+        )
+    if unsupported := refused_login(refusal, ("digest", "basic")):
+        raise unsupported
+    return httpx.BasicAuth
+
+
+def refused_login(refusal: httpx.Response, known: Collection[str]) -> Outage | None:
+    """For a 401 from a server that offers none of the known schemes."""
+    offered = of_response(refusal)
+    if refusal.status_code != 401 or not offered or any(one.scheme in {*known, "bearer"} for one in offered):
+        return None
+    return Outage(
+        f"the server asks for {offered[0].name} (401), which is not supported here. "
+        f"Set it to {' or '.join(known)} authentication."
+    )
+
+
 def read_all(chunks: Iterator[bytes], limit: int) -> bytes:
-    content, deadline = bytearray(), time.monotonic() + MAX_DOWNLOAD_SECONDS
+    content, deadline = bytearray(), run_time() + MAX_DOWNLOAD_SECONDS
     for chunk in chunks:
         content += chunk
         if len(content) > limit:
             raise Outage(f"the server sent a playlist, key or segment of over {limit:,} bytes, which is the most.")
-        if time.monotonic() > deadline:
+        if run_time() > deadline:
             raise Outage("the stream stalled: the server sends too slowly. Check the network, or set a lower variant.")
     return bytes(content)
 

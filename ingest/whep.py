@@ -2,7 +2,6 @@
 
 import asyncio
 import threading
-import time
 from collections.abc import Coroutine, Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import Any, TypeVar
@@ -13,7 +12,8 @@ from framelore.config.errors import InputError
 from framelore.config.streams import StreamSettings
 from framelore.ingest.connection import Connection, Outage, Source
 from framelore.ingest.login import encode_login
-from framelore.ingest.web import STALLED, STATUSES, explain, resolve, trust
+from framelore.ingest.starvation import run_time
+from framelore.ingest.web import STALLED, STATUSES, explain, refused_login, resolve, trust
 from framelore.ingest.webrtc import MAX_SDP_BYTES, SDP, Peers
 from framelore.ingest.webrtc_inbox import Inbox
 from framelore.ingest.webrtc_tracks import POLL_SECONDS, nothing, receive
@@ -92,6 +92,8 @@ class Whep(Source):
                     status, location = reply.status_code, reply.headers.get("location")
                     if reply.is_success:
                         return _text(reply), url.join(location) if location else None
+                if unsupported := refused_login(reply, ("basic",)):
+                    raise unsupported
                 if status not in KEEPS_METHOD or not location:
                     raise Outage(STATUSES.get(status, f"the server refused the offer ({status}). {UNACCEPTED}"))
                 url = resolve(url, location)
@@ -115,20 +117,20 @@ class Whep(Source):
 
 def _begins(inbox: Inbox, stop: threading.Event) -> bool:
     """Wait for the first frame."""
-    deadline = time.monotonic() + ANSWER_SECONDS
+    deadline = inbox.run_clock.now() + ANSWER_SECONDS
     while not inbox.codecs(POLL_SECONDS, of_all=False):
         if stop.is_set():
             return False
         # Video that is joined between key frames may take longer to begin.
-        if inbox.closed or time.monotonic() > deadline + (KEY_FRAME_SECONDS if inbox.heard else 0):
+        if inbox.closed or inbox.run_clock.now() > deadline + (KEY_FRAME_SECONDS if inbox.heard else 0):
             raise Outage((inbox.fault or CLOSED) if inbox.closed else NO_KEY if inbox.heard else SILENT)
     return True
 
 
 def _text(reply: httpx.Response) -> str:
-    body, deadline = b"", time.monotonic() + ANSWER_SECONDS
+    body, deadline = b"", run_time() + ANSWER_SECONDS
     for part in reply.iter_bytes():
         body += part
-        if len(body) > MAX_SDP_BYTES or time.monotonic() > deadline:
+        if len(body) > MAX_SDP_BYTES or run_time() > deadline:
             raise Outage(f"the server's reply is too long to be an answer. {UNACCEPTED}")
     return body.decode(errors="replace")
