@@ -9,6 +9,7 @@ import threading
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import av
@@ -23,6 +24,7 @@ from framelore.ingest.feeds import EMPTY, open_media
 from framelore.ingest.hls_fetcher import NO_SEGMENTS, Bookmark, Download, Ended, Fetcher, load_listing
 from framelore.ingest.hls_playlist import choose, list_segments, parse
 from framelore.ingest.hls_timeline import Cursor, Timeline
+from framelore.ingest.hls_variables import Variables
 from framelore.ingest.tracks import Tracks, choose_tracks, demux, seconds
 from framelore.ingest.web import Web, resolve
 
@@ -106,15 +108,17 @@ class Hls:
             yield Connection(Tracks(video, audio, has_more=self._has_more), self._paced(packets, stop))
 
     def _fetchers(self, web: Web, url: httpx.URL, content: bytes) -> Iterator[Fetcher]:
-        playlist = parse(content)
+        variables = Variables(url, {})
+        playlist = parse(content, variables)
         if playlist.is_variant:
             settings = self._settings
             names, self._sound_track, self._has_more = choose(
                 playlist, settings.variant, settings.languages, settings.sound_track
             )
-            listings = [(one, load_listing(web, one)) for one in (resolve(url, name) for name in names)]
+            loads = [partial(load_listing, web, resolve(url, name), variables.values) for name in names]
+            listings = [(load, load()) for load in loads]
         else:
-            listings = [(url, list_segments(playlist, url))]
+            listings = [(partial(load_listing, web, url, {}), list_segments(playlist, url))]
         if (main := listings[0][1]).ended and not self.begun:
             if self._anchor.has_past and main.on_demand:
                 self.finished = True
@@ -122,10 +126,10 @@ class Hls:
             if self._anchor.has_past:
                 raise Ended
             self.is_recording = True
-        for (address, listing), bookmark in zip(listings, self._bookmarks, strict=False):
+        for (load, listing), bookmark in zip(listings, self._bookmarks, strict=False):
             max_age = self._settings.clips.max_hours * 3600
             cursor = Cursor(bookmark.last, self._anchor.newest, max_age, self.is_recording)
-            yield Fetcher(web, address, listing, cursor, bookmark)
+            yield Fetcher(web, load, listing, cursor, bookmark)
 
     def _parts(self, lane: int, fetcher: Fetcher, kinds: set[str], stop: threading.Event) -> Generator[_Part]:
         damaged = 0

@@ -5,6 +5,7 @@ import queue
 import threading
 import time
 from collections import deque
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -16,6 +17,8 @@ from framelore.ingest import drm
 from framelore.ingest.connection import Outage
 from framelore.ingest.hls_playlist import Listing, Resource, Segment, list_segments, parse
 from framelore.ingest.hls_timeline import Cursor, Slot
+from framelore.ingest.hls_variables import Variables
+from framelore.ingest.starvation import run_time
 from framelore.ingest.web import Refusal, Web
 
 MAX_PLAYLIST_BYTES = 16 << 20
@@ -57,15 +60,17 @@ class Download:
     """Seconds of segments before it that could not be had."""
 
 
-def load_listing(web: Web, url: httpx.URL) -> Listing:
+def load_listing(web: Web, url: httpx.URL, inherited: Mapping[str, str]) -> Listing:
     content, response = web.get(url, MAX_PLAYLIST_BYTES)
-    return list_segments(parse(content), response.url)
+    return list_segments(parse(content, Variables(response.url, inherited)), response.url)
 
 
 class Fetcher:
-    def __init__(self, web: Web, url: httpx.URL, listing: Listing, cursor: Cursor, bookmark: Bookmark) -> None:
+    def __init__(
+        self, web: Web, load: Callable[[], Listing], listing: Listing, cursor: Cursor, bookmark: Bookmark
+    ) -> None:
         self._web = web
-        self._url = url
+        self._load = load
         self._cursor = cursor
         self._prints = deque(bookmark.prints, bookmark.prints.maxlen)
         self._downloads: queue.Queue[Download | Exception] = queue.Queue(WAITING_SEGMENTS)
@@ -97,20 +102,20 @@ class Fetcher:
             self._put(error)
 
     def _follow(self, listing: Listing) -> None:
-        advanced = time.monotonic()
+        advanced = run_time()
         while True:
-            before, looked = self._cursor.last, time.monotonic()
+            before, looked = self._cursor.last, run_time()
             slots = self._cursor.advance(listing, time.time())
             taken = [self._fetch(slot) for slot in slots if not self._closed.is_set()]
             if any(taken) or (not slots and self._cursor.last != before):
-                advanced = time.monotonic()
+                advanced = run_time()
             if listing.ended:
                 raise Ended(self._refused)
             if looked - advanced > max(STALL_SEGMENTS * listing.target, MIN_STALL_SECONDS):
                 raise Outage(NO_SEGMENTS.format(self._refused) if self._refused else NOT_ADVANCING)
-            if self._closed.wait(looked + min(listing.target / 2, MAX_RELOAD_SECONDS) - time.monotonic()):
+            if self._closed.wait(looked + min(listing.target / 2, MAX_RELOAD_SECONDS) - run_time()):
                 return
-            listing = load_listing(self._web, self._url)
+            listing = self._load()
 
     def _fetch(self, slot: Slot) -> bool:
         segment = slot.segment

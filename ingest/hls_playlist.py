@@ -13,6 +13,7 @@ import m3u8
 
 from framelore.ingest import drm
 from framelore.ingest.connection import Outage
+from framelore.ingest.hls_variables import Variables
 from framelore.ingest.tracks import NoSuchTrack
 from framelore.ingest.web import resolve
 
@@ -70,9 +71,9 @@ class Listing:
         return [segment for segment in self.segments if segment.number > last.number]
 
 
-def parse(content: bytes) -> m3u8.M3U8:
+def parse(content: bytes, variables: Variables) -> m3u8.M3U8:
     """Raises Outage."""
-    text = content.decode("utf-8-sig", "replace").strip()
+    text = variables.substitute(content.decode("utf-8-sig", "replace").strip())
     drm.check_playlist(text)
     try:
         if text.startswith("#EXTM3U"):
