@@ -40,8 +40,8 @@ STEADY_SECONDS = 10.0
 SETTLING_SECONDS = 0.3
 """How long a new connection is read before it is anchored: enough to drain what waited while it was opened."""
 SETTLING_PACKETS = 500
-HANG_UP_LAG = 2.0
-"""Seconds of read lag from which a source may have hung up for not being read. Less overlooks more short outages."""
+HANG_UP_LAG = 4.0
+"""Seconds of read lag from which a source may have hung up for not being read. SRT, the quickest, waits 5."""
 
 Stamped = tuple[av.Packet | Cue, Stamp | None]
 

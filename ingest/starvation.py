@@ -17,6 +17,8 @@ PUNCTUAL = 1.2
 """Times its interval, within which a beat is on time."""
 MAX_READ_LAG = 60.0
 """Seconds. More excuses a source for longer after a long lapse."""
+CATCH_UP = 4
+"""Seconds of work that a second of waiting makes up for: a reader that waits a fifth of its time is keeping up."""
 
 
 class RunClock:
@@ -63,12 +65,13 @@ def run_time() -> float:
 
 
 class ReadLag:
-    """How long one connection has gone unread. A reader that has to wait is catching up, so waiting lessens it."""
+    """How far the reading of one connection has lately been behind. What that cost may show only some time after."""
 
     def __init__(self, run_clock: RunClock, clock: Callable[[], float]) -> None:
         self.seconds = 0.0
         self.listened = 0.0
         """Seconds of waiting for the source, in all."""
+        self._behind = 0.0
         self._run_clock = run_clock
         self._clock = clock
 
@@ -85,7 +88,8 @@ class ReadLag:
                 listened = max(now - asked - (self._run_clock.missed() - missed), 0)
                 away, last = max(now - last - listened, 0), now
                 self.listened += listened
-                self.seconds = min(max(self.seconds + away - listened, 0), MAX_READ_LAG)
+                self._behind = min(max(self._behind - CATCH_UP * listened, 0) + away, MAX_READ_LAG)
+                self.seconds = max(self.seconds - listened, self._behind)
             yield arrival
 
     def explain(self, hole: float) -> bool:

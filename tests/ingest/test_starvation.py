@@ -12,7 +12,7 @@ from framelore.ingest import network, receiver
 from framelore.ingest.connection import ConfirmedOutage, Outage
 from framelore.ingest.media import Connected, Faded, Frame, Lost, Shed, Sound
 from framelore.ingest.sources import find_source
-from framelore.ingest.starvation import RunClock
+from framelore.ingest.starvation import MAX_READ_LAG, ReadLag, RunClock
 from framelore.ingest.webrtc_inbox import WATCH_EVERY, Inbox
 from tests.ingest.films import H264, START, film, of_kind
 from tests.ingest.rtsp import ScriptedCamera
@@ -100,6 +100,23 @@ def test_a_camera_that_hangs_up_on_a_lapse_is_down_only_if_it_stays_away(
             ("sight", 3),
             ("hearing", 3),
         }
+
+
+@pytest.mark.parametrize(("busy", "behind"), [(0.1, 0), (0.7, 0), (1, MAX_READ_LAG)])
+def test_a_reader_that_is_busy_and_keeps_up_excuses_nothing(busy, behind):
+    def arrivals():
+        nonlocal now
+        for _ in range(1000):
+            now += 0.1 * (1 - busy)
+            run_clock.beat()
+            yield
+
+    now = 0
+    run_clock = RunClock(0.1, lambda: now)
+    lag = ReadLag(run_clock, lambda: now)
+    for _ in lag.follow(arrivals()):
+        now += 0.1 * busy
+    assert lag.seconds == pytest.approx(behind, abs=0.2)
 
 
 def test_a_publisher_is_not_silent_while_the_event_loop_is_held_up():
