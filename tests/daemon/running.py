@@ -40,13 +40,19 @@ async def states(http):
     return {stream["name"]: stream["state"] for stream in (await http.get("/api/streams")).json()["items"]}
 
 
+def client(port):
+    """It keeps no connection: on a busy machine the daemon may close an idle one just as it is used again."""
+    limits = httpx.Limits(max_keepalive_connections=0)
+    return httpx.AsyncClient(base_url=f"http://127.0.0.1:{port}", timeout=PATIENCE, limits=limits)
+
+
 @asynccontextmanager
 async def serving(data, workers, until="/readyz", clock=time.time, **flags):
     settings = load_settings(data=data, port=free_port(), answers={"deadline_seconds": PATIENCE}, **flags)
     stop = asyncio.Event()
     daemon = asyncio.create_task(serve(settings, stop, workers, clock))
     try:
-        async with httpx.AsyncClient(base_url=f"http://127.0.0.1:{settings.port}", timeout=PATIENCE) as http:
+        async with client(settings.port) as http:
 
             async def ready():
                 return (daemon.done() and daemon.result()) or await answers(http, until)

@@ -5,6 +5,7 @@ import random
 import re
 import time
 from contextlib import ExitStack, aclosing
+from functools import partial
 from itertools import pairwise
 
 import numpy as np
@@ -18,7 +19,7 @@ from framelore.ingest.live import play_live
 from framelore.ingest.media import Connected, Faded, Frame, Lost, Sound
 from framelore.ingest.observations import Coverage
 from framelore.memory.window import Window
-from tests.daemon.running import serving
+from tests.daemon.running import PATIENCE, eventually, serving
 from tests.ingest.films import Clip, number, of_kind
 from tests.ingest.rtsp import Picture, ScriptedCamera, Tone, frames_of
 from tests.scripted import ScriptedWorkers
@@ -26,9 +27,8 @@ from tests.scripted import ScriptedWorkers
 pytestmark = pytest.mark.real
 
 PASSWORD = "s3cret@#/?%: ü"
-PATIENCE = 120
 AT_ONCE = 9
-"""Cases. More would starve the cameras on a busy machine."""
+"""Cases, at most. One begins only while the daemon keeps up, so a slower machine runs fewer and takes longer."""
 DAMAGED = ("picture_that_cannot_be_decoded", "damaged_and_lost_packets")
 SMALLER, H265 = Picture(size=(96, 64)), Picture("H265")
 
@@ -40,6 +40,7 @@ class Case:
         self.script, self.camera = script, camera
         self.items, self.read = [], 0
         self.failure, self.lead = None, 0
+        self.newest = 0
 
     async def until(self, kind, check=lambda item: True):
         """The next such item."""
@@ -82,6 +83,13 @@ class Case:
 
 def outages(metrics, stream):
     return float(re.search(f'framelore_stream_outages_total{{stream="{stream}"}} (.*)', metrics)[1])
+
+
+def lag(metrics, stream=r"\w+"):
+    """Of the sense that is furthest behind."""
+    lines = re.findall(r"framelore_stream_lag_seconds{(.*)} (.*)", metrics)
+    wanted = (f'stream="{stream}"', 'stage="(sight|hearing)"')
+    return max((float(value) for labels, value in lines if all(re.search(one, labels) for one in wanted)), default=0)
 
 
 def pitch(sound):
@@ -141,8 +149,11 @@ async def stamps_that_wrap(case, camera):
 @case(tone=None)
 async def picture_stamps_that_stand_still(case, camera):
     camera.restamp = lambda kind, seconds: 0 if kind == "video" else seconds
-    began, ended = await case.flows(), await case.flows(6)
-    assert len([frame for frame in of_kind(Frame, case.items) if began.time < frame.time < ended.time]) >= 6
+    # They are placed by their arrival, which a busy machine makes uneven for a while.
+    times = [(await case.flows()).time]
+    while len(times) < 8 or times[-1] - times[-8] > 6:
+        times.append((await case.until(Frame)).time)
+    assert len(of_kind(Connected, case.items)) == 1
 
 
 @case(tone=None)
@@ -277,35 +288,52 @@ async def misbehave(folder, cases):
             async for item in items:
                 cases[stream].items.append(item)
                 cases[stream].lead = max(cases[stream].lead, item.time - time.time())
+                if isinstance(item, Frame):
+                    cases[stream].newest = item.time
                 yield item
 
     silent = dict.fromkeys(["detect", "transcribe", "parse"], lambda *_: [])
     workers = ScriptedWorkers(labels=lambda: ["person"], **silent)
-    defaults, turns = {"stages": ["sightings", "speech"], "fps": 2}, asyncio.Semaphore(AT_ONCE)
+    defaults, served = {"stages": ["sightings", "speech"], "fps": 2}, []
+
+    async def has_room(http, turns):
+        running, healthy, asked = sum(not turn.done() for turn in turns), cases["healthy"], time.time()
+        if not 0 < running < AT_ONCE:
+            return not running
+        await asyncio.sleep(1)
+        return healthy.newest > asked and lag((await http.get("/metrics")).text) < 1
+
+    async def has_analysed(http, name, until):
+        return time.time() - lag((await http.get("/metrics")).text, name) > until
 
     async def take_turn(http, name, case):
-        async with turns:
-            (await http.post("/api/streams", json={"name": name, "url": case.camera.url})).raise_for_status()
-            await case.run()
-            if name != "healthy":
-                case.outages = outages((await http.get("/metrics")).text, name)
-                case.camera.answers = False
-                case.camera.hang_up()
+        (await http.post("/api/streams", json={"name": name, "url": case.camera.url})).raise_for_status()
+        await case.run()
+        await eventually(partial(has_analysed, http, name, time.time()))
+        if name != "healthy":
+            served.extend([(await http.get(path)).text for path in ("/api/streams", "/metrics")])
+            case.outages = outages(served[-1], name)
+            (await http.delete(f"/api/streams/{name}")).raise_for_status()
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(live, "play_live", spied)
         patch.setattr(freeze, "PROOF_SECONDS", 3)
         async with serving(folder, workers, defaults=defaults) as http:
             # The healthy one is the last to be defined, and the first to start.
-            await asyncio.gather(*(take_turn(http, *named) for named in reversed(cases.items())))
+            async with asyncio.TaskGroup() as group:
+                turns = []
+                for named in reversed(cases.items()):
+                    while not await has_room(http, turns):
+                        await asyncio.sleep(0.1)
+                    turns.append(group.create_task(take_turn(http, *named)))
             ended = time.time()
             await cases["healthy"].until(Frame, lambda frame: frame.time > ended)
-            served = [(await http.get(path)).text for path in ("/metrics", "/api/streams")]
+            metrics = (await http.get("/metrics")).text
     async with open_service(load_settings(data=folder), workers) as service:
         coverage = await service.resources.store.read(Coverage, Window())
     for name, case in cases.items():
         case.coverage = sorted((one for one in coverage if one.stream == name), key=lambda one: one.start)
-    return served
+    return metrics, "".join(served)
 
 
 @pytest.fixture(scope="module")
@@ -344,7 +372,7 @@ async def check(name, case):
 
 
 async def test_each_comes_back_with_time_moving_forward_and_the_healthy_one_goes_on(tmp_path, cases, capfd, subtests):
-    metrics, listing = await misbehave(tmp_path / "data", cases)
+    metrics, served = await misbehave(tmp_path / "data", cases)
 
     for name, case in cases.items():
         with subtests.test(name):
@@ -352,5 +380,5 @@ async def test_each_comes_back_with_time_moving_forward_and_the_healthy_one_goes
     healthy = cases["healthy"]
     assert len(of_kind(Connected, healthy.items)) == 1 and not of_kind(Lost | Faded, healthy.items)
     assert outages(metrics, "healthy") == 0
-    output = "".join([*capfd.readouterr(), metrics, listing])
+    output = "".join([*capfd.readouterr(), metrics, served])
     assert "frozen" in output and "s3cret" not in output and "Traceback" not in output

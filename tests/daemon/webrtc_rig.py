@@ -5,7 +5,6 @@ import io
 from contextlib import asynccontextmanager
 
 import av
-import httpx
 import numpy as np
 import pytest
 from aiortc import AudioStreamTrack, RTCConfiguration, RTCPeerConnection, RTCSessionDescription, VideoStreamTrack
@@ -15,7 +14,7 @@ from framelore.config.settings import load_settings
 from framelore.daemon.serve import serve
 from framelore.models.calls import ModelError
 from tests.certificates import certificate
-from tests.daemon.running import PATIENCE, answers, eventually
+from tests.daemon.running import answers, client, eventually
 from tests.mediamtx import MediaMtx
 from tests.needs import free_port, program
 from tests.scripted import ScriptedWorkers
@@ -186,7 +185,7 @@ async def scripted_daemon(data, **flags):
     stop = asyncio.Event()
     daemon = asyncio.create_task(serve(settings, stop, workers))
     try:
-        async with httpx.AsyncClient(base_url=f"http://127.0.0.1:{settings.port}", timeout=PATIENCE) as http:
+        async with client(settings.port) as http:
 
             async def listening():
                 return (daemon.done() and daemon.result()) or await answers(http, "/healthz")
