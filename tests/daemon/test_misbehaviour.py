@@ -250,6 +250,8 @@ async def damaged_and_lost_packets(case, camera):
     mend, camera.spoil = camera.spoil, spoil
     await case.hears(5)
     camera.spoil = mend
+    # The damage shows until the next key frame.
+    await case.flows()
 
 
 @case(picture=Picture(intra_refresh=True), tone=None)
