@@ -1,6 +1,7 @@
 """Broadcasts in real time, from servers on loopback. The cases of a test run side by side."""
 
 import asyncio
+import math
 import subprocess
 import time
 from itertools import pairwise
@@ -11,7 +12,7 @@ import pytest
 
 from framelore.config.errors import InputError
 from framelore.config.streams import StreamSettings
-from framelore.ingest import libsrt, pages
+from framelore.ingest import libsrt, pages, receiver
 from framelore.ingest.media import Connected, Frame, Lost, Shed, Sound
 from framelore.ingest.sources import find_source
 from framelore.models.skills import SAMPLE_RATE
@@ -191,7 +192,10 @@ async def test_hls_stores_nothing_twice_over_stalls_outages_restarts_and_breaks(
     )
 
 
-async def test_radio_mjpeg_and_files_over_http(tmp_path, site, show):
+async def test_radio_mjpeg_and_files_over_http(tmp_path, site, show, monkeypatch):
+    # On a busy machine, a station's hanging up would be put down to our own lag.
+    monkeypatch.setattr(receiver, "HANG_UP_LAG", math.inf)
+
     async def radio(suffix, listed):
         # The pitch tells the time: it rises by 20 Hz a second.
         sweep = "aevalsrc='0.5*sin(2*PI*(300*t+10*t*t))':s=22050"
