@@ -114,6 +114,9 @@ def broker_options(settings: MqttSettings) -> dict[str, Any]:
         raise InputError("mqtt.ca_file: it holds no certificate in PEM form.") from None
     except OSError as error:
         raise InputError(f"mqtt.ca_file: {error.strerror}.") from None
+    if tls and settings.ca_file:
+        # From Python 3.13 on, this refuses most authorities that users make themselves.
+        tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
     return {
         "hostname": url.hostname or "",
         "port": url.port or (8883 if tls else 1883),

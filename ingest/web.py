@@ -46,6 +46,8 @@ def trust(ca_file: Path | None) -> ssl.SSLContext:
     except OSError as error:
         raise InputError(f"ca_file {ca_file}: {error.strerror}.") from None
     context.verify_flags |= ssl.VERIFY_X509_PARTIAL_CHAIN
+    # Strict is Python's default from 3.13. It refuses an authority that `openssl req -x509` made, for lack of keyUsage.
+    context.verify_flags &= ~ssl.VERIFY_X509_STRICT
     return context
 
 

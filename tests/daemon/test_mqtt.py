@@ -59,19 +59,21 @@ async def retained(broker):
 
 @pytest.mark.parametrize("version", ["5", "3.1.1"])
 async def test_tls_a_password_and_a_prefix(tmp_path, data, version):
-    crt, passwords = certificate(tmp_path, "server", for_loopback=True), tmp_path / "passwords"
+    authority = certificate(tmp_path, "authority")
+    crt, passwords = certificate(tmp_path, "server", authority), tmp_path / "passwords"
     subprocess.run([program("mosquitto_passwd"), "-c", "-b", passwords, "me", "p@ss/s3cret"], check=True)
     with Mosquitto(
         tmp_path, f"certfile {crt}", f"keyfile {crt.with_suffix('.key')}", f"password_file {passwords}"
     ) as broker:
         url = f"mqtts://me:p%40ss%2Fs3cret@127.0.0.1:{broker.port}"
-        right = {"url": url, "ca_file": crt, "prefix": "home/cams", "version": version}
+        right = {"url": url, "ca_file": authority, "prefix": "home/cams", "version": version}
         for wrong, cause in [({"ca_file": None}, "certificate"), ({"url": url.replace("p%40", "q")}, "authorized")]:
             with capture_logs() as logs:
                 async with delivering(data, mqtt=right | wrong):
                     await until(lambda: any(cause in entry.get("cause", "") for entry in logs))  # noqa: B023
             assert "s3cret" not in str(logs)
-        tls = ssl.create_default_context(cafile=crt)
+        tls = ssl.create_default_context(cafile=authority)
+        tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
         async with Listener(broker, username="me", password="p@ss/s3cret", tls_context=tls) as listener:
             async with delivering(data, {"door": stream()}, mqtt=right, watches=WATCHES) as service:
                 await service.outbox.post(alert("a"), b"jpeg")
