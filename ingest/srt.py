@@ -2,7 +2,6 @@
 
 import socket
 import threading
-import time
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from urllib.parse import unquote, urlsplit
@@ -12,6 +11,7 @@ from framelore.config.streams import StreamSettings
 from framelore.ingest.connection import Connection, Outage, Source
 from framelore.ingest.feeds import Feed, open_media, read_live
 from framelore.ingest.libsrt import Option, Rejection, SrtSocket, library
+from framelore.ingest.starvation import run_time
 from framelore.ingest.tracks import choose_tracks
 from framelore.ingest.web import STALLED
 
@@ -68,12 +68,12 @@ class Srt(Source):
 
     def _messages(self, link: SrtSocket, stop: threading.Event) -> Iterator[bytes]:
         patience = STALL_SECONDS + int(self._options.get(Option.LATENCY, 0)) / 1000
-        heard = time.monotonic()
+        heard = run_time()
         while not stop.is_set() and (message := link.receive()) is not None:
             if message:
                 yield message
-                heard = time.monotonic()
-            elif time.monotonic() - heard > patience:
+                heard = run_time()
+            elif run_time() - heard > patience:
                 raise Outage(STALLED)
 
 
@@ -96,9 +96,9 @@ def _parts(url: str) -> tuple[str, dict[str, str]]:
 
 
 def _await_caller(listener: SrtSocket, stop: threading.Event) -> SrtSocket:
-    deadline = time.monotonic() + LISTEN_SECONDS
+    deadline = run_time() + LISTEN_SECONDS
     while not (caller := listener.accept()):
-        if stop.wait(TICK_MILLISECONDS / 1000) or time.monotonic() > deadline:
+        if stop.wait(TICK_MILLISECONDS / 1000) or run_time() > deadline:
             raise Outage("no encoder has called. Check its address and passphrase, and that UDP gets through.")
     return caller
 
