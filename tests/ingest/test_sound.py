@@ -3,11 +3,13 @@
 import io
 
 import av
+import httpx
 import numpy as np
 import pytest
 
 from framelore.config.errors import InputError
 from framelore.ingest.hls_playlist import choose, parse
+from framelore.ingest.hls_variables import Variables
 from framelore.ingest.media import Frame, Sound
 from framelore.ingest.probe import probe
 from tests.ingest.films import PICTURE, START, ffmpeg, of_kind, played, replayed
@@ -159,7 +161,8 @@ def test_a_playlists_other_sound_is_told_of(languages, track, chosen, has_more):
         f'#EXT-X-MEDIA:TYPE=AUDIO,GROUP-ID="a",NAME="{n}",URI="{n}",LANGUAGE="{code}"{more}' for n, code, more in sounds
     ]
     playlist = "\n".join(["#EXTM3U", *lines, '#EXT-X-STREAM-INF:BANDWIDTH=1,RESOLUTION=64x64,AUDIO="a"', "picture"])
-    assert choose(parse(playlist.encode()), 720, languages, track) == (["picture", chosen], None, has_more)
+    parsed = parse(playlist.encode(), Variables(httpx.URL(), {}))
+    assert choose(parsed, 720, languages, track) == (["picture", chosen], None, has_more)
 
 
 @pytest.mark.parametrize(
