@@ -16,6 +16,7 @@ from av.subtitles.stream import SubtitleStream
 from framelore.config.errors import FrameloreError
 from framelore.ingest.decoding import Decoder
 from framelore.ingest.encoding import TIME_BASE, PictureEncoder, restamp, times_of
+from framelore.ingest.links import Link, open_link
 from framelore.ingest.pieces import TIME_ROUNDING, shown_at
 from framelore.ingest.probe import probe
 from framelore.ingest.splice import CannotSplice, Splice
@@ -23,6 +24,7 @@ from framelore.ingest.stretches import Stretches
 from framelore.ingest.tracks import (
     CUT_FROM,
     Tracks,
+    choose_tracks,
     demux,
     open_file,
     origin_of,
@@ -59,8 +61,6 @@ def cut(source: Path, target: Path, gone: Stretches, go_on: Callable[[], None]) 
 
     `go_on` is called all along, and may raise. It blocks. Raises CannotCut and OSError.
     """
-    if probe(source).links:
-        raise CannotCut("its time stamps start again at each link of a chain")
     # What lies before the start is never shown, so nobody could name it to have it forgotten.
     gone |= [(-math.inf, -TIME_ROUNDING)]
     try:
@@ -80,17 +80,21 @@ def cut(source: Path, target: Path, gone: Stretches, go_on: Callable[[], None]) 
 
 def _write(source: Path, target: Path, gone: Stretches, go_on: Callable[[], None], splicing: bool) -> bool:
     options = {"avoid_negative_ts": "disabled", "default_mode": "passthrough"}
+    file = probe(source)
+    if file.links and "sight" in file.senses:
+        raise CannotCut("its time stamps start again at each film of a chain")
     with open_file(source) as container:
         # A broadcast's other programmes run on clocks of their own, so the stretch can't be told in them.
         own = own_programme(container)
         pictures = [one.index for one in own if isinstance(one, av.VideoStream) and _is_picture(one)]
         splices = [Splice(source, index, gone, go_on) for index in pictures] if splicing else []
         with av.open(f"file:{target}", "w", "matroska", container_options=options) as output:
-            output.metadata[CUT_FROM] = probe(source).fingerprint
+            output.metadata[CUT_FROM] = file.fingerprint
             output.metadata.update({tag: text for tag, text in container.metadata.items() if tag == "creation_time"})
             tracks = [one.packets(output) for one in splices]
             tracks = tracks or [_converted(source, index, output, gone, go_on) for index in pictures]
-            others, written = _others(container, own, output, gone), False
+            others = _chained(source, file.links, output, gone) if file.links else _others(container, own, output, gone)
+            written = False
             # The merge starts all before it yields, so every track is there when the header is written.
             for packet in heapq.merge(*tracks, others, key=lambda one: times_of(one)[0]):
                 go_on()
@@ -137,8 +141,7 @@ def _others(
     container: InputContainer, own: list[Stream], output: OutputContainer, gone: Stretches
 ) -> Iterator[av.Packet]:
     """All sound and subtitles, in the order stored."""
-    origin = origin_of(container)
-    near = Stretches((start - SOUND_MARGIN, end + SOUND_MARGIN) for start, end in gone if end > 0)
+    origin, near = origin_of(container), _with_margin(gone)
     sounds = [
         one for one in own if isinstance(one, av.AudioStream) and one.codec_context and one.codec_context.sample_rate
     ]
@@ -151,25 +154,49 @@ def _others(
             yield from track.take(packet, near if isinstance(packet.stream, av.AudioStream) else gone)
 
 
+def _chained(source: Path, links: tuple[Link, ...], output: OutputContainer, gone: Stretches) -> Iterator[av.Packet]:
+    """Each link of chained Ogg has a codec and a clock of its own, so their samples become one track."""
+    track, near = None, _with_margin(gone)
+    for link in (one for one in links if one.end > one.start):
+        with open_link(source, link, "ogg") as container:
+            if audio := choose_tracks(container).audio:
+                first = origin_of(container)
+                track = track or _Track(audio, output, first, decoded=True)
+                track.decode(audio, first + link.leap - link.start)
+                for packet in demux(container, Tracks(None, audio)):
+                    if packet.pts is not None and (shown_at(packet) or 0) - first < link.leap:
+                        packet.pts += round(link.leap / float(packet.time_base))
+                    yield from track.take(packet, near)
+
+
+def _with_margin(gone: Stretches) -> Stretches:
+    return Stretches((start - SOUND_MARGIN, end + SOUND_MARGIN) for start, end in gone if end > 0)
+
+
 class _Track:
-    def __init__(self, source: Stream, output: OutputContainer, origin: float) -> None:
+    def __init__(self, source: Stream, output: OutputContainer, origin: float, decoded: bool = False) -> None:
         self._origin = origin
         # A decoder of sound drops its first samples, and the packet that holds them lies before the start.
         self._first = -SOUND_MARGIN if source.type == "audio" else -TIME_ROUNDING
         self._next, self._newest = 0.0, self._first
-        self._decoder = None
+        self._decoder: Decoder[av.AudioFrame] | None = None
         self._is_mp4_text = _codec(source) == "mov_text"
         if self._is_mp4_text:
             self._stream = output.add_mux_stream("subrip", time_base=TIME_BASE)
-        elif isinstance(source, av.AudioStream) and _codec(source) not in COPIED_SOUND.split():
+        elif isinstance(source, av.AudioStream) and (decoded or _codec(source) not in COPIED_SOUND.split()):
             codec = source.codec_context
             self._stream = output.add_stream("pcm_s16le", codec.sample_rate, layout=codec.layout.name)
-            self._decoder = Decoder[av.AudioFrame](source, -origin)
-            self._resampler = av.AudioResampler("s16", codec.layout.name, codec.sample_rate)
+            self._form = codec.layout.name, codec.sample_rate
+            self.decode(source, origin)
         else:
             self._stream = output.add_stream_from_template(source, True, time_base=TIME_BASE)
         self._stream.disposition = source.disposition
         self._stream.metadata.update({tag: source.metadata[tag] for tag in TRACK_TAGS if tag in source.metadata})
+
+    def decode(self, source: av.AudioStream, origin: float) -> None:
+        """The packets from here on are that track's."""
+        self._decoder = Decoder[av.AudioFrame](source, -origin)
+        self._resampler = av.AudioResampler("s16", *self._form)
 
     def take(self, packet: av.Packet, gone: Stretches) -> Iterator[av.Packet]:
         for start, length, kept in self._parts(packet):

@@ -200,7 +200,9 @@ class Footage:
                 found |= read_frames(piece, moments, self._settings(stream))
             except av.FFmpegError as error:
                 log.warning("footage can't be read", path=str(piece.path), cause=error.strerror)
-        frames = (found[moment] for moment in times if moment in found)
+        # In a file that was cut, the newest frame may be one from before the hole.
+        hidden = self.hidden.get(stream, Stretches())
+        frames = (found[time] for time in times if time in found and not hidden.touches(found[time].time, time))
         return [frame for frame in frames if self._unhidden(stream, frame.time, frame.time)]
 
     def _clip(self, stream: str, start: float, end: float) -> bytes | None:

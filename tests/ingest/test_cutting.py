@@ -163,6 +163,20 @@ async def test_wide_pixels_stay_wide(tmp_path):
     assert (await footage.frame("tv", START + 3.5)).image.shape == before.shape != (128, 192, 3)
 
 
+async def test_a_frame_from_before_the_hole_does_not_stand_for_a_time_after_it(tmp_path):
+    footage = replayed(tmp_path, path := film(tmp_path / "lapse.mp4", 6, "-r", "1", *H264))
+    footage.hidden = {"tv": Stretches([(START + 1.5, START + 3.2)])}
+    rewritten(path, (1.5, 3.2))
+    assert [frame.time - START for frame in await footage.frames("tv", [START + 3.6, START + 4.5])] == [4]
+
+
+def test_each_link_of_chained_ogg_keeps_its_place(tmp_path):
+    first = film(tmp_path / "1.ogg", 6, "-output_ts_offset", 500, picture=False)
+    second = film(tmp_path / "2.ogg", 6, "-c:a", "libopus", "-ac", 2, "-af", "volume=1.4", picture=False)
+    (path := tmp_path / "radio.ogg").write_bytes(first.read_bytes() + second.read_bytes())
+    assert beep_times(rewritten(path, (7.5, 9.5))) == pytest.approx([*range(8), 10, 11], abs=0.06)
+
+
 def test_nothing_is_left_where_all_goes(tmp_path):
     path = film(tmp_path / "talk.mp4", 3, *H264)
     assert not cut(path, tmp_path / "draft", Stretches([(0, probe(path).duration)]), lambda: None)
@@ -170,7 +184,7 @@ def test_nothing_is_left_where_all_goes(tmp_path):
 
 @pytest.mark.parametrize("is_ogg", [False, True])
 def test_a_file_whose_times_start_again_is_refused_since_the_stretch_cant_be_told(tmp_path, is_ogg):
-    path = film(tmp_path / "a.ogg", 4, picture=False) if is_ogg else film(tmp_path / "joined.ts", SECONDS, *H264)
+    path = film(tmp_path / "a.ogv", 4) if is_ogg else film(tmp_path / "joined.ts", SECONDS, *H264)
     path.write_bytes(path.read_bytes() * 2)
     with pytest.raises(CannotCut, match="start again"):
         rewritten(path, (4.5, 7.5))
