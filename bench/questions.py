@@ -62,7 +62,9 @@ async def stall(http, words):
 
 
 async def measure(url):
-    async with httpx.AsyncClient(base_url=url, timeout=300, limits=httpx.Limits(), trust_env=False) as http:
+    # The daemon may close an idle connection just as it is used again.
+    limits = httpx.Limits(max_keepalive_connections=0)
+    async with httpx.AsyncClient(base_url=url, timeout=300, limits=limits, trust_env=False) as http:
         for question in RUSHES["mixed"]:
             print(f"alone, {question}", "{} in {:.1f} s".format(*await ask(http, question)), flush=True)
         misses = [miss for name in RUSHES async for miss in rush(http, name)]
