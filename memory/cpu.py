@@ -4,12 +4,11 @@ import platform
 import signal
 import subprocess
 import sys
-
-import pyarrow as pa
+from pathlib import Path
 
 from framelore.config.errors import FrameloreError
 
-BELOW_AVX2 = ("none", "sse4_2", "avx")
+CPU_INFO = Path("/proc/cpuinfo")
 # Its build for older CPUs lags behind. One from before 0.42 can't compact so that deleted bytes are gone.
 TRIAL = "from lancedb.table import CompactionOptions"
 CURE = 'pip uninstall lancedb lancedb-compat && pip install "lancedb-compat>=0.42"'
@@ -17,7 +16,7 @@ CURE = 'pip uninstall lancedb lancedb-compat && pip install "lancedb-compat>=0.4
 
 def require_supported_cpu() -> None:
     """It blocks. On a CPU without AVX2 it tries the installed build in a process of its own."""
-    if platform.machine() != "x86_64" or pa.runtime_info().detected_simd_level not in BELOW_AVX2:
+    if (sys.platform, platform.machine()) != ("linux", "x86_64") or "avx2" in CPU_INFO.read_text().split():
         return
     if code := subprocess.run([sys.executable, "-P", "-c", TRIAL], capture_output=True).returncode:
         fault = "needs it" if code == -signal.SIGILL else "is too old, or damaged"

@@ -8,9 +8,9 @@ from framelore.daemon.doctor.machine import check_cpu
 from framelore.memory.store import Store
 
 
-def pretend(monkeypatch, machine, level):
+def pretend(monkeypatch, machine, flags):
     monkeypatch.setattr("platform.machine", lambda: machine)
-    monkeypatch.setattr("pyarrow.runtime_info", lambda: SimpleNamespace(detected_simd_level=level))
+    monkeypatch.setattr("framelore.memory.cpu.CPU_INFO", SimpleNamespace(read_text=lambda: f"flags\t: {flags}\n"))
 
 
 def install_lancedb(monkeypatch, folder, table_module):
@@ -20,9 +20,8 @@ def install_lancedb(monkeypatch, folder, table_module):
     monkeypatch.setenv("PYTHONPATH", str(folder))
 
 
-@pytest.mark.parametrize("level", ["none", "sse4_2", "avx"])
-async def test_a_cpu_without_avx2_is_told_its_cure_before_a_folder_is_made(tmp_path, monkeypatch, level):
-    pretend(monkeypatch, "x86_64", level)
+async def test_a_cpu_without_avx2_is_told_its_cure_before_a_folder_is_made(tmp_path, monkeypatch):
+    pretend(monkeypatch, "x86_64", "sse4_2 avx")
     install_lancedb(monkeypatch, tmp_path, "import signal; signal.raise_signal(signal.SIGILL)")
     with pytest.raises(FrameloreError, match=r"no AVX2.*needs it.*`host`.*pip install .lancedb-compat"):
         async with Store(tmp_path / "data", Settings()):
@@ -31,9 +30,10 @@ async def test_a_cpu_without_avx2_is_told_its_cure_before_a_folder_is_made(tmp_p
     assert [(finding.check, "no AVX2" in str(finding)) for finding in check_cpu()] == [("cpu", True)]
 
 
-@pytest.mark.parametrize(("machine", "level"), [("x86_64", "avx2"), ("x86_64", "avx512"), ("aarch64", "none")])
-def test_other_cpus_pass(monkeypatch, machine, level):
-    pretend(monkeypatch, machine, level)
+@pytest.mark.parametrize(("machine", "flags"), [("x86_64", "sse4_2 avx avx2"), ("aarch64", "fp asimd")])
+def test_other_cpus_are_not_tried(tmp_path, monkeypatch, machine, flags):
+    pretend(monkeypatch, machine, flags)
+    install_lancedb(monkeypatch, tmp_path, "")
     assert check_cpu() == []
 
 
