@@ -160,7 +160,7 @@ class Upkeep:
         if has_room and self._footage.stopped:
             log.info("recording goes on")
         elif not has_room and not self._footage.stopped:
-            log.error("the disk is nearly full, so recording has stopped. Make room on it")
+            log.error("recording has stopped, since the disk is nearly full. Make room on it")
         self._footage.stopped = not has_room
         self._service.metrics.recording_stopped.set(not has_room)
 
