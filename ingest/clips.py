@@ -91,6 +91,7 @@ class _Clip:
     def _copy(self, packets: Iterable[av.Packet]) -> Iterator[av.Packet]:
         stream = None
         for packet in packets:
+            assert packet.stream
             stream = stream or self._output.add_stream_from_template(packet.stream, True, time_base=TIME_BASE)
             packet.stream = stream
             yield packet

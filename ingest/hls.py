@@ -175,7 +175,7 @@ class Hls:
                     stamped.append((origin + (shown if decoded is None else decoded), origin + shown, packet))
             if stamped:
                 # A segment's date is that of its picture. Its sound may begin a little to either side.
-                pictures = [shown for _, shown, packet in stamped if packet.stream.type == "video"]
+                pictures = [shown for _, shown, packet in stamped if packet.stream and packet.stream.type == "video"]
                 start = min(pictures or [shown for _, shown, _ in stamped])
                 offset = self._timeline.place(lane, part.download.slot, start, part.download.missed)
                 reach = 2 * part.download.slot.segment.duration + MAX_STRAY
@@ -211,6 +211,7 @@ class Hls:
 def _form(stream: Stream, part: _Part) -> tuple[str, bytes | None]:
     """What a decoder can't follow a change of. MPEG-TS describes its tracks as it goes; MP4 does so once."""
     codec = stream.codec_context
+    assert codec, "Only tracks that can be decoded are taken."
     return codec.name, codec.extradata if "mp4" in part.container.format.name else None
 
 

@@ -287,5 +287,6 @@ def _measure(segment: Segment) -> Segment:
         for packet in container.demux():
             if (shown := shown_at(packet)) is not None:
                 end = max(segment.end, shown + segment.offset(container))
-                segment = replace(segment, end=end, has_picture=segment.has_picture or packet.stream.type == "video")
+                is_picture = container.streams[packet.stream_index].type == "video"
+                segment = replace(segment, end=end, has_picture=segment.has_picture or is_picture)
     return segment

@@ -128,19 +128,21 @@ def _from_tracks(recording: Path, settings: StreamSettings) -> Iterator[list[Cue
 def _from_track(recording: Path, index: int) -> Iterator[Cue]:
     with open_file(recording) as container:
         origin = origin_of(container)
+        track = next(one for one in container.streams.subtitles if one.index == index)
         try:
-            for packet in container.demux(container.streams[index]):
+            for packet in container.demux(track):
                 if packet.pts is not None and packet.duration:
                     start = float(packet.pts * packet.time_base) - origin
-                    yield Cue(start, start + float(packet.duration * packet.time_base), plain(_text_of(packet)))
+                    end = start + float(packet.duration * packet.time_base)
+                    yield Cue(start, end, plain(_text_of(packet, track.codec_context.name)))
         except av.FFmpegError:
             # Reading the picture and sound meets the same damage, and reports it.
             return
 
 
-def _text_of(packet: av.Packet) -> str:
+def _text_of(packet: av.Packet, codec: str) -> str:
     # FFmpeg's decoders turn all text into ASS, where braces and backslashes are markup.
-    match packet.stream.codec_context.name:
+    match codec:
         case "srt" | "subrip" | "webvtt" | "text":
             return bytes(packet).decode(errors="replace")
         case "mov_text":

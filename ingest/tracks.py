@@ -161,7 +161,7 @@ def _is_stand_in(container: InputContainer, track: av.AudioStream) -> bool:
 def demux(container: InputContainer, tracks: Tracks | None = None) -> Iterator[av.Packet]:
     """Of those tracks, or of all."""
     try:
-        yield from (packet for packet in container.demux(tracks.streams if tracks else []) if packet.size)
+        yield from (packet for packet in container.demux(tuple(tracks.streams if tracks else ())) if packet.size)
     except (av.FFmpegError, IndexError):
         # Whether a read fails or just ends is chance: it doesn't tell a stall from a server's death.
         # At the end, PyAV may look up a track that appeared after the opening, which it never listed.
@@ -175,7 +175,8 @@ def by_language(streams: Sequence[S], languages: Sequence[str]) -> list[S]:
     def rank(stream: S) -> tuple[bool, int, bool, int, int]:
         language = language_of(stream)
         place = languages.index(language) if language in languages else len(languages)
-        is_default, bits = Disposition.default in stream.disposition, stream.codec_context.bit_rate or 0
+        is_default, codec = Disposition.default in stream.disposition, stream.codec_context
+        bits = (codec and codec.bit_rate) or 0
         return bool(stream.disposition & SPOKEN_OVER), place, not is_default, listed.index(language), -bits
 
     return sorted(streams, key=rank)

@@ -43,7 +43,7 @@ async def redate(store: Store, streams: Sequence[str], fix: Correction, fix_aler
             is_wrong = pc.greater(pc.max_element_wise(*(rows[name] for name in times)), fix.after)
             ids = rows["id"].filter(is_wrong).to_pylist()
             for first in range(0, len(ids), BATCH):
-                batch = await store.get(kind, ids[first : first + BATCH])
+                batch: list[Record] = await store.get(kind, ids[first : first + BATCH])
                 await store.put((_redated(one, times, fix, fix_alert) for one in batch), wait=False)
 
 
