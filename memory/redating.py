@@ -17,7 +17,7 @@ from framelore.memory.store import Erasure, Store
 from framelore.memory.window import Window
 from framelore.memory.zone_states import ZoneExample
 
-KINDS = (*FRAME_KINDS, *MEMORY_KINDS, ZoneExample)
+KINDS: tuple[type[Record], ...] = (*FRAME_KINDS, *MEMORY_KINDS, ZoneExample)
 TIMES = ("start", "end", "known_at", "narrated_at")
 BATCH = 200
 """Records that are in memory at once. They may be pictures."""
