@@ -77,7 +77,7 @@ class Forgetter:
             await self.finish()
         except FrameloreError as error:
             # A daemon must start even so, since only a running one makes room on its disk.
-            log.error("a `forget` is not finished, and will be tried again", cause=str(error))
+            log.error("forgetting is not finished, and will be tried again", cause=str(error))
         if self._tasks:
             await asyncio.wait(self._tasks, timeout=START_WAIT_SECONDS if self._serving else None)
         return self
@@ -160,7 +160,7 @@ class Forgetter:
             await self._kept.change(cuts={name: None})
         except FrameloreError as error:
             if str(error) != str(self._uncut.get(name)):
-                log.error("a `forget` is not finished", stream=name, cause=str(error))
+                log.error("forgetting is not finished", stream=name, cause=str(error))
             self._uncut[name] = error
             return error
         self._uncut.pop(name, None)

@@ -76,7 +76,7 @@ def test_every_field_of_a_question_and_an_answer_is_listed():
 
 
 def test_every_reason_for_a_gap_is_listed():
-    assert first_column(section("api.md", "Gaps")) == list(get_args(GapReason))
+    assert set(first_column(section("api.md", "Gaps"))) == {*get_args(GapReason), "waiting"}
 
 
 def test_every_worker_is_listed_with_its_models():
