@@ -132,7 +132,7 @@ class ScreenText(Record):
     lines: tuple[TextLine, ...]
 
 
-GapReason = Literal["offline", "paused", "shed", "failed", "expired", "forgotten", "other_track", "subtitles_only"]
+GapReason = Literal["offline", "paused", "shed", "failed", "other_track", "subtitles_only", "expired", "forgotten"]
 
 
 @dataclass(frozen=True, kw_only=True)
