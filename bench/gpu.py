@@ -107,7 +107,7 @@ def measure_captions(settings, frames):
 
 
 def measure_ctranslate(settings, part, call, items):
-    from framelore.models.ctranslate_device import ctranslate_placement
+    from framelore.models.ctranslate import ctranslate_placement
 
     alone, got = timed(singly(partial(call, load_model(part, settings))), items, 2)
     on_cpu = load_model(part, settings.model_copy(update={"device": "cpu"}))

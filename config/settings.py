@@ -14,10 +14,8 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDic
 from tzlocal import get_localzone
 
 from framelore.config.alerts import AlertSettings
-from framelore.config.answers import AnswerSettings
 from framelore.config.cluster import ClusterSettings
 from framelore.config.errors import InputError, describe_invalid
-from framelore.config.memory import MemorySettings
 from framelore.config.models import ModelSettings
 from framelore.config.mqtt import MqttSettings
 from framelore.config.nesting import TOO_DEEP
@@ -30,6 +28,18 @@ from framelore.config.webrtc import WebRtcSettings
 
 AnySection = TypeVar("AnySection", bound=Section)
 PREFIX = "FRAMELORE_"
+
+
+class AnswerSettings(Section):
+    deadline_seconds: float = Field(20, gt=0)
+    """A live question gives its best answer so far after this long."""
+
+
+class MemorySettings(Section):
+    scenes: bool = True
+    stable_names: bool = True
+    narrative: bool = True
+    graph: bool = True
 
 
 def _check_host_name(name: str) -> str:

@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 from framelore.daemon.events import Event, Events, State
 from framelore.daemon.metrics import Metrics
+from framelore.ingest.boxes import zone_stays
 from framelore.ingest.observations import Record, Retraction, Sighting, Utterance
-from framelore.ingest.zones import zone_stays
 from framelore.memory.cast import appearances
 from framelore.memory.records import Episode
 from framelore.memory.window import Window

@@ -19,8 +19,8 @@ from framelore.daemon.page.upload_records import upload_among
 from framelore.ingest.observations import Record, Recording
 from framelore.ingest.stretches import Span, Stretches
 from framelore.memory.blanks import Blank
-from framelore.memory.firings import Firing
 from framelore.memory.forgetting import Order, order_for_entity, order_for_times
+from framelore.memory.records import Firing
 from framelore.memory.survivors import entities_about
 from framelore.memory.traces import Traces
 from framelore.memory.window import Extent, Window

@@ -25,9 +25,8 @@ from framelore.ingest.stretches import Stretches
 from framelore.memory.blanks import Blank, StoredBlank, admitted
 from framelore.memory.forgetting import Order
 from framelore.memory.records import Episode
-from framelore.memory.retelling import retell
 from framelore.memory.store import Erasure
-from framelore.memory.survivors import mend_entities
+from framelore.memory.survivors import mend_entities, retell
 from framelore.memory.window import Window
 from framelore.models.calls import ModelError, Priority
 

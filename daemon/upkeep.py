@@ -16,8 +16,7 @@ from framelore.config.settings import Settings
 from framelore.daemon.grace import how_to_stop
 from framelore.daemon.page.upload_folder import UploadFolder
 from framelore.ingest.shelf import Shelf, Worth
-from framelore.memory.activity import idle_stretches
-from framelore.memory.retention import Retention, Tier
+from framelore.memory.retention import Retention, Tier, idle_stretches
 
 if TYPE_CHECKING:
     from framelore.daemon.service import Service

@@ -1,14 +1,20 @@
-"""The geometry of boxes."""
+"""The geometry of boxes, and when a sighting was inside a named area."""
 
+from collections.abc import Sequence
 from math import sqrt
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from framelore.ingest.observations import Sighting
 from framelore.models.skills import Box
 
 EDGE_MARGIN = 0.012
 """Fraction of the frame. A box this near the border is taken to be cut off by it."""
+
+BRIDGED_SECONDS = 1.0
+"""A shorter step outside, as of someone on the border, does not end a stay."""
 
 
 def area(box: Box) -> float:
@@ -57,3 +63,17 @@ def region(picture: NDArray[np.generic], box: Box) -> tuple[slice, slice]:
     height, width = picture.shape[:2]
     top, left = min(max(int(box.top * height), 0), height - 1), min(max(int(box.left * width), 0), width - 1)
     return slice(top, max(round(box.bottom * height), top + 1)), slice(left, max(round(box.right * width), left + 1))
+
+
+def zone_stays(sighting: Sighting, polygon: Sequence[tuple[float, float]]) -> list[tuple[float, float]]:
+    """The start and end of each stay. A thing is where it stands: at the middle of its box's lower edge."""
+    corners = np.array(polygon, np.float32)
+    ends = [*(point.time for point in sighting.path[1:]), sighting.end]
+    stays: list[tuple[float, float]] = []
+    for (start, box), end in zip(sighting.path, ends, strict=False):
+        if cv2.pointPolygonTest(corners, ((box.left + box.right) / 2, min(box.bottom, 1.0)), False) < 0:
+            continue
+        if stays and start - stays[-1][1] < BRIDGED_SECONDS:
+            start = stays.pop()[0]
+        stays.append((start, end))
+    return stays

@@ -13,9 +13,9 @@ from collections.abc import Iterator
 import av
 from av.video.frame import PictureType
 
-from framelore.ingest.alarm import Alarm
 from framelore.ingest.decoding import PictureDecoder
 from framelore.ingest.sampling import STAMP_ROUNDING, FrameSampler
+from framelore.ingest.stillness import Alarm
 
 Shown = Iterator[tuple[float, av.VideoFrame]]
 

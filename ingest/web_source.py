@@ -16,9 +16,8 @@ from av.container import InputContainer
 from framelore.config.errors import InputError
 from framelore.config.streams import StreamSettings
 from framelore.ingest import drm
-from framelore.ingest.air import AirTime, Pacer
+from framelore.ingest.air import AirTime, Burst, Pacer
 from framelore.ingest.anchor import Anchor
-from framelore.ingest.burst import Burst
 from framelore.ingest.connection import Connection, Outage, Source
 from framelore.ingest.encoding import restamp
 from framelore.ingest.feeds import Feed, RangedFeed, open_media, read_live

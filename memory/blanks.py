@@ -23,8 +23,7 @@ from framelore.ingest.observations import (
 )
 from framelore.ingest.speech import from_cue
 from framelore.ingest.stretches import Span, Stretches
-from framelore.memory.firings import Firing
-from framelore.memory.records import Caption, Edge, Reflection, Scene, State
+from framelore.memory.records import Caption, Edge, Firing, Reflection, Scene, State
 from framelore.memory.zone_states import ZoneExample, ZoneState
 from framelore.models.skills import SAMPLE_RATE
 

@@ -16,8 +16,18 @@ from framelore.ingest.observations import (
     record_id,
 )
 from framelore.ingest.stretches import Stretches
-from framelore.memory.firings import Firing
-from framelore.memory.records import Assignment, Caption, Digest, Edge, Entity, Episode, Reflection, Scene, State
+from framelore.memory.records import (
+    Assignment,
+    Caption,
+    Digest,
+    Edge,
+    Entity,
+    Episode,
+    Firing,
+    Reflection,
+    Scene,
+    State,
+)
 from framelore.memory.store import Erasure, Store
 from framelore.memory.window import Window
 from framelore.memory.zone_states import ZoneExample, ZoneState

@@ -13,8 +13,7 @@ from framelore.ingest.stretches import Span, Stretches
 from framelore.memory.blanks import Blank, StoredBlank
 from framelore.memory.cast import appearances
 from framelore.memory.columns import R
-from framelore.memory.firings import Firing
-from framelore.memory.records import Caption, Digest, Edge, Entity, Episode, Reflection, State
+from framelore.memory.records import Caption, Digest, Edge, Entity, Episode, Firing, Reflection, State
 from framelore.memory.store import Store
 from framelore.memory.terms import terms
 from framelore.memory.window import Window

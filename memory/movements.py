@@ -8,8 +8,8 @@ from math import ceil, hypot
 from typing import Any, Literal
 
 from framelore.config.streams import Polygon
+from framelore.ingest.boxes import zone_stays
 from framelore.ingest.observations import Sighting, record_id
-from framelore.ingest.zones import zone_stays
 from framelore.memory.cast import Appearance
 from framelore.memory.records import Edge, Entity, State
 from framelore.memory.referents import type_of

@@ -1,4 +1,4 @@
-"""What memory derives from observations."""
+"""What memory derives from observations, and the record of an alert."""
 
 from dataclasses import dataclass, field, replace
 from typing import Literal, Self
@@ -144,3 +144,15 @@ class Reflection(Derived):
     episode: str | None
     question: str
     confidence: float
+
+
+@dataclass(frozen=True, kw_only=True)
+class Firing(Record):
+    """One occurrence of a watch. A scheduled answer about several streams has an empty `stream`."""
+
+    watch: str
+    alert: str
+    """Its start, as JSON."""
+    ended: bool = False
+    since: float | None = None
+    """For a scheduled answer, the earliest time that it may tell of."""

@@ -11,8 +11,7 @@ from framelore.ingest.observations import Coverage, Record, Sighting, Utterance
 from framelore.ingest.stretches import Span
 from framelore.memory.columns import field_names
 from framelore.memory.expiry import FRAME_KINDS, MEMORY_KINDS
-from framelore.memory.firings import Firing
-from framelore.memory.records import Digest, Episode
+from framelore.memory.records import Digest, Episode, Firing
 from framelore.memory.store import Erasure, Store
 from framelore.memory.window import Window
 from framelore.memory.zone_states import ZoneExample

@@ -9,13 +9,17 @@ from typing import Literal, Protocol
 
 from framelore.config.retention import DAY_SECONDS, Pair, least
 from framelore.config.settings import Settings
-from framelore.ingest.observations import Crop, KeyFrame, Record, Recording
-from framelore.ingest.stretches import Stretches
+from framelore.ingest.observations import Crop, KeyFrame, Record, Recording, Sighting, Utterance
+from framelore.ingest.stretches import Span, Stretches
 from framelore.memory.columns import table_name
 from framelore.memory.expiry import FRAME_KINDS, MEMORY_KINDS, PLAIN_KINDS, expire_frames, expire_memory
-from framelore.memory.firings import Firing
+from framelore.memory.records import Firing
 from framelore.memory.store import Erasure, Store
+from framelore.memory.timeline import covered, gaps
 from framelore.memory.window import Extent, Window
+
+MARGIN_SECONDS = 10.0
+"""Video this close to something that happened belongs to it. More keeps fewer events in the same bytes."""
 
 Tier = Literal["frames", "memory"]
 
@@ -36,6 +40,21 @@ EDGE_SECONDS = 1.0
 
 Weigh = Callable[[Pair], Awaitable[float]]
 """The share of a stream that is older than these two times."""
+
+
+async def idle_stretches(store: Store, stream: str, since: float, until: float) -> Stretches:
+    """Only what was taken in can be called idle: anything may have happened in a gap."""
+    window = Window((stream,), since - MARGIN_SECONDS, until + MARGIN_SECONDS)
+    attended = [*await covered(store, window, "sight"), *await covered(store, window, "hearing")]
+    busy: list[Span] = [(gap.start, gap.end) for gap in await gaps(store, window) if gap.gap in ("shed", "failed")]
+    busy += [(row["start"], row["end"]) for row in await store.fields(Utterance, window, ["start", "end"])]
+    busy += [(row["start"], row["start"]) for row in await store.fields(KeyFrame, window, ["start"])]
+    for row in await store.fields(Sighting, window, ["start", "end", "label", "present"]):
+        # Any other thing that moves makes key frames, and one that has parked is no activity.
+        busy.append((row["start"], row["end"] if row["label"] == "person" else row["start"]))
+        busy += [] if row["present"] else [(row["end"], row["end"])]
+    around = Stretches((start - MARGIN_SECONDS, end + MARGIN_SECONDS) for start, end in busy)
+    return (Stretches((part.start, part.end) for part in attended) & Stretches([(since, until)])) - around
 
 
 class Permit(Protocol):

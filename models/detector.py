@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from framelore.config.models import ModelSettings
-from framelore.models.batches import batch_size_of, run_pictures
-from framelore.models.network import open_network
+from framelore.models.network import batch_size_of, open_network, run_pictures
 from framelore.models.skills import WHOLE, Box, Detection, Image, Look
 
 MIN_SCORE = 0.3

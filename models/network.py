@@ -10,6 +10,8 @@ import math
 import mmap
 import platform
 import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, Protocol
@@ -22,7 +24,9 @@ from framelore.models.cache import made_once
 from framelore.models.calls import ModelUnavailable
 from framelore.models.fetch import model_folder
 from framelore.models.gpu import torch_device
+from framelore.models.inputs import to_pixels
 from framelore.models.process import WorkerProcess, describe_failure
+from framelore.models.skills import Image
 from framelore.models.torch_network import TorchNetwork
 
 REVISIONS = {"detector": 2, "text_half": 2, "image_half": 2, "smolvlm_eyes": 2}
@@ -32,6 +36,9 @@ PICTURE_RECIPES = ("detector", "image_half", "appearance", "smolvlm_eyes")
 RELEASE_SECONDS = 0.5
 """How often the pages of a weights file are let go. OpenVINO copies most weights into a layout of its own, at first use
 and again for some shapes of input, which would double the memory. A page that it still needs is mapped again."""
+
+MAX_BATCH_PIXELS = 17 * 512**2
+"""A batch of larger pictures has fewer, so that the GPU memory it takes does not grow with `detector_size`."""
 
 
 class Network(Protocol):
@@ -132,3 +139,30 @@ def _convert(key: str, source: Path, recipe: str, folder: Path) -> None:
             f'models.{key}: can\'t convert {source} ({describe_failure(error)}). Try models.engine = "torch".'
         ) from None
     (folder / "facts.json").write_text(json.dumps(blueprint.facts), encoding="utf-8")
+
+
+def batch_size_of(network: Network) -> int:
+    return network.batch_size if isinstance(network, TorchNetwork) else 1
+
+
+def run_pictures(network: Network, images: Sequence[Image], height: int, width: int) -> list[tuple[NDArray[Any], ...]]:
+    """For each picture, its row of each output."""
+    size = max(1, min(batch_size_of(network), MAX_BATCH_PIXELS // (height * width)))
+    rows: list[tuple[NDArray[Any], ...]] = []
+    for first in range(0, len(images), size):
+        rows += zip(*network(_stack(images[first : first + size], height, width, network.facts)), strict=True)
+    return rows
+
+
+def _stack(images: Sequence[Image], height: int, width: int, facts: dict[str, Any]) -> NDArray[np.float32]:
+    if len(images) == 1:
+        return to_pixels(images[0], height, width, facts)
+    batch = np.empty((len(images), 3, height, width), np.float32)
+
+    def fill(index: int) -> None:
+        batch[index] = to_pixels(images[index], height, width, facts)[0]
+
+    # Scaling a picture takes a core longer than the network takes a GPU.
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(fill, range(len(images))))
+    return batch

@@ -5,8 +5,7 @@ import math
 from tokenizers import Tokenizer
 
 from framelore.config.models import ModelSettings
-from framelore.models.ctranslate import ctranslate_folder
-from framelore.models.ctranslate_device import ctranslate_placement
+from framelore.models.ctranslate import ctranslate_folder, ctranslate_placement
 from framelore.models.gpu import loading_on
 from framelore.models.inputs import defuse
 from framelore.models.skills import Reply

@@ -11,8 +11,7 @@ import numpy as np
 from framelore.config.models import ModelSettings
 from framelore.models.calls import ModelError
 from framelore.models.child import writer_threads
-from framelore.models.ctranslate import ctranslate_folder, reuse_freed_memory
-from framelore.models.ctranslate_device import ctranslate_placement
+from framelore.models.ctranslate import ctranslate_folder, ctranslate_placement, reuse_freed_memory
 from framelore.models.gpu import loading_on
 from framelore.models.skills import SAMPLE_RATE, Samples, SpeechSegment, Word
 

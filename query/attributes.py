@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from framelore.ingest.zones import zone_stays
+from framelore.ingest.boxes import zone_stays
 from framelore.query.geometry import sides
 from framelore.query.inquiry import Finding, Inquiry
 from framelore.query.looks import colours_of, likeliest

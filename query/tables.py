@@ -4,7 +4,7 @@ import calendar
 from collections import Counter, defaultdict
 from datetime import datetime
 
-from framelore.ingest.zones import zone_stays
+from framelore.ingest.boxes import zone_stays
 from framelore.query.attributes import attribute_of
 from framelore.query.counts import deny
 from framelore.query.inquiry import Finding, Inquiry

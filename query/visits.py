@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 from math import inf
 
+from framelore.ingest.boxes import zone_stays
 from framelore.ingest.observations import Sighting
-from framelore.ingest.zones import zone_stays
 from framelore.memory.cast import census
 from framelore.memory.records import Entity
 from framelore.query.geometry import sides, stays_near

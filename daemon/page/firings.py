@@ -9,7 +9,7 @@ from fastapi import APIRouter
 from framelore.daemon.events import Alert
 from framelore.daemon.footage_routes import drop_dead_links
 from framelore.daemon.paging import Cursor, Limit, Page
-from framelore.memory.firings import Firing
+from framelore.memory.records import Firing
 from framelore.memory.store import Store
 from framelore.memory.window import Window
 from framelore.query.inquiry import Resources

@@ -1,9 +1,9 @@
 """Watches for what the detector has no class for. The embedder proposes a key frame, and a vision model must agree."""
 
 from framelore.config.errors import InputError
+from framelore.ingest.boxes import zone_stays
 from framelore.ingest.images import crop
 from framelore.ingest.observations import KeyFrame, Sighting
-from framelore.ingest.zones import zone_stays
 from framelore.memory.window import Window
 from framelore.models.calls import ModelError
 from framelore.models.skills import Box, Image

@@ -6,10 +6,9 @@ from itertools import pairwise
 from math import dist, inf
 
 from framelore.config.streams import Polygon
-from framelore.ingest.boxes import centre, overlap, share_inside, side
+from framelore.ingest.boxes import centre, overlap, share_inside, side, zone_stays
 from framelore.ingest.observations import Sighting
 from framelore.ingest.track import MOVED_SIDES, PATH_OVERLAP
-from framelore.ingest.zones import zone_stays
 from framelore.memory.gallery import SAME_LIKENESS, likeness
 from framelore.memory.movements import box_at
 from framelore.models.skills import Box

@@ -4,9 +4,8 @@ import asyncio
 from dataclasses import dataclass, replace
 from math import inf
 
-from framelore.ingest.boxes import overlap
+from framelore.ingest.boxes import overlap, zone_stays
 from framelore.ingest.observations import PathPoint, Sighting
-from framelore.ingest.zones import zone_stays
 from framelore.memory.movements import box_at
 from framelore.memory.window import Window
 from framelore.models.skills import Detection

@@ -1,4 +1,4 @@
-from framelore.ingest.alarm import MAX_REST_SECONDS, Alarm
+from framelore.ingest.stillness import MAX_REST_SECONDS, Alarm
 
 LONG_AGO = -100
 

@@ -1,5 +1,5 @@
+from framelore.ingest.boxes import zone_stays
 from framelore.ingest.observations import PathPoint, Sighting
-from framelore.ingest.zones import zone_stays
 from framelore.models.skills import Box
 
 LOWER_RIGHT = ((0.5, 0.5), (1, 0.5), (1, 1), (0.5, 1))

@@ -10,9 +10,8 @@ from framelore.ingest.media import Frame
 from framelore.ingest.observations import PathPoint, Picture, Retraction, Sighting, Utterance, record_id
 from framelore.ingest.probe import probe
 from framelore.ingest.recordings import play_file
-from framelore.memory.caption_times import EMBEDDED_SPACING
 from framelore.memory.captioner import Captioner, whole_sentences
-from framelore.memory.captions import MAX_LIVE_CAPTIONS, Captions
+from framelore.memory.captions import EMBEDDED_SPACING, MAX_LIVE_CAPTIONS, Captions
 from framelore.memory.chronicle import Chronicle
 from framelore.memory.records import Caption, Entity, Scene
 from framelore.memory.scenes import Scenes

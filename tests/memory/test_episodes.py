@@ -2,8 +2,7 @@ from dataclasses import replace
 
 import pytest
 
-from framelore.config.memory import MemorySettings
-from framelore.config.settings import Settings
+from framelore.config.settings import MemorySettings, Settings
 from framelore.ingest.observations import KeyFrame, Retraction, ScreenText
 from framelore.memory.boundaries import MAX_SECONDS, Boundaries
 from framelore.memory.episodes import Episodes

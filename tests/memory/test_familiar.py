@@ -2,8 +2,7 @@ import numpy as np
 
 from framelore.config.settings import Settings
 from framelore.ingest.observations import Sighting, record_id
-from framelore.memory.captioner import Captioner
-from framelore.memory.familiar import MAX_VIEWS
+from framelore.memory.captioner import MAX_VIEWS, Captioner
 from framelore.memory.store import Store
 from tests.ingest.stage import RED, backdrop
 from tests.scripted import ScriptedServed, scripted_models

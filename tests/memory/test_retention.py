@@ -9,11 +9,10 @@ from framelore.config.retention import FrameBounds
 from framelore.config.settings import load_settings
 from framelore.config.streams import StreamSettings
 from framelore.ingest.observations import Coverage, KeyFrame, Picture, Recording, Sighting, Utterance, record_id
-from framelore.memory.activity import idle_stretches
 from framelore.memory.cast import appearances, assign
 from framelore.memory.expiry import lift_expiry
 from framelore.memory.records import Caption, Entity
-from framelore.memory.retention import Retention
+from framelore.memory.retention import Retention, idle_stretches
 from framelore.memory.roll import entity_for
 from framelore.memory.store import Store
 from framelore.memory.timeline import covered, gaps

@@ -7,12 +7,11 @@ import numpy as np
 import pytest
 
 from framelore.config.models import ModelSettings
-from framelore.models import ctranslate_device
-from framelore.models.batches import run_pictures
+from framelore.models import ctranslate
 from framelore.models.calls import GpuUnusable, ModelUnavailable
-from framelore.models.ctranslate_device import ON_CPU, ctranslate_placement
+from framelore.models.ctranslate import ON_CPU, ctranslate_placement
 from framelore.models.embedders import ImageEmbedder
-from framelore.models.network import OpenVinoNetwork
+from framelore.models.network import OpenVinoNetwork, run_pictures
 from framelore.models.torch_network import TorchNetwork
 
 
@@ -67,13 +66,13 @@ def gpu(monkeypatch):
 
 
 def test_ctranslate_can_not_use_a_gpu_without_its_cublas(gpu, monkeypatch):
-    monkeypatch.setattr(ctranslate_device, "CUBLAS", "libabsent.so.12")
+    monkeypatch.setattr(ctranslate, "CUBLAS", "libabsent.so.12")
     with pytest.raises(GpuUnusable, match="pip install nvidia-cublas-cu12"):
         ctranslate_placement(ModelSettings())
 
 
 def test_ctranslate_multiplies_in_float16_only_where_the_model_fits_it(gpu, monkeypatch):
-    monkeypatch.setattr(ctranslate_device, "_load_cublas", lambda: True)
+    monkeypatch.setattr(ctranslate, "_load_cublas", lambda: True)
     assert ctranslate_placement(ModelSettings()) == ("cuda", "int8_float32")
     gpu.add("int8_bfloat16")
     assert ctranslate_placement(ModelSettings()) == ("cuda", "int8_bfloat16")

@@ -1,6 +1,6 @@
 import numpy as np
 
-from framelore.models.phrase_cache import PhraseCache
+from framelore.models.embedders import PhraseCache
 
 VECTOR = np.array([[0.6, 0.8]], np.float32)
 

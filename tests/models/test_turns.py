@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from framelore.models.calls import Priority
-from framelore.models.turns import REPLAY_PASSES, Turns
+from framelore.models.lane import REPLAY_PASSES, Turns
 
 BOUNDED = [priority for priority in Priority if priority != Priority.REPLAY]
 

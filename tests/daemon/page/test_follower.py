@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from framelore.config.streams import StreamSettings
-from framelore.daemon.page.follower import BEHIND_SIGHT_SECONDS, Follower, live_place
+from framelore.daemon.page.views import BEHIND_SIGHT_SECONDS, Follower, live_place
 from framelore.ingest.footage import Footage
 from framelore.ingest.pieces import SEGMENT_ORIGIN, Segment
 from tests.ingest.films import H264, film

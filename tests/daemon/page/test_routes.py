@@ -8,8 +8,8 @@ import pytest
 
 from framelore.config.settings import load_settings
 from framelore.daemon.events import Alert
-from framelore.daemon.page.files import FOLDER
 from framelore.daemon.page.firings import remember
+from framelore.daemon.page.routes import FOLDER
 from framelore.ingest.decoding import Decoder
 from framelore.ingest.images import from_jpeg
 from framelore.memory.store import Store
@@ -96,7 +96,7 @@ async def test_the_live_picture_moves_on_and_no_packet_is_decoded_twice_for_it(t
             decoded.extend(number(frame.to_ndarray(format="rgb24")) for _, frame in frames)
             return frames
 
-    monkeypatch.setattr("framelore.daemon.page.follower.Decoder", Counting)
+    monkeypatch.setattr("framelore.daemon.page.views.Decoder", Counting)
     tv = {
         "url": str(film(tmp_path / "a.mp4", 400, *H264, sound=False)),
         "masks": [[[0, 0], [1, 0], [1, 0.4], [0, 0.4]]],
