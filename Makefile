@@ -49,7 +49,7 @@ lint: .venv/installed
 
 models: .venv/fetched
 
-.venv/fetched: .venv/installed config/models.py models/network.py
+.venv/fetched: .venv/installed config/models.py models/runtime/network.py
 	$(BIN)/framelore models
 	touch $@
 

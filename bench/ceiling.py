@@ -19,9 +19,9 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import psutil
 
-from bench import meter, puppets
-from bench.rig import daemon_in, lags, timestamp, total, turned
-from tests.mediamtx import MediaMtx
+from bench.support import meter, scripted_daemon
+from bench.support.rig import daemon_in, lags, timestamp, total, turned
+from tests.servers.mediamtx import MediaMtx
 
 STEPS = (8, 16, 32, 48, 64, 96, 128, 192, 256)
 LOOP_SECONDS = 120
@@ -44,9 +44,9 @@ UNNAMED = "LanceDB and other native threads"
 
 def cpu_by_job(daemon):
     """CPU seconds so far."""
-    told = daemon.log.read_text().count(puppets.THREADS_MARK)
+    told = daemon.log.read_text().count(scripted_daemon.THREADS_MARK)
     daemon.process.send_signal(signal.SIGUSR1)
-    while len(found := re.findall(puppets.THREADS_MARK + r"(\{.*\})", daemon.log.read_text())) == told:
+    while len(found := re.findall(scripted_daemon.THREADS_MARK + r"(\{.*\})", daemon.log.read_text())) == told:
         time.sleep(0.05)
     names, seconds, own = json.loads(found[-1]), Counter(), sum(daemon.process.cpu_times()[:2])
     for thread in daemon.process.threads():
@@ -89,10 +89,10 @@ def hold(daemon, count, seconds):
 
 def main(streams, seconds, still):
     with TemporaryDirectory() as scratch, MediaMtx(folder := Path(scratch)) as server:
-        film = puppets.painted(folder / "yard.mp4", 10 if still else LOOP_SECONDS, [] if still else [6], 3)
+        film = scripted_daemon.painted(folder / "yard.mp4", 10 if still else LOOP_SECONDS, [] if still else [6], 3)
         starts = [0] if still else [phase * LOOP_SECONDS // PHASES // 2 * 2 for phase in range(PHASES)]
         urls = [server.publish(turned(film, start), f"from{start}", loop=True) for start in starts]
-        with daemon_in(folder, puppets.command(0)) as daemon:
+        with daemon_in(folder, scripted_daemon.command(0)) as daemon:
             daemon.warm_up()
             held = 0
             for count in streams:

@@ -12,12 +12,12 @@ from tempfile import TemporaryDirectory
 import structlog
 from tokenizers import Tokenizer
 
-from bench.talks import WORDS_A_SECOND, read_talks, remember
+from bench.support.talks import WORDS_A_SECOND, read_talks, remember
 from framelore.config.settings import Settings
-from framelore.memory.context import memory_text
-from framelore.memory.store import Store
-from framelore.memory.window import Window
-from framelore.models.fetch import model_folder
+from framelore.memory.prompt_context import memory_text
+from framelore.memory.store.store import Store
+from framelore.memory.types.window import Window
+from framelore.models.runtime.download import model_folder
 
 MAX_SHARE = 0.25
 NO_LIMIT = 1_000_000

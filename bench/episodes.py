@@ -19,11 +19,11 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import structlog
 
-from bench.talks import read_talks, remember
+from bench.support.talks import read_talks, remember
 from framelore.config.settings import Settings
-from framelore.memory.records import Episode
-from framelore.memory.store import Store
-from framelore.memory.window import Window
+from framelore.memory.store.store import Store
+from framelore.memory.types.records import Episode
+from framelore.memory.types.window import Window
 
 MIN_F1 = 0.8
 TOLERANCE_SECONDS = 5

@@ -10,7 +10,7 @@ from random import Random
 
 from bench.repeats import FPS, Take, length_of, run, splice, write_questions
 from framelore.config.settings import Settings
-from framelore.daemon.evaluate import Evaluation, run_evaluation
+from framelore.daemon.cli.evaluate import Evaluation, run_evaluation
 from framelore.query.evaluation.even_frames import DEFAULT_FRAMES
 from framelore.query.evaluation.report import as_line
 

@@ -17,7 +17,7 @@ import numpy as np
 import torch
 
 from framelore.config.models import ModelSettings
-from framelore.models.loaders import load_model
+from framelore.models.adapters.registry import load_model
 from framelore.models.skills import SAMPLE_RATE, WHOLE, Look
 
 FRAMES = 32
@@ -107,7 +107,7 @@ def measure_captions(settings, frames):
 
 
 def measure_ctranslate(settings, part, call, items):
-    from framelore.models.ctranslate import ctranslate_placement
+    from framelore.models.runtime.ctranslate2 import ctranslate_placement
 
     alone, got = timed(singly(partial(call, load_model(part, settings))), items, 2)
     on_cpu = load_model(part, settings.model_copy(update={"device": "cpu"}))

@@ -17,15 +17,15 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import structlog
 
-from bench.talks import read_talks
+from bench.support.talks import read_talks
 from framelore.config.settings import Settings
-from framelore.ingest.footage import Footage
-from framelore.ingest.images import to_jpeg
-from framelore.ingest.observations import Coverage, KeyFrame, PathPoint, Picture, Sighting, Utterance, record_id
-from framelore.memory.chronicle import Chronicle
-from framelore.memory.records import Caption, Digest, Edge, Entity, Episode, Scene
-from framelore.memory.store import Store
-from framelore.memory.window import Window
+from framelore.ingest.buffer.footage import Footage
+from framelore.ingest.types.images import to_jpeg
+from framelore.ingest.types.observations import Coverage, KeyFrame, PathPoint, Picture, Sighting, Utterance, record_id
+from framelore.memory.builder import Chronicle
+from framelore.memory.store.store import Store
+from framelore.memory.types.records import Caption, Digest, Edge, Entity, Episode, Scene
+from framelore.memory.types.window import Window
 from framelore.models.skills import Box, Parse, Token, Word
 from tests.scripted import ScriptedServed, scripted_models
 

@@ -19,17 +19,17 @@ import structlog
 
 from framelore.config.settings import Settings
 from framelore.config.streams import StreamSettings
-from framelore.ingest.media import Frame
-from framelore.ingest.observations import Sighting
-from framelore.ingest.probe import probe
-from framelore.ingest.recordings import play_file
-from framelore.ingest.sight import Watcher
-from framelore.memory.cast import appearances
-from framelore.memory.names import Namer
-from framelore.memory.store import Store
-from framelore.memory.window import Window
-from framelore.models.calls import Models
-from framelore.models.workers import LocalWorkers
+from framelore.ingest.codec.probe import probe
+from framelore.ingest.files.playback import play_file
+from framelore.ingest.types.media import Frame
+from framelore.ingest.types.observations import Sighting
+from framelore.ingest.video import Watcher
+from framelore.memory.identity.reid import Namer
+from framelore.memory.store.store import Store
+from framelore.memory.types.window import Window
+from framelore.memory.views.appearances import appearances
+from framelore.models.client import Models
+from framelore.models.workers.pool import LocalWorkers
 
 
 @dataclass(frozen=True)

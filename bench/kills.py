@@ -27,16 +27,16 @@ import lancedb
 import structlog
 from websockets.asyncio.client import connect
 
-from bench.puppets import Puppet, painted
+from bench.support.scripted_daemon import Puppet, painted
 from framelore.config.settings import load_settings
-from framelore.daemon.footage_routes import find_picture
+from framelore.daemon.http.routes.footage import find_picture
 from framelore.daemon.service import open_service
-from framelore.ingest import recorder
-from framelore.ingest.observations import Crop, KeyFrame, Picture, Sighting
-from framelore.memory import tidying, writer
-from framelore.memory.cast import appearances
-from framelore.memory.records import Entity, Episode
-from framelore.memory.window import Window
+from framelore.ingest.buffer import recorder
+from framelore.ingest.types.observations import Crop, KeyFrame, Picture, Sighting
+from framelore.memory.store import compaction, writer
+from framelore.memory.types.records import Entity, Episode
+from framelore.memory.types.window import Window
+from framelore.memory.views.appearances import appearances
 from framelore.models.skills import Parse, Token
 from tests.daemon.running import pictures_in, serving, socket_url
 from tests.scripted import ScriptedWorkers
@@ -71,8 +71,8 @@ def scripted_workers():
 async def live(root, shown, cue, telling):
     """Until it is killed. What it was shown is written down after it was received, as by any client."""
     writer.BATCH_SECONDS, recorder.SEGMENT_SECONDS = 0.2, 0.5
-    tidying.COMPACT_EVERY = tidying.COMPACT_INDEXED_EVERY = 3
-    tidying.INDEXED_ROWS, tidying.READER_GRACE = 32, 0.5
+    compaction.COMPACT_EVERY = compaction.COMPACT_INDEXED_EVERY = 3
+    compaction.INDEXED_ROWS, compaction.READER_GRACE = 32, 0.5
     streams = {name: {"url": str(root / "yard.mkv")} for name in STREAMS}
     async with (
         serving(root / "data", scripted_workers(), "/healthz", streams=streams, models={"cache": root}) as http,

@@ -21,10 +21,10 @@ import av
 import numpy as np
 from websockets.sync.client import connect
 
-from bench.meter import Cost, Meter
-from bench.rig import FPS, SIZE, busy_camera, daemon_in, report, timestamp, with_sound
-from bench.scenes import VISIT_SECONDS, still_camera
-from tests.mediamtx import MediaMtx
+from bench.support.meter import Cost, Meter
+from bench.support.rig import FPS, SIZE, busy_camera, daemon_in, report, timestamp, with_sound
+from bench.support.scenes import VISIT_SECONDS, still_camera
+from tests.servers.mediamtx import MediaMtx
 
 MAX_LAG_SECONDS, MAX_ANSWER_SECONDS, MAX_GIGABYTES = 3, 0.5, 5
 BUSY_VISITS = ((6, 20), (24, 44), (51, 69), (75, 87), (93, 119), (123, 136))

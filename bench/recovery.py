@@ -17,13 +17,14 @@ from tempfile import TemporaryDirectory
 import psutil
 
 from framelore.config.streams import StreamSettings
-from framelore.ingest import network, receiver
-from framelore.ingest.footage import Footage
-from framelore.ingest.live import play_live
-from framelore.ingest.media import Frame
+from framelore.ingest.buffer.footage import Footage
+from framelore.ingest.capture import receiver
+from framelore.ingest.capture.live import play_live
+from framelore.ingest.sources import ffmpeg
+from framelore.ingest.types.media import Frame
 from tests.ingest.films import H264, film
-from tests.ingest.rtsp import ScriptedCamera
-from tests.mediamtx import MediaMtx, with_udp
+from tests.ingest.sources.rtsp_camera import ScriptedCamera
+from tests.servers.mediamtx import MediaMtx, with_udp
 
 MAX_SECONDS = 15
 OUTAGES = (7, 11, 14, 18, 25)
@@ -75,7 +76,7 @@ def footprint():
 
 async def soak():
     receiver.FIRST_RETRY = receiver.LAST_RETRY = receiver.SETTLING_SECONDS = 0.01
-    network.PROBE_MICROSECONDS = 100_000
+    ffmpeg.PROBE_MICROSECONDS = 100_000
     with ScriptedCamera() as camera:
         async with watching(camera.url) as items:
             for count in range(1, RECONNECTIONS + 1):

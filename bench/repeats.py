@@ -25,8 +25,8 @@ import numpy as np
 import structlog
 
 from framelore.config.settings import Settings
-from framelore.daemon.evaluate import Evaluation, run_evaluation
-from framelore.models.workers import LocalWorkers
+from framelore.daemon.cli.evaluate import Evaluation, run_evaluation
+from framelore.models.workers.pool import LocalWorkers
 
 FOOTAGE = Path(__file__).resolve().parents[2] / "shared" / "footage"
 WIDTH, HEIGHT, FPS = 640, 360, 5

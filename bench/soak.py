@@ -19,10 +19,10 @@ from tempfile import TemporaryDirectory
 
 import psutil
 
-from bench import meter
-from bench.rig import COMMAND, FPS, SIZE, daemon_in, report, with_sound
-from bench.scenes import still_camera
-from tests.mediamtx import MediaMtx
+from bench.support import meter
+from bench.support.rig import COMMAND, FPS, SIZE, daemon_in, report, with_sound
+from bench.support.scenes import still_camera
+from tests.servers.mediamtx import MediaMtx
 
 LOOP_SECONDS = 120
 SAMPLES = 180

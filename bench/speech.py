@@ -14,12 +14,12 @@ from faster_whisper import WhisperModel
 
 from framelore.config.models import ModelSettings
 from framelore.config.streams import StreamSettings
-from framelore.ingest.media import Sound
-from framelore.ingest.speech import Listener
-from framelore.models.calls import Models
+from framelore.ingest.speech.transcriber import Listener
+from framelore.ingest.types.media import Sound
+from framelore.models.adapters.whisper import converted_folder
+from framelore.models.client import Models
 from framelore.models.skills import SAMPLE_RATE
-from framelore.models.whisper import converted_folder
-from framelore.models.workers import LocalWorkers
+from framelore.models.workers.pool import LocalWorkers
 from tests.sound import read_sound
 
 LANGUAGES = ("en", "de", "es")

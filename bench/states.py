@@ -19,9 +19,9 @@ import numpy as np
 
 from framelore.config.models import ModelSettings
 from framelore.config.settings import load_settings
-from framelore.daemon.client import connect
-from framelore.ingest.probe import probe
-from framelore.models.workers import LocalWorkers
+from framelore.daemon.http.client import connect
+from framelore.ingest.codec.probe import probe
+from framelore.models.workers.pool import LocalWorkers
 
 TARGET = 0.9
 

@@ -8,10 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from framelore.config.settings import Settings
-from framelore.ingest.observations import Utterance, record_id
-from framelore.memory.search import search_exact
-from framelore.memory.store import Store
-from framelore.memory.window import Window
+from framelore.ingest.types.observations import Utterance, record_id
+from framelore.memory.search.search import search_exact
+from framelore.memory.store.store import Store
+from framelore.memory.types.window import Window
 from framelore.models.skills import Word
 
 START = 1_800_000_000

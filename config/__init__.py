@@ -1,1 +1,1 @@
-"""Typed settings, their file and their checks."""
+"""Typed settings, their file and their checks. Start at `settings.py`."""

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator, Field, HttpUrl, SecretStr
 
-from framelore.config.section import Key, Section
+from framelore.config.base import Key, Section
 from framelore.config.streams import Name
 
 # These describe the body or the connection, which are ours.

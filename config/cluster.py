@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from framelore.config.section import Section
+from framelore.config.base import Section
 
 LaneName = Literal["speech", "sight", "text", "reasoning", "slow"]
 

@@ -5,7 +5,7 @@ from typing import Literal, Self
 from platformdirs import user_cache_path
 from pydantic import Field, model_validator
 
-from framelore.config.section import Section, UserPath
+from framelore.config.base import Section, UserPath
 
 
 class ModelSettings(Section):

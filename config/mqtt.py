@@ -5,7 +5,7 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, SecretStr, field_validator, model_validator
 
-from framelore.config.section import Section, UserPath
+from framelore.config.base import Section, UserPath
 
 TOPIC = r"^[\w-]+(/[\w-]+)*$"
 

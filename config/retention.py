@@ -4,7 +4,7 @@ from math import inf
 
 from pydantic import ByteSize, Field
 
-from framelore.config.section import Section
+from framelore.config.base import Section
 
 DAY_SECONDS = 24 * 3600
 USUAL_FREE_BYTES = 2_000_000_000

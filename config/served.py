@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self, get_args
 
 from pydantic import AfterValidator, Field, HttpUrl, JsonValue, model_validator
 
-from framelore.config.section import Key, Section
+from framelore.config.base import Key, Section
 from framelore.config.streams import Name
 
 Role = Literal["caption", "memory", "plan", "answer"]

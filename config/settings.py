@@ -14,13 +14,13 @@ from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDic
 from tzlocal import get_localzone
 
 from framelore.config.alerts import AlertSettings
+from framelore.config.base import Key, Section, UserPath
 from framelore.config.cluster import ClusterSettings
 from framelore.config.errors import InputError, describe_invalid
 from framelore.config.models import ModelSettings
 from framelore.config.mqtt import MqttSettings
-from framelore.config.nesting import TOO_DEEP
 from framelore.config.retention import DiskSettings
-from framelore.config.section import Key, Section, UserPath
+from framelore.config.safe_json import TOO_DEEP
 from framelore.config.served import ServedSettings
 from framelore.config.streams import Name, StreamSettings
 from framelore.config.watches import WatchSettings

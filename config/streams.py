@@ -5,9 +5,9 @@ from typing import Annotated, Literal, get_args
 
 from pydantic import AfterValidator, Field, SecretStr
 
+from framelore.config.base import Key, Section, UserPath
 from framelore.config.errors import InputError
 from framelore.config.retention import ClipSettings, FrameBounds, MemoryBounds
-from framelore.config.section import Key, Section, UserPath
 
 Stage = Literal["speech", "sightings", "key_frames", "captions", "screen_text", "episodes"]
 

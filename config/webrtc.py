@@ -5,7 +5,7 @@ from typing import Annotated
 
 from pydantic import AfterValidator
 
-from framelore.config.section import Section
+from framelore.config.base import Section
 
 
 def _check_stun(address: str) -> str:

@@ -11,10 +11,10 @@ from anyio.from_thread import start_blocking_portal
 
 from framelore.config.errors import InputError
 from framelore.config.settings import load_settings
-from framelore.daemon.client import connect
-from framelore.daemon.logs import guest_logging
-from framelore.daemon.questions import to_question
-from framelore.query.messages import Answer
+from framelore.daemon.core.logs import guest_logging
+from framelore.daemon.core.parsing import to_question
+from framelore.daemon.http.client import connect
+from framelore.query.types.messages import Answer
 
 File = str | PathLike[str]
 Time = datetime | str | float

@@ -3,9 +3,9 @@
 from collections.abc import Coroutine
 from typing import Any
 
-from framelore.daemon.mqtt import MqttBridge
+from framelore.daemon.alerts.webhook import Webhook
+from framelore.daemon.mqtt.bridge import MqttBridge
 from framelore.daemon.service import Service
-from framelore.daemon.webhook import Webhook
 
 
 def deliveries(service: Service) -> list[Coroutine[Any, Any, None]]:

@@ -11,24 +11,24 @@ import structlog
 import uvicorn
 
 from framelore.config.settings import Settings
-from framelore.daemon.address import Address, published
-from framelore.daemon.connections import Connection
+from framelore.daemon.alerts.outbox import Outbox
+from framelore.daemon.clock_jumps import Timekeeper
+from framelore.daemon.core.address import Address, published
+from framelore.daemon.core.malloc_trim import trim_heap
+from framelore.daemon.core.origins import is_loopback
+from framelore.daemon.core.parsing import MAX_MESSAGE_BYTES
+from framelore.daemon.core.rate_limit import Allowance
 from framelore.daemon.delivery import deliveries
-from framelore.daemon.head_start import HeadStart
-from framelore.daemon.heap import trim_heap
-from framelore.daemon.http import build_app
-from framelore.daemon.live import LiveStream
-from framelore.daemon.load import Load
-from framelore.daemon.origins import is_loopback
-from framelore.daemon.outbox import Outbox
-from framelore.daemon.questions import MAX_MESSAGE_BYTES
-from framelore.daemon.rates import Allowance
+from framelore.daemon.http.app import build_app
+from framelore.daemon.http.connections import Connection
+from framelore.daemon.maintenance import keep_up
 from framelore.daemon.service import Service, open_service
-from framelore.daemon.timekeeper import Timekeeper
-from framelore.daemon.upkeep import keep_up
+from framelore.daemon.streams.early_start import HeadStart
+from framelore.daemon.streams.load_shedding import Load
+from framelore.daemon.streams.stream import LiveStream
 from framelore.daemon.warmup import LOADING, WarmUp
-from framelore.ingest.clock import SteadyClock
-from framelore.models.calls import Workers
+from framelore.ingest.types.wall_clock import SteadyClock
+from framelore.models.client import Workers
 
 log = structlog.get_logger()
 

@@ -9,18 +9,18 @@ from typing import Any, Literal
 
 import numpy as np
 
-from framelore.daemon.paging import Page
-from framelore.ingest.observations import Record, Sighting, Utterance
-from framelore.memory.cast import appearances_of, census
-from framelore.memory.records import Caption, Digest, Entity, Episode, Scene, State
-from framelore.memory.search import Hit
-from framelore.memory.subgraph import load_graph, load_graph_of
-from framelore.memory.timeline import gaps
-from framelore.memory.transcript import transcript
-from framelore.memory.window import Window
-from framelore.memory.zone_states import ZoneState
+from framelore.daemon.core.paging import Page
+from framelore.ingest.types.observations import Record, Sighting, Utterance
+from framelore.memory.graph.graph import load_graph, load_graph_of
+from framelore.memory.search.search import Hit
+from framelore.memory.states.history import ZoneState
+from framelore.memory.types.records import Caption, Digest, Entity, Episode, Scene, State
+from framelore.memory.types.window import Window
+from framelore.memory.views.appearances import appearances_of, census
+from framelore.memory.views.coverage import gaps
+from framelore.memory.views.transcript import transcript
 from framelore.query.evidence import to_evidence
-from framelore.query.inquiry import Citation, Resources
+from framelore.query.types.context import Citation, Resources
 
 Row = dict[str, Any]
 TimelineKind = Literal["episode", "scene", "caption", "sighting", "speech", "digest", "state", "gap"]

@@ -5,8 +5,8 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
-from framelore.memory.records import EntityType, Link
-from framelore.query.messages import Evidence
+from framelore.memory.types.records import EntityType, Link
+from framelore.query.types.messages import Evidence
 
 
 def _of(kinds: str) -> object:

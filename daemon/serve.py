@@ -8,11 +8,11 @@ from importlib import import_module
 
 from framelore.config.errors import InputError
 from framelore.config.settings import Settings
-from framelore.daemon.head_start import head_start
-from framelore.daemon.open_listeners import check_listener
-from framelore.daemon.origins import is_loopback
-from framelore.ingest.clock import SteadyClock
-from framelore.models.calls import Workers
+from framelore.daemon.core.open_listeners import check_listener
+from framelore.daemon.core.origins import is_loopback
+from framelore.daemon.streams.early_start import head_start
+from framelore.ingest.types.wall_clock import SteadyClock
+from framelore.models.client import Workers
 
 
 async def serve(

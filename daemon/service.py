@@ -8,33 +8,33 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from framelore.config.settings import Settings
-from framelore.daemon.events import Events
-from framelore.daemon.forgetter import Forgetter
-from framelore.daemon.freshness import freshen, waiting_in
-from framelore.daemon.grace import Grace
-from framelore.daemon.live import LiveStream
-from framelore.daemon.load import Load
-from framelore.daemon.loans import open_store
-from framelore.daemon.metrics import Metrics
-from framelore.daemon.outbox import Outbox
-from framelore.daemon.page.upload_folder import UploadFolder
-from framelore.daemon.page.upload_records import recordings_in_place
-from framelore.daemon.questions import BadMessage, Busy
-from framelore.daemon.rates import Allowance
-from framelore.daemon.roster import Roster
-from framelore.daemon.watches import Watches
-from framelore.daemon.whip import WebRtc
-from framelore.ingest.footage import Footage
+from framelore.daemon.alerts.outbox import Outbox
+from framelore.daemon.core.events import Events
+from framelore.daemon.core.folder_lock import open_store
+from framelore.daemon.core.metrics import Metrics
+from framelore.daemon.core.parsing import BadMessage, Busy
+from framelore.daemon.core.rate_limit import Allowance
+from framelore.daemon.forget import Forgetter
+from framelore.daemon.http.routes.whip import WebRtc
+from framelore.daemon.retention_grace import Grace
+from framelore.daemon.streams.freshness import freshen, waiting_in
+from framelore.daemon.streams.load_shedding import Load
+from framelore.daemon.streams.registry import Roster
+from framelore.daemon.streams.stream import LiveStream
+from framelore.daemon.uploads.folder import UploadFolder
+from framelore.daemon.uploads.records import recordings_in_place
+from framelore.daemon.watches.registry import Watches
+from framelore.ingest.buffer.footage import Footage
 from framelore.memory.reembedding import reembedding
-from framelore.models.calls import Models, Workers
-from framelore.models.cluster.link import ClusterWorkers
-from framelore.models.feeder import OnCall
-from framelore.models.served import ModelServers
-from framelore.models.workers import LocalWorkers, Pool
+from framelore.models.client import Models, Workers
+from framelore.models.cluster.pool import ClusterWorkers
+from framelore.models.served.router import ModelServers
+from framelore.models.workers.dispatcher import OnCall
+from framelore.models.workers.pool import LocalWorkers, Pool
 from framelore.query.admission import Overloaded
 from framelore.query.answerer import Answerer
-from framelore.query.inquiry import Resources
-from framelore.query.messages import Answer, Question, Step
+from framelore.query.types.context import Resources
+from framelore.query.types.messages import Answer, Question, Step
 
 # This bounds memory. Which of them there is time for is settled in query/admission.py.
 MAX_OPEN_QUESTIONS = 256
@@ -131,7 +131,7 @@ async def open_service(
     footage: Footage | None = None,
     serving: bool = False,
 ) -> AsyncIterator[Service]:
-    """With `borrow`, another process that wants the folder recalls it and waits; see loans.py.
+    """With `borrow`, another process that wants the folder recalls it and waits; see daemon/core/folder_lock.py.
 
     After a change of an embedding model, a `serving` daemon embeds again in the background, where a command waits.
     """

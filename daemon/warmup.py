@@ -8,13 +8,13 @@ import numpy as np
 import structlog
 
 from framelore.config.streams import Stage
-from framelore.daemon.load import Load
 from framelore.daemon.service import Service
-from framelore.ingest.labels import embed_labels
-from framelore.models.calls import ModelError, Models, Priority
-from framelore.models.loaders import Part, skill_of
+from framelore.daemon.streams.load_shedding import Load
+from framelore.ingest.tracking.labels import embed_labels
+from framelore.models.adapters.registry import Part, skill_of
+from framelore.models.client import ModelError, Models, Priority
 from framelore.models.skills import SAMPLE_RATE
-from framelore.models.workers import Pool
+from framelore.models.workers.pool import Pool
 
 log = structlog.get_logger()
 

@@ -1,1 +1,1 @@
-"""A source becomes a clip buffer and observations."""
+"""A source becomes a clip buffer and observations. Start at `perception.py`, which runs the senses."""

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from math import inf
 
-from framelore.ingest.media import Cue, Frame, Media, Sense, Sound
-from framelore.ingest.observations import GapReason
+from framelore.ingest.types.media import Cue, Frame, Media, Sense, Sound
+from framelore.ingest.types.observations import GapReason
 
 # About half a minute of frames once they are thinned, and two minutes of sound, which is far smaller.
 CAPACITY: dict[Sense, int] = {"sight": 40, "hearing": 400}

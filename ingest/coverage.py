@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from framelore.ingest.media import Sense
-from framelore.ingest.observations import Coverage, GapReason, Record, record_id
+from framelore.ingest.types.media import Sense
+from framelore.ingest.types.observations import Coverage, GapReason, Record, record_id
 
 # A longer stretch goes on in a new record, so that reading a short window never means reading a month.
 MAX_STRETCH_SECONDS = 3600

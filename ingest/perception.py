@@ -8,13 +8,13 @@ import structlog
 
 from framelore.config.streams import StreamSettings
 from framelore.ingest.coverage import CoverageLog
-from framelore.ingest.hearing import Hearing
-from framelore.ingest.keeper import Keeper
-from framelore.ingest.media import Cue, Frame, Media, Sense, Sound
-from framelore.ingest.observations import GapReason, Record, Sighting
-from framelore.ingest.sight import Observe, Watcher
-from framelore.ingest.speech import Unheard, from_cue
-from framelore.models.calls import ModelError, Models
+from framelore.ingest.keyframes.stage import Keeper
+from framelore.ingest.speech.multichannel import Hearing
+from framelore.ingest.speech.transcriber import Unheard, from_cue
+from framelore.ingest.types.media import Cue, Frame, Media, Sense, Sound
+from framelore.ingest.types.observations import GapReason, Record, Sighting
+from framelore.ingest.video import Observe, Watcher
+from framelore.models.client import ModelError, Models
 
 log = structlog.get_logger()
 

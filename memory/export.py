@@ -14,13 +14,13 @@ from typing import Any, Literal
 import numpy as np
 
 from framelore.config.errors import InputError
-from framelore.ingest.observations import Coverage, Crop, KeyFrame, Record, ScreenText, Sighting, Utterance
-from framelore.memory.columns import readable_fields, table_name
-from framelore.memory.records import Assignment, Caption, Digest, Edge, Entity, Episode, Reflection, Scene, State
-from framelore.memory.store import Store
-from framelore.memory.transcript import transcript
-from framelore.memory.window import Extent, Window
-from framelore.memory.zone_states import ZoneExample, ZoneState
+from framelore.ingest.types.observations import Coverage, Crop, KeyFrame, Record, ScreenText, Sighting, Utterance
+from framelore.memory.states.history import ZoneExample, ZoneState
+from framelore.memory.store.schema import readable_fields, table_name
+from framelore.memory.store.store import Store
+from framelore.memory.types.records import Assignment, Caption, Digest, Edge, Entity, Episode, Reflection, Scene, State
+from framelore.memory.types.window import Extent, Window
+from framelore.memory.views.transcript import transcript
 from framelore.models.skills import Word
 
 Format = Literal["srt", "vtt", "jsonl"]

@@ -6,15 +6,15 @@ from typing import Any
 
 import pyarrow.compute as pc
 
-from framelore.ingest.clock import Correction
-from framelore.ingest.observations import Coverage, Record, Sighting, Utterance
-from framelore.ingest.stretches import Span
-from framelore.memory.columns import field_names
-from framelore.memory.expiry import FRAME_KINDS, MEMORY_KINDS
-from framelore.memory.records import Digest, Episode, Firing
-from framelore.memory.store import Erasure, Store
-from framelore.memory.window import Window
-from framelore.memory.zone_states import ZoneExample
+from framelore.ingest.types.intervals import Span
+from framelore.ingest.types.observations import Coverage, Record, Sighting, Utterance
+from framelore.ingest.types.wall_clock import Correction
+from framelore.memory.retention.expiry import FRAME_KINDS, MEMORY_KINDS
+from framelore.memory.states.history import ZoneExample
+from framelore.memory.store.schema import field_names
+from framelore.memory.store.store import Erasure, Store
+from framelore.memory.types.records import Digest, Episode, Firing
+from framelore.memory.types.window import Window
 
 KINDS: tuple[type[Record], ...] = (*FRAME_KINDS, *MEMORY_KINDS, ZoneExample)
 TIMES = ("start", "end", "known_at", "narrated_at")

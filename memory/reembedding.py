@@ -9,15 +9,15 @@ import numpy as np
 import structlog
 
 from framelore.config.errors import FrameloreError, InputError
-from framelore.ingest.images import from_jpeg
-from framelore.ingest.observations import Crop, KeyFrame, Picture, Record, ScreenText, Sighting, Utterance
-from framelore.memory.columns import table_name
-from framelore.memory.folder import model_of
-from framelore.memory.records import Caption, Digest, Entity, Episode, Reflection, Scene
-from framelore.memory.roll import crops_of
-from framelore.memory.store import Store
-from framelore.memory.window import Window
-from framelore.models.calls import ModelError, Models, Priority
+from framelore.ingest.types.images import from_jpeg
+from framelore.ingest.types.observations import Crop, KeyFrame, Picture, Record, ScreenText, Sighting, Utterance
+from framelore.memory.identity.naming import crops_of
+from framelore.memory.store.folder import model_of
+from framelore.memory.store.schema import table_name
+from framelore.memory.store.store import Store
+from framelore.memory.types.records import Caption, Digest, Entity, Episode, Reflection, Scene
+from framelore.memory.types.window import Window
+from framelore.models.client import ModelError, Models, Priority
 from framelore.models.skills import Image, Vector
 
 # Records done at a time. More are done faster, and hold up live work for longer.

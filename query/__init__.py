@@ -1,1 +1,1 @@
-"""A question becomes a plan, evidence and an answer."""
+"""A question becomes a plan, evidence and an answer. Start at `answerer.py`."""

@@ -9,20 +9,20 @@ from datetime import UTC, datetime
 import structlog
 
 from framelore.config.errors import FrameloreError, InputError
-from framelore.ingest.media import Sense
-from framelore.memory.window import Extent, Window
+from framelore.ingest.types.media import Sense
+from framelore.memory.types.window import Extent, Window
 from framelore.models.chat import Deadline, Usage
 from framelore.query.admission import Line, Overloaded, Ticket, Work
-from framelore.query.compute import is_measurable
+from framelore.query.embedded.sentences import MAX_SUMMARY_WORDS, MAX_WORDS, shorten
 from framelore.query.evidence import to_evidence
-from framelore.query.inquiry import Finding, Inquiry, Resources, Waiting
-from framelore.query.ladder import climb, vetted
-from framelore.query.messages import Answer, AskedWindow, Gap, Question, Step
-from framelore.query.planner import Planner
-from framelore.query.reach import with_unstored, within_reach
+from framelore.query.grammar.planner import Planner
+from framelore.query.methods.auto import climb, vetted
+from framelore.query.methods.compute import is_measurable
 from framelore.query.scope import Moment, asked_window, narrow
-from framelore.query.sentences import MAX_SUMMARY_WORDS, MAX_WORDS, shorten
-from framelore.query.vigil import missed
+from framelore.query.tools.backlog import with_unstored, within_reach
+from framelore.query.tools.coverage import missed
+from framelore.query.types.context import Finding, Inquiry, Resources, Waiting
+from framelore.query.types.messages import Answer, AskedWindow, Gap, Question, Step
 
 log = structlog.get_logger()
 

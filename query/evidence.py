@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from urllib.parse import urlencode
 
-from framelore.ingest.footage import Footage
-from framelore.memory.window import Extent
-from framelore.query.inquiry import Citation
-from framelore.query.messages import Evidence
+from framelore.ingest.buffer.footage import Footage
+from framelore.memory.types.window import Extent
+from framelore.query.types.context import Citation
+from framelore.query.types.messages import Evidence
 
 SHORTEST_CLIP_SECONDS = 2.0
 """A clip of one instant shows nothing, so it starts this much earlier. It never ends later: that may be past `at`."""

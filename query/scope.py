@@ -6,8 +6,8 @@ from datetime import datetime
 
 from framelore.config.errors import InputError
 from framelore.config.settings import Settings
-from framelore.memory.window import Extent, Window
-from framelore.query.plan import Plan
+from framelore.memory.types.window import Extent, Window
+from framelore.query.types.plan import Plan
 
 Moment = float | datetime | None
 

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import settings
 
 from framelore.config.models import ModelSettings
-from framelore.models.calls import Models
+from framelore.models.client import Models
 
-pytest_plugins = ["tests.llama"]
+pytest_plugins = ["tests.servers.llama"]
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
@@ -31,7 +31,7 @@ def pytest_runtest_makereport():
 @pytest.fixture(scope="session")
 def real_workers():
     """One set for the whole run, so that each model loads once."""
-    from framelore.models.workers import LocalWorkers
+    from framelore.models.workers.pool import LocalWorkers
 
     with LocalWorkers(ModelSettings()) as workers:
         yield workers

@@ -5,8 +5,8 @@ import zlib
 
 import numpy as np
 
-from framelore.models.calls import Models
 from framelore.models.chat import Limits
+from framelore.models.client import Models
 
 DIMENSIONS = 64
 

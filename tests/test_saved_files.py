@@ -7,8 +7,8 @@ import pytest
 from framelore.config.errors import InputError
 from framelore.config.settings import load_settings
 from framelore.config.streams import StreamSettings
-from framelore.daemon.questions import read_question_file
-from framelore.ingest.subtitles import read_cues
+from framelore.daemon.core.parsing import read_question_file
+from framelore.ingest.files.subtitles import read_cues
 from framelore.query.evaluation.layouts import load_cases
 
 QUESTIONS = [

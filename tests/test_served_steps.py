@@ -10,22 +10,22 @@ from datetime import UTC, datetime
 import pytest
 
 from framelore.config.settings import Settings
-from framelore.memory.captions import Captions
-from framelore.memory.digests import Digests
-from framelore.memory.episodes import Episodes
-from framelore.memory.records import Caption, Digest, Entity, Episode, Scene
-from framelore.memory.salient import Salient
-from framelore.memory.scenes import Scenes
-from framelore.memory.window import Window
+from framelore.memory.episodes.digests import Digests
+from framelore.memory.episodes.episodes import Episodes
+from framelore.memory.identity.salient import Salient
+from framelore.memory.scenes.captions import Captions
+from framelore.memory.scenes.scenes import Scenes
+from framelore.memory.types.records import Caption, Digest, Entity, Episode, Scene
+from framelore.memory.types.window import Window
 from framelore.models.chat import Usage
-from framelore.models.served import ModelServers
-from framelore.query.explore import explore
-from framelore.query.messages import Question
-from framelore.query.plan import Plan
-from framelore.query.planning_served import served_plan
-from framelore.query.reading import Names
-from framelore.query.recall import recall
-from framelore.query.sweep import sweep
+from framelore.models.served.router import ModelServers
+from framelore.query.agent.planning_served import served_plan
+from framelore.query.grammar.parsed_question import Names
+from framelore.query.methods.explore import explore
+from framelore.query.methods.recall import recall
+from framelore.query.methods.sweep import sweep
+from framelore.query.types.messages import Question
+from framelore.query.types.plan import Plan
 from tests.ingest.films import START
 from tests.query.studio import STREAM, open_studio
 
@@ -136,7 +136,7 @@ async def test_digests(studio):
 @pytest.mark.parametrize("step", ["Plan"])
 async def test_plans(studio, monkeypatch):
     # The server is still held to this schema. Reading it in the prompt as well would take it minutes.
-    monkeypatch.setattr("framelore.models.served.state_schema", lambda prompt, _: prompt)
+    monkeypatch.setattr("framelore.models.served.router.state_schema", lambda prompt, _: prompt)
     text, usage = "How many cars came?", Usage()
     asked = (Question(question=text), Plan(text=text, want="count"), None, Names(frozenset({"car"}), (STREAM,), [], {}))
     plan = await served_plan(studio.served, *asked, datetime.fromtimestamp(START, UTC), usage)

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from framelore.config.errors import FrameloreError, InputError
     from framelore.daemon.api import Memory
-    from framelore.query.messages import Answer
+    from framelore.query.types.messages import Answer
 
 __all__ = ["Answer", "FrameloreError", "InputError", "Memory"]
 
 _HOMES = {
-    "Answer": "query.messages",
+    "Answer": "query.types.messages",
     "FrameloreError": "config.errors",
     "InputError": "config.errors",
     "Memory": "daemon.api",

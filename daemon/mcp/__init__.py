@@ -1,1 +1,4 @@
-"""The Model Context Protocol. The SDK takes a second to import, so nothing imports it before it is needed."""
+"""The Model Context Protocol.
+
+Start at `tools.py`. The SDK is slow to import, so nothing imports it before it is needed.
+"""

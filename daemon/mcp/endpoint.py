@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING
 import httpx
 from starlette.types import Receive, Scope, Send
 
-from framelore.daemon.client import Client
-from framelore.daemon.questions import MAX_MESSAGE_BYTES
-from framelore.daemon.roles import ROLE
+from framelore.daemon.core.parsing import MAX_MESSAGE_BYTES
+from framelore.daemon.core.roles import ROLE
+from framelore.daemon.http.client import Client
 
 if TYPE_CHECKING:
     from mcp.server.mcpserver import MCPServer

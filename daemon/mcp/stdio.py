@@ -9,12 +9,12 @@ from importlib import import_module
 from typing import Any
 
 from framelore.config.settings import Settings
-from framelore.daemon.address import read_address
-from framelore.daemon.client import Client, connect
-from framelore.daemon.loans import POLL_SECONDS, is_recalled
+from framelore.daemon.core.address import read_address
+from framelore.daemon.core.folder_lock import POLL_SECONDS, is_recalled
+from framelore.daemon.http.client import Client, connect
 from framelore.daemon.mcp.tools import Reach, build_server
-from framelore.memory.store import FolderLocked
-from framelore.models.calls import Workers
+from framelore.memory.store.store import FolderLocked
+from framelore.models.client import Workers
 
 IDLE_SECONDS = 600
 """Then the folder and the models' memory are given up. The next call loads the models again."""
@@ -79,7 +79,7 @@ class Borrower:
 
     async def _hold(self, opened: asyncio.Future[Client]) -> None:
         # It takes seconds, in which the assistant's pings must still be answered.
-        await asyncio.to_thread(import_module, "framelore.daemon.http")
+        await asyncio.to_thread(import_module, "framelore.daemon.http.app")
         async with AsyncExitStack() as stack:
             client = await self._connect(stack)
             self._client, self._used = client, time.monotonic()

@@ -16,7 +16,7 @@ from mcp.types import CallToolResult, ToolAnnotations
 from pydantic import Field
 
 from framelore.config.errors import FrameloreError
-from framelore.daemon.client import Client
+from framelore.daemon.http.client import Client
 from framelore.daemon.mcp.results import MAX_INNER_ITEMS, Row, image_result, page_result, result
 
 Reach = Callable[[], AbstractAsyncContextManager[Client]]

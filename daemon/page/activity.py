@@ -12,13 +12,13 @@ from numpy.typing import NDArray
 from pydantic import BaseModel
 
 from framelore.config.errors import InputError
-from framelore.daemon.memory_routes import to_moment
-from framelore.daemon.paging import Page, Paged
+from framelore.daemon.core.paging import Page, Paged
+from framelore.daemon.http.routes.memory import to_moment
 from framelore.daemon.service import Service
-from framelore.ingest.observations import Coverage, Sighting, Utterance
-from framelore.ingest.pieces import TIME_ROUNDING
-from framelore.memory.cast import census
-from framelore.memory.timeline import covered, gaps
+from framelore.ingest.buffer.segment_reader import TIME_ROUNDING
+from framelore.ingest.types.observations import Coverage, Sighting, Utterance
+from framelore.memory.views.appearances import census
+from framelore.memory.views.coverage import covered, gaps
 
 MAX_PARTS = 2000
 MAX_DAYS = 31

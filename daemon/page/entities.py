@@ -9,17 +9,17 @@ from fastapi import APIRouter, Query
 from pydantic import BaseModel
 
 from framelore.config.errors import InputError, NotFound
-from framelore.daemon.memory_routes import to_moment
+from framelore.daemon.http.routes.memory import to_moment
 from framelore.daemon.service import Service
-from framelore.ingest.observations import Sighting
-from framelore.memory.cast import appearances, appearances_of, find_entity, resolve
-from framelore.memory.records import Edge, Entity
-from framelore.memory.roll import crops_of
-from framelore.memory.subgraph import Fact, load_graph, load_graph_of, nodes_of
-from framelore.memory.window import Window
+from framelore.ingest.types.observations import Sighting
+from framelore.memory.graph.graph import Fact, load_graph, load_graph_of, nodes_of
+from framelore.memory.identity.naming import crops_of
+from framelore.memory.types.records import Edge, Entity
+from framelore.memory.types.window import Window
+from framelore.memory.views.appearances import appearances, appearances_of, find_entity, resolve
 from framelore.query.evidence import to_evidence
-from framelore.query.inquiry import Citation
-from framelore.query.messages import Evidence
+from framelore.query.types.context import Citation
+from framelore.query.types.messages import Evidence
 
 MAX_NODES = 150
 """More can't be read in one drawing. Those of which most is known are kept."""

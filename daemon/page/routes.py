@@ -6,11 +6,11 @@ from pathlib import Path
 from fastapi import APIRouter, Request, Response
 
 from framelore.config.errors import NotFound
+from framelore.daemon.alerts.history import firing_routes
+from framelore.daemon.http.routes.uploads import upload_routes
 from framelore.daemon.page.activity import activity_routes
 from framelore.daemon.page.entities import entity_routes
-from framelore.daemon.page.firings import firing_routes
-from framelore.daemon.page.upload_routes import upload_routes
-from framelore.daemon.page.views import view_routes
+from framelore.daemon.page.live_view import view_routes
 from framelore.daemon.service import Service
 
 FOLDER = Path(__file__).with_name("static")

@@ -1,1 +1,4 @@
-"""The workers as Ray actors. Only `link.py` and `survey.py` may be imported where Ray is not installed."""
+"""The workers as Ray actors.
+
+Start at `pool.py`. Only it and `resources.py` may be imported where Ray is not installed.
+"""

@@ -12,11 +12,11 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from framelore.config.cluster import LaneName, WorkerSettings
 from framelore.config.models import ModelSettings
-from framelore.models.calls import NoReply, OutOfMemory, WorkerLost
-from framelore.models.child import QUIET_LIBRARIES, become_worker, thread_caps
-from framelore.models.lane import NICENESS
-from framelore.models.loaders import Loader, Part
-from framelore.models.process import LOAD_SECONDS, Request, carry_out
+from framelore.models.adapters.registry import Loader, Part
+from framelore.models.client import NoReply, OutOfMemory, WorkerLost
+from framelore.models.runtime.process import LOAD_SECONDS, Request, carry_out
+from framelore.models.runtime.spawn import QUIET_LIBRARIES, become_worker, thread_caps
+from framelore.models.workers.queue import NICENESS
 
 ROLL_CALL_SECONDS = 5
 """An idle actor that is slower to say what it holds is passed over until it answers. No call is lost by that."""

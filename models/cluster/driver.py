@@ -13,12 +13,12 @@ import ray
 
 from framelore.config.cluster import ClusterSettings, LaneName
 from framelore.config.errors import FrameloreError
-from framelore.models.calls import ModelError
-from framelore.models.child import join_parent
+from framelore.models.client import ModelError
 from framelore.models.cluster.actor import ActorWorker, last_line, load_on_node
-from framelore.models.feeder import Feeder, Orders
-from framelore.models.lane import LANE_OF, LANES, Job, Lane
-from framelore.models.process import describe_failure
+from framelore.models.runtime.process import describe_failure
+from framelore.models.runtime.spawn import join_parent
+from framelore.models.workers.dispatcher import Feeder, Orders
+from framelore.models.workers.queue import LANE_OF, LANES, Job, Lane
 
 ON_EVERY_NODE: frozenset[LaneName] = frozenset({"speech", "sight", "slow"})
 """Their work grows with the streams. The others mostly serve questions, which a single warm worker answers soonest."""
@@ -57,7 +57,7 @@ def homes_of(lane: LaneName, cluster: ClusterSettings, nodes: list[dict[str, Any
 
 
 class Driver:
-    """See link.py for the other end, and for the messages."""
+    """See pool.py for the other end, and for the messages."""
 
     def __init__(self, daemon: Connection) -> None:
         self._daemon = daemon

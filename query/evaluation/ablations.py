@@ -10,17 +10,17 @@ import pyarrow as pa
 from framelore.config.errors import InputError
 from framelore.config.settings import Settings
 from framelore.config.streams import Stage
-from framelore.ingest.footage import Footage
-from framelore.ingest.media import Sense
-from framelore.ingest.observations import Coverage, Record, Recording, Utterance
-from framelore.memory.columns import R
-from framelore.memory.filters import Where
-from framelore.memory.records import Caption, Edge, Episode, State
-from framelore.memory.spans import Spans
-from framelore.memory.store import Store
-from framelore.memory.window import Extent, Window
+from framelore.ingest.buffer.footage import Footage
+from framelore.ingest.types.media import Sense
+from framelore.ingest.types.observations import Coverage, Record, Recording, Utterance
+from framelore.memory.store.extents import Spans
+from framelore.memory.store.filters import Where
+from framelore.memory.store.schema import R
+from framelore.memory.store.store import Store
+from framelore.memory.types.records import Caption, Edge, Episode, State
+from framelore.memory.types.window import Extent, Window
 from framelore.models.skills import Vector
-from framelore.query.inquiry import Resources
+from framelore.query.types.context import Resources
 
 Ablation = Literal[
     "no-memory", "transcript-only", "captions-only", "no-narrative", "no-graph", "no-stable-names", "no-scenes"

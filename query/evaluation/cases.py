@@ -6,7 +6,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, NonNegativeInt, model_validator
 
-from framelore.query.messages import Question
+from framelore.query.types.messages import Question
 
 
 def _check_range(ends: tuple[float, float]) -> tuple[float, float]:

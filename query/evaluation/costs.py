@@ -10,9 +10,9 @@ from pydantic import BaseModel
 
 from framelore.config.errors import FrameloreError
 from framelore.config.served import Role
-from framelore.models.calls import Call, ModelError, Workers
 from framelore.models.chat import Limits, Prompt, Reply, Served, Usage
-from framelore.query.inquiry import Resources
+from framelore.models.client import Call, ModelError, Workers
+from framelore.query.types.context import Resources
 
 
 class IngestCost(BaseModel):

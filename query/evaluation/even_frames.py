@@ -4,22 +4,22 @@ import asyncio
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from framelore.ingest.images import to_jpeg
-from framelore.ingest.media import Sense
-from framelore.ingest.observations import Coverage, KeyFrame, Picture, Record, Recording, record_id
-from framelore.ingest.probe import MediaFile
-from framelore.memory.columns import R
-from framelore.memory.store import Store
-from framelore.memory.window import Window
+from framelore.ingest.codec.probe import MediaFile
+from framelore.ingest.types.images import to_jpeg
+from framelore.ingest.types.media import Sense
+from framelore.ingest.types.observations import Coverage, KeyFrame, Picture, Record, Recording, record_id
+from framelore.memory.store.schema import R
+from framelore.memory.store.store import Store
+from framelore.memory.types.window import Window
 from framelore.models.skills import Vector
-from framelore.query.choices import choose
+from framelore.query.agent.prompt_items import ask_verdict, frame_exhibits, frames_allowed, to_finding
+from framelore.query.embedded.choices import choose
 from framelore.query.evaluation.ablations import MemoryView, without_footage
-from framelore.query.exhibits import ask_verdict, frame_exhibits, frames_allowed, to_finding
-from framelore.query.explore import judge
-from framelore.query.focus import find_focus
-from framelore.query.inquiry import Finding, Inquiry
-from framelore.query.ladder import vetted
-from framelore.query.views import View, clip_views, even_times, report, with_vectors
+from framelore.query.grammar.focus import find_focus
+from framelore.query.methods.auto import vetted
+from framelore.query.methods.explore import judge
+from framelore.query.tools.views import View, clip_views, even_times, report, with_vectors
+from framelore.query.types.context import Finding, Inquiry
 
 METHOD = "even frames"
 DEFAULT_FRAMES = 11

@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterator
 
-from framelore.ingest.colours import COLOURS
+from framelore.ingest.tracking.colours import COLOURS
 from framelore.query.evaluation.cases import Case, Expectation
-from framelore.query.messages import Answer
+from framelore.query.types.messages import Answer
 
 # These are the contract's limits, and not the answerer's own constants: a judge must not move with what it judges.
 MOST_WORDS, MOST_SUMMARY_WORDS = 50, 120

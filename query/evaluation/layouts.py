@@ -10,11 +10,11 @@ import structlog
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, NonNegativeInt, TypeAdapter, ValidationError
 
 from framelore.config.errors import InputError, describe_invalid
-from framelore.config.nesting import parse_json
+from framelore.config.safe_json import parse_json
 from framelore.query.evaluation.cases import Case, Expectation, Video
 from framelore.query.evaluation.options import choices_of, index_of
 from framelore.query.evaluation.rows import Row, read_json, read_rows
-from framelore.query.messages import Question
+from framelore.query.types.messages import Question
 
 EGOSCHEMA_ANSWERS = "subset_answers.json"
 

@@ -12,9 +12,9 @@ from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from framelore.config.errors import InputError, describe_invalid
 from framelore.config.streams import StreamSettings
-from framelore.ingest.media import Cue
-from framelore.ingest.probe import MediaFile
-from framelore.ingest.subtitles import SUFFIXES, read_cues
+from framelore.ingest.codec.probe import MediaFile
+from framelore.ingest.files.subtitles import SUFFIXES, read_cues
+from framelore.ingest.types.media import Cue
 from framelore.query.evaluation.cases import Video
 from framelore.query.evaluation.layouts import clock_seconds
 from framelore.query.evaluation.rows import read_json

@@ -17,9 +17,9 @@ from pydantic import ValidationError
 from framelore.config.errors import FrameloreError, InputError
 from framelore.config.served import EndpointSettings
 from framelore.config.settings import Settings
-from framelore.ingest.media import Cue
-from framelore.ingest.probe import MediaFile, probe
-from framelore.memory.folder import describe_settings
+from framelore.ingest.codec.probe import MediaFile, probe
+from framelore.ingest.types.media import Cue
+from framelore.memory.store.folder import describe_settings
 from framelore.query.evaluation.costs import IngestCost
 from framelore.query.evaluation.media import Source, cues_of, write_cues
 

@@ -11,8 +11,8 @@ from typing import Any
 import structlog
 
 from framelore.config.errors import InputError
-from framelore.config.nesting import parse_json
 from framelore.config.pasted import as_typed
+from framelore.config.safe_json import parse_json
 
 SEPARATORS = ",;\t|"
 HEADER = re.compile(rf"(?i)(^|[{SEPARATORS}])[\s\"]*question[\s\"]*([{SEPARATORS}]|$)")

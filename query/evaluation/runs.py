@@ -14,7 +14,7 @@ from framelore.query.evaluation.cases import Case, Expectation
 from framelore.query.evaluation.costs import IngestCost
 from framelore.query.evaluation.judge import find_fault
 from framelore.query.evaluation.memories import write_whole
-from framelore.query.messages import Answer, Question
+from framelore.query.types.messages import Answer, Question
 
 PARTS = ("config", "models", "ingest", "memory", "query")
 

@@ -1,1 +1,1 @@
-"""A watch is a plan that stays."""
+"""Standing queries: triggers, their confirmation, and backtests. Start at `evaluator.py`."""

@@ -3,14 +3,14 @@
 from dataclasses import replace
 from math import inf
 
-from framelore.ingest.boxes import overlap
-from framelore.ingest.images import crop
-from framelore.memory.window import Window
-from framelore.query.inquiry import Resources
-from framelore.query.watches.conditions import Condition
+from framelore.ingest.types.geometry import overlap
+from framelore.ingest.types.images import crop
+from framelore.memory.types.window import Window
+from framelore.query.types.conditions import Condition
+from framelore.query.types.context import Resources
+from framelore.query.watches.confirmation import SecondLook
+from framelore.query.watches.intervals import Spell, Survey, seconds_within, watched
 from framelore.query.watches.presence import empty_survey
-from framelore.query.watches.second_look import SecondLook
-from framelore.query.watches.spells import Spell, Survey, seconds_within, watched
 from framelore.query.watches.stays import SAME_PLACE, STALE_SECONDS, Stay, has_moved, hidden_until, rejoin_seconds
 from framelore.query.watches.tracked import SURE_SCORE, Scene, Tracked
 

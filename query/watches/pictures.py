@@ -1,19 +1,19 @@
 """Watches for what the detector has no class for. The embedder proposes a key frame, and a vision model must agree."""
 
 from framelore.config.errors import InputError
-from framelore.ingest.boxes import zone_stays
-from framelore.ingest.images import crop
-from framelore.ingest.observations import KeyFrame, Sighting
-from framelore.memory.window import Window
-from framelore.models.calls import ModelError
+from framelore.ingest.types.geometry import zone_stays
+from framelore.ingest.types.images import crop
+from framelore.ingest.types.observations import KeyFrame, Sighting
+from framelore.memory.types.window import Window
+from framelore.models.client import ModelError
 from framelore.models.skills import Box, Image
-from framelore.query.inquiry import Citation, Resources
-from framelore.query.likeness import LIKELY, Gauge, measure
-from framelore.query.views import View, to_view
-from framelore.query.watches.conditions import Condition
-from framelore.query.watches.second_look import SecondLook
-from framelore.query.watches.spells import Spell, Survey, follows_gap, watched, without_blinks
-from framelore.query.witness import SAYS_YES
+from framelore.query.tools.phrase_scorer import LIKELY, Gauge, measure
+from framelore.query.tools.views import View, to_view
+from framelore.query.tools.visual_checks import SAYS_YES
+from framelore.query.types.conditions import Condition
+from framelore.query.types.context import Citation, Resources
+from framelore.query.watches.confirmation import SecondLook
+from framelore.query.watches.intervals import Spell, Survey, follows_gap, watched, without_blinks
 
 LOOK_EVERY_SECONDS = 5.0
 """The least time between two looks by a vision model. Less notices sooner, and costs more."""

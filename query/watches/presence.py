@@ -4,12 +4,12 @@ from dataclasses import replace
 from functools import reduce
 from math import inf
 
-from framelore.ingest.observations import Sighting
-from framelore.memory.window import Window
-from framelore.query.geometry import Stretch, crowded, subtract, union
-from framelore.query.inquiry import Citation
-from framelore.query.visits import STOOD_SECONDS
-from framelore.query.watches.spells import Spell, Survey, bridged, without_blinks
+from framelore.ingest.types.observations import Sighting
+from framelore.memory.types.window import Window
+from framelore.query.tools.geometry import Stretch, crowded, subtract, union
+from framelore.query.tools.visits import STOOD_SECONDS
+from framelore.query.types.context import Citation
+from framelore.query.watches.intervals import Spell, Survey, bridged, without_blinks
 from framelore.query.watches.stays import Stay, common, has_moved, movements
 from framelore.query.watches.tracked import SURE_SCORE, Scene, Tracked
 

@@ -3,7 +3,7 @@
 from typing import get_args
 
 from framelore.config.streams import StreamSettings
-from framelore.query.watches.conditions import Condition, SpeechKind, StateKind
+from framelore.query.types.conditions import Condition, SpeechKind, StateKind
 
 
 def obstacle(condition: Condition, settings: StreamSettings) -> str | None:

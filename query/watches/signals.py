@@ -1,14 +1,14 @@
 """Which signal serves which kind of condition."""
 
-from framelore.query.inquiry import Resources
-from framelore.query.watches.conditions import Condition
+from framelore.query.types.conditions import Condition
+from framelore.query.types.context import Resources
+from framelore.query.watches.confirmation import SecondLook
 from framelore.query.watches.departures import Departures, Vanishing
+from framelore.query.watches.intervals import Signal
 from framelore.query.watches.pictures import Pictures
 from framelore.query.watches.presence import Arrivals, Headcount, Presence, Vacancy
-from framelore.query.watches.second_look import SecondLook
-from framelore.query.watches.spells import Signal
+from framelore.query.watches.speech import Talk, Voices
 from framelore.query.watches.states import States
-from framelore.query.watches.talk import Talk, Voices
 
 
 def signal_for(condition: Condition, stream: str, resources: Resources, look: SecondLook, since: float) -> Signal:

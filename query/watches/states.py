@@ -3,13 +3,13 @@
 from dataclasses import replace
 from math import inf
 
-from framelore.memory.window import Window
-from framelore.memory.zone_states import UNKNOWN, ZoneState
-from framelore.query.geometry import subtract, union
-from framelore.query.inquiry import Citation, Resources
-from framelore.query.watches.conditions import Condition
-from framelore.query.watches.spells import Spell, Survey, bridged, follows_gap
-from framelore.query.watches.telling import tell_start
+from framelore.memory.states.history import UNKNOWN, ZoneState
+from framelore.memory.types.window import Window
+from framelore.query.tools.geometry import subtract, union
+from framelore.query.types.conditions import Condition
+from framelore.query.types.context import Citation, Resources
+from framelore.query.watches.intervals import Spell, Survey, bridged, follows_gap
+from framelore.query.watches.messages import tell_start
 
 HOLD_SECONDS = 1.0
 """The second look: a state must still be read this much later."""

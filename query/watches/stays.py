@@ -6,15 +6,15 @@ from itertools import pairwise
 from math import dist, inf
 
 from framelore.config.streams import Polygon
-from framelore.ingest.boxes import centre, overlap, share_inside, side, zone_stays
-from framelore.ingest.observations import Sighting
-from framelore.ingest.track import MOVED_SIDES, PATH_OVERLAP
-from framelore.memory.gallery import SAME_LIKENESS, likeness
-from framelore.memory.movements import box_at
+from framelore.ingest.tracking.track import MOVED_SIDES, PATH_OVERLAP
+from framelore.ingest.types.geometry import centre, overlap, share_inside, side, zone_stays
+from framelore.ingest.types.observations import Sighting
+from framelore.memory.graph.track_facts import box_at
+from framelore.memory.identity.gallery import SAME_LIKENESS, likeness
 from framelore.models.skills import Box
-from framelore.query.geometry import TOGETHER_SECONDS, Stretch, stays_near, union
-from framelore.query.plan import Subject
-from framelore.query.visits import STOOD_SECONDS
+from framelore.query.tools.geometry import TOGETHER_SECONDS, Stretch, stays_near, union
+from framelore.query.tools.visits import STOOD_SECONDS
+from framelore.query.types.plan import Subject
 
 REJOIN_SECONDS = {"edge": 2.0, "inside": 8.0, "cut": 30.0, "fixture": 55.0}
 """How soon a track must begin where another ended to be the same thing: at the picture's border, inside it, where the

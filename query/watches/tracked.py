@@ -4,19 +4,19 @@ import asyncio
 from dataclasses import dataclass, replace
 from math import inf
 
-from framelore.ingest.boxes import overlap, zone_stays
-from framelore.ingest.observations import PathPoint, Sighting
-from framelore.memory.movements import box_at
-from framelore.memory.window import Window
+from framelore.ingest.types.geometry import overlap, zone_stays
+from framelore.ingest.types.observations import PathPoint, Sighting
+from framelore.memory.graph.track_facts import box_at
+from framelore.memory.types.window import Window
 from framelore.models.skills import Detection
-from framelore.query.geometry import Stretch
-from framelore.query.inquiry import Citation, Resources
-from framelore.query.watches.conditions import Condition
-from framelore.query.watches.second_look import SecondLook
-from framelore.query.watches.sieve import Sieve
-from framelore.query.watches.spells import Spell, follows_gap, seconds_within, watched
+from framelore.query.tools.geometry import Stretch
+from framelore.query.types.conditions import Condition
+from framelore.query.types.context import Citation, Resources
+from framelore.query.watches.confirmation import SecondLook
+from framelore.query.watches.intervals import Spell, follows_gap, seconds_within, watched
+from framelore.query.watches.messages import tell_start
+from framelore.query.watches.sighting_filter import Sieve
 from framelore.query.watches.stays import REJOIN_SECONDS, Stay, find_stays, rejoin_seconds
-from framelore.query.watches.telling import tell_start
 
 SURE_SCORE = 0.9
 """A find in one frame that is this sure outweighs the lack of a track."""

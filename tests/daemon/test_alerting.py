@@ -8,13 +8,13 @@ import httpx
 import pytest
 import websockets
 
-from framelore.models.calls import ModelError
-from tests.daemon.carriers import Hook, Listener, until
+from framelore.models.client import ModelError
+from tests.daemon.alerts.carriers import Hook, Listener, until
 from tests.daemon.running import PATIENCE, eventually, pictures_in, serving, socket_url, states
-from tests.mosquitto import Mosquitto
 from tests.needs import free_port, program
-from tests.prometheus import scraping
 from tests.scripted import ScriptedWorkers
+from tests.servers.mosquitto import Mosquitto
+from tests.servers.prometheus import scraping
 
 TOKEN = {"authorization": "Bearer sesame"}
 # What Home Assistant waits between its tries.

@@ -7,17 +7,17 @@ import pytest
 
 from framelore.config.retention import DAY_SECONDS as DAY
 from framelore.config.settings import load_settings
+from framelore.daemon.clock_jumps import Timekeeper
 from framelore.daemon.service import open_service
-from framelore.daemon.timekeeper import Timekeeper
-from framelore.ingest.air import AirTime
-from framelore.ingest.anchor import Stamp
-from framelore.ingest.clock import SteadyClock, correction
-from framelore.ingest.connection import Outage
-from framelore.ingest.observations import Coverage, PathPoint, Recording, Sighting
-from framelore.ingest.shelf import Shelf
-from framelore.ingest.stretches import Stretches
-from framelore.memory.store import Store
-from framelore.memory.window import Window
+from framelore.ingest.buffer.segments import Shelf
+from framelore.ingest.sources.base import Outage
+from framelore.ingest.sources.clock import Stamp
+from framelore.ingest.sources.pacing import AirTime
+from framelore.ingest.types.intervals import Stretches
+from framelore.ingest.types.observations import Coverage, PathPoint, Recording, Sighting
+from framelore.ingest.types.wall_clock import SteadyClock, correction
+from framelore.memory.store.store import Store
+from framelore.memory.types.window import Window
 from framelore.models.skills import Box
 from tests.daemon.page.rig import workers
 from tests.daemon.running import eventually, pictures_in, serving

@@ -1,4 +1,4 @@
-"""The daemon's first seconds, and its level after many outages: short forms of bench/startup.py and bench/soak.py."""
+"""The daemon's first seconds, and its level after many outages: short forms of bench.startup and bench.soak."""
 
 import asyncio
 import json
@@ -10,11 +10,12 @@ import time
 import psutil
 
 from framelore.config.settings import load_settings
-from framelore.daemon.head_start import head_start
-from framelore.ingest import network, receiver
-from framelore.memory.folder import claim
+from framelore.daemon.streams.early_start import head_start
+from framelore.ingest.capture import receiver
+from framelore.ingest.sources import ffmpeg
+from framelore.memory.store.folder import claim
 from tests.daemon.running import eventually, serving
-from tests.ingest.rtsp import ScriptedCamera
+from tests.ingest.sources.rtsp_camera import ScriptedCamera
 from tests.ingest.stage import Stage
 
 WARM_UP, OUTAGES = 3, 10
@@ -22,7 +23,7 @@ WARM_UP, OUTAGES = 3, 10
 
 def test_serve_imports_nothing_heavy_before_it_records():
     heavy = {"fastapi", "uvicorn", "pyarrow", "lancedb", "scipy", "wordfreq", "torch"}
-    modules = ", ".join(f"framelore.daemon.{name}" for name in ("commands", "serve", "sources"))
+    modules = ", ".join(f"framelore.daemon.{name}" for name in ("cli.commands", "serve", "core.stream_names"))
     code = f"import sys, {modules}; print(*{heavy} & set(sys.modules))"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split() == []
 
@@ -43,7 +44,7 @@ async def test_cameras_are_recorded_before_the_memory_opens_unless_paused_or_the
 async def test_outages_leave_no_thread_file_or_task_behind(tmp_path, monkeypatch):
     for name in ("FIRST_RETRY", "LAST_RETRY", "SETTLING_SECONDS"):
         monkeypatch.setattr(receiver, name, 0.01)
-    monkeypatch.setattr(network, "PROBE_MICROSECONDS", 100_000)
+    monkeypatch.setattr(ffmpeg, "PROBE_MICROSECONDS", 100_000)
     workers = Stage(parse=lambda texts: [], transcribe=lambda *_: []).models.workers
 
     def footprint():

@@ -12,13 +12,13 @@ import pytest
 
 from framelore.config.errors import InputError
 from framelore.config.settings import load_settings
-from framelore.daemon.client import connect
-from framelore.ingest.footage import Footage
+from framelore.daemon.http.client import connect
+from framelore.ingest.buffer.footage import Footage
 from tests.daemon.page.rig import STAGES, daemon, uploaded, workers, yard
 from tests.daemon.running import eventually, pictures_in
 from tests.ingest.films import ffmpeg
-from tests.mosquitto import Mosquitto
 from tests.needs import free_port
+from tests.servers.mosquitto import Mosquitto
 
 START = datetime(2026, 3, 1, tzinfo=UTC)
 CUES = {

@@ -12,7 +12,7 @@ from pathlib import Path
 from prometheus_client.parser import text_string_to_metric_families
 
 from framelore.config.settings import load_settings
-from framelore.memory.store import Store
+from framelore.memory.store.store import Store
 from tests.daemon.page.rig import daemon, yard
 from tests.daemon.running import eventually, pictures_in
 from tests.memory.stored import said, watched

@@ -8,13 +8,13 @@ import sys
 from pathlib import Path
 
 from framelore.config.settings import load_settings
-from framelore.daemon.address import FILE_NAME
+from framelore.daemon.core.address import FILE_NAME
 from framelore.daemon.serve import serve
-from framelore.memory.store import DiskFull, Store
-from framelore.memory.window import Window
+from framelore.memory.store.store import DiskFull, Store
+from framelore.memory.types.window import Window
 from tests.daemon.page.rig import workers
+from tests.memory.store.test_disk_space import fill
 from tests.memory.stored import said
-from tests.memory.test_room import fill
 from tests.needs import ROOT, free_port, program
 
 PAGE = 4096

@@ -8,20 +8,20 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from framelore.config.errors import InputError
-from framelore.config.nesting import MAX_DEPTH, TOO_DEEP, parse_json
+from framelore.config.safe_json import MAX_DEPTH, TOO_DEEP, parse_json
 from framelore.config.webrtc import WebRtcSettings
-from framelore.daemon.limits import MAX_JSON_BYTES
-from framelore.daemon.questions import BadMessage, read_plain_or_json
-from framelore.ingest.webrtc import Peers
+from framelore.daemon.core.parsing import BadMessage, read_plain_or_json
+from framelore.daemon.http.limits import MAX_JSON_BYTES
+from framelore.ingest.sources.webrtc.peers import Peers
 from framelore.models.chat import Completion, NoReply
-from framelore.models.prompts import read_reply
-from framelore.query.messages import MAX_QUESTION_CHARACTERS, Answer, Question
-from framelore.query.plan import Plan
+from framelore.models.served.prompts import read_reply
+from framelore.query.types.messages import MAX_QUESTION_CHARACTERS, Answer, Question
+from framelore.query.types.plan import Plan
+from tests.daemon.mcp.test_mcp import over_http, refusal
 from tests.daemon.page.rig import daemon
 from tests.daemon.running import socket_url
-from tests.daemon.test_mcp import over_http, refusal
-from tests.daemon.test_whip import BUNDLE_ONLY, OFFER
-from tests.daemon.webrtc_rig import only_loopback
+from tests.daemon.streams.webrtc.rig import only_loopback
+from tests.daemon.streams.webrtc.test_whip import BUNDLE_ONLY, OFFER
 from tests.examples import examples
 
 __all__ = ["only_loopback"]
@@ -73,7 +73,7 @@ def test_json_may_nest_as_deep_as_is_stated_and_no_deeper():
 
 
 async def test_long_questions_and_deep_json_are_refused_on_every_transport(tmp_path):
-    """test_mqtt.py has that transport."""
+    """tests/daemon/mqtt/test_bridge.py has that transport."""
     long = "a" * (MAX_QUESTION_CHARACTERS + 1)
     messages = {json.dumps({"question": long}): "4000 characters", json.dumps({"question": "A?", "id": long}): "id"}
     messages |= {f'{{"question": {nested(depth)}}}': TOO_DEEP for depth in (MAX_DEPTH, 100_000)}
@@ -110,7 +110,7 @@ def damaged_offers(draw):
 
 @pytest.mark.usefixtures("only_loopback")
 async def test_a_damaged_offer_is_answered_or_refused(monkeypatch):
-    monkeypatch.setattr("framelore.ingest.webrtc_peer.WATCH_EVERY", 0.01)
+    monkeypatch.setattr("framelore.ingest.sources.webrtc.peer.WATCH_EVERY", 0.01)
     peers, answered = Peers(WebRtcSettings(), lambda _: None), []
     for offer in examples(damaged_offers(), 100):
         peer = await peers.open("studio")

@@ -8,13 +8,13 @@ from pathlib import Path
 import pytest
 from structlog.testing import capture_logs
 
-from framelore.query import ladder
-from framelore.query.inquiry import Finding
-from framelore.query.length import MAX_CHARACTERS, MAX_THINGS, MAX_WORDS_AND_MARKS, TooLong, check_length
+from framelore.query.grammar.length import MAX_CHARACTERS, MAX_THINGS, MAX_WORDS_AND_MARKS, TooLong, check_length
+from framelore.query.methods import auto
+from framelore.query.types.context import Finding
 from tests.daemon.page.rig import daemon, uploaded, yard
 from tests.daemon.running import PATIENCE
-from tests.models.chat_server import ChatServer
-from tests.models.test_silence import never, skip  # noqa: F401
+from tests.models.served.chat_server import ChatServer
+from tests.models.served.test_circuit_breaker import never, skip  # noqa: F401
 
 READERS = {"reading", "nouns", "subjects", "wants", "times", "time_terms", "spelling", "expression"}
 
@@ -88,8 +88,8 @@ async def test_of_a_hundred_questions_those_admitted_finish_and_the_rest_are_tol
         await release.wait()
         return Finding("Finished.", known=False)
 
-    monkeypatch.setitem(ladder.METHODS, "recall", recall)
-    monkeypatch.setattr(ladder, "LOOKING", ladder.Work("looking", 2, PATIENCE, 0.5))
+    monkeypatch.setitem(auto.METHODS, "recall", recall)
+    monkeypatch.setattr(auto, "LOOKING", auto.Work("looking", 2, PATIENCE, 0.5))
     async with daemon(tmp_path) as http:
         await uploaded(http, film)
         question = {"question": "What is in the yard?", "method": "recall"}

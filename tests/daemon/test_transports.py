@@ -8,7 +8,7 @@ from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 
 from tests.daemon.running import PATIENCE, serving, socket_url
-from tests.mosquitto import Mosquitto
+from tests.servers.mosquitto import Mosquitto
 
 pytestmark = pytest.mark.real
 

@@ -8,16 +8,17 @@ import numpy as np
 import pytest
 
 from framelore.config.settings import load_settings
-from framelore.daemon import freshness
-from framelore.daemon.intake import Intake
-from framelore.daemon.load import Load
 from framelore.daemon.service import open_service
-from framelore.ingest import perception, speech
-from framelore.ingest.media import Frame, Sound
-from framelore.ingest.observations import Coverage, Recording
-from framelore.models.calls import Priority
+from framelore.daemon.streams import freshness
+from framelore.daemon.streams.load_shedding import Load
+from framelore.daemon.streams.runner import Intake
+from framelore.ingest import perception
+from framelore.ingest.speech import transcriber
+from framelore.ingest.types.media import Frame, Sound
+from framelore.ingest.types.observations import Coverage, Recording
+from framelore.models.client import Priority
 from framelore.models.skills import SAMPLE_RATE, Reply
-from framelore.query.messages import Question
+from framelore.query.types.messages import Question
 from tests.daemon.page.rig import GRAMMAR, parse
 from tests.ingest.stage import LABELS, Actor, Stage, axis
 
@@ -233,7 +234,7 @@ async def test_frames_that_are_recorded_and_not_yet_decoded_wait_too(tmp_path, m
 
 
 async def test_words_that_wait_are_not_yet_listened_to(tmp_path, monkeypatch):
-    monkeypatch.setattr(speech, "Silero", Loudness)
+    monkeypatch.setattr(transcriber, "Silero", Loudness)
     async with road(tmp_path, "speech", "sightings") as rig:
         await rig.play(4, voice=False)
         await rig.play(4, voice=True)

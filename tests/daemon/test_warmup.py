@@ -6,19 +6,19 @@ from contextlib import ExitStack, asynccontextmanager
 
 import pytest
 
-from bench.puppets import Puppet
+from bench.support.scripted_daemon import Puppet
 from framelore.config.models import ModelSettings
 from framelore.config.settings import load_settings
 from framelore.daemon import warmup
-from framelore.daemon.load import Load
 from framelore.daemon.service import open_service
+from framelore.daemon.streams.load_shedding import Load
 from framelore.daemon.warmup import LOADING, WarmUp
 from framelore.ingest.backlog import Backlog
-from framelore.ingest.media import Frame
-from framelore.models import workers
-from framelore.models.calls import ModelUnavailable
-from framelore.models.loaders import ADAPTERS
-from framelore.models.patience import Patience
+from framelore.ingest.types.media import Frame
+from framelore.models.adapters.registry import ADAPTERS
+from framelore.models.client import ModelUnavailable
+from framelore.models.workers import pool
+from framelore.models.workers.timeouts import Patience
 from tests.daemon.running import eventually, serving
 from tests.needs import free_port
 
@@ -71,9 +71,9 @@ class Process(ExitStack):
 
 @pytest.fixture
 def machine(monkeypatch, tmp_path):
-    monkeypatch.setattr(workers, "WorkerProcess", machine := Machine())
+    monkeypatch.setattr(pool, "WorkerProcess", machine := Machine())
     monkeypatch.setenv("FRAMELORE_MODELS__CACHE", str(tmp_path))
-    with workers.LocalWorkers(ModelSettings(), patience=Patience(retry_load_seconds=0)) as machine.pool:
+    with pool.LocalWorkers(ModelSettings(), patience=Patience(retry_load_seconds=0)) as machine.pool:
         yield machine
 
 

@@ -6,8 +6,8 @@ from contextlib import asynccontextmanager
 import httpx
 
 from framelore.config.settings import load_settings
-from framelore.daemon.client import connect
-from framelore.daemon.http import build_app
+from framelore.daemon.http.app import build_app
+from framelore.daemon.http.client import connect
 from framelore.daemon.service import open_service
 from tests.daemon.page.rig import STAGES, workers, yard
 

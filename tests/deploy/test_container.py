@@ -13,7 +13,7 @@ import aiomqtt
 import pytest
 
 from framelore.config.settings import load_settings
-from framelore.models.calls import ModelUnavailable
+from framelore.models.client import ModelUnavailable
 from tests.daemon.running import eventually, serving
 from tests.needs import ROOT, free_port, program
 from tests.scripted import scripted_models

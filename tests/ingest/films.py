@@ -7,10 +7,10 @@ import av
 import numpy as np
 
 from framelore.config.streams import StreamSettings
-from framelore.ingest.footage import Footage
-from framelore.ingest.observations import Recording
-from framelore.ingest.probe import probe
-from framelore.ingest.recordings import play_file
+from framelore.ingest.buffer.footage import Footage
+from framelore.ingest.codec.probe import probe
+from framelore.ingest.files.playback import play_file
+from framelore.ingest.types.observations import Recording
 from tests.needs import program
 
 FPS = 10

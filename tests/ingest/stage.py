@@ -6,10 +6,10 @@ import cv2
 import numpy as np
 
 from framelore.config.streams import StreamSettings
-from framelore.ingest.boxes import area, region
-from framelore.ingest.media import Frame
-from framelore.ingest.observations import Retraction
-from framelore.ingest.sight import Watcher
+from framelore.ingest.types.geometry import area, region
+from framelore.ingest.types.media import Frame
+from framelore.ingest.types.observations import Retraction
+from framelore.ingest.video import Watcher
 from framelore.models.skills import Box, Detection
 from tests.scripted import scripted_models
 

@@ -1,11 +1,11 @@
 import numpy as np
 
 from framelore.ingest.backlog import CAPACITY, Backlog, Missed, Room
-from framelore.ingest.media import Frame, Sound
-from framelore.ingest.observations import Coverage
 from framelore.ingest.perception import Channel
-from framelore.ingest.sight import Watcher
-from framelore.models.calls import ModelError
+from framelore.ingest.types.media import Frame, Sound
+from framelore.ingest.types.observations import Coverage
+from framelore.ingest.video import Watcher
+from framelore.models.client import ModelError
 
 IMAGE = np.zeros((2, 2, 3), np.uint8)
 

@@ -8,10 +8,10 @@ from contextlib import nullcontext
 import pytest
 
 from framelore import Memory
-from framelore.daemon.cli import build_parser, main
-from framelore.daemon.events import Alert
-from framelore.daemon.forget_survey import Forgotten
-from framelore.ingest.images import to_jpeg
+from framelore.daemon.cli.parser import build_parser, main
+from framelore.daemon.core.events import Alert
+from framelore.daemon.forget_preview import Forgotten
+from framelore.ingest.types.images import to_jpeg
 from framelore.models.skills import Detection, Span
 from framelore.query.evaluation.layouts import Own
 from tests.daemon.page.rig import STAGES, red_block, workers, yard
@@ -34,7 +34,7 @@ def scripted():
 def use_scripted(patch):
     patch.setattr("framelore.daemon.service.workers_for", lambda *_, **__: scripted())
     # It would take the log from every later test.
-    patch.setattr("framelore.daemon.commands.start_logging", lambda _: None)
+    patch.setattr("framelore.daemon.cli.commands.start_logging", lambda _: None)
 
 
 @pytest.fixture(scope="module")

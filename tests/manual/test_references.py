@@ -23,7 +23,9 @@ def test_links_lead_somewhere():
 def test_the_files_that_are_named_exist():
     manual = "\n".join(PAGES.values())
     paths = re.findall(rf"(?<![\w/.$-])(?:{'|'.join(map(re.escape, FOLDERS))})/[\w/.-]*\w", manual)
-    paths += [f"bench/{name}.py" for name in re.findall(r"-m bench\.(\w+)", manual)]
+    for module in re.findall(r"-m (bench(?:\.\w+)+)", manual):
+        path = module.replace(".", "/")
+        paths.append(f"{path}/__main__.py" if (ROOT / path).is_dir() else f"{path}.py")
     assert len(paths) > 50
     assert [path for path in paths if not (ROOT / path).exists()] == []
     short = [name for name in code(manual) if re.fullmatch(r"[\w/]+\.(py|js)", name) and name not in paths]

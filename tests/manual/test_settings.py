@@ -7,8 +7,8 @@ import pytest
 from pydantic import TypeAdapter
 
 from framelore.config.alerts import WebhookSettings
+from framelore.config.base import Section
 from framelore.config.models import ModelSettings
-from framelore.config.section import Section
 from framelore.config.served import ServedSettings
 from framelore.config.settings import Settings, load_settings
 from framelore.config.streams import StreamSettings

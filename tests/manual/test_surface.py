@@ -5,11 +5,11 @@ import re
 from typing import get_args
 
 import framelore
-from framelore.daemon.cli import build_parser
-from framelore.daemon.metrics import Metrics
-from framelore.ingest.observations import GapReason
-from framelore.models.lane import LANES, NICENESS
-from framelore.query.messages import Answer, Question
+from framelore.daemon.cli.parser import build_parser
+from framelore.daemon.core.metrics import Metrics
+from framelore.ingest.types.observations import GapReason
+from framelore.models.workers.queue import LANES, NICENESS
+from framelore.query.types.messages import Answer, Question
 from tests.daemon.yard import application
 from tests.manual.pages import code, first_column, rows, section
 from tests.needs import ROOT
@@ -88,5 +88,5 @@ def test_every_worker_is_listed_with_its_models():
 
 
 def test_the_log_says_what_an_operator_is_told_to_look_for():
-    source = " ".join(file.read_text() for folder in ("daemon", "models") for file in (ROOT / folder).glob("*.py"))
+    source = " ".join(file.read_text() for folder in ("daemon", "models") for file in (ROOT / folder).rglob("*.py"))
     assert [words for words in first_column(section("operations.md", "Logs")) if f'"{words}' not in source] == []

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from framelore.ingest.images import to_jpeg
-from framelore.ingest.observations import Coverage, KeyFrame, Picture, ScreenText, Utterance, record_id
+from framelore.ingest.types.images import to_jpeg
+from framelore.ingest.types.observations import Coverage, KeyFrame, Picture, ScreenText, Utterance, record_id
 from framelore.models.skills import Word
 from tests.scripted import word_vectors
 

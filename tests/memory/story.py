@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
-from framelore.ingest.observations import PathPoint, Sighting, Utterance, record_id
-from framelore.memory.cast import assign
-from framelore.memory.records import Caption, Entity
+from framelore.ingest.types.observations import PathPoint, Sighting, Utterance, record_id
+from framelore.memory.types.records import Caption, Entity
+from framelore.memory.views.appearances import assign
 from framelore.models.skills import Box, Word
 
 STREAM = "yard"

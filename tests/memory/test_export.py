@@ -6,9 +6,9 @@ import pytest
 from framelore.config.errors import InputError
 from framelore.config.settings import Settings
 from framelore.memory.export import PAGE_SECONDS, export
-from framelore.memory.records import Edge
-from framelore.memory.store import Store
-from framelore.memory.window import Window
+from framelore.memory.store.store import Store
+from framelore.memory.types.records import Edge
+from framelore.memory.types.window import Window
 from tests.memory.stored import key_frame, said, watched
 
 START = 1_800_000_000

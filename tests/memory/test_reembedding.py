@@ -7,13 +7,13 @@ import pytest
 
 from framelore.config.errors import FrameloreError, InputError
 from framelore.config.settings import Settings
-from framelore.ingest.observations import Crop, KeyFrame, Sighting, Utterance
-from framelore.memory.records import Digest, Entity, Episode, Scene
+from framelore.ingest.types.observations import Crop, KeyFrame, Sighting, Utterance
 from framelore.memory.reembedding import BATCH_RECORDS, reembedding
-from framelore.memory.search import search_text
-from framelore.memory.store import Store
-from framelore.memory.window import Window
-from framelore.models.calls import ModelError
+from framelore.memory.search.search import search_text
+from framelore.memory.store.store import Store
+from framelore.memory.types.records import Digest, Entity, Episode, Scene
+from framelore.memory.types.window import Window
+from framelore.models.client import ModelError
 from framelore.models.skills import Box
 from tests.memory.stored import key_frame, said, watched
 from tests.scripted import scripted_models, word_vectors
@@ -71,8 +71,8 @@ async def test_each_kind_gets_vectors_of_the_new_width_from_what_is_stored(tmp_p
 
 
 async def test_it_goes_on_where_it_stopped_and_never_mixes_two_models(tmp_path, monkeypatch):
-    monkeypatch.setattr("framelore.memory.tidying.INDEXED_ROWS", 4)
-    monkeypatch.setattr("framelore.memory.tidying.COMPACT_EVERY", 1)
+    monkeypatch.setattr("framelore.memory.store.compaction.INDEXED_ROWS", 4)
+    monkeypatch.setattr("framelore.memory.store.compaction.COMPACT_EVERY", 1)
     async with Store(tmp_path, FIRST) as store:
         await store.put([*(said(10 * n, f"word{n}") for n in range(3 * BATCH_RECORDS)), *key_frame(1, "first")])
         await store.flush()

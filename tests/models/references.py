@@ -1,6 +1,6 @@
 """Models as transformers runs them, with none of our code between."""
 
-from framelore.models.fetch import model_folder
+from framelore.models.runtime.download import model_folder
 
 
 def reference(kind, name):

@@ -6,15 +6,15 @@ from datetime import UTC, datetime
 import numpy as np
 
 from framelore.config.settings import Settings
-from framelore.ingest.footage import Footage
-from framelore.ingest.observations import Coverage, KeyFrame, PathPoint, Sighting, Utterance, record_id
-from framelore.memory.cast import assign
-from framelore.memory.records import Entity
-from framelore.memory.store import Store
+from framelore.ingest.buffer.footage import Footage
+from framelore.ingest.types.observations import Coverage, KeyFrame, PathPoint, Sighting, Utterance, record_id
+from framelore.memory.store.store import Store
+from framelore.memory.types.records import Entity
+from framelore.memory.views.appearances import assign
 from framelore.models.skills import Box, Word
 from framelore.query.answerer import Answerer
-from framelore.query.inquiry import Resources
-from framelore.query.messages import Question
+from framelore.query.types.context import Resources
+from framelore.query.types.messages import Question
 from tests.scripted import ScriptedServed, scripted_models
 
 START = datetime(2026, 3, 2, 8, tzinfo=UTC).timestamp()

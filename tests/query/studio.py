@@ -12,9 +12,9 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from framelore.config.settings import Settings
-from framelore.ingest.footage import Footage
-from framelore.ingest.images import to_jpeg
-from framelore.ingest.observations import (
+from framelore.ingest.buffer.footage import Footage
+from framelore.ingest.types.images import to_jpeg
+from framelore.ingest.types.observations import (
     Coverage,
     KeyFrame,
     PathPoint,
@@ -24,13 +24,13 @@ from framelore.ingest.observations import (
     Utterance,
     record_id,
 )
-from framelore.memory.records import Caption
-from framelore.memory.store import Store
-from framelore.memory.window import Window
+from framelore.memory.store.store import Store
+from framelore.memory.types.records import Caption
+from framelore.memory.types.window import Window
 from framelore.models.skills import Box, Reply, Span, TextLine, Word
-from framelore.query.inquiry import Inquiry, Resources
-from framelore.query.messages import Question
-from framelore.query.plan import Plan
+from framelore.query.types.context import Inquiry, Resources
+from framelore.query.types.messages import Question
+from framelore.query.types.plan import Plan
 from tests.ingest.films import START
 from tests.scripted import ScriptedServed, scripted_models, word_vectors
 

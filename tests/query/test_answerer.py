@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import pytest
 
-from framelore.models.calls import ModelError
-from framelore.query import ladder
-from framelore.query.inquiry import Citation, Finding
-from framelore.query.messages import Question
-from framelore.query.visits import Visit
+from framelore.models.client import ModelError
+from framelore.query.methods import auto
+from framelore.query.tools.visits import Visit
+from framelore.query.types.context import Citation, Finding
+from framelore.query.types.messages import Question
 from tests.query.street import START, asking, said, seen, watched
 from tests.scripted import ScriptedServed
 
@@ -137,7 +137,7 @@ def methods(monkeypatch):
                     raise outcome
                 return outcome
 
-            monkeypatch.setitem(ladder.METHODS, name, method)
+            monkeypatch.setitem(auto.METHODS, name, method)
         return ran
 
     return script
@@ -184,7 +184,7 @@ async def test_a_deadline_gives_the_best_answer_so_far(ask, methods, monkeypatch
         await asyncio.Future()
 
     methods(recall=finding("Perhaps oak.", 0.4))
-    monkeypatch.setitem(ladder.METHODS, "explore", slow)
+    monkeypatch.setitem(auto.METHODS, "explore", slow)
     assert (await ask("What is the fence made of?", deadline=1234)).answer == "Perhaps oak."
 
 

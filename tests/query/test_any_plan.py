@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 import pytest
 from hypothesis import strategies as st
 
-from framelore.query.lexicon import listed_meanings
-from framelore.query.plan import Anchor, Plan, Subject
+from framelore.query.grammar.lexicon import listed_meanings
+from framelore.query.types.plan import Anchor, Plan, Subject
 from tests.daemon.page.rig import workers
 from tests.examples import examples
 from tests.query.street import START, asking, said, seen, watched

@@ -9,7 +9,7 @@ from playwright.async_api import async_playwright, expect
 
 from framelore.models.skills import Box, Detection, Parse, Reply, Token
 from tests.daemon.running import eventually, serving
-from tests.daemon.webrtc_rig import CHROMIUM_FLAGS
+from tests.daemon.streams.webrtc.rig import CHROMIUM_FLAGS
 from tests.ingest.films import H264, ffmpeg
 from tests.ingest.stage import LABELS, Stage, axis
 from tests.needs import program

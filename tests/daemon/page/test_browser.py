@@ -8,8 +8,8 @@ from playwright.async_api import expect
 
 from tests.daemon.page.rig import MARKUP, SPOKEN, behind_proxy, browser, daemon, tab, uploaded, yard
 from tests.daemon.running import eventually
-from tests.daemon.webrtc_rig import only_loopback, reaches, row
-from tests.mediamtx import MediaMtx
+from tests.daemon.streams.webrtc.rig import only_loopback, reaches, row
+from tests.servers.mediamtx import MediaMtx
 
 __all__ = ["only_loopback"]
 pytestmark = [pytest.mark.real, pytest.mark.usefixtures("only_loopback")]

@@ -3,9 +3,9 @@ from dataclasses import replace
 import pytest
 
 from framelore.config.streams import StreamSettings
-from framelore.daemon.page.views import BEHIND_SIGHT_SECONDS, Follower, live_place
-from framelore.ingest.footage import Footage
-from framelore.ingest.pieces import SEGMENT_ORIGIN, Segment
+from framelore.daemon.page.live_view import BEHIND_SIGHT_SECONDS, Follower, live_place
+from framelore.ingest.buffer.footage import Footage
+from framelore.ingest.buffer.segment_reader import SEGMENT_ORIGIN, Segment
 from tests.ingest.films import H264, film
 
 

@@ -7,12 +7,12 @@ from datetime import datetime
 import pytest
 
 from framelore.config.settings import load_settings
-from framelore.daemon.events import Alert
-from framelore.daemon.page.firings import remember
+from framelore.daemon.alerts.history import remember
+from framelore.daemon.core.events import Alert
 from framelore.daemon.page.routes import FOLDER
-from framelore.ingest.decoding import Decoder
-from framelore.ingest.images import from_jpeg
-from framelore.memory.store import Store
+from framelore.ingest.codec.decoder import Decoder
+from framelore.ingest.types.images import from_jpeg
+from framelore.memory.store.store import Store
 from tests.daemon.page.rig import daemon, red_block, uploaded, yard
 from tests.daemon.running import eventually, pictures_in
 from tests.ingest.films import FPS, H264, film, number
@@ -40,7 +40,7 @@ async def test_every_file_that_the_page_names_is_served_under_its_policy_and_not
             waiting += {link for link in linked if link.path not in seen}
         files = {f"/static/{path.relative_to(FOLDER)}" for path in FOLDER.rglob("*.*")}
         assert files - seen == {"/static/index.html", "/static/vendor/cytoscape-LICENSE.txt"}
-        for name in ("%2e%2e/files.py", "%2Fetc%2Fpasswd", "core", "%00"):
+        for name in ("%2e%2e/routes.py", "%2Fetc%2Fpasswd", "core", "%00"):
             assert (await http.get(f"/static/{name}")).status_code == 404
 
 
@@ -96,7 +96,7 @@ async def test_the_live_picture_moves_on_and_no_packet_is_decoded_twice_for_it(t
             decoded.extend(number(frame.to_ndarray(format="rgb24")) for _, frame in frames)
             return frames
 
-    monkeypatch.setattr("framelore.daemon.page.views.Decoder", Counting)
+    monkeypatch.setattr("framelore.daemon.page.live_view.Decoder", Counting)
     tv = {
         "url": str(film(tmp_path / "a.mp4", 400, *H264, sound=False)),
         "masks": [[[0, 0], [1, 0], [1, 0.4], [0, 0.4]]],

@@ -2,7 +2,7 @@ import pytest
 
 from framelore.query.evaluation.cases import Case, Expectation, Video
 from framelore.query.evaluation.judge import find_fault
-from framelore.query.messages import Answer, Evidence, Question
+from framelore.query.types.messages import Answer, Evidence, Question
 
 
 def seen(offset, duration=1):

@@ -8,7 +8,7 @@ import pytest
 
 from framelore.config.errors import InputError
 from framelore.config.streams import StreamSettings
-from framelore.ingest.probe import MediaFile
+from framelore.ingest.codec.probe import MediaFile
 from framelore.query.evaluation.cases import Expectation, Video
 from framelore.query.evaluation.layouts import load_cases
 from framelore.query.evaluation.media import Source, cues_of, locate

@@ -11,19 +11,19 @@ import pytest
 
 from framelore.config.errors import FrameloreError, InputError
 from framelore.config.settings import Settings
-from framelore.daemon.cli import ABLATIONS, build_parser
-from framelore.daemon.evaluate import Evaluation, evaluate, run_evaluation
-from framelore.ingest.observations import KeyFrame, Utterance
-from framelore.memory.records import Caption, Edge, Episode, Reflection, Scene
-from framelore.memory.store import Store
-from framelore.memory.window import Window
-from framelore.models.calls import ModelError
+from framelore.daemon.cli.evaluate import Evaluation, evaluate, run_evaluation
+from framelore.daemon.cli.parser import ABLATIONS, build_parser
+from framelore.ingest.types.observations import KeyFrame, Utterance
+from framelore.memory.store.store import Store
+from framelore.memory.types.records import Caption, Edge, Episode, Reflection, Scene
+from framelore.memory.types.window import Window
+from framelore.models.client import ModelError
 from framelore.models.skills import Reply
-from framelore.query import spelling
 from framelore.query.evaluation.ablations import Ablation, MemoryView
 from framelore.query.evaluation.memories import locked
+from framelore.query.grammar import spelling
 from tests.ingest.stage import HEIGHT, WIDTH, backdrop
-from tests.models.chat_server import ChatServer, Response, saying
+from tests.models.served.chat_server import ChatServer, Response, saying
 from tests.query.studio import content, reader, sight_vectors
 from tests.scripted import ScriptedWorkers, word_vectors
 

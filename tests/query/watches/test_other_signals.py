@@ -5,16 +5,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from framelore.ingest.images import to_jpeg
-from framelore.ingest.observations import KeyFrame, Picture, Recording, ScreenText, record_id
-from framelore.ingest.probe import probe
-from framelore.memory.zone_states import ZoneState
-from framelore.models.calls import ModelError, Models
+from framelore.ingest.codec.probe import probe
+from framelore.ingest.types.images import to_jpeg
+from framelore.ingest.types.observations import KeyFrame, Picture, Recording, ScreenText, record_id
+from framelore.memory.states.history import ZoneState
+from framelore.models.client import ModelError, Models
 from framelore.models.skills import SAMPLE_RATE, SpeechSegment, Word
 from tests.needs import ROOT
 from tests.query.street import START, said, seen, watched
 from tests.query.studio import sight_vectors
-from tests.query.watches.test_sight import EMBEDDER
+from tests.query.watches.test_tracked import EMBEDDER
 from tests.query.watches.yard import follow, moments, occurrences, watch_for, yard
 from tests.scripted import ScriptedServed
 

@@ -4,17 +4,17 @@ from contextlib import asynccontextmanager
 
 from framelore.config.settings import Settings
 from framelore.config.watches import WatchSettings
-from framelore.ingest.footage import Footage
-from framelore.ingest.observations import record_id
-from framelore.memory.store import Store
-from framelore.memory.window import Window
-from framelore.memory.zone_states import ZoneExample
-from framelore.query.inquiry import Resources
-from framelore.query.plan import Subject
-from framelore.query.watches.conditions import Condition
-from framelore.query.watches.lookout import Lookout
-from framelore.query.watches.rehearsal import rehearse
-from framelore.query.watches.turns import Memo
+from framelore.ingest.buffer.footage import Footage
+from framelore.ingest.types.observations import record_id
+from framelore.memory.states.history import ZoneExample
+from framelore.memory.store.store import Store
+from framelore.memory.types.window import Window
+from framelore.query.types.conditions import Condition
+from framelore.query.types.context import Resources
+from framelore.query.types.plan import Subject
+from framelore.query.watches.backtest import rehearse
+from framelore.query.watches.evaluator import Lookout
+from framelore.query.watches.transitions import Memo
 from tests.query.street import LABELS, START
 from tests.scripted import ScriptedServed, scripted_models
 

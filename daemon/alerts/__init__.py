@@ -1,0 +1,1 @@
+"""Alerts, and their delivery. Start at `alerts.py` and `outbox.py`."""

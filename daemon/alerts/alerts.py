@@ -1,0 +1,93 @@
+"""A watch's turn, or a scheduled answer, becomes an alert with its picture."""
+
+import asyncio
+import sqlite3
+from dataclasses import replace
+from datetime import UTC, datetime
+from urllib.parse import urlencode
+
+import structlog
+
+from framelore.config.errors import FrameloreError
+from framelore.daemon.core.events import Alert
+from framelore.daemon.http.routes.footage import clip_of, find_picture
+from framelore.ingest.types.observations import Picture, record_id
+from framelore.query.evidence import LONGEST_CLIP_SECONDS, to_evidence
+from framelore.query.types.context import Resources
+from framelore.query.types.messages import Answer
+from framelore.query.watches.transitions import Turn
+
+log = structlog.get_logger()
+
+LEAD_SECONDS = 5.0
+"""Of an alert's clip, before the trigger."""
+TRAIL_SECONDS = 10.0
+"""After it. A clip is made when it is opened, so its link can reach past the alert."""
+
+
+async def to_alert(watch: str, turn: Turn, resources: Resources) -> Alert:
+    extents = await resources.store.extents()
+    evidence = [to_evidence(citation, extents, resources.footage) for citation in turn.citations]
+    if evidence:
+        shown = turn.citations[0].start
+        end = max(shown, turn.time) + TRAIL_SECONDS
+        start = max(min(shown, turn.time) - LEAD_SECONDS, end - LONGEST_CLIP_SECONDS)
+        if resources.footage.holds(turn.stream, start, end):
+            span = {"stream": turn.stream, "start": f"{start:.3f}", "end": f"{end:.3f}"}
+            evidence[0].clip = f"/api/clips?{urlencode(span)}"
+    return Alert(
+        id=turn.id,
+        phase=turn.phase,
+        watch=watch,
+        stream=turn.stream,
+        time=datetime.fromtimestamp(turn.time, UTC),
+        label=turn.label,
+        name=turn.name,
+        zone=turn.zone,
+        text=turn.text,
+        evidence=evidence,
+    )
+
+
+def answer_alert(watch: str, due: float, streams: tuple[str, ...], answer: Answer) -> Alert:
+    return Alert(
+        id=f"alert.{watch}.{round(due * 1000)}",
+        phase="start",
+        watch=watch,
+        stream=streams[0] if len(streams) == 1 else None,
+        time=datetime.fromtimestamp(due, UTC),
+        text=answer.answer,
+        evidence=answer.evidence,
+    )
+
+
+async def keep_picture(alert: Alert, resources: Resources) -> bytes | None:
+    """The JPEG of an alert that starts. One that only the clip buffer holds is stored, and linked, to outlive it."""
+    shown = next((item for item in alert.evidence if item.frame), None)
+    if alert.phase != "start" or not (shown and shown.frame):
+        return None
+    picture = shown.frame.rpartition("/")[2]
+    jpeg = await find_picture(resources, picture)
+    if jpeg and picture.startswith("moment."):
+        time = shown.time.timestamp()
+        kept = Picture(
+            id=record_id(Picture, shown.stream, time, "alert"), stream=shown.stream, start=time, end=time, jpeg=jpeg
+        )
+        try:
+            await resources.store.put([kept], wait=False)
+            shown.frame = f"/api/frames/{kept.id}"
+        except (FrameloreError, OSError, sqlite3.Error) as error:
+            log.error("an alert's picture lasts only as long as its footage", watch=alert.watch, cause=str(error))
+    return jpeg
+
+
+async def pin_clip(alert: Alert, resources: Resources) -> None:
+    """Keep the video that an alert links to, beyond the clip buffer's hours."""
+    if alert.phase != "start" or not (alert.evidence and alert.evidence[0].clip):
+        return
+    stream, start, end = clip_of(alert.evidence[0].clip)
+    if shelf := resources.footage.shelves().get(stream):
+        try:
+            await asyncio.to_thread(shelf.repin, lambda pins: replace(pins, alerts=pins.alerts | [(start, end)]))
+        except OSError as error:
+            log.error("an alert's video is pinned only until a restart", watch=alert.watch, cause=error.strerror)

@@ -1,0 +1,1 @@
+"""The command line. Start at `parser.py`, and then `commands.py`."""

@@ -1,0 +1,87 @@
+"""All the checks, the quick ones first. None needs the data folder's lock, so a daemon may be running."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from contextlib import ExitStack, aclosing
+
+from pydantic import SecretStr
+
+from framelore.config.errors import FrameloreError
+from framelore.config.settings import Settings
+from framelore.daemon.cli.doctor.broker import check_broker
+from framelore.daemon.cli.doctor.cluster import check_cluster
+from framelore.daemon.cli.doctor.finding import Finding
+from framelore.daemon.cli.doctor.machine import check_cpu, check_disk, check_models
+from framelore.daemon.cli.doctor.model_server import check_server
+from framelore.daemon.cli.doctor.source import check_source
+from framelore.daemon.core.metrics import Metrics
+from framelore.daemon.core.open_listeners import guarded
+from framelore.daemon.http.routes.whip import WebRtc
+from framelore.daemon.service import workers_for
+from framelore.daemon.streams.registry import Roster
+from framelore.models.adapters.transformers_chat import WorkerChat
+from framelore.models.served.openai_chat import OpenAIChat
+
+SOURCES_AT_ONCE = 4
+
+
+async def examine(settings: Settings, url: str | None) -> AsyncIterator[Finding]:
+    settings = settings.model_copy(update={"streams": dict(settings.streams)})
+    streams = [name for name in settings.streams if settings.stream(name).url]
+    try:
+        roster = await asyncio.to_thread(Roster, settings, Metrics(), time.time)
+        streams = [name for name in roster.names() if not roster.is_paused(name)]
+    except FrameloreError as error:
+        yield Finding("streams", "failed", str(error))
+    async for finding in _sources(settings, streams, url):
+        yield finding
+    for finding in await asyncio.to_thread(check_cpu):
+        yield finding
+    yield await asyncio.to_thread(check_disk, settings, streams)
+    if settings.mqtt.url:
+        yield await check_broker(settings.mqtt)
+    async for finding in _servers(settings):
+        yield finding
+    if settings.cluster.address:
+        for finding in await asyncio.to_thread(check_cluster, settings):
+            yield finding
+        return
+    models = check_models(settings)
+    while loaded := await asyncio.to_thread(next, models, None):
+        yield loaded
+
+
+async def _sources(settings: Settings, streams: list[str], url: str | None) -> AsyncIterator[Finding]:
+    wanted = [("source", "source", settings.defaults.model_copy(update={"url": SecretStr(url)}))] if url else []
+    for name in () if url else streams:
+        own = settings.stream(name)
+        wanted.append((f"streams.{name}", name, own))
+        if own.record_url:
+            wanted.append((f"streams.{name}.record_url", name, own.model_copy(update={"url": own.record_url})))
+    async with aclosing(WebRtc(settings, lambda _: None)) as webrtc:
+        for first in range(0, len(wanted), SOURCES_AT_ONCE):
+            checks = (
+                check_source(*source, guarded(webrtc.find, settings))
+                for source in wanted[first : first + SOURCES_AT_ONCE]
+            )
+            for findings in await asyncio.gather(*checks):
+                for finding in findings:
+                    yield finding
+
+
+async def _servers(settings: Settings) -> AsyncIterator[Finding]:
+    for key, endpoint in settings.served.by_key().items():
+        with ExitStack() as stack:
+            chat = (
+                WorkerChat(
+                    key, endpoint.transformers, endpoint.timeout_seconds, stack.enter_context(workers_for(settings))
+                )
+                if endpoint.transformers
+                else OpenAIChat(endpoint, time.time)
+            )
+            try:
+                async for finding in check_server(key, endpoint, chat):
+                    yield finding
+            finally:
+                await chat.close()

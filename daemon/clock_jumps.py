@@ -1,0 +1,126 @@
+"""Takes the daemon over a jump of the machine's clock and, if the clock comes back, all that was stored meanwhile."""
+
+import asyncio
+from dataclasses import replace
+from datetime import UTC, datetime
+from functools import partial
+from math import inf
+from typing import TYPE_CHECKING
+from urllib.parse import urlencode
+
+import structlog
+from pydantic import BaseModel
+
+from framelore.config.errors import FrameloreError
+from framelore.daemon.core.events import Alert
+from framelore.daemon.core.json_state import Kept
+from framelore.daemon.http.routes.footage import clip_of
+from framelore.ingest.types.intervals import Stretches
+from framelore.ingest.types.observations import Coverage, Recording
+from framelore.ingest.types.wall_clock import JUMP_SECONDS, OVERHANG_SECONDS, Correction, SteadyClock, correction
+from framelore.memory.redating import covered_spans, redate
+from framelore.memory.types.window import Window
+
+if TYPE_CHECKING:
+    from framelore.daemon.service import Service
+
+log = structlog.get_logger()
+
+FILE_NAME = "clock.json"
+LOOK_EVERY_SECONDS = 0.25
+MOMENT = "/api/frames/moment."
+
+
+class StoredClock(BaseModel):
+    corrections: dict[str, Correction] = {}
+    """Under "begun", one that is not finished."""
+
+
+class Timekeeper:
+    def __init__(self, service: "Service", clock: SteadyClock) -> None:
+        """It blocks."""
+        self._service = service
+        self._clock = clock
+        self._store = service.resources.store
+        self._footage = service.resources.footage
+        self._kept = Kept(service.resources.settings.data / FILE_NAME, StoredClock)
+
+    async def run(self) -> None:
+        while True:
+            if self._clock.has_jumped():
+                await self.follow()
+            await asyncio.sleep(LOOK_EVERY_SECONDS)
+
+    async def follow(self) -> None:
+        """The streams end on the old time and begin on the new, so that what lies between is a gap."""
+        service = self._service
+        running = [name for name, stream in service.live.items() if stream.state != "ended"]
+        async with service.watches.suspended(), service.roster.halted(running):
+            since, step = self._clock.since, self._clock.follow()
+            log.warning("the clock has jumped", seconds=round(step))
+            await self.correct(step, since)
+            service.metrics.clock_jumps.inc()
+
+    async def correct(self, step: float | None = None, since: float = inf) -> None:
+        """While no stream or watch runs."""
+        try:
+            if begun := self._kept.value.corrections.get("begun"):
+                await self._carry_out(replace(begun, after=max(begun.after, self._clock() + OVERHANG_SECONDS)))
+            if not (held := await self._held_if_ahead()):
+                return
+            if fix := correction(held, self._clock(), step, since):
+                await self._kept.change(corrections={"begun": fix})
+                await self._carry_out(fix)
+            else:
+                log.warning("the clock is behind what is stored, so the streams go on ahead of it. Check the clock")
+        except Exception as error:
+            # The streams must go on even so.
+            unforeseen = not isinstance(error, FrameloreError)
+            log.error("what was dated ahead stays so until the next start", cause=str(error), exc_info=unforeseen)
+
+    async def _streams(self) -> list[str]:
+        """The live ones. A recording that is dated ahead is so by its user's word."""
+        live = {name for name, extent in (await self._store.extents()).items() if extent.live}
+        imported = {one.stream for one in await self._store.read(Recording, Window(since=self._clock()))}
+        return sorted({*live, *self._footage.shelves(), *self._service.roster.names()} - imported)
+
+    async def _held_if_ahead(self) -> Stretches:
+        now, streams = self._clock(), await self._streams()
+        shelves = [shelf for name, shelf in self._footage.shelves().items() if name in streams]
+        ahead = streams and await self._store.latest(Coverage, Window(tuple(streams), now + JUMP_SECONDS), 1)
+        if not (ahead or any(shelf.end > now + JUMP_SECONDS for shelf in shelves)):
+            return Stretches()
+        video = [(one.start, one.end) for shelf in shelves for one in shelf.between(-inf, inf)]
+        return await asyncio.to_thread(Stretches, [*video, *await covered_spans(self._store, streams, now)])
+
+    async def _carry_out(self, fix: Correction) -> None:
+        service, streams = self._service, await self._streams()
+        # First, since nothing can be stored in what is forgotten.
+        await service.forgetter.redate(streams, fix)
+        await redate(self._store, ["", *streams], fix, partial(_redated_alert, fix))
+        for name, shelf in self._footage.shelves().items():
+            if name in streams:
+                await asyncio.to_thread(shelf.redate, fix)
+        await self._footage.refresh()
+        await service.roster.redate(fix)
+        await service.watches.redate(fix)
+        service.answerer.forget_conversations()
+        await self._kept.change(corrections={"begun": None})
+        log.warning("the clock has come back, and what was stored meanwhile is moved back", seconds=round(-fix.seconds))
+
+
+def _redated_alert(fix: Correction, stored: str) -> str:
+    alert = Alert.model_validate_json(stored)
+    alert.time = datetime.fromtimestamp(fix(alert.time.timestamp()), UTC)
+    for item in alert.evidence:
+        wrong = item.time.timestamp()
+        item.time, item.duration = datetime.fromtimestamp(fix(wrong), UTC), fix(wrong + item.duration) - fix(wrong)
+        item.offset, item.duration = round(max(0, item.offset + fix(wrong) - wrong), 3), round(item.duration, 3)
+        if item.clip:
+            stream, start, end = clip_of(item.clip)
+            span = {"stream": stream, "start": f"{fix(start):.3f}", "end": f"{fix(end):.3f}"}
+            item.clip = f"/api/clips?{urlencode(span)}"
+        if item.frame and item.frame.startswith(MOMENT):
+            link, _, milliseconds = item.frame.rpartition(".")
+            item.frame = f"{link}.{round(fix(int(milliseconds) / 1000) * 1000)}"
+    return alert.model_dump_json()

@@ -1,0 +1,1 @@
+"""What the rest of the daemon shares. It knows no transport. Start at `events.py`."""

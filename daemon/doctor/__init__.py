@@ -1,1 +1,0 @@
-"""`framelore doctor`: checks what a daemon depends on, and says what to do about it."""

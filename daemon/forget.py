@@ -1,0 +1,256 @@
+"""Carries out `forget` everywhere that something is held, and finishes one that was cut short."""
+
+import asyncio
+import secrets
+import shutil
+from collections.abc import Awaitable, Callable, Collection, Coroutine
+from contextlib import suppress
+from math import inf
+from typing import TYPE_CHECKING, Any, Self, TypeVar
+
+import structlog
+from pydantic import BaseModel
+
+from framelore.config.errors import FrameloreError
+from framelore.daemon.alerts.outbox import withdraw_stored
+from framelore.daemon.core.events import Alert, Event
+from framelore.daemon.core.json_state import Kept
+from framelore.daemon.forget_preview import ForgetRequest, Forgotten, Survey, is_about, order_for
+from framelore.daemon.mqtt.topics import RETAINED_FILE
+from framelore.daemon.replay.resume_cache import notes_folder
+from framelore.daemon.uploads.cuts import NoRoomToCut, UploadCuts
+from framelore.daemon.uploads.folder import UploadFolder
+from framelore.ingest.types.intervals import Stretches
+from framelore.ingest.types.wall_clock import Correction
+from framelore.memory.retention.rebuild import mend_entities, retell
+from framelore.memory.retention.redaction import Blank, StoredBlank, admitted
+from framelore.memory.retention.request import Order
+from framelore.memory.store.store import Erasure
+from framelore.memory.types.records import Episode
+from framelore.memory.types.window import Window
+from framelore.models.client import ModelError, Priority
+
+if TYPE_CHECKING:
+    from framelore.daemon.service import Service
+
+log = structlog.get_logger()
+T = TypeVar("T")
+
+FILE_NAME = "forgotten.json"
+START_WAIT_SECONDS = 20
+"""How long a daemon's start waits for an upload to be rewritten. Longer keeps questions waiting."""
+
+
+class StoredForgetting(BaseModel):
+    blanks: dict[str, StoredBlank] = {}
+    """By stream. A replayed file still holds them, and nothing may be stored in them again."""
+    orders: dict[str, Order] = {}
+    """Those that were begun and not finished."""
+    retained: dict[str, bool] = {}
+    """The orders after which the broker's retained pictures are yet to be cleared."""
+    cuts: dict[str, float] = {}
+    """The uploads that are yet to be rewritten without their stream's blanks, and when each starts."""
+
+
+class Forgetter:
+    """For use under `async with`. Each step of an order can be done again, so one that is cut short starts over."""
+
+    def __init__(self, service: "Service", serving: bool = False) -> None:
+        """It blocks."""
+        self._serving = serving
+        self._service = service
+        self._resources = service.resources
+        self._kept = Kept(service.resources.settings.data / FILE_NAME, StoredForgetting)
+        self._turn = asyncio.Lock()
+        self._tasks: set[asyncio.Task[Any]] = set()
+        self._uploads = UploadCuts(UploadFolder(service.resources.settings))
+        self._uncut: dict[str, FrameloreError] = {}
+        """Why each upload could not be rewritten."""
+        service.metrics.unforgotten.set_function(lambda: len(self._kept.value.orders) + len(self._kept.value.cuts))
+        self.blanks: dict[str, Blank] = {}
+        self._resources.store.admit = lambda records: admitted(self.blanks, records) if self.blanks else records
+        self._take_blanks()
+
+    async def __aenter__(self) -> Self:
+        try:
+            await self.finish()
+        except FrameloreError as error:
+            # A daemon must start even so, since only a running one makes room on its disk.
+            log.error("forgetting is not finished, and will be tried again", cause=str(error))
+        if self._tasks:
+            await asyncio.wait(self._tasks, timeout=START_WAIT_SECONDS if self._serving else None)
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        for task in self._tasks:
+            task.cancel()
+        await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    @property
+    def stale_pictures(self) -> list[str]:
+        return list(self._kept.value.retained)
+
+    async def pictures_cleared(self, stale: list[str]) -> None:
+        # On a full disk they are only cleared once more.
+        with suppress(FrameloreError):
+            await self._kept.change(retained=dict.fromkeys(stale))
+
+    async def redate(self, streams: Collection[str], fix: Correction) -> None:
+        """Or a stretch that was forgotten over a jump would keep all that the clock skipped from being stored."""
+
+        def moved(blanks: dict[str, StoredBlank]) -> dict[str, StoredBlank]:
+            return blanks | {
+                name: {part: list(fix.spans(spans)) for part, spans in blanks[name].items()}
+                for name in blanks.keys() & streams
+            }
+
+        if (kept := self._kept.value).blanks:
+            await self._kept.change(
+                blanks=dict(moved(kept.blanks)),
+                orders={key: one.model_copy(update={"blanks": moved(one.blanks)}) for key, one in kept.orders.items()},
+            )
+            self._take_blanks()
+
+    async def preview(self, request: ForgetRequest) -> Forgotten:
+        return (await Survey.of(self._service, await order_for(self._service, request))).report(done=False)
+
+    async def forget(self, request: ForgetRequest) -> Forgotten:
+        """It goes on if its caller goes away."""
+        return await asyncio.shield(self._begin(self._forget(request)))
+
+    async def finish(self) -> None:
+        """Uploads are rewritten in the background, since that may take long."""
+        if self._tasks:
+            return
+        async with self._turn:
+            for key, order in self._kept.value.orders.items():
+                log.warning("finishing a `forget` that was cut short")
+                await self._carry_out(key, order)
+        if self._kept.value.cuts:
+            self._begin(self._finish_cuts())
+
+    def _begin(self, work: Coroutine[None, None, T]) -> asyncio.Task[T]:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+    async def _forget(self, request: ForgetRequest) -> Forgotten:
+        async with self._turn:
+            # The streams store what they still hold as they stop, which may add to the order.
+            first = await order_for(self._service, request)
+            report = await self._carry_out(secrets.token_hex(8), first, lambda: order_for(self._service, request))
+            if failures := [error for name in report.cut_uploads if (error := await self._cut(name))]:
+                raise failures[0]
+            return report
+
+    async def _finish_cuts(self) -> None:
+        async with self._turn:
+            for name in self._kept.value.cuts:
+                hopeless = name in self._uncut and not isinstance(self._uncut[name], NoRoomToCut)
+                if not (hopeless and await asyncio.to_thread(UploadFolder(self._resources.settings).path(name).exists)):
+                    await self._cut(name)
+
+    async def _cut(self, name: str) -> FrameloreError | None:
+        """Returns why the upload is as it was. Streams and watches run meanwhile."""
+        zero, blank = self._kept.value.cuts[name], self.blanks.get(name, Blank())
+        try:
+            await self._uploads.cut(name, Stretches((start - zero, end - zero) for start, end in blank.video))
+            await self._kept.change(cuts={name: None})
+        except FrameloreError as error:
+            if str(error) != str(self._uncut.get(name)):
+                log.error("forgetting is not finished", stream=name, cause=str(error))
+            self._uncut[name] = error
+            return error
+        self._uncut.pop(name, None)
+        await self._resources.footage.refresh()
+        return None
+
+    async def _carry_out(self, key: str, order: Order, anew: Callable[[], Awaitable[Order]] | None = None) -> Forgotten:
+        service, store = self._service, self._resources.store
+        async with service.watches.suspended(), service.roster.halted(order.blanks):
+            order = await anew() if anew else order
+            if not order.blanks:
+                return Forgotten(done=True)
+            await self._note(key, order, {})
+            async with store.revising:
+                survey = await Survey.of(service, order)
+                order = survey.order
+                await self._note(key, order, {**dict.fromkeys(survey.uploads), **survey.cuts})
+                whole = [Erasure(streams=tuple(order.streams))] if order.streams else []
+                await store.delete([Erasure(ids=survey.gone)], survey.instead)
+                await mend_entities(store, order.by_stream())
+                await store.delete(whole)
+            await self._erase_files(order, survey.uploads)
+            await self._withdraw(key, order)
+            resumed = {name: await self._last_told(name) for name in order.blanks if name in service.roster.names()}
+        await store.purge()
+        await self._retell(order, {name: time for name, time in resumed.items() if name in service.live})
+        await self._kept.change(orders={key: None}, blanks=dict.fromkeys(order.streams))
+        self._take_blanks()
+        log.info("forgotten", streams=list(order.blanks), records=len(survey.gone))
+        return survey.report(done=True)
+
+    async def _note(self, key: str, order: Order, cuts: dict[str, object]) -> None:
+        blanks = {name: (self.blanks.get(name, Blank()) | blank).stored() for name, blank in order.by_stream().items()}
+        await self._kept.change(orders={key: order}, blanks=dict(blanks), cuts=cuts)
+        self._take_blanks()
+
+    def _take_blanks(self) -> None:
+        self.blanks = {stream: Blank.of(stored) for stream, stored in self._kept.value.blanks.items()}
+        self._resources.footage.hidden = {stream: blank.video for stream, blank in self.blanks.items()}
+
+    async def _erase_files(self, order: Order, uploads: list[str]) -> None:
+        settings, footage = self._resources.settings, self._resources.footage
+
+        def erase() -> None:
+            for stream, blank in order.by_stream().items():
+                footage.erase(stream, blank.video)
+                if (results := notes_folder(settings.data, stream)).exists():
+                    shutil.rmtree(results)
+            for stream in order.streams:
+                footage.remove(stream)
+            for name in uploads:
+                UploadFolder(settings).path(name).unlink(missing_ok=True)
+
+        try:
+            await asyncio.to_thread(erase)
+            await footage.refresh()
+        except OSError as error:
+            raise FrameloreError(f"{error.filename} can't be deleted: {error.strerror}.") from None
+
+    async def _withdraw(self, key: str, order: Order) -> None:
+        """All that waits to be told, and all that a later question or alert could be made of."""
+        service, blanks, alerts = self._service, order.by_stream(), set(order.alerts)
+
+        def doomed(notice: Event | Alert) -> bool:
+            return notice.id in alerts or is_about(notice, blanks)
+
+        service.events.withdraw(lambda one: doomed(one) and not (isinstance(one, Event) and one.kind == "state"))
+        if service.outbox:
+            await service.outbox.withdraw(doomed)
+        else:
+            await asyncio.to_thread(withdraw_stored, self._resources.settings.data, doomed)
+        await service.watches.forget(
+            lambda stream, one: one.id in alerts or blanks.get(stream, Blank()).video.touches(one.start, inf)
+        )
+        service.answerer.forget_conversations()
+        if (self._resources.settings.data / RETAINED_FILE).exists():
+            await self._kept.change(retained={key: True})
+
+    async def _last_told(self, stream: str) -> float:
+        """Where a stream's episodes go on when it starts again."""
+        last = await self._resources.store.latest(Episode, Window((stream,)), 1)
+        return max((one.end if one.closed else one.start for one in last), default=-inf)
+
+    async def _retell(self, order: Order, resumed: dict[str, float]) -> None:
+        settings, store, served = self._resources.settings, self._resources.store, self._resources.served
+        for stream, blank in order.by_stream().items():
+            if stream in order.streams or store.full:
+                continue
+            models = self._resources.models.on_behalf_of(stream, Priority.KEY_FRAMES)
+            untold = Stretches(order.untold.get(stream, ()))
+            try:
+                await retell(stream, settings, store, models, served, blank, untold, resumed.get(stream, inf))
+            except ModelError as error:
+                log.error("what was near the forgotten has no episodes now", stream=stream, cause=str(error))

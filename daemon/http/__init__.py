@@ -1,0 +1,1 @@
+"""The HTTP application, its guards, and its client. Start at `app.py`."""

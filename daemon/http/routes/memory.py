@@ -1,0 +1,143 @@
+"""Routes that read or correct the memory."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from datetime import datetime
+from itertools import zip_longest
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Depends, Query, Request, Response
+from fastapi.responses import StreamingResponse
+from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+
+from framelore.config.errors import InputError
+from framelore.daemon.core.paging import MAX_PAGE, Cursor, Limit, Page
+from framelore.daemon.core.rate_limit import caller_of
+from framelore.daemon.http.openapi import body_of, content_of
+from framelore.daemon.listings import Listings, TimelineKind
+from framelore.daemon.rows import EntityItem, SearchItem, TimelineItem
+from framelore.daemon.service import Service
+from framelore.ingest.types.images import from_jpeg
+from framelore.memory.export import export
+from framelore.memory.identity import corrections
+from framelore.memory.search.search import search_exact, search_pictures, search_text
+from framelore.memory.types.records import Entity
+from framelore.memory.types.window import Window
+from framelore.query.types.messages import MAX_QUESTION_CHARACTERS, Moment
+
+# A ranked search has nothing worth reading this far down, and reranking costs time for each result.
+MAX_RANKED = 200
+EXPORT_TYPES = {"srt": "application/x-subrip", "vtt": "text/vtt", "jsonl": "application/jsonl"}
+
+
+class Naming(BaseModel):
+    name: str = Field(min_length=1, max_length=corrections.MAX_NAME_LENGTH)
+
+
+class Merging(BaseModel):
+    into: str
+
+
+class Splitting(BaseModel):
+    sightings: list[str] = Field(min_length=1, max_length=MAX_PAGE)
+
+
+class Corrected(BaseModel):
+    id: str
+    name: str
+    taught_name: str | None
+
+
+def memory_routes(service: Service) -> APIRouter:
+    router = APIRouter(prefix="/api")
+    resources, store = service.resources, service.resources.store
+
+    async def asked_window(
+        stream: Annotated[list[str] | None, Query()] = None,
+        since: Annotated[str | None, Query(description="RFC 3339, or seconds into a recording")] = None,
+        until: str | None = None,
+    ) -> Window:
+        return await service.answerer.window(stream, to_moment("since", since), to_moment("until", until), None)
+
+    async def paging(cursor: Cursor = 0, limit: Limit = 100) -> Listings:
+        return Listings(resources, cursor, limit)
+
+    Within = Annotated[Window, Depends(asked_window)]
+    Paged = Annotated[Listings, Depends(paging)]
+
+    @router.get("/timeline", response_model=Page[TimelineItem], response_model_exclude_unset=True)
+    async def timeline(window: Within, page: Paged, kind: Annotated[list[TimelineKind] | None, Query()] = None) -> Page:
+        return await page.timeline(window, kind or ["episode", "gap"])
+
+    @router.get("/entities", response_model=Page[EntityItem])
+    async def entities(window: Within, page: Paged, mentioned: bool = False) -> Page:
+        return await page.entities(window, mentioned)
+
+    @router.get("/search", response_model=Page[SearchItem])
+    async def search(
+        request: Request,
+        q: Annotated[str, Query(min_length=1, max_length=MAX_QUESTION_CHARACTERS)],
+        window: Within,
+        page: Paged,
+        exact: bool = False,
+    ) -> Page:
+        service.take_turn(caller_of(request.scope))
+        if exact:
+            return await page.hits(await search_exact(store, q, window))
+        wanted = min(page.reach, MAX_RANKED)
+        words = await search_text(store, resources.models, q, window, wanted)
+        pictures = await search_pictures(store, resources.models, q, window, wanted)
+        # The two kinds of score can't be compared, so the two lists take turns.
+        return await page.hits([hit for pair in zip_longest(words, pictures) for hit in pair if hit][:MAX_RANKED])
+
+    @router.post("/search", response_model=Page[SearchItem], openapi_extra=body_of("image/jpeg"))
+    async def search_by_picture(request: Request, window: Within, page: Paged) -> Page:
+        """The body is an example picture."""
+        service.take_turn(caller_of(request.scope))
+        example = await asyncio.to_thread(from_jpeg, await request.body())
+        return await page.hits(
+            await search_pictures(store, resources.models, example, window, min(page.reach, MAX_RANKED))
+        )
+
+    @router.get("/export", response_class=Response, responses={200: content_of(*EXPORT_TYPES.values())})
+    async def export_memory(window: Within, format: Literal["srt", "vtt", "jsonl"] = "jsonl") -> Response:
+        pieces = export(store, window, format)
+        # A refusal must come before the status line does.
+        first = await anext(pieces, "")
+
+        async def whole() -> AsyncIterator[str]:
+            yield first
+            async for piece in pieces:
+                yield piece
+
+        return StreamingResponse(whole(), media_type=EXPORT_TYPES[format])
+
+    @router.patch("/entities/{entity}")
+    async def name(entity: str, body: Naming) -> Corrected:
+        return _corrected(await corrections.teach_name(store, entity, body.name))
+
+    @router.post("/entities/{entity}/merge")
+    async def merge(entity: str, body: Merging) -> Corrected:
+        return _corrected(await corrections.merge(store, entity, body.into))
+
+    @router.post("/entities")
+    async def split(body: Splitting) -> Corrected:
+        """Make a new entity of these sightings."""
+        return _corrected(await corrections.split(store, body.sightings))
+
+    @router.delete("/sightings/{sighting}", status_code=204)
+    async def mark_wrong(sighting: str) -> None:
+        await corrections.mark_wrong(store, sighting)
+
+    return router
+
+
+def to_moment(key: str, text: str | None) -> float | datetime | None:
+    try:
+        return TypeAdapter(Moment).validate_python(text) if text else None
+    except ValidationError:
+        raise InputError(f"{key}: give a time such as 2026-03-01T08:00:00Z, or seconds into a recording.") from None
+
+
+def _corrected(entity: Entity) -> Corrected:
+    return Corrected(id=entity.id, name=entity.name, taught_name=entity.taught_name)

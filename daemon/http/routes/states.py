@@ -1,0 +1,134 @@
+"""Routes that teach the states of a zone."""
+
+from datetime import UTC, datetime
+from typing import Annotated
+
+from fastapi import APIRouter, Query
+from pydantic import BaseModel, ConfigDict, Field
+
+from framelore.config.errors import InputError
+from framelore.daemon.core.paging import Page, Paged
+from framelore.daemon.service import Service
+from framelore.memory.states.examples import MAX_EXAMPLES, Teacher
+from framelore.memory.states.history import UNKNOWN, ZoneExample, current_states, examples_by_zone
+from framelore.memory.types.window import Extent
+from framelore.query.types.messages import Moment
+
+FILL_WAIT_SECONDS = 20.0
+"""How long a daemon's reply waits for the past to be filled in. A command that has no daemon waits to the end."""
+LAST_FRAME_SECONDS = 1.0
+"""A recording's end lies up to this far after its last frame."""
+
+
+class Lesson(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    stream: str
+    zone: str
+    state: str
+    at: Annotated[list[Moment], Field(max_length=MAX_EXAMPLES)] | None = None
+    """None, or none, is now."""
+
+
+class Example(BaseModel):
+    id: str
+    time: datetime
+    offset: float
+    frame: str
+
+
+class TaughtZone(BaseModel):
+    stream: str
+    zone: str
+    states: dict[str, list[Example]]
+    state: str
+    """Now, or at a recording's end."""
+    since: datetime | None
+    filling: bool
+    """The stored past is still being judged by the latest examples."""
+    problem: str | None
+    """Why the zone is not tracked."""
+
+
+def state_routes(service: Service) -> APIRouter:
+    router = APIRouter(prefix="/api")
+    resources, store = service.resources, service.resources.store
+    teacher = Teacher(resources.settings, store, resources.models, resources.footage)
+
+    async def describe(stream: str, extent: Extent) -> list[TaughtZone]:
+        current = await current_states(store, stream, max(service.clock(), extent.end) if extent.live else extent.end)
+        zones = resources.settings.stream(stream).zones
+        return [
+            TaughtZone(
+                stream=stream,
+                zone=zone,
+                states=_by_state(examples, extent),
+                state=current[zone].state if zone in current else UNKNOWN,
+                since=datetime.fromtimestamp(current[zone].start, UTC) if zone in current else None,
+                filling=teacher.is_filling(stream, zone),
+                problem=_problem(examples, zone in zones),
+            )
+            for zone, examples in sorted((await examples_by_zone(store, stream)).items())
+        ]
+
+    async def filled(stream: str, zone: str) -> None:
+        await teacher.filled(stream, zone, FILL_WAIT_SECONDS if service.deadline else None)
+
+    def to_time(moment: float | datetime, extent: Extent) -> float:
+        """Unlike a question's, a time past the end is not moved back: it would teach the wrong picture."""
+        if isinstance(moment, datetime):
+            return resources.settings.timestamp(moment)
+        if extent.live:
+            raise InputError("at: a number counts seconds into a recording. For a live stream, give a date and time.")
+        if moment > extent.end - extent.start + LAST_FRAME_SECONDS:
+            raise InputError(f"at: the recording ends at {extent.end - extent.start:.1f} s.")
+        return min(extent.start + moment, extent.end)
+
+    @router.get("/states")
+    async def states(paging: Paged, stream: Annotated[list[str] | None, Query()] = None) -> Page[TaughtZone]:
+        names = (await service.answerer.window(stream, None, None, None)).streams
+        extents = await store.extents()
+        return paging.of([zone for name in names if name in extents for zone in await describe(name, extents[name])])
+
+    @router.post("/states")
+    async def teach(lesson: Lesson) -> TaughtZone:
+        stream = lesson.stream
+        now = (await service.answerer.window([stream], None, None, None)).at
+        if (stream, "sight") not in await store.spans():
+            raise InputError(f"stream: no picture of {stream} has been looked at yet, so there is nothing to teach by.")
+        extent = (await store.extents())[stream]
+        await teacher.teach(stream, lesson.zone, lesson.state, [to_time(at, extent) for at in lesson.at or ()] or [now])
+        service.watches.reconsider()
+        await filled(stream, lesson.zone)
+        for zone in await describe(stream, extent):
+            if zone.zone == lesson.zone:
+                return zone
+        raise InputError(f"The examples of {lesson.zone} were withdrawn meanwhile.")
+
+    @router.delete("/states/{stream}/{zone}", status_code=204)
+    async def withdraw(stream: str, zone: str, state: str | None = None, example: str | None = None) -> None:
+        """All of the zone's examples, or those of one state, or the one with this id."""
+        await teacher.withdraw(stream, zone, state, example)
+        service.watches.reconsider()
+        await filled(stream, zone)
+
+    return router
+
+
+def _by_state(examples: list[ZoneExample], extent: Extent) -> dict[str, list[Example]]:
+    states: dict[str, list[Example]] = {}
+    for one in examples:
+        time, offset = datetime.fromtimestamp(one.start, UTC), round(one.start - extent.start, 3)
+        states.setdefault(one.state, []).append(
+            Example(id=one.id, time=time, offset=offset, frame=f"/api/frames/{one.picture}")
+        )
+    return states
+
+
+def _problem(examples: list[ZoneExample], drawn: bool) -> str | None:
+    first = examples[0]
+    if not drawn:
+        return f"{first.zone} is no longer in streams.{first.stream}.zones."
+    if all(one.state == first.state for one in examples):
+        return f"Only {first.state!r} is taught. Teach a second state, and {first.zone} will be tracked."
+    return None

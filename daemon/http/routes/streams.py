@@ -1,0 +1,112 @@
+"""Routes that list, add, change, pause and remove streams."""
+
+from datetime import UTC, datetime
+from typing import Self
+
+from fastapi import APIRouter
+from pydantic import BaseModel, Field, model_validator
+
+from framelore.config.errors import NotFound
+from framelore.config.streams import Polygon
+from framelore.daemon.core.events import State
+from framelore.daemon.core.paging import Page, Paged
+from framelore.daemon.retention_grace import Deletion
+from framelore.daemon.service import Service
+from framelore.daemon.streams.load_shedding import Work
+from framelore.memory.types.window import Extent
+
+
+class _Stored(BaseModel, extra="allow"):
+    @model_validator(mode="after")
+    def _check_text(self) -> Self:
+        try:
+            self.model_dump_json()
+        except ValueError:
+            # JSON can spell half a character, as \ud800, and no file can hold that.
+            raise ValueError("it has text that is not valid Unicode") from None
+        return self
+
+
+class NewStream(_Stored):
+    """Any other key of a stream's settings may stand beside these."""
+
+    name: str
+    url: str
+
+
+class StreamChange(_Stored):
+    """Any key of a stream's settings may stand beside these."""
+
+    paused: bool | None = None
+    kept: bool | None = Field(None, description="Nothing of it is deleted for its age")
+
+
+class StreamRow(BaseModel):
+    name: str
+    state: State
+    error: str | None = Field(description="Why it is down")
+    shedding: list[Work] = Field(description="What is put off or lost, because the streams lag")
+    live: bool
+    dated: bool = Field(description="Its recordings have time between them, so its times are told by the clock")
+    added: bool = Field(description="It was added through the API, which can therefore change and remove it")
+    zones: dict[str, Polygon]
+    masks: tuple[Polygon, ...]
+    fixed: list[str] = Field(description="The keys that the settings define")
+    start: datetime | None
+    end: datetime | None
+    kept: bool = Field(description="Nothing of it is deleted for its age")
+    deletions: list[Deletion] = Field(description="The deletions by age that wait")
+
+
+def stream_routes(service: Service) -> APIRouter:
+    router = APIRouter(prefix="/api/streams")
+    roster, store = service.roster, service.resources.store
+
+    def row(name: str, extent: Extent | None) -> StreamRow:
+        running, settings = service.live.get(name), service.resources.settings.stream(name)
+        return StreamRow(
+            name=name,
+            state="paused" if roster.is_paused(name) else running.state if running else "ended",
+            error=running.error if running else None,
+            shedding=running.shedding() if running else [],
+            live=bool(running or roster.is_added(name) or (extent and extent.live)),
+            dated=bool(extent and extent.dated),
+            added=roster.is_added(name),
+            zones=settings.zones,
+            masks=settings.masks,
+            fixed=sorted(roster.defined_keys(name)),
+            start=datetime.fromtimestamp(extent.start, UTC) if extent else None,
+            end=datetime.fromtimestamp(extent.end, UTC) if extent else None,
+            kept=name in service.grace.kept,
+            deletions=service.grace.waiting(name),
+        )
+
+    @router.get("")
+    async def streams(paging: Paged) -> Page[StreamRow]:
+        extents = await store.extents()
+        return paging.of([row(name, extents.get(name)) for name in sorted({*extents, *roster.names()})])
+
+    @router.post("", status_code=201)
+    async def add(body: NewStream) -> StreamRow:
+        await roster.add(body.name, body.model_dump(exclude={"name"}))
+        return row(body.name, (await store.extents()).get(body.name))
+
+    @router.patch("/{name}")
+    async def change(name: str, body: StreamChange) -> StreamRow:
+        extent = (await store.extents()).get(name)
+        if body.model_extra:
+            await roster.change(name, body.model_extra, stored=extent is not None)
+        if body.kept is not None:
+            if not (extent or name in {*roster.names(), *service.resources.footage.shelves(), *service.grace.kept}):
+                raise NotFound(f"There is no stream named {name[:80]!r}.")
+            await service.grace.keep(name, body.kept)
+        if body.paused is not None or not (body.model_extra or body.kept is not None):
+            await roster.pause(name, roster.is_paused(name) if body.paused is None else body.paused)
+        return row(name, extent)
+
+    @router.delete("/{name}", status_code=204)
+    async def remove(name: str) -> None:
+        """Its memory stays."""
+        await roster.remove(name)
+
+    return router

@@ -1,0 +1,1 @@
+"""The MQTT bridge, and Home Assistant's discovery. Start at `bridge.py`."""

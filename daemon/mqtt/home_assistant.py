@@ -1,0 +1,101 @@
+"""Home Assistant's MQTT discovery: a device for each stream and each watch.
+
+Home Assistant runs the templates, so they are constants: no name or label is ever written into one.
+"""
+
+import json
+from collections.abc import Iterator, Sequence
+from importlib.metadata import version
+from typing import Any, get_args
+
+from framelore.config.mqtt import MqttSettings
+from framelore.daemon.core.events import State
+from framelore.daemon.mqtt.topics import UNKNOWN, Retained, StreamView, Topics, WatchView, slug
+
+ORIGIN = {"name": "framelore", "sw_version": version("framelore")}
+
+Entity = tuple[str, str, dict[str, Any]]
+"""Its platform, its key within its device, and its own options."""
+
+
+class Discovery:
+    def __init__(self, settings: MqttSettings) -> None:
+        self._settings = settings
+        self._topics = Topics(settings.prefix)
+
+    def configs(self, streams: Sequence[StreamView], watches: Sequence[WatchView]) -> Retained:
+        configs: Retained = {}
+        for stream in streams:
+            configs |= self._device("stream", stream.name, stream.name, self._of_stream(stream))
+        for watch in watches:
+            configs |= self._device("watch", watch.name, f"watch {watch.name}", self._of_watch(watch))
+        return configs
+
+    def _device(self, kind: str, name: str, title: str, entities: Iterator[Entity]) -> Retained:
+        prefix = self._settings.prefix
+        node = f"{slug(prefix)}_{kind}_{name}"
+        device = {"identifiers": [node], "name": f"{prefix} {title}", "manufacturer": "framelore", "model": kind}
+        shared = {"device": device, "origin": ORIGIN, "availability": [{"topic": self._topics.status}], "qos": 1}
+        return {
+            f"{self._settings.discovery_prefix}/{platform}/{node}/{key}/config": json.dumps(
+                {"unique_id": f"{node}/{key}", **shared, **options}
+            )
+            for platform, key, options in entities
+        }
+
+    def _of_stream(self, stream: StreamView) -> Iterator[Entity]:
+        topics = self._topics
+        state = topics.stream(stream.name, "state")
+        yield "sensor", "state", {"name": "State", "state_topic": state, **_one_of(get_args(State))}
+        if self._settings.control:
+            template = "{{ 'OFF' if value == 'paused' else 'ON' }}"
+            yield _switch(state, template, topics.stream(stream.name, "set"))
+        # A camera that is down has not seen an empty drive.
+        is_live = {"topic": state, "value_template": "{{ 'online' if value == 'live' else 'offline' }}"}
+        while_live = {"availability": [{"topic": topics.status}, is_live], "availability_mode": "all"}
+        for label in stream.counts:
+            counted = {"state_topic": topics.count(stream.name, label), **while_live}
+            anyone = {"device_class": "occupancy", "value_template": "{{ 'ON' if value | int(0) else 'OFF' }}"}
+            name = label.capitalize()
+            yield "binary_sensor", f"present_{slug(label)}", {"name": name, **counted, **anyone}
+            yield "sensor", f"count_{slug(label)}", {"name": f"{name} count", **counted, "state_class": "measurement"}
+        for name, zone in stream.zones.items():
+            shown = {
+                "name": f"Zone {name}",
+                "state_topic": topics.zone(stream.name, name),
+                "value_template": "{{ None if value == '" + UNKNOWN + "' else value }}",
+            }
+            yield "sensor", f"zone_{slug(name)}", {**shown, **_one_of(zone.taught), **while_live}
+
+    def _of_watch(self, watch: WatchView) -> Iterator[Entity]:
+        topics = self._topics
+        state = topics.watch(watch.name, "state")
+        # An event entity shows every firing, however short.
+        alerts = {
+            "name": "Alert",
+            "state_topic": topics.alert(watch.name),
+            "event_types": ["start", "end"],
+            "value_template": "{{ dict(value_json, event_type=value_json.phase) | tojson }}",
+        }
+        yield "event", "alert", alerts
+        picture = {"name": "Picture", "image_topic": topics.image(watch.name), "content_type": "image/jpeg"}
+        yield "image", "picture", picture
+        if not watch.scheduled:
+            active = {
+                "name": "Active",
+                "state_topic": state,
+                "value_template": "{{ 'ON' if value_json.active else 'OFF' }}",
+                "json_attributes_topic": state,
+            }
+            yield "binary_sensor", "active", active
+        if self._settings.control:
+            yield _switch(state, "{{ 'ON' if value_json.enabled else 'OFF' }}", topics.watch(watch.name, "set"))
+
+
+def _one_of(states: Sequence[str]) -> dict[str, Any]:
+    return {"device_class": "enum", "options": list(states)}
+
+
+def _switch(state: str, template: str, command: str) -> Entity:
+    options = {"name": "Enabled", "state_topic": state, "value_template": template, "command_topic": command}
+    return "switch", "enabled", options

@@ -1,0 +1,177 @@
+"""What a stream shows at one instant: the picture, who is where in it, and how far the senses are behind."""
+
+import asyncio
+import base64
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from datetime import UTC, datetime
+from math import inf
+
+import av
+from av.container import InputContainer
+from cachetools import TTLCache
+from fastapi import APIRouter
+from pydantic import BaseModel
+
+from framelore.config.streams import StreamSettings
+from framelore.daemon.http.routes.memory import to_moment
+from framelore.daemon.service import Service
+from framelore.daemon.streams.stream import LiveStream
+from framelore.ingest.buffer.footage import Footage
+from framelore.ingest.buffer.segment_reader import Segment, is_past, shown_at
+from framelore.ingest.codec.container import choose_tracks
+from framelore.ingest.codec.decoder import Decoder
+from framelore.ingest.codec.transform import Viewfinder, pixel_aspect
+from framelore.ingest.tracking.sightings import REVISE_SECONDS
+from framelore.ingest.types.images import to_jpeg
+from framelore.ingest.types.media import Frame
+from framelore.ingest.types.observations import KeyFrame, Picture, Sighting
+from framelore.memory.types.window import Window
+from framelore.memory.views.appearances import appearances
+from framelore.models.skills import Box
+
+BEHIND_SIGHT_SECONDS = REVISE_SECONDS["active"]
+"""The live picture is held back until the places of moving things are stored, so that boxes fit it."""
+MAX_DELAY_SECONDS = 5.0
+"""Where sight is further behind than this, the picture goes on without it."""
+
+HELD_SECONDS = REVISE_SECONDS["fixture"] + 1
+"""How long a thing that was still in view keeps its last box."""
+GLIDE_SECONDS = 1.0
+"""A box moves evenly to a path's next point over at most this long. Before that, the thing stood still."""
+MAX_FOLLOWED, FOLLOWED_SECONDS = 16, 30
+"""Each stream that was looked at so lately keeps a decoder."""
+
+
+def live_place(footage: Footage, stream: str, seen_to: float | None) -> tuple[Segment, float] | None:
+    """The time to show, given how far the senses have got, and the segment that holds its picture."""
+    if not (newest := footage.shelf(stream).between(inf, inf)):
+        return None
+    end = newest[-1].end
+    time = min(end, max((seen_to or end) - BEHIND_SIGHT_SECONDS, end - MAX_DELAY_SECONDS))
+    if not footage.shows(stream, time):
+        time = end
+    held = footage.segments(stream, time, time)
+    return (held[-1], time) if held and held[-1].has_picture else None
+
+
+class Follower:
+    """Keeps its decoder between looks, so no packet is decoded twice, however many look and however often."""
+
+    def __init__(self) -> None:
+        self._group: tuple[float, float | None] | None = None
+        """The segment's start, and the stamp of the key frame from which the decoder began."""
+        self._fed = 0
+        self._time = 0.0
+        self._shown: tuple[float, av.VideoFrame] | None = None
+
+    def look(self, segment: Segment, time: float, settings: StreamSettings) -> Frame | None:
+        """The latest picture that the packets up to that time give. It never goes back. It blocks."""
+        if time > self._time:
+            self._time = time
+            # The segment may be only just begun, half written or pruned. The last picture then stands.
+            with suppress(av.FFmpegError, OSError), segment.open() as container:
+                self._feed(segment, container, time)
+        if self._shown is None:
+            return None
+        shown, frame = self._shown
+        # The masks may have changed since the last look.
+        return Frame(shown, Viewfinder(self._aspect, settings.max_side, settings.masks).show(frame))
+
+    def _feed(self, segment: Segment, container: InputContainer, time: float) -> None:
+        if (video := choose_tracks(container).video) is None:
+            return
+        offset = segment.offset(container)
+        for number, packet in enumerate(segment.packets(container, video, time)):
+            if number == 0 and (group := (segment.start, shown_at(packet))) != self._group:
+                self._group, self._fed = group, 0
+                self._decoder, self._aspect = Decoder[av.VideoFrame](video, offset), pixel_aspect(video)
+            if number and is_past(packet, time - offset):
+                return
+            if number >= self._fed:
+                self._fed += 1
+                self._shown = next(reversed(self._decoder.decode(packet)), self._shown)
+
+
+class Thing(BaseModel):
+    label: str
+    name: str | None
+    entity: str | None
+    box: tuple[float, float, float, float]
+    """Left, top, right and bottom, as fractions of the picture."""
+
+
+class View(BaseModel):
+    time: datetime | None
+    picture: str | None
+    """A JPEG as a data URL, so that it and its boxes come together."""
+    things: list[Thing]
+    lag: dict[str, float]
+    """Seconds by stage, for a live stream."""
+
+
+def view_routes(service: Service) -> APIRouter:
+    router = APIRouter(prefix="/api/streams")
+    resources, store, footage = service.resources, service.resources.store, service.resources.footage
+    followers: TTLCache[str, Follower] = TTLCache(MAX_FOLLOWED, FOLLOWED_SECONDS)
+    # One thread: a decoder takes no two callers, and viewers must not take the models' cores.
+    thread = ThreadPoolExecutor(1, "views")
+
+    def follow(name: str, segment: Segment, time: float) -> Frame | None:
+        followers[name] = follower = followers.get(name) or Follower()
+        return follower.look(segment, time, resources.settings.stream(name))
+
+    async def live_frame(stream: LiveStream) -> Frame | None:
+        if not (place := live_place(footage, stream.name, stream.now())):
+            return None
+        segment, time = place
+        frame = await asyncio.get_running_loop().run_in_executor(thread, follow, stream.name, segment, time)
+        return frame or await footage.frame(stream.name, time)
+
+    async def last_frame(name: str, at: float) -> Frame | None:
+        if frame := await footage.frame(name, at):
+            return frame
+        segments = footage.shelf(name).between(at, at) if name in service.live else []
+        return await footage.frame(name, min(at, segments[-1].end)) if segments else None
+
+    async def kept_picture(name: str, at: float) -> tuple[float, bytes | None]:
+        """Key frames outlive the footage."""
+        for key_frame in await store.latest(KeyFrame, Window((name,), until=at), 1):
+            for picture in await store.get(Picture, [key_frame.picture]):
+                return key_frame.start, picture.jpeg
+        return at, None
+
+    @router.get("/{name}/view")
+    async def view(name: str, at: str | None = None) -> View:
+        """`at` is RFC 3339, or seconds into a recording. Without it, the view is the latest."""
+        window = await service.answerer.window([name], None, None, to_moment("at", at))
+        stream = service.live.get(name)
+        flowing = stream if stream and stream.state == "live" else None
+        lag = {stage: round(seconds, 1) for stage, seconds in flowing.lags().items()} if flowing else {}
+        frame = await (live_frame(flowing) if flowing and not at else last_frame(name, window.at))
+        if frame:
+            time, jpeg = frame.time, await asyncio.to_thread(to_jpeg, frame.image)
+        elif (kept := await kept_picture(name, window.at))[1]:
+            time, jpeg = kept[0], kept[1]
+        else:
+            return View(time=None, picture=None, things=[], lag=lag)
+        things = []
+        for one in await appearances(store, Window((name,), time - HELD_SECONDS, time)):
+            sighting, entity = one.sighting, one.entity
+            if sighting.path and (sighting.end >= time or (flowing and sighting.present)):
+                called, identity = (entity.taught_name or entity.name, entity.id) if entity else (None, None)
+                things.append(Thing(label=sighting.label, name=called, entity=identity, box=box_at(sighting, time)))
+        picture = f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
+        return View(time=datetime.fromtimestamp(time, UTC), picture=picture, things=things, lag=lag)
+
+    return router
+
+
+def box_at(sighting: Sighting, time: float) -> Box:
+    before = next((point for point in reversed(sighting.path) if point.time <= time), sighting.path[0])
+    after = next((point for point in sighting.path if point.time > before.time), None)
+    if after is None:
+        return before.box
+    leaves = max(before.time, after.time - GLIDE_SECONDS)
+    share = max(0.0, (time - leaves) / (after.time - leaves))
+    return Box(*(here + share * (there - here) for here, there in zip(before.box, after.box, strict=True)))

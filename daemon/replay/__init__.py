@@ -1,0 +1,1 @@
+"""Replays recordings into the memory. Start at `replay.py`."""

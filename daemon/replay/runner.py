@@ -1,0 +1,158 @@
+"""One recording through the pipeline, on its own clock."""
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from dataclasses import replace
+from itertools import pairwise
+from math import inf
+
+from framelore.config.errors import InputError
+from framelore.daemon.replay.overlap import Overlap
+from framelore.daemon.replay.pipeline import TrailingPipeline
+from framelore.daemon.replay.priority import deferring
+from framelore.daemon.replay.resume_cache import ReplayNotes, discard_notes, notes_file
+from framelore.daemon.service import Service
+from framelore.ingest.codec.probe import MediaFile
+from framelore.ingest.files.playback import play_file
+from framelore.ingest.types.media import Cue, Media, Sound
+from framelore.ingest.types.observations import (
+    Coverage,
+    Crop,
+    KeyFrame,
+    Record,
+    Recording,
+    Retraction,
+    ScreenText,
+    Sighting,
+    Utterance,
+    retraction,
+)
+from framelore.memory.types.window import Window
+from framelore.models.client import Models
+from framelore.models.skills import SAMPLE_RATE
+from framelore.query.types.messages import Question
+
+# Memory is built after each such stretch of media. Less makes the progress bar smoother, and costs more reads.
+ADVANCE_EVERY_SECONDS = 10
+OBSERVATIONS = (Sighting, Crop, KeyFrame, ScreenText, Utterance, Coverage)
+OWN_GAPS = (None, "failed", "other_track", "subtitles_only")
+
+
+class Playthrough:
+    """A question is a barrier: all before its time is finished, and nothing after it has been fed in."""
+
+    def __init__(self, service: Service, file: MediaFile, recording: Recording, speed: float | None) -> None:
+        self.end = recording.end
+        """Once it has run, where the media really ended."""
+        self._resources = resources = service.resources
+        self._workers = deferring(service)
+        self._forgetter = service.forgetter
+        self._file = file
+        self._recording = recording
+        self._speed = speed
+        self._notes_file = notes_file(resources.settings.data, recording.stream, file.fingerprint)
+        self._stale: dict[str, Retraction] = {}
+
+    async def run(self, barriers: list[tuple[float, Question]]) -> AsyncGenerator[float | Question]:
+        """Gives the seconds that are done, now and then, and each question when it is to be answered."""
+        resources, stream = self._resources, self._recording.stream
+        async with ReplayNotes(self._notes_file, self._workers, resources.settings.models) as notes:
+            pipeline = TrailingPipeline(stream, replace(resources, models=Models(notes)), self._confirm)
+            async with aclosing(pipeline), aclosing(self._play(pipeline, barriers, await self._take_stock())) as steps:
+                async for step in steps:
+                    yield step
+
+    async def discard_notes(self) -> None:
+        """Once the recording is stored as complete."""
+        await asyncio.to_thread(discard_notes, self._notes_file)
+
+    async def _play(
+        self, pipeline: TrailingPipeline, barriers: list[tuple[float, Question]], resumed_at: float
+    ) -> AsyncGenerator[float | Question]:
+        start, settings = self._recording.start, self._resources.settings.stream(self._recording.stream)
+        settings = settings.model_copy(update={"sound_track": self._recording.sound_track})
+        channels = pipeline.perception.channels
+        reached = advanced = start
+        began, shown = time.monotonic(), -inf
+        overlap = await Overlap.of(self._resources.store, self._recording)
+        await pipeline.advance(start)
+        try:
+            async with aclosing(overlap.left_out(play_file(self._file, start, settings))) as source:
+                async for whole in source:
+                    for media in _cut(whole, [at for at, _ in barriers]):
+                        while barriers and barriers[0][0] < _middle(media):
+                            at, question = barriers.pop(0)
+                            await pipeline.perception.catch_up(at)
+                            await pipeline.advance(at)
+                            await pipeline.drain()
+                            yield question
+                        if media.time <= resumed_at:
+                            began = time.monotonic()
+                        elif self._speed:
+                            await asyncio.sleep(began + (media.time - resumed_at) / self._speed - time.monotonic())
+                        # What was forgotten must not be transcribed into the notes again.
+                        blank = self._forgetter.blanks.get(self._recording.stream)
+                        if allowed := blank.muted(media) if blank else media:
+                            await pipeline.perception.take(allowed)
+                        if isinstance(media, Cue) and "hearing" in channels and self._file.senses.isdisjoint(channels):
+                            # A stream that no sense took in would have no time to ask about.
+                            await channels["hearing"].miss(start, media.time, "subtitles_only")
+                    reached = max(reached, whole.end if isinstance(whole, Sound) else whole.time)
+                    if reached - advanced >= ADVANCE_EVERY_SECONDS:
+                        await pipeline.advance(advanced := reached)
+                    if reached - shown >= 1:
+                        yield (shown := reached) - start
+        except InputError:
+            await pipeline.perception.finish()
+            await pipeline.drain()
+            await pipeline.chronicle.finish(reached)
+            raise
+        except (asyncio.CancelledError, GeneratorExit):
+            await pipeline.cut_short()
+            raise
+        self.end = max(reached, self._recording.end)
+        await pipeline.perception.finish(self.end)
+        await pipeline.drain()
+        # Forgetting cuts records into pieces with ids of their own, which are not stale.
+        if self._stale and self._recording.stream not in self._forgetter.blanks:
+            await pipeline.chronicle.observe(list(self._stale.values()))
+        await pipeline.chronicle.finish(self.end)
+
+    async def _take_stock(self) -> float:
+        """Note what an interrupted replay left, and return how far it came.
+
+        What this one does not make again is withdrawn at the end: half a sentence, or all under other settings.
+        """
+        stream, start, end = self._recording.stream, self._recording.start, self._recording.end
+        store, window, reached = self._resources.store, Window((stream,), start, end), start
+        # Neighbours may overlap it a little, and a live stream's gap may lie under it.
+        others = [one for one in await store.read(Recording, window) if one.id != self._recording.id]
+        for kind in OBSERVATIONS:
+            for one in await store.read(kind, window):
+                foreign = any(other.start <= one.start < other.end for other in others)
+                foreign |= isinstance(one, Coverage) and (one.live or one.gap not in OWN_GAPS)
+                if start <= one.start < end and not foreign:
+                    self._stale[one.id] = retraction(one)
+                    reached = max(reached, one.end) if kind is Coverage else reached
+        if reached == start:
+            self._stale.clear()
+        return reached
+
+    async def _confirm(self, records: list[Record]) -> None:
+        for record in records:
+            self._stale.pop(record.id, None)
+
+
+def _cut(media: Media, times: list[float]) -> list[Media]:
+    """Cut sound at the barriers that fall inside it."""
+    if not isinstance(media, Sound):
+        return [media]
+    inside = {round((at - media.time) * SAMPLE_RATE) for at in times if media.time < at < media.end}
+    edges = sorted({0, len(media.samples), *inside})
+    return [media.cut(a, b) for a, b in pairwise(edges)]
+
+
+def _middle(media: Media) -> float:
+    return (media.time + media.end) / 2 if isinstance(media, Sound) else media.time

@@ -1,0 +1,158 @@
+"""How far the live streams lag, what must therefore give way, and the word that says so."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
+from math import inf
+from typing import Literal, get_args
+
+import structlog
+
+from framelore.daemon.core.metrics import Metrics
+from framelore.ingest.backlog import Backlog, Room
+from framelore.ingest.types.media import Sense
+
+log = structlog.get_logger()
+
+Work = Literal["captions", "key_frames", "frames", "senses"]
+ORDER: tuple[Work, ...] = get_args(Work)
+"""In which they give way. The first two are put off on all streams. A backlog thins and sheds by itself."""
+Backlogs = Mapping[Sense, Backlog]
+
+LAG_SECONDS: dict[Work, dict[Sense, float]] = {
+    "captions": {"sight": 0.9, "hearing": 3.0},
+    "key_frames": {"sight": 1.2, "hearing": 5.0},
+}
+"""The lag of any stream from which that work waits. Sound waits through each transcription, so it is allowed more."""
+LINGER_SECONDS: dict[Work, float] = {"captions": 2, "key_frames": 1, "frames": 3, "senses": 30}
+"""How long it counts as giving way after the last cause. Longer starts less work in a short lull."""
+MAX_PUT_OFF_SECONDS = 180.0
+"""Then memory is built with few key frames and no captions. More catches up more, and delays episodes."""
+TELL_AFTER_SECONDS, RECOVERED_AFTER_SECONDS = 10.0, 15.0
+"""How long a change must last to be told. Every arrival brings a moment of lag."""
+REVIEW_SECONDS = 0.25
+MAX_CAPTIONS_AT_ONCE = 32
+
+WORDS: dict[Work, str] = {
+    "captions": "captions and episodes are put off",
+    "key_frames": "captions, episodes, key frames and screen text are put off",
+    "frames": "all but tracking and speech is put off, and fewer frames are tracked",
+    "senses": "all but tracking and speech is put off, and some of those is lost, which leaves gaps",
+}
+
+
+class Load:
+    """One for all live streams, since they share the workers and the cores."""
+
+    def __init__(self, metrics: Metrics, clock: Callable[[], float]) -> None:
+        self.room = Room()
+        self.reading_back = asyncio.Lock()
+        """Held while put-off work reads the clip buffer, so that a question's frames never queue behind much of it."""
+        self._metrics = metrics
+        self._clock = clock
+        self._streams: dict[str, Backlogs] = {}
+        self._caused_at = dict.fromkeys(ORDER, -inf)
+        self._giving_way: list[Work] = []
+        self._told = 0
+        """How many of ORDER have been told to give way."""
+        self._reached_since: dict[int, float] = {}
+        self._reached_until: dict[int, float] = {}
+        self._reviewed = asyncio.Event()
+        self._captions_open, self._captions_allowed = 0, 1
+        self._measure()
+
+    @contextmanager
+    def carrying(self, stream: str, backlogs: Backlogs) -> Iterator[None]:
+        self._streams[stream] = backlogs
+        try:
+            yield
+        finally:
+            del self._streams[stream]
+            for backlog in backlogs.values():
+                backlog.shed_all()
+
+    def puts_off(self, work: Work) -> bool:
+        return work in self._giving_way
+
+    def shedding(self, stream: str) -> list[Work]:
+        """What has been told to give way, as far as it concerns this stream."""
+        if stream not in self._streams:
+            return []
+        own, now = _losses(self._streams[stream]), self._clock()
+        recent = [work for work in own if now - own[work] < LINGER_SECONDS[work] + RECOVERED_AFTER_SECONDS]
+        return [work for work in ORDER[: self._told] if work not in own or work in recent]
+
+    async def give_way(self, work: Work, is_overdue: Callable[[], bool]) -> bool:
+        """Wait until there is time for it. False if it can wait no longer."""
+        while self.puts_off(work):
+            if is_overdue():
+                return False
+            await self._reviewed.wait()
+        return True
+
+    @asynccontextmanager
+    async def caption_turn(self, stream: str, is_overdue: Callable[[], bool]) -> AsyncIterator[bool]:
+        """A caption can't be called back. So one runs at a time, and one more for each that ends with no lag."""
+        # Waiting first keeps the streams in line.
+        await self._reviewed.wait()
+        while (
+            has_time := await self.give_way("captions", is_overdue)
+        ) and self._captions_open >= self._captions_allowed:
+            await self._reviewed.wait()
+        if not has_time:
+            self._metrics.dropped.labels(stream, "captions").inc()
+        self._captions_open += 1
+        try:
+            yield has_time
+        finally:
+            self._captions_open -= 1
+            self._captions_allowed = min(self._captions_allowed + (not self.puts_off("captions")), MAX_CAPTIONS_AT_ONCE)
+
+    async def run(self) -> None:
+        while True:
+            self.review()
+            await asyncio.sleep(REVIEW_SECONDS)
+
+    def review(self) -> None:
+        now, caused = self._clock(), self._caused_at
+        caused |= {work: -inf for work, time in caused.items() if time > now}
+        for backlogs in self._streams.values():
+            for work, time in _losses(backlogs).items():
+                caused[work] = max(caused[work], time)
+            for sense, backlog in backlogs.items():
+                lag = backlog.lag()
+                caused |= {work: now for work, limits in LAG_SECONDS.items() if lag >= limits[sense]}
+        # A clock that was set back must not hold work off until it has come round again.
+        self._giving_way = [work for work in ORDER if 0 <= now - caused[work] < LINGER_SECONDS[work]]
+        if self.puts_off("captions"):
+            self._captions_allowed = 1
+        self._tell(now)
+        reviewed, self._reviewed = self._reviewed, asyncio.Event()
+        reviewed.set()
+
+    def _tell(self, now: float) -> None:
+        reached = range(1, max((ORDER.index(work) + 1 for work in self._giving_way), default=0) + 1)
+        self._reached_since = {level: self._reached_since.get(level, now) for level in reached}
+        self._reached_until |= dict.fromkeys(reached, now)
+        risen = [level for level, since in self._reached_since.items() if now - since >= TELL_AFTER_SECONDS]
+        kept = [level for level, until in self._reached_until.items() if abs(now - until) < RECOVERED_AFTER_SECONDS]
+        told = max([0, *risen, *(level for level in kept if level <= self._told)])
+        if told != self._told:
+            self._told = told
+            self._measure()
+            if told:
+                log.warning(f"the streams lag: {WORDS[ORDER[told - 1]]}")
+            else:
+                log.info("the streams keep up again, and what was put off is caught up")
+
+    def _measure(self) -> None:
+        for place, work in enumerate(ORDER):
+            self._metrics.shedding.labels(work).set(place < self._told)
+
+
+def _losses(backlogs: Backlogs) -> dict[Work, float]:
+    """When a stream last lost frames, and last a stretch."""
+    return {
+        "frames": max((backlog.thinned_at for backlog in backlogs.values()), default=-inf),
+        "senses": max((backlog.shed_at for backlog in backlogs.values()), default=-inf),
+    }

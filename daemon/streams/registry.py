@@ -1,0 +1,217 @@
+"""Which streams run: those of the settings and those that were added, less the paused."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Collection
+from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING, Any
+
+from pydantic import BaseModel, ValidationError
+
+from framelore.config.errors import Conflict, InputError, NotFound, describe_invalid
+from framelore.config.settings import Settings, overlay
+from framelore.config.streams import StreamSettings, require_name
+from framelore.daemon.core.json_state import Kept
+from framelore.daemon.core.metrics import Metrics
+from framelore.daemon.core.open_listeners import check_listener
+from framelore.ingest.sources.registry import NETWORK_SCHEMES
+from framelore.ingest.types.wall_clock import Correction
+
+if TYPE_CHECKING:
+    from framelore.daemon.streams.stream import LiveStream
+
+FILE_NAME = "streams.json"
+MAX_STREAMS = 2000
+ADDRESSES = ("url", "record_url")
+LOCAL_FILES = ("subtitles", "ca_file")
+DRAWN = frozenset({"zones", "masks"})
+"""These can be set for any stream, unless the settings do."""
+
+Fields = dict[str, Any]
+
+
+class StoredStreams(BaseModel):
+    added: dict[str, Fields] = {}
+    """A removed stream stays, without its address: its masks and `local` still apply to what is stored of it."""
+    paused: dict[str, float] = {}
+    """Since when."""
+
+
+class Roster:
+    """Keeps `settings.streams` current, since everything reads a stream's settings there."""
+
+    def __init__(self, settings: Settings, metrics: Metrics, clock: Callable[[], float]) -> None:
+        """It blocks."""
+        self.live: dict[str, LiveStream] = {}
+        self._settings = settings
+        self._defined = dict(settings.streams)
+        self._kept = Kept(settings.data / FILE_NAME, StoredStreams)
+        self._metrics = metrics
+        self._clock = clock
+        self._build: Callable[[str], LiveStream] | None = None
+        self._running: dict[str, asyncio.Task[None]] = {}
+        self._changing = asyncio.Lock()
+        for name in self._kept.value.added:
+            self._apply(name)
+
+    def names(self) -> list[str]:
+        """Of the streams that have a source."""
+        return [name for name in self._settings.streams if self._settings.stream(name).url]
+
+    def is_added(self, name: str) -> bool:
+        return not self._is_fixed(name) and "url" in self._kept.value.added.get(name, {})
+
+    def defined_keys(self, name: str) -> set[str]:
+        """What the settings say of this stream, and so can't be changed here. Masks for all streams are among it."""
+        own = self._defined[name].model_fields_set if name in self._defined else set()
+        return own | (self._settings.defaults.model_fields_set & {"masks", "local"})
+
+    def is_paused(self, name: str) -> bool:
+        return name in self._kept.value.paused and bool(self._settings.stream(name).url)
+
+    def start(self, build: Callable[[str], "LiveStream"]) -> None:
+        """Until then, changes are only stored."""
+        self._build = build
+        for name in self.names():
+            self._start(name)
+
+    async def stop(self) -> None:
+        self._build = None
+        for stream in self.live.values():
+            stream.stop()
+        await asyncio.gather(*self._running.values())
+
+    async def add(self, name: str, fields: Fields) -> None:
+        async with self._changing:
+            require_name(name)
+            if name in self.names():
+                raise Conflict(f"There is already a stream named {name}.")
+            if len(self.names()) >= MAX_STREAMS:
+                raise InputError(f"There are {MAX_STREAMS} streams, which is the most.")
+            await self._kept.change(added={name: self._checked(name, fields)}, paused={name: None})
+            self._apply(name)
+            self._start(name)
+
+    async def change(self, name: str, fields: Fields, stored: bool = False) -> None:
+        """A field that is None goes back to its default. `stored` says that the memory holds such a stream."""
+        async with self._changing:
+            drawn = fields.keys() <= DRAWN
+            if not (drawn and stored):
+                self._check_known(name)
+            if not drawn:
+                self._check_added(name, "changed")
+            await self._kept.change(added={name: self._checked(name, fields)})
+            # Zones are looked up at each use. All else is read when a stream starts.
+            restarts = name in self.live and fields.keys() != {"zones"}
+            if restarts:
+                await self._end(name)
+            self._apply(name)
+            if restarts:
+                self._start(name)
+
+    async def remove(self, name: str) -> None:
+        async with self._changing:
+            self._check_added(name, "removed")
+            rest = {
+                key: value for key, value in self._kept.value.added[name].items() if key not in (*ADDRESSES, "headers")
+            }
+            await self._kept.change(added={name: rest or None}, paused={name: None})
+            await self._end(name)
+            self._apply(name)
+            self._metrics.forget("stream", name)
+
+    async def pause(self, name: str, paused: bool) -> None:
+        """Once it returns, nothing more is recorded."""
+        async with self._changing:
+            self._check_known(name)
+            stream = self.live.get(name)
+            if paused != self.is_paused(name):
+                since = self._clock() if paused else None
+                await self._kept.change(paused={name: since})
+                if stream:
+                    stream.pause(since)
+        if stream and paused:
+            await stream.silenced()
+
+    @asynccontextmanager
+    async def halted(self, names: Collection[str]) -> AsyncIterator[None]:
+        """These streams store what they hold and stop. Afterwards they start anew, with nothing kept in memory."""
+        async with self._changing:
+            running = [name for name in names if name in self.live]
+            try:
+                await asyncio.gather(*map(self._end, running))
+                yield
+            finally:
+                for name in running:
+                    if name not in self.live:
+                        self._start(name)
+
+    async def redate(self, fix: Correction) -> None:
+        """While halted."""
+        if paused := self._kept.value.paused:
+            await self._kept.change(paused={name: fix(since) for name, since in paused.items()})
+
+    async def wake(self, name: str) -> None:
+        """Play again a source that has ended."""
+        if stream := self.live.get(name):
+            stream.wake()
+
+    def _start(self, name: str) -> None:
+        if self._build:
+            stream = self.live[name] = self._build(name)
+            stream.pause(self._kept.value.paused.get(name))
+            self._running[name] = asyncio.create_task(stream.run())
+
+    async def _end(self, name: str) -> None:
+        if name in self.live:
+            self.live[name].stop()
+            await asyncio.wait([self._running[name]])
+            del self.live[name], self._running[name]
+
+    def _apply(self, name: str) -> None:
+        fields, defined = self._kept.value.added.get(name), self._defined.get(name)
+        if fields is not None:
+            # Where the settings have taken the name over, a password that was given for another address is not sent.
+            own = {key: value for key, value in fields.items() if key in DRAWN or not self._is_fixed(name)}
+            added = StreamSettings.model_validate(own)
+            self._settings.streams[name] = overlay(added, defined) if defined else added
+        elif defined:
+            self._settings.streams[name] = defined
+        else:
+            self._settings.streams.pop(name, None)
+
+    def _checked(self, name: str, fields: Fields) -> Fields:
+        earlier = self._kept.value.added.get(name, {})
+        merged = {key: value for key, value in (earlier | fields).items() if value is not None}
+        try:
+            own = StreamSettings.model_validate(merged)
+        except ValidationError as error:
+            raise InputError(describe_invalid(error)) from None
+        if "url" in fields:
+            check_listener("url", own.url, self._settings)
+        if "url" in fields and not fields["url"]:
+            raise InputError("url: a stream needs one.")
+        if taken := self.defined_keys(name) & fields.keys():
+            raise Conflict(f"{min(taken)}: the settings define it for {name}. Change it there.")
+        for key in ADDRESSES:
+            scheme, mark, _ = merged.get(key, "").partition("://")
+            if key in merged and not (mark and scheme.lower() in NETWORK_SCHEMES):
+                raise InputError(
+                    f"{key}: give a network address ({', '.join(sorted(NETWORK_SCHEMES))}). "
+                    "A file goes to `framelore replay`, or in the settings."
+                )
+        if local := merged.keys() & set(LOCAL_FILES):
+            raise InputError(f"{min(local)}: it names a local file, so only the settings can give it.")
+        return merged
+
+    def _is_fixed(self, name: str) -> bool:
+        return name in self._defined and bool(self._defined[name].url or self._settings.defaults.url)
+
+    def _check_known(self, name: str) -> None:
+        if name not in self.names():
+            known = ", ".join(sorted(self.names())[:50]) or "none"
+            raise NotFound(f"There is no live stream named {name[:80]!r}. The live streams are: {known}.")
+
+    def _check_added(self, name: str, verb: str) -> None:
+        self._check_known(name)
+        if self._is_fixed(name):
+            raise Conflict(f"{name} is defined in the settings or on the command line. It can be paused, not {verb}.")

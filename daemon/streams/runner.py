@@ -1,0 +1,247 @@
+"""A live stream's backlogs, and the tasks that work them off into memory."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from dataclasses import replace
+from functools import partial
+from math import inf
+from typing import Any
+
+from framelore.daemon.core.metrics import Metrics
+from framelore.daemon.streams.cadence import Cadence
+from framelore.daemon.streams.load_shedding import MAX_PUT_OFF_SECONDS, Load
+from framelore.daemon.streams.pipeline import Pipeline
+from framelore.daemon.streams.priority import RANKS, Precedence
+from framelore.ingest.backlog import Backlog, Missed
+from framelore.ingest.keyframes.deferred import LateKeeper
+from framelore.ingest.perception import sense_of
+from framelore.ingest.types.media import Cue, Frame, Media, Sense, Shed, Sound
+from framelore.ingest.types.observations import GapReason, Record
+from framelore.ingest.video import Observe
+from framelore.models.client import Models
+from framelore.query.tools.coverage import NOTABLE_GAP_SECONDS
+from framelore.query.types.context import Analysis, Resources, Waiting
+
+# How often scenes, captions and episodes are brought up to date, while something happens.
+ADVANCE_EVERY_SECONDS = 2
+# At shutdown, how long the senses, and then memory, may work off their backlog. What is left becomes a gap.
+DRAIN_SECONDS = 8
+# Then, how long the call that a sense is in may still take. Workers that are away must not hold up a shutdown.
+LAST_CALL_SECONDS = 30
+# Open sightings that are stored up to this long ago are fresh enough, so that many questions cost few writes.
+FRESH_SECONDS = 1.0
+# How often a gap that goes on is made longer.
+GAP_STEP_SECONDS = 5
+
+
+class Intake:
+    def __init__(
+        self,
+        stream: str,
+        resources: Resources,
+        load: Load,
+        metrics: Metrics,
+        clock: Callable[[], float],
+        on_stored: Observe,
+        on_advanced: Callable[[], Awaitable[None]],
+    ) -> None:
+        self.newest = 0.0
+        """The time of the latest media."""
+        self._stream = stream
+        self._resources = resources
+        self._load = load
+        self._metrics = metrics
+        self._clock = clock
+        self._on_stored = on_stored
+        self._on_advanced = on_advanced
+        self._cadence = Cadence()
+        settings, dropped = resources.settings.stream(stream), partial(metrics.dropped.labels, stream)
+        caption_turn = partial(load.caption_turn, stream, lambda: self._is_overdue(self._cadence.built))
+        models = Models(Precedence(resources.models.workers, RANKS[settings.priority], caption_turn))
+        self._keeper = LateKeeper(stream, settings, models, self._read_back, self._give_way, dropped("key_frames").inc)
+        self._pipeline = Pipeline(stream, replace(resources, models=models), True, self._stored, self._keeper)
+        self._channels = self._pipeline.perception.channels
+        self._backlogs = {sense: Backlog(sense, dropped(sense).inc, load.room, clock) for sense in self._channels}
+        self._senses: set[Sense] = set()
+        self._faded: dict[Sense, float] = {}
+        self._newest_came = 0.0
+        self._catching_up: dict[Sense, asyncio.Task[None]] = {}
+        self._in_hand: dict[Sense, float] = {}
+        """From when the item that each sense works on may yet bring a record."""
+        self._shelf = resources.footage.shelf(stream)
+        self._undecoded = 0.0
+        """Seconds by which the recording was ahead of the latest media."""
+        self._passage = (inf, -inf)
+        """The sound that was taken in, and waits for the speaker to pause."""
+        self._transcribed = -inf
+        """How far a question has had that transcribed."""
+
+    def expect(self, senses: frozenset[Sense], time: float) -> None:
+        """A connection has begun. What earlier ones had and this one lacks is missed from now on."""
+        self._faded = dict.fromkeys(self._senses - senses, time)
+        self._senses |= senses
+
+    def put(self, media: Media) -> None:
+        self.newest, self._newest_came = max(self.newest, media.time), self._clock()
+        self._undecoded = self._shelf.end - self.newest
+        self._cadence.begin(media.time)
+        self._faded.pop(sense_of(media), None)
+        if backlog := self._backlogs.get(sense_of(media)):
+            backlog.put(media)
+            if isinstance(media, Cue) and self._senses.isdisjoint(self._backlogs):
+                # A stream that no sense took in would have no time to ask about.
+                backlog.put(Missed(media.time, media.end, "subtitles_only"))
+        for sense, missed_until in list(self._faded.items()):
+            # It stays behind, since the sense may come back with media that is a little older than this.
+            if media.time - missed_until > 2 * GAP_STEP_SECONDS:
+                self.fade(sense, media.time - GAP_STEP_SECONDS)
+
+    def fade(self, sense: Sense, time: float) -> None:
+        self._faded[sense] = time
+        self._queue([sense], Missed(time, time, "offline"))
+
+    def miss(self, reason: GapReason, time: float) -> None:
+        """From the end of what came before, to that time."""
+        self._queue(self._senses, Missed(time, time, reason))
+
+    def shed(self, shed: Shed) -> None:
+        self._metrics.dropped.labels(self._stream, "source").inc(shed.count)
+        self._queue([shed.sense], Missed(shed.time, shed.end, "shed"))
+
+    def now(self, flowing: bool) -> float | None:
+        if not self.newest:
+            return None
+        return self._reached() if flowing else self._source_now()
+
+    def lags(self) -> dict[str, float]:
+        lags: dict[str, float] = {sense: backlog.lag() for sense, backlog in self._backlogs.items()}
+        return lags | {
+            "key_frames": max(0, self.newest - self._keeper.settled),
+            "memory": self._cadence.lag(self.newest),
+        }
+
+    def waiting(self, flowing: bool) -> list[Waiting]:
+        """What has been received and is not yet in the memory, for each stage that has any."""
+        behind = self._undecoded if flowing and self._undecoded >= NOTABLE_GAP_SECONDS else 0
+        end = self._source_now() + behind if flowing else self.newest
+        undecoded = dict.fromkeys(self._senses if behind else (), self.newest)
+        queued = {
+            sense: min(self._in_hand.get(sense, inf), backlog.oldest() or inf, undecoded.get(sense, inf))
+            for sense, backlog in self._backlogs.items()
+        }
+        seen, heard = queued.get("sight", inf), queued.get("hearing", inf)
+        spoken, spoken_until = max(self._passage[0], self._transcribed), self._passage[1]
+        stretches: dict[Analysis, tuple[float, float]] = {
+            "tracking": (seen, end),
+            "key_frames": (min(seen, self._keeper.settled), end),
+            "hearing": (min(heard, spoken), spoken_until if heard == inf else end),
+        }
+        return [Waiting(self._stream, stage, start, end) for stage, (start, end) in stretches.items() if start < end]
+
+    def catch_up(self, sense: Sense, flowing: bool) -> asyncio.Task[None]:
+        """Store the open sightings, or the words so far. Questions that come together share the work."""
+        if sense not in self._catching_up or self._catching_up[sense].done():
+            self._catching_up[sense] = asyncio.create_task(self._bring_up(sense, flowing))
+        return self._catching_up[sense]
+
+    async def run(self, receive: Coroutine[Any, Any, None], stopping: asyncio.Event) -> None:
+        """`receive` feeds this intake, until it returns or `stopping` is set."""
+        try:
+            with self._load.carrying(self._stream, self._backlogs):
+                await self._run(receive, stopping)
+        finally:
+            for task in self._catching_up.values():
+                task.cancel()
+
+    async def _run(self, receive: Coroutine[Any, Any, None], stopping: asyncio.Event) -> None:
+        async with asyncio.TaskGroup() as group:
+            senses = [group.create_task(self._perceive(sense)) for sense in self._backlogs]
+            keeping = group.create_task(self._keeper.run(self._pipeline.store))
+            remembering = group.create_task(self._remember(senses, keeping))
+            spans = await self._resources.store.spans()
+            self._senses |= {sense for stream, sense in spans if stream == self._stream}
+            receiving = group.create_task(receive)
+            ending = group.create_task(stopping.wait())
+            await asyncio.wait([receiving, ending], return_when=asyncio.FIRST_COMPLETED)
+            receiving.cancel()
+            await asyncio.wait([receiving])
+            for backlog in self._backlogs.values():
+                backlog.close()
+            await asyncio.wait([remembering, ending], return_when=asyncio.FIRST_COMPLETED)
+            ending.cancel()
+            if senses:
+                await asyncio.wait(senses, timeout=DRAIN_SECONDS)
+                for backlog in self._backlogs.values():
+                    backlog.shed_all()
+                await asyncio.wait(senses, timeout=LAST_CALL_SECONDS)
+            self._keeper.close()
+            # Memory is built from what is stored, so the next start takes up what is cut short here.
+            await asyncio.wait([keeping, remembering], timeout=DRAIN_SECONDS)
+            for task in (*senses, keeping, remembering):
+                task.cancel()
+
+    async def _bring_up(self, sense: Sense, flowing: bool) -> None:
+        if channel := self._channels.get(sense):
+            # With media still waiting, the stretch that would be carried on is not yet the gap.
+            idle = not (flowing or any(queue.oldest() for queue in self._backlogs.values()))
+            # A broadcast that runs behind the clock may yet give what it aired while it was out of reach.
+            idle &= self._newest_came - self.newest < GAP_STEP_SECONDS
+            if idle or sense == "hearing" or channel.unreported >= FRESH_SECONDS:
+                await channel.hear_out()
+                if await channel.catch_up(self._clock() if idle else None) and sense == "hearing":
+                    self._transcribed = self._passage[1]
+
+    async def _stored(self, records: list[Record]) -> None:
+        self._cadence.note(records)
+        await self._on_stored(records)
+
+    async def _read_back(self, times: list[float]) -> list[Frame]:
+        async with self._load.reading_back:
+            return await self._resources.footage.frames(self._stream, times)
+
+    async def _give_way(self, time: float) -> bool:
+        return await self._load.give_way("key_frames", partial(self._is_overdue, time))
+
+    def _is_overdue(self, time: float) -> bool:
+        return self._source_now() - time >= MAX_PUT_OFF_SECONDS
+
+    def _source_now(self) -> float:
+        """The newest media's time, run on by the clock since it came."""
+        return self.newest + self._clock() - self._newest_came
+
+    def _reached(self) -> float:
+        return min([self.newest, *filter(None, (queue.oldest() for queue in self._backlogs.values()))])
+
+    def _queue(self, senses: Iterable[Sense], missed: Missed) -> None:
+        for sense in self._backlogs.keys() & senses:
+            self._backlogs[sense].put(missed)
+
+    async def _perceive(self, sense: Sense) -> None:
+        async for item in self._backlogs[sense]:
+            # A new find is told of only after a later look, so its frames wait as long as that does.
+            self._in_hand[sense] = min(item.time, self._channels[sense].settled if sense == "sight" else inf)
+            if isinstance(item, Missed):
+                await self._channels[sense].miss(item.time, item.end, item.reason)
+            else:
+                await self._pipeline.perception.take(item)
+            del self._in_hand[sense]
+            if sense == "hearing":
+                self._passage = self._channels[sense].settled, item.end if isinstance(item, Sound) else self._passage[1]
+        await self._channels[sense].finish()
+        if sense == "hearing":
+            self._passage = (inf, -inf)
+
+    async def _remember(self, senses: list[asyncio.Task[None]], keeping: asyncio.Task[None]) -> None:
+        while senses and (await asyncio.wait(senses, timeout=ADVANCE_EVERY_SECONDS))[1]:
+            put_off = self._load.puts_off("captions")
+            if until := self._cadence.due(self._source_now(), self._reached(), self._keeper.settled, put_off):
+                # Captions and scenes read who is in view.
+                await asyncio.wait([self.catch_up("sight", flowing=True)], timeout=ADVANCE_EVERY_SECONDS)
+                await self._pipeline.chronicle.advance(self._pipeline.perception.settled(until))
+                self._cadence.stepped(self._source_now(), until)
+                await self._on_advanced()
+        self._keeper.close()
+        await asyncio.wait([keeping])
+        if self.newest:
+            await self._pipeline.chronicle.finish(self.newest)
+            await self._on_advanced()

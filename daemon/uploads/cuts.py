@@ -1,0 +1,89 @@
+"""Takes what is forgotten out of an uploaded file."""
+
+import asyncio
+import threading
+import time
+from contextlib import suppress
+from math import inf
+
+from framelore.config.errors import FrameloreError, InputError
+from framelore.daemon.uploads.folder import DRAFT, UploadFolder
+from framelore.ingest.codec.probe import probe
+from framelore.ingest.files.cutting import CannotCut, cut
+from framelore.ingest.types.intervals import Stretches
+from framelore.memory.store.disk_space import DiskFull, is_disk_full
+from framelore.memory.store.folder import sync
+
+LOOK_FOR_ROOM_SECONDS = 0.05
+"""What is written in this time must fit well within the disk's floor."""
+STILL_HELD = "The rest is forgotten, and none of it is served, but the uploaded file {name} still holds it"
+
+
+class NoRoomToCut(DiskFull):
+    def __init__(self, name: str, needed: float) -> None:
+        self.args = (
+            f"{STILL_HELD.format(name=name)}: rewriting the file needs {needed / 1e6:.1f} MB beyond the room that "
+            "is kept free. Make room, and it is rewritten by itself. Or delete the upload.",
+        )
+
+
+class UploadCuts:
+    """The file is replaced in one step, so a kill leaves the old or the new."""
+
+    def __init__(self, folder: UploadFolder) -> None:
+        self._folder = folder
+        self._outgrown: dict[str, int] = {}
+        """Twice what a draft had when it ran out of room. With less, the next would only fill the disk again."""
+
+    async def cut(self, name: str, gone: Stretches) -> None:
+        """`gone` is in seconds from its start. Raises NoRoomToCut, or else a FrameloreError that will not pass."""
+        stop = threading.Event()
+        work = asyncio.ensure_future(asyncio.to_thread(self._cut, name, gone, stop))
+        try:
+            await asyncio.shield(work)
+        finally:
+            stop.set()
+            await asyncio.gather(work, return_exceptions=True)
+
+    def _cut(self, name: str, gone: Stretches, stop: threading.Event) -> None:
+        path, draft, looked = self._folder.path(name), self._folder.path(f"{DRAFT}{name}.cut"), -inf
+
+        def no_room() -> NoRoomToCut:
+            self._outgrown[name] = max(path.stat().st_size, 2 * draft.stat().st_size if draft.exists() else 0)
+            return NoRoomToCut(name, self._outgrown[name])
+
+        def go_on() -> None:
+            nonlocal looked
+            if stop.is_set():
+                raise FrameloreError("it was stopped")
+            if time.monotonic() - looked > LOOK_FOR_ROOM_SECONDS:
+                looked = time.monotonic()
+                if self._folder.above_floor() < 0:
+                    raise no_room()
+
+        try:
+            length = probe(path).duration
+            kept = path.stat().st_size * (Stretches([(0, length)]) - gone).seconds / length
+            if (needed := max(kept, self._outgrown.get(name, 0))) > self._folder.above_floor():
+                raise NoRoomToCut(name, needed)
+            if not cut(path, draft, gone, go_on):
+                path.unlink()
+            else:
+                probe(draft)
+                sync(draft)
+                # One that was deleted meanwhile must not come back.
+                if path.exists():
+                    draft.replace(path)
+            sync(path.parent)
+            self._outgrown.pop(name, None)
+        except (OSError, InputError, CannotCut) as error:
+            if not path.exists():
+                return
+            if is_disk_full(error):
+                raise no_room() from None
+            cause = getattr(error, "strerror", None) or str(error).rpartition(f"{path.parent}/")[2].rstrip(".")
+            advice = "Delete the upload to be rid of it."
+            raise CannotCut(f"{STILL_HELD.format(name=name)}, and can't be rewritten: {cause}. {advice}") from None
+        finally:
+            with suppress(OSError):
+                draft.unlink()

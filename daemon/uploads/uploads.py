@@ -1,0 +1,142 @@
+"""Recordings that come over HTTP: they are written to the data folder, and then replayed."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import aclosing
+from pathlib import Path
+from typing import Literal
+
+import structlog
+from pydantic import BaseModel
+
+from framelore.config.errors import Conflict, FrameloreError, NotFound
+from framelore.config.streams import require_name
+from framelore.daemon.replay.replay import Failure, Notice, Progress, Replay, ReplayRequest
+from framelore.daemon.service import Service
+from framelore.daemon.uploads.folder import UploadFolder
+from framelore.ingest.types.observations import Recording
+from framelore.memory.types.window import Window
+
+log = structlog.get_logger()
+
+MAX_UNFINISHED = 8
+"""Uploads that are being received or replayed, or are waiting to be."""
+FINISHED = ("done", "failed")
+LOOK_UP_SECONDS = 0.25
+"""How soon a replay notices a shutdown."""
+
+
+class Upload(BaseModel):
+    name: str
+    """Also that of its stream."""
+    state: Literal["receiving", "waiting", "replaying", "done", "stopped", "failed"]
+    bytes: int = 0
+    progress: float = 0
+    """Of the replay, from 0 to 1."""
+    error: str | None = None
+
+
+class Uploads:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self.folder = UploadFolder(service.resources.settings)
+        self._known: dict[str, Upload] = {}
+        """Those of this run. The others are read from the folder."""
+        self._replays: dict[str, asyncio.Task[None]] = {}
+
+    async def rows(self) -> dict[str, Upload]:
+        sizes = await asyncio.to_thread(self.folder.sizes)
+        recordings = await self._service.resources.store.read(Recording, Window(tuple(sizes))) if sizes else []
+        done = {one.stream for one in recordings if one.complete and Path(one.path).name == one.stream}
+        stored = {
+            name: Upload(name=name, state="done" if name in done else "stopped", bytes=size, progress=name in done)
+            for name, size in sizes.items()
+        }
+        # Retention and `forget` delete files too.
+        self._known = {name: one for name, one in self._known.items() if name in sizes or one.state not in FINISHED}
+        for name in sizes.keys() & self._known.keys():
+            self._known[name].bytes = sizes[name]
+        return dict(sorted((stored | self._known).items()))
+
+    async def receive(self, name: str, stated_bytes: int, chunks: AsyncIterator[bytes]) -> Upload:
+        """Nothing is kept unless the whole of a recording has come."""
+        require_name(name)
+        taken = {*await self.rows(), *await self._service.resources.store.extents(), *self._service.roster.names()}
+        # Some file systems take two such names for one.
+        if name.lower() in {one.lower() for one in (*taken, *self._known)}:
+            raise Conflict(f"There is already a stream named {name}. Give another name.")
+        upload = self._admit(Upload(name=name, state="receiving"))
+        try:
+            upload.bytes = await self.folder.write(name, stated_bytes, chunks)
+        except BaseException:
+            del self._known[name]
+            raise
+        upload.state = "waiting"
+        return upload
+
+    async def take_up(self, name: str) -> Upload:
+        """Make one that was stopped, or failed, wait for its replay again."""
+        upload = await self._find(name)
+        if self._known.get(name, upload).state not in ("stopped", "failed"):
+            raise Conflict(f"{name} has not stopped, so there is nothing to go on with.")
+        return self._admit(Upload(name=name, state="waiting", bytes=upload.bytes))
+
+    async def replay(self, upload: Upload) -> None:
+        """Until it is done or removed, or the daemon stops."""
+        if self._known.get(upload.name) is not upload:
+            return
+        task = self._replays[upload.name] = asyncio.create_task(self._replay(upload))
+        try:
+            while not task.done() and not self._service.stopping:
+                await asyncio.wait([task], timeout=LOOK_UP_SECONDS)
+        finally:
+            await _end(task)
+            del self._replays[upload.name]
+
+    async def remove(self, name: str) -> None:
+        """What is remembered of it stays, without clips."""
+        if (await self._find(name)).state == "receiving":
+            raise Conflict(f"{name} is still being sent. To stop that, end its request.")
+        if task := self._replays.get(name):
+            await _end(task)
+        self._known.pop(name, None)
+        await asyncio.to_thread(self.folder.path(name).unlink, missing_ok=True)
+        await self._service.resources.footage.refresh()
+
+    def _admit(self, upload: Upload) -> Upload:
+        if sum(one.state in ("receiving", "waiting", "replaying") for one in self._known.values()) >= MAX_UNFINISHED:
+            raise Conflict(f"{MAX_UNFINISHED} uploads are under way, which is the most. Wait for one to finish.")
+        self._known[upload.name] = upload
+        return upload
+
+    async def _find(self, name: str) -> Upload:
+        if upload := (await self.rows()).get(name):
+            return upload
+        raise NotFound(f"There is no upload named {name[:80]!r}.")
+
+    async def _replay(self, upload: Upload) -> None:
+        path, error = self.folder.path(upload.name), None
+        try:
+            async with aclosing(Replay(self._service, ReplayRequest(files=[path], name=upload.name)).run()) as reports:
+                async for report in reports:
+                    if isinstance(report, Progress):
+                        upload.state, upload.progress = "replaying", round(min(1, report.seconds / report.total), 4)
+                    elif isinstance(report, Failure):
+                        error = report.error
+                    elif isinstance(report, Notice):
+                        log.warning(report.text, stream=upload.name)
+        except FrameloreError as fault:
+            error = str(fault)
+        except Exception:
+            log.exception("an upload could not be replayed", stream=upload.name)
+            error = "An internal error: see the log."
+        if error:
+            upload.state, upload.error = "failed", error.rpartition(f"{upload.name}: ")[2]
+        else:
+            upload.state, upload.progress = "done", 1
+
+
+async def _end(task: asyncio.Task[None]) -> None:
+    if not task.cancelling():
+        task.cancel()
+    await asyncio.wait([task])

@@ -1,0 +1,1 @@
+"""The tasks that keep watches. Start at `registry.py`."""

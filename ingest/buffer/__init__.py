@@ -1,0 +1,1 @@
+"""The clip buffer: it records segments, and gives back frames and clips. Start at `footage.py`."""

@@ -1,0 +1,1 @@
+"""A live connection: receive, record and reconnect. Start at `live.py`."""

@@ -1,0 +1,85 @@
+"""What can be wrong with one sense while its connection stays open, and when a new connection is worth its cost."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from framelore.ingest.types.media import Sense
+
+MAX_DOUBLINGS = 6
+CURED_SECONDS = 300.0
+"""With no trouble for this long, a sense's next trouble is met as promptly as its first."""
+PACE_WINDOW = 4.0
+"""Seconds over which sound is counted. Two in a row must agree. Less mistakes jitter for a wrong rate."""
+WRONG_PACE = 1.35
+"""Times too fast or too slow. Common sample rates differ by 1.38 or more, but for 44.1 and 48 kHz."""
+PACE_BREAK = 2.0
+"""Seconds that pass, or that stamps jump, between two packets, after which the count starts again."""
+
+
+@dataclass(frozen=True)
+class Trouble:
+    sense: Sense
+    patience: float
+    """Seconds for which it is borne before the first new connection, which interrupts the other sense too."""
+    reason: str
+
+
+NO_PICTURE = Trouble("sight", 8, "the picture stopped while the sound went on. Check the camera.")
+NO_KEY_FRAME = Trouble("sight", 30, "no key frame came. Set the camera's key frame interval to a few seconds.")
+BAD_PICTURE = Trouble("sight", 6, "the picture can no longer be decoded. Its codec or size may have changed.")
+FROZEN = Trouble("sight", 2, "the picture is frozen. Restart the camera if this goes on.")
+NO_SOUND = Trouble("hearing", 30, "the sound stopped while the picture went on. Check the camera.")
+BAD_SOUND = Trouble("hearing", 6, "the sound can no longer be decoded. Its codec may have changed.")
+WRONG_RATE = Trouble("hearing", 1, "the sound does not come at its stated sample rate. Try another sound codec.")
+
+
+class Patience:
+    """Doubles with each new connection that a sense has cost, since a camera may be that way on purpose."""
+
+    def __init__(self) -> None:
+        self._doublings: dict[Sense, int] = {}
+        self._troubled: dict[Sense, float] = {}
+
+    def is_spent(self, trouble: Trouble, seconds: float, now: float) -> bool:
+        """Whether to connect again, for a trouble that has lasted that long."""
+        sense = trouble.sense
+        cured = now - self._troubled.get(sense, -math.inf) > CURED_SECONDS
+        doublings = 0 if cured else self._doublings[sense]
+        spent = seconds >= trouble.patience * (1 << doublings)
+        self._doublings[sense], self._troubled[sense] = min(doublings + spent, MAX_DOUBLINGS), now
+        return spent
+
+
+class Pace:
+    """Notices sound that is not at the rate which its camera stated. RTP has no way to tell of a change.
+
+    It must be off both by the clock and by the picture's own stamps. A slow network or a busy machine upsets only the
+    first, and a picture with wrong stamps only the second.
+    """
+
+    def __init__(self, clock: Callable[[], float]) -> None:
+        self.wrong = False
+        self._clock = clock
+        self._picture: float | None = None
+        self._start = self._last = (-math.inf, -math.inf)
+        self._seconds = 0.0
+        self._verdict = 0
+
+    def see(self, stamp: float | None) -> None:
+        """A picture packet's time, as its camera gave it."""
+        self._picture = stamp
+
+    def hear(self, seconds: float, after_hole: bool) -> None:
+        if self._picture is None:
+            return
+        now = self._clock(), self._picture
+        if after_hole or any(abs(time - last) > PACE_BREAK for time, last in zip(now, self._last, strict=True)):
+            self._start, self._seconds, self._verdict = now, 0, 0
+        self._last = now
+        self._seconds += seconds
+        elapsed = [time - start for time, start in zip(now, self._start, strict=True)]
+        if min(elapsed) >= PACE_WINDOW:
+            verdict = (self._seconds > max(elapsed) * WRONG_PACE) - (self._seconds < min(elapsed) / WRONG_PACE)
+            self.wrong = verdict != 0 and (self.wrong or verdict == self._verdict)
+            self._start, self._seconds, self._verdict = now, 0, verdict

@@ -1,0 +1,1 @@
+"""Key frames, and the text on screen. Start at `stage.py`."""

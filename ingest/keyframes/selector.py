@@ -1,0 +1,102 @@
+"""Picks the frames that are kept for good."""
+
+import asyncio
+from dataclasses import replace
+from math import inf
+
+import structlog
+
+from framelore.ingest.codec.motion import Glance
+from framelore.ingest.types.budget import Allowance
+from framelore.ingest.types.images import to_jpeg
+from framelore.ingest.types.media import Frame
+from framelore.ingest.types.observations import KeyFrame, KeyFrameReason, Picture, Record, record_id
+from framelore.models.client import ModelError, Models
+
+log = structlog.get_logger()
+
+SPACING_SECONDS: dict[KeyFrameReason, float] = {"first": 0, "cut": 0.55, "arrival": 1.5, "departure": 1.5}
+"""The least time since the last key frame, most pressing reason first. It bounds the cost of a crowd or a fast edit."""
+DRIFT = ((0.6, 1.35), (0.25, 1.95), (0.04, 3.95), (0.01, 15.0))
+"""Drift is enough once this share of the picture has changed and this many seconds have passed."""
+REVISE_SECONDS = 10
+"""How stale the stored end of the open key frame may get."""
+RETRY_SECONDS = 2
+PER_SECOND, BURST = 0.4, 15
+"""The most key frames that lasting bustle makes. Only cuts go beyond it."""
+BLANK_SECONDS = 2
+"""A blank picture is kept once it has lasted this long. A shorter one is a transition."""
+
+
+class KeyFramer:
+    def __init__(self, stream: str, models: Models) -> None:
+        self._stream = stream
+        self._models = models
+        self._open: tuple[KeyFrame, Glance] | None = None
+        self._reasons: set[KeyFrameReason] = {"first"}
+        self._time = -inf
+        self._put_off = False
+        self._failed_at = -inf
+        self._filled_at = -inf
+        self._allowance = Allowance(PER_SECOND, BURST)
+
+    async def see(self, frame: Frame, glance: Glance, events: set[KeyFrameReason], expecting: bool) -> list[Record]:
+        """`expecting` an arrival, drift waits for one frame: it would hold that up, and show the same."""
+        self._time = frame.time
+        self._reasons |= events
+        reason = await asyncio.to_thread(self._reason, glance)
+        self._put_off = reason == "drift" and expecting and not self._put_off
+        if reason and not self._put_off and frame.time - self._failed_at >= RETRY_SECONDS:
+            try:
+                return await self._take(frame, glance, reason)
+            except ModelError as error:
+                self._failed_at = frame.time
+                log.warning("a key frame is put off", stream=self._stream, cause=str(error))
+        if self._open and frame.time - self._open[0].end >= REVISE_SECONDS:
+            self._open = replace(self._open[0], end=frame.time), self._open[1]
+            return [self._open[0]]
+        return []
+
+    def peek(self) -> list[Record]:
+        return [replace(self._open[0], end=self._time)] if self._open else []
+
+    def finish(self) -> list[Record]:
+        records = self.peek()
+        self._open, self._reasons = None, {"first"}
+        return records
+
+    def _reason(self, glance: Glance) -> KeyFrameReason | None:
+        if not glance.blank:
+            self._filled_at = glance.time
+        elif glance.time - self._filled_at < BLANK_SECONDS:
+            return None
+        if self._allowance.left(glance.time) < 1 and not self._reasons & {"first", "cut"}:
+            return None
+        elapsed = glance.time - self._open[1].time if self._open else inf
+        for reason, spacing in SPACING_SECONDS.items():
+            if reason in self._reasons and elapsed >= spacing:
+                return reason
+        if not self._open or elapsed < DRIFT[0][1]:
+            return None
+        kept = self._open[1]
+        share = 1 if glance.relit(kept) else glance.changed(kept).mean()
+        return "drift" if any(share >= least and elapsed >= seconds for least, seconds in DRIFT) else None
+
+    async def _take(self, frame: Frame, glance: Glance, reason: KeyFrameReason) -> list[Record]:
+        [vector] = await self._models.embed_images([frame.image])
+        jpeg = await asyncio.to_thread(to_jpeg, frame.image)
+        stream, time = self._stream, frame.time
+        picture = Picture(id=record_id(Picture, stream, time), stream=stream, start=time, end=time, jpeg=jpeg)
+        key_frame = KeyFrame(
+            id=record_id(KeyFrame, stream, time),
+            stream=stream,
+            start=time,
+            end=time,
+            vector=vector,
+            reason=reason,
+            picture=picture.id,
+        )
+        closed = self.peek()
+        self._allowance.spend(time, min(self._allowance.left(time), 1))
+        self._open, self._reasons = (key_frame, glance), set()
+        return [*closed, picture, key_frame]

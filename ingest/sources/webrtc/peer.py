@@ -1,0 +1,249 @@
+"""One aiortc connection that only receives. It reaches into aiortc's private parts."""
+
+import asyncio
+import re
+import socket
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, cast
+
+import structlog
+from aiortc import (
+    RTCBundlePolicy,
+    RTCConfiguration,
+    RTCIceServer,
+    RTCPeerConnection,
+    RTCRtpCodecParameters,
+    RTCRtpReceiver,
+    RTCRtpTransceiver,
+    RTCSessionDescription,
+)
+from aiortc.exceptions import OperationError
+from aiortc.jitterbuffer import JitterFrame
+from aiortc.rtp import AnyRtcpPacket, RtcpSrPacket
+from aiortc.sdp import MediaDescription, candidate_from_sdp
+
+from framelore.config.errors import InputError
+from framelore.ingest.sources.webrtc.jitter_buffer import MAX_FRAME_PACKETS, FrameBuffer
+from framelore.ingest.sources.webrtc.peers import Unsupported
+from framelore.ingest.sources.webrtc.queue import WATCH_EVERY, Inbox, Kind
+from framelore.ingest.sources.webrtc.sdp import cleaned, sent_tracks, usable_codecs, with_mux_only
+
+log = structlog.get_logger()
+
+ASK_EVERY = 1.0
+"""Least seconds between requests for a key frame. Less floods a link that is losing packets already."""
+KEY_FRAME_EVERY = 4.0
+"""Seconds. A browser sends one only when asked, and a segment needs one. Less costs bandwidth and sharpness."""
+IDLE_SECONDS = 30.0
+"""A connection that sends nothing, or that nobody reads, for this long is closed."""
+MAX_CANDIDATES = 100
+"""Addresses of the other side that are tried, as RFC 8445 advises."""
+UDP_BUFFER_BYTES = 4 << 20
+"""A large key frame comes in one burst, and what doesn't fit is lost. The system may grant less."""
+LOOPBACK = "127.0.0.1"
+FAILED = "the media connection failed. Check that UDP passes between the two machines."
+NO_HANDSHAKE = "the sender was reached, but its DTLS handshake failed. Update it, or try another."
+FFMPEG = re.compile(r"(?m)^o=FFmpeg ")
+FFMPEG_NO_HANDSHAKE = (
+    "FFmpeg was reached, but its DTLS handshake failed. FFmpeg 8 with GnuTLS makes itself a P-224 certificate, "
+    "which WebRTC does not use. Publish with FFmpeg 9 or later."
+)
+
+
+class Peer:
+    """Lives on the event loop. Its inbox may be read from a thread."""
+
+    def __init__(self, stream: str, stun: str | None, on_drop: Callable[[], None]) -> None:
+        self.inbox = Inbox(on_drop)
+        self._stream = stream
+        self._no_handshake = NO_HANDSHAKE
+        self._warned = False
+        # With None in place of a list, aiortc asks Google.
+        servers = [RTCIceServer(stun)] if stun else []
+        self._connection = RTCPeerConnection(RTCConfiguration(servers, bundlePolicy=RTCBundlePolicy.MAX_BUNDLE))
+        self._connection.on("connectionstatechange", self._note_state)
+        self._ask_for_key: Callable[[int], Any] | None = None
+        self._video: RTCRtpReceiver | None = None
+        self._announced: list[int] = []
+        self._login: str | None = None
+        self._ice: Any = None
+        self._watching = asyncio.create_task(self._watch())
+
+    async def answer(self, offer: str) -> str:
+        """Raises InputError."""
+        if FFMPEG.search(offer):
+            self._no_handshake = FFMPEG_NO_HANDSHAKE
+        await self._take(offer, "offer")
+        return await self._describe()
+
+    async def offer(self) -> str:
+        for kind in ("video", "audio"):
+            self._connection.addTransceiver(kind, "recvonly")
+        return await self._describe()
+
+    async def accept(self, answer: str) -> None:
+        """Raises InputError."""
+        await self._take(answer, "answer")
+
+    async def trickle(self, fragment: str) -> None:
+        """Take more of the other side's addresses. Raises InputError."""
+        lines = cleaned(fragment).splitlines()
+        if not lines or not all(re.match(r"[a-z]=", line) for line in lines):
+            raise InputError("it is not an SDP fragment")
+        if any(line.startswith("a=ice-ufrag:") and line != f"a=ice-ufrag:{self._login}" for line in lines):
+            raise Unsupported("it restarts ICE, which is not supported. End the session and publish again")
+        try:
+            found = [candidate_from_sdp(line.partition(":")[2]) for line in lines if line.startswith("a=candidate:")]
+        except ValueError:
+            raise InputError("it has a candidate that is not valid") from None
+        for candidate in found[: max(MAX_CANDIDATES - len(self._ice.getRemoteCandidates()), 0)]:
+            await self._ice.addRemoteCandidate(candidate)
+
+    def when_closed(self, act: Callable[[], object]) -> None:
+        self._watching.add_done_callback(lambda _: act())
+
+    async def close(self, fault: str | None = None) -> None:
+        self.inbox.close(fault)
+        await asyncio.wait([self._watching])
+
+    async def _take(self, text: str, role: str) -> None:
+        text = cleaned(text)
+        tracks = sent_tracks(text)
+        if any(len(media.ice_candidates) > MAX_CANDIDATES for media in tracks):
+            raise Unsupported(f"it has more than {MAX_CANDIDATES} candidates")
+        self._login = tracks[0].ice.usernameFragment if tracks[0].ice else None
+        for media in tracks:
+            codecs = usable_codecs(media)
+            if media.kind == "video":
+                self._announced = [source.ssrc for source in media.ssrc[:1]]
+            if role == "offer":
+                # H.264 is recorded as it comes. VP8 must be encoded again.
+                codecs.sort(key=lambda codec: codec.name != "H264")
+                _prefer(self._connection.addTransceiver(media.kind, "recvonly"), codecs[0])
+            self.inbox.offered[cast(Kind, media.kind)] = codecs[0].name.lower()
+        # mediamtx answers for a track that its stream lacks: video with no name, and sound that never comes.
+        if role == "answer":
+            self.inbox.doubtful = {"audio"} if any(_is_named_video(media) for media in tracks) else {"audio", "video"}
+        for transceiver in self._connection.getTransceivers():
+            self._divert(transceiver)
+            # A server that relays a stalled camera reports the same as a publisher whose screen is still.
+            if transceiver.kind == "video" and role == "offer":
+                self._heed_reports(transceiver.receiver)
+        try:
+            await self._connection.setRemoteDescription(RTCSessionDescription(text, role))
+        except (ValueError, OperationError) as error:
+            raise InputError(str(error)) from None
+
+    async def _describe(self) -> str:
+        self._ice = self._connection.getTransceivers()[0].receiver.transport.transport
+        ice = self._ice._connection
+        gather = ice.get_component_candidates
+        # aioice leaves loopback out, which is all that a machine with no network has.
+        ice.get_component_candidates = lambda component, addresses: gather(
+            component, list(dict.fromkeys([*addresses, LOOPBACK]))
+        )
+        await self._connection.setLocalDescription()
+        for protocol in ice._protocols:
+            port = protocol.transport.get_extra_info("socket")
+            with suppress(OSError):
+                port.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, UDP_BUFFER_BYTES)
+        return with_mux_only(self._connection.localDescription.sdp)
+
+    def _divert(self, transceiver: RTCRtpTransceiver) -> None:
+        """Take the frames before aiortc decodes them, which it does between two unbounded queues."""
+        receiver: Any = transceiver.receiver
+        receiver._RTCRtpReceiver__decoder_queue = _Diversion(cast(Kind, transceiver.kind), self.inbox)
+        if transceiver.kind == "video":
+            self._video, self._ask_for_key = receiver, receiver._send_rtcp_pli
+            receiver._RTCRtpReceiver__jitter_buffer = FrameBuffer(self._warn_of_size)
+            # aiortc calls this when it gives up on a packet.
+            receiver._send_rtcp_pli = self._lose_picture
+
+    def _heed_reports(self, receiver: Any) -> None:
+        """A still screen may send no frames. Its sender's reports go on, and count the same bytes each time."""
+        handle, sent = receiver._handle_rtcp_packet, None
+
+        async def heed(packet: AnyRtcpPacket) -> None:
+            nonlocal sent
+            if isinstance(packet, RtcpSrPacket) and packet.ssrc in (self._announced or [packet.ssrc]):
+                if packet.sender_info.octet_count == sent:
+                    self.inbox.stand_still()
+                sent = packet.sender_info.octet_count
+            await handle(packet)
+
+        receiver._handle_rtcp_packet = heed
+
+    async def _lose_picture(self, _source: int) -> None:
+        self.inbox.lose_picture()
+
+    def _warn_of_size(self) -> None:
+        if not self._warned:
+            self._warned = True
+            cause = f"it has over {MAX_FRAME_PACKETS} packets, which is the most. Lower the sender's bit rate or size."
+            log.warning("a frame was dropped", stream=self._stream, cause=cause)
+
+    def _note_state(self) -> None:
+        state = self._connection.connectionState
+        if self._connection.iceConnectionState == "failed":
+            self.inbox.close(FAILED)
+        elif state in ("failed", "closed"):
+            # Without a failure, the other side has closed DTLS in good order.
+            self.inbox.close(self._no_handshake if state == "failed" else None)
+
+    async def _watch(self) -> None:
+        inbox, asked = self.inbox, 0.0
+        try:
+            while not inbox.closed:
+                inbox.run_clock.beat()
+                now = time.monotonic()
+                if inbox.unwanted.is_set():
+                    inbox.close()
+                elif max(inbox.silence, inbox.run_clock.now() - inbox.last_read) > IDLE_SECONDS:
+                    inbox.close(FAILED)
+                due = inbox.awaits_key or now - inbox.last_key > KEY_FRAME_EVERY
+                if self._video and self._ask_for_key and due and now - asked >= ASK_EVERY:
+                    for source in self._video_sources(self._video):
+                        await self._ask_for_key(source)
+                        asked = now
+                await asyncio.sleep(WATCH_EVERY)
+        finally:
+            await self._connection.close()
+
+    def _video_sources(self, receiver: RTCRtpReceiver) -> list[int]:
+        if self._connection.connectionState != "connected":
+            return []
+        return [source.source for source in receiver.getSynchronizationSources()] or self._announced
+
+
+class _Diversion:
+    """Stands in for the queue of aiortc's decoding thread, which then only waits for its end."""
+
+    def __init__(self, kind: Kind, inbox: Inbox) -> None:
+        self._kind: Kind = kind
+        self._inbox = inbox
+        self._ended = threading.Event()
+
+    def put(self, task: tuple[RTCRtpCodecParameters, JitterFrame] | None) -> None:
+        if task is None:
+            self._ended.set()
+        else:
+            codec, frame = task
+            self._inbox.put(self._kind, codec.name.lower(), frame.data, frame.timestamp, codec.clockRate)
+
+    def get(self) -> None:
+        self._ended.wait()
+
+
+def _is_named_video(media: MediaDescription) -> bool:
+    return media.kind == "video" and bool(media.ssrc or media.msid)
+
+
+def _prefer(transceiver: RTCRtpTransceiver, codec: RTCRtpCodecParameters) -> None:
+    """Answer with this codec alone, and with its retransmissions."""
+    known = RTCRtpReceiver.getCapabilities(transceiver.kind)
+    assert known
+    wanted: tuple[object, ...] = ((codec.mimeType, codec.parameters), ("video/rtx", {}))
+    transceiver.setCodecPreferences([each for each in known.codecs if (each.mimeType, each.parameters) in wanted])

@@ -1,0 +1,1 @@
+"""Sound becomes utterances: voice detection, segmenting and transcription. Start at `transcriber.py`."""

@@ -1,0 +1,93 @@
+"""A listener for each of the sounds that a stream's channels carry side by side."""
+
+from collections.abc import Awaitable, Callable, Iterable
+from functools import partial
+
+from rapidfuzz.utils import default_process
+
+from framelore.config.streams import StreamSettings
+from framelore.ingest.speech.transcriber import Listener
+from framelore.ingest.types.media import Sound
+from framelore.ingest.types.observations import Record, Utterance, retraction
+from framelore.models.client import ModelError, Models
+
+SAME_MOMENT = 1.0
+"""Seconds between two hearings of one word."""
+REPEATED_SHARE = 0.6
+"""With so many of its words heard on another channel, an utterance is the same one through another microphone."""
+
+Step = tuple[int, Callable[[], Awaitable[list[Record]]]]
+
+
+class Hearing:
+    """Has a Listener's methods, and tells once what two channels both caught."""
+
+    def __init__(self, stream: str, settings: StreamSettings, models: Models) -> None:
+        self._make = partial(Listener, stream, settings, models)
+        self._listeners = {0: self._make()}
+        self._open = {0}
+        self._told: dict[str, tuple[int, Utterance]] = {}
+        self._due: list[Record] = []
+
+    @property
+    def settled(self) -> float:
+        return min([*(self._listeners[voice].settled for voice in self._open), *(one.start for one in self._due)])
+
+    @property
+    def is_listening(self) -> bool:
+        return any(self._listeners[voice].is_listening for voice in self._open)
+
+    async def hear(self, sound: Sound) -> list[Record]:
+        voices = {0: sound.samples, **sound.apart}
+        self._listeners |= {voice: self._make(channel=voice) for voice in voices.keys() - self._listeners.keys()}
+        steps: list[Step] = [
+            (voice, partial(self._listeners[voice].hear, Sound(sound.time, samples)))
+            for voice, samples in voices.items()
+        ]
+        steps += [(voice, self._listeners[voice].finish) for voice in sorted(self._open - voices.keys())]
+        self._open |= voices.keys()
+        records = await self._run(steps)
+        self._open = set(voices)
+        return records
+
+    async def peek(self) -> list[Record]:
+        return await self._run([(voice, self._listeners[voice].peek) for voice in sorted(self._open)])
+
+    async def finish(self) -> list[Record]:
+        return await self._run([(voice, self._listeners[voice].finish) for voice in sorted(self._open)])
+
+    async def _run(self, steps: list[Step]) -> list[Record]:
+        failure = None
+        for voice, step in steps:
+            try:
+                self._due += [told for record in await step() for told in self._once(voice, record)]
+            except ModelError as error:
+                failure = failure or error
+        if failure:
+            raise failure
+        since = self.settled - SAME_MOMENT
+        self._told = {key: told for key, told in self._told.items() if told[1].end >= since}
+        due, self._due = self._due, []
+        return list({record.id: record for record in due}.values())
+
+    def _once(self, voice: int, record: Record) -> list[Record]:
+        was_told = self._told.pop(record.id, None)
+        if not isinstance(record, Utterance):
+            return [record]
+        others = [one for own, one in self._told.values() if own != voice]
+        if _repeats(record, (one for one in others if one.final or not record.final)):
+            return [retraction(was_told[1])] if was_told else []
+        repeated = [one for one in others if (record.final or not one.final) and _repeats(one, [record])]
+        for one in repeated:
+            del self._told[one.id]
+        self._told[record.id] = voice, record
+        return [*map(retraction, repeated), record]
+
+
+def _repeats(utterance: Utterance, others: Iterable[Utterance]) -> bool:
+    heard = [(default_process(word.text), word.start) for other in others for word in other.words]
+    found = sum(
+        any(abs(word.start - start) <= SAME_MOMENT and default_process(word.text) == text for text, start in heard)
+        for word in utterance.words
+    )
+    return bool(found) and found >= REPEATED_SHARE * len(utterance.words)

@@ -1,0 +1,1 @@
+"""Frames become sightings: detection, tracking, labels and colours. Start at `sightings.py`."""

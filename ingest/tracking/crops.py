@@ -1,0 +1,99 @@
+"""The few best views of each sighting."""
+
+import asyncio
+from collections.abc import Sequence
+
+import numpy as np
+
+from framelore.ingest.tracking.detections import Find
+from framelore.ingest.types.geometry import grown
+from framelore.ingest.types.images import crop, to_jpeg
+from framelore.ingest.types.media import Frame
+from framelore.ingest.types.observations import Crop, Picture, Record, record_id
+from framelore.models.client import Models
+from framelore.models.skills import Vector
+
+MAX_CROPS = 6
+"""For one sighting. Each costs two embeddings."""
+MUCH_BETTER = 1.4
+"""A view with this many times the quality of the best so far is taken at once."""
+GOOD_ENOUGH, GOOD_CROPS = 0.8, 4
+"""A view with this share of the best quality is a good one, and this many good ones are enough."""
+SPACING_SECONDS = 0.75
+"""Before the second good view. It doubles with each, so that they show different poses."""
+MARGIN = 0.05
+"""Of a box's size, on each side."""
+
+
+class Album:
+    def __init__(self) -> None:
+        self.crops: list[Crop] = []
+        self._qualities: list[float] = []
+        self._records: list[Record] = []
+        self._told = 0
+
+    def wants(self, find: Find, time: float, fixture: bool) -> bool:
+        """A fixture looks the same every time, so only a much better view of it is taken."""
+        if not self.crops:
+            return True
+        best, good = max(self._qualities), len(self._good())
+        if len(self.crops) >= MAX_CROPS or find.quality < GOOD_ENOUGH * best:
+            return False
+        rested = time - self.crops[-1].start >= SPACING_SECONDS * 2 ** (good - 1)
+        return find.quality > MUCH_BETTER * best or (rested and good < GOOD_CROPS and not fixture)
+
+    def add(self, view: Crop, picture: Picture, quality: float) -> None:
+        self.crops.append(view)
+        self._qualities.append(quality)
+        self._records += [picture, view]
+
+    def news(self) -> list[Record]:
+        untold, self._told = self._records[self._told :], len(self._records)
+        return untold
+
+    def withdraw(self) -> list[str]:
+        """The ids of the records that were handed out. They are news again."""
+        told, self._told = self._records[: self._told], 0
+        return [record.id for record in told]
+
+    @property
+    def views(self) -> list[Vector]:
+        return [view.vector for view in self._good() if view.vector is not None]
+
+    @property
+    def appearance(self) -> Vector | None:
+        vectors = [view.appearance for view in self._good() if view.appearance is not None]
+        if not vectors:
+            return None
+        total = np.sum(vectors, axis=0)
+        return total / np.linalg.norm(total)
+
+    def _good(self) -> list[Crop]:
+        least = GOOD_ENOUGH * max(self._qualities, default=0)
+        return [view for view, quality in zip(self.crops, self._qualities, strict=True) if quality >= least]
+
+
+async def take_crops(stream: str, frame: Frame, subjects: Sequence[tuple[str, Album, Find]], models: Models) -> None:
+    """Add a view from this frame to the album of each sighting, which is given by its id."""
+    if not subjects:
+        return
+    images = [crop(frame.image, grown(find.box, MARGIN)) for _, _, find in subjects]
+    vectors = await models.embed_images(images)
+    appearances = await models.embed_appearance(images)
+    jpegs = await asyncio.to_thread(lambda: [to_jpeg(image) for image in images])
+    for (sighting, album, find), vector, appearance, jpeg in zip(subjects, vectors, appearances, jpegs, strict=True):
+        which = f"{sighting.removeprefix(f'sighting.{stream}.')}-{len(album.crops)}".replace(".", "-")
+        time = frame.time
+        picture = Picture(id=record_id(Picture, stream, time, which), stream=stream, start=time, end=time, jpeg=jpeg)
+        view = Crop(
+            id=record_id(Crop, stream, time, which),
+            stream=stream,
+            start=time,
+            end=time,
+            vector=vector,
+            sighting=sighting,
+            box=find.box,
+            picture=picture.id,
+            appearance=appearance,
+        )
+        album.add(view, picture, find.quality)

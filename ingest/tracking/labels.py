@@ -1,0 +1,60 @@
+"""What a track is: the detector's vote, with a second opinion from the image-text embedder."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import log_softmax
+
+from framelore.models.client import Models
+from framelore.models.skills import Vector
+
+UNVOTED_SHARE = 0.02
+"""The share of the vote that every label starts with. Higher lets the embedder overrule the detector more easily."""
+MIN_OVERRULING_CHANCE = 0.4
+"""The embedder names a thing against the detector only when it is this sure."""
+UNASKED_CHANCE = 0.2
+"""Stands in for the embedder's chance where there is no crop to show it."""
+CHANCE_WEIGHT = 0.6
+TO_BELIEVE, TO_GO_ON_BELIEVING = 0.88, 0.6
+"""The detector's steadiness plus the embedder's weighted chance. Lower keeps more small objects, and ghosts."""
+
+
+@dataclass(frozen=True)
+class Verdict:
+    label: str
+    chance: float = UNASKED_CHANCE
+    """Of that label, by the embedder alone."""
+
+    def holds(self, steadiness: float, held_before: bool) -> bool:
+        """Detectors see remotes and frisbees in table legs and tops, but unsteadily, and the embedder does not."""
+        needed = TO_GO_ON_BELIEVING if held_before else TO_BELIEVE
+        return self.label == "person" or steadiness + CHANCE_WEIGHT * self.chance >= needed
+
+
+async def embed_labels(models: Models, labels: Sequence[str]) -> Vector:
+    return await models.embed_phrases([f"a photo of a {label}." for label in labels])
+
+
+class SecondOpinion:
+    def __init__(self, models: Models) -> None:
+        self._models = models
+        self._labels: list[str] = []
+        self._phrases = np.zeros((0, 0), np.float32)
+
+    async def on(self, votes: Mapping[str, float], views: Sequence[Vector]) -> Verdict:
+        """Given the detector's summed scores and the image-text vectors of the track's crops."""
+        voted = max(votes, key=votes.__getitem__)
+        # People are what detectors know best, while embedders name a person by what they wear or hold.
+        if voted == "person" or not views:
+            return Verdict(voted)
+        if not self._labels:
+            labels = await self._models.labels()
+            vectors = await embed_labels(self._models, labels)
+            self._phrases, self._labels = vectors * await self._models.logit_scale(), labels
+        opinion = log_softmax(np.mean(views, axis=0) @ self._phrases.T)
+        shares = np.array([votes.get(label, 0) for label in self._labels]) / sum(votes.values())
+        # Nor does it find people: a bag or a chair is often cropped with its owner.
+        may_win = (shares > 0) | ((np.exp(opinion) > MIN_OVERRULING_CHANCE) & (np.array(self._labels) != "person"))
+        best = int(np.where(may_win, opinion + np.log(shares + UNVOTED_SHARE), -np.inf).argmax())
+        return Verdict(self._labels[best], float(np.exp(opinion[best])))

@@ -1,0 +1,53 @@
+"""Whether a thing at rest is still in its place, by the picture alone."""
+
+from typing import Literal
+
+from framelore.ingest.codec.lighting import is_unlit, pattern_match
+from framelore.ingest.codec.motion import Cells, Glance
+from framelore.ingest.tracking.colours import MAX_BRIGHTENING, colouring, relighting
+from framelore.ingest.tracking.detections import Find
+from framelore.ingest.tracking.track import Track
+from framelore.ingest.types.geometry import overlap, region
+from framelore.models.skills import Image
+
+Standing = Literal["unchanged", "recognised", "unlit", "changed"]
+"""Its pixels are as they were; they differ but show the same thing; they show nothing; or none of these."""
+
+UNCHANGED_SHARE = 0.12
+"""With fewer of its cells changed, a thing is still there even if the detector misses it."""
+SAME_PATTERN = 0.7
+"""Lower keeps a thin thing that has gone, for the background that showed through it."""
+LIKE_PATTERN = 0.45
+"""Enough where more speaks for it. Another car that is fitted into the same box reaches about 0.3."""
+IN_PLACE = 0.6
+"""An overlap."""
+SAME_PAINT = 0.45
+"""How alike the palettes must be. Higher takes a car in the light of another hour for another car."""
+
+
+def standing(track: Track, image: Image, glance: Glance, changed: Cells, finds: list[Find]) -> Standing:
+    """`changed` are the cells that differ from the track's reference."""
+    if track.at_rest and track.label != "person" and is_unlit(glance.cells, track.box):
+        return "unlit"
+    if not track.interrupted and changed[region(changed, track.box)].mean() < UNCHANGED_SHARE:
+        return "unchanged"
+    return "recognised" if is_recognised(track, image, glance, finds) else "changed"
+
+
+def is_recognised(track: Track, image: Image, glance: Glance, finds: list[Find]) -> bool:
+    if not track.at_rest or track.pattern is None:
+        return False
+    found = any(overlap(find.box, track.box) > IN_PLACE for find in finds)
+    seen_relit = not track.interrupted and glance.relit(track.reference)
+    if not (track.interrupted or seen_relit or track.fixed):
+        return False
+    if pattern_match(track.pattern, image, track.box) < (LIKE_PATTERN if found or seen_relit else SAME_PATTERN):
+        return False
+    return not track.interrupted or _may_be_its_paint(track, image, glance)
+
+
+def _may_be_its_paint(track: Track, image: Image, glance: Glance) -> bool:
+    gain = relighting(image)
+    if track.monochrome or not glance.in_colour or gain.max() >= MAX_BRIGHTENING:
+        return True
+    return float(track.palette @ colouring(image, track.box, gain).palette) >= SAME_PAINT

@@ -1,0 +1,79 @@
+"""The geometry of boxes, and when a sighting was inside a named area."""
+
+from collections.abc import Sequence
+from math import sqrt
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from framelore.ingest.types.observations import Sighting
+from framelore.models.skills import Box
+
+EDGE_MARGIN = 0.012
+"""Fraction of the frame. A box this near the border is taken to be cut off by it."""
+
+BRIDGED_SECONDS = 1.0
+"""A shorter step outside, as of someone on the border, does not end a stay."""
+
+
+def area(box: Box) -> float:
+    return max(box.right - box.left, 0) * max(box.bottom - box.top, 0)
+
+
+def side(box: Box) -> float:
+    """The side of a square of the same area: the unit in which a thing's movement is measured."""
+    return max(sqrt(area(box)), 1e-3)
+
+
+def centre(box: Box) -> tuple[float, float]:
+    return (box.left + box.right) / 2, (box.top + box.bottom) / 2
+
+
+def _common(a: Box, b: Box) -> float:
+    return area(Box(max(a.left, b.left), max(a.top, b.top), min(a.right, b.right), min(a.bottom, b.bottom)))
+
+
+def overlap(a: Box, b: Box) -> float:
+    """Intersection over union."""
+    common = _common(a, b)
+    return common / max(area(a) + area(b) - common, 1e-9)
+
+
+def share_inside(inner: Box, outer: Box) -> float:
+    return _common(inner, outer) / max(area(inner), 1e-9)
+
+
+def shifted(box: Box, across: float, down: float) -> Box:
+    return Box(box.left + across, box.top + down, box.right + across, box.bottom + down)
+
+
+def grown(box: Box, share: float) -> Box:
+    """Wider on each side by a share of its own size, within the frame."""
+    across, down = (box.right - box.left) * share, (box.bottom - box.top) * share
+    return Box(max(box.left - across, 0), max(box.top - down, 0), min(box.right + across, 1), min(box.bottom + down, 1))
+
+
+def edges_touched(box: Box) -> int:
+    return sum(distance < EDGE_MARGIN for distance in (box.left, box.top, 1 - box.right, 1 - box.bottom))
+
+
+def region(picture: NDArray[np.generic], box: Box) -> tuple[slice, slice]:
+    """The rows and columns of a picture that a box covers: at least one of each."""
+    height, width = picture.shape[:2]
+    top, left = min(max(int(box.top * height), 0), height - 1), min(max(int(box.left * width), 0), width - 1)
+    return slice(top, max(round(box.bottom * height), top + 1)), slice(left, max(round(box.right * width), left + 1))
+
+
+def zone_stays(sighting: Sighting, polygon: Sequence[tuple[float, float]]) -> list[tuple[float, float]]:
+    """The start and end of each stay. A thing is where it stands: at the middle of its box's lower edge."""
+    corners = np.array(polygon, np.float32)
+    ends = [*(point.time for point in sighting.path[1:]), sighting.end]
+    stays: list[tuple[float, float]] = []
+    for (start, box), end in zip(sighting.path, ends, strict=False):
+        if cv2.pointPolygonTest(corners, ((box.left + box.right) / 2, min(box.bottom, 1.0)), False) < 0:
+            continue
+        if stays and start - stays[-1][1] < BRIDGED_SECONDS:
+            start = stays.pop()[0]
+        stays.append((start, end))
+    return stays

@@ -1,0 +1,175 @@
+"""What perception hands to memory."""
+
+import os
+import time
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Literal, NamedTuple, Self
+from urllib.parse import unquote_to_bytes
+
+from framelore.ingest.types.media import Sense
+from framelore.models.skills import Box, TextLine, Vector, Word
+
+
+def record_id(kind: type["Record"], stream: str, start: float, discriminator: object = 0) -> str:
+    """Never made from content, so that a record keeps its id as it grows. Safe in a URL's path."""
+    return f"{kind.__name__.lower()}.{stream}.{round(start * 1000)}.{discriminator}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    """Storing a record under an id that is already there makes a new revision of it."""
+
+    id: str
+    stream: str
+    start: float
+    end: float
+    text: str = ""
+    """What search reads."""
+    vector: Vector | None = field(default=None, compare=False, repr=False)
+
+    def as_of(self, at: float) -> Self | None:
+        """The part of this record that was known at that time."""
+        if self.start > at:
+            return None
+        return self if self.end <= at else replace(self, end=at)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Retraction(Record):
+    """Withdraws the record that has this id: a provisional one that proved wrong."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Utterance(Record):
+    """`vector` is a sentence vector, which memory adds."""
+
+    words: tuple[Word, ...]
+    language: str
+    source: Literal["speech", "subtitles"] = "speech"
+    final: bool = True
+    """False while the speaker goes on, and the words may yet change."""
+
+    def as_of(self, at: float) -> Self | None:
+        words = tuple(word for word in self.words if word.end <= at)
+        if len(words) == len(self.words):
+            return super().as_of(at)
+        if not words:
+            return None
+        text = "".join(word.text for word in words).strip()
+        return replace(self, words=words, end=words[-1].end, text=text, vector=None, final=False)
+
+
+class PathPoint(NamedTuple):
+    time: float
+    box: Box
+
+
+@dataclass(frozen=True, kw_only=True)
+class Sighting(Record):
+    """One thing, from its arrival to its departure. `vector` is its appearance."""
+
+    label: str
+    score: float
+    path: tuple[PathPoint, ...]
+    """Thinned: the thing stays near a point until the next."""
+    attributes: dict[str, str] = field(default_factory=dict)
+    """`colour`, and for a person also `top` and `bottom`, each one colour word."""
+    palette: Vector | None = field(default=None, compare=False, repr=False)
+    """Its colours from top to bottom, for telling it from others."""
+    stationary: bool = False
+    """It never left its place, as furniture or a parked car."""
+    present: bool = False
+    """Still in view at `end`."""
+    awaited: bool = False
+    """Not in view, but perhaps only hidden: it may come back as this sighting."""
+    carried_over: bool = False
+    """It was open when watching stopped for a while, so this is not the first that is told of it."""
+    monochrome: bool = False
+    """No picture of it had colours. It has no `attributes`, and its crops tell nothing of its colour."""
+    pattern: Vector | None = field(default=None, compare=False, repr=False)
+    """Of a thing at rest: its detail in the last box of its path, by which it is known again after a gap."""
+
+    def as_of(self, at: float) -> Self | None:
+        if self.start > at:
+            return None
+        if self.end <= at:
+            return self
+        path = tuple(point for point in self.path if point.time <= at)
+        return replace(self, end=at, present=True, awaited=False, path=path)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Picture(Record):
+    jpeg: bytes = field(repr=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Crop(Record):
+    """A good view of a sighting. `vector` is from the image-text embedder."""
+
+    sighting: str
+    box: Box
+    picture: str
+    appearance: Vector | None = field(default=None, compare=False, repr=False)
+
+
+KeyFrameReason = Literal["first", "cut", "arrival", "departure", "drift"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class KeyFrame(Record):
+    """It stands for the picture until the next one. `vector` is from the image-text embedder."""
+
+    reason: KeyFrameReason
+    picture: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScreenText(Record):
+    """`vector` is a sentence vector, which memory adds."""
+
+    lines: tuple[TextLine, ...]
+
+
+GapReason = Literal["offline", "paused", "shed", "failed", "other_track", "subtitles_only", "expired", "forgotten"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Coverage(Record):
+    """A stretch that one sense took in or, with a `gap`, is known to have missed. A gap outranks what it overlaps."""
+
+    sense: Sense
+    gap: GapReason | None = None
+    live: bool = False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recording(Record):
+    """A file that was replayed into a stream. It is that stretch's clip buffer for as long as it exists."""
+
+    path: str
+    """As `stored_path` gives it."""
+    fingerprint: str
+    frame_rate: float | None = None
+    """What was assumed of a bare stream that states none."""
+    sound_track: int | None = None
+    """The one that was asked for."""
+    complete: bool = False
+    stored_at: float = field(default_factory=time.time, compare=False)
+    """When it was replayed. Its age counts from then."""
+
+    @property
+    def file(self) -> Path:
+        is_url = self.path.startswith("file://")
+        return Path(os.fsdecode(unquote_to_bytes(self.path.removeprefix("file://"))) if is_url else self.path)
+
+
+def stored_path(path: Path) -> str:
+    """The tables hold only UTF-8, so a path with other bytes is kept as a URL."""
+    return path.as_uri() if any("\ud800" <= letter <= "\udfff" for letter in str(path)) else str(path)
+
+
+def retraction(record: Record, key: str | None = None) -> Retraction:
+    """Of the record, or of something of its own, such as its picture."""
+    return Retraction(id=key or record.id, stream=record.stream, start=record.start, end=record.end)

@@ -1,0 +1,230 @@
+"""GCAgent's episodic memory, made incremental: the last episode stays open until what follows it ends it."""
+
+from collections import Counter
+from dataclasses import replace
+from math import inf
+from typing import Literal
+
+from framelore.config.settings import Settings
+from framelore.ingest.types.observations import Record, record_id, retraction
+from framelore.memory.episodes.boundaries import (
+    MAX_SECONDS,
+    MIN_SECONDS,
+    REACH_SECONDS,
+    Boundaries,
+    boundary_prompt,
+    first_lull,
+    first_shift,
+    weakest_point,
+)
+from framelore.memory.episodes.narrative import RECENT_EPISODES, STORY_GAP_SECONDS, Narrative, narrate, narrative_prompt
+from framelore.memory.episodes.schematic import Situation, abstract, abstract_prompt, served_tokens
+from framelore.memory.store.store import Store
+from framelore.memory.types.records import Edge, Episode
+from framelore.memory.types.text import shorten
+from framelore.memory.types.window import Window
+from framelore.memory.views.excerpt import Stretch, read_stretch
+from framelore.models.chat import Served, Usage
+from framelore.models.client import Models
+from framelore.models.skills import Vector
+
+REVIEW_SECONDS = 10.0
+"""Boundaries are sought at fixed steps of stream time, so that they don't depend on when `advance` is called."""
+SERVED_REVIEW_SECONDS = 90.0
+"""The step for a served model, which reads the whole open episode each time. Shorter closes sooner and costs more."""
+READ_SECONDS = 2 * MAX_SECONDS
+"""The most of a backlog that is held at once."""
+INSTANT = 0.001
+TITLE_TOKENS = 16
+
+Maker = Literal["embedded", "served", "stand-in"]
+
+
+class Episodes:
+    def __init__(self, stream: str, settings: Settings, store: Store, models: Models, served: Served) -> None:
+        self._stream = stream
+        self._narrative = settings.memory.narrative
+        self._store = store
+        self._models = models
+        self._served = served
+        self._resumed = False
+        self._cursor = -inf
+        """All before this is in closed episodes."""
+        self._reviewed = -inf
+        self._open: Episode | None = None
+        self._recent: list[Episode] = []
+        self._vectors: dict[str, Vector] = {}
+
+    async def advance(self, until: float) -> None:
+        if tail := await self._catch_up(until):
+            await self._show(tail)
+
+    async def finish(self, until: float) -> None:
+        until += INSTANT
+        if tail := await self._catch_up(until):
+            await self._review(tail, complete=True)
+
+    async def retell(self, start: float, end: float) -> None:
+        """Tell a stretch of the past that has no episodes any more."""
+        await self._resume(start)
+        self._cursor, self._open = start, None
+        await self.finish(end)
+
+    async def _catch_up(self, until: float) -> Stretch | None:
+        """Holds every review that is due, and returns what is still open."""
+        if not self._resumed:
+            await self._resume(until)
+        step = SERVED_REVIEW_SECONDS if self._served.limits("memory", [self._stream]) else REVIEW_SECONDS
+        while tail := await self._next_activity(until):
+            due = max(self._reviewed, tail.start) + step
+            if due > until:
+                return tail
+            await self._review(tail.part(tail.start, due), complete=False)
+            self._reviewed = due
+        if self._open:
+            await self._store.put(self._withdraw_open())
+            self._open = None
+        return None
+
+    async def _resume(self, until: float) -> None:
+        episodes = await self._store.latest(Episode, Window((self._stream,), until=until), RECENT_EPISODES + 1)
+        self._recent = [episode for episode in episodes if episode.closed]
+        if episodes:
+            last = episodes[-1]
+            self._cursor, self._open = (last.end, None) if last.closed else (last.start, last)
+        self._resumed = True
+
+    async def _next_activity(self, until: float) -> Stretch | None:
+        """From the first thing that happens after the cursor. A quiet stretch gets no episode."""
+        reach = READ_SECONDS
+        while self._cursor < until:
+            end = until if self._cursor == -inf else min(until, self._cursor + reach)
+            stretch = await read_stretch(self._store, self._stream, self._cursor, end)
+            if not stretch.moments:
+                self._cursor, reach = end, 4 * reach
+                continue
+            self._cursor = stretch.moments[0]
+            wanted = min(until, self._cursor + READ_SECONDS)
+            if wanted <= end:
+                return stretch.part(self._cursor, wanted)
+        return None
+
+    async def _review(self, stretch: Stretch, complete: bool) -> None:
+        """Closes the episodes that have ended within the stretch: all of them, if it is complete."""
+        while stretch.moments:
+            stretch = stretch.part(stretch.moments[0], stretch.end)
+            lull = first_lull(stretch)
+            whole = complete or lull is not None
+            active = stretch if lull is None else stretch.part(stretch.start, lull + INSTANT)
+            ends, maker = await self._boundaries(active, whole)
+            for end in [*ends, active.end] if whole else ends:
+                await self._close(active.part(max(self._cursor, active.start), end), maker)
+                self._cursor = end
+            if not whole:
+                return
+            stretch = stretch.part(self._cursor, stretch.end)
+
+    async def _boundaries(self, stretch: Stretch, complete: bool) -> tuple[list[float], Maker]:
+        maker: Maker = "embedded"
+        ends: list[float] = []
+        limits = self._served.limits("memory", [self._stream])
+        if limits and stretch.end - stretch.start < MIN_SECONDS:
+            return [], "served"
+        if limits:
+            prompt = boundary_prompt(stretch, limits)
+            reply = await self._served.ask("memory", prompt, Boundaries, [self._stream], Usage())
+            ends, maker = (reply.times(stretch, complete), "served") if reply else ([], "stand-in")
+        while True:
+            rest = stretch.part(ends[-1], stretch.end) if ends else stretch
+            end = None if maker == "served" else first_shift(rest, await self._embed(rest), complete)
+            if end is None and rest.end - rest.start > MAX_SECONDS + (0 if complete else REACH_SECONDS):
+                end = weakest_point(rest, await self._embed(rest))
+            if end is None:
+                return ends, maker
+            ends.append(end)
+
+    async def _embed(self, stretch: Stretch) -> dict[str, Vector]:
+        """Each sentence is embedded once, and forgotten when its episode closes."""
+        texts = list(dict.fromkeys(beat.clean for beat in stretch.beats if beat.kind != "screen"))
+        if new := [text for text in texts if text not in self._vectors]:
+            self._vectors.update(zip(new, await self._models.embed_sentences(new), strict=True))
+        self._vectors = {text: self._vectors[text] for text in texts}
+        return self._vectors
+
+    async def _show(self, tail: Stretch) -> None:
+        """An open episode is always abstracted by the embedded step, since it is rewritten every few seconds."""
+        episode = replace(await self._draft(tail), closed=False)
+        if episode != self._open:
+            if self._open and (self._open.title, self._open.text) == (episode.title, episode.text):
+                episode = replace(episode, vector=self._open.vector)
+            else:
+                episode = await self._with_vector(episode)
+            await self._store.put([*self._withdraw_open(unless=episode.id), episode])
+            self._open = episode
+
+    async def _close(self, stretch: Stretch, maker: Maker) -> None:
+        if not stretch.moments:
+            return
+        episode = await self._draft(stretch)
+        limits = self._served.limits("memory", [self._stream])
+        if limits:
+            prompt = abstract_prompt(stretch, limits)
+            reply = await self._served.ask("memory", prompt, Situation, [self._stream], Usage())
+            if reply:
+                text = shorten(" ".join(reply.situation.split()), 2 * served_tokens(stretch))
+                episode = replace(episode, title=shorten(" ".join(reply.title.split()), TITLE_TOKENS), text=text)
+            episode = replace(episode, made_by=maker if reply else "stand-in")
+        story = [*self._story_before(episode), await self._with_vector(episode)]
+        if limits and self._narrative:
+            prompt = narrative_prompt(story, limits)
+            narrative = await self._served.ask("memory", prompt, Narrative, [self._stream], Usage())
+            if narrative:
+                story = narrative.revise(story, episode.known_at)
+            else:
+                story[-1] = replace(story[-1], made_by="stand-in")
+        changed = [told for told in story if told not in self._recent]
+        # A replay that was broken off and run again may have left episodes that were cut elsewhere.
+        stored = await self._store.read(Episode, Window((self._stream,), stretch.start, stretch.end))
+        stale = [retraction(old) for old in stored if stretch.holds(old.start) and old.id != episode.id]
+        await self._store.put([*self._withdraw_open(unless=episode.id), *stale, *changed])
+        self._recent, self._open = story, None
+
+    async def _draft(self, stretch: Stretch) -> Episode:
+        start = stretch.moments[0]
+        end = max(
+            *stretch.moments,
+            *(beat.end for beat in stretch.beats),
+            *(appearance.sighting.end for appearance in stretch.visits),
+            start + INSTANT,
+        )
+        edges = await self._store.read(Edge, Window((self._stream,), start, end))
+        told = [edge for edge in edges if edge.origin in ("speech", "caption") and stretch.holds(edge.start)]
+        entities = [appearance.entity.id for appearance in stretch.cast if appearance.entity]
+        entities += [node for edge in told for node in (edge.subject, edge.object) if node]
+        summary = abstract(stretch)
+        seen: list[Record] = [*stretch.captions, *stretch.screen_texts, *(a.sighting for a in stretch.cast)]
+        episode = Episode(
+            id=record_id(Episode, self._stream, start),
+            stream=self._stream,
+            start=start,
+            end=end,
+            known_at=end,
+            title=summary.title,
+            text=summary.text,
+            entities=tuple(dict.fromkeys(entities)),
+            utterances=tuple(dict.fromkeys(utterance.id for utterance in stretch.utterances)),
+            key_frames=tuple(frame.id for frame in stretch.key_frames if frame.start <= end),
+            sources=tuple(record.id for record in [*stretch.utterances, *seen]),
+            arrivals=dict(Counter(a.sighting.label for a in stretch.cast if stretch.holds(a.sighting.start))),
+        )
+        return narrate(episode, stretch, self._story_before(episode)) if self._narrative else episode
+
+    def _story_before(self, episode: Episode) -> list[Episode]:
+        return [e for e in self._recent[-RECENT_EPISODES:] if episode.start - e.end <= STORY_GAP_SECONDS]
+
+    async def _with_vector(self, episode: Episode) -> Episode:
+        return replace(episode, vector=(await self._models.embed_sentences([f"{episode.title}. {episode.text}"]))[0])
+
+    def _withdraw_open(self, unless: str = "") -> list[Record]:
+        """An open episode loses its id where the sighting that began it was withdrawn."""
+        return [retraction(self._open)] if self._open and self._open.id != unless else []

@@ -1,0 +1,1 @@
+"""The entity graph, after GraphVideoAgent. Start at `builder.py`; `graph.py` reads it."""

@@ -1,0 +1,139 @@
+"""GraphVideoAgent's entity graph, built as the stream arrives from speech, captions and tracks."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from math import inf
+from typing import Literal
+
+from framelore.config.settings import Settings
+from framelore.ingest.types.observations import KeyFrame, Utterance, retraction
+from framelore.memory.graph.mentions import Mention, parse_texts
+from framelore.memory.graph.relations import Reading
+from framelore.memory.graph.text_facts import GraphRecord, told_in
+from framelore.memory.graph.track_facts import BLOCK_SECONDS, tracked_facts
+from framelore.memory.store.store import Store
+from framelore.memory.types.records import Caption, Edge, Entity
+from framelore.memory.types.text import guess_language
+from framelore.memory.types.window import Window
+from framelore.memory.views.appearances import appearances
+from framelore.memory.views.transcript import transcript
+from framelore.models.chat import Served
+from framelore.models.client import ModelError, Models
+from framelore.models.skills import Parse
+
+LOOK_BACK_SECONDS = BLOCK_SECONDS
+"""Each step goes over this much again, for captions that came late and stays that went on."""
+MAX_BACKLOG_SECONDS = 24 * 3600.0
+"""What is caught up of a stream whose graph was switched off."""
+PRONOUN_SECONDS = 10.0
+"""After a longer silence, a pronoun is not taken to mean what was last spoken of."""
+PARSE_BATCH = 32
+"""Texts in one call, which a question may have to wait for."""
+
+
+class GraphBuilder:
+    """It asks no served model: served, the graph is the same, over better captions."""
+
+    def __init__(self, stream: str, settings: Settings, store: Store, models: Models, served: Served) -> None:
+        self._stream = stream
+        self._settings = settings
+        self._store = store
+        self._models = models
+        self._cursor: float | None = None
+        self._readings: dict[tuple[str, str], Reading] = {}
+        """By the id and the text of each source in the look-back."""
+        self._written: dict[str, GraphRecord] = {}
+
+    async def advance(self, until: float) -> None:
+        if self._cursor is None:
+            edges = await self._store.latest(Edge, Window((self._stream,), until=until), PARSE_BATCH)
+            built = max((edge.start for edge in edges if edge.origin != "question"), default=-inf)
+            self._cursor = max(built, until - MAX_BACKLOG_SECONDS)
+        since = min(self._cursor, until) // BLOCK_SECONDS * BLOCK_SECONDS - LOOK_BACK_SECONDS
+        window = Window((self._stream,), since, until)
+        utterances = await transcript(self._store, window)
+        spoken = [
+            u for u in utterances if u.final and (u.language or guess_language(u.text)) == "en" and u.start < until
+        ]
+        sources: list[Utterance | Caption] = [*spoken, *await self._store.read(Caption, window)]
+        sources.sort(key=lambda source: source.start)
+        try:
+            await self._read(sources)
+        except ModelError:
+            # A parser that fails costs its texts, and neither holds up the tracks' edges nor lets a backlog grow.
+            await self._build([source for source in sources if (source.id, source.text) in self._readings], window)
+            raise
+        await self._build(sources, window)
+
+    async def finish(self, until: float) -> None:
+        await self.advance(until)
+
+    async def _build(self, sources: Sequence[Utterance | Caption], window: Window) -> None:
+        since, until = window.since, window.until
+        cast = await appearances(self._store, replace(window, since=min([since, *(s.start for s in sources)])))
+        cast = [replace(a, sighting=sighting) for a in cast if (sighting := a.sighting.as_of(until))]
+        zones = self._settings.stream(self._stream).zones
+        records = list(tracked_facts([a for a in cast if a.sighting.end >= since], zones, since, until))
+        known = await self._store.get(Entity, {key for s in sources if isinstance(s, Caption) for key in s.entities})
+        for source in sources:
+            origin: Literal["speech", "caption"] = "speech" if isinstance(source, Utterance) else "caption"
+            records += told_in(source, self._readings[source.id, source.text], cast, origin, known)
+        await self._write(records, since)
+        self._cursor = until
+
+    async def _read(self, sources: Sequence[Utterance | Caption]) -> None:
+        unread = [source for source in sources if (source.id, source.text) not in self._readings]
+        parses: dict[str, Parse] = {}
+        for first in range(0, len(unread), PARSE_BATCH):
+            texts = [source.text for source in unread[first : first + PARSE_BATCH]]
+            parses.update(zip(texts, await parse_texts(self._models, texts), strict=True))
+        readings = {}
+        spoken_of: Sequence[Mention] = ()
+        spoken_until = -inf
+        for source in sources:
+            key = source.id, source.text
+            follows = isinstance(source, Utterance) and source.start - spoken_until <= PRONOUN_SECONDS
+            readings[key] = self._readings.get(key) or Reading(parses[source.text], spoken_of if follows else ())
+            if isinstance(source, Utterance):
+                spoken_of, spoken_until = readings[key].last_spoken_of, source.end
+        self._readings = readings
+
+    async def _write(self, records: Sequence[GraphRecord], since: float) -> None:
+        """Stores what differs from the last step, and withdraws what no longer follows from its source."""
+        current = {record.id: record for record in _one_of_each(records)}
+        changed = [record for key, record in current.items() if self._written.get(key) != record]
+        nodes = await _grown(self._store, [record for record in changed if isinstance(record, Entity)])
+        facts = [record for record in changed if not isinstance(record, Entity)]
+        withdrawn = [
+            retraction(old)
+            for key, old in self._written.items()
+            if key not in current and not isinstance(old, Entity) and old.start >= since
+        ]
+        if nodes or facts or withdrawn:
+            await self._store.put([*withdrawn, *nodes, *facts])
+        self._written = current
+
+
+def _one_of_each(records: Sequence[GraphRecord]) -> list[GraphRecord]:
+    unique: dict[str, GraphRecord] = {}
+    for record in sorted(records, key=lambda record: record.start):
+        first = unique.get(record.id, record)
+        unique[record.id] = replace(first, end=record.end) if record.end > first.end else first
+    return list(unique.values())
+
+
+async def _grown(store: Store, nodes: Sequence[Entity]) -> list[Entity]:
+    """A node spans all its mentions. It keeps what the first gave it, so that it tells nothing of the future."""
+    stored = {
+        entity.id: entity for entity in await store.get(Entity, [node.id for node in nodes]) if not entity.guessed
+    }
+    grown = []
+    for node in nodes:
+        old = stored.get(node.id)
+        if old and old.start <= node.start:
+            grown += [replace(old, end=node.end)] if node.end > old.end else []
+            continue
+        frames = await store.latest(KeyFrame, Window((node.stream,), until=node.start), 1) if node.pictures else []
+        vector = frames[0].vector if frames else None
+        grown.append(replace(node, end=max(node.end, old.end) if old else node.end, vector=vector))
+    return grown

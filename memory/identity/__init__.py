@@ -1,0 +1,1 @@
+"""Re-identification: one stable name for each individual. Start at `reid.py`."""

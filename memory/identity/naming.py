@@ -1,0 +1,86 @@
+"""Gives out stable names, and makes the entities that bear them. Callers hold `Store.revising`."""
+
+import re
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, replace
+from math import inf
+from string import ascii_lowercase
+
+import numpy as np
+
+from framelore.ingest.types.observations import Crop, Record, Sighting
+from framelore.memory.store.store import Store
+from framelore.memory.types.records import Entity
+from framelore.memory.types.window import Window
+
+MAX_PICTURES = 6
+MAX_SOURCES = 20
+"""An entity lists its latest sightings only: the assignments hold them all."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class NameTally(Record):
+    """How many names with one stem were ever given out, in all streams."""
+
+    given: int
+
+
+async def new_name(store: Store, label: str) -> str:
+    """person_a, person_b … person_z, person_aa. No name is given twice."""
+    stem = "_".join(re.findall(r"[^\W_]+", label.lower()))[:40] or "thing"
+    tally_id = f"nametally.{stem}"
+    number = 1 + sum(tally.given for tally in await store.get(NameTally, [tally_id]))
+    await store.put([NameTally(id=tally_id, stream="", start=0, end=0, given=number)])
+    letters = ""
+    while number:
+        number, letter = divmod(number - 1, len(ascii_lowercase))
+        letters = ascii_lowercase[letter] + letters
+    return f"{stem}_{letters}"
+
+
+def entity_for(sighting: Sighting, entity_id: str, name: str) -> Entity:
+    return Entity(
+        id=entity_id,
+        stream=sighting.stream,
+        start=sighting.start,
+        end=sighting.end,
+        text=sighting.text,
+        known_at=sighting.start,
+        sources=(sighting.id,),
+        name=name,
+        type="person" if sighting.label == "person" else "object",
+        label=sighting.label,
+        tracked=True,
+    )
+
+
+def including(entity: Entity, sighting: Sighting) -> Entity:
+    sources = entity.sources if sighting.id in entity.sources else (*entity.sources, sighting.id)[-MAX_SOURCES:]
+    return replace(
+        entity,
+        start=min(entity.start, sighting.start),
+        end=max(entity.end, sighting.end),
+        known_at=min(entity.known_at, sighting.start),
+        sources=sources,
+    )
+
+
+async def crops_of(
+    store: Store, sightings: Sequence[Sighting], at: float = inf, without: Collection[str] = ()
+) -> dict[str, list[Crop]]:
+    crops: dict[str, list[Crop]] = {sighting.id: [] for sighting in sightings}
+    if sightings:
+        streams = tuple({sighting.stream for sighting in sightings})
+        window = Window(streams, min(s.start for s in sightings), max(s.end for s in sightings), at)
+        for crop in await store.skim(Crop, window, {"sighting": list(crops)}, without):
+            crops[crop.sighting].append(crop)
+    return crops
+
+
+def portrayed(entity: Entity, crops: list[Crop]) -> Entity:
+    """With these crops as its pictures. Later crops are the better ones, and come first."""
+    best = crops[::-1][:MAX_PICTURES]
+    vectors = [crop.vector for crop in best if crop.vector is not None]
+    total = np.sum(vectors, axis=0)
+    vector = total / np.linalg.norm(total) if vectors else None
+    return replace(entity, pictures=tuple(crop.picture for crop in best), vector=vector)

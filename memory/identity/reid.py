@@ -1,0 +1,162 @@
+"""Stable names: gives each sighting an entity, the same one for the same individual.
+
+A sighting is named on arrival, and looked at again with each new crop. Where that changes whose it is, a later
+assignment is added and the earlier one stays, so that the past reads as it was known.
+"""
+
+from dataclasses import replace
+from math import inf
+
+import numpy as np
+
+from framelore.config.settings import Settings
+from framelore.ingest.buffer.footage import Footage
+from framelore.ingest.types.observations import Crop, Record, Sighting, record_id, retraction
+from framelore.memory.identity.gallery import DAY_SECONDS, MAX_SIGHTINGS, SAME_LIKENESS, Gallery, likeness, together
+from framelore.memory.identity.naming import crops_of, entity_for, including, new_name, portrayed
+from framelore.memory.store.store import Store
+from framelore.memory.types.records import Assignment, Entity
+from framelore.memory.types.window import Window
+from framelore.memory.views.appearances import assign, assignments, identify, resolve
+from framelore.models.chat import Served
+from framelore.models.client import Models
+
+LOOK_BACK_SECONDS = 15
+"""A sighting may be stored this long after its end, and still be named."""
+MAX_CANDIDATES = 10
+SUGGESTION_SECONDS = 7 * DAY_SECONDS
+"""How far back look-alikes are sought."""
+SUGGESTION_LIKENESS = SAME_LIKENESS - 0.03
+"""A little less will do: another camera sees other angles and colours, and a wrong suggestion costs nothing."""
+
+
+class Namer:
+    def __init__(
+        self, stream: str, settings: Settings, store: Store, models: Models, served: Served, footage: Footage
+    ) -> None:
+        self._stream = stream
+        self._recognises = settings.memory.stable_names
+        self._store = store
+        self._gallery = Gallery()
+        self._cursor = -inf
+
+    async def advance(self, until: float) -> None:
+        async with self._store.revising:
+            if self._cursor == -inf:
+                await self._restore(until)
+            since = min(self._cursor, until) - LOOK_BACK_SECONDS
+            recent = await self._store.read(Sighting, Window((self._stream,), since, until))
+            await self._drop_withdrawn(recent, since, until)
+            known = dict(self._gallery.sightings)
+            changed = [one for one in recent if known.get(one.id) != one or _looks_new(one, known[one.id])]
+            self._gallery.add(changed)
+            try:
+                await self._name(changed, recent, known)
+            except BaseException:
+                self._gallery.sightings = known
+                raise
+            self._cursor = until
+
+    async def finish(self, until: float) -> None:
+        await self.advance(until)
+
+    async def _restore(self, until: float) -> None:
+        window = Window((self._stream,), until - DAY_SECONDS, until)
+        cast = await identify(self._store, await self._store.latest(Sighting, window, MAX_SIGHTINGS))
+        self._gallery.add(one.sighting for one in cast if one.entity)
+        self._cursor = min((one.sighting.end for one in cast if not one.entity), default=until)
+
+    async def _drop_withdrawn(self, recent: list[Sighting], since: float, until: float) -> None:
+        """A sighting that perception took back takes the entity with it that it alone made."""
+        stored = {one.id for one in recent}
+        expected = (one for one in self._gallery.sightings.values() if one.end >= since and one.start <= until)
+        for one in [one for one in expected if one.id not in stored]:
+            if not await self._store.get(Sighting, [one.id]):
+                del self._gallery.sightings[one.id]
+                own = [e for e in await self._store.get(Entity, [_own_id(one)]) if e.sources == (one.id,)]
+                await self._store.put(retraction(e) for e in own)
+
+    async def _name(self, changed: list[Sighting], recent: list[Sighting], known: dict[str, Sighting]) -> None:
+        if not changed:
+            return
+        held = await assignments(self._store, recent, max(one.end for one in recent))
+        unsure = [one for one in changed if one.id not in known or _looks_new(one, known[one.id])]
+        unsure += [one for one in recent if one not in unsure and _clashes(one, recent, held)]
+        crops = await crops_of(self._store, unsure)
+        for sighting in unsure:
+            if decided := await self._decide(sighting, held.get(sighting.id), crops[sighting.id]):
+                held[sighting.id] = decided
+
+        whose = {one.id: held[one.id].entity or "" for one in changed if one.id in held}
+        entities = await resolve(self._store, filter(None, whose.values()))
+        revised: dict[str, Entity] = {}
+        for sighting in changed:
+            if stored := entities.get(whose.get(sighting.id, "")):
+                entity = including(revised.get(stored.id, stored), sighting)
+                if entity.id == _own_id(sighting):
+                    entity = replace(entity, text=sighting.text)
+                    if self._recognises and not sighting.present:
+                        entity = replace(entity, resembles=await self._look_alikes(sighting))
+                if entity != stored:
+                    revised[entity.id] = entity
+        await self._store.put(revised.values())
+
+    async def _decide(self, sighting: Sighting, held: Assignment | None, crops: list[Crop]) -> Assignment | None:
+        """Store whose the sighting is. What a user has corrected, or named, stays as it is."""
+        own_id = _own_id(sighting)
+        own = next(iter(await self._store.get(Entity, [own_id])), None)
+        if (held and held.made_by == "user") or (own and own.made_by == "user" and own.merged_into):
+            return None
+        match = None if own and own.made_by == "user" else await self._recognise(sighting, own_id)
+        records: list[Record] = []
+        if match is None:
+            if own is None or own.label != sighting.label:
+                fresh = entity_for(sighting, own_id, await new_name(self._store, sighting.label))
+                own = replace(own, name=fresh.name, label=fresh.label, type=fresh.type) if own else fresh
+            records.append(portrayed(replace(own, merged_into=None), crops))
+        elif own:
+            records.append(replace(own, merged_into=match))
+        if held is None or held.entity != (match or own_id):
+            held = assign(sighting, match or own_id, sighting.end if held else sighting.start)
+            records.append(held)
+        await self._store.put(records)
+        return held
+
+    async def _recognise(self, sighting: Sighting, own_id: str) -> str | None:
+        candidates = self._gallery.matches(sighting)[:MAX_CANDIDATES] if self._recognises else []
+        if not candidates:
+            return None
+        # Read afresh, so that users' corrections count from the moment that they are made.
+        cast = await identify(self._store, [*candidates, *self._gallery.beside(sighting)])
+        whose = [(one.entity.id, together(one.sighting, sighting)) for one in cast if one.entity]
+        taken = {own_id, *(entity for entity, beside in whose if beside)}
+        return next((entity for entity, _ in whose if entity not in taken), None)
+
+    async def _look_alikes(self, sighting: Sighting) -> tuple[str, ...]:
+        if sighting.vector is None:
+            return ()
+        window = Window(since=sighting.start - SUGGESTION_SECONDS, until=sighting.end)
+        near = await self._store.nearest(Sighting, sighting.vector, window, MAX_CANDIDATES)
+        afar = (one for one, _ in near if one.stream != sighting.stream or sighting.start - one.end > DAY_SECONDS)
+        cast = await identify(self._store, [one for one in afar if likeness(one, sighting) >= SUGGESTION_LIKENESS])
+        return tuple(dict.fromkeys(one.entity.id for one in cast if one.entity))
+
+
+def _own_id(sighting: Sighting) -> str:
+    """Of the entity that a sighting makes when it is like no other."""
+    return record_id(Entity, sighting.stream, sighting.start, f"seen-{sighting.id.rpartition('.')[2]}")
+
+
+def _looks_new(sighting: Sighting, before: Sighting) -> bool:
+    """Whether there is more to go on: a new crop, another label, or its colours over the whole visit."""
+    departed = before.present and not sighting.present
+    same_vector = np.array_equal(np.asarray(sighting.vector), np.asarray(before.vector))
+    return departed or sighting.label != before.label or not same_vector
+
+
+def _clashes(sighting: Sighting, others: list[Sighting], held: dict[str, Assignment]) -> bool:
+    """Whether it was taken for someone who had only been hidden, and has come back into view beside it."""
+    if sighting.id not in held or (entity := held[sighting.id].entity) == _own_id(sighting):
+        return False
+    earlier = (one for one in others if one.start <= sighting.start and together(one, sighting) and one.id in held)
+    return any(held[one.id].entity == entity for one in earlier)

@@ -1,0 +1,1 @@
+"""Expiry and forgetting. Start at `policy.py` for the first, and at `request.py` for the second."""

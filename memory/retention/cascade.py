@@ -1,0 +1,185 @@
+"""Finds all that an order to forget takes from one stream's records, and what stays of those that it cuts."""
+
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from math import inf
+from typing import Any
+
+from framelore.ingest.types.intervals import Span, Stretches
+from framelore.ingest.types.observations import (
+    Coverage,
+    Crop,
+    KeyFrame,
+    Picture,
+    Record,
+    ScreenText,
+    Sighting,
+    Utterance,
+    record_id,
+)
+from framelore.memory.retention.expiry import without_pictures
+from framelore.memory.retention.redaction import Blank
+from framelore.memory.retention.request import Order
+from framelore.memory.states.history import ZoneExample, ZoneState
+from framelore.memory.store.store import Store
+from framelore.memory.types.records import Assignment, Caption, Digest, Edge, Episode, Reflection, Scene, State
+from framelore.memory.types.window import Window
+from framelore.memory.views.appearances import assign, assignments
+
+Row = dict[str, Any]
+
+CUT_KINDS: tuple[type[Record], ...] = (
+    *(Utterance, ScreenText, Sighting, Crop, KeyFrame, ZoneExample, ZoneState),
+    *(Scene, Caption, Edge, State, Reflection),
+)
+
+
+class Traces:
+    """It only reads. Erasing `gone` and storing `instead` carries the order out, and doing so twice changes nothing."""
+
+    def __init__(self, store: Store, stream: str, order: Order) -> None:
+        self.gone: set[str] = set()
+        self.instead: dict[str, Record] = {}
+        self.untold: list[Span] = []
+        """The times of the episodes that go."""
+        self._store = store
+        self._stream = stream
+        self._blank = Blank.of(order.blanks[stream])
+        self._entities = set(order.entities)
+        self._doomed = {key for key in order.records if key.split(".")[1] == stream}
+        self._parts: dict[str, Sequence[Record]] = {}
+        """Of each record that is cut."""
+        edges = [edge for span in self._blank.video for edge in span]
+        self._near = Window((stream,), min(edges, default=inf), max(edges, default=inf))
+        # What is derived may lie far from its sources: a still picture is captioned from its key frame days later.
+        self._whole = Window((stream,))
+
+    async def follow(self) -> None:
+        self.gone |= self._doomed
+        if self._blank.video:
+            sight = self._blank.sight
+            self.gone |= await self._ids(Picture, self._near, [], lambda row: sight.touches(row["start"], row["end"]))
+            for kind in CUT_KINDS:
+                await self._cut(kind)
+        await self._reassign()
+        await self._follow_sources()
+        await self._follow_episodes()
+        await self._leave_gaps()
+
+    async def _cut(self, kind: type[Record]) -> None:
+        blank = self._blank
+        inside = await self._ids(kind, self._near, [], lambda row: _is_inside(blank.tracks, row))
+        self.gone |= inside
+        touched = await self._ids(kind, self._near, [], lambda row: blank.video.touches(row["start"], row["end"]))
+        for record in await self._store.get(kind, sorted(touched - self.gone)):
+            if (parts := blank.remains(record)) != [record]:
+                self.gone.add(record.id)
+                self._parts[record.id] = parts
+                self.instead |= {part.id: part for part in parts}
+
+    async def _reassign(self) -> None:
+        """The parts of a sighting are whose it was. An assignment is found by its sighting's start."""
+        cut = await self._store.get(Sighting, [key for key in self._parts if key.startswith("sighting.")])
+        held = await assignments(self._store, cut)
+        self.gone |= await self._ids(
+            Assignment,
+            self._whole,
+            ["sighting", "entity"],
+            lambda row: row["sighting"] in self.gone or row["entity"] in self._entities,
+        )
+        for sighting in cut:
+            parts = [part for part in self._parts[sighting.id] if isinstance(part, Sighting)]
+            if whose := held.get(sighting.id):
+                made = (assign(part, whose.entity, None if whose.made_by == "user" else part.start) for part in parts)
+                self.instead |= {one.id: one for one in made}
+            for crop in await self._store.read(Crop, Window((self._stream,), sighting.start, sighting.end)):
+                if crop.sighting == sighting.id and crop.id not in self.gone:
+                    for part in parts[1:]:
+                        if part.start <= crop.start:
+                            self.instead[crop.id] = replace(crop, sighting=part.id)
+        lost = self._lost()
+        orphans = await self._ids(Crop, self._whole, ["sighting"], lambda row: row["sighting"] in lost)
+        self.gone |= orphans | {crop.picture for crop in await self._store.get(Crop, sorted(orphans - self.gone))}
+
+    async def _follow_sources(self) -> None:
+        lost = self._lost()
+        self._drop(await self._ids(KeyFrame, self._whole, ["picture"], lambda row: row["picture"] in lost))
+        lost = self._lost()
+        # A served model writes each caption with the one before in sight. That is followed one step, or all would go.
+        for kind in (Caption, Reflection):
+            self._drop(await self._ids(kind, self._whole, ["sources"], lambda row: not lost.isdisjoint(row["sources"])))
+        shots = await self._ids(Scene, self._whole, ["sources"], lambda row: not lost.isdisjoint(row["sources"]))
+        for scene in await self._store.get(Scene, sorted(shots - self._lost())):
+            frames = tuple(key for key in scene.key_frames if key not in lost)
+            parts = self._parts.get(scene.id, [scene])
+            self._drop({scene.id})
+            mended = (replace(part, key_frames=frames, sources=frames, vector=None) for part in parts)  # type: ignore[call-arg]
+            self.instead |= {part.id: part for part in mended if frames}
+        # The rest of a sentence may not say what the whole did.
+        void = self._lost() | {key for key in self._parts if key.startswith("utterance.")}
+        for fact, nodes in ((Edge, ["subject", "object"]), (State, ["entity"])):
+            self._drop(await self._ids(fact, self._whole, ["sources", *nodes], self._rests_on(void, nodes)))
+        for state in await without_pictures(self._store, self._whole, lost):
+            parts = self._parts.get(state.id, [] if state.id in self.gone else [state])
+            self.instead |= {part.id: replace(part, picture=None) for part in parts if isinstance(part, ZoneState)}
+
+    async def _follow_episodes(self) -> None:
+        video, lost = self._blank.video, self._lost()
+
+        def tells(row: Row) -> bool:
+            rests = not (lost.isdisjoint(row["sources"]) and self._entities.isdisjoint(row.get("entities", ())))
+            return rests or row["id"] in self._doomed or video.touches(row["start"], row["end"])
+
+        episodes = await self._rows(Episode, self._whole, ["sources", "entities"], tells)
+        self.untold = [(row["start"], row["end"]) for row in episodes]
+        untold = {row["id"] for row in episodes}
+        lost |= untold
+        # First the hours, and then the days that are made of them.
+        for _ in range(2):
+            digests = await self._rows(Digest, self._whole, ["sources"], tells)
+            lost |= {row["id"] for row in digests}
+        self.gone |= untold | {row["id"] for row in digests}
+        # A link says why, in the words of the episode that it leads to.
+        linked = await self._ids(
+            Episode, self._whole, ["links"], lambda row: any(link["episode"] in untold for link in row["links"])
+        )
+        for episode in await self._store.get(Episode, sorted(linked - untold)):
+            links = tuple(link for link in episode.links if link.episode not in untold)
+            self.instead[episode.id] = replace(episode, links=links)
+
+    async def _leave_gaps(self) -> None:
+        recorded = (await self._store.extents()).get(self._stream)
+        for (stream, sense), span in (await self._store.spans()).items():
+            if stream == self._stream and recorded:
+                for start, end in getattr(self._blank, sense) & Stretches([(span.start, inf)]):
+                    key = record_id(Coverage, stream, start, f"{sense}-forgotten-{round(end * 1000)}")
+                    self.instead[key] = Coverage(
+                        id=key, stream=stream, start=start, end=end, sense=sense, gap="forgotten", live=span.live
+                    )
+
+    def _lost(self) -> set[str]:
+        """The ids of which no part stays."""
+        return self.gone - self.instead.keys()
+
+    def _drop(self, ids: set[str]) -> None:
+        self.gone |= ids
+        for key in ids:
+            for part in self._parts.pop(key, ()):
+                self.instead.pop(part.id, None)
+
+    def _rests_on(self, sources: set[str], nodes: list[str]) -> Callable[[Row], bool]:
+        return lambda row: not sources.isdisjoint(row["sources"]) or any(row[one] in self._entities for one in nodes)
+
+    async def _ids(self, kind: type[Record], window: Window, more: list[str], fits: Callable[[Row], bool]) -> set[str]:
+        return {row["id"] for row in await self._rows(kind, window, more, fits)}
+
+    async def _rows(
+        self, kind: type[Record], window: Window, more: list[str], fits: Callable[[Row], bool]
+    ) -> list[Row]:
+        rows = await self._store.fields(kind, window, ["id", "start", "end", *more])
+        return await asyncio.to_thread(lambda: list(filter(fits, rows)))
+
+
+def _is_inside(stretches: Stretches, row: Row) -> bool:
+    return stretches.holds(row["start"], row["end"])

@@ -1,0 +1,167 @@
+"""After forgetting, entities, episodes, digests and sentences are made again of what is still stored, or go."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from math import inf
+
+from framelore.config.settings import Settings
+from framelore.ingest.types.intervals import Stretches
+from framelore.ingest.types.observations import KeyFrame, Picture, Record, Sighting, Utterance
+from framelore.memory.episodes.digests import Digests
+from framelore.memory.episodes.episodes import INSTANT, Episodes
+from framelore.memory.identity.naming import MAX_SOURCES, crops_of, portrayed
+from framelore.memory.retention.redaction import Blank
+from framelore.memory.retention.request import is_named
+from framelore.memory.store.schema import table_name
+from framelore.memory.store.store import Erasure, Store
+from framelore.memory.types.records import Assignment, Caption, Edge, Entity, Episode, State
+from framelore.memory.types.window import Window
+from framelore.memory.views.appearances import VECTORS, assignments, resolve
+from framelore.models.chat import Served
+from framelore.models.client import Models
+
+SOURCE_KINDS: tuple[type[Record], ...] = (Utterance, Caption, KeyFrame, Sighting)
+Fact = Edge | State
+
+LONGEST_UTTERANCE_SECONDS = 60.0
+
+
+async def mend_entities(store: Store, blanks: Mapping[str, Blank]) -> None:
+    """The caller holds `Store.revising`."""
+    touched = await entities_about(store, blanks)
+    sightings = await _sightings_of(store, [entity for entity in touched if entity.tracked])
+    facts = await _facts_of(store, touched)
+    gone: set[str] = set()
+    mended: list[Record] = []
+    for entity in touched:
+        if entity.tracked:
+            rest = await _tracked(store, entity, sightings[entity.id], blanks)
+        else:
+            rest, unfounded = await _mentioned(store, entity, facts[entity.id], blanks)
+            gone |= {fact.id for fact in unfounded}
+        if rest is None:
+            gone |= {entity.id, *(fact.id for fact in facts[entity.id])}
+        else:
+            mended.append(rest)
+    if touched:
+        earlier = await store.fields(Assignment, _around(touched), ["id", "entity"])
+        gone |= {row["id"] for row in earlier if row["entity"] in gone}
+        await store.delete([Erasure(ids=gone)], mended)
+
+
+async def entities_about(store: Store, blanks: Mapping[str, Blank]) -> list[Entity]:
+    """Those that may hold something of the blanks. One that a user has merged or split may be of several streams."""
+
+    def is_touched(stream: str, start: float, end: float, made_by: str) -> bool:
+        own = blanks.values() if made_by == "user" else [blanks.get(stream, Blank())]
+        return any(blank.video.touches(start, end) or blank.video.touches(start, start) for blank in own)
+
+    rows = await store.fields(Entity, Window(), ["id", "stream", "start", "end", "made_by"])
+    return await store.get(Entity, [key for row in rows if (key := row.pop("id")) and is_touched(**row)])
+
+
+async def _tracked(store: Store, entity: Entity, own: list[Sighting], blanks: Mapping[str, Blank]) -> Entity | None:
+    if own:
+        start, end = own[0].start, max(one.end for one in own)
+        sources = tuple(one.id for one in own)[-MAX_SOURCES:]
+        rest = replace(entity, stream=own[0].stream, start=start, end=end, known_at=start, sources=sources)
+        rest = rest if entity.start == start else replace(rest, text=own[0].text)
+    elif entity.taught_name and not blanks.get(entity.stream, Blank()).tracks.touches(entity.start, entity.start):
+        # Its first sightings have only expired.
+        rest = replace(entity, end=entity.start, sources=())
+    else:
+        return None
+    if len(pictures := await _stored_pictures(store, entity)) == len(entity.pictures):
+        return rest
+    crops = next(filter(None, (await crops_of(store, own[:MAX_SOURCES])).values()), None)
+    return portrayed(rest, crops) if crops else replace(rest, pictures=pictures, vector=None)
+
+
+async def _mentioned(
+    store: Store, entity: Entity, facts: Sequence[Fact], blanks: Mapping[str, Blank]
+) -> tuple[Entity | None, list[Fact]]:
+    """And the facts that go, since they reach it only by a pronoun that follows the forgotten words."""
+    if len(pictures := await _stored_pictures(store, entity)) < len(entity.pictures):
+        entity = replace(entity, pictures=pictures, vector=None)
+    if await _bear_out(store, entity.sources, entity):
+        spans = blanks.get(entity.stream, Blank()).video.outside(entity.start, entity.end)
+        return replace(entity, end=spans[-1][1]) if spans else entity, []
+    naming = [fact for fact in facts if entity.text == entity.name and await _bear_out(store, fact.sources, entity)]
+    if not naming:
+        return None, []
+    first, end = min(naming, key=lambda fact: fact.start), max(fact.end for fact in naming)
+    rest = replace(entity, start=first.start, end=end, known_at=first.known_at, sources=first.sources)
+    return rest, [fact for fact in facts if fact.start < first.start]
+
+
+async def _bear_out(store: Store, sources: Sequence[str], entity: Entity) -> bool:
+    """Whether all of them are still stored, and those that are words still name it."""
+    found = [record for kind in SOURCE_KINDS for record in await _of_kind(store, kind, sources)]
+    worded = (record for record in found if isinstance(record, Utterance | Caption))
+    return 0 < len(found) == len(sources) and all(is_named(record.text, entity.name) for record in worded)
+
+
+async def _of_kind(store: Store, kind: type[Record], ids: Sequence[str]) -> list[Record]:
+    own = [key for key in ids if key.startswith(f"{table_name(kind)}.")]
+    return await store.get(kind, own) if own else []
+
+
+async def _stored_pictures(store: Store, entity: Entity) -> tuple[str, ...]:
+    return tuple(picture.id for picture in await _of_kind(store, Picture, entity.pictures))
+
+
+async def _sightings_of(store: Store, entities: Sequence[Entity]) -> defaultdict[str, list[Sighting]]:
+    """By start. A sighting counts for the entity that it was given to, and for the one that a user merged that into."""
+    own: defaultdict[str, list[Sighting]] = defaultdict(list)
+    if entities:
+        sightings = await store.skim(Sighting, _around(entities), without=(*VECTORS, "path"))
+        whose = {key: one.entity for key, one in (await assignments(store, sightings)).items() if one.entity}
+        standing = await resolve(store, whose.values())
+        for sighting in sightings:
+            if (entity := whose.get(sighting.id)) in standing:
+                for key in {entity, standing[entity].id}:
+                    own[key].append(sighting)
+    return own
+
+
+async def _facts_of(store: Store, entities: Sequence[Entity]) -> defaultdict[str, list[Fact]]:
+    own: defaultdict[str, list[Fact]] = defaultdict(list)
+    wanted = {entity.id for entity in entities}
+    for kind, nodes in ((Edge, ["subject", "object"]), (State, ["entity"])) if entities else ():
+        rows = await store.fields(kind, Window(since=_around(entities).since), ["id", *nodes])
+        for fact in await store.get(kind, [row["id"] for row in rows if any(row[one] in wanted for one in nodes)]):
+            for node in nodes:
+                own[getattr(fact, node)].append(fact)  # type: ignore[arg-type]
+    return own
+
+
+def _around(entities: Sequence[Entity]) -> Window:
+    return Window(since=min(one.start for one in entities), until=max(one.end for one in entities))
+
+
+async def retell(
+    stream: str,
+    settings: Settings,
+    store: Store,
+    models: Models,
+    served: Served,
+    blank: Blank,
+    untold: Stretches,
+    resumed_at: float = inf,
+) -> None:
+    """A stream that is running tells by itself all that follows `resumed_at`, the end of its last episode."""
+    for start, end in blank.hearing:
+        window = Window((stream,), start - LONGEST_UTTERANCE_SECONDS, end + LONGEST_UTTERANCE_SECONDS)
+        if cut := [one for one in await store.read(Utterance, window) if one.final and one.vector is None]:
+            vectors = await models.embed_sentences([one.text for one in cut])
+            await store.put((replace(one, vector=v) for one, v in zip(cut, vectors, strict=True)), wait=False)
+    rows = await store.fields(Episode, Window((stream,)), ["start", "end"])
+    # Telling a stretch takes in the instant after it, which may be the first of an episode that stands.
+    told = Stretches((row["start"] - 2 * INSTANT, row["end"]) for row in rows)
+    for start, end in untold - blank.tracks - told:
+        if start < resumed_at:
+            await Episodes(stream, settings, store, models, served).retell(start, end)
+    digests = Digests(stream, settings, store, models, served)
+    for start, end in untold | blank.video:
+        await digests.retell(start, end, resumed_at)

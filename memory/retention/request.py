@@ -1,0 +1,128 @@
+"""What a request to forget comes to: stretches of streams, and single records."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from pydantic import BaseModel
+
+from framelore.config.errors import InputError
+from framelore.ingest.types.intervals import Span, Stretches
+from framelore.ingest.types.observations import Record, Recording, ScreenText, Utterance
+from framelore.memory.retention.redaction import Blank, StoredBlank
+from framelore.memory.store.schema import R
+from framelore.memory.store.store import Store
+from framelore.memory.types.records import Caption, Digest, Edge, Entity, Episode, Firing, Reflection, State
+from framelore.memory.types.terms import terms
+from framelore.memory.types.window import Window
+from framelore.memory.views.appearances import appearances
+
+EDGE_SECONDS = 0.1
+"""Before a stream's first stored instant and after its last, since a record or a segment may reach a little further."""
+IN_VIEW_SECONDS = 2.0
+"""Before and after a sighting, while the thing is partly in view but not yet detected. More costs others' video."""
+
+
+class Order(BaseModel):
+    """It holds ids and times, and no word of what is forgotten, so it may lie on disk until it is carried out."""
+
+    blanks: dict[str, StoredBlank] = {}
+    streams: list[str] = []
+    """Those that go altogether, and leave no gap."""
+    entities: list[str] = []
+    records: list[str] = []
+    """Others that go whole, by id."""
+    alerts: list[str] = []
+    untold: dict[str, list[Span]] = {}
+    """By stream, the times of the episodes that go. What remains of them is told again."""
+
+    def by_stream(self) -> dict[str, Blank]:
+        return {stream: Blank.of(stored) for stream, stored in self.blanks.items()}
+
+
+async def order_for_times(store: Store, streams: Sequence[str], asked: Span, held: Mapping[str, Span]) -> Order:
+    """`held` is the time from each live stream's first video until now. Only time that was recorded is blanked."""
+    extents, recordings = await store.extents(), await store.read(Recording, Window(tuple(streams)))
+    blanks = {}
+    for stream in streams:
+        own = [(one.start, one.end) for one in recordings if one.stream == stream]
+        live = [held[stream]] if stream in held else []
+        if (extent := extents.get(stream)) and (extent.live or not own):
+            live.append((extent.start, extent.end))
+        own += [(min(start for start, _ in live), max(end for _, end in live))] if live else []
+        # What a camera sends from now on is not forgotten.
+        after = 0 if stream in held else EDGE_SECONDS
+        if gone := Stretches((start - EDGE_SECONDS, end + after) for start, end in own) & Stretches([asked]):
+            blanks[stream] = Blank(gone, gone, gone).stored()
+    return Order(blanks=blanks)
+
+
+async def order_for_entity(store: Store, name: str) -> Order:
+    """Every entity of that id or name, each time that it was in view, and each time that its name was said or shown."""
+    entities = await _entities_called(store, name)
+    ids = {entity.id for entity in entities}
+    seen: defaultdict[str, list[Span]] = defaultdict(list)
+    heard: defaultdict[str, list[Span]] = defaultdict(list)
+    records = set()
+    if tracked := [entity for entity in entities if entity.tracked]:
+        window = Window(since=min(one.start for one in tracked), until=max(one.end for one in tracked))
+        for one in await appearances(store, window):
+            if one.entity and one.entity.id in ids:
+                sighting = one.sighting
+                records.add(sighting.id)
+                seen[sighting.stream].append((sighting.start - IN_VIEW_SECONDS, sighting.end + IN_VIEW_SECONDS))
+    for entity in entities:
+        # A served model has picked it out in key frames, and no track says when it came or went.
+        if not entity.tracked and entity.made_by == "served" and entity.text != entity.name:
+            seen[entity.stream].append((entity.start - IN_VIEW_SECONDS, entity.end + IN_VIEW_SECONDS))
+    names = {name for entity in entities for name in (entity.name, entity.taught_name) if name}
+    for utterance in await _naming(store, Utterance, names):
+        heard[utterance.stream].append((utterance.start, utterance.end))
+    for shown in [*await _naming(store, ScreenText, names), *await _naming(store, Caption, names)]:
+        seen[shown.stream].append((shown.start - IN_VIEW_SECONDS, shown.end + IN_VIEW_SECONDS))
+    for kind in (Edge, State, Episode, Digest, Reflection, Firing):
+        records |= {record.id for record in await _naming(store, kind, names)}
+    asked = await store.fields(Reflection, Window(), ["id", "question"])
+    records |= {row["id"] for row in asked if any(is_named(row["question"], name) for name in names)}
+    streams = {*seen, *heard, *(entity.stream for entity in entities), *(key.split(".")[1] for key in records)} - {""}
+    extents = await store.extents()
+
+    def within(stream: str, spans: list[Span]) -> Stretches:
+        stored = [(extents[stream].start, extents[stream].end)] if stream in extents else spans
+        return Stretches(spans) & Stretches((start - EDGE_SECONDS, end) for start, end in stored)
+
+    blanks = {one: Blank(within(one, seen[one]), within(one, heard[one])).stored() for one in sorted(streams)}
+    return Order(blanks=blanks, entities=sorted(ids), records=sorted(records))
+
+
+def is_named(text: str, name: str) -> bool:
+    return f" {' '.join(terms(name))} " in f" {' '.join(terms(text))} "
+
+
+async def _naming(store: Store, kind: type[R], names: Iterable[str]) -> list[R]:
+    found: list[Record] = []
+    for name in names:
+        if wanted := terms(name):
+            near = await store.around_words(kind, max(wanted, key=len).__eq__, Window(), 0)
+            found += await asyncio.to_thread(list, (one for one in near if is_named(one.text, name)))
+    return found  # type: ignore[return-value]
+
+
+async def _entities_called(store: Store, name: str) -> list[Entity]:
+    """With those that were merged with them, and the nodes that only their names made."""
+    rows = await store.fields(Entity, Window(), ["id", "name", "taught_name", "tracked", "merged_into"])
+    wanted = name.strip().casefold()
+    ids = {row["id"] for row in rows if row["id"] == name or (wanted and wanted in _names(row))}
+    if not ids:
+        raise InputError(f"No entity is called {name[:80]!r}. `framelore entities --mentioned` lists them.")
+    merges = [{row["id"], row["merged_into"]} for row in rows if row["merged_into"]]
+    while joined := {key for pair in merges if pair & ids for key in pair} - ids:
+        ids |= joined
+    names = {one for row in rows if row["id"] in ids for one in _names(row)}
+    ids |= {row["id"] for row in rows if not row["tracked"] and names & _names(row)}
+    return await store.get(Entity, sorted(ids))
+
+
+def _names(row: dict[str, Any]) -> set[str]:
+    return {name.casefold() for name in (row["name"], row["taught_name"]) if name}

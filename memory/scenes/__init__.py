@@ -1,0 +1,1 @@
+"""Scenes and their captions, after MR. Video. Start at `scenes.py`."""

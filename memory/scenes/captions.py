@@ -1,0 +1,238 @@
+"""Captions: the picture in words, made only where it changed."""
+
+import asyncio
+from dataclasses import replace
+from math import inf
+from typing import Literal
+
+import structlog
+
+from framelore.config.settings import Settings
+from framelore.ingest.buffer.footage import Footage
+from framelore.ingest.types.images import from_jpeg, to_jpeg
+from framelore.ingest.types.observations import Coverage, KeyFrame, Picture, Utterance, record_id
+from framelore.memory.scenes.captioner import Captioner
+from framelore.memory.store.store import Store
+from framelore.memory.types.records import Caption, Scene
+from framelore.memory.types.window import Window
+from framelore.memory.views.coverage import SEAM, SightCursor
+from framelore.models.chat import Served
+from framelore.models.client import ModelError, Models
+from framelore.models.skills import Image
+
+PERIOD_SECONDS = 10.0
+# Seconds after the last word at which a stream counts as having no speech. Less captions every pause.
+QUIET_SECONDS = 10.0
+# Seconds into a stretch at which it is first captioned. A first frame is often black, or not yet exposed.
+OPENING_SECONDS = 1.0
+# The fewest seconds between captions of scenes, which bounds their cost in fast-cut film. An embedded caption takes
+# a third of its spacing on two cores.
+EMBEDDED_SPACING = 15.0
+SERVED_SPACING = 2.0
+
+# Captions that one step may spend on a live stream's backlog, evenly spread. More leaves it further behind.
+MAX_LIVE_CAPTIONS = 6
+# Seconds within which a key frame is used as it is, which saves decoding a clip and storing another picture.
+FRESH_SECONDS = 1.0
+
+log = structlog.get_logger()
+
+
+class CaptionTimes:
+    """Told of changes in time order, it names each moment to consider, and whether to caption it."""
+
+    def __init__(self) -> None:
+        self.changed = False
+        """Since the last caption. Until then there is nothing to caption."""
+        self._tick = self._scene_due = inf
+        self._earliest = -inf
+        self._new_scene = self._opening = False
+
+    @property
+    def next(self) -> float:
+        return min(self._tick, self._scene_due)
+
+    def open(self, time: float) -> None:
+        """The picture begins here, or comes back."""
+        self._tick, self._scene_due = time + OPENING_SECONDS, inf
+        self.changed = self._opening = True
+
+    def note_scene(self, time: float) -> None:
+        self._new_scene = True
+        if not self._opening:
+            self._scene_due = min(self._scene_due, max(time, self._earliest))
+
+    def take(self, speech: bool) -> Literal["periodic", "scene"] | None:
+        """Pass the next moment, and say why it needs a caption, if it does."""
+        time, is_tick = self.next, self._tick <= self._scene_due
+        if self._scene_due == time:
+            self._scene_due = inf
+        if is_tick:
+            self._tick += PERIOD_SECONDS
+        if not self.changed:
+            return None
+        if speech:
+            return "scene" if self._opening or (self._new_scene and time >= self._earliest) else None
+        return "periodic" if is_tick else None
+
+    def note_caption(self, time: float, served: bool) -> None:
+        self.note_failure(time)
+        self._earliest = time + (SERVED_SPACING if served else EMBEDDED_SPACING)
+        self.changed = self._new_scene = False
+
+    def note_failure(self, time: float) -> None:
+        """The change is still untold, so it is tried again a period later."""
+        self._tick = self._earliest = time + PERIOD_SECONDS
+        self._scene_due = inf
+        self._opening = False
+
+
+class Captions:
+    """A Layer. A caption holds until the next one or a cut, so a still picture only moves its end."""
+
+    def __init__(
+        self, stream: str, settings: Settings, store: Store, models: Models, served: Served, footage: Footage
+    ) -> None:
+        self.skipped = 0
+        """Captions that were due and left out, to keep up with a live stream."""
+        self._stream = stream
+        self._store = store
+        self._footage = footage
+        self._captioner = Captioner(stream, settings, store, models, served)
+        self._times = CaptionTimes()
+        self._sight: SightCursor | None = None
+        self._standing: KeyFrame | None = None
+        self._last: Caption | None = None
+        self._holds = False
+        self._reached = self._tried = -inf
+        self._live = False
+        self._thinning = 0.0
+        self._failure = ""
+
+    async def advance(self, until: float) -> None:
+        self._sight = self._sight or SightCursor(self._store, self._stream, await self._resume(until))
+        stretches = await self._sight.advance(until)
+        self._thinning = sum(part.end - part.start for part in stretches if part.live) / MAX_LIVE_CAPTIONS
+        skipped = self.skipped
+        for stretch in stretches:
+            self._live = stretch.live
+            await self._follow(stretch)
+        if self.skipped > skipped:
+            log.warning("captions are behind, and some were left out", stream=self._stream, skipped=self.skipped)
+
+    async def finish(self, until: float) -> None:
+        await self.advance(until)
+        self._holds, self._reached = False, -inf
+
+    async def _resume(self, until: float) -> float:
+        for caption in await self._store.latest(Caption, Window((self._stream,), until=until), 1):
+            self._take_up(caption)
+            self._reached = caption.start
+        return self._reached
+
+    async def _follow(self, stretch: Coverage) -> None:
+        if stretch.start > self._reached + SEAM:
+            self._holds, self._standing = False, None
+            self._open(stretch.start)
+        window = Window((self._stream,), stretch.start, stretch.end)
+        frames, scenes = await self._store.read(KeyFrame, window), await self._store.read(Scene, window)
+        changes: list[KeyFrame | Scene] = [*frames, *scenes]
+        for change in sorted(changes, key=lambda change: change.start):
+            if stretch.start <= change.start < stretch.end:
+                await self._caption_until(change.start)
+                await self._note(change)
+        await self._caption_until(stretch.end)
+        await self._hold_until(stretch.end)
+        self._reached = stretch.end
+
+    async def _note(self, change: KeyFrame | Scene) -> None:
+        if isinstance(change, KeyFrame):
+            self._standing = change
+        if self._last and change.start <= self._last.start:
+            return
+        if isinstance(change, Scene):
+            self._times.note_scene(change.start)
+            return
+        self._times.changed = True
+        if change.reason in ("first", "cut"):
+            await self._hold_until(change.start)
+            self._holds = False
+        if change.reason == "first":
+            self._open(change.start)
+
+    def _open(self, time: float) -> None:
+        # A live stream that keeps breaking off may be overloaded, and a caption at each return would make it worse.
+        self._times.open(max(time, self._tried + PERIOD_SECONDS) if self._live else time)
+
+    async def _caption_until(self, limit: float) -> None:
+        while (time := self._times.next) < limit:
+            speech = self._times.changed and await self._has_speech(time)
+            if not (reason := self._times.take(speech)):
+                continue
+            if self._live and time - self._tried < self._thinning:
+                self.skipped += 1
+                continue
+            self._tried = time
+            await self._hold_until(time)
+            self._holds = False
+            if caption := await self._caption(time, reason):
+                self._take_up(caption)
+            else:
+                self._times.note_failure(time)
+
+    async def _has_speech(self, time: float) -> bool:
+        return bool(await self._store.latest(Utterance, Window((self._stream,), time - QUIET_SECONDS, time), 1))
+
+    def _take_up(self, caption: Caption) -> None:
+        self._last, self._holds = caption, True
+        self._times.note_caption(caption.start, served=caption.made_by == "served")
+
+    async def _hold_until(self, time: float) -> None:
+        if self._last and self._holds and time > self._last.end:
+            self._last = replace(self._last, end=time)
+            await self._store.put([self._last])
+
+    async def _caption(self, time: float, reason: Literal["periodic", "scene"]) -> Caption | None:
+        key = record_id(Caption, self._stream, time)
+        # An interrupted replay has paid for these already.
+        for stored in await self._store.get(Caption, [key]):
+            return stored
+        if not (view := await self._view(time)):
+            return None
+        image, picture = view
+        try:
+            words = await self._captioner.describe(time, image, self._last)
+        except ModelError as error:
+            if str(error) != self._failure:
+                log.error("a caption failed", stream=self._stream, cause=str(error))
+            self._failure = str(error)
+            return None
+        if not words.text:
+            return None
+        caption = Caption(
+            id=key,
+            stream=self._stream,
+            start=time,
+            end=time,
+            text=words.text,
+            vector=words.vector,
+            known_at=time,
+            sources=(picture.id, *words.sources),
+            made_by=words.made_by,
+            reason=reason,
+            picture=picture.id,
+            entities=words.entities,
+        )
+        await self._store.put([picture, caption] if picture.start == time else [caption])
+        return caption
+
+    async def _view(self, time: float) -> tuple[Image, Picture] | None:
+        """The frame at that time from the clip buffer, or else the key frame that stands for it."""
+        standing = self._standing
+        fresh = standing is not None and time - standing.start <= FRESH_SECONDS
+        if not fresh and (frame := await self._footage.frame(self._stream, time)):
+            key, jpeg = record_id(Picture, self._stream, time, "caption"), await asyncio.to_thread(to_jpeg, frame.image)
+            return frame.image, Picture(id=key, stream=self._stream, start=time, end=time, jpeg=jpeg)
+        for picture in await self._store.get(Picture, [standing.picture] if standing else []):
+            return await asyncio.to_thread(from_jpeg, picture.jpeg), picture
+        return None

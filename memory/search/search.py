@@ -1,0 +1,122 @@
+"""Search by meaning, by picture, and for exact words."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import replace
+
+from framelore.ingest.types.observations import Crop, KeyFrame, Record, ScreenText, Utterance
+from framelore.memory.search.boolean_query import Expression, parse_expression, telltale
+from framelore.memory.search.exact_match import NEAR_SECONDS, Script
+from framelore.memory.store.store import Store
+from framelore.memory.types.hits import Hit
+from framelore.memory.types.records import Caption
+from framelore.memory.types.window import Window
+from framelore.memory.views.transcript import told_once, transcript
+from framelore.models.client import Models
+from framelore.models.skills import Image, Vector
+
+__all__ = ["Hit", "search_exact", "search_pictures", "search_text"]
+
+# Passages that the reranker reads, and the fewest that each ranking offers. Each costs about 10 ms on two cores.
+RERANKED = 24
+# Reciprocal rank fusion's constant. Lower lets one ranking's best passage beat one that both rank fairly well.
+FUSION_DAMPING = 10
+# The reranker's logit below which it sees no answer, as for any question in a language that it doesn't know. Its
+# order among such passages is noise.
+RELEVANT_LOGIT = -7.0
+# Crops fetched for each result, since several are of one sighting.
+CROPS_PER_RESULT = 4
+
+
+async def search_text(
+    store: Store,
+    models: Models,
+    text: str,
+    window: Window,
+    limit: int,
+    kinds: Sequence[type[Record]] = (Utterance, ScreenText, Caption),
+) -> list[Hit]:
+    """The passages that fit the text best: found by shared words and by meaning, fused, and reranked."""
+    newest = [record for kind in kinds for record in await store.latest(kind, window, 2)]
+    if not newest or not text.strip() or limit <= 0:
+        return []
+    # Words that are still being spoken, or that `at` cuts short, have no stored vector.
+    fresh = [record for record in newest if record.text and record.vector is None]
+    vector, *fresh_vectors = await models.embed_sentences([text, *(record.text for record in fresh)])
+    depth = max(2 * limit, RERANKED)
+    by_words = [found for kind in kinds for found in await store.match_words(kind, text, window, depth)]
+    by_meaning = [found for kind in kinds for found in await store.nearest(kind, vector, window, depth)]
+    by_meaning += [(record, float(each @ vector)) for record, each in zip(fresh, fresh_vectors, strict=True)]
+    hits = await _without_doubles(store, fuse(by_words, by_meaning)[:depth], window)
+    return (await _rerank(models, text, hits))[:limit]
+
+
+async def search_pictures(store: Store, models: Models, query: str | Image, window: Window, limit: int) -> list[Hit]:
+    """The key frames, and the best crop of each sighting, that are most like the words or the example."""
+    if not await store.latest(KeyFrame, window, 1) and not await store.latest(Crop, window, 1):
+        return []
+    vectors: Vector = await (models.embed_phrases([query]) if isinstance(query, str) else models.embed_images([query]))
+    best: dict[str, Hit] = {}
+    for crop, cosine in await store.nearest(Crop, vectors[0], window, limit * CROPS_PER_RESULT):
+        best.setdefault(crop.sighting, Hit.of(crop, cosine))
+    frames = [Hit.of(frame, cosine) for frame, cosine in await store.nearest(KeyFrame, vectors[0], window, limit)]
+    return sorted([*frames, *best.values()], key=lambda hit: -hit.score)[:limit]
+
+
+async def search_exact(store: Store, expression: str, window: Window) -> list[Hit]:
+    """Every mention in speech, subtitles and text on screen, in time order. Raises InputError on a bad expression."""
+    parsed = await asyncio.to_thread(parse_expression, expression)
+    around = replace(window, since=window.since - NEAR_SECONDS, until=window.until + NEAR_SECONDS)
+    spoken = await store.around_words(Utterance, telltale(parsed), around, NEAR_SECONDS)
+    shown = await store.around_words(ScreenText, telltale(parsed), around, 0)
+    hits = await asyncio.to_thread(_mentions, parsed, spoken, shown)
+    return [hit for hit in hits if hit.end >= window.since and hit.start <= window.until]
+
+
+def fuse(*rankings: Sequence[tuple[Record, float]]) -> list[Hit]:
+    """By rank alone, since the rankings' scores have nothing in common. The first in all of them scores 1."""
+    records: dict[str, Record] = {}
+    scores: defaultdict[str, float] = defaultdict(float)
+    for ranking in rankings:
+        for rank, (record, _) in enumerate(sorted(ranking, key=lambda found: -found[1])):
+            records[record.id] = record
+            scores[record.id] += FUSION_DAMPING / (FUSION_DAMPING + rank) / len(rankings)
+    return [Hit.of(records[key], scores[key]) for key in sorted(scores, key=lambda key: -scores[key])]
+
+
+async def _without_doubles(store: Store, hits: Sequence[Hit], window: Window) -> list[Hit]:
+    """Where subtitles were found, drop the speech that subtitles stand for."""
+    utterances = [hit.record for hit in hits if isinstance(hit.record, Utterance)]
+    subtitled = {utterance.stream for utterance in utterances if utterance.source == "subtitles"}
+    kept = []
+    for hit in hits:
+        if isinstance(hit.record, Utterance) and hit.record.source == "speech" and hit.record.stream in subtitled:
+            told = await transcript(store, Window((hit.record.stream,), hit.start, hit.end, window.at))
+            if all(utterance.id != hit.record.id for utterance in told):
+                continue
+        kept.append(hit)
+    return kept
+
+
+async def _rerank(models: Models, text: str, hits: Sequence[Hit]) -> list[Hit]:
+    """The reranker knows English alone, so it only reorders English passages, among the places that they hold."""
+    places = [place for place, hit in enumerate(hits[:RERANKED]) if _may_be_english(hit.record)]
+    reranked = list(hits)
+    if len(places) > 1:
+        logits = dict(zip(places, await models.rerank(text, [hits[place].text for place in places]), strict=True))
+        for place, source in zip(places, sorted(places, key=lambda p: -max(logits[p], RELEVANT_LOGIT)), strict=True):
+            reranked[place] = replace(hits[source], score=hits[place].score)
+    return reranked
+
+
+def _may_be_english(record: Record) -> bool:
+    return not isinstance(record, Utterance) or record.language[:2] in ("en", "")
+
+
+def _mentions(expression: Expression, spoken: Sequence[Utterance], shown: Sequence[ScreenText]) -> list[Hit]:
+    by_stream: defaultdict[str, list[Record]] = defaultdict(list)
+    for record in [*told_once(spoken), *shown]:
+        by_stream[record.stream].append(record)
+    hits = [hit for own in by_stream.values() for hit in Script(own).find(expression)]
+    return sorted(hits, key=lambda hit: (hit.start, hit.record.stream))

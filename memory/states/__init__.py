@@ -1,0 +1,1 @@
+"""The states that users teach for a zone. Start at `tracker.py`."""

@@ -1,0 +1,147 @@
+"""The data folder: its format version, its lock, and what made its memory."""
+
+import json
+import os
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+from pydantic import BaseModel, ValidationError
+
+from framelore.config.errors import FrameloreError, InputError
+from framelore.config.settings import Settings
+from framelore.memory.store.disk_space import needing_room
+from framelore.memory.types.cpu import require_supported_cpu
+
+FORMAT = 1
+LABEL = "format.json"
+LOCK = ".lock"
+
+_EMBEDDING_MODELS = ("sentences", "image_text", "appearance")
+_IMAGE_TEXT_KINDS = ("keyframe", "crop", "scene", "entity")
+
+
+class FolderLocked(FrameloreError):
+    """Another process is the folder's one writer."""
+
+
+class Label(BaseModel, extra="allow"):
+    format: int
+    embedding_models: dict[str, str] = {}
+    made_with: list[dict[str, Any]] = []
+    """Each set of models and settings under which records were stored."""
+
+
+@contextmanager
+def claim(folder: Path) -> Iterator[Label]:
+    """Make the folder if need be, and hold its lock. A folder that is refused is left untouched."""
+    require_supported_cpu()
+    lock = FileLock(folder / LOCK, blocking=False, thread_local=False)
+    try:
+        with needing_room(folder):
+            folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            read_label(folder)
+            lock.acquire()
+    except Timeout:
+        raise FolderLocked(f"{folder} is in use by another framelore process.") from None
+    except FileExistsError:
+        raise InputError(f"{folder} is a file. The data folder must be a folder.") from None
+    except OSError as error:
+        raise InputError(f"The data folder {folder} can't be used: {error.strerror}.") from None
+    try:
+        with needing_room(folder):
+            label = read_label(folder) or write_label(folder, Label(format=FORMAT))
+        yield label
+    finally:
+        lock.release()
+
+
+def outdated_vectors(
+    folder: Path, label: Label, settings: Settings, vectors: Collection[tuple[str, str]]
+) -> list[tuple[str, str]]:
+    """Those of the stored vectors, given by kind and field, that another model made than the settings name."""
+    outdated = []
+    for kind, field in sorted(vectors):
+        if not (setting := model_of(kind, field)):
+            continue
+        stored, wanted = label.embedding_models.get(setting), getattr(settings.models, setting)
+        # Otherwise one command that lacks its settings file would cost hours of embedding.
+        if stored != wanted and setting not in settings.models.model_fields_set:
+            raise InputError(
+                f"models.{setting}: the vectors in {folder} were made by {stored}, and the default is {wanted}. "
+                "Set the first to keep them, or the second to have them made again."
+            )
+        if stored != wanted:
+            outdated.append((kind, field))
+    return outdated
+
+
+def with_settings(label: Label, settings: Settings) -> Label:
+    made_with = describe_settings(settings)
+    return label.model_copy(
+        update={
+            "embedding_models": {setting: getattr(settings.models, setting) for setting in _EMBEDDING_MODELS},
+            "made_with": [*(earlier for earlier in label.made_with if earlier != made_with), made_with],
+        }
+    )
+
+
+def describe_settings(settings: Settings) -> dict[str, Any]:
+    """The settings that shape what is remembered. No address is among them, since one may hold a password."""
+    unshaping = {"url", "record_url", "headers", "ca_file", "clips", "frames", "memory"}
+    described = {
+        "models": settings.models.model_dump(exclude={"cache", "threads", "device"}),
+        "served": {
+            key: endpoint.model_dump(include={"model", "transformers", "roles"})
+            for key, endpoint in settings.served.by_key().items()
+        },
+        "memory": settings.memory.model_dump(),
+        "defaults": settings.defaults.model_dump(exclude=unshaping),
+        "streams": {name: settings.stream(name).model_dump(exclude=unshaping) for name in settings.streams},
+    }
+    return json.loads(json.dumps(described, default=lambda v: sorted(v) if isinstance(v, set | frozenset) else str(v)))
+
+
+def write_label(folder: Path, label: Label) -> Label:
+    draft = folder / f".{LABEL}"
+    draft.write_text(label.model_dump_json(indent=2) + "\n", encoding="utf-8")
+    sync(draft)
+    draft.replace(folder / LABEL)
+    sync(folder)
+    return label
+
+
+def sync(path: Path) -> None:
+    """Wait until a file, or a folder's list of names, is on disk."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def read_label(folder: Path) -> Label | None:
+    names = {path.name for path in folder.iterdir()}
+    if LABEL not in names:
+        if any(not name.startswith(".") and name != "lost+found" for name in names):
+            raise InputError(f"{folder} is not empty, and is not a framelore data folder. Choose another with --data.")
+        return None
+    try:
+        content = json.loads((folder / LABEL).read_bytes())
+        # A newer format may have changed the rest of the label too.
+        if content["format"] > FORMAT:
+            raise InputError(f"{folder} has format {content['format']}, and this framelore reads {FORMAT}. Upgrade it.")
+        return Label.model_validate(content)
+    except (ValueError, LookupError, TypeError, ValidationError):
+        raise InputError(f"{folder / LABEL} is damaged, or was not written by framelore.") from None
+
+
+def model_of(kind: str, field: str) -> str | None:
+    """The setting under `models` that makes this vector. A sighting's palette and pattern take no model."""
+    if (kind, field) in (("sighting", "vector"), ("crop", "appearance")):
+        return "appearance"
+    if field != "vector":
+        return None
+    return "image_text" if kind in _IMAGE_TEXT_KINDS else "sentences"

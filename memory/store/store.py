@@ -1,0 +1,255 @@
+"""The memory on disk: records of any kind, stored once they are journalled."""
+
+import asyncio
+import sqlite3
+from collections.abc import Callable, Collection, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+import pyarrow as pa
+
+from framelore.config.errors import FrameloreError
+from framelore.config.settings import Settings
+from framelore.ingest.types.intervals import Stretches
+from framelore.ingest.types.observations import Coverage, Record, Recording
+from framelore.memory.store import row_sizes
+from framelore.memory.store.deletes import Erasure
+from framelore.memory.store.disk_space import DiskFull, is_disk_full
+from framelore.memory.store.extents import COLUMNS, SpanKeeper, Spans
+from framelore.memory.store.filters import Where
+from framelore.memory.store.folder import FolderLocked, claim, outdated_vectors, with_settings, write_label
+from framelore.memory.store.journal import Journal
+from framelore.memory.store.reader import Reader
+from framelore.memory.store.schema import R, table_name
+from framelore.memory.store.stale_vectors import Outdated
+from framelore.memory.store.write_buffer import Ledger
+from framelore.memory.store.writer import Writer
+from framelore.memory.types.window import Extent, Window
+from framelore.models.skills import Vector
+
+__all__ = ["DiskFull", "Erasure", "FolderLocked", "Store"]
+
+JOURNAL = "journal.sqlite"
+TABLES = "tables"
+READ_THREADS = 4
+
+T = TypeVar("T")
+
+
+class Store:
+    """The folder's one writer, while it is entered. All its I/O is in threads of its own."""
+
+    outdated: Outdated
+    """The vectors that an earlier embedding model made."""
+
+    def __init__(self, folder: Path, settings: Settings) -> None:
+        self.folder = folder
+        self.frozen = False
+        """While set, `put` stores nothing."""
+        self.revising = asyncio.Lock()
+        """Held from `get` to `put` by whoever changes a record that others may change too."""
+        self.admit: Callable[[Sequence[Record]], Sequence[Record]] = lambda records: records
+        """What `put` may store of these. It runs on the journal's thread, so in order with `delete`."""
+        self._settings = settings
+        self._stamped = False
+        self._spans: SpanKeeper | None = None
+        self._spans_erasures = 0
+        self._resources = ExitStack()
+        self._writer = Writer(folder)
+        self._readers = ThreadPoolExecutor(READ_THREADS, "store-read")
+
+    async def __aenter__(self) -> Self:
+        try:
+            await _run(self._writer.flusher, self._open)
+            await self._writer.start(self._ledger)
+        except BaseException as error:
+            await asyncio.shield(_run(self._writer.flusher, self._resources.close))
+            if is_disk_full(error):
+                raise DiskFull(self.folder) from None
+            raise
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        self._writer.stop()
+        await asyncio.shield(_run(self._writer.flusher, self._close))
+
+    @property
+    def made_with(self) -> list[dict[str, Any]]:
+        """Each set of settings under which records were stored, as `describe_settings` gives it."""
+        return self._label.made_with
+
+    @property
+    def full(self) -> bool:
+        """The disk has no room for records."""
+        return self._writer.full
+
+    @property
+    def erasures(self) -> int:
+        """It rises with each `delete` and `purge` that had anything to erase."""
+        return self._ledger.erasures
+
+    async def put(self, records: Iterable[Record], wait: bool = True) -> None:
+        """Store these, all or none, in place of any with the same ids. A Retraction removes its id.
+
+        On a full disk it waits for room, or else raises DiskFull.
+        """
+        if not self.frozen and (batch := list(records)):
+            await self._writer.put(lambda: self._put(self.admit(batch)), wait)
+
+    async def delete(self, erasures: Iterable[Erasure], instead: Iterable[Record] = ()) -> dict[str, int]:
+        """Erase, and then store those `instead`, all or none. Return how many rows went, by table."""
+        return await self._writer.on_tables(self._erase, list(erasures), list(instead), False)
+
+    async def purge(self, erasures: Iterable[Erasure] = (), instead: Iterable[Record] = ()) -> dict[str, int]:
+        """As `delete`, and then nothing that was ever deleted or replaced is in the journal's or the tables' bytes.
+
+        One that is cut short is finished in the background, or at the next start.
+        """
+        return await self._writer.on_tables(self._erase, list(erasures), list(instead), True)
+
+    async def get(self, kind: type[R], ids: Iterable[str]) -> list[R]:
+        """Those that exist, in the order asked, at their last revision."""
+        return await _run(self._readers, self._reader.get, kind, list(ids))
+
+    async def read(self, kind: type[R], window: Window) -> list[R]:
+        """All that overlap or touch the window, as they were known at its `at`, by start."""
+        return await _run(self._readers, self._reader.read, kind, window)
+
+    async def skim(
+        self, kind: type[R], window: Window, where: Where | None = None, without: Collection[str] = ()
+    ) -> list[R]:
+        """Less of what `read` gives, and sooner. The vectors and sequences in `without` may be empty: store none."""
+        return await _run(self._readers, self._reader.skim, kind, window, where or {}, without)
+
+    async def columns(self, kind: type[Record], window: Window, names: Sequence[str]) -> pa.Table:
+        """Some fields of all that overlap or touch the window, in no order. They are not cut at its `at`."""
+        return await _run(self._readers, self._reader.columns, kind, window, names)
+
+    async def fields(self, kind: type[Record], window: Window, names: Sequence[str]) -> list[dict[str, Any]]:
+        """The rows of `columns`."""
+        return await _run(self._readers, (await self.columns(kind, window, names)).to_pylist)
+
+    async def latest(self, kind: type[R], window: Window, limit: int) -> list[R]:
+        """The last of what `read` gives."""
+        return await _run(self._readers, self._reader.latest, kind, window, limit)
+
+    async def match_words(self, kind: type[R], text: str, window: Window, limit: int) -> list[tuple[R, float]]:
+        """Those that share words with the text, best first, with their BM25 scores."""
+        return await _run(self._readers, self._reader.match_words, kind, text, window, limit)
+
+    async def around_words(
+        self, kind: type[R], wanted: Callable[[str], bool], window: Window, seconds: float
+    ) -> list[R]:
+        """Of what `read` gives, those within so many seconds of one that holds a wanted term (see
+        memory/types/terms.py)."""
+        return await _run(self._readers, self._reader.around_words, kind, wanted, window, seconds)
+
+    async def nearest(self, kind: type[R], vector: Vector, window: Window, limit: int) -> list[tuple[R, float]]:
+        """Those whose vectors are closest, best first, with their cosines."""
+        return await _run(self._readers, self._reader.nearest, kind, vector, window, limit)
+
+    async def extents(self) -> dict[str, Extent]:
+        """Of each stream that ever delivered anything."""
+        extents: dict[str, Extent] = {}
+        kept = await self._span_keeper()
+        for (stream, _), span in sorted(kept.spans.items()):
+            known = extents.get(stream, span)
+            start, end, live = min(known.start, span.start), max(known.end, span.end), known.live or span.live
+            extents[stream] = Extent(start, end, live, not live and stream in kept.dated)
+        return extents
+
+    async def spans(self) -> Spans:
+        """The extents by stream and sense."""
+        return (await self._span_keeper()).spans
+
+    async def _span_keeper(self) -> SpanKeeper:
+        if (kept := self._spans) and self._spans_erasures == self.erasures:
+            return kept
+        return await _run(self._writer.putter, self._read_spans)
+
+    async def usage(self) -> dict[tuple[str, str], int]:
+        """Bytes of the rows that stand, by table and stream, as of the last batch."""
+        return await _run(self._readers, row_sizes.usage, self._ledger.tables)
+
+    async def weight(self, stream: str, kinds: Iterable[type[Record]], without: Stretches) -> int:
+        """Bytes of the records of these kinds that do not end in those stretches, as of the last batch."""
+        names = [table_name(kind) for kind in kinds]
+        return await _run(self._readers, row_sizes.weight, self._ledger.tables, stream, names, without)
+
+    async def cutoff(self, stream: str, kinds: Iterable[type[Record]], keep_bytes: float, without: Stretches) -> float:
+        """Without the records of these kinds that end by this time, the rest have at most that `weight`."""
+        names = [table_name(kind) for kind in kinds]
+        return await _run(self._readers, row_sizes.cutoff, self._ledger.tables, stream, names, keep_bytes, without)
+
+    async def flush(self) -> None:
+        """Bring the tables up to date, for readers outside this process."""
+        await self._writer.on_tables(self._ledger.flush)
+
+    async def tidy(self) -> None:
+        """Do now the compaction and indexing that are due. The store does that by itself between batches."""
+        while await self._writer.on_tables(self._ledger.tidy):
+            pass
+
+    def size(self) -> int:
+        """Bytes on disk, as of the last batch."""
+        return self._writer.size
+
+    def _open(self) -> None:
+        self._label = self._resources.enter_context(claim(self.folder))
+        try:
+            journal = self._resources.enter_context(closing(Journal(self.folder / JOURNAL)))
+            columns = outdated_vectors(self.folder, self._label, self._settings, journal.vector_widths())
+            self._ledger = Ledger(journal, self.folder / TABLES)
+        except sqlite3.DatabaseError as error:
+            if is_disk_full(error):
+                raise
+            raise FrameloreError(f"{self.folder / JOURNAL} can't be read: {error}.") from None
+        self._reader = Reader(self._ledger)
+        self.outdated = Outdated(columns, self._ledger, self._reader, self._writer, self._stamp)
+
+    def _close(self) -> None:
+        with self._resources:
+            self._writer.putter.shutdown()
+            self._readers.shutdown()
+            self._writer.flusher.shutdown(wait=False)
+            try:
+                self._ledger.flush()
+            except Exception as error:
+                # The journal has it all.
+                if not is_disk_full(error):
+                    raise
+
+    def _stamp(self) -> None:
+        if self.outdated.columns:
+            raise FrameloreError(f"{self.folder} holds the vectors of another embedding model, so takes no records.")
+        if not self._stamped:
+            self._label = write_label(self.folder, with_settings(self._label, self._settings))
+            self._stamped = True
+
+    def _put(self, records: Sequence[Record], erasures: Sequence[Erasure] = (), purge: bool = False) -> None:
+        if records:
+            self._stamp()
+        self._ledger.put(records, erasures, purge)
+        if self._spans and not self._spans.take(records):
+            self._spans = None
+
+    def _erase(self, erasures: Sequence[Erasure], instead: Sequence[Record], purge: bool) -> dict[str, int]:
+        self._writer.putter.submit(self._put, instead, erasures, purge).result()
+        erased = self._ledger.flush()
+        if purge:
+            self._ledger.finish_purges()
+        return erased
+
+    def _read_spans(self) -> SpanKeeper:
+        if not self._spans or self._spans_erasures != self.erasures:
+            erasures = self.erasures
+            coverage = self._reader.columns(Coverage, Window(), COLUMNS)
+            self._spans = SpanKeeper(coverage, self._reader.read(Recording, Window()))
+            self._spans_erasures = erasures
+        return self._spans
+
+
+def _run(threads: ThreadPoolExecutor, function: Callable[..., T], *arguments: Any) -> asyncio.Future[T]:
+    return asyncio.get_running_loop().run_in_executor(threads, function, *arguments)

@@ -1,0 +1,1 @@
+"""Reads that several layers share. Start at `transcript.py` and `appearances.py`."""

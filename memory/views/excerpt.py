@@ -1,0 +1,158 @@
+"""What was said, shown and seen in a stretch of one stream: the sentences and visits that make an episode."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Literal
+
+from framelore.ingest.types.observations import KeyFrame, ScreenText, Sighting, Utterance
+from framelore.memory.store.store import Store
+from framelore.memory.types.records import Caption
+from framelore.memory.types.text import guess_language, topic_words, without_fillers
+from framelore.memory.types.window import Window
+from framelore.memory.views.appearances import Appearance, appearances
+from framelore.memory.views.transcript import transcript
+from framelore.models.skills import Word
+
+SENTENCE_PAUSE = 1.5
+"""Seconds of silence that end a sentence with no full stop. Shorter splits slow speakers' clauses."""
+LONG_SENTENCE_WORDS = 30
+"""From here on a comma ends a sentence too."""
+MAX_SENTENCE_WORDS = 45
+FULL_STOPS = tuple(".?!。？！؟।")
+TITLES = frozenset({"mr.", "mrs.", "ms.", "dr.", "prof.", "st.", "sr.", "sra.", "vs."})
+TRAVEL = 0.08
+"""How far a thing's centre must go, as a fraction of the frame, to count as moving. Less takes jitter for motion."""
+
+
+@dataclass(frozen=True)
+class Beat:
+    """One sentence of speech, one screen of text or one caption."""
+
+    start: float
+    end: float
+    text: str
+    kind: Literal["speech", "screen", "caption"]
+    language: str = "en"
+    trusted: bool = True
+    """False for a small model's caption."""
+
+    @cached_property
+    def clean(self) -> str:
+        return without_fillers(self.text, self.language) if self.kind == "speech" else " ".join(self.text.split())
+
+    @cached_property
+    def topic(self) -> dict[str, float]:
+        return topic_words(self.clean, self.language)
+
+
+@dataclass(frozen=True)
+class Stretch:
+    start: float
+    end: float
+    utterances: Sequence[Utterance] = ()
+    cast: Sequence[Appearance] = ()
+    captions: Sequence[Caption] = ()
+    screen_texts: Sequence[ScreenText] = ()
+    key_frames: Sequence[KeyFrame] = ()
+
+    @cached_property
+    def beats(self) -> list[Beat]:
+        """Those that begin in the stretch, in time order."""
+        beats = list(self._sentences())
+        beats += [Beat(s.start, s.start, s.text, "screen", guess_language(s.text)) for s in self.screen_texts]
+        beats += [Beat(c.start, c.start, c.text, "caption", trusted=c.made_by == "served") for c in self.captions]
+        return sorted((beat for beat in beats if self.holds(beat.start) and beat.clean), key=lambda beat: beat.start)
+
+    @cached_property
+    def visits(self) -> list[Appearance]:
+        """The people and the things that move. The rest is furniture."""
+        return [appearance for appearance in self.cast if is_active(appearance.sighting)]
+
+    @cached_property
+    def moments(self) -> list[float]:
+        """When something began to be said or shown, came, or went."""
+        times = [beat.start for beat in self.beats] + [a.sighting.start for a in self.cast]
+        times += [a.sighting.end for a in self.cast if not a.sighting.present]
+        return sorted(time for time in times if self.holds(time))
+
+    def holds(self, time: float) -> bool:
+        return self.start <= time < self.end
+
+    def part(self, start: float, end: float) -> "Stretch":
+        """Sightings are cut at its end, so that it tells nothing of what came later."""
+        cast = [
+            replace(appearance, sighting=sighting)
+            for appearance in self.cast
+            if appearance.sighting.end >= start
+            and appearance.sighting.start < end
+            and (sighting := appearance.sighting.as_of(end))
+        ]
+        return Stretch(
+            start,
+            end,
+            [u for u in self.utterances if any(start <= word.start < end for word in u.words)],
+            cast,
+            [caption for caption in self.captions if start <= caption.start < end],
+            [screen for screen in self.screen_texts if start <= screen.start < end],
+            [frame for frame in self.key_frames if start <= frame.start < end],
+        )
+
+    def _sentences(self) -> Iterator[Beat]:
+        """A sentence may run on into the next utterance, since a length cap cuts utterances anywhere."""
+        words: list[Word] = []
+        language = ""
+        for utterance in self.utterances:
+            for position, word in enumerate(utterance.words):
+                if not self.holds(word.start):
+                    continue
+                if words and (utterance.language != language or _ends_sentence(words, word)):
+                    yield _sentence(words, language)
+                    words = []
+                words.append(word if position else replace(word, text=" " + word.text.lstrip()))
+                language = utterance.language
+        if words:
+            yield _sentence(words, language)
+
+
+async def read_stretch(store: Store, stream: str, start: float, end: float) -> Stretch:
+    """What perception has settled: words that may yet change are left out."""
+    window = Window((stream,), start, end)
+    whole = Stretch(
+        start,
+        end,
+        [utterance for utterance in await transcript(store, window) if utterance.final],
+        await appearances(store, window),
+        await store.read(Caption, window),
+        await store.read(ScreenText, window),
+        await store.read(KeyFrame, window),
+    )
+    return whole.part(start, end)
+
+
+def name_of(appearance: Appearance) -> str:
+    entity = appearance.entity
+    return (entity.taught_name or entity.name) if entity else appearance.sighting.label
+
+
+def is_active(sighting: Sighting) -> bool:
+    """Told from the path, since `stationary` speaks only of the latest revision."""
+    if sighting.label == "person":
+        return True
+    across = [(point.box.left + point.box.right) / 2 for point in sighting.path]
+    down = [(point.box.top + point.box.bottom) / 2 for point in sighting.path]
+    return bool(across) and max(max(across) - min(across), max(down) - min(down)) >= TRAVEL
+
+
+def _ends_sentence(words: Sequence[Word], following: Word) -> bool:
+    last = words[-1].text.strip().rstrip("\"'”’)»")
+    if following.start - words[-1].end >= SENTENCE_PAUSE or len(words) >= MAX_SENTENCE_WORDS:
+        return True
+    if last.endswith(FULL_STOPS):
+        return last.lower() not in TITLES and not following.text.lstrip()[:1].islower()
+    return len(words) >= LONG_SENTENCE_WORDS and last.endswith((",", ";", "，"))
+
+
+def _sentence(words: Sequence[Word], language: str) -> Beat:
+    text = "".join(word.text for word in words).strip()
+    return Beat(words[0].start, words[-1].end, text, "speech", language or guess_language(text))

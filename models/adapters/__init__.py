@@ -1,0 +1,1 @@
+"""Each puts one model behind one Protocol of `skills.py`. Start at `registry.py`."""

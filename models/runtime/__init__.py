@@ -1,0 +1,1 @@
+"""Downloads, converts and runs a network, in a child process. Start at `network.py`."""

@@ -1,0 +1,168 @@
+"""A neural network from arrays to arrays, run by OpenVINO or by PyTorch.
+
+An adapter prepares inputs and reads outputs in the same way for both. A recipe (export.py) builds the PyTorch module,
+and notes the facts that the adapter needs. Once that is converted, loading needs neither PyTorch nor transformers.
+"""
+
+import hashlib
+import json
+import math
+import mmap
+import platform
+import time
+from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from framelore.config.models import ModelSettings
+from framelore.models.client import ModelUnavailable
+from framelore.models.runtime.cache import made_once
+from framelore.models.runtime.download import model_folder
+from framelore.models.runtime.gpu import torch_device
+from framelore.models.runtime.preprocess import to_pixels
+from framelore.models.runtime.process import WorkerProcess, describe_failure
+from framelore.models.runtime.torch_network import TorchNetwork
+from framelore.models.skills import Image
+
+REVISIONS = {"detector": 2, "text_half": 2, "image_half": 2, "smolvlm_eyes": 2}
+"""Raise a recipe's number whenever it changes, so that what it made before is not used."""
+PICTURE_RECIPES = ("detector", "image_half", "appearance", "smolvlm_eyes")
+"""What goes to an Intel GPU. Text comes in ever new lengths, for each of which it would build kernels."""
+RELEASE_SECONDS = 0.5
+"""How often the pages of a weights file are let go. OpenVINO copies most weights into a layout of its own, at first use
+and again for some shapes of input, which would double the memory. A page that it still needs is mapped again."""
+
+MAX_BATCH_PIXELS = 17 * 512**2
+"""A batch of larger pictures has fewer, so that the GPU memory it takes does not grow with `detector_size`."""
+
+
+class Network(Protocol):
+    facts: dict[str, Any]
+    identity: str
+    """Changes whenever its outputs may."""
+
+    def __call__(self, *inputs: NDArray[Any]) -> list[NDArray[Any]]: ...
+
+
+def open_network(settings: ModelSettings, key: str, recipe: str) -> Network:
+    """`key` is the setting that names the model."""
+    source = model_folder(getattr(settings, key), f"models.{key}")
+    if not uses_openvino(settings):
+        return TorchNetwork(settings, _build(source, recipe), f"torch-{_fingerprint(source, recipe)}")
+    folder = settings.cache / f"{recipe}-{_fingerprint(source, recipe)}"
+    with made_once(folder, _read) as draft:
+        if draft:
+            # In a process of its own, which gives back the gigabytes that it takes.
+            with WorkerProcess() as converter:
+                converter.load(key, _convert, (key, source, recipe, draft))
+    return OpenVinoNetwork(settings, folder, on_gpu=settings.device == "intel-gpu" and recipe in PICTURE_RECIPES)
+
+
+def uses_openvino(settings: ModelSettings) -> bool:
+    if settings.engine != "auto":
+        return settings.engine == "openvino"
+    return platform.machine().lower() in ("x86_64", "amd64") and torch_device(settings) == "cpu"
+
+
+class OpenVinoNetwork:
+    def __init__(self, settings: ModelSettings, folder: Path, on_gpu: bool) -> None:
+        import openvino
+
+        self.facts, self._weights, model = _read(folder)
+        self.identity = folder.name
+        core = openvino.Core()
+        compiled = _compile_for_gpu(core, model, folder) if on_gpu else _compile_for_cpu(core, model, settings.threads)
+        self._request = compiled.create_infer_request()
+        self._released_at = -math.inf
+
+    def __call__(self, *inputs: NDArray[Any]) -> list[NDArray[Any]]:
+        outputs = self._request.infer(inputs, share_inputs=True).to_tuple()
+        if time.monotonic() - self._released_at > RELEASE_SECONDS:
+            self._weights.madvise(mmap.MADV_DONTNEED)
+            self._released_at = time.monotonic()
+        return list(outputs)
+
+
+def _read(folder: Path) -> tuple[dict[str, Any], mmap.mmap, Any]:
+    """Its facts, its weights, and the model that uses them."""
+    import openvino
+
+    facts = json.loads((folder / "facts.json").read_text(encoding="utf-8"))
+    with (folder / "network.bin").open("rb") as file:
+        weights = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
+    tensor = openvino.Tensor(np.frombuffer(weights, np.uint8), shared_memory=True)
+    return facts, weights, openvino.Core().read_model((folder / "network.xml").read_bytes(), tensor)
+
+
+def _compile_for_cpu(core: Any, model: Any, threads: int | None) -> Any:
+    # A pinned thread can't move off a core that another worker is using.
+    return core.compile_model(model, "CPU", {"ENABLE_CPU_PINNING": False, "INFERENCE_NUM_THREADS": threads or 0})
+
+
+def _compile_for_gpu(core: Any, model: Any, folder: Path) -> Any:
+    if not any(device.startswith("GPU") for device in core.available_devices):
+        raise ModelUnavailable(
+            "models.device: OpenVINO finds no Intel GPU. It needs intel-opencl-icd and access to /dev/dri, or use auto."
+        )
+    # The cache spares each later start the building of kernels.
+    return core.compile_model(model, "GPU", {"CACHE_DIR": str(folder / "gpu")})
+
+
+def _fingerprint(source: Path, recipe: str) -> str:
+    files = sorted(
+        (file.name, file.stat().st_size, file.stat().st_mtime) for file in source.iterdir() if file.is_file()
+    )
+    return hashlib.sha256(repr((files, REVISIONS.get(recipe, 1))).encode()).hexdigest()[:12]
+
+
+def _build(source: Path, recipe: str) -> Any:
+    module = "export_smolvlm" if recipe.startswith("smolvlm") else "export"
+    return resolve_name(f"framelore.models.runtime.{module}:{recipe}")(source)
+
+
+def _convert(key: str, source: Path, recipe: str, folder: Path) -> None:
+    from framelore.models.runtime.convert import convert
+
+    try:
+        blueprint = _build(source, recipe)
+    except Exception as error:
+        raise ModelUnavailable(f"models.{key}: can't load {source} ({describe_failure(error)}).") from None
+    try:
+        convert(blueprint, folder / "network.xml")
+    except Exception as error:
+        raise ModelUnavailable(
+            f'models.{key}: can\'t convert {source} ({describe_failure(error)}). Try models.engine = "torch".'
+        ) from None
+    (folder / "facts.json").write_text(json.dumps(blueprint.facts), encoding="utf-8")
+
+
+def batch_size_of(network: Network) -> int:
+    return network.batch_size if isinstance(network, TorchNetwork) else 1
+
+
+def run_pictures(network: Network, images: Sequence[Image], height: int, width: int) -> list[tuple[NDArray[Any], ...]]:
+    """For each picture, its row of each output."""
+    size = max(1, min(batch_size_of(network), MAX_BATCH_PIXELS // (height * width)))
+    rows: list[tuple[NDArray[Any], ...]] = []
+    for first in range(0, len(images), size):
+        rows += zip(*network(_stack(images[first : first + size], height, width, network.facts)), strict=True)
+    return rows
+
+
+def _stack(images: Sequence[Image], height: int, width: int, facts: dict[str, Any]) -> NDArray[np.float32]:
+    if len(images) == 1:
+        return to_pixels(images[0], height, width, facts)
+    batch = np.empty((len(images), 3, height, width), np.float32)
+
+    def fill(index: int) -> None:
+        batch[index] = to_pixels(images[index], height, width, facts)[0]
+
+    # Scaling a picture takes a core longer than the network takes a GPU.
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(fill, range(len(images))))
+    return batch

@@ -1,0 +1,172 @@
+"""One endpoint's places, retries, and rest after an outage."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from typing import Any
+
+import structlog
+
+from framelore.config.served import EndpointSettings, Role
+from framelore.models.chat import (
+    Chat,
+    Completion,
+    Deadline,
+    EndpointRefused,
+    Limits,
+    NoReply,
+    Outage,
+    Prompt,
+    Unanswered,
+)
+from framelore.models.served.circuit_breaker import MAX_REST_SECONDS, Silence
+
+log = structlog.get_logger()
+
+FIRST_RETRY_SECONDS = 0.25
+"""It doubles with each retry."""
+MAX_RETRY_SECONDS = 10.0
+"""Where a server asks for a longer wait, the step falls back, and the endpoint rests for that long."""
+REST_SECONDS = 15.0
+"""How long an endpoint is left alone after an outage. Longer spares ingest more waits, and notices its return later."""
+PLAN_QUEUE_SHARE = 0.125
+"""Of a deadline: how long a plan waits for a place. In a rush of questions, the rest are planned embedded."""
+QUESTION_ROLES = ("plan", "answer")
+PROBE = Prompt("Reply with an empty JSON object.", ("Are you there?",), max_tokens=16)
+PROBE_SCHEMA = {"type": "object", "properties": {}, "additionalProperties": False}
+
+
+class Places:
+    """A cap on parallel requests. Questions go first, and where there are several places one is kept for them."""
+
+    def __init__(self, count: int) -> None:
+        self._count = count
+        self._tickets: list[tuple[bool, asyncio.Event]] = []
+        """In order of arrival, one for each caller. A set event holds a place."""
+
+    @asynccontextmanager
+    async def take(self, for_question: bool, seconds: float | None = None) -> AsyncIterator[None]:
+        admitted = asyncio.Event()
+        self._tickets.append((for_question, admitted))
+        try:
+            self._admit()
+            try:
+                async with asyncio.timeout(seconds):
+                    await admitted.wait()
+            except TimeoutError:
+                raise NoReply("the server is busy with other requests") from None
+            yield
+        finally:
+            self._tickets.remove((for_question, admitted))
+            self._admit()
+
+    def _admit(self) -> None:
+        running = [for_question for for_question, admitted in self._tickets if admitted.is_set()]
+        for for_question, admitted in sorted(self._tickets, key=lambda ticket: not ticket[0]):
+            has_room = for_question or running.count(False) < max(1, self._count - 1)
+            if has_room and len(running) < self._count and not admitted.is_set():
+                running.append(for_question)
+                admitted.set()
+
+
+class Endpoint:
+    def __init__(
+        self,
+        key: str,
+        settings: EndpointSettings,
+        chat: Chat,
+        clock: Callable[[], float],
+        patient: bool,
+        probe_seconds: float,
+    ) -> None:
+        """A patient endpoint has nothing to fall back on, so it never rests, and waits as long as it is asked to."""
+        self.key = key
+        self.settings = settings
+        self.chat = chat
+        self.limits = Limits(settings.context_tokens, settings.images, settings.image_tokens, settings.parallel)
+        self._clock = clock
+        self._patient = patient
+        self._probe_seconds = probe_seconds
+        self._places = Places(settings.parallel)
+        self._silence = Silence(key, self._probe, patient)
+        self._accepted = True
+        self._outage: str | None = None
+        self._rest_until = 0.0
+
+    @property
+    def up(self) -> bool:
+        """False if the last call found it away or was refused, and while it is silent."""
+        return self._accepted and not self._silence.reason
+
+    async def close(self) -> None:
+        await self._silence.close()
+        await self.chat.close()
+
+    async def complete(
+        self, prompt: Prompt, schema: dict[str, Any], role: Role, deadline: Deadline | None
+    ) -> Completion:
+        self.check_awake()
+        for_question = role in QUESTION_ROLES
+        queueing = deadline.seconds * PLAN_QUEUE_SHARE if deadline and role == "plan" and not self._patient else None
+        async with self._silence.limit(deadline), self._places.take(for_question, queueing):
+            self.check_awake()
+            retries = self.settings.retries
+            if self._outage:
+                # This one call finds out whether it is back. The others don't wait for that.
+                retries, self._rest_until = 0, self._clock() + REST_SECONDS
+            try:
+                completion = await self._try(prompt, schema, for_question, retries)
+            except Outage as outage:
+                self._accepted = False
+                self._begin_rest(outage)
+                if isinstance(outage, Unanswered):
+                    self._silence.begin(str(outage))
+                raise
+            except (NoReply, EndpointRefused) as failure:
+                self._replied(accepted=isinstance(failure, NoReply))
+                raise
+            self._replied(accepted=True)
+            return completion
+
+    def check_awake(self) -> None:
+        if self._outage and 0 < self._rest_until - self._clock() <= MAX_REST_SECONDS:
+            raise Outage(self._outage)
+
+    async def _try(self, prompt: Prompt, schema: dict[str, Any], for_question: bool, retries: int) -> Completion:
+        for attempt in range(retries):
+            try:
+                return await self.chat.complete(prompt, schema, for_question)
+            except Outage as outage:
+                longest = MAX_REST_SECONDS if self._patient else MAX_RETRY_SECONDS
+                if not outage.worth_retrying or outage.retry_after > longest:
+                    raise
+                await asyncio.sleep(max(outage.retry_after, min(FIRST_RETRY_SECONDS * 2**attempt, MAX_RETRY_SECONDS)))
+        return await self.chat.complete(prompt, schema, for_question)
+
+    async def _probe(self) -> None:
+        try:
+            async with self._places.take(for_question=True), asyncio.timeout(self._probe_seconds):
+                await self.chat.complete(PROBE, PROBE_SCHEMA, True)
+        except TimeoutError:
+            raise Unanswered(self._probe_seconds) from None
+        except Outage:
+            raise
+        except (NoReply, EndpointRefused) as failure:
+            self._replied(accepted=isinstance(failure, NoReply))
+        else:
+            self._replied(accepted=True)
+
+    def _begin_rest(self, outage: Outage) -> None:
+        if self._patient:
+            return
+        if not self._outage:
+            log.warning("model endpoint is away; embedded steps stand in", endpoint=self.key, reason=str(outage))
+        self._outage = str(outage)
+        self._rest_until = self._clock() + min(max(REST_SECONDS, outage.retry_after), MAX_REST_SECONDS)
+
+    def _replied(self, accepted: bool) -> None:
+        self._accepted = accepted
+        self._silence.end()
+        if self._outage:
+            log.info("model endpoint is back", endpoint=self.key)
+        self._outage = None

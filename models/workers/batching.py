@@ -1,0 +1,39 @@
+"""How several calls of one method go to an adapter as one."""
+
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
+from typing import Any
+
+from framelore.models.client import Call
+
+LIST_FORMS = {"detect": "detect_all", "describe": "describe_all"}
+"""Each argument of the second is the list of that argument of the first. An adapter with a batch size has both."""
+TAKES_LIST = "embed_images"
+
+
+def can_batch(call: Call) -> bool:
+    return call.method == TAKES_LIST or call.method in LIST_FORMS
+
+
+def size_of(call: Call) -> int:
+    """Its share of a batch."""
+    return len(call.arguments[0]) if call.method == TAKES_LIST else 1
+
+
+def join(calls: Sequence[Call]) -> tuple[str, tuple[Any, ...]]:
+    """The method and arguments of one call that does the work of all."""
+    first = calls[0]
+    if len(calls) == 1:
+        return first.method, first.arguments
+    if first.method == TAKES_LIST:
+        return TAKES_LIST, ([image for call in calls for image in call.arguments[0]],)
+    return LIST_FORMS[first.method], tuple(map(list, zip(*(call.arguments for call in calls), strict=True)))
+
+
+def split(calls: Sequence[Call], result: Any) -> list[Any]:
+    """The result of each."""
+    if len(calls) == 1:
+        return [result]
+    if calls[0].method == TAKES_LIST:
+        return [result[start:end] for start, end in pairwise(accumulate(map(size_of, calls), initial=0))]
+    return [own for _, own in zip(calls, result, strict=True)]

@@ -1,0 +1,109 @@
+"""Runs model calls in processes on this machine."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, Self
+
+import structlog
+
+from framelore.config.models import ModelSettings
+from framelore.models.adapters.registry import Part, load_model, parts_of, skill_of
+from framelore.models.client import Call, ModelError, Priority
+from framelore.models.runtime.process import WorkerProcess
+from framelore.models.skills import Skill
+from framelore.models.workers.dispatcher import Feeder, Loader, OnCall, Orders
+from framelore.models.workers.queue import LANE_OF, LANES, NICENESS, NOT_RUNNING, Dropped, Job, Lane
+from framelore.models.workers.timeouts import USUAL, Patience
+
+log = structlog.get_logger()
+
+
+class Pool(ABC):
+    """Workers as a context manager that any event loop can use. Models load on first use."""
+
+    def __init__(self, on_drop: Callable[[], None] | None) -> None:
+        self._on_drop = on_drop
+        self._loaded: set[Part] = set()
+
+    @abstractmethod
+    def __enter__(self) -> Self: ...
+
+    @abstractmethod
+    def __exit__(self, *_: object) -> None: ...
+
+    @abstractmethod
+    def _submit(self, job: Job) -> None:
+        """It must not block. Cancelling the job's result withdraws it."""
+
+    async def run(self, call: Call) -> Any:
+        return await self._wait_for(Job.of(call))
+
+    async def load(self, skills: Iterable[Skill], priority: Priority = Priority.MEMORY) -> None:
+        """Load ahead of the first call. Raises ModelUnavailable."""
+        jobs = [Job(Call(skill, "", (), priority, ""), part) for skill in skills for part in parts_of(skill)]
+        await asyncio.gather(*map(self._wait_for, jobs))
+
+    async def cold(self, parts: Sequence[Part]) -> list[Part]:
+        """Those that were never loaded, or went with their worker."""
+        return [part for part in parts if not (part in self._loaded and await self._still_holds(part))]
+
+    async def _still_holds(self, part: Part) -> bool:
+        """Only the worker knows. One that has started again loads the model on being asked."""
+        try:
+            await self._wait_for(Job(Call(skill_of(part), "", (), Priority.QUESTION, ""), part))
+        except ModelError:
+            self._loaded.discard(part)
+        return part in self._loaded
+
+    async def _wait_for(self, job: Job) -> Any:
+        self._submit(job)
+        try:
+            result = await asyncio.wrap_future(job.result)
+        except Dropped:
+            log.warning("model call dropped", model=job.part)
+            if self._on_drop:
+                self._on_drop()
+            raise
+        self._loaded.add(job.part)
+        return result
+
+
+class LocalWorkers(Pool):
+    """One process for each lane, started on first use."""
+
+    def __init__(
+        self,
+        settings: ModelSettings,
+        on_call: OnCall | None = None,
+        *,
+        on_drop: Callable[[], None] | None = None,
+        loader: Loader = load_model,
+        patience: Patience = USUAL,
+    ) -> None:
+        super().__init__(on_drop)
+        orders = Orders(settings, loader, patience, on_call)
+        self._lanes = {name: Lane(name, patience) for name in LANES}
+        self._processes = {name: WorkerProcess(NICENESS[name], settings.threads) for name in LANES}
+        self._feeders = {name: Feeder(self._lanes[name], self._processes[name], orders) for name in LANES}
+
+    def __enter__(self) -> Self:
+        for feeder in self._feeders.values():
+            feeder.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for name in LANES:
+            self._lanes[name].close()
+            self._processes[name].end()
+        for feeder in self._feeders.values():
+            feeder.join()
+
+    async def _still_holds(self, part: Part) -> bool:
+        return self._processes[LANE_OF[part]].seems_to_hold(part)
+
+    def _submit(self, job: Job) -> None:
+        name = LANE_OF[job.part]
+        if not self._feeders[name].is_alive():
+            raise ModelError(NOT_RUNNING)
+        self._lanes[name].add(job)

@@ -1,0 +1,238 @@
+"""The calls that wait for one kind of worker, of which there may be several, and the order in which they run."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+from typing import Any, Generic, TypeVar
+
+from framelore.config.cluster import LaneName
+from framelore.models.adapters.registry import Part, part_for
+from framelore.models.client import Call, ModelError, ModelUnavailable, Priority
+from framelore.models.workers.batching import size_of
+from framelore.models.workers.timeouts import Patience
+
+REPLAY_PASSES = 10
+"""How many calls may pass a waiting replay before one of its own goes. Fewer takes more from busy live streams."""
+
+Item = TypeVar("Item")
+
+LANES: dict[LaneName, tuple[Part, ...]] = {
+    "speech": ("speech",),
+    "sight": ("detector", "image_text", "appearance", "screen_text"),
+    "text": ("parser", "sentences", "phrases", "reranker", "reader"),
+    "reasoning": ("reasoner",),
+    "slow": ("vision", "chat"),
+}
+"""What one worker holds. A call can't be interrupted, so what a question needs is kept apart from long calls."""
+LANE_OF: dict[Part, LaneName] = {part: name for name, parts in LANES.items() for part in parts}
+NICENESS: dict[LaneName, int] = {"speech": 0, "text": 0, "reasoning": 0, "sight": 3, "slow": 12}
+"""The first three work in short bursts that a question waits for, so they get twice sight's share of a contested core.
+Captions get an eighth of sight's. More makes alerts late; less starves the questions that need a look."""
+FOLLOW_UP_SECONDS = 0.1
+"""After a call about an arrival, a worker stays free this long for the next. Else a whole other call comes between."""
+NOT_RUNNING = "The model workers are not running."
+
+
+class Turns(Generic[Item]):
+    """A bounded queue: the best priority first, its owners in turn, and each owner's items in order."""
+
+    def __init__(self, capacity: int) -> None:
+        self._capacity = capacity
+        self._waiting: dict[Priority, dict[str, deque[Item]]] = {priority: {} for priority in Priority}
+        self._passes = 0
+        self.dropped = 0
+
+    def __len__(self) -> int:
+        return sum(len(items) for owners in self._waiting.values() for items in owners.values())
+
+    def add(self, item: Item, priority: Priority, owner: str) -> Item | None:
+        """When full, drop and return the newest item of the busiest owner of the worst priority."""
+        self._waiting[priority].setdefault(owner, deque()).append(item)
+        # A replay needs no bound here: it waits for its results before it asks for more.
+        if len(self) - sum(map(len, self._waiting[Priority.REPLAY].values())) <= self._capacity:
+            return None
+        worst = max(priority for priority, owners in self._waiting.items() if owners and priority != Priority.REPLAY)
+        busiest, items = max(self._waiting[worst].items(), key=lambda entry: len(entry[1]))
+        dropped = items[-1]
+        self.remove(dropped, worst, busiest)
+        self.dropped += 1
+        return dropped
+
+    def remove(self, item: Item, priority: Priority, owner: str) -> None:
+        """Do nothing where it no longer waits."""
+        owners = self._waiting[priority]
+        if item in owners.get(owner, ()):
+            owners[owner].remove(item)
+            if not owners[owner]:
+                del owners[owner]
+
+    def put_back(self, item: Item, priority: Priority, owner: str) -> None:
+        """It was taken and could not be done. It goes first, and needs no room."""
+        items = self._waiting[priority].pop(owner, deque())
+        items.appendleft(item)
+        self._waiting[priority] = {owner: items, **self._waiting[priority]}
+
+    def take(self, wanted: Callable[[Item], bool] = lambda _: True) -> Item | None:
+        """The next of those that are wanted. It costs its owner a turn."""
+        ahead = (Priority.QUESTION, Priority.REPLAY) if self._passes >= REPLAY_PASSES else ()
+        for priority in dict.fromkeys([*ahead, *Priority]):
+            owners = self._waiting[priority]
+            for owner, items in owners.items():
+                for item in filter(wanted, items):
+                    items.remove(item)
+                    del owners[owner]
+                    if items:
+                        owners[owner] = items
+                    is_passing = priority != Priority.REPLAY and self._waiting[Priority.REPLAY]
+                    self._passes = self._passes + 1 if is_passing else 0
+                    return item
+        return None
+
+
+class Dropped(ModelError):
+    """The call gave way in a full queue."""
+
+
+@dataclass(eq=False)
+class Job:
+    call: Call
+    """One with no method only loads the model."""
+    part: Part
+    result: Future[Any] = field(default_factory=Future)
+    alone: bool = False
+    """It was in a batch that failed."""
+    lost: bool = False
+    """A worker was lost under it. If it is the cause, it must not go on to bring down all the rest."""
+
+    @classmethod
+    def of(cls, call: Call) -> "Job":
+        return cls(call, part_for(call))
+
+    def begin(self) -> bool:
+        """Whether anyone still waits for it."""
+        return self.result.running() or self.result.set_running_or_notify_cancel()
+
+    def fail(self, error: Exception) -> None:
+        if self.begin():
+            self.result.set_exception(error)
+
+
+class Lane:
+    """Any thread may use it. A `taker` is whatever stands for one worker."""
+
+    def __init__(self, name: LaneName, patience: Patience) -> None:
+        self.name = name
+        self.closed = False
+        self._patience = patience
+        self._turns = Turns[Job](patience.waiting_calls)
+        self._changed = threading.Condition()
+        self._takers: set[object] = set()
+        self._deserted_at = time.monotonic()
+        self._refusals: dict[tuple[object, Part], tuple[float, str]] = {}
+
+    def add(self, job: Job) -> None:
+        """Where there is no room, a call is dropped, perhaps this one."""
+        with self._changed:
+            if self.closed:
+                raise ModelError(NOT_RUNNING)
+            dropped = self._turns.add(job, job.call.priority, job.call.owner)
+            self._changed.notify_all()
+        job.result.add_done_callback(lambda _: self._withdraw(job))
+        if dropped:
+            dropped.fail(Dropped(f"Too many calls are waiting for the {dropped.part} model."))
+
+    def put_back(self, job: Job) -> None:
+        with self._changed:
+            if not self.closed:
+                self._turns.put_back(job, job.call.priority, job.call.owner)
+                self._changed.notify_all()
+                return
+        job.fail(ModelError(NOT_RUNNING))
+
+    def close(self) -> None:
+        with self._changed:
+            self.closed = True
+            self._changed.notify_all()
+        self._fail_all(ModelError(NOT_RUNNING))
+
+    def take(self, taker: object, last: Job | None = None) -> Job | None:
+        """Wait for the job that follows its `last`. None once the lane is closed."""
+        arrival = last.call if last and last.call.priority == Priority.ARRIVAL else None
+        held_until = time.monotonic() + FOLLOW_UP_SECONDS
+
+        def suits(job: Job) -> bool:
+            # Where no worker can load the model, any takes the job, to fail it.
+            return not self.refusal(taker, job.part) or not self.can_load(job.part)
+
+        def follows(job: Job) -> bool:
+            is_own = arrival is not None and job.call.owner == arrival.owner
+            return suits(job) and job.call.priority <= (Priority.TRACKING if is_own else Priority.ARRIVAL)
+
+        with self._changed:
+            self._takers.add(taker)
+            while not self.closed:
+                held = max(held_until - time.monotonic(), 0) if arrival else 0
+                if job := self._take(follows if held else suits):
+                    return job
+                self._changed.wait(held or None)
+        return None
+
+    def take_more(self, first: Job, batch_size: int) -> list[Job]:
+        """Those that are waiting now and fit in a batch with it, in the order of their turns."""
+        more: list[Job] = []
+        room, kind = batch_size - size_of(first.call), (first.part, first.call.method)
+
+        def fits(job: Job) -> bool:
+            return (job.part, job.call.method) == kind and not job.alone and size_of(job.call) <= room
+
+        with self._changed:
+            while room > 0 and (job := self._take(fits)):
+                more.append(job)
+                room -= size_of(job.call)
+        return more
+
+    def leave(self, taker: object) -> None:
+        """Its worker is away, until its next `take`."""
+        with self._changed:
+            if taker in self._takers:
+                self._takers.remove(taker)
+                self._deserted_at = time.monotonic()
+                self._changed.notify_all()
+
+    def give_up_if_deserted(self, cause: str) -> None:
+        """Fail what waits, where no worker has come for too long."""
+        if not self._takers and time.monotonic() - self._deserted_at > self._patience.placement_seconds:
+            self._fail_all(ModelUnavailable(cause))
+
+    def refuse(self, taker: object, part: Part, cause: str) -> None:
+        """Its worker can't load that model, and is not asked again for a while."""
+        with self._changed:
+            self._refusals[taker, part] = (time.monotonic() + self._patience.retry_load_seconds, cause)
+            self._changed.notify_all()
+
+    def refusal(self, taker: object, part: Part) -> str | None:
+        until, cause = self._refusals.get((taker, part), (0, ""))
+        return cause if time.monotonic() < until else None
+
+    def can_load(self, part: Part, besides: object = None) -> bool:
+        with self._changed:
+            return any(taker is not besides and not self.refusal(taker, part) for taker in self._takers)
+
+    def _take(self, wanted: Callable[[Job], bool]) -> Job | None:
+        while (job := self._turns.take(wanted)) and not job.begin():
+            pass
+        return job
+
+    def _withdraw(self, job: Job) -> None:
+        if job.result.cancelled():
+            with self._changed:
+                self._turns.remove(job, job.call.priority, job.call.owner)
+
+    def _fail_all(self, error: ModelError) -> None:
+        with self._changed:
+            jobs = list(iter(self._turns.take, None))
+        for job in jobs:
+            job.fail(type(error)(*error.args))

@@ -1,0 +1,1 @@
+"""Answers with no model server, and their sentences. Start at `speech.py` and `pictures.py`."""

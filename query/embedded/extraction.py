@@ -1,0 +1,180 @@
+"""The extractive reader answers from passages, or abstains."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from number_parser import parse as to_digits
+
+from framelore.models.skills import Parse
+from framelore.query.embedded.answer_spans import fits, share_said
+from framelore.query.embedded.comprehension import Pointer, point_at_answer
+from framelore.query.embedded.sentences import MAX_WORDS, tell_moment
+from framelore.query.grammar.focus import Focus
+from framelore.query.grammar.terms import SPEAKING_ROLES
+from framelore.query.tools.passages import Passage
+from framelore.query.tools.views import report
+from framelore.query.types.context import Finding, Inquiry
+
+SURE_MARGIN = 0.0
+"""The span's score less that of "no answer". Above this the reader itself would answer."""
+LEAST_MARGIN = -5.0
+"""Down to here a span is believed where the words round it bear the question out. Lower invents more."""
+CLEAR_MARGIN = 4.0
+"""A span this good ends the reading, which saves a passage's time."""
+CONTEXT_WORDS = 70
+"""Round a span, in which the question's own words are looked for."""
+SAME_KIND = 0.35
+"""Cosine of the noun asked for with a span that the reader doubts. Lower takes any noun for an answer."""
+REREAD_PASSAGES = 2
+SURE_OF_NO_ANSWER = 0.9
+"""The reasoner's chance of "unanswerable" that overrules a span which the reader doubted."""
+LEAST_WORD_CHANCE = 0.45
+"""Of each word of the reasoner's reply, on average. Lower invents more."""
+SURE_WORD_CHANCE = 0.7
+"""The same, where under half of the question's words were said near it."""
+ADJOINING_WORDS = 5
+QUOTED_SPAN_WORDS = 10
+"""A longer span is only quoted, not given first and quoted again."""
+SPEAKERS = SPEAKING_ROLES | {"man", "woman"}
+FIRST_PERSON = {"does": "do", "is": "am", "'s": "am", "has": "have"}
+
+
+@dataclass(frozen=True)
+class Extract:
+    passage: Passage
+    indexes: range
+    span: str
+    margin: float
+    share: float
+    """Of the question's terms, how many were said near the span."""
+    adjoining: bool
+    """They were all said just before it. The reader doubts clipped speech, such as "and on the top shelf the jam"."""
+
+    fitting: bool = True
+    """It is of the sort that was asked for."""
+
+    @property
+    def believed(self) -> bool:
+        return self.fitting and (self.adjoining or self.margin >= (SURE_MARGIN if self.share < 0.5 else LEAST_MARGIN))
+
+
+async def extract(inquiry: Inquiry, focus: Focus, passages: Sequence[Passage]) -> Extract | None:
+    """The best span that is of the sort asked for, and that one of the two readers stands by."""
+    found: list[Extract] = []
+    tries = [(passage, as_speaker(inquiry.parse)) for passage in passages]
+    # "He" may also be somebody who is spoken of.
+    tries += [(passage, inquiry.plan.text) for passage, question in tries[:1] if question != inquiry.plan.text]
+    for passage, question in tries:
+        if one := await _read(inquiry, focus, passage, question):
+            if one.believed and one.margin >= CLEAR_MARGIN and one.share >= 0.5:
+                return one
+            found.append(one)
+    found.sort(key=lambda one: (one.believed, one.margin), reverse=True)
+    best = next((one for one in found if one.believed), None)
+    if inquiry.plan.sense == "sight" and not focus.spoken:
+        return best
+    for passage in [best.passage] if best else passages[:REREAD_PASSAGES]:
+        pointer = await point_at_answer(inquiry, passage)
+        if best and best.share == 0 and not (pointer.text and pointer.chance >= SURE_WORD_CHANCE):
+            # None of the question's words were said near it, so it takes both readers.
+            return None
+        if best and not pointer.text and best.margin < SURE_MARGIN and pointer.chance >= SURE_OF_NO_ANSWER:
+            return None
+        if pointer.text and (second := await _second_reading(inquiry, focus, passage, pointer, found)):
+            return second
+    return best
+
+
+async def _second_reading(
+    inquiry: Inquiry, focus: Focus, passage: Passage, pointer: Pointer, found: Sequence[Extract]
+) -> Extract | None:
+    """The reader's span where the reasoner points at it too, and else the reasoner's own where it is borne out."""
+    for one in found:
+        is_seconded = one.passage == passage and not set(one.indexes).isdisjoint(pointer.indexes)
+        # Both readers gladly give the figure of something else, so one that does not fit is never taken.
+        is_fair = one.fitting or (one.share == 1 and not re.search(r"\d", to_digits(one.span)))
+        if is_seconded and is_fair and (one.margin >= SURE_MARGIN or (one.believed and one.span in pointer.text)):
+            return one
+    if any(one.believed and one.margin >= SURE_MARGIN for one in found):
+        return None
+    sentence, context = passage.around(pointer.indexes), passage.around(pointer.indexes, CONTEXT_WORDS, more=2)
+    start = sentence.text.lower().find(pointer.text.lower())
+    own, wider = await inquiry.resources.models.parse([sentence.text if start >= 0 else pointer.text, context.text])
+    share, start = _share(focus, wider), max(0, start)
+    is_borne_out = pointer.chance >= (LEAST_WORD_CHANCE if share >= 0.5 else SURE_WORD_CHANCE)
+    if is_borne_out and fits(focus, own, start, start + len(pointer.text)):
+        return Extract(passage, pointer.indexes, pointer.text, LEAST_MARGIN, share, adjoining=False)
+    return None
+
+
+def as_speaker(parse: Parse) -> str:
+    """A speaker says "my hand" where the question has "his hand", and the reader does not join the two."""
+    words = [token.text for token in parse.tokens]
+    for token in parse.tokens:
+        word, before = token.text.lower(), words[token.index - 1].lower() if token.index else ""
+        if word in ("he", "she") or (word in SPEAKERS and before == "the" and token.dep == "nsubj"):
+            place = token.index - (word in SPEAKERS)
+            words[token.index], words[place] = "", "I"
+            if place:
+                words[place - 1] = FIRST_PERSON.get(words[place - 1].lower(), words[place - 1])
+            if token.index + 1 < len(words) and parse.tokens[token.index + 1].tag == "VBZ":
+                following = parse.tokens[token.index + 1]
+                words[following.index] = FIRST_PERSON.get(following.text, following.lemma)
+        elif word in ("his", "her", "him"):
+            words[token.index] = "my" if token.tag == "PRP$" else "me"
+    if words == [token.text for token in parse.tokens]:
+        return parse.text
+    return re.sub(r" (?=['’?,.]|n't)", "", " ".join(filter(None, words)))
+
+
+async def _read(inquiry: Inquiry, focus: Focus, passage: Passage, question: str) -> Extract | None:
+    models = inquiry.resources.models
+    (span,) = await models.read(question, [passage.text])
+    if not span.text.strip():
+        return None
+    indexes = passage.locate(span.start, span.end)
+    sentence, context = passage.around(indexes), passage.around(indexes, CONTEXT_WORDS, more=2)
+    before = passage.part(range(indexes.start - ADJOINING_WORDS, indexes.start + 1))
+    parse, wider, lead = await models.parse([sentence.text, context.text, before.text])
+    adjoining = focus.sort == "thing" and not focus.noun and len(focus.terms) > 1 and _share(focus, lead) == 1
+    found = Extract(passage, indexes, span.text, span.margin, _share(focus, wider), adjoining)
+    start = max(0, sentence.text.find(span.text))
+    fitting = fits(focus, parse, start, start + len(span.text))
+    if fitting and focus.sort == "thing" and focus.noun and span.margin < SURE_MARGIN:
+        fitting = await _is_a(inquiry, focus.noun, span.text, parse)
+    verdict = f"margin {span.margin:.1f}, {found.share:.0%} of the terms, {'' if fitting else 'not '}a {focus.sort}"
+    report(inquiry, "listen", f"The reader found “{span.text}”: {verdict}.")
+    return replace(found, fitting=fitting)
+
+
+async def _is_a(inquiry: Inquiry, noun: str, span: str, sentence: Parse) -> bool:
+    """Vectors can tell a falcon from a cabbage as "which animal", but know too few names to judge one."""
+    if any(token.pos == "PROPN" and token.text in span for token in sentence.tokens):
+        return True
+    kind, named = await inquiry.resources.models.embed_sentences([noun, span])
+    return noun in ("word", "phrase", "thing") or float(kind @ named) >= SAME_KIND
+
+
+def _share(focus: Focus, context: Parse) -> float:
+    # The noun asked for is seldom said: nobody calls a scientist a scientist when naming her.
+    return share_said([term for term in focus.terms if term.lemma.lower() != focus.noun], context.tokens)
+
+
+def tell_extract(inquiry: Inquiry, focus: Focus, found: Extract) -> Finding:
+    passage, span = found.passage, found.span.strip(" ,.;:")
+    when = f"at {tell_moment(inquiry, passage.stream, passage.words[found.indexes.start].start)}"
+    lead = f"{span[:1].upper()}{span[1:]}. " if len(span.split()) <= QUOTED_SPAN_WORDS else ""
+    room = MAX_WORDS - len(f"{lead} Said {when}".split())
+    quoted = passage.around(found.indexes, room, more=int(focus.sort == "reason"))
+    return Finding(
+        f"{lead}Said {when}: {quoted.quote(room)}",
+        value=_number(span) if focus.sort == "count" else None,
+        confidence=0.9 if found.margin >= SURE_MARGIN else 0.6,
+        citations=(quoted.cite(),),
+    )
+
+
+def _number(span: str) -> int | None:
+    numbers = [word for word in to_digits(span.replace(",", "")).split() if word.isdecimal()]
+    return int(numbers[0]) if len(numbers) == 1 else None

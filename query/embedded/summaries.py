@@ -1,0 +1,200 @@
+"""Summaries with no language model: what was unusual, who came by, key sentences, and captions that are borne out."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from framelore.ingest.types.observations import KeyFrame
+from framelore.memory.episodes.digests import rank
+from framelore.memory.episodes.schematic import key_beats
+from framelore.memory.prompt_context import episodes_of, stretch_of
+from framelore.memory.types.records import Caption, Digest, Episode
+from framelore.memory.types.text import stem, themes, words_of
+from framelore.memory.types.window import Window
+from framelore.memory.views.appearances import Appearance, appearances
+from framelore.memory.views.coverage import covered
+from framelore.memory.views.excerpt import Beat, Stretch, is_active
+from framelore.query.embedded.sentences import (
+    MAX_SUMMARY_WORDS,
+    MAX_WORDS,
+    sentence,
+    shorten,
+    tell_count,
+    tell_list,
+    tell_moment,
+    tell_moments,
+)
+from framelore.query.grammar.terms import is_content
+from framelore.query.tools.phrase_scorer import PLAIN, measure
+from framelore.query.tools.views import evenly, key_views, report
+from framelore.query.types.context import Citation, Finding, Inquiry
+
+LONG_SECONDS = 1800.0
+"""From here on a summary is a recap: it is made from episodes, and leads with the unusual."""
+ODD_WORDS = frozenset(("odd", "unusual", "strange", "weird", "suspicious", "abnormal", "unexpected", "interesting"))
+RARE_SHARE = 0.1
+"""A label with less than this share of the arrivals is unusual."""
+UNUSUAL_EPISODES = 2
+PAST_DIGESTS = 48
+TOPICS = 5
+TOKENS_PER_WORD = 1.4
+CAPTIONS_CHECKED, CAPTIONS_TOLD, CAPTION_WORDS = 8, 3, 22
+
+
+@dataclass(frozen=True)
+class Part:
+    text: str
+    citations: tuple[Citation, ...]
+
+
+async def summarise(inquiry: Inquiry) -> Finding:
+    most_words = MAX_SUMMARY_WORDS if inquiry.plan.want == "summary" else MAX_WORDS
+    window, store = inquiry.window, inquiry.resources.store
+    odd = any(token.lemma.lower() in ODD_WORDS for token in inquiry.parse.tokens)
+    cast = [a for a in await appearances(store, window) if a.sighting.label not in inquiry.plan.ignore]
+    visits = [appearance for appearance in cast if is_active(appearance.sighting)]
+    if odd or window.until - window.since >= LONG_SECONDS:
+        parts = [*await _unusual(inquiry, visits), *_visits(inquiry, visits)]
+    else:
+        parts = await _whole(inquiry, visits, most_words)
+    report(inquiry, "recall", f"Summed up {len(visits)} visits and the words of the window.")
+    if not parts:
+        return await _nothing(inquiry)
+    text = shorten(" ".join(part.text for part in parts), most_words)
+    return Finding(text, confidence=0.7, citations=tuple(one for part in parts for one in part.citations))
+
+
+async def _whole(inquiry: Inquiry, visits: Sequence[Appearance], most_words: int) -> list[Part]:
+    window = inquiry.window
+    stretches = {s: await stretch_of(inquiry.resources.store, replace(window, streams=(s,))) for s in window.streams}
+    talking = {stream: stretch for stream, stretch in stretches.items() if _beats(stretch, "speech")}
+    spoken = sum(len(beat.clean.split()) for stretch in talking.values() for beat in _beats(stretch, "speech"))
+    # Where there is much talk the pictures get one line, and who was tracked is beside the point.
+    shown = await _pictures(inquiry, 1 if spoken > most_words / 2 else CAPTIONS_TOLD)
+    seen = [*([] if talking else _visits(inquiry, visits)), *shown, *_writing(inquiry, stretches)]
+    room = max(most_words // 2, most_words - sum(len(part.text.split()) for part in seen))
+    return [await _talk(inquiry, stream, stretch, room // len(talking)) for stream, stretch in talking.items()] + seen
+
+
+def _beats(stretch: Stretch, kind: str) -> list[Beat]:
+    return [beat for beat in stretch.beats if beat.kind == kind]
+
+
+async def _talk(inquiry: Inquiry, stream: str, stretch: Stretch, most_words: int) -> Part:
+    beats = chosen = _beats(stretch, "speech")
+    lead = "Said: "
+    if _length(beats) >= most_words:
+        topics = await _topics(inquiry, beats)
+        lead = f"The talk is of {tell_list(topics)}. {lead}" if topics else lead
+        most_words -= len(lead.split())
+        tokens = most_words * TOKENS_PER_WORD
+        while len(chosen) > 1 and _length(chosen) > most_words:
+            chosen, tokens = key_beats(beats, int(tokens)), 0.9 * tokens
+    quoted = shorten(" ".join(beat.clean for beat in chosen), most_words)
+    return Part(f"{lead}“{quoted}”", tuple(Citation(stream, b.start, b.end, "speech", b.text) for b in chosen))
+
+
+def _length(beats: Sequence[Beat]) -> int:
+    return sum(len(beat.clean.split()) for beat in beats)
+
+
+async def _topics(inquiry: Inquiry, beats: Sequence[Beat]) -> list[str]:
+    """The nouns that carry most of the talk, each with the word that most often goes before it."""
+    worth = themes(beat.topic for beat in beats)
+    phrases: defaultdict[str, Counter[str]] = defaultdict(Counter)
+    for parse in await inquiry.resources.models.parse([beat.clean for beat in beats if beat.language == "en"]):
+        for noun in (t for t in parse.tokens if t.pos in ("NOUN", "PROPN") and t.dep != "compound" and is_content(t)):
+            before = [t.text for t in parse.children(noun, "amod", "compound") if t.index == noun.index - 1]
+            phrases[stem(noun.text)][" ".join([*before, noun.text])] += 1
+    ranked = sorted(phrases, key=lambda term: -worth.get(term, 0))[:TOPICS]
+    return [phrases[term].most_common(1)[0][0] for term in ranked]
+
+
+def _writing(inquiry: Inquiry, stretches: dict[str, Stretch]) -> list[Part]:
+    texts = [text for stretch in stretches.values() for text in stretch.screen_texts]
+    if not texts:
+        return []
+    largest = max(texts, key=lambda text: max((line.box.bottom - line.box.top for line in text.lines), default=0))
+    citation = Citation(largest.stream, largest.start, largest.end, "screen_text", largest.text)
+    when = tell_moment(inquiry, largest.stream, largest.start)
+    return [Part(f"On screen at {when}: “{shorten(' '.join(largest.text.split()), 8)}”.", (citation,))]
+
+
+def _visits(inquiry: Inquiry, visits: Sequence[Appearance]) -> list[Part]:
+    parts = []
+    for label, count in Counter(appearance.sighting.label for appearance in visits).most_common(TOPICS):
+        own = [appearance for appearance in visits if appearance.sighting.label == label]
+        individuals = len({a.entity.id if a.entity else a.sighting.id for a in own})
+        times = f" in {count} visits," if individuals != count else ""
+        when = tell_moments(inquiry, [(a.sighting.stream, a.sighting.start) for a in own])
+        parts.append(Part(sentence(f"{tell_count(individuals, label)} appeared{times} {when}"), (_cite(own[0]),)))
+    return parts
+
+
+def _cite(appearance: Appearance) -> Citation:
+    sighting = appearance.sighting
+    return Citation(sighting.stream, sighting.start, sighting.end, "sighting", sighting.label)
+
+
+async def _pictures(inquiry: Inquiry, most: int) -> list[Part]:
+    """Captions that the embedder finds in their own frames, and that differ from one another."""
+    captions = [c for c in await inquiry.resources.store.read(Caption, inquiry.window) if not _ignored(inquiry, c.text)]
+    borne_out = []
+    for caption in evenly(captions, CAPTIONS_CHECKED):
+        text = shorten(caption.text.split(". ")[0].rstrip(".") + ".", CAPTION_WORDS)
+        views = await key_views(inquiry, (caption.stream, caption.start, caption.start))
+        lift = float(max((await measure(inquiry.resources.models, [text])).lifts(views)[:, 0], default=0))
+        if caption.made_by == "served" or lift >= PLAIN:
+            borne_out.append((lift, text, caption))
+    told: list[tuple[str, Caption]] = []
+    for _, text, caption in sorted(borne_out, key=lambda entry: -entry[0]):
+        own = _stems(text)
+        if len(told) < most and all(len(own & _stems(other)) < 0.6 * len(own) for other, _ in told):
+            told.append((text, caption))
+    return [
+        Part(
+            f"At {tell_moment(inquiry, c.stream, c.start)}: {text[:1].lower()}{text[1:]}",
+            (Citation(c.stream, c.start, c.start, "caption", text, c.picture),),
+        )
+        for text, c in sorted(told, key=lambda pair: pair[1].start)
+    ]
+
+
+def _stems(text: str) -> set[str]:
+    return {stem(word) for word in words_of(text)}
+
+
+def _ignored(inquiry: Inquiry, text: str) -> bool:
+    return any(_stems(label) <= _stems(text) for label in inquiry.plan.ignore)
+
+
+async def _unusual(inquiry: Inquiry, visits: Sequence[Appearance]) -> list[Part]:
+    """Rare visitors, then the episodes least like the window's others and the time before it."""
+    counts = Counter(appearance.sighting.label for appearance in visits)
+    rare = [a for a in visits if counts[a.sighting.label] < RARE_SHARE * len(visits)]
+    parts = [replace(part, text=f"Unusual: {part.text[:1].lower()}{part.text[1:]}") for part in _visits(inquiry, rare)]
+    store, window = inquiry.resources.store, inquiry.window
+    past = await store.latest(Digest, Window(window.streams, until=window.since, at=window.at), PAST_DIGESTS)
+    episodes = [episode for episode in await episodes_of(store, window) if not _ignored(inquiry, episode.text)]
+    fresh = [episode for episode, _ in rank(episodes, past) if not any(_during(a, episode) for a in rare)]
+    for episode in fresh[: max(0, UNUSUAL_EPISODES - len(parts))]:
+        when = tell_moment(inquiry, episode.stream, episode.start)
+        text = f"{'Also' if parts else 'Least like the rest,'} at {when}: {shorten(episode.text, 2 * CAPTION_WORDS)}"
+        parts.append(Part(text, (Citation(episode.stream, episode.start, episode.end, "episode", episode.title),)))
+    return parts
+
+
+def _during(appearance: Appearance, episode: Episode) -> bool:
+    return appearance.sighting.stream == episode.stream and episode.start <= appearance.sighting.start <= episode.end
+
+
+async def _nothing(inquiry: Inquiry) -> Finding:
+    store, window = inquiry.resources.store, inquiry.window
+    for frame in await store.latest(KeyFrame, window, 1):
+        citation = Citation(frame.stream, frame.start, frame.end, "frame", "The view", frame.picture)
+        but = f", leaving out {tell_list(inquiry.plan.ignore)} sightings" if inquiry.plan.ignore else ""
+        quiet = ", and no speech was heard" if await covered(store, window, "hearing") else ""
+        return Finding(f"Nothing came or went{quiet}{but}.", confidence=0.6, citations=(citation,), absent=True)
+    heard = await covered(store, window, "hearing")
+    text = "There is sound, but no speech to sum up." if heard else "Nothing was recorded in that time."
+    return Finding(text, known=False, confidence=0.6)

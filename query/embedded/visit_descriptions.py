@@ -1,0 +1,122 @@
+"""Subjects and visits in words, and as evidence."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from framelore.query.embedded.sentences import plural, tell_count, tell_ordinal, with_article
+from framelore.query.tools.colours import colours_of, known_crops, likeliest
+from framelore.query.tools.visits import Visit
+from framelore.query.types.context import Citation, Inquiry
+from framelore.query.types.plan import Event, Subject
+
+MAX_CITED = 12
+VERBS: dict[Event, str] = {
+    "present": "was seen", "arrive": "arrived", "leave": "left", "return": "came back", "move": "went by",
+    "stop": "stopped",
+}  # fmt: skip
+
+
+def verb(event: Event, count: int = 1) -> str:
+    return VERBS[event] if count == 1 else VERBS[event].replace("was", "were")
+
+
+def kind_of(subject: Subject, count: int = 1) -> str:
+    """Such as "red car" or "people in blue"."""
+    noun = subject.noun or "thing"
+    noun, colours = noun if count == 1 else plural(noun), " or ".join(subject.attributes)
+    action = f"not {subject.action}".replace("not with ", "without ") if subject.action_denied else subject.action
+    if colours and subject.labels == ["person"]:
+        noun, colours = f"{noun} in {colours}{' clothes' * (colours in ('dark', 'light'))}", ""
+    return " ".join(filter(None, [colours, noun, *subject.traits, action]))
+
+
+def counted(subject: Subject, count: int) -> str:
+    return f"{tell_count(count, 'x').split()[0]} {kind_of(subject, count)}"
+
+
+def the(subject: Subject) -> str:
+    ordinal = [tell_ordinal(subject.ordinal)] if subject.ordinal else []
+    return subject.name or " ".join(["the", *ordinal, kind_of(subject)])
+
+
+def none_of(subjects: Sequence[Subject]) -> str:
+    """The subject of a sentence that denies them all: "nobody", "no cat or dog"."""
+    kinds = " or ".join(subject.name or kind_of(subject) for subject in subjects)
+    return {"person": "nobody", "thing": "nothing"}.get(
+        kinds, f"no sign of {kinds}" if subjects[0].name else f"no {kinds}"
+    )
+
+
+def whereabouts(subject: Subject) -> str:
+    words = [f" in the {subject.zone.replace('_', ' ')}"] if subject.zone else []
+    words += [f" from the {subject.came_from}"] if subject.came_from else []
+    return "".join([*words, f" towards the {subject.went_to}" if subject.went_to else ""])
+
+
+async def describe(inquiry: Inquiry, visits: Sequence[Visit], subject: Subject) -> list[str]:
+    """Each visit by its taught name, or else as "a white car" or "someone in black"."""
+    colours = await colours_of(inquiry, [visit.sighting for visit in visits], subject.part)
+    portraits = []
+    for visit, chances in zip(visits, colours, strict=True):
+        noun = subject.noun if subject.narrower else visit.sighting.label
+        colour = subject.attributes[0] if len(subject.attributes) == 1 else likeliest(chances)
+        if visit.entity and (visit.entity.taught_name or subject.name):
+            portraits.append(visit.entity.taught_name or visit.entity.name)
+        elif visit.sighting.label == "person":
+            who = "someone" if noun == "person" else with_article(noun)
+            portraits.append(f"{who} in {colour}{' trousers' * (subject.part == 'bottom')}" if colour else who)
+        else:
+            portraits.append(with_article(f"{colour} {noun}" if colour else noun))
+    return portraits
+
+
+def name_of(visit: Visit) -> str:
+    return (visit.entity.taught_name or visit.entity.name) if visit.entity else visit.sighting.label
+
+
+async def cite(inquiry: Inquiry, visits: Sequence[Visit], moment: float | None = None) -> tuple[Citation, ...]:
+    """With a `moment`, the evidence starts then, and its frame is the whole picture of that time."""
+    visits = visits[:MAX_CITED]
+    crops = await known_crops(inquiry, [visit.sighting for visit in visits])
+    footage, citations = inquiry.resources.footage, []
+    for visit in visits:
+        start = max(visit.start, inquiry.window.since) if moment is None else min(moment, visit.end)
+        own = crops[visit.sighting.id]
+        shown = start if moment is not None else (visit.start + visit.end) / 2
+        crop = min(own, key=lambda crop: abs(crop.start - shown), default=None)
+        picture = crop.picture if crop else None
+        if footage.shows(visit.stream, shown):
+            # At its very start a thing is hardly in the picture, so the frame is of a time when it was seen well.
+            picture = f"moment.{visit.stream}.{round((crop.start if crop and moment is None else shown) * 1000)}"
+        citations.append(Citation(visit.stream, start, max(start, visit.end), "sighting", name_of(visit), picture))
+    return tuple(citations)
+
+
+@dataclass(frozen=True)
+class VisitRows(Sequence[dict[str, Any]]):
+    """Each row is made when it is read. A month has thousands, of which an answer holds the first few hundred."""
+
+    inquiry: Inquiry
+    visits: Sequence[Visit]
+
+    def __len__(self) -> int:
+        return len(self.visits)
+
+    def __getitem__(self, place: Any) -> Any:
+        if isinstance(place, slice):
+            return [to_row(self.inquiry, visit) for visit in self.visits[place]]
+        return to_row(self.inquiry, self.visits[place])
+
+
+def to_row(inquiry: Inquiry, visit: Visit) -> dict[str, Any]:
+    return {
+        "stream": visit.stream,
+        "time": datetime.fromtimestamp(visit.start, inquiry.zone).isoformat(timespec="seconds"),
+        "offset": round(visit.start - inquiry.extents[visit.stream].start, 1),
+        "duration": round(visit.end - visit.start, 1),
+        "label": visit.sighting.label,
+        "name": name_of(visit),
+        **visit.sighting.attributes,
+    }

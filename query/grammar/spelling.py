@@ -1,0 +1,90 @@
+"""Mends typing slips, and tells English from other languages."""
+
+import re
+from collections import Counter
+from collections.abc import Collection
+
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
+from spellchecker import SpellChecker
+
+from framelore.query.grammar.lexicon import phrases_of, word_list
+
+WORD = re.compile(r"\"[^\"]*\"|“[^”]*”|[\w']+")
+"""A quotation is one word, so that it is left as it was typed."""
+COMMON_WORDS = 6000
+"""A slip is mended only to one of the commonest words. With more, names turn into rare words."""
+SHORTEST_MENDED = 5
+"""Letters. A shorter word is one slip away from too many, so it is mended only to a word that the planner knows."""
+RARITY = 2000
+"""A real word this many times rarer than a planner's word beside it ("whet", "when") is taken for a slip."""
+GRAMMAR_WORDS = frozenset(
+    "the what which who when where why how did does is are were any anyone there this that of it you".split()  # noqa: SIM905
+)
+"""English has these and its neighbours don't, unlike "was", "in" or "a"."""
+
+
+class Speller:
+    """Reads its dictionary when made, which takes a moment."""
+
+    def __init__(self, own_words: Collection[str]) -> None:
+        self._frequency = Counter(SpellChecker().word_frequency.dictionary)
+        self._own = sorted((word for word in own_words if word.isalpha()), key=lambda w: (-self._frequency[w], w))
+        self._common = [word for word, _ in self._frequency.most_common(COMMON_WORDS)]
+        self._usual = {*self._own, *self._common}
+
+    def language(self, text: str) -> str:
+        words = [word for word in WORD.findall(text.lower()) if word.isalpha()]
+        unusual = [word for word in words if word not in self._usual]
+        if GRAMMAR_WORDS.intersection(words) - {"is", "of"} or len(unusual) * 3 <= len(words):
+            return "en"
+        if all(self._mend_word(word, ()) in self._usual or word in self._frequency for word in unusual):
+            return "en"
+        if len(words) < 3 and text.isascii():
+            return "en"
+        import py3langid  # Its model is read on import, and most questions never need it.
+
+        return str(py3langid.classify(text)[0])
+
+    def mend(self, text: str, names: Collection[str]) -> str:
+        """`names` are the words of streams, zones and entities, in lower case."""
+
+        def mend_match(match: re.Match[str]) -> str:
+            word = match[0]
+            is_name = match.start() > 0 and word[0].isupper()
+            is_part = "-" in (match.string[match.start() - 1], match.string[match.end() : match.end() + 1])
+            mended = word if is_name or is_part else self._mend_word(word.lower(), names)
+            return word if mended.lower() == word.lower() else mended
+
+        return WORD.sub(mend_match, " ".join(text.replace("’", "'").split()))
+
+    def _mend_word(self, word: str, names: Collection[str]) -> str:
+        if word in names:
+            return word
+        if word in word_list()["shorthand"]:
+            return str(word_list()["shorthand"][word])
+        if len(word) < 3 or not word.isalpha() or word in self._usual or word.removesuffix("s") in self._own:
+            return word
+        if word in self._frequency:
+            near = self._nearest(word, sorted(GRAMMAR_WORDS), 1)
+            return near if near and self._frequency[near] > RARITY * self._frequency[word] else word
+        near = self._nearest(word, [*sorted(names), *self._own], 1)
+        if not near and len(word) >= SHORTEST_MENDED:
+            near = self._nearest(word, self._common, 1)
+        return near or word
+
+    @staticmethod
+    def _nearest(word: str, words: list[str], slips: int) -> str | None:
+        near = [found for found, _, _ in process.extract(word, words, scorer=OSA.distance, score_cutoff=slips)]
+        # Swapped and dropped letters are the commonest slips, and the first letter is seldom the wrong one.
+        return min(
+            near, key=lambda to: (sorted(to) != sorted(word), to[0] != word[0], len(to) <= len(word)), default=None
+        )
+
+
+def drop_preamble(text: str) -> str:
+    """ "Can you tell me if a car came" asks what "a car came?" does."""
+    openings = "|".join(re.escape(phrase) for phrase in phrases_of("preamble", "phrase"))
+    requests = "|".join(re.escape(phrase) for phrase in phrases_of("preamble", "request"))
+    preamble = rf"^(?:(?:{openings})\b[\s,:]+(?!about\b|far\b)|(?:{requests}) (?=the ))+"
+    return re.sub(preamble, "", text, flags=re.IGNORECASE) or text

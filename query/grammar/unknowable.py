@@ -1,0 +1,44 @@
+"""What no picture can tell. Without words to draw on it is unknown at once, and no model guesses at it."""
+
+from framelore.ingest.types.observations import ScreenText, Utterance
+from framelore.memory.views.coverage import covered
+from framelore.query.methods.compute import compute, is_measurable
+from framelore.query.tools.coverage import MEASURED, unheard
+from framelore.query.types.context import Finding, Inquiry
+
+
+async def unknowable(inquiry: Inquiry) -> Finding | None:
+    plan, store, window = inquiry.plan, inquiry.resources.store, inquiry.window
+    if window.since == window.until and (plan.since or plan.until) and plan.about != "coverage":
+        return _unknown("Nothing was recorded at that time.")
+    wants_name = plan.attribute == "name" or (plan.attribute == "identity" and bool(plan.unchecked))
+    stranger = plan.subject.name if plan.subject and plan.subject.name and not plan.subject.labels else None
+    if inquiry.question.options or not (wants_name or stranger or plan.want == "cause" or plan.sense == "hearing"):
+        return None
+    if await store.latest(Utterance, window, 1):
+        return None
+    if plan.sense == "hearing":
+        if not await covered(store, window, "hearing"):
+            return _unknown("No sound was recorded, so I can't tell what was said.")
+        if plan.about or plan.mentions:
+            return None
+        if plan.yes_no and not plan.negated and not any(token.lemma == "hear" for token in inquiry.parse.tokens):
+            return await unheard(inquiry, "I heard no speech")
+        return _unknown("I heard no speech.")
+    if is_measurable(plan) and (finding := await compute(inquiry)).known:
+        return finding
+    if plan.want == "cause":
+        return _unknown("The picture doesn't show why, and nothing was said about it.")
+    if await store.latest(ScreenText, window, 1):
+        return None
+    if stranger:
+        return _unknown(f"I don't know who {stranger} is. Teach me the name first.")
+    return _unknown(
+        "I can't tell who that is: no name was said or taught."
+        if plan.attribute == "identity"
+        else "No name was said or taught."
+    )
+
+
+def _unknown(text: str) -> Finding:
+    return Finding(text, known=False, confidence=MEASURED)

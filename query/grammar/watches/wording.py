@@ -1,0 +1,167 @@
+"""A watch's words, made ready to read: without the request around them, and with their times taken out."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from functools import cache
+
+from spellchecker import SpellChecker
+
+from framelore.config.errors import InputError
+from framelore.query.embedded.sentences import tell_list
+from framelore.query.grammar.lexicon import Cue, Lexicon, Meaning, listed_meanings, split_phrases, word_list
+from framelore.query.grammar.parsed_question import CAMERA_WORDS, Reading
+from framelore.query.grammar.spelling import Speller
+from framelore.query.grammar.time_terms import DAY_PARTS, Term, find_terms
+from framelore.query.watches.hours import read_hours
+
+MAX_SECONDS = 7 * 86400
+"""The longest that something may have to hold. That much is read again after a restart."""
+EXAMPLES = (
+    "Write what should be seen or said, such as “a person appears”, “a car is in the driveway for over 2 minutes” "
+    "or “someone says evacuate”."
+)
+ONE_EACH = "A watch waits for one thing. Make one watch for each."
+SPELLINGS = (
+    (r">=|≥", " at least "), (r"<=|≤", " at most "), (">", " more than "), ("<", " less than "),
+    (r"(?<=\d)\+", " or more "), ("&", " and "), (r"(?<=[a-z])/(?=[a-z])", " or "),
+    (r"\ban? (\w+) and a half\b", r"1.5 \1s"), (r"(?i)\b((?:mon|tues|wednes|thurs|fri|satur|sun)day)s\b", r"\1"),
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Timed:
+    rest: str
+    seconds: float = 0
+    is_period: bool = False
+    """The length is one in which things happen ("within an hour"), not one for which they last."""
+    hours: str | None = None
+
+
+@cache
+def watch_lexicon(labels: frozenset[str]) -> Lexicon:
+    entries = list(listed_meanings())
+    listed = {phrase for phrase, meaning in entries if meaning.group == "kind"}
+    # No phrase swallows a subject: "a car parks" names no car park.
+    entries = [
+        (phrase, meaning)
+        for phrase, meaning in entries
+        if meaning.group not in ("place", "negation") or phrase in listed or listed.isdisjoint(phrase.split())
+    ]
+    entries += [(label, Meaning("kind", label)) for label in sorted(labels - listed)]
+    for group, meanings in word_list("watch_words.toml").items():
+        if group != "request":
+            entries += [(one, Meaning(group, value)) for value, some in meanings.items() for one in split_phrases(some)]
+    return Lexicon(entries)
+
+
+@cache
+def dictionary() -> frozenset[str]:
+    return frozenset(SpellChecker().word_frequency.dictionary)
+
+
+@cache
+def watch_speller(labels: frozenset[str]) -> Speller:
+    """It takes a moment, so call it in a thread."""
+    dictionary()
+    return Speller(watch_lexicon(labels).words)
+
+
+def without_request(text: str) -> str:
+    """ "Alert me when a car comes" and "if a car comes, text me" are "a car comes"."""
+    asking, linking = (
+        "|".join(map(re.escape, sorted(split_phrases(phrases), key=len, reverse=True)))
+        for phrases in word_list("watch_words.toml")["request"].values()
+    )
+    text = " ".join(text.replace("’", "'").split())
+    text = text.lower() if text.isupper() else text
+    text = re.sub(rf"^(?:(?:{asking})[\s,:]+)*(?:(?:{linking})(?:[\s,:]+|$))?", "", text, flags=re.I)
+    return re.sub(rf",(?: then)?(?: (?:{asking}))+[.!]*$", "", text, flags=re.I).strip(" .!?")
+
+
+def spell_out(text: str) -> str:
+    """As the readers know it. Signs would else pass for punctuation."""
+    text = unicodedata.normalize("NFKC", text)
+    for sign, words in SPELLINGS:
+        text = re.sub(sign, words, text)
+    return " ".join(text.split())
+
+
+def take_times(text: str) -> Timed:
+    """Raises InputError for a time that a watch can't keep to."""
+    # Read as of a recording, a length counts after "after" too. A bare one gets the "for" that it lacks.
+    text = re.sub(r"\b(?:within|after|(?<=spends )|(?<=spend )|^(?=\d+ \w+ without)|in(?= \d+ ?[a-z]))\s?", _lead, text)
+    # In "between 2 and 4 people", the numbers are no hours.
+    counts = re.search(r"\bbetween \d+ and \d+ (?![ap]\.?m\b|o'?clock|on |at )[a-z]", text)
+    terms = [term for term in find_terms(text, recording=False) if not (counts and term.text.isdigit())]
+    lengths = [term for term in terms if term.kind in ("longer", "last")]
+    clocks = [term for term in terms if term.kind in ("clock", "part", "weekdays") or _is_weekday(term)]
+    for term in terms:
+        if term not in (*lengths[:1], *clocks):
+            raise InputError(
+                f"I can't watch for “{text[term.start : term.end].strip()}”. A watch can wait until something has "
+                "lasted (“for over 2 minutes”) and keep to hours (“between 10pm and 6am”)."
+            )
+    hours = [_as_hours(term) for term in clocks]
+    rest = text
+    for term in reversed(terms):
+        rest = f"{rest[: term.start]} {rest[term.end :]}"
+    rest, nights = re.subn(r"\b(?:at|by) night\b", "", rest)
+    seconds = lengths[0].seconds if lengths else 0
+    if seconds > MAX_SECONDS:
+        raise InputError(f"A watch waits at most {MAX_SECONDS // 86400} days for something to last.")
+    is_period = any(term.kind == "last" or text[: term.start].endswith("\0") for term in lengths)
+    rest = " ".join(rest.replace("\0", "").split()).strip(" ,")
+    return Timed(rest, seconds, is_period, " ".join(["night"] * nights + hours) or None)
+
+
+def _lead(match: re.Match[str]) -> str:
+    following = find_terms(f"for {match.string[match.end() :]}", recording=False)
+    if not following or following[0].start or following[0].kind != "longer":
+        return match[0]
+    return "\0for " if match[0].strip() in ("within", "in") else "for "
+
+
+def _is_weekday(term: Term) -> bool:
+    return term.kind == "day" and term.text.removesuffix("day").isalpha() and term.text[:2] not in ("to", "ye")
+
+
+def _as_hours(term: Term) -> str:
+    if term.kind == "clock" and term.lead in ("after", "since"):
+        # "After 10pm" does not stop at midnight.
+        is_evening = read_hours(f"{term.text}-24:00").shifts[0].start >= 60 * DAY_PARTS["evening"][0]
+        return f"{term.text}-{DAY_PARTS['night'][1] % 24 if is_evening else 24:02}:00"
+    if term.kind == "clock" and term.lead == "before":
+        return f"00:00-{term.text}"
+    is_end = term.lead in ("-", "to", "through", "until", "till") or (term.kind == "clock" and term.lead == "and")
+    return f"- {term.text}" if is_end else term.text
+
+
+def take_streams(reading: Reading) -> list[str]:
+    """The streams that the words name, with the "on" and the "camera" around each."""
+    for cue in reading.find("stream"):
+        lead = reading.at(reading.before_article(cue.start), "place", "preposition")
+        reading.take_range(lead.indexes if lead else ())
+        reading.take_range([cue.end] if reading.word(cue.end) in CAMERA_WORDS else ())
+    return reading.take_all("stream")
+
+
+def name_place(reading: Reading, place: str) -> str | None:
+    """Returns the zone of which the place is a part by name: "the gate" is front_gate. Such a stream gets a cue."""
+    names, words = reading.names, set(place.lower().split())
+    for group, own in (("zone", names.zones), ("stream", names.streams)):
+        fitting = [name for name in own if words <= set(name.lower().replace("_", "-").split("-"))]
+        if len(fitting) == 1 and group == "zone":
+            return fitting[0]
+        if len(fitting) == 1:
+            reading.cues.append(Cue("stream", fitting[0], 0, 0))
+            return None
+    zones = f"The zones are {tell_list(names.zones)}." if names.zones else "No stream has a zone."
+    raise InputError(
+        f"There is no zone or stream called {quoted(place)}. {zones} Add one under streams.NAME.zones, "
+        "or leave the place out to watch the whole picture."
+    )
+
+
+def quoted(words: str) -> str:
+    return f"“{words[:80]}”"

@@ -1,0 +1,166 @@
+"""`now`: the live tracks, the last words and the newest frames."""
+
+from collections import Counter
+from dataclasses import replace
+
+from framelore.ingest.types.media import Sense
+from framelore.ingest.types.observations import Coverage
+from framelore.memory.views.coverage import covered
+from framelore.query.embedded.pictures import look
+from framelore.query.embedded.sentences import sentence, tell_count, tell_list, tell_moment
+from framelore.query.embedded.speech import listen
+from framelore.query.embedded.visit_descriptions import cite, counted, describe, none_of, the, to_row, whereabouts
+from framelore.query.methods.compute import compute, is_measurable
+from framelore.query.tools.attributes import attribute_of
+from framelore.query.tools.colours import colours_of, has_colour
+from framelore.query.tools.counts import DOUBTED
+from framelore.query.tools.coverage import (
+    FRESH_SECONDS,
+    MEASURED,
+    VERBS,
+    CannotTell,
+    check_perceivable,
+    empty_frames,
+    gap_note,
+    missed,
+)
+from framelore.query.tools.crop_checks import keep_by_action
+from framelore.query.tools.selection import is_hard_to_miss
+from framelore.query.tools.visits import Visit, by_ordinal, find_visits
+from framelore.query.types.context import Citation, Finding, Inquiry
+from framelore.query.types.plan import Subject
+
+LAST_WORDS_SECONDS = 5.0
+"""Someone who spoke this recently is speaking."""
+TRACK_LAG_SECONDS = 3.0
+"""How far an open track may trail the last frame seen."""
+
+
+async def now(inquiry: Inquiry) -> Finding:
+    plan = inquiry.plan
+    inquiry.plan = plan = plan.model_copy(update={"now": True})
+    if not is_measurable(plan):
+        return await (listen if plan.sense == "hearing" else look)(inquiry)
+    try:
+        if plan.about == "coverage":
+            return await compute(_recent(inquiry, FRESH_SECONDS))
+        if plan.sense == "hearing":
+            heard = await _fresh(inquiry, "hearing")
+            return await compute(_recent(inquiry, inquiry.window.until - heard[-1].end + LAST_WORDS_SECONDS))
+        if plan.want not in ("presence", "count", "list", "attribute") or plan.event == "return":
+            return await compute(inquiry)
+        return await _in_view(inquiry)
+    except CannotTell as refusal:
+        return refusal.finding
+
+
+def _recent(inquiry: Inquiry, seconds: float) -> Inquiry:
+    return replace(
+        inquiry, window=replace(inquiry.window, since=max(inquiry.window.since, inquiry.window.until - seconds))
+    )
+
+
+async def _fresh(inquiry: Inquiry, sense: Sense) -> list[Coverage]:
+    """For each stream that is still being taken in, its last stretch."""
+    store, recent = inquiry.resources.store, _recent(inquiry, FRESH_SECONDS)
+    lasts = {stretch.stream: stretch for stretch in await covered(store, recent.window, sense)}
+    down = {
+        gap.stream
+        for gap in await missed(recent, sense)
+        if gap.stream in lasts and gap.end > lasts[gap.stream].end and gap.gap != "shed"
+    }
+    if fresh := [stretch for stream, stretch in lasts.items() if stream not in down]:
+        return fresh
+    if await covered(store, inquiry.window, sense):
+        raise CannotTell(f"I am not {VERBS[sense]} at the moment", final=True)
+    raise CannotTell(f"the recording has no {'picture' if sense == 'sight' else 'sound'}")
+
+
+async def _present(inquiry: Inquiry, subject: Subject, fresh: list[Coverage]) -> list[Visit]:
+    ends = {stretch.stream: stretch.end for stretch in fresh}
+    if subject.ordinal:
+        visits = by_ordinal(await find_visits(inquiry, subject), subject)
+    else:
+        visits = await find_visits(
+            _recent(inquiry, inquiry.window.until - min(ends.values()) + TRACK_LAG_SECONDS), subject
+        )
+    if inquiry.plan.event == "move":
+        visits = [visit for visit in visits if not visit.sighting.stationary]
+    until = inquiry.window.until
+    present = [
+        v
+        for v in visits
+        if v.stream in ends and (v.end > until or (v.ongoing and v.end >= ends[v.stream] - TRACK_LAG_SECONDS))
+    ]
+    return await keep_by_action(inquiry, present, subject)
+
+
+async def _in_view(inquiry: Inquiry) -> Finding:
+    plan = inquiry.plan
+    assert plan.subject
+    subject, fresh = plan.subject, await _fresh(inquiry, "sight")
+    found = [await _present(inquiry, one, fresh) for one in plan.subjects]
+    visits = [visit for own in found for visit in own]
+    # "Is she gone" is "is she not there".
+    negated = plan.negated != (plan.event == "leave")
+    missing = [one for one, own in zip(plan.subjects, found, strict=True) if not own]
+    if not visits or (plan.want == "presence" and missing and not plan.either):
+        return await _not_in_view(inquiry, missing, fresh, negated)
+    citations = await cite(inquiry, visits, min(inquiry.window.until, *(visit.end for visit in visits)))
+    if plan.want == "attribute" and plan.attribute != "identity":
+        return replace(await attribute_of(inquiry, subject, visits), citations=citations)
+    is_the_one = subject.definite and len(visits) == 1 and plan.want == "presence" and not plan.supposed_colours
+    if subject.name or is_the_one:
+        who = the(subject)
+    elif len(visits) <= 2 and plan.want != "count":
+        who = tell_list(await describe(inquiry, visits, subject))
+    elif subject.noun and not plan.others:
+        who = counted(subject, len(visits))
+    else:
+        who = tell_list(
+            [tell_count(count, label) for label, count in Counter(v.sighting.label for v in visits).most_common()]
+        )
+    since = f", since {tell_moment(inquiry, visits[0].stream, visits[0].start)}" if len(visits) == 1 else ""
+    text = f"{who} {'is' if len(visits) == 1 else 'are'}{whereabouts(subject) or ' in view'}{since}"
+    if plan.want != "presence":
+        rows = [to_row(inquiry, visit) for visit in visits]
+        return Finding(
+            sentence(text),
+            value=len(visits) if plan.want == "count" else None,
+            confidence=MEASURED,
+            citations=citations,
+            rows=rows,
+        )
+    least = plan.at_least or (2 if plan.unit == "at_once" else 1)
+    holds = least <= len(visits) <= (len(visits) if plan.at_most is None else plan.at_most)
+    if plan.supposed_colours:
+        colours = await colours_of(inquiry, [visit.sighting for visit in visits], subject.part)
+        holds = any(has_colour(own, plan.supposed_colours) for own in colours)
+    value = holds != negated
+    return Finding(
+        sentence(f"{'yes' if value else 'no'}, {text}"), value=value, confidence=MEASURED, citations=citations
+    )
+
+
+async def _not_in_view(inquiry: Inquiry, subjects: list[Subject], fresh: list[Coverage], negated: bool) -> Finding:
+    plan, subject = inquiry.plan, subjects[0]
+    check_perceivable(inquiry, "sight", subject.labels, [stretch.stream for stretch in fresh])
+    claim = f"{none_of(subjects)} is{whereabouts(subject) or ' in view'} now"
+    frames = await empty_frames(inquiry, [replace(stretch, start=stretch.end) for stretch in fresh])
+    citations: tuple[Citation, ...] = frames
+    watched = {stretch.stream for stretch in fresh}
+    if note := gap_note(inquiry, "sight", [gap for gap in await missed(inquiry, "sight") if gap.stream not in watched]):
+        return Finding(f"I can't be sure.{note} Elsewhere, {claim}.", False, confidence=MEASURED, citations=citations)
+    confidence = MEASURED if is_hard_to_miss(subject) else DOUBTED
+    if plan.want == "presence" and not plan.supposed_colours:
+        value = negated or (plan.at_most is not None and not plan.at_least)
+        return Finding(
+            sentence(f"{'yes' if value else 'no'}, {claim}"), value=value, confidence=confidence, citations=citations
+        )
+    return Finding(
+        sentence(claim),
+        plan.want == "count",
+        0 if plan.want == "count" else None,
+        confidence=confidence,
+        citations=citations,
+    )

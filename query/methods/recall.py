@@ -1,0 +1,199 @@
+"""GCAgent's cycle: perceive the few spans that matter, act on them, and reflect on what was seen."""
+
+from dataclasses import dataclass, replace
+from functools import partial
+
+from pydantic import BaseModel
+
+from framelore.ingest.types.observations import Record, ScreenText
+from framelore.memory.prompt_context import memory_text
+from framelore.memory.search.search import search_text
+from framelore.memory.types.records import Caption
+from framelore.memory.views.coverage import covered
+from framelore.query.agent.prompt_items import (
+    CONTEXT_SHARE,
+    EXHIBIT_SHARE,
+    Exhibit,
+    ask_served,
+    ask_verdict,
+    frame_exhibits,
+    frames_allowed,
+    limits_of,
+    pick,
+    to_finding,
+    tokens_allowed,
+    tokens_of,
+)
+from framelore.query.embedded.actions import answer_by_individuals
+from framelore.query.embedded.pictures import answer_from_frames, likeliest_views
+from framelore.query.embedded.sentences import tell_moment, tell_time
+from framelore.query.embedded.sequence import put_in_order, rivals
+from framelore.query.embedded.speech import answer_from_words
+from framelore.query.embedded.summaries import summarise
+from framelore.query.grammar.focus import Focus, find_focus
+from framelore.query.methods.reflections import reflect, remembered
+from framelore.query.tools.losses import unless_lost
+from framelore.query.tools.passages import Passage, find_passages, last_words, read_stretch
+from framelore.query.tools.views import Stretch, View, evenly, key_views, report, spread_views
+from framelore.query.types.context import Citation, Finding, Inquiry
+
+MAX_FRAMES = 32
+MAX_SPANS = 6
+FRAMES_PER_SECOND = 1.0
+MAX_LINES = 400
+"""Of each kind, that are read to see whether the whole window fits in one prompt."""
+HITS = 12
+SURE_OF_WORDS = 0.9
+"""A question about what is seen is answered from words only at this confidence, unless the frames fail."""
+TOPIC_WORDS = frozenset(("about", "topic", "discuss", "cover"))
+
+PERCEIVE_INSTRUCTIONS = f"""\
+The notes are the memory of the whole recording. Do not answer yet. Pick the fewest runs of exhibits, at most \
+{MAX_SPANS}, that someone would need to read and watch in order to answer. Give each run's `first` and `last` exhibit. \
+Give none if nothing here bears on the question."""
+
+
+class Run(BaseModel):
+    first: int
+    last: int
+
+
+class Perception(BaseModel):
+    runs: list[Run]
+
+
+@dataclass(frozen=True)
+class Leads:
+    passages: list[Passage]
+    stretches: list[Stretch]
+    """Where to watch. With none, frames are picked by their vectors."""
+
+
+async def recall(inquiry: Inquiry) -> Finding:
+    focus = find_focus(inquiry.parse, inquiry.plan.yes_no)
+    focus = replace(focus, spoken=focus.spoken or bool(inquiry.plan.mentions))
+    notes = await memory_notes(inquiry)
+    searched = Leads(await find_passages(inquiry, inquiry.plan.text), [])
+    leads = await _perceive_served(inquiry, notes, searched) or searched
+    report(inquiry, "recall", f"Perceive: {len(leads.passages)} passages and {len(leads.stretches)} clips.")
+    served = await _act_served(inquiry, focus, notes, leads)
+    finding, seen = served or await _act_embedded(inquiry, focus, searched)
+    report(inquiry, "recall", f"Act: {finding.text}")
+    if finding.known:
+        inquiry.best_so_far = finding
+    if await reflect(inquiry, finding, seen, served=bool(served)):
+        report(inquiry, "recall", "Reflect: stored what was seen, marked as derived.")
+    return finding
+
+
+async def memory_notes(inquiry: Inquiry) -> str:
+    """The episodic memory, as context for a served model. Empty where there is none to show it to."""
+    if not limits_of(inquiry):
+        return ""
+    earlier = [
+        f"An earlier question may have seen, at {tell_moment(inquiry, one.stream, one.start)}: {one.text}"
+        for one in await remembered(inquiry)
+    ]
+    room = tokens_allowed(inquiry, CONTEXT_SHARE) * 3 // 4
+    memory = await memory_text(inquiry.resources.store, inquiry.window, room, partial(tell_time, inquiry))
+    return "\n".join([memory, *earlier])
+
+
+def sentence_exhibits(passages: list[Passage]) -> list[Exhibit]:
+    return [Exhibit(passage.part(indexes).cite()) for passage in passages for indexes in passage.sentences]
+
+
+def _text_exhibit(record: Record) -> Exhibit:
+    kind, picture = ("caption", record.picture) if isinstance(record, Caption) else ("screen_text", None)
+    return Exhibit(Citation(record.stream, record.start, record.end, kind, record.text, picture))
+
+
+async def _lines(inquiry: Inquiry, searched: Leads) -> list[Exhibit]:
+    """The window's verbatim text in time order: all of it where it fits, else what search finds."""
+    resources, window = inquiry.resources, inquiry.window
+    captions, screens = [await resources.store.latest(kind, window, MAX_LINES) for kind in (Caption, ScreenText)]
+    lines = [*sentence_exhibits(await last_words(inquiry, MAX_LINES)), *map(_text_exhibit, [*captions, *screens])]
+    room = tokens_allowed(inquiry, EXHIBIT_SHARE)
+    if len(lines) >= MAX_LINES or tokens_of(lines) > room:
+        kinds = (Caption, ScreenText)
+        hits = await search_text(resources.store, resources.models, inquiry.plan.text, window, HITS, kinds)
+        lines = sentence_exhibits(searched.passages)
+        lines += [_text_exhibit(hit.record) for hit in hits if isinstance(hit.record, kinds)]
+        while tokens_of(lines) > room:
+            lines.pop()
+    return sorted(set(lines), key=lambda line: (line.citation.stream, line.citation.start, line.citation.kind))
+
+
+async def _perceive_served(inquiry: Inquiry, notes: str, searched: Leads) -> Leads | None:
+    lines = await _lines(inquiry, searched) if limits_of(inquiry) else []
+    reply = await ask_served(inquiry, PERCEIVE_INSTRUCTIONS, notes, lines, Perception) if lines else None
+    if reply is None:
+        return None
+    stretches: list[Stretch] = []
+    for run in reply.runs[:MAX_SPANS]:
+        ends = [line.citation for line in pick(lines, (run.first, run.last))]
+        if ends and ends[0].stream == ends[-1].stream:
+            stretches.append((ends[0].stream, min(end.start for end in ends), max(end.end for end in ends)))
+    return Leads([passage for stretch in stretches for passage in await read_stretch(inquiry, *stretch)], stretches)
+
+
+async def _frames(inquiry: Inquiry, focus: Focus, leads: Leads) -> list[View]:
+    allowed = frames_allowed(inquiry, MAX_FRAMES)
+    if inquiry.plan.want == "summary":
+        return evenly(await key_views(inquiry), allowed)
+    views: list[View] = []
+    for stretch in leads.stretches[:allowed]:
+        wanted = max(1, round((stretch[2] - stretch[1]) * FRAMES_PER_SECOND))
+        views += await spread_views(inquiry, stretch, min(wanted, max(1, allowed // len(leads.stretches))))
+    # Captions miss things, so the frames that look most like the question get what room is left.
+    spare = min(allowed - len(views), MAX_FRAMES // 4)
+    return views + (await likeliest_views(inquiry, focus, spare) if spare and not focus.spoken else [])
+
+
+async def _act_served(inquiry: Inquiry, focus: Focus, notes: str, leads: Leads) -> tuple[Finding, str] | None:
+    if not limits_of(inquiry):
+        return None
+    exhibits = sentence_exhibits(leads.passages)
+    for stream, start, end in leads.stretches:
+        stretch = replace(inquiry.window, streams=(stream,), since=start, until=end)
+        for kind in (Caption, ScreenText):
+            exhibits += map(_text_exhibit, evenly(await inquiry.resources.store.read(kind, stretch), HITS))
+    exhibits += await frame_exhibits(inquiry, "recall", await _frames(inquiry, focus, leads))
+    exhibits.sort(key=lambda exhibit: exhibit.citation.start)
+    verdict = await ask_verdict(inquiry, notes, exhibits) if exhibits else None
+    return (await unless_lost(inquiry, to_finding(inquiry, verdict, exhibits)), verdict.seen) if verdict else None
+
+
+async def _act_embedded(inquiry: Inquiry, focus: Focus, leads: Leads) -> tuple[Finding, str]:
+    finding = await answer_embedded(inquiry, focus, leads.passages)
+    return finding, "" if inquiry.plan.want == "summary" else finding.text
+
+
+async def answer_embedded(inquiry: Inquiry, focus: Focus, passages: list[Passage]) -> Finding:
+    topical = [token for token in inquiry.parse.tokens if token.lemma.lower() in TOPIC_WORDS]
+    asks_topic = bool(topical) and set(focus.terms) <= set(topical)
+    if inquiry.plan.want == "summary" or (asks_topic and focus.sort == "thing"):
+        return await summarise(inquiry)
+    if len(things := rivals(inquiry)) > 1:
+        ordered = await put_in_order(inquiry, focus, things)
+        if ordered.known or not (inquiry.plan.yes_no and passages):
+            return ordered
+        return await answer_from_words(inquiry, focus, passages)
+    # Words go first: the reader is quicker than a look, and invents less.
+    said = await answer_from_words(inquiry, focus, passages)
+    about_sight = (inquiry.plan.sense == "sight" and not focus.spoken) or inquiry.plan.now
+    written = any(citation.kind == "screen_text" for citation in said.citations)
+    if said.known and (written or not about_sight or (said.confidence >= SURE_OF_WORDS and not inquiry.plan.now)):
+        return said
+    if focus.spoken:
+        return said if said.known else replace(said, confidence=0.6)
+    if said.known:
+        inquiry.best_so_far = said
+    seen = await answer_by_individuals(inquiry, focus) or await answer_from_frames(inquiry, focus)
+    if seen.known or seen.expired:
+        return seen
+    if said.known and focus.sort != "truth" and not inquiry.plan.now:
+        return said
+    if not await covered(inquiry.resources.store, inquiry.window, "sight"):
+        return replace(seen, text=said.text) if passages else seen
+    return replace(seen, text="Neither the words nor the pictures tell that.") if passages else seen

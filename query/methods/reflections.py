@@ -1,0 +1,57 @@
+"""GCAgent's reflection: what answering saw is written back. It guides later searches, and is never evidence."""
+
+import zlib
+from contextlib import suppress
+from dataclasses import replace
+
+from framelore.ingest.types.observations import record_id
+from framelore.memory.store.store import DiskFull
+from framelore.memory.types.records import Episode, Reflection
+from framelore.query.types.context import Finding, Inquiry
+
+LEAST_CONFIDENCE = 0.5
+SAME_QUESTION = 0.8
+"""Cosine of two questions at which what one found is worth a look for the other."""
+MOST_REMEMBERED = 3
+
+
+async def reflect(inquiry: Inquiry, finding: Finding, seen: str, served: bool) -> Reflection | None:
+    """Only what was found in a frame is kept: the words are in memory already, and an absence has no place."""
+    frames = [citation for citation in finding.citations if citation.kind == "frame"]
+    if not (frames and finding.known and finding.confidence >= LEAST_CONFIDENCE and seen) or finding.value == 0:
+        return None
+    store, frame, question = inquiry.resources.store, frames[0], inquiry.plan.text
+    moment = replace(inquiry.window, streams=(frame.stream,), since=frame.start, until=frame.start)
+    episodes = await store.read(Episode, moment)
+    reflection = Reflection(
+        id=record_id(Reflection, frame.stream, frame.start, zlib.crc32(question.encode())),
+        stream=frame.stream,
+        start=frame.start,
+        end=frame.end,
+        text=seen,
+        vector=(await inquiry.resources.models.embed_sentences([question]))[0],
+        known_at=inquiry.window.at,
+        sources=tuple(citation.picture for citation in frames if citation.picture),
+        made_by="served" if served else "embedded",
+        episode=episodes[-1].id if episodes else None,
+        question=question,
+        confidence=finding.confidence,
+    )
+    # An answer does not wait for room on the disk.
+    with suppress(DiskFull):
+        await store.put([reflection], wait=False)
+    return reflection
+
+
+async def remembered(inquiry: Inquiry) -> list[Reflection]:
+    """What questions like this one saw. A reflection's vector is that of its question."""
+    store = inquiry.resources.store
+    if not await store.latest(Reflection, inquiry.window, 1):
+        return []
+    (vector,) = await inquiry.resources.models.embed_sentences([inquiry.plan.text])
+    near = await store.nearest(Reflection, vector, inquiry.window, MOST_REMEMBERED)
+    return [reflection for reflection, cosine in near if cosine >= SAME_QUESTION]
+
+
+async def remembered_moments(inquiry: Inquiry) -> list[tuple[str, float]]:
+    return [(one.stream, one.start) for one in await remembered(inquiry) if one.start >= inquiry.window.since]

@@ -1,0 +1,71 @@
+"""MR. Video: map over every scene, reduce to spans, probe each span, and reduce again."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from typing import TypeVar
+
+from framelore.query.grammar.focus import find_focus
+from framelore.query.methods.sweep_embedded import EmbeddedSweep
+from framelore.query.methods.sweep_served import ServedSweep
+from framelore.query.methods.sweep_steps import Mark, Probe, Shot, Span, shots_of
+from framelore.query.tools.losses import find_losses, noting_losses, unless_lost
+from framelore.query.tools.views import report
+from framelore.query.types.context import Finding, Inquiry
+
+BATCH = 32
+PARALLEL = 4
+"""Prompts of one question that are out at once. More would keep other questions waiting."""
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+
+async def sweep(inquiry: Inquiry) -> Finding:
+    focus = find_focus(inquiry.parse, inquiry.plan.yes_no)
+    embedded = EmbeddedSweep(inquiry, focus)
+    served = ServedSweep(inquiry)
+
+    async def map_batch(batch: Sequence[Shot]) -> list[Mark]:
+        marks = await served.map(batch)
+        marks = await embedded.map(batch) if marks is None else marks
+        report(inquiry, "sweep", f"Map: {len(marks)} marks in {len(batch)} scenes.")
+        return marks
+
+    async def probe(span: Span) -> Probe:
+        return await served.probe(span) or await embedded.probe(span)
+
+    if not served.available and (marks := await embedded.map_sightings()):
+        report(inquiry, "sweep", f"Map: {len(marks)} sightings.")
+    else:
+        shots, size = await shots_of(inquiry), served.batch_size(BATCH)
+        batches = [shots[first : first + size] for first in range(0, len(shots), size)]
+        marks = [mark for own in await _each(map_batch, batches, PARALLEL) for mark in own]
+    reduction = await served.reduce(marks) or await embedded.reduce(marks)
+    report(inquiry, "sweep", f"Reduce: {len(reduction.spans)} spans, to {reduction.operation}.")
+    tracked = any(mark.citation.kind == "sighting" for mark in marks)
+    needs_all = reduction.operation != "select" or inquiry.plan.want in ("count", "duration", "list")
+    losses = await find_losses(inquiry, focus.spoken, tracked)
+    to_note = losses if needs_all else []
+    if reduction.spans and (early := embedded.tell(reduction, [Probe(span, 1) for span in reduction.spans])).known:
+        inquiry.best_so_far = noting_losses(early, to_note)
+    # Embedded probes share a few looks, which go to the first that ask, so they run in turn.
+    probes = await _each(probe, reduction.spans, PARALLEL if served.available else 1)
+    report(inquiry, "sweep", f"Probe: {sum(one.count > 0 for one in probes)} of {len(probes)} spans hold.")
+    finding = await served.conclude(reduction, probes) or await embedded.conclude(reduction, probes)
+    checked = await unless_lost(inquiry, finding, losses)
+    return noting_losses(finding, to_note) if checked is finding else checked
+
+
+async def _each(step: Callable[[T], Awaitable[U]], items: Sequence[T], at_once: int) -> list[U]:
+    turns = asyncio.Semaphore(at_once)
+
+    async def in_turn(item: T) -> U:
+        async with turns:
+            return await step(item)
+
+    tasks = [asyncio.ensure_future(in_turn(item)) for item in items]
+    try:
+        return await asyncio.gather(*tasks)
+    finally:
+        for task in tasks:
+            task.cancel()

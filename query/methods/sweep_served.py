@@ -1,0 +1,180 @@
+"""The steps of a sweep with a served model. Each gives None where the embedded step must stand in."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from framelore.query.agent.prompt_items import (
+    EXHIBIT_SHARE,
+    Exhibit,
+    ask_served,
+    ask_verdict,
+    frame_exhibits,
+    frames_allowed,
+    limits_of,
+    to_finding,
+    tokens_allowed,
+    tokens_of,
+)
+from framelore.query.embedded.sentences import tell_moments, tell_times
+from framelore.query.methods.recall import memory_notes, sentence_exhibits
+from framelore.query.methods.sweep_steps import Mark, Operation, Probe, Reduction, Shot, Span
+from framelore.query.tools.passages import read_stretch
+from framelore.query.tools.views import evenly, spread_views
+from framelore.query.types.context import Citation, Finding, Inquiry
+
+PROBE_FRAMES = 32
+PROBE_FRAMES_PER_SECOND = 2.0
+SHOT_TOKENS = 90
+"""What a scene's words are taken to cost, in sizing a batch."""
+MARK_REPLY_TOKENS = 45
+
+MAP_INSTRUCTIONS = """\
+The exhibits are consecutive scenes, each with its caption, its speech and its middle frame. Do not answer yet. Mark \
+every scene that may bear on the question, however many there are: its `exhibit`, what it shows in `seen`, a \
+`confidence` from 1 (a faint chance) to 5 (certain), and in `entities` the names, such as person_a, of those that the \
+question means."""
+REDUCE_INSTRUCTIONS = """\
+The exhibits are the scenes that were marked as bearing on the question, in time order. Do not answer yet. Group them \
+into spans by `first` and `last` exhibit, one span for each separate occurrence or event, and leave out those that are \
+beside the point. Give the `operation` that will answer: "sum" to count or add up over spans, "merge" to tell one \
+story or list from all of them, "select" where one span holds the answer."""
+PROBE_INSTRUCTIONS = """\
+The exhibits are the frames and speech of one span, in time order. In `seen`, say what it shows that bears on the \
+question. In `count`, give how many separate times the thing asked about occurs in this span alone: 0 if it does not."""
+
+
+class MarkedScene(BaseModel):
+    exhibit: int
+    seen: str
+    confidence: Literal[1, 2, 3, 4, 5]
+    entities: list[str] = []
+
+
+class Marking(BaseModel):
+    scenes: list[MarkedScene]
+
+
+class MarkedSpan(BaseModel):
+    first: int
+    last: int
+
+
+class Grouping(BaseModel):
+    spans: list[MarkedSpan]
+    operation: Operation
+
+
+class Probing(BaseModel):
+    seen: str
+    count: int = Field(ge=0)
+
+
+class ServedSweep:
+    def __init__(self, inquiry: Inquiry) -> None:
+        self._inquiry = inquiry
+        self.available = limits_of(inquiry) is not None
+
+    def batch_size(self, wanted: int) -> int:
+        if not self.available:
+            return wanted
+        by_words = tokens_allowed(self._inquiry, EXHIBIT_SHARE) // SHOT_TOKENS
+        return max(1, min(by_words, frames_allowed(self._inquiry, wanted) or wanted))
+
+    async def map(self, shots: Sequence[Shot]) -> list[Mark] | None:
+        if not self.available:
+            return None
+        inquiry, exhibits = self._inquiry, []
+        for shot in shots:
+            middle = [shot.middle] if shot.middle and frames_allowed(inquiry, 1) else []
+            frames = await frame_exhibits(inquiry, "sweep", middle)
+            text = " ".join([*shot.captions, *(f"Speech: {sentence.text}" for sentence in shot.sentences)])
+            picture = shot.middle.picture if shot.middle else None
+            citation = Citation(shot.stream, shot.start, shot.end, "frame" if picture else "speech", text, picture)
+            exhibits.append(Exhibit(citation, frames[0].image if frames else None))
+        reply = await ask_served(inquiry, MAP_INSTRUCTIONS, "", exhibits, Marking, MARK_REPLY_TOKENS * (len(shots) + 2))
+        if reply is None:
+            return None
+        marked = sorted({one.exhibit: one for one in reply.scenes if 0 <= one.exhibit < len(shots)}.items())
+        return [
+            Mark(replace(exhibits[index].citation, text=one.seen), one.confidence, tuple(one.entities))
+            for index, one in marked
+        ]
+
+    async def reduce(self, marks: Sequence[Mark]) -> Reduction | None:
+        """Marks that don't fit one prompt are reduced part by part: none is cut for its rank."""
+        if not self.available:
+            return None
+        spans: list[Span] = []
+        operation: Operation = "sum" if self._inquiry.plan.want == "count" else "select"
+        for part in self._parts(sorted(marks, key=lambda mark: (mark.citation.stream, mark.citation.start))):
+            exhibits = [_mark_exhibit(mark) for mark in part]
+            tokens = MARK_REPLY_TOKENS * (len(part) // 2 + 2)
+            reply = await ask_served(self._inquiry, REDUCE_INSTRUCTIONS, "", exhibits, Grouping, tokens)
+            if reply is None:
+                return None
+            operation, reached = reply.operation, 0
+            for span in sorted(reply.spans, key=lambda span: span.first):
+                # Spans that overlap would be counted twice.
+                own = part[max(reached, span.first) : max(0, span.last + 1)]
+                if own:
+                    spans.append(Span(tuple(mark for mark in own if mark.citation.stream == own[0].citation.stream)))
+                    reached = span.last + 1
+        return Reduction(operation, tuple(spans))
+
+    def _parts(self, marks: Sequence[Mark]) -> list[list[Mark]]:
+        parts: list[list[Mark]] = []
+        room = 0
+        for mark in marks:
+            cost = tokens_of([_mark_exhibit(mark)])
+            if cost > room:
+                parts.append([])
+                room = tokens_allowed(self._inquiry, EXHIBIT_SHARE)
+            parts[-1].append(mark)
+            room -= cost
+        return parts
+
+    async def probe(self, span: Span) -> Probe | None:
+        if not self.available:
+            return None
+        inquiry, cited = self._inquiry, span.citation
+        stretch = (cited.stream, cited.start, cited.end)
+        count = frames_allowed(
+            inquiry, min(PROBE_FRAMES, max(1, int((cited.end - cited.start) * PROBE_FRAMES_PER_SECOND)))
+        )
+        exhibits = sentence_exhibits(await read_stretch(inquiry, *stretch))
+        exhibits += await frame_exhibits(inquiry, "sweep", await spread_views(inquiry, stretch, count) if count else [])
+        exhibits.sort(key=lambda exhibit: exhibit.citation.start)
+        reply = await ask_served(inquiry, PROBE_INSTRUCTIONS, "", exhibits or [_mark_exhibit(span.marks[0])], Probing)
+        return Probe(span, reply.count, reply.seen, signals=3) if reply else None
+
+    async def conclude(self, reduction: Reduction, probes: Sequence[Probe]) -> Finding | None:
+        """A frame of each span is shown beside its findings, so that spans can be compared with one another."""
+        if not self.available:
+            return None
+        inquiry = self._inquiry
+        summing = reduction.operation == "sum" and inquiry.plan.want == "count"
+        held = [probe for probe in probes if probe.count or not summing]
+        citations = [replace(probe.span.citation, text=probe.seen or probe.span.citation.text) for probe in held]
+        if summing and inquiry.plan.unit != "individuals":
+            # A model miscounts a long list, so the sum is ours.
+            count = sum(probe.count for probe in held)
+            when = tell_moments(inquiry, [(one.stream, one.start) for one in citations])
+            text = f"It happened {tell_times(count)}, {when}." if held else "That never happened."
+            return Finding(text, value=count, confidence=0.8, citations=tuple(citations))
+        exhibits = [Exhibit(citation) for citation in citations]
+        for one in evenly(citations, frames_allowed(inquiry, PROBE_FRAMES)):
+            exhibits += await frame_exhibits(
+                inquiry, "sweep", await spread_views(inquiry, (one.stream, one.start, one.end), 1)
+            )
+        exhibits.sort(key=lambda exhibit: exhibit.citation.start)
+        notes = f"Every scene was checked, and only these bear on the question. They are to {reduction.operation}."
+        verdict = await ask_verdict(inquiry, f"{notes}\n{await memory_notes(inquiry)}", exhibits)
+        return to_finding(inquiry, verdict, exhibits) if verdict else None
+
+
+def _mark_exhibit(mark: Mark) -> Exhibit:
+    who = f" Meant: {', '.join(mark.entities)}." if mark.entities else ""
+    return Exhibit(replace(mark.citation, text=f"{mark.citation.text}{who} Confidence {mark.confidence} of 5."))

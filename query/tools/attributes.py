@@ -1,0 +1,120 @@
+"""What a subject was like: its colour, its name, its kind, its direction and its zone."""
+
+from collections import Counter
+
+from framelore.ingest.types.geometry import zone_stays
+from framelore.query.embedded.sentences import sentence, tell_count, tell_duration, tell_list, tell_moment, tell_stretch
+from framelore.query.embedded.visit_descriptions import VisitRows, cite, describe, kind_of, the
+from framelore.query.tools.colours import colours_of, likeliest
+from framelore.query.tools.coverage import MEASURED, CannotTell
+from framelore.query.tools.geometry import sides
+from framelore.query.tools.selection import fail_premise, select
+from framelore.query.tools.visits import Visit
+from framelore.query.types.context import Finding, Inquiry
+from framelore.query.types.plan import Subject
+
+SURE_OF_COLOUR = 0.4
+"""Below this chance, the likeliest colour asks for a look by the vision model."""
+COLOURS_TOLD = 3
+
+
+async def attribute(inquiry: Inquiry) -> Finding:
+    plan = inquiry.plan
+    assert plan.subject
+    visits = await select(inquiry, plan.subject)
+    if not visits:
+        await fail_premise(inquiry, plan.subject)
+    if plan.extreme in ("longest", "shortest"):
+        visits = [(max if plan.extreme == "longest" else min)(visits, key=lambda visit: visit.end - visit.start)]
+    return await attribute_of(inquiry, plan.subject, visits[:1] if plan.subject.ordinal else visits)
+
+
+async def attribute_of(inquiry: Inquiry, subject: Subject, visits: list[Visit]) -> Finding:
+    confidence = MEASURED
+    match inquiry.plan.attribute:
+        case "colour":
+            text, confidence = await _colour(inquiry, subject, visits)
+        case "direction":
+            text = _direction(subject, visits)
+        case "place":
+            text = _place(inquiry, subject, visits[-1])
+        case "kind":
+            if len(subject.labels) == 1:
+                raise CannotTell(f"I can't tell one kind of {subject.noun} from another")
+            text = tell_list(
+                [tell_count(n, label) for label, n in Counter(v.sighting.label for v in visits).most_common()]
+            )
+        case "name":
+            text = _name(subject, visits)
+        case _:
+            text = await _identity(inquiry, subject, visits)
+    rows = VisitRows(inquiry, visits) if visits[1:] else None
+    return Finding(sentence(text), confidence=confidence, citations=await cite(inquiry, visits), rows=rows)
+
+
+async def _colour(inquiry: Inquiry, subject: Subject, visits: list[Visit]) -> tuple[str, float]:
+    chances = await colours_of(inquiry, [visit.sighting for visit in visits], subject.part)
+    seen = Counter(colour for own in chances if (colour := likeliest(own)))
+    if not seen:
+        raise CannotTell(f"I don't have the colour of {the(subject)}")
+    confidence = MEASURED if max(max(own.values(), default=0) for own in chances) >= SURE_OF_COLOUR else 0.45
+    is_person, now = subject.labels == ["person"], inquiry.plan.now
+    worn = {"top": "a {} top", "bottom": "{} trousers", None: "{}"}[subject.part] if is_person else "{}"
+    if len(seen) == 1:
+        is_many = len({visit.individual for visit in visits}) > 1 and not subject.name
+        who = f"each {kind_of(subject)}" if is_many else the(subject)
+        has = ("is wearing" if now else "wore") if is_person else "is" if now else "was"
+        return f"{who} {has} {worn.format(*seen)}".replace(" a orange", " an orange"), confidence
+    parts = [
+        f"{tell_count(count, 'x').split()[0]} {'in ' * is_person}{colour}"
+        for colour, count in seen.most_common(COLOURS_TOLD)
+    ]
+    others = ["others"] if len(seen) > COLOURS_TOLD else []
+    return f"there {'are' if now else 'were'} several {kind_of(subject, 2)}: {tell_list(parts + others)}", confidence
+
+
+def _direction(subject: Subject, visits: list[Visit]) -> str:
+    ways: Counter[str] = Counter()
+    for visit in visits:
+        came, went = sides(visit.sighting)
+        if came and came == went:
+            ways[f"came from the {came} and went back that way"] += 1
+        elif came or went:
+            ways["went" + f" from the {came}" * bool(came) + f" to the {went}" * bool(went) + " of the picture"] += 1
+    if not ways:
+        raise CannotTell(f"{the(subject)} hardly moved across the picture")
+    if len(visits) == 1:
+        return f"{the(subject)} {next(iter(ways))}"
+    return tell_list([f"{tell_count(count, subject.noun or 'thing')} {way}" for way, count in ways.most_common(3)])
+
+
+def _place(inquiry: Inquiry, subject: Subject, visit: Visit) -> str:
+    zones = inquiry.resources.settings.stream(visit.stream).zones
+    stays = [(end, name) for name, polygon in zones.items() for _, end in zone_stays(visit.sighting, polygon)]
+    if not stays and len(inquiry.window.streams) == 1:
+        raise CannotTell("no zone is set there")
+    time, zone = max(stays, default=(visit.end, ""))
+    where = f"in the {zone.replace('_', ' ')} " * bool(zone)
+    return f"{the(subject)} was last seen {where}at {tell_moment(inquiry, visit.stream, time)}"
+
+
+def _name(subject: Subject, visits: list[Visit]) -> str:
+    names = list(
+        dict.fromkeys(visit.entity.taught_name for visit in visits if visit.entity and visit.entity.taught_name)
+    )
+    if not names:
+        raise CannotTell(f"I haven't been told the name of {the(subject)}")
+    return f"that {'is' if len(names) == 1 else 'would be'} {tell_list(names)}"
+
+
+async def _identity(inquiry: Inquiry, subject: Subject, visits: list[Visit]) -> str:
+    """ "Who was first" picks among those seen, and is answered by looks. "Who is the man" asks for a name."""
+    picks = inquiry.plan.extreme or inquiry.plan.now or not subject.definite
+    if not picks:
+        return _name(subject, visits)
+    visit = visits[0]
+    (who,) = await describe(inquiry, [visit], subject)
+    name = f" ({visit.entity.name})" if visit.entity and not visit.entity.taught_name else ""
+    length = f", for {tell_duration(visit.end - visit.start)}" if inquiry.plan.extreme else ""
+    near = f" was beside the {subject.place}" * bool(subject.place_labels)
+    return f"{who}{name}{near}, {tell_stretch(inquiry, visit.stream, visit.start, visit.end)}{length}"

@@ -1,0 +1,143 @@
+"""Whether we were watching. "No" and 0 are answers only where we were, and could have perceived the subject."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from framelore.ingest.types.media import Sense
+from framelore.ingest.types.observations import Coverage, KeyFrame, record_id
+from framelore.memory.types.window import Window
+from framelore.memory.views.coverage import covered, gaps
+from framelore.query.embedded.sentences import sentence, tell_duration, tell_stretch
+from framelore.query.types.context import Citation, Finding, Inquiry
+
+MEASURED = 0.9
+"""The confidence of what was measured from tracks or word times."""
+FRESH_SECONDS = 20.0
+"""How far a live stream's memory may trail the clock and still speak for now. Longer hides a stall."""
+NOTABLE_GAP_SECONDS = 2.0
+"""A shorter gap hides no visit, and is left out of the sentence."""
+TOLERATED_GAP_SHARE = 0.1
+"""With more of the window unwatched, "no" becomes unknown. With less, it stands, and the sentence gives the gap."""
+VERBS: dict[Sense, str] = {"sight": "watching", "hearing": "listening"}
+
+
+class CannotTell(Exception):
+    """The measurements don't settle the question. Unless that is final, a dearer method may."""
+
+    def __init__(self, reason: str, *, final: bool = False, citations: Sequence[Citation] = ()) -> None:
+        self.finding = Finding(sentence(reason), False, confidence=MEASURED if final else 0, citations=tuple(citations))
+
+
+async def missed(inquiry: Inquiry, sense: Sense | None) -> list[Coverage]:
+    """The gaps of the window, with the stretches of it before a live stream began and after it stopped."""
+    store, window, plan = inquiry.resources.store, inquiry.window, inquiry.plan
+    if plan.now:
+        window = replace(window, since=max(window.since, window.until - FRESH_SECONDS))
+    found = await gaps(store, window)
+    asked_since = plan.since is not None or inquiry.question.since is not None
+    for stream in window.streams:
+        extent = inquiry.extents.get(stream)
+        own = sense or "sight"
+        if extent and not extent.live:
+            continue
+        edges = [(window.since, window.until)]
+        if extent:
+            ends = [(one.stream, one.end) for one in found] + [(one.stream, one.end) for one in inquiry.waiting]
+            ended = max([extent.end, *(end for name, end in ends if name == stream)])
+            edges = [(window.since, min(extent.start, window.until))] if asked_since else []
+            if window.at - ended > FRESH_SECONDS:
+                edges.append((max(ended, window.since), window.until))
+        found += [
+            Coverage(
+                id=record_id(Coverage, stream, start, own),
+                stream=stream,
+                start=start,
+                end=end,
+                sense=own,
+                gap="offline",
+            )
+            for start, end in edges
+            if end > start
+        ]
+    return sorted((gap for gap in found if sense in (None, gap.sense)), key=lambda gap: gap.start)
+
+
+async def attended(inquiry: Inquiry, sense: Sense) -> list[Coverage]:
+    """The stretches that the sense took in, of which there is at least one."""
+    store, window = inquiry.resources.store, inquiry.window
+    if window.since == window.until and (inquiry.plan.since or inquiry.plan.until):
+        raise CannotTell("nothing was recorded at that time", final=True)
+    if stretches := await covered(store, window, sense):
+        return stretches
+    waits = any(one.stream in window.streams and one.sense == sense for one in inquiry.waiting)
+    if waits or await covered(store, Window(window.streams, at=window.at), sense):
+        raise CannotTell(f"I wasn't {VERBS[sense]} at that time", final=True)
+    raise CannotTell(f"the recording has no {'picture' if sense == 'sight' else 'sound'}")
+
+
+def check_perceivable(inquiry: Inquiry, sense: Sense, labels: Sequence[str] = (), streams: Sequence[str] = ()) -> None:
+    for stream in streams or inquiry.window.streams:
+        settings = inquiry.resources.settings.stream(stream)
+        if ("sightings" if sense == "sight" else "speech") not in settings.stages:
+            raise CannotTell(f"{'tracking' if sense == 'sight' else 'speech recognition'} is switched off on {stream}")
+        if labels and settings.labels is not None and settings.labels.isdisjoint(labels):
+            raise CannotTell(f"the label {labels[0]} is not tracked on {stream}")
+
+
+async def absence(
+    inquiry: Inquiry, sense: Sense, claim: str, value: bool | int | None, labels: Sequence[str] = ()
+) -> Finding:
+    """The finding for a claim that rests on not having perceived something. With no value, a premise failed."""
+    stretches = await attended(inquiry, sense)
+    check_perceivable(inquiry, sense, labels, sorted({stretch.stream for stretch in stretches}))
+    holes = await missed(inquiry, sense)
+    unwatched = sum(hole.end - hole.start for hole in holes)
+    watched = sum(stretch.end - stretch.start for stretch in stretches)
+    watched -= sum(hole.end - hole.start for hole in holes if hole.gap == "other_track")
+    note = gap_note(inquiry, sense, holes)
+    frames = await empty_frames(inquiry, stretches) if sense == "sight" else _silences(stretches)
+    if note and unwatched > TOLERATED_GAP_SHARE * (watched + unwatched):
+        return Finding(f"I can't be sure.{note} Otherwise, {claim}.", False, confidence=MEASURED, citations=frames)
+    text = sentence(f"{'yes' if value else 'no'}, {claim}" if isinstance(value, bool) else claim) + note
+    return Finding(text, value is not None, value, confidence=MEASURED - 0.1 * bool(note), citations=frames)
+
+
+async def unheard(inquiry: Inquiry, claim: str) -> Finding:
+    """The "no" to whether something was said, or unknown where too much went unheard."""
+    try:
+        return await absence(inquiry, "hearing", claim, False)
+    except CannotTell as refusal:
+        return refusal.finding
+
+
+def gap_note(inquiry: Inquiry, sense: Sense, holes: Sequence[Coverage]) -> str:
+    notable = [hole for hole in holes if hole.end - hole.start >= NOTABLE_GAP_SECONDS]
+    if not notable:
+        return ""
+    longest = max(notable, key=lambda hole: hole.end - hole.start)
+    stretch = tell_stretch(inquiry, longest.stream, longest.start, longest.end)
+    if all(hole.gap == "other_track" for hole in notable):
+        return " There is another sound track, which I didn't listen to."
+    if len(notable) == 1 and not stretch.startswith("at"):
+        return f" I wasn't {VERBS[sense]} {stretch}."
+    total = tell_duration(sum(hole.end - hole.start for hole in notable))
+    return f" I wasn't {VERBS[sense]} for {total}{', longest' if notable[1:] else ''} {stretch}."
+
+
+async def empty_frames(inquiry: Inquiry, stretches: Sequence[Coverage]) -> tuple[Citation, ...]:
+    """For each stream, its picture at the end of what it saw."""
+    citations = []
+    for stream, last in {stretch.stream: stretch for stretch in stretches}.items():
+        frames = await inquiry.resources.store.latest(
+            KeyFrame, Window((stream,), until=last.end, at=inquiry.window.at), 1
+        )
+        picture = frames[0].picture if frames else None
+        time = max(frames[0].start, last.start) if frames else last.end
+        citations.append(Citation(stream, time, time, "frame", "the view at the time", picture))
+    return tuple(citations)
+
+
+def _silences(stretches: Sequence[Coverage]) -> tuple[Citation, ...]:
+    return tuple(
+        Citation(one.stream, one.start, one.end, "speech", "the sound that was heard") for one in stretches[-1:]
+    )

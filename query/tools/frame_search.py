@@ -1,0 +1,131 @@
+"""Finds where a claim is on screen: in the key frames, and failing that between them, in the clip buffer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from framelore.memory.views.coverage import coverage, covered
+from framelore.query.grammar.claims import Claim
+from framelore.query.methods.reflections import remembered_moments
+from framelore.query.tools.losses import Loss, without_frames
+from framelore.query.tools.phrase_scorer import LIKELY, measure
+from framelore.query.tools.views import (
+    Stretch,
+    View,
+    clip_views,
+    even_times,
+    key_views,
+    nearest_views,
+    report,
+    with_vectors,
+)
+from framelore.query.tools.visual_checks import Support, weigh
+from framelore.query.types.context import Inquiry
+
+CANDIDATES = 32
+"""Key frames, and as many crops, that are fetched by their vectors."""
+CLIP_FRAMES = 8
+"""Frames from the clip buffer that one question embeds. Each costs a fifth of a second."""
+CLIP_STEP_SECONDS = 1.0
+"""They are no closer than this."""
+SHORT_WINDOW_SECONDS = 20.0
+"""A question about so short a time is about its very frames, not the key frame that stands for them."""
+NEAR_BEST_LIFT = 2.5
+"""A view within this much of the best lift shows the same thing."""
+SEAM_SECONDS = 0.5
+"""Views closer than this follow one another."""
+
+
+@dataclass(frozen=True)
+class Search:
+    support: Support | None
+    """None where there was no picture at all."""
+    views: tuple[View, ...]
+    expired: tuple[Stretch, ...] = ()
+    """The video that would have been searched next, had it been kept."""
+    lost: bool = False
+    """Too much of the window has no pictures any more for a "no"."""
+
+
+async def newest_views(inquiry: Inquiry) -> list[View]:
+    """The last frame of each stream."""
+    views = []
+    for stream in inquiry.window.streams:
+        at = inquiry.window.until
+        fresh = await clip_views(inquiry, stream, [at])
+        views += fresh or (await key_views(inquiry, (stream, at - SEAM_SECONDS, at)))[-1:]
+    return await with_vectors(inquiry, views)
+
+
+async def kept_views(inquiry: Inquiry, phrase: str) -> list[View]:
+    """The stored pictures most like the phrase."""
+    if inquiry.plan.now:
+        return await newest_views(inquiry)
+    gauge = await measure(inquiry.resources.models, [phrase])
+    return await nearest_views(inquiry, gauge.phrases[0], CANDIDATES)
+
+
+async def unkept_views(inquiry: Inquiry) -> tuple[list[View], tuple[Stretch, ...]]:
+    """Frames that memory did not keep, spread over what was watched, and the stretches whose clips are gone."""
+    watched = await covered(inquiry.resources.store, inquiry.window, "sight")
+    total = sum(part.end - part.start for part in watched)
+    count = max(1, min(CLIP_FRAMES, round(total / CLIP_STEP_SECONDS)))
+    places, views, expired = even_times(0, total, count), [], []
+    for part in watched:
+        times = [part.start + place for place in places if 0 <= place <= part.end - part.start]
+        places = [place - (part.end - part.start) for place in places]
+        held = await clip_views(inquiry, part.stream, times)
+        views += held
+        if times and not held:
+            expired.append((part.stream, part.start, part.end))
+    for stream, time in await remembered_moments(inquiry):
+        views += await clip_views(inquiry, stream, [time])
+    views = await with_vectors(inquiry, views)
+    report(inquiry, "look", f"Searched {len(views)} frames of the clip buffer.", views)
+    return views, tuple(expired)
+
+
+async def _lacks_pictures(inquiry: Inquiry) -> bool:
+    """Video that is still held stands in for key frames here, since it was searched too."""
+    shows = inquiry.resources.footage.shows
+    parts = await coverage(inquiry.resources.store, inquiry.window)
+    frameless = await without_frames(inquiry, parts)
+    gone = tuple((name, start, end) for name, start, end in frameless if not shows(name, (start + end) / 2))
+    return Loss("sight", parts, gone).is_too_much
+
+
+def is_short(inquiry: Inquiry) -> bool:
+    return inquiry.window.until - inquiry.window.since <= SHORT_WINDOW_SECONDS
+
+
+async def search(inquiry: Inquiry, claim: Claim) -> Search:
+    views = await kept_views(inquiry, claim.phrase)
+    support = await weigh(inquiry, claim, views, looks=0)
+    expired: tuple[Stretch, ...] = ()
+    if not (support and (support.shown or support.signals)) and not inquiry.plan.now:
+        more, expired = await unkept_views(inquiry)
+        views += more
+    if not (support and support.shown):
+        support = await weigh(inquiry, claim, views)
+    if (support and support.shown) or inquiry.plan.now:
+        return Search(support, tuple(views))
+    return Search(support, tuple(views), expired, await _lacks_pictures(inquiry))
+
+
+async def showings(inquiry: Inquiry, claim: Claim, found: Search) -> list[View]:
+    """Each run of views that shows the claim about as well as the best, as its first view, earliest first."""
+    if not (found.support and found.support.shown):
+        return []
+    ranked = (await measure(inquiry.resources.models, [claim.phrase])).rank(found.views)
+    least = max(LIKELY, found.support.lift - NEAR_BEST_LIFT)
+    return join_runs([found.support.view, *(view for view, lift in ranked if lift >= least)])
+
+
+def join_runs(views: Sequence[View]) -> list[View]:
+    """Views that follow one another become one: the first, stretched to the end of the last."""
+    runs: list[View] = []
+    for view in sorted(views, key=lambda view: (view.stream, view.start, view.kind == "crop")):
+        if runs and runs[-1].stream == view.stream and view.start <= runs[-1].end + SEAM_SECONDS:
+            runs[-1] = replace(runs[-1], end=max(runs[-1].end, view.end))
+        else:
+            runs.append(view)
+    return sorted(runs, key=lambda view: view.start)

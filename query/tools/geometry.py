@@ -1,0 +1,90 @@
+"""Where tracks went, and how they lie in time."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from framelore.ingest.types.intervals import Stretches
+from framelore.ingest.types.observations import Sighting
+from framelore.memory.graph.track_facts import box_at
+from framelore.query.types.plan import Side
+
+Stretch = tuple[float, float]
+
+TRAVELLED = 0.08
+"""The share of the frame that a thing must cross to have a direction. Less takes a sway for a walk."""
+NEAR = 0.05
+"""The share of the frame between two boxes up to which they are beside each other."""
+TOGETHER_SECONDS = 0.6
+"""A shorter overlap is one track handing over to another, not two things at once."""
+
+
+def sides(sighting: Sighting) -> tuple[Side | None, Side | None]:
+    """The side of the picture that it came from, and the one that it went to."""
+    centres = np.array([((box.left + box.right) / 2, (box.top + box.bottom) / 2) for _, box in sighting.path])
+    if len(centres) < 2:
+        return None, None
+    middle = np.median(centres, axis=0)
+    return _side(*(centres[0] - middle)), _side(*(centres[-1] - middle))
+
+
+def _side(across: float, down: float) -> Side | None:
+    if max(abs(across), abs(down)) < TRAVELLED:
+        return None
+    if abs(across) >= abs(down):
+        return "right" if across > 0 else "left"
+    return "bottom" if down > 0 else "top"
+
+
+def stays_near(sighting: Sighting, others: Sequence[Sighting]) -> list[Stretch]:
+    stays = []
+    for other in others:
+        start, end = max(sighting.start, other.start), min(sighting.end, other.end)
+        if (
+            other.stream != sighting.stream
+            or other.id == sighting.id
+            or start > end
+            or not (other.path and sighting.path)
+        ):
+            continue
+        times = sorted({start, *(point.time for point in (*sighting.path, *other.path) if start < point.time < end)})
+        for time, until in zip(times, [*times[1:], end], strict=True):
+            one, two = box_at(sighting, time), box_at(other, time)
+            if max(one.left - two.right, two.left - one.right, one.top - two.bottom, two.top - one.bottom) <= NEAR:
+                stays.append((time, until))
+    return union(stays)
+
+
+def union(stretches: Iterable[Stretch]) -> list[Stretch]:
+    return list(Stretches(stretches))
+
+
+def subtract(stretches: Iterable[Stretch], holes: Iterable[Stretch]) -> list[Stretch]:
+    cuts, left = union(holes), []
+    for start, end in stretches:
+        for cut_start, cut_end in cuts:
+            if cut_start < end and cut_end > start:
+                left.append((start, cut_start))
+                start = cut_end
+        left.append((start, end))
+    return [(start, end) for start, end in left if end > start]
+
+
+def crowded(stretches: Sequence[Stretch], least: int) -> list[Stretch]:
+    """When at least this many of the stretches ran at once."""
+    found, running, began = [], 0, 0.0
+    for time, step in sorted(edge for start, end in stretches for edge in ((start, 1), (end, -1))):
+        running += step
+        if step > 0 and running == least:
+            began = time
+        elif step < 0 and running == least - 1:
+            found.append((began, time))
+    return [(start, end) for start, end in union(found) if least == 1 or end - start >= TOGETHER_SECONDS]
+
+
+def peak(stretches: Sequence[Stretch]) -> tuple[int, Stretch]:
+    """The most that ran at once, and the first time that so many did."""
+    most, when = 1, min(stretches)
+    while found := crowded(stretches, most + 1):
+        most, when = most + 1, found[0]
+    return most, when

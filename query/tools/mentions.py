@@ -1,0 +1,236 @@
+"""Whether, when and how often something was said, from word times."""
+
+import asyncio
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime
+from functools import cache, lru_cache, partial
+from itertools import groupby
+
+from jellyfish import metaphone
+from rapidfuzz import fuzz
+from snowballstemmer import stemmer
+
+from framelore.ingest.types.observations import Utterance
+from framelore.memory.types.terms import terms
+from framelore.memory.views.transcript import READ_WHOLE, outline, told_once, transcript
+from framelore.models.skills import Word
+from framelore.query.embedded.sentences import (
+    sentence,
+    tell_duration,
+    tell_list,
+    tell_moment,
+    tell_moments,
+    tell_ordinal,
+    tell_times,
+)
+from framelore.query.tools.coverage import MEASURED, CannotTell, absence, attended, gap_note, missed
+from framelore.query.tools.passages import LONG_PAUSE_SECONDS
+from framelore.query.tools.tables import time_group
+from framelore.query.types.context import Citation, Finding, Inquiry
+
+SPELT_ALIKE = 84
+"""The likeness, out of 100, from which a heard word is taken for a name. Lower takes "Martin" for "Marvin"."""
+SOUNDS_ALIKE = 60
+"""The same, for a word that also sounds like the name."""
+STEM_ALIKE = 75
+"""The same, for a word that is stored without its ending."""
+SHORTEST_NAME = 5
+"""Letters. A shorter name is too like other words to be guessed at."""
+QUOTED_WORDS = 7
+"""How many words on either side of a mention are quoted."""
+SKIPPED = frozenset(("the", "a", "an", "of", "his", "her", "its", "their", "my", "our", "this", "that", "some"))
+
+
+@dataclass(frozen=True)
+class Mention:
+    stream: str
+    start: float
+    end: float
+    quote: str
+
+
+async def mentions(inquiry: Inquiry) -> Finding:
+    plan = inquiry.plan
+    found = await asyncio.to_thread(find_mentions, await _near_mentions(inquiry), plan.mentions, plan.verbatim)
+    found = [one for one in found if inquiry.window.since <= one.end and one.start <= inquiry.window.until]
+    words = tell_list([f"“{words}”" for words in plan.mentions], "or")
+    if not found:
+        # A topic can be spoken of in other words. A name or a quoted word can't.
+        if not plan.verbatim and not all(words[:1].isupper() for words in plan.mentions):
+            raise CannotTell(f"I didn't hear {words}")
+        value = {"presence": plan.negated, "time": None}.get(plan.want, 0)
+        return await absence(inquiry, "hearing", f"I didn't hear {words}", value)
+    if plan.occurrence:
+        if abs(plan.occurrence) > len(found):
+            raise CannotTell(f"{words} was said only {tell_times(len(found))}", final=True)
+        found = [found[plan.occurrence - (plan.occurrence > 0)]]
+    citations = tuple(Citation(one.stream, one.start, one.end, "speech", one.quote) for one in found)
+    first, when = found[0], tell_moments(inquiry, [(one.stream, one.start) for one in found])
+    quoted = f"at {tell_moment(inquiry, first.stream, first.start)}: “{first.quote}”"
+    if plan.want == "presence":
+        return Finding(
+            sentence(f"{'no' if plan.negated else 'yes'}, {quoted}"),
+            value=not plan.negated,
+            confidence=MEASURED,
+            citations=citations,
+        )
+    if plan.want == "time":
+        again = f" Again {tell_moments(inquiry, [(one.stream, one.start) for one in found[1:]])}." if found[1:] else ""
+        lead = f"{tell_ordinal(plan.occurrence)} " if plan.occurrence in (1, -1) else ""
+        return Finding(sentence(lead + quoted) + again, confidence=MEASURED, citations=citations)
+    rows = [
+        {"stream": one.stream, "time": datetime.fromtimestamp(one.start, inquiry.zone).isoformat(timespec="seconds"),
+         "offset": round(one.start - inquiry.extents[one.stream].start, 1), "text": one.quote}
+        for one in found
+    ]  # fmt: skip
+    if plan.want in ("grouping", "comparison"):
+        groups = Counter(time_group(inquiry, plan.group_by or "stream", one.stream, one.start) for one in found)
+        when = tell_list(
+            [
+                f"{count} on {key}" if plan.group_by != "hour" else f"{count} in {key}"
+                for key, count in groups.most_common()
+            ]
+        )
+        rows.sort(key=lambda row: str(row["stream"]) if plan.group_by == "stream" else "")
+    text = sentence(f"{words} was said {tell_times(len(found))}, {when}") + gap_note(
+        inquiry, "hearing", await missed(inquiry, "hearing")
+    )
+    return Finding(text, value=len(found), confidence=MEASURED, citations=citations, rows=rows)
+
+
+async def speech(inquiry: Inquiry) -> Finding:
+    """Whether anything at all was said, when, and for how long."""
+    plan = inquiry.plan
+    utterances, seconds = await outline(inquiry.resources.store, inquiry.window)
+    if not utterances:
+        await attended(inquiry, "hearing")
+        return await absence(
+            inquiry, "hearing", "I heard no speech", {"presence": plan.negated, "duration": 0}.get(plan.want)
+        )
+    citations = tuple(Citation(one.stream, one.start, one.end, "speech", one.text) for one in utterances)
+    if plan.want == "duration":
+        return Finding(
+            sentence(f"there was speech for {tell_duration(seconds)}"),
+            value=round(seconds, 1),
+            confidence=MEASURED,
+            citations=citations,
+        )
+    if plan.occurrence == -1 or plan.now:
+        last = utterances[-1]
+        start, quote = (
+            last.words[-1].start if last.words else last.start,
+            " ".join(last.text.split()[-2 * QUOTED_WORDS :]),
+        )
+        text, citations = (
+            f"the last words were at {tell_moment(inquiry, last.stream, last.end)}",
+            (replace(citations[-1], start=start),),
+        )
+    else:
+        first = utterances[0]
+        text, quote = (
+            f"speech starts at {tell_moment(inquiry, first.stream, first.start)}",
+            " ".join(first.text.split()[: 2 * QUOTED_WORDS]),
+        )
+    if plan.want != "presence":
+        return Finding(sentence(f"{text}: “{quote}”"), confidence=MEASURED, citations=citations)
+    return Finding(
+        sentence(f"{'no' if plan.negated else 'yes'}, {text}: “{quote}”"),
+        value=not plan.negated,
+        confidence=MEASURED,
+        citations=citations,
+    )
+
+
+async def _near_mentions(inquiry: Inquiry) -> list[Utterance]:
+    store, window = inquiry.resources.store, inquiry.window
+    if len(await store.columns(Utterance, window, ["start"])) > READ_WHOLE:
+        wanted = partial(_may_tell_of, inquiry.plan.mentions)
+        return told_once(await store.around_words(Utterance, wanted, window, LONG_PAUSE_SECONDS))
+    utterances = await transcript(store, window)
+    if not utterances:
+        await attended(inquiry, "hearing")
+    return utterances
+
+
+def _may_tell_of(phrases: Sequence[str], term: str) -> bool:
+    return any(_telltale(phrase)(term) for phrase in phrases)
+
+
+@lru_cache(maxsize=16)
+def _telltale(phrase: str) -> Callable[[str], bool]:
+    """Whether a stored term is the phrase's longest word, or may be all or the first half of it as a misheard name."""
+    longest, name = max(terms(phrase), key=len, default=""), _plain(phrase)
+    if len(name) < SHORTEST_NAME:
+        return longest.__eq__
+    sound = metaphone(name)
+    return lambda term: (
+        term == longest
+        or (2 * len(term) >= len(name) and name.startswith(term))
+        or max(fuzz.ratio(term, longest), fuzz.ratio(term, name)) >= STEM_ALIKE
+        or (fuzz.ratio(term, name) >= SOUNDS_ALIKE and metaphone(term) == sound)
+    )
+
+
+def find_mentions(utterances: Sequence[Utterance], phrases: Sequence[str], verbatim: bool) -> list[Mention]:
+    """In order of time. Endings don't matter, and a name may have been misheard a little."""
+    found: dict[tuple[str, float], Mention] = {}
+    stem = cache(stemmer("english").stemWord)
+    for stream, own in groupby(sorted(utterances, key=lambda one: (one.stream, one.start)), key=lambda one: one.stream):
+        words = [word for utterance in own for word in _words(utterance)]
+        kept = [
+            index
+            for index, word in enumerate(words)
+            if _plain(word.text) and (verbatim or _plain(word.text) not in SKIPPED)
+        ]
+        heard = [_plain(words[index].text) for index in kept]
+        for phrase in phrases:
+            wanted = [
+                plain
+                for word in re.split(r"[\s-]+", phrase)
+                if (plain := _plain(word)) and (verbatim or plain not in SKIPPED)
+            ]
+            stems, size = [stem(word) for word in wanted], len(wanted)
+            places = [
+                (at, size)
+                for at in range(len(heard))
+                if size and [stem(word) for word in heard[at : at + size]] == stems
+            ]
+            is_name = phrase[:1].isupper() or not places
+            if is_name and len("".join(wanted)) >= SHORTEST_NAME:
+                capitals = [phrase[:1].isupper() or words[index].text.strip()[:1].isupper() for index in kept]
+                places += _misheard(heard, capitals, wanted, {at + step for at, _ in places for step in range(size)})
+            for at, length in places:
+                first, last = kept[at], kept[at + length - 1]
+                near = words[max(0, first - QUOTED_WORDS) : last + QUOTED_WORDS + 1]
+                near = [word for word in near if abs(word.start - words[first].start) <= LONG_PAUSE_SECONDS]
+                quote = " ".join("".join(word.text for word in near).split())
+                found[stream, words[first].start] = Mention(stream, words[first].start, words[last].end, quote)
+    return sorted(found.values(), key=lambda mention: mention.start)
+
+
+def _misheard(heard: list[str], capitals: list[bool], wanted: list[str], taken: set[int]) -> Iterator[tuple[int, int]]:
+    """Whisper may spell a name by ear, and split or join its words."""
+    name = "".join(wanted)
+    for length in dict.fromkeys((len(wanted), len(wanted) + 1, max(1, len(wanted) - 1))):
+        for at in range(len(heard) - length + 1):
+            words = "".join(heard[at : at + length])
+            likeness = fuzz.ratio(words, name, score_cutoff=SOUNDS_ALIKE)
+            if not likeness or not taken.isdisjoint(range(at, at + length)):
+                continue
+            if words == name or (capitals[at] and (likeness >= SPELT_ALIKE or metaphone(words) == metaphone(name))):
+                taken.update(range(at, at + length))
+                yield at, length
+
+
+def _words(utterance: Utterance) -> list[Word]:
+    words = list(utterance.words) or [
+        Word(f" {text}", utterance.start, utterance.end) for text in utterance.text.split()
+    ]
+    return [replace(word, text=f" {word.text}") for word in words[:1]] + words[1:]
+
+
+def _plain(word: str) -> str:
+    return re.sub(r"['’]s\b|\W", "", word.casefold())

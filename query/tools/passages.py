@@ -1,0 +1,144 @@
+"""Stretches of the verbatim transcript, with the time of every word."""
+
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import accumulate, groupby, pairwise
+
+from framelore.ingest.types.observations import Utterance
+from framelore.memory.search.search import search_text
+from framelore.memory.views.transcript import transcript
+from framelore.models.skills import Word
+from framelore.query.types.context import Citation, Inquiry
+
+PASSAGE_WORDS = 240
+"""About what the reader takes in at once. Less is quicker, and loses what a pronoun points to."""
+MAX_PASSAGES = 3
+HITS = 6
+CONTEXT_SECONDS = 40.0
+"""Read on each side of a hit."""
+SENTENCE_PAUSE_SECONDS = 2.0
+"""A pause this long ends a sentence that has no full stop."""
+LONG_PAUSE_SECONDS = 10.0
+"""A quotation does not run on across a longer silence."""
+LONGEST_SENTENCE_WORDS = 40
+SENTENCE_ENDS = (".", "?", "!", "。", "？", "！")
+TITLES = frozenset(("mr.", "mrs.", "ms.", "dr.", "prof.", "st."))
+
+
+@dataclass(frozen=True)
+class Passage:
+    stream: str
+    words: tuple[Word, ...]
+    language: str
+
+    @cached_property
+    def text(self) -> str:
+        return "".join(word.text for word in self.words).lstrip()
+
+    @property
+    def start(self) -> float:
+        return self.words[0].start
+
+    @property
+    def end(self) -> float:
+        return self.words[-1].end
+
+    def part(self, indexes: range) -> "Passage":
+        return replace(self, words=self.words[max(0, indexes.start) : indexes.stop])
+
+    def locate(self, start: int, end: int) -> range:
+        """The words that these characters of `text` lie in."""
+        lead = len(self.words[0].text) - len(self.words[0].text.lstrip())
+        ends = list(accumulate(len(word.text) for word in self.words))
+        return range(bisect_right(ends, start + lead), min(bisect_right(ends, end + lead - 1) + 1, len(ends)))
+
+    @cached_property
+    def sentences(self) -> list[range]:
+        cuts = [0]
+        for index, (word, following) in enumerate(pairwise(self.words), 1):
+            text = word.text.strip().lower()
+            stop = text.rstrip("\"”'").endswith(SENTENCE_ENDS) and text not in TITLES
+            long = index - cuts[-1] >= LONGEST_SENTENCE_WORDS
+            if stop or long or following.start - word.end > SENTENCE_PAUSE_SECONDS:
+                cuts.append(index)
+        return [range(first, last) for first, last in pairwise([*cuts, len(self.words)])]
+
+    def around(
+        self, indexes: range, most_words: int | None = None, more: int = 0, longest_pause: float = LONG_PAUSE_SECONDS
+    ) -> "Passage":
+        """The whole sentences that hold these words, and `more` on each side, cut evenly to `most_words`."""
+        own = [n for n, s in enumerate(self.sentences) if s.start < indexes.stop and s.stop > indexes.start]
+        first = self.sentences[max(0, own[0] - more)].start
+        last = self.sentences[min(len(self.sentences) - 1, own[-1] + more)].stop
+        breaks = [n for n in range(first + 1, last) if self.words[n].start - self.words[n - 1].end > longest_pause]
+        first = max([first, *(n for n in breaks if n <= indexes.start)])
+        last = min([last, *(n for n in breaks if n >= indexes.stop)])
+        if most_words and last - first > most_words:
+            first = max(first, min(indexes.start - max(0, most_words - len(indexes)) // 2, last - most_words))
+            last = first + most_words
+        return self.part(range(first, last))
+
+    def cite(self) -> Citation:
+        return Citation(self.stream, self.start, self.end, "speech", self.text)
+
+    def quote(self, most_words: int) -> str:
+        words = self.text.split()
+        return f"“{' '.join(words[:most_words]).rstrip(',')}{'…' if len(words) > most_words else ''}”"
+
+
+def join_utterances(utterances: Iterable[Utterance], since: float, until: float) -> list[Passage]:
+    """One passage for each run of one stream and language, with only the words that lie in the stretch."""
+    passages = []
+    ordered = sorted(utterances, key=lambda utterance: (utterance.stream, utterance.start))
+    for (stream, language), run in groupby(ordered, lambda utterance: (utterance.stream, utterance.language)):
+        spaced = (
+            replace(word, text=f" {word.text.lstrip()}") if index == 0 else word
+            for utterance in run
+            for index, word in enumerate(utterance.words)
+        )
+        if words := tuple(word for word in spaced if word.end >= since and word.start <= until):
+            passages.append(Passage(stream, words, language))
+    return passages
+
+
+async def read_stretch(inquiry: Inquiry, stream: str, start: float, end: float) -> list[Passage]:
+    window = inquiry.window
+    start, end = max(start, window.since), min(end, window.until)
+    stretch = replace(window, streams=(stream,), since=start, until=end)
+    # A sentence is not cut at the edge of the stretch, only at the edge of the window.
+    return join_utterances(await transcript(inquiry.resources.store, stretch), window.since, window.until)
+
+
+async def last_words(inquiry: Inquiry, utterances: int) -> list[Passage]:
+    window = inquiry.window
+    latest = await inquiry.resources.store.latest(Utterance, window, utterances)
+    if not latest:
+        return []
+    tail = replace(window, since=max(window.since, latest[0].start))
+    return join_utterances(await transcript(inquiry.resources.store, tail), window.since, window.until)
+
+
+async def find_passages(inquiry: Inquiry, text: str) -> list[Passage]:
+    """The passages most likely to bear on this text, best first. A short transcript is taken whole."""
+    resources = inquiry.resources
+    whole = await last_words(inquiry, PASSAGE_WORDS)
+    if len(whole) <= MAX_PASSAGES and sum(len(passage.words) for passage in whole) < PASSAGE_WORDS:
+        return whole
+    passages: list[Passage] = []
+    for hit in await search_text(resources.store, resources.models, text, inquiry.window, HITS, kinds=(Utterance,)):
+        stream, middle = hit.record.stream, (hit.start + hit.end) / 2
+        if len(passages) < MAX_PASSAGES and not _holds(passages, stream, hit.start, hit.end):
+            near = await read_stretch(inquiry, stream, hit.start - CONTEXT_SECONDS, hit.end + CONTEXT_SECONDS)
+            passages += [_centre(passage, middle) for passage in near if passage.start <= middle <= passage.end]
+    return passages
+
+
+def _holds(passages: Sequence[Passage], stream: str, start: float, end: float) -> bool:
+    return any(p.stream == stream and p.start <= start and end <= p.end for p in passages)
+
+
+def _centre(passage: Passage, time: float) -> Passage:
+    index = min(bisect_right([word.end for word in passage.words], time), len(passage.words) - 1)
+    return passage.around(range(index, index + 1), PASSAGE_WORDS, len(passage.sentences), CONTEXT_SECONDS)

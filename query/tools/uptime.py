@@ -1,0 +1,60 @@
+"""Questions about the recording itself: whether we were watching, and for how long."""
+
+from framelore.ingest.types.media import Sense
+from framelore.memory.views.coverage import covered
+from framelore.query.embedded.sentences import sentence, tell_duration, tell_list, tell_moment, tell_stretch
+from framelore.query.tools.coverage import MEASURED, NOTABLE_GAP_SECONDS, CannotTell, missed
+from framelore.query.tools.geometry import union
+from framelore.query.types.context import Citation, Finding, Inquiry
+
+
+async def uptime(inquiry: Inquiry) -> Finding:
+    """A negated plan asks about the gaps."""
+    plan, window, store = inquiry.plan, inquiry.window, inquiry.resources.store
+    sense: Sense = plan.sense or (
+        "sight" if await covered(store, window, "sight") or not await covered(store, window, "hearing") else "hearing"
+    )
+    stretches = await covered(store, window, sense) if window.until > window.since else []
+    holes = [hole for hole in await missed(inquiry, sense) if hole.end - hole.start >= NOTABLE_GAP_SECONDS]
+    seen = tuple(Citation(one.stream, one.start, one.end, "coverage", "recorded") for one in stretches)
+    lost = tuple(Citation(one.stream, one.start, one.end, "coverage", str(one.gap)) for one in holes)
+    gaps = tell_list([f"{tell_stretch(inquiry, hole.stream, hole.start, hole.end)} ({hole.gap})" for hole in holes])
+    if plan.want == "presence":
+        whole = bool(stretches) and not holes
+        if whole:
+            when = tell_stretch(inquiry, stretches[0].stream, stretches[0].start, stretches[-1].end)
+            claim = f"we recorded {when} with no gap"
+        else:
+            claim = f"nothing was recorded {gaps or 'then'}"
+        value = whole != plan.negated
+        lead = "yes" if value else "only in part:" if stretches and not plan.negated else "no"
+        return Finding(
+            sentence(f"{lead}{',' * lead.isalpha()} {claim}"), value=value, confidence=MEASURED, citations=lost + seen
+        )
+    if plan.negated:
+        seconds = round(sum(hole.end - hole.start for hole in holes), 1)
+        text = f"nothing was recorded for {tell_duration(seconds)}: {gaps}" if holes else "there was no gap"
+        amount = {"duration": seconds, "count": len(holes)}.get(plan.want)
+        return Finding(
+            sentence(text), bool(holes) or amount is not None, amount, confidence=MEASURED, citations=lost or seen
+        )
+    if not stretches:
+        raise CannotTell("nothing was recorded then", final=True)
+    if plan.want == "duration":
+        seconds = sum(end - start for start, end in union((one.start, one.end) for one in stretches))
+        return Finding(
+            sentence(
+                f"{tell_duration(seconds)} of it were recorded" if holes else f"it runs for {tell_duration(seconds)}"
+            ),
+            value=round(seconds, 1),
+            confidence=MEASURED,
+            citations=seen,
+        )
+    if plan.want != "time":
+        raise CannotTell("I can't tell that from the times that were recorded")
+    ends = plan.event == "leave"
+    stream, time = (stretches[-1].stream, stretches[-1].end) if ends else (stretches[0].stream, stretches[0].start)
+    text = f"the recording {'ends' if ends else 'starts'} at {tell_moment(inquiry, stream, time)}"
+    return Finding(
+        sentence(text), confidence=MEASURED, citations=(Citation(stream, time, time, "coverage", "recorded"),)
+    )

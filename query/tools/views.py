@@ -1,0 +1,134 @@
+"""The pictures that a question can be put to: key frames, crops of sightings, and frames from the clip buffer."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from itertools import product
+from typing import Literal, TypeVar
+
+import numpy as np
+
+from framelore.ingest.types.images import crop, from_jpeg
+from framelore.ingest.types.observations import Crop, KeyFrame, Picture
+from framelore.models.skills import Box, Image, Vector
+from framelore.query.types.context import Citation, Inquiry
+from framelore.query.types.messages import Step
+
+TILE = 0.55
+"""The side of a close-up, as a share of the frame's. Four of them overlap, so that little is cut in two."""
+
+T = TypeVar("T")
+Stretch = tuple[str, float, float]
+"""A stream, a start and an end."""
+
+
+@dataclass(frozen=True)
+class View:
+    stream: str
+    start: float
+    end: float
+    """A key frame stands for the picture until then."""
+    kind: Literal["key frame", "crop", "clip frame", "close-up"]
+    picture: str | None = None
+    """A stored picture's id."""
+    vector: Vector | None = field(default=None, compare=False, repr=False)
+    image: Image | None = field(default=None, compare=False, repr=False)
+    part: int = 0
+    """Tells apart the close-ups of one frame."""
+
+    @property
+    def link(self) -> str:
+        return f"/api/frames/{self.picture or f'moment.{self.stream}.{round(self.start * 1000)}'}"
+
+    def cite(self, text: str) -> Citation:
+        return Citation(self.stream, self.start, self.end, "frame", text, self.picture)
+
+
+def to_view(record: KeyFrame | Crop) -> View:
+    kind: Literal["key frame", "crop"] = "crop" if isinstance(record, Crop) else "key frame"
+    return View(record.stream, record.start, record.end, kind, record.picture, record.vector)
+
+
+def evenly(items: Sequence[T], count: int) -> list[T]:
+    """The middles of so many equal parts."""
+    if len(items) <= count:
+        return list(items)
+    return [items[int((index + 0.5) * len(items) / count)] for index in range(count)]
+
+
+def even_times(start: float, end: float, count: int) -> list[float]:
+    return [start + (index + 0.5) * (end - start) / count for index in range(count)]
+
+
+async def key_views(inquiry: Inquiry, stretch: Stretch | None = None) -> list[View]:
+    """Every key frame of the stretch, or else of the window."""
+    window = inquiry.window
+    if stretch:
+        window = replace(window, streams=stretch[:1], since=stretch[1], until=min(stretch[2], window.until))
+    frames = await inquiry.resources.store.read(KeyFrame, window)
+    # One that only touches the start has just been replaced by the next.
+    return [to_view(frame) for frame in frames if frame.end > window.since or frame is frames[-1]]
+
+
+async def nearest_views(inquiry: Inquiry, vector: Vector, limit: int) -> list[View]:
+    store, window = inquiry.resources.store, inquiry.window
+    frames = await store.nearest(KeyFrame, vector, window, limit)
+    crops = await store.nearest(Crop, vector, window, limit)
+    return [to_view(frame) for frame, _ in frames] + [to_view(piece) for piece, _ in crops]
+
+
+async def clip_views(inquiry: Inquiry, stream: str, times: Sequence[float]) -> list[View]:
+    """Those that the clip buffer still holds."""
+    frames = await inquiry.resources.footage.frames(stream, times)
+    moments = [min(frame.time, inquiry.window.at) for frame in frames]
+    views = (View(stream, t, t, "clip frame", image=frame.image) for t, frame in zip(moments, frames, strict=True))
+    return list(dict.fromkeys(views))
+
+
+async def spread_views(inquiry: Inquiry, stretch: Stretch, count: int) -> list[View]:
+    """Even frames of a stretch: from its clip, or its key frames once the clip is gone."""
+    stream, start, end = stretch
+    times = even_times(start, min(end, inquiry.window.at), count)
+    return await clip_views(inquiry, stream, times) or evenly(await key_views(inquiry, stretch), count)
+
+
+async def close_ups(inquiry: Inquiry, view: View) -> list[View]:
+    """A small thing is lost in the vector of a whole frame, and stands out in that of a part."""
+    image = await image_of(inquiry, view)
+    if image is None:
+        return []
+    boxes = (Box(x, y, x + TILE, y + TILE) for x, y in product((0, 1 - TILE), repeat=2))
+    parts = [replace(view, kind="close-up", part=n, image=crop(image, b), vector=None) for n, b in enumerate(boxes, 1)]
+    return await with_vectors(inquiry, parts)
+
+
+async def image_of(inquiry: Inquiry, view: View) -> Image | None:
+    if view.image is not None or view.picture is None:
+        return view.image
+    pictures = await inquiry.resources.store.get(Picture, [view.picture])
+    return await asyncio.to_thread(from_jpeg, pictures[0].jpeg) if pictures else None
+
+
+async def with_vectors(inquiry: Inquiry, views: Sequence[View]) -> list[View]:
+    images = [view.image for view in views if view.vector is None and view.image is not None]
+    vectors = iter(await inquiry.resources.models.embed_images(images) if images else ())
+    filled = (replace(v, vector=next(vectors)) if v.vector is None and v.image is not None else v for v in views)
+    return [view for view in filled if view.vector is not None]
+
+
+def most_typical(views: Sequence[View]) -> View:
+    """The one closest to what was on screen for longest."""
+    vectors = vectors_of(views)
+    return views[int((vectors @ (np.array([1 + view.end - view.start for view in views]) @ vectors)).argmax())]
+
+
+def vectors_of(views: Sequence[View]) -> Vector:
+    return np.array([view.vector for view in views], np.float32)
+
+
+def report(inquiry: Inquiry, method: str, text: str, views: Sequence[View] = ()) -> None:
+    """Tell of a step, and count the frames that it looked at."""
+    links = list(dict.fromkeys(view.link for view in views))
+    inquiry.frames_seen.update(links)
+    inquiry.frames_used = len(inquiry.frames_seen)
+    inquiry.on_step(Step(method=method, text=text, frames=links))

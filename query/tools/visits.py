@@ -1,0 +1,163 @@
+"""The sightings that a subject means."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from math import inf
+
+from framelore.ingest.types.geometry import zone_stays
+from framelore.ingest.types.observations import Sighting
+from framelore.memory.types.records import Entity
+from framelore.memory.views.appearances import census
+from framelore.query.grammar.lexicon import moving_labels
+from framelore.query.tools.colours import colours_of, has_colour, is_place_in_view, keep_by_kind, keep_by_traits
+from framelore.query.tools.coverage import CannotTell, attended
+from framelore.query.tools.geometry import sides, stays_near
+from framelore.query.types.context import Inquiry
+from framelore.query.types.plan import Event, Plan, Subject
+
+ALREADY_THERE_SECONDS = 1.0
+"""What is seen this soon after watching began did not arrive: it was there."""
+STOOD_SECONDS = 5.0
+"""A path has a point wherever the thing moved, so this long without one is a stop."""
+
+
+@dataclass(frozen=True)
+class Visit:
+    """A sighting, or the part of it spent in the zone or at the place asked about."""
+
+    sighting: Sighting
+    entity: Entity | None
+    start: float
+    end: float
+
+    @property
+    def stream(self) -> str:
+        return self.sighting.stream
+
+    @property
+    def individual(self) -> str:
+        return self.entity.id if self.entity else self.sighting.id
+
+    @property
+    def ongoing(self) -> bool:
+        return self.sighting.present and self.end >= self.sighting.end
+
+
+async def find_visits(inquiry: Inquiry, subject: Subject) -> list[Visit]:
+    """By start. The subject's ordinal is not applied."""
+    await attended(inquiry, "sight")
+    labels = set(subject.labels) - set(inquiry.plan.ignore)
+    kinds, paths = {*labels, *subject.place_labels}, _needs_paths(inquiry.plan, subject)
+    everything = [
+        Visit(one.sighting, one.entity, one.sighting.start, one.sighting.end)
+        for one in await census(inquiry.resources.store, inquiry.window, kinds, paths)
+    ]
+    visits = [visit for visit in everything if visit.sighting.label in labels]
+    if not subject.noun:
+        visits = [visit for visit in visits if not visit.sighting.stationary or visit.sighting.label == "person"]
+    if subject.name:
+        visits = _named(visits, subject.name)
+    if subject.zone:
+        visits = _in_zone(inquiry, visits, subject.zone)
+    if subject.came_from or subject.went_to:
+        wanted = (subject.came_from, subject.went_to)
+        visits = [
+            v for v in visits if all(side in (None, own) for side, own in zip(wanted, sides(v.sighting), strict=True))
+        ]
+    if subject.place and visits:
+        visits = await _at_place(inquiry, visits, subject, everything)
+    if subject.attributes:
+        colours = await colours_of(inquiry, [visit.sighting for visit in visits], subject.part)
+        visits = [visit for visit, own in zip(visits, colours, strict=True) if has_colour(own, subject.attributes)]
+    for narrows, keep in ((subject.narrower, keep_by_kind), (subject.traits, keep_by_traits)):
+        if narrows and visits:
+            kept = await keep(inquiry, [visit.sighting for visit in visits], subject)
+            visits = [visit for visit in visits if visit.sighting.id in kept]
+    window = inquiry.window
+    return sorted((v for v in visits if v.end >= window.since and v.start <= window.until), key=lambda v: v.start)
+
+
+async def with_event(inquiry: Inquiry, visits: list[Visit], event: Event, subject: Subject) -> list[Visit]:
+    window = inquiry.window
+    match event:
+        case "arrive":
+            began = {stream: extent.start + ALREADY_THERE_SECONDS for stream, extent in inquiry.extents.items()}
+            inside = [visit for visit in visits if visit.start >= window.since]
+            return [v for v in inside if v.start > began[v.stream]] or [v for v in inside if not v.sighting.stationary]
+        case "leave":
+            return [visit for visit in visits if not visit.ongoing and visit.end <= window.until]
+        case "return":
+            # "The cat" is one cat, whatever its looks say.
+            one_only = subject.definite and not subject.ordinal and subject.labels != ["person"]
+            firsts: dict[str, Visit] = {}
+            return [
+                v for v in visits if firsts.setdefault("" if one_only else v.individual, v).sighting.id != v.sighting.id
+            ]
+        case "move":
+            return [visit for visit in visits if not visit.sighting.stationary]
+        case "stop":
+            return [visit for visit in visits if visit.sighting.stationary or _has_stood(visit)]
+    return visits
+
+
+def _needs_paths(plan: Plan, subject: Subject) -> bool:
+    """Paths take far longer to read than all the rest."""
+    placed = subject.zone or subject.came_from or subject.went_to or subject.place
+    return bool(placed or plan.attribute or plan.event == "stop" or plan.group_by == "zone")
+
+
+def _has_stood(visit: Visit) -> bool:
+    times = [*(point.time for point in visit.sighting.path), visit.sighting.end]
+    return any(later - earlier >= STOOD_SECONDS for earlier, later in pairwise(times))
+
+
+def by_ordinal(visits: Sequence[Visit], subject: Subject) -> list[Visit]:
+    """The visit that the ordinal picks, then that individual's other visits. "The third person" counts people."""
+    if not subject.ordinal:
+        return list(visits)
+    ranked = list(visits)
+    counts_people = subject.labels == ["person"] and subject.definite and not subject.name
+    if counts_people and not subject.phrase.endswith(("visit", "stay")):
+        ends = ranked if subject.ordinal < 0 else reversed(ranked)
+        ranked = sorted({visit.individual: visit for visit in ends}.values(), key=lambda visit: visit.start)
+    if abs(subject.ordinal) > len(ranked):
+        return []
+    picked = ranked[subject.ordinal - (subject.ordinal > 0)]
+    return [picked, *(visit for visit in visits if visit.individual == picked.individual and visit is not picked)]
+
+
+def _named(visits: list[Visit], name: str) -> list[Visit]:
+    own = [visit for visit in visits if visit.entity and name in (visit.entity.name, visit.entity.taught_name)]
+    is_stable_name = any(name.startswith(f"{visit.sighting.label.replace(' ', '_')}_") for visit in visits)
+    doubtful = [visit for visit in visits if not visit.entity or not (is_stable_name or visit.entity.taught_name)]
+    if doubtful and not own:
+        # Looks change from day to day, so not being recognised is no proof of not having come.
+        raise CannotTell(f"I saw someone, but can't tell whether it was {name}", final=True)
+    return own
+
+
+def _in_zone(inquiry: Inquiry, visits: list[Visit], zone: str) -> list[Visit]:
+    polygons = {stream: inquiry.resources.settings.stream(stream).zones.get(zone) for stream in inquiry.window.streams}
+    return [
+        replace(visit, start=start, end=end)
+        for visit in visits
+        if (polygon := polygons[visit.stream])
+        for start, end in zone_stays(visit.sighting, polygon)
+    ]
+
+
+async def _at_place(inquiry: Inquiry, visits: list[Visit], subject: Subject, everything: list[Visit]) -> list[Visit]:
+    """A visit must have come near a place that is tracked. Any other place that is in view stands for the view."""
+    things = [visit.sighting for visit in everything if visit.sighting.label in subject.place_labels]
+    if subject.place_labels and moving_labels().issuperset(subject.place_labels):
+        return [replace(v, start=start, end=end) for v in visits for start, end in stays_near(v.sighting, things)]
+    if things:
+        # Furniture stays where it is while somebody hides it from the detector.
+        lasting = [replace(thing, start=-inf, end=inf) if thing.stationary else thing for thing in things]
+        if near := [visit for visit in visits if stays_near(visit.sighting, lasting)]:
+            return near
+        raise CannotTell(f"I saw nothing come near the {subject.place}")
+    if await is_place_in_view(inquiry, str(subject.place)):
+        return visits
+    raise CannotTell(f"I can't make out the {subject.place} in the picture")

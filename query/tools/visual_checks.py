@@ -1,0 +1,152 @@
+"""The small vision model as a witness: few looks, and none believed unless another signal agrees."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from framelore.ingest.types.observations import Sighting
+from framelore.memory.types.records import Caption
+from framelore.memory.types.text import stem, words_of
+from framelore.query.grammar.claims import Claim
+from framelore.query.tools.phrase_scorer import LIKELY, PLAIN, measure
+from framelore.query.tools.views import View, close_ups, image_of, report
+from framelore.query.types.context import Inquiry
+
+MAX_LOOKS = 4
+"""Pictures for one question, whatever methods it goes through. Each takes seconds; asking again of one is cheap."""
+SAYS_YES = 0.75
+"""The model leans to yes: absent things get a chance of up to this."""
+LEANS_TO_YES = 0.6
+"""Enough where the one who asks vouches for the thing."""
+INSISTS = 0.93
+"""A yes this firm, with nothing to back it, is too much for a plain no."""
+STRIKING = 12.0
+"""So is a lift this high, where the vision model leans the same way."""
+DILUTION = 0.5
+"""How much less lift a claim may have than its bare subject. A wrong detail lowers it; a right one adds."""
+CLOSE_UP_LIKELY = 6.0
+"""The best of several close-ups reaches LIKELY by chance too often."""
+MAX_ANSWER_TOKENS = 16
+
+Signal = Literal["embedder", "caption", "detector", "vision model"]
+
+
+@dataclass(frozen=True)
+class Support:
+    """What speaks for a claim in one view."""
+
+    view: View
+    lift: float
+    signals: frozenset[Signal]
+    plain: bool = False
+    """The embedder is sure enough to stand alone."""
+    chance: float | None = None
+    """Of a yes, where the vision model was asked."""
+
+    @property
+    def shown(self) -> bool:
+        # A caption is the vision model's word too, so the two together are no proof.
+        return self.plain or (len(self.signals) > 1 and bool(self.signals & {"embedder", "detector"}))
+
+    @property
+    def doubtful(self) -> bool:
+        is_striking = "embedder" in self.signals and self.lift >= STRIKING
+        return not self.shown and (self.chance or 0) >= (0.5 if is_striking else INSISTS)
+
+
+def agreement(signals: int) -> float:
+    """Confidence, from the number of signals that agree."""
+    return (0.2, 0.55, 0.75, 0.9, 0.95)[signals]
+
+
+async def ask_whether(inquiry: Inquiry, view: View, question: str, most_looks: int = MAX_LOOKS) -> float | None:
+    """The chance of a yes, or None where the looks are spent or the picture is gone."""
+    chance = await _look(inquiry, view, question, False, most_looks)
+    return None if chance is None else float(chance)
+
+
+async def ask_openly(inquiry: Inquiry, view: View, question: str) -> str | None:
+    reply = await _look(inquiry, view, question, True, MAX_LOOKS)
+    return None if reply is None else str(reply)
+
+
+async def _look(inquiry: Inquiry, view: View, question: str, open_ended: bool, most_looks: int) -> str | float | None:
+    key = (f"{view.link}#{view.part}", question)
+    if key not in inquiry.looks and len({key[0], *(picture for picture, _ in inquiry.looks)}) <= most_looks:
+        models, image = inquiry.resources.models, await image_of(inquiry, view)
+        if image is None:
+            return None
+        reply: str | float
+        if open_ended:
+            reply = await models.describe([image], question, MAX_ANSWER_TOKENS)
+        else:
+            reply = round(await models.chance_of_yes(image, question), 3)
+        inquiry.looks[key] = reply
+        report(inquiry, "look", f"Asked the vision model “{question}” of a {view.kind}: {reply}", [view])
+    return inquiry.looks.get(key)
+
+
+async def captions_of(inquiry: Inquiry, view: View) -> list[Caption]:
+    moment = replace(inquiry.window, streams=(view.stream,), since=view.start, until=view.start)
+    captions = await inquiry.resources.store.read(Caption, moment)
+    return [caption for caption in captions if caption.start == view.start] or captions
+
+
+def mentions(captions: Sequence[Caption], words: Sequence[str]) -> bool:
+    wanted = {stem(word) for word in words}
+    return bool(wanted) and any(wanted <= {stem(word) for word in words_of(caption.text)} for caption in captions)
+
+
+def _stems(phrase: str) -> tuple[str, ...]:
+    return tuple(map(stem, words_of(phrase)))
+
+
+async def stored_support(inquiry: Inquiry, claim: Claim, view: View) -> Support:
+    """From the view's vector, its caption and the sightings at its time. It costs no look."""
+    phrases = [claim.phrase, claim.subject or claim.phrase, claim.particular or claim.phrase]
+    gauge = await measure(inquiry.resources.models, phrases)
+    lift, bare, particular = map(float, gauge.lifts([view])[0])
+    signals: set[Signal] = set()
+    if min(lift, particular) >= (CLOSE_UP_LIKELY if view.kind == "close-up" else LIKELY) and lift >= bare - DILUTION:
+        signals.add("embedder")
+    if mentions(await captions_of(inquiry, view), claim.words):
+        signals.add("caption")
+    moment = replace(inquiry.window, streams=(view.stream,), since=view.start, until=view.start)
+    labels = {_stems(sighting.label) for sighting in await inquiry.resources.store.read(Sighting, moment)}
+    if not claim.subject and _stems(claim.phrase) in labels:
+        signals.add("detector")
+    # Any car lifts "car crash", so only a single word stands alone.
+    return Support(view, lift, frozenset(signals), plain=lift >= PLAIN and " " not in claim.phrase)
+
+
+async def look_into(inquiry: Inquiry, claim: Claim, support: Support) -> Support:
+    """Add the vision model's word. Where that stands alone, the embedder gets a closer look."""
+    chance = await ask_whether(inquiry, support.view, claim.question)
+    if chance is None or chance < (LEANS_TO_YES if claim.presumed else SAYS_YES):
+        return replace(support, chance=chance)
+    support = replace(support, signals=support.signals | {"vision model"}, chance=chance)
+    if not support.shown:
+        closer = [await stored_support(inquiry, claim, part) for part in await close_ups(inquiry, support.view)]
+        if any("embedder" in one.signals for one in closer):
+            return replace(support, signals=support.signals | {"embedder"})
+    return support
+
+
+async def weigh(inquiry: Inquiry, claim: Claim, views: Sequence[View], looks: int = 2) -> Support | None:
+    """The best support for the claim among these views, or None where there are none."""
+    ranked = (await measure(inquiry.resources.models, [claim.phrase])).rank(views)
+    supports = [await stored_support(inquiry, claim, view) for view, _ in ranked[:MAX_LOOKS]]
+    if shown := [support for support in supports if support.shown]:
+        return max(shown, key=lambda support: len(support.signals))
+    # The best view gets a look in any case, since the embedder misses small things. Others need a signal.
+    hopeful = [support for support in supports if support.signals] or supports[:1]
+    # A crop lacks the surroundings that a claim may be about, so a whole frame comes second.
+    frame = next((view for view, _ in ranked if view.kind != "crop"), None)
+    if frame and hopeful[0].view.kind == "crop" and (whole := await stored_support(inquiry, claim, frame)).signals:
+        hopeful[1:] = [whole]
+    looked = []
+    for support in hopeful[:looks]:
+        looked.append(await look_into(inquiry, claim, support))
+        if looked[-1].shown:
+            return looked[-1]
+    return max(looked or supports, key=lambda support: support.chance or 0, default=None)

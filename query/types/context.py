@@ -1,0 +1,104 @@
+"""What a method is given, and what it gives back."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+from zoneinfo import ZoneInfo
+
+from framelore.config.settings import Settings
+from framelore.ingest.buffer.footage import Footage
+from framelore.ingest.types.media import Sense
+from framelore.memory.store.store import Store
+from framelore.memory.types.window import Extent, Window
+from framelore.models.chat import Served, Usage
+from framelore.models.client import Models
+from framelore.models.skills import Parse
+from framelore.query.admission import Ticket
+from framelore.query.types.messages import Question, Step
+from framelore.query.types.plan import Plan
+
+Analysis = Literal["tracking", "key_frames", "hearing"]
+"""Key frames come after tracking, and screen text comes with them."""
+
+
+@dataclass(frozen=True)
+class Waiting:
+    """A stretch that has been received, and that one stage has not yet analysed."""
+
+    stream: str
+    stage: Analysis
+    start: float
+    end: float
+
+    @property
+    def sense(self) -> Sense:
+        return "hearing" if self.stage == "hearing" else "sight"
+
+
+@dataclass(frozen=True)
+class Citation:
+    """Becomes an item of evidence, with links to its frame and clip."""
+
+    stream: str
+    start: float
+    end: float
+    kind: str
+    """sighting, speech, frame, caption, screen_text, state or episode."""
+    text: str
+    picture: str | None = None
+    """A stored picture's id. Without one, the frame at `start` is linked."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    text: str
+    known: bool = True
+    value: bool | int | float | None = None
+    choice: int | None = None
+    confidence: float = 0
+    """From 0 to 1. Below 0.5, `auto` tries a dearer method. So an unknown with 0.5 or more is final."""
+    citations: tuple[Citation, ...] = ()
+    rows: Sequence[dict[str, Any]] | None = None
+    expired: tuple[tuple[str, float, float], ...] = ()
+    """Stream, start and end of video that was needed and is gone."""
+    method: str = ""
+    absent: bool = False
+    """It says that something did not happen, and has no value that shows so."""
+    waiting: tuple[Waiting, ...] = ()
+    """What was needed and is not yet analysed."""
+
+
+@dataclass(frozen=True)
+class Resources:
+    settings: Settings
+    store: Store
+    footage: Footage
+    models: Models
+    served: Served
+
+
+@dataclass
+class Inquiry:
+    """One question on its way to an answer."""
+
+    resources: Resources
+    question: Question
+    plan: Plan
+    parse: Parse
+    """Of `plan.text`."""
+    window: Window
+    """With its streams named, and all three times finite."""
+    extents: dict[str, Extent]
+    zone: ZoneInfo
+    on_step: Callable[[Step], None]
+    usage: Usage = field(default_factory=Usage)
+    waiting: Sequence[Waiting] = ()
+    """Of all live streams, as it stood before any record was read."""
+    ticket: Ticket = field(default_factory=Ticket)
+    frames_used: int = 0
+    best_so_far: Finding | None = None
+    """What is answered if the deadline passes first."""
+    looks: dict[tuple[str, str], str | float] = field(default_factory=dict)
+    """What the embedded vision model replied, by frame and prompt."""
+    frames_seen: set[str] = field(default_factory=set)
+    """The links of the frames that a model was shown."""

@@ -1,0 +1,24 @@
+"""When a watch would have fired in the stored past."""
+
+from framelore.config.watches import WatchSettings
+from framelore.memory.types.window import Window
+from framelore.query.types.conditions import Condition
+from framelore.query.types.context import Resources
+from framelore.query.watches.evaluator import Lookout
+from framelore.query.watches.transitions import Memo, Turn
+
+LOOKS = 25
+"""Second looks that need a model, for each stream. Each takes up to a second. Past them, the records stand."""
+
+
+async def rehearse(
+    name: str, watch: WatchSettings, condition: Condition, resources: Resources, window: Window
+) -> list[Turn]:
+    """By time. An occurrence that is open at the window's end has no end."""
+    turns = []
+    for stream, extent in (await resources.store.extents()).items():
+        if all(stream in streams for streams in (window.streams, condition.streams) if streams):
+            memo = Memo(since=max(window.since, extent.start))
+            lookout = Lookout(name, watch, condition, stream, resources, memo, LOOKS)
+            turns += await lookout.check(min(window.until, window.at, extent.end))
+    return sorted(turns, key=lambda turn: turn.time)

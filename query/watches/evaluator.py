@@ -1,0 +1,191 @@
+"""One watch on one stream: turns the spells of its condition into occurrences, each told once."""
+
+from dataclasses import replace
+from math import inf
+
+from framelore.config.watches import WatchSettings
+from framelore.ingest.types.observations import Coverage
+from framelore.memory.types.window import Window
+from framelore.query.tools.geometry import Stretch
+from framelore.query.types.conditions import Condition
+from framelore.query.types.context import Citation, Resources
+from framelore.query.watches.confirmation import SecondLook
+from framelore.query.watches.hours import read_hours
+from framelore.query.watches.intervals import EDGE_SECONDS, Spell, carried_on, seconds_within
+from framelore.query.watches.messages import tell_start
+from framelore.query.watches.senses import obstacle
+from framelore.query.watches.signals import signal_for
+from framelore.query.watches.transitions import Memo, Occurrence, Turn
+
+LATE_SECONDS = 60.0
+"""How long after its time a record may be stored and still fire. A passage of speech takes up to 30."""
+CONTEXT_SECONDS = 60.0
+"""How much is read before that, to tell what is new from what goes on."""
+MAX_TRAIL_SECONDS = 600.0
+"""How far a sense may fall behind the stream's newest time and still be waited for."""
+STRIDE_SECONDS = 3 * 3600.0
+"""The most that is read at once when catching up."""
+SAVE_SECONDS = 600.0
+"""How stale the memo's place may get. That much is read again after a restart."""
+TOGETHER_SECONDS = 2.0
+"""Those who come or go within this of one another are one occurrence."""
+RETRY_SECONDS = (0.5, 60.0)
+"""The shortest and the longest wait for another second look, after one that said no."""
+
+
+class Lookout:
+    """At most one occurrence is open. In an outage it stays open, since nothing is seen to end it."""
+
+    def __init__(
+        self,
+        name: str,
+        watch: WatchSettings,
+        condition: Condition,
+        stream: str,
+        resources: Resources,
+        memo: Memo,
+        looks: float = inf,
+    ) -> None:
+        """`looks` bounds the second looks that need a model."""
+        self.memo = memo
+        """Changes only when it must be saved again."""
+        self._name, self._stream, self._condition, self._resources = name, stream, condition, resources
+        self._cooldown = watch.cooldown_seconds
+        self._hours = read_hours(condition.hours) if condition.hours else None
+        self._signal = signal_for(condition, stream, resources, SecondLook(stream, resources, looks), memo.since)
+        self._state = memo
+        """It runs ahead of the memo."""
+        self._checked = self._settled = max(memo.since, memo.checked or -inf)
+        """The last check's time, and how far the watch's own sense had got by then."""
+        self._is_warm = False
+        self._spells: list[Spell] = []
+        self._retries: dict[float, float] = {}
+        """When to look again, by the start of the spell."""
+        self._untold: list[Turn] = []
+
+    @property
+    def active(self) -> bool:
+        return self.memo.open is not None
+
+    async def check(self, now: float) -> list[Turn]:
+        """`now` is the stream's own newest time. After a ModelError, the next check tells what this one found."""
+        if obstacle(self._condition, self._resources.settings.stream(self._stream)):
+            return self.end(now)
+        if now >= self._checked:
+            for stop in await self._stops(now):
+                await self._advance(stop)
+        return self._hand_over()
+
+    def end(self, now: float) -> list[Turn]:
+        """The watch was switched off or removed, or its stream paused. If it goes on, it begins anew."""
+        if self._state.open:
+            self._untold.append(self._state.open.end(self._stream, now))
+            self._state = self._state.ended(now)
+        return self._hand_over()
+
+    def _hand_over(self) -> list[Turn]:
+        turns, self._untold = self._untold, []
+        if turns or self._settled - (self.memo.checked or self.memo.since) >= SAVE_SECONDS:
+            self.memo = self._state.model_copy(update={"checked": self._settled})
+        return turns
+
+    async def _stops(self, now: float) -> list[float]:
+        if now - self._checked <= STRIDE_SECONDS:
+            return [now]
+        stops = [self._checked]
+        stretches = await self._resources.store.read(Coverage, Window((self._stream,), self._checked, now))
+        for end in sorted(stretch.end for stretch in stretches):
+            if stops[-1] + STRIDE_SECONDS <= end < now:
+                stops.append(end)
+        return [*stops[1:], now]
+
+    async def _advance(self, now: float) -> None:
+        oldest = self._settled - LATE_SECONDS
+        since = oldest - CONTEXT_SECONDS - (0 if self._is_warm else self._condition.seconds)
+        survey = await self._signal.survey(Window((self._stream,), since, now, now))
+        spells = carried_on(survey.spells, self._spells, since + CONTEXT_SECONDS)
+        attended = [(since, now)] if self._signal.by_clock else survey.watched
+        for spell in spells:
+            await self._take(spell, attended, oldest)
+        self._end_if_over(spells, attended, now)
+        self._retries = {spell.start: self._retries[spell.start] for spell in spells if spell.start in self._retries}
+        self._spells, self._is_warm, self._checked = spells, True, now
+        self._settled = max(self._settled, now - MAX_TRAIL_SECONDS, *(end for _, end in survey.watched))
+
+    async def _take(self, spell: Spell, attended: list[Stretch], oldest: float) -> None:
+        state, signal = self._state, self._signal
+        due = spell.start + self._condition.seconds
+        held = -inf if state.held is None else state.held
+        if signal.each_fires and spell.may_fire:
+            is_new = state.fired is None or due > state.fired + TOGETHER_SECONDS
+            is_due = oldest <= due <= spell.end
+            if is_new and is_due and self._earliest(due) == due and await self._confirmed(spell, due) is not None:
+                self._open(spell, due, due)
+                return
+        if self._goes_on(spell, held, attended):
+            self._state = state.model_copy(update={"held": max(held, spell.end)})
+        elif spell.may_fire and not signal.each_fires and spell.end > held:
+            due = self._earliest(max(due, held))
+            if due <= spell.end and (moment := await self._confirmed(spell, due)) is not None:
+                self._open(spell, due, moment if moment - due > TOGETHER_SECONDS else due)
+
+    def _goes_on(self, spell: Spell, held: float, attended: list[Stretch]) -> bool:
+        """Whether the spell is a part of the latest occurrence."""
+        signal = self._signal
+        if signal.by_clock:
+            # Words may be stored after their occurrence was ended.
+            return spell.start < held + signal.grace and spell.end > (self._state.fired or inf)
+        if not self._state.open:
+            return spell.start + self._condition.seconds < held
+        begins = spell.start if spell.resumed else spell.start + self._condition.seconds
+        is_ripe = begins <= spell.end or spell.resumed
+        is_near = begins <= held or seconds_within(attended, held, begins) < signal.grace + EDGE_SECONDS * spell.resumed
+        return is_ripe and is_near
+
+    def _end_if_over(self, spells: list[Spell], attended: list[Stretch], now: float) -> None:
+        held = self._state.held
+        if not self._state.open or held is None:
+            return
+        if any(spell.ongoing and self._goes_on(spell, held, attended) for spell in spells):
+            return
+        if seconds_within(attended, held, now) > self._signal.grace:
+            self._close(held)
+
+    def _earliest(self, moment: float) -> float:
+        """The first time from this one at which the watch may fire."""
+        state = self._state
+        moment = max(moment, state.since, -inf if state.fired is None else state.fired + self._cooldown)
+        return self._hours.opening(moment, self._resources.settings.timezone) if self._hours else moment
+
+    async def _confirmed(self, spell: Spell, due: float) -> float | None:
+        """The time at which a second look agreed."""
+        while (moment := max(due, self._retries.get(spell.start, due))) <= spell.end:
+            if self._earliest(moment) == moment and await self._signal.confirm(spell, moment):
+                return moment
+            self._retries[spell.start] = moment + min(max(RETRY_SECONDS[0], moment - due), RETRY_SECONDS[1])
+        return None
+
+    def _open(self, spell: Spell, due: float, moment: float) -> None:
+        earlier = self._state.held if self._state.open else None
+        if earlier is not None:
+            self._close(min(earlier, moment))
+        occurrence = Occurrence(
+            id=f"alert.{self._name}.{self._stream}.{round(due * 1000)}",
+            start=moment,
+            text=spell.text or tell_start(self._condition),
+            label=spell.sighting.label if spell.sighting else None,
+            name=spell.name,
+            zone=spell.zone,
+        )
+        self._state = self._state.model_copy(update={"open": occurrence, "fired": moment, "held": spell.end})
+        view = Citation(self._stream, moment, moment, "frame", "the view at the time")
+        citation = spell.citation or view
+        # The picture to show is of the moment at which it fired.
+        is_earlier = citation.start < moment - TOGETHER_SECONDS and citation.kind != "speech"
+        cited = [view, citation] if is_earlier else [replace(citation, end=max(citation.end, moment))]
+        self._untold.append(occurrence.turn("start", self._stream, moment, occurrence.text, *cited))
+
+    def _close(self, moment: float) -> None:
+        if occurrence := self._state.open:
+            self._state = self._state.model_copy(update={"open": None})
+            self._untold.append(occurrence.end(self._stream, moment, "Over"))

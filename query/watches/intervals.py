@@ -1,0 +1,110 @@
+"""What each kind of watch reports of a stretch of the memory."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Protocol
+
+from framelore.ingest.types.media import Sense
+from framelore.ingest.types.observations import Sighting
+from framelore.memory.store.store import Store
+from framelore.memory.types.window import Window
+from framelore.memory.views.coverage import covered
+from framelore.query.tools.geometry import Stretch, union
+from framelore.query.types.context import Citation
+
+EDGE_SECONDS = 3.0
+"""What is seen this soon after watching began was there already. It is how long a track may take to be found."""
+BLINK_SECONDS = 10.0
+BLINK_SHARE = 0.1
+"""A gap of at most so many seconds, and this share of the time to be waited, does not start the wait again."""
+
+
+@dataclass(frozen=True)
+class Spell:
+    """A stretch in which the condition was true, however briefly."""
+
+    start: float
+    end: float
+    ongoing: bool = False
+    """It is not known to be over at `end`."""
+    may_fire: bool = True
+    """Else it only keeps an occurrence open."""
+    resumed: bool = False
+    """It was so already when the picture came back."""
+    keys: frozenset[str] = frozenset()
+    """The sightings that it is made of, by which it is known again at the next check."""
+    sighting: Sighting | None = field(default=None, compare=False)
+    text: str = ""
+    citation: Citation | None = None
+    name: str | None = None
+    zone: str | None = None
+
+
+@dataclass(frozen=True)
+class Survey:
+    spells: list[Spell]
+    watched: list[Stretch]
+    """Where it could be told whether the condition held."""
+
+
+class Signal(Protocol):
+    """One kind of condition on one stream. Its windows move forward and overlap."""
+
+    each_fires: bool
+    """Each spell is an occurrence of its own, which fires at its start or never. Else spells that overlap are one."""
+    grace: float
+    """Seconds for which the condition must be seen not to hold for an occurrence to end."""
+    by_clock: bool
+    """An occurrence ends with time, even in an outage."""
+
+    async def survey(self, window: Window) -> Survey: ...
+
+    async def confirm(self, spell: Spell, moment: float) -> bool:
+        """The second look, unless the survey took it."""
+
+
+async def watched(store: Store, window: Window, sense: Sense) -> list[Stretch]:
+    return union((part.start, part.end) for part in await covered(store, window, sense))
+
+
+def without_blinks(stretches: Sequence[Stretch], seconds: float) -> list[Stretch]:
+    return bridged(stretches, min(BLINK_SECONDS, BLINK_SHARE * seconds))
+
+
+def bridged(stretches: Sequence[Stretch], seconds: float) -> list[Stretch]:
+    """Joined, where they are at most so far apart."""
+    joined: list[Stretch] = []
+    for start, end in union(stretches):
+        if joined and start - joined[-1][1] <= seconds:
+            start = joined.pop()[0]
+        joined.append((start, end))
+    return joined
+
+
+def seconds_within(stretches: Sequence[Stretch], since: float, until: float) -> float:
+    return sum(max(0, min(end, until) - max(start, since)) for start, end in stretches)
+
+
+def follows_gap(moment: float, stretches: Sequence[Stretch], window: Window) -> bool:
+    return any(window.since < start and abs(moment - start) <= EDGE_SECONDS for start, _ in stretches)
+
+
+def carried_on(spells: Sequence[Spell], earlier: Sequence[Spell], edge: float) -> list[Spell]:
+    """By start. A spell that began before the window's `edge` keeps the start that the last check knew.
+
+    So the window stays short however long the wait. A track keeps it anywhere, since its newest point is provisional.
+    """
+    by_key = {key: spell for spell in earlier for key in spell.keys}
+    found = []
+    for spell in spells:
+        if spell.keys:
+            known = [by_key[key] for key in spell.keys if key in by_key]
+        else:
+            known = [one for one in earlier if not one.keys] if spell.start <= edge else []
+        slack = EDGE_SECONDS if spell.keys else 0
+        same = [one for one in known if one.start < spell.start < one.end + slack * one.ongoing]
+        first = min(same, key=lambda one: one.start, default=None)
+        found.append(
+            replace(spell, start=first.start, may_fire=first.may_fire, resumed=first.resumed) if first else spell
+        )
+    return sorted(found, key=lambda spell: spell.start)

@@ -1,0 +1,143 @@
+"""A condition in words: what will be checked, and what an alert says."""
+
+from zoneinfo import ZoneInfo
+
+from framelore.config.watches import WatchSettings
+from framelore.query.embedded.sentences import plural, sentence, tell_duration, tell_list, with_article
+from framelore.query.types.conditions import Condition
+from framelore.query.types.plan import Subject
+
+LABELS_TOLD = 4
+"""A noun that stands for more labels than this is told as it was typed."""
+
+
+def tell_understanding(condition: Condition, watch: WatchSettings, zone: ZoneInfo) -> str:
+    where = f"on {_join(condition.streams, 'or')}" if condition.streams else "on any live stream"
+    parts = [f"Fires when {tell_condition(condition)}, {where}."]
+    for subject in condition.subjects:
+        is_role = subject.labels == ["person"] and subject.noun != "person" and not (subject.narrower or subject.name)
+        if is_role:
+            role = subject.phrase.removeprefix(" ".join(subject.attributes)).split()[0]
+            parts.append(f"Any person counts for “{role}”.")
+    if condition.kind == "shows":
+        judge = "the served model" if condition.served else "the embedder and a vision model"
+        parts.append(f"This is judged from key frames by {judge}, which can miss what is small or brief.")
+    if condition.hours:
+        parts.append(f"Only during {condition.hours} ({zone.key}).")
+    if watch.cooldown_seconds:
+        parts.append(f"Then not again for {tell_duration(watch.cooldown_seconds)}.")
+    return " ".join(parts)
+
+
+def tell_start(condition: Condition, subject: Subject | None = None) -> str:
+    """With `subject`, of that one among the alternatives."""
+    return sentence(tell_condition(condition.model_copy(update={"subjects": [subject]}) if subject else condition))
+
+
+def tell_condition(condition: Condition) -> str:
+    lasting = f" for {_length(condition.seconds)}" if condition.seconds else ""
+    phrases = _join([f"“{phrase}”" for phrase in condition.phrases], "or")
+    states = _join(condition.states, "or")
+    match condition.kind:
+        case "says":
+            return f"someone says {phrases}"
+        case "topic":
+            return f"there is talk of {phrases}, in these or other words"
+        case "exact":
+            return f"speech or text on screen matches {condition.phrases[0]}"
+        case "speech":
+            return f"someone speaks{lasting}"
+        case "silence":
+            return f"nobody has spoken{lasting}"
+        case "state":
+            return f"{condition.zone} {'has been' if lasting else 'is'} {states}{lasting}"
+        case "change":
+            return f"{condition.zone} changes to {states}{f' and stays so{lasting}' if lasting else ''}"
+        case "shows":
+            shown = phrases if condition.served else _join(condition.phrases, "or")
+            return f"{f'the zone {condition.zone}' if condition.zone else 'the picture'} shows {shown}{lasting}"
+    return _tell_tracked(condition, lasting)
+
+
+def _tell_tracked(condition: Condition, lasting: str) -> str:
+    subjects = condition.subjects
+    places = {_place(subject) for subject in subjects}
+    shared = places.pop() if len(places) == 1 else None
+    own = ["" if shared is not None else f" {_place(subject)}".rstrip() for subject in subjects]
+    place, within = f" {shared}" if shared else "", f" {shared}" if shared else " in view"
+    bare = _join([_noun(subject) + at for subject, at in zip(subjects, own, strict=True)], "or")
+    some = _join([_some(s) + at for s, at in zip(subjects, own, strict=True)], "and" if condition.together else "or")
+    is_named = any(subject.name for subject in subjects)
+    none = f"{some} has not" if is_named else f"no {bare} has"
+    be = ("have been" if lasting else "are") if condition.together else "has been" if lasting else "is"
+    match condition.kind:
+        case "arrives":
+            return f"{some} arrives{place}"
+        case "passes":
+            return f"{some} passes{place}"
+        case "leaves":
+            return f"{some} leaves{place.replace(' in ', ' ', 1).replace(' near ', ' ', 1)}"
+        case "still":
+            return f"{some} has stood still{place}{lasting}"
+        case "moves":
+            return f"{some} {be} moving{place}{lasting}"
+        case "count":
+            many = _join([_noun(s, many=True) + at for s, at in zip(subjects, own, strict=True)], "or")
+            return f"the number of {many}{within} at once {be} {_bounds(condition)}{lasting}"
+        case "absent":
+            return f"{none} been{within}{lasting}"
+        case "no arrival":
+            return f"{none} arrived{place}{lasting}"
+        case "no movement":
+            return f"{none} moved{place}{lasting}"
+        case "gone":
+            return f"{some} that was{within} has been gone{lasting}{'' if is_named else ', and none is left'}"
+    return f"{some} {be}{within}{' together' if condition.together else ''}{lasting}"
+
+
+def _bounds(condition: Condition) -> str:
+    least, most = condition.at_least, condition.at_most
+    if least is None or most is None:
+        return f"{most} or fewer" if least is None else f"{least} or more"
+    return f"exactly {least}" if least == most else f"from {least} to {most}"
+
+
+def _some(subject: Subject) -> str:
+    return subject.name or with_article(_noun(subject))
+
+
+def _noun(subject: Subject, many: bool = False) -> str:
+    if subject.name:
+        return subject.name
+    if not subject.noun:
+        nouns = ["person", "vehicle", "animal"]
+    elif subject.narrower or len(subject.labels) > LABELS_TOLD:
+        nouns = [subject.noun]
+    else:
+        nouns = subject.labels
+    noun = tell_list([plural(noun) if many else noun for noun in nouns], "or")
+    colours = " or ".join(subject.attributes).replace("dark or ", "dark ")
+    if colours and subject.labels == ["person"]:
+        noun += f" in {colours} trousers" if subject.part == "bottom" else f" in {with_article(colours)} top"
+    elif colours:
+        noun = f"{colours} {noun}"
+    ways = [f"{way} the {side}" for way, side in (("from", subject.came_from), ("towards", subject.went_to)) if side]
+    return " ".join([noun, *subject.traits, *(["going", *ways] if ways else [])])
+
+
+def _place(subject: Subject) -> str:
+    near = f"near {with_article(tell_list(subject.place_labels, 'or'))}" if subject.place_labels else ""
+    return " ".join(filter(None, [f"in the zone {subject.zone}" if subject.zone else "", near]))
+
+
+def _length(seconds: float) -> str:
+    """To the second, where `tell_duration` would round."""
+    if seconds != round(seconds):
+        return f"{seconds:g} seconds"
+    hours, rest = divmod(seconds, 3600)
+    return " ".join(tell_duration(part) for part in (3600 * hours, rest) if part)
+
+
+def _join(items: list[str], word: str) -> str:
+    """Unlike `tell_list`, it leaves none out."""
+    return f"{', '.join(items[:-1])} {word} {items[-1]}" if len(items) > 1 else "".join(items)

@@ -1,0 +1,158 @@
+"""Watches over what is said. Only final transcripts count, never the words so far."""
+
+import asyncio
+from dataclasses import replace
+from math import inf
+
+import numpy as np
+from rapidfuzz import fuzz
+
+from framelore.ingest.speech.segmenter import MAX_SECONDS
+from framelore.ingest.types.observations import Record, ScreenText, Utterance
+from framelore.memory.search.boolean_query import AllOf, AnyOf, Expression, parse_expression
+from framelore.memory.search.exact_match import NEAR_SECONDS, Script
+from framelore.memory.types.window import Window
+from framelore.memory.views.transcript import transcript
+from framelore.models.skills import Vector, Word
+from framelore.query.tools.geometry import subtract
+from framelore.query.tools.mentions import find_mentions
+from framelore.query.types.conditions import Condition
+from framelore.query.types.context import Citation, Resources
+from framelore.query.watches.confirmation import SecondLook
+from framelore.query.watches.intervals import Spell, Survey, bridged, follows_gap, watched, without_blinks
+
+REPEAT_SECONDS = 10.0
+"""Words that come again within this are one occurrence."""
+TOPIC_SECONDS = 120.0
+"""A stretch of talk on a topic is over after this long without it."""
+SURE_WORD = 0.5
+"""A word that Whisper gave less of a chance is heard a second time."""
+NEAR_TOPIC, ON_TOPIC = 0.3, 0.6
+"""The cosine from which an utterance may be on a topic, and from which it is, whatever the reranker says."""
+RELEVANT_LOGIT = -4.0
+"""The reranker's logit from which it agrees. Passages off the topic seldom pass -7."""
+
+
+class Talk:
+    each_fires = False
+    by_clock = True
+
+    def __init__(self, condition: Condition, resources: Resources, look: SecondLook) -> None:
+        self.grace = TOPIC_SECONDS if condition.kind == "topic" else REPEAT_SECONDS
+        self._condition = condition
+        self._store = resources.store
+        self._look = look
+        self._expression = parse_expression(condition.phrases[0]) if condition.kind == "exact" else None
+        self._topics: Vector | None = None
+        self._records: list[Record] = []
+        self._spells: list[Spell] = []
+        self._verdicts: dict[float, bool] = {}
+        self._guessed: dict[float, tuple[Utterance, str]] = {}
+        """What only its vector puts on a topic, by start."""
+
+    async def survey(self, window: Window) -> Survey:
+        heard = await watched(self._store, window, "hearing")
+        records: list[Record] = [one for one in await transcript(self._store, window) if one.final]
+        if self._expression:
+            records += await self._store.read(ScreenText, window)
+        if records != self._records:
+            self._spells, self._records = await self._find(records), records
+            self._verdicts = {start: sure for start, sure in self._verdicts.items() if start >= window.since}
+        if not (self._expression and _has_not(self._expression)):
+            return Survey(self._spells, heard)
+        # The words that NOT forbids may be yet to come. The start of the window lacks those before.
+        written = max([window.until - MAX_SECONDS, *(one.end for one in records if isinstance(one, Utterance))])
+        settled = [s for s in self._spells if window.since + NEAR_SECONDS <= s.start <= written - NEAR_SECONDS]
+        return Survey(settled, heard)
+
+    async def confirm(self, spell: Spell, moment: float) -> bool:
+        if spell.start not in self._verdicts:
+            self._verdicts[spell.start] = await self._is_sure(spell)
+        return self._verdicts[spell.start]
+
+    async def _is_sure(self, spell: Spell) -> bool:
+        if guess := self._guessed.get(spell.start):
+            utterance, topic = guess
+            return (await self._look.models.rerank(topic, [utterance.text]))[0] >= RELEVANT_LOGIT
+        for utterance in (one for one in self._records if isinstance(one, Utterance)):
+            words = [word for word in utterance.words if word.start < spell.end and spell.start < word.end]
+            if words and np.mean([word.probability for word in words]) < SURE_WORD:
+                again = await self._look.hear(spell.start, spell.end, utterance.language)
+                return again is None or _stands(words, replace(utterance, words=tuple(again)))
+        return True
+
+    async def _find(self, records: list[Record]) -> list[Spell]:
+        condition = self._condition
+        if expression := self._expression:
+            hits = await asyncio.to_thread(lambda: Script(records).find(expression))
+            return [_spell(hit.record, hit.start, hit.end, hit.text) for hit in hits]
+        utterances = [one for one in records if isinstance(one, Utterance)]
+        mentions = await asyncio.to_thread(find_mentions, utterances, condition.phrases, condition.kind == "says")
+        spells = [_spell(utterances[0], one.start, one.end, one.quote) for one in mentions]
+        if condition.kind != "topic":
+            return spells
+        if self._topics is None:
+            self._topics = await self._look.models.embed_sentences(condition.phrases)
+        self._guessed = {}
+        for utterance in utterances:
+            if utterance.vector is None or any(utterance.start <= one.start <= utterance.end for one in mentions):
+                continue
+            cosines = self._topics @ utterance.vector
+            if cosines.max() >= NEAR_TOPIC:
+                spells.append(_spell(utterance, utterance.start, utterance.end, utterance.text))
+                if cosines.max() < ON_TOPIC:
+                    self._guessed[utterance.start] = utterance, condition.phrases[int(cosines.argmax())]
+        return spells
+
+
+class Voices:
+    """Speech of any kind, or the lack of it while the sound was listened to."""
+
+    each_fires = False
+
+    def __init__(self, condition: Condition, resources: Resources) -> None:
+        self.by_clock = condition.kind == "speech"
+        self.grace = REPEAT_SECONDS if self.by_clock else 0.1
+        self._condition = condition
+        self._store = resources.store
+
+    async def survey(self, window: Window) -> Survey:
+        heard = await watched(self._store, window, "hearing")
+        utterances = await transcript(self._store, window)
+        if self.by_clock:
+            final = [one for one in utterances if one.final]
+            spells = []
+            for start, end in bridged([(one.start, one.end) for one in final], REPEAT_SECONDS):
+                first = next(one for one in final if one.start == start)
+                spells.append(_spell(first, start, end, first.text))
+            return Survey(spells, heard)
+        # A passage is transcribed when it closes, so the newest sound may hold words.
+        unsettled = (heard[-1][1] - MAX_SECONDS if heard else -inf, inf)
+        quiet = subtract(
+            without_blinks(heard, self._condition.seconds), [unsettled, *((u.start, u.end) for u in utterances)]
+        )
+        spells = [Spell(a, b, ongoing=b >= unsettled[0], resumed=follows_gap(a, heard, window)) for a, b in quiet]
+        return Survey(spells, subtract(heard, [(end - MAX_SECONDS, end) for _, end in heard]))
+
+    async def confirm(self, spell: Spell, moment: float) -> bool:
+        return True
+
+
+def _spell(record: Record, start: float, end: float, quote: str) -> Spell:
+    kind, verb = ("screen_text", "Shown") if isinstance(record, ScreenText) else ("speech", "Heard")
+    return Spell(start, end, text=f"{verb}: “{quote}”", citation=Citation(record.stream, start, end, kind, quote))
+
+
+def _stands(words: list[Word], again: Utterance) -> bool:
+    """A second hearing refutes words by finding nothing, or by being sure of others. A lone word is often unsure."""
+    if not again.words:
+        return False
+    phrase = "".join(word.text for word in words).strip()
+    likest = max(again.words, key=lambda word: fuzz.ratio(word.text.lower(), phrase.lower()))
+    return likest.probability < SURE_WORD or bool(find_mentions([again], [phrase], verbatim=True))
+
+
+def _has_not(expression: Expression) -> bool:
+    if isinstance(expression, AllOf):
+        return bool(expression.unwanted) or any(map(_has_not, expression.wanted))
+    return isinstance(expression, AnyOf) and any(map(_has_not, expression.choices))

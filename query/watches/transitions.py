@@ -1,0 +1,68 @@
+"""What a watch tells, and what it must remember over a restart."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import BaseModel
+
+from framelore.query.types.context import Citation
+
+Phase = Literal["start", "end"]
+
+
+@dataclass(frozen=True)
+class Turn:
+    """The start or the end of one occurrence."""
+
+    id: str
+    """The same for both phases, and the same if the occurrence is found again after a crash."""
+    phase: Phase
+    stream: str
+    time: float
+    text: str
+    citations: tuple[Citation, ...]
+    """Best first. The first one's start is the moment to show."""
+    label: str | None = None
+    name: str | None = None
+    zone: str | None = None
+
+
+class Occurrence(BaseModel, frozen=True):
+    id: str
+    start: float
+    text: str
+    label: str | None = None
+    name: str | None = None
+    zone: str | None = None
+
+    def turn(self, phase: Phase, stream: str, moment: float, text: str, *citations: Citation) -> Turn:
+        return Turn(self.id, phase, stream, moment, text, citations, self.label, self.name, self.zone)
+
+    def end(self, stream: str, moment: float, reason: str = "No longer watched") -> Turn:
+        moment = max(moment, self.start)
+        view = Citation(stream, moment, moment, "frame", "the view at the end")
+        return self.turn("end", stream, moment, f"{reason}: {self.text}", view)
+
+
+class Memo(BaseModel, frozen=True):
+    """One watch's place on one stream."""
+
+    since: float
+    """Nothing before this fires."""
+    checked: float | None = None
+    """Where checking goes on after a restart."""
+    open: Occurrence | None = None
+    fired: float | None = None
+    """When the latest occurrence began."""
+    held: float | None = None
+    """The last time that it was known to hold."""
+
+    def redated(self, fix: Callable[[float], float]) -> "Memo":
+        times = {name: fix(time) for name, time in self if isinstance(time, float)}
+        occurrence = self.open and self.open.model_copy(update={"start": fix(self.open.start)})
+        return self.model_copy(update=times | {"open": occurrence})
+
+    def ended(self, now: float) -> "Memo":
+        """With its occurrence cut short. If that goes on, it begins anew."""
+        return self.model_copy(update={"open": None, "since": max(now, self.since), "held": None})

@@ -1,0 +1,218 @@
+"""The official MCP client, against the daemon and against `framelore mcp`."""
+
+import asyncio
+import io
+import json
+import os
+import subprocess
+import sys
+from base64 import b64decode
+from contextlib import asynccontextmanager
+
+import httpx2
+from mcp import Client, StdioServerParameters
+from mcp.client.streamable_http import streamable_http_client
+from PIL import Image
+
+from framelore.config.settings import load_settings
+from framelore.daemon.http.client import connect
+from framelore.daemon.mcp.results import MAX_IMAGE_SIDE, MAX_RESULT_CHARACTERS, image_result, page_result, result
+from framelore.daemon.mcp.stdio import borrowing
+from framelore.daemon.mcp.tools import build_server
+from framelore.memory.store.store import FolderLocked
+from tests.daemon.page.rig import daemon, workers
+from tests.daemon.running import COMMAND, PATIENCE, eventually, pictures_in, serving
+from tests.daemon.yard import ADMIN, READER, TOKENS, bearer, yard_data
+
+CHANGES = {"add_watch", "switch_watch", "remove_watch"}
+
+
+@asynccontextmanager
+async def over_http(http, query="", token=None, **options):
+    async with (
+        httpx2.AsyncClient(headers=bearer(token) if token else {}, timeout=PATIENCE) as transport,
+        Client(streamable_http_client(f"{http.base_url.join('/mcp')}{query}", http_client=transport), **options) as mcp,
+    ):
+        yield mcp
+
+
+async def call(mcp, tool, /, **arguments):
+    reply = await mcp.call_tool(tool, arguments)
+    assert not reply.is_error, reply.content[0].text
+    assert json.loads(reply.content[0].text) == reply.structured_content
+    return reply.structured_content
+
+
+async def refusal(mcp, tool, /, **arguments):
+    reply = await mcp.call_tool(tool, arguments)
+    assert reply.is_error
+    return reply.content[0].text
+
+
+async def look(mcp, **arguments):
+    image, *rest = (await mcp.call_tool("frame", arguments)).content
+    assert image.mime_type == "image/jpeg" and pictures_in(b64decode(image.data)) == 1
+    return json.loads(rest[0].text) if rest else None
+
+
+async def test_both_transports_answer_and_show_a_frame_and_serve_can_start_meanwhile(sample_data, real_workers):
+    async def finds_the_cat(mcp):
+        evidence = (await call(mcp, "ask", question="When did the cat appear?"))["evidence"][0]
+        assert 13 <= evidence["offset"] <= 16
+        await look(mcp, frame=evidence["frame"])
+
+    faults = []
+
+    async def on_message(message):
+        if isinstance(message, Exception):
+            faults.append(message)
+
+    command = StdioServerParameters(
+        command=str(COMMAND), args=["mcp", "--data", str(sample_data)], env=dict(os.environ)
+    )
+    async with Client(command, message_handler=on_message) as stdio:
+        await finds_the_cat(stdio)
+        async with serving(sample_data, real_workers, **TOKENS) as http, over_http(http, token=READER) as mcp:
+            await finds_the_cat(mcp)
+            await finds_the_cat(stdio)
+            metrics = (await http.get("/metrics", headers=bearer(READER))).text
+            assert 'framelore_questions_total{method="compute",status="answered"} 2.0' in metrics
+    assert not faults, "something but the protocol was on stdout"
+
+
+async def test_every_tool_over_http_and_changes_only_for_the_admin(tmp_path):
+    data = await yard_data(tmp_path)
+    async with daemon(data, **TOKENS) as http:
+        async with over_http(http, token=ADMIN) as mcp:
+            everything = {tool.name: tool for tool in (await mcp.list_tools()).tools}
+            assert {name for name, tool in everything.items() if not tool.annotations.read_only_hint} == CHANGES
+            assert [row["name"] for row in (await call(mcp, "streams"))["items"]] == ["yard"]
+            answer = await call(mcp, "ask", question="When did a dog appear?", streams=[], since="", at=9)
+            assert 1.5 <= answer["evidence"][0]["offset"] <= 3
+            first = await call(mcp, "timeline", kinds=["sighting"], limit=1)
+            second = await call(mcp, "timeline", kinds=["sighting"], cursor=first["next"])
+            assert [round(row["offset"], -1) for row in first["items"] + second["items"]] == [0, 10]
+            assert {row["label"] for row in (await call(mcp, "entities"))["items"]} == {"dog"}
+            (said,) = (await call(mcp, "search", query="parcel", exact=True))["items"]
+            await look(mcp, frame=said["frame"])
+            assert (await look(mcp, stream="yard", at=4))["in_view"] == ["dog_a"]
+            assert (await call(mcp, "try_watch", exact="parcel"))["total"] == 1
+            assert "parcel" in (await call(mcp, "add_watch", name="post", exact="parcel"))["understood"]
+            assert (await call(mcp, "switch_watch", name="post", enabled=False))["enabled"] is False
+
+            assert "garden" in await refusal(mcp, "ask", question="Is there a dog?", streams=["garden"])
+            assert "since" in await refusal(mcp, "timeline", since="teatime")
+            assert "already" in await refusal(mcp, "add_watch", name="post", exact="parcel")
+            assert "no such frame" in await refusal(mcp, "frame", frame="/api/frames/gone")
+            for link in ("/api/export", "/api/frames/../export", "/api/frames/.."):
+                assert "Give either" in await refusal(mcp, "frame", frame=link)
+            assert "pattern" in await refusal(mcp, "remove_watch", name="../streams/yard")
+
+        # As Home Assistant does it: the older handshake, and nothing but a URL.
+        async with over_http(http, f"?token={READER}", mode="legacy") as mcp:
+            assert {tool.name for tool in (await mcp.list_tools()).tools} == everything.keys() - CHANGES
+            await refusal(mcp, "remove_watch", name="post")
+            assert [row["name"] for row in (await call(mcp, "watches"))["items"]] == ["post"]
+        for path, status in [("/mcp", 401), ("/mcp?token=wrong", 401), (f"/mcp?token={ADMIN}", 403)]:
+            assert (await http.post(path, json={})).status_code == status
+        assert (await http.get(f"/api/streams?token={READER}")).status_code == 401
+
+        def remote(token):
+            arguments = ["mcp", "--server", str(http.base_url)]
+            return Client(StdioServerParameters(command=str(COMMAND), args=arguments, env={"FRAMELORE_TOKEN": token}))
+
+        async with remote(READER) as mcp:
+            assert "read-only" in await refusal(mcp, "remove_watch", name="post")
+        async with over_http(http, token=ADMIN) as mcp:
+            await call(mcp, "remove_watch", name="post")
+            assert (await call(mcp, "watches"))["items"] == []
+
+
+async def test_a_call_just_after_the_daemon_has_stopped_opens_the_folder(tmp_path, monkeypatch):
+    # The connection to the daemon is then still kept when the second call comes.
+    monkeypatch.setattr("framelore.daemon.mcp.stdio.POLL_SECONDS", 3)
+    data = await yard_data(tmp_path)
+    async with borrowing(load_settings(data=data), workers()) as borrower:
+        async with daemon(data), borrower.client() as client:
+            assert not client.holds_folder
+        async with borrower.client() as client:
+            assert client.holds_folder
+
+
+async def test_a_borrowed_folder_goes_to_whoever_wants_it_and_when_idle(tmp_path, monkeypatch):
+    data = await yard_data(tmp_path)
+    settings = load_settings(data=data)
+    async with borrowing(settings, workers()) as borrower, Client(build_server(borrower.client, True)) as mcp:
+
+        async def wanting():
+            async with connect(settings, workers=workers()):
+                with monkeypatch.context() as patch:
+                    patch.setattr("framelore.daemon.mcp.stdio.WAIT_SECONDS", 0)
+                    assert "in use" in await refusal(mcp, "streams")
+
+        async with borrower.client() as client:
+            command = asyncio.create_task(wanting())
+
+            async def recalled():
+                return not (data / "borrowed").exists()
+
+            await eventually(recalled)
+            assert (await client.request("GET", "/api/streams")).json()["items"] and not command.done()
+        await command
+
+        async def calling():
+            while not started.is_set():
+                await call(mcp, "streams")
+
+        for _ in range(2):
+            await call(mcp, "streams")
+            started, busy = asyncio.Event(), asyncio.create_task(calling())
+            async with daemon(data):
+                started.set()
+                await busy
+                await call(mcp, "streams")
+
+        await call(mcp, "streams")
+        monkeypatch.setattr("framelore.daemon.mcp.stdio.IDLE_SECONDS", 0)
+        monkeypatch.setattr("framelore.daemon.core.folder_lock._remove", lambda _: False)
+
+        async def free():
+            try:
+                async with connect(settings, workers=workers()):
+                    return True
+            except FolderLocked:
+                return False
+
+        await eventually(free)
+
+
+def test_a_signal_ends_the_command_while_stdin_is_open(tmp_path):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    with subprocess.Popen([COMMAND, "mcp", "--data", tmp_path], **pipes, bufsize=0) as process:
+        process.stdin.write(b'{"jsonrpc": "2.0", "id": 1, "method": "ping"}\n')
+        assert json.loads(process.stdout.readline())["id"] == 1
+        process.terminate()
+        assert process.wait(PATIENCE) == 0
+
+
+def test_long_results_are_cut_and_paging_loses_nothing():
+    rows = [{"id": number, "text": "word " * 5000, "sightings": [{"id": "x" * 30}] * 500} for number in range(100)]
+    cursor, seen = 0, []
+    while cursor is not None:
+        reply = page_result({"items": rows[cursor:], "next": None}, cursor)
+        assert len(reply.content[0].text) <= MAX_RESULT_CHARACTERS
+        seen, cursor = seen + reply.structured_content["items"], reply.structured_content["next"]
+    assert [(row["id"], row["sightings_in_all"]) for row in seen] == [(number, 500) for number in range(100)]
+
+    answer = result({"answer": "None.", "value": 0, "rows": rows})
+    assert len(answer.content[0].text) <= MAX_RESULT_CHARACTERS
+    assert {"answer": "None.", "value": 0, "rows_in_all": 100}.items() <= answer.structured_content.items()
+
+    Image.new("RGB", (4000, 2000)).save(large := io.BytesIO(), "JPEG")
+    shown = image_result(large.getvalue(), {}).content[0]
+    assert Image.open(io.BytesIO(b64decode(shown.data))).size == (MAX_IMAGE_SIDE, MAX_IMAGE_SIDE // 2)
+
+
+def test_the_daemon_starts_without_the_sdk():
+    check = "import sys, framelore.daemon.lifecycle, framelore.daemon.cli.commands; sys.exit('mcp' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", check]).returncode == 0

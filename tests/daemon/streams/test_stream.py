@@ -1,0 +1,163 @@
+import asyncio
+import json
+import signal
+
+import aiomqtt
+import httpx
+import lancedb
+import pytest
+import websockets
+
+from tests.daemon.running import (
+    PATIENCE,
+    SAMPLE,
+    answers,
+    eventually,
+    framelore,
+    pictures_in,
+    serving,
+    socket_url,
+    spawned,
+    states,
+)
+from tests.daemon.test_transports import next_on, wait_until_online
+from tests.ingest.films import H264, ffmpeg
+from tests.needs import footage, free_port
+from tests.servers.mediamtx import MediaMtx
+from tests.servers.mosquitto import Mosquitto
+
+pytestmark = pytest.mark.real
+
+
+@pytest.fixture(scope="module")
+def visit(tmp_path_factory):
+    """Someone comes into a room and leaves. In a loop, a machine that misses one visit sees the next."""
+    path = tmp_path_factory.mktemp("visit") / "visit.mp4"
+    ffmpeg("-ss", 4, "-i", footage("camera/derived_returning_visitor.mp4"), "-t", 12, "-an", *H264, "-g", 10, path)
+    return path
+
+
+async def assert_opens(http, answer):
+    evidence = answer["evidence"][0]
+    assert pictures_in((await http.get(evidence["frame"])).content) == 1
+    assert pictures_in((await http.get(evidence["clip"])).content) > 1
+
+
+async def next_event(socket, kind):
+    async with asyncio.timeout(PATIENCE):
+        while (event := json.loads(await socket.recv())).get("kind") != kind:
+            pass
+    return event
+
+
+async def test_cameras_on_rtsp_are_asked_over_mqtt_and_websocket_while_they_run(tmp_path, visit):
+    port, data, log = free_port(), tmp_path / "data", tmp_path / "serve.log"
+    (config := tmp_path / "framelore.toml").write_text(
+        f"""
+        answers.deadline_seconds = {PATIENCE}
+        streams.door = {{stages = ["sightings"], fps = 1}}
+        streams.news = {{stages = ["speech", "episodes"], languages = ["en"]}}
+        """
+    )
+    with MediaMtx(tmp_path, password="hunter2") as server, Mosquitto(tmp_path) as broker:
+        sources = [
+            "door=" + server.publish(visit, "door", loop=True),
+            "news=" + server.publish(footage("speech_video/nasa_webb_cleanroom.mp4"), "news", loop=True),
+            "locked=" + server.url("door", password="letmein"),
+            f"unplugged=rtsp://127.0.0.1:{free_port()}/camera",
+        ]
+        flags = ["--port", port, "--mqtt", broker.url, "--data", data, "-c", config]
+        with spawned("serve", *sources, *flags, log=log) as daemon:
+            async with (
+                httpx.AsyncClient(base_url=f"http://127.0.0.1:{port}", timeout=PATIENCE) as http,
+                aiomqtt.Client("127.0.0.1", broker.port) as mqtt,
+            ):
+                await eventually(lambda: answers(http, "/readyz"))
+                await wait_until_online(mqtt)
+                await mqtt.subscribe([("framelore/answer", 1), ("framelore/streams/door/events", 1)])
+                while json.loads((await next_on(mqtt, "framelore/streams/door/events")).payload)["label"] != "person":
+                    pass
+                # The daemon may join the loop while the visitor already stands there, and so see no arrival.
+                await mqtt.publish("framelore/streams/door/ask", "Has anyone been seen?")
+                answer = json.loads((await next_on(mqtt, "framelore/answer")).payload)
+                assert answer["value"] is True
+                await assert_opens(http, answer)
+
+                async with websockets.connect(socket_url(http)) as events:
+                    await events.send('{"type": "subscribe"}')
+                    said = await next_event(events, "speech")
+                    # What is said before the camera's first key frame has no picture.
+                    while not ("Maryland" in said["text"] and said["evidence"][0]["frame"]):
+                        said = await next_event(events, "speech")
+                async with websockets.connect(socket_url(http)) as socket:
+                    about = {"streams": ["news"], "since": said["evidence"][0]["time"]}
+                    await socket.send(json.dumps({"question": "In which state is the clean room?", **about}))
+                    answer = json.loads(await socket.recv())
+                assert "Maryland" in answer["answer"]
+                await assert_opens(http, answer)
+
+                streams = {stream["name"]: stream for stream in (await http.get("/api/streams")).json()["items"]}
+                assert (streams["door"]["state"], streams["news"]["state"]) == ("live", "live")
+                assert "password" in streams["locked"]["error"] and "refused" in streams["unplugged"]["error"]
+                metrics = (await http.get("/metrics")).text
+                assert 'framelore_stream_up{stream="door"} 1.0' in metrics
+                assert 'framelore_stream_up{stream="locked"} 0.0' in metrics
+
+            through_daemon = framelore("entities", "--data", data, "--json").stdout.splitlines()
+            daemon.send_signal(signal.SIGTERM)
+            assert daemon.wait(PATIENCE) == 0
+
+    after_restart = framelore("entities", "--data", data, "--json").stdout.splitlines()
+
+    def sightings(lines):
+        return {seen["id"] for line in lines for seen in json.loads(line)["sightings"]}
+
+    assert sightings(after_restart) >= sightings(through_daemon) != set()
+    assert not any(word in log.read_text() for word in ("hunter2", "letmein", "Traceback"))
+
+
+@pytest.mark.thorough
+async def test_episodes_and_edges_reach_lancedb_while_a_silent_stream_runs(tmp_path, real_workers, visit):
+    with MediaMtx(tmp_path) as server:
+        door = {"url": server.publish(visit, loop=True), "stages": ["sightings", "key_frames", "episodes"]}
+        async with serving(tmp_path / "data", real_workers, streams={"door": door}) as http:
+
+            async def stored():
+                tables = await lancedb.connect_async(tmp_path / "data" / "tables")
+                if not {"episode", "edge"} <= set((await tables.list_tables()).tables):
+                    return False
+                return all([await (await tables.open_table(name)).count_rows() for name in ("episode", "edge")])
+
+            await eventually(stored)
+            assert await states(http) == {"door": "live"}
+
+
+async def test_a_file_plays_as_a_live_stream_beside_one_that_is_missing(tmp_path, real_workers):
+    ffmpeg("-i", SAMPLE, "-t", 8, "-c", "copy", tmp_path / "launch.mp4")
+    streams = {name: {"url": str(tmp_path / f"{name}.mp4"), "stages": ["speech"]} for name in ("launch", "gone")}
+    async with serving(tmp_path / "data", real_workers, streams=streams) as http:
+
+        async def played():
+            return await states(http) == {"launch": "ended", "gone": "down"}
+
+        await eventually(played)
+        assert "gone.mp4: No such file" in (await http.get("/api/streams")).json()["items"][0]["error"]
+        answer = (
+            await http.post("/api/ask", json={"question": "Did anyone say rocket?", "streams": ["launch"]})
+        ).json()
+        assert answer["value"] is True
+        await assert_opens(http, answer)
+
+
+def test_ctrl_c_ends_an_idle_daemon_cleanly(tmp_path):
+    port, log = free_port(), tmp_path / "serve.log"
+
+    async def listening():
+        async with httpx.AsyncClient(base_url=f"http://127.0.0.1:{port}") as http:
+            await eventually(lambda: answers(http, "/healthz"))
+
+    with spawned("serve", "--port", port, "--data", tmp_path / "data", log=log) as daemon:
+        asyncio.run(listening())
+        daemon.send_signal(signal.SIGINT)
+        assert daemon.wait(PATIENCE) == 0
+    assert "Traceback" not in log.read_text()

@@ -1,0 +1,61 @@
+import pytest
+
+from framelore.memory.episodes.schematic import abstract, abstract_prompt
+from framelore.memory.types.text import without_fillers
+from framelore.memory.views.excerpt import Stretch
+from framelore.models.chat import Limits, count_tokens
+from tests.memory.story import BEES, T0, said, talk
+
+
+@pytest.mark.parametrize(
+    ("language", "spoken", "kept"),
+    [
+        ("en", "Um, well, it was, uh, not the hammer but the feather.", "It was not the hammer but the feather."),
+        ("en", "The the pump is, you know, broken.", "The pump is broken."),
+        ("en", "I like the well, and you know it.", "I like the well, and you know it."),
+        ("en", "She went to the ER with a 5 mm cut.", "She went to the ER with a 5 mm cut."),
+        ("de", "Ähm, er kommt um acht.", "Er kommt um acht."),
+    ],
+)
+def test_fillers_go_and_all_else_stays(language, spoken, kept):
+    assert without_fillers(spoken, language) == kept
+
+
+def test_key_sentences_name_the_main_things_and_skip_chatter():
+    sentences = [
+        "Okay, so here we are again.",
+        "I hope that you can all see it.",
+        "Galileo said that a hammer and a feather fall together.",
+        "Is that not something?",
+        "The feather is in this hand.",
+        "Right, that is all there is to it.",
+    ]
+    summary = abstract(Stretch(T0, T0 + 60, [said(text, 5 * i) for i, text in enumerate(sentences)]), speech_tokens=16)
+    assert summary.text == sentences[2]
+    assert summary.title.startswith("feather")
+    assert [beat.start for beat in summary.key_beats] == [T0 + 10]
+
+
+@pytest.mark.parametrize(("language", "text"), [("de", "Die Brücke bleibt gesperrt."), ("zh", "大桥明天关闭。")])
+def test_words_keep_their_language(language, text):
+    summary = abstract(Stretch(T0, T0 + 9, [said(text, 0, language)]))
+    assert summary.text == text
+    assert summary.title.split(", ")[0] in text
+
+
+def test_a_sentence_runs_on_across_utterances():
+    stretch = Stretch(T0, T0 + 9, [said("Dr. Lee mended the", 0), said("old pump. It works.", 1.6)])
+    assert [beat.text for beat in stretch.beats] == ["Dr. Lee mended the old pump.", "It works."]
+
+
+def test_a_prompt_fits_a_small_context():
+    prompt = abstract_prompt(Stretch(T0, T0 + 300, talk(BEES, 0, 300)), Limits(context_tokens=2048, images=1))
+    assert count_tokens(prompt.instructions + prompt.material[0]) + prompt.max_tokens <= 2048
+
+
+@pytest.mark.parametrize(
+    ("text", "title"),
+    [("This is the mirror of the telescope.", {"mirror", "telescope"}), ("Das ist der Spiegel.", {"Spiegel"})],
+)
+def test_subtitles_that_state_no_language_are_titled_by_their_topic_words(text, title):
+    assert set(abstract(Stretch(T0, T0 + 9, [said(text, 0, language="")])).title.split(", ")) == title

@@ -1,0 +1,123 @@
+"""Folders of the model cache, whole and damaged."""
+
+import os
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+
+from framelore.config.models import ModelSettings
+from framelore.models.runtime import network
+from framelore.models.runtime.cache import CHECKSUMS, made_once
+
+WEIGHTS = np.arange(4096, dtype=np.float32)
+
+
+def change_a_byte(file):
+    """As a failing disk does: the size and the times stay."""
+    before, content = file.stat(), bytearray(file.read_bytes())
+    content[len(content) // 2] ^= 1
+    file.write_bytes(content)
+    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+DAMAGE = {
+    "cut": lambda file: os.truncate(file, file.stat().st_size // 2),
+    "emptied": lambda file: os.truncate(file, 0),
+    "missing": lambda file: file.unlink(),
+    "changed": change_a_byte,
+}
+
+
+def make(folder):
+    """Whether it had to be made."""
+    with made_once(folder) as draft:
+        if draft:
+            (draft / "inner").mkdir()
+            (draft / "inner" / "weights").write_bytes(WEIGHTS.tobytes())
+    return bool(draft)
+
+
+def test_of_several_that_want_a_conversion_one_makes_it_and_all_see_it_whole(tmp_path):
+    def want(_):
+        with made_once(tmp_path / "model") as draft:
+            if draft:
+                (draft / "weights").write_text("whole")
+        return bool(draft), (tmp_path / "model" / "weights").read_text()
+
+    with ThreadPoolExecutor(4) as pool:
+        assert sorted(pool.map(want, range(4))) == [(False, "whole")] * 3 + [(True, "whole")]
+
+
+def test_what_a_killed_conversion_left_is_cleared_by_the_next(tmp_path):
+    (tmp_path / "draft-old" / "model").mkdir(parents=True)
+    with made_once(tmp_path / "model") as draft:
+        assert draft
+    assert [path.name for path in tmp_path.iterdir() if path.is_dir()] == ["model"]
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_folder_is_made_again_once(tmp_path, capsys, damage):
+    folder = tmp_path / "model"
+    assert [make(folder), make(folder)] == [True, False]
+    DAMAGE[damage](folder / "inner" / "weights")
+    assert [make(folder), make(folder)] == [True, False]
+    assert (folder / "inner" / "weights").read_bytes() == WEIGHTS.tobytes()
+    assert "is damaged (inner/weights" in capsys.readouterr().err
+    assert [path.name for path in tmp_path.iterdir() if path.is_dir()] == ["model"]
+
+
+@pytest.mark.parametrize("damage", ["cut", "emptied", "changed"])
+def test_damaged_checksums_vouch_for_nothing(tmp_path, damage):
+    make(tmp_path / "model")
+    DAMAGE[damage](tmp_path / "model" / CHECKSUMS)
+    assert make(tmp_path / "model")
+
+
+def test_what_a_runtime_adds_is_no_damage(tmp_path):
+    make(tmp_path / "model")
+    (tmp_path / "model" / "kernels").write_text("built later")
+    assert not make(tmp_path / "model")
+
+
+@pytest.fixture
+def adder(tmp_path, monkeypatch):
+    """Opens a real OpenVINO network that adds WEIGHTS, and gives its folder and the conversions so far."""
+    openvino = pytest.importorskip("openvino")
+    from openvino import opset13
+
+    conversions = []
+
+    def convert(_worker, _name, _loader, arguments):
+        given, draft = opset13.parameter([len(WEIGHTS)], np.float32), arguments[-1]
+        openvino.save_model(openvino.Model(opset13.add(given, WEIGHTS), [given]), draft / "network.xml", False)
+        (draft / "facts.json").write_text("{}")
+        conversions.append(draft)
+
+    monkeypatch.setattr(network.WorkerProcess, "load", convert)
+    (tmp_path / "source").mkdir()
+    settings = ModelSettings(reader=str(tmp_path / "source"), engine="openvino", device="cpu", cache=tmp_path / "cache")
+
+    def use():
+        opened = network.open_network(settings, "reader", "reader")
+        assert (opened(np.zeros_like(WEIGHTS))[0] == WEIGHTS).all()
+        return settings.cache / opened.identity, len(conversions)
+
+    return use
+
+
+@pytest.mark.parametrize("name", ["network.bin", "network.xml", "facts.json"])
+@pytest.mark.parametrize("damage", ["cut", "emptied", "missing"])
+def test_a_network_with_no_checksums_that_does_not_load_is_converted_again(adder, name, damage):
+    folder, _ = adder()
+    (folder / CHECKSUMS).unlink()
+    DAMAGE[damage](folder / name)
+    assert adder() == (folder, 2)
+
+
+def test_a_network_with_no_checksums_that_loads_is_kept_and_checked_from_then_on(adder):
+    folder, _ = adder()
+    (folder / CHECKSUMS).unlink()
+    assert adder() == (folder, 1)
+    change_a_byte(folder / "network.bin")
+    assert adder() == (folder, 2)

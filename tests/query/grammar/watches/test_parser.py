@@ -1,0 +1,89 @@
+import tomllib
+from pathlib import Path
+
+import pytest
+
+from framelore.config.errors import InputError
+from framelore.config.watches import WatchSettings
+from framelore.query.grammar.watches.parser import understand
+from framelore.query.types.conditions import Condition
+from tests.query.street import START, seen
+from tests.query.watches.yard import taught, yard
+from tests.scripted import ScriptedServed
+
+WORDINGS = tomllib.loads(Path(__file__).with_name("wordings.toml").read_text(encoding="utf-8"))
+KNOWN = (
+    seen("person", 1, 5, "red", who="person_a", taught="Maria"),
+    taught("garage", "open", "closed"),
+    taught("front_gate", "open", "closed"),
+    taught("bins", "out", "not out"),
+    # These must not take over the watches about any car or dog.
+    taught("carport", "car", "vacant"),
+    taught("kennel", "dog"),
+)
+
+
+def fields(condition):
+    def thing(one):
+        noun = one.name or (one.noun if one.narrower else "+".join(one.labels) if one.noun else "anything")
+        places = [*(f"near {label}" for label in one.place_labels), *([f"@{one.zone}"] if one.zone else [])]
+        return " ".join([*one.attributes, noun, *one.traits, *places])
+
+    found = condition.model_dump(exclude_defaults=True, exclude={"understood", "subjects"})
+    return found | ({"things": [thing(one) for one in condition.subjects]} if condition.subjects else {})
+
+
+async def outcome(resources, when=None, **watch):
+    try:
+        return await understand(WatchSettings(when=when, **watch), resources, START)
+    except InputError as error:
+        return str(error)
+
+
+async def test_each_wording_is_understood_or_refused_with_its_reason(tmp_path, real_workers):
+    wrong = []
+    async with yard(tmp_path, *KNOWN, workers=real_workers) as resources:
+        for case in WORDINGS["understood"]:
+            for words in case["words"]:
+                found = await outcome(resources, words)
+                if isinstance(found, str) or fields(found) != case["is"]:
+                    wrong.append(f"{words} -> {found if isinstance(found, str) else fields(found)}")
+                else:
+                    assert Condition.model_validate_json(found.model_dump_json()) == found
+        for words, reason in WORDINGS["refused"].items():
+            found = await outcome(resources, words)
+            if not isinstance(found, str) or reason not in found:
+                wrong.append(f"{words} -> {found if isinstance(found, str) else found.understood}")
+    assert not wrong, "\n".join(wrong)
+
+
+async def test_it_says_back_all_that_will_be_checked(tmp_path, real_workers):
+    async with yard(tmp_path, workers=real_workers, timezone="Europe/Berlin") as resources:
+        words = "a stranger in a blue coat is in the driveway for over 90 seconds"
+        found = await outcome(resources, words, hours="mon-fri 9am-5pm", cooldown_seconds=600)
+        assert found.understood == (
+            "Fires when a person in a blue top has been in the zone driveway for 1 minute 30 seconds, on any live "
+            "stream. Any person counts for “stranger”. Only during mon-fri 09:00-17:00 (Europe/Berlin). Then not again "
+            "for 10 minutes. Not on back-door, where there is no zone driveway."
+        )
+        assert "no stream attic yet" in (await outcome(resources, "a dog appears", streams=["attic"])).understood
+
+
+async def test_what_a_stream_cannot_perceive_is_refused(tmp_path, real_workers):
+    streams = {"cam": {"labels": ["person"], "stages": ["sightings"]}, "radio": {"stages": ["speech"]}}
+    async with yard(tmp_path, workers=real_workers, streams=streams) as resources:
+        assert "labels leaves out dog" in await outcome(resources, "a dog appears")
+        assert "speech is switched off" in await outcome(resources, "someone says help", streams=["cam"])
+        assert "sightings is switched off" in await outcome(resources, "a person appears on radio")
+        assert "key_frames is switched off" in await outcome(resources, "there is smoke")
+        assert "streams leaves it out" in await outcome(resources, "a person appears on cam", streams=["radio"])
+        assert "not closed" in await outcome(resources, exact='"walk out')
+        assert "hours: '25' is no time" in await outcome(resources, "a person appears", hours="9-25")
+        assert "Keep one" in await outcome(resources, "a person appears at night", hours="9-17")
+
+
+@pytest.mark.parametrize("words", ["someone falls", "a person is not wearing a helmet", "a person without a helmet"])
+async def test_an_action_is_left_whole_to_a_served_model(tmp_path, real_workers, words):
+    async with yard(tmp_path, workers=real_workers, served=ScriptedServed(lambda *_: {}), streams={}) as resources:
+        found = await outcome(resources, words)
+        assert fields(found) == {"kind": "shows", "phrases": [words], "things": ["person"], "served": True}
