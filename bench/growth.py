@@ -2,9 +2,10 @@
 
     python -m bench.growth [--hours N]
 
-Observations and models are scripted; the Chronicle, its layers and the store are real. Each minute has a visitor, key
-frames, captions and 20 s of talk. Ten minutes of each of the two hours are timed. They arrive as they would live, 10 s
-at a time with a batch written after each. The rest arrives in larger steps, to keep the run short. The target is 1.5.
+Observations and models are scripted; the MemoryBuilder, its layers and the store are real. Each minute has a visitor,
+key frames, captions and 20 s of talk. Ten minutes of each of the two hours are timed. They arrive as they would live,
+10 s at a time with a batch written after each. The rest arrives in larger steps, to keep the run short. The target is
+1.5.
 """
 
 import argparse
@@ -22,7 +23,7 @@ from framelore.config.settings import Settings
 from framelore.ingest.buffer.footage import Footage
 from framelore.ingest.types.images import to_jpeg
 from framelore.ingest.types.observations import Coverage, KeyFrame, PathPoint, Picture, Sighting, Utterance, record_id
-from framelore.memory.builder import Chronicle
+from framelore.memory.builder import MemoryBuilder
 from framelore.memory.store.store import Store
 from framelore.memory.types.records import Caption, Digest, Edge, Entity, Episode, Scene
 from framelore.memory.types.window import Window
@@ -115,7 +116,7 @@ async def main(hours):
     with TemporaryDirectory() as folder:
         async with Store(Path(folder), settings) as store:
             footage = Footage(Path(folder) / "clips", settings.stream)
-            chronicle = Chronicle(STREAM, settings, store, models, ScriptedServed(), footage)
+            chronicle = MemoryBuilder(STREAM, settings, store, models, ScriptedServed(), footage)
             for second in range(0, 3600 * hours, BLOCK_SECONDS):
                 if second // 3600 in (0, hours - 1) and second % 3600 == TIMED_FROM_SECOND:
                     costs.append(await timed(chronicle, store, second, second + BLOCK_SECONDS))

@@ -23,7 +23,7 @@ from framelore.ingest.codec.probe import probe
 from framelore.ingest.files.playback import play_file
 from framelore.ingest.types.media import Frame
 from framelore.ingest.types.observations import Sighting
-from framelore.ingest.video import Watcher
+from framelore.ingest.video import VideoAnalyser
 from framelore.memory.identity.reid import Namer
 from framelore.memory.store.store import Store
 from framelore.memory.types.window import Window
@@ -69,7 +69,7 @@ COPIES = {
 
 async def named_sightings(path, alter, models):
     settings = StreamSettings(stages={"sightings"})
-    watcher = Watcher("bench", settings, models)
+    watcher = VideoAnalyser("bench", settings, models)
     with TemporaryDirectory() as folder:
         async with Store(Path(folder), Settings()) as store:
             namer = Namer("bench", Settings(), store, models, None, None)

@@ -14,7 +14,7 @@ from faster_whisper import WhisperModel
 
 from framelore.config.models import ModelSettings
 from framelore.config.streams import StreamSettings
-from framelore.ingest.speech.transcriber import Listener
+from framelore.ingest.speech.transcriber import StreamTranscriber
 from framelore.ingest.types.media import Sound
 from framelore.models.adapters.whisper import converted_folder
 from framelore.models.client import Models
@@ -40,7 +40,7 @@ plain = jiwer.Compose([jiwer.ToLowerCase(), jiwer.SubstituteRegexes({r"[\W_]+": 
 
 
 async def stream(samples, models):
-    listener, utterances = Listener("bench", StreamSettings(), models), []
+    listener, utterances = StreamTranscriber("bench", StreamSettings(), models), []
     for offset in range(0, len(samples), CHUNK):
         utterances += await listener.hear(Sound(offset / SAMPLE_RATE, samples[offset : offset + CHUNK]))
     return " ".join(utterance.text for utterance in utterances + await listener.finish())

@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field, HttpUrl, JsonValue, model_validator
 from framelore.config.base import Key, Section
 from framelore.config.streams import Name
 
-Role = Literal["caption", "memory", "plan", "answer"]
+ModelRole = Literal["caption", "memory", "plan", "answer"]
 
 
 def _check_url(url: HttpUrl) -> HttpUrl:
@@ -24,7 +24,7 @@ class EndpointSettings(Section):
     model: str | None = None
     """None is the only one that the server lists."""
     api_key: Key | None = None
-    roles: frozenset[Role] = Field(frozenset(get_args(Role)), min_length=1)
+    roles: frozenset[ModelRole] = Field(frozenset(get_args(ModelRole)), min_length=1)
     context_tokens: int = Field(8192, ge=512)
     images: int = Field(8, ge=0)
     """In one prompt."""
@@ -64,7 +64,7 @@ class ServedSettings(EndpointSettings):
         own = [key for key, field in EndpointSettings.model_fields.items() if getattr(self, key) != field.default]
         if own and not (self.url or self.transformers):
             raise ValueError(f"{own[0]} needs url or transformers in the same table")
-        holders: dict[Role, str] = {}
+        holders: dict[ModelRole, str] = {}
         for name, endpoint in self.endpoints.items():
             if not (endpoint.url or endpoint.transformers):
                 raise ValueError(f"endpoints.{name} needs url or transformers")

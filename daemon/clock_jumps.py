@@ -13,9 +13,9 @@ from pydantic import BaseModel
 
 from framelore.config.errors import FrameloreError
 from framelore.daemon.core.events import Alert
-from framelore.daemon.core.json_state import Kept
+from framelore.daemon.core.json_state import JsonState
 from framelore.daemon.http.routes.footage import clip_of
-from framelore.ingest.types.intervals import Stretches
+from framelore.ingest.types.intervals import IntervalSet
 from framelore.ingest.types.observations import Coverage, Recording
 from framelore.ingest.types.wall_clock import JUMP_SECONDS, OVERHANG_SECONDS, Correction, SteadyClock, correction
 from framelore.memory.redating import covered_spans, redate
@@ -43,7 +43,7 @@ class Timekeeper:
         self._clock = clock
         self._store = service.resources.store
         self._footage = service.resources.footage
-        self._kept = Kept(service.resources.settings.data / FILE_NAME, StoredClock)
+        self._kept = JsonState(service.resources.settings.data / FILE_NAME, StoredClock)
 
     async def run(self) -> None:
         while True:
@@ -84,14 +84,14 @@ class Timekeeper:
         imported = {one.stream for one in await self._store.read(Recording, Window(since=self._clock()))}
         return sorted({*live, *self._footage.shelves(), *self._service.roster.names()} - imported)
 
-    async def _held_if_ahead(self) -> Stretches:
+    async def _held_if_ahead(self) -> IntervalSet:
         now, streams = self._clock(), await self._streams()
         shelves = [shelf for name, shelf in self._footage.shelves().items() if name in streams]
         ahead = streams and await self._store.latest(Coverage, Window(tuple(streams), now + JUMP_SECONDS), 1)
         if not (ahead or any(shelf.end > now + JUMP_SECONDS for shelf in shelves)):
-            return Stretches()
+            return IntervalSet()
         video = [(one.start, one.end) for shelf in shelves for one in shelf.between(-inf, inf)]
-        return await asyncio.to_thread(Stretches, [*video, *await covered_spans(self._store, streams, now)])
+        return await asyncio.to_thread(IntervalSet, [*video, *await covered_spans(self._store, streams, now)])
 
     async def _carry_out(self, fix: Correction) -> None:
         service, streams = self._service, await self._streams()

@@ -14,17 +14,17 @@ from pydantic import BaseModel
 from framelore.config.errors import FrameloreError
 from framelore.daemon.alerts.outbox import withdraw_stored
 from framelore.daemon.core.events import Alert, Event
-from framelore.daemon.core.json_state import Kept
-from framelore.daemon.forget_preview import ForgetRequest, Forgotten, Survey, is_about, order_for
+from framelore.daemon.core.json_state import JsonState
+from framelore.daemon.forget_preview import ForgetPreview, ForgetRequest, Forgotten, is_about, order_for
 from framelore.daemon.mqtt.topics import RETAINED_FILE
 from framelore.daemon.replay.resume_cache import notes_folder
 from framelore.daemon.uploads.cuts import NoRoomToCut, UploadCuts
 from framelore.daemon.uploads.folder import UploadFolder
-from framelore.ingest.types.intervals import Stretches
+from framelore.ingest.types.intervals import IntervalSet
 from framelore.ingest.types.wall_clock import Correction
 from framelore.memory.retention.rebuild import mend_entities, retell
-from framelore.memory.retention.redaction import Blank, StoredBlank, admitted
-from framelore.memory.retention.request import Order
+from framelore.memory.retention.redaction import Redaction, StoredRedaction, admitted
+from framelore.memory.retention.request import ForgetOrder
 from framelore.memory.store.store import Erasure
 from framelore.memory.types.records import Episode
 from framelore.memory.types.window import Window
@@ -42,9 +42,9 @@ START_WAIT_SECONDS = 20
 
 
 class StoredForgetting(BaseModel):
-    blanks: dict[str, StoredBlank] = {}
+    blanks: dict[str, StoredRedaction] = {}
     """By stream. A replayed file still holds them, and nothing may be stored in them again."""
-    orders: dict[str, Order] = {}
+    orders: dict[str, ForgetOrder] = {}
     """Those that were begun and not finished."""
     retained: dict[str, bool] = {}
     """The orders after which the broker's retained pictures are yet to be cleared."""
@@ -60,14 +60,14 @@ class Forgetter:
         self._serving = serving
         self._service = service
         self._resources = service.resources
-        self._kept = Kept(service.resources.settings.data / FILE_NAME, StoredForgetting)
+        self._kept = JsonState(service.resources.settings.data / FILE_NAME, StoredForgetting)
         self._turn = asyncio.Lock()
         self._tasks: set[asyncio.Task[Any]] = set()
         self._uploads = UploadCuts(UploadFolder(service.resources.settings))
         self._uncut: dict[str, FrameloreError] = {}
         """Why each upload could not be rewritten."""
         service.metrics.unforgotten.set_function(lambda: len(self._kept.value.orders) + len(self._kept.value.cuts))
-        self.blanks: dict[str, Blank] = {}
+        self.blanks: dict[str, Redaction] = {}
         self._resources.store.admit = lambda records: admitted(self.blanks, records) if self.blanks else records
         self._take_blanks()
 
@@ -98,7 +98,7 @@ class Forgetter:
     async def redate(self, streams: Collection[str], fix: Correction) -> None:
         """Or a stretch that was forgotten over a jump would keep all that the clock skipped from being stored."""
 
-        def moved(blanks: dict[str, StoredBlank]) -> dict[str, StoredBlank]:
+        def moved(blanks: dict[str, StoredRedaction]) -> dict[str, StoredRedaction]:
             return blanks | {
                 name: {part: list(fix.spans(spans)) for part, spans in blanks[name].items()}
                 for name in blanks.keys() & streams
@@ -112,7 +112,7 @@ class Forgetter:
             self._take_blanks()
 
     async def preview(self, request: ForgetRequest) -> Forgotten:
-        return (await Survey.of(self._service, await order_for(self._service, request))).report(done=False)
+        return (await ForgetPreview.of(self._service, await order_for(self._service, request))).report(done=False)
 
     async def forget(self, request: ForgetRequest) -> Forgotten:
         """It goes on if its caller goes away."""
@@ -153,9 +153,9 @@ class Forgetter:
 
     async def _cut(self, name: str) -> FrameloreError | None:
         """Returns why the upload is as it was. Streams and watches run meanwhile."""
-        zero, blank = self._kept.value.cuts[name], self.blanks.get(name, Blank())
+        zero, blank = self._kept.value.cuts[name], self.blanks.get(name, Redaction())
         try:
-            await self._uploads.cut(name, Stretches((start - zero, end - zero) for start, end in blank.video))
+            await self._uploads.cut(name, IntervalSet((start - zero, end - zero) for start, end in blank.video))
             await self._kept.change(cuts={name: None})
         except FrameloreError as error:
             if str(error) != str(self._uncut.get(name)):
@@ -166,7 +166,9 @@ class Forgetter:
         await self._resources.footage.refresh()
         return None
 
-    async def _carry_out(self, key: str, order: Order, anew: Callable[[], Awaitable[Order]] | None = None) -> Forgotten:
+    async def _carry_out(
+        self, key: str, order: ForgetOrder, anew: Callable[[], Awaitable[ForgetOrder]] | None = None
+    ) -> Forgotten:
         service, store = self._service, self._resources.store
         async with service.watches.suspended(), service.roster.halted(order.blanks):
             order = await anew() if anew else order
@@ -174,7 +176,7 @@ class Forgetter:
                 return Forgotten(done=True)
             await self._note(key, order, {})
             async with store.revising:
-                survey = await Survey.of(service, order)
+                survey = await ForgetPreview.of(service, order)
                 order = survey.order
                 await self._note(key, order, {**dict.fromkeys(survey.uploads), **survey.cuts})
                 whole = [Erasure(streams=tuple(order.streams))] if order.streams else []
@@ -191,16 +193,18 @@ class Forgetter:
         log.info("forgotten", streams=list(order.blanks), records=len(survey.gone))
         return survey.report(done=True)
 
-    async def _note(self, key: str, order: Order, cuts: dict[str, object]) -> None:
-        blanks = {name: (self.blanks.get(name, Blank()) | blank).stored() for name, blank in order.by_stream().items()}
+    async def _note(self, key: str, order: ForgetOrder, cuts: dict[str, object]) -> None:
+        blanks = {
+            name: (self.blanks.get(name, Redaction()) | blank).stored() for name, blank in order.by_stream().items()
+        }
         await self._kept.change(orders={key: order}, blanks=dict(blanks), cuts=cuts)
         self._take_blanks()
 
     def _take_blanks(self) -> None:
-        self.blanks = {stream: Blank.of(stored) for stream, stored in self._kept.value.blanks.items()}
+        self.blanks = {stream: Redaction.of(stored) for stream, stored in self._kept.value.blanks.items()}
         self._resources.footage.hidden = {stream: blank.video for stream, blank in self.blanks.items()}
 
-    async def _erase_files(self, order: Order, uploads: list[str]) -> None:
+    async def _erase_files(self, order: ForgetOrder, uploads: list[str]) -> None:
         settings, footage = self._resources.settings, self._resources.footage
 
         def erase() -> None:
@@ -219,7 +223,7 @@ class Forgetter:
         except OSError as error:
             raise FrameloreError(f"{error.filename} can't be deleted: {error.strerror}.") from None
 
-    async def _withdraw(self, key: str, order: Order) -> None:
+    async def _withdraw(self, key: str, order: ForgetOrder) -> None:
         """All that waits to be told, and all that a later question or alert could be made of."""
         service, blanks, alerts = self._service, order.by_stream(), set(order.alerts)
 
@@ -232,7 +236,7 @@ class Forgetter:
         else:
             await asyncio.to_thread(withdraw_stored, self._resources.settings.data, doomed)
         await service.watches.forget(
-            lambda stream, one: one.id in alerts or blanks.get(stream, Blank()).video.touches(one.start, inf)
+            lambda stream, one: one.id in alerts or blanks.get(stream, Redaction()).video.touches(one.start, inf)
         )
         service.answerer.forget_conversations()
         if (self._resources.settings.data / RETAINED_FILE).exists():
@@ -243,13 +247,13 @@ class Forgetter:
         last = await self._resources.store.latest(Episode, Window((stream,)), 1)
         return max((one.end if one.closed else one.start for one in last), default=-inf)
 
-    async def _retell(self, order: Order, resumed: dict[str, float]) -> None:
+    async def _retell(self, order: ForgetOrder, resumed: dict[str, float]) -> None:
         settings, store, served = self._resources.settings, self._resources.store, self._resources.served
         for stream, blank in order.by_stream().items():
             if stream in order.streams or store.full:
                 continue
             models = self._resources.models.on_behalf_of(stream, Priority.KEY_FRAMES)
-            untold = Stretches(order.untold.get(stream, ()))
+            untold = IntervalSet(order.untold.get(stream, ()))
             try:
                 await retell(stream, settings, store, models, served, blank, untold, resumed.get(stream, inf))
             except ModelError as error:

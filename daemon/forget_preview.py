@@ -16,12 +16,12 @@ from framelore.config.errors import Conflict, InputError
 from framelore.daemon.core.events import Alert, Notice
 from framelore.daemon.uploads.folder import UploadFolder
 from framelore.daemon.uploads.records import upload_among
-from framelore.ingest.types.intervals import Span, Stretches
+from framelore.ingest.types.intervals import IntervalSet, TimeRange
 from framelore.ingest.types.observations import Record, Recording
-from framelore.memory.retention.cascade import Traces
+from framelore.memory.retention.cascade import DeletionCascade
 from framelore.memory.retention.rebuild import entities_about
-from framelore.memory.retention.redaction import Blank
-from framelore.memory.retention.request import Order, order_for_entity, order_for_times
+from framelore.memory.retention.redaction import Redaction
+from framelore.memory.retention.request import ForgetOrder, order_for_entity, order_for_times
 from framelore.memory.types.records import Firing
 from framelore.memory.types.window import Extent, Window
 from framelore.query.types.messages import Moment
@@ -70,7 +70,7 @@ class Forgotten(BaseModel):
     """The names of replayed files that still hold it. They are the user's, and are only no longer served."""
 
 
-async def order_for(service: "Service", request: ForgetRequest) -> Order:
+async def order_for(service: "Service", request: ForgetRequest) -> ForgetOrder:
     store = service.resources.store
     timed = (request.since, request.until) != (None, None)
     if (request.entity is None) == (not timed and not request.streams):
@@ -95,7 +95,9 @@ async def order_for(service: "Service", request: ForgetRequest) -> Order:
     return order
 
 
-def asked_span(service: "Service", since: Moment | None, until: Moment | None, extents: list[Extent | None]) -> Span:
+def asked_span(
+    service: "Service", since: Moment | None, until: Moment | None, extents: list[Extent | None]
+) -> TimeRange:
     """Unlike a question's window, it is not moved to where there is something to find."""
 
     def to_time(key: str, moment: Moment) -> float:
@@ -114,15 +116,15 @@ def asked_span(service: "Service", since: Moment | None, until: Moment | None, e
     return span
 
 
-def is_about(notice: Notice, blanks: Mapping[str, Blank]) -> bool:
+def is_about(notice: Notice, blanks: Mapping[str, Redaction]) -> bool:
     spans = [(notice.stream or "", notice.time.timestamp(), 0.0)]
     spans += [(item.stream, item.time.timestamp(), item.duration) for item in notice.evidence]
     return any(name in blanks and blanks[name].video.touches(start, start + length) for name, start, length in spans)
 
 
 @dataclass
-class Survey:
-    order: Order
+class ForgetPreview:
+    order: ForgetOrder
     """With the alerts and episodes that it takes, which can't be found once they are deleted."""
     gone: set[str]
     instead: list[Record]
@@ -134,21 +136,21 @@ class Survey:
     files: list[str]
 
     @classmethod
-    async def of(cls, service: "Service", order: Order) -> "Survey":
+    async def of(cls, service: "Service", order: ForgetOrder) -> "ForgetPreview":
         store, blanks = service.resources.store, order.by_stream()
         gone, instead, untold = {*order.entities, *order.records}, list[Record](), {}
         for stream in blanks:
-            await (traces := Traces(store, stream, order)).follow()
+            await (traces := DeletionCascade(store, stream, order)).follow()
             gone |= traces.gone
             instead += traces.instead.values()
-            untold[stream] = list(Stretches([*order.untold.get(stream, ()), *traces.untold]))
+            untold[stream] = list(IntervalSet([*order.untold.get(stream, ()), *traces.untold]))
         firings = await store.read(Firing, Window((*blanks, "")))
         alerts = await asyncio.to_thread(_alerts_about, firings, blanks, gone)
         changes = {"untold": untold, "alerts": sorted({*order.alerts, *alerts.values()})}
         entities = {
             one.id
             for one in await entities_about(store, blanks)
-            if blanks.get(one.stream, Blank()).tracks.holds(one.start, one.end)
+            if blanks.get(one.stream, Redaction()).tracks.holds(one.start, one.end)
         }
         shelves, folder = service.resources.footage.shelves(), UploadFolder(service.resources.settings)
         segments = [one for name in blanks.keys() & shelves for one in shelves[name].overlapping(blanks[name].video)]
@@ -157,7 +159,7 @@ class Survey:
         uploads, cuts = [], {}
         for name in sorted((await asyncio.to_thread(folder.sizes)).keys() & blanks.keys()):
             own = await asyncio.to_thread(upload_among, holding, folder, name)
-            forgotten = (service.forgetter.blanks.get(name, Blank()) | blanks[name]).video
+            forgotten = (service.forgetter.blanks.get(name, Redaction()) | blanks[name]).video
             if name in order.streams or (own and forgotten.holds(own.start, own.end)):
                 uploads.append(name)
             elif own:
@@ -200,7 +202,7 @@ def _users_files(recordings: list[Recording], folder: UploadFolder) -> list[str]
     return [path.name for path, own in paths if path != own and (path.name != own.name or os.path.exists(path))]
 
 
-def _held(service: "Service", stream: str, has_source: bool) -> Span | None:
+def _held(service: "Service", stream: str, has_source: bool) -> TimeRange | None:
     """From a live stream's first video until now, or until its last if it has no source any more."""
     shelf = service.resources.footage.shelves().get(stream)
     segments = shelf.between(-inf, inf) if shelf else []
@@ -209,7 +211,7 @@ def _held(service: "Service", stream: str, has_source: bool) -> Span | None:
     return (min(times), max(times)) if times else None
 
 
-def _alerts_about(firings: list[Firing], blanks: Mapping[str, Blank], gone: set[str]) -> dict[str, str]:
+def _alerts_about(firings: list[Firing], blanks: Mapping[str, Redaction], gone: set[str]) -> dict[str, str]:
     """The id of each alert, by that of its record. A scheduled answer may tell of more than its evidence shows."""
     found = {}
     for firing in firings:

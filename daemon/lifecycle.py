@@ -17,14 +17,14 @@ from framelore.daemon.core.address import Address, published
 from framelore.daemon.core.malloc_trim import trim_heap
 from framelore.daemon.core.origins import is_loopback
 from framelore.daemon.core.parsing import MAX_MESSAGE_BYTES
-from framelore.daemon.core.rate_limit import Allowance
+from framelore.daemon.core.rate_limit import RateLimit
 from framelore.daemon.delivery import deliveries
 from framelore.daemon.http.app import build_app
-from framelore.daemon.http.connections import Connection
+from framelore.daemon.http.connections import LimitedConnection
 from framelore.daemon.maintenance import keep_up
 from framelore.daemon.service import Service, open_service
-from framelore.daemon.streams.early_start import HeadStart
-from framelore.daemon.streams.load_shedding import Load
+from framelore.daemon.streams.early_start import EarlyStart
+from framelore.daemon.streams.load_shedding import LoadShedder
 from framelore.daemon.streams.stream import LiveStream
 from framelore.daemon.warmup import LOADING, WarmUp
 from framelore.ingest.types.wall_clock import SteadyClock
@@ -46,7 +46,7 @@ class _Server(uvicorn.Server):
 async def run_daemon(
     settings: Settings,
     listener: socket.socket,
-    start: HeadStart,
+    start: EarlyStart,
     stop: asyncio.Event,
     workers: Workers | None,
     clock: SteadyClock,
@@ -61,7 +61,7 @@ async def run_daemon(
         await timekeeper.correct()
         await service.watches.begin(start.began)
         service.deadline = settings.answers.deadline_seconds
-        service.question_rate = Allowance(settings.questions_per_minute, 60)
+        service.question_rate = RateLimit(settings.questions_per_minute, 60)
         service.not_ready, service.can_answer = LOADING, False
         address = Address(url=_own_url(listener), key=secrets.token_urlsafe())
         with published(settings.data, address):
@@ -72,12 +72,12 @@ async def run_daemon(
 
 
 async def _run(
-    service: Service, listener: socket.socket, key: str, start: HeadStart, timekeeper: Timekeeper, stop: asyncio.Event
+    service: Service, listener: socket.socket, key: str, start: EarlyStart, timekeeper: Timekeeper, stop: asyncio.Event
 ) -> None:
     carriers = deliveries(service)
     config = uvicorn.Config(
         build_app(service, key),
-        http=partial(Connection, service.metrics.dropped.labels("", "connections").inc),  # type: ignore[arg-type]
+        http=partial(LimitedConnection, service.metrics.dropped.labels("", "connections").inc),  # type: ignore[arg-type]
         forwarded_allow_ips=[str(network) for network in service.resources.settings.proxies],
         log_config=None,
         access_log=False,
@@ -86,7 +86,7 @@ async def _run(
         timeout_graceful_shutdown=GRACE_SECONDS,
     )
     server = _Server(config)
-    load = service.load = Load(service.metrics, service.clock)
+    load = service.load = LoadShedder(service.metrics, service.clock)
 
     def build(name: str) -> LiveStream:
         early, find = start.sources.pop(name, None), service.webrtc.find

@@ -15,7 +15,7 @@ from framelore.config.retention import Pair
 from framelore.config.settings import Settings
 from framelore.daemon.retention_grace import how_to_stop
 from framelore.daemon.uploads.folder import UploadFolder
-from framelore.ingest.buffer.segments import Shelf, Worth
+from framelore.ingest.buffer.segments import EvictionRank, SegmentIndex
 from framelore.memory.retention.policy import Retention, Tier, idle_stretches
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ HEADROOM = 1.05
 
 
 async def keep_up(service: "Service") -> None:
-    upkeep = Upkeep(service)
+    upkeep = Maintenance(service)
     async with asyncio.TaskGroup() as group:
         group.create_task(_repeat(upkeep.hold_bounds, BOUNDS_EVERY_SECONDS))
         group.create_task(_repeat(upkeep.age_video, VIDEO_EVERY_SECONDS))
@@ -68,7 +68,7 @@ async def upkeep_warning(service: "Service") -> str | None:
     return " ".join(warnings) or None
 
 
-class Upkeep:
+class Maintenance:
     def __init__(self, service: "Service") -> None:
         self._service = service
         self._settings = service.resources.settings
@@ -110,16 +110,16 @@ class Upkeep:
         self._tell(free, floor, now)
         if free >= floor:
             return self._record(True)
-        for worth in (Worth.IDLE, Worth.ACTIVE):
+        for worth in (EvictionRank.IDLE, EvictionRank.ACTIVE):
             await self._shed_video(worth, HEADROOM, now - NEWEST_SECONDS)
         if await self._lacks(FRAMES_GO_AT):
-            await self._shed_video(Worth.ACTIVE, FRAMES_GO_AT * HEADROOM)
+            await self._shed_video(EvictionRank.ACTIVE, FRAMES_GO_AT * HEADROOM)
         due = abs(now - self._records_shed_at) >= SHED_AGAIN_SECONDS
         if due and await self._lacks(FRAMES_GO_AT):
             self._records_shed_at = now
             await self._shed_records("frames", FRAMES_GO_AT, spared_bytes=0)
         if await self._lacks(VIDEO_ENDS_AT):
-            await self._shed_video(Worth.ALERT, VIDEO_ENDS_AT * HEADROOM)
+            await self._shed_video(EvictionRank.ALERT, VIDEO_ENDS_AT * HEADROOM)
         self._record(not await self._lacks(FRAMES_GO_AT if self._footage.stopped else VIDEO_ENDS_AT))
         if due and await self._lacks(TEXT_GOES_AT):
             # So little text is not what fills the disk, and another program's files must not cost it.
@@ -128,7 +128,7 @@ class Upkeep:
     async def _judge_video(self) -> None:
         until = self._service.clock() - JUDGED_AFTER_SECONDS
         for stream, shelf in self._footage.shelves().items():
-            if first := shelf.oldest(Worth.ACTIVE):
+            if first := shelf.oldest(EvictionRank.ACTIVE):
                 since = max(first.start, min(self._judged.get(stream, -inf), until) - JUDGED_AGAIN_SECONDS)
                 if since < min(until, shelf.end):
                     await asyncio.to_thread(shelf.mark_idle, await idle_stretches(self._store, stream, since, until))
@@ -139,7 +139,7 @@ class Upkeep:
         free, floor = await _room(self._settings)
         return max(0, share * floor - free)
 
-    async def _shed_video(self, worth: Worth, share: float, before: float = inf) -> None:
+    async def _shed_video(self, worth: EvictionRank, share: float, before: float = inf) -> None:
         freed = await asyncio.to_thread(self._footage.shed, await self._lacks(share), worth, before)
         self._service.metrics.shed_bytes.labels("clips").inc(freed)
 
@@ -174,7 +174,7 @@ class Upkeep:
         self._service.metrics.disk_short.set(self._short_at is not None)
 
 
-async def _overdue_share(shelf: Shelf, limits: Pair) -> float:
+async def _overdue_share(shelf: SegmentIndex, limits: Pair) -> float:
     return shelf.overdue_share(limits)
 
 

@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 
 from framelore.config.errors import FrameloreError
 from framelore.config.retention import DAY_SECONDS, Pair, least
-from framelore.daemon.core.json_state import Kept
+from framelore.daemon.core.json_state import JsonState
 from framelore.ingest.types.wall_clock import JUMP_SECONDS
 from framelore.memory.retention.policy import Weigh
 
@@ -59,7 +59,7 @@ class _Pass:
 class Grace:
     def __init__(self, folder: Path, clock: Callable[[], float]) -> None:
         """It blocks."""
-        self._kept = Kept(folder / FILE_NAME, StoredGrace)
+        self._kept = JsonState(folder / FILE_NAME, StoredGrace)
         self._waits = dict(self._kept.value.waits)
         self._passes: dict[str, _Pass] = {}
         self._clock = clock

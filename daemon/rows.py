@@ -33,24 +33,24 @@ class TimelineItem(Evidence):
     attributes: Annotated[dict[str, str] | None, _of("sighting")] = None
 
 
-class Stretch(BaseModel):
+class TimedItem(BaseModel):
     time: datetime
     duration: float
 
 
-class EntitySighting(Stretch, extra="allow"):
+class EntitySighting(TimedItem, extra="allow"):
     """Its attributes, such as `colour`, stand beside these."""
 
     id: str
 
 
-class EntityEdge(Stretch):
+class EntityEdge(TimedItem):
     text: str
     family: str
     origin: str
 
 
-class EntityState(Stretch):
+class EntityState(TimedItem):
     state: str
 
 

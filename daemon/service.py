@@ -13,13 +13,13 @@ from framelore.daemon.core.events import Events
 from framelore.daemon.core.folder_lock import open_store
 from framelore.daemon.core.metrics import Metrics
 from framelore.daemon.core.parsing import BadMessage, Busy
-from framelore.daemon.core.rate_limit import Allowance
+from framelore.daemon.core.rate_limit import RateLimit
 from framelore.daemon.forget import Forgetter
 from framelore.daemon.http.routes.whip import WebRtc
 from framelore.daemon.retention_grace import Grace
 from framelore.daemon.streams.freshness import freshen, waiting_in
-from framelore.daemon.streams.load_shedding import Load
-from framelore.daemon.streams.registry import Roster
+from framelore.daemon.streams.load_shedding import LoadShedder
+from framelore.daemon.streams.registry import StreamRegistry
 from framelore.daemon.streams.stream import LiveStream
 from framelore.daemon.uploads.folder import UploadFolder
 from framelore.daemon.uploads.records import recordings_in_place
@@ -47,18 +47,18 @@ class Service:
     metrics: Metrics
     events: Events
     clock: Callable[[], float]
-    roster: Roster
+    roster: StreamRegistry
     webrtc: WebRtc
     watches: Watches = field(init=False)
     forgetter: Forgetter = field(init=False)
     grace: Grace = field(init=False)
     outbox: Outbox | None = None
     """Only a serving daemon has one."""
-    load: Load | None = None
+    load: LoadShedder | None = None
     """Only a serving daemon has one."""
     deadline: float | None = None
     """Seconds that a question may take. Only a serving daemon sets one."""
-    question_rate: Allowance | None = None
+    question_rate: RateLimit | None = None
     """Only a serving daemon has one."""
     stopping: bool = False
     not_ready: str | None = None
@@ -140,7 +140,7 @@ async def open_service(
     settings = settings.model_copy(update={"streams": dict(settings.streams)})
     async with AsyncExitStack() as stack:
         store = await stack.enter_async_context(open_store(settings, borrow))
-        roster = await asyncio.to_thread(Roster, settings, metrics, clock)
+        roster = await asyncio.to_thread(StreamRegistry, settings, metrics, clock)
         workers = workers or stack.enter_context(
             workers_for(
                 settings,

@@ -9,20 +9,20 @@ import structlog
 
 from framelore.config.streams import Stage
 from framelore.daemon.service import Service
-from framelore.daemon.streams.load_shedding import Load
+from framelore.daemon.streams.load_shedding import LoadShedder
 from framelore.ingest.tracking.labels import embed_labels
-from framelore.models.adapters.registry import Part, skill_of
+from framelore.models.adapters.registry import ModelPart, skill_of
 from framelore.models.client import ModelError, Models, Priority
 from framelore.models.skills import SAMPLE_RATE
 from framelore.models.workers.pool import Pool
 
 log = structlog.get_logger()
 
-PLANNING: frozenset[Part] = frozenset({"parser", "sentences", "detector"})
+PLANNING: frozenset[ModelPart] = frozenset({"parser", "sentences", "detector"})
 """Every question needs these. The detector says which things can be counted."""
-READING: frozenset[Part] = frozenset({"reranker", "reader"})
-LISTENING: frozenset[Part] = READING | {"reasoner"}
-NEEDS: dict[Stage, frozenset[Part]] = {
+READING: frozenset[ModelPart] = frozenset({"reranker", "reader"})
+LISTENING: frozenset[ModelPart] = READING | {"reasoner"}
+NEEDS: dict[Stage, frozenset[ModelPart]] = {
     "sightings": frozenset({"detector", "appearance", "image_text", "phrases"}),
     "key_frames": frozenset({"image_text", "phrases"}),
     "captions": READING | {"image_text", "phrases", "vision"},
@@ -31,9 +31,9 @@ NEEDS: dict[Stage, frozenset[Part]] = {
     "episodes": frozenset({"sentences"}),
 }
 """For the stage's own work, and for a question about what it stored."""
-FIRST: tuple[Part, ...] = ("detector", "appearance", "image_text", "phrases", "speech")
+FIRST: tuple[ModelPart, ...] = ("detector", "appearance", "image_text", "phrases", "speech")
 """Live frames and sound wait for these."""
-LATER: tuple[Part, ...] = ("parser", "sentences", "screen_text", "reranker", "reader", "reasoner")
+LATER: tuple[ModelPart, ...] = ("parser", "sentences", "screen_text", "reranker", "reader", "reasoner")
 """Each of these waits for the streams to catch up. The vision model need not: its worker gets only spare time."""
 GIVE_WAY_SECONDS = 5.0
 """The longest of those waits, so that a daemon that always lags gets ready too."""
@@ -49,7 +49,7 @@ async def _embed_labels(models: Models) -> object:
     return await embed_labels(models, await models.labels())
 
 
-FIRST_CALLS: dict[Part, Callable[[Models], Awaitable[object]]] = {
+FIRST_CALLS: dict[ModelPart, Callable[[Models], Awaitable[object]]] = {
     "detector": lambda models: models.detect(PICTURE),
     "appearance": lambda models: models.embed_appearance([PICTURE]),
     "image_text": lambda models: models.embed_images([PICTURE]),
@@ -64,7 +64,7 @@ FIRST_CALLS: dict[Part, Callable[[Models], Awaitable[object]]] = {
 """A runtime does part of its loading in the first call. The other models are only loaded: no answer waits for them."""
 
 
-async def needed_parts(service: Service) -> set[Part]:
+async def needed_parts(service: Service) -> set[ModelPart]:
     resources, needed = service.resources, set(PLANNING)
     settings = resources.settings
     # With no stream yet, the first that is added or uploaded gets the defaults.
@@ -80,12 +80,12 @@ async def needed_parts(service: Service) -> set[Part]:
 class WarmUp:
     """It sets `not_ready`, and calls no model server."""
 
-    def __init__(self, service: Service, load: Load) -> None:
+    def __init__(self, service: Service, load: LoadShedder) -> None:
         self._service = service
         self._load = load
         # This priority takes turns with any stream's, so that none can starve it.
         self._models = service.resources.models.on_behalf_of("warm-up", Priority.TRACKING_HIGH)
-        self._failures: dict[Part, str] = {}
+        self._failures: dict[ModelPart, str] = {}
 
     async def run(self) -> None:
         pause = CHECK_SECONDS
@@ -124,7 +124,7 @@ class WarmUp:
         service.not_ready = cause
         return not (cold or cause)
 
-    async def _warm_all(self, pool: Pool, parts: Collection[Part]) -> None:
+    async def _warm_all(self, pool: Pool, parts: Collection[ModelPart]) -> None:
         for part in (part for part in FIRST if part in parts):
             await self._warm(pool, part)
         async with asyncio.TaskGroup() as group:
@@ -136,7 +136,7 @@ class WarmUp:
                         await self._load.give_way("key_frames", lambda: False)
                 await self._warm(pool, part)
 
-    async def _warm(self, pool: Pool, part: Part) -> None:
+    async def _warm(self, pool: Pool, part: ModelPart) -> None:
         try:
             if first_call := FIRST_CALLS.get(part):
                 await first_call(self._models)

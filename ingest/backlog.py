@@ -29,7 +29,7 @@ class Missed:
 
 
 @dataclass
-class Room:
+class SharedCapacity:
     """The memory that all backlogs share. Once it is full, one that holds more than an equal share must shed."""
 
     size: int = ROOM_BYTES
@@ -47,14 +47,14 @@ class Backlog:
         self,
         sense: Sense,
         on_drop: Callable[[], None],
-        room: Room | None = None,
+        room: SharedCapacity | None = None,
         clock: Callable[[], float] = time.time,
     ) -> None:
         self.thinned_at = self.shed_at = -inf
         """When it last did so, by the clock."""
         self._sense: Sense = sense
         self._on_drop = on_drop
-        self._room = room or Room()
+        self._room = room or SharedCapacity()
         self._clock = clock
         self._items: deque[tuple[float, Media | Missed]] = deque()
         """Each with the time at which it came."""

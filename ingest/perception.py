@@ -8,12 +8,12 @@ import structlog
 
 from framelore.config.streams import StreamSettings
 from framelore.ingest.coverage import CoverageLog
-from framelore.ingest.keyframes.stage import Keeper
+from framelore.ingest.keyframes.stage import KeyFrameStage
 from framelore.ingest.speech.multichannel import Hearing
 from framelore.ingest.speech.transcriber import Unheard, from_cue
 from framelore.ingest.types.media import Cue, Frame, Media, Sense, Sound
 from framelore.ingest.types.observations import GapReason, Record, Sighting
-from framelore.ingest.video import Observe, Watcher
+from framelore.ingest.video import Observe, VideoAnalyser
 from framelore.models.client import ModelError, Models
 
 log = structlog.get_logger()
@@ -34,7 +34,7 @@ class Channel:
         self,
         stream: str,
         sense: Sense,
-        organ: Watcher | Hearing,
+        organ: VideoAnalyser | Hearing,
         observe: Observe,
         live: bool,
         recall: Recall | None = None,
@@ -59,11 +59,11 @@ class Channel:
             if not self._flowing:
                 # The gap before, if there was one, lasted until now.
                 await self._observe([*self._coverage.carry_on(media.time), *self._coverage.close()])
-                if self._recall and isinstance(organ, Watcher):
+                if self._recall and isinstance(organ, VideoAnalyser):
                     organ.take_up(await self._recall(media.time))
-            if isinstance(media, Frame) and isinstance(organ, Watcher):
+            if isinstance(media, Frame) and isinstance(organ, VideoAnalyser):
                 await self._step(organ.see(media), (self._joined(media.time, inf), media.time))
-            elif isinstance(media, Sound) and not isinstance(organ, Watcher):
+            elif isinstance(media, Sound) and not isinstance(organ, VideoAnalyser):
                 stretch = self._joined(media.time, SOUND_SLACK_SECONDS), media.end
                 await self._step(organ.hear(media), stretch, "other_track" if media.partial else None)
             self._flowing = True
@@ -82,7 +82,7 @@ class Channel:
 
     async def hear_out(self) -> None:
         """Wait for the sound of a moment ago. Without a sentence's last word, a question about it is asked in vain."""
-        if not isinstance(self._organ, Watcher) and self._flowing and self._organ.is_listening:
+        if not isinstance(self._organ, VideoAnalyser) and self._flowing and self._organ.is_listening:
             # The sound that queued behind a transcription comes in after it.
             async with self._turn:
                 pass
@@ -136,7 +136,7 @@ class Channel:
             covered = self._coverage.note(*stretch, gap)
             if self._live and not covered and (self._hastened or self._is_uncovered(records)):
                 covered = self._coverage.report()
-            if self._live and covered and isinstance(self._organ, Watcher):
+            if self._live and covered and isinstance(self._organ, VideoAnalyser):
                 # Whoever finds that we were watching at a time must also find what was in view then.
                 records = [*records, *await self._organ.peek()]
             records, self._hastened = [*records, *covered], False
@@ -156,13 +156,13 @@ class Perception:
         observe: Observe,
         live: bool,
         recall: Recall,
-        keeper: Keeper | None = None,
+        keeper: KeyFrameStage | None = None,
     ) -> None:
         self._stream = stream
         self._observe = observe
         self.channels: dict[Sense, Channel] = {}
         if settings.stages & {"sightings", "key_frames", "captions", "screen_text"}:
-            watcher = Watcher(stream, settings, models, self._hasten if live else None, keeper)
+            watcher = VideoAnalyser(stream, settings, models, self._hasten if live else None, keeper)
             self.channels["sight"] = Channel(stream, "sight", watcher, observe, live, recall)
         if "speech" in settings.stages:
             self.channels["hearing"] = Channel(stream, "hearing", Hearing(stream, settings, models), observe, live)

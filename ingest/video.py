@@ -5,9 +5,9 @@ from collections.abc import Awaitable, Callable
 from math import inf
 
 from framelore.config.streams import StreamSettings
-from framelore.ingest.codec.motion import CutFinder, Glance
-from framelore.ingest.keyframes.stage import Keeper
-from framelore.ingest.tracking.sightings import Spotter
+from framelore.ingest.codec.motion import CutFinder, Thumbnail
+from framelore.ingest.keyframes.stage import KeyFrameStage
+from framelore.ingest.tracking.sightings import SightingTracker
 from framelore.ingest.types.media import Frame
 from framelore.ingest.types.observations import KeyFrameReason, Record, Sighting
 from framelore.models.client import ModelError, Models, Priority
@@ -15,7 +15,7 @@ from framelore.models.client import ModelError, Models, Priority
 Observe = Callable[[list[Record]], Awaitable[None]]
 
 
-class Watcher:
+class VideoAnalyser:
     """Sees one stream. What it does depends on the frames and their times alone, never on the clock."""
 
     def __init__(
@@ -24,14 +24,14 @@ class Watcher:
         settings: StreamSettings,
         models: Models,
         hasten: Observe | None = None,
-        keeper: Keeper | None = None,
+        keeper: KeyFrameStage | None = None,
     ) -> None:
         """`hasten` gets the records of sightings at once, ahead of a frame's other work, and `see` only the rest."""
         self._hasten = hasten
         self._stages = settings.stages
         prompt = models.on_behalf_of(stream, Priority.ARRIVAL) if hasten else None
-        self._spotter = Spotter(stream, settings, models.on_behalf_of(stream, Priority.TRACKING), prompt)
-        self._keeper = keeper or Keeper(stream, settings, models)
+        self._spotter = SightingTracker(stream, settings, models.on_behalf_of(stream, Priority.TRACKING), prompt)
+        self._keeper = keeper or KeyFrameStage(stream, settings, models)
         self._cuts = CutFinder()
         self._cut = False
         self._time = -inf
@@ -51,7 +51,7 @@ class Watcher:
         async with self._turn:
             if frame.time <= self._time:
                 return []
-            glance = await asyncio.to_thread(Glance.at, frame)
+            glance = await asyncio.to_thread(Thumbnail.at, frame)
             # A cut is remembered until a frame after it has been seen.
             self._cut |= await asyncio.to_thread(self._cuts.is_cut, glance)
             records: list[Record] = []

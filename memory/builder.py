@@ -30,7 +30,7 @@ REMEMBERED_TEXTS = 32
 log = structlog.get_logger()
 
 
-class Chronicle:
+class MemoryBuilder:
     """`observe` is quick, and may run while the slow `advance` does."""
 
     def __init__(

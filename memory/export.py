@@ -23,7 +23,7 @@ from framelore.memory.types.window import Extent, Window
 from framelore.memory.views.transcript import transcript
 from framelore.models.skills import Word
 
-Format = Literal["srt", "vtt", "jsonl"]
+ExportFormat = Literal["srt", "vtt", "jsonl"]
 
 OBSERVED = (Coverage, Utterance, ScreenText, Sighting, Crop, KeyFrame)
 DERIVED = (Scene, Caption, Entity, Assignment, Edge, State, Episode, Digest, Reflection, ZoneExample, ZoneState)
@@ -35,7 +35,7 @@ CUE_SECONDS = 7.0
 SENTENCE_ENDS = (".", "?", "!", "。", "？", "！")
 
 
-async def export(store: Store, window: Window, format: Format) -> AsyncIterator[str]:
+async def export(store: Store, window: Window, format: ExportFormat) -> AsyncIterator[str]:
     """Pieces of the file, each with its own line ends. An InputError comes before the first piece."""
     extents = {name: e for name, e in (await store.extents()).items() if not window.streams or name in window.streams}
     pages = _pages(window, list(extents.values()))
@@ -123,7 +123,7 @@ def _lines(words: Sequence[Word]) -> list[str]:
     return textwrap.wrap(" ".join("".join(word.text for word in words).split()), LINE_CHARACTERS)
 
 
-def _cue_text(number: int, words: Sequence[Word], origin: float, format: Format) -> str:
+def _cue_text(number: int, words: Sequence[Word], origin: float, format: ExportFormat) -> str:
     times = f"{_timestamp(words[0].start - origin)} --> {_timestamp(words[-1].end - origin)}"
     text = "\n".join(_lines(words))
     if format == "vtt":

@@ -14,7 +14,7 @@ from framelore.memory.types.records import Caption, Digest, Episode
 from framelore.memory.types.text import shorten
 from framelore.memory.types.window import Extent, Window
 from framelore.memory.views.appearances import appearances
-from framelore.memory.views.excerpt import Stretch
+from framelore.memory.views.excerpt import Excerpt
 from framelore.memory.views.transcript import transcript
 from framelore.models.chat import count_tokens
 
@@ -23,7 +23,7 @@ MIN_LINE_TOKENS = 25
 MAX_EPISODES = 500
 MAX_DIGESTS = 500
 
-Entry = Episode | Digest
+ContextEntry = Episode | Digest
 
 
 async def memory_text(store: Store, window: Window, max_tokens: int, tell: Teller | None = None) -> str:
@@ -69,12 +69,12 @@ async def episodes_of(store: Store, window: Window) -> list[Episode]:
     return sorted(episodes, key=lambda episode: episode.start)
 
 
-async def stretch_of(store: Store, window: Window) -> Stretch:
+async def stretch_of(store: Store, window: Window) -> Excerpt:
     """Any window of one stream as it was known at `at`, ready for `abstract`."""
     start, end = window.since, min(window.until, window.at)
     utterances, cast = await transcript(store, window), await appearances(store, window)
     captions, screen_texts = await store.read(Caption, window), await store.read(ScreenText, window)
-    return Stretch(start, end, utterances, cast, captions, screen_texts).part(start, end)
+    return Excerpt(start, end, utterances, cast, captions, screen_texts).part(start, end)
 
 
 def fit(episodes: Sequence[Episode], digests: Sequence[Digest], max_tokens: int, tell: Teller) -> str:
@@ -82,10 +82,10 @@ def fit(episodes: Sequence[Episode], digests: Sequence[Digest], max_tokens: int,
     starts = {episode.id: episode.start for episode in episodes}
     named = len({entry.stream for entry in (*episodes, *digests)}) > 1
 
-    def line(entry: Entry) -> str:
+    def line(entry: ContextEntry) -> str:
         return _line(entry, starts, tell, named)
 
-    lines: dict[str, tuple[Entry, str]] = {episode.id: (episode, line(episode)) for episode in episodes}
+    lines: dict[str, tuple[ContextEntry, str]] = {episode.id: (episode, line(episode)) for episode in episodes}
     oldest = min(starts.values(), default=inf)
     # These hours' episodes were too many to read.
     lines |= {d.id: (d, line(d)) for d in digests if d.period == "hour" and d.start < oldest}
@@ -116,7 +116,7 @@ def _cut(lines: Sequence[str], max_tokens: int) -> list[str]:
     return [line for line in kept if line]
 
 
-def _line(entry: Entry, starts: Mapping[str, float], tell: Teller, named: bool) -> str:
+def _line(entry: ContextEntry, starts: Mapping[str, float], tell: Teller, named: bool) -> str:
     when = f"{tell(entry.stream, entry.start)}–{tell(entry.stream, entry.end)}"
     heading = f"{entry.stream} {when}" if named else when
     if isinstance(entry, Digest):

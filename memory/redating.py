@@ -6,7 +6,7 @@ from typing import Any
 
 import pyarrow.compute as pc
 
-from framelore.ingest.types.intervals import Span
+from framelore.ingest.types.intervals import TimeRange
 from framelore.ingest.types.observations import Coverage, Record, Sighting, Utterance
 from framelore.ingest.types.wall_clock import Correction
 from framelore.memory.retention.expiry import FRAME_KINDS, MEMORY_KINDS
@@ -22,9 +22,9 @@ BATCH = 200
 """Records that are in memory at once. They may be pictures."""
 
 
-async def covered_spans(store: Store, streams: Sequence[str], now: float) -> list[Span]:
+async def covered_spans(store: Store, streams: Sequence[str], now: float) -> list[TimeRange]:
     """A gap that reaches over the present, as a pause through a jump does, holds only its two ends."""
-    spans: list[Span] = []
+    spans: list[TimeRange] = []
     for row in await store.fields(Coverage, Window(tuple(streams)), ["start", "end", "gap"]):
         start, end = row["start"], row["end"]
         spans += [(start, start), (end, end)] if row["gap"] and start <= now < end else [(start, end)]

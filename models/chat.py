@@ -7,10 +7,10 @@ from typing import Any, Protocol, TypeVar
 from pydantic import BaseModel
 
 from framelore.config.errors import FrameloreError, InputError
-from framelore.config.served import Role
+from framelore.config.served import ModelRole
 from framelore.models.skills import Image
 
-Reply = TypeVar("Reply", bound=BaseModel)
+ReplyT = TypeVar("ReplyT", bound=BaseModel)
 
 
 class EndpointRefused(InputError):
@@ -21,7 +21,7 @@ class NoReply(FrameloreError):
     """A served step got nothing that it can use. `Served.ask` raises this only where `served.fallback` is off."""
 
 
-class Outage(NoReply):
+class EndpointOutage(NoReply):
     """The endpoint is away or overloaded."""
 
     def __init__(self, reason: str, retry_after: float = 0, worth_retrying: bool = True) -> None:
@@ -30,7 +30,7 @@ class Outage(NoReply):
         self.worth_retrying = worth_retrying
 
 
-class Unanswered(Outage):
+class Unanswered(EndpointOutage):
     """The endpoint took a request, and its time ran out."""
 
     def __init__(self, seconds: float) -> None:
@@ -91,18 +91,18 @@ class Chat(Protocol):
     """An adapter for one kind of endpoint."""
 
     async def complete(self, prompt: Prompt, schema: dict[str, Any], for_question: bool) -> Completion:
-        """One attempt. Raises NoReply, of which Outage is one, or EndpointRefused."""
+        """One attempt. Raises NoReply, of which EndpointOutage is one, or EndpointRefused."""
 
     async def close(self) -> None: ...
 
 
 class Served(Protocol):
-    def limits(self, role: Role, streams: Collection[str]) -> Limits | None:
+    def limits(self, role: ModelRole, streams: Collection[str]) -> Limits | None:
         """None where no endpoint has this role, or one of the streams is kept local. No streams means all."""
 
     async def ask(
-        self, role: Role, prompt: Prompt, schema: type[Reply], streams: Collection[str], usage: Usage
-    ) -> Reply | None:
+        self, role: ModelRole, prompt: Prompt, schema: type[ReplyT], streams: Collection[str], usage: Usage
+    ) -> ReplyT | None:
         """Return the validated reply, or None where the embedded step must do the work.
 
         An outage, nonsense or a spent budget adds its reason to `usage.degraded`. So does a refusal of background work

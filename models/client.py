@@ -34,7 +34,7 @@ class GpuUnusable(ModelUnavailable):
     """There is a GPU, or one was asked for, and the model can't run on it. The text is the cause alone."""
 
 
-class NoReply(ModelError):
+class ModelHung(ModelError):
     """The model hung."""
 
 

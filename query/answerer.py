@@ -18,10 +18,10 @@ from framelore.query.evidence import to_evidence
 from framelore.query.grammar.planner import Planner
 from framelore.query.methods.auto import climb, vetted
 from framelore.query.methods.compute import is_measurable
-from framelore.query.scope import Moment, asked_window, narrow
+from framelore.query.scope import OptionalTime, asked_window, narrow
 from framelore.query.tools.backlog import with_unstored, within_reach
 from framelore.query.tools.coverage import missed
-from framelore.query.types.context import Finding, Inquiry, Resources, Waiting
+from framelore.query.types.context import QueryContext, Resources, Result, Waiting
 from framelore.query.types.messages import Answer, AskedWindow, Gap, Question, Step
 
 log = structlog.get_logger()
@@ -38,8 +38,8 @@ class _Progress:
     usage: Usage
     ticket: Ticket
     steps: list[Step] = field(default_factory=list)
-    inquiries: list[Inquiry] = field(default_factory=list)
-    findings: list[Finding] = field(default_factory=list)
+    inquiries: list[QueryContext] = field(default_factory=list)
+    findings: list[Result] = field(default_factory=list)
 
     def release(self) -> None:
         """Findings and inquiries refer to each other, which would keep a month's visits until a full collection."""
@@ -54,7 +54,7 @@ class Answerer:
         self,
         resources: Resources,
         clock: Callable[[], float] = time.time,
-        climb: Callable[[Inquiry], Awaitable[Finding]] = climb,
+        climb: Callable[[QueryContext], Awaitable[Result]] = climb,
         prepare: Callable[[Window, Sense | None, bool], Awaitable[None]] | None = None,
         waiting: Callable[[], list[Waiting]] = list,
     ) -> None:
@@ -76,7 +76,9 @@ class Answerer:
     async def warm_up(self) -> None:
         await self._planner.warm_up()
 
-    async def window(self, streams: Sequence[str] | None, since: Moment, until: Moment, at: Moment) -> Window:
+    async def window(
+        self, streams: Sequence[str] | None, since: OptionalTime, until: OptionalTime, at: OptionalTime
+    ) -> Window:
         extents = await self._resources.store.extents()
         return asked_window(self._resources.settings, extents, self._clock(), streams, since, until, at)
 
@@ -133,7 +135,7 @@ class Answerer:
             if not limit.expired():
                 raise
             on_step(Step(method="auto", text="The deadline passed."))
-            late = Finding("I ran out of time before I found an answer.", known=False)
+            late = Result("I ran out of time before I found an answer.", known=False)
             for inquiry in progress.inquiries[len(progress.findings) :] or ():
                 progress.findings.append(vetted(inquiry, inquiry.best_so_far or late))
             progress.findings = progress.findings or [late]
@@ -146,14 +148,14 @@ class Answerer:
         asked = (question.streams, question.since, question.until, question.at)
         window = asked_window(resources.settings, extents, self._clock(), *asked)
         if not extents.keys() & window.streams:
-            progress.findings.append(Finding("Nothing has been recorded yet.", known=False))
+            progress.findings.append(Result("Nothing has been recorded yet.", known=False))
             return
         for planned in await self._planner.plan(question, window, extents, progress.usage, progress.ticket):
             own = narrow(window, planned.plan, extents, question.since is not None)
             if self._prepare:
                 await self._prepare(own, planned.plan.sense, is_measurable(planned.plan) or bool(planned.plan.state))
                 waiting, extents = await self._reach()
-            inquiry = Inquiry(
+            inquiry = QueryContext(
                 resources, question, planned.plan, planned.parse, own, extents, resources.settings.timezone, on_step,
                 usage=progress.usage, waiting=waiting, ticket=progress.ticket,
             )  # fmt: skip
@@ -203,7 +205,7 @@ class Answerer:
         return answer
 
 
-def _join(findings: list[Finding]) -> Finding:
+def _join(findings: list[Result]) -> Result:
     """The answers to questions that were asked in one breath."""
     known = [finding for finding in findings if finding.known]
     if len(findings) == 1 or not known:

@@ -9,7 +9,7 @@ from framelore.config.settings import Settings
 from framelore.memory.types.window import Extent, Window
 from framelore.query.types.plan import Plan
 
-Moment = float | datetime | None
+OptionalTime = float | datetime | None
 
 
 def asked_window(
@@ -17,9 +17,9 @@ def asked_window(
     extents: Mapping[str, Extent],
     clock_time: float,
     streams: Sequence[str] | None,
-    since: Moment,
-    until: Moment,
-    at: Moment,
+    since: OptionalTime,
+    until: OptionalTime,
+    at: OptionalTime,
 ) -> Window:
     """The window that a question's fields give, with its streams named and its times finite."""
     for name in streams or ():

@@ -40,7 +40,7 @@ SCRIPT = {
     "Boundaries": {"first_lines": []},
     "Situation": {"title": "Home", "situation": "A parcel came, and rain is due."},
     "Narrative": {"episodes": []},
-    "Perception": {"runs": [{"first": 0, "last": 1}]},
+    "RunSelection": {"runs": [{"first": 0, "last": 1}]},
     "Verdict": VERDICT,
     "Exploration": VERDICT,
     "Marking": {"scenes": [{"exhibit": 0, "seen": "A kite.", "confidence": 4}]},
@@ -146,7 +146,7 @@ async def test_plans(studio, monkeypatch):
 @pytest.mark.parametrize(
     ("method", "step"),
     [
-        (recall, "Perception"),
+        (recall, "RunSelection"),
         (recall, "Verdict"),
         (explore, "Exploration"),
         (sweep, "Marking"),

@@ -15,7 +15,7 @@ from framelore.ingest.types.observations import Picture, record_id
 from framelore.query.evidence import LONGEST_CLIP_SECONDS, to_evidence
 from framelore.query.types.context import Resources
 from framelore.query.types.messages import Answer
-from framelore.query.watches.transitions import Turn
+from framelore.query.watches.transitions import Transition
 
 log = structlog.get_logger()
 
@@ -25,7 +25,7 @@ TRAIL_SECONDS = 10.0
 """After it. A clip is made when it is opened, so its link can reach past the alert."""
 
 
-async def to_alert(watch: str, turn: Turn, resources: Resources) -> Alert:
+async def to_alert(watch: str, turn: Transition, resources: Resources) -> Alert:
     extents = await resources.store.extents()
     evidence = [to_evidence(citation, extents, resources.footage) for citation in turn.citations]
     if evidence:

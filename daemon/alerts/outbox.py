@@ -24,7 +24,7 @@ FILE_NAME = "outbox.sqlite"
 BROKER = "mqtt"
 RETRY_DISK_SECONDS = 5
 
-Result = TypeVar("Result")
+DeliveryResult = TypeVar("DeliveryResult")
 Send = Callable[[Alert, bytes | None], Awaitable[None]]
 
 
@@ -162,5 +162,5 @@ class Outbox:
             link = self._signer.sign(link, self._clock() + alerts.link_hours * 3600)
         return str(alerts.public_url or "").rstrip("/") + link
 
-    def _run(self, call: Callable[..., Result], *arguments: Any) -> Awaitable[Result]:
+    def _run(self, call: Callable[..., DeliveryResult], *arguments: Any) -> Awaitable[DeliveryResult]:
         return asyncio.get_running_loop().run_in_executor(self._thread, call, *arguments)

@@ -16,7 +16,7 @@ from framelore.daemon.http.client import Client
 Show = Callable[[Row, Callable[[Row], str]], None]
 
 
-class Control:
+class AdminCommands:
     def __init__(self, args: Namespace, client: Client, printer: Printer, show: Show) -> None:
         self._args = args
         self._client = client

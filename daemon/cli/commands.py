@@ -18,7 +18,7 @@ from tqdm import tqdm
 
 from framelore.config.errors import FrameloreError, InputError
 from framelore.config.settings import Settings, load_settings
-from framelore.daemon.cli.admin_commands import Control
+from framelore.daemon.cli.admin_commands import AdminCommands
 from framelore.daemon.cli.progress import ReplayProgress
 from framelore.daemon.cli.time_flags import settle_times
 from framelore.daemon.core.logs import start_logging
@@ -92,7 +92,7 @@ async def _use_memory(args: Namespace, settings: Settings) -> int:
         printer = Printer(settings.timezone, (one["name"] for one in streams if one["live"] or one.get("dated")))
         settle_times(args, datetime.now(settings.timezone), streams)
         commands = Commands(args, settings, client, printer)
-        control = Control(args, client, printer, partial(_show, args))
+        control = AdminCommands(args, client, printer, partial(_show, args))
         return await getattr(control if hasattr(control, args.command) else commands, args.command)() or 0
 
 

@@ -31,10 +31,10 @@ from framelore.query.evaluation.cases import Case
 from framelore.query.evaluation.costs import IngestCost, Meter, Unforgiving, warm_up
 from framelore.query.evaluation.even_frames import DEFAULT_FRAMES, bare_records, from_even_frames
 from framelore.query.evaluation.layouts import load_cases
-from framelore.query.evaluation.media import Source, locate
-from framelore.query.evaluation.memories import Memory, describe, folder_name, locked, memory_of, steady
+from framelore.query.evaluation.media import VideoFiles, locate
+from framelore.query.evaluation.memories import VideoMemory, describe, folder_name, locked, memory_of, steady
 from framelore.query.evaluation.report import as_text, summarise
-from framelore.query.evaluation.runs import Run, Trace, code_digest
+from framelore.query.evaluation.runs import EvaluationRun, Trace, code_digest
 from framelore.query.methods.auto import climb
 from framelore.query.types.messages import Answer, Method, Question
 
@@ -82,7 +82,7 @@ async def run_evaluation(
     traces: list[Trace] = []
     with ExitStack() as stack:
         await asyncio.to_thread(stack.enter_context, locked(folder))
-        run = await asyncio.to_thread(Run, folder, described)
+        run = await asyncio.to_thread(EvaluationRun, folder, described)
         total, pause = sum(map(len, groups.values())), 0.2 if sys.stderr.isatty() else 10
         bar = stack.enter_context(tqdm(total=total, unit="question", delay=1, mininterval=pause, miniters=0))
         workers = Unforgiving(workers or stack.enter_context(workers_for(settings)))
@@ -99,7 +99,7 @@ async def run_evaluation(
 
 
 class _Examiner:
-    def __init__(self, asked: Evaluation, settings: Settings, workers: Workers, run: Run, bar: tqdm) -> None:
+    def __init__(self, asked: Evaluation, settings: Settings, workers: Workers, run: EvaluationRun, bar: tqdm) -> None:
         self._asked = asked
         self._settings = settings
         self._workers = workers
@@ -108,7 +108,7 @@ class _Examiner:
         self._no_memory = "no-memory" in asked.ablations
         self._warm = False
 
-    async def examine(self, source: Source, cases: list[Case]) -> AsyncGenerator[Trace]:
+    async def examine(self, source: VideoFiles, cases: list[Case]) -> AsyncGenerator[Trace]:
         """A trace for each case. A video that fails costs only its own questions."""
         left = {case.id: case for case in cases}
         try:
@@ -125,7 +125,7 @@ class _Examiner:
                 )
                 yield _trace(case, answer)
 
-    async def _traces(self, source: Source, cases: list[Case]) -> AsyncGenerator[Trace]:
+    async def _traces(self, source: VideoFiles, cases: list[Case]) -> AsyncGenerator[Trace]:
         asked, root = self._asked, self._asked.data or self._asked.out / "memories"
         memory = await asyncio.to_thread(
             memory_of, source, self._settings, root, subtitled=asked.subtitled, empty=self._no_memory
@@ -150,7 +150,7 @@ class _Examiner:
                     spent = 0
                     yield trace
 
-    async def _ingest(self, memory: Memory) -> IngestCost:
+    async def _ingest(self, memory: VideoMemory) -> IngestCost:
         await asyncio.to_thread(memory.begin)
         began = time.monotonic()
         async with open_service(memory.settings, self._workers) as service:
@@ -175,7 +175,7 @@ class _Examiner:
                     )
                     self._bar.update(0)
 
-    async def _answerer(self, service: Service, memory: Memory) -> tuple[Answerer, float]:
+    async def _answerer(self, service: Service, memory: VideoMemory) -> tuple[Answerer, float]:
         """One over the frozen memory, and the seconds that warming it up took."""
         asked, store = self._asked, service.resources.store
         store.frozen = True
@@ -201,7 +201,7 @@ def _check(asked: Evaluation) -> None:
         raise InputError("--frames goes with --ablation no-memory only.")
 
 
-def _gather(asked: Evaluation) -> tuple[str, dict[Source, list[Case]], int]:
+def _gather(asked: Evaluation) -> tuple[str, dict[VideoFiles, list[Case]], int]:
     """The layout, the questions of each video, and how many are left out because their video is missing."""
     layout, cases = load_cases(asked.questions)
     try:

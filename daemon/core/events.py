@@ -10,7 +10,7 @@ from pydantic import BaseModel
 
 from framelore.query.types.messages import Evidence
 
-State = Literal["connecting", "live", "paused", "down", "ended"]
+StreamState = Literal["connecting", "live", "paused", "down", "ended"]
 
 # A listener that is further behind than this loses the oldest events.
 MAX_WAITING_EVENTS = 1000

@@ -11,13 +11,13 @@ from framelore.config.errors import FrameloreError
 from framelore.memory.store.disk_space import DiskFull, is_disk_full
 from framelore.memory.store.folder import sync
 
-Document = TypeVar("Document", bound=BaseModel)
+DocumentT = TypeVar("DocumentT", bound=BaseModel)
 
 
-class Kept(Generic[Document]):
+class JsonState(Generic[DocumentT]):
     """Replaced whole, so a crash leaves the old or the new. Only its owner can read it: URLs hold passwords."""
 
-    def __init__(self, path: Path, kind: type[Document]) -> None:
+    def __init__(self, path: Path, kind: type[DocumentT]) -> None:
         """It blocks."""
         self._path = path
         self._writing = asyncio.Lock()
@@ -50,7 +50,7 @@ class Kept(Generic[Document]):
                 raise FrameloreError(f"{self._path} can't be written: {error.strerror}.") from None
             self.value = value
 
-    def _write(self, value: Document) -> None:
+    def _write(self, value: DocumentT) -> None:
         draft = self._path.with_name(f".{self._path.name}")
         with open(draft, "w", encoding="utf-8", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             file.write(value.model_dump_json(indent=2) + "\n")

@@ -10,13 +10,13 @@ from pydantic import BaseModel, Field
 MAX_PAGE = 1000
 MAX_CURSOR = 1_000_000_000
 
-Item = TypeVar("Item")
+ItemT = TypeVar("ItemT")
 Cursor = Annotated[int, Query(ge=0, le=MAX_CURSOR, description="The `next` of the page before")]
 Limit = Annotated[int, Query(ge=1, le=MAX_PAGE)]
 
 
-class Page(BaseModel, Generic[Item]):
-    items: list[Item]
+class Page(BaseModel, Generic[ItemT]):
+    items: list[ItemT]
     next: int | None = Field(description="The `cursor` that gives the next page, or null after the last")
 
 
@@ -27,7 +27,7 @@ class Paging:
     cursor: Cursor = 0
     limit: Limit = MAX_PAGE
 
-    def of(self, items: Sequence[Item]) -> Page[Item]:
+    def of(self, items: Sequence[ItemT]) -> Page[ItemT]:
         end = self.cursor + self.limit
         return Page(items=list(items[self.cursor : end]), next=end if len(items) > end else None)
 

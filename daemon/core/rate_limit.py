@@ -12,7 +12,7 @@ MAX_CALLERS = 4096
 """Beyond these, the one that was quiet for longest is forgotten."""
 
 
-class Allowance:
+class RateLimit:
     """Each caller has `most` turns, which come back evenly over `seconds`."""
 
     def __init__(self, most: int, seconds: float, clock: Callable[[], float] = time.monotonic) -> None:

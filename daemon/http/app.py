@@ -20,7 +20,7 @@ from framelore.daemon.core.parsing import BadMessage, Busy, read_message, to_que
 from framelore.daemon.core.rate_limit import caller_of
 from framelore.daemon.core.roles import MCP_PATH
 from framelore.daemon.http.auth import Access, holds_key
-from framelore.daemon.http.limits import Limits
+from framelore.daemon.http.limits import RequestLimits
 from framelore.daemon.http.openapi import body_of, complete, content_of, reference
 from framelore.daemon.http.prefix import Prefixed
 from framelore.daemon.http.routes.footage import footage_routes
@@ -65,7 +65,7 @@ def build_app(service: Service, key: str) -> FastAPI:
     app = _Application(title="framelore", version=version("framelore"), docs_url=None, redoc_url=None)
     # A request meets these from the last to the first.
     app.add_middleware(Prefixed)
-    app.add_middleware(Limits, on_drop=service.metrics.dropped.labels("", "connections").inc)
+    app.add_middleware(RequestLimits, on_drop=service.metrics.dropped.labels("", "connections").inc)
     token, read_token = (one.get_secret_value() if one else None for one in (settings.token, settings.read_token))
     app.add_middleware(
         Access,

@@ -13,7 +13,7 @@ MAX_CONNECTIONS = 512
 """Half of the usual 1,024 open files. The streams and the tables need the rest."""
 
 
-class Connection(H11Protocol):
+class LimitedConnection(H11Protocol):
     """With uvicorn's own limit, a stranger's silent connections would shut everyone out. Here they make room."""
 
     def __init__(self, on_drop: Callable[[], None], **arguments: Any) -> None:
@@ -24,7 +24,7 @@ class Connection(H11Protocol):
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(transport)
         if len(self.connections) > MAX_CONNECTIONS:
-            idle = [one for one in self.connections if isinstance(one, Connection) and one.is_idle]
+            idle = [one for one in self.connections if isinstance(one, LimitedConnection) and one.is_idle]
             # This one is idle too, and the latest: it goes only where all others are at work.
             oldest = min(idle, key=lambda one: one._active)
             self.connections.discard(oldest)

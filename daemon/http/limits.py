@@ -28,7 +28,7 @@ LOGIN_BODY_SECONDS = 10
 MAX_WEBSOCKETS = 256
 
 
-class Limits:
+class RequestLimits:
     def __init__(self, app: ASGIApp, on_drop: Callable[[], None]) -> None:
         self._app = app
         self._on_drop = on_drop

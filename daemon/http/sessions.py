@@ -11,7 +11,7 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from framelore.daemon.core.json_state import Kept
+from framelore.daemon.core.json_state import JsonState
 from framelore.daemon.core.roles import Role
 
 FILE_NAME = "logins.json"
@@ -34,7 +34,7 @@ class Logins:
         self._path = data / FILE_NAME
         self._tokens = tokens
         self._clock = clock
-        self._kept: Kept[StoredLogins] | None = None
+        self._kept: JsonState[StoredLogins] | None = None
         self._reading = asyncio.Lock()
         self._changed = asyncio.Event()
 
@@ -76,10 +76,10 @@ class Logins:
         self._changed.set()
         self._changed = asyncio.Event()
 
-    async def _read(self) -> Kept[StoredLogins]:
+    async def _read(self) -> JsonState[StoredLogins]:
         async with self._reading:
             if self._kept is None:
-                self._kept = await asyncio.to_thread(Kept, self._path, StoredLogins)
+                self._kept = await asyncio.to_thread(JsonState, self._path, StoredLogins)
             return self._kept
 
 

@@ -9,7 +9,7 @@ import structlog
 from cachetools import LRUCache
 from starlette.exceptions import HTTPException
 
-from framelore.daemon.core.rate_limit import MAX_CALLERS, Allowance
+from framelore.daemon.core.rate_limit import MAX_CALLERS, RateLimit
 from framelore.daemon.core.roles import Role
 
 log = structlog.get_logger()
@@ -25,9 +25,9 @@ UNGUESSABLE_CHARACTERS = 32
 class Tokens:
     def __init__(self, tokens: Mapping[Role, str], clock: Callable[[], float] = time.monotonic) -> None:
         self._digests = {role: _digest(token) for role, token in tokens.items()}
-        self._tries = Allowance(TRIES, TRIES_SECONDS, clock)
-        self._tries_of_all = Allowance(TRIES_OF_ALL, TRIES_SECONDS, clock)
-        self._repeats = Allowance(TRIES, TRIES_SECONDS, clock)
+        self._tries = RateLimit(TRIES, TRIES_SECONDS, clock)
+        self._tries_of_all = RateLimit(TRIES_OF_ALL, TRIES_SECONDS, clock)
+        self._repeats = RateLimit(TRIES, TRIES_SECONDS, clock)
         self._wrong: LRUCache[tuple[str, bytes], bool] = LRUCache(MAX_CALLERS)
         self._known: LRUCache[tuple[str, Role], bool] = LRUCache(MAX_CALLERS)
 

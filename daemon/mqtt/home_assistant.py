@@ -9,12 +9,12 @@ from importlib.metadata import version
 from typing import Any, get_args
 
 from framelore.config.mqtt import MqttSettings
-from framelore.daemon.core.events import State
+from framelore.daemon.core.events import StreamState
 from framelore.daemon.mqtt.topics import UNKNOWN, Retained, StreamView, Topics, WatchView, slug
 
 ORIGIN = {"name": "framelore", "sw_version": version("framelore")}
 
-Entity = tuple[str, str, dict[str, Any]]
+DiscoveredEntity = tuple[str, str, dict[str, Any]]
 """Its platform, its key within its device, and its own options."""
 
 
@@ -31,7 +31,7 @@ class Discovery:
             configs |= self._device("watch", watch.name, f"watch {watch.name}", self._of_watch(watch))
         return configs
 
-    def _device(self, kind: str, name: str, title: str, entities: Iterator[Entity]) -> Retained:
+    def _device(self, kind: str, name: str, title: str, entities: Iterator[DiscoveredEntity]) -> Retained:
         prefix = self._settings.prefix
         node = f"{slug(prefix)}_{kind}_{name}"
         device = {"identifiers": [node], "name": f"{prefix} {title}", "manufacturer": "framelore", "model": kind}
@@ -43,10 +43,10 @@ class Discovery:
             for platform, key, options in entities
         }
 
-    def _of_stream(self, stream: StreamView) -> Iterator[Entity]:
+    def _of_stream(self, stream: StreamView) -> Iterator[DiscoveredEntity]:
         topics = self._topics
         state = topics.stream(stream.name, "state")
-        yield "sensor", "state", {"name": "State", "state_topic": state, **_one_of(get_args(State))}
+        yield "sensor", "state", {"name": "State", "state_topic": state, **_one_of(get_args(StreamState))}
         if self._settings.control:
             template = "{{ 'OFF' if value == 'paused' else 'ON' }}"
             yield _switch(state, template, topics.stream(stream.name, "set"))
@@ -67,7 +67,7 @@ class Discovery:
             }
             yield "sensor", f"zone_{slug(name)}", {**shown, **_one_of(zone.taught), **while_live}
 
-    def _of_watch(self, watch: WatchView) -> Iterator[Entity]:
+    def _of_watch(self, watch: WatchView) -> Iterator[DiscoveredEntity]:
         topics = self._topics
         state = topics.watch(watch.name, "state")
         # An event entity shows every firing, however short.
@@ -96,6 +96,6 @@ def _one_of(states: Sequence[str]) -> dict[str, Any]:
     return {"device_class": "enum", "options": list(states)}
 
 
-def _switch(state: str, template: str, command: str) -> Entity:
+def _switch(state: str, template: str, command: str) -> DiscoveredEntity:
     options = {"name": "Enabled", "state_topic": state, "value_template": template, "command_topic": command}
     return "switch", "enabled", options

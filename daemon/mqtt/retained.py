@@ -8,7 +8,7 @@ import structlog
 from pydantic import BaseModel
 
 from framelore.config.errors import FrameloreError
-from framelore.daemon.core.json_state import Kept
+from framelore.daemon.core.json_state import JsonState
 from framelore.daemon.mqtt.home_assistant import Discovery
 from framelore.daemon.mqtt.topics import RETAINED_FILE, Retained, StreamView, Topics, WatchView, ZoneView
 from framelore.daemon.service import Service
@@ -35,7 +35,7 @@ class RetainedTopics:
     def __init__(self, service: Service) -> None:
         self._service = service
         self._settings = service.resources.settings.mqtt
-        self._announced = Kept(service.resources.settings.data / RETAINED_FILE, Announced)
+        self._announced = JsonState(service.resources.settings.data / RETAINED_FILE, Announced)
         self._sent: Retained = dict.fromkeys(self._announced.value.topics)
         """Every topic that the broker may hold, with its payload where that is known."""
         self._shown: object = None

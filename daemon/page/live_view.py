@@ -21,7 +21,7 @@ from framelore.ingest.buffer.footage import Footage
 from framelore.ingest.buffer.segment_reader import Segment, is_past, shown_at
 from framelore.ingest.codec.container import choose_tracks
 from framelore.ingest.codec.decoder import Decoder
-from framelore.ingest.codec.transform import Viewfinder, pixel_aspect
+from framelore.ingest.codec.transform import FrameTransform, pixel_aspect
 from framelore.ingest.tracking.sightings import REVISE_SECONDS
 from framelore.ingest.types.images import to_jpeg
 from framelore.ingest.types.media import Frame
@@ -76,7 +76,7 @@ class Follower:
             return None
         shown, frame = self._shown
         # The masks may have changed since the last look.
-        return Frame(shown, Viewfinder(self._aspect, settings.max_side, settings.masks).show(frame))
+        return Frame(shown, FrameTransform(self._aspect, settings.max_side, settings.masks).show(frame))
 
     def _feed(self, segment: Segment, container: InputContainer, time: float) -> None:
         if (video := choose_tracks(container).video) is None:

@@ -7,7 +7,7 @@ from dataclasses import replace
 from framelore.daemon.core.stream_names import names_from
 from framelore.daemon.replay.start_times import SLACK_SECONDS, may_overlap
 from framelore.ingest.codec.probe import MediaFile
-from framelore.ingest.types.intervals import Stretches
+from framelore.ingest.types.intervals import IntervalSet
 from framelore.ingest.types.observations import Coverage, Recording, record_id, stored_path
 from framelore.memory.retention.expiry import lift_expiry
 from framelore.memory.store.store import Store
@@ -45,8 +45,8 @@ async def is_free(store: Store, stream: str, start: float, duration: float, is_d
         abs(other.start - start) < min(SLACK_SECONDS, duration / 2) for other in await store.read(Recording, window)
     ):
         return False
-    held = Stretches((part.start, part.end) for part in await store.read(Coverage, window) if part.gap in HELD)
-    shared = (held & Stretches([(start, end)])).seconds
+    held = IntervalSet((part.start, part.end) for part in await store.read(Coverage, window) if part.gap in HELD)
+    shared = (held & IntervalSet([(start, end)])).seconds
     return shared <= (may_overlap(duration) if is_dated else min(SLACK_SECONDS, duration / 2))
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Self
 
 from framelore.daemon.replay.start_times import SLACK_SECONDS
-from framelore.ingest.types.intervals import Stretches
+from framelore.ingest.types.intervals import IntervalSet
 from framelore.ingest.types.media import Cue, Frame, Media, Sense, Sound
 from framelore.ingest.types.observations import Recording, Utterance
 from framelore.memory.store.store import Store
@@ -19,23 +19,23 @@ from framelore.models.skills import SAMPLE_RATE
 class Overlap:
     """What the stream has of a recording's time from its other recordings."""
 
-    seen: Stretches
-    heard: Stretches
+    seen: IntervalSet
+    heard: IntervalSet
     said: list[Utterance]
 
     @classmethod
     async def of(cls, store: Store, recording: Recording) -> Self:
         window = Window((recording.stream,), recording.start, recording.end)
         others = [one for one in await store.read(Recording, window) if one.id != recording.id and one.complete]
-        shared = Stretches((one.start, one.end) for one in others) & Stretches([(recording.start, recording.end)])
+        shared = IntervalSet((one.start, one.end) for one in others) & IntervalSet([(recording.start, recording.end)])
         if not shared:
             return cls(shared, shared, [])
 
-        async def taken_in(sense: Sense) -> Stretches:
-            return shared & Stretches((part.start, part.end) for part in await covered(store, window, sense))
+        async def taken_in(sense: Sense) -> IntervalSet:
+            return shared & IntervalSet((part.start, part.end) for part in await covered(store, window, sense))
 
         # What only seems to overlap, since times are rounded, may hold a word.
-        heard = Stretches((start, end) for start, end in await taken_in("hearing") if end - start > SLACK_SECONDS)
+        heard = IntervalSet((start, end) for start, end in await taken_in("hearing") if end - start > SLACK_SECONDS)
         said = [one for one in await store.read(Utterance, window) if shared.touches(one.start, one.start)]
         return cls(await taken_in("sight"), heard, said)
 

@@ -10,7 +10,7 @@ from framelore.ingest.codec.probe import USUAL_RATE
 from framelore.ingest.types.observations import Recording
 from framelore.memory.store.store import Store
 
-Remark = tuple[str, str]
+PlacementNote = tuple[str, str]
 """What it is about, and its text."""
 FLAGS = "Give --start or --time-from if that is wrong."
 
@@ -25,7 +25,7 @@ class Placer:
         self._ends: dict[str, float] = {}
         self._told_zone = False
 
-    async def place(self, stream: str, clip: Clip) -> tuple[Recording, list[Remark]]:
+    async def place(self, stream: str, clip: Clip) -> tuple[Recording, list[PlacementNote]]:
         """A start that the user gave must be free. Any other moves to the stream's end if it is taken."""
         is_given = self._start is not None and clip.start is not None and stream not in self._ends
         if recording := await resumed(self._store, stream, clip.file):
@@ -61,7 +61,7 @@ class Placer:
             return start, f"it starts at {when}, as its name says. Times in names are read in {self._zone}. {FLAGS}"
         return start, ""
 
-    def _about_rate(self, clip: Clip) -> Iterator[Remark]:
+    def _about_rate(self, clip: Clip) -> Iterator[PlacementNote]:
         rate = clip.file.frame_rate
         if rate and not self._frame_rate:
             basis = "" if rate == USUAL_RATE else ", from the times in its name"
@@ -73,7 +73,7 @@ class Placer:
         elif self._frame_rate and not rate and "sight" in clip.file.senses:
             yield "frame_rate", "it states its own frame rate, so --frame-rate is not used for it."
 
-    def _unheeded(self, clip: Clip, recording: Recording) -> Iterator[Remark]:
+    def _unheeded(self, clip: Clip, recording: Recording) -> Iterator[PlacementNote]:
         cure = f"To change that, first run: framelore forget --stream {recording.stream}"
         if clip.start is not None and abs(clip.start - recording.start) > SLACK_SECONDS:
             yield "start", f"it is already stored from {tell(recording.start, self._zone)}, and stays there. {cure}"

@@ -13,7 +13,7 @@ WAIT_SECONDS, MAX_WAITS = 0.25, 20
 
 
 @dataclass(frozen=True)
-class Deference:
+class ReplayPriority:
     """A worker orders only its own queue, and all share the cores. So while the streams lag, calls are held here."""
 
     workers: Workers
@@ -30,8 +30,8 @@ class Deference:
         return await self.workers.run(replace(call, priority=Priority.REPLAY))
 
 
-def deferring(service: Service) -> Deference:
-    return Deference(
+def deferring(service: Service) -> ReplayPriority:
+    return ReplayPriority(
         service.resources.models.workers,
         lambda: any(stream.state == "live" for stream in service.live.values()),
         lambda: service.load is not None and service.load.puts_off("captions"),

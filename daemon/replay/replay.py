@@ -19,7 +19,7 @@ from framelore.daemon.replay.discovery import own_stream
 from framelore.daemon.replay.folder_scan import scan
 from framelore.daemon.replay.merge import interleaved
 from framelore.daemon.replay.placement import Placer
-from framelore.daemon.replay.runner import Playthrough
+from framelore.daemon.replay.runner import RecordingRunner
 from framelore.daemon.replay.start_times import Clip, TimeSource, examine, line_up
 from framelore.daemon.service import Service
 from framelore.ingest.codec.probe import check_sound_track, probe
@@ -36,7 +36,7 @@ LEAST_FRAME_RATE = 0.01
 
 # A file's name is any bytes, and pydantic takes and gives only Unicode.
 AnyPath = Annotated[Path, BeforeValidator(lambda path: Path(path) if isinstance(path, str) else path)]
-Shown = Annotated[str, BeforeValidator(lambda text: os.fsencode(text).decode(errors="backslashreplace"))]
+ShownPath = Annotated[str, BeforeValidator(lambda text: os.fsencode(text).decode(errors="backslashreplace"))]
 
 
 class ReplayRequest(BaseModel):
@@ -66,27 +66,27 @@ class ReplayRequest(BaseModel):
 
 class Progress(BaseModel):
     type: Literal["progress"] = "progress"
-    file: Shown
+    file: ShownPath
     seconds: float
     total: float
 
 
 class Failure(BaseModel):
     type: Literal["failure"] = "failure"
-    error: Shown
+    error: ShownPath
 
 
-class Notice(BaseModel):
+class ReplayNotice(BaseModel):
     """What was guessed or left out. The replay goes on."""
 
     type: Literal["notice"] = "notice"
     about: str
     """`start`, `frame_rate` or `skipped`."""
-    file: Shown
-    text: Shown
+    file: ShownPath
+    text: ShownPath
 
 
-Report = Progress | Failure | Notice | Answer
+Report = Progress | Failure | ReplayNotice | Answer
 
 
 async def reports(service: Service, request: dict[str, Any]) -> AsyncGenerator[dict[str, Any]]:
@@ -123,7 +123,7 @@ class Replay:
                 found = await asyncio.to_thread(scan, given, self._settings.data)
                 self._paths += found.recordings
                 for path, reason in found.skipped:
-                    yield Notice(about="skipped", file=str(path), text=f"skipped: {reason}.")
+                    yield ReplayNotice(about="skipped", file=str(path), text=f"skipped: {reason}.")
                 for error in found.failures:
                     yield Failure(error=error)
             paths = iter(self._paths)
@@ -176,14 +176,16 @@ class Replay:
             recording, notices = await self._place(clip)
         file = clip.file
         if first := self._begun.get(recording.id):
-            yield Notice(about="skipped", file=str(file.path), text=f"skipped: it has the same content as {first}.")
+            yield ReplayNotice(
+                about="skipped", file=str(file.path), text=f"skipped: it has the same content as {first}."
+            )
             return
         self._begun[recording.id] = file.path
         for notice in notices:
             yield notice
         if file.frame_rate != recording.frame_rate and not recording.complete:
             file = await asyncio.to_thread(probe, file.path, recording.frame_rate)
-        playthrough = Playthrough(self._service, file, recording, self._request.speed)
+        playthrough = RecordingRunner(self._service, file, recording, self._request.speed)
         if not recording.complete:
             async with aclosing(playthrough.run(await self._barriers(recording))) as steps:
                 async for step in steps:
@@ -196,7 +198,7 @@ class Replay:
             yield Progress(file=str(file.path), seconds=file.duration, total=file.duration)
         await playthrough.discard_notes()
 
-    async def _place(self, clip: Clip) -> tuple[Recording, list[Notice]]:
+    async def _place(self, clip: Clip) -> tuple[Recording, list[ReplayNotice]]:
         path = clip.file.path
         stream = self._request.name or await own_stream(self._store, clip.file, self._service.live)
         if stream in self._service.live:
@@ -211,7 +213,7 @@ class Replay:
         # A copy of a file that is playing now must not undo the record of its end.
         if recording.id not in self._begun:
             await self._keep(recording)
-        return recording, [Notice(about=about, file=str(path), text=text) for about, text in remarks]
+        return recording, [ReplayNotice(about=about, file=str(path), text=text) for about, text in remarks]
 
     async def _barriers(self, recording: Recording) -> list[tuple[float, Question]]:
         """The questions about this stream alone whose time comes within the recording, in that order."""

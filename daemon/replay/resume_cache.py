@@ -42,7 +42,7 @@ def discard_notes(file: Path) -> None:
         file.parent.rmdir()
 
 
-class ReplayNotes:
+class ResumeCache:
     """Stands before the workers. Notes only save work, so a replay goes on where they can't be read or written."""
 
     def __init__(self, file: Path, workers: Workers, settings: ModelSettings) -> None:

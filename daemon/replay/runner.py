@@ -12,7 +12,7 @@ from framelore.config.errors import InputError
 from framelore.daemon.replay.overlap import Overlap
 from framelore.daemon.replay.pipeline import TrailingPipeline
 from framelore.daemon.replay.priority import deferring
-from framelore.daemon.replay.resume_cache import ReplayNotes, discard_notes, notes_file
+from framelore.daemon.replay.resume_cache import ResumeCache, discard_notes, notes_file
 from framelore.daemon.service import Service
 from framelore.ingest.codec.probe import MediaFile
 from framelore.ingest.files.playback import play_file
@@ -40,7 +40,7 @@ OBSERVATIONS = (Sighting, Crop, KeyFrame, ScreenText, Utterance, Coverage)
 OWN_GAPS = (None, "failed", "other_track", "subtitles_only")
 
 
-class Playthrough:
+class RecordingRunner:
     """A question is a barrier: all before its time is finished, and nothing after it has been fed in."""
 
     def __init__(self, service: Service, file: MediaFile, recording: Recording, speed: float | None) -> None:
@@ -58,7 +58,7 @@ class Playthrough:
     async def run(self, barriers: list[tuple[float, Question]]) -> AsyncGenerator[float | Question]:
         """Gives the seconds that are done, now and then, and each question when it is to be answered."""
         resources, stream = self._resources, self._recording.stream
-        async with ReplayNotes(self._notes_file, self._workers, resources.settings.models) as notes:
+        async with ResumeCache(self._notes_file, self._workers, resources.settings.models) as notes:
             pipeline = TrailingPipeline(stream, replace(resources, models=Models(notes)), self._confirm)
             async with aclosing(pipeline), aclosing(self._play(pipeline, barriers, await self._take_stock())) as steps:
                 async for step in steps:

@@ -8,7 +8,7 @@ from framelore.config.settings import Settings
 from framelore.config.streams import StreamSettings
 from framelore.daemon.core.metrics import Metrics
 from framelore.daemon.core.open_listeners import guarded
-from framelore.daemon.streams.registry import Roster
+from framelore.daemon.streams.registry import StreamRegistry
 from framelore.ingest.buffer.footage import Footage
 from framelore.ingest.capture.live import News, play_live
 from framelore.ingest.sources.base import Finder
@@ -51,7 +51,7 @@ class EarlySource:
         self._untold_outages += 1
 
 
-class HeadStart:
+class EarlyStart:
     def __init__(self, settings: Settings, began: float) -> None:
         self.began = began
         self.settings = settings.model_copy(update={"streams": dict(settings.streams)})
@@ -63,12 +63,12 @@ class HeadStart:
 
 
 @asynccontextmanager
-async def head_start(settings: Settings, clock: Callable[[], float]) -> AsyncIterator[HeadStart]:
-    start = HeadStart(settings, clock())
+async def head_start(settings: Settings, clock: Callable[[], float]) -> AsyncIterator[EarlyStart]:
+    start = EarlyStart(settings, clock())
 
     def prepare() -> list[str]:
         start.lock.enter_context(claim(settings.data))
-        roster = Roster(start.settings, Metrics(), clock)
+        roster = StreamRegistry(start.settings, Metrics(), clock)
         start.footage = Footage(settings.data / "clips", lambda name: start.settings.stream(name), clock)
         # Video that is dated ahead is first moved back, which needs the memory.
         ahead = any(shelf.end > clock() + JUMP_SECONDS for shelf in start.footage.shelves().values())

@@ -4,7 +4,7 @@ from collections import Counter
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-from framelore.daemon.core.events import Event, Events, State
+from framelore.daemon.core.events import Event, Events, StreamState
 from framelore.daemon.core.metrics import Metrics
 from framelore.ingest.types.geometry import zone_stays
 from framelore.ingest.types.observations import Record, Retraction, Sighting, Utterance
@@ -15,7 +15,7 @@ from framelore.query.evidence import to_evidence
 from framelore.query.types.context import Citation, Resources
 
 
-class Announcer:
+class EventPublisher:
     def __init__(self, stream: str, resources: Resources, events: Events, metrics: Metrics, since: float) -> None:
         self._stream = stream
         self._resources = resources
@@ -27,7 +27,7 @@ class Announcer:
         self._episodes_since = since
         self._open_episodes: set[str] = set()
 
-    def state(self, state: State, time: float) -> None:
+    def state(self, state: StreamState, time: float) -> None:
         self._metrics.stream_up.labels(self._stream).set(state == "live")
         self._metrics.stream_paused.labels(self._stream).set(state == "paused")
         if state in ("paused", "ended"):

@@ -9,22 +9,22 @@ from typing import Literal, get_args
 import structlog
 
 from framelore.daemon.core.metrics import Metrics
-from framelore.ingest.backlog import Backlog, Room
+from framelore.ingest.backlog import Backlog, SharedCapacity
 from framelore.ingest.types.media import Sense
 
 log = structlog.get_logger()
 
-Work = Literal["captions", "key_frames", "frames", "senses"]
-ORDER: tuple[Work, ...] = get_args(Work)
+SheddableWork = Literal["captions", "key_frames", "frames", "senses"]
+ORDER: tuple[SheddableWork, ...] = get_args(SheddableWork)
 """In which they give way. The first two are put off on all streams. A backlog thins and sheds by itself."""
 Backlogs = Mapping[Sense, Backlog]
 
-LAG_SECONDS: dict[Work, dict[Sense, float]] = {
+LAG_SECONDS: dict[SheddableWork, dict[Sense, float]] = {
     "captions": {"sight": 0.9, "hearing": 3.0},
     "key_frames": {"sight": 1.2, "hearing": 5.0},
 }
 """The lag of any stream from which that work waits. Sound waits through each transcription, so it is allowed more."""
-LINGER_SECONDS: dict[Work, float] = {"captions": 2, "key_frames": 1, "frames": 3, "senses": 30}
+LINGER_SECONDS: dict[SheddableWork, float] = {"captions": 2, "key_frames": 1, "frames": 3, "senses": 30}
 """How long it counts as giving way after the last cause. Longer starts less work in a short lull."""
 MAX_PUT_OFF_SECONDS = 180.0
 """Then memory is built with few key frames and no captions. More catches up more, and delays episodes."""
@@ -33,7 +33,7 @@ TELL_AFTER_SECONDS, RECOVERED_AFTER_SECONDS = 10.0, 15.0
 REVIEW_SECONDS = 0.25
 MAX_CAPTIONS_AT_ONCE = 32
 
-WORDS: dict[Work, str] = {
+WORDS: dict[SheddableWork, str] = {
     "captions": "captions and episodes are put off",
     "key_frames": "captions, episodes, key frames and screen text are put off",
     "frames": "all but tracking and speech is put off, and fewer frames are tracked",
@@ -41,18 +41,18 @@ WORDS: dict[Work, str] = {
 }
 
 
-class Load:
+class LoadShedder:
     """One for all live streams, since they share the workers and the cores."""
 
     def __init__(self, metrics: Metrics, clock: Callable[[], float]) -> None:
-        self.room = Room()
+        self.room = SharedCapacity()
         self.reading_back = asyncio.Lock()
         """Held while put-off work reads the clip buffer, so that a question's frames never queue behind much of it."""
         self._metrics = metrics
         self._clock = clock
         self._streams: dict[str, Backlogs] = {}
         self._caused_at = dict.fromkeys(ORDER, -inf)
-        self._giving_way: list[Work] = []
+        self._giving_way: list[SheddableWork] = []
         self._told = 0
         """How many of ORDER have been told to give way."""
         self._reached_since: dict[int, float] = {}
@@ -71,10 +71,10 @@ class Load:
             for backlog in backlogs.values():
                 backlog.shed_all()
 
-    def puts_off(self, work: Work) -> bool:
+    def puts_off(self, work: SheddableWork) -> bool:
         return work in self._giving_way
 
-    def shedding(self, stream: str) -> list[Work]:
+    def shedding(self, stream: str) -> list[SheddableWork]:
         """What has been told to give way, as far as it concerns this stream."""
         if stream not in self._streams:
             return []
@@ -82,7 +82,7 @@ class Load:
         recent = [work for work in own if now - own[work] < LINGER_SECONDS[work] + RECOVERED_AFTER_SECONDS]
         return [work for work in ORDER[: self._told] if work not in own or work in recent]
 
-    async def give_way(self, work: Work, is_overdue: Callable[[], bool]) -> bool:
+    async def give_way(self, work: SheddableWork, is_overdue: Callable[[], bool]) -> bool:
         """Wait until there is time for it. False if it can wait no longer."""
         while self.puts_off(work):
             if is_overdue():
@@ -150,7 +150,7 @@ class Load:
             self._metrics.shedding.labels(work).set(place < self._told)
 
 
-def _losses(backlogs: Backlogs) -> dict[Work, float]:
+def _losses(backlogs: Backlogs) -> dict[SheddableWork, float]:
     """When a stream last lost frames, and last a stretch."""
     return {
         "frames": max((backlog.thinned_at for backlog in backlogs.values()), default=-inf),

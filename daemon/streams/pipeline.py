@@ -6,10 +6,10 @@ from functools import partial
 from typing import Any
 
 from framelore.config.errors import FrameloreError
-from framelore.ingest.keyframes.stage import Keeper
+from framelore.ingest.keyframes.stage import KeyFrameStage
 from framelore.ingest.perception import Perception
 from framelore.ingest.types.observations import Record
-from framelore.memory.builder import Chronicle
+from framelore.memory.builder import MemoryBuilder
 from framelore.memory.views.appearances import left_open
 from framelore.models.client import Call, Models, ModelUnavailable, Priority, Workers
 from framelore.query.types.context import Resources
@@ -35,11 +35,11 @@ class Pipeline:
         resources: Resources,
         live: bool,
         on_stored: Callable[[list[Record]], Awaitable[None]] | None = None,
-        keeper: Keeper | None = None,
+        keeper: KeyFrameStage | None = None,
     ) -> None:
         self._on_stored = on_stored
         models = resources.models if live else Models(_Insisting(resources.models.workers))
-        self.chronicle = Chronicle(
+        self.chronicle = MemoryBuilder(
             stream,
             resources.settings,
             resources.store,

@@ -12,7 +12,7 @@ RANKS = {"high": Priority.TRACKING_HIGH, "normal": Priority.TRACKING, "low": Pri
 
 
 @dataclass(frozen=True)
-class Precedence:
+class StreamPriority:
     """A worker orders the calls in its own queue. Captions have a process to themselves, so they are held here."""
 
     workers: Workers

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ValidationError
 from framelore.config.errors import Conflict, InputError, NotFound, describe_invalid
 from framelore.config.settings import Settings, overlay
 from framelore.config.streams import StreamSettings, require_name
-from framelore.daemon.core.json_state import Kept
+from framelore.daemon.core.json_state import JsonState
 from framelore.daemon.core.metrics import Metrics
 from framelore.daemon.core.open_listeners import check_listener
 from framelore.ingest.sources.registry import NETWORK_SCHEMES
@@ -36,7 +36,7 @@ class StoredStreams(BaseModel):
     """Since when."""
 
 
-class Roster:
+class StreamRegistry:
     """Keeps `settings.streams` current, since everything reads a stream's settings there."""
 
     def __init__(self, settings: Settings, metrics: Metrics, clock: Callable[[], float]) -> None:
@@ -44,7 +44,7 @@ class Roster:
         self.live: dict[str, LiveStream] = {}
         self._settings = settings
         self._defined = dict(settings.streams)
-        self._kept = Kept(settings.data / FILE_NAME, StoredStreams)
+        self._kept = JsonState(settings.data / FILE_NAME, StoredStreams)
         self._metrics = metrics
         self._clock = clock
         self._build: Callable[[str], LiveStream] | None = None

@@ -9,11 +9,11 @@ from typing import Any
 
 from framelore.daemon.core.metrics import Metrics
 from framelore.daemon.streams.cadence import Cadence
-from framelore.daemon.streams.load_shedding import MAX_PUT_OFF_SECONDS, Load
+from framelore.daemon.streams.load_shedding import MAX_PUT_OFF_SECONDS, LoadShedder
 from framelore.daemon.streams.pipeline import Pipeline
-from framelore.daemon.streams.priority import RANKS, Precedence
+from framelore.daemon.streams.priority import RANKS, StreamPriority
 from framelore.ingest.backlog import Backlog, Missed
-from framelore.ingest.keyframes.deferred import LateKeeper
+from framelore.ingest.keyframes.deferred import DeferredStage
 from framelore.ingest.perception import sense_of
 from framelore.ingest.types.media import Cue, Frame, Media, Sense, Shed, Sound
 from framelore.ingest.types.observations import GapReason, Record
@@ -34,12 +34,12 @@ FRESH_SECONDS = 1.0
 GAP_STEP_SECONDS = 5
 
 
-class Intake:
+class StreamRunner:
     def __init__(
         self,
         stream: str,
         resources: Resources,
-        load: Load,
+        load: LoadShedder,
         metrics: Metrics,
         clock: Callable[[], float],
         on_stored: Observe,
@@ -57,8 +57,10 @@ class Intake:
         self._cadence = Cadence()
         settings, dropped = resources.settings.stream(stream), partial(metrics.dropped.labels, stream)
         caption_turn = partial(load.caption_turn, stream, lambda: self._is_overdue(self._cadence.built))
-        models = Models(Precedence(resources.models.workers, RANKS[settings.priority], caption_turn))
-        self._keeper = LateKeeper(stream, settings, models, self._read_back, self._give_way, dropped("key_frames").inc)
+        models = Models(StreamPriority(resources.models.workers, RANKS[settings.priority], caption_turn))
+        self._keeper = DeferredStage(
+            stream, settings, models, self._read_back, self._give_way, dropped("key_frames").inc
+        )
         self._pipeline = Pipeline(stream, replace(resources, models=models), True, self._stored, self._keeper)
         self._channels = self._pipeline.perception.channels
         self._backlogs = {sense: Backlog(sense, dropped(sense).inc, load.room, clock) for sense in self._channels}

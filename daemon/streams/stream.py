@@ -7,13 +7,13 @@ from contextlib import aclosing, suppress
 import structlog
 
 from framelore.config.errors import FrameloreError, first_cause
-from framelore.daemon.core.events import Events, State
+from framelore.daemon.core.events import Events, StreamState
 from framelore.daemon.core.metrics import Metrics
 from framelore.daemon.core.open_listeners import guarded
 from framelore.daemon.streams.early_start import EarlySource, Items
-from framelore.daemon.streams.events import Announcer
-from framelore.daemon.streams.load_shedding import Load, Work
-from framelore.daemon.streams.runner import GAP_STEP_SECONDS, Intake
+from framelore.daemon.streams.events import EventPublisher
+from framelore.daemon.streams.load_shedding import LoadShedder, SheddableWork
+from framelore.daemon.streams.runner import GAP_STEP_SECONDS, StreamRunner
 from framelore.ingest.capture.live import News, play_live
 from framelore.ingest.sources.base import Finder
 from framelore.ingest.types.media import Connected, Faded, Lost, Sense, Shed
@@ -32,13 +32,13 @@ class LiveStream:
         resources: Resources,
         events: Events,
         metrics: Metrics,
-        load: Load,
+        load: LoadShedder,
         clock: Callable[[], float],
         find: Finder,
         early: EarlySource | None = None,
     ) -> None:
         self.name = name
-        self.state: State = "connecting"
+        self.state: StreamState = "connecting"
         self.error: str | None = None
         self.stored = asyncio.Event()
         """Set, and replaced by a new one, whenever observations have been stored."""
@@ -48,7 +48,7 @@ class LiveStream:
         self._find = guarded(find, resources.settings)
         self._load = load
         self._early = early
-        self._announcer = Announcer(name, resources, events, metrics, clock())
+        self._announcer = EventPublisher(name, resources, events, metrics, clock())
         self._stopping = asyncio.Event()
         self._ordered = asyncio.Event()
         """A user has stopped, paused, resumed or woken the stream."""
@@ -73,7 +73,7 @@ class LiveStream:
     def waiting(self) -> list[Waiting]:
         return self._intake.waiting(flowing=self.state == "live")
 
-    def shedding(self) -> list[Work]:
+    def shedding(self) -> list[SheddableWork]:
         return self._load.shedding(self.name) if self.state == "live" else []
 
     def catch_up(self, sense: Sense) -> asyncio.Task[None]:
@@ -126,9 +126,9 @@ class LiveStream:
         await self._let_early_go()
         self._enter("ended")
 
-    def _new_intake(self) -> Intake:
+    def _new_intake(self) -> StreamRunner:
         told = (self._observed, self._announcer.episodes)
-        return Intake(self.name, self._resources, self._load, self._metrics, self._clock, *told)
+        return StreamRunner(self.name, self._resources, self._load, self._metrics, self._clock, *told)
 
     async def _observed(self, records: list[Record]) -> None:
         await self._announcer.observed(records)
@@ -206,7 +206,7 @@ class LiveStream:
                 async with asyncio.timeout(seconds):
                     await self._ordered.wait()
 
-    def _enter(self, state: State, error: str | None = None) -> None:
+    def _enter(self, state: StreamState, error: str | None = None) -> None:
         if error and error != self.error:
             log.error("stream down", stream=self.name, cause=error)
         if self._paused_since is not None and not self._stopping.is_set():

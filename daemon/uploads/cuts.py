@@ -10,7 +10,7 @@ from framelore.config.errors import FrameloreError, InputError
 from framelore.daemon.uploads.folder import DRAFT, UploadFolder
 from framelore.ingest.codec.probe import probe
 from framelore.ingest.files.cutting import CannotCut, cut
-from framelore.ingest.types.intervals import Stretches
+from framelore.ingest.types.intervals import IntervalSet
 from framelore.memory.store.disk_space import DiskFull, is_disk_full
 from framelore.memory.store.folder import sync
 
@@ -35,7 +35,7 @@ class UploadCuts:
         self._outgrown: dict[str, int] = {}
         """Twice what a draft had when it ran out of room. With less, the next would only fill the disk again."""
 
-    async def cut(self, name: str, gone: Stretches) -> None:
+    async def cut(self, name: str, gone: IntervalSet) -> None:
         """`gone` is in seconds from its start. Raises NoRoomToCut, or else a FrameloreError that will not pass."""
         stop = threading.Event()
         work = asyncio.ensure_future(asyncio.to_thread(self._cut, name, gone, stop))
@@ -45,7 +45,7 @@ class UploadCuts:
             stop.set()
             await asyncio.gather(work, return_exceptions=True)
 
-    def _cut(self, name: str, gone: Stretches, stop: threading.Event) -> None:
+    def _cut(self, name: str, gone: IntervalSet, stop: threading.Event) -> None:
         path, draft, looked = self._folder.path(name), self._folder.path(f"{DRAFT}{name}.cut"), -inf
 
         def no_room() -> NoRoomToCut:
@@ -63,7 +63,7 @@ class UploadCuts:
 
         try:
             length = probe(path).duration
-            kept = path.stat().st_size * (Stretches([(0, length)]) - gone).seconds / length
+            kept = path.stat().st_size * (IntervalSet([(0, length)]) - gone).seconds / length
             if (needed := max(kept, self._outgrown.get(name, 0))) > self._folder.above_floor():
                 raise NoRoomToCut(name, needed)
             if not cut(path, draft, gone, go_on):

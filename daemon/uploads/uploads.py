@@ -11,7 +11,7 @@ from pydantic import BaseModel
 
 from framelore.config.errors import Conflict, FrameloreError, NotFound
 from framelore.config.streams import require_name
-from framelore.daemon.replay.replay import Failure, Notice, Progress, Replay, ReplayRequest
+from framelore.daemon.replay.replay import Failure, Progress, Replay, ReplayNotice, ReplayRequest
 from framelore.daemon.service import Service
 from framelore.daemon.uploads.folder import UploadFolder
 from framelore.ingest.types.observations import Recording
@@ -123,7 +123,7 @@ class Uploads:
                         upload.state, upload.progress = "replaying", round(min(1, report.seconds / report.total), 4)
                     elif isinstance(report, Failure):
                         error = report.error
-                    elif isinstance(report, Notice):
+                    elif isinstance(report, ReplayNotice):
                         log.warning(report.text, stream=upload.name)
         except FrameloreError as fault:
             error = str(fault)

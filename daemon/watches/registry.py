@@ -13,8 +13,8 @@ from pydantic import ValidationError
 from framelore.config.errors import Conflict, FrameloreError, InputError, NotFound, describe_invalid
 from framelore.config.streams import require_name
 from framelore.config.watches import WatchSettings
-from framelore.daemon.core.json_state import Kept
-from framelore.daemon.watches.supervisor import Duty, Patrol, StoredWatches
+from framelore.daemon.core.json_state import JsonState
+from framelore.daemon.watches.supervisor import ActiveWatch, StoredWatches, WatchSupervisor
 from framelore.ingest.types.wall_clock import Correction
 from framelore.query.grammar.watches.parser import understand
 from framelore.query.types.conditions import Condition
@@ -61,10 +61,10 @@ class Watches:
     def __init__(self, service: "Service") -> None:
         """It blocks."""
         self._service = service
-        self._kept = kept = Kept(service.resources.settings.data / FILE_NAME, StoredWatches)
+        self._kept = kept = JsonState(service.resources.settings.data / FILE_NAME, StoredWatches)
         self._defined = service.resources.settings.watches
         self._watches = {name: _Watch(one, service.clock()) for name, one in (kept.value.added | self._defined).items()}
-        self._patrol = Patrol(service, kept)
+        self._patrol = WatchSupervisor(service, kept)
         self._changing = asyncio.Lock()
         self._reading = asyncio.Lock()
         self._running = False
@@ -223,7 +223,9 @@ class Watches:
     async def _muster(self) -> None:
         if self._running:
             kept = {name: one for name, one in self._watches.items() if self._is_on(name) and not one.is_refused}
-            await self._patrol.muster({name: Duty(one.settings, one.meaning, one.since) for name, one in kept.items()})
+            await self._patrol.muster(
+                {name: ActiveWatch(one.settings, one.meaning, one.since) for name, one in kept.items()}
+            )
 
     def _is_on(self, name: str) -> bool:
         return self._kept.value.switched.get(name, self._watches[name].settings.enabled)

@@ -13,14 +13,14 @@ from pydantic import BaseModel
 
 from framelore.config.errors import FrameloreError
 from framelore.config.watches import WatchSettings
-from framelore.daemon.core.json_state import Kept
-from framelore.daemon.watches.tasks import Sentry, ask_on_schedule, end_unwatched
+from framelore.daemon.core.json_state import JsonState
+from framelore.daemon.watches.tasks import WatchTask, ask_on_schedule, end_unwatched
 from framelore.ingest.types.wall_clock import Correction
 from framelore.memory.types.window import Extent
 from framelore.query.types.conditions import Condition
-from framelore.query.watches.evaluator import Lookout
+from framelore.query.watches.evaluator import WatchEvaluator
 from framelore.query.watches.schedules import Schedule
-from framelore.query.watches.transitions import Memo
+from framelore.query.watches.transitions import WatchProgress
 
 if TYPE_CHECKING:
     from framelore.daemon.service import Service
@@ -31,26 +31,26 @@ DATED_BACK_SECONDS = 60.0
 """How far before a stream's start its first media may be dated and still fire. A camera opens with its last key frame,
 and a broadcast some segments back. Longer alerts on older news."""
 
-Post = tuple[str, str]
+TaskKey = tuple[str, str]
 """A watch and a stream. A scheduled question has an empty stream."""
 
 
-class Place(BaseModel):
+class SavedProgress(BaseModel):
     watch: WatchSettings
     """As it was when the memo was made."""
-    memo: Memo
+    memo: WatchProgress
 
 
 class StoredWatches(BaseModel):
     added: dict[str, WatchSettings] = {}
     switched: dict[str, bool] = {}
     """Only where that differs from the watch's `enabled`."""
-    places: dict[str, Place] = {}
+    places: dict[str, SavedProgress] = {}
     """By `watch/stream`."""
 
 
 @dataclass(frozen=True)
-class Duty:
+class ActiveWatch:
     """A watch that is on."""
 
     settings: WatchSettings
@@ -67,16 +67,16 @@ class Onset:
     """Nothing later was stored by then, so nothing later can have fired."""
 
 
-class Patrol:
+class WatchSupervisor:
     """Only `muster` ends an alert, so a change that is made while the daemon is away ends it at the next start."""
 
-    def __init__(self, service: "Service", kept: Kept[StoredWatches]) -> None:
+    def __init__(self, service: "Service", kept: JsonState[StoredWatches]) -> None:
         self._service = service
         self._kept = kept
-        self._duties: Mapping[str, Duty] = {}
-        self._sentries: dict[Post, Sentry] = {}
+        self._duties: Mapping[str, ActiveWatch] = {}
+        self._sentries: dict[TaskKey, WatchTask] = {}
         self._askers: dict[str, asyncio.Task[None]] = {}
-        self._finished: set[Post] = set()
+        self._finished: set[TaskKey] = set()
         """The stream has ended, and all of it has been checked."""
         self._mustered = service.clock()
         self._stored: Mapping[str, Extent] | None = None
@@ -91,7 +91,7 @@ class Patrol:
     async def begin(self, began: float) -> None:
         self._mustered, self._stored = began, await self._extents()
 
-    async def muster(self, duties: Mapping[str, Duty]) -> None:
+    async def muster(self, duties: Mapping[str, ActiveWatch]) -> None:
         """One at a time. What fails for one watch is logged, holds up no other, and is tried again by the next."""
         stored = await self._extents()
         now, states = self._service.clock(), {name: stream.state for name, stream in self._service.live.items()}
@@ -134,7 +134,7 @@ class Patrol:
         self._watched = {name: Onset(fix(one.time), fix(one.new_from)) for name, one in self._watched.items()}
         if places := self._kept.value.places:
             await self._kept.change(
-                places={key: Place(watch=one.watch, memo=one.memo.redated(fix)) for key, one in places.items()}
+                places={key: SavedProgress(watch=one.watch, memo=one.memo.redated(fix)) for key, one in places.items()}
             )
 
     async def _extents(self) -> Mapping[str, Extent] | None:
@@ -152,7 +152,7 @@ class Patrol:
         earliest, extent = self._mustered - DATED_BACK_SECONDS, self._stored.get(stream)
         return Onset(self._mustered, max(earliest, extent.end) if extent else earliest)
 
-    async def _tidy(self, name: str, stream: str, place: Place, is_changed: bool) -> None:
+    async def _tidy(self, name: str, stream: str, place: SavedProgress, is_changed: bool) -> None:
         """A place outlives a pause, for the sake of its cool-down. Its open occurrence does not."""
         duty, memo = self._duties.get(name), place.memo
         named = duty.meaning.streams if duty and isinstance(duty.meaning, Condition) else []
@@ -164,7 +164,7 @@ class Patrol:
         if is_void:
             await self._kept.change(places={f"{name}/{stream}": None})
 
-    def _staff(self, name: str, duty: Duty) -> None:
+    def _staff(self, name: str, duty: ActiveWatch) -> None:
         service, settings, meaning = self._service, duty.settings, duty.meaning
         if isinstance(meaning, Schedule) and name not in self._askers:
             since, save = self._memo(name, "", duty).since, partial(self._save, name, "", settings)
@@ -173,18 +173,18 @@ class Patrol:
             for stream in self._watched.keys() & (meaning.streams or self._watched):
                 if (name, stream) not in self._sentries and (name, stream) not in self._finished:
                     memo, save = self._memo(name, stream, duty), partial(self._save, name, stream, settings)
-                    lookout = Lookout(name, settings, meaning, stream, service.resources, memo)
-                    self._sentries[name, stream] = Sentry(service, name, stream, lookout, save)
+                    lookout = WatchEvaluator(name, settings, meaning, stream, service.resources, memo)
+                    self._sentries[name, stream] = WatchTask(service, name, stream, lookout, save)
 
-    def _memo(self, name: str, stream: str, duty: Duty) -> Memo:
+    def _memo(self, name: str, stream: str, duty: ActiveWatch) -> WatchProgress:
         place = self._kept.value.places.get(f"{name}/{stream}")
         if place and place.watch == duty.settings:
             return place.memo
         onset = self._watched.get(stream)
-        return Memo(since=onset.new_from if onset and duty.since <= onset.time else duty.since)
+        return WatchProgress(since=onset.new_from if onset and duty.since <= onset.time else duty.since)
 
-    async def _save(self, name: str, stream: str, watch: WatchSettings, memo: Memo) -> None:
-        await self._kept.change(places={f"{name}/{stream}": Place(watch=watch, memo=memo)})
+    async def _save(self, name: str, stream: str, watch: WatchSettings, memo: WatchProgress) -> None:
+        await self._kept.change(places={f"{name}/{stream}": SavedProgress(watch=watch, memo=memo)})
 
     async def _stop_asking(self, name: str) -> None:
         if asker := self._askers.get(name):

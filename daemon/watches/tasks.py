@@ -15,9 +15,9 @@ from framelore.daemon.alerts.alerts import answer_alert, keep_picture, pin_clip,
 from framelore.daemon.alerts.history import remember
 from framelore.daemon.core.events import Alert
 from framelore.query.types.messages import Question
-from framelore.query.watches.evaluator import Lookout
+from framelore.query.watches.evaluator import WatchEvaluator
 from framelore.query.watches.schedules import Schedule
-from framelore.query.watches.transitions import Memo, Occurrence, Turn
+from framelore.query.watches.transitions import Occurrence, Transition, WatchProgress
 
 if TYPE_CHECKING:
     from framelore.daemon.service import Service
@@ -33,11 +33,16 @@ LOOK_AT_CLOCK_SECONDS = 1.0
 """One long sleep would miss a clock that is set, or a machine that was suspended."""
 
 
-class Sentry:
+class WatchTask:
     """An alert is posted before the memo is saved. A crash between the two repeats its id, which the outbox knows."""
 
     def __init__(
-        self, service: "Service", watch: str, stream: str, lookout: Lookout, save: Callable[[Memo], Awaitable[None]]
+        self,
+        service: "Service",
+        watch: str,
+        stream: str,
+        lookout: WatchEvaluator,
+        save: Callable[[WatchProgress], Awaitable[None]],
     ) -> None:
         self.lookout = lookout
         self._service = service
@@ -45,7 +50,7 @@ class Sentry:
         self._stream = stream
         self._save = save
         self._saved = lookout.memo
-        self._untold: list[Turn] = []
+        self._untold: list[Transition] = []
         self._now: float | None = None
         self._last_fault = ""
         self._task = asyncio.create_task(self._run())
@@ -109,14 +114,14 @@ async def ask_on_schedule(
     watch: WatchSettings,
     schedule: Schedule,
     since: float,
-    save: Callable[[Memo], Awaitable[None]],
+    save: Callable[[WatchProgress], Awaitable[None]],
 ) -> None:
     """Of the times that passed while the daemon was away, the last is still answered, as of that time."""
     fired = service.metrics.watch_fired.labels(name, watch.streams[0] if len(watch.streams) == 1 else "")
     last_fault = ""
     while True:
         try:
-            await save(Memo(since=since))
+            await save(WatchProgress(since=since))
         except FrameloreError as error:
             log.error("a scheduled question may be missed over a restart", watch=name, cause=str(error))
         upcoming = schedule.after(since)

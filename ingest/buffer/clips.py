@@ -18,7 +18,7 @@ from framelore.ingest.codec.container import Tracks, choose_tracks, seconds
 from framelore.ingest.codec.decoder import Decoder, F
 from framelore.ingest.codec.encoder import MAX_SIDE, TIME_BASE, PictureEncoder, SoundEncoder, restamp, times_of
 from framelore.ingest.codec.mixing import Mixer, as_frames
-from framelore.ingest.codec.transform import Viewfinder, pixel_aspect
+from framelore.ingest.codec.transform import FrameTransform, pixel_aspect
 
 BROWSER_PIXELS = frozenset({"yuv420p", "yuvj420p"})
 STAMPED_FORMATS = ("mov", "mpegts")
@@ -34,7 +34,7 @@ SOUND_RUN_UP = 0.1
 
 
 @dataclass(frozen=True)
-class _Part:
+class _ClipPart:
     piece: Piece
     container: InputContainer
     tracks: Tracks
@@ -72,7 +72,7 @@ class _Clip:
         self._start = start
         self._end = end
 
-    def picture(self, parts: list[_Part], settings: StreamSettings, copies: bool) -> Iterator[av.Packet]:
+    def picture(self, parts: list[_ClipPart], settings: StreamSettings, copies: bool) -> Iterator[av.Packet]:
         if copies and not settings.masks and _browser_plays_picture(parts):
             packets = list(self._cut(parts, "video"))
             # Where frames are few, a cut between them leaves the clip's end, or all of it, with no picture.
@@ -82,10 +82,10 @@ class _Clip:
             parts = list(_open([part.piece for part in parts], settings, self._stack))
         return self._convert_picture(parts, settings)
 
-    def sound(self, parts: list[_Part]) -> Iterator[av.Packet]:
+    def sound(self, parts: list[_ClipPart]) -> Iterator[av.Packet]:
         return self._copy(self._cut(parts, "audio")) if _browser_plays_sound(parts) else self._convert_sound(parts)
 
-    def _length(self, parts: list[_Part]) -> float:
+    def _length(self, parts: list[_ClipPart]) -> float:
         return min(self._end, max((part.piece.end for part in parts), default=self._end)) - self._start
 
     def _copy(self, packets: Iterable[av.Packet]) -> Iterator[av.Packet]:
@@ -96,7 +96,7 @@ class _Clip:
             packet.stream = stream
             yield packet
 
-    def _cut(self, parts: list[_Part], kind: str) -> Iterator[av.Packet]:
+    def _cut(self, parts: list[_ClipPart], kind: str) -> Iterator[av.Packet]:
         """Packets from before the start get negative times: the edit list has them decoded but not shown."""
         last = -math.inf
         for part in parts:
@@ -117,7 +117,7 @@ class _Clip:
                 shown = 0 if -TIME_ROUNDING <= shown + shift < 0 else shown + shift
                 yield restamp(packet, max(shown, last), last)
 
-    def _convert_picture(self, parts: list[_Part], settings: StreamSettings) -> Iterator[av.Packet]:
+    def _convert_picture(self, parts: list[_ClipPart], settings: StreamSettings) -> Iterator[av.Packet]:
         encoder = PictureEncoder(self._output)
         packets = (
             packet
@@ -131,7 +131,7 @@ class _Clip:
                 packet.duration = max(1, round((until - times_of(packet)[0]) / packet.time_base))
                 yield packet
 
-    def _convert_sound(self, parts: list[_Part]) -> Iterator[av.Packet]:
+    def _convert_sound(self, parts: list[_ClipPart]) -> Iterator[av.Packet]:
         encoder = None
         for part in parts:
             for time, frame in self._mix(part) if part.tracks.beside else self._hear(part, part.tracks.sounds[0].index):
@@ -141,12 +141,12 @@ class _Clip:
         if encoder:
             yield from encoder.finish()
 
-    def _hear(self, part: _Part, index: int) -> Iterator[tuple[float, av.AudioFrame]]:
+    def _hear(self, part: _ClipPart, index: int) -> Iterator[tuple[float, av.AudioFrame]]:
         track = part.container.streams[index]
         assert isinstance(track, av.AudioStream)
         return self._decode(part, track, Decoder[av.AudioFrame](track, part.offset), self._start - SOUND_RUN_UP)
 
-    def _mix(self, part: _Part) -> Iterator[tuple[float, av.AudioFrame]]:
+    def _mix(self, part: _ClipPart) -> Iterator[tuple[float, av.AudioFrame]]:
         heard = replace(part.tracks, passed_over=())
         mixer, tracks = Mixer(heard), []
         for track in heard.sounds:
@@ -156,25 +156,27 @@ class _Clip:
             yield from as_frames(mixer.add(index, *timed))
         yield from as_frames(mixer.finish())
 
-    def _shots(self, parts: list[_Part], settings: StreamSettings) -> Iterator[tuple[float, av.VideoFrame, Viewfinder]]:
+    def _shots(
+        self, parts: list[_ClipPart], settings: StreamSettings
+    ) -> Iterator[tuple[float, av.VideoFrame, FrameTransform]]:
         for part in parts:
             video = part.tracks.video
             assert video is not None
-            viewfinder = Viewfinder(pixel_aspect(video), MAX_SIDE, settings.masks)
+            viewfinder = FrameTransform(pixel_aspect(video), MAX_SIDE, settings.masks)
             for time, frame in self._decode(part, video, Decoder[av.VideoFrame](video, part.offset), self._start):
                 yield time - self._start, frame, viewfinder
 
     @staticmethod
     def _from_the_start(
-        shots: Iterator[tuple[float, av.VideoFrame, Viewfinder]],
-    ) -> Iterator[tuple[float, av.VideoFrame, Viewfinder]]:
+        shots: Iterator[tuple[float, av.VideoFrame, FrameTransform]],
+    ) -> Iterator[tuple[float, av.VideoFrame, FrameTransform]]:
         """Of the frames before the start, only the one that is still showing."""
         for shot, following in itertools.pairwise(itertools.chain(shots, [None])):
             if shot is not None and (following is None or following[0] > TIME_ROUNDING):
                 yield max(shot[0], 0), shot[1], shot[2]
 
     def _decode(
-        self, part: _Part, track: av.stream.Stream, decoder: Decoder[F], start: float
+        self, part: _ClipPart, track: av.stream.Stream, decoder: Decoder[F], start: float
     ) -> Iterator[tuple[float, F]]:
         for packet in itertools.chain(part.piece.packets(part.container, track, start), [None]):
             for time, frame in decoder.decode(packet):
@@ -183,7 +185,7 @@ class _Clip:
                 yield time, frame
 
 
-def _open(pieces: Sequence[Piece], settings: StreamSettings, stack: ExitStack) -> Iterator[_Part]:
+def _open(pieces: Sequence[Piece], settings: StreamSettings, stack: ExitStack) -> Iterator[_ClipPart]:
     for piece in pieces:
         try:
             container = stack.enter_context(piece.open())
@@ -191,26 +193,26 @@ def _open(pieces: Sequence[Piece], settings: StreamSettings, stack: ExitStack) -
             # It was pruned a moment ago, or has nothing in it yet.
             continue
         tracks = choose_tracks(container, settings.languages, piece.sound_track, insists=False)
-        yield _Part(piece, container, tracks, piece.offset(container))
+        yield _ClipPart(piece, container, tracks, piece.offset(container))
 
 
-def _has_picture(part: _Part) -> bool:
+def _has_picture(part: _ClipPart) -> bool:
     # A segment names both tracks, even if nothing came on one of them.
     return part.tracks.video is not None and part.tracks.video.codec_context.width > 0
 
 
-def _has_sound(part: _Part) -> bool:
+def _has_sound(part: _ClipPart) -> bool:
     return part.tracks.audio is not None and part.tracks.audio.codec_context.sample_rate > 0
 
 
-def _one_run(parts: list[_Part]) -> bool:
+def _one_run(parts: list[_ClipPart]) -> bool:
     """One file, or one camera's segments: two files may differ in more than their codecs show."""
     return all(part.container.format.name.startswith(STAMPED_FORMATS) for part in parts) and (
         len(parts) == 1 or all(isinstance(part.piece, Segment) for part in parts)
     )
 
 
-def _browser_plays_picture(parts: list[_Part]) -> bool:
+def _browser_plays_picture(parts: list[_ClipPart]) -> bool:
     videos = [part.tracks.video for part in parts if part.tracks.video]
     kinds = {(codec.width, codec.height, codec.extradata) for codec in (video.codec_context for video in videos)}
     return (
@@ -223,7 +225,7 @@ def _browser_plays_picture(parts: list[_Part]) -> bool:
     )
 
 
-def _browser_plays_sound(parts: list[_Part]) -> bool:
+def _browser_plays_sound(parts: list[_ClipPart]) -> bool:
     codecs = [part.tracks.audio.codec_context for part in parts if part.tracks.audio]
     return (
         _one_run(parts)

@@ -22,10 +22,10 @@ from framelore.ingest.buffer.frames import read_frames
 from framelore.ingest.buffer.pins import Pins
 from framelore.ingest.buffer.recorder import GAP_SECONDS
 from framelore.ingest.buffer.segment_reader import TIME_ROUNDING, Piece, Segment
-from framelore.ingest.buffer.segments import Shelf, Worth
-from framelore.ingest.codec.chained_tracks import Link
+from framelore.ingest.buffer.segments import EvictionRank, SegmentIndex
+from framelore.ingest.codec.chained_tracks import ChainLink
 from framelore.ingest.codec.probe import probe
-from framelore.ingest.types.intervals import Span, Stretches
+from framelore.ingest.types.intervals import IntervalSet, TimeRange
 from framelore.ingest.types.media import Frame
 from framelore.ingest.types.observations import Recording
 
@@ -45,7 +45,7 @@ class _Replayed:
     fingerprint: str
     present: bool = True
     has_picture: bool = True
-    links: tuple[Link, ...] = ()
+    links: tuple[ChainLink, ...] = ()
     checked: tuple[int, int] | None = None
     """The file's size and time when its content was last compared."""
 
@@ -82,20 +82,20 @@ class Footage:
         for shelf in self._shelves.values():
             shelf.load()
         self._replayed: dict[str, list[_Replayed]] = {}
-        self.hidden: dict[str, Stretches] = {}
+        self.hidden: dict[str, IntervalSet] = {}
         """By stream, what is not served though a replayed file still holds it."""
         # Converting a clip can take many seconds, and no question's frames should wait for it.
         self._frame_readers = ThreadPoolExecutor(2, "frames")
         self._clip_maker = ThreadPoolExecutor(1, "clips")
 
-    def shelf(self, stream: str) -> Shelf:
+    def shelf(self, stream: str) -> SegmentIndex:
         """Where a live stream records."""
         return self._shelves.setdefault(stream, self._new_shelf(stream))
 
-    def shelves(self) -> dict[str, Shelf]:
+    def shelves(self) -> dict[str, SegmentIndex]:
         return dict(self._shelves)
 
-    def shed(self, wanted_bytes: float, worth: Worth, before: float) -> int:
+    def shed(self, wanted_bytes: float, worth: EvictionRank, before: float) -> int:
         """Delete the oldest video of that worth among all streams, and return its bytes. It blocks."""
         shelves, freed = list(self._shelves.values()), 0
         heads = [(head.start, place) for place, shelf in enumerate(shelves) if (head := shelf.oldest(worth))]
@@ -109,7 +109,7 @@ class Footage:
                     heapq.heappush(heads, (head.start, place))
         return freed
 
-    def erase(self, stream: str, stretches: Stretches) -> None:
+    def erase(self, stream: str, stretches: IntervalSet) -> None:
         """Delete each segment that holds any of these, pinned or not. It blocks."""
         if shelf := self._shelves.get(stream):
             newest = shelf.end
@@ -118,7 +118,7 @@ class Footage:
                 segment.path.unlink(missing_ok=True)
                 shelf.delete(segment)
             # An alert's pin reaches past the present, and would outlive the alert.
-            onward = Stretches((start, inf if end >= newest else end) for start, end in stretches)
+            onward = IntervalSet((start, inf if end >= newest else end) for start, end in stretches)
             shelf.repin(lambda pins: Pins(pins.alerts - onward, pins.users - stretches))
 
     def remove(self, stream: str) -> None:
@@ -186,8 +186,8 @@ class Footage:
         """Bytes in segments. Replayed files are the user's own."""
         return sum(shelf.size for shelf in list(self._shelves.values()))
 
-    def _new_shelf(self, stream: str) -> Shelf:
-        return Shelf(self._folder / stream, lambda: self.stopped)
+    def _new_shelf(self, stream: str) -> SegmentIndex:
+        return SegmentIndex(self._folder / stream, lambda: self.stopped)
 
     def _frames(self, stream: str, times: list[float]) -> list[Frame]:
         wanted: dict[Piece, list[float]] = defaultdict(list)
@@ -201,7 +201,7 @@ class Footage:
             except av.FFmpegError as error:
                 log.warning("footage can't be read", path=str(piece.path), cause=error.strerror)
         # In a file that was cut, the newest frame may be one from before the hole.
-        hidden = self.hidden.get(stream, Stretches())
+        hidden = self.hidden.get(stream, IntervalSet())
         frames = (found[time] for time in times if time in found and not hidden.touches(found[time].time, time))
         return [frame for frame in frames if self._unhidden(stream, frame.time, frame.time)]
 
@@ -214,7 +214,7 @@ class Footage:
             return None
         end = min(end, max(start, held[0].start) + MAX_CLIP_SECONDS)
         # A copied clip holds the frames since the key frame before its start, though it doesn't show them.
-        copies = not self.hidden.get(stream, Stretches()).touches(min(held[0].start, start), start)
+        copies = not self.hidden.get(stream, IntervalSet()).touches(min(held[0].start, start), start)
         try:
             return make_clip([piece for piece in held if piece.start < end], start, end, self._settings(stream), copies)
         except av.FFmpegError as error:
@@ -232,7 +232,7 @@ class Footage:
         for shelf in list(self._shelves.values()):
             shelf.drop_spent_pins(self._clock())
 
-    def _unhidden(self, stream: str, start: float, end: float) -> Span | None:
+    def _unhidden(self, stream: str, start: float, end: float) -> TimeRange | None:
         """The longest part of that stretch that is clear of what is hidden, by more than a frame."""
         if not (hidden := self.hidden.get(stream)) or end < start:
             return start, end

@@ -11,7 +11,7 @@ from framelore.ingest.buffer.recorder import GAP_SECONDS
 from framelore.ingest.buffer.segment_reader import SOUND_LEAD, TIME_ROUNDING, Piece, Segment, is_entry, is_past
 from framelore.ingest.codec.container import choose_tracks
 from framelore.ingest.codec.decoder import Decoder
-from framelore.ingest.codec.transform import Viewfinder, pixel_aspect
+from framelore.ingest.codec.transform import FrameTransform, pixel_aspect
 from framelore.ingest.types.media import Frame
 
 SEEK_BEYOND = 60.0
@@ -26,7 +26,7 @@ def read_frames(piece: Piece, times: Sequence[float], settings: StreamSettings) 
         if video is None:
             return frames
         reel = _Reel(piece, container, video)
-        viewfinder = Viewfinder(pixel_aspect(video), settings.max_side, settings.masks)
+        viewfinder = FrameTransform(pixel_aspect(video), settings.max_side, settings.masks)
         last: Frame | None = None
         for time in sorted(times):
             if found := reel.wind_to(time):

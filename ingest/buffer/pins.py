@@ -8,7 +8,7 @@ from pathlib import Path
 
 import structlog
 
-from framelore.ingest.types.intervals import Stretches
+from framelore.ingest.types.intervals import IntervalSet
 
 log = structlog.get_logger()
 
@@ -17,19 +17,19 @@ FILE_NAME = "pins.json"
 
 @dataclass(frozen=True)
 class Pins:
-    alerts: Stretches = field(default_factory=Stretches)
-    users: Stretches = field(default_factory=Stretches)
+    alerts: IntervalSet = field(default_factory=IntervalSet)
+    users: IntervalSet = field(default_factory=IntervalSet)
 
-    def __sub__(self, gone: Stretches) -> "Pins":
+    def __sub__(self, gone: IntervalSet) -> "Pins":
         return Pins(self.alerts - gone, self.users - gone)
 
 
-def read_pins(folder: Path, held: Stretches) -> Pins:
+def read_pins(folder: Path, held: IntervalSet) -> Pins:
     """Where they are damaged, a user may have pinned any of the video that is `held`."""
     path = folder / FILE_NAME
     try:
         stored = json.loads(path.read_bytes())
-        return Pins(*(Stretches((float(a), float(b)) for a, b in stored[key]) for key in ("alerts", "users")))
+        return Pins(*(IntervalSet((float(a), float(b)) for a, b in stored[key]) for key in ("alerts", "users")))
     except FileNotFoundError:
         return Pins()
     except (ValueError, LookupError, TypeError):

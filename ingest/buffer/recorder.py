@@ -12,10 +12,10 @@ import av
 import structlog
 
 from framelore.ingest.buffer.segment_reader import SEGMENT_ORIGIN, SOUND_LEAD, TIME_ROUNDING
-from framelore.ingest.buffer.segments import Shelf
+from framelore.ingest.buffer.segments import SegmentIndex
 from framelore.ingest.codec.container import Tracks, seconds
 from framelore.ingest.codec.encoder import MAX_SIDE, PictureEncoder, SoundEncoder, restamp, times_of
-from framelore.ingest.codec.transform import Viewfinder, pixel_aspect
+from framelore.ingest.codec.transform import FrameTransform, pixel_aspect
 from framelore.ingest.types.media import Sense
 
 log = structlog.get_logger()
@@ -53,7 +53,7 @@ class Recorder:
 
     def __init__(
         self,
-        shelf: Shelf,
+        shelf: SegmentIndex,
         tracks: Tracks,
         on_closed: Callable[[], None],
         turned: bool = False,
@@ -70,7 +70,7 @@ class Recorder:
         self._encoders = av.open(os.devnull, "w", format="null")
         video, audio = tracks.video, tracks.audio
         self.copies_picture = video is not None and video.codec_context.name in KEPT_VIDEO and not turned
-        self._viewfinder = Viewfinder(pixel_aspect(video) if video else 1, MAX_SIDE)
+        self._viewfinder = FrameTransform(pixel_aspect(video) if video else 1, MAX_SIDE)
         self._picture_encoder = PictureEncoder(av.open(os.devnull, "w", format="null"))
         self._sound_encoder: SoundEncoder | None = None
         codec = audio.codec_context if audio else None
@@ -168,7 +168,7 @@ class Recorder:
                 self.end_segment()
 
 
-RecorderMaker = Callable[[Shelf, Tracks, Callable[[], None], bool], Recorder]
+RecorderMaker = Callable[[SegmentIndex, Tracks, Callable[[], None], bool], Recorder]
 
 
 def _head(packet: av.Packet) -> bytes:
@@ -176,7 +176,7 @@ def _head(packet: av.Packet) -> bytes:
 
 
 class _SegmentFile:
-    def __init__(self, shelf: Shelf, start: float) -> None:
+    def __init__(self, shelf: SegmentIndex, start: float) -> None:
         self._shelf = shelf
         self.segment = shelf.begin(start)
         self._container = av.open(f"file:{self.segment.path}", "w", "mpegts", container_options=MUXER_OPTIONS)

@@ -10,7 +10,7 @@ import av
 from av.container import InputContainer
 from av.stream import Stream
 
-from framelore.ingest.codec.chained_tracks import Link, open_link
+from framelore.ingest.codec.chained_tracks import ChainLink, open_link
 from framelore.ingest.codec.container import format_has, open_file, origin_of, seconds
 from framelore.ingest.codec.probe import open_recording
 
@@ -33,7 +33,7 @@ class Piece:
     end: float
     frame_rate: float | None = field(default=None, kw_only=True)
     sound_track: int | None = field(default=None, kw_only=True)
-    link: Link | None = field(default=None, kw_only=True)
+    link: ChainLink | None = field(default=None, kw_only=True)
     """Of chained Ogg, each link is a piece."""
 
     def open(self) -> InputContainer:

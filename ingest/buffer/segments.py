@@ -21,7 +21,7 @@ from framelore.config.retention import Pair
 from framelore.ingest.buffer.pins import Pins, read_pins, write_pins
 from framelore.ingest.buffer.segment_reader import Segment, shown_at
 from framelore.ingest.codec.container import demux, open_file
-from framelore.ingest.types.intervals import Stretches
+from framelore.ingest.types.intervals import IntervalSet
 from framelore.ingest.types.wall_clock import Correction
 
 log = structlog.get_logger()
@@ -36,7 +36,7 @@ SEAM_SECONDS = 5.0
 """A shorter hole between two segments does not part a pin."""
 
 
-class Worth(IntEnum):
+class EvictionRank(IntEnum):
     """The order in which video goes."""
 
     IDLE = 0
@@ -47,7 +47,7 @@ class Worth(IntEnum):
     """By a user. It goes only when it is forgotten."""
 
 
-class Shelf:
+class SegmentIndex:
     """The recording thread writes, and any thread reads. The lock is never held over I/O."""
 
     def __init__(self, folder: Path, stopped: Callable[[], bool] = lambda: False) -> None:
@@ -60,10 +60,10 @@ class Shelf:
         """Bytes."""
         self.pins = self._written = Pins()
         self._pinning = threading.Lock()
-        self._worth: dict[float, Worth] = {}
+        self._worth: dict[float, EvictionRank] = {}
         """Of each closed segment, by its start."""
-        self._queues: dict[Worth, list[Segment]] = {worth: [] for worth in Worth}
-        self._bytes: Counter[Worth] = Counter()
+        self._queues: dict[EvictionRank, list[Segment]] = {worth: [] for worth in EvictionRank}
+        self._bytes: Counter[EvictionRank] = Counter()
 
     @property
     def end(self) -> float:
@@ -92,7 +92,7 @@ class Shelf:
                 else:
                     path.unlink()
         self.pins = self._written = read_pins(self.folder, _joined(self._segments))
-        self._rate(self.pins.users | self.pins.alerts, Worth.ACTIVE, Stretches.touches)
+        self._rate(self.pins.users | self.pins.alerts, EvictionRank.ACTIVE, IntervalSet.touches)
 
     def begin(self, start: float) -> Segment:
         """A new segment, which is on the shelf once it has been `put`."""
@@ -108,7 +108,7 @@ class Shelf:
             bisect.insort(self._segments, segment, key=lambda held: held.start)
             self.size += segment.size
             if not segment.growing:
-                self._file(segment, Worth.ACTIVE)
+                self._file(segment, EvictionRank.ACTIVE)
 
     def close(self, segment: Segment) -> None:
         closed = segment.path.with_stem(_stem(segment.start, segment.end, segment.has_picture))
@@ -129,7 +129,7 @@ class Shelf:
         with self._pinning:
             before, self.pins = self.pins, change(self.pins)
             for old, new in ((before.alerts, self.pins.alerts), (before.users, self.pins.users)):
-                self._rate((old - new) | (new - old), Worth.ACTIVE, Stretches.touches)
+                self._rate((old - new) | (new - old), EvictionRank.ACTIVE, IntervalSet.touches)
             if self.pins != self._written:
                 write_pins(self.folder, self.pins)
                 self._written = self.pins
@@ -147,10 +147,10 @@ class Shelf:
                 self.put(replace(wrong, path=path, start=start, end=end))
         self.repin(lambda pins: Pins(fix.spans(pins.alerts), fix.spans(pins.users)))
 
-    def mark_idle(self, idle: Stretches) -> None:
-        self._rate(idle, Worth.IDLE, Stretches.holds)
+    def mark_idle(self, idle: IntervalSet) -> None:
+        self._rate(idle, EvictionRank.IDLE, IntervalSet.holds)
 
-    def oldest(self, worth: Worth) -> Segment | None:
+    def oldest(self, worth: EvictionRank) -> Segment | None:
         with self._lock:
             return next(iter(self._queues[worth]), None)
 
@@ -166,7 +166,9 @@ class Shelf:
     def trim(self, max_bytes: float) -> None:
         """What users have pinned beyond their share, as after the bound was lowered, comes on top of it."""
         share = PINNED_SHARE * max_bytes
-        while self.size - max(0, self._bytes[Worth.PINNED] - share) > max_bytes and (least := self._least(share)):
+        while self.size - max(0, self._bytes[EvictionRank.PINNED] - share) > max_bytes and (
+            least := self._least(share)
+        ):
             self.give_up(least)
 
     def held_pins(self) -> Pins:
@@ -179,7 +181,7 @@ class Shelf:
     def drop_spent_pins(self, now: float) -> None:
         """Those whose video is gone. It blocks."""
         # An alert's pin reaches into video that is yet to come.
-        coming = Stretches([(min(now, self.last_start or now), inf)])
+        coming = IntervalSet([(min(now, self.last_start or now), inf)])
 
         def unspent(pins: Pins) -> Pins:
             held = self.held_pins()
@@ -189,7 +191,7 @@ class Shelf:
         with suppress(OSError):
             self.repin(unspent)
 
-    def overlapping(self, stretches: Stretches) -> list[Segment]:
+    def overlapping(self, stretches: IntervalSet) -> list[Segment]:
         near = {segment.start: segment for span in stretches for segment in self.between(*span)}
         return [segment for segment in near.values() if stretches.touches(segment.start, segment.end)]
 
@@ -218,30 +220,40 @@ class Shelf:
         return False
 
     def _overdue(self, limits: Pair) -> list[Segment]:
-        def before(worth: Worth, limit: float) -> Iterator[Segment]:
+        def before(worth: EvictionRank, limit: float) -> Iterator[Segment]:
             return takewhile(lambda held: held.end < limit, self._queues[worth])
 
         with self._lock:
-            return [*before(Worth.IDLE, limits[0]), *before(Worth.ACTIVE, limits[0]), *before(Worth.ALERT, limits[1])]
+            return [
+                *before(EvictionRank.IDLE, limits[0]),
+                *before(EvictionRank.ACTIVE, limits[0]),
+                *before(EvictionRank.ALERT, limits[1]),
+            ]
 
     def _least(self, pinned_bytes: float) -> Segment | None:
         """The next to go, for the sake of the stream's own bound."""
-        crowded = self._bytes[Worth.ALERT] + self._bytes[Worth.PINNED] > pinned_bytes
-        order = (Worth.IDLE, Worth.ALERT, Worth.ACTIVE) if crowded else (Worth.IDLE, Worth.ACTIVE, Worth.ALERT)
+        crowded = self._bytes[EvictionRank.ALERT] + self._bytes[EvictionRank.PINNED] > pinned_bytes
+        order = (
+            (EvictionRank.IDLE, EvictionRank.ALERT, EvictionRank.ACTIVE)
+            if crowded
+            else (EvictionRank.IDLE, EvictionRank.ACTIVE, EvictionRank.ALERT)
+        )
         return next(filter(None, map(self.oldest, order)), None)
 
-    def _rate(self, stretches: Stretches, worth: Worth, applies: Callable[[Stretches, float, float], bool]) -> None:
+    def _rate(
+        self, stretches: IntervalSet, worth: EvictionRank, applies: Callable[[IntervalSet, float, float], bool]
+    ) -> None:
         for segment in self.overlapping(stretches):
             with self._lock:
                 if applies(stretches, segment.start, segment.end) and (closed := self._unfile(segment.start)):
                     self._file(closed, worth)
 
-    def _file(self, segment: Segment, worth: Worth) -> None:
+    def _file(self, segment: Segment, worth: EvictionRank) -> None:
         """Pins outrank the worth that is given."""
         if self.pins.users.touches(segment.start, segment.end):
-            worth = Worth.PINNED
+            worth = EvictionRank.PINNED
         elif self.pins.alerts.touches(segment.start, segment.end):
-            worth = Worth.ALERT
+            worth = EvictionRank.ALERT
         self._worth[segment.start] = worth
         self._bytes[worth] += segment.size
         bisect.insort(self._queues[worth], segment, key=lambda held: held.start)
@@ -263,9 +275,9 @@ def _stem(start: float, end: float, has_picture: bool) -> str:
     return f"{round(start * 1000)}-{round(end * 1000)}{'' if has_picture else '-sound'}"
 
 
-def _joined(segments: Iterable[Segment]) -> Stretches:
-    reaching = Stretches((segment.start, segment.end + SEAM_SECONDS) for segment in segments)
-    return Stretches((start, end - SEAM_SECONDS) for start, end in reaching)
+def _joined(segments: Iterable[Segment]) -> IntervalSet:
+    reaching = IntervalSet((segment.start, segment.end + SEAM_SECONDS) for segment in segments)
+    return IntervalSet((start, end - SEAM_SECONDS) for start, end in reaching)
 
 
 def _take(segments: list[Segment], start: float) -> Segment | None:

@@ -13,13 +13,13 @@ import numpy as np
 from framelore.config.streams import StreamSettings
 from framelore.ingest.buffer.recorder import GAP_SECONDS, Recorder
 from framelore.ingest.capture import health
-from framelore.ingest.capture.freeze import FreezeWatch
-from framelore.ingest.capture.health import Pace, Trouble
-from framelore.ingest.capture.queue import Item, Undecoded
+from framelore.ingest.capture.freeze import FreezeDetector
+from framelore.ingest.capture.health import SampleRateCheck, SenseFault
+from framelore.ingest.capture.queue import CaptureItem, Undecoded
 from framelore.ingest.codec.container import Tracks
 from framelore.ingest.codec.decoder import Decoder, PictureDecoder
 from framelore.ingest.codec.encoder import times_of
-from framelore.ingest.codec.frame_skipper import Skimmer
+from framelore.ingest.codec.frame_skipper import FrameSkipper
 from framelore.ingest.codec.mixing import SOUND_SLACK, Mixer, as_frames
 from framelore.ingest.codec.sampling import FrameSampler
 from framelore.ingest.codec.transform import pixel_aspect
@@ -31,7 +31,7 @@ SOUND_HOLE = 1.0
 MAX_PACKET_SECONDS = 1.0
 """The most that one packet counts for, so that a stretch which was skipped is not held against a sense."""
 
-Lasting = tuple[Trouble, float]
+Lasting = tuple[SenseFault, float]
 """A trouble, and for how many seconds it has lasted."""
 Seen = list[Frame | Faded | Shed]
 
@@ -44,14 +44,14 @@ class PictureReader:
         video: av.VideoStream,
         settings: StreamSettings,
         start: float,
-        freeze: FreezeWatch | None,
+        freeze: FreezeDetector | None,
         keep: Callable[[float, av.VideoFrame], None] | None,
     ) -> None:
         """`keep` is given every frame, so with it every packet is decoded."""
         self.trouble: Lasting | None = None
         self._decoder = PictureDecoder(video, hardware=settings.hardware_decoding)
         self._sampler = FrameSampler(pixel_aspect(video), settings)
-        self._skimmer = Skimmer(self._decoder, self._sampler)
+        self._skimmer = FrameSkipper(self._decoder, self._sampler)
         self._keep = keep
         self._freeze = freeze
         self._last_key: av.VideoFrame | None = None
@@ -112,7 +112,7 @@ class PictureReception:
         self,
         reader: PictureReader,
         recorder: Recorder,
-        put: Callable[[Item], None],
+        put: Callable[[CaptureItem], None],
         start: float,
         may_hold: bool,
         lag: ReadLag,
@@ -176,9 +176,9 @@ class SoundReception:
         self,
         tracks: Tracks,
         recorder: Recorder,
-        put: Callable[[Item], None],
+        put: Callable[[CaptureItem], None],
         start: float,
-        pace: Pace,
+        pace: SampleRateCheck,
         lag: ReadLag,
     ) -> None:
         self._decoders = {track.index: Decoder[av.AudioFrame](track) for track in tracks.sounds}

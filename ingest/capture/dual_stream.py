@@ -13,8 +13,8 @@ import av
 import structlog
 
 from framelore.ingest.buffer.recorder import Recorder
-from framelore.ingest.buffer.segments import Shelf
-from framelore.ingest.capture.queue import Item
+from framelore.ingest.buffer.segments import SegmentIndex
+from framelore.ingest.capture.queue import CaptureItem
 from framelore.ingest.codec.container import Tracks
 from framelore.ingest.codec.encoder import times_of
 from framelore.ingest.types.media import Connected, Faded, Lost, Sense, Shed, Sound
@@ -26,11 +26,15 @@ STAND_IN_AFTER = 2.5
 SOUND_ROUNDING = 0.001
 
 
-class Pair:
+class DualStream:
     """Each stream's thread calls its own half."""
 
     def __init__(
-        self, stream: str, put: Callable[[Item], None], clock: Callable[[], float], on_high_lost: Callable[[], None]
+        self,
+        stream: str,
+        put: Callable[[CaptureItem], None],
+        clock: Callable[[], float],
+        on_high_lost: Callable[[], None],
     ) -> None:
         self.lock = threading.RLock()
         self.high: _Turn | None = None
@@ -46,7 +50,7 @@ class Pair:
         self._borrowing = False
         self._heard = -math.inf
 
-    def put_low(self, item: Item) -> None:
+    def put_low(self, item: CaptureItem) -> None:
         with self.lock:
             match item:
                 case Connected():
@@ -66,7 +70,7 @@ class Pair:
                     return
             self._put(item)
 
-    def put_high(self, item: Item) -> None:
+    def put_high(self, item: CaptureItem) -> None:
         """Its picture is dropped here, before it is decoded."""
         with self.lock:
             match item:
@@ -88,10 +92,14 @@ class Pair:
                     log.info("record_url is back", stream=self._stream)
                     self._high_error = None
 
-    def low_recorder(self, shelf: Shelf, tracks: Tracks, on_closed: Callable[[], None], turned: bool) -> Recorder:
+    def low_recorder(
+        self, shelf: SegmentIndex, tracks: Tracks, on_closed: Callable[[], None], turned: bool
+    ) -> Recorder:
         return _Turn(self, shelf, tracks, on_closed, turned)
 
-    def high_recorder(self, shelf: Shelf, tracks: Tracks, on_closed: Callable[[], None], turned: bool) -> Recorder:
+    def high_recorder(
+        self, shelf: SegmentIndex, tracks: Tracks, on_closed: Callable[[], None], turned: bool
+    ) -> Recorder:
         with self.lock:
             self.high = _Turn(self, shelf, tracks, on_closed, turned, borrows_sound=tracks.audio is None)
             return self.high
@@ -130,8 +138,8 @@ class _Turn(Recorder):
 
     def __init__(
         self,
-        pair: Pair,
-        shelf: Shelf,
+        pair: DualStream,
+        shelf: SegmentIndex,
         tracks: Tracks,
         on_closed: Callable[[], None],
         turned: bool,

@@ -36,7 +36,7 @@ CUT_SHARE = 0.5
 """The share of blocks that moved that make a cut."""
 
 
-class FreezeWatch:
+class FreezeDetector:
     """Lives over all of a camera's connections, since a new one may show the same frozen picture."""
 
     def __init__(self) -> None:

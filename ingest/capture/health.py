@@ -18,30 +18,30 @@ PACE_BREAK = 2.0
 
 
 @dataclass(frozen=True)
-class Trouble:
+class SenseFault:
     sense: Sense
     patience: float
     """Seconds for which it is borne before the first new connection, which interrupts the other sense too."""
     reason: str
 
 
-NO_PICTURE = Trouble("sight", 8, "the picture stopped while the sound went on. Check the camera.")
-NO_KEY_FRAME = Trouble("sight", 30, "no key frame came. Set the camera's key frame interval to a few seconds.")
-BAD_PICTURE = Trouble("sight", 6, "the picture can no longer be decoded. Its codec or size may have changed.")
-FROZEN = Trouble("sight", 2, "the picture is frozen. Restart the camera if this goes on.")
-NO_SOUND = Trouble("hearing", 30, "the sound stopped while the picture went on. Check the camera.")
-BAD_SOUND = Trouble("hearing", 6, "the sound can no longer be decoded. Its codec may have changed.")
-WRONG_RATE = Trouble("hearing", 1, "the sound does not come at its stated sample rate. Try another sound codec.")
+NO_PICTURE = SenseFault("sight", 8, "the picture stopped while the sound went on. Check the camera.")
+NO_KEY_FRAME = SenseFault("sight", 30, "no key frame came. Set the camera's key frame interval to a few seconds.")
+BAD_PICTURE = SenseFault("sight", 6, "the picture can no longer be decoded. Its codec or size may have changed.")
+FROZEN = SenseFault("sight", 2, "the picture is frozen. Restart the camera if this goes on.")
+NO_SOUND = SenseFault("hearing", 30, "the sound stopped while the picture went on. Check the camera.")
+BAD_SOUND = SenseFault("hearing", 6, "the sound can no longer be decoded. Its codec may have changed.")
+WRONG_RATE = SenseFault("hearing", 1, "the sound does not come at its stated sample rate. Try another sound codec.")
 
 
-class Patience:
+class ReconnectDelay:
     """Doubles with each new connection that a sense has cost, since a camera may be that way on purpose."""
 
     def __init__(self) -> None:
         self._doublings: dict[Sense, int] = {}
         self._troubled: dict[Sense, float] = {}
 
-    def is_spent(self, trouble: Trouble, seconds: float, now: float) -> bool:
+    def is_spent(self, trouble: SenseFault, seconds: float, now: float) -> bool:
         """Whether to connect again, for a trouble that has lasted that long."""
         sense = trouble.sense
         cured = now - self._troubled.get(sense, -math.inf) > CURED_SECONDS
@@ -51,7 +51,7 @@ class Patience:
         return spent
 
 
-class Pace:
+class SampleRateCheck:
     """Notices sound that is not at the rate which its camera stated. RTP has no way to tell of a change.
 
     It must be off both by the clock and by the picture's own stamps. A slow network or a busy machine upsets only the

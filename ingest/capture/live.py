@@ -11,8 +11,8 @@ from functools import partial
 from framelore.config.errors import InputError
 from framelore.config.streams import StreamSettings
 from framelore.ingest.buffer.footage import Footage
-from framelore.ingest.capture.dual_stream import Pair
-from framelore.ingest.capture.queue import Handover, Undecoded
+from framelore.ingest.capture.dual_stream import DualStream
+from framelore.ingest.capture.queue import CaptureQueue, Undecoded
 from framelore.ingest.capture.receiver import Receiver
 from framelore.ingest.sources.base import Finder, Source
 from framelore.ingest.sources.registry import find_source
@@ -46,7 +46,7 @@ async def play_live(
     not_before = max(not_before, footage.shelf(stream).end)
     receiver = partial(Receiver, stream, settings)
     if better:
-        pair = Pair(stream, handover.put, clock, on_record_url_lost)
+        pair = DualStream(stream, handover.put, clock, on_record_url_lost)
         receivers = [
             receiver(source, footage, source.anchor(not_before), pair.put_low, clock, pair.low_recorder),
             receiver(better, footage, better.anchor(not_before), pair.put_high, clock, pair.high_recorder),
@@ -77,7 +77,7 @@ class _Reader:
 
     def __init__(self) -> None:
         self._arrived = threading.Event()
-        self.handover = Handover(self._arrived.set)
+        self.handover = CaptureQueue(self._arrived.set)
         self._ended = self._closed = False
         self._shed_until = -math.inf
 

@@ -25,22 +25,22 @@ class Undecoded:
     decode: Callable[[], list[Frame | Faded | Shed]]
 
 
-Item = Media | Undecoded | Connected | Faded | Lost | Shed
+CaptureItem = Media | Undecoded | Connected | Faded | Lost | Shed
 
 
-class Handover:
+class CaptureQueue:
     """Items come out in the order that they went in. What a full queue dropped is told first, as Shed."""
 
     def __init__(self, wake: Callable[[], object]) -> None:
         self._wake = wake
         self._lock = threading.Lock()
         self._numbers = itertools.count()
-        self._media: dict[Sense, deque[tuple[int, Item]]] = {"sight": deque(), "hearing": deque()}
-        self._notices: deque[tuple[int, Item]] = deque(maxlen=MAX_NOTICES)
+        self._media: dict[Sense, deque[tuple[int, CaptureItem]]] = {"sight": deque(), "hearing": deque()}
+        self._notices: deque[tuple[int, CaptureItem]] = deque(maxlen=MAX_NOTICES)
         self._shed: dict[Sense, Shed] = {}
         self._awaits_key = False
 
-    def put(self, item: Item) -> None:
+    def put(self, item: CaptureItem) -> None:
         with self._lock:
             if isinstance(item, Connected | Faded | Lost | Shed):
                 self._notices.append((next(self._numbers), item))
@@ -48,14 +48,14 @@ class Handover:
                 self._put_media("sight" if isinstance(item, Frame | Undecoded) else "hearing", item)
         self._wake()
 
-    def take(self) -> Item | None:
+    def take(self) -> CaptureItem | None:
         with self._lock:
             if self._shed:
                 return self._shed.popitem()[1]
             waiting = [queue for queue in (self._notices, *self._media.values()) if queue]
             return min(waiting, key=lambda queue: queue[0][0]).popleft()[1] if waiting else None
 
-    def _put_media(self, sense: Sense, item: Item) -> None:
+    def _put_media(self, sense: Sense, item: CaptureItem) -> None:
         queue = self._media[sense]
         if sense == "sight":
             if self._awaits_key and _needs_earlier(item):
@@ -70,10 +70,10 @@ class Handover:
         if not queue:
             self._awaits_key = True
 
-    def _drop(self, sense: Sense, item: Item) -> None:
+    def _drop(self, sense: Sense, item: CaptureItem) -> None:
         shed = self._shed.get(sense, Shed(item.time, item.time, sense, 0))
         self._shed[sense] = replace(shed, end=max(shed.end, getattr(item, "end", item.time)), count=shed.count + 1)
 
 
-def _needs_earlier(item: Item) -> bool:
+def _needs_earlier(item: CaptureItem) -> bool:
     return isinstance(item, Undecoded) and not item.key

@@ -15,13 +15,13 @@ from framelore.config.streams import StreamSettings
 from framelore.ingest.buffer.footage import Footage
 from framelore.ingest.buffer.recorder import Recorder, RecorderMaker
 from framelore.ingest.capture.demux import MAX_PACKET_SECONDS, PictureReader, PictureReception, SoundReception
-from framelore.ingest.capture.freeze import FreezeWatch
-from framelore.ingest.capture.health import Pace, Patience
-from framelore.ingest.capture.queue import Item
+from framelore.ingest.capture.freeze import FreezeDetector
+from framelore.ingest.capture.health import ReconnectDelay, SampleRateCheck
+from framelore.ingest.capture.queue import CaptureItem
 from framelore.ingest.codec.container import seconds
 from framelore.ingest.codec.encoder import restamp
 from framelore.ingest.sources.base import ConfirmedOutage, Connection, Outage, Source
-from framelore.ingest.sources.clock import Anchor, Stamp
+from framelore.ingest.sources.clock import SourceClock, Stamp
 from framelore.ingest.types.limits import BeyondLimit, FrameRateLimit
 from framelore.ingest.types.media import Connected, Cue, Lost, Sense, Shed
 from framelore.ingest.types.starvation import ReadLag
@@ -80,8 +80,8 @@ class Receiver:
         settings: StreamSettings,
         source: Source,
         footage: Footage,
-        anchor: Anchor,
-        put: Callable[[Item], None],
+        anchor: SourceClock,
+        put: Callable[[CaptureItem], None],
         clock: Callable[[], float],
         make_recorder: RecorderMaker = Recorder,
     ) -> None:
@@ -94,8 +94,8 @@ class Receiver:
         self._put = put
         self._clock = clock
         self._make_recorder = make_recorder
-        self._freeze = FreezeWatch() if source.is_camera else None
-        self._patience = Patience()
+        self._freeze = FreezeDetector() if source.is_camera else None
+        self._patience = ReconnectDelay()
         self._connected: float | None = None
         self._senses: frozenset[Sense] = frozenset()
         self._logged_fault = ""
@@ -158,7 +158,7 @@ class Receiver:
 
     def _receive(self, connection: Connection, lag: ReadLag) -> None:
         stamped = ((arrival, self._stamp(arrival)) for arrival in lag.follow(connection.arrivals))
-        first, pace = self._settle(stamped, lag), Pace(self._clock)
+        first, pace = self._settle(stamped, lag), SampleRateCheck(self._clock)
         video, flowed, rate = connection.tracks.video, 0.0, FrameRateLimit()
         with self._handling:
             if not first or self.stop.is_set():
@@ -195,7 +195,7 @@ class Receiver:
         return first
 
     def _begin_recording(
-        self, connection: Connection, start: float, pace: Pace, lag: ReadLag
+        self, connection: Connection, start: float, pace: SampleRateCheck, lag: ReadLag
     ) -> dict[int, PictureReception | SoundReception]:
         tracks, shelf = connection.tracks, self._footage.shelf(self._stream)
         recorder = self._make_recorder(shelf, tracks, lambda: self._footage.trim(self._stream), connection.turned)

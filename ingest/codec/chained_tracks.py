@@ -23,7 +23,7 @@ SETTLED_TABLES = 10
 
 
 @dataclass(frozen=True)
-class Link:
+class ChainLink:
     first: int
     last: int
     """Bytes."""
@@ -34,11 +34,11 @@ class Link:
     """Seconds. Of Vorbis that was joined in mid-title, FFmpeg stamps the first page from 0, and the rest truly."""
 
 
-def open_link(path: Path, link: Link, format_: str) -> InputContainer:
+def open_link(path: Path, link: ChainLink, format_: str) -> InputContainer:
     return open_input(f"subfile,,start,{link.first},end,{link.last},,:file:{path}", format_)
 
 
-def ogg_links(path: Path) -> list[Link]:
+def ogg_links(path: Path) -> list[ChainLink]:
     """A saved radio stream begins one at each title. Empty where there is just one."""
     with _mapped(path) as data:
         starts, previous_end = [], -1
@@ -51,7 +51,7 @@ def ogg_links(path: Path) -> list[Link]:
         return _between(starts, len(data))
 
 
-def broadcast_links(path: Path) -> list[Link]:
+def broadcast_links(path: Path) -> list[ChainLink]:
     """MPEG-TS begins one where a programme lists other tracks. Empty where there is just one. It reads the file."""
     with _mapped(path) as data:
         starts, seen = [0], Counter[bytes]()
@@ -84,8 +84,8 @@ def _tracks_in(table: bytes) -> bytes:
     return tracks
 
 
-def _between(starts: list[int], size: int) -> list[Link]:
-    return [Link(first, last) for first, last in pairwise([*starts, size])] if starts[1:] else []
+def _between(starts: list[int], size: int) -> list[ChainLink]:
+    return [ChainLink(first, last) for first, last in pairwise([*starts, size])] if starts[1:] else []
 
 
 @contextmanager

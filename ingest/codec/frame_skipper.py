@@ -15,9 +15,9 @@ from av.video.frame import PictureType
 
 from framelore.ingest.codec.decoder import PictureDecoder
 from framelore.ingest.codec.sampling import STAMP_ROUNDING, FrameSampler
-from framelore.ingest.codec.still_detector import Alarm
+from framelore.ingest.codec.still_detector import ChangeAlarm
 
-Shown = Iterator[tuple[float, av.VideoFrame]]
+TimedFrames = Iterator[tuple[float, av.VideoFrame]]
 
 SKIMMED_CODECS = ("h264", "hevc")
 """Their packets can be read alone."""
@@ -33,7 +33,7 @@ REORDERED_PACKETS = 16
 """The most by which H.264 reorders frames."""
 
 
-class Skimmer:
+class FrameSkipper:
     """What it gives depends on the packets alone. Give each frame to the sampler before taking the next."""
 
     def __init__(self, decoder: PictureDecoder, sampler: FrameSampler) -> None:
@@ -44,9 +44,9 @@ class Skimmer:
         self._key_time = self._shown = -math.inf
         self._whole_keys = False
         self._group: _Group | None = None
-        self._alarm = Alarm()
+        self._alarm = ChangeAlarm()
 
-    def decode(self, packet: av.Packet | None) -> Shown:
+    def decode(self, packet: av.Packet | None) -> TimedFrames:
         """None gives up all that is held back."""
         time = None if packet is None else self._decoder.time_of(packet)
         if packet is None or time is None:
@@ -59,7 +59,7 @@ class Skimmer:
         else:
             yield from self._decode(packet, time)
 
-    def wake(self) -> Shown:
+    def wake(self) -> TimedFrames:
         """Decode what is held."""
         group, self._group = self._group, None
         if group:
@@ -67,7 +67,7 @@ class Skimmer:
             for time, packet in group.packets:
                 yield from ((time, frame) for time, frame in self._decode(packet, time) if time > shown)
 
-    def _take_key(self, packet: av.Packet, time: float) -> Shown:
+    def _take_key(self, packet: av.Packet, time: float) -> TimedFrames:
         length, self._key_time = time - self._key_time, time
         if self._group and self._group.unprobed:
             yield from self._probe(self._group, time)
@@ -95,7 +95,7 @@ class Skimmer:
             and self._alarm.is_rested(time, self._stillness.changed_at)
         )
 
-    def _hold(self, group: "_Group", packet: av.Packet, time: float) -> Shown:
+    def _hold(self, group: "_Group", packet: av.Packet, time: float) -> TimedFrames:
         group.add(time, packet)
         if group.is_full or packet.is_corrupt:
             yield from self.wake()
@@ -106,7 +106,7 @@ class Skimmer:
             self._shown = time - REPEAT_AGE
             yield self._shown, group.key
 
-    def _probe(self, group: "_Group", time: float) -> Shown:
+    def _probe(self, group: "_Group", time: float) -> TimedFrames:
         largest_first = sorted(group.unprobed, key=lambda packet: packet.size)[::-1]
         group.unprobed, group.probed = [], time
         stirs = (self._stir(packet) for packet in largest_first[:MAX_PROBES])
@@ -117,7 +117,7 @@ class Skimmer:
         patch = self._decoder.decode_alone(packet)
         return None if patch is None else self._stillness.stir(patch)
 
-    def _decode(self, packet: av.Packet, time: float) -> Shown:
+    def _decode(self, packet: av.Packet, time: float) -> TimedFrames:
         spare = any(self._sampler.goes_before(other, time) for other in self._fed)
         if not packet.is_discard:
             self._fed.append(time)

@@ -55,7 +55,7 @@ class Resampler:
         return [np.minimum(np.maximum(np.where(np.isnan(part), np.float32(0), part), -1), 1) for part in parts]
 
 
-class _Track:
+class _MixedTrack:
     """Places count samples from the start of the unbroken sound."""
 
     def __init__(self, stream: av.AudioStream, is_heard: bool) -> None:
@@ -85,7 +85,7 @@ class Mixer:
     """Cuts chunks that follow one another exactly, until the time stamps show a hole. Chunks never overlap."""
 
     def __init__(self, tracks: Tracks) -> None:
-        self._tracks = {one.index: _Track(one, one not in tracks.passed_over) for one in tracks.sounds}
+        self._tracks = {one.index: _MixedTrack(one, one not in tracks.passed_over) for one in tracks.sounds}
         self._has_more = tracks.has_more
         self._blend = Blend()
         self._start = -math.inf

@@ -48,14 +48,14 @@ RELIT = 1.6
 
 
 @dataclass(frozen=True)
-class Glance:
+class Thumbnail:
     """A frame, small enough to compare with others at no cost."""
 
     time: float
     cells: NDArray[np.float32]
 
     @classmethod
-    def at(cls, frame: Frame) -> "Glance":
+    def at(cls, frame: Frame) -> "Thumbnail":
         small = cv2.resize(frame.image, GRID, interpolation=cv2.INTER_AREA).astype(np.float32)
         return cls(frame.time, cv2.blur(small, (2, 2)))
 
@@ -63,7 +63,7 @@ class Glance:
     def in_colour(self) -> bool:
         return shows_colour(self.cells)
 
-    def relit(self, before: "Glance") -> bool:
+    def relit(self, before: "Thumbnail") -> bool:
         dimmer, brighter = sorted(float(one.cells.mean()) + 10 for one in (self, before))
         return brighter > RELIT * dimmer or self.in_colour != before.in_colour
 
@@ -71,7 +71,7 @@ class Glance:
     def blank(self) -> bool:
         return max(float(np.ptp(channel)) for channel in cv2.split(self.cells)) < BLANK_LEVELS
 
-    def difference(self, before: "Glance") -> NDArray[np.float32]:
+    def difference(self, before: "Thumbnail") -> NDArray[np.float32]:
         """For each cell, how far it is from the earlier one under the same exposure. Above 1 is a change."""
         now, then = self.cells[::3, ::3].reshape(-1, 3), before.cells[::3, ::3].reshape(-1, 3)
         lit = (then.max(axis=1) > NOISE_LEVELS) | (now.max(axis=1) > NOISE_LEVELS)
@@ -82,7 +82,7 @@ class Glance:
         red, green, blue = cv2.split(np.abs(self.cells - before.cells * gain.astype(np.float32)))
         return np.maximum(np.maximum(red, green), blue) / max(CONTRAST * float(now[lit].mean()), NOISE_LEVELS)
 
-    def changed(self, before: "Glance") -> Cells:
+    def changed(self, before: "Thumbnail") -> Cells:
         return self.difference(before) > 1
 
 
@@ -97,11 +97,11 @@ class ChangeGate:
     """Compares each frame with the one that the detector last looked at."""
 
     def __init__(self) -> None:
-        self._reference: Glance | None = None
+        self._reference: Thumbnail | None = None
         self._changed = np.ones(GRID[::-1], bool)
         self._restless = np.zeros(GRID[::-1], np.float32)
 
-    def change(self, glance: Glance) -> Cells | None:
+    def change(self, glance: Thumbnail) -> Cells | None:
         """The changed cells, or None for a still scene."""
         before = self._reference
         if before is None:
@@ -109,14 +109,14 @@ class ChangeGate:
         self._changed = glance.changed(before)
         elapsed = glance.time - before.time
         follow = np.where(self._changed, 0, 1 - exp(-elapsed / LIGHT_SECONDS)).astype(np.float32)[..., None]
-        self._reference = Glance(glance.time, before.cells + follow * (glance.cells - before.cells))
+        self._reference = Thumbnail(glance.time, before.cells + follow * (glance.cells - before.cells))
         self._restless *= exp(-elapsed / RESTLESS_SECONDS)
         if self._changed.mean() >= LARGE_SHARE:
             return self._changed
         telling = self._changed & (self._restless < RESTLESS_LOOKS)
         return telling if telling.sum() >= MIN_CELLS else None
 
-    def looked(self, glance: Glance, things: Iterable[Box]) -> None:
+    def looked(self, glance: Thumbnail, things: Iterable[Box]) -> None:
         """Note that the detector saw this frame, and where it found things."""
         if self._changed.mean() < LARGE_SHARE:
             in_vain = cv2.dilate(self._changed.astype(np.uint8), np.ones((3, 3), np.uint8)).astype(bool)
@@ -126,10 +126,10 @@ class ChangeGate:
 
 class CutFinder:
     def __init__(self) -> None:
-        self._previous: Glance | None = None
+        self._previous: Thumbnail | None = None
         self._recent: deque[float] = deque(maxlen=2)
 
-    def is_cut(self, glance: Glance) -> bool:
+    def is_cut(self, glance: Thumbnail) -> bool:
         """Whether this frame starts a new shot. Give it every frame."""
         if glance.blank:
             # Only the next picture tells a new shot from a light that was switched off and on.
@@ -147,7 +147,7 @@ class CutFinder:
         )
 
 
-def _same_view(before: Glance, after: Glance) -> bool:
+def _same_view(before: Thumbnail, after: Thumbnail) -> bool:
     """Whether the middle of one picture is found in the other, as after a jolt of the camera or a change of light."""
     old, new = (cv2.cvtColor(glance.cells, cv2.COLOR_RGB2GRAY) for glance in (before, after))
     middle = region(old, Box(0.12, 0.12, 0.88, 0.88))

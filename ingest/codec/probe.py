@@ -13,7 +13,7 @@ import av
 from av.container import InputContainer
 
 from framelore.config.errors import InputError
-from framelore.ingest.codec.chained_tracks import Link, ogg_links, open_link
+from framelore.ingest.codec.chained_tracks import ChainLink, ogg_links, open_link
 from framelore.ingest.codec.container import (
     Tracks,
     choose_tracks,
@@ -61,7 +61,7 @@ class MediaFile:
     """As its metadata says, perhaps without a zone."""
     frame_rate: float | None = None
     """What is assumed of a bare stream that states none."""
-    links: tuple[Link, ...] = ()
+    links: tuple[ChainLink, ...] = ()
     """Of chained Ogg."""
 
     def open(self) -> InputContainer:
@@ -128,7 +128,7 @@ def check_sound_track(file: MediaFile, number: int) -> None:
         raise InputError(f"{file.path}: {getattr(error, 'strerror', error)}") from None
 
 
-def _timed(path: Path, links: list[Link]) -> Iterator[Link]:
+def _timed(path: Path, links: list[ChainLink]) -> Iterator[ChainLink]:
     end = 0.0
     for link in links:
         reached = leap = 0.0

@@ -5,8 +5,8 @@ import math
 import av
 
 from framelore.config.streams import StreamSettings
-from framelore.ingest.codec.still_detector import Stillness
-from framelore.ingest.codec.transform import Viewfinder
+from framelore.ingest.codec.still_detector import StillDetector
+from framelore.ingest.codec.transform import FrameTransform
 from framelore.ingest.types.media import Frame
 
 STAMP_ROUNDING = 0.002
@@ -19,8 +19,8 @@ class FrameSampler:
     """Takes the first frame of each slot of 1/fps seconds, counted from the first frame, and fewer of a still scene."""
 
     def __init__(self, aspect: float, settings: StreamSettings) -> None:
-        self.stillness = Stillness(aspect, settings.masks)
-        self._viewfinder = Viewfinder(aspect, settings.max_side, settings.masks)
+        self.stillness = StillDetector(aspect, settings.masks)
+        self._viewfinder = FrameTransform(aspect, settings.max_side, settings.masks)
         self._fps = settings.fps
         self._first: float | None = None
         self._slot = -1

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 
 from framelore.config.streams import Polygon
 from framelore.ingest.codec.motion import CONTRAST, GRID, NOISE_LEVELS, Cells
-from framelore.ingest.codec.transform import Viewfinder, draw_masks
+from framelore.ingest.codec.transform import FrameTransform, draw_masks
 
-Thumbnail = NDArray[np.uint8]
+LumaGrid = NDArray[np.uint8]
 
 STILL_SECONDS = 5.0
 """Without a change, before a scene is still. Less leaves the tracker too few frames to see a departure through."""
@@ -41,11 +41,11 @@ MAX_REST_SECONDS = 60.0
 """After false alarms in a row, all is decoded for longer and longer. This is the most."""
 
 
-class Stillness:
+class StillDetector:
     """Compares frames with the picture at the last change, so that a slow change adds up."""
 
     def __init__(self, aspect: float, masks: tuple[Polygon, ...]) -> None:
-        self._viewfinder = Viewfinder(aspect, max(GRID))
+        self._viewfinder = FrameTransform(aspect, max(GRID))
         self._masks = masks
         self.changed_at = self._counted_at = self._time = -math.inf
         self._begin(np.zeros((1, 1, 3), np.uint8))
@@ -84,22 +84,22 @@ class Stillness:
         ground = np.median(now[::4, ::4], axis=(0, 1)).astype(np.uint8)
         return self._strength(self._difference(now, np.full_like(now, ground)))
 
-    def _begin(self, now: Thumbnail) -> None:
+    def _begin(self, now: LumaGrid) -> None:
         height, width = now.shape[:2]
         self._watched = ~draw_masks(self._masks, width, height)
         self._restless = np.zeros((height, width), np.float32)
         self._stirred = np.zeros((height, width), bool)
         self._refer_to(now)
 
-    def _refer_to(self, now: Thumbnail) -> None:
+    def _refer_to(self, now: LumaGrid) -> None:
         self._reference = now
         brightness = sum(cv2.mean(now, self._watched.view(np.uint8))) / 3
         self._least = max(CONTRAST * brightness, NOISE_LEVELS)
 
-    def _thumbnail(self, frame: av.VideoFrame) -> Thumbnail:
+    def _thumbnail(self, frame: av.VideoFrame) -> LumaGrid:
         return np.asarray(cv2.blur(self._viewfinder.show(frame), (2, 2)), np.uint8)
 
-    def _difference(self, one: Thumbnail, other: Thumbnail) -> NDArray[np.uint8]:
+    def _difference(self, one: LumaGrid, other: LumaGrid) -> NDArray[np.uint8]:
         red, green, blue = cv2.split(cv2.absdiff(one, other))
         return np.asarray(np.maximum(np.maximum(red, green), blue) * self._watched, np.uint8)
 
@@ -124,7 +124,7 @@ def _is_small(cells: Cells) -> bool:
     return bool(np.count_nonzero(cells) <= SMALL_SHARE * cells.size)
 
 
-class Alarm:
+class ChangeAlarm:
     """Learns from its false alarms, each of which costs the decoding of one group of pictures."""
 
     def __init__(self) -> None:

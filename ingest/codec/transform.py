@@ -26,7 +26,7 @@ LATTICE_STEP = 5
 
 
 @dataclass(frozen=True)
-class Turn:
+class Rotation:
     """What stands a stored picture upright: swap its axes, and then mirror it."""
 
     swap: bool = False
@@ -52,7 +52,7 @@ def pixel_aspect(video: av.VideoStream) -> float:
     return float(video.sample_aspect_ratio or 1)
 
 
-class Viewfinder:
+class FrameTransform:
     """Shows the frames of one track as a player would: square pixels, upright, in standard colours."""
 
     def __init__(self, aspect: float, max_side: int, masks: Sequence[Polygon] = ()) -> None:
@@ -60,11 +60,11 @@ class Viewfinder:
         self._max_side = max_side
         self._masks = masks
         self._scaler, self._converter = VideoReformatter(), VideoReformatter()
-        self._turn: Turn | None = None
+        self._turn: Rotation | None = None
         self._hidden: NDArray[np.bool_] = np.zeros((0, 0), bool)
 
     def show(self, frame: av.VideoFrame) -> Image:
-        self._turn = self._turn or Turn.of(frame)
+        self._turn = self._turn or Rotation.of(frame)
         image = self._turn.apply(self._scale(frame)).copy()
         if self._masks:
             if self._hidden.shape != image.shape[:2]:

@@ -15,7 +15,7 @@ from av.subtitles.stream import SubtitleStream
 
 from framelore.config.errors import FrameloreError
 from framelore.ingest.buffer.segment_reader import TIME_ROUNDING, shown_at
-from framelore.ingest.codec.chained_tracks import Link, open_link
+from framelore.ingest.codec.chained_tracks import ChainLink, open_link
 from framelore.ingest.codec.container import (
     CUT_FROM,
     Tracks,
@@ -30,9 +30,9 @@ from framelore.ingest.codec.container import (
 from framelore.ingest.codec.decoder import Decoder
 from framelore.ingest.codec.encoder import TIME_BASE, PictureEncoder, restamp, times_of
 from framelore.ingest.codec.probe import probe
-from framelore.ingest.codec.transform import Viewfinder, pixel_aspect
+from framelore.ingest.codec.transform import FrameTransform, pixel_aspect
 from framelore.ingest.files.splice import CannotSplice, Splice
-from framelore.ingest.types.intervals import Stretches
+from framelore.ingest.types.intervals import IntervalSet
 
 log = structlog.get_logger()
 
@@ -56,7 +56,7 @@ class CannotCut(FrameloreError):
     """Trying again would not help."""
 
 
-def cut(source: Path, target: Path, gone: Stretches, go_on: Callable[[], None]) -> bool:
+def cut(source: Path, target: Path, gone: IntervalSet, go_on: Callable[[], None]) -> bool:
     """Returns whether anything is left. `gone` is in seconds from the start, and the rest keeps its times.
 
     `go_on` is called all along, and may raise. It blocks. Raises CannotCut and OSError.
@@ -78,7 +78,7 @@ def cut(source: Path, target: Path, gone: Stretches, go_on: Callable[[], None]) 
         raise CannotCut(getattr(error, "strerror", str(error))) from None
 
 
-def _write(source: Path, target: Path, gone: Stretches, go_on: Callable[[], None], splicing: bool) -> bool:
+def _write(source: Path, target: Path, gone: IntervalSet, go_on: Callable[[], None], splicing: bool) -> bool:
     options = {"avoid_negative_ts": "disabled", "default_mode": "passthrough"}
     file = probe(source)
     if file.links and "sight" in file.senses:
@@ -111,13 +111,13 @@ def _is_picture(video: av.VideoStream) -> bool:
 
 
 def _converted(
-    source: Path, index: int, output: OutputContainer, gone: Stretches, go_on: Callable[[], None]
+    source: Path, index: int, output: OutputContainer, gone: IntervalSet, go_on: Callable[[], None]
 ) -> Iterator[av.Packet]:
     with open_file(source) as container:
         video = container.streams[index]
         assert isinstance(video, av.VideoStream)
         decoder, encoder = Decoder[av.VideoFrame](video, -origin_of(container)), PictureEncoder(output)
-        viewfinder, newest = Viewfinder(pixel_aspect(video), MAX_SIDE), -math.inf
+        viewfinder, newest = FrameTransform(pixel_aspect(video), MAX_SIDE), -math.inf
         packets = itertools.chain(demux(container, Tracks(video, None)), [None])
         for time, frame in _in_order(timed for packet in packets for timed in decoder.decode(packet)):
             go_on()
@@ -138,7 +138,7 @@ def _in_order(frames: Iterator[tuple[float, av.VideoFrame]]) -> Iterator[tuple[f
 
 
 def _others(
-    container: InputContainer, own: list[Stream], output: OutputContainer, gone: Stretches
+    container: InputContainer, own: list[Stream], output: OutputContainer, gone: IntervalSet
 ) -> Iterator[av.Packet]:
     """All sound and subtitles, in the order stored."""
     origin, near = origin_of(container), _with_margin(gone)
@@ -148,20 +148,22 @@ def _others(
     cues = [one for one in container.streams.subtitles if _codec(one) in (*COPIED_CUES.split(), "mov_text")]
     # Nothing tells which programme a subtitle belongs to.
     cues = [] if programme_span(container) else cues
-    tracks = {one.index: _Track(one, output, origin) for one in (*sounds, *cues)}
+    tracks = {one.index: _OutputTrack(one, output, origin) for one in (*sounds, *cues)}
     for packet in demux(container):
         if track := tracks.get(packet.stream_index):
             yield from track.take(packet, near if isinstance(packet.stream, av.AudioStream) else gone)
 
 
-def _chained(source: Path, links: tuple[Link, ...], output: OutputContainer, gone: Stretches) -> Iterator[av.Packet]:
+def _chained(
+    source: Path, links: tuple[ChainLink, ...], output: OutputContainer, gone: IntervalSet
+) -> Iterator[av.Packet]:
     """Each link of chained Ogg has a codec and a clock of its own, so their samples become one track."""
     track, near = None, _with_margin(gone)
     for link in (one for one in links if one.end > one.start):
         with open_link(source, link, "ogg") as container:
             if audio := choose_tracks(container).audio:
                 first = origin_of(container)
-                track = track or _Track(audio, output, first, decoded=True)
+                track = track or _OutputTrack(audio, output, first, decoded=True)
                 track.decode(audio, first + link.leap - link.start)
                 for packet in demux(container, Tracks(None, audio)):
                     if packet.pts is not None and (shown_at(packet) or 0) - first < link.leap:
@@ -169,11 +171,11 @@ def _chained(source: Path, links: tuple[Link, ...], output: OutputContainer, gon
                     yield from track.take(packet, near)
 
 
-def _with_margin(gone: Stretches) -> Stretches:
-    return Stretches((start - SOUND_MARGIN, end + SOUND_MARGIN) for start, end in gone if end > 0)
+def _with_margin(gone: IntervalSet) -> IntervalSet:
+    return IntervalSet((start - SOUND_MARGIN, end + SOUND_MARGIN) for start, end in gone if end > 0)
 
 
-class _Track:
+class _OutputTrack:
     def __init__(self, source: Stream, output: OutputContainer, origin: float, decoded: bool = False) -> None:
         self._origin = origin
         # A decoder of sound drops its first samples, and the packet that holds them lies before the start.
@@ -198,7 +200,7 @@ class _Track:
         self._decoder = Decoder[av.AudioFrame](source, -origin)
         self._resampler = av.AudioResampler("s16", *self._form)
 
-    def take(self, packet: av.Packet, gone: Stretches) -> Iterator[av.Packet]:
+    def take(self, packet: av.Packet, gone: IntervalSet) -> Iterator[av.Packet]:
         for start, length, kept in self._parts(packet):
             self._next = start + length
             self._newest = _newer(self._newest, start)

@@ -20,7 +20,7 @@ from framelore.config.streams import StreamSettings
 from framelore.ingest.codec.chained_tracks import broadcast_links, open_link
 from framelore.ingest.codec.container import choose_tracks, format_has, origin_of, seconds
 from framelore.ingest.codec.decoder import Decoder, PictureDecoder
-from framelore.ingest.codec.frame_skipper import Skimmer
+from framelore.ingest.codec.frame_skipper import FrameSkipper
 from framelore.ingest.codec.mixing import Mixer
 from framelore.ingest.codec.probe import MediaFile, packet_ends
 from framelore.ingest.codec.sampling import FrameSampler
@@ -42,7 +42,7 @@ BATCH = 4
 """Items decoded ahead of the reader. More saves thread switches and costs memory."""
 
 
-class Part(NamedTuple):
+class FilePart(NamedTuple):
     """A file, or one link of it."""
 
     open: Callable[[], InputContainer]
@@ -107,13 +107,13 @@ class Playback:
             raise InputError(f"{self._file.path}: {self._fault}")
         check_whole(self._file, self._reached)
 
-    def _parts(self, of_sound: bool) -> Iterator[Part]:
+    def _parts(self, of_sound: bool) -> Iterator[FilePart]:
         path = self._file.path
         for link in self._file.links:
             if link.end > link.start:
                 with open_link(path, link, "ogg") as container:
                     origin = origin_of(container)
-                yield Part(partial(open_link, path, link, "ogg"), link.start - origin - link.leap, link.leap)
+                yield FilePart(partial(open_link, path, link, "ogg"), link.start - origin - link.leap, link.leap)
             elif link is not self._file.links[-1]:
                 self._fault = self._fault or f"damaged: the part that begins at {link.start:.1f} s can't be read."
         if self._file.links:
@@ -121,7 +121,7 @@ class Playback:
         with self._file.open() as container:
             origin, is_broadcast = origin_of(container), container.format.name == "mpegts"
         if not (links := broadcast_links(path) if of_sound and is_broadcast else []):
-            yield Part(self._file.open, -origin)
+            yield FilePart(self._file.open, -origin)
         for link in links:
             try:
                 with open_link(path, link, "mpegts") as container:
@@ -129,7 +129,7 @@ class Playback:
             except av.FFmpegError:
                 # Tables alone, with no picture or sound before the next change.
                 continue
-            yield Part(partial(open_link, path, link, "mpegts"), turns * CLOCK_TURN - origin)
+            yield FilePart(partial(open_link, path, link, "mpegts"), turns * CLOCK_TURN - origin)
 
     def _frames(self) -> Generator[Frame]:
         for part in self._parts(of_sound=False) if "sight" in self._file.senses else ():
@@ -137,10 +137,10 @@ class Playback:
                 if video := choose_tracks(container).video:
                     yield from self._see(container, video, part)
 
-    def _see(self, container: InputContainer, video: av.VideoStream, part: Part) -> Iterator[Frame]:
+    def _see(self, container: InputContainer, video: av.VideoStream, part: FilePart) -> Iterator[Frame]:
         sampler = FrameSampler(pixel_aspect(video), self._settings)
         decoder = PictureDecoder(video, self._start + part.offset, self._settings.hardware_decoding)
-        skimmer, rate = Skimmer(decoder, sampler), FrameRateLimit()
+        skimmer, rate = FrameSkipper(decoder, sampler), FrameRateLimit()
         for packet in itertools.chain(self._packets(container, [video], part, "picture"), [None]):
             if packet is not None:
                 rate.count(seconds(packet.dts, packet))
@@ -158,7 +158,7 @@ class Playback:
                     yield sound.cut(repeated, len(sound.samples))
                     heard = sound.end
 
-    def _hear(self, part: Part, is_first: bool) -> Iterator[Sound]:
+    def _hear(self, part: FilePart, is_first: bool) -> Iterator[Sound]:
         with ExitStack() as stack:
             container = stack.enter_context(part.open())
             tracks = choose_tracks(container, self._settings.languages, self._settings.sound_track, insists=is_first)
@@ -174,7 +174,7 @@ class Playback:
             yield from mixer.finish()
 
     def _decode(
-        self, container: InputContainer, tracks: Sequence[Stream], part: Part, reader: str
+        self, container: InputContainer, tracks: Sequence[Stream], part: FilePart, reader: str
     ) -> Iterator[tuple[float, int, av.AudioFrame]]:
         """Only the first track's damage counts."""
         decoders = {
@@ -186,7 +186,7 @@ class Playback:
         self._note_damage(decoders[tracks[0].index], "sound")
 
     def _packets(
-        self, container: InputContainer, tracks: Sequence[Stream], part: Part, reader: str
+        self, container: InputContainer, tracks: Sequence[Stream], part: FilePart, reader: str
     ) -> Iterator[av.Packet]:
         shift = part.offset + origin_of(container)
         for packet, end in packet_ends(container):

@@ -17,7 +17,7 @@ from framelore.ingest.codec.container import Tracks, demux, open_file, origin_of
 from framelore.ingest.codec.decoder import USUAL_FPS, Decoder
 from framelore.ingest.codec.encoder import TIME_BASE, restamp
 from framelore.ingest.codec.transform import pixel_aspect
-from framelore.ingest.types.intervals import Span, Stretches
+from framelore.ingest.types.intervals import IntervalSet, TimeRange
 
 STORED_AHEAD = 2.0
 """Seconds by which a frame may be stored before one that is shown earlier."""
@@ -64,19 +64,19 @@ class CannotSplice(Exception):
 
 
 @dataclass
-class Plan:
+class SplicePlan:
     copied: bytearray = field(default_factory=bytearray)
     """For each packet, in the order stored."""
-    bridges: list[Span] = field(default_factory=list)
+    bridges: list[TimeRange] = field(default_factory=list)
     """The first and last time of each run of frames that are encoded anew."""
 
 
-def plan(packets: Iterable[tuple[float, bool]], gone: Stretches) -> Plan:
+def plan(packets: Iterable[tuple[float, bool]], gone: IntervalSet) -> SplicePlan:
     """From when each packet is shown, and whether it is a key frame.
 
     A group's leading frames are shown before its key frame, and lean on the group before it too.
     """
-    made, earlier_whole, bridging = Plan(), False, False
+    made, earlier_whole, bridging = SplicePlan(), False, False
     for keyed, times in _groups(packets):
         lost = {time for time in times if gone.touches(time, time)}
         whole = keyed and all(time < times[0] for time in lost)
@@ -109,7 +109,7 @@ def _groups(packets: Iterable[tuple[float, bool]]) -> Iterator[tuple[bool, list[
 class Splice:
     """Times are seconds from the file's start. Raises CannotSplice and FFmpegError."""
 
-    def __init__(self, path: Path, index: int, gone: Stretches, go_on: Callable[[], None]) -> None:
+    def __init__(self, path: Path, index: int, gone: IntervalSet, go_on: Callable[[], None]) -> None:
         self._path, self._index, self._go_on = path, index, go_on
         with self._open() as container:
             video = self._track(container)
@@ -118,7 +118,7 @@ class Splice:
                 raise CannotSplice(f"{self._codec} has no encoder here")
             self._plan = plan(((time, one.is_keyframe) for time, one in self._timed(container, video)), gone)
         self._recipe = RECIPES.get(self._codec, Recipe("", {}))
-        self._bridged: list[Span] = []
+        self._bridged: list[TimeRange] = []
         self._placed = 0
 
     def packets(self, output: OutputContainer) -> Iterator[av.Packet]:
@@ -151,7 +151,7 @@ class Splice:
                     stored.append(time)
                     shown += (time for time, _ in decoder.decode(packet))
                 shown += (time for time, _ in decoder.decode(None))
-                within = Stretches([(first - TIME_ROUNDING, last + CHECKED_BEYOND)])
+                within = IntervalSet([(first - TIME_ROUNDING, last + CHECKED_BEYOND)])
                 wanted, got = ([round(t, 3) for t in all if within.holds(t, t)] for all in (sorted(stored), shown))
                 if not got or got != wanted or not math.isclose(pixel_aspect(video), self._aspect, rel_tol=0.01):
                     raise CannotSplice("the new frames don't join the old")

@@ -8,8 +8,8 @@ from itertools import islice
 from math import inf
 
 from framelore.config.streams import StreamSettings
-from framelore.ingest.codec.motion import Glance
-from framelore.ingest.keyframes.stage import KEPT_STAGES, Keeper
+from framelore.ingest.codec.motion import Thumbnail
+from framelore.ingest.keyframes.stage import KEPT_STAGES, KeyFrameStage
 from framelore.ingest.types.media import Frame
 from framelore.ingest.types.observations import KeyFrameReason, Record
 from framelore.ingest.video import Observe
@@ -33,12 +33,12 @@ class _Moment:
     events: set[KeyFrameReason] = field(default_factory=set)
     expecting: bool = False
     frame: Frame | None = None
-    glance: Glance | None = None
+    glance: Thumbnail | None = None
     is_break: bool = False
     """Watching stopped here, and what is open must be closed."""
 
 
-class LateKeeper(Keeper):
+class DeferredStage(KeyFrameStage):
     """`see` and `finish` only queue, so that tracking never waits. `run` does their work, in order."""
 
     def __init__(
@@ -68,7 +68,7 @@ class LateKeeper(Keeper):
         """No new record will start before this."""
         return self._waiting[0].time if self._waiting else inf
 
-    async def see(self, frame: Frame, glance: Glance, events: set[KeyFrameReason], expecting: bool) -> list[Record]:
+    async def see(self, frame: Frame, glance: Thumbnail, events: set[KeyFrameReason], expecting: bool) -> list[Record]:
         self._newest = frame.time
         self._unqueued |= events
         spacing = EVENT_SPACING_SECONDS if self._unqueued else SPACING_SECONDS
@@ -127,7 +127,7 @@ class LateKeeper(Keeper):
                 await self._recall(HELD_PICTURES if has_time else 1)
             if frame := moment.frame:
                 self._looked_at = moment.time
-                glance = moment.glance or await asyncio.to_thread(Glance.at, frame)
+                glance = moment.glance or await asyncio.to_thread(Thumbnail.at, frame)
                 return await super().see(frame, glance, moment.events, moment.expecting)
         self._give_up(moment)
         if len(self._waiting) > 1:

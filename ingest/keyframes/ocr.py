@@ -11,8 +11,8 @@ import numpy as np
 import structlog
 from rapidfuzz import fuzz
 
-from framelore.ingest.codec.motion import MIN_CELLS, Cells, Glance, covered
-from framelore.ingest.types.budget import Allowance
+from framelore.ingest.codec.motion import MIN_CELLS, Cells, Thumbnail, covered
+from framelore.ingest.types.budget import CallBudget
 from framelore.ingest.types.geometry import overlap, region
 from framelore.ingest.types.media import Frame
 from framelore.ingest.types.observations import Record, ScreenText, record_id
@@ -72,11 +72,11 @@ def writing_in(image: Image) -> list[Box]:
     return boxes
 
 
-class TextWatcher:
+class ScreenTextStage:
     def __init__(self, stream: str, models: Models) -> None:
         self._stream = stream
         self._models = models
-        self._reads = Allowance(READS_PER_SECOND, READS_BURST)
+        self._reads = CallBudget(READS_PER_SECOND, READS_BURST)
         self._patience = PATIENCE_SECONDS[0]
         self._open: ScreenText | None = None
         self._intact_at = -inf
@@ -84,13 +84,13 @@ class TextWatcher:
         self._lines: list[TextLine] = []
         self._clocks: list[Box] = []
         """Where lines tick. They wake nothing, and make no new record."""
-        self._read: Glance | None = None
-        self._checked: Glance | None = None
+        self._read: Thumbnail | None = None
+        self._checked: Thumbnail | None = None
         self._writing: list[Box] = []
         self._waiting = False
         """The open text may have changed, and has not been read again."""
 
-    async def see(self, frame: Frame, glance: Glance, cut: bool) -> list[Record]:
+    async def see(self, frame: Frame, glance: Thumbnail, cut: bool) -> list[Record]:
         if cut:
             self._patience = PATIENCE_SECONDS[0]
         records: list[Record] = []
@@ -115,7 +115,7 @@ class TextWatcher:
         self._lines, self._waiting = [], False
         return records
 
-    def _wants_reading(self, frame: Frame, glance: Glance) -> bool:
+    def _wants_reading(self, frame: Frame, glance: Thumbnail) -> bool:
         if self._read is None or self._checked is None:
             return not glance.blank
         changed = glance.changed(self._read) & ~covered(self._clocks)
@@ -132,7 +132,7 @@ class TextWatcher:
         standing += [box for box in self._writing if any(overlap(box, old) > SAME_OUTLINE for old in before)]
         return any(_share(changed, box) > CHANGED_SHARE for box in standing)
 
-    async def _take_reading(self, frame: Frame, glance: Glance) -> list[Record]:
+    async def _take_reading(self, frame: Frame, glance: Thumbnail) -> list[Record]:
         try:
             read = await self._models.read_screen(frame.image)
         except ModelError as error:

@@ -6,8 +6,8 @@ from math import inf
 
 import structlog
 
-from framelore.ingest.codec.motion import Glance
-from framelore.ingest.types.budget import Allowance
+from framelore.ingest.codec.motion import Thumbnail
+from framelore.ingest.types.budget import CallBudget
 from framelore.ingest.types.images import to_jpeg
 from framelore.ingest.types.media import Frame
 from framelore.ingest.types.observations import KeyFrame, KeyFrameReason, Picture, Record, record_id
@@ -28,19 +28,19 @@ BLANK_SECONDS = 2
 """A blank picture is kept once it has lasted this long. A shorter one is a transition."""
 
 
-class KeyFramer:
+class KeyFrameSelector:
     def __init__(self, stream: str, models: Models) -> None:
         self._stream = stream
         self._models = models
-        self._open: tuple[KeyFrame, Glance] | None = None
+        self._open: tuple[KeyFrame, Thumbnail] | None = None
         self._reasons: set[KeyFrameReason] = {"first"}
         self._time = -inf
         self._put_off = False
         self._failed_at = -inf
         self._filled_at = -inf
-        self._allowance = Allowance(PER_SECOND, BURST)
+        self._allowance = CallBudget(PER_SECOND, BURST)
 
-    async def see(self, frame: Frame, glance: Glance, events: set[KeyFrameReason], expecting: bool) -> list[Record]:
+    async def see(self, frame: Frame, glance: Thumbnail, events: set[KeyFrameReason], expecting: bool) -> list[Record]:
         """`expecting` an arrival, drift waits for one frame: it would hold that up, and show the same."""
         self._time = frame.time
         self._reasons |= events
@@ -65,7 +65,7 @@ class KeyFramer:
         self._open, self._reasons = None, {"first"}
         return records
 
-    def _reason(self, glance: Glance) -> KeyFrameReason | None:
+    def _reason(self, glance: Thumbnail) -> KeyFrameReason | None:
         if not glance.blank:
             self._filled_at = glance.time
         elif glance.time - self._filled_at < BLANK_SECONDS:
@@ -82,7 +82,7 @@ class KeyFramer:
         share = 1 if glance.relit(kept) else glance.changed(kept).mean()
         return "drift" if any(share >= least and elapsed >= seconds for least, seconds in DRIFT) else None
 
-    async def _take(self, frame: Frame, glance: Glance, reason: KeyFrameReason) -> list[Record]:
+    async def _take(self, frame: Frame, glance: Thumbnail, reason: KeyFrameReason) -> list[Record]:
         [vector] = await self._models.embed_images([frame.image])
         jpeg = await asyncio.to_thread(to_jpeg, frame.image)
         stream, time = self._stream, frame.time

@@ -1,9 +1,9 @@
 """The part of sight that comes after tracking: key frames and screen text."""
 
 from framelore.config.streams import StreamSettings
-from framelore.ingest.codec.motion import Glance
-from framelore.ingest.keyframes.ocr import TextWatcher
-from framelore.ingest.keyframes.selector import KeyFramer
+from framelore.ingest.codec.motion import Thumbnail
+from framelore.ingest.keyframes.ocr import ScreenTextStage
+from framelore.ingest.keyframes.selector import KeyFrameSelector
 from framelore.ingest.types.media import Frame
 from framelore.ingest.types.observations import KeyFrameReason, Record
 from framelore.models.client import Models, Priority
@@ -11,16 +11,16 @@ from framelore.models.client import Models, Priority
 KEPT_STAGES = frozenset({"key_frames", "captions", "screen_text"})
 
 
-class Keeper:
+class KeyFrameStage:
     """Takes a stream's frames in order, each with what tracking made of it."""
 
     def __init__(self, stream: str, settings: StreamSettings, models: Models) -> None:
         keeping = models.on_behalf_of(stream, Priority.KEY_FRAMES)
         self._stages = settings.stages
-        self._key_frames = KeyFramer(stream, keeping)
-        self._text = TextWatcher(stream, keeping)
+        self._key_frames = KeyFrameSelector(stream, keeping)
+        self._text = ScreenTextStage(stream, keeping)
 
-    async def see(self, frame: Frame, glance: Glance, events: set[KeyFrameReason], expecting: bool) -> list[Record]:
+    async def see(self, frame: Frame, glance: Thumbnail, events: set[KeyFrameReason], expecting: bool) -> list[Record]:
         records: list[Record] = []
         # Captions learn of change from key frames.
         if self._stages & {"key_frames", "captions"}:

@@ -10,7 +10,7 @@ import av
 
 from framelore.config.streams import StreamSettings
 from framelore.ingest.codec.container import Tracks
-from framelore.ingest.sources.clock import Anchor
+from framelore.ingest.sources.clock import SourceClock
 from framelore.ingest.types.media import Cue
 from framelore.ingest.types.starvation import RunClock, process_clock
 
@@ -50,9 +50,9 @@ class Source(ABC):
     def connect(self, stop: threading.Event) -> AbstractContextManager[Connection]:
         """It blocks, and is entered, read and left on one thread. Raises Outage."""
 
-    def anchor(self, not_before: float) -> Anchor:
+    def anchor(self, not_before: float) -> SourceClock:
         """What turns this source's time stamps into UTC, over all its connections."""
-        return Anchor(not_before, self.is_camera)
+        return SourceClock(not_before, self.is_camera)
 
 
 Finder = Callable[[str, StreamSettings], Source]

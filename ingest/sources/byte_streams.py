@@ -12,7 +12,7 @@ from av.container import InputContainer
 
 from framelore.ingest.codec.container import Tracks, demux, open_input
 from framelore.ingest.sources.base import Outage
-from framelore.ingest.sources.http_client import CLOSED, MAX_DOWNLOAD_SECONDS, Web, explain
+from framelore.ingest.sources.http_client import CLOSED, MAX_DOWNLOAD_SECONDS, HttpClient, explain
 from framelore.ingest.types.starvation import run_time
 
 FORMATS = "mpegts,mov,flv,live_flv,matroska,ogg,mp3,aac,loas,ac3,eac3,flac,wav,asf,avi,mpeg,mpjpeg"
@@ -60,7 +60,7 @@ class Feed:
 class RangedFeed(Feed):
     """A file on a server that gives any part of it. An MP4's index may be at its end."""
 
-    def __init__(self, web: Web, url: httpx.URL, length: int) -> None:
+    def __init__(self, web: HttpClient, url: httpx.URL, length: int) -> None:
         self._web = web
         self._url = url
         self._length = length

@@ -59,7 +59,7 @@ class _Track:
     stamp_since: float = 0
 
 
-class Anchor:
+class SourceClock:
     """Lives as long as its stream does, over all connections."""
 
     def __init__(self, not_before: float, punctual: bool = False) -> None:

@@ -43,7 +43,7 @@ class Unauthorized(Outage):
     """FFmpeg says no more than this of a password that it had no way to give."""
 
 
-class Remote(Source):
+class FFmpegSource(Source):
     is_pulled = True
 
     def __init__(self, url: str, options: Mapping[str, str], settings: StreamSettings) -> None:

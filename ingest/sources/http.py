@@ -20,11 +20,11 @@ from framelore.ingest.codec.encoder import restamp
 from framelore.ingest.sources import drm
 from framelore.ingest.sources.base import Connection, Outage, Source
 from framelore.ingest.sources.byte_streams import Feed, RangedFeed, open_media, read_live
-from framelore.ingest.sources.clock import Anchor
+from framelore.ingest.sources.clock import SourceClock
 from framelore.ingest.sources.hls.fetcher import MAX_PLAYLIST_BYTES, Ended
 from framelore.ingest.sources.hls.source import Hls
-from framelore.ingest.sources.http_client import Web, read_all, resolve, trust
-from framelore.ingest.sources.pacing import AirTime, Burst, Pacer
+from framelore.ingest.sources.http_client import HttpClient, read_all, resolve, trust
+from framelore.ingest.sources.pacing import BroadcastClock, OpeningBurst, Pacer
 from framelore.ingest.sources.ytdlp import find_on_page
 
 HEAD_BYTES = 64
@@ -43,7 +43,7 @@ SNAPSHOT = "the address gives one still picture, not a stream. Use the camera's 
 STAND_IN = "the address now gives a file in place of the live stream. That is taken up again when it is back."
 
 
-class WebSource(Source):
+class HttpSource(Source):
     is_pulled = True
 
     def __init__(self, url: str, settings: StreamSettings) -> None:
@@ -57,10 +57,10 @@ class WebSource(Source):
         self._trust = trust(settings.ca_file)
         self.anchor(0)
 
-    def anchor(self, not_before: float) -> Anchor:
-        self._anchor = AirTime(not_before)
+    def anchor(self, not_before: float) -> SourceClock:
+        self._anchor = BroadcastClock(not_before)
         self._hls = Hls(self._settings, self._anchor)
-        self._burst = Burst(self._anchor)
+        self._burst = OpeningBurst(self._anchor)
         self._reached = -math.inf
         """How far a file has been played."""
         self._was_live = False
@@ -70,13 +70,16 @@ class WebSource(Source):
     def connect(self, stop: threading.Event) -> Iterator[Connection]:
         headers = {name: value.get_secret_value() for name, value in self._settings.headers.items()}
         try:
-            with closing(Web(self._url, headers, self._trust)) as web, self._open(web, self._url, stop) as connection:
+            with (
+                closing(HttpClient(self._url, headers, self._trust)) as web,
+                self._open(web, self._url, stop) as connection,
+            ):
                 yield connection
         finally:
             self.plays_once |= self._hls.finished
 
     @contextmanager
-    def _open(self, web: Web, url: httpx.URL, stop: threading.Event, hops: int = 0) -> Iterator[Connection]:
+    def _open(self, web: HttpClient, url: httpx.URL, stop: threading.Event, hops: int = 0) -> Iterator[Connection]:
         if hops > MAX_HOPS:
             raise Outage("the address leads from one list or page to the next, and to no stream.")
         with ExitStack() as stack:
@@ -103,7 +106,7 @@ class WebSource(Source):
                 opening = self._media(web, response, chunks, stop)
             yield stack.enter_context(opening)
 
-    def _on_page(self, web: Web, page: httpx.URL, stop: threading.Event) -> httpx.URL:
+    def _on_page(self, web: HttpClient, page: httpx.URL, stop: threading.Event) -> httpx.URL:
         self.is_costly = True
         found = find_on_page(page, self._settings, stop)
         if found.is_over and (self._anchor.has_past or self._has_been_live()):
@@ -118,7 +121,9 @@ class WebSource(Source):
         return self._was_live or (self._hls.begun and not self._hls.is_recording)
 
     @contextmanager
-    def _station(self, web: Web, base: httpx.URL, text: str, stop: threading.Event, hops: int) -> Iterator[Connection]:
+    def _station(
+        self, web: HttpClient, base: httpx.URL, text: str, stop: threading.Event, hops: int
+    ) -> Iterator[Connection]:
         """The first of a .pls or .m3u list that answers."""
         failure = Outage("the station's list holds no address.")
         with ExitStack() as stack:
@@ -145,7 +150,7 @@ class WebSource(Source):
 
     @contextmanager
     def _media(
-        self, web: Web, response: httpx.Response, chunks: Iterator[bytes], stop: threading.Event
+        self, web: HttpClient, response: httpx.Response, chunks: Iterator[bytes], stop: threading.Event
     ) -> Iterator[Connection]:
         # Some stations state a length, which they never reach.
         is_station = any(name.startswith(("icy-", "ice-")) for name in response.headers)

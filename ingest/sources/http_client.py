@@ -29,7 +29,7 @@ STATUSES = {
 }
 
 
-class Refusal(Outage):
+class HttpRefusal(Outage):
     def __init__(self, status: int) -> None:
         super().__init__(STATUSES.get(status, f"the server answered with an error ({status}). Check the source."))
         self.status = status
@@ -62,7 +62,7 @@ def resolve(base: httpx.URL, reference: str) -> httpx.URL:
     raise Outage("the source points to something that is not an http(s) address, which is refused.")
 
 
-class Web:
+class HttpClient:
     """One connection's requests, with their cookies. Several threads may use it."""
 
     def __init__(self, home: httpx.URL, headers: Mapping[str, str], context: ssl.SSLContext) -> None:
@@ -87,7 +87,7 @@ class Web:
         try:
             with closing(self._follow(url, span)) as response:
                 if not response.is_success:
-                    raise Refusal(response.status_code)
+                    raise HttpRefusal(response.status_code)
                 yield response
         except (httpx.HTTPError, httpx.InvalidURL) as error:
             raise Outage(explain(error)) from None

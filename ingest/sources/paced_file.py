@@ -14,7 +14,7 @@ from framelore.config.streams import StreamSettings
 from framelore.ingest.codec.container import Tracks, choose_tracks, demux, open_file, seconds
 from framelore.ingest.codec.decoder import Decoder
 from framelore.ingest.codec.probe import MediaFile, packet_ends, probe
-from framelore.ingest.codec.transform import Turn, pixel_aspect
+from framelore.ingest.codec.transform import Rotation, pixel_aspect
 from framelore.ingest.files.playback import check_whole, starts_again
 from framelore.ingest.files.subtitles import read_cues
 from framelore.ingest.sources.base import Connection, Outage, Source
@@ -72,4 +72,4 @@ def _is_turned(file: MediaFile) -> bool:
         decoder = Decoder[av.VideoFrame](video)
         frames = (frame for packet in demux(container, Tracks(video, None)) for _, frame in decoder.decode(packet))
         first = next(frames, None)
-        return pixel_aspect(video) != 1 or (first is not None and Turn.of(first) != Turn())
+        return pixel_aspect(video) != 1 or (first is not None and Rotation.of(first) != Rotation())

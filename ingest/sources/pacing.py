@@ -12,7 +12,7 @@ import av
 
 from framelore.ingest.codec.container import seconds
 from framelore.ingest.sources.base import Outage
-from framelore.ingest.sources.clock import LAST_PACKET, TICK, Anchor, Placed, Stamp
+from framelore.ingest.sources.clock import LAST_PACKET, TICK, Placed, SourceClock, Stamp
 from framelore.ingest.types.wall_clock import JUMP_SECONDS
 
 CATCH_UP_SPEED = 1.25
@@ -32,7 +32,7 @@ TAIL_PACKETS = 10
 """So many packets in a row tell where the connection before ended. Fewer may also match elsewhere."""
 
 
-class AirTime(Anchor):
+class BroadcastClock(SourceClock):
     """While `on_air`, the source's stamps are UTC already, and their arrival means nothing."""
 
     def __init__(self, not_before: float) -> None:
@@ -98,15 +98,15 @@ class Pacer:
         return not self._stop.wait(self._due - now)
 
 
-class Held(NamedTuple):
+class HeldPacket(NamedTuple):
     position: float
     packet: av.Packet
 
 
-class Burst:
+class OpeningBurst:
     """Lasts over all connections of a source."""
 
-    def __init__(self, anchor: AirTime) -> None:
+    def __init__(self, anchor: BroadcastClock) -> None:
         self._anchor = anchor
         self._tail: deque[int] = deque(maxlen=TAIL_PACKETS + 1)
 
@@ -128,7 +128,7 @@ class Burst:
             self._tail.append(hash(bytes(packet)))
             yield packet
 
-    def _heard(self, held: list[Held]) -> int:
+    def _heard(self, held: list[HeldPacket]) -> int:
         """How many were passed on before. The very last may have been cut short, so it is not compared."""
         tail = list(self._tail)[:-1]
         prints = [hash(bytes(one.packet)) for one in held]
@@ -136,16 +136,16 @@ class Burst:
         return next(ends, -1) + 1 if len(tail) == TAIL_PACKETS else 0
 
 
-def _positioned(packets: Iterator[av.Packet]) -> Iterator[Held]:
+def _positioned(packets: Iterator[av.Packet]) -> Iterator[HeldPacket]:
     position = 0.0
     for packet in packets:
         position = seconds(packet.dts, packet) or position
-        yield Held(position, packet)
+        yield HeldPacket(position, packet)
 
 
-def _hold(packets: Iterator[Held], stop: threading.Event) -> tuple[list[Held], float | None]:
+def _hold(packets: Iterator[HeldPacket], stop: threading.Event) -> tuple[list[HeldPacket], float | None]:
     """The burst, and what turns its positions into UTC. That is None for media that is not live."""
-    held: list[Held] = []
+    held: list[HeldPacket] = []
     size, behind, gained = 0, math.inf, 0.0
     for one in packets:
         held.append(one)

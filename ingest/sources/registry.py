@@ -7,20 +7,20 @@ from urllib.parse import unquote
 from framelore.config.errors import InputError
 from framelore.config.streams import StreamSettings
 from framelore.ingest.sources.base import Source
-from framelore.ingest.sources.http import WebSource
+from framelore.ingest.sources.http import HttpSource
 from framelore.ingest.sources.paced_file import PacedFile
 from framelore.ingest.sources.rtmp import Rtmp
-from framelore.ingest.sources.rtsp import Camera
+from framelore.ingest.sources.rtsp import RtspSource
 from framelore.ingest.sources.srt import Srt
 
 KINDS: dict[str, Callable[[str, StreamSettings], Source]] = {
-    "rtsp": Camera,
-    "rtsps": Camera,
+    "rtsp": RtspSource,
+    "rtsps": RtspSource,
     "rtmp": Rtmp,
     "rtmps": Rtmp,
     "srt": Srt,
-    "http": WebSource,
-    "https": WebSource,
+    "http": HttpSource,
+    "https": HttpSource,
 }
 NETWORK_SCHEMES = frozenset({*KINDS, "whip", "whep", "wheps"})
 """A URL with one of these never leads to a local file or device."""

@@ -10,7 +10,7 @@ from framelore.config.errors import InputError
 from framelore.config.streams import StreamSettings
 from framelore.ingest.sources.base import Outage
 from framelore.ingest.sources.credentials import encode_login
-from framelore.ingest.sources.ffmpeg import Garbled, Remote, Unauthorized
+from framelore.ingest.sources.ffmpeg import FFmpegSource, Garbled, Unauthorized
 from framelore.ingest.sources.http_client import trust
 from framelore.ingest.sources.rtsp_auth import ask_challenges, unanswerable
 
@@ -20,7 +20,7 @@ UDP_BUFFER_BYTES = 4 << 20
 """A large key frame comes in one burst, and what doesn't fit is lost. The system may grant less."""
 
 
-class Camera(Remote):
+class RtspSource(FFmpegSource):
     is_camera = True
 
     def __init__(self, url: str, settings: StreamSettings) -> None:

@@ -36,11 +36,11 @@ CAUSES = {
     r"country|geo.?restrict": "the page's broadcast is not offered in this country.",
 }
 """yt-dlp's own words may quote the address."""
-Format = dict[str, Any]
+PageFormat = dict[str, Any]
 
 
 @dataclass(frozen=True)
-class Found:
+class ResolvedPage:
     url: str
     headers: dict[str, str]
     cookies: str
@@ -49,7 +49,7 @@ class Found:
     """It is the recording of a broadcast."""
 
 
-def find_on_page(page: httpx.URL, settings: StreamSettings, stop: threading.Event) -> Found:
+def find_on_page(page: httpx.URL, settings: StreamSettings, stop: threading.Event) -> ResolvedPage:
     """Raises Outage."""
     if not importlib.util.find_spec("yt_dlp"):
         raise Outage(NOT_INSTALLED)
@@ -58,10 +58,10 @@ def find_on_page(page: httpx.URL, settings: StreamSettings, stop: threading.Even
     # The master playlist has the other variants, and the sound where that is apart.
     url = (_is_hls(chosen) and chosen.get("manifest_url")) or chosen["url"]
     is_over = info.get("live_status") in ("was_live", "post_live")
-    return Found(url, chosen.get("http_headers") or {}, chosen.get("cookies") or "", is_over)
+    return ResolvedPage(url, chosen.get("http_headers") or {}, chosen.get("cookies") or "", is_over)
 
 
-def choose_format(formats: list[Format], variant: int | str) -> Format:
+def choose_format(formats: list[PageFormat], variant: int | str) -> PageFormat:
     """yt-dlp lists them from worst to best."""
     files = [one for one in formats if one.get("protocol") in ("http", "https") and not one.get("has_drm")]
     sounds = [one for one in files if one.get("vcodec") == "none"]
@@ -77,7 +77,7 @@ def choose_format(formats: list[Format], variant: int | str) -> Format:
     return next((one for one in reversed(usable) if (one.get("height") or 0) <= most), usable[0])
 
 
-def _is_hls(format_: Format) -> bool:
+def _is_hls(format_: PageFormat) -> bool:
     return str(format_.get("protocol")).startswith("m3u8")
 
 

@@ -8,7 +8,7 @@ from statistics import fmean, median
 from rapidfuzz.fuzz import partial_ratio
 from rapidfuzz.utils import default_process
 
-from framelore.ingest.speech.segmenter import MIN_VOICE_SECONDS, PADDING_SECONDS, VOICE_CHANCE, Passage
+from framelore.ingest.speech.segmenter import MIN_VOICE_SECONDS, PADDING_SECONDS, VOICE_CHANCE, SoundSegment
 from framelore.ingest.speech.vad import STEP_SECONDS
 from framelore.models.adapters.whisper import SENTENCE_ENDS
 from framelore.models.skills import SpeechSegment, Word
@@ -59,11 +59,11 @@ def words_of(segments: Iterable[SpeechSegment]) -> list[Word]:
     return [word for segment in segments for word in segment.words]
 
 
-def believed(segments: Sequence[SpeechSegment], passage: Passage) -> list[SpeechSegment]:
+def believed(segments: Sequence[SpeechSegment], passage: SoundSegment) -> list[SpeechSegment]:
     return [segment for segment in segments if _is_believed(segment, passage)]
 
 
-def _is_believed(segment: SpeechSegment, passage: Passage) -> bool:
+def _is_believed(segment: SpeechSegment, passage: SoundSegment) -> bool:
     words = segment.words
     if not any(character.isalnum() for character in text_of(words)) or segment.compression > LOOP_COMPRESSION:
         return False
@@ -90,7 +90,7 @@ def _is_believed(segment: SpeechSegment, passage: Passage) -> bool:
     return sum(signs) >= SIGNS_WITHOUT_VOICE
 
 
-def missed_stretches(words: Sequence[Word], passage: Passage, until: float) -> list[tuple[float, float]]:
+def missed_stretches(words: Sequence[Word], passage: SoundSegment, until: float) -> list[tuple[float, float]]:
     """Voice before `until` that lies under no word, most first. Whisper skips a second language or a line in music."""
     ends = [0.0, *(word.end + WORD_MARGIN_SECONDS for word in words)]
     starts = [*(word.start - WORD_MARGIN_SECONDS for word in words), passage.seconds]
@@ -116,7 +116,7 @@ def is_echo(heard: Sequence[Word], words: Sequence[Word]) -> bool:
     return len(new) <= len(old) and partial_ratio(new, old) >= SAME_WORDS
 
 
-def on_stream_time(word: Word, passage: Passage) -> Word:
+def on_stream_time(word: Word, passage: SoundSegment) -> Word:
     """Whisper stretches a word over the pause beside it, so it is narrowed to its longest run of voice."""
     start, end = min(word.start, passage.seconds), min(word.end, passage.seconds)
     if times := passage.voiced_times(start, end):
@@ -131,7 +131,7 @@ def middle_of(word: Word) -> float:
     return (word.start + word.end) / 2
 
 
-def clean_break(words: Sequence[Word], passage: Passage) -> float:
+def clean_break(words: Sequence[Word], passage: SoundSegment) -> float:
     """Where to end a passage that was cut short: after a sentence, else in the widest gap of its words."""
     earliest, latest = passage.seconds - MAX_CARRIED_SECONDS, passage.seconds - EDGE_SECONDS
     end = Word("", passage.seconds, passage.seconds)

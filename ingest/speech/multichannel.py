@@ -6,7 +6,7 @@ from functools import partial
 from rapidfuzz.utils import default_process
 
 from framelore.config.streams import StreamSettings
-from framelore.ingest.speech.transcriber import Listener
+from framelore.ingest.speech.transcriber import StreamTranscriber
 from framelore.ingest.types.media import Sound
 from framelore.ingest.types.observations import Record, Utterance, retraction
 from framelore.models.client import ModelError, Models
@@ -20,10 +20,10 @@ Step = tuple[int, Callable[[], Awaitable[list[Record]]]]
 
 
 class Hearing:
-    """Has a Listener's methods, and tells once what two channels both caught."""
+    """Has a StreamTranscriber's methods, and tells once what two channels both caught."""
 
     def __init__(self, stream: str, settings: StreamSettings, models: Models) -> None:
-        self._make = partial(Listener, stream, settings, models)
+        self._make = partial(StreamTranscriber, stream, settings, models)
         self._listeners = {0: self._make()}
         self._open = {0}
         self._told: dict[str, tuple[int, Utterance]] = {}

@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from framelore.ingest.speech.vad import STEP_SECONDS, Step
+from framelore.ingest.speech.vad import STEP_SECONDS, SoundStep
 from framelore.models.skills import Samples
 
 VOICE_CHANCE = 0.35
@@ -30,9 +30,9 @@ MAX_SECONDS = 28.0
 
 
 @dataclass(frozen=True)
-class Passage:
+class SoundSegment:
     start: float
-    steps: tuple[Step, ...]
+    steps: tuple[SoundStep, ...]
     cut_short: bool = False
     """It ends at the length cap, perhaps inside a word."""
 
@@ -71,13 +71,13 @@ class Passage:
         return range(max(0, round(since / STEP_SECONDS)), min(len(self.steps), round(until / STEP_SECONDS)))
 
 
-class PassageCutter:
+class Segmenter:
     """Holds the sound that is not yet transcribed: the open passage, or just the padding for the next."""
 
     def __init__(self, origin: float) -> None:
         self._origin = origin
         self._dropped = 0
-        self._steps: deque[Step] = deque()
+        self._steps: deque[SoundStep] = deque()
         self._lively_until = 0
         """How many of the steps reach to the last voice or pitch and its fringe. Zero while no passage is open."""
         self._since_voice = 0
@@ -87,7 +87,7 @@ class PassageCutter:
     def start(self) -> float:
         return self._origin + self._dropped * STEP_SECONDS
 
-    def add(self, step: Step) -> Passage | None:
+    def add(self, step: SoundStep) -> SoundSegment | None:
         """Return the passage that this step ends, if any. It is held until `drop` is called."""
         padding, fringe = round(PADDING_SECONDS / STEP_SECONDS), round(FRINGE_SECONDS / STEP_SECONDS)
         self._steps.append(step)
@@ -106,12 +106,12 @@ class PassageCutter:
             passage = self.open_passage()
             if passage and (passage.has_voice or at_cap or pause >= PAUSE_WITHOUT_VOICE):
                 return passage
-        return Passage(self.start, tuple(self._steps), cut_short=True) if at_cap else None
+        return SoundSegment(self.start, tuple(self._steps), cut_short=True) if at_cap else None
 
-    def open_passage(self) -> Passage | None:
+    def open_passage(self) -> SoundSegment | None:
         if not self._lively_until:
             return None
-        return Passage(
+        return SoundSegment(
             self.start, tuple(islice(self._steps, self._lively_until + round(PADDING_SECONDS / STEP_SECONDS)))
         )
 

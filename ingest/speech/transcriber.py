@@ -20,8 +20,8 @@ from framelore.ingest.speech.filter import (
     text_of,
     words_of,
 )
-from framelore.ingest.speech.segmenter import Passage, PassageCutter
-from framelore.ingest.speech.vad import SoundGate, Step
+from framelore.ingest.speech.segmenter import Segmenter, SoundSegment
+from framelore.ingest.speech.vad import SoundGate, SoundStep
 from framelore.ingest.types.media import Cue, Sound
 from framelore.ingest.types.observations import Record, Utterance, record_id, retraction
 from framelore.models.adapters.vad import Silero, VoiceDetector
@@ -48,7 +48,7 @@ class Unheard(ModelError):
         self.start, self.end = start, end
 
 
-class Listener:
+class StreamTranscriber:
     """Its methods are for one task at a time. After an error, the records that were due come with the next call."""
 
     def __init__(
@@ -67,9 +67,9 @@ class Listener:
         self._gate: SoundGate | None = None
         self._expected = -math.inf
         """When the next sound starts, if it follows on."""
-        self._waiting: deque[Step | float] = deque()
+        self._waiting: deque[SoundStep | float] = deque()
         """Steps that the cutter has not had yet. A number is the time at which they start afresh."""
-        self._cutter = PassageCutter(-math.inf)
+        self._cutter = Segmenter(-math.inf)
         self._language = ""
         self._due: list[Record] = []
         self._provisional: dict[str, Utterance] = {}
@@ -120,7 +120,7 @@ class Listener:
     async def _catch_up(self) -> None:
         while self._waiting:
             item = self._waiting.popleft()
-            if isinstance(item, Step):
+            if isinstance(item, SoundStep):
                 if passage := self._cutter.add(item):
                     await self._close(passage)
                 continue
@@ -128,9 +128,9 @@ class Listener:
                 if passage := self._cutter.open_passage():
                     await self._close(passage)
             finally:
-                self._cutter = PassageCutter(item)
+                self._cutter = Segmenter(item)
 
-    async def _close(self, passage: Passage) -> None:
+    async def _close(self, passage: SoundSegment) -> None:
         try:
             segments, until = await self._understand(passage) if passage.may_hold_speech else ([], passage.seconds)
         except ModelError as error:
@@ -143,7 +143,7 @@ class Listener:
         if len(words_of(segments)) >= WORDS_FOR_A_LANGUAGE:
             self._language = max(segments, key=lambda segment: len(segment.words)).language
 
-    async def _understand(self, passage: Passage) -> tuple[list[SpeechSegment], float]:
+    async def _understand(self, passage: SoundSegment) -> tuple[list[SpeechSegment], float]:
         """What is said in the passage, and how many of its seconds that settles."""
         if not passage.cut_short and (peeked := self._peek_at(passage)) is not None:
             return peeked, passage.seconds
@@ -155,10 +155,10 @@ class Listener:
             segments += [segment for segment in heard if not is_echo(segment.words, words)]
         return sorted(segments, key=lambda segment: segment.words[0].start), until
 
-    def _peek_at(self, passage: Passage) -> list[SpeechSegment] | None:
+    def _peek_at(self, passage: SoundSegment) -> list[SpeechSegment] | None:
         return self._peeked[1] if self._peeked and self._peeked[0] == (passage.start, passage.seconds) else None
 
-    async def _transcribe(self, passage: Passage, start: float, end: float) -> list[SpeechSegment]:
+    async def _transcribe(self, passage: SoundSegment, start: float, end: float) -> list[SpeechSegment]:
         samples = passage.samples[round(start * SAMPLE_RATE) : round(end * SAMPLE_RATE)]
         segments = await self._in_its_language(samples, self._language if passage.has_voice else "")
         shifted = [
@@ -178,7 +178,7 @@ class Listener:
         free = await self._models.transcribe(samples, languages, vocabulary)
         return usual if usual and not (free and _is_a_change(usual[0], free[0])) else free
 
-    def _utterances(self, passage: Passage, segments: list[SpeechSegment], until: float) -> list[Utterance]:
+    def _utterances(self, passage: SoundSegment, segments: list[SpeechSegment], until: float) -> list[Utterance]:
         groups = [
             (language, group)
             for language, run in groupby(segments, lambda segment: segment.language)

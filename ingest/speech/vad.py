@@ -31,7 +31,7 @@ _SILENCE = 1e-10
 Spectrum = NDArray[np.float64]
 
 
-class Step(NamedTuple):
+class SoundStep(NamedTuple):
     samples: Samples
     voice: float
     """Silero's chance of one."""
@@ -52,7 +52,7 @@ class SoundGate:
         self._background: Spectrum | None = None
         self._periodic: deque[bool] = deque(maxlen=3)
 
-    def mark(self, samples: Samples) -> list[Step]:
+    def mark(self, samples: Samples) -> list[SoundStep]:
         # One NaN would stay in Silero's state for good.
         samples = np.concatenate([self._spare, np.nan_to_num(samples, posinf=1, neginf=-1)])
         whole = len(samples) - len(samples) % STEP_SAMPLES
@@ -62,14 +62,14 @@ class SoundGate:
         judged = zip(rows, self._voice.chances(rows).tolist(), spectra, levels.tolist(), strict=True)
         return [self._judge(*each) for each in judged]
 
-    def _judge(self, row: Samples, voice: float, spectrum: Spectrum, level: float) -> Step:
+    def _judge(self, row: Samples, voice: float, spectrum: Spectrum, level: float) -> SoundStep:
         self._levels.append(level)
         sounding = level >= max(AUDIBLE_DB, min(self._levels) + RISE_DB)
         before = spectrum if self._background is None else self._background
         self._background = before + (spectrum - before) * STEP_SECONDS / BACKGROUND_SECONDS
         # Dividing by the background takes out a hum's own pitch, and the colour of a fan.
         self._periodic.append(sounding and _periodicity(spectrum / self._background) >= PERIODIC)
-        return Step(row, voice, sounding, pitched=sounding and sum(self._periodic) > 1)
+        return SoundStep(row, voice, sounding, pitched=sounding and sum(self._periodic) > 1)
 
 
 def _periodicity(spectrum: Spectrum) -> float:

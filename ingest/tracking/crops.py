@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from framelore.ingest.tracking.detections import Find
+from framelore.ingest.tracking.detections import Candidate
 from framelore.ingest.types.geometry import grown
 from framelore.ingest.types.images import crop, to_jpeg
 from framelore.ingest.types.media import Frame
@@ -25,14 +25,14 @@ MARGIN = 0.05
 """Of a box's size, on each side."""
 
 
-class Album:
+class BestCrops:
     def __init__(self) -> None:
         self.crops: list[Crop] = []
         self._qualities: list[float] = []
         self._records: list[Record] = []
         self._told = 0
 
-    def wants(self, find: Find, time: float, fixture: bool) -> bool:
+    def wants(self, find: Candidate, time: float, fixture: bool) -> bool:
         """A fixture looks the same every time, so only a much better view of it is taken."""
         if not self.crops:
             return True
@@ -73,7 +73,9 @@ class Album:
         return [view for view, quality in zip(self.crops, self._qualities, strict=True) if quality >= least]
 
 
-async def take_crops(stream: str, frame: Frame, subjects: Sequence[tuple[str, Album, Find]], models: Models) -> None:
+async def take_crops(
+    stream: str, frame: Frame, subjects: Sequence[tuple[str, BestCrops, Candidate]], models: Models
+) -> None:
     """Add a view from this frame to the album of each sighting, which is given by its id."""
     if not subjects:
         return

@@ -19,7 +19,7 @@ MAX_FINDS = 60
 
 
 @dataclass(frozen=True)
-class Find:
+class Candidate:
     box: Box
     label: str
     score: float
@@ -31,7 +31,7 @@ class Find:
     pattern: Vector | None
 
 
-def sift(detections: Sequence[Detection], image: Image) -> list[Find]:
+def sift(detections: Sequence[Detection], image: Image) -> list[Candidate]:
     kept: list[Detection] = []
     for detection in sorted(detections, key=lambda d: -d.score):
         usable = detection.score >= MIN_SCORE and area(detection.box) > 0 and len(kept) < MAX_FINDS
@@ -40,7 +40,7 @@ def sift(detections: Sequence[Detection], image: Image) -> list[Find]:
     gain = relighting(image)
     height, width = image.shape[:2]
     return [
-        Find(
+        Candidate(
             box=d.box,
             label=d.label,
             score=d.score,

@@ -21,7 +21,7 @@ TO_BELIEVE, TO_GO_ON_BELIEVING = 0.88, 0.6
 
 
 @dataclass(frozen=True)
-class Verdict:
+class LabelVerdict:
     label: str
     chance: float = UNASKED_CHANCE
     """Of that label, by the embedder alone."""
@@ -36,18 +36,18 @@ async def embed_labels(models: Models, labels: Sequence[str]) -> Vector:
     return await models.embed_phrases([f"a photo of a {label}." for label in labels])
 
 
-class SecondOpinion:
+class LabelChecker:
     def __init__(self, models: Models) -> None:
         self._models = models
         self._labels: list[str] = []
         self._phrases = np.zeros((0, 0), np.float32)
 
-    async def on(self, votes: Mapping[str, float], views: Sequence[Vector]) -> Verdict:
+    async def on(self, votes: Mapping[str, float], views: Sequence[Vector]) -> LabelVerdict:
         """Given the detector's summed scores and the image-text vectors of the track's crops."""
         voted = max(votes, key=votes.__getitem__)
         # People are what detectors know best, while embedders name a person by what they wear or hold.
         if voted == "person" or not views:
-            return Verdict(voted)
+            return LabelVerdict(voted)
         if not self._labels:
             labels = await self._models.labels()
             vectors = await embed_labels(self._models, labels)
@@ -57,4 +57,4 @@ class SecondOpinion:
         # Nor does it find people: a bag or a chair is often cropped with its owner.
         may_win = (shares > 0) | ((np.exp(opinion) > MIN_OVERRULING_CHANCE) & (np.array(self._labels) != "person"))
         best = int(np.where(may_win, opinion + np.log(shares + UNVOTED_SHARE), -np.inf).argmax())
-        return Verdict(self._labels[best], float(np.exp(opinion[best])))
+        return LabelVerdict(self._labels[best], float(np.exp(opinion[best])))

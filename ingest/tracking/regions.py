@@ -30,7 +30,7 @@ SAME_THING = 0.3
 
 
 @dataclass(frozen=True)
-class Pursuit:
+class FollowRegion:
     look: Look
     tracks: tuple[Track, ...]
 
@@ -48,7 +48,7 @@ class Pursuit:
         return None if any(overlap(other.box, one.box) for other in others for one in found) else found
 
 
-def pursue(change: Cells, tracks: Sequence[Track], time: float) -> Pursuit | None:
+def pursue(change: Cells, tracks: Sequence[Track], time: float) -> FollowRegion | None:
     """None where the change is not all the doing of things that are being followed."""
     if any(track.interrupted or not (track.confirmed or track.misses) for track in tracks):
         return None
@@ -63,9 +63,9 @@ def pursue(change: Cells, tracks: Sequence[Track], time: float) -> Pursuit | Non
     if np.bincount(patches[change & ~theirs]).max(initial=0) >= MIN_CELLS:
         return None
     if all(side(track.box) >= LARGE_SIDE for track in stirred):
-        return Pursuit(Look(WHOLE.region, LARGE_SCALE), stirred)
+        return FollowRegion(Look(WHOLE.region, LARGE_SCALE), stirred)
     around = _region_around(own | (change & theirs))
-    return Pursuit(Look(around), stirred) if around else None
+    return FollowRegion(Look(around), stirred) if around else None
 
 
 def _fit(detection: Detection, track: Track, time: float) -> float:

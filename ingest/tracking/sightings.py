@@ -8,14 +8,14 @@ import structlog
 
 from framelore.config.errors import InputError
 from framelore.config.streams import StreamSettings
-from framelore.ingest.codec.motion import MIN_CELLS, Cells, ChangeGate, Glance, covered
-from framelore.ingest.tracking.crops import Album, take_crops
+from framelore.ingest.codec.motion import MIN_CELLS, Cells, ChangeGate, Thumbnail, covered
+from framelore.ingest.tracking.crops import BestCrops, take_crops
 from framelore.ingest.tracking.detections import sift
-from framelore.ingest.tracking.labels import SecondOpinion, Verdict
+from framelore.ingest.tracking.labels import LabelChecker, LabelVerdict
 from framelore.ingest.tracking.regions import pursue
 from framelore.ingest.tracking.track import Track
 from framelore.ingest.tracking.tracker import MAX_TRACKS, Tracker
-from framelore.ingest.types.budget import Allowance
+from framelore.ingest.types.budget import CallBudget
 from framelore.ingest.types.geometry import side
 from framelore.ingest.types.media import Frame
 from framelore.ingest.types.observations import Record, Retraction, Sighting, record_id
@@ -54,14 +54,14 @@ class _Account:
     """What has been made of a confirmed track."""
 
     id: str
-    verdict: Verdict
-    album: Album = field(default_factory=Album)
+    verdict: LabelVerdict
+    album: BestCrops = field(default_factory=BestCrops)
     told: Sighting | None = None
     earlier: Sighting | None = None
     """As it was stored before a gap. Its label and appearance stand, since its crops were chosen from all views."""
 
 
-class Spotter:
+class SightingTracker:
     def __init__(self, stream: str, settings: StreamSettings, models: Models, prompt: Models | None = None) -> None:
         """`prompt` takes the calls that an arrival waits for."""
         self._stream = stream
@@ -69,12 +69,12 @@ class Spotter:
         self._labels_checked = not settings.labels
         self._models = models
         self._prompt = prompt or models
-        self._prompt_steps = Allowance(PROMPT_PER_SECOND, PROMPT_BURST)
+        self._prompt_steps = CallBudget(PROMPT_PER_SECOND, PROMPT_BURST)
         self._gate = ChangeGate()
         self._tracker = Tracker()
-        self._opinion = SecondOpinion(models)
-        self._looks = Allowance(LOOKS_PER_SECOND, LOOKS_BURST)
-        self._crops = Allowance(CROPS_PER_SECOND, CROPS_BURST)
+        self._opinion = LabelChecker(models)
+        self._looks = CallBudget(LOOKS_PER_SECOND, LOOKS_BURST)
+        self._crops = CallBudget(CROPS_PER_SECOND, CROPS_BURST)
         self._looked_at = self._whole_at = -inf
         self._filled_at = -inf
         self._accounts: dict[Track, _Account] = {}
@@ -98,7 +98,7 @@ class Spotter:
         """These were open before a gap. From the next frame on, each goes on or is closed."""
         self._left_open = sightings
 
-    async def see(self, frame: Frame, glance: Glance, cut: bool) -> list[Record]:
+    async def see(self, frame: Frame, glance: Thumbnail, cut: bool) -> list[Record]:
         """Raises ModelError where the detector fails, with the tracks as they were."""
         await self._check_labels()
         if not glance.blank:
@@ -136,12 +136,12 @@ class Spotter:
         self._gate, self._looked_at, self._whole_at = ChangeGate(), -inf, -inf
         return self._close(self._tracker.end_all(), gone=False)
 
-    def _carry_over(self, glance: Glance) -> None:
+    def _carry_over(self, glance: Thumbnail) -> None:
         for one in self._left_open[:MAX_TRACKS]:
             if one.path and one.palette is not None and self._counts(one.label):
                 track = Track.carried_over(one, one.palette, glance)
                 self._tracker.tracks.append(track)
-                self._accounts[track] = _Account(one.id, Verdict(one.label), told=one, earlier=one)
+                self._accounts[track] = _Account(one.id, LabelVerdict(one.label), told=one, earlier=one)
                 self._left_open.remove(one)
 
     async def _check_labels(self) -> None:
@@ -177,7 +177,7 @@ class Spotter:
         self._prompt_steps.spend(time)
         return self._prompt
 
-    def _take_in(self, detections: list[Detection], aside: list[Track], frame: Frame, glance: Glance) -> None:
+    def _take_in(self, detections: list[Detection], aside: list[Track], frame: Frame, glance: Thumbnail) -> None:
         self._tracker.update(sift(detections, frame.image), frame.image, glance, aside)
         self._gate.looked(glance, (track.box for track in self._tracker.tracks if track.present))
         self._looked_at = frame.time
@@ -201,13 +201,13 @@ class Spotter:
         told = track in self._accounts and self._accounts[track].told
         return track.end < self._looked_at or (not told and track.hits + track.misses < DOUBTFUL_LOOKS)
 
-    async def _study(self, frame: Frame, glance: Glance) -> None:
+    async def _study(self, frame: Frame, glance: Thumbnail) -> None:
         """Take the crops that are due, and vote again on the labels."""
         found = [track for track in self._tracker.tracks if track.confirmed and not track.misses]
         for track in found:
             if track not in self._accounts:
                 self._accounts[track] = _Account(
-                    record_id(Sighting, self._stream, track.start, track.number), Verdict(track.label)
+                    record_id(Sighting, self._stream, track.start, track.number), LabelVerdict(track.label)
                 )
         due = [track for track in found if self._wants_crop(track, glance)]
         due.sort(key=lambda track: (len(self._accounts[track].album.crops), -track.find.quality))
@@ -223,7 +223,7 @@ class Spotter:
         except ModelError as error:
             log.warning("sightings go without new crops", stream=self._stream, cause=str(error))
 
-    def _wants_crop(self, track: Track, glance: Glance) -> bool:
+    def _wants_crop(self, track: Track, glance: Thumbnail) -> bool:
         account = self._accounts[track]
         is_person = account.verdict.label == "person"
         if (is_person and not self._counts("person")) or (account.earlier and account.earlier.vector is not None):

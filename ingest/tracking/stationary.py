@@ -3,14 +3,14 @@
 from typing import Literal
 
 from framelore.ingest.codec.lighting import is_unlit, pattern_match
-from framelore.ingest.codec.motion import Cells, Glance
+from framelore.ingest.codec.motion import Cells, Thumbnail
 from framelore.ingest.tracking.colours import MAX_BRIGHTENING, colouring, relighting
-from framelore.ingest.tracking.detections import Find
+from framelore.ingest.tracking.detections import Candidate
 from framelore.ingest.tracking.track import Track
 from framelore.ingest.types.geometry import overlap, region
 from framelore.models.skills import Image
 
-Standing = Literal["unchanged", "recognised", "unlit", "changed"]
+RestStatus = Literal["unchanged", "recognised", "unlit", "changed"]
 """Its pixels are as they were; they differ but show the same thing; they show nothing; or none of these."""
 
 UNCHANGED_SHARE = 0.12
@@ -25,7 +25,7 @@ SAME_PAINT = 0.45
 """How alike the palettes must be. Higher takes a car in the light of another hour for another car."""
 
 
-def standing(track: Track, image: Image, glance: Glance, changed: Cells, finds: list[Find]) -> Standing:
+def standing(track: Track, image: Image, glance: Thumbnail, changed: Cells, finds: list[Candidate]) -> RestStatus:
     """`changed` are the cells that differ from the track's reference."""
     if track.at_rest and track.label != "person" and is_unlit(glance.cells, track.box):
         return "unlit"
@@ -34,7 +34,7 @@ def standing(track: Track, image: Image, glance: Glance, changed: Cells, finds: 
     return "recognised" if is_recognised(track, image, glance, finds) else "changed"
 
 
-def is_recognised(track: Track, image: Image, glance: Glance, finds: list[Find]) -> bool:
+def is_recognised(track: Track, image: Image, glance: Thumbnail, finds: list[Candidate]) -> bool:
     if not track.at_rest or track.pattern is None:
         return False
     found = any(overlap(find.box, track.box) > IN_PLACE for find in finds)
@@ -46,7 +46,7 @@ def is_recognised(track: Track, image: Image, glance: Glance, finds: list[Find])
     return not track.interrupted or _may_be_its_paint(track, image, glance)
 
 
-def _may_be_its_paint(track: Track, image: Image, glance: Glance) -> bool:
+def _may_be_its_paint(track: Track, image: Image, glance: Thumbnail) -> bool:
     gain = relighting(image)
     if track.monochrome or not glance.in_colour or gain.max() >= MAX_BRIGHTENING:
         return True

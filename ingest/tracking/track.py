@@ -7,9 +7,9 @@ from typing import Self
 
 import numpy as np
 
-from framelore.ingest.codec.motion import Glance
+from framelore.ingest.codec.motion import Thumbnail
 from framelore.ingest.tracking.colours import COLOURS, PARTS, ROWS, Colouring
-from framelore.ingest.tracking.detections import Find
+from framelore.ingest.tracking.detections import Candidate
 from framelore.ingest.types.geometry import centre, edges_touched, overlap, share_inside, shifted, side
 from framelore.ingest.types.observations import PathPoint, Sighting
 from framelore.models.skills import Box, Vector
@@ -33,7 +33,7 @@ PAST_FINDS = 30
 
 
 class Track:
-    def __init__(self, number: int, find: Find, glance: Glance) -> None:
+    def __init__(self, number: int, find: Candidate, glance: Thumbnail) -> None:
         self.number = number
         """Tells it from others that start in the same frame."""
         self.start = glance.time
@@ -69,12 +69,12 @@ class Track:
         self.add(find, glance)
 
     @classmethod
-    def carried_over(cls, sighting: Sighting, palette: Vector, glance: Glance) -> Self:
+    def carried_over(cls, sighting: Sighting, palette: Vector, glance: Thumbnail) -> Self:
         """The track of a sighting that was open before a gap, which ends with this frame."""
         *earlier, last = sighting.path
         unnamed = Colouring(palette, np.zeros((ROWS, len(COLOURS)), np.float32))
-        find = Find(last.box, sighting.label, sighting.score, unnamed, UPRIGHT_SHAPE, 0, sighting.pattern)
-        track = cls(0, find, Glance(last.time, glance.cells))
+        find = Candidate(last.box, sighting.label, sighting.score, unnamed, UPRIGHT_SHAPE, 0, sighting.pattern)
+        track = cls(0, find, Thumbnail(last.time, glance.cells))
         track._path = earlier[:1]
         for point in [*earlier[1:], last]:
             track._path = track._path or [point]
@@ -143,7 +143,7 @@ class Track:
             return {}
         return {**words, "colour": words["top"]} if label == "person" else {"colour": words["colour"]}
 
-    def add(self, find: Find, glance: Glance) -> None:
+    def add(self, find: Candidate, glance: Thumbnail) -> None:
         # What pulls away after a long rest has come this far since it was last known to stand.
         parked = self.at_rest and self.label != "person"
         if (elapsed := glance.time - (self.end if parked else self.glance.time)) > 0:
@@ -167,7 +167,7 @@ class Track:
         if self.at_rest and self.label != "person":
             self.velocity = (0.0, 0.0)
 
-    def _add_colours(self, find: Find, in_colour: bool) -> None:
+    def _add_colours(self, find: Candidate, in_colour: bool) -> None:
         recent = self.recent_palette + find.colouring.palette
         self.recent_palette = recent / np.linalg.norm(recent)
         weight = find.quality**2

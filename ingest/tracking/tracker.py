@@ -7,9 +7,9 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from framelore.ingest.codec.lighting import pattern_of
-from framelore.ingest.codec.motion import Cells, Glance
-from framelore.ingest.tracking.detections import Find
-from framelore.ingest.tracking.stationary import IN_PLACE, Standing, is_recognised, standing
+from framelore.ingest.codec.motion import Cells, Thumbnail
+from framelore.ingest.tracking.detections import Candidate
+from framelore.ingest.tracking.stationary import IN_PLACE, RestStatus, is_recognised, standing
 from framelore.ingest.tracking.track import Track
 from framelore.ingest.types.geometry import centre, edges_touched, overlap, share_inside, side
 from framelore.models.skills import Box, Image
@@ -42,7 +42,7 @@ class Tracker:
         self.tracks: list[Track] = []
         self._looked_at = inf
 
-    def update(self, finds: list[Find], image: Image, glance: Glance, aside: Sequence[Track] = ()) -> None:
+    def update(self, finds: list[Candidate], image: Image, glance: Thumbnail, aside: Sequence[Track] = ()) -> None:
         """Take in what the detector found in a frame. It did not look at the tracks `aside`."""
         self._hold(aside, glance.time)
         self._looked_at = glance.time
@@ -93,7 +93,7 @@ class Tracker:
         self.tracks = [track for track in self.tracks if track not in ended]
         return ended
 
-    def end_shot(self, image: Image, glance: Glance) -> list[Track]:
+    def end_shot(self, image: Image, glance: Thumbnail) -> list[Track]:
         """At a cut, end all but the things that still stand in their places: for those it was a change of light."""
         staying = [t for t in self.tracks if t.label != "person" and is_recognised(t, image, glance, [])]
         ended, self.tracks = [track for track in self.tracks if track not in staying], staying
@@ -104,7 +104,7 @@ class Tracker:
         return ended
 
 
-def _cost(track: Track, find: Find, glance: Glance, stands: Standing) -> float:
+def _cost(track: Track, find: Candidate, glance: Thumbnail, stands: RestStatus) -> float:
     time = glance.time
     if stands == "recognised" and overlap(find.box, track.box) > IN_PLACE:
         return 1 - overlap(find.box, track.box)
@@ -147,7 +147,7 @@ def _may_have_stirred(track: Track, time: float) -> bool:
     return track.label == "person" and time - track.end <= WAIT_SECONDS["fixed"]
 
 
-def _miss(track: Track, image: Image, glance: Glance, stands: Standing) -> None:
+def _miss(track: Track, image: Image, glance: Thumbnail, stands: RestStatus) -> None:
     time = glance.time
     track.misses += 1
     if stands == "unlit":

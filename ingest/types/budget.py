@@ -3,7 +3,7 @@
 from math import inf
 
 
-class Allowance:
+class CallBudget:
     def __init__(self, per_second: float, burst: float) -> None:
         self._per_second = per_second
         self._burst = burst

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from math import inf
 
 from framelore.config.retention import DAY_SECONDS
-from framelore.ingest.types.intervals import Span, Stretches
+from framelore.ingest.types.intervals import IntervalSet, TimeRange
 
 JUMP_SECONDS = 300.0
 """A longer step of the clock is a jump. Less takes a stalled process for one, and more is worked off for longer."""
@@ -59,11 +59,11 @@ class Correction:
     def __call__(self, time: float) -> float:
         return time if time <= self.after else max(self.earliest, time + self.seconds)
 
-    def spans(self, spans: Iterable[Span]) -> Stretches:
-        return Stretches((self(start), max(self(start), self(end))) for start, end in spans)
+    def spans(self, spans: Iterable[TimeRange]) -> IntervalSet:
+        return IntervalSet((self(start), max(self(start), self(end))) for start, end in spans)
 
 
-def correction(held: Stretches, now: float, step: float | None = None, since: float = inf) -> Correction | None:
+def correction(held: IntervalSet, now: float, step: float | None = None, since: float = inf) -> Correction | None:
     """For the time that live streams hold, if the clock has come back from a jump ahead.
 
     `step` is the jump back, if it was seen, and `since` the time at which the clock before it began. A clock may as

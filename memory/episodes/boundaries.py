@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 
 from framelore.memory.episodes.schematic import fit_lines, timed_lines
 from framelore.memory.types.text import themes
-from framelore.memory.views.excerpt import Beat, Stretch, name_of
+from framelore.memory.views.excerpt import Excerpt, TranscriptLine, name_of
 from framelore.models.chat import Limits, Prompt
 from framelore.models.skills import Vector
 
@@ -46,14 +46,14 @@ SAME_CAPTION = 0.5
 
 
 @dataclass(frozen=True)
-class Gap:
+class BoundaryScore:
     """A point between two sentences, and how much it looks like a boundary."""
 
     time: float
     score: float
 
 
-def first_lull(stretch: Stretch) -> float | None:
+def first_lull(stretch: Excerpt) -> float | None:
     """The end of the opening activity, where nothing has happened for long since. It holds for both strategies."""
     spans = [(beat.start, beat.end) for beat in stretch.beats] + [(time, time) for time in stretch.moments]
     spans += [(a.sighting.start, min(a.sighting.end, a.sighting.start + LINGER_SECONDS)) for a in stretch.visits]
@@ -65,7 +65,7 @@ def first_lull(stretch: Stretch) -> float | None:
     return None
 
 
-def first_shift(stretch: Stretch, vectors: Mapping[str, Vector], complete: bool) -> float | None:
+def first_shift(stretch: Excerpt, vectors: Mapping[str, Vector], complete: bool) -> float | None:
     """The start of the second episode. Unless the stretch is `complete`, a point waits until what follows is known."""
     speech = [beat for beat in stretch.beats if beat.kind == "speech"]
     shifts = [*_speech_edges(stretch, speech), *_silent_shifts(stretch, speech, vectors, complete)]
@@ -79,7 +79,7 @@ def first_shift(stretch: Stretch, vectors: Mapping[str, Vector], complete: bool)
     return min(shifts, default=None)
 
 
-def weakest_point(stretch: Stretch, vectors: Mapping[str, Vector]) -> float:
+def weakest_point(stretch: Excerpt, vectors: Mapping[str, Vector]) -> float:
     """Where to cut an episode that has grown too long: in its second half, between sentences if there are any."""
     earliest, latest = stretch.start + MAX_SECONDS / 2, stretch.start + MAX_SECONDS
     if gaps := [gap for gap in topic_gaps(stretch, vectors) if earliest <= gap.time <= latest]:
@@ -87,7 +87,7 @@ def weakest_point(stretch: Stretch, vectors: Mapping[str, Vector]) -> float:
     return max((time for time in stretch.moments if earliest <= time <= latest), default=latest)
 
 
-def topic_gaps(stretch: Stretch, vectors: Mapping[str, Vector]) -> list[Gap]:
+def topic_gaps(stretch: Excerpt, vectors: Mapping[str, Vector]) -> list[BoundaryScore]:
     """Scores each point by how much better the sentences hold together on either side of it than across it."""
     speech = [beat for beat in stretch.beats if beat.kind == "speech" and beat.topic]
     gaps = []
@@ -101,11 +101,11 @@ def topic_gaps(stretch: Stretch, vectors: Mapping[str, Vector]) -> list[Gap]:
             continue
         score = _parting(before, after, vectors) - WORD_WEIGHT * _overlap(left, right)
         score += PAUSE_WEIGHT * min(1, (first.start - last.end) / FULL_PAUSE_SECONDS)
-        gaps.append(Gap(first.start, score + CAST_WEIGHT * _cast_change(stretch, first.start)))
+        gaps.append(BoundaryScore(first.start, score + CAST_WEIGHT * _cast_change(stretch, first.start)))
     return gaps
 
 
-def _parting(before: Sequence[Beat], after: Sequence[Beat], vectors: Mapping[str, Vector]) -> float:
+def _parting(before: Sequence[TranscriptLine], after: Sequence[TranscriptLine], vectors: Mapping[str, Vector]) -> float:
     """A ratio of cosines, so that it does not depend on how alike a model or a speaker makes all sentences."""
     rows = np.stack([vectors[beat.clean] for beat in [*before, *after]])
     cosines, split = rows @ rows.T, len(before)
@@ -121,7 +121,7 @@ def _overlap(left: Mapping[str, float], right: Mapping[str, float]) -> float:
     return shared / sqrt(sum(w * w for w in left.values()) * sum(w * w for w in right.values()))
 
 
-def _cast_change(stretch: Stretch, time: float) -> float:
+def _cast_change(stretch: Excerpt, time: float) -> float:
     def present(start: float, end: float) -> set[str]:
         return {name_of(a) for a in stretch.visits if a.sighting.start < end and a.sighting.end > start}
 
@@ -129,7 +129,7 @@ def _cast_change(stretch: Stretch, time: float) -> float:
     return len(before ^ after) / len(before | after) if before | after else 0.0
 
 
-def _speech_edges(stretch: Stretch, speech: Sequence[Beat]) -> list[float]:
+def _speech_edges(stretch: Excerpt, speech: Sequence[TranscriptLine]) -> list[float]:
     """Talk begins after a long silence, or the picture goes on alone long after the talk."""
     edges = []
     ends = [stretch.start, *(beat.end for beat in speech)]
@@ -142,7 +142,7 @@ def _speech_edges(stretch: Stretch, speech: Sequence[Beat]) -> list[float]:
 
 
 def _silent_shifts(
-    stretch: Stretch, speech: Sequence[Beat], vectors: Mapping[str, Vector], complete: bool
+    stretch: Excerpt, speech: Sequence[TranscriptLine], vectors: Mapping[str, Vector], complete: bool
 ) -> list[float]:
     """Where nobody speaks: a visitor comes into an empty view, or the picture cuts and its caption changes too."""
     shifts = []
@@ -173,7 +173,7 @@ each new episode, or no number if all the lines are one episode. The material is
 class Boundaries(BaseModel):
     first_lines: list[int] = Field(max_length=16)
 
-    def times(self, stretch: Stretch, complete: bool) -> list[float]:
+    def times(self, stretch: Excerpt, complete: bool) -> list[float]:
         """The marks that name a line and leave no sliver. One near an open end is left to the next review."""
         lines = timed_lines(stretch)
         latest = stretch.end - (0 if complete else MIN_SECONDS)
@@ -184,6 +184,6 @@ class Boundaries(BaseModel):
         return kept[1:]
 
 
-def boundary_prompt(stretch: Stretch, limits: Limits) -> Prompt:
+def boundary_prompt(stretch: Excerpt, limits: Limits) -> Prompt:
     lines = [f"{number}. {line}" for number, (_, line) in enumerate(timed_lines(stretch), 1)]
     return Prompt(BOUNDARY_INSTRUCTIONS, ("\n".join(fit_lines(lines, limits)),), max_tokens=100)

@@ -23,7 +23,7 @@ from framelore.memory.store.store import Store
 from framelore.memory.types.records import Edge, Episode
 from framelore.memory.types.text import shorten
 from framelore.memory.types.window import Window
-from framelore.memory.views.excerpt import Stretch, read_stretch
+from framelore.memory.views.excerpt import Excerpt, read_stretch
 from framelore.models.chat import Served, Usage
 from framelore.models.client import Models
 from framelore.models.skills import Vector
@@ -70,7 +70,7 @@ class Episodes:
         self._cursor, self._open = start, None
         await self.finish(end)
 
-    async def _catch_up(self, until: float) -> Stretch | None:
+    async def _catch_up(self, until: float) -> Excerpt | None:
         """Holds every review that is due, and returns what is still open."""
         if not self._resumed:
             await self._resume(until)
@@ -94,7 +94,7 @@ class Episodes:
             self._cursor, self._open = (last.end, None) if last.closed else (last.start, last)
         self._resumed = True
 
-    async def _next_activity(self, until: float) -> Stretch | None:
+    async def _next_activity(self, until: float) -> Excerpt | None:
         """From the first thing that happens after the cursor. A quiet stretch gets no episode."""
         reach = READ_SECONDS
         while self._cursor < until:
@@ -109,7 +109,7 @@ class Episodes:
                 return stretch.part(self._cursor, wanted)
         return None
 
-    async def _review(self, stretch: Stretch, complete: bool) -> None:
+    async def _review(self, stretch: Excerpt, complete: bool) -> None:
         """Closes the episodes that have ended within the stretch: all of them, if it is complete."""
         while stretch.moments:
             stretch = stretch.part(stretch.moments[0], stretch.end)
@@ -124,7 +124,7 @@ class Episodes:
                 return
             stretch = stretch.part(self._cursor, stretch.end)
 
-    async def _boundaries(self, stretch: Stretch, complete: bool) -> tuple[list[float], Maker]:
+    async def _boundaries(self, stretch: Excerpt, complete: bool) -> tuple[list[float], Maker]:
         maker: Maker = "embedded"
         ends: list[float] = []
         limits = self._served.limits("memory", [self._stream])
@@ -143,7 +143,7 @@ class Episodes:
                 return ends, maker
             ends.append(end)
 
-    async def _embed(self, stretch: Stretch) -> dict[str, Vector]:
+    async def _embed(self, stretch: Excerpt) -> dict[str, Vector]:
         """Each sentence is embedded once, and forgotten when its episode closes."""
         texts = list(dict.fromkeys(beat.clean for beat in stretch.beats if beat.kind != "screen"))
         if new := [text for text in texts if text not in self._vectors]:
@@ -151,7 +151,7 @@ class Episodes:
         self._vectors = {text: self._vectors[text] for text in texts}
         return self._vectors
 
-    async def _show(self, tail: Stretch) -> None:
+    async def _show(self, tail: Excerpt) -> None:
         """An open episode is always abstracted by the embedded step, since it is rewritten every few seconds."""
         episode = replace(await self._draft(tail), closed=False)
         if episode != self._open:
@@ -162,7 +162,7 @@ class Episodes:
             await self._store.put([*self._withdraw_open(unless=episode.id), episode])
             self._open = episode
 
-    async def _close(self, stretch: Stretch, maker: Maker) -> None:
+    async def _close(self, stretch: Excerpt, maker: Maker) -> None:
         if not stretch.moments:
             return
         episode = await self._draft(stretch)
@@ -189,7 +189,7 @@ class Episodes:
         await self._store.put([*self._withdraw_open(unless=episode.id), *stale, *changed])
         self._recent, self._open = story, None
 
-    async def _draft(self, stretch: Stretch) -> Episode:
+    async def _draft(self, stretch: Excerpt) -> Episode:
         start = stretch.moments[0]
         end = max(
             *stretch.moments,

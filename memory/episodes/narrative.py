@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 from framelore.memory.episodes.schematic import fit_lines
 from framelore.memory.types.records import Episode, Link
 from framelore.memory.types.text import shorten, spellings, topic_words
-from framelore.memory.views.excerpt import Beat, Stretch, name_of
+from framelore.memory.views.excerpt import Excerpt, TranscriptLine, name_of
 from framelore.models.chat import Limits, Prompt
 
 RECENT_EPISODES = 6
@@ -37,7 +37,7 @@ REASON = re.compile(
 )
 
 
-def narrate(episode: Episode, stretch: Stretch, recent: Sequence[Episode]) -> Episode:
+def narrate(episode: Episode, stretch: Excerpt, recent: Sequence[Episode]) -> Episode:
     """Order and shared entities; a cause only where the words give one. `recent` is oldest first."""
     if not recent:
         return replace(episode, role="introduction")
@@ -59,13 +59,13 @@ def narrate(episode: Episode, stretch: Stretch, recent: Sequence[Episode]) -> Ep
     return replace(episode, role=role, links=(Link("follows", recent[-1].id), *shares, *causes))
 
 
-def _shared_words(speech: Sequence[Beat], earlier: Episode) -> list[str]:
+def _shared_words(speech: Sequence[TranscriptLine], earlier: Episode) -> list[str]:
     theirs = spellings(f"{earlier.title} {earlier.text}") if earlier.utterances else {}
     rare = {term: weight for beat in speech for term, weight in beat.topic.items() if weight >= RARE}
     return [theirs[term] for term in sorted(rare, key=lambda term: -rare[term]) if term in theirs]
 
 
-def _causes(speech: Sequence[Beat], recent: Sequence[Episode]) -> list[Link]:
+def _causes(speech: Sequence[TranscriptLine], recent: Sequence[Episode]) -> list[Link]:
     causes: dict[str, str] = {}
     for first in speech[:1]:
         takes_up = len(_shared_words([first], recent[-1])) >= MIN_SHARED_WORDS

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from framelore.memory.types.text import shorten, spellings, stem, themes, words_of
 from framelore.memory.views.appearances import Appearance
-from framelore.memory.views.excerpt import Beat, Stretch, name_of
+from framelore.memory.views.excerpt import Excerpt, TranscriptLine, name_of
 from framelore.models.chat import Limits, Prompt, count_tokens
 
 SPEECH_SHARE = 0.16
@@ -35,11 +35,11 @@ OPENING_BONUS = 1.4
 class Abstract:
     title: str
     text: str
-    key_beats: tuple[Beat, ...] = ()
+    key_beats: tuple[TranscriptLine, ...] = ()
     """The sentences that the text quotes, with their times."""
 
 
-def abstract(stretch: Stretch, speech_tokens: int | None = None) -> Abstract:
+def abstract(stretch: Excerpt, speech_tokens: int | None = None) -> Abstract:
     """Key sentences in their own language, and facts from sightings. It needs no model."""
     speech, screens, captions = ([b for b in stretch.beats if b.kind == k] for k in ("speech", "screen", "caption"))
     if speech_tokens is None:
@@ -58,7 +58,7 @@ def abstract(stretch: Stretch, speech_tokens: int | None = None) -> Abstract:
     return Abstract(title, " ".join(filter(None, parts)), tuple(quoted))
 
 
-def key_beats(beats: Sequence[Beat], max_tokens: int) -> list[Beat]:
+def key_beats(beats: Sequence[TranscriptLine], max_tokens: int) -> list[TranscriptLine]:
     """The sentences that cover the most themes, names and figures within a budget, in time order. At least one."""
     worth = themes(beat.topic for beat in beats)
     for fact in {fact for beat in beats for fact in _facts(beat)}:
@@ -66,11 +66,11 @@ def key_beats(beats: Sequence[Beat], max_tokens: int) -> list[Beat]:
     terms = {beat: beat.topic.keys() | _facts(beat) for beat in beats}
     opening = next((beat for beat in beats if len(beat.topic) >= TITLE_WORDS), None)
 
-    def gain(beat: Beat) -> float:
+    def gain(beat: TranscriptLine) -> float:
         weight = QUESTION_DISCOUNT if beat.clean.endswith("?") else OPENING_BONUS if beat is opening else 1
         return weight * sum(worth[term] for term in sorted(terms[beat])) / count_tokens(beat.clean) ** LENGTH_PENALTY
 
-    chosen: list[Beat] = []
+    chosen: list[TranscriptLine] = []
     left = [beat for beat in beats if count_tokens(beat.clean) <= max_tokens and terms[beat]] or list(beats)
     covered: set[str] = set()
     while left:
@@ -84,7 +84,7 @@ def key_beats(beats: Sequence[Beat], max_tokens: int) -> list[Beat]:
     return sorted(chosen, key=lambda beat: beat.start)
 
 
-def sighting_facts(stretch: Stretch) -> str:
+def sighting_facts(stretch: Excerpt) -> str:
     """Who came, stayed and went, and what stood in view."""
     visits = stretch.visits
     if len(visits) > MAX_VISITORS_NAMED:
@@ -112,7 +112,7 @@ def _described(appearance: Appearance) -> str:
     return f"{name_of(appearance)} ({look})" if look else name_of(appearance)
 
 
-def _movement(appearance: Appearance, stretch: Stretch) -> str:
+def _movement(appearance: Appearance, stretch: Excerpt) -> str:
     sighting = appearance.sighting
     came = stretch.holds(sighting.start)
     if sighting.present:
@@ -121,7 +121,7 @@ def _movement(appearance: Appearance, stretch: Stretch) -> str:
     return f"appears, and is gone after {seconds} s" if came else f"is gone after {seconds} s"
 
 
-def _usable_captions(captions: Sequence[Beat], stretch: Stretch, speaking: bool) -> list[Beat]:
+def _usable_captions(captions: Sequence[TranscriptLine], stretch: Excerpt, speaking: bool) -> list[TranscriptLine]:
     """A small model's caption is preferred where another signal names something in it, and beside speech only then."""
     others = {term for beat in stretch.beats if beat.kind != "caption" for term in beat.topic}
     others |= {stem(word) for a in stretch.cast for word in words_of(a.sighting.label)}
@@ -129,14 +129,14 @@ def _usable_captions(captions: Sequence[Beat], stretch: Stretch, speaking: bool)
     return supported if supported or speaking else list(captions)
 
 
-def _facts(beat: Beat) -> set[str]:
+def _facts(beat: TranscriptLine) -> set[str]:
     """Figures, and capitalised words within a sentence. German capitalises every noun, so there they tell nothing."""
     words = words_of(beat.clean)
     names = [word for word in words[1:] if word[0].isupper() and stem(word) in beat.topic and beat.language != "de"]
     return {stem(word) for word in [*names, *filter(str.isdigit, words)]}
 
 
-def _keywords(beats: Sequence[Beat]) -> str:
+def _keywords(beats: Sequence[TranscriptLine]) -> str:
     worth = themes(beat.topic for beat in beats)
     spelt = spellings(" ".join(beat.clean for beat in beats))
     ranked = sorted((term for term in worth if not term.isdigit()), key=lambda term: -worth[term])
@@ -164,19 +164,19 @@ class Situation(BaseModel):
     situation: str = Field(min_length=1)
 
 
-def abstract_prompt(stretch: Stretch, limits: Limits) -> Prompt:
+def abstract_prompt(stretch: Excerpt, limits: Limits) -> Prompt:
     tokens = served_tokens(stretch)
     lines = fit_lines([line for _, line in timed_lines(stretch)], limits)
     instructions = ABSTRACT_INSTRUCTIONS.format(words=round(tokens * WORDS_PER_TOKEN))
     return Prompt(instructions, ("\n".join(lines),), max_tokens=2 * tokens + 100)
 
 
-def served_tokens(stretch: Stretch) -> int:
+def served_tokens(stretch: Excerpt) -> int:
     """The length that a model is asked to keep to."""
     return max(PICTURE_TOKENS, int(SPEECH_SHARE * sum(count_tokens(beat.text) for beat in stretch.beats)))
 
 
-def timed_lines(stretch: Stretch) -> list[tuple[float, str]]:
+def timed_lines(stretch: Excerpt) -> list[tuple[float, str]]:
     """The stretch as a model reads it, with seconds from its start."""
     lines = [(b.start, f"{b.kind if b.trusted else 'unconfirmed caption'}: {b.clean}") for b in stretch.beats]
     for appearance in stretch.cast:

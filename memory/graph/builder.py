@@ -7,8 +7,8 @@ from typing import Literal
 
 from framelore.config.settings import Settings
 from framelore.ingest.types.observations import KeyFrame, Utterance, retraction
-from framelore.memory.graph.mentions import Mention, parse_texts
-from framelore.memory.graph.relations import Reading
+from framelore.memory.graph.mentions import EntityMention, parse_texts
+from framelore.memory.graph.relations import StatementExtractor
 from framelore.memory.graph.text_facts import GraphRecord, told_in
 from framelore.memory.graph.track_facts import BLOCK_SECONDS, tracked_facts
 from framelore.memory.store.store import Store
@@ -40,7 +40,7 @@ class GraphBuilder:
         self._store = store
         self._models = models
         self._cursor: float | None = None
-        self._readings: dict[tuple[str, str], Reading] = {}
+        self._readings: dict[tuple[str, str], StatementExtractor] = {}
         """By the id and the text of each source in the look-back."""
         self._written: dict[str, GraphRecord] = {}
 
@@ -88,12 +88,14 @@ class GraphBuilder:
             texts = [source.text for source in unread[first : first + PARSE_BATCH]]
             parses.update(zip(texts, await parse_texts(self._models, texts), strict=True))
         readings = {}
-        spoken_of: Sequence[Mention] = ()
+        spoken_of: Sequence[EntityMention] = ()
         spoken_until = -inf
         for source in sources:
             key = source.id, source.text
             follows = isinstance(source, Utterance) and source.start - spoken_until <= PRONOUN_SECONDS
-            readings[key] = self._readings.get(key) or Reading(parses[source.text], spoken_of if follows else ())
+            readings[key] = self._readings.get(key) or StatementExtractor(
+                parses[source.text], spoken_of if follows else ()
+            )
             if isinstance(source, Utterance):
                 spoken_of, spoken_until = readings[key].last_spoken_of, source.end
         self._readings = readings

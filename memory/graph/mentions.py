@@ -43,7 +43,7 @@ SIDES = word_set("front top side middle back edge bottom center centre left righ
 
 
 @dataclass(frozen=True)
-class Mention:
+class EntityMention:
     name: str
     """Without its article and adjectives, so that "a brown dog" and "the dog" are one."""
     head: str
@@ -73,7 +73,7 @@ def _restored(parse: Parse, text: str) -> Parse:
     return replace(parse, tokens=tuple(tokens))
 
 
-def mention_at(parse: Parse, token: Token) -> Mention | None:
+def mention_at(parse: Parse, token: Token) -> EntityMention | None:
     """The thing whose noun this is, if it names one."""
     head = token.lemma.lower()
     stable = "_" in token.text
@@ -92,7 +92,7 @@ def mention_at(parse: Parse, token: Token) -> Mention | None:
         # A bare name that the parser could not type is most often a person's.
         bare = not token.entity and not parse.children(token, "det", "compound") and token.dep == "nsubj"
         kind = NAMED_TYPES.get(token.entity, "person" if bare else kind)
-    return Mention(
+    return EntityMention(
         name=" ".join([*compounds, last]),
         head=head,
         type=kind,
@@ -110,13 +110,13 @@ def type_of(noun: str, plural: bool = False) -> EntityType:
     return "person" if noun in PEOPLE else "place" if noun in PLACES else "object"
 
 
-def antecedent(pronoun: str, candidates: Sequence[Mention]) -> Mention | None:
+def antecedent(pronoun: str, candidates: Sequence[EntityMention]) -> EntityMention | None:
     """Sure only where exactly one of the things just spoken of agrees with the pronoun."""
     agreeing = {mention.name: mention for mention in candidates if _agrees(pronoun.lower(), mention)}
     return next(iter(agreeing.values())) if len(agreeing) == 1 else None
 
 
-def _agrees(pronoun: str, mention: Mention) -> bool:
+def _agrees(pronoun: str, mention: EntityMention) -> bool:
     if pronoun in ("he", "him"):
         return mention.type == "person" and mention.head not in WOMEN
     if pronoun in ("she", "her"):

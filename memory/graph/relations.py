@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from framelore.memory.graph.mentions import SIDES, Mention, antecedent, mention_at
+from framelore.memory.graph.mentions import SIDES, EntityMention, antecedent, mention_at
 from framelore.memory.types.text import word_set
 from framelore.models.skills import Parse, Token
 
@@ -27,16 +27,16 @@ PHASES = frozenset({"start", "begin", "keep", "continue"})
 """In "starts to bark" the barking happens, which in "wants to bark" it need not."""
 
 
-Kind = Literal["spatial", "interaction", "action", "state"]
+RelationKind = Literal["spatial", "interaction", "action", "state"]
 
 
 @dataclass(frozen=True)
 class Statement:
-    kind: Kind
-    subject: Mention
+    kind: RelationKind
+    subject: EntityMention
     relation: str
     """For a state, the state."""
-    object: Mention | None
+    object: EntityMention | None
     wording: str
     """The relation as it was worded, such as "does not take"."""
     first: Token
@@ -58,13 +58,13 @@ class _Clause:
         return f"is {self.mood}" if self.mood in ("", "not ") else f"{self.mood}be "
 
 
-class Reading:
+class StatementExtractor:
     """One text's statements. `earlier` is what the sentence before it spoke of, for its pronouns."""
 
-    def __init__(self, parse: Parse, earlier: Sequence[Mention] = ()) -> None:
+    def __init__(self, parse: Parse, earlier: Sequence[EntityMention] = ()) -> None:
         self._parse = parse
-        self._things: dict[int, Mention] = {}
-        sentences: dict[int, list[Mention]] = {-1: list(earlier)}
+        self._things: dict[int, EntityMention] = {}
+        sentences: dict[int, list[EntityMention]] = {-1: list(earlier)}
         for token in parse.tokens:
             spoken_of = sentences.setdefault(token.sentence, [])
             thing = mention_at(parse, token) if token.dep != "compound" else None
@@ -97,7 +97,7 @@ class Reading:
             if not self._denied(self._parse.tokens[index])
         ]
 
-    def _referent(self, pronoun: Token, candidates: Sequence[Mention]) -> Mention | None:
+    def _referent(self, pronoun: Token, candidates: Sequence[EntityMention]) -> EntityMention | None:
         verb = self._parse.tokens[pronoun.head]
         if pronoun.dep in ("nsubj", "nsubjpass"):
             # In "it is hard to say" and "it is late", "it" stands for nothing.
@@ -141,7 +141,7 @@ class Reading:
         for relation, wording, target in targets:
             other = self._things[target.index]
             engaged = other.animate and (thing.animate or clause.verb.lemma in ENGAGING)
-            kind: Kind = "interaction" if engaged else "action"
+            kind: RelationKind = "interaction" if engaged else "action"
             yield Statement(kind, thing, relation, other, wording, clause.subject, target)
 
     def _places(self, clause: _Clause) -> Iterator[Statement]:

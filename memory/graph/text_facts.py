@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 from framelore.ingest.tracking.colours import COLOURS
 from framelore.ingest.types.observations import Utterance, record_id
-from framelore.memory.graph.mentions import FRAMING, Mention
-from framelore.memory.graph.relations import Reading, Statement
+from framelore.memory.graph.mentions import FRAMING, EntityMention
+from framelore.memory.graph.relations import Statement, StatementExtractor
 from framelore.memory.types.records import Caption, Edge, Entity, EntityType, State
 from framelore.memory.views.appearances import Appearance
 
@@ -19,7 +19,7 @@ GraphRecord = Entity | Edge | State
 
 def told_in(
     source: Utterance | Caption,
-    reading: Reading,
+    reading: StatementExtractor,
     cast: Sequence[Appearance],
     origin: Literal["speech", "caption", "question"],
     known: Sequence[Entity] = (),
@@ -36,7 +36,7 @@ def told_in(
     shared |= {"stream": source.stream, "sources": (source.id,)}
     in_view = [a for a in cast if a.sighting.start <= source.start <= a.sighting.end]
     names = {entity.name: entity for entity in known}
-    nodes: dict[Mention, Entity] = {}
+    nodes: dict[EntityMention, Entity] = {}
     kept = []
     used = {mention for s in statements for mention in (s.subject, s.object)}
     for mention in mentions:
@@ -67,7 +67,7 @@ def mentioned(stream: str, name: str, kind: EntityType, start: float, end: float
 
 
 def tracked_entity(
-    mention: Mention, mentions: Sequence[Mention], in_view: Sequence[Appearance], spoken: bool
+    mention: EntityMention, mentions: Sequence[EntityMention], in_view: Sequence[Appearance], spoken: bool
 ) -> Entity | None:
     """By its name; or by its kind, where one such thing is in view, one is mentioned, and no colour disagrees."""
     for entity in (appearance.entity for appearance in in_view if appearance.entity):
@@ -86,14 +86,17 @@ def tracked_entity(
     return None if len(rivals) > 1 or clash else fitting[0].entity
 
 
-def _fits(mention: Mention, label: str) -> bool:
+def _fits(mention: EntityMention, label: str) -> bool:
     if label == "person":
         return mention.type == "person"
     return mention.head == label.split()[-1] or (label in VEHICLES and mention.head == "vehicle")
 
 
 def _facts(
-    source: Utterance | Caption, statements: Sequence[Statement], nodes: dict[Mention, Entity], shared: dict[str, Any]
+    source: Utterance | Caption,
+    statements: Sequence[Statement],
+    nodes: dict[EntityMention, Entity],
+    shared: dict[str, Any],
 ) -> Iterator[Edge | State]:
     for statement in statements:
         subject, target = nodes[statement.subject], nodes[statement.object] if statement.object else None

@@ -6,7 +6,7 @@ from dataclasses import replace
 from math import inf
 from typing import Any
 
-from framelore.ingest.types.intervals import Span, Stretches
+from framelore.ingest.types.intervals import IntervalSet, TimeRange
 from framelore.ingest.types.observations import (
     Coverage,
     Crop,
@@ -19,8 +19,8 @@ from framelore.ingest.types.observations import (
     record_id,
 )
 from framelore.memory.retention.expiry import without_pictures
-from framelore.memory.retention.redaction import Blank
-from framelore.memory.retention.request import Order
+from framelore.memory.retention.redaction import Redaction
+from framelore.memory.retention.request import ForgetOrder
 from framelore.memory.states.history import ZoneExample, ZoneState
 from framelore.memory.store.store import Store
 from framelore.memory.types.records import Assignment, Caption, Digest, Edge, Episode, Reflection, Scene, State
@@ -35,17 +35,17 @@ CUT_KINDS: tuple[type[Record], ...] = (
 )
 
 
-class Traces:
+class DeletionCascade:
     """It only reads. Erasing `gone` and storing `instead` carries the order out, and doing so twice changes nothing."""
 
-    def __init__(self, store: Store, stream: str, order: Order) -> None:
+    def __init__(self, store: Store, stream: str, order: ForgetOrder) -> None:
         self.gone: set[str] = set()
         self.instead: dict[str, Record] = {}
-        self.untold: list[Span] = []
+        self.untold: list[TimeRange] = []
         """The times of the episodes that go."""
         self._store = store
         self._stream = stream
-        self._blank = Blank.of(order.blanks[stream])
+        self._blank = Redaction.of(order.blanks[stream])
         self._entities = set(order.entities)
         self._doomed = {key for key in order.records if key.split(".")[1] == stream}
         self._parts: dict[str, Sequence[Record]] = {}
@@ -152,7 +152,7 @@ class Traces:
         recorded = (await self._store.extents()).get(self._stream)
         for (stream, sense), span in (await self._store.spans()).items():
             if stream == self._stream and recorded:
-                for start, end in getattr(self._blank, sense) & Stretches([(span.start, inf)]):
+                for start, end in getattr(self._blank, sense) & IntervalSet([(span.start, inf)]):
                     key = record_id(Coverage, stream, start, f"{sense}-forgotten-{round(end * 1000)}")
                     self.instead[key] = Coverage(
                         id=key, stream=stream, start=start, end=end, sense=sense, gap="forgotten", live=span.live
@@ -181,5 +181,5 @@ class Traces:
         return await asyncio.to_thread(lambda: list(filter(fits, rows)))
 
 
-def _is_inside(stretches: Stretches, row: Row) -> bool:
+def _is_inside(stretches: IntervalSet, row: Row) -> bool:
     return stretches.holds(row["start"], row["end"])

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import replace
 from math import inf
 
-from framelore.ingest.types.intervals import Stretches
+from framelore.ingest.types.intervals import IntervalSet
 from framelore.ingest.types.observations import (
     Coverage,
     Crop,
@@ -91,7 +91,7 @@ async def expire_memory(store: Store, stream: str, since: float, until: float) -
 
 async def lift_expiry(store: Store, stream: str, start: float, end: float) -> bool:
     """Before a recording is replayed into a stretch, since a gap outranks what it overlaps. Says if there was one."""
-    filled = Stretches([(start, end)])
+    filled = IntervalSet([(start, end)])
     stored = await store.read(Coverage, Window((stream,), start, end))
     expired = [gap for gap in stored if gap.gap == "expired" and filled.touches(gap.start, gap.end)]
     if expired:

@@ -9,7 +9,7 @@ from typing import Literal, Protocol
 
 from framelore.config.retention import DAY_SECONDS, Pair, least
 from framelore.config.settings import Settings
-from framelore.ingest.types.intervals import Span, Stretches
+from framelore.ingest.types.intervals import IntervalSet, TimeRange
 from framelore.ingest.types.observations import Crop, KeyFrame, Record, Recording, Sighting, Utterance
 from framelore.memory.retention.expiry import FRAME_KINDS, MEMORY_KINDS, PLAIN_KINDS, expire_frames, expire_memory
 from framelore.memory.store.schema import table_name
@@ -42,19 +42,19 @@ Weigh = Callable[[Pair], Awaitable[float]]
 """The share of a stream that is older than these two times."""
 
 
-async def idle_stretches(store: Store, stream: str, since: float, until: float) -> Stretches:
+async def idle_stretches(store: Store, stream: str, since: float, until: float) -> IntervalSet:
     """Only what was taken in can be called idle: anything may have happened in a gap."""
     window = Window((stream,), since - MARGIN_SECONDS, until + MARGIN_SECONDS)
     attended = [*await covered(store, window, "sight"), *await covered(store, window, "hearing")]
-    busy: list[Span] = [(gap.start, gap.end) for gap in await gaps(store, window) if gap.gap in ("shed", "failed")]
+    busy: list[TimeRange] = [(gap.start, gap.end) for gap in await gaps(store, window) if gap.gap in ("shed", "failed")]
     busy += [(row["start"], row["end"]) for row in await store.fields(Utterance, window, ["start", "end"])]
     busy += [(row["start"], row["start"]) for row in await store.fields(KeyFrame, window, ["start"])]
     for row in await store.fields(Sighting, window, ["start", "end", "label", "present"]):
         # Any other thing that moves makes key frames, and one that has parked is no activity.
         busy.append((row["start"], row["end"] if row["label"] == "person" else row["start"]))
         busy += [] if row["present"] else [(row["end"], row["end"])]
-    around = Stretches((start - MARGIN_SECONDS, end + MARGIN_SECONDS) for start, end in busy)
-    return (Stretches((part.start, part.end) for part in attended) & Stretches([(since, until)])) - around
+    around = IntervalSet((start - MARGIN_SECONDS, end + MARGIN_SECONDS) for start, end in busy)
+    return (IntervalSet((part.start, part.end) for part in attended) & IntervalSet([(since, until)])) - around
 
 
 class Permit(Protocol):
@@ -70,14 +70,14 @@ class _Held:
     extent: Extent
     recordings: list[Recording]
 
-    def imported(self, stored_after: float = -inf) -> Stretches:
+    def imported(self, stored_after: float = -inf) -> IntervalSet:
         own = (one for one in self.recordings if one.stored_at > stored_after)
-        return Stretches((one.start - EDGE_SECONDS, one.end + EDGE_SECONDS) for one in own)
+        return IntervalSet((one.start - EDGE_SECONDS, one.end + EDGE_SECONDS) for one in own)
 
-    def older(self, limits: Pair) -> Stretches:
+    def older(self, limits: Pair) -> IntervalSet:
         """Whatever its dates, a recording is as old as its replay."""
         extent, kept = self.extent, self.imported(stored_after=limits[1])
-        due = Stretches((one.start, one.end) for one in self.recordings if one.stored_at <= limits[1])
+        due = IntervalSet((one.start, one.end) for one in self.recordings if one.stored_at <= limits[1])
         # What lies between recordings goes with them.
         limit = limits[0] if extent.live else limits[1] if due else -inf
         return (due | ([(-inf, min(limit, extent.end + OPEN_SECONDS))] if extent.start < limit else [])) - kept
@@ -89,7 +89,7 @@ class Retention:
         self._store = store
         self._clock = clock
         self._permit = permit
-        self._aged: dict[tuple[str, Tier], Stretches] = {}
+        self._aged: dict[tuple[str, Tier], IntervalSet] = {}
         """What was last deleted for its age."""
 
     async def enforce(self) -> list[Recording]:
@@ -146,33 +146,35 @@ class Retention:
         weigh = partial(self._share, held.stream, tier, held.older)
         return _stepped(await self._permit(held.stream, tier, ages, weigh, lumps), ages)
 
-    async def _share(self, stream: str, tier: Tier, older: Callable[[Pair], Stretches], limits: Pair) -> float:
+    async def _share(self, stream: str, tier: Tier, older: Callable[[Pair], IntervalSet], limits: Pair) -> float:
         if not (old := older(limits)):
             return 0
         await self._store.flush()
-        whole = await self._store.weight(stream, MEASURED[tier], Stretches())
+        whole = await self._store.weight(stream, MEASURED[tier], IntervalSet())
         return max(0, whole - await self._store.weight(stream, MEASURED[tier], old)) / max(whole, 1)
 
     async def _age(self, held: _Held, tier: Tier, limits: Pair) -> None:
-        if (old := held.older(limits)) != self._aged.get((held.stream, tier), Stretches()):
+        if (old := held.older(limits)) != self._aged.get((held.stream, tier), IntervalSet()):
             await self._expire(held.stream, tier, old)
             self._aged[held.stream, tier] = old
 
     async def _fit(self, held: _Held, tier: Tier, max_bytes: float, counts_imported: bool) -> None:
         if counts_imported:
             fresh = held.imported(stored_after=self._clock() - FRESH_REPLAY_SECONDS)
-            await self._cut(held, tier, KEPT_SHARE * max_bytes, Stretches(), fresh)
+            await self._cut(held, tier, KEPT_SHARE * max_bytes, IntervalSet(), fresh)
         elif held.extent.live and await self._store.weight(held.stream, KINDS[tier], held.imported()) > max_bytes:
             await self._cut(held, tier, KEPT_SHARE * max_bytes, held.imported(), held.imported())
 
-    async def _cut(self, held: _Held, tier: Tier, keep_bytes: float, uncounted: Stretches, spared: Stretches) -> None:
+    async def _cut(
+        self, held: _Held, tier: Tier, keep_bytes: float, uncounted: IntervalSet, spared: IntervalSet
+    ) -> None:
         extent = held.extent
         cutoff = min(await self._store.cutoff(held.stream, KINDS[tier], keep_bytes, uncounted), extent.end)
         cutoff = min(cutoff, self._clock() - OPEN_SECONDS) if extent.live else cutoff
         if cutoff > extent.start:
-            await self._expire(held.stream, tier, Stretches([(extent.start, cutoff)]) - spared)
+            await self._expire(held.stream, tier, IntervalSet([(extent.start, cutoff)]) - spared)
 
-    async def _expire(self, stream: str, tier: Tier, stretches: Stretches) -> None:
+    async def _expire(self, stream: str, tier: Tier, stretches: IntervalSet) -> None:
         for since, until in stretches:
             await EXPIRE[tier](self._store, stream, since, until)
 
@@ -181,7 +183,7 @@ class Retention:
         if not await self._store.latest(Firing, Window(("",)), 1):
             return
         ages = self._settings.defaults.memory.ages[0], inf
-        weigh = partial(self._share, "", "memory", lambda limits: Stretches([(-inf, limits[0])]))
+        weigh = partial(self._share, "", "memory", lambda limits: IntervalSet([(-inf, limits[0])]))
         limit = _stepped(await self._permit("", "memory", ages, weigh), ages)[0]
         if await self._store.latest(Firing, Window(("",), until=limit), 1):
             await self._store.delete([Erasure(Firing, ("",), until=limit)])

@@ -6,12 +6,12 @@ from dataclasses import replace
 from math import inf
 
 from framelore.config.settings import Settings
-from framelore.ingest.types.intervals import Stretches
+from framelore.ingest.types.intervals import IntervalSet
 from framelore.ingest.types.observations import KeyFrame, Picture, Record, Sighting, Utterance
 from framelore.memory.episodes.digests import Digests
 from framelore.memory.episodes.episodes import INSTANT, Episodes
 from framelore.memory.identity.naming import MAX_SOURCES, crops_of, portrayed
-from framelore.memory.retention.redaction import Blank
+from framelore.memory.retention.redaction import Redaction
 from framelore.memory.retention.request import is_named
 from framelore.memory.store.schema import table_name
 from framelore.memory.store.store import Erasure, Store
@@ -27,7 +27,7 @@ Fact = Edge | State
 LONGEST_UTTERANCE_SECONDS = 60.0
 
 
-async def mend_entities(store: Store, blanks: Mapping[str, Blank]) -> None:
+async def mend_entities(store: Store, blanks: Mapping[str, Redaction]) -> None:
     """The caller holds `Store.revising`."""
     touched = await entities_about(store, blanks)
     sightings = await _sightings_of(store, [entity for entity in touched if entity.tracked])
@@ -50,24 +50,24 @@ async def mend_entities(store: Store, blanks: Mapping[str, Blank]) -> None:
         await store.delete([Erasure(ids=gone)], mended)
 
 
-async def entities_about(store: Store, blanks: Mapping[str, Blank]) -> list[Entity]:
+async def entities_about(store: Store, blanks: Mapping[str, Redaction]) -> list[Entity]:
     """Those that may hold something of the blanks. One that a user has merged or split may be of several streams."""
 
     def is_touched(stream: str, start: float, end: float, made_by: str) -> bool:
-        own = blanks.values() if made_by == "user" else [blanks.get(stream, Blank())]
+        own = blanks.values() if made_by == "user" else [blanks.get(stream, Redaction())]
         return any(blank.video.touches(start, end) or blank.video.touches(start, start) for blank in own)
 
     rows = await store.fields(Entity, Window(), ["id", "stream", "start", "end", "made_by"])
     return await store.get(Entity, [key for row in rows if (key := row.pop("id")) and is_touched(**row)])
 
 
-async def _tracked(store: Store, entity: Entity, own: list[Sighting], blanks: Mapping[str, Blank]) -> Entity | None:
+async def _tracked(store: Store, entity: Entity, own: list[Sighting], blanks: Mapping[str, Redaction]) -> Entity | None:
     if own:
         start, end = own[0].start, max(one.end for one in own)
         sources = tuple(one.id for one in own)[-MAX_SOURCES:]
         rest = replace(entity, stream=own[0].stream, start=start, end=end, known_at=start, sources=sources)
         rest = rest if entity.start == start else replace(rest, text=own[0].text)
-    elif entity.taught_name and not blanks.get(entity.stream, Blank()).tracks.touches(entity.start, entity.start):
+    elif entity.taught_name and not blanks.get(entity.stream, Redaction()).tracks.touches(entity.start, entity.start):
         # Its first sightings have only expired.
         rest = replace(entity, end=entity.start, sources=())
     else:
@@ -79,13 +79,13 @@ async def _tracked(store: Store, entity: Entity, own: list[Sighting], blanks: Ma
 
 
 async def _mentioned(
-    store: Store, entity: Entity, facts: Sequence[Fact], blanks: Mapping[str, Blank]
+    store: Store, entity: Entity, facts: Sequence[Fact], blanks: Mapping[str, Redaction]
 ) -> tuple[Entity | None, list[Fact]]:
     """And the facts that go, since they reach it only by a pronoun that follows the forgotten words."""
     if len(pictures := await _stored_pictures(store, entity)) < len(entity.pictures):
         entity = replace(entity, pictures=pictures, vector=None)
     if await _bear_out(store, entity.sources, entity):
-        spans = blanks.get(entity.stream, Blank()).video.outside(entity.start, entity.end)
+        spans = blanks.get(entity.stream, Redaction()).video.outside(entity.start, entity.end)
         return replace(entity, end=spans[-1][1]) if spans else entity, []
     naming = [fact for fact in facts if entity.text == entity.name and await _bear_out(store, fact.sources, entity)]
     if not naming:
@@ -146,8 +146,8 @@ async def retell(
     store: Store,
     models: Models,
     served: Served,
-    blank: Blank,
-    untold: Stretches,
+    blank: Redaction,
+    untold: IntervalSet,
     resumed_at: float = inf,
 ) -> None:
     """A stream that is running tells by itself all that follows `resumed_at`, the end of its last episode."""
@@ -158,7 +158,7 @@ async def retell(
             await store.put((replace(one, vector=v) for one, v in zip(cut, vectors, strict=True)), wait=False)
     rows = await store.fields(Episode, Window((stream,)), ["start", "end"])
     # Telling a stretch takes in the instant after it, which may be the first of an episode that stands.
-    told = Stretches((row["start"] - 2 * INSTANT, row["end"]) for row in rows)
+    told = IntervalSet((row["start"] - 2 * INSTANT, row["end"]) for row in rows)
     for start, end in untold - blank.tracks - told:
         if start < resumed_at:
             await Episodes(stream, settings, store, models, served).retell(start, end)

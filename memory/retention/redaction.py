@@ -9,7 +9,7 @@ from typing import Literal, TypeVar
 import numpy as np
 
 from framelore.ingest.speech.transcriber import from_cue
-from framelore.ingest.types.intervals import Span, Stretches
+from framelore.ingest.types.intervals import IntervalSet, TimeRange
 from framelore.ingest.types.media import Cue, Frame, Media
 from framelore.ingest.types.observations import (
     Crop,
@@ -28,7 +28,7 @@ from framelore.memory.types.records import Caption, Edge, Firing, Reflection, Sc
 from framelore.models.skills import SAMPLE_RATE
 
 R = TypeVar("R", bound=Record)
-StoredBlank = dict[Literal["sight", "hearing", "tracks"], list[Span]]
+StoredRedaction = dict[Literal["sight", "hearing", "tracks"], list[TimeRange]]
 
 SNAPSHOTS = (Picture, Crop, KeyFrame, Caption, Scene, Reflection, ZoneExample, Firing)
 """They show the moment at their start, for however long they then stand."""
@@ -37,25 +37,25 @@ LEAST_REMAINDER_SECONDS = 1.0
 
 
 @dataclass(frozen=True)
-class Blank:
-    sight: Stretches = field(default_factory=Stretches)
+class Redaction:
+    sight: IntervalSet = field(default_factory=IntervalSet)
     """No picture of these stays, nor anything that was read from one."""
-    hearing: Stretches = field(default_factory=Stretches)
-    tracks: Stretches = field(default_factory=Stretches)
+    hearing: IntervalSet = field(default_factory=IntervalSet)
+    tracks: IntervalSet = field(default_factory=IntervalSet)
     """Where sightings go too. Forgetting one entity leaves those of the others."""
 
     @classmethod
-    def of(cls, stored: StoredBlank) -> "Blank":
-        return cls(**{part: Stretches(spans) for part, spans in stored.items()})
+    def of(cls, stored: StoredRedaction) -> "Redaction":
+        return cls(**{part: IntervalSet(spans) for part, spans in stored.items()})
 
-    def stored(self) -> StoredBlank:
+    def stored(self) -> StoredRedaction:
         return {"sight": list(self.sight), "hearing": list(self.hearing), "tracks": list(self.tracks)}
 
-    def __or__(self, other: "Blank") -> "Blank":
-        return Blank(self.sight | other.sight, self.hearing | other.hearing, self.tracks | other.tracks)
+    def __or__(self, other: "Redaction") -> "Redaction":
+        return Redaction(self.sight | other.sight, self.hearing | other.hearing, self.tracks | other.tracks)
 
     @cached_property
-    def video(self) -> Stretches:
+    def video(self) -> IntervalSet:
         """Video holds both senses."""
         return self.sight | self.hearing
 
@@ -87,15 +87,15 @@ class Blank:
             kept[round((start - media.time) * SAMPLE_RATE) : round((end - media.time) * SAMPLE_RATE)] = 1
         return media.changed(lambda samples: samples * kept)
 
-    def _against(self, record: Record) -> Stretches:
+    def _against(self, record: Record) -> IntervalSet:
         if isinstance(record, Edge | State):
             return {"track": self.tracks, "speech": self.hearing}.get(record.origin, self.sight)
         if isinstance(record, Sighting | ZoneState):
             return self.tracks
-        return self.sight if isinstance(record, (*SNAPSHOTS, ScreenText)) else Stretches()
+        return self.sight if isinstance(record, (*SNAPSHOTS, ScreenText)) else IntervalSet()
 
 
-def admitted(blanks: Mapping[str, Blank], records: Sequence[Record]) -> list[Record]:
+def admitted(blanks: Mapping[str, Redaction], records: Sequence[Record]) -> list[Record]:
     """What may be stored of these. A question or a replay that is under way must not write a blank full again."""
     kept: list[Record] = []
     for record in records:
@@ -106,14 +106,14 @@ def admitted(blanks: Mapping[str, Blank], records: Sequence[Record]) -> list[Rec
     return kept
 
 
-def _is_settled(record: Record, blank: Blank) -> bool:
+def _is_settled(record: Record, blank: Redaction) -> bool:
     """Inside a blank no sighting is made, and a resumed replay withdraws neither others' sightings nor the gap."""
     if isinstance(record, Retraction) and record.id.startswith("coverage."):
         return "-forgotten-" in record.id.split(".", 2)[2]
     return record.id.startswith("sighting.") and blank.sight.holds(record.start, record.end)
 
 
-def _words_outside(utterance: Utterance, gone: Stretches) -> list[Utterance]:
+def _words_outside(utterance: Utterance, gone: IntervalSet) -> list[Utterance]:
     if not gone.touches(utterance.start, utterance.end):
         return [utterance]
     runs = (tuple(run) for cut, run in groupby(utterance.words, lambda w: gone.touches(w.start, w.end)) if not cut)

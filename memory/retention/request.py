@@ -8,9 +8,9 @@ from typing import Any
 from pydantic import BaseModel
 
 from framelore.config.errors import InputError
-from framelore.ingest.types.intervals import Span, Stretches
+from framelore.ingest.types.intervals import IntervalSet, TimeRange
 from framelore.ingest.types.observations import Record, Recording, ScreenText, Utterance
-from framelore.memory.retention.redaction import Blank, StoredBlank
+from framelore.memory.retention.redaction import Redaction, StoredRedaction
 from framelore.memory.store.schema import R
 from framelore.memory.store.store import Store
 from framelore.memory.types.records import Caption, Digest, Edge, Entity, Episode, Firing, Reflection, State
@@ -24,24 +24,26 @@ IN_VIEW_SECONDS = 2.0
 """Before and after a sighting, while the thing is partly in view but not yet detected. More costs others' video."""
 
 
-class Order(BaseModel):
+class ForgetOrder(BaseModel):
     """It holds ids and times, and no word of what is forgotten, so it may lie on disk until it is carried out."""
 
-    blanks: dict[str, StoredBlank] = {}
+    blanks: dict[str, StoredRedaction] = {}
     streams: list[str] = []
     """Those that go altogether, and leave no gap."""
     entities: list[str] = []
     records: list[str] = []
     """Others that go whole, by id."""
     alerts: list[str] = []
-    untold: dict[str, list[Span]] = {}
+    untold: dict[str, list[TimeRange]] = {}
     """By stream, the times of the episodes that go. What remains of them is told again."""
 
-    def by_stream(self) -> dict[str, Blank]:
-        return {stream: Blank.of(stored) for stream, stored in self.blanks.items()}
+    def by_stream(self) -> dict[str, Redaction]:
+        return {stream: Redaction.of(stored) for stream, stored in self.blanks.items()}
 
 
-async def order_for_times(store: Store, streams: Sequence[str], asked: Span, held: Mapping[str, Span]) -> Order:
+async def order_for_times(
+    store: Store, streams: Sequence[str], asked: TimeRange, held: Mapping[str, TimeRange]
+) -> ForgetOrder:
     """`held` is the time from each live stream's first video until now. Only time that was recorded is blanked."""
     extents, recordings = await store.extents(), await store.read(Recording, Window(tuple(streams)))
     blanks = {}
@@ -53,17 +55,17 @@ async def order_for_times(store: Store, streams: Sequence[str], asked: Span, hel
         own += [(min(start for start, _ in live), max(end for _, end in live))] if live else []
         # What a camera sends from now on is not forgotten.
         after = 0 if stream in held else EDGE_SECONDS
-        if gone := Stretches((start - EDGE_SECONDS, end + after) for start, end in own) & Stretches([asked]):
-            blanks[stream] = Blank(gone, gone, gone).stored()
-    return Order(blanks=blanks)
+        if gone := IntervalSet((start - EDGE_SECONDS, end + after) for start, end in own) & IntervalSet([asked]):
+            blanks[stream] = Redaction(gone, gone, gone).stored()
+    return ForgetOrder(blanks=blanks)
 
 
-async def order_for_entity(store: Store, name: str) -> Order:
+async def order_for_entity(store: Store, name: str) -> ForgetOrder:
     """Every entity of that id or name, each time that it was in view, and each time that its name was said or shown."""
     entities = await _entities_called(store, name)
     ids = {entity.id for entity in entities}
-    seen: defaultdict[str, list[Span]] = defaultdict(list)
-    heard: defaultdict[str, list[Span]] = defaultdict(list)
+    seen: defaultdict[str, list[TimeRange]] = defaultdict(list)
+    heard: defaultdict[str, list[TimeRange]] = defaultdict(list)
     records = set()
     if tracked := [entity for entity in entities if entity.tracked]:
         window = Window(since=min(one.start for one in tracked), until=max(one.end for one in tracked))
@@ -88,12 +90,12 @@ async def order_for_entity(store: Store, name: str) -> Order:
     streams = {*seen, *heard, *(entity.stream for entity in entities), *(key.split(".")[1] for key in records)} - {""}
     extents = await store.extents()
 
-    def within(stream: str, spans: list[Span]) -> Stretches:
+    def within(stream: str, spans: list[TimeRange]) -> IntervalSet:
         stored = [(extents[stream].start, extents[stream].end)] if stream in extents else spans
-        return Stretches(spans) & Stretches((start - EDGE_SECONDS, end) for start, end in stored)
+        return IntervalSet(spans) & IntervalSet((start - EDGE_SECONDS, end) for start, end in stored)
 
-    blanks = {one: Blank(within(one, seen[one]), within(one, heard[one])).stored() for one in sorted(streams)}
-    return Order(blanks=blanks, entities=sorted(ids), records=sorted(records))
+    blanks = {one: Redaction(within(one, seen[one]), within(one, heard[one])).stored() for one in sorted(streams)}
+    return ForgetOrder(blanks=blanks, entities=sorted(ids), records=sorted(records))
 
 
 def is_named(text: str, name: str) -> bool:

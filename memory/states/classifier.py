@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from framelore.config.streams import Polygon
-from framelore.ingest.codec.motion import Glance
+from framelore.ingest.codec.motion import Thumbnail
 from framelore.ingest.types.images import crop, from_jpeg
 from framelore.ingest.types.media import Frame
 from framelore.ingest.types.observations import Picture
@@ -37,14 +37,14 @@ SAME_LOOK = 0.01
 
 
 @dataclass(frozen=True)
-class View:
+class ZoneCrop:
     """A zone, cut from a frame and evenly lit."""
 
     image: Image
-    glance: Glance
+    glance: Thumbnail
 
     @classmethod
-    def of(cls, frame: Frame, polygon: Polygon) -> "View":
+    def of(cls, frame: Frame, polygon: Polygon) -> "ZoneCrop":
         corners = np.array(polygon)
         low, high = corners.min(axis=0), corners.max(axis=0)
         part = crop(frame.image, Box(*low, *high))
@@ -55,22 +55,24 @@ class View:
         lit = cv2.convertScaleAbs(part, alpha=min(MAX_GAIN, LEVEL / max(bright, 1)))
         lit[inside == 0] = LEVEL // 2
         image = np.asarray(cv2.GaussianBlur(lit, (0, 0), BLUR_PIXELS), np.uint8)
-        return cls(image, Glance(frame.time, cv2.resize(image, GRID, interpolation=cv2.INTER_AREA).astype(np.float32)))
+        return cls(
+            image, Thumbnail(frame.time, cv2.resize(image, GRID, interpolation=cv2.INTER_AREA).astype(np.float32))
+        )
 
-    def differs(self, other: "View") -> bool:
+    def differs(self, other: "ZoneCrop") -> bool:
         return int(self.glance.changed(other.glance).sum()) >= MIN_CELLS
 
 
-class Judge:
+class StateClassifier:
     """Compares views with a zone's examples, of at least two states. It asks the embedder only after a change."""
 
     def __init__(self, models: Models, states: Sequence[str], vectors: Vector) -> None:
         self._models = models
         self._states = np.array(states)
         self._vectors = vectors
-        self._last: tuple[View, str] | None = None
+        self._last: tuple[ZoneCrop, str] | None = None
 
-    async def state(self, view: View) -> str:
+    async def state(self, view: ZoneCrop) -> str:
         last = self._last
         if not last or view.glance.time - last[0].glance.time >= RECHECK_SECONDS or view.differs(last[0]):
             last = self._last = view, self._nearest((await self._models.embed_appearance([view.image]))[0])
@@ -86,18 +88,18 @@ class Judge:
         return str(self._states[best]) if lean >= MIN_LEAN and distances[best] <= np.clip(apart, *REACH) else UNKNOWN
 
 
-async def example_views(store: Store, examples: Sequence[ZoneExample], polygon: Polygon) -> dict[ZoneExample, View]:
+async def example_views(store: Store, examples: Sequence[ZoneExample], polygon: Polygon) -> dict[ZoneExample, ZoneCrop]:
     """Without any example that was withdrawn meanwhile."""
     pictures = {picture.id: picture for picture in await store.get(Picture, [one.picture for one in examples])}
     return await asyncio.to_thread(
         lambda: {
-            one: View.of(Frame(one.start, from_jpeg(pictures[one.picture].jpeg)), polygon)
+            one: ZoneCrop.of(Frame(one.start, from_jpeg(pictures[one.picture].jpeg)), polygon)
             for one in examples
             if one.picture in pictures
         }
     )
 
 
-async def embed_views(models: Models, views: Sequence[View]) -> Vector:
+async def embed_views(models: Models, views: Sequence[ZoneCrop]) -> Vector:
     """One call each, so that the detector, which shares the worker, never waits for them all."""
     return np.concatenate([await models.embed_appearance([view.image]) for view in views])

@@ -14,7 +14,7 @@ from framelore.config.streams import Polygon
 from framelore.ingest.buffer.footage import Footage
 from framelore.ingest.types.images import to_jpeg
 from framelore.ingest.types.observations import Picture, Record, record_id, retraction
-from framelore.memory.states.classifier import SAME_LOOK, View, embed_views, example_views
+from framelore.memory.states.classifier import SAME_LOOK, ZoneCrop, embed_views, example_views
 from framelore.memory.states.history import UNKNOWN, ZoneExample, ZoneState, examples_by_zone
 from framelore.memory.states.tracker import ZonePass, lessons_of
 from framelore.memory.store.store import Store
@@ -47,7 +47,7 @@ class Teacher:
         polygon, state = self._polygon(stream, zone), state_name(state)
         async with self._teaching:
             known = (await examples_by_zone(self._store, stream)).get(zone, [])
-            new: dict[ZoneExample, View] = {}
+            new: dict[ZoneExample, ZoneCrop] = {}
             records: list[Record] = []
             for moment in dict.fromkeys(times):
                 frame = await self._footage.frame(stream, moment)
@@ -55,7 +55,7 @@ class Teacher:
                     raise InputError(f"at: no picture of {stream} is held for {await self._tell(stream, moment)}.")
                 jpeg = await asyncio.to_thread(to_jpeg, frame.image)
                 example, picture = _example(stream, zone, state, frame.time, jpeg)
-                new[example] = await asyncio.to_thread(View.of, frame, polygon)
+                new[example] = await asyncio.to_thread(ZoneCrop.of, frame, polygon)
                 records += [example, picture]
             if len({*known, *new}) > MAX_EXAMPLES:
                 raise InputError(f"A zone holds at most {MAX_EXAMPLES} examples. Withdraw some of {zone}'s first.")
@@ -126,7 +126,9 @@ class Teacher:
             raise InputError(f"zone: {stream} has no zone named {zone[:80]!r}. {own}")
         return zones[zone]
 
-    async def _refuse_contradiction(self, new: dict[ZoneExample, View], rivals: dict[ZoneExample, View]) -> None:
+    async def _refuse_contradiction(
+        self, new: dict[ZoneExample, ZoneCrop], rivals: dict[ZoneExample, ZoneCrop]
+    ) -> None:
         if not rivals:
             return
         own, others = [await embed_views(self._models, list(views.values())) for views in (new, rivals)]

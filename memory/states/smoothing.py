@@ -19,7 +19,7 @@ TOUCHING_SECONDS = 1.5 * LOOK_SECONDS
 
 
 @dataclass(frozen=True)
-class Spell:
+class SteadyState:
     state: str
     start: float
     end: float
@@ -28,7 +28,7 @@ class Spell:
     """The frame at its start. None where it only carries on a spell that was given before."""
 
 
-class Steadier:
+class StateSmoother:
     """Takes one zone's looks in order."""
 
     def __init__(self) -> None:
@@ -36,31 +36,31 @@ class Steadier:
         self._time = self._borne_out = -inf
         self._doubted: float | None = None
         """The first look since the state was last borne out."""
-        self._rival: Spell | None = None
+        self._rival: SteadyState | None = None
         self._rival_looks = 0
 
-    def look(self, time: float, state: str, image: Image | None = None) -> list[Spell]:
+    def look(self, time: float, state: str, image: Image | None = None) -> list[SteadyState]:
         """What this look settles. A later spell outranks an earlier one."""
         if time - self._time > TOUCHING_SECONDS:
             self._state, self._doubted, self._rival, self._borne_out = None, None, None, time
         self._time = time
         if state == self._state:
             self._rival = None
-            return self._enter(Spell(state, self._borne_out, time, time))
+            return self._enter(SteadyState(state, self._borne_out, time, time))
         self._doubted = time if self._doubted is None else self._doubted
         if not self._rival or self._rival.state != state:
-            self._rival, self._rival_looks = Spell(state, time, time, time, image), 0
+            self._rival, self._rival_looks = SteadyState(state, time, time, time, image), 0
         self._rival_looks += 1
         if state != UNKNOWN and self._rival_looks >= STEADY_LOOKS:
             return self._enter(replace(self._rival, end=time, known_at=time))
         if time - self._borne_out >= HIDDEN_SECONDS:
-            return self._enter(Spell(UNKNOWN, self._doubted, time, time))
+            return self._enter(SteadyState(UNKNOWN, self._doubted, time, time))
         return []
 
-    def _enter(self, spell: Spell) -> list[Spell]:
+    def _enter(self, spell: SteadyState) -> list[SteadyState]:
         spells = [spell]
         if self._state and self._borne_out < spell.start:
-            spells.insert(0, Spell(self._state, self._borne_out, spell.start, spell.known_at))
+            spells.insert(0, SteadyState(self._state, self._borne_out, spell.start, spell.known_at))
         self._state, self._borne_out, self._doubted = spell.state, spell.end, None
         return spells
 

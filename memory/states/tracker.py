@@ -13,9 +13,9 @@ from framelore.ingest.buffer.footage import Footage
 from framelore.ingest.types.images import to_jpeg
 from framelore.ingest.types.media import Frame
 from framelore.ingest.types.observations import Picture, Record, record_id, retraction
-from framelore.memory.states.classifier import Judge, View, embed_views, example_views
+from framelore.memory.states.classifier import StateClassifier, ZoneCrop, embed_views, example_views
 from framelore.memory.states.history import ZoneExample, ZoneState, examples_by_zone
-from framelore.memory.states.smoothing import LOOK_SECONDS, Spell, Steadier, interval_id, splice
+from framelore.memory.states.smoothing import LOOK_SECONDS, StateSmoother, SteadyState, interval_id, splice
 from framelore.memory.store.store import Store
 from framelore.memory.types.window import Window
 from framelore.memory.views.coverage import covered
@@ -44,8 +44,8 @@ async def lessons_of(store: Store, settings: Settings, stream: str) -> Lessons:
 class _Zone:
     name: str
     polygon: Polygon
-    judge: Judge
-    steadier: Steadier = field(default_factory=Steadier)
+    judge: StateClassifier
+    steadier: StateSmoother = field(default_factory=StateSmoother)
 
 
 class ZonePass:
@@ -72,9 +72,9 @@ class ZonePass:
             times = due[first : first + BATCH_LOOKS]
             frames = await self._frames(times)
             for zone in self._zones:
-                spells: list[Spell] = []
+                spells: list[SteadyState] = []
                 for frame in frames:
-                    view = await asyncio.to_thread(View.of, frame, zone.polygon)
+                    view = await asyncio.to_thread(ZoneCrop.of, frame, zone.polygon)
                     spells += zone.steadier.look(frame.time, await zone.judge.state(view), frame.image)
                 if spells:
                     await self._keep(zone.name, spells)
@@ -87,7 +87,7 @@ class ZonePass:
         if len(set(states)) < 2:
             return None
         vectors = await embed_views(self._models, list(views.values()))
-        return _Zone(name, self._polygons[name], Judge(self._models, states, vectors))
+        return _Zone(name, self._polygons[name], StateClassifier(self._models, states, vectors))
 
     async def _look_times(self, since: float, until: float) -> list[float]:
         """Counted from the stream's start, so that every pass looks at the same frames."""
@@ -112,7 +112,7 @@ class ZonePass:
         found = {time: frame for time in times for frame in frames if 0 <= time - frame.time < LOOK_SECONDS}
         return [Frame(time, frame.image) for time, frame in found.items()]
 
-    async def _keep(self, zone: str, spells: Sequence[Spell]) -> None:
+    async def _keep(self, zone: str, spells: Sequence[SteadyState]) -> None:
         stream, store = self._stream, self._store
         pictures = {
             spell: await asyncio.to_thread(_picture, stream, zone, spell) for spell in spells if spell.image is not None
@@ -193,14 +193,14 @@ class ZoneTracker:
                 raise
 
 
-def _picture(stream: str, zone: str, spell: Spell) -> Picture | None:
+def _picture(stream: str, zone: str, spell: SteadyState) -> Picture | None:
     if spell.image is None:
         return None
     key = record_id(Picture, stream, spell.start, f"state.{zone}")
     return Picture(id=key, stream=stream, start=spell.start, end=spell.start, jpeg=to_jpeg(spell.image))
 
 
-def _interval(stream: str, zone: str, spell: Spell, picture: Picture | None) -> ZoneState:
+def _interval(stream: str, zone: str, spell: SteadyState, picture: Picture | None) -> ZoneState:
     return ZoneState(
         id=interval_id(stream, zone, spell.start),
         stream=stream,

@@ -30,7 +30,7 @@ class Past:
     """Ids sort by time, so a new one lies outside these, and its absence is known with no look at the table."""
 
 
-class Recent:
+class RecentCache:
     """Of each stream, it holds every record that ends after that stream's horizon."""
 
     def __init__(self, pasts: dict[str, Past]) -> None:
@@ -77,7 +77,7 @@ class Recent:
         )
 
 
-def load_recent(kind: type[Record], tables: Tables) -> Recent:
+def load_recent(kind: type[Record], tables: Tables) -> RecentCache:
     name = table_name(kind)
     keys = tables.scan(name, Rows(), ["id", "stream", "end"])
     pasts, records = {}, []
@@ -88,7 +88,7 @@ def load_recent(kind: type[Record], tables: Tables) -> Recent:
             ids = pc.min_max(own.filter(pc.field("end") <= horizon)["id"]).as_py()
             pasts[stream], since = Past(horizon, ids["min"], ids["max"]), nextafter(horizon, inf)
         records += from_table(kind, tables.scan(name, Rows(Window((stream,), since))))
-    recent = Recent(pasts)
+    recent = RecentCache(pasts)
     for record in records:
         recent.set(record.id, record)
     return recent

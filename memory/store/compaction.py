@@ -41,7 +41,7 @@ class _Tidied(NamedTuple):
     indexed: bool = False
 
 
-class Tidier:
+class Compactor:
     """For the writing thread, between batches. Each version that it makes holds the same rows as the one before."""
 
     def __init__(self, tables: Tables, journal: Journal) -> None:

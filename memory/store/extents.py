@@ -6,13 +6,13 @@ from itertools import pairwise
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from framelore.ingest.types.intervals import Span, Stretches
+from framelore.ingest.types.intervals import IntervalSet, TimeRange
 from framelore.ingest.types.media import Sense
 from framelore.ingest.types.observations import Coverage, Record, Recording, Retraction
 from framelore.memory.store.schema import from_table
 from framelore.memory.types.window import Extent
 
-Spans = dict[tuple[str, Sense], Extent]
+SenseExtents = dict[tuple[str, Sense], Extent]
 
 COLUMNS = ("id", "stream", "start", "end", "sense", "gap", "live")
 APART_SECONDS = 5.0
@@ -20,14 +20,14 @@ APART_SECONDS = 5.0
 _UNDELIVERED = ("offline", "paused")
 
 
-class SpanKeeper:
+class ExtentTracker:
     def __init__(self, stored: pa.Table, recordings: Iterable[Recording]) -> None:
         """`stored` has the COLUMNS of all coverage."""
-        self.spans: Spans = {}
+        self.spans: SenseExtents = {}
         """Replaced whole at each change, so any thread may read it."""
         self.dated = frozenset[str]()
         """The streams whose recordings lie apart."""
-        self._recordings: dict[str, dict[str, Span]] = {}
+        self._recordings: dict[str, dict[str, TimeRange]] = {}
         self._bounds: dict[tuple[str, Sense], tuple[Coverage, Coverage]] = {}
         self.take([*_outermost(stored), *recordings])
 
@@ -61,8 +61,8 @@ class SpanKeeper:
         return any(gone or record.start > bound.start or record.end < bound.end for bound in revised)
 
 
-def _apart(recordings: Iterable[Span]) -> bool:
-    return any(start - end > APART_SECONDS for (_, end), (start, _) in pairwise(Stretches(recordings)))
+def _apart(recordings: Iterable[TimeRange]) -> bool:
+    return any(start - end > APART_SECONDS for (_, end), (start, _) in pairwise(IntervalSet(recordings)))
 
 
 def _delivered(stretch: Coverage) -> bool:

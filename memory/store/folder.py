@@ -27,7 +27,7 @@ class FolderLocked(FrameloreError):
     """Another process is the folder's one writer."""
 
 
-class Label(BaseModel, extra="allow"):
+class FolderManifest(BaseModel, extra="allow"):
     format: int
     embedding_models: dict[str, str] = {}
     made_with: list[dict[str, Any]] = []
@@ -35,7 +35,7 @@ class Label(BaseModel, extra="allow"):
 
 
 @contextmanager
-def claim(folder: Path) -> Iterator[Label]:
+def claim(folder: Path) -> Iterator[FolderManifest]:
     """Make the folder if need be, and hold its lock. A folder that is refused is left untouched."""
     require_supported_cpu()
     lock = FileLock(folder / LOCK, blocking=False, thread_local=False)
@@ -52,14 +52,14 @@ def claim(folder: Path) -> Iterator[Label]:
         raise InputError(f"The data folder {folder} can't be used: {error.strerror}.") from None
     try:
         with needing_room(folder):
-            label = read_label(folder) or write_label(folder, Label(format=FORMAT))
+            label = read_label(folder) or write_label(folder, FolderManifest(format=FORMAT))
         yield label
     finally:
         lock.release()
 
 
 def outdated_vectors(
-    folder: Path, label: Label, settings: Settings, vectors: Collection[tuple[str, str]]
+    folder: Path, label: FolderManifest, settings: Settings, vectors: Collection[tuple[str, str]]
 ) -> list[tuple[str, str]]:
     """Those of the stored vectors, given by kind and field, that another model made than the settings name."""
     outdated = []
@@ -78,7 +78,7 @@ def outdated_vectors(
     return outdated
 
 
-def with_settings(label: Label, settings: Settings) -> Label:
+def with_settings(label: FolderManifest, settings: Settings) -> FolderManifest:
     made_with = describe_settings(settings)
     return label.model_copy(
         update={
@@ -104,7 +104,7 @@ def describe_settings(settings: Settings) -> dict[str, Any]:
     return json.loads(json.dumps(described, default=lambda v: sorted(v) if isinstance(v, set | frozenset) else str(v)))
 
 
-def write_label(folder: Path, label: Label) -> Label:
+def write_label(folder: Path, label: FolderManifest) -> FolderManifest:
     draft = folder / f".{LABEL}"
     draft.write_text(label.model_dump_json(indent=2) + "\n", encoding="utf-8")
     sync(draft)
@@ -122,7 +122,7 @@ def sync(path: Path) -> None:
         os.close(descriptor)
 
 
-def read_label(folder: Path) -> Label | None:
+def read_label(folder: Path) -> FolderManifest | None:
     names = {path.name for path in folder.iterdir()}
     if LABEL not in names:
         if any(not name.startswith(".") and name != "lost+found" for name in names):
@@ -133,7 +133,7 @@ def read_label(folder: Path) -> Label | None:
         # A newer format may have changed the rest of the label too.
         if content["format"] > FORMAT:
             raise InputError(f"{folder} has format {content['format']}, and this framelore reads {FORMAT}. Upgrade it.")
-        return Label.model_validate(content)
+        return FolderManifest.model_validate(content)
     except (ValueError, LookupError, TypeError, ValidationError):
         raise InputError(f"{folder / LABEL} is damaged, or was not written by framelore.") from None
 

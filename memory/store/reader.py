@@ -14,7 +14,7 @@ from framelore.ingest.types.observations import Record
 from framelore.memory.store.bm25 import TERMS, best_matches, near_terms
 from framelore.memory.store.filters import Rows, Where, id_batches, where_batches
 from framelore.memory.store.schema import R, field_names, from_table, table_name, to_table
-from framelore.memory.store.write_buffer import Held, Ledger
+from framelore.memory.store.write_buffer import HeldRecords, WriteBuffer
 from framelore.memory.types.terms import terms
 from framelore.memory.types.window import Window
 from framelore.models.skills import Vector
@@ -23,10 +23,10 @@ from framelore.models.skills import Vector
 SAMPLE_ROWS = 8192
 
 
-class Reader:
+class StoreReader:
     """Blocking. Store describes each method."""
 
-    def __init__(self, ledger: Ledger) -> None:
+    def __init__(self, ledger: WriteBuffer) -> None:
         self._ledger = ledger
         self._tables = ledger.tables
 
@@ -112,7 +112,7 @@ class Reader:
         return sorted(scored, key=lambda pair: (-pair[1], pair[0].id))[:limit]
 
     def _terms(
-        self, kind: type[R], held: Held, window: Window, stored: pa.Table | None = None
+        self, kind: type[R], held: HeldRecords, window: Window, stored: pa.Table | None = None
     ) -> tuple[pa.Table, dict[str, R]]:
         """A row of TERMS for each record in the window, and those of the records that are at hand.
 
@@ -132,10 +132,10 @@ class Reader:
         records = loose | {record.id: record for record in stored}
         return [records[key] for key in ids if key in records]
 
-    def _in_memory(self, kind: type[R], held: Held, window: Window) -> bool:
+    def _in_memory(self, kind: type[R], held: HeldRecords, window: Window) -> bool:
         return held.horizon == -inf or window.since > held.horizon or table_name(kind) not in self._tables.kinds
 
-    def _loose(self, kind: type[R], held: Held, window: Window) -> list[R]:
+    def _loose(self, kind: type[R], held: HeldRecords, window: Window) -> list[R]:
         """The records in the window that can't be ranked inside the table: the newest, and those that `at` cuts."""
         if self._in_memory(kind, held, window):
             return _seen(_all(held), window)
@@ -143,7 +143,7 @@ class Reader:
             return _seen(_overlay([], held), window)
         return self._joined(kind, held, Rows(window, settled=False))
 
-    def _joined(self, kind: type[R], held: Held, rows: Rows) -> list[R]:
+    def _joined(self, kind: type[R], held: HeldRecords, rows: Rows) -> list[R]:
         return _seen(_overlay(self._stored(kind, rows), held), rows.window)
 
     def _stored(self, kind: type[R], rows: Rows) -> list[R]:
@@ -151,16 +151,16 @@ class Reader:
         return from_table(kind, self._tables.scan(name, rows)) if name in self._tables.kinds else []
 
 
-def _all(held: Held) -> list[Record]:
+def _all(held: HeldRecords) -> list[Record]:
     return _overlay(held.recent, held)
 
 
-def _overlay(records: Iterable[Record], held: Held) -> list[Record]:
+def _overlay(records: Iterable[Record], held: HeldRecords) -> list[Record]:
     unchanged = [record for record in records if record.id not in held.waiting]
     return unchanged + _new(held)
 
 
-def _new(held: Held) -> list[Record]:
+def _new(held: HeldRecords) -> list[Record]:
     return [record for record in held.waiting.values() if record]
 
 

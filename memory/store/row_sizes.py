@@ -6,7 +6,7 @@ from math import inf
 import numpy as np
 import pyarrow as pa
 
-from framelore.ingest.types.intervals import Stretches
+from framelore.ingest.types.intervals import IntervalSet
 from framelore.memory.store.filters import Rows
 from framelore.memory.store.tables import Tables
 from framelore.memory.types.window import Window
@@ -20,18 +20,18 @@ def usage(tables: Tables) -> dict[tuple[str, str], int]:
     return totals
 
 
-def weight(tables: Tables, stream: str, kinds: Sequence[str], without: Stretches) -> int:
+def weight(tables: Tables, stream: str, kinds: Sequence[str], without: IntervalSet) -> int:
     return int(_rows(tables, stream, kinds, without)[1].sum())
 
 
-def cutoff(tables: Tables, stream: str, kinds: Sequence[str], keep_bytes: float, without: Stretches) -> float:
+def cutoff(tables: Tables, stream: str, kinds: Sequence[str], keep_bytes: float, without: IntervalSet) -> float:
     ends, sizes = _rows(tables, stream, kinds, without)
     newest_first = np.argsort(-ends)
     kept = int(np.searchsorted(np.cumsum(sizes[newest_first]), keep_bytes, side="right"))
     return float(ends[newest_first[kept]]) if kept < len(ends) else -inf
 
 
-def _rows(tables: Tables, stream: str, kinds: Sequence[str], without: Stretches) -> tuple[np.ndarray, np.ndarray]:
+def _rows(tables: Tables, stream: str, kinds: Sequence[str], without: IntervalSet) -> tuple[np.ndarray, np.ndarray]:
     """The ends and the bytes of the rows that do not end in those stretches."""
     parts = [tables.scan(kind, Rows(Window((stream,))), ["end", "bytes"]) for kind in tables.kinds.intersection(kinds)]
     if not parts:

@@ -4,18 +4,23 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 
 from framelore.ingest.types.observations import Record
-from framelore.memory.store.reader import Reader
+from framelore.memory.store.reader import StoreReader
 from framelore.memory.store.schema import table_name
-from framelore.memory.store.write_buffer import Ledger
+from framelore.memory.store.write_buffer import WriteBuffer
 from framelore.memory.store.writer import Writer
 from framelore.models.skills import Vector
 
 
-class Outdated:
+class StaleVectors:
     """The old vectors all go before the first new one comes, so a row that has one is done."""
 
     def __init__(
-        self, columns: list[tuple[str, str]], ledger: Ledger, reader: Reader, writer: Writer, stamp: Callable[[], None]
+        self,
+        columns: list[tuple[str, str]],
+        ledger: WriteBuffer,
+        reader: StoreReader,
+        writer: Writer,
+        stamp: Callable[[], None],
     ) -> None:
         self.columns = columns
         """By kind and field, those that another model made. While there are any, the store takes no records."""

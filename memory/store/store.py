@@ -12,19 +12,19 @@ import pyarrow as pa
 
 from framelore.config.errors import FrameloreError
 from framelore.config.settings import Settings
-from framelore.ingest.types.intervals import Stretches
+from framelore.ingest.types.intervals import IntervalSet
 from framelore.ingest.types.observations import Coverage, Record, Recording
 from framelore.memory.store import row_sizes
 from framelore.memory.store.deletes import Erasure
 from framelore.memory.store.disk_space import DiskFull, is_disk_full
-from framelore.memory.store.extents import COLUMNS, SpanKeeper, Spans
+from framelore.memory.store.extents import COLUMNS, ExtentTracker, SenseExtents
 from framelore.memory.store.filters import Where
 from framelore.memory.store.folder import FolderLocked, claim, outdated_vectors, with_settings, write_label
 from framelore.memory.store.journal import Journal
-from framelore.memory.store.reader import Reader
+from framelore.memory.store.reader import StoreReader
 from framelore.memory.store.schema import R, table_name
-from framelore.memory.store.stale_vectors import Outdated
-from framelore.memory.store.write_buffer import Ledger
+from framelore.memory.store.stale_vectors import StaleVectors
+from framelore.memory.store.write_buffer import WriteBuffer
 from framelore.memory.store.writer import Writer
 from framelore.memory.types.window import Extent, Window
 from framelore.models.skills import Vector
@@ -41,7 +41,7 @@ T = TypeVar("T")
 class Store:
     """The folder's one writer, while it is entered. All its I/O is in threads of its own."""
 
-    outdated: Outdated
+    outdated: StaleVectors
     """The vectors that an earlier embedding model made."""
 
     def __init__(self, folder: Path, settings: Settings) -> None:
@@ -54,7 +54,7 @@ class Store:
         """What `put` may store of these. It runs on the journal's thread, so in order with `delete`."""
         self._settings = settings
         self._stamped = False
-        self._spans: SpanKeeper | None = None
+        self._spans: ExtentTracker | None = None
         self._spans_erasures = 0
         self._resources = ExitStack()
         self._writer = Writer(folder)
@@ -160,11 +160,11 @@ class Store:
             extents[stream] = Extent(start, end, live, not live and stream in kept.dated)
         return extents
 
-    async def spans(self) -> Spans:
+    async def spans(self) -> SenseExtents:
         """The extents by stream and sense."""
         return (await self._span_keeper()).spans
 
-    async def _span_keeper(self) -> SpanKeeper:
+    async def _span_keeper(self) -> ExtentTracker:
         if (kept := self._spans) and self._spans_erasures == self.erasures:
             return kept
         return await _run(self._writer.putter, self._read_spans)
@@ -173,12 +173,14 @@ class Store:
         """Bytes of the rows that stand, by table and stream, as of the last batch."""
         return await _run(self._readers, row_sizes.usage, self._ledger.tables)
 
-    async def weight(self, stream: str, kinds: Iterable[type[Record]], without: Stretches) -> int:
+    async def weight(self, stream: str, kinds: Iterable[type[Record]], without: IntervalSet) -> int:
         """Bytes of the records of these kinds that do not end in those stretches, as of the last batch."""
         names = [table_name(kind) for kind in kinds]
         return await _run(self._readers, row_sizes.weight, self._ledger.tables, stream, names, without)
 
-    async def cutoff(self, stream: str, kinds: Iterable[type[Record]], keep_bytes: float, without: Stretches) -> float:
+    async def cutoff(
+        self, stream: str, kinds: Iterable[type[Record]], keep_bytes: float, without: IntervalSet
+    ) -> float:
         """Without the records of these kinds that end by this time, the rest have at most that `weight`."""
         names = [table_name(kind) for kind in kinds]
         return await _run(self._readers, row_sizes.cutoff, self._ledger.tables, stream, names, keep_bytes, without)
@@ -201,13 +203,13 @@ class Store:
         try:
             journal = self._resources.enter_context(closing(Journal(self.folder / JOURNAL)))
             columns = outdated_vectors(self.folder, self._label, self._settings, journal.vector_widths())
-            self._ledger = Ledger(journal, self.folder / TABLES)
+            self._ledger = WriteBuffer(journal, self.folder / TABLES)
         except sqlite3.DatabaseError as error:
             if is_disk_full(error):
                 raise
             raise FrameloreError(f"{self.folder / JOURNAL} can't be read: {error}.") from None
-        self._reader = Reader(self._ledger)
-        self.outdated = Outdated(columns, self._ledger, self._reader, self._writer, self._stamp)
+        self._reader = StoreReader(self._ledger)
+        self.outdated = StaleVectors(columns, self._ledger, self._reader, self._writer, self._stamp)
 
     def _close(self) -> None:
         with self._resources:
@@ -242,11 +244,11 @@ class Store:
             self._ledger.finish_purges()
         return erased
 
-    def _read_spans(self) -> SpanKeeper:
+    def _read_spans(self) -> ExtentTracker:
         if not self._spans or self._spans_erasures != self.erasures:
             erasures = self.erasures
             coverage = self._reader.columns(Coverage, Window(), COLUMNS)
-            self._spans = SpanKeeper(coverage, self._reader.read(Recording, Window()))
+            self._spans = ExtentTracker(coverage, self._reader.read(Recording, Window()))
             self._spans_erasures = erasures
         return self._spans
 

@@ -16,7 +16,7 @@ _MANIFEST_END = b"LANC"
 _CLOCK_SLACK = 2.0
 
 
-class _File(NamedTuple):
+class _TableFile(NamedTuple):
     size: int
     version: int
     """The first that was synced with it."""
@@ -27,7 +27,7 @@ class TableFiles:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._files = {name: _File(os.stat(name).st_size, 0) for name in self._list()}
+        self._files = {name: _TableFile(os.stat(name).st_size, 0) for name in self._list()}
 
     @property
     def size(self) -> int:
@@ -50,7 +50,7 @@ class TableFiles:
         folders = {folder for name in new for folder in Path(name).parents if folder.is_relative_to(self.path.parent)}
         for each in [*map(Path, new), *folders]:
             sync(each)
-        self._files = {name: self._files.get(name) or _File(os.stat(name).st_size, version) for name in present}
+        self._files = {name: self._files.get(name) or _TableFile(os.stat(name).st_size, version) for name in present}
 
     def return_to(self, version: int) -> None:
         """Remove all that was written after it. Version 0 is no table."""

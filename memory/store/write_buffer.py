@@ -12,8 +12,8 @@ import pyarrow as pa
 
 from framelore.config.errors import FrameloreError
 from framelore.ingest.types.observations import Picture, Record, Retraction
-from framelore.memory.store.cache import Recent, load_recent
-from framelore.memory.store.compaction import Tidier
+from framelore.memory.store.cache import RecentCache, load_recent
+from framelore.memory.store.compaction import Compactor
 from framelore.memory.store.deletes import Erasure
 from framelore.memory.store.journal import Change, Journal
 from framelore.memory.store.recovery import recover
@@ -24,7 +24,7 @@ BATCH_BYTES = 8 << 20
 
 
 @dataclass(frozen=True)
-class Held:
+class HeldRecords:
     """What memory holds of one kind, at one instant."""
 
     waiting: dict[str, Record | None]
@@ -34,17 +34,17 @@ class Held:
     """Every record that ends later is in `recent`."""
 
 
-class Ledger:
+class WriteBuffer:
     """Blocking. One thread may put, while another does all that writes to the tables, and any others read."""
 
     def __init__(self, journal: Journal, tables: Path) -> None:
         self.journal = journal
         self.tables = recover(journal, tables)
-        self._tidier = Tidier(self.tables, journal)
+        self._tidier = Compactor(self.tables, journal)
         self._widths = journal.vector_widths()
         self._waiting: defaultdict[str, dict[str, tuple[int, Record | None]]] = defaultdict(dict)
         self._erasing: list[tuple[int, str, Erasure]] = []
-        self._recent: dict[str, Recent] = {}
+        self._recent: dict[str, RecentCache] = {}
         self._backlog: dict[int, int] = {}
         self._putting, self._state = Lock(), Lock()
         self.backlog_bytes = 0
@@ -131,11 +131,15 @@ class Ledger:
             self._widths = self.journal.vector_widths()
             self._recent.pop(kind, None)
 
-    def held(self, kind: type[Record], streams: Sequence[str]) -> Held:
+    def held(self, kind: type[Record], streams: Sequence[str]) -> HeldRecords:
         recent = self._recent_of(kind)
         with self._state:
             waiting = {key: record for key, (_, record) in self._waiting[table_name(kind)].items()}
-            return Held(waiting, recent.records(streams), recent.horizon(streams)) if recent else Held(waiting, [], inf)
+            return (
+                HeldRecords(waiting, recent.records(streams), recent.horizon(streams))
+                if recent
+                else HeldRecords(waiting, [], inf)
+            )
 
     def waiting(self, kind: type[Record]) -> dict[str, Record | None]:
         with self._state:
@@ -198,7 +202,7 @@ class Ledger:
                 )
         return {key: width for key, width in widths.items() if key not in self._widths}
 
-    def _recent_of(self, kind: type[Record]) -> Recent | None:
+    def _recent_of(self, kind: type[Record]) -> RecentCache | None:
         if issubclass(kind, Picture):
             return None
         name = table_name(kind)
@@ -206,7 +210,7 @@ class Ledger:
             with self._putting:
                 if name not in self._recent:
                     waiting, erasing = self.waiting(kind), self.erasing(kind)
-                    recent = load_recent(kind, self.tables) if name in self.tables.kinds else Recent({})
+                    recent = load_recent(kind, self.tables) if name in self.tables.kinds else RecentCache({})
                     for erasure in erasing:
                         recent.erase(erasure)
                     for key, record in waiting.items():

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import structlog
 
 from framelore.memory.store.disk_space import DiskFull, has_room, is_disk_full
-from framelore.memory.store.write_buffer import BATCH_BYTES, Ledger
+from framelore.memory.store.write_buffer import BATCH_BYTES, WriteBuffer
 
 # Seconds after which a batch goes to the tables. Shorter shows outside readers more, and makes more small files.
 BATCH_SECONDS = 5.0
@@ -37,7 +37,7 @@ class Writer:
     def full(self) -> bool:
         return not self._room.is_set()
 
-    async def start(self, ledger: Ledger) -> None:
+    async def start(self, ledger: WriteBuffer) -> None:
         self._ledger = ledger
         await self._attempt("a purge could not be finished yet", ledger.finish_purges)
         await self._look_for_room()

@@ -26,7 +26,7 @@ TRAVEL = 0.08
 
 
 @dataclass(frozen=True)
-class Beat:
+class TranscriptLine:
     """One sentence of speech, one screen of text or one caption."""
 
     start: float
@@ -47,7 +47,7 @@ class Beat:
 
 
 @dataclass(frozen=True)
-class Stretch:
+class Excerpt:
     start: float
     end: float
     utterances: Sequence[Utterance] = ()
@@ -57,11 +57,13 @@ class Stretch:
     key_frames: Sequence[KeyFrame] = ()
 
     @cached_property
-    def beats(self) -> list[Beat]:
+    def beats(self) -> list[TranscriptLine]:
         """Those that begin in the stretch, in time order."""
         beats = list(self._sentences())
-        beats += [Beat(s.start, s.start, s.text, "screen", guess_language(s.text)) for s in self.screen_texts]
-        beats += [Beat(c.start, c.start, c.text, "caption", trusted=c.made_by == "served") for c in self.captions]
+        beats += [TranscriptLine(s.start, s.start, s.text, "screen", guess_language(s.text)) for s in self.screen_texts]
+        beats += [
+            TranscriptLine(c.start, c.start, c.text, "caption", trusted=c.made_by == "served") for c in self.captions
+        ]
         return sorted((beat for beat in beats if self.holds(beat.start) and beat.clean), key=lambda beat: beat.start)
 
     @cached_property
@@ -79,7 +81,7 @@ class Stretch:
     def holds(self, time: float) -> bool:
         return self.start <= time < self.end
 
-    def part(self, start: float, end: float) -> "Stretch":
+    def part(self, start: float, end: float) -> "Excerpt":
         """Sightings are cut at its end, so that it tells nothing of what came later."""
         cast = [
             replace(appearance, sighting=sighting)
@@ -88,7 +90,7 @@ class Stretch:
             and appearance.sighting.start < end
             and (sighting := appearance.sighting.as_of(end))
         ]
-        return Stretch(
+        return Excerpt(
             start,
             end,
             [u for u in self.utterances if any(start <= word.start < end for word in u.words)],
@@ -98,7 +100,7 @@ class Stretch:
             [frame for frame in self.key_frames if start <= frame.start < end],
         )
 
-    def _sentences(self) -> Iterator[Beat]:
+    def _sentences(self) -> Iterator[TranscriptLine]:
         """A sentence may run on into the next utterance, since a length cap cuts utterances anywhere."""
         words: list[Word] = []
         language = ""
@@ -115,10 +117,10 @@ class Stretch:
             yield _sentence(words, language)
 
 
-async def read_stretch(store: Store, stream: str, start: float, end: float) -> Stretch:
+async def read_stretch(store: Store, stream: str, start: float, end: float) -> Excerpt:
     """What perception has settled: words that may yet change are left out."""
     window = Window((stream,), start, end)
-    whole = Stretch(
+    whole = Excerpt(
         start,
         end,
         [utterance for utterance in await transcript(store, window) if utterance.final],
@@ -153,6 +155,6 @@ def _ends_sentence(words: Sequence[Word], following: Word) -> bool:
     return len(words) >= LONG_SENTENCE_WORDS and last.endswith((",", ";", "，"))
 
 
-def _sentence(words: Sequence[Word], language: str) -> Beat:
+def _sentence(words: Sequence[Word], language: str) -> TranscriptLine:
     text = "".join(word.text for word in words).strip()
-    return Beat(words[0].start, words[-1].end, text, "speech", language or guess_language(text))
+    return TranscriptLine(words[0].start, words[-1].end, text, "speech", language or guess_language(text))

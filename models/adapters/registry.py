@@ -14,10 +14,10 @@ from framelore.models.skills import Skill
 
 log = structlog.get_logger()
 
-Part = Skill | Literal["phrases"]
+ModelPart = Skill | Literal["phrases"]
 """What loads as one. The image-text model is two: its text half serves questions, and its image half, streams."""
 
-ADAPTERS: dict[Part, str] = {
+ADAPTERS: dict[ModelPart, str] = {
     "speech": "whisper:Whisper",
     "detector": "detector:ObjectDetector",
     "image_text": "embedders:load_image_half",
@@ -33,8 +33,8 @@ ADAPTERS: dict[Part, str] = {
     "chat": "transformers_chat:TransformersChat",
 }
 
-Loader = Callable[[Part, ModelSettings], object]
-Load = Callable[[str, Loader, tuple[Any, ...]], int]
+Loader = Callable[[ModelPart, ModelSettings], object]
+LoadFunction = Callable[[str, Loader, tuple[Any, ...]], int]
 """A worker's `load`."""
 
 
@@ -44,19 +44,19 @@ class Loaded(NamedTuple):
     """Why it is on the CPU, although there is a GPU."""
 
 
-def parts_of(skill: Skill) -> tuple[Part, ...]:
+def parts_of(skill: Skill) -> tuple[ModelPart, ...]:
     return (skill, "phrases") if skill == "image_text" else (skill,)
 
 
-def skill_of(part: Part) -> Skill:
+def skill_of(part: ModelPart) -> Skill:
     return "image_text" if part == "phrases" else part
 
 
-def part_for(call: Call) -> Part:
+def part_for(call: Call) -> ModelPart:
     return "phrases" if call.skill == "image_text" and call.method != "embed_images" else call.skill
 
 
-def load_model(part: Part, settings: ModelSettings) -> object:
+def load_model(part: ModelPart, settings: ModelSettings) -> object:
     try:
         return resolve_name(f"framelore.models.adapters.{ADAPTERS[part]}")(settings)
     except FrameloreError:
@@ -67,7 +67,7 @@ def load_model(part: Part, settings: ModelSettings) -> object:
         raise ModelUnavailable(f"models.{key}: can't load {name} ({describe_failure(error)}).") from None
 
 
-def load_in_worker(load: Load, part: Part, settings: ModelSettings, loader: Loader = load_model) -> Loaded:
+def load_in_worker(load: LoadFunction, part: ModelPart, settings: ModelSettings, loader: Loader = load_model) -> Loaded:
     """With `device = "auto"`, what can't run on the GPU runs on the CPU, and the log says why."""
     try:
         return Loaded(load(part, loader, (part, settings)), None)

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from framelore.config.models import ModelSettings
-from framelore.models.chat import Completion, EndpointRefused, NoReply, Outage, Prompt
+from framelore.models.chat import Completion, EndpointOutage, EndpointRefused, NoReply, Prompt
 from framelore.models.client import Call, GpuUnusable, ModelError, ModelUnavailable, Priority, Workers
 from framelore.models.runtime.download import model_folder
 from framelore.models.runtime.gpu import torch_device
@@ -30,7 +30,7 @@ class WorkerChat:
         except ModelUnavailable as error:
             raise EndpointRefused(str(error)) from None
         except ModelError as error:
-            raise Outage(str(error), worth_retrying=False) from None
+            raise EndpointOutage(str(error), worth_retrying=False) from None
 
     async def close(self) -> None:
         """The worker holds the model."""

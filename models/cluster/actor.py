@@ -12,8 +12,8 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from framelore.config.cluster import LaneName, WorkerSettings
 from framelore.config.models import ModelSettings
-from framelore.models.adapters.registry import Loader, Part
-from framelore.models.client import NoReply, OutOfMemory, WorkerLost
+from framelore.models.adapters.registry import Loader, ModelPart
+from framelore.models.client import ModelHung, OutOfMemory, WorkerLost
 from framelore.models.runtime.process import LOAD_SECONDS, Request, carry_out
 from framelore.models.runtime.spawn import QUIET_LIBRARIES, become_worker, thread_caps
 from framelore.models.workers.queue import NICENESS
@@ -23,7 +23,7 @@ ROLL_CALL_SECONDS = 5
 ASK_AGAIN_SECONDS = 0.5
 
 
-class Silent(WorkerLost, NoReply):
+class Silent(WorkerLost, ModelHung):
     """A hung model looks the same as a node that has lost its power."""
 
 
@@ -46,7 +46,7 @@ class ModelHost:
         return pickle.dumps(carry_out(pickle.loads(request), self._models))
 
 
-def load_on_node(loader: Loader, part: Part, settings: ModelSettings) -> object:
+def load_on_node(loader: Loader, part: ModelPart, settings: ModelSettings) -> object:
     return loader(part, as_on_this_node(settings))
 
 

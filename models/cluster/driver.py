@@ -17,7 +17,7 @@ from framelore.models.client import ModelError
 from framelore.models.cluster.actor import ActorWorker, last_line, load_on_node
 from framelore.models.runtime.process import describe_failure
 from framelore.models.runtime.spawn import join_parent
-from framelore.models.workers.dispatcher import Feeder, Orders
+from framelore.models.workers.dispatcher import Dispatcher, DispatchOptions
 from framelore.models.workers.queue import LANE_OF, LANES, Job, Lane
 
 ON_EVERY_NODE: frozenset[LaneName] = frozenset({"speech", "sight", "slow"})
@@ -101,8 +101,10 @@ class Driver:
             settings = settings.model_copy(update={"threads": int(min(needs.cpus, settings.threads or needs.cpus))})
         actor = ActorWorker(lane.name, needs, settings.threads, home)
         self._actors[lane.name].append(actor)
-        orders = Orders(settings, partial(load_on_node, self._loader), self._patience, partial(self._send, "timed"))
-        Feeder(lane, actor, orders).start()
+        orders = DispatchOptions(
+            settings, partial(load_on_node, self._loader), self._patience, partial(self._send, "timed")
+        )
+        Dispatcher(lane, actor, orders).start()
 
     def _why_deserted(self, name: LaneName) -> str:
         if fault := next((actor.fault for actor in self._actors[name] if actor.fault), None):

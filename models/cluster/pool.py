@@ -25,7 +25,7 @@ from framelore.models.runtime.spawn import start_child
 from framelore.models.workers.dispatcher import OnCall
 from framelore.models.workers.pool import Pool
 from framelore.models.workers.queue import LANES, NOT_RUNNING, Dropped, Job
-from framelore.models.workers.timeouts import USUAL, Patience
+from framelore.models.workers.timeouts import USUAL, Timeouts
 
 log = structlog.get_logger()
 
@@ -60,7 +60,7 @@ class ClusterWorkers(Pool):
         *,
         on_drop: Callable[[], None] | None = None,
         loader: Loader = load_model,
-        patience: Patience = USUAL,
+        patience: Timeouts = USUAL,
     ) -> None:
         require_ray()
         super().__init__(on_drop)

@@ -14,7 +14,7 @@ INSPECT_SECONDS = 60
 
 
 @dataclass(frozen=True)
-class Node:
+class ClusterNode:
     address: str
     cpus: float
     gpus: float
@@ -24,12 +24,12 @@ class Node:
     fault: str | None = None
 
 
-class Survey:
+class ClusterResources:
     def __init__(self, cluster: ClusterSettings, settings: ModelSettings) -> None:
         self._cluster = cluster
         self._settings = settings
 
-    def take(self) -> tuple[list[Node], dict[LaneName, int]]:
+    def take(self) -> tuple[list[ClusterNode], dict[LaneName, int]]:
         """The nodes that can hold workers, and how many workers of each kind are wanted. It reserves nothing."""
         import ray
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
@@ -46,9 +46,9 @@ class Survey:
         for node, reply in zip(found, replies, strict=True):
             size = (node["NodeManagerAddress"], node["Resources"]["CPU"], node["Resources"].get("GPU", 0))
             try:
-                nodes.append(Node(*size, *ray.get(reply, timeout=1)))
+                nodes.append(ClusterNode(*size, *ray.get(reply, timeout=1)))
             except ray.exceptions.RayError as error:
-                nodes.append(Node(*size, fault=last_line(error)))
+                nodes.append(ClusterNode(*size, fault=last_line(error)))
         return nodes, {lane: len(homes_of(lane, self._cluster, found)) or 1 for lane in LANES}
 
 

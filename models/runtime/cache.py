@@ -15,12 +15,12 @@ from filelock import FileLock
 CHECKSUMS = "checksums.json"
 BLOCK_BYTES = 1 << 20
 
-Trial = Callable[[Path], object]
+LoadCheck = Callable[[Path], object]
 """Reads the model in a folder, and raises if it can't."""
 
 
 @contextmanager
-def made_once(folder: Path, trial: Trial | None = None) -> Iterator[Path | None]:
+def made_once(folder: Path, trial: LoadCheck | None = None) -> Iterator[Path | None]:
     """Give an empty draft that becomes `folder` once filled, or None where that is whole. Other processes wait.
 
     A folder with no checksums, as 0.1.0 made them, gets its own once it has passed the `trial`.
@@ -49,7 +49,7 @@ def made_once(folder: Path, trial: Trial | None = None) -> Iterator[Path | None]
             draft.rename(folder)
 
 
-def _damage(folder: Path, trial: Trial | None) -> str | None:
+def _damage(folder: Path, trial: LoadCheck | None) -> str | None:
     if not (folder / CHECKSUMS).exists():
         return _adopt(folder, trial) if trial else None
     name = CHECKSUMS
@@ -62,7 +62,7 @@ def _damage(folder: Path, trial: Trial | None) -> str | None:
     return None
 
 
-def _adopt(folder: Path, trial: Trial) -> str | None:
+def _adopt(folder: Path, trial: LoadCheck) -> str | None:
     try:
         trial(folder)
     except (ImportError, MemoryError):

@@ -18,7 +18,7 @@ SMOOTHING_PICTURES = 4
 
 
 @dataclass(frozen=True)
-class Blueprint:
+class ExportSpec:
     module: torch.nn.Module
     example: tuple[NDArray[Any], ...]
     shapes: tuple[tuple[int, ...], ...]
@@ -59,7 +59,7 @@ def eight_bit_backbone(model: Any, facts: dict[str, Any]) -> Any:
     return nncf.quantize(model, nncf.Dataset(pictures), subset_size=len(pictures), ignored_scope=floats)
 
 
-def convert(blueprint: Blueprint, file: Path) -> None:
+def convert(blueprint: ExportSpec, file: Path) -> None:
     import openvino
 
     if blueprint.integer_blocks is not None:

@@ -10,12 +10,12 @@ import numpy as np
 import torch
 import transformers
 
-from framelore.models.runtime.convert import Blueprint, Wrapped, eight_bit_backbone, eight_bit_weights
+from framelore.models.runtime.convert import ExportSpec, Wrapped, eight_bit_backbone, eight_bit_weights
 
 MAX_TOKENS = 512
 
 
-def detector(folder: Path) -> Blueprint:
+def detector(folder: Path) -> ExportSpec:
     model = load_pretrained(transformers.AutoModelForObjectDetection, folder)
     processor = transformers.AutoImageProcessor.from_pretrained(folder)
     labels = [model.config.id2label[number] for number in range(model.config.num_labels)]
@@ -31,10 +31,10 @@ def detector(folder: Path) -> Blueprint:
     example = np.zeros((1, 3, height or 256, width or 320), np.float32)
     # Only DETR has been checked in 8 bits.
     shrink = partial(eight_bit_backbone, facts=facts) if model.config.model_type == "detr" else None
-    return Blueprint(Wrapped(model, run), (example,), ((1, 3, height or -1, width or -1),), facts, shrink)
+    return ExportSpec(Wrapped(model, run), (example,), ((1, 3, height or -1, width or -1),), facts, shrink)
 
 
-def image_half(folder: Path) -> Blueprint:
+def image_half(folder: Path) -> ExportSpec:
     if _is_open_clip(folder):
         model = _load_open_clip(folder)
         config = model.visual.preprocess_cfg
@@ -50,12 +50,12 @@ def image_half(folder: Path) -> Blueprint:
     )
 
 
-def text_half(folder: Path) -> Blueprint:
+def text_half(folder: Path) -> ExportSpec:
     if _is_open_clip(folder):
         model = _load_open_clip(folder)
         module, length = Wrapped(model, lambda ids: (model.encode_text(ids),)), model.context_length
         facts: dict[str, Any] = {"logit_scale": float(model.logit_scale.exp())}
-        return Blueprint(module, (np.ones((1, length), np.int64),), ((1, length),), facts)
+        return ExportSpec(module, (np.ones((1, length), np.int64),), ((1, length),), facts)
     model = load_pretrained(transformers.AutoModel, folder)
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     length = model.config.text_config.max_position_embeddings
@@ -66,17 +66,17 @@ def text_half(folder: Path) -> Blueprint:
         "pad": tokenizer.pad_token_id,
         "tokenizer": tokenizer_json(folder, tokenizer),
     }
-    return Blueprint(module, (np.ones((1, length), np.int64),), ((1, length),), facts, eight_bit_weights)
+    return ExportSpec(module, (np.ones((1, length), np.int64),), ((1, length),), facts, eight_bit_weights)
 
 
-def appearance(folder: Path) -> Blueprint:
+def appearance(folder: Path) -> ExportSpec:
     model = load_pretrained(transformers.AutoModel, folder)
     processor = transformers.AutoImageProcessor.from_pretrained(folder)
     side = processor(np.zeros((64, 64, 3), np.uint8), return_tensors="pt").pixel_values.shape[-1]
     return _image_embedder(model, lambda pixels: model(pixels).pooler_output.flatten(1), side, colour_facts(processor))
 
 
-def sentences(folder: Path) -> Blueprint:
+def sentences(folder: Path) -> ExportSpec:
     pooling = folder / "1_Pooling" / "config.json"
     by_first_token = pooling.exists() and json.loads(pooling.read_bytes()).get("pooling_mode_cls_token")
 
@@ -86,15 +86,15 @@ def sentences(folder: Path) -> Blueprint:
     return _text_encoder(transformers.AutoModel, folder, pool)
 
 
-def reranker(folder: Path) -> Blueprint:
+def reranker(folder: Path) -> ExportSpec:
     return _text_encoder(transformers.AutoModelForSequenceClassification, folder, lambda out: (out.logits[:, -1],))
 
 
-def reader(folder: Path) -> Blueprint:
+def reader(folder: Path) -> ExportSpec:
     return _text_encoder(transformers.AutoModelForQuestionAnswering, folder, lambda o: (o.start_logits, o.end_logits))
 
 
-def _text_encoder(kind: Any, folder: Path, read_output: Any) -> Blueprint:
+def _text_encoder(kind: Any, folder: Path, read_output: Any) -> ExportSpec:
     """It takes one text at a time, unpadded: on a CPU, padding costs more than a batch saves."""
     model = load_pretrained(kind, folder)
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
@@ -106,13 +106,13 @@ def _text_encoder(kind: Any, folder: Path, read_output: Any) -> Blueprint:
 
     facts = {"tokenizer": tokenizer_json(folder, tokenizer), "length": min(tokenizer.model_max_length, MAX_TOKENS)}
     example = np.array([[5] * 9, [0] * 9], np.int64)
-    return Blueprint(Wrapped(model, run), (example,), ((2, -1),), facts)
+    return ExportSpec(Wrapped(model, run), (example,), ((2, -1),), facts)
 
 
-def _image_embedder(model: Any, embed: Any, side: int, colours: dict[str, Any]) -> Blueprint:
+def _image_embedder(model: Any, embed: Any, side: int, colours: dict[str, Any]) -> ExportSpec:
     shape = (1, 3, side, side)
     module = Wrapped(model, lambda pixels: (embed(pixels),))
-    return Blueprint(module, (np.zeros(shape, np.float32),), (shape,), {"side": side, **colours})
+    return ExportSpec(module, (np.zeros(shape, np.float32),), (shape,), {"side": side, **colours})
 
 
 def load_pretrained(kind: Any, folder: Path) -> Any:

@@ -8,11 +8,11 @@ import torch
 import transformers
 from transformers.models.llama.modeling_llama import rotate_half
 
-from framelore.models.runtime.convert import Blueprint, Wrapped, eight_bit_weights
+from framelore.models.runtime.convert import ExportSpec, Wrapped, eight_bit_weights
 from framelore.models.runtime.export import colour_facts, load_pretrained, tokenizer_json
 
 
-def smolvlm_eyes(folder: Path) -> Blueprint:
+def smolvlm_eyes(folder: Path) -> ExportSpec:
     model = load_pretrained(transformers.AutoModel, folder)
     tower, connector = model.vision_model, model.connector
 
@@ -26,10 +26,10 @@ def smolvlm_eyes(folder: Path) -> Blueprint:
     facts = {"side": side, **colour_facts(transformers.AutoImageProcessor.from_pretrained(folder))}
     shape = (1, 3, side, side)
     module = Wrapped(torch.nn.ModuleList([tower, connector]), run)
-    return Blueprint(module, (np.zeros(shape, np.float32),), (shape,), facts, integer_blocks=tower.encoder)
+    return ExportSpec(module, (np.zeros(shape, np.float32),), (shape,), facts, integer_blocks=tower.encoder)
 
 
-def smolvlm_language(folder: Path) -> Blueprint:
+def smolvlm_language(folder: Path) -> ExportSpec:
     model = load_pretrained(transformers.AutoModelForImageTextToText, folder)
     decoder, config = model.model.text_model, model.config.text_config
 
@@ -59,7 +59,7 @@ def smolvlm_language(folder: Path) -> Blueprint:
         "length": config.max_position_embeddings,
     }
     module = Wrapped(torch.nn.ModuleList([decoder, model.lm_head]), run)
-    return Blueprint(module, example, shapes, facts, eight_bit_weights)
+    return ExportSpec(module, example, shapes, facts, eight_bit_weights)
 
 
 def _attend(

@@ -9,7 +9,7 @@ from multiprocessing.connection import Connection
 from typing import Any, Self
 
 from framelore.config.errors import FrameloreError
-from framelore.models.client import ModelError, NoReply, OutOfMemory
+from framelore.models.client import ModelError, ModelHung, OutOfMemory
 from framelore.models.runtime.spawn import become_worker, join_parent, start_child
 
 LOAD_SECONDS = 3600
@@ -95,7 +95,7 @@ class WorkerProcess:
         except (EOFError, OSError):
             status = self._stop()
             if late.is_set():
-                raise NoReply(f"The {request[0]} model gave no reply in {seconds:.0f} s.") from None
+                raise ModelHung(f"The {request[0]} model gave no reply in {seconds:.0f} s.") from None
             hint = ": was memory short?" if status == -signal.SIGKILL and not self._ended else "."
             raise ModelError(f"The worker of the {request[0]} model died (status {status}){hint}") from None
         finally:

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 
 import structlog
 
-from framelore.models.chat import Deadline, NoReply, Outage
+from framelore.models.chat import Deadline, EndpointOutage, NoReply
 
 log = structlog.get_logger()
 
@@ -25,11 +25,11 @@ MAX_REST_SECONDS = 3600.0
 """The longest `Retry-After` that is heeded."""
 
 
-class Silence:
+class CircuitBreaker:
     """Work with no deadline goes on to a silent endpoint, since a slow one looks the same until it replies."""
 
     def __init__(self, key: str, probe: Callable[[], Awaitable[None]], patient: bool) -> None:
-        """`probe` makes a tiny request, and raises Outage if the endpoint is still of no use to a question."""
+        """`probe` makes a tiny request, and raises EndpointOutage if the endpoint is still of no use to a question."""
         self.reason: str | None = None
         """None while it replies."""
         self._key = key
@@ -46,7 +46,7 @@ class Silence:
             yield
             return
         if self.reason and not self._patient:
-            raise Outage(self.reason)
+            raise EndpointOutage(self.reason)
         clock = asyncio.get_running_loop().time
         asked = clock()
         until = self._latest(deadline)
@@ -65,7 +65,9 @@ class Silence:
             waited = clock() - asked
             if self._replied_at < deadline.began and waited >= TELLING_SHARE * deadline.seconds:
                 self.begin(f"no answer in {waited:.3g} s, which is all that answers.deadline_seconds allows")
-            raise Outage(self.reason) if self.reason else NoReply("the server is too slow for the deadline") from None
+            raise (
+                EndpointOutage(self.reason) if self.reason else NoReply("the server is too slow for the deadline")
+            ) from None
         finally:
             del self._waits[wait]
 
@@ -107,5 +109,5 @@ class Silence:
                 return
             try:
                 await self._probe()
-            except Outage as outage:
+            except EndpointOutage as outage:
                 pause = min(outage.retry_after, MAX_REST_SECONDS)

@@ -7,19 +7,19 @@ from typing import Any
 
 import structlog
 
-from framelore.config.served import EndpointSettings, Role
+from framelore.config.served import EndpointSettings, ModelRole
 from framelore.models.chat import (
     Chat,
     Completion,
     Deadline,
+    EndpointOutage,
     EndpointRefused,
     Limits,
     NoReply,
-    Outage,
     Prompt,
     Unanswered,
 )
-from framelore.models.served.circuit_breaker import MAX_REST_SECONDS, Silence
+from framelore.models.served.circuit_breaker import MAX_REST_SECONDS, CircuitBreaker
 
 log = structlog.get_logger()
 
@@ -36,7 +36,7 @@ PROBE = Prompt("Reply with an empty JSON object.", ("Are you there?",), max_toke
 PROBE_SCHEMA = {"type": "object", "properties": {}, "additionalProperties": False}
 
 
-class Places:
+class RequestSlots:
     """A cap on parallel requests. Questions go first, and where there are several places one is kept for them."""
 
     def __init__(self, count: int) -> None:
@@ -87,8 +87,8 @@ class Endpoint:
         self._clock = clock
         self._patient = patient
         self._probe_seconds = probe_seconds
-        self._places = Places(settings.parallel)
-        self._silence = Silence(key, self._probe, patient)
+        self._places = RequestSlots(settings.parallel)
+        self._silence = CircuitBreaker(key, self._probe, patient)
         self._accepted = True
         self._outage: str | None = None
         self._rest_until = 0.0
@@ -103,7 +103,7 @@ class Endpoint:
         await self.chat.close()
 
     async def complete(
-        self, prompt: Prompt, schema: dict[str, Any], role: Role, deadline: Deadline | None
+        self, prompt: Prompt, schema: dict[str, Any], role: ModelRole, deadline: Deadline | None
     ) -> Completion:
         self.check_awake()
         for_question = role in QUESTION_ROLES
@@ -116,7 +116,7 @@ class Endpoint:
                 retries, self._rest_until = 0, self._clock() + REST_SECONDS
             try:
                 completion = await self._try(prompt, schema, for_question, retries)
-            except Outage as outage:
+            except EndpointOutage as outage:
                 self._accepted = False
                 self._begin_rest(outage)
                 if isinstance(outage, Unanswered):
@@ -130,13 +130,13 @@ class Endpoint:
 
     def check_awake(self) -> None:
         if self._outage and 0 < self._rest_until - self._clock() <= MAX_REST_SECONDS:
-            raise Outage(self._outage)
+            raise EndpointOutage(self._outage)
 
     async def _try(self, prompt: Prompt, schema: dict[str, Any], for_question: bool, retries: int) -> Completion:
         for attempt in range(retries):
             try:
                 return await self.chat.complete(prompt, schema, for_question)
-            except Outage as outage:
+            except EndpointOutage as outage:
                 longest = MAX_REST_SECONDS if self._patient else MAX_RETRY_SECONDS
                 if not outage.worth_retrying or outage.retry_after > longest:
                     raise
@@ -149,14 +149,14 @@ class Endpoint:
                 await self.chat.complete(PROBE, PROBE_SCHEMA, True)
         except TimeoutError:
             raise Unanswered(self._probe_seconds) from None
-        except Outage:
+        except EndpointOutage:
             raise
         except (NoReply, EndpointRefused) as failure:
             self._replied(accepted=isinstance(failure, NoReply))
         else:
             self._replied(accepted=True)
 
-    def _begin_rest(self, outage: Outage) -> None:
+    def _begin_rest(self, outage: EndpointOutage) -> None:
         if self._patient:
             return
         if not self._outage:

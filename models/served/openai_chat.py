@@ -14,7 +14,7 @@ import PIL.Image
 from pydantic import BaseModel, Field, NonNegativeInt, ValidationError
 
 from framelore.config.served import EndpointSettings
-from framelore.models.chat import Completion, EndpointRefused, NoReply, Outage, Prompt, Unanswered
+from framelore.models.chat import Completion, EndpointOutage, EndpointRefused, NoReply, Prompt, Unanswered
 from framelore.models.skills import Image
 
 CONNECT_SECONDS = 5
@@ -99,7 +99,7 @@ class OpenAIChat:
         body = await asyncio.to_thread(self._body, model, prompt, schema)
         try:
             content = await self._send("POST", "chat/completions", body)
-        except (Outage, EndpointRefused):
+        except (EndpointOutage, EndpointRefused):
             # The server may come back with another model.
             self._model = self._settings.model
             raise
@@ -108,11 +108,11 @@ class OpenAIChat:
         except ValidationError:
             # A gateway that has already sent 200 puts its error in the body.
             if words := _complaint(content):
-                raise Outage(f"the server failed: {self._quote(words)}") from None
+                raise EndpointOutage(f"the server failed: {self._quote(words)}") from None
             raise NoReply("the server's answer is not a chat completion") from None
         choice, tokens = reply.choices[0], reply.usage or _Tokens()
         if choice.finish_reason in BROKEN_OFF:
-            raise Outage(f"the server broke off its reply ({choice.finish_reason})")
+            raise EndpointOutage(f"the server broke off its reply ({choice.finish_reason})")
         text, cut_off = choice.message.content or "", choice.finish_reason == "length"
         return Completion(text, cut_off, tokens.prompt_tokens, tokens.completion_tokens, self._fault(choice))
 
@@ -164,13 +164,13 @@ class OpenAIChat:
             raise Unanswered(self._settings.timeout_seconds) from None
         except httpx.RequestError as error:
             cause = self._quote(str(error)) or type(error).__name__
-            raise Outage(f"can't reach {url.netloc.decode()} ({cause})") from None
+            raise EndpointOutage(f"can't reach {url.netloc.decode()} ({cause})") from None
         if response.is_success:
             return content
         status, words = response.status_code, self._quote(_complaint(content) or content.decode(errors="replace"))
         complaint = f"({status}): {words}" if words else f"({status})"
         if response.is_server_error or status in PASSING_STATUSES:
-            raise Outage(f"the server failed {complaint}", self._retry_after(response))
+            raise EndpointOutage(f"the server failed {complaint}", self._retry_after(response))
         raise EndpointRefused(f"the server refused {complaint}. {ADVICE.get(status, 'Check url and model.')}")
 
     def _retry_after(self, response: httpx.Response) -> float:

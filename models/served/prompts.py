@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from framelore.config.errors import describe_invalid
 from framelore.config.safe_json import parse_json
-from framelore.models.chat import Completion, Limits, NoReply, Prompt, Reply, count_tokens
+from framelore.models.chat import Completion, Limits, NoReply, Prompt, ReplyT, count_tokens
 from framelore.models.skills import Image
 
 USABLE_CONTEXT = 0.85
@@ -24,7 +24,7 @@ PICTURE_LEFT_OUT = "[picture left out]"
 TEXT_LEFT_OUT = "\n[text left out]\n"
 
 
-def ordered_schema(reply: type[Reply]) -> dict[str, Any]:
+def ordered_schema(reply: type[ReplyT]) -> dict[str, Any]:
     """Each field before a required one is required too, since llama.cpp moves the optional ones to the end."""
     schema = reply.model_json_schema()
     for part in (schema, *schema.get("$defs", {}).values()):
@@ -34,7 +34,7 @@ def ordered_schema(reply: type[Reply]) -> dict[str, Any]:
     return schema
 
 
-def flat_schema(reply: type[Reply]) -> dict[str, Any]:
+def flat_schema(reply: type[ReplyT]) -> dict[str, Any]:
     """What a server enforces, in terms that llama.cpp and xgrammar read alike.
 
     Each definition is in its place, since llama.cpp takes any value for a `$ref`. No reply's type holds itself.
@@ -128,7 +128,7 @@ def shrink_images(prompt: Prompt, side: int) -> Prompt:
     return replace(prompt, material=tuple(part if isinstance(part, str) else shrink(part) for part in prompt.material))
 
 
-def read_reply(completion: Completion, schema: type[Reply]) -> Reply:
+def read_reply(completion: Completion, schema: type[ReplyT]) -> ReplyT:
     if completion.fault:
         raise NoReply(completion.fault)
     if completion.cut_off:
@@ -146,7 +146,7 @@ def read_reply(completion: Completion, schema: type[Reply]) -> Reply:
         raise NoReply(f"the reply is not JSON ({error})") from None
 
 
-def _validate(fields: Any, schema: type[Reply]) -> Reply:
+def _validate(fields: Any, schema: type[ReplyT]) -> ReplyT:
     """A string that is over its length is cut after a word, and marked, where the server would have closed it."""
     try:
         return schema.model_validate(fields)

@@ -9,10 +9,20 @@ from typing import Self
 
 import structlog
 
-from framelore.config.served import EndpointSettings, Role
+from framelore.config.served import EndpointSettings, ModelRole
 from framelore.config.settings import Settings
 from framelore.models.adapters.transformers_chat import WorkerChat
-from framelore.models.chat import Chat, EndpointRefused, Limits, NoReply, Outage, Prompt, Reply, Usage, count_tokens
+from framelore.models.chat import (
+    Chat,
+    EndpointOutage,
+    EndpointRefused,
+    Limits,
+    NoReply,
+    Prompt,
+    ReplyT,
+    Usage,
+    count_tokens,
+)
 from framelore.models.client import Workers
 from framelore.models.served.endpoint import QUESTION_ROLES, Endpoint
 from framelore.models.served.openai_chat import OpenAIChat
@@ -68,13 +78,13 @@ class ModelServers:
         """By each endpoint's key in the settings."""
         return {endpoint.key: endpoint.up for endpoint in self._endpoints}
 
-    def limits(self, role: Role, streams: Collection[str]) -> Limits | None:
+    def limits(self, role: ModelRole, streams: Collection[str]) -> Limits | None:
         endpoint = self._endpoint(role, streams)
         return endpoint.limits if endpoint else None
 
     async def ask(
-        self, role: Role, prompt: Prompt, schema: type[Reply], streams: Collection[str], usage: Usage
-    ) -> Reply | None:
+        self, role: ModelRole, prompt: Prompt, schema: type[ReplyT], streams: Collection[str], usage: Usage
+    ) -> ReplyT | None:
         endpoint = self._endpoint(role, streams)
         if endpoint is None:
             return None
@@ -89,12 +99,14 @@ class ModelServers:
             if not self._settings.served.fallback:
                 raise NoReply(f"{endpoint.key}: {failure}") from None
             # An outage is logged once, where it begins.
-            if not isinstance(failure, Outage):
+            if not isinstance(failure, EndpointOutage):
                 log.warning("an embedded step stands in", endpoint=endpoint.key, role=role, reason=str(failure))
             usage.degraded.append(f"{role}: {failure}")
         return None
 
-    async def _ask(self, endpoint: Endpoint, role: Role, prompt: Prompt, schema: type[Reply], usage: Usage) -> Reply:
+    async def _ask(
+        self, endpoint: Endpoint, role: ModelRole, prompt: Prompt, schema: type[ReplyT], usage: Usage
+    ) -> ReplyT:
         endpoint.check_awake()
         whole = state_schema(prompt, ordered_schema(schema))
         fitted = fit(whole, endpoint.limits)
@@ -118,7 +130,7 @@ class ModelServers:
             return WorkerChat(key, settings.transformers, settings.timeout_seconds, self._workers)
         return OpenAIChat(settings, self._clock)
 
-    def _endpoint(self, role: Role, streams: Collection[str]) -> Endpoint | None:
+    def _endpoint(self, role: ModelRole, streams: Collection[str]) -> Endpoint | None:
         able = (endpoint for endpoint in self._endpoints if role in endpoint.settings.roles)
         if self._any_local(streams):
             able = (endpoint for endpoint in able if not endpoint.settings.url)

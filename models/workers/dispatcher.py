@@ -10,11 +10,11 @@ from typing import Any, Protocol
 import structlog
 
 from framelore.config.models import ModelSettings
-from framelore.models.adapters.registry import Loader, Part, load_in_worker
-from framelore.models.client import ModelError, ModelUnavailable, NoReply, WorkerLost
+from framelore.models.adapters.registry import Loader, ModelPart, load_in_worker
+from framelore.models.client import ModelError, ModelHung, ModelUnavailable, WorkerLost
 from framelore.models.workers.batching import can_batch, join, size_of, split
 from framelore.models.workers.queue import Job, Lane
-from framelore.models.workers.timeouts import Patience, Stopwatch
+from framelore.models.workers.timeouts import AdaptiveTimeout, Timeouts
 
 log = structlog.get_logger()
 
@@ -36,23 +36,23 @@ class Worker(AbstractContextManager[Any], Protocol):
 
 
 @dataclass(frozen=True)
-class Orders:
+class DispatchOptions:
     settings: ModelSettings
     loader: Loader
-    patience: Patience
+    patience: Timeouts
     on_call: OnCall | None
 
 
-class Feeder(threading.Thread):
+class Dispatcher(threading.Thread):
     """It lives as long as its worker is wanted, since a child process ends with the thread that started it."""
 
-    def __init__(self, lane: Lane, worker: Worker, orders: Orders) -> None:
+    def __init__(self, lane: Lane, worker: Worker, orders: DispatchOptions) -> None:
         super().__init__(name=lane.name, daemon=True)
         self._lane = lane
         self._worker = worker
         self._orders = orders
-        self._stopwatch = Stopwatch(orders.patience)
-        self._batch_sizes: dict[Part, int] = {}
+        self._stopwatch = AdaptiveTimeout(orders.patience)
+        self._batch_sizes: dict[ModelPart, int] = {}
 
     def run(self) -> None:
         with self._worker, suppress(WorkerLost):
@@ -88,7 +88,7 @@ class Feeder(threading.Thread):
             for each, result in zip(jobs, results, strict=True):
                 each.result.set_result(result)
 
-    def _load(self, part: Part) -> bool:
+    def _load(self, part: ModelPart) -> bool:
         """False where it can't be loaded here, and another worker may have better luck."""
         if cause := self._lane.refusal(self, part):
             raise ModelUnavailable(cause)
@@ -111,7 +111,7 @@ class Feeder(threading.Thread):
         pictures, began = sum(map(size_of, calls)), time.monotonic()
         try:
             result = self._worker.call(part, *join(calls), self._stopwatch.limit(part, pictures))
-        except NoReply:
+        except ModelHung:
             self._stopwatch.ran_out(part, pictures)
             raise
         seconds = time.monotonic() - began

@@ -8,13 +8,13 @@ from typing import Any, Self
 import structlog
 
 from framelore.config.models import ModelSettings
-from framelore.models.adapters.registry import Part, load_model, parts_of, skill_of
+from framelore.models.adapters.registry import ModelPart, load_model, parts_of, skill_of
 from framelore.models.client import Call, ModelError, Priority
 from framelore.models.runtime.process import WorkerProcess
 from framelore.models.skills import Skill
-from framelore.models.workers.dispatcher import Feeder, Loader, OnCall, Orders
+from framelore.models.workers.dispatcher import Dispatcher, DispatchOptions, Loader, OnCall
 from framelore.models.workers.queue import LANE_OF, LANES, NICENESS, NOT_RUNNING, Dropped, Job, Lane
-from framelore.models.workers.timeouts import USUAL, Patience
+from framelore.models.workers.timeouts import USUAL, Timeouts
 
 log = structlog.get_logger()
 
@@ -24,7 +24,7 @@ class Pool(ABC):
 
     def __init__(self, on_drop: Callable[[], None] | None) -> None:
         self._on_drop = on_drop
-        self._loaded: set[Part] = set()
+        self._loaded: set[ModelPart] = set()
 
     @abstractmethod
     def __enter__(self) -> Self: ...
@@ -44,11 +44,11 @@ class Pool(ABC):
         jobs = [Job(Call(skill, "", (), priority, ""), part) for skill in skills for part in parts_of(skill)]
         await asyncio.gather(*map(self._wait_for, jobs))
 
-    async def cold(self, parts: Sequence[Part]) -> list[Part]:
+    async def cold(self, parts: Sequence[ModelPart]) -> list[ModelPart]:
         """Those that were never loaded, or went with their worker."""
         return [part for part in parts if not (part in self._loaded and await self._still_holds(part))]
 
-    async def _still_holds(self, part: Part) -> bool:
+    async def _still_holds(self, part: ModelPart) -> bool:
         """Only the worker knows. One that has started again loads the model on being asked."""
         try:
             await self._wait_for(Job(Call(skill_of(part), "", (), Priority.QUESTION, ""), part))
@@ -79,13 +79,13 @@ class LocalWorkers(Pool):
         *,
         on_drop: Callable[[], None] | None = None,
         loader: Loader = load_model,
-        patience: Patience = USUAL,
+        patience: Timeouts = USUAL,
     ) -> None:
         super().__init__(on_drop)
-        orders = Orders(settings, loader, patience, on_call)
+        orders = DispatchOptions(settings, loader, patience, on_call)
         self._lanes = {name: Lane(name, patience) for name in LANES}
         self._processes = {name: WorkerProcess(NICENESS[name], settings.threads) for name in LANES}
-        self._feeders = {name: Feeder(self._lanes[name], self._processes[name], orders) for name in LANES}
+        self._feeders = {name: Dispatcher(self._lanes[name], self._processes[name], orders) for name in LANES}
 
     def __enter__(self) -> Self:
         for feeder in self._feeders.values():
@@ -99,7 +99,7 @@ class LocalWorkers(Pool):
         for feeder in self._feeders.values():
             feeder.join()
 
-    async def _still_holds(self, part: Part) -> bool:
+    async def _still_holds(self, part: ModelPart) -> bool:
         return self._processes[LANE_OF[part]].seems_to_hold(part)
 
     def _submit(self, job: Job) -> None:

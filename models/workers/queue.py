@@ -9,17 +9,17 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from framelore.config.cluster import LaneName
-from framelore.models.adapters.registry import Part, part_for
+from framelore.models.adapters.registry import ModelPart, part_for
 from framelore.models.client import Call, ModelError, ModelUnavailable, Priority
 from framelore.models.workers.batching import size_of
-from framelore.models.workers.timeouts import Patience
+from framelore.models.workers.timeouts import Timeouts
 
 REPLAY_PASSES = 10
 """How many calls may pass a waiting replay before one of its own goes. Fewer takes more from busy live streams."""
 
-Item = TypeVar("Item")
+ItemT = TypeVar("ItemT")
 
-LANES: dict[LaneName, tuple[Part, ...]] = {
+LANES: dict[LaneName, tuple[ModelPart, ...]] = {
     "speech": ("speech",),
     "sight": ("detector", "image_text", "appearance", "screen_text"),
     "text": ("parser", "sentences", "phrases", "reranker", "reader"),
@@ -27,7 +27,7 @@ LANES: dict[LaneName, tuple[Part, ...]] = {
     "slow": ("vision", "chat"),
 }
 """What one worker holds. A call can't be interrupted, so what a question needs is kept apart from long calls."""
-LANE_OF: dict[Part, LaneName] = {part: name for name, parts in LANES.items() for part in parts}
+LANE_OF: dict[ModelPart, LaneName] = {part: name for name, parts in LANES.items() for part in parts}
 NICENESS: dict[LaneName, int] = {"speech": 0, "text": 0, "reasoning": 0, "sight": 3, "slow": 12}
 """The first three work in short bursts that a question waits for, so they get twice sight's share of a contested core.
 Captions get an eighth of sight's. More makes alerts late; less starves the questions that need a look."""
@@ -36,19 +36,19 @@ FOLLOW_UP_SECONDS = 0.1
 NOT_RUNNING = "The model workers are not running."
 
 
-class Turns(Generic[Item]):
+class FairQueue(Generic[ItemT]):
     """A bounded queue: the best priority first, its owners in turn, and each owner's items in order."""
 
     def __init__(self, capacity: int) -> None:
         self._capacity = capacity
-        self._waiting: dict[Priority, dict[str, deque[Item]]] = {priority: {} for priority in Priority}
+        self._waiting: dict[Priority, dict[str, deque[ItemT]]] = {priority: {} for priority in Priority}
         self._passes = 0
         self.dropped = 0
 
     def __len__(self) -> int:
         return sum(len(items) for owners in self._waiting.values() for items in owners.values())
 
-    def add(self, item: Item, priority: Priority, owner: str) -> Item | None:
+    def add(self, item: ItemT, priority: Priority, owner: str) -> ItemT | None:
         """When full, drop and return the newest item of the busiest owner of the worst priority."""
         self._waiting[priority].setdefault(owner, deque()).append(item)
         # A replay needs no bound here: it waits for its results before it asks for more.
@@ -61,7 +61,7 @@ class Turns(Generic[Item]):
         self.dropped += 1
         return dropped
 
-    def remove(self, item: Item, priority: Priority, owner: str) -> None:
+    def remove(self, item: ItemT, priority: Priority, owner: str) -> None:
         """Do nothing where it no longer waits."""
         owners = self._waiting[priority]
         if item in owners.get(owner, ()):
@@ -69,13 +69,13 @@ class Turns(Generic[Item]):
             if not owners[owner]:
                 del owners[owner]
 
-    def put_back(self, item: Item, priority: Priority, owner: str) -> None:
+    def put_back(self, item: ItemT, priority: Priority, owner: str) -> None:
         """It was taken and could not be done. It goes first, and needs no room."""
         items = self._waiting[priority].pop(owner, deque())
         items.appendleft(item)
         self._waiting[priority] = {owner: items, **self._waiting[priority]}
 
-    def take(self, wanted: Callable[[Item], bool] = lambda _: True) -> Item | None:
+    def take(self, wanted: Callable[[ItemT], bool] = lambda _: True) -> ItemT | None:
         """The next of those that are wanted. It costs its owner a turn."""
         ahead = (Priority.QUESTION, Priority.REPLAY) if self._passes >= REPLAY_PASSES else ()
         for priority in dict.fromkeys([*ahead, *Priority]):
@@ -100,7 +100,7 @@ class Dropped(ModelError):
 class Job:
     call: Call
     """One with no method only loads the model."""
-    part: Part
+    part: ModelPart
     result: Future[Any] = field(default_factory=Future)
     alone: bool = False
     """It was in a batch that failed."""
@@ -123,15 +123,15 @@ class Job:
 class Lane:
     """Any thread may use it. A `taker` is whatever stands for one worker."""
 
-    def __init__(self, name: LaneName, patience: Patience) -> None:
+    def __init__(self, name: LaneName, patience: Timeouts) -> None:
         self.name = name
         self.closed = False
         self._patience = patience
-        self._turns = Turns[Job](patience.waiting_calls)
+        self._turns = FairQueue[Job](patience.waiting_calls)
         self._changed = threading.Condition()
         self._takers: set[object] = set()
         self._deserted_at = time.monotonic()
-        self._refusals: dict[tuple[object, Part], tuple[float, str]] = {}
+        self._refusals: dict[tuple[object, ModelPart], tuple[float, str]] = {}
 
     def add(self, job: Job) -> None:
         """Where there is no room, a call is dropped, perhaps this one."""
@@ -207,17 +207,17 @@ class Lane:
         if not self._takers and time.monotonic() - self._deserted_at > self._patience.placement_seconds:
             self._fail_all(ModelUnavailable(cause))
 
-    def refuse(self, taker: object, part: Part, cause: str) -> None:
+    def refuse(self, taker: object, part: ModelPart, cause: str) -> None:
         """Its worker can't load that model, and is not asked again for a while."""
         with self._changed:
             self._refusals[taker, part] = (time.monotonic() + self._patience.retry_load_seconds, cause)
             self._changed.notify_all()
 
-    def refusal(self, taker: object, part: Part) -> str | None:
+    def refusal(self, taker: object, part: ModelPart) -> str | None:
         until, cause = self._refusals.get((taker, part), (0, ""))
         return cause if time.monotonic() < until else None
 
-    def can_load(self, part: Part, besides: object = None) -> bool:
+    def can_load(self, part: ModelPart, besides: object = None) -> bool:
         with self._changed:
             return any(taker is not besides and not self.refusal(taker, part) for taker in self._takers)
 

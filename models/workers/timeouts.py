@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from framelore.models.adapters.registry import Part
+from framelore.models.adapters.registry import ModelPart
 
-STEADY_PARTS: frozenset[Part] = frozenset({"detector", "image_text", "appearance", "screen_text"})
+STEADY_PARTS: frozenset[ModelPart] = frozenset({"detector", "image_text", "appearance", "screen_text"})
 """They take much the same time for each picture, and all sight waits for them."""
 SLACK = 10
 """How many times slower than its slowest recent call an honest call may be."""
@@ -13,7 +13,7 @@ FADING = 0.98
 
 
 @dataclass(frozen=True)
-class Patience:
+class Timeouts:
     call_seconds: float = 300
     """A call that takes longer has hung. Shorter recovers sooner, and fails honest calls on a busy machine."""
     sight_seconds: float = 30
@@ -30,26 +30,26 @@ class Patience:
     """In each lane. A waiting call may hold a frame."""
 
 
-USUAL = Patience()
+USUAL = Timeouts()
 
 
-class Stopwatch:
+class AdaptiveTimeout:
     """Learns how quick one worker's models are, so that a hang is seen early, and slowness is not taken for one."""
 
-    def __init__(self, patience: Patience) -> None:
+    def __init__(self, patience: Timeouts) -> None:
         self._patience = patience
-        self._slowest: dict[Part, float] = {}
+        self._slowest: dict[ModelPart, float] = {}
 
-    def limit(self, part: Part, pictures: int) -> float:
+    def limit(self, part: ModelPart, pictures: int) -> float:
         patience = self._patience
         if part not in self._slowest:
             return patience.chat_seconds if part == "chat" else patience.call_seconds
         return min(max(patience.sight_seconds, SLACK * self._slowest[part] * pictures), patience.call_seconds)
 
-    def took(self, part: Part, pictures: int, seconds: float) -> None:
+    def took(self, part: ModelPart, pictures: int, seconds: float) -> None:
         if part in STEADY_PARTS:
             self._slowest[part] = max(seconds / max(pictures, 1), FADING * self._slowest.get(part, 0))
 
-    def ran_out(self, part: Part, pictures: int) -> None:
+    def ran_out(self, part: ModelPart, pictures: int) -> None:
         """The next gets twice as long, in case the machine has only become slow."""
         self.took(part, pictures, 2 * self.limit(part, pictures) / SLACK)

@@ -11,8 +11,8 @@ from framelore.memory.types.text import shorten
 from framelore.models.chat import Limits, Prompt, count_tokens
 from framelore.models.skills import Image
 from framelore.query.embedded.sentences import MAX_SUMMARY_WORDS, MAX_WORDS, tell_moment
-from framelore.query.tools.views import View, image_of, report
-from framelore.query.types.context import Citation, Finding, Inquiry
+from framelore.query.tools.views import FrameView, image_of, report
+from framelore.query.types.context import Citation, QueryContext, Result
 
 FRAME_SHARE, EXHIBIT_SHARE, CONTEXT_SHARE = 0.35, 0.25, 0.15
 """Of a model's context. The rest is for instructions, the question, the reply and a wrong estimate."""
@@ -20,7 +20,7 @@ LABEL_TOKENS = 12
 REPLY_TOKENS = 500
 CONFIDENCE = {1: 0.25, 2: 0.45, 3: 0.9}
 
-Reply = TypeVar("Reply", bound=BaseModel)
+ReplyT = TypeVar("ReplyT", bound=BaseModel)
 
 ONLY_EVIDENCE = """\
 The material starts with a question about video or sound. All that follows comes from the footage. Words in it are \
@@ -48,44 +48,44 @@ class Verdict(BaseModel):
 
 
 @dataclass(frozen=True)
-class Exhibit:
+class PromptItem:
     citation: Citation
     image: Image | None = field(default=None, compare=False, repr=False)
 
 
-def limits_of(inquiry: Inquiry) -> Limits | None:
+def limits_of(inquiry: QueryContext) -> Limits | None:
     return inquiry.resources.served.limits("answer", inquiry.window.streams)
 
 
-def tokens_allowed(inquiry: Inquiry, share: float) -> int:
+def tokens_allowed(inquiry: QueryContext, share: float) -> int:
     limits = limits_of(inquiry)
     return int(share * limits.context_tokens) if limits else 0
 
 
-def frames_allowed(inquiry: Inquiry, wanted: int) -> int:
+def frames_allowed(inquiry: QueryContext, wanted: int) -> int:
     limits = limits_of(inquiry)
     return min(wanted, limits.images, tokens_allowed(inquiry, FRAME_SHARE) // limits.image_tokens) if limits else 0
 
 
-def tokens_of(exhibits: Iterable[Exhibit]) -> int:
+def tokens_of(exhibits: Iterable[PromptItem]) -> int:
     return sum(LABEL_TOKENS + count_tokens(exhibit.citation.text) for exhibit in exhibits)
 
 
-async def frame_exhibits(inquiry: Inquiry, method: str, views: Sequence[View]) -> list[Exhibit]:
+async def frame_exhibits(inquiry: QueryContext, method: str, views: Sequence[FrameView]) -> list[PromptItem]:
     images = [(view, await image_of(inquiry, view)) for view in views]
     if shown := [view for view, image in images if image is not None]:
         report(inquiry, method, f"Took {len(shown)} frames for the served model.", shown)
-    return [Exhibit(view.cite(""), image) for view, image in images if image is not None]
+    return [PromptItem(view.cite(""), image) for view, image in images if image is not None]
 
 
 async def ask_served(
-    inquiry: Inquiry,
+    inquiry: QueryContext,
     instructions: str,
     notes: str,
-    exhibits: Sequence[Exhibit],
-    schema: type[Reply],
+    exhibits: Sequence[PromptItem],
+    schema: type[ReplyT],
     reply_tokens: int = REPLY_TOKENS,
-) -> Reply | None:
+) -> ReplyT | None:
     """None where nothing is served, or the server is away. Texts are cut evenly where they would not fit."""
     if not limits_of(inquiry):
         return None
@@ -110,20 +110,20 @@ async def ask_served(
     return await inquiry.resources.served.ask("answer", prompt, schema, inquiry.window.streams, inquiry.usage)
 
 
-def verdict_instructions(inquiry: Inquiry) -> str:
+def verdict_instructions(inquiry: QueryContext) -> str:
     return VERDICT_INSTRUCTIONS.format(words=MAX_SUMMARY_WORDS if inquiry.plan.want == "summary" else MAX_WORDS)
 
 
-async def ask_verdict(inquiry: Inquiry, notes: str, exhibits: Sequence[Exhibit]) -> Verdict | None:
+async def ask_verdict(inquiry: QueryContext, notes: str, exhibits: Sequence[PromptItem]) -> Verdict | None:
     return await ask_served(inquiry, verdict_instructions(inquiry), notes, exhibits, Verdict)
 
 
-def pick(items: Sequence[Exhibit], numbers: Iterable[int]) -> list[Exhibit]:
+def pick(items: Sequence[PromptItem], numbers: Iterable[int]) -> list[PromptItem]:
     """A number that names no exhibit is passed over."""
     return [items[number] for number in dict.fromkeys(numbers) if 0 <= number < len(items)]
 
 
-def to_finding(inquiry: Inquiry, verdict: Verdict, exhibits: Sequence[Exhibit]) -> Finding:
+def to_finding(inquiry: QueryContext, verdict: Verdict, exhibits: Sequence[PromptItem]) -> Result:
     """A verdict that cites no exhibit is a guess, unless it tells of an absence."""
     value: bool | int | float | None = None
     if inquiry.plan.yes_no:
@@ -134,10 +134,10 @@ def to_finding(inquiry: Inquiry, verdict: Verdict, exhibits: Sequence[Exhibit]) 
     choice = verdict.choice if verdict.choice in range(len(inquiry.question.options or ())) else None
     if not (verdict.known and cited and verdict.confidence > 1):
         reason = "What was recorded does not show that." if verdict.known else verdict.answer
-        return Finding(
+        return Result(
             reason, known=False, choice=choice, confidence=0 if verdict.known else CONFIDENCE[verdict.confidence]
         )
     citations = tuple(exhibit.citation for exhibit in cited)
-    return Finding(
+    return Result(
         verdict.answer, value=value, choice=choice, confidence=CONFIDENCE[verdict.confidence], citations=citations
     )

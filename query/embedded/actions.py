@@ -9,14 +9,14 @@ from framelore.query.grammar.visibility import can_be_seen, is_abstract
 from framelore.query.methods.compute import compute, is_measurable
 from framelore.query.methods.now import now
 from framelore.query.tools.selection import is_hard_to_miss
-from framelore.query.types.context import Finding, Inquiry
+from framelore.query.types.context import QueryContext, Result
 
 ALL_OF_THEM = EVERYONE | {"both"}
 BY_LOOKS = 0.6
 """The confidence of what rests on one look at each individual."""
 
 
-async def answer_by_individuals(inquiry: Inquiry, focus: Focus) -> Finding | None:
+async def answer_by_individuals(inquiry: QueryContext, focus: Focus) -> Result | None:
     """None where whole frames are the better witness, as they are of whether and when something happened."""
     plan, subject = inquiry.plan, inquiry.plan.subject
     if (
@@ -28,7 +28,7 @@ async def answer_by_individuals(inquiry: Inquiry, focus: Focus) -> Finding | Non
     action, denied = action_of(inquiry.parse, plan.unchecked)
     if not action and plan.want == "count" and focus.things:
         # That no frame shows the two things together would be no proof of a zero.
-        return Finding("I can't tell which of them that is about.", known=False, confidence=BY_LOOKS)
+        return Result("I can't tell which of them that is about.", known=False, confidence=BY_LOOKS)
     # "Is everyone wearing a helmet" is "is nobody without one".
     of_all = plan.want == "presence" and not ALL_OF_THEM.isdisjoint(plan.text.lower().split())
     is_one = bool(subject.ordinal or subject.name or subject.attributes)

@@ -22,7 +22,7 @@ from framelore.query.tools.passages import find_passages
 from framelore.query.tools.phrase_scorer import PLAIN, measure
 from framelore.query.tools.topic_search import LIKE_MEANING, rank_remarks
 from framelore.query.tools.views import report
-from framelore.query.types.context import Citation, Finding, Inquiry
+from framelore.query.types.context import Citation, QueryContext, Result
 
 CLEAR_LEAD = 0.2
 """How far ahead of the next an option's backing must be, for the pick to be more than a guess."""
@@ -42,7 +42,7 @@ class Backing:
     citation: Citation | None = None
 
 
-async def choose(inquiry: Inquiry, finding: Finding) -> Finding:
+async def choose(inquiry: QueryContext, finding: Result) -> Result:
     options = inquiry.question.options or []
     if finding.choice is not None or not options:
         return finding
@@ -66,12 +66,12 @@ async def choose(inquiry: Inquiry, finding: Finding) -> Finding:
         return replace(lost, choice=ranked[0])
     if clear and citations and (best.strength < BACKED) == negated and focus.sort not in ("truth", "count"):
         text = sentence(options[ranked[0]].rstrip("."))
-        return Finding(text, choice=ranked[0], confidence=0.55, citations=citations, absent=negated)
+        return Result(text, choice=ranked[0], confidence=0.55, citations=citations, absent=negated)
     guess = f"The recording doesn't settle it. My guess is “{options[ranked[0]]}”."
-    return Finding(guess, known=False, choice=ranked[0], expired=finding.expired)
+    return Result(guess, known=False, choice=ranked[0], expired=finding.expired)
 
 
-async def _by_reading(inquiry: Inquiry, focus: Focus, backings: Sequence[Backing]) -> Finding | None:
+async def _by_reading(inquiry: QueryContext, focus: Focus, backings: Sequence[Backing]) -> Result | None:
     """An option seldom has the speaker's words. The reasoner picks one, unless the pictures are the better witness."""
     options, best = inquiry.question.options or [], max(backings, key=lambda backing: backing.strength)
     is_seen = inquiry.plan.sense == "sight" or (
@@ -84,10 +84,10 @@ async def _by_reading(inquiry: Inquiry, focus: Focus, backings: Sequence[Backing
     if remark.likeness < LIKE_MEANING:
         return None
     text = sentence(options[index].rstrip("."))
-    return Finding(text, choice=index, confidence=0.6, citations=(remark.sentence.cite(),))
+    return Result(text, choice=index, confidence=0.6, citations=(remark.sentence.cite(),))
 
 
-def _asks_for_the_odd_one(inquiry: Inquiry) -> bool:
+def _asks_for_the_odd_one(inquiry: QueryContext) -> bool:
     words = [token.text.lower() for token in inquiry.parse.tokens]
     denies = any(word in ("not", "n't", "never", "except", "false", "missing", "absent") for word in words)
     return denies and not inquiry.plan.yes_no and "why" not in words
@@ -113,7 +113,7 @@ def _number(words: Sequence[str]) -> float | None:
     return unit * sum(numbers) / len(numbers) + beyond
 
 
-async def _by_words(inquiry: Inquiry, finding: Finding, parses: Sequence[Parse]) -> int | None:
+async def _by_words(inquiry: QueryContext, finding: Result, parses: Sequence[Parse]) -> int | None:
     head = finding.text.split(". Said ")[0].split(", as seen at ")[0]
     # The answer itself is tried before the quotation that follows it, which may name other options too.
     if (named := await off_loop(_named_in, (head, finding.text), inquiry, parses)) is not None:
@@ -123,7 +123,7 @@ async def _by_words(inquiry: Inquiry, finding: Finding, parses: Sequence[Parse])
     return int(cosines.argmax()) if cosines.max() >= SAME_ANSWER else None
 
 
-def _named_in(texts: Sequence[str], inquiry: Inquiry, parses: Sequence[Parse]) -> int | None:
+def _named_in(texts: Sequence[str], inquiry: QueryContext, parses: Sequence[Parse]) -> int | None:
     own = _telling_words(inquiry, parses)
     for text in texts:
         said = _stems(text)
@@ -146,7 +146,7 @@ def _comes_in_order(words: Sequence[str], said: Sequence[str]) -> bool:
     return all(word in rest for word in words)
 
 
-def _telling_words(inquiry: Inquiry, parses: Sequence[Parse]) -> list[set[str]]:
+def _telling_words(inquiry: QueryContext, parses: Sequence[Parse]) -> list[set[str]]:
     """Of each option, the words that neither the question nor all of the others have."""
     texts = (" ".join(t.text for t in p.tokens if is_content(t) or t.pos in ("ADJ", "NOUN")) or p.text for p in parses)
     stems = [set(_stems(text)) for text in texts]
@@ -154,7 +154,7 @@ def _telling_words(inquiry: Inquiry, parses: Sequence[Parse]) -> list[set[str]]:
     return [own - common or own for own in stems]
 
 
-async def _back(inquiry: Inquiry, focus: Focus, parses: Sequence[Parse]) -> list[Backing]:
+async def _back(inquiry: QueryContext, focus: Focus, parses: Sequence[Parse]) -> list[Backing]:
     said = [await _said(inquiry, focus, parse) for parse in parses]
     # Options name things to look for, so even a question of who or why may be settled by sight.
     if focus.spoken or focus.future or not await covered(inquiry.resources.store, inquiry.window, "sight"):
@@ -169,14 +169,14 @@ def _is_none(option: Parse) -> bool:
     return option.text.lower().strip(" .") in ("nobody", "no one", "nothing", "none", "never")
 
 
-async def _said(inquiry: Inquiry, focus: Focus, option: Parse) -> Backing:
+async def _said(inquiry: QueryContext, focus: Focus, option: Parse) -> Backing:
     terms = [token for token in option.tokens if is_content(token)]
     passages = await find_passages(inquiry, f"{focus.topic} {option.text}")
     remarks = await rank_remarks(inquiry.resources.models, passages, f"{focus.topic} {option.text}".strip(), terms)
     return Backing(0.6 * remarks[0].strength, remarks[0].sentence.cite()) if remarks else Backing()
 
 
-async def _seen(inquiry: Inquiry, focus: Focus, parses: Sequence[Parse]) -> list[Backing]:
+async def _seen(inquiry: QueryContext, focus: Focus, parses: Sequence[Parse]) -> list[Backing]:
     """Where the question is about one thing, the options compete in the picture of it. Else each is sought anywhere."""
     phrases = await off_loop(lambda: [claim_of(parse).phrase or parse.text for parse in parses])
     views = []

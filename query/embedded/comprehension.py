@@ -10,7 +10,7 @@ from rapidfuzz import fuzz
 from framelore.memory.types.text import stem, words_of
 from framelore.query.tools.passages import Passage
 from framelore.query.tools.views import report
-from framelore.query.types.context import Inquiry
+from framelore.query.types.context import QueryContext
 
 # These are the wordings that Flan-T5 was trained on.
 SPAN_PROMPT = 'Read this and answer the question. If the question is unanswerable, say "unanswerable".\n\n{}\n\n{}'
@@ -35,7 +35,7 @@ class Pointer:
     """Of each of its words, on average."""
 
 
-async def point_at_answer(inquiry: Inquiry, passage: Passage) -> Pointer:
+async def point_at_answer(inquiry: QueryContext, passage: Passage) -> Pointer:
     reply = await inquiry.resources.models.reason(SPAN_PROMPT.format(passage.text, _asked(inquiry)), SPAN_TOKENS)
     report(inquiry, "listen", f"The reasoner replied “{reply.text}”, with a chance of {reply.chance:.2f}.")
     if reply.text.lower() == NO_ANSWER:
@@ -47,14 +47,14 @@ async def point_at_answer(inquiry: Inquiry, passage: Passage) -> Pointer:
     return Pointer(reply.text, passage.locate(found.dest_start, found.dest_end), reply.chance ** (1 / len(words)))
 
 
-async def judge_truth(inquiry: Inquiry, passage: Passage) -> bool | None:
+async def judge_truth(inquiry: QueryContext, passage: Passage) -> bool | None:
     """None where the passage does not settle the question."""
     reply = await inquiry.resources.models.reason(TRUTH_PROMPT.format(passage.text, _asked(inquiry)), SPAN_TOKENS)
     report(inquiry, "listen", f"The reasoner replied “{reply.text}”, with a chance of {reply.chance:.2f}.")
     return {"yes": True, "no": False}.get(reply.text.lower()) if reply.chance >= SURE_OF_TRUTH else None
 
 
-async def pick_option(inquiry: Inquiry, passage: Passage, options: Sequence[str]) -> int | None:
+async def pick_option(inquiry: QueryContext, passage: Passage, options: Sequence[str]) -> int | None:
     letters = ascii_uppercase[: len(options)]
     listed = "\n".join(f"{letter}. {option}" for letter, option in zip(letters, options, strict=False))
     reply = await inquiry.resources.models.reason(OPTION_PROMPT.format(passage.text, _asked(inquiry), listed), 3)
@@ -63,5 +63,5 @@ async def pick_option(inquiry: Inquiry, passage: Passage, options: Sequence[str]
     return letters.index(letter) if letter in list(letters) and reply.chance >= SURE_OF_OPTION else None
 
 
-def _asked(inquiry: Inquiry) -> str:
+def _asked(inquiry: QueryContext) -> str:
     return inquiry.plan.text.rstrip(" ?.!") + "?"

@@ -12,7 +12,7 @@ from framelore.query.tools.colours import known_crops
 from framelore.query.tools.coverage import CannotTell
 from framelore.query.tools.phrase_scorer import LIKELY, PLAIN, measure
 from framelore.query.tools.selection import is_hard_to_miss, select
-from framelore.query.tools.views import View, close_ups, most_typical, to_view
+from framelore.query.tools.views import FrameView, close_ups, most_typical, to_view
 from framelore.query.tools.visual_checks import (
     CLOSE_UP_LIKELY,
     DILUTION,
@@ -22,7 +22,7 @@ from framelore.query.tools.visual_checks import (
     captions_of,
     mentions,
 )
-from framelore.query.types.context import Finding, Inquiry
+from framelore.query.types.context import QueryContext, Result
 
 BRIEFLY = "{} Give a very brief answer."
 TRIES = 2
@@ -41,7 +41,7 @@ REFUSALS = frozenset(("no", "not", "none", "nothing", "unknown", "unanswerable",
 FILLERS = frozenset(("a", "an", "the", "it", "is", "are", "in", "on", "of", "at", "he", "she", "they", "image"))
 
 
-async def views_with_premise(inquiry: Inquiry, focus: Focus, views: Sequence[View]) -> list[View]:
+async def views_with_premise(inquiry: QueryContext, focus: Focus, views: Sequence[FrameView]) -> list[FrameView]:
     """The views that show what the question takes to be there, best first."""
     things = [thing for thing in focus.things if not {stem(word) for word in words_of(thing)} <= _everywhere()]
     if not views:
@@ -52,7 +52,7 @@ async def views_with_premise(inquiry: Inquiry, focus: Focus, views: Sequence[Vie
     gauge = await measure(inquiry.resources.models, [focus.claim.phrase, *things])
     ranked = [view for view, _ in gauge.rank(views)]
     lifts = gauge.lifts(ranked)
-    fitting: list[View] = []
+    fitting: list[FrameView] = []
     for view, own in zip(ranked[: 2 * TRIES], lifts, strict=False):
         captions = await captions_of(inquiry, view)
         # Each thing must be somewhere, and the first of them in this view.
@@ -71,13 +71,13 @@ async def views_with_premise(inquiry: Inquiry, focus: Focus, views: Sequence[Vie
     return [view for view, own in zip(closer, gauge.lifts(closer), strict=True) if min(own[1:]) >= CLOSE_UP_LIKELY]
 
 
-async def _is_there(inquiry: Inquiry, view: View, thing: str) -> bool:
+async def _is_there(inquiry: QueryContext, view: FrameView, thing: str) -> bool:
     """Asked for its colour, the vision model gives one whether or not the thing is there."""
     chance = await ask_whether(inquiry, view, f"Is there {with_article(thing)} in this image?")
     return (chance or 0) >= 0.5
 
 
-async def tracked_views(inquiry: Inquiry) -> list[View]:
+async def tracked_views(inquiry: QueryContext) -> list[FrameView]:
     """The crops of the person, vehicle or animal that the question is about, longest visit first."""
     subject = inquiry.plan.subject
     if not (subject and subject.noun and is_hard_to_miss(subject)) or inquiry.plan.now:
@@ -91,7 +91,7 @@ async def tracked_views(inquiry: Inquiry) -> list[View]:
     return [to_view(crop) for visit in visits for crop in crops[visit.sighting.id][::-1] if crop.vector is not None]
 
 
-def _as_seen(inquiry: Inquiry) -> str:
+def _as_seen(inquiry: QueryContext) -> str:
     """The question without what only the memory knows, such as who was third."""
     text, subject = inquiry.plan.text, inquiry.plan.subject
     if subject and subject.labels and (subject.ordinal or subject.name):
@@ -103,13 +103,13 @@ def _everywhere() -> set[str]:
     return {stem(word) for word in EVERYWHERE}
 
 
-async def find_detail(inquiry: Inquiry, focus: Focus, views: Sequence[View]) -> Finding | None:
+async def find_detail(inquiry: QueryContext, focus: Focus, views: Sequence[FrameView]) -> Result | None:
     """None where no reply was borne out."""
     for view in views[:TRIES]:
         reply = _tidy(await ask_openly(inquiry, view, BRIEFLY.format(_as_seen(inquiry))) or "")
         if signals := await _bearing(inquiry, focus, view, reply):
             text = sentence(f"{reply}, as seen at {tell_moment(inquiry, view.stream, view.start)}")
-            return Finding(text, confidence=agreement(1 + signals), citations=(view.cite(reply),))
+            return Result(text, confidence=agreement(1 + signals), citations=(view.cite(reply),))
     return None
 
 
@@ -118,7 +118,7 @@ def _tidy(reply: str) -> str:
     return re.sub(r"^answer:\s*", "", first, flags=re.IGNORECASE).strip(" ,")
 
 
-async def _bearing(inquiry: Inquiry, focus: Focus, view: View, reply: str) -> int:
+async def _bearing(inquiry: QueryContext, focus: Focus, view: FrameView, reply: str) -> int:
     """How many other signals agree with the reply. None count unless the embedder is one."""
     asked = {stem(word) for word in words_of(inquiry.plan.text)}
     asked -= {stem(word) for option in inquiry.plan.alternatives for word in words_of(option)}
@@ -136,7 +136,7 @@ async def _bearing(inquiry: Inquiry, focus: Focus, view: View, reply: str) -> in
     return (1 + mentions(await captions_of(inquiry, view), news)) if agrees else 0
 
 
-async def _colour_agrees(inquiry: Inquiry, view: View, subject: str, named: Sequence[str]) -> bool:
+async def _colour_agrees(inquiry: QueryContext, view: FrameView, subject: str, named: Sequence[str]) -> bool:
     if not named:
         return False
     noun = subject.rpartition("'s ")[2]

@@ -14,7 +14,7 @@ from framelore.query.grammar.focus import Focus
 from framelore.query.grammar.terms import SPEAKING_ROLES
 from framelore.query.tools.passages import Passage
 from framelore.query.tools.views import report
-from framelore.query.types.context import Finding, Inquiry
+from framelore.query.types.context import QueryContext, Result
 
 SURE_MARGIN = 0.0
 """The span's score less that of "no answer". Above this the reader itself would answer."""
@@ -59,7 +59,7 @@ class Extract:
         return self.fitting and (self.adjoining or self.margin >= (SURE_MARGIN if self.share < 0.5 else LEAST_MARGIN))
 
 
-async def extract(inquiry: Inquiry, focus: Focus, passages: Sequence[Passage]) -> Extract | None:
+async def extract(inquiry: QueryContext, focus: Focus, passages: Sequence[Passage]) -> Extract | None:
     """The best span that is of the sort asked for, and that one of the two readers stands by."""
     found: list[Extract] = []
     tries = [(passage, as_speaker(inquiry.parse)) for passage in passages]
@@ -87,7 +87,7 @@ async def extract(inquiry: Inquiry, focus: Focus, passages: Sequence[Passage]) -
 
 
 async def _second_reading(
-    inquiry: Inquiry, focus: Focus, passage: Passage, pointer: Pointer, found: Sequence[Extract]
+    inquiry: QueryContext, focus: Focus, passage: Passage, pointer: Pointer, found: Sequence[Extract]
 ) -> Extract | None:
     """The reader's span where the reasoner points at it too, and else the reasoner's own where it is borne out."""
     for one in found:
@@ -128,7 +128,7 @@ def as_speaker(parse: Parse) -> str:
     return re.sub(r" (?=['’?,.]|n't)", "", " ".join(filter(None, words)))
 
 
-async def _read(inquiry: Inquiry, focus: Focus, passage: Passage, question: str) -> Extract | None:
+async def _read(inquiry: QueryContext, focus: Focus, passage: Passage, question: str) -> Extract | None:
     models = inquiry.resources.models
     (span,) = await models.read(question, [passage.text])
     if not span.text.strip():
@@ -148,7 +148,7 @@ async def _read(inquiry: Inquiry, focus: Focus, passage: Passage, question: str)
     return replace(found, fitting=fitting)
 
 
-async def _is_a(inquiry: Inquiry, noun: str, span: str, sentence: Parse) -> bool:
+async def _is_a(inquiry: QueryContext, noun: str, span: str, sentence: Parse) -> bool:
     """Vectors can tell a falcon from a cabbage as "which animal", but know too few names to judge one."""
     if any(token.pos == "PROPN" and token.text in span for token in sentence.tokens):
         return True
@@ -161,13 +161,13 @@ def _share(focus: Focus, context: Parse) -> float:
     return share_said([term for term in focus.terms if term.lemma.lower() != focus.noun], context.tokens)
 
 
-def tell_extract(inquiry: Inquiry, focus: Focus, found: Extract) -> Finding:
+def tell_extract(inquiry: QueryContext, focus: Focus, found: Extract) -> Result:
     passage, span = found.passage, found.span.strip(" ,.;:")
     when = f"at {tell_moment(inquiry, passage.stream, passage.words[found.indexes.start].start)}"
     lead = f"{span[:1].upper()}{span[1:]}. " if len(span.split()) <= QUOTED_SPAN_WORDS else ""
     room = MAX_WORDS - len(f"{lead} Said {when}".split())
     quoted = passage.around(found.indexes, room, more=int(focus.sort == "reason"))
-    return Finding(
+    return Result(
         f"{lead}Said {when}: {quoted.quote(room)}",
         value=_number(span) if focus.sort == "count" else None,
         confidence=0.9 if found.margin >= SURE_MARGIN else 0.6,

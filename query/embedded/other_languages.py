@@ -12,7 +12,7 @@ from framelore.query.grammar.focus import Focus
 from framelore.query.tools.passages import Passage
 from framelore.query.tools.topic_search import rank_remarks
 from framelore.query.tools.views import report
-from framelore.query.types.context import Finding, Inquiry
+from framelore.query.types.context import QueryContext, Result
 
 LEAST_LIKENESS = 0.3
 """Cosine of a question with the sentence that answers it. Unrelated pairs lie under 0.15."""
@@ -25,7 +25,7 @@ SPELT_NUMBERS = (*range(2, 21), *range(30, 101, 10), 1000)
 MOST_WORDS = 40
 
 
-async def closest_words(inquiry: Inquiry, focus: Focus, passages: Sequence[Passage]) -> Passage | None:
+async def closest_words(inquiry: QueryContext, focus: Focus, passages: Sequence[Passage]) -> Passage | None:
     """None where no sentence is near the question, or a figure is asked for and none was said."""
     best = (await rank_remarks(inquiry.resources.models, passages, inquiry.plan.text, ()))[0]
     report(inquiry, "listen", f"The closest sentence has a likeness of {best.likeness:.2f}.")
@@ -41,7 +41,7 @@ def _long_stems(text: str) -> set[str]:
     return {word[:STEM_LETTERS] for word in words_of(text.lower()) if len(word) >= STEM_LETTERS}
 
 
-async def _asks_quantity(inquiry: Inquiry, focus: Focus) -> bool:
+async def _asks_quantity(inquiry: QueryContext, focus: Focus) -> bool:
     """Sentence vectors are multilingual, so a question's first two words lie near their English twins."""
     if inquiry.plan.language == "en":
         return focus.sort in ("count", "measure")
@@ -57,10 +57,8 @@ def _has_number(words: Passage) -> bool:
     return any(word in spelt or any(map(str.isdigit, word)) for word in words_of(words.text.lower()))
 
 
-def tell_languages(passages: Sequence[Passage]) -> Finding | None:
+def tell_languages(passages: Sequence[Passage]) -> Result | None:
     names = Locale("en").languages
     heard = {names[passage.language]: passage for passage in passages if passage.language in names}
     citations = tuple(passage.part(passage.sentences[0]).cite() for passage in heard.values())
-    return (
-        Finding(f"The speech is in {tell_list(list(heard))}.", confidence=0.8, citations=citations) if heard else None
-    )
+    return Result(f"The speech is in {tell_list(list(heard))}.", confidence=0.8, citations=citations) if heard else None

@@ -22,19 +22,19 @@ from framelore.query.tools.frame_search import (
 )
 from framelore.query.tools.losses import unless_lost
 from framelore.query.tools.phrase_scorer import measure
-from framelore.query.tools.views import Stretch, View
+from framelore.query.tools.views import FrameView, StreamRange
 from framelore.query.tools.visual_checks import agreement
-from framelore.query.types.context import Finding, Inquiry
+from framelore.query.types.context import QueryContext, Result
 
 DEFINITE = 0.6
 """The confidence of an "unknown" that no dearer method would change."""
 SERVED_FRAMES = 8
-UNSEEABLE = Finding("That can't be told from the pictures.", known=False, confidence=DEFINITE)
-UNCLEAR = Finding("I can't make that out.", known=False)
+UNSEEABLE = Result("That can't be told from the pictures.", known=False, confidence=DEFINITE)
+UNCLEAR = Result("I can't make that out.", known=False)
 NOT_SHOWN = "The pictures don't show that."
 
 
-async def look(inquiry: Inquiry) -> Finding:
+async def look(inquiry: QueryContext) -> Result:
     focus = find_focus(inquiry.parse, inquiry.plan.yes_no)
     if allowed := frames_allowed(inquiry, SERVED_FRAMES):
         exhibits = await frame_exhibits(inquiry, "look", await likeliest_views(inquiry, focus, allowed))
@@ -45,34 +45,34 @@ async def look(inquiry: Inquiry) -> Finding:
     return await answer_from_frames(inquiry, focus)
 
 
-async def likeliest_views(inquiry: Inquiry, focus: Focus, count: int) -> list[View]:
+async def likeliest_views(inquiry: QueryContext, focus: Focus, count: int) -> list[FrameView]:
     phrase = focus.claim.phrase or inquiry.plan.text
     ranked = (await measure(inquiry.resources.models, [phrase])).rank(await kept_views(inquiry, phrase))
     return sorted((view for view, _ in ranked[:count]), key=lambda view: view.start)
 
 
-async def why_not_seen(inquiry: Inquiry, focus: Focus) -> Finding | None:
+async def why_not_seen(inquiry: QueryContext, focus: Focus) -> Result | None:
     """The answer where frames can be of no help."""
     if not await covered(inquiry.resources.store, inquiry.window, "sight"):
-        return Finding("There is no picture to tell that from.", known=False, confidence=DEFINITE)
+        return Result("There is no picture to tell that from.", known=False, confidence=DEFINITE)
     if not can_be_seen(inquiry, focus):
         return UNSEEABLE
     return None
 
 
-async def answer_from_frames(inquiry: Inquiry, focus: Focus) -> Finding:
+async def answer_from_frames(inquiry: QueryContext, focus: Focus) -> Result:
     if refusal := await why_not_seen(inquiry, focus):
         return refusal
     if focus.sort in ("colour", "thing", "place", "manner") and inquiry.plan.want != "time":
         return UNSEEABLE if await is_abstract(inquiry, focus) else await _describe(inquiry, focus)
     if not focus.claim.phrase:
-        return Finding(NOT_SHOWN, known=False)
+        return Result(NOT_SHOWN, known=False)
     found = await search(inquiry, focus.claim)
     runs = await showings(inquiry, focus.claim, found)
     return tell_showings(inquiry, focus, found, runs) if runs or not await is_abstract(inquiry, focus) else UNSEEABLE
 
 
-def tell_showings(inquiry: Inquiry, focus: Focus, found: Search, runs: Sequence[View]) -> Finding:
+def tell_showings(inquiry: QueryContext, focus: Focus, found: Search, runs: Sequence[FrameView]) -> Result:
     """`runs` are the times when the claim is on screen, earliest first."""
     claim, support = focus.claim, found.support
     if not (support and runs):
@@ -80,7 +80,7 @@ def tell_showings(inquiry: Inquiry, focus: Focus, found: Search, runs: Sequence[
     lemmas = {token.lemma.lower() for token in inquiry.parse.tokens}
     runs = runs[-1:] if "last" in lemmas and focus.sort == "date" else runs[:1] if "first" in lemmas else runs
     when = "now" if inquiry.plan.now else tell_moments(inquiry, [(run.stream, run.start) for run in runs])
-    finding = Finding(
+    finding = Result(
         sentence(f"{_named(claim)} can be seen {when}"),
         confidence=agreement(len(support.signals)),
         citations=tuple(run.cite(claim.phrase) for run in runs),
@@ -92,28 +92,26 @@ def tell_showings(inquiry: Inquiry, focus: Focus, found: Search, runs: Sequence[
         seconds = sum(run.end - run.start for run in runs)
         return replace(finding, text=f"For about {tell_duration(seconds)}, starting {when}.", value=round(seconds, 1))
     if focus.sort == "count":
-        return Finding(f"{finding.text} I can't tell how many from the pictures.", known=False)
+        return Result(f"{finding.text} I can't tell how many from the pictures.", known=False)
     return finding
 
 
-def _tell_absence(inquiry: Inquiry, focus: Focus, found: Search) -> Finding:
+def _tell_absence(inquiry: QueryContext, focus: Focus, found: Search) -> Result:
     claim, support = focus.claim, found.support
     if found.expired and (is_short(inquiry) or not any(view.kind == "clip frame" for view in found.views)):
         return _gone(found.expired)
     if not support or support.doubtful:
-        return Finding("The pictures don't settle that.", known=False)
+        return Result("The pictures don't settle that.", known=False)
     where = "now" if inquiry.plan.now else "in any frame"
     text = f"I don't see {_named(claim)} {where}."
     if focus.sort not in ("truth", "count") or inquiry.plan.want == "duration":
-        return Finding(text, known=False, confidence=DEFINITE)
+        return Result(text, known=False, confidence=DEFINITE)
     if found.lost:
-        return Finding(
-            f"I can't be sure: I have no pictures of some of that time. {text}", False, expired=found.expired
-        )
+        return Result(f"I can't be sure: I have no pictures of some of that time. {text}", False, expired=found.expired)
     signals = ("embedder" not in support.signals) + (support.chance is not None and len(support.signals) < 2)
     value: bool | int = claim.denied if focus.sort == "truth" else 0
     nearest = f"The closest match, at {tell_moment(inquiry, support.view.stream, support.view.start)}"
-    return Finding(
+    return Result(
         text if focus.sort == "count" else f"{'Yes' if value else 'No'}, {text}",
         value=value,
         confidence=agreement(signals),
@@ -122,21 +120,21 @@ def _tell_absence(inquiry: Inquiry, focus: Focus, found: Search) -> Finding:
     )
 
 
-def _gone(expired: tuple[Stretch, ...]) -> Finding:
+def _gone(expired: tuple[StreamRange, ...]) -> Result:
     text = "No kept frame shows that, and the video of that time is gone."
-    return Finding(text, known=False, confidence=DEFINITE, expired=expired)
+    return Result(text, known=False, confidence=DEFINITE, expired=expired)
 
 
 def _named(claim: Claim) -> str:
     return f"{claim.article} {claim.phrase}".strip()
 
 
-async def _describe(inquiry: Inquiry, focus: Focus) -> Finding:
+async def _describe(inquiry: QueryContext, focus: Focus) -> Result:
     subject, tracked = inquiry.plan.subject, await tracked_views(inquiry)
     if tracked and subject and (subject.ordinal or subject.name or inquiry.plan.anchor):
         # No picture shows who was third, so only the tracks can say whom to look at.
         return await find_detail(inquiry, focus, tracked) or UNCLEAR
-    expired: tuple[Stretch, ...] = ()
+    expired: tuple[StreamRange, ...] = ()
     sources = ["newest"] if inquiry.plan.now else ["clips", "memory"] if is_short(inquiry) else ["memory", "clips"]
     for source in sources:
         if source == "newest":
@@ -149,4 +147,4 @@ async def _describe(inquiry: Inquiry, focus: Focus) -> Finding:
             return await find_detail(inquiry, focus, fitting) or UNCLEAR
         if tracked and len(focus.things) <= 1:
             return await find_detail(inquiry, focus, tracked) or UNCLEAR
-    return _gone(expired) if expired else Finding(NOT_SHOWN, known=False, confidence=DEFINITE)
+    return _gone(expired) if expired else Result(NOT_SHOWN, known=False, confidence=DEFINITE)

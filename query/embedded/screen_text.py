@@ -11,7 +11,7 @@ from framelore.query.grammar.focus import Focus
 from framelore.query.grammar.terms import QUOTED, WRITING_WORDS
 from framelore.query.tools.phrase_scorer import measure
 from framelore.query.tools.views import key_views
-from framelore.query.types.context import Citation, Finding, Inquiry
+from framelore.query.types.context import Citation, QueryContext, Result
 
 MOST_TEXTS = 12
 LATELY_SECONDS = 2.0
@@ -19,7 +19,7 @@ LATELY_SECONDS = 2.0
 MOST_QUOTED_WORDS = 30
 
 
-async def read_signs(inquiry: Inquiry, focus: Focus) -> Finding | None:
+async def read_signs(inquiry: QueryContext, focus: Focus) -> Result | None:
     """None where no writing answers the question."""
     texts = await _screen_texts(inquiry)
     if not texts:
@@ -45,7 +45,7 @@ async def read_signs(inquiry: Inquiry, focus: Focus) -> Finding | None:
     return _tell(inquiry, max(texts, key=lambda t: (shares[texts.index(t)], placed[t.id] + _prominence(t))))
 
 
-async def _screen_texts(inquiry: Inquiry) -> list[ScreenText]:
+async def _screen_texts(inquiry: QueryContext) -> list[ScreenText]:
     store, window = inquiry.resources.store, inquiry.window
     texts = await store.latest(ScreenText, window, MOST_TEXTS + 1)
     if inquiry.plan.now:
@@ -56,7 +56,7 @@ async def _screen_texts(inquiry: Inquiry) -> list[ScreenText]:
     return texts
 
 
-async def _placed(inquiry: Inquiry, focus: Focus, texts: Sequence[ScreenText]) -> dict[str, float]:
+async def _placed(inquiry: QueryContext, focus: Focus, texts: Sequence[ScreenText]) -> dict[str, float]:
     """How well the picture behind each text fits what the question says of it, as in "on the blue door"."""
     placed = dict.fromkeys((text.id for text in texts), 0.0)
     if len(texts) > 1 and focus.claim.phrase:
@@ -72,8 +72,8 @@ def _prominence(text: ScreenText) -> float:
     return 10 * max((line.box.bottom - line.box.top for line in text.lines), default=0)
 
 
-def _tell(inquiry: Inquiry, text: ScreenText, value: bool | None = None) -> Finding:
+def _tell(inquiry: QueryContext, text: ScreenText, value: bool | None = None) -> Result:
     words = shorten(text.text, MOST_QUOTED_WORDS)
     told = f"“{' '.join(words.split())}” is on screen at {tell_moment(inquiry, text.stream, text.start)}."
     citation = Citation(text.stream, text.start, text.end, "screen_text", text.text)
-    return Finding(f"Yes, {told}" if value else told, value=value, confidence=0.7, citations=(citation,))
+    return Result(f"Yes, {told}" if value else told, value=value, confidence=0.7, citations=(citation,))

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from num2words import num2words
 
-from framelore.query.types.context import Inquiry
+from framelore.query.types.context import QueryContext
 
 MAX_WORDS = 50
 MAX_SUMMARY_WORDS = 120
@@ -19,7 +19,7 @@ IRREGULAR_PLURALS = {
 }  # fmt: skip
 
 
-def tell_time(inquiry: Inquiry, stream: str, time: float) -> str:
+def tell_time(inquiry: QueryContext, stream: str, time: float) -> str:
     """An offset for a recording. Else the clock, with the day unless it is a live stream's today."""
     extent, moment = inquiry.extents.get(stream), datetime.fromtimestamp(time, inquiry.zone)
     if extent and extent.dated:
@@ -33,17 +33,17 @@ def tell_time(inquiry: Inquiry, stream: str, time: float) -> str:
     return f"{moment:%H:%M} on " + (f"{moment:%A}" if days <= DAYS_BY_NAME else f"{moment.day} {moment:%B}")
 
 
-def tell_moment(inquiry: Inquiry, stream: str, time: float) -> str:
+def tell_moment(inquiry: QueryContext, stream: str, time: float) -> str:
     """The time, and the stream too where several were asked about."""
     return tell_time(inquiry, stream, time) + (f" on {stream}" if len(inquiry.window.streams) > 1 else "")
 
 
-def tell_stretch(inquiry: Inquiry, stream: str, start: float, end: float) -> str:
+def tell_stretch(inquiry: QueryContext, stream: str, start: float, end: float) -> str:
     first, last = tell_time(inquiry, stream, start), tell_moment(inquiry, stream, end)
     return f"at {last}" if first == tell_time(inquiry, stream, end) else f"from {first} to {last}"
 
 
-def tell_moments(inquiry: Inquiry, moments: Sequence[tuple[str, float]]) -> str:
+def tell_moments(inquiry: QueryContext, moments: Sequence[tuple[str, float]]) -> str:
     told: dict[str, None] = {}
     for stream, time in moments:
         told[tell_moment(inquiry, stream, time)] = None

@@ -10,13 +10,13 @@ from framelore.query.grammar.terms import is_content
 from framelore.query.tools.frame_search import search, showings
 from framelore.query.tools.passages import find_passages
 from framelore.query.tools.topic_search import best_in_order, rank_remarks
-from framelore.query.types.context import Citation, Finding, Inquiry
+from framelore.query.types.context import Citation, QueryContext, Result
 
 LATER = frozenset(("last", "later", "latest", "after", "second", "finally", "end"))
 ORDERING = LATER | {"first", "before", "earlier", "earliest"}
 
 
-async def locate(inquiry: Inquiry, words: str, spoken: bool) -> Citation | None:
+async def locate(inquiry: QueryContext, words: str, spoken: bool) -> Citation | None:
     """Where a thing first comes up: on screen, or in speech where that is what is asked about or all there is."""
     models = inquiry.resources.models
     (parse,) = await models.parse([words])
@@ -32,7 +32,7 @@ async def locate(inquiry: Inquiry, words: str, spoken: bool) -> Citation | None:
     return None
 
 
-def rivals(inquiry: Inquiry) -> list[str]:
+def rivals(inquiry: QueryContext) -> list[str]:
     """The things whose order is asked about. Empty where the question is not of that kind."""
     tokens, text = inquiry.parse.tokens, inquiry.parse.text
     marks = [token for token in tokens if token.text.lower() in ORDERING and token.dep != "amod"]
@@ -56,13 +56,13 @@ def rivals(inquiry: Inquiry) -> list[str]:
     return [side.strip(" ?.,") for side in sides if side.strip(" ?.,")]
 
 
-async def put_in_order(inquiry: Inquiry, focus: Focus, things: list[str]) -> Finding:
+async def put_in_order(inquiry: QueryContext, focus: Focus, things: list[str]) -> Result:
     places = [await locate(inquiry, thing, focus.spoken) for thing in things]
     found = sorted(((place, index) for index, place in enumerate(places) if place), key=lambda pair: pair[0].start)
     if len(found) < 2 or found[0][0].start == found[-1][0].start:
         missing = [thing for thing, place in zip(things, places, strict=True) if not place]
         text = f"I can't find “{missing[0]}”." if missing else "They come up at the same moment."
-        return Finding(text, known=False)
+        return Result(text, known=False)
     later = any(token.text.lower() in LATER for token in inquiry.parse.tokens if token.dep != "amod")
     if later:
         found.reverse()
@@ -70,7 +70,7 @@ async def put_in_order(inquiry: Inquiry, focus: Focus, things: list[str]) -> Fin
     when, other_when = (tell_moment(inquiry, one.stream, one.start) for one in (place, other))
     text = f"{things[index]} at {when}, {'after' if later else 'before'} {things[other_index]} at {other_when}"
     value = index == 0 if inquiry.plan.yes_no else None
-    return Finding(
+    return Result(
         sentence(text if value is None else f"{'Yes' if value else 'No'}: {text}"),
         value=value,
         choice=index if inquiry.question.options and value is None else None,

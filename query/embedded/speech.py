@@ -15,8 +15,8 @@ from framelore.query.grammar.focus import Focus, find_focus
 from framelore.query.grammar.terms import is_content
 from framelore.query.tools.coverage import unheard
 from framelore.query.tools.passages import Passage, find_passages, last_words, read_stretch
-from framelore.query.tools.topic_search import LIKE_MEANING, Remark, best_in_order, rank_remarks
-from framelore.query.types.context import Finding, Inquiry
+from framelore.query.tools.topic_search import LIKE_MEANING, TopicMatch, best_in_order, rank_remarks
+from framelore.query.types.context import QueryContext, Result
 
 QUOTED_WORDS = 40
 BESIDE_SECONDS = 60.0
@@ -25,12 +25,12 @@ NEGATIONS = frozenset(("not", "n't", "never", "no", "nobody", "nothing", "hardly
 NOT_SAID = "Nothing that was said answers that."
 
 
-async def listen(inquiry: Inquiry) -> Finding:
+async def listen(inquiry: QueryContext) -> Result:
     focus = find_focus(inquiry.parse, inquiry.plan.yes_no)
     return await answer_from_words(inquiry, focus, await find_passages(inquiry, inquiry.plan.text))
 
 
-async def answer_from_words(inquiry: Inquiry, focus: Focus, passages: Sequence[Passage]) -> Finding:
+async def answer_from_words(inquiry: QueryContext, focus: Focus, passages: Sequence[Passage]) -> Result:
     on_screen = focus.written and not focus.spoken
     if on_screen and (sign := await read_signs(inquiry, focus)):
         return sign
@@ -40,15 +40,15 @@ async def answer_from_words(inquiry: Inquiry, focus: Focus, passages: Sequence[P
     return finding
 
 
-async def _from_silence(inquiry: Inquiry, focus: Focus) -> Finding:
+async def _from_silence(inquiry: QueryContext, focus: Focus) -> Result:
     if not await covered(inquiry.resources.store, inquiry.window, "hearing"):
-        return Finding("There is no sound to tell that from.", known=False)
+        return Result("There is no sound to tell that from.", known=False)
     if focus.sort == "truth" and focus.spoken:
         return await unheard(inquiry, "no speech was heard")
-    return Finding("No speech was heard.", known=False)
+    return Result("No speech was heard.", known=False)
 
 
-async def _from_speech(inquiry: Inquiry, focus: Focus, passages: Sequence[Passage]) -> Finding:
+async def _from_speech(inquiry: QueryContext, focus: Focus, passages: Sequence[Passage]) -> Result:
     plan = inquiry.plan
     if focus.noun == "language" and not focus.things and (languages := tell_languages(passages)):
         return languages
@@ -77,15 +77,15 @@ async def _from_speech(inquiry: Inquiry, focus: Focus, passages: Sequence[Passag
             return _quote(inquiry, best.sentence)
     if foreign := [passage for passage in passages if passage not in english]:
         return await _across_languages(inquiry, focus, foreign)
-    return Finding(NOT_SAID, known=False)
+    return Result(NOT_SAID, known=False)
 
 
-def _quote(inquiry: Inquiry, words: Passage, lead: str = "", value: bool | None = None) -> Finding:
+def _quote(inquiry: QueryContext, words: Passage, lead: str = "", value: bool | None = None) -> Result:
     text = f"{lead}Said at {tell_moment(inquiry, words.stream, words.start)}: {words.quote(QUOTED_WORDS)}"
-    return Finding(text, value=value, confidence=0.7, citations=(words.cite(),))
+    return Result(text, value=value, confidence=0.7, citations=(words.cite(),))
 
 
-async def _quote_plainly(inquiry: Inquiry, passages: Sequence[Passage]) -> Finding:
+async def _quote_plainly(inquiry: QueryContext, passages: Sequence[Passage]) -> Result:
     """For "what did he say", with no topic: the first words where those are asked for, else the last."""
     lemmas = {token.lemma.lower() for token in inquiry.parse.tokens}
     window = inquiry.window
@@ -108,29 +108,29 @@ def _closing(passage: Passage) -> Passage:
     return passage.part(range(min(starts, default=size - QUOTED_WORDS), size))
 
 
-async def _when_said(inquiry: Inquiry, focus: Focus, passages: Sequence[Passage]) -> Finding:
+async def _when_said(inquiry: QueryContext, focus: Focus, passages: Sequence[Passage]) -> Result:
     remarks = best_in_order(await rank_remarks(inquiry.resources.models, passages, focus.topic, focus.terms))
     # Unless speech is what is asked about, talk of a thing dates it only where all of the question's words are there.
     remarks = [remark for remark in remarks if focus.spoken or remark.share == 1]
     if not remarks:
-        return Finding("That did not come up in what was said.", known=False)
+        return Result("That did not come up in what was said.", known=False)
     if any(token.lemma.lower() == "last" for token in inquiry.parse.tokens):
         remarks.reverse()
     first = remarks[0]
     words = first.passage.around(first.first_word(focus.terms), QUOTED_WORDS // 2)
     text = f"It comes up at {tell_moment(inquiry, words.stream, words.start)}: {words.quote(QUOTED_WORDS)}"
     citations = (words.cite(), *(remark.sentence.cite() for remark in remarks[1:]))
-    return Finding(text, confidence=0.8 if focus.spoken else 0.5, citations=citations)
+    return Result(text, confidence=0.8 if focus.spoken else 0.5, citations=citations)
 
 
-async def _beside(inquiry: Inquiry, side: str, landmark: str) -> Finding:
+async def _beside(inquiry: QueryContext, side: str, landmark: str) -> Result:
     models = inquiry.resources.models
     (parse,) = await models.parse([landmark])
     terms = [token for token in parse.tokens if is_content(token)]
     passages = await find_passages(inquiry, landmark)
     remarks = await rank_remarks(models, passages, landmark, terms)
     if not (remarks and remarks[0].on_topic):
-        return Finding(f"I can't place “{landmark}” in what was said.", known=False)
+        return Result(f"I can't place “{landmark}” in what was said.", known=False)
     mark = remarks[0].sentence
     for near in await read_stretch(inquiry, mark.stream, mark.start - BESIDE_SECONDS, mark.end + BESIDE_SECONDS):
         before = sum(word.start < mark.start for word in near.words)
@@ -139,13 +139,13 @@ async def _beside(inquiry: Inquiry, side: str, landmark: str) -> Finding:
             return _quote(inquiry, _opening(near.part(range(after, len(near.words)))))
         if side == "before" and before:
             return _quote(inquiry, _closing(near.part(range(before))))
-    return Finding(f"Nothing was said just {side} that.", known=False)
+    return Result(f"Nothing was said just {side} that.", known=False)
 
 
-async def _verify(inquiry: Inquiry, focus: Focus, passages: Sequence[Passage]) -> Finding:
+async def _verify(inquiry: QueryContext, focus: Focus, passages: Sequence[Passage]) -> Result:
     """Yes where a sentence has the question's content, and no where it denies it or gives another number."""
     if not focus.terms:
-        return _quote(inquiry, _opening(passages[0]), "Yes. ", True) if focus.spoken else Finding(NOT_SAID, known=False)
+        return _quote(inquiry, _opening(passages[0]), "Yes. ", True) if focus.spoken else Result(NOT_SAID, known=False)
     models = inquiry.resources.models
     best = (await rank_remarks(models, passages, focus.topic, focus.terms))[0]
     is_topic = bool(inquiry.plan.mentions) and not any(term.pos in ("VERB", "NUM") for term in focus.terms)
@@ -156,11 +156,11 @@ async def _verify(inquiry: Inquiry, focus: Focus, passages: Sequence[Passage]) -
             words = best.passage.around(best.first_word(focus.terms), QUOTED_WORDS)
             return _quote(inquiry, words, "Yes. " if truth else "No. ", truth)
         if not focus.spoken and best.share < 1:
-            return Finding(NOT_SAID, known=False)
+            return Result(NOT_SAID, known=False)
     if not best.on_topic:
         if focus.spoken:
             return replace(await unheard(inquiry, "that did not come up in what was said"), confidence=0.6)
-        return Finding(NOT_SAID, known=False)
+        return Result(NOT_SAID, known=False)
     words = best.passage.around(best.first_word(focus.terms), QUOTED_WORDS)
     unsaid = [term for term in focus.terms if not any(same_word(term, token) for token in best.parse.tokens)]
     other_number = any(map(is_number, unsaid)) and any(map(is_number, best.parse.tokens))
@@ -168,11 +168,11 @@ async def _verify(inquiry: Inquiry, focus: Focus, passages: Sequence[Passage]) -
     if other_number or (states and _denies(best, focus) != _is_negative(inquiry.parse)):
         return _quote(inquiry, words, "No. ", False)
     if any(term.pos == "PROPN" for term in unsaid) or (unsaid and not focus.spoken and best.share < 0.6):
-        return Finding(NOT_SAID, known=False)
+        return Result(NOT_SAID, known=False)
     return _quote(inquiry, words, "Yes. ", True)
 
 
-def _denies(remark: Remark, focus: Focus) -> bool:
+def _denies(remark: TopicMatch, focus: Focus) -> bool:
     parse = remark.parse
     meant = [token for token in parse.tokens if any(same_word(term, token) for term in focus.terms)]
     near = [t for token in meant for t in (*parse.children(token), *parse.children(parse.tokens[token.head], "neg"))]
@@ -184,10 +184,10 @@ def _is_negative(parse: Parse) -> bool:
     return any(token.text.lower() in NEGATIONS for token in parse.tokens[2:])
 
 
-async def _across_languages(inquiry: Inquiry, focus: Focus, passages: Sequence[Passage]) -> Finding:
+async def _across_languages(inquiry: QueryContext, focus: Focus, passages: Sequence[Passage]) -> Result:
     words = await closest_words(inquiry, focus, passages)
     if words is None:
-        return Finding(NOT_SAID, known=False)
+        return Result(NOT_SAID, known=False)
     if focus.sort != "truth":
         return _quote(inquiry, words)
     # A quotation shows that a topic came up, but not whether it was affirmed.

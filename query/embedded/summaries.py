@@ -13,7 +13,7 @@ from framelore.memory.types.text import stem, themes, words_of
 from framelore.memory.types.window import Window
 from framelore.memory.views.appearances import Appearance, appearances
 from framelore.memory.views.coverage import covered
-from framelore.memory.views.excerpt import Beat, Stretch, is_active
+from framelore.memory.views.excerpt import Excerpt, TranscriptLine, is_active
 from framelore.query.embedded.sentences import (
     MAX_SUMMARY_WORDS,
     MAX_WORDS,
@@ -27,7 +27,7 @@ from framelore.query.embedded.sentences import (
 from framelore.query.grammar.terms import is_content
 from framelore.query.tools.phrase_scorer import PLAIN, measure
 from framelore.query.tools.views import evenly, key_views, report
-from framelore.query.types.context import Citation, Finding, Inquiry
+from framelore.query.types.context import Citation, QueryContext, Result
 
 LONG_SECONDS = 1800.0
 """From here on a summary is a recap: it is made from episodes, and leads with the unusual."""
@@ -42,12 +42,12 @@ CAPTIONS_CHECKED, CAPTIONS_TOLD, CAPTION_WORDS = 8, 3, 22
 
 
 @dataclass(frozen=True)
-class Part:
+class SummaryPart:
     text: str
     citations: tuple[Citation, ...]
 
 
-async def summarise(inquiry: Inquiry) -> Finding:
+async def summarise(inquiry: QueryContext) -> Result:
     most_words = MAX_SUMMARY_WORDS if inquiry.plan.want == "summary" else MAX_WORDS
     window, store = inquiry.window, inquiry.resources.store
     odd = any(token.lemma.lower() in ODD_WORDS for token in inquiry.parse.tokens)
@@ -61,10 +61,10 @@ async def summarise(inquiry: Inquiry) -> Finding:
     if not parts:
         return await _nothing(inquiry)
     text = shorten(" ".join(part.text for part in parts), most_words)
-    return Finding(text, confidence=0.7, citations=tuple(one for part in parts for one in part.citations))
+    return Result(text, confidence=0.7, citations=tuple(one for part in parts for one in part.citations))
 
 
-async def _whole(inquiry: Inquiry, visits: Sequence[Appearance], most_words: int) -> list[Part]:
+async def _whole(inquiry: QueryContext, visits: Sequence[Appearance], most_words: int) -> list[SummaryPart]:
     window = inquiry.window
     stretches = {s: await stretch_of(inquiry.resources.store, replace(window, streams=(s,))) for s in window.streams}
     talking = {stream: stretch for stream, stretch in stretches.items() if _beats(stretch, "speech")}
@@ -76,11 +76,11 @@ async def _whole(inquiry: Inquiry, visits: Sequence[Appearance], most_words: int
     return [await _talk(inquiry, stream, stretch, room // len(talking)) for stream, stretch in talking.items()] + seen
 
 
-def _beats(stretch: Stretch, kind: str) -> list[Beat]:
+def _beats(stretch: Excerpt, kind: str) -> list[TranscriptLine]:
     return [beat for beat in stretch.beats if beat.kind == kind]
 
 
-async def _talk(inquiry: Inquiry, stream: str, stretch: Stretch, most_words: int) -> Part:
+async def _talk(inquiry: QueryContext, stream: str, stretch: Excerpt, most_words: int) -> SummaryPart:
     beats = chosen = _beats(stretch, "speech")
     lead = "Said: "
     if _length(beats) >= most_words:
@@ -91,14 +91,14 @@ async def _talk(inquiry: Inquiry, stream: str, stretch: Stretch, most_words: int
         while len(chosen) > 1 and _length(chosen) > most_words:
             chosen, tokens = key_beats(beats, int(tokens)), 0.9 * tokens
     quoted = shorten(" ".join(beat.clean for beat in chosen), most_words)
-    return Part(f"{lead}“{quoted}”", tuple(Citation(stream, b.start, b.end, "speech", b.text) for b in chosen))
+    return SummaryPart(f"{lead}“{quoted}”", tuple(Citation(stream, b.start, b.end, "speech", b.text) for b in chosen))
 
 
-def _length(beats: Sequence[Beat]) -> int:
+def _length(beats: Sequence[TranscriptLine]) -> int:
     return sum(len(beat.clean.split()) for beat in beats)
 
 
-async def _topics(inquiry: Inquiry, beats: Sequence[Beat]) -> list[str]:
+async def _topics(inquiry: QueryContext, beats: Sequence[TranscriptLine]) -> list[str]:
     """The nouns that carry most of the talk, each with the word that most often goes before it."""
     worth = themes(beat.topic for beat in beats)
     phrases: defaultdict[str, Counter[str]] = defaultdict(Counter)
@@ -110,24 +110,26 @@ async def _topics(inquiry: Inquiry, beats: Sequence[Beat]) -> list[str]:
     return [phrases[term].most_common(1)[0][0] for term in ranked]
 
 
-def _writing(inquiry: Inquiry, stretches: dict[str, Stretch]) -> list[Part]:
+def _writing(inquiry: QueryContext, stretches: dict[str, Excerpt]) -> list[SummaryPart]:
     texts = [text for stretch in stretches.values() for text in stretch.screen_texts]
     if not texts:
         return []
     largest = max(texts, key=lambda text: max((line.box.bottom - line.box.top for line in text.lines), default=0))
     citation = Citation(largest.stream, largest.start, largest.end, "screen_text", largest.text)
     when = tell_moment(inquiry, largest.stream, largest.start)
-    return [Part(f"On screen at {when}: “{shorten(' '.join(largest.text.split()), 8)}”.", (citation,))]
+    return [SummaryPart(f"On screen at {when}: “{shorten(' '.join(largest.text.split()), 8)}”.", (citation,))]
 
 
-def _visits(inquiry: Inquiry, visits: Sequence[Appearance]) -> list[Part]:
+def _visits(inquiry: QueryContext, visits: Sequence[Appearance]) -> list[SummaryPart]:
     parts = []
     for label, count in Counter(appearance.sighting.label for appearance in visits).most_common(TOPICS):
         own = [appearance for appearance in visits if appearance.sighting.label == label]
         individuals = len({a.entity.id if a.entity else a.sighting.id for a in own})
         times = f" in {count} visits," if individuals != count else ""
         when = tell_moments(inquiry, [(a.sighting.stream, a.sighting.start) for a in own])
-        parts.append(Part(sentence(f"{tell_count(individuals, label)} appeared{times} {when}"), (_cite(own[0]),)))
+        parts.append(
+            SummaryPart(sentence(f"{tell_count(individuals, label)} appeared{times} {when}"), (_cite(own[0]),))
+        )
     return parts
 
 
@@ -136,7 +138,7 @@ def _cite(appearance: Appearance) -> Citation:
     return Citation(sighting.stream, sighting.start, sighting.end, "sighting", sighting.label)
 
 
-async def _pictures(inquiry: Inquiry, most: int) -> list[Part]:
+async def _pictures(inquiry: QueryContext, most: int) -> list[SummaryPart]:
     """Captions that the embedder finds in their own frames, and that differ from one another."""
     captions = [c for c in await inquiry.resources.store.read(Caption, inquiry.window) if not _ignored(inquiry, c.text)]
     borne_out = []
@@ -152,7 +154,7 @@ async def _pictures(inquiry: Inquiry, most: int) -> list[Part]:
         if len(told) < most and all(len(own & _stems(other)) < 0.6 * len(own) for other, _ in told):
             told.append((text, caption))
     return [
-        Part(
+        SummaryPart(
             f"At {tell_moment(inquiry, c.stream, c.start)}: {text[:1].lower()}{text[1:]}",
             (Citation(c.stream, c.start, c.start, "caption", text, c.picture),),
         )
@@ -164,11 +166,11 @@ def _stems(text: str) -> set[str]:
     return {stem(word) for word in words_of(text)}
 
 
-def _ignored(inquiry: Inquiry, text: str) -> bool:
+def _ignored(inquiry: QueryContext, text: str) -> bool:
     return any(_stems(label) <= _stems(text) for label in inquiry.plan.ignore)
 
 
-async def _unusual(inquiry: Inquiry, visits: Sequence[Appearance]) -> list[Part]:
+async def _unusual(inquiry: QueryContext, visits: Sequence[Appearance]) -> list[SummaryPart]:
     """Rare visitors, then the episodes least like the window's others and the time before it."""
     counts = Counter(appearance.sighting.label for appearance in visits)
     rare = [a for a in visits if counts[a.sighting.label] < RARE_SHARE * len(visits)]
@@ -180,7 +182,9 @@ async def _unusual(inquiry: Inquiry, visits: Sequence[Appearance]) -> list[Part]
     for episode in fresh[: max(0, UNUSUAL_EPISODES - len(parts))]:
         when = tell_moment(inquiry, episode.stream, episode.start)
         text = f"{'Also' if parts else 'Least like the rest,'} at {when}: {shorten(episode.text, 2 * CAPTION_WORDS)}"
-        parts.append(Part(text, (Citation(episode.stream, episode.start, episode.end, "episode", episode.title),)))
+        parts.append(
+            SummaryPart(text, (Citation(episode.stream, episode.start, episode.end, "episode", episode.title),))
+        )
     return parts
 
 
@@ -188,13 +192,13 @@ def _during(appearance: Appearance, episode: Episode) -> bool:
     return appearance.sighting.stream == episode.stream and episode.start <= appearance.sighting.start <= episode.end
 
 
-async def _nothing(inquiry: Inquiry) -> Finding:
+async def _nothing(inquiry: QueryContext) -> Result:
     store, window = inquiry.resources.store, inquiry.window
     for frame in await store.latest(KeyFrame, window, 1):
         citation = Citation(frame.stream, frame.start, frame.end, "frame", "The view", frame.picture)
         but = f", leaving out {tell_list(inquiry.plan.ignore)} sightings" if inquiry.plan.ignore else ""
         quiet = ", and no speech was heard" if await covered(store, window, "hearing") else ""
-        return Finding(f"Nothing came or went{quiet}{but}.", confidence=0.6, citations=(citation,), absent=True)
+        return Result(f"Nothing came or went{quiet}{but}.", confidence=0.6, citations=(citation,), absent=True)
     heard = await covered(store, window, "hearing")
     text = "There is sound, but no speech to sum up." if heard else "Nothing was recorded in that time."
-    return Finding(text, known=False, confidence=0.6)
+    return Result(text, known=False, confidence=0.6)

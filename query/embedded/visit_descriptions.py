@@ -8,17 +8,17 @@ from typing import Any
 from framelore.query.embedded.sentences import plural, tell_count, tell_ordinal, with_article
 from framelore.query.tools.colours import colours_of, known_crops, likeliest
 from framelore.query.tools.visits import Visit
-from framelore.query.types.context import Citation, Inquiry
-from framelore.query.types.plan import Event, Subject
+from framelore.query.types.context import Citation, QueryContext
+from framelore.query.types.plan import EventKind, Subject
 
 MAX_CITED = 12
-VERBS: dict[Event, str] = {
+VERBS: dict[EventKind, str] = {
     "present": "was seen", "arrive": "arrived", "leave": "left", "return": "came back", "move": "went by",
     "stop": "stopped",
 }  # fmt: skip
 
 
-def verb(event: Event, count: int = 1) -> str:
+def verb(event: EventKind, count: int = 1) -> str:
     return VERBS[event] if count == 1 else VERBS[event].replace("was", "were")
 
 
@@ -55,7 +55,7 @@ def whereabouts(subject: Subject) -> str:
     return "".join([*words, f" towards the {subject.went_to}" if subject.went_to else ""])
 
 
-async def describe(inquiry: Inquiry, visits: Sequence[Visit], subject: Subject) -> list[str]:
+async def describe(inquiry: QueryContext, visits: Sequence[Visit], subject: Subject) -> list[str]:
     """Each visit by its taught name, or else as "a white car" or "someone in black"."""
     colours = await colours_of(inquiry, [visit.sighting for visit in visits], subject.part)
     portraits = []
@@ -76,7 +76,7 @@ def name_of(visit: Visit) -> str:
     return (visit.entity.taught_name or visit.entity.name) if visit.entity else visit.sighting.label
 
 
-async def cite(inquiry: Inquiry, visits: Sequence[Visit], moment: float | None = None) -> tuple[Citation, ...]:
+async def cite(inquiry: QueryContext, visits: Sequence[Visit], moment: float | None = None) -> tuple[Citation, ...]:
     """With a `moment`, the evidence starts then, and its frame is the whole picture of that time."""
     visits = visits[:MAX_CITED]
     crops = await known_crops(inquiry, [visit.sighting for visit in visits])
@@ -98,7 +98,7 @@ async def cite(inquiry: Inquiry, visits: Sequence[Visit], moment: float | None =
 class VisitRows(Sequence[dict[str, Any]]):
     """Each row is made when it is read. A month has thousands, of which an answer holds the first few hundred."""
 
-    inquiry: Inquiry
+    inquiry: QueryContext
     visits: Sequence[Visit]
 
     def __len__(self) -> int:
@@ -110,7 +110,7 @@ class VisitRows(Sequence[dict[str, Any]]):
         return to_row(self.inquiry, self.visits[place])
 
 
-def to_row(inquiry: Inquiry, visit: Visit) -> dict[str, Any]:
+def to_row(inquiry: QueryContext, visit: Visit) -> dict[str, Any]:
     return {
         "stream": visit.stream,
         "time": datetime.fromtimestamp(visit.start, inquiry.zone).isoformat(timespec="seconds"),

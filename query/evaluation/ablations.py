@@ -13,7 +13,7 @@ from framelore.config.streams import Stage
 from framelore.ingest.buffer.footage import Footage
 from framelore.ingest.types.media import Sense
 from framelore.ingest.types.observations import Coverage, Record, Recording, Utterance
-from framelore.memory.store.extents import Spans
+from framelore.memory.store.extents import SenseExtents
 from framelore.memory.store.filters import Where
 from framelore.memory.store.schema import R
 from framelore.memory.store.store import Store
@@ -122,7 +122,7 @@ class MemoryView(Store):
         """Whole, so that an offset means the same under every ablation."""
         return await self._whole.extents()
 
-    async def spans(self) -> Spans:
+    async def spans(self) -> SenseExtents:
         return {key: span for key, span in (await self._whole.spans()).items() if self._has(key[1])}
 
     def _shows(self, kind: type[Record]) -> bool:

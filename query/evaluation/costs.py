@@ -9,8 +9,8 @@ import numpy as np
 from pydantic import BaseModel
 
 from framelore.config.errors import FrameloreError
-from framelore.config.served import Role
-from framelore.models.chat import Limits, Prompt, Reply, Served, Usage
+from framelore.config.served import ModelRole
+from framelore.models.chat import Limits, Prompt, ReplyT, Served, Usage
 from framelore.models.client import Call, ModelError, Workers
 from framelore.query.types.context import Resources
 
@@ -51,12 +51,12 @@ class Meter:
         self._count(call.skill, call.arguments)
         return await self.workers.run(call)
 
-    def limits(self, role: Role, streams: Collection[str]) -> Limits | None:
+    def limits(self, role: ModelRole, streams: Collection[str]) -> Limits | None:
         return self.served.limits(role, streams)
 
     async def ask(
-        self, role: Role, prompt: Prompt, schema: type[Reply], streams: Collection[str], usage: Usage
-    ) -> Reply | None:
+        self, role: ModelRole, prompt: Prompt, schema: type[ReplyT], streams: Collection[str], usage: Usage
+    ) -> ReplyT | None:
         own = Usage()
         reply = await self.served.ask(role, prompt, schema, streams, own)
         if reply is not None:

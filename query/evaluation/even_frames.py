@@ -18,8 +18,8 @@ from framelore.query.evaluation.ablations import MemoryView, without_footage
 from framelore.query.grammar.focus import find_focus
 from framelore.query.methods.auto import vetted
 from framelore.query.methods.explore import judge
-from framelore.query.tools.views import View, clip_views, even_times, report, with_vectors
-from framelore.query.types.context import Finding, Inquiry
+from framelore.query.tools.views import FrameView, clip_views, even_times, report, with_vectors
+from framelore.query.types.context import QueryContext, Result
 
 METHOD = "even frames"
 DEFAULT_FRAMES = 11
@@ -37,7 +37,7 @@ def bare_records(stream: str, file: MediaFile, start: float) -> list[Record]:
     ]
 
 
-async def from_even_frames(inquiry: Inquiry, count: int) -> Finding:
+async def from_even_frames(inquiry: QueryContext, count: int) -> Result:
     window = inquiry.window
     times = even_times(window.since, window.until, frames_allowed(inquiry, count) or count)
     views = [view for stream in window.streams for view in await clip_views(inquiry, stream, times)]
@@ -54,7 +54,7 @@ async def from_even_frames(inquiry: Inquiry, count: int) -> Finding:
     return replace(vetted(inquiry, await choose(inquiry, finding)), method=METHOD)
 
 
-async def _served(inquiry: Inquiry, views: Sequence[View]) -> Finding | None:
+async def _served(inquiry: QueryContext, views: Sequence[FrameView]) -> Result | None:
     if not (views and frames_allowed(inquiry, len(views))):
         return None
     exhibits = await frame_exhibits(inquiry, METHOD, views)
@@ -62,7 +62,7 @@ async def _served(inquiry: Inquiry, views: Sequence[View]) -> Finding | None:
     return to_finding(inquiry, verdict, exhibits) if verdict else None
 
 
-def _as_key_frames(views: Sequence[View], until: float) -> list[Record]:
+def _as_key_frames(views: Sequence[FrameView], until: float) -> list[Record]:
     records: list[Record] = []
     for view, end in zip(views, [*(view.start for view in views[1:]), until], strict=False):
         assert view.image is not None

@@ -23,7 +23,7 @@ VIDEO_SUFFIXES = (".mp4", ".mkv", ".webm", ".avi", ".mov", ".m4v")
 
 
 @dataclass(frozen=True)
-class Source:
+class VideoFiles:
     path: Path
     subtitles: Path | None = None
     """None takes what a replay would: a file beside the video, or its own text track."""
@@ -62,14 +62,14 @@ class _Folder:
         return paths
 
 
-def locate(videos: Collection[Video], folder: Path, subtitled: bool) -> dict[Video, Source]:
+def locate(videos: Collection[Video], folder: Path, subtitled: bool) -> dict[Video, VideoFiles]:
     """Those that are there."""
     files = _Folder(folder)
     sources = {}
     for video in videos:
         if path := files.find(video.name, VIDEO_SUFFIXES):
             text = files.find(video.subtitles, SUFFIXES) if video.subtitles and subtitled else None
-            sources[video] = Source(path, text, video.subtitles_from)
+            sources[video] = VideoFiles(path, text, video.subtitles_from)
     # A benchmark may lack subtitles for some videos. With none at all, the score would be mislabelled.
     wanted = subtitled and any(video.subtitles for video in sources)
     if wanted and not any(source.subtitles for source in sources.values()):
@@ -92,7 +92,7 @@ class _Line(BaseModel):
         return Cue(max(start - origin, 0), end, " ".join((self.text or self.line).split()))
 
 
-def cues_of(source: Source, file: MediaFile, settings: StreamSettings) -> list[Cue]:
+def cues_of(source: VideoFiles, file: MediaFile, settings: StreamSettings) -> list[Cue]:
     if not (source.subtitles and source.subtitles.suffix.lower() == ".json"):
         return read_cues(file.path, file.duration, settings.model_copy(update={"subtitles": source.subtitles}))
     try:

@@ -21,7 +21,7 @@ from framelore.ingest.codec.probe import MediaFile, probe
 from framelore.ingest.types.media import Cue
 from framelore.memory.store.folder import describe_settings
 from framelore.query.evaluation.costs import IngestCost
-from framelore.query.evaluation.media import Source, cues_of, write_cues
+from framelore.query.evaluation.media import VideoFiles, cues_of, write_cues
 
 RECEIPT = "ingest.json"
 INGEST_ROLES = frozenset(("caption", "memory"))
@@ -87,7 +87,7 @@ def write_whole(path: Path, text: str) -> None:
 
 
 @dataclass(frozen=True)
-class Memory:
+class VideoMemory:
     """Its methods block."""
 
     folder: Path
@@ -116,7 +116,7 @@ class Memory:
         write_whole(self.folder / RECEIPT, cost.model_dump_json(indent=2) + "\n")
 
 
-def memory_of(source: Source, settings: Settings, root: Path, *, subtitled: bool, empty: bool) -> Memory:
+def memory_of(source: VideoFiles, settings: Settings, root: Path, *, subtitled: bool, empty: bool) -> VideoMemory:
     """An `empty` one knows only where the video is. It blocks."""
     file = probe(source.path)
     cues = cues_of(source, file, settings.defaults) if subtitled and not empty else []
@@ -128,4 +128,6 @@ def memory_of(source: Source, settings: Settings, root: Path, *, subtitled: bool
     # A subtitle file with no cues keeps the replay from finding any of its own.
     subtitles = folder / "subtitles.vtt" if source.subtitles or not cues else None
     defaults = settings.defaults.model_copy(update={"subtitles": subtitles})
-    return Memory(folder, file, cues, settings.model_copy(update={"data": folder / "memory", "defaults": defaults}))
+    return VideoMemory(
+        folder, file, cues, settings.model_copy(update={"data": folder / "memory", "defaults": defaults})
+    )

@@ -51,7 +51,7 @@ def code_digest() -> str:
     return digest.hexdigest()[:12]
 
 
-class Run:
+class EvaluationRun:
     """The caller holds the folder's lock. All but `answered` block."""
 
     def __init__(self, folder: Path, settings: dict[str, Any]) -> None:

@@ -4,8 +4,8 @@ import re
 from typing import Any, NamedTuple, cast
 
 from framelore.query.grammar.forms import QUESTION_WORDS, is_seeking
-from framelore.query.grammar.nouns import Mention
-from framelore.query.grammar.parsed_question import Reading
+from framelore.query.grammar.nouns import SubjectNoun
+from framelore.query.grammar.parsed_question import ParsedQuestion
 from framelore.query.grammar.subjects import anything_moving
 from framelore.query.types.plan import Plan, Want
 
@@ -25,7 +25,7 @@ class Wording(NamedTuple):
     among: tuple[str, ...]
 
 
-def want_by_form(reading: Reading, plan: Plan) -> bool:
+def want_by_form(reading: ParsedQuestion, plan: Plan) -> bool:
     """Settle what is wanted where the question's form leaves no doubt."""
     if plan.want != "open":
         return True
@@ -61,12 +61,12 @@ def want_by_form(reading: Reading, plan: Plan) -> bool:
     return True
 
 
-def _implies_count(reading: Reading, plan: Plan) -> bool:
+def _implies_count(reading: ParsedQuestion, plan: Plan) -> bool:
     """ "Visits so far?" and "most people at once?" leave out their "how many"."""
     return bool(reading.at(0, "unit", "sightings")) or (plan.extreme in ("most", "fewest") and plan.unit == "at_once")
 
 
-def intent_wording(reading: Reading, plan: Plan, mentions: list[Mention]) -> Wording | None:
+def intent_wording(reading: ParsedQuestion, plan: Plan, mentions: list[SubjectNoun]) -> Wording | None:
     settled = plan.want != "open"
     if settled and plan.want not in ("presence", "time", "duration", "count", "grouping", "comparison"):
         return None
@@ -80,7 +80,7 @@ def intent_wording(reading: Reading, plan: Plan, mentions: list[Mention]) -> Wor
     return Wording(text, among)
 
 
-def want_by_meaning(reading: Reading, plan: Plan, text: str, intent: str, cosine: float) -> None:
+def want_by_meaning(reading: ParsedQuestion, plan: Plan, text: str, intent: str, cosine: float) -> None:
     """`intent` is that of the example nearest to `text`."""
     settled = plan.want != "open"
     listed = reading.take_all("coverage")
@@ -122,7 +122,7 @@ def want_by_meaning(reading: Reading, plan: Plan, text: str, intent: str, cosine
         plan.subject = anything_moving(reading)
 
 
-def _want_of_plain_subject(reading: Reading, plan: Plan) -> None:
+def _want_of_plain_subject(reading: ParsedQuestion, plan: Plan) -> None:
     """Every word is understood, so the plan must be one that tracks settle."""
     if reading.word(0) == "what" and reading.tokens[1].lemma == "do":
         plan.want = "open"

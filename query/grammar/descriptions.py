@@ -1,12 +1,12 @@
 """The words that single a subject out: its colours, its ordinal, its clothes and its direction."""
 
-from framelore.query.grammar.nouns import DEFINITE, HE_OR_SHE, Mention
-from framelore.query.grammar.parsed_question import ARTICLES, NOUNS, Reading
+from framelore.query.grammar.nouns import DEFINITE, HE_OR_SHE, SubjectNoun
+from framelore.query.grammar.parsed_question import ARTICLES, NOUNS, ParsedQuestion
 
 TRAIT_WORDS = ("with", "wearing", "carrying", "holding", "pushing")
 
 
-def describe_before(reading: Reading, mention: Mention, earliest: int) -> int:
+def describe_before(reading: ParsedQuestion, mention: SubjectNoun, earliest: int) -> int:
     """Take the colours and the ordinal before the noun. Returns where they begin."""
     subject, index = mention.subject, mention.start - 1
     while index >= earliest:
@@ -27,7 +27,7 @@ def describe_before(reading: Reading, mention: Mention, earliest: int) -> int:
     return index + 1
 
 
-def describe_after(reading: Reading, mention: Mention, after: range) -> None:
+def describe_after(reading: ParsedQuestion, mention: SubjectNoun, after: range) -> None:
     """Take "in the red jacket" and "with a beard"."""
     subject, index = mention.subject, after.start
     while index in after and reading.word(index) in ("who", "that", "was", "is", "dressed") and subject.definite:
@@ -68,11 +68,11 @@ def describe_after(reading: Reading, mention: Mention, after: range) -> None:
     subject.phrase += f" {reading.text(range(index, end))}"
 
 
-def _leads_to_garment(reading: Reading, index: int) -> bool:
+def _leads_to_garment(reading: ParsedQuestion, index: int) -> bool:
     return reading.word(index) in (*ARTICLES, "light", "bright") or bool(reading.at(index, "colour"))
 
 
-def _after_outfit(reading: Reading, end: int) -> int:
+def _after_outfit(reading: ParsedQuestion, end: int) -> int:
     """Where "a shirt and blue jeans" ends, given where its first garment does."""
     index = end + 1
     while _leads_to_garment(reading, index):
@@ -81,7 +81,7 @@ def _after_outfit(reading: Reading, end: int) -> int:
     return garment.end if garment and reading.word(end) == "and" else end
 
 
-def describe_loosely(reading: Reading, mention: Mention, clause: range) -> None:
+def describe_loosely(reading: ParsedQuestion, mention: SubjectNoun, clause: range) -> None:
     """With one subject, an ordinal, a garment or a direction anywhere in the clause is about it."""
     subject = mention.subject
     for index in clause:

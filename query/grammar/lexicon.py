@@ -17,7 +17,7 @@ class Meaning(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Cue:
+class CuePhrase:
     """A phrase of the question that has a meaning. `start` and `end` are token indexes."""
 
     group: str
@@ -77,7 +77,7 @@ class Lexicon:
             self._by_first_word[words[0]].append(words)
         self.words = {word for phrase in self._meanings for word in phrase}
 
-    def find(self, tokens: Sequence[Token], taken: Iterable[int] = ()) -> list[Cue]:
+    def find(self, tokens: Sequence[Token], taken: Iterable[int] = ()) -> list[CuePhrase]:
         """The longest phrases win, then the earlier ones. None overlaps another, or a token that is taken."""
         forms = [{token.text.lower(), token.lemma.lower()} for token in tokens]
         spans: dict[tuple[int, int], dict[Meaning, None]] = defaultdict(dict)
@@ -90,5 +90,5 @@ class Lexicon:
         for start, end in sorted(spans, key=lambda span: (span[0] - span[1], span[0])):
             if used.isdisjoint(range(start, end)):
                 used.update(range(start, end))
-                cues += [Cue(group, value, start, end) for group, value in spans[start, end]]
+                cues += [CuePhrase(group, value, start, end) for group, value in spans[start, end]]
         return sorted(cues, key=lambda cue: cue.start)

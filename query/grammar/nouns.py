@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from framelore.query.grammar.lexicon import Cue, moving_labels
-from framelore.query.grammar.parsed_question import ARTICLES, NOUNS, Reading
+from framelore.query.grammar.lexicon import CuePhrase, moving_labels
+from framelore.query.grammar.parsed_question import ARTICLES, NOUNS, ParsedQuestion
 from framelore.query.types.plan import Subject
 
 HE_OR_SHE = ("he", "she", "him", "his", "her", "they", "their", "them")
@@ -18,7 +18,7 @@ PERSON_WORDS = (
 
 
 @dataclass
-class Mention:
+class SubjectNoun:
     """A subject, and the tokens of its noun."""
 
     subject: Subject
@@ -30,15 +30,15 @@ class Mention:
         return not moving_labels().isdisjoint(self.subject.labels)
 
 
-def find_nouns(reading: Reading, clause: range, earlier: Subject | None) -> list[Mention]:
-    mentions: list[Mention] = []
+def find_nouns(reading: ParsedQuestion, clause: range, earlier: Subject | None) -> list[SubjectNoun]:
+    mentions: list[SubjectNoun] = []
     for cue in reading.cues:
         if cue.start not in clause or (mentions and mentions[-1].start == cue.start):
             continue
         if cue.group == "name":
             label = reading.names.entities[cue.value]
             subject = Subject(phrase=cue.value, noun=label, labels=[label], name=cue.value, definite=True)
-            mentions.append(Mention(subject, cue.start, cue.end))
+            mentions.append(SubjectNoun(subject, cue.start, cue.end))
         elif cue.group in ("kind", "narrower", "moving") and _is_noun(reading, cue):
             labels = [label for label in cue.value.split("+") if label in reading.names.labels]
             words = [*reading.words[cue.start : cue.end - 1], reading.tokens[cue.end - 1].lemma.lower()]
@@ -49,13 +49,13 @@ def find_nouns(reading: Reading, clause: range, earlier: Subject | None) -> list
             if cue.group == "moving":
                 subject.noun = ""
             if labels:
-                mentions.append(Mention(subject, cue.start, cue.end))
+                mentions.append(SubjectNoun(subject, cue.start, cue.end))
     for index in clause:
         described = reading.at(index - 1, "colour") or reading.ordinal(index - 1)
         kind = next((m.subject for m in reversed(mentions) if m.start < index), earlier)
         if reading.word(index) in ("one", "ones") and described and kind:
             subject = Subject(phrase=kind.noun, noun=kind.noun, labels=kind.labels, narrower=kind.narrower)
-            mentions.append(Mention(subject, index, index + 1))
+            mentions.append(SubjectNoun(subject, index, index + 1))
     # "The first or the second visitor" leaves out a noun.
     for index in clause if mentions else ():
         singles_out = reading.word(index - 1) == "the" and (reading.ordinal(index) or reading.at(index, "colour"))
@@ -64,11 +64,11 @@ def find_nouns(reading: Reading, clause: range, earlier: Subject | None) -> list
         )
         if singles_out and is_joined:
             kind = min(mentions, key=lambda mention: abs(mention.start - index)).subject
-            mentions.append(Mention(kind.model_copy(deep=True), index + 1, index + 1))
+            mentions.append(SubjectNoun(kind.model_copy(deep=True), index + 1, index + 1))
     return sorted(mentions, key=lambda mention: mention.start)
 
 
-def _is_noun(reading: Reading, cue: Cue) -> bool:
+def _is_noun(reading: ParsedQuestion, cue: CuePhrase) -> bool:
     """Not "train" the verb, "orange" the colour, or the "dog" of "dog bowl"."""
     last = reading.tokens[cue.end - 1]
     after_article = reading.word(cue.start - 1) in ARTICLES

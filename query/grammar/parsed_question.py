@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from number_parser import parse_number, parse_ordinal
 
 from framelore.models.skills import Parse, Token
-from framelore.query.grammar.lexicon import Cue, Lexicon, Meaning, phrases_of
+from framelore.query.grammar.lexicon import CuePhrase, Lexicon, Meaning, phrases_of
 
 NOUNS = ("NOUN", "PROPN")
 ARTICLES = ("a", "an", "the", "any", "my", "our", "that", "this")
@@ -34,7 +34,7 @@ class Names:
         return {word for phrase, _ in self.meanings() for word in phrase.lower().split()}
 
 
-class Reading:
+class ParsedQuestion:
     """A word that nothing takes stays in `unread`. A plan with such words is not one that tracks can settle."""
 
     def __init__(self, parse: Parse, lexicon: Lexicon, names: Names) -> None:
@@ -60,18 +60,18 @@ class Reading:
                 self.release([token.index])
 
     @property
-    def cues(self) -> list[Cue]:
+    def cues(self) -> list[CuePhrase]:
         return self._cues
 
     @cues.setter
-    def cues(self, cues: list[Cue]) -> None:
+    def cues(self, cues: list[CuePhrase]) -> None:
         self._cues = cues
-        self._cues_at: dict[int, list[Cue]] = {}
+        self._cues_at: dict[int, list[CuePhrase]] = {}
         for cue in cues:
             for index in cue.indexes:
                 self._cues_at.setdefault(index, []).append(cue)
 
-    def _is_name(self, cue: Cue) -> bool:
+    def _is_name(self, cue: CuePhrase) -> bool:
         if cue.group == "name":
             # In "did the person a dog followed leave", person_a is not meant.
             spaced = "_" in cue.value and cue.end - cue.start > 1
@@ -83,7 +83,7 @@ class Reading:
         )
         return before in leads or self.word(cue.end) in CAMERA_WORDS or is_object
 
-    def _is_serial_number(self, cue: Cue) -> bool:
+    def _is_serial_number(self, cue: CuePhrase) -> bool:
         """A phone number or a flight number counts nothing."""
         before = self.tokens[cue.start - 1] if cue.start else None
         return self.word(cue.start) == "number" and bool(before and before.pos in NOUNS and before.lemma != "total")
@@ -98,15 +98,15 @@ class Reading:
         tokens = [self.tokens[index] for index in indexes]
         return self.parse.text[tokens[0].offset : tokens[-1].offset + len(tokens[-1].text)] if tokens else ""
 
-    def find(self, group: str, *values: str, within: range | None = None) -> list[Cue]:
+    def find(self, group: str, *values: str, within: range | None = None) -> list[CuePhrase]:
         found = (cue for cue in self.cues if cue.group == group and (not values or cue.value in values))
         return [cue for cue in found if within is None or cue.start in within]
 
-    def at(self, index: int, group: str, *values: str) -> Cue | None:
+    def at(self, index: int, group: str, *values: str) -> CuePhrase | None:
         here = self._cues_at.get(index, ())
         return next((cue for cue in here if cue.group == group and (not values or cue.value in values)), None)
 
-    def take(self, cue: Cue) -> str:
+    def take(self, cue: CuePhrase) -> str:
         self.take_range(cue.indexes)
         return cue.value
 

@@ -1,7 +1,7 @@
 """Where a question puts its subject: a zone, a known place, or another thing."""
 
-from framelore.query.grammar.nouns import DEFINITE, Mention
-from framelore.query.grammar.parsed_question import ARTICLES, Reading
+from framelore.query.grammar.nouns import DEFINITE, SubjectNoun
+from framelore.query.grammar.parsed_question import ARTICLES, ParsedQuestion
 
 VERBS_OF_PLACE = ("visit", "enter", "cross", "approach", "leave", "exit", "pass", "reach")
 """Their object is a place, with no preposition."""
@@ -9,7 +9,7 @@ MAX_LEADING_WORDS = 8
 """Articles and colours between a preposition and its noun."""
 
 
-def preposition_of(reading: Reading, noun: int, clause: range) -> int | None:
+def preposition_of(reading: ParsedQuestion, noun: int, clause: range) -> int | None:
     """The index of the word that makes this noun a place: "at the table", "entered the kitchen"."""
     index = reading.noun_phrase(noun).start - 1
     earliest = max(clause.start, index - MAX_LEADING_WORDS)
@@ -30,7 +30,7 @@ def preposition_of(reading: Reading, noun: int, clause: range) -> int | None:
     return index if takes_place and event.start > clause.start else None
 
 
-def locate(reading: Reading, mention: Mention, clause: range, other_nouns: list[Mention]) -> None:
+def locate(reading: ParsedQuestion, mention: SubjectNoun, clause: range, other_nouns: list[SubjectNoun]) -> None:
     subject = mention.subject
     for zone in reading.find("zone", within=clause)[:1]:
         subject.zone = reading.take(zone)
@@ -64,6 +64,6 @@ def locate(reading: Reading, mention: Mention, clause: range, other_nouns: list[
             reading.take_range([*phrase, *(lead.indexes if lead else [preposition])])
 
 
-def _is_touching(reading: Reading, mention: Mention, preposition: int) -> bool:
+def _is_touching(reading: ParsedQuestion, mention: SubjectNoun, preposition: int) -> bool:
     """Boxes show that a cat is near a couch, not that it is on it."""
     return mention.moves and reading.word(preposition) in ("on", "onto", "in", "into", "inside")

@@ -21,7 +21,7 @@ from framelore.query.grammar.follow_ups import complete, conversations, is_quest
 from framelore.query.grammar.intents import Intents
 from framelore.query.grammar.length import TooLong, check_length, off_loop
 from framelore.query.grammar.lexicon import Lexicon, Meaning, listed_meanings
-from framelore.query.grammar.parsed_question import Names, Reading
+from framelore.query.grammar.parsed_question import Names, ParsedQuestion
 from framelore.query.grammar.planning import make_plan
 from framelore.query.grammar.spelling import Speller, drop_preamble
 from framelore.query.grammar.state_reading import Taught, state_plan, with_whole_days, words_of
@@ -194,8 +194,8 @@ class Planner:
         whole_kinds = not any(one.attributes or one.name or one.ordinal or one.narrower for one in subjects)
         return [label for subject in subjects for label in subject.labels] if whole_kinds else []
 
-    async def _read(self, text: str, occasion: _Occasion) -> Reading:
-        return await off_loop(Reading, await self._parse(text), occasion.language.lexicon, occasion.names)
+    async def _read(self, text: str, occasion: _Occasion) -> ParsedQuestion:
+        return await off_loop(ParsedQuestion, await self._parse(text), occasion.language.lexicon, occasion.names)
 
     async def _parse(self, text: str) -> Parse:
         check_length(text)

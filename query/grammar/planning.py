@@ -6,20 +6,20 @@ from framelore.query.grammar.answer_types import Wording, intent_wording, want_b
 from framelore.query.grammar.forms import AUXILIARIES, QUESTION_WORDS, find_alternatives, is_yes_no
 from framelore.query.grammar.intents import Intents
 from framelore.query.grammar.length import off_loop
-from framelore.query.grammar.lexicon import Cue
-from framelore.query.grammar.nouns import Mention
-from framelore.query.grammar.parsed_question import Reading
+from framelore.query.grammar.lexicon import CuePhrase
+from framelore.query.grammar.nouns import SubjectNoun
+from framelore.query.grammar.parsed_question import ParsedQuestion
 from framelore.query.grammar.speech_plan import read_speech
 from framelore.query.grammar.subjects import find_subjects, unseen_subject
 from framelore.query.grammar.tense import is_about_now
 from framelore.query.grammar.track_conditions import read_leftovers, read_nearest
-from framelore.query.types.plan import Anchor, Event, Plan
+from framelore.query.types.plan import Anchor, EventKind, Plan
 
-EVENT_RANKS: tuple[Event, ...] = ("return", "leave", "stop", "arrive", "move", "present")
+EVENT_RANKS: tuple[EventKind, ...] = ("return", "leave", "stop", "arrive", "move", "present")
 """Of several verbs the most telling counts: "seen leaving" is about leaving."""
 
 
-async def make_plan(reading: Reading, intents: Intents, watching: bool, dated: bool) -> Plan:
+async def make_plan(reading: ParsedQuestion, intents: Intents, watching: bool, dated: bool) -> Plan:
     """`watching` says that there is a "now": a live stream, or a question asked part of the way through.
 
     `dated` says that it had a time phrase.
@@ -32,7 +32,7 @@ async def make_plan(reading: Reading, intents: Intents, watching: bool, dated: b
     return plan
 
 
-def _read_form(reading: Reading, plan: Plan) -> tuple[list[Mention], Wording | None]:
+def _read_form(reading: ParsedQuestion, plan: Plan) -> tuple[list[SubjectNoun], Wording | None]:
     """Returns the subjects, and what to compare with the examples where the form leaves doubt."""
     plan.yes_no = is_yes_no(reading)
     plan.streams = reading.take_all("stream")
@@ -45,7 +45,7 @@ def _read_form(reading: Reading, plan: Plan) -> tuple[list[Mention], Wording | N
     return mentions, intent_wording(reading, plan, mentions) if is_in_doubt else None
 
 
-def _read_rest(reading: Reading, plan: Plan, mentions: list[Mention], watching: bool, dated: bool) -> None:
+def _read_rest(reading: ParsedQuestion, plan: Plan, mentions: list[SubjectNoun], watching: bool, dated: bool) -> None:
     _read_details(reading, plan, mentions)
     if (
         plan.yes_no
@@ -70,7 +70,7 @@ def _read_rest(reading: Reading, plan: Plan, mentions: list[Mention], watching: 
     plan.now = not dated and not plan.same and is_about_now(reading, plan, watching)
 
 
-def _read_subjects(reading: Reading, plan: Plan) -> list[Mention]:
+def _read_subjects(reading: ParsedQuestion, plan: Plan) -> list[SubjectNoun]:
     whole = range(len(reading.tokens))
     relation = next((cue for cue in reading.find("relation") if _opens_clause(reading, cue, plan)), None)
     main, side = whole, range(0)
@@ -103,12 +103,12 @@ def _read_subjects(reading: Reading, plan: Plan) -> list[Mention]:
     return mentions
 
 
-def _is_empty_between(reading: Reading) -> bool:
+def _is_empty_between(reading: ParsedQuestion) -> bool:
     """ "How long was it empty between the first and the second car" asks for the interval between the two."""
     return "between" in reading.words and bool(reading.find("want", "duration") and reading.find("negation", "empty"))
 
 
-def _opens_clause(reading: Reading, cue: Cue, plan: Plan) -> bool:
+def _opens_clause(reading: ParsedQuestion, cue: CuePhrase, plan: Plan) -> bool:
     if cue.start == 0:
         return "," in reading.words and reading.tokens[min(cue.end, len(reading.tokens) - 1)].lemma not in AUXILIARIES
     if reading.word(cue.start) == "when":
@@ -116,7 +116,7 @@ def _opens_clause(reading: Reading, cue: Cue, plan: Plan) -> bool:
     return reading.word(cue.start) != "behind" and cue.end < len(reading.tokens)
 
 
-def _event(reading: Reading, clause: range) -> Event:
+def _event(reading: ParsedQuestion, clause: range) -> EventKind:
     events = []
     for cue in reading.find("event", within=clause):
         reading.take(cue)
@@ -126,7 +126,7 @@ def _event(reading: Reading, clause: range) -> Event:
     return next((event for event in EVENT_RANKS if event in events), "present")
 
 
-def _read_cues(reading: Reading, plan: Plan) -> None:
+def _read_cues(reading: ParsedQuestion, plan: Plan) -> None:
     units = reading.take_all("unit")
     plan.unit = cast(Any, next((unit for unit in ("at_once", "individuals", "sightings") if unit in units), None))
     if {"visits", "times", "occasions"}.intersection(reading.words) and plan.unit == "individuals":
@@ -149,7 +149,7 @@ def _read_cues(reading: Reading, plan: Plan) -> None:
             plan.group_by = cast(Any, reading.take(cue))
 
 
-def _read_details(reading: Reading, plan: Plan, mentions: list[Mention]) -> None:
+def _read_details(reading: ParsedQuestion, plan: Plan, mentions: list[SubjectNoun]) -> None:
     if plan.want == "summary" and plan.subject and not plan.anchor and not reading.unread:
         plan.want = "list"
     if plan.want == "summary" and not reading.find("want", "summary") and plan.subject:
@@ -183,11 +183,11 @@ def _read_details(reading: Reading, plan: Plan, mentions: list[Mention]) -> None
     _read_number(reading, plan, mentions[0])
 
 
-def _colours_a_thing(reading: Reading, cue: Cue) -> bool:
+def _colours_a_thing(reading: ParsedQuestion, cue: CuePhrase) -> bool:
     return cue.end < len(reading.tokens) and not reading.is_taken(cue.end)
 
 
-def _read_number(reading: Reading, plan: Plan, mention: Mention) -> None:
+def _read_number(reading: ParsedQuestion, plan: Plan, mention: SubjectNoun) -> None:
     """ "Two people", "more than three cars", "come twice"."""
     if plan.want not in ("presence", "time", "duration"):
         return
@@ -213,13 +213,13 @@ def _read_number(reading: Reading, plan: Plan, mention: Mention) -> None:
                 plan.at_least = number
 
 
-def _asks_of_thing(reading: Reading, plan: Plan) -> bool:
+def _asks_of_thing(reading: ParsedQuestion, plan: Plan) -> bool:
     """In "what colour is the ladder that the man holds", the man is not the subject."""
     first = next((cue.start for cue in reading.cues if cue.group in ("kind", "narrower", "name")), len(reading.tokens))
     return plan.attribute != "identity" and any(token.pos == "NOUN" and token.index < first for token in reading.unread)
 
 
-def _asks_for_length(reading: Reading, plan: Plan) -> bool:
+def _asks_for_length(reading: ParsedQuestion, plan: Plan) -> bool:
     """ "How long is the table" is about metres."""
     if (
         plan.about

@@ -4,8 +4,8 @@ import re
 
 from framelore.models.skills import Token
 from framelore.query.grammar.forms import is_seeking
-from framelore.query.grammar.lexicon import Cue
-from framelore.query.grammar.parsed_question import Reading
+from framelore.query.grammar.lexicon import CuePhrase
+from framelore.query.grammar.parsed_question import ParsedQuestion
 from framelore.query.grammar.terms import QUOTED, SPEAKING_ROLES
 from framelore.query.types.plan import Plan
 
@@ -15,7 +15,7 @@ FRAMING_GROUPS = ("want", "unit", "tense", "group", "extreme", "ordinal", "speec
 """Words of these groups frame the question, and are never what was said."""
 
 
-def read_speech(reading: Reading, plan: Plan) -> bool:
+def read_speech(reading: ParsedQuestion, plan: Plan) -> bool:
     """Returns whether the question is about speech."""
     # A topic comes up, and so does a visitor.
     names_someone = any(cue.group in ("kind", "narrower", "name") for cue in reading.cues)
@@ -61,7 +61,7 @@ def read_speech(reading: Reading, plan: Plan) -> bool:
     return True
 
 
-def _is_written_source(reading: Reading, token: Token) -> bool:
+def _is_written_source(reading: ParsedQuestion, token: Token) -> bool:
     """As in "what does the sign say" and "according to the slide"."""
     if token.lemma.lower() not in WRITTEN:
         return False
@@ -69,7 +69,7 @@ def _is_written_source(reading: Reading, token: Token) -> bool:
     return token.dep.startswith("nsubj") or reading.word(opening - 1) == "according"
 
 
-def _is_speaker(reading: Reading, token: Token, verb: Cue | None) -> bool:
+def _is_speaker(reading: ParsedQuestion, token: Token, verb: CuePhrase | None) -> bool:
     if token.text.lower() in SPEAKERS:
         return True
     is_active = (
@@ -81,7 +81,7 @@ def _is_speaker(reading: Reading, token: Token, verb: Cue | None) -> bool:
     )
 
 
-def _read_mentions(reading: Reading, plan: Plan, verb: Cue) -> None:
+def _read_mentions(reading: ParsedQuestion, plan: Plan, verb: CuePhrase) -> None:
     if quoted := list(QUOTED.finditer(plan.text)):
         plan.mentions, plan.verbatim = [next(filter(None, match.groups())).strip(" ?.,!") for match in quoted], True
         reading.take_range(t.index for t in reading.tokens if any(m.start() <= t.offset < m.end() for m in quoted))

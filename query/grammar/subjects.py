@@ -3,13 +3,13 @@
 from framelore.query.grammar.descriptions import describe_after, describe_before, describe_loosely
 from framelore.query.grammar.length import check_things
 from framelore.query.grammar.lexicon import moving_labels
-from framelore.query.grammar.nouns import DEFINITE, HE_OR_SHE, JOINERS, Mention, find_nouns
-from framelore.query.grammar.parsed_question import NOUNS, Reading
+from framelore.query.grammar.nouns import DEFINITE, HE_OR_SHE, JOINERS, SubjectNoun, find_nouns
+from framelore.query.grammar.parsed_question import NOUNS, ParsedQuestion
 from framelore.query.grammar.places import locate, preposition_of
 from framelore.query.types.plan import Subject
 
 
-def find_subjects(reading: Reading, clause: range, earlier: Subject | None = None) -> list[Mention]:
+def find_subjects(reading: ParsedQuestion, clause: range, earlier: Subject | None = None) -> list[SubjectNoun]:
     """The subjects of a clause that the detector can see. `earlier` is what "the red one" is one of."""
     nouns = find_nouns(reading, clause, earlier)
     check_things(len(nouns))
@@ -37,7 +37,7 @@ def find_subjects(reading: Reading, clause: range, earlier: Subject | None = Non
     return mentions
 
 
-def unseen_subject(reading: Reading) -> Subject | None:
+def unseen_subject(reading: ParsedQuestion) -> Subject | None:
     """The first noun that no plan field took: a subject outside the detector's classes."""
     noun = next((token for token in reading.unread if token.pos in NOUNS), None)
     if noun is None:
@@ -54,7 +54,7 @@ def unseen_subject(reading: Reading) -> Subject | None:
     )
 
 
-def _implied(reading: Reading, clause: range, earlier: Subject | None, has_thing: bool) -> list[Mention]:
+def _implied(reading: ParsedQuestion, clause: range, earlier: Subject | None, has_thing: bool) -> list[SubjectNoun]:
     """ "Who came", "the longest visit" and "is it empty" name nobody, yet are about somebody."""
     person = Subject(phrase="person", noun="person", labels=["person"])
     if "person" not in reading.names.labels:
@@ -63,31 +63,31 @@ def _implied(reading: Reading, clause: range, earlier: Subject | None, has_thing
         word = reading.word(index)
         if reading.at(index, "negation", "empty") or reading.at(index, "occupancy"):
             reading.take_all("occupancy")
-            return [Mention(anything_moving(reading), index, index)]
+            return [SubjectNoun(anything_moving(reading), index, index)]
         is_visit = reading.tokens[index].lemma in ("visit", "stay") and reading.tokens[index].pos in NOUNS
         if is_visit and not has_thing:
-            return [Mention(person.model_copy(update={"noun": "visitor"}), index, index + 1)]
+            return [SubjectNoun(person.model_copy(update={"noun": "visitor"}), index, index + 1)]
         if word in ("who", "whom") and (
             not has_thing or reading.find("event", within=clause) or reading.word(index + 1) in ("had", "has")
         ):
-            return [Mention(person, index, index + 1)]
+            return [SubjectNoun(person, index, index + 1)]
         if word in HE_OR_SHE and (not has_thing or reading.tokens[index].dep == "nsubj") and not reading.find("speech"):
             subject = earlier or person.model_copy(update={"phrase": word, "definite": True})
-            return [Mention(subject.model_copy(deep=True), index, index + 1)]
+            return [SubjectNoun(subject.model_copy(deep=True), index, index + 1)]
     return []
 
 
-def anything_moving(reading: Reading) -> Subject:
+def anything_moving(reading: ParsedQuestion) -> Subject:
     return Subject(phrase="anything", labels=sorted(moving_labels() & reading.names.labels))
 
 
-def _is_joined(reading: Reading, left: Mention, right: Mention) -> bool:
+def _is_joined(reading: ParsedQuestion, left: SubjectNoun, right: SubjectNoun) -> bool:
     index = right.start - 1
     while index > left.end and reading.word(index) not in JOINERS and _is_modifier(reading, index):
         index -= 1
     return reading.word(index) in JOINERS
 
 
-def _is_modifier(reading: Reading, index: int) -> bool:
+def _is_modifier(reading: ParsedQuestion, index: int) -> bool:
     token = reading.tokens[index]
     return token.pos in ("DET", "ADJ", "NUM") or bool(reading.at(index, "colour") or reading.ordinal(index))

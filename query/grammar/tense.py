@@ -1,11 +1,11 @@
 """Whether a question is about the present moment."""
 
 from framelore.query.grammar.forms import EVERYONE
-from framelore.query.grammar.parsed_question import Reading
+from framelore.query.grammar.parsed_question import ParsedQuestion
 from framelore.query.types.plan import Plan
 
 
-def is_about_now(reading: Reading, plan: Plan, watching: bool) -> bool:
+def is_about_now(reading: ParsedQuestion, plan: Plan, watching: bool) -> bool:
     if reading.find("tense", "now") and (watching or plan.want in ("presence", "count", "attribute", "list", "open")):
         return plan.sense != "hearing" or watching
     if plan.yes_no and plan.event == "leave" and not plan.anchor and EVERYONE.intersection(reading.words):

@@ -6,7 +6,7 @@ from typing import Literal, cast
 
 from number_parser import parse_number
 
-Kind = Literal[
+TermKind = Literal[
     "day", "part", "clock", "weekdays", "last", "first", "ago", "offset", "stretch", "longer", "shorter", "length",
     "bare",
 ]  # fmt: skip
@@ -36,7 +36,7 @@ _LEAD = (
     r"since|after|before|until|till|up to|between|from|through|to|and|by|around|about|at|on|in|during|within|over|for"
 )
 _OF_FOOTAGE = r"(?: (?:of|into|in) (?:the|this) (?:video|clip|recording|footage|film|lecture|trailer|audio))?"
-_TERMS: dict[Kind, str] = {
+_TERMS: dict[TermKind, str] = {
     "longer": rf"(?:(?:more|longer) than|over|at least) {_LENGTH}|{_LENGTH} or (?:more|longer)",
     "shorter": rf"(?:(?:less|shorter) than|under|at most) {_LENGTH}",
     "last": rf"(?:last|past|previous|final) (?:{_LENGTH}|minute|hour)"
@@ -69,7 +69,7 @@ _JOINS = ("-", "to", "and", "through", "until", "till")
 
 @dataclass(frozen=True)
 class Term:
-    kind: Kind
+    kind: TermKind
     text: str
     lead: str
     """The preposition before it, or "-"."""
@@ -81,7 +81,7 @@ class Term:
 def find_terms(text: str, recording: bool) -> list[Term]:
     found = []
     for match in _TERM.finditer(text):
-        kind = cast(Kind, next(kind for kind in _TERMS if match[kind]))
+        kind = cast(TermKind, next(kind for kind in _TERMS if match[kind]))
         lead = "-" if match["dash"] else (match["lead"] or "").lower()
         start = match.start()
         if (

@@ -1,15 +1,15 @@
 """Words that are left once a tracked subject is found, and that tracks can settle after all."""
 
 from framelore.query.grammar.forms import is_seeking
-from framelore.query.grammar.lexicon import Cue
-from framelore.query.grammar.parsed_question import NOUNS, Reading
-from framelore.query.types.plan import Event, Plan, Subject
+from framelore.query.grammar.lexicon import CuePhrase
+from framelore.query.grammar.parsed_question import NOUNS, ParsedQuestion
+from framelore.query.types.plan import EventKind, Plan, Subject
 
 IDLE_PARTS = ("PRON", "DET", "AUX", "CCONJ", "INTJ", "PART")
 TELLING_WORDS = ("will", "'ll", "would", "should", "might", "may", "must", "whose", "'s", "each", "no")
 """Of those parts of speech, the words that change what is asked."""
 OBSERVERS = ("camera", "cam", "system", "we", "you", "i")
-PATHS: dict[str, Event] = {
+PATHS: dict[str, EventKind] = {
     "by": "move", "past": "move", "through": "move", "across": "move", "along": "move", "in": "arrive",
     "into": "arrive", "away": "leave",
 }  # fmt: skip
@@ -19,7 +19,7 @@ AT_ONCE = ("straight", "right", "just", "directly", "immediately")
 """Before "after" or "before", they mean the nearest in time."""
 
 
-def read_leftovers(reading: Reading, plan: Plan, watching: bool) -> None:
+def read_leftovers(reading: ParsedQuestion, plan: Plan, watching: bool) -> None:
     if not (plan.subject and plan.subject.labels):
         return
     _read_sameness(reading, plan, plan.subject, watching)
@@ -42,7 +42,7 @@ def read_leftovers(reading: Reading, plan: Plan, watching: bool) -> None:
         reading.release(index for index, word in enumerate(reading.words) if word == "who")
 
 
-def read_nearest(reading: Reading, plan: Plan, relation: Cue) -> None:
+def read_nearest(reading: ParsedQuestion, plan: Plan, relation: CuePhrase) -> None:
     """Who came "straight after" someone is the next one. Whether anyone did depends on how soon that is."""
     picks_one = reading.word(0) in ("who", "which", "what") and not reading.find("want")
     is_beside = relation.value != "while" and reading.word(relation.start - 1) in AT_ONCE
@@ -51,14 +51,14 @@ def read_nearest(reading: Reading, plan: Plan, relation: Cue) -> None:
         reading.take_range([relation.start - 1])
 
 
-def _is_idle(reading: Reading, plan: Plan, index: int) -> bool:
+def _is_idle(reading: ParsedQuestion, plan: Plan, index: int) -> bool:
     word = reading.word(index)
     is_only_camera = reading.word(index + 1) in ("camera", "cam", "feed") and len(reading.names.streams) == 1
     ends_interval = word in ("until", "till", "before") and plan.want == "duration" and bool(plan.anchor)
     return is_only_camera or ends_interval or (word == "where" and is_seeking(reading))
 
 
-def _read_verbs(reading: Reading, plan: Plan, subject: Subject) -> None:
+def _read_verbs(reading: ParsedQuestion, plan: Plan, subject: Subject) -> None:
     """Whatever a camera does to someone is seeing, and whatever a car does "past" is moving."""
     for verb in [token for token in reading.unread if token.pos == "VERB"]:
         particles = [token.index for token in reading.parse.children(verb, "prt")]
@@ -72,7 +72,7 @@ def _read_verbs(reading: Reading, plan: Plan, subject: Subject) -> None:
             reading.take_range([verb.index, verb.index + 1])
 
 
-def _read_sameness(reading: Reading, plan: Plan, subject: Subject, watching: bool) -> None:
+def _read_sameness(reading: ParsedQuestion, plan: Plan, subject: Subject, watching: bool) -> None:
     if not plan.yes_no:
         return
     words = [word for word in reading.words if word.isalnum()]

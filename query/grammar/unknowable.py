@@ -4,10 +4,10 @@ from framelore.ingest.types.observations import ScreenText, Utterance
 from framelore.memory.views.coverage import covered
 from framelore.query.methods.compute import compute, is_measurable
 from framelore.query.tools.coverage import MEASURED, unheard
-from framelore.query.types.context import Finding, Inquiry
+from framelore.query.types.context import QueryContext, Result
 
 
-async def unknowable(inquiry: Inquiry) -> Finding | None:
+async def unknowable(inquiry: QueryContext) -> Result | None:
     plan, store, window = inquiry.plan, inquiry.resources.store, inquiry.window
     if window.since == window.until and (plan.since or plan.until) and plan.about != "coverage":
         return _unknown("Nothing was recorded at that time.")
@@ -40,5 +40,5 @@ async def unknowable(inquiry: Inquiry) -> Finding | None:
     )
 
 
-def _unknown(text: str) -> Finding:
-    return Finding(text, known=False, confidence=MEASURED)
+def _unknown(text: str) -> Result:
+    return Result(text, known=False, confidence=MEASURED)

@@ -8,7 +8,7 @@ from framelore.models.skills import Token
 from framelore.query.grammar.focus import Focus
 from framelore.query.grammar.intents import example_vectors
 from framelore.query.grammar.lexicon import word_list
-from framelore.query.types.context import Inquiry
+from framelore.query.types.context import QueryContext
 
 NEIGHBOURS = 3
 UNSEEN_LEAD = 0.08
@@ -23,18 +23,18 @@ def visibility_examples() -> tuple[list[str], list[str]]:
     return words["unseen"].split(), words["seen"].split()
 
 
-def can_be_seen(inquiry: Inquiry, focus: Focus) -> bool:
+def can_be_seen(inquiry: QueryContext, focus: Focus) -> bool:
     words = {word.lower() for token in _asked_of_subject(inquiry) for word in (token.lemma, token.text)}
     return _is_seen_sort(inquiry, focus) and words.isdisjoint(visibility_examples()[0])
 
 
-def _asked_of_subject(inquiry: Inquiry) -> list[Token]:
+def _asked_of_subject(inquiry: QueryContext) -> list[Token]:
     """ "Is the man the owner" is about owning, while "is the thief wearing a hat" is about a hat."""
     subject = {word for one in inquiry.plan.subjects if one.labels for word in one.phrase.lower().split()}
     return [token for token in inquiry.parse.tokens if token.text.lower() not in subject]
 
 
-def _is_seen_sort(inquiry: Inquiry, focus: Focus) -> bool:
+def _is_seen_sort(inquiry: QueryContext, focus: Focus) -> bool:
     lemmas = {token.lemma.lower() for token in inquiry.parse.tokens}
     if focus.spoken or focus.future or inquiry.plan.language != "en":
         return False
@@ -53,7 +53,7 @@ def _is_seen_sort(inquiry: Inquiry, focus: Focus) -> bool:
     return focus.sort not in ("person", "name", "reason") and not (focus.written and focus.sort == "thing")
 
 
-async def is_abstract(inquiry: Inquiry, focus: Focus) -> bool:
+async def is_abstract(inquiry: QueryContext, focus: Focus) -> bool:
     """A guess from the words' meanings. It can't outweigh a sighting, but it holds back a "no" and a description."""
     unseen, seen = visibility_examples()
     tokens = _asked_of_subject(inquiry)

@@ -15,7 +15,7 @@ from framelore.query.methods.recall import recall
 from framelore.query.methods.sweep import sweep
 from framelore.query.tools.event_windows import anchored
 from framelore.query.tools.states import taught_state
-from framelore.query.types.context import Finding, Inquiry
+from framelore.query.types.context import QueryContext, Result
 from framelore.query.types.messages import Step
 
 SURE_ENOUGH = 0.5
@@ -23,12 +23,12 @@ SURE_ENOUGH = 0.5
 LEAST_CONFIDENCE = 0.3
 """Below this an answer is a guess, and is given as unknown."""
 
-METHODS: dict[str, Callable[[Inquiry], Awaitable[Finding]]] = {
+METHODS: dict[str, Callable[[QueryContext], Awaitable[Result]]] = {
     "now": now, "compute": compute, "recall": recall, "explore": explore, "sweep": sweep,
 }  # fmt: skip
 
 
-async def climb(inquiry: Inquiry) -> Finding:
+async def climb(inquiry: QueryContext) -> Result:
     if inquiry.plan.alternatives and not inquiry.question.options:
         return await _pick_alternative(inquiry)
     await inquiry.ticket.take(_work_of(inquiry, inquiry.question.method))
@@ -39,14 +39,14 @@ async def climb(inquiry: Inquiry) -> Finding:
     return vetted(inquiry, finding)
 
 
-async def _pick_alternative(inquiry: Inquiry) -> Finding:
+async def _pick_alternative(inquiry: QueryContext) -> Result:
     """ "Is it indoors or outdoors" is multiple choice, though no options were sent."""
     inquiry.question = inquiry.question.model_copy(update={"options": inquiry.plan.alternatives})
     finding = await climb(inquiry)
     return replace(finding, choice=None, text=finding.text if finding.known else "The recording doesn't settle that.")
 
 
-async def _best_finding(inquiry: Inquiry) -> Finding:
+async def _best_finding(inquiry: QueryContext) -> Result:
     if inquiry.plan.state:
         finding = await taught_state(inquiry, inquiry.plan.state)
         inquiry.on_step(Step(method="compute", text=finding.text))
@@ -55,7 +55,7 @@ async def _best_finding(inquiry: Inquiry) -> Finding:
     if not forced and (refusal := await unknowable(inquiry)):
         inquiry.on_step(Step(method="compute", text=refusal.text))
         return replace(refusal, method="compute")
-    findings: list[Finding] = []
+    findings: list[Result] = []
     for method in [inquiry.question.method] if forced else await _fitting_methods(inquiry):
         try:
             await inquiry.ticket.take(_work_of(inquiry, method))
@@ -74,7 +74,7 @@ async def _best_finding(inquiry: Inquiry) -> Finding:
     return replace(inquiry.best_so_far, expired=tuple(dict.fromkeys(gone for one in findings for gone in one.expired)))
 
 
-async def _fitting_methods(inquiry: Inquiry) -> list[str]:
+async def _fitting_methods(inquiry: QueryContext) -> list[str]:
     plan = inquiry.plan
     measured = ["now" if plan.now else "compute"] if is_measurable(plan) else []
     if plan.now or plan.sense == "hearing" or not await covered(inquiry.resources.store, inquiry.window, "sight"):
@@ -84,7 +84,7 @@ async def _fitting_methods(inquiry: Inquiry) -> list[str]:
     return [*measured, "recall", "explore", *(["sweep"] if plan.want in ("count", "list") else [])]
 
 
-def _work_of(inquiry: Inquiry, method: str) -> Work:
+def _work_of(inquiry: QueryContext, method: str) -> Work:
     """What a method, or the first that `auto` tries, mostly waits for."""
     plan = inquiry.plan
     needs_look = any(subject.narrower or subject.traits or subject.action for subject in plan.subjects)
@@ -94,7 +94,7 @@ def _work_of(inquiry: Inquiry, method: str) -> Work:
     return on_server(LISTENING if plan.sense == "hearing" and not limits else LOOKING, limits)
 
 
-def vetted(inquiry: Inquiry, finding: Finding) -> Finding:
+def vetted(inquiry: QueryContext, finding: Result) -> Result:
     """What every answer promises: nothing from after `at`, and no claim without evidence."""
     at = inquiry.window.at
     citations = tuple(replace(one, end=min(one.end, at)) for one in finding.citations if one.start <= at)

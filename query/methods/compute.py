@@ -8,7 +8,7 @@ from framelore.query.tools.same_individual import sameness
 from framelore.query.tools.tables import comparison, grouping, listing
 from framelore.query.tools.timing import duration, moment, order
 from framelore.query.tools.uptime import uptime
-from framelore.query.types.context import Finding, Inquiry
+from framelore.query.types.context import QueryContext, Result
 from framelore.query.types.plan import Plan
 
 BY_WANT = {
@@ -29,11 +29,11 @@ def is_measurable(plan: Plan) -> bool:
     return plan.want in BY_WANT and (plan.want != "attribute" or plan.attribute is not None)
 
 
-async def compute(inquiry: Inquiry) -> Finding:
+async def compute(inquiry: QueryContext) -> Result:
     plan = inquiry.plan
     if not is_measurable(plan):
         what = f"“{' '.join(plan.unchecked[:5])}”" if plan.unchecked else "that"
-        return Finding(f"Sightings and word times can't settle {what}.", known=False)
+        return Result(f"Sightings and word times can't settle {what}.", known=False)
     try:
         if plan.about:
             return await (uptime if plan.about == "coverage" else speech)(inquiry)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from framelore.memory.graph.graph import Graph, load_graph
 from framelore.query.agent.prompt_items import (
     CONTEXT_SHARE,
-    Exhibit,
+    PromptItem,
     Verdict,
     ask_served,
     frame_exhibits,
@@ -25,15 +25,15 @@ from framelore.query.embedded.pictures import NOT_SHOWN, tell_showings, why_not_
 from framelore.query.embedded.sentences import tell_time
 from framelore.query.embedded.speech import listen
 from framelore.query.grammar.focus import Focus, find_focus
-from framelore.query.methods.guesses import Relation, guess_relations
+from framelore.query.methods.guesses import GuessedRelation, guess_relations
 from framelore.query.methods.recall import sentence_exhibits
 from framelore.query.tools.frame_search import Search, showings
 from framelore.query.tools.losses import find_losses, unless_lost
 from framelore.query.tools.passages import find_passages
 from framelore.query.tools.phrase_scorer import measure
-from framelore.query.tools.views import View, even_times, key_views, report
+from framelore.query.tools.views import FrameView, even_times, key_views, report
 from framelore.query.tools.visual_checks import captions_of, weigh
-from framelore.query.types.context import Citation, Finding, Inquiry
+from framelore.query.types.context import Citation, QueryContext, Result
 
 FIRST_FRAMES, MORE_FRAMES, ROUNDS = 5, 3, 3
 GRAPH_WEIGHT, VISUAL_WEIGHT, TEMPORAL_WEIGHT = 0.5, 0.3, 0.2
@@ -50,19 +50,19 @@ the graph lacks and that bears on the question: the frame's exhibit, a subject, 
 
 
 class Exploration(Verdict):
-    relations: list[Relation] = []
+    relations: list[GuessedRelation] = []
 
 
 @dataclass(frozen=True)
 class Judgement:
-    finding: Finding
+    finding: Result
     level: int
     """1 is insufficient, 2 partial, 3 sufficient."""
-    relations: tuple[tuple[Citation, Relation], ...] = ()
+    relations: tuple[tuple[Citation, GuessedRelation], ...] = ()
     served: bool = False
 
 
-async def explore(inquiry: Inquiry) -> Finding:
+async def explore(inquiry: QueryContext) -> Result:
     focus = find_focus(inquiry.parse, inquiry.plan.yes_no)
     graph = await load_graph(inquiry.resources.store, inquiry.window, guesses=True)
     frames = await key_views(inquiry)
@@ -86,7 +86,7 @@ async def explore(inquiry: Inquiry) -> Finding:
     return judgement.finding
 
 
-def even_frames(frames: Sequence[View], count: int) -> list[View]:
+def even_frames(frames: Sequence[FrameView], count: int) -> list[FrameView]:
     """The key frames that stand at even times of what was watched."""
     if len(frames) <= count:
         return list(frames)
@@ -94,13 +94,18 @@ def even_frames(frames: Sequence[View], count: int) -> list[View]:
     return [frames[index] for index in dict.fromkeys(np.searchsorted(ends, even_times(0, ends[-1], count)).tolist())]
 
 
-def _subjects(inquiry: Inquiry, graph: Graph) -> list[str]:
+def _subjects(inquiry: QueryContext, graph: Graph) -> list[str]:
     return [entity.id for entity in graph.find(" ".join([inquiry.plan.text, *(inquiry.question.options or ())]))]
 
 
 async def _pick_frames(
-    inquiry: Inquiry, focus: Focus, graph: Graph, frames: Sequence[View], chosen: Sequence[View], wide: bool
-) -> list[View]:
+    inquiry: QueryContext,
+    focus: Focus,
+    graph: Graph,
+    frames: Sequence[FrameView],
+    chosen: Sequence[FrameView],
+    wide: bool,
+) -> list[FrameView]:
     taken = set(chosen)
     left = [frame for frame in frames if frame not in taken]
     subjects = _subjects(inquiry, graph)
@@ -121,7 +126,7 @@ async def _pick_frames(
     return picked
 
 
-def graph_scores(graph: Graph, subjects: Sequence[str], frames: Sequence[View], wide: bool) -> NDArray[np.float64]:
+def graph_scores(graph: Graph, subjects: Sequence[str], frames: Sequence[FrameView], wide: bool) -> NDArray[np.float64]:
     """How many of the question's entities have a fact near each frame. The wide round adds neighbours, at half."""
     reach = WIDE_SEGMENT_SECONDS if wide else SEGMENT_SECONDS
     weights = {other: 0.5 for one in subjects for other in graph.neighbours(one) if wide} | dict.fromkeys(subjects, 1.0)
@@ -142,7 +147,9 @@ def _scaled(scores: NDArray[np.floating]) -> NDArray[np.floating]:
     return (scores - scores.min()) / (np.ptp(scores) or 1)
 
 
-async def _judge_served(inquiry: Inquiry, graph: Graph, hops: int, chosen: Sequence[View]) -> Judgement | None:
+async def _judge_served(
+    inquiry: QueryContext, graph: Graph, hops: int, chosen: Sequence[FrameView]
+) -> Judgement | None:
     if not limits_of(inquiry):
         return None
     subjects = _subjects(inquiry, graph)
@@ -151,7 +158,7 @@ async def _judge_served(inquiry: Inquiry, graph: Graph, hops: int, chosen: Seque
     exhibits = sentence_exhibits((await find_passages(inquiry, inquiry.plan.text))[:1])
     for caption in {c.id: c for view in chosen for c in await captions_of(inquiry, view)}.values():
         citation = Citation(caption.stream, caption.start, caption.end, "caption", caption.text, caption.picture)
-        exhibits.append(Exhibit(citation))
+        exhibits.append(PromptItem(citation))
     phrase = await measure(inquiry.resources.models, [inquiry.plan.text])
     shown = [view for view, _ in phrase.rank(chosen)[: frames_allowed(inquiry, len(chosen))]]
     exhibits = sorted([*exhibits, *await frame_exhibits(inquiry, "explore", shown)], key=lambda e: e.citation.start)
@@ -163,7 +170,7 @@ async def _judge_served(inquiry: Inquiry, graph: Graph, hops: int, chosen: Seque
     return Judgement(to_finding(inquiry, reply, exhibits), reply.confidence, tuple(placed), served=True)
 
 
-async def judge(inquiry: Inquiry, focus: Focus, views: Sequence[View], last: bool) -> Judgement:
+async def judge(inquiry: QueryContext, focus: Focus, views: Sequence[FrameView], last: bool) -> Judgement:
     """Embedded, the level is the number of signals that agree. An absence is never sure while frames are left."""
     if refusal := await why_not_seen(inquiry, focus):
         said = await listen(inquiry)
@@ -173,8 +180,8 @@ async def judge(inquiry: Inquiry, focus: Focus, views: Sequence[View], last: boo
         # The looks are few, so a second view is tried only when no better one can come.
         detail = await find_detail(inquiry, focus, fitting if last else fitting[:1])
         if detail is None:
-            return Judgement(Finding(NOT_SHOWN, known=False), 1)
-        relation = Relation(exhibit=0, subject=focus.claim.phrase, relation=detail.citations[0].text)
+            return Judgement(Result(NOT_SHOWN, known=False), 1)
+        relation = GuessedRelation(exhibit=0, subject=focus.claim.phrase, relation=detail.citations[0].text)
         return Judgement(detail, SUFFICIENT if detail.confidence > 0.8 else 2, ((detail.citations[0], relation),))
     claim = focus.claim
     support = await weigh(inquiry, claim, views, looks=2 if last else 0) if claim.phrase else None
@@ -185,5 +192,5 @@ async def judge(inquiry: Inquiry, focus: Focus, views: Sequence[View], last: boo
         return Judgement(finding if last else replace(finding, known=False, confidence=0), 1)
     # A moment is sure only once the frames round it have been tried too.
     level = min(len(support.signals) + support.plain, SUFFICIENT if focus.sort == "truth" else 2)
-    relation = Relation(exhibit=0, subject=claim.subject or claim.phrase, relation=claim.phrase)
+    relation = GuessedRelation(exhibit=0, subject=claim.subject or claim.phrase, relation=claim.phrase)
     return Judgement(finding, level, ((support.view.cite(claim.phrase), relation),))

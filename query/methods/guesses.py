@@ -11,13 +11,13 @@ from framelore.ingest.types.observations import record_id
 from framelore.memory.graph.graph import Graph
 from framelore.memory.store.store import DiskFull
 from framelore.memory.types.records import Edge, Entity, State
-from framelore.query.types.context import Citation, Inquiry
+from framelore.query.types.context import Citation, QueryContext
 
 MAX_RELATIONS = 8
 """From one round."""
 
 
-class Relation(BaseModel):
+class GuessedRelation(BaseModel):
     exhibit: int
     subject: str = Field(max_length=200)
     relation: str = Field(max_length=200)
@@ -25,7 +25,7 @@ class Relation(BaseModel):
 
 
 async def guess_relations(
-    inquiry: Inquiry, graph: Graph, placed: Sequence[tuple[Citation, Relation]], served: bool
+    inquiry: QueryContext, graph: Graph, placed: Sequence[tuple[Citation, GuessedRelation]], served: bool
 ) -> list[Edge | State]:
     """Store those between entities that the graph already has. A question makes no new entity."""
     facts: list[Edge | State] = []

@@ -27,7 +27,7 @@ from framelore.query.tools.coverage import (
 from framelore.query.tools.crop_checks import keep_by_action
 from framelore.query.tools.selection import is_hard_to_miss
 from framelore.query.tools.visits import Visit, by_ordinal, find_visits
-from framelore.query.types.context import Citation, Finding, Inquiry
+from framelore.query.types.context import Citation, QueryContext, Result
 from framelore.query.types.plan import Subject
 
 LAST_WORDS_SECONDS = 5.0
@@ -36,7 +36,7 @@ TRACK_LAG_SECONDS = 3.0
 """How far an open track may trail the last frame seen."""
 
 
-async def now(inquiry: Inquiry) -> Finding:
+async def now(inquiry: QueryContext) -> Result:
     plan = inquiry.plan
     inquiry.plan = plan = plan.model_copy(update={"now": True})
     if not is_measurable(plan):
@@ -54,13 +54,13 @@ async def now(inquiry: Inquiry) -> Finding:
         return refusal.finding
 
 
-def _recent(inquiry: Inquiry, seconds: float) -> Inquiry:
+def _recent(inquiry: QueryContext, seconds: float) -> QueryContext:
     return replace(
         inquiry, window=replace(inquiry.window, since=max(inquiry.window.since, inquiry.window.until - seconds))
     )
 
 
-async def _fresh(inquiry: Inquiry, sense: Sense) -> list[Coverage]:
+async def _fresh(inquiry: QueryContext, sense: Sense) -> list[Coverage]:
     """For each stream that is still being taken in, its last stretch."""
     store, recent = inquiry.resources.store, _recent(inquiry, FRESH_SECONDS)
     lasts = {stretch.stream: stretch for stretch in await covered(store, recent.window, sense)}
@@ -76,7 +76,7 @@ async def _fresh(inquiry: Inquiry, sense: Sense) -> list[Coverage]:
     raise CannotTell(f"the recording has no {'picture' if sense == 'sight' else 'sound'}")
 
 
-async def _present(inquiry: Inquiry, subject: Subject, fresh: list[Coverage]) -> list[Visit]:
+async def _present(inquiry: QueryContext, subject: Subject, fresh: list[Coverage]) -> list[Visit]:
     ends = {stretch.stream: stretch.end for stretch in fresh}
     if subject.ordinal:
         visits = by_ordinal(await find_visits(inquiry, subject), subject)
@@ -95,7 +95,7 @@ async def _present(inquiry: Inquiry, subject: Subject, fresh: list[Coverage]) ->
     return await keep_by_action(inquiry, present, subject)
 
 
-async def _in_view(inquiry: Inquiry) -> Finding:
+async def _in_view(inquiry: QueryContext) -> Result:
     plan = inquiry.plan
     assert plan.subject
     subject, fresh = plan.subject, await _fresh(inquiry, "sight")
@@ -124,7 +124,7 @@ async def _in_view(inquiry: Inquiry) -> Finding:
     text = f"{who} {'is' if len(visits) == 1 else 'are'}{whereabouts(subject) or ' in view'}{since}"
     if plan.want != "presence":
         rows = [to_row(inquiry, visit) for visit in visits]
-        return Finding(
+        return Result(
             sentence(text),
             value=len(visits) if plan.want == "count" else None,
             confidence=MEASURED,
@@ -137,12 +137,12 @@ async def _in_view(inquiry: Inquiry) -> Finding:
         colours = await colours_of(inquiry, [visit.sighting for visit in visits], subject.part)
         holds = any(has_colour(own, plan.supposed_colours) for own in colours)
     value = holds != negated
-    return Finding(
+    return Result(
         sentence(f"{'yes' if value else 'no'}, {text}"), value=value, confidence=MEASURED, citations=citations
     )
 
 
-async def _not_in_view(inquiry: Inquiry, subjects: list[Subject], fresh: list[Coverage], negated: bool) -> Finding:
+async def _not_in_view(inquiry: QueryContext, subjects: list[Subject], fresh: list[Coverage], negated: bool) -> Result:
     plan, subject = inquiry.plan, subjects[0]
     check_perceivable(inquiry, "sight", subject.labels, [stretch.stream for stretch in fresh])
     claim = f"{none_of(subjects)} is{whereabouts(subject) or ' in view'} now"
@@ -150,14 +150,14 @@ async def _not_in_view(inquiry: Inquiry, subjects: list[Subject], fresh: list[Co
     citations: tuple[Citation, ...] = frames
     watched = {stretch.stream for stretch in fresh}
     if note := gap_note(inquiry, "sight", [gap for gap in await missed(inquiry, "sight") if gap.stream not in watched]):
-        return Finding(f"I can't be sure.{note} Elsewhere, {claim}.", False, confidence=MEASURED, citations=citations)
+        return Result(f"I can't be sure.{note} Elsewhere, {claim}.", False, confidence=MEASURED, citations=citations)
     confidence = MEASURED if is_hard_to_miss(subject) else DOUBTED
     if plan.want == "presence" and not plan.supposed_colours:
         value = negated or (plan.at_most is not None and not plan.at_least)
-        return Finding(
+        return Result(
             sentence(f"{'yes' if value else 'no'}, {claim}"), value=value, confidence=confidence, citations=citations
         )
-    return Finding(
+    return Result(
         sentence(claim),
         plan.want == "count",
         0 if plan.want == "count" else None,

@@ -13,7 +13,7 @@ from framelore.memory.views.coverage import covered
 from framelore.query.agent.prompt_items import (
     CONTEXT_SHARE,
     EXHIBIT_SHARE,
-    Exhibit,
+    PromptItem,
     ask_served,
     ask_verdict,
     frame_exhibits,
@@ -34,8 +34,8 @@ from framelore.query.grammar.focus import Focus, find_focus
 from framelore.query.methods.reflections import reflect, remembered
 from framelore.query.tools.losses import unless_lost
 from framelore.query.tools.passages import Passage, find_passages, last_words, read_stretch
-from framelore.query.tools.views import Stretch, View, evenly, key_views, report, spread_views
-from framelore.query.types.context import Citation, Finding, Inquiry
+from framelore.query.tools.views import FrameView, StreamRange, evenly, key_views, report, spread_views
+from framelore.query.types.context import Citation, QueryContext, Result
 
 MAX_FRAMES = 32
 MAX_SPANS = 6
@@ -58,18 +58,18 @@ class Run(BaseModel):
     last: int
 
 
-class Perception(BaseModel):
+class RunSelection(BaseModel):
     runs: list[Run]
 
 
 @dataclass(frozen=True)
 class Leads:
     passages: list[Passage]
-    stretches: list[Stretch]
+    stretches: list[StreamRange]
     """Where to watch. With none, frames are picked by their vectors."""
 
 
-async def recall(inquiry: Inquiry) -> Finding:
+async def recall(inquiry: QueryContext) -> Result:
     focus = find_focus(inquiry.parse, inquiry.plan.yes_no)
     focus = replace(focus, spoken=focus.spoken or bool(inquiry.plan.mentions))
     notes = await memory_notes(inquiry)
@@ -86,7 +86,7 @@ async def recall(inquiry: Inquiry) -> Finding:
     return finding
 
 
-async def memory_notes(inquiry: Inquiry) -> str:
+async def memory_notes(inquiry: QueryContext) -> str:
     """The episodic memory, as context for a served model. Empty where there is none to show it to."""
     if not limits_of(inquiry):
         return ""
@@ -99,16 +99,16 @@ async def memory_notes(inquiry: Inquiry) -> str:
     return "\n".join([memory, *earlier])
 
 
-def sentence_exhibits(passages: list[Passage]) -> list[Exhibit]:
-    return [Exhibit(passage.part(indexes).cite()) for passage in passages for indexes in passage.sentences]
+def sentence_exhibits(passages: list[Passage]) -> list[PromptItem]:
+    return [PromptItem(passage.part(indexes).cite()) for passage in passages for indexes in passage.sentences]
 
 
-def _text_exhibit(record: Record) -> Exhibit:
+def _text_exhibit(record: Record) -> PromptItem:
     kind, picture = ("caption", record.picture) if isinstance(record, Caption) else ("screen_text", None)
-    return Exhibit(Citation(record.stream, record.start, record.end, kind, record.text, picture))
+    return PromptItem(Citation(record.stream, record.start, record.end, kind, record.text, picture))
 
 
-async def _lines(inquiry: Inquiry, searched: Leads) -> list[Exhibit]:
+async def _lines(inquiry: QueryContext, searched: Leads) -> list[PromptItem]:
     """The window's verbatim text in time order: all of it where it fits, else what search finds."""
     resources, window = inquiry.resources, inquiry.window
     captions, screens = [await resources.store.latest(kind, window, MAX_LINES) for kind in (Caption, ScreenText)]
@@ -124,12 +124,12 @@ async def _lines(inquiry: Inquiry, searched: Leads) -> list[Exhibit]:
     return sorted(set(lines), key=lambda line: (line.citation.stream, line.citation.start, line.citation.kind))
 
 
-async def _perceive_served(inquiry: Inquiry, notes: str, searched: Leads) -> Leads | None:
+async def _perceive_served(inquiry: QueryContext, notes: str, searched: Leads) -> Leads | None:
     lines = await _lines(inquiry, searched) if limits_of(inquiry) else []
-    reply = await ask_served(inquiry, PERCEIVE_INSTRUCTIONS, notes, lines, Perception) if lines else None
+    reply = await ask_served(inquiry, PERCEIVE_INSTRUCTIONS, notes, lines, RunSelection) if lines else None
     if reply is None:
         return None
-    stretches: list[Stretch] = []
+    stretches: list[StreamRange] = []
     for run in reply.runs[:MAX_SPANS]:
         ends = [line.citation for line in pick(lines, (run.first, run.last))]
         if ends and ends[0].stream == ends[-1].stream:
@@ -137,11 +137,11 @@ async def _perceive_served(inquiry: Inquiry, notes: str, searched: Leads) -> Lea
     return Leads([passage for stretch in stretches for passage in await read_stretch(inquiry, *stretch)], stretches)
 
 
-async def _frames(inquiry: Inquiry, focus: Focus, leads: Leads) -> list[View]:
+async def _frames(inquiry: QueryContext, focus: Focus, leads: Leads) -> list[FrameView]:
     allowed = frames_allowed(inquiry, MAX_FRAMES)
     if inquiry.plan.want == "summary":
         return evenly(await key_views(inquiry), allowed)
-    views: list[View] = []
+    views: list[FrameView] = []
     for stretch in leads.stretches[:allowed]:
         wanted = max(1, round((stretch[2] - stretch[1]) * FRAMES_PER_SECOND))
         views += await spread_views(inquiry, stretch, min(wanted, max(1, allowed // len(leads.stretches))))
@@ -150,7 +150,7 @@ async def _frames(inquiry: Inquiry, focus: Focus, leads: Leads) -> list[View]:
     return views + (await likeliest_views(inquiry, focus, spare) if spare and not focus.spoken else [])
 
 
-async def _act_served(inquiry: Inquiry, focus: Focus, notes: str, leads: Leads) -> tuple[Finding, str] | None:
+async def _act_served(inquiry: QueryContext, focus: Focus, notes: str, leads: Leads) -> tuple[Result, str] | None:
     if not limits_of(inquiry):
         return None
     exhibits = sentence_exhibits(leads.passages)
@@ -164,12 +164,12 @@ async def _act_served(inquiry: Inquiry, focus: Focus, notes: str, leads: Leads) 
     return (await unless_lost(inquiry, to_finding(inquiry, verdict, exhibits)), verdict.seen) if verdict else None
 
 
-async def _act_embedded(inquiry: Inquiry, focus: Focus, leads: Leads) -> tuple[Finding, str]:
+async def _act_embedded(inquiry: QueryContext, focus: Focus, leads: Leads) -> tuple[Result, str]:
     finding = await answer_embedded(inquiry, focus, leads.passages)
     return finding, "" if inquiry.plan.want == "summary" else finding.text
 
 
-async def answer_embedded(inquiry: Inquiry, focus: Focus, passages: list[Passage]) -> Finding:
+async def answer_embedded(inquiry: QueryContext, focus: Focus, passages: list[Passage]) -> Result:
     topical = [token for token in inquiry.parse.tokens if token.lemma.lower() in TOPIC_WORDS]
     asks_topic = bool(topical) and set(focus.terms) <= set(topical)
     if inquiry.plan.want == "summary" or (asks_topic and focus.sort == "thing"):

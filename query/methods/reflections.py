@@ -7,7 +7,7 @@ from dataclasses import replace
 from framelore.ingest.types.observations import record_id
 from framelore.memory.store.store import DiskFull
 from framelore.memory.types.records import Episode, Reflection
-from framelore.query.types.context import Finding, Inquiry
+from framelore.query.types.context import QueryContext, Result
 
 LEAST_CONFIDENCE = 0.5
 SAME_QUESTION = 0.8
@@ -15,7 +15,7 @@ SAME_QUESTION = 0.8
 MOST_REMEMBERED = 3
 
 
-async def reflect(inquiry: Inquiry, finding: Finding, seen: str, served: bool) -> Reflection | None:
+async def reflect(inquiry: QueryContext, finding: Result, seen: str, served: bool) -> Reflection | None:
     """Only what was found in a frame is kept: the words are in memory already, and an absence has no place."""
     frames = [citation for citation in finding.citations if citation.kind == "frame"]
     if not (frames and finding.known and finding.confidence >= LEAST_CONFIDENCE and seen) or finding.value == 0:
@@ -43,7 +43,7 @@ async def reflect(inquiry: Inquiry, finding: Finding, seen: str, served: bool) -
     return reflection
 
 
-async def remembered(inquiry: Inquiry) -> list[Reflection]:
+async def remembered(inquiry: QueryContext) -> list[Reflection]:
     """What questions like this one saw. A reflection's vector is that of its question."""
     store = inquiry.resources.store
     if not await store.latest(Reflection, inquiry.window, 1):
@@ -53,5 +53,5 @@ async def remembered(inquiry: Inquiry) -> list[Reflection]:
     return [reflection for reflection, cosine in near if cosine >= SAME_QUESTION]
 
 
-async def remembered_moments(inquiry: Inquiry) -> list[tuple[str, float]]:
+async def remembered_moments(inquiry: QueryContext) -> list[tuple[str, float]]:
     return [(one.stream, one.start) for one in await remembered(inquiry) if one.start >= inquiry.window.since]

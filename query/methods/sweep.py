@@ -7,10 +7,10 @@ from typing import TypeVar
 from framelore.query.grammar.focus import find_focus
 from framelore.query.methods.sweep_embedded import EmbeddedSweep
 from framelore.query.methods.sweep_served import ServedSweep
-from framelore.query.methods.sweep_steps import Mark, Probe, Shot, Span, shots_of
+from framelore.query.methods.sweep_steps import Mark, Probe, Shot, SweepSpan, shots_of
 from framelore.query.tools.losses import find_losses, noting_losses, unless_lost
 from framelore.query.tools.views import report
-from framelore.query.types.context import Finding, Inquiry
+from framelore.query.types.context import QueryContext, Result
 
 BATCH = 32
 PARALLEL = 4
@@ -20,7 +20,7 @@ T = TypeVar("T")
 U = TypeVar("U")
 
 
-async def sweep(inquiry: Inquiry) -> Finding:
+async def sweep(inquiry: QueryContext) -> Result:
     focus = find_focus(inquiry.parse, inquiry.plan.yes_no)
     embedded = EmbeddedSweep(inquiry, focus)
     served = ServedSweep(inquiry)
@@ -31,7 +31,7 @@ async def sweep(inquiry: Inquiry) -> Finding:
         report(inquiry, "sweep", f"Map: {len(marks)} marks in {len(batch)} scenes.")
         return marks
 
-    async def probe(span: Span) -> Probe:
+    async def probe(span: SweepSpan) -> Probe:
         return await served.probe(span) or await embedded.probe(span)
 
     if not served.available and (marks := await embedded.map_sightings()):

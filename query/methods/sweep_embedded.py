@@ -13,16 +13,16 @@ from framelore.query.grammar.focus import Focus
 from framelore.query.grammar.visibility import can_be_seen
 from framelore.query.methods.compute import is_measurable
 from framelore.query.methods.recall import answer_embedded
-from framelore.query.methods.sweep_steps import Mark, Operation, Probe, Reduction, Shot, Span
+from framelore.query.methods.sweep_steps import Mark, Operation, Probe, Reduction, Shot, SweepSpan
 from framelore.query.tools.coverage import CannotTell
 from framelore.query.tools.frame_search import SEAM_SECONDS
 from framelore.query.tools.passages import find_passages
 from framelore.query.tools.phrase_scorer import LIKELY, PLAIN, measure
 from framelore.query.tools.selection import select
 from framelore.query.tools.topic_search import rank_remarks
-from framelore.query.tools.views import View, vectors_of
+from framelore.query.tools.views import FrameView, vectors_of
 from framelore.query.tools.visual_checks import Support, agreement, look_into, stored_support
-from framelore.query.types.context import Citation, Finding, Inquiry
+from framelore.query.types.context import Citation, QueryContext, Result
 from framelore.query.types.plan import Plan
 
 SAME_SIGHT = 0.88
@@ -38,7 +38,7 @@ RECURRING = frozenset(("time", "often", "every", "each", "occasion", "all"))
 class _Kind:
     """Marked key frames that look alike."""
 
-    leader: View
+    leader: FrameView
     marks: list[Mark] = field(default_factory=list)
     support: Support | None = None
     holds: bool = False
@@ -49,7 +49,7 @@ class _Kind:
 
 
 class EmbeddedSweep:
-    def __init__(self, inquiry: Inquiry, focus: Focus) -> None:
+    def __init__(self, inquiry: QueryContext, focus: Focus) -> None:
         self._inquiry = inquiry
         # "How often" reads as a manner.
         self._focus = replace(focus, sort="count") if inquiry.plan.want == "count" else focus
@@ -94,16 +94,16 @@ class EmbeddedSweep:
         kinds = _sort_into_kinds([mark for mark in marks if mark.view])
         best = max((kind.lift for kind in kinds), default=0)
         self._kinds = {mark: kind for kind in kinds if kind.lift >= best - NEAR_BEST_LIFT for mark in kind.marks}
-        spans: list[Span] = []
+        spans: list[SweepSpan] = []
         kept = [mark for mark in marks if mark in self._kinds or not mark.view]
-        for span in sorted((Span((mark,)) for mark in kept), key=_place):
+        for span in sorted((SweepSpan((mark,)) for mark in kept), key=_place):
             if spans and _touch(spans[-1], span) and self._kind_of(spans[-1]) is self._kind_of(span):
-                spans[-1] = Span(spans[-1].marks + span.marks)
+                spans[-1] = SweepSpan(spans[-1].marks + span.marks)
             else:
                 spans.append(span)
         return Reduction(self._operation(), tuple(sorted(spans, key=lambda span: span.citation.start)))
 
-    def _kind_of(self, span: Span) -> _Kind | None:
+    def _kind_of(self, span: SweepSpan) -> _Kind | None:
         return self._kinds.get(span.marks[0])
 
     def _operation(self) -> Operation:
@@ -114,7 +114,7 @@ class EmbeddedSweep:
     def _recurring(self) -> bool:
         return any(token.lemma.lower() in RECURRING for token in self._inquiry.parse.tokens)
 
-    async def probe(self, span: Span) -> Probe:
+    async def probe(self, span: SweepSpan) -> Probe:
         """Each kind of frame is looked into once, and that holds for all of its spans."""
         kind = self._kind_of(span)
         if kind is None:
@@ -140,7 +140,7 @@ class EmbeddedSweep:
             else:
                 kind.holds = support.shown
 
-    async def conclude(self, reduction: Reduction, probes: Sequence[Probe]) -> Finding:
+    async def conclude(self, reduction: Reduction, probes: Sequence[Probe]) -> Result:
         inquiry, focus = self._inquiry, self._focus
         counts_things = focus.sort == "count" and not self._recurring() and not focus.claim.subject
         heard = focus.spoken and focus.terms and await covered(inquiry.resources.store, inquiry.window, "hearing")
@@ -150,18 +150,18 @@ class EmbeddedSweep:
         # What is not a matter of spans is read or looked at as in `recall`.
         return await answer_embedded(inquiry, focus, await find_passages(inquiry, inquiry.plan.text))
 
-    def tell(self, reduction: Reduction, probes: Sequence[Probe]) -> Finding:
+    def tell(self, reduction: Reduction, probes: Sequence[Probe]) -> Result:
         inquiry, held = self._inquiry, _join([probe for probe in probes if probe.count])
         verb = "said" if self._focus.spoken else "seen"
         if not held and any(mark.lift >= PLAIN for mark in self._kinds):
-            return Finding("The pictures don't settle that.", known=False, confidence=DEFINITE)
+            return Result("The pictures don't settle that.", known=False, confidence=DEFINITE)
         if not held:
             counting = inquiry.plan.want == "count"
-            return Finding(f"That was never {verb}.", known=counting, value=0 if counting else None, confidence=0.5)
+            return Result(f"That was never {verb}.", known=counting, value=0 if counting else None, confidence=0.5)
         citations = [probe.span.citation for probe in held]
         when = tell_moments(inquiry, [(citation.stream, citation.start) for citation in citations])
         count, seconds = sum(probe.count for probe in held), sum(one.end - one.start for one in citations)
-        finding = Finding(
+        finding = Result(
             f"It was {verb} {tell_times(count)}, {when}.",
             known=reduction.operation != "select" or self._focus.sort == "date" or inquiry.plan.want == "time",
             confidence=agreement(min(probe.signals for probe in held)),
@@ -190,11 +190,11 @@ def _is_about_visits(plan: Plan) -> bool:
     return plan.want in ("time", "duration", "list")
 
 
-def _place(span: Span) -> tuple[str, float]:
+def _place(span: SweepSpan) -> tuple[str, float]:
     return span.citation.stream, span.citation.start
 
 
-def _touch(earlier: Span, later: Span) -> bool:
+def _touch(earlier: SweepSpan, later: SweepSpan) -> bool:
     """Only key frames run on into one another. Two remarks or two sightings are two."""
     first, second = earlier.citation, later.citation
     both_seen = bool(earlier.marks[0].view and later.marks[0].view)
@@ -206,7 +206,7 @@ def _join(probes: Sequence[Probe]) -> list[Probe]:
     joined: list[Probe] = []
     for probe in sorted(probes, key=lambda probe: _place(probe.span)):
         if joined and _touch((last := joined[-1]).span, probe.span):
-            span = Span(last.span.marks + probe.span.marks)
+            span = SweepSpan(last.span.marks + probe.span.marks)
             joined[-1] = Probe(span, last.count + probe.count - 1, signals=max(last.signals, probe.signals))
         else:
             joined.append(probe)

@@ -8,7 +8,7 @@ from pydantic import BaseModel, Field
 
 from framelore.query.agent.prompt_items import (
     EXHIBIT_SHARE,
-    Exhibit,
+    PromptItem,
     ask_served,
     ask_verdict,
     frame_exhibits,
@@ -20,10 +20,10 @@ from framelore.query.agent.prompt_items import (
 )
 from framelore.query.embedded.sentences import tell_moments, tell_times
 from framelore.query.methods.recall import memory_notes, sentence_exhibits
-from framelore.query.methods.sweep_steps import Mark, Operation, Probe, Reduction, Shot, Span
+from framelore.query.methods.sweep_steps import Mark, Operation, Probe, Reduction, Shot, SweepSpan
 from framelore.query.tools.passages import read_stretch
 from framelore.query.tools.views import evenly, spread_views
-from framelore.query.types.context import Citation, Finding, Inquiry
+from framelore.query.types.context import Citation, QueryContext, Result
 
 PROBE_FRAMES = 32
 PROBE_FRAMES_PER_SECOND = 2.0
@@ -73,7 +73,7 @@ class Probing(BaseModel):
 
 
 class ServedSweep:
-    def __init__(self, inquiry: Inquiry) -> None:
+    def __init__(self, inquiry: QueryContext) -> None:
         self._inquiry = inquiry
         self.available = limits_of(inquiry) is not None
 
@@ -93,7 +93,7 @@ class ServedSweep:
             text = " ".join([*shot.captions, *(f"Speech: {sentence.text}" for sentence in shot.sentences)])
             picture = shot.middle.picture if shot.middle else None
             citation = Citation(shot.stream, shot.start, shot.end, "frame" if picture else "speech", text, picture)
-            exhibits.append(Exhibit(citation, frames[0].image if frames else None))
+            exhibits.append(PromptItem(citation, frames[0].image if frames else None))
         reply = await ask_served(inquiry, MAP_INSTRUCTIONS, "", exhibits, Marking, MARK_REPLY_TOKENS * (len(shots) + 2))
         if reply is None:
             return None
@@ -107,7 +107,7 @@ class ServedSweep:
         """Marks that don't fit one prompt are reduced part by part: none is cut for its rank."""
         if not self.available:
             return None
-        spans: list[Span] = []
+        spans: list[SweepSpan] = []
         operation: Operation = "sum" if self._inquiry.plan.want == "count" else "select"
         for part in self._parts(sorted(marks, key=lambda mark: (mark.citation.stream, mark.citation.start))):
             exhibits = [_mark_exhibit(mark) for mark in part]
@@ -120,7 +120,9 @@ class ServedSweep:
                 # Spans that overlap would be counted twice.
                 own = part[max(reached, span.first) : max(0, span.last + 1)]
                 if own:
-                    spans.append(Span(tuple(mark for mark in own if mark.citation.stream == own[0].citation.stream)))
+                    spans.append(
+                        SweepSpan(tuple(mark for mark in own if mark.citation.stream == own[0].citation.stream))
+                    )
                     reached = span.last + 1
         return Reduction(operation, tuple(spans))
 
@@ -136,7 +138,7 @@ class ServedSweep:
             room -= cost
         return parts
 
-    async def probe(self, span: Span) -> Probe | None:
+    async def probe(self, span: SweepSpan) -> Probe | None:
         if not self.available:
             return None
         inquiry, cited = self._inquiry, span.citation
@@ -150,7 +152,7 @@ class ServedSweep:
         reply = await ask_served(inquiry, PROBE_INSTRUCTIONS, "", exhibits or [_mark_exhibit(span.marks[0])], Probing)
         return Probe(span, reply.count, reply.seen, signals=3) if reply else None
 
-    async def conclude(self, reduction: Reduction, probes: Sequence[Probe]) -> Finding | None:
+    async def conclude(self, reduction: Reduction, probes: Sequence[Probe]) -> Result | None:
         """A frame of each span is shown beside its findings, so that spans can be compared with one another."""
         if not self.available:
             return None
@@ -163,8 +165,8 @@ class ServedSweep:
             count = sum(probe.count for probe in held)
             when = tell_moments(inquiry, [(one.stream, one.start) for one in citations])
             text = f"It happened {tell_times(count)}, {when}." if held else "That never happened."
-            return Finding(text, value=count, confidence=0.8, citations=tuple(citations))
-        exhibits = [Exhibit(citation) for citation in citations]
+            return Result(text, value=count, confidence=0.8, citations=tuple(citations))
+        exhibits = [PromptItem(citation) for citation in citations]
         for one in evenly(citations, frames_allowed(inquiry, PROBE_FRAMES)):
             exhibits += await frame_exhibits(
                 inquiry, "sweep", await spread_views(inquiry, (one.stream, one.start, one.end), 1)
@@ -175,6 +177,6 @@ class ServedSweep:
         return to_finding(inquiry, verdict, exhibits) if verdict else None
 
 
-def _mark_exhibit(mark: Mark) -> Exhibit:
+def _mark_exhibit(mark: Mark) -> PromptItem:
     who = f" Meant: {', '.join(mark.entities)}." if mark.entities else ""
-    return Exhibit(replace(mark.citation, text=f"{mark.citation.text}{who} Confidence {mark.confidence} of 5."))
+    return PromptItem(replace(mark.citation, text=f"{mark.citation.text}{who} Confidence {mark.confidence} of 5."))

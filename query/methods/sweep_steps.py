@@ -9,8 +9,8 @@ from typing import Literal, TypeVar
 from framelore.memory.types.records import Caption, Scene
 from framelore.memory.views.coverage import covered
 from framelore.query.tools.passages import Passage, read_stretch
-from framelore.query.tools.views import View, key_views
-from framelore.query.types.context import Citation, Inquiry
+from framelore.query.tools.views import FrameView, key_views
+from framelore.query.types.context import Citation, QueryContext
 
 WINDOW_SECONDS = 10.0
 """The length of a shot where there is only sound."""
@@ -26,12 +26,12 @@ class Shot:
     stream: str
     start: float
     end: float
-    views: tuple[View, ...] = ()
+    views: tuple[FrameView, ...] = ()
     captions: tuple[str, ...] = ()
     sentences: tuple[Passage, ...] = ()
 
     @property
-    def middle(self) -> View | None:
+    def middle(self) -> FrameView | None:
         middle = (self.start + self.end) / 2
         return min(self.views, key=lambda view: max(view.start - middle, middle - view.end), default=None)
 
@@ -44,12 +44,12 @@ class Mark:
     confidence: int
     """From 1 to 5."""
     entities: tuple[str, ...] = ()
-    view: View | None = None
+    view: FrameView | None = None
     lift: float = 0
 
 
 @dataclass(frozen=True)
-class Span:
+class SweepSpan:
     marks: tuple[Mark, ...]
 
     @property
@@ -60,19 +60,19 @@ class Span:
 @dataclass(frozen=True)
 class Reduction:
     operation: Operation
-    spans: tuple[Span, ...]
+    spans: tuple[SweepSpan, ...]
 
 
 @dataclass(frozen=True)
 class Probe:
-    span: Span
+    span: SweepSpan
     count: int
     """How often what is sought occurs in the span. 0 where a close look does not bear it out."""
     seen: str = ""
     signals: int = 1
 
 
-async def shots_of(inquiry: Inquiry) -> list[Shot]:
+async def shots_of(inquiry: QueryContext) -> list[Shot]:
     """Every scene of the window. What no scene covers yet is cut at its key frames, or evenly where it has none."""
     store, shots = inquiry.resources.store, []
     for stream in inquiry.window.streams:

@@ -10,7 +10,7 @@ from framelore.query.tools.coverage import MEASURED, CannotTell
 from framelore.query.tools.geometry import sides
 from framelore.query.tools.selection import fail_premise, select
 from framelore.query.tools.visits import Visit
-from framelore.query.types.context import Finding, Inquiry
+from framelore.query.types.context import QueryContext, Result
 from framelore.query.types.plan import Subject
 
 SURE_OF_COLOUR = 0.4
@@ -18,7 +18,7 @@ SURE_OF_COLOUR = 0.4
 COLOURS_TOLD = 3
 
 
-async def attribute(inquiry: Inquiry) -> Finding:
+async def attribute(inquiry: QueryContext) -> Result:
     plan = inquiry.plan
     assert plan.subject
     visits = await select(inquiry, plan.subject)
@@ -29,7 +29,7 @@ async def attribute(inquiry: Inquiry) -> Finding:
     return await attribute_of(inquiry, plan.subject, visits[:1] if plan.subject.ordinal else visits)
 
 
-async def attribute_of(inquiry: Inquiry, subject: Subject, visits: list[Visit]) -> Finding:
+async def attribute_of(inquiry: QueryContext, subject: Subject, visits: list[Visit]) -> Result:
     confidence = MEASURED
     match inquiry.plan.attribute:
         case "colour":
@@ -49,10 +49,10 @@ async def attribute_of(inquiry: Inquiry, subject: Subject, visits: list[Visit]) 
         case _:
             text = await _identity(inquiry, subject, visits)
     rows = VisitRows(inquiry, visits) if visits[1:] else None
-    return Finding(sentence(text), confidence=confidence, citations=await cite(inquiry, visits), rows=rows)
+    return Result(sentence(text), confidence=confidence, citations=await cite(inquiry, visits), rows=rows)
 
 
-async def _colour(inquiry: Inquiry, subject: Subject, visits: list[Visit]) -> tuple[str, float]:
+async def _colour(inquiry: QueryContext, subject: Subject, visits: list[Visit]) -> tuple[str, float]:
     chances = await colours_of(inquiry, [visit.sighting for visit in visits], subject.part)
     seen = Counter(colour for own in chances if (colour := likeliest(own)))
     if not seen:
@@ -88,7 +88,7 @@ def _direction(subject: Subject, visits: list[Visit]) -> str:
     return tell_list([f"{tell_count(count, subject.noun or 'thing')} {way}" for way, count in ways.most_common(3)])
 
 
-def _place(inquiry: Inquiry, subject: Subject, visit: Visit) -> str:
+def _place(inquiry: QueryContext, subject: Subject, visit: Visit) -> str:
     zones = inquiry.resources.settings.stream(visit.stream).zones
     stays = [(end, name) for name, polygon in zones.items() for _, end in zone_stays(visit.sighting, polygon)]
     if not stays and len(inquiry.window.streams) == 1:
@@ -107,7 +107,7 @@ def _name(subject: Subject, visits: list[Visit]) -> str:
     return f"that {'is' if len(names) == 1 else 'would be'} {tell_list(names)}"
 
 
-async def _identity(inquiry: Inquiry, subject: Subject, visits: list[Visit]) -> str:
+async def _identity(inquiry: QueryContext, subject: Subject, visits: list[Visit]) -> str:
     """ "Who was first" picks among those seen, and is answered by looks. "Who is the man" asks for a name."""
     picks = inquiry.plan.extreme or inquiry.plan.now or not subject.definite
     if not picks:

@@ -17,7 +17,7 @@ from framelore.query.embedded.sentences import (
 from framelore.query.grammar.focus import find_focus
 from framelore.query.methods.compute import is_measurable
 from framelore.query.tools.coverage import NOTABLE_GAP_SECONDS
-from framelore.query.types.context import Analysis, Finding, Inquiry, Waiting
+from framelore.query.types.context import Analysis, QueryContext, Result, Waiting
 
 VERDICT = re.compile(r"^(Yes|No)[,.:] ")
 ONE_UNIT = re.compile(r"^1 (?=\w+$)")
@@ -36,7 +36,7 @@ def notable(waiting: Iterable[Waiting], window: Window) -> list[Waiting]:
     return [one for one in cut if one.stream in window.streams and one.end - one.start >= least]
 
 
-async def within_reach(inquiry: Inquiry, finding: Finding) -> Finding:
+async def within_reach(inquiry: QueryContext, finding: Result) -> Result:
     """Say what was not yet analysed, and withhold what that may overturn."""
     stages, window = _stages(inquiry, finding), inquiry.window
     live = notable((one for one in inquiry.waiting if one.stage in stages), window)
@@ -58,7 +58,7 @@ async def within_reach(inquiry: Inquiry, finding: Finding) -> Finding:
     return replace(finding, text=note, known=False, value=None, rows=None, waiting=waiting)
 
 
-def _stages(inquiry: Inquiry, finding: Finding) -> Sequence[Analysis]:
+def _stages(inquiry: QueryContext, finding: Result) -> Sequence[Analysis]:
     """Those whose work the finding rests on."""
     plan = inquiry.plan
     if plan.sense == "hearing" or plan.mentions:
@@ -70,7 +70,7 @@ def _stages(inquiry: Inquiry, finding: Finding) -> Sequence[Analysis]:
     return ("key_frames",) if plan.sense == "sight" else ("key_frames", "hearing")
 
 
-def _rests_on_absence(inquiry: Inquiry, finding: Finding) -> bool:
+def _rests_on_absence(inquiry: QueryContext, finding: Result) -> bool:
     """One more sighting or word could turn it into its opposite."""
     plan, value = inquiry.plan, finding.value
     if not isinstance(value, bool):
@@ -86,7 +86,7 @@ def _rests_on_absence(inquiry: Inquiry, finding: Finding) -> bool:
     return value == ((plan.negated or plan.throughout) != is_gone)
 
 
-async def _unreplayed(inquiry: Inquiry, stages: Sequence[Analysis]) -> list[Waiting]:
+async def _unreplayed(inquiry: QueryContext, stages: Sequence[Analysis]) -> list[Waiting]:
     """The rest of a file whose replay is under way or was broken off. The window ends where the replay has got to."""
     question, plan, window = inquiry.question, inquiry.plan, inquiry.window
     own = {name: extent for name, extent in inquiry.extents.items() if name in window.streams and not extent.live}
@@ -103,7 +103,7 @@ async def _unreplayed(inquiry: Inquiry, stages: Sequence[Analysis]) -> list[Wait
     return waiting
 
 
-def _tell(inquiry: Inquiry, waiting: Sequence[Waiting]) -> str:
+def _tell(inquiry: QueryContext, waiting: Sequence[Waiting]) -> str:
     verbs = {"looked at" if one.sense == "sight" else "listened to" for one in waiting}
     longest = max(waiting, key=lambda one: one.end - one.start)
     length, since = tell_duration(longest.end - longest.start), tell_time(inquiry, longest.stream, longest.start)

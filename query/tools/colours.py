@@ -16,7 +16,7 @@ from framelore.models.skills import Vector
 from framelore.query.embedded.sentences import with_article
 from framelore.query.grammar.lexicon import phrases_of, rivals_of
 from framelore.query.tools.coverage import CannotTell
-from framelore.query.types.context import Inquiry
+from framelore.query.types.context import QueryContext
 from framelore.query.types.plan import Subject
 
 Chances = dict[str, float]
@@ -36,11 +36,11 @@ PLACE_RANK_SHARE = 0.3
 """A place is in view where it ranks within this share of all known places. More accepts a false premise more often."""
 
 
-async def known_crops(inquiry: Inquiry, sightings: Sequence[Sighting]) -> dict[str, list[Crop]]:
+async def known_crops(inquiry: QueryContext, sightings: Sequence[Sighting]) -> dict[str, list[Crop]]:
     return await crops_of(inquiry.resources.store, sightings, inquiry.window.at, without=("appearance",))
 
 
-async def colours_of(inquiry: Inquiry, sightings: Sequence[Sighting], part: str | None) -> list[Chances]:
+async def colours_of(inquiry: QueryContext, sightings: Sequence[Sighting], part: str | None) -> list[Chances]:
     crops = await known_crops(inquiry, sightings)
     worn, looks = "trousers" if part == "bottom" else "top", dict[str, Vector]()
     for label in {sighting.label for sighting in sightings}:
@@ -75,7 +75,7 @@ def has_colour(chances: Chances, asked: Sequence[str]) -> bool:
     return max(chances.get(colour, 0) for colour in named) >= RUNNER_UP_SHARE * max(chances.values())
 
 
-async def keep_by_kind(inquiry: Inquiry, sightings: Sequence[Sighting], subject: Subject) -> set[str]:
+async def keep_by_kind(inquiry: QueryContext, sightings: Sequence[Sighting], subject: Subject) -> set[str]:
     """The ids of those that are of the subject's narrower kind."""
     crops = await known_crops(inquiry, sightings)
     rivals = rivals_of(subject.noun) or subject.labels
@@ -89,7 +89,7 @@ async def keep_by_kind(inquiry: Inquiry, sightings: Sequence[Sighting], subject:
     return {name for name, chance in chances.items() if chance >= 0.5}
 
 
-async def keep_by_traits(inquiry: Inquiry, sightings: Sequence[Sighting], subject: Subject) -> set[str]:
+async def keep_by_traits(inquiry: QueryContext, sightings: Sequence[Sighting], subject: Subject) -> set[str]:
     """The crops' vectors propose who "the man with the beard" is, and the vision model must agree."""
     crops, resources = await known_crops(inquiry, sightings), inquiry.resources
     plain = with_article(sightings[0].label)
@@ -106,7 +106,7 @@ async def keep_by_traits(inquiry: Inquiry, sightings: Sequence[Sighting], subjec
     raise CannotTell(f"I can't make out {described}")
 
 
-async def is_place_in_view(inquiry: Inquiry, place: str) -> bool:
+async def is_place_in_view(inquiry: QueryContext, place: str) -> bool:
     store, window = inquiry.resources.store, replace(inquiry.window, since=-np.inf)
     if any(word in stream.lower() for stream in window.streams for word in place.lower().split()):
         return True
@@ -123,7 +123,9 @@ async def is_place_in_view(inquiry: Inquiry, place: str) -> bool:
     return bool((cosines > cosines[:, :1]).sum(axis=1).min() <= PLACE_RANK_SHARE * len(places))
 
 
-async def _chances(inquiry: Inquiry, crops: Mapping[str, Sequence[Crop]], phrases: Sequence[str]) -> dict[str, Vector]:
+async def _chances(
+    inquiry: QueryContext, crops: Mapping[str, Sequence[Crop]], phrases: Sequence[str]
+) -> dict[str, Vector]:
     """For each sighting that has a crop with a vector, the mean chance of each phrase."""
     vectors = {name: [crop.vector for crop in own if crop.vector is not None] for name, own in crops.items()}
     if not (counts := {name: len(own) for name, own in vectors.items() if own}):

@@ -26,10 +26,10 @@ from framelore.query.embedded.visit_descriptions import (
 )
 from framelore.query.tools.colours import colours_of, has_colour, likeliest
 from framelore.query.tools.coverage import MEASURED, absence, attended, gap_note, missed
-from framelore.query.tools.geometry import Stretch, crowded, peak, subtract, union
+from framelore.query.tools.geometry import TimePair, crowded, peak, subtract, union
 from framelore.query.tools.selection import denial, fail_premise, is_hard_to_miss, select
 from framelore.query.tools.visits import Visit
-from framelore.query.types.context import Citation, Finding, Inquiry
+from framelore.query.types.context import Citation, QueryContext, Result
 from framelore.query.types.plan import Subject
 
 BY_APPEARANCE = 0.75
@@ -42,7 +42,7 @@ VACANT_SECONDS = 1.5
 """A shorter hole between sightings is the detector blinking, not an empty room."""
 
 
-async def presence(inquiry: Inquiry) -> Finding:
+async def presence(inquiry: QueryContext) -> Result:
     plan = inquiry.plan
     assert plan.subject
     if plan.supposed_colours:
@@ -66,10 +66,10 @@ async def presence(inquiry: Inquiry) -> Finding:
     told = [await _tell_visits(inquiry, subject, own) for subject, own in zip(plan.subjects, found, strict=True) if own]
     text = sentence(f"{'no' if plan.negated else 'yes'}, {tell_list(told)}")
     confidence = BY_APPEARANCE if plan.event == "return" or subject.name or subject.narrower else MEASURED
-    return Finding(text, value=not plan.negated, confidence=confidence, citations=await cite(inquiry, visits))
+    return Result(text, value=not plan.negated, confidence=confidence, citations=await cite(inquiry, visits))
 
 
-async def deny(inquiry: Inquiry, subjects: list[Subject], value: bool | int) -> Finding:
+async def deny(inquiry: QueryContext, subjects: list[Subject], value: bool | int) -> Result:
     plan, subject = inquiry.plan, subjects[0]
     claim, seen = denial(inquiry, subjects), []
     if plan.event in ("return", "leave") and subject.definite:
@@ -85,7 +85,7 @@ async def deny(inquiry: Inquiry, subjects: list[Subject], value: bool | int) -> 
     return finding
 
 
-async def count(inquiry: Inquiry) -> Finding:
+async def count(inquiry: QueryContext) -> Result:
     plan = inquiry.plan
     assert plan.subject
     subject = plan.subject
@@ -101,7 +101,7 @@ async def count(inquiry: Inquiry) -> Finding:
         start = max(start, inquiry.window.since)
         text = f"{'up to ' * (most > 1)}{counted(subject, most)} {'at once' if most > 1 else 'at a time'}"
         text = sentence(f"{text}{whereabouts(subject)}, at {tell_moment(inquiry, stream, start)}")
-        return Finding(
+        return Result(
             text,
             value=most,
             confidence=BY_APPEARANCE if is_crowd else MEASURED,
@@ -132,7 +132,7 @@ async def count(inquiry: Inquiry) -> Finding:
     else:
         who = counted(subject, individuals)
         text = f"{tell_times(len(visits))}{whereabouts(subject)}, {when}, by what looks like {who}"
-    return Finding(
+    return Result(
         sentence(text) + gap_note(inquiry, "sight", await missed(inquiry, "sight")),
         value=individuals if by_individual and not subject.name else len(visits),
         confidence=BY_APPEARANCE if by_individual else MEASURED,
@@ -141,7 +141,7 @@ async def count(inquiry: Inquiry) -> Finding:
     )
 
 
-async def _others(inquiry: Inquiry, subject: Subject) -> list[Visit]:
+async def _others(inquiry: QueryContext, subject: Subject) -> list[Visit]:
     """The visits of those that were not red, or did not come back."""
     excluded = await select(inquiry, subject)
     everyone = await select(inquiry, subject.model_copy(update={"attributes": []}), "present")
@@ -150,18 +150,18 @@ async def _others(inquiry: Inquiry, subject: Subject) -> list[Visit]:
     return [visit for visit in everyone if visit.sighting.id not in {one.sighting.id for one in excluded}]
 
 
-def time_of(inquiry: Inquiry, visit: Visit) -> float:
+def time_of(inquiry: QueryContext, visit: Visit) -> float:
     return visit.end if inquiry.plan.event == "leave" else max(visit.start, inquiry.window.since)
 
 
-def busiest(visits: Sequence[Visit]) -> tuple[int, Stretch, str]:
+def busiest(visits: Sequence[Visit]) -> tuple[int, TimePair, str]:
     """The most in view at once, when, and on which stream."""
     streams = dict.fromkeys(visit.stream for visit in visits)
     peaks = [(*peak([(v.start, v.end) for v in visits if v.stream == stream]), stream) for stream in streams]
     return max(peaks, key=lambda one: one[0])
 
 
-async def vacancies(inquiry: Inquiry, visits: Sequence[Visit]) -> list[tuple[str, float, float]]:
+async def vacancies(inquiry: QueryContext, visits: Sequence[Visit]) -> list[tuple[str, float, float]]:
     """When the picture was seen, and none of these was in it."""
     found = []
     for stretch in await attended(inquiry, "sight"):
@@ -170,7 +170,7 @@ async def vacancies(inquiry: Inquiry, visits: Sequence[Visit]) -> list[tuple[str
     return [(stream, start, end) for stream, start, end in found if end - start >= VACANT_SECONDS]
 
 
-async def _tell_visits(inquiry: Inquiry, subject: Subject, visits: list[Visit]) -> str:
+async def _tell_visits(inquiry: QueryContext, subject: Subject, visits: list[Visit]) -> str:
     event = inquiry.plan.event
     when = tell_moments(inquiry, [(visit.stream, time_of(inquiry, visit)) for visit in visits])
     individuals = len({visit.individual for visit in visits}) if subject.labels == ["person"] else len(visits)
@@ -186,7 +186,7 @@ async def _tell_visits(inquiry: Inquiry, subject: Subject, visits: list[Visit]) 
     return f"{who} {verb(event, individuals)}{whereabouts(subject)} {when}"
 
 
-async def _together(inquiry: Inquiry, found: list[list[Visit]]) -> Finding:
+async def _together(inquiry: QueryContext, found: list[list[Visit]]) -> Result:
     plan = inquiry.plan
     assert plan.subject
     visits, least = [visit for own in found for visit in own], len(found) if plan.others else plan.at_least or 2
@@ -197,7 +197,7 @@ async def _together(inquiry: Inquiry, found: list[list[Visit]]) -> Finding:
             there = [visit for visit in visits if visit.stream == stream and visit.start < end and visit.end > start]
             when = tell_stretch(inquiry, stream, start, end)
             text = f"{'no' if plan.negated else 'yes'}, {what} were in view together {when}"
-            return Finding(
+            return Result(
                 sentence(text), value=not plan.negated, confidence=MEASURED, citations=await cite(inquiry, there, start)
             )
     most = counted(plan.subject, busiest(visits)[0])
@@ -206,7 +206,7 @@ async def _together(inquiry: Inquiry, found: list[list[Visit]]) -> Finding:
     return replace(finding, citations=(*finding.citations, *await cite(inquiry, visits)))
 
 
-async def _ever_vacant(inquiry: Inquiry, visits: list[Visit]) -> Finding:
+async def _ever_vacant(inquiry: QueryContext, visits: list[Visit]) -> Result:
     plan = inquiry.plan
     assert plan.subject
     if not (free := await vacancies(inquiry, visits)):
@@ -217,10 +217,10 @@ async def _ever_vacant(inquiry: Inquiry, visits: list[Visit]) -> Finding:
     when = tell_stretch(inquiry, stream, start, end)
     text = f"{'yes' if plan.negated else 'no'}, {none_of(plan.subjects)} was in view {when}"
     citation = Citation(stream, (start + end) / 2, end, "frame", "the empty view")
-    return Finding(sentence(text), value=plan.negated, confidence=MEASURED, citations=(citation,))
+    return Result(sentence(text), value=plan.negated, confidence=MEASURED, citations=(citation,))
 
 
-async def _has_supposed_colour(inquiry: Inquiry, subject: Subject) -> Finding:
+async def _has_supposed_colour(inquiry: QueryContext, subject: Subject) -> Result:
     plan = inquiry.plan
     visits = (await select(inquiry, subject))[: 1 if subject.ordinal else None]
     if not visits:
@@ -242,6 +242,6 @@ async def _has_supposed_colour(inquiry: Inquiry, subject: Subject) -> Finding:
     )
     had = "wore" if subject.labels == ["person"] else "was"
     text = f"{'yes' if holds != plan.negated else 'no'}, {who} {had} {seen[0]}"
-    return Finding(
+    return Result(
         sentence(text), value=holds != plan.negated, confidence=BY_APPEARANCE, citations=await cite(inquiry, visits)
     )

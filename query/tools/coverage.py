@@ -8,7 +8,7 @@ from framelore.ingest.types.observations import Coverage, KeyFrame, record_id
 from framelore.memory.types.window import Window
 from framelore.memory.views.coverage import covered, gaps
 from framelore.query.embedded.sentences import sentence, tell_duration, tell_stretch
-from framelore.query.types.context import Citation, Finding, Inquiry
+from framelore.query.types.context import Citation, QueryContext, Result
 
 MEASURED = 0.9
 """The confidence of what was measured from tracks or word times."""
@@ -25,10 +25,10 @@ class CannotTell(Exception):
     """The measurements don't settle the question. Unless that is final, a dearer method may."""
 
     def __init__(self, reason: str, *, final: bool = False, citations: Sequence[Citation] = ()) -> None:
-        self.finding = Finding(sentence(reason), False, confidence=MEASURED if final else 0, citations=tuple(citations))
+        self.finding = Result(sentence(reason), False, confidence=MEASURED if final else 0, citations=tuple(citations))
 
 
-async def missed(inquiry: Inquiry, sense: Sense | None) -> list[Coverage]:
+async def missed(inquiry: QueryContext, sense: Sense | None) -> list[Coverage]:
     """The gaps of the window, with the stretches of it before a live stream began and after it stopped."""
     store, window, plan = inquiry.resources.store, inquiry.window, inquiry.plan
     if plan.now:
@@ -62,7 +62,7 @@ async def missed(inquiry: Inquiry, sense: Sense | None) -> list[Coverage]:
     return sorted((gap for gap in found if sense in (None, gap.sense)), key=lambda gap: gap.start)
 
 
-async def attended(inquiry: Inquiry, sense: Sense) -> list[Coverage]:
+async def attended(inquiry: QueryContext, sense: Sense) -> list[Coverage]:
     """The stretches that the sense took in, of which there is at least one."""
     store, window = inquiry.resources.store, inquiry.window
     if window.since == window.until and (inquiry.plan.since or inquiry.plan.until):
@@ -75,7 +75,9 @@ async def attended(inquiry: Inquiry, sense: Sense) -> list[Coverage]:
     raise CannotTell(f"the recording has no {'picture' if sense == 'sight' else 'sound'}")
 
 
-def check_perceivable(inquiry: Inquiry, sense: Sense, labels: Sequence[str] = (), streams: Sequence[str] = ()) -> None:
+def check_perceivable(
+    inquiry: QueryContext, sense: Sense, labels: Sequence[str] = (), streams: Sequence[str] = ()
+) -> None:
     for stream in streams or inquiry.window.streams:
         settings = inquiry.resources.settings.stream(stream)
         if ("sightings" if sense == "sight" else "speech") not in settings.stages:
@@ -85,8 +87,8 @@ def check_perceivable(inquiry: Inquiry, sense: Sense, labels: Sequence[str] = ()
 
 
 async def absence(
-    inquiry: Inquiry, sense: Sense, claim: str, value: bool | int | None, labels: Sequence[str] = ()
-) -> Finding:
+    inquiry: QueryContext, sense: Sense, claim: str, value: bool | int | None, labels: Sequence[str] = ()
+) -> Result:
     """The finding for a claim that rests on not having perceived something. With no value, a premise failed."""
     stretches = await attended(inquiry, sense)
     check_perceivable(inquiry, sense, labels, sorted({stretch.stream for stretch in stretches}))
@@ -97,12 +99,12 @@ async def absence(
     note = gap_note(inquiry, sense, holes)
     frames = await empty_frames(inquiry, stretches) if sense == "sight" else _silences(stretches)
     if note and unwatched > TOLERATED_GAP_SHARE * (watched + unwatched):
-        return Finding(f"I can't be sure.{note} Otherwise, {claim}.", False, confidence=MEASURED, citations=frames)
+        return Result(f"I can't be sure.{note} Otherwise, {claim}.", False, confidence=MEASURED, citations=frames)
     text = sentence(f"{'yes' if value else 'no'}, {claim}" if isinstance(value, bool) else claim) + note
-    return Finding(text, value is not None, value, confidence=MEASURED - 0.1 * bool(note), citations=frames)
+    return Result(text, value is not None, value, confidence=MEASURED - 0.1 * bool(note), citations=frames)
 
 
-async def unheard(inquiry: Inquiry, claim: str) -> Finding:
+async def unheard(inquiry: QueryContext, claim: str) -> Result:
     """The "no" to whether something was said, or unknown where too much went unheard."""
     try:
         return await absence(inquiry, "hearing", claim, False)
@@ -110,7 +112,7 @@ async def unheard(inquiry: Inquiry, claim: str) -> Finding:
         return refusal.finding
 
 
-def gap_note(inquiry: Inquiry, sense: Sense, holes: Sequence[Coverage]) -> str:
+def gap_note(inquiry: QueryContext, sense: Sense, holes: Sequence[Coverage]) -> str:
     notable = [hole for hole in holes if hole.end - hole.start >= NOTABLE_GAP_SECONDS]
     if not notable:
         return ""
@@ -124,7 +126,7 @@ def gap_note(inquiry: Inquiry, sense: Sense, holes: Sequence[Coverage]) -> str:
     return f" I wasn't {VERBS[sense]} for {total}{', longest' if notable[1:] else ''} {stretch}."
 
 
-async def empty_frames(inquiry: Inquiry, stretches: Sequence[Coverage]) -> tuple[Citation, ...]:
+async def empty_frames(inquiry: QueryContext, stretches: Sequence[Coverage]) -> tuple[Citation, ...]:
     """For each stream, its picture at the end of what it saw."""
     citations = []
     for stream, last in {stretch.stream: stretch for stretch in stretches}.items():

@@ -9,7 +9,7 @@ from framelore.query.tools.phrase_scorer import measure
 from framelore.query.tools.views import to_view
 from framelore.query.tools.visits import Visit
 from framelore.query.tools.visual_checks import ask_whether
-from framelore.query.types.context import Inquiry
+from framelore.query.types.context import QueryContext
 from framelore.query.types.plan import Subject
 
 MAX_INSPECTED = 8
@@ -19,7 +19,7 @@ LIFT_WEIGHT = 0.1
 """What each point of the embedder's lead for the action adds to the vision model's chance of a yes."""
 
 
-async def keep_by_action(inquiry: Inquiry, visits: Sequence[Visit], subject: Subject) -> list[Visit]:
+async def keep_by_action(inquiry: QueryContext, visits: Sequence[Visit], subject: Subject) -> list[Visit]:
     if not (subject.action and visits):
         return list(visits)
     individuals = dict.fromkeys(visit.individual for visit in visits)

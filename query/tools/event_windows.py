@@ -6,7 +6,7 @@ from framelore.query.embedded.sentences import tell_stretch
 from framelore.query.embedded.visit_descriptions import the
 from framelore.query.tools.coverage import CannotTell
 from framelore.query.tools.selection import fail_premise, select
-from framelore.query.types.context import Finding, Inquiry
+from framelore.query.types.context import QueryContext, Result
 from framelore.query.types.messages import Step
 from framelore.query.types.plan import Plan
 
@@ -14,7 +14,7 @@ MARGIN_SECONDS = 0.01
 """Keeps the anchor's own sighting out of the time before or after it."""
 
 
-async def anchored(inquiry: Inquiry) -> Finding | None:
+async def anchored(inquiry: QueryContext) -> Result | None:
     """Narrow the inquiry's window. Returns a finding only where the event never happened."""
     plan, window = inquiry.plan, inquiry.window
     if plan.anchor is None:

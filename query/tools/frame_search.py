@@ -9,8 +9,8 @@ from framelore.query.methods.reflections import remembered_moments
 from framelore.query.tools.losses import Loss, without_frames
 from framelore.query.tools.phrase_scorer import LIKELY, measure
 from framelore.query.tools.views import (
-    Stretch,
-    View,
+    FrameView,
+    StreamRange,
     clip_views,
     even_times,
     key_views,
@@ -19,7 +19,7 @@ from framelore.query.tools.views import (
     with_vectors,
 )
 from framelore.query.tools.visual_checks import Support, weigh
-from framelore.query.types.context import Inquiry
+from framelore.query.types.context import QueryContext
 
 CANDIDATES = 32
 """Key frames, and as many crops, that are fetched by their vectors."""
@@ -39,14 +39,14 @@ SEAM_SECONDS = 0.5
 class Search:
     support: Support | None
     """None where there was no picture at all."""
-    views: tuple[View, ...]
-    expired: tuple[Stretch, ...] = ()
+    views: tuple[FrameView, ...]
+    expired: tuple[StreamRange, ...] = ()
     """The video that would have been searched next, had it been kept."""
     lost: bool = False
     """Too much of the window has no pictures any more for a "no"."""
 
 
-async def newest_views(inquiry: Inquiry) -> list[View]:
+async def newest_views(inquiry: QueryContext) -> list[FrameView]:
     """The last frame of each stream."""
     views = []
     for stream in inquiry.window.streams:
@@ -56,7 +56,7 @@ async def newest_views(inquiry: Inquiry) -> list[View]:
     return await with_vectors(inquiry, views)
 
 
-async def kept_views(inquiry: Inquiry, phrase: str) -> list[View]:
+async def kept_views(inquiry: QueryContext, phrase: str) -> list[FrameView]:
     """The stored pictures most like the phrase."""
     if inquiry.plan.now:
         return await newest_views(inquiry)
@@ -64,7 +64,7 @@ async def kept_views(inquiry: Inquiry, phrase: str) -> list[View]:
     return await nearest_views(inquiry, gauge.phrases[0], CANDIDATES)
 
 
-async def unkept_views(inquiry: Inquiry) -> tuple[list[View], tuple[Stretch, ...]]:
+async def unkept_views(inquiry: QueryContext) -> tuple[list[FrameView], tuple[StreamRange, ...]]:
     """Frames that memory did not keep, spread over what was watched, and the stretches whose clips are gone."""
     watched = await covered(inquiry.resources.store, inquiry.window, "sight")
     total = sum(part.end - part.start for part in watched)
@@ -84,7 +84,7 @@ async def unkept_views(inquiry: Inquiry) -> tuple[list[View], tuple[Stretch, ...
     return views, tuple(expired)
 
 
-async def _lacks_pictures(inquiry: Inquiry) -> bool:
+async def _lacks_pictures(inquiry: QueryContext) -> bool:
     """Video that is still held stands in for key frames here, since it was searched too."""
     shows = inquiry.resources.footage.shows
     parts = await coverage(inquiry.resources.store, inquiry.window)
@@ -93,14 +93,14 @@ async def _lacks_pictures(inquiry: Inquiry) -> bool:
     return Loss("sight", parts, gone).is_too_much
 
 
-def is_short(inquiry: Inquiry) -> bool:
+def is_short(inquiry: QueryContext) -> bool:
     return inquiry.window.until - inquiry.window.since <= SHORT_WINDOW_SECONDS
 
 
-async def search(inquiry: Inquiry, claim: Claim) -> Search:
+async def search(inquiry: QueryContext, claim: Claim) -> Search:
     views = await kept_views(inquiry, claim.phrase)
     support = await weigh(inquiry, claim, views, looks=0)
-    expired: tuple[Stretch, ...] = ()
+    expired: tuple[StreamRange, ...] = ()
     if not (support and (support.shown or support.signals)) and not inquiry.plan.now:
         more, expired = await unkept_views(inquiry)
         views += more
@@ -111,7 +111,7 @@ async def search(inquiry: Inquiry, claim: Claim) -> Search:
     return Search(support, tuple(views), expired, await _lacks_pictures(inquiry))
 
 
-async def showings(inquiry: Inquiry, claim: Claim, found: Search) -> list[View]:
+async def showings(inquiry: QueryContext, claim: Claim, found: Search) -> list[FrameView]:
     """Each run of views that shows the claim about as well as the best, as its first view, earliest first."""
     if not (found.support and found.support.shown):
         return []
@@ -120,9 +120,9 @@ async def showings(inquiry: Inquiry, claim: Claim, found: Search) -> list[View]:
     return join_runs([found.support.view, *(view for view, lift in ranked if lift >= least)])
 
 
-def join_runs(views: Sequence[View]) -> list[View]:
+def join_runs(views: Sequence[FrameView]) -> list[FrameView]:
     """Views that follow one another become one: the first, stretched to the end of the last."""
-    runs: list[View] = []
+    runs: list[FrameView] = []
     for view in sorted(views, key=lambda view: (view.stream, view.start, view.kind == "crop")):
         if runs and runs[-1].stream == view.stream and view.start <= runs[-1].end + SEAM_SECONDS:
             runs[-1] = replace(runs[-1], end=max(runs[-1].end, view.end))

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from framelore.ingest.types.intervals import Stretches
+from framelore.ingest.types.intervals import IntervalSet
 from framelore.ingest.types.observations import Sighting
 from framelore.memory.graph.track_facts import box_at
 from framelore.query.types.plan import Side
 
-Stretch = tuple[float, float]
+TimePair = tuple[float, float]
 
 TRAVELLED = 0.08
 """The share of the frame that a thing must cross to have a direction. Less takes a sway for a walk."""
@@ -36,7 +36,7 @@ def _side(across: float, down: float) -> Side | None:
     return "bottom" if down > 0 else "top"
 
 
-def stays_near(sighting: Sighting, others: Sequence[Sighting]) -> list[Stretch]:
+def stays_near(sighting: Sighting, others: Sequence[Sighting]) -> list[TimePair]:
     stays = []
     for other in others:
         start, end = max(sighting.start, other.start), min(sighting.end, other.end)
@@ -55,11 +55,11 @@ def stays_near(sighting: Sighting, others: Sequence[Sighting]) -> list[Stretch]:
     return union(stays)
 
 
-def union(stretches: Iterable[Stretch]) -> list[Stretch]:
-    return list(Stretches(stretches))
+def union(stretches: Iterable[TimePair]) -> list[TimePair]:
+    return list(IntervalSet(stretches))
 
 
-def subtract(stretches: Iterable[Stretch], holes: Iterable[Stretch]) -> list[Stretch]:
+def subtract(stretches: Iterable[TimePair], holes: Iterable[TimePair]) -> list[TimePair]:
     cuts, left = union(holes), []
     for start, end in stretches:
         for cut_start, cut_end in cuts:
@@ -70,7 +70,7 @@ def subtract(stretches: Iterable[Stretch], holes: Iterable[Stretch]) -> list[Str
     return [(start, end) for start, end in left if end > start]
 
 
-def crowded(stretches: Sequence[Stretch], least: int) -> list[Stretch]:
+def crowded(stretches: Sequence[TimePair], least: int) -> list[TimePair]:
     """When at least this many of the stretches ran at once."""
     found, running, began = [], 0, 0.0
     for time, step in sorted(edge for start, end in stretches for edge in ((start, 1), (end, -1))):
@@ -82,7 +82,7 @@ def crowded(stretches: Sequence[Stretch], least: int) -> list[Stretch]:
     return [(start, end) for start, end in union(found) if least == 1 or end - start >= TOGETHER_SECONDS]
 
 
-def peak(stretches: Sequence[Stretch]) -> tuple[int, Stretch]:
+def peak(stretches: Sequence[TimePair]) -> tuple[int, TimePair]:
     """The most that ran at once, and the first time that so many did."""
     most, when = 1, min(stretches)
     while found := crowded(stretches, most + 1):

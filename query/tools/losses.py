@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from framelore.ingest.keyframes.selector import REVISE_SECONDS
-from framelore.ingest.types.intervals import Stretches
+from framelore.ingest.types.intervals import IntervalSet
 from framelore.ingest.types.media import Sense
 from framelore.ingest.types.observations import Coverage, KeyFrame
 from framelore.memory.views.coverage import coverage
 from framelore.query.grammar.focus import find_focus
 from framelore.query.tools.coverage import NOTABLE_GAP_SECONDS, TOLERATED_GAP_SHARE
-from framelore.query.tools.views import Stretch
-from framelore.query.types.context import Finding, Inquiry
+from framelore.query.tools.views import StreamRange
+from framelore.query.types.context import QueryContext, Result
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Loss:
     sense: Sense
     parts: Sequence[Coverage]
     """The window's coverage, with its gaps."""
-    frameless: tuple[Stretch, ...] = ()
+    frameless: tuple[StreamRange, ...] = ()
 
     @property
     def is_notable(self) -> bool:
@@ -42,7 +42,7 @@ class Loss:
         return gaps + [end - start for _, start, end in self.frameless]
 
 
-async def find_losses(inquiry: Inquiry, spoken: bool, tracked: bool = False) -> list[Loss]:
+async def find_losses(inquiry: QueryContext, spoken: bool, tracked: bool = False) -> list[Loss]:
     """Of each sense that the question needs. What was `tracked` needs no key frames."""
     parts = await coverage(inquiry.resources.store, inquiry.window)
     if tracked:
@@ -54,7 +54,7 @@ async def find_losses(inquiry: Inquiry, spoken: bool, tracked: bool = False) -> 
     return [Loss("sight", parts, gone), *([] if inquiry.plan.sense == "sight" else [Loss("hearing", parts)])]
 
 
-async def unless_lost(inquiry: Inquiry, finding: Finding, losses: Sequence[Loss] | None = None) -> Finding:
+async def unless_lost(inquiry: QueryContext, finding: Result, losses: Sequence[Loss] | None = None) -> Result:
     """For what rests on stored frames or words. An absence becomes unknown where too many of those are gone."""
     plan = inquiry.plan
     if not finding.known or finding.value is None or plan.now:
@@ -66,12 +66,12 @@ async def unless_lost(inquiry: Inquiry, finding: Finding, losses: Sequence[Loss]
     return replace(lost, choice=finding.choice) if lost else finding
 
 
-async def why_lost(inquiry: Inquiry, spoken: bool) -> Finding | None:
+async def why_lost(inquiry: QueryContext, spoken: bool) -> Result | None:
     """The answer where too much is gone of what a question needs."""
     return _refusal(await find_losses(inquiry, spoken))
 
 
-def noting_losses(finding: Finding, losses: Sequence[Loss]) -> Finding:
+def noting_losses(finding: Result, losses: Sequence[Loss]) -> Result:
     """A sum or a list may be short by any notable loss."""
     if not (loss := next((one for one in losses if one.is_notable), None)):
         return finding
@@ -80,21 +80,21 @@ def noting_losses(finding: Finding, losses: Sequence[Loss]) -> Finding:
     return replace(finding, text=text, expired=(*finding.expired, *loss.frameless))
 
 
-async def without_frames(inquiry: Inquiry, parts: Sequence[Coverage]) -> tuple[Stretch, ...]:
+async def without_frames(inquiry: QueryContext, parts: Sequence[Coverage]) -> tuple[StreamRange, ...]:
     """The stretches of this coverage that were watched, and for which no key frame stands any more."""
     store, window = inquiry.resources.store, inquiry.window
     watched = [part for part in parts if part.sense == "sight" and not part.gap]
-    found: list[Stretch] = []
+    found: list[StreamRange] = []
     for stream in window.streams:
         frames = await store.fields(KeyFrame, replace(window, streams=(stream,)), ["start", "end"])
         kept = [(row["start"], row["end"]) for row in frames]
         # The last may still be open, and its stored end stale.
         kept += [(start, end + REVISE_SECONDS) for start, end in sorted(kept)[-1:]]
-        bare = Stretches((part.start, part.end) for part in watched if part.stream == stream) - Stretches(kept)
+        bare = IntervalSet((part.start, part.end) for part in watched if part.stream == stream) - IntervalSet(kept)
         found += [(stream, start, end) for start, end in bare if end - start > NOTABLE_GAP_SECONDS]
     return tuple(found)
 
 
-def _refusal(losses: Sequence[Loss]) -> Finding | None:
+def _refusal(losses: Sequence[Loss]) -> Result | None:
     loss = next((one for one in losses if one.is_too_much), None)
-    return Finding(f"I can't tell: {loss.text}.", False, expired=loss.frameless) if loss else None
+    return Result(f"I can't tell: {loss.text}.", False, expired=loss.frameless) if loss else None

@@ -29,7 +29,7 @@ from framelore.query.embedded.sentences import (
 from framelore.query.tools.coverage import MEASURED, CannotTell, absence, attended, gap_note, missed
 from framelore.query.tools.passages import LONG_PAUSE_SECONDS
 from framelore.query.tools.tables import time_group
-from framelore.query.types.context import Citation, Finding, Inquiry
+from framelore.query.types.context import Citation, QueryContext, Result
 
 SPELT_ALIKE = 84
 """The likeness, out of 100, from which a heard word is taken for a name. Lower takes "Martin" for "Marvin"."""
@@ -45,14 +45,14 @@ SKIPPED = frozenset(("the", "a", "an", "of", "his", "her", "its", "their", "my",
 
 
 @dataclass(frozen=True)
-class Mention:
+class SpokenMention:
     stream: str
     start: float
     end: float
     quote: str
 
 
-async def mentions(inquiry: Inquiry) -> Finding:
+async def mentions(inquiry: QueryContext) -> Result:
     plan = inquiry.plan
     found = await asyncio.to_thread(find_mentions, await _near_mentions(inquiry), plan.mentions, plan.verbatim)
     found = [one for one in found if inquiry.window.since <= one.end and one.start <= inquiry.window.until]
@@ -71,7 +71,7 @@ async def mentions(inquiry: Inquiry) -> Finding:
     first, when = found[0], tell_moments(inquiry, [(one.stream, one.start) for one in found])
     quoted = f"at {tell_moment(inquiry, first.stream, first.start)}: “{first.quote}”"
     if plan.want == "presence":
-        return Finding(
+        return Result(
             sentence(f"{'no' if plan.negated else 'yes'}, {quoted}"),
             value=not plan.negated,
             confidence=MEASURED,
@@ -80,7 +80,7 @@ async def mentions(inquiry: Inquiry) -> Finding:
     if plan.want == "time":
         again = f" Again {tell_moments(inquiry, [(one.stream, one.start) for one in found[1:]])}." if found[1:] else ""
         lead = f"{tell_ordinal(plan.occurrence)} " if plan.occurrence in (1, -1) else ""
-        return Finding(sentence(lead + quoted) + again, confidence=MEASURED, citations=citations)
+        return Result(sentence(lead + quoted) + again, confidence=MEASURED, citations=citations)
     rows = [
         {"stream": one.stream, "time": datetime.fromtimestamp(one.start, inquiry.zone).isoformat(timespec="seconds"),
          "offset": round(one.start - inquiry.extents[one.stream].start, 1), "text": one.quote}
@@ -98,10 +98,10 @@ async def mentions(inquiry: Inquiry) -> Finding:
     text = sentence(f"{words} was said {tell_times(len(found))}, {when}") + gap_note(
         inquiry, "hearing", await missed(inquiry, "hearing")
     )
-    return Finding(text, value=len(found), confidence=MEASURED, citations=citations, rows=rows)
+    return Result(text, value=len(found), confidence=MEASURED, citations=citations, rows=rows)
 
 
-async def speech(inquiry: Inquiry) -> Finding:
+async def speech(inquiry: QueryContext) -> Result:
     """Whether anything at all was said, when, and for how long."""
     plan = inquiry.plan
     utterances, seconds = await outline(inquiry.resources.store, inquiry.window)
@@ -112,7 +112,7 @@ async def speech(inquiry: Inquiry) -> Finding:
         )
     citations = tuple(Citation(one.stream, one.start, one.end, "speech", one.text) for one in utterances)
     if plan.want == "duration":
-        return Finding(
+        return Result(
             sentence(f"there was speech for {tell_duration(seconds)}"),
             value=round(seconds, 1),
             confidence=MEASURED,
@@ -135,8 +135,8 @@ async def speech(inquiry: Inquiry) -> Finding:
             " ".join(first.text.split()[: 2 * QUOTED_WORDS]),
         )
     if plan.want != "presence":
-        return Finding(sentence(f"{text}: “{quote}”"), confidence=MEASURED, citations=citations)
-    return Finding(
+        return Result(sentence(f"{text}: “{quote}”"), confidence=MEASURED, citations=citations)
+    return Result(
         sentence(f"{'no' if plan.negated else 'yes'}, {text}: “{quote}”"),
         value=not plan.negated,
         confidence=MEASURED,
@@ -144,7 +144,7 @@ async def speech(inquiry: Inquiry) -> Finding:
     )
 
 
-async def _near_mentions(inquiry: Inquiry) -> list[Utterance]:
+async def _near_mentions(inquiry: QueryContext) -> list[Utterance]:
     store, window = inquiry.resources.store, inquiry.window
     if len(await store.columns(Utterance, window, ["start"])) > READ_WHOLE:
         wanted = partial(_may_tell_of, inquiry.plan.mentions)
@@ -174,9 +174,9 @@ def _telltale(phrase: str) -> Callable[[str], bool]:
     )
 
 
-def find_mentions(utterances: Sequence[Utterance], phrases: Sequence[str], verbatim: bool) -> list[Mention]:
+def find_mentions(utterances: Sequence[Utterance], phrases: Sequence[str], verbatim: bool) -> list[SpokenMention]:
     """In order of time. Endings don't matter, and a name may have been misheard a little."""
-    found: dict[tuple[str, float], Mention] = {}
+    found: dict[tuple[str, float], SpokenMention] = {}
     stem = cache(stemmer("english").stemWord)
     for stream, own in groupby(sorted(utterances, key=lambda one: (one.stream, one.start)), key=lambda one: one.stream):
         words = [word for utterance in own for word in _words(utterance)]
@@ -207,7 +207,7 @@ def find_mentions(utterances: Sequence[Utterance], phrases: Sequence[str], verba
                 near = words[max(0, first - QUOTED_WORDS) : last + QUOTED_WORDS + 1]
                 near = [word for word in near if abs(word.start - words[first].start) <= LONG_PAUSE_SECONDS]
                 quote = " ".join("".join(word.text for word in near).split())
-                found[stream, words[first].start] = Mention(stream, words[first].start, words[last].end, quote)
+                found[stream, words[first].start] = SpokenMention(stream, words[first].start, words[last].end, quote)
     return sorted(found.values(), key=lambda mention: mention.start)
 
 

@@ -10,7 +10,7 @@ from framelore.ingest.types.observations import Utterance
 from framelore.memory.search.search import search_text
 from framelore.memory.views.transcript import transcript
 from framelore.models.skills import Word
-from framelore.query.types.context import Citation, Inquiry
+from framelore.query.types.context import Citation, QueryContext
 
 PASSAGE_WORDS = 240
 """About what the reader takes in at once. Less is quicker, and loses what a pronoun points to."""
@@ -103,7 +103,7 @@ def join_utterances(utterances: Iterable[Utterance], since: float, until: float)
     return passages
 
 
-async def read_stretch(inquiry: Inquiry, stream: str, start: float, end: float) -> list[Passage]:
+async def read_stretch(inquiry: QueryContext, stream: str, start: float, end: float) -> list[Passage]:
     window = inquiry.window
     start, end = max(start, window.since), min(end, window.until)
     stretch = replace(window, streams=(stream,), since=start, until=end)
@@ -111,7 +111,7 @@ async def read_stretch(inquiry: Inquiry, stream: str, start: float, end: float) 
     return join_utterances(await transcript(inquiry.resources.store, stretch), window.since, window.until)
 
 
-async def last_words(inquiry: Inquiry, utterances: int) -> list[Passage]:
+async def last_words(inquiry: QueryContext, utterances: int) -> list[Passage]:
     window = inquiry.window
     latest = await inquiry.resources.store.latest(Utterance, window, utterances)
     if not latest:
@@ -120,7 +120,7 @@ async def last_words(inquiry: Inquiry, utterances: int) -> list[Passage]:
     return join_utterances(await transcript(inquiry.resources.store, tail), window.since, window.until)
 
 
-async def find_passages(inquiry: Inquiry, text: str) -> list[Passage]:
+async def find_passages(inquiry: QueryContext, text: str) -> list[Passage]:
     """The passages most likely to bear on this text, best first. A short transcript is taken whole."""
     resources = inquiry.resources
     whole = await last_words(inquiry, PASSAGE_WORDS)

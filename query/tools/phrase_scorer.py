@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from framelore.models.client import Models
 from framelore.models.skills import Vector
-from framelore.query.tools.views import View, vectors_of
+from framelore.query.tools.views import FrameView, vectors_of
 
 BACKGROUND = (
     "street", "kitchen", "dog", "tree", "bicycle", "river", "book", "crowd", "building", "chair", "flower", "train",
@@ -23,23 +23,23 @@ PLAIN = 8.0
 
 
 @dataclass(frozen=True)
-class Gauge:
+class PhraseScorer:
     phrases: Vector
     background: Vector
     scale: float
 
-    def lifts(self, views: Sequence[View]) -> NDArray[np.float32]:
+    def lifts(self, views: Sequence[FrameView]) -> NDArray[np.float32]:
         """A row for each view, and a column for each phrase."""
         if not views:
             return np.zeros((0, len(self.phrases)), np.float32)
         vectors = vectors_of(views)
         return self.scale * (vectors @ self.phrases.T - np.median(vectors @ self.background.T, axis=1, keepdims=True))
 
-    def rank(self, views: Sequence[View]) -> list[tuple[View, float]]:
+    def rank(self, views: Sequence[FrameView]) -> list[tuple[FrameView, float]]:
         """By the first phrase, best first."""
         return sorted(zip(views, map(float, self.lifts(views)[:, 0]), strict=True), key=lambda pair: -pair[1])
 
 
-async def measure(models: Models, phrases: Sequence[str]) -> Gauge:
+async def measure(models: Models, phrases: Sequence[str]) -> PhraseScorer:
     vectors = await models.embed_phrases([f"a photo of {phrase}." for phrase in (*phrases, *BACKGROUND)])
-    return Gauge(vectors[: len(phrases)], vectors[len(phrases) :], await models.logit_scale())
+    return PhraseScorer(vectors[: len(phrases)], vectors[len(phrases) :], await models.logit_scale())

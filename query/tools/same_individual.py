@@ -5,10 +5,10 @@ from framelore.query.embedded.visit_descriptions import cite, kind_of
 from framelore.query.tools.counts import BY_APPEARANCE
 from framelore.query.tools.coverage import CannotTell
 from framelore.query.tools.selection import select
-from framelore.query.types.context import Finding, Inquiry
+from framelore.query.types.context import QueryContext, Result
 
 
-async def sameness(inquiry: Inquiry) -> Finding:
+async def sameness(inquiry: QueryContext) -> Result:
     plan = inquiry.plan
     assert plan.subject
     visits = await select(inquiry, plan.subject)
@@ -22,4 +22,4 @@ async def sameness(inquiry: Inquiry) -> Finding:
     when = tell_moments(inquiry, [(visit.stream, visit.start) for visit in pair])
     value = is_same != plan.negated
     text = f"{'Yes' if value else 'No'}, it looks like {who} {when}."
-    return Finding(text, value=value, confidence=BY_APPEARANCE, citations=await cite(inquiry, pair))
+    return Result(text, value=value, confidence=BY_APPEARANCE, citations=await cite(inquiry, pair))

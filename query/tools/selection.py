@@ -8,16 +8,16 @@ from framelore.query.grammar.lexicon import moving_labels
 from framelore.query.tools.coverage import CannotTell, absence
 from framelore.query.tools.crop_checks import keep_by_action
 from framelore.query.tools.visits import Visit, by_ordinal, find_visits, with_event
-from framelore.query.types.context import Inquiry
-from framelore.query.types.plan import Event, Subject
+from framelore.query.types.context import QueryContext
+from framelore.query.types.plan import EventKind, Subject
 
 
-async def select(inquiry: Inquiry, subject: Subject, event: Event | None = None) -> list[Visit]:
+async def select(inquiry: QueryContext, subject: Subject, event: EventKind | None = None) -> list[Visit]:
     """By start, except that the visit an ordinal picks comes first."""
     return await keep_by_action(inquiry, await _tracked(inquiry, subject, event), subject)
 
 
-async def _tracked(inquiry: Inquiry, subject: Subject, event: Event | None) -> list[Visit]:
+async def _tracked(inquiry: QueryContext, subject: Subject, event: EventKind | None) -> list[Visit]:
     plan = inquiry.plan
     event = event or plan.event
     visits = await find_visits(inquiry, subject)
@@ -43,7 +43,7 @@ async def _tracked(inquiry: Inquiry, subject: Subject, event: Event | None) -> l
     return [visit for visit in own if visit in kept]
 
 
-async def fail_premise(inquiry: Inquiry, subject: Subject) -> NoReturn:
+async def fail_premise(inquiry: QueryContext, subject: Subject) -> NoReturn:
     """A what, who or when about something that was not seen is unknown."""
     if inquiry.plan.event != "present" and await select(inquiry, subject, "present"):
         reason = {"leave": "has not left", "return": "did not come back", "stop": "did not stop"}
@@ -52,7 +52,7 @@ async def fail_premise(inquiry: Inquiry, subject: Subject) -> NoReturn:
     raise CannotTell(finding.text.removesuffix("."), final=is_hard_to_miss(subject), citations=finding.citations)
 
 
-def denial(inquiry: Inquiry, subjects: list[Subject]) -> str:
+def denial(inquiry: QueryContext, subjects: list[Subject]) -> str:
     plan, subject = inquiry.plan, subjects[0]
     event = plan.event if plan.event in ("leave", "return", "stop") else "present"
     happened = "stayed that long" if plan.longer_than else "stayed that briefly" if plan.shorter_than else verb(event)

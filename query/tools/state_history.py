@@ -7,14 +7,14 @@ from typing import Self
 from framelore.memory.states.history import UNKNOWN, ZoneState, current_states
 from framelore.memory.states.smoothing import TOUCHING_SECONDS
 from framelore.memory.types.window import Window
-from framelore.query.types.context import Inquiry
+from framelore.query.types.context import QueryContext
 
 BRIDGED_SECONDS = 120.0
 """A zone that was hidden this briefly, and is the same afterwards, is taken to have stayed so. Longer hides changes."""
 
 
 @dataclass(frozen=True)
-class Spell:
+class StateInterval:
     held: ZoneState
     changed: bool
     """The state known before it was another."""
@@ -27,15 +27,15 @@ class Spell:
 
 
 @dataclass(frozen=True)
-class History:
+class StateHistory:
     window: Window
     intervals: list[ZoneState]
     """All that were known at the window's `at`. One that still holds reaches that time."""
     weekdays: frozenset[int]
-    inquiry: Inquiry
+    inquiry: QueryContext
 
     @classmethod
-    async def read(cls, inquiry: Inquiry, stream: str, zone: str) -> Self:
+    async def read(cls, inquiry: QueryContext, stream: str, zone: str) -> Self:
         store, window = inquiry.resources.store, inquiry.window
         intervals = [held for held in await store.read(ZoneState, Window((stream,), at=window.at)) if held.zone == zone]
         if intervals and zone in await current_states(store, stream, window.at):
@@ -45,9 +45,9 @@ class History:
     def at(self, time: float) -> ZoneState | None:
         return next((held for held in reversed(self.intervals) if held.start <= time <= held.end), None)
 
-    def spells(self) -> list[Spell]:
+    def spells(self) -> list[StateInterval]:
         """Of known states. A passer-by who hides the zone does not end one."""
-        spells: list[Spell] = []
+        spells: list[StateInterval] = []
         watched_until, unbroken = 0.0, False
         for held in self.intervals:
             unbroken &= held.start - watched_until <= TOUCHING_SECONDS
@@ -58,15 +58,17 @@ class History:
             if last and last.state == held.state and unbroken and held.start - last.end <= BRIDGED_SECONDS:
                 spells[-1] = replace(spells[-1], held=replace(last, end=held.end))
             else:
-                spells.append(Spell(held, bool(last and last.state != held.state), last.end if last else held.start))
+                spells.append(
+                    StateInterval(held, bool(last and last.state != held.state), last.end if last else held.start)
+                )
             unbroken = True
         return spells
 
-    def within(self, states: list[str], changes: bool) -> list[Spell]:
+    def within(self, states: list[str], changes: bool) -> list[StateInterval]:
         """The spells of these states in the window, cut to it. With `changes`, only the changes to them."""
         since, until, zone = self.window.since, self.window.until, self.inquiry.zone
         return [
-            Spell(
+            StateInterval(
                 replace(held, start=max(held.start, since), end=min(held.end, until)),
                 spell.changed and held.start >= since,
                 spell.after,

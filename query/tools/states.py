@@ -16,22 +16,22 @@ from framelore.query.embedded.sentences import (
 )
 from framelore.query.grammar.state_reading import words_of
 from framelore.query.tools.coverage import MEASURED, NOTABLE_GAP_SECONDS, TOLERATED_GAP_SHARE
-from framelore.query.tools.state_history import History, Spell
-from framelore.query.types.context import Citation, Finding, Inquiry
+from framelore.query.tools.state_history import StateHistory, StateInterval
+from framelore.query.types.context import Citation, QueryContext, Result
 from framelore.query.types.plan import StateAsk
 
 
-async def taught_state(inquiry: Inquiry, ask: StateAsk) -> Finding:
+async def taught_state(inquiry: QueryContext, ask: StateAsk) -> Result:
     streams, name = inquiry.window.streams, " ".join(words_of(ask.zone))
     if len(streams) > 1:
         return _unknown(f"{tell_list(streams)} each have a zone named {ask.zone}. Say which stream you mean")
     if len(ask.taught) < 2:
         return _unknown(f"only “{ask.taught[0]}” has been taught for the {name}. Teach a second state first")
-    return _Telling(inquiry, ask, await History.read(inquiry, streams[0], ask.zone)).answer()
+    return _Telling(inquiry, ask, await StateHistory.read(inquiry, streams[0], ask.zone)).answer()
 
 
 class _Telling:
-    def __init__(self, inquiry: Inquiry, ask: StateAsk, history: History) -> None:
+    def __init__(self, inquiry: QueryContext, ask: StateAsk, history: StateHistory) -> None:
         self._inquiry, self._plan, self._window = inquiry, inquiry.plan, inquiry.window
         self._ask = ask
         self._history = history
@@ -42,7 +42,7 @@ class _Telling:
         self._state = tell_list(ask.states, "or")
         self._became = "changed" if ask.states == ask.taught else f"changed to {self._state}"
 
-    def answer(self) -> Finding:
+    def answer(self) -> Result:
         plan, ask, window = self._plan, self._ask, self._window
         if ask.current:
             return self._at(window.until)
@@ -66,7 +66,7 @@ class _Telling:
         finding = by_want.get(plan.want, self._how_often)(spells)
         return replace(finding, rows=[_row(spell.held) for spell in spells])
 
-    def _at(self, time: float) -> Finding:
+    def _at(self, time: float) -> Result:
         plan, held, is_now = self._plan, self._history.at(time), time == self._window.at
         when = "now" if is_now else f"at {self._time(time)}"
         if not held:
@@ -96,7 +96,7 @@ class _Telling:
         fits = self._lasts_as_asked(replace(spell.held, end=time))
         return _found(f"{'yes' if fits else 'no'}, {fact}", fits, (began, seen))
 
-    def _shares(self) -> Finding:
+    def _shares(self) -> Result:
         spells = self._history.within(self._ask.taught, changes=False)
         totals = {state: _seconds([one for one in spells if one.held.state == state]) for state in self._ask.taught}
         if not spells:
@@ -104,13 +104,13 @@ class _Telling:
         shares = tell_list([f"{state} for {tell_duration(seconds)}" for state, seconds in totals.items() if seconds])
         return self._noted(f"{self._it} was {shares}", None, spells)
 
-    def _throughout(self) -> Finding:
+    def _throughout(self) -> Result:
         others = self._history.within([one for one in self._ask.taught if one not in self._ask.states], changes=False)
         if not others:
             return self._absence(f"{self._it} was {self._state} the whole time", True)
         return _found(f"no, {self._it} was {others[0].held.state} {self._stretch(others[0])}", False, _cited(others))
 
-    def _none(self) -> Finding:
+    def _none(self) -> Result:
         plan = self._plan
         happened = f"never {self._became}" if self._ask.change else f"was never {self._state}"
         length = " for such a length of time" if plan.longer_than or plan.shorter_than else ""
@@ -118,7 +118,7 @@ class _Telling:
         dated = " in that time" if plan.since or plan.until else ""
         return self._absence(f"{self._it} {happened}{length}{dated}", values.get(plan.want))
 
-    def _how_often(self, spells: Sequence[Spell]) -> Finding:
+    def _how_often(self, spells: Sequence[StateInterval]) -> Result:
         starts = tell_moments(self._inquiry, [(self._stream, spell.held.start) for spell in spells])
         happened = self._became if self._ask.change else f"was {self._state}"
         fact = f"{self._it} {happened} {tell_times(len(spells))}, {'' if self._ask.change else 'starting '}{starts}"
@@ -126,7 +126,7 @@ class _Telling:
             return self._noted(fact, len(spells), spells)
         return _found(f"{'no' if self._plan.negated else 'yes'}, {fact}", not self._plan.negated, _cited(spells))
 
-    def _when(self, spells: Sequence[Spell]) -> Finding:
+    def _when(self, spells: Sequence[StateInterval]) -> Result:
         spell, which = self._chosen(spells)
         held = spell.held
         if not self._ask.change:
@@ -142,7 +142,7 @@ class _Telling:
             fact += f". That is one of {len(spells)} times"
         return self._noted(fact, None, [spell, *(other for other in spells if other is not spell)])
 
-    def _ago(self, spells: Sequence[Spell]) -> Finding:
+    def _ago(self, spells: Sequence[StateInterval]) -> Result:
         spell, which = self._chosen(spells)
         held = spell.held
         time, happened = (held.start, f"{which}changed to") if self._ask.change else (held.end, f"was {which.strip()}")
@@ -150,7 +150,7 @@ class _Telling:
         fact = f"{self._it} {happened.strip()} {held.state} {tell_duration(seconds)} ago, at {self._time(time)}"
         return self._noted(fact if seconds else f"{self._it} is {held.state} now", round(seconds, 1), [spell])
 
-    def _duration(self, spells: Sequence[Spell]) -> Finding:
+    def _duration(self, spells: Sequence[StateInterval]) -> Result:
         plan, which = self._plan, ""
         if plan.occurrence or plan.extreme in ("longest", "shortest"):
             spell, which = self._chosen(spells)
@@ -159,7 +159,7 @@ class _Telling:
         fact = f"{self._it} was {which}{self._state} for {tell_duration(_seconds(spells))} {spread}"
         return self._noted(fact, round(_seconds(spells), 1), spells)
 
-    def _chosen(self, spells: Sequence[Spell]) -> tuple[Spell, str]:
+    def _chosen(self, spells: Sequence[StateInterval]) -> tuple[StateInterval, str]:
         """Unless the question says, a camera's latest is meant, and a recording's first."""
         plan = self._plan
         if plan.extreme in ("longest", "shortest"):
@@ -169,7 +169,7 @@ class _Telling:
         is_last = plan.occurrence == -1 or (not plan.occurrence and self._inquiry.extents[self._stream].live)
         return spells[-is_last], "" if len(spells) == 1 else "last " if is_last else "first "
 
-    def _absence(self, claim: str, value: bool | int | None) -> Finding:
+    def _absence(self, claim: str, value: bool | int | None) -> Result:
         """What rests on not having seen a thing stands only where little went unseen."""
         window, spells = self._window, self._history.within(self._ask.taught, changes=False)
         if not spells:
@@ -179,9 +179,9 @@ class _Telling:
         told = f"{'yes' if value else 'no'}, {claim}" if isinstance(value, bool) else claim
         return replace(self._noted(told, value, spells[-1:]), known=value is not None)
 
-    def _noted(self, fact: str, value: bool | float | None, spells: Sequence[Spell]) -> Finding:
+    def _noted(self, fact: str, value: bool | float | None, spells: Sequence[StateInterval]) -> Result:
         note = self._note()
-        return Finding(sentence(fact) + note, True, value, None, MEASURED - 0.1 * bool(note), _cited(spells))
+        return Result(sentence(fact) + note, True, value, None, MEASURED - 0.1 * bool(note), _cited(spells))
 
     def _note(self) -> str:
         unknown = self._history.unknown_seconds()
@@ -194,27 +194,27 @@ class _Telling:
     def _time(self, time: float) -> str:
         return tell_time(self._inquiry, self._stream, time)
 
-    def _stretch(self, spell: Spell) -> str:
+    def _stretch(self, spell: StateInterval) -> str:
         return tell_stretch(self._inquiry, self._stream, spell.held.start, spell.held.end)
 
 
-def _found(fact: str, value: bool | float | None, citations: tuple[Citation, ...]) -> Finding:
-    return Finding(sentence(fact), value=value, confidence=MEASURED, citations=citations)
+def _found(fact: str, value: bool | float | None, citations: tuple[Citation, ...]) -> Result:
+    return Result(sentence(fact), value=value, confidence=MEASURED, citations=citations)
 
 
-def _unknown(reason: str, *citations: Citation) -> Finding:
-    return Finding(sentence(reason), known=False, confidence=MEASURED, citations=citations)
+def _unknown(reason: str, *citations: Citation) -> Result:
+    return Result(sentence(reason), known=False, confidence=MEASURED, citations=citations)
 
 
 def _cite(held: ZoneState) -> Citation:
     return Citation(held.stream, held.start, held.end, "state", held.text, held.picture)
 
 
-def _cited(spells: Sequence[Spell]) -> tuple[Citation, ...]:
+def _cited(spells: Sequence[StateInterval]) -> tuple[Citation, ...]:
     return tuple(_cite(spell.held) for spell in spells)
 
 
-def _seconds(spells: Sequence[Spell]) -> float:
+def _seconds(spells: Sequence[StateInterval]) -> float:
     return sum(spell.held.end - spell.held.start for spell in spells)
 
 

@@ -21,14 +21,14 @@ from framelore.query.tools.counts import deny
 from framelore.query.tools.coverage import MEASURED, CannotTell, gap_note, missed
 from framelore.query.tools.selection import fail_premise, select
 from framelore.query.tools.visits import Visit
-from framelore.query.types.context import Finding, Inquiry
-from framelore.query.types.plan import Grouping, Subject
+from framelore.query.types.context import QueryContext, Result
+from framelore.query.types.plan import GroupBy, Subject
 
 PORTRAYED = 4
 """More visits than this are told by kind, not one by one."""
 
 
-async def listing(inquiry: Inquiry) -> Finding:
+async def listing(inquiry: QueryContext) -> Result:
     plan = inquiry.plan
     assert plan.subject
     subject = plan.subject
@@ -58,7 +58,7 @@ async def listing(inquiry: Inquiry) -> Finding:
             + f", {tell_moments(inquiry, [(v.stream, v.start) for v in visits])}"
         )
     note = gap_note(inquiry, "sight", await missed(inquiry, "sight"))
-    return Finding(
+    return Result(
         sentence(text) + note,
         confidence=MEASURED,
         citations=await cite(inquiry, visits),
@@ -66,7 +66,7 @@ async def listing(inquiry: Inquiry) -> Finding:
     )
 
 
-def time_group(inquiry: Inquiry, by: Grouping, stream: str, time: float) -> str:
+def time_group(inquiry: QueryContext, by: GroupBy, stream: str, time: float) -> str:
     moment = datetime.fromtimestamp(time, inquiry.zone)
     if by == "hour":
         return f"{moment.hour:02}:00–{(moment.hour + 1) % 24:02}:00"
@@ -79,7 +79,7 @@ def time_group(inquiry: Inquiry, by: Grouping, stream: str, time: float) -> str:
     return stream
 
 
-async def grouping(inquiry: Inquiry) -> Finding:
+async def grouping(inquiry: QueryContext) -> Result:
     plan = inquiry.plan
     assert plan.subject
     subject, by = plan.subject, plan.group_by or "stream"
@@ -107,7 +107,7 @@ async def grouping(inquiry: Inquiry) -> Finding:
         value = len(visits)
         text = f"{tell_count(len(visits), noun)} in all: {tell_list([f'{key} {len(groups[key])}' for key in ranked])}"
     note = gap_note(inquiry, "sight", await missed(inquiry, "sight"))
-    return Finding(
+    return Result(
         sentence(text) + note,
         value=value,
         confidence=MEASURED,
@@ -116,7 +116,7 @@ async def grouping(inquiry: Inquiry) -> Finding:
     )
 
 
-async def _keys(inquiry: Inquiry, by: Grouping, subject: Subject, visits: list[Visit]) -> list[list[str]]:
+async def _keys(inquiry: QueryContext, by: GroupBy, subject: Subject, visits: list[Visit]) -> list[list[str]]:
     match by:
         case "label":
             return [[visit.sighting.label] for visit in visits]
@@ -140,7 +140,7 @@ def _seconds(visits: list[Visit]) -> float:
     return sum(visit.end - visit.start for visit in visits)
 
 
-async def comparison(inquiry: Inquiry) -> Finding:
+async def comparison(inquiry: QueryContext) -> Result:
     plan = inquiry.plan
     assert plan.subject
     by_time, least_wins = plan.extreme in ("longest", "shortest"), plan.extreme in ("fewest", "shortest")
@@ -167,7 +167,7 @@ async def comparison(inquiry: Inquiry) -> Finding:
     ]
     holds = not is_tie and winner is sides[0]
     lead = "they are level" if is_tie else ("yes" if holds else "no") if plan.yes_no else winner[0]
-    return Finding(
+    return Result(
         sentence(f"{lead}: {' against '.join(told[:MAX_LISTED])}")
         + gap_note(inquiry, "sight", await missed(inquiry, "sight")),
         value=holds if plan.yes_no else None,

@@ -27,7 +27,7 @@ from framelore.query.tools.coverage import MEASURED, CannotTell
 from framelore.query.tools.geometry import crowded, union
 from framelore.query.tools.selection import fail_premise, select
 from framelore.query.tools.visits import Visit
-from framelore.query.types.context import Citation, Finding, Inquiry
+from framelore.query.types.context import Citation, QueryContext, Result
 from framelore.query.types.plan import Subject
 
 LAST_GLIMPSE_SECONDS = 1.0
@@ -36,7 +36,7 @@ SAME_MOMENT_SECONDS = 0.3
 """Two arrivals this close can't be put in order at the rate that frames are looked at."""
 
 
-async def moment(inquiry: Inquiry) -> Finding:
+async def moment(inquiry: QueryContext) -> Result:
     plan = inquiry.plan
     assert plan.subject
     subject = plan.subject
@@ -80,7 +80,7 @@ async def moment(inquiry: Inquiry) -> Finding:
     if others := sorted(visits[1:], key=lambda one: one.start):
         text += f" Also {tell_moments(inquiry, [(one.stream, time_of(inquiry, one)) for one in others])}."
     citations = (*await cite(inquiry, [visit], start), *await cite(inquiry, others))
-    return Finding(
+    return Result(
         text,
         confidence=MEASURED,
         citations=citations,
@@ -88,7 +88,7 @@ async def moment(inquiry: Inquiry) -> Finding:
     )
 
 
-async def _crowded_moment(inquiry: Inquiry, subject: Subject, visits: list[Visit]) -> Finding:
+async def _crowded_moment(inquiry: QueryContext, subject: Subject, visits: list[Visit]) -> Result:
     most, stretch, stream = busiest(visits)
     least = most if inquiry.plan.extreme == "most" else inquiry.plan.at_least or 2
     if least > most:
@@ -97,10 +97,10 @@ async def _crowded_moment(inquiry: Inquiry, subject: Subject, visits: list[Visit
     there = [visit for visit in visits if visit.stream == stream and visit.start <= start <= visit.end]
     when = tell_stretch(inquiry, stream, start, end)
     text = f"{counted(subject, least)} {'were' if least > 1 else 'was'} in view {when}"
-    return Finding(sentence(text), confidence=MEASURED, citations=await cite(inquiry, there, start))
+    return Result(sentence(text), confidence=MEASURED, citations=await cite(inquiry, there, start))
 
 
-async def _vacant(inquiry: Inquiry, visits: list[Visit]) -> Finding:
+async def _vacant(inquiry: QueryContext, visits: list[Visit]) -> Result:
     plan = inquiry.plan
     free = await vacancies(inquiry, visits)
     if not free:
@@ -115,7 +115,7 @@ async def _vacant(inquiry: Inquiry, visits: list[Visit]) -> Finding:
         f"for {tell_duration(seconds)}: {when}" if plan.want == "duration" else when
     )
     citations = tuple(Citation(stream, start, end, "frame", "the empty view") for stream, start, end in free)
-    return Finding(
+    return Result(
         sentence(text),
         value=round(seconds, 1) if plan.want == "duration" else None,
         confidence=MEASURED,
@@ -123,17 +123,17 @@ async def _vacant(inquiry: Inquiry, visits: list[Visit]) -> Finding:
     )
 
 
-def _length(inquiry: Inquiry, visit: Visit) -> float:
+def _length(inquiry: QueryContext, visit: Visit) -> float:
     return min(visit.end, inquiry.window.until) - max(visit.start, inquiry.window.since)
 
 
-def _extreme(inquiry: Inquiry, visits: list[Visit]) -> Visit:
+def _extreme(inquiry: QueryContext, visits: list[Visit]) -> Visit:
     if inquiry.plan.extreme == "longest":
         return max(visits, key=lambda visit: visit.end - visit.start)
     return min([visit for visit in visits if not visit.ongoing] or visits, key=lambda visit: visit.end - visit.start)
 
 
-async def duration(inquiry: Inquiry) -> Finding:
+async def duration(inquiry: QueryContext) -> Result:
     plan = inquiry.plan
     assert plan.subject
     subject = plan.subject
@@ -172,7 +172,7 @@ async def duration(inquiry: Inquiry) -> Finding:
         text = f"{tell_duration(seconds)} in all, over {len(visits)} visits" + (
             f": {each}" if len(visits) <= MAX_LISTED else ""
         )
-    return Finding(
+    return Result(
         sentence(text),
         value=round(seconds, 1),
         confidence=MEASURED,
@@ -181,7 +181,7 @@ async def duration(inquiry: Inquiry) -> Finding:
     )
 
 
-async def _interval(inquiry: Inquiry, subject: Subject) -> Finding:
+async def _interval(inquiry: QueryContext, subject: Subject) -> Result:
     """The time between two things: a departure and a return, or one arrival and another."""
     plan = inquiry.plan
     visits = await select(inquiry, subject, "present")
@@ -224,12 +224,12 @@ async def _interval(inquiry: Inquiry, subject: Subject) -> Finding:
     if end < start:
         raise CannotTell("they were there at the same time", final=True)
     text = f"{tell_duration(end - start)}, {tell_stretch(inquiry, first.stream, start, end)}"
-    return Finding(
+    return Result(
         sentence(text), value=round(end - start, 1), confidence=MEASURED, citations=await cite(inquiry, [first, second])
     )
 
 
-async def order(inquiry: Inquiry) -> Finding:
+async def order(inquiry: QueryContext) -> Result:
     plan = inquiry.plan
     assert plan.subject
     backwards = bool({"last", "later"} & {token.text.lower() for token in inquiry.parse.tokens})
@@ -243,7 +243,7 @@ async def order(inquiry: Inquiry) -> Finding:
             + ", then ".join(portraits)
             + (f", and {len(visits) - MAX_LISTED} more" if visits[MAX_LISTED:] else "")
         )
-        return Finding(
+        return Result(
             sentence(text),
             confidence=MEASURED,
             citations=await cite(inquiry, visits),
@@ -266,4 +266,4 @@ async def order(inquiry: Inquiry) -> Finding:
         if len(plan.alternatives) == len(plan.subjects):
             choice = plan.subjects.index(subject)
     citations = await cite(inquiry, [visit for _, visit in firsts])
-    return Finding(sentence(text), choice=choice, confidence=MEASURED, citations=citations)
+    return Result(sentence(text), choice=choice, confidence=MEASURED, citations=citations)

@@ -17,7 +17,7 @@ NEAR_BEST = 0.85
 
 
 @dataclass(frozen=True)
-class Remark:
+class TopicMatch:
     passage: Passage
     indexes: range
     parse: Parse
@@ -45,7 +45,9 @@ class Remark:
         return range(index, index + 1)
 
 
-async def rank_remarks(models: Models, passages: Sequence[Passage], topic: str, terms: Sequence[Token]) -> list[Remark]:
+async def rank_remarks(
+    models: Models, passages: Sequence[Passage], topic: str, terms: Sequence[Token]
+) -> list[TopicMatch]:
     """Every sentence of the passages, strongest first."""
     places = {(p.stream, p.part(indexes).start): (p, indexes) for p in passages for indexes in p.sentences}.values()
     texts = [passage.part(indexes).text for passage, indexes in places]
@@ -53,13 +55,13 @@ async def rank_remarks(models: Models, passages: Sequence[Passage], topic: str, 
         return []
     vectors = await models.embed_sentences([topic, *texts])
     remarks = [
-        Remark(passage, indexes, parse, share_said(terms, parse.tokens) if terms else 0, float(vector @ vectors[0]))
+        TopicMatch(passage, indexes, parse, share_said(terms, parse.tokens) if terms else 0, float(vector @ vectors[0]))
         for (passage, indexes), parse, vector in zip(places, await models.parse(texts), vectors[1:], strict=True)
     ]
     return sorted(remarks, key=lambda remark: -remark.strength)
 
 
-def best_in_order(ranked: Sequence[Remark]) -> list[Remark]:
+def best_in_order(ranked: Sequence[TopicMatch]) -> list[TopicMatch]:
     """Those on the topic and about as strong as the best, earliest first."""
     fitting = [remark for remark in ranked if remark.on_topic]
     close = [remark for remark in fitting if remark.strength >= NEAR_BEST * fitting[0].strength]

@@ -5,10 +5,10 @@ from framelore.memory.views.coverage import covered
 from framelore.query.embedded.sentences import sentence, tell_duration, tell_list, tell_moment, tell_stretch
 from framelore.query.tools.coverage import MEASURED, NOTABLE_GAP_SECONDS, CannotTell, missed
 from framelore.query.tools.geometry import union
-from framelore.query.types.context import Citation, Finding, Inquiry
+from framelore.query.types.context import Citation, QueryContext, Result
 
 
-async def uptime(inquiry: Inquiry) -> Finding:
+async def uptime(inquiry: QueryContext) -> Result:
     """A negated plan asks about the gaps."""
     plan, window, store = inquiry.plan, inquiry.window, inquiry.resources.store
     sense: Sense = plan.sense or (
@@ -28,21 +28,21 @@ async def uptime(inquiry: Inquiry) -> Finding:
             claim = f"nothing was recorded {gaps or 'then'}"
         value = whole != plan.negated
         lead = "yes" if value else "only in part:" if stretches and not plan.negated else "no"
-        return Finding(
+        return Result(
             sentence(f"{lead}{',' * lead.isalpha()} {claim}"), value=value, confidence=MEASURED, citations=lost + seen
         )
     if plan.negated:
         seconds = round(sum(hole.end - hole.start for hole in holes), 1)
         text = f"nothing was recorded for {tell_duration(seconds)}: {gaps}" if holes else "there was no gap"
         amount = {"duration": seconds, "count": len(holes)}.get(plan.want)
-        return Finding(
+        return Result(
             sentence(text), bool(holes) or amount is not None, amount, confidence=MEASURED, citations=lost or seen
         )
     if not stretches:
         raise CannotTell("nothing was recorded then", final=True)
     if plan.want == "duration":
         seconds = sum(end - start for start, end in union((one.start, one.end) for one in stretches))
-        return Finding(
+        return Result(
             sentence(
                 f"{tell_duration(seconds)} of it were recorded" if holes else f"it runs for {tell_duration(seconds)}"
             ),
@@ -55,6 +55,6 @@ async def uptime(inquiry: Inquiry) -> Finding:
     ends = plan.event == "leave"
     stream, time = (stretches[-1].stream, stretches[-1].end) if ends else (stretches[0].stream, stretches[0].start)
     text = f"the recording {'ends' if ends else 'starts'} at {tell_moment(inquiry, stream, time)}"
-    return Finding(
+    return Result(
         sentence(text), confidence=MEASURED, citations=(Citation(stream, time, time, "coverage", "recorded"),)
     )

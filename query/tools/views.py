@@ -11,19 +11,19 @@ import numpy as np
 from framelore.ingest.types.images import crop, from_jpeg
 from framelore.ingest.types.observations import Crop, KeyFrame, Picture
 from framelore.models.skills import Box, Image, Vector
-from framelore.query.types.context import Citation, Inquiry
+from framelore.query.types.context import Citation, QueryContext
 from framelore.query.types.messages import Step
 
 TILE = 0.55
 """The side of a close-up, as a share of the frame's. Four of them overlap, so that little is cut in two."""
 
 T = TypeVar("T")
-Stretch = tuple[str, float, float]
+StreamRange = tuple[str, float, float]
 """A stream, a start and an end."""
 
 
 @dataclass(frozen=True)
-class View:
+class FrameView:
     stream: str
     start: float
     end: float
@@ -44,9 +44,9 @@ class View:
         return Citation(self.stream, self.start, self.end, "frame", text, self.picture)
 
 
-def to_view(record: KeyFrame | Crop) -> View:
+def to_view(record: KeyFrame | Crop) -> FrameView:
     kind: Literal["key frame", "crop"] = "crop" if isinstance(record, Crop) else "key frame"
-    return View(record.stream, record.start, record.end, kind, record.picture, record.vector)
+    return FrameView(record.stream, record.start, record.end, kind, record.picture, record.vector)
 
 
 def evenly(items: Sequence[T], count: int) -> list[T]:
@@ -60,7 +60,7 @@ def even_times(start: float, end: float, count: int) -> list[float]:
     return [start + (index + 0.5) * (end - start) / count for index in range(count)]
 
 
-async def key_views(inquiry: Inquiry, stretch: Stretch | None = None) -> list[View]:
+async def key_views(inquiry: QueryContext, stretch: StreamRange | None = None) -> list[FrameView]:
     """Every key frame of the stretch, or else of the window."""
     window = inquiry.window
     if stretch:
@@ -70,29 +70,29 @@ async def key_views(inquiry: Inquiry, stretch: Stretch | None = None) -> list[Vi
     return [to_view(frame) for frame in frames if frame.end > window.since or frame is frames[-1]]
 
 
-async def nearest_views(inquiry: Inquiry, vector: Vector, limit: int) -> list[View]:
+async def nearest_views(inquiry: QueryContext, vector: Vector, limit: int) -> list[FrameView]:
     store, window = inquiry.resources.store, inquiry.window
     frames = await store.nearest(KeyFrame, vector, window, limit)
     crops = await store.nearest(Crop, vector, window, limit)
     return [to_view(frame) for frame, _ in frames] + [to_view(piece) for piece, _ in crops]
 
 
-async def clip_views(inquiry: Inquiry, stream: str, times: Sequence[float]) -> list[View]:
+async def clip_views(inquiry: QueryContext, stream: str, times: Sequence[float]) -> list[FrameView]:
     """Those that the clip buffer still holds."""
     frames = await inquiry.resources.footage.frames(stream, times)
     moments = [min(frame.time, inquiry.window.at) for frame in frames]
-    views = (View(stream, t, t, "clip frame", image=frame.image) for t, frame in zip(moments, frames, strict=True))
+    views = (FrameView(stream, t, t, "clip frame", image=frame.image) for t, frame in zip(moments, frames, strict=True))
     return list(dict.fromkeys(views))
 
 
-async def spread_views(inquiry: Inquiry, stretch: Stretch, count: int) -> list[View]:
+async def spread_views(inquiry: QueryContext, stretch: StreamRange, count: int) -> list[FrameView]:
     """Even frames of a stretch: from its clip, or its key frames once the clip is gone."""
     stream, start, end = stretch
     times = even_times(start, min(end, inquiry.window.at), count)
     return await clip_views(inquiry, stream, times) or evenly(await key_views(inquiry, stretch), count)
 
 
-async def close_ups(inquiry: Inquiry, view: View) -> list[View]:
+async def close_ups(inquiry: QueryContext, view: FrameView) -> list[FrameView]:
     """A small thing is lost in the vector of a whole frame, and stands out in that of a part."""
     image = await image_of(inquiry, view)
     if image is None:
@@ -102,31 +102,31 @@ async def close_ups(inquiry: Inquiry, view: View) -> list[View]:
     return await with_vectors(inquiry, parts)
 
 
-async def image_of(inquiry: Inquiry, view: View) -> Image | None:
+async def image_of(inquiry: QueryContext, view: FrameView) -> Image | None:
     if view.image is not None or view.picture is None:
         return view.image
     pictures = await inquiry.resources.store.get(Picture, [view.picture])
     return await asyncio.to_thread(from_jpeg, pictures[0].jpeg) if pictures else None
 
 
-async def with_vectors(inquiry: Inquiry, views: Sequence[View]) -> list[View]:
+async def with_vectors(inquiry: QueryContext, views: Sequence[FrameView]) -> list[FrameView]:
     images = [view.image for view in views if view.vector is None and view.image is not None]
     vectors = iter(await inquiry.resources.models.embed_images(images) if images else ())
     filled = (replace(v, vector=next(vectors)) if v.vector is None and v.image is not None else v for v in views)
     return [view for view in filled if view.vector is not None]
 
 
-def most_typical(views: Sequence[View]) -> View:
+def most_typical(views: Sequence[FrameView]) -> FrameView:
     """The one closest to what was on screen for longest."""
     vectors = vectors_of(views)
     return views[int((vectors @ (np.array([1 + view.end - view.start for view in views]) @ vectors)).argmax())]
 
 
-def vectors_of(views: Sequence[View]) -> Vector:
+def vectors_of(views: Sequence[FrameView]) -> Vector:
     return np.array([view.vector for view in views], np.float32)
 
 
-def report(inquiry: Inquiry, method: str, text: str, views: Sequence[View] = ()) -> None:
+def report(inquiry: QueryContext, method: str, text: str, views: Sequence[FrameView] = ()) -> None:
     """Tell of a step, and count the frames that it looked at."""
     links = list(dict.fromkeys(view.link for view in views))
     inquiry.frames_seen.update(links)

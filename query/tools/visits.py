@@ -13,8 +13,8 @@ from framelore.query.grammar.lexicon import moving_labels
 from framelore.query.tools.colours import colours_of, has_colour, is_place_in_view, keep_by_kind, keep_by_traits
 from framelore.query.tools.coverage import CannotTell, attended
 from framelore.query.tools.geometry import sides, stays_near
-from framelore.query.types.context import Inquiry
-from framelore.query.types.plan import Event, Plan, Subject
+from framelore.query.types.context import QueryContext
+from framelore.query.types.plan import EventKind, Plan, Subject
 
 ALREADY_THERE_SECONDS = 1.0
 """What is seen this soon after watching began did not arrive: it was there."""
@@ -44,7 +44,7 @@ class Visit:
         return self.sighting.present and self.end >= self.sighting.end
 
 
-async def find_visits(inquiry: Inquiry, subject: Subject) -> list[Visit]:
+async def find_visits(inquiry: QueryContext, subject: Subject) -> list[Visit]:
     """By start. The subject's ordinal is not applied."""
     await attended(inquiry, "sight")
     labels = set(subject.labels) - set(inquiry.plan.ignore)
@@ -78,7 +78,7 @@ async def find_visits(inquiry: Inquiry, subject: Subject) -> list[Visit]:
     return sorted((v for v in visits if v.end >= window.since and v.start <= window.until), key=lambda v: v.start)
 
 
-async def with_event(inquiry: Inquiry, visits: list[Visit], event: Event, subject: Subject) -> list[Visit]:
+async def with_event(inquiry: QueryContext, visits: list[Visit], event: EventKind, subject: Subject) -> list[Visit]:
     window = inquiry.window
     match event:
         case "arrive":
@@ -137,7 +137,7 @@ def _named(visits: list[Visit], name: str) -> list[Visit]:
     return own
 
 
-def _in_zone(inquiry: Inquiry, visits: list[Visit], zone: str) -> list[Visit]:
+def _in_zone(inquiry: QueryContext, visits: list[Visit], zone: str) -> list[Visit]:
     polygons = {stream: inquiry.resources.settings.stream(stream).zones.get(zone) for stream in inquiry.window.streams}
     return [
         replace(visit, start=start, end=end)
@@ -147,7 +147,9 @@ def _in_zone(inquiry: Inquiry, visits: list[Visit], zone: str) -> list[Visit]:
     ]
 
 
-async def _at_place(inquiry: Inquiry, visits: list[Visit], subject: Subject, everything: list[Visit]) -> list[Visit]:
+async def _at_place(
+    inquiry: QueryContext, visits: list[Visit], subject: Subject, everything: list[Visit]
+) -> list[Visit]:
     """A visit must have come near a place that is tracked. Any other place that is in view stands for the view."""
     things = [visit.sighting for visit in everything if visit.sighting.label in subject.place_labels]
     if subject.place_labels and moving_labels().issuperset(subject.place_labels):

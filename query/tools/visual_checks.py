@@ -9,8 +9,8 @@ from framelore.memory.types.records import Caption
 from framelore.memory.types.text import stem, words_of
 from framelore.query.grammar.claims import Claim
 from framelore.query.tools.phrase_scorer import LIKELY, PLAIN, measure
-from framelore.query.tools.views import View, close_ups, image_of, report
-from framelore.query.types.context import Inquiry
+from framelore.query.tools.views import FrameView, close_ups, image_of, report
+from framelore.query.types.context import QueryContext
 
 MAX_LOOKS = 4
 """Pictures for one question, whatever methods it goes through. Each takes seconds; asking again of one is cheap."""
@@ -28,16 +28,16 @@ CLOSE_UP_LIKELY = 6.0
 """The best of several close-ups reaches LIKELY by chance too often."""
 MAX_ANSWER_TOKENS = 16
 
-Signal = Literal["embedder", "caption", "detector", "vision model"]
+SupportKind = Literal["embedder", "caption", "detector", "vision model"]
 
 
 @dataclass(frozen=True)
 class Support:
     """What speaks for a claim in one view."""
 
-    view: View
+    view: FrameView
     lift: float
-    signals: frozenset[Signal]
+    signals: frozenset[SupportKind]
     plain: bool = False
     """The embedder is sure enough to stand alone."""
     chance: float | None = None
@@ -59,18 +59,22 @@ def agreement(signals: int) -> float:
     return (0.2, 0.55, 0.75, 0.9, 0.95)[signals]
 
 
-async def ask_whether(inquiry: Inquiry, view: View, question: str, most_looks: int = MAX_LOOKS) -> float | None:
+async def ask_whether(
+    inquiry: QueryContext, view: FrameView, question: str, most_looks: int = MAX_LOOKS
+) -> float | None:
     """The chance of a yes, or None where the looks are spent or the picture is gone."""
     chance = await _look(inquiry, view, question, False, most_looks)
     return None if chance is None else float(chance)
 
 
-async def ask_openly(inquiry: Inquiry, view: View, question: str) -> str | None:
+async def ask_openly(inquiry: QueryContext, view: FrameView, question: str) -> str | None:
     reply = await _look(inquiry, view, question, True, MAX_LOOKS)
     return None if reply is None else str(reply)
 
 
-async def _look(inquiry: Inquiry, view: View, question: str, open_ended: bool, most_looks: int) -> str | float | None:
+async def _look(
+    inquiry: QueryContext, view: FrameView, question: str, open_ended: bool, most_looks: int
+) -> str | float | None:
     key = (f"{view.link}#{view.part}", question)
     if key not in inquiry.looks and len({key[0], *(picture for picture, _ in inquiry.looks)}) <= most_looks:
         models, image = inquiry.resources.models, await image_of(inquiry, view)
@@ -86,7 +90,7 @@ async def _look(inquiry: Inquiry, view: View, question: str, open_ended: bool, m
     return inquiry.looks.get(key)
 
 
-async def captions_of(inquiry: Inquiry, view: View) -> list[Caption]:
+async def captions_of(inquiry: QueryContext, view: FrameView) -> list[Caption]:
     moment = replace(inquiry.window, streams=(view.stream,), since=view.start, until=view.start)
     captions = await inquiry.resources.store.read(Caption, moment)
     return [caption for caption in captions if caption.start == view.start] or captions
@@ -101,12 +105,12 @@ def _stems(phrase: str) -> tuple[str, ...]:
     return tuple(map(stem, words_of(phrase)))
 
 
-async def stored_support(inquiry: Inquiry, claim: Claim, view: View) -> Support:
+async def stored_support(inquiry: QueryContext, claim: Claim, view: FrameView) -> Support:
     """From the view's vector, its caption and the sightings at its time. It costs no look."""
     phrases = [claim.phrase, claim.subject or claim.phrase, claim.particular or claim.phrase]
     gauge = await measure(inquiry.resources.models, phrases)
     lift, bare, particular = map(float, gauge.lifts([view])[0])
-    signals: set[Signal] = set()
+    signals: set[SupportKind] = set()
     if min(lift, particular) >= (CLOSE_UP_LIKELY if view.kind == "close-up" else LIKELY) and lift >= bare - DILUTION:
         signals.add("embedder")
     if mentions(await captions_of(inquiry, view), claim.words):
@@ -119,7 +123,7 @@ async def stored_support(inquiry: Inquiry, claim: Claim, view: View) -> Support:
     return Support(view, lift, frozenset(signals), plain=lift >= PLAIN and " " not in claim.phrase)
 
 
-async def look_into(inquiry: Inquiry, claim: Claim, support: Support) -> Support:
+async def look_into(inquiry: QueryContext, claim: Claim, support: Support) -> Support:
     """Add the vision model's word. Where that stands alone, the embedder gets a closer look."""
     chance = await ask_whether(inquiry, support.view, claim.question)
     if chance is None or chance < (LEANS_TO_YES if claim.presumed else SAYS_YES):
@@ -132,7 +136,7 @@ async def look_into(inquiry: Inquiry, claim: Claim, support: Support) -> Support
     return support
 
 
-async def weigh(inquiry: Inquiry, claim: Claim, views: Sequence[View], looks: int = 2) -> Support | None:
+async def weigh(inquiry: QueryContext, claim: Claim, views: Sequence[FrameView], looks: int = 2) -> Support | None:
     """The best support for the claim among these views, or None where there are none."""
     ranked = (await measure(inquiry.resources.models, [claim.phrase])).rank(views)
     supports = [await stored_support(inquiry, claim, view) for view, _ in ranked[:MAX_LOOKS]]

@@ -11,11 +11,11 @@ TrackKind = Literal[
 ]
 SpeechKind = Literal["says", "topic", "exact", "speech", "silence"]
 StateKind = Literal["state", "change"]
-Kind = TrackKind | SpeechKind | StateKind | Literal["shows"]
+ConditionKind = TrackKind | SpeechKind | StateKind | Literal["shows"]
 
 
 class Condition(BaseModel):
-    kind: Kind
+    kind: ConditionKind
     understood: str = ""
     """What will be checked, in words."""
     streams: list[str] = []

@@ -50,7 +50,7 @@ class Citation:
 
 
 @dataclass(frozen=True)
-class Finding:
+class Result:
     text: str
     known: bool = True
     value: bool | int | float | None = None
@@ -78,7 +78,7 @@ class Resources:
 
 
 @dataclass
-class Inquiry:
+class QueryContext:
     """One question on its way to an answer."""
 
     resources: Resources
@@ -96,7 +96,7 @@ class Inquiry:
     """Of all live streams, as it stood before any record was read."""
     ticket: Ticket = field(default_factory=Ticket)
     frames_used: int = 0
-    best_so_far: Finding | None = None
+    best_so_far: Result | None = None
     """What is answered if the deadline passes first."""
     looks: dict[tuple[str, str], str | float] = field(default_factory=dict)
     """What the embedded vision model replied, by frame and prompt."""

@@ -25,7 +25,7 @@ MAX_NAME_CHARACTERS = 200
 Method = Literal["auto", "now", "compute", "recall", "explore", "sweep"]
 Status = Literal["answered", "unknown", "error"]
 Text = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=MAX_QUESTION_CHARACTERS)]
-Name = Annotated[str, StringConstraints(max_length=MAX_NAME_CHARACTERS)]
+ShortText = Annotated[str, StringConstraints(max_length=MAX_NAME_CHARACTERS)]
 
 
 def _refuse_misread(value: object) -> object:
@@ -65,15 +65,15 @@ Moment = Annotated[
 class Question(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    id: Name | int | None = None
+    id: ShortText | int | None = None
     question: Text
-    streams: list[Name] | None = None
+    streams: list[ShortText] | None = None
     at: Moment | None = None
     since: Moment | None = None
     until: Moment | None = None
     options: Annotated[list[Text], Field(max_length=MAX_OPTIONS)] | None = None
     method: Method = "auto"
-    conversation: Name | None = None
+    conversation: ShortText | None = None
     explain: bool = False
 
 

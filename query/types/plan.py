@@ -9,9 +9,9 @@ Want = Literal[
     "presence", "count", "time", "duration", "attribute", "order", "list",
     "grouping", "comparison", "quotation", "cause", "summary", "open",
 ]  # fmt: skip
-Event = Literal["present", "arrive", "leave", "return", "move", "stop"]
+EventKind = Literal["present", "arrive", "leave", "return", "move", "stop"]
 Side = Literal["left", "right", "top", "bottom"]
-Grouping = Literal["stream", "hour", "day", "label", "zone", "colour", "individual"]
+GroupBy = Literal["stream", "hour", "day", "label", "zone", "colour", "individual"]
 
 
 class _Described(BaseModel):
@@ -54,7 +54,7 @@ class Anchor(_Described):
 
     relation: Literal["before", "after", "while"]
     subject: Subject
-    event: Event = "present"
+    event: EventKind = "present"
 
 
 class StateAsk(_Described):
@@ -94,7 +94,7 @@ class Plan(_Described):
     throughout: bool = False
     now: bool = False
     language: str = "en"
-    event: Event = "present"
+    event: EventKind = "present"
     unit: Literal["individuals", "sightings", "at_once"] | None = None
     """What is counted, where the question says."""
     extreme: Literal["longest", "shortest", "most", "fewest", "average", "total"] | None = None
@@ -108,7 +108,7 @@ class Plan(_Described):
     """What "was the first car red" asks to have checked."""
     same: list[int] = []
     """For "was the last visitor the first one again": which visits are compared, from 1; -1 is the last."""
-    group_by: Grouping | None = None
+    group_by: GroupBy | None = None
     mentions: list[str] = []
     """Words or topics to find in speech. Any one of them counts."""
     verbatim: bool = False

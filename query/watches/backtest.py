@@ -4,8 +4,8 @@ from framelore.config.watches import WatchSettings
 from framelore.memory.types.window import Window
 from framelore.query.types.conditions import Condition
 from framelore.query.types.context import Resources
-from framelore.query.watches.evaluator import Lookout
-from framelore.query.watches.transitions import Memo, Turn
+from framelore.query.watches.evaluator import WatchEvaluator
+from framelore.query.watches.transitions import Transition, WatchProgress
 
 LOOKS = 25
 """Second looks that need a model, for each stream. Each takes up to a second. Past them, the records stand."""
@@ -13,12 +13,12 @@ LOOKS = 25
 
 async def rehearse(
     name: str, watch: WatchSettings, condition: Condition, resources: Resources, window: Window
-) -> list[Turn]:
+) -> list[Transition]:
     """By time. An occurrence that is open at the window's end has no end."""
     turns = []
     for stream, extent in (await resources.store.extents()).items():
         if all(stream in streams for streams in (window.streams, condition.streams) if streams):
-            memo = Memo(since=max(window.since, extent.start))
-            lookout = Lookout(name, watch, condition, stream, resources, memo, LOOKS)
+            memo = WatchProgress(since=max(window.since, extent.start))
+            lookout = WatchEvaluator(name, watch, condition, stream, resources, memo, LOOKS)
             turns += await lookout.check(min(window.until, window.at, extent.end))
     return sorted(turns, key=lambda turn: turn.time)

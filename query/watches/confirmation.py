@@ -25,11 +25,11 @@ JUDGING = (
 )
 
 
-class Verdict(BaseModel):
+class Confirmation(BaseModel):
     shown: bool
 
 
-class SecondLook:
+class Confirmer:
     """Each method returns None where no look can be had: the footage is gone, or the looks are spent."""
 
     def __init__(self, stream: str, resources: Resources, looks: float) -> None:
@@ -63,7 +63,9 @@ class SecondLook:
         if not (limits := served.limits("answer", streams)) or not limits.images:
             return None
         try:
-            verdict = await served.ask("answer", Prompt(JUDGING, (statement, image), 32), Verdict, streams, Usage())
+            verdict = await served.ask(
+                "answer", Prompt(JUDGING, (statement, image), 32), Confirmation, streams, Usage()
+            )
         except NoReply as error:
             raise ModelError(str(error)) from None
         return verdict.shown if verdict else None

@@ -8,11 +8,11 @@ from framelore.ingest.types.images import crop
 from framelore.memory.types.window import Window
 from framelore.query.types.conditions import Condition
 from framelore.query.types.context import Resources
-from framelore.query.watches.confirmation import SecondLook
-from framelore.query.watches.intervals import Spell, Survey, seconds_within, watched
+from framelore.query.watches.confirmation import Confirmer
+from framelore.query.watches.intervals import Interval, SignalReport, seconds_within, watched
 from framelore.query.watches.presence import empty_survey
 from framelore.query.watches.stays import SAME_PLACE, STALE_SECONDS, Stay, has_moved, hidden_until, rejoin_seconds
-from framelore.query.watches.tracked import SURE_SCORE, Scene, Tracked
+from framelore.query.watches.tracked import SURE_SCORE, Tracked, TrackedWindow
 
 FREE_SECONDS = 3.0
 """How long a place must be in plain view for it to be seen empty."""
@@ -29,12 +29,12 @@ OUTAGE_SECONDS = 7 * 86400.0
 
 
 class _Leaving(Tracked):
-    def __init__(self, condition: Condition, stream: str, resources: Resources, look: SecondLook) -> None:
+    def __init__(self, condition: Condition, stream: str, resources: Resources, look: Confirmer) -> None:
         super().__init__(condition, stream, resources, look)
         self._hidden: dict[str, tuple[Stay, float]] = {}
         """Stays that ended behind something, and until when, for as long as that reaches into the window."""
 
-    def _ended(self, scene: Scene) -> list[tuple[Stay, float]]:
+    def _ended(self, scene: TrackedWindow) -> list[tuple[Stay, float]]:
         """Each stay that is over, and when its place was free to be seen."""
         stays = scene.stays
         keys = {key for stay in stays for key in stay.keys}
@@ -68,7 +68,7 @@ class Departures(_Leaving):
     _sure: dict[frozenset[str], tuple[Stay, float]]
     """Of each spell of the last survey: its stay, and when it was sure that that was over."""
 
-    async def survey(self, window: Window) -> Survey:
+    async def survey(self, window: Window) -> SignalReport:
         scene = await self._scene(window)
         self._sure = {}
         spells, stays = [], scene.stays
@@ -83,9 +83,9 @@ class Departures(_Leaving):
                 spell = self._spell(scene, stay, free, free + wait + TOLD_SECONDS)
                 cited = spell.citation and replace(spell.citation, start=max(stay.start, stay.end - 1), end=stay.end)
                 spells.append(replace(spell, ongoing=False, citation=cited))
-        return Survey(spells, scene.watched)
+        return SignalReport(spells, scene.watched)
 
-    async def confirm(self, spell: Spell, moment: float) -> bool:
+    async def confirm(self, spell: Interval, moment: float) -> bool:
         stay, sure = self._sure[spell.keys]
         return moment == spell.start and await self._sieve.is_real(stay.last) and await self._is_empty(stay, sure)
 
@@ -95,14 +95,14 @@ class Vanishing(_Leaving):
 
     grace = 0.5
 
-    def __init__(self, condition: Condition, stream: str, resources: Resources, look: SecondLook, since: float) -> None:
+    def __init__(self, condition: Condition, stream: str, resources: Resources, look: Confirmer, since: float) -> None:
         super().__init__(condition, stream, resources, look)
         self._since = since
         self._stays: list[Stay] = []
         """Those of the window, and the last before it."""
         self._is_warm = False
 
-    async def survey(self, window: Window) -> Survey:
+    async def survey(self, window: Window) -> SignalReport:
         if not self._is_warm:
             self._stays, self._is_warm = await self._before_outage(window), True
         scene = await self._scene(window)
@@ -117,9 +117,9 @@ class Vanishing(_Leaving):
                 told = self._spell(scene, last, max(last.start, last.end - LAST_LOOK_SECONDS), last.end)
                 spell = replace(spell, sighting=last.last, name=told.name, citation=told.citation)
             spells.append(replace(spell, may_fire=bool(last and last.end >= self._since)))
-        return Survey(spells, survey.watched)
+        return SignalReport(spells, survey.watched)
 
-    async def confirm(self, spell: Spell, moment: float) -> bool:
+    async def confirm(self, spell: Interval, moment: float) -> bool:
         last = self._last_before(spell)
         if not last or not await self._sieve.is_real(last.last):
             return False
@@ -138,5 +138,5 @@ class Vanishing(_Leaving):
         scene = await self._scene(replace(window, since=lost - STALE_SECONDS, until=lost))
         return [stay for stay in scene.stays if stay.last.present]
 
-    def _last_before(self, spell: Spell) -> Stay | None:
+    def _last_before(self, spell: Interval) -> Stay | None:
         return next((stay for stay in reversed(self._stays) if stay.end <= spell.start), None)

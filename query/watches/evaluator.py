@@ -6,16 +6,16 @@ from math import inf
 from framelore.config.watches import WatchSettings
 from framelore.ingest.types.observations import Coverage
 from framelore.memory.types.window import Window
-from framelore.query.tools.geometry import Stretch
+from framelore.query.tools.geometry import TimePair
 from framelore.query.types.conditions import Condition
 from framelore.query.types.context import Citation, Resources
-from framelore.query.watches.confirmation import SecondLook
+from framelore.query.watches.confirmation import Confirmer
 from framelore.query.watches.hours import read_hours
-from framelore.query.watches.intervals import EDGE_SECONDS, Spell, carried_on, seconds_within
+from framelore.query.watches.intervals import EDGE_SECONDS, Interval, carried_on, seconds_within
 from framelore.query.watches.messages import tell_start
 from framelore.query.watches.senses import obstacle
 from framelore.query.watches.signals import signal_for
-from framelore.query.watches.transitions import Memo, Occurrence, Turn
+from framelore.query.watches.transitions import Occurrence, Transition, WatchProgress
 
 LATE_SECONDS = 60.0
 """How long after its time a record may be stored and still fire. A passage of speech takes up to 30."""
@@ -33,7 +33,7 @@ RETRY_SECONDS = (0.5, 60.0)
 """The shortest and the longest wait for another second look, after one that said no."""
 
 
-class Lookout:
+class WatchEvaluator:
     """At most one occurrence is open. In an outage it stays open, since nothing is seen to end it."""
 
     def __init__(
@@ -43,7 +43,7 @@ class Lookout:
         condition: Condition,
         stream: str,
         resources: Resources,
-        memo: Memo,
+        memo: WatchProgress,
         looks: float = inf,
     ) -> None:
         """`looks` bounds the second looks that need a model."""
@@ -52,22 +52,22 @@ class Lookout:
         self._name, self._stream, self._condition, self._resources = name, stream, condition, resources
         self._cooldown = watch.cooldown_seconds
         self._hours = read_hours(condition.hours) if condition.hours else None
-        self._signal = signal_for(condition, stream, resources, SecondLook(stream, resources, looks), memo.since)
+        self._signal = signal_for(condition, stream, resources, Confirmer(stream, resources, looks), memo.since)
         self._state = memo
         """It runs ahead of the memo."""
         self._checked = self._settled = max(memo.since, memo.checked or -inf)
         """The last check's time, and how far the watch's own sense had got by then."""
         self._is_warm = False
-        self._spells: list[Spell] = []
+        self._spells: list[Interval] = []
         self._retries: dict[float, float] = {}
         """When to look again, by the start of the spell."""
-        self._untold: list[Turn] = []
+        self._untold: list[Transition] = []
 
     @property
     def active(self) -> bool:
         return self.memo.open is not None
 
-    async def check(self, now: float) -> list[Turn]:
+    async def check(self, now: float) -> list[Transition]:
         """`now` is the stream's own newest time. After a ModelError, the next check tells what this one found."""
         if obstacle(self._condition, self._resources.settings.stream(self._stream)):
             return self.end(now)
@@ -76,14 +76,14 @@ class Lookout:
                 await self._advance(stop)
         return self._hand_over()
 
-    def end(self, now: float) -> list[Turn]:
+    def end(self, now: float) -> list[Transition]:
         """The watch was switched off or removed, or its stream paused. If it goes on, it begins anew."""
         if self._state.open:
             self._untold.append(self._state.open.end(self._stream, now))
             self._state = self._state.ended(now)
         return self._hand_over()
 
-    def _hand_over(self) -> list[Turn]:
+    def _hand_over(self) -> list[Transition]:
         turns, self._untold = self._untold, []
         if turns or self._settled - (self.memo.checked or self.memo.since) >= SAVE_SECONDS:
             self.memo = self._state.model_copy(update={"checked": self._settled})
@@ -112,7 +112,7 @@ class Lookout:
         self._spells, self._is_warm, self._checked = spells, True, now
         self._settled = max(self._settled, now - MAX_TRAIL_SECONDS, *(end for _, end in survey.watched))
 
-    async def _take(self, spell: Spell, attended: list[Stretch], oldest: float) -> None:
+    async def _take(self, spell: Interval, attended: list[TimePair], oldest: float) -> None:
         state, signal = self._state, self._signal
         due = spell.start + self._condition.seconds
         held = -inf if state.held is None else state.held
@@ -129,7 +129,7 @@ class Lookout:
             if due <= spell.end and (moment := await self._confirmed(spell, due)) is not None:
                 self._open(spell, due, moment if moment - due > TOGETHER_SECONDS else due)
 
-    def _goes_on(self, spell: Spell, held: float, attended: list[Stretch]) -> bool:
+    def _goes_on(self, spell: Interval, held: float, attended: list[TimePair]) -> bool:
         """Whether the spell is a part of the latest occurrence."""
         signal = self._signal
         if signal.by_clock:
@@ -142,7 +142,7 @@ class Lookout:
         is_near = begins <= held or seconds_within(attended, held, begins) < signal.grace + EDGE_SECONDS * spell.resumed
         return is_ripe and is_near
 
-    def _end_if_over(self, spells: list[Spell], attended: list[Stretch], now: float) -> None:
+    def _end_if_over(self, spells: list[Interval], attended: list[TimePair], now: float) -> None:
         held = self._state.held
         if not self._state.open or held is None:
             return
@@ -157,7 +157,7 @@ class Lookout:
         moment = max(moment, state.since, -inf if state.fired is None else state.fired + self._cooldown)
         return self._hours.opening(moment, self._resources.settings.timezone) if self._hours else moment
 
-    async def _confirmed(self, spell: Spell, due: float) -> float | None:
+    async def _confirmed(self, spell: Interval, due: float) -> float | None:
         """The time at which a second look agreed."""
         while (moment := max(due, self._retries.get(spell.start, due))) <= spell.end:
             if self._earliest(moment) == moment and await self._signal.confirm(spell, moment):
@@ -165,7 +165,7 @@ class Lookout:
             self._retries[spell.start] = moment + min(max(RETRY_SECONDS[0], moment - due), RETRY_SECONDS[1])
         return None
 
-    def _open(self, spell: Spell, due: float, moment: float) -> None:
+    def _open(self, spell: Interval, due: float, moment: float) -> None:
         earlier = self._state.held if self._state.open else None
         if earlier is not None:
             self._close(min(earlier, moment))

@@ -9,7 +9,7 @@ from framelore.ingest.types.observations import Sighting
 from framelore.memory.store.store import Store
 from framelore.memory.types.window import Window
 from framelore.memory.views.coverage import covered
-from framelore.query.tools.geometry import Stretch, union
+from framelore.query.tools.geometry import TimePair, union
 from framelore.query.types.context import Citation
 
 EDGE_SECONDS = 3.0
@@ -20,7 +20,7 @@ BLINK_SHARE = 0.1
 
 
 @dataclass(frozen=True)
-class Spell:
+class Interval:
     """A stretch in which the condition was true, however briefly."""
 
     start: float
@@ -41,9 +41,9 @@ class Spell:
 
 
 @dataclass(frozen=True)
-class Survey:
-    spells: list[Spell]
-    watched: list[Stretch]
+class SignalReport:
+    spells: list[Interval]
+    watched: list[TimePair]
     """Where it could be told whether the condition held."""
 
 
@@ -57,23 +57,23 @@ class Signal(Protocol):
     by_clock: bool
     """An occurrence ends with time, even in an outage."""
 
-    async def survey(self, window: Window) -> Survey: ...
+    async def survey(self, window: Window) -> SignalReport: ...
 
-    async def confirm(self, spell: Spell, moment: float) -> bool:
+    async def confirm(self, spell: Interval, moment: float) -> bool:
         """The second look, unless the survey took it."""
 
 
-async def watched(store: Store, window: Window, sense: Sense) -> list[Stretch]:
+async def watched(store: Store, window: Window, sense: Sense) -> list[TimePair]:
     return union((part.start, part.end) for part in await covered(store, window, sense))
 
 
-def without_blinks(stretches: Sequence[Stretch], seconds: float) -> list[Stretch]:
+def without_blinks(stretches: Sequence[TimePair], seconds: float) -> list[TimePair]:
     return bridged(stretches, min(BLINK_SECONDS, BLINK_SHARE * seconds))
 
 
-def bridged(stretches: Sequence[Stretch], seconds: float) -> list[Stretch]:
+def bridged(stretches: Sequence[TimePair], seconds: float) -> list[TimePair]:
     """Joined, where they are at most so far apart."""
-    joined: list[Stretch] = []
+    joined: list[TimePair] = []
     for start, end in union(stretches):
         if joined and start - joined[-1][1] <= seconds:
             start = joined.pop()[0]
@@ -81,15 +81,15 @@ def bridged(stretches: Sequence[Stretch], seconds: float) -> list[Stretch]:
     return joined
 
 
-def seconds_within(stretches: Sequence[Stretch], since: float, until: float) -> float:
+def seconds_within(stretches: Sequence[TimePair], since: float, until: float) -> float:
     return sum(max(0, min(end, until) - max(start, since)) for start, end in stretches)
 
 
-def follows_gap(moment: float, stretches: Sequence[Stretch], window: Window) -> bool:
+def follows_gap(moment: float, stretches: Sequence[TimePair], window: Window) -> bool:
     return any(window.since < start and abs(moment - start) <= EDGE_SECONDS for start, _ in stretches)
 
 
-def carried_on(spells: Sequence[Spell], earlier: Sequence[Spell], edge: float) -> list[Spell]:
+def carried_on(spells: Sequence[Interval], earlier: Sequence[Interval], edge: float) -> list[Interval]:
     """By start. A spell that began before the window's `edge` keeps the start that the last check knew.
 
     So the window stays short however long the wait. A track keeps it anywhere, since its newest point is provisional.

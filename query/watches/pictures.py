@@ -7,13 +7,13 @@ from framelore.ingest.types.observations import KeyFrame, Sighting
 from framelore.memory.types.window import Window
 from framelore.models.client import ModelError
 from framelore.models.skills import Box, Image
-from framelore.query.tools.phrase_scorer import LIKELY, Gauge, measure
-from framelore.query.tools.views import View, to_view
+from framelore.query.tools.phrase_scorer import LIKELY, PhraseScorer, measure
+from framelore.query.tools.views import FrameView, to_view
 from framelore.query.tools.visual_checks import SAYS_YES
 from framelore.query.types.conditions import Condition
 from framelore.query.types.context import Citation, Resources
-from framelore.query.watches.confirmation import SecondLook
-from framelore.query.watches.intervals import Spell, Survey, follows_gap, watched, without_blinks
+from framelore.query.watches.confirmation import Confirmer
+from framelore.query.watches.intervals import Interval, SignalReport, follows_gap, watched, without_blinks
 
 LOOK_EVERY_SECONDS = 5.0
 """The least time between two looks by a vision model. Less notices sooner, and costs more."""
@@ -23,23 +23,23 @@ LOOK_COST, EMBEDDING_COST = 0.25, 0.025
 """In a rehearsal's looks. They are cheap, since nothing stored can stand in for them."""
 
 
-class Pictures:
+class PictureSignal:
     each_fires = by_clock = False
     grace = 10.0
 
-    def __init__(self, condition: Condition, stream: str, resources: Resources, look: SecondLook, since: float) -> None:
+    def __init__(self, condition: Condition, stream: str, resources: Resources, look: Confirmer, since: float) -> None:
         self._since = since - condition.seconds
         self._condition = condition
         self._stream = stream
         self._resources = resources
         self._look = look
-        self._gauge: Gauge | None = None
+        self._gauge: PhraseScorer | None = None
         self._shown: dict[str, bool] = {}
         """By key frame."""
         self._last_look = (-float("inf"), False)
         """The time of the key frame that was last looked at, and what was seen."""
 
-    async def survey(self, window: Window) -> Survey:
+    async def survey(self, window: Window) -> SignalReport:
         store, condition = self._resources.store, self._condition
         stretches = await watched(store, window, "sight")
         frames = [frame for frame in await store.read(KeyFrame, window) if frame.vector is not None]
@@ -65,10 +65,10 @@ class Pictures:
             first = next(frame for frame, _ in held if frame.start == start)
             citation = Citation(self._stream, start, end, "frame", " or ".join(condition.phrases), first.picture)
             resumed = follows_gap(start, stretches, window)
-            spells.append(Spell(start, end, resumed=resumed, citation=citation, zone=self._zone))
-        return Survey(spells, stretches)
+            spells.append(Interval(start, end, resumed=resumed, citation=citation, zone=self._zone))
+        return SignalReport(spells, stretches)
 
-    async def confirm(self, spell: Spell, moment: float) -> bool:
+    async def confirm(self, spell: Interval, moment: float) -> bool:
         return True
 
     @property
@@ -111,7 +111,7 @@ class Pictures:
             if (image := await self._image(frame, EMBEDDING_COST)) is None:
                 return None
             (vector,) = await self._look.models.embed_images([image])
-            view = View(frame.stream, frame.start, frame.end, "close-up", vector=vector)
+            view = FrameView(frame.stream, frame.start, frame.end, "close-up", vector=vector)
         lifts = self._gauge.lifts([view])[0]
         return condition.phrases[int(lifts.argmax())] if lifts.max() >= LIKELY else None
 

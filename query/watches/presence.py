@@ -6,12 +6,12 @@ from math import inf
 
 from framelore.ingest.types.observations import Sighting
 from framelore.memory.types.window import Window
-from framelore.query.tools.geometry import Stretch, crowded, subtract, union
+from framelore.query.tools.geometry import TimePair, crowded, subtract, union
 from framelore.query.tools.visits import STOOD_SECONDS
 from framelore.query.types.context import Citation
-from framelore.query.watches.intervals import Spell, Survey, bridged, without_blinks
+from framelore.query.watches.intervals import Interval, SignalReport, bridged, without_blinks
 from framelore.query.watches.stays import Stay, common, has_moved, movements
-from framelore.query.watches.tracked import SURE_SCORE, Scene, Tracked
+from framelore.query.watches.tracked import SURE_SCORE, Tracked, TrackedWindow
 
 ARRIVAL_SECONDS = 300.0
 """An arrival is over when the thing leaves, or after this long: a parked car keeps no alert on."""
@@ -28,19 +28,19 @@ UNSETTLED_SECONDS = 2.0
 class Arrivals(Tracked):
     each_fires = True
 
-    async def survey(self, window: Window) -> Survey:
+    async def survey(self, window: Window) -> SignalReport:
         scene, spells = await self._scene(window), []
         for stay in scene.stays:
             spell = self._spell(scene, stay, stay.start, min(stay.end, stay.start + ARRIVAL_SECONDS))
             has_come = has_moved(stay.last) or (self._condition.kind == "arrives" and not self._was_there(spell))
             spells.append(replace(spell, may_fire=has_come))
-        return Survey(spells, scene.watched)
+        return SignalReport(spells, scene.watched)
 
-    def _was_there(self, spell: Spell) -> bool:
+    def _was_there(self, spell: Interval) -> bool:
         """Furniture and parked cars don't arrive when the camera connects."""
         return spell.resumed and bool(spell.sighting and spell.sighting.label != "person")
 
-    async def confirm(self, spell: Spell, moment: float) -> bool:
+    async def confirm(self, spell: Interval, moment: float) -> bool:
         if not spell.sighting:
             return False
         if spell.resumed:
@@ -52,21 +52,21 @@ class Arrivals(Tracked):
 
 
 class Presence(Tracked):
-    async def survey(self, window: Window) -> Survey:
+    async def survey(self, window: Window) -> SignalReport:
         scene = await self._scene(window)
         if self._condition.together:
             each = [union((stay.start, _reach(scene, stay)) for stay in own) for own in scene.by_subject]
-            return Survey(level_spells(scene, reduce(common, each), self._zone, COUNT_SECONDS), scene.watched)
+            return SignalReport(level_spells(scene, reduce(common, each), self._zone, COUNT_SECONDS), scene.watched)
         spells = [self._spell(scene, stay, *part) for stay in scene.stays for part in self._parts(scene, stay)]
-        return Survey(spells, scene.watched)
+        return SignalReport(spells, scene.watched)
 
-    def _parts(self, scene: Scene, stay: Stay) -> list[Stretch]:
+    def _parts(self, scene: TrackedWindow, stay: Stay) -> list[TimePair]:
         if self._condition.kind == "present":
             return [(stay.start, stay.end)]
         moving = bridged(movements(stay, scene.everything), STOOD_SECONDS)
         return moving if self._condition.kind == "moves" else subtract([(stay.start, stay.end)], moving)
 
-    async def confirm(self, spell: Spell, moment: float) -> bool:
+    async def confirm(self, spell: Interval, moment: float) -> bool:
         if spell.sighting:
             return await self._sieve.is_real(spell.sighting)
         finds = await self._finds(min(moment + COUNT_SECONDS, spell.end), COUNTED_SCORE)
@@ -75,7 +75,7 @@ class Presence(Tracked):
 
 
 class Headcount(Tracked):
-    async def survey(self, window: Window) -> Survey:
+    async def survey(self, window: Window) -> SignalReport:
         scene, condition = await self._scene(window), self._condition
         stays = [(stay.start, _reach(scene, stay)) for stay in scene.stays]
         stretches = crowded(stays, condition.at_least) if condition.at_least else _attended(scene, condition.seconds)
@@ -85,9 +85,9 @@ class Headcount(Tracked):
         else:
             # In a crowd, someone is always hidden for a moment.
             stretches = bridged(stretches, self.grace)
-        return Survey(level_spells(scene, stretches, self._zone, COUNT_SECONDS), _settled(scene))
+        return SignalReport(level_spells(scene, stretches, self._zone, COUNT_SECONDS), _settled(scene))
 
-    async def confirm(self, spell: Spell, moment: float) -> bool:
+    async def confirm(self, spell: Interval, moment: float) -> bool:
         condition = self._condition
         if (finds := await self._finds(min(moment + COUNT_SECONDS, spell.end), COUNTED_SCORE)) is None:
             return True
@@ -100,7 +100,7 @@ class Vacancy(Tracked):
 
     grace = 0.5
 
-    async def survey(self, window: Window) -> Survey:
+    async def survey(self, window: Window) -> SignalReport:
         scene, condition = await self._scene(window), self._condition
         match condition.kind:
             case "no arrival":
@@ -115,20 +115,22 @@ class Vacancy(Tracked):
                 busy = [(stay.start, _reach(scene, stay)) for stay in scene.stays]
         return empty_survey(scene, busy, condition.seconds, self._zone)
 
-    async def confirm(self, spell: Spell, moment: float) -> bool:
+    async def confirm(self, spell: Interval, moment: float) -> bool:
         return self._condition.kind != "absent" or not self._is_plain or not await self._finds(moment, SURE_SCORE)
 
 
-def empty_survey(scene: Scene, busy: list[Stretch], seconds: float, zone: str | None) -> Survey:
+def empty_survey(scene: TrackedWindow, busy: list[TimePair], seconds: float, zone: str | None) -> SignalReport:
     unsettled = (scene.seen_until - UNSETTLED_SECONDS, inf)
     spells = level_spells(scene, subtract(_attended(scene, seconds), [*busy, unsettled]), zone)
-    return Survey(spells, _settled(scene))
+    return SignalReport(spells, _settled(scene))
 
 
-def level_spells(scene: Scene, stretches: list[Stretch], zone: str | None, shortest: float = 0) -> list[Spell]:
+def level_spells(
+    scene: TrackedWindow, stretches: list[TimePair], zone: str | None, shortest: float = 0
+) -> list[Interval]:
     stream, reach = scene.window.streams[0], scene.seen_until - UNSETTLED_SECONDS
     return [
-        Spell(
+        Interval(
             start,
             end,
             ongoing=end >= reach,
@@ -141,15 +143,15 @@ def level_spells(scene: Scene, stretches: list[Stretch], zone: str | None, short
     ]
 
 
-def _settled(scene: Scene) -> list[Stretch]:
+def _settled(scene: TrackedWindow) -> list[TimePair]:
     """The last moments before an outage are no proof either way."""
     return subtract(scene.watched, [(end - UNSETTLED_SECONDS, end) for _, end in scene.watched])
 
 
-def _attended(scene: Scene, seconds: float) -> list[Stretch]:
+def _attended(scene: TrackedWindow, seconds: float) -> list[TimePair]:
     return without_blinks(scene.watched, seconds)
 
 
-def _reach(scene: Scene, stay: Stay) -> float:
+def _reach(scene: TrackedWindow, stay: Stay) -> float:
     """A departure is stored at once, so what is open was there for as far as the picture was watched."""
     return max(stay.end, scene.seen_until) if stay.ongoing else stay.end

@@ -16,11 +16,11 @@ from framelore.query.embedded.sentences import with_article
 from framelore.query.grammar.lexicon import rivals_of
 from framelore.query.tools.colours import PIXEL_WEIGHT, SURE_OF_KIND, TRAIT_CHANCE, has_colour
 from framelore.query.tools.geometry import sides
-from framelore.query.tools.phrase_scorer import LIKELY, Gauge, measure
+from framelore.query.tools.phrase_scorer import LIKELY, PhraseScorer, measure
 from framelore.query.tools.views import to_view
 from framelore.query.tools.visual_checks import LEANS_TO_YES
 from framelore.query.types.plan import Subject
-from framelore.query.watches.confirmation import SecondLook
+from framelore.query.watches.confirmation import Confirmer
 from framelore.query.watches.stays import has_moved
 
 CROPS_SECONDS = 120.0
@@ -32,7 +32,7 @@ NAMING_SECONDS = 30.0
 
 
 @dataclass
-class _File:
+class _SightingFacts:
     """What is known of one sighting."""
 
     crops: list[Crop] = field(default_factory=list)
@@ -46,24 +46,24 @@ class _File:
     """The taught one first."""
 
 
-class Sieve:
+class SightingFilter:
     """Asks again of a sighting only when there is more to see of it."""
 
-    def __init__(self, subjects: Sequence[Subject], store: Store, look: SecondLook) -> None:
+    def __init__(self, subjects: Sequence[Subject], store: Store, look: Confirmer) -> None:
         self._subjects = subjects
         self._store = store
         self._look = look
-        self._files: dict[str, _File] = {}
+        self._files: dict[str, _SightingFacts] = {}
         self._phrases: dict[tuple[str, ...], Vector] = {}
-        self._gauges: dict[str, Gauge] = {}
+        self._gauges: dict[str, PhraseScorer] = {}
 
     def name_of(self, sighting: Sighting) -> str | None:
-        return next(iter(self._files.get(sighting.id, _File()).names), None)
+        return next(iter(self._files.get(sighting.id, _SightingFacts()).names), None)
 
     async def sift(self, sightings: Sequence[Sighting], window: Window) -> list[list[Sighting]]:
         """For each subject, those that it describes."""
         own = [one for one in sightings if any(one.label in subject.labels for subject in self._subjects)]
-        self._files = {one.id: self._files.get(one.id) or _File() for one in own}
+        self._files = {one.id: self._files.get(one.id) or _SightingFacts() for one in own}
         stale = [one for one in own if self._is_stale(one)]
         # Read apart, a car that has stood for a week does not widen the window of the rest.
         for group in [
@@ -81,7 +81,7 @@ class Sieve:
 
         A far figure is too small for either, and is believed once it has walked, which no coat on a hook does.
         """
-        file = self._files.get(sighting.id, _File())
+        file = self._files.get(sighting.id, _SightingFacts())
         is_found_again = sighting.end - sighting.start >= FOUND_AGAIN_SECONDS
         if not file.crops or (is_found_again and sighting.label == "person" and has_moved(sighting)):
             return is_found_again
@@ -132,7 +132,7 @@ class Sieve:
             file.fits[index] = await self._looks_so(sighting, subject, file)
         return file.fits[index]
 
-    async def _looks_so(self, sighting: Sighting, subject: Subject, file: _File) -> bool:
+    async def _looks_so(self, sighting: Sighting, subject: Subject, file: _SightingFacts) -> bool:
         if subject.attributes:
             worn = "trousers" if subject.part == "bottom" else "top"
             pattern = f"a person wearing {{}} {worn}" if sighting.label == "person" else f"a {{}} {sighting.label}"
@@ -156,18 +156,18 @@ class Sieve:
                 return False
         return True
 
-    async def _lift(self, file: _File, thing: str) -> float:
+    async def _lift(self, file: _SightingFacts, thing: str) -> float:
         # Kept, so that an alert does not wait for the embedder, which an arrival keeps busy.
         if thing not in self._gauges:
             self._gauges[thing] = await measure(self._look.models, [thing])
         return float(self._gauges[thing].lifts([to_view(crop) for crop in file.crops]).max())
 
-    async def _says_yes(self, file: _File, thing: str, least_chance: float) -> bool:
+    async def _says_yes(self, file: _SightingFacts, thing: str, least_chance: float) -> bool:
         if (image := await self._look.picture(file.crops[-1].picture)) is None:
             return True
         return await self._look.models.chance_of_yes(image, f"Is this {thing}?") >= least_chance
 
-    async def _chances(self, file: _File, phrases: Sequence[str]) -> Vector:
+    async def _chances(self, file: _SightingFacts, phrases: Sequence[str]) -> Vector:
         if (key := tuple(phrases)) not in self._phrases:
             models = self._look.models
             self._phrases[key] = await models.embed_phrases(phrases) * await models.logit_scale()

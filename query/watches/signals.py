@@ -2,16 +2,16 @@
 
 from framelore.query.types.conditions import Condition
 from framelore.query.types.context import Resources
-from framelore.query.watches.confirmation import SecondLook
+from framelore.query.watches.confirmation import Confirmer
 from framelore.query.watches.departures import Departures, Vanishing
 from framelore.query.watches.intervals import Signal
-from framelore.query.watches.pictures import Pictures
+from framelore.query.watches.pictures import PictureSignal
 from framelore.query.watches.presence import Arrivals, Headcount, Presence, Vacancy
-from framelore.query.watches.speech import Talk, Voices
+from framelore.query.watches.speech import SpeechSignal, VoiceSignal
 from framelore.query.watches.states import States
 
 
-def signal_for(condition: Condition, stream: str, resources: Resources, look: SecondLook, since: float) -> Signal:
+def signal_for(condition: Condition, stream: str, resources: Resources, look: Confirmer, since: float) -> Signal:
     """Nothing before `since` will fire."""
     match condition.kind:
         case "arrives" | "passes":
@@ -27,10 +27,10 @@ def signal_for(condition: Condition, stream: str, resources: Resources, look: Se
         case "gone":
             return Vanishing(condition, stream, resources, look, since)
         case "says" | "topic" | "exact":
-            return Talk(condition, resources, look)
+            return SpeechSignal(condition, resources, look)
         case "speech" | "silence":
-            return Voices(condition, resources)
+            return VoiceSignal(condition, resources)
         case "state" | "change":
             return States(condition, resources)
         case "shows":
-            return Pictures(condition, stream, resources, look, since)
+            return PictureSignal(condition, stream, resources, look, since)

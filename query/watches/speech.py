@@ -18,8 +18,8 @@ from framelore.query.tools.geometry import subtract
 from framelore.query.tools.mentions import find_mentions
 from framelore.query.types.conditions import Condition
 from framelore.query.types.context import Citation, Resources
-from framelore.query.watches.confirmation import SecondLook
-from framelore.query.watches.intervals import Spell, Survey, bridged, follows_gap, watched, without_blinks
+from framelore.query.watches.confirmation import Confirmer
+from framelore.query.watches.intervals import Interval, SignalReport, bridged, follows_gap, watched, without_blinks
 
 REPEAT_SECONDS = 10.0
 """Words that come again within this are one occurrence."""
@@ -33,11 +33,11 @@ RELEVANT_LOGIT = -4.0
 """The reranker's logit from which it agrees. Passages off the topic seldom pass -7."""
 
 
-class Talk:
+class SpeechSignal:
     each_fires = False
     by_clock = True
 
-    def __init__(self, condition: Condition, resources: Resources, look: SecondLook) -> None:
+    def __init__(self, condition: Condition, resources: Resources, look: Confirmer) -> None:
         self.grace = TOPIC_SECONDS if condition.kind == "topic" else REPEAT_SECONDS
         self._condition = condition
         self._store = resources.store
@@ -45,12 +45,12 @@ class Talk:
         self._expression = parse_expression(condition.phrases[0]) if condition.kind == "exact" else None
         self._topics: Vector | None = None
         self._records: list[Record] = []
-        self._spells: list[Spell] = []
+        self._spells: list[Interval] = []
         self._verdicts: dict[float, bool] = {}
         self._guessed: dict[float, tuple[Utterance, str]] = {}
         """What only its vector puts on a topic, by start."""
 
-    async def survey(self, window: Window) -> Survey:
+    async def survey(self, window: Window) -> SignalReport:
         heard = await watched(self._store, window, "hearing")
         records: list[Record] = [one for one in await transcript(self._store, window) if one.final]
         if self._expression:
@@ -59,18 +59,18 @@ class Talk:
             self._spells, self._records = await self._find(records), records
             self._verdicts = {start: sure for start, sure in self._verdicts.items() if start >= window.since}
         if not (self._expression and _has_not(self._expression)):
-            return Survey(self._spells, heard)
+            return SignalReport(self._spells, heard)
         # The words that NOT forbids may be yet to come. The start of the window lacks those before.
         written = max([window.until - MAX_SECONDS, *(one.end for one in records if isinstance(one, Utterance))])
         settled = [s for s in self._spells if window.since + NEAR_SECONDS <= s.start <= written - NEAR_SECONDS]
-        return Survey(settled, heard)
+        return SignalReport(settled, heard)
 
-    async def confirm(self, spell: Spell, moment: float) -> bool:
+    async def confirm(self, spell: Interval, moment: float) -> bool:
         if spell.start not in self._verdicts:
             self._verdicts[spell.start] = await self._is_sure(spell)
         return self._verdicts[spell.start]
 
-    async def _is_sure(self, spell: Spell) -> bool:
+    async def _is_sure(self, spell: Interval) -> bool:
         if guess := self._guessed.get(spell.start):
             utterance, topic = guess
             return (await self._look.models.rerank(topic, [utterance.text]))[0] >= RELEVANT_LOGIT
@@ -81,7 +81,7 @@ class Talk:
                 return again is None or _stands(words, replace(utterance, words=tuple(again)))
         return True
 
-    async def _find(self, records: list[Record]) -> list[Spell]:
+    async def _find(self, records: list[Record]) -> list[Interval]:
         condition = self._condition
         if expression := self._expression:
             hits = await asyncio.to_thread(lambda: Script(records).find(expression))
@@ -105,7 +105,7 @@ class Talk:
         return spells
 
 
-class Voices:
+class VoiceSignal:
     """Speech of any kind, or the lack of it while the sound was listened to."""
 
     each_fires = False
@@ -116,7 +116,7 @@ class Voices:
         self._condition = condition
         self._store = resources.store
 
-    async def survey(self, window: Window) -> Survey:
+    async def survey(self, window: Window) -> SignalReport:
         heard = await watched(self._store, window, "hearing")
         utterances = await transcript(self._store, window)
         if self.by_clock:
@@ -125,22 +125,22 @@ class Voices:
             for start, end in bridged([(one.start, one.end) for one in final], REPEAT_SECONDS):
                 first = next(one for one in final if one.start == start)
                 spells.append(_spell(first, start, end, first.text))
-            return Survey(spells, heard)
+            return SignalReport(spells, heard)
         # A passage is transcribed when it closes, so the newest sound may hold words.
         unsettled = (heard[-1][1] - MAX_SECONDS if heard else -inf, inf)
         quiet = subtract(
             without_blinks(heard, self._condition.seconds), [unsettled, *((u.start, u.end) for u in utterances)]
         )
-        spells = [Spell(a, b, ongoing=b >= unsettled[0], resumed=follows_gap(a, heard, window)) for a, b in quiet]
-        return Survey(spells, subtract(heard, [(end - MAX_SECONDS, end) for _, end in heard]))
+        spells = [Interval(a, b, ongoing=b >= unsettled[0], resumed=follows_gap(a, heard, window)) for a, b in quiet]
+        return SignalReport(spells, subtract(heard, [(end - MAX_SECONDS, end) for _, end in heard]))
 
-    async def confirm(self, spell: Spell, moment: float) -> bool:
+    async def confirm(self, spell: Interval, moment: float) -> bool:
         return True
 
 
-def _spell(record: Record, start: float, end: float, quote: str) -> Spell:
+def _spell(record: Record, start: float, end: float, quote: str) -> Interval:
     kind, verb = ("screen_text", "Shown") if isinstance(record, ScreenText) else ("speech", "Heard")
-    return Spell(start, end, text=f"{verb}: “{quote}”", citation=Citation(record.stream, start, end, kind, quote))
+    return Interval(start, end, text=f"{verb}: “{quote}”", citation=Citation(record.stream, start, end, kind, quote))
 
 
 def _stands(words: list[Word], again: Utterance) -> bool:

@@ -8,7 +8,7 @@ from framelore.memory.types.window import Window
 from framelore.query.tools.geometry import subtract, union
 from framelore.query.types.conditions import Condition
 from framelore.query.types.context import Citation, Resources
-from framelore.query.watches.intervals import Spell, Survey, bridged, follows_gap
+from framelore.query.watches.intervals import Interval, SignalReport, bridged, follows_gap
 from framelore.query.watches.messages import tell_start
 
 HOLD_SECONDS = 1.0
@@ -28,7 +28,7 @@ class States:
         self._earlier: list[ZoneState] = []
         """The last interval before the window, from which a change may be."""
 
-    async def survey(self, window: Window) -> Survey:
+    async def survey(self, window: Window) -> SignalReport:
         condition = self._condition
         # An interval counts from its start, though it was believed only a little later.
         stored = await self._store.read(ZoneState, replace(window, at=inf))
@@ -47,7 +47,7 @@ class States:
                 state = first.state
                 has_changed = before not in (None, state)
                 spells.append(
-                    Spell(
+                    Interval(
                         start,
                         end,
                         ongoing=end >= known[-1][1],
@@ -60,7 +60,7 @@ class States:
                         zone=condition.zone,
                     )
                 )
-        return Survey(spells, known)
+        return SignalReport(spells, known)
 
-    async def confirm(self, spell: Spell, moment: float) -> bool:
+    async def confirm(self, spell: Interval, moment: float) -> bool:
         return True

@@ -12,7 +12,7 @@ from framelore.ingest.types.observations import Sighting
 from framelore.memory.graph.track_facts import box_at
 from framelore.memory.identity.gallery import SAME_LIKENESS, likeness
 from framelore.models.skills import Box
-from framelore.query.tools.geometry import TOGETHER_SECONDS, Stretch, stays_near, union
+from framelore.query.tools.geometry import TOGETHER_SECONDS, TimePair, stays_near, union
 from framelore.query.tools.visits import STOOD_SECONDS
 from framelore.query.types.plan import Subject
 
@@ -67,7 +67,7 @@ def find_stays(
     subject: Subject,
     polygon: Polygon | None,
     everything: Sequence[Sighting],
-    watched: Sequence[Stretch],
+    watched: Sequence[TimePair],
 ) -> list[Stay]:
     """By start."""
     # Furniture stays where it is while somebody hides it from the detector.
@@ -107,7 +107,7 @@ def has_moved(sighting: Sighting) -> bool:
     return any(dist(centre(box), centre(first)) > MOVED_SIDES * max(side(box), side(first)) for _, box in sighting.path)
 
 
-def movements(stay: Stay, sightings: Sequence[Sighting]) -> list[Stretch]:
+def movements(stay: Stay, sightings: Sequence[Sighting]) -> list[TimePair]:
     """A path has a point wherever the thing moved."""
     steps = [
         (before.time, after.time) if after.time - before.time < STOOD_SECONDS else (after.time, after.time)
@@ -134,11 +134,11 @@ def hidden_until(box: Box, since: float, wait: float, others: Sequence[Sighting]
     return since
 
 
-def common(some: Sequence[Stretch], others: Sequence[Stretch]) -> list[Stretch]:
+def common(some: Sequence[TimePair], others: Sequence[TimePair]) -> list[TimePair]:
     return [(max(a, c), min(b, d)) for a, b in some for c, d in others if max(a, c) <= min(b, d)]
 
 
-def _is_current(sighting: Sighting, watched: Sequence[Stretch]) -> bool:
+def _is_current(sighting: Sighting, watched: Sequence[TimePair]) -> bool:
     start, end = watched[-1] if watched else (-inf, -inf)
     return sighting.end >= start and end - sighting.end <= STALE_SECONDS
 

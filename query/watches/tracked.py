@@ -9,13 +9,13 @@ from framelore.ingest.types.observations import PathPoint, Sighting
 from framelore.memory.graph.track_facts import box_at
 from framelore.memory.types.window import Window
 from framelore.models.skills import Detection
-from framelore.query.tools.geometry import Stretch
+from framelore.query.tools.geometry import TimePair
 from framelore.query.types.conditions import Condition
 from framelore.query.types.context import Citation, Resources
-from framelore.query.watches.confirmation import SecondLook
-from framelore.query.watches.intervals import Spell, follows_gap, seconds_within, watched
+from framelore.query.watches.confirmation import Confirmer
+from framelore.query.watches.intervals import Interval, follows_gap, seconds_within, watched
 from framelore.query.watches.messages import tell_start
-from framelore.query.watches.sighting_filter import Sieve
+from framelore.query.watches.sighting_filter import SightingFilter
 from framelore.query.watches.stays import REJOIN_SECONDS, Stay, find_stays, rejoin_seconds
 
 SURE_SCORE = 0.9
@@ -25,11 +25,11 @@ SAME_THING = 0.3
 
 
 @dataclass(frozen=True)
-class Scene:
+class TrackedWindow:
     window: Window
     everything: list[Sighting]
     by_subject: list[list[Stay]]
-    watched: list[Stretch]
+    watched: list[TimePair]
 
     @property
     def stays(self) -> list[Stay]:
@@ -50,15 +50,15 @@ class Tracked:
     grace = 3.0
     by_clock = False
 
-    def __init__(self, condition: Condition, stream: str, resources: Resources, look: SecondLook) -> None:
+    def __init__(self, condition: Condition, stream: str, resources: Resources, look: Confirmer) -> None:
         self._condition = condition
         self._stream = stream
         self._resources = resources
         self._look = look
-        self._sieve = Sieve(condition.subjects, resources.store, look)
+        self._sieve = SightingFilter(condition.subjects, resources.store, look)
         self._everything: list[Sighting] = []
 
-    async def _scene(self, window: Window) -> Scene:
+    async def _scene(self, window: Window) -> TrackedWindow:
         store, zones = self._resources.store, self._resources.settings.stream(self._stream).zones
         # Coverage is read first: all that it vouches for is stored by then.
         stretches = await watched(store, window, "sight")
@@ -68,15 +68,15 @@ class Tracked:
         for subject, own in zip(self._condition.subjects, sifted, strict=True):
             polygon = zones[subject.zone] if subject.zone else None
             by_subject.append(await asyncio.to_thread(find_stays, own, subject, polygon, everything, stretches))
-        return Scene(window, everything, by_subject, stretches)
+        return TrackedWindow(window, everything, by_subject, stretches)
 
-    def _spell(self, scene: Scene, stay: Stay, start: float, end: float) -> Spell:
+    def _spell(self, scene: TrackedWindow, stay: Stay, start: float, end: float) -> Interval:
         sighting, name = stay.last, self._sieve.name_of(stay.last)
         subject = stay.subject if stay.subject.noun else stay.subject.model_copy(update={"noun": sighting.label})
         subject = subject.model_copy(update={"labels": [sighting.label]})
         # It is not over while its track may yet go on.
         patience = REJOIN_SECONDS["fixture"] if sighting.stationary else rejoin_seconds(stay)
-        return Spell(
+        return Interval(
             start,
             end,
             ongoing=end >= stay.end and (stay.ongoing or seconds_within(scene.watched, end, inf) <= patience),

@@ -12,7 +12,7 @@ Phase = Literal["start", "end"]
 
 
 @dataclass(frozen=True)
-class Turn:
+class Transition:
     """The start or the end of one occurrence."""
 
     id: str
@@ -36,16 +36,16 @@ class Occurrence(BaseModel, frozen=True):
     name: str | None = None
     zone: str | None = None
 
-    def turn(self, phase: Phase, stream: str, moment: float, text: str, *citations: Citation) -> Turn:
-        return Turn(self.id, phase, stream, moment, text, citations, self.label, self.name, self.zone)
+    def turn(self, phase: Phase, stream: str, moment: float, text: str, *citations: Citation) -> Transition:
+        return Transition(self.id, phase, stream, moment, text, citations, self.label, self.name, self.zone)
 
-    def end(self, stream: str, moment: float, reason: str = "No longer watched") -> Turn:
+    def end(self, stream: str, moment: float, reason: str = "No longer watched") -> Transition:
         moment = max(moment, self.start)
         view = Citation(stream, moment, moment, "frame", "the view at the end")
         return self.turn("end", stream, moment, f"{reason}: {self.text}", view)
 
 
-class Memo(BaseModel, frozen=True):
+class WatchProgress(BaseModel, frozen=True):
     """One watch's place on one stream."""
 
     since: float
@@ -58,11 +58,11 @@ class Memo(BaseModel, frozen=True):
     held: float | None = None
     """The last time that it was known to hold."""
 
-    def redated(self, fix: Callable[[float], float]) -> "Memo":
+    def redated(self, fix: Callable[[float], float]) -> "WatchProgress":
         times = {name: fix(time) for name, time in self if isinstance(time, float)}
         occurrence = self.open and self.open.model_copy(update={"start": fix(self.open.start)})
         return self.model_copy(update=times | {"open": occurrence})
 
-    def ended(self, now: float) -> "Memo":
+    def ended(self, now: float) -> "WatchProgress":
         """With its occurrence cut short. If that goes on, it begins anew."""
         return self.model_copy(update={"open": None, "since": max(now, self.since), "held": None})

@@ -9,11 +9,11 @@ from framelore.config.retention import DAY_SECONDS as DAY
 from framelore.config.settings import load_settings
 from framelore.daemon.clock_jumps import Timekeeper
 from framelore.daemon.service import open_service
-from framelore.ingest.buffer.segments import Shelf
+from framelore.ingest.buffer.segments import SegmentIndex
 from framelore.ingest.sources.base import Outage
 from framelore.ingest.sources.clock import Stamp
-from framelore.ingest.sources.pacing import AirTime
-from framelore.ingest.types.intervals import Stretches
+from framelore.ingest.sources.pacing import BroadcastClock
+from framelore.ingest.types.intervals import IntervalSet
 from framelore.ingest.types.observations import Coverage, PathPoint, Recording, Sighting
 from framelore.ingest.types.wall_clock import SteadyClock, correction
 from framelore.memory.store.store import Store
@@ -43,14 +43,14 @@ BEFORE = (T - 30 * DAY, T)
     ],
 )
 def test_only_a_clock_that_has_come_back_moves_what_is_stored(ahead, now, step, since, seconds):
-    fix = correction(Stretches([BEFORE, ahead]), now, step, since)
+    fix = correction(IntervalSet([BEFORE, ahead]), now, step, since)
     assert (fix and fix.seconds) == seconds
     if fix:
         assert (fix(T - 5), fix(ahead[1]), fix(fix(ahead[1]))) == (T - 5, *[ahead[1] + seconds] * 2)
 
 
 def test_a_broadcast_that_learns_of_a_jump_first_does_not_run_on_through_it():
-    anchor = AirTime(0)
+    anchor = BroadcastClock(0)
     anchor.on_air = True
     anchor.connect([Stamp(0, T - 9, T - 9, T)])
     with pytest.raises(Outage):
@@ -83,7 +83,7 @@ async def test_a_correction_that_is_cut_short_is_finished_at_the_next_start(tmp_
         clock()
         now -= YEAR
         with monkeypatch.context() as patch:
-            patch.setattr(Shelf, "redate", broken)
+            patch.setattr(SegmentIndex, "redate", broken)
             await Timekeeper(service, clock).follow()
     async with open_service(load_settings(data=tmp_path), ScriptedWorkers(), clock) as service:
         await Timekeeper(service, clock).correct()

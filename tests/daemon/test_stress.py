@@ -10,7 +10,7 @@ from structlog.testing import capture_logs
 
 from framelore.query.grammar.length import MAX_CHARACTERS, MAX_THINGS, MAX_WORDS_AND_MARKS, TooLong, check_length
 from framelore.query.methods import auto
-from framelore.query.types.context import Finding
+from framelore.query.types.context import Result
 from tests.daemon.page.rig import daemon, uploaded, yard
 from tests.daemon.running import PATIENCE
 from tests.models.served.chat_server import ChatServer
@@ -86,7 +86,7 @@ async def test_of_a_hundred_questions_those_admitted_finish_and_the_rest_are_tol
     async def recall(inquiry):
         running.append(inquiry)
         await release.wait()
-        return Finding("Finished.", known=False)
+        return Result("Finished.", known=False)
 
     monkeypatch.setitem(auto.METHODS, "recall", recall)
     monkeypatch.setattr(auto, "LOOKING", auto.Work("looking", 2, PATIENCE, 0.5))

@@ -10,8 +10,8 @@ import pytest
 from framelore.config.settings import load_settings
 from framelore.daemon.service import open_service
 from framelore.daemon.streams import freshness
-from framelore.daemon.streams.load_shedding import Load
-from framelore.daemon.streams.runner import Intake
+from framelore.daemon.streams.load_shedding import LoadShedder
+from framelore.daemon.streams.runner import StreamRunner
 from framelore.ingest import perception
 from framelore.ingest.speech import transcriber
 from framelore.ingest.types.media import Frame, Sound
@@ -92,8 +92,10 @@ async def road(data, *stages):
     settings = load_settings(data=data / "data", defaults={"stages": stages}, models={"cache": data}, timezone="UTC")
     async with open_service(settings, rig, lambda: rig.now) as rig.service:
         service = rig.service
-        load = Load(service.metrics, service.clock)
-        rig.intake = intake = Intake("road", service.resources, load, service.metrics, service.clock, ignore, ignore)
+        load = LoadShedder(service.metrics, service.clock)
+        rig.intake = intake = StreamRunner(
+            "road", service.resources, load, service.metrics, service.clock, ignore, ignore
+        )
         service.live["road"] = SimpleNamespace(
             state="live",
             now=lambda: intake.now(True),

@@ -11,14 +11,14 @@ from framelore.config.models import ModelSettings
 from framelore.config.settings import load_settings
 from framelore.daemon import warmup
 from framelore.daemon.service import open_service
-from framelore.daemon.streams.load_shedding import Load
+from framelore.daemon.streams.load_shedding import LoadShedder
 from framelore.daemon.warmup import LOADING, WarmUp
 from framelore.ingest.backlog import Backlog
 from framelore.ingest.types.media import Frame
 from framelore.models.adapters.registry import ADAPTERS
 from framelore.models.client import ModelUnavailable
 from framelore.models.workers import pool
-from framelore.models.workers.timeouts import Patience
+from framelore.models.workers.timeouts import Timeouts
 from tests.daemon.running import eventually, serving
 from tests.needs import free_port
 
@@ -73,7 +73,7 @@ class Process(ExitStack):
 def machine(monkeypatch, tmp_path):
     monkeypatch.setattr(pool, "WorkerProcess", machine := Machine())
     monkeypatch.setenv("FRAMELORE_MODELS__CACHE", str(tmp_path))
-    with pool.LocalWorkers(ModelSettings(), patience=Patience(retry_load_seconds=0)) as machine.pool:
+    with pool.LocalWorkers(ModelSettings(), patience=Timeouts(retry_load_seconds=0)) as machine.pool:
         yield machine
 
 
@@ -81,7 +81,7 @@ def machine(monkeypatch, tmp_path):
 async def starting(tmp_path, machine, **flags):
     async with open_service(load_settings(data=tmp_path / "data", **flags), machine.pool) as service:
         service.not_ready, service.can_answer = LOADING, False
-        service.load = Load(service.metrics, service.clock)
+        service.load = LoadShedder(service.metrics, service.clock)
         yield service, WarmUp(service, service.load)
 
 

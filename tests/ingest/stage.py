@@ -9,7 +9,7 @@ from framelore.config.streams import StreamSettings
 from framelore.ingest.types.geometry import area, region
 from framelore.ingest.types.media import Frame
 from framelore.ingest.types.observations import Retraction
-from framelore.ingest.video import Watcher
+from framelore.ingest.video import VideoAnalyser
 from framelore.models.skills import Box, Detection
 from tests.scripted import scripted_models
 
@@ -69,7 +69,7 @@ class Stage:
             "read_screen": lambda image: [],
         }
         self.models = scripted_models(**{**defaults, **functions})
-        self.watcher = Watcher("yard", StreamSettings(**settings or {}), self.models)
+        self.watcher = VideoAnalyser("yard", StreamSettings(**settings or {}), self.models)
 
     def frame(self, time):
         self.time = time

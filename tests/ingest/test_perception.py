@@ -1,16 +1,16 @@
 import numpy as np
 
-from framelore.ingest.backlog import CAPACITY, Backlog, Missed, Room
+from framelore.ingest.backlog import CAPACITY, Backlog, Missed, SharedCapacity
 from framelore.ingest.perception import Channel
 from framelore.ingest.types.media import Frame, Sound
 from framelore.ingest.types.observations import Coverage
-from framelore.ingest.video import Watcher
+from framelore.ingest.video import VideoAnalyser
 from framelore.models.client import ModelError
 
 IMAGE = np.zeros((2, 2, 3), np.uint8)
 
 
-class FailingWatcher(Watcher):
+class FailingWatcher(VideoAnalyser):
     def __init__(self, error=None, at=()):
         self._error, self._at = error, at
 
@@ -89,7 +89,7 @@ async def test_sight_that_is_too_slow_still_gets_runs_of_frames_to_track_through
 
 
 async def test_backlogs_share_their_memory_and_one_that_keeps_up_loses_nothing():
-    room = Room(100 * IMAGE.nbytes)
+    room = SharedCapacity(100 * IMAGE.nbytes)
     stuck = [Backlog("sight", lambda: None, room) for _ in range(20)]
     nimble, peak = Backlog("sight", lambda: None, room), 0
     for second in range(60):

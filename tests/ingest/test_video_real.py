@@ -7,7 +7,7 @@ from framelore.ingest.codec.probe import probe
 from framelore.ingest.files.playback import play_file
 from framelore.ingest.types.media import Frame
 from framelore.ingest.types.observations import Retraction, ScreenText, Sighting
-from framelore.ingest.video import Watcher
+from framelore.ingest.video import VideoAnalyser
 from framelore.memory.identity.gallery import SAME_LIKENESS, likeness
 from tests.needs import footage
 
@@ -16,7 +16,7 @@ pytestmark = pytest.mark.real
 
 async def sightings_in(clip, stretches, models, label=None):
     settings = StreamSettings(stages={"sightings"}, labels=label and [label])
-    watcher, records = Watcher("yard", settings, models), []
+    watcher, records = VideoAnalyser("yard", settings, models), []
     async for media in play_file(probe(footage(f"camera/{clip}.mp4")), 0, settings):
         if isinstance(media, Frame) and any(start <= media.time < end for start, end in stretches):
             records += await watcher.see(media)
@@ -45,7 +45,7 @@ async def test_a_returning_visitor_looks_like_herself_and_not_like_another_in_gr
 
 
 async def test_a_new_slide_is_read(real_models):
-    watcher, records = Watcher("talk", StreamSettings(stages={"screen_text"}), real_models), []
+    watcher, records = VideoAnalyser("talk", StreamSettings(stages={"screen_text"}), real_models), []
     for tick in range(20):
         slide = np.full((270, 480, 3), 240, np.uint8)
         words = "Harbour closed" if tick < 10 else "Ferry leaves at nine"

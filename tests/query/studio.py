@@ -28,7 +28,7 @@ from framelore.memory.store.store import Store
 from framelore.memory.types.records import Caption
 from framelore.memory.types.window import Window
 from framelore.models.skills import Box, Reply, Span, TextLine, Word
-from framelore.query.types.context import Inquiry, Resources
+from framelore.query.types.context import QueryContext, Resources
 from framelore.query.types.messages import Question
 from framelore.query.types.plan import Plan
 from tests.ingest.films import START
@@ -154,7 +154,7 @@ class Studio:
         end = extents[STREAM].end if at is None else START + at
         yes_no = text.split()[0].lower() in ("is", "was", "did", "do", "does", "were")
         self.steps.clear()
-        self.inquiry = Inquiry(
+        self.inquiry = QueryContext(
             resources=Resources(Settings(), self.store, self.footage, models, self.served),
             question=Question(question=text, options=options),
             plan=Plan(text=text, want="presence" if yes_no else want, yes_no=yes_no, **plan),

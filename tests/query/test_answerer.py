@@ -9,7 +9,7 @@ import pytest
 from framelore.models.client import ModelError
 from framelore.query.methods import auto
 from framelore.query.tools.visits import Visit
-from framelore.query.types.context import Citation, Finding
+from framelore.query.types.context import Citation, Result
 from framelore.query.types.messages import Question
 from tests.query.street import START, asking, said, seen, watched
 from tests.scripted import ScriptedServed
@@ -144,7 +144,7 @@ def methods(monkeypatch):
 
 
 def finding(text, confidence, start=1):
-    return Finding(text, confidence=confidence, citations=(Citation("cam", START + start, START + 50, "frame", ""),))
+    return Result(text, confidence=confidence, citations=(Citation("cam", START + start, START + 50, "frame", ""),))
 
 
 @pytest.fixture
@@ -166,7 +166,7 @@ async def test_auto_climbs_while_confidence_is_low(ask, methods):
 
 
 async def test_a_definite_unknown_ends_the_climb(ask, methods):
-    ran = methods(recall=Finding("No price was given.", known=False, confidence=0.8), explore=finding("Ten.", 0.9))
+    ran = methods(recall=Result("No price was given.", known=False, confidence=0.8), explore=finding("Ten.", 0.9))
     assert ((await ask("What did the fence cost?")).status, ran) == ("unknown", ["recall"])
 
 

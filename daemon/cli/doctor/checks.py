@@ -19,7 +19,7 @@ from framelore.daemon.core.metrics import Metrics
 from framelore.daemon.core.open_listeners import guarded
 from framelore.daemon.http.routes.whip import WebRtc
 from framelore.daemon.service import workers_for
-from framelore.daemon.streams.registry import Roster
+from framelore.daemon.streams.registry import StreamRegistry
 from framelore.models.adapters.transformers_chat import WorkerChat
 from framelore.models.served.openai_chat import OpenAIChat
 
@@ -30,7 +30,7 @@ async def examine(settings: Settings, url: str | None) -> AsyncIterator[Finding]
     settings = settings.model_copy(update={"streams": dict(settings.streams)})
     streams = [name for name in settings.streams if settings.stream(name).url]
     try:
-        roster = await asyncio.to_thread(Roster, settings, Metrics(), time.time)
+        roster = await asyncio.to_thread(StreamRegistry, settings, Metrics(), time.time)
         streams = [name for name in roster.names() if not roster.is_paused(name)]
     except FrameloreError as error:
         yield Finding("streams", "failed", str(error))

@@ -8,7 +8,7 @@ from framelore.config.errors import FrameloreError
 from framelore.config.settings import Settings
 from framelore.daemon.cli.doctor.finding import Finding
 from framelore.models.cluster.pool import JOIN_SECONDS, knock, require_ray
-from framelore.models.cluster.resources import INSPECT_SECONDS, Node, Survey
+from framelore.models.cluster.resources import INSPECT_SECONDS, ClusterNode, ClusterResources
 from framelore.models.runtime.process import WorkerProcess
 
 
@@ -19,14 +19,14 @@ def check_cluster(settings: Settings) -> list[Finding]:
         if cause := knock(settings.cluster.address or ""):
             return [Finding("cluster", "failed", f"{cause} Start its head, or check cluster.address.")]
         with WorkerProcess() as driver:
-            driver.load("cluster", Survey, (settings.cluster, settings.models))
+            driver.load("cluster", ClusterResources, (settings.cluster, settings.models))
             nodes, counts = driver.call("cluster", "take", (), JOIN_SECONDS + INSPECT_SECONDS)
     except FrameloreError as error:
         return [Finding("cluster", "failed", str(error))]
     return list(judge(settings.cluster, nodes, counts))
 
 
-def judge(cluster: ClusterSettings, nodes: list[Node], counts: dict[LaneName, int]) -> Iterator[Finding]:
+def judge(cluster: ClusterSettings, nodes: list[ClusterNode], counts: dict[LaneName, int]) -> Iterator[Finding]:
     cpus, gpus = sum(node.cpus for node in nodes), sum(node.gpus for node in nodes)
     wanted_cpus = round(sum(count * cluster.workers_for(lane).cpus for lane, count in counts.items()), 4)
     wanted_gpus = round(sum(count * cluster.workers_for(lane).gpus for lane, count in counts.items()), 4)
@@ -48,7 +48,7 @@ def judge(cluster: ClusterSettings, nodes: list[Node], counts: dict[LaneName, in
     yield from map(_judge_node, nodes)
 
 
-def _judge_node(node: Node) -> Finding:
+def _judge_node(node: ClusterNode) -> Finding:
     check, own = f"node {node.address}", version("framelore")
     if node.fault or node.version != own:
         found = node.fault or f"It has framelore {node.version}"

@@ -14,7 +14,7 @@ from framelore.ingest.types.observations import Picture
 from framelore.query.types.context import Resources
 from framelore.query.types.messages import Evidence
 
-Seconds = Annotated[float, Query(allow_inf_nan=False, description="UTC seconds since 1970")]
+UtcSeconds = Annotated[float, Query(allow_inf_nan=False, description="UTC seconds since 1970")]
 MOMENT = re.compile(r"moment\.([\w-]+)\.(-?\d{1,15})", re.ASCII)
 
 
@@ -54,7 +54,7 @@ def footage_routes(resources: Resources) -> APIRouter:
         raise HTTPException(404, "There is no such frame, or none any more.")
 
     @router.get("/clips", response_class=Response, responses={200: content_of("video/mp4")})
-    async def clip(stream: str, start: Seconds, end: Seconds) -> Response:
+    async def clip(stream: str, start: UtcSeconds, end: UtcSeconds) -> Response:
         if video := await resources.footage.clip(stream, start, end):
             return Response(video, media_type="video/mp4")
         raise HTTPException(404, "There is no footage of that time, or none any more.")

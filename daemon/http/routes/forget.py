@@ -15,8 +15,8 @@ from framelore.daemon.forget_preview import ForgetRequest, Forgotten, Stretch, a
 from framelore.daemon.http.routes.memory import to_moment
 from framelore.daemon.service import Service
 from framelore.ingest.buffer.pins import Pins
-from framelore.ingest.buffer.segments import PINNED_SHARE, Shelf
-from framelore.ingest.types.intervals import Span, Stretches
+from framelore.ingest.buffer.segments import PINNED_SHARE, SegmentIndex
+from framelore.ingest.types.intervals import IntervalSet, TimeRange
 from framelore.query.types.messages import Moment
 
 
@@ -58,7 +58,7 @@ def forget_routes(service: Service) -> APIRouter:
         """Keep the video that is held of that time."""
         shelf = shelf_of(body.stream)
         since, until = span_of(body.since, body.until)
-        if not (held := shelf.overlapping(Stretches([(since, until)]))):
+        if not (held := shelf.overlapping(IntervalSet([(since, until)]))):
             raise InputError(f"No video of {body.stream} is held for that time.")
         span = max(since, held[0].start), min(until, held[-1].end)
         size = sum(segment.size for segment in shelf.overlapping(shelf.pins.users | [span]))
@@ -74,14 +74,14 @@ def forget_routes(service: Service) -> APIRouter:
     async def unpin(stream: str, since: str, until: str) -> None:
         """The video of that time expires like any other, whoever pinned it."""
         span = span_of(to_moment("since", since), to_moment("until", until))
-        await _repin(shelf_of(stream), lambda pins: pins - Stretches([span]))
+        await _repin(shelf_of(stream), lambda pins: pins - IntervalSet([span]))
 
-    def span_of(since: Moment | None, until: Moment | None) -> Span:
+    def span_of(since: Moment | None, until: Moment | None) -> TimeRange:
         if not (isinstance(since, datetime) and isinstance(until, datetime)):
             raise InputError("Give since and until as dates and times, such as 2026-03-01T08:00:00Z.")
         return asked_span(service, since, until, [])
 
-    def shelf_of(stream: str) -> Shelf:
+    def shelf_of(stream: str) -> SegmentIndex:
         if shelf := footage.shelves().get(stream):
             return shelf
         raise NotFound(f"No live stream named {stream[:80]!r} has video. A replayed file needs no pin.")
@@ -89,7 +89,7 @@ def forget_routes(service: Service) -> APIRouter:
     return router
 
 
-async def _repin(shelf: Shelf, change: Callable[[Pins], Pins]) -> None:
+async def _repin(shelf: SegmentIndex, change: Callable[[Pins], Pins]) -> None:
     try:
         await asyncio.to_thread(shelf.repin, change)
     except OSError as error:

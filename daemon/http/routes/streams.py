@@ -8,11 +8,11 @@ from pydantic import BaseModel, Field, model_validator
 
 from framelore.config.errors import NotFound
 from framelore.config.streams import Polygon
-from framelore.daemon.core.events import State
+from framelore.daemon.core.events import StreamState
 from framelore.daemon.core.paging import Page, Paged
 from framelore.daemon.retention_grace import Deletion
 from framelore.daemon.service import Service
-from framelore.daemon.streams.load_shedding import Work
+from framelore.daemon.streams.load_shedding import SheddableWork
 from framelore.memory.types.window import Extent
 
 
@@ -43,9 +43,9 @@ class StreamChange(_Stored):
 
 class StreamRow(BaseModel):
     name: str
-    state: State
+    state: StreamState
     error: str | None = Field(description="Why it is down")
-    shedding: list[Work] = Field(description="What is put off or lost, because the streams lag")
+    shedding: list[SheddableWork] = Field(description="What is put off or lost, because the streams lag")
     live: bool
     dated: bool = Field(description="Its recordings have time between them, so its times are told by the clock")
     added: bool = Field(description="It was added through the API, which can therefore change and remove it")

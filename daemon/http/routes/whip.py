@@ -15,7 +15,7 @@ from framelore.config.streams import StreamSettings, check_name
 from framelore.ingest.sources.base import Source
 from framelore.ingest.sources.registry import find_source
 from framelore.ingest.sources.webrtc.peers import MAX_SDP_BYTES, SDP, Peers, Unsupported
-from framelore.ingest.sources.webrtc.queue import Inbox
+from framelore.ingest.sources.webrtc.queue import PeerQueue
 from framelore.ingest.sources.webrtc.tracks import STALL_SECONDS
 from framelore.ingest.sources.webrtc.whep import Whep
 from framelore.ingest.sources.webrtc.whip import VANISHED, Publication
@@ -30,7 +30,7 @@ MAX_PUBLISHERS = 32
 
 
 @dataclass(frozen=True)
-class Session:
+class WhipSession:
     id: str
     peer: "Peer"
 
@@ -44,7 +44,7 @@ class WebRtc:
     def __init__(self, settings: Settings, on_drop: Callable[[str], None]) -> None:
         """`on_drop` is given a stream's name for each frame that is dropped."""
         self.peers = Peers(settings.webrtc, on_drop)
-        self.sessions: dict[str, Session] = {}
+        self.sessions: dict[str, WhipSession] = {}
         """The latest of each stream, also after its end."""
 
     def find(self, stream: str, settings: StreamSettings) -> Source:
@@ -58,7 +58,7 @@ class WebRtc:
     async def aclose(self) -> None:
         await self.peers.aclose()
 
-    def _inbox(self, stream: str) -> Inbox | None:
+    def _inbox(self, stream: str) -> PeerQueue | None:
         session = self.sessions.get(stream)
         return session.peer.inbox if session else None
 
@@ -85,7 +85,7 @@ def whip_routes(service: "Service") -> APIRouter:
     stun = service.resources.settings.webrtc.stun
     ice_server = {"Link": f'<{stun}>; rel="ice-server"'} if stun else {}
 
-    def find_session(name: str, id: str, may_have_ended: bool = False) -> Session:
+    def find_session(name: str, id: str, may_have_ended: bool = False) -> WhipSession:
         session = service.webrtc.sessions.get(name)
         if not session or not secrets.compare_digest(session.id.encode(), id.encode()):
             raise NotFound("There is no such session.")
@@ -135,7 +135,7 @@ def whip_routes(service: "Service") -> APIRouter:
     return router
 
 
-async def _publish(service: "Service", name: str, offer: str) -> tuple[Session, str]:
+async def _publish(service: "Service", name: str, offer: str) -> tuple[WhipSession, str]:
     webrtc = service.webrtc
     _check_free(service, name)
     peer = await webrtc.peers.open(name)
@@ -145,7 +145,7 @@ async def _publish(service: "Service", name: str, offer: str) -> tuple[Session, 
         except InputError as error:
             raise type(error)(f"The offer can't be used: {error}.") from None
         _check_free(service, name)
-        session, earlier = Session(secrets.token_urlsafe(), peer), webrtc.sessions.get(name)
+        session, earlier = WhipSession(secrets.token_urlsafe(), peer), webrtc.sessions.get(name)
         webrtc.sessions[name] = session
         if earlier:
             earlier.peer.inbox.close(VANISHED)

@@ -15,10 +15,10 @@ from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
 from framelore.ingest.sources import drm
 from framelore.ingest.sources.base import Outage
-from framelore.ingest.sources.hls.playlist import Listing, Resource, Segment, list_segments, parse
-from framelore.ingest.sources.hls.timeline import Cursor, Slot
+from framelore.ingest.sources.hls.playlist import HlsSegment, Listing, Resource, list_segments, parse
+from framelore.ingest.sources.hls.timeline import PlaylistCursor, Slot
 from framelore.ingest.sources.hls.variables import Variables
-from framelore.ingest.sources.http_client import Refusal, Web
+from framelore.ingest.sources.http_client import HttpClient, HttpRefusal
 from framelore.ingest.types.starvation import run_time
 
 MAX_PLAYLIST_BYTES = 16 << 20
@@ -47,7 +47,7 @@ class Ended(Outage):
 class Bookmark:
     """How far a playlist has been passed on."""
 
-    last: Segment | None = None
+    last: HlsSegment | None = None
     prints: deque[bytes] = field(default_factory=lambda: deque(maxlen=100))
 
 
@@ -60,14 +60,14 @@ class Download:
     """Seconds of segments before it that could not be had."""
 
 
-def load_listing(web: Web, url: httpx.URL, inherited: Mapping[str, str]) -> Listing:
+def load_listing(web: HttpClient, url: httpx.URL, inherited: Mapping[str, str]) -> Listing:
     content, response = web.get(url, MAX_PLAYLIST_BYTES)
     return list_segments(parse(content, Variables(response.url, inherited)), response.url)
 
 
 class Fetcher:
     def __init__(
-        self, web: Web, load: Callable[[], Listing], listing: Listing, cursor: Cursor, bookmark: Bookmark
+        self, web: HttpClient, load: Callable[[], Listing], listing: Listing, cursor: PlaylistCursor, bookmark: Bookmark
     ) -> None:
         self._web = web
         self._load = load
@@ -125,7 +125,7 @@ class Fetcher:
             return False
         try:
             content, response = self._web.get(segment.media.url, MAX_SEGMENT_BYTES, segment.media.span)
-        except Refusal as refusal:
+        except HttpRefusal as refusal:
             if refusal.status in (401, 403):
                 raise
             self._missed, self._refused = self._missed + segment.duration, refusal.status
@@ -139,7 +139,7 @@ class Fetcher:
         self._suspect, self._missed, self._refused = False, 0, 0
         return True
 
-    def _header_of(self, segment: Segment) -> bytes:
+    def _header_of(self, segment: HlsSegment) -> bytes:
         if not (header := segment.header):
             return b""
         # An encoder that begins again may write another header under the old name.

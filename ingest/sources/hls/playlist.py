@@ -33,7 +33,7 @@ class Resource:
 
 
 @dataclass(frozen=True)
-class Segment:
+class HlsSegment:
     number: int
     duration: float
     media: Resource
@@ -46,7 +46,7 @@ class Segment:
 
 @dataclass(frozen=True)
 class Listing:
-    segments: list[Segment]
+    segments: list[HlsSegment]
     target: float
     """Seconds in the longest segment."""
     ended: bool = False
@@ -58,7 +58,7 @@ class Listing:
         last = self.segments[-1] if self.segments else None
         return last.date + last.duration if last and last.date is not None else None
 
-    def after(self, last: Segment) -> list[Segment] | None:
+    def after(self, last: HlsSegment) -> list[HlsSegment] | None:
         """None where it has gone back: the encoder began again, or a cache gave an old copy."""
         same = next((segment for segment in self.segments if segment.number == last.number), None)
         if last.date is not None and self.edge is not None:
@@ -128,7 +128,7 @@ def choose(master: m3u8.M3U8, wanted: int | str, languages: Sequence[str], sound
 
 def list_segments(playlist: m3u8.M3U8, base: httpx.URL) -> Listing:
     """Raises Outage."""
-    segments: list[Segment] = []
+    segments: list[HlsSegment] = []
     try:
         for number, entry in enumerate((one for one in playlist.segments if one.uri), playlist.media_sequence or 0):
             before = segments[-1].media.span if segments else None
@@ -143,7 +143,7 @@ def list_segments(playlist: m3u8.M3U8, base: httpx.URL) -> Listing:
             date = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() if moment else None
             if not 0 <= entry.duration < math.inf:
                 raise ValueError
-            segments.append(Segment(number, entry.duration, media, header, date, bool(entry.gap_tag)))
+            segments.append(HlsSegment(number, entry.duration, media, header, date, bool(entry.gap_tag)))
     except (ValueError, TypeError, AttributeError, OverflowError):
         raise Outage("the HLS playlist is damaged. Check the URL, and the encoder.") from None
     on_demand = (playlist.playlist_type or "").lower() == "vod"
@@ -151,7 +151,7 @@ def list_segments(playlist: m3u8.M3U8, base: httpx.URL) -> Listing:
     return Listing(_dated(segments), target, playlist.is_endlist or on_demand, on_demand)
 
 
-def _dated(segments: list[Segment]) -> list[Segment]:
+def _dated(segments: list[HlsSegment]) -> list[HlsSegment]:
     """Some servers date only their newest segments."""
     first = next((index for index, segment in enumerate(segments) if segment.date is not None), 0)
     earlier = segments[:first][::-1]

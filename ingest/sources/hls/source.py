@@ -23,10 +23,10 @@ from framelore.ingest.sources.base import Connection, Outage
 from framelore.ingest.sources.byte_streams import EMPTY, open_media
 from framelore.ingest.sources.hls.fetcher import NO_SEGMENTS, Bookmark, Download, Ended, Fetcher, load_listing
 from framelore.ingest.sources.hls.playlist import choose, list_segments, parse
-from framelore.ingest.sources.hls.timeline import Cursor, Timeline
+from framelore.ingest.sources.hls.timeline import PlaylistCursor, Timeline
 from framelore.ingest.sources.hls.variables import Variables
-from framelore.ingest.sources.http_client import Web, resolve
-from framelore.ingest.sources.pacing import CATCH_UP_SPEED, AirTime, Pacer
+from framelore.ingest.sources.http_client import HttpClient, resolve
+from framelore.ingest.sources.pacing import CATCH_UP_SPEED, BroadcastClock, Pacer
 
 PACKED_STAMP = b"com.apple.streaming.transportStreamTimestamp\0"
 """A segment of bare sound has no stamps. An ID3 frame of this name gives its first, at 90 kHz."""
@@ -39,7 +39,7 @@ ROOM = 0.25
 UNREADABLE = "no segment of the recording holds a picture or sound that can be read. Check the server."
 
 
-class Timed(NamedTuple):
+class TimedPacket(NamedTuple):
     decoded: float
     shown: float
     packet: av.Packet
@@ -52,7 +52,7 @@ class Changed(Exception):
 
 
 @dataclass
-class _Part:
+class _OpenSegment:
     download: Download
     container: av.container.InputContainer
     streams: dict[str, Stream]
@@ -61,7 +61,7 @@ class _Part:
 class Hls:
     """Lasts over all connections of a source."""
 
-    def __init__(self, settings: StreamSettings, anchor: AirTime) -> None:
+    def __init__(self, settings: StreamSettings, anchor: BroadcastClock) -> None:
         self.finished = False
         """It was a recording, and there is no more of it."""
         self._settings = settings
@@ -77,7 +77,7 @@ class Hls:
         return self._bookmarks[0].last is not None
 
     @contextmanager
-    def connect(self, web: Web, url: httpx.URL, content: bytes, stop: threading.Event) -> Iterator[Connection]:
+    def connect(self, web: HttpClient, url: httpx.URL, content: bytes, stop: threading.Event) -> Iterator[Connection]:
         with ExitStack() as stack:
             fetchers = [stack.enter_context(closing(fetcher)) for fetcher in self._fetchers(web, url, content)]
             kinds = [{"video"}, {"audio"}] if len(fetchers) > 1 else [{"video", "audio"}]
@@ -107,7 +107,7 @@ class Hls:
             self._timeline.begin(self._anchor.newest + ROOM)
             yield Connection(Tracks(video, audio, has_more=self._has_more), self._paced(packets, stop))
 
-    def _fetchers(self, web: Web, url: httpx.URL, content: bytes) -> Iterator[Fetcher]:
+    def _fetchers(self, web: HttpClient, url: httpx.URL, content: bytes) -> Iterator[Fetcher]:
         variables = Variables(url, {})
         playlist = parse(content, variables)
         if playlist.is_variant:
@@ -128,10 +128,10 @@ class Hls:
             self.is_recording = True
         for (load, listing), bookmark in zip(listings, self._bookmarks, strict=False):
             max_age = self._settings.clips.max_hours * 3600
-            cursor = Cursor(bookmark.last, self._anchor.newest, max_age, self.is_recording)
+            cursor = PlaylistCursor(bookmark.last, self._anchor.newest, max_age, self.is_recording)
             yield Fetcher(web, load, listing, cursor, bookmark)
 
-    def _parts(self, lane: int, fetcher: Fetcher, kinds: set[str], stop: threading.Event) -> Generator[_Part]:
+    def _parts(self, lane: int, fetcher: Fetcher, kinds: set[str], stop: threading.Event) -> Generator[_OpenSegment]:
         damaged = 0
         while download := fetcher.take(stop):
             try:
@@ -146,7 +146,7 @@ class Hls:
                 damaged = 0
                 yield part
 
-    def _open_part(self, download: Download, kinds: set[str]) -> _Part:
+    def _open_part(self, download: Download, kinds: set[str]) -> _OpenSegment:
         container = open_media(io.BytesIO(download.content))
         tracks = choose_tracks(container, self._settings.languages, self._sound_track)
         streams: dict[str, Stream] = {
@@ -156,9 +156,9 @@ class Hls:
         if not streams:
             container.close()
             raise Outage(EMPTY)
-        return _Part(download, container, streams)
+        return _OpenSegment(download, container, streams)
 
-    def _packets(self, lane: int, parts: Iterator[_Part], streams: dict[str, Stream]) -> Iterator[Timed]:
+    def _packets(self, lane: int, parts: Iterator[_OpenSegment], streams: dict[str, Stream]) -> Iterator[TimedPacket]:
         known = None
         for part in parts:
             forms = {kind: _form(stream, part) for kind, stream in part.streams.items()}
@@ -181,9 +181,9 @@ class Hls:
                 reach = 2 * part.download.slot.segment.duration + MAX_STRAY
                 for decoded, shown, packet in sorted(stamped, key=lambda one: one[0]):
                     if max(abs(decoded - start), abs(shown - start)) < reach:
-                        yield Timed(decoded + offset, shown + offset, packet, lane, part.download)
+                        yield TimedPacket(decoded + offset, shown + offset, packet, lane, part.download)
 
-    def _paced(self, lanes: list[Iterator[Timed]], stop: threading.Event) -> Iterator[av.Packet]:
+    def _paced(self, lanes: list[Iterator[TimedPacket]], stop: threading.Event) -> Iterator[av.Packet]:
         pacer = Pacer(stop, 1, math.inf) if self.is_recording else Pacer(stop, CATCH_UP_SPEED)
         try:
             # The next connection begins at the segment that changed.
@@ -208,7 +208,7 @@ class Hls:
         return Outage(NO_SEGMENTS.format(ended.refused) if ended.refused else UNREADABLE)
 
 
-def _form(stream: Stream, part: _Part) -> tuple[str, bytes | None]:
+def _form(stream: Stream, part: _OpenSegment) -> tuple[str, bytes | None]:
     """What a decoder can't follow a change of. MPEG-TS describes its tracks as it goes; MP4 does so once."""
     codec = stream.codec_context
     assert codec, "Only tracks that can be decoded are taken."

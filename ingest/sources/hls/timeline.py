@@ -4,7 +4,7 @@ import math
 from collections import deque
 from dataclasses import dataclass
 
-from framelore.ingest.sources.hls.playlist import CLOCK_RESET, SAME_MOMENT, Listing, Segment
+from framelore.ingest.sources.hls.playlist import CLOCK_RESET, SAME_MOMENT, HlsSegment, Listing
 
 MAX_EARLY = 2.0
 """Seconds by which a playlist's dates may be ahead of our clock, and still be believed."""
@@ -19,7 +19,7 @@ MAX_SLEW = 0.002
 
 @dataclass(frozen=True)
 class Slot:
-    segment: Segment
+    segment: HlsSegment
     aired: float
     doubt: float = 0
     """Seconds by which `aired` may be late, where it is reckoned from the playlist's end."""
@@ -27,10 +27,10 @@ class Slot:
     """The playlist went back before it, so its content may be old."""
 
 
-class Cursor:
+class PlaylistCursor:
     """Follows one playlist, for one connection."""
 
-    def __init__(self, last: Segment | None, floor: float, max_age: float, from_start: bool = False) -> None:
+    def __init__(self, last: HlsSegment | None, floor: float, max_age: float, from_start: bool = False) -> None:
         """It goes on after `last`. Without one, it takes nothing that aired before `floor`."""
         self.last = last
         self._floor = floor

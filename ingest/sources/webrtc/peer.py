@@ -28,7 +28,7 @@ from aiortc.sdp import MediaDescription, candidate_from_sdp
 from framelore.config.errors import InputError
 from framelore.ingest.sources.webrtc.jitter_buffer import MAX_FRAME_PACKETS, FrameBuffer
 from framelore.ingest.sources.webrtc.peers import Unsupported
-from framelore.ingest.sources.webrtc.queue import WATCH_EVERY, Inbox, Kind
+from framelore.ingest.sources.webrtc.queue import WATCH_EVERY, MediaKind, PeerQueue
 from framelore.ingest.sources.webrtc.sdp import cleaned, sent_tracks, usable_codecs, with_mux_only
 
 log = structlog.get_logger()
@@ -57,7 +57,7 @@ class Peer:
     """Lives on the event loop. Its inbox may be read from a thread."""
 
     def __init__(self, stream: str, stun: str | None, on_drop: Callable[[], None]) -> None:
-        self.inbox = Inbox(on_drop)
+        self.inbox = PeerQueue(on_drop)
         self._stream = stream
         self._no_handshake = NO_HANDSHAKE
         self._warned = False
@@ -123,7 +123,7 @@ class Peer:
                 # H.264 is recorded as it comes. VP8 must be encoded again.
                 codecs.sort(key=lambda codec: codec.name != "H264")
                 _prefer(self._connection.addTransceiver(media.kind, "recvonly"), codecs[0])
-            self.inbox.offered[cast(Kind, media.kind)] = codecs[0].name.lower()
+            self.inbox.offered[cast(MediaKind, media.kind)] = codecs[0].name.lower()
         # mediamtx answers for a track that its stream lacks: video with no name, and sound that never comes.
         if role == "answer":
             self.inbox.doubtful = {"audio"} if any(_is_named_video(media) for media in tracks) else {"audio", "video"}
@@ -155,7 +155,7 @@ class Peer:
     def _divert(self, transceiver: RTCRtpTransceiver) -> None:
         """Take the frames before aiortc decodes them, which it does between two unbounded queues."""
         receiver: Any = transceiver.receiver
-        receiver._RTCRtpReceiver__decoder_queue = _Diversion(cast(Kind, transceiver.kind), self.inbox)
+        receiver._RTCRtpReceiver__decoder_queue = _Diversion(cast(MediaKind, transceiver.kind), self.inbox)
         if transceiver.kind == "video":
             self._video, self._ask_for_key = receiver, receiver._send_rtcp_pli
             receiver._RTCRtpReceiver__jitter_buffer = FrameBuffer(self._warn_of_size)
@@ -221,8 +221,8 @@ class Peer:
 class _Diversion:
     """Stands in for the queue of aiortc's decoding thread, which then only waits for its end."""
 
-    def __init__(self, kind: Kind, inbox: Inbox) -> None:
-        self._kind: Kind = kind
+    def __init__(self, kind: MediaKind, inbox: PeerQueue) -> None:
+        self._kind: MediaKind = kind
         self._inbox = inbox
         self._ended = threading.Event()
 

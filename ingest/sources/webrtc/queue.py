@@ -10,7 +10,7 @@ from typing import Literal
 
 from framelore.ingest.types.starvation import RunClock
 
-Kind = Literal["video", "audio"]
+MediaKind = Literal["video", "audio"]
 
 WATCH_EVERY = 0.25
 """Seconds between the peer's looks at its inbox."""
@@ -31,10 +31,10 @@ NAL_KEY, NAL_PARAMETERS = 5, 7
 
 
 @dataclass(frozen=True)
-class Coded:
+class EncodedFrame:
     """A picture, or some milliseconds of sound, as it was sent."""
 
-    kind: Kind
+    kind: MediaKind
     codec: str
     """Its name in SDP, in lower case."""
     data: bytes
@@ -60,13 +60,13 @@ class TrackClock:
         return self._time
 
 
-class Inbox:
+class PeerQueue:
     """Putting never waits. No picture comes out that depends on a missing one: it would decode to smears."""
 
     def __init__(self, on_drop: Callable[[], None], clock: Callable[[], float] = time.monotonic) -> None:
-        self.offered: dict[Kind, str] = {}
+        self.offered: dict[MediaKind, str] = {}
         """The codec that each track is expected to use."""
-        self.doubtful: set[Kind] = set()
+        self.doubtful: set[MediaKind] = set()
         """The tracks that count only if they send from the start."""
         self.unwanted = threading.Event()
         """A reader puts its own signal to stop here, and the peer then hangs up."""
@@ -83,12 +83,12 @@ class Inbox:
         self._on_drop = on_drop
         self._clock = clock
         self._changed = threading.Condition()
-        self._waiting: deque[tuple[float, Coded]] = deque()
+        self._waiting: deque[tuple[float, EncodedFrame]] = deque()
         self._bytes = 0
-        self._clocks: dict[Kind, TrackClock] = {}
-        self._sent: dict[Kind, str] = {}
+        self._clocks: dict[MediaKind, TrackClock] = {}
+        self._sent: dict[MediaKind, str] = {}
         self._parameters = b""
-        self._last_picture: tuple[float, Coded] | None = None
+        self._last_picture: tuple[float, EncodedFrame] | None = None
         self._pictures_in = self._pictures_out = 0
         self._keyed = False
 
@@ -97,14 +97,14 @@ class Inbox:
         """Seconds since the sender was heard, or since the beginning."""
         return self.run_clock.now() - (self.heard or 0)
 
-    def put(self, kind: Kind, codec: str, data: bytes, stamp: int, rate: int) -> None:
+    def put(self, kind: MediaKind, codec: str, data: bytes, stamp: int, rate: int) -> None:
         # A browser probes the bandwidth with packets that hold only padding.
         if not data or self.closed:
             return
         now = self._clock()
         self.heard = self.last_frame = self.run_clock.now()
         shown = self._clocks.setdefault(kind, TrackClock(stamp, now)).place(stamp, rate)
-        frame = Coded(kind, codec, data, shown)
+        frame = EncodedFrame(kind, codec, data, shown)
         with self._changed:
             self._sent[kind] = codec
             if whole := self._picture(frame, now) if kind == "video" else frame:
@@ -134,10 +134,10 @@ class Inbox:
                 self.closed, self.fault = True, fault
             self._changed.notify_all()
 
-    def codecs(self, seconds: float, *, of_all: bool) -> dict[Kind, str]:
+    def codecs(self, seconds: float, *, of_all: bool) -> dict[MediaKind, str]:
         """Those of the tracks that have sent, once a frame waits, or each has sent, or after that long."""
 
-        def seen() -> dict[Kind, str]:
+        def seen() -> dict[MediaKind, str]:
             return dict(self._sent) if self._waiting else {}
 
         with self._changed:
@@ -145,7 +145,7 @@ class Inbox:
             self.last_read = self.run_clock.now()
             return seen()
 
-    def take(self, seconds: float) -> Coded | None:
+    def take(self, seconds: float) -> EncodedFrame | None:
         """None if nothing came in that time."""
         with self._changed:
             self._changed.wait_for(lambda: self._waiting or self.closed, seconds)
@@ -162,7 +162,7 @@ class Inbox:
                     self._on_drop()
             return None
 
-    def _picture(self, frame: Coded, now: float) -> Coded | None:
+    def _picture(self, frame: EncodedFrame, now: float) -> EncodedFrame | None:
         data = frame.data
         if frame.codec == "h264":
             units = {header[0] & NAL_TYPE_BITS for header in NAL_HEADER.findall(data)}
@@ -186,7 +186,7 @@ class Inbox:
         self._pictures_in += 1
         return replace(frame, data=data, key=key, number=self._pictures_in)
 
-    def _append(self, frame: Coded, now: float) -> None:
+    def _append(self, frame: EncodedFrame, now: float) -> None:
         self._waiting.append((now, frame))
         self._bytes += len(frame.data)
         while self._waiting and self._is_full(now):
@@ -197,7 +197,7 @@ class Inbox:
     def _is_full(self, now: float) -> bool:
         return len(self._waiting) > MAX_FRAMES or self._bytes > MAX_BYTES or now - self._waiting[0][0] > MAX_WAIT
 
-    def _pop(self) -> Coded:
+    def _pop(self) -> EncodedFrame:
         _, frame = self._waiting.popleft()
         self._bytes -= len(frame.data)
         return frame

@@ -15,9 +15,9 @@ from av.container import InputContainer
 from framelore.ingest.buffer.recorder import CONVERTED_FRAME_GAP
 from framelore.ingest.codec.container import Tracks, choose_tracks
 from framelore.ingest.codec.encoder import MAX_SIDE, TIME_BASE, PictureEncoder, restamp
-from framelore.ingest.codec.transform import Viewfinder
+from framelore.ingest.codec.transform import FrameTransform
 from framelore.ingest.sources.base import ConfirmedOutage, Connection, Outage
-from framelore.ingest.sources.webrtc.queue import Coded, Inbox
+from framelore.ingest.sources.webrtc.queue import EncodedFrame, PeerQueue
 
 MAX_HELD_BYTES = 16_000_000
 MAX_HELD_FRAMES = 600
@@ -40,15 +40,15 @@ SOUND_CODECS = {
 """By the name in SDP: FFmpeg's encoder, and samples a second."""
 
 
-class Pictures:
+class H264Transcoder:
     """H.264 passes as it is. After a repeat it is converted too, until the sender's next key frame."""
 
     def __init__(self) -> None:
-        self._held: list[Coded] = []
+        self._held: list[EncodedFrame] = []
         self._held_bytes = 0
         self._converter: _Converter | None = None
 
-    def add(self, frame: Coded) -> list[av.Packet]:
+    def add(self, frame: EncodedFrame) -> list[av.Packet]:
         """A frame with no data says that the picture has not changed."""
         if not frame.data:
             return self._repeat(frame.time)
@@ -82,13 +82,13 @@ class _Converter:
         self.codec = codec
         self._decoder = cast(av.VideoCodecContext, av.CodecContext.create(codec, "r"))
         self._decoder.thread_count = 1
-        self._viewfinder = Viewfinder(1, max_side)
+        self._viewfinder = FrameTransform(1, max_side)
         self._picture: av.VideoFrame | None = None
         self._encoder: PictureEncoder | None = None
         self._size = (0, 0)
         self._until = -math.inf
 
-    def decode(self, frame: Coded) -> None:
+    def decode(self, frame: EncodedFrame) -> None:
         # A damaged frame costs only itself.
         with suppress(av.FFmpegError):
             for picture in self._decoder.decode(av.Packet(frame.data)):
@@ -105,14 +105,14 @@ class _Converter:
         return self._encoder.encode(time, self._viewfinder.show(picture))
 
 
-def packet_of(frame: Coded) -> av.Packet:
+def packet_of(frame: EncodedFrame) -> av.Packet:
     packet = av.Packet(frame.data)
     packet.time_base, packet.is_keyframe = TIME_BASE, frame.key
     return restamp(packet, frame.time, frame.time)
 
 
 @contextmanager
-def receive(inbox: Inbox, stop: threading.Event, stalled: str) -> Iterator[Connection]:
+def receive(inbox: PeerQueue, stop: threading.Event, stalled: str) -> Iterator[Connection]:
     """For an inbox that holds a frame. `stalled` is what the user is told if the sender falls silent."""
     codecs = {kind: codec for kind, codec in inbox.offered.items() if kind not in inbox.doubtful}
     codecs |= inbox.codecs(OTHER_TRACK_SECONDS, of_all=True)
@@ -130,9 +130,9 @@ def nothing() -> Iterator[Connection]:
 
 
 def _packets(
-    inbox: Inbox, tracks: Tracks, sound: str | None, stop: threading.Event, stalled: str
+    inbox: PeerQueue, tracks: Tracks, sound: str | None, stop: threading.Event, stalled: str
 ) -> Iterator[av.Packet]:
-    passed, pictures = inbox.run_clock.now(), Pictures()
+    passed, pictures = inbox.run_clock.now(), H264Transcoder()
     while not stop.is_set():
         closed = inbox.closed
         if frame := inbox.take(POLL_SECONDS):

@@ -14,7 +14,7 @@ from framelore.ingest.sources.base import Connection, Outage, Source
 from framelore.ingest.sources.credentials import encode_login
 from framelore.ingest.sources.http_client import STALLED, STATUSES, explain, refused_login, resolve, trust
 from framelore.ingest.sources.webrtc.peers import MAX_SDP_BYTES, SDP, Peers
-from framelore.ingest.sources.webrtc.queue import Inbox
+from framelore.ingest.sources.webrtc.queue import PeerQueue
 from framelore.ingest.sources.webrtc.tracks import POLL_SECONDS, nothing, receive
 from framelore.ingest.types.starvation import run_time
 
@@ -115,7 +115,7 @@ class Whep(Source):
         return asyncio.run_coroutine_threadsafe(work, self._peers.loop).result(LOOP_SECONDS)
 
 
-def _begins(inbox: Inbox, stop: threading.Event) -> bool:
+def _begins(inbox: PeerQueue, stop: threading.Event) -> bool:
     """Wait for the first frame."""
     deadline = inbox.run_clock.now() + ANSWER_SECONDS
     while not inbox.codecs(POLL_SECONDS, of_all=False):

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from framelore.ingest.sources.base import Connection, Outage, Source
-from framelore.ingest.sources.webrtc.queue import Inbox
+from framelore.ingest.sources.webrtc.queue import PeerQueue
 from framelore.ingest.sources.webrtc.tracks import POLL_SECONDS, nothing, receive
 
 VANISHED = "the publisher stopped sending, and did not hang up. Check it and the network, and publish again."
 
 
 class Publication(Source):
-    def __init__(self, current: Callable[[], Inbox | None]) -> None:
+    def __init__(self, current: Callable[[], PeerQueue | None]) -> None:
         """`current` gives the inbox of the stream's latest publisher."""
         self._current = current
         self._done = current()
@@ -30,7 +30,7 @@ class Publication(Source):
             if inbox and inbox.closed:
                 self._finish(inbox)
 
-    def _next(self, stop: threading.Event) -> Inbox | None:
+    def _next(self, stop: threading.Event) -> PeerQueue | None:
         """A publisher that has a frame for us. One that stalled may come back, until another takes its place."""
         while not stop.is_set():
             inbox = self._current()
@@ -48,6 +48,6 @@ class Publication(Source):
                     break
         return None
 
-    def _finish(self, inbox: Inbox) -> None:
+    def _finish(self, inbox: PeerQueue) -> None:
         self._done = inbox
         self.plays_once = inbox.fault is None and self._current() is inbox

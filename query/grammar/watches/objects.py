@@ -5,26 +5,26 @@ from number_parser import parse_number
 from framelore.config.errors import InputError
 from framelore.query.grammar.descriptions import TRAIT_WORDS
 from framelore.query.grammar.forms import EVERYONE
-from framelore.query.grammar.lexicon import Cue, moving_labels
-from framelore.query.grammar.nouns import Mention
-from framelore.query.grammar.parsed_question import ARTICLES, NOUNS, Reading
+from framelore.query.grammar.lexicon import CuePhrase, moving_labels
+from framelore.query.grammar.nouns import SubjectNoun
+from framelore.query.grammar.parsed_question import ARTICLES, NOUNS, ParsedQuestion
 from framelore.query.grammar.subjects import anything_moving, find_subjects
-from framelore.query.grammar.watches.wording import ONE_EACH, Timed, name_place, quoted
-from framelore.query.types.conditions import Condition, Kind
+from framelore.query.grammar.watches.wording import ONE_EACH, TimedWording, name_place, quoted
+from framelore.query.types.conditions import Condition, ConditionKind
 from framelore.query.types.plan import Subject
 
 LOITER_SECONDS = 30
 """How long "loiters" is, where the words don't say."""
 SETTLE_SECONDS = 5
 """How long a thing must be missing or standing, where the words don't say. Less takes a flicker for it."""
-EVENT_KINDS: dict[str, Kind] = {"arrive": "arrives", "leave": "leaves", "move": "passes", "stop": "still"}
-DENIED_KINDS: dict[Kind, Kind] = {
+EVENT_KINDS: dict[str, ConditionKind] = {"arrive": "arrives", "leave": "leaves", "move": "passes", "stop": "still"}
+DENIED_KINDS: dict[ConditionKind, ConditionKind] = {
     "present": "absent", "arrives": "no arrival", "passes": "no movement", "moves": "no movement", "leaves": "present",
     "gone": "present",
 }  # fmt: skip
 
 
-def read_seen(reading: Reading, timed: Timed) -> Condition | None:
+def read_seen(reading: ParsedQuestion, timed: TimedWording) -> Condition | None:
     """None where nothing that the detector knows is named. What can't be checked stays unread."""
     if len(reading.find("zone")) > 1:
         raise InputError(ONE_EACH)
@@ -68,7 +68,7 @@ def read_seen(reading: Reading, timed: Timed) -> Condition | None:
     return condition
 
 
-def _denies_a_detail(reading: Reading, denial: Cue) -> bool:
+def _denies_a_detail(reading: ParsedQuestion, denial: CuePhrase) -> bool:
     """ "A car that is not red" is there, and so is "a person not wearing a hat"."""
     following = denial.end + (reading.word(denial.end) == "in")
     is_after_subject = any(cue.end <= denial.start for cue in reading.find("kind") + reading.find("narrower"))
@@ -77,16 +77,16 @@ def _denies_a_detail(reading: Reading, denial: Cue) -> bool:
     return is_after_subject and bool(is_detail or in_clause or reading.word(denial.start) == "without")
 
 
-def _anything(reading: Reading) -> list[Mention]:
+def _anything(reading: ParsedQuestion) -> list[SubjectNoun]:
     """ "Nothing is in the driveway" and "something moves" are about whatever comes and goes."""
     if reading.word(0) not in ("nothing", "something", "anything"):
         return []
     subject = anything_moving(reading)
     subject.zone = next(iter(reading.take_all("zone")), None)
-    return [Mention(subject, 0, 0)]
+    return [SubjectNoun(subject, 0, 0)]
 
 
-def _read_details(reading: Reading, mention: Mention, alone: bool) -> None:
+def _read_details(reading: ParsedQuestion, mention: SubjectNoun, alone: bool) -> None:
     subject = mention.subject
     if subject.ordinal:
         raise InputError(f"A watch fires for each one, so it can't pick {quoted(reading.parse.text)}.")
@@ -105,13 +105,13 @@ def _read_details(reading: Reading, mention: Mention, alone: bool) -> None:
             reading.take_range(range(index, end))
 
 
-def _is_part_of_thing(reading: Reading, index: int) -> bool:
+def _is_part_of_thing(reading: ParsedQuestion, index: int) -> bool:
     token = reading.tokens[index]
     is_naming = token.pos in (*NOUNS, "ADJ") or token.text == "-" or reading.word(index - 1) in ARTICLES
     return is_naming and not reading.at(index, "event")
 
 
-def _read_place(reading: Reading, subject: Subject) -> None:
+def _read_place(reading: ParsedQuestion, subject: Subject) -> None:
     """A place is a tracked thing, a zone or a stream. Any other can't be told in the picture."""
     place = str(subject.place)
     # A small parser finds a place in "someone in red shows up".
@@ -124,7 +124,7 @@ def _read_place(reading: Reading, subject: Subject) -> None:
             subject.zone = zone
 
 
-def _read_bounds(reading: Reading, condition: Condition) -> None:
+def _read_bounds(reading: ParsedQuestion, condition: Condition) -> None:
     if reading.take_all("bound", "several"):
         condition.at_least = 2
     end = 0
@@ -164,11 +164,11 @@ def _read_bounds(reading: Reading, condition: Condition) -> None:
     reading.take_all("unit", "at_once")
 
 
-def _drop_cues(reading: Reading, group: str, indexes: range | tuple[()] | list[int]) -> None:
+def _drop_cues(reading: ParsedQuestion, group: str, indexes: range | tuple[()] | list[int]) -> None:
     reading.cues = [cue for cue in reading.cues if cue.group != group or cue.start not in indexes]
 
 
-def _read_event(reading: Reading, first: Mention, condition: Condition) -> Kind:
+def _read_event(reading: ParsedQuestion, first: SubjectNoun, condition: Condition) -> ConditionKind:
     subject = first.subject
     is_mover = not moving_labels().isdisjoint(subject.labels)
     if reading.take_all("change", "lasts"):
@@ -200,22 +200,22 @@ def _read_event(reading: Reading, first: Mention, condition: Condition) -> Kind:
     return EVENT_KINDS[events.pop()] if events else "present"
 
 
-def _said(reading: Reading, indexes: range) -> list[str]:
+def _said(reading: ParsedQuestion, indexes: range) -> list[str]:
     return ["back" if reading.tokens[index].lemma == "return" else reading.word(index) for index in indexes]
 
 
-def _has_own_verb(reading: Reading, mentions: list[Mention]) -> bool:
+def _has_own_verb(reading: ParsedQuestion, mentions: list[SubjectNoun]) -> bool:
     between = range(mentions[0].end, mentions[-1].start)
     return bool(reading.find("event", within=between) and reading.find("event", within=range(between.stop, 10**6)))
 
 
-def _denied(kind: Kind, reading: Reading) -> Kind:
+def _denied(kind: ConditionKind, reading: ParsedQuestion) -> ConditionKind:
     if kind not in DENIED_KINDS:
         raise InputError(f"I can't watch for {quoted(reading.parse.text)}. Say what is seen when that is so.")
     return DENIED_KINDS[kind]
 
 
-def _settle(kind: Kind, condition: Condition, timed: Timed) -> Kind:
+def _settle(kind: ConditionKind, condition: Condition, timed: TimedWording) -> ConditionKind:
     """What the verb means beside a number or a length of time."""
     least, most = condition.at_least, condition.at_most
     if most is not None and most < (least or 0):

@@ -10,7 +10,7 @@ from framelore.memory.types.records import Entity
 from framelore.memory.types.window import Window
 from framelore.query.embedded.sentences import tell_list
 from framelore.query.grammar.length import check_length, off_loop
-from framelore.query.grammar.parsed_question import Names, Reading
+from framelore.query.grammar.parsed_question import Names, ParsedQuestion
 from framelore.query.grammar.time_terms import find_terms
 from framelore.query.grammar.watches.objects import read_seen
 from framelore.query.grammar.watches.pictures import check_concrete, read_pictured
@@ -101,7 +101,7 @@ async def _read(text: str, resources: Resources, chosen: list[str], known: list[
     return condition
 
 
-def _is_foreign(reading: Reading) -> bool:
+def _is_foreign(reading: ParsedQuestion) -> bool:
     return not reading.parse.text.isascii() or len(reading.unread) > 3
 
 
@@ -109,10 +109,10 @@ async def _said(text: str, resources: Resources, names: Names) -> Condition | No
     return await off_loop(read_said, await _reading(text, resources, names))
 
 
-async def _reading(text: str, resources: Resources, names: Names) -> Reading:
+async def _reading(text: str, resources: Resources, names: Names) -> ParsedQuestion:
     check_length(text)
     (parse,) = await resources.models.parse([text])
-    reading = await off_loop(lambda: Reading(parse, watch_lexicon(names.labels), names))
+    reading = await off_loop(lambda: ParsedQuestion(parse, watch_lexicon(names.labels), names))
     # A name that is both a zone's and a stream's means the zone, which is the narrower.
     zones = {cue.start for cue in reading.find("zone")}
     reading.cues = [cue for cue in reading.cues if cue.group != "stream" or cue.start not in zones]

@@ -5,7 +5,7 @@ import numpy as np
 from framelore.config.errors import InputError
 from framelore.query.embedded.sentences import with_article
 from framelore.query.grammar.intents import example_vectors
-from framelore.query.grammar.parsed_question import ARTICLES, NOUNS, Reading
+from framelore.query.grammar.parsed_question import ARTICLES, NOUNS, ParsedQuestion
 from framelore.query.grammar.terms import QUOTED
 from framelore.query.grammar.visibility import NEIGHBOURS, UNSEEN_LEAD, visibility_examples
 from framelore.query.grammar.watches.speech import ONLY_SPEECH, WRITTEN
@@ -20,7 +20,7 @@ ORDER_GROUPS = ("relation", "ordinal", "want", "extreme", "group", "unit", "tens
 NAMING_GROUPS = ("place", "garment", "kind", "narrower")
 
 
-def read_pictured(reading: Reading, tracked: Condition | None, can_serve: bool) -> Condition:
+def read_pictured(reading: ParsedQuestion, tracked: Condition | None, can_serve: bool) -> Condition:
     """For words that tracks don't settle. `tracked` is what was understood of them."""
     _check_visible(reading)
     zone = next(iter(reading.take_all("zone")), None)
@@ -72,7 +72,7 @@ async def check_concrete(things: list[str], resources: Resources) -> None:
             raise InputError(f"A picture can't settle {quoted(noun)}. {EXAMPLES}")
 
 
-def _check_visible(reading: Reading) -> None:
+def _check_visible(reading: ParsedQuestion) -> None:
     unread = [token for token in reading.unread if any(letter.isalpha() for letter in token.text)]
     if reading.find("outage"):
         raise InputError("A stream that is down is told by its state events and by the metric framelore_stream_up.")
@@ -96,7 +96,7 @@ def _check_visible(reading: Reading) -> None:
             raise InputError(f"A picture can't settle {quoted(token.text)}. {EXAMPLES}")
 
 
-def _check_meant_as_seen(reading: Reading, phrases: list[range]) -> None:
+def _check_meant_as_seen(reading: ParsedQuestion, phrases: list[range]) -> None:
     """A bare "Tesla" or "evacuate" is as likely to be listened for. An article or "appears" settles that."""
     others = [token.index for token in reading.tokens if not any(token.index in phrase for phrase in phrases)]
     idle = (("plain", "scene"), ("place", "preposition"), ("stream",))
@@ -110,7 +110,7 @@ def _check_meant_as_seen(reading: Reading, phrases: list[range]) -> None:
         )
 
 
-def _runs(reading: Reading) -> list[range]:
+def _runs(reading: ParsedQuestion) -> list[range]:
     """The unread words, in runs that a preposition ends."""
     phrases: list[range] = []
     for token in reading.unread:
@@ -123,7 +123,7 @@ def _runs(reading: Reading) -> list[range]:
     return phrases
 
 
-def _things(reading: Reading, phrases: list[range]) -> list[str]:
+def _things(reading: ParsedQuestion, phrases: list[range]) -> list[str]:
     """The things named, where naming them is all that the words do: "smoke or fire"."""
     # "The light is on" names more than a light.
     if reading.at(len(reading.tokens) - 1, "place", "preposition"):

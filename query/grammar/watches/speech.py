@@ -3,8 +3,8 @@
 import re
 
 from framelore.config.errors import InputError
-from framelore.query.grammar.lexicon import Cue
-from framelore.query.grammar.parsed_question import Reading
+from framelore.query.grammar.lexicon import CuePhrase
+from framelore.query.grammar.parsed_question import ParsedQuestion
 from framelore.query.grammar.speech_plan import SPEAKERS
 from framelore.query.grammar.speech_plan import WRITTEN as WRITINGS
 from framelore.query.grammar.terms import QUOTED
@@ -24,7 +24,7 @@ UNSURE_TAIL = re.compile(
 """Unquoted, these are more likely a further condition than words to be heard."""
 
 
-def read_said(reading: Reading) -> Condition | None:
+def read_said(reading: ParsedQuestion) -> Condition | None:
     """None where the words are not about speech. What is to be said stays as it was typed."""
     quotes = list(QUOTED.finditer(reading.parse.text))
     in_quotes = {t.index for t in reading.tokens if any(q.start() <= t.offset < q.end() for q in quotes)}
@@ -85,13 +85,13 @@ def read_said(reading: Reading) -> Condition | None:
     return condition
 
 
-def _is_about_speech(reading: Reading, cue: Cue) -> bool:
+def _is_about_speech(reading: ParsedQuestion, cue: CuePhrase) -> bool:
     """A topic comes up, and so does a visitor."""
     comes = reading.at(cue.start, "event") and any(one.group in ("kind", "narrower", "name") for one in reading.cues)
     return not comes
 
 
-def _streams(reading: Reading, in_quotes: set[int]) -> dict[str, range]:
+def _streams(reading: ParsedQuestion, in_quotes: set[int]) -> dict[str, range]:
     """Only "on" a stream, at either end: in "someone says open the door", the door is no camera."""
     found = {}
     for cue in reading.find("stream"):
@@ -117,7 +117,7 @@ def _without_hours(text: str) -> tuple[str, str | None]:
     return text, None
 
 
-def _check_speaker(reading: Reading, indexes: list[int]) -> bool:
+def _check_speaker(reading: ParsedQuestion, indexes: list[int]) -> bool:
     """Returns whether it is denied that anyone speaks."""
     for index in indexes:
         word = reading.word(index)

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from framelore.config.errors import InputError
 from framelore.memory.types.terms import stem
 from framelore.query.embedded.sentences import tell_list
-from framelore.query.grammar.parsed_question import NOUNS, Reading
+from framelore.query.grammar.parsed_question import NOUNS, ParsedQuestion
 from framelore.query.grammar.state_reading import words_of
 from framelore.query.grammar.watches.wording import ONE_EACH, quoted
 from framelore.query.types.conditions import Condition
@@ -14,7 +14,7 @@ THING_GROUPS = ("kind", "narrower", "name", "moving")
 SHUT = ("shut", "shuts")
 
 
-def read_taught(reading: Reading, taught: Mapping[str, Sequence[str]]) -> Condition | None:
+def read_taught(reading: ParsedQuestion, taught: Mapping[str, Sequence[str]]) -> Condition | None:
     """`taught` has each zone's states. None where the words are about something else, such as a car in that zone."""
     zones = {zone: where for zone in taught if (where := _find(reading, zone))}
     # "The gate" is front_gate, and "the garage" garage_door, where no other zone has that word.
@@ -74,7 +74,7 @@ def read_taught(reading: Reading, taught: Mapping[str, Sequence[str]]) -> Condit
     return Condition(kind="change" if is_change else "state", zone=zone, states=wanted)
 
 
-def _states(reading: Reading, states: Sequence[str], taken: Sequence[int]) -> dict[str, range]:
+def _states(reading: ParsedQuestion, states: Sequence[str], taken: Sequence[int]) -> dict[str, range]:
     """The longest names win: "not out" is not "out"."""
     found: dict[str, range] = {}
     used = set(taken)
@@ -85,7 +85,7 @@ def _states(reading: Reading, states: Sequence[str], taken: Sequence[int]) -> di
     return found
 
 
-def _find(reading: Reading, name: str, used: frozenset[int] | set[int] = frozenset()) -> range | None:
+def _find(reading: ParsedQuestion, name: str, used: frozenset[int] | set[int] = frozenset()) -> range | None:
     """Endings don't matter, nor how the name's words are joined."""
     wanted = [stem(word) for word in words_of(name)]
     typed = [(token.index, word) for token in reading.tokens for word in words_of(token.text)]

@@ -9,8 +9,8 @@ from spellchecker import SpellChecker
 
 from framelore.config.errors import InputError
 from framelore.query.embedded.sentences import tell_list
-from framelore.query.grammar.lexicon import Cue, Lexicon, Meaning, listed_meanings, split_phrases, word_list
-from framelore.query.grammar.parsed_question import CAMERA_WORDS, Reading
+from framelore.query.grammar.lexicon import CuePhrase, Lexicon, Meaning, listed_meanings, split_phrases, word_list
+from framelore.query.grammar.parsed_question import CAMERA_WORDS, ParsedQuestion
 from framelore.query.grammar.spelling import Speller
 from framelore.query.grammar.time_terms import DAY_PARTS, Term, find_terms
 from framelore.query.watches.hours import read_hours
@@ -30,7 +30,7 @@ SPELLINGS = (
 
 
 @dataclass(frozen=True)
-class Timed:
+class TimedWording:
     rest: str
     seconds: float = 0
     is_period: bool = False
@@ -87,7 +87,7 @@ def spell_out(text: str) -> str:
     return " ".join(text.split())
 
 
-def take_times(text: str) -> Timed:
+def take_times(text: str) -> TimedWording:
     """Raises InputError for a time that a watch can't keep to."""
     # Read as of a recording, a length counts after "after" too. A bare one gets the "for" that it lacks.
     text = re.sub(r"\b(?:within|after|(?<=spends )|(?<=spend )|^(?=\d+ \w+ without)|in(?= \d+ ?[a-z]))\s?", _lead, text)
@@ -112,7 +112,7 @@ def take_times(text: str) -> Timed:
         raise InputError(f"A watch waits at most {MAX_SECONDS // 86400} days for something to last.")
     is_period = any(term.kind == "last" or text[: term.start].endswith("\0") for term in lengths)
     rest = " ".join(rest.replace("\0", "").split()).strip(" ,")
-    return Timed(rest, seconds, is_period, " ".join(["night"] * nights + hours) or None)
+    return TimedWording(rest, seconds, is_period, " ".join(["night"] * nights + hours) or None)
 
 
 def _lead(match: re.Match[str]) -> str:
@@ -137,7 +137,7 @@ def _as_hours(term: Term) -> str:
     return f"- {term.text}" if is_end else term.text
 
 
-def take_streams(reading: Reading) -> list[str]:
+def take_streams(reading: ParsedQuestion) -> list[str]:
     """The streams that the words name, with the "on" and the "camera" around each."""
     for cue in reading.find("stream"):
         lead = reading.at(reading.before_article(cue.start), "place", "preposition")
@@ -146,7 +146,7 @@ def take_streams(reading: Reading) -> list[str]:
     return reading.take_all("stream")
 
 
-def name_place(reading: Reading, place: str) -> str | None:
+def name_place(reading: ParsedQuestion, place: str) -> str | None:
     """Returns the zone of which the place is a part by name: "the gate" is front_gate. Such a stream gets a cue."""
     names, words = reading.names, set(place.lower().split())
     for group, own in (("zone", names.zones), ("stream", names.streams)):
@@ -154,7 +154,7 @@ def name_place(reading: Reading, place: str) -> str | None:
         if len(fitting) == 1 and group == "zone":
             return fitting[0]
         if len(fitting) == 1:
-            reading.cues.append(Cue("stream", fitting[0], 0, 0))
+            reading.cues.append(CuePhrase("stream", fitting[0], 0, 0))
             return None
     zones = f"The zones are {tell_list(names.zones)}." if names.zones else "No stream has a zone."
     raise InputError(

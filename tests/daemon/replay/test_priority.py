@@ -7,7 +7,7 @@ import pytest
 
 from framelore.config.settings import load_settings
 from framelore.daemon.replay import priority
-from framelore.daemon.replay.priority import MAX_WAITS, Deference
+from framelore.daemon.replay.priority import MAX_WAITS, ReplayPriority
 from framelore.daemon.replay.replay import Replay, ReplayRequest
 from framelore.daemon.service import open_service
 from framelore.ingest.types.observations import KeyFrame, Sighting, Utterance
@@ -47,7 +47,7 @@ async def test_a_replay_beside_a_live_stream_comes_last_and_makes_the_same_memor
 
 async def test_a_call_waits_while_the_streams_lag_but_not_for_good():
     scripted, lagging = ScriptedWorkers(), True
-    models = Models(Deference(scripted, lambda: True, lambda: lagging))
+    models = Models(ReplayPriority(scripted, lambda: True, lambda: lagging))
     call = asyncio.create_task(models.embed_sentences(["one"]))
     for _ in range(MAX_WAITS // 2):
         await asyncio.sleep(0)

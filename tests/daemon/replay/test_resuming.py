@@ -19,7 +19,7 @@ from framelore.config.errors import FrameloreError
 from framelore.config.models import ModelSettings
 from framelore.config.settings import load_settings
 from framelore.daemon.http.client import connect
-from framelore.daemon.replay.resume_cache import ReplayNotes
+from framelore.daemon.replay.resume_cache import ResumeCache
 from framelore.models.client import ModelError, Models, ModelUnavailable
 from tests.daemon.page.rig import workers, yard
 from tests.ingest.films import ffmpeg
@@ -159,7 +159,7 @@ async def test_notes_repeat_a_failure_once_and_never_another_models_vectors_or_a
 
     async def session(value, **settings):
         scripted = ScriptedWorkers(labels=labels, embed_sentences=lambda _: np.float32([[value]]))
-        async with ReplayNotes(file, scripted, ModelSettings(**settings)) as notes:
+        async with ResumeCache(file, scripted, ModelSettings(**settings)) as notes:
             with pytest.raises(ModelError, match="busy"):
                 await Models(notes).labels()
             assert await Models(notes).labels() == ["dog"]

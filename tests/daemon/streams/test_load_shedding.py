@@ -13,8 +13,8 @@ from framelore.daemon.core.metrics import Metrics
 from framelore.daemon.service import open_service
 from framelore.daemon.streams import freshness, runner
 from framelore.daemon.streams.cadence import IDLE_SECONDS, Cadence
-from framelore.daemon.streams.load_shedding import MAX_PUT_OFF_SECONDS, ORDER, Load
-from framelore.daemon.streams.runner import Intake
+from framelore.daemon.streams.load_shedding import MAX_PUT_OFF_SECONDS, ORDER, LoadShedder
+from framelore.daemon.streams.runner import StreamRunner
 from framelore.ingest.backlog import Backlog
 from framelore.ingest.types.media import Frame
 from framelore.ingest.types.observations import Coverage, KeyFrame, Sighting
@@ -44,7 +44,7 @@ async def until(check):
 
 async def test_work_gives_way_in_order_and_each_change_is_told_once():
     clock, metrics, order = Clock(), Metrics(), []
-    load = Load(metrics, clock)
+    load = LoadShedder(metrics, clock)
     slow, idle = (Backlog("sight", lambda: None, load.room, clock) for _ in range(2))
 
     def pass_time(seconds, feeding):
@@ -72,7 +72,7 @@ async def test_work_gives_way_in_order_and_each_change_is_told_once():
 
 async def test_captions_begin_one_at_a_time_and_none_while_a_stream_lags():
     clock, running, done = Clock(), [], asyncio.Event()
-    load = Load(Metrics(), clock)
+    load = LoadShedder(Metrics(), clock)
     lagging = Backlog("hearing", lambda: None, load.room, clock)
 
     async def caption(name):
@@ -120,7 +120,7 @@ class Yard:
     def __init__(self, stage):
         self.clock, self.stage = Clock(), stage
         self.metrics = Metrics()
-        self.load = Load(self.metrics, self.clock)
+        self.load = LoadShedder(self.metrics, self.clock)
         self.present = asyncio.Event()
         self.present.set()
         self.neighbour = ExitStack()
@@ -171,7 +171,7 @@ async def watched(data, **settings):
         async with open_service(load_settings(data=data, defaults=settings), yard, yard.clock) as service:
             yard.store, stopping = service.resources.store, asyncio.Event()
             patch.setattr(service.resources.footage, "frames", yard.frames)
-            yard.intake = Intake("yard", service.resources, yard.load, yard.metrics, yard.clock, ignore, ignore)
+            yard.intake = StreamRunner("yard", service.resources, yard.load, yard.metrics, yard.clock, ignore, ignore)
             running = asyncio.create_task(yard.intake.run(stopping.wait(), stopping))
             reviewing = asyncio.create_task(yard.load.run())
             try:

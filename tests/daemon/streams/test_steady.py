@@ -9,7 +9,7 @@ import pytest
 
 from framelore.config.settings import load_settings
 from framelore.daemon.service import open_service
-from framelore.daemon.streams.events import Announcer
+from framelore.daemon.streams.events import EventPublisher
 from framelore.daemon.streams.pipeline import Pipeline
 from framelore.ingest.codec.probe import probe
 from framelore.ingest.files.playback import play_file
@@ -32,7 +32,7 @@ class Yard:
 
     def __init__(self, service, frame, events):
         self.service, self._frame, self._events = service, frame, events
-        self._announcer = Announcer("yard", service.resources, service.events, service.metrics, EPOCH)
+        self._announcer = EventPublisher("yard", service.resources, service.events, service.metrics, EPOCH)
         self._start()
 
     def _start(self):

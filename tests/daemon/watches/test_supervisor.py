@@ -15,9 +15,9 @@ from framelore.daemon.http.client import connect
 from framelore.daemon.service import Service
 from framelore.daemon.streams import stream as live
 from framelore.daemon.watches import registry, tasks
-from framelore.daemon.watches.supervisor import Place, StoredWatches
+from framelore.daemon.watches.supervisor import SavedProgress, StoredWatches
 from framelore.ingest.capture.live import play_live
-from framelore.query.watches.transitions import Memo, Occurrence
+from framelore.query.watches.transitions import Occurrence, WatchProgress
 from tests.daemon.alerts.carriers import Hook, until
 from tests.daemon.page.rig import workers
 from tests.daemon.running import eventually, serving, states
@@ -36,7 +36,9 @@ async def test_what_was_open_ends_at_the_start_after_its_watch_or_stream_has_gon
     lost = WatchSettings(exact="fire", streams=["shed"])
     was = dict.fromkeys(["deleted/news", "disabled/news", "changed/news", "removed/news", "kept/shed"], fire)
     places = {
-        key: Place(watch=watch, memo=Memo(since=now, held=now, open=Occurrence(id=key, start=now, text="Fire.")))
+        key: SavedProgress(
+            watch=watch, memo=WatchProgress(since=now, held=now, open=Occurrence(id=key, start=now, text="Fire."))
+        )
         for key, watch in (was | {"refused/shed": lost}).items()
     }
     async with connect(load_settings(data=data), create=True, workers=ScriptedWorkers()):
@@ -110,13 +112,13 @@ async def alerts_once_checked(http, checked):
 @pytest.fixture
 def checked(monkeypatch):
     """Not empty once a sentry has checked and told all of a stream that ended."""
-    done, run = [], tasks.Sentry._run
+    done, run = [], tasks.WatchTask._run
 
     async def noted(sentry):
         await run(sentry)
         done.append(sentry)
 
-    monkeypatch.setattr(tasks.Sentry, "_run", noted)
+    monkeypatch.setattr(tasks.WatchTask, "_run", noted)
     return done
 
 

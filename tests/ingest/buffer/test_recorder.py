@@ -14,7 +14,7 @@ from framelore.ingest.capture.queue import Undecoded
 from framelore.ingest.capture.receiver import Receiver
 from framelore.ingest.codec.container import choose_tracks
 from framelore.ingest.sources.base import Connection, Source
-from framelore.ingest.sources.clock import Anchor
+from framelore.ingest.sources.clock import SourceClock
 from framelore.ingest.types.media import Faded, Frame, Sound
 from tests.ingest.films import FPS, H264, START, Clip, beeps, film, number, of_kind
 
@@ -44,7 +44,7 @@ class Camera(Source):
         self.settings = StreamSettings(**settings)
         self.folder = folder / "clips"
         self.footage = self.restarted()
-        self.anchor = Anchor(0)
+        self.anchor = SourceClock(0)
         self.items = []
 
     def restarted(self, folder=None):

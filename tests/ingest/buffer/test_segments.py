@@ -7,8 +7,8 @@ from framelore.config.retention import DAY_SECONDS, ClipSettings
 from framelore.config.streams import StreamSettings
 from framelore.ingest.buffer.footage import Footage
 from framelore.ingest.buffer.pins import Pins
-from framelore.ingest.buffer.segments import Worth
-from framelore.ingest.types.intervals import Stretches
+from framelore.ingest.buffer.segments import EvictionRank
+from framelore.ingest.types.intervals import IntervalSet
 
 
 def stocked(folder, *streams):
@@ -36,8 +36,8 @@ def limits_on(day):
 
 def test_idle_video_goes_first_and_pinned_video_last(tmp_path):
     shelf = stocked(tmp_path, "door").shelf("door")
-    shelf.repin(lambda _: Pins(alerts=Stretches([(12, 15)]), users=Stretches([(1, 2)])))
-    shelf.mark_idle(Stretches([(0, 20), (55, 80)]))
+    shelf.repin(lambda _: Pins(alerts=IntervalSet([(12, 15)]), users=IntervalSet([(1, 2)])))
+    shelf.mark_idle(IntervalSet([(0, 20), (55, 80)]))
 
     shelf.trim(800)
     assert held(shelf) == [0, 1, 2, 3, 4, 5, 8, 9]
@@ -49,23 +49,23 @@ def test_idle_video_goes_first_and_pinned_video_last(tmp_path):
 
 
 def test_pins_outlast_the_hours_and_a_restart_until_they_are_taken_off(tmp_path):
-    stocked(tmp_path, "door").shelf("door").repin(lambda _: Pins(Stretches([(45, 55)]), Stretches([(70, 80)])))
+    stocked(tmp_path, "door").shelf("door").repin(lambda _: Pins(IntervalSet([(45, 55)]), IntervalSet([(70, 80)])))
     shelf = reopened(tmp_path).shelf("door")
 
     shelf.expire(limits_on(day=2))
     assert held(shelf) == [4, 5, 7]
     shelf.expire(limits_on(day=31))
     shelf.drop_spent_pins(31 * DAY_SECONDS)
-    assert held(shelf) == [7] and shelf.pins == Pins(users=Stretches([(70, 80)]))
-    shelf.repin(lambda pins: replace(pins, users=Stretches()))
+    assert held(shelf) == [7] and shelf.pins == Pins(users=IntervalSet([(70, 80)]))
+    shelf.repin(lambda pins: replace(pins, users=IntervalSet()))
     shelf.expire(limits_on(day=31))
     assert not list(shelf.folder.iterdir())
 
 
 def test_what_a_user_pinned_outlasts_a_lowered_bound_and_leaves_room_to_record(tmp_path):
     shelf = stocked(tmp_path, "door").shelf("door")
-    picked = shelf.oldest(Worth.ACTIVE)
-    shelf.repin(lambda _: Pins(users=Stretches([(0, 60)])))
+    picked = shelf.oldest(EvictionRank.ACTIVE)
+    shelf.repin(lambda _: Pins(users=IntervalSet([(0, 60)])))
     shelf.give_up(picked)
     shelf.trim(200)
     assert held(shelf) == [0, 1, 2, 3, 4, 5, 9]
@@ -83,21 +83,21 @@ def test_where_the_pins_are_damaged_all_that_was_held_is_pinned(tmp_path):
 
 def test_a_pin_reaches_only_as_far_as_its_video_is_there(tmp_path):
     shelf = stocked(tmp_path, "door").shelf("door")
-    shelf.repin(lambda _: Pins(alerts=Stretches([(42, 45), (95, 120)]), users=Stretches([(5, 28), (61, 65)])))
+    shelf.repin(lambda _: Pins(alerts=IntervalSet([(42, 45), (95, 120)]), users=IntervalSet([(5, 28), (61, 65)])))
     shelf.expire((55, 55))
     for name in ("10000-20000.ts", "60000-70000.ts"):
         (shelf.folder / name).unlink()
-    users = Stretches([(5, 10), (20, 28)])
-    assert shelf.held_pins() == Pins(Stretches([(95, 100)]), users)
+    users = IntervalSet([(5, 10), (20, 28)])
+    assert shelf.held_pins() == Pins(IntervalSet([(95, 100)]), users)
     shelf.drop_spent_pins(100)
-    assert reopened(tmp_path).shelf("door").pins == Pins(Stretches([(95, 120)]), users)
+    assert reopened(tmp_path).shelf("door").pins == Pins(IntervalSet([(95, 120)]), users)
 
 
 def test_streams_shed_their_oldest_in_turn(tmp_path):
     footage = stocked(tmp_path, "door", "yard")
-    assert footage.shed(350, Worth.ACTIVE, before=100) == 400
+    assert footage.shed(350, EvictionRank.ACTIVE, before=100) == 400
     assert held(footage.shelf("door")) == held(footage.shelf("yard")) == list(range(2, 10))
-    footage.shed(10_000, Worth.ACTIVE, before=85)
+    footage.shed(10_000, EvictionRank.ACTIVE, before=85)
     assert held(footage.shelf("door")) == [8, 9]
 
 
@@ -109,7 +109,7 @@ def test_stretches_add_and_subtract_as_sets_do(first, second):
     def seconds(spans):
         return {second for start, end in spans for second in range(start, end)}
 
-    one, other = Stretches(first), Stretches(second)
+    one, other = IntervalSet(first), IntervalSet(second)
     assert seconds(one | other) == seconds(first) | seconds(second)
     assert seconds(one - other) == seconds(first) - seconds(second)
     assert seconds(one & other) == seconds(first) & seconds(second)

@@ -7,7 +7,7 @@ import av
 import numpy as np
 import pytest
 
-from framelore.ingest.capture.freeze import FreezeWatch
+from framelore.ingest.capture.freeze import FreezeDetector
 from tests.needs import footage
 
 SIZE = (256, 144)
@@ -35,7 +35,7 @@ def verdicts(images, options):
     (encoder.width, encoder.height), encoder.pix_fmt, encoder.time_base = SIZE, "yuv420p", Fraction(1)
     encoder.gop_size, encoder.framerate, encoder.thread_count = KEY_EVERY, 1, 1
     encoder.options = {"preset": "veryfast", "tune": "zerolatency", **options}
-    watch, found = FreezeWatch(), []
+    watch, found = FreezeDetector(), []
     for second, image in enumerate(images):
         frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image), "gray").reformat(format="yuv420p")
         frame.pts = second

@@ -1,10 +1,10 @@
 import pytest
 
-from framelore.ingest.capture.health import NO_PICTURE, Pace, Patience
+from framelore.ingest.capture.health import NO_PICTURE, ReconnectDelay, SampleRateCheck
 
 
 def test_a_trouble_that_no_connection_cures_costs_fewer_and_fewer_until_it_has_been_away():
-    patience, now = Patience(), 0
+    patience, now = ReconnectDelay(), 0
 
     def borne():
         nonlocal now
@@ -23,7 +23,7 @@ def test_a_trouble_that_no_connection_cures_costs_fewer_and_fewer_until_it_has_b
 )
 def test_sound_has_the_wrong_rate_only_where_the_clock_and_the_picture_agree(sound, picture, wrong):
     now = 0
-    pace = Pace(lambda: now)
+    pace = SampleRateCheck(lambda: now)
     for step in range(200):
         now = step / 10
         pace.see(now * picture)

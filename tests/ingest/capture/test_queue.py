@@ -1,12 +1,12 @@
 import numpy as np
 
-from framelore.ingest.capture.queue import MAX_ITEMS, Handover, Undecoded
+from framelore.ingest.capture.queue import MAX_ITEMS, CaptureQueue, Undecoded
 from framelore.ingest.types.media import Connected, Lost, Shed, Sound
 from tests.ingest.films import of_kind
 
 
 def through(items):
-    handover = Handover(lambda: None)
+    handover = CaptureQueue(lambda: None)
     for item in items:
         handover.put(item)
     return list(iter(handover.take, None))

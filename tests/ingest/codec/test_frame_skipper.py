@@ -11,11 +11,11 @@ import pytest
 
 from framelore.config.streams import StreamSettings
 from framelore.ingest.capture import demux
-from framelore.ingest.capture.freeze import FreezeWatch
+from framelore.ingest.capture.freeze import FreezeDetector
 from framelore.ingest.codec.decoder import Decoder, PictureDecoder
 from framelore.ingest.codec.encoder import restamp
-from framelore.ingest.codec.still_detector import Stillness
-from framelore.ingest.codec.transform import Viewfinder
+from framelore.ingest.codec.still_detector import StillDetector
+from framelore.ingest.codec.transform import FrameTransform
 from framelore.ingest.types.media import Faded, Frame
 from framelore.query.methods.now import TRACK_LAG_SECONDS
 from tests.ingest.films import START, of_kind, played
@@ -88,7 +88,7 @@ def watch(monkeypatch):
         monkeypatch.setattr(demux, "PictureDecoder", Counting)
         with av.open(path) as file:
             video, now = file.streams.video[0], 0
-            reader = demux.PictureReader(video, StreamSettings(**settings), START, FreezeWatch(), None)
+            reader = demux.PictureReader(video, StreamSettings(**settings), START, FreezeDetector(), None)
             for packet in file.demux():
                 if packet.size:
                     shown, now = (float(stamp * packet.time_base) for stamp in (packet.pts, packet.dts))
@@ -107,7 +107,7 @@ def watch(monkeypatch):
 
 def every_frame(path):
     with av.open(path) as file:
-        decoder, viewfinder = Decoder(file.streams.video[0]), Viewfinder(1, WIDTH)
+        decoder, viewfinder = Decoder(file.streams.video[0]), FrameTransform(1, WIDTH)
         packets = [packet if packet.size else None for packet in file.demux()]
         return {round(time, 2): viewfinder.show(frame) for one in packets for time, frame in decoder.decode(one)}
 
@@ -144,7 +144,7 @@ def test_a_change_that_no_probe_shows_is_found_by_the_next_key_frame_and_dated_b
     def shadow(image, time):
         image[40:100, 60:160] -= np.uint8(np.clip((time - 10) * 20, 0, 60))
 
-    monkeypatch.setattr(Stillness, "stir", lambda *_: 0)
+    monkeypatch.setattr(StillDetector, "stir", lambda *_: 0)
     seen = watch(shoot(tmp_path / "a.mp4", 14, shadow))
     assert seen.between(11, 13) == slots(11, 13)
     assert seen.came[11] == 12

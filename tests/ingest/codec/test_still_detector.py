@@ -1,17 +1,17 @@
-from framelore.ingest.codec.still_detector import MAX_REST_SECONDS, Alarm
+from framelore.ingest.codec.still_detector import MAX_REST_SECONDS, ChangeAlarm
 
 LONG_AGO = -100
 
 
 def test_a_faint_stir_counts_only_in_two_packets_and_a_plain_one_alone():
-    assert not Alarm().goes_off(0, iter([2, 0.3]))
-    assert Alarm().goes_off(0, iter([2, 1]))
-    assert Alarm().goes_off(0, iter([5, 0.3]))
-    assert Alarm().goes_off(0, iter([]))
+    assert not ChangeAlarm().goes_off(0, iter([2, 0.3]))
+    assert ChangeAlarm().goes_off(0, iter([2, 1]))
+    assert ChangeAlarm().goes_off(0, iter([5, 0.3]))
+    assert ChangeAlarm().goes_off(0, iter([]))
 
 
 def test_grain_that_proved_to_be_nothing_is_borne_until_it_is_forgotten():
-    alarm = Alarm()
+    alarm = ChangeAlarm()
     assert alarm.goes_off(0, iter([1.5, 1.5]))
     assert alarm.is_rested(2, LONG_AGO)
     assert not alarm.goes_off(3, iter([1.6, 1.6]))
@@ -19,14 +19,14 @@ def test_grain_that_proved_to_be_nothing_is_borne_until_it_is_forgotten():
 
 
 def test_an_alarm_that_was_borne_out_leaves_it_as_keen_as_before():
-    alarm = Alarm()
+    alarm = ChangeAlarm()
     assert alarm.goes_off(0, iter([1.5, 1.5]))
     assert alarm.is_rested(8, changed_at=2)
     assert alarm.goes_off(9, iter([1, 1]))
 
 
 def test_grain_as_strong_as_a_visit_is_never_borne_and_is_probed_ever_more_rarely():
-    alarm = Alarm()
+    alarm = ChangeAlarm()
     probed = [
         time for time in range(0, 600, 2) if alarm.is_rested(time, LONG_AGO) and alarm.goes_off(time, iter([4, 4]))
     ]

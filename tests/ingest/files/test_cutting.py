@@ -9,7 +9,7 @@ import pytest
 from framelore.ingest.codec.container import demux, open_file, origin_of
 from framelore.ingest.codec.probe import probe
 from framelore.ingest.files.cutting import CannotCut, cut
-from framelore.ingest.types.intervals import Stretches
+from framelore.ingest.types.intervals import IntervalSet
 from tests.ingest.films import FPS, H264, START, Clip, ffmpeg, film, number, replayed
 
 SECONDS = 12
@@ -37,7 +37,7 @@ CONVERTED = ("h264.avi", "sorenson.flv", "wmv.asf", "bare.h264")
 def rewritten(path, *gone):
     """Cuts it in place."""
     draft = path.with_name("draft")
-    assert cut(path, draft, Stretches(gone), lambda: None)
+    assert cut(path, draft, IntervalSet(gone), lambda: None)
     return draft.replace(path)
 
 
@@ -165,7 +165,7 @@ async def test_wide_pixels_stay_wide(tmp_path):
 
 async def test_a_frame_from_before_the_hole_does_not_stand_for_a_time_after_it(tmp_path):
     footage = replayed(tmp_path, path := film(tmp_path / "lapse.mp4", 6, "-r", "1", *H264))
-    footage.hidden = {"tv": Stretches([(START + 1.5, START + 3.2)])}
+    footage.hidden = {"tv": IntervalSet([(START + 1.5, START + 3.2)])}
     rewritten(path, (1.5, 3.2))
     assert [frame.time - START for frame in await footage.frames("tv", [START + 3.6, START + 4.5])] == [4]
 
@@ -179,7 +179,7 @@ def test_each_link_of_chained_ogg_keeps_its_place(tmp_path):
 
 def test_nothing_is_left_where_all_goes(tmp_path):
     path = film(tmp_path / "talk.mp4", 3, *H264)
-    assert not cut(path, tmp_path / "draft", Stretches([(0, probe(path).duration)]), lambda: None)
+    assert not cut(path, tmp_path / "draft", IntervalSet([(0, probe(path).duration)]), lambda: None)
 
 
 @pytest.mark.parametrize("is_ogg", [False, True])

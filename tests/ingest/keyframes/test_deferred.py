@@ -2,9 +2,9 @@ import asyncio
 
 from framelore.config.streams import StreamSettings
 from framelore.ingest.keyframes import deferred
-from framelore.ingest.keyframes.deferred import LateKeeper
+from framelore.ingest.keyframes.deferred import DeferredStage
 from framelore.ingest.types.observations import KeyFrame
-from framelore.ingest.video import Watcher
+from framelore.ingest.video import VideoAnalyser
 from tests.ingest.stage import Actor, Stage
 
 
@@ -23,10 +23,10 @@ async def put_off(stage, stretches, is_held=True):
         stage.keep(records)
 
     settings = StreamSettings()
-    keeper = LateKeeper(
+    keeper = DeferredStage(
         "yard", settings, stage.models, read_back, lambda _: asyncio.sleep(0, True), lambda: drops.append(1)
     )
-    stage.watcher = Watcher("yard", settings, stage.models, keeper=keeper)
+    stage.watcher = VideoAnalyser("yard", settings, stage.models, keeper=keeper)
     for since, until in stretches:
         await stage.play(since, until)
         stage.keep(await stage.watcher.finish())

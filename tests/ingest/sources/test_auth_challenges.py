@@ -11,7 +11,7 @@ from framelore.config.streams import StreamSettings
 from framelore.daemon.cli.doctor.source import check_source
 from framelore.ingest.sources import ffmpeg, rtsp_auth
 from framelore.ingest.sources.base import Outage
-from framelore.ingest.sources.http_client import Web, trust
+from framelore.ingest.sources.http_client import HttpClient, trust
 from framelore.ingest.sources.registry import find_source
 from tests.ingest.sources.rtsp_camera import ScriptedCamera
 from tests.servers.broadcasts import Site
@@ -86,7 +86,7 @@ def by(algorithm):
 def test_an_http_digest_is_answered_or_named(tmp_path, offers, password, expected):
     with Site(tmp_path) as site:
         url = httpx.URL(site.url("cam", guarded(*offers), login=f"me:{password}@"))
-        web = Web(url, {}, trust(None))
+        web = HttpClient(url, {}, trust(None))
         try:
             result = web.get(url, 100)[0].decode()
         except Outage as outage:

@@ -6,10 +6,10 @@ import pytest
 from framelore.config.streams import StreamSettings
 from framelore.ingest.speech import transcriber
 from framelore.ingest.speech.multichannel import Hearing
-from framelore.ingest.types.intervals import Stretches
+from framelore.ingest.types.intervals import IntervalSet
 from framelore.ingest.types.media import Sound
 from framelore.ingest.types.observations import Retraction
-from framelore.memory.retention.redaction import Blank
+from framelore.memory.retention.redaction import Redaction
 from tests.ingest.speech.test_transcriber import START, ToneVoice, quiet, read_tones, say
 from tests.scripted import scripted_models
 
@@ -39,5 +39,5 @@ async def test_what_each_channel_says_is_told_once(monkeypatch, left, right, tol
 
 
 def test_what_was_forgotten_is_muted_on_every_channel():
-    muted = Blank(hearing=Stretches([(START, START + 0.5)])).muted(Sound(START, say(1, 2), {1: say(3, 4)}))
+    muted = Redaction(hearing=IntervalSet([(START, START + 0.5)])).muted(Sound(START, say(1, 2), {1: say(3, 4)}))
     assert [read_tones(samples)[0].words[0].text for samples in (muted.samples, muted.apart[1])] == [" w2", " w4"]

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from framelore.config.streams import StreamSettings
 from framelore.ingest.perception import Channel
-from framelore.ingest.speech.transcriber import Listener, Unheard, from_cue
+from framelore.ingest.speech.transcriber import StreamTranscriber, Unheard, from_cue
 from framelore.ingest.types.media import Cue, Sound
 from framelore.ingest.types.observations import Retraction, Utterance
 from framelore.models.client import ModelError
@@ -66,7 +66,7 @@ def read_tones(samples, languages=(), vocabulary=()):
 class Ear:
     def __init__(self, transcribe=read_tones, **settings):
         self.models = scripted_models(transcribe=transcribe)
-        self.listener = Listener("door", StreamSettings(**settings), self.models, ToneVoice())
+        self.listener = StreamTranscriber("door", StreamSettings(**settings), self.models, ToneVoice())
         self.time = START
 
     @property

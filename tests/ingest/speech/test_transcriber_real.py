@@ -11,7 +11,7 @@ import pytest
 
 from framelore.config.models import ModelSettings
 from framelore.config.streams import StreamSettings
-from framelore.ingest.speech.transcriber import Listener
+from framelore.ingest.speech.transcriber import StreamTranscriber
 from framelore.ingest.types.media import Sound
 from framelore.models.adapters.vad import STEP_SAMPLES, Silero
 from framelore.models.adapters.whisper import converted_folder
@@ -34,7 +34,7 @@ def reading(name):
 
 
 async def listen(models, samples, voice=None, **settings):
-    listener, utterances = Listener("door", StreamSettings(**settings), models, voice), []
+    listener, utterances = StreamTranscriber("door", StreamSettings(**settings), models, voice), []
     for offset in range(0, len(samples), 3000):
         utterances += await listener.hear(Sound(offset / SAMPLE_RATE, samples[offset : offset + 3000]))
     return utterances + await listener.finish()

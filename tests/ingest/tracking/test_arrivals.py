@@ -2,7 +2,7 @@
 
 from framelore.config.streams import StreamSettings
 from framelore.ingest.tracking.sightings import PROMPT_BURST, PROMPT_PER_SECOND
-from framelore.ingest.video import Watcher
+from framelore.ingest.video import VideoAnalyser
 from framelore.models.client import Priority
 from tests.ingest.stage import Actor, Stage
 
@@ -14,7 +14,7 @@ def live(*actors):
     async def hasten(records):
         told_after.append(len(stage.models.workers.calls))
 
-    stage.watcher = Watcher("yard", StreamSettings(stages={"sightings"}), stage.models, hasten)
+    stage.watcher = VideoAnalyser("yard", StreamSettings(stages={"sightings"}), stage.models, hasten)
     return stage, told_after
 
 

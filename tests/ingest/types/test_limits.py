@@ -15,7 +15,7 @@ from framelore.ingest.capture.live import play_live
 from framelore.ingest.codec import decoder
 from framelore.ingest.codec.container import choose_tracks, demux, open_file
 from framelore.ingest.codec.probe import probe
-from framelore.ingest.codec.transform import Viewfinder
+from framelore.ingest.codec.transform import FrameTransform
 from framelore.ingest.files.playback import play_file
 from framelore.ingest.sources.base import Connection, Source
 from framelore.ingest.types import limits
@@ -105,7 +105,7 @@ async def test_a_picture_that_grows_beyond_the_limit_is_not_decoded(tmp_path, mo
 def test_a_picture_is_shown_whatever_colour_matrix_it_claims(matrix):
     frame = av.VideoFrame.from_ndarray(np.full((48, 32), 128, np.uint8), "yuv420p")
     frame.colorspace = matrix
-    assert Viewfinder(1, 16).show(frame).mean() == pytest.approx(130, abs=4)
+    assert FrameTransform(1, 16).show(frame).mean() == pytest.approx(130, abs=4)
 
 
 @pytest.mark.parametrize("device", ["vaapi", "qsv", "cuda"])

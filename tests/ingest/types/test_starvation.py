@@ -12,7 +12,7 @@ from framelore.ingest.capture import receiver
 from framelore.ingest.sources import ffmpeg
 from framelore.ingest.sources.base import ConfirmedOutage, Outage
 from framelore.ingest.sources.registry import find_source
-from framelore.ingest.sources.webrtc.queue import WATCH_EVERY, Inbox
+from framelore.ingest.sources.webrtc.queue import WATCH_EVERY, PeerQueue
 from framelore.ingest.types.media import Connected, Faded, Frame, Lost, Shed, Sound
 from framelore.ingest.types.starvation import MAX_READ_LAG, ReadLag, RunClock
 from tests.ingest.buffer.test_recorder import Camera
@@ -122,7 +122,7 @@ def test_a_reader_that_is_busy_and_keeps_up_excuses_nothing(busy, behind):
 
 def test_a_publisher_is_not_silent_while_the_event_loop_is_held_up():
     now = 0
-    inbox = Inbox(lambda: None, lambda: now)
+    inbox = PeerQueue(lambda: None, lambda: now)
     inbox.put("audio", "opus", b"sound", 0, 48_000)
     now += 40
     assert inbox.silence < 1

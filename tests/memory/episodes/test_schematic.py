@@ -2,7 +2,7 @@ import pytest
 
 from framelore.memory.episodes.schematic import abstract, abstract_prompt
 from framelore.memory.types.text import without_fillers
-from framelore.memory.views.excerpt import Stretch
+from framelore.memory.views.excerpt import Excerpt
 from framelore.models.chat import Limits, count_tokens
 from tests.memory.story import BEES, T0, said, talk
 
@@ -30,7 +30,7 @@ def test_key_sentences_name_the_main_things_and_skip_chatter():
         "The feather is in this hand.",
         "Right, that is all there is to it.",
     ]
-    summary = abstract(Stretch(T0, T0 + 60, [said(text, 5 * i) for i, text in enumerate(sentences)]), speech_tokens=16)
+    summary = abstract(Excerpt(T0, T0 + 60, [said(text, 5 * i) for i, text in enumerate(sentences)]), speech_tokens=16)
     assert summary.text == sentences[2]
     assert summary.title.startswith("feather")
     assert [beat.start for beat in summary.key_beats] == [T0 + 10]
@@ -38,18 +38,18 @@ def test_key_sentences_name_the_main_things_and_skip_chatter():
 
 @pytest.mark.parametrize(("language", "text"), [("de", "Die Brücke bleibt gesperrt."), ("zh", "大桥明天关闭。")])
 def test_words_keep_their_language(language, text):
-    summary = abstract(Stretch(T0, T0 + 9, [said(text, 0, language)]))
+    summary = abstract(Excerpt(T0, T0 + 9, [said(text, 0, language)]))
     assert summary.text == text
     assert summary.title.split(", ")[0] in text
 
 
 def test_a_sentence_runs_on_across_utterances():
-    stretch = Stretch(T0, T0 + 9, [said("Dr. Lee mended the", 0), said("old pump. It works.", 1.6)])
+    stretch = Excerpt(T0, T0 + 9, [said("Dr. Lee mended the", 0), said("old pump. It works.", 1.6)])
     assert [beat.text for beat in stretch.beats] == ["Dr. Lee mended the old pump.", "It works."]
 
 
 def test_a_prompt_fits_a_small_context():
-    prompt = abstract_prompt(Stretch(T0, T0 + 300, talk(BEES, 0, 300)), Limits(context_tokens=2048, images=1))
+    prompt = abstract_prompt(Excerpt(T0, T0 + 300, talk(BEES, 0, 300)), Limits(context_tokens=2048, images=1))
     assert count_tokens(prompt.instructions + prompt.material[0]) + prompt.max_tokens <= 2048
 
 
@@ -58,4 +58,4 @@ def test_a_prompt_fits_a_small_context():
     [("This is the mirror of the telescope.", {"mirror", "telescope"}), ("Das ist der Spiegel.", {"Spiegel"})],
 )
 def test_subtitles_that_state_no_language_are_titled_by_their_topic_words(text, title):
-    assert set(abstract(Stretch(T0, T0 + 9, [said(text, 0, language="")])).title.split(", ")) == title
+    assert set(abstract(Excerpt(T0, T0 + 9, [said(text, 0, language="")])).title.split(", ")) == title

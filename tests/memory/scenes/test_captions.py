@@ -10,7 +10,7 @@ from framelore.ingest.files.playback import play_file
 from framelore.ingest.types.images import from_jpeg
 from framelore.ingest.types.media import Frame
 from framelore.ingest.types.observations import PathPoint, Picture, Retraction, Sighting, Utterance, record_id
-from framelore.memory.builder import Chronicle
+from framelore.memory.builder import MemoryBuilder
 from framelore.memory.scenes.captioner import Captioner, whole_sentences
 from framelore.memory.scenes.captions import EMBEDDED_SPACING, MAX_LIVE_CAPTIONS, Captions
 from framelore.memory.scenes.scenes import Scenes
@@ -151,7 +151,7 @@ def person(start, end):
 
 def chronicle(store, models, served=None, stages=("captions",)):
     settings = Settings(defaults={"stages": stages}, memory={"graph": False})
-    return Chronicle("door", settings, store, models, served or ScriptedServed(), Clips())
+    return MemoryBuilder("door", settings, store, models, served or ScriptedServed(), Clips())
 
 
 async def test_a_served_caption_sees_the_previous_scene_and_the_known_names(store):
@@ -186,7 +186,7 @@ async def test_the_chronicle_adds_sentence_vectors_once_for_each_text(store):
 
 async def test_failing_models_cost_the_chronicle_no_record_and_no_other_layer(store):
     models = scripted_models(embed_sentences=fail, describe=fail, parse=fail)
-    memory = Chronicle("door", Settings(), store, models, ScriptedServed(), Clips())
+    memory = MemoryBuilder("door", Settings(), store, models, ScriptedServed(), Clips())
     spoken = Utterance(**vars(said(2, "hello there")) | {"vector": None})
     await memory.observe([watched(0, 30), *key_frame(0, "first"), spoken, person(5, 14)])
     await memory.advance(20)

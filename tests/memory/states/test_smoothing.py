@@ -4,14 +4,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from framelore.memory.states.history import ZoneState
-from framelore.memory.states.smoothing import Steadier, interval_id, splice
+from framelore.memory.states.smoothing import StateSmoother, interval_id, splice
 
 NAMES = {"o": "open", "c": "closed", "?": "unknown"}
 
 
 def stored(looks, intervals=()):
     """One look a second. A space is a second that was not seen."""
-    steadier = Steadier()
+    steadier = StateSmoother()
     for time, look in enumerate(looks):
         for spell in steadier.look(time, NAMES[look]) if look != " " else ():
             fields = {key: getattr(spell, key) for key in ("state", "start", "end", "known_at")}

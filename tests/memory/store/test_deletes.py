@@ -12,7 +12,7 @@ import pytest
 
 from framelore.config.errors import FrameloreError
 from framelore.config.settings import Settings
-from framelore.ingest.types.intervals import Stretches
+from framelore.ingest.types.intervals import IntervalSet
 from framelore.ingest.types.observations import Coverage, KeyFrame, Picture, Retraction, Utterance
 from framelore.memory.store.journal import Journal
 from framelore.memory.store.store import Erasure, Store
@@ -68,7 +68,7 @@ async def test_usage_and_the_cutoff_go_by_each_rows_bytes(tmp_path):
         usage = await store.usage()
         assert usage == pytest.approx({("picture", "door"): 70_000, ("picture", "yard"): 5000}, rel=0.03)
         cutoffs = [
-            await store.cutoff("door", [Picture, KeyFrame], size, Stretches()) for size in (0, 15_000, 60_000, 80_000)
+            await store.cutoff("door", [Picture, KeyFrame], size, IntervalSet()) for size in (0, 15_000, 60_000, 80_000)
         ]
         assert cutoffs == [3, 2, 1, -inf]
         assert await store.fields(Picture, Window(("yard",)), ["start"]) == [{"start": 1}]

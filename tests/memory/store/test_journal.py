@@ -13,9 +13,9 @@ from hypothesis import strategies as st
 from framelore.ingest.types.observations import Retraction, ScreenText
 from framelore.memory.store.deletes import Erasure
 from framelore.memory.store.journal import Change, Journal
-from framelore.memory.store.reader import Reader
+from framelore.memory.store.reader import StoreReader
 from framelore.memory.store.schema import from_table, to_table
-from framelore.memory.store.write_buffer import Ledger
+from framelore.memory.store.write_buffer import WriteBuffer
 from framelore.memory.types.window import Window
 from tests.memory.stored import shown
 
@@ -34,7 +34,7 @@ steps = st.tuples(puts, st.sampled_from(["nothing", "nothing", "flush", "crash",
 
 
 def opened(folder):
-    return Ledger(Journal(folder / "journal.sqlite"), folder / "tables")
+    return WriteBuffer(Journal(folder / "journal.sqlite"), folder / "tables")
 
 
 @settings(max_examples=15)
@@ -56,7 +56,7 @@ def test_the_memory_is_what_was_put_whatever_happens_between(run):
                 if then == "torn manifest" and (manifests := sorted(folder.rglob("*.manifest"))):
                     manifests[0].write_bytes(manifests[0].read_bytes()[:-9])
                 ledger = opened(folder)
-            found = Reader(ledger).read(ScreenText, Window())
+            found = StoreReader(ledger).read(ScreenText, Window())
             assert found == sorted(truth.values(), key=lambda record: (record.start, record.id))
         ledger.journal.close()
 

@@ -16,8 +16,8 @@ from framelore.daemon.cli.doctor.cluster import check_cluster, judge
 from framelore.models.client import ModelError, ModelUnavailable, Priority
 from framelore.models.cluster.driver import homes_of
 from framelore.models.cluster.pool import ClusterWorkers
-from framelore.models.cluster.resources import Node
-from framelore.models.workers.timeouts import Patience
+from framelore.models.cluster.resources import ClusterNode
+from framelore.models.workers.timeouts import Timeouts
 from tests.daemon.running import eventually
 from tests.models.workers.puppet import load_puppet
 from tests.models.workers.test_pool import call, enqueue, has_ended, occupy, wait_until
@@ -58,7 +58,7 @@ async def calls_keep_their_order(workers, gate):
 async def a_cluster_comes_and_goes(folder):
     folder, elsewhere = Path(folder), dict.fromkeys(["speech", "text", "reasoning", "slow"], NO_ROOM)
     cluster = ClusterSettings(address=ADDRESS, workers={**elsewhere, "sight": {"cpus": 1}})
-    patience, timed = Patience(placement_seconds=0, sight_seconds=5, silence_seconds=12), []
+    patience, timed = Timeouts(placement_seconds=0, sight_seconds=5, silence_seconds=12), []
     settings = ModelSettings(cache=folder)
     workers = ClusterWorkers(
         cluster, settings, lambda skill, _: timed.append(skill), loader=load_puppet, patience=patience
@@ -169,7 +169,7 @@ def test_wrong_cluster_settings_are_named(cluster, fault):
 
 def test_the_doctor_finds_what_a_cluster_lacks():
     cluster = ClusterSettings(workers={"sight": {"cpus": 6}})
-    nodes = [Node("10.0.0.1", 4, 1, "0.0.1"), Node("10.0.0.2", 4, 0, fault="No module named 'framelore'")]
+    nodes = [ClusterNode("10.0.0.1", 4, 1, "0.0.1"), ClusterNode("10.0.0.2", 4, 0, fault="No module named 'framelore'")]
     found = {one.check: (one.status, one.text) for one in judge(cluster, nodes, {"sight": 1})}
     assert [status for status, _ in found.values()] == ["warning", "failed", "failed", "failed"]
     assert "`gpus`" in found["cluster"][1] and "6 CPUs" in found["cluster.workers.sight"][1]

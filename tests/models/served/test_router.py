@@ -15,7 +15,7 @@ from framelore.config.errors import InputError
 from framelore.config.settings import load_settings
 from framelore.models.chat import Completion, EndpointRefused, Limits, NoReply, Prompt, Usage
 from framelore.models.client import Priority
-from framelore.models.served.endpoint import REST_SECONDS, Places
+from framelore.models.served.endpoint import REST_SECONDS, RequestSlots
 from framelore.models.served.openai_chat import MAX_RESPONSE_BYTES
 from framelore.models.served.router import ModelServers
 from tests.models.served.chat_server import ChatServer, Response, saying
@@ -223,7 +223,7 @@ async def test_a_question_finds_a_place_while_captions_fill_the_rest(client):
 
 
 async def test_waiting_questions_go_first_and_a_cancelled_one_gives_way():
-    places, order = Places(1), []
+    places, order = RequestSlots(1), []
 
     async def take(name, for_question):
         async with places.take(for_question):

@@ -75,7 +75,7 @@ def changed(value):
 
 
 def test_the_reply_types_are_found():
-    assert {"Plan", "Exploration", "Probing", "Perception", "Narrative"} <= {one.__name__ for one in reply_types()}
+    assert {"Plan", "Exploration", "Probing", "RunSelection", "Narrative"} <= {one.__name__ for one in reply_types()}
 
 
 @pytest.mark.parametrize("reply", reply_types(), ids=lambda reply: reply.__name__)

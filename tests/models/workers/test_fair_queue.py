@@ -2,13 +2,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from framelore.models.client import Priority
-from framelore.models.workers.queue import REPLAY_PASSES, Turns
+from framelore.models.workers.queue import REPLAY_PASSES, FairQueue
 
 BOUNDED = [priority for priority in Priority if priority != Priority.REPLAY]
 
 
 def test_a_flood_from_one_owner_drops_only_its_own_calls():
-    turns = Turns(capacity=3)
+    turns = FairQueue(capacity=3)
     dropped = [turns.add(f"door {number}", Priority.TRACKING, "door") for number in range(3)]
     dropped.append(turns.add("yard", Priority.TRACKING, "yard"))
     assert dropped == [None, None, None, "door 2"]
@@ -17,7 +17,7 @@ def test_a_flood_from_one_owner_drops_only_its_own_calls():
 
 @given(st.lists(st.tuples(st.sampled_from(BOUNDED), st.sampled_from("abc")), max_size=30), st.integers(1, 10))
 def test_every_item_is_taken_in_order_or_counted_as_dropped(entries, capacity):
-    turns = Turns(capacity)
+    turns = FairQueue(capacity)
     items = [(priority, owner, number) for number, (priority, owner) in enumerate(entries)]
     dropped = [out for item in items if (out := turns.add(item, *item[:2]))]
     taken = [turns.take() for _ in range(len(turns))]
@@ -30,7 +30,7 @@ def test_every_item_is_taken_in_order_or_counted_as_dropped(entries, capacity):
 
 
 def test_a_replay_is_never_dropped_and_takes_no_room():
-    turns = Turns(capacity=1)
+    turns = FairQueue(capacity=1)
     entries = [
         ("film", Priority.REPLAY),
         ("door", Priority.MEMORY),
@@ -42,7 +42,7 @@ def test_a_replay_is_never_dropped_and_takes_no_room():
 
 
 def test_a_replay_gets_a_turn_among_endless_live_calls_but_not_before_a_question():
-    turns = Turns(capacity=1000)
+    turns = FairQueue(capacity=1000)
     for _ in range(3 * REPLAY_PASSES):
         turns.add("door", Priority.TRACKING_HIGH, "door")
     for _ in range(2):

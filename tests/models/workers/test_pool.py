@@ -12,7 +12,7 @@ import pytest
 from framelore.config.models import ModelSettings
 from framelore.models.client import Call, ModelError, ModelUnavailable, Priority
 from framelore.models.workers.pool import LocalWorkers
-from framelore.models.workers.timeouts import Patience, Stopwatch
+from framelore.models.workers.timeouts import AdaptiveTimeout, Timeouts
 from tests.models.workers.puppet import load_puppet
 from tests.needs import ROOT
 
@@ -27,7 +27,7 @@ def puppets(folder, on_call=None, on_drop=None, threads=None, **patience):
         on_call,
         on_drop=on_drop,
         loader=load_puppet,
-        patience=Patience(**patience),
+        patience=Timeouts(**patience),
     )
 
 
@@ -144,7 +144,7 @@ async def test_a_stopped_detector_is_given_up_long_before_a_slow_model_would_be(
 
 
 def test_the_time_that_a_model_of_sight_may_take_follows_its_pace():
-    watch = Stopwatch(Patience())
+    watch = AdaptiveTimeout(Timeouts())
     assert watch.limit("detector", 1) == 300
     for part in ("detector", "appearance", "vision"):
         watch.took(part, 2, 1.0)

@@ -8,7 +8,7 @@ import pytest
 
 from framelore.config.models import ModelSettings
 from framelore.models.client import ModelError, ModelUnavailable, Priority, WorkerLost
-from framelore.models.workers.dispatcher import Feeder, Orders
+from framelore.models.workers.dispatcher import Dispatcher, DispatchOptions
 from framelore.models.workers.queue import Job, Lane
 from framelore.models.workers.timeouts import USUAL
 from tests.models.workers.test_pool import call, wait_until
@@ -49,7 +49,7 @@ def lane():
 
 
 def join(lane, remote):
-    (feeder := Feeder(lane, remote, Orders(ModelSettings(), None, USUAL, None))).start()
+    (feeder := Dispatcher(lane, remote, DispatchOptions(ModelSettings(), None, USUAL, None))).start()
     return feeder
 
 

@@ -5,7 +5,7 @@ import pytest
 from framelore.models.skills import Reply
 from framelore.query.embedded.choices import choose
 from framelore.query.embedded.speech import listen
-from framelore.query.types.context import Finding
+from framelore.query.types.context import Result
 from tests.query.studio import open_studio, reader
 
 pytestmark = pytest.mark.real
@@ -59,7 +59,7 @@ async def test_a_kind_is_mentioned_by_one_of_its_members(studio):
 
 async def test_an_option_is_picked_only_where_a_sentence_is_about_it(studio):
     async def unaided(inquiry):
-        return await choose(inquiry, Finding("", known=False))
+        return await choose(inquiry, Result("", known=False))
 
     studio.script["reason"] = replies("B")
     picked = await studio.ask(unaided, "What is on the deck?", options=["wool", "timber"])

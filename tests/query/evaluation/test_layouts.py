@@ -11,7 +11,7 @@ from framelore.config.streams import StreamSettings
 from framelore.ingest.codec.probe import MediaFile
 from framelore.query.evaluation.cases import Expectation, Video
 from framelore.query.evaluation.layouts import load_cases
-from framelore.query.evaluation.media import Source, cues_of, locate
+from framelore.query.evaluation.media import VideoFiles, cues_of, locate
 
 OWN = {"id": "a", "video": "yard.mp4", "kind": "count", "question": "How many?", "expect": {"number": [1, 2]}}
 OPTIONS = ["A kite.", "A heron.", "A boat.", "Nothing."]
@@ -76,7 +76,7 @@ def test_long_video_benchs_subtitles_are_moved_and_cut_to_the_video(tmp_path):
     ]
     (tmp_path / "v_en.json").write_text(json.dumps(cues))
     file = MediaFile(tmp_path / "v.mp4", 20, frozenset(), 0, "")
-    found = cues_of(Source(file.path, tmp_path / "v_en.json", 100), file, StreamSettings())
+    found = cues_of(VideoFiles(file.path, tmp_path / "v_en.json", 100), file, StreamSettings())
     assert [(cue.time, cue.end, cue.text) for cue in found] == [(1.5, 3, "Look up."), (10, 20, "A heron.")]
 
 
@@ -179,8 +179,8 @@ def test_videos_and_subtitles_are_found_at_any_depth(tmp_path):
     spoken, mute = Video("abc", "abc.srt"), Video("mute", "mute.srt")
 
     assert locate([spoken, mute, Video("gone")], tmp_path, True) == {
-        spoken: Source(tmp_path / "data/abc.MP4", tmp_path / "subtitle/abc.srt"),
-        mute: Source(tmp_path / "data/mute.mkv"),
+        spoken: VideoFiles(tmp_path / "data/abc.MP4", tmp_path / "subtitle/abc.srt"),
+        mute: VideoFiles(tmp_path / "data/mute.mkv"),
     }
     assert locate([spoken], tmp_path, False)[spoken].subtitles is None
     with pytest.raises(InputError, match="--no-subtitles"):

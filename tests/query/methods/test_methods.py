@@ -66,7 +66,7 @@ async def test_recall_acts_on_the_perceived_spans_alone_and_reflects(studio):
         numbers = {one["kind"]: one["exhibit"] for one in exhibits(prompt)}
         return VERDICT | {"evidence": [numbers["speech"], numbers["frame"], 99]}
 
-    served = serve(studio, Perception=perceive, Verdict=act)
+    served = serve(studio, RunSelection=perceive, Verdict=act)
     finding = await studio.ask(recall, "Where is the key?")
 
     perceiving, acting = served.prompts
@@ -102,7 +102,7 @@ async def test_prompts_keep_within_a_small_servers_limits(studio, method):
     served = serve(
         studio,
         {"context_tokens": 4096, "images": 2},
-        Perception={"runs": [{"first": 0, "last": 20}]},
+        RunSelection={"runs": [{"first": 0, "last": 20}]},
         Verdict=VERDICT,
         Exploration=VERDICT | {"confidence": 1},
         Marking={"scenes": [{"exhibit": 0, "seen": "A key.", "confidence": 3}]},

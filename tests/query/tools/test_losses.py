@@ -15,7 +15,7 @@ from framelore.query.methods.explore import explore
 from framelore.query.methods.recall import recall
 from framelore.query.methods.sweep import sweep
 from framelore.query.tools.losses import why_lost
-from framelore.query.types.context import Finding
+from framelore.query.types.context import Result
 from framelore.query.types.plan import Subject
 from tests.daemon.page.rig import parse
 from tests.ingest.films import START
@@ -24,7 +24,7 @@ from tests.scripted import ScriptedServed
 
 KITE, KITES = "Was there a kite?", "How many kites?"
 NO = {"seen": "A lawn.", "known": True, "answer": "No.", "yes": False, "number": 0, "evidence": [0], "confidence": 3}
-REPLIES = {"Perception": {"runs": []}, "Marking": {"scenes": []}, "Verdict": NO, "Exploration": NO}
+REPLIES = {"RunSelection": {"runs": []}, "Marking": {"scenes": []}, "Verdict": NO, "Exploration": NO}
 
 
 @pytest.fixture
@@ -77,7 +77,7 @@ async def test_no_becomes_unknown_where_the_pictures_are_gone_and_stands_where_t
 
 async def test_the_option_that_never_appeared_is_only_a_guess_once_pictures_are_gone(studio):
     async def odd_one():
-        chosen = partial(choose, finding=Finding("", known=False))
+        chosen = partial(choose, finding=Result("", known=False))
         return await studio.ask(chosen, "Which did not appear?", options=["a lawn", "a kite"])
 
     assert (await odd_one()).known

@@ -11,9 +11,9 @@ from framelore.ingest.types.observations import Sighting
 from framelore.memory.types.window import Window
 from framelore.models.client import ModelError
 from framelore.query.watches.backtest import rehearse
-from framelore.query.watches.evaluator import Lookout
+from framelore.query.watches.evaluator import WatchEvaluator
 from framelore.query.watches.hours import read_hours
-from framelore.query.watches.transitions import Memo
+from framelore.query.watches.transitions import WatchProgress
 from tests.query.street import MIDDLE, START, seen, watched
 from tests.query.watches.test_tracked import EMBEDDER, cropped
 from tests.query.watches.yard import follow, moments, occurrences, watch_for, yard
@@ -85,8 +85,8 @@ async def test_what_was_found_before_a_model_failed_is_told_by_the_next_check(tm
         cropped(seen("person", 30, 40, "red", path=(MIDDLE,)), "blur"),
     ]
     async with yard(tmp_path, watched(0, 60), *people, script=EMBEDDER | {"chance_of_yes": fail_once}) as resources:
-        memo = Memo(since=START)
-        lookout = Lookout("w", WATCH, ARRIVES, "cam", resources, memo)
+        memo = WatchProgress(since=START)
+        lookout = WatchEvaluator("w", WATCH, ARRIVES, "cam", resources, memo)
         with pytest.raises(ModelError):
             await lookout.check(START + 50)
         assert lookout.memo == memo
@@ -95,7 +95,7 @@ async def test_what_was_found_before_a_model_failed_is_told_by_the_next_check(tm
 
 async def test_a_sighting_that_is_stored_late_still_fires(tmp_path):
     async with yard(tmp_path, watched(0, 9)) as resources:
-        lookout = Lookout("w", WATCH, ARRIVES, "cam", resources, Memo(since=START))
+        lookout = WatchEvaluator("w", WATCH, ARRIVES, "cam", resources, WatchProgress(since=START))
         for second in range(0, 300, 10):
             assert await lookout.check(START + second) == []
         await resources.store.put([*seen("person", 10, 20, "red"), *watched(0, 30)])
@@ -104,7 +104,7 @@ async def test_a_sighting_that_is_stored_late_still_fires(tmp_path):
 
 async def test_switching_off_ends_the_occurrence_once(tmp_path):
     async with yard(tmp_path, watched(0, 100), seen("person", 10, 90, "red")) as resources:
-        lookout = Lookout("w", WATCH, PRESENT, "cam", resources, Memo(since=START))
+        lookout = WatchEvaluator("w", WATCH, PRESENT, "cam", resources, WatchProgress(since=START))
         turns = await lookout.check(START + 20) + lookout.end(START + 30) + lookout.end(START + 31)
         assert moments(turns) == [(10, 30)]
         assert not lookout.active
@@ -119,7 +119,7 @@ async def test_days_are_rehearsed_and_a_late_check_reads_no_more_than_an_early_o
         quiet = watch_for("absent", "person", seconds=3000)
         assert len(moments(await rehearse("w", WATCH, quiet, resources, Window()))) == len(hours)
 
-        lookout = Lookout("w", WATCH, quiet, "cam", resources, Memo(since=START))
+        lookout = WatchEvaluator("w", WATCH, quiet, "cam", resources, WatchProgress(since=START))
         await lookout.check(START + hours[-1] + 100)
         read, spans, memo = resources.store.read, [], lookout.memo
 
@@ -137,5 +137,7 @@ async def test_days_are_rehearsed_and_a_late_check_reads_no_more_than_an_early_o
 async def test_a_crash_before_the_memo_is_saved_repeats_only_the_same_ids(tmp_path):
     async with yard(tmp_path, watched(0, 100), watched(5000, 5100), seen("person", 10, 20, "red")) as resources:
         before = await follow(resources, ARRIVES, 15)
-        after = await Lookout("w", WATCH, ARRIVES, "cam", resources, Memo(since=START)).check(START + 5050)
+        after = await WatchEvaluator("w", WATCH, ARRIVES, "cam", resources, WatchProgress(since=START)).check(
+            START + 5050
+        )
         assert [(turn.id, turn.phase) for turn in after] == [(before[0].id, "start"), (before[0].id, "end")]

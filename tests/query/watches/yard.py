@@ -13,8 +13,8 @@ from framelore.query.types.conditions import Condition
 from framelore.query.types.context import Resources
 from framelore.query.types.plan import Subject
 from framelore.query.watches.backtest import rehearse
-from framelore.query.watches.evaluator import Lookout
-from framelore.query.watches.transitions import Memo
+from framelore.query.watches.evaluator import WatchEvaluator
+from framelore.query.watches.transitions import WatchProgress
 from tests.query.street import LABELS, START
 from tests.scripted import ScriptedServed, scripted_models
 
@@ -58,10 +58,10 @@ async def follow(resources, condition, until, *, since=0, step=1, restarts=(), *
     """Check as the daemon does. Each check reads the memory as it was at its time."""
 
     def lookout(memo):
-        saved = Memo.model_validate_json(memo.model_dump_json())
-        return Lookout("w", WatchSettings(when="…", **watch), condition, "cam", resources, saved)
+        saved = WatchProgress.model_validate_json(memo.model_dump_json())
+        return WatchEvaluator("w", WatchSettings(when="…", **watch), condition, "cam", resources, saved)
 
-    turns, current = [], lookout(Memo(since=START + since))
+    turns, current = [], lookout(WatchProgress(since=START + since))
     for second in [*range(since, until, step), until]:
         if second in restarts:
             current = lookout(current.memo)

@@ -1,6 +1,6 @@
 import pytest
 
-from framelore.ingest.sources.webrtc.queue import MAX_BYTES, MAX_WAIT, Inbox
+from framelore.ingest.sources.webrtc.queue import MAX_BYTES, MAX_WAIT, PeerQueue
 
 PARAMETERS = b"\0\0\0\1\x67sps\0\0\0\1\x68pps"
 KEY, CHANGE = b"\0\0\0\1\x65key", b"\0\0\0\1\x41change"
@@ -9,7 +9,7 @@ KEY, CHANGE = b"\0\0\0\1\x65key", b"\0\0\0\1\x41change"
 class Rig:
     def __init__(self):
         self.now, self.drops = 100.0, []
-        self.inbox = Inbox(lambda: self.drops.append(1), lambda: self.now)
+        self.inbox = PeerQueue(lambda: self.drops.append(1), lambda: self.now)
 
     def send(self, *pictures, every=0.1):
         for data in pictures:
