@@ -28,7 +28,7 @@ from framelore.memory.types.window import Window
 MIN_F1 = 0.8
 TOLERANCE_SECONDS = 5
 SENTENCES = (8, 11, 7, 10, 9)
-"""How much of each talk is spoken, in turn, so that the boundaries keep no beat."""
+"""How much of each talk is spoken, in turn, so that the boundaries keep no line."""
 RATE = 22_050
 SENTENCE_GAP_SECONDS = 0.25
 PICTURES = [

@@ -85,7 +85,7 @@ def observations(minute):
     return records
 
 
-async def feed(chronicle, since, until):
+async def feed(memory_builder, since, until):
     """Both in seconds from T0, within one hour."""
     minutes = range(since // 60, (until + 59) // 60)
     records = [record for minute in minutes for record in observations(minute) if since <= record.start - T0 < until]
@@ -93,17 +93,17 @@ async def feed(chronicle, since, until):
     for sense in ("sight", "hearing"):
         key = record_id(Coverage, STREAM, hour, sense)
         records.append(Coverage(id=key, stream=STREAM, start=hour, end=T0 + until, sense=sense))
-    await chronicle.observe(records)
-    await chronicle.advance(T0 + until)
+    await memory_builder.observe(records)
+    await memory_builder.advance(T0 + until)
 
 
-async def timed(chronicle, store, since, until):
+async def timed(memory_builder, store, since, until):
     """CPU seconds a minute, of the layers and of the batches. Apart, so that neither can hide the other's growth."""
     await store.flush()
     costs = np.zeros(2)
     for second in range(since, until, STEP_SECONDS):
         began = time.process_time()
-        await feed(chronicle, second, second + STEP_SECONDS)
+        await feed(memory_builder, second, second + STEP_SECONDS)
         fed = time.process_time()
         await store.flush()
         costs += (fed - began, time.process_time() - fed)
@@ -116,12 +116,12 @@ async def main(hours):
     with TemporaryDirectory() as folder:
         async with Store(Path(folder), settings) as store:
             footage = Footage(Path(folder) / "clips", settings.stream)
-            chronicle = MemoryBuilder(STREAM, settings, store, models, ScriptedServed(), footage)
+            memory_builder = MemoryBuilder(STREAM, settings, store, models, ScriptedServed(), footage)
             for second in range(0, 3600 * hours, BLOCK_SECONDS):
                 if second // 3600 in (0, hours - 1) and second % 3600 == TIMED_FROM_SECOND:
-                    costs.append(await timed(chronicle, store, second, second + BLOCK_SECONDS))
+                    costs.append(await timed(memory_builder, store, second, second + BLOCK_SECONDS))
                 else:
-                    await feed(chronicle, second, second + BLOCK_SECONDS)
+                    await feed(memory_builder, second, second + BLOCK_SECONDS)
                 models.workers.calls.clear()
             kinds = (Sighting, Utterance, Scene, Caption, Entity, Edge, Episode, Digest)
             counts = {kind.__name__: len(await store.read(kind, Window())) for kind in kinds}

@@ -112,9 +112,9 @@ def packets_of(path):
     return tails
 
 
-def breaks_in_clips(film, shelf):
+def breaks_in_clips(film, segment_index):
     """How often a packet in the clips is not followed by the one that follows it in the film, and how many frames."""
-    held = [packets_of(segment) for segment in sorted(shelf.glob("*.ts"))]
+    held = [packets_of(segment) for segment in sorted(segment_index.glob("*.ts"))]
     breaks = 0
     for kind, sent in packets_of(film).items():
         # Where the film starts again, FFmpeg leaves out the packet that only primes the sound's decoder.

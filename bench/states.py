@@ -32,8 +32,8 @@ class Case:
     zone: str
     box: tuple[float, float, float, float]
     examples: dict[str, list[int]]
-    """The first state is the one that `spells` are of."""
-    spells: list[tuple[int, int]]
+    """The first state is the one that `intervals` are of."""
+    intervals: list[tuple[int, int]]
     """The first and last second of each."""
     rest: int
     """The second at which scoring starts."""
@@ -97,14 +97,14 @@ async def measure(case, footage, workers):
 def score(case, rows, length):
     marked, other = case.examples
     seconds = range(case.rest, int(length))
-    truth = [marked if any(first <= second <= last for first, last in case.spells) else other for second in seconds]
+    truth = [marked if any(first <= second <= last for first, last in case.intervals) else other for second in seconds]
     told = [
         next((row["state"] for row in reversed(rows) if 0 <= second - row["offset"] <= row["duration"]), "unknown")
         for second in seconds
     ]
     right = sum(one == true for one, true in zip(told, truth, strict=True))
-    spells = sum(row["state"] == marked and row["offset"] >= case.rest for row in rows)
-    return right / len(truth), told.count("unknown") / len(truth), max(Counter(truth).values()) / len(truth), spells
+    intervals = sum(row["state"] == marked and row["offset"] >= case.rest for row in rows)
+    return right / len(truth), told.count("unknown") / len(truth), max(Counter(truth).values()) / len(truth), intervals
 
 
 async def main(footage):
@@ -113,11 +113,11 @@ async def main(footage):
         for case in CASES:
             length = probe(footage / "camera" / case.file).duration
             rows, seconds, embedded = await measure(case, footage, workers)
-            right, unknown, commonest, spells = score(case, rows, length)
+            right, unknown, commonest, intervals = score(case, rows, length)
             print(
                 f"{case.file} {case.zone}{' (tuned on)' * case.tuned}{case.limit and f' ({case.limit})'}: "
                 f"{right:.0%} right, {unknown:.0%} unknown; always the commonest state {commonest:.0%}; "
-                f"{spells} spells for {sum(first >= case.rest for first, _ in case.spells)}; "
+                f"{intervals} spells for {sum(first >= case.rest for first, _ in case.intervals)}; "
                 f"{embedded} embeddings and {seconds:.0f} s for {length:.0f} s",
                 flush=True,
             )

@@ -55,7 +55,7 @@ class Timekeeper:
         """The streams end on the old time and begin on the new, so that what lies between is a gap."""
         service = self._service
         running = [name for name, stream in service.live.items() if stream.state != "ended"]
-        async with service.watches.suspended(), service.roster.halted(running):
+        async with service.watches.suspended(), service.registry.halted(running):
             since, step = self._clock.since, self._clock.follow()
             log.warning("the clock has jumped", seconds=round(step))
             await self.correct(step, since)
@@ -82,15 +82,17 @@ class Timekeeper:
         """The live ones. A recording that is dated ahead is so by its user's word."""
         live = {name for name, extent in (await self._store.extents()).items() if extent.live}
         imported = {one.stream for one in await self._store.read(Recording, Window(since=self._clock()))}
-        return sorted({*live, *self._footage.shelves(), *self._service.roster.names()} - imported)
+        return sorted({*live, *self._footage.segment_indexes(), *self._service.registry.names()} - imported)
 
     async def _held_if_ahead(self) -> IntervalSet:
         now, streams = self._clock(), await self._streams()
-        shelves = [shelf for name, shelf in self._footage.shelves().items() if name in streams]
+        segment_indexes = [
+            segment_index for name, segment_index in self._footage.segment_indexes().items() if name in streams
+        ]
         ahead = streams and await self._store.latest(Coverage, Window(tuple(streams), now + JUMP_SECONDS), 1)
-        if not (ahead or any(shelf.end > now + JUMP_SECONDS for shelf in shelves)):
+        if not (ahead or any(segment_index.end > now + JUMP_SECONDS for segment_index in segment_indexes)):
             return IntervalSet()
-        video = [(one.start, one.end) for shelf in shelves for one in shelf.between(-inf, inf)]
+        video = [(one.start, one.end) for segment_index in segment_indexes for one in segment_index.between(-inf, inf)]
         return await asyncio.to_thread(IntervalSet, [*video, *await covered_spans(self._store, streams, now)])
 
     async def _carry_out(self, fix: Correction) -> None:
@@ -98,11 +100,11 @@ class Timekeeper:
         # First, since nothing can be stored in what is forgotten.
         await service.forgetter.redate(streams, fix)
         await redate(self._store, ["", *streams], fix, partial(_redated_alert, fix))
-        for name, shelf in self._footage.shelves().items():
+        for name, segment_index in self._footage.segment_indexes().items():
             if name in streams:
-                await asyncio.to_thread(shelf.redate, fix)
+                await asyncio.to_thread(segment_index.redate, fix)
         await self._footage.refresh()
-        await service.roster.redate(fix)
+        await service.registry.redate(fix)
         await service.watches.redate(fix)
         service.answerer.forget_conversations()
         await self._kept.change(corrections={"begun": None})

@@ -170,7 +170,7 @@ class Forgetter:
         self, key: str, order: ForgetOrder, anew: Callable[[], Awaitable[ForgetOrder]] | None = None
     ) -> Forgotten:
         service, store = self._service, self._resources.store
-        async with service.watches.suspended(), service.roster.halted(order.blanks):
+        async with service.watches.suspended(), service.registry.halted(order.blanks):
             order = await anew() if anew else order
             if not order.blanks:
                 return Forgotten(done=True)
@@ -185,7 +185,7 @@ class Forgetter:
                 await store.delete(whole)
             await self._erase_files(order, survey.uploads)
             await self._withdraw(key, order)
-            resumed = {name: await self._last_told(name) for name in order.blanks if name in service.roster.names()}
+            resumed = {name: await self._last_told(name) for name in order.blanks if name in service.registry.names()}
         await store.purge()
         await self._retell(order, {name: time for name, time in resumed.items() if name in service.live})
         await self._kept.change(orders={key: None}, blanks=dict.fromkeys(order.streams))

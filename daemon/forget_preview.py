@@ -79,8 +79,12 @@ async def order_for(service: "Service", request: ForgetRequest) -> ForgetOrder:
     if request.entity is not None:
         order = await order_for_entity(store, request.entity)
     else:
-        extents, shelves, sources = await store.extents(), service.resources.footage.shelves(), service.roster.names()
-        known = sorted({*extents, *shelves, *sources, *(recording.stream for recording in recordings)})
+        extents, segment_indexes, sources = (
+            await store.extents(),
+            service.resources.footage.segment_indexes(),
+            service.registry.names(),
+        )
+        known = sorted({*extents, *segment_indexes, *sources, *(recording.stream for recording in recordings)})
         streams = list(dict.fromkeys(request.streams or known))
         if unknown := [name for name in streams if name not in known]:
             listed = ", ".join(known[:50]) or "none"
@@ -152,8 +156,12 @@ class ForgetPreview:
             for one in await entities_about(store, blanks)
             if blanks.get(one.stream, Redaction()).tracks.holds(one.start, one.end)
         }
-        shelves, folder = service.resources.footage.shelves(), UploadFolder(service.resources.settings)
-        segments = [one for name in blanks.keys() & shelves for one in shelves[name].overlapping(blanks[name].video)]
+        segment_indexes, folder = service.resources.footage.segment_indexes(), UploadFolder(service.resources.settings)
+        segments = [
+            one
+            for name in blanks.keys() & segment_indexes
+            for one in segment_indexes[name].overlapping(blanks[name].video)
+        ]
         recordings = await store.read(Recording, Window(tuple(blanks))) if blanks else []
         holding = [one for one in recordings if blanks[one.stream].video.touches(one.start, one.end)]
         uploads, cuts = [], {}
@@ -204,8 +212,8 @@ def _users_files(recordings: list[Recording], folder: UploadFolder) -> list[str]
 
 def _held(service: "Service", stream: str, has_source: bool) -> TimeRange | None:
     """From a live stream's first video until now, or until its last if it has no source any more."""
-    shelf = service.resources.footage.shelves().get(stream)
-    segments = shelf.between(-inf, inf) if shelf else []
+    segment_index = service.resources.footage.segment_indexes().get(stream)
+    segments = segment_index.between(-inf, inf) if segment_index else []
     times = [time for segment in segments[:1] + segments[-1:] for time in (segment.start, segment.end)]
     times += [service.clock()] if has_source else []
     return (min(times), max(times)) if times else None

@@ -94,7 +94,7 @@ async def _run(
 
     async with asyncio.TaskGroup() as group:
         group.create_task(server.serve([listener]))
-        service.roster.start(build)
+        service.registry.start(build)
         for unwanted in start.sources.values():
             group.create_task(unwanted.aclose())
         watching = group.create_task(service.watches.run())
@@ -110,7 +110,7 @@ async def _run(
             # First, or the sightings that close at shutdown would end what is still going on.
             watching.cancel()
             await asyncio.wait([watching])
-            await service.roster.stop()
+            await service.registry.stop()
         for chore in chores:
             chore.cancel()
         server.should_exit = True

@@ -45,14 +45,14 @@ HEADROOM = 1.05
 
 
 async def keep_up(service: "Service") -> None:
-    upkeep = Maintenance(service)
+    maintenance = Maintenance(service)
     async with asyncio.TaskGroup() as group:
-        group.create_task(_repeat(upkeep.hold_bounds, BOUNDS_EVERY_SECONDS))
-        group.create_task(_repeat(upkeep.age_video, VIDEO_EVERY_SECONDS))
-        group.create_task(_repeat(upkeep.keep_room, ROOM_EVERY_SECONDS))
+        group.create_task(_repeat(maintenance.hold_bounds, BOUNDS_EVERY_SECONDS))
+        group.create_task(_repeat(maintenance.age_video, VIDEO_EVERY_SECONDS))
+        group.create_task(_repeat(maintenance.keep_room, ROOM_EVERY_SECONDS))
 
 
-async def upkeep_warning(service: "Service") -> str | None:
+async def maintenance_warning(service: "Service") -> str | None:
     warnings = []
     free, floor = await _room(service.resources.settings)
     if service.resources.store.full:
@@ -89,16 +89,16 @@ class Maintenance:
         for recording in await self._retention.enforce():
             if Path(recording.path) == uploads.path(recording.stream):
                 await asyncio.to_thread(uploads.path(recording.stream).unlink, missing_ok=True)
-        await self._grace.save({"", *await self._store.extents(), *self._footage.shelves()})
+        await self._grace.save({"", *await self._store.extents(), *self._footage.segment_indexes()})
         await self._service.forgetter.finish()
 
     async def age_video(self) -> None:
         self._grace.tick()
-        for stream, shelf in self._footage.shelves().items():
+        for stream, segment_index in self._footage.segment_indexes().items():
             ages = self._settings.stream(stream).clips.ages
-            limits = await self._grace.permit(stream, "clips", ages, partial(_overdue_share, shelf))
-            if shelf.overdue_share(limits):
-                await asyncio.to_thread(shelf.expire, limits)
+            limits = await self._grace.permit(stream, "clips", ages, partial(_overdue_share, segment_index))
+            if segment_index.overdue_share(limits):
+                await asyncio.to_thread(segment_index.expire, limits)
 
     async def keep_room(self) -> None:
         """Give up idle video, other video, frames, alerts' video and text, in that order, as far as is needed.
@@ -127,11 +127,13 @@ class Maintenance:
 
     async def _judge_video(self) -> None:
         until = self._service.clock() - JUDGED_AFTER_SECONDS
-        for stream, shelf in self._footage.shelves().items():
-            if first := shelf.oldest(EvictionRank.ACTIVE):
+        for stream, segment_index in self._footage.segment_indexes().items():
+            if first := segment_index.oldest(EvictionRank.ACTIVE):
                 since = max(first.start, min(self._judged.get(stream, -inf), until) - JUDGED_AGAIN_SECONDS)
-                if since < min(until, shelf.end):
-                    await asyncio.to_thread(shelf.mark_idle, await idle_stretches(self._store, stream, since, until))
+                if since < min(until, segment_index.end):
+                    await asyncio.to_thread(
+                        segment_index.mark_idle, await idle_stretches(self._store, stream, since, until)
+                    )
                     self._judged[stream] = until
 
     async def _lacks(self, share: float) -> float:
@@ -174,8 +176,8 @@ class Maintenance:
         self._service.metrics.disk_short.set(self._short_at is not None)
 
 
-async def _overdue_share(shelf: SegmentIndex, limits: Pair) -> float:
-    return shelf.overdue_share(limits)
+async def _overdue_share(segment_index: SegmentIndex, limits: Pair) -> float:
+    return segment_index.overdue_share(limits)
 
 
 async def _room(settings: Settings) -> tuple[int, int]:

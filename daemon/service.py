@@ -47,7 +47,7 @@ class Service:
     metrics: Metrics
     events: Events
     clock: Callable[[], float]
-    roster: StreamRegistry
+    registry: StreamRegistry
     webrtc: WebRtc
     watches: Watches = field(init=False)
     forgetter: Forgetter = field(init=False)
@@ -70,7 +70,7 @@ class Service:
 
     @property
     def live(self) -> dict[str, LiveStream]:
-        return self.roster.live
+        return self.registry.live
 
     async def ask(
         self,
@@ -136,11 +136,11 @@ async def open_service(
     After a change of an embedding model, a `serving` daemon embeds again in the background, where a command waits.
     """
     metrics = Metrics()
-    # The roster adds to this table, and the caller's must stay as it is.
+    # The registry adds to this table, and the caller's must stay as it is.
     settings = settings.model_copy(update={"streams": dict(settings.streams)})
     async with AsyncExitStack() as stack:
         store = await stack.enter_async_context(open_store(settings, borrow))
-        roster = await asyncio.to_thread(StreamRegistry, settings, metrics, clock)
+        registry = await asyncio.to_thread(StreamRegistry, settings, metrics, clock)
         workers = workers or stack.enter_context(
             workers_for(
                 settings,
@@ -168,9 +168,9 @@ async def open_service(
         webrtc = WebRtc(settings, lambda stream: metrics.dropped.labels(stream, "source").inc())
         stack.push_async_callback(webrtc.aclose)
         answerer = Answerer(
-            resources, clock, prepare=partial(freshen, roster.live), waiting=partial(waiting_in, roster.live)
+            resources, clock, prepare=partial(freshen, registry.live), waiting=partial(waiting_in, registry.live)
         )
-        service = Service(resources, answerer, metrics, events, clock, roster, webrtc)
+        service = Service(resources, answerer, metrics, events, clock, registry, webrtc)
         service.grace = await asyncio.to_thread(Grace, settings.data, clock)
         service.watches = await asyncio.to_thread(Watches, service)
         service.forgetter = await asyncio.to_thread(Forgetter, service, serving)

@@ -68,7 +68,7 @@ async def needed_parts(service: Service) -> set[ModelPart]:
     resources, needed = service.resources, set(PLANNING)
     settings = resources.settings
     # With no stream yet, the first that is added or uploaded gets the defaults.
-    for name in service.roster.names() or [""]:
+    for name in service.registry.names() or [""]:
         own = {part for stage in settings.stream(name).stages for part in NEEDS[stage]}
         needed |= own - {"vision"} if resources.served.limits("caption", [name]) else own
     for name, sense in await resources.store.spans():

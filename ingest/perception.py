@@ -156,13 +156,13 @@ class Perception:
         observe: Observe,
         live: bool,
         recall: Recall,
-        keeper: KeyFrameStage | None = None,
+        key_frame_stage: KeyFrameStage | None = None,
     ) -> None:
         self._stream = stream
         self._observe = observe
         self.channels: dict[Sense, Channel] = {}
         if settings.stages & {"sightings", "key_frames", "captions", "screen_text"}:
-            watcher = VideoAnalyser(stream, settings, models, self._hasten if live else None, keeper)
+            watcher = VideoAnalyser(stream, settings, models, self._hasten if live else None, key_frame_stage)
             self.channels["sight"] = Channel(stream, "sight", watcher, observe, live, recall)
         if "speech" in settings.stages:
             self.channels["hearing"] = Channel(stream, "hearing", Hearing(stream, settings, models), observe, live)

@@ -51,7 +51,7 @@ async def episodes_of(store: Store, window: Window) -> list[Episode]:
         if moments := [time for time in tail.moments if time > covered]:
             summary = abstract(tail)
             reached = max(
-                moments[-1], *(beat.end for beat in tail.beats), *(a.sighting.end for a in tail.visits), start
+                moments[-1], *(line.end for line in tail.lines), *(a.sighting.end for a in tail.visits), start
             )
             episodes.append(
                 Episode(

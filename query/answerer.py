@@ -39,13 +39,13 @@ class _Progress:
     ticket: Ticket
     steps: list[Step] = field(default_factory=list)
     inquiries: list[QueryContext] = field(default_factory=list)
-    findings: list[Result] = field(default_factory=list)
+    results: list[Result] = field(default_factory=list)
 
     def release(self) -> None:
         """Findings and inquiries refer to each other, which would keep a month's visits until a full collection."""
-        for inquiry in self.inquiries:
-            inquiry.best_so_far = None
-        self.findings.clear()
+        for context in self.inquiries:
+            context.best_so_far = None
+        self.results.clear()
         self.inquiries.clear()
 
 
@@ -136,9 +136,9 @@ class Answerer:
                 raise
             on_step(Step(method="auto", text="The deadline passed."))
             late = Result("I ran out of time before I found an answer.", known=False)
-            for inquiry in progress.inquiries[len(progress.findings) :] or ():
-                progress.findings.append(vetted(inquiry, inquiry.best_so_far or late))
-            progress.findings = progress.findings or [late]
+            for context in progress.inquiries[len(progress.results) :] or ():
+                progress.results.append(vetted(context, context.best_so_far or late))
+            progress.results = progress.results or [late]
         finally:
             progress.ticket.give_back(finished=False)
 
@@ -148,20 +148,20 @@ class Answerer:
         asked = (question.streams, question.since, question.until, question.at)
         window = asked_window(resources.settings, extents, self._clock(), *asked)
         if not extents.keys() & window.streams:
-            progress.findings.append(Result("Nothing has been recorded yet.", known=False))
+            progress.results.append(Result("Nothing has been recorded yet.", known=False))
             return
         for planned in await self._planner.plan(question, window, extents, progress.usage, progress.ticket):
             own = narrow(window, planned.plan, extents, question.since is not None)
             if self._prepare:
                 await self._prepare(own, planned.plan.sense, is_measurable(planned.plan) or bool(planned.plan.state))
                 waiting, extents = await self._reach()
-            inquiry = QueryContext(
+            context = QueryContext(
                 resources, question, planned.plan, planned.parse, own, extents, resources.settings.timezone, on_step,
                 usage=progress.usage, waiting=waiting, ticket=progress.ticket,
             )  # fmt: skip
-            progress.inquiries.append(inquiry)
-        for inquiry in progress.inquiries:
-            progress.findings.append(await self._climb(inquiry))
+            progress.inquiries.append(context)
+        for context in progress.inquiries:
+            progress.results.append(await self._climb(context))
 
     async def _reach(self) -> tuple[list[Waiting], dict[str, Extent]]:
         # First, so that all that lies before it is in the records that are read afterwards.
@@ -169,34 +169,34 @@ class Answerer:
         return waiting, with_unstored(await self._resources.store.extents(), waiting)
 
     async def _compose(self, question: Question, progress: _Progress) -> Answer:
-        findings = [await within_reach(*pair) for pair in zip(progress.inquiries, progress.findings, strict=False)]
-        finding = _join(findings or progress.findings)
+        results = [await within_reach(*pair) for pair in zip(progress.inquiries, progress.results, strict=False)]
+        result = _join(results or progress.results)
         answer = Answer(
             id=question.id,
             question=question.question,
-            status="answered" if finding.known else "unknown",
-            answer=finding.text,
-            value=finding.value if finding.known else None,
-            choice=finding.choice,
-            confidence=round(finding.confidence, 2) if finding.known else 0,
-            method=finding.method or question.method,
+            status="answered" if result.known else "unknown",
+            answer=result.text,
+            value=result.value if result.known else None,
+            choice=result.choice,
+            confidence=round(result.confidence, 2) if result.known else 0,
+            method=result.method or question.method,
         )
-        if finding.rows is not None:
-            answer.rows, answer.total = list(finding.rows[:MAX_ROWS]), len(finding.rows)
+        if result.rows is not None:
+            answer.rows, answer.total = list(result.rows[:MAX_ROWS]), len(result.rows)
         if not progress.inquiries:
             return answer
-        inquiry = progress.inquiries[0]
-        answer.answer = shorten(finding.text, MAX_SUMMARY_WORDS if inquiry.plan.want == "summary" else MAX_WORDS)
+        context = progress.inquiries[0]
+        answer.answer = shorten(result.text, MAX_SUMMARY_WORDS if context.plan.want == "summary" else MAX_WORDS)
         answer.frames_used = sum(one.frames_used for one in progress.inquiries)
-        answer.window = AskedWindow(start=_utc(inquiry.window.since), end=_utc(inquiry.window.until))
-        citations = list(dict.fromkeys(finding.citations))[:MAX_EVIDENCE]
-        answer.evidence = [to_evidence(one, inquiry.extents, self._resources.footage) for one in citations]
+        answer.window = AskedWindow(start=_utc(context.window.since), end=_utc(context.window.until))
+        citations = list(dict.fromkeys(result.citations))[:MAX_EVIDENCE]
+        answer.evidence = [to_evidence(one, context.extents, self._resources.footage) for one in citations]
         gaps = [
             (gap.stream, gap.sense, gap.start, gap.end, str(gap.gap))
-            for gap in await missed(inquiry, inquiry.plan.sense)
+            for gap in await missed(context, context.plan.sense)
         ]
-        gaps += [(stream, "sight", start, end, "expired") for stream, start, end in finding.expired]
-        gaps += {(one.stream, one.sense, one.start, one.end, "waiting") for own in findings for one in own.waiting}
+        gaps += [(stream, "sight", start, end, "expired") for stream, start, end in result.expired]
+        gaps += {(one.stream, one.sense, one.start, one.end, "waiting") for own in results for one in own.waiting}
         answer.gaps = [
             Gap(stream=stream, sense=sense, start=_utc(start), end=_utc(end), reason=reason)
             for stream, sense, start, end, reason in sorted(gaps, key=lambda gap: gap[2] - gap[3])[:MAX_GAPS]
@@ -205,22 +205,22 @@ class Answerer:
         return answer
 
 
-def _join(findings: list[Result]) -> Result:
+def _join(results: list[Result]) -> Result:
     """The answers to questions that were asked in one breath."""
-    known = [finding for finding in findings if finding.known]
-    if len(findings) == 1 or not known:
-        return findings[0]
-    values = [finding.value for finding in known if finding.value is not None]
+    known = [result for result in results if result.known]
+    if len(results) == 1 or not known:
+        return results[0]
+    values = [result.value for result in known if result.value is not None]
     all_yes_no = values and all(isinstance(value, bool) for value in values)
     return replace(
         known[0],
-        text=" ".join(dict.fromkeys(finding.text for finding in findings)),
-        value=(None if len(known) < len(findings) and all(values) else all(values))
+        text=" ".join(dict.fromkeys(result.text for result in results)),
+        value=(None if len(known) < len(results) and all(values) else all(values))
         if all_yes_no
         else next(iter(values), None),
-        confidence=min(finding.confidence for finding in known),
-        citations=tuple(citation for finding in known for citation in finding.citations),
-        expired=tuple(stretch for finding in findings for stretch in finding.expired),
+        confidence=min(result.confidence for result in known),
+        citations=tuple(citation for result in known for citation in result.citations),
+        expired=tuple(stretch for result in results for stretch in result.expired),
     )
 
 

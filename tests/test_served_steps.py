@@ -160,4 +160,4 @@ async def test_answers(studio, method):
     await studio.put(Scene, 0, 8, key_frames=(), known_at=START)
     finding = await studio.ask(method, "Where is the key?")
     assert finding.text and (finding.citations or not finding.known)
-    assert bool(studio.inquiry.usage.degraded) == (studio.served.outcome() == "stand-in")
+    assert bool(studio.context.usage.degraded) == (studio.served.outcome() == "stand-in")

@@ -26,10 +26,10 @@ MAX_HELP_SECONDS, MAX_RECORDING_SECONDS = 0.5, 3
 
 def start(folder, url, until_ready):
     """Seconds from the command to each step. Each start finds the memory of the one before."""
-    shelf, began, steps = folder / "data/clips/door", time.time(), {}
-    earlier = set(shelf.glob("*.ts"))
+    segment_index, began, steps = folder / "data/clips/door", time.time(), {}
+    earlier = set(segment_index.glob("*.ts"))
     with daemon_in(folder, streams={"door": {"url": url}}) as daemon:
-        while not (new := [path for path in shelf.glob("*.ts") if path not in earlier]):
+        while not (new := [path for path in segment_index.glob("*.ts") if path not in earlier]):
             if daemon.process.poll() is not None:
                 raise SystemExit(daemon.log.read_text())
             time.sleep(0.02)

@@ -86,8 +86,10 @@ async def pin_clip(alert: Alert, resources: Resources) -> None:
     if alert.phase != "start" or not (alert.evidence and alert.evidence[0].clip):
         return
     stream, start, end = clip_of(alert.evidence[0].clip)
-    if shelf := resources.footage.shelves().get(stream):
+    if segment_index := resources.footage.segment_indexes().get(stream):
         try:
-            await asyncio.to_thread(shelf.repin, lambda pins: replace(pins, alerts=pins.alerts | [(start, end)]))
+            await asyncio.to_thread(
+                segment_index.repin, lambda pins: replace(pins, alerts=pins.alerts | [(start, end)])
+            )
         except OSError as error:
             log.error("an alert's video is pinned only until a restart", watch=alert.watch, cause=error.strerror)

@@ -33,7 +33,7 @@ from framelore.daemon.http.routes.watches import watch_routes
 from framelore.daemon.http.routes.whip import WhipCors, whip_routes
 from framelore.daemon.http.scrape import render_metrics
 from framelore.daemon.http.websocket import Conversation
-from framelore.daemon.maintenance import upkeep_warning
+from framelore.daemon.maintenance import maintenance_warning
 from framelore.daemon.mcp.endpoint import McpEndpoint
 from framelore.daemon.page.routes import page_routes
 from framelore.daemon.replay.replay import Failure, reports
@@ -94,7 +94,7 @@ def build_app(service: Service, key: str) -> FastAPI:
     async def ready() -> Readiness:
         if service.not_ready:
             raise HTTPException(503, service.not_ready)
-        return Readiness(warning=await upkeep_warning(service))
+        return Readiness(warning=await maintenance_warning(service))
 
     @app.get("/metrics", response_class=Response, responses={200: content_of("text/plain")})
     async def metrics() -> Response:

@@ -182,7 +182,7 @@ class MqttBridge:
                 if kind == "watches":
                     await self._service.watches.switch(name, on)
                 else:
-                    await self._service.roster.pause(name, not on)
+                    await self._service.registry.pause(name, not on)
             except FrameloreError as error:
                 log.warning("an MQTT command was refused", topic=message.topic.value[:200], cause=str(error))
 

@@ -45,7 +45,7 @@ MAX_FOLLOWED, FOLLOWED_SECONDS = 16, 30
 
 def live_place(footage: Footage, stream: str, seen_to: float | None) -> tuple[Segment, float] | None:
     """The time to show, given how far the senses have got, and the segment that holds its picture."""
-    if not (newest := footage.shelf(stream).between(inf, inf)):
+    if not (newest := footage.segment_index(stream).between(inf, inf)):
         return None
     end = newest[-1].end
     time = min(end, max((seen_to or end) - BEHIND_SIGHT_SECONDS, end - MAX_DELAY_SECONDS))
@@ -131,7 +131,7 @@ def view_routes(service: Service) -> APIRouter:
     async def last_frame(name: str, at: float) -> Frame | None:
         if frame := await footage.frame(name, at):
             return frame
-        segments = footage.shelf(name).between(at, at) if name in service.live else []
+        segments = footage.segment_index(name).between(at, at) if name in service.live else []
         return await footage.frame(name, min(at, segments[-1].end)) if segments else None
 
     async def kept_picture(name: str, at: float) -> tuple[float, bytes | None]:

@@ -62,5 +62,5 @@ class TrailingPipeline(Pipeline):
     async def _work(self) -> None:
         while self._waiting:
             step = self._waiting[0]
-            await (super().store(step) if isinstance(step, list) else self.chronicle.advance(step))
+            await (super().store(step) if isinstance(step, list) else self.memory_builder.advance(step))
             self._waiting.popleft()

@@ -185,18 +185,18 @@ class Replay:
             yield notice
         if file.frame_rate != recording.frame_rate and not recording.complete:
             file = await asyncio.to_thread(probe, file.path, recording.frame_rate)
-        playthrough = RecordingRunner(self._service, file, recording, self._request.speed)
+        runner = RecordingRunner(self._service, file, recording, self._request.speed)
         if not recording.complete:
-            async with aclosing(playthrough.run(await self._barriers(recording))) as steps:
+            async with aclosing(runner.run(await self._barriers(recording))) as steps:
                 async for step in steps:
                     if isinstance(step, Question):
                         self._waiting.remove(step)
                         yield await self._ask(step)
                     else:
                         yield Progress(file=str(file.path), seconds=step, total=file.duration)
-            await self._keep(replace(recording, end=playthrough.end, complete=True))
+            await self._keep(replace(recording, end=runner.end, complete=True))
             yield Progress(file=str(file.path), seconds=file.duration, total=file.duration)
-        await playthrough.discard_notes()
+        await runner.discard_notes()
 
     async def _place(self, clip: Clip) -> tuple[Recording, list[ReplayNotice]]:
         path = clip.file.path

@@ -107,7 +107,7 @@ class RecordingRunner:
         except InputError:
             await pipeline.perception.finish()
             await pipeline.drain()
-            await pipeline.chronicle.finish(reached)
+            await pipeline.memory_builder.finish(reached)
             raise
         except (asyncio.CancelledError, GeneratorExit):
             await pipeline.cut_short()
@@ -117,8 +117,8 @@ class RecordingRunner:
         await pipeline.drain()
         # Forgetting cuts records into pieces with ids of their own, which are not stale.
         if self._stale and self._recording.stream not in self._forgetter.blanks:
-            await pipeline.chronicle.observe(list(self._stale.values()))
-        await pipeline.chronicle.finish(self.end)
+            await pipeline.memory_builder.observe(list(self._stale.values()))
+        await pipeline.memory_builder.finish(self.end)
 
     async def _take_stock(self) -> float:
         """Note what an interrupted replay left, and return how far it came.

@@ -68,11 +68,13 @@ async def head_start(settings: Settings, clock: Callable[[], float]) -> AsyncIte
 
     def prepare() -> list[str]:
         start.lock.enter_context(claim(settings.data))
-        roster = StreamRegistry(start.settings, Metrics(), clock)
+        registry = StreamRegistry(start.settings, Metrics(), clock)
         start.footage = Footage(settings.data / "clips", lambda name: start.settings.stream(name), clock)
         # Video that is dated ahead is first moved back, which needs the memory.
-        ahead = any(shelf.end > clock() + JUMP_SECONDS for shelf in start.footage.shelves().values())
-        return [] if ahead else [name for name in roster.names() if not roster.is_paused(name)]
+        ahead = any(
+            segment_index.end > clock() + JUMP_SECONDS for segment_index in start.footage.segment_indexes().values()
+        )
+        return [] if ahead else [name for name in registry.names() if not registry.is_paused(name)]
 
     async with AsyncExitStack() as stack:
         stack.enter_context(start.lock)

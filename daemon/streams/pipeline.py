@@ -35,11 +35,11 @@ class Pipeline:
         resources: Resources,
         live: bool,
         on_stored: Callable[[list[Record]], Awaitable[None]] | None = None,
-        keeper: KeyFrameStage | None = None,
+        key_frame_stage: KeyFrameStage | None = None,
     ) -> None:
         self._on_stored = on_stored
         models = resources.models if live else Models(_Insisting(resources.models.workers))
-        self.chronicle = MemoryBuilder(
+        self.memory_builder = MemoryBuilder(
             stream,
             resources.settings,
             resources.store,
@@ -50,11 +50,11 @@ class Pipeline:
         tracking = models.on_behalf_of(stream, Priority.TRACKING)
         recall = partial(left_open, resources.store, stream)
         self.perception = Perception(
-            stream, resources.settings.stream(stream), tracking, self.store, live, recall, keeper
+            stream, resources.settings.stream(stream), tracking, self.store, live, recall, key_frame_stage
         )
 
     async def store(self, records: list[Record]) -> None:
         if records:
-            await self.chronicle.observe(records)
+            await self.memory_builder.observe(records)
             if self._on_stored:
                 await self._on_stored(records)

@@ -58,10 +58,10 @@ class StreamRunner:
         settings, dropped = resources.settings.stream(stream), partial(metrics.dropped.labels, stream)
         caption_turn = partial(load.caption_turn, stream, lambda: self._is_overdue(self._cadence.built))
         models = Models(StreamPriority(resources.models.workers, RANKS[settings.priority], caption_turn))
-        self._keeper = DeferredStage(
+        self._key_frame_stage = DeferredStage(
             stream, settings, models, self._read_back, self._give_way, dropped("key_frames").inc
         )
-        self._pipeline = Pipeline(stream, replace(resources, models=models), True, self._stored, self._keeper)
+        self._pipeline = Pipeline(stream, replace(resources, models=models), True, self._stored, self._key_frame_stage)
         self._channels = self._pipeline.perception.channels
         self._backlogs = {sense: Backlog(sense, dropped(sense).inc, load.room, clock) for sense in self._channels}
         self._senses: set[Sense] = set()
@@ -70,7 +70,7 @@ class StreamRunner:
         self._catching_up: dict[Sense, asyncio.Task[None]] = {}
         self._in_hand: dict[Sense, float] = {}
         """From when the item that each sense works on may yet bring a record."""
-        self._shelf = resources.footage.shelf(stream)
+        self._segment_index = resources.footage.segment_index(stream)
         self._undecoded = 0.0
         """Seconds by which the recording was ahead of the latest media."""
         self._passage = (inf, -inf)
@@ -85,7 +85,7 @@ class StreamRunner:
 
     def put(self, media: Media) -> None:
         self.newest, self._newest_came = max(self.newest, media.time), self._clock()
-        self._undecoded = self._shelf.end - self.newest
+        self._undecoded = self._segment_index.end - self.newest
         self._cadence.begin(media.time)
         self._faded.pop(sense_of(media), None)
         if backlog := self._backlogs.get(sense_of(media)):
@@ -118,7 +118,7 @@ class StreamRunner:
     def lags(self) -> dict[str, float]:
         lags: dict[str, float] = {sense: backlog.lag() for sense, backlog in self._backlogs.items()}
         return lags | {
-            "key_frames": max(0, self.newest - self._keeper.settled),
+            "key_frames": max(0, self.newest - self._key_frame_stage.settled),
             "memory": self._cadence.lag(self.newest),
         }
 
@@ -135,7 +135,7 @@ class StreamRunner:
         spoken, spoken_until = max(self._passage[0], self._transcribed), self._passage[1]
         stretches: dict[Analysis, tuple[float, float]] = {
             "tracking": (seen, end),
-            "key_frames": (min(seen, self._keeper.settled), end),
+            "key_frames": (min(seen, self._key_frame_stage.settled), end),
             "hearing": (min(heard, spoken), spoken_until if heard == inf else end),
         }
         return [Waiting(self._stream, stage, start, end) for stage, (start, end) in stretches.items() if start < end]
@@ -147,7 +147,7 @@ class StreamRunner:
         return self._catching_up[sense]
 
     async def run(self, receive: Coroutine[Any, Any, None], stopping: asyncio.Event) -> None:
-        """`receive` feeds this intake, until it returns or `stopping` is set."""
+        """`receive` feeds this runner, until it returns or `stopping` is set."""
         try:
             with self._load.carrying(self._stream, self._backlogs):
                 await self._run(receive, stopping)
@@ -158,7 +158,7 @@ class StreamRunner:
     async def _run(self, receive: Coroutine[Any, Any, None], stopping: asyncio.Event) -> None:
         async with asyncio.TaskGroup() as group:
             senses = [group.create_task(self._perceive(sense)) for sense in self._backlogs]
-            keeping = group.create_task(self._keeper.run(self._pipeline.store))
+            keeping = group.create_task(self._key_frame_stage.run(self._pipeline.store))
             remembering = group.create_task(self._remember(senses, keeping))
             spans = await self._resources.store.spans()
             self._senses |= {sense for stream, sense in spans if stream == self._stream}
@@ -176,7 +176,7 @@ class StreamRunner:
                 for backlog in self._backlogs.values():
                     backlog.shed_all()
                 await asyncio.wait(senses, timeout=LAST_CALL_SECONDS)
-            self._keeper.close()
+            self._key_frame_stage.close()
             # Memory is built from what is stored, so the next start takes up what is cut short here.
             await asyncio.wait([keeping, remembering], timeout=DRAIN_SECONDS)
             for task in (*senses, keeping, remembering):
@@ -236,14 +236,14 @@ class StreamRunner:
     async def _remember(self, senses: list[asyncio.Task[None]], keeping: asyncio.Task[None]) -> None:
         while senses and (await asyncio.wait(senses, timeout=ADVANCE_EVERY_SECONDS))[1]:
             put_off = self._load.puts_off("captions")
-            if until := self._cadence.due(self._source_now(), self._reached(), self._keeper.settled, put_off):
+            if until := self._cadence.due(self._source_now(), self._reached(), self._key_frame_stage.settled, put_off):
                 # Captions and scenes read who is in view.
                 await asyncio.wait([self.catch_up("sight", flowing=True)], timeout=ADVANCE_EVERY_SECONDS)
-                await self._pipeline.chronicle.advance(self._pipeline.perception.settled(until))
+                await self._pipeline.memory_builder.advance(self._pipeline.perception.settled(until))
                 self._cadence.stepped(self._source_now(), until)
                 await self._on_advanced()
-        self._keeper.close()
+        self._key_frame_stage.close()
         await asyncio.wait([keeping])
         if self.newest:
-            await self._pipeline.chronicle.finish(self.newest)
+            await self._pipeline.memory_builder.finish(self.newest)
             await self._on_advanced()

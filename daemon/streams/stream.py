@@ -48,7 +48,7 @@ class LiveStream:
         self._find = guarded(find, resources.settings)
         self._load = load
         self._early = early
-        self._announcer = EventPublisher(name, resources, events, metrics, clock())
+        self._publisher = EventPublisher(name, resources, events, metrics, clock())
         self._stopping = asyncio.Event()
         self._ordered = asyncio.Event()
         """A user has stopped, paused, resumed or woken the stream."""
@@ -56,28 +56,28 @@ class LiveStream:
         self._resumed_at = 0.0
         self._woken = False
         self._playing: asyncio.Task[None] | None = None
-        self._intake = self._new_intake()
+        self._runner = self._new_runner()
         self._outages = metrics.outages.labels(name)
 
     @property
     def present(self) -> dict[str, int]:
-        return self._announcer.present
+        return self._publisher.present
 
     def now(self) -> float | None:
         """How far its senses have got, on its own time line. None before its first media."""
-        return self._intake.now(flowing=self.state == "live")
+        return self._runner.now(flowing=self.state == "live")
 
     def lags(self) -> dict[str, float]:
-        return self._intake.lags()
+        return self._runner.lags()
 
     def waiting(self) -> list[Waiting]:
-        return self._intake.waiting(flowing=self.state == "live")
+        return self._runner.waiting(flowing=self.state == "live")
 
     def shedding(self) -> list[SheddableWork]:
         return self._load.shedding(self.name) if self.state == "live" else []
 
     def catch_up(self, sense: Sense) -> asyncio.Task[None]:
-        return self._intake.catch_up(sense, flowing=self.state not in ("down", "paused"))
+        return self._runner.catch_up(sense, flowing=self.state not in ("down", "paused"))
 
     def stop(self) -> None:
         self._stopping.set()
@@ -107,11 +107,11 @@ class LiveStream:
 
     async def run(self) -> None:
         """Run until `stop` is called. No fault gets out, so that other streams go on."""
-        self._announcer.state(self.state, self._clock())
+        self._publisher.state(self.state, self._clock())
         while not self._stopping.is_set():
             rest: float | None = RESTART_AFTER_SECONDS
             try:
-                await self._intake.run(self._receive(), self._stopping)
+                await self._runner.run(self._receive(), self._stopping)
                 rest = None
             except* FrameloreError as faults:
                 self._enter("down", first_cause(faults))
@@ -122,16 +122,16 @@ class LiveStream:
                 self._enter("ended")
             if rest or not self._woken:
                 await self._await_order(rest)
-            self._intake = self._new_intake()
+            self._runner = self._new_runner()
         await self._let_early_go()
         self._enter("ended")
 
-    def _new_intake(self) -> StreamRunner:
-        told = (self._observed, self._announcer.episodes)
+    def _new_runner(self) -> StreamRunner:
+        told = (self._observed, self._publisher.episodes)
         return StreamRunner(self.name, self._resources, self._load, self._metrics, self._clock, *told)
 
     async def _observed(self, records: list[Record]) -> None:
-        await self._announcer.observed(records)
+        await self._publisher.observed(records)
         stored, self.stored = self.stored, asyncio.Event()
         stored.set()
 
@@ -151,10 +151,10 @@ class LiveStream:
 
     async def _sit_out(self, since: float) -> None:
         await self._let_early_go()
-        self._intake.miss("paused", since)
+        self._runner.miss("paused", since)
         while self._paused_since is not None and not self._stopping.is_set():
             await self._await_order(GAP_STEP_SECONDS)
-            self._intake.miss("paused", self._clock())
+            self._runner.miss("paused", self._clock())
 
     async def _play(self) -> None:
         try:
@@ -168,7 +168,7 @@ class LiveStream:
         resources = self._resources
         extent = (await resources.store.extents()).get(self.name)
         # A broadcast runs behind the clock, and what went on air during a pause must stay out too.
-        not_before = max(extent.end if extent else 0, self._intake.newest, self._resumed_at)
+        not_before = max(extent.end if extent else 0, self._runner.newest, self._resumed_at)
         if self._early and self._early.began >= not_before:
             return self._early.play(self._outages.inc)
         await self._let_early_go()
@@ -181,23 +181,23 @@ class LiveStream:
             await early.aclose()
 
     def _take(self, item: News) -> None:
-        intake = self._intake
+        runner = self._runner
         match item:
             case Connected():
                 self._woken = False
-                intake.expect(item.senses, item.time)
+                runner.expect(item.senses, item.time)
                 self._enter("live")
             case Lost():
-                intake.miss("offline", item.time)
+                runner.miss("offline", item.time)
                 self._enter("down", item.reason)
             case Faded():
                 log.warning(f"no {'picture' if item.sense == 'sight' else 'sound'} is coming", stream=self.name)
                 self._outages.inc()
-                intake.fade(item.sense, item.time)
+                runner.fade(item.sense, item.time)
             case Shed():
-                intake.shed(item)
+                runner.shed(item)
             case _:
-                intake.put(item)
+                runner.put(item)
 
     async def _await_order(self, seconds: float | None) -> None:
         self._ordered.clear()
@@ -217,4 +217,4 @@ class LiveStream:
                 self._outages.inc()
             else:
                 log.info(f"stream {state}", stream=self.name)
-            self._announcer.state(self.state, self._clock())
+            self._publisher.state(self.state, self._clock())

@@ -61,7 +61,7 @@ class Uploads:
     async def receive(self, name: str, stated_bytes: int, chunks: AsyncIterator[bytes]) -> Upload:
         """Nothing is kept unless the whole of a recording has come."""
         require_name(name)
-        taken = {*await self.rows(), *await self._service.resources.store.extents(), *self._service.roster.names()}
+        taken = {*await self.rows(), *await self._service.resources.store.extents(), *self._service.registry.names()}
         # Some file systems take two such names for one.
         if name.lower() in {one.lower() for one in (*taken, *self._known)}:
             raise Conflict(f"There is already a stream named {name}. Give another name.")

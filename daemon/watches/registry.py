@@ -29,7 +29,7 @@ log = structlog.get_logger()
 FILE_NAME = "watches.json"
 MAX_WATCHES = 500
 MUSTER_EVERY_SECONDS = 0.5
-"""How soon a stream that is added or resumed has its sentries. They look back to its start, so they miss nothing."""
+"""How soon a stream that is added or resumed has its watch tasks. They look back to its start, so they miss nothing."""
 UNDERSTAND_AGAIN_SECONDS = 30
 """For a watch that can't be understood: its stream, zone, name or state may be there by then."""
 KINDS = ("when", "exact", "ask")
@@ -64,7 +64,7 @@ class Watches:
         self._kept = kept = JsonState(service.resources.settings.data / FILE_NAME, StoredWatches)
         self._defined = service.resources.settings.watches
         self._watches = {name: _Watch(one, service.clock()) for name, one in (kept.value.added | self._defined).items()}
-        self._patrol = WatchSupervisor(service, kept)
+        self._supervisor = WatchSupervisor(service, kept)
         self._changing = asyncio.Lock()
         self._reading = asyncio.Lock()
         self._running = False
@@ -73,7 +73,7 @@ class Watches:
         """Before any stream stores anything. Recording `began` earlier than the watches were read."""
         for watch in self._watches.values():
             watch.since = began
-        await self._patrol.begin(began)
+        await self._supervisor.begin(began)
 
     def rows(self) -> list[WatchRow]:
         return [self.row(name) for name in sorted(self._watches)]
@@ -92,7 +92,7 @@ class Watches:
             name=name,
             understood=understood,
             error=watch.error,
-            active=self._patrol.active(name),
+            active=self._supervisor.active(name),
             scheduled=settings.ask is not None,
             added=name not in self._defined,
         )
@@ -158,7 +158,7 @@ class Watches:
     async def suspended(self) -> AsyncIterator[None]:
         """No watch is checked or told meanwhile. Afterwards each goes on from its place, as after a restart."""
         async with self._changing:
-            await self._patrol.stop()
+            await self._supervisor.stop()
             yield
             self.reconsider()
 
@@ -176,7 +176,7 @@ class Watches:
         """While suspended."""
         for watch in self._watches.values():
             watch.since, watch.read_at = fix(watch.since), fix(watch.read_at)
-        await self._patrol.redate(fix)
+        await self._supervisor.redate(fix)
 
     async def run(self) -> None:
         """Until it is cancelled. What is open then stays open, for the next start."""
@@ -190,7 +190,7 @@ class Watches:
         finally:
             self._running = False
             async with self._changing:
-                await self._patrol.stop()
+                await self._supervisor.stop()
 
     async def _read(self, name: str, watch: _Watch) -> None:
         watch.read_at = inf
@@ -223,7 +223,7 @@ class Watches:
     async def _muster(self) -> None:
         if self._running:
             kept = {name: one for name, one in self._watches.items() if self._is_on(name) and not one.is_refused}
-            await self._patrol.muster(
+            await self._supervisor.muster(
                 {name: ActiveWatch(one.settings, one.meaning, one.since) for name, one in kept.items()}
             )
 

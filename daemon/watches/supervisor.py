@@ -1,4 +1,4 @@
-"""Keeps a sentry wherever a watch needs one, and ends what no sentry will."""
+"""Keeps a watch task wherever a watch needs one, and ends what no watch task will."""
 
 import asyncio
 import sqlite3
@@ -74,7 +74,7 @@ class WatchSupervisor:
         self._service = service
         self._kept = kept
         self._duties: Mapping[str, ActiveWatch] = {}
-        self._sentries: dict[TaskKey, WatchTask] = {}
+        self._watch_tasks: dict[TaskKey, WatchTask] = {}
         self._askers: dict[str, asyncio.Task[None]] = {}
         self._finished: set[TaskKey] = set()
         """The stream has ended, and all of it has been checked."""
@@ -86,7 +86,9 @@ class WatchSupervisor:
         self._faults: dict[str, str] = {}
 
     def active(self, name: str) -> list[str]:
-        return sorted(stream for (own, stream), one in self._sentries.items() if own == name and one.lookout.active)
+        return sorted(
+            stream for (own, stream), one in self._watch_tasks.items() if own == name and one.evaluator.active
+        )
 
     async def begin(self, began: float) -> None:
         self._mustered, self._stored = began, await self._extents()
@@ -101,17 +103,17 @@ class WatchSupervisor:
         self._finished = {post for post in self._finished if post[0] not in changed and states.get(post[1]) == "ended"}
         for name in changed:
             await self._stop_asking(name)
-        for (name, stream), sentry in list(self._sentries.items()):
-            if name in changed or stream not in self._watched or not sentry.alive:
+        for (name, stream), watch_task in list(self._watch_tasks.items()):
+            if name in changed or stream not in self._watched or not watch_task.alive:
                 if name not in changed and states.get(stream) == "ended":
                     self._finished.add((name, stream))
                 with self._logging(name):
-                    await self._sentries.pop((name, stream)).stand_down(ending=True)
+                    await self._watch_tasks.pop((name, stream)).stand_down(ending=True)
                 if stream not in states:
                     self._service.metrics.forget("stream", stream)
         for key, place in self._kept.value.places.items():
             name, _, stream = key.partition("/")
-            if (name, stream) not in self._sentries and name not in self._askers:
+            if (name, stream) not in self._watch_tasks and name not in self._askers:
                 with self._logging(name):
                     await self._tidy(name, stream, place, name in changed)
         for name, duty in duties.items():
@@ -122,10 +124,10 @@ class WatchSupervisor:
         """What is open stays open, for the next start."""
         for name in list(self._askers):
             await self._stop_asking(name)
-        while self._sentries:
-            (name, _), sentry = self._sentries.popitem()
+        while self._watch_tasks:
+            (name, _), watch_task = self._watch_tasks.popitem()
             with self._logging(name):
-                await sentry.stand_down(ending=False)
+                await watch_task.stand_down(ending=False)
 
     async def redate(self, fix: Correction) -> None:
         """While stopped."""
@@ -141,7 +143,7 @@ class WatchSupervisor:
         try:
             return await self._service.resources.store.extents()
         except (FrameloreError, OSError, sqlite3.Error):
-            # The sentries log a store that can't be read.
+            # The watch tasks log a store that can't be read.
             return None
 
     def _onset(self, stream: str) -> Onset:
@@ -171,10 +173,10 @@ class WatchSupervisor:
             self._askers[name] = asyncio.create_task(ask_on_schedule(service, name, settings, meaning, since, save))
         elif isinstance(meaning, Condition):
             for stream in self._watched.keys() & (meaning.streams or self._watched):
-                if (name, stream) not in self._sentries and (name, stream) not in self._finished:
+                if (name, stream) not in self._watch_tasks and (name, stream) not in self._finished:
                     memo, save = self._memo(name, stream, duty), partial(self._save, name, stream, settings)
-                    lookout = WatchEvaluator(name, settings, meaning, stream, service.resources, memo)
-                    self._sentries[name, stream] = WatchTask(service, name, stream, lookout, save)
+                    evaluator = WatchEvaluator(name, settings, meaning, stream, service.resources, memo)
+                    self._watch_tasks[name, stream] = WatchTask(service, name, stream, evaluator, save)
 
     def _memo(self, name: str, stream: str, duty: ActiveWatch) -> WatchProgress:
         place = self._kept.value.places.get(f"{name}/{stream}")

@@ -41,21 +41,21 @@ class WatchTask:
         service: "Service",
         watch: str,
         stream: str,
-        lookout: WatchEvaluator,
+        evaluator: WatchEvaluator,
         save: Callable[[WatchProgress], Awaitable[None]],
     ) -> None:
-        self.lookout = lookout
+        self.evaluator = evaluator
         self._service = service
         self._watch = watch
         self._stream = stream
         self._save = save
-        self._saved = lookout.memo
+        self._saved = evaluator.memo
         self._untold: list[Transition] = []
         self._now: float | None = None
         self._last_fault = ""
         self._task = asyncio.create_task(self._run())
         service.metrics.watch_fired.labels(watch, stream)
-        service.metrics.watch_active.labels(watch, stream).set(lookout.active)
+        service.metrics.watch_active.labels(watch, stream).set(evaluator.active)
 
     @property
     def alive(self) -> bool:
@@ -66,7 +66,7 @@ class WatchTask:
         self._task.cancel()
         await asyncio.wait([self._task])
         if ending:
-            self._untold += self.lookout.end(self._now or self._service.clock())
+            self._untold += self.evaluator.end(self._now or self._service.clock())
         await self._tell()
 
     async def _run(self) -> None:
@@ -76,7 +76,7 @@ class WatchTask:
             try:
                 if now := stream.now():
                     self._now = max(now, self._now or now)
-                    self._untold += await self.lookout.check(self._now)
+                    self._untold += await self.evaluator.check(self._now)
                 await self._tell()
                 self._last_fault = ""
             except Exception as error:
@@ -98,8 +98,8 @@ class WatchTask:
             del self._untold[0]
             if turn.phase == "start":
                 metrics.watch_fired.labels(self._watch, self._stream).inc()
-        metrics.watch_active.labels(self._watch, self._stream).set(self.lookout.active)
-        if (memo := self.lookout.memo) != self._saved:
+        metrics.watch_active.labels(self._watch, self._stream).set(self.evaluator.active)
+        if (memo := self.evaluator.memo) != self._saved:
             await self._save(memo)
             self._saved = memo
 

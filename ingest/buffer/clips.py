@@ -121,8 +121,8 @@ class _Clip:
         encoder = PictureEncoder(self._output)
         packets = (
             packet
-            for time, frame, viewfinder in self._from_the_start(self._shots(parts, settings))
-            for packet in encoder.encode(time, viewfinder.show(frame))
+            for time, frame, transform in self._from_the_start(self._shots(parts, settings))
+            for packet in encoder.encode(time, transform.show(frame))
         )
         # Each picture lasts until the next, and the last one to the end.
         for packet, following in itertools.pairwise(itertools.chain(packets, [None])):
@@ -162,9 +162,9 @@ class _Clip:
         for part in parts:
             video = part.tracks.video
             assert video is not None
-            viewfinder = FrameTransform(pixel_aspect(video), MAX_SIDE, settings.masks)
+            transform = FrameTransform(pixel_aspect(video), MAX_SIDE, settings.masks)
             for time, frame in self._decode(part, video, Decoder[av.VideoFrame](video, part.offset), self._start):
-                yield time - self._start, frame, viewfinder
+                yield time - self._start, frame, transform
 
     @staticmethod
     def _from_the_start(

@@ -78,9 +78,11 @@ class Footage:
         self._clock = clock
         self.stopped = False
         """While set, nothing is recorded: the disk is nearly full."""
-        self._shelves = {path.name: self._new_shelf(path.name) for path in folder.glob("*") if path.is_dir()}
-        for shelf in self._shelves.values():
-            shelf.load()
+        self._segment_indexes = {
+            path.name: self._new_segment_index(path.name) for path in folder.glob("*") if path.is_dir()
+        }
+        for segment_index in self._segment_indexes.values():
+            segment_index.load()
         self._replayed: dict[str, list[_Replayed]] = {}
         self.hidden: dict[str, IntervalSet] = {}
         """By stream, what is not served though a replayed file still holds it."""
@@ -88,48 +90,52 @@ class Footage:
         self._frame_readers = ThreadPoolExecutor(2, "frames")
         self._clip_maker = ThreadPoolExecutor(1, "clips")
 
-    def shelf(self, stream: str) -> SegmentIndex:
+    def segment_index(self, stream: str) -> SegmentIndex:
         """Where a live stream records."""
-        return self._shelves.setdefault(stream, self._new_shelf(stream))
+        return self._segment_indexes.setdefault(stream, self._new_segment_index(stream))
 
-    def shelves(self) -> dict[str, SegmentIndex]:
-        return dict(self._shelves)
+    def segment_indexes(self) -> dict[str, SegmentIndex]:
+        return dict(self._segment_indexes)
 
     def shed(self, wanted_bytes: float, worth: EvictionRank, before: float) -> int:
         """Delete the oldest video of that worth among all streams, and return its bytes. It blocks."""
-        shelves, freed = list(self._shelves.values()), 0
-        heads = [(head.start, place) for place, shelf in enumerate(shelves) if (head := shelf.oldest(worth))]
+        segment_indexes, freed = list(self._segment_indexes.values()), 0
+        heads = [
+            (head.start, place)
+            for place, segment_index in enumerate(segment_indexes)
+            if (head := segment_index.oldest(worth))
+        ]
         heapq.heapify(heads)
         while heads and freed < wanted_bytes:
             place = heapq.heappop(heads)[1]
-            if (head := shelves[place].oldest(worth)) and head.end < before:
-                shelves[place].give_up(head)
+            if (head := segment_indexes[place].oldest(worth)) and head.end < before:
+                segment_indexes[place].give_up(head)
                 freed += head.size
-                if head := shelves[place].oldest(worth):
+                if head := segment_indexes[place].oldest(worth):
                     heapq.heappush(heads, (head.start, place))
         return freed
 
     def erase(self, stream: str, stretches: IntervalSet) -> None:
         """Delete each segment that holds any of these, pinned or not. It blocks."""
-        if shelf := self._shelves.get(stream):
-            newest = shelf.end
-            for segment in shelf.overlapping(stretches):
+        if segment_index := self._segment_indexes.get(stream):
+            newest = segment_index.end
+            for segment in segment_index.overlapping(stretches):
                 # Unlike in trimming, a file that stays must be heard of.
                 segment.path.unlink(missing_ok=True)
-                shelf.delete(segment)
+                segment_index.delete(segment)
             # An alert's pin reaches past the present, and would outlive the alert.
             onward = IntervalSet((start, inf if end >= newest else end) for start, end in stretches)
-            shelf.repin(lambda pins: Pins(pins.alerts - onward, pins.users - stretches))
+            segment_index.repin(lambda pins: Pins(pins.alerts - onward, pins.users - stretches))
 
     def remove(self, stream: str) -> None:
         """Of a stream that is not running. A replayed file is left where it is. It blocks."""
         self._replayed.pop(stream, None)
-        if (shelf := self._shelves.pop(stream, None)) and shelf.folder.exists():
-            shutil.rmtree(shelf.folder)
+        if (segment_index := self._segment_indexes.pop(stream, None)) and segment_index.folder.exists():
+            shutil.rmtree(segment_index.folder)
 
     def trim(self, stream: str) -> None:
         """Hold a stream to its bytes. It blocks."""
-        self.shelf(stream).trim(self._settings(stream).clips.max_bytes)
+        self.segment_index(stream).trim(self._settings(stream).clips.max_bytes)
 
     def add_recording(self, recording: Recording) -> None:
         """It replaces the stream's recording of the same start."""
@@ -184,9 +190,9 @@ class Footage:
 
     def size(self) -> int:
         """Bytes in segments. Replayed files are the user's own."""
-        return sum(shelf.size for shelf in list(self._shelves.values()))
+        return sum(segment_index.size for segment_index in list(self._segment_indexes.values()))
 
-    def _new_shelf(self, stream: str) -> SegmentIndex:
+    def _new_segment_index(self, stream: str) -> SegmentIndex:
         return SegmentIndex(self._folder / stream, lambda: self.stopped)
 
     def _frames(self, stream: str, times: list[float]) -> list[Frame]:
@@ -222,15 +228,15 @@ class Footage:
             return None
 
     def _trim_all(self) -> None:
-        for stream in list(self._shelves):
+        for stream in list(self._segment_indexes):
             self.trim(stream)
 
     def _refresh(self) -> None:
         for files in list(self._replayed.values()):
             for file in files:
                 file.check()
-        for shelf in list(self._shelves.values()):
-            shelf.drop_spent_pins(self._clock())
+        for segment_index in list(self._segment_indexes.values()):
+            segment_index.drop_spent_pins(self._clock())
 
     def _unhidden(self, stream: str, start: float, end: float) -> TimeRange | None:
         """The longest part of that stretch that is clear of what is hidden, by more than a frame."""
@@ -260,8 +266,8 @@ class Footage:
         ]
 
     def segments(self, stream: str, start: float, end: float) -> list[Segment]:
-        shelf = self._shelves.get(stream)
+        segment_index = self._segment_indexes.get(stream)
         # A segment's start is rounded, and may lie just after its first frame.
-        segments = shelf.between(start + TIME_ROUNDING, end + TIME_ROUNDING) if shelf else []
+        segments = segment_index.between(start + TIME_ROUNDING, end + TIME_ROUNDING) if segment_index else []
         # A camera's newest frame is always a little behind the clock.
         return [held for held in segments if start <= held.end + (GAP_SECONDS if held.growing else LAST_FRAME_SECONDS)]

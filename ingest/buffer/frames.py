@@ -26,7 +26,7 @@ def read_frames(piece: Piece, times: Sequence[float], settings: StreamSettings) 
         if video is None:
             return frames
         reel = _Reel(piece, container, video)
-        viewfinder = FrameTransform(pixel_aspect(video), settings.max_side, settings.masks)
+        transform = FrameTransform(pixel_aspect(video), settings.max_side, settings.masks)
         last: Frame | None = None
         for time in sorted(times):
             if found := reel.wind_to(time):
@@ -34,7 +34,7 @@ def read_frames(piece: Piece, times: Sequence[float], settings: StreamSettings) 
                 # A file may hold one picture for long. A camera that does so has stopped sending.
                 if isinstance(piece, Segment) and time - shown > GAP_SECONDS:
                     continue
-                image = last.image if last and last.time == shown else viewfinder.show(frame)
+                image = last.image if last and last.time == shown else transform.show(frame)
                 last = Frame(shown, image)
                 frames[time] = Frame(min(max(shown, piece.start), time), image)
     return frames

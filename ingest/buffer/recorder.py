@@ -53,7 +53,7 @@ class Recorder:
 
     def __init__(
         self,
-        shelf: SegmentIndex,
+        segment_index: SegmentIndex,
         tracks: Tracks,
         on_closed: Callable[[], None],
         turned: bool = False,
@@ -63,14 +63,14 @@ class Recorder:
 
         `borrows_sound` makes room for sound from another connection.
         """
-        self._shelf = shelf
+        self._segment_index = segment_index
         self._tracks = tracks
         self._on_closed = on_closed
         # Encoders outlive segments, so that the sound has no break at a border.
         self._encoders = av.open(os.devnull, "w", format="null")
         video, audio = tracks.video, tracks.audio
         self.copies_picture = video is not None and video.codec_context.name in KEPT_VIDEO and not turned
-        self._viewfinder = FrameTransform(pixel_aspect(video) if video else 1, MAX_SIDE)
+        self._transform = FrameTransform(pixel_aspect(video) if video else 1, MAX_SIDE)
         self._picture_encoder = PictureEncoder(av.open(os.devnull, "w", format="null"))
         self._sound_encoder: SoundEncoder | None = None
         codec = audio.codec_context if audio else None
@@ -93,7 +93,7 @@ class Recorder:
         if time - self._picture_until < CONVERTED_FRAME_GAP:
             return
         self._picture_until = time
-        for packet in self._picture_encoder.encode(time, self._viewfinder.show(frame)):
+        for packet in self._picture_encoder.encode(time, self._transform.show(frame)):
             self._write("sight", packet)
 
     def add_sound(self, packet: av.Packet, frames: list[tuple[float, av.AudioFrame]]) -> None:
@@ -141,7 +141,7 @@ class Recorder:
                 self._file.write(sense, packet)
 
     def _begin_segment(self, start: float) -> "_SegmentFile":
-        file = _SegmentFile(self._shelf, start)
+        file = _SegmentFile(self._segment_index, start)
         if self._tracks.video:
             file.add_track("sight", self._tracks.video if self.copies_picture else None)
         if self._sound_encoder or self._tracks.audio:
@@ -162,7 +162,9 @@ class Recorder:
         except (OSError, av.FFmpegError) as error:
             if monotonic() - self._warned > WARN_EVERY:
                 self._warned = monotonic()
-                log.warning("the clip buffer is missing packets", folder=str(self._shelf.folder), cause=error.strerror)
+                log.warning(
+                    "the clip buffer is missing packets", folder=str(self._segment_index.folder), cause=error.strerror
+                )
             # A damaged packet is only refused, but a file that has failed once stays failed.
             if isinstance(error, OSError):
                 self.end_segment()
@@ -176,9 +178,9 @@ def _head(packet: av.Packet) -> bytes:
 
 
 class _SegmentFile:
-    def __init__(self, shelf: SegmentIndex, start: float) -> None:
-        self._shelf = shelf
-        self.segment = shelf.begin(start)
+    def __init__(self, segment_index: SegmentIndex, start: float) -> None:
+        self._segment_index = segment_index
+        self.segment = segment_index.begin(start)
         self._container = av.open(f"file:{self.segment.path}", "w", "mpegts", container_options=MUXER_OPTIONS)
         self._streams: dict[Sense, av.stream.Stream] = {}
         self.forms: dict[Sense, object] = {}
@@ -202,7 +204,7 @@ class _SegmentFile:
         has_picture = self.segment.has_picture or sense == "sight"
         end = max(self.segment.end, shown + (seconds(packet.duration, packet) or 0))
         self.segment = replace(self.segment, end=end, size=self.segment.path.stat().st_size, has_picture=has_picture)
-        self._shelf.put(self.segment)
+        self._segment_index.put(self.segment)
 
     def close(self) -> None:
         try:
@@ -210,6 +212,6 @@ class _SegmentFile:
             self.segment = replace(self.segment, size=self.segment.path.stat().st_size)
         finally:
             if self.segment.size:
-                self._shelf.close(self.segment)
+                self._segment_index.close(self.segment)
             else:
                 self.segment.path.unlink(missing_ok=True)

@@ -95,7 +95,7 @@ class SegmentIndex:
         self._rate(self.pins.users | self.pins.alerts, EvictionRank.ACTIVE, IntervalSet.touches)
 
     def begin(self, start: float) -> Segment:
-        """A new segment, which is on the shelf once it has been `put`."""
+        """A new segment, which is in the index once it has been `put`."""
         if self._stopped():
             raise OSError(errno.ENOSPC, "recording has stopped for lack of room")
         self.folder.mkdir(parents=True, exist_ok=True)

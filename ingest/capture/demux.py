@@ -51,7 +51,7 @@ class PictureReader:
         self.trouble: Lasting | None = None
         self._decoder = PictureDecoder(video, hardware=settings.hardware_decoding)
         self._sampler = FrameSampler(pixel_aspect(video), settings)
-        self._skimmer = FrameSkipper(self._decoder, self._sampler)
+        self._skipper = FrameSkipper(self._decoder, self._sampler)
         self._keep = keep
         self._freeze = freeze
         self._last_key: av.VideoFrame | None = None
@@ -66,7 +66,7 @@ class PictureReader:
             time = times_of(packet)[1]
             self._fruitless += min(time - self._fed, MAX_PACKET_SECONDS)
             self._fed = time
-        items = self._take(self._decoder.decode(packet) if self._keep else self._skimmer.decode(packet))
+        items = self._take(self._decoder.decode(packet) if self._keep else self._skipper.decode(packet))
         if packet is None:
             items += self._sampler.finish()
         frozen = self._freeze is not None and self._freeze.frozen
@@ -76,11 +76,11 @@ class PictureReader:
 
     def fade(self, until: float) -> Seen:
         """The packets have stopped."""
-        return self._take(self._skimmer.wake()) + self._tell_faded(until)
+        return self._take(self._skipper.wake()) + self._tell_faded(until)
 
     def shed(self, until: float) -> Seen:
         """The packets after that time were lost, since we did not read them."""
-        frames = [*self._take(self._skimmer.wake()), *self._sampler.finish()]
+        frames = [*self._take(self._skipper.wake()), *self._sampler.finish()]
         self._floor = max(self._floor, until)
         return [*frames, Shed(self._seen, until, "sight", 0)]
 
@@ -95,7 +95,7 @@ class PictureReader:
         for time, frame in frames:
             if self._keep:
                 self._keep(time, frame)
-            # A key frame that the skimmer shows again is no repeat of the camera's.
+            # A key frame that the frame skipper shows again is no repeat of the camera's.
             if self._freeze and frame.key_frame and frame is not self._last_key and self._freeze.wants(time):
                 self._last_key = frame
                 self._freeze.look(time, np.asarray(frame.reformat(format="gray", threads=1).to_ndarray(), np.uint8))

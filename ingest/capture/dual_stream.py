@@ -93,15 +93,15 @@ class DualStream:
                     self._high_error = None
 
     def low_recorder(
-        self, shelf: SegmentIndex, tracks: Tracks, on_closed: Callable[[], None], turned: bool
+        self, segment_index: SegmentIndex, tracks: Tracks, on_closed: Callable[[], None], turned: bool
     ) -> Recorder:
-        return _Turn(self, shelf, tracks, on_closed, turned)
+        return _Turn(self, segment_index, tracks, on_closed, turned)
 
     def high_recorder(
-        self, shelf: SegmentIndex, tracks: Tracks, on_closed: Callable[[], None], turned: bool
+        self, segment_index: SegmentIndex, tracks: Tracks, on_closed: Callable[[], None], turned: bool
     ) -> Recorder:
         with self.lock:
-            self.high = _Turn(self, shelf, tracks, on_closed, turned, borrows_sound=tracks.audio is None)
+            self.high = _Turn(self, segment_index, tracks, on_closed, turned, borrows_sound=tracks.audio is None)
             return self.high
 
     def claim(self, recorder: "_Turn", shows: bool, can_begin: bool) -> bool:
@@ -139,13 +139,13 @@ class _Turn(Recorder):
     def __init__(
         self,
         pair: DualStream,
-        shelf: SegmentIndex,
+        segment_index: SegmentIndex,
         tracks: Tracks,
         on_closed: Callable[[], None],
         turned: bool,
         borrows_sound: bool = False,
     ) -> None:
-        super().__init__(shelf, tracks, on_closed, turned, borrows_sound)
+        super().__init__(segment_index, tracks, on_closed, turned, borrows_sound)
         self._pair = pair
         self._borrows_sound = borrows_sound
 
@@ -164,7 +164,7 @@ class _Turn(Recorder):
 
     def _write(self, sense: Sense, packet: av.Packet) -> None:
         with self._pair.lock:
-            # The shelf is ordered by start, and a segment that began earlier would be hidden by the one before it.
-            can_begin = packet.is_keyframe and times_of(packet)[0] > self._shelf.last_start + SOUND_ROUNDING
+            # The index is ordered by start, and a segment that began earlier would be hidden by the one before it.
+            can_begin = packet.is_keyframe and times_of(packet)[0] > self._segment_index.last_start + SOUND_ROUNDING
             if self._pair.claim(self, sense == "sight", can_begin):
                 super()._write(sense, packet)

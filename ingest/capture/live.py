@@ -42,17 +42,17 @@ async def play_live(
     source, better = await asyncio.to_thread(_find_sources, stream, settings, find)
     loop = asyncio.get_running_loop()
     reader = _Reader()
-    handover = reader.handover
-    not_before = max(not_before, footage.shelf(stream).end)
+    capture_queue = reader.capture_queue
+    not_before = max(not_before, footage.segment_index(stream).end)
     receiver = partial(Receiver, stream, settings)
     if better:
-        pair = DualStream(stream, handover.put, clock, on_record_url_lost)
+        pair = DualStream(stream, capture_queue.put, clock, on_record_url_lost)
         receivers = [
             receiver(source, footage, source.anchor(not_before), pair.put_low, clock, pair.low_recorder),
             receiver(better, footage, better.anchor(not_before), pair.put_high, clock, pair.high_recorder),
         ]
     else:
-        receivers = [receiver(source, footage, source.anchor(not_before), handover.put, clock)]
+        receivers = [receiver(source, footage, source.anchor(not_before), capture_queue.put, clock)]
     threads = ThreadPoolExecutor(1 + len(receivers), f"live-{stream}")
     receiving = [loop.run_in_executor(threads, one.run) for one in receivers]
     receiving[0].add_done_callback(lambda _: reader.expect_no_more())
@@ -77,7 +77,7 @@ class _Reader:
 
     def __init__(self) -> None:
         self._arrived = threading.Event()
-        self.handover = CaptureQueue(self._arrived.set)
+        self.capture_queue = CaptureQueue(self._arrived.set)
         self._ended = self._closed = False
         self._shed_until = -math.inf
 
@@ -86,7 +86,7 @@ class _Reader:
         while not self._closed:
             self._arrived.clear()
             ended = self._ended or self._closed
-            item = self.handover.take()
+            item = self.capture_queue.take()
             if item is None:
                 if ended:
                     break

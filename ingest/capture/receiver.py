@@ -197,8 +197,10 @@ class Receiver:
     def _begin_recording(
         self, connection: Connection, start: float, pace: SampleRateCheck, lag: ReadLag
     ) -> dict[int, PictureReception | SoundReception]:
-        tracks, shelf = connection.tracks, self._footage.shelf(self._stream)
-        recorder = self._make_recorder(shelf, tracks, lambda: self._footage.trim(self._stream), connection.turned)
+        tracks, segment_index = connection.tracks, self._footage.segment_index(self._stream)
+        recorder = self._make_recorder(
+            segment_index, tracks, lambda: self._footage.trim(self._stream), connection.turned
+        )
         self._ending.enter_context(closing(recorder))
         receptions: dict[int, PictureReception | SoundReception] = {}
         if video := tracks.video:

@@ -101,27 +101,27 @@ class ChangeGate:
         self._changed = np.ones(GRID[::-1], bool)
         self._restless = np.zeros(GRID[::-1], np.float32)
 
-    def change(self, glance: Thumbnail) -> Cells | None:
+    def change(self, thumbnail: Thumbnail) -> Cells | None:
         """The changed cells, or None for a still scene."""
         before = self._reference
         if before is None:
             return self._changed
-        self._changed = glance.changed(before)
-        elapsed = glance.time - before.time
+        self._changed = thumbnail.changed(before)
+        elapsed = thumbnail.time - before.time
         follow = np.where(self._changed, 0, 1 - exp(-elapsed / LIGHT_SECONDS)).astype(np.float32)[..., None]
-        self._reference = Thumbnail(glance.time, before.cells + follow * (glance.cells - before.cells))
+        self._reference = Thumbnail(thumbnail.time, before.cells + follow * (thumbnail.cells - before.cells))
         self._restless *= exp(-elapsed / RESTLESS_SECONDS)
         if self._changed.mean() >= LARGE_SHARE:
             return self._changed
         telling = self._changed & (self._restless < RESTLESS_LOOKS)
         return telling if telling.sum() >= MIN_CELLS else None
 
-    def looked(self, glance: Thumbnail, things: Iterable[Box]) -> None:
+    def looked(self, thumbnail: Thumbnail, things: Iterable[Box]) -> None:
         """Note that the detector saw this frame, and where it found things."""
         if self._changed.mean() < LARGE_SHARE:
             in_vain = cv2.dilate(self._changed.astype(np.uint8), np.ones((3, 3), np.uint8)).astype(bool)
             self._restless += in_vain & ~covered(things)
-        self._reference = glance
+        self._reference = thumbnail
 
 
 class CutFinder:
@@ -129,27 +129,27 @@ class CutFinder:
         self._previous: Thumbnail | None = None
         self._recent: deque[float] = deque(maxlen=2)
 
-    def is_cut(self, glance: Thumbnail) -> bool:
+    def is_cut(self, thumbnail: Thumbnail) -> bool:
         """Whether this frame starts a new shot. Give it every frame."""
-        if glance.blank:
+        if thumbnail.blank:
             # Only the next picture tells a new shot from a light that was switched off and on.
             self._recent.clear()
             return False
-        previous, self._previous = self._previous, glance
+        previous, self._previous = self._previous, thumbnail
         if previous is None:
             return False
-        difference = glance.difference(previous)
+        difference = thumbnail.difference(previous)
         amount, usual = float(difference.mean()), max(self._recent, default=0)
         self._recent.append(amount)
         share = (difference > 1).mean()
         return any(share >= least and amount >= jump * usual for least, jump in CUTS) and not _same_view(
-            previous, glance
+            previous, thumbnail
         )
 
 
 def _same_view(before: Thumbnail, after: Thumbnail) -> bool:
     """Whether the middle of one picture is found in the other, as after a jolt of the camera or a change of light."""
-    old, new = (cv2.cvtColor(glance.cells, cv2.COLOR_RGB2GRAY) for glance in (before, after))
+    old, new = (cv2.cvtColor(thumbnail.cells, cv2.COLOR_RGB2GRAY) for thumbnail in (before, after))
     middle = region(old, Box(0.12, 0.12, 0.88, 0.88))
     if old[middle].std() <= 1:
         return False

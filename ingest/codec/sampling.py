@@ -20,7 +20,7 @@ class FrameSampler:
 
     def __init__(self, aspect: float, settings: StreamSettings) -> None:
         self.stillness = StillDetector(aspect, settings.masks)
-        self._viewfinder = FrameTransform(aspect, settings.max_side, settings.masks)
+        self._transform = FrameTransform(aspect, settings.max_side, settings.masks)
         self._fps = settings.fps
         self._first: float | None = None
         self._slot = -1
@@ -41,7 +41,7 @@ class FrameSampler:
         # The last frame before a change says until when things stood as they did.
         before = [] if self.stillness.is_still else self.finish()
         self._taken, self._passed_over = time, None
-        return [*before, Frame(time, self._viewfinder.show(frame))]
+        return [*before, Frame(time, self._transform.show(frame))]
 
     def want_next(self) -> None:
         """Take the next frame of a still scene too: no other may come for a while."""
@@ -52,7 +52,7 @@ class FrameSampler:
     def finish(self) -> list[Frame]:
         """The newest frame, if it was passed over."""
         last, self._passed_over = self._passed_over, None
-        return [Frame(last[0], self._viewfinder.show(last[1]))] if last else []
+        return [Frame(last[0], self._transform.show(last[1]))] if last else []
 
     def goes_before(self, one: float, other: float) -> bool:
         """Whether a frame at the one time takes the slot of a frame at the other."""

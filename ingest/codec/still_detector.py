@@ -45,7 +45,7 @@ class StillDetector:
     """Compares frames with the picture at the last change, so that a slow change adds up."""
 
     def __init__(self, aspect: float, masks: tuple[Polygon, ...]) -> None:
-        self._viewfinder = FrameTransform(aspect, max(GRID))
+        self._transform = FrameTransform(aspect, max(GRID))
         self._masks = masks
         self.changed_at = self._counted_at = self._time = -math.inf
         self._begin(np.zeros((1, 1, 3), np.uint8))
@@ -97,7 +97,7 @@ class StillDetector:
         self._least = max(CONTRAST * brightness, NOISE_LEVELS)
 
     def _thumbnail(self, frame: av.VideoFrame) -> LumaGrid:
-        return np.asarray(cv2.blur(self._viewfinder.show(frame), (2, 2)), np.uint8)
+        return np.asarray(cv2.blur(self._transform.show(frame), (2, 2)), np.uint8)
 
     def _difference(self, one: LumaGrid, other: LumaGrid) -> NDArray[np.uint8]:
         red, green, blue = cv2.split(cv2.absdiff(one, other))

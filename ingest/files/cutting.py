@@ -117,13 +117,13 @@ def _converted(
         video = container.streams[index]
         assert isinstance(video, av.VideoStream)
         decoder, encoder = Decoder[av.VideoFrame](video, -origin_of(container)), PictureEncoder(output)
-        viewfinder, newest = FrameTransform(pixel_aspect(video), MAX_SIDE), -math.inf
+        transform, newest = FrameTransform(pixel_aspect(video), MAX_SIDE), -math.inf
         packets = itertools.chain(demux(container, Tracks(video, None)), [None])
         for time, frame in _in_order(timed for packet in packets for timed in decoder.decode(packet)):
             go_on()
             newest = _newer(newest, time)
             if not gone.touches(time, time):
-                yield from encoder.encode(time, viewfinder.show(frame))
+                yield from encoder.encode(time, transform.show(frame))
 
 
 def _in_order(frames: Iterator[tuple[float, av.VideoFrame]]) -> Iterator[tuple[float, av.VideoFrame]]:

@@ -140,11 +140,11 @@ class Playback:
     def _see(self, container: InputContainer, video: av.VideoStream, part: FilePart) -> Iterator[Frame]:
         sampler = FrameSampler(pixel_aspect(video), self._settings)
         decoder = PictureDecoder(video, self._start + part.offset, self._settings.hardware_decoding)
-        skimmer, rate = FrameSkipper(decoder, sampler), FrameRateLimit()
+        skipper, rate = FrameSkipper(decoder, sampler), FrameRateLimit()
         for packet in itertools.chain(self._packets(container, [video], part, "picture"), [None]):
             if packet is not None:
                 rate.count(seconds(packet.dts, packet))
-            for time, frame in skimmer.decode(packet):
+            for time, frame in skipper.decode(packet):
                 yield from sampler.add(max(time, self._start), frame)
         yield from sampler.finish()
         self._note_damage(decoder, "picture")

@@ -33,7 +33,7 @@ class _Moment:
     events: set[KeyFrameReason] = field(default_factory=set)
     expecting: bool = False
     frame: Frame | None = None
-    glance: Thumbnail | None = None
+    thumbnail: Thumbnail | None = None
     is_break: bool = False
     """Watching stopped here, and what is open must be closed."""
 
@@ -68,14 +68,16 @@ class DeferredStage(KeyFrameStage):
         """No new record will start before this."""
         return self._waiting[0].time if self._waiting else inf
 
-    async def see(self, frame: Frame, glance: Thumbnail, events: set[KeyFrameReason], expecting: bool) -> list[Record]:
+    async def see(
+        self, frame: Frame, thumbnail: Thumbnail, events: set[KeyFrameReason], expecting: bool
+    ) -> list[Record]:
         self._newest = frame.time
         self._unqueued |= events
         spacing = EVENT_SPACING_SECONDS if self._unqueued else SPACING_SECONDS
         if self._is_wanted and (len(self._waiting) < THIN_FROM or frame.time - self._waiting[-1].time >= spacing):
             moment = _Moment(frame.time, self._unqueued, expecting)
             if len(self._waiting) < HELD_PICTURES:
-                moment.frame, moment.glance = frame, glance
+                moment.frame, moment.thumbnail = frame, thumbnail
             self._unqueued = set()
             self._queue(moment)
         return []
@@ -127,8 +129,8 @@ class DeferredStage(KeyFrameStage):
                 await self._recall(HELD_PICTURES if has_time else 1)
             if frame := moment.frame:
                 self._looked_at = moment.time
-                glance = moment.glance or await asyncio.to_thread(Thumbnail.at, frame)
-                return await super().see(frame, glance, moment.events, moment.expecting)
+                thumbnail = moment.thumbnail or await asyncio.to_thread(Thumbnail.at, frame)
+                return await super().see(frame, thumbnail, moment.events, moment.expecting)
         self._give_up(moment)
         if len(self._waiting) > 1:
             self._waiting[1].events |= moment.events

@@ -90,15 +90,15 @@ class ScreenTextStage:
         self._waiting = False
         """The open text may have changed, and has not been read again."""
 
-    async def see(self, frame: Frame, glance: Thumbnail, cut: bool) -> list[Record]:
+    async def see(self, frame: Frame, thumbnail: Thumbnail, cut: bool) -> list[Record]:
         if cut:
             self._patience = PATIENCE_SECONDS[0]
         records: list[Record] = []
         if self._checked is None or frame.time - self._checked.time >= CHECK_SECONDS:
-            wanted = await asyncio.to_thread(self._wants_reading, frame, glance)
-            self._checked = glance
+            wanted = await asyncio.to_thread(self._wants_reading, frame, thumbnail)
+            self._checked = thumbnail
             if wanted and self._reads.left(frame.time) >= 1:
-                records = await self._take_reading(frame, glance)
+                records = await self._take_reading(frame, thumbnail)
         if not self._waiting:
             self._intact_at = frame.time
         if self._open and self._intact_at - self._open.end >= REVISE_SECONDS:
@@ -115,16 +115,16 @@ class ScreenTextStage:
         self._lines, self._waiting = [], False
         return records
 
-    def _wants_reading(self, frame: Frame, glance: Thumbnail) -> bool:
+    def _wants_reading(self, frame: Frame, thumbnail: Thumbnail) -> bool:
         if self._read is None or self._checked is None:
-            return not glance.blank
-        changed = glance.changed(self._read) & ~covered(self._clocks)
+            return not thumbnail.blank
+        changed = thumbnail.changed(self._read) & ~covered(self._clocks)
         self._waiting = any(_share(changed, line.box) > CHANGED_SHARE for line in self._lines)
         if changed.sum() < MIN_CELLS:
             return False
         if frame.time - self._read.time >= self._patience:
             return True
-        moving = glance.changed(self._checked)
+        moving = thumbnail.changed(self._checked)
         before, self._writing = self._writing, writing_in(frame.image)
         places = [*(line.box for line in self._lines), *self._writing]
         # Writing over a moving picture stands still when its outline does.
@@ -132,7 +132,7 @@ class ScreenTextStage:
         standing += [box for box in self._writing if any(overlap(box, old) > SAME_OUTLINE for old in before)]
         return any(_share(changed, box) > CHANGED_SHARE for box in standing)
 
-    async def _take_reading(self, frame: Frame, glance: Thumbnail) -> list[Record]:
+    async def _take_reading(self, frame: Frame, thumbnail: Thumbnail) -> list[Record]:
         try:
             read = await self._models.read_screen(frame.image)
         except ModelError as error:
@@ -145,7 +145,7 @@ class ScreenTextStage:
         self._clocks = [line.box for line in recounted if at_once or _within(line, self._clocks) or _tells_time(line)]
         same = _same_lines(*([x for x in some if not _within(x, self._clocks)] for some in (lines, self._lines)))
         fruitful = any(not any(_alike(line, old) for old in self._lines) for line in lines)
-        self._lines, self._read, self._waiting = lines, glance, False
+        self._lines, self._read, self._waiting = lines, thumbnail, False
         self._reads.spend(frame.time, 1 if fruitful else FRUITLESS_COST)
         self._patience = PATIENCE_SECONDS[0] if fruitful else min(self._patience * 3, PATIENCE_SECONDS[1])
         if same and self._open:

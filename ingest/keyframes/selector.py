@@ -40,15 +40,17 @@ class KeyFrameSelector:
         self._filled_at = -inf
         self._allowance = CallBudget(PER_SECOND, BURST)
 
-    async def see(self, frame: Frame, glance: Thumbnail, events: set[KeyFrameReason], expecting: bool) -> list[Record]:
+    async def see(
+        self, frame: Frame, thumbnail: Thumbnail, events: set[KeyFrameReason], expecting: bool
+    ) -> list[Record]:
         """`expecting` an arrival, drift waits for one frame: it would hold that up, and show the same."""
         self._time = frame.time
         self._reasons |= events
-        reason = await asyncio.to_thread(self._reason, glance)
+        reason = await asyncio.to_thread(self._reason, thumbnail)
         self._put_off = reason == "drift" and expecting and not self._put_off
         if reason and not self._put_off and frame.time - self._failed_at >= RETRY_SECONDS:
             try:
-                return await self._take(frame, glance, reason)
+                return await self._take(frame, thumbnail, reason)
             except ModelError as error:
                 self._failed_at = frame.time
                 log.warning("a key frame is put off", stream=self._stream, cause=str(error))
@@ -65,24 +67,24 @@ class KeyFrameSelector:
         self._open, self._reasons = None, {"first"}
         return records
 
-    def _reason(self, glance: Thumbnail) -> KeyFrameReason | None:
-        if not glance.blank:
-            self._filled_at = glance.time
-        elif glance.time - self._filled_at < BLANK_SECONDS:
+    def _reason(self, thumbnail: Thumbnail) -> KeyFrameReason | None:
+        if not thumbnail.blank:
+            self._filled_at = thumbnail.time
+        elif thumbnail.time - self._filled_at < BLANK_SECONDS:
             return None
-        if self._allowance.left(glance.time) < 1 and not self._reasons & {"first", "cut"}:
+        if self._allowance.left(thumbnail.time) < 1 and not self._reasons & {"first", "cut"}:
             return None
-        elapsed = glance.time - self._open[1].time if self._open else inf
+        elapsed = thumbnail.time - self._open[1].time if self._open else inf
         for reason, spacing in SPACING_SECONDS.items():
             if reason in self._reasons and elapsed >= spacing:
                 return reason
         if not self._open or elapsed < DRIFT[0][1]:
             return None
         kept = self._open[1]
-        share = 1 if glance.relit(kept) else glance.changed(kept).mean()
+        share = 1 if thumbnail.relit(kept) else thumbnail.changed(kept).mean()
         return "drift" if any(share >= least and elapsed >= seconds for least, seconds in DRIFT) else None
 
-    async def _take(self, frame: Frame, glance: Thumbnail, reason: KeyFrameReason) -> list[Record]:
+    async def _take(self, frame: Frame, thumbnail: Thumbnail, reason: KeyFrameReason) -> list[Record]:
         [vector] = await self._models.embed_images([frame.image])
         jpeg = await asyncio.to_thread(to_jpeg, frame.image)
         stream, time = self._stream, frame.time
@@ -98,5 +100,5 @@ class KeyFrameSelector:
         )
         closed = self.peek()
         self._allowance.spend(time, min(self._allowance.left(time), 1))
-        self._open, self._reasons = (key_frame, glance), set()
+        self._open, self._reasons = (key_frame, thumbnail), set()
         return [*closed, picture, key_frame]

@@ -20,13 +20,15 @@ class KeyFrameStage:
         self._key_frames = KeyFrameSelector(stream, keeping)
         self._text = ScreenTextStage(stream, keeping)
 
-    async def see(self, frame: Frame, glance: Thumbnail, events: set[KeyFrameReason], expecting: bool) -> list[Record]:
+    async def see(
+        self, frame: Frame, thumbnail: Thumbnail, events: set[KeyFrameReason], expecting: bool
+    ) -> list[Record]:
         records: list[Record] = []
         # Captions learn of change from key frames.
         if self._stages & {"key_frames", "captions"}:
-            records += await self._key_frames.see(frame, glance, events, expecting)
+            records += await self._key_frames.see(frame, thumbnail, events, expecting)
         if "screen_text" in self._stages:
-            records += await self._text.see(frame, glance, "cut" in events)
+            records += await self._text.see(frame, thumbnail, "cut" in events)
         return records
 
     def peek(self) -> list[Record]:

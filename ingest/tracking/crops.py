@@ -32,15 +32,15 @@ class BestCrops:
         self._records: list[Record] = []
         self._told = 0
 
-    def wants(self, find: Candidate, time: float, fixture: bool) -> bool:
+    def wants(self, candidate: Candidate, time: float, fixture: bool) -> bool:
         """A fixture looks the same every time, so only a much better view of it is taken."""
         if not self.crops:
             return True
         best, good = max(self._qualities), len(self._good())
-        if len(self.crops) >= MAX_CROPS or find.quality < GOOD_ENOUGH * best:
+        if len(self.crops) >= MAX_CROPS or candidate.quality < GOOD_ENOUGH * best:
             return False
         rested = time - self.crops[-1].start >= SPACING_SECONDS * 2 ** (good - 1)
-        return find.quality > MUCH_BETTER * best or (rested and good < GOOD_CROPS and not fixture)
+        return candidate.quality > MUCH_BETTER * best or (rested and good < GOOD_CROPS and not fixture)
 
     def add(self, view: Crop, picture: Picture, quality: float) -> None:
         self.crops.append(view)
@@ -76,15 +76,17 @@ class BestCrops:
 async def take_crops(
     stream: str, frame: Frame, subjects: Sequence[tuple[str, BestCrops, Candidate]], models: Models
 ) -> None:
-    """Add a view from this frame to the album of each sighting, which is given by its id."""
+    """Add a view from this frame to the best crops of each sighting, which is given by its id."""
     if not subjects:
         return
-    images = [crop(frame.image, grown(find.box, MARGIN)) for _, _, find in subjects]
+    images = [crop(frame.image, grown(candidate.box, MARGIN)) for _, _, candidate in subjects]
     vectors = await models.embed_images(images)
     appearances = await models.embed_appearance(images)
     jpegs = await asyncio.to_thread(lambda: [to_jpeg(image) for image in images])
-    for (sighting, album, find), vector, appearance, jpeg in zip(subjects, vectors, appearances, jpegs, strict=True):
-        which = f"{sighting.removeprefix(f'sighting.{stream}.')}-{len(album.crops)}".replace(".", "-")
+    for (sighting, best_crops, candidate), vector, appearance, jpeg in zip(
+        subjects, vectors, appearances, jpegs, strict=True
+    ):
+        which = f"{sighting.removeprefix(f'sighting.{stream}.')}-{len(best_crops.crops)}".replace(".", "-")
         time = frame.time
         picture = Picture(id=record_id(Picture, stream, time, which), stream=stream, start=time, end=time, jpeg=jpeg)
         view = Crop(
@@ -94,8 +96,8 @@ async def take_crops(
             end=time,
             vector=vector,
             sighting=sighting,
-            box=find.box,
+            box=candidate.box,
             picture=picture.id,
             appearance=appearance,
         )
-        album.add(view, picture, find.quality)
+        best_crops.add(view, picture, candidate.quality)

@@ -14,7 +14,7 @@ SAME_BOX, SAME_BOX_OTHER_LABEL = 0.6, 0.8
 """Overlaps above which two boxes are one thing. A rider and a bicycle overlap less."""
 PART_INSIDE, WHOLE_SCORE = 0.85, 0.95
 """A box that lies this far inside another of its label, or holds one, doubles it, unless its own score is this sure."""
-MAX_FINDS = 60
+MAX_CANDIDATES = 60
 """In one frame, the surest first. It bounds the cost of a crowd."""
 
 
@@ -34,7 +34,7 @@ class Candidate:
 def sift(detections: Sequence[Detection], image: Image) -> list[Candidate]:
     kept: list[Detection] = []
     for detection in sorted(detections, key=lambda d: -d.score):
-        usable = detection.score >= MIN_SCORE and area(detection.box) > 0 and len(kept) < MAX_FINDS
+        usable = detection.score >= MIN_SCORE and area(detection.box) > 0 and len(kept) < MAX_CANDIDATES
         if usable and not any(_doubles(detection, surer) for surer in kept):
             kept.append(detection)
     gain = relighting(image)

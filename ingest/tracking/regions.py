@@ -34,7 +34,7 @@ class FollowRegion:
     look: Look
     tracks: tuple[Track, ...]
 
-    def finds(self, detections: Sequence[Detection], time: float) -> list[Detection] | None:
+    def candidates(self, detections: Sequence[Detection], time: float) -> list[Detection] | None:
         """One detection for each track. None where one is missing, two share one, or another of their kind is near."""
         sure = [one for one in detections if one.score >= FOUND_SCORE]
         found: list[Detection] = []

@@ -55,7 +55,7 @@ class _Account:
 
     id: str
     verdict: LabelVerdict
-    album: BestCrops = field(default_factory=BestCrops)
+    best_crops: BestCrops = field(default_factory=BestCrops)
     told: Sighting | None = None
     earlier: Sighting | None = None
     """As it was stored before a gap. Its label and appearance stand, since its crops were chosen from all views."""
@@ -98,23 +98,23 @@ class SightingTracker:
         """These were open before a gap. From the next frame on, each goes on or is closed."""
         self._left_open = sightings
 
-    async def see(self, frame: Frame, glance: Thumbnail, cut: bool) -> list[Record]:
+    async def see(self, frame: Frame, thumbnail: Thumbnail, cut: bool) -> list[Record]:
         """Raises ModelError where the detector fails, with the tracks as they were."""
         await self._check_labels()
-        if not glance.blank:
+        if not thumbnail.blank:
             self._filled_at = frame.time
         elif frame.time - self._filled_at < BLINK_SECONDS:
             return []
         if self._left_open:
-            await asyncio.to_thread(self._carry_over, glance)
-        change = await asyncio.to_thread(self._gate.change, glance)
+            await asyncio.to_thread(self._carry_over, thumbnail)
+        change = await asyncio.to_thread(self._gate.change, thumbnail)
         detections = None
         aside: list[Track] = []
         if (cut or self._wants_look(change, frame.time)) and self._looks.left(frame.time) >= 1:
             detections, aside = await self._detect(frame, None if cut else change)
             # Spent afterwards: a failing detector must be asked again, or its frames would pass for seen.
             self._looks.spend(frame.time)
-        ended = await asyncio.to_thread(self._tracker.end_shot, frame.image, glance) if cut else []
+        ended = await asyncio.to_thread(self._tracker.end_shot, frame.image, thumbnail) if cut else []
         records = self._close(ended, gone=True)
         # These can't be followed: they have no place, or there are too many.
         records += [replace(one, present=False, awaited=False, carried_over=True) for one in self._left_open]
@@ -122,8 +122,8 @@ class SightingTracker:
         if detections is None:
             self._tracker.hold(frame.time)
         else:
-            await asyncio.to_thread(self._take_in, detections, aside, frame, glance)
-            await self._study(frame, glance)
+            await asyncio.to_thread(self._take_in, detections, aside, frame, thumbnail)
+            await self._study(frame, thumbnail)
         records += self._close(self._tracker.expire(frame.time), gone=True)
         for track, account in self._accounts.items():
             records += self._tell(track, account, only_news=True)
@@ -136,10 +136,10 @@ class SightingTracker:
         self._gate, self._looked_at, self._whole_at = ChangeGate(), -inf, -inf
         return self._close(self._tracker.end_all(), gone=False)
 
-    def _carry_over(self, glance: Thumbnail) -> None:
+    def _carry_over(self, thumbnail: Thumbnail) -> None:
         for one in self._left_open[:MAX_TRACKS]:
             if one.path and one.palette is not None and self._counts(one.label):
-                track = Track.carried_over(one, one.palette, glance)
+                track = Track.carried_over(one, one.palette, thumbnail)
                 self._tracker.tracks.append(track)
                 self._accounts[track] = _Account(one.id, LabelVerdict(one.label), told=one, earlier=one)
                 self._left_open.remove(one)
@@ -160,10 +160,14 @@ class SightingTracker:
         """Also gives the tracks that were not looked for."""
         tracks, time = self._tracker.tracks, frame.time
         lately_whole = time - self._whole_at < WHOLE_SECONDS
-        if change is not None and lately_whole and (pursuit := await asyncio.to_thread(pursue, change, tracks, time)):
-            found = pursuit.finds(await self._models.detect(frame.image, pursuit.look), time)
+        if (
+            change is not None
+            and lately_whole
+            and (follow_region := await asyncio.to_thread(pursue, change, tracks, time))
+        ):
+            found = follow_region.candidates(await self._models.detect(frame.image, follow_region.look), time)
             if found is not None:
-                return found, [track for track in tracks if track not in pursuit.tracks]
+                return found, [track for track in tracks if track not in follow_region.tracks]
         is_waking = change is not None and not any(track.present and not track.fixed for track in tracks)
         is_checking = any(not (track.confirmed or track.misses) for track in tracks)
         models = self._models_for(is_waking or is_checking, time, reserve=0 if is_checking else PROMPT_RESERVE)
@@ -177,9 +181,9 @@ class SightingTracker:
         self._prompt_steps.spend(time)
         return self._prompt
 
-    def _take_in(self, detections: list[Detection], aside: list[Track], frame: Frame, glance: Thumbnail) -> None:
-        self._tracker.update(sift(detections, frame.image), frame.image, glance, aside)
-        self._gate.looked(glance, (track.box for track in self._tracker.tracks if track.present))
+    def _take_in(self, detections: list[Detection], aside: list[Track], frame: Frame, thumbnail: Thumbnail) -> None:
+        self._tracker.update(sift(detections, frame.image), frame.image, thumbnail, aside)
+        self._gate.looked(thumbnail, (track.box for track in self._tracker.tracks if track.present))
         self._looked_at = frame.time
 
     def _wants_look(self, change: Cells | None, time: float) -> bool:
@@ -201,7 +205,7 @@ class SightingTracker:
         told = track in self._accounts and self._accounts[track].told
         return track.end < self._looked_at or (not told and track.hits + track.misses < DOUBTFUL_LOOKS)
 
-    async def _study(self, frame: Frame, glance: Thumbnail) -> None:
+    async def _study(self, frame: Frame, thumbnail: Thumbnail) -> None:
         """Take the crops that are due, and vote again on the labels."""
         found = [track for track in self._tracker.tracks if track.confirmed and not track.misses]
         for track in found:
@@ -209,28 +213,28 @@ class SightingTracker:
                 self._accounts[track] = _Account(
                     record_id(Sighting, self._stream, track.start, track.number), LabelVerdict(track.label)
                 )
-        due = [track for track in found if self._wants_crop(track, glance)]
-        due.sort(key=lambda track: (len(self._accounts[track].album.crops), -track.find.quality))
+        due = [track for track in found if self._wants_crop(track, thumbnail)]
+        due.sort(key=lambda track: (len(self._accounts[track].best_crops.crops), -track.find.quality))
         due = due[: int(self._crops.left(frame.time))]
         self._crops.spend(frame.time, len(due))
         try:
-            subjects = [(self._accounts[track].id, self._accounts[track].album, track.find) for track in due]
-            has_new = any(not album.crops for _, album, _ in subjects)
+            subjects = [(self._accounts[track].id, self._accounts[track].best_crops, track.find) for track in due]
+            has_new = any(not best_crops.crops for _, best_crops, _ in subjects)
             await take_crops(self._stream, frame, subjects, self._models_for(has_new, frame.time))
             for track in found:
                 if not (account := self._accounts[track]).earlier:
-                    account.verdict = await self._opinion.on(track.votes, account.album.views)
+                    account.verdict = await self._opinion.on(track.votes, account.best_crops.views)
         except ModelError as error:
             log.warning("sightings go without new crops", stream=self._stream, cause=str(error))
 
-    def _wants_crop(self, track: Track, glance: Thumbnail) -> bool:
+    def _wants_crop(self, track: Track, thumbnail: Thumbnail) -> bool:
         account = self._accounts[track]
         is_person = account.verdict.label == "person"
         if (is_person and not self._counts("person")) or (account.earlier and account.earlier.vector is not None):
             return False
-        if account.album.crops and not (glance.in_colour or track.monochrome):
+        if account.best_crops.crops and not (thumbnail.in_colour or track.monochrome):
             return False
-        return account.album.wants(track.find, glance.time, track.stationary and not is_person)
+        return account.best_crops.wants(track.find, thumbnail.time, track.stationary and not is_person)
 
     def _counts(self, label: str) -> bool:
         return self._labels is None or label.lower() in self._labels
@@ -247,9 +251,9 @@ class SightingTracker:
         settled = told is not None and (track.proven or account.earlier is not None)
         if not (self._counts(label) and (settled or account.verdict.holds(track.steadiness, told is not None))):
             account.told = None
-            withdrawn = [told.id, *account.album.withdraw()] if told else []
+            withdrawn = [told.id, *account.best_crops.withdraw()] if told else []
             return [Retraction(id=i, stream=self._stream, start=track.start, end=track.end) for i in withdrawn]
-        crops = account.album.news()
+        crops = account.best_crops.news()
         if only_news and told and not crops and (told.label, told.present) == (label, track.present):
             stale = REVISE_SECONDS["fixture" if track.fixed and label != "person" else "active"]
             if track.end - told.end < stale:
@@ -258,7 +262,7 @@ class SightingTracker:
         return [*crops, account.told]
 
     def _sighting(self, track: Track, account: _Account, gone: bool = False) -> Sighting:
-        colours, appearance = track.colours(account.verdict.label), account.album.appearance
+        colours, appearance = track.colours(account.verdict.label), account.best_crops.appearance
         return Sighting(
             id=account.id,
             stream=self._stream,

@@ -25,29 +25,31 @@ SAME_PAINT = 0.45
 """How alike the palettes must be. Higher takes a car in the light of another hour for another car."""
 
 
-def standing(track: Track, image: Image, glance: Thumbnail, changed: Cells, finds: list[Candidate]) -> RestStatus:
+def standing(
+    track: Track, image: Image, thumbnail: Thumbnail, changed: Cells, candidates: list[Candidate]
+) -> RestStatus:
     """`changed` are the cells that differ from the track's reference."""
-    if track.at_rest and track.label != "person" and is_unlit(glance.cells, track.box):
+    if track.at_rest and track.label != "person" and is_unlit(thumbnail.cells, track.box):
         return "unlit"
     if not track.interrupted and changed[region(changed, track.box)].mean() < UNCHANGED_SHARE:
         return "unchanged"
-    return "recognised" if is_recognised(track, image, glance, finds) else "changed"
+    return "recognised" if is_recognised(track, image, thumbnail, candidates) else "changed"
 
 
-def is_recognised(track: Track, image: Image, glance: Thumbnail, finds: list[Candidate]) -> bool:
+def is_recognised(track: Track, image: Image, thumbnail: Thumbnail, candidates: list[Candidate]) -> bool:
     if not track.at_rest or track.pattern is None:
         return False
-    found = any(overlap(find.box, track.box) > IN_PLACE for find in finds)
-    seen_relit = not track.interrupted and glance.relit(track.reference)
+    found = any(overlap(candidate.box, track.box) > IN_PLACE for candidate in candidates)
+    seen_relit = not track.interrupted and thumbnail.relit(track.reference)
     if not (track.interrupted or seen_relit or track.fixed):
         return False
     if pattern_match(track.pattern, image, track.box) < (LIKE_PATTERN if found or seen_relit else SAME_PATTERN):
         return False
-    return not track.interrupted or _may_be_its_paint(track, image, glance)
+    return not track.interrupted or _may_be_its_paint(track, image, thumbnail)
 
 
-def _may_be_its_paint(track: Track, image: Image, glance: Thumbnail) -> bool:
+def _may_be_its_paint(track: Track, image: Image, thumbnail: Thumbnail) -> bool:
     gain = relighting(image)
-    if track.monochrome or not glance.in_colour or gain.max() >= MAX_BRIGHTENING:
+    if track.monochrome or not thumbnail.in_colour or gain.max() >= MAX_BRIGHTENING:
         return True
     return float(track.palette @ colouring(image, track.box, gain).palette) >= SAME_PAINT

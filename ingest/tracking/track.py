@@ -28,23 +28,23 @@ COAST_SECONDS = 1.5
 """How long a hidden thing is expected to keep its speed."""
 UPRIGHT_SHAPE = 1.9
 """Height over width. In a squatter box of a person who is cut off by the frame, there are no legs to see."""
-PAST_FINDS = 30
+PAST_CANDIDATES = 30
 """What a stored sighting weighs against the finds that follow a gap."""
 
 
 class Track:
-    def __init__(self, number: int, find: Candidate, glance: Thumbnail) -> None:
+    def __init__(self, number: int, candidate: Candidate, thumbnail: Thumbnail) -> None:
         self.number = number
         """Tells it from others that start in the same frame."""
-        self.start = glance.time
-        self.end = glance.time
+        self.start = thumbnail.time
+        self.end = thumbnail.time
         """The last time that it was known to be there."""
-        self.find = find
-        self.glance = glance
+        self.find = candidate
+        self.thumbnail = thumbnail
         """The frame of the latest find."""
-        self.reference = glance
+        self.reference = thumbnail
         """The frame that its place is compared with: that one, or a later one in another light."""
-        self.pattern = find.pattern
+        self.pattern = candidate.pattern
         self.interrupted = False
         """Its place could not be watched for a while, and it has not been known again since."""
         self.proven = False
@@ -57,35 +57,35 @@ class Track:
         self.present = True
         self.confirmed = False
         self.moved = False
-        self.covered_at = glance.time
+        self.covered_at = thumbnail.time
         """When it was last found, or another thing stood in front of its place."""
         self.votes: defaultdict[str, float] = defaultdict(float)
         self.velocity = (0.0, 0.0)
-        self.recent_palette = find.colouring.palette
-        self._palettes = {in_colour: np.zeros_like(find.colouring.palette) for in_colour in (True, False)}
+        self.recent_palette = candidate.colouring.palette
+        self._palettes = {in_colour: np.zeros_like(candidate.colouring.palette) for in_colour in (True, False)}
         self._colours = {part: np.zeros(len(COLOURS)) for part in PARTS}
-        self._path = [PathPoint(glance.time, find.box)]
+        self._path = [PathPoint(thumbnail.time, candidate.box)]
         self._berth: Box | None = None
-        self.add(find, glance)
+        self.add(candidate, thumbnail)
 
     @classmethod
-    def carried_over(cls, sighting: Sighting, palette: Vector, glance: Thumbnail) -> Self:
+    def carried_over(cls, sighting: Sighting, palette: Vector, thumbnail: Thumbnail) -> Self:
         """The track of a sighting that was open before a gap, which ends with this frame."""
         *earlier, last = sighting.path
         unnamed = Colouring(palette, np.zeros((ROWS, len(COLOURS)), np.float32))
-        find = Candidate(last.box, sighting.label, sighting.score, unnamed, UPRIGHT_SHAPE, 0, sighting.pattern)
-        track = cls(0, find, Thumbnail(last.time, glance.cells))
+        candidate = Candidate(last.box, sighting.label, sighting.score, unnamed, UPRIGHT_SHAPE, 0, sighting.pattern)
+        track = cls(0, candidate, Thumbnail(last.time, thumbnail.cells))
         track._path = earlier[:1]
         for point in [*earlier[1:], last]:
             track._path = track._path or [point]
             track._add_place(point.box, point.time)
-        track.start, track.end, track.covered_at = sighting.start, sighting.end, glance.time
-        track.hits, track.votes[sighting.label] = PAST_FINDS, PAST_FINDS * sighting.score
+        track.start, track.end, track.covered_at = sighting.start, sighting.end, thumbnail.time
+        track.hits, track.votes[sighting.label] = PAST_CANDIDATES, PAST_CANDIDATES * sighting.score
         track.confirmed = track.interrupted = True
         track.present = sighting.present and track.at_rest
-        track._palettes[not sighting.monochrome] += PAST_FINDS * palette
+        track._palettes[not sighting.monochrome] += PAST_CANDIDATES * palette
         for part in PARTS.keys() & sighting.attributes.keys():
-            track._colours[part][COLOURS.index(sighting.attributes[part])] = PAST_FINDS
+            track._colours[part][COLOURS.index(sighting.attributes[part])] = PAST_CANDIDATES
         return track
 
     @property
@@ -130,11 +130,11 @@ class Track:
 
     @property
     def path(self) -> tuple[PathPoint, ...]:
-        latest = [PathPoint(self.glance.time, self.box)] if self.glance.time > self._path[-1].time else []
+        latest = [PathPoint(self.thumbnail.time, self.box)] if self.thumbnail.time > self._path[-1].time else []
         return (*self._path, *latest)
 
     def expected(self, time: float) -> Box:
-        elapsed = min(time - self.glance.time, COAST_SECONDS)
+        elapsed = min(time - self.thumbnail.time, COAST_SECONDS)
         return shifted(self.box, self.velocity[0] * elapsed, self.velocity[1] * elapsed)
 
     def colours(self, label: str) -> dict[str, str]:
@@ -143,23 +143,23 @@ class Track:
             return {}
         return {**words, "colour": words["top"]} if label == "person" else {"colour": words["colour"]}
 
-    def add(self, find: Candidate, glance: Thumbnail) -> None:
+    def add(self, candidate: Candidate, thumbnail: Thumbnail) -> None:
         # What pulls away after a long rest has come this far since it was last known to stand.
         parked = self.at_rest and self.label != "person"
-        if (elapsed := glance.time - (self.end if parked else self.glance.time)) > 0:
-            (x, y), (last_x, last_y) = centre(find.box), centre(self.box)
+        if (elapsed := thumbnail.time - (self.end if parked else self.thumbnail.time)) > 0:
+            (x, y), (last_x, last_y) = centre(candidate.box), centre(self.box)
             keep = 0.3 if self.hits > 1 else 0
             self.velocity = (
                 keep * self.velocity[0] + (1 - keep) * (x - last_x) / elapsed,
                 keep * self.velocity[1] + (1 - keep) * (y - last_y) / elapsed,
             )
-        self.find, self.glance, self.reference, self.pattern = find, glance, glance, find.pattern
+        self.find, self.thumbnail, self.reference, self.pattern = candidate, thumbnail, thumbnail, candidate.pattern
         self.interrupted = False
-        self.end = self.covered_at = glance.time
+        self.end = self.covered_at = thumbnail.time
         self.hits, self.misses, self.present = self.hits + 1, 0, True
-        self.votes[find.label] += find.score
-        self._add_colours(find, glance.in_colour)
-        self._add_place(find.box, glance.time)
+        self.votes[candidate.label] += candidate.score
+        self._add_colours(candidate, thumbnail.in_colour)
+        self._add_place(candidate.box, thumbnail.time)
 
     def stay(self, time: float) -> None:
         """It is in its place at this time, though it was not found there."""
@@ -167,18 +167,18 @@ class Track:
         if self.at_rest and self.label != "person":
             self.velocity = (0.0, 0.0)
 
-    def _add_colours(self, find: Candidate, in_colour: bool) -> None:
-        recent = self.recent_palette + find.colouring.palette
+    def _add_colours(self, candidate: Candidate, in_colour: bool) -> None:
+        recent = self.recent_palette + candidate.colouring.palette
         self.recent_palette = recent / np.linalg.norm(recent)
-        weight = find.quality**2
-        self._palettes[in_colour] += weight * find.colouring.palette
+        weight = candidate.quality**2
+        self._palettes[in_colour] += weight * candidate.colouring.palette
         if not in_colour:
             return
         parts = PARTS
-        if find.shape < UPRIGHT_SHAPE and edges_touched(Box(0.5, 0.5, 0.5, find.box.bottom)):
+        if candidate.shape < UPRIGHT_SHAPE and edges_touched(Box(0.5, 0.5, 0.5, candidate.box.bottom)):
             parts = {"colour": PARTS["colour"], "top": (0.5, 0.95)}
         for part, (top, bottom) in parts.items():
-            self._colours[part] += weight * find.colouring.shares(top, bottom)
+            self._colours[part] += weight * candidate.colouring.shares(top, bottom)
 
     def _add_place(self, box: Box, time: float) -> None:
         first = self._path[0].box

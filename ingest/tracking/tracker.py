@@ -42,37 +42,41 @@ class Tracker:
         self.tracks: list[Track] = []
         self._looked_at = inf
 
-    def update(self, finds: list[Candidate], image: Image, glance: Thumbnail, aside: Sequence[Track] = ()) -> None:
+    def update(
+        self, candidates: list[Candidate], image: Image, thumbnail: Thumbnail, aside: Sequence[Track] = ()
+    ) -> None:
         """Take in what the detector found in a frame. It did not look at the tracks `aside`."""
-        self._hold(aside, glance.time)
-        self._looked_at = glance.time
+        self._hold(aside, thumbnail.time)
+        self._looked_at = thumbnail.time
         sought = [track for track in self.tracks if track not in aside]
         changes: dict[float, Cells] = {}
         stands = {}
         for track in sought:
             if track.reference.time not in changes:
-                changes[track.reference.time] = glance.changed(track.reference)
-            stands[track] = standing(track, image, glance, changes[track.reference.time], finds)
+                changes[track.reference.time] = thumbnail.changed(track.reference)
+            stands[track] = standing(track, image, thumbnail, changes[track.reference.time], candidates)
         # A guess in the dark must neither stand for the thing that is waiting there nor double it.
         unlit = [track.box for track in sought if stands[track] == "unlit"]
-        finds = [find for find in finds if not any(overlap(find.box, box) > IN_PLACE for box in unlit)]
+        candidates = [
+            candidate for candidate in candidates if not any(overlap(candidate.box, box) > IN_PLACE for box in unlit)
+        ]
 
-        costs = np.array([[_cost(t, find, glance, stands[t]) for find in finds] for t in sought])
-        costs = costs.reshape(len(sought), len(finds))
+        costs = np.array([[_cost(t, candidate, thumbnail, stands[t]) for candidate in candidates] for t in sought])
+        costs = costs.reshape(len(sought), len(candidates))
         # Capped, so that two poor matches are not preferred to one good match and none.
         rows, columns = linear_sum_assignment(np.minimum(costs, 2.5))
         matches = {sought[r]: c for r, c in zip(rows, columns, strict=True) if costs[r, c] < NO_MATCH}
         for track, column in matches.items():
             track.proven |= track.interrupted and track.fixed
-            track.add(finds[column], glance)
+            track.add(candidates[column], thumbnail)
         for track in sought:
             if track not in matches:
-                _miss(track, image, glance, stands[track])
+                _miss(track, image, thumbnail, stands[track])
             bars = CONFIRMING + CONFIRMING_MOVED * track.moved
             track.confirmed |= any(track.hits >= hits and track.score >= score for hits, score in bars)
-        for column, find in enumerate(finds):
-            if column not in matches.values() and find.score >= START_SCORE and len(self.tracks) < MAX_TRACKS:
-                self.tracks.append(Track(column, find, glance))
+        for column, candidate in enumerate(candidates):
+            if column not in matches.values() and candidate.score >= START_SCORE and len(self.tracks) < MAX_TRACKS:
+                self.tracks.append(Track(column, candidate, thumbnail))
 
     def hold(self, time: float) -> None:
         """Nothing changed up to this time, so what was there is there still."""
@@ -93,9 +97,9 @@ class Tracker:
         self.tracks = [track for track in self.tracks if track not in ended]
         return ended
 
-    def end_shot(self, image: Image, glance: Thumbnail) -> list[Track]:
+    def end_shot(self, image: Image, thumbnail: Thumbnail) -> list[Track]:
         """At a cut, end all but the things that still stand in their places: for those it was a change of light."""
-        staying = [t for t in self.tracks if t.label != "person" and is_recognised(t, image, glance, [])]
+        staying = [t for t in self.tracks if t.label != "person" and is_recognised(t, image, thumbnail, [])]
         ended, self.tracks = [track for track in self.tracks if track not in staying], staying
         return ended
 
@@ -104,41 +108,41 @@ class Tracker:
         return ended
 
 
-def _cost(track: Track, find: Candidate, glance: Thumbnail, stands: RestStatus) -> float:
-    time = glance.time
-    if stands == "recognised" and overlap(find.box, track.box) > IN_PLACE:
-        return 1 - overlap(find.box, track.box)
+def _cost(track: Track, candidate: Candidate, thumbnail: Thumbnail, stands: RestStatus) -> float:
+    time = thumbnail.time
+    if stands == "recognised" and overlap(candidate.box, track.box) > IN_PLACE:
+        return 1 - overlap(candidate.box, track.box)
     if track.interrupted and track.at_rest and stands != "recognised" and not _may_have_stirred(track, time):
         return NO_MATCH
     expected = track.expected(time)
-    size = max(side(track.box), side(find.box))
+    size = max(side(track.box), side(candidate.box))
     # It kept its course, or else stopped, which is the less likely the faster it went.
-    stopped = dist(centre(find.box), centre(track.box)) + dist(centre(expected), centre(track.box)) / 2
-    distance = min(dist(centre(find.box), centre(expected)), stopped) / size
+    stopped = dist(centre(candidate.box), centre(track.box)) + dist(centre(expected), centre(track.box)) / 2
+    distance = min(dist(centre(candidate.box), centre(expected)), stopped) / size
     speed = FIRST_SPEED if track.hits == 1 else SPEED_CHANGE
     reach = min(0.5 + speed * (time - track.end), MAX_REACH)
     if distance > reach:
         return NO_MATCH
-    fit = max(overlap(find.box, expected), overlap(find.box, track.box))
+    fit = max(overlap(candidate.box, expected), overlap(candidate.box, track.box))
     if fit < 0.3 and (stands != "changed" or (track.fixed and not track.present)):
         return NO_MATCH
-    growth = abs(log(side(find.box) / side(track.box)))
-    at_edge = edges_touched(track.box) or edges_touched(find.box)
+    growth = abs(log(side(candidate.box) / side(track.box)))
+    at_edge = edges_touched(track.box) or edges_touched(candidate.box)
     if growth > log(3.5 if at_edge else 2):
         return NO_MATCH
-    alike = float(track.recent_palette @ find.colouring.palette)
+    alike = float(track.recent_palette @ candidate.colouring.palette)
     needed = ALIKE_IN_PLACE if fit > 0.2 else ALIKE_ELSEWHERE
     # Colours in two lights can't be compared, so then the place alone decides.
-    relit = fit > 0.2 and not track.interrupted and glance.relit(track.glance)
+    relit = fit > 0.2 and not track.interrupted and thumbnail.relit(track.thumbnail)
     if alike < (needed if track.present and not track.interrupted else ALIKE_AFTER_LOSS) and not relit:
         return NO_MATCH
-    other_label = find.label not in track.votes
+    other_label = candidate.label not in track.votes
     # Detectors mix up the kinds of objects from one frame to the next, but seldom an object and a person.
-    if (find.label == "person") != (track.label == "person") and fit < 0.6:
+    if (candidate.label == "person") != (track.label == "person") and fit < 0.6:
         return NO_MATCH
-    if (other_label or find.score < START_SCORE) and fit < 0.2:
+    if (other_label or candidate.score < START_SCORE) and fit < 0.2:
         return NO_MATCH
-    doubts = 0.3 * other_label + 0.2 * (not track.present) + 0.3 * (not track.confirmed) + 0.3 * (1 - find.score)
+    doubts = 0.3 * other_label + 0.2 * (not track.present) + 0.3 * (not track.confirmed) + 0.3 * (1 - candidate.score)
     return min(0.6 * (1 - fit) + 0.4 * distance + (1 - alike) + 0.3 * growth + doubts, 2.4)
 
 
@@ -147,16 +151,16 @@ def _may_have_stirred(track: Track, time: float) -> bool:
     return track.label == "person" and time - track.end <= WAIT_SECONDS["fixed"]
 
 
-def _miss(track: Track, image: Image, glance: Thumbnail, stands: RestStatus) -> None:
-    time = glance.time
+def _miss(track: Track, image: Image, thumbnail: Thumbnail, stands: RestStatus) -> None:
+    time = thumbnail.time
     track.misses += 1
     if stands == "unlit":
         track.interrupted, track.covered_at = True, time
         if track.present:
             track.stay(time)
         return
-    if stands == "recognised" and (track.interrupted or glance.relit(track.reference)):
-        track.reference, track.pattern = glance, pattern_of(image, track.box)
+    if stands == "recognised" and (track.interrupted or thumbnail.relit(track.reference)):
+        track.reference, track.pattern = thumbnail, pattern_of(image, track.box)
         track.interrupted, track.proven = False, True
     # What drove in and parked is no figment of the detector.
     sure = track.proven or (track.moved and track.fixed)

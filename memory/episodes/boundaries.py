@@ -55,7 +55,7 @@ class BoundaryScore:
 
 def first_lull(stretch: Excerpt) -> float | None:
     """The end of the opening activity, where nothing has happened for long since. It holds for both strategies."""
-    spans = [(beat.start, beat.end) for beat in stretch.beats] + [(time, time) for time in stretch.moments]
+    spans = [(line.start, line.end) for line in stretch.lines] + [(time, time) for time in stretch.moments]
     spans += [(a.sighting.start, min(a.sighting.end, a.sighting.start + LINGER_SECONDS)) for a in stretch.visits]
     reached = stretch.start
     for start, end in [*sorted(spans), (stretch.end, stretch.end)]:
@@ -67,7 +67,7 @@ def first_lull(stretch: Excerpt) -> float | None:
 
 def first_shift(stretch: Excerpt, vectors: Mapping[str, Vector], complete: bool) -> float | None:
     """The start of the second episode. Unless the stretch is `complete`, a point waits until what follows is known."""
-    speech = [beat for beat in stretch.beats if beat.kind == "speech"]
+    speech = [line for line in stretch.lines if line.kind == "speech"]
     shifts = [*_speech_edges(stretch, speech), *_silent_shifts(stretch, speech, vectors, complete)]
     gaps = topic_gaps(stretch, vectors)
     for gap in gaps:
@@ -89,14 +89,14 @@ def weakest_point(stretch: Excerpt, vectors: Mapping[str, Vector]) -> float:
 
 def topic_gaps(stretch: Excerpt, vectors: Mapping[str, Vector]) -> list[BoundaryScore]:
     """Scores each point by how much better the sentences hold together on either side of it than across it."""
-    speech = [beat for beat in stretch.beats if beat.kind == "speech" and beat.topic]
+    speech = [line for line in stretch.lines if line.kind == "speech" and line.topic]
     gaps = []
     for index, (last, first) in enumerate(pairwise(speech), 1):
-        before = [beat for beat in speech[:index] if beat.end > first.start - REACH_SECONDS]
-        after = [beat for beat in speech[index:] if beat.start < first.start + REACH_SECONDS]
+        before = [line for line in speech[:index] if line.end > first.start - REACH_SECONDS]
+        after = [line for line in speech[index:] if line.start < first.start + REACH_SECONDS]
         if not all(len(side) >= MIN_SIDE_SENTENCES for side in (before, after)):
             continue
-        left, right = (themes(beat.topic for beat in side) for side in (before, after))
+        left, right = (themes(line.topic for line in side) for side in (before, after))
         if min(len(left), len(right)) < MIN_SIDE_WORDS:
             continue
         score = _parting(before, after, vectors) - WORD_WEIGHT * _overlap(left, right)
@@ -107,7 +107,7 @@ def topic_gaps(stretch: Excerpt, vectors: Mapping[str, Vector]) -> list[Boundary
 
 def _parting(before: Sequence[TranscriptLine], after: Sequence[TranscriptLine], vectors: Mapping[str, Vector]) -> float:
     """A ratio of cosines, so that it does not depend on how alike a model or a speaker makes all sentences."""
-    rows = np.stack([vectors[beat.clean] for beat in [*before, *after]])
+    rows = np.stack([vectors[line.clean] for line in [*before, *after]])
     cosines, split = rows @ rows.T, len(before)
     within = [
         (block.sum() - len(block)) / (block.size - len(block))
@@ -132,8 +132,8 @@ def _cast_change(stretch: Excerpt, time: float) -> float:
 def _speech_edges(stretch: Excerpt, speech: Sequence[TranscriptLine]) -> list[float]:
     """Talk begins after a long silence, or the picture goes on alone long after the talk."""
     edges = []
-    ends = [stretch.start, *(beat.end for beat in speech)]
-    for end, start in zip(ends, [*(beat.start for beat in speech), stretch.end], strict=True):
+    ends = [stretch.start, *(line.end for line in speech)]
+    for end, start in zip(ends, [*(line.start for line in speech), stretch.end], strict=True):
         if start - end >= LULL_SECONDS:
             alone = [time for time in stretch.moments if end <= time <= start - MIN_VISIT_SECONDS]
             edges += alone[:1] if end > stretch.start else []
@@ -151,7 +151,7 @@ def _silent_shifts(
         if visit.start - max(earlier.end for earlier in visits[:index]) >= EMPTY_SECONDS:
             shifts.append(visit.start)
     cuts = [frame.start for frame in stretch.key_frames if frame.reason == "cut"]
-    for old, new in pairwise(beat for beat in stretch.beats if beat.kind == "caption"):
+    for old, new in pairwise(line for line in stretch.lines if line.kind == "caption"):
         if vectors[old.clean] @ vectors[new.clean] < SAME_CAPTION:
             shifts += [cut for cut in cuts if max(old.start, stretch.start + MIN_SECONDS) < cut <= new.start][-1:]
     return [
@@ -159,7 +159,7 @@ def _silent_shifts(
         for time in shifts
         if time - stretch.start >= MIN_VISIT_SECONDS
         and (complete or time + LULL_SECONDS / 2 <= stretch.end)
-        and not any(beat.start - LULL_SECONDS / 2 < time < beat.end + LULL_SECONDS / 2 for beat in speech)
+        and not any(line.start - LULL_SECONDS / 2 < time < line.end + LULL_SECONDS / 2 for line in speech)
     ]
 
 

@@ -145,7 +145,7 @@ class Episodes:
 
     async def _embed(self, stretch: Excerpt) -> dict[str, Vector]:
         """Each sentence is embedded once, and forgotten when its episode closes."""
-        texts = list(dict.fromkeys(beat.clean for beat in stretch.beats if beat.kind != "screen"))
+        texts = list(dict.fromkeys(line.clean for line in stretch.lines if line.kind != "screen"))
         if new := [text for text in texts if text not in self._vectors]:
             self._vectors.update(zip(new, await self._models.embed_sentences(new), strict=True))
         self._vectors = {text: self._vectors[text] for text in texts}
@@ -193,7 +193,7 @@ class Episodes:
         start = stretch.moments[0]
         end = max(
             *stretch.moments,
-            *(beat.end for beat in stretch.beats),
+            *(line.end for line in stretch.lines),
             *(appearance.sighting.end for appearance in stretch.visits),
             start + INSTANT,
         )

@@ -41,7 +41,7 @@ def narrate(episode: Episode, stretch: Excerpt, recent: Sequence[Episode]) -> Ep
     """Order and shared entities; a cause only where the words give one. `recent` is oldest first."""
     if not recent:
         return replace(episode, role="introduction")
-    speech = [beat for beat in stretch.beats if beat.kind == "speech"]
+    speech = [line for line in stretch.lines if line.kind == "speech"]
     names = {a.entity.id: name_of(a) for a in stretch.visits if a.entity}
     shares = []
     for earlier in reversed(recent):
@@ -61,7 +61,7 @@ def narrate(episode: Episode, stretch: Excerpt, recent: Sequence[Episode]) -> Ep
 
 def _shared_words(speech: Sequence[TranscriptLine], earlier: Episode) -> list[str]:
     theirs = spellings(f"{earlier.title} {earlier.text}") if earlier.utterances else {}
-    rare = {term: weight for beat in speech for term, weight in beat.topic.items() if weight >= RARE}
+    rare = {term: weight for line in speech for term, weight in line.topic.items() if weight >= RARE}
     return [theirs[term] for term in sorted(rare, key=lambda term: -rare[term]) if term in theirs]
 
 
@@ -71,14 +71,14 @@ def _causes(speech: Sequence[TranscriptLine], recent: Sequence[Episode]) -> list
         takes_up = len(_shared_words([first], recent[-1])) >= MIN_SHARED_WORDS
         if CONSEQUENCE.match(first.clean) or (WEAK_CONSEQUENCE.match(first.clean) and takes_up):
             causes[recent[-1].id] = first.clean
-    for beat in speech:
-        for reason in REASON.findall(beat.clean):
-            terms = topic_words(reason, beat.language).keys()
+    for line in speech:
+        for reason in REASON.findall(line.clean):
+            terms = topic_words(reason, line.language).keys()
             for earlier in reversed(recent):
                 found = terms & spellings(f"{earlier.title} {earlier.text}").keys()
                 # Most of the reason must have been told there, or one common word would make a cause.
                 if 2 * len(found) > len(terms):
-                    causes.setdefault(earlier.id, beat.clean)
+                    causes.setdefault(earlier.id, line.clean)
                     break
     return [Link("caused_by", episode, shorten(why, WHY_TOKENS)) for episode, why in causes.items()]
 

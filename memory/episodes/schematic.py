@@ -35,43 +35,43 @@ OPENING_BONUS = 1.4
 class Abstract:
     title: str
     text: str
-    key_beats: tuple[TranscriptLine, ...] = ()
+    key_lines: tuple[TranscriptLine, ...] = ()
     """The sentences that the text quotes, with their times."""
 
 
 def abstract(stretch: Excerpt, speech_tokens: int | None = None) -> Abstract:
     """Key sentences in their own language, and facts from sightings. It needs no model."""
-    speech, screens, captions = ([b for b in stretch.beats if b.kind == k] for k in ("speech", "screen", "caption"))
+    speech, screens, captions = ([b for b in stretch.lines if b.kind == k] for k in ("speech", "screen", "caption"))
     if speech_tokens is None:
-        speech_tokens = max(MIN_SPEECH_TOKENS, int(SPEECH_SHARE * sum(count_tokens(beat.text) for beat in speech)))
-    said = key_beats(speech, speech_tokens)
-    shown = key_beats(screens, SCREEN_TOKENS)
-    pictured = key_beats(_usable_captions(captions, stretch, bool(speech)), PICTURE_TOKENS)
-    parts = [" ".join(beat.clean for beat in said), sighting_facts(stretch)]
+        speech_tokens = max(MIN_SPEECH_TOKENS, int(SPEECH_SHARE * sum(count_tokens(line.text) for line in speech)))
+    said = key_lines(speech, speech_tokens)
+    shown = key_lines(screens, SCREEN_TOKENS)
+    pictured = key_lines(_usable_captions(captions, stretch, bool(speech)), PICTURE_TOKENS)
+    parts = [" ".join(line.clean for line in said), sighting_facts(stretch)]
     if shown:
-        parts.append(f'On screen: "{shorten(" / ".join(beat.clean for beat in shown), SCREEN_TOKENS)}".')
+        parts.append(f'On screen: "{shorten(" / ".join(line.clean for line in shown), SCREEN_TOKENS)}".')
     if pictured:
-        heading = "Picture" if all(beat.trusted for beat in pictured) else "Unconfirmed caption"
-        parts.append(f"{heading}: {shorten(' '.join(beat.clean for beat in pictured), PICTURE_TOKENS)}")
+        heading = "Picture" if all(line.trusted for line in pictured) else "Unconfirmed caption"
+        parts.append(f"{heading}: {shorten(' '.join(line.clean for line in pictured), PICTURE_TOKENS)}")
     title = _keywords(speech) or _names(stretch.visits) or _keywords(screens) or _names(stretch.cast) or "The view"
-    quoted = sorted([*said, *shown, *pictured], key=lambda beat: beat.start)
+    quoted = sorted([*said, *shown, *pictured], key=lambda line: line.start)
     return Abstract(title, " ".join(filter(None, parts)), tuple(quoted))
 
 
-def key_beats(beats: Sequence[TranscriptLine], max_tokens: int) -> list[TranscriptLine]:
+def key_lines(lines: Sequence[TranscriptLine], max_tokens: int) -> list[TranscriptLine]:
     """The sentences that cover the most themes, names and figures within a budget, in time order. At least one."""
-    worth = themes(beat.topic for beat in beats)
-    for fact in {fact for beat in beats for fact in _facts(beat)}:
+    worth = themes(line.topic for line in lines)
+    for fact in {fact for line in lines for fact in _facts(line)}:
         worth[fact] = worth.get(fact, 0) + FACT_WEIGHT
-    terms = {beat: beat.topic.keys() | _facts(beat) for beat in beats}
-    opening = next((beat for beat in beats if len(beat.topic) >= TITLE_WORDS), None)
+    terms = {line: line.topic.keys() | _facts(line) for line in lines}
+    opening = next((line for line in lines if len(line.topic) >= TITLE_WORDS), None)
 
-    def gain(beat: TranscriptLine) -> float:
-        weight = QUESTION_DISCOUNT if beat.clean.endswith("?") else OPENING_BONUS if beat is opening else 1
-        return weight * sum(worth[term] for term in sorted(terms[beat])) / count_tokens(beat.clean) ** LENGTH_PENALTY
+    def gain(line: TranscriptLine) -> float:
+        weight = QUESTION_DISCOUNT if line.clean.endswith("?") else OPENING_BONUS if line is opening else 1
+        return weight * sum(worth[term] for term in sorted(terms[line])) / count_tokens(line.clean) ** LENGTH_PENALTY
 
     chosen: list[TranscriptLine] = []
-    left = [beat for beat in beats if count_tokens(beat.clean) <= max_tokens and terms[beat]] or list(beats)
+    left = [line for line in lines if count_tokens(line.clean) <= max_tokens and terms[line]] or list(lines)
     covered: set[str] = set()
     while left:
         best = max(left, key=gain)
@@ -80,8 +80,8 @@ def key_beats(beats: Sequence[TranscriptLine], max_tokens: int) -> list[Transcri
         covered |= terms[best]
         for term in terms[best]:
             worth[term] *= REPEAT_DISCOUNT
-        left = [beat for beat in left if count_tokens(beat.clean) <= max_tokens and terms[beat] - covered]
-    return sorted(chosen, key=lambda beat: beat.start)
+        left = [line for line in left if count_tokens(line.clean) <= max_tokens and terms[line] - covered]
+    return sorted(chosen, key=lambda line: line.start)
 
 
 def sighting_facts(stretch: Excerpt) -> str:
@@ -123,22 +123,22 @@ def _movement(appearance: Appearance, stretch: Excerpt) -> str:
 
 def _usable_captions(captions: Sequence[TranscriptLine], stretch: Excerpt, speaking: bool) -> list[TranscriptLine]:
     """A small model's caption is preferred where another signal names something in it, and beside speech only then."""
-    others = {term for beat in stretch.beats if beat.kind != "caption" for term in beat.topic}
+    others = {term for line in stretch.lines if line.kind != "caption" for term in line.topic}
     others |= {stem(word) for a in stretch.cast for word in words_of(a.sighting.label)}
-    supported = [beat for beat in captions if beat.trusted or others & beat.topic.keys()]
+    supported = [line for line in captions if line.trusted or others & line.topic.keys()]
     return supported if supported or speaking else list(captions)
 
 
-def _facts(beat: TranscriptLine) -> set[str]:
+def _facts(line: TranscriptLine) -> set[str]:
     """Figures, and capitalised words within a sentence. German capitalises every noun, so there they tell nothing."""
-    words = words_of(beat.clean)
-    names = [word for word in words[1:] if word[0].isupper() and stem(word) in beat.topic and beat.language != "de"]
+    words = words_of(line.clean)
+    names = [word for word in words[1:] if word[0].isupper() and stem(word) in line.topic and line.language != "de"]
     return {stem(word) for word in [*names, *filter(str.isdigit, words)]}
 
 
-def _keywords(beats: Sequence[TranscriptLine]) -> str:
-    worth = themes(beat.topic for beat in beats)
-    spelt = spellings(" ".join(beat.clean for beat in beats))
+def _keywords(lines: Sequence[TranscriptLine]) -> str:
+    worth = themes(line.topic for line in lines)
+    spelt = spellings(" ".join(line.clean for line in lines))
     ranked = sorted((term for term in worth if not term.isdigit()), key=lambda term: -worth[term])
     return ", ".join(spelt[term] for term in ranked[:TITLE_WORDS])
 
@@ -173,12 +173,12 @@ def abstract_prompt(stretch: Excerpt, limits: Limits) -> Prompt:
 
 def served_tokens(stretch: Excerpt) -> int:
     """The length that a model is asked to keep to."""
-    return max(PICTURE_TOKENS, int(SPEECH_SHARE * sum(count_tokens(beat.text) for beat in stretch.beats)))
+    return max(PICTURE_TOKENS, int(SPEECH_SHARE * sum(count_tokens(line.text) for line in stretch.lines)))
 
 
 def timed_lines(stretch: Excerpt) -> list[tuple[float, str]]:
     """The stretch as a model reads it, with seconds from its start."""
-    lines = [(b.start, f"{b.kind if b.trusted else 'unconfirmed caption'}: {b.clean}") for b in stretch.beats]
+    lines = [(b.start, f"{b.kind if b.trusted else 'unconfirmed caption'}: {b.clean}") for b in stretch.lines]
     for appearance in stretch.cast:
         sighting, who = appearance.sighting, _described(appearance)
         came = stretch.holds(sighting.start)

@@ -41,7 +41,7 @@ class ZoneCrop:
     """A zone, cut from a frame and evenly lit."""
 
     image: Image
-    glance: Thumbnail
+    thumbnail: Thumbnail
 
     @classmethod
     def of(cls, frame: Frame, polygon: Polygon) -> "ZoneCrop":
@@ -60,7 +60,7 @@ class ZoneCrop:
         )
 
     def differs(self, other: "ZoneCrop") -> bool:
-        return int(self.glance.changed(other.glance).sum()) >= MIN_CELLS
+        return int(self.thumbnail.changed(other.thumbnail).sum()) >= MIN_CELLS
 
 
 class StateClassifier:
@@ -74,7 +74,7 @@ class StateClassifier:
 
     async def state(self, view: ZoneCrop) -> str:
         last = self._last
-        if not last or view.glance.time - last[0].glance.time >= RECHECK_SECONDS or view.differs(last[0]):
+        if not last or view.thumbnail.time - last[0].thumbnail.time >= RECHECK_SECONDS or view.differs(last[0]):
             last = self._last = view, self._nearest((await self._models.embed_appearance([view.image]))[0])
         return last[1]
 

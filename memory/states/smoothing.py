@@ -1,4 +1,4 @@
-"""Single looks at a zone become steady spells of one state, and those become the stored intervals."""
+"""Single looks at a zone become steady states, and those become the stored intervals."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -11,7 +11,7 @@ from framelore.models.skills import Image
 LOOK_SECONDS = 1.0
 """Between two looks at a zone."""
 STEADY_LOOKS = 3
-"""So many looks in a row must agree on a new state. Fewer lets a passer-by flip it, and more misses short spells."""
+"""So many looks in a row must agree on a new state. Fewer lets a passer-by flip it, and more misses short intervals."""
 HIDDEN_SECONDS = 6.0
 """A state that no look has borne out for this long becomes unknown. Until then, something is taken to be passing."""
 TOUCHING_SECONDS = 1.5 * LOOK_SECONDS
@@ -25,7 +25,7 @@ class SteadyState:
     end: float
     known_at: float
     image: Image | None = field(default=None, compare=False)
-    """The frame at its start. None where it only carries on a spell that was given before."""
+    """The frame at its start. None where it only carries on an interval that was given before."""
 
 
 class StateSmoother:
@@ -40,7 +40,7 @@ class StateSmoother:
         self._rival_looks = 0
 
     def look(self, time: float, state: str, image: Image | None = None) -> list[SteadyState]:
-        """What this look settles. A later spell outranks an earlier one."""
+        """What this look settles. A later interval outranks an earlier one."""
         if time - self._time > TOUCHING_SECONDS:
             self._state, self._doubted, self._rival, self._borne_out = None, None, None, time
         self._time = time
@@ -57,12 +57,12 @@ class StateSmoother:
             return self._enter(SteadyState(UNKNOWN, self._doubted, time, time))
         return []
 
-    def _enter(self, spell: SteadyState) -> list[SteadyState]:
-        spells = [spell]
-        if self._state and self._borne_out < spell.start:
-            spells.insert(0, SteadyState(self._state, self._borne_out, spell.start, spell.known_at))
-        self._state, self._borne_out, self._doubted = spell.state, spell.end, None
-        return spells
+    def _enter(self, interval: SteadyState) -> list[SteadyState]:
+        intervals = [interval]
+        if self._state and self._borne_out < interval.start:
+            intervals.insert(0, SteadyState(self._state, self._borne_out, interval.start, interval.known_at))
+        self._state, self._borne_out, self._doubted = interval.state, interval.end, None
+        return intervals
 
 
 def splice(stored: Sequence[ZoneState], new: ZoneState) -> list[ZoneState]:

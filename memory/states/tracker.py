@@ -45,7 +45,7 @@ class _Zone:
     name: str
     polygon: Polygon
     judge: StateClassifier
-    steadier: StateSmoother = field(default_factory=StateSmoother)
+    smoother: StateSmoother = field(default_factory=StateSmoother)
 
 
 class ZonePass:
@@ -72,12 +72,12 @@ class ZonePass:
             times = due[first : first + BATCH_LOOKS]
             frames = await self._frames(times)
             for zone in self._zones:
-                spells: list[SteadyState] = []
+                intervals: list[SteadyState] = []
                 for frame in frames:
                     view = await asyncio.to_thread(ZoneCrop.of, frame, zone.polygon)
-                    spells += zone.steadier.look(frame.time, await zone.judge.state(view), frame.image)
-                if spells:
-                    await self._keep(zone.name, spells)
+                    intervals += zone.smoother.look(frame.time, await zone.judge.state(view), frame.image)
+                if intervals:
+                    await self._keep(zone.name, intervals)
             self._looked = times[-1]
             yield self._looked
 
@@ -112,18 +112,20 @@ class ZonePass:
         found = {time: frame for time in times for frame in frames if 0 <= time - frame.time < LOOK_SECONDS}
         return [Frame(time, frame.image) for time, frame in found.items()]
 
-    async def _keep(self, zone: str, spells: Sequence[SteadyState]) -> None:
+    async def _keep(self, zone: str, intervals: Sequence[SteadyState]) -> None:
         stream, store = self._stream, self._store
         pictures = {
-            spell: await asyncio.to_thread(_picture, stream, zone, spell) for spell in spells if spell.image is not None
+            interval: await asyncio.to_thread(_picture, stream, zone, interval)
+            for interval in intervals
+            if interval.image is not None
         }
-        window = Window((stream,), min(spell.start for spell in spells), spells[-1].end)
+        window = Window((stream,), min(interval.start for interval in intervals), intervals[-1].end)
         async with store.revising:
             if (await examples_by_zone(store, stream)).get(zone) != self.lessons[zone]:
                 return
             after = before = [held for held in await store.read(ZoneState, window) if held.zone == zone]
-            for spell in spells:
-                after = splice(after, _interval(stream, zone, spell, pictures.get(spell)))
+            for interval in intervals:
+                after = splice(after, _interval(stream, zone, interval, pictures.get(interval)))
             ids, shown = {held.id for held in after}, {held.picture for held in after}
             changes: list[Record] = [held for held in after if held not in before]
             changes += [picture for picture in pictures.values() if picture and picture.id in shown]
@@ -193,22 +195,22 @@ class ZoneTracker:
                 raise
 
 
-def _picture(stream: str, zone: str, spell: SteadyState) -> Picture | None:
-    if spell.image is None:
+def _picture(stream: str, zone: str, interval: SteadyState) -> Picture | None:
+    if interval.image is None:
         return None
-    key = record_id(Picture, stream, spell.start, f"state.{zone}")
-    return Picture(id=key, stream=stream, start=spell.start, end=spell.start, jpeg=to_jpeg(spell.image))
+    key = record_id(Picture, stream, interval.start, f"state.{zone}")
+    return Picture(id=key, stream=stream, start=interval.start, end=interval.start, jpeg=to_jpeg(interval.image))
 
 
-def _interval(stream: str, zone: str, spell: SteadyState, picture: Picture | None) -> ZoneState:
+def _interval(stream: str, zone: str, interval: SteadyState, picture: Picture | None) -> ZoneState:
     return ZoneState(
-        id=interval_id(stream, zone, spell.start),
+        id=interval_id(stream, zone, interval.start),
         stream=stream,
-        start=spell.start,
-        end=spell.end,
-        known_at=spell.known_at,
-        text=f"{zone}: {spell.state}",
+        start=interval.start,
+        end=interval.end,
+        known_at=interval.known_at,
+        text=f"{zone}: {interval.state}",
         zone=zone,
-        state=spell.state,
+        state=interval.state,
         picture=picture.id if picture else None,
     )

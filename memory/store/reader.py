@@ -26,31 +26,31 @@ SAMPLE_ROWS = 8192
 class StoreReader:
     """Blocking. Store describes each method."""
 
-    def __init__(self, ledger: WriteBuffer) -> None:
-        self._ledger = ledger
-        self._tables = ledger.tables
+    def __init__(self, write_buffer: WriteBuffer) -> None:
+        self._write_buffer = write_buffer
+        self._tables = write_buffer.tables
 
     def get(self, kind: type[R], ids: Sequence[str]) -> list[R]:
-        found = self._ledger.find(kind, ids)
+        found = self._write_buffer.find(kind, ids)
         for missing in id_batches([key for key in dict.fromkeys(ids) if key not in found]):
             found |= {record.id: record for record in self._stored(kind, Rows(where={"id": missing}))}
         return [cast(R, record) for key in ids if (record := found.get(key))]
 
     def read(self, kind: type[R], window: Window) -> list[R]:
-        held = self._ledger.held(kind, window.streams)
+        held = self._write_buffer.held(kind, window.streams)
         if self._in_memory(kind, held, window):
             return _by_start(_seen(_all(held), window))
         return _by_start(self._joined(kind, held, Rows(window)))
 
     def skim(self, kind: type[R], window: Window, where: Where, without: Collection[str]) -> list[R]:
-        held, name = self._ledger.held(kind, window.streams), table_name(kind)
+        held, name = self._write_buffer.held(kind, window.streams), table_name(kind)
         wanted = {field: frozenset(values) for field, values in where.items()}
         if self._in_memory(kind, held, window):
             return _by_start(_seen(_having(_all(held), wanted), window))
         columns, records = [field for field in field_names(kind) if field not in without], _having(_new(held), wanted)
         if "id" in wanted:
             # Looking up an id costs the table far more than it costs memory.
-            known = self._ledger.find(kind, list(wanted["id"]))
+            known = self._write_buffer.find(kind, list(wanted["id"]))
             records += _having([one for key, one in known.items() if one and key not in held.waiting], wanted)
             wanted["id"] = wanted["id"].difference(known)
         for part in where_batches(wanted):
@@ -59,7 +59,7 @@ class StoreReader:
         return _by_start(_seen(records, window))
 
     def columns(self, kind: type[Record], window: Window, names: Sequence[str]) -> pa.Table:
-        waiting, name = self._ledger.waiting(kind), table_name(kind)
+        waiting, name = self._write_buffer.waiting(kind), table_name(kind)
         window, columns = replace(window, at=inf), list({"id", *names})
         parts = [to_table(kind, _seen(filter(None, waiting.values()), window)).select(columns)]
         if name in self._tables.kinds:
@@ -70,7 +70,7 @@ class StoreReader:
     def latest(self, kind: type[R], window: Window, limit: int) -> list[R]:
         if limit <= 0:
             return []
-        held = self._ledger.held(kind, window.streams)
+        held = self._write_buffer.held(kind, window.streams)
         found: list[R] = _by_start(_seen(_all(held), window))[-limit:]
         if self._in_memory(kind, held, window) or (len(found) == limit and found[0].start > held.horizon):
             return found
@@ -88,7 +88,7 @@ class StoreReader:
         query, name, settled = terms(text), table_name(kind), Rows(window, settled=True)
         if not query or limit <= 0:
             return []
-        held, sample, stored = self._ledger.held(kind, window.streams), None, None
+        held, sample, stored = self._write_buffer.held(kind, window.streams), None, None
         if not self._in_memory(kind, held, window) and self._tables.is_wide(name, settled, "terms"):
             sample = self._tables.scan(name, settled, ["terms"], SAMPLE_ROWS)
             stored = self._tables.holding(name, settled, query, TERMS.names, limit + len(held.waiting))
@@ -97,13 +97,13 @@ class StoreReader:
         return [(record, scores[record.id]) for record in self._fetch(kind, list(scores), loose, window)]
 
     def around_words(self, kind: type[R], wanted: Callable[[str], bool], window: Window, seconds: float) -> list[R]:
-        rows, loose = self._terms(kind, self._ledger.held(kind, window.streams), window)
+        rows, loose = self._terms(kind, self._write_buffer.held(kind, window.streams), window)
         return _by_start(self._fetch(kind, near_terms(rows, wanted, seconds), loose, window))
 
     def nearest(self, kind: type[R], vector: Vector, window: Window, limit: int) -> list[tuple[R, float]]:
         if limit <= 0:
             return []
-        held = self._ledger.held(kind, window.streams)
+        held = self._write_buffer.held(kind, window.streams)
         records = {record.id: record for record in self._loose(kind, held, window)}
         if not self._in_memory(kind, held, window):
             ids = self._tables.nearest(table_name(kind), Rows(window, settled=True), vector, limit + len(held.waiting))

@@ -17,14 +17,14 @@ class StaleVectors:
     def __init__(
         self,
         columns: list[tuple[str, str]],
-        ledger: WriteBuffer,
+        write_buffer: WriteBuffer,
         reader: StoreReader,
         writer: Writer,
         stamp: Callable[[], None],
     ) -> None:
         self.columns = columns
         """By kind and field, those that another model made. While there are any, the store takes no records."""
-        self._ledger = ledger
+        self._write_buffer = write_buffer
         self._reader = reader
         self._writer = writer
         self._stamp = stamp
@@ -34,7 +34,7 @@ class StaleVectors:
 
     async def kinds(self) -> set[str]:
         """Those in which rows may lack their new vectors."""
-        return {kind for kind, _ in await self._writer.on_tables(self._ledger.journal.unembedded)}
+        return {kind for kind, _ in await self._writer.on_tables(self._write_buffer.journal.unembedded)}
 
     async def ids(self, kind: type[Record]) -> list[str]:
         """Of the rows that are yet to be done, the newest first."""
@@ -45,29 +45,29 @@ class StaleVectors:
 
         def write() -> None:
             # Read before the records, since an erasure stops being one once the tables have taken it.
-            erasing, renewed = self._ledger.erasing(kind), []
+            erasing, renewed = self._write_buffer.erasing(kind), []
             for record in self._reader.get(kind, list(vectors)):
                 if any(erasure.takes(record) for erasure in erasing):
                     continue
                 lacking = {name: new for name, new in vectors[record.id].items() if getattr(record, name) is None}
                 renewed.append(replace(record, **lacking))  # type: ignore[arg-type]
-            self._ledger.put(renewed)
+            self._write_buffer.put(renewed)
 
         await self._writer.put(write, wait=True)
 
     async def finish(self, kind: type[Record]) -> None:
-        await self._writer.on_tables(self._ledger.journal.finish_embedding, table_name(kind))
+        await self._writer.on_tables(self._write_buffer.journal.finish_embedding, table_name(kind))
 
     def _drop(self) -> None:
         for kind, field in self.columns:
-            self._ledger.drop_vectors(kind, field)
+            self._write_buffer.drop_vectors(kind, field)
         self.columns = []
         self._stamp()
 
     def _ids(self, kind: str) -> list[str]:
-        self._ledger.flush()
-        if kind not in self._ledger.tables.kinds:
+        self._write_buffer.flush()
+        if kind not in self._write_buffer.tables.kinds:
             return []
-        lacking = [field for name, field in self._ledger.journal.unembedded() if name == kind]
-        found = self._ledger.tables.lacking(kind, lacking, ["id", "start"])
+        lacking = [field for name, field in self._write_buffer.journal.unembedded() if name == kind]
+        found = self._write_buffer.tables.lacking(kind, lacking, ["id", "start"])
         return found.sort_by([("start", "descending")])["id"].to_pylist()

@@ -63,7 +63,7 @@ class Store:
     async def __aenter__(self) -> Self:
         try:
             await _run(self._writer.flusher, self._open)
-            await self._writer.start(self._ledger)
+            await self._writer.start(self._write_buffer)
         except BaseException as error:
             await asyncio.shield(_run(self._writer.flusher, self._resources.close))
             if is_disk_full(error):
@@ -88,7 +88,7 @@ class Store:
     @property
     def erasures(self) -> int:
         """It rises with each `delete` and `purge` that had anything to erase."""
-        return self._ledger.erasures
+        return self._write_buffer.erasures
 
     async def put(self, records: Iterable[Record], wait: bool = True) -> None:
         """Store these, all or none, in place of any with the same ids. A Retraction removes its id.
@@ -153,7 +153,7 @@ class Store:
     async def extents(self) -> dict[str, Extent]:
         """Of each stream that ever delivered anything."""
         extents: dict[str, Extent] = {}
-        kept = await self._span_keeper()
+        kept = await self._span_key_frame_stage()
         for (stream, _), span in sorted(kept.spans.items()):
             known = extents.get(stream, span)
             start, end, live = min(known.start, span.start), max(known.end, span.end), known.live or span.live
@@ -162,36 +162,38 @@ class Store:
 
     async def spans(self) -> SenseExtents:
         """The extents by stream and sense."""
-        return (await self._span_keeper()).spans
+        return (await self._span_key_frame_stage()).spans
 
-    async def _span_keeper(self) -> ExtentTracker:
+    async def _span_key_frame_stage(self) -> ExtentTracker:
         if (kept := self._spans) and self._spans_erasures == self.erasures:
             return kept
         return await _run(self._writer.putter, self._read_spans)
 
     async def usage(self) -> dict[tuple[str, str], int]:
         """Bytes of the rows that stand, by table and stream, as of the last batch."""
-        return await _run(self._readers, row_sizes.usage, self._ledger.tables)
+        return await _run(self._readers, row_sizes.usage, self._write_buffer.tables)
 
     async def weight(self, stream: str, kinds: Iterable[type[Record]], without: IntervalSet) -> int:
         """Bytes of the records of these kinds that do not end in those stretches, as of the last batch."""
         names = [table_name(kind) for kind in kinds]
-        return await _run(self._readers, row_sizes.weight, self._ledger.tables, stream, names, without)
+        return await _run(self._readers, row_sizes.weight, self._write_buffer.tables, stream, names, without)
 
     async def cutoff(
         self, stream: str, kinds: Iterable[type[Record]], keep_bytes: float, without: IntervalSet
     ) -> float:
         """Without the records of these kinds that end by this time, the rest have at most that `weight`."""
         names = [table_name(kind) for kind in kinds]
-        return await _run(self._readers, row_sizes.cutoff, self._ledger.tables, stream, names, keep_bytes, without)
+        return await _run(
+            self._readers, row_sizes.cutoff, self._write_buffer.tables, stream, names, keep_bytes, without
+        )
 
     async def flush(self) -> None:
         """Bring the tables up to date, for readers outside this process."""
-        await self._writer.on_tables(self._ledger.flush)
+        await self._writer.on_tables(self._write_buffer.flush)
 
     async def tidy(self) -> None:
         """Do now the compaction and indexing that are due. The store does that by itself between batches."""
-        while await self._writer.on_tables(self._ledger.tidy):
+        while await self._writer.on_tables(self._write_buffer.tidy):
             pass
 
     def size(self) -> int:
@@ -203,13 +205,13 @@ class Store:
         try:
             journal = self._resources.enter_context(closing(Journal(self.folder / JOURNAL)))
             columns = outdated_vectors(self.folder, self._label, self._settings, journal.vector_widths())
-            self._ledger = WriteBuffer(journal, self.folder / TABLES)
+            self._write_buffer = WriteBuffer(journal, self.folder / TABLES)
         except sqlite3.DatabaseError as error:
             if is_disk_full(error):
                 raise
             raise FrameloreError(f"{self.folder / JOURNAL} can't be read: {error}.") from None
-        self._reader = StoreReader(self._ledger)
-        self.outdated = StaleVectors(columns, self._ledger, self._reader, self._writer, self._stamp)
+        self._reader = StoreReader(self._write_buffer)
+        self.outdated = StaleVectors(columns, self._write_buffer, self._reader, self._writer, self._stamp)
 
     def _close(self) -> None:
         with self._resources:
@@ -217,7 +219,7 @@ class Store:
             self._readers.shutdown()
             self._writer.flusher.shutdown(wait=False)
             try:
-                self._ledger.flush()
+                self._write_buffer.flush()
             except Exception as error:
                 # The journal has it all.
                 if not is_disk_full(error):
@@ -233,15 +235,15 @@ class Store:
     def _put(self, records: Sequence[Record], erasures: Sequence[Erasure] = (), purge: bool = False) -> None:
         if records:
             self._stamp()
-        self._ledger.put(records, erasures, purge)
+        self._write_buffer.put(records, erasures, purge)
         if self._spans and not self._spans.take(records):
             self._spans = None
 
     def _erase(self, erasures: Sequence[Erasure], instead: Sequence[Record], purge: bool) -> dict[str, int]:
         self._writer.putter.submit(self._put, instead, erasures, purge).result()
-        erased = self._ledger.flush()
+        erased = self._write_buffer.flush()
         if purge:
-            self._ledger.finish_purges()
+            self._write_buffer.finish_purges()
         return erased
 
     def _read_spans(self) -> ExtentTracker:

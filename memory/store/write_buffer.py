@@ -40,7 +40,7 @@ class WriteBuffer:
     def __init__(self, journal: Journal, tables: Path) -> None:
         self.journal = journal
         self.tables = recover(journal, tables)
-        self._tidier = Compactor(self.tables, journal)
+        self._compactor = Compactor(self.tables, journal)
         self._widths = journal.vector_widths()
         self._waiting: defaultdict[str, dict[str, tuple[int, Record | None]]] = defaultdict(dict)
         self._erasing: list[tuple[int, str, Erasure]] = []
@@ -105,9 +105,9 @@ class WriteBuffer:
 
     def tidy(self, pressed: bool = False) -> bool:
         """See to one table, so that batches don't wait long. Return whether there was one to see to."""
-        for kind in self._tidier.due(pressed)[:1]:
+        for kind in self._compactor.due(pressed)[:1]:
             with self._undoing():
-                self._tidier.tidy(kind, pressed)
+                self._compactor.tidy(kind, pressed)
             return True
         return False
 
@@ -118,7 +118,7 @@ class WriteBuffer:
         # The largest last: it needs the most room, and the others may make some.
         for kind in sorted(self.tables.kinds, key=lambda kind: self.tables.files[kind].size):
             with self._undoing():
-                self._tidier.purge(kind, self._flush_if_full)
+                self._compactor.purge(kind, self._flush_if_full)
         self.journal.finish_purges(last)
 
     def drop_vectors(self, kind: str, field: str) -> None:
@@ -126,7 +126,7 @@ class WriteBuffer:
         self.flush()
         with self._putting, self._undoing():
             if kind in self.tables.kinds:
-                self._tidier.drop_column(kind, field)
+                self._compactor.drop_column(kind, field)
             self.journal.unembed(kind, field)
             self._widths = self.journal.vector_widths()
             self._recent.pop(kind, None)

@@ -37,9 +37,9 @@ class Writer:
     def full(self) -> bool:
         return not self._room.is_set()
 
-    async def start(self, ledger: WriteBuffer) -> None:
-        self._ledger = ledger
-        await self._attempt("a purge could not be finished yet", ledger.finish_purges)
+    async def start(self, write_buffer: WriteBuffer) -> None:
+        self._write_buffer = write_buffer
+        await self._attempt("a purge could not be finished yet", write_buffer.finish_purges)
         await self._look_for_room()
         self._batches = asyncio.create_task(self._write_batches())
 
@@ -58,8 +58,8 @@ class Writer:
             if not leaving:
                 await self._room.wait()
             try:
-                if self._ledger.backlog_bytes > MAX_BACKLOG_BYTES:
-                    await self.on_tables(self._ledger.flush)
+                if self._write_buffer.backlog_bytes > MAX_BACKLOG_BYTES:
+                    await self.on_tables(self._write_buffer.flush)
                 await self._run(self.putter, write)
                 break
             except DiskFull:
@@ -69,7 +69,7 @@ class Writer:
         if self._told_full and not self.full:
             self._told_full = False
             log.info("the disk has room again, and records are stored")
-        if self._ledger.backlog_bytes > BATCH_BYTES:
+        if self._write_buffer.backlog_bytes > BATCH_BYTES:
             self._batch_full.set()
 
     async def on_tables(self, function: Callable[..., T], *arguments: Any) -> T:
@@ -93,19 +93,19 @@ class Writer:
             raise DiskFull(self._folder) from None
 
     async def _write_batches(self) -> None:
-        ledger, tidying = self._ledger, False
+        write_buffer, tidying = self._write_buffer, False
         while True:
             with suppress(TimeoutError):
                 async with asyncio.timeout(0 if tidying else BATCH_SECONDS):
                     await self._batch_full.wait()
             if not tidying or self._batch_full.is_set():
                 self._batch_full.clear()
-                if ledger.backlog_bytes:
-                    await self._attempt("a batch could not be written, and stays in the journal", ledger.flush)
-                await self._attempt("a purge could not be finished yet", ledger.finish_purges)
+                if write_buffer.backlog_bytes:
+                    await self._attempt("a batch could not be written, and stays in the journal", write_buffer.flush)
+                await self._attempt("a purge could not be finished yet", write_buffer.finish_purges)
                 await self._look_for_room()
                 due = asyncio.get_running_loop().time() + BATCH_SECONDS
-            tidied = await self._attempt("a table could not be compacted", ledger.tidy, self.full)
+            tidied = await self._attempt("a table could not be compacted", write_buffer.tidy, self.full)
             tidying = bool(tidied) and asyncio.get_running_loop().time() < due
 
     async def _attempt(self, failure: str, function: Callable[..., T], *arguments: Any) -> T | None:
@@ -130,7 +130,7 @@ class Writer:
         self._room.clear()
 
     def _measure(self) -> None:
-        journal = self._ledger.journal.path
+        journal = self._write_buffer.journal.path
         with suppress(OSError):
             own = sum(file.stat().st_size for file in journal.parent.glob(f"{journal.name}*"))
-            self.size = own + sum(files.size for files in self._ledger.tables.files.values())
+            self.size = own + sum(files.size for files in self._write_buffer.tables.files.values())

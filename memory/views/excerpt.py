@@ -57,14 +57,14 @@ class Excerpt:
     key_frames: Sequence[KeyFrame] = ()
 
     @cached_property
-    def beats(self) -> list[TranscriptLine]:
+    def lines(self) -> list[TranscriptLine]:
         """Those that begin in the stretch, in time order."""
-        beats = list(self._sentences())
-        beats += [TranscriptLine(s.start, s.start, s.text, "screen", guess_language(s.text)) for s in self.screen_texts]
-        beats += [
+        lines = list(self._sentences())
+        lines += [TranscriptLine(s.start, s.start, s.text, "screen", guess_language(s.text)) for s in self.screen_texts]
+        lines += [
             TranscriptLine(c.start, c.start, c.text, "caption", trusted=c.made_by == "served") for c in self.captions
         ]
-        return sorted((beat for beat in beats if self.holds(beat.start) and beat.clean), key=lambda beat: beat.start)
+        return sorted((line for line in lines if self.holds(line.start) and line.clean), key=lambda line: line.start)
 
     @cached_property
     def visits(self) -> list[Appearance]:
@@ -74,7 +74,7 @@ class Excerpt:
     @cached_property
     def moments(self) -> list[float]:
         """When something began to be said or shown, came, or went."""
-        times = [beat.start for beat in self.beats] + [a.sighting.start for a in self.cast]
+        times = [line.start for line in self.lines] + [a.sighting.start for a in self.cast]
         times += [a.sighting.end for a in self.cast if not a.sighting.present]
         return sorted(time for time in times if self.holds(time))
 

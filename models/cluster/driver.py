@@ -61,8 +61,8 @@ class Driver:
 
     def __init__(self, daemon: Connection) -> None:
         self._daemon = daemon
-        self._cluster, self._settings, self._loader, self._patience = daemon.recv()
-        self._lanes = {name: Lane(name, self._patience) for name in LANES}
+        self._cluster, self._settings, self._loader, self._timeouts = daemon.recv()
+        self._lanes = {name: Lane(name, self._timeouts) for name in LANES}
         self._actors: dict[LaneName, list[ActorWorker]] = {name: [] for name in LANES}
         self._jobs: dict[int, Job] = {}
         self._sending = threading.Lock()
@@ -102,7 +102,7 @@ class Driver:
         actor = ActorWorker(lane.name, needs, settings.threads, home)
         self._actors[lane.name].append(actor)
         orders = DispatchOptions(
-            settings, partial(load_on_node, self._loader), self._patience, partial(self._send, "timed")
+            settings, partial(load_on_node, self._loader), self._timeouts, partial(self._send, "timed")
         )
         Dispatcher(lane, actor, orders).start()
 

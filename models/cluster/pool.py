@@ -60,15 +60,15 @@ class ClusterWorkers(Pool):
         *,
         on_drop: Callable[[], None] | None = None,
         loader: Loader = load_model,
-        patience: Timeouts = USUAL,
+        timeouts: Timeouts = USUAL,
     ) -> None:
         require_ray()
         super().__init__(on_drop)
         self._address = cluster.address or ""
-        self._briefing = (cluster, settings, loader, patience)
+        self._briefing = (cluster, settings, loader, timeouts)
         self._on_call = on_call
-        self._capacity = patience.waiting_calls * len(LANES)
-        self._silence_seconds = patience.silence_seconds
+        self._capacity = timeouts.waiting_calls * len(LANES)
+        self._silence_seconds = timeouts.silence_seconds
         self._numbers = itertools.count()
         self._changed = threading.Condition()
         self._open: dict[int, Job] = {}

@@ -39,7 +39,7 @@ class Worker(AbstractContextManager[Any], Protocol):
 class DispatchOptions:
     settings: ModelSettings
     loader: Loader
-    patience: Timeouts
+    timeouts: Timeouts
     on_call: OnCall | None
 
 
@@ -51,7 +51,7 @@ class Dispatcher(threading.Thread):
         self._lane = lane
         self._worker = worker
         self._orders = orders
-        self._stopwatch = AdaptiveTimeout(orders.patience)
+        self._stopwatch = AdaptiveTimeout(orders.timeouts)
         self._batch_sizes: dict[ModelPart, int] = {}
 
     def run(self) -> None:

@@ -79,25 +79,25 @@ class LocalWorkers(Pool):
         *,
         on_drop: Callable[[], None] | None = None,
         loader: Loader = load_model,
-        patience: Timeouts = USUAL,
+        timeouts: Timeouts = USUAL,
     ) -> None:
         super().__init__(on_drop)
-        orders = DispatchOptions(settings, loader, patience, on_call)
-        self._lanes = {name: Lane(name, patience) for name in LANES}
+        orders = DispatchOptions(settings, loader, timeouts, on_call)
+        self._lanes = {name: Lane(name, timeouts) for name in LANES}
         self._processes = {name: WorkerProcess(NICENESS[name], settings.threads) for name in LANES}
         self._feeders = {name: Dispatcher(self._lanes[name], self._processes[name], orders) for name in LANES}
 
     def __enter__(self) -> Self:
-        for feeder in self._feeders.values():
-            feeder.start()
+        for dispatcher in self._feeders.values():
+            dispatcher.start()
         return self
 
     def __exit__(self, *_: object) -> None:
         for name in LANES:
             self._lanes[name].close()
             self._processes[name].end()
-        for feeder in self._feeders.values():
-            feeder.join()
+        for dispatcher in self._feeders.values():
+            dispatcher.join()
 
     async def _still_holds(self, part: ModelPart) -> bool:
         return self._processes[LANE_OF[part]].seems_to_hold(part)

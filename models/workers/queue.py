@@ -123,11 +123,11 @@ class Job:
 class Lane:
     """Any thread may use it. A `taker` is whatever stands for one worker."""
 
-    def __init__(self, name: LaneName, patience: Timeouts) -> None:
+    def __init__(self, name: LaneName, timeouts: Timeouts) -> None:
         self.name = name
         self.closed = False
-        self._patience = patience
-        self._turns = FairQueue[Job](patience.waiting_calls)
+        self._timeouts = timeouts
+        self._turns = FairQueue[Job](timeouts.waiting_calls)
         self._changed = threading.Condition()
         self._takers: set[object] = set()
         self._deserted_at = time.monotonic()
@@ -204,13 +204,13 @@ class Lane:
 
     def give_up_if_deserted(self, cause: str) -> None:
         """Fail what waits, where no worker has come for too long."""
-        if not self._takers and time.monotonic() - self._deserted_at > self._patience.placement_seconds:
+        if not self._takers and time.monotonic() - self._deserted_at > self._timeouts.placement_seconds:
             self._fail_all(ModelUnavailable(cause))
 
     def refuse(self, taker: object, part: ModelPart, cause: str) -> None:
         """Its worker can't load that model, and is not asked again for a while."""
         with self._changed:
-            self._refusals[taker, part] = (time.monotonic() + self._patience.retry_load_seconds, cause)
+            self._refusals[taker, part] = (time.monotonic() + self._timeouts.retry_load_seconds, cause)
             self._changed.notify_all()
 
     def refusal(self, taker: object, part: ModelPart) -> str | None:

@@ -36,15 +36,15 @@ USUAL = Timeouts()
 class AdaptiveTimeout:
     """Learns how quick one worker's models are, so that a hang is seen early, and slowness is not taken for one."""
 
-    def __init__(self, patience: Timeouts) -> None:
-        self._patience = patience
+    def __init__(self, timeouts: Timeouts) -> None:
+        self._timeouts = timeouts
         self._slowest: dict[ModelPart, float] = {}
 
     def limit(self, part: ModelPart, pictures: int) -> float:
-        patience = self._patience
+        timeouts = self._timeouts
         if part not in self._slowest:
-            return patience.chat_seconds if part == "chat" else patience.call_seconds
-        return min(max(patience.sight_seconds, SLACK * self._slowest[part] * pictures), patience.call_seconds)
+            return timeouts.chat_seconds if part == "chat" else timeouts.call_seconds
+        return min(max(timeouts.sight_seconds, SLACK * self._slowest[part] * pictures), timeouts.call_seconds)
 
     def took(self, part: ModelPart, pictures: int, seconds: float) -> None:
         if part in STEADY_PARTS:

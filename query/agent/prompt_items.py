@@ -14,7 +14,7 @@ from framelore.query.embedded.sentences import MAX_SUMMARY_WORDS, MAX_WORDS, tel
 from framelore.query.tools.views import FrameView, image_of, report
 from framelore.query.types.context import Citation, QueryContext, Result
 
-FRAME_SHARE, EXHIBIT_SHARE, CONTEXT_SHARE = 0.35, 0.25, 0.15
+FRAME_SHARE, PROMPT_ITEM_SHARE, CONTEXT_SHARE = 0.35, 0.25, 0.15
 """Of a model's context. The rest is for instructions, the question, the reply and a wrong estimate."""
 LABEL_TOKENS = 12
 REPLY_TOKENS = 500
@@ -53,69 +53,69 @@ class PromptItem:
     image: Image | None = field(default=None, compare=False, repr=False)
 
 
-def limits_of(inquiry: QueryContext) -> Limits | None:
-    return inquiry.resources.served.limits("answer", inquiry.window.streams)
+def limits_of(context: QueryContext) -> Limits | None:
+    return context.resources.served.limits("answer", context.window.streams)
 
 
-def tokens_allowed(inquiry: QueryContext, share: float) -> int:
-    limits = limits_of(inquiry)
+def tokens_allowed(context: QueryContext, share: float) -> int:
+    limits = limits_of(context)
     return int(share * limits.context_tokens) if limits else 0
 
 
-def frames_allowed(inquiry: QueryContext, wanted: int) -> int:
-    limits = limits_of(inquiry)
-    return min(wanted, limits.images, tokens_allowed(inquiry, FRAME_SHARE) // limits.image_tokens) if limits else 0
+def frames_allowed(context: QueryContext, wanted: int) -> int:
+    limits = limits_of(context)
+    return min(wanted, limits.images, tokens_allowed(context, FRAME_SHARE) // limits.image_tokens) if limits else 0
 
 
-def tokens_of(exhibits: Iterable[PromptItem]) -> int:
-    return sum(LABEL_TOKENS + count_tokens(exhibit.citation.text) for exhibit in exhibits)
+def tokens_of(prompt_items: Iterable[PromptItem]) -> int:
+    return sum(LABEL_TOKENS + count_tokens(prompt_item.citation.text) for prompt_item in prompt_items)
 
 
-async def frame_exhibits(inquiry: QueryContext, method: str, views: Sequence[FrameView]) -> list[PromptItem]:
-    images = [(view, await image_of(inquiry, view)) for view in views]
+async def frame_items(context: QueryContext, method: str, views: Sequence[FrameView]) -> list[PromptItem]:
+    images = [(view, await image_of(context, view)) for view in views]
     if shown := [view for view, image in images if image is not None]:
-        report(inquiry, method, f"Took {len(shown)} frames for the served model.", shown)
+        report(context, method, f"Took {len(shown)} frames for the served model.", shown)
     return [PromptItem(view.cite(""), image) for view, image in images if image is not None]
 
 
 async def ask_served(
-    inquiry: QueryContext,
+    context: QueryContext,
     instructions: str,
     notes: str,
-    exhibits: Sequence[PromptItem],
+    prompt_items: Sequence[PromptItem],
     schema: type[ReplyT],
     reply_tokens: int = REPLY_TOKENS,
 ) -> ReplyT | None:
     """None where nothing is served, or the server is away. Texts are cut evenly where they would not fit."""
-    if not limits_of(inquiry):
+    if not limits_of(context):
         return None
-    asked: dict[str, object] = {"question": inquiry.plan.text}
-    if inquiry.question.options:
-        asked["options"] = dict(enumerate(inquiry.question.options))
+    asked: dict[str, object] = {"question": context.plan.text}
+    if context.question.options:
+        asked["options"] = dict(enumerate(context.question.options))
     if notes:
-        asked["notes"] = shorten(notes, tokens_allowed(inquiry, CONTEXT_SHARE))
-    room = tokens_allowed(inquiry, EXHIBIT_SHARE)
-    each = room if tokens_of(exhibits) <= room else max(1, room // len(exhibits) - LABEL_TOKENS)
+        asked["notes"] = shorten(notes, tokens_allowed(context, CONTEXT_SHARE))
+    room = tokens_allowed(context, PROMPT_ITEM_SHARE)
+    each = room if tokens_of(prompt_items) <= room else max(1, room // len(prompt_items) - LABEL_TOKENS)
     # As JSON, no text from the footage can pass for another exhibit or for the question.
     material: list[str | Image] = [json.dumps(asked, ensure_ascii=False)]
-    for number, exhibit in enumerate(exhibits):
-        cited = exhibit.citation
-        label = {"exhibit": number, "kind": cited.kind, "at": tell_moment(inquiry, cited.stream, cited.start)}
+    for number, prompt_item in enumerate(prompt_items):
+        cited = prompt_item.citation
+        label = {"exhibit": number, "kind": cited.kind, "at": tell_moment(context, cited.stream, cited.start)}
         material.append(
             json.dumps(label | ({"text": shorten(cited.text, each)} if cited.text else {}), ensure_ascii=False)
         )
-        if exhibit.image is not None:
-            material.append(exhibit.image)
+        if prompt_item.image is not None:
+            material.append(prompt_item.image)
     prompt = Prompt(f"{ONLY_EVIDENCE}\n\n{instructions}", tuple(material), reply_tokens)
-    return await inquiry.resources.served.ask("answer", prompt, schema, inquiry.window.streams, inquiry.usage)
+    return await context.resources.served.ask("answer", prompt, schema, context.window.streams, context.usage)
 
 
-def verdict_instructions(inquiry: QueryContext) -> str:
-    return VERDICT_INSTRUCTIONS.format(words=MAX_SUMMARY_WORDS if inquiry.plan.want == "summary" else MAX_WORDS)
+def verdict_instructions(context: QueryContext) -> str:
+    return VERDICT_INSTRUCTIONS.format(words=MAX_SUMMARY_WORDS if context.plan.want == "summary" else MAX_WORDS)
 
 
-async def ask_verdict(inquiry: QueryContext, notes: str, exhibits: Sequence[PromptItem]) -> Verdict | None:
-    return await ask_served(inquiry, verdict_instructions(inquiry), notes, exhibits, Verdict)
+async def ask_verdict(context: QueryContext, notes: str, prompt_items: Sequence[PromptItem]) -> Verdict | None:
+    return await ask_served(context, verdict_instructions(context), notes, prompt_items, Verdict)
 
 
 def pick(items: Sequence[PromptItem], numbers: Iterable[int]) -> list[PromptItem]:
@@ -123,21 +123,21 @@ def pick(items: Sequence[PromptItem], numbers: Iterable[int]) -> list[PromptItem
     return [items[number] for number in dict.fromkeys(numbers) if 0 <= number < len(items)]
 
 
-def to_finding(inquiry: QueryContext, verdict: Verdict, exhibits: Sequence[PromptItem]) -> Result:
+def to_result(context: QueryContext, verdict: Verdict, prompt_items: Sequence[PromptItem]) -> Result:
     """A verdict that cites no exhibit is a guess, unless it tells of an absence."""
     value: bool | int | float | None = None
-    if inquiry.plan.yes_no:
+    if context.plan.yes_no:
         value = verdict.yes
-    elif verdict.number is not None and inquiry.plan.want in ("count", "duration"):
-        value = round(verdict.number) if inquiry.plan.want == "count" else verdict.number
-    cited = pick(exhibits, verdict.evidence) or (list(exhibits[:1]) if value == 0 else [])
-    choice = verdict.choice if verdict.choice in range(len(inquiry.question.options or ())) else None
+    elif verdict.number is not None and context.plan.want in ("count", "duration"):
+        value = round(verdict.number) if context.plan.want == "count" else verdict.number
+    cited = pick(prompt_items, verdict.evidence) or (list(prompt_items[:1]) if value == 0 else [])
+    choice = verdict.choice if verdict.choice in range(len(context.question.options or ())) else None
     if not (verdict.known and cited and verdict.confidence > 1):
         reason = "What was recorded does not show that." if verdict.known else verdict.answer
         return Result(
             reason, known=False, choice=choice, confidence=0 if verdict.known else CONFIDENCE[verdict.confidence]
         )
-    citations = tuple(exhibit.citation for exhibit in cited)
+    citations = tuple(prompt_item.citation for prompt_item in cited)
     return Result(
         verdict.answer, value=value, choice=choice, confidence=CONFIDENCE[verdict.confidence], citations=citations
     )

@@ -16,16 +16,16 @@ BY_LOOKS = 0.6
 """The confidence of what rests on one look at each individual."""
 
 
-async def answer_by_individuals(inquiry: QueryContext, focus: Focus) -> Result | None:
+async def answer_by_individuals(context: QueryContext, focus: Focus) -> Result | None:
     """None where whole frames are the better witness, as they are of whether and when something happened."""
-    plan, subject = inquiry.plan, inquiry.plan.subject
+    plan, subject = context.plan, context.plan.subject
     if (
         not (subject and subject.noun and plan.unchecked and is_hard_to_miss(subject))
         or plan.others
         or plan.unit == "sightings"
     ):
         return None
-    action, denied = action_of(inquiry.parse, plan.unchecked)
+    action, denied = action_of(context.parse, plan.unchecked)
     if not action and plan.want == "count" and focus.things:
         # That no frame shows the two things together would be no proof of a zero.
         return Result("I can't tell which of them that is about.", known=False, confidence=BY_LOOKS)
@@ -33,15 +33,15 @@ async def answer_by_individuals(inquiry: QueryContext, focus: Focus) -> Result |
     of_all = plan.want == "presence" and not ALL_OF_THEM.isdisjoint(plan.text.lower().split())
     is_one = bool(subject.ordinal or subject.name or subject.attributes)
     needs_tracks = plan.want in ("count", "duration") or (plan.want == "presence" and (denied or is_one or of_all))
-    if not (action and needs_tracks and can_be_seen(inquiry, focus)) or await is_abstract(inquiry, focus):
+    if not (action and needs_tracks and can_be_seen(context, focus)) or await is_abstract(context, focus):
         return None
     narrowed = subject.model_copy(update={"action": action, "action_denied": denied != of_all})
     plan = plan.model_copy(update={"subject": narrowed, "unchecked": [], "negated": of_all})
     if not is_measurable(plan):
         return None
-    own = replace(inquiry, plan=plan)
-    finding = await (now if plan.now else compute)(own)
-    inquiry.frames_used = len(inquiry.frames_seen)
-    if finding.known or plan.want == "count":
-        return replace(finding, confidence=BY_LOOKS)
+    own = replace(context, plan=plan)
+    result = await (now if plan.now else compute)(own)
+    context.frames_used = len(context.frames_seen)
+    if result.known or plan.want == "count":
+        return replace(result, confidence=BY_LOOKS)
     return None

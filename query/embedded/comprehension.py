@@ -35,9 +35,9 @@ class Pointer:
     """Of each of its words, on average."""
 
 
-async def point_at_answer(inquiry: QueryContext, passage: Passage) -> Pointer:
-    reply = await inquiry.resources.models.reason(SPAN_PROMPT.format(passage.text, _asked(inquiry)), SPAN_TOKENS)
-    report(inquiry, "listen", f"The reasoner replied “{reply.text}”, with a chance of {reply.chance:.2f}.")
+async def point_at_answer(context: QueryContext, passage: Passage) -> Pointer:
+    reply = await context.resources.models.reason(SPAN_PROMPT.format(passage.text, _asked(context)), SPAN_TOKENS)
+    report(context, "listen", f"The reasoner replied “{reply.text}”, with a chance of {reply.chance:.2f}.")
     if reply.text.lower() == NO_ANSWER:
         return Pointer("", range(0), reply.chance)
     words = [AS_SPOKEN.get(word, word) for word in words_of(reply.text.lower())]
@@ -47,21 +47,21 @@ async def point_at_answer(inquiry: QueryContext, passage: Passage) -> Pointer:
     return Pointer(reply.text, passage.locate(found.dest_start, found.dest_end), reply.chance ** (1 / len(words)))
 
 
-async def judge_truth(inquiry: QueryContext, passage: Passage) -> bool | None:
+async def judge_truth(context: QueryContext, passage: Passage) -> bool | None:
     """None where the passage does not settle the question."""
-    reply = await inquiry.resources.models.reason(TRUTH_PROMPT.format(passage.text, _asked(inquiry)), SPAN_TOKENS)
-    report(inquiry, "listen", f"The reasoner replied “{reply.text}”, with a chance of {reply.chance:.2f}.")
+    reply = await context.resources.models.reason(TRUTH_PROMPT.format(passage.text, _asked(context)), SPAN_TOKENS)
+    report(context, "listen", f"The reasoner replied “{reply.text}”, with a chance of {reply.chance:.2f}.")
     return {"yes": True, "no": False}.get(reply.text.lower()) if reply.chance >= SURE_OF_TRUTH else None
 
 
-async def pick_option(inquiry: QueryContext, passage: Passage, options: Sequence[str]) -> int | None:
+async def pick_option(context: QueryContext, passage: Passage, options: Sequence[str]) -> int | None:
     letters = ascii_uppercase[: len(options)]
     listed = "\n".join(f"{letter}. {option}" for letter, option in zip(letters, options, strict=False))
-    reply = await inquiry.resources.models.reason(OPTION_PROMPT.format(passage.text, _asked(inquiry), listed), 3)
-    report(inquiry, "listen", f"The reasoner picked “{reply.text}”, with a chance of {reply.chance:.2f}.")
+    reply = await context.resources.models.reason(OPTION_PROMPT.format(passage.text, _asked(context), listed), 3)
+    report(context, "listen", f"The reasoner picked “{reply.text}”, with a chance of {reply.chance:.2f}.")
     letter = reply.text.strip("(). ")
     return letters.index(letter) if letter in list(letters) and reply.chance >= SURE_OF_OPTION else None
 
 
-def _asked(inquiry: QueryContext) -> str:
-    return inquiry.plan.text.rstrip(" ?.!") + "?"
+def _asked(context: QueryContext) -> str:
+    return context.plan.text.rstrip(" ?.!") + "?"

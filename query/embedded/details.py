@@ -41,7 +41,7 @@ REFUSALS = frozenset(("no", "not", "none", "nothing", "unknown", "unanswerable",
 FILLERS = frozenset(("a", "an", "the", "it", "is", "are", "in", "on", "of", "at", "he", "she", "they", "image"))
 
 
-async def views_with_premise(inquiry: QueryContext, focus: Focus, views: Sequence[FrameView]) -> list[FrameView]:
+async def views_with_premise(context: QueryContext, focus: Focus, views: Sequence[FrameView]) -> list[FrameView]:
     """The views that show what the question takes to be there, best first."""
     things = [thing for thing in focus.things if not {stem(word) for word in words_of(thing)} <= _everywhere()]
     if not views:
@@ -49,12 +49,12 @@ async def views_with_premise(inquiry: QueryContext, focus: Focus, views: Sequenc
     if not things:
         frames = [view for view in views if view.kind != "crop"] or list(views)
         return [most_typical(frames)]
-    gauge = await measure(inquiry.resources.models, [focus.claim.phrase, *things])
-    ranked = [view for view, _ in gauge.rank(views)]
-    lifts = gauge.lifts(ranked)
+    scorer = await measure(context.resources.models, [focus.claim.phrase, *things])
+    ranked = [view for view, _ in scorer.rank(views)]
+    lifts = scorer.lifts(ranked)
     fitting: list[FrameView] = []
     for view, own in zip(ranked[: 2 * TRIES], lifts, strict=False):
-        captions = await captions_of(inquiry, view)
+        captions = await captions_of(context, view)
         # Each thing must be somewhere, and the first of them in this view.
         somewhere = all(
             best >= (LIKELY if thing == things[0] else IN_PASSING) or mentions(captions, words_of(thing))
@@ -63,37 +63,37 @@ async def views_with_premise(inquiry: QueryContext, focus: Focus, views: Sequenc
         if not somewhere or max(own[:2]) < LIKELY:
             continue
         is_vouched_for = own[1] >= PLAIN or mentions(captions, words_of(things[0]))
-        if is_vouched_for or fitting or (view in ranked[:TRIES] and await _is_there(inquiry, view, things[0])):
+        if is_vouched_for or fitting or (view in ranked[:TRIES] and await _is_there(context, view, things[0])):
             fitting.append(view)
     if fitting:
         return fitting
-    closer = await close_ups(inquiry, ranked[0])
-    return [view for view, own in zip(closer, gauge.lifts(closer), strict=True) if min(own[1:]) >= CLOSE_UP_LIKELY]
+    closer = await close_ups(context, ranked[0])
+    return [view for view, own in zip(closer, scorer.lifts(closer), strict=True) if min(own[1:]) >= CLOSE_UP_LIKELY]
 
 
-async def _is_there(inquiry: QueryContext, view: FrameView, thing: str) -> bool:
+async def _is_there(context: QueryContext, view: FrameView, thing: str) -> bool:
     """Asked for its colour, the vision model gives one whether or not the thing is there."""
-    chance = await ask_whether(inquiry, view, f"Is there {with_article(thing)} in this image?")
+    chance = await ask_whether(context, view, f"Is there {with_article(thing)} in this image?")
     return (chance or 0) >= 0.5
 
 
-async def tracked_views(inquiry: QueryContext) -> list[FrameView]:
+async def tracked_views(context: QueryContext) -> list[FrameView]:
     """The crops of the person, vehicle or animal that the question is about, longest visit first."""
-    subject = inquiry.plan.subject
-    if not (subject and subject.noun and is_hard_to_miss(subject)) or inquiry.plan.now:
+    subject = context.plan.subject
+    if not (subject and subject.noun and is_hard_to_miss(subject)) or context.plan.now:
         return []
     try:
-        visits = await select(inquiry, subject)
+        visits = await select(context, subject)
     except CannotTell:
         return []
     visits = visits[:1] if subject.ordinal else sorted(visits, key=lambda visit: visit.start - visit.end)[:TRIES]
-    crops = await known_crops(inquiry, [visit.sighting for visit in visits])
+    crops = await known_crops(context, [visit.sighting for visit in visits])
     return [to_view(crop) for visit in visits for crop in crops[visit.sighting.id][::-1] if crop.vector is not None]
 
 
-def _as_seen(inquiry: QueryContext) -> str:
+def _as_seen(context: QueryContext) -> str:
     """The question without what only the memory knows, such as who was third."""
-    text, subject = inquiry.plan.text, inquiry.plan.subject
+    text, subject = context.plan.text, context.plan.subject
     if subject and subject.labels and (subject.ordinal or subject.name):
         text = text.replace(subject.phrase, f"{'the ' * bool(subject.name)}{subject.noun}")
     return text.rstrip(" ?.") + "?"
@@ -103,12 +103,12 @@ def _everywhere() -> set[str]:
     return {stem(word) for word in EVERYWHERE}
 
 
-async def find_detail(inquiry: QueryContext, focus: Focus, views: Sequence[FrameView]) -> Result | None:
+async def find_detail(context: QueryContext, focus: Focus, views: Sequence[FrameView]) -> Result | None:
     """None where no reply was borne out."""
     for view in views[:TRIES]:
-        reply = _tidy(await ask_openly(inquiry, view, BRIEFLY.format(_as_seen(inquiry))) or "")
-        if signals := await _bearing(inquiry, focus, view, reply):
-            text = sentence(f"{reply}, as seen at {tell_moment(inquiry, view.stream, view.start)}")
+        reply = _tidy(await ask_openly(context, view, BRIEFLY.format(_as_seen(context))) or "")
+        if signals := await _bearing(context, focus, view, reply):
+            text = sentence(f"{reply}, as seen at {tell_moment(context, view.stream, view.start)}")
             return Result(text, confidence=agreement(1 + signals), citations=(view.cite(reply),))
     return None
 
@@ -118,28 +118,28 @@ def _tidy(reply: str) -> str:
     return re.sub(r"^answer:\s*", "", first, flags=re.IGNORECASE).strip(" ,")
 
 
-async def _bearing(inquiry: QueryContext, focus: Focus, view: FrameView, reply: str) -> int:
+async def _bearing(context: QueryContext, focus: Focus, view: FrameView, reply: str) -> int:
     """How many other signals agree with the reply. None count unless the embedder is one."""
-    asked = {stem(word) for word in words_of(inquiry.plan.text)}
-    asked -= {stem(word) for option in inquiry.plan.alternatives for word in words_of(option)}
+    asked = {stem(word) for word in words_of(context.plan.text)}
+    asked -= {stem(word) for option in context.plan.alternatives for word in words_of(option)}
     news = [word for word in words_of(reply.lower()) if stem(word) not in asked and word not in FILLERS]
     if not news or REFUSALS.intersection(news):
         return 0
     subject = focus.things[0] if focus.things else "something"
     if focus.sort == "colour":
-        agrees = await _colour_agrees(inquiry, view, subject, [word for word in news if word in COLOURS])
+        agrees = await _colour_agrees(context, view, subject, [word for word in news if word in COLOURS])
     else:
         answer = " ".join(news)
-        gauge = await measure(inquiry.resources.models, [answer, f"{subject}, {answer}", subject])
-        alone, together, bare = gauge.lifts([view])[0]
+        scorer = await measure(context.resources.models, [answer, f"{subject}, {answer}", subject])
+        alone, together, bare = scorer.lifts([view])[0]
         agrees = alone >= LIKELY or (bool(focus.things) and together >= max(LIKELY, bare - DILUTION))
-    return (1 + mentions(await captions_of(inquiry, view), news)) if agrees else 0
+    return (1 + mentions(await captions_of(context, view), news)) if agrees else 0
 
 
-async def _colour_agrees(inquiry: QueryContext, view: FrameView, subject: str, named: Sequence[str]) -> bool:
+async def _colour_agrees(context: QueryContext, view: FrameView, subject: str, named: Sequence[str]) -> bool:
     if not named:
         return False
     noun = subject.rpartition("'s ")[2]
-    gauge = await measure(inquiry.resources.models, [f"{colour} {noun}" for colour in (named[0], *BASIC_COLOURS)])
-    lifts = gauge.lifts([view])[0]
+    scorer = await measure(context.resources.models, [f"{colour} {noun}" for colour in (named[0], *BASIC_COLOURS)])
+    lifts = scorer.lifts([view])[0]
     return bool(lifts[0] >= lifts.max() - COLOUR_SLACK)

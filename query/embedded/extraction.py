@@ -59,35 +59,35 @@ class Extract:
         return self.fitting and (self.adjoining or self.margin >= (SURE_MARGIN if self.share < 0.5 else LEAST_MARGIN))
 
 
-async def extract(inquiry: QueryContext, focus: Focus, passages: Sequence[Passage]) -> Extract | None:
+async def extract(context: QueryContext, focus: Focus, passages: Sequence[Passage]) -> Extract | None:
     """The best span that is of the sort asked for, and that one of the two readers stands by."""
     found: list[Extract] = []
-    tries = [(passage, as_speaker(inquiry.parse)) for passage in passages]
+    tries = [(passage, as_speaker(context.parse)) for passage in passages]
     # "He" may also be somebody who is spoken of.
-    tries += [(passage, inquiry.plan.text) for passage, question in tries[:1] if question != inquiry.plan.text]
+    tries += [(passage, context.plan.text) for passage, question in tries[:1] if question != context.plan.text]
     for passage, question in tries:
-        if one := await _read(inquiry, focus, passage, question):
+        if one := await _read(context, focus, passage, question):
             if one.believed and one.margin >= CLEAR_MARGIN and one.share >= 0.5:
                 return one
             found.append(one)
     found.sort(key=lambda one: (one.believed, one.margin), reverse=True)
     best = next((one for one in found if one.believed), None)
-    if inquiry.plan.sense == "sight" and not focus.spoken:
+    if context.plan.sense == "sight" and not focus.spoken:
         return best
     for passage in [best.passage] if best else passages[:REREAD_PASSAGES]:
-        pointer = await point_at_answer(inquiry, passage)
+        pointer = await point_at_answer(context, passage)
         if best and best.share == 0 and not (pointer.text and pointer.chance >= SURE_WORD_CHANCE):
             # None of the question's words were said near it, so it takes both readers.
             return None
         if best and not pointer.text and best.margin < SURE_MARGIN and pointer.chance >= SURE_OF_NO_ANSWER:
             return None
-        if pointer.text and (second := await _second_reading(inquiry, focus, passage, pointer, found)):
+        if pointer.text and (second := await _second_reading(context, focus, passage, pointer, found)):
             return second
     return best
 
 
 async def _second_reading(
-    inquiry: QueryContext, focus: Focus, passage: Passage, pointer: Pointer, found: Sequence[Extract]
+    context: QueryContext, focus: Focus, passage: Passage, pointer: Pointer, found: Sequence[Extract]
 ) -> Extract | None:
     """The reader's span where the reasoner points at it too, and else the reasoner's own where it is borne out."""
     for one in found:
@@ -98,9 +98,11 @@ async def _second_reading(
             return one
     if any(one.believed and one.margin >= SURE_MARGIN for one in found):
         return None
-    sentence, context = passage.around(pointer.indexes), passage.around(pointer.indexes, CONTEXT_WORDS, more=2)
+    sentence, surroundings = passage.around(pointer.indexes), passage.around(pointer.indexes, CONTEXT_WORDS, more=2)
     start = sentence.text.lower().find(pointer.text.lower())
-    own, wider = await inquiry.resources.models.parse([sentence.text if start >= 0 else pointer.text, context.text])
+    own, wider = await context.resources.models.parse(
+        [sentence.text if start >= 0 else pointer.text, surroundings.text]
+    )
     share, start = _share(focus, wider), max(0, start)
     is_borne_out = pointer.chance >= (LEAST_WORD_CHANCE if share >= 0.5 else SURE_WORD_CHANCE)
     if is_borne_out and fits(focus, own, start, start + len(pointer.text)):
@@ -128,42 +130,42 @@ def as_speaker(parse: Parse) -> str:
     return re.sub(r" (?=['’?,.]|n't)", "", " ".join(filter(None, words)))
 
 
-async def _read(inquiry: QueryContext, focus: Focus, passage: Passage, question: str) -> Extract | None:
-    models = inquiry.resources.models
+async def _read(context: QueryContext, focus: Focus, passage: Passage, question: str) -> Extract | None:
+    models = context.resources.models
     (span,) = await models.read(question, [passage.text])
     if not span.text.strip():
         return None
     indexes = passage.locate(span.start, span.end)
-    sentence, context = passage.around(indexes), passage.around(indexes, CONTEXT_WORDS, more=2)
+    sentence, surroundings = passage.around(indexes), passage.around(indexes, CONTEXT_WORDS, more=2)
     before = passage.part(range(indexes.start - ADJOINING_WORDS, indexes.start + 1))
-    parse, wider, lead = await models.parse([sentence.text, context.text, before.text])
+    parse, wider, lead = await models.parse([sentence.text, surroundings.text, before.text])
     adjoining = focus.sort == "thing" and not focus.noun and len(focus.terms) > 1 and _share(focus, lead) == 1
     found = Extract(passage, indexes, span.text, span.margin, _share(focus, wider), adjoining)
     start = max(0, sentence.text.find(span.text))
     fitting = fits(focus, parse, start, start + len(span.text))
     if fitting and focus.sort == "thing" and focus.noun and span.margin < SURE_MARGIN:
-        fitting = await _is_a(inquiry, focus.noun, span.text, parse)
+        fitting = await _is_a(context, focus.noun, span.text, parse)
     verdict = f"margin {span.margin:.1f}, {found.share:.0%} of the terms, {'' if fitting else 'not '}a {focus.sort}"
-    report(inquiry, "listen", f"The reader found “{span.text}”: {verdict}.")
+    report(context, "listen", f"The reader found “{span.text}”: {verdict}.")
     return replace(found, fitting=fitting)
 
 
-async def _is_a(inquiry: QueryContext, noun: str, span: str, sentence: Parse) -> bool:
+async def _is_a(context: QueryContext, noun: str, span: str, sentence: Parse) -> bool:
     """Vectors can tell a falcon from a cabbage as "which animal", but know too few names to judge one."""
     if any(token.pos == "PROPN" and token.text in span for token in sentence.tokens):
         return True
-    kind, named = await inquiry.resources.models.embed_sentences([noun, span])
+    kind, named = await context.resources.models.embed_sentences([noun, span])
     return noun in ("word", "phrase", "thing") or float(kind @ named) >= SAME_KIND
 
 
-def _share(focus: Focus, context: Parse) -> float:
+def _share(focus: Focus, surroundings: Parse) -> float:
     # The noun asked for is seldom said: nobody calls a scientist a scientist when naming her.
-    return share_said([term for term in focus.terms if term.lemma.lower() != focus.noun], context.tokens)
+    return share_said([term for term in focus.terms if term.lemma.lower() != focus.noun], surroundings.tokens)
 
 
-def tell_extract(inquiry: QueryContext, focus: Focus, found: Extract) -> Result:
+def tell_extract(context: QueryContext, focus: Focus, found: Extract) -> Result:
     passage, span = found.passage, found.span.strip(" ,.;:")
-    when = f"at {tell_moment(inquiry, passage.stream, passage.words[found.indexes.start].start)}"
+    when = f"at {tell_moment(context, passage.stream, passage.words[found.indexes.start].start)}"
     lead = f"{span[:1].upper()}{span[1:]}. " if len(span.split()) <= QUOTED_SPAN_WORDS else ""
     room = MAX_WORDS - len(f"{lead} Said {when}".split())
     quoted = passage.around(found.indexes, room, more=int(focus.sort == "reason"))

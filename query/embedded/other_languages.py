@@ -25,14 +25,14 @@ SPELT_NUMBERS = (*range(2, 21), *range(30, 101, 10), 1000)
 MOST_WORDS = 40
 
 
-async def closest_words(inquiry: QueryContext, focus: Focus, passages: Sequence[Passage]) -> Passage | None:
+async def closest_words(context: QueryContext, focus: Focus, passages: Sequence[Passage]) -> Passage | None:
     """None where no sentence is near the question, or a figure is asked for and none was said."""
-    best = (await rank_remarks(inquiry.resources.models, passages, inquiry.plan.text, ()))[0]
-    report(inquiry, "listen", f"The closest sentence has a likeness of {best.likeness:.2f}.")
+    best = (await rank_remarks(context.resources.models, passages, context.plan.text, ()))[0]
+    report(context, "listen", f"The closest sentence has a likeness of {best.likeness:.2f}.")
     words = best.passage.around(best.indexes, MOST_WORDS, more=1)
-    shared = _long_stems(inquiry.plan.text) & _long_stems(best.sentence.text)
+    shared = _long_stems(context.plan.text) & _long_stems(best.sentence.text)
     least = LEAST_LIKENESS if len(shared) < 2 else LEAST_WITH_SHARED_WORDS
-    if best.likeness < least or (not _has_number(words) and await _asks_quantity(inquiry, focus)):
+    if best.likeness < least or (not _has_number(words) and await _asks_quantity(context, focus)):
         return None
     return words
 
@@ -41,12 +41,12 @@ def _long_stems(text: str) -> set[str]:
     return {word[:STEM_LETTERS] for word in words_of(text.lower()) if len(word) >= STEM_LETTERS}
 
 
-async def _asks_quantity(inquiry: QueryContext, focus: Focus) -> bool:
+async def _asks_quantity(context: QueryContext, focus: Focus) -> bool:
     """Sentence vectors are multilingual, so a question's first two words lie near their English twins."""
-    if inquiry.plan.language == "en":
+    if context.plan.language == "en":
         return focus.sort in ("count", "measure")
-    opening = " ".join(words_of(inquiry.plan.text)[:2])
-    vectors = await inquiry.resources.models.embed_sentences([opening, *QUANTITY_OPENINGS, *OTHER_OPENINGS])
+    opening = " ".join(words_of(context.plan.text)[:2])
+    vectors = await context.resources.models.embed_sentences([opening, *QUANTITY_OPENINGS, *OTHER_OPENINGS])
     return int((vectors[1:] @ vectors[0]).argmax()) < len(QUANTITY_OPENINGS)
 
 

@@ -19,36 +19,36 @@ IRREGULAR_PLURALS = {
 }  # fmt: skip
 
 
-def tell_time(inquiry: QueryContext, stream: str, time: float) -> str:
+def tell_time(context: QueryContext, stream: str, time: float) -> str:
     """An offset for a recording. Else the clock, with the day unless it is a live stream's today."""
-    extent, moment = inquiry.extents.get(stream), datetime.fromtimestamp(time, inquiry.zone)
+    extent, moment = context.extents.get(stream), datetime.fromtimestamp(time, context.zone)
     if extent and extent.dated:
         return f"{moment:%H:%M:%S} on {moment.day} {moment:%B}"
     if extent and not extent.live:
         minutes, seconds = divmod(max(0, int(time - extent.start + 1e-3)), 60)
         return f"{minutes}:{seconds:02}" if minutes < 60 else f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
-    days = (datetime.fromtimestamp(inquiry.window.at, inquiry.zone).date() - moment.date()).days
+    days = (datetime.fromtimestamp(context.window.at, context.zone).date() - moment.date()).days
     if days <= 1:
         return f"{moment:%H:%M}{' yesterday' if days == 1 else ''}"
     return f"{moment:%H:%M} on " + (f"{moment:%A}" if days <= DAYS_BY_NAME else f"{moment.day} {moment:%B}")
 
 
-def tell_moment(inquiry: QueryContext, stream: str, time: float) -> str:
+def tell_moment(context: QueryContext, stream: str, time: float) -> str:
     """The time, and the stream too where several were asked about."""
-    return tell_time(inquiry, stream, time) + (f" on {stream}" if len(inquiry.window.streams) > 1 else "")
+    return tell_time(context, stream, time) + (f" on {stream}" if len(context.window.streams) > 1 else "")
 
 
-def tell_stretch(inquiry: QueryContext, stream: str, start: float, end: float) -> str:
-    first, last = tell_time(inquiry, stream, start), tell_moment(inquiry, stream, end)
-    return f"at {last}" if first == tell_time(inquiry, stream, end) else f"from {first} to {last}"
+def tell_stretch(context: QueryContext, stream: str, start: float, end: float) -> str:
+    first, last = tell_time(context, stream, start), tell_moment(context, stream, end)
+    return f"at {last}" if first == tell_time(context, stream, end) else f"from {first} to {last}"
 
 
-def tell_moments(inquiry: QueryContext, moments: Sequence[tuple[str, float]]) -> str:
+def tell_moments(context: QueryContext, moments: Sequence[tuple[str, float]]) -> str:
     told: dict[str, None] = {}
     for stream, time in moments:
-        told[tell_moment(inquiry, stream, time)] = None
+        told[tell_moment(context, stream, time)] = None
         if len(told) > MAX_LISTED:
-            return f"between {tell_moment(inquiry, *moments[0])} and {tell_moment(inquiry, *moments[-1])}"
+            return f"between {tell_moment(context, *moments[0])} and {tell_moment(context, *moments[-1])}"
     return f"at {tell_list(list(told))}"
 
 

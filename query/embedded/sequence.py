@@ -16,36 +16,36 @@ LATER = frozenset(("last", "later", "latest", "after", "second", "finally", "end
 ORDERING = LATER | {"first", "before", "earlier", "earliest"}
 
 
-async def locate(inquiry: QueryContext, words: str, spoken: bool) -> Citation | None:
+async def locate(context: QueryContext, words: str, spoken: bool) -> Citation | None:
     """Where a thing first comes up: on screen, or in speech where that is what is asked about or all there is."""
-    models = inquiry.resources.models
+    models = context.resources.models
     (parse,) = await models.parse([words])
     claim = claim_of(parse)
-    if claim.phrase and not spoken and await covered(inquiry.resources.store, inquiry.window, "sight"):
-        runs = await showings(inquiry, claim, await search(inquiry, claim))
+    if claim.phrase and not spoken and await covered(context.resources.store, context.window, "sight"):
+        runs = await showings(context, claim, await search(context, claim))
         if runs:
             return runs[0].cite(claim.phrase)
     terms = [token for token in parse.tokens if is_content(token)]
-    for remark in best_in_order(await rank_remarks(models, await find_passages(inquiry, words), words, terms))[:1]:
+    for remark in best_in_order(await rank_remarks(models, await find_passages(context, words), words, terms))[:1]:
         start = remark.passage.part(remark.first_word(terms)).start
         return replace(remark.sentence.cite(), start=start)
     return None
 
 
-def rivals(inquiry: QueryContext) -> list[str]:
+def rivals(context: QueryContext) -> list[str]:
     """The things whose order is asked about. Empty where the question is not of that kind."""
-    tokens, text = inquiry.parse.tokens, inquiry.parse.text
+    tokens, text = context.parse.tokens, context.parse.text
     marks = [token for token in tokens if token.text.lower() in ORDERING and token.dep != "amod"]
     if not marks:
         return []
     hinge = next((token for token in marks if token.text.lower() in ("before", "after")), None)
-    if inquiry.plan.yes_no and hinge:
+    if context.plan.yes_no and hinge:
         sides = [text[tokens[1].offset : hinge.offset], text[hinge.offset + len(hinge.text) :]]
         return [side.strip(" ?.,") for side in sides] if all(side.strip(" ?.,") for side in sides) else []
     if hinge:
         return []
-    if inquiry.question.options:
-        return list(inquiry.question.options)
+    if context.question.options:
+        return list(context.question.options)
     joint = next((token for token in tokens if token.text.lower() == "or"), None)
     if joint is None:
         return []
@@ -56,24 +56,24 @@ def rivals(inquiry: QueryContext) -> list[str]:
     return [side.strip(" ?.,") for side in sides if side.strip(" ?.,")]
 
 
-async def put_in_order(inquiry: QueryContext, focus: Focus, things: list[str]) -> Result:
-    places = [await locate(inquiry, thing, focus.spoken) for thing in things]
+async def put_in_order(context: QueryContext, focus: Focus, things: list[str]) -> Result:
+    places = [await locate(context, thing, focus.spoken) for thing in things]
     found = sorted(((place, index) for index, place in enumerate(places) if place), key=lambda pair: pair[0].start)
     if len(found) < 2 or found[0][0].start == found[-1][0].start:
         missing = [thing for thing, place in zip(things, places, strict=True) if not place]
         text = f"I can't find “{missing[0]}”." if missing else "They come up at the same moment."
         return Result(text, known=False)
-    later = any(token.text.lower() in LATER for token in inquiry.parse.tokens if token.dep != "amod")
+    later = any(token.text.lower() in LATER for token in context.parse.tokens if token.dep != "amod")
     if later:
         found.reverse()
     (place, index), (other, other_index) = found[:2]
-    when, other_when = (tell_moment(inquiry, one.stream, one.start) for one in (place, other))
+    when, other_when = (tell_moment(context, one.stream, one.start) for one in (place, other))
     text = f"{things[index]} at {when}, {'after' if later else 'before'} {things[other_index]} at {other_when}"
-    value = index == 0 if inquiry.plan.yes_no else None
+    value = index == 0 if context.plan.yes_no else None
     return Result(
         sentence(text if value is None else f"{'Yes' if value else 'No'}: {text}"),
         value=value,
-        choice=index if inquiry.question.options and value is None else None,
+        choice=index if context.question.options and value is None else None,
         confidence=0.75 if len(found) == len(things) else 0.5,
         citations=(place, other),
     )

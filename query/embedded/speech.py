@@ -25,75 +25,75 @@ NEGATIONS = frozenset(("not", "n't", "never", "no", "nobody", "nothing", "hardly
 NOT_SAID = "Nothing that was said answers that."
 
 
-async def listen(inquiry: QueryContext) -> Result:
-    focus = find_focus(inquiry.parse, inquiry.plan.yes_no)
-    return await answer_from_words(inquiry, focus, await find_passages(inquiry, inquiry.plan.text))
+async def listen(context: QueryContext) -> Result:
+    focus = find_focus(context.parse, context.plan.yes_no)
+    return await answer_from_words(context, focus, await find_passages(context, context.plan.text))
 
 
-async def answer_from_words(inquiry: QueryContext, focus: Focus, passages: Sequence[Passage]) -> Result:
+async def answer_from_words(context: QueryContext, focus: Focus, passages: Sequence[Passage]) -> Result:
     on_screen = focus.written and not focus.spoken
-    if on_screen and (sign := await read_signs(inquiry, focus)):
+    if on_screen and (sign := await read_signs(context, focus)):
         return sign
-    finding = await _from_speech(inquiry, focus, passages) if passages else await _from_silence(inquiry, focus)
-    if not finding.known and not on_screen and not focus.spoken:
-        return await read_signs(inquiry, focus) or finding
-    return finding
+    result = await _from_speech(context, focus, passages) if passages else await _from_silence(context, focus)
+    if not result.known and not on_screen and not focus.spoken:
+        return await read_signs(context, focus) or result
+    return result
 
 
-async def _from_silence(inquiry: QueryContext, focus: Focus) -> Result:
-    if not await covered(inquiry.resources.store, inquiry.window, "hearing"):
+async def _from_silence(context: QueryContext, focus: Focus) -> Result:
+    if not await covered(context.resources.store, context.window, "hearing"):
         return Result("There is no sound to tell that from.", known=False)
     if focus.sort == "truth" and focus.spoken:
-        return await unheard(inquiry, "no speech was heard")
+        return await unheard(context, "no speech was heard")
     return Result("No speech was heard.", known=False)
 
 
-async def _from_speech(inquiry: QueryContext, focus: Focus, passages: Sequence[Passage]) -> Result:
-    plan = inquiry.plan
+async def _from_speech(context: QueryContext, focus: Focus, passages: Sequence[Passage]) -> Result:
+    plan = context.plan
     if focus.noun == "language" and not focus.things and (languages := tell_languages(passages)):
         return languages
     english = [passage for passage in passages if passage.language in ("en", "")]
     if plan.language != "en" or not english:
-        return await _across_languages(inquiry, focus, passages)
+        return await _across_languages(context, focus, passages)
     if focus.sort == "truth":
-        return await _verify(inquiry, focus, english)
+        return await _verify(context, focus, english)
     if focus.spoken and focus.beside and focus.sort == "thing":
-        return await _beside(inquiry, *focus.beside)
+        return await _beside(context, *focus.beside)
     if focus.spoken and focus.sort == "thing" and all(term.lemma in ("person", "people") for term in focus.terms):
-        return await _quote_plainly(inquiry, english)
+        return await _quote_plainly(context, english)
     asks_moment = (focus.sort == "date" or plan.want == "time") and not focus.future and not focus.noun
-    if not (asks_moment and focus.spoken) and (found := await extract(inquiry, focus, english)):
-        return tell_extract(inquiry, focus, found)
+    if not (asks_moment and focus.spoken) and (found := await extract(context, focus, english)):
+        return tell_extract(context, focus, found)
     if asks_moment:
-        return await _when_said(inquiry, focus, english)
-    if focus.spoken and focus.sort == "thing" and any(token.lemma == "about" for token in inquiry.parse.tokens):
-        remarks = await rank_remarks(inquiry.resources.models, english, focus.topic, focus.terms)
+        return await _when_said(context, focus, english)
+    if focus.spoken and focus.sort == "thing" and any(token.lemma == "about" for token in context.parse.tokens):
+        remarks = await rank_remarks(context.resources.models, english, focus.topic, focus.terms)
         if remarks[0].on_topic:
-            return _quote(inquiry, remarks[0].passage.around(remarks[0].indexes, QUOTED_WORDS, more=1))
+            return _quote(context, remarks[0].passage.around(remarks[0].indexes, QUOTED_WORDS, more=1))
     if focus.sort == "manner" and focus.terms:
         # How something went is often told by a whole sentence, and by no span of it.
-        best = (await rank_remarks(inquiry.resources.models, english, focus.topic, focus.terms))[0]
+        best = (await rank_remarks(context.resources.models, english, focus.topic, focus.terms))[0]
         if best.share == 1 and len(focus.terms) > 1:
-            return _quote(inquiry, best.sentence)
+            return _quote(context, best.sentence)
     if foreign := [passage for passage in passages if passage not in english]:
-        return await _across_languages(inquiry, focus, foreign)
+        return await _across_languages(context, focus, foreign)
     return Result(NOT_SAID, known=False)
 
 
-def _quote(inquiry: QueryContext, words: Passage, lead: str = "", value: bool | None = None) -> Result:
-    text = f"{lead}Said at {tell_moment(inquiry, words.stream, words.start)}: {words.quote(QUOTED_WORDS)}"
+def _quote(context: QueryContext, words: Passage, lead: str = "", value: bool | None = None) -> Result:
+    text = f"{lead}Said at {tell_moment(context, words.stream, words.start)}: {words.quote(QUOTED_WORDS)}"
     return Result(text, value=value, confidence=0.7, citations=(words.cite(),))
 
 
-async def _quote_plainly(inquiry: QueryContext, passages: Sequence[Passage]) -> Result:
+async def _quote_plainly(context: QueryContext, passages: Sequence[Passage]) -> Result:
     """For "what did he say", with no topic: the first words where those are asked for, else the last."""
-    lemmas = {token.lemma.lower() for token in inquiry.parse.tokens}
-    window = inquiry.window
+    lemmas = {token.lemma.lower() for token in context.parse.tokens}
+    window = context.window
     if lemmas & {"first", "begin", "beginning", "start", "open"}:
         stream = passages[0].stream
-        first = (await read_stretch(inquiry, stream, window.since, min(passage.end for passage in passages)))[0]
-        return _quote(inquiry, _opening(first))
-    return _quote(inquiry, _closing(max(await last_words(inquiry, QUOTED_WORDS), key=lambda passage: passage.end)))
+        first = (await read_stretch(context, stream, window.since, min(passage.end for passage in passages)))[0]
+        return _quote(context, _opening(first))
+    return _quote(context, _closing(max(await last_words(context, QUOTED_WORDS), key=lambda passage: passage.end)))
 
 
 def _opening(passage: Passage) -> Passage:
@@ -108,68 +108,68 @@ def _closing(passage: Passage) -> Passage:
     return passage.part(range(min(starts, default=size - QUOTED_WORDS), size))
 
 
-async def _when_said(inquiry: QueryContext, focus: Focus, passages: Sequence[Passage]) -> Result:
-    remarks = best_in_order(await rank_remarks(inquiry.resources.models, passages, focus.topic, focus.terms))
+async def _when_said(context: QueryContext, focus: Focus, passages: Sequence[Passage]) -> Result:
+    remarks = best_in_order(await rank_remarks(context.resources.models, passages, focus.topic, focus.terms))
     # Unless speech is what is asked about, talk of a thing dates it only where all of the question's words are there.
     remarks = [remark for remark in remarks if focus.spoken or remark.share == 1]
     if not remarks:
         return Result("That did not come up in what was said.", known=False)
-    if any(token.lemma.lower() == "last" for token in inquiry.parse.tokens):
+    if any(token.lemma.lower() == "last" for token in context.parse.tokens):
         remarks.reverse()
     first = remarks[0]
     words = first.passage.around(first.first_word(focus.terms), QUOTED_WORDS // 2)
-    text = f"It comes up at {tell_moment(inquiry, words.stream, words.start)}: {words.quote(QUOTED_WORDS)}"
+    text = f"It comes up at {tell_moment(context, words.stream, words.start)}: {words.quote(QUOTED_WORDS)}"
     citations = (words.cite(), *(remark.sentence.cite() for remark in remarks[1:]))
     return Result(text, confidence=0.8 if focus.spoken else 0.5, citations=citations)
 
 
-async def _beside(inquiry: QueryContext, side: str, landmark: str) -> Result:
-    models = inquiry.resources.models
+async def _beside(context: QueryContext, side: str, landmark: str) -> Result:
+    models = context.resources.models
     (parse,) = await models.parse([landmark])
     terms = [token for token in parse.tokens if is_content(token)]
-    passages = await find_passages(inquiry, landmark)
+    passages = await find_passages(context, landmark)
     remarks = await rank_remarks(models, passages, landmark, terms)
     if not (remarks and remarks[0].on_topic):
         return Result(f"I can't place “{landmark}” in what was said.", known=False)
     mark = remarks[0].sentence
-    for near in await read_stretch(inquiry, mark.stream, mark.start - BESIDE_SECONDS, mark.end + BESIDE_SECONDS):
+    for near in await read_stretch(context, mark.stream, mark.start - BESIDE_SECONDS, mark.end + BESIDE_SECONDS):
         before = sum(word.start < mark.start for word in near.words)
         after = sum(word.start < mark.end for word in near.words)
         if side == "after" and after < len(near.words):
-            return _quote(inquiry, _opening(near.part(range(after, len(near.words)))))
+            return _quote(context, _opening(near.part(range(after, len(near.words)))))
         if side == "before" and before:
-            return _quote(inquiry, _closing(near.part(range(before))))
+            return _quote(context, _closing(near.part(range(before))))
     return Result(f"Nothing was said just {side} that.", known=False)
 
 
-async def _verify(inquiry: QueryContext, focus: Focus, passages: Sequence[Passage]) -> Result:
+async def _verify(context: QueryContext, focus: Focus, passages: Sequence[Passage]) -> Result:
     """Yes where a sentence has the question's content, and no where it denies it or gives another number."""
     if not focus.terms:
-        return _quote(inquiry, _opening(passages[0]), "Yes. ", True) if focus.spoken else Result(NOT_SAID, known=False)
-    models = inquiry.resources.models
+        return _quote(context, _opening(passages[0]), "Yes. ", True) if focus.spoken else Result(NOT_SAID, known=False)
+    models = context.resources.models
     best = (await rank_remarks(models, passages, focus.topic, focus.terms))[0]
-    is_topic = bool(inquiry.plan.mentions) and not any(term.pos in ("VERB", "NUM") for term in focus.terms)
-    is_plain = best.share == 1 and (is_topic or (not focus.spoken and inquiry.plan.sense == "sight"))
+    is_topic = bool(context.plan.mentions) and not any(term.pos in ("VERB", "NUM") for term in focus.terms)
+    is_plain = best.share == 1 and (is_topic or (not focus.spoken and context.plan.sense == "sight"))
     if not is_plain and (focus.spoken or best.on_topic or best.likeness >= LIKE_MEANING):
-        truth = await judge_truth(inquiry, best.passage)
+        truth = await judge_truth(context, best.passage)
         if truth or (truth is False and not is_topic and best.likeness >= LIKE_MEANING):
             words = best.passage.around(best.first_word(focus.terms), QUOTED_WORDS)
-            return _quote(inquiry, words, "Yes. " if truth else "No. ", truth)
+            return _quote(context, words, "Yes. " if truth else "No. ", truth)
         if not focus.spoken and best.share < 1:
             return Result(NOT_SAID, known=False)
     if not best.on_topic:
         if focus.spoken:
-            return replace(await unheard(inquiry, "that did not come up in what was said"), confidence=0.6)
+            return replace(await unheard(context, "that did not come up in what was said"), confidence=0.6)
         return Result(NOT_SAID, known=False)
     words = best.passage.around(best.first_word(focus.terms), QUOTED_WORDS)
     unsaid = [term for term in focus.terms if not any(same_word(term, token) for token in best.parse.tokens)]
     other_number = any(map(is_number, unsaid)) and any(map(is_number, best.parse.tokens))
     states = not focus.spoken or any(term.pos in ("VERB", "ADJ") for term in focus.terms)
-    if other_number or (states and _denies(best, focus) != _is_negative(inquiry.parse)):
-        return _quote(inquiry, words, "No. ", False)
+    if other_number or (states and _denies(best, focus) != _is_negative(context.parse)):
+        return _quote(context, words, "No. ", False)
     if any(term.pos == "PROPN" for term in unsaid) or (unsaid and not focus.spoken and best.share < 0.6):
         return Result(NOT_SAID, known=False)
-    return _quote(inquiry, words, "Yes. ", True)
+    return _quote(context, words, "Yes. ", True)
 
 
 def _denies(remark: TopicMatch, focus: Focus) -> bool:
@@ -184,11 +184,11 @@ def _is_negative(parse: Parse) -> bool:
     return any(token.text.lower() in NEGATIONS for token in parse.tokens[2:])
 
 
-async def _across_languages(inquiry: QueryContext, focus: Focus, passages: Sequence[Passage]) -> Result:
-    words = await closest_words(inquiry, focus, passages)
+async def _across_languages(context: QueryContext, focus: Focus, passages: Sequence[Passage]) -> Result:
+    words = await closest_words(context, focus, passages)
     if words is None:
         return Result(NOT_SAID, known=False)
     if focus.sort != "truth":
-        return _quote(inquiry, words)
+        return _quote(context, words)
     # A quotation shows that a topic came up, but not whether it was affirmed.
-    return _quote(inquiry, words, "Yes. ", True) if focus.spoken else replace(_quote(inquiry, words), confidence=0.5)
+    return _quote(context, words, "Yes. ", True) if focus.spoken else replace(_quote(context, words), confidence=0.5)

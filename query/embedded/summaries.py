@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from framelore.ingest.types.observations import KeyFrame
 from framelore.memory.episodes.digests import rank
-from framelore.memory.episodes.schematic import key_beats
+from framelore.memory.episodes.schematic import key_lines
 from framelore.memory.prompt_context import episodes_of, stretch_of
 from framelore.memory.types.records import Caption, Digest, Episode
 from framelore.memory.types.text import stem, themes, words_of
@@ -47,62 +47,62 @@ class SummaryPart:
     citations: tuple[Citation, ...]
 
 
-async def summarise(inquiry: QueryContext) -> Result:
-    most_words = MAX_SUMMARY_WORDS if inquiry.plan.want == "summary" else MAX_WORDS
-    window, store = inquiry.window, inquiry.resources.store
-    odd = any(token.lemma.lower() in ODD_WORDS for token in inquiry.parse.tokens)
-    cast = [a for a in await appearances(store, window) if a.sighting.label not in inquiry.plan.ignore]
+async def summarise(context: QueryContext) -> Result:
+    most_words = MAX_SUMMARY_WORDS if context.plan.want == "summary" else MAX_WORDS
+    window, store = context.window, context.resources.store
+    odd = any(token.lemma.lower() in ODD_WORDS for token in context.parse.tokens)
+    cast = [a for a in await appearances(store, window) if a.sighting.label not in context.plan.ignore]
     visits = [appearance for appearance in cast if is_active(appearance.sighting)]
     if odd or window.until - window.since >= LONG_SECONDS:
-        parts = [*await _unusual(inquiry, visits), *_visits(inquiry, visits)]
+        parts = [*await _unusual(context, visits), *_visits(context, visits)]
     else:
-        parts = await _whole(inquiry, visits, most_words)
-    report(inquiry, "recall", f"Summed up {len(visits)} visits and the words of the window.")
+        parts = await _whole(context, visits, most_words)
+    report(context, "recall", f"Summed up {len(visits)} visits and the words of the window.")
     if not parts:
-        return await _nothing(inquiry)
+        return await _nothing(context)
     text = shorten(" ".join(part.text for part in parts), most_words)
     return Result(text, confidence=0.7, citations=tuple(one for part in parts for one in part.citations))
 
 
-async def _whole(inquiry: QueryContext, visits: Sequence[Appearance], most_words: int) -> list[SummaryPart]:
-    window = inquiry.window
-    stretches = {s: await stretch_of(inquiry.resources.store, replace(window, streams=(s,))) for s in window.streams}
-    talking = {stream: stretch for stream, stretch in stretches.items() if _beats(stretch, "speech")}
-    spoken = sum(len(beat.clean.split()) for stretch in talking.values() for beat in _beats(stretch, "speech"))
+async def _whole(context: QueryContext, visits: Sequence[Appearance], most_words: int) -> list[SummaryPart]:
+    window = context.window
+    stretches = {s: await stretch_of(context.resources.store, replace(window, streams=(s,))) for s in window.streams}
+    talking = {stream: stretch for stream, stretch in stretches.items() if _lines(stretch, "speech")}
+    spoken = sum(len(line.clean.split()) for stretch in talking.values() for line in _lines(stretch, "speech"))
     # Where there is much talk the pictures get one line, and who was tracked is beside the point.
-    shown = await _pictures(inquiry, 1 if spoken > most_words / 2 else CAPTIONS_TOLD)
-    seen = [*([] if talking else _visits(inquiry, visits)), *shown, *_writing(inquiry, stretches)]
+    shown = await _pictures(context, 1 if spoken > most_words / 2 else CAPTIONS_TOLD)
+    seen = [*([] if talking else _visits(context, visits)), *shown, *_writing(context, stretches)]
     room = max(most_words // 2, most_words - sum(len(part.text.split()) for part in seen))
-    return [await _talk(inquiry, stream, stretch, room // len(talking)) for stream, stretch in talking.items()] + seen
+    return [await _talk(context, stream, stretch, room // len(talking)) for stream, stretch in talking.items()] + seen
 
 
-def _beats(stretch: Excerpt, kind: str) -> list[TranscriptLine]:
-    return [beat for beat in stretch.beats if beat.kind == kind]
+def _lines(stretch: Excerpt, kind: str) -> list[TranscriptLine]:
+    return [line for line in stretch.lines if line.kind == kind]
 
 
-async def _talk(inquiry: QueryContext, stream: str, stretch: Excerpt, most_words: int) -> SummaryPart:
-    beats = chosen = _beats(stretch, "speech")
+async def _talk(context: QueryContext, stream: str, stretch: Excerpt, most_words: int) -> SummaryPart:
+    lines = chosen = _lines(stretch, "speech")
     lead = "Said: "
-    if _length(beats) >= most_words:
-        topics = await _topics(inquiry, beats)
+    if _length(lines) >= most_words:
+        topics = await _topics(context, lines)
         lead = f"The talk is of {tell_list(topics)}. {lead}" if topics else lead
         most_words -= len(lead.split())
         tokens = most_words * TOKENS_PER_WORD
         while len(chosen) > 1 and _length(chosen) > most_words:
-            chosen, tokens = key_beats(beats, int(tokens)), 0.9 * tokens
-    quoted = shorten(" ".join(beat.clean for beat in chosen), most_words)
+            chosen, tokens = key_lines(lines, int(tokens)), 0.9 * tokens
+    quoted = shorten(" ".join(line.clean for line in chosen), most_words)
     return SummaryPart(f"{lead}“{quoted}”", tuple(Citation(stream, b.start, b.end, "speech", b.text) for b in chosen))
 
 
-def _length(beats: Sequence[TranscriptLine]) -> int:
-    return sum(len(beat.clean.split()) for beat in beats)
+def _length(lines: Sequence[TranscriptLine]) -> int:
+    return sum(len(line.clean.split()) for line in lines)
 
 
-async def _topics(inquiry: QueryContext, beats: Sequence[TranscriptLine]) -> list[str]:
+async def _topics(context: QueryContext, lines: Sequence[TranscriptLine]) -> list[str]:
     """The nouns that carry most of the talk, each with the word that most often goes before it."""
-    worth = themes(beat.topic for beat in beats)
+    worth = themes(line.topic for line in lines)
     phrases: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for parse in await inquiry.resources.models.parse([beat.clean for beat in beats if beat.language == "en"]):
+    for parse in await context.resources.models.parse([line.clean for line in lines if line.language == "en"]):
         for noun in (t for t in parse.tokens if t.pos in ("NOUN", "PROPN") and t.dep != "compound" and is_content(t)):
             before = [t.text for t in parse.children(noun, "amod", "compound") if t.index == noun.index - 1]
             phrases[stem(noun.text)][" ".join([*before, noun.text])] += 1
@@ -110,23 +110,23 @@ async def _topics(inquiry: QueryContext, beats: Sequence[TranscriptLine]) -> lis
     return [phrases[term].most_common(1)[0][0] for term in ranked]
 
 
-def _writing(inquiry: QueryContext, stretches: dict[str, Excerpt]) -> list[SummaryPart]:
+def _writing(context: QueryContext, stretches: dict[str, Excerpt]) -> list[SummaryPart]:
     texts = [text for stretch in stretches.values() for text in stretch.screen_texts]
     if not texts:
         return []
     largest = max(texts, key=lambda text: max((line.box.bottom - line.box.top for line in text.lines), default=0))
     citation = Citation(largest.stream, largest.start, largest.end, "screen_text", largest.text)
-    when = tell_moment(inquiry, largest.stream, largest.start)
+    when = tell_moment(context, largest.stream, largest.start)
     return [SummaryPart(f"On screen at {when}: “{shorten(' '.join(largest.text.split()), 8)}”.", (citation,))]
 
 
-def _visits(inquiry: QueryContext, visits: Sequence[Appearance]) -> list[SummaryPart]:
+def _visits(context: QueryContext, visits: Sequence[Appearance]) -> list[SummaryPart]:
     parts = []
     for label, count in Counter(appearance.sighting.label for appearance in visits).most_common(TOPICS):
         own = [appearance for appearance in visits if appearance.sighting.label == label]
         individuals = len({a.entity.id if a.entity else a.sighting.id for a in own})
         times = f" in {count} visits," if individuals != count else ""
-        when = tell_moments(inquiry, [(a.sighting.stream, a.sighting.start) for a in own])
+        when = tell_moments(context, [(a.sighting.stream, a.sighting.start) for a in own])
         parts.append(
             SummaryPart(sentence(f"{tell_count(individuals, label)} appeared{times} {when}"), (_cite(own[0]),))
         )
@@ -138,14 +138,14 @@ def _cite(appearance: Appearance) -> Citation:
     return Citation(sighting.stream, sighting.start, sighting.end, "sighting", sighting.label)
 
 
-async def _pictures(inquiry: QueryContext, most: int) -> list[SummaryPart]:
+async def _pictures(context: QueryContext, most: int) -> list[SummaryPart]:
     """Captions that the embedder finds in their own frames, and that differ from one another."""
-    captions = [c for c in await inquiry.resources.store.read(Caption, inquiry.window) if not _ignored(inquiry, c.text)]
+    captions = [c for c in await context.resources.store.read(Caption, context.window) if not _ignored(context, c.text)]
     borne_out = []
     for caption in evenly(captions, CAPTIONS_CHECKED):
         text = shorten(caption.text.split(". ")[0].rstrip(".") + ".", CAPTION_WORDS)
-        views = await key_views(inquiry, (caption.stream, caption.start, caption.start))
-        lift = float(max((await measure(inquiry.resources.models, [text])).lifts(views)[:, 0], default=0))
+        views = await key_views(context, (caption.stream, caption.start, caption.start))
+        lift = float(max((await measure(context.resources.models, [text])).lifts(views)[:, 0], default=0))
         if caption.made_by == "served" or lift >= PLAIN:
             borne_out.append((lift, text, caption))
     told: list[tuple[str, Caption]] = []
@@ -155,7 +155,7 @@ async def _pictures(inquiry: QueryContext, most: int) -> list[SummaryPart]:
             told.append((text, caption))
     return [
         SummaryPart(
-            f"At {tell_moment(inquiry, c.stream, c.start)}: {text[:1].lower()}{text[1:]}",
+            f"At {tell_moment(context, c.stream, c.start)}: {text[:1].lower()}{text[1:]}",
             (Citation(c.stream, c.start, c.start, "caption", text, c.picture),),
         )
         for text, c in sorted(told, key=lambda pair: pair[1].start)
@@ -166,21 +166,21 @@ def _stems(text: str) -> set[str]:
     return {stem(word) for word in words_of(text)}
 
 
-def _ignored(inquiry: QueryContext, text: str) -> bool:
-    return any(_stems(label) <= _stems(text) for label in inquiry.plan.ignore)
+def _ignored(context: QueryContext, text: str) -> bool:
+    return any(_stems(label) <= _stems(text) for label in context.plan.ignore)
 
 
-async def _unusual(inquiry: QueryContext, visits: Sequence[Appearance]) -> list[SummaryPart]:
+async def _unusual(context: QueryContext, visits: Sequence[Appearance]) -> list[SummaryPart]:
     """Rare visitors, then the episodes least like the window's others and the time before it."""
     counts = Counter(appearance.sighting.label for appearance in visits)
     rare = [a for a in visits if counts[a.sighting.label] < RARE_SHARE * len(visits)]
-    parts = [replace(part, text=f"Unusual: {part.text[:1].lower()}{part.text[1:]}") for part in _visits(inquiry, rare)]
-    store, window = inquiry.resources.store, inquiry.window
+    parts = [replace(part, text=f"Unusual: {part.text[:1].lower()}{part.text[1:]}") for part in _visits(context, rare)]
+    store, window = context.resources.store, context.window
     past = await store.latest(Digest, Window(window.streams, until=window.since, at=window.at), PAST_DIGESTS)
-    episodes = [episode for episode in await episodes_of(store, window) if not _ignored(inquiry, episode.text)]
+    episodes = [episode for episode in await episodes_of(store, window) if not _ignored(context, episode.text)]
     fresh = [episode for episode, _ in rank(episodes, past) if not any(_during(a, episode) for a in rare)]
     for episode in fresh[: max(0, UNUSUAL_EPISODES - len(parts))]:
-        when = tell_moment(inquiry, episode.stream, episode.start)
+        when = tell_moment(context, episode.stream, episode.start)
         text = f"{'Also' if parts else 'Least like the rest,'} at {when}: {shorten(episode.text, 2 * CAPTION_WORDS)}"
         parts.append(
             SummaryPart(text, (Citation(episode.stream, episode.start, episode.end, "episode", episode.title),))
@@ -192,11 +192,11 @@ def _during(appearance: Appearance, episode: Episode) -> bool:
     return appearance.sighting.stream == episode.stream and episode.start <= appearance.sighting.start <= episode.end
 
 
-async def _nothing(inquiry: QueryContext) -> Result:
-    store, window = inquiry.resources.store, inquiry.window
+async def _nothing(context: QueryContext) -> Result:
+    store, window = context.resources.store, context.window
     for frame in await store.latest(KeyFrame, window, 1):
         citation = Citation(frame.stream, frame.start, frame.end, "frame", "The view", frame.picture)
-        but = f", leaving out {tell_list(inquiry.plan.ignore)} sightings" if inquiry.plan.ignore else ""
+        but = f", leaving out {tell_list(context.plan.ignore)} sightings" if context.plan.ignore else ""
         quiet = ", and no speech was heard" if await covered(store, window, "hearing") else ""
         return Result(f"Nothing came or went{quiet}{but}.", confidence=0.6, citations=(citation,), absent=True)
     heard = await covered(store, window, "hearing")

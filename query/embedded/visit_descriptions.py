@@ -55,9 +55,9 @@ def whereabouts(subject: Subject) -> str:
     return "".join([*words, f" towards the {subject.went_to}" if subject.went_to else ""])
 
 
-async def describe(inquiry: QueryContext, visits: Sequence[Visit], subject: Subject) -> list[str]:
+async def describe(context: QueryContext, visits: Sequence[Visit], subject: Subject) -> list[str]:
     """Each visit by its taught name, or else as "a white car" or "someone in black"."""
-    colours = await colours_of(inquiry, [visit.sighting for visit in visits], subject.part)
+    colours = await colours_of(context, [visit.sighting for visit in visits], subject.part)
     portraits = []
     for visit, chances in zip(visits, colours, strict=True):
         noun = subject.noun if subject.narrower else visit.sighting.label
@@ -76,13 +76,13 @@ def name_of(visit: Visit) -> str:
     return (visit.entity.taught_name or visit.entity.name) if visit.entity else visit.sighting.label
 
 
-async def cite(inquiry: QueryContext, visits: Sequence[Visit], moment: float | None = None) -> tuple[Citation, ...]:
+async def cite(context: QueryContext, visits: Sequence[Visit], moment: float | None = None) -> tuple[Citation, ...]:
     """With a `moment`, the evidence starts then, and its frame is the whole picture of that time."""
     visits = visits[:MAX_CITED]
-    crops = await known_crops(inquiry, [visit.sighting for visit in visits])
-    footage, citations = inquiry.resources.footage, []
+    crops = await known_crops(context, [visit.sighting for visit in visits])
+    footage, citations = context.resources.footage, []
     for visit in visits:
-        start = max(visit.start, inquiry.window.since) if moment is None else min(moment, visit.end)
+        start = max(visit.start, context.window.since) if moment is None else min(moment, visit.end)
         own = crops[visit.sighting.id]
         shown = start if moment is not None else (visit.start + visit.end) / 2
         crop = min(own, key=lambda crop: abs(crop.start - shown), default=None)
@@ -98,7 +98,7 @@ async def cite(inquiry: QueryContext, visits: Sequence[Visit], moment: float | N
 class VisitRows(Sequence[dict[str, Any]]):
     """Each row is made when it is read. A month has thousands, of which an answer holds the first few hundred."""
 
-    inquiry: QueryContext
+    context: QueryContext
     visits: Sequence[Visit]
 
     def __len__(self) -> int:
@@ -106,15 +106,15 @@ class VisitRows(Sequence[dict[str, Any]]):
 
     def __getitem__(self, place: Any) -> Any:
         if isinstance(place, slice):
-            return [to_row(self.inquiry, visit) for visit in self.visits[place]]
-        return to_row(self.inquiry, self.visits[place])
+            return [to_row(self.context, visit) for visit in self.visits[place]]
+        return to_row(self.context, self.visits[place])
 
 
-def to_row(inquiry: QueryContext, visit: Visit) -> dict[str, Any]:
+def to_row(context: QueryContext, visit: Visit) -> dict[str, Any]:
     return {
         "stream": visit.stream,
-        "time": datetime.fromtimestamp(visit.start, inquiry.zone).isoformat(timespec="seconds"),
-        "offset": round(visit.start - inquiry.extents[visit.stream].start, 1),
+        "time": datetime.fromtimestamp(visit.start, context.zone).isoformat(timespec="seconds"),
+        "offset": round(visit.start - context.extents[visit.stream].start, 1),
         "duration": round(visit.end - visit.start, 1),
         "label": visit.sighting.label,
         "name": name_of(visit),

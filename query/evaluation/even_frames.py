@@ -12,7 +12,7 @@ from framelore.memory.store.schema import R
 from framelore.memory.store.store import Store
 from framelore.memory.types.window import Window
 from framelore.models.skills import Vector
-from framelore.query.agent.prompt_items import ask_verdict, frame_exhibits, frames_allowed, to_finding
+from framelore.query.agent.prompt_items import ask_verdict, frame_items, frames_allowed, to_result
 from framelore.query.embedded.choices import choose
 from framelore.query.evaluation.ablations import MemoryView, without_footage
 from framelore.query.grammar.focus import find_focus
@@ -37,29 +37,29 @@ def bare_records(stream: str, file: MediaFile, start: float) -> list[Record]:
     ]
 
 
-async def from_even_frames(inquiry: QueryContext, count: int) -> Result:
-    window = inquiry.window
-    times = even_times(window.since, window.until, frames_allowed(inquiry, count) or count)
-    views = [view for stream in window.streams for view in await clip_views(inquiry, stream, times)]
-    report(inquiry, METHOD, f"Took {len(views)} even frames.", views)
-    inquiry.resources = without_footage(inquiry.resources)
-    finding = await _served(inquiry, views)
-    if finding is None or (inquiry.question.options and finding.choice is None):
-        views = await with_vectors(inquiry, views)
+async def from_even_frames(context: QueryContext, count: int) -> Result:
+    window = context.window
+    times = even_times(window.since, window.until, frames_allowed(context, count) or count)
+    views = [view for stream in window.streams for view in await clip_views(context, stream, times)]
+    report(context, METHOD, f"Took {len(views)} even frames.", views)
+    context.resources = without_footage(context.resources)
+    result = await _served(context, views)
+    if result is None or (context.question.options and result.choice is None):
+        views = await with_vectors(context, views)
         frames = await asyncio.to_thread(_as_key_frames, views, window.until)
-        inquiry.resources = replace(inquiry.resources, store=_WithFrames(inquiry.resources.store, frames))
-    if finding is None:
-        focus = find_focus(inquiry.parse, inquiry.plan.yes_no)
-        finding = (await judge(inquiry, focus, views[-1:] if inquiry.plan.now else views, last=True)).finding
-    return replace(vetted(inquiry, await choose(inquiry, finding)), method=METHOD)
+        context.resources = replace(context.resources, store=_WithFrames(context.resources.store, frames))
+    if result is None:
+        focus = find_focus(context.parse, context.plan.yes_no)
+        result = (await judge(context, focus, views[-1:] if context.plan.now else views, last=True)).result
+    return replace(vetted(context, await choose(context, result)), method=METHOD)
 
 
-async def _served(inquiry: QueryContext, views: Sequence[FrameView]) -> Result | None:
-    if not (views and frames_allowed(inquiry, len(views))):
+async def _served(context: QueryContext, views: Sequence[FrameView]) -> Result | None:
+    if not (views and frames_allowed(context, len(views))):
         return None
-    exhibits = await frame_exhibits(inquiry, METHOD, views)
-    verdict = await ask_verdict(inquiry, "", exhibits)
-    return to_finding(inquiry, verdict, exhibits) if verdict else None
+    prompt_items = await frame_items(context, METHOD, views)
+    verdict = await ask_verdict(context, "", prompt_items)
+    return to_result(context, verdict, prompt_items) if verdict else None
 
 
 def _as_key_frames(views: Sequence[FrameView], until: float) -> list[Record]:

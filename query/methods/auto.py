@@ -28,81 +28,81 @@ METHODS: dict[str, Callable[[QueryContext], Awaitable[Result]]] = {
 }  # fmt: skip
 
 
-async def climb(inquiry: QueryContext) -> Result:
-    if inquiry.plan.alternatives and not inquiry.question.options:
-        return await _pick_alternative(inquiry)
-    await inquiry.ticket.take(_work_of(inquiry, inquiry.question.method))
-    finding = await anchored(inquiry) or await _best_finding(inquiry)
-    if inquiry.question.options:
-        inquiry.best_so_far = finding
-        finding = replace(await choose(inquiry, finding), method=finding.method)
-    return vetted(inquiry, finding)
+async def climb(context: QueryContext) -> Result:
+    if context.plan.alternatives and not context.question.options:
+        return await _pick_alternative(context)
+    await context.ticket.take(_work_of(context, context.question.method))
+    result = await anchored(context) or await _best_result(context)
+    if context.question.options:
+        context.best_so_far = result
+        result = replace(await choose(context, result), method=result.method)
+    return vetted(context, result)
 
 
-async def _pick_alternative(inquiry: QueryContext) -> Result:
+async def _pick_alternative(context: QueryContext) -> Result:
     """ "Is it indoors or outdoors" is multiple choice, though no options were sent."""
-    inquiry.question = inquiry.question.model_copy(update={"options": inquiry.plan.alternatives})
-    finding = await climb(inquiry)
-    return replace(finding, choice=None, text=finding.text if finding.known else "The recording doesn't settle that.")
+    context.question = context.question.model_copy(update={"options": context.plan.alternatives})
+    result = await climb(context)
+    return replace(result, choice=None, text=result.text if result.known else "The recording doesn't settle that.")
 
 
-async def _best_finding(inquiry: QueryContext) -> Result:
-    if inquiry.plan.state:
-        finding = await taught_state(inquiry, inquiry.plan.state)
-        inquiry.on_step(Step(method="compute", text=finding.text))
-        return replace(finding, method="compute")
-    forced = inquiry.question.method != "auto"
-    if not forced and (refusal := await unknowable(inquiry)):
-        inquiry.on_step(Step(method="compute", text=refusal.text))
+async def _best_result(context: QueryContext) -> Result:
+    if context.plan.state:
+        result = await taught_state(context, context.plan.state)
+        context.on_step(Step(method="compute", text=result.text))
+        return replace(result, method="compute")
+    forced = context.question.method != "auto"
+    if not forced and (refusal := await unknowable(context)):
+        context.on_step(Step(method="compute", text=refusal.text))
         return replace(refusal, method="compute")
-    findings: list[Result] = []
-    for method in [inquiry.question.method] if forced else await _fitting_methods(inquiry):
+    results: list[Result] = []
+    for method in [context.question.method] if forced else await _fitting_methods(context):
         try:
-            await inquiry.ticket.take(_work_of(inquiry, method))
-            finding = vetted(inquiry, replace(await METHODS[method](inquiry), method=method))
+            await context.ticket.take(_work_of(context, method))
+            result = vetted(context, replace(await METHODS[method](context), method=method))
         except (ModelError, Overloaded) as error:
-            if not any(finding.known for finding in findings):
+            if not any(result.known for result in results):
                 raise
-            inquiry.on_step(Step(method=method, text=f"Stopped: {error}"))
+            context.on_step(Step(method=method, text=f"Stopped: {error}"))
             break
-        inquiry.on_step(Step(method=method, text=f"{finding.text} (confidence {finding.confidence:.2f})"))
-        findings.append(finding)
-        inquiry.best_so_far = max(findings, key=lambda one: (one.confidence >= SURE_ENOUGH, one.known, one.confidence))
-        if finding.confidence >= SURE_ENOUGH:
+        context.on_step(Step(method=method, text=f"{result.text} (confidence {result.confidence:.2f})"))
+        results.append(result)
+        context.best_so_far = max(results, key=lambda one: (one.confidence >= SURE_ENOUGH, one.known, one.confidence))
+        if result.confidence >= SURE_ENOUGH:
             break
-    assert inquiry.best_so_far
-    return replace(inquiry.best_so_far, expired=tuple(dict.fromkeys(gone for one in findings for gone in one.expired)))
+    assert context.best_so_far
+    return replace(context.best_so_far, expired=tuple(dict.fromkeys(gone for one in results for gone in one.expired)))
 
 
-async def _fitting_methods(inquiry: QueryContext) -> list[str]:
-    plan = inquiry.plan
+async def _fitting_methods(context: QueryContext) -> list[str]:
+    plan = context.plan
     measured = ["now" if plan.now else "compute"] if is_measurable(plan) else []
-    if plan.now or plan.sense == "hearing" or not await covered(inquiry.resources.store, inquiry.window, "sight"):
+    if plan.now or plan.sense == "hearing" or not await covered(context.resources.store, context.window, "sight"):
         return [*measured, "recall"]
     if plan.want == "count" and plan.unit == "sightings":
         return [*measured, "sweep", "recall"]
     return [*measured, "recall", "explore", *(["sweep"] if plan.want in ("count", "list") else [])]
 
 
-def _work_of(inquiry: QueryContext, method: str) -> Work:
+def _work_of(context: QueryContext, method: str) -> Work:
     """What a method, or the first that `auto` tries, mostly waits for."""
-    plan = inquiry.plan
+    plan = context.plan
     needs_look = any(subject.narrower or subject.traits or subject.action for subject in plan.subjects)
     if plan.state or (method in ("auto", "now", "compute") and is_measurable(plan) and not needs_look):
         return MEASURING
-    limits = inquiry.resources.served.limits("answer", inquiry.window.streams)
+    limits = context.resources.served.limits("answer", context.window.streams)
     return on_server(LISTENING if plan.sense == "hearing" and not limits else LOOKING, limits)
 
 
-def vetted(inquiry: QueryContext, finding: Result) -> Result:
+def vetted(context: QueryContext, result: Result) -> Result:
     """What every answer promises: nothing from after `at`, and no claim without evidence."""
-    at = inquiry.window.at
-    citations = tuple(replace(one, end=min(one.end, at)) for one in finding.citations if one.start <= at)
-    finding = replace(finding, citations=citations)
-    is_absence = finding.value is not None and not finding.value
-    if finding.known and (finding.confidence < LEAST_CONFIDENCE or not (citations or is_absence)):
+    at = context.window.at
+    citations = tuple(replace(one, end=min(one.end, at)) for one in result.citations if one.start <= at)
+    result = replace(result, citations=citations)
+    is_absence = result.value is not None and not result.value
+    if result.known and (result.confidence < LEAST_CONFIDENCE or not (citations or is_absence)):
         return replace(
-            finding,
+            result,
             text="I can't tell from what was recorded.",
             known=False,
             value=None,
@@ -110,4 +110,4 @@ def vetted(inquiry: QueryContext, finding: Result) -> Result:
             citations=(),
             rows=None,
         )
-    return finding
+    return result

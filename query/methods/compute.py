@@ -29,16 +29,16 @@ def is_measurable(plan: Plan) -> bool:
     return plan.want in BY_WANT and (plan.want != "attribute" or plan.attribute is not None)
 
 
-async def compute(inquiry: QueryContext) -> Result:
-    plan = inquiry.plan
+async def compute(context: QueryContext) -> Result:
+    plan = context.plan
     if not is_measurable(plan):
         what = f"“{' '.join(plan.unchecked[:5])}”" if plan.unchecked else "that"
         return Result(f"Sightings and word times can't settle {what}.", known=False)
     try:
         if plan.about:
-            return await (uptime if plan.about == "coverage" else speech)(inquiry)
+            return await (uptime if plan.about == "coverage" else speech)(context)
         if plan.mentions:
-            return await mentions(inquiry)
-        return await (sameness if plan.same else BY_WANT[plan.want])(inquiry)
+            return await mentions(context)
+        return await (sameness if plan.same else BY_WANT[plan.want])(context)
     except CannotTell as refusal:
-        return refusal.finding
+        return refusal.result

@@ -13,10 +13,10 @@ from framelore.query.agent.prompt_items import (
     PromptItem,
     Verdict,
     ask_served,
-    frame_exhibits,
+    frame_items,
     frames_allowed,
     limits_of,
-    to_finding,
+    to_result,
     tokens_allowed,
     verdict_instructions,
 )
@@ -26,7 +26,7 @@ from framelore.query.embedded.sentences import tell_time
 from framelore.query.embedded.speech import listen
 from framelore.query.grammar.focus import Focus, find_focus
 from framelore.query.methods.guesses import GuessedRelation, guess_relations
-from framelore.query.methods.recall import sentence_exhibits
+from framelore.query.methods.recall import sentence_items
 from framelore.query.tools.frame_search import Search, showings
 from framelore.query.tools.losses import find_losses, unless_lost
 from framelore.query.tools.passages import find_passages
@@ -55,35 +55,35 @@ class Exploration(Verdict):
 
 @dataclass(frozen=True)
 class Judgement:
-    finding: Result
+    result: Result
     level: int
     """1 is insufficient, 2 partial, 3 sufficient."""
     relations: tuple[tuple[Citation, GuessedRelation], ...] = ()
     served: bool = False
 
 
-async def explore(inquiry: QueryContext) -> Result:
-    focus = find_focus(inquiry.parse, inquiry.plan.yes_no)
-    graph = await load_graph(inquiry.resources.store, inquiry.window, guesses=True)
-    frames = await key_views(inquiry)
-    losses = await find_losses(inquiry, focus.spoken)
+async def explore(context: QueryContext) -> Result:
+    focus = find_focus(context.parse, context.plan.yes_no)
+    graph = await load_graph(context.resources.store, context.window, guesses=True)
+    frames = await key_views(context)
+    losses = await find_losses(context, focus.spoken)
     chosen = even_frames(frames, FIRST_FRAMES)
-    report(inquiry, "explore", f"Round 1: {len(chosen)} even frames.", chosen)
+    report(context, "explore", f"Round 1: {len(chosen)} even frames.", chosen)
     for number in range(1, ROUNDS + 1):
         last = number == ROUNDS or len(chosen) == len(frames)
         hops = 2 if number == ROUNDS else 1
-        judgement = await _judge_served(inquiry, graph, hops, chosen) or await judge(inquiry, focus, chosen, last)
-        judgement = replace(judgement, finding=await unless_lost(inquiry, judgement.finding, losses))
-        report(inquiry, "explore", f"Confidence {judgement.level} of {SUFFICIENT}: {judgement.finding.text}")
-        if judgement.finding.known:
-            inquiry.best_so_far = judgement.finding
-        graph = graph.with_records(await guess_relations(inquiry, graph, judgement.relations, judgement.served))
+        judgement = await _judge_served(context, graph, hops, chosen) or await judge(context, focus, chosen, last)
+        judgement = replace(judgement, result=await unless_lost(context, judgement.result, losses))
+        report(context, "explore", f"Confidence {judgement.level} of {SUFFICIENT}: {judgement.result.text}")
+        if judgement.result.known:
+            context.best_so_far = judgement.result
+        graph = graph.with_records(await guess_relations(context, graph, judgement.relations, judgement.served))
         if last or judgement.level >= SUFFICIENT:
             break
-        more = await _pick_frames(inquiry, focus, graph, frames, chosen, wide=number + 1 == ROUNDS)
-        report(inquiry, "explore", f"Round {number + 1}: {len(more)} frames picked through the graph.", more)
+        more = await _pick_frames(context, focus, graph, frames, chosen, wide=number + 1 == ROUNDS)
+        report(context, "explore", f"Round {number + 1}: {len(more)} frames picked through the graph.", more)
         chosen = sorted([*chosen, *more], key=lambda view: view.start)
-    return judgement.finding
+    return judgement.result
 
 
 def even_frames(frames: Sequence[FrameView], count: int) -> list[FrameView]:
@@ -94,12 +94,12 @@ def even_frames(frames: Sequence[FrameView], count: int) -> list[FrameView]:
     return [frames[index] for index in dict.fromkeys(np.searchsorted(ends, even_times(0, ends[-1], count)).tolist())]
 
 
-def _subjects(inquiry: QueryContext, graph: Graph) -> list[str]:
-    return [entity.id for entity in graph.find(" ".join([inquiry.plan.text, *(inquiry.question.options or ())]))]
+def _subjects(context: QueryContext, graph: Graph) -> list[str]:
+    return [entity.id for entity in graph.find(" ".join([context.plan.text, *(context.question.options or ())]))]
 
 
 async def _pick_frames(
-    inquiry: QueryContext,
+    context: QueryContext,
     focus: Focus,
     graph: Graph,
     frames: Sequence[FrameView],
@@ -108,9 +108,9 @@ async def _pick_frames(
 ) -> list[FrameView]:
     taken = set(chosen)
     left = [frame for frame in frames if frame not in taken]
-    subjects = _subjects(inquiry, graph)
+    subjects = _subjects(context, graph)
     by_graph = graph_scores(graph, subjects, left, wide)
-    visual = (await measure(inquiry.resources.models, [focus.claim.phrase or inquiry.plan.text])).lifts(left)[:, 0]
+    visual = (await measure(context.resources.models, [focus.claim.phrase or context.plan.text])).lifts(left)[:, 0]
     by_sight = np.argsort(-visual, kind="stable")
     indexes = sorted({*np.lexsort((-visual, -by_graph))[:CANDIDATES].tolist(), *by_sight[:CANDIDATES].tolist()})
     temporal = [max((graph.coherence(one, left[index].start) for one in subjects), default=0) for index in indexes]
@@ -148,49 +148,53 @@ def _scaled(scores: NDArray[np.floating]) -> NDArray[np.floating]:
 
 
 async def _judge_served(
-    inquiry: QueryContext, graph: Graph, hops: int, chosen: Sequence[FrameView]
+    context: QueryContext, graph: Graph, hops: int, chosen: Sequence[FrameView]
 ) -> Judgement | None:
-    if not limits_of(inquiry):
+    if not limits_of(context):
         return None
-    subjects = _subjects(inquiry, graph)
+    subjects = _subjects(context, graph)
     subgraph = graph.around(subjects, hops) if subjects else graph
-    notes = subgraph.as_text(partial(tell_time, inquiry), tokens_allowed(inquiry, CONTEXT_SHARE))
-    exhibits = sentence_exhibits((await find_passages(inquiry, inquiry.plan.text))[:1])
-    for caption in {c.id: c for view in chosen for c in await captions_of(inquiry, view)}.values():
+    notes = subgraph.as_text(partial(tell_time, context), tokens_allowed(context, CONTEXT_SHARE))
+    prompt_items = sentence_items((await find_passages(context, context.plan.text))[:1])
+    for caption in {c.id: c for view in chosen for c in await captions_of(context, view)}.values():
         citation = Citation(caption.stream, caption.start, caption.end, "caption", caption.text, caption.picture)
-        exhibits.append(PromptItem(citation))
-    phrase = await measure(inquiry.resources.models, [inquiry.plan.text])
-    shown = [view for view, _ in phrase.rank(chosen)[: frames_allowed(inquiry, len(chosen))]]
-    exhibits = sorted([*exhibits, *await frame_exhibits(inquiry, "explore", shown)], key=lambda e: e.citation.start)
-    instructions = f"{verdict_instructions(inquiry)} {RELATIONS_INSTRUCTIONS}"
-    reply = await ask_served(inquiry, instructions, notes, exhibits, Exploration)
+        prompt_items.append(PromptItem(citation))
+    phrase = await measure(context.resources.models, [context.plan.text])
+    shown = [view for view, _ in phrase.rank(chosen)[: frames_allowed(context, len(chosen))]]
+    prompt_items = sorted(
+        [*prompt_items, *await frame_items(context, "explore", shown)], key=lambda e: e.citation.start
+    )
+    instructions = f"{verdict_instructions(context)} {RELATIONS_INSTRUCTIONS}"
+    reply = await ask_served(context, instructions, notes, prompt_items, Exploration)
     if reply is None:
         return None
-    placed = [(exhibits[one.exhibit].citation, one) for one in reply.relations if 0 <= one.exhibit < len(exhibits)]
-    return Judgement(to_finding(inquiry, reply, exhibits), reply.confidence, tuple(placed), served=True)
+    placed = [
+        (prompt_items[one.exhibit].citation, one) for one in reply.relations if 0 <= one.exhibit < len(prompt_items)
+    ]
+    return Judgement(to_result(context, reply, prompt_items), reply.confidence, tuple(placed), served=True)
 
 
-async def judge(inquiry: QueryContext, focus: Focus, views: Sequence[FrameView], last: bool) -> Judgement:
+async def judge(context: QueryContext, focus: Focus, views: Sequence[FrameView], last: bool) -> Judgement:
     """Embedded, the level is the number of signals that agree. An absence is never sure while frames are left."""
-    if refusal := await why_not_seen(inquiry, focus):
-        said = await listen(inquiry)
+    if refusal := await why_not_seen(context, focus):
+        said = await listen(context)
         return Judgement(said if said.known else refusal, SUFFICIENT)
     if focus.sort in ("colour", "thing", "place", "manner"):
-        fitting = await views_with_premise(inquiry, focus, views)
+        fitting = await views_with_premise(context, focus, views)
         # The looks are few, so a second view is tried only when no better one can come.
-        detail = await find_detail(inquiry, focus, fitting if last else fitting[:1])
+        detail = await find_detail(context, focus, fitting if last else fitting[:1])
         if detail is None:
             return Judgement(Result(NOT_SHOWN, known=False), 1)
         relation = GuessedRelation(exhibit=0, subject=focus.claim.phrase, relation=detail.citations[0].text)
         return Judgement(detail, SUFFICIENT if detail.confidence > 0.8 else 2, ((detail.citations[0], relation),))
     claim = focus.claim
-    support = await weigh(inquiry, claim, views, looks=2 if last else 0) if claim.phrase else None
+    support = await weigh(context, claim, views, looks=2 if last else 0) if claim.phrase else None
     found = Search(support, tuple(views))
-    runs = await showings(inquiry, claim, found)
-    finding = tell_showings(inquiry, focus, found, runs)
+    runs = await showings(context, claim, found)
+    result = tell_showings(context, focus, found, runs)
     if not (support and runs):
-        return Judgement(finding if last else replace(finding, known=False, confidence=0), 1)
+        return Judgement(result if last else replace(result, known=False, confidence=0), 1)
     # A moment is sure only once the frames round it have been tried too.
     level = min(len(support.signals) + support.plain, SUFFICIENT if focus.sort == "truth" else 2)
     relation = GuessedRelation(exhibit=0, subject=claim.subject or claim.phrase, relation=claim.phrase)
-    return Judgement(finding, level, ((support.view.cite(claim.phrase), relation),))
+    return Judgement(result, level, ((support.view.cite(claim.phrase), relation),))

@@ -25,7 +25,7 @@ class GuessedRelation(BaseModel):
 
 
 async def guess_relations(
-    inquiry: QueryContext, graph: Graph, placed: Sequence[tuple[Citation, GuessedRelation]], served: bool
+    context: QueryContext, graph: Graph, placed: Sequence[tuple[Citation, GuessedRelation]], served: bool
 ) -> list[Edge | State]:
     """Store those between entities that the graph already has. A question makes no new entity."""
     facts: list[Edge | State] = []
@@ -41,7 +41,7 @@ async def guess_relations(
             "start": frame.start,
             "end": frame.start,
             "text": text,
-            "known_at": inquiry.window.at,
+            "known_at": context.window.at,
             "sources": (frame.picture,) if frame.picture else (),
             "made_by": "served" if served else "embedded",
             "origin": "question",
@@ -52,7 +52,7 @@ async def guess_relations(
             facts.append(State(entity=subject.id, state=told.relation, **shared))
     # An answer does not wait for room on the disk.
     with suppress(DiskFull):
-        await inquiry.resources.store.put(facts, wait=False)
+        await context.resources.store.put(facts, wait=False)
     return facts
 
 

@@ -36,33 +36,33 @@ TRACK_LAG_SECONDS = 3.0
 """How far an open track may trail the last frame seen."""
 
 
-async def now(inquiry: QueryContext) -> Result:
-    plan = inquiry.plan
-    inquiry.plan = plan = plan.model_copy(update={"now": True})
+async def now(context: QueryContext) -> Result:
+    plan = context.plan
+    context.plan = plan = plan.model_copy(update={"now": True})
     if not is_measurable(plan):
-        return await (listen if plan.sense == "hearing" else look)(inquiry)
+        return await (listen if plan.sense == "hearing" else look)(context)
     try:
         if plan.about == "coverage":
-            return await compute(_recent(inquiry, FRESH_SECONDS))
+            return await compute(_recent(context, FRESH_SECONDS))
         if plan.sense == "hearing":
-            heard = await _fresh(inquiry, "hearing")
-            return await compute(_recent(inquiry, inquiry.window.until - heard[-1].end + LAST_WORDS_SECONDS))
+            heard = await _fresh(context, "hearing")
+            return await compute(_recent(context, context.window.until - heard[-1].end + LAST_WORDS_SECONDS))
         if plan.want not in ("presence", "count", "list", "attribute") or plan.event == "return":
-            return await compute(inquiry)
-        return await _in_view(inquiry)
+            return await compute(context)
+        return await _in_view(context)
     except CannotTell as refusal:
-        return refusal.finding
+        return refusal.result
 
 
-def _recent(inquiry: QueryContext, seconds: float) -> QueryContext:
+def _recent(context: QueryContext, seconds: float) -> QueryContext:
     return replace(
-        inquiry, window=replace(inquiry.window, since=max(inquiry.window.since, inquiry.window.until - seconds))
+        context, window=replace(context.window, since=max(context.window.since, context.window.until - seconds))
     )
 
 
-async def _fresh(inquiry: QueryContext, sense: Sense) -> list[Coverage]:
+async def _fresh(context: QueryContext, sense: Sense) -> list[Coverage]:
     """For each stream that is still being taken in, its last stretch."""
-    store, recent = inquiry.resources.store, _recent(inquiry, FRESH_SECONDS)
+    store, recent = context.resources.store, _recent(context, FRESH_SECONDS)
     lasts = {stretch.stream: stretch for stretch in await covered(store, recent.window, sense)}
     down = {
         gap.stream
@@ -71,59 +71,59 @@ async def _fresh(inquiry: QueryContext, sense: Sense) -> list[Coverage]:
     }
     if fresh := [stretch for stream, stretch in lasts.items() if stream not in down]:
         return fresh
-    if await covered(store, inquiry.window, sense):
+    if await covered(store, context.window, sense):
         raise CannotTell(f"I am not {VERBS[sense]} at the moment", final=True)
     raise CannotTell(f"the recording has no {'picture' if sense == 'sight' else 'sound'}")
 
 
-async def _present(inquiry: QueryContext, subject: Subject, fresh: list[Coverage]) -> list[Visit]:
+async def _present(context: QueryContext, subject: Subject, fresh: list[Coverage]) -> list[Visit]:
     ends = {stretch.stream: stretch.end for stretch in fresh}
     if subject.ordinal:
-        visits = by_ordinal(await find_visits(inquiry, subject), subject)
+        visits = by_ordinal(await find_visits(context, subject), subject)
     else:
         visits = await find_visits(
-            _recent(inquiry, inquiry.window.until - min(ends.values()) + TRACK_LAG_SECONDS), subject
+            _recent(context, context.window.until - min(ends.values()) + TRACK_LAG_SECONDS), subject
         )
-    if inquiry.plan.event == "move":
+    if context.plan.event == "move":
         visits = [visit for visit in visits if not visit.sighting.stationary]
-    until = inquiry.window.until
+    until = context.window.until
     present = [
         v
         for v in visits
         if v.stream in ends and (v.end > until or (v.ongoing and v.end >= ends[v.stream] - TRACK_LAG_SECONDS))
     ]
-    return await keep_by_action(inquiry, present, subject)
+    return await keep_by_action(context, present, subject)
 
 
-async def _in_view(inquiry: QueryContext) -> Result:
-    plan = inquiry.plan
+async def _in_view(context: QueryContext) -> Result:
+    plan = context.plan
     assert plan.subject
-    subject, fresh = plan.subject, await _fresh(inquiry, "sight")
-    found = [await _present(inquiry, one, fresh) for one in plan.subjects]
+    subject, fresh = plan.subject, await _fresh(context, "sight")
+    found = [await _present(context, one, fresh) for one in plan.subjects]
     visits = [visit for own in found for visit in own]
     # "Is she gone" is "is she not there".
     negated = plan.negated != (plan.event == "leave")
     missing = [one for one, own in zip(plan.subjects, found, strict=True) if not own]
     if not visits or (plan.want == "presence" and missing and not plan.either):
-        return await _not_in_view(inquiry, missing, fresh, negated)
-    citations = await cite(inquiry, visits, min(inquiry.window.until, *(visit.end for visit in visits)))
+        return await _not_in_view(context, missing, fresh, negated)
+    citations = await cite(context, visits, min(context.window.until, *(visit.end for visit in visits)))
     if plan.want == "attribute" and plan.attribute != "identity":
-        return replace(await attribute_of(inquiry, subject, visits), citations=citations)
+        return replace(await attribute_of(context, subject, visits), citations=citations)
     is_the_one = subject.definite and len(visits) == 1 and plan.want == "presence" and not plan.supposed_colours
     if subject.name or is_the_one:
         who = the(subject)
     elif len(visits) <= 2 and plan.want != "count":
-        who = tell_list(await describe(inquiry, visits, subject))
+        who = tell_list(await describe(context, visits, subject))
     elif subject.noun and not plan.others:
         who = counted(subject, len(visits))
     else:
         who = tell_list(
             [tell_count(count, label) for label, count in Counter(v.sighting.label for v in visits).most_common()]
         )
-    since = f", since {tell_moment(inquiry, visits[0].stream, visits[0].start)}" if len(visits) == 1 else ""
+    since = f", since {tell_moment(context, visits[0].stream, visits[0].start)}" if len(visits) == 1 else ""
     text = f"{who} {'is' if len(visits) == 1 else 'are'}{whereabouts(subject) or ' in view'}{since}"
     if plan.want != "presence":
-        rows = [to_row(inquiry, visit) for visit in visits]
+        rows = [to_row(context, visit) for visit in visits]
         return Result(
             sentence(text),
             value=len(visits) if plan.want == "count" else None,
@@ -134,7 +134,7 @@ async def _in_view(inquiry: QueryContext) -> Result:
     least = plan.at_least or (2 if plan.unit == "at_once" else 1)
     holds = least <= len(visits) <= (len(visits) if plan.at_most is None else plan.at_most)
     if plan.supposed_colours:
-        colours = await colours_of(inquiry, [visit.sighting for visit in visits], subject.part)
+        colours = await colours_of(context, [visit.sighting for visit in visits], subject.part)
         holds = any(has_colour(own, plan.supposed_colours) for own in colours)
     value = holds != negated
     return Result(
@@ -142,14 +142,14 @@ async def _in_view(inquiry: QueryContext) -> Result:
     )
 
 
-async def _not_in_view(inquiry: QueryContext, subjects: list[Subject], fresh: list[Coverage], negated: bool) -> Result:
-    plan, subject = inquiry.plan, subjects[0]
-    check_perceivable(inquiry, "sight", subject.labels, [stretch.stream for stretch in fresh])
+async def _not_in_view(context: QueryContext, subjects: list[Subject], fresh: list[Coverage], negated: bool) -> Result:
+    plan, subject = context.plan, subjects[0]
+    check_perceivable(context, "sight", subject.labels, [stretch.stream for stretch in fresh])
     claim = f"{none_of(subjects)} is{whereabouts(subject) or ' in view'} now"
-    frames = await empty_frames(inquiry, [replace(stretch, start=stretch.end) for stretch in fresh])
+    frames = await empty_frames(context, [replace(stretch, start=stretch.end) for stretch in fresh])
     citations: tuple[Citation, ...] = frames
     watched = {stretch.stream for stretch in fresh}
-    if note := gap_note(inquiry, "sight", [gap for gap in await missed(inquiry, "sight") if gap.stream not in watched]):
+    if note := gap_note(context, "sight", [gap for gap in await missed(context, "sight") if gap.stream not in watched]):
         return Result(f"I can't be sure.{note} Elsewhere, {claim}.", False, confidence=MEASURED, citations=citations)
     confidence = MEASURED if is_hard_to_miss(subject) else DOUBTED
     if plan.want == "presence" and not plan.supposed_colours:

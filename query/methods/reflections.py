@@ -15,13 +15,13 @@ SAME_QUESTION = 0.8
 MOST_REMEMBERED = 3
 
 
-async def reflect(inquiry: QueryContext, finding: Result, seen: str, served: bool) -> Reflection | None:
+async def reflect(context: QueryContext, result: Result, seen: str, served: bool) -> Reflection | None:
     """Only what was found in a frame is kept: the words are in memory already, and an absence has no place."""
-    frames = [citation for citation in finding.citations if citation.kind == "frame"]
-    if not (frames and finding.known and finding.confidence >= LEAST_CONFIDENCE and seen) or finding.value == 0:
+    frames = [citation for citation in result.citations if citation.kind == "frame"]
+    if not (frames and result.known and result.confidence >= LEAST_CONFIDENCE and seen) or result.value == 0:
         return None
-    store, frame, question = inquiry.resources.store, frames[0], inquiry.plan.text
-    moment = replace(inquiry.window, streams=(frame.stream,), since=frame.start, until=frame.start)
+    store, frame, question = context.resources.store, frames[0], context.plan.text
+    moment = replace(context.window, streams=(frame.stream,), since=frame.start, until=frame.start)
     episodes = await store.read(Episode, moment)
     reflection = Reflection(
         id=record_id(Reflection, frame.stream, frame.start, zlib.crc32(question.encode())),
@@ -29,13 +29,13 @@ async def reflect(inquiry: QueryContext, finding: Result, seen: str, served: boo
         start=frame.start,
         end=frame.end,
         text=seen,
-        vector=(await inquiry.resources.models.embed_sentences([question]))[0],
-        known_at=inquiry.window.at,
+        vector=(await context.resources.models.embed_sentences([question]))[0],
+        known_at=context.window.at,
         sources=tuple(citation.picture for citation in frames if citation.picture),
         made_by="served" if served else "embedded",
         episode=episodes[-1].id if episodes else None,
         question=question,
-        confidence=finding.confidence,
+        confidence=result.confidence,
     )
     # An answer does not wait for room on the disk.
     with suppress(DiskFull):
@@ -43,15 +43,15 @@ async def reflect(inquiry: QueryContext, finding: Result, seen: str, served: boo
     return reflection
 
 
-async def remembered(inquiry: QueryContext) -> list[Reflection]:
+async def remembered(context: QueryContext) -> list[Reflection]:
     """What questions like this one saw. A reflection's vector is that of its question."""
-    store = inquiry.resources.store
-    if not await store.latest(Reflection, inquiry.window, 1):
+    store = context.resources.store
+    if not await store.latest(Reflection, context.window, 1):
         return []
-    (vector,) = await inquiry.resources.models.embed_sentences([inquiry.plan.text])
-    near = await store.nearest(Reflection, vector, inquiry.window, MOST_REMEMBERED)
+    (vector,) = await context.resources.models.embed_sentences([context.plan.text])
+    near = await store.nearest(Reflection, vector, context.window, MOST_REMEMBERED)
     return [reflection for reflection, cosine in near if cosine >= SAME_QUESTION]
 
 
-async def remembered_moments(inquiry: QueryContext) -> list[tuple[str, float]]:
-    return [(one.stream, one.start) for one in await remembered(inquiry) if one.start >= inquiry.window.since]
+async def remembered_moments(context: QueryContext) -> list[tuple[str, float]]:
+    return [(one.stream, one.start) for one in await remembered(context) if one.start >= context.window.since]

@@ -20,40 +20,40 @@ T = TypeVar("T")
 U = TypeVar("U")
 
 
-async def sweep(inquiry: QueryContext) -> Result:
-    focus = find_focus(inquiry.parse, inquiry.plan.yes_no)
-    embedded = EmbeddedSweep(inquiry, focus)
-    served = ServedSweep(inquiry)
+async def sweep(context: QueryContext) -> Result:
+    focus = find_focus(context.parse, context.plan.yes_no)
+    embedded = EmbeddedSweep(context, focus)
+    served = ServedSweep(context)
 
     async def map_batch(batch: Sequence[Shot]) -> list[Mark]:
         marks = await served.map(batch)
         marks = await embedded.map(batch) if marks is None else marks
-        report(inquiry, "sweep", f"Map: {len(marks)} marks in {len(batch)} scenes.")
+        report(context, "sweep", f"Map: {len(marks)} marks in {len(batch)} scenes.")
         return marks
 
     async def probe(span: SweepSpan) -> Probe:
         return await served.probe(span) or await embedded.probe(span)
 
     if not served.available and (marks := await embedded.map_sightings()):
-        report(inquiry, "sweep", f"Map: {len(marks)} sightings.")
+        report(context, "sweep", f"Map: {len(marks)} sightings.")
     else:
-        shots, size = await shots_of(inquiry), served.batch_size(BATCH)
+        shots, size = await shots_of(context), served.batch_size(BATCH)
         batches = [shots[first : first + size] for first in range(0, len(shots), size)]
         marks = [mark for own in await _each(map_batch, batches, PARALLEL) for mark in own]
     reduction = await served.reduce(marks) or await embedded.reduce(marks)
-    report(inquiry, "sweep", f"Reduce: {len(reduction.spans)} spans, to {reduction.operation}.")
+    report(context, "sweep", f"Reduce: {len(reduction.spans)} spans, to {reduction.operation}.")
     tracked = any(mark.citation.kind == "sighting" for mark in marks)
-    needs_all = reduction.operation != "select" or inquiry.plan.want in ("count", "duration", "list")
-    losses = await find_losses(inquiry, focus.spoken, tracked)
+    needs_all = reduction.operation != "select" or context.plan.want in ("count", "duration", "list")
+    losses = await find_losses(context, focus.spoken, tracked)
     to_note = losses if needs_all else []
     if reduction.spans and (early := embedded.tell(reduction, [Probe(span, 1) for span in reduction.spans])).known:
-        inquiry.best_so_far = noting_losses(early, to_note)
+        context.best_so_far = noting_losses(early, to_note)
     # Embedded probes share a few looks, which go to the first that ask, so they run in turn.
     probes = await _each(probe, reduction.spans, PARALLEL if served.available else 1)
-    report(inquiry, "sweep", f"Probe: {sum(one.count > 0 for one in probes)} of {len(probes)} spans hold.")
-    finding = await served.conclude(reduction, probes) or await embedded.conclude(reduction, probes)
-    checked = await unless_lost(inquiry, finding, losses)
-    return noting_losses(finding, to_note) if checked is finding else checked
+    report(context, "sweep", f"Probe: {sum(one.count > 0 for one in probes)} of {len(probes)} spans hold.")
+    result = await served.conclude(reduction, probes) or await embedded.conclude(reduction, probes)
+    checked = await unless_lost(context, result, losses)
+    return noting_losses(result, to_note) if checked is result else checked
 
 
 async def _each(step: Callable[[T], Awaitable[U]], items: Sequence[T], at_once: int) -> list[U]:

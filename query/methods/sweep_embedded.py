@@ -49,40 +49,40 @@ class _Kind:
 
 
 class EmbeddedSweep:
-    def __init__(self, inquiry: QueryContext, focus: Focus) -> None:
-        self._inquiry = inquiry
+    def __init__(self, context: QueryContext, focus: Focus) -> None:
+        self._context = context
         # "How often" reads as a manner.
-        self._focus = replace(focus, sort="count") if inquiry.plan.want == "count" else focus
+        self._focus = replace(focus, sort="count") if context.plan.want == "count" else focus
         self._kinds: dict[Mark, _Kind] = {}
         self._has_frames = False
 
     async def map_sightings(self) -> list[Mark]:
         """Tracks tell apart two things at once and one right after another, which key frames can't."""
-        plan = self._inquiry.plan
+        plan = self._context.plan
         if not (plan.subject and is_measurable(plan) and _is_about_visits(plan)):
             return []
         try:
-            visits = await select(self._inquiry, plan.subject)
+            visits = await select(self._context, plan.subject)
         except CannotTell:
             return []
-        since = self._inquiry.window.since
+        since = self._context.window.since
         # After the visit that an ordinal picks come that individual's others.
         visits = visits[:1] if plan.subject.ordinal and plan.want != "count" else visits
         return [Mark(Citation(v.stream, max(v.start, since), v.end, "sighting", name_of(v)), 5) for v in visits]
 
     async def map(self, shots: Sequence[Shot]) -> list[Mark]:
-        inquiry, focus = self._inquiry, self._focus
+        context, focus = self._context, self._focus
         views = [view for shot in shots for view in shot.views]
         if not focus.terms:
             return []
         if focus.spoken:
             sentences = [sentence for shot in shots for sentence in shot.sentences]
-            remarks = await rank_remarks(inquiry.resources.models, sentences, focus.topic, focus.terms)
+            remarks = await rank_remarks(context.resources.models, sentences, focus.topic, focus.terms)
             return [Mark(one.sentence.cite(), 5 if one.share == 1 else 3) for one in remarks if one.on_topic]
-        if not (views and can_be_seen(inquiry, focus)):
+        if not (views and can_be_seen(context, focus)):
             return []
         self._has_frames = True
-        ranked = (await measure(inquiry.resources.models, [focus.claim.phrase])).rank(views)
+        ranked = (await measure(context.resources.models, [focus.claim.phrase])).rank(views)
         return [
             Mark(view.cite(focus.claim.phrase), _confidence(lift), view=view, lift=lift)
             for view, lift in ranked
@@ -107,12 +107,12 @@ class EmbeddedSweep:
         return self._kinds.get(span.marks[0])
 
     def _operation(self) -> Operation:
-        if self._inquiry.plan.want in ("count", "duration"):
+        if self._context.plan.want in ("count", "duration"):
             return "sum"
-        return "merge" if self._inquiry.plan.want == "list" or self._recurring() else "select"
+        return "merge" if self._context.plan.want == "list" or self._recurring() else "select"
 
     def _recurring(self) -> bool:
-        return any(token.lemma.lower() in RECURRING for token in self._inquiry.parse.tokens)
+        return any(token.lemma.lower() in RECURRING for token in self._context.parse.tokens)
 
     async def probe(self, span: SweepSpan) -> Probe:
         """Each kind of frame is looked into once, and that holds for all of its spans."""
@@ -126,11 +126,11 @@ class EmbeddedSweep:
 
     async def _judge_kinds(self) -> None:
         """The looks go to the kinds that weigh most in a count. One that gets none follows the nearest that did."""
-        inquiry, claim = self._inquiry, self._focus.claim
+        context, claim = self._context, self._focus.claim
         judged: list[_Kind] = []
         for kind in sorted(dict.fromkeys(self._kinds.values()), key=lambda kind: (-len(kind.marks), -kind.lift)):
-            support = await stored_support(inquiry, claim, kind.leader)
-            kind.support = support = support if len(support.signals) > 1 else await look_into(inquiry, claim, support)
+            support = await stored_support(context, claim, kind.leader)
+            kind.support = support = support if len(support.signals) > 1 else await look_into(context, claim, support)
             if support.chance is not None or len(support.signals) > 1:
                 kind.holds = support.shown and (support.chance is None or support.chance >= SAYS_NO)
                 judged.append(kind)
@@ -141,44 +141,44 @@ class EmbeddedSweep:
                 kind.holds = support.shown
 
     async def conclude(self, reduction: Reduction, probes: Sequence[Probe]) -> Result:
-        inquiry, focus = self._inquiry, self._focus
+        context, focus = self._context, self._focus
         counts_things = focus.sort == "count" and not self._recurring() and not focus.claim.subject
-        heard = focus.spoken and focus.terms and await covered(inquiry.resources.store, inquiry.window, "hearing")
+        heard = focus.spoken and focus.terms and await covered(context.resources.store, context.window, "hearing")
         by_spans = (heard or self._has_frames or probes) and (reduction.operation != "select" or focus.sort == "date")
         if (by_spans and not counts_things) or any(probe.span.citation.kind == "sighting" for probe in probes):
             return self.tell(reduction, probes)
         # What is not a matter of spans is read or looked at as in `recall`.
-        return await answer_embedded(inquiry, focus, await find_passages(inquiry, inquiry.plan.text))
+        return await answer_embedded(context, focus, await find_passages(context, context.plan.text))
 
     def tell(self, reduction: Reduction, probes: Sequence[Probe]) -> Result:
-        inquiry, held = self._inquiry, _join([probe for probe in probes if probe.count])
+        context, held = self._context, _join([probe for probe in probes if probe.count])
         verb = "said" if self._focus.spoken else "seen"
         if not held and any(mark.lift >= PLAIN for mark in self._kinds):
             return Result("The pictures don't settle that.", known=False, confidence=DEFINITE)
         if not held:
-            counting = inquiry.plan.want == "count"
+            counting = context.plan.want == "count"
             return Result(f"That was never {verb}.", known=counting, value=0 if counting else None, confidence=0.5)
         citations = [probe.span.citation for probe in held]
-        when = tell_moments(inquiry, [(citation.stream, citation.start) for citation in citations])
+        when = tell_moments(context, [(citation.stream, citation.start) for citation in citations])
         count, seconds = sum(probe.count for probe in held), sum(one.end - one.start for one in citations)
-        finding = Result(
+        result = Result(
             f"It was {verb} {tell_times(count)}, {when}.",
-            known=reduction.operation != "select" or self._focus.sort == "date" or inquiry.plan.want == "time",
+            known=reduction.operation != "select" or self._focus.sort == "date" or context.plan.want == "time",
             confidence=agreement(min(probe.signals for probe in held)),
-            citations=tuple(citations[::-1] if "last" in inquiry.plan.text.lower().split() else citations),
+            citations=tuple(citations[::-1] if "last" in context.plan.text.lower().split() else citations),
             rows=[
                 {
                     "stream": one.stream,
-                    "time": tell_moments(inquiry, [(one.stream, one.start)])[3:],
+                    "time": tell_moments(context, [(one.stream, one.start)])[3:],
                     "seconds": round(one.end - one.start, 1),
                     "text": one.text,
                 }
                 for one in citations
             ],
         )
-        if inquiry.plan.want == "duration":
-            return replace(finding, text=f"{finding.text} In all, {tell_duration(seconds)}.", value=round(seconds, 1))
-        return replace(finding, value=count if inquiry.plan.want == "count" else None)
+        if context.plan.want == "duration":
+            return replace(result, text=f"{result.text} In all, {tell_duration(seconds)}.", value=round(seconds, 1))
+        return replace(result, value=count if context.plan.want == "count" else None)
 
 
 def _is_about_visits(plan: Plan) -> bool:

@@ -7,19 +7,19 @@ from typing import Literal
 from pydantic import BaseModel, Field
 
 from framelore.query.agent.prompt_items import (
-    EXHIBIT_SHARE,
+    PROMPT_ITEM_SHARE,
     PromptItem,
     ask_served,
     ask_verdict,
-    frame_exhibits,
+    frame_items,
     frames_allowed,
     limits_of,
-    to_finding,
+    to_result,
     tokens_allowed,
     tokens_of,
 )
 from framelore.query.embedded.sentences import tell_moments, tell_times
-from framelore.query.methods.recall import memory_notes, sentence_exhibits
+from framelore.query.methods.recall import memory_notes, sentence_items
 from framelore.query.methods.sweep_steps import Mark, Operation, Probe, Reduction, Shot, SweepSpan
 from framelore.query.tools.passages import read_stretch
 from framelore.query.tools.views import evenly, spread_views
@@ -73,33 +73,35 @@ class Probing(BaseModel):
 
 
 class ServedSweep:
-    def __init__(self, inquiry: QueryContext) -> None:
-        self._inquiry = inquiry
-        self.available = limits_of(inquiry) is not None
+    def __init__(self, context: QueryContext) -> None:
+        self._context = context
+        self.available = limits_of(context) is not None
 
     def batch_size(self, wanted: int) -> int:
         if not self.available:
             return wanted
-        by_words = tokens_allowed(self._inquiry, EXHIBIT_SHARE) // SHOT_TOKENS
-        return max(1, min(by_words, frames_allowed(self._inquiry, wanted) or wanted))
+        by_words = tokens_allowed(self._context, PROMPT_ITEM_SHARE) // SHOT_TOKENS
+        return max(1, min(by_words, frames_allowed(self._context, wanted) or wanted))
 
     async def map(self, shots: Sequence[Shot]) -> list[Mark] | None:
         if not self.available:
             return None
-        inquiry, exhibits = self._inquiry, []
+        context, prompt_items = self._context, []
         for shot in shots:
-            middle = [shot.middle] if shot.middle and frames_allowed(inquiry, 1) else []
-            frames = await frame_exhibits(inquiry, "sweep", middle)
+            middle = [shot.middle] if shot.middle and frames_allowed(context, 1) else []
+            frames = await frame_items(context, "sweep", middle)
             text = " ".join([*shot.captions, *(f"Speech: {sentence.text}" for sentence in shot.sentences)])
             picture = shot.middle.picture if shot.middle else None
             citation = Citation(shot.stream, shot.start, shot.end, "frame" if picture else "speech", text, picture)
-            exhibits.append(PromptItem(citation, frames[0].image if frames else None))
-        reply = await ask_served(inquiry, MAP_INSTRUCTIONS, "", exhibits, Marking, MARK_REPLY_TOKENS * (len(shots) + 2))
+            prompt_items.append(PromptItem(citation, frames[0].image if frames else None))
+        reply = await ask_served(
+            context, MAP_INSTRUCTIONS, "", prompt_items, Marking, MARK_REPLY_TOKENS * (len(shots) + 2)
+        )
         if reply is None:
             return None
         marked = sorted({one.exhibit: one for one in reply.scenes if 0 <= one.exhibit < len(shots)}.items())
         return [
-            Mark(replace(exhibits[index].citation, text=one.seen), one.confidence, tuple(one.entities))
+            Mark(replace(prompt_items[index].citation, text=one.seen), one.confidence, tuple(one.entities))
             for index, one in marked
         ]
 
@@ -108,11 +110,11 @@ class ServedSweep:
         if not self.available:
             return None
         spans: list[SweepSpan] = []
-        operation: Operation = "sum" if self._inquiry.plan.want == "count" else "select"
+        operation: Operation = "sum" if self._context.plan.want == "count" else "select"
         for part in self._parts(sorted(marks, key=lambda mark: (mark.citation.stream, mark.citation.start))):
-            exhibits = [_mark_exhibit(mark) for mark in part]
+            prompt_items = [_mark_item(mark) for mark in part]
             tokens = MARK_REPLY_TOKENS * (len(part) // 2 + 2)
-            reply = await ask_served(self._inquiry, REDUCE_INSTRUCTIONS, "", exhibits, Grouping, tokens)
+            reply = await ask_served(self._context, REDUCE_INSTRUCTIONS, "", prompt_items, Grouping, tokens)
             if reply is None:
                 return None
             operation, reached = reply.operation, 0
@@ -130,10 +132,10 @@ class ServedSweep:
         parts: list[list[Mark]] = []
         room = 0
         for mark in marks:
-            cost = tokens_of([_mark_exhibit(mark)])
+            cost = tokens_of([_mark_item(mark)])
             if cost > room:
                 parts.append([])
-                room = tokens_allowed(self._inquiry, EXHIBIT_SHARE)
+                room = tokens_allowed(self._context, PROMPT_ITEM_SHARE)
             parts[-1].append(mark)
             room -= cost
         return parts
@@ -141,42 +143,44 @@ class ServedSweep:
     async def probe(self, span: SweepSpan) -> Probe | None:
         if not self.available:
             return None
-        inquiry, cited = self._inquiry, span.citation
+        context, cited = self._context, span.citation
         stretch = (cited.stream, cited.start, cited.end)
         count = frames_allowed(
-            inquiry, min(PROBE_FRAMES, max(1, int((cited.end - cited.start) * PROBE_FRAMES_PER_SECOND)))
+            context, min(PROBE_FRAMES, max(1, int((cited.end - cited.start) * PROBE_FRAMES_PER_SECOND)))
         )
-        exhibits = sentence_exhibits(await read_stretch(inquiry, *stretch))
-        exhibits += await frame_exhibits(inquiry, "sweep", await spread_views(inquiry, stretch, count) if count else [])
-        exhibits.sort(key=lambda exhibit: exhibit.citation.start)
-        reply = await ask_served(inquiry, PROBE_INSTRUCTIONS, "", exhibits or [_mark_exhibit(span.marks[0])], Probing)
+        prompt_items = sentence_items(await read_stretch(context, *stretch))
+        prompt_items += await frame_items(
+            context, "sweep", await spread_views(context, stretch, count) if count else []
+        )
+        prompt_items.sort(key=lambda prompt_item: prompt_item.citation.start)
+        reply = await ask_served(context, PROBE_INSTRUCTIONS, "", prompt_items or [_mark_item(span.marks[0])], Probing)
         return Probe(span, reply.count, reply.seen, signals=3) if reply else None
 
     async def conclude(self, reduction: Reduction, probes: Sequence[Probe]) -> Result | None:
         """A frame of each span is shown beside its findings, so that spans can be compared with one another."""
         if not self.available:
             return None
-        inquiry = self._inquiry
-        summing = reduction.operation == "sum" and inquiry.plan.want == "count"
+        context = self._context
+        summing = reduction.operation == "sum" and context.plan.want == "count"
         held = [probe for probe in probes if probe.count or not summing]
         citations = [replace(probe.span.citation, text=probe.seen or probe.span.citation.text) for probe in held]
-        if summing and inquiry.plan.unit != "individuals":
+        if summing and context.plan.unit != "individuals":
             # A model miscounts a long list, so the sum is ours.
             count = sum(probe.count for probe in held)
-            when = tell_moments(inquiry, [(one.stream, one.start) for one in citations])
+            when = tell_moments(context, [(one.stream, one.start) for one in citations])
             text = f"It happened {tell_times(count)}, {when}." if held else "That never happened."
             return Result(text, value=count, confidence=0.8, citations=tuple(citations))
-        exhibits = [PromptItem(citation) for citation in citations]
-        for one in evenly(citations, frames_allowed(inquiry, PROBE_FRAMES)):
-            exhibits += await frame_exhibits(
-                inquiry, "sweep", await spread_views(inquiry, (one.stream, one.start, one.end), 1)
+        prompt_items = [PromptItem(citation) for citation in citations]
+        for one in evenly(citations, frames_allowed(context, PROBE_FRAMES)):
+            prompt_items += await frame_items(
+                context, "sweep", await spread_views(context, (one.stream, one.start, one.end), 1)
             )
-        exhibits.sort(key=lambda exhibit: exhibit.citation.start)
+        prompt_items.sort(key=lambda prompt_item: prompt_item.citation.start)
         notes = f"Every scene was checked, and only these bear on the question. They are to {reduction.operation}."
-        verdict = await ask_verdict(inquiry, f"{notes}\n{await memory_notes(inquiry)}", exhibits)
-        return to_finding(inquiry, verdict, exhibits) if verdict else None
+        verdict = await ask_verdict(context, f"{notes}\n{await memory_notes(context)}", prompt_items)
+        return to_result(context, verdict, prompt_items) if verdict else None
 
 
-def _mark_exhibit(mark: Mark) -> PromptItem:
+def _mark_item(mark: Mark) -> PromptItem:
     who = f" Meant: {', '.join(mark.entities)}." if mark.entities else ""
     return PromptItem(replace(mark.citation, text=f"{mark.citation.text}{who} Confidence {mark.confidence} of 5."))

@@ -72,15 +72,15 @@ class Probe:
     signals: int = 1
 
 
-async def shots_of(inquiry: QueryContext) -> list[Shot]:
+async def shots_of(context: QueryContext) -> list[Shot]:
     """Every scene of the window. What no scene covers yet is cut at its key frames, or evenly where it has none."""
-    store, shots = inquiry.resources.store, []
-    for stream in inquiry.window.streams:
-        window = replace(inquiry.window, streams=(stream,))
-        views = await key_views(inquiry, (stream, window.since, window.until))
+    store, shots = context.resources.store, []
+    for stream in context.window.streams:
+        window = replace(context.window, streams=(stream,))
+        views = await key_views(context, (stream, window.since, window.until))
         scenes, captions = await store.read(Scene, window), await store.read(Caption, window)
         sentences = [
-            p.part(s) for p in await read_stretch(inquiry, stream, window.since, window.until) for s in p.sentences
+            p.part(s) for p in await read_stretch(context, stream, window.since, window.until) for s in p.sentences
         ]
         reached = max((scene.end for scene in scenes), default=window.since)
         cuts = {window.since, *(scene.start for scene in scenes), *(v.start for v in views if v.start >= reached)}

@@ -18,26 +18,26 @@ SURE_OF_COLOUR = 0.4
 COLOURS_TOLD = 3
 
 
-async def attribute(inquiry: QueryContext) -> Result:
-    plan = inquiry.plan
+async def attribute(context: QueryContext) -> Result:
+    plan = context.plan
     assert plan.subject
-    visits = await select(inquiry, plan.subject)
+    visits = await select(context, plan.subject)
     if not visits:
-        await fail_premise(inquiry, plan.subject)
+        await fail_premise(context, plan.subject)
     if plan.extreme in ("longest", "shortest"):
         visits = [(max if plan.extreme == "longest" else min)(visits, key=lambda visit: visit.end - visit.start)]
-    return await attribute_of(inquiry, plan.subject, visits[:1] if plan.subject.ordinal else visits)
+    return await attribute_of(context, plan.subject, visits[:1] if plan.subject.ordinal else visits)
 
 
-async def attribute_of(inquiry: QueryContext, subject: Subject, visits: list[Visit]) -> Result:
+async def attribute_of(context: QueryContext, subject: Subject, visits: list[Visit]) -> Result:
     confidence = MEASURED
-    match inquiry.plan.attribute:
+    match context.plan.attribute:
         case "colour":
-            text, confidence = await _colour(inquiry, subject, visits)
+            text, confidence = await _colour(context, subject, visits)
         case "direction":
             text = _direction(subject, visits)
         case "place":
-            text = _place(inquiry, subject, visits[-1])
+            text = _place(context, subject, visits[-1])
         case "kind":
             if len(subject.labels) == 1:
                 raise CannotTell(f"I can't tell one kind of {subject.noun} from another")
@@ -47,18 +47,18 @@ async def attribute_of(inquiry: QueryContext, subject: Subject, visits: list[Vis
         case "name":
             text = _name(subject, visits)
         case _:
-            text = await _identity(inquiry, subject, visits)
-    rows = VisitRows(inquiry, visits) if visits[1:] else None
-    return Result(sentence(text), confidence=confidence, citations=await cite(inquiry, visits), rows=rows)
+            text = await _identity(context, subject, visits)
+    rows = VisitRows(context, visits) if visits[1:] else None
+    return Result(sentence(text), confidence=confidence, citations=await cite(context, visits), rows=rows)
 
 
-async def _colour(inquiry: QueryContext, subject: Subject, visits: list[Visit]) -> tuple[str, float]:
-    chances = await colours_of(inquiry, [visit.sighting for visit in visits], subject.part)
+async def _colour(context: QueryContext, subject: Subject, visits: list[Visit]) -> tuple[str, float]:
+    chances = await colours_of(context, [visit.sighting for visit in visits], subject.part)
     seen = Counter(colour for own in chances if (colour := likeliest(own)))
     if not seen:
         raise CannotTell(f"I don't have the colour of {the(subject)}")
     confidence = MEASURED if max(max(own.values(), default=0) for own in chances) >= SURE_OF_COLOUR else 0.45
-    is_person, now = subject.labels == ["person"], inquiry.plan.now
+    is_person, now = subject.labels == ["person"], context.plan.now
     worn = {"top": "a {} top", "bottom": "{} trousers", None: "{}"}[subject.part] if is_person else "{}"
     if len(seen) == 1:
         is_many = len({visit.individual for visit in visits}) > 1 and not subject.name
@@ -88,14 +88,14 @@ def _direction(subject: Subject, visits: list[Visit]) -> str:
     return tell_list([f"{tell_count(count, subject.noun or 'thing')} {way}" for way, count in ways.most_common(3)])
 
 
-def _place(inquiry: QueryContext, subject: Subject, visit: Visit) -> str:
-    zones = inquiry.resources.settings.stream(visit.stream).zones
+def _place(context: QueryContext, subject: Subject, visit: Visit) -> str:
+    zones = context.resources.settings.stream(visit.stream).zones
     stays = [(end, name) for name, polygon in zones.items() for _, end in zone_stays(visit.sighting, polygon)]
-    if not stays and len(inquiry.window.streams) == 1:
+    if not stays and len(context.window.streams) == 1:
         raise CannotTell("no zone is set there")
     time, zone = max(stays, default=(visit.end, ""))
     where = f"in the {zone.replace('_', ' ')} " * bool(zone)
-    return f"{the(subject)} was last seen {where}at {tell_moment(inquiry, visit.stream, time)}"
+    return f"{the(subject)} was last seen {where}at {tell_moment(context, visit.stream, time)}"
 
 
 def _name(subject: Subject, visits: list[Visit]) -> str:
@@ -107,14 +107,14 @@ def _name(subject: Subject, visits: list[Visit]) -> str:
     return f"that {'is' if len(names) == 1 else 'would be'} {tell_list(names)}"
 
 
-async def _identity(inquiry: QueryContext, subject: Subject, visits: list[Visit]) -> str:
+async def _identity(context: QueryContext, subject: Subject, visits: list[Visit]) -> str:
     """ "Who was first" picks among those seen, and is answered by looks. "Who is the man" asks for a name."""
-    picks = inquiry.plan.extreme or inquiry.plan.now or not subject.definite
+    picks = context.plan.extreme or context.plan.now or not subject.definite
     if not picks:
         return _name(subject, visits)
     visit = visits[0]
-    (who,) = await describe(inquiry, [visit], subject)
+    (who,) = await describe(context, [visit], subject)
     name = f" ({visit.entity.name})" if visit.entity and not visit.entity.taught_name else ""
-    length = f", for {tell_duration(visit.end - visit.start)}" if inquiry.plan.extreme else ""
+    length = f", for {tell_duration(visit.end - visit.start)}" if context.plan.extreme else ""
     near = f" was beside the {subject.place}" * bool(subject.place_labels)
-    return f"{who}{name}{near}, {tell_stretch(inquiry, visit.stream, visit.start, visit.end)}{length}"
+    return f"{who}{name}{near}, {tell_stretch(context, visit.stream, visit.start, visit.end)}{length}"

@@ -36,81 +36,81 @@ def notable(waiting: Iterable[Waiting], window: Window) -> list[Waiting]:
     return [one for one in cut if one.stream in window.streams and one.end - one.start >= least]
 
 
-async def within_reach(inquiry: QueryContext, finding: Result) -> Result:
+async def within_reach(context: QueryContext, result: Result) -> Result:
     """Say what was not yet analysed, and withhold what that may overturn."""
-    stages, window = _stages(inquiry, finding), inquiry.window
-    live = notable((one for one in inquiry.waiting if one.stage in stages), window)
-    if inquiry.plan.now:
+    stages, window = _stages(context, result), context.window
+    live = notable((one for one in context.waiting if one.stage in stages), window)
+    if context.plan.now:
         # The newest frame can be read from the clip buffer, past all that waits.
-        fresh = {one.stream for one in finding.citations if window.until - one.start < NOTABLE_GAP_SECONDS}
+        fresh = {one.stream for one in result.citations if window.until - one.start < NOTABLE_GAP_SECONDS}
         live = [one for one in live if one.stream not in fresh or one.stage == "hearing"]
-    waiting = (*live, *await _unreplayed(inquiry, stages))
+    waiting = (*live, *await _unreplayed(context, stages))
     if not waiting:
-        return finding
-    note = _tell(inquiry, waiting)
-    room = (MAX_SUMMARY_WORDS if inquiry.plan.want == "summary" else MAX_WORDS) - len(note.split()) - 3
-    text = shorten(finding.text, room)
-    if finding.known and not _rests_on_absence(inquiry, finding):
-        return replace(finding, text=f"{text} {note}", waiting=waiting)
+        return result
+    note = _tell(context, waiting)
+    room = (MAX_SUMMARY_WORDS if context.plan.want == "summary" else MAX_WORDS) - len(note.split()) - 3
+    text = shorten(result.text, room)
+    if result.known and not _rests_on_absence(context, result):
+        return replace(result, text=f"{text} {note}", waiting=waiting)
     untouched = {one.stream for one in waiting if one.start <= window.since} >= set(window.streams)
-    if not (inquiry.plan.now or untouched):
+    if not (context.plan.now or untouched):
         note += f" Up to then, {_as_clause(text)}"
-    return replace(finding, text=note, known=False, value=None, rows=None, waiting=waiting)
+    return replace(result, text=note, known=False, value=None, rows=None, waiting=waiting)
 
 
-def _stages(inquiry: QueryContext, finding: Result) -> Sequence[Analysis]:
+def _stages(context: QueryContext, result: Result) -> Sequence[Analysis]:
     """Those whose work the finding rests on."""
-    plan = inquiry.plan
+    plan = context.plan
     if plan.sense == "hearing" or plan.mentions:
         return ("hearing",)
-    if plan.state or (is_measurable(plan) and finding.method in ("compute", "now")):
+    if plan.state or (is_measurable(plan) and result.method in ("compute", "now")):
         return ("tracking",)
-    if find_focus(inquiry.parse, plan.yes_no).spoken:
+    if find_focus(context.parse, plan.yes_no).spoken:
         return ("hearing",)
     return ("key_frames",) if plan.sense == "sight" else ("key_frames", "hearing")
 
 
-def _rests_on_absence(inquiry: QueryContext, finding: Result) -> bool:
+def _rests_on_absence(context: QueryContext, result: Result) -> bool:
     """One more sighting or word could turn it into its opposite."""
-    plan, value = inquiry.plan, finding.value
+    plan, value = context.plan, result.value
     if not isinstance(value, bool):
-        return finding.absent or value == 0
+        return result.absent or value == 0
     # These are about visits that were seen.
     if plan.want == "order" or (plan.supposed_colours and plan.subject and (plan.subject.ordinal or 0) > 0):
         return False
     if plan.at_most is not None or plan.want == "comparison":
         return True
-    if finding.method not in ("compute", "now") and find_focus(inquiry.parse, plan.yes_no).claim.denied:
+    if result.method not in ("compute", "now") and find_focus(context.parse, plan.yes_no).claim.denied:
         return value
     is_gone = plan.now and plan.event == "leave"
     return value == ((plan.negated or plan.throughout) != is_gone)
 
 
-async def _unreplayed(inquiry: QueryContext, stages: Sequence[Analysis]) -> list[Waiting]:
+async def _unreplayed(context: QueryContext, stages: Sequence[Analysis]) -> list[Waiting]:
     """The rest of a file whose replay is under way or was broken off. The window ends where the replay has got to."""
-    question, plan, window = inquiry.question, inquiry.plan, inquiry.window
-    own = {name: extent for name, extent in inquiry.extents.items() if name in window.streams and not extent.live}
+    question, plan, window = context.question, context.plan, context.window
+    own = {name: extent for name, extent in context.extents.items() if name in window.streams and not extent.live}
     if question.at is not None or question.until is not None or not own:
         return []
     until = plan.until.timestamp() if plan.until else float("inf")
     waiting = []
     for stream, extent in own.items():
         if extent.end <= window.until:
-            rest = await inquiry.resources.store.read(Recording, Window((stream,), since=extent.end))
+            rest = await context.resources.store.read(Recording, Window((stream,), since=extent.end))
             end = min(until, max((file.end for file in rest if not file.complete), default=extent.end))
             if end - extent.end >= NOTABLE_GAP_SECONDS:
                 waiting += [Waiting(stream, stage, extent.end, end) for stage in stages]
     return waiting
 
 
-def _tell(inquiry: QueryContext, waiting: Sequence[Waiting]) -> str:
+def _tell(context: QueryContext, waiting: Sequence[Waiting]) -> str:
     verbs = {"looked at" if one.sense == "sight" else "listened to" for one in waiting}
     longest = max(waiting, key=lambda one: one.end - one.start)
-    length, since = tell_duration(longest.end - longest.start), tell_time(inquiry, longest.stream, longest.start)
-    is_latest = longest.end >= inquiry.window.at - NOTABLE_GAP_SECONDS
+    length, since = tell_duration(longest.end - longest.start), tell_time(context, longest.stream, longest.start)
+    is_latest = longest.end >= context.window.at - NOTABLE_GAP_SECONDS
     stretch = f"the last {ONE_UNIT.sub('', length)}" if is_latest else length
     streams = tell_list(list(dict.fromkeys(one.stream for one in waiting)))
-    where = f" on {streams}" if len(inquiry.window.streams) > 1 else ""
+    where = f" on {streams}" if len(context.window.streams) > 1 else ""
     return f"I have not yet {' or '.join(sorted(verbs, reverse=True))} {stretch}{where}, from {since} on."
 
 

@@ -36,17 +36,17 @@ PLACE_RANK_SHARE = 0.3
 """A place is in view where it ranks within this share of all known places. More accepts a false premise more often."""
 
 
-async def known_crops(inquiry: QueryContext, sightings: Sequence[Sighting]) -> dict[str, list[Crop]]:
-    return await crops_of(inquiry.resources.store, sightings, inquiry.window.at, without=("appearance",))
+async def known_crops(context: QueryContext, sightings: Sequence[Sighting]) -> dict[str, list[Crop]]:
+    return await crops_of(context.resources.store, sightings, context.window.at, without=("appearance",))
 
 
-async def colours_of(inquiry: QueryContext, sightings: Sequence[Sighting], part: str | None) -> list[Chances]:
-    crops = await known_crops(inquiry, sightings)
+async def colours_of(context: QueryContext, sightings: Sequence[Sighting], part: str | None) -> list[Chances]:
+    crops = await known_crops(context, sightings)
     worn, looks = "trousers" if part == "bottom" else "top", dict[str, Vector]()
     for label in {sighting.label for sighting in sightings}:
         pattern = f"a person wearing {{}} {worn}" if label == "person" else f"a {{}} {label}"
         own = {one.id: crops[one.id] for one in sightings if one.label == label and not one.monochrome}
-        looks |= await _chances(inquiry, own, [pattern.format(colour) for colour in COLOURS])
+        looks |= await _chances(context, own, [pattern.format(colour) for colour in COLOURS])
     found: list[Chances] = []
     for sighting in sightings:
         if sighting.monochrome:
@@ -75,12 +75,12 @@ def has_colour(chances: Chances, asked: Sequence[str]) -> bool:
     return max(chances.get(colour, 0) for colour in named) >= RUNNER_UP_SHARE * max(chances.values())
 
 
-async def keep_by_kind(inquiry: QueryContext, sightings: Sequence[Sighting], subject: Subject) -> set[str]:
+async def keep_by_kind(context: QueryContext, sightings: Sequence[Sighting], subject: Subject) -> set[str]:
     """The ids of those that are of the subject's narrower kind."""
-    crops = await known_crops(inquiry, sightings)
+    crops = await known_crops(context, sightings)
     rivals = rivals_of(subject.noun) or subject.labels
     phrases = [f"a photo of {with_article(noun)}" for noun in (subject.noun, *rivals)]
-    chances, looks = {}, await _chances(inquiry, crops, phrases)
+    chances, looks = {}, await _chances(context, crops, phrases)
     for sighting in sightings:
         seen = looks.get(sighting.id)
         chances[sighting.id] = 0.5 if seen is None else float(seen[0] / (seen[0] + seen[1:].max()))
@@ -89,25 +89,25 @@ async def keep_by_kind(inquiry: QueryContext, sightings: Sequence[Sighting], sub
     return {name for name, chance in chances.items() if chance >= 0.5}
 
 
-async def keep_by_traits(inquiry: QueryContext, sightings: Sequence[Sighting], subject: Subject) -> set[str]:
+async def keep_by_traits(context: QueryContext, sightings: Sequence[Sighting], subject: Subject) -> set[str]:
     """The crops' vectors propose who "the man with the beard" is, and the vision model must agree."""
-    crops, resources = await known_crops(inquiry, sightings), inquiry.resources
+    crops, resources = await known_crops(context, sightings), context.resources
     plain = with_article(sightings[0].label)
     described = " ".join([plain, *subject.traits])
-    looks = await _chances(inquiry, crops, [described, plain])
+    looks = await _chances(context, crops, [described, plain])
     ranked = [(float(seen[0]), name) for name, seen in looks.items() if seen[0] > seen[1]]
     for _, name in sorted(ranked, reverse=True)[:TRAIT_LOOKS]:
         for picture in await resources.store.get(Picture, [crops[name][-1].picture]):
-            inquiry.frames_seen.add(f"/api/frames/{picture.id}")
-            inquiry.frames_used = len(inquiry.frames_seen)
+            context.frames_seen.add(f"/api/frames/{picture.id}")
+            context.frames_used = len(context.frames_seen)
             image = await asyncio.to_thread(from_jpeg, picture.jpeg)
             if await resources.models.chance_of_yes(image, f"Is this {described}?") >= TRAIT_CHANCE:
                 return {name}
     raise CannotTell(f"I can't make out {described}")
 
 
-async def is_place_in_view(inquiry: QueryContext, place: str) -> bool:
-    store, window = inquiry.resources.store, replace(inquiry.window, since=-np.inf)
+async def is_place_in_view(context: QueryContext, place: str) -> bool:
+    store, window = context.resources.store, replace(context.window, since=-np.inf)
     if any(word in stream.lower() for stream in window.streams for word in place.lower().split()):
         return True
     frames = [frame.vector for frame in await store.latest(KeyFrame, window, PLACE_FRAMES) if frame.vector is not None]
@@ -118,19 +118,19 @@ async def is_place_in_view(inquiry: QueryContext, place: str) -> bool:
     places = [place, *phrases_of("place", "known")]
     cosines = (
         np.stack(frames)
-        @ (await inquiry.resources.models.embed_phrases([f"a photo of {with_article(one)}" for one in places])).T
+        @ (await context.resources.models.embed_phrases([f"a photo of {with_article(one)}" for one in places])).T
     )
     return bool((cosines > cosines[:, :1]).sum(axis=1).min() <= PLACE_RANK_SHARE * len(places))
 
 
 async def _chances(
-    inquiry: QueryContext, crops: Mapping[str, Sequence[Crop]], phrases: Sequence[str]
+    context: QueryContext, crops: Mapping[str, Sequence[Crop]], phrases: Sequence[str]
 ) -> dict[str, Vector]:
     """For each sighting that has a crop with a vector, the mean chance of each phrase."""
     vectors = {name: [crop.vector for crop in own if crop.vector is not None] for name, own in crops.items()}
     if not (counts := {name: len(own) for name, own in vectors.items() if own}):
         return {}
-    models, sizes = inquiry.resources.models, np.array(list(counts.values()))
+    models, sizes = context.resources.models, np.array(list(counts.values()))
     cosines = np.array([one for own in vectors.values() for one in own]) @ (await models.embed_phrases(phrases)).T
     sums = np.add.reduceat(softmax(cosines * await models.logit_scale(), axis=1), np.cumsum(sizes) - sizes)
     return dict(zip(counts, sums / sizes[:, None], strict=True))

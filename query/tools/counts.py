@@ -42,76 +42,76 @@ VACANT_SECONDS = 1.5
 """A shorter hole between sightings is the detector blinking, not an empty room."""
 
 
-async def presence(inquiry: QueryContext) -> Result:
-    plan = inquiry.plan
+async def presence(context: QueryContext) -> Result:
+    plan = context.plan
     assert plan.subject
     if plan.supposed_colours:
-        return await _has_supposed_colour(inquiry, plan.subject)
-    found = [await select(inquiry, subject) for subject in plan.subjects]
+        return await _has_supposed_colour(context, plan.subject)
+    found = [await select(context, subject) for subject in plan.subjects]
     visits = [visit for own in found for visit in own]
     if plan.unit == "at_once" and visits and (plan.others or (plan.at_least or 2) > 1):
-        return await _together(inquiry, found)
+        return await _together(context, found)
     if plan.at_least is not None or plan.at_most is not None:
-        total = await count(inquiry)
+        total = await count(context)
         enough = total.known and (plan.at_least or 0) <= (total.value or 0) <= (
             float("inf") if plan.at_most is None else plan.at_most
         )
         return replace(total, value=enough, text=f"{'Yes' if enough else 'No'}. {total.text}") if total.known else total
     if visits and ((plan.throughout and not plan.negated) or (plan.ever and plan.negated and not plan.subject.noun)):
-        return await _ever_vacant(inquiry, visits)
+        return await _ever_vacant(context, visits)
     missing = [subject for subject, own in zip(plan.subjects, found, strict=True) if not own]
     if not visits or (missing and not plan.either):
-        return await deny(inquiry, missing, plan.negated)
+        return await deny(context, missing, plan.negated)
     subject = next(subject for subject in plan.subjects if subject not in missing)
-    told = [await _tell_visits(inquiry, subject, own) for subject, own in zip(plan.subjects, found, strict=True) if own]
+    told = [await _tell_visits(context, subject, own) for subject, own in zip(plan.subjects, found, strict=True) if own]
     text = sentence(f"{'no' if plan.negated else 'yes'}, {tell_list(told)}")
     confidence = BY_APPEARANCE if plan.event == "return" or subject.name or subject.narrower else MEASURED
-    return Result(text, value=not plan.negated, confidence=confidence, citations=await cite(inquiry, visits))
+    return Result(text, value=not plan.negated, confidence=confidence, citations=await cite(context, visits))
 
 
-async def deny(inquiry: QueryContext, subjects: list[Subject], value: bool | int) -> Result:
-    plan, subject = inquiry.plan, subjects[0]
-    claim, seen = denial(inquiry, subjects), []
+async def deny(context: QueryContext, subjects: list[Subject], value: bool | int) -> Result:
+    plan, subject = context.plan, subjects[0]
+    claim, seen = denial(context, subjects), []
     if plan.event in ("return", "leave") and subject.definite:
-        if not (seen := await select(inquiry, subject, "present")):
-            await fail_premise(inquiry, subject)
+        if not (seen := await select(context, subject, "present")):
+            await fail_premise(context, subject)
         claim = f"{the(subject)} {'was not seen again' if plan.event == 'return' else 'has not left'}"
-    finding = await absence(inquiry, "sight", claim, value, [label for one in subjects for label in one.labels])
-    finding = replace(finding, citations=(*await cite(inquiry, seen), *finding.citations))
-    if not is_hard_to_miss(subject) and await inquiry.resources.store.match_words(
-        Caption, subject.noun, inquiry.window, 1
+    result = await absence(context, "sight", claim, value, [label for one in subjects for label in one.labels])
+    result = replace(result, citations=(*await cite(context, seen), *result.citations))
+    if not is_hard_to_miss(subject) and await context.resources.store.match_words(
+        Caption, subject.noun, context.window, 1
     ):
-        return replace(finding, confidence=DOUBTED)
-    return finding
+        return replace(result, confidence=DOUBTED)
+    return result
 
 
-async def count(inquiry: QueryContext) -> Result:
-    plan = inquiry.plan
+async def count(context: QueryContext) -> Result:
+    plan = context.plan
     assert plan.subject
     subject = plan.subject
-    found = [await (_others if plan.negated else select)(inquiry, one) for one in plan.subjects]
+    found = [await (_others if plan.negated else select)(context, one) for one in plan.subjects]
     visits = sorted({(v.sighting.id, v.start): v for own in found for v in own}.values(), key=lambda visit: visit.start)
     if not visits:
-        return await deny(inquiry, plan.subjects, 0)
+        return await deny(context, plan.subjects, 0)
     most, (start, end), stream = busiest(visits)
     is_fixed = not is_hard_to_miss(subject) and plan.event == "present"
     is_crowd = most >= CROWD and plan.event == "present"
     if plan.unit == "at_once" or plan.extreme == "most" or (plan.unit is None and (is_fixed or is_crowd)):
         there = [visit for visit in visits if visit.stream == stream and visit.start <= start and visit.end >= end]
-        start = max(start, inquiry.window.since)
+        start = max(start, context.window.since)
         text = f"{'up to ' * (most > 1)}{counted(subject, most)} {'at once' if most > 1 else 'at a time'}"
-        text = sentence(f"{text}{whereabouts(subject)}, at {tell_moment(inquiry, stream, start)}")
+        text = sentence(f"{text}{whereabouts(subject)}, at {tell_moment(context, stream, start)}")
         return Result(
             text,
             value=most,
             confidence=BY_APPEARANCE if is_crowd else MEASURED,
-            citations=await cite(inquiry, there or visits, start),
+            citations=await cite(context, there or visits, start),
         )
     individuals = len({visit.individual for visit in visits})
     by_individual = plan.unit == "individuals" or (
         plan.unit is None and subject.labels == ["person"] and "visit" not in subject.phrase.split()
     )
-    when = tell_moments(inquiry, [(visit.stream, time_of(inquiry, visit)) for visit in visits])
+    when = tell_moments(context, [(visit.stream, time_of(context, visit)) for visit in visits])
     if plan.others:
         parts = [
             counted(one, len({v.individual for v in own}) if by_individual else len(own))
@@ -133,25 +133,25 @@ async def count(inquiry: QueryContext) -> Result:
         who = counted(subject, individuals)
         text = f"{tell_times(len(visits))}{whereabouts(subject)}, {when}, by what looks like {who}"
     return Result(
-        sentence(text) + gap_note(inquiry, "sight", await missed(inquiry, "sight")),
+        sentence(text) + gap_note(context, "sight", await missed(context, "sight")),
         value=individuals if by_individual and not subject.name else len(visits),
         confidence=BY_APPEARANCE if by_individual else MEASURED,
-        citations=await cite(inquiry, visits),
-        rows=VisitRows(inquiry, visits),
+        citations=await cite(context, visits),
+        rows=VisitRows(context, visits),
     )
 
 
-async def _others(inquiry: QueryContext, subject: Subject) -> list[Visit]:
+async def _others(context: QueryContext, subject: Subject) -> list[Visit]:
     """The visits of those that were not red, or did not come back."""
-    excluded = await select(inquiry, subject)
-    everyone = await select(inquiry, subject.model_copy(update={"attributes": []}), "present")
-    if inquiry.plan.event == "return":
+    excluded = await select(context, subject)
+    everyone = await select(context, subject.model_copy(update={"attributes": []}), "present")
+    if context.plan.event == "return":
         return [visit for visit in everyone if visit.individual not in {one.individual for one in excluded}]
     return [visit for visit in everyone if visit.sighting.id not in {one.sighting.id for one in excluded}]
 
 
-def time_of(inquiry: QueryContext, visit: Visit) -> float:
-    return visit.end if inquiry.plan.event == "leave" else max(visit.start, inquiry.window.since)
+def time_of(context: QueryContext, visit: Visit) -> float:
+    return visit.end if context.plan.event == "leave" else max(visit.start, context.window.since)
 
 
 def busiest(visits: Sequence[Visit]) -> tuple[int, TimePair, str]:
@@ -161,23 +161,23 @@ def busiest(visits: Sequence[Visit]) -> tuple[int, TimePair, str]:
     return max(peaks, key=lambda one: one[0])
 
 
-async def vacancies(inquiry: QueryContext, visits: Sequence[Visit]) -> list[tuple[str, float, float]]:
+async def vacancies(context: QueryContext, visits: Sequence[Visit]) -> list[tuple[str, float, float]]:
     """When the picture was seen, and none of these was in it."""
     found = []
-    for stretch in await attended(inquiry, "sight"):
+    for stretch in await attended(context, "sight"):
         taken = [(visit.start, visit.end) for visit in visits if visit.stream == stretch.stream]
         found += [(stretch.stream, *free) for free in subtract([(stretch.start, stretch.end)], taken)]
     return [(stream, start, end) for stream, start, end in found if end - start >= VACANT_SECONDS]
 
 
-async def _tell_visits(inquiry: QueryContext, subject: Subject, visits: list[Visit]) -> str:
-    event = inquiry.plan.event
-    when = tell_moments(inquiry, [(visit.stream, time_of(inquiry, visit)) for visit in visits])
+async def _tell_visits(context: QueryContext, subject: Subject, visits: list[Visit]) -> str:
+    event = context.plan.event
+    when = tell_moments(context, [(visit.stream, time_of(context, visit)) for visit in visits])
     individuals = len({visit.individual for visit in visits}) if subject.labels == ["person"] else len(visits)
     if subject.name or (subject.definite and (subject.ordinal or individuals == 1)):
         who, individuals = the(subject), 1
     elif individuals == 1:
-        (who,) = await describe(inquiry, visits[:1], subject)
+        (who,) = await describe(context, visits[:1], subject)
     elif not subject.noun:
         labels = [visit.sighting.label for visit in visits]
         who = tell_list([tell_count(labels.count(label), label) for label in dict.fromkeys(labels)])
@@ -186,8 +186,8 @@ async def _tell_visits(inquiry: QueryContext, subject: Subject, visits: list[Vis
     return f"{who} {verb(event, individuals)}{whereabouts(subject)} {when}"
 
 
-async def _together(inquiry: QueryContext, found: list[list[Visit]]) -> Result:
-    plan = inquiry.plan
+async def _together(context: QueryContext, found: list[list[Visit]]) -> Result:
+    plan = context.plan
     assert plan.subject
     visits, least = [visit for own in found for visit in own], len(found) if plan.others else plan.at_least or 2
     what = tell_list([the(one) for one in plan.subjects]) if plan.others else counted(plan.subject, least)
@@ -195,37 +195,37 @@ async def _together(inquiry: QueryContext, found: list[list[Visit]]) -> Result:
         spans = [[(visit.start, visit.end) for visit in own if visit.stream == stream] for own in found]
         for start, end in crowded([span for own in spans for span in (union(own) if plan.others else own)], least):
             there = [visit for visit in visits if visit.stream == stream and visit.start < end and visit.end > start]
-            when = tell_stretch(inquiry, stream, start, end)
+            when = tell_stretch(context, stream, start, end)
             text = f"{'no' if plan.negated else 'yes'}, {what} were in view together {when}"
             return Result(
-                sentence(text), value=not plan.negated, confidence=MEASURED, citations=await cite(inquiry, there, start)
+                sentence(text), value=not plan.negated, confidence=MEASURED, citations=await cite(context, there, start)
             )
     most = counted(plan.subject, busiest(visits)[0])
     claim = f"{what} were never in view together" if plan.others else f"I never saw more than {most} at a time"
-    finding = await absence(inquiry, "sight", claim, plan.negated)
-    return replace(finding, citations=(*finding.citations, *await cite(inquiry, visits)))
+    result = await absence(context, "sight", claim, plan.negated)
+    return replace(result, citations=(*result.citations, *await cite(context, visits)))
 
 
-async def _ever_vacant(inquiry: QueryContext, visits: list[Visit]) -> Result:
-    plan = inquiry.plan
+async def _ever_vacant(context: QueryContext, visits: list[Visit]) -> Result:
+    plan = context.plan
     assert plan.subject
-    if not (free := await vacancies(inquiry, visits)):
+    if not (free := await vacancies(context, visits)):
         claim = f"{kind_of(plan.subject) if plan.subject.noun else 'something'} was in view all the time"
-        finding = await absence(inquiry, "sight", f"the {claim}" if plan.subject.noun else claim, not plan.negated)
-        return replace(finding, citations=await cite(inquiry, visits))
+        result = await absence(context, "sight", f"the {claim}" if plan.subject.noun else claim, not plan.negated)
+        return replace(result, citations=await cite(context, visits))
     stream, start, end = max(free, key=lambda one: one[2] - one[1])
-    when = tell_stretch(inquiry, stream, start, end)
+    when = tell_stretch(context, stream, start, end)
     text = f"{'yes' if plan.negated else 'no'}, {none_of(plan.subjects)} was in view {when}"
     citation = Citation(stream, (start + end) / 2, end, "frame", "the empty view")
     return Result(sentence(text), value=plan.negated, confidence=MEASURED, citations=(citation,))
 
 
-async def _has_supposed_colour(inquiry: QueryContext, subject: Subject) -> Result:
-    plan = inquiry.plan
-    visits = (await select(inquiry, subject))[: 1 if subject.ordinal else None]
+async def _has_supposed_colour(context: QueryContext, subject: Subject) -> Result:
+    plan = context.plan
+    visits = (await select(context, subject))[: 1 if subject.ordinal else None]
     if not visits:
-        await fail_premise(inquiry, subject)
-    colours = await colours_of(inquiry, [visit.sighting for visit in visits], subject.part)
+        await fail_premise(context, subject)
+    colours = await colours_of(context, [visit.sighting for visit in visits], subject.part)
     matching = [has_colour(chances, plan.supposed_colours) for chances in colours]
     every = bool({"all", "every", "both"}.intersection(plan.text.lower().split()))
     holds = all(matching) if every else any(matching)
@@ -238,10 +238,10 @@ async def _has_supposed_colour(inquiry: QueryContext, subject: Subject) -> Resul
     who = (
         the(subject)
         if len(matching) == 1
-        else f"the {kind_of(subject)} at {tell_moment(inquiry, visits[0].stream, visits[0].start)}"
+        else f"the {kind_of(subject)} at {tell_moment(context, visits[0].stream, visits[0].start)}"
     )
     had = "wore" if subject.labels == ["person"] else "was"
     text = f"{'yes' if holds != plan.negated else 'no'}, {who} {had} {seen[0]}"
     return Result(
-        sentence(text), value=holds != plan.negated, confidence=BY_APPEARANCE, citations=await cite(inquiry, visits)
+        sentence(text), value=holds != plan.negated, confidence=BY_APPEARANCE, citations=await cite(context, visits)
     )

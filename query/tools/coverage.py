@@ -25,24 +25,24 @@ class CannotTell(Exception):
     """The measurements don't settle the question. Unless that is final, a dearer method may."""
 
     def __init__(self, reason: str, *, final: bool = False, citations: Sequence[Citation] = ()) -> None:
-        self.finding = Result(sentence(reason), False, confidence=MEASURED if final else 0, citations=tuple(citations))
+        self.result = Result(sentence(reason), False, confidence=MEASURED if final else 0, citations=tuple(citations))
 
 
-async def missed(inquiry: QueryContext, sense: Sense | None) -> list[Coverage]:
+async def missed(context: QueryContext, sense: Sense | None) -> list[Coverage]:
     """The gaps of the window, with the stretches of it before a live stream began and after it stopped."""
-    store, window, plan = inquiry.resources.store, inquiry.window, inquiry.plan
+    store, window, plan = context.resources.store, context.window, context.plan
     if plan.now:
         window = replace(window, since=max(window.since, window.until - FRESH_SECONDS))
     found = await gaps(store, window)
-    asked_since = plan.since is not None or inquiry.question.since is not None
+    asked_since = plan.since is not None or context.question.since is not None
     for stream in window.streams:
-        extent = inquiry.extents.get(stream)
+        extent = context.extents.get(stream)
         own = sense or "sight"
         if extent and not extent.live:
             continue
         edges = [(window.since, window.until)]
         if extent:
-            ends = [(one.stream, one.end) for one in found] + [(one.stream, one.end) for one in inquiry.waiting]
+            ends = [(one.stream, one.end) for one in found] + [(one.stream, one.end) for one in context.waiting]
             ended = max([extent.end, *(end for name, end in ends if name == stream)])
             edges = [(window.since, min(extent.start, window.until))] if asked_since else []
             if window.at - ended > FRESH_SECONDS:
@@ -62,24 +62,24 @@ async def missed(inquiry: QueryContext, sense: Sense | None) -> list[Coverage]:
     return sorted((gap for gap in found if sense in (None, gap.sense)), key=lambda gap: gap.start)
 
 
-async def attended(inquiry: QueryContext, sense: Sense) -> list[Coverage]:
+async def attended(context: QueryContext, sense: Sense) -> list[Coverage]:
     """The stretches that the sense took in, of which there is at least one."""
-    store, window = inquiry.resources.store, inquiry.window
-    if window.since == window.until and (inquiry.plan.since or inquiry.plan.until):
+    store, window = context.resources.store, context.window
+    if window.since == window.until and (context.plan.since or context.plan.until):
         raise CannotTell("nothing was recorded at that time", final=True)
     if stretches := await covered(store, window, sense):
         return stretches
-    waits = any(one.stream in window.streams and one.sense == sense for one in inquiry.waiting)
+    waits = any(one.stream in window.streams and one.sense == sense for one in context.waiting)
     if waits or await covered(store, Window(window.streams, at=window.at), sense):
         raise CannotTell(f"I wasn't {VERBS[sense]} at that time", final=True)
     raise CannotTell(f"the recording has no {'picture' if sense == 'sight' else 'sound'}")
 
 
 def check_perceivable(
-    inquiry: QueryContext, sense: Sense, labels: Sequence[str] = (), streams: Sequence[str] = ()
+    context: QueryContext, sense: Sense, labels: Sequence[str] = (), streams: Sequence[str] = ()
 ) -> None:
-    for stream in streams or inquiry.window.streams:
-        settings = inquiry.resources.settings.stream(stream)
+    for stream in streams or context.window.streams:
+        settings = context.resources.settings.stream(stream)
         if ("sightings" if sense == "sight" else "speech") not in settings.stages:
             raise CannotTell(f"{'tracking' if sense == 'sight' else 'speech recognition'} is switched off on {stream}")
         if labels and settings.labels is not None and settings.labels.isdisjoint(labels):
@@ -87,37 +87,37 @@ def check_perceivable(
 
 
 async def absence(
-    inquiry: QueryContext, sense: Sense, claim: str, value: bool | int | None, labels: Sequence[str] = ()
+    context: QueryContext, sense: Sense, claim: str, value: bool | int | None, labels: Sequence[str] = ()
 ) -> Result:
     """The finding for a claim that rests on not having perceived something. With no value, a premise failed."""
-    stretches = await attended(inquiry, sense)
-    check_perceivable(inquiry, sense, labels, sorted({stretch.stream for stretch in stretches}))
-    holes = await missed(inquiry, sense)
+    stretches = await attended(context, sense)
+    check_perceivable(context, sense, labels, sorted({stretch.stream for stretch in stretches}))
+    holes = await missed(context, sense)
     unwatched = sum(hole.end - hole.start for hole in holes)
     watched = sum(stretch.end - stretch.start for stretch in stretches)
     watched -= sum(hole.end - hole.start for hole in holes if hole.gap == "other_track")
-    note = gap_note(inquiry, sense, holes)
-    frames = await empty_frames(inquiry, stretches) if sense == "sight" else _silences(stretches)
+    note = gap_note(context, sense, holes)
+    frames = await empty_frames(context, stretches) if sense == "sight" else _silences(stretches)
     if note and unwatched > TOLERATED_GAP_SHARE * (watched + unwatched):
         return Result(f"I can't be sure.{note} Otherwise, {claim}.", False, confidence=MEASURED, citations=frames)
     text = sentence(f"{'yes' if value else 'no'}, {claim}" if isinstance(value, bool) else claim) + note
     return Result(text, value is not None, value, confidence=MEASURED - 0.1 * bool(note), citations=frames)
 
 
-async def unheard(inquiry: QueryContext, claim: str) -> Result:
+async def unheard(context: QueryContext, claim: str) -> Result:
     """The "no" to whether something was said, or unknown where too much went unheard."""
     try:
-        return await absence(inquiry, "hearing", claim, False)
+        return await absence(context, "hearing", claim, False)
     except CannotTell as refusal:
-        return refusal.finding
+        return refusal.result
 
 
-def gap_note(inquiry: QueryContext, sense: Sense, holes: Sequence[Coverage]) -> str:
+def gap_note(context: QueryContext, sense: Sense, holes: Sequence[Coverage]) -> str:
     notable = [hole for hole in holes if hole.end - hole.start >= NOTABLE_GAP_SECONDS]
     if not notable:
         return ""
     longest = max(notable, key=lambda hole: hole.end - hole.start)
-    stretch = tell_stretch(inquiry, longest.stream, longest.start, longest.end)
+    stretch = tell_stretch(context, longest.stream, longest.start, longest.end)
     if all(hole.gap == "other_track" for hole in notable):
         return " There is another sound track, which I didn't listen to."
     if len(notable) == 1 and not stretch.startswith("at"):
@@ -126,12 +126,12 @@ def gap_note(inquiry: QueryContext, sense: Sense, holes: Sequence[Coverage]) -> 
     return f" I wasn't {VERBS[sense]} for {total}{', longest' if notable[1:] else ''} {stretch}."
 
 
-async def empty_frames(inquiry: QueryContext, stretches: Sequence[Coverage]) -> tuple[Citation, ...]:
+async def empty_frames(context: QueryContext, stretches: Sequence[Coverage]) -> tuple[Citation, ...]:
     """For each stream, its picture at the end of what it saw."""
     citations = []
     for stream, last in {stretch.stream: stretch for stretch in stretches}.items():
-        frames = await inquiry.resources.store.latest(
-            KeyFrame, Window((stream,), until=last.end, at=inquiry.window.at), 1
+        frames = await context.resources.store.latest(
+            KeyFrame, Window((stream,), until=last.end, at=context.window.at), 1
         )
         picture = frames[0].picture if frames else None
         time = max(frames[0].start, last.start) if frames else last.end

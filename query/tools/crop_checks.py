@@ -19,21 +19,21 @@ LIFT_WEIGHT = 0.1
 """What each point of the embedder's lead for the action adds to the vision model's chance of a yes."""
 
 
-async def keep_by_action(inquiry: QueryContext, visits: Sequence[Visit], subject: Subject) -> list[Visit]:
+async def keep_by_action(context: QueryContext, visits: Sequence[Visit], subject: Subject) -> list[Visit]:
     if not (subject.action and visits):
         return list(visits)
     individuals = dict.fromkeys(visit.individual for visit in visits)
     if len(individuals) > MAX_INSPECTED:
         raise CannotTell(f"there are too many to tell which were {subject.action}")
     plain = with_article(visits[0].sighting.label)
-    gauge = await measure(inquiry.resources.models, [f"{plain} {subject.action}", plain])
-    crops, kept = await known_crops(inquiry, [visit.sighting for visit in visits]), set()
+    scorer = await measure(context.resources.models, [f"{plain} {subject.action}", plain])
+    crops, kept = await known_crops(context, [visit.sighting for visit in visits]), set()
     for individual in individuals:
         own = (crop for visit in visits if visit.individual == individual for crop in crops[visit.sighting.id])
         views = [to_view(crop) for crop in own if crop.vector is not None]
-        leads = gauge.lifts(views) @ (1, -1)
+        leads = scorer.lifts(views) @ (1, -1)
         question = f"Is this {visits[0].sighting.label} {subject.action}?"
-        chance = await ask_whether(inquiry, views[leads.argmax()], question, MAX_INSPECTED) if views else None
+        chance = await ask_whether(context, views[leads.argmax()], question, MAX_INSPECTED) if views else None
         if chance is None:
             raise CannotTell(f"I have no picture of each, to tell which were {subject.action}")
         if (chance + LIFT_WEIGHT * leads.max() > EVEN_CHANCE and chance > EVEN_CHANCE) != subject.action_denied:

@@ -14,13 +14,13 @@ MARGIN_SECONDS = 0.01
 """Keeps the anchor's own sighting out of the time before or after it."""
 
 
-async def anchored(inquiry: QueryContext) -> Result | None:
-    """Narrow the inquiry's window. Returns a finding only where the event never happened."""
-    plan, window = inquiry.plan, inquiry.window
+async def anchored(context: QueryContext) -> Result | None:
+    """Narrow the question's window. Returns a finding only where the event never happened."""
+    plan, window = context.plan, context.window
     if plan.anchor is None:
         return None
     anchor = plan.anchor
-    own = replace(inquiry, plan=Plan(text=plan.text, want="time", subject=anchor.subject, event=anchor.event))
+    own = replace(context, plan=Plan(text=plan.text, want="time", subject=anchor.subject, event=anchor.event))
     try:
         if not anchor.subject.labels:
             raise CannotTell("tracks don't show that")
@@ -28,13 +28,13 @@ async def anchored(inquiry: QueryContext) -> Result | None:
         if not visits:
             await fail_premise(own, anchor.subject)
     except CannotTell as refusal:
-        if refusal.finding.confidence and plan.sense == "sight":
-            return replace(refusal.finding, method="compute")
+        if refusal.result.confidence and plan.sense == "sight":
+            return replace(refusal.result, method="compute")
         # Words or frames may hold the event, so the question goes on whole.
         plan.unchecked.append(anchor.subject.phrase)
         plan.anchor = None
         return None
-    visit = visits[-1] if inquiry.extents[visits[0].stream].live and not anchor.subject.ordinal else visits[0]
+    visit = visits[-1] if context.extents[visits[0].stream].live and not anchor.subject.ordinal else visits[0]
     time = visit.end if anchor.event == "leave" else visit.start
     since, until = {
         "before": (window.since, time - MARGIN_SECONDS),
@@ -42,9 +42,9 @@ async def anchored(inquiry: QueryContext) -> Result | None:
         "while": (visit.start, visit.end) if anchor.event in ("present", "move", "stop") else (time - 1, time + 1),
     }[anchor.relation]
     until = max(window.since, min(until, window.until))
-    inquiry.window = replace(window, since=min(max(since, window.since), until), until=until)
+    context.window = replace(window, since=min(max(since, window.since), until), until=until)
     if plan.event in ("present", "move") and anchor.relation == "after" and anchor.event != "leave":
         plan.event = "arrive"
-    stretch = tell_stretch(inquiry, visit.stream, inquiry.window.since, inquiry.window.until)
-    inquiry.on_step(Step(method="compute", text=f"The time {anchor.relation} {the(anchor.subject)} is {stretch}."))
+    stretch = tell_stretch(context, visit.stream, context.window.since, context.window.until)
+    context.on_step(Step(method="compute", text=f"The time {anchor.relation} {the(anchor.subject)} is {stretch}."))
     return None

@@ -46,76 +46,76 @@ class Search:
     """Too much of the window has no pictures any more for a "no"."""
 
 
-async def newest_views(inquiry: QueryContext) -> list[FrameView]:
+async def newest_views(context: QueryContext) -> list[FrameView]:
     """The last frame of each stream."""
     views = []
-    for stream in inquiry.window.streams:
-        at = inquiry.window.until
-        fresh = await clip_views(inquiry, stream, [at])
-        views += fresh or (await key_views(inquiry, (stream, at - SEAM_SECONDS, at)))[-1:]
-    return await with_vectors(inquiry, views)
+    for stream in context.window.streams:
+        at = context.window.until
+        fresh = await clip_views(context, stream, [at])
+        views += fresh or (await key_views(context, (stream, at - SEAM_SECONDS, at)))[-1:]
+    return await with_vectors(context, views)
 
 
-async def kept_views(inquiry: QueryContext, phrase: str) -> list[FrameView]:
+async def kept_views(context: QueryContext, phrase: str) -> list[FrameView]:
     """The stored pictures most like the phrase."""
-    if inquiry.plan.now:
-        return await newest_views(inquiry)
-    gauge = await measure(inquiry.resources.models, [phrase])
-    return await nearest_views(inquiry, gauge.phrases[0], CANDIDATES)
+    if context.plan.now:
+        return await newest_views(context)
+    scorer = await measure(context.resources.models, [phrase])
+    return await nearest_views(context, scorer.phrases[0], CANDIDATES)
 
 
-async def unkept_views(inquiry: QueryContext) -> tuple[list[FrameView], tuple[StreamRange, ...]]:
+async def unkept_views(context: QueryContext) -> tuple[list[FrameView], tuple[StreamRange, ...]]:
     """Frames that memory did not keep, spread over what was watched, and the stretches whose clips are gone."""
-    watched = await covered(inquiry.resources.store, inquiry.window, "sight")
+    watched = await covered(context.resources.store, context.window, "sight")
     total = sum(part.end - part.start for part in watched)
     count = max(1, min(CLIP_FRAMES, round(total / CLIP_STEP_SECONDS)))
     places, views, expired = even_times(0, total, count), [], []
     for part in watched:
         times = [part.start + place for place in places if 0 <= place <= part.end - part.start]
         places = [place - (part.end - part.start) for place in places]
-        held = await clip_views(inquiry, part.stream, times)
+        held = await clip_views(context, part.stream, times)
         views += held
         if times and not held:
             expired.append((part.stream, part.start, part.end))
-    for stream, time in await remembered_moments(inquiry):
-        views += await clip_views(inquiry, stream, [time])
-    views = await with_vectors(inquiry, views)
-    report(inquiry, "look", f"Searched {len(views)} frames of the clip buffer.", views)
+    for stream, time in await remembered_moments(context):
+        views += await clip_views(context, stream, [time])
+    views = await with_vectors(context, views)
+    report(context, "look", f"Searched {len(views)} frames of the clip buffer.", views)
     return views, tuple(expired)
 
 
-async def _lacks_pictures(inquiry: QueryContext) -> bool:
+async def _lacks_pictures(context: QueryContext) -> bool:
     """Video that is still held stands in for key frames here, since it was searched too."""
-    shows = inquiry.resources.footage.shows
-    parts = await coverage(inquiry.resources.store, inquiry.window)
-    frameless = await without_frames(inquiry, parts)
+    shows = context.resources.footage.shows
+    parts = await coverage(context.resources.store, context.window)
+    frameless = await without_frames(context, parts)
     gone = tuple((name, start, end) for name, start, end in frameless if not shows(name, (start + end) / 2))
     return Loss("sight", parts, gone).is_too_much
 
 
-def is_short(inquiry: QueryContext) -> bool:
-    return inquiry.window.until - inquiry.window.since <= SHORT_WINDOW_SECONDS
+def is_short(context: QueryContext) -> bool:
+    return context.window.until - context.window.since <= SHORT_WINDOW_SECONDS
 
 
-async def search(inquiry: QueryContext, claim: Claim) -> Search:
-    views = await kept_views(inquiry, claim.phrase)
-    support = await weigh(inquiry, claim, views, looks=0)
+async def search(context: QueryContext, claim: Claim) -> Search:
+    views = await kept_views(context, claim.phrase)
+    support = await weigh(context, claim, views, looks=0)
     expired: tuple[StreamRange, ...] = ()
-    if not (support and (support.shown or support.signals)) and not inquiry.plan.now:
-        more, expired = await unkept_views(inquiry)
+    if not (support and (support.shown or support.signals)) and not context.plan.now:
+        more, expired = await unkept_views(context)
         views += more
     if not (support and support.shown):
-        support = await weigh(inquiry, claim, views)
-    if (support and support.shown) or inquiry.plan.now:
+        support = await weigh(context, claim, views)
+    if (support and support.shown) or context.plan.now:
         return Search(support, tuple(views))
-    return Search(support, tuple(views), expired, await _lacks_pictures(inquiry))
+    return Search(support, tuple(views), expired, await _lacks_pictures(context))
 
 
-async def showings(inquiry: QueryContext, claim: Claim, found: Search) -> list[FrameView]:
+async def showings(context: QueryContext, claim: Claim, found: Search) -> list[FrameView]:
     """Each run of views that shows the claim about as well as the best, as its first view, earliest first."""
     if not (found.support and found.support.shown):
         return []
-    ranked = (await measure(inquiry.resources.models, [claim.phrase])).rank(found.views)
+    ranked = (await measure(context.resources.models, [claim.phrase])).rank(found.views)
     least = max(LIKELY, found.support.lift - NEAR_BEST_LIFT)
     return join_runs([found.support.view, *(view for view, lift in ranked if lift >= least)])
 

@@ -42,47 +42,47 @@ class Loss:
         return gaps + [end - start for _, start, end in self.frameless]
 
 
-async def find_losses(inquiry: QueryContext, spoken: bool, tracked: bool = False) -> list[Loss]:
+async def find_losses(context: QueryContext, spoken: bool, tracked: bool = False) -> list[Loss]:
     """Of each sense that the question needs. What was `tracked` needs no key frames."""
-    parts = await coverage(inquiry.resources.store, inquiry.window)
+    parts = await coverage(context.resources.store, context.window)
     if tracked:
         return [Loss("sight", parts)]
-    if spoken or inquiry.plan.sense == "hearing":
+    if spoken or context.plan.sense == "hearing":
         return [Loss("hearing", parts)]
-    settings = inquiry.resources.settings
-    gone = tuple(one for one in await without_frames(inquiry, parts) if "key_frames" in settings.stream(one[0]).stages)
-    return [Loss("sight", parts, gone), *([] if inquiry.plan.sense == "sight" else [Loss("hearing", parts)])]
+    settings = context.resources.settings
+    gone = tuple(one for one in await without_frames(context, parts) if "key_frames" in settings.stream(one[0]).stages)
+    return [Loss("sight", parts, gone), *([] if context.plan.sense == "sight" else [Loss("hearing", parts)])]
 
 
-async def unless_lost(inquiry: QueryContext, finding: Result, losses: Sequence[Loss] | None = None) -> Result:
+async def unless_lost(context: QueryContext, result: Result, losses: Sequence[Loss] | None = None) -> Result:
     """For what rests on stored frames or words. An absence becomes unknown where too many of those are gone."""
-    plan = inquiry.plan
-    if not finding.known or finding.value is None or plan.now:
-        return finding
-    focus = find_focus(inquiry.parse, plan.yes_no)
-    if finding.value != (focus.claim.denied if isinstance(finding.value, bool) else 0):
-        return finding
-    lost = await why_lost(inquiry, focus.spoken) if losses is None else _refusal(losses)
-    return replace(lost, choice=finding.choice) if lost else finding
+    plan = context.plan
+    if not result.known or result.value is None or plan.now:
+        return result
+    focus = find_focus(context.parse, plan.yes_no)
+    if result.value != (focus.claim.denied if isinstance(result.value, bool) else 0):
+        return result
+    lost = await why_lost(context, focus.spoken) if losses is None else _refusal(losses)
+    return replace(lost, choice=result.choice) if lost else result
 
 
-async def why_lost(inquiry: QueryContext, spoken: bool) -> Result | None:
+async def why_lost(context: QueryContext, spoken: bool) -> Result | None:
     """The answer where too much is gone of what a question needs."""
-    return _refusal(await find_losses(inquiry, spoken))
+    return _refusal(await find_losses(context, spoken))
 
 
-def noting_losses(finding: Result, losses: Sequence[Loss]) -> Result:
+def noting_losses(result: Result, losses: Sequence[Loss]) -> Result:
     """A sum or a list may be short by any notable loss."""
     if not (loss := next((one for one in losses if one.is_notable), None)):
-        return finding
+        return result
     # First, since a long answer is cut at its end.
-    text = f"{loss.text}, so I may have missed some. {finding.text}"
-    return replace(finding, text=text, expired=(*finding.expired, *loss.frameless))
+    text = f"{loss.text}, so I may have missed some. {result.text}"
+    return replace(result, text=text, expired=(*result.expired, *loss.frameless))
 
 
-async def without_frames(inquiry: QueryContext, parts: Sequence[Coverage]) -> tuple[StreamRange, ...]:
+async def without_frames(context: QueryContext, parts: Sequence[Coverage]) -> tuple[StreamRange, ...]:
     """The stretches of this coverage that were watched, and for which no key frame stands any more."""
-    store, window = inquiry.resources.store, inquiry.window
+    store, window = context.resources.store, context.window
     watched = [part for part in parts if part.sense == "sight" and not part.gap]
     found: list[StreamRange] = []
     for stream in window.streams:

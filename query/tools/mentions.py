@@ -52,24 +52,24 @@ class SpokenMention:
     quote: str
 
 
-async def mentions(inquiry: QueryContext) -> Result:
-    plan = inquiry.plan
-    found = await asyncio.to_thread(find_mentions, await _near_mentions(inquiry), plan.mentions, plan.verbatim)
-    found = [one for one in found if inquiry.window.since <= one.end and one.start <= inquiry.window.until]
+async def mentions(context: QueryContext) -> Result:
+    plan = context.plan
+    found = await asyncio.to_thread(find_mentions, await _near_mentions(context), plan.mentions, plan.verbatim)
+    found = [one for one in found if context.window.since <= one.end and one.start <= context.window.until]
     words = tell_list([f"“{words}”" for words in plan.mentions], "or")
     if not found:
         # A topic can be spoken of in other words. A name or a quoted word can't.
         if not plan.verbatim and not all(words[:1].isupper() for words in plan.mentions):
             raise CannotTell(f"I didn't hear {words}")
         value = {"presence": plan.negated, "time": None}.get(plan.want, 0)
-        return await absence(inquiry, "hearing", f"I didn't hear {words}", value)
+        return await absence(context, "hearing", f"I didn't hear {words}", value)
     if plan.occurrence:
         if abs(plan.occurrence) > len(found):
             raise CannotTell(f"{words} was said only {tell_times(len(found))}", final=True)
         found = [found[plan.occurrence - (plan.occurrence > 0)]]
     citations = tuple(Citation(one.stream, one.start, one.end, "speech", one.quote) for one in found)
-    first, when = found[0], tell_moments(inquiry, [(one.stream, one.start) for one in found])
-    quoted = f"at {tell_moment(inquiry, first.stream, first.start)}: “{first.quote}”"
+    first, when = found[0], tell_moments(context, [(one.stream, one.start) for one in found])
+    quoted = f"at {tell_moment(context, first.stream, first.start)}: “{first.quote}”"
     if plan.want == "presence":
         return Result(
             sentence(f"{'no' if plan.negated else 'yes'}, {quoted}"),
@@ -78,16 +78,16 @@ async def mentions(inquiry: QueryContext) -> Result:
             citations=citations,
         )
     if plan.want == "time":
-        again = f" Again {tell_moments(inquiry, [(one.stream, one.start) for one in found[1:]])}." if found[1:] else ""
+        again = f" Again {tell_moments(context, [(one.stream, one.start) for one in found[1:]])}." if found[1:] else ""
         lead = f"{tell_ordinal(plan.occurrence)} " if plan.occurrence in (1, -1) else ""
         return Result(sentence(lead + quoted) + again, confidence=MEASURED, citations=citations)
     rows = [
-        {"stream": one.stream, "time": datetime.fromtimestamp(one.start, inquiry.zone).isoformat(timespec="seconds"),
-         "offset": round(one.start - inquiry.extents[one.stream].start, 1), "text": one.quote}
+        {"stream": one.stream, "time": datetime.fromtimestamp(one.start, context.zone).isoformat(timespec="seconds"),
+         "offset": round(one.start - context.extents[one.stream].start, 1), "text": one.quote}
         for one in found
     ]  # fmt: skip
     if plan.want in ("grouping", "comparison"):
-        groups = Counter(time_group(inquiry, plan.group_by or "stream", one.stream, one.start) for one in found)
+        groups = Counter(time_group(context, plan.group_by or "stream", one.stream, one.start) for one in found)
         when = tell_list(
             [
                 f"{count} on {key}" if plan.group_by != "hour" else f"{count} in {key}"
@@ -96,19 +96,19 @@ async def mentions(inquiry: QueryContext) -> Result:
         )
         rows.sort(key=lambda row: str(row["stream"]) if plan.group_by == "stream" else "")
     text = sentence(f"{words} was said {tell_times(len(found))}, {when}") + gap_note(
-        inquiry, "hearing", await missed(inquiry, "hearing")
+        context, "hearing", await missed(context, "hearing")
     )
     return Result(text, value=len(found), confidence=MEASURED, citations=citations, rows=rows)
 
 
-async def speech(inquiry: QueryContext) -> Result:
+async def speech(context: QueryContext) -> Result:
     """Whether anything at all was said, when, and for how long."""
-    plan = inquiry.plan
-    utterances, seconds = await outline(inquiry.resources.store, inquiry.window)
+    plan = context.plan
+    utterances, seconds = await outline(context.resources.store, context.window)
     if not utterances:
-        await attended(inquiry, "hearing")
+        await attended(context, "hearing")
         return await absence(
-            inquiry, "hearing", "I heard no speech", {"presence": plan.negated, "duration": 0}.get(plan.want)
+            context, "hearing", "I heard no speech", {"presence": plan.negated, "duration": 0}.get(plan.want)
         )
     citations = tuple(Citation(one.stream, one.start, one.end, "speech", one.text) for one in utterances)
     if plan.want == "duration":
@@ -125,13 +125,13 @@ async def speech(inquiry: QueryContext) -> Result:
             " ".join(last.text.split()[-2 * QUOTED_WORDS :]),
         )
         text, citations = (
-            f"the last words were at {tell_moment(inquiry, last.stream, last.end)}",
+            f"the last words were at {tell_moment(context, last.stream, last.end)}",
             (replace(citations[-1], start=start),),
         )
     else:
         first = utterances[0]
         text, quote = (
-            f"speech starts at {tell_moment(inquiry, first.stream, first.start)}",
+            f"speech starts at {tell_moment(context, first.stream, first.start)}",
             " ".join(first.text.split()[: 2 * QUOTED_WORDS]),
         )
     if plan.want != "presence":
@@ -144,14 +144,14 @@ async def speech(inquiry: QueryContext) -> Result:
     )
 
 
-async def _near_mentions(inquiry: QueryContext) -> list[Utterance]:
-    store, window = inquiry.resources.store, inquiry.window
+async def _near_mentions(context: QueryContext) -> list[Utterance]:
+    store, window = context.resources.store, context.window
     if len(await store.columns(Utterance, window, ["start"])) > READ_WHOLE:
-        wanted = partial(_may_tell_of, inquiry.plan.mentions)
+        wanted = partial(_may_tell_of, context.plan.mentions)
         return told_once(await store.around_words(Utterance, wanted, window, LONG_PAUSE_SECONDS))
     utterances = await transcript(store, window)
     if not utterances:
-        await attended(inquiry, "hearing")
+        await attended(context, "hearing")
     return utterances
 
 

@@ -103,34 +103,34 @@ def join_utterances(utterances: Iterable[Utterance], since: float, until: float)
     return passages
 
 
-async def read_stretch(inquiry: QueryContext, stream: str, start: float, end: float) -> list[Passage]:
-    window = inquiry.window
+async def read_stretch(context: QueryContext, stream: str, start: float, end: float) -> list[Passage]:
+    window = context.window
     start, end = max(start, window.since), min(end, window.until)
     stretch = replace(window, streams=(stream,), since=start, until=end)
     # A sentence is not cut at the edge of the stretch, only at the edge of the window.
-    return join_utterances(await transcript(inquiry.resources.store, stretch), window.since, window.until)
+    return join_utterances(await transcript(context.resources.store, stretch), window.since, window.until)
 
 
-async def last_words(inquiry: QueryContext, utterances: int) -> list[Passage]:
-    window = inquiry.window
-    latest = await inquiry.resources.store.latest(Utterance, window, utterances)
+async def last_words(context: QueryContext, utterances: int) -> list[Passage]:
+    window = context.window
+    latest = await context.resources.store.latest(Utterance, window, utterances)
     if not latest:
         return []
     tail = replace(window, since=max(window.since, latest[0].start))
-    return join_utterances(await transcript(inquiry.resources.store, tail), window.since, window.until)
+    return join_utterances(await transcript(context.resources.store, tail), window.since, window.until)
 
 
-async def find_passages(inquiry: QueryContext, text: str) -> list[Passage]:
+async def find_passages(context: QueryContext, text: str) -> list[Passage]:
     """The passages most likely to bear on this text, best first. A short transcript is taken whole."""
-    resources = inquiry.resources
-    whole = await last_words(inquiry, PASSAGE_WORDS)
+    resources = context.resources
+    whole = await last_words(context, PASSAGE_WORDS)
     if len(whole) <= MAX_PASSAGES and sum(len(passage.words) for passage in whole) < PASSAGE_WORDS:
         return whole
     passages: list[Passage] = []
-    for hit in await search_text(resources.store, resources.models, text, inquiry.window, HITS, kinds=(Utterance,)):
+    for hit in await search_text(resources.store, resources.models, text, context.window, HITS, kinds=(Utterance,)):
         stream, middle = hit.record.stream, (hit.start + hit.end) / 2
         if len(passages) < MAX_PASSAGES and not _holds(passages, stream, hit.start, hit.end):
-            near = await read_stretch(inquiry, stream, hit.start - CONTEXT_SECONDS, hit.end + CONTEXT_SECONDS)
+            near = await read_stretch(context, stream, hit.start - CONTEXT_SECONDS, hit.end + CONTEXT_SECONDS)
             passages += [_centre(passage, middle) for passage in near if passage.start <= middle <= passage.end]
     return passages
 

@@ -12,24 +12,24 @@ from framelore.query.types.context import QueryContext
 from framelore.query.types.plan import EventKind, Subject
 
 
-async def select(inquiry: QueryContext, subject: Subject, event: EventKind | None = None) -> list[Visit]:
+async def select(context: QueryContext, subject: Subject, event: EventKind | None = None) -> list[Visit]:
     """By start, except that the visit an ordinal picks comes first."""
-    return await keep_by_action(inquiry, await _tracked(inquiry, subject, event), subject)
+    return await keep_by_action(context, await _tracked(context, subject, event), subject)
 
 
-async def _tracked(inquiry: QueryContext, subject: Subject, event: EventKind | None) -> list[Visit]:
-    plan = inquiry.plan
+async def _tracked(context: QueryContext, subject: Subject, event: EventKind | None) -> list[Visit]:
+    plan = context.plan
     event = event or plan.event
-    visits = await find_visits(inquiry, subject)
+    visits = await find_visits(context, subject)
     if plan.weekdays:
-        visits = [v for v in visits if datetime.fromtimestamp(v.start, inquiry.zone).weekday() in plan.weekdays]
+        visits = [v for v in visits if datetime.fromtimestamp(v.start, context.zone).weekday() in plan.weekdays]
     longest, shortest = plan.shorter_than or float("inf"), plan.longer_than or 0
     visits = [visit for visit in visits if shortest <= visit.end - visit.start <= longest]
     if not subject.ordinal:
-        return await with_event(inquiry, visits, event, subject)
+        return await with_event(context, visits, event, subject)
     if not subject.definite or event in ("move", "stop"):
         # "When did someone last leave" counts departures. "When did the last person leave" counts people.
-        visits = await with_event(inquiry, visits, event, subject)
+        visits = await with_event(context, visits, event, subject)
         if event == "leave":
             visits.sort(key=lambda visit: visit.end)
         return by_ordinal(visits, subject)[:1]
@@ -39,21 +39,21 @@ async def _tracked(inquiry: QueryContext, subject: Subject, event: EventKind | N
         raise CannotTell(f"I saw only {counted(subject, individuals)}", final=True)
     if event == "arrive":
         return own
-    kept = await with_event(inquiry, sorted(own, key=lambda visit: visit.start), event, subject)
+    kept = await with_event(context, sorted(own, key=lambda visit: visit.start), event, subject)
     return [visit for visit in own if visit in kept]
 
 
-async def fail_premise(inquiry: QueryContext, subject: Subject) -> NoReturn:
+async def fail_premise(context: QueryContext, subject: Subject) -> NoReturn:
     """A what, who or when about something that was not seen is unknown."""
-    if inquiry.plan.event != "present" and await select(inquiry, subject, "present"):
+    if context.plan.event != "present" and await select(context, subject, "present"):
         reason = {"leave": "has not left", "return": "did not come back", "stop": "did not stop"}
-        raise CannotTell(f"{the(subject)} {reason.get(inquiry.plan.event, 'was there all along')}", final=True)
-    finding = await absence(inquiry, "sight", denial(inquiry, [subject]), None, subject.labels)
-    raise CannotTell(finding.text.removesuffix("."), final=is_hard_to_miss(subject), citations=finding.citations)
+        raise CannotTell(f"{the(subject)} {reason.get(context.plan.event, 'was there all along')}", final=True)
+    result = await absence(context, "sight", denial(context, [subject]), None, subject.labels)
+    raise CannotTell(result.text.removesuffix("."), final=is_hard_to_miss(subject), citations=result.citations)
 
 
-def denial(inquiry: QueryContext, subjects: list[Subject]) -> str:
-    plan, subject = inquiry.plan, subjects[0]
+def denial(context: QueryContext, subjects: list[Subject]) -> str:
+    plan, subject = context.plan, subjects[0]
     event = plan.event if plan.event in ("leave", "return", "stop") else "present"
     happened = "stayed that long" if plan.longer_than else "stayed that briefly" if plan.shorter_than else verb(event)
     anchor = f" {plan.anchor.relation} that" if plan.anchor and plan.anchor.relation != "while" else ""

@@ -21,21 +21,21 @@ from framelore.query.types.context import Citation, QueryContext, Result
 from framelore.query.types.plan import StateAsk
 
 
-async def taught_state(inquiry: QueryContext, ask: StateAsk) -> Result:
-    streams, name = inquiry.window.streams, " ".join(words_of(ask.zone))
+async def taught_state(context: QueryContext, ask: StateAsk) -> Result:
+    streams, name = context.window.streams, " ".join(words_of(ask.zone))
     if len(streams) > 1:
         return _unknown(f"{tell_list(streams)} each have a zone named {ask.zone}. Say which stream you mean")
     if len(ask.taught) < 2:
         return _unknown(f"only “{ask.taught[0]}” has been taught for the {name}. Teach a second state first")
-    return _Telling(inquiry, ask, await StateHistory.read(inquiry, streams[0], ask.zone)).answer()
+    return _Telling(context, ask, await StateHistory.read(context, streams[0], ask.zone)).answer()
 
 
 class _Telling:
-    def __init__(self, inquiry: QueryContext, ask: StateAsk, history: StateHistory) -> None:
-        self._inquiry, self._plan, self._window = inquiry, inquiry.plan, inquiry.window
+    def __init__(self, context: QueryContext, ask: StateAsk, history: StateHistory) -> None:
+        self._context, self._plan, self._window = context, context.plan, context.window
         self._ask = ask
         self._history = history
-        self._stream = inquiry.window.streams[0]
+        self._stream = context.window.streams[0]
         name = " ".join(words_of(ask.zone))
         # "The bins is out" would not agree.
         self._it = f"the zone {name}" if name.endswith("s") else f"the {name}"
@@ -56,15 +56,15 @@ class _Telling:
             return self._shares()
         if plan.want == "presence" and plan.throughout:
             return self._throughout()
-        spells = self._history.within(ask.states, ask.change and (ask.ago or plan.want != "duration"))
-        spells = [spell for spell in spells if self._lasts_as_asked(spell.held)]
-        if not spells:
+        intervals = self._history.within(ask.states, ask.change and (ask.ago or plan.want != "duration"))
+        intervals = [interval for interval in intervals if self._lasts_as_asked(interval.held)]
+        if not intervals:
             return self._none()
-        if (plan.occurrence or 0) > len(spells):
-            return _unknown(f"I saw that only {tell_times(len(spells))}", *_cited(spells))
+        if (plan.occurrence or 0) > len(intervals):
+            return _unknown(f"I saw that only {tell_times(len(intervals))}", *_cited(intervals))
         by_want = {"duration": self._ago if ask.ago else self._duration, "time": self._when}
-        finding = by_want.get(plan.want, self._how_often)(spells)
-        return replace(finding, rows=[_row(spell.held) for spell in spells])
+        result = by_want.get(plan.want, self._how_often)(intervals)
+        return replace(result, rows=[_row(interval.held) for interval in intervals])
 
     def _at(self, time: float) -> Result:
         plan, held, is_now = self._plan, self._history.at(time), time == self._window.at
@@ -74,35 +74,35 @@ class _Telling:
         seen = Citation(self._stream, time, time, "state", held.text)
         if held.state == UNKNOWN:
             return _unknown(f"I can't tell: {when}, {self._it} {'is' if is_now else 'was'} like no example", seen)
-        spell = next(one for one in reversed(self._history.spells()) if one.held.start <= time)
-        began, lasted, fits = _cite(spell.held), time - spell.held.start, held.state in self._ask.states
-        since = f"since {'' if spell.seen_to_begin else 'at least '}{self._time(spell.held.start)}"
+        interval = next(one for one in reversed(self._history.intervals()) if one.held.start <= time)
+        began, lasted, fits = _cite(interval.held), time - interval.held.start, held.state in self._ask.states
+        since = f"since {'' if interval.seen_to_begin else 'at least '}{self._time(interval.held.start)}"
         fact = f"{self._it} is {held.state}, {since}" if is_now else f"{self._it} was {held.state} {when}"
-        shown = (seen, began) if self._inquiry.resources.footage.shows(self._stream, time) else (began,)
+        shown = (seen, began) if self._context.resources.footage.shows(self._stream, time) else (began,)
         if plan.want == "attribute":
-            options = [words_of(option) for option in self._inquiry.question.options or ()]
+            options = [words_of(option) for option in self._context.question.options or ()]
             choice = options.index(own) if (own := words_of(held.state)) in options else None
             return replace(_found(fact, None, shown), choice=choice)
         if plan.want == "presence" and not (fits and (plan.longer_than or plan.shorter_than)):
             return _found(f"{'yes' if fits else 'no'}, {fact}", fits, shown)
         if not fits:
             return _unknown(f"{self._it} is not {self._state}. It is {held.state}, {since}", *shown)
-        length = f"{'' if spell.seen_to_begin else 'at least '}{tell_duration(lasted)}"
-        fact = f"{self._it} has been {held.state} for {length}, since {self._time(spell.held.start)}"
+        length = f"{'' if interval.seen_to_begin else 'at least '}{tell_duration(lasted)}"
+        fact = f"{self._it} has been {held.state} for {length}, since {self._time(interval.held.start)}"
         if plan.want != "presence":
             return _found(fact, round(lasted, 1) if plan.want == "duration" else None, (began, seen))
-        if not spell.seen_to_begin and lasted <= (plan.longer_than or plan.shorter_than or 0):
+        if not interval.seen_to_begin and lasted <= (plan.longer_than or plan.shorter_than or 0):
             return _unknown(f"I can't be sure: {fact}", began)
-        fits = self._lasts_as_asked(replace(spell.held, end=time))
+        fits = self._lasts_as_asked(replace(interval.held, end=time))
         return _found(f"{'yes' if fits else 'no'}, {fact}", fits, (began, seen))
 
     def _shares(self) -> Result:
-        spells = self._history.within(self._ask.taught, changes=False)
-        totals = {state: _seconds([one for one in spells if one.held.state == state]) for state in self._ask.taught}
-        if not spells:
+        intervals = self._history.within(self._ask.taught, changes=False)
+        totals = {state: _seconds([one for one in intervals if one.held.state == state]) for state in self._ask.taught}
+        if not intervals:
             return _unknown(f"I wasn't following {self._it} at that time")
         shares = tell_list([f"{state} for {tell_duration(seconds)}" for state, seconds in totals.items() if seconds])
-        return self._noted(f"{self._it} was {shares}", None, spells)
+        return self._noted(f"{self._it} was {shares}", None, intervals)
 
     def _throughout(self) -> Result:
         others = self._history.within([one for one in self._ask.taught if one not in self._ask.states], changes=False)
@@ -118,70 +118,70 @@ class _Telling:
         dated = " in that time" if plan.since or plan.until else ""
         return self._absence(f"{self._it} {happened}{length}{dated}", values.get(plan.want))
 
-    def _how_often(self, spells: Sequence[StateInterval]) -> Result:
-        starts = tell_moments(self._inquiry, [(self._stream, spell.held.start) for spell in spells])
+    def _how_often(self, intervals: Sequence[StateInterval]) -> Result:
+        starts = tell_moments(self._context, [(self._stream, interval.held.start) for interval in intervals])
         happened = self._became if self._ask.change else f"was {self._state}"
-        fact = f"{self._it} {happened} {tell_times(len(spells))}, {'' if self._ask.change else 'starting '}{starts}"
+        fact = f"{self._it} {happened} {tell_times(len(intervals))}, {'' if self._ask.change else 'starting '}{starts}"
         if self._plan.want == "count":
-            return self._noted(fact, len(spells), spells)
-        return _found(f"{'no' if self._plan.negated else 'yes'}, {fact}", not self._plan.negated, _cited(spells))
+            return self._noted(fact, len(intervals), intervals)
+        return _found(f"{'no' if self._plan.negated else 'yes'}, {fact}", not self._plan.negated, _cited(intervals))
 
-    def _when(self, spells: Sequence[StateInterval]) -> Result:
-        spell, which = self._chosen(spells)
-        held = spell.held
+    def _when(self, intervals: Sequence[StateInterval]) -> Result:
+        interval, which = self._chosen(intervals)
+        held = interval.held
         if not self._ask.change:
             going_on = held.end == self._window.at
             fact = f"{self._it} has been {held.state} since {self._time(held.start)}" if going_on else ""
-            fact = fact or f"{self._it} was {which}{held.state} {self._stretch(spell)}"
-        elif held.start - spell.after > NOTABLE_GAP_SECONDS and self._time(spell.after) != self._time(held.start):
-            between = f"between {self._time(spell.after)} and {self._time(held.start)}"
+            fact = fact or f"{self._it} was {which}{held.state} {self._stretch(interval)}"
+        elif held.start - interval.after > NOTABLE_GAP_SECONDS and self._time(interval.after) != self._time(held.start):
+            between = f"between {self._time(interval.after)} and {self._time(held.start)}"
             fact = f"{self._it} {which}changed to {held.state} {between}"
         else:
             fact = f"{self._it} {which}changed to {held.state} at {self._time(held.start)}"
-        if len(spells) > 1 and not (self._plan.occurrence or self._plan.extreme):
-            fact += f". That is one of {len(spells)} times"
-        return self._noted(fact, None, [spell, *(other for other in spells if other is not spell)])
+        if len(intervals) > 1 and not (self._plan.occurrence or self._plan.extreme):
+            fact += f". That is one of {len(intervals)} times"
+        return self._noted(fact, None, [interval, *(other for other in intervals if other is not interval)])
 
-    def _ago(self, spells: Sequence[StateInterval]) -> Result:
-        spell, which = self._chosen(spells)
-        held = spell.held
+    def _ago(self, intervals: Sequence[StateInterval]) -> Result:
+        interval, which = self._chosen(intervals)
+        held = interval.held
         time, happened = (held.start, f"{which}changed to") if self._ask.change else (held.end, f"was {which.strip()}")
         seconds = self._window.at - time
         fact = f"{self._it} {happened.strip()} {held.state} {tell_duration(seconds)} ago, at {self._time(time)}"
-        return self._noted(fact if seconds else f"{self._it} is {held.state} now", round(seconds, 1), [spell])
+        return self._noted(fact if seconds else f"{self._it} is {held.state} now", round(seconds, 1), [interval])
 
-    def _duration(self, spells: Sequence[StateInterval]) -> Result:
+    def _duration(self, intervals: Sequence[StateInterval]) -> Result:
         plan, which = self._plan, ""
         if plan.occurrence or plan.extreme in ("longest", "shortest"):
-            spell, which = self._chosen(spells)
-            spells = [spell]
-        spread = self._stretch(spells[0]) if len(spells) == 1 else f"in all, over {len(spells)} spells"
-        fact = f"{self._it} was {which}{self._state} for {tell_duration(_seconds(spells))} {spread}"
-        return self._noted(fact, round(_seconds(spells), 1), spells)
+            interval, which = self._chosen(intervals)
+            intervals = [interval]
+        spread = self._stretch(intervals[0]) if len(intervals) == 1 else f"in all, over {len(intervals)} spells"
+        fact = f"{self._it} was {which}{self._state} for {tell_duration(_seconds(intervals))} {spread}"
+        return self._noted(fact, round(_seconds(intervals), 1), intervals)
 
-    def _chosen(self, spells: Sequence[StateInterval]) -> tuple[StateInterval, str]:
+    def _chosen(self, intervals: Sequence[StateInterval]) -> tuple[StateInterval, str]:
         """Unless the question says, a camera's latest is meant, and a recording's first."""
         plan = self._plan
         if plan.extreme in ("longest", "shortest"):
-            return (max if plan.extreme == "longest" else min)(spells, key=lambda one: _seconds([one])), ""
+            return (max if plan.extreme == "longest" else min)(intervals, key=lambda one: _seconds([one])), ""
         if plan.occurrence and plan.occurrence > 1:
-            return spells[plan.occurrence - 1], ""
-        is_last = plan.occurrence == -1 or (not plan.occurrence and self._inquiry.extents[self._stream].live)
-        return spells[-is_last], "" if len(spells) == 1 else "last " if is_last else "first "
+            return intervals[plan.occurrence - 1], ""
+        is_last = plan.occurrence == -1 or (not plan.occurrence and self._context.extents[self._stream].live)
+        return intervals[-is_last], "" if len(intervals) == 1 else "last " if is_last else "first "
 
     def _absence(self, claim: str, value: bool | int | None) -> Result:
         """What rests on not having seen a thing stands only where little went unseen."""
-        window, spells = self._window, self._history.within(self._ask.taught, changes=False)
-        if not spells:
+        window, intervals = self._window, self._history.within(self._ask.taught, changes=False)
+        if not intervals:
             return _unknown(f"I wasn't following {self._it} at that time")
         if self._history.unknown_seconds() > TOLERATED_GAP_SHARE * (window.until - window.since) and self._note():
-            return _unknown(f"I can't be sure.{self._note()} Otherwise, {claim}", *_cited(spells[-1:]))
+            return _unknown(f"I can't be sure.{self._note()} Otherwise, {claim}", *_cited(intervals[-1:]))
         told = f"{'yes' if value else 'no'}, {claim}" if isinstance(value, bool) else claim
-        return replace(self._noted(told, value, spells[-1:]), known=value is not None)
+        return replace(self._noted(told, value, intervals[-1:]), known=value is not None)
 
-    def _noted(self, fact: str, value: bool | float | None, spells: Sequence[StateInterval]) -> Result:
+    def _noted(self, fact: str, value: bool | float | None, intervals: Sequence[StateInterval]) -> Result:
         note = self._note()
-        return Result(sentence(fact) + note, True, value, None, MEASURED - 0.1 * bool(note), _cited(spells))
+        return Result(sentence(fact) + note, True, value, None, MEASURED - 0.1 * bool(note), _cited(intervals))
 
     def _note(self) -> str:
         unknown = self._history.unknown_seconds()
@@ -192,10 +192,10 @@ class _Telling:
         return (not plan.longer_than or seconds > plan.longer_than) and seconds < (plan.shorter_than or seconds + 1)
 
     def _time(self, time: float) -> str:
-        return tell_time(self._inquiry, self._stream, time)
+        return tell_time(self._context, self._stream, time)
 
-    def _stretch(self, spell: StateInterval) -> str:
-        return tell_stretch(self._inquiry, self._stream, spell.held.start, spell.held.end)
+    def _stretch(self, interval: StateInterval) -> str:
+        return tell_stretch(self._context, self._stream, interval.held.start, interval.held.end)
 
 
 def _found(fact: str, value: bool | float | None, citations: tuple[Citation, ...]) -> Result:
@@ -210,12 +210,12 @@ def _cite(held: ZoneState) -> Citation:
     return Citation(held.stream, held.start, held.end, "state", held.text, held.picture)
 
 
-def _cited(spells: Sequence[StateInterval]) -> tuple[Citation, ...]:
-    return tuple(_cite(spell.held) for spell in spells)
+def _cited(intervals: Sequence[StateInterval]) -> tuple[Citation, ...]:
+    return tuple(_cite(interval.held) for interval in intervals)
 
 
-def _seconds(spells: Sequence[StateInterval]) -> float:
-    return sum(spell.held.end - spell.held.start for spell in spells)
+def _seconds(intervals: Sequence[StateInterval]) -> float:
+    return sum(interval.held.end - interval.held.start for interval in intervals)
 
 
 def _row(held: ZoneState) -> dict[str, object]:

@@ -28,25 +28,25 @@ PORTRAYED = 4
 """More visits than this are told by kind, not one by one."""
 
 
-async def listing(inquiry: QueryContext) -> Result:
-    plan = inquiry.plan
+async def listing(context: QueryContext) -> Result:
+    plan = context.plan
     assert plan.subject
     subject = plan.subject
     visits = sorted(
-        [visit for one in plan.subjects for visit in await select(inquiry, one)], key=lambda visit: visit.start
+        [visit for one in plan.subjects for visit in await select(context, one)], key=lambda visit: visit.start
     )
     if not visits:
         if subject.definite or plan.text.lower().startswith(("what", "which", "who")):
-            await fail_premise(inquiry, subject)
-        return await deny(inquiry, plan.subjects, 0)
+            await fail_premise(context, subject)
+        return await deny(context, plan.subjects, 0)
     if plan.extreme in ("longest", "shortest"):
         return await attribute_of(
-            inquiry, subject, [(max if plan.extreme == "longest" else min)(visits, key=lambda v: v.end - v.start)]
+            context, subject, [(max if plan.extreme == "longest" else min)(visits, key=lambda v: v.end - v.start)]
         )
     if len(visits) <= PORTRAYED:
-        portraits = await describe(inquiry, visits, subject)
+        portraits = await describe(context, visits, subject)
         text = tell_list(
-            [f"{who} at {tell_moment(inquiry, v.stream, v.start)}" for who, v in zip(portraits, visits, strict=True)]
+            [f"{who} at {tell_moment(context, v.stream, v.start)}" for who, v in zip(portraits, visits, strict=True)]
         )
     else:
         individuals = {visit.individual: visit for visit in visits}.values()
@@ -55,41 +55,41 @@ async def listing(inquiry: QueryContext) -> Result:
         text = tell_list([tell_count(count, label) for label, count in labels.most_common()])
         text += (
             f", among them {tell_list(names)}" * bool(names)
-            + f", {tell_moments(inquiry, [(v.stream, v.start) for v in visits])}"
+            + f", {tell_moments(context, [(v.stream, v.start) for v in visits])}"
         )
-    note = gap_note(inquiry, "sight", await missed(inquiry, "sight"))
+    note = gap_note(context, "sight", await missed(context, "sight"))
     return Result(
         sentence(text) + note,
         confidence=MEASURED,
-        citations=await cite(inquiry, visits),
-        rows=VisitRows(inquiry, visits),
+        citations=await cite(context, visits),
+        rows=VisitRows(context, visits),
     )
 
 
-def time_group(inquiry: QueryContext, by: GroupBy, stream: str, time: float) -> str:
-    moment = datetime.fromtimestamp(time, inquiry.zone)
+def time_group(context: QueryContext, by: GroupBy, stream: str, time: float) -> str:
+    moment = datetime.fromtimestamp(time, context.zone)
     if by == "hour":
         return f"{moment.hour:02}:00–{(moment.hour + 1) % 24:02}:00"
     if by == "day":
         return (
             calendar.day_name[moment.weekday()]
-            if "week" in inquiry.plan.text.lower()
+            if "week" in context.plan.text.lower()
             else f"{moment:%A} {moment.day} {moment:%B}"
         )
     return stream
 
 
-async def grouping(inquiry: QueryContext) -> Result:
-    plan = inquiry.plan
+async def grouping(context: QueryContext) -> Result:
+    plan = context.plan
     assert plan.subject
     subject, by = plan.subject, plan.group_by or "stream"
-    visits = [visit for one in plan.subjects for visit in await select(inquiry, one)]
+    visits = [visit for one in plan.subjects for visit in await select(context, one)]
     if not visits:
-        return await deny(inquiry, plan.subjects, 0) if not plan.extreme else await fail_premise(inquiry, subject)
+        return await deny(context, plan.subjects, 0) if not plan.extreme else await fail_premise(context, subject)
     groups: dict[str, list[Visit]] = defaultdict(
-        list, {stream: [] for stream in inquiry.window.streams if by == "stream"}
+        list, {stream: [] for stream in context.window.streams if by == "stream"}
     )
-    for visit, keys in zip(visits, await _keys(inquiry, by, subject, visits), strict=True):
+    for visit, keys in zip(visits, await _keys(context, by, subject, visits), strict=True):
         for key in keys:
             groups[key].append(visit)
     if not groups:
@@ -106,17 +106,17 @@ async def grouping(inquiry: QueryContext) -> Result:
     else:
         value = len(visits)
         text = f"{tell_count(len(visits), noun)} in all: {tell_list([f'{key} {len(groups[key])}' for key in ranked])}"
-    note = gap_note(inquiry, "sight", await missed(inquiry, "sight"))
+    note = gap_note(context, "sight", await missed(context, "sight"))
     return Result(
         sentence(text) + note,
         value=value,
         confidence=MEASURED,
-        citations=await cite(inquiry, groups[ranked[0]] or visits),
+        citations=await cite(context, groups[ranked[0]] or visits),
         rows=rows,
     )
 
 
-async def _keys(inquiry: QueryContext, by: GroupBy, subject: Subject, visits: list[Visit]) -> list[list[str]]:
+async def _keys(context: QueryContext, by: GroupBy, subject: Subject, visits: list[Visit]) -> list[list[str]]:
     match by:
         case "label":
             return [[visit.sighting.label] for visit in visits]
@@ -125,39 +125,39 @@ async def _keys(inquiry: QueryContext, by: GroupBy, subject: Subject, visits: li
         case "colour":
             return [
                 [likeliest(own) or "unknown"]
-                for own in await colours_of(inquiry, [v.sighting for v in visits], subject.part)
+                for own in await colours_of(context, [v.sighting for v in visits], subject.part)
             ]
         case "zone":
-            settings = inquiry.resources.settings
+            settings = context.resources.settings
             return [
                 [name for name, zone in settings.stream(v.stream).zones.items() if zone_stays(v.sighting, zone)]
                 for v in visits
             ]
-    return [[time_group(inquiry, by, visit.stream, visit.start)] for visit in visits]
+    return [[time_group(context, by, visit.stream, visit.start)] for visit in visits]
 
 
 def _seconds(visits: list[Visit]) -> float:
     return sum(visit.end - visit.start for visit in visits)
 
 
-async def comparison(inquiry: QueryContext) -> Result:
-    plan = inquiry.plan
+async def comparison(context: QueryContext) -> Result:
+    plan = context.plan
     assert plan.subject
     by_time, least_wins = plan.extreme in ("longest", "shortest"), plan.extreme in ("fewest", "shortest")
     sides: list[tuple[str, str, list[Visit]]] = []
     if plan.others:
         for subject in plan.subjects:
-            own = await select(inquiry, subject)
+            own = await select(context, subject)
             if not own and (by_time or subject.definite):
-                await fail_premise(inquiry, subject)
+                await fail_premise(context, subject)
             sides.append((the(subject) if by_time else kind_of(subject, 2), counted(subject, len(own)), own))
     else:
-        visits = await select(inquiry, plan.subject)
-        for stream in plan.streams or inquiry.window.streams:
+        visits = await select(context, plan.subject)
+        for stream in plan.streams or context.window.streams:
             own = [visit for visit in visits if visit.stream == stream]
             sides.append((stream, f"{tell_count(len(own), plan.subject.noun or 'sighting')} on {stream}", own))
     if len(sides) < 2 or not any(own for _, _, own in sides):
-        await fail_premise(inquiry, plan.subject)
+        await fail_premise(context, plan.subject)
     amounts = [round(_seconds(own)) if by_time else len(own) for _, _, own in sides]
     best = (min if least_wins else max)(amounts)
     winner, is_tie = sides[amounts.index(best)], amounts.count(best) > 1
@@ -169,11 +169,11 @@ async def comparison(inquiry: QueryContext) -> Result:
     lead = "they are level" if is_tie else ("yes" if holds else "no") if plan.yes_no else winner[0]
     return Result(
         sentence(f"{lead}: {' against '.join(told[:MAX_LISTED])}")
-        + gap_note(inquiry, "sight", await missed(inquiry, "sight")),
+        + gap_note(context, "sight", await missed(context, "sight")),
         value=holds if plan.yes_no else None,
         confidence=MEASURED,
         citations=await cite(
-            inquiry, [*winner[2], *(visit for side in sides if side is not winner for visit in side[2])]
+            context, [*winner[2], *(visit for side in sides if side is not winner for visit in side[2])]
         ),
         rows=[{"subject": name, "count": len(own), "seconds": round(_seconds(own), 1)} for name, _, own in sides],
     )

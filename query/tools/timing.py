@@ -36,32 +36,32 @@ SAME_MOMENT_SECONDS = 0.3
 """Two arrivals this close can't be put in order at the rate that frames are looked at."""
 
 
-async def moment(inquiry: QueryContext) -> Result:
-    plan = inquiry.plan
+async def moment(context: QueryContext) -> Result:
+    plan = context.plan
     assert plan.subject
     subject = plan.subject
-    visits = [visit for one in plan.subjects for visit in await select(inquiry, one)]
+    visits = [visit for one in plan.subjects for visit in await select(context, one)]
     if plan.negated:
-        return await _vacant(inquiry, visits)
+        return await _vacant(context, visits)
     if not visits:
-        await fail_premise(inquiry, subject)
+        await fail_premise(context, subject)
     if plan.unit == "at_once" or plan.extreme == "most" or (plan.at_least or 0) > 1:
-        return await _crowded_moment(inquiry, subject, visits)
+        return await _crowded_moment(context, subject, visits)
     if plan.extreme in ("longest", "shortest"):
-        visits = [_extreme(inquiry, visits)]
+        visits = [_extreme(context, visits)]
     elif subject.ordinal:
         visits = (
             visits[:1] if not plan.others else [(max if subject.ordinal < 0 else min)(visits, key=lambda v: v.start)]
         )
-    elif inquiry.extents[visits[0].stream].live:
+    elif context.extents[visits[0].stream].live:
         # Of a camera that runs for weeks, people mean the latest time.
         visits.reverse()
     visit = visits[0]
     last_seen = subject.ordinal == -1 and not subject.definite and plan.event == "present"
-    who = the(subject) if subject.name or subject.definite else (await describe(inquiry, [visit], subject))[0]
+    who = the(subject) if subject.name or subject.definite else (await describe(context, [visit], subject))[0]
     if last_seen or plan.event == "leave":
         time, start = visit.end, max(visit.start, visit.end - LAST_GLIMPSE_SECONDS)
-        when = tell_moment(inquiry, visit.stream, time)
+        when = tell_moment(context, visit.stream, time)
         text = f"{who} {'was last seen' if last_seen else 'left'}{whereabouts(subject)} at {when}"
         text += ", and is still in view" * visit.ongoing
     else:
@@ -69,40 +69,40 @@ async def moment(inquiry: QueryContext) -> Result:
         adverb = f"{tell_ordinal(subject.ordinal)} " if subject.ordinal in (1, -1) and not subject.definite else ""
         happened = f"was {adverb}seen" if plan.event == "present" else adverb + verb(plan.event)
         when = (
-            tell_stretch(inquiry, visit.stream, visit.start, visit.end)
+            tell_stretch(context, visit.stream, visit.start, visit.end)
             if plan.event == "present"
-            else f"at {tell_moment(inquiry, visit.stream, time)}"
+            else f"at {tell_moment(context, visit.stream, time)}"
         )
         text = f"{who} {happened}{whereabouts(subject)} {when}"
-    if inquiry.extents[visit.stream].live and {"ago", "since"} & set(plan.text.lower().strip("?").split()):
-        text += f", {tell_duration(inquiry.window.at - time)} ago"
+    if context.extents[visit.stream].live and {"ago", "since"} & set(plan.text.lower().strip("?").split()):
+        text += f", {tell_duration(context.window.at - time)} ago"
     text = sentence(text)
     if others := sorted(visits[1:], key=lambda one: one.start):
-        text += f" Also {tell_moments(inquiry, [(one.stream, time_of(inquiry, one)) for one in others])}."
-    citations = (*await cite(inquiry, [visit], start), *await cite(inquiry, others))
+        text += f" Also {tell_moments(context, [(one.stream, time_of(context, one)) for one in others])}."
+    citations = (*await cite(context, [visit], start), *await cite(context, others))
     return Result(
         text,
         confidence=MEASURED,
         citations=citations,
-        rows=VisitRows(inquiry, visits) if others else None,
+        rows=VisitRows(context, visits) if others else None,
     )
 
 
-async def _crowded_moment(inquiry: QueryContext, subject: Subject, visits: list[Visit]) -> Result:
+async def _crowded_moment(context: QueryContext, subject: Subject, visits: list[Visit]) -> Result:
     most, stretch, stream = busiest(visits)
-    least = most if inquiry.plan.extreme == "most" else inquiry.plan.at_least or 2
+    least = most if context.plan.extreme == "most" else context.plan.at_least or 2
     if least > most:
         raise CannotTell(f"I never saw more than {counted(subject, most)} at a time", final=True)
     start, end = next(iter(crowded([(v.start, v.end) for v in visits if v.stream == stream], least)), stretch)
     there = [visit for visit in visits if visit.stream == stream and visit.start <= start <= visit.end]
-    when = tell_stretch(inquiry, stream, start, end)
+    when = tell_stretch(context, stream, start, end)
     text = f"{counted(subject, least)} {'were' if least > 1 else 'was'} in view {when}"
-    return Result(sentence(text), confidence=MEASURED, citations=await cite(inquiry, there, start))
+    return Result(sentence(text), confidence=MEASURED, citations=await cite(context, there, start))
 
 
-async def _vacant(inquiry: QueryContext, visits: list[Visit]) -> Result:
-    plan = inquiry.plan
-    free = await vacancies(inquiry, visits)
+async def _vacant(context: QueryContext, visits: list[Visit]) -> Result:
+    plan = context.plan
+    free = await vacancies(context, visits)
     if not free:
         raise CannotTell("the view was never empty", final=True)
     if plan.extreme in ("longest", "shortest"):
@@ -110,7 +110,7 @@ async def _vacant(inquiry: QueryContext, visits: list[Visit]) -> Result:
     elif plan.subject and plan.subject.ordinal in (1, -1):
         free = free[:1] if plan.subject.ordinal == 1 else free[-1:]
     seconds = sum(end - start for _, start, end in free)
-    when = tell_list([tell_stretch(inquiry, *one) for one in free])
+    when = tell_list([tell_stretch(context, *one) for one in free])
     text = f"{none_of(plan.subjects)} was in view " + (
         f"for {tell_duration(seconds)}: {when}" if plan.want == "duration" else when
     )
@@ -123,48 +123,48 @@ async def _vacant(inquiry: QueryContext, visits: list[Visit]) -> Result:
     )
 
 
-def _length(inquiry: QueryContext, visit: Visit) -> float:
-    return min(visit.end, inquiry.window.until) - max(visit.start, inquiry.window.since)
+def _length(context: QueryContext, visit: Visit) -> float:
+    return min(visit.end, context.window.until) - max(visit.start, context.window.since)
 
 
-def _extreme(inquiry: QueryContext, visits: list[Visit]) -> Visit:
-    if inquiry.plan.extreme == "longest":
+def _extreme(context: QueryContext, visits: list[Visit]) -> Visit:
+    if context.plan.extreme == "longest":
         return max(visits, key=lambda visit: visit.end - visit.start)
     return min([visit for visit in visits if not visit.ongoing] or visits, key=lambda visit: visit.end - visit.start)
 
 
-async def duration(inquiry: QueryContext) -> Result:
-    plan = inquiry.plan
+async def duration(context: QueryContext) -> Result:
+    plan = context.plan
     assert plan.subject
     subject = plan.subject
     if plan.event in ("leave", "return") or plan.others or (plan.anchor and plan.anchor.relation != "while"):
-        return await _interval(inquiry, subject)
-    visits = await select(inquiry, subject)
+        return await _interval(context, subject)
+    visits = await select(context, subject)
     if plan.negated:
-        return await _vacant(inquiry, visits)
+        return await _vacant(context, visits)
     if not visits:
-        await fail_premise(inquiry, subject)
-    lengths, rows = [_length(inquiry, visit) for visit in visits], VisitRows(inquiry, visits)
-    is_current = any(token.lemma == "have" and token.tag in ("VBZ", "VBP") for token in inquiry.parse.tokens)
+        await fail_premise(context, subject)
+    lengths, rows = [_length(context, visit) for visit in visits], VisitRows(context, visits)
+    is_current = any(token.lemma == "have" and token.tag in ("VBZ", "VBP") for token in context.parse.tokens)
     if plan.extreme in ("longest", "shortest"):
-        visits = [_extreme(inquiry, visits)]
+        visits = [_extreme(context, visits)]
     elif plan.extreme is None and is_current and any(visit.ongoing for visit in visits):
         visits = [visit for visit in visits if visit.ongoing][:1]
     elif subject.ordinal and plan.extreme is None:
         visits = visits[:1]
     if len(visits) == 1:
-        visit, seconds = visits[0], _length(inquiry, visits[0])
-        who = the(subject) if subject.name or subject.ordinal else (await describe(inquiry, visits, subject))[0]
-        when = tell_stretch(inquiry, visit.stream, visit.start, visit.end)
+        visit, seconds = visits[0], _length(context, visits[0])
+        who = the(subject) if subject.name or subject.ordinal else (await describe(context, visits, subject))[0]
+        when = tell_stretch(context, visit.stream, visit.start, visit.end)
         text = f"{who} was there{whereabouts(subject)} for {tell_duration(seconds)}, {when}"
-        if visit.ongoing and (inquiry.extents[visit.stream].live or inquiry.question.at is not None):
-            since = tell_moment(inquiry, visit.stream, visit.start)
+        if visit.ongoing and (context.extents[visit.stream].live or context.question.at is not None):
+            since = tell_moment(context, visit.stream, visit.start)
             text = f"{who} has been there for {tell_duration(seconds)}, since {since}"
     elif plan.extreme == "average":
         seconds = fmean(lengths)
         text = f"{tell_duration(seconds)} on average, over {len(visits)} visits"
     else:
-        window = inquiry.window
+        window = context.window
         seconds = sum(
             end - start for start, end in union((max(v.start, window.since), min(v.end, window.until)) for v in visits)
         )
@@ -176,31 +176,31 @@ async def duration(inquiry: QueryContext) -> Result:
         sentence(text),
         value=round(seconds, 1),
         confidence=MEASURED,
-        citations=await cite(inquiry, visits),
+        citations=await cite(context, visits),
         rows=rows if visits[1:] else None,
     )
 
 
-async def _interval(inquiry: QueryContext, subject: Subject) -> Result:
+async def _interval(context: QueryContext, subject: Subject) -> Result:
     """The time between two things: a departure and a return, or one arrival and another."""
-    plan = inquiry.plan
-    visits = await select(inquiry, subject, "present")
+    plan = context.plan
+    visits = await select(context, subject, "present")
     if not visits:
-        await fail_premise(inquiry, subject)
+        await fail_premise(context, subject)
     first = visits[0]
     if plan.others:
-        others = await select(inquiry, plan.others[0], "present")
+        others = await select(context, plan.others[0], "present")
         if not others:
-            await fail_premise(inquiry, plan.others[0])
+            await fail_premise(context, plan.others[0])
         first, second = sorted([first, others[0]], key=lambda visit: visit.start)
         start, end = first.start if plan.event != "leave" else first.end, second.start
     elif plan.anchor:
         is_after = plan.anchor.relation == "after"
         second = first
         start, end = (
-            (inquiry.window.since, time_of(inquiry, first))
+            (context.window.since, time_of(context, first))
             if is_after
-            else (time_of(inquiry, visits[-1]), inquiry.window.until)
+            else (time_of(context, visits[-1]), context.window.until)
         )
     else:
         later = [
@@ -208,7 +208,7 @@ async def _interval(inquiry: QueryContext, subject: Subject) -> Result:
             for visit in visits
             if visit.start > first.end and (visit.individual == first.individual or subject.labels != ["person"])
         ]
-        returns = await select(inquiry, subject, "return")
+        returns = await select(context, subject, "return")
         if not later and returns:
             second = returns[0]
             first = [visit for visit in visits if visit.individual == second.individual and visit.end < second.start][
@@ -217,27 +217,27 @@ async def _interval(inquiry: QueryContext, subject: Subject) -> Result:
         elif later:
             second = later[0]
         elif plan.event == "return" or first.ongoing:
-            await fail_premise(inquiry, subject)
+            await fail_premise(context, subject)
         else:
             first = second = visits[-1]
-        start, end = first.end, second.start if second is not first else inquiry.window.until
+        start, end = first.end, second.start if second is not first else context.window.until
     if end < start:
         raise CannotTell("they were there at the same time", final=True)
-    text = f"{tell_duration(end - start)}, {tell_stretch(inquiry, first.stream, start, end)}"
+    text = f"{tell_duration(end - start)}, {tell_stretch(context, first.stream, start, end)}"
     return Result(
-        sentence(text), value=round(end - start, 1), confidence=MEASURED, citations=await cite(inquiry, [first, second])
+        sentence(text), value=round(end - start, 1), confidence=MEASURED, citations=await cite(context, [first, second])
     )
 
 
-async def order(inquiry: QueryContext) -> Result:
-    plan = inquiry.plan
+async def order(context: QueryContext) -> Result:
+    plan = context.plan
     assert plan.subject
-    backwards = bool({"last", "later"} & {token.text.lower() for token in inquiry.parse.tokens})
+    backwards = bool({"last", "later"} & {token.text.lower() for token in context.parse.tokens})
     if not plan.others:
-        visits = await select(inquiry, plan.subject.model_copy(update={"ordinal": None}))
+        visits = await select(context, plan.subject.model_copy(update={"ordinal": None}))
         if not visits:
-            await fail_premise(inquiry, plan.subject)
-        portraits = await describe(inquiry, visits[:MAX_LISTED], plan.subject)
+            await fail_premise(context, plan.subject)
+        portraits = await describe(context, visits[:MAX_LISTED], plan.subject)
         text = (
             "first "
             + ", then ".join(portraits)
@@ -246,24 +246,24 @@ async def order(inquiry: QueryContext) -> Result:
         return Result(
             sentence(text),
             confidence=MEASURED,
-            citations=await cite(inquiry, visits),
-            rows=VisitRows(inquiry, visits),
+            citations=await cite(context, visits),
+            rows=VisitRows(context, visits),
         )
     firsts = []
     for subject in plan.subjects:
-        if not (visits := await select(inquiry, subject)):
-            await fail_premise(inquiry, subject)
+        if not (visits := await select(context, subject)):
+            await fail_premise(context, subject)
         firsts.append((subject, visits[0]))
-    firsts.sort(key=lambda pair: time_of(inquiry, pair[1]), reverse=backwards)
+    firsts.sort(key=lambda pair: time_of(context, pair[1]), reverse=backwards)
     (subject, visit), (other, next_visit) = firsts[:2]
-    times = [tell_moment(inquiry, one.stream, time_of(inquiry, one)) for one in (visit, next_visit)]
+    times = [tell_moment(context, one.stream, time_of(context, one)) for one in (visit, next_visit)]
     choice = None
-    if abs(time_of(inquiry, visit) - time_of(inquiry, next_visit)) < SAME_MOMENT_SECONDS:
+    if abs(time_of(context, visit) - time_of(context, next_visit)) < SAME_MOMENT_SECONDS:
         text = f"{the(subject)} and {the(other)} {verb(plan.event, 2)} together, at {times[0]}"
     else:
         place = "last" if backwards else "first"
         text = f"{the(subject)} {verb(plan.event)} {place}, at {times[0]}; {the(other)} at {times[1]}"
         if len(plan.alternatives) == len(plan.subjects):
             choice = plan.subjects.index(subject)
-    citations = await cite(inquiry, [visit for _, visit in firsts])
+    citations = await cite(context, [visit for _, visit in firsts])
     return Result(sentence(text), choice=choice, confidence=MEASURED, citations=citations)

@@ -8,21 +8,21 @@ from framelore.query.tools.geometry import union
 from framelore.query.types.context import Citation, QueryContext, Result
 
 
-async def uptime(inquiry: QueryContext) -> Result:
+async def uptime(context: QueryContext) -> Result:
     """A negated plan asks about the gaps."""
-    plan, window, store = inquiry.plan, inquiry.window, inquiry.resources.store
+    plan, window, store = context.plan, context.window, context.resources.store
     sense: Sense = plan.sense or (
         "sight" if await covered(store, window, "sight") or not await covered(store, window, "hearing") else "hearing"
     )
     stretches = await covered(store, window, sense) if window.until > window.since else []
-    holes = [hole for hole in await missed(inquiry, sense) if hole.end - hole.start >= NOTABLE_GAP_SECONDS]
+    holes = [hole for hole in await missed(context, sense) if hole.end - hole.start >= NOTABLE_GAP_SECONDS]
     seen = tuple(Citation(one.stream, one.start, one.end, "coverage", "recorded") for one in stretches)
     lost = tuple(Citation(one.stream, one.start, one.end, "coverage", str(one.gap)) for one in holes)
-    gaps = tell_list([f"{tell_stretch(inquiry, hole.stream, hole.start, hole.end)} ({hole.gap})" for hole in holes])
+    gaps = tell_list([f"{tell_stretch(context, hole.stream, hole.start, hole.end)} ({hole.gap})" for hole in holes])
     if plan.want == "presence":
         whole = bool(stretches) and not holes
         if whole:
-            when = tell_stretch(inquiry, stretches[0].stream, stretches[0].start, stretches[-1].end)
+            when = tell_stretch(context, stretches[0].stream, stretches[0].start, stretches[-1].end)
             claim = f"we recorded {when} with no gap"
         else:
             claim = f"nothing was recorded {gaps or 'then'}"
@@ -54,7 +54,7 @@ async def uptime(inquiry: QueryContext) -> Result:
         raise CannotTell("I can't tell that from the times that were recorded")
     ends = plan.event == "leave"
     stream, time = (stretches[-1].stream, stretches[-1].end) if ends else (stretches[0].stream, stretches[0].start)
-    text = f"the recording {'ends' if ends else 'starts'} at {tell_moment(inquiry, stream, time)}"
+    text = f"the recording {'ends' if ends else 'starts'} at {tell_moment(context, stream, time)}"
     return Result(
         sentence(text), confidence=MEASURED, citations=(Citation(stream, time, time, "coverage", "recorded"),)
     )

@@ -60,58 +60,58 @@ def even_times(start: float, end: float, count: int) -> list[float]:
     return [start + (index + 0.5) * (end - start) / count for index in range(count)]
 
 
-async def key_views(inquiry: QueryContext, stretch: StreamRange | None = None) -> list[FrameView]:
+async def key_views(context: QueryContext, stretch: StreamRange | None = None) -> list[FrameView]:
     """Every key frame of the stretch, or else of the window."""
-    window = inquiry.window
+    window = context.window
     if stretch:
         window = replace(window, streams=stretch[:1], since=stretch[1], until=min(stretch[2], window.until))
-    frames = await inquiry.resources.store.read(KeyFrame, window)
+    frames = await context.resources.store.read(KeyFrame, window)
     # One that only touches the start has just been replaced by the next.
     return [to_view(frame) for frame in frames if frame.end > window.since or frame is frames[-1]]
 
 
-async def nearest_views(inquiry: QueryContext, vector: Vector, limit: int) -> list[FrameView]:
-    store, window = inquiry.resources.store, inquiry.window
+async def nearest_views(context: QueryContext, vector: Vector, limit: int) -> list[FrameView]:
+    store, window = context.resources.store, context.window
     frames = await store.nearest(KeyFrame, vector, window, limit)
     crops = await store.nearest(Crop, vector, window, limit)
     return [to_view(frame) for frame, _ in frames] + [to_view(piece) for piece, _ in crops]
 
 
-async def clip_views(inquiry: QueryContext, stream: str, times: Sequence[float]) -> list[FrameView]:
+async def clip_views(context: QueryContext, stream: str, times: Sequence[float]) -> list[FrameView]:
     """Those that the clip buffer still holds."""
-    frames = await inquiry.resources.footage.frames(stream, times)
-    moments = [min(frame.time, inquiry.window.at) for frame in frames]
+    frames = await context.resources.footage.frames(stream, times)
+    moments = [min(frame.time, context.window.at) for frame in frames]
     views = (FrameView(stream, t, t, "clip frame", image=frame.image) for t, frame in zip(moments, frames, strict=True))
     return list(dict.fromkeys(views))
 
 
-async def spread_views(inquiry: QueryContext, stretch: StreamRange, count: int) -> list[FrameView]:
+async def spread_views(context: QueryContext, stretch: StreamRange, count: int) -> list[FrameView]:
     """Even frames of a stretch: from its clip, or its key frames once the clip is gone."""
     stream, start, end = stretch
-    times = even_times(start, min(end, inquiry.window.at), count)
-    return await clip_views(inquiry, stream, times) or evenly(await key_views(inquiry, stretch), count)
+    times = even_times(start, min(end, context.window.at), count)
+    return await clip_views(context, stream, times) or evenly(await key_views(context, stretch), count)
 
 
-async def close_ups(inquiry: QueryContext, view: FrameView) -> list[FrameView]:
+async def close_ups(context: QueryContext, view: FrameView) -> list[FrameView]:
     """A small thing is lost in the vector of a whole frame, and stands out in that of a part."""
-    image = await image_of(inquiry, view)
+    image = await image_of(context, view)
     if image is None:
         return []
     boxes = (Box(x, y, x + TILE, y + TILE) for x, y in product((0, 1 - TILE), repeat=2))
     parts = [replace(view, kind="close-up", part=n, image=crop(image, b), vector=None) for n, b in enumerate(boxes, 1)]
-    return await with_vectors(inquiry, parts)
+    return await with_vectors(context, parts)
 
 
-async def image_of(inquiry: QueryContext, view: FrameView) -> Image | None:
+async def image_of(context: QueryContext, view: FrameView) -> Image | None:
     if view.image is not None or view.picture is None:
         return view.image
-    pictures = await inquiry.resources.store.get(Picture, [view.picture])
+    pictures = await context.resources.store.get(Picture, [view.picture])
     return await asyncio.to_thread(from_jpeg, pictures[0].jpeg) if pictures else None
 
 
-async def with_vectors(inquiry: QueryContext, views: Sequence[FrameView]) -> list[FrameView]:
+async def with_vectors(context: QueryContext, views: Sequence[FrameView]) -> list[FrameView]:
     images = [view.image for view in views if view.vector is None and view.image is not None]
-    vectors = iter(await inquiry.resources.models.embed_images(images) if images else ())
+    vectors = iter(await context.resources.models.embed_images(images) if images else ())
     filled = (replace(v, vector=next(vectors)) if v.vector is None and v.image is not None else v for v in views)
     return [view for view in filled if view.vector is not None]
 
@@ -126,9 +126,9 @@ def vectors_of(views: Sequence[FrameView]) -> Vector:
     return np.array([view.vector for view in views], np.float32)
 
 
-def report(inquiry: QueryContext, method: str, text: str, views: Sequence[FrameView] = ()) -> None:
+def report(context: QueryContext, method: str, text: str, views: Sequence[FrameView] = ()) -> None:
     """Tell of a step, and count the frames that it looked at."""
     links = list(dict.fromkeys(view.link for view in views))
-    inquiry.frames_seen.update(links)
-    inquiry.frames_used = len(inquiry.frames_seen)
-    inquiry.on_step(Step(method=method, text=text, frames=links))
+    context.frames_seen.update(links)
+    context.frames_used = len(context.frames_seen)
+    context.on_step(Step(method=method, text=text, frames=links))

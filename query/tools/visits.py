@@ -44,14 +44,14 @@ class Visit:
         return self.sighting.present and self.end >= self.sighting.end
 
 
-async def find_visits(inquiry: QueryContext, subject: Subject) -> list[Visit]:
+async def find_visits(context: QueryContext, subject: Subject) -> list[Visit]:
     """By start. The subject's ordinal is not applied."""
-    await attended(inquiry, "sight")
-    labels = set(subject.labels) - set(inquiry.plan.ignore)
-    kinds, paths = {*labels, *subject.place_labels}, _needs_paths(inquiry.plan, subject)
+    await attended(context, "sight")
+    labels = set(subject.labels) - set(context.plan.ignore)
+    kinds, paths = {*labels, *subject.place_labels}, _needs_paths(context.plan, subject)
     everything = [
         Visit(one.sighting, one.entity, one.sighting.start, one.sighting.end)
-        for one in await census(inquiry.resources.store, inquiry.window, kinds, paths)
+        for one in await census(context.resources.store, context.window, kinds, paths)
     ]
     visits = [visit for visit in everything if visit.sighting.label in labels]
     if not subject.noun:
@@ -59,30 +59,30 @@ async def find_visits(inquiry: QueryContext, subject: Subject) -> list[Visit]:
     if subject.name:
         visits = _named(visits, subject.name)
     if subject.zone:
-        visits = _in_zone(inquiry, visits, subject.zone)
+        visits = _in_zone(context, visits, subject.zone)
     if subject.came_from or subject.went_to:
         wanted = (subject.came_from, subject.went_to)
         visits = [
             v for v in visits if all(side in (None, own) for side, own in zip(wanted, sides(v.sighting), strict=True))
         ]
     if subject.place and visits:
-        visits = await _at_place(inquiry, visits, subject, everything)
+        visits = await _at_place(context, visits, subject, everything)
     if subject.attributes:
-        colours = await colours_of(inquiry, [visit.sighting for visit in visits], subject.part)
+        colours = await colours_of(context, [visit.sighting for visit in visits], subject.part)
         visits = [visit for visit, own in zip(visits, colours, strict=True) if has_colour(own, subject.attributes)]
     for narrows, keep in ((subject.narrower, keep_by_kind), (subject.traits, keep_by_traits)):
         if narrows and visits:
-            kept = await keep(inquiry, [visit.sighting for visit in visits], subject)
+            kept = await keep(context, [visit.sighting for visit in visits], subject)
             visits = [visit for visit in visits if visit.sighting.id in kept]
-    window = inquiry.window
+    window = context.window
     return sorted((v for v in visits if v.end >= window.since and v.start <= window.until), key=lambda v: v.start)
 
 
-async def with_event(inquiry: QueryContext, visits: list[Visit], event: EventKind, subject: Subject) -> list[Visit]:
-    window = inquiry.window
+async def with_event(context: QueryContext, visits: list[Visit], event: EventKind, subject: Subject) -> list[Visit]:
+    window = context.window
     match event:
         case "arrive":
-            began = {stream: extent.start + ALREADY_THERE_SECONDS for stream, extent in inquiry.extents.items()}
+            began = {stream: extent.start + ALREADY_THERE_SECONDS for stream, extent in context.extents.items()}
             inside = [visit for visit in visits if visit.start >= window.since]
             return [v for v in inside if v.start > began[v.stream]] or [v for v in inside if not v.sighting.stationary]
         case "leave":
@@ -137,8 +137,8 @@ def _named(visits: list[Visit], name: str) -> list[Visit]:
     return own
 
 
-def _in_zone(inquiry: QueryContext, visits: list[Visit], zone: str) -> list[Visit]:
-    polygons = {stream: inquiry.resources.settings.stream(stream).zones.get(zone) for stream in inquiry.window.streams}
+def _in_zone(context: QueryContext, visits: list[Visit], zone: str) -> list[Visit]:
+    polygons = {stream: context.resources.settings.stream(stream).zones.get(zone) for stream in context.window.streams}
     return [
         replace(visit, start=start, end=end)
         for visit in visits
@@ -148,7 +148,7 @@ def _in_zone(inquiry: QueryContext, visits: list[Visit], zone: str) -> list[Visi
 
 
 async def _at_place(
-    inquiry: QueryContext, visits: list[Visit], subject: Subject, everything: list[Visit]
+    context: QueryContext, visits: list[Visit], subject: Subject, everything: list[Visit]
 ) -> list[Visit]:
     """A visit must have come near a place that is tracked. Any other place that is in view stands for the view."""
     things = [visit.sighting for visit in everything if visit.sighting.label in subject.place_labels]
@@ -160,6 +160,6 @@ async def _at_place(
         if near := [visit for visit in visits if stays_near(visit.sighting, lasting)]:
             return near
         raise CannotTell(f"I saw nothing come near the {subject.place}")
-    if await is_place_in_view(inquiry, str(subject.place)):
+    if await is_place_in_view(context, str(subject.place)):
         return visits
     raise CannotTell(f"I can't make out the {subject.place} in the picture")

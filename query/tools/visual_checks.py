@@ -60,24 +60,24 @@ def agreement(signals: int) -> float:
 
 
 async def ask_whether(
-    inquiry: QueryContext, view: FrameView, question: str, most_looks: int = MAX_LOOKS
+    context: QueryContext, view: FrameView, question: str, most_looks: int = MAX_LOOKS
 ) -> float | None:
     """The chance of a yes, or None where the looks are spent or the picture is gone."""
-    chance = await _look(inquiry, view, question, False, most_looks)
+    chance = await _look(context, view, question, False, most_looks)
     return None if chance is None else float(chance)
 
 
-async def ask_openly(inquiry: QueryContext, view: FrameView, question: str) -> str | None:
-    reply = await _look(inquiry, view, question, True, MAX_LOOKS)
+async def ask_openly(context: QueryContext, view: FrameView, question: str) -> str | None:
+    reply = await _look(context, view, question, True, MAX_LOOKS)
     return None if reply is None else str(reply)
 
 
 async def _look(
-    inquiry: QueryContext, view: FrameView, question: str, open_ended: bool, most_looks: int
+    context: QueryContext, view: FrameView, question: str, open_ended: bool, most_looks: int
 ) -> str | float | None:
     key = (f"{view.link}#{view.part}", question)
-    if key not in inquiry.looks and len({key[0], *(picture for picture, _ in inquiry.looks)}) <= most_looks:
-        models, image = inquiry.resources.models, await image_of(inquiry, view)
+    if key not in context.looks and len({key[0], *(picture for picture, _ in context.looks)}) <= most_looks:
+        models, image = context.resources.models, await image_of(context, view)
         if image is None:
             return None
         reply: str | float
@@ -85,14 +85,14 @@ async def _look(
             reply = await models.describe([image], question, MAX_ANSWER_TOKENS)
         else:
             reply = round(await models.chance_of_yes(image, question), 3)
-        inquiry.looks[key] = reply
-        report(inquiry, "look", f"Asked the vision model “{question}” of a {view.kind}: {reply}", [view])
-    return inquiry.looks.get(key)
+        context.looks[key] = reply
+        report(context, "look", f"Asked the vision model “{question}” of a {view.kind}: {reply}", [view])
+    return context.looks.get(key)
 
 
-async def captions_of(inquiry: QueryContext, view: FrameView) -> list[Caption]:
-    moment = replace(inquiry.window, streams=(view.stream,), since=view.start, until=view.start)
-    captions = await inquiry.resources.store.read(Caption, moment)
+async def captions_of(context: QueryContext, view: FrameView) -> list[Caption]:
+    moment = replace(context.window, streams=(view.stream,), since=view.start, until=view.start)
+    captions = await context.resources.store.read(Caption, moment)
     return [caption for caption in captions if caption.start == view.start] or captions
 
 
@@ -105,52 +105,52 @@ def _stems(phrase: str) -> tuple[str, ...]:
     return tuple(map(stem, words_of(phrase)))
 
 
-async def stored_support(inquiry: QueryContext, claim: Claim, view: FrameView) -> Support:
+async def stored_support(context: QueryContext, claim: Claim, view: FrameView) -> Support:
     """From the view's vector, its caption and the sightings at its time. It costs no look."""
     phrases = [claim.phrase, claim.subject or claim.phrase, claim.particular or claim.phrase]
-    gauge = await measure(inquiry.resources.models, phrases)
-    lift, bare, particular = map(float, gauge.lifts([view])[0])
+    scorer = await measure(context.resources.models, phrases)
+    lift, bare, particular = map(float, scorer.lifts([view])[0])
     signals: set[SupportKind] = set()
     if min(lift, particular) >= (CLOSE_UP_LIKELY if view.kind == "close-up" else LIKELY) and lift >= bare - DILUTION:
         signals.add("embedder")
-    if mentions(await captions_of(inquiry, view), claim.words):
+    if mentions(await captions_of(context, view), claim.words):
         signals.add("caption")
-    moment = replace(inquiry.window, streams=(view.stream,), since=view.start, until=view.start)
-    labels = {_stems(sighting.label) for sighting in await inquiry.resources.store.read(Sighting, moment)}
+    moment = replace(context.window, streams=(view.stream,), since=view.start, until=view.start)
+    labels = {_stems(sighting.label) for sighting in await context.resources.store.read(Sighting, moment)}
     if not claim.subject and _stems(claim.phrase) in labels:
         signals.add("detector")
     # Any car lifts "car crash", so only a single word stands alone.
     return Support(view, lift, frozenset(signals), plain=lift >= PLAIN and " " not in claim.phrase)
 
 
-async def look_into(inquiry: QueryContext, claim: Claim, support: Support) -> Support:
+async def look_into(context: QueryContext, claim: Claim, support: Support) -> Support:
     """Add the vision model's word. Where that stands alone, the embedder gets a closer look."""
-    chance = await ask_whether(inquiry, support.view, claim.question)
+    chance = await ask_whether(context, support.view, claim.question)
     if chance is None or chance < (LEANS_TO_YES if claim.presumed else SAYS_YES):
         return replace(support, chance=chance)
     support = replace(support, signals=support.signals | {"vision model"}, chance=chance)
     if not support.shown:
-        closer = [await stored_support(inquiry, claim, part) for part in await close_ups(inquiry, support.view)]
+        closer = [await stored_support(context, claim, part) for part in await close_ups(context, support.view)]
         if any("embedder" in one.signals for one in closer):
             return replace(support, signals=support.signals | {"embedder"})
     return support
 
 
-async def weigh(inquiry: QueryContext, claim: Claim, views: Sequence[FrameView], looks: int = 2) -> Support | None:
+async def weigh(context: QueryContext, claim: Claim, views: Sequence[FrameView], looks: int = 2) -> Support | None:
     """The best support for the claim among these views, or None where there are none."""
-    ranked = (await measure(inquiry.resources.models, [claim.phrase])).rank(views)
-    supports = [await stored_support(inquiry, claim, view) for view, _ in ranked[:MAX_LOOKS]]
+    ranked = (await measure(context.resources.models, [claim.phrase])).rank(views)
+    supports = [await stored_support(context, claim, view) for view, _ in ranked[:MAX_LOOKS]]
     if shown := [support for support in supports if support.shown]:
         return max(shown, key=lambda support: len(support.signals))
     # The best view gets a look in any case, since the embedder misses small things. Others need a signal.
     hopeful = [support for support in supports if support.signals] or supports[:1]
     # A crop lacks the surroundings that a claim may be about, so a whole frame comes second.
     frame = next((view for view, _ in ranked if view.kind != "crop"), None)
-    if frame and hopeful[0].view.kind == "crop" and (whole := await stored_support(inquiry, claim, frame)).signals:
+    if frame and hopeful[0].view.kind == "crop" and (whole := await stored_support(context, claim, frame)).signals:
         hopeful[1:] = [whole]
     looked = []
     for support in hopeful[:looks]:
-        looked.append(await look_into(inquiry, claim, support))
+        looked.append(await look_into(context, claim, support))
         if looked[-1].shown:
             return looked[-1]
     return max(looked or supports, key=lambda support: support.chance or 0, default=None)

@@ -19,6 +19,6 @@ async def rehearse(
     for stream, extent in (await resources.store.extents()).items():
         if all(stream in streams for streams in (window.streams, condition.streams) if streams):
             memo = WatchProgress(since=max(window.since, extent.start))
-            lookout = WatchEvaluator(name, watch, condition, stream, resources, memo, LOOKS)
-            turns += await lookout.check(min(window.until, window.at, extent.end))
+            evaluator = WatchEvaluator(name, watch, condition, stream, resources, memo, LOOKS)
+            turns += await evaluator.check(min(window.until, window.at, extent.end))
     return sorted(turns, key=lambda turn: turn.time)

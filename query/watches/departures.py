@@ -66,12 +66,12 @@ class Departures(_Leaving):
     each_fires = by_clock = True
     grace = 0.0
     _sure: dict[frozenset[str], tuple[Stay, float]]
-    """Of each spell of the last survey: its stay, and when it was sure that that was over."""
+    """Of each interval of the last survey: its stay, and when it was sure that that was over."""
 
     async def survey(self, window: Window) -> SignalReport:
         scene = await self._scene(window)
         self._sure = {}
-        spells, stays = [], scene.stays
+        intervals, stays = [], scene.stays
         for stay, free in self._ended(scene):
             wait = rejoin_seconds(stay)
             is_back = free > stay.end and any(
@@ -80,14 +80,20 @@ class Departures(_Leaving):
             )
             if not is_back and not stay.was_cut and seconds_within(scene.watched, free, inf) > wait:
                 self._sure[stay.keys] = stay, free + wait
-                spell = self._spell(scene, stay, free, free + wait + TOLD_SECONDS)
-                cited = spell.citation and replace(spell.citation, start=max(stay.start, stay.end - 1), end=stay.end)
-                spells.append(replace(spell, ongoing=False, citation=cited))
-        return SignalReport(spells, scene.watched)
+                interval = self._interval(scene, stay, free, free + wait + TOLD_SECONDS)
+                cited = interval.citation and replace(
+                    interval.citation, start=max(stay.start, stay.end - 1), end=stay.end
+                )
+                intervals.append(replace(interval, ongoing=False, citation=cited))
+        return SignalReport(intervals, scene.watched)
 
-    async def confirm(self, spell: Interval, moment: float) -> bool:
-        stay, sure = self._sure[spell.keys]
-        return moment == spell.start and await self._sieve.is_real(stay.last) and await self._is_empty(stay, sure)
+    async def confirm(self, interval: Interval, moment: float) -> bool:
+        stay, sure = self._sure[interval.keys]
+        return (
+            moment == interval.start
+            and await self._sighting_filter.is_real(stay.last)
+            and await self._is_empty(stay, sure)
+        )
 
 
 class Vanishing(_Leaving):
@@ -111,17 +117,17 @@ class Vanishing(_Leaving):
         busy = [(stay.start, inf if stay.ongoing else stay.end) for stay in scene.stays]
         busy += [(stay.end, free) for stay, free in self._ended(scene)]
         survey = empty_survey(scene, busy, self._condition.seconds, self._zone)
-        spells = []
-        for spell in survey.spells:
-            if last := self._last_before(spell):
-                told = self._spell(scene, last, max(last.start, last.end - LAST_LOOK_SECONDS), last.end)
-                spell = replace(spell, sighting=last.last, name=told.name, citation=told.citation)
-            spells.append(replace(spell, may_fire=bool(last and last.end >= self._since)))
-        return SignalReport(spells, survey.watched)
+        intervals = []
+        for interval in survey.intervals:
+            if last := self._last_before(interval):
+                told = self._interval(scene, last, max(last.start, last.end - LAST_LOOK_SECONDS), last.end)
+                interval = replace(interval, sighting=last.last, name=told.name, citation=told.citation)
+            intervals.append(replace(interval, may_fire=bool(last and last.end >= self._since)))
+        return SignalReport(intervals, survey.watched)
 
-    async def confirm(self, spell: Interval, moment: float) -> bool:
-        last = self._last_before(spell)
-        if not last or not await self._sieve.is_real(last.last):
+    async def confirm(self, interval: Interval, moment: float) -> bool:
+        last = self._last_before(interval)
+        if not last or not await self._sighting_filter.is_real(last.last):
             return False
         if self._is_plain and await self._finds(moment, SURE_SCORE):
             return False
@@ -138,5 +144,5 @@ class Vanishing(_Leaving):
         scene = await self._scene(replace(window, since=lost - STALE_SECONDS, until=lost))
         return [stay for stay in scene.stays if stay.last.present]
 
-    def _last_before(self, spell: Interval) -> Stay | None:
-        return next((stay for stay in reversed(self._stays) if stay.end <= spell.start), None)
+    def _last_before(self, interval: Interval) -> Stay | None:
+        return next((stay for stay in reversed(self._stays) if stay.end <= interval.start), None)

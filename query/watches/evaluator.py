@@ -1,4 +1,4 @@
-"""One watch on one stream: turns the spells of its condition into occurrences, each told once."""
+"""One watch on one stream: turns the intervals of its condition into occurrences, each told once."""
 
 from dataclasses import replace
 from math import inf
@@ -58,9 +58,9 @@ class WatchEvaluator:
         self._checked = self._settled = max(memo.since, memo.checked or -inf)
         """The last check's time, and how far the watch's own sense had got by then."""
         self._is_warm = False
-        self._spells: list[Interval] = []
+        self._intervals: list[Interval] = []
         self._retries: dict[float, float] = {}
-        """When to look again, by the start of the spell."""
+        """When to look again, by the start of the interval."""
         self._untold: list[Transition] = []
 
     @property
@@ -103,50 +103,54 @@ class WatchEvaluator:
         oldest = self._settled - LATE_SECONDS
         since = oldest - CONTEXT_SECONDS - (0 if self._is_warm else self._condition.seconds)
         survey = await self._signal.survey(Window((self._stream,), since, now, now))
-        spells = carried_on(survey.spells, self._spells, since + CONTEXT_SECONDS)
+        intervals = carried_on(survey.intervals, self._intervals, since + CONTEXT_SECONDS)
         attended = [(since, now)] if self._signal.by_clock else survey.watched
-        for spell in spells:
-            await self._take(spell, attended, oldest)
-        self._end_if_over(spells, attended, now)
-        self._retries = {spell.start: self._retries[spell.start] for spell in spells if spell.start in self._retries}
-        self._spells, self._is_warm, self._checked = spells, True, now
+        for interval in intervals:
+            await self._take(interval, attended, oldest)
+        self._end_if_over(intervals, attended, now)
+        self._retries = {
+            interval.start: self._retries[interval.start] for interval in intervals if interval.start in self._retries
+        }
+        self._intervals, self._is_warm, self._checked = intervals, True, now
         self._settled = max(self._settled, now - MAX_TRAIL_SECONDS, *(end for _, end in survey.watched))
 
-    async def _take(self, spell: Interval, attended: list[TimePair], oldest: float) -> None:
+    async def _take(self, interval: Interval, attended: list[TimePair], oldest: float) -> None:
         state, signal = self._state, self._signal
-        due = spell.start + self._condition.seconds
+        due = interval.start + self._condition.seconds
         held = -inf if state.held is None else state.held
-        if signal.each_fires and spell.may_fire:
+        if signal.each_fires and interval.may_fire:
             is_new = state.fired is None or due > state.fired + TOGETHER_SECONDS
-            is_due = oldest <= due <= spell.end
-            if is_new and is_due and self._earliest(due) == due and await self._confirmed(spell, due) is not None:
-                self._open(spell, due, due)
+            is_due = oldest <= due <= interval.end
+            if is_new and is_due and self._earliest(due) == due and await self._confirmed(interval, due) is not None:
+                self._open(interval, due, due)
                 return
-        if self._goes_on(spell, held, attended):
-            self._state = state.model_copy(update={"held": max(held, spell.end)})
-        elif spell.may_fire and not signal.each_fires and spell.end > held:
+        if self._goes_on(interval, held, attended):
+            self._state = state.model_copy(update={"held": max(held, interval.end)})
+        elif interval.may_fire and not signal.each_fires and interval.end > held:
             due = self._earliest(max(due, held))
-            if due <= spell.end and (moment := await self._confirmed(spell, due)) is not None:
-                self._open(spell, due, moment if moment - due > TOGETHER_SECONDS else due)
+            if due <= interval.end and (moment := await self._confirmed(interval, due)) is not None:
+                self._open(interval, due, moment if moment - due > TOGETHER_SECONDS else due)
 
-    def _goes_on(self, spell: Interval, held: float, attended: list[TimePair]) -> bool:
-        """Whether the spell is a part of the latest occurrence."""
+    def _goes_on(self, interval: Interval, held: float, attended: list[TimePair]) -> bool:
+        """Whether the interval is a part of the latest occurrence."""
         signal = self._signal
         if signal.by_clock:
             # Words may be stored after their occurrence was ended.
-            return spell.start < held + signal.grace and spell.end > (self._state.fired or inf)
+            return interval.start < held + signal.grace and interval.end > (self._state.fired or inf)
         if not self._state.open:
-            return spell.start + self._condition.seconds < held
-        begins = spell.start if spell.resumed else spell.start + self._condition.seconds
-        is_ripe = begins <= spell.end or spell.resumed
-        is_near = begins <= held or seconds_within(attended, held, begins) < signal.grace + EDGE_SECONDS * spell.resumed
+            return interval.start + self._condition.seconds < held
+        begins = interval.start if interval.resumed else interval.start + self._condition.seconds
+        is_ripe = begins <= interval.end or interval.resumed
+        is_near = (
+            begins <= held or seconds_within(attended, held, begins) < signal.grace + EDGE_SECONDS * interval.resumed
+        )
         return is_ripe and is_near
 
-    def _end_if_over(self, spells: list[Interval], attended: list[TimePair], now: float) -> None:
+    def _end_if_over(self, intervals: list[Interval], attended: list[TimePair], now: float) -> None:
         held = self._state.held
         if not self._state.open or held is None:
             return
-        if any(spell.ongoing and self._goes_on(spell, held, attended) for spell in spells):
+        if any(interval.ongoing and self._goes_on(interval, held, attended) for interval in intervals):
             return
         if seconds_within(attended, held, now) > self._signal.grace:
             self._close(held)
@@ -157,29 +161,29 @@ class WatchEvaluator:
         moment = max(moment, state.since, -inf if state.fired is None else state.fired + self._cooldown)
         return self._hours.opening(moment, self._resources.settings.timezone) if self._hours else moment
 
-    async def _confirmed(self, spell: Interval, due: float) -> float | None:
+    async def _confirmed(self, interval: Interval, due: float) -> float | None:
         """The time at which a second look agreed."""
-        while (moment := max(due, self._retries.get(spell.start, due))) <= spell.end:
-            if self._earliest(moment) == moment and await self._signal.confirm(spell, moment):
+        while (moment := max(due, self._retries.get(interval.start, due))) <= interval.end:
+            if self._earliest(moment) == moment and await self._signal.confirm(interval, moment):
                 return moment
-            self._retries[spell.start] = moment + min(max(RETRY_SECONDS[0], moment - due), RETRY_SECONDS[1])
+            self._retries[interval.start] = moment + min(max(RETRY_SECONDS[0], moment - due), RETRY_SECONDS[1])
         return None
 
-    def _open(self, spell: Interval, due: float, moment: float) -> None:
+    def _open(self, interval: Interval, due: float, moment: float) -> None:
         earlier = self._state.held if self._state.open else None
         if earlier is not None:
             self._close(min(earlier, moment))
         occurrence = Occurrence(
             id=f"alert.{self._name}.{self._stream}.{round(due * 1000)}",
             start=moment,
-            text=spell.text or tell_start(self._condition),
-            label=spell.sighting.label if spell.sighting else None,
-            name=spell.name,
-            zone=spell.zone,
+            text=interval.text or tell_start(self._condition),
+            label=interval.sighting.label if interval.sighting else None,
+            name=interval.name,
+            zone=interval.zone,
         )
-        self._state = self._state.model_copy(update={"open": occurrence, "fired": moment, "held": spell.end})
+        self._state = self._state.model_copy(update={"open": occurrence, "fired": moment, "held": interval.end})
         view = Citation(self._stream, moment, moment, "frame", "the view at the time")
-        citation = spell.citation or view
+        citation = interval.citation or view
         # The picture to show is of the moment at which it fired.
         is_earlier = citation.start < moment - TOGETHER_SECONDS and citation.kind != "speech"
         cited = [view, citation] if is_earlier else [replace(citation, end=max(citation.end, moment))]

@@ -42,7 +42,7 @@ class Interval:
 
 @dataclass(frozen=True)
 class SignalReport:
-    spells: list[Interval]
+    intervals: list[Interval]
     watched: list[TimePair]
     """Where it could be told whether the condition held."""
 
@@ -51,7 +51,10 @@ class Signal(Protocol):
     """One kind of condition on one stream. Its windows move forward and overlap."""
 
     each_fires: bool
-    """Each spell is an occurrence of its own, which fires at its start or never. Else spells that overlap are one."""
+    """Each interval is an occurrence of its own, which fires at its start or never.
+
+    Else intervals that overlap are one.
+    """
     grace: float
     """Seconds for which the condition must be seen not to hold for an occurrence to end."""
     by_clock: bool
@@ -59,7 +62,7 @@ class Signal(Protocol):
 
     async def survey(self, window: Window) -> SignalReport: ...
 
-    async def confirm(self, spell: Interval, moment: float) -> bool:
+    async def confirm(self, interval: Interval, moment: float) -> bool:
         """The second look, unless the survey took it."""
 
 
@@ -89,22 +92,22 @@ def follows_gap(moment: float, stretches: Sequence[TimePair], window: Window) ->
     return any(window.since < start and abs(moment - start) <= EDGE_SECONDS for start, _ in stretches)
 
 
-def carried_on(spells: Sequence[Interval], earlier: Sequence[Interval], edge: float) -> list[Interval]:
-    """By start. A spell that began before the window's `edge` keeps the start that the last check knew.
+def carried_on(intervals: Sequence[Interval], earlier: Sequence[Interval], edge: float) -> list[Interval]:
+    """By start. An interval that began before the window's `edge` keeps the start that the last check knew.
 
     So the window stays short however long the wait. A track keeps it anywhere, since its newest point is provisional.
     """
-    by_key = {key: spell for spell in earlier for key in spell.keys}
+    by_key = {key: interval for interval in earlier for key in interval.keys}
     found = []
-    for spell in spells:
-        if spell.keys:
-            known = [by_key[key] for key in spell.keys if key in by_key]
+    for interval in intervals:
+        if interval.keys:
+            known = [by_key[key] for key in interval.keys if key in by_key]
         else:
-            known = [one for one in earlier if not one.keys] if spell.start <= edge else []
-        slack = EDGE_SECONDS if spell.keys else 0
-        same = [one for one in known if one.start < spell.start < one.end + slack * one.ongoing]
+            known = [one for one in earlier if not one.keys] if interval.start <= edge else []
+        slack = EDGE_SECONDS if interval.keys else 0
+        same = [one for one in known if one.start < interval.start < one.end + slack * one.ongoing]
         first = min(same, key=lambda one: one.start, default=None)
         found.append(
-            replace(spell, start=first.start, may_fire=first.may_fire, resumed=first.resumed) if first else spell
+            replace(interval, start=first.start, may_fire=first.may_fire, resumed=first.resumed) if first else interval
         )
-    return sorted(found, key=lambda spell: spell.start)
+    return sorted(found, key=lambda interval: interval.start)

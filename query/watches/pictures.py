@@ -33,7 +33,7 @@ class PictureSignal:
         self._stream = stream
         self._resources = resources
         self._look = look
-        self._gauge: PhraseScorer | None = None
+        self._scorer: PhraseScorer | None = None
         self._shown: dict[str, bool] = {}
         """By key frame."""
         self._last_look = (-float("inf"), False)
@@ -60,15 +60,15 @@ class PictureSignal:
                 self._shown[frame.id] = bool(shown)
             if self._shown[frame.id]:
                 held.append((frame, end))
-        spells = []
+        intervals = []
         for start, end in without_blinks([(frame.start, end) for frame, end in held], condition.seconds):
             first = next(frame for frame, _ in held if frame.start == start)
             citation = Citation(self._stream, start, end, "frame", " or ".join(condition.phrases), first.picture)
             resumed = follows_gap(start, stretches, window)
-            spells.append(Interval(start, end, resumed=resumed, citation=citation, zone=self._zone))
-        return SignalReport(spells, stretches)
+            intervals.append(Interval(start, end, resumed=resumed, citation=citation, zone=self._zone))
+        return SignalReport(intervals, stretches)
 
-    async def confirm(self, spell: Interval, moment: float) -> bool:
+    async def confirm(self, interval: Interval, moment: float) -> bool:
         return True
 
     @property
@@ -105,14 +105,14 @@ class PictureSignal:
                 for start, end in (zone_stays(one, zones[subject.zone]) if subject.zone else [(one.start, one.end)])
             )
             return condition.phrases[0] if is_there or not condition.subjects else None
-        self._gauge = self._gauge or await measure(self._look.models, condition.phrases)
+        self._scorer = self._scorer or await measure(self._look.models, condition.phrases)
         view = to_view(frame)
         if condition.zone:
             if (image := await self._image(frame, EMBEDDING_COST)) is None:
                 return None
             (vector,) = await self._look.models.embed_images([image])
             view = FrameView(frame.stream, frame.start, frame.end, "close-up", vector=vector)
-        lifts = self._gauge.lifts([view])[0]
+        lifts = self._scorer.lifts([view])[0]
         return condition.phrases[int(lifts.argmax())] if lifts.max() >= LIKELY else None
 
     async def _image(self, frame: KeyFrame, cost: float = LOOK_COST) -> Image | None:

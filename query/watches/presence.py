@@ -29,26 +29,26 @@ class Arrivals(Tracked):
     each_fires = True
 
     async def survey(self, window: Window) -> SignalReport:
-        scene, spells = await self._scene(window), []
+        scene, intervals = await self._scene(window), []
         for stay in scene.stays:
-            spell = self._spell(scene, stay, stay.start, min(stay.end, stay.start + ARRIVAL_SECONDS))
-            has_come = has_moved(stay.last) or (self._condition.kind == "arrives" and not self._was_there(spell))
-            spells.append(replace(spell, may_fire=has_come))
-        return SignalReport(spells, scene.watched)
+            interval = self._interval(scene, stay, stay.start, min(stay.end, stay.start + ARRIVAL_SECONDS))
+            has_come = has_moved(stay.last) or (self._condition.kind == "arrives" and not self._was_there(interval))
+            intervals.append(replace(interval, may_fire=has_come))
+        return SignalReport(intervals, scene.watched)
 
-    def _was_there(self, spell: Interval) -> bool:
+    def _was_there(self, interval: Interval) -> bool:
         """Furniture and parked cars don't arrive when the camera connects."""
-        return spell.resumed and bool(spell.sighting and spell.sighting.label != "person")
+        return interval.resumed and bool(interval.sighting and interval.sighting.label != "person")
 
-    async def confirm(self, spell: Interval, moment: float) -> bool:
-        if not spell.sighting:
+    async def confirm(self, interval: Interval, moment: float) -> bool:
+        if not interval.sighting:
             return False
-        if spell.resumed:
-            window = Window((self._stream,), spell.start - SAME_VISIT_SECONDS, spell.start)
+        if interval.resumed:
+            window = Window((self._stream,), interval.start - SAME_VISIT_SECONDS, interval.start)
             before = await self._resources.store.read(Sighting, window)
-            if any(one.present and one.end < spell.start and one.label == spell.sighting.label for one in before):
+            if any(one.present and one.end < interval.start and one.label == interval.sighting.label for one in before):
                 return False
-        return await self._sieve.is_real(spell.sighting)
+        return await self._sighting_filter.is_real(interval.sighting)
 
 
 class Presence(Tracked):
@@ -56,9 +56,9 @@ class Presence(Tracked):
         scene = await self._scene(window)
         if self._condition.together:
             each = [union((stay.start, _reach(scene, stay)) for stay in own) for own in scene.by_subject]
-            return SignalReport(level_spells(scene, reduce(common, each), self._zone, COUNT_SECONDS), scene.watched)
-        spells = [self._spell(scene, stay, *part) for stay in scene.stays for part in self._parts(scene, stay)]
-        return SignalReport(spells, scene.watched)
+            return SignalReport(level_intervals(scene, reduce(common, each), self._zone, COUNT_SECONDS), scene.watched)
+        intervals = [self._interval(scene, stay, *part) for stay in scene.stays for part in self._parts(scene, stay)]
+        return SignalReport(intervals, scene.watched)
 
     def _parts(self, scene: TrackedWindow, stay: Stay) -> list[TimePair]:
         if self._condition.kind == "present":
@@ -66,10 +66,10 @@ class Presence(Tracked):
         moving = bridged(movements(stay, scene.everything), STOOD_SECONDS)
         return moving if self._condition.kind == "moves" else subtract([(stay.start, stay.end)], moving)
 
-    async def confirm(self, spell: Interval, moment: float) -> bool:
-        if spell.sighting:
-            return await self._sieve.is_real(spell.sighting)
-        finds = await self._finds(min(moment + COUNT_SECONDS, spell.end), COUNTED_SCORE)
+    async def confirm(self, interval: Interval, moment: float) -> bool:
+        if interval.sighting:
+            return await self._sighting_filter.is_real(interval.sighting)
+        finds = await self._finds(min(moment + COUNT_SECONDS, interval.end), COUNTED_SCORE)
         labels = {find.label for find in finds or ()}
         return finds is None or all(labels.intersection(one.labels) for one in self._condition.subjects)
 
@@ -85,11 +85,11 @@ class Headcount(Tracked):
         else:
             # In a crowd, someone is always hidden for a moment.
             stretches = bridged(stretches, self.grace)
-        return SignalReport(level_spells(scene, stretches, self._zone, COUNT_SECONDS), _settled(scene))
+        return SignalReport(level_intervals(scene, stretches, self._zone, COUNT_SECONDS), _settled(scene))
 
-    async def confirm(self, spell: Interval, moment: float) -> bool:
+    async def confirm(self, interval: Interval, moment: float) -> bool:
         condition = self._condition
-        if (finds := await self._finds(min(moment + COUNT_SECONDS, spell.end), COUNTED_SCORE)) is None:
+        if (finds := await self._finds(min(moment + COUNT_SECONDS, interval.end), COUNTED_SCORE)) is None:
             return True
         sure = sum(find.score >= SURE_SCORE for find in finds) if self._is_plain else 0
         return len(finds) >= (condition.at_least or 0) and (condition.at_most is None or sure <= condition.at_most)
@@ -115,17 +115,17 @@ class Vacancy(Tracked):
                 busy = [(stay.start, _reach(scene, stay)) for stay in scene.stays]
         return empty_survey(scene, busy, condition.seconds, self._zone)
 
-    async def confirm(self, spell: Interval, moment: float) -> bool:
+    async def confirm(self, interval: Interval, moment: float) -> bool:
         return self._condition.kind != "absent" or not self._is_plain or not await self._finds(moment, SURE_SCORE)
 
 
 def empty_survey(scene: TrackedWindow, busy: list[TimePair], seconds: float, zone: str | None) -> SignalReport:
     unsettled = (scene.seen_until - UNSETTLED_SECONDS, inf)
-    spells = level_spells(scene, subtract(_attended(scene, seconds), [*busy, unsettled]), zone)
-    return SignalReport(spells, _settled(scene))
+    intervals = level_intervals(scene, subtract(_attended(scene, seconds), [*busy, unsettled]), zone)
+    return SignalReport(intervals, _settled(scene))
 
 
-def level_spells(
+def level_intervals(
     scene: TrackedWindow, stretches: list[TimePair], zone: str | None, shortest: float = 0
 ) -> list[Interval]:
     stream, reach = scene.window.streams[0], scene.seen_until - UNSETTLED_SECONDS

@@ -45,7 +45,7 @@ class SpeechSignal:
         self._expression = parse_expression(condition.phrases[0]) if condition.kind == "exact" else None
         self._topics: Vector | None = None
         self._records: list[Record] = []
-        self._spells: list[Interval] = []
+        self._intervals: list[Interval] = []
         self._verdicts: dict[float, bool] = {}
         self._guessed: dict[float, tuple[Utterance, str]] = {}
         """What only its vector puts on a topic, by start."""
@@ -56,28 +56,28 @@ class SpeechSignal:
         if self._expression:
             records += await self._store.read(ScreenText, window)
         if records != self._records:
-            self._spells, self._records = await self._find(records), records
+            self._intervals, self._records = await self._find(records), records
             self._verdicts = {start: sure for start, sure in self._verdicts.items() if start >= window.since}
         if not (self._expression and _has_not(self._expression)):
-            return SignalReport(self._spells, heard)
+            return SignalReport(self._intervals, heard)
         # The words that NOT forbids may be yet to come. The start of the window lacks those before.
         written = max([window.until - MAX_SECONDS, *(one.end for one in records if isinstance(one, Utterance))])
-        settled = [s for s in self._spells if window.since + NEAR_SECONDS <= s.start <= written - NEAR_SECONDS]
+        settled = [s for s in self._intervals if window.since + NEAR_SECONDS <= s.start <= written - NEAR_SECONDS]
         return SignalReport(settled, heard)
 
-    async def confirm(self, spell: Interval, moment: float) -> bool:
-        if spell.start not in self._verdicts:
-            self._verdicts[spell.start] = await self._is_sure(spell)
-        return self._verdicts[spell.start]
+    async def confirm(self, interval: Interval, moment: float) -> bool:
+        if interval.start not in self._verdicts:
+            self._verdicts[interval.start] = await self._is_sure(interval)
+        return self._verdicts[interval.start]
 
-    async def _is_sure(self, spell: Interval) -> bool:
-        if guess := self._guessed.get(spell.start):
+    async def _is_sure(self, interval: Interval) -> bool:
+        if guess := self._guessed.get(interval.start):
             utterance, topic = guess
             return (await self._look.models.rerank(topic, [utterance.text]))[0] >= RELEVANT_LOGIT
         for utterance in (one for one in self._records if isinstance(one, Utterance)):
-            words = [word for word in utterance.words if word.start < spell.end and spell.start < word.end]
+            words = [word for word in utterance.words if word.start < interval.end and interval.start < word.end]
             if words and np.mean([word.probability for word in words]) < SURE_WORD:
-                again = await self._look.hear(spell.start, spell.end, utterance.language)
+                again = await self._look.hear(interval.start, interval.end, utterance.language)
                 return again is None or _stands(words, replace(utterance, words=tuple(again)))
         return True
 
@@ -85,12 +85,12 @@ class SpeechSignal:
         condition = self._condition
         if expression := self._expression:
             hits = await asyncio.to_thread(lambda: Script(records).find(expression))
-            return [_spell(hit.record, hit.start, hit.end, hit.text) for hit in hits]
+            return [_interval(hit.record, hit.start, hit.end, hit.text) for hit in hits]
         utterances = [one for one in records if isinstance(one, Utterance)]
         mentions = await asyncio.to_thread(find_mentions, utterances, condition.phrases, condition.kind == "says")
-        spells = [_spell(utterances[0], one.start, one.end, one.quote) for one in mentions]
+        intervals = [_interval(utterances[0], one.start, one.end, one.quote) for one in mentions]
         if condition.kind != "topic":
-            return spells
+            return intervals
         if self._topics is None:
             self._topics = await self._look.models.embed_sentences(condition.phrases)
         self._guessed = {}
@@ -99,10 +99,10 @@ class SpeechSignal:
                 continue
             cosines = self._topics @ utterance.vector
             if cosines.max() >= NEAR_TOPIC:
-                spells.append(_spell(utterance, utterance.start, utterance.end, utterance.text))
+                intervals.append(_interval(utterance, utterance.start, utterance.end, utterance.text))
                 if cosines.max() < ON_TOPIC:
                     self._guessed[utterance.start] = utterance, condition.phrases[int(cosines.argmax())]
-        return spells
+        return intervals
 
 
 class VoiceSignal:
@@ -121,24 +121,24 @@ class VoiceSignal:
         utterances = await transcript(self._store, window)
         if self.by_clock:
             final = [one for one in utterances if one.final]
-            spells = []
+            intervals = []
             for start, end in bridged([(one.start, one.end) for one in final], REPEAT_SECONDS):
                 first = next(one for one in final if one.start == start)
-                spells.append(_spell(first, start, end, first.text))
-            return SignalReport(spells, heard)
+                intervals.append(_interval(first, start, end, first.text))
+            return SignalReport(intervals, heard)
         # A passage is transcribed when it closes, so the newest sound may hold words.
         unsettled = (heard[-1][1] - MAX_SECONDS if heard else -inf, inf)
         quiet = subtract(
             without_blinks(heard, self._condition.seconds), [unsettled, *((u.start, u.end) for u in utterances)]
         )
-        spells = [Interval(a, b, ongoing=b >= unsettled[0], resumed=follows_gap(a, heard, window)) for a, b in quiet]
-        return SignalReport(spells, subtract(heard, [(end - MAX_SECONDS, end) for _, end in heard]))
+        intervals = [Interval(a, b, ongoing=b >= unsettled[0], resumed=follows_gap(a, heard, window)) for a, b in quiet]
+        return SignalReport(intervals, subtract(heard, [(end - MAX_SECONDS, end) for _, end in heard]))
 
-    async def confirm(self, spell: Interval, moment: float) -> bool:
+    async def confirm(self, interval: Interval, moment: float) -> bool:
         return True
 
 
-def _spell(record: Record, start: float, end: float, quote: str) -> Interval:
+def _interval(record: Record, start: float, end: float, quote: str) -> Interval:
     kind, verb = ("screen_text", "Shown") if isinstance(record, ScreenText) else ("speech", "Heard")
     return Interval(start, end, text=f"{verb}: “{quote}”", citation=Citation(record.stream, start, end, kind, quote))
 

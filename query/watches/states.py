@@ -35,18 +35,18 @@ class States:
         own = [replace(one, end=min(one.end, window.until)) for one in stored if one.zone == condition.zone]
         own = [one for one in own if one.state != UNKNOWN]
         own = [one for one in own if one.end - one.start >= HOLD_SECONDS or one is own[-1]]
-        intervals = [one for one in self._earlier if one.end < window.since][-1:] + own
-        self._earlier = intervals
+        records = [one for one in self._earlier if one.end < window.since][-1:] + own
+        self._earlier = records
         known = union((one.start, one.end) for one in own)
-        spells = []
+        intervals = []
         for states in [[state] for state in condition.states] if self.each_fires else [condition.states]:
             held = bridged([(one.start, one.end) for one in own if one.state in states], UNSEEN_SECONDS)
             for start, end in subtract(held, [(one.start, one.end) for one in own if one.state not in states]):
-                before = next((one.state for one in reversed(intervals) if one.start < start), None)
+                before = next((one.state for one in reversed(records) if one.start < start), None)
                 first = next(one for one in own if one.state in states and one.end >= start)
                 state = first.state
                 has_changed = before not in (None, state)
-                spells.append(
+                intervals.append(
                     Interval(
                         start,
                         end,
@@ -60,7 +60,7 @@ class States:
                         zone=condition.zone,
                     )
                 )
-        return SignalReport(spells, known)
+        return SignalReport(intervals, known)
 
-    async def confirm(self, spell: Interval, moment: float) -> bool:
+    async def confirm(self, interval: Interval, moment: float) -> bool:
         return True

@@ -55,7 +55,7 @@ class Tracked:
         self._stream = stream
         self._resources = resources
         self._look = look
-        self._sieve = SightingFilter(condition.subjects, resources.store, look)
+        self._sighting_filter = SightingFilter(condition.subjects, resources.store, look)
         self._everything: list[Sighting] = []
 
     async def _scene(self, window: Window) -> TrackedWindow:
@@ -63,15 +63,15 @@ class Tracked:
         # Coverage is read first: all that it vouches for is stored by then.
         stretches = await watched(store, window, "sight")
         everything = self._everything = [one for one in await store.read(Sighting, window) if one.path]
-        sifted = await self._sieve.sift(everything, window)
+        sifted = await self._sighting_filter.sift(everything, window)
         by_subject = []
         for subject, own in zip(self._condition.subjects, sifted, strict=True):
             polygon = zones[subject.zone] if subject.zone else None
             by_subject.append(await asyncio.to_thread(find_stays, own, subject, polygon, everything, stretches))
         return TrackedWindow(window, everything, by_subject, stretches)
 
-    def _spell(self, scene: TrackedWindow, stay: Stay, start: float, end: float) -> Interval:
-        sighting, name = stay.last, self._sieve.name_of(stay.last)
+    def _interval(self, scene: TrackedWindow, stay: Stay, start: float, end: float) -> Interval:
+        sighting, name = stay.last, self._sighting_filter.name_of(stay.last)
         subject = stay.subject if stay.subject.noun else stay.subject.model_copy(update={"noun": sighting.label})
         subject = subject.model_copy(update={"labels": [sighting.label]})
         # It is not over while its track may yet go on.

@@ -60,8 +60,8 @@ async def test_outages_leave_no_thread_file_or_task_behind(tmp_path, monkeypatch
                 camera.hang_up()
 
                 async def is_back(plays=plays, since=since):
-                    shelf = [path for path in tmp_path.glob("clips/door/*.ts") if "-" not in path.name]
-                    return camera.plays > plays and any(int(path.stem) > 1000 * (since - 1) for path in shelf)
+                    segment_index = [path for path in tmp_path.glob("clips/door/*.ts") if "-" not in path.name]
+                    return camera.plays > plays and any(int(path.stem) > 1000 * (since - 1) for path in segment_index)
 
                 await eventually(is_back)
                 if outage == WARM_UP - 1:

@@ -39,10 +39,10 @@ async def stock(data, hour_ago):
     async with Store(data, load_settings()) as store:
         speech = said(hour_ago, "the key is under the mat", "shed", pace=6)
         await store.put([watched(hour_ago, hour_ago + 200, stream="shed", live=True), speech])
-    (shelf := data / "clips" / "shed").mkdir(parents=True)
+    (segment_index := data / "clips" / "shed").mkdir(parents=True)
     for start in range(hour_ago, hour_ago + 200, 10):
-        (shelf / f"{start}000-{start + 10}000.ts").write_bytes(bytes(MB))
-    return sorted(shelf.iterdir())
+        (segment_index / f"{start}000-{start + 10}000.ts").write_bytes(bytes(MB))
+    return sorted(segment_index.iterdir())
 
 
 def fill(path, leaving):

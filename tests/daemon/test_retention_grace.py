@@ -30,13 +30,13 @@ class Daemon:
         self.now = now
 
     async def chores(self):
-        await self.upkeep.age_video()
-        await self.upkeep.hold_bounds()
+        await self.maintenance.age_video()
+        await self.maintenance.hold_bounds()
 
     async def run_for(self, seconds):
         for _ in range(round(seconds / JUMP_SECONDS)):
             self.now += JUMP_SECONDS
-            await self.upkeep.age_video()
+            await self.maintenance.age_video()
         await self.chores()
 
     async def jump(self, seconds):
@@ -60,7 +60,7 @@ class Daemon:
 async def running(data, now, **door):
     daemon, settings = Daemon(now), load_settings(data=data, streams={"door": door})
     async with open_service(settings, ScriptedWorkers(), lambda: daemon.now) as daemon.service:
-        daemon.upkeep, app = Maintenance(daemon.service), httpx.ASGITransport(build_app(daemon.service, "key"))
+        daemon.maintenance, app = Maintenance(daemon.service), httpx.ASGITransport(build_app(daemon.service, "key"))
         async with httpx.AsyncClient(transport=app, base_url="http://127.0.0.1") as daemon.http:
             await daemon.chores()
             yield daemon
@@ -71,9 +71,9 @@ async def data(tmp_path):
     """Until NOW: twenty days of memory, and a segment for each of the last 24 hours."""
     async with Store(tmp_path, load_settings()) as store:
         await store.put(record for ago in range(1, 21) for record in day_of(ago))
-    (shelf := tmp_path / "clips" / "door").mkdir(parents=True)
+    (segment_index := tmp_path / "clips" / "door").mkdir(parents=True)
     for start in range(int(NOW - DAY), int(NOW), HOUR):
-        (shelf / f"{start}000-{start + HOUR - 1}000.ts").write_bytes(bytes(188))
+        (segment_index / f"{start}000-{start + HOUR - 1}000.ts").write_bytes(bytes(188))
     return tmp_path
 
 

@@ -83,8 +83,8 @@ async def test_a_users_words_are_not_read_on_the_event_loop(tmp_path, film):
 async def test_of_a_hundred_questions_those_admitted_finish_and_the_rest_are_told_when(tmp_path, film, monkeypatch):
     release, running = asyncio.Event(), []
 
-    async def recall(inquiry):
-        running.append(inquiry)
+    async def recall(context):
+        running.append(context)
         await release.wait()
         return Result("Finished.", known=False)
 

@@ -64,18 +64,18 @@ class Road:
             self.now += 0.5
             image = self.stage.frame(self.now - EPOCH).image
             self.times[image.tobytes()] = self.now - EPOCH
-            self.intake.put(Frame(self.now, image))
+            self.runner.put(Frame(self.now, image))
             if voice is not None:
                 tone = np.sin(np.arange(SAMPLE_RATE // 2, dtype=np.float32) / 9) * 0.3 * voice
-                self.intake.put(Sound(self.now - 0.5, tone))
+                self.runner.put(Sound(self.now - 0.5, tone))
             self.now += 1e-4
             await (asyncio.sleep(0) if self.held else self.catch_up())
 
     async def catch_up(self):
         self.held.clear()
         async with asyncio.timeout(60):
-            while any(self.intake.lags().get(stage) for stage in ("sight", "hearing")) or any(
-                one.stage == "key_frames" for one in self.intake.waiting(True)
+            while any(self.runner.lags().get(stage) for stage in ("sight", "hearing")) or any(
+                one.stage == "key_frames" for one in self.runner.waiting(True)
             ):
                 await asyncio.sleep(0.001)
 
@@ -93,17 +93,17 @@ async def road(data, *stages):
     async with open_service(settings, rig, lambda: rig.now) as rig.service:
         service = rig.service
         load = LoadShedder(service.metrics, service.clock)
-        rig.intake = intake = StreamRunner(
+        rig.runner = runner = StreamRunner(
             "road", service.resources, load, service.metrics, service.clock, ignore, ignore
         )
         service.live["road"] = SimpleNamespace(
             state="live",
-            now=lambda: intake.now(True),
-            lags=intake.lags,
-            waiting=lambda: intake.waiting(True),
-            catch_up=lambda sense: intake.catch_up(sense, True),
+            now=lambda: runner.now(True),
+            lags=runner.lags,
+            waiting=lambda: runner.waiting(True),
+            catch_up=lambda sense: runner.catch_up(sense, True),
         )
-        running = asyncio.create_task(intake.run(stopping.wait(), stopping))
+        running = asyncio.create_task(runner.run(stopping.wait(), stopping))
         try:
             yield rig
         finally:
@@ -213,7 +213,7 @@ async def test_key_frames_that_wait_withhold_what_rests_on_them_and_nothing_that
         rig.stage.setting = lambda time: np.random.default_rng(0).integers(0, 255, (144, 256, 3), np.uint8)
         for _ in range(20):
             await rig.play(1)
-            while rig.intake.lags()["sight"]:
+            while rig.runner.lags()["sight"]:
                 await asyncio.sleep(0.001)
         tracked = await rig.ask(DOG)
         assert (tracked.value, tracked.gaps) == (False, [])
@@ -226,11 +226,11 @@ async def test_key_frames_that_wait_withhold_what_rests_on_them_and_nothing_that
 
 async def test_frames_that_are_recorded_and_not_yet_decoded_wait_too(tmp_path, monkeypatch):
     async with road(tmp_path, "sightings") as rig:
-        rig.intake.expect(frozenset({"sight"}), EPOCH)
+        rig.runner.expect(frozenset({"sight"}), EPOCH)
         await rig.play(5)
-        monkeypatch.setattr(type(rig.service.resources.footage.shelf("road")), "end", EPOCH + 13)
+        monkeypatch.setattr(type(rig.service.resources.footage.segment_index("road")), "end", EPOCH + 13)
         rig.now = EPOCH + 13
-        rig.intake.put(Frame(EPOCH + 5.5, rig.stage.frame(5).image))
+        rig.runner.put(Frame(EPOCH + 5.5, rig.stage.frame(5).image))
         [(sense, seconds)] = waits(await rig.ask(CAR))
         assert sense == "sight" and 7 <= seconds <= 8
 

@@ -73,7 +73,7 @@ class Process(ExitStack):
 def machine(monkeypatch, tmp_path):
     monkeypatch.setattr(pool, "WorkerProcess", machine := Machine())
     monkeypatch.setenv("FRAMELORE_MODELS__CACHE", str(tmp_path))
-    with pool.LocalWorkers(ModelSettings(), patience=Timeouts(retry_load_seconds=0)) as machine.pool:
+    with pool.LocalWorkers(ModelSettings(), timeouts=Timeouts(retry_load_seconds=0)) as machine.pool:
         yield machine
 
 
@@ -179,6 +179,6 @@ async def test_question_models_wait_while_a_stream_lags_but_not_for_good(tmp_pat
 async def test_a_stream_that_is_added_gets_its_models(tmp_path, machine):
     async with starting(tmp_path, machine, streams={"door": camera("sightings")}) as (service, warm_up):
         await warm_up.check()
-        await service.roster.add("radio", camera("speech"))
+        await service.registry.add("radio", camera("speech"))
         await warm_up.check()
         assert {"speech", "reasoner"} < set(machine.loads)

@@ -154,7 +154,7 @@ class Studio:
         end = extents[STREAM].end if at is None else START + at
         yes_no = text.split()[0].lower() in ("is", "was", "did", "do", "does", "were")
         self.steps.clear()
-        self.inquiry = QueryContext(
+        self.context = QueryContext(
             resources=Resources(Settings(), self.store, self.footage, models, self.served),
             question=Question(question=text, options=options),
             plan=Plan(text=text, want="presence" if yes_no else want, yes_no=yes_no, **plan),
@@ -164,11 +164,11 @@ class Studio:
             zone=ZoneInfo("UTC"),
             on_step=self.steps.append,
         )
-        return await method(self.inquiry)
+        return await method(self.context)
 
     @property
     def pictures_looked_at(self):
-        return len({picture for picture, _ in self.inquiry.looks})
+        return len({picture for picture, _ in self.context.looks})
 
 
 @asynccontextmanager
@@ -177,5 +177,5 @@ async def open_studio(folder, real_workers):
         yield Studio(store, folder, real_workers)
 
 
-def offsets(finding):
-    return [round(citation.start - START, 1) for citation in finding.citations]
+def offsets(result):
+    return [round(citation.start - START, 1) for citation in result.citations]

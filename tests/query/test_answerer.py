@@ -131,7 +131,7 @@ def methods(monkeypatch):
     def script(**outcomes):
         for name, outcome in outcomes.items():
 
-            async def method(inquiry, name=name, outcome=outcome):
+            async def method(context, name=name, outcome=outcome):
                 ran.append(name)
                 if isinstance(outcome, Exception):
                     raise outcome
@@ -143,7 +143,7 @@ def methods(monkeypatch):
     return script
 
 
-def finding(text, confidence, start=1):
+def result(text, confidence, start=1):
     return Result(text, confidence=confidence, citations=(Citation("cam", START + start, START + 50, "frame", ""),))
 
 
@@ -154,7 +154,7 @@ async def ask(tmp_path, real_workers):
 
 
 async def test_auto_climbs_while_confidence_is_low(ask, methods):
-    methods(recall=finding("Perhaps oak.", 0.4), explore=finding("Oak.", 0.8))
+    methods(recall=result("Perhaps oak.", 0.4), explore=result("Oak.", 0.8))
     answer = await ask("What is the fence made of?", explain=True, at=30)
     assert (answer.answer, answer.method, [step.method for step in answer.steps]) == (
         "Oak.",
@@ -166,12 +166,12 @@ async def test_auto_climbs_while_confidence_is_low(ask, methods):
 
 
 async def test_a_definite_unknown_ends_the_climb(ask, methods):
-    ran = methods(recall=Result("No price was given.", known=False, confidence=0.8), explore=finding("Ten.", 0.9))
+    ran = methods(recall=Result("No price was given.", known=False, confidence=0.8), explore=result("Ten.", 0.9))
     assert ((await ask("What did the fence cost?")).status, ran) == ("unknown", ["recall"])
 
 
 async def test_a_claim_with_no_evidence_before_at_is_unknown(ask, methods):
-    methods(recall=finding("Oak.", 0.9, start=40))
+    methods(recall=result("Oak.", 0.9, start=40))
     assert (await ask("What is the fence made of?", at=30, method="recall")).status == "unknown"
 
 
@@ -179,17 +179,17 @@ async def test_a_deadline_gives_the_best_answer_so_far(ask, methods, monkeypatch
     limit = asyncio.timeout(None)
     monkeypatch.setattr(asyncio, "timeout", lambda delay, real=asyncio.timeout: limit if delay == 1234 else real(delay))
 
-    async def slow(inquiry):
+    async def slow(context):
         limit.reschedule(0)
         await asyncio.Future()
 
-    methods(recall=finding("Perhaps oak.", 0.4))
+    methods(recall=result("Perhaps oak.", 0.4))
     monkeypatch.setitem(auto.METHODS, "explore", slow)
     assert (await ask("What is the fence made of?", deadline=1234)).answer == "Perhaps oak."
 
 
 async def test_a_long_answer_is_cut_to_fifty_words(ask, methods):
-    methods(recall=finding("word " * 80, 0.9))
+    methods(recall=result("word " * 80, 0.9))
     assert len((await ask("What is the fence made of?")).answer.split()) == 50
 
 

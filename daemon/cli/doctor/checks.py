@@ -30,8 +30,8 @@ async def examine(settings: Settings, url: str | None) -> AsyncIterator[Finding]
     settings = settings.model_copy(update={"streams": dict(settings.streams)})
     streams = [name for name in settings.streams if settings.stream(name).url]
     try:
-        roster = await asyncio.to_thread(StreamRegistry, settings, Metrics(), time.time)
-        streams = [name for name in roster.names() if not roster.is_paused(name)]
+        registry = await asyncio.to_thread(StreamRegistry, settings, Metrics(), time.time)
+        streams = [name for name in registry.names() if not registry.is_paused(name)]
     except FrameloreError as error:
         yield Finding("streams", "failed", str(error))
     async for finding in _sources(settings, streams, url):

@@ -44,7 +44,10 @@ def forget_routes(service: Service) -> APIRouter:
     @router.get("/pins")
     async def pins(paging: Paged) -> Page[Pin]:
         """The video that outlasts the clip buffer."""
-        held = {stream: await asyncio.to_thread(shelf.held_pins) for stream, shelf in footage.shelves().items()}
+        held = {
+            stream: await asyncio.to_thread(segment_index.held_pins)
+            for stream, segment_index in footage.segment_indexes().items()
+        }
         rows = [
             _pin(stream, by, *span)
             for stream in sorted(held)
@@ -56,42 +59,42 @@ def forget_routes(service: Service) -> APIRouter:
     @router.post("/pins", status_code=201)
     async def pin(body: PinRequest) -> Pin:
         """Keep the video that is held of that time."""
-        shelf = shelf_of(body.stream)
+        segment_index = segment_index_of(body.stream)
         since, until = span_of(body.since, body.until)
-        if not (held := shelf.overlapping(IntervalSet([(since, until)]))):
+        if not (held := segment_index.overlapping(IntervalSet([(since, until)]))):
             raise InputError(f"No video of {body.stream} is held for that time.")
         span = max(since, held[0].start), min(until, held[-1].end)
-        size = sum(segment.size for segment in shelf.overlapping(shelf.pins.users | [span]))
+        size = sum(segment.size for segment in segment_index.overlapping(segment_index.pins.users | [span]))
         if size > (most := PINNED_SHARE * service.resources.settings.stream(body.stream).clips.max_bytes):
             raise InputError(
                 f"Pins would hold {size / 1e6:.1f} MB of {body.stream}, and may hold {most / 1e6:.1f} MB. "
                 "Remove a pin, or raise clips.max_bytes."
             )
-        await _repin(shelf, lambda pins: replace(pins, users=pins.users | [span]))
+        await _repin(segment_index, lambda pins: replace(pins, users=pins.users | [span]))
         return _pin(body.stream, "user", *span)
 
     @router.delete("/pins", status_code=204)
     async def unpin(stream: str, since: str, until: str) -> None:
         """The video of that time expires like any other, whoever pinned it."""
         span = span_of(to_moment("since", since), to_moment("until", until))
-        await _repin(shelf_of(stream), lambda pins: pins - IntervalSet([span]))
+        await _repin(segment_index_of(stream), lambda pins: pins - IntervalSet([span]))
 
     def span_of(since: Moment | None, until: Moment | None) -> TimeRange:
         if not (isinstance(since, datetime) and isinstance(until, datetime)):
             raise InputError("Give since and until as dates and times, such as 2026-03-01T08:00:00Z.")
         return asked_span(service, since, until, [])
 
-    def shelf_of(stream: str) -> SegmentIndex:
-        if shelf := footage.shelves().get(stream):
-            return shelf
+    def segment_index_of(stream: str) -> SegmentIndex:
+        if segment_index := footage.segment_indexes().get(stream):
+            return segment_index
         raise NotFound(f"No live stream named {stream[:80]!r} has video. A replayed file needs no pin.")
 
     return router
 
 
-async def _repin(shelf: SegmentIndex, change: Callable[[Pins], Pins]) -> None:
+async def _repin(segment_index: SegmentIndex, change: Callable[[Pins], Pins]) -> None:
     try:
-        await asyncio.to_thread(shelf.repin, change)
+        await asyncio.to_thread(segment_index.repin, change)
     except OSError as error:
         raise FrameloreError(f"The pins can't be written, so this holds only for now: {error.strerror}.") from None
 

@@ -60,21 +60,21 @@ class StreamRow(BaseModel):
 
 def stream_routes(service: Service) -> APIRouter:
     router = APIRouter(prefix="/api/streams")
-    roster, store = service.roster, service.resources.store
+    registry, store = service.registry, service.resources.store
 
     def row(name: str, extent: Extent | None) -> StreamRow:
         running, settings = service.live.get(name), service.resources.settings.stream(name)
         return StreamRow(
             name=name,
-            state="paused" if roster.is_paused(name) else running.state if running else "ended",
+            state="paused" if registry.is_paused(name) else running.state if running else "ended",
             error=running.error if running else None,
             shedding=running.shedding() if running else [],
-            live=bool(running or roster.is_added(name) or (extent and extent.live)),
+            live=bool(running or registry.is_added(name) or (extent and extent.live)),
             dated=bool(extent and extent.dated),
-            added=roster.is_added(name),
+            added=registry.is_added(name),
             zones=settings.zones,
             masks=settings.masks,
-            fixed=sorted(roster.defined_keys(name)),
+            fixed=sorted(registry.defined_keys(name)),
             start=datetime.fromtimestamp(extent.start, UTC) if extent else None,
             end=datetime.fromtimestamp(extent.end, UTC) if extent else None,
             kept=name in service.grace.kept,
@@ -84,29 +84,31 @@ def stream_routes(service: Service) -> APIRouter:
     @router.get("")
     async def streams(paging: Paged) -> Page[StreamRow]:
         extents = await store.extents()
-        return paging.of([row(name, extents.get(name)) for name in sorted({*extents, *roster.names()})])
+        return paging.of([row(name, extents.get(name)) for name in sorted({*extents, *registry.names()})])
 
     @router.post("", status_code=201)
     async def add(body: NewStream) -> StreamRow:
-        await roster.add(body.name, body.model_dump(exclude={"name"}))
+        await registry.add(body.name, body.model_dump(exclude={"name"}))
         return row(body.name, (await store.extents()).get(body.name))
 
     @router.patch("/{name}")
     async def change(name: str, body: StreamChange) -> StreamRow:
         extent = (await store.extents()).get(name)
         if body.model_extra:
-            await roster.change(name, body.model_extra, stored=extent is not None)
+            await registry.change(name, body.model_extra, stored=extent is not None)
         if body.kept is not None:
-            if not (extent or name in {*roster.names(), *service.resources.footage.shelves(), *service.grace.kept}):
+            if not (
+                extent or name in {*registry.names(), *service.resources.footage.segment_indexes(), *service.grace.kept}
+            ):
                 raise NotFound(f"There is no stream named {name[:80]!r}.")
             await service.grace.keep(name, body.kept)
         if body.paused is not None or not (body.model_extra or body.kept is not None):
-            await roster.pause(name, roster.is_paused(name) if body.paused is None else body.paused)
+            await registry.pause(name, registry.is_paused(name) if body.paused is None else body.paused)
         return row(name, extent)
 
     @router.delete("/{name}", status_code=204)
     async def remove(name: str) -> None:
         """Its memory stays."""
-        await roster.remove(name)
+        await registry.remove(name)
 
     return router

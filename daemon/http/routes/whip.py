@@ -150,9 +150,9 @@ async def _publish(service: "Service", name: str, offer: str) -> tuple[WhipSessi
         if earlier:
             earlier.peer.inbox.close(VANISHED)
         if name not in service.live:
-            await service.roster.add(name, {"url": "whip://"})
+            await service.registry.add(name, {"url": "whip://"})
         elif earlier:
-            await service.roster.wake(name)
+            await service.registry.wake(name)
     except BaseException:
         peer.inbox.close(VANISHED)
         raise

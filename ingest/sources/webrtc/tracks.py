@@ -82,7 +82,7 @@ class _Converter:
         self.codec = codec
         self._decoder = cast(av.VideoCodecContext, av.CodecContext.create(codec, "r"))
         self._decoder.thread_count = 1
-        self._viewfinder = FrameTransform(1, max_side)
+        self._transform = FrameTransform(1, max_side)
         self._picture: av.VideoFrame | None = None
         self._encoder: PictureEncoder | None = None
         self._size = (0, 0)
@@ -102,7 +102,7 @@ class _Converter:
         if not self._encoder or self._size != (picture.width, picture.height) or time < self._until:
             self._encoder = PictureEncoder(av.open(os.devnull, "w", format="null"))
         self._size, self._until = (picture.width, picture.height), time
-        return self._encoder.encode(time, self._viewfinder.show(picture))
+        return self._encoder.encode(time, self._transform.show(picture))
 
 
 def packet_of(frame: EncodedFrame) -> av.Packet:

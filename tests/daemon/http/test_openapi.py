@@ -45,7 +45,7 @@ class NoModels:
 
 @asynccontextmanager
 async def without_streams(data):
-    """The routes on loopback. The roster is never started, so a stream that is added is stored, and not dialled."""
+    """The routes on loopback. The registry is never started, so a stream that is added is stored, and not dialled."""
     models = workers()
     models.otherwise = NoModels()
     async with open_service(load_settings(data=data, **TOKENS), models) as service:

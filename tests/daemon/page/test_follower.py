@@ -24,7 +24,7 @@ def test_the_last_picture_stands_while_the_next_segment_cannot_be_read(tmp_path)
 @pytest.mark.parametrize("first_frame", [1000.0002, 1000.0008])
 def test_the_first_frame_is_found_whichever_way_its_segments_start_was_rounded(tmp_path, first_frame):
     footage = Footage(tmp_path, lambda _: StreamSettings())
-    shelf = footage.shelf("tv")
-    shelf.put(segment := replace(shelf.begin(first_frame), end=first_frame + 3, has_picture=True))
+    segment_index = footage.segment_index("tv")
+    segment_index.put(segment := replace(segment_index.begin(first_frame), end=first_frame + 3, has_picture=True))
 
     assert live_place(footage, "tv", first_frame + BEHIND_SIGHT_SECONDS) == (segment, pytest.approx(first_frame))

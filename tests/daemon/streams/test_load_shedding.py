@@ -142,9 +142,9 @@ class Yard:
     async def play(self, seconds, fps, in_step=True):
         for _ in range(round(seconds * fps)):
             self.clock.now += 1 / fps
-            self.intake.put(Frame(self.clock.now, self.stage.frame(self.clock.now - EPOCH).image))
+            self.runner.put(Frame(self.clock.now, self.stage.frame(self.clock.now - EPOCH).image))
             self.clock.now += 1e-4
-            while in_step and self.intake.lags()["sight"]:
+            while in_step and self.runner.lags()["sight"]:
                 await asyncio.sleep(0.001)
             self.load.review()
 
@@ -171,8 +171,8 @@ async def watched(data, **settings):
         async with open_service(load_settings(data=data, defaults=settings), yard, yard.clock) as service:
             yard.store, stopping = service.resources.store, asyncio.Event()
             patch.setattr(service.resources.footage, "frames", yard.frames)
-            yard.intake = StreamRunner("yard", service.resources, yard.load, yard.metrics, yard.clock, ignore, ignore)
-            running = asyncio.create_task(yard.intake.run(stopping.wait(), stopping))
+            yard.runner = StreamRunner("yard", service.resources, yard.load, yard.metrics, yard.clock, ignore, ignore)
+            running = asyncio.create_task(yard.runner.run(stopping.wait(), stopping))
             reviewing = asyncio.create_task(yard.load.run())
             try:
                 yield yard
@@ -190,7 +190,7 @@ async def test_while_another_stream_lags_a_visit_is_tracked_and_the_rest_is_caug
         await yard.play(16, fps=3)
         [visit] = await yard.read(Sighting)
         assert [await yard.read(kind) for kind in (KeyFrame, Caption, Episode)] == [[], [], []]
-        assert yard.intake.lags()["key_frames"] > 15
+        assert yard.runner.lags()["key_frames"] > 15
         assert {call.priority for call in yard.stage.models.workers.calls} == {Priority.TRACKING_LOW}
 
         yard.neighbour.close()
@@ -224,7 +224,7 @@ async def test_a_short_absence_of_the_workers_is_caught_up_and_a_long_one_is_a_g
         for absence in (20, 100):
             yard.present.clear()
             await yard.play(absence, fps=2, in_step=False)
-            await until(lambda: asyncio.sleep(0, yard.intake.lags()["sight"] > 10))
+            await until(lambda: asyncio.sleep(0, yard.runner.lags()["sight"] > 10))
             yard.present.set()
             await yard.play(6, fps=1)
             assert {gap.gap for gap in await gaps(yard.store, Window())} == ({"shed"} if absence > 60 else set())

@@ -144,9 +144,9 @@ async def test_what_can_not_be_done_is_refused_with_its_cause(tmp_path):
 async def test_a_removed_stream_keeps_its_masks_and_loses_its_address(tmp_path):
     settings = load_settings(data=tmp_path, streams={"door": {"fps": 2}})
     async with open_service(settings, ScriptedWorkers()) as service:
-        await service.roster.add("door", {"url": NOWHERE, "masks": [SQUARE], "max_side": 200})
-        await service.roster.change("door", {"max_side": None})
-        await service.roster.remove("door")
+        await service.registry.add("door", {"url": NOWHERE, "masks": [SQUARE], "max_side": 200})
+        await service.registry.change("door", {"max_side": None})
+        await service.registry.remove("door")
     async with open_service(settings, ScriptedWorkers()) as service:
         door = service.resources.settings.stream("door")
     assert (door.url, len(door.masks), door.fps, door.max_side) == (None, 1, 2, 960)

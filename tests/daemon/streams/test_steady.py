@@ -32,11 +32,11 @@ class Yard:
 
     def __init__(self, service, frame, events):
         self.service, self._frame, self._events = service, frame, events
-        self._announcer = EventPublisher("yard", service.resources, service.events, service.metrics, EPOCH)
+        self._publisher = EventPublisher("yard", service.resources, service.events, service.metrics, EPOCH)
         self._start()
 
     def _start(self):
-        self.pipeline = Pipeline("yard", self.service.resources, live=True, on_stored=self._announcer.observed)
+        self.pipeline = Pipeline("yard", self.service.resources, live=True, on_stored=self._publisher.observed)
         self.sight = self.pipeline.perception.channels["sight"]
 
     async def play(self, since, until, fps=2.5):

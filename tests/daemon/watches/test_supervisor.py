@@ -111,12 +111,12 @@ async def alerts_once_checked(http, checked):
 
 @pytest.fixture
 def checked(monkeypatch):
-    """Not empty once a sentry has checked and told all of a stream that ended."""
+    """Not empty once a watch task has checked and told all of a stream that ended."""
     done, run = [], tasks.WatchTask._run
 
-    async def noted(sentry):
-        await run(sentry)
-        done.append(sentry)
+    async def noted(watch_task):
+        await run(watch_task)
+        done.append(watch_task)
 
     monkeypatch.setattr(tasks.WatchTask, "_run", noted)
     return done
@@ -128,7 +128,7 @@ async def test_what_is_recorded_while_the_daemon_starts_fires_and_only_once(tmp_
     @asynccontextmanager
     async def slow(*arguments, **options):
         nonlocal ahead
-        await until(lambda: options["footage"].shelf("news").end)
+        await until(lambda: options["footage"].segment_index("news").end)
         ahead += 5
         async with open_service(*arguments, **options) as service:
             yield service

@@ -115,7 +115,7 @@ async def test_the_open_segment_is_readable_and_survives_a_crash(tmp_path, usual
 @pytest.mark.parametrize("closed", [False, True])
 async def test_a_torn_last_segment_gives_clips_that_play_as_far_as_it_is_whole(tmp_path, usual, closed):
     camera = Camera(tmp_path)
-    last = max(camera.send(usual).shelf("door").folder.iterdir())
+    last = max(camera.send(usual).segment_index("door").folder.iterdir())
     with av.open(last) as container:
         sound = [packet.pos for packet in container.demux(audio=0) if packet.size > 400][-1]
     whole = last.read_bytes()
@@ -219,9 +219,9 @@ async def test_the_buffer_is_bounded_by_bytes_while_it_records(tmp_path, usual):
 async def test_the_buffer_is_bounded_by_age(tmp_path, usual):
     camera = Camera(tmp_path)
     held = camera.send(usual)
-    held.shelf("door").expire((START + 10,) * 2)
+    held.segment_index("door").expire((START + 10,) * 2)
     assert not held.holds("door", START, START + 7) and held.holds("door", START + 10, START + 11)
-    held.shelf("door").expire((START + 30,) * 2)
+    held.segment_index("door").expire((START + 30,) * 2)
     assert held.size() == 0 and not list(camera.folder.glob("door/*"))
 
 

@@ -24,9 +24,9 @@ def reopened(folder):
     return Footage(folder, lambda _: StreamSettings())
 
 
-def held(shelf):
-    numbers = sorted(int(path.name.partition("-")[0]) // 10_000 for path in shelf.folder.glob("*.ts"))
-    assert shelf.size == 100 * len(numbers)
+def held(segment_index):
+    numbers = sorted(int(path.name.partition("-")[0]) // 10_000 for path in segment_index.folder.glob("*.ts"))
+    assert segment_index.size == 100 * len(numbers)
     return numbers
 
 
@@ -35,40 +35,42 @@ def limits_on(day):
 
 
 def test_idle_video_goes_first_and_pinned_video_last(tmp_path):
-    shelf = stocked(tmp_path, "door").shelf("door")
-    shelf.repin(lambda _: Pins(alerts=IntervalSet([(12, 15)]), users=IntervalSet([(1, 2)])))
-    shelf.mark_idle(IntervalSet([(0, 20), (55, 80)]))
+    segment_index = stocked(tmp_path, "door").segment_index("door")
+    segment_index.repin(lambda _: Pins(alerts=IntervalSet([(12, 15)]), users=IntervalSet([(1, 2)])))
+    segment_index.mark_idle(IntervalSet([(0, 20), (55, 80)]))
 
-    shelf.trim(800)
-    assert held(shelf) == [0, 1, 2, 3, 4, 5, 8, 9]
-    shelf.trim(400)
-    assert held(shelf) == [0, 1, 8, 9]
+    segment_index.trim(800)
+    assert held(segment_index) == [0, 1, 2, 3, 4, 5, 8, 9]
+    segment_index.trim(400)
+    assert held(segment_index) == [0, 1, 8, 9]
     # Pins may hold only half of the bytes.
-    shelf.trim(300)
-    assert held(shelf) == [0, 8, 9]
+    segment_index.trim(300)
+    assert held(segment_index) == [0, 8, 9]
 
 
 def test_pins_outlast_the_hours_and_a_restart_until_they_are_taken_off(tmp_path):
-    stocked(tmp_path, "door").shelf("door").repin(lambda _: Pins(IntervalSet([(45, 55)]), IntervalSet([(70, 80)])))
-    shelf = reopened(tmp_path).shelf("door")
+    stocked(tmp_path, "door").segment_index("door").repin(
+        lambda _: Pins(IntervalSet([(45, 55)]), IntervalSet([(70, 80)]))
+    )
+    segment_index = reopened(tmp_path).segment_index("door")
 
-    shelf.expire(limits_on(day=2))
-    assert held(shelf) == [4, 5, 7]
-    shelf.expire(limits_on(day=31))
-    shelf.drop_spent_pins(31 * DAY_SECONDS)
-    assert held(shelf) == [7] and shelf.pins == Pins(users=IntervalSet([(70, 80)]))
-    shelf.repin(lambda pins: replace(pins, users=IntervalSet()))
-    shelf.expire(limits_on(day=31))
-    assert not list(shelf.folder.iterdir())
+    segment_index.expire(limits_on(day=2))
+    assert held(segment_index) == [4, 5, 7]
+    segment_index.expire(limits_on(day=31))
+    segment_index.drop_spent_pins(31 * DAY_SECONDS)
+    assert held(segment_index) == [7] and segment_index.pins == Pins(users=IntervalSet([(70, 80)]))
+    segment_index.repin(lambda pins: replace(pins, users=IntervalSet()))
+    segment_index.expire(limits_on(day=31))
+    assert not list(segment_index.folder.iterdir())
 
 
 def test_what_a_user_pinned_outlasts_a_lowered_bound_and_leaves_room_to_record(tmp_path):
-    shelf = stocked(tmp_path, "door").shelf("door")
-    picked = shelf.oldest(EvictionRank.ACTIVE)
-    shelf.repin(lambda _: Pins(users=IntervalSet([(0, 60)])))
-    shelf.give_up(picked)
-    shelf.trim(200)
-    assert held(shelf) == [0, 1, 2, 3, 4, 5, 9]
+    segment_index = stocked(tmp_path, "door").segment_index("door")
+    picked = segment_index.oldest(EvictionRank.ACTIVE)
+    segment_index.repin(lambda _: Pins(users=IntervalSet([(0, 60)])))
+    segment_index.give_up(picked)
+    segment_index.trim(200)
+    assert held(segment_index) == [0, 1, 2, 3, 4, 5, 9]
 
 
 def test_where_the_pins_are_damaged_all_that_was_held_is_pinned(tmp_path):
@@ -76,29 +78,31 @@ def test_where_the_pins_are_damaged_all_that_was_held_is_pinned(tmp_path):
     (tmp_path / "door" / "pins.json").write_text('{"alerts": [], "us')
     reopened(tmp_path)
     (tmp_path / "door" / "100000-110000.ts").write_bytes(bytes(100))
-    shelf = reopened(tmp_path).shelf("door")
-    shelf.expire(limits_on(day=400))
-    assert held(shelf) == list(range(10))
+    segment_index = reopened(tmp_path).segment_index("door")
+    segment_index.expire(limits_on(day=400))
+    assert held(segment_index) == list(range(10))
 
 
 def test_a_pin_reaches_only_as_far_as_its_video_is_there(tmp_path):
-    shelf = stocked(tmp_path, "door").shelf("door")
-    shelf.repin(lambda _: Pins(alerts=IntervalSet([(42, 45), (95, 120)]), users=IntervalSet([(5, 28), (61, 65)])))
-    shelf.expire((55, 55))
+    segment_index = stocked(tmp_path, "door").segment_index("door")
+    segment_index.repin(
+        lambda _: Pins(alerts=IntervalSet([(42, 45), (95, 120)]), users=IntervalSet([(5, 28), (61, 65)]))
+    )
+    segment_index.expire((55, 55))
     for name in ("10000-20000.ts", "60000-70000.ts"):
-        (shelf.folder / name).unlink()
+        (segment_index.folder / name).unlink()
     users = IntervalSet([(5, 10), (20, 28)])
-    assert shelf.held_pins() == Pins(IntervalSet([(95, 100)]), users)
-    shelf.drop_spent_pins(100)
-    assert reopened(tmp_path).shelf("door").pins == Pins(IntervalSet([(95, 120)]), users)
+    assert segment_index.held_pins() == Pins(IntervalSet([(95, 100)]), users)
+    segment_index.drop_spent_pins(100)
+    assert reopened(tmp_path).segment_index("door").pins == Pins(IntervalSet([(95, 120)]), users)
 
 
 def test_streams_shed_their_oldest_in_turn(tmp_path):
     footage = stocked(tmp_path, "door", "yard")
     assert footage.shed(350, EvictionRank.ACTIVE, before=100) == 400
-    assert held(footage.shelf("door")) == held(footage.shelf("yard")) == list(range(2, 10))
+    assert held(footage.segment_index("door")) == held(footage.segment_index("yard")) == list(range(2, 10))
     footage.shed(10_000, EvictionRank.ACTIVE, before=85)
-    assert held(footage.shelf("door")) == [8, 9]
+    assert held(footage.segment_index("door")) == [8, 9]
 
 
 SPANS = st.lists(st.tuples(st.integers(0, 30), st.integers(1, 8)).map(lambda pair: (pair[0], sum(pair))), max_size=5)

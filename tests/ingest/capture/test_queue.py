@@ -6,10 +6,10 @@ from tests.ingest.films import of_kind
 
 
 def through(items):
-    handover = CaptureQueue(lambda: None)
+    capture_queue = CaptureQueue(lambda: None)
     for item in items:
-        handover.put(item)
-    return list(iter(handover.take, None))
+        capture_queue.put(item)
+    return list(iter(capture_queue.take, None))
 
 
 def pictures(seconds, key_every):

@@ -107,9 +107,9 @@ def watch(monkeypatch):
 
 def every_frame(path):
     with av.open(path) as file:
-        decoder, viewfinder = Decoder(file.streams.video[0]), FrameTransform(1, WIDTH)
+        decoder, transform = Decoder(file.streams.video[0]), FrameTransform(1, WIDTH)
         packets = [packet if packet.size else None for packet in file.demux()]
-        return {round(time, 2): viewfinder.show(frame) for one in packets for time, frame in decoder.decode(one)}
+        return {round(time, 2): transform.show(frame) for one in packets for time, frame in decoder.decode(one)}
 
 
 def slots(start, end):

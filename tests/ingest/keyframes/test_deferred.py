@@ -23,16 +23,16 @@ async def put_off(stage, stretches, is_held=True):
         stage.keep(records)
 
     settings = StreamSettings()
-    keeper = DeferredStage(
+    key_frame_stage = DeferredStage(
         "yard", settings, stage.models, read_back, lambda _: asyncio.sleep(0, True), lambda: drops.append(1)
     )
-    stage.watcher = VideoAnalyser("yard", settings, stage.models, keeper=keeper)
+    stage.watcher = VideoAnalyser("yard", settings, stage.models, key_frame_stage=key_frame_stage)
     for since, until in stretches:
         await stage.play(since, until)
         stage.keep(await stage.watcher.finish())
-    assert stage.all(KeyFrame) == [] and keeper.settled == 0
-    keeper.close()
-    await keeper.run(observe)
+    assert stage.all(KeyFrame) == [] and key_frame_stage.settled == 0
+    key_frame_stage.close()
+    await key_frame_stage.run(observe)
     return len(drops)
 
 

@@ -33,7 +33,7 @@ def test_key_sentences_name_the_main_things_and_skip_chatter():
     summary = abstract(Excerpt(T0, T0 + 60, [said(text, 5 * i) for i, text in enumerate(sentences)]), speech_tokens=16)
     assert summary.text == sentences[2]
     assert summary.title.startswith("feather")
-    assert [beat.start for beat in summary.key_beats] == [T0 + 10]
+    assert [line.start for line in summary.key_lines] == [T0 + 10]
 
 
 @pytest.mark.parametrize(("language", "text"), [("de", "Die Brücke bleibt gesperrt."), ("zh", "大桥明天关闭。")])
@@ -45,7 +45,7 @@ def test_words_keep_their_language(language, text):
 
 def test_a_sentence_runs_on_across_utterances():
     stretch = Excerpt(T0, T0 + 9, [said("Dr. Lee mended the", 0), said("old pump. It works.", 1.6)])
-    assert [beat.text for beat in stretch.beats] == ["Dr. Lee mended the old pump.", "It works."]
+    assert [line.text for line in stretch.lines] == ["Dr. Lee mended the old pump.", "It works."]
 
 
 def test_a_prompt_fits_a_small_context():

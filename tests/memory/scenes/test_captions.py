@@ -149,7 +149,7 @@ def person(start, end):
     )
 
 
-def chronicle(store, models, served=None, stages=("captions",)):
+def memory_builder(store, models, served=None, stages=("captions",)):
     settings = Settings(defaults={"stages": stages}, memory={"graph": False})
     return MemoryBuilder("door", settings, store, models, served or ScriptedServed(), Clips())
 
@@ -161,7 +161,7 @@ async def test_a_served_caption_sees_the_previous_scene_and_the_known_names(stor
     pictures = (record_id(Picture, "door", 0),)
     common = {"stream": "door", "start": 2, "end": 3, "known_at": 3, "tracked": False, "pictures": pictures}
     await store.put([Entity(id="entity.kite", **common, name="kite_a", label="kite", type="object")])
-    memory = chronicle(store, scripted_models(describe=describe), served)
+    memory = memory_builder(store, scripted_models(describe=describe), served)
     await memory.observe([person(5, 14)])
     await memory.advance(30)
     _, named, stand_in = await store.read(Caption, Window())
@@ -173,7 +173,7 @@ async def test_a_served_caption_sees_the_previous_scene_and_the_known_names(stor
 
 async def test_the_chronicle_adds_sentence_vectors_once_for_each_text(store):
     models = scripted_models()
-    memory, bare = chronicle(store, models), {"vector": None}
+    memory, bare = memory_builder(store, models), {"vector": None}
     for _ in range(2):
         await memory.observe([Utterance(**vars(said(0, "hello")) | bare)])
     await memory.observe([Utterance(**vars(said(5, "so far")) | bare | {"final": False})])
@@ -198,7 +198,7 @@ async def test_failing_models_cost_the_chronicle_no_record_and_no_other_layer(st
 
 async def test_a_stream_without_the_stage_gets_no_captions(store):
     await film(store, [(0, "first")], 30)
-    await chronicle(store, scripted_models(describe=describe), stages=("key_frames",)).finish(30)
+    await memory_builder(store, scripted_models(describe=describe), stages=("key_frames",)).finish(30)
     assert await store.read(Caption, Window()) == []
 
 

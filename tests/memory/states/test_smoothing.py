@@ -11,11 +11,11 @@ NAMES = {"o": "open", "c": "closed", "?": "unknown"}
 
 def stored(looks, intervals=()):
     """One look a second. A space is a second that was not seen."""
-    steadier = StateSmoother()
+    smoother = StateSmoother()
     for time, look in enumerate(looks):
-        for spell in steadier.look(time, NAMES[look]) if look != " " else ():
-            fields = {key: getattr(spell, key) for key in ("state", "start", "end", "known_at")}
-            new = ZoneState(id=interval_id("cam", "gate", spell.start), stream="cam", zone="gate", **fields)
+        for interval in smoother.look(time, NAMES[look]) if look != " " else ():
+            fields = {key: getattr(interval, key) for key in ("state", "start", "end", "known_at")}
+            new = ZoneState(id=interval_id("cam", "gate", interval.start), stream="cam", zone="gate", **fields)
             intervals = splice(intervals, new)
     return list(intervals)
 

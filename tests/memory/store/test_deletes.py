@@ -144,7 +144,7 @@ async def test_a_purge_that_is_cut_short_at_any_step_is_finished_at_the_next_sta
 async def test_a_purge_says_so_when_another_program_holds_the_journal_open(tmp_path):
     async with Store(tmp_path, Settings()) as store:
         await store.put([said(0, "zqdeleted")])
-        store._ledger.journal._database.execute("PRAGMA busy_timeout = 0")
+        store._write_buffer.journal._database.execute("PRAGMA busy_timeout = 0")
         with closing(sqlite3.connect(tmp_path / "journal.sqlite")) as outsider:
             outsider.executescript("BEGIN; SELECT * FROM changes")
             with pytest.raises(FrameloreError, match="Another program"):

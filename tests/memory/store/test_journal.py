@@ -42,23 +42,23 @@ def opened(folder):
 def test_the_memory_is_what_was_put_whatever_happens_between(run):
     with TemporaryDirectory() as root:
         (folder := Path(root) / "first").mkdir()
-        ledger, truth = opened(folder), {}
+        write_buffer, truth = opened(folder), {}
         for number, ((batch, erasing), then) in enumerate([*run, (([], []), "crash")]):
-            ledger.put(batch, erasing)
+            write_buffer.put(batch, erasing)
             for erasure in erasing:
                 truth = {key: record for key, record in truth.items() if not erasure.takes(record)}
             truth = {k: r for k, r in (truth | {r.id: r for r in batch}).items() if not isinstance(r, Retraction)}
             if then in ("flush", "torn manifest"):
-                ledger.flush()
+                write_buffer.flush()
             if then in ("crash", "torn manifest"):
                 folder = shutil.copytree(folder, Path(root) / str(number))
-                ledger.journal.close()
+                write_buffer.journal.close()
                 if then == "torn manifest" and (manifests := sorted(folder.rglob("*.manifest"))):
                     manifests[0].write_bytes(manifests[0].read_bytes()[:-9])
-                ledger = opened(folder)
-            found = StoreReader(ledger).read(ScreenText, Window())
+                write_buffer = opened(folder)
+            found = StoreReader(write_buffer).read(ScreenText, Window())
             assert found == sorted(truth.values(), key=lambda record: (record.start, record.id))
-        ledger.journal.close()
+        write_buffer.journal.close()
 
 
 @settings(max_examples=20)

@@ -58,10 +58,10 @@ async def calls_keep_their_order(workers, gate):
 async def a_cluster_comes_and_goes(folder):
     folder, elsewhere = Path(folder), dict.fromkeys(["speech", "text", "reasoning", "slow"], NO_ROOM)
     cluster = ClusterSettings(address=ADDRESS, workers={**elsewhere, "sight": {"cpus": 1}})
-    patience, timed = Timeouts(placement_seconds=0, sight_seconds=5, silence_seconds=12), []
+    timeouts, timed = Timeouts(placement_seconds=0, sight_seconds=5, silence_seconds=12), []
     settings = ModelSettings(cache=folder)
     workers = ClusterWorkers(
-        cluster, settings, lambda skill, _: timed.append(skill), loader=load_puppet, patience=patience
+        cluster, settings, lambda skill, _: timed.append(skill), loader=load_puppet, timeouts=timeouts
     )
     with Nodes() as nodes:
         with workers:

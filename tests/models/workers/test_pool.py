@@ -21,13 +21,13 @@ def call(method, *arguments, skill="detector", priority=Priority.QUESTION, owner
     return Call(skill, method, arguments, priority, owner)
 
 
-def puppets(folder, on_call=None, on_drop=None, threads=None, **patience):
+def puppets(folder, on_call=None, on_drop=None, threads=None, **timeouts):
     return LocalWorkers(
         ModelSettings(cache=folder, threads=threads),
         on_call,
         on_drop=on_drop,
         loader=load_puppet,
-        patience=Timeouts(**patience),
+        timeouts=Timeouts(**timeouts),
     )
 
 

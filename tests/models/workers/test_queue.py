@@ -49,8 +49,8 @@ def lane():
 
 
 def join(lane, remote):
-    (feeder := Dispatcher(lane, remote, DispatchOptions(ModelSettings(), None, USUAL, None))).start()
-    return feeder
+    (dispatcher := Dispatcher(lane, remote, DispatchOptions(ModelSettings(), None, USUAL, None))).start()
+    return dispatcher
 
 
 def submit(lane):

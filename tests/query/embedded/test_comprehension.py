@@ -26,8 +26,8 @@ def replies(text, chance=0.9):
 
 async def test_words_that_the_reader_missed_are_found(studio):
     studio.script["reason"] = replies("apples and timber")
-    finding = await studio.ask(listen, "What does the ferry carry?")
-    assert finding.text.startswith("Apples and timber. Said at")
+    result = await studio.ask(listen, "What does the ferry carry?")
+    assert result.text.startswith("Apples and timber. Said at")
 
 
 @pytest.mark.parametrize("reply", [Reply("stolen paintings", 0.99), Reply("apples", 0.2), Reply("unanswerable", 0.5)])
@@ -58,8 +58,8 @@ async def test_a_kind_is_mentioned_by_one_of_its_members(studio):
 
 
 async def test_an_option_is_picked_only_where_a_sentence_is_about_it(studio):
-    async def unaided(inquiry):
-        return await choose(inquiry, Result("", known=False))
+    async def unaided(context):
+        return await choose(context, Result("", known=False))
 
     studio.script["reason"] = replies("B")
     picked = await studio.ask(unaided, "What is on the deck?", options=["wool", "timber"])

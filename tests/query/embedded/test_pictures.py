@@ -28,21 +28,21 @@ BUSY = "heron pond reeds mud stones mist"
 WALK = (("lawn", 10), ("glacier", 5), ("glacier ridge", 5), ("lawn", 10), ("desert", 10), (BUSY, 10))
 
 
-async def chosen(inquiry):
-    return await choose(inquiry, await recall(inquiry))
+async def chosen(context):
+    return await choose(context, await recall(context))
 
 
 async def test_a_plain_sight_needs_no_look_and_dates_from_its_first_frame(studio):
     await studio.show(*WALK)
-    finding = await studio.ask(look, "When was the glacier shown?", "time")
-    assert (finding.text, offsets(finding)) == ("The glacier can be seen at 0:10.", [10])
+    result = await studio.ask(look, "When was the glacier shown?", "time")
+    assert (result.text, offsets(result)) == ("The glacier can be seen at 0:10.", [10])
     assert studio.pictures_looked_at == 0
 
 
 async def test_a_faint_sight_counts_only_with_the_vision_models_yes(studio):
     await studio.show(*WALK)
     assert (await studio.ask(look, "Was there a heron?")).value is True
-    assert studio.inquiry.frames_used == studio.pictures_looked_at == 1
+    assert studio.context.frames_used == studio.pictures_looked_at == 1
     studio.script["chance_of_yes"] = lambda image, question: 0.2
     assert (await studio.ask(look, "Was there a heron?")).value is not True
 
@@ -116,7 +116,7 @@ async def test_a_detail_in_no_key_frame_comes_from_the_clip_buffer_until_the_cli
     await studio.show(("lawn", 40))
 
     held = await studio.ask(recall, "Was there a kite?")
-    studio.footage.shelf("door").expire((camera.now + 3600,) * 2)
+    studio.footage.segment_index("door").expire((camera.now + 3600,) * 2)
     gone = await studio.ask(recall, "Was there a kite?")
 
     assert held.value is True

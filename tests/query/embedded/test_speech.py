@@ -31,9 +31,9 @@ TOUR = (
 async def test_an_answer_is_the_span_with_its_sentence_and_time(studio):
     await studio.say(*TOUR)
     studio.script["read"] = reader("Martha Quill")
-    finding = await studio.ask(listen, "Who built the oven?")
-    assert finding.text == "Martha Quill. Said at 0:05: “Our oven was built in 1921 by Martha Quill.”"
-    assert offsets(finding) == [2.6]
+    result = await studio.ask(listen, "Who built the oven?")
+    assert result.text == "Martha Quill. Said at 0:05: “Our oven was built in 1921 by Martha Quill.”"
+    assert offsets(result) == [2.6]
 
 
 @pytest.mark.parametrize(
@@ -64,10 +64,10 @@ async def test_words_after_at_are_neither_read_nor_cited(studio):
     await studio.say(*TOUR)
     studio.script["read"] = reader("1921")
     assert not (await studio.ask(listen, "When was the oven built?", at=3)).known
-    finding = await studio.ask(listen, "When was the oven built?", at=5.5)
-    assert finding.text.startswith("1921.")
-    assert "Quill" not in finding.text
-    assert finding.citations[0].end <= START + 5.5
+    result = await studio.ask(listen, "When was the oven built?", at=5.5)
+    assert result.text.startswith("1921.")
+    assert "Quill" not in result.text
+    assert result.citations[0].end <= START + 5.5
 
 
 async def test_search_finds_the_passage_in_a_long_transcript(studio):
@@ -92,8 +92,8 @@ async def test_search_finds_the_passage_in_a_long_transcript(studio):
 )
 async def test_yes_or_no_follows_what_was_said(studio, question, value):
     await studio.say(*TOUR)
-    finding = await studio.ask(listen, question)
-    assert (finding.value, finding.known) == (value, value is not None)
+    result = await studio.ask(listen, question)
+    assert (result.value, result.known) == (value, value is not None)
 
 
 async def test_the_moment_of_a_topic_is_the_first_evidence(studio):
@@ -115,8 +115,8 @@ async def test_a_title_is_the_most_prominent_writing(studio):
     await studio.show(("hills", 20))
     await studio.write(2, "a film by nobody", height=0.02)
     await studio.write(10, "THE LONG WAY", height=0.2)
-    finding = await studio.ask(recall, "What is the title?")
-    assert finding.text == "“THE LONG WAY” is on screen at 0:10."
+    result = await studio.ask(recall, "What is the title?")
+    assert result.text == "“THE LONG WAY” is on screen at 0:10."
 
 
 async def test_quoted_words_are_sought_on_screen(studio):

@@ -59,11 +59,11 @@ def serve(studio):
 
 async def absences(studio, **window):
     studio.served = ScriptedServed()
-    findings = [await studio.ask(explore, KITE, **window), await studio.ask(sweep, KITES, "count", **window)]
+    results = [await studio.ask(explore, KITE, **window), await studio.ask(sweep, KITES, "count", **window)]
     serve(studio)
-    findings += [await studio.ask(method, KITE, **window) for method in (look, recall, explore)]
-    findings.append(await studio.ask(sweep, KITES, "count", **window))
-    return [finding.value if finding.known else "unknown" for finding in findings]
+    results += [await studio.ask(method, KITE, **window) for method in (look, recall, explore)]
+    results.append(await studio.ask(sweep, KITES, "count", **window))
+    return [result.value if result.known else "unknown" for result in results]
 
 
 @pytest.mark.parametrize(
@@ -77,7 +77,7 @@ async def test_no_becomes_unknown_where_the_pictures_are_gone_and_stands_where_t
 
 async def test_the_option_that_never_appeared_is_only_a_guess_once_pictures_are_gone(studio):
     async def odd_one():
-        chosen = partial(choose, finding=Result("", known=False))
+        chosen = partial(choose, result=Result("", known=False))
         return await studio.ask(chosen, "Which did not appear?", options=["a lawn", "a kite"])
 
     assert (await odd_one()).known
@@ -114,7 +114,7 @@ async def test_a_count_says_that_pictures_are_gone(studio, loss, served):
     assert found.value == 1 and found.text.startswith("I have no pictures of some of that time")
     assert found.expired == (((STREAM, START, START + 60),) if loss is frames_expire else ())
     if not served:
-        assert studio.inquiry.best_so_far.text == found.text
+        assert studio.context.best_so_far.text == found.text
     whole = await count_kites(studio, since=60)
     assert whole.value == 1 and "no pictures" not in whole.text
 

@@ -16,10 +16,10 @@ NOW = 480 * MINUTE
 """16:00."""
 
 
-def held(zone, *spells):
-    """Each spell is a state, a start and an end, in minutes after 08:00."""
+def held(zone, *intervals):
+    """Each interval is a state, a start and an end, in minutes after 08:00."""
     records = []
-    for state, start, end in spells:
+    for state, start, end in intervals:
         start, end = START + start * MINUTE, START + end * MINUTE
         own = {"stream": "cam", "start": start, "zone": zone, "state": state, "picture": f"at-{start - START:.0f}"}
         records.append(ZoneState(id=record_id(ZoneState, "cam", start, zone), end=end, known_at=start + 2, **own))

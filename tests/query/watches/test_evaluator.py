@@ -86,28 +86,28 @@ async def test_what_was_found_before_a_model_failed_is_told_by_the_next_check(tm
     ]
     async with yard(tmp_path, watched(0, 60), *people, script=EMBEDDER | {"chance_of_yes": fail_once}) as resources:
         memo = WatchProgress(since=START)
-        lookout = WatchEvaluator("w", WATCH, ARRIVES, "cam", resources, memo)
+        evaluator = WatchEvaluator("w", WATCH, ARRIVES, "cam", resources, memo)
         with pytest.raises(ModelError):
-            await lookout.check(START + 50)
-        assert lookout.memo == memo
-        assert moments(await lookout.check(START + 51)) == [(10, 20), (30, 40)]
+            await evaluator.check(START + 50)
+        assert evaluator.memo == memo
+        assert moments(await evaluator.check(START + 51)) == [(10, 20), (30, 40)]
 
 
 async def test_a_sighting_that_is_stored_late_still_fires(tmp_path):
     async with yard(tmp_path, watched(0, 9)) as resources:
-        lookout = WatchEvaluator("w", WATCH, ARRIVES, "cam", resources, WatchProgress(since=START))
+        evaluator = WatchEvaluator("w", WATCH, ARRIVES, "cam", resources, WatchProgress(since=START))
         for second in range(0, 300, 10):
-            assert await lookout.check(START + second) == []
+            assert await evaluator.check(START + second) == []
         await resources.store.put([*seen("person", 10, 20, "red"), *watched(0, 30)])
-        assert moments(await lookout.check(START + 300)) == [(10, 20)]
+        assert moments(await evaluator.check(START + 300)) == [(10, 20)]
 
 
 async def test_switching_off_ends_the_occurrence_once(tmp_path):
     async with yard(tmp_path, watched(0, 100), seen("person", 10, 90, "red")) as resources:
-        lookout = WatchEvaluator("w", WATCH, PRESENT, "cam", resources, WatchProgress(since=START))
-        turns = await lookout.check(START + 20) + lookout.end(START + 30) + lookout.end(START + 31)
+        evaluator = WatchEvaluator("w", WATCH, PRESENT, "cam", resources, WatchProgress(since=START))
+        turns = await evaluator.check(START + 20) + evaluator.end(START + 30) + evaluator.end(START + 31)
         assert moments(turns) == [(10, 30)]
-        assert not lookout.active
+        assert not evaluator.active
 
 
 async def test_days_are_rehearsed_and_a_late_check_reads_no_more_than_an_early_one(tmp_path, monkeypatch):
@@ -119,9 +119,9 @@ async def test_days_are_rehearsed_and_a_late_check_reads_no_more_than_an_early_o
         quiet = watch_for("absent", "person", seconds=3000)
         assert len(moments(await rehearse("w", WATCH, quiet, resources, Window()))) == len(hours)
 
-        lookout = WatchEvaluator("w", WATCH, quiet, "cam", resources, WatchProgress(since=START))
-        await lookout.check(START + hours[-1] + 100)
-        read, spans, memo = resources.store.read, [], lookout.memo
+        evaluator = WatchEvaluator("w", WATCH, quiet, "cam", resources, WatchProgress(since=START))
+        await evaluator.check(START + hours[-1] + 100)
+        read, spans, memo = resources.store.read, [], evaluator.memo
 
         async def measured(kind, window):
             spans.extend([window.until - window.since] * (kind is Sighting))
@@ -129,9 +129,9 @@ async def test_days_are_rehearsed_and_a_late_check_reads_no_more_than_an_early_o
 
         monkeypatch.setattr(resources.store, "read", measured)
         for second in range(101, 120):
-            await lookout.check(START + hours[-1] + second)
+            await evaluator.check(START + hours[-1] + second)
         assert max(spans) < 130
-        assert lookout.memo is memo
+        assert evaluator.memo is memo
 
 
 async def test_a_crash_before_the_memo_is_saved_repeats_only_the_same_ids(tmp_path):

@@ -57,14 +57,14 @@ def moments(turns):
 async def follow(resources, condition, until, *, since=0, step=1, restarts=(), **watch):
     """Check as the daemon does. Each check reads the memory as it was at its time."""
 
-    def lookout(memo):
+    def evaluator(memo):
         saved = WatchProgress.model_validate_json(memo.model_dump_json())
         return WatchEvaluator("w", WatchSettings(when="…", **watch), condition, "cam", resources, saved)
 
-    turns, current = [], lookout(WatchProgress(since=START + since))
+    turns, current = [], evaluator(WatchProgress(since=START + since))
     for second in [*range(since, until, step), until]:
         if second in restarts:
-            current = lookout(current.memo)
+            current = evaluator(current.memo)
         turns += await current.check(START + second)
         assert current.active == (len(turns) % 2 == 1)
     return turns
