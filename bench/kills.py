@@ -29,7 +29,7 @@ from websockets.asyncio.client import connect
 
 from bench.support.scripted_daemon import Puppet, painted
 from framelore.config.settings import load_settings
-from framelore.daemon.http.routes.footage import find_picture
+from framelore.daemon.core.links import find_picture
 from framelore.daemon.service import open_service
 from framelore.ingest.buffer import recorder
 from framelore.ingest.types.observations import Crop, KeyFrame, Picture, Sighting

@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from framelore.config.errors import FrameloreError
 from framelore.daemon.core.events import Alert
 from framelore.daemon.core.json_state import JsonState
-from framelore.daemon.http.routes.footage import clip_of
+from framelore.daemon.core.links import clip_of
 from framelore.ingest.types.intervals import IntervalSet
 from framelore.ingest.types.observations import Coverage, Recording
 from framelore.ingest.types.wall_clock import JUMP_SECONDS, OVERHANG_SECONDS, Correction, SteadyClock, correction

@@ -10,7 +10,7 @@ import structlog
 
 from framelore.config.errors import FrameloreError
 from framelore.daemon.core.events import Alert
-from framelore.daemon.http.routes.footage import clip_of, find_picture
+from framelore.daemon.core.links import clip_of, find_picture
 from framelore.ingest.types.observations import Picture, record_id
 from framelore.query.evidence import LONGEST_CLIP_SECONDS, to_evidence
 from framelore.query.types.context import Resources

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from fastapi import APIRouter
 
 from framelore.daemon.core.events import Alert
+from framelore.daemon.core.links import drop_dead_links
 from framelore.daemon.core.paging import Cursor, Limit, Page
-from framelore.daemon.http.routes.footage import drop_dead_links
 from framelore.memory.store.store import Store
 from framelore.memory.types.records import Firing
 from framelore.memory.types.window import Window
