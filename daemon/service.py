@@ -16,6 +16,7 @@ from framelore.daemon.core.parsing import BadMessage, Busy
 from framelore.daemon.core.rate_limit import RateLimit
 from framelore.daemon.forget import Forgetter
 from framelore.daemon.http.routes.whip import WebRtc
+from framelore.daemon.replay.context import ReplayContext
 from framelore.daemon.retention_grace import Grace
 from framelore.daemon.streams.freshness import freshen, waiting_in
 from framelore.daemon.streams.load_shedding import LoadShedder
@@ -98,6 +99,16 @@ class Service:
         self.metrics.questions.labels(answer.status, answer.method).inc()
         self.metrics.answer_seconds.observe(answer.seconds)
         return answer
+
+    def replay_context(self) -> ReplayContext:
+        return ReplayContext(
+            self.resources,
+            self.replaying,
+            self.live,
+            streams_lag=lambda: self.load is not None and self.load.puts_off("captions"),
+            redaction=lambda stream: self.forgetter.blanks.get(stream),
+            ask=partial(self.ask, unhurried=True),
+        )
 
     def _turn_away(self, question: Question, cause: str, seconds: int) -> Busy:
         self.metrics.dropped.labels("", "questions").inc()

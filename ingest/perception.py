@@ -12,8 +12,8 @@ from framelore.ingest.keyframes.stage import KeyFrameStage
 from framelore.ingest.speech.multichannel import Hearing
 from framelore.ingest.speech.transcriber import Unheard, from_cue
 from framelore.ingest.types.media import Cue, Frame, Media, Sense, Sound
-from framelore.ingest.types.observations import GapReason, Record, Sighting
-from framelore.ingest.video import Observe, VideoAnalyser
+from framelore.ingest.types.observations import GapReason, Observe, Record, Sighting
+from framelore.ingest.video import VideoAnalyser
 from framelore.models.client import ModelError, Models
 
 log = structlog.get_logger()

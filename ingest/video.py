@@ -1,7 +1,6 @@
 """Frames become sightings, key frames and screen text."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
 from math import inf
 
 from framelore.config.streams import StreamSettings
@@ -9,10 +8,8 @@ from framelore.ingest.codec.motion import CutFinder, Thumbnail
 from framelore.ingest.keyframes.stage import KeyFrameStage
 from framelore.ingest.tracking.sightings import SightingTracker
 from framelore.ingest.types.media import Frame
-from framelore.ingest.types.observations import KeyFrameReason, Record, Sighting
+from framelore.ingest.types.observations import KeyFrameReason, Observe, Record, Sighting
 from framelore.models.client import ModelError, Models, Priority
-
-Observe = Callable[[list[Record]], Awaitable[None]]
 
 
 class VideoAnalyser:

@@ -165,7 +165,9 @@ class _Examiner:
         return cost
 
     async def _replay(self, service: Service, path: Path) -> None:
-        async with aclosing(Replay(service, ReplayRequest(files=[path], name=STREAM, start=START)).run()) as reports:
+        async with aclosing(
+            Replay(service.replay_context(), ReplayRequest(files=[path], name=STREAM, start=START)).run()
+        ) as reports:
             async for report in reports:
                 if isinstance(report, Failure):
                     raise InputError(report.error)

@@ -130,7 +130,7 @@ def build_app(service: Service, key: str) -> FastAPI:
 
 async def _lines(service: Service, request: dict[str, Any]) -> AsyncIterator[str]:
     try:
-        async with aclosing(reports(service, request)) as own:
+        async with aclosing(reports(service.replay_context(), request)) as own:
             async for report in own:
                 yield json.dumps(report) + "\n"
     except FrameloreError as error:

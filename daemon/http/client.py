@@ -56,7 +56,7 @@ class Client:
             # httpx's in-process transport would hold all of them back until the end.
             from framelore.daemon.replay.replay import reports
 
-            async with aclosing(reports(self._service, request)) as own:
+            async with aclosing(reports(self._service.replay_context(), request)) as own:
                 async for report in own:
                     yield report
             return

@@ -5,7 +5,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from framelore.daemon.service import Service
 from framelore.models.client import Call, Priority, Workers
 
 WAIT_SECONDS, MAX_WAITS = 0.25, 20
@@ -28,11 +27,3 @@ class ReplayPriority:
                 break
             await asyncio.sleep(WAIT_SECONDS)
         return await self.workers.run(replace(call, priority=Priority.REPLAY))
-
-
-def deferring(service: Service) -> ReplayPriority:
-    return ReplayPriority(
-        service.resources.models.workers,
-        lambda: any(stream.state == "live" for stream in service.live.values()),
-        lambda: service.load is not None and service.load.puts_off("captions"),
-    )

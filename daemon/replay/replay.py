@@ -15,13 +15,13 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 
 from framelore.config.errors import InputError, describe_invalid
 from framelore.config.streams import Name
+from framelore.daemon.replay.context import ReplayContext
 from framelore.daemon.replay.discovery import own_stream
 from framelore.daemon.replay.folder_scan import scan
 from framelore.daemon.replay.merge import interleaved
 from framelore.daemon.replay.placement import Placer
 from framelore.daemon.replay.runner import RecordingRunner
 from framelore.daemon.replay.start_times import Clip, TimeSource, examine, line_up
-from framelore.daemon.service import Service
 from framelore.ingest.codec.probe import check_sound_track, probe
 from framelore.ingest.types.limits import MAX_FPS
 from framelore.ingest.types.observations import Recording
@@ -89,10 +89,10 @@ class ReplayNotice(BaseModel):
 Report = Progress | Failure | ReplayNotice | Answer
 
 
-async def reports(service: Service, request: dict[str, Any]) -> AsyncGenerator[dict[str, Any]]:
+async def reports(context: ReplayContext, request: dict[str, Any]) -> AsyncGenerator[dict[str, Any]]:
     """Run a replay that is given, and reported, as plain data."""
     try:
-        replay = Replay(service, ReplayRequest.model_validate(request))
+        replay = Replay(context, ReplayRequest.model_validate(request))
     except ValidationError as error:
         raise InputError(describe_invalid(error)) from None
     async with aclosing(replay.run()) as own:
@@ -103,9 +103,9 @@ async def reports(service: Service, request: dict[str, Any]) -> AsyncGenerator[d
 class Replay:
     """Files one after another or, of a folder or on a cluster, several at once."""
 
-    def __init__(self, service: Service, request: ReplayRequest) -> None:
-        self._service = service
-        self._store = service.resources.store
+    def __init__(self, context: ReplayContext, request: ReplayRequest) -> None:
+        self._context = context
+        self._store = context.resources.store
         self._request = request
         self._waiting = list(request.questions)
         self._paths: list[Path] = []
@@ -113,12 +113,12 @@ class Replay:
         self._begun: dict[str, Path] = {}
         """The file of each recording."""
         self._placing = asyncio.Lock()
-        self._settings = settings = service.resources.settings
+        self._settings = settings = context.resources.settings
         self._start = settings.timestamp(request.start) if request.start else None
         self._placer = Placer(self._store, settings.timezone, self._start, request.frame_rate)
 
     async def run(self) -> AsyncGenerator[Report]:
-        async with self._service.replaying:
+        async with self._context.lock:
             for given in self._request.files:
                 found = await asyncio.to_thread(scan, given, self._settings.data)
                 self._paths += found.recordings
@@ -185,7 +185,7 @@ class Replay:
             yield notice
         if file.frame_rate != recording.frame_rate and not recording.complete:
             file = await asyncio.to_thread(probe, file.path, recording.frame_rate)
-        runner = RecordingRunner(self._service, file, recording, self._request.speed)
+        runner = RecordingRunner(self._context, file, recording, self._request.speed)
         if not recording.complete:
             async with aclosing(runner.run(await self._barriers(recording))) as steps:
                 async for step in steps:
@@ -200,8 +200,8 @@ class Replay:
 
     async def _place(self, clip: Clip) -> tuple[Recording, list[ReplayNotice]]:
         path = clip.file.path
-        stream = self._request.name or await own_stream(self._store, clip.file, self._service.live)
-        if stream in self._service.live:
+        stream = self._request.name or await own_stream(self._store, clip.file, self._context.live)
+        if stream in self._context.live:
             raise InputError(f"{path}: {stream} is a live stream now. Give another --name.")
         recording, remarks = await self._placer.place(stream, clip)
         track = self._request.sound_track or self._settings.stream(stream).sound_track
@@ -231,8 +231,8 @@ class Replay:
 
     async def _keep(self, recording: Recording) -> None:
         await self._store.put([recording])
-        self._service.resources.footage.add_recording(recording)
+        self._context.resources.footage.add_recording(recording)
 
     async def _ask(self, question: Question) -> Answer:
         about = question if question.streams else question.model_copy(update={"streams": list(self._streams)})
-        return await self._service.ask(about, unhurried=True)
+        return await self._context.ask(about)

@@ -9,11 +9,11 @@ from itertools import pairwise
 from math import inf
 
 from framelore.config.errors import InputError
+from framelore.daemon.replay.context import ReplayContext
 from framelore.daemon.replay.overlap import Overlap
 from framelore.daemon.replay.pipeline import TrailingPipeline
-from framelore.daemon.replay.priority import deferring
+from framelore.daemon.replay.priority import ReplayPriority
 from framelore.daemon.replay.resume_cache import ResumeCache, discard_notes, notes_file
-from framelore.daemon.service import Service
 from framelore.ingest.codec.probe import MediaFile
 from framelore.ingest.files.playback import play_file
 from framelore.ingest.types.media import Cue, Media, Sound
@@ -43,12 +43,16 @@ OWN_GAPS = (None, "failed", "other_track", "subtitles_only")
 class RecordingRunner:
     """A question is a barrier: all before its time is finished, and nothing after it has been fed in."""
 
-    def __init__(self, service: Service, file: MediaFile, recording: Recording, speed: float | None) -> None:
+    def __init__(self, context: ReplayContext, file: MediaFile, recording: Recording, speed: float | None) -> None:
         self.end = recording.end
         """Once it has run, where the media really ended."""
-        self._resources = resources = service.resources
-        self._workers = deferring(service)
-        self._forgetter = service.forgetter
+        self._resources = resources = context.resources
+        self._workers = ReplayPriority(
+            resources.models.workers,
+            lambda: any(stream.state == "live" for stream in context.live.values()),
+            context.streams_lag,
+        )
+        self._redaction = context.redaction
         self._file = file
         self._recording = recording
         self._speed = speed
@@ -93,7 +97,7 @@ class RecordingRunner:
                         elif self._speed:
                             await asyncio.sleep(began + (media.time - resumed_at) / self._speed - time.monotonic())
                         # What was forgotten must not be transcribed into the notes again.
-                        blank = self._forgetter.blanks.get(self._recording.stream)
+                        blank = self._redaction(self._recording.stream)
                         if allowed := blank.muted(media) if blank else media:
                             await pipeline.perception.take(allowed)
                         if isinstance(media, Cue) and "hearing" in channels and self._file.senses.isdisjoint(channels):
@@ -116,7 +120,7 @@ class RecordingRunner:
         await pipeline.perception.finish(self.end)
         await pipeline.drain()
         # Forgetting cuts records into pieces with ids of their own, which are not stale.
-        if self._stale and self._recording.stream not in self._forgetter.blanks:
+        if self._stale and self._redaction(self._recording.stream) is None:
             await pipeline.memory_builder.observe(list(self._stale.values()))
         await pipeline.memory_builder.finish(self.end)
 

@@ -1,54 +1,21 @@
 """Recording begins before the rest of the daemon is even imported. What is received waits for its reader."""
 
 import asyncio
-from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, suppress
 
 from framelore.config.settings import Settings
-from framelore.config.streams import StreamSettings
 from framelore.daemon.core.metrics import Metrics
 from framelore.daemon.core.open_listeners import guarded
 from framelore.daemon.streams.registry import StreamRegistry
 from framelore.ingest.buffer.footage import Footage
-from framelore.ingest.capture.live import News, play_live
-from framelore.ingest.sources.base import Finder
+from framelore.ingest.capture.early_source import EarlySource
 from framelore.ingest.sources.registry import NETWORK_SCHEMES, find_source
 from framelore.ingest.types.wall_clock import JUMP_SECONDS
 from framelore.memory.store.folder import FolderLocked, claim
 
 LATE_SCHEMES = NETWORK_SCHEMES - {"rtsp", "rtsps", "rtmp", "rtmps", "srt"}
 """WebRTC needs the server. A broadcast goes back in time, and only the memory knows how far it may."""
-
-Items = AsyncGenerator[News]
-
-
-class EarlySource:
-    def __init__(
-        self, stream: str, settings: StreamSettings, footage: Footage, clock: Callable[[], float], find: Finder
-    ) -> None:
-        self.began = clock()
-        self._untold_outages = 0
-        self._on_outage: Callable[[], None] = self._note_outage
-        self._items = play_live(stream, settings, footage, 0, clock, find, lambda: self._on_outage())
-        self._first = asyncio.ensure_future(anext(self._items, None))
-
-    async def play(self, on_record_url_lost: Callable[[], None]) -> Items:
-        """As `play_live`."""
-        self._on_outage = on_record_url_lost
-        for _ in range(self._untold_outages):
-            on_record_url_lost()
-        if (first := await self._first) is not None:
-            yield first
-            async for item in self._items:
-                yield item
-
-    async def aclose(self) -> None:
-        self._first.cancel()
-        await asyncio.gather(self._first, return_exceptions=True)
-        await self._items.aclose()
-
-    def _note_outage(self) -> None:
-        self._untold_outages += 1
 
 
 class EarlyStart:

@@ -16,8 +16,7 @@ from framelore.ingest.backlog import Backlog, Missed
 from framelore.ingest.keyframes.deferred import DeferredStage
 from framelore.ingest.perception import sense_of
 from framelore.ingest.types.media import Cue, Frame, Media, Sense, Shed, Sound
-from framelore.ingest.types.observations import GapReason, Record
-from framelore.ingest.video import Observe
+from framelore.ingest.types.observations import GapReason, Observe, Record
 from framelore.models.client import Models
 from framelore.query.tools.coverage import NOTABLE_GAP_SECONDS
 from framelore.query.types.context import Analysis, Resources, Waiting

@@ -1,7 +1,7 @@
 """The life of one live stream."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing, suppress
 
 import structlog
@@ -10,10 +10,10 @@ from framelore.config.errors import FrameloreError, first_cause
 from framelore.daemon.core.events import Events, StreamState
 from framelore.daemon.core.metrics import Metrics
 from framelore.daemon.core.open_listeners import guarded
-from framelore.daemon.streams.early_start import EarlySource, Items
 from framelore.daemon.streams.events import EventPublisher
 from framelore.daemon.streams.load_shedding import LoadShedder, SheddableWork
 from framelore.daemon.streams.runner import GAP_STEP_SECONDS, StreamRunner
+from framelore.ingest.capture.early_source import EarlySource
 from framelore.ingest.capture.live import News, play_live
 from framelore.ingest.sources.base import Finder
 from framelore.ingest.types.media import Connected, Faded, Lost, Sense, Shed
@@ -164,7 +164,7 @@ class LiveStream:
         finally:
             await self._let_early_go()
 
-    async def _open_source(self) -> Items:
+    async def _open_source(self) -> AsyncGenerator[News]:
         resources = self._resources
         extent = (await resources.store.extents()).get(self.name)
         # A broadcast runs behind the clock, and what went on air during a pause must stay out too.

@@ -117,7 +117,9 @@ class Uploads:
     async def _replay(self, upload: Upload) -> None:
         path, error = self.folder.path(upload.name), None
         try:
-            async with aclosing(Replay(self._service, ReplayRequest(files=[path], name=upload.name)).run()) as reports:
+            async with aclosing(
+                Replay(self._service.replay_context(), ReplayRequest(files=[path], name=upload.name)).run()
+            ) as reports:
                 async for report in reports:
                     if isinstance(report, Progress):
                         upload.state, upload.progress = "replaying", round(min(1, report.seconds / report.total), 4)

@@ -11,8 +11,7 @@ from framelore.config.streams import StreamSettings
 from framelore.ingest.codec.motion import Thumbnail
 from framelore.ingest.keyframes.stage import KEPT_STAGES, KeyFrameStage
 from framelore.ingest.types.media import Frame
-from framelore.ingest.types.observations import KeyFrameReason, Record
-from framelore.ingest.video import Observe
+from framelore.ingest.types.observations import KeyFrameReason, Observe, Record
 from framelore.models.client import Models
 
 THIN_FROM = 3

@@ -29,7 +29,9 @@ async def replayed(data, file, state):
         service.live["door"] = SimpleNamespace(state=state)
         service.load = SimpleNamespace(puts_off=lambda work: asked.append(work) or True)
         scripted.calls.clear()
-        async for _ in Replay(service, ReplayRequest(files=[file], start="2026-03-01T08:00:00Z")).run():
+        async for _ in Replay(
+            service.replay_context(), ReplayRequest(files=[file], start="2026-03-01T08:00:00Z")
+        ).run():
             pass
         kinds = (Sighting, KeyFrame, Utterance, Caption)
         memory = [
