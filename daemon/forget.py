@@ -6,32 +6,34 @@ import shutil
 from collections.abc import Awaitable, Callable, Collection, Coroutine
 from contextlib import suppress
 from math import inf
-from typing import TYPE_CHECKING, Any, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import structlog
 from pydantic import BaseModel
 
-from framelore.config.errors import FrameloreError
-from framelore.daemon.alerts.outbox import withdraw_stored
-from framelore.daemon.core.events import Alert, Event
+from framelore.config.errors import Conflict, FrameloreError
+from framelore.daemon.alerts.outbox import Outbox, withdraw_stored
+from framelore.daemon.core.data_paths import RETAINED_FILE, resume_cache_folder
+from framelore.daemon.core.events import Alert, Event, Events
 from framelore.daemon.core.json_state import JsonState
-from framelore.daemon.forget_preview import ForgetPreview, ForgetRequest, Forgotten, is_about, order_for
-from framelore.daemon.mqtt.topics import RETAINED_FILE
-from framelore.daemon.replay.resume_cache import notes_folder
+from framelore.daemon.core.metrics import Metrics
+from framelore.daemon.forget_preview import ForgetPreview, ForgetRequest, Forgotten, is_about
+from framelore.daemon.streams.registry import StreamRegistry
 from framelore.daemon.uploads.cuts import NoRoomToCut, UploadCuts
 from framelore.daemon.uploads.folder import UploadFolder
+from framelore.daemon.watches.registry import Watches
 from framelore.ingest.types.intervals import IntervalSet
+from framelore.ingest.types.observations import Recording
 from framelore.ingest.types.wall_clock import Correction
-from framelore.memory.retention.rebuild import mend_entities, retell
+from framelore.memory.retention.deletion import delete_clips, delete_records
+from framelore.memory.retention.rebuild import retell
 from framelore.memory.retention.redaction import Redaction, StoredRedaction, admitted
-from framelore.memory.retention.request import ForgetOrder
-from framelore.memory.store.store import Erasure
+from framelore.memory.retention.request import ForgetOrder, ForgetScope, order_for
 from framelore.memory.types.records import Episode
 from framelore.memory.types.window import Window
 from framelore.models.client import ModelError, Priority
-
-if TYPE_CHECKING:
-    from framelore.daemon.service import Service
+from framelore.query.answerer import Answerer
+from framelore.query.types.context import Resources
 
 log = structlog.get_logger()
 T = TypeVar("T")
@@ -55,18 +57,36 @@ class StoredForgetting(BaseModel):
 class Forgetter:
     """For use under `async with`. Each step of an order can be done again, so one that is cut short starts over."""
 
-    def __init__(self, service: "Service", serving: bool = False) -> None:
-        """It blocks."""
+    def __init__(
+        self,
+        resources: Resources,
+        registry: StreamRegistry,
+        watches: Watches,
+        answerer: Answerer,
+        events: Events,
+        outbox: Callable[[], Outbox | None],
+        metrics: Metrics,
+        replaying: asyncio.Lock,
+        clock: Callable[[], float],
+        serving: bool = False,
+    ) -> None:
+        """`outbox` gives the one that is open, if any. It blocks."""
+        self._resources = resources
+        self._registry = registry
+        self._watches = watches
+        self._answerer = answerer
+        self._events = events
+        self._outbox = outbox
+        self._replaying = replaying
+        self._clock = clock
         self._serving = serving
-        self._service = service
-        self._resources = service.resources
-        self._kept = JsonState(service.resources.settings.data / FILE_NAME, StoredForgetting)
+        self._kept = JsonState(resources.settings.data / FILE_NAME, StoredForgetting)
         self._turn = asyncio.Lock()
         self._tasks: set[asyncio.Task[Any]] = set()
-        self._uploads = UploadCuts(UploadFolder(service.resources.settings))
+        self._uploads = UploadCuts(UploadFolder(resources.settings))
         self._uncut: dict[str, FrameloreError] = {}
         """Why each upload could not be rewritten."""
-        service.metrics.unforgotten.set_function(lambda: len(self._kept.value.orders) + len(self._kept.value.cuts))
+        metrics.unforgotten.set_function(lambda: len(self._kept.value.orders) + len(self._kept.value.cuts))
         self.blanks: dict[str, Redaction] = {}
         self._resources.store.admit = lambda records: admitted(self.blanks, records) if self.blanks else records
         self._take_blanks()
@@ -112,7 +132,7 @@ class Forgetter:
             self._take_blanks()
 
     async def preview(self, request: ForgetRequest) -> Forgotten:
-        return (await ForgetPreview.of(self._service, await order_for(self._service, request))).report(done=False)
+        return (await ForgetPreview.of(self._resources, await self._order_for(request), self.blanks)).report(done=False)
 
     async def forget(self, request: ForgetRequest) -> Forgotten:
         """It goes on if its caller goes away."""
@@ -135,11 +155,21 @@ class Forgetter:
         task.add_done_callback(self._tasks.discard)
         return task
 
+    async def _order_for(self, request: ForgetRequest) -> ForgetOrder:
+        settings, store, footage = self._resources.settings, self._resources.store, self._resources.footage
+        scope = ForgetScope(request.streams, request.since, request.until, request.entity)
+        recordings = await store.read(Recording, Window())
+        order = await order_for(settings, store, footage, scope, self._registry.names(), self._clock())
+        unfinished = sorted({one.stream for one in recordings if not one.complete} & order.blanks.keys())
+        if unfinished and self._replaying.locked():
+            raise Conflict(f"{unfinished[0]} is being replayed. Stop that, or wait for its end.")
+        return order
+
     async def _forget(self, request: ForgetRequest) -> Forgotten:
         async with self._turn:
             # The streams store what they still hold as they stop, which may add to the order.
-            first = await order_for(self._service, request)
-            report = await self._carry_out(secrets.token_hex(8), first, lambda: order_for(self._service, request))
+            first = await self._order_for(request)
+            report = await self._carry_out(secrets.token_hex(8), first, lambda: self._order_for(request))
             if failures := [error for name in report.cut_uploads if (error := await self._cut(name))]:
                 raise failures[0]
             return report
@@ -169,29 +199,26 @@ class Forgetter:
     async def _carry_out(
         self, key: str, order: ForgetOrder, anew: Callable[[], Awaitable[ForgetOrder]] | None = None
     ) -> Forgotten:
-        service, store = self._service, self._resources.store
-        async with service.watches.suspended(), service.registry.halted(order.blanks):
+        registry, store = self._registry, self._resources.store
+        async with self._watches.suspended(), registry.halted(order.blanks):
             order = await anew() if anew else order
             if not order.blanks:
                 return Forgotten(done=True)
             await self._note(key, order, {})
             async with store.revising:
-                survey = await ForgetPreview.of(service, order)
-                order = survey.order
-                await self._note(key, order, {**dict.fromkeys(survey.uploads), **survey.cuts})
-                whole = [Erasure(streams=tuple(order.streams))] if order.streams else []
-                await store.delete([Erasure(ids=survey.gone)], survey.instead)
-                await mend_entities(store, order.by_stream())
-                await store.delete(whole)
-            await self._erase_files(order, survey.uploads)
+                preview = await ForgetPreview.of(self._resources, order, self.blanks)
+                order = preview.plan.order
+                await self._note(key, order, {**dict.fromkeys(preview.uploads), **preview.cuts})
+                await delete_records(store, preview.plan)
+            await self._erase_files(order, preview.uploads)
             await self._withdraw(key, order)
-            resumed = {name: await self._last_told(name) for name in order.blanks if name in service.registry.names()}
+            resumed = {name: await self._last_told(name) for name in order.blanks if name in registry.names()}
         await store.purge()
-        await self._retell(order, {name: time for name, time in resumed.items() if name in service.live})
+        await self._retell(order, {name: time for name, time in resumed.items() if name in registry.live})
         await self._kept.change(orders={key: None}, blanks=dict.fromkeys(order.streams))
         self._take_blanks()
-        log.info("forgotten", streams=list(order.blanks), records=len(survey.gone))
-        return survey.report(done=True)
+        log.info("forgotten", streams=list(order.blanks), records=len(preview.plan.deleted))
+        return preview.report(done=True)
 
     async def _note(self, key: str, order: ForgetOrder, cuts: dict[str, object]) -> None:
         blanks = {
@@ -208,12 +235,10 @@ class Forgetter:
         settings, footage = self._resources.settings, self._resources.footage
 
         def erase() -> None:
-            for stream, blank in order.by_stream().items():
-                footage.erase(stream, blank.video)
-                if (results := notes_folder(settings.data, stream)).exists():
+            delete_clips(footage, order)
+            for stream in order.blanks:
+                if (results := resume_cache_folder(settings.data, stream)).exists():
                     shutil.rmtree(results)
-            for stream in order.streams:
-                footage.remove(stream)
             for name in uploads:
                 UploadFolder(settings).path(name).unlink(missing_ok=True)
 
@@ -225,20 +250,20 @@ class Forgetter:
 
     async def _withdraw(self, key: str, order: ForgetOrder) -> None:
         """All that waits to be told, and all that a later question or alert could be made of."""
-        service, blanks, alerts = self._service, order.by_stream(), set(order.alerts)
+        blanks, alerts = order.by_stream(), set(order.alerts)
 
         def doomed(notice: Event | Alert) -> bool:
             return notice.id in alerts or is_about(notice, blanks)
 
-        service.events.withdraw(lambda one: doomed(one) and not (isinstance(one, Event) and one.kind == "state"))
-        if service.outbox:
-            await service.outbox.withdraw(doomed)
+        self._events.withdraw(lambda one: doomed(one) and not (isinstance(one, Event) and one.kind == "state"))
+        if outbox := self._outbox():
+            await outbox.withdraw(doomed)
         else:
             await asyncio.to_thread(withdraw_stored, self._resources.settings.data, doomed)
-        await service.watches.forget(
+        await self._watches.forget(
             lambda stream, one: one.id in alerts or blanks.get(stream, Redaction()).video.touches(one.start, inf)
         )
-        service.answerer.forget_conversations()
+        self._answerer.forget_conversations()
         if (self._resources.settings.data / RETAINED_FILE).exists():
             await self._kept.change(retained={key: True})
 

@@ -184,6 +184,18 @@ async def open_service(
         service = Service(resources, answerer, metrics, events, clock, registry, webrtc)
         service.grace = await asyncio.to_thread(Grace, settings.data, clock)
         service.watches = await asyncio.to_thread(Watches, service)
-        service.forgetter = await asyncio.to_thread(Forgetter, service, serving)
+        service.forgetter = await asyncio.to_thread(
+            Forgetter,
+            resources,
+            registry,
+            service.watches,
+            answerer,
+            events,
+            lambda: service.outbox,
+            metrics,
+            service.replaying,
+            clock,
+            serving,
+        )
         await stack.enter_async_context(service.forgetter)
         yield service

@@ -8,9 +8,10 @@ import structlog
 from pydantic import BaseModel
 
 from framelore.config.errors import FrameloreError
+from framelore.daemon.core.data_paths import RETAINED_FILE
 from framelore.daemon.core.json_state import JsonState
 from framelore.daemon.mqtt.home_assistant import Discovery
-from framelore.daemon.mqtt.topics import RETAINED_FILE, Retained, StreamView, Topics, WatchView, ZoneView
+from framelore.daemon.mqtt.topics import Retained, StreamView, Topics, WatchView, ZoneView
 from framelore.daemon.service import Service
 from framelore.daemon.streams.stream import LiveStream
 from framelore.memory.states.history import current_states, taught_states

@@ -7,8 +7,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 UNKNOWN = "unknown"
-RETAINED_FILE = "mqtt.json"
-"""In the data folder, the list of the topics that the broker retains."""
 
 Retained = dict[str, str | None]
 """Payloads by topic. None marks a topic that is filled elsewhere, and must be cleared with the rest."""

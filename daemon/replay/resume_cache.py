@@ -19,6 +19,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 
 from framelore.config.models import ModelSettings
+from framelore.daemon.core.data_paths import resume_cache_folder
 from framelore.models import skills
 from framelore.models.client import Call, ModelError, ModelUnavailable, Workers
 
@@ -27,12 +28,8 @@ T = TypeVar("T")
 NUMPY_PARTS = frozenset({"ndarray", "dtype", "scalar", "_reconstruct", "_frombuffer"})
 
 
-def notes_folder(data: Path, stream: str) -> Path:
-    return data / "replays" / stream
-
-
 def notes_file(data: Path, stream: str, fingerprint: str) -> Path:
-    return notes_folder(data, stream) / f"{fingerprint}.sqlite"
+    return resume_cache_folder(data, stream) / f"{fingerprint}.sqlite"
 
 
 def discard_notes(file: Path) -> None:

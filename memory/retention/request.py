@@ -2,12 +2,17 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from math import inf
 from typing import Any
 
 from pydantic import BaseModel
 
 from framelore.config.errors import InputError
+from framelore.config.settings import Settings
+from framelore.ingest.buffer.footage import Footage
 from framelore.ingest.types.intervals import IntervalSet, TimeRange
 from framelore.ingest.types.observations import Record, Recording, ScreenText, Utterance
 from framelore.memory.retention.redaction import Redaction, StoredRedaction
@@ -15,13 +20,23 @@ from framelore.memory.store.schema import R
 from framelore.memory.store.store import Store
 from framelore.memory.types.records import Caption, Digest, Edge, Entity, Episode, Firing, Reflection, State
 from framelore.memory.types.terms import terms
-from framelore.memory.types.window import Window
+from framelore.memory.types.window import Extent, Window
 from framelore.memory.views.appearances import appearances
 
 EDGE_SECONDS = 0.1
 """Before a stream's first stored instant and after its last, since a record or a segment may reach a little further."""
 IN_VIEW_SECONDS = 2.0
 """Before and after a sighting, while the thing is partly in view but not yet detected. More costs others' video."""
+
+
+@dataclass(frozen=True)
+class ForgetScope:
+    """An entity, or any of the other three. A number counts seconds from the start of one recording."""
+
+    streams: Sequence[str] | None = None
+    since: datetime | float | None = None
+    until: datetime | float | None = None
+    entity: str | None = None
 
 
 class ForgetOrder(BaseModel):
@@ -39,6 +54,58 @@ class ForgetOrder(BaseModel):
 
     def by_stream(self) -> dict[str, Redaction]:
         return {stream: Redaction.of(stored) for stream, stored in self.blanks.items()}
+
+
+async def order_for(
+    settings: Settings, store: Store, footage: Footage, scope: ForgetScope, sources: Collection[str], now: float
+) -> ForgetOrder:
+    """`sources` are the streams that have a live source."""
+    timed = (scope.since, scope.until) != (None, None)
+    if (scope.entity is None) == (not timed and not scope.streams):
+        raise InputError("Say what to forget: an entity, or else streams, a time range or both.")
+    if scope.entity is not None:
+        return await order_for_entity(store, scope.entity)
+    extents, recordings = await store.extents(), await store.read(Recording, Window())
+    known = sorted({*extents, *footage.segment_indexes(), *sources, *(one.stream for one in recordings)})
+    streams = list(dict.fromkeys(scope.streams or known))
+    if unknown := [name for name in streams if name not in known]:
+        listed = ", ".join(known[:50]) or "none"
+        raise InputError(f"streams: there is no stream named {unknown[0][:80]!r}. The streams are: {listed}.")
+    asked = requested_range(settings, scope.since, scope.until, [extents.get(name) for name in streams])
+    held = {name: span for name in streams if (span := _live_range(footage, name, now if name in sources else None))}
+    order = await order_for_times(store, streams, asked, held)
+    order.streams = [] if timed else [name for name in order.blanks if name not in sources]
+    return order
+
+
+def requested_range(
+    settings: Settings, since: datetime | float | None, until: datetime | float | None, extents: list[Extent | None]
+) -> TimeRange:
+    """Unlike a question's window, it is not moved to where there is something to find."""
+
+    def to_time(key: str, moment: datetime | float) -> float:
+        if isinstance(moment, datetime):
+            return settings.timestamp(moment)
+        if len(extents) != 1 or not extents[0] or extents[0].live:
+            raise InputError(
+                f"{key}: a number counts seconds from the start of one recording. "
+                "Name that recording in streams, or give a date and time."
+            )
+        return extents[0].start + moment
+
+    span = -inf if since is None else to_time("since", since), inf if until is None else to_time("until", until)
+    if span[0] >= span[1]:
+        raise InputError("since: it must be earlier than until.")
+    return span
+
+
+def _live_range(footage: Footage, stream: str, now: float | None) -> TimeRange | None:
+    """From a live stream's first video until `now`, or until its last if it has no source any more."""
+    segment_index = footage.segment_indexes().get(stream)
+    segments = segment_index.between(-inf, inf) if segment_index else []
+    times = [time for segment in segments[:1] + segments[-1:] for time in (segment.start, segment.end)]
+    times += [] if now is None else [now]
+    return (min(times), max(times)) if times else None
 
 
 async def order_for_times(

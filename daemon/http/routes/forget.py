@@ -11,12 +11,13 @@ from pydantic import BaseModel, ConfigDict
 
 from framelore.config.errors import FrameloreError, InputError, NotFound
 from framelore.daemon.core.paging import Page, Paged
-from framelore.daemon.forget_preview import ForgetRequest, Forgotten, Stretch, asked_span
+from framelore.daemon.forget_preview import ForgetRequest, Forgotten, Stretch
 from framelore.daemon.http.routes.memory import to_moment
 from framelore.daemon.service import Service
 from framelore.ingest.buffer.pins import Pins
 from framelore.ingest.buffer.segments import PINNED_SHARE, SegmentIndex
 from framelore.ingest.types.intervals import IntervalSet, TimeRange
+from framelore.memory.retention.request import requested_range
 from framelore.query.types.messages import Moment
 
 
@@ -82,7 +83,7 @@ def forget_routes(service: Service) -> APIRouter:
     def span_of(since: Moment | None, until: Moment | None) -> TimeRange:
         if not (isinstance(since, datetime) and isinstance(until, datetime)):
             raise InputError("Give since and until as dates and times, such as 2026-03-01T08:00:00Z.")
-        return asked_span(service, since, until, [])
+        return requested_range(service.resources.settings, since, until, [])
 
     def segment_index_of(stream: str) -> SegmentIndex:
         if segment_index := footage.segment_indexes().get(stream):
