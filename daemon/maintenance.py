@@ -142,7 +142,7 @@ class Maintenance:
         return max(0, share * floor - free)
 
     async def _shed_video(self, worth: EvictionRank, share: float, before: float = inf) -> None:
-        freed = await asyncio.to_thread(self._footage.shed, await self._lacks(share), worth, before)
+        freed = await asyncio.to_thread(self._footage.evict, await self._lacks(share), worth, before)
         self._service.metrics.shed_bytes.labels("clips").inc(freed)
 
     async def _shed_records(self, tier: Tier, share: float, spared_bytes: float) -> None:

@@ -14,7 +14,7 @@ EMPTY_AT = 5.0
 WALKS = ((5.9, 7.5), (18.2, 19.6))
 """Seconds of that footage: a woman walks in, and later out. Joined, they are one visit."""
 VISIT_SECONDS = 3.0
-KEY_FRAME_EVERY = 2
+KEYFRAME_INTERVAL = 2
 """Seconds."""
 NOISE_LEVELS = 3.0
 """The sensor's standard deviation, of 255."""
@@ -30,9 +30,9 @@ def still_camera(
     """An empty room in H.264 at a constant bit rate, with a visit of VISIT_SECONDS from each of those times.
 
     `footage` is the folder of real recordings, or the room's own file. Visits must be at least 6 s apart. Each
-    different `visit % KEY_FRAME_EVERY` is encoded anew, which at 1080p takes a few CPU seconds.
+    different `visit % KEYFRAME_INTERVAL` is encoded anew, which at 1080p takes a few CPU seconds.
     """
-    group = KEY_FRAME_EVERY * fps
+    group = KEYFRAME_INTERVAL * fps
     empty, walk = _pictures(footage / ROOM if footage.is_dir() else footage, size, fps)
     starts = [divmod(round(visit * fps), group) for visit in visits]
     pictures = [empty] * group * (SETTLING_GROUPS + STILL_GROUPS)
@@ -86,7 +86,7 @@ def _filmed(pictures: Iterable[np.ndarray]) -> Iterator[av.VideoFrame]:
 def _add_track(container: av.container.OutputContainer, size: tuple[int, int], fps: int) -> av.VideoStream:
     """Like a camera's encoder, it does not look ahead, and reorders nothing."""
     kilobits = round(BITS_PER_PIXEL * size[0] * size[1] * fps / 1000)
-    rules = f"keyint={KEY_FRAME_EVERY * fps}:scenecut=0:bitrate={kilobits}:vbv-maxrate={kilobits}"
+    rules = f"keyint={KEYFRAME_INTERVAL * fps}:scenecut=0:bitrate={kilobits}:vbv-maxrate={kilobits}"
     options = {"preset": "superfast", "tune": "zerolatency", "x264-params": f"{rules}:vbv-bufsize={2 * kilobits}"}
     video = container.add_stream("libx264", fps, options, width=size[0], height=size[1], pix_fmt="yuv420p")
     video.codec_context.thread_count = 1

@@ -1,4 +1,4 @@
-"""MP4 clips that a browser plays: H.264 and AAC, copied where the footage is that already."""
+"""MP4 clips for a browser: H.264 and AAC, remuxed where the footage is that already, and else transcoded."""
 
 import heapq
 import itertools
@@ -22,14 +22,14 @@ from framelore.ingest.codec.transform import FrameTransform, pixel_aspect
 
 BROWSER_PIXELS = frozenset({"yuv420p", "yuvj420p"})
 STAMPED_FORMATS = ("mov", "mpegts")
-"""Starts of the names of the formats that give each packet both of the stamps that MP4 needs."""
+"""Starts of the names of the formats that give each packet the PTS and DTS that MP4 needs."""
 BREAK_SECONDS = 0.5
 """Between two pieces, this much is a break in the sound, which has to be filled with silence."""
 MAX_SHORTFALL = 0.6
-"""Seconds by which a copied picture may end early, since frames are stored out of order. Less converts more clips."""
+"""Seconds by which a copied picture may end early, since frames are stored out of order. Less transcodes more."""
 LEAST_STEP = float(10 * TIME_BASE)
 """Seconds between two packets of a track, which MP4 needs to differ."""
-SOUND_RUN_UP = 0.1
+AUDIO_PREROLL = 0.1
 """Seconds of sound decoded before the start, since each packet builds on the one before."""
 
 
@@ -52,7 +52,7 @@ def make_clip(
         if not pictures and not sounds:
             return None
         start = max(start, min(part.piece.start for part in pictures + sounds))
-        # The index goes to the front in a second pass, which needs a real file.
+        # Faststart moves the index to the front in a second pass, which needs a real file.
         path = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="framelore-"))) / "clip.mp4"
         with av.open(f"file:{path}", "w", "mp4", container_options={"movflags": "faststart"}) as output:
             clip = _Clip(output, start, end, stack)
@@ -80,10 +80,10 @@ class _Clip:
             if reached >= max(0, self._length(parts) - MAX_SHORTFALL):
                 return self._copy(packets)
             parts = list(_open([part.piece for part in parts], settings, self._stack))
-        return self._convert_picture(parts, settings)
+        return self._transcode_picture(parts, settings)
 
     def sound(self, parts: list[_ClipPart]) -> Iterator[av.Packet]:
-        return self._copy(self._cut(parts, "audio")) if _browser_plays_sound(parts) else self._convert_sound(parts)
+        return self._copy(self._cut(parts, "audio")) if _browser_plays_sound(parts) else self._transcode_sound(parts)
 
     def _length(self, parts: list[_ClipPart]) -> float:
         return min(self._end, max((part.piece.end for part in parts), default=self._end)) - self._start
@@ -117,11 +117,11 @@ class _Clip:
                 shown = 0 if -TIME_ROUNDING <= shown + shift < 0 else shown + shift
                 yield restamp(packet, max(shown, last), last)
 
-    def _convert_picture(self, parts: list[_ClipPart], settings: StreamSettings) -> Iterator[av.Packet]:
+    def _transcode_picture(self, parts: list[_ClipPart], settings: StreamSettings) -> Iterator[av.Packet]:
         encoder = PictureEncoder(self._output)
         packets = (
             packet
-            for time, frame, transform in self._from_the_start(self._shots(parts, settings))
+            for time, frame, transform in self._from_the_start(self._frames(parts, settings))
             for packet in encoder.encode(time, transform.show(frame))
         )
         # Each picture lasts until the next, and the last one to the end.
@@ -131,32 +131,34 @@ class _Clip:
                 packet.duration = max(1, round((until - times_of(packet)[0]) / packet.time_base))
                 yield packet
 
-    def _convert_sound(self, parts: list[_ClipPart]) -> Iterator[av.Packet]:
+    def _transcode_sound(self, parts: list[_ClipPart]) -> Iterator[av.Packet]:
         encoder = None
         for part in parts:
-            for time, frame in self._mix(part) if part.tracks.beside else self._hear(part, part.tracks.sounds[0].index):
+            for time, frame in (
+                self._mix(part) if part.tracks.beside else self._decode_sound(part, part.tracks.sounds[0].index)
+            ):
                 if time + frame.samples / frame.sample_rate > self._start:
                     encoder = encoder or SoundEncoder(self._output)
                     yield from encoder.encode(time - self._start, frame)
         if encoder:
             yield from encoder.finish()
 
-    def _hear(self, part: _ClipPart, index: int) -> Iterator[tuple[float, av.AudioFrame]]:
+    def _decode_sound(self, part: _ClipPart, index: int) -> Iterator[tuple[float, av.AudioFrame]]:
         track = part.container.streams[index]
         assert isinstance(track, av.AudioStream)
-        return self._decode(part, track, Decoder[av.AudioFrame](track, part.offset), self._start - SOUND_RUN_UP)
+        return self._decode(part, track, Decoder[av.AudioFrame](track, part.offset), self._start - AUDIO_PREROLL)
 
     def _mix(self, part: _ClipPart) -> Iterator[tuple[float, av.AudioFrame]]:
         heard = replace(part.tracks, passed_over=())
         mixer, tracks = Mixer(heard), []
         for track in heard.sounds:
             own = replace(part, container=self._stack.enter_context(part.piece.open()))
-            tracks.append(zip(itertools.repeat(track.index), self._hear(own, track.index)))
+            tracks.append(zip(itertools.repeat(track.index), self._decode_sound(own, track.index)))
         for index, timed in heapq.merge(*tracks, key=lambda one: one[1][0]):
             yield from as_frames(mixer.add(index, *timed))
         yield from as_frames(mixer.finish())
 
-    def _shots(
+    def _frames(
         self, parts: list[_ClipPart], settings: StreamSettings
     ) -> Iterator[tuple[float, av.VideoFrame, FrameTransform]]:
         for part in parts:
@@ -168,12 +170,12 @@ class _Clip:
 
     @staticmethod
     def _from_the_start(
-        shots: Iterator[tuple[float, av.VideoFrame, FrameTransform]],
+        frames: Iterator[tuple[float, av.VideoFrame, FrameTransform]],
     ) -> Iterator[tuple[float, av.VideoFrame, FrameTransform]]:
         """Of the frames before the start, only the one that is still showing."""
-        for shot, following in itertools.pairwise(itertools.chain(shots, [None])):
-            if shot is not None and (following is None or following[0] > TIME_ROUNDING):
-                yield max(shot[0], 0), shot[1], shot[2]
+        for timed, following in itertools.pairwise(itertools.chain(frames, [None])):
+            if timed is not None and (following is None or following[0] > TIME_ROUNDING):
+                yield max(timed[0], 0), timed[1], timed[2]
 
     def _decode(
         self, part: _ClipPart, track: av.stream.Stream, decoder: Decoder[F], start: float
@@ -192,7 +194,7 @@ def _open(pieces: Sequence[Piece], settings: StreamSettings, stack: ExitStack) -
         except av.FFmpegError:
             # It was pruned a moment ago, or has nothing in it yet.
             continue
-        tracks = choose_tracks(container, settings.languages, piece.sound_track, insists=False)
+        tracks = choose_tracks(container, settings.languages, piece.sound_track, strict=False)
         yield _ClipPart(piece, container, tracks, piece.offset(container))
 
 

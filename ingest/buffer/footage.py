@@ -86,7 +86,7 @@ class Footage:
         self._replayed: dict[str, list[_Replayed]] = {}
         self.hidden: dict[str, IntervalSet] = {}
         """By stream, what is not served though a replayed file still holds it."""
-        # Converting a clip can take many seconds, and no question's frames should wait for it.
+        # Transcoding a clip can take many seconds, and no question's frames should wait for it.
         self._frame_readers = ThreadPoolExecutor(2, "frames")
         self._clip_maker = ThreadPoolExecutor(1, "clips")
 
@@ -97,35 +97,35 @@ class Footage:
     def segment_indexes(self) -> dict[str, SegmentIndex]:
         return dict(self._segment_indexes)
 
-    def shed(self, wanted_bytes: float, worth: EvictionRank, before: float) -> int:
-        """Delete the oldest video of that worth among all streams, and return its bytes. It blocks."""
+    def evict(self, wanted_bytes: float, rank: EvictionRank, before: float) -> int:
+        """Delete the oldest video of that rank among all streams, and return its bytes. It blocks."""
         segment_indexes, freed = list(self._segment_indexes.values()), 0
         heads = [
-            (head.start, place)
-            for place, segment_index in enumerate(segment_indexes)
-            if (head := segment_index.oldest(worth))
+            (head.start, position)
+            for position, segment_index in enumerate(segment_indexes)
+            if (head := segment_index.oldest(rank))
         ]
         heapq.heapify(heads)
         while heads and freed < wanted_bytes:
-            place = heapq.heappop(heads)[1]
-            if (head := segment_indexes[place].oldest(worth)) and head.end < before:
-                segment_indexes[place].give_up(head)
+            position = heapq.heappop(heads)[1]
+            if (head := segment_indexes[position].oldest(rank)) and head.end < before:
+                segment_indexes[position].evict(head)
                 freed += head.size
-                if head := segment_indexes[place].oldest(worth):
-                    heapq.heappush(heads, (head.start, place))
+                if head := segment_indexes[position].oldest(rank):
+                    heapq.heappush(heads, (head.start, position))
         return freed
 
-    def erase(self, stream: str, stretches: IntervalSet) -> None:
+    def erase(self, stream: str, intervals: IntervalSet) -> None:
         """Delete each segment that holds any of these, pinned or not. It blocks."""
         if segment_index := self._segment_indexes.get(stream):
             newest = segment_index.end
-            for segment in segment_index.overlapping(stretches):
+            for segment in segment_index.overlapping(intervals):
                 # Unlike in trimming, a file that stays must be heard of.
                 segment.path.unlink(missing_ok=True)
                 segment_index.delete(segment)
             # An alert's pin reaches past the present, and would outlive the alert.
-            onward = IntervalSet((start, inf if end >= newest else end) for start, end in stretches)
-            segment_index.repin(lambda pins: Pins(pins.alerts - onward, pins.users - stretches))
+            onward = IntervalSet((start, inf if end >= newest else end) for start, end in intervals)
+            segment_index.repin(lambda pins: Pins(pins.alerts - onward, pins.users - intervals))
 
     def remove(self, stream: str) -> None:
         """Of a stream that is not running. A replayed file is left where it is. It blocks."""
@@ -153,7 +153,7 @@ class Footage:
         self._clip_maker.submit(added.check)
 
     def holds(self, stream: str, start: float, end: float) -> bool:
-        """Whether any of that stretch is held, picture or sound. A deleted file is noticed when read or refreshed."""
+        """Whether any of that interval is held, picture or sound. A deleted file is noticed when read or refreshed."""
         if not (shown := self._unhidden(stream, start, end)):
             return False
         start, end = shown
@@ -176,7 +176,7 @@ class Footage:
         return await asyncio.get_running_loop().run_in_executor(self._frame_readers, self._frames, stream, list(times))
 
     async def clip(self, stream: str, start: float, end: float) -> bytes | None:
-        """An MP4 of what is held of that stretch, masked, and at most MAX_CLIP_SECONDS long."""
+        """An MP4 of what is held of that interval, masked, and at most MAX_CLIP_SECONDS long."""
         return await asyncio.get_running_loop().run_in_executor(self._clip_maker, self._clip, stream, start, end)
 
     async def prune(self) -> None:
@@ -219,7 +219,7 @@ class Footage:
         if not held or not end > start:
             return None
         end = min(end, max(start, held[0].start) + MAX_CLIP_SECONDS)
-        # A copied clip holds the frames since the key frame before its start, though it doesn't show them.
+        # A copied clip holds the frames since the keyframe before its start, though it doesn't show them.
         copies = not self.hidden.get(stream, IntervalSet()).touches(min(held[0].start, start), start)
         try:
             return make_clip([piece for piece in held if piece.start < end], start, end, self._settings(stream), copies)
@@ -239,7 +239,7 @@ class Footage:
             segment_index.drop_spent_pins(self._clock())
 
     def _unhidden(self, stream: str, start: float, end: float) -> TimeRange | None:
-        """The longest part of that stretch that is clear of what is hidden, by more than a frame."""
+        """The longest part of that interval that is clear of what is hidden, by more than a frame."""
         if not (hidden := self.hidden.get(stream)) or end < start:
             return start, end
         if start == end:

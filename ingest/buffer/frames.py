@@ -1,4 +1,4 @@
-"""Frames read back from footage."""
+"""Seeks to a time in the footage, and decodes the frame that shows then."""
 
 from collections import deque
 from collections.abc import Iterator, Sequence
@@ -8,7 +8,14 @@ from av.container import InputContainer
 
 from framelore.config.streams import StreamSettings
 from framelore.ingest.buffer.recorder import GAP_SECONDS
-from framelore.ingest.buffer.segment_reader import SOUND_LEAD, TIME_ROUNDING, Piece, Segment, is_entry, is_past
+from framelore.ingest.buffer.segment_reader import (
+    SOUND_LEAD,
+    TIME_ROUNDING,
+    Piece,
+    Segment,
+    is_past,
+    is_random_access_point,
+)
 from framelore.ingest.codec.container import choose_tracks
 from framelore.ingest.codec.decoder import Decoder
 from framelore.ingest.codec.transform import FrameTransform, pixel_aspect
@@ -19,17 +26,17 @@ SEEK_BEYOND = 60.0
 
 
 def read_frames(piece: Piece, times: Sequence[float], settings: StreamSettings) -> dict[float, Frame]:
-    """The newest frame at or before each time. No packet is decoded twice, and none that a key frame makes needless."""
+    """The newest frame at or before each time. No packet is decoded twice, and none that a keyframe makes needless."""
     frames: dict[float, Frame] = {}
     with piece.open() as container:
         video = choose_tracks(container).video
         if video is None:
             return frames
-        reel = _Reel(piece, container, video)
+        cursor = _FrameCursor(piece, container, video)
         transform = FrameTransform(pixel_aspect(video), settings.max_side, settings.masks)
         last: Frame | None = None
         for time in sorted(times):
-            if found := reel.wind_to(time):
+            if found := cursor.advance_to(time):
                 shown, frame = found
                 # A file may hold one picture for long. A camera that does so has stopped sending.
                 if isinstance(piece, Segment) and time - shown > GAP_SECONDS:
@@ -40,7 +47,7 @@ def read_frames(piece: Piece, times: Sequence[float], settings: StreamSettings) 
     return frames
 
 
-class _Reel:
+class _FrameCursor:
     """Moves only forward."""
 
     def __init__(self, piece: Piece, container: InputContainer, video: av.VideoStream) -> None:
@@ -53,7 +60,7 @@ class _Reel:
         self._current: tuple[float, av.VideoFrame] | None = None
         self._ahead: deque[tuple[float, av.VideoFrame]] = deque()
 
-    def wind_to(self, time: float) -> tuple[float, av.VideoFrame] | None:
+    def advance_to(self, time: float) -> tuple[float, av.VideoFrame] | None:
         if self._passed(time):
             return self._current
         if self._packets is None or (self._current and time - self._current[0] > SEEK_BEYOND):
@@ -72,10 +79,10 @@ class _Reel:
         return self._current
 
     def _needed(self, packets: Iterator[av.Packet], time: float) -> list[av.Packet | None]:
-        """The packets up to that time, from the last key frame among them. None empties the decoder."""
+        """The packets up to that time, from the last keyframe among them. None flushes the decoder."""
         needed: list[av.Packet | None] = []
         for packet in packets:
-            if is_entry(packet, time - self._offset):
+            if is_random_access_point(packet, time - self._offset):
                 needed = [None]
             needed.append(packet)
             if is_past(packet, time - self._offset):

@@ -1,4 +1,4 @@
-"""The stretches of one stream's video that outlast its clip buffer."""
+"""Pins: the intervals of one stream's video that are exempt from the clip buffer's usual eviction."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""Writes one connection into the clip buffer, as MPEG-TS segments that can be read while they grow."""
+"""Remuxes one connection into the clip buffer, as MPEG-TS segments that can be read while they grow."""
 
 import math
 import os
@@ -21,23 +21,23 @@ from framelore.ingest.types.media import Sense
 log = structlog.get_logger()
 
 SEGMENT_SECONDS = 4.0
-"""A segment ends at the first key frame after this. Shorter means more files; longer, coarser pruning."""
+"""A segment ends at the first keyframe after this. Shorter means more files; longer, coarser pruning."""
 MAX_SEGMENT_SECONDS = 120.0
-"""A segment ends here even with no key frame, so that the buffer stays bounded. Its picture resumes at the next."""
+"""A segment ends here even with no keyframe, so that the buffer stays bounded. Its picture resumes at the next."""
 GAP_SECONDS = 5.0
 """With no packet for this long, the stream has a gap. Less breaks the video of very slow cameras."""
-CONVERTED_FRAME_GAP = 0.06
+TRANSCODED_FRAME_GAP = 0.06
 """Least seconds between frames that are encoded: every other frame of 30 a second. Less costs CPU all day."""
 WARN_EVERY = 60.0
 """Seconds. A full disk refuses every packet, and must not fill the log as well."""
-KEPT_VIDEO = frozenset({"h264", "hevc", "mpeg2video"})
+REMUXED_CODECS = frozenset({"h264", "hevc", "mpeg2video"})
 UNFRAMED_AAC = frozenset({"LD", "ELD", "xHE-AAC"})
 """The profiles of AAC that MPEG-TS has no header for."""
 PARAMETER_SETS = {
     "h264": re.compile(rb"\0\0\x01[\x27\x47\x67](.+?)\0\0\0?\x01", re.DOTALL),
     "hevc": re.compile(rb"\0\0\x01\x42\x01(.+?)\0\0\0?\x01", re.DOTALL),
 }
-"""What a key frame says of its size and coding, within its first bytes."""
+"""The sequence parameter set (SPS) in a keyframe's first bytes, which gives its size and coding."""
 HEAD_BYTES = 2048
 MUXER_OPTIONS = {
     "mpegts_copyts": "1",
@@ -49,7 +49,7 @@ MUXER_OPTIONS = {
 
 
 class Recorder:
-    """Remuxes what a segment can hold, and encodes the rest. A full disk costs the recording, not the stream."""
+    """Remuxes what a segment can hold, and transcodes the rest. A full disk costs the recording, not the stream."""
 
     def __init__(
         self,
@@ -69,7 +69,7 @@ class Recorder:
         # Encoders outlive segments, so that the sound has no break at a border.
         self._encoders = av.open(os.devnull, "w", format="null")
         video, audio = tracks.video, tracks.audio
-        self.copies_picture = video is not None and video.codec_context.name in KEPT_VIDEO and not turned
+        self.copies_picture = video is not None and video.codec_context.name in REMUXED_CODECS and not turned
         self._transform = FrameTransform(pixel_aspect(video) if video else 1, MAX_SIDE)
         self._picture_encoder = PictureEncoder(av.open(os.devnull, "w", format="null"))
         self._sound_encoder: SoundEncoder | None = None
@@ -81,16 +81,16 @@ class Recorder:
         self._file: _SegmentFile | None = None
         self._warned = -math.inf
         self._parameter_set = PARAMETER_SETS.get(video.codec_context.name) if video else None
-        self._forms: dict[Sense, object] = {}
+        self._formats: dict[Sense, object] = {}
 
     def add_picture(self, packet: av.Packet) -> None:
         """For a track that is copied. The packet's stamps are in UTC."""
         if packet.is_keyframe and self._parameter_set and (found := self._parameter_set.search(_head(packet))):
-            self._forms["sight"] = found[1]
+            self._formats["sight"] = found[1]
         self._write("sight", packet)
 
     def add_frame(self, time: float, frame: av.VideoFrame) -> None:
-        if time - self._picture_until < CONVERTED_FRAME_GAP:
+        if time - self._picture_until < TRANSCODED_FRAME_GAP:
             return
         self._picture_until = time
         for packet in self._picture_encoder.encode(time, self._transform.show(frame)):
@@ -101,7 +101,7 @@ class Recorder:
         if self._sound_encoder:
             self.add_sound_frames(frames)
         elif frames:
-            self._forms["hearing"] = frames[0][1].sample_rate, frames[0][1].layout.name
+            self._formats["hearing"] = frames[0][1].sample_rate, frames[0][1].layout.name
             self._write("hearing", packet)
 
     def add_sound_frames(self, frames: list[tuple[float, av.AudioFrame]]) -> None:
@@ -126,18 +126,21 @@ class Recorder:
         self._last_shown = shown if sense == "sight" else self._last_shown
         if self._file:
             age, idle = shown - self._file.segment.start, shown - self._file.segment.end
-            # Sound that comes long before the first key frame is kept apart, so that no frame is promised for it.
+            # Sound that comes long before the first keyframe is kept apart, so that no frame is promised for it.
             enough = SOUND_LEAD if sense == "sight" and not self._file.segment.has_picture else SEGMENT_SECONDS
-            if any(self._forms[kind] != form for kind, form in self._file.forms.items()):
+            if any(self._formats[kind] != format_ for kind, format_ in self._file.formats.items()):
                 enough = TIME_ROUNDING
             if (can_begin and age >= enough) or age >= MAX_SEGMENT_SECONDS or idle > GAP_SECONDS:
                 self.end_segment()
         if sense == "sight" and not packet.is_keyframe and not (self._file and self._file.segment.has_picture):
             return
-        with self._sparing_the_stream():
+        with self._surviving_write_errors():
             self._file = self._file or self._begin_segment(shown)
-            # Sound of a new form waits for the next segment, which can only begin with a key frame.
-            if sense not in self._forms or self._file.forms.setdefault(sense, self._forms[sense]) == self._forms[sense]:
+            # Sound in a new format waits for the next segment, which can only begin with a keyframe.
+            if (
+                sense not in self._formats
+                or self._file.formats.setdefault(sense, self._formats[sense]) == self._formats[sense]
+            ):
                 self._file.write(sense, packet)
 
     def _begin_segment(self, start: float) -> "_SegmentFile":
@@ -156,7 +159,7 @@ class Recorder:
             self._on_closed()
 
     @contextmanager
-    def _sparing_the_stream(self) -> Iterator[None]:
+    def _surviving_write_errors(self) -> Iterator[None]:
         try:
             yield
         except (OSError, av.FFmpegError) as error:
@@ -183,7 +186,7 @@ class _SegmentFile:
         self.segment = segment_index.begin(start)
         self._container = av.open(f"file:{self.segment.path}", "w", "mpegts", container_options=MUXER_OPTIONS)
         self._streams: dict[Sense, av.stream.Stream] = {}
-        self.forms: dict[Sense, object] = {}
+        self.formats: dict[Sense, object] = {}
         """A segment holds one size and one sample rate, so that a clip can tell whether it may copy it."""
 
     def add_track(self, sense: Sense, like: av.VideoStream | av.AudioStream | None) -> None:
@@ -196,11 +199,11 @@ class _SegmentFile:
     def write(self, sense: Sense, packet: av.Packet) -> None:
         shown, decoded = times_of(packet)
         # The packet itself goes on to a decoder, with its stamps as they are.
-        twin = av.Packet(packet)
-        twin.time_base, twin.duration, twin.is_keyframe = packet.time_base, packet.duration, packet.is_keyframe
-        twin.stream = self._streams[sense]
+        copy = av.Packet(packet)
+        copy.time_base, copy.duration, copy.is_keyframe = packet.time_base, packet.duration, packet.is_keyframe
+        copy.stream = self._streams[sense]
         shift = SEGMENT_ORIGIN - self.segment.start
-        self._container.mux(restamp(twin, shown + shift, decoded + shift))
+        self._container.mux(restamp(copy, shown + shift, decoded + shift))
         has_picture = self.segment.has_picture or sense == "sight"
         end = max(self.segment.end, shown + (seconds(packet.duration, packet) or 0))
         self.segment = replace(self.segment, end=end, size=self.segment.path.stat().st_size, has_picture=has_picture)

@@ -1,4 +1,4 @@
-"""A stretch of a stream that one file holds, and how to read it from a given time."""
+"""Seeks and demuxes in one file of a stream's footage: a replayed recording, or a segment of the clip buffer."""
 
 import itertools
 import math
@@ -15,13 +15,13 @@ from framelore.ingest.codec.container import format_has, open_file, origin_of, s
 from framelore.ingest.codec.probe import open_recording
 
 SEGMENT_ORIGIN = 60.0
-"""The time stamp of a segment's start, in seconds. It leaves room for packets that are decoded before that."""
+"""The timestamp of a segment's start, in seconds. It leaves room for packets that are decoded before that."""
 TIME_ROUNDING = 0.001
 """Seconds. Times come back from links and ids rounded to milliseconds."""
 SOUND_LEAD = 0.25
 """Seconds by which sound may begin before the picture, whose first frame then stands for that time too."""
 SEEK_BACK = (0.0, 4.0, 32.0, 256.0, math.inf)
-"""Seconds before the time wanted, tried in turn: in MPEG-TS a seek lands on any packet, not on a key frame."""
+"""Seconds before the time wanted, tried in turn: in MPEG-TS a seek lands on any packet, not on a keyframe."""
 
 
 @dataclass(frozen=True)
@@ -40,11 +40,11 @@ class Piece:
         return open_link(self.path, self.link, "ogg") if self.link else open_recording(self.path, self.frame_rate)
 
     def offset(self, container: InputContainer) -> float:
-        """What turns the file's time stamps into UTC."""
+        """What turns the file's timestamps into UTC."""
         return self.start - origin_of(container) - (self.link.leap if self.link else 0)
 
     def packets(self, container: InputContainer, track: Stream, time: float) -> Iterator[av.Packet]:
-        """The track, from its last key frame at or before that time if there is one, as far as it can be read."""
+        """The track, from its last keyframe at or before that time if there is one, as far as it can be read."""
         offset = self.offset(container)
         if format_has(container, av.format.Flags.no_timestamps) and track.type == "video":
             return _read(container, track)
@@ -90,14 +90,14 @@ def shown_at(packet: av.Packet) -> float | None:
     return seconds(packet.dts if packet.pts is None else packet.pts, packet)
 
 
-def is_entry(packet: av.Packet, stamp: float) -> bool:
-    """Whether decoding can begin here, to reach that time stamp."""
+def is_random_access_point(packet: av.Packet, stamp: float) -> bool:
+    """Whether decoding can begin here, to reach that timestamp."""
     shown = shown_at(packet)
     return packet.is_keyframe and shown is not None and shown <= stamp + TIME_ROUNDING
 
 
 def is_past(packet: av.Packet, stamp: float) -> bool:
-    """Whether nothing from here on is shown by that time stamp. A packet with no stamp may be."""
+    """Whether nothing from here on is shown by that timestamp. A packet with no stamp may be."""
     decoded = seconds(packet.pts if packet.dts is None else packet.dts, packet)
     return decoded is None or decoded > stamp + TIME_ROUNDING
 
@@ -114,7 +114,7 @@ def _from_key_frame(packets: Iterator[av.Packet], stamp: float) -> tuple[bool, I
     kept: list[av.Packet] = []
     found = False
     for packet in packets:
-        if is_entry(packet, stamp):
+        if is_random_access_point(packet, stamp):
             kept, found = [], True
         kept.append(packet)
         if is_past(packet, stamp):

@@ -1,4 +1,4 @@
-"""One stream's segments on disk. Their names hold their times, so the folder is its own index."""
+"""One stream's segments on disk, and their eviction. Their names hold their times, so the folder is its own index."""
 
 import bisect
 import errno
@@ -37,7 +37,7 @@ SEAM_SECONDS = 5.0
 
 
 class EvictionRank(IntEnum):
-    """The order in which video goes."""
+    """The order in which video is evicted."""
 
     IDLE = 0
     ACTIVE = 1
@@ -60,9 +60,9 @@ class SegmentIndex:
         """Bytes."""
         self.pins = self._written = Pins()
         self._pinning = threading.Lock()
-        self._worth: dict[float, EvictionRank] = {}
+        self._ranks: dict[float, EvictionRank] = {}
         """Of each closed segment, by its start."""
-        self._queues: dict[EvictionRank, list[Segment]] = {worth: [] for worth in EvictionRank}
+        self._queues: dict[EvictionRank, list[Segment]] = {rank: [] for rank in EvictionRank}
         self._bytes: Counter[EvictionRank] = Counter()
 
     @property
@@ -92,7 +92,7 @@ class SegmentIndex:
                 else:
                     path.unlink()
         self.pins = self._written = read_pins(self.folder, _joined(self._segments))
-        self._rate(self.pins.users | self.pins.alerts, EvictionRank.ACTIVE, IntervalSet.touches)
+        self._rerank(self.pins.users | self.pins.alerts, EvictionRank.ACTIVE, IntervalSet.touches)
 
     def begin(self, start: float) -> Segment:
         """A new segment, which is in the index once it has been `put`."""
@@ -108,7 +108,7 @@ class SegmentIndex:
             bisect.insort(self._segments, segment, key=lambda held: held.start)
             self.size += segment.size
             if not segment.growing:
-                self._file(segment, EvictionRank.ACTIVE)
+                self._enqueue(segment, EvictionRank.ACTIVE)
 
     def close(self, segment: Segment) -> None:
         closed = segment.path.with_stem(_stem(segment.start, segment.end, segment.has_picture))
@@ -129,7 +129,7 @@ class SegmentIndex:
         with self._pinning:
             before, self.pins = self.pins, change(self.pins)
             for old, new in ((before.alerts, self.pins.alerts), (before.users, self.pins.users)):
-                self._rate((old - new) | (new - old), EvictionRank.ACTIVE, IntervalSet.touches)
+                self._rerank((old - new) | (new - old), EvictionRank.ACTIVE, IntervalSet.touches)
             if self.pins != self._written:
                 write_pins(self.folder, self.pins)
                 self._written = self.pins
@@ -148,28 +148,28 @@ class SegmentIndex:
         self.repin(lambda pins: Pins(fix.spans(pins.alerts), fix.spans(pins.users)))
 
     def mark_idle(self, idle: IntervalSet) -> None:
-        self._rate(idle, EvictionRank.IDLE, IntervalSet.holds)
+        self._rerank(idle, EvictionRank.IDLE, IntervalSet.holds)
 
-    def oldest(self, worth: EvictionRank) -> Segment | None:
+    def oldest(self, rank: EvictionRank) -> Segment | None:
         with self._lock:
-            return next(iter(self._queues[worth]), None)
+            return next(iter(self._queues[rank]), None)
 
     def overdue_share(self, limits: Pair) -> float:
         """Of the bytes, those that `expire` would delete."""
-        return sum(segment.size for segment in self._overdue(limits)) / max(self.size, 1)
+        return sum(segment.size for segment in self._expired(limits)) / max(self.size, 1)
 
     def expire(self, limits: Pair) -> None:
         """Delete the video that ends before the first time or, of an alert's, before the second."""
-        for segment in self._overdue(limits):
-            self.give_up(segment)
+        for segment in self._expired(limits):
+            self.evict(segment)
 
     def trim(self, max_bytes: float) -> None:
         """What users have pinned beyond their share, as after the bound was lowered, comes on top of it."""
         share = PINNED_SHARE * max_bytes
         while self.size - max(0, self._bytes[EvictionRank.PINNED] - share) > max_bytes and (
-            least := self._least(share)
+            victim := self._next_to_evict(share)
         ):
-            self.give_up(least)
+            self.evict(victim)
 
     def held_pins(self) -> Pins:
         """The pins as far as their video is there. It blocks."""
@@ -187,15 +187,15 @@ class SegmentIndex:
             held = self.held_pins()
             return Pins(held.alerts | (pins.alerts & coming), held.users)
 
-        # A full disk must not hold up the chores that make room on it.
+        # A full disk must not hold up the maintenance that makes room on it.
         with suppress(OSError):
             self.repin(unspent)
 
-    def overlapping(self, stretches: IntervalSet) -> list[Segment]:
-        near = {segment.start: segment for span in stretches for segment in self.between(*span)}
-        return [segment for segment in near.values() if stretches.touches(segment.start, segment.end)]
+    def overlapping(self, intervals: IntervalSet) -> list[Segment]:
+        near = {segment.start: segment for span in intervals for segment in self.between(*span)}
+        return [segment for segment in near.values() if intervals.touches(segment.start, segment.end)]
 
-    def give_up(self, segment: Segment) -> None:
+    def evict(self, segment: Segment) -> None:
         """Delete it, unless a user has pinned it, if only since it was picked."""
         with self._lock:
             if self.pins.users.touches(segment.start, segment.end):
@@ -219,9 +219,9 @@ class SegmentIndex:
             self._remove(segment)
         return False
 
-    def _overdue(self, limits: Pair) -> list[Segment]:
-        def before(worth: EvictionRank, limit: float) -> Iterator[Segment]:
-            return takewhile(lambda held: held.end < limit, self._queues[worth])
+    def _expired(self, limits: Pair) -> list[Segment]:
+        def before(rank: EvictionRank, limit: float) -> Iterator[Segment]:
+            return takewhile(lambda held: held.end < limit, self._queues[rank])
 
         with self._lock:
             return [
@@ -230,8 +230,8 @@ class SegmentIndex:
                 *before(EvictionRank.ALERT, limits[1]),
             ]
 
-    def _least(self, pinned_bytes: float) -> Segment | None:
-        """The next to go, for the sake of the stream's own bound."""
+    def _next_to_evict(self, pinned_bytes: float) -> Segment | None:
+        """To keep the stream within its own bound."""
         crowded = self._bytes[EvictionRank.ALERT] + self._bytes[EvictionRank.PINNED] > pinned_bytes
         order = (
             (EvictionRank.IDLE, EvictionRank.ALERT, EvictionRank.ACTIVE)
@@ -240,33 +240,33 @@ class SegmentIndex:
         )
         return next(filter(None, map(self.oldest, order)), None)
 
-    def _rate(
-        self, stretches: IntervalSet, worth: EvictionRank, applies: Callable[[IntervalSet, float, float], bool]
+    def _rerank(
+        self, intervals: IntervalSet, rank: EvictionRank, applies: Callable[[IntervalSet, float, float], bool]
     ) -> None:
-        for segment in self.overlapping(stretches):
+        for segment in self.overlapping(intervals):
             with self._lock:
-                if applies(stretches, segment.start, segment.end) and (closed := self._unfile(segment.start)):
-                    self._file(closed, worth)
+                if applies(intervals, segment.start, segment.end) and (closed := self._dequeue(segment.start)):
+                    self._enqueue(closed, rank)
 
-    def _file(self, segment: Segment, worth: EvictionRank) -> None:
-        """Pins outrank the worth that is given."""
+    def _enqueue(self, segment: Segment, rank: EvictionRank) -> None:
+        """Pins override the rank that is given."""
         if self.pins.users.touches(segment.start, segment.end):
-            worth = EvictionRank.PINNED
+            rank = EvictionRank.PINNED
         elif self.pins.alerts.touches(segment.start, segment.end):
-            worth = EvictionRank.ALERT
-        self._worth[segment.start] = worth
-        self._bytes[worth] += segment.size
-        bisect.insort(self._queues[worth], segment, key=lambda held: held.start)
+            rank = EvictionRank.ALERT
+        self._ranks[segment.start] = rank
+        self._bytes[rank] += segment.size
+        bisect.insort(self._queues[rank], segment, key=lambda held: held.start)
 
-    def _unfile(self, start: float) -> Segment | None:
-        if (worth := self._worth.pop(start, None)) is None:
+    def _dequeue(self, start: float) -> Segment | None:
+        if (rank := self._ranks.pop(start, None)) is None:
             return None
-        segment = _take(self._queues[worth], start)
-        self._bytes[worth] -= segment.size if segment else 0
+        segment = _take(self._queues[rank], start)
+        self._bytes[rank] -= segment.size if segment else 0
         return segment
 
     def _remove(self, segment: Segment) -> None:
-        self._unfile(segment.start)
+        self._dequeue(segment.start)
         if held := _take(self._segments, segment.start):
             self.size -= held.size
 

@@ -1,1 +1,1 @@
-"""Packets to frames and back, and what changed between frames. Start at `container.py` and `decoder.py`."""
+"""Demuxing, decoding, encoding, resampling and motion detection. Start at `container.py` and `decoder.py`."""

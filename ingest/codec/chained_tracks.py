@@ -1,4 +1,4 @@
-"""Where a file's tracks begin anew. FFmpeg knows only those that it met on opening, so each link is opened alone."""
+"""Chained Ogg, and MPEG-TS whose PMT changes. FFmpeg knows only the first tracks, so each link is opened alone."""
 
 import mmap
 import re

@@ -1,4 +1,4 @@
-"""Which channels carry the same sound. Those are added up so that they don't cancel, and the others are kept apart."""
+"""Downmixing by correlation: channels with the same sound are added so that they don't cancel, others kept apart."""
 
 import math
 from collections import defaultdict
@@ -34,7 +34,7 @@ def is_silent(samples: Samples) -> bool:
     return not samples.size or float(np.square(samples).mean()) < SILENT**2
 
 
-class _Likeness:
+class _Correlation:
     """Of two channels. Loud moments count most, so the first word outweighs the hiss before it."""
 
     def __init__(self) -> None:
@@ -54,11 +54,11 @@ class _Likeness:
         self.together = bool(correlation > (APART if self.together else TOGETHER))
 
 
-class Blend:
+class ChannelGrouper:
     def __init__(self) -> None:
         self._numbers: dict[Hashable, int] = {}
         """Channels in the order in which they first had sound."""
-        self._pairs: defaultdict[tuple[int, int], _Likeness] = defaultdict(_Likeness)
+        self._pairs: defaultdict[tuple[int, int], _Correlation] = defaultdict(_Correlation)
 
     def voices(self, channels: Mapping[Any, Samples], length: int) -> dict[int, Samples]:
         """Each sound under the number of its first channel. There is always one under 0."""
@@ -88,14 +88,14 @@ class Blend:
         return voices
 
 
-class Fold:
+class MonoDownmix:
     """Makes one channel of one or two, for a recording."""
 
     def __init__(self, rate: int) -> None:
         self._rate = rate
         self._products = np.zeros((2, 2))
 
-    def fold(self, rows: Samples) -> Samples:
+    def mix(self, rows: Samples) -> Samples:
         if len(rows) == 1:
             return rows
         self._products = self._products * math.exp(-rows.shape[1] / self._rate / MEMORY_SECONDS) + rows @ rows.T

@@ -1,4 +1,4 @@
-"""Opens a container, and chooses the picture track and the sound tracks that count."""
+"""Opens and demuxes a container, and selects its video track and audio tracks."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -82,11 +82,11 @@ def open_file(path: Path, **options: str) -> InputContainer:
 
 
 def choose_tracks(
-    container: InputContainer, languages: Sequence[str] = (), sound_track: int | None = None, insists: bool = True
+    container: InputContainer, languages: Sequence[str] = (), sound_track: int | None = None, strict: bool = True
 ) -> Tracks:
     """The largest picture that is not cover art, and the sound of its programme.
 
-    Raises BeyondLimit, also where it `insists` on a sound track that is not there.
+    Raises BeyondLimit, if `strict` also for a sound track that is not there.
     """
     if len(container.streams) > limits.MAX_TRACKS:
         raise limits.TooManyTracks
@@ -96,7 +96,7 @@ def choose_tracks(
         audios = list(container.streams.audio)
     if sound_track and sound_track <= len(audios):
         audios = [audios[sound_track - 1]]
-    elif sound_track and audios and insists:
+    elif sound_track and audios and strict:
         raise NoSuchTrack(sound_track, len(audios))
     audio = next(iter(by_language([track for track in audios if _decodable(track)], languages)), None)
     if video:
@@ -109,7 +109,7 @@ def choose_tracks(
         others = [track for track in others if language_of(track) in (*languages, "")]
     usable = [track for track in others if track in audios and _is_playable(track)]
     beside = [track for track in usable if _is_beside(track, audio)][: limits.MAX_SOUND_TRACKS - 1]
-    has_more = any(track not in usable and not _is_stand_in(container, track) for track in others)
+    has_more = any(track not in usable and not _is_disabled_copy(container, track) for track in others)
     return Tracks(video, audio, tuple(beside), tuple(track for track in usable if track not in beside), has_more)
 
 
@@ -153,7 +153,7 @@ def _is_beside(track: av.AudioStream, audio: av.AudioStream) -> bool:
     return len(languages) < 2 and not track.disposition & SPOKEN_OVER
 
 
-def _is_stand_in(container: InputContainer, track: av.AudioStream) -> bool:
+def _is_disabled_copy(container: InputContainer, track: av.AudioStream) -> bool:
     """A phone stores its sound a second time, switched off, in a spatial codec that few can decode."""
     return container.format.name.startswith("mov") and Disposition.default not in track.disposition
 
@@ -191,14 +191,14 @@ def language_of(stream: Stream) -> str:
 
 
 def origin_of(container: InputContainer) -> float:
-    """The time stamp, in seconds, of a file's first instant. MPEG-TS starts anywhere."""
+    """The timestamp, in seconds, of a file's first instant. MPEG-TS starts anywhere."""
     if cut_from(container):
         return 0
     return span[0] if (span := programme_span(container)) else (container.start_time or 0) / av.time_base
 
 
 def programme_span(container: InputContainer) -> tuple[float, float] | None:
-    """Its first and last time stamp, where a file holds other programmes too. Each has a clock of its own."""
+    """Its first and last timestamp, where a file holds other programmes too. Each has a clock of its own."""
     own = own_programme(container)
     if len(own) == len(container.streams.video) + len(container.streams.audio):
         return None

@@ -1,4 +1,4 @@
-"""Packets become frames with times. A damaged packet costs only itself."""
+"""Decodes packets into timed frames, in software or with hardware acceleration. A damaged packet costs only itself."""
 
 from typing import Generic, TypeVar, cast
 
@@ -18,35 +18,35 @@ QSV_NAMES = {"mpeg2video": "mpeg2"}
 F = TypeVar("F", av.VideoFrame, av.AudioFrame)
 
 USUAL_FPS = 25
-"""Frames a second, assumed where a track has neither time stamps nor a rate."""
+"""Frames a second, assumed where a track has neither timestamps nor a rate."""
 PROGRESSIVE = (0, 1)
 """FFmpeg's field orders for a picture that is not known to be interlaced."""
 
 
 def hardware_decoder(software: av.VideoCodecContext, device: str) -> av.VideoCodecContext | None:
-    """A twin of that decoder on the device. Where there can be none, the log says why."""
+    """The same decoder on the device. Where there can be none, the log says why."""
     codec = software.codec.canonical_name
     if device not in hwdevices_available():
-        log_fall_back(device, "this build of PyAV lacks it")
+        log_fallback(device, "this build of PyAV lacks it")
         return None
     try:
         # CUDA and VA-API work inside FFmpeg's own decoders. Quick Sync has separate ones.
         name = f"{QSV_NAMES.get(codec, codec)}_qsv" if device == "qsv" else codec
-        twin = av.CodecContext.create(name, "r", HWAccel(device, allow_software_fallback=False))
+        hardware = av.CodecContext.create(name, "r", HWAccel(device, allow_software_fallback=False))
     except av.FFmpegError as error:
-        log_fall_back(device, f"the device can't be opened ({error.strerror})")
+        log_fallback(device, f"the device can't be opened ({error.strerror})")
         return None
     except av.codec.codec.UnknownCodecError:
-        twin = None
+        hardware = None
     # PyAV gives a software decoder, in silence, for a codec that the device does not know.
-    if not isinstance(twin, av.VideoCodecContext) or not twin.is_hwaccel:
-        log_fall_back(device, f"it does not decode {codec}")
+    if not isinstance(hardware, av.VideoCodecContext) or not hardware.is_hwaccel:
+        log_fallback(device, f"it does not decode {codec}")
         return None
-    twin.extradata, twin.width, twin.height = software.extradata, software.width, software.height
-    return twin
+    hardware.extradata, hardware.width, hardware.height = software.extradata, software.width, software.height
+    return hardware
 
 
-def log_fall_back(device: str, cause: str) -> None:
+def log_fallback(device: str, cause: str) -> None:
     log.warning("the picture is decoded on the CPU", hardware_decoding=device, cause=cause)
 
 
@@ -54,7 +54,7 @@ class Decoder(Generic[F]):
     """Decodes one track. It keeps no hold on the container, so another thread may close that."""
 
     def __init__(self, stream: av.VideoStream | av.AudioStream, offset: float = 0) -> None:
-        """`offset` is added to every time stamp, in seconds."""
+        """`offset` is added to every timestamp, in seconds."""
         self._codec = stream.codec_context
         _bound(self._codec)
         self._time_base = stream.time_base or 0
@@ -67,14 +67,14 @@ class Decoder(Generic[F]):
         self.damaged_packets = 0
 
     def decode(self, packet: av.Packet | None) -> list[tuple[float, F]]:
-        """None gives up the frames that are held back, and readies the decoder for packets from elsewhere."""
+        """None flushes the frames that are held back, and readies the decoder for packets from elsewhere."""
         if packet is not None:
             self._time_base = packet.time_base
         try:
             frames = cast(list[F], self._codec.decode(packet))
         except av.FFmpegError:
             frames = []
-            # A stream that is joined between key frames fails until the next one. That is no damage.
+            # A stream that is joined between keyframes fails until the next one. That is no damage.
             if self._begun and packet is not None:
                 self.damaged_packets += 1
                 self.damage = self._next if self.damage is None else self.damage
@@ -83,7 +83,7 @@ class Decoder(Generic[F]):
         return [(self._time(frame), frame) for frame in frames]
 
     def _time(self, frame: F) -> float:
-        # AVI holds only the order of decoding, and a bare H.264 stream holds no time stamps at all.
+        # AVI holds only the order of decoding, and a bare H.264 stream holds no timestamps at all.
         stamp = frame.dts if frame.pts is None else frame.pts
         time = self._next if stamp is None else self._offset + float(stamp * self._time_base)
         self._next = time + (frame.samples / frame.sample_rate if isinstance(frame, av.AudioFrame) else self._step)
@@ -99,11 +99,11 @@ class PictureDecoder(Decoder[av.VideoFrame]):
         self._software = video.codec_context
         self.name = self._software.name
         self._device = hardware
-        self._waiting = None if hardware == "off" else hardware_decoder(self._software, hardware)
+        self._pending_hardware = None if hardware == "off" else hardware_decoder(self._software, hardware)
 
     @property
     def on_hardware(self) -> bool:
-        return self._waiting is not None or self._codec is not self._software
+        return self._pending_hardware is not None or self._codec is not self._software
 
     def time_of(self, packet: av.Packet) -> float | None:
         stamp = seconds(packet.pts, packet)
@@ -111,21 +111,21 @@ class PictureDecoder(Decoder[av.VideoFrame]):
 
     def decode(self, packet: av.Packet | None) -> list[tuple[float, av.VideoFrame]]:
         # The first frames come from the container's own decoder, which alone knows how the picture is turned.
-        if self._waiting is None or not self._begun or packet is None or not packet.is_keyframe:
+        if self._pending_hardware is None or not self._begun or packet is None or not packet.is_keyframe:
             return super().decode(packet)
-        hardware, self._waiting = self._waiting, None
+        hardware, self._pending_hardware = self._pending_hardware, None
         _bound(hardware)
         before = super().decode(None)
         try:
             frames = hardware.decode(packet)
         except av.FFmpegError as error:
-            log_fall_back(self._device, f"it can't decode this picture ({error.strerror})")
+            log_fallback(self._device, f"it can't decode this picture ({error.strerror})")
             return before + super().decode(packet)
         self._codec = hardware
         return before + [(self._time(frame), frame) for frame in frames]
 
     def decode_if_needed(self, packet: av.Packet) -> list[tuple[float, av.VideoFrame]]:
-        """For a packet whose own frame is not wanted. It is passed over, unless later frames lean on it."""
+        """For a packet whose own frame is not wanted. It is skipped, unless it is a reference frame."""
         software = self._software
         if software.codec.intra_only:
             return []
@@ -139,7 +139,7 @@ class PictureDecoder(Decoder[av.VideoFrame]):
             software.skip_frame = "DEFAULT"
 
     def decode_alone(self, packet: av.Packet) -> av.VideoFrame | None:
-        """What one packet shows by itself, on grey where it leans on others. The decoder is empty before and after."""
+        """What one packet shows by itself, on grey where it refers to others. The decoder is empty before and after."""
         software = self._software
         flags = software.flags, software.flags2
         software.flags |= Flags.output_corrupt

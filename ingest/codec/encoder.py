@@ -1,4 +1,4 @@
-"""H.264 and AAC, for what a segment can't hold or a browser can't play."""
+"""H.264 and AAC encoders, to transcode what a segment can't hold or a browser can't play."""
 
 import math
 from fractions import Fraction
@@ -9,15 +9,15 @@ from av.container import OutputContainer
 from av.video.frame import PictureType
 from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
 
-from framelore.ingest.codec.channels import Fold
+from framelore.ingest.codec.channels import MonoDownmix
 from framelore.ingest.codec.container import seconds
 from framelore.ingest.codec.mixing import SOUND_SLACK, Resampler
 from framelore.models.skills import Image, Samples
 
 TIME_BASE = Fraction(1, 90_000)
 MAX_SIDE = 1280
-"""Pixels on the longer side of converted video. More costs encoding time."""
-KEY_FRAME_EVERY = 2.0
+"""Pixels on the longer side of transcoded video. More costs encoding time."""
+KEYFRAME_INTERVAL = 2.0
 """Seconds. Shorter makes reading a frame back quicker, and the video larger."""
 X264_OPTIONS = {"preset": "ultrafast", "tune": "zerolatency", "crf": "23", "forced-idr": "1"}
 """The least CPU, and no frame held back, at the cost of size."""
@@ -29,7 +29,7 @@ MAX_SILENCE_SAMPLES = SOUND_RATE
 
 
 def restamp(packet: av.Packet, shown: float, decoded: float) -> av.Packet:
-    """Give the packet new times, in seconds."""
+    """Give the packet a new PTS and DTS, in seconds."""
     duration = seconds(packet.duration, packet) or 0
     packet.time_base = TIME_BASE
     packet.pts, packet.dts = round(shown * TIME_BASE.denominator), round(decoded * TIME_BASE.denominator)
@@ -38,7 +38,7 @@ def restamp(packet: av.Packet, shown: float, decoded: float) -> av.Packet:
 
 
 def times_of(packet: av.Packet) -> tuple[float, float]:
-    """When a packet that has been encoded or restamped is shown, and when it is decoded."""
+    """The PTS and DTS, in seconds, of a packet that has been encoded or restamped."""
     assert packet.pts is not None and packet.dts is not None
     numerator, denominator = packet.time_base.numerator, packet.time_base.denominator
     return packet.pts * numerator / denominator, packet.dts * numerator / denominator
@@ -70,7 +70,7 @@ class PictureEncoder:
             threads=1,
         )
         frame.pts, frame.time_base = ticks, TIME_BASE
-        if time - self._last_key >= KEY_FRAME_EVERY:
+        if time - self._last_key >= KEYFRAME_INTERVAL:
             frame.pict_type, self._last_key = PictureType.I, time
         return stream.encode(frame)
 
@@ -92,7 +92,7 @@ class SoundEncoder:
             "aac", SOUND_RATE, options={"aac_coder": "fast"}, layout="mono", bit_rate=SOUND_BITS
         )
         self._resampler = Resampler(SOUND_RATE)
-        self._fold = Fold(SOUND_RATE)
+        self._downmix = MonoDownmix(SOUND_RATE)
         self._start = 0.0
         self._written = 0
 
@@ -116,7 +116,7 @@ class SoundEncoder:
     def _write(self, parts: list[Samples]) -> list[av.Packet]:
         packets = []
         for samples in parts:
-            frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(self._fold.fold(samples)), "fltp", "mono")
+            frame = av.AudioFrame.from_ndarray(np.ascontiguousarray(self._downmix.mix(samples)), "fltp", "mono")
             frame.sample_rate, frame.pts, frame.time_base = SOUND_RATE, self._written, Fraction(1, SOUND_RATE)
             self._written += frame.samples
             packets += self.stream.encode(frame)

@@ -1,4 +1,4 @@
-"""What a picture shows in any light, and what its light keeps it from showing."""
+"""Template matching that holds in any light, and tests for darkness, glare and infrared."""
 
 import cv2
 import numpy as np

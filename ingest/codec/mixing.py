@@ -1,11 +1,11 @@
-"""Decoded frames of a source's sound tracks become chunks of 16 kHz sound."""
+"""Resamples and mixes a source's audio tracks into chunks of 16 kHz sound."""
 
 import math
 
 import av
 import numpy as np
 
-from framelore.ingest.codec.channels import Blend, is_silent
+from framelore.ingest.codec.channels import ChannelGrouper, is_silent
 from framelore.ingest.codec.container import Tracks
 from framelore.ingest.types.media import Sound
 from framelore.models.skills import SAMPLE_RATE, Samples
@@ -13,7 +13,7 @@ from framelore.models.skills import SAMPLE_RATE, Samples
 CHUNK_SAMPLES = 5120
 """0.32 s. Shorter lowers the delay of live speech, and costs more calls."""
 SOUND_SLACK = 0.1
-"""Seconds by which time stamps may differ from the count of samples. Less turns a camera's jitter into breaks."""
+"""Seconds by which timestamps may differ from the count of samples. Less turns a camera's jitter into breaks."""
 MAX_LAG_SAMPLES = 2 * SAMPLE_RATE
 """How long one track is awaited while another goes on. More delays live speech beside a dead track."""
 PAUSE_SAMPLES = 3 * SAMPLE_RATE
@@ -82,12 +82,12 @@ class _MixedTrack:
 
 
 class Mixer:
-    """Cuts chunks that follow one another exactly, until the time stamps show a hole. Chunks never overlap."""
+    """Cuts chunks that follow one another exactly, until the timestamps show a hole. Chunks never overlap."""
 
     def __init__(self, tracks: Tracks) -> None:
         self._tracks = {one.index: _MixedTrack(one, one not in tracks.passed_over) for one in tracks.sounds}
         self._has_more = tracks.has_more
-        self._blend = Blend()
+        self._grouper = ChannelGrouper()
         self._start = -math.inf
         self._given = 0
         self._partial_until = 0
@@ -132,7 +132,7 @@ class Mixer:
                     channels |= {(index, channel): row for channel, row in enumerate(rows)}
                 elif not is_silent(rows):
                     self._partial_until = last + PAUSE_SAMPLES
-            voices, is_partial = self._blend.voices(channels, last - first), first < self._partial_until
+            voices, is_partial = self._grouper.voices(channels, last - first), first < self._partial_until
             sounds.append(Sound(self._start + first / SAMPLE_RATE, voices.pop(0), voices, is_partial or self._has_more))
             self._given = last
         return sounds

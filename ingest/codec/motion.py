@@ -1,4 +1,4 @@
-"""What changed between two frames, once noise and light are set aside."""
+"""Motion detection and shot-cut detection, by frame differencing that sets noise and exposure aside."""
 
 from collections import deque
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""What a media file is, found without decoding it."""
+"""Probes a media file without decoding it: its duration, tracks, creation time and fingerprint."""
 
 import hashlib
 import itertools

@@ -1,4 +1,4 @@
-"""Decoded frames become pictures at a set rate."""
+"""Frame sampling: takes decoded frames at a set rate, and fewer of a still scene."""
 
 import math
 
@@ -10,8 +10,8 @@ from framelore.ingest.codec.transform import FrameTransform
 from framelore.ingest.types.media import Frame
 
 STAMP_ROUNDING = 0.002
-"""Seconds. Containers round time stamps, which must not move a frame into the slot before its own."""
-STILL_FRAME_EVERY = 1.0
+"""Seconds. Containers round timestamps, which must not move a frame into the slot before its own."""
+STILL_FRAME_INTERVAL = 1.0
 """Seconds between the frames of a still scene. More saves work, and lets open records trail further."""
 
 
@@ -35,7 +35,7 @@ class FrameSampler:
             return []
         self._slot = slot
         self.stillness.see(time, frame)
-        if self.stillness.is_still and time - self._taken < STILL_FRAME_EVERY - STAMP_ROUNDING:
+        if self.stillness.is_still and time - self._taken < STILL_FRAME_INTERVAL - STAMP_ROUNDING:
             self._passed_over = time, frame
             return []
         # The last frame before a change says until when things stood as they did.

@@ -1,4 +1,4 @@
-"""Whether anything happens in a picture, judged on a thumbnail before the frame costs anything more."""
+"""Still-scene detection, by frame differencing on a thumbnail, before the frame costs anything more."""
 
 import math
 from collections.abc import Iterator
@@ -28,17 +28,17 @@ NEIGHBOURS = np.ones((3, 7), np.uint8)
 """Cells that are restless with one that changed. It is wide, as a clock's next digit is to the side."""
 
 FAINT, MAX_FAINT = 0.8, 3.0
-"""The stir that counts where two packets show it. False alarms raise it up to the second, which misses more."""
+"""The activity that counts where two packets show it. False alarms raise it up to the second, which misses more."""
 PLAIN = 3.0
-"""The stir that counts in one packet alone, as of a thing that is there all at once. False alarms raise it."""
+"""The activity that counts in one packet alone, as of a thing that is there all at once. False alarms raise it."""
 MARGIN = 1.25
-"""Over a false alarm's stir."""
-SINKING_SECONDS = 1800.0
-"""How fast a raised level sinks again."""
+"""Over a false alarm's activity."""
+DECAY_SECONDS = 1800.0
+"""How fast a raised threshold decays."""
 EARLY_SECONDS = 1.0
 """A change this long before an alarm, or any after it, bears it out."""
-MAX_REST_SECONDS = 60.0
-"""After false alarms in a row, all is decoded for longer and longer. This is the most."""
+MAX_BACKOFF_SECONDS = 60.0
+"""After false alarms in a row, probing backs off and all is decoded, for this long at most."""
 
 
 class StillDetector:
@@ -76,7 +76,7 @@ class StillDetector:
         now = self._thumbnail(frame)
         return now.shape != self._reference.shape or self._strength(self._difference(now, self._reference)) > 1
 
-    def stir(self, patch: av.VideoFrame) -> float:
+    def activity(self, patch: av.VideoFrame) -> float:
         """How far a picture is from being flat. 1 is as much as makes a change."""
         now = self._thumbnail(patch)
         if now.shape != self._reference.shape:
@@ -88,7 +88,7 @@ class StillDetector:
         height, width = now.shape[:2]
         self._watched = ~draw_masks(self._masks, width, height)
         self._restless = np.zeros((height, width), np.float32)
-        self._stirred = np.zeros((height, width), bool)
+        self._changed_lately = np.zeros((height, width), bool)
         self._refer_to(now)
 
     def _refer_to(self, now: LumaGrid) -> None:
@@ -110,14 +110,14 @@ class StillDetector:
         return float(np.sort(levels, axis=None, kind="stable")[-MIN_CELLS:][0]) / self._least
 
     def _note_restless(self, time: float, changed: Cells) -> None:
-        self._stirred |= changed
+        self._changed_lately |= changed
         if time - self._counted_at < 1:
             return
         self._restless *= math.exp((self._counted_at - time) / RESTLESS_SECONDS)
-        if _is_small(self._stirred):
-            self._restless += cv2.dilate(self._stirred.view(np.uint8), NEIGHBOURS)
+        if _is_small(self._changed_lately):
+            self._restless += cv2.dilate(self._changed_lately.view(np.uint8), NEIGHBOURS)
             self._restless.clip(max=RESTLESS_AT_MOST, out=self._restless)
-        self._stirred[:], self._counted_at = False, time
+        self._changed_lately[:], self._counted_at = False, time
 
 
 def _is_small(cells: Cells) -> bool:
@@ -128,44 +128,47 @@ class ChangeAlarm:
     """Learns from its false alarms, each of which costs the decoding of one group of pictures."""
 
     def __init__(self) -> None:
-        self._faint, self._plain = _Level(FAINT, MAX_FAINT), _Level(PLAIN, math.inf)
-        self._rung: tuple[float, _Level | None, float] | None = None
-        self._rest, self._rests_until = 0.0, -math.inf
+        self._faint, self._plain = _AdaptiveThreshold(FAINT, MAX_FAINT), _AdaptiveThreshold(PLAIN, math.inf)
+        self._triggered: tuple[float, _AdaptiveThreshold | None, float] | None = None
+        self._backoff, self._backoff_until = 0.0, -math.inf
 
-    def goes_off(self, time: float, stirs: Iterator[float]) -> bool:
-        """`stirs` are those of a stretch's packets, the largest first. No more are taken than are needed."""
-        first = next(stirs, None)
+    def triggers(self, time: float, activities: Iterator[float]) -> bool:
+        """`activities` are those of an interval's packets, the largest first. No more are taken than are needed."""
+        first = next(activities, None)
         if first is None:
-            self._rung = time, None, 0
+            self._triggered = time, None, 0
         elif first > self._plain.at(time):
-            self._rung = time, self._plain, first
+            self._triggered = time, self._plain, first
         # One packet may only sharpen the picture. A thing that moves is in its neighbours too.
-        elif first > self._faint.at(time) and (both := min(first, next(stirs, first))) > self._faint.at(time):
-            self._rung = time, self._faint, both
-        return self._rung is not None
+        elif first > self._faint.at(time) and (both := min(first, next(activities, first))) > self._faint.at(time):
+            self._triggered = time, self._faint, both
+        return self._triggered is not None
 
-    def hold_good(self) -> None:
+    def reset_backoff(self) -> None:
         """A whole group has passed without an alarm."""
-        self._rest = 0
+        self._backoff = 0
 
-    def is_rested(self, time: float, changed_at: float) -> bool:
+    def may_probe(self, time: float, changed_at: float) -> bool:
         """Ask before probing again, with the time of the last change that whole frames have shown."""
-        if self._rung:
-            (rung_at, level, stir), self._rung = self._rung, None
-            if changed_at < rung_at - EARLY_SECONDS:
+        if self._triggered:
+            (triggered_at, level, activity), self._triggered = self._triggered, None
+            if changed_at < triggered_at - EARLY_SECONDS:
                 if level:
-                    level.lift(time, MARGIN * stir)
-                self._rests_until, self._rest = time + self._rest, min(2 * self._rest + 1, MAX_REST_SECONDS)
-        return time >= self._rests_until
+                    level.lift(time, MARGIN * activity)
+                self._backoff_until, self._backoff = (
+                    time + self._backoff,
+                    min(2 * self._backoff + 1, MAX_BACKOFF_SECONDS),
+                )
+        return time >= self._backoff_until
 
 
-class _Level:
+class _AdaptiveThreshold:
     def __init__(self, least: float, most: float) -> None:
         self._least, self._most = least, most
         self._lifted, self._lifted_at = least, -math.inf
 
     def at(self, time: float) -> float:
-        return max(self._least, self._lifted * math.exp(min(self._lifted_at - time, 0) / SINKING_SECONDS))
+        return max(self._least, self._lifted * math.exp(min(self._lifted_at - time, 0) / DECAY_SECONDS))
 
     def lift(self, time: float, to: float) -> None:
         self._lifted, self._lifted_at = min(to, self._most), time

@@ -1,4 +1,4 @@
-"""The one place where a decoded frame is scaled, turned upright and masked."""
+"""The one place where a decoded frame is scaled, rotated upright, converted from HDR and masked."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -60,12 +60,12 @@ class FrameTransform:
         self._max_side = max_side
         self._masks = masks
         self._scaler, self._converter = VideoReformatter(), VideoReformatter()
-        self._turn: Rotation | None = None
+        self._rotation: Rotation | None = None
         self._hidden: NDArray[np.bool_] = np.zeros((0, 0), bool)
 
     def show(self, frame: av.VideoFrame) -> Image:
-        self._turn = self._turn or Rotation.of(frame)
-        image = self._turn.apply(self._scale(frame)).copy()
+        self._rotation = self._rotation or Rotation.of(frame)
+        image = self._rotation.apply(self._scale(frame)).copy()
         if self._masks:
             if self._hidden.shape != image.shape[:2]:
                 self._hidden = draw_masks(self._masks, image.shape[1], image.shape[0])
@@ -90,7 +90,7 @@ class FrameTransform:
 
 @cache
 def _standard_colours(curve: int) -> PIL.ImageFilter.Color3DLUT:
-    """FFmpeg takes seconds to set up its conversion from HDR, so it is run once, on a lattice of colours."""
+    """FFmpeg takes seconds to set up its conversion from HDR, so it is run once, to fill a 3D lookup table."""
     levels = np.arange(0, 256, LATTICE_STEP, dtype=np.uint8)
     blue, green, red = np.meshgrid(levels, levels, levels, indexing="ij")
     lattice = av.VideoFrame.from_ndarray(np.stack([red, green, blue], -1).reshape(len(levels), -1, 3), "rgb24")

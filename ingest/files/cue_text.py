@@ -1,4 +1,4 @@
-"""SubRip and WebVTT as they are really written. General readers take names for words, and braces for markup."""
+"""Parses SubRip (SRT) and WebVTT as really written. General parsers take names for words, and braces for markup."""
 
 import html
 import re
@@ -51,7 +51,7 @@ def plain(marked: str) -> str:
 
 
 def unrolled(cues: list[Cue]) -> list[Cue]:
-    """Automatic and live captions scroll, or grow word by word. Each word is kept where it first shows."""
+    """Roll-up and automatic captions scroll, or grow word by word. Each word is kept where it first shows."""
     carried = [0, *(_carried(before, cue) for before, cue in pairwise(cues))][: len(cues)]
     grows = any(0 < length < len(cue.text) for length, cue in zip(carried, cues, strict=True))
     if not grows or sum(map(bool, carried)) < max(2, ROLLING_SHARE * len(cues)):

@@ -1,4 +1,4 @@
-"""A recording written anew without some stretches. It is Matroska, which holds most codecs, and holes in time."""
+"""Remuxes a recording without some intervals. The result is Matroska, which holds most codecs, and holes in time."""
 
 import heapq
 import itertools
@@ -41,10 +41,10 @@ SOUND_MARGIN = 0.15
 ENDLESS_CUE_SECONDS = 10.0
 """How long a subtitle is taken to stand that does not say."""
 MAX_STEP_BACK = 5.0
-"""Seconds. Time stamps that step back further have started again."""
+"""Seconds. Timestamps that step back further have started again."""
 MAX_SIDE = 8192
 REORDERED_FRAMES = 8
-"""How far from its frame a time stamp may lie, where a file stamps frames in the order of decoding."""
+"""How far from its frame a timestamp may lie, where a file stamps frames in the order of decoding."""
 COPIED_SOUND = "aac mp3 mp2 ac3 eac3 dts truehd opus vorbis flac alac pcm_u8 pcm_s16le pcm_s24le pcm_f32le"
 """Other sound is decoded, and kept as samples."""
 COPIED_CUES = "subrip ass webvtt dvd_subtitle dvb_subtitle hdmv_pgs_subtitle"
@@ -84,7 +84,7 @@ def _write(source: Path, target: Path, gone: IntervalSet, go_on: Callable[[], No
     if file.links and "sight" in file.senses:
         raise CannotCut("its time stamps start again at each film of a chain")
     with open_file(source) as container:
-        # A broadcast's other programmes run on clocks of their own, so the stretch can't be told in them.
+        # A broadcast's other programmes run on clocks of their own, so the interval can't be told in them.
         own = own_programme(container)
         pictures = [one.index for one in own if isinstance(one, av.VideoStream) and _is_picture(one)]
         splices = [Splice(source, index, gone, go_on) for index in pictures] if splicing else []
@@ -92,7 +92,7 @@ def _write(source: Path, target: Path, gone: IntervalSet, go_on: Callable[[], No
             output.metadata[CUT_FROM] = file.fingerprint
             output.metadata.update({tag: text for tag, text in container.metadata.items() if tag == "creation_time"})
             tracks = [one.packets(output) for one in splices]
-            tracks = tracks or [_converted(source, index, output, gone, go_on) for index in pictures]
+            tracks = tracks or [_transcoded(source, index, output, gone, go_on) for index in pictures]
             others = _chained(source, file.links, output, gone) if file.links else _others(container, own, output, gone)
             written = False
             # The merge starts all before it yields, so every track is there when the header is written.
@@ -110,7 +110,7 @@ def _is_picture(video: av.VideoStream) -> bool:
     return video.codec_context is not None and video.codec_context.width > 0 and not video.disposition & stills
 
 
-def _converted(
+def _transcoded(
     source: Path, index: int, output: OutputContainer, gone: IntervalSet, go_on: Callable[[], None]
 ) -> Iterator[av.Packet]:
     with open_file(source) as container:
@@ -127,7 +127,7 @@ def _converted(
 
 
 def _in_order(frames: Iterator[tuple[float, av.VideoFrame]]) -> Iterator[tuple[float, av.VideoFrame]]:
-    """A decoder gives frames in the order shown, but AVI's time stamps come with them in the order stored."""
+    """A decoder gives frames in the order shown, but AVI's timestamps come with them in the order stored."""
     times, held = list[float](), deque[av.VideoFrame]()
     for time, frame in frames:
         heapq.heappush(times, time)

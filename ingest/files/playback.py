@@ -1,4 +1,4 @@
-"""All that a media file holds, in time order."""
+"""Demuxes and decodes a media file for a replay: its frames, sound and subtitles, in time order."""
 
 import asyncio
 import heapq
@@ -35,9 +35,9 @@ END_SLACK = 1.0
 HARMLESS_PACKETS = 2
 """Packets that may fail in a healthy track: a tag at its end reads as one."""
 MAX_STEP_BACK = 5.0
-"""Seconds. Reordered frames step back less than this; time stamps that start again step back more."""
-CLOCK_TURN = 2**33 / 90_000
-"""Seconds after which the time stamps of MPEG-TS come round."""
+"""Seconds. Reordered frames step back less than this; timestamps that start again step back more."""
+PTS_WRAP_SECONDS = 2**33 / 90_000
+"""Seconds after which the timestamps of MPEG-TS wrap around."""
 BATCH = 4
 """Items decoded ahead of the reader. More saves thread switches and costs memory."""
 
@@ -47,7 +47,7 @@ class FilePart(NamedTuple):
 
     open: Callable[[], InputContainer]
     offset: float
-    """What turns its time stamps into seconds from the file's start."""
+    """What turns its timestamps into seconds from the file's start."""
     leap: float = 0
 
 
@@ -125,11 +125,11 @@ class Playback:
         for link in links:
             try:
                 with open_link(path, link, "mpegts") as container:
-                    turns = round((origin + self._newest.get("sound", 0) - origin_of(container)) / CLOCK_TURN)
+                    wraps = round((origin + self._newest.get("sound", 0) - origin_of(container)) / PTS_WRAP_SECONDS)
             except av.FFmpegError:
                 # Tables alone, with no picture or sound before the next change.
                 continue
-            yield FilePart(partial(open_link, path, link, "mpegts"), turns * CLOCK_TURN - origin)
+            yield FilePart(partial(open_link, path, link, "mpegts"), wraps * PTS_WRAP_SECONDS - origin)
 
     def _frames(self) -> Generator[Frame]:
         for part in self._parts(of_sound=False) if "sight" in self._file.senses else ():
@@ -161,7 +161,7 @@ class Playback:
     def _hear(self, part: FilePart, is_first: bool) -> Iterator[Sound]:
         with ExitStack() as stack:
             container = stack.enter_context(part.open())
-            tracks = choose_tracks(container, self._settings.languages, self._settings.sound_track, insists=is_first)
+            tracks = choose_tracks(container, self._settings.languages, self._settings.sound_track, strict=is_first)
             if not tracks.audio:
                 return
             readers = [self._decode(container, [tracks.audio, *tracks.passed_over], part, "sound")]

@@ -1,4 +1,4 @@
-"""A picture track without some stretches. Frames are copied, but for those that lean on one that goes."""
+"""Smart cut: removes intervals from a video track by stream copy, and re-encodes only frames that lose a reference."""
 
 import itertools
 import math
@@ -24,43 +24,43 @@ STORED_AHEAD = 2.0
 CHECKED_BEYOND = 1.0
 """Seconds of copied frames after a bridge that are decoded, to see that they follow it."""
 HEVC_END = b"\0\0\0\1\x48\x01"
-"""The end of a sequence, after which a decoder takes any key frame for a fresh start."""
+"""The end of a sequence, after which a decoder takes any keyframe for a fresh start."""
 
 
 @dataclass(frozen=True)
-class Recipe:
+class EncoderProfile:
     """How frames of a codec are made that look the same, are stored in order, and carry their own headers."""
 
     encoder: str
     options: dict[str, str]
     headers: str = "null"
-    """FFmpeg's filters that give each copied key frame its headers again, since a bridge replaces them."""
+    """FFmpeg's bitstream filters that give each copied keyframe its headers again, since a bridge replaces them."""
 
 
 _MPEG = {"flags": "+qscale", "global_quality": "236", "qmin": "2", "qmax": "2", "strict": "unofficial"}
 _VPX = {"crf": "10", "b": "50M", "deadline": "realtime", "cpu-used": "6", "auto-alt-ref": "0", "lag-in-frames": "0"}
-RECIPES = {
-    # At a change of scene x264 may make a frame that FFmpeg takes for a key frame, and that carries no headers.
-    "h264": Recipe(
+ENCODER_PROFILES = {
+    # At a change of scene x264 may make a frame that FFmpeg takes for a keyframe, and that carries no headers.
+    "h264": EncoderProfile(
         "libx264", {"crf": "17", "preset": "veryfast", "bf": "0", "sc_threshold": "0"}, "h264_mp4toannexb,dump_extra"
     ),
-    "hevc": Recipe(
+    "hevc": EncoderProfile(
         "libx265",
         {"crf": "19", "preset": "ultrafast", "x265-params": "bframes=0:open-gop=0:log-level=none:pools=1"},
         "hevc_mp4toannexb,dump_extra",
     ),
-    "vp8": Recipe("libvpx", _VPX),
-    "vp9": Recipe("libvpx-vp9", _VPX),
-    "av1": Recipe("libsvtav1", {"crf": "20", "preset": "10", "svtav1-params": "lp=1"}),
-    "mpeg2video": Recipe("mpeg2video", _MPEG, "dump_extra"),
-    "mpeg4": Recipe("mpeg4", _MPEG, "dump_extra"),
+    "vp8": EncoderProfile("libvpx", _VPX),
+    "vp9": EncoderProfile("libvpx-vp9", _VPX),
+    "av1": EncoderProfile("libsvtav1", {"crf": "20", "preset": "10", "svtav1-params": "lp=1"}),
+    "mpeg2video": EncoderProfile("mpeg2video", _MPEG, "dump_extra"),
+    "mpeg4": EncoderProfile("mpeg4", _MPEG, "dump_extra"),
 }
-INDEPENDENT = frozenset({"mjpeg", "prores", "dnxhd", "dvvideo", "jpeg2000"})
-"""No frame of these leans on another."""
+INTRA_ONLY = frozenset({"mjpeg", "prores", "dnxhd", "dvvideo", "jpeg2000"})
+"""No frame of these refers to another."""
 
 
 class CannotSplice(Exception):
-    """The track has to be converted whole."""
+    """The track has to be transcoded whole."""
 
 
 @dataclass
@@ -72,12 +72,12 @@ class SplicePlan:
 
 
 def plan(packets: Iterable[tuple[float, bool]], gone: IntervalSet) -> SplicePlan:
-    """From when each packet is shown, and whether it is a key frame.
+    """From when each packet is shown, and whether it is a keyframe.
 
-    A group's leading frames are shown before its key frame, and lean on the group before it too.
+    An open GOP's leading frames are shown before its keyframe, and refer to the GOP before it too.
     """
     made, earlier_whole, bridging = SplicePlan(), False, False
-    for keyed, times in _groups(packets):
+    for keyed, times in _gops(packets):
         lost = {time for time in times if gone.touches(time, time)}
         whole = keyed and all(time < times[0] for time in lost)
         leaders_whole = whole and earlier_whole and not lost
@@ -94,7 +94,7 @@ def plan(packets: Iterable[tuple[float, bool]], gone: IntervalSet) -> SplicePlan
     return made
 
 
-def _groups(packets: Iterable[tuple[float, bool]]) -> Iterator[tuple[bool, list[float]]]:
+def _gops(packets: Iterable[tuple[float, bool]]) -> Iterator[tuple[bool, list[float]]]:
     keyed, times = False, list[float]()
     for time, is_key in packets:
         if is_key and times:
@@ -114,10 +114,10 @@ class Splice:
         with self._open() as container:
             video = self._track(container)
             self._codec, self._aspect = video.codec_context.codec.canonical_name, pixel_aspect(video)
-            if self._codec not in {*RECIPES, *INDEPENDENT}:
+            if self._codec not in {*ENCODER_PROFILES, *INTRA_ONLY}:
                 raise CannotSplice(f"{self._codec} has no encoder here")
             self._plan = plan(((time, one.is_keyframe) for time, one in self._timed(container, video)), gone)
-        self._recipe = RECIPES.get(self._codec, Recipe("", {}))
+        self._profile = ENCODER_PROFILES.get(self._codec, EncoderProfile("", {}))
         self._bridged: list[TimeRange] = []
         self._placed = 0
 
@@ -127,7 +127,7 @@ class Splice:
             video = self._track(container)
             stream = output.add_stream_from_template(video, True, time_base=TIME_BASE)
             stream.disposition, self._placed = video.disposition, stream.index
-            headers = av.BitStreamFilterContext(self._recipe.headers, video, stream)
+            headers = av.BitStreamFilterContext(self._profile.headers, video, stream)
             # The filter hands on the old container's mark for the codec, which Matroska may refuse.
             stream.codec_context.codec_tag = "\0\0\0\0"
             decoded = -math.inf
@@ -198,13 +198,13 @@ class Splice:
         yield from encoder.encode(None) if encoder else ()
 
     def _encoder(self, video: av.VideoStream, frame: av.VideoFrame) -> av.VideoCodecContext:
-        if self._recipe.encoder not in av.codecs_available:
+        if self._profile.encoder not in av.codecs_available:
             raise CannotSplice(f"{self._codec} has no encoder here")
-        encoder = av.CodecContext.create(self._recipe.encoder, "w")
+        encoder = av.CodecContext.create(self._profile.encoder, "w")
         assert isinstance(encoder, av.VideoCodecContext)
         encoder.width, encoder.height, encoder.pix_fmt = frame.width, frame.height, frame.format.name
         encoder.framerate, encoder.time_base = _rate(video), 1 / _rate(video)
-        encoder.options, encoder.thread_count = dict(self._recipe.options), 1
+        encoder.options, encoder.thread_count = dict(self._profile.options), 1
         for trait in ("colorspace", "color_range", "color_primaries", "color_trc"):
             setattr(encoder, trait, getattr(frame, trait))
         if aspect := video.codec_context.sample_aspect_ratio:

@@ -1,4 +1,4 @@
-"""Cues, from a subtitle file or a recording's own text track."""
+"""Subtitle cues, from a sidecar file (SubRip, WebVTT, ASS) or a recording's own text track."""
 
 import re
 from collections.abc import Iterator
@@ -58,13 +58,13 @@ def _in_order(cues: list[Cue]) -> list[Cue]:
 
 def _spoken(path: Path, found: list[Cue]) -> list[Cue]:
     cues = _in_order(found)
-    if cues and not _are_readings(cues) and not _are_titles(cues):
+    if cues and not _are_telemetry(cues) and not _are_titles(cues):
         return cues
     log.info("subtitles are passed over, since they hold no speech", file=str(path))
     return []
 
 
-def _are_readings(cues: list[Cue]) -> bool:
+def _are_telemetry(cues: list[Cue]) -> bool:
     """Telemetry, a clock, or the addresses of thumbnails: the same few words each time, around other numbers."""
     forms = {NUMBER.sub("0", cue.text) for cue in cues}
     if len(cues) < LEAST_READINGS or len(forms) > FORM_SHARE * len(cues):
@@ -92,7 +92,7 @@ def _from_file(path: Path, named: bool) -> list[Cue]:
         raise InputError(f"{path}: {error.strerror}.") from None
     except UnicodeDecodeError as error:
         # Telemetry with a degree sign in an old encoding is no reason to refuse the recording.
-        if not named and _are_readings(parse_cues(error.object.decode(errors="replace"))):
+        if not named and _are_telemetry(parse_cues(error.object.decode(errors="replace"))):
             return []
         raise InputError(f"{path}: not UTF-8 text. Save it as UTF-8.") from None
     except (pysubs2.Pysubs2Error, ValueError):

@@ -1,1 +1,1 @@
-"""Key frames, and the text on screen. Start at `stage.py`."""
+"""Key frames, the pictures that memory keeps (not a codec's keyframes), and OCR. Start at `stage.py`."""

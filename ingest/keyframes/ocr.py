@@ -1,4 +1,4 @@
-"""Reads slides, titles and signs when they change."""
+"""OCR of text on screen: reads slides, titles and signs when they change."""
 
 import asyncio
 import re
@@ -13,7 +13,7 @@ from rapidfuzz import fuzz
 
 from framelore.ingest.codec.motion import MIN_CELLS, Cells, Thumbnail, covered
 from framelore.ingest.types.budget import CallBudget
-from framelore.ingest.types.geometry import overlap, region
+from framelore.ingest.types.geometry import iou, region
 from framelore.ingest.types.media import Frame
 from framelore.ingest.types.observations import Record, ScreenText, record_id
 from framelore.models.client import ModelError, Models
@@ -35,18 +35,17 @@ log = structlog.get_logger()
 MIN_SCORE = 0.85
 """Less sure lines are mostly textures and logos."""
 SAME_WORDS = 88
-"""Of 100. Two readings of a line that are this alike differ only by the reader's slips."""
+"""Of 100. Two readings of a line that are this alike differ only by OCR errors."""
 CHECK_SECONDS = 0.55
 """How often the picture is searched for writing. Writing must stand still for this long to be read."""
 READS_PER_SECOND, READS_BURST = 0.5, 10
 FRUITLESS_COST = 3
 """A reading that finds no new words counts as this many. Higher saves work, and misses more short titles."""
-PATIENCE_SECONDS = (5.0, 300.0)
+BACKOFF_SECONDS = (5.0, 300.0)
 """A changed picture with no sign of writing is read anyway after this long: in a new shot, and at most."""
 CHANGED_SHARE = 0.1
 """Of a line's box."""
-SAME_OUTLINE = 0.8
-"""An overlap."""
+SAME_OUTLINE_IOU = 0.8
 TICK_SECONDS = 2.5
 """A line whose digits alone change this soon after a reading is a counter, not news."""
 REVISE_SECONDS = 10
@@ -77,7 +76,7 @@ class ScreenTextStage:
         self._stream = stream
         self._models = models
         self._reads = CallBudget(READS_PER_SECOND, READS_BURST)
-        self._patience = PATIENCE_SECONDS[0]
+        self._backoff = BACKOFF_SECONDS[0]
         self._open: ScreenText | None = None
         self._intact_at = -inf
         """When the open text was last known to be in view."""
@@ -92,13 +91,13 @@ class ScreenTextStage:
 
     async def see(self, frame: Frame, thumbnail: Thumbnail, cut: bool) -> list[Record]:
         if cut:
-            self._patience = PATIENCE_SECONDS[0]
+            self._backoff = BACKOFF_SECONDS[0]
         records: list[Record] = []
         if self._checked is None or frame.time - self._checked.time >= CHECK_SECONDS:
-            wanted = await asyncio.to_thread(self._wants_reading, frame, thumbnail)
+            wanted = await asyncio.to_thread(self._wants_ocr, frame, thumbnail)
             self._checked = thumbnail
             if wanted and self._reads.left(frame.time) >= 1:
-                records = await self._take_reading(frame, thumbnail)
+                records = await self._run_ocr(frame, thumbnail)
         if not self._waiting:
             self._intact_at = frame.time
         if self._open and self._intact_at - self._open.end >= REVISE_SECONDS:
@@ -115,24 +114,24 @@ class ScreenTextStage:
         self._lines, self._waiting = [], False
         return records
 
-    def _wants_reading(self, frame: Frame, thumbnail: Thumbnail) -> bool:
+    def _wants_ocr(self, frame: Frame, thumbnail: Thumbnail) -> bool:
         if self._read is None or self._checked is None:
             return not thumbnail.blank
         changed = thumbnail.changed(self._read) & ~covered(self._clocks)
         self._waiting = any(_share(changed, line.box) > CHANGED_SHARE for line in self._lines)
         if changed.sum() < MIN_CELLS:
             return False
-        if frame.time - self._read.time >= self._patience:
+        if frame.time - self._read.time >= self._backoff:
             return True
         moving = thumbnail.changed(self._checked)
         before, self._writing = self._writing, writing_in(frame.image)
         places = [*(line.box for line in self._lines), *self._writing]
         # Writing over a moving picture stands still when its outline does.
         standing = [box for box in places if _share(moving, box) < 2 * CHANGED_SHARE]
-        standing += [box for box in self._writing if any(overlap(box, old) > SAME_OUTLINE for old in before)]
+        standing += [box for box in self._writing if any(iou(box, old) > SAME_OUTLINE_IOU for old in before)]
         return any(_share(changed, box) > CHANGED_SHARE for box in standing)
 
-    async def _take_reading(self, frame: Frame, thumbnail: Thumbnail) -> list[Record]:
+    async def _run_ocr(self, frame: Frame, thumbnail: Thumbnail) -> list[Record]:
         try:
             read = await self._models.read_screen(frame.image)
         except ModelError as error:
@@ -147,7 +146,7 @@ class ScreenTextStage:
         fruitful = any(not any(_alike(line, old) for old in self._lines) for line in lines)
         self._lines, self._read, self._waiting = lines, thumbnail, False
         self._reads.spend(frame.time, 1 if fruitful else FRUITLESS_COST)
-        self._patience = PATIENCE_SECONDS[0] if fruitful else min(self._patience * 3, PATIENCE_SECONDS[1])
+        self._backoff = BACKOFF_SECONDS[0] if fruitful else min(self._backoff * 3, BACKOFF_SECONDS[1])
         if same and self._open:
             return []
         records, self._open = self.peek(), None
@@ -169,7 +168,7 @@ def _share(cells: Cells, box: Box) -> float:
 
 
 def _within(line: TextLine, places: Sequence[Box]) -> bool:
-    return any(overlap(line.box, place) > 0.5 for place in places)
+    return any(iou(line.box, place) > 0.5 for place in places)
 
 
 def _tells_time(line: TextLine) -> bool:

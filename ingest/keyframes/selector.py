@@ -1,4 +1,4 @@
-"""Picks the frames that are kept for good."""
+"""Key frame selection: picks the frames that are stored, at a cut, an arrival, a departure or enough drift."""
 
 import asyncio
 from dataclasses import replace
@@ -23,7 +23,7 @@ REVISE_SECONDS = 10
 """How stale the stored end of the open key frame may get."""
 RETRY_SECONDS = 2
 PER_SECOND, BURST = 0.4, 15
-"""The most key frames that lasting bustle makes. Only cuts go beyond it."""
+"""The most key frames that constant activity makes. Only cuts go beyond it."""
 BLANK_SECONDS = 2
 """A blank picture is kept once it has lasted this long. A shorter one is a transition."""
 
@@ -35,10 +35,10 @@ class KeyFrameSelector:
         self._open: tuple[KeyFrame, Thumbnail] | None = None
         self._reasons: set[KeyFrameReason] = {"first"}
         self._time = -inf
-        self._put_off = False
+        self._deferred = False
         self._failed_at = -inf
         self._filled_at = -inf
-        self._allowance = CallBudget(PER_SECOND, BURST)
+        self._budget = CallBudget(PER_SECOND, BURST)
 
     async def see(
         self, frame: Frame, thumbnail: Thumbnail, events: set[KeyFrameReason], expecting: bool
@@ -47,8 +47,8 @@ class KeyFrameSelector:
         self._time = frame.time
         self._reasons |= events
         reason = await asyncio.to_thread(self._reason, thumbnail)
-        self._put_off = reason == "drift" and expecting and not self._put_off
-        if reason and not self._put_off and frame.time - self._failed_at >= RETRY_SECONDS:
+        self._deferred = reason == "drift" and expecting and not self._deferred
+        if reason and not self._deferred and frame.time - self._failed_at >= RETRY_SECONDS:
             try:
                 return await self._take(frame, thumbnail, reason)
             except ModelError as error:
@@ -72,7 +72,7 @@ class KeyFrameSelector:
             self._filled_at = thumbnail.time
         elif thumbnail.time - self._filled_at < BLANK_SECONDS:
             return None
-        if self._allowance.left(thumbnail.time) < 1 and not self._reasons & {"first", "cut"}:
+        if self._budget.left(thumbnail.time) < 1 and not self._reasons & {"first", "cut"}:
             return None
         elapsed = thumbnail.time - self._open[1].time if self._open else inf
         for reason, spacing in SPACING_SECONDS.items():
@@ -99,6 +99,6 @@ class KeyFrameSelector:
             picture=picture.id,
         )
         closed = self.peek()
-        self._allowance.spend(time, min(self._allowance.left(time), 1))
+        self._budget.spend(time, min(self._budget.left(time), 1))
         self._open, self._reasons = (key_frame, thumbnail), set()
         return [*closed, picture, key_frame]

@@ -1,4 +1,4 @@
-"""The part of sight that comes after tracking: key frames and screen text."""
+"""The stage of sight that comes after tracking: key frame selection and OCR."""
 
 from framelore.config.streams import StreamSettings
 from framelore.ingest.codec.motion import Thumbnail

@@ -1,1 +1,1 @@
-"""Live sources, with a file or a package for each protocol. Start at `base.py` and `registry.py`."""
+"""Live sources: RTSP, RTMP, SRT, HTTP, HLS, WebRTC and paced files. Start at `base.py` and `registry.py`."""

@@ -1,4 +1,4 @@
-"""How a server asks for its password. A refusal is not the password's fault if we could not answer what was asked."""
+"""HTTP and RTSP authentication challenges (WWW-Authenticate). One that we can't answer is not the password's fault."""
 
 import re
 from collections.abc import Collection, Generator, Iterable, Sequence

@@ -1,4 +1,4 @@
-"""What every kind of live source has in common."""
+"""The interface of every live source: `Source`, its `Connection`, and the `Outage` that ends one."""
 
 import threading
 from abc import ABC, abstractmethod
@@ -51,7 +51,7 @@ class Source(ABC):
         """It blocks, and is entered, read and left on one thread. Raises Outage."""
 
     def anchor(self, not_before: float) -> SourceClock:
-        """What turns this source's time stamps into UTC, over all its connections."""
+        """What turns this source's timestamps into UTC, over all its connections."""
         return SourceClock(not_before, self.is_camera)
 
 

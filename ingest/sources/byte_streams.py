@@ -1,4 +1,4 @@
-"""Bytes that we fetched ourselves, as FFmpeg reads them."""
+"""Custom I/O for FFmpeg: bytes that we fetched ourselves, as a file that it can demux."""
 
 import io
 import math
@@ -26,7 +26,7 @@ EMPTY = "the stream stalled: data comes, but no picture or sound. Check the enco
 UNREADABLE = "the server sends something that is not picture or sound in a known format. Check the URL."
 
 
-class Feed:
+class ByteStream:
     """A file that is read once. FFmpeg can't take an exception, so a failure ends it, and is kept."""
 
     def __init__(self, chunks: Iterator[bytes]) -> None:
@@ -57,8 +57,8 @@ class Feed:
         return piece
 
 
-class RangedFeed(Feed):
-    """A file on a server that gives any part of it. An MP4's index may be at its end."""
+class RangedByteStream(ByteStream):
+    """A file that seeks by HTTP range requests. An MP4's index may be at its end."""
 
     def __init__(self, web: HttpClient, url: httpx.URL, length: int) -> None:
         self._web = web
@@ -91,23 +91,23 @@ class RangedFeed(Feed):
             yield from self._request.enter_context(self._web.open(self._url, f"{self._position}-")).iter_bytes()
 
 
-def open_media(file: Feed | io.BytesIO, format_: str | None = None, **options: str) -> InputContainer:
+def open_media(file: ByteStream | io.BytesIO, format_: str | None = None, **options: str) -> InputContainer:
     """Raises Outage."""
     options = {
         "format_whitelist": FORMATS,
         "protocol_whitelist": "none",
-        "formatprobesize": str(PROBE_BYTES if isinstance(file, Feed) else 1 << 20),
+        "formatprobesize": str(PROBE_BYTES if isinstance(file, ByteStream) else 1 << 20),
         "analyzeduration": str(PROBE_MICROSECONDS),
         **options,
     }
     try:
-        with file.within(MAX_DOWNLOAD_SECONDS) if isinstance(file, Feed) else nullcontext():
+        with file.within(MAX_DOWNLOAD_SECONDS) if isinstance(file, ByteStream) else nullcontext():
             return open_input(file, format_, options)
     except av.FFmpegError:
         raise getattr(file, "failure", None) or Outage(UNREADABLE) from None
 
 
-def read_live(container: InputContainer, tracks: Tracks, feed: Feed) -> Iterator[av.Packet]:
+def read_live(container: InputContainer, tracks: Tracks, feed: ByteStream) -> Iterator[av.Packet]:
     packets = demux(container, tracks)
     while True:
         with feed.within(MAX_EMPTY_SECONDS):

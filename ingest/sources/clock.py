@@ -1,4 +1,4 @@
-"""The one place where a live source's time stamps become UTC. The result never runs backward."""
+"""The one place where a live source's PTS and DTS become UTC, across jumps and clock drift. It never runs backward."""
 
 import math
 from collections.abc import Sequence
@@ -21,12 +21,12 @@ DRIFT_WINDOW = 10.0
 """Seconds over which the least lag is taken. Shorter mistakes a slow network for a slow camera."""
 DRIFT_ALLOWED = 0.5
 """Seconds of lag, either way, that are left alone. Less pulls picture and sound apart."""
-DRIFT_MENDED_IN = 100.0
+DRIFT_CORRECTED_IN = 100.0
 """Seconds over which a lag is worked off. Shorter cuts more out of the sound."""
 MAX_SLEW = 0.05
 """Seconds a second."""
 MAX_LAG = 5.0
-"""Seconds of lag, over a whole window, that are mended in one step forward."""
+"""Seconds of lag, over a whole window, that are corrected in one step forward."""
 MAX_LEAD = 2.0
 """Seconds by which a punctual source may be ahead of the clock. Less squeezes what a slow start had held back."""
 STUCK_SECONDS = 0.5
@@ -34,7 +34,7 @@ STUCK_SECONDS = 0.5
 
 
 class Stamp(NamedTuple):
-    """When a packet is shown and decoded, in its source's seconds, and when it arrived, in UTC."""
+    """A packet's PTS (`shown`) and DTS (`decoded`), in its source's seconds, and when it arrived, in UTC."""
 
     track: int
     shown: float | None
@@ -123,13 +123,13 @@ class SourceClock:
             # Some cameras stop a track's clock while they send nothing on it.
             rested = self._punctual and min(waited, self.newest - track.decoded) - step > JUMP_AHEAD
             if step < -JUMP_BACK or leapt or rested:
-                self._mend_jump(track, lead, self._due(stamp))
+                self._correct_jump(track, lead, self._due(stamp))
             if self._punctual:
                 track.offset = min(track.offset, self._latest_possible(stamp.arrival) - lead)
             decoded = max(lead + track.offset - (MAX_REORDER if stamp.decoded is None else 0), track.decoded + TICK)
             shown = (lead if stamp.shown is None else stamp.shown) + track.offset
             shown = shown if decoded <= shown < decoded + MAX_BUFFERED else decoded
-            self._follow_clock(track, stamp.arrival - shown, stamp.arrival)
+            self._correct_drift(track, stamp.arrival - shown, stamp.arrival)
         track.decoded, track.arrival = decoded, arrival
         self.newest = max(self.newest, shown)
         return Placed(shown, decoded)
@@ -149,7 +149,7 @@ class SourceClock:
         self._tracks[stamp.track] = _Track(offset, max(self._start, self.newest - MAX_REORDER), *[stamp.arrival] * 2)
         return self._tracks[stamp.track]
 
-    def _mend_jump(self, track: _Track, lead: float, due: float) -> None:
+    def _correct_jump(self, track: _Track, lead: float, due: float) -> None:
         # When a camera's clock jumps, all its tracks do. Sharing one offset keeps them in step.
         fitting = (
             other.offset
@@ -160,7 +160,7 @@ class SourceClock:
         )
         track.offset = next(fitting, due - lead)
 
-    def _follow_clock(self, track: _Track, lag: float, arrival: float) -> None:
+    def _correct_drift(self, track: _Track, lag: float, arrival: float) -> None:
         """No camera's second is quite a second."""
         track.least_lag = min(track.least_lag, lag)
         if abs(arrival - track.window_start) < DRIFT_WINDOW:
@@ -169,4 +169,4 @@ class SourceClock:
         if lag > MAX_LAG:
             track.offset += lag
             lag = 0
-        track.slew = math.copysign(min(max(abs(lag) - DRIFT_ALLOWED, 0) / DRIFT_MENDED_IN, MAX_SLEW), lag)
+        track.slew = math.copysign(min(max(abs(lag) - DRIFT_ALLOWED, 0) / DRIFT_CORRECTED_IN, MAX_SLEW), lag)

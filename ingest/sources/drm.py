@@ -1,4 +1,4 @@
-"""Tells a protected broadcast by the system that it names. AES-128 with a key that anyone may fetch is not DRM."""
+"""Detects DRM by the system that a broadcast names. AES-128 with a key that anyone may fetch is not DRM."""
 
 import re
 from uuid import UUID

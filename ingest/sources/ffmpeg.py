@@ -1,4 +1,4 @@
-"""A source that FFmpeg reads over the network, and what its failures mean to the user."""
+"""A source that FFmpeg demuxes over the network: its timeouts, and what its failures mean to the user."""
 
 import errno
 import threading
@@ -60,20 +60,20 @@ class FFmpegSource(Source):
             yield Connection(tracks, self._read(container, tracks))
 
     def _open(self) -> InputContainer:
-        self.is_costly, patience, first = False, OPEN_TIMEOUT, run_time()
+        self.is_costly, timeout, first = False, OPEN_TIMEOUT, run_time()
         while True:
             began, ran = time.monotonic(), run_time()
             try:
-                return open_input(self._url, None, self._options, (patience, READ_TIMEOUT))
+                return open_input(self._url, None, self._options, (timeout, READ_TIMEOUT))
             except av.FFmpegError as error:
                 # FFmpeg reports a wait that was cut short as any of several errors.
-                if time.monotonic() - began < patience:
+                if time.monotonic() - began < timeout:
                     # Many cameras lock an address out that goes on giving a wrong password.
                     self.is_costly = isinstance(error, av.HTTPUnauthorizedError)
                     raise _explain(error) from None
             if run_time() - first >= FAIR_SHARE * OPEN_TIMEOUT or self._stop.is_set():
                 raise Outage("the camera did not answer in time. Check its address and the network.")
-            patience = OPEN_TIMEOUT / max((run_time() - ran) / patience, LEAST_SHARE)
+            timeout = OPEN_TIMEOUT / max((run_time() - ran) / timeout, LEAST_SHARE)
 
     def _read(self, container: InputContainer, tracks: Tracks) -> Iterator[av.Packet]:
         heard = run_time()

@@ -1,4 +1,4 @@
-"""An http(s) address. What it is shows only in the reply, so that is looked at afresh at each connection."""
+"""An http(s) source: HLS, MJPEG, Icecast radio, a file or a web page. Which one is sniffed at each connection."""
 
 import itertools
 import math
@@ -19,7 +19,7 @@ from framelore.ingest.codec.container import Tracks, choose_tracks, demux, secon
 from framelore.ingest.codec.encoder import restamp
 from framelore.ingest.sources import drm
 from framelore.ingest.sources.base import Connection, Outage, Source
-from framelore.ingest.sources.byte_streams import Feed, RangedFeed, open_media, read_live
+from framelore.ingest.sources.byte_streams import ByteStream, RangedByteStream, open_media, read_live
 from framelore.ingest.sources.clock import SourceClock
 from framelore.ingest.sources.hls.fetcher import MAX_PLAYLIST_BYTES, Ended
 from framelore.ingest.sources.hls.source import Hls
@@ -40,7 +40,9 @@ LEAST_SKIP_SPEED = 1.5
 """What is passed over more slowly than this, for that long, is no file: it is live, and its stamps began again."""
 STATION = re.compile(r"^\s*(?:File\d+\s*=\s*(\S+)|([^#\[\s][^=\s]*(?:\?\S*)?))\s*$", re.MULTILINE | re.IGNORECASE)
 SNAPSHOT = "the address gives one still picture, not a stream. Use the camera's MJPEG or RTSP address."
-STAND_IN = "the address now gives a file in place of the live stream. That is taken up again when it is back."
+FILE_IN_PLACE_OF_LIVE = (
+    "the address now gives a file in place of the live stream. That is taken up again when it is back."
+)
 
 
 class HttpSource(Source):
@@ -58,13 +60,13 @@ class HttpSource(Source):
         self.anchor(0)
 
     def anchor(self, not_before: float) -> SourceClock:
-        self._anchor = BroadcastClock(not_before)
-        self._hls = Hls(self._settings, self._anchor)
-        self._burst = OpeningBurst(self._anchor)
+        self._clock = BroadcastClock(not_before)
+        self._hls = Hls(self._settings, self._clock)
+        self._burst = OpeningBurst(self._clock)
         self._reached = -math.inf
         """How far a file has been played."""
         self._was_live = False
-        return self._anchor
+        return self._clock
 
     @contextmanager
     def connect(self, stop: threading.Event) -> Iterator[Connection]:
@@ -90,7 +92,7 @@ class HttpSource(Source):
             # It holds for a page until that address gives something else.
             self.is_costly &= hops > 0
             if kind.startswith("multipart/") or text.startswith(b"--"):
-                opening = self._mjpeg(Feed(chunks))
+                opening = self._mjpeg(ByteStream(chunks))
             elif kind.startswith("image/") or head.startswith(b"\xff\xd8\xff"):
                 raise Outage(SNAPSHOT)
             elif text.startswith((b"#extm3u", b"[playlist]", b"http")) or "mpegurl" in kind or "scpls" in kind:
@@ -109,7 +111,7 @@ class HttpSource(Source):
     def _on_page(self, web: HttpClient, page: httpx.URL, stop: threading.Event) -> httpx.URL:
         self.is_costly = True
         found = find_on_page(page, self._settings, stop)
-        if found.is_over and (self._anchor.has_past or self._has_been_live()):
+        if found.is_over and (self._clock.has_past or self._has_been_live()):
             raise Ended
         url = resolve(page, found.url)
         web.introduce(found.headers)
@@ -140,11 +142,11 @@ class HttpSource(Source):
             yield connection
 
     @contextmanager
-    def _mjpeg(self, feed: Feed) -> Iterator[Connection]:
+    def _mjpeg(self, feed: ByteStream) -> Iterator[Connection]:
         # FFmpeg would invent 25 frames a second, and wait for seconds' worth of them.
         with open_media(feed, "mpjpeg", probesize="32", fpsprobesize="0") as container:
             tracks = choose_tracks(container)
-            self._anchor.on_air, self._was_live = False, True
+            self._clock.on_air, self._was_live = False, True
             arrivals = read_live(container, tracks, feed)
             yield Connection(tracks, (restamp(packet, *[time.monotonic()] * 2) for packet in arrivals))
 
@@ -157,22 +159,22 @@ class HttpSource(Source):
         length = 0 if is_station else int(response.headers.get("content-length", 0))
         # A station that is off air or full may send a recorded notice, whose end must not be the stream's.
         if length and self._has_been_live():
-            raise Outage(STAND_IN)
+            raise Outage(FILE_IN_PLACE_OF_LIVE)
         with ExitStack() as stack:
-            feed = Feed(chunks)
+            feed = ByteStream(chunks)
             if length and response.headers.get("accept-ranges") == "bytes":
                 response.close()
-                feed = stack.enter_context(closing(RangedFeed(web, response.url, length)))
+                feed = stack.enter_context(closing(RangedByteStream(web, response.url, length)))
             container = stack.enter_context(open_media(feed))
             tracks = choose_tracks(container, self._settings.languages, self._settings.sound_track)
-            self._anchor.on_air, self._was_live = False, not length
+            self._clock.on_air, self._was_live = False, not length
             if length:
                 yield Connection(tracks, self._play(container, tracks, feed, stop))
             else:
                 yield Connection(tracks, self._burst.trim(read_live(container, tracks, feed), stop))
 
     def _play(
-        self, container: InputContainer, tracks: Tracks, feed: Feed, stop: threading.Event
+        self, container: InputContainer, tracks: Tracks, feed: ByteStream, stop: threading.Event
     ) -> Iterator[av.Packet]:
         """A file plays once. After an outage it goes on where it was."""
         pacer, played = Pacer(stop, max_step=MAX_STILL_SECONDS), self._reached

@@ -1,4 +1,4 @@
-"""The few calls of libsrt that receiving needs. The FFmpeg in PyAV's wheels is built without it."""
+"""A ctypes binding of the few calls of libsrt that receiving needs. The FFmpeg in PyAV's wheels lacks SRT."""
 
 import ctypes
 import ctypes.util

@@ -1,4 +1,4 @@
-"""A file that plays at its own pace, as a camera would send it."""
+"""A file as a live source: it is paced in real time, as a camera would send it."""
 
 import threading
 import time

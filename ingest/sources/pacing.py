@@ -1,4 +1,4 @@
-"""A broadcast comes in bursts, behind the clock, and repeats itself after an outage. It is let in evenly, and once."""
+"""Pacing and deduplication of a broadcast, which comes in bursts, behind the clock, and repeats after an outage."""
 
 import itertools
 import math
@@ -27,7 +27,7 @@ MAX_BURST_SECONDS = 90.0
 MAX_BURST_BYTES = 64 << 20
 """What outruns the clock by more than these is a file, and is played at its own pace."""
 KEPT_SECONDS = 8.0
-"""The most of a burst that is kept: the anchor dates back only so much."""
+"""The most of a burst that is kept: the source's clock dates back only so much."""
 TAIL_PACKETS = 10
 """So many packets in a row tell where the connection before ended. Fewer may also match elsewhere."""
 
@@ -106,8 +106,8 @@ class HeldPacket(NamedTuple):
 class OpeningBurst:
     """Lasts over all connections of a source."""
 
-    def __init__(self, anchor: BroadcastClock) -> None:
-        self._anchor = anchor
+    def __init__(self, clock: BroadcastClock) -> None:
+        self._clock = clock
         self._tail: deque[int] = deque(maxlen=TAIL_PACKETS + 1)
 
     def trim(self, packets: Iterator[av.Packet], stop: threading.Event) -> Iterator[av.Packet]:
@@ -117,11 +117,11 @@ class OpeningBurst:
         held = held[self._heard(held) :]
         pacer = Pacer(stop) if behind is None else None
         if behind is not None:
-            earliest = max(self._anchor.newest + LAST_PACKET, time.time() - KEPT_SECONDS)
+            earliest = max(self._clock.newest + LAST_PACKET, time.time() - KEPT_SECONDS)
             held = [one for one in held if one.position + behind >= earliest]
             if held:
                 end, packet = held[-1]
-                self._anchor.burst_end = Stamp(packet.stream_index, end, end, end + behind)
+                self._clock.burst_end = Stamp(packet.stream_index, end, end, end + behind)
         for position, packet in itertools.chain(held, rest):
             if pacer and not pacer.wait(position):
                 return
@@ -131,8 +131,8 @@ class OpeningBurst:
     def _heard(self, held: list[HeldPacket]) -> int:
         """How many were passed on before. The very last may have been cut short, so it is not compared."""
         tail = list(self._tail)[:-1]
-        prints = [hash(bytes(one.packet)) for one in held]
-        ends = (end for end in range(len(tail), len(held) + 1) if prints[end - len(tail) : end] == tail)
+        fingerprints = [hash(bytes(one.packet)) for one in held]
+        ends = (end for end in range(len(tail), len(held) + 1) if fingerprints[end - len(tail) : end] == tail)
         return next(ends, -1) + 1 if len(tail) == TAIL_PACKETS else 0
 
 

@@ -1,4 +1,4 @@
-"""What a live URL leads to."""
+"""Picks the kind of source for a live URL, by its scheme."""
 
 from collections.abc import Callable
 from pathlib import Path

@@ -17,7 +17,7 @@ from framelore.ingest.sources.rtsp_auth import ask_challenges, unanswerable
 PROTOCOLS = "rtp,udp,tcp,tls"
 """All that FFmpeg may open on a camera's word."""
 UDP_BUFFER_BYTES = 4 << 20
-"""A large key frame comes in one burst, and what doesn't fit is lost. The system may grant less."""
+"""A large keyframe comes in one burst, and what doesn't fit is lost. The system may grant less."""
 
 
 class RtspSource(FFmpegSource):

@@ -1,4 +1,4 @@
-"""Why a camera answered 401. FFmpeg says the same of a wrong password as of a digest that it can't compute."""
+"""RTSP digest authentication: why a camera answered 401. FFmpeg reports an unknown algorithm as a wrong password."""
 
 import re
 import socket

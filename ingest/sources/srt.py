@@ -1,4 +1,4 @@
-"""A broadcast over SRT: we call its server, or wait for its encoder to call."""
+"""A broadcast over SRT, in caller mode (we call its server) or listener mode (its encoder calls)."""
 
 import socket
 import threading
@@ -10,7 +10,7 @@ from framelore.config.errors import InputError
 from framelore.config.streams import StreamSettings
 from framelore.ingest.codec.container import choose_tracks
 from framelore.ingest.sources.base import Connection, Outage, Source
-from framelore.ingest.sources.byte_streams import Feed, open_media, read_live
+from framelore.ingest.sources.byte_streams import ByteStream, open_media, read_live
 from framelore.ingest.sources.http_client import STALLED
 from framelore.ingest.sources.libsrt import Option, Rejection, SrtSocket, library
 from framelore.ingest.types.starvation import run_time
@@ -61,19 +61,19 @@ class Srt(Source):
                 link = stack.enter_context(closing(_await_caller(link, stop)))
             elif (reason := link.connect(family, str(host), self._port)) is not None:
                 raise Outage(REASONS.get(reason, REFUSED))
-            feed = Feed(self._messages(link, stop))
+            feed = ByteStream(self._messages(link, stop))
             container = stack.enter_context(open_media(feed))
             tracks = choose_tracks(container, self._languages, self._sound_track)
             yield Connection(tracks, read_live(container, tracks, feed))
 
     def _messages(self, link: SrtSocket, stop: threading.Event) -> Iterator[bytes]:
-        patience = STALL_SECONDS + int(self._options.get(Option.LATENCY, 0)) / 1000
+        timeout = STALL_SECONDS + int(self._options.get(Option.LATENCY, 0)) / 1000
         heard = run_time()
         while not stop.is_set() and (message := link.receive()) is not None:
             if message:
                 yield message
                 heard = run_time()
-            elif run_time() - heard > patience:
+            elif run_time() - heard > timeout:
                 raise Outage(STALLED)
 
 

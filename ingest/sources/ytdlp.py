@@ -1,4 +1,4 @@
-"""A page's address becomes its stream's, by yt-dlp. That runs as a process, which can be stopped, and upgraded."""
+"""Resolves a web page's URL to its stream's, by yt-dlp. That runs as a process, which can be stopped, and upgraded."""
 
 import importlib.util
 import json

@@ -1,1 +1,1 @@
-"""Sound becomes utterances: voice detection, segmenting and transcription. Start at `transcriber.py`."""
+"""Speech recognition: VAD, endpointing and transcription turn sound into utterances. Start at `transcriber.py`."""

@@ -1,4 +1,4 @@
-"""Which of Whisper's words to believe, and how they group into utterances."""
+"""Filters Whisper's hallucinations, aligns its words with the voice, and groups them into utterances."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -39,13 +39,13 @@ STRAY_PROBABILITY = 0.05
 LOOP_COMPRESSION = 2.4
 """Text that compresses better than this repeats itself. It is OpenAI's own limit."""
 WORD_SECONDS = (0.03, 1.5)
-"""The range of a real sentence's median word. Invented words pile up on one instant, or drag over a whole noise."""
+"""The range of a real sentence's median word. Hallucinated words pile up on one instant, or drag over a whole noise."""
 MISSED_VOICE_SECONDS = 0.4
-"""This much voice under no word is listened to again."""
+"""This much voice under no word gets a second pass."""
 WORD_MARGIN_SECONDS = 0.3
 """How far off a word's times may be."""
 MIN_SAVED_SECONDS = 1.0
-"""A stretch that is nearly the whole passage would only be misheard again, so it is heard in two halves."""
+"""An interval that is nearly the whole passage would only be misheard again, so it is heard in two halves."""
 MIN_HALVED_VOICE_SECONDS = 3.0
 SAME_WORDS = 80
 """Percent alike."""
@@ -59,11 +59,11 @@ def words_of(segments: Iterable[SpeechSegment]) -> list[Word]:
     return [word for segment in segments for word in segment.words]
 
 
-def believed(segments: Sequence[SpeechSegment], passage: SoundSegment) -> list[SpeechSegment]:
-    return [segment for segment in segments if _is_believed(segment, passage)]
+def without_hallucinations(segments: Sequence[SpeechSegment], passage: SoundSegment) -> list[SpeechSegment]:
+    return [segment for segment in segments if _is_real_speech(segment, passage)]
 
 
-def _is_believed(segment: SpeechSegment, passage: SoundSegment) -> bool:
+def _is_real_speech(segment: SpeechSegment, passage: SoundSegment) -> bool:
     words = segment.words
     if not any(character.isalnum() for character in text_of(words)) or segment.compression > LOOP_COMPRESSION:
         return False
@@ -90,7 +90,7 @@ def _is_believed(segment: SpeechSegment, passage: SoundSegment) -> bool:
     return sum(signs) >= SIGNS_WITHOUT_VOICE
 
 
-def missed_stretches(words: Sequence[Word], passage: SoundSegment, until: float) -> list[tuple[float, float]]:
+def missed_intervals(words: Sequence[Word], passage: SoundSegment, until: float) -> list[tuple[float, float]]:
     """Voice before `until` that lies under no word, most first. Whisper skips a second language or a line in music."""
     ends = [0.0, *(word.end + WORD_MARGIN_SECONDS for word in words)]
     starts = [*(word.start - WORD_MARGIN_SECONDS for word in words), passage.seconds]
@@ -109,8 +109,8 @@ def missed_stretches(words: Sequence[Word], passage: SoundSegment, until: float)
     return [(start, end) for _, start, end in sorted(found, reverse=True)]
 
 
-def is_echo(heard: Sequence[Word], words: Sequence[Word]) -> bool:
-    """Whether a second listening only found words that the first had, at slightly wrong times."""
+def is_duplicate(heard: Sequence[Word], words: Sequence[Word]) -> bool:
+    """Whether a second pass only found words that the first had, at slightly wrong times."""
     around = [w for w in words if heard[0].start - BREAK_SECONDS <= w.end and w.start <= heard[-1].end + BREAK_SECONDS]
     new, old = default_process(text_of(heard)), default_process(text_of(around))
     return len(new) <= len(old) and partial_ratio(new, old) >= SAME_WORDS

@@ -1,4 +1,4 @@
-"""A listener for each of the sounds that a stream's channels carry side by side."""
+"""Multichannel speech recognition: a transcriber for each distinct channel, with crosstalk deduplicated."""
 
 from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
@@ -20,67 +20,67 @@ Step = tuple[int, Callable[[], Awaitable[list[Record]]]]
 
 
 class Hearing:
-    """Has a StreamTranscriber's methods, and tells once what two channels both caught."""
+    """Has a StreamTranscriber's methods, and emits once what two channels both caught."""
 
     def __init__(self, stream: str, settings: StreamSettings, models: Models) -> None:
         self._make = partial(StreamTranscriber, stream, settings, models)
-        self._listeners = {0: self._make()}
+        self._transcribers = {0: self._make()}
         self._open = {0}
-        self._told: dict[str, tuple[int, Utterance]] = {}
+        self._emitted: dict[str, tuple[int, Utterance]] = {}
         self._due: list[Record] = []
 
     @property
     def settled(self) -> float:
-        return min([*(self._listeners[voice].settled for voice in self._open), *(one.start for one in self._due)])
+        return min([*(self._transcribers[voice].settled for voice in self._open), *(one.start for one in self._due)])
 
     @property
     def is_listening(self) -> bool:
-        return any(self._listeners[voice].is_listening for voice in self._open)
+        return any(self._transcribers[voice].is_listening for voice in self._open)
 
     async def hear(self, sound: Sound) -> list[Record]:
         voices = {0: sound.samples, **sound.apart}
-        self._listeners |= {voice: self._make(channel=voice) for voice in voices.keys() - self._listeners.keys()}
+        self._transcribers |= {voice: self._make(channel=voice) for voice in voices.keys() - self._transcribers.keys()}
         steps: list[Step] = [
-            (voice, partial(self._listeners[voice].hear, Sound(sound.time, samples)))
+            (voice, partial(self._transcribers[voice].hear, Sound(sound.time, samples)))
             for voice, samples in voices.items()
         ]
-        steps += [(voice, self._listeners[voice].finish) for voice in sorted(self._open - voices.keys())]
+        steps += [(voice, self._transcribers[voice].finish) for voice in sorted(self._open - voices.keys())]
         self._open |= voices.keys()
         records = await self._run(steps)
         self._open = set(voices)
         return records
 
     async def peek(self) -> list[Record]:
-        return await self._run([(voice, self._listeners[voice].peek) for voice in sorted(self._open)])
+        return await self._run([(voice, self._transcribers[voice].peek) for voice in sorted(self._open)])
 
     async def finish(self) -> list[Record]:
-        return await self._run([(voice, self._listeners[voice].finish) for voice in sorted(self._open)])
+        return await self._run([(voice, self._transcribers[voice].finish) for voice in sorted(self._open)])
 
     async def _run(self, steps: list[Step]) -> list[Record]:
         failure = None
         for voice, step in steps:
             try:
-                self._due += [told for record in await step() for told in self._once(voice, record)]
+                self._due += [emitted for record in await step() for emitted in self._deduplicate(voice, record)]
             except ModelError as error:
                 failure = failure or error
         if failure:
             raise failure
         since = self.settled - SAME_MOMENT
-        self._told = {key: told for key, told in self._told.items() if told[1].end >= since}
+        self._emitted = {key: emitted for key, emitted in self._emitted.items() if emitted[1].end >= since}
         due, self._due = self._due, []
         return list({record.id: record for record in due}.values())
 
-    def _once(self, voice: int, record: Record) -> list[Record]:
-        was_told = self._told.pop(record.id, None)
+    def _deduplicate(self, voice: int, record: Record) -> list[Record]:
+        was_emitted = self._emitted.pop(record.id, None)
         if not isinstance(record, Utterance):
             return [record]
-        others = [one for own, one in self._told.values() if own != voice]
+        others = [one for own, one in self._emitted.values() if own != voice]
         if _repeats(record, (one for one in others if one.final or not record.final)):
-            return [retraction(was_told[1])] if was_told else []
+            return [retraction(was_emitted[1])] if was_emitted else []
         repeated = [one for one in others if (record.final or not one.final) and _repeats(one, [record])]
         for one in repeated:
-            del self._told[one.id]
-        self._told[record.id] = voice, record
+            del self._emitted[one.id]
+        self._emitted[record.id] = voice, record
         return [*map(retraction, repeated), record]
 
 

@@ -1,4 +1,4 @@
-"""Cuts a stream's sound into passages that are worth transcribing."""
+"""Endpointing: cuts a stream's sound at its pauses, by the VAD, into passages that are worth transcribing."""
 
 from collections import deque
 from dataclasses import dataclass
@@ -15,7 +15,7 @@ MIN_VOICE_SECONDS = 0.15
 """Less is a click."""
 MIN_PITCHED_SECONDS = 0.3
 """Without a voice, less is a squeak, or chance."""
-FRINGE_SECONDS = 0.5
+HANGOVER_SECONDS = 0.5
 """Other sound this close to a voice or a pitch belongs to it, as consonants and echoes do. More makes pauses in rain
 look shorter."""
 PADDING_SECONDS = 0.4
@@ -78,8 +78,8 @@ class Segmenter:
         self._origin = origin
         self._dropped = 0
         self._steps: deque[SoundStep] = deque()
-        self._lively_until = 0
-        """How many of the steps reach to the last voice or pitch and its fringe. Zero while no passage is open."""
+        self._active_until = 0
+        """How many of the steps reach to the last voice or pitch and its hangover. Zero while no passage is open."""
         self._since_voice = 0
         """Steps since the last voice or pitch."""
 
@@ -89,30 +89,30 @@ class Segmenter:
 
     def add(self, step: SoundStep) -> SoundSegment | None:
         """Return the passage that this step ends, if any. It is held until `drop` is called."""
-        padding, fringe = round(PADDING_SECONDS / STEP_SECONDS), round(FRINGE_SECONDS / STEP_SECONDS)
+        padding, hangover = round(PADDING_SECONDS / STEP_SECONDS), round(HANGOVER_SECONDS / STEP_SECONDS)
         self._steps.append(step)
         self._since_voice = 0 if step.voice >= VOICE_CHANCE or step.pitched else self._since_voice + 1
-        if not self._since_voice or (self._lively_until and step.sounding and self._since_voice <= fringe):
-            self._lively_until = len(self._steps)
-        if not self._lively_until:
-            latest = enumerate(islice(reversed(self._steps), fringe), 1)
+        if not self._since_voice or (self._active_until and step.sounding and self._since_voice <= hangover):
+            self._active_until = len(self._steps)
+        if not self._active_until:
+            latest = enumerate(islice(reversed(self._steps), hangover), 1)
             onset = max((back for back, earlier in latest if earlier.sounding), default=0)
             self._drop_steps(max(0, len(self._steps) - onset - padding))
             return None
-        pause = (len(self._steps) - self._lively_until) * STEP_SECONDS
+        pause = (len(self._steps) - self._active_until) * STEP_SECONDS
         at_cap = len(self._steps) * STEP_SECONDS >= MAX_SECONDS
         lengths, pauses = zip(*PAUSE_BY_LENGTH, strict=True)
-        if pause >= np.interp(self._lively_until * STEP_SECONDS, lengths, pauses):
+        if pause >= np.interp(self._active_until * STEP_SECONDS, lengths, pauses):
             passage = self.open_passage()
             if passage and (passage.has_voice or at_cap or pause >= PAUSE_WITHOUT_VOICE):
                 return passage
         return SoundSegment(self.start, tuple(self._steps), cut_short=True) if at_cap else None
 
     def open_passage(self) -> SoundSegment | None:
-        if not self._lively_until:
+        if not self._active_until:
             return None
         return SoundSegment(
-            self.start, tuple(islice(self._steps, self._lively_until + round(PADDING_SECONDS / STEP_SECONDS)))
+            self.start, tuple(islice(self._steps, self._active_until + round(PADDING_SECONDS / STEP_SECONDS)))
         )
 
     def drop(self, seconds: float) -> None:
@@ -123,4 +123,4 @@ class Segmenter:
         for _ in range(count):
             self._steps.popleft()
         self._dropped += count
-        self._lively_until = max(0, self._lively_until - count)
+        self._active_until = max(0, self._active_until - count)

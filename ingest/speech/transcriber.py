@@ -1,4 +1,4 @@
-"""A stream's sound becomes utterances."""
+"""Streaming speech recognition (ASR): a stream's sound becomes partial and final utterances."""
 
 import asyncio
 import math
@@ -10,14 +10,14 @@ from itertools import groupby
 
 from framelore.config.streams import StreamSettings
 from framelore.ingest.speech.filter import (
-    believed,
     clean_break,
     group_words,
-    is_echo,
+    is_duplicate,
     middle_of,
-    missed_stretches,
+    missed_intervals,
     on_stream_time,
     text_of,
+    without_hallucinations,
     words_of,
 )
 from framelore.ingest.speech.segmenter import Segmenter, SoundSegment
@@ -37,7 +37,7 @@ USUAL_LANGUAGE_BONUS = 0.3
 """In log probability. More keeps a lone word in the right language, and may translate a real change."""
 WORDS_FOR_A_LANGUAGE = 4
 """Fewer don't tell which language the stream is in."""
-MAX_SECOND_LISTENINGS = 2
+MAX_SECOND_PASSES = 2
 
 
 class Unheard(ModelError):
@@ -68,8 +68,8 @@ class StreamTranscriber:
         self._expected = -math.inf
         """When the next sound starts, if it follows on."""
         self._waiting: deque[SoundStep | float] = deque()
-        """Steps that the cutter has not had yet. A number is the time at which they start afresh."""
-        self._cutter = Segmenter(-math.inf)
+        """Steps that the segmenter has not had yet. A number is the time at which they start afresh."""
+        self._segmenter = Segmenter(-math.inf)
         self._language = ""
         self._due: list[Record] = []
         self._provisional: dict[str, Utterance] = {}
@@ -79,12 +79,12 @@ class StreamTranscriber:
     @property
     def settled(self) -> float:
         """No final utterance will start before this."""
-        return min([self._cutter.start, *(record.start for record in self._due)])
+        return min([self._segmenter.start, *(record.start for record in self._due)])
 
     @property
     def is_listening(self) -> bool:
         """Whether there is a voice in the open passage."""
-        passage = self._cutter.open_passage()
+        passage = self._segmenter.open_passage()
         return passage is not None and passage.has_voice
 
     async def hear(self, sound: Sound) -> list[Record]:
@@ -96,18 +96,18 @@ class StreamTranscriber:
         self._expected += sound.end - sound.time
         self._waiting += await asyncio.to_thread(self._gate.mark, sound.samples)
         await self._catch_up()
-        return self._hand_over()
+        return self._take_due()
 
     async def peek(self) -> list[Record]:
-        """The words so far of the open passage, under the ids that the final ones will have."""
-        passage = self._cutter.open_passage()
+        """The partial result: the words so far of the open passage, under the ids that the final ones will have."""
+        passage = self._segmenter.open_passage()
         if passage and passage.may_hold_speech and self._peek_at(passage) is None:
-            segments, until = await self._understand(passage)
+            segments, until = await self._recognise(passage)
             utterances = [replace(u, final=False) for u in self._utterances(passage, segments, until)]
             self._supersede(utterances)
             self._provisional = {utterance.id: utterance for utterance in utterances}
             self._peeked = ((passage.start, passage.seconds), segments)
-        return self._hand_over()
+        return self._take_due()
 
     async def finish(self) -> list[Record]:
         """Close the open passage. Sound may follow, as after any break."""
@@ -115,44 +115,44 @@ class StreamTranscriber:
             self._gate = None
             self._waiting.append(self._expected)
         await self._catch_up()
-        return self._hand_over()
+        return self._take_due()
 
     async def _catch_up(self) -> None:
         while self._waiting:
             item = self._waiting.popleft()
             if isinstance(item, SoundStep):
-                if passage := self._cutter.add(item):
+                if passage := self._segmenter.add(item):
                     await self._close(passage)
                 continue
             try:
-                if passage := self._cutter.open_passage():
+                if passage := self._segmenter.open_passage():
                     await self._close(passage)
             finally:
-                self._cutter = Segmenter(item)
+                self._segmenter = Segmenter(item)
 
     async def _close(self, passage: SoundSegment) -> None:
         try:
-            segments, until = await self._understand(passage) if passage.may_hold_speech else ([], passage.seconds)
+            segments, until = await self._recognise(passage) if passage.may_hold_speech else ([], passage.seconds)
         except ModelError as error:
-            self._cutter.drop(passage.seconds)
+            self._segmenter.drop(passage.seconds)
             # What a peek heard is the best that there will be.
             self._supersede([replace(utterance, final=True) for utterance in self._provisional.values()])
             raise Unheard(error, passage.start, passage.start + passage.seconds) from error
-        self._cutter.drop(until)
+        self._segmenter.drop(until)
         self._supersede(self._utterances(passage, segments, until))
         if len(words_of(segments)) >= WORDS_FOR_A_LANGUAGE:
             self._language = max(segments, key=lambda segment: len(segment.words)).language
 
-    async def _understand(self, passage: SoundSegment) -> tuple[list[SpeechSegment], float]:
+    async def _recognise(self, passage: SoundSegment) -> tuple[list[SpeechSegment], float]:
         """What is said in the passage, and how many of its seconds that settles."""
         if not passage.cut_short and (peeked := self._peek_at(passage)) is not None:
             return peeked, passage.seconds
         segments = await self._transcribe(passage, 0, passage.seconds)
         words = words_of(segments)
         until = clean_break(words, passage) if passage.cut_short else passage.seconds
-        for start, end in missed_stretches(words, passage, until)[:MAX_SECOND_LISTENINGS]:
+        for start, end in missed_intervals(words, passage, until)[:MAX_SECOND_PASSES]:
             heard = await self._transcribe(passage, start, end)
-            segments += [segment for segment in heard if not is_echo(segment.words, words)]
+            segments += [segment for segment in heard if not is_duplicate(segment.words, words)]
         return sorted(segments, key=lambda segment: segment.words[0].start), until
 
     def _peek_at(self, passage: SoundSegment) -> list[SpeechSegment] | None:
@@ -165,7 +165,7 @@ class StreamTranscriber:
             replace(segment, words=tuple(replace(w, start=start + w.start, end=start + w.end) for w in segment.words))
             for segment in segments
         ]
-        return believed(shifted, passage)
+        return without_hallucinations(shifted, passage)
 
     async def _in_its_language(self, samples: Samples, last: str) -> list[SpeechSegment]:
         """The last language is tried first: it is mostly right, and a reading in a wrong one is slow."""
@@ -207,7 +207,7 @@ class StreamTranscriber:
         self._due += utterances
         self._provisional = {}
 
-    def _hand_over(self) -> list[Record]:
+    def _take_due(self) -> list[Record]:
         due, self._due = self._due, []
         return due
 

@@ -1,4 +1,4 @@
-"""Judges each 32 ms of sound: is it a voice, or could it be one that the voice detector missed?"""
+"""Voice activity detection (VAD) for each 32 ms of sound: Silero's score, and energy and pitch for what it misses."""
 
 from collections import deque
 from typing import NamedTuple
@@ -34,7 +34,7 @@ Spectrum = NDArray[np.float64]
 class SoundStep(NamedTuple):
     samples: Samples
     voice: float
-    """Silero's chance of one."""
+    """Silero's probability of one."""
     sounding: bool
     """It stands above the background."""
     pitched: bool

@@ -1,4 +1,4 @@
-"""The colours of a thing: as words for answers, and as a palette that tells it from others."""
+"""A thing's colours: names for answers, and a colour histogram (its palette) for tracking and re-identification."""
 
 from dataclasses import dataclass
 
@@ -49,7 +49,7 @@ class Colouring:
 
 
 def relighting(image: Image) -> Gains:
-    """What brings a picture nearer to how it would look in full, white light."""
+    """White balance and exposure: the gains that bring a picture nearer to full, white light."""
     pixels = image[::8, ::8].reshape(-1, 3).astype(np.float32) + 1
     whiteness = pixels.min(axis=1)
     highlights = pixels[whiteness >= np.percentile(whiteness, 90)].mean(axis=0)

@@ -1,4 +1,4 @@
-"""The few best views of each sighting."""
+"""Best-shot selection: the few best crops of each sighting, embedded for search and re-identification."""
 
 import asyncio
 from collections.abc import Sequence
@@ -30,7 +30,7 @@ class BestCrops:
         self.crops: list[Crop] = []
         self._qualities: list[float] = []
         self._records: list[Record] = []
-        self._told = 0
+        self._emitted = 0
 
     def wants(self, candidate: Candidate, time: float, fixture: bool) -> bool:
         """A fixture looks the same every time, so only a much better view of it is taken."""
@@ -48,13 +48,13 @@ class BestCrops:
         self._records += [picture, view]
 
     def news(self) -> list[Record]:
-        untold, self._told = self._records[self._told :], len(self._records)
-        return untold
+        new, self._emitted = self._records[self._emitted :], len(self._records)
+        return new
 
     def withdraw(self) -> list[str]:
         """The ids of the records that were handed out. They are news again."""
-        told, self._told = self._records[: self._told], 0
-        return [record.id for record in told]
+        emitted, self._emitted = self._records[: self._emitted], 0
+        return [record.id for record in emitted]
 
     @property
     def views(self) -> list[Vector]:

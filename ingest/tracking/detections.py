@@ -1,19 +1,19 @@
-"""A detector's boxes become finds: one for each thing, with its colours and how good a view it is."""
+"""Non-maximum suppression (NMS): a detector's boxes become one candidate per thing, with its colours and quality."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from framelore.ingest.codec.lighting import pattern_of
 from framelore.ingest.tracking.colours import Colouring, colouring, relighting
-from framelore.ingest.types.geometry import area, edges_touched, overlap, share_inside, side
+from framelore.ingest.types.geometry import area, edges_touched, iou, share_inside, side
 from framelore.models.skills import Box, Detection, Image, Vector
 
 MIN_SCORE = 0.4
 """Weaker boxes are ignored. Those just above can carry a track on, but not start one."""
-SAME_BOX, SAME_BOX_OTHER_LABEL = 0.6, 0.8
-"""Overlaps above which two boxes are one thing. A rider and a bicycle overlap less."""
+NMS_IOU, NMS_IOU_OTHER_LABEL = 0.6, 0.8
+"""Above these, two boxes are one thing. A rider and a bicycle overlap less."""
 PART_INSIDE, WHOLE_SCORE = 0.85, 0.95
-"""A box that lies this far inside another of its label, or holds one, doubles it, unless its own score is this sure."""
+"""A box that lies this far inside another of its label, or holds one, is a duplicate, unless it scores this high."""
 MAX_CANDIDATES = 60
 """In one frame, the surest first. It bounds the cost of a crowd."""
 
@@ -31,11 +31,11 @@ class Candidate:
     pattern: Vector | None
 
 
-def sift(detections: Sequence[Detection], image: Image) -> list[Candidate]:
+def to_candidates(detections: Sequence[Detection], image: Image) -> list[Candidate]:
     kept: list[Detection] = []
     for detection in sorted(detections, key=lambda d: -d.score):
         usable = detection.score >= MIN_SCORE and area(detection.box) > 0 and len(kept) < MAX_CANDIDATES
-        if usable and not any(_doubles(detection, surer) for surer in kept):
+        if usable and not any(_is_duplicate(detection, surer) for surer in kept):
             kept.append(detection)
     gain = relighting(image)
     height, width = image.shape[:2]
@@ -53,11 +53,11 @@ def sift(detections: Sequence[Detection], image: Image) -> list[Candidate]:
     ]
 
 
-def _doubles(detection: Detection, surer: Detection) -> bool:
+def _is_duplicate(detection: Detection, surer: Detection) -> bool:
     if detection.label != surer.label:
-        return overlap(detection.box, surer.box) > SAME_BOX_OTHER_LABEL
+        return iou(detection.box, surer.box) > NMS_IOU_OTHER_LABEL
     nested = max(share_inside(detection.box, surer.box), share_inside(surer.box, detection.box)) > PART_INSIDE
-    return overlap(detection.box, surer.box) > SAME_BOX or (nested and detection.score < WHOLE_SCORE)
+    return iou(detection.box, surer.box) > NMS_IOU or (nested and detection.score < WHOLE_SCORE)
 
 
 def _quality(detection: Detection, others: Sequence[Detection]) -> float:

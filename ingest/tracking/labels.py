@@ -1,4 +1,4 @@
-"""What a track is: the detector's vote, with a second opinion from the image-text embedder."""
+"""A track's label: the detector's vote, checked by zero-shot classification with the image-text embedder."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -16,8 +16,8 @@ MIN_OVERRULING_CHANCE = 0.4
 UNASKED_CHANCE = 0.2
 """Stands in for the embedder's chance where there is no crop to show it."""
 CHANCE_WEIGHT = 0.6
-TO_BELIEVE, TO_GO_ON_BELIEVING = 0.88, 0.6
-"""The detector's steadiness plus the embedder's weighted chance. Lower keeps more small objects, and ghosts."""
+ACCEPT_SCORE, KEEP_SCORE = 0.88, 0.6
+"""Hysteresis on the detector's steadiness plus the embedder's weighted chance. Lower keeps more false positives."""
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class LabelVerdict:
 
     def holds(self, steadiness: float, held_before: bool) -> bool:
         """Detectors see remotes and frisbees in table legs and tops, but unsteadily, and the embedder does not."""
-        needed = TO_GO_ON_BELIEVING if held_before else TO_BELIEVE
+        needed = KEEP_SCORE if held_before else ACCEPT_SCORE
         return self.label == "person" or steadiness + CHANCE_WEIGHT * self.chance >= needed
 
 

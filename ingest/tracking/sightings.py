@@ -1,4 +1,4 @@
-"""Decides which frames the detector sees, and turns tracks into sightings."""
+"""Schedules the object detector on a stream's frames, and turns tracks into sightings."""
 
 import asyncio
 from dataclasses import dataclass, field, replace
@@ -10,9 +10,9 @@ from framelore.config.errors import InputError
 from framelore.config.streams import StreamSettings
 from framelore.ingest.codec.motion import MIN_CELLS, Cells, ChangeGate, Thumbnail, covered
 from framelore.ingest.tracking.crops import BestCrops, take_crops
-from framelore.ingest.tracking.detections import sift
+from framelore.ingest.tracking.detections import to_candidates
 from framelore.ingest.tracking.labels import LabelChecker, LabelVerdict
-from framelore.ingest.tracking.regions import pursue
+from framelore.ingest.tracking.regions import region_to_follow
 from framelore.ingest.tracking.track import Track
 from framelore.ingest.tracking.tracker import MAX_TRACKS, Tracker
 from framelore.ingest.types.budget import CallBudget
@@ -34,15 +34,15 @@ WHOLE_SECONDS = 5.0
 FAST, WALKING = 2.0, 0.2
 """Speeds, in a thing's own size a second."""
 SURE_SCORE = 0.9
-"""A new find this sure is worth an early second look."""
+"""A new detection this sure is worth an early second look."""
 DOUBTFUL_LOOKS = 5
-"""The most looks spent on a new find in a still scene."""
+"""The most looks spent on a new detection in a still scene."""
 CROPS_PER_SECOND, CROPS_BURST = 1.0, 12
 """The most crops that are embedded. In a crowd, the smallest figures go without."""
-PROMPT_PER_SECOND, PROMPT_BURST = 0.4, 6
+URGENT_PER_SECOND, URGENT_BURST = 0.4, 6
 """The most steps that go ahead of other streams. In a crowd someone is always arriving, and the others would starve."""
-PROMPT_RESERVE = 2
-"""Steps that mere stirring may not use up. A new find needs them, for its second look and its first crop."""
+URGENT_RESERVE = 2
+"""Steps that mere stirring may not use up. A new detection needs them, for its second look and its first crop."""
 REVISE_SECONDS = {"active": 2.0, "fixture": 5.0}
 """How stale a stored open sighting may get."""
 BLINK_SECONDS = 2.0
@@ -50,44 +50,44 @@ BLINK_SECONDS = 2.0
 
 
 @dataclass
-class _Account:
+class _SightingState:
     """What has been made of a confirmed track."""
 
     id: str
     verdict: LabelVerdict
     best_crops: BestCrops = field(default_factory=BestCrops)
-    told: Sighting | None = None
+    emitted: Sighting | None = None
     earlier: Sighting | None = None
     """As it was stored before a gap. Its label and appearance stand, since its crops were chosen from all views."""
 
 
 class SightingTracker:
-    def __init__(self, stream: str, settings: StreamSettings, models: Models, prompt: Models | None = None) -> None:
-        """`prompt` takes the calls that an arrival waits for."""
+    def __init__(self, stream: str, settings: StreamSettings, models: Models, urgent: Models | None = None) -> None:
+        """`urgent` takes the calls that an arrival waits for."""
         self._stream = stream
         self._labels = settings.labels
         self._labels_checked = not settings.labels
         self._models = models
-        self._prompt = prompt or models
-        self._prompt_steps = CallBudget(PROMPT_PER_SECOND, PROMPT_BURST)
+        self._urgent = urgent or models
+        self._urgent_steps = CallBudget(URGENT_PER_SECOND, URGENT_BURST)
         self._gate = ChangeGate()
         self._tracker = Tracker()
-        self._opinion = LabelChecker(models)
+        self._label_checker = LabelChecker(models)
         self._looks = CallBudget(LOOKS_PER_SECOND, LOOKS_BURST)
         self._crops = CallBudget(CROPS_PER_SECOND, CROPS_BURST)
         self._looked_at = self._whole_at = -inf
         self._filled_at = -inf
-        self._accounts: dict[Track, _Account] = {}
+        self._states: dict[Track, _SightingState] = {}
         self._left_open: list[Sighting] = []
 
     @property
     def unsettled(self) -> float:
-        """The earliest start that a sighting yet to be told may have."""
+        """The earliest start that a sighting yet to be emitted may have."""
         return min((track.start for track in self._tracker.tracks if not track.confirmed), default=inf)
 
     @property
     def present(self) -> frozenset[str]:
-        return frozenset(a.id for a in self._accounts.values() if a.told and a.told.present)
+        return frozenset(a.id for a in self._states.values() if a.emitted and a.emitted.present)
 
     @property
     def expecting(self) -> bool:
@@ -123,14 +123,14 @@ class SightingTracker:
             self._tracker.hold(frame.time)
         else:
             await asyncio.to_thread(self._take_in, detections, aside, frame, thumbnail)
-            await self._study(frame, thumbnail)
+            await self._update_crops_and_labels(frame, thumbnail)
         records += self._close(self._tracker.expire(frame.time), gone=True)
-        for track, account in self._accounts.items():
-            records += self._tell(track, account, only_news=True)
+        for track, state in self._states.items():
+            records += self._emit(track, state, only_news=True)
         return records
 
     def peek(self) -> list[Record]:
-        return [self._sighting(track, account) for track, account in self._accounts.items() if account.told]
+        return [self._sighting(track, state) for track, state in self._states.items() if state.emitted]
 
     def finish(self) -> list[Record]:
         self._gate, self._looked_at, self._whole_at = ChangeGate(), -inf, -inf
@@ -141,7 +141,7 @@ class SightingTracker:
             if one.path and one.palette is not None and self._counts(one.label):
                 track = Track.carried_over(one, one.palette, thumbnail)
                 self._tracker.tracks.append(track)
-                self._accounts[track] = _Account(one.id, LabelVerdict(one.label), told=one, earlier=one)
+                self._states[track] = _SightingState(one.id, LabelVerdict(one.label), emitted=one, earlier=one)
                 self._left_open.remove(one)
 
     async def _check_labels(self) -> None:
@@ -163,26 +163,26 @@ class SightingTracker:
         if (
             change is not None
             and lately_whole
-            and (follow_region := await asyncio.to_thread(pursue, change, tracks, time))
+            and (follow_region := await asyncio.to_thread(region_to_follow, change, tracks, time))
         ):
             found = follow_region.candidates(await self._models.detect(frame.image, follow_region.look), time)
             if found is not None:
                 return found, [track for track in tracks if track not in follow_region.tracks]
         is_waking = change is not None and not any(track.present and not track.fixed for track in tracks)
         is_checking = any(not (track.confirmed or track.misses) for track in tracks)
-        models = self._models_for(is_waking or is_checking, time, reserve=0 if is_checking else PROMPT_RESERVE)
+        models = self._models_for(is_waking or is_checking, time, reserve=0 if is_checking else URGENT_RESERVE)
         detections = await models.detect(frame.image)
         self._whole_at = time
         return detections, []
 
     def _models_for(self, may_be_arrival: bool, time: float, reserve: int = 0) -> Models:
-        if not may_be_arrival or self._prompt_steps.left(time) < 1 + reserve:
+        if not may_be_arrival or self._urgent_steps.left(time) < 1 + reserve:
             return self._models
-        self._prompt_steps.spend(time)
-        return self._prompt
+        self._urgent_steps.spend(time)
+        return self._urgent
 
     def _take_in(self, detections: list[Detection], aside: list[Track], frame: Frame, thumbnail: Thumbnail) -> None:
-        self._tracker.update(sift(detections, frame.image), frame.image, thumbnail, aside)
+        self._tracker.update(to_candidates(detections, frame.image), frame.image, thumbnail, aside)
         self._gate.looked(thumbnail, (track.box for track in self._tracker.tracks if track.present))
         self._looked_at = frame.time
 
@@ -202,39 +202,39 @@ class SightingTracker:
 
     def _in_doubt(self, track: Track) -> bool:
         """A thing that is new, or was just missed, needs another look even if nothing stirs."""
-        told = track in self._accounts and self._accounts[track].told
-        return track.end < self._looked_at or (not told and track.hits + track.misses < DOUBTFUL_LOOKS)
+        emitted = track in self._states and self._states[track].emitted
+        return track.end < self._looked_at or (not emitted and track.hits + track.misses < DOUBTFUL_LOOKS)
 
-    async def _study(self, frame: Frame, thumbnail: Thumbnail) -> None:
+    async def _update_crops_and_labels(self, frame: Frame, thumbnail: Thumbnail) -> None:
         """Take the crops that are due, and vote again on the labels."""
         found = [track for track in self._tracker.tracks if track.confirmed and not track.misses]
         for track in found:
-            if track not in self._accounts:
-                self._accounts[track] = _Account(
+            if track not in self._states:
+                self._states[track] = _SightingState(
                     record_id(Sighting, self._stream, track.start, track.number), LabelVerdict(track.label)
                 )
         due = [track for track in found if self._wants_crop(track, thumbnail)]
-        due.sort(key=lambda track: (len(self._accounts[track].best_crops.crops), -track.find.quality))
+        due.sort(key=lambda track: (len(self._states[track].best_crops.crops), -track.latest.quality))
         due = due[: int(self._crops.left(frame.time))]
         self._crops.spend(frame.time, len(due))
         try:
-            subjects = [(self._accounts[track].id, self._accounts[track].best_crops, track.find) for track in due]
+            subjects = [(self._states[track].id, self._states[track].best_crops, track.latest) for track in due]
             has_new = any(not best_crops.crops for _, best_crops, _ in subjects)
             await take_crops(self._stream, frame, subjects, self._models_for(has_new, frame.time))
             for track in found:
-                if not (account := self._accounts[track]).earlier:
-                    account.verdict = await self._opinion.on(track.votes, account.best_crops.views)
+                if not (state := self._states[track]).earlier:
+                    state.verdict = await self._label_checker.on(track.votes, state.best_crops.views)
         except ModelError as error:
             log.warning("sightings go without new crops", stream=self._stream, cause=str(error))
 
     def _wants_crop(self, track: Track, thumbnail: Thumbnail) -> bool:
-        account = self._accounts[track]
-        is_person = account.verdict.label == "person"
-        if (is_person and not self._counts("person")) or (account.earlier and account.earlier.vector is not None):
+        state = self._states[track]
+        is_person = state.verdict.label == "person"
+        if (is_person and not self._counts("person")) or (state.earlier and state.earlier.vector is not None):
             return False
-        if account.best_crops.crops and not (thumbnail.in_colour or track.monochrome):
+        if state.best_crops.crops and not (thumbnail.in_colour or track.monochrome):
             return False
-        return account.best_crops.wants(track.find, thumbnail.time, track.stationary and not is_person)
+        return state.best_crops.wants(track.latest, thumbnail.time, track.stationary and not is_person)
 
     def _counts(self, label: str) -> bool:
         return self._labels is None or label.lower() in self._labels
@@ -242,35 +242,35 @@ class SightingTracker:
     def _close(self, tracks: list[Track], gone: bool) -> list[Record]:
         records = []
         for track in tracks:
-            if account := self._accounts.pop(track, None):
-                records += self._tell(track, account, only_news=False, gone=gone)
+            if state := self._states.pop(track, None):
+                records += self._emit(track, state, only_news=False, gone=gone)
         return records
 
-    def _tell(self, track: Track, account: _Account, only_news: bool, gone: bool = False) -> list[Record]:
-        told, label = account.told, account.verdict.label
-        settled = told is not None and (track.proven or account.earlier is not None)
-        if not (self._counts(label) and (settled or account.verdict.holds(track.steadiness, told is not None))):
-            account.told = None
-            withdrawn = [told.id, *account.best_crops.withdraw()] if told else []
+    def _emit(self, track: Track, state: _SightingState, only_news: bool, gone: bool = False) -> list[Record]:
+        emitted, label = state.emitted, state.verdict.label
+        settled = emitted is not None and (track.proven or state.earlier is not None)
+        if not (self._counts(label) and (settled or state.verdict.holds(track.steadiness, emitted is not None))):
+            state.emitted = None
+            withdrawn = [emitted.id, *state.best_crops.withdraw()] if emitted else []
             return [Retraction(id=i, stream=self._stream, start=track.start, end=track.end) for i in withdrawn]
-        crops = account.best_crops.news()
-        if only_news and told and not crops and (told.label, told.present) == (label, track.present):
+        crops = state.best_crops.news()
+        if only_news and emitted and not crops and (emitted.label, emitted.present) == (label, track.present):
             stale = REVISE_SECONDS["fixture" if track.fixed and label != "person" else "active"]
-            if track.end - told.end < stale:
+            if track.end - emitted.end < stale:
                 return []
-        account.told = self._sighting(track, account, gone)
-        return [*crops, account.told]
+        state.emitted = self._sighting(track, state, gone)
+        return [*crops, state.emitted]
 
-    def _sighting(self, track: Track, account: _Account, gone: bool = False) -> Sighting:
-        colours, appearance = track.colours(account.verdict.label), account.best_crops.appearance
+    def _sighting(self, track: Track, state: _SightingState, gone: bool = False) -> Sighting:
+        colours, appearance = track.colours(state.verdict.label), state.best_crops.appearance
         return Sighting(
-            id=account.id,
+            id=state.id,
             stream=self._stream,
             start=track.start,
             end=track.end,
-            text=_describe(account.verdict.label, colours),
-            vector=account.earlier.vector if account.earlier and appearance is None else appearance,
-            label=account.verdict.label,
+            text=_describe(state.verdict.label, colours),
+            vector=state.earlier.vector if state.earlier and appearance is None else appearance,
+            label=state.verdict.label,
             score=track.score,
             path=track.path,
             attributes=colours,
@@ -278,7 +278,7 @@ class SightingTracker:
             stationary=track.stationary,
             present=track.present and not gone,
             awaited=not (track.present or gone),
-            carried_over=account.earlier is not None,
+            carried_over=state.earlier is not None,
             monochrome=track.monochrome,
             pattern=track.pattern if track.at_rest and not gone else None,
         )

@@ -1,4 +1,4 @@
-"""Whether a thing at rest is still in its place, by the picture alone."""
+"""Stationary objects: whether a thing at rest is still in its place, by the picture alone."""
 
 from typing import Literal
 
@@ -7,7 +7,7 @@ from framelore.ingest.codec.motion import Cells, Thumbnail
 from framelore.ingest.tracking.colours import MAX_BRIGHTENING, colouring, relighting
 from framelore.ingest.tracking.detections import Candidate
 from framelore.ingest.tracking.track import Track
-from framelore.ingest.types.geometry import overlap, region
+from framelore.ingest.types.geometry import iou, region
 from framelore.models.skills import Image
 
 RestStatus = Literal["unchanged", "recognised", "unlit", "changed"]
@@ -19,13 +19,12 @@ SAME_PATTERN = 0.7
 """Lower keeps a thin thing that has gone, for the background that showed through it."""
 LIKE_PATTERN = 0.45
 """Enough where more speaks for it. Another car that is fitted into the same box reaches about 0.3."""
-IN_PLACE = 0.6
-"""An overlap."""
+IN_PLACE_IOU = 0.6
 SAME_PAINT = 0.45
 """How alike the palettes must be. Higher takes a car in the light of another hour for another car."""
 
 
-def standing(
+def rest_status(
     track: Track, image: Image, thumbnail: Thumbnail, changed: Cells, candidates: list[Candidate]
 ) -> RestStatus:
     """`changed` are the cells that differ from the track's reference."""
@@ -39,7 +38,7 @@ def standing(
 def is_recognised(track: Track, image: Image, thumbnail: Thumbnail, candidates: list[Candidate]) -> bool:
     if not track.at_rest or track.pattern is None:
         return False
-    found = any(overlap(candidate.box, track.box) > IN_PLACE for candidate in candidates)
+    found = any(iou(candidate.box, track.box) > IN_PLACE_IOU for candidate in candidates)
     seen_relit = not track.interrupted and thumbnail.relit(track.reference)
     if not (track.interrupted or seen_relit or track.fixed):
         return False

@@ -1,4 +1,4 @@
-"""One thing that is being followed."""
+"""One track: a thing's boxes, label votes and colours, with a constant-velocity motion model."""
 
 from collections import defaultdict
 from itertools import pairwise
@@ -10,11 +10,11 @@ import numpy as np
 from framelore.ingest.codec.motion import Thumbnail
 from framelore.ingest.tracking.colours import COLOURS, PARTS, ROWS, Colouring
 from framelore.ingest.tracking.detections import Candidate
-from framelore.ingest.types.geometry import centre, edges_touched, overlap, share_inside, shifted, side
+from framelore.ingest.types.geometry import centre, edges_touched, iou, share_inside, shifted, side
 from framelore.ingest.types.observations import PathPoint, Sighting
 from framelore.models.skills import Box, Vector
 
-PATH_OVERLAP = 0.75
+PATH_IOU = 0.75
 """A path gains a point when the box overlaps the last one by less."""
 MAX_PATH = 200
 """Points. Beyond it the smallest step goes, so that a long stay costs no more than a short one."""
@@ -22,14 +22,14 @@ MOVED_SIDES = 0.5
 """A thing that gets this far from where it was first seen, in its own size, has moved."""
 STATIONARY_SECONDS = 2
 """A thing is stationary once it has kept its place for this long."""
-IN_BERTH = 0.85
+INSIDE_REST_BOX = 0.85
 """A box that lies this far inside the one where its thing rested has not moved off: the thing is partly hidden."""
 COAST_SECONDS = 1.5
 """How long a hidden thing is expected to keep its speed."""
 UPRIGHT_SHAPE = 1.9
 """Height over width. In a squatter box of a person who is cut off by the frame, there are no legs to see."""
 PAST_CANDIDATES = 30
-"""What a stored sighting weighs against the finds that follow a gap."""
+"""What a stored sighting weighs against the detections that follow a gap."""
 
 
 class Track:
@@ -39,9 +39,9 @@ class Track:
         self.start = thumbnail.time
         self.end = thumbnail.time
         """The last time that it was known to be there."""
-        self.find = candidate
+        self.latest = candidate
         self.thumbnail = thumbnail
-        """The frame of the latest find."""
+        """The frame of the latest detection."""
         self.reference = thumbnail
         """The frame that its place is compared with: that one, or a later one in another light."""
         self.pattern = candidate.pattern
@@ -51,7 +51,7 @@ class Track:
         """It has outlasted a gap or a change of light, so the detector's misses no longer count against it."""
         self.hits = 0
         self.misses = 0
-        """Looks since the latest find."""
+        """Looks since the latest detection."""
         self.overlooked = 0
         """Looks in all that missed it although its pixels had not changed."""
         self.present = True
@@ -65,7 +65,7 @@ class Track:
         self._palettes = {in_colour: np.zeros_like(candidate.colouring.palette) for in_colour in (True, False)}
         self._colours = {part: np.zeros(len(COLOURS)) for part in PARTS}
         self._path = [PathPoint(thumbnail.time, candidate.box)]
-        self._berth: Box | None = None
+        self._rest_box: Box | None = None
         self.add(candidate, thumbnail)
 
     @classmethod
@@ -90,7 +90,7 @@ class Track:
 
     @property
     def box(self) -> Box:
-        return self.find.box
+        return self.latest.box
 
     @property
     def label(self) -> str:
@@ -116,8 +116,8 @@ class Track:
     @property
     def fixed(self) -> bool:
         """It can be expected to stay: it never moved, or it was parked or put down."""
-        in_berth = self._berth is not None and share_inside(self.box, self._berth) > IN_BERTH
-        return self.stationary or ((self.at_rest or in_berth) and self.label != "person")
+        in_rest_box = self._rest_box is not None and share_inside(self.box, self._rest_box) > INSIDE_REST_BOX
+        return self.stationary or ((self.at_rest or in_rest_box) and self.label != "person")
 
     @property
     def monochrome(self) -> bool:
@@ -153,7 +153,7 @@ class Track:
                 keep * self.velocity[0] + (1 - keep) * (x - last_x) / elapsed,
                 keep * self.velocity[1] + (1 - keep) * (y - last_y) / elapsed,
             )
-        self.find, self.thumbnail, self.reference, self.pattern = candidate, thumbnail, thumbnail, candidate.pattern
+        self.latest, self.thumbnail, self.reference, self.pattern = candidate, thumbnail, thumbnail, candidate.pattern
         self.interrupted = False
         self.end = self.covered_at = thumbnail.time
         self.hits, self.misses, self.present = self.hits + 1, 0, True
@@ -183,9 +183,9 @@ class Track:
     def _add_place(self, box: Box, time: float) -> None:
         first = self._path[0].box
         self.moved |= dist(centre(box), centre(first)) > MOVED_SIDES * max(side(box), side(first))
-        if overlap(box, self._path[-1].box) < PATH_OVERLAP:
+        if iou(box, self._path[-1].box) < PATH_IOU:
             if time - self._path[-1].time >= STATIONARY_SECONDS:
-                self._berth = self._path[-1].box
+                self._rest_box = self._path[-1].box
             self._path.append(PathPoint(time, box))
         if len(self._path) >= MAX_PATH:
             # Dropping a point misplaces the thing by that step, for as long as it stayed there.

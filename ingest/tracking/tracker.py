@@ -1,4 +1,4 @@
-"""Joins the finds of one frame after another into tracks."""
+"""Multi-object tracking: matches each frame's candidates to tracks by IoU, motion and colour (Hungarian assignment)."""
 
 from collections.abc import Sequence
 from math import dist, inf, log
@@ -9,19 +9,19 @@ from scipy.optimize import linear_sum_assignment
 from framelore.ingest.codec.lighting import pattern_of
 from framelore.ingest.codec.motion import Cells, Thumbnail
 from framelore.ingest.tracking.detections import Candidate
-from framelore.ingest.tracking.stationary import IN_PLACE, RestStatus, is_recognised, standing
+from framelore.ingest.tracking.stationary import IN_PLACE_IOU, RestStatus, is_recognised, rest_status
 from framelore.ingest.tracking.track import Track
-from framelore.ingest.types.geometry import centre, edges_touched, overlap, share_inside, side
+from framelore.ingest.types.geometry import centre, edges_touched, iou, share_inside, side
 from framelore.models.skills import Box, Image
 
 START_SCORE = 0.7
-"""A weaker find starts no track."""
+"""A weaker detection starts no track."""
 CONFIRMING = ((2, 0.93), (3, 0.85), (5, 0.78))
-"""A track is a sighting after this many finds with this mean score. Less lets flickers through; more misses things."""
+"""A track is a sighting after this many hits with this mean score. Less lets flickers through; more misses things."""
 CONFIRMING_MOVED = ((3, 0.7),)
 """Less will do for a thing that travels, which a flicker does not."""
-TRIAL_SECONDS = 4
-"""A track that is not confirmed by then is dropped."""
+TENTATIVE_SECONDS = 4
+"""A tentative track that is not confirmed by then is dropped."""
 MAX_TRUSTED_MISSES = 30
 """Looks for which unchanged pixels keep a thing that the detector misses, and no more than found it."""
 WAIT_SECONDS = {"left": 1.0, "hidden": 4.0, "fixed": 30.0, "interrupted": 5.0}
@@ -30,9 +30,9 @@ MAX_TRACKS = 150
 FIRST_SPEED, SPEED_CHANGE, MAX_REACH = 6.0, 1.5, 2.5
 """In a thing's own size: how far it may go in a second, how far stray from its course in one, and both at most."""
 ALIKE_IN_PLACE, ALIKE_ELSEWHERE = 0.45, 0.65
-"""How alike the palettes must be, for a find that overlaps where its track is expected, and for one that does not."""
+"""How alike the palettes must be, for a box that overlaps where its track is expected, and for one that does not."""
 ALIKE_AFTER_LOSS = 0.78
-"""Stricter, since naming can mend a wrong split but not a wrong join."""
+"""Stricter, since re-identification can mend a false split but not a false merge."""
 NO_MATCH = 1e3
 """The cost of a pair that can't be one thing."""
 
@@ -50,18 +50,18 @@ class Tracker:
         self._looked_at = thumbnail.time
         sought = [track for track in self.tracks if track not in aside]
         changes: dict[float, Cells] = {}
-        stands = {}
+        statuses = {}
         for track in sought:
             if track.reference.time not in changes:
                 changes[track.reference.time] = thumbnail.changed(track.reference)
-            stands[track] = standing(track, image, thumbnail, changes[track.reference.time], candidates)
+            statuses[track] = rest_status(track, image, thumbnail, changes[track.reference.time], candidates)
         # A guess in the dark must neither stand for the thing that is waiting there nor double it.
-        unlit = [track.box for track in sought if stands[track] == "unlit"]
+        unlit = [track.box for track in sought if statuses[track] == "unlit"]
         candidates = [
-            candidate for candidate in candidates if not any(overlap(candidate.box, box) > IN_PLACE for box in unlit)
+            candidate for candidate in candidates if not any(iou(candidate.box, box) > IN_PLACE_IOU for box in unlit)
         ]
 
-        costs = np.array([[_cost(t, candidate, thumbnail, stands[t]) for candidate in candidates] for t in sought])
+        costs = np.array([[_cost(t, candidate, thumbnail, statuses[t]) for candidate in candidates] for t in sought])
         costs = costs.reshape(len(sought), len(candidates))
         # Capped, so that two poor matches are not preferred to one good match and none.
         rows, columns = linear_sum_assignment(np.minimum(costs, 2.5))
@@ -71,7 +71,7 @@ class Tracker:
             track.add(candidates[column], thumbnail)
         for track in sought:
             if track not in matches:
-                _miss(track, image, thumbnail, stands[track])
+                _miss(track, image, thumbnail, statuses[track])
             bars = CONFIRMING + CONFIRMING_MOVED * track.moved
             track.confirmed |= any(track.hits >= hits and track.score >= score for hits, score in bars)
         for column, candidate in enumerate(candidates):
@@ -108,11 +108,11 @@ class Tracker:
         return ended
 
 
-def _cost(track: Track, candidate: Candidate, thumbnail: Thumbnail, stands: RestStatus) -> float:
+def _cost(track: Track, candidate: Candidate, thumbnail: Thumbnail, status: RestStatus) -> float:
     time = thumbnail.time
-    if stands == "recognised" and overlap(candidate.box, track.box) > IN_PLACE:
-        return 1 - overlap(candidate.box, track.box)
-    if track.interrupted and track.at_rest and stands != "recognised" and not _may_have_stirred(track, time):
+    if status == "recognised" and iou(candidate.box, track.box) > IN_PLACE_IOU:
+        return 1 - iou(candidate.box, track.box)
+    if track.interrupted and track.at_rest and status != "recognised" and not _may_have_stirred(track, time):
         return NO_MATCH
     expected = track.expected(time)
     size = max(side(track.box), side(candidate.box))
@@ -123,8 +123,8 @@ def _cost(track: Track, candidate: Candidate, thumbnail: Thumbnail, stands: Rest
     reach = min(0.5 + speed * (time - track.end), MAX_REACH)
     if distance > reach:
         return NO_MATCH
-    fit = max(overlap(candidate.box, expected), overlap(candidate.box, track.box))
-    if fit < 0.3 and (stands != "changed" or (track.fixed and not track.present)):
+    fit = max(iou(candidate.box, expected), iou(candidate.box, track.box))
+    if fit < 0.3 and (status != "changed" or (track.fixed and not track.present)):
         return NO_MATCH
     growth = abs(log(side(candidate.box) / side(track.box)))
     at_edge = edges_touched(track.box) or edges_touched(candidate.box)
@@ -151,21 +151,21 @@ def _may_have_stirred(track: Track, time: float) -> bool:
     return track.label == "person" and time - track.end <= WAIT_SECONDS["fixed"]
 
 
-def _miss(track: Track, image: Image, thumbnail: Thumbnail, stands: RestStatus) -> None:
+def _miss(track: Track, image: Image, thumbnail: Thumbnail, status: RestStatus) -> None:
     time = thumbnail.time
     track.misses += 1
-    if stands == "unlit":
+    if status == "unlit":
         track.interrupted, track.covered_at = True, time
         if track.present:
             track.stay(time)
         return
-    if stands == "recognised" and (track.interrupted or thumbnail.relit(track.reference)):
+    if status == "recognised" and (track.interrupted or thumbnail.relit(track.reference)):
         track.reference, track.pattern = thumbnail, pattern_of(image, track.box)
         track.interrupted, track.proven = False, True
-    # What drove in and parked is no figment of the detector.
+    # What drove in and parked is no false positive.
     sure = track.proven or (track.moved and track.fixed)
-    track.overlooked += stands == "unchanged" and not sure
-    if stands != "changed" and (sure or track.misses <= min(track.hits, MAX_TRUSTED_MISSES)):
+    track.overlooked += status == "unchanged" and not sure
+    if status != "changed" and (sure or track.misses <= min(track.hits, MAX_TRUSTED_MISSES)):
         track.stay(time)
     elif track.misses > 1 or edges_touched(track.box) or _has_left(track, time):
         track.present = False
@@ -179,7 +179,7 @@ def _hides(other: Track, track: Track) -> bool:
 
 def _is_over(track: Track, time: float) -> bool:
     if not track.confirmed:
-        return track.misses > 1 or time - track.start > TRIAL_SECONDS
+        return track.misses > 1 or time - track.start > TENTATIVE_SECONDS
     if track.present:
         return False
     drove_off = not track.at_rest and _has_left(track, time) and track.covered_at <= track.end

@@ -1,1 +1,1 @@
-"""The values that ingest hands down, and their limits. Start at `media.py` and `observations.py`."""
+"""The values that ingest hands on, with geometry, clocks and limits. Start at `media.py` and `observations.py`."""

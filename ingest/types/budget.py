@@ -1,4 +1,4 @@
-"""A budget of model calls that refills with media time, so that a replay does the same work on any machine."""
+"""A token bucket of model calls that refills with media time, so that a replay does the same work on any machine."""
 
 from math import inf
 

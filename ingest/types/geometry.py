@@ -1,4 +1,4 @@
-"""The geometry of boxes, and when a sighting was inside a named area."""
+"""Box geometry, such as intersection over union (IoU), and when a sighting was inside a zone."""
 
 from collections.abc import Sequence
 from math import sqrt
@@ -34,7 +34,7 @@ def _common(a: Box, b: Box) -> float:
     return area(Box(max(a.left, b.left), max(a.top, b.top), min(a.right, b.right), min(a.bottom, b.bottom)))
 
 
-def overlap(a: Box, b: Box) -> float:
+def iou(a: Box, b: Box) -> float:
     """Intersection over union."""
     common = _common(a, b)
     return common / max(area(a) + area(b) - common, 1e-9)

@@ -1,4 +1,4 @@
-"""Pictures as they are stored and sent."""
+"""JPEG encoding, decoding and cropping of the pictures that are stored and sent."""
 
 import io
 import math

@@ -1,4 +1,4 @@
-"""Sets of stretches of time."""
+"""Sets of time intervals, with union, difference and intersection."""
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
@@ -41,15 +41,15 @@ class IntervalSet:
         return sum(end - start for start, end in self)
 
     def touches(self, start: float, end: float) -> bool:
-        """Whether they share time with that stretch. An instant on an edge counts, and a stretch that abuts doesn't."""
+        """Whether they share time with that interval. An instant on an edge counts, but abutting doesn't."""
         return any(start == end or (first < end and start < last) for first, last in self._near(start, end))
 
     def holds(self, start: float, end: float) -> bool:
-        """Whether all of that stretch is among them."""
+        """Whether all of that interval is among them."""
         return any(first <= start and end <= last for first, last in self._near(start, start))
 
     def outside(self, start: float, end: float) -> list[TimeRange]:
-        """What is left of that stretch without them."""
+        """What is left of that interval without them."""
         if not self.touches(start, end):
             return [(start, end)]
         edges = [start, *(edge for span in self._near(start, end) for edge in span), end]

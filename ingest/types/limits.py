@@ -1,4 +1,4 @@
-"""What a source may ask of this machine. Each limit lies above real use, and is met before memory is spent."""
+"""Resource limits on a source's media. Each lies above real use, and is met before memory is spent."""
 
 import math
 
@@ -50,7 +50,7 @@ def check_sound(audio: av.AudioStream) -> None:
 
 
 class FrameRateLimit:
-    """Counts picture packets, since a stated rate is often only the unit of the time stamps."""
+    """Counts picture packets, since a stated rate is often only the unit of the timestamps."""
 
     def __init__(self) -> None:
         self._first = self._last = self._came = -math.inf

@@ -1,4 +1,4 @@
-"""What a source yields. Every time in framelore is in UTC seconds since 1970."""
+"""What a source yields: frames, sound, cues and connection events. Every time is in UTC seconds since 1970."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -78,7 +78,7 @@ class Faded:
 
 @dataclass(frozen=True)
 class Shed:
-    """Media was missed through no fault of its source: it was not read in time, or was recorded and not handed on."""
+    """Load shedding: media that its source did send was not read in time, or was recorded and not handed on."""
 
     time: float
     end: float

@@ -1,4 +1,4 @@
-"""What perception hands to memory."""
+"""Observations, the records that perception hands to memory: utterances, sightings, key frames and coverage."""
 
 import os
 import time
@@ -38,7 +38,7 @@ class Record:
 
 @dataclass(frozen=True, kw_only=True)
 class Retraction(Record):
-    """Withdraws the record that has this id: a provisional one that proved wrong."""
+    """A tombstone. It withdraws the record that has this id: a provisional one that proved wrong."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -138,7 +138,7 @@ GapReason = Literal["offline", "paused", "shed", "failed", "other_track", "subti
 
 @dataclass(frozen=True, kw_only=True)
 class Coverage(Record):
-    """A stretch that one sense took in or, with a `gap`, is known to have missed. A gap outranks what it overlaps."""
+    """An interval that one sense took in or, with a `gap`, is known to have missed. A gap outranks what it overlaps."""
 
     sense: Sense
     gap: GapReason | None = None
@@ -147,7 +147,7 @@ class Coverage(Record):
 
 @dataclass(frozen=True, kw_only=True)
 class Recording(Record):
-    """A file that was replayed into a stream. It is that stretch's clip buffer for as long as it exists."""
+    """A file that was replayed into a stream. It is that interval's clip buffer for as long as it exists."""
 
     path: str
     """As `stored_path` gives it."""

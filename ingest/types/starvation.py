@@ -1,4 +1,4 @@
-"""Tells our own starvation from a source's silence: time in which we could not read is not held against it.
+"""Tells our own CPU starvation from a source's stall: time in which we could not read is not held against it.
 
 A daemon may be starved of CPU, swapped out or suspended, or wait for its disk. The clock goes on, but says nothing of
 what a source did meanwhile.
@@ -22,7 +22,7 @@ CATCH_UP = 4
 
 
 class RunClock:
-    """A clock that stands still while its beat is overdue. Whatever holds up the reading holds up the beat too."""
+    """A clock that stands still while its heartbeat is overdue. Whatever holds up the reading holds that up too."""
 
     def __init__(self, every: float, clock: Callable[[], float] = time.monotonic) -> None:
         self._most = PUNCTUAL * every

@@ -1,4 +1,4 @@
-"""The machine's clock, where it is set forward or back."""
+"""Jumps of the wall clock: a clock that runs on through one, and the correction of the times that it spoiled."""
 
 import threading
 from collections.abc import Callable, Iterable
@@ -13,7 +13,7 @@ JUMP_SECONDS = 300.0
 OVERHANG_SECONDS = 60.0
 """How far a stored time may lie beyond what its stream holds, as the end of an alert's pin does."""
 APART_SECONDS = 1.0
-"""Between what was stored before a jump and what is moved back, so that the two are not taken for one stretch."""
+"""Between what was stored before a jump and what is moved back, so that the two are not taken for one interval."""
 
 
 class SteadyClock:

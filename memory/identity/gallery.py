@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from framelore.ingest.types.geometry import overlap
+from framelore.ingest.types.geometry import iou
 from framelore.ingest.types.observations import Sighting
 
 DAY_SECONDS = 24 * 3600
@@ -53,8 +53,4 @@ class Gallery:
 
 def _needed(earlier: Sighting, later: Sighting) -> float:
     fixture = earlier.stationary and earlier.label != "person" and earlier.path and later.path
-    return (
-        IN_PLACE_LIKENESS
-        if fixture and overlap(earlier.path[-1].box, later.path[0].box) > SAME_PLACE
-        else SAME_LIKENESS
-    )
+    return IN_PLACE_LIKENESS if fixture and iou(earlier.path[-1].box, later.path[0].box) > SAME_PLACE else SAME_LIKENESS

@@ -3,7 +3,7 @@
 from dataclasses import replace
 from math import inf
 
-from framelore.ingest.types.geometry import overlap
+from framelore.ingest.types.geometry import iou
 from framelore.ingest.types.images import crop
 from framelore.memory.types.window import Window
 from framelore.query.types.conditions import Condition
@@ -52,7 +52,7 @@ class _Leaving(Tracked):
         if has_moved(stay.last):
             return True
         finds = await self._look.detect(moment, DOUBTED_SCORE)
-        if any(overlap(find.box, stay.box) >= SAME_PLACE for find in finds or ()):
+        if any(iou(find.box, stay.box) >= SAME_PLACE for find in finds or ()):
             return False
         times = (max(stay.last.start, stay.end - LAST_LOOK_SECONDS), moment)
         places = [crop(image, stay.box) for time in times if (image := await self._look.frame(time)) is not None]
@@ -75,7 +75,7 @@ class Departures(_Leaving):
         for stay, free in self._ended(scene):
             wait = rejoin_seconds(stay)
             is_back = free > stay.end and any(
-                stay.end < later.start <= free + wait and overlap(later.first.path[0].box, stay.box) >= SAME_PLACE
+                stay.end < later.start <= free + wait and iou(later.first.path[0].box, stay.box) >= SAME_PLACE
                 for later in stays
             )
             if not is_back and not stay.was_cut and seconds_within(scene.watched, free, inf) > wait:

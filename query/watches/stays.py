@@ -6,8 +6,8 @@ from itertools import pairwise
 from math import dist, inf
 
 from framelore.config.streams import Polygon
-from framelore.ingest.tracking.track import MOVED_SIDES, PATH_OVERLAP
-from framelore.ingest.types.geometry import centre, overlap, share_inside, side, zone_stays
+from framelore.ingest.tracking.track import MOVED_SIDES, PATH_IOU
+from framelore.ingest.types.geometry import centre, iou, share_inside, side, zone_stays
 from framelore.ingest.types.observations import Sighting
 from framelore.memory.graph.track_facts import box_at
 from framelore.memory.identity.gallery import SAME_LIKENESS, likeness
@@ -114,7 +114,7 @@ def movements(stay: Stay, sightings: Sequence[Sighting]) -> list[TimePair]:
         for sighting in sightings
         if sighting.id in stay.keys and has_moved(sighting)
         for before, after in pairwise(sighting.path)
-        if overlap(before.box, after.box) < PATH_OVERLAP
+        if iou(before.box, after.box) < PATH_IOU
     ]
     return common(union(steps), [(stay.start, stay.end)])
 
@@ -149,7 +149,7 @@ def _is_same(stay: Stay, piece: Stay) -> bool:
         return False
     if piece.first.id in stay.keys:
         return gap <= REJOIN_SECONDS["edge"]
-    if stay.last.stationary and overlap(stay.box, box) >= SAME_PLACE:
+    if stay.last.stationary and iou(stay.box, box) >= SAME_PLACE:
         return gap <= REJOIN_SECONDS["fixture"]
     is_near = dist(centre(stay.box), centre(box)) <= REJOIN_SIDES * max(side(stay.box), side(box))
     is_other = stay.last.label == "person" and 0 < likeness(stay.last, piece.first) < UNLIKE

@@ -4,7 +4,7 @@ import asyncio
 from dataclasses import dataclass, replace
 from math import inf
 
-from framelore.ingest.types.geometry import overlap, zone_stays
+from framelore.ingest.types.geometry import iou, zone_stays
 from framelore.ingest.types.observations import PathPoint, Sighting
 from framelore.memory.graph.track_facts import box_at
 from framelore.memory.types.window import Window
@@ -103,8 +103,8 @@ class Tracked:
 
         # A track's label has had a second opinion: from above, the detector takes a car for a phone.
         for index, find in enumerate(finds):
-            label, box = max(tracks, key=lambda track: overlap(track[1], find.box), default=(find.label, find.box))
-            if overlap(box, find.box) >= SAME_THING and "person" not in (label, find.label):
+            label, box = max(tracks, key=lambda track: iou(track[1], find.box), default=(find.label, find.box))
+            if iou(box, find.box) >= SAME_THING and "person" not in (label, find.label):
                 finds[index] = replace(find, label=label)
         return list(filter(is_wanted, finds))
 

@@ -13,7 +13,7 @@ import numpy as np
 from framelore.config.errors import InputError
 from framelore.config.streams import StreamSettings
 from framelore.daemon.cli.doctor.finding import Finding
-from framelore.ingest.buffer.recorder import KEPT_VIDEO
+from framelore.ingest.buffer.recorder import REMUXED_CODECS
 from framelore.ingest.codec.container import seconds
 from framelore.ingest.codec.decoder import Decoder
 from framelore.ingest.codec.mixing import Mixer
@@ -139,5 +139,5 @@ def _warnings(sample: _Sample, settings: StreamSettings) -> Iterator[str]:
         yield "Decoding so large a picture is costly. Give the camera's low stream as url, and this as record_url."
     if sample.video == "hevc":
         yield "H.265 is converted each time that a clip is opened, which takes time. H.264 needs no conversion."
-    elif sample.video not in KEPT_VIDEO:
+    elif sample.video not in REMUXED_CODECS:
         yield f"{sample.video} is encoded again for the clip buffer, which costs CPU. Use H.264 if the source has it."

@@ -25,9 +25,9 @@ MAX_PLAYLIST_BYTES = 16 << 20
 MAX_SEGMENT_BYTES = 128 << 20
 MAX_KEY_BYTES = 1024
 WAITING_SEGMENTS = 2
-"""Downloaded ahead. When they are not taken, downloading waits."""
+"""Downloaded ahead. When they are not taken, backpressure holds the downloads."""
 MAX_RELOAD_SECONDS = 2.0
-"""Between looks at a playlist. Less finds a segment sooner, and asks more often."""
+"""Between reloads of a playlist. Less finds a segment sooner, and asks more often."""
 STALL_SEGMENTS = 3
 MIN_STALL_SECONDS = 6.0
 """A playlist has stalled after this long, and that many segments' time, with nothing new."""
@@ -48,7 +48,7 @@ class Bookmark:
     """How far a playlist has been passed on."""
 
     last: HlsSegment | None = None
-    prints: deque[bytes] = field(default_factory=lambda: deque(maxlen=100))
+    fingerprints: deque[bytes] = field(default_factory=lambda: deque(maxlen=100))
 
 
 @dataclass(frozen=True)
@@ -72,7 +72,7 @@ class Fetcher:
         self._web = web
         self._load = load
         self._cursor = cursor
-        self._prints = deque(bookmark.prints, bookmark.prints.maxlen)
+        self._fingerprints = deque(bookmark.fingerprints, bookmark.fingerprints.maxlen)
         self._downloads: queue.Queue[Download | Exception] = queue.Queue(WAITING_SEGMENTS)
         self._closed = threading.Event()
         self._key: tuple[httpx.URL | None, bytes] = (None, b"")
@@ -131,9 +131,9 @@ class Fetcher:
             self._missed, self._refused = self._missed + segment.duration, refusal.status
             return False
         fingerprint = hashlib.sha256(f"{segment.date} {response.headers.get('last-modified')}".encode() + content)
-        if self._suspect and fingerprint.digest() in self._prints:
+        if self._suspect and fingerprint.digest() in self._fingerprints:
             return False
-        self._prints.append(fingerprint.digest())
+        self._fingerprints.append(fingerprint.digest())
         content = self._header_of(segment) + self._decrypt(content, segment.media)
         self._put(Download(slot, content, fingerprint.digest(), self._missed))
         self._suspect, self._missed, self._refused = False, 0, 0

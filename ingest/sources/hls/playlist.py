@@ -1,4 +1,4 @@
-"""What HLS playlists say: the variant to take, and which segments are new."""
+"""Parses HLS playlists (M3U8): the variant to take, and which segments are new."""
 
 import math
 from collections.abc import Sequence
@@ -38,9 +38,9 @@ class HlsSegment:
     duration: float
     media: Resource
     header: Resource | None = None
-    """What an fMP4 segment needs before it."""
+    """The initialization section (EXT-X-MAP) that an fMP4 segment needs before it."""
     date: float | None = None
-    """The playlist's own word on when it went on air."""
+    """When it went on air, by EXT-X-PROGRAM-DATE-TIME."""
     is_gap: bool = False
 
 

@@ -1,4 +1,4 @@
-"""An HLS broadcast. Each segment is read by itself, so a discontinuity or a damaged segment costs nothing beyond it."""
+"""An HLS broadcast. Each segment is demuxed alone, so a discontinuity or a damaged one costs nothing beyond it."""
 
 import heapq
 import io
@@ -43,7 +43,7 @@ class TimedPacket(NamedTuple):
     decoded: float
     shown: float
     packet: av.Packet
-    lane: int
+    rendition: int
     download: Download
 
 
@@ -61,11 +61,11 @@ class _OpenSegment:
 class Hls:
     """Lasts over all connections of a source."""
 
-    def __init__(self, settings: StreamSettings, anchor: BroadcastClock) -> None:
+    def __init__(self, settings: StreamSettings, clock: BroadcastClock) -> None:
         self.finished = False
         """It was a recording, and there is no more of it."""
         self._settings = settings
-        self._anchor = anchor
+        self._clock = clock
         self._bookmarks = (Bookmark(), Bookmark())
         self._timeline = Timeline()
         self._played = False
@@ -82,16 +82,18 @@ class Hls:
             fetchers = [stack.enter_context(closing(fetcher)) for fetcher in self._fetchers(web, url, content)]
             kinds = [{"video"}, {"audio"}] if len(fetchers) > 1 else [{"video", "audio"}]
             kinds = [{"audio"}] if self._settings.variant == "audio" else kinds
-            lanes = [self._parts(lane, fetcher, kinds[lane], stop) for lane, fetcher in enumerate(fetchers)]
-            for lane in lanes:
-                stack.callback(lane.close)
+            renditions = [
+                self._parts(rendition, fetcher, kinds[rendition], stop) for rendition, fetcher in enumerate(fetchers)
+            ]
+            for rendition in renditions:
+                stack.callback(rendition.close)
             # Tracks from several containers need one that numbers them, and that outlives every segment.
             holder = stack.enter_context(av.open(os.devnull, "w", format="null"))
             streams: dict[str, Stream] = {}
             packets = []
-            for number, lane in enumerate(lanes):
+            for number, rendition in enumerate(renditions):
                 try:
-                    first = next(lane, None)
+                    first = next(rendition, None)
                 except Ended as ended:
                     if self.is_recording and not self._played:
                         raise self._unplayable(ended) from None
@@ -100,11 +102,11 @@ class Hls:
                 if first is None:
                     raise Outage("the stream was stopped.")
                 streams |= {kind: holder.add_stream_from_template(one, True) for kind, one in first.streams.items()}
-                packets.append(self._packets(number, itertools.chain([first], lane), streams))
+                packets.append(self._packets(number, itertools.chain([first], rendition), streams))
             video, audio = streams.get("video"), streams.get("audio")
             assert isinstance(video, av.VideoStream | None) and isinstance(audio, av.AudioStream | None)
-            self._anchor.on_air = True
-            self._timeline.begin(self._anchor.newest + ROOM)
+            self._clock.on_air = True
+            self._timeline.begin(self._clock.newest + ROOM)
             yield Connection(Tracks(video, audio, has_more=self._has_more), self._paced(packets, stop))
 
     def _fetchers(self, web: HttpClient, url: httpx.URL, content: bytes) -> Iterator[Fetcher]:
@@ -120,25 +122,27 @@ class Hls:
         else:
             listings = [(partial(load_listing, web, url, {}), list_segments(playlist, url))]
         if (main := listings[0][1]).ended and not self.begun:
-            if self._anchor.has_past and main.on_demand:
+            if self._clock.has_past and main.on_demand:
                 self.finished = True
                 raise Outage("the playlist is a recording, which this stream may hold already. Give it a new name.")
-            if self._anchor.has_past:
+            if self._clock.has_past:
                 raise Ended
             self.is_recording = True
         for (load, listing), bookmark in zip(listings, self._bookmarks, strict=False):
             max_age = self._settings.clips.max_hours * 3600
-            cursor = PlaylistCursor(bookmark.last, self._anchor.newest, max_age, self.is_recording)
+            cursor = PlaylistCursor(bookmark.last, self._clock.newest, max_age, self.is_recording)
             yield Fetcher(web, load, listing, cursor, bookmark)
 
-    def _parts(self, lane: int, fetcher: Fetcher, kinds: set[str], stop: threading.Event) -> Generator[_OpenSegment]:
+    def _parts(
+        self, rendition: int, fetcher: Fetcher, kinds: set[str], stop: threading.Event
+    ) -> Generator[_OpenSegment]:
         damaged = 0
         while download := fetcher.take(stop):
             try:
                 part = self._open_part(download, kinds)
             except Outage:
                 # Or each new connection would fail at the same segments, for as long as they are listed.
-                self._bookmarks[lane].last = download.slot.segment
+                self._bookmarks[rendition].last = download.slot.segment
                 if (damaged := damaged + 1) >= MAX_DAMAGED:
                     raise
                 continue
@@ -158,12 +162,14 @@ class Hls:
             raise Outage(EMPTY)
         return _OpenSegment(download, container, streams)
 
-    def _packets(self, lane: int, parts: Iterator[_OpenSegment], streams: dict[str, Stream]) -> Iterator[TimedPacket]:
+    def _packets(
+        self, rendition: int, parts: Iterator[_OpenSegment], streams: dict[str, Stream]
+    ) -> Iterator[TimedPacket]:
         known = None
         for part in parts:
-            forms = {kind: _form(stream, part) for kind, stream in part.streams.items()}
-            known = known or forms
-            if not forms.items() <= known.items():
+            configs = {kind: _codec_config(stream, part) for kind, stream in part.streams.items()}
+            known = known or configs
+            if not configs.items() <= known.items():
                 raise Changed
             kinds = {stream.index: kind for kind, stream in part.streams.items()}
             origin = _packed_origin(part.download.content)
@@ -177,24 +183,24 @@ class Hls:
                 # A segment's date is that of its picture. Its sound may begin a little to either side.
                 pictures = [shown for _, shown, packet in stamped if packet.stream and packet.stream.type == "video"]
                 start = min(pictures or [shown for _, shown, _ in stamped])
-                offset = self._timeline.place(lane, part.download.slot, start, part.download.missed)
+                offset = self._timeline.place(rendition, part.download.slot, start, part.download.missed)
                 reach = 2 * part.download.slot.segment.duration + MAX_STRAY
                 for decoded, shown, packet in sorted(stamped, key=lambda one: one[0]):
                     if max(abs(decoded - start), abs(shown - start)) < reach:
-                        yield TimedPacket(decoded + offset, shown + offset, packet, lane, part.download)
+                        yield TimedPacket(decoded + offset, shown + offset, packet, rendition, part.download)
 
-    def _paced(self, lanes: list[Iterator[TimedPacket]], stop: threading.Event) -> Iterator[av.Packet]:
+    def _paced(self, renditions: list[Iterator[TimedPacket]], stop: threading.Event) -> Iterator[av.Packet]:
         pacer = Pacer(stop, 1, math.inf) if self.is_recording else Pacer(stop, CATCH_UP_SPEED)
         try:
             # The next connection begins at the segment that changed.
             with suppress(Changed):
-                for timed in heapq.merge(*lanes, key=lambda timed: timed.decoded):
+                for timed in heapq.merge(*renditions, key=lambda timed: timed.decoded):
                     if not pacer.wait(timed.decoded):
                         return
-                    bookmark, segment = self._bookmarks[timed.lane], timed.download.slot.segment
+                    bookmark, segment = self._bookmarks[timed.rendition], timed.download.slot.segment
                     if bookmark.last is not segment:
                         bookmark.last = segment
-                        bookmark.prints.append(timed.download.fingerprint)
+                        bookmark.fingerprints.append(timed.download.fingerprint)
                     self._played = True
                     yield restamp(timed.packet, timed.shown, timed.decoded)
         except Ended:
@@ -208,7 +214,7 @@ class Hls:
         return Outage(NO_SEGMENTS.format(ended.refused) if ended.refused else UNREADABLE)
 
 
-def _form(stream: Stream, part: _OpenSegment) -> tuple[str, bytes | None]:
+def _codec_config(stream: Stream, part: _OpenSegment) -> tuple[str, bytes | None]:
     """What a decoder can't follow a change of. MPEG-TS describes its tracks as it goes; MP4 does so once."""
     codec = stream.codec_context
     assert codec, "Only tracks that can be decoded are taken."

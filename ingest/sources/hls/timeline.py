@@ -1,4 +1,4 @@
-"""Which HLS segments are taken, and where in time they go. It lasts over all connections, and does no I/O."""
+"""Which HLS segments are taken, and their UTC times across discontinuities and reconnections. It does no I/O."""
 
 import math
 from collections import deque
@@ -76,7 +76,7 @@ class PlaylistCursor:
 
 @dataclass
 class _Run:
-    """A stretch whose stamps go on without a break."""
+    """An interval whose stamps go on without a break."""
 
     offset: float
 
@@ -95,18 +95,18 @@ class Timeline:
         self._ends.clear()
         self._floor = floor
 
-    def place(self, lane: int, slot: Slot, start: float, missed: float = 0) -> float:
+    def place(self, rendition: int, slot: Slot, start: float, missed: float = 0) -> float:
         """The offset for a segment whose stamps begin at `start`, and that follows `missed` seconds of lost ones."""
-        follows = self._ends[lane] + missed if lane in self._ends else -math.inf
+        follows = self._ends[rendition] + missed if rendition in self._ends else -math.inf
         slack = STEP + 2 * slot.doubt
         steps = slot.aired > follows + slack
         due, tolerance = (max(slot.aired, self._floor), slack) if steps else (follows, STEP)
-        if lane not in self._ends:
+        if rendition not in self._ends:
             tolerance = max(tolerance, slot.segment.duration + STEP)
         run = next((run for run in reversed(self._runs) if abs(start + run.offset - due) <= tolerance), None)
         if run is None:
             self._runs.append(run := _Run(due - start))
-        elif lane == 0 and abs(drift := start + run.offset - slot.aired) > DRIFT_ALLOWED:
+        elif rendition == 0 and abs(drift := start + run.offset - slot.aired) > DRIFT_ALLOWED:
             run.offset -= math.copysign(MAX_SLEW * slot.segment.duration, drift)
-        self._ends[lane] = start + run.offset + slot.segment.duration
+        self._ends[rendition] = start + run.offset + slot.segment.duration
         return run.offset

@@ -1,1 +1,1 @@
-"""WebRTC: streams that are published to us (`whip.py`) or pulled (`whep.py`). Start at those."""
+"""WebRTC. Start at `whip.py` for a stream that is published to us, and at `whep.py` for one that is pulled."""

@@ -1,4 +1,4 @@
-"""Puts a video track's RTP packets together. It builds on aiortc's jitter buffer, and on its private parts."""
+"""The jitter buffer that reassembles a video track's RTP packets into frames. It builds on aiortc's private parts."""
 
 from collections.abc import Callable
 
@@ -6,7 +6,7 @@ from aiortc.jitterbuffer import JitterBuffer, JitterFrame
 from aiortc.rtp import RtpPacket
 
 MAX_FRAME_PACKETS = 8192
-"""About 9 MB. A 4K key frame has up to 3,000 packets. It must be a power of 2."""
+"""About 9 MB. A 4K keyframe has up to 3,000 packets. It must be a power of 2."""
 
 
 class FrameBuffer(JitterBuffer):

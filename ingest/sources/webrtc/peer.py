@@ -1,4 +1,4 @@
-"""One aiortc connection that only receives. It reaches into aiortc's private parts."""
+"""One receive-only WebRTC peer connection: ICE, DTLS and keyframe requests (PLI). It uses aiortc's private parts."""
 
 import asyncio
 import re
@@ -33,16 +33,16 @@ from framelore.ingest.sources.webrtc.sdp import cleaned, sent_tracks, usable_cod
 
 log = structlog.get_logger()
 
-ASK_EVERY = 1.0
-"""Least seconds between requests for a key frame. Less floods a link that is losing packets already."""
-KEY_FRAME_EVERY = 4.0
+PLI_INTERVAL = 1.0
+"""Least seconds between requests for a keyframe. Less floods a link that is losing packets already."""
+KEYFRAME_INTERVAL = 4.0
 """Seconds. A browser sends one only when asked, and a segment needs one. Less costs bandwidth and sharpness."""
 IDLE_SECONDS = 30.0
 """A connection that sends nothing, or that nobody reads, for this long is closed."""
 MAX_CANDIDATES = 100
-"""Addresses of the other side that are tried, as RFC 8445 advises."""
+"""ICE candidates of the other side that are tried, as RFC 8445 advises."""
 UDP_BUFFER_BYTES = 4 << 20
-"""A large key frame comes in one burst, and what doesn't fit is lost. The system may grant less."""
+"""A large keyframe comes in one burst, and what doesn't fit is lost. The system may grant less."""
 LOOPBACK = "127.0.0.1"
 FAILED = "the media connection failed. Check that UDP passes between the two machines."
 NO_HANDSHAKE = "the sender was reached, but its DTLS handshake failed. Update it, or try another."
@@ -54,7 +54,7 @@ FFMPEG_NO_HANDSHAKE = (
 
 
 class Peer:
-    """Lives on the event loop. Its inbox may be read from a thread."""
+    """Lives on the event loop. Its queue may be read from a thread."""
 
     def __init__(self, stream: str, stun: str | None, on_drop: Callable[[], None]) -> None:
         self.inbox = PeerQueue(on_drop)
@@ -65,10 +65,10 @@ class Peer:
         servers = [RTCIceServer(stun)] if stun else []
         self._connection = RTCPeerConnection(RTCConfiguration(servers, bundlePolicy=RTCBundlePolicy.MAX_BUNDLE))
         self._connection.on("connectionstatechange", self._note_state)
-        self._ask_for_key: Callable[[int], Any] | None = None
+        self._request_keyframe: Callable[[int], Any] | None = None
         self._video: RTCRtpReceiver | None = None
         self._announced: list[int] = []
-        self._login: str | None = None
+        self._ufrag: str | None = None
         self._ice: Any = None
         self._watching = asyncio.create_task(self._watch())
 
@@ -89,11 +89,11 @@ class Peer:
         await self._take(answer, "answer")
 
     async def trickle(self, fragment: str) -> None:
-        """Take more of the other side's addresses. Raises InputError."""
+        """Trickle ICE: take more of the other side's candidates. Raises InputError."""
         lines = cleaned(fragment).splitlines()
         if not lines or not all(re.match(r"[a-z]=", line) for line in lines):
             raise InputError("it is not an SDP fragment")
-        if any(line.startswith("a=ice-ufrag:") and line != f"a=ice-ufrag:{self._login}" for line in lines):
+        if any(line.startswith("a=ice-ufrag:") and line != f"a=ice-ufrag:{self._ufrag}" for line in lines):
             raise Unsupported("it restarts ICE, which is not supported. End the session and publish again")
         try:
             found = [candidate_from_sdp(line.partition(":")[2]) for line in lines if line.startswith("a=candidate:")]
@@ -114,7 +114,7 @@ class Peer:
         tracks = sent_tracks(text)
         if any(len(media.ice_candidates) > MAX_CANDIDATES for media in tracks):
             raise Unsupported(f"it has more than {MAX_CANDIDATES} candidates")
-        self._login = tracks[0].ice.usernameFragment if tracks[0].ice else None
+        self._ufrag = tracks[0].ice.usernameFragment if tracks[0].ice else None
         for media in tracks:
             codecs = usable_codecs(media)
             if media.kind == "video":
@@ -128,10 +128,10 @@ class Peer:
         if role == "answer":
             self.inbox.doubtful = {"audio"} if any(_is_named_video(media) for media in tracks) else {"audio", "video"}
         for transceiver in self._connection.getTransceivers():
-            self._divert(transceiver)
+            self._bypass_decoder(transceiver)
             # A server that relays a stalled camera reports the same as a publisher whose screen is still.
             if transceiver.kind == "video" and role == "offer":
-                self._heed_reports(transceiver.receiver)
+                self._watch_sender_reports(transceiver.receiver)
         try:
             await self._connection.setRemoteDescription(RTCSessionDescription(text, role))
         except (ValueError, OperationError) as error:
@@ -152,18 +152,18 @@ class Peer:
                 port.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, UDP_BUFFER_BYTES)
         return with_mux_only(self._connection.localDescription.sdp)
 
-    def _divert(self, transceiver: RTCRtpTransceiver) -> None:
+    def _bypass_decoder(self, transceiver: RTCRtpTransceiver) -> None:
         """Take the frames before aiortc decodes them, which it does between two unbounded queues."""
         receiver: Any = transceiver.receiver
-        receiver._RTCRtpReceiver__decoder_queue = _Diversion(cast(MediaKind, transceiver.kind), self.inbox)
+        receiver._RTCRtpReceiver__decoder_queue = _DecoderBypass(cast(MediaKind, transceiver.kind), self.inbox)
         if transceiver.kind == "video":
-            self._video, self._ask_for_key = receiver, receiver._send_rtcp_pli
+            self._video, self._request_keyframe = receiver, receiver._send_rtcp_pli
             receiver._RTCRtpReceiver__jitter_buffer = FrameBuffer(self._warn_of_size)
             # aiortc calls this when it gives up on a packet.
             receiver._send_rtcp_pli = self._lose_picture
 
-    def _heed_reports(self, receiver: Any) -> None:
-        """A still screen may send no frames. Its sender's reports go on, and count the same bytes each time."""
+    def _watch_sender_reports(self, receiver: Any) -> None:
+        """A still screen may send no frames. Its RTCP sender reports go on, and count the same bytes each time."""
         handle, sent = receiver._handle_rtcp_packet, None
 
         async def heed(packet: AnyRtcpPacket) -> None:
@@ -194,19 +194,19 @@ class Peer:
             self.inbox.close(self._no_handshake if state == "failed" else None)
 
     async def _watch(self) -> None:
-        inbox, asked = self.inbox, 0.0
+        queue, asked = self.inbox, 0.0
         try:
-            while not inbox.closed:
-                inbox.run_clock.beat()
+            while not queue.closed:
+                queue.run_clock.beat()
                 now = time.monotonic()
-                if inbox.unwanted.is_set():
-                    inbox.close()
-                elif max(inbox.silence, inbox.run_clock.now() - inbox.last_read) > IDLE_SECONDS:
-                    inbox.close(FAILED)
-                due = inbox.awaits_key or now - inbox.last_key > KEY_FRAME_EVERY
-                if self._video and self._ask_for_key and due and now - asked >= ASK_EVERY:
+                if queue.unwanted.is_set():
+                    queue.close()
+                elif max(queue.silence, queue.run_clock.now() - queue.last_read) > IDLE_SECONDS:
+                    queue.close(FAILED)
+                due = queue.awaits_key or now - queue.last_key > KEYFRAME_INTERVAL
+                if self._video and self._request_keyframe and due and now - asked >= PLI_INTERVAL:
                     for source in self._video_sources(self._video):
-                        await self._ask_for_key(source)
+                        await self._request_keyframe(source)
                         asked = now
                 await asyncio.sleep(WATCH_EVERY)
         finally:
@@ -218,12 +218,12 @@ class Peer:
         return [source.source for source in receiver.getSynchronizationSources()] or self._announced
 
 
-class _Diversion:
+class _DecoderBypass:
     """Stands in for the queue of aiortc's decoding thread, which then only waits for its end."""
 
-    def __init__(self, kind: MediaKind, inbox: PeerQueue) -> None:
+    def __init__(self, kind: MediaKind, queue: PeerQueue) -> None:
         self._kind: MediaKind = kind
-        self._inbox = inbox
+        self._queue = queue
         self._ended = threading.Event()
 
     def put(self, task: tuple[RTCRtpCodecParameters, JitterFrame] | None) -> None:
@@ -231,7 +231,7 @@ class _Diversion:
             self._ended.set()
         else:
             codec, frame = task
-            self._inbox.put(self._kind, codec.name.lower(), frame.data, frame.timestamp, codec.clockRate)
+            self._queue.put(self._kind, codec.name.lower(), frame.data, frame.timestamp, codec.clockRate)
 
     def get(self) -> None:
         self._ended.wait()

@@ -1,4 +1,4 @@
-"""The way to a WebRTC peer. aiortc is imported when the first is needed, so that nobody else waits for it."""
+"""Opens and closes WebRTC peers. aiortc is imported when the first is needed, so that nobody else waits for it."""
 
 import asyncio
 import importlib

@@ -13,17 +13,17 @@ from framelore.ingest.types.starvation import RunClock
 MediaKind = Literal["video", "audio"]
 
 WATCH_EVERY = 0.25
-"""Seconds between the peer's looks at its inbox."""
+"""Seconds between the peer's looks at its queue."""
 MAX_WAIT = 8.0
-"""Seconds that a frame may wait. More rides out a slower disk, but the anchor takes a long wait for a jump."""
+"""Seconds that a frame may wait. More rides out a slower disk, but the source's clock takes a long wait for a jump."""
 MAX_BYTES = 32_000_000
 MAX_FRAMES = 2000
 STILL_SECONDS = 1.2
-"""With no picture for this long, the last may be repeated. Less converts a screen that sends one a second."""
+"""With no picture for this long, the last may be repeated. Less transcodes a screen that sends one a second."""
 REPEAT_LEAD = 0.2
 """Seconds by which a repeat is dated back, so that it comes before a new picture that is on its way."""
 STAMP_RANGE = 2**32
-"""RTP's time stamps start again after this many ticks: 13 hours of video."""
+"""RTP's timestamps wrap around after this many ticks: 13 hours of video."""
 NAL_HEADER = re.compile(rb"\x00\x00\x01(.)", re.DOTALL)
 NAL_TYPE_BITS = 0x1F
 NAL_PICTURES = frozenset(range(1, 6))
@@ -40,7 +40,7 @@ class EncodedFrame:
     data: bytes
     """Empty where the sender has said that its picture stands still."""
     time: float
-    """Seconds on the inbox's clock, which both tracks share."""
+    """Seconds on the queue's clock, which both tracks share."""
     key: bool = True
     number: int = 0
     """It counts the pictures, and skips where one is missing."""
@@ -178,7 +178,7 @@ class PeerQueue:
         else:
             key = not data[0] & 1
         self._keyed |= key
-        # To join between key frames is no loss.
+        # To join between keyframes is no loss.
         if not self._keyed:
             return None
         self._last_picture = now, frame

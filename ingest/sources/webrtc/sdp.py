@@ -1,4 +1,4 @@
-"""Session descriptions from the other side: what is taken, and what is refused."""
+"""SDP offers and answers from the other side: what is accepted, and what is refused."""
 
 import re
 

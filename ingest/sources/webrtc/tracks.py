@@ -12,7 +12,7 @@ from typing import cast
 import av
 from av.container import InputContainer
 
-from framelore.ingest.buffer.recorder import CONVERTED_FRAME_GAP
+from framelore.ingest.buffer.recorder import TRANSCODED_FRAME_GAP
 from framelore.ingest.codec.container import Tracks, choose_tracks
 from framelore.ingest.codec.encoder import MAX_SIDE, TIME_BASE, PictureEncoder, restamp
 from framelore.ingest.codec.transform import FrameTransform
@@ -21,7 +21,7 @@ from framelore.ingest.sources.webrtc.queue import EncodedFrame, PeerQueue
 
 MAX_HELD_BYTES = 16_000_000
 MAX_HELD_FRAMES = 600
-"""Since the last key frame. They are decoded only if the picture stands still, and beyond this it isn't repeated."""
+"""Since the last keyframe. They are decoded only if the picture stands still, and beyond this it isn't repeated."""
 MAX_REPEATED_SIDE = 4096
 """Pixels. A still screen keeps its size, and so its small print."""
 
@@ -41,24 +41,24 @@ SOUND_CODECS = {
 
 
 class H264Transcoder:
-    """H.264 passes as it is. After a repeat it is converted too, until the sender's next key frame."""
+    """H.264 passes as it is. After a repeat it is transcoded too, until the sender's next keyframe."""
 
     def __init__(self) -> None:
         self._held: list[EncodedFrame] = []
         self._held_bytes = 0
-        self._converter: _Converter | None = None
+        self._reencoder: _Reencoder | None = None
 
     def add(self, frame: EncodedFrame) -> list[av.Packet]:
         """A frame with no data says that the picture has not changed."""
         if not frame.data:
             return self._repeat(frame.time)
         if frame.key and frame.codec == "h264":
-            self._held, self._held_bytes, self._converter = [], 0, None
-        elif frame.key and not (self._converter and self._converter.codec == frame.codec):
-            self._converter = _Converter(frame.codec, MAX_SIDE)
-        if self._converter:
-            self._converter.decode(frame)
-            return self._converter.encode(frame.time)
+            self._held, self._held_bytes, self._reencoder = [], 0, None
+        elif frame.key and not (self._reencoder and self._reencoder.codec == frame.codec):
+            self._reencoder = _Reencoder(frame.codec, MAX_SIDE)
+        if self._reencoder:
+            self._reencoder.decode(frame)
+            return self._reencoder.encode(frame.time)
         if frame.codec != "h264":
             return []
         self._held_bytes += len(frame.data)
@@ -70,14 +70,14 @@ class H264Transcoder:
         return [packet_of(frame)]
 
     def _repeat(self, time: float) -> list[av.Packet]:
-        if self._held and not self._converter:
-            self._converter = _Converter("h264", MAX_REPEATED_SIDE)
+        if self._held and not self._reencoder:
+            self._reencoder = _Reencoder("h264", MAX_REPEATED_SIDE)
             for frame in self._held:
-                self._converter.decode(frame)
-        return self._converter.encode(time) if self._converter else []
+                self._reencoder.decode(frame)
+        return self._reencoder.encode(time) if self._reencoder else []
 
 
-class _Converter:
+class _Reencoder:
     def __init__(self, codec: str, max_side: int) -> None:
         self.codec = codec
         self._decoder = cast(av.VideoCodecContext, av.CodecContext.create(codec, "r"))
@@ -96,7 +96,7 @@ class _Converter:
 
     def encode(self, time: float) -> list[av.Packet]:
         picture = self._picture
-        if picture is None or 0 <= time - self._until < CONVERTED_FRAME_GAP:
+        if picture is None or 0 <= time - self._until < TRANSCODED_FRAME_GAP:
             return []
         # A browser starts small, and an encoder keeps to its first size.
         if not self._encoder or self._size != (picture.width, picture.height) or time < self._until:
@@ -112,14 +112,14 @@ def packet_of(frame: EncodedFrame) -> av.Packet:
 
 
 @contextmanager
-def receive(inbox: PeerQueue, stop: threading.Event, stalled: str) -> Iterator[Connection]:
-    """For an inbox that holds a frame. `stalled` is what the user is told if the sender falls silent."""
-    codecs = {kind: codec for kind, codec in inbox.offered.items() if kind not in inbox.doubtful}
-    codecs |= inbox.codecs(OTHER_TRACK_SECONDS, of_all=True)
+def receive(queue: PeerQueue, stop: threading.Event, stalled: str) -> Iterator[Connection]:
+    """For a queue that holds a frame. `stalled` is what the user is told if the sender falls silent."""
+    codecs = {kind: codec for kind, codec in queue.offered.items() if kind not in queue.doubtful}
+    codecs |= queue.codecs(OTHER_TRACK_SECONDS, of_all=True)
     sound = codecs.get("audio")
     with _described("video" in codecs, sound) as container:
         tracks = choose_tracks(container)
-        yield Connection(tracks, _packets(inbox, tracks, sound, stop, stalled), run_clock=inbox.run_clock)
+        yield Connection(tracks, _packets(queue, tracks, sound, stop, stalled), run_clock=queue.run_clock)
 
 
 @contextmanager
@@ -130,24 +130,24 @@ def nothing() -> Iterator[Connection]:
 
 
 def _packets(
-    inbox: PeerQueue, tracks: Tracks, sound: str | None, stop: threading.Event, stalled: str
+    queue: PeerQueue, tracks: Tracks, sound: str | None, stop: threading.Event, stalled: str
 ) -> Iterator[av.Packet]:
-    passed, pictures = inbox.run_clock.now(), H264Transcoder()
+    passed, pictures = queue.run_clock.now(), H264Transcoder()
     while not stop.is_set():
-        closed = inbox.closed
-        if frame := inbox.take(POLL_SECONDS):
+        closed = queue.closed
+        if frame := queue.take(POLL_SECONDS):
             stream = tracks.video if frame.kind == "video" else tracks.audio
             if stream is None or (frame.kind == "audio" and frame.codec != sound):
                 raise Outage(f"the sender changed its {frame.kind} track to {frame.codec}.")
             for packet in pictures.add(frame) if frame.kind == "video" else [packet_of(frame)]:
                 packet.stream = stream
                 yield packet
-                passed = inbox.run_clock.now()
+                passed = queue.run_clock.now()
         elif closed:
-            if inbox.fault:
-                raise Outage(inbox.fault)
+            if queue.fault:
+                raise Outage(queue.fault)
             return
-        elif inbox.run_clock.now() - max(passed, inbox.last_frame) > STALL_SECONDS:
+        elif queue.run_clock.now() - max(passed, queue.last_frame) > STALL_SECONDS:
             raise ConfirmedOutage(stalled)
 
 
@@ -156,7 +156,7 @@ def _described(picture: bool, sound: str | None) -> InputContainer:
     file = io.BytesIO()
     with av.open(file, "w", format="nut") as header:
         if picture:
-            # The muxer wants a size. The true one is in each key frame.
+            # The muxer wants a size. The true one is in each keyframe.
             header.add_mux_stream("h264", width=16, height=16)
         if sound:
             header.add_stream(*SOUND_CODECS[sound], layout="mono")

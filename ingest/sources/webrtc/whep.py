@@ -1,4 +1,4 @@
-"""A stream that is pulled from a WebRTC server."""
+"""WHEP: a stream that is pulled from a WebRTC server."""
 
 import asyncio
 import threading
@@ -22,9 +22,9 @@ T = TypeVar("T")
 
 ANSWER_SECONDS = 8.0
 """For the server to answer, and then for its first frame. More suits slow links, and holds up a shutdown."""
-KEY_FRAME_SECONDS = 20.0
-"""More, for the first key frame: a server can't ask a camera for one."""
-GOODBYE_SECONDS = 1.0
+KEYFRAME_SECONDS = 20.0
+"""More, for the first keyframe: a server can't ask a camera for one."""
+TEARDOWN_SECONDS = 1.0
 """For the server to take the DELETE. One that misses it sees the connection close."""
 LOOP_SECONDS = 20.0
 """For the event loop to do a step. The longest waits 5 s for a STUN server, but the loop may have ended."""
@@ -78,7 +78,7 @@ class Whep(Source):
             finally:
                 if session:
                     with suppress(httpx.HTTPError):
-                        http.send(self._request(http, "DELETE", session, timeout=GOODBYE_SECONDS), stream=True).close()
+                        http.send(self._request(http, "DELETE", session, timeout=TEARDOWN_SECONDS), stream=True).close()
                 peer.inbox.close()
 
     def _post(self, http: httpx.Client, offer: str) -> tuple[str, httpx.URL | None]:
@@ -115,15 +115,15 @@ class Whep(Source):
         return asyncio.run_coroutine_threadsafe(work, self._peers.loop).result(LOOP_SECONDS)
 
 
-def _begins(inbox: PeerQueue, stop: threading.Event) -> bool:
+def _begins(queue: PeerQueue, stop: threading.Event) -> bool:
     """Wait for the first frame."""
-    deadline = inbox.run_clock.now() + ANSWER_SECONDS
-    while not inbox.codecs(POLL_SECONDS, of_all=False):
+    deadline = queue.run_clock.now() + ANSWER_SECONDS
+    while not queue.codecs(POLL_SECONDS, of_all=False):
         if stop.is_set():
             return False
-        # Video that is joined between key frames may take longer to begin.
-        if inbox.closed or inbox.run_clock.now() > deadline + (KEY_FRAME_SECONDS if inbox.heard else 0):
-            raise Outage((inbox.fault or CLOSED) if inbox.closed else NO_KEY if inbox.heard else SILENT)
+        # Video that is joined between keyframes may take longer to begin.
+        if queue.closed or queue.run_clock.now() > deadline + (KEYFRAME_SECONDS if queue.heard else 0):
+            raise Outage((queue.fault or CLOSED) if queue.closed else NO_KEY if queue.heard else SILENT)
     return True
 
 

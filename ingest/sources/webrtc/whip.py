@@ -1,4 +1,4 @@
-"""A stream that is published to us. It waits for a publisher, and ends when that hangs up."""
+"""WHIP: a stream that is published to us over WebRTC. It waits for a publisher, and ends when that hangs up."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -13,7 +13,7 @@ VANISHED = "the publisher stopped sending, and did not hang up. Check it and the
 
 class Publication(Source):
     def __init__(self, current: Callable[[], PeerQueue | None]) -> None:
-        """`current` gives the inbox of the stream's latest publisher."""
+        """`current` gives the queue of the stream's latest publisher."""
         self._current = current
         self._done = current()
         """The last publisher that is finished with. One who left before this source was made is not news."""
@@ -22,32 +22,32 @@ class Publication(Source):
 
     @contextmanager
     def connect(self, stop: threading.Event) -> Iterator[Connection]:
-        inbox = self._next(stop)
+        queue = self._next(stop)
         try:
-            with receive(inbox, stop, VANISHED) if inbox else nothing() as connection:
+            with receive(queue, stop, VANISHED) if queue else nothing() as connection:
                 yield connection
         finally:
-            if inbox and inbox.closed:
-                self._finish(inbox)
+            if queue and queue.closed:
+                self._finish(queue)
 
     def _next(self, stop: threading.Event) -> PeerQueue | None:
         """A publisher that has a frame for us. One that stalled may come back, until another takes its place."""
         while not stop.is_set():
-            inbox = self._current()
-            if inbox is None or inbox is self._done:
+            queue = self._current()
+            if queue is None or queue is self._done:
                 stop.wait(POLL_SECONDS)
                 continue
-            inbox.unwanted = stop
-            if inbox.codecs(POLL_SECONDS, of_all=False):
-                return inbox
-            if inbox.closed:
-                self._finish(inbox)
-                if inbox.fault and inbox.heard is None:
-                    raise Outage(inbox.fault)
+            queue.unwanted = stop
+            if queue.codecs(POLL_SECONDS, of_all=False):
+                return queue
+            if queue.closed:
+                self._finish(queue)
+                if queue.fault and queue.heard is None:
+                    raise Outage(queue.fault)
                 if self.plays_once:
                     break
         return None
 
-    def _finish(self, inbox: PeerQueue) -> None:
-        self._done = inbox
-        self.plays_once = inbox.fault is None and self._current() is inbox
+    def _finish(self, queue: PeerQueue) -> None:
+        self._done = queue
+        self.plays_once = queue.fault is None and self._current() is queue

@@ -68,7 +68,7 @@ def test_what_a_user_pinned_outlasts_a_lowered_bound_and_leaves_room_to_record(t
     segment_index = stocked(tmp_path, "door").segment_index("door")
     picked = segment_index.oldest(EvictionRank.ACTIVE)
     segment_index.repin(lambda _: Pins(users=IntervalSet([(0, 60)])))
-    segment_index.give_up(picked)
+    segment_index.evict(picked)
     segment_index.trim(200)
     assert held(segment_index) == [0, 1, 2, 3, 4, 5, 9]
 
@@ -99,9 +99,9 @@ def test_a_pin_reaches_only_as_far_as_its_video_is_there(tmp_path):
 
 def test_streams_shed_their_oldest_in_turn(tmp_path):
     footage = stocked(tmp_path, "door", "yard")
-    assert footage.shed(350, EvictionRank.ACTIVE, before=100) == 400
+    assert footage.evict(350, EvictionRank.ACTIVE, before=100) == 400
     assert held(footage.segment_index("door")) == held(footage.segment_index("yard")) == list(range(2, 10))
-    footage.shed(10_000, EvictionRank.ACTIVE, before=85)
+    footage.evict(10_000, EvictionRank.ACTIVE, before=85)
     assert held(footage.segment_index("door")) == [8, 9]
 
 

@@ -1,7 +1,7 @@
 """Which of a live stream's model calls go ahead of those of other streams."""
 
 from framelore.config.streams import StreamSettings
-from framelore.ingest.tracking.sightings import PROMPT_BURST, PROMPT_PER_SECOND
+from framelore.ingest.tracking.sightings import URGENT_BURST, URGENT_PER_SECOND
 from framelore.ingest.video import VideoAnalyser
 from framelore.models.client import Priority
 from tests.ingest.stage import Actor, Stage
@@ -37,7 +37,7 @@ async def test_endless_arrivals_go_ahead_only_so_often():
     await stage.play(0, 40)
 
     looks = [call.priority for call in stage.models.workers.calls if call.method == "detect"]
-    assert PROMPT_BURST < looks.count(Priority.ARRIVAL) <= PROMPT_BURST + 40 * PROMPT_PER_SECOND
+    assert URGENT_BURST < looks.count(Priority.ARRIVAL) <= URGENT_BURST + 40 * URGENT_PER_SECOND
 
 
 async def test_nothing_of_a_replay_goes_ahead():

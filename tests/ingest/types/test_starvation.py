@@ -122,14 +122,14 @@ def test_a_reader_that_is_busy_and_keeps_up_excuses_nothing(busy, behind):
 
 def test_a_publisher_is_not_silent_while_the_event_loop_is_held_up():
     now = 0
-    inbox = PeerQueue(lambda: None, lambda: now)
-    inbox.put("audio", "opus", b"sound", 0, 48_000)
+    queue = PeerQueue(lambda: None, lambda: now)
+    queue.put("audio", "opus", b"sound", 0, 48_000)
     now += 40
-    assert inbox.silence < 1
+    assert queue.silence < 1
     for _ in range(40):
-        inbox.run_clock.beat()
+        queue.run_clock.beat()
         now += WATCH_EVERY
-    assert inbox.silence == pytest.approx(40 * WATCH_EVERY, abs=0.5)
+    assert queue.silence == pytest.approx(40 * WATCH_EVERY, abs=0.5)
 
 
 @pytest.mark.real

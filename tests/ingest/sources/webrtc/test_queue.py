@@ -9,15 +9,15 @@ KEY, CHANGE = b"\0\0\0\1\x65key", b"\0\0\0\1\x41change"
 class Rig:
     def __init__(self):
         self.now, self.drops = 100.0, []
-        self.inbox = PeerQueue(lambda: self.drops.append(1), lambda: self.now)
+        self.queue = PeerQueue(lambda: self.drops.append(1), lambda: self.now)
 
     def send(self, *pictures, every=0.1):
         for data in pictures:
             self.now += every
-            self.inbox.put("video", "h264", data, round(self.now * 90_000), 90_000)
+            self.queue.put("video", "h264", data, round(self.now * 90_000), 90_000)
 
     def read(self):
-        return list(iter(lambda: self.inbox.take(0), None))
+        return list(iter(lambda: self.queue.take(0), None))
 
 
 def test_a_reader_that_is_away_costs_the_oldest_frames_and_each_is_counted():
@@ -32,18 +32,18 @@ def test_a_reader_that_is_away_costs_the_oldest_frames_and_each_is_counted():
 def test_a_flood_is_bounded_by_its_bytes():
     rig = Rig()
     for _ in range(40):
-        rig.inbox.put("audio", "opus", bytes(1_000_000), 0, 48_000)
+        rig.queue.put("audio", "opus", bytes(1_000_000), 0, 48_000)
     assert len(rig.read()) == MAX_BYTES // 1_000_000 == 40 - len(rig.drops)
 
 
 def test_after_a_loss_pictures_are_withheld_until_a_key_frame():
     rig = Rig()
     rig.send(KEY, CHANGE)
-    rig.inbox.lose_picture()
+    rig.queue.lose_picture()
     rig.send(CHANGE, CHANGE)
-    assert (len(rig.read()), len(rig.drops), rig.inbox.awaits_key) == (2, 3, True)
+    assert (len(rig.read()), len(rig.drops), rig.queue.awaits_key) == (2, 3, True)
     rig.send(KEY, CHANGE)
-    assert (len(rig.read()), rig.inbox.awaits_key) == (2, False)
+    assert (len(rig.read()), rig.queue.awaits_key) == (2, False)
 
 
 def test_joining_between_key_frames_is_no_loss():
@@ -60,8 +60,8 @@ def test_each_key_frame_describes_itself_though_the_sender_did_so_once():
 
 def test_tracks_share_a_clock_wherever_their_stamps_begin_and_wrap():
     rig = Rig()
-    rig.inbox.put("audio", "opus", b"a", 2**32 - 480, 48_000)
+    rig.queue.put("audio", "opus", b"a", 2**32 - 480, 48_000)
     rig.now += 1
-    rig.inbox.put("video", "h264", KEY, 7, 90_000)
-    rig.inbox.put("audio", "opus", b"b", 48_000 - 480, 48_000)
+    rig.queue.put("video", "h264", KEY, 7, 90_000)
+    rig.queue.put("audio", "opus", b"b", 48_000 - 480, 48_000)
     assert [frame.time for frame in rig.read()] == [100, 101, 101]
