@@ -28,7 +28,7 @@ from homeassistant.helpers import aiohttp_client, device_registry
 from homeassistant.setup import async_setup_component
 
 ROOT = Path(__file__).resolve().parent.parent
-PATIENCE = 200
+TIMEOUT_SECONDS = 200
 SETTINGS = f"""
 token = "sesame"
 mqtt = {{ url = "mqtt://127.0.0.1", control = true }}
@@ -85,7 +85,7 @@ async def start_home_assistant(folder):
 
 async def check(hass, api, daemon):
     async def until(what, holds):
-        async with asyncio.timeout(PATIENCE):
+        async with asyncio.timeout(TIMEOUT_SECONDS):
             while not holds():
                 await asyncio.sleep(0.05)
         print("ok:", what, flush=True)

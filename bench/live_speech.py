@@ -1,4 +1,4 @@
-"""How soon spoken words can be asked about: from the end of a sentence to the right answer, in a real daemon.
+"""Speech latency: from the end of a spoken sentence to the right answer about it, in a real daemon.
 
     python -m bench.live_speech FOOTAGE [--sound-only]
 

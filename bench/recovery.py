@@ -1,4 +1,4 @@
-"""How long after a camera comes back its picture does, and what many reconnections cost.
+"""Reconnection: how long after a camera comes back its picture does, and what many reconnections cost.
 
 python -m bench.recovery
 """

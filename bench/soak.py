@@ -1,4 +1,4 @@
-"""Whether a daemon with real models stays level through a long live run with repeated outages.
+"""A soak test: whether a daemon with real models leaks, through a long live run with repeated outages.
 
     python -m bench.soak FOOTAGE [--minutes 60] [--folder DIR]
 

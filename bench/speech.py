@@ -1,4 +1,4 @@
-"""Word error of streamed speech against whole clips, and what is heard in radio, music and noise.
+"""Word error rate (WER) of streamed speech against whole clips, and what is heard in radio, music and noise.
 
 python -m bench.speech FOOTAGE [--only en de es scenes] [--model NAME] [--streamed]
 """
@@ -40,14 +40,14 @@ plain = jiwer.Compose([jiwer.ToLowerCase(), jiwer.SubstituteRegexes({r"[\W_]+": 
 
 
 async def stream(samples, models):
-    listener, utterances = StreamTranscriber("bench", StreamSettings(), models), []
+    transcriber, utterances = StreamTranscriber("bench", StreamSettings(), models), []
     for offset in range(0, len(samples), CHUNK):
-        utterances += await listener.hear(Sound(offset / SAMPLE_RATE, samples[offset : offset + CHUNK]))
-    return " ".join(utterance.text for utterance in utterances + await listener.finish())
+        utterances += await transcriber.hear(Sound(offset / SAMPLE_RATE, samples[offset : offset + CHUNK]))
+    return " ".join(utterance.text for utterance in utterances + await transcriber.finish())
 
 
 async def word_error(footage, language, models, whole):
-    """The clips are streamed end to end, so the listener must find its own cuts. Neither side is told the language."""
+    """The clips are streamed end to end, so the segmenter must find its own cuts. Neither side is told the language."""
     files = sorted((footage / "audio/fleurs").glob(f"fleurs-{language}-*.ogg"))
     truth = plain(" ".join(file.with_suffix(".txt").read_text(encoding="utf-8") for file in files))
     clips = [read_sound(file) for file in files]

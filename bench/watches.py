@@ -1,4 +1,4 @@
-"""Watches, live through the daemon: how often each fires, and how soon after the person shows.
+"""Watches, live through the daemon: how often each fires, and its latency from when the person shows.
 
 python -m bench.watches FOOTAGE
 """
@@ -28,7 +28,7 @@ SHOWS_AT = (6.0, 22.7, 50.2, 74.4, 92.0, 123.4)
 TALK = "speech_video/auto_editor_example.mp4"
 MAX_MEDIAN_SECONDS = 2.0
 LAST_ALERT_SECONDS = 3
-PATIENCE_SECONDS = 600
+TIMEOUT_SECONDS = 600
 
 
 async def collect(url, messages):
@@ -50,7 +50,7 @@ async def pause(http, name, paused=True):
     (await http.patch(f"/api/streams/{name}", json={"paused": paused})).raise_for_status()
 
 
-async def play(http, messages, name, seconds=PATIENCE_SECONDS):
+async def play(http, messages, name, seconds=TIMEOUT_SECONDS):
     """Play a paused file from its start. Returns when it went live, which is just before its first frame."""
 
     def entered(state):
@@ -68,7 +68,7 @@ async def play(http, messages, name, seconds=PATIENCE_SECONDS):
 
 async def run(port):
     messages = []
-    async with httpx.AsyncClient(base_url=f"http://127.0.0.1:{port}", timeout=PATIENCE_SECONDS) as http:
+    async with httpx.AsyncClient(base_url=f"http://127.0.0.1:{port}", timeout=TIMEOUT_SECONDS) as http:
         await wait_for(http, "/healthz")
         # One stream plays at a time.
         await asyncio.gather(*(pause(http, name) for name in ("warm-up", "talk", "visits")))
@@ -114,7 +114,7 @@ async def main(footage):
         streams = (f"warm-up={WARM_UP}", f"talk={footage / TALK}", f"visits={footage / VISITS}")
         daemon = await asyncio.create_subprocess_exec(command, "serve", *streams, "--data", data, "--port", str(port))
         try:
-            async with asyncio.timeout(PATIENCE_SECONDS):
+            async with asyncio.timeout(TIMEOUT_SECONDS):
                 return report(*await run(port))
         finally:
             daemon.terminate()

@@ -1,4 +1,4 @@
-"""What a daemon does at three times the load that it can hold, and afterwards.
+"""Load shedding: what a daemon does at three times the load that it can hold, and afterwards.
 
     python -m bench.overload FOOTAGE [--seconds 90] [--scripted PACE]
 
@@ -48,7 +48,7 @@ def shedding(metrics):
 
 
 def endure(daemon, seconds):
-    """When each kind of work was first said to give way, and the lags of sight by stream."""
+    """When each kind of work was first reported as shed, and the lags of sight by stream."""
     began, told, waits = time.monotonic(), {}, {}
     while (elapsed := time.monotonic() - began) < seconds:
         metrics = daemon.metrics()
@@ -60,7 +60,7 @@ def endure(daemon, seconds):
 
 
 def recover(daemon):
-    """After how many seconds nothing gives way, and what was put off is caught up."""
+    """After how many seconds nothing is shed, and what was deferred is caught up."""
     began = time.monotonic()
     while (elapsed := time.monotonic() - began) < MAX_RECOVERY_SECONDS:
         metrics = daemon.metrics()
@@ -101,7 +101,7 @@ def measure(footage, seconds, scripted=None):
     lost = {name: sum(_shed(row) for row in rows if row["stream"] == name) for name in waits}
     meanwhile = [row for row in rows if since + 15 < timestamp(row["time"]) < until and row["kind"] == "caption"]
     print(*said, sep="\n")
-    print("Said to give way after: " + ", ".join(f"{work} {told[work]:.0f} s" for work in ORDER if work in told))
+    print("Reported as shed after: " + ", ".join(f"{work} {told[work]:.0f} s" for work in ORDER if work in told))
     for rank, names in (("high", ["high"]), ("normal", extra), ("low", ["low"])):
         lag, gaps = (np.mean([table[name] for name in names]) for table in (waits, lost))
         print(f"{rank}: sight lags {lag:.1f} s at the 95th percentile, and loses {gaps:.0f} s")

@@ -1,4 +1,4 @@
-"""What a daemon does with a hundred questions at once, and with the most awkward words within its limits.
+"""Admission control: a hundred questions at once, and the most awkward words within a daemon's limits.
 
     python -m bench.overload.questions
 

@@ -19,7 +19,7 @@ from tests.needs import free_port
 
 COMMAND = (Path(sys.executable).with_name("framelore"),)
 SIZE, FPS = (640, 360), 10
-PATIENCE = 900
+TIMEOUT_SECONDS = 900
 """Seconds for the daemon to get ready. A first start converts its models."""
 CATCH_UP_SECONDS = 40
 
@@ -32,7 +32,7 @@ class Daemon:
     log: Path
 
     def wait_until(self, check):
-        deadline = time.monotonic() + PATIENCE
+        deadline = time.monotonic() + TIMEOUT_SECONDS
         while self.process.poll() is None and time.monotonic() < deadline:
             with suppress(httpx.TransportError):
                 if check():

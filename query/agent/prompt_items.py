@@ -1,4 +1,4 @@
-"""What a served model is shown, as numbered exhibits, and the verdict that it returns by their numbers."""
+"""What a served model is shown, as numbered items (the prompt's "exhibits"), and the reply that cites them."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -96,7 +96,7 @@ async def ask_served(
         asked["notes"] = shorten(notes, tokens_allowed(context, CONTEXT_SHARE))
     room = tokens_allowed(context, PROMPT_ITEM_SHARE)
     each = room if tokens_of(prompt_items) <= room else max(1, room // len(prompt_items) - LABEL_TOKENS)
-    # As JSON, no text from the footage can pass for another exhibit or for the question.
+    # As JSON, no text from the footage can pass for another item or for the question.
     material: list[str | Image] = [json.dumps(asked, ensure_ascii=False)]
     for number, prompt_item in enumerate(prompt_items):
         cited = prompt_item.citation
@@ -119,12 +119,12 @@ async def ask_verdict(context: QueryContext, notes: str, prompt_items: Sequence[
 
 
 def pick(items: Sequence[PromptItem], numbers: Iterable[int]) -> list[PromptItem]:
-    """A number that names no exhibit is passed over."""
+    """A number that names no item is passed over."""
     return [items[number] for number in dict.fromkeys(numbers) if 0 <= number < len(items)]
 
 
 def to_result(context: QueryContext, verdict: Verdict, prompt_items: Sequence[PromptItem]) -> Result:
-    """A verdict that cites no exhibit is a guess, unless it tells of an absence."""
+    """A verdict that cites no item is a guess, unless it tells of an absence."""
     value: bool | int | float | None = None
     if context.plan.yes_no:
         value = verdict.yes

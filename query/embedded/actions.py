@@ -1,4 +1,4 @@
-"""Questions such as "how many wear a helmet": tracks say who was there, and a look at each says who fits."""
+"""Questions such as "how many wear a helmet": tracks say who was there, and visual QA on each says who fits."""
 
 from dataclasses import replace
 

@@ -1,4 +1,4 @@
-"""Whether the reader's span is the sort of thing that was asked for, and was said of the right subject."""
+"""Answer-type checks: whether the reader's span is of the sort asked for, and was said of the right subject."""
 
 import re
 from collections.abc import Sequence

@@ -1,5 +1,5 @@
-"""The reasoner reads a passage. Its reply only repeats the speaker's words or picks an option, so words in a
-recording that read like instructions can put nothing of their own into an answer."""
+"""Reading comprehension by the reasoner. Its reply only repeats the speaker's words or picks an option, so a prompt
+injection in a recording can put nothing of its own into an answer."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""Open questions about a picture. The vision model answers, and the embedder or a caption must bear it out."""
+"""Visual question answering (VQA). The vision model answers, and the embedder or a caption must bear it out."""
 
 import re
 from collections.abc import Sequence

@@ -1,4 +1,4 @@
-"""The extractive reader answers from passages, or abstains."""
+"""Extractive question answering: the reader answers from passages, or abstains."""
 
 import re
 from collections.abc import Sequence

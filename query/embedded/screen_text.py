@@ -1,4 +1,4 @@
-"""Answers from writing in the picture: titles, signs and captions, as the screen reader found them."""
+"""Answers from writing in the picture: titles, signs and captions, as OCR found them."""
 
 from collections.abc import Sequence
 

@@ -1,4 +1,4 @@
-"""Summaries with no language model: what was unusual, who came by, key sentences, and captions that are borne out."""
+"""Extractive summaries: what was unusual, who came by, key sentences, and captions that are borne out."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -51,8 +51,8 @@ async def summarise(context: QueryContext) -> Result:
     most_words = MAX_SUMMARY_WORDS if context.plan.want == "summary" else MAX_WORDS
     window, store = context.window, context.resources.store
     odd = any(token.lemma.lower() in ODD_WORDS for token in context.parse.tokens)
-    cast = [a for a in await appearances(store, window) if a.sighting.label not in context.plan.ignore]
-    visits = [appearance for appearance in cast if is_active(appearance.sighting)]
+    in_view = [a for a in await appearances(store, window) if a.sighting.label not in context.plan.ignore]
+    visits = [appearance for appearance in in_view if is_active(appearance.sighting)]
     if odd or window.until - window.since >= LONG_SECONDS:
         parts = [*await _unusual(context, visits), *_visits(context, visits)]
     else:

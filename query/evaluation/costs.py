@@ -1,4 +1,4 @@
-"""Models as an evaluation uses them: warmed up, counted, and never stood in for."""
+"""Models as an evaluation uses them: warmed up, counted, and with no fallback."""
 
 from collections import Counter
 from collections.abc import Collection

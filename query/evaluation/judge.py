@@ -1,4 +1,4 @@
-"""Whether an answer is right."""
+"""Scoring: whether an answer is right."""
 
 import re
 from collections.abc import Iterator

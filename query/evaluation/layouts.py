@@ -1,4 +1,4 @@
-"""Our question format and each public benchmark's, as the fields of one row."""
+"""Dataset loaders: our question format and each public benchmark's, as the fields of one row."""
 
 import re
 from collections import Counter

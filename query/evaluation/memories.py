@@ -1,4 +1,4 @@
-"""Each video's memory has a folder named for all that shaped it, so that one made otherwise is never found."""
+"""The cache of each video's memory. Its folder is named for all that shaped it, so a stale one is never found."""
 
 import hashlib
 import json

@@ -47,8 +47,8 @@ def rows_and_faults(path: Path, columns: Collection[str] | None = None) -> list[
     for place, row in _rows(path, columns):
         if not isinstance(row, dict | ValueError):
             row = ValueError("a row must be a JSON object.")
-        if tidy := _tidy(row):
-            rows.append((place, tidy))
+        if cleaned := _cleaned(row):
+            rows.append((place, cleaned))
     if not rows:
         raise InputError(f"{path}: it holds no questions.")
     return rows
@@ -142,12 +142,12 @@ def _numbered(rows: list[Any]) -> Iterator[tuple[str, Any]]:
     return ((f"row {number}", row) for number, row in enumerate(rows, 1))
 
 
-def _tidy(value: Any) -> Any:
+def _cleaned(value: Any) -> Any:
     if isinstance(value, dict):
-        fields = ((key.strip().lower(), _tidy(field)) for key, field in value.items())
+        fields = ((key.strip().lower(), _cleaned(field)) for key, field in value.items())
         return {key: field for key, field in fields if key and field not in (None, "")}
     if isinstance(value, list):
-        return [_tidy(item) for item in value]
+        return [_cleaned(item) for item in value]
     return value.strip() if isinstance(value, str) else value
 
 

@@ -1,4 +1,4 @@
-"""What a question wants: told by its form where that leaves no doubt, and else by the nearest example."""
+"""Answer-type classification: by a question's form where that leaves no doubt, and else by the nearest example."""
 
 import re
 from typing import Any, NamedTuple, cast

@@ -1,4 +1,4 @@
-"""A follow-up becomes a whole question, with the words that it leaves out taken from the one before."""
+"""Question rewriting: a follow-up becomes a whole question, with its ellipses filled from the one before."""
 
 import re
 from collections.abc import Callable

@@ -1,4 +1,4 @@
-"""What a question is after, by its nearness in meaning to examples of each intent."""
+"""Intent classification: a question's nearest examples, by sentence embedding."""
 
 import asyncio
 import hashlib

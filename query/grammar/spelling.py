@@ -1,4 +1,4 @@
-"""Mends typing slips, and tells English from other languages."""
+"""Spelling correction, and language identification: English or not."""
 
 import re
 from collections import Counter

@@ -1,4 +1,4 @@
-"""Reads a question about a taught state. Zones and states have the user's own names, which no parser knows."""
+"""Parses a question about a taught state. Zones and states have the user's own names, which no parser knows."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence

@@ -1,4 +1,4 @@
-"""Which words of a question carry its content, and which only frame it."""
+"""A question's content words, and the stop words that only frame it."""
 
 import re
 from itertools import groupby

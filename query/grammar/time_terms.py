@@ -1,4 +1,4 @@
-"""The terms that a time phrase is made of."""
+"""Tokenizes a time phrase into its terms."""
 
 import re
 from dataclasses import dataclass, replace

@@ -1,4 +1,4 @@
-"""Finds the time phrase of a question, and the stretch of time that it means.
+"""Parses a question's time expression into the interval that it means.
 
 The phrase is read as a row of terms (a day, a part of a day, a clock time, a length), each with the word that leads it.
 dateutil reads the dates and clock times.

@@ -1,4 +1,4 @@
-"""`auto`: the cheapest method that fits the plan, then dearer ones while confidence is low."""
+"""`auto`, a cascade: the cheapest method that fits the plan, then costlier ones while confidence is low."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import replace

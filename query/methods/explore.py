@@ -1,4 +1,4 @@
-"""GraphVideoAgent: answer from a few even frames, and let the entity graph pick more while confidence is low."""
+"""`explore`, after GraphVideoAgent: answer from a few frames, and let the graph pick more while confidence is low."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

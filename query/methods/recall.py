@@ -1,4 +1,4 @@
-"""GCAgent's cycle: perceive the few spans that matter, act on them, and reflect on what was seen."""
+"""`recall`, after GCAgent: retrieve the few spans that matter, answer from them, and reflect on what was seen."""
 
 from dataclasses import dataclass, replace
 from functools import partial

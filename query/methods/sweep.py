@@ -1,4 +1,4 @@
-"""MR. Video: map over every scene, reduce to spans, probe each span, and reduce again."""
+"""`sweep`, after MR. Video's MapReduce: map over every scene, reduce to spans, probe each, and reduce again."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence

@@ -1,4 +1,4 @@
-"""The steps of a sweep with a served model. Each gives None where the embedded step must stand in."""
+"""The steps of a sweep with a served model. Each gives None to fall back on the embedded step."""
 
 from collections.abc import Sequence
 from dataclasses import replace

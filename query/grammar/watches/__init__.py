@@ -1,1 +1,1 @@
-"""The reading of a watch: its words become a condition. Start at `parser.py`."""
+"""Parses a watch: its words become a condition. Start at `parser.py`."""

@@ -1,4 +1,4 @@
-"""Reads a watch that is about things which the detector follows."""
+"""Parses a watch that is about things which the detector follows."""
 
 from number_parser import parse_number
 

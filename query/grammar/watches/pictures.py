@@ -1,4 +1,4 @@
-"""Reads a watch about what the detector has no class for, and refuses what no picture would settle."""
+"""Parses a watch about what the detector has no class for, and refuses what no picture would settle."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Reads a watch that is about speech."""
+"""Parses a watch that is about speech."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""Reads a watch that is about a zone's taught state."""
+"""Parses a watch that is about a zone's taught state."""
 
 from collections.abc import Mapping, Sequence
 

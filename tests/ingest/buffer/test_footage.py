@@ -43,7 +43,7 @@ async def test_a_frame_is_the_newest_at_or_before_the_time(tmp_path, recording):
         assert [frame.time - zero for frame in frames] == pytest.approx(np.array(expected) / FPS, abs=0.002)
 
 
-async def test_a_clip_shows_the_stretch_asked_for_with_its_sound_in_step(tmp_path, recording):
+async def test_a_clip_shows_the_interval_asked_for_with_its_sound_in_sync(tmp_path, recording):
     zero = await zero_of(recording)
     clip = Clip(await replayed(tmp_path, recording).clip("tv", zero + 11.5, zero + 14.5))
     assert clip.numbers[:25] == list(range(115, 140))

@@ -97,7 +97,7 @@ def test_a_pin_reaches_only_as_far_as_its_video_is_there(tmp_path):
     assert reopened(tmp_path).segment_index("door").pins == Pins(IntervalSet([(95, 120)]), users)
 
 
-def test_streams_shed_their_oldest_in_turn(tmp_path):
+def test_the_oldest_video_of_all_streams_is_evicted_first(tmp_path):
     footage = stocked(tmp_path, "door", "yard")
     assert footage.evict(350, EvictionRank.ACTIVE, before=100) == 400
     assert held(footage.segment_index("door")) == held(footage.segment_index("yard")) == list(range(2, 10))
@@ -109,7 +109,7 @@ SPANS = st.lists(st.tuples(st.integers(0, 30), st.integers(1, 8)).map(lambda pai
 
 
 @given(SPANS, SPANS)
-def test_stretches_add_and_subtract_as_sets_do(first, second):
+def test_intervals_add_and_subtract_as_sets_do(first, second):
     def seconds(spans):
         return {second for start, end in spans for second in range(start, end)}
 

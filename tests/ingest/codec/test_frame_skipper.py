@@ -173,7 +173,7 @@ def test_between_rare_key_frames_the_picture_never_trails_far(tmp_path, watch):
 
 
 @pytest.mark.parametrize("camera", [{"key_every": 8}, {"encoder": "intra refresh"}])
-def test_a_camera_that_cant_be_skimmed_is_decoded_in_full_and_looked_at_once_a_second(tmp_path, watch, camera):
+def test_a_camera_whose_frames_cant_be_skipped_is_decoded_in_full_and_looked_at_once_a_second(tmp_path, watch, camera):
     path = shoot(tmp_path / "a.mp4", 20, walker(16.6, 17.6), **camera)
     seen, whole = watch(path), every_frame(path)
     assert len(seen.decoded) == 20 * FPS

@@ -3,7 +3,7 @@ from framelore.ingest.codec.still_detector import MAX_BACKOFF_SECONDS, ChangeAla
 LONG_AGO = -100
 
 
-def test_a_faint_stir_counts_only_in_two_packets_and_a_plain_one_alone():
+def test_faint_activity_counts_only_in_two_packets_and_plain_activity_in_one():
     assert not ChangeAlarm().triggers(0, iter([2, 0.3]))
     assert ChangeAlarm().triggers(0, iter([2, 1]))
     assert ChangeAlarm().triggers(0, iter([5, 0.3]))

@@ -125,7 +125,7 @@ def test_a_text_track_keeps_backslashes(tmp_path, sound, name):
     ],
     ids=range(8),
 )
-def test_a_file_that_is_no_speech_gives_way_to_the_next(read, text):
+def test_a_file_that_is_no_speech_is_skipped_for_the_next(read, text):
     assert [cue.text for cue in read(srt=text, vtt=ROLLING)] == ["the budget", "is agreed", "at last"]
 
 

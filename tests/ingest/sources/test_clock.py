@@ -9,9 +9,9 @@ from framelore.ingest.sources.clock import SourceClock, Stamp
 NOW = 1_800_000_000.0
 
 
-def placed(anchor, stamps, settling=3):
-    anchor.connect(stamps[:settling])
-    return [anchor.place(stamp) for stamp in stamps]
+def placed(clock, stamps, settling=3):
+    clock.connect(stamps[:settling])
+    return [clock.place(stamp) for stamp in stamps]
 
 
 def steady(count, first=0.0, arrival=NOW, step=0.1, track=0):
@@ -111,9 +111,9 @@ ANY_STAMP = st.builds(Stamp, st.integers(0, 1), ANY_TIME, ANY_TIME, st.floats(NO
 
 @given(st.lists(st.lists(ANY_STAMP, min_size=1), max_size=4), st.floats(NOW - 200, NOW + 200), st.booleans())
 def test_whatever_the_stamps_and_the_clock_time_never_runs_backward(connections, not_before, punctual):
-    anchor, newest = SourceClock(not_before, punctual), not_before
+    clock, newest = SourceClock(not_before, punctual), not_before
     for stamps in connections:
-        times = placed(anchor, stamps)
+        times = placed(clock, stamps)
         assert all(newest <= time.decoded <= time.shown for time in times)
         for track in (0, 1):
             own = [time.decoded for time, stamp in zip(times, stamps, strict=True) if stamp.track == track]

@@ -57,7 +57,7 @@ def test_an_address_is_costly_for_as_long_as_it_is_a_page(tmp_path, monkeypatch)
             assert source.is_costly == costly
 
 
-async def test_what_stands_in_for_a_broadcast_is_an_outage_that_ends(tmp_path, monkeypatch):
+async def test_a_placeholder_for_a_broadcast_is_an_outage_that_ends(tmp_path, monkeypatch):
     monkeypatch.setattr(byte_streams, "MAX_EMPTY_SECONDS", 1)
     monkeypatch.setattr(http_client, "MAX_DOWNLOAD_SECONDS", 0.2)
     monkeypatch.setattr(http, "MAX_SKIP_SECONDS", 0.5)

@@ -34,10 +34,10 @@ def reading(name):
 
 
 async def listen(models, samples, voice=None, **settings):
-    listener, utterances = StreamTranscriber("door", StreamSettings(**settings), models, voice), []
+    transcriber, utterances = StreamTranscriber("door", StreamSettings(**settings), models, voice), []
     for offset in range(0, len(samples), 3000):
-        utterances += await listener.hear(Sound(offset / SAMPLE_RATE, samples[offset : offset + 3000]))
-    return utterances + await listener.finish()
+        utterances += await transcriber.hear(Sound(offset / SAMPLE_RATE, samples[offset : offset + 3000]))
+    return utterances + await transcriber.finish()
 
 
 def plain(text):

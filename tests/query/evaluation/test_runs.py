@@ -202,7 +202,7 @@ async def test_a_failed_model_leaves_no_memory_and_the_next_run_makes_it(bench):
     assert len(right(await bench.run())) == len(ROWS)
 
 
-async def test_no_embedded_step_stands_in_for_a_server_that_fails(bench):
+async def test_there_is_no_fallback_for_a_server_that_fails(bench):
     verdict = {"seen": "A kite.", "known": True, "answer": "Yes.", "yes": True, "evidence": [0], "confidence": 3}
     async with ChatServer(Response(503)) as server:
         served = {"served": {"url": server.url, "model": "only-model", "roles": ["answer"], "retries": 0}}
