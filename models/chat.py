@@ -96,6 +96,12 @@ class Chat(Protocol):
     async def close(self) -> None: ...
 
 
+class ChatModel(Protocol):
+    """The adapter, in a worker, of an endpoint that sets `transformers`."""
+
+    def chat(self, name: str, prompt: Prompt, schema: dict[str, Any], seconds: float) -> Completion: ...
+
+
 class Served(Protocol):
     def limits(self, role: ModelRole, streams: Collection[str]) -> Limits | None:
         """None where no endpoint has this role, or one of the streams is kept local. No streams means all."""

@@ -1,11 +1,13 @@
 """The async way to every embedded model."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from typing import Any, Protocol
+from typing import Any, Generic, NewType, Protocol, TypeVar, TypeVarTuple
 
 from framelore.config.errors import FrameloreError
+from framelore.models import parts, skills
+from framelore.models.parts import AdapterT, Interface, ModelPart, skill_of
 from framelore.models.skills import (
     WHOLE,
     Detection,
@@ -20,6 +22,13 @@ from framelore.models.skills import (
     TextLine,
     Vector,
 )
+
+ResultT = TypeVar("ResultT")
+Arguments = TypeVarTuple("Arguments")
+
+MethodName = NewType("MethodName", str)
+"""No plain string is one, so a call can't go round the type checker."""
+LOAD_ONLY = MethodName("")
 
 
 class ModelError(FrameloreError):
@@ -63,17 +72,23 @@ class Priority(IntEnum):
 
 
 @dataclass(frozen=True)
-class Call:
-    skill: Skill
-    method: str
+class Call(Generic[ResultT]):
+    """As it goes to a worker. `Models.call` makes it."""
+
+    part: ModelPart
+    method: MethodName
     arguments: tuple[Any, ...]
     priority: Priority
     owner: str
     """Owners of one priority take turns."""
 
+    @property
+    def skill(self) -> Skill:
+        return skill_of(self.part)
+
 
 class Workers(Protocol):
-    async def run(self, call: Call) -> Any: ...
+    async def run(self, call: Call[ResultT]) -> ResultT: ...
 
 
 @dataclass(frozen=True)
@@ -90,49 +105,53 @@ class Models:
     async def transcribe(
         self, samples: Samples, languages: Sequence[str] = (), vocabulary: Sequence[str] = ()
     ) -> list[SpeechSegment]:
-        return await self._run("speech", "transcribe", samples, languages, vocabulary)
+        return await self.call(parts.SPEECH, skills.Transcriber.transcribe, samples, languages, vocabulary)
 
     async def detect(self, image: Image, look: Look = WHOLE) -> list[Detection]:
-        return await self._run("detector", "detect", image, look)
+        return await self.call(parts.DETECTOR, skills.Detector.detect, image, look)
 
     async def labels(self) -> list[str]:
-        return await self._run("detector", "labels")
+        return await self.call(parts.DETECTOR, skills.Detector.labels)
 
     async def embed_images(self, images: Sequence[Image]) -> Vector:
-        return await self._run("image_text", "embed_images", images)
+        return await self.call(parts.IMAGE_TEXT, skills.ImageEmbedder.embed_images, images)
 
     async def embed_phrases(self, phrases: Sequence[str]) -> Vector:
-        return await self._run("image_text", "embed_phrases", phrases)
+        return await self.call(parts.PHRASES, skills.PhraseEmbedder.embed_phrases, phrases)
 
     async def logit_scale(self) -> float:
-        return await self._run("image_text", "logit_scale")
+        return await self.call(parts.PHRASES, skills.PhraseEmbedder.logit_scale)
 
     async def embed_appearance(self, crops: Sequence[Image]) -> Vector:
-        return await self._run("appearance", "embed_images", crops)
+        return await self.call(parts.APPEARANCE, skills.ImageEmbedder.embed_images, crops)
 
     async def read_screen(self, image: Image) -> list[TextLine]:
-        return await self._run("screen_text", "read_screen", image)
+        return await self.call(parts.SCREEN_TEXT, skills.ScreenReader.read_screen, image)
 
     async def describe(self, images: Sequence[Image], prompt: str, max_tokens: int) -> str:
-        return await self._run("vision", "describe", images, prompt, max_tokens)
+        return await self.call(parts.VISION, skills.VisionModel.describe, images, prompt, max_tokens)
 
     async def chance_of_yes(self, image: Image, question: str) -> float:
-        return await self._run("vision", "chance_of_yes", image, question)
+        return await self.call(parts.VISION, skills.VisionModel.chance_of_yes, image, question)
 
     async def embed_sentences(self, texts: Sequence[str]) -> Vector:
-        return await self._run("sentences", "embed_sentences", texts)
+        return await self.call(parts.SENTENCES, skills.SentenceEmbedder.embed_sentences, texts)
 
     async def rerank(self, question: str, passages: Sequence[str]) -> list[float]:
-        return await self._run("reranker", "rerank", question, passages)
+        return await self.call(parts.RERANKER, skills.Reranker.rerank, question, passages)
 
     async def read(self, question: str, passages: Sequence[str]) -> list[Span]:
-        return await self._run("reader", "read", question, passages)
+        return await self.call(parts.READER, skills.Reader.read, question, passages)
 
     async def reason(self, prompt: str, max_tokens: int) -> Reply:
-        return await self._run("reasoner", "reason", prompt, max_tokens)
+        return await self.call(parts.REASONER, skills.Reasoner.reason, prompt, max_tokens)
 
     async def parse(self, texts: Sequence[str]) -> list[Parse]:
-        return await self._run("parser", "parse", texts)
+        return await self.call(parts.PARSER, skills.Parser.parse, texts)
 
-    async def _run(self, skill: Skill, method: str, *arguments: Any) -> Any:
-        return await self.workers.run(Call(skill, method, arguments, self.priority, self.owner))
+    async def call(
+        self, interface: Interface[AdapterT], method: Callable[[AdapterT, *Arguments], ResultT], *arguments: *Arguments
+    ) -> ResultT:
+        """`method` is one of the part's Protocol, which gives the types of the arguments and of the result."""
+        name = MethodName(method.__name__)
+        return await self.workers.run(Call(interface.part, name, arguments, self.priority, self.owner))

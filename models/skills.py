@@ -154,17 +154,17 @@ class Detector(Protocol):
     def labels(self) -> list[str]: ...
 
 
-class ImageTextEmbedder(Protocol):
+class ImageEmbedder(Protocol):
     def embed_images(self, images: Sequence[Image]) -> Vector: ...
+
+
+class PhraseEmbedder(Protocol):
+    """The text encoder of the image-text model."""
 
     def embed_phrases(self, phrases: Sequence[str]) -> Vector: ...
 
     def logit_scale(self) -> float:
         """What a cosine is multiplied by before a softmax over phrases."""
-
-
-class AppearanceEmbedder(Protocol):
-    def embed_images(self, images: Sequence[Image]) -> Vector: ...
 
 
 class ScreenReader(Protocol):
@@ -175,6 +175,14 @@ class VisionModel(Protocol):
     def describe(self, images: Sequence[Image], prompt: str, max_tokens: int) -> str: ...
 
     def chance_of_yes(self, image: Image, question: str) -> float: ...
+
+
+class BatchedVisionModel(VisionModel, Protocol):
+    """What a vision adapter with a `batch_size` must be."""
+
+    def describe_all(
+        self, images: Sequence[Sequence[Image]], prompts: Sequence[str], max_tokens: Sequence[int]
+    ) -> list[str]: ...
 
 
 class SentenceEmbedder(Protocol):

@@ -35,7 +35,7 @@ def run(args: Namespace) -> int:
         return asyncio.run(_serve(args))
     settings = load_settings(args.config, data=args.data)
     if args.command == "models":
-        from framelore.models.runtime.download import fetch_models
+        from framelore.models.workers.prefetch import fetch_models
 
         fetch_models(settings.models, settings.served)
         return 0

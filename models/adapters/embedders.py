@@ -50,7 +50,7 @@ class PhraseCache:
         return hashlib.sha256(f"{self._model}\n{phrase}".encode()).digest()
 
 
-class ImageEmbedder:
+class ImageEncoder:
     def __init__(self, network: Network) -> None:
         self._network = network
         self.batch_size = batch_size_of(network)
@@ -60,15 +60,15 @@ class ImageEmbedder:
         return unit_rows([row[None] for row, *_ in run_pictures(self._network, images, side, side)])
 
 
-def load_image_half(settings: ModelSettings) -> ImageEmbedder:
-    return ImageEmbedder(open_network(settings, "image_text", "image_half"))
+def load_image_text(settings: ModelSettings) -> ImageEncoder:
+    return ImageEncoder(open_network(settings, "image_text", "image_half"))
 
 
-def load_appearance(settings: ModelSettings) -> ImageEmbedder:
-    return ImageEmbedder(open_network(settings, "appearance", "appearance"))
+def load_appearance(settings: ModelSettings) -> ImageEncoder:
+    return ImageEncoder(open_network(settings, "appearance", "appearance"))
 
 
-class PhraseEmbedder:
+class TextEncoder:
     def __init__(self, settings: ModelSettings) -> None:
         self._network = open_network(settings, "image_text", "text_half")
         facts = self._network.facts

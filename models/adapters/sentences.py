@@ -8,7 +8,7 @@ from framelore.models.runtime.preprocess import open_tokenizer, to_tokens, unit_
 from framelore.models.skills import Vector
 
 
-class SentenceVectors:
+class SentenceEncoder:
     def __init__(self, settings: ModelSettings) -> None:
         self._network = open_network(settings, "sentences", "sentences")
         self._tokenizer = open_tokenizer(self._network.facts)

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from framelore.config.models import ModelSettings
-from framelore.models.chat import Completion, EndpointOutage, EndpointRefused, NoReply, Prompt
-from framelore.models.client import Call, GpuUnusable, ModelError, ModelUnavailable, Priority, Workers
+from framelore.models.chat import Completion, NoReply, Prompt
+from framelore.models.client import GpuUnusable, ModelError, ModelUnavailable
 from framelore.models.runtime.download import model_folder
 from framelore.models.runtime.gpu import torch_device
 from framelore.models.runtime.preprocess import defuse
@@ -13,43 +13,20 @@ from framelore.models.runtime.process import describe_failure
 from framelore.models.runtime.torch_network import load_writer
 
 
-class WorkerChat:
-    """The daemon's side."""
-
-    def __init__(self, key: str, name: str, timeout: float, workers: Workers) -> None:
-        self._key = key
-        self._name = name
-        self._timeout = timeout
-        self._workers = workers
-
-    async def complete(self, prompt: Prompt, schema: dict[str, Any], for_question: bool) -> Completion:
-        arguments = (self._name, prompt, schema, self._timeout)
-        priority = Priority.QUESTION if for_question else Priority.MEMORY
-        try:
-            return await self._workers.run(Call("chat", "chat", arguments, priority, self._key))
-        except ModelUnavailable as error:
-            raise EndpointRefused(str(error)) from None
-        except ModelError as error:
-            raise EndpointOutage(str(error), worth_retrying=False) from None
-
-    async def close(self) -> None:
-        """The worker holds the model."""
-
-
 class TransformersChat:
-    """The worker's side. Each endpoint's model loads at its first call."""
+    """Each endpoint's model loads at its first call."""
 
     def __init__(self, settings: ModelSettings) -> None:
         # A GPU that is of no use must show now, while the worker can still be told to take the CPU.
         torch_device(settings)
         self._settings = settings
-        self._models: dict[str, _ChatModel] = {}
+        self._models: dict[str, _LoadedModel] = {}
 
     def chat(self, name: str, prompt: Prompt, schema: dict[str, Any], seconds: float) -> Completion:
         if name not in self._models:
             folder = model_folder(name, "transformers")
             try:
-                self._models[name] = _ChatModel(self._settings, folder)
+                self._models[name] = _LoadedModel(self._settings, folder)
             except GpuUnusable as cause:
                 raise ModelUnavailable(f"transformers: {name} does not fit on the GPU: {cause}.") from None
             except Exception as error:
@@ -57,7 +34,7 @@ class TransformersChat:
         return self._models[name].complete(prompt, schema, seconds)
 
 
-class _ChatModel:
+class _LoadedModel:
     def __init__(self, settings: ModelSettings, folder: Path) -> None:
         import llguidance.hf
         import transformers

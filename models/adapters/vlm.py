@@ -12,14 +12,15 @@ from framelore.models.runtime.download import model_folder
 from framelore.models.runtime.network import uses_openvino
 from framelore.models.runtime.preprocess import defuse
 from framelore.models.runtime.torch_network import GPU_BATCH_SIZE, load_writer
-from framelore.models.skills import Image, VisionModel
+from framelore.models.skills import BatchedVisionModel, Image, VisionModel
 
 
 def load_vision(settings: ModelSettings) -> VisionModel:
     folder = model_folder(settings.vision, "models.vision")
     if uses_openvino(settings) and json.loads((folder / "config.json").read_bytes()).get("model_type") == "smolvlm":
         return SmolVlm(settings)
-    return TransformersVision(settings, folder)
+    batched: BatchedVisionModel = TransformersVision(settings, folder)
+    return batched
 
 
 class TransformersVision:

@@ -12,8 +12,9 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from framelore.config.cluster import LaneName, WorkerSettings
 from framelore.config.models import ModelSettings
-from framelore.models.adapters.registry import Loader, ModelPart
+from framelore.models.adapters.registry import Loader
 from framelore.models.client import ModelHung, OutOfMemory, WorkerLost
+from framelore.models.parts import ModelPart
 from framelore.models.runtime.process import LOAD_SECONDS, Request, carry_out
 from framelore.models.runtime.spawn import QUIET_LIBRARIES, become_worker, thread_caps
 from framelore.models.workers.queue import NICENESS

@@ -118,10 +118,10 @@ class Driver:
         try:
             while True:
                 match self._daemon.recv():
-                    case "run", number, call, part:
-                        job = self._jobs[number] = Job(call, part)
+                    case "run", number, call:
+                        job = self._jobs[number] = Job(call)
                         job.result.add_done_callback(partial(self._reply, number))
-                        self._lanes[LANE_OF[part]].add(job)
+                        self._lanes[LANE_OF[job.part]].add(job)
                     case "withdraw", number:
                         if withdrawn := self._jobs.get(number):
                             withdrawn.result.cancel()

@@ -1,6 +1,6 @@
 """The daemon's side of a cluster: it keeps a driver process joined, and passes calls to it.
 
-To the driver go ("run", number, call, part) and ("withdraw", number). Back come ("done", number, error, result),
+To the driver go ("run", number, call) and ("withdraw", number). Back come ("done", number, error, result),
 ("timed", skill, seconds), ("alive", nodes) every few seconds, and ("refused", cause) where it can't join.
 """
 
@@ -96,7 +96,7 @@ class ClusterWorkers(Pool):
                 job.fail(Dropped("Too many calls are waiting for the cluster."))
                 return
             self._open[number] = job
-            self._unsent[number] = ("run", number, job.call, job.part)
+            self._unsent[number] = ("run", number, job.call)
             self._changed.notify_all()
         job.result.add_done_callback(lambda _: self._withdraw(number))
 

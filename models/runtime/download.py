@@ -3,10 +3,8 @@
 import asyncio
 import re
 from pathlib import Path
-from typing import get_args
 
 from framelore.config.models import ModelSettings
-from framelore.config.served import ServedSettings
 from framelore.models.client import ModelUnavailable
 from framelore.models.runtime.cache import made_once
 from framelore.models.skills import Skill
@@ -17,24 +15,6 @@ WEIGHTS = ("model*.safetensors", "open_clip_model.safetensors", "model.bin", "py
 OTHER_RUNTIMES = ("onnx/*", "openvino/*")
 SPACY_SERIES = "3.8"
 HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
-
-
-def fetch_models(settings: ModelSettings, served: ServedSettings | None = None) -> None:
-    """Download and convert every model, so that no later call waits for that or needs a network."""
-    from tqdm import tqdm
-
-    from framelore.models.adapters.registry import load_in_worker, parts_of
-    from framelore.models.runtime.process import WorkerProcess
-
-    for key, endpoint in (served or ServedSettings()).by_key().items():
-        if endpoint.transformers:
-            model_folder(endpoint.transformers, f"{key}.transformers")
-    parts = [part for skill in get_args(Skill) if skill != "chat" for part in parts_of(skill)]
-    with tqdm(parts, desc="Models", unit="model", leave=False) as progress:
-        for part in progress:
-            progress.set_postfix_str(part)
-            with WorkerProcess() as worker:
-                load_in_worker(worker.load, part, settings)
 
 
 def model_folder(name: str, setting: str) -> Path:

@@ -11,7 +11,6 @@ import structlog
 
 from framelore.config.served import EndpointSettings, ModelRole
 from framelore.config.settings import Settings
-from framelore.models.adapters.transformers_chat import WorkerChat
 from framelore.models.chat import (
     Chat,
     EndpointOutage,
@@ -36,6 +35,7 @@ from framelore.models.served.prompts import (
     state_schema,
 )
 from framelore.models.served.token_budget import TokenBudget
+from framelore.models.served.worker_chat import WorkerChat
 
 log = structlog.get_logger()
 

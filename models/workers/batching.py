@@ -5,10 +5,14 @@ from itertools import accumulate, pairwise
 from typing import Any
 
 from framelore.models.client import Call
+from framelore.models.skills import BatchedVisionModel, Detector, ImageEmbedder, VisionModel
 
-LIST_FORMS = {"detect": "detect_all", "describe": "describe_all"}
+LIST_FORMS = {
+    Detector.detect.__name__: Detector.detect_all.__name__,
+    VisionModel.describe.__name__: BatchedVisionModel.describe_all.__name__,
+}
 """Each argument of the second is the list of that argument of the first. An adapter with a batch size has both."""
-TAKES_LIST = "embed_images"
+TAKES_LIST = ImageEmbedder.embed_images.__name__
 
 
 def can_batch(call: Call) -> bool:

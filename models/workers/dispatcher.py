@@ -10,8 +10,9 @@ from typing import Any, Protocol
 import structlog
 
 from framelore.config.models import ModelSettings
-from framelore.models.adapters.registry import Loader, ModelPart, load_in_worker
-from framelore.models.client import ModelError, ModelHung, ModelUnavailable, WorkerLost
+from framelore.models.adapters.registry import Loader, load_in_worker
+from framelore.models.client import LOAD_ONLY, ModelError, ModelHung, ModelUnavailable, WorkerLost
+from framelore.models.parts import ModelPart
 from framelore.models.workers.batching import can_batch, join, size_of, split
 from framelore.models.workers.queue import Job, Lane
 from framelore.models.workers.timeouts import AdaptiveTimeout, Timeouts
@@ -79,7 +80,7 @@ class Dispatcher(threading.Thread):
                 return
             if can_batch(job.call) and not job.alone:
                 jobs += self._lane.take_more(job, self._batch_sizes.get(job.part, 1))
-            results = self._call(jobs) if job.call.method else [None]
+            results = [None] if job.call.method == LOAD_ONLY else self._call(jobs)
         except Exception as error:
             self._settle(jobs, error)
             if isinstance(error, WorkerLost):

@@ -8,8 +8,9 @@ from typing import Any, Self
 import structlog
 
 from framelore.config.models import ModelSettings
-from framelore.models.adapters.registry import ModelPart, load_model, parts_of, skill_of
-from framelore.models.client import Call, ModelError, Priority
+from framelore.models.adapters.registry import load_model
+from framelore.models.client import LOAD_ONLY, Call, ModelError, Priority, ResultT
+from framelore.models.parts import ModelPart, parts_of
 from framelore.models.runtime.process import WorkerProcess
 from framelore.models.skills import Skill
 from framelore.models.workers.dispatcher import Dispatcher, DispatchOptions, Loader, OnCall
@@ -36,12 +37,12 @@ class Pool(ABC):
     def _submit(self, job: Job) -> None:
         """It must not block. Cancelling the job's result withdraws it."""
 
-    async def run(self, call: Call) -> Any:
-        return await self._wait_for(Job.of(call))
+    async def run(self, call: Call[ResultT]) -> ResultT:
+        return await self._wait_for(Job(call))
 
     async def load(self, skills: Iterable[Skill], priority: Priority = Priority.MEMORY) -> None:
         """Load ahead of the first call. Raises ModelUnavailable."""
-        jobs = [Job(Call(skill, "", (), priority, ""), part) for skill in skills for part in parts_of(skill)]
+        jobs = [Job(Call(part, LOAD_ONLY, (), priority, "")) for skill in skills for part in parts_of(skill)]
         await asyncio.gather(*map(self._wait_for, jobs))
 
     async def cold(self, parts: Sequence[ModelPart]) -> list[ModelPart]:
@@ -51,7 +52,7 @@ class Pool(ABC):
     async def _still_holds(self, part: ModelPart) -> bool:
         """Only the worker knows. One that has started again loads the model on being asked."""
         try:
-            await self._wait_for(Job(Call(skill_of(part), "", (), Priority.QUESTION, ""), part))
+            await self._wait_for(Job(Call(part, LOAD_ONLY, (), Priority.QUESTION, "")))
         except ModelError:
             self._loaded.discard(part)
         return part in self._loaded

@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar
 
 from framelore.config.cluster import LaneName
-from framelore.models.adapters.registry import ModelPart, part_for
 from framelore.models.client import Call, ModelError, ModelUnavailable, Priority
+from framelore.models.parts import ModelPart
 from framelore.models.workers.batching import size_of
 from framelore.models.workers.timeouts import Timeouts
 
@@ -99,17 +99,15 @@ class Dropped(ModelError):
 @dataclass(eq=False)
 class Job:
     call: Call
-    """One with no method only loads the model."""
-    part: ModelPart
     result: Future[Any] = field(default_factory=Future)
     alone: bool = False
     """It was in a batch that failed."""
     lost: bool = False
     """A worker was lost under it. If it is the cause, it must not go on to bring down all the rest."""
 
-    @classmethod
-    def of(cls, call: Call) -> "Job":
-        return cls(call, part_for(call))
+    @property
+    def part(self) -> ModelPart:
+        return self.call.part
 
     def begin(self) -> bool:
         """Whether anyone still waits for it."""

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from framelore.models.adapters.registry import ModelPart
+from framelore.models.parts import ModelPart
 
 STEADY_PARTS: frozenset[ModelPart] = frozenset({"detector", "image_text", "appearance", "screen_text"})
 """They take much the same time for each picture, and all sight waits for them."""

@@ -20,8 +20,8 @@ from framelore.daemon.core.open_listeners import guarded
 from framelore.daemon.http.routes.whip import WebRtc
 from framelore.daemon.service import workers_for
 from framelore.daemon.streams.registry import StreamRegistry
-from framelore.models.adapters.transformers_chat import WorkerChat
 from framelore.models.served.openai_chat import OpenAIChat
+from framelore.models.served.worker_chat import WorkerChat
 
 SOURCES_AT_ONCE = 4
 

@@ -12,7 +12,8 @@ from framelore.config.settings import Settings
 from framelore.daemon.cli.doctor.finding import Finding
 from framelore.memory.store.folder import read_label
 from framelore.memory.types.cpu import require_supported_cpu
-from framelore.models.adapters.registry import load_in_worker, parts_of
+from framelore.models.adapters.registry import load_in_worker
+from framelore.models.parts import parts_of
 from framelore.models.runtime.download import is_fetched
 from framelore.models.runtime.process import WorkerProcess
 from framelore.models.skills import Skill

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from framelore.config.models import ModelSettings
-from framelore.models.adapters.embedders import ImageEmbedder
+from framelore.models.adapters.embedders import ImageEncoder
 from framelore.models.client import GpuUnusable, ModelUnavailable
 from framelore.models.runtime import ctranslate2
 from framelore.models.runtime.ctranslate2 import ON_CPU, ctranslate_placement
@@ -37,7 +37,7 @@ def mean_colour(batches):
 def test_pictures_go_in_batches_and_come_back_in_order():
     batches, colours = [], np.array([[10 * number, 100, 200] for number in range(7)])
     pictures = [np.full((20 + number, 30, 3), colour, np.uint8) for number, colour in enumerate(colours)]
-    vectors = ImageEmbedder(network_of(mean_colour(batches), batch_size=3)).embed_images(pictures)
+    vectors = ImageEncoder(network_of(mean_colour(batches), batch_size=3)).embed_images(pictures)
     assert batches == [3, 3, 1]
     assert vectors == pytest.approx(colours / np.linalg.norm(colours, axis=1, keepdims=True), abs=1e-5)
 

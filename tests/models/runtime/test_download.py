@@ -8,8 +8,9 @@ from huggingface_hub import constants
 from framelore.config.models import ModelSettings
 from framelore.config.served import ServedSettings
 from framelore.models.client import ModelUnavailable
-from framelore.models.runtime.download import fetch_models, model_folder
+from framelore.models.runtime.download import model_folder
 from framelore.models.workers.pool import LocalWorkers
+from framelore.models.workers.prefetch import fetch_models
 from tests.needs import free_port
 
 

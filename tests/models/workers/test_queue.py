@@ -54,7 +54,7 @@ def join(lane, remote):
 
 
 def submit(lane):
-    lane.add(job := Job.of(call("name")))
+    lane.add(job := Job(call("name")))
     return job.result
 
 
@@ -93,7 +93,7 @@ def test_a_node_that_lacks_a_model_leaves_its_calls_to_one_that_has_it(lane):
 
 
 def job_of(owner, priority):
-    return Job.of(call("name", priority=priority, owner=owner))
+    return Job(call("name", priority=priority, owner=owner))
 
 
 @pytest.mark.parametrize(
