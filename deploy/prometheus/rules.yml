@@ -23,7 +23,7 @@ groups:
         annotations:
           summary: "The stream {{ $labels.stream }} is down. `framelore streams` gives the cause."
 
-      # Key frames and memory are put off for minutes before anything of them is lost.
+      # Key frames and memory are deferred for minutes before anything of them is lost.
       - alert: FrameloreFallingBehind
         expr: |
           framelore_stream_lag_seconds{stage=~"sight|hearing"} > 10
@@ -34,7 +34,7 @@ groups:
         annotations:
           summary: "{{ $labels.stream }}: {{ $labels.stage }} is {{ $value | humanizeDuration }} behind."
 
-      # Captions give way at every busy spell. Key frames that do so for long are thinned out for good.
+      # Captions are shed whenever it is busy. Key frames that are shed for long are thinned out for good.
       - alert: FrameloreOverloaded
         expr: framelore_shedding{work!="captions"} == 1
         for: 5m
