@@ -1,1 +1,1 @@
-"""The tasks that keep watches. Start at `registry.py`."""
+"""Runs the watches: a supervised task for each one on each stream. Start at `registry.py`."""

@@ -113,8 +113,8 @@ class ChangeGate:
         self._restless *= exp(-elapsed / RESTLESS_SECONDS)
         if self._changed.mean() >= LARGE_SHARE:
             return self._changed
-        telling = self._changed & (self._restless < RESTLESS_LOOKS)
-        return telling if telling.sum() >= MIN_CELLS else None
+        significant = self._changed & (self._restless < RESTLESS_LOOKS)
+        return significant if significant.sum() >= MIN_CELLS else None
 
     def looked(self, thumbnail: Thumbnail, things: Iterable[Box]) -> None:
         """Note that the detector saw this frame, and where it found things."""

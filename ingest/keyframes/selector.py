@@ -53,7 +53,7 @@ class KeyFrameSelector:
                 return await self._take(frame, thumbnail, reason)
             except ModelError as error:
                 self._failed_at = frame.time
-                log.warning("a key frame is put off", stream=self._stream, cause=str(error))
+                log.warning("a key frame is deferred", stream=self._stream, cause=str(error))
         if self._open and frame.time - self._open[0].end >= REVISE_SECONDS:
             self._open = replace(self._open[0], end=frame.time), self._open[1]
             return [self._open[0]]

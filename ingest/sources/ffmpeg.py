@@ -35,7 +35,7 @@ REASONS: dict[type[Exception], str] = {
 }
 
 
-class Garbled(Outage):
+class BrokenAtOnce(Outage):
     """FFmpeg says no more than this of a TLS handshake that failed, for whatever cause."""
 
 
@@ -100,7 +100,7 @@ def _explain(error: av.FFmpegError) -> Outage:
     if isinstance(error, av.HTTPUnauthorizedError):
         return Unauthorized("the camera refused the password (401). Check the user and password in the URL.")
     if error.errno == errno.EIO:
-        return Garbled("the connection broke at once. Check the port, and whether it uses TLS.")
+        return BrokenAtOnce("the connection broke at once. Check the port, and whether it uses TLS.")
     if error.errno == errno.EPROTONOSUPPORT:
         return Outage("the camera does not offer this transport. Try the other one.")
     known = (reason for kind, reason in REASONS.items() if isinstance(error, kind))

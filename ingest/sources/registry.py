@@ -9,15 +9,15 @@ from framelore.config.streams import StreamSettings
 from framelore.ingest.sources.base import Source
 from framelore.ingest.sources.http import HttpSource
 from framelore.ingest.sources.paced_file import PacedFile
-from framelore.ingest.sources.rtmp import Rtmp
+from framelore.ingest.sources.rtmp import RtmpSource
 from framelore.ingest.sources.rtsp import RtspSource
 from framelore.ingest.sources.srt import Srt
 
 KINDS: dict[str, Callable[[str, StreamSettings], Source]] = {
     "rtsp": RtspSource,
     "rtsps": RtspSource,
-    "rtmp": Rtmp,
-    "rtmps": Rtmp,
+    "rtmp": RtmpSource,
+    "rtmps": RtmpSource,
     "srt": Srt,
     "http": HttpSource,
     "https": HttpSource,

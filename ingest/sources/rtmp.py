@@ -10,7 +10,7 @@ from av.container import InputContainer
 from framelore.config.streams import StreamSettings
 from framelore.ingest.codec.container import Tracks
 from framelore.ingest.sources.base import Outage
-from framelore.ingest.sources.ffmpeg import FFmpegSource, Garbled
+from framelore.ingest.sources.ffmpeg import BrokenAtOnce, FFmpegSource
 from framelore.ingest.sources.http_client import trust
 
 OPTIONS = {"protocol_whitelist": "rtmp,rtmps,tcp,tls", "format_whitelist": "flv,live_flv"}
@@ -18,7 +18,7 @@ REFUSED = "the server gave no stream. Check the port, the path and the key in th
 UNTRUSTED = " If they are right, the server's certificate was not accepted: give its authority as ca_file."
 
 
-class Rtmp(FFmpegSource):
+class RtmpSource(FFmpegSource):
     def __init__(self, url: str, settings: StreamSettings) -> None:
         """Raises InputError."""
         trust(settings.ca_file)
@@ -30,7 +30,7 @@ class Rtmp(FFmpegSource):
     def _open(self) -> InputContainer:
         try:
             return super()._open()
-        except Garbled:
+        except BrokenAtOnce:
             # An RTMP server that has no such stream just hangs up, which FFmpeg can't tell from a failed handshake.
             raise Outage(REFUSED + UNTRUSTED * self._secure) from None
         except Outage as outage:

@@ -10,7 +10,7 @@ from framelore.config.errors import InputError
 from framelore.config.streams import StreamSettings
 from framelore.ingest.sources.base import Outage
 from framelore.ingest.sources.credentials import encode_login
-from framelore.ingest.sources.ffmpeg import FFmpegSource, Garbled, Unauthorized
+from framelore.ingest.sources.ffmpeg import BrokenAtOnce, FFmpegSource, Unauthorized
 from framelore.ingest.sources.http_client import trust
 from framelore.ingest.sources.rtsp_auth import ask_challenges, unanswerable
 
@@ -63,7 +63,7 @@ class RtspSource(FFmpegSource):
             self._options |= {"verifyhost": name} if name else {}
             try:
                 return super()._open()
-            except Garbled:
+            except BrokenAtOnce:
                 continue
         raise Outage("the camera's certificate was not accepted. Check ca_file, the certificate's dates, and the port.")
 

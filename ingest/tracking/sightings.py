@@ -27,7 +27,7 @@ log = structlog.get_logger()
 LOOKS_PER_SECOND, LOOKS_BURST = 2.5, 8
 """The most that the detector runs, however much happens."""
 PACE = {"urgent": 0.15, "moving": 0.35, "calm": 0.95, "settled": 1.95, "still": 60.0}
-"""Seconds between looks: at something new or fast; at movement; at things that stir in place, while one is in
+"""Seconds between looks: at something new or fast; at movement; at things that move in place, while one is in
 doubt and once none is; at a still scene."""
 WHOLE_SECONDS = 5.0
 """How long looks may only follow. Longer saves work, and is slower to find a thing that someone holds."""
@@ -42,7 +42,7 @@ CROPS_PER_SECOND, CROPS_BURST = 1.0, 12
 URGENT_PER_SECOND, URGENT_BURST = 0.4, 6
 """The most steps that go ahead of other streams. In a crowd someone is always arriving, and the others would starve."""
 URGENT_RESERVE = 2
-"""Steps that mere stirring may not use up. A new detection needs them, for its second look and its first crop."""
+"""Steps that mere movement may not use up. A new detection needs them, for its second look and its first crop."""
 REVISE_SECONDS = {"active": 2.0, "fixture": 5.0}
 """How stale a stored open sighting may get."""
 BLINK_SECONDS = 2.0
@@ -201,7 +201,7 @@ class SightingTracker:
         return time - self._looked_at >= PACE[pace]
 
     def _in_doubt(self, track: Track) -> bool:
-        """A thing that is new, or was just missed, needs another look even if nothing stirs."""
+        """A thing that is new, or was just missed, needs another look even if nothing moves."""
         emitted = track in self._states and self._states[track].emitted
         return track.end < self._looked_at or (not emitted and track.hits + track.misses < DOUBTFUL_LOOKS)
 

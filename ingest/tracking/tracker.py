@@ -112,7 +112,7 @@ def _cost(track: Track, candidate: Candidate, thumbnail: Thumbnail, status: Rest
     time = thumbnail.time
     if status == "recognised" and iou(candidate.box, track.box) > IN_PLACE_IOU:
         return 1 - iou(candidate.box, track.box)
-    if track.interrupted and track.at_rest and status != "recognised" and not _may_have_stirred(track, time):
+    if track.interrupted and track.at_rest and status != "recognised" and not _may_have_shifted(track, time):
         return NO_MATCH
     expected = track.expected(time)
     size = max(side(track.box), side(candidate.box))
@@ -146,7 +146,7 @@ def _cost(track: Track, candidate: Candidate, thumbnail: Thumbnail, status: Rest
     return min(0.6 * (1 - fit) + 0.4 * distance + (1 - alike) + 0.3 * growth + doubts, 2.4)
 
 
-def _may_have_stirred(track: Track, time: float) -> bool:
+def _may_have_shifted(track: Track, time: float) -> bool:
     """People shift as they stand, so after a short gap their place and colours will do."""
     return track.label == "person" and time - track.end <= WAIT_SECONDS["fixed"]
 

@@ -1,1 +1,1 @@
-"""The memory on disk: LanceDB tables behind a SQLite journal. Start at `store.py`."""
+"""The memory on disk: LanceDB tables behind a write-ahead journal in SQLite. Start at `store.py`."""

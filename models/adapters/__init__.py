@@ -1,1 +1,1 @@
-"""Each puts one model behind one Protocol of `skills.py`. Start at `registry.py`."""
+"""Each adapter puts one model behind one Protocol of `models/skills.py`. Start at `registry.py`."""

@@ -1,1 +1,1 @@
-"""What a served model is shown, and how its replies cite it. Start at `prompt_items.py`."""
+"""Planning by a served model, what such a model is shown, and how it cites that. Start at `prompt_items.py`."""

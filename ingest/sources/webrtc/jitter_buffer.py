@@ -9,7 +9,7 @@ MAX_FRAME_PACKETS = 8192
 """About 9 MB. A 4K keyframe has up to 3,000 packets. It must be a power of 2."""
 
 
-class FrameBuffer(JitterBuffer):
+class VideoJitterBuffer(JitterBuffer):
     """aiortc's own holds 512 packets. A frame that is too large for this one is dropped whole."""
 
     def __init__(self, on_too_large: Callable[[], None]) -> None:

@@ -26,7 +26,7 @@ from aiortc.rtp import AnyRtcpPacket, RtcpSrPacket
 from aiortc.sdp import MediaDescription, candidate_from_sdp
 
 from framelore.config.errors import InputError
-from framelore.ingest.sources.webrtc.jitter_buffer import MAX_FRAME_PACKETS, FrameBuffer
+from framelore.ingest.sources.webrtc.jitter_buffer import MAX_FRAME_PACKETS, VideoJitterBuffer
 from framelore.ingest.sources.webrtc.peers import Unsupported
 from framelore.ingest.sources.webrtc.queue import WATCH_EVERY, MediaKind, PeerQueue
 from framelore.ingest.sources.webrtc.sdp import cleaned, sent_tracks, usable_codecs, with_mux_only
@@ -158,7 +158,7 @@ class Peer:
         receiver._RTCRtpReceiver__decoder_queue = _DecoderBypass(cast(MediaKind, transceiver.kind), self.inbox)
         if transceiver.kind == "video":
             self._video, self._request_keyframe = receiver, receiver._send_rtcp_pli
-            receiver._RTCRtpReceiver__jitter_buffer = FrameBuffer(self._warn_of_size)
+            receiver._RTCRtpReceiver__jitter_buffer = VideoJitterBuffer(self._warn_of_size)
             # aiortc calls this when it gives up on a packet.
             receiver._send_rtcp_pli = self._lose_picture
 

@@ -5,7 +5,7 @@ import pytest
 from aiortc.jitterbuffer import JitterBuffer
 from aiortc.rtp import RtpPacket
 
-from framelore.ingest.sources.webrtc.jitter_buffer import MAX_FRAME_PACKETS, FrameBuffer
+from framelore.ingest.sources.webrtc.jitter_buffer import MAX_FRAME_PACKETS, VideoJitterBuffer
 
 
 def packets(*sizes, marked=True):
@@ -37,7 +37,7 @@ def test_a_frame_of_the_largest_size_comes_out_whole_in_linear_time():
             return super().__getitem__(index)
 
     sizes = (2, 513, MAX_FRAME_PACKETS, 1)
-    buffer, sent = FrameBuffer(pytest.fail), list(packets(*sizes))
+    buffer, sent = VideoJitterBuffer(pytest.fail), list(packets(*sizes))
     buffer._packets = Counted(buffer._packets)
     sent.insert(900, sent.pop(600))
     assert assembled(buffer, sent) == (0, whole(*sizes))
@@ -47,7 +47,7 @@ def test_a_frame_of_the_largest_size_comes_out_whole_in_linear_time():
 @pytest.mark.parametrize("size", [MAX_FRAME_PACKETS + 1, MAX_FRAME_PACKETS + 50, 3 * MAX_FRAME_PACKETS])
 def test_a_larger_one_is_dropped_whole_and_counted_once(size):
     told = []
-    assert assembled(FrameBuffer(lambda: told.append(1)), packets(2, size, 600)) == (1, whole(2, 600)) and told
+    assert assembled(VideoJitterBuffer(lambda: told.append(1)), packets(2, size, 600)) == (1, whole(2, 600)) and told
 
 
 @pytest.mark.parametrize("marked", [True, False])
@@ -56,5 +56,5 @@ def test_loss_and_disorder_are_met_as_aiortc_meets_them(marked):
     sent = [one for one in packets(*chance.choices(range(1, 9), k=400), marked=marked) if chance.random() > 0.01]
     for index in chance.sample(range(1, len(sent) - 1), 100):
         sent[index], sent[index + 1] = sent[index + 1], sent[index]
-    lost, frames = assembled(FrameBuffer(pytest.fail), sent)
+    lost, frames = assembled(VideoJitterBuffer(pytest.fail), sent)
     assert (lost, frames) == assembled(JitterBuffer(512, is_video=True), sent) and lost and len(frames) > 300
