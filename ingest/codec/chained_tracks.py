@@ -20,6 +20,11 @@ PROGRAMME_TABLE = re.compile(rb"\x47[\x40-\x5f].[\x10-\x1f]\x00\x02[\xb0-\xb3]..
 TS_PACKET_BYTES = 188
 SETTLED_TABLES = 10
 """When one programme's table has come so often, those of all that were on the air have come."""
+SOUND_TYPES = frozenset({0x03, 0x04, 0x0F, 0x11, 0x1C, 0x81, 0x87})
+"""The stream types of MPEG audio, AAC and AC-3."""
+PRIVATE_TYPE = 0x06
+SOUND_DESCRIPTORS = frozenset({0x6A, 0x7A, 0x7B, 0x7C, 0x7F})
+"""By which DVB tells that a private track is AC-3, E-AC-3, DTS, AAC or Opus."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +64,7 @@ def broadcast_links(path: Path) -> list[ChainLink]:
         pending: dict[bytes, tuple[bytes, int]] = {}
         for at in map(re.Match.start, PROGRAMME_TABLE.finditer(data)):
             table = data[at + 5 : at + TS_PACKET_BYTES]
-            programme, tracks = table[3:5], _tracks_in(table)
+            programme, tracks = table[3:5], b"".join(entry[:3] for entry in _entries(table))
             # A change counts once it is repeated: a single table may be damaged.
             before, since = pending.get(programme, (None, at))
             if before != tracks:
@@ -72,16 +77,42 @@ def broadcast_links(path: Path) -> list[ChainLink]:
         return _between(sorted(starts), len(data))
 
 
-def _tracks_in(table: bytes) -> bytes:
-    """The codec and PID of each."""
+class ListedSound:
+    """Counts the sound tracks that the newest PMTs of a live MPEG-TS list. Other formats list none."""
+
+    def __init__(self) -> None:
+        self._pids: dict[bytes, set[bytes]] = {}
+
+    @property
+    def count(self) -> int:
+        return len(set().union(*self._pids.values()))
+
+    def add(self, data: bytes) -> None:
+        for at in map(re.Match.start, PROGRAMME_TABLE.finditer(data)):
+            # A table that is cut in two comes again.
+            if at + TS_PACKET_BYTES <= len(data):
+                table = data[at + 5 : at + TS_PACKET_BYTES]
+                self._pids[table[3:5]] = {entry[1:3] for entry in _entries(table) if _is_sound(entry)}
+
+
+def _is_sound(entry: bytes) -> bool:
+    at = 5
+    while entry[0] == PRIVATE_TYPE and at + 1 < len(entry):
+        if entry[at] in SOUND_DESCRIPTORS:
+            return True
+        at += 2 + entry[at + 1]
+    return entry[0] in SOUND_TYPES
+
+
+def _entries(table: bytes) -> Iterator[bytes]:
+    """Of each track: its codec, its PID, and from the sixth byte its descriptors."""
 
     def length(at: int) -> int:
         return int.from_bytes(table[at : at + 2]) & 0xFFF
 
-    tracks, at = b"", 12 + length(10)
+    at = 12 + length(10)
     while at + 5 <= min(length(1) - 1, len(table)):
-        tracks, at = tracks + table[at : at + 3], at + 5 + length(at + 3)
-    return tracks
+        yield table[at : (at := at + 5 + length(at + 3))]
 
 
 def _between(starts: list[int], size: int) -> list[ChainLink]:

@@ -1,7 +1,7 @@
 """Opens and demuxes a container, and selects its video track and audio tracks."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -35,6 +35,8 @@ class Tracks:
 
     has_more: bool = False
     """There is further sound that can't be followed, such as another programme's. All hearing then has a gap."""
+    has_gained: Callable[[], bool] = lambda: False
+    """Whether a live broadcast now lists a sound track that it lacked when it was opened. That is a gap too."""
 
     @property
     def sounds(self) -> list[av.AudioStream]:

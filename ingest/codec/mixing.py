@@ -20,15 +20,17 @@ PAUSE_SAMPLES = 3 * SAMPLE_RATE
 """A track that is not listened to must be silent for so long to end its gap."""
 RECORDERS_CODECS = ("pcm_", "flac", "alac", "wavpack")
 """In these any channel may be a microphone. Others hold surround sound, which has its speech in the centre."""
+FRONT = "3.0"
+"""Left, right and centre. Mixed into the other two, the speech in the centre may be drowned."""
 
 
 class Resampler:
     """Gives float samples, a row for each channel, also when the input's rate or layout changes."""
 
-    def __init__(self, rate: int, keeps_channels: bool = False) -> None:
-        """Unless it keeps them, more than two channels are mixed down to two."""
+    def __init__(self, rate: int, surround: str | None = "stereo") -> None:
+        """`surround` is the layout that more than two channels are mixed down to. None keeps them."""
         self._rate = rate
-        self._keeps_channels = keeps_channels
+        self._surround = surround
         self._input: tuple[int, str, str] | None = None
         self._resampler = av.AudioResampler()
 
@@ -38,7 +40,7 @@ class Resampler:
         if kind != self._input:
             tail = self.flush()
             self._input = kind
-            layout = None if self._keeps_channels or frame.layout.nb_channels <= 2 else "stereo"
+            layout = self._surround if frame.layout.nb_channels > 2 else None
             # Without the limit, a mix of float channels can reach beyond 1.
             options = {"rematrix_maxval": "1"}
             self._resampler = av.AudioResampler("flt", layout, self._rate, options=options, threads=1)
@@ -60,7 +62,9 @@ class _MixedTrack:
 
     def __init__(self, stream: av.AudioStream, is_heard: bool) -> None:
         self.is_heard = is_heard
-        self.resampler = Resampler(SAMPLE_RATE, stream.codec_context.name.startswith(RECORDERS_CODECS))
+        self.resampler = Resampler(
+            SAMPLE_RATE, None if stream.codec_context.name.startswith(RECORDERS_CODECS) else FRONT
+        )
         self.due = -math.inf
         """When its next frame starts, if that follows on."""
         self.place = 0
@@ -86,7 +90,7 @@ class Mixer:
 
     def __init__(self, tracks: Tracks) -> None:
         self._tracks = {one.index: _MixedTrack(one, one not in tracks.passed_over) for one in tracks.sounds}
-        self._has_more = tracks.has_more
+        self._has_more = lambda: tracks.has_more or tracks.has_gained()
         self._grouper = ChannelGrouper()
         self._start = -math.inf
         self._given = 0
@@ -133,7 +137,9 @@ class Mixer:
                 elif not is_silent(rows):
                     self._partial_until = last + PAUSE_SAMPLES
             voices, is_partial = self._grouper.voices(channels, last - first), first < self._partial_until
-            sounds.append(Sound(self._start + first / SAMPLE_RATE, voices.pop(0), voices, is_partial or self._has_more))
+            sounds.append(
+                Sound(self._start + first / SAMPLE_RATE, voices.pop(0), voices, is_partial or self._has_more())
+            )
             self._given = last
         return sounds
 

@@ -178,8 +178,14 @@ def packet_ends(container: InputContainer) -> Iterator[tuple[av.Packet, float]]:
     """Each packet that can be read, and when it ends, in seconds from the file's start."""
     origin = origin_of(container)
     ends: dict[int, float] = {}
+    positions: dict[int, int] = {}
     # The caller sees from the last end that the file stopped short.
     for packet in demux(container):
+        if packet.pos is not None and container.format.name == "mpegts":
+            # The last packet of a PID that a track has left comes only at the file's end.
+            if packet.pos < positions.get(packet.stream_index, 0):
+                continue
+            positions[packet.stream_index] = packet.pos
         stamp = seconds(packet.dts if packet.pts is None else packet.pts, packet)
         start = ends.get(packet.stream_index, 0) if stamp is None else stamp - origin
         ends[packet.stream_index] = start + _length(packet, is_stamped=stamp is not None)

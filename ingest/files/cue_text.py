@@ -10,7 +10,7 @@ from framelore.ingest.types.media import Cue
 
 _STAMP = r"(?:(\d{1,5}):)?(\d{1,2}):(\d{1,2})(?:[.,](\d{1,6}))?"
 TIMING = re.compile(rf"\s*{_STAMP}\s*--?>\s*{_STAMP}")
-ASIDE = re.compile(r"(NOTE(\s|$)|(STYLE|REGION)\s*$)")
+ASIDE = re.compile(r"((NOTE|WEBVTT)(\s|$)|(STYLE|REGION)\s*$)")
 UNSPOKEN = re.compile(
     r"<rt>[^<]*"  # how the word before is pronounced
     r"|</?(?:[biuscv]|font|lang|ruby|rt|span|em|strong)(?:[.\s][^<>]*)?>"

@@ -18,7 +18,7 @@ from av.stream import Stream
 from framelore.config.errors import InputError
 from framelore.config.streams import StreamSettings
 from framelore.ingest.codec.chained_tracks import broadcast_links, open_link
-from framelore.ingest.codec.container import choose_tracks, format_has, origin_of, seconds
+from framelore.ingest.codec.container import choose_tracks, origin_of, seconds
 from framelore.ingest.codec.decoder import Decoder, PictureDecoder
 from framelore.ingest.codec.frame_skipper import FrameSkipper
 from framelore.ingest.codec.mixing import Mixer
@@ -27,7 +27,7 @@ from framelore.ingest.codec.sampling import FrameSampler
 from framelore.ingest.codec.transform import pixel_aspect
 from framelore.ingest.files.subtitles import read_cues
 from framelore.ingest.types.limits import BeyondLimit, FrameRateLimit
-from framelore.ingest.types.media import Frame, Media, Sound
+from framelore.ingest.types.media import Cue, Frame, Media, Sound
 from framelore.models.skills import SAMPLE_RATE
 
 END_SLACK = 1.0
@@ -40,6 +40,14 @@ PTS_WRAP_SECONDS = 2**33 / 90_000
 """Seconds after which the timestamps of MPEG-TS wrap around."""
 BATCH = 4
 """Items decoded ahead of the reader. More saves thread switches and costs memory."""
+
+
+class Unread(InputError):
+    """A file goes on for about `seconds` after the place where reading it stopped."""
+
+    def __init__(self, message: str, seconds: float) -> None:
+        super().__init__(message)
+        self.seconds = seconds
 
 
 class FilePart(NamedTuple):
@@ -74,9 +82,9 @@ def check_whole(file: MediaFile, reached: float) -> None:
         raise InputError(f"{file.path}: cut off or damaged: it ends at {reached:.1f} s of {file.duration:.1f} s.")
 
 
-def starts_again(container: InputContainer, time: float, newest: float) -> bool:
-    """MPEG-TS files that were joined end to end each have their own clock."""
-    return time < newest - MAX_STEP_BACK and format_has(container, av.format.Flags.ts_discont)
+def starts_again(time: float, newest: float) -> bool:
+    """Files that were joined end to end each have their own clock."""
+    return time < newest - MAX_STEP_BACK
 
 
 class Playback:
@@ -89,10 +97,11 @@ class Playback:
         self._reached = 0.0
         self._newest: dict[str, float] = {}
         self._fault = ""
+        self._unread = 0.0
 
     def media(self) -> Generator[Media]:
         try:
-            cues = read_cues(self._file.path, self._file.duration, self._settings)
+            cues = self._cues()
             placed = (replace(cue, time=self._start + cue.time, end=self._start + cue.end) for cue in cues)
             with closing(self._frames()) as frames, closing(self._sounds()) as sounds:
                 tracks: list[Iterator[Media]] = [placed, frames, sounds]
@@ -102,7 +111,19 @@ class Playback:
         except BeyondLimit as limit:
             self._fault = str(limit)
 
+    def _cues(self) -> list[Cue]:
+        try:
+            return read_cues(self._file.path, self._file.duration, self._settings)
+        except InputError as error:
+            if self._settings.subtitles:
+                raise
+            # A file that only lies beside the recording must not cost its picture and sound.
+            self._fault = f"its subtitles were not read. {error}"
+            return []
+
     def check(self) -> None:
+        if self._unread:
+            raise Unread(f"{self._file.path}: {self._fault}", self._unread)
         if self._fault:
             raise InputError(f"{self._file.path}: {self._fault}")
         check_whole(self._file, self._reached)
@@ -189,18 +210,21 @@ class Playback:
         self, container: InputContainer, tracks: Sequence[Stream], part: FilePart, reader: str
     ) -> Iterator[av.Packet]:
         shift = part.offset + origin_of(container)
-        for packet, end in packet_ends(container):
+        packets = packet_ends(container)
+        for packet, end in packets:
             if part.leap and packet.pts is not None and end < part.leap:
                 packet.pts += round(part.leap / float(packet.time_base))
                 end += part.leap
             # Any track may be the one that gives the file its length.
             self._reached = max(self._reached, end + shift)
             if packet.stream is tracks[0]:
-                if starts_again(container, end + shift, newest := self._newest.get(reader, -math.inf)):
+                if starts_again(end + shift, newest := self._newest.get(reader, -math.inf)):
                     self._fault = (
                         f"its time stamps start again at {newest:.1f} s, and the rest was not read. "
                         "Mend it with: ffmpeg -i FILE -c copy NEW.mkv"
                     )
+                    last = max((later for _, later in packets), default=end)
+                    self._unread = max(self._unread, last - end)
                     return
                 self._newest[reader] = max(newest, end + shift)
             if packet.stream in tracks:

@@ -26,6 +26,8 @@ ASS_FIELDS_BEFORE_TEXT = 8
 NOT_THE_SPEECH = Disposition.forced | Disposition.descriptions | Disposition.metadata | Disposition.comment
 """A forced track holds only signs and foreign lines."""
 NUMBER = re.compile(r"[-+]?\d+(?:\.\d+)?")
+DATA = re.compile(r'\[?\s*\{\s*"[^"]*"\s*:|\S+#xywh=|\$[A-Z]{5},')
+"""How JSON, the address of a thumbnail, and a GPS receiver's NMEA sentence begin."""
 FORM_SHARE = 0.34
 """Cues that come in so few wordings, apart from their numbers, are one form that a machine fills in."""
 LEAST_READINGS = 3
@@ -66,6 +68,8 @@ def _spoken(path: Path, found: list[Cue]) -> list[Cue]:
 
 def _are_telemetry(cues: list[Cue]) -> bool:
     """Telemetry, a clock, or the addresses of thumbnails: the same few words each time, around other numbers."""
+    if cues and all(DATA.match(cue.text) for cue in cues):
+        return True
     forms = {NUMBER.sub("0", cue.text) for cue in cues}
     if len(cues) < LEAST_READINGS or len(forms) > FORM_SHARE * len(cues):
         return False

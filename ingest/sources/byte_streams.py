@@ -3,14 +3,16 @@
 import io
 import math
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, nullcontext
+from dataclasses import replace
 
 import av
 import httpx
 from av.container import InputContainer
 
-from framelore.ingest.codec.container import Tracks, demux, open_input
+from framelore.ingest.codec.chained_tracks import ListedSound
+from framelore.ingest.codec.container import Tracks, choose_tracks, demux, open_input
 from framelore.ingest.sources.base import Outage
 from framelore.ingest.sources.http_client import CLOSED, MAX_DOWNLOAD_SECONDS, HttpClient, explain
 from framelore.ingest.types.starvation import run_time
@@ -31,6 +33,7 @@ class ByteStream:
 
     def __init__(self, chunks: Iterator[bytes]) -> None:
         self.failure: Outage | None = None
+        self.listed_sound = ListedSound()
         self._deadline = math.inf
         self._chunks = chunks
         self._rest = b""
@@ -54,6 +57,7 @@ class ByteStream:
         except Outage as outage:
             self.failure = outage
         piece, self._rest = self._rest[:size], self._rest[size:]
+        self.listed_sound.add(piece)
         return piece
 
 
@@ -105,6 +109,14 @@ def open_media(file: ByteStream | io.BytesIO, format_: str | None = None, **opti
             return open_input(file, format_, options)
     except av.FFmpegError:
         raise getattr(file, "failure", None) or Outage(UNREADABLE) from None
+
+
+def live_tracks(
+    container: InputContainer, feed: ByteStream, languages: Sequence[str], sound_track: int | None
+) -> Tracks:
+    """PyAV never hands on a track that is added after the opening, so only the bytes tell of it."""
+    tracks, known = choose_tracks(container, languages, sound_track), len(container.streams.audio)
+    return tracks if sound_track else replace(tracks, has_gained=lambda: feed.listed_sound.count > known)
 
 
 def read_live(container: InputContainer, tracks: Tracks, feed: ByteStream) -> Iterator[av.Packet]:

@@ -19,7 +19,7 @@ from framelore.ingest.codec.container import Tracks, choose_tracks, demux, secon
 from framelore.ingest.codec.encoder import restamp
 from framelore.ingest.sources import drm
 from framelore.ingest.sources.base import Connection, Outage, Source
-from framelore.ingest.sources.byte_streams import ByteStream, RangedByteStream, open_media, read_live
+from framelore.ingest.sources.byte_streams import ByteStream, RangedByteStream, live_tracks, open_media, read_live
 from framelore.ingest.sources.clock import SourceClock
 from framelore.ingest.sources.hls.fetcher import MAX_PLAYLIST_BYTES, Ended
 from framelore.ingest.sources.hls.source import Hls
@@ -166,7 +166,7 @@ class HttpSource(Source):
                 response.close()
                 feed = stack.enter_context(closing(RangedByteStream(web, response.url, length)))
             container = stack.enter_context(open_media(feed))
-            tracks = choose_tracks(container, self._settings.languages, self._settings.sound_track)
+            tracks = live_tracks(container, feed, self._settings.languages, self._settings.sound_track)
             self._clock.on_air, self._was_live = False, not length
             if length:
                 yield Connection(tracks, self._play(container, tracks, feed, stop))

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import av
+import structlog
 from av.container import InputContainer
 
 from framelore.config.errors import InputError
@@ -20,12 +21,21 @@ from framelore.ingest.files.subtitles import read_cues
 from framelore.ingest.sources.base import Connection, Outage, Source
 from framelore.ingest.types.media import Cue
 
+log = structlog.get_logger()
+
 
 class PacedFile(Source):
     plays_once = is_file = True
 
     def __init__(self, path: Path, settings: StreamSettings) -> None:
         self._file = probe(path)
+        if rate := self._file.frame_rate:
+            log.warning(
+                "the file states no frame rate, so its pace is a guess",
+                file=str(path),
+                frames_a_second=rate,
+                cure="use `framelore replay --frame-rate N`, or copy it: ffmpeg -r N -i FILE -c copy NEW.mp4",
+            )
         self._cues = read_cues(self._file.path, self._file.duration, settings)
         self._turned = _is_turned(self._file)
         self._languages, self._sound_track = settings.languages, settings.sound_track
@@ -49,7 +59,7 @@ class PacedFile(Source):
             if packet.stream not in tracks.streams:
                 reached = max(reached, end)
                 continue
-            if starts_again(container, end + spliced, position):
+            if starts_again(end + spliced, position):
                 spliced = position - end
             position = end + spliced - (seconds(packet.duration, packet) or 0)
             reached = max(reached, end + spliced)

@@ -8,9 +8,8 @@ from urllib.parse import unquote, urlsplit
 
 from framelore.config.errors import InputError
 from framelore.config.streams import StreamSettings
-from framelore.ingest.codec.container import choose_tracks
 from framelore.ingest.sources.base import Connection, Outage, Source
-from framelore.ingest.sources.byte_streams import ByteStream, open_media, read_live
+from framelore.ingest.sources.byte_streams import ByteStream, live_tracks, open_media, read_live
 from framelore.ingest.sources.http_client import STALLED
 from framelore.ingest.sources.libsrt import Option, Rejection, SrtSocket, library
 from framelore.ingest.types.starvation import run_time
@@ -63,7 +62,7 @@ class Srt(Source):
                 raise Outage(REASONS.get(reason, REFUSED))
             feed = ByteStream(self._messages(link, stop))
             container = stack.enter_context(open_media(feed))
-            tracks = choose_tracks(container, self._languages, self._sound_track)
+            tracks = live_tracks(container, feed, self._languages, self._sound_track)
             yield Connection(tracks, read_live(container, tracks, feed))
 
     def _messages(self, link: SrtSocket, stop: threading.Event) -> Iterator[bytes]:

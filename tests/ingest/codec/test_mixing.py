@@ -1,6 +1,7 @@
 """Which sound is heard. Each microphone, track or link holds a tone of its own."""
 
 import io
+from itertools import islice
 
 import av
 import httpx
@@ -8,7 +9,9 @@ import numpy as np
 import pytest
 
 from framelore.config.errors import InputError
+from framelore.ingest.codec.mixing import Mixer
 from framelore.ingest.codec.probe import probe
+from framelore.ingest.sources.byte_streams import ByteStream, live_tracks, open_media
 from framelore.ingest.sources.hls.playlist import choose, parse
 from framelore.ingest.sources.hls.variables import Variables
 from framelore.ingest.types.media import Frame, Sound
@@ -66,6 +69,7 @@ def tones_of_clip(data):
         ("a.wav", [f"{tone(LOW)}|{tone(HIGH)}"], [{LOW}, {HIGH}]),
         ("a.wav", [f"0|0|0|{tone(LOW)}|0|0|0|0|0|0"], [{LOW}]),
         ("a.ac3", [f"0|0|{tone(LOW)}|0|0|0"], [{LOW}]),
+        ("a.ac3", [f"{tone(LOW)}|{tone(LOW)}|{tone(HIGH)}|0|0|0"], [{LOW}, {HIGH}]),
         ("a.mov", [SILENCE, tone(HIGH)], [{HIGH}]),
         ("a.mka", [tone(LOW), f"-{tone(LOW)}", tone(HIGH)], [{LOW}, {HIGH}]),
     ],
@@ -111,6 +115,7 @@ async def test_the_sound_is_that_of_the_pictures_programme(tmp_path):
         ([tone(LOW)], ("-streamid", "1:300")),
         ([tone(LOW)], ("-streamid", "0:299", "-streamid", "1:300", "-c:a", "ac3")),
         ([tone(LOW)], ("-c:a", "aac")),
+        ([tone(LOW)], ("-streamid", "0:400", "-streamid", "1:401")),
         ([tone(LOW)], ("-streamid", "1:300", "-mpegts_service_id", 9, "-mpegts_pmt_start_pid", 4000)),
         ([], ()),
     ],
@@ -118,7 +123,9 @@ async def test_the_sound_is_that_of_the_pictures_programme(tmp_path):
 async def test_a_broadcasts_sound_is_followed_when_its_tracks_change(tmp_path, before, change):
     first = record(tmp_path / "1.ts", *before, seconds=8, pictures=1)
     options = (*change, "-output_ts_offset", 8.1, "-tables_version", 1)
-    path = joined(tmp_path / "a.ts", first, record(tmp_path / "2.ts", tone(HIGH), options=options, pictures=1))
+    path = joined(
+        tmp_path / "a.ts", first, record(tmp_path / "2.ts", tone(HIGH), options=options, seconds=6, pictures=1)
+    )
     media = await played(path)
     assert voices_at(media, 9) == [{HIGH}]
     assert not before or voices_at(media, 7) == [{LOW}]
@@ -175,6 +182,19 @@ async def test_a_live_source_hears_and_records_the_same_tracks(tmp_path, options
         sounds = of_kind(Sound, [item async for item in viewer.media])
     assert (tones_in(sounds[2].mixed()), is_partial(sounds)) == (heard, partial)
     assert tones_of_clip(await viewer.footage.clip("door", sounds[2].time, sounds[2].end)) == heard
+
+
+@pytest.mark.parametrize(("codec", "sound_track"), [("mp2", None), ("libopus", None), ("mp2", 1)])
+def test_a_track_that_a_live_broadcast_adds_is_a_gap(tmp_path, codec, sound_track):
+    first = record(tmp_path / "1.ts", tone(LOW), seconds=8, pictures=1)
+    options = ("-c:a:1", codec, "-output_ts_offset", 8.1, "-tables_version", 1)
+    both = record(tmp_path / "2.ts", tone(LOW), tone(HIGH), options=options, pictures=1)
+    feed = ByteStream(map(bytes, np.frombuffer(first.read_bytes() + both.read_bytes(), "V188")))
+    with open_media(feed) as container:
+        tracks = live_tracks(container, feed, (), sound_track)
+        mixer, frames = Mixer(tracks), container.decode(tracks.audio)
+        sounds = [sound for frame in islice(frames, 380) for sound in mixer.add(1, frame.time, frame)]
+    assert not is_partial(sounds[:20]) and sounds[-1].partial == (sound_track is None)
 
 
 async def test_a_file_whose_tags_are_not_utf8_opens(tmp_path):

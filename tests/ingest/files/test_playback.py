@@ -10,11 +10,13 @@ import av
 import numpy as np
 import PIL.Image
 import pytest
+from structlog.testing import capture_logs
 
 from framelore.config.errors import InputError
 from framelore.config.streams import StreamSettings
 from framelore.ingest.codec.probe import probe
 from framelore.ingest.files.playback import play_file
+from framelore.ingest.sources.paced_file import PacedFile
 from framelore.ingest.types.media import Cue, Frame, Sound
 from tests.ingest.films import FPS, H264, START, beeps, ffmpeg, film, number, of_kind, played
 from tests.needs import footage
@@ -196,10 +198,23 @@ async def test_a_file_is_read_past_damage_which_is_then_reported(tmp_path):
     assert (await frames_until_error(path, "damaged: .* the first at"))[-1].time > 19.5
 
 
-async def test_time_stamps_that_start_again_are_reported_not_dropped_in_silence(tmp_path):
-    path = film(tmp_path / "twice.ts", 8, *H264)
+@pytest.mark.parametrize("name", ["twice.ts", "twice.mkv"])
+async def test_time_stamps_that_start_again_are_reported_not_dropped_in_silence(tmp_path, name):
+    path = film(tmp_path / name, 8, *H264)
     path.write_bytes(path.read_bytes() * 2)
     assert len(await frames_until_error(path, "start again at 8")) == 40
+
+
+async def test_subtitles_that_cant_be_read_are_reported_and_cost_no_picture(tmp_path):
+    (tmp_path / "a.srt").write_text("1\n00:00:01,000 --> 00:00:02,000\nHello\n", "utf-16")
+    assert len(await frames_until_error(film(tmp_path / "a.mp4", 2, *H264), "a.srt: not UTF-8")) == 10
+
+
+def test_a_guessed_frame_rate_is_told_for_a_file_that_is_served(tmp_path):
+    with capture_logs() as logged:
+        for name in ("stated.avi", "bare.mjpeg"):
+            PacedFile(film(tmp_path / name, 1, sound=False), StreamSettings())
+    assert [(line["file"], line["frames_a_second"]) for line in logged] == [(str(tmp_path / "bare.mjpeg"), 25)]
 
 
 async def test_closing_early_ends_the_thread(tmp_path):

@@ -129,6 +129,17 @@ def test_a_file_that_is_no_speech_is_skipped_for_the_next(read, text):
     assert [cue.text for cue in read(srt=text, vtt=ROLLING)] == ["the budget", "is agreed", "at last"]
 
 
+@pytest.mark.parametrize("data", ['{"type": "car"}', "sprite.jpg#xywh=0,0,160,90", "$GPRMC,080000,A,4807.038,N*6A"])
+def test_data_is_no_speech_however_few_its_cues(read, data):
+    assert read(vtt=f"WEBVTT\n\n00:01.000 --> 00:02.000\n{data}\n") == []
+
+
+def test_the_headers_of_joined_webvtt_segments_are_no_words(read):
+    header = "WEBVTT\nX-TIMESTAMP-MAP=MPEGTS:900000,LOCAL:00:00:00.000\n\n"
+    text = f"{header}00:01.000 --> 00:02.000\nOne\n\n{header}00:03.000 --> 00:04.000\nTwo\n"
+    assert read(vtt=text) == [Cue(1, 2, "One"), Cue(3, 4, "Two")]
+
+
 def test_telemetry_need_not_be_utf8(tmp_path, read):
     (tmp_path / "a.SRT").write_text(subrip(*(f"{n}°C, ISO 100" for n in range(9))), "latin-1", newline="\r\n")
     assert read() == []
