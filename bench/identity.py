@@ -21,9 +21,10 @@ from framelore.config.settings import Settings
 from framelore.config.streams import StreamSettings
 from framelore.ingest.codec.probe import probe
 from framelore.ingest.files.playback import play_file
+from framelore.ingest.perception import RECORDING_CLOCK
+from framelore.ingest.sight import Sight
 from framelore.ingest.types.media import Frame
-from framelore.ingest.types.observations import Sighting
-from framelore.ingest.video import VideoAnalyser
+from framelore.ingest.types.observations import Coverage, Sighting
 from framelore.memory.identity.reid import Namer
 from framelore.memory.store.store import Store
 from framelore.memory.types.window import Window
@@ -69,7 +70,7 @@ COPIES = {
 
 async def named_sightings(path, alter, models):
     settings = StreamSettings(stages={"sightings"})
-    watcher = VideoAnalyser("bench", settings, models)
+    sight = Sight("bench", settings, models, RECORDING_CLOCK)
     with TemporaryDirectory() as folder:
         async with Store(Path(folder), Settings()) as store:
             namer = Namer("bench", Settings(), store, models, None, None)
@@ -81,8 +82,9 @@ async def named_sightings(path, alter, models):
 
             async for media in play_file(probe(path), 0, settings):
                 if isinstance(media, Frame):
-                    await keep(await watcher.see(Frame(media.time, alter(media.image))))
-            await keep(await watcher.finish())
+                    async for records in sight.see(Frame(media.time, alter(media.image))):
+                        await keep([record for record in records if not isinstance(record, Coverage)])
+            await keep(await sight.flush())
             return await appearances(store, Window())
 
 

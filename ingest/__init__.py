@@ -1,1 +1,1 @@
-"""A source becomes a clip buffer and observations. Start at `perception.py`, which runs the senses."""
+"""A source becomes a clip buffer and observations. Start at `sight.py` and `hearing.py`, the two senses."""

@@ -1,6 +1,7 @@
 """What one sense took in, and what it missed."""
 
 from dataclasses import replace
+from math import inf
 
 from framelore.ingest.types.media import Sense
 from framelore.ingest.types.observations import Coverage, GapReason, Record, record_id
@@ -29,6 +30,15 @@ class CoverageLog:
     def unreported(self) -> float:
         return self._open.end - self._reported_end if self._open else 0
 
+    @property
+    def reported(self) -> float:
+        """How far the coverage that was given out reaches."""
+        return self._reported_end if self._open else 0
+
+    def joined(self, time: float, slack: float = inf) -> float:
+        """Where media of that time begins: at the last interval's end, if that is within `slack`."""
+        return self._open.end if self._open and abs(time - self._open.end) <= slack else time
+
     def note(self, start: float, end: float, gap: GapReason | None = None) -> list[Record]:
         """Note a stretch as covered or, with a reason, as missed. Return the records that are due to be stored."""
         last = self._open
@@ -47,9 +57,10 @@ class CoverageLog:
         )
         return [*closed, *self.report()]
 
-    def carry_on(self, end: float) -> list[Record]:
+    def extend(self, end: float | None) -> list[Record]:
         """Let the last stretch, covered or missed, reach this far."""
-        return self.note(self._open.end, end, self._open.gap) if self._open and end > self._open.end else []
+        last = self._open
+        return self.note(last.end, end, last.gap) if last and end and end > last.end else []
 
     def report(self) -> list[Record]:
         if not self._open:
@@ -57,6 +68,6 @@ class CoverageLog:
         self._reported_end = self._open.end
         return [self._open]
 
-    def close(self) -> list[Record]:
-        records, self._open = self.report(), None
+    def close(self, end: float | None = None) -> list[Record]:
+        records, self._open = [*self.extend(end), *self.report()], None
         return records

@@ -18,6 +18,7 @@ from typing import Any, Self, TypeVar
 
 import numpy as np
 
+from framelore.config.errors import FrameloreError
 from framelore.config.models import ModelSettings
 from framelore.daemon.core.data_paths import resume_cache_folder
 from framelore.models import skills
@@ -64,8 +65,9 @@ class ResumeCache:
         if noted is None:
             try:
                 noted = None, await self._workers.run(call)
-            except ModelUnavailable:
-                raise
+            except ModelUnavailable as error:
+                # A live stream goes on without a model that can't be had. A recording can wait, so its replay stops.
+                raise FrameloreError(str(error)) from None
             except ModelError as error:
                 # Its gap is stored, and all that follows was built on that.
                 noted = str(error), None

@@ -1,4 +1,4 @@
-"""One recording through the pipeline, on its own clock."""
+"""Drives the pipeline on a recording's clock: nothing is dropped, and questions are barriers."""
 
 import asyncio
 import time
@@ -9,13 +9,15 @@ from itertools import pairwise
 from math import inf
 
 from framelore.config.errors import InputError
+from framelore.daemon.pipeline import Pipeline
 from framelore.daemon.replay.context import ReplayContext
 from framelore.daemon.replay.overlap import Overlap
-from framelore.daemon.replay.pipeline import TrailingPipeline
 from framelore.daemon.replay.priority import ReplayPriority
 from framelore.daemon.replay.resume_cache import ResumeCache, discard_notes, notes_file
+from framelore.daemon.replay.write_behind import WriteBehind
 from framelore.ingest.codec.probe import MediaFile
 from framelore.ingest.files.playback import play_file
+from framelore.ingest.perception import RECORDING_CLOCK
 from framelore.ingest.types.media import Cue, Media, Sound
 from framelore.ingest.types.observations import (
     Coverage,
@@ -34,7 +36,7 @@ from framelore.models.client import Models
 from framelore.models.skills import SAMPLE_RATE
 from framelore.query.types.messages import Question
 
-# Memory is built after each such stretch of media. Less makes the progress bar smoother, and costs more reads.
+# Memory is built after each such interval of media. Less makes the progress bar smoother, and costs more reads.
 ADVANCE_EVERY_SECONDS = 10
 OBSERVATIONS = (Sighting, Crop, KeyFrame, ScreenText, Utterance, Coverage)
 OWN_GAPS = (None, "failed", "other_track", "subtitles_only")
@@ -57,14 +59,17 @@ class RecordingRunner:
         self._recording = recording
         self._speed = speed
         self._notes_file = notes_file(resources.settings.data, recording.stream, file.fingerprint)
+        self._writes = WriteBehind()
         self._stale: dict[str, Retraction] = {}
 
     async def run(self, barriers: list[tuple[float, Question]]) -> AsyncGenerator[float | Question]:
         """Gives the seconds that are done, now and then, and each question when it is to be answered."""
         resources, stream = self._resources, self._recording.stream
-        async with ResumeCache(self._notes_file, self._workers, resources.settings.models) as notes:
-            pipeline = TrailingPipeline(stream, replace(resources, models=Models(notes)), self._confirm)
-            async with aclosing(pipeline), aclosing(self._play(pipeline, barriers, await self._take_stock())) as steps:
+        async with ResumeCache(self._notes_file, self._workers, resources.settings.models) as cache:
+            cached = replace(resources, models=Models(cache))
+            pipeline = Pipeline(stream, cached, RECORDING_CLOCK, self._confirm, executor=self._writes)
+            resumed_at = await self._find_stale()
+            async with aclosing(self._writes), aclosing(self._play(pipeline, barriers, resumed_at)) as steps:
                 async for step in steps:
                     yield step
 
@@ -73,58 +78,65 @@ class RecordingRunner:
         await asyncio.to_thread(discard_notes, self._notes_file)
 
     async def _play(
-        self, pipeline: TrailingPipeline, barriers: list[tuple[float, Question]], resumed_at: float
+        self, pipeline: Pipeline, barriers: list[tuple[float, Question]], resumed_at: float
     ) -> AsyncGenerator[float | Question]:
         start, settings = self._recording.start, self._resources.settings.stream(self._recording.stream)
         settings = settings.model_copy(update={"sound_track": self._recording.sound_track})
-        channels = pipeline.perception.channels
+        senses = pipeline.senses.values()
         reached = advanced = start
         began, shown = time.monotonic(), -inf
         overlap = await Overlap.of(self._resources.store, self._recording)
-        await pipeline.advance(start)
+        await _build(pipeline, start)
         try:
             async with aclosing(overlap.left_out(play_file(self._file, start, settings))) as source:
                 async for whole in source:
                     for media in _cut(whole, [at for at, _ in barriers]):
                         while barriers and barriers[0][0] < _middle(media):
                             at, question = barriers.pop(0)
-                            await pipeline.perception.catch_up(at)
-                            await pipeline.advance(at)
-                            await pipeline.drain()
+                            for sense in senses:
+                                await pipeline.catch_up(sense, at)
+                            await _build(pipeline, at)
+                            await self._writes.drain()
                             yield question
                         if media.time <= resumed_at:
                             began = time.monotonic()
                         elif self._speed:
                             await asyncio.sleep(began + (media.time - resumed_at) / self._speed - time.monotonic())
-                        # What was forgotten must not be transcribed into the notes again.
-                        blank = self._redaction(self._recording.stream)
-                        if allowed := blank.muted(media) if blank else media:
-                            await pipeline.perception.take(allowed)
-                        if isinstance(media, Cue) and "hearing" in channels and self._file.senses.isdisjoint(channels):
-                            # A stream that no sense took in would have no time to ask about.
-                            await channels["hearing"].miss(start, media.time, "subtitles_only")
+                        await self._feed(pipeline, media)
                     reached = max(reached, whole.end if isinstance(whole, Sound) else whole.time)
                     if reached - advanced >= ADVANCE_EVERY_SECONDS:
-                        await pipeline.advance(advanced := reached)
+                        await _build(pipeline, advanced := reached)
                     if reached - shown >= 1:
                         yield (shown := reached) - start
         except InputError:
-            await pipeline.perception.finish()
-            await pipeline.drain()
-            await pipeline.memory_builder.finish(reached)
+            await pipeline.end(*senses)
+            await pipeline.finish(reached)
+            await self._writes.drain()
             raise
         except (asyncio.CancelledError, GeneratorExit):
-            await pipeline.cut_short()
+            await self._writes.skip_repeatable()
+            await pipeline.end(*senses)
+            await self._writes.drain()
             raise
         self.end = max(reached, self._recording.end)
-        await pipeline.perception.finish(self.end)
-        await pipeline.drain()
+        await pipeline.end(*senses, until=self.end)
+        await self._writes.drain()
         # Forgetting cuts records into pieces with ids of their own, which are not stale.
-        if self._stale and self._redaction(self._recording.stream) is None:
-            await pipeline.memory_builder.observe(list(self._stale.values()))
-        await pipeline.memory_builder.finish(self.end)
+        if self._redaction(self._recording.stream) is None:
+            await pipeline.store(list(self._stale.values()))
+        await pipeline.finish(self.end)
+        await self._writes.drain()
 
-    async def _take_stock(self) -> float:
+    async def _feed(self, pipeline: Pipeline, media: Media) -> None:
+        # What was forgotten must not be transcribed into the resume cache again.
+        redaction = self._redaction(self._recording.stream)
+        if allowed := redaction.muted(media) if redaction else media:
+            await pipeline.take(allowed)
+        if isinstance(media, Cue) and pipeline.hearing and self._file.senses.isdisjoint(pipeline.senses):
+            # A stream that no sense took in would have no time to ask about.
+            await pipeline.miss(pipeline.hearing, self._recording.start, media.time, "subtitles_only")
+
+    async def _find_stale(self) -> float:
         """Note what an interrupted replay left, and return how far it came.
 
         What this one does not make again is withdrawn at the end: half a sentence, or all under other settings.
@@ -147,6 +159,13 @@ class RecordingRunner:
     async def _confirm(self, records: list[Record]) -> None:
         for record in records:
             self._stale.pop(record.id, None)
+
+
+async def _build(pipeline: Pipeline, until: float) -> None:
+    # Captions and scenes read who is in view. Looking that up needs no model, unlike the words so far.
+    if pipeline.sight:
+        await pipeline.catch_up(pipeline.sight)
+    await pipeline.build(until)
 
 
 def _cut(media: Media, times: list[float]) -> list[Media]:

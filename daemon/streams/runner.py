@@ -1,22 +1,25 @@
-"""A live stream's backlogs, and the tasks that work them off into memory."""
+"""Drives the pipeline on the wall clock: the source never waits, so backlogs are bounded and load is shed."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Coroutine, Iterable
+from contextlib import aclosing
 from dataclasses import replace
 from functools import partial
 from math import inf
 from typing import Any
 
 from framelore.daemon.core.metrics import Metrics
+from framelore.daemon.pipeline import OnStored, Pipeline
 from framelore.daemon.streams.cadence import Cadence
 from framelore.daemon.streams.load_shedding import MAX_PUT_OFF_SECONDS, LoadShedder
-from framelore.daemon.streams.pipeline import Pipeline
 from framelore.daemon.streams.priority import RANKS, StreamPriority
 from framelore.ingest.backlog import Backlog, Missed
+from framelore.ingest.hearing import Hearing
 from framelore.ingest.keyframes.deferred import DeferredStage
-from framelore.ingest.perception import sense_of
+from framelore.ingest.perception import WALL_CLOCK, Perceiver
+from framelore.ingest.sight import Sight
 from framelore.ingest.types.media import Cue, Frame, Media, Sense, Shed, Sound
-from framelore.ingest.types.observations import GapReason, Observe, Record
+from framelore.ingest.types.observations import GapReason, Record
 from framelore.models.client import Models
 from framelore.query.tools.coverage import NOTABLE_GAP_SECONDS
 from framelore.query.types.context import Analysis, Resources, Waiting
@@ -41,7 +44,7 @@ class StreamRunner:
         load: LoadShedder,
         metrics: Metrics,
         clock: Callable[[], float],
-        on_stored: Observe,
+        on_stored: OnStored,
         on_advanced: Callable[[], Awaitable[None]],
     ) -> None:
         self.newest = 0.0
@@ -57,12 +60,11 @@ class StreamRunner:
         settings, dropped = resources.settings.stream(stream), partial(metrics.dropped.labels, stream)
         caption_turn = partial(load.caption_turn, stream, lambda: self._is_overdue(self._cadence.built))
         models = Models(StreamPriority(resources.models.workers, RANKS[settings.priority], caption_turn))
-        self._key_frame_stage = DeferredStage(
+        self._key_frames = DeferredStage(
             stream, settings, models, self._read_back, self._give_way, dropped("key_frames").inc
         )
-        self._pipeline = Pipeline(stream, replace(resources, models=models), True, self._stored, self._key_frame_stage)
-        self._channels = self._pipeline.perception.channels
-        self._backlogs = {sense: Backlog(sense, dropped(sense).inc, load.room, clock) for sense in self._channels}
+        self._pipeline = Pipeline(stream, replace(resources, models=models), WALL_CLOCK, self._stored, self._key_frames)
+        self._backlogs = {name: Backlog(name, dropped(name).inc, load.room, clock) for name in self._pipeline.senses}
         self._senses: set[Sense] = set()
         self._faded: dict[Sense, float] = {}
         self._newest_came = 0.0
@@ -86,8 +88,9 @@ class StreamRunner:
         self.newest, self._newest_came = max(self.newest, media.time), self._clock()
         self._undecoded = self._segment_index.end - self.newest
         self._cadence.begin(media.time)
-        self._faded.pop(sense_of(media), None)
-        if backlog := self._backlogs.get(sense_of(media)):
+        sense: Sense = "sight" if isinstance(media, Frame) else "hearing"
+        self._faded.pop(sense, None)
+        if backlog := self._backlogs.get(sense):
             backlog.put(media)
             if isinstance(media, Cue) and self._senses.isdisjoint(self._backlogs):
                 # A stream that no sense took in would have no time to ask about.
@@ -117,7 +120,7 @@ class StreamRunner:
     def lags(self) -> dict[str, float]:
         lags: dict[str, float] = {sense: backlog.lag() for sense, backlog in self._backlogs.items()}
         return lags | {
-            "key_frames": max(0, self.newest - self._key_frame_stage.settled),
+            "key_frames": max(0, self.newest - self._key_frames.settled),
             "memory": self._cadence.lag(self.newest),
         }
 
@@ -134,7 +137,7 @@ class StreamRunner:
         spoken, spoken_until = max(self._passage[0], self._transcribed), self._passage[1]
         stretches: dict[Analysis, tuple[float, float]] = {
             "tracking": (seen, end),
-            "key_frames": (min(seen, self._key_frame_stage.settled), end),
+            "key_frames": (min(seen, self._key_frames.settled), end),
             "hearing": (min(heard, spoken), spoken_until if heard == inf else end),
         }
         return [Waiting(self._stream, stage, start, end) for stage, (start, end) in stretches.items() if start < end]
@@ -142,7 +145,8 @@ class StreamRunner:
     def catch_up(self, sense: Sense, flowing: bool) -> asyncio.Task[None]:
         """Store the open sightings, or the words so far. Questions that come together share the work."""
         if sense not in self._catching_up or self._catching_up[sense].done():
-            self._catching_up[sense] = asyncio.create_task(self._bring_up(sense, flowing))
+            work = {"sight": self._catch_up_sight, "hearing": self._catch_up_hearing}[sense]
+            self._catching_up[sense] = asyncio.create_task(work(flowing))
         return self._catching_up[sense]
 
     async def run(self, receive: Coroutine[Any, Any, None], stopping: asyncio.Event) -> None:
@@ -156,9 +160,10 @@ class StreamRunner:
 
     async def _run(self, receive: Coroutine[Any, Any, None], stopping: asyncio.Event) -> None:
         async with asyncio.TaskGroup() as group:
-            senses = [group.create_task(self._perceive(sense)) for sense in self._backlogs]
-            keeping = group.create_task(self._key_frame_stage.run(self._pipeline.store))
-            remembering = group.create_task(self._remember(senses, keeping))
+            senses = [group.create_task(self._watch(sight))] if (sight := self._pipeline.sight) else []
+            senses += [group.create_task(self._listen(hearing))] if (hearing := self._pipeline.hearing) else []
+            selecting = group.create_task(self._select_key_frames())
+            building = group.create_task(self._build(senses, selecting))
             spans = await self._resources.store.spans()
             self._senses |= {sense for stream, sense in spans if stream == self._stream}
             receiving = group.create_task(receive)
@@ -168,29 +173,81 @@ class StreamRunner:
             await asyncio.wait([receiving])
             for backlog in self._backlogs.values():
                 backlog.close()
-            await asyncio.wait([remembering, ending], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait([building, ending], return_when=asyncio.FIRST_COMPLETED)
             ending.cancel()
             if senses:
                 await asyncio.wait(senses, timeout=DRAIN_SECONDS)
                 for backlog in self._backlogs.values():
                     backlog.shed_all()
                 await asyncio.wait(senses, timeout=LAST_CALL_SECONDS)
-            self._key_frame_stage.close()
+            self._key_frames.close()
             # Memory is built from what is stored, so the next start takes up what is cut short here.
-            await asyncio.wait([keeping, remembering], timeout=DRAIN_SECONDS)
-            for task in (*senses, keeping, remembering):
+            await asyncio.wait([selecting, building], timeout=DRAIN_SECONDS)
+            for task in (*senses, selecting, building):
                 task.cancel()
 
-    async def _bring_up(self, sense: Sense, flowing: bool) -> None:
-        if channel := self._channels.get(sense):
-            # With media still waiting, the stretch that would be carried on is not yet the gap.
-            idle = not (flowing or any(queue.oldest() for queue in self._backlogs.values()))
-            # A broadcast that runs behind the clock may yet give what it aired while it was out of reach.
-            idle &= self._newest_came - self.newest < GAP_STEP_SECONDS
-            if idle or sense == "hearing" or channel.unreported >= FRESH_SECONDS:
-                await channel.hear_out()
-                if await channel.catch_up(self._clock() if idle else None) and sense == "hearing":
-                    self._transcribed = self._passage[1]
+    async def _watch(self, sight: Sight) -> None:
+        async for item in self._backlogs["sight"]:
+            # A new track is stored only once a later frame confirms it, so its frames count as waiting until then.
+            self._in_hand["sight"] = min(item.time, sight.settled)
+            await self._feed(sight, item)
+            del self._in_hand["sight"]
+        await self._pipeline.end(sight)
+
+    async def _listen(self, hearing: Hearing) -> None:
+        async for item in self._backlogs["hearing"]:
+            self._in_hand["hearing"] = item.time
+            await self._feed(hearing, item)
+            del self._in_hand["hearing"]
+            self._passage = hearing.settled, item.end if isinstance(item, Sound) else self._passage[1]
+        await self._pipeline.end(hearing)
+        self._passage = (inf, -inf)
+
+    async def _feed(self, sense: Perceiver, item: Media | Missed) -> None:
+        if isinstance(item, Missed):
+            await self._pipeline.miss(sense, item.time, item.end, item.reason)
+        else:
+            await self._pipeline.take(item)
+
+    async def _select_key_frames(self) -> None:
+        async with aclosing(self._key_frames.records()) as batches:
+            async for records in batches:
+                await self._pipeline.store(records)
+
+    async def _build(self, senses: list[asyncio.Task[None]], selecting: asyncio.Task[None]) -> None:
+        while senses and (await asyncio.wait(senses, timeout=ADVANCE_EVERY_SECONDS))[1]:
+            put_off = self._load.puts_off("captions")
+            if until := self._cadence.due(self._source_now(), self._reached(), self._key_frames.settled, put_off):
+                # Captions and scenes read who is in view.
+                await asyncio.wait([self.catch_up("sight", flowing=True)], timeout=ADVANCE_EVERY_SECONDS)
+                await self._pipeline.build(until)
+                self._cadence.stepped(self._source_now(), until)
+                await self._on_advanced()
+        self._key_frames.close()
+        await asyncio.wait([selecting])
+        if self.newest:
+            await self._pipeline.finish(self.newest)
+            await self._on_advanced()
+
+    async def _catch_up_sight(self, flowing: bool) -> None:
+        idle = self._is_idle(flowing)
+        if (sight := self._pipeline.sight) and (idle or sight.coverage.unreported >= FRESH_SECONDS):
+            await self._pipeline.catch_up(sight, self._clock() if idle else None)
+
+    async def _catch_up_hearing(self, flowing: bool) -> None:
+        idle = self._is_idle(flowing)
+        if hearing := self._pipeline.hearing:
+            await hearing.wait_for_sound()
+            await self._pipeline.catch_up(hearing, self._clock() if idle else None)
+            if not hearing.failed:
+                self._transcribed = self._passage[1]
+
+    def _is_idle(self, flowing: bool) -> bool:
+        """Whether the gap that goes on can be extended to now."""
+        # With media still waiting, the last interval of the coverage is not yet the gap.
+        busy = flowing or any(queue.oldest() for queue in self._backlogs.values())
+        # A broadcast that runs behind the clock may yet give what it aired while it was out of reach.
+        return not busy and self._newest_came - self.newest < GAP_STEP_SECONDS
 
     async def _stored(self, records: list[Record]) -> None:
         self._cadence.note(records)
@@ -216,33 +273,3 @@ class StreamRunner:
     def _queue(self, senses: Iterable[Sense], missed: Missed) -> None:
         for sense in self._backlogs.keys() & senses:
             self._backlogs[sense].put(missed)
-
-    async def _perceive(self, sense: Sense) -> None:
-        async for item in self._backlogs[sense]:
-            # A new find is told of only after a later look, so its frames wait as long as that does.
-            self._in_hand[sense] = min(item.time, self._channels[sense].settled if sense == "sight" else inf)
-            if isinstance(item, Missed):
-                await self._channels[sense].miss(item.time, item.end, item.reason)
-            else:
-                await self._pipeline.perception.take(item)
-            del self._in_hand[sense]
-            if sense == "hearing":
-                self._passage = self._channels[sense].settled, item.end if isinstance(item, Sound) else self._passage[1]
-        await self._channels[sense].finish()
-        if sense == "hearing":
-            self._passage = (inf, -inf)
-
-    async def _remember(self, senses: list[asyncio.Task[None]], keeping: asyncio.Task[None]) -> None:
-        while senses and (await asyncio.wait(senses, timeout=ADVANCE_EVERY_SECONDS))[1]:
-            put_off = self._load.puts_off("captions")
-            if until := self._cadence.due(self._source_now(), self._reached(), self._key_frame_stage.settled, put_off):
-                # Captions and scenes read who is in view.
-                await asyncio.wait([self.catch_up("sight", flowing=True)], timeout=ADVANCE_EVERY_SECONDS)
-                await self._pipeline.memory_builder.advance(self._pipeline.perception.settled(until))
-                self._cadence.stepped(self._source_now(), until)
-                await self._on_advanced()
-        self._key_frame_stage.close()
-        await asyncio.wait([keeping])
-        if self.newest:
-            await self._pipeline.memory_builder.finish(self.newest)
-            await self._on_advanced()

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable
 from dataclasses import dataclass, field
 from itertools import islice
 from math import inf
@@ -11,7 +11,7 @@ from framelore.config.streams import StreamSettings
 from framelore.ingest.codec.motion import Thumbnail
 from framelore.ingest.keyframes.stage import KEPT_STAGES, KeyFrameStage
 from framelore.ingest.types.media import Frame
-from framelore.ingest.types.observations import KeyFrameReason, Observe, Record
+from framelore.ingest.types.observations import KeyFrameReason, Record
 from framelore.models.client import Models
 
 THIN_FROM = 3
@@ -38,7 +38,7 @@ class _Moment:
 
 
 class DeferredStage(KeyFrameStage):
-    """`see` and `finish` only queue, so that tracking never waits. `run` does their work, in order."""
+    """`see` and `finish` only queue, so that tracking never waits. `records` does their work, in order."""
 
     def __init__(
         self,
@@ -82,7 +82,7 @@ class DeferredStage(KeyFrameStage):
         return []
 
     def peek(self) -> list[Record]:
-        # A record that `run` is about to close must not be stored open after that.
+        # A record that `records` is about to close must not be stored open after that.
         return [] if self._waiting and self._waiting[0].is_break else super().peek()
 
     def finish(self) -> list[Record]:
@@ -91,11 +91,12 @@ class DeferredStage(KeyFrameStage):
         return []
 
     def close(self) -> None:
-        """`run` ends once nothing waits."""
+        """`records` ends once nothing waits."""
         self._closed = True
         self._changed.set()
 
-    async def run(self, observe: Observe) -> None:
+    async def records(self) -> AsyncGenerator[list[Record]]:
+        """A batch counts as unsettled until the next is asked for, so store it first."""
         try:
             while self._waiting or not self._closed:
                 if not self._waiting:
@@ -103,7 +104,7 @@ class DeferredStage(KeyFrameStage):
                     await self._changed.wait()
                     continue
                 if records := await self._work_on(self._waiting[0]):
-                    await observe(records)
+                    yield records
                 self._waiting.popleft()
         finally:
             while self._waiting:

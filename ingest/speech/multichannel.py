@@ -19,7 +19,7 @@ REPEATED_SHARE = 0.6
 Step = tuple[int, Callable[[], Awaitable[list[Record]]]]
 
 
-class Hearing:
+class MultichannelTranscriber:
     """Has a StreamTranscriber's methods, and emits once what two channels both caught."""
 
     def __init__(self, stream: str, settings: StreamSettings, models: Models) -> None:

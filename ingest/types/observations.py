@@ -2,7 +2,6 @@
 
 import os
 import time
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, NamedTuple, Self
@@ -174,6 +173,3 @@ def stored_path(path: Path) -> str:
 def retraction(record: Record, key: str | None = None) -> Retraction:
     """Of the record, or of something of its own, such as its picture."""
     return Retraction(id=key or record.id, stream=record.stream, start=record.start, end=record.end)
-
-
-Observe = Callable[[list[Record]], Awaitable[None]]

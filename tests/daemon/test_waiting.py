@@ -12,7 +12,7 @@ from framelore.daemon.service import open_service
 from framelore.daemon.streams import freshness
 from framelore.daemon.streams.load_shedding import LoadShedder
 from framelore.daemon.streams.runner import StreamRunner
-from framelore.ingest import perception
+from framelore.ingest import hearing
 from framelore.ingest.speech import transcriber
 from framelore.ingest.types.media import Frame, Sound
 from framelore.ingest.types.observations import Coverage, Recording
@@ -114,7 +114,7 @@ async def road(data, *stages):
 
 @pytest.fixture(autouse=True)
 def no_waits(monkeypatch):
-    monkeypatch.setattr(perception, "ON_ITS_WAY_SECONDS", 0)
+    monkeypatch.setattr(hearing, "IN_TRANSIT_SECONDS", 0)
     monkeypatch.setattr(freshness, "FRAMES_SECONDS", 0)
 
 

@@ -6,10 +6,11 @@ import cv2
 import numpy as np
 
 from framelore.config.streams import StreamSettings
+from framelore.ingest.perception import RECORDING_CLOCK
+from framelore.ingest.sight import Sight
 from framelore.ingest.types.geometry import area, region
 from framelore.ingest.types.media import Frame
-from framelore.ingest.types.observations import Retraction
-from framelore.ingest.video import VideoAnalyser
+from framelore.ingest.types.observations import Coverage, Retraction
 from framelore.models.skills import Box, Detection
 from tests.scripted import scripted_models
 
@@ -69,7 +70,8 @@ class Stage:
             "read_screen": lambda image: [],
         }
         self.models = scripted_models(**{**defaults, **functions})
-        self.watcher = VideoAnalyser("yard", StreamSettings(**settings or {}), self.models)
+        self.coverage = {}
+        self.sight = Sight("yard", StreamSettings(**settings or {}), self.models, RECORDING_CLOCK)
 
     def frame(self, time):
         self.time = time
@@ -82,19 +84,22 @@ class Stage:
 
     async def play(self, since, until, fps=5):
         for tick in range(round(since * fps), round(until * fps)):
-            self.keep(await self.watcher.see(self.frame(tick / fps)))
+            async for records in self.sight.see(self.frame(tick / fps)):
+                self.keep(records)
         return self
 
     async def play_all(self, until, fps=5):
         await self.play(0, until, fps)
-        self.keep(await self.watcher.finish())
+        self.keep(await self.sight.flush())
         return self
 
     async def now(self, kind):
-        self.keep(await self.watcher.peek())
+        self.keep(await self.sight.peek())
         return self.all(kind)
 
     def keep(self, records):
+        self.coverage |= {record.id: record for record in records if isinstance(record, Coverage)}
+        records = [record for record in records if not isinstance(record, Coverage)]
         self.told += records
         for record in records:
             self.records[record.id] = record

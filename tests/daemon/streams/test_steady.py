@@ -8,11 +8,12 @@ import numpy as np
 import pytest
 
 from framelore.config.settings import load_settings
+from framelore.daemon.pipeline import Pipeline
 from framelore.daemon.service import open_service
 from framelore.daemon.streams.events import EventPublisher
-from framelore.daemon.streams.pipeline import Pipeline
 from framelore.ingest.codec.probe import probe
 from framelore.ingest.files.playback import play_file
+from framelore.ingest.perception import WALL_CLOCK
 from framelore.ingest.types.geometry import region
 from framelore.ingest.types.media import Frame
 from framelore.ingest.types.observations import KeyFrame, Sighting
@@ -36,20 +37,20 @@ class Yard:
         self._start()
 
     def _start(self):
-        self.pipeline = Pipeline("yard", self.service.resources, live=True, on_stored=self._publisher.observed)
-        self.sight = self.pipeline.perception.channels["sight"]
+        self.pipeline = Pipeline("yard", self.service.resources, WALL_CLOCK, self._publisher.observed)
+        self.sight = self.pipeline.sight
 
     async def play(self, since, until, fps=2.5):
         for time in np.arange(since, until, 1 / fps).tolist():
-            await self.sight.take(Frame(EPOCH + time, self._frame(time).image))
+            await self.pipeline.take(Frame(EPOCH + time, self._frame(time).image))
 
     async def lose(self, time):
-        await self.sight.miss(EPOCH + time, EPOCH + time, "offline")
+        await self.pipeline.miss(self.sight, EPOCH + time, EPOCH + time, "offline")
 
     async def pause(self, since, until):
-        await self.sight.finish()
+        await self.pipeline.end(self.sight)
         self._start()
-        await self.sight.miss(EPOCH + since, EPOCH + until, "paused")
+        await self.pipeline.miss(self.sight, EPOCH + since, EPOCH + until, "paused")
 
     async def cast(self):
         return await appearances(self.service.resources.store, Window())
@@ -68,7 +69,7 @@ async def running(data, frame, workers, stages=("sightings",)):
     async with open_service(settings, workers) as service:
         with service.events.listen() as events:
             yield (yard := Yard(service, frame, events))
-            await yard.sight.finish()
+            await yard.pipeline.end(yard.sight)
 
 
 def staged(data, stage, **options):

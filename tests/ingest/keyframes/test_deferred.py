@@ -3,8 +3,9 @@ import asyncio
 from framelore.config.streams import StreamSettings
 from framelore.ingest.keyframes import deferred
 from framelore.ingest.keyframes.deferred import DeferredStage
+from framelore.ingest.perception import WALL_CLOCK
+from framelore.ingest.sight import Sight
 from framelore.ingest.types.observations import KeyFrame
-from framelore.ingest.video import VideoAnalyser
 from tests.ingest.stage import Actor, Stage
 
 
@@ -19,20 +20,18 @@ async def put_off(stage, stretches, is_held=True):
     async def read_back(times):
         return [stage.frame(time) for time in times if is_held]
 
-    async def observe(records):
-        stage.keep(records)
-
     settings = StreamSettings()
     key_frame_stage = DeferredStage(
         "yard", settings, stage.models, read_back, lambda _: asyncio.sleep(0, True), lambda: drops.append(1)
     )
-    stage.watcher = VideoAnalyser("yard", settings, stage.models, key_frame_stage=key_frame_stage)
+    stage.sight = Sight("yard", settings, stage.models, WALL_CLOCK, key_frame_stage)
     for since, until in stretches:
         await stage.play(since, until)
-        stage.keep(await stage.watcher.finish())
+        stage.keep(await stage.sight.flush())
     assert stage.all(KeyFrame) == [] and key_frame_stage.settled == 0
     key_frame_stage.close()
-    await key_frame_stage.run(observe)
+    async for records in key_frame_stage.records():
+        stage.keep(records)
     return len(drops)
 
 

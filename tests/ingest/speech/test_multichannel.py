@@ -5,7 +5,7 @@ import pytest
 
 from framelore.config.streams import StreamSettings
 from framelore.ingest.speech import transcriber
-from framelore.ingest.speech.multichannel import Hearing
+from framelore.ingest.speech.multichannel import MultichannelTranscriber
 from framelore.ingest.types.intervals import IntervalSet
 from framelore.ingest.types.media import Sound
 from framelore.ingest.types.observations import Retraction
@@ -26,7 +26,7 @@ from tests.scripted import scripted_models
 )
 async def test_what_each_channel_says_is_told_once(monkeypatch, left, right, told, peeks):
     monkeypatch.setattr(transcriber, "Silero", ToneVoice)
-    hearing, records = Hearing("door", StreamSettings(), scripted_models(transcribe=read_tones)), []
+    hearing, records = MultichannelTranscriber("door", StreamSettings(), scripted_models(transcribe=read_tones)), []
     left, right = (np.concatenate([quiet(1), *map(say, words), quiet(5)])[:80_000] for words in (left, right))
     whole = Sound(START, left, {1: right})
     for first in range(0, 80_000, 8000):

@@ -1,6 +1,5 @@
 """The listener's logic, on a made-up language: a word is a tone, and its loudness says which word it is."""
 
-import asyncio
 from dataclasses import replace
 from itertools import groupby
 
@@ -11,10 +10,9 @@ from hypothesis import settings as hypothesis_settings
 from hypothesis import strategies as st
 
 from framelore.config.streams import StreamSettings
-from framelore.ingest.perception import Channel
 from framelore.ingest.speech.transcriber import StreamTranscriber, Unheard, from_cue
 from framelore.ingest.types.media import Cue, Sound
-from framelore.ingest.types.observations import Retraction, Utterance
+from framelore.ingest.types.observations import Retraction
 from framelore.models.client import ModelError
 from framelore.models.skills import SAMPLE_RATE, SpeechSegment, Word
 from tests.scripted import scripted_models
@@ -293,21 +291,3 @@ def test_a_subtitle_is_an_utterance_that_can_be_cut_by_word():
     assert utterance.as_of(12.5).text == "Good morning,"
     assert utterance.as_of(14) == utterance
     assert utterance.id != from_cue("door", Cue(10, 14, "Hello")).id
-
-
-async def test_a_live_question_waits_for_the_word_that_is_on_its_way():
-    stored = []
-
-    async def observe(records):
-        stored.extend(records)
-
-    channel = Channel("door", "hearing", Ear().listener, observe, live=True)
-    await channel.take(Sound(START, say(1, 2)))
-    waiting = asyncio.create_task(channel.hear_out())
-    await asyncio.sleep(0)
-    assert not waiting.done()
-    await channel.take(Sound(START + 1, say(3)))
-    await waiting
-    await channel.catch_up()
-
-    assert [record.text for record in stored if isinstance(record, Utterance)] == ["w1 w2 w3"]

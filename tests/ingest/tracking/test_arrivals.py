@@ -1,8 +1,10 @@
 """Which of a live stream's model calls go ahead of those of other streams."""
 
 from framelore.config.streams import StreamSettings
+from framelore.ingest.perception import WALL_CLOCK
+from framelore.ingest.sight import Sight
 from framelore.ingest.tracking.sightings import URGENT_BURST, URGENT_PER_SECOND
-from framelore.ingest.video import VideoAnalyser
+from framelore.ingest.types.observations import Sighting
 from framelore.models.client import Priority
 from tests.ingest.stage import Actor, Stage
 
@@ -11,10 +13,11 @@ def live(*actors):
     """Also gives, for each time that sightings were told, how many calls had been made."""
     stage, told_after = Stage(*actors), []
 
-    async def hasten(records):
-        told_after.append(len(stage.models.workers.calls))
+    def keep(records):
+        if any(isinstance(record, Sighting) for record in records):
+            told_after.append(len(stage.models.workers.calls))
 
-    stage.watcher = VideoAnalyser("yard", StreamSettings(stages={"sightings"}), stage.models, hasten)
+    stage.sight, stage.keep = Sight("yard", StreamSettings(stages={"sightings"}), stage.models, WALL_CLOCK), keep
     return stage, told_after
 
 

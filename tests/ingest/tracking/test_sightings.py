@@ -199,11 +199,11 @@ async def test_a_long_stay_keeps_a_path_of_bounded_size():
 
 
 async def test_peeking_changes_nothing_and_no_record_starts_before_what_was_settled():
-    plain, peeked = await Stage(crossing()).play(0, 12), Stage(crossing())
-    for tick in range(60):
-        settled, known = peeked.watcher.settled, set(peeked.records)
+    plain, peeked = await Stage(crossing()).play(0, 12), await Stage(crossing()).play(0, 0.2)
+    for tick in range(1, 60):
+        settled, known = peeked.sight.settled, set(peeked.records)
         await peeked.play(tick / 5, (tick + 1) / 5)
-        await peeked.watcher.peek()
+        await peeked.sight.peek()
         assert all(record.start >= settled for name, record in peeked.records.items() if name not in known)
 
     assert peeked.told == plain.told
@@ -212,11 +212,11 @@ async def test_peeking_changes_nothing_and_no_record_starts_before_what_was_sett
 async def test_a_failed_detection_costs_one_frame():
     stage = await Stage(crossing()).play(0, 4)
     working, stage.sees = stage.sees, fail
-    with pytest.raises(ModelError):
-        await stage.play(4, 5)
+    await stage.play(4, 4.2)
     stage.sees = working
-    await stage.play(stage.time + 0.2, 12)
+    await stage.play(4.2, 12)
 
+    assert [(one.start, one.end) for one in stage.coverage.values() if one.gap == "failed"] == [(3.8, 4)]
     [visit] = stage.all(Sighting)
     assert visit.end == pytest.approx(8, abs=0.6)
 

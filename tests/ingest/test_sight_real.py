@@ -5,9 +5,10 @@ import pytest
 from framelore.config.streams import StreamSettings
 from framelore.ingest.codec.probe import probe
 from framelore.ingest.files.playback import play_file
+from framelore.ingest.perception import RECORDING_CLOCK
+from framelore.ingest.sight import Sight
 from framelore.ingest.types.media import Frame
 from framelore.ingest.types.observations import Retraction, ScreenText, Sighting
-from framelore.ingest.video import VideoAnalyser
 from framelore.memory.identity.gallery import SAME_LIKENESS, likeness
 from tests.needs import footage
 
@@ -16,13 +17,13 @@ pytestmark = pytest.mark.real
 
 async def sightings_in(clip, stretches, models, label=None):
     settings = StreamSettings(stages={"sightings"}, labels=label and [label])
-    watcher, records = VideoAnalyser("yard", settings, models), []
+    sight, records = Sight("yard", settings, models, RECORDING_CLOCK), []
     async for media in play_file(probe(footage(f"camera/{clip}.mp4")), 0, settings):
         if isinstance(media, Frame) and any(start <= media.time < end for start, end in stretches):
-            records += await watcher.see(media)
+            records += [record async for batch in sight.see(media) for record in batch]
         elif isinstance(media, Frame):
-            records += await watcher.finish()
-    records += await watcher.finish()
+            records += await sight.flush()
+    records += await sight.flush()
     latest = {record.id: record for record in records if isinstance(record, Sighting | Retraction)}
     return sorted((r for r in latest.values() if isinstance(r, Sighting)), key=lambda sighting: sighting.start)
 
@@ -45,12 +46,12 @@ async def test_a_returning_visitor_looks_like_herself_and_not_like_another_in_gr
 
 
 async def test_a_new_slide_is_read(real_models):
-    watcher, records = VideoAnalyser("talk", StreamSettings(stages={"screen_text"}), real_models), []
+    sight, records = Sight("talk", StreamSettings(stages={"screen_text"}), real_models, RECORDING_CLOCK), []
     for tick in range(20):
         slide = np.full((270, 480, 3), 240, np.uint8)
         words = "Harbour closed" if tick < 10 else "Ferry leaves at nine"
         cv2.putText(slide, words, (30, 130), cv2.FONT_HERSHEY_SIMPLEX, 1.1, (20, 20, 20), 2)
-        records += await watcher.see(Frame(tick / 5, slide))
+        records += [record async for batch in sight.see(Frame(tick / 5, slide)) for record in batch]
 
     texts = {record.id: record.text for record in records if isinstance(record, ScreenText)}
     assert list(texts.values()) == ["Harbour closed", "Ferry leaves at nine"]

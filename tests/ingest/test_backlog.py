@@ -1,62 +1,9 @@
 import numpy as np
 
 from framelore.ingest.backlog import CAPACITY, Backlog, Missed, SharedCapacity
-from framelore.ingest.perception import Channel
 from framelore.ingest.types.media import Frame, Sound
-from framelore.ingest.types.observations import Coverage
-from framelore.ingest.video import VideoAnalyser
-from framelore.models.client import ModelError
 
 IMAGE = np.zeros((2, 2, 3), np.uint8)
-
-
-class FailingWatcher(VideoAnalyser):
-    def __init__(self, error=None, at=()):
-        self._error, self._at = error, at
-
-    async def see(self, frame):
-        if frame.time in self._at:
-            raise self._error
-        return []
-
-    async def peek(self):
-        return []
-
-    async def finish(self):
-        return []
-
-
-def channel_and_stretches(watcher):
-    stored = {}
-
-    async def observe(records):
-        stored.update((record.id, record) for record in records if isinstance(record, Coverage))
-
-    def stretches():
-        return sorted((one.start, one.end, one.gap or "") for one in stored.values() if one.end > one.start)
-
-    return Channel("door", "sight", watcher, observe, live=True), stretches
-
-
-async def see(channel, *times):
-    for time in times:
-        await channel.take(Frame(time, IMAGE))
-
-
-async def test_an_outage_is_a_gap_from_the_last_frame_to_the_next():
-    channel, stretches = channel_and_stretches(FailingWatcher())
-    await see(channel, 100, 101, 102)
-    await channel.miss(110, 110, "offline")
-    await see(channel, 130, 131)
-    await channel.finish()
-    assert stretches() == [(100, 102, ""), (102, 130, "offline"), (130, 131, "")]
-
-
-async def test_a_failing_model_costs_its_own_step():
-    channel, stretches = channel_and_stretches(FailingWatcher(ModelError("out of memory"), at=(102, 103)))
-    await see(channel, 100, 101, 102, 103, 104)
-    await channel.finish()
-    assert stretches() == [(100, 101, ""), (101, 103, "failed"), (103, 104, "")]
 
 
 async def test_a_backlog_thins_frames_before_it_loses_any_stretch():
