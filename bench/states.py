@@ -19,7 +19,7 @@ import numpy as np
 
 from framelore.config.models import ModelSettings
 from framelore.config.settings import load_settings
-from framelore.daemon.http.client import connect
+from framelore.daemon.connect import connect
 from framelore.ingest.codec.probe import probe
 from framelore.models.workers.pool import LocalWorkers
 

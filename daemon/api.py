@@ -11,9 +11,9 @@ from anyio.from_thread import start_blocking_portal
 
 from framelore.config.errors import InputError
 from framelore.config.settings import load_settings
+from framelore.daemon.connect import connect
 from framelore.daemon.core.logs import guest_logging
 from framelore.daemon.core.parsing import to_question
-from framelore.daemon.http.client import connect
 from framelore.query.types.messages import Answer
 
 File = str | PathLike[str]

@@ -64,13 +64,13 @@ class Forgetter:
         watches: Watches,
         answerer: Answerer,
         events: Events,
-        outbox: Callable[[], Outbox | None],
+        outbox: Outbox | None,
         metrics: Metrics,
         replaying: asyncio.Lock,
         clock: Callable[[], float],
         serving: bool = False,
     ) -> None:
-        """`outbox` gives the one that is open, if any. It blocks."""
+        """It blocks."""
         self._resources = resources
         self._registry = registry
         self._watches = watches
@@ -256,8 +256,8 @@ class Forgetter:
             return notice.id in alerts or is_about(notice, blanks)
 
         self._events.withdraw(lambda one: doomed(one) and not (isinstance(one, Event) and one.kind == "state"))
-        if outbox := self._outbox():
-            await outbox.withdraw(doomed)
+        if self._outbox:
+            await self._outbox.withdraw(doomed)
         else:
             await asyncio.to_thread(withdraw_stored, self._resources.settings.data, doomed)
         await self._watches.forget(

@@ -9,24 +9,25 @@ from functools import partial
 
 import structlog
 import uvicorn
+from fastapi import FastAPI
 
 from framelore.config.settings import Settings
-from framelore.daemon.alerts.outbox import Outbox
 from framelore.daemon.clock_jumps import Timekeeper
 from framelore.daemon.core.address import Address, published
 from framelore.daemon.core.malloc_trim import trim_heap
 from framelore.daemon.core.origins import is_loopback
 from framelore.daemon.core.parsing import MAX_MESSAGE_BYTES
-from framelore.daemon.core.rate_limit import RateLimit
+from framelore.daemon.core.roles import MCP_PATH
 from framelore.daemon.delivery import deliveries
 from framelore.daemon.http.app import build_app
 from framelore.daemon.http.connections import LimitedConnection
 from framelore.daemon.maintenance import keep_up
+from framelore.daemon.mcp.endpoint import McpEndpoint
+from framelore.daemon.page.routes import page_routes
 from framelore.daemon.service import Service, open_service
 from framelore.daemon.streams.early_start import EarlyStart
-from framelore.daemon.streams.load_shedding import LoadShedder
 from framelore.daemon.streams.stream import LiveStream
-from framelore.daemon.warmup import LOADING, WarmUp
+from framelore.daemon.warmup import WarmUp
 from framelore.ingest.types.wall_clock import SteadyClock
 from framelore.models.client import Workers
 
@@ -52,17 +53,11 @@ async def run_daemon(
     clock: SteadyClock,
 ) -> None:
     await asyncio.to_thread(start.lock.close)
-    async with (
-        open_service(settings, workers, clock, footage=start.footage, serving=True) as service,
-        Outbox(settings, service.events, service.metrics, clock) as service.outbox,
-    ):
+    async with open_service(settings, workers, clock, footage=start.footage, serving=True) as service:
         start.settings = service.resources.settings
         timekeeper = await asyncio.to_thread(Timekeeper, service, clock)
         await timekeeper.correct()
         await service.watches.begin(start.began)
-        service.deadline = settings.answers.deadline_seconds
-        service.question_rate = RateLimit(settings.questions_per_minute, 60)
-        service.not_ready, service.can_answer = LOADING, False
         address = Address(url=_own_url(listener), key=secrets.token_urlsafe())
         with published(settings.data, address):
             log.info("listening", url=address.url)
@@ -71,12 +66,20 @@ async def run_daemon(
             await _run(service, listener, address.key, start, timekeeper, stop)
 
 
+def daemon_app(service: Service, key: str) -> FastAPI:
+    """The API, with the page and MCP mounted on it."""
+    app = build_app(service, key)
+    app.include_router(page_routes(service))
+    app.router.add_route(MCP_PATH, McpEndpoint(), ["POST"], include_in_schema=False)  # type: ignore[arg-type]
+    return app
+
+
 async def _run(
     service: Service, listener: socket.socket, key: str, start: EarlyStart, timekeeper: Timekeeper, stop: asyncio.Event
 ) -> None:
     carriers = deliveries(service)
     config = uvicorn.Config(
-        build_app(service, key),
+        daemon_app(service, key),
         http=partial(LimitedConnection, service.metrics.dropped.labels("", "connections").inc),  # type: ignore[arg-type]
         forwarded_allow_ips=[str(network) for network in service.resources.settings.proxies],
         log_config=None,
@@ -86,7 +89,8 @@ async def _run(
         timeout_graceful_shutdown=GRACE_SECONDS,
     )
     server = _Server(config)
-    load = service.load = LoadShedder(service.metrics, service.clock)
+    load = service.load
+    assert load, "a serving daemon sheds load"
 
     def build(name: str) -> LiveStream:
         early, find = start.sources.pop(name, None), service.webrtc.find
@@ -98,7 +102,8 @@ async def _run(
         for unwanted in start.sources.values():
             group.create_task(unwanted.aclose())
         watching = group.create_task(service.watches.run())
-        warming = group.create_task(WarmUp(service, load).run())
+        warm_up = WarmUp(service.resources, service.registry, service.answerer, load, service.readiness)
+        warming = group.create_task(warm_up.run())
         jobs = (load.run(), keep_up(service), timekeeper.run(), trim_heap(), *carriers)
         chores = [group.create_task(job) for job in jobs]
         try:
@@ -106,7 +111,7 @@ async def _run(
         finally:
             log.info("stopping")
             warming.cancel()
-            service.not_ready, service.stopping = "The daemon is stopping.", True
+            service.readiness.stop()
             # First, or the sightings that close at shutdown would end what is still going on.
             watching.cancel()
             await asyncio.wait([watching])

@@ -8,13 +8,16 @@ import numpy as np
 import structlog
 
 from framelore.config.streams import Stage
-from framelore.daemon.service import Service
+from framelore.daemon.core.readiness import LOADING, ReadinessState
 from framelore.daemon.streams.load_shedding import LoadShedder
+from framelore.daemon.streams.registry import StreamRegistry
 from framelore.ingest.tracking.labels import embed_labels
 from framelore.models.adapters.registry import ModelPart, skill_of
 from framelore.models.client import ModelError, Models, Priority
 from framelore.models.skills import SAMPLE_RATE
 from framelore.models.workers.pool import Pool
+from framelore.query.answerer import Answerer
+from framelore.query.types.context import Resources
 
 log = structlog.get_logger()
 
@@ -39,7 +42,6 @@ GIVE_WAY_SECONDS = 5.0
 """The longest of those waits, so that a daemon that always lags gets ready too."""
 CHECK_SECONDS, MAX_CHECK_SECONDS = 2.0, 60.0
 """Between checks. It doubles while models fail or their workers keep dying, as where memory is short."""
-LOADING = "The models are loading."
 
 PICTURE = np.full((360, 640, 3), 128, np.uint8)
 WORDS = "Is anyone there?"
@@ -64,11 +66,10 @@ FIRST_CALLS: dict[ModelPart, Callable[[Models], Awaitable[object]]] = {
 """A runtime does part of its loading in the first call. The other models are only loaded: no answer waits for them."""
 
 
-async def needed_parts(service: Service) -> set[ModelPart]:
-    resources, needed = service.resources, set(PLANNING)
-    settings = resources.settings
+async def needed_parts(resources: Resources, streams: Collection[str]) -> set[ModelPart]:
+    settings, needed = resources.settings, set(PLANNING)
     # With no stream yet, the first that is added or uploaded gets the defaults.
-    for name in service.registry.names() or [""]:
+    for name in streams or [""]:
         own = {part for stage in settings.stream(name).stages for part in NEEDS[stage]}
         needed |= own - {"vision"} if resources.served.limits("caption", [name]) else own
     for name, sense in await resources.store.spans():
@@ -80,11 +81,21 @@ async def needed_parts(service: Service) -> set[ModelPart]:
 class WarmUp:
     """It sets `not_ready`, and calls no model server."""
 
-    def __init__(self, service: Service, load: LoadShedder) -> None:
-        self._service = service
+    def __init__(
+        self,
+        resources: Resources,
+        registry: StreamRegistry,
+        answerer: Answerer,
+        load: LoadShedder,
+        readiness: ReadinessState,
+    ) -> None:
+        self._resources = resources
+        self._registry = registry
+        self._answerer = answerer
+        self._readiness = readiness
         self._load = load
         # This priority takes turns with any stream's, so that none can starve it.
-        self._models = service.resources.models.on_behalf_of("warm-up", Priority.TRACKING_HIGH)
+        self._models = resources.models.on_behalf_of("warm-up", Priority.TRACKING_HIGH)
         self._failures: dict[ModelPart, str] = {}
 
     async def run(self) -> None:
@@ -101,27 +112,27 @@ class WarmUp:
 
     async def check(self) -> bool:
         """Load what is cold. Returns whether all was warm already."""
-        service, pool = self._service, self._models.workers
+        readiness, pool = self._readiness, self._models.workers
         if not isinstance(pool, Pool):
             # Other workers are their owner's to load.
-            service.not_ready, service.can_answer = None, True
+            readiness.not_ready, readiness.can_answer = None, True
             return True
-        needed = await needed_parts(service)
+        needed = await needed_parts(self._resources, self._registry.names())
         self._failures = {part: cause for part, cause in self._failures.items() if part in needed}
         if cold := [*self._failures, *await pool.cold(sorted(needed - self._failures.keys()))]:
-            service.not_ready = next(iter(self._failures.values()), LOADING)
+            readiness.not_ready = next(iter(self._failures.values()), LOADING)
             await self._warm_all(pool, cold)
         cause = next(iter(self._failures.values()), None)
-        if not service.can_answer and PLANNING.isdisjoint(self._failures):
+        if not readiness.can_answer and PLANNING.isdisjoint(self._failures):
             try:
-                await service.answerer.warm_up()
-                service.can_answer = True
+                await self._answerer.warm_up()
+                readiness.can_answer = True
             except ModelError as error:
                 log.error("questions can't be answered", cause=str(error))
                 cause = str(error)
-        if service.not_ready and not cause:
+        if readiness.not_ready and not cause:
             log.info("ready")
-        service.not_ready = cause
+        readiness.not_ready = cause
         return not (cold or cause)
 
     async def _warm_all(self, pool: Pool, parts: Collection[ModelPart]) -> None:
@@ -145,6 +156,6 @@ class WarmUp:
         except ModelError as error:
             if self._failures.get(part) != str(error):
                 log.error("a model can't be loaded", model=part, cause=str(error))
-            self._service.not_ready = self._failures[part] = str(error)
+            self._readiness.not_ready = self._failures[part] = str(error)
         else:
             self._failures.pop(part, None)

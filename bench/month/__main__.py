@@ -27,7 +27,7 @@ import structlog
 
 from bench.month.days import CAMERAS, DAY, END, MICROPHONES, PICTURE_WIDTH, SENTENCE_WIDTH, Day
 from framelore.config.settings import Settings
-from framelore.daemon.http.app import build_app
+from framelore.daemon.lifecycle import daemon_app
 from framelore.daemon.service import open_service
 from framelore.ingest.types.observations import Coverage, Crop, KeyFrame, Sighting, Utterance
 from framelore.memory.store import compaction, tables
@@ -79,7 +79,7 @@ async def measure(folder, clock):
     with LocalWorkers(settings.models) as real:
         workers = ScriptedWorkers(real, labels=lambda: [*LABELS, "horse"], **scripted)
         async with open_service(settings, workers, lambda: END) as service:
-            store, app = service.resources.store, httpx.ASGITransport(build_app(service, "key"))
+            store, app = service.resources.store, httpx.ASGITransport(daemon_app(service, "key"))
             assert len(await store.extents()) == len(CAMERAS + MICROPHONES)
             for kind in KINDS:
                 await store.read(kind, Window(since=END - 60))

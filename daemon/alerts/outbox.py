@@ -98,7 +98,10 @@ class Outbox:
                 await asyncio.sleep(RETRY_DISK_SECONDS)
 
     async def withdraw(self, doomed: Callable[[Alert], bool]) -> None:
-        numbers = await self._run(self._queue.withdraw, lambda body: doomed(Alert.model_validate_json(body)))
+        try:
+            numbers = await self._run(self._queue.withdraw, lambda body: doomed(Alert.model_validate_json(body)))
+        except sqlite3.Error as error:
+            raise FrameloreError(f"{self._settings.data / FILE_NAME}: {error}.") from None
         for number, limit in self._sending.values():
             if number in numbers and not limit.expired():
                 limit.reschedule(0)

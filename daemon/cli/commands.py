@@ -21,10 +21,11 @@ from framelore.config.settings import Settings, load_settings
 from framelore.daemon.cli.admin_commands import AdminCommands
 from framelore.daemon.cli.progress import ReplayProgress
 from framelore.daemon.cli.time_flags import settle_times
+from framelore.daemon.connect import connect
 from framelore.daemon.core.logs import start_logging
 from framelore.daemon.core.output import CSV_COLUMNS, Printer, Row, csv_line, harmless, harmless_lines
 from framelore.daemon.core.parsing import BadMessage, read_question_file, to_question
-from framelore.daemon.http.client import Client, connect
+from framelore.daemon.http.client import Client
 
 RANKED_RESULTS = 10
 

@@ -155,7 +155,7 @@ class _Examiner:
         began = time.monotonic()
         async with open_service(memory.settings, self._workers) as service:
             meter = Meter(self._workers, service.resources.served)
-            service.resources = replace(service.resources, models=Models(meter), served=meter)
+            service = replace(service, resources=replace(service.resources, models=Models(meter), served=meter))
             if self._no_memory:
                 await service.resources.store.put(bare_records(STREAM, memory.file, START.timestamp()))
             else:

@@ -66,7 +66,7 @@ def build_parser() -> argparse.ArgumentParser:
         if remote:
             command.add_argument("--server", metavar="URL", help="use this daemon, not a folder")
         if window:
-            command.add_argument("--stream", "--streams", action="append", metavar="NAME", help="may be repeated")
+            command.add_argument("--stream", action="append", metavar="NAME", help="may be repeated")
             command.add_argument("--since", metavar="TIME", help=TIME)
             command.add_argument("--until", metavar="TIME", help=TIME)
         return command
@@ -95,7 +95,7 @@ def build_parser() -> argparse.ArgumentParser:
     ask.add_argument("question")
     ask.add_argument("--id", help="comes back with the answer")
     ask.add_argument("--at", metavar="TIME", help=f"answer as of this time: {TIME}")
-    ask.add_argument("--option", "--options", action="append", metavar="TEXT", help="a choice; may be repeated")
+    ask.add_argument("--option", action="append", metavar="TEXT", help="a choice; may be repeated")
     ask.add_argument("--method", default="auto", choices=METHODS)
     ask.add_argument("--conversation", metavar="NAME", help="lets a follow-up refer to earlier questions")
     ask.add_argument("--explain", action="store_true", help="show the plan, each step and the frames looked at")

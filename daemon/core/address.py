@@ -10,6 +10,7 @@ from pydantic import BaseModel
 from framelore.memory.store.disk_space import needing_room
 
 FILE_NAME = "daemon.json"
+KEY_HEADER = "x-framelore-key"
 
 
 class Address(BaseModel):

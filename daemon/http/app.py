@@ -1,5 +1,6 @@
 """The HTTP application."""
 
+import asyncio
 import json
 from collections.abc import AsyncIterator
 from contextlib import aclosing
@@ -18,7 +19,6 @@ from framelore.config.errors import Conflict, FrameloreError, InputError, NotFou
 from framelore.daemon.core.origins import is_loopback
 from framelore.daemon.core.parsing import BadMessage, Busy, read_message, to_question
 from framelore.daemon.core.rate_limit import caller_of
-from framelore.daemon.core.roles import MCP_PATH
 from framelore.daemon.http.auth import Access, holds_key
 from framelore.daemon.http.limits import RequestLimits
 from framelore.daemon.http.openapi import body_of, complete, content_of, reference
@@ -34,10 +34,9 @@ from framelore.daemon.http.routes.whip import WhipCors, whip_routes
 from framelore.daemon.http.scrape import render_metrics
 from framelore.daemon.http.websocket import Conversation
 from framelore.daemon.maintenance import maintenance_warning
-from framelore.daemon.mcp.endpoint import McpEndpoint
-from framelore.daemon.page.routes import page_routes
 from framelore.daemon.replay.replay import Failure, reports
 from framelore.daemon.service import Service
+from framelore.daemon.uploads.folder import UploadFolder
 from framelore.memory.store.disk_space import DiskFull
 from framelore.query.types.messages import Answer
 
@@ -78,11 +77,11 @@ def build_app(service: Service, key: str) -> FastAPI:
     )
     if token:
         app.add_middleware(WhipCors)
-    for routes in (memory_routes, forget_routes, stream_routes, watch_routes, state_routes, whip_routes, page_routes):
+    for routes in (memory_routes, forget_routes, stream_routes, watch_routes, state_routes):
         app.include_router(routes(service))
+    app.include_router(whip_routes(service.webrtc, service.registry, settings))
     app.include_router(footage_routes(service.resources))
     app.include_router(session_routes())
-    app.router.add_route(MCP_PATH, McpEndpoint(), ["POST"], include_in_schema=False)  # type: ignore[arg-type]
     for kind in (FrameloreError, StarletteError, RequestValidationError, ClientDisconnect):
         app.add_exception_handler(kind, _error_response)
 
@@ -92,13 +91,14 @@ def build_app(service: Service, key: str) -> FastAPI:
 
     @app.get("/readyz", response_model_exclude_none=True)
     async def ready() -> Readiness:
-        if service.not_ready:
-            raise HTTPException(503, service.not_ready)
+        if service.readiness.not_ready:
+            raise HTTPException(503, service.readiness.not_ready)
         return Readiness(warning=await maintenance_warning(service))
 
     @app.get("/metrics", response_class=Response, responses={200: content_of("text/plain")})
     async def metrics() -> Response:
-        return Response(await render_metrics(service), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+        uploads = await asyncio.to_thread(UploadFolder(settings).sizes)
+        return Response(await render_metrics(service, sum(uploads.values())), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
     @app.post(
         "/api/ask",
@@ -107,13 +107,15 @@ def build_app(service: Service, key: str) -> FastAPI:
     )
     async def ask(request: Request, response: Response) -> Answer:
         try:
-            return await service.ask(to_question(read_message(await request.body())), caller=caller_of(request.scope))
+            return await service.questions.ask(
+                to_question(read_message(await request.body())), caller=caller_of(request.scope)
+            )
         except BadMessage as fault:
             response.status_code = 400
             if isinstance(fault, Busy):
                 response.status_code = 429
                 response.headers.update(fault.headers)
-            return service.refuse(fault)
+            return service.questions.refuse(fault)
 
     @app.post("/api/replay", include_in_schema=False)
     async def replay(body: dict[str, Any], request: Request) -> Response:

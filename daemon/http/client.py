@@ -1,24 +1,17 @@
-"""A command's way to a memory: through a daemon where one holds it, else in this process, by the same routes."""
+"""A client of the HTTP API, for commands and MCP tools."""
 
 import json
-import secrets
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
-from contextlib import AsyncExitStack, aclosing, asynccontextmanager, contextmanager, suppress
+from contextlib import aclosing, contextmanager
 from typing import TYPE_CHECKING, Any
 
 import httpx
 
 from framelore.config.errors import FrameloreError, InputError
-from framelore.config.settings import Settings
-from framelore.daemon.core.address import Address, read_address
+from framelore.daemon.core.address import KEY_HEADER, Address
 
 if TYPE_CHECKING:
     from framelore.daemon.service import Service
-    from framelore.models.client import Workers
-
-KEY_HEADER = "x-framelore-key"
-# A replay or a sweep may take any time, so only connecting has a limit.
-TIMEOUT = httpx.Timeout(None, connect=5)
 
 
 class Client:
@@ -79,54 +72,6 @@ class Client:
             raise FrameloreError(
                 f"No answer from {where}: {error or type(error).__name__}. Is `framelore serve` running?"
             ) from None
-
-
-@asynccontextmanager
-async def connect(
-    settings: Settings,
-    server: str | None = None,
-    create: bool = False,
-    workers: "Workers | None" = None,
-    borrow: bool = False,
-) -> AsyncIterator[Client]:
-    async with AsyncExitStack() as stack:
-        service = None
-        if server:
-            http = _remote(server, settings)
-        elif not (create or settings.data.is_dir()):
-            raise InputError(f"There is no memory in {settings.data}. Replay a recording, or give --data or --server.")
-        else:
-            http, service = await _own_or_holders(stack, settings, workers, borrow)
-        yield Client(await stack.enter_async_context(http), service)
-
-
-def _remote(server: str, settings: Settings) -> httpx.AsyncClient:
-    token = settings.token or settings.read_token
-    headers = {"Authorization": f"Bearer {token.get_secret_value()}"} if token else {}
-    # httpx's complaint quotes the part of the URL that it can't read, which may be a password.
-    with suppress(httpx.InvalidURL):
-        if server.startswith(("http://", "https://")):
-            return httpx.AsyncClient(base_url=server, headers=headers, timeout=TIMEOUT)
-    raise InputError("--server: give a URL such as http://127.0.0.1:8420.")
-
-
-async def _own_or_holders(
-    stack: AsyncExitStack, settings: Settings, workers: "Workers | None", borrow: bool
-) -> tuple[httpx.AsyncClient, "Service | None"]:
-    from framelore.daemon.http.app import build_app
-    from framelore.daemon.service import open_service
-    from framelore.memory.store.store import FolderLocked
-
-    try:
-        service = await stack.enter_async_context(open_service(settings, workers, borrow=borrow))
-    except FolderLocked:
-        if not (address := read_address(settings.data)):
-            raise
-        headers = {KEY_HEADER: address.key}
-        return httpx.AsyncClient(base_url=address.url, headers=headers, timeout=TIMEOUT, trust_env=False), None
-    key = secrets.token_urlsafe()
-    transport = httpx.ASGITransport(build_app(service, key))
-    return httpx.AsyncClient(transport=transport, base_url="http://localhost", headers={KEY_HEADER: key}), service
 
 
 def _checked(response: httpx.Response) -> httpx.Response:

@@ -6,19 +6,17 @@ import shutil
 from framelore.daemon.core.metrics import Metrics
 from framelore.daemon.retention_grace import Grace
 from framelore.daemon.service import Service
-from framelore.daemon.uploads.folder import UploadFolder
 from framelore.models.served.router import ModelServers
 
 
-async def render_metrics(service: Service) -> bytes:
+async def render_metrics(service: Service, upload_bytes: int) -> bytes:
     metrics, resources = service.metrics, service.resources
     disk = await asyncio.to_thread(shutil.disk_usage, resources.settings.data)
     metrics.disk_free.set(disk.free)
     metrics.disk_size.set(disk.total)
     metrics.storage_bytes.labels("memory").set(await asyncio.to_thread(resources.store.size))
     metrics.storage_bytes.labels("clips").set(resources.footage.size())
-    uploads = await asyncio.to_thread(UploadFolder(resources.settings).sizes)
-    metrics.storage_bytes.labels("uploads").set(sum(uploads.values()))
+    metrics.storage_bytes.labels("uploads").set(upload_bytes)
     if service.outbox:
         for target, count in (await service.outbox.waiting()).items():
             metrics.alerts_waiting.labels(target).set(count)

@@ -39,7 +39,7 @@ class Conversation:
                     try:
                         await self._take(read_message(message.get("text") or message.get("bytes") or ""), group)
                     except BadMessage as fault:
-                        await self._tell(self._service.refuse(fault))
+                        await self._tell(self._service.questions.refuse(fault))
                 raise WebSocketDisconnect
         except* WebSocketDisconnect:
             pass
@@ -69,7 +69,9 @@ class Conversation:
             case "cancel":
                 for task, question in list(self._questions.items()):
                     if question.id == fields.get("id") and task.cancel():
-                        await self._tell(self._service.refuse(BadMessage("The question was cancelled.", question.id)))
+                        await self._tell(
+                            self._service.questions.refuse(BadMessage("The question was cancelled.", question.id))
+                        )
             case "subscribe":
                 self._subscription = self._subscription or group.create_task(self._forward_events())
             case _:
@@ -84,9 +86,9 @@ class Conversation:
 
         shown = on_step if progress or self._subscription else None
         try:
-            answer = await self._service.ask(question, shown, caller=self._caller)
+            answer = await self._service.questions.ask(question, shown, caller=self._caller)
         except Busy as fault:
-            answer = self._service.refuse(fault)
+            answer = self._service.questions.refuse(fault)
         await self._tell(answer)
 
     async def _tell(self, answer: Answer) -> None:

@@ -9,9 +9,10 @@ from importlib import import_module
 from typing import Any
 
 from framelore.config.settings import Settings
+from framelore.daemon.connect import connect
 from framelore.daemon.core.address import read_address
 from framelore.daemon.core.folder_lock import POLL_SECONDS, is_recalled
-from framelore.daemon.http.client import Client, connect
+from framelore.daemon.http.client import Client
 from framelore.daemon.mcp.tools import Reach, build_server
 from framelore.memory.store.store import FolderLocked
 from framelore.models.client import Workers

@@ -191,9 +191,9 @@ class MqttBridge:
             question = read_plain_or_json(message.payload)
             if message.topic.value != self._topics.ask:
                 question = question.model_copy(update={"streams": [message.topic.value.split("/")[-2]]})
-            answer = await self._service.ask(question)
+            answer = await self._service.questions.ask(question)
         except BadMessage as fault:
-            answer = self._service.refuse(fault)
+            answer = self._service.questions.refuse(fault)
         topic, correlation = self._reply_topic(message), getattr(message.properties, "CorrelationData", None)
         refusal = await self._send(client, topic, answer.model_dump_json(), correlation=correlation)
         if isinstance(refusal, TooLarge):

@@ -87,7 +87,7 @@ class Uploads:
             return
         task = self._replays[upload.name] = asyncio.create_task(self._replay(upload))
         try:
-            while not task.done() and not self._service.stopping:
+            while not task.done() and not self._service.readiness.stopping:
                 await asyncio.wait([task], timeout=LOOK_UP_SECONDS)
         finally:
             await _end(task)

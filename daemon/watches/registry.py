@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from math import inf
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import structlog
 from pydantic import ValidationError
@@ -14,23 +14,23 @@ from framelore.config.errors import Conflict, FrameloreError, InputError, NotFou
 from framelore.config.streams import require_name
 from framelore.config.watches import WatchSettings
 from framelore.daemon.core.json_state import JsonState
-from framelore.daemon.watches.supervisor import ActiveWatch, StoredWatches, WatchSupervisor
+from framelore.daemon.core.metrics import Metrics
+from framelore.daemon.watches.supervisor import EnabledWatch, StoredWatches, WatchSupervisor
 from framelore.ingest.types.wall_clock import Correction
+from framelore.query.answerer import Answerer
 from framelore.query.grammar.watches.parser import understand
 from framelore.query.types.conditions import Condition
-from framelore.query.watches.schedules import Schedule
+from framelore.query.types.context import Resources
+from framelore.query.watches.schedules import Schedule, describe_scheduled, schedule_of
 from framelore.query.watches.transitions import Occurrence
-
-if TYPE_CHECKING:
-    from framelore.daemon.service import Service
 
 log = structlog.get_logger()
 
 FILE_NAME = "watches.json"
 MAX_WATCHES = 500
-MUSTER_EVERY_SECONDS = 0.5
+RECONCILE_EVERY_SECONDS = 0.5
 """How soon a stream that is added or resumed has its watch tasks. They look back to its start, so they miss nothing."""
-UNDERSTAND_AGAIN_SECONDS = 30
+REPARSE_SECONDS = 30
 """For a watch that can't be understood: its stream, zone, name or state may be there by then."""
 KINDS = ("when", "exact", "ask")
 
@@ -53,20 +53,30 @@ class _Watch:
     error: str | None = None
     is_refused: bool = False
     """The error lies in the watch, and not in a model or the disk."""
-    read_at: float = -inf
-    """When its meaning is next to be worked out."""
+    parse_at: float = -inf
+    """When it is next parsed."""
 
 
 class Watches:
-    def __init__(self, service: "Service") -> None:
-        """It blocks."""
-        self._service = service
-        self._kept = kept = JsonState(service.resources.settings.data / FILE_NAME, StoredWatches)
-        self._defined = service.resources.settings.watches
-        self._watches = {name: _Watch(one, service.clock()) for name, one in (kept.value.added | self._defined).items()}
-        self._supervisor = WatchSupervisor(service, kept)
+    def __init__(
+        self,
+        state: JsonState[StoredWatches],
+        supervisor: WatchSupervisor,
+        resources: Resources,
+        answerer: Answerer,
+        metrics: Metrics,
+        clock: Callable[[], float],
+    ) -> None:
+        self._state = state
+        self._supervisor = supervisor
+        self._resources = resources
+        self._answerer = answerer
+        self._metrics = metrics
+        self._clock = clock
+        self._defined = resources.settings.watches
+        self._watches = {name: _Watch(one, clock()) for name, one in (state.value.added | self._defined).items()}
         self._changing = asyncio.Lock()
-        self._reading = asyncio.Lock()
+        self._parsing = asyncio.Lock()
         self._running = False
 
     async def begin(self, began: float) -> None:
@@ -83,9 +93,7 @@ class Watches:
         meaning, settings = watch.meaning, watch.settings
         understood = meaning.understood if isinstance(meaning, Condition) else None
         if isinstance(meaning, Schedule):
-            understood = (
-                f"{meaning.explain()}, ask “{settings.ask}” about {', '.join(settings.streams) or 'every stream'}."
-            )
+            understood = describe_scheduled(settings, meaning)
         return WatchRow(
             **settings.model_dump(exclude={"enabled"}),
             enabled=self._is_on(name),
@@ -98,25 +106,22 @@ class Watches:
         )
 
     async def prepare(self) -> None:
-        """Work out what the watches mean. It is not stored, since zones, names and states may have changed."""
-        async with self._reading:
+        """Parse the watches. The result is not stored, since zones, names and states may have changed."""
+        async with self._parsing:
             for name, watch in list(self._watches.items()):
-                if self._service.clock() >= watch.read_at:
-                    await self._read(name, watch)
+                if self._clock() >= watch.parse_at:
+                    await self._parse(name, watch)
 
     def reconsider(self) -> None:
         """States were taught or withdrawn, so the same words may now mean something else, or nothing."""
         for watch in self._watches.values():
             if watch.settings.when:
-                watch.read_at = -inf
+                watch.parse_at = -inf
 
     async def interpret(self, watch: WatchSettings) -> Condition | Schedule:
-        await self._service.answerer.window(watch.streams, None, None, None)
-        if watch.schedule is None:
-            return await understand(watch, self._service.resources, self._service.clock())
-        if watch.hours or watch.cooldown_seconds:
-            raise InputError("A scheduled question has its schedule, and no hours or cool-down.")
-        return Schedule.of(watch.schedule, self._service.resources.settings.timezone)
+        await self._answerer.window(watch.streams, None, None, None)
+        schedule = schedule_of(watch, self._resources.settings.timezone)
+        return schedule or await understand(watch, self._resources, self._clock())
 
     async def add(self, name: str, fields: dict[str, Any]) -> None:
         require_name(name)
@@ -141,41 +146,41 @@ class Watches:
     async def remove(self, name: str) -> None:
         async with self._changing:
             self._find_added(name, "removed")
-            await self._kept.change(added={name: None}, switched={name: None})
+            await self._state.change(added={name: None}, switched={name: None})
             del self._watches[name]
-            await self._muster()
-            self._service.metrics.forget("watch", name)
+            await self._reconcile()
+            self._metrics.forget("watch", name)
 
     async def switch(self, name: str, on: bool) -> None:
         async with self._changing:
             watch = self._find(name)
             if on != self._is_on(name):
-                await self._kept.change(switched={name: None if on == watch.settings.enabled else on})
-                watch.since = self._service.clock()
-                await self._muster()
+                await self._state.change(switched={name: None if on == watch.settings.enabled else on})
+                watch.since = self._clock()
+                await self._reconcile()
 
     @asynccontextmanager
     async def suspended(self) -> AsyncIterator[None]:
-        """No watch is checked or told meanwhile. Afterwards each goes on from its place, as after a restart."""
+        """No watch is evaluated meanwhile. Afterwards each resumes from its checkpoint, as after a restart."""
         async with self._changing:
             await self._supervisor.stop()
             yield
             self.reconsider()
 
-    async def forget(self, doomed: Callable[[str, Occurrence], bool]) -> None:
-        """While suspended. An open occurrence keeps only its id and its time, so that its end can still be told."""
+    async def forget(self, matches: Callable[[str, Occurrence], bool]) -> None:
+        """While suspended. An open occurrence keeps only its id and time, so that its end can still be published."""
         places: dict[str, object] = {}
-        for key, place in self._kept.value.places.items():
-            if (occurrence := place.memo.open) and doomed(key.partition("/")[2], occurrence):
+        for key, checkpoint in self._state.value.places.items():
+            if (occurrence := checkpoint.memo.open) and matches(key.partition("/")[2], occurrence):
                 bare = Occurrence(id=occurrence.id, start=occurrence.start, text="something that was forgotten")
-                places[key] = place.model_copy(update={"memo": place.memo.model_copy(update={"open": bare})})
+                places[key] = checkpoint.model_copy(update={"memo": checkpoint.memo.model_copy(update={"open": bare})})
         if places:
-            await self._kept.change(places=places)
+            await self._state.change(places=places)
 
     async def redate(self, fix: Correction) -> None:
         """While suspended."""
         for watch in self._watches.values():
-            watch.since, watch.read_at = fix(watch.since), fix(watch.read_at)
+            watch.since, watch.parse_at = fix(watch.since), fix(watch.parse_at)
         await self._supervisor.redate(fix)
 
     async def run(self) -> None:
@@ -185,50 +190,50 @@ class Watches:
             while True:
                 await self.prepare()
                 async with self._changing:
-                    await self._muster()
-                await asyncio.sleep(MUSTER_EVERY_SECONDS)
+                    await self._reconcile()
+                await asyncio.sleep(RECONCILE_EVERY_SECONDS)
         finally:
             self._running = False
             async with self._changing:
                 await self._supervisor.stop()
 
-    async def _read(self, name: str, watch: _Watch) -> None:
-        watch.read_at = inf
+    async def _parse(self, name: str, watch: _Watch) -> None:
+        watch.parse_at = inf
         try:
             meaning = await self.interpret(watch.settings)
         except asyncio.CancelledError:
-            watch.read_at = -inf
+            watch.parse_at = -inf
             raise
         except Exception as error:
             cause = str(error) or type(error).__name__
             if cause != watch.error and self._running:
-                unforeseen = not isinstance(error, FrameloreError)
-                log.error("a watch is not understood", watch=name, cause=cause, exc_info=unforeseen)
+                unexpected = not isinstance(error, FrameloreError)
+                log.error("a watch is not understood", watch=name, cause=cause, exc_info=unexpected)
             if isinstance(error, InputError):
                 watch.meaning, watch.is_refused = None, True
             watch.error = cause
-            watch.read_at = min(watch.read_at, self._service.clock() + UNDERSTAND_AGAIN_SECONDS)
+            watch.parse_at = min(watch.parse_at, self._clock() + REPARSE_SECONDS)
             return
-        if _gist(meaning) != _gist(watch.meaning):
+        if _comparable(meaning) != _comparable(watch.meaning):
             if watch.meaning or watch.is_refused:
-                watch.since = self._service.clock()
+                watch.since = self._clock()
             watch.meaning = meaning
         watch.error, watch.is_refused = None, False
 
     async def _put(self, name: str, settings: WatchSettings, meaning: Condition | Schedule) -> None:
-        await self._kept.change(added={name: settings}, switched={name: None})
-        self._watches[name] = _Watch(settings, self._service.clock(), meaning, read_at=inf)
-        await self._muster()
+        await self._state.change(added={name: settings}, switched={name: None})
+        self._watches[name] = _Watch(settings, self._clock(), meaning, parse_at=inf)
+        await self._reconcile()
 
-    async def _muster(self) -> None:
+    async def _reconcile(self) -> None:
         if self._running:
-            kept = {name: one for name, one in self._watches.items() if self._is_on(name) and not one.is_refused}
-            await self._supervisor.muster(
-                {name: ActiveWatch(one.settings, one.meaning, one.since) for name, one in kept.items()}
+            enabled = {name: one for name, one in self._watches.items() if self._is_on(name) and not one.is_refused}
+            await self._supervisor.reconcile(
+                {name: EnabledWatch(one.settings, one.meaning, one.since) for name, one in enabled.items()}
             )
 
     def _is_on(self, name: str) -> bool:
-        return self._kept.value.switched.get(name, self._watches[name].settings.enabled)
+        return self._state.value.switched.get(name, self._watches[name].settings.enabled)
 
     def _find(self, name: str) -> _Watch:
         if name not in self._watches:
@@ -242,7 +247,7 @@ class Watches:
         return self._find(name)
 
 
-def _gist(meaning: Condition | Schedule | None) -> object:
+def _comparable(meaning: Condition | Schedule | None) -> object:
     """Without the remarks, such as that a stream is not there yet."""
     return meaning.model_copy(update={"understood": ""}) if isinstance(meaning, Condition) else meaning
 

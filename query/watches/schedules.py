@@ -2,12 +2,14 @@
 
 import re
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
 
 from cronsim import CronSim, CronSimError
 
 from framelore.config.errors import InputError
+from framelore.config.watches import WatchSettings
+from framelore.query.types.messages import Question
 
 DAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 DAY_SETS = {"weekday": "mon-fri", "weekend": "sat,sun"}
@@ -42,6 +44,23 @@ class Schedule:
 
     def explain(self) -> str:
         return f"{CronSim(self.cron, datetime.now(self.zone)).explain()} ({self.zone})"
+
+
+def schedule_of(watch: WatchSettings, zone: ZoneInfo) -> Schedule | None:
+    """None for a watch on a condition."""
+    if watch.schedule is None:
+        return None
+    if watch.hours or watch.cooldown_seconds:
+        raise InputError("A scheduled question has its schedule, and no hours or cool-down.")
+    return Schedule.of(watch.schedule, zone)
+
+
+def describe_scheduled(watch: WatchSettings, schedule: Schedule) -> str:
+    return f"{schedule.explain()}, ask “{watch.ask}” about {', '.join(watch.streams) or 'every stream'}."
+
+
+def question_at(watch: WatchSettings, due: float) -> Question:
+    return Question(question=watch.ask or "", streams=list(watch.streams), at=datetime.fromtimestamp(due, UTC))
 
 
 def _to_cron(words: str) -> str:

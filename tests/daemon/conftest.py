@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from framelore.config.settings import load_settings
-from framelore.daemon.http.client import connect
+from framelore.daemon.connect import connect
 from tests.daemon.running import SAMPLE
 
 ASKED_DURING_REPLAY = [

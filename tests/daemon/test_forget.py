@@ -12,7 +12,7 @@ import pytest
 
 from framelore.config.errors import InputError
 from framelore.config.settings import load_settings
-from framelore.daemon.http.client import connect
+from framelore.daemon.connect import connect
 from framelore.ingest.buffer.footage import Footage
 from tests.daemon.page.rig import STAGES, daemon, uploaded, workers, yard
 from tests.daemon.running import eventually, pictures_in

@@ -9,7 +9,7 @@ import pytest
 from framelore.config.retention import DAY_SECONDS as DAY
 from framelore.config.settings import load_settings
 from framelore.daemon.core.output import Printer
-from framelore.daemon.http.app import build_app
+from framelore.daemon.lifecycle import daemon_app
 from framelore.daemon.maintenance import Maintenance
 from framelore.daemon.service import open_service
 from framelore.ingest.types.observations import Picture, Recording, Sighting, Utterance
@@ -60,7 +60,7 @@ class Daemon:
 async def running(data, now, **door):
     daemon, settings = Daemon(now), load_settings(data=data, streams={"door": door})
     async with open_service(settings, ScriptedWorkers(), lambda: daemon.now) as daemon.service:
-        daemon.maintenance, app = Maintenance(daemon.service), httpx.ASGITransport(build_app(daemon.service, "key"))
+        daemon.maintenance, app = Maintenance(daemon.service), httpx.ASGITransport(daemon_app(daemon.service, "key"))
         async with httpx.AsyncClient(transport=app, base_url="http://127.0.0.1") as daemon.http:
             await daemon.chores()
             yield daemon

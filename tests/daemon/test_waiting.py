@@ -80,7 +80,7 @@ class Road:
                 await asyncio.sleep(0.001)
 
     async def ask(self, text, **fields):
-        return await self.service.ask(Question(question=text, **fields))
+        return await self.service.questions.ask(Question(question=text, **fields))
 
 
 @asynccontextmanager

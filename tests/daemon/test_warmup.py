@@ -10,9 +10,9 @@ from bench.support.scripted_daemon import Puppet
 from framelore.config.models import ModelSettings
 from framelore.config.settings import load_settings
 from framelore.daemon import warmup
+from framelore.daemon.core.readiness import LOADING
 from framelore.daemon.service import open_service
-from framelore.daemon.streams.load_shedding import LoadShedder
-from framelore.daemon.warmup import LOADING, WarmUp
+from framelore.daemon.warmup import WarmUp
 from framelore.ingest.backlog import Backlog
 from framelore.ingest.types.media import Frame
 from framelore.models.adapters.registry import ADAPTERS
@@ -79,10 +79,8 @@ def machine(monkeypatch, tmp_path):
 
 @asynccontextmanager
 async def starting(tmp_path, machine, **flags):
-    async with open_service(load_settings(data=tmp_path / "data", **flags), machine.pool) as service:
-        service.not_ready, service.can_answer = LOADING, False
-        service.load = LoadShedder(service.metrics, service.clock)
-        yield service, WarmUp(service, service.load)
+    async with open_service(load_settings(data=tmp_path / "data", **flags), machine.pool, serving=True) as service:
+        yield service, WarmUp(service.resources, service.registry, service.answerer, service.load, service.readiness)
 
 
 def camera(*stages):
@@ -113,7 +111,7 @@ async def test_what_the_stages_and_their_questions_need_is_loaded_once_and_nothi
 ):
     async with starting(tmp_path, machine, **flags) as (service, warm_up):
         assert [await warm_up.check(), await warm_up.check()] == [False, True]
-        assert service.not_ready is None and sorted(machine.loads) == sorted(PLANNING | parts)
+        assert service.readiness.not_ready is None and sorted(machine.loads) == sorted(PLANNING | parts)
 
 
 async def test_a_model_server_that_never_replies_is_not_waited_for(tmp_path, machine):
@@ -123,7 +121,7 @@ async def test_a_model_server_that_never_replies_is_not_waited_for(tmp_path, mac
     ):
         async with starting(tmp_path, machine, served={"url": f"http://127.0.0.1:{port}"}) as (service, warm_up):
             await warm_up.check()
-            assert service.not_ready is None and "vision" not in machine.loads
+            assert service.readiness.not_ready is None and "vision" not in machine.loads
         assert not connections
 
 
@@ -151,11 +149,11 @@ async def test_a_model_that_cannot_be_loaded_is_named_and_costs_no_other(tmp_pat
     machine.broken.add("speech")
     async with starting(tmp_path, machine) as (service, warm_up):
         await warm_up.check()
-        assert service.not_ready == "models.speech: can't load it."
-        assert service.can_answer and "reasoner" in machine.loads
+        assert service.readiness.not_ready == "models.speech: can't load it."
+        assert service.readiness.can_answer and "reasoner" in machine.loads
         machine.broken.clear()
         await warm_up.check()
-        assert service.not_ready is None
+        assert service.readiness.not_ready is None
 
 
 async def test_question_models_wait_while_a_stream_lags_but_not_for_good(tmp_path, machine, monkeypatch):
@@ -173,7 +171,7 @@ async def test_question_models_wait_while_a_stream_lags_but_not_for_good(tmp_pat
             checking.cancel()
             monkeypatch.setattr(warmup, "GIVE_WAY_SECONDS", 0)
             await warm_up.check()
-        assert service.not_ready is None and "reasoner" in machine.loads
+        assert service.readiness.not_ready is None and "reasoner" in machine.loads
 
 
 async def test_a_stream_that_is_added_gets_its_models(tmp_path, machine):

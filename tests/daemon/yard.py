@@ -6,8 +6,8 @@ from contextlib import asynccontextmanager
 import httpx
 
 from framelore.config.settings import load_settings
-from framelore.daemon.http.app import build_app
-from framelore.daemon.http.client import connect
+from framelore.daemon.connect import connect
+from framelore.daemon.lifecycle import daemon_app
 from framelore.daemon.service import open_service
 from tests.daemon.page.rig import STAGES, workers, yard
 
@@ -35,6 +35,6 @@ async def yard_data(tmp_path):
 async def application(data, **flags):
     """The routes in this process. It listens nowhere, whatever `host` says, and runs no stream."""
     async with open_service(load_settings(data=data, **flags), workers()) as service:
-        app = build_app(service, "key")
+        app = daemon_app(service, "key")
         async with httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://localhost") as http:
             yield app, http

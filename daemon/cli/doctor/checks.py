@@ -17,9 +17,9 @@ from framelore.daemon.cli.doctor.model_server import check_server
 from framelore.daemon.cli.doctor.source import check_source
 from framelore.daemon.core.metrics import Metrics
 from framelore.daemon.core.open_listeners import guarded
-from framelore.daemon.http.routes.whip import WebRtc
 from framelore.daemon.service import workers_for
 from framelore.daemon.streams.registry import StreamRegistry
+from framelore.daemon.streams.webrtc import WebRtc
 from framelore.models.served.openai_chat import OpenAIChat
 from framelore.models.served.worker_chat import WorkerChat
 

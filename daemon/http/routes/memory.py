@@ -81,7 +81,7 @@ def memory_routes(service: Service) -> APIRouter:
         page: Paged,
         exact: bool = False,
     ) -> Page:
-        service.take_turn(caller_of(request.scope))
+        service.questions.check_rate(caller_of(request.scope))
         if exact:
             return await page.hits(await search_exact(store, q, window))
         wanted = min(page.reach, MAX_RANKED)
@@ -93,7 +93,7 @@ def memory_routes(service: Service) -> APIRouter:
     @router.post("/search", response_model=Page[SearchItem], openapi_extra=body_of("image/jpeg"))
     async def search_by_picture(request: Request, window: Within, page: Paged) -> Page:
         """The body is an example picture."""
-        service.take_turn(caller_of(request.scope))
+        service.questions.check_rate(caller_of(request.scope))
         example = await asyncio.to_thread(from_jpeg, await request.body())
         return await page.hits(
             await search_pictures(store, resources.models, example, window, min(page.reach, MAX_RANKED))

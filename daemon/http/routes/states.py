@@ -72,7 +72,7 @@ def state_routes(service: Service) -> APIRouter:
         ]
 
     async def filled(stream: str, zone: str) -> None:
-        await teacher.filled(stream, zone, FILL_WAIT_SECONDS if service.deadline else None)
+        await teacher.filled(stream, zone, FILL_WAIT_SECONDS if service.questions.deadline else None)
 
     def to_time(moment: float | datetime, extent: Extent) -> float:
         """Unlike a question's, a time past the end is not moved back: it would teach the wrong picture."""

@@ -62,7 +62,7 @@ def watch_routes(service: Service) -> APIRouter:
 
     @router.post("/test")
     async def try_on_the_past(body: Trial, paging: Paged, request: Request) -> Tried:
-        service.take_turn(caller_of(request.scope))
+        service.questions.check_rate(caller_of(request.scope))
         fields: dict[str, Any] = body.model_extra or {}
         if body.name and not (fields.get("when") or fields.get("exact")):
             given = {key: value for key, value in fields.items() if value}

@@ -1,9 +1,6 @@
-"""WebRTC in the daemon: the routes that publishers use (RFC 9725), and the sources that WebRTC URLs lead to."""
+"""The routes that WebRTC publishers use: WHIP (RFC 9725)."""
 
 import secrets
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from fastapi import APIRouter, HTTPException, Request, Response
 from starlette.middleware.cors import CORSMiddleware
@@ -11,56 +8,15 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from framelore.config.errors import Conflict, InputError, NotFound
 from framelore.config.settings import Settings
-from framelore.config.streams import StreamSettings, check_name
-from framelore.ingest.sources.base import Source
-from framelore.ingest.sources.registry import find_source
-from framelore.ingest.sources.webrtc.peers import MAX_SDP_BYTES, SDP, Peers, Unsupported
-from framelore.ingest.sources.webrtc.queue import PeerQueue
-from framelore.ingest.sources.webrtc.tracks import STALL_SECONDS
-from framelore.ingest.sources.webrtc.whep import Whep
-from framelore.ingest.sources.webrtc.whip import VANISHED, Publication
-
-if TYPE_CHECKING:
-    from framelore.daemon.service import Service
-    from framelore.ingest.sources.webrtc.peer import Peer
+from framelore.config.streams import check_name
+from framelore.daemon.streams.registry import StreamRegistry
+from framelore.daemon.streams.webrtc import WebRtc, WhipSession, scheme_of
+from framelore.ingest.sources.webrtc.peers import MAX_SDP_BYTES, SDP, Unsupported
+from framelore.ingest.sources.webrtc.whip import VANISHED
 
 TRICKLE = "application/trickle-ice-sdpfrag"
 MAX_PUBLISHERS = 32
 """At once. Each costs two threads and a socket for each network address, and its packets pass the event loop."""
-
-
-@dataclass(frozen=True)
-class WhipSession:
-    id: str
-    peer: "Peer"
-
-    @property
-    def is_sending(self) -> bool:
-        inbox = self.peer.inbox
-        return not inbox.closed and inbox.silence < STALL_SECONDS
-
-
-class WebRtc:
-    def __init__(self, settings: Settings, on_drop: Callable[[str], None]) -> None:
-        """`on_drop` is given a stream's name for each frame that is dropped."""
-        self.peers = Peers(settings.webrtc, on_drop)
-        self.sessions: dict[str, WhipSession] = {}
-        """The latest of each stream, also after its end."""
-
-    def find(self, stream: str, settings: StreamSettings) -> Source:
-        scheme = _scheme(settings)
-        if scheme == "whip":
-            return Publication(lambda: self._inbox(stream))
-        if settings.url and scheme in ("whep", "wheps"):
-            return Whep(stream, settings.url.get_secret_value(), settings, self.peers)
-        return find_source(stream, settings)
-
-    async def aclose(self) -> None:
-        await self.peers.aclose()
-
-    def _inbox(self, stream: str) -> PeerQueue | None:
-        session = self.sessions.get(stream)
-        return session.peer.inbox if session else None
 
 
 class WhipCors:
@@ -80,13 +36,13 @@ class WhipCors:
         await (self._shared if scope.get("path", "").startswith("/whip/") else self._app)(scope, receive, send)
 
 
-def whip_routes(service: "Service") -> APIRouter:
+def whip_routes(webrtc: WebRtc, registry: StreamRegistry, settings: Settings) -> APIRouter:
     router = APIRouter()
-    stun = service.resources.settings.webrtc.stun
+    stun = settings.webrtc.stun
     ice_server = {"Link": f'<{stun}>; rel="ice-server"'} if stun else {}
 
     def find_session(name: str, id: str, may_have_ended: bool = False) -> WhipSession:
-        session = service.webrtc.sessions.get(name)
+        session = webrtc.sessions.get(name)
         if not session or not secrets.compare_digest(session.id.encode(), id.encode()):
             raise NotFound("There is no such session.")
         if session.peer.inbox.closed and not may_have_ended:
@@ -96,7 +52,7 @@ def whip_routes(service: "Service") -> APIRouter:
     @router.post("/whip/{name}", status_code=201, response_class=Response)
     async def publish(name: str, request: Request) -> Response:
         try:
-            session, answer = await _publish(service, name, await _body(request, SDP, "Accept-Post"))
+            session, answer = await _publish(webrtc, registry, settings, name, await _body(request, SDP, "Accept-Post"))
         except Unsupported as error:
             raise HTTPException(422, str(error)) from None
         headers = {"Location": f"/whip/{name}/{session.id}", "ETag": f'"{session.id}"', "Accept-Patch": TRICKLE}
@@ -135,43 +91,44 @@ def whip_routes(service: "Service") -> APIRouter:
     return router
 
 
-async def _publish(service: "Service", name: str, offer: str) -> tuple[WhipSession, str]:
-    webrtc = service.webrtc
-    _check_free(service, name)
+async def _publish(
+    webrtc: WebRtc, registry: StreamRegistry, settings: Settings, name: str, offer: str
+) -> tuple[WhipSession, str]:
+    _check_free(webrtc, registry, settings, name)
     peer = await webrtc.peers.open(name)
     try:
         try:
             answer = await peer.answer(offer)
         except InputError as error:
             raise type(error)(f"The offer can't be used: {error}.") from None
-        _check_free(service, name)
+        _check_free(webrtc, registry, settings, name)
         session, earlier = WhipSession(secrets.token_urlsafe(), peer), webrtc.sessions.get(name)
         webrtc.sessions[name] = session
         if earlier:
             earlier.peer.inbox.close(VANISHED)
-        if name not in service.live:
-            await service.registry.add(name, {"url": "whip://"})
+        if name not in registry.live:
+            await registry.add(name, {"url": "whip://"})
         elif earlier:
-            await service.registry.wake(name)
+            await registry.wake(name)
     except BaseException:
         peer.inbox.close(VANISHED)
         raise
     for removed in [other for other, old in webrtc.sessions.items() if old.peer.inbox.closed]:
-        if removed not in service.live:
+        if removed not in registry.live:
             del webrtc.sessions[removed]
     return session, answer
 
 
-def _check_free(service: "Service", name: str) -> None:
+def _check_free(webrtc: WebRtc, registry: StreamRegistry, settings: Settings, name: str) -> None:
     try:
         check_name(name)
     except ValueError as error:
         raise InputError(f"The stream's name is not valid: {error}.") from None
-    sessions = service.webrtc.sessions
-    if name in service.live:
-        if _scheme(service.resources.settings.stream(name)) != "whip":
+    sessions = webrtc.sessions
+    if name in registry.live:
+        if scheme_of(settings.stream(name)) != "whip":
             raise Conflict(f"{name} has another source. Publish under another name.")
-        if service.live[name].state == "paused":
+        if registry.live[name].state == "paused":
             raise Conflict(f"{name} is paused. Resume it, and publish again.")
     if name in sessions and sessions[name].is_sending:
         raise Conflict(f"Someone is publishing {name} already. Stop that, or publish under another name.")
@@ -186,8 +143,3 @@ async def _body(request: Request, media_type: str, header: str) -> str:
     if len(body) > MAX_SDP_BYTES:
         raise HTTPException(413, f"A session description has at most {MAX_SDP_BYTES} bytes.")
     return body.decode(errors="replace")
-
-
-def _scheme(settings: StreamSettings) -> str:
-    scheme, mark, _ = (settings.url.get_secret_value() if settings.url else "").partition("://")
-    return scheme.lower() if mark else ""

@@ -9,7 +9,6 @@ from datetime import UTC, datetime
 import aiomqtt
 
 from framelore.config.settings import load_settings
-from framelore.daemon.alerts.outbox import Outbox
 from framelore.daemon.core.events import Alert
 from framelore.daemon.delivery import deliveries
 from framelore.daemon.service import open_service
@@ -38,8 +37,7 @@ async def until(check):
 async def delivering(data, live=None, clock=time.time, **flags):
     settings = load_settings(data=data, **flags)
     async with (
-        open_service(settings, ScriptedWorkers(), clock) as service,
-        Outbox(settings, service.events, service.metrics, clock) as service.outbox,
+        open_service(settings, ScriptedWorkers(), clock, serving=True) as service,
         asyncio.TaskGroup() as group,
     ):
         service.live.update(live or {})

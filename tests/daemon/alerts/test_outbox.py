@@ -46,7 +46,7 @@ async def test_alerts_wait_across_a_restart_in_order_and_a_dead_target_holds_up_
             for posted in (alert("b"), alert("a"), alert("b", "end"), alert("b")):
                 await service.outbox.post(posted, None)
             await drained(service, "webhook.there")
-            assert b'framelore_alerts_waiting{target="webhook.away"} 3.0' in await render_metrics(service)
+            assert b'framelore_alerts_waiting{target="webhook.away"} 3.0' in await render_metrics(service, 0)
         async with delivering(tmp_path, alerts=hooks(away=away, there=there)) as service, away:
             with service.events.listen() as sockets:
                 await service.outbox.post(alert("a"), None)
@@ -70,7 +70,7 @@ async def test_a_failing_webhook_is_tried_again_a_rejected_alert_is_counted_and_
             await until(lambda: logs)
             async with hook:
                 await drained(service, "webhook.phone")
-            metrics = (await render_metrics(service)).decode()
+            metrics = (await render_metrics(service, 0)).decode()
     assert hook.ids() == ["a", "é\n"]
     assert 'framelore_dropped_total{stage="alerts",stream=""} 1.0' in metrics
     assert {(line, headers["authorization"]) for line, headers in hook.requests} == {

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from framelore.config.settings import load_settings
 from framelore.daemon.cli.doctor.cluster import check_cluster
-from framelore.daemon.http.client import connect
+from framelore.daemon.connect import connect
 from framelore.daemon.service import workers_for
 from tests.daemon.running import SAMPLE, eventually, pictures_in, serving, states
 from tests.ingest.films import ffmpeg

@@ -14,7 +14,7 @@ from framelore.daemon.cli.doctor import broker, source
 from framelore.daemon.cli.doctor.machine import check_disk
 from framelore.daemon.cli.doctor.model_server import check_server
 from framelore.daemon.cli.doctor.source import check_source
-from framelore.daemon.http.routes.whip import WebRtc
+from framelore.daemon.streams.webrtc import WebRtc
 from framelore.ingest.sources.registry import find_source
 from framelore.models.served.openai_chat import OpenAIChat
 from tests.daemon.running import framelore

@@ -57,7 +57,7 @@ async def test_one_rate_of_questions_holds_over_all_transports_for_each_address(
         assert (await http.post("/api/watches/test", json={"exact": "dog"})).status_code == 429
         assert (await http.post("/api/ask", json=QUESTION, headers={"X-Forwarded-For": "192.0.2.1"})).status_code == 200
 
-        monkeypatch.setattr("framelore.daemon.service.MAX_OPEN_QUESTIONS", 0)
+        monkeypatch.setattr("framelore.daemon.core.questions.MAX_OPEN_QUESTIONS", 0)
         reply = await http.post("/api/ask", json=QUESTION, headers={"X-Forwarded-For": "192.0.2.2"})
         assert reply.status_code == 429 and "are open" in reply.json()["error"]
 

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager
 import uvicorn
 
 from framelore.config.settings import load_settings
-from framelore.daemon.http.app import build_app
+from framelore.daemon.lifecycle import daemon_app
 from framelore.daemon.service import open_service
 from framelore.models.client import ModelError
 from tests.daemon.page.rig import workers
@@ -50,7 +50,7 @@ async def without_streams(data):
     models.otherwise = NoModels()
     async with open_service(load_settings(data=data, **TOKENS), models) as service:
         await service.watches.add("post", {"exact": "parcel"})
-        server = uvicorn.Server(uvicorn.Config(build_app(service, "key"), log_config=None, lifespan="off"))
+        server = uvicorn.Server(uvicorn.Config(daemon_app(service, "key"), log_config=None, lifespan="off"))
         with socket.create_server(("127.0.0.1", 0)) as listener:
             running = asyncio.create_task(server.serve([listener]))
             try:

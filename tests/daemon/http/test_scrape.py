@@ -28,7 +28,7 @@ async def test_a_model_server_and_its_budget_are_measured(tmp_path):
     async def after_captions(count):
         for _ in range(count):
             await service.resources.served.ask("caption", Prompt("Count.", ("?",), 20), Count, ["door"], Usage())
-        lines = (await render_metrics(service)).decode().splitlines()
+        lines = (await render_metrics(service, 0)).decode().splitlines()
         values = dict(line.removeprefix("framelore_").rsplit(" ", 1) for line in lines)
         spent = [float(values[f'token_budget_spent{{use="{use}"}}']) for use in ("background", "questions")]
         left = float(values['token_budget_left{use="questions"}'])

@@ -15,7 +15,7 @@ from mcp.client.streamable_http import streamable_http_client
 from PIL import Image
 
 from framelore.config.settings import load_settings
-from framelore.daemon.http.client import connect
+from framelore.daemon.connect import connect
 from framelore.daemon.mcp.results import MAX_IMAGE_SIDE, MAX_RESULT_CHARACTERS, image_result, page_result, result
 from framelore.daemon.mcp.stdio import borrowing
 from framelore.daemon.mcp.tools import build_server

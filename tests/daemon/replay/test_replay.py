@@ -5,7 +5,7 @@ from itertools import pairwise
 import pytest
 
 from framelore.config.settings import load_settings
-from framelore.daemon.http.client import connect
+from framelore.daemon.connect import connect
 from tests.daemon.conftest import ASKED_DURING_REPLAY
 from tests.daemon.running import SAMPLE
 from tests.ingest.films import ffmpeg

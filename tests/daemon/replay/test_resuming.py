@@ -18,7 +18,7 @@ import pytest
 from framelore.config.errors import FrameloreError
 from framelore.config.models import ModelSettings
 from framelore.config.settings import load_settings
-from framelore.daemon.http.client import connect
+from framelore.daemon.connect import connect
 from framelore.daemon.replay.resume_cache import ResumeCache
 from framelore.models.client import ModelError, Models, ModelUnavailable
 from tests.daemon.page.rig import workers, yard

@@ -1,6 +1,6 @@
 """What a replay tells of sound that it did not listen to, with scripted models."""
 
-from framelore.daemon.http.client import connect
+from framelore.daemon.connect import connect
 from tests.daemon.page.rig import workers
 from tests.daemon.replay.test_cards import replay, settings_in, silent, timeline
 from tests.ingest.codec.test_mixing import ENGLISH_AND_GERMAN, LOW, SILENCE, record, tone

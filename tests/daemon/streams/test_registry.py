@@ -9,7 +9,7 @@ import pytest
 
 from framelore.config.errors import InputError
 from framelore.config.settings import load_settings
-from framelore.daemon.http.client import connect
+from framelore.daemon.connect import connect
 from framelore.daemon.service import open_service
 from framelore.models.client import ModelUnavailable
 from tests.daemon.running import eventually, framelore, serving, states

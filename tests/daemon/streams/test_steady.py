@@ -225,7 +225,7 @@ async def test_a_real_car_is_counted_once_by_night_and_day_and_another_in_its_pl
         return Frame(time, lens(time, image))
 
     async def ask(question):
-        return (await yard.service.ask(Question(question=question))).value
+        return (await yard.service.questions.ask(Question(question=question))).value
 
     async with running(tmp_path, frame, real_workers) as yard:
         await yard.play(13, 24, fps=5)

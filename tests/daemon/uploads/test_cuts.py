@@ -15,7 +15,7 @@ import httpx
 import pytest
 
 from framelore.config.settings import load_settings
-from framelore.daemon.http.app import build_app
+from framelore.daemon.lifecycle import daemon_app
 from framelore.daemon.service import open_service
 from framelore.daemon.uploads import cuts
 from framelore.daemon.uploads.folder import UploadFolder
@@ -103,7 +103,7 @@ async def test_a_kill_leaves_a_whole_file_and_the_next_command_finishes(data, st
 
 async def test_without_room_it_says_so_serves_none_of_it_and_finishes_once_there_is_room(data, monkeypatch):
     async with open_service(load_settings(data=data), workers()) as service:
-        transport = httpx.ASGITransport(build_app(service, "key"))
+        transport = httpx.ASGITransport(daemon_app(service, "key"))
         http = httpx.AsyncClient(transport=transport, base_url="http://localhost")
         with monkeypatch.context() as patch:
             patch.setattr(UploadFolder, "above_floor", lambda _: 1000)

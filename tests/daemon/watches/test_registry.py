@@ -11,7 +11,7 @@ import websockets
 
 from framelore.config.errors import InputError
 from framelore.config.settings import load_settings
-from framelore.daemon.http.client import connect
+from framelore.daemon.connect import connect
 from framelore.models.skills import Box, Detection
 from tests.daemon.alerts.carriers import Hook, until
 from tests.daemon.running import PATIENCE, eventually, framelore, pictures_in, serving, socket_url, states

@@ -11,10 +11,10 @@ from pydantic import SecretStr
 from framelore.config.settings import load_settings
 from framelore.config.watches import WatchSettings
 from framelore.daemon import lifecycle
-from framelore.daemon.http.client import connect
-from framelore.daemon.service import Service
+from framelore.daemon.connect import connect
+from framelore.daemon.core.questions import Questions
 from framelore.daemon.streams import stream as live
-from framelore.daemon.watches import registry, tasks
+from framelore.daemon.watches import registry, scheduler, tasks
 from framelore.daemon.watches.supervisor import SavedProgress, StoredWatches
 from framelore.ingest.capture.live import play_live
 from framelore.query.watches.transitions import Occurrence, WatchProgress
@@ -62,7 +62,7 @@ async def test_a_watch_that_is_understood_late_still_checks_a_stream_that_ended(
         raise sqlite3.OperationalError("disk I/O error")
 
     monkeypatch.setattr(registry, "understand", failing)
-    monkeypatch.setattr(registry, "UNDERSTAND_AGAIN_SECONDS", 0)
+    monkeypatch.setattr(registry, "REPARSE_SECONDS", 0)
     async with Hook() as hook:
         flags = {"watches": {"alarm": {"exact": "evacuate"}}, "alerts": {"webhooks": {"a": {"url": hook.url}}}}
         async with serving(tmp_path / "data", real_workers, until="/healthz", streams=news(tmp_path), **flags) as http:
@@ -78,15 +78,15 @@ async def test_a_watch_that_is_understood_late_still_checks_a_stream_that_ended(
 
 
 async def test_a_scheduled_question_that_fails_is_asked_again(sample_data, real_workers, monkeypatch):
-    ask, faults, ahead = Service.ask, [sqlite3.OperationalError("database is locked")], 0
+    ask, faults, ahead = Questions.ask, [sqlite3.OperationalError("database is locked")], 0
 
     async def flaky(*arguments, **options):
         if faults:
             raise faults.pop()
         return await ask(*arguments, **options)
 
-    monkeypatch.setattr(Service, "ask", flaky)
-    monkeypatch.setattr(tasks, "ASK_AGAIN_SECONDS", 0)
+    monkeypatch.setattr(Questions, "ask", flaky)
+    monkeypatch.setattr(scheduler, "RETRY_SECONDS", 0)
     schedule = datetime.fromtimestamp(time.time() + 12 * 3600).strftime("%H:%M")
     async with Hook() as hook:
         flags = {"clock": lambda: time.time() + ahead, "alerts": {"webhooks": {"a": {"url": hook.url}}}}

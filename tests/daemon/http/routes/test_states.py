@@ -11,7 +11,7 @@ import pytest
 
 from framelore.config.errors import InputError
 from framelore.config.settings import load_settings
-from framelore.daemon.http.client import connect
+from framelore.daemon.connect import connect
 from tests.daemon.alerts.carriers import Hook, until
 from tests.daemon.running import eventually, pictures_in, serving
 from tests.scripted import ScriptedWorkers

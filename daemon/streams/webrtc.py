@@ -1,0 +1,57 @@
+"""The sources that WebRTC URLs lead to, and the sessions of those who publish."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from framelore.config.settings import Settings
+from framelore.config.streams import StreamSettings
+from framelore.ingest.sources.base import Source
+from framelore.ingest.sources.registry import find_source
+from framelore.ingest.sources.webrtc.peers import Peers
+from framelore.ingest.sources.webrtc.queue import PeerQueue
+from framelore.ingest.sources.webrtc.tracks import STALL_SECONDS
+from framelore.ingest.sources.webrtc.whep import Whep
+from framelore.ingest.sources.webrtc.whip import Publication
+
+if TYPE_CHECKING:
+    from framelore.ingest.sources.webrtc.peer import Peer
+
+
+@dataclass(frozen=True)
+class WhipSession:
+    id: str
+    peer: "Peer"
+
+    @property
+    def is_sending(self) -> bool:
+        inbox = self.peer.inbox
+        return not inbox.closed and inbox.silence < STALL_SECONDS
+
+
+class WebRtc:
+    def __init__(self, settings: Settings, on_drop: Callable[[str], None]) -> None:
+        """`on_drop` is given a stream's name for each frame that is dropped."""
+        self.peers = Peers(settings.webrtc, on_drop)
+        self.sessions: dict[str, WhipSession] = {}
+        """The latest of each stream, also after its end."""
+
+    def find(self, stream: str, settings: StreamSettings) -> Source:
+        scheme = scheme_of(settings)
+        if scheme == "whip":
+            return Publication(lambda: self._inbox(stream))
+        if settings.url and scheme in ("whep", "wheps"):
+            return Whep(stream, settings.url.get_secret_value(), settings, self.peers)
+        return find_source(stream, settings)
+
+    async def aclose(self) -> None:
+        await self.peers.aclose()
+
+    def _inbox(self, stream: str) -> PeerQueue | None:
+        session = self.sessions.get(stream)
+        return session.peer.inbox if session else None
+
+
+def scheme_of(settings: StreamSettings) -> str:
+    scheme, mark, _ = (settings.url.get_secret_value() if settings.url else "").partition("://")
+    return scheme.lower() if mark else ""
