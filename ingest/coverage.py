@@ -6,14 +6,14 @@ from math import inf
 from framelore.ingest.types.media import Sense
 from framelore.ingest.types.observations import Coverage, GapReason, Record, record_id
 
-# A longer stretch goes on in a new record, so that reading a short window never means reading a month.
-MAX_STRETCH_SECONDS = 3600
-# The stored end of a growing stretch is at most this stale after a crash. Less means more writes.
+# A longer interval goes on in a new record, so that reading a short window never means reading a month.
+MAX_INTERVAL_SECONDS = 3600
+# The stored end of a growing interval is at most this stale after a crash. Less means more writes.
 REPORT_EVERY_SECONDS = 5
 
 
 class CoverageLog:
-    """Joins the moments of one sense into stretches. The last stretch grows until something else follows it."""
+    """Joins the moments of one sense into intervals. The last interval grows until something else follows it."""
 
     def __init__(self, stream: str, sense: Sense, live: bool) -> None:
         self._stream = stream
@@ -40,9 +40,9 @@ class CoverageLog:
         return self._open.end if self._open and abs(time - self._open.end) <= slack else time
 
     def note(self, start: float, end: float, gap: GapReason | None = None) -> list[Record]:
-        """Note a stretch as covered or, with a reason, as missed. Return the records that are due to be stored."""
+        """Note an interval as covered or, with a reason, as missed. Return the records that are due to be stored."""
         last = self._open
-        if last and last.gap == gap and start <= last.end and last.end - last.start < MAX_STRETCH_SECONDS:
+        if last and last.gap == gap and start <= last.end and last.end - last.start < MAX_INTERVAL_SECONDS:
             self._open = replace(last, end=max(last.end, end))
             return self.report() if self.unreported >= REPORT_EVERY_SECONDS else []
         closed = self.close()
@@ -58,7 +58,7 @@ class CoverageLog:
         return [*closed, *self.report()]
 
     def extend(self, end: float | None) -> list[Record]:
-        """Let the last stretch, covered or missed, reach this far."""
+        """Let the last interval, covered or missed, reach this far."""
         last = self._open
         return self.note(last.end, end, last.gap) if last and end and end > last.end else []
 

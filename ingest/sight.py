@@ -6,14 +6,14 @@ from math import inf
 
 from framelore.config.streams import StreamSettings
 from framelore.ingest.codec.motion import CutFinder, Thumbnail
-from framelore.ingest.keyframes.stage import KEPT_STAGES, KeyFrameStage
+from framelore.ingest.keyframes.stage import KEY_FRAME_STAGES, KeyFrameStage
 from framelore.ingest.perception import ClockPolicy, Perceiver
 from framelore.ingest.tracking.sightings import SightingTracker
 from framelore.ingest.types.media import Frame
 from framelore.ingest.types.observations import GapReason, KeyFrameReason, Record, Sighting
 from framelore.models.client import ModelError, Models, Priority
 
-SIGHT_STAGES = KEPT_STAGES | {"sightings"}
+SIGHT_STAGES = KEY_FRAME_STAGES | {"sightings"}
 
 
 class Sight(Perceiver):

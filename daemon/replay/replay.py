@@ -196,7 +196,7 @@ class Replay:
                         yield Progress(file=str(file.path), seconds=step, total=file.duration)
             await self._keep(replace(recording, end=runner.end, complete=True))
             yield Progress(file=str(file.path), seconds=file.duration, total=file.duration)
-        await runner.discard_notes()
+        await runner.discard_cache()
 
     async def _place(self, clip: Clip) -> tuple[Recording, list[ReplayNotice]]:
         path = clip.file.path

@@ -1,4 +1,4 @@
-"""What the models said during a replay that is not finished, by which the next one takes it up.
+"""The models' results during an unfinished replay, from which the next one resumes.
 
 A tracker's state can't be stored, but it follows from the file and the models' results. So an interrupted replay is
 decoded again, gets those results from here, and arrives where it was with the same tracks and the same record ids.
@@ -29,11 +29,11 @@ T = TypeVar("T")
 NUMPY_PARTS = frozenset({"ndarray", "dtype", "scalar", "_reconstruct", "_frombuffer"})
 
 
-def notes_file(data: Path, stream: str, fingerprint: str) -> Path:
+def cache_file(data: Path, stream: str, fingerprint: str) -> Path:
     return resume_cache_folder(data, stream) / f"{fingerprint}.sqlite"
 
 
-def discard_notes(file: Path) -> None:
+def discard_cache(file: Path) -> None:
     with suppress(OSError):
         for part in file.parent.glob(f"{file.name}*"):
             part.unlink()
@@ -41,7 +41,7 @@ def discard_notes(file: Path) -> None:
 
 
 class ResumeCache:
-    """Stands before the workers. Notes only save work, so a replay goes on where they can't be read or written."""
+    """A cache in front of the workers. It only saves work, so a replay goes on where it can't be read or written."""
 
     def __init__(self, file: Path, workers: Workers, settings: ModelSettings) -> None:
         self._file = file
@@ -49,7 +49,7 @@ class ResumeCache:
         self._settings = settings
         self._asked = Counter[bytes]()
         self._database: sqlite3.Connection | None = None
-        self._thread = ThreadPoolExecutor(1, "replay-notes")
+        self._thread = ThreadPoolExecutor(1, "resume-cache")
 
     async def __aenter__(self) -> Self:
         await self._in_thread(self._open)
@@ -61,18 +61,18 @@ class ResumeCache:
         await closing
 
     async def run(self, call: Call) -> Any:
-        key, noted = await self._in_thread(self._look_up, call)
-        if noted is None:
+        key, cached = await self._in_thread(self._look_up, call)
+        if cached is None:
             try:
-                noted = None, await self._workers.run(call)
+                cached = None, await self._workers.run(call)
             except ModelUnavailable as error:
                 # A live stream goes on without a model that can't be had. A recording can wait, so its replay stops.
                 raise FrameloreError(str(error)) from None
             except ModelError as error:
                 # Its gap is stored, and all that follows was built on that.
-                noted = str(error), None
-            await self._in_thread(self._note, key, noted)
-        cause, result = noted
+                cached = str(error), None
+            await self._in_thread(self._save, key, cached)
+        cause, result = cached
         if cause is not None:
             raise ModelError(cause)
         return result
@@ -108,7 +108,7 @@ class ResumeCache:
                 return key, _PlainValues(io.BytesIO(outcome)).load()
         return key, None
 
-    def _note(self, key: bytes, outcome: tuple[str | None, Any]) -> None:
+    def _save(self, key: bytes, outcome: tuple[str | None, Any]) -> None:
         if self._database:
             with suppress(sqlite3.Error):
                 self._database.execute("INSERT OR REPLACE INTO notes VALUES (?, ?)", (key, pickle.dumps(outcome)))

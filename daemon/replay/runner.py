@@ -13,7 +13,7 @@ from framelore.daemon.pipeline import Pipeline
 from framelore.daemon.replay.context import ReplayContext
 from framelore.daemon.replay.overlap import Overlap
 from framelore.daemon.replay.priority import ReplayPriority
-from framelore.daemon.replay.resume_cache import ResumeCache, discard_notes, notes_file
+from framelore.daemon.replay.resume_cache import ResumeCache, cache_file, discard_cache
 from framelore.daemon.replay.write_behind import WriteBehind
 from framelore.ingest.codec.probe import MediaFile
 from framelore.ingest.files.playback import play_file
@@ -58,24 +58,24 @@ class RecordingRunner:
         self._file = file
         self._recording = recording
         self._speed = speed
-        self._notes_file = notes_file(resources.settings.data, recording.stream, file.fingerprint)
+        self._cache_file = cache_file(resources.settings.data, recording.stream, file.fingerprint)
         self._writes = WriteBehind()
         self._stale: dict[str, Retraction] = {}
 
     async def run(self, barriers: list[tuple[float, Question]]) -> AsyncGenerator[float | Question]:
         """Gives the seconds that are done, now and then, and each question when it is to be answered."""
         resources, stream = self._resources, self._recording.stream
-        async with ResumeCache(self._notes_file, self._workers, resources.settings.models) as cache:
+        async with ResumeCache(self._cache_file, self._workers, resources.settings.models) as cache:
             cached = replace(resources, models=Models(cache))
-            pipeline = Pipeline(stream, cached, RECORDING_CLOCK, self._confirm, executor=self._writes)
+            pipeline = Pipeline(stream, cached, RECORDING_CLOCK, self._mark_fresh, executor=self._writes)
             resumed_at = await self._find_stale()
             async with aclosing(self._writes), aclosing(self._play(pipeline, barriers, resumed_at)) as steps:
                 async for step in steps:
                     yield step
 
-    async def discard_notes(self) -> None:
+    async def discard_cache(self) -> None:
         """Once the recording is stored as complete."""
-        await asyncio.to_thread(discard_notes, self._notes_file)
+        await asyncio.to_thread(discard_cache, self._cache_file)
 
     async def _play(
         self, pipeline: Pipeline, barriers: list[tuple[float, Question]], resumed_at: float
@@ -156,7 +156,7 @@ class RecordingRunner:
             self._stale.clear()
         return reached
 
-    async def _confirm(self, records: list[Record]) -> None:
+    async def _mark_fresh(self, records: list[Record]) -> None:
         for record in records:
             self._stale.pop(record.id, None)
 

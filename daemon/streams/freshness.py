@@ -31,7 +31,7 @@ async def freshen(live: Mapping[str, LiveStream], window: Window, sense: Sense |
     own = [live[name] for name in window.streams if name in live]
     own = [stream for stream in own if window.until >= (stream.now() or 0) - OPEN_SECONDS]
     if sense != "hearing":
-        await _sit_out_brief_lag(own, window, "tracking" if tracked else "key_frames")
+        await _wait_out_brief_lag(own, window, "tracking" if tracked else "key_frames")
     brief: list[asyncio.Task[None]] = []
     longer: list[asyncio.Task[None]] = []
     for stream in own:
@@ -44,7 +44,7 @@ async def freshen(live: Mapping[str, LiveStream], window: Window, sense: Sense |
     await asyncio.gather(*(asyncio.wait(tasks, timeout=seconds) for tasks, seconds in waits if tasks))
 
 
-async def _sit_out_brief_lag(streams: list[LiveStream], window: Window, stage: Analysis) -> None:
+async def _wait_out_brief_lag(streams: list[LiveStream], window: Window, stage: Analysis) -> None:
     def behind() -> list[Waiting]:
         return [one for stream in streams for one in stream.waiting() if one.stage == stage]
 

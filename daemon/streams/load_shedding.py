@@ -1,4 +1,4 @@
-"""How far the live streams lag, what must therefore give way, and the word that says so."""
+"""Load shedding: how far the live streams lag, which work is therefore deferred or dropped, and reporting that."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
@@ -16,7 +16,7 @@ log = structlog.get_logger()
 
 SheddableWork = Literal["captions", "key_frames", "frames", "senses"]
 ORDER: tuple[SheddableWork, ...] = get_args(SheddableWork)
-"""In which they give way. The first two are put off on all streams. A backlog thins and sheds by itself."""
+"""In which they are shed. The first two are deferred on all streams. A backlog thins and sheds by itself."""
 Backlogs = Mapping[Sense, Backlog]
 
 LAG_SECONDS: dict[SheddableWork, dict[Sense, float]] = {
@@ -24,16 +24,16 @@ LAG_SECONDS: dict[SheddableWork, dict[Sense, float]] = {
     "key_frames": {"sight": 1.2, "hearing": 5.0},
 }
 """The lag of any stream from which that work waits. Sound waits through each transcription, so it is allowed more."""
-LINGER_SECONDS: dict[SheddableWork, float] = {"captions": 2, "key_frames": 1, "frames": 3, "senses": 30}
-"""How long it counts as giving way after the last cause. Longer starts less work in a short lull."""
-MAX_PUT_OFF_SECONDS = 180.0
+HOLD_SECONDS: dict[SheddableWork, float] = {"captions": 2, "key_frames": 1, "frames": 3, "senses": 30}
+"""How long it stays shed after the last cause. Longer starts less work in a short lull."""
+MAX_DEFER_SECONDS = 180.0
 """Then memory is built with few key frames and no captions. More catches up more, and delays episodes."""
-TELL_AFTER_SECONDS, RECOVERED_AFTER_SECONDS = 10.0, 15.0
-"""How long a change must last to be told. Every arrival brings a moment of lag."""
+REPORT_AFTER_SECONDS, RECOVERED_AFTER_SECONDS = 10.0, 15.0
+"""How long a change must last to be reported. Every arrival brings a moment of lag."""
 REVIEW_SECONDS = 0.25
 MAX_CAPTIONS_AT_ONCE = 32
 
-WORDS: dict[SheddableWork, str] = {
+LOG_TEXTS: dict[SheddableWork, str] = {
     "captions": "captions and episodes are put off",
     "key_frames": "captions, episodes, key frames and screen text are put off",
     "frames": "all but tracking and speech is put off, and fewer frames are tracked",
@@ -45,21 +45,21 @@ class LoadShedder:
     """One for all live streams, since they share the workers and the cores."""
 
     def __init__(self, metrics: Metrics, clock: Callable[[], float]) -> None:
-        self.room = SharedCapacity()
+        self.shared_capacity = SharedCapacity()
         self.reading_back = asyncio.Lock()
-        """Held while put-off work reads the clip buffer, so that a question's frames never queue behind much of it."""
+        """Held while deferred work reads the clip buffer, so that a question's frames never queue behind much of it."""
         self._metrics = metrics
         self._clock = clock
         self._streams: dict[str, Backlogs] = {}
         self._caused_at = dict.fromkeys(ORDER, -inf)
-        self._giving_way: list[SheddableWork] = []
-        self._told = 0
-        """How many of ORDER have been told to give way."""
+        self._shedding: list[SheddableWork] = []
+        self._reported = 0
+        """How many of ORDER have been reported as shed."""
         self._reached_since: dict[int, float] = {}
         self._reached_until: dict[int, float] = {}
         self._reviewed = asyncio.Event()
         self._captions_open, self._captions_allowed = 0, 1
-        self._measure()
+        self._export_metrics()
 
     @contextmanager
     def carrying(self, stream: str, backlogs: Backlogs) -> Iterator[None]:
@@ -72,15 +72,15 @@ class LoadShedder:
                 backlog.shed_all()
 
     def puts_off(self, work: SheddableWork) -> bool:
-        return work in self._giving_way
+        return work in self._shedding
 
     def shedding(self, stream: str) -> list[SheddableWork]:
-        """What has been told to give way, as far as it concerns this stream."""
+        """What has been reported as shed, as far as it concerns this stream."""
         if stream not in self._streams:
             return []
         own, now = _losses(self._streams[stream]), self._clock()
-        recent = [work for work in own if now - own[work] < LINGER_SECONDS[work] + RECOVERED_AFTER_SECONDS]
-        return [work for work in ORDER[: self._told] if work not in own or work in recent]
+        recent = [work for work in own if now - own[work] < HOLD_SECONDS[work] + RECOVERED_AFTER_SECONDS]
+        return [work for work in ORDER[: self._reported] if work not in own or work in recent]
 
     async def give_way(self, work: SheddableWork, is_overdue: Callable[[], bool]) -> bool:
         """Wait until there is time for it. False if it can wait no longer."""
@@ -92,7 +92,7 @@ class LoadShedder:
 
     @asynccontextmanager
     async def caption_turn(self, stream: str, is_overdue: Callable[[], bool]) -> AsyncIterator[bool]:
-        """A caption can't be called back. So one runs at a time, and one more for each that ends with no lag."""
+        """A caption can't be cancelled. So one runs at a time, and one more for each that ends with no lag."""
         # Waiting first keeps the streams in line.
         await self._reviewed.wait()
         while (
@@ -123,35 +123,35 @@ class LoadShedder:
                 lag = backlog.lag()
                 caused |= {work: now for work, limits in LAG_SECONDS.items() if lag >= limits[sense]}
         # A clock that was set back must not hold work off until it has come round again.
-        self._giving_way = [work for work in ORDER if 0 <= now - caused[work] < LINGER_SECONDS[work]]
+        self._shedding = [work for work in ORDER if 0 <= now - caused[work] < HOLD_SECONDS[work]]
         if self.puts_off("captions"):
             self._captions_allowed = 1
-        self._tell(now)
+        self._report(now)
         reviewed, self._reviewed = self._reviewed, asyncio.Event()
         reviewed.set()
 
-    def _tell(self, now: float) -> None:
-        reached = range(1, max((ORDER.index(work) + 1 for work in self._giving_way), default=0) + 1)
+    def _report(self, now: float) -> None:
+        reached = range(1, max((ORDER.index(work) + 1 for work in self._shedding), default=0) + 1)
         self._reached_since = {level: self._reached_since.get(level, now) for level in reached}
         self._reached_until |= dict.fromkeys(reached, now)
-        risen = [level for level, since in self._reached_since.items() if now - since >= TELL_AFTER_SECONDS]
+        risen = [level for level, since in self._reached_since.items() if now - since >= REPORT_AFTER_SECONDS]
         kept = [level for level, until in self._reached_until.items() if abs(now - until) < RECOVERED_AFTER_SECONDS]
-        told = max([0, *risen, *(level for level in kept if level <= self._told)])
-        if told != self._told:
-            self._told = told
-            self._measure()
-            if told:
-                log.warning(f"the streams lag: {WORDS[ORDER[told - 1]]}")
+        reported = max([0, *risen, *(level for level in kept if level <= self._reported)])
+        if reported != self._reported:
+            self._reported = reported
+            self._export_metrics()
+            if reported:
+                log.warning(f"the streams lag: {LOG_TEXTS[ORDER[reported - 1]]}")
             else:
                 log.info("the streams keep up again, and what was put off is caught up")
 
-    def _measure(self) -> None:
+    def _export_metrics(self) -> None:
         for place, work in enumerate(ORDER):
-            self._metrics.shedding.labels(work).set(place < self._told)
+            self._metrics.shedding.labels(work).set(place < self._reported)
 
 
 def _losses(backlogs: Backlogs) -> dict[SheddableWork, float]:
-    """When a stream last lost frames, and last a stretch."""
+    """When a stream last lost frames, and last a whole interval."""
     return {
         "frames": max((backlog.thinned_at for backlog in backlogs.values()), default=-inf),
         "senses": max((backlog.shed_at for backlog in backlogs.values()), default=-inf),

@@ -11,7 +11,7 @@ from typing import Any
 from framelore.daemon.core.metrics import Metrics
 from framelore.daemon.pipeline import OnStored, Pipeline
 from framelore.daemon.streams.cadence import Cadence
-from framelore.daemon.streams.load_shedding import MAX_PUT_OFF_SECONDS, LoadShedder
+from framelore.daemon.streams.load_shedding import MAX_DEFER_SECONDS, LoadShedder
 from framelore.daemon.streams.priority import RANKS, StreamPriority
 from framelore.ingest.backlog import Backlog, Missed
 from framelore.ingest.hearing import Hearing
@@ -26,7 +26,7 @@ from framelore.query.types.context import Analysis, Resources, Waiting
 
 # How often scenes, captions and episodes are brought up to date, while something happens.
 ADVANCE_EVERY_SECONDS = 2
-# At shutdown, how long the senses, and then memory, may work off their backlog. What is left becomes a gap.
+# At shutdown, how long the senses, and then memory, may drain their backlog. What is left becomes a gap.
 DRAIN_SECONDS = 8
 # Then, how long the call that a sense is in may still take. Workers that are away must not hold up a shutdown.
 LAST_CALL_SECONDS = 30
@@ -61,20 +61,22 @@ class StreamRunner:
         caption_turn = partial(load.caption_turn, stream, lambda: self._is_overdue(self._cadence.built))
         models = Models(StreamPriority(resources.models.workers, RANKS[settings.priority], caption_turn))
         self._key_frames = DeferredStage(
-            stream, settings, models, self._read_back, self._give_way, dropped("key_frames").inc
+            stream, settings, models, self._read_back, self._wait_for_capacity, dropped("key_frames").inc
         )
         self._pipeline = Pipeline(stream, replace(resources, models=models), WALL_CLOCK, self._stored, self._key_frames)
-        self._backlogs = {name: Backlog(name, dropped(name).inc, load.room, clock) for name in self._pipeline.senses}
+        self._backlogs = {
+            name: Backlog(name, dropped(name).inc, load.shared_capacity, clock) for name in self._pipeline.senses
+        }
         self._senses: set[Sense] = set()
         self._faded: dict[Sense, float] = {}
-        self._newest_came = 0.0
+        self._newest_arrived = 0.0
         self._catching_up: dict[Sense, asyncio.Task[None]] = {}
-        self._in_hand: dict[Sense, float] = {}
+        self._in_flight: dict[Sense, float] = {}
         """From when the item that each sense works on may yet bring a record."""
         self._segment_index = resources.footage.segment_index(stream)
         self._undecoded = 0.0
         """Seconds by which the recording was ahead of the latest media."""
-        self._passage = (inf, -inf)
+        self._speech = (inf, -inf)
         """The sound that was taken in, and waits for the speaker to pause."""
         self._transcribed = -inf
         """How far a question has had that transcribed."""
@@ -85,7 +87,7 @@ class StreamRunner:
         self._senses |= senses
 
     def put(self, media: Media) -> None:
-        self.newest, self._newest_came = max(self.newest, media.time), self._clock()
+        self.newest, self._newest_arrived = max(self.newest, media.time), self._clock()
         self._undecoded = self._segment_index.end - self.newest
         self._cadence.begin(media.time)
         sense: Sense = "sight" if isinstance(media, Frame) else "hearing"
@@ -130,17 +132,17 @@ class StreamRunner:
         end = self._source_now() + behind if flowing else self.newest
         undecoded = dict.fromkeys(self._senses if behind else (), self.newest)
         queued = {
-            sense: min(self._in_hand.get(sense, inf), backlog.oldest() or inf, undecoded.get(sense, inf))
+            sense: min(self._in_flight.get(sense, inf), backlog.oldest() or inf, undecoded.get(sense, inf))
             for sense, backlog in self._backlogs.items()
         }
         seen, heard = queued.get("sight", inf), queued.get("hearing", inf)
-        spoken, spoken_until = max(self._passage[0], self._transcribed), self._passage[1]
-        stretches: dict[Analysis, tuple[float, float]] = {
+        spoken, spoken_until = max(self._speech[0], self._transcribed), self._speech[1]
+        intervals: dict[Analysis, tuple[float, float]] = {
             "tracking": (seen, end),
             "key_frames": (min(seen, self._key_frames.settled), end),
             "hearing": (min(heard, spoken), spoken_until if heard == inf else end),
         }
-        return [Waiting(self._stream, stage, start, end) for stage, (start, end) in stretches.items() if start < end]
+        return [Waiting(self._stream, stage, start, end) for stage, (start, end) in intervals.items() if start < end]
 
     def catch_up(self, sense: Sense, flowing: bool) -> asyncio.Task[None]:
         """Store the open sightings, or the words so far. Questions that come together share the work."""
@@ -189,19 +191,19 @@ class StreamRunner:
     async def _watch(self, sight: Sight) -> None:
         async for item in self._backlogs["sight"]:
             # A new track is stored only once a later frame confirms it, so its frames count as waiting until then.
-            self._in_hand["sight"] = min(item.time, sight.settled)
+            self._in_flight["sight"] = min(item.time, sight.settled)
             await self._feed(sight, item)
-            del self._in_hand["sight"]
+            del self._in_flight["sight"]
         await self._pipeline.end(sight)
 
     async def _listen(self, hearing: Hearing) -> None:
         async for item in self._backlogs["hearing"]:
-            self._in_hand["hearing"] = item.time
+            self._in_flight["hearing"] = item.time
             await self._feed(hearing, item)
-            del self._in_hand["hearing"]
-            self._passage = hearing.settled, item.end if isinstance(item, Sound) else self._passage[1]
+            del self._in_flight["hearing"]
+            self._speech = hearing.settled, item.end if isinstance(item, Sound) else self._speech[1]
         await self._pipeline.end(hearing)
-        self._passage = (inf, -inf)
+        self._speech = (inf, -inf)
 
     async def _feed(self, sense: Perceiver, item: Media | Missed) -> None:
         if isinstance(item, Missed):
@@ -216,8 +218,8 @@ class StreamRunner:
 
     async def _build(self, senses: list[asyncio.Task[None]], selecting: asyncio.Task[None]) -> None:
         while senses and (await asyncio.wait(senses, timeout=ADVANCE_EVERY_SECONDS))[1]:
-            put_off = self._load.puts_off("captions")
-            if until := self._cadence.due(self._source_now(), self._reached(), self._key_frames.settled, put_off):
+            deferred = self._load.puts_off("captions")
+            if until := self._cadence.due(self._source_now(), self._reached(), self._key_frames.settled, deferred):
                 # Captions and scenes read who is in view.
                 await asyncio.wait([self.catch_up("sight", flowing=True)], timeout=ADVANCE_EVERY_SECONDS)
                 await self._pipeline.build(until)
@@ -240,14 +242,14 @@ class StreamRunner:
             await hearing.wait_for_sound()
             await self._pipeline.catch_up(hearing, self._clock() if idle else None)
             if not hearing.failed:
-                self._transcribed = self._passage[1]
+                self._transcribed = self._speech[1]
 
     def _is_idle(self, flowing: bool) -> bool:
         """Whether the gap that goes on can be extended to now."""
         # With media still waiting, the last interval of the coverage is not yet the gap.
         busy = flowing or any(queue.oldest() for queue in self._backlogs.values())
         # A broadcast that runs behind the clock may yet give what it aired while it was out of reach.
-        return not busy and self._newest_came - self.newest < GAP_STEP_SECONDS
+        return not busy and self._newest_arrived - self.newest < GAP_STEP_SECONDS
 
     async def _stored(self, records: list[Record]) -> None:
         self._cadence.note(records)
@@ -257,15 +259,15 @@ class StreamRunner:
         async with self._load.reading_back:
             return await self._resources.footage.frames(self._stream, times)
 
-    async def _give_way(self, time: float) -> bool:
+    async def _wait_for_capacity(self, time: float) -> bool:
         return await self._load.give_way("key_frames", partial(self._is_overdue, time))
 
     def _is_overdue(self, time: float) -> bool:
-        return self._source_now() - time >= MAX_PUT_OFF_SECONDS
+        return self._source_now() - time >= MAX_DEFER_SECONDS
 
     def _source_now(self) -> float:
         """The newest media's time, run on by the clock since it came."""
-        return self.newest + self._clock() - self._newest_came
+        return self.newest + self._clock() - self._newest_arrived
 
     def _reached(self) -> float:
         return min([self.newest, *filter(None, (queue.oldest() for queue in self._backlogs.values()))])

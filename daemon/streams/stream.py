@@ -14,7 +14,7 @@ from framelore.daemon.streams.events import EventPublisher
 from framelore.daemon.streams.load_shedding import LoadShedder, SheddableWork
 from framelore.daemon.streams.runner import GAP_STEP_SECONDS, StreamRunner
 from framelore.ingest.capture.early_source import EarlySource
-from framelore.ingest.capture.live import News, play_live
+from framelore.ingest.capture.live import CaptureEvent, play_live
 from framelore.ingest.sources.base import Finder
 from framelore.ingest.types.media import Connected, Faded, Lost, Sense, Shed
 from framelore.ingest.types.observations import Record
@@ -50,7 +50,7 @@ class LiveStream:
         self._early = early
         self._publisher = EventPublisher(name, resources, events, metrics, clock())
         self._stopping = asyncio.Event()
-        self._ordered = asyncio.Event()
+        self._commanded = asyncio.Event()
         """A user has stopped, paused, resumed or woken the stream."""
         self._paused_since: float | None = None
         self._resumed_at = 0.0
@@ -81,7 +81,7 @@ class LiveStream:
 
     def stop(self) -> None:
         self._stopping.set()
-        self._ordered.set()
+        self._commanded.set()
 
     def pause(self, since: float | None) -> None:
         """None resumes."""
@@ -98,10 +98,10 @@ class LiveStream:
     def wake(self) -> None:
         """Play the source again, if it has ended or is about to."""
         self._woken = True
-        self._ordered.set()
+        self._commanded.set()
 
     async def silenced(self) -> None:
-        """After a pause, wait until the source has been let go."""
+        """After a pause, wait until the source has been closed."""
         if self._playing and self._playing.cancelling():
             await asyncio.wait([self._playing])
 
@@ -109,26 +109,26 @@ class LiveStream:
         """Run until `stop` is called. No fault gets out, so that other streams go on."""
         self._publisher.state(self.state, self._clock())
         while not self._stopping.is_set():
-            rest: float | None = RESTART_AFTER_SECONDS
+            delay: float | None = RESTART_AFTER_SECONDS
             try:
                 await self._runner.run(self._receive(), self._stopping)
-                rest = None
+                delay = None
             except* FrameloreError as faults:
                 self._enter("down", first_cause(faults))
             except* Exception:
                 log.exception("a stream failed and will start again", stream=self.name)
                 self._enter("down", "an internal error: see the log")
-            if rest is None and not self._woken:
+            if delay is None and not self._woken:
                 self._enter("ended")
-            if rest or not self._woken:
-                await self._await_order(rest)
+            if delay or not self._woken:
+                await self._await_command(delay)
             self._runner = self._new_runner()
-        await self._let_early_go()
+        await self._close_early_source()
         self._enter("ended")
 
     def _new_runner(self) -> StreamRunner:
-        told = (self._observed, self._publisher.episodes)
-        return StreamRunner(self.name, self._resources, self._load, self._metrics, self._clock, *told)
+        listeners = (self._observed, self._publisher.episodes)
+        return StreamRunner(self.name, self._resources, self._load, self._metrics, self._clock, *listeners)
 
     async def _observed(self, records: list[Record]) -> None:
         await self._publisher.observed(records)
@@ -140,7 +140,7 @@ class LiveStream:
         self._woken = True
         while self._woken:
             if self._paused_since is not None:
-                await self._sit_out(self._paused_since)
+                await self._wait_while_paused(self._paused_since)
             if self._stopping.is_set():
                 return
             self._woken = False
@@ -149,11 +149,11 @@ class LiveStream:
             async with asyncio.TaskGroup() as group:
                 self._playing = group.create_task(self._play())
 
-    async def _sit_out(self, since: float) -> None:
-        await self._let_early_go()
+    async def _wait_while_paused(self, since: float) -> None:
+        await self._close_early_source()
         self._runner.miss("paused", since)
         while self._paused_since is not None and not self._stopping.is_set():
-            await self._await_order(GAP_STEP_SECONDS)
+            await self._await_command(GAP_STEP_SECONDS)
             self._runner.miss("paused", self._clock())
 
     async def _play(self) -> None:
@@ -162,25 +162,25 @@ class LiveStream:
                 async for item in source:
                     self._take(item)
         finally:
-            await self._let_early_go()
+            await self._close_early_source()
 
-    async def _open_source(self) -> AsyncGenerator[News]:
+    async def _open_source(self) -> AsyncGenerator[CaptureEvent]:
         resources = self._resources
         extent = (await resources.store.extents()).get(self.name)
         # A broadcast runs behind the clock, and what went on air during a pause must stay out too.
         not_before = max(extent.end if extent else 0, self._runner.newest, self._resumed_at)
         if self._early and self._early.began >= not_before:
             return self._early.play(self._outages.inc)
-        await self._let_early_go()
+        await self._close_early_source()
         settings = resources.settings.stream(self.name)
         return play_live(self.name, settings, resources.footage, not_before, self._clock, self._find, self._outages.inc)
 
-    async def _let_early_go(self) -> None:
+    async def _close_early_source(self) -> None:
         early, self._early = self._early, None
         if early:
             await early.aclose()
 
-    def _take(self, item: News) -> None:
+    def _take(self, item: CaptureEvent) -> None:
         runner = self._runner
         match item:
             case Connected():
@@ -199,12 +199,12 @@ class LiveStream:
             case _:
                 runner.put(item)
 
-    async def _await_order(self, seconds: float | None) -> None:
-        self._ordered.clear()
+    async def _await_command(self, seconds: float | None) -> None:
+        self._commanded.clear()
         if not self._stopping.is_set():
             with suppress(TimeoutError):
                 async with asyncio.timeout(seconds):
-                    await self._ordered.wait()
+                    await self._commanded.wait()
 
     def _enter(self, state: StreamState, error: str | None = None) -> None:
         if error and error != self.error:

@@ -1,6 +1,6 @@
 """One connection's packets go to the clip buffer and to the reader.
 
-A sense that stops is told as Faded, and a hole that our own lapse has torn as Shed.
+A sense that stops is reported as Faded. Media that was lost because we read too slowly is reported as Shed.
 """
 
 import math
@@ -26,14 +26,14 @@ from framelore.ingest.codec.transform import pixel_aspect
 from framelore.ingest.types.media import Faded, Frame, Shed, Sound
 from framelore.ingest.types.starvation import ReadLag
 
-SOUND_HOLE = 1.0
+AUDIO_GAP_SECONDS = 1.0
 """Seconds missing from the sound that make a gap. Less counts every lost packet as an outage."""
 MAX_PACKET_SECONDS = 1.0
-"""The most that one packet counts for, so that a stretch which was skipped is not held against a sense."""
+"""The most that one packet counts for, so that an interval which was skipped is not held against a sense."""
 
-Lasting = tuple[SenseFault, float]
-"""A trouble, and for how many seconds it has lasted."""
-Seen = list[Frame | Faded | Shed]
+OngoingFault = tuple[SenseFault, float]
+"""A fault, and for how many seconds it has lasted."""
+Decoded = list[Frame | Faded | Shed]
 
 
 class PictureReader:
@@ -48,7 +48,7 @@ class PictureReader:
         keep: Callable[[float, av.VideoFrame], None] | None,
     ) -> None:
         """`keep` is given every frame, so with it every packet is decoded."""
-        self.trouble: Lasting | None = None
+        self.fault: OngoingFault | None = None
         self._decoder = PictureDecoder(video, hardware=settings.hardware_decoding)
         self._sampler = FrameSampler(pixel_aspect(video), settings)
         self._skipper = FrameSkipper(self._decoder, self._sampler)
@@ -57,41 +57,41 @@ class PictureReader:
         self._last_key: av.VideoFrame | None = None
         self._seen = self._fed = start
         self._floor = -math.inf
-        self._fruitless = 0.0
+        self._undecodable = 0.0
         self._faded = False
 
-    def read(self, packet: av.Packet | None) -> Seen:
-        """None gives up the frames that are held back."""
+    def read(self, packet: av.Packet | None) -> Decoded:
+        """None flushes the frames that are buffered."""
         if packet is not None:
             time = times_of(packet)[1]
-            self._fruitless += min(time - self._fed, MAX_PACKET_SECONDS)
+            self._undecodable += min(time - self._fed, MAX_PACKET_SECONDS)
             self._fed = time
         items = self._take(self._decoder.decode(packet) if self._keep else self._skipper.decode(packet))
         if packet is None:
             items += self._sampler.finish()
         frozen = self._freeze is not None and self._freeze.frozen
-        failing = frozen or self._fruitless > GAP_SECONDS
-        self.trouble = (health.FROZEN if frozen else health.BAD_PICTURE, self._fruitless) if failing else None
-        return items + self._tell_faded(self._seen) if failing else items
+        failing = frozen or self._undecodable > GAP_SECONDS
+        self.fault = (health.FROZEN if frozen else health.BAD_PICTURE, self._undecodable) if failing else None
+        return items + self._emit_faded(self._seen) if failing else items
 
-    def fade(self, until: float) -> Seen:
+    def fade(self, until: float) -> Decoded:
         """The packets have stopped."""
-        return self._take(self._skipper.wake()) + self._tell_faded(until)
+        return self._take(self._skipper.wake()) + self._emit_faded(until)
 
-    def shed(self, until: float) -> Seen:
+    def shed(self, until: float) -> Decoded:
         """The packets after that time were lost, since we did not read them."""
         frames = [*self._take(self._skipper.wake()), *self._sampler.finish()]
         self._floor = max(self._floor, until)
         return [*frames, Shed(self._seen, until, "sight", 0)]
 
-    def _tell_faded(self, until: float) -> Seen:
-        """Frames up to `until` that the decoder still holds are given up: coming late, they would end the gap."""
+    def _emit_faded(self, until: float) -> Decoded:
+        """Frames up to `until` that the decoder still holds are dropped: coming late, they would end the gap."""
         self._floor = max(self._floor, until)
         faded, self._faded = self._faded, True
         return [] if faded else [*self._sampler.finish(), Faded(self._seen, "sight")]
 
-    def _take(self, frames: Iterable[tuple[float, av.VideoFrame]]) -> Seen:
-        items: Seen = []
+    def _take(self, frames: Iterable[tuple[float, av.VideoFrame]]) -> Decoded:
+        items: Decoded = []
         for time, frame in frames:
             if self._keep:
                 self._keep(time, frame)
@@ -100,13 +100,13 @@ class PictureReader:
                 self._last_key = frame
                 self._freeze.look(time, np.asarray(frame.reformat(format="gray", threads=1).to_ndarray(), np.uint8))
             if time > self._floor and not (self._freeze and self._freeze.frozen):
-                self._seen, self._fruitless, self._faded = max(self._seen, time), 0, False
+                self._seen, self._undecodable, self._faded = max(self._seen, time), 0, False
                 items += self._sampler.add(time, frame)
         return items
 
 
-class PictureReception:
-    """Takes packets whose stamps are in UTC. They are decoded here only where the recorder needs frames."""
+class VideoHandler:
+    """Takes packets whose timestamps are in UTC. They are decoded here only where the recorder needs frames."""
 
     def __init__(
         self,
@@ -125,29 +125,29 @@ class PictureReception:
         self._put = put
         self._last: float | None = None
         self._newest = start
-        self._alive = 0.0
+        self._last_active = 0.0
         self._faded = False
 
-    def add(self, packet: av.Packet, flowed: float) -> None:
+    def add(self, packet: av.Packet, elapsed: float) -> None:
         # What comes before the first key frame would decode to grey smears.
         if self._last is not None or packet.is_keyframe:
-            if (hole := times_of(packet)[0] - self._newest) > GAP_SECONDS and not (self._may_hold or self._faded):
-                if self._lag.explain(hole):
-                    self._pass_on(False, partial(self._reader.shed, self._newest))
+            if (gap := times_of(packet)[0] - self._newest) > GAP_SECONDS and not (self._may_hold or self._faded):
+                if self._lag.explain(gap):
+                    self._emit(False, partial(self._reader.shed, self._newest))
                 else:
                     self._fade()
             self._last = times_of(packet)[0]
-            self._newest, self._alive, self._faded = max(self._newest, self._last), flowed, False
+            self._newest, self._last_active, self._faded = max(self._newest, self._last), elapsed, False
             if self._recorder.copies_picture:
                 self._recorder.add_picture(packet)
             self._read(packet)
 
-    def check(self, flowed: float) -> Lasting | None:
-        """`flowed` is the seconds of media that the connection has brought, on any track."""
-        if flowed - self._alive <= GAP_SECONDS:
-            return self._reader.trouble
+    def check(self, elapsed: float) -> OngoingFault | None:
+        """`elapsed` is the seconds of media that the connection has brought, on any track."""
+        if elapsed - self._last_active <= GAP_SECONDS:
+            return self._reader.fault
         self._fade()
-        return health.NO_KEY_FRAME if self._last is None else health.NO_PICTURE, flowed - self._alive
+        return health.NO_KEY_FRAME if self._last is None else health.NO_PICTURE, elapsed - self._last_active
 
     def finish(self) -> None:
         if self._last is not None:
@@ -156,12 +156,12 @@ class PictureReception:
     def _fade(self) -> None:
         if not self._faded:
             self._faded = True
-            self._pass_on(False, partial(self._reader.fade, self._newest))
+            self._emit(False, partial(self._reader.fade, self._newest))
 
     def _read(self, packet: av.Packet | None) -> None:
-        self._pass_on(packet is not None and packet.is_keyframe, partial(self._reader.read, packet))
+        self._emit(packet is not None and packet.is_keyframe, partial(self._reader.read, packet))
 
-    def _pass_on(self, key: bool, decode: Callable[[], Seen]) -> None:
+    def _emit(self, key: bool, decode: Callable[[], Decoded]) -> None:
         if self._recorder.copies_picture:
             self._put(Undecoded(self._last or self._newest, key, decode))
         else:
@@ -169,8 +169,8 @@ class PictureReception:
                 self._put(item)
 
 
-class SoundReception:
-    """Takes packets whose stamps are in UTC. Sound is cheap enough to decode on the recording thread."""
+class AudioHandler:
+    """Takes packets whose timestamps are in UTC. Sound is cheap enough to decode on the recording thread."""
 
     def __init__(
         self,
@@ -178,70 +178,70 @@ class SoundReception:
         recorder: Recorder,
         put: Callable[[CaptureItem], None],
         start: float,
-        pace: SampleRateCheck,
+        rate_check: SampleRateCheck,
         lag: ReadLag,
     ) -> None:
         self._decoders = {track.index: Decoder[av.AudioFrame](track) for track in tracks.sounds}
-        self._lead = tracks.sounds[0].index
+        self._main_track = tracks.sounds[0].index
         self._records_mix = bool(tracks.beside)
         self._mixer = Mixer(tracks)
         self._recorder = recorder
         self._put = put
-        self._pace = pace
+        self._rate_check = rate_check
         self._lag = lag
         self._end: float | None = None
         self._start = start
-        self._alive = 0.0
+        self._last_active = 0.0
         self._fed = -math.inf
         self._faded = False
 
-    def add(self, packet: av.Packet, flowed: float) -> None:
+    def add(self, packet: av.Packet, elapsed: float) -> None:
         index = packet.stream_index
         frames = self._decoders[index].decode(packet)
-        if index != self._lead and not self._records_mix and flowed - self._alive > GAP_SECONDS:
+        if index != self._main_track and not self._records_mix and elapsed - self._last_active > GAP_SECONDS:
             # A track that is not listened to must not hide that the one which is has stopped.
             return
-        self._fed = flowed
-        if frames and index == self._lead:
+        self._fed = elapsed
+        if frames and index == self._main_track:
             seconds = sum(frame.samples / frame.sample_rate for _, frame in frames)
-            self._pace.hear(seconds, not self._pace.wrong and self._hole(frames[0][0]) > SOUND_SLACK)
-        if self._pace.wrong:
+            self._rate_check.hear(seconds, not self._rate_check.wrong and self._gap_before(frames[0][0]) > SOUND_SLACK)
+        if self._rate_check.wrong:
             self._fade()
             return
-        if index == self._lead and not self._records_mix:
+        if index == self._main_track and not self._records_mix:
             self._recorder.add_sound(packet, frames)
         for time, frame in frames:
-            if index == self._lead or self._records_mix:
-                if (hole := self._hole(time)) > SOUND_HOLE and not self._faded:
-                    if self._lag.explain(hole):
+            if index == self._main_track or self._records_mix:
+                if (gap := self._gap_before(time)) > AUDIO_GAP_SECONDS and not self._faded:
+                    if self._lag.explain(gap):
                         self.finish()
-                        self._put(Shed(time - hole, time, "hearing", 0))
+                        self._put(Shed(time - gap, time, "hearing", 0))
                     else:
                         self._fade()
                 end = time + frame.samples / frame.sample_rate
                 self._end = max(end, self._end or end) if self._records_mix else end
-                self._alive, self._faded = flowed, False
-            self._hand_on(self._mixer.add(index, time, frame))
+                self._last_active, self._faded = elapsed, False
+            self._emit(self._mixer.add(index, time, frame))
 
-    def check(self, flowed: float) -> Lasting | None:
-        if flowed - self._alive <= GAP_SECONDS and not self._pace.wrong:
+    def check(self, elapsed: float) -> OngoingFault | None:
+        if elapsed - self._last_active <= GAP_SECONDS and not self._rate_check.wrong:
             return None
         self._fade()
-        if flowed - self._fed < SOUND_HOLE:
-            return health.WRONG_RATE if self._pace.wrong else health.BAD_SOUND, flowed - self._alive
+        if elapsed - self._fed < AUDIO_GAP_SECONDS:
+            return health.WRONG_RATE if self._rate_check.wrong else health.BAD_SOUND, elapsed - self._last_active
         # Many cameras announce sound and never send any.
-        return None if self._end is None else (health.NO_SOUND, flowed - self._alive)
+        return None if self._end is None else (health.NO_SOUND, elapsed - self._last_active)
 
     def finish(self) -> None:
-        self._hand_on(self._mixer.finish())
+        self._emit(self._mixer.finish())
 
-    def _hand_on(self, sounds: list[Sound]) -> None:
+    def _emit(self, sounds: list[Sound]) -> None:
         if self._records_mix:
             self._recorder.add_sound_frames(as_frames(sounds))
         for sound in sounds:
             self._put(sound)
 
-    def _hole(self, time: float) -> float:
+    def _gap_before(self, time: float) -> float:
         return 0 if self._end is None else time - self._end
 
     def _fade(self) -> None:

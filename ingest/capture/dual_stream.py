@@ -1,4 +1,4 @@
-"""A camera's two streams as one: the low one is analysed, and the high one is recorded.
+"""A camera's two streams as one: the low one (substream) is analysed, and the high one (main stream) is recorded.
 
 Each is anchored to this machine's clock, so they share a time line. The low one is recorded while the high one has no
 picture. Where only one has sound, it serves for both.
@@ -21,8 +21,8 @@ from framelore.ingest.types.media import Connected, Faded, Lost, Sense, Shed, So
 
 log = structlog.get_logger()
 
-STAND_IN_AFTER = 2.5
-"""Seconds for which one stream may be silent before the other stands in. Less switches at every hiccup."""
+FAILOVER_SECONDS = 2.5
+"""Seconds for which one stream may be silent before the other takes over. Less switches at every hiccup."""
 SOUND_ROUNDING = 0.001
 
 
@@ -37,12 +37,12 @@ class DualStream:
         on_high_lost: Callable[[], None],
     ) -> None:
         self.lock = threading.RLock()
-        self.high: _Turn | None = None
+        self.high: _ExclusiveRecorder | None = None
         self._stream = stream
         self._put = put
         self._clock = clock
         self._on_high_lost = on_high_lost
-        self._writer: _Turn | None = None
+        self._writer: _ExclusiveRecorder | None = None
         self._high_shown = -math.inf
         self._high_error: str | None = None
         self._borrow_from = math.inf
@@ -54,7 +54,7 @@ class DualStream:
         with self.lock:
             match item:
                 case Connected():
-                    self._borrow_from = item.time + (STAND_IN_AFTER if "hearing" in item.senses else 0)
+                    self._borrow_from = item.time + (FAILOVER_SECONDS if "hearing" in item.senses else 0)
                 case Lost():
                     self._borrow_from = math.inf
                     self._end_borrowing()
@@ -65,7 +65,7 @@ class DualStream:
                 case Shed(sense="hearing") if self._borrowing:
                     return
                 case Sound():
-                    self._borrow_from, self._borrowing = item.end + STAND_IN_AFTER, False
+                    self._borrow_from, self._borrowing = item.end + FAILOVER_SECONDS, False
                     self._hear(item)
                     return
             self._put(item)
@@ -95,20 +95,22 @@ class DualStream:
     def low_recorder(
         self, segment_index: SegmentIndex, tracks: Tracks, on_closed: Callable[[], None], turned: bool
     ) -> Recorder:
-        return _Turn(self, segment_index, tracks, on_closed, turned)
+        return _ExclusiveRecorder(self, segment_index, tracks, on_closed, turned)
 
     def high_recorder(
         self, segment_index: SegmentIndex, tracks: Tracks, on_closed: Callable[[], None], turned: bool
     ) -> Recorder:
         with self.lock:
-            self.high = _Turn(self, segment_index, tracks, on_closed, turned, borrows_sound=tracks.audio is None)
+            self.high = _ExclusiveRecorder(
+                self, segment_index, tracks, on_closed, turned, borrows_sound=tracks.audio is None
+            )
             return self.high
 
-    def claim(self, recorder: "_Turn", shows: bool, can_begin: bool) -> bool:
+    def claim(self, recorder: "_ExclusiveRecorder", shows: bool, can_begin: bool) -> bool:
         """Whether a recorder may write its packet. One at a time does."""
         is_high = recorder is self.high
         if recorder is not self._writer:
-            free = self._writer is None or abs(self._clock() - self._high_shown) > STAND_IN_AFTER
+            free = self._writer is None or abs(self._clock() - self._high_shown) > FAILOVER_SECONDS
             if not (can_begin and (shows if is_high else free)):
                 return False
             if self._writer:
@@ -118,7 +120,7 @@ class DualStream:
             self._high_shown = self._clock()
         return True
 
-    def leave(self, recorder: "_Turn") -> None:
+    def leave(self, recorder: "_ExclusiveRecorder") -> None:
         self._writer = None if self._writer is recorder else self._writer
         self.high = None if self.high is recorder else self.high
 
@@ -133,12 +135,12 @@ class DualStream:
             self._put(Faded(self._heard, "hearing"))
 
 
-class _Turn(Recorder):
+class _ExclusiveRecorder(Recorder):
     """Writes only while the buffer is its own."""
 
     def __init__(
         self,
-        pair: DualStream,
+        dual: DualStream,
         segment_index: SegmentIndex,
         tracks: Tracks,
         on_closed: Callable[[], None],
@@ -146,25 +148,25 @@ class _Turn(Recorder):
         borrows_sound: bool = False,
     ) -> None:
         super().__init__(segment_index, tracks, on_closed, turned, borrows_sound)
-        self._pair = pair
+        self._dual = dual
         self._borrows_sound = borrows_sound
 
     def add_sound(self, packet: av.Packet, frames: list[tuple[float, av.AudioFrame]]) -> None:
         super().add_sound(packet, frames)
-        with self._pair.lock:
-            if (high := self._pair.high) and high._borrows_sound:
+        with self._dual.lock:
+            if (high := self._dual.high) and high._borrows_sound:
                 high.add_sound_frames(frames)
 
     def close(self) -> None:
-        with self._pair.lock:
+        with self._dual.lock:
             try:
                 super().close()
             finally:
-                self._pair.leave(self)
+                self._dual.leave(self)
 
     def _write(self, sense: Sense, packet: av.Packet) -> None:
-        with self._pair.lock:
+        with self._dual.lock:
             # The index is ordered by start, and a segment that began earlier would be hidden by the one before it.
             can_begin = packet.is_keyframe and times_of(packet)[0] > self._segment_index.last_start + SOUND_ROUNDING
-            if self._pair.claim(self, sense == "sight", can_begin):
+            if self._dual.claim(self, sense == "sight", can_begin):
                 super()._write(sense, packet)

@@ -5,7 +5,7 @@ from collections.abc import AsyncGenerator, Callable
 
 from framelore.config.streams import StreamSettings
 from framelore.ingest.buffer.footage import Footage
-from framelore.ingest.capture.live import News, play_live
+from framelore.ingest.capture.live import CaptureEvent, play_live
 from framelore.ingest.sources.base import Finder
 
 
@@ -19,7 +19,7 @@ class EarlySource:
         self._items = play_live(stream, settings, footage, 0, clock, find, lambda: self._on_outage())
         self._first = asyncio.ensure_future(anext(self._items, None))
 
-    async def play(self, on_record_url_lost: Callable[[], None]) -> AsyncGenerator[News]:
+    async def play(self, on_record_url_lost: Callable[[], None]) -> AsyncGenerator[CaptureEvent]:
         """As `play_live`."""
         self._on_outage = on_record_url_lost
         for _ in range(self._early_outages):

@@ -1,7 +1,7 @@
 """Tells a camera whose picture has frozen from a scene, a slide or a screen that is only still.
 
-A sensor has grain: its key frames differ slightly nearly everywhere, and none comes twice. A slide or a screen
-repeats itself from the start, or follows a cut. So a picture is frozen only where grain had lasted for long, and then
+A sensor has noise: its key frames differ slightly nearly everywhere, and none comes twice. A slide or a screen
+repeats itself from the start, or follows a cut. So a picture is frozen only where noise had lasted for long, and then
 gave way to exact repeats of a detailed picture, with no cut between. Frames between key frames prove nothing, since
 encoders skip what is still.
 """
@@ -14,24 +14,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 PROOF_SECONDS = 60.0
-"""Of grain, before a source is taken for a sensor. Less mistakes an encoder that is still sharpening a slide."""
-PROOF_LAPSES = 30.0
-"""Seconds without grain after which the proof is void, as when a scene fades into the dark."""
+"""Of noise, before a source is taken for a sensor. Less mistakes an encoder that is still sharpening a slide."""
+PROOF_EXPIRY_SECONDS = 30.0
+"""Seconds without noise after which the proof is void, as when a scene fades into the dark."""
 FROZEN_SECONDS = 4.0
 """Of exact repeats. Less takes a camera's hiccup for a freeze; more counts frozen seconds as seen."""
 LOOK_EVERY = 1.0
 """Least seconds between the key frames that are compared. In MJPEG every frame is one."""
-REMEMBERED = 8
+HASH_HISTORY = 8
 """Key frames. An encoder that is given one picture may alternate between a few results."""
 GRID = 8
 SAMPLES = 16
 """A picture is judged in GRID by GRID blocks, each by SAMPLES by SAMPLES of its pixels."""
 MOVED_LEVELS = 12.0
-"""Mean change of a block's brightness, out of 255, that is more than grain."""
+"""Mean change of a block's brightness, out of 255, that is more than noise."""
 FLAT_LEVELS = 0.3
 """Spread of brightness, or of its change, within which a block is flat. An encoder shifts flat blocks as a whole."""
-MOST = 0.6
-"""The share of blocks that make a picture grainy, or detailed."""
+MAJORITY_SHARE = 0.6
+"""The share of blocks that make a picture noisy, or detailed."""
 CUT_SHARE = 0.5
 """The share of blocks that moved that make a cut."""
 
@@ -41,11 +41,11 @@ class FreezeDetector:
 
     def __init__(self) -> None:
         self.frozen = False
-        self._digests: deque[int] = deque(maxlen=REMEMBERED)
+        self._digests: deque[int] = deque(maxlen=HASH_HISTORY)
         self._samples: NDArray[np.int16] | None = None
-        self._looked = self._last_grain = -math.inf
+        self._looked = self._last_noise = -math.inf
         self._first_repeat = math.inf
-        self._grain_seconds = 0.0
+        self._noise_seconds = 0.0
 
     def wants(self, time: float) -> bool:
         return time - self._looked >= LOOK_EVERY
@@ -56,30 +56,30 @@ class FreezeDetector:
         digest = zlib.crc32(brightness.tobytes())
         if digest in self._digests:
             self._first_repeat = min(self._first_repeat, time)
-            if self._grain_seconds < PROOF_SECONDS or not _is_detailed(_sample(brightness)):
-                self._grain_seconds = 0
+            if self._noise_seconds < PROOF_SECONDS or not _is_detailed(_sample(brightness)):
+                self._noise_seconds = 0
             elif time - self._first_repeat >= FROZEN_SECONDS:
                 self.frozen = True
             return
         self._digests.append(digest)
-        thawed, self.frozen, self._first_repeat = self.frozen, False, math.inf
+        unfrozen, self.frozen, self._first_repeat = self.frozen, False, math.inf
         before, self._samples = self._samples, _sample(brightness)
         if before is None:
             return
         change = self._samples - before
         moved = np.abs(change).mean(axis=(1, 3)) > MOVED_LEVELS
-        if thawed and not moved.any():
+        if unfrozen and not moved.any():
             # A new connection may encode the frozen picture afresh.
-            self._last_grain = time
-        elif moved.mean() >= CUT_SHARE or time - self._last_grain > PROOF_LAPSES:
-            self._grain_seconds, self._last_grain = 0, time
+            self._last_noise = time
+        elif moved.mean() >= CUT_SHARE or time - self._last_noise > PROOF_EXPIRY_SECONDS:
+            self._noise_seconds, self._last_noise = 0, time
         elif _is_detailed(change * ~moved[:, None, :, None]):
-            self._grain_seconds, self._last_grain = self._grain_seconds + since, time
+            self._noise_seconds, self._last_noise = self._noise_seconds + since, time
 
 
 def _is_detailed(blocks: NDArray[np.int16]) -> bool:
     """Darkness, a covered lens and most slides are not."""
-    return bool(np.mean(blocks.std(axis=(1, 3)) > FLAT_LEVELS) >= MOST)
+    return bool(np.mean(blocks.std(axis=(1, 3)) > FLAT_LEVELS) >= MAJORITY_SHARE)
 
 
 def _sample(brightness: NDArray[np.uint8]) -> NDArray[np.int16]:

@@ -7,21 +7,21 @@ from dataclasses import dataclass
 from framelore.ingest.types.media import Sense
 
 MAX_DOUBLINGS = 6
-CURED_SECONDS = 300.0
-"""With no trouble for this long, a sense's next trouble is met as promptly as its first."""
-PACE_WINDOW = 4.0
+RECOVERED_SECONDS = 300.0
+"""With no fault for this long, a sense's next fault is handled as promptly as its first."""
+RATE_WINDOW_SECONDS = 4.0
 """Seconds over which sound is counted. Two in a row must agree. Less mistakes jitter for a wrong rate."""
-WRONG_PACE = 1.35
+WRONG_RATE_FACTOR = 1.35
 """Times too fast or too slow. Common sample rates differ by 1.38 or more, but for 44.1 and 48 kHz."""
-PACE_BREAK = 2.0
-"""Seconds that pass, or that stamps jump, between two packets, after which the count starts again."""
+DISCONTINUITY_SECONDS = 2.0
+"""Seconds that pass, or that timestamps jump, between two packets, after which the count starts again."""
 
 
 @dataclass(frozen=True)
 class SenseFault:
     sense: Sense
-    patience: float
-    """Seconds for which it is borne before the first new connection, which interrupts the other sense too."""
+    grace_seconds: float
+    """Seconds for which it is tolerated before the first new connection, which interrupts the other sense too."""
     reason: str
 
 
@@ -39,23 +39,23 @@ class ReconnectDelay:
 
     def __init__(self) -> None:
         self._doublings: dict[Sense, int] = {}
-        self._troubled: dict[Sense, float] = {}
+        self._last_fault: dict[Sense, float] = {}
 
-    def is_spent(self, trouble: SenseFault, seconds: float, now: float) -> bool:
-        """Whether to connect again, for a trouble that has lasted that long."""
-        sense = trouble.sense
-        cured = now - self._troubled.get(sense, -math.inf) > CURED_SECONDS
-        doublings = 0 if cured else self._doublings[sense]
-        spent = seconds >= trouble.patience * (1 << doublings)
-        self._doublings[sense], self._troubled[sense] = min(doublings + spent, MAX_DOUBLINGS), now
-        return spent
+    def is_due(self, fault: SenseFault, seconds: float, now: float) -> bool:
+        """Whether to connect again, for a fault that has lasted that long."""
+        sense = fault.sense
+        recovered = now - self._last_fault.get(sense, -math.inf) > RECOVERED_SECONDS
+        doublings = 0 if recovered else self._doublings[sense]
+        due = seconds >= fault.grace_seconds * (1 << doublings)
+        self._doublings[sense], self._last_fault[sense] = min(doublings + due, MAX_DOUBLINGS), now
+        return due
 
 
 class SampleRateCheck:
     """Notices sound that is not at the rate which its camera stated. RTP has no way to tell of a change.
 
-    It must be off both by the clock and by the picture's own stamps. A slow network or a busy machine upsets only the
-    first, and a picture with wrong stamps only the second.
+    It must be off both by the clock and by the video timestamps. A slow network or a busy machine upsets only the
+    first, and a picture with wrong timestamps only the second.
     """
 
     def __init__(self, clock: Callable[[], float]) -> None:
@@ -70,16 +70,20 @@ class SampleRateCheck:
         """A picture packet's time, as its camera gave it."""
         self._picture = stamp
 
-    def hear(self, seconds: float, after_hole: bool) -> None:
+    def hear(self, seconds: float, after_gap: bool) -> None:
         if self._picture is None:
             return
         now = self._clock(), self._picture
-        if after_hole or any(abs(time - last) > PACE_BREAK for time, last in zip(now, self._last, strict=True)):
+        if after_gap or any(
+            abs(time - last) > DISCONTINUITY_SECONDS for time, last in zip(now, self._last, strict=True)
+        ):
             self._start, self._seconds, self._verdict = now, 0, 0
         self._last = now
         self._seconds += seconds
         elapsed = [time - start for time, start in zip(now, self._start, strict=True)]
-        if min(elapsed) >= PACE_WINDOW:
-            verdict = (self._seconds > max(elapsed) * WRONG_PACE) - (self._seconds < min(elapsed) / WRONG_PACE)
+        if min(elapsed) >= RATE_WINDOW_SECONDS:
+            verdict = (self._seconds > max(elapsed) * WRONG_RATE_FACTOR) - (
+                self._seconds < min(elapsed) / WRONG_RATE_FACTOR
+            )
             self.wrong = verdict != 0 and (self.wrong or verdict == self._verdict)
             self._start, self._seconds, self._verdict = now, 0, verdict

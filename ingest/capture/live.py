@@ -18,11 +18,11 @@ from framelore.ingest.sources.base import Finder, Source
 from framelore.ingest.sources.registry import find_source
 from framelore.ingest.types.media import Connected, Faded, Frame, Lost, Media, Shed
 
-PARTING_SECONDS = 1.0
+CLOSE_TIMEOUT_SECONDS = 1.0
 """How long a source may take to close before it is left to do so by itself. More holds up a pause."""
 
 
-News = Media | Connected | Faded | Lost | Shed
+CaptureEvent = Media | Connected | Faded | Lost | Shed
 
 
 async def play_live(
@@ -33,23 +33,23 @@ async def play_live(
     clock: Callable[[], float] = time.time,
     find: Finder = find_source,
     on_record_url_lost: Callable[[], None] = lambda: None,
-) -> AsyncGenerator[News]:
+) -> AsyncGenerator[CaptureEvent]:
     """Never ends, unless the source is a file. Raises InputError for a URL or a file that can never play.
 
     Times are at or after `not_before`, and within a sense they only rise. Closing the generator waits for the
     last segment, and not for a source that is silent. `on_record_url_lost` is called once an outage, on a thread.
     """
-    source, better = await asyncio.to_thread(_find_sources, stream, settings, find)
+    source, main = await asyncio.to_thread(_find_sources, stream, settings, find)
     loop = asyncio.get_running_loop()
     reader = _Reader()
     capture_queue = reader.capture_queue
     not_before = max(not_before, footage.segment_index(stream).end)
     receiver = partial(Receiver, stream, settings)
-    if better:
-        pair = DualStream(stream, capture_queue.put, clock, on_record_url_lost)
+    if main:
+        dual = DualStream(stream, capture_queue.put, clock, on_record_url_lost)
         receivers = [
-            receiver(source, footage, source.anchor(not_before), pair.put_low, clock, pair.low_recorder),
-            receiver(better, footage, better.anchor(not_before), pair.put_high, clock, pair.high_recorder),
+            receiver(source, footage, source.anchor(not_before), dual.put_low, clock, dual.low_recorder),
+            receiver(main, footage, main.anchor(not_before), dual.put_high, clock, dual.high_recorder),
         ]
     else:
         receivers = [receiver(source, footage, source.anchor(not_before), capture_queue.put, clock)]
@@ -57,8 +57,8 @@ async def play_live(
     receiving = [loop.run_in_executor(threads, one.run) for one in receivers]
     receiving[0].add_done_callback(lambda _: reader.expect_no_more())
     try:
-        while news := await loop.run_in_executor(threads, reader.read):
-            for item in news:
+        while events := await loop.run_in_executor(threads, reader.read):
+            for item in events:
                 yield item
         receiving[0].result()
     finally:
@@ -67,7 +67,7 @@ async def play_live(
             one.stop.set()
         threads.shutdown(wait=False)
         # Nothing can interrupt a wait inside FFmpeg.
-        if (await asyncio.wait(receiving, timeout=PARTING_SECONDS))[1]:
+        if (await asyncio.wait(receiving, timeout=CLOSE_TIMEOUT_SECONDS))[1]:
             for one in receivers:
                 await asyncio.to_thread(one.end_recording)
 
@@ -81,8 +81,8 @@ class _Reader:
         self._ended = self._closed = False
         self._shed_until = -math.inf
 
-    def read(self) -> list[News]:
-        """It blocks until there is news. Nothing means the end."""
+    def read(self) -> list[CaptureEvent]:
+        """It blocks until there are events. Nothing means the end."""
         while not self._closed:
             self._arrived.clear()
             ended = self._ended or self._closed
@@ -96,8 +96,8 @@ class _Reader:
                     self._shed_until = max(self._shed_until, item.end)
                 return [item]
             # Frames that were held back from before a gap would end it, coming now.
-            elif news := [one for one in item.decode() if not isinstance(one, Frame) or one.time > self._shed_until]:
-                return list(news)
+            elif events := [one for one in item.decode() if not isinstance(one, Frame) or one.time > self._shed_until]:
+                return list(events)
         return []
 
     def expect_no_more(self) -> None:
@@ -114,9 +114,9 @@ def _find_sources(stream: str, settings: StreamSettings, find: Finder) -> tuple[
     if settings.record_url is None:
         return source, None
     try:
-        better = find(stream, settings.model_copy(update={"url": settings.record_url}))
+        main = find(stream, settings.model_copy(update={"url": settings.record_url}))
     except InputError as error:
         raise InputError(f"streams.{stream}.record_url: {str(error).removeprefix(f'streams.{stream}.url: ')}") from None
-    if not (source.is_pulled and better.is_pulled):
+    if not (source.is_pulled and main.is_pulled):
         raise InputError(f"streams.{stream}.record_url: it and url must both be addresses of a camera.")
-    return source, better
+    return source, main

@@ -29,7 +29,7 @@ CaptureItem = Media | Undecoded | Connected | Faded | Lost | Shed
 
 
 class CaptureQueue:
-    """Items come out in the order that they went in. What a full queue dropped is told first, as Shed."""
+    """Items come out in the order that they went in. What a full queue dropped is reported first, as Shed."""
 
     def __init__(self, wake: Callable[[], object]) -> None:
         self._wake = wake

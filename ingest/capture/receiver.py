@@ -14,7 +14,7 @@ import structlog
 from framelore.config.streams import StreamSettings
 from framelore.ingest.buffer.footage import Footage
 from framelore.ingest.buffer.recorder import Recorder, RecorderMaker
-from framelore.ingest.capture.demux import MAX_PACKET_SECONDS, PictureReader, PictureReception, SoundReception
+from framelore.ingest.capture.demux import MAX_PACKET_SECONDS, AudioHandler, PictureReader, VideoHandler
 from framelore.ingest.capture.freeze import FreezeDetector
 from framelore.ingest.capture.health import ReconnectDelay, SampleRateCheck
 from framelore.ingest.capture.queue import CaptureItem
@@ -95,7 +95,7 @@ class Receiver:
         self._clock = clock
         self._make_recorder = make_recorder
         self._freeze = FreezeDetector() if source.is_camera else None
-        self._patience = ReconnectDelay()
+        self._reconnect_delay = ReconnectDelay()
         self._connected: float | None = None
         self._senses: frozenset[Sense] = frozenset()
         self._logged_fault = ""
@@ -158,15 +158,15 @@ class Receiver:
 
     def _receive(self, connection: Connection, lag: ReadLag) -> None:
         stamped = ((arrival, self._stamp(arrival)) for arrival in lag.follow(connection.arrivals))
-        first, pace = self._settle(stamped, lag), SampleRateCheck(self._clock)
-        video, flowed, rate = connection.tracks.video, 0.0, FrameRateLimit()
+        first, rate_check = self._settle(stamped, lag), SampleRateCheck(self._clock)
+        video, elapsed, rate = connection.tracks.video, 0.0, FrameRateLimit()
         with self._handling:
             if not first or self.stop.is_set():
                 return
             start = shown = reached = self._connected = self._anchor.connect([stamp for _, stamp in first if stamp])
             self._senses = connection.tracks.senses
             self._put(Connected(start, self._senses))
-            receptions = self._begin_recording(connection, start, pace, lag)
+            handlers = self._begin_recording(connection, start, rate_check, lag)
         for arrival, stamp in itertools.chain(first, stamped):
             with self._handling:
                 if self.stop.is_set():
@@ -176,15 +176,15 @@ class Receiver:
                 elif stamp:
                     shown, decoded = self._anchor.place(stamp)
                     # One track's step forward must not make the other seem to have stopped.
-                    flowed += min(max(decoded - reached, 0), MAX_PACKET_SECONDS)
+                    elapsed += min(max(decoded - reached, 0), MAX_PACKET_SECONDS)
                     reached = max(reached, decoded)
                     if video and stamp.track == video.index:
                         rate.count(stamp.decoded, self._clock())
                         if self._source.is_camera:
-                            pace.see(stamp.shown)
-                    receptions[stamp.track].add(restamp(arrival, shown, decoded), flowed)
+                            rate_check.see(stamp.shown)
+                    handlers[stamp.track].add(restamp(arrival, shown, decoded), elapsed)
                     if not self._source.is_file:
-                        self._check(list(dict.fromkeys(receptions.values())), flowed)
+                        self._check(list(dict.fromkeys(handlers.values())), elapsed)
 
     def _settle(self, stamped: Iterator[Stamped], lag: ReadLag) -> list[Stamped]:
         first = []
@@ -195,30 +195,30 @@ class Receiver:
         return first
 
     def _begin_recording(
-        self, connection: Connection, start: float, pace: SampleRateCheck, lag: ReadLag
-    ) -> dict[int, PictureReception | SoundReception]:
+        self, connection: Connection, start: float, rate_check: SampleRateCheck, lag: ReadLag
+    ) -> dict[int, VideoHandler | AudioHandler]:
         tracks, segment_index = connection.tracks, self._footage.segment_index(self._stream)
         recorder = self._make_recorder(
             segment_index, tracks, lambda: self._footage.trim(self._stream), connection.turned
         )
         self._ending.enter_context(closing(recorder))
-        receptions: dict[int, PictureReception | SoundReception] = {}
+        handlers: dict[int, VideoHandler | AudioHandler] = {}
         if video := tracks.video:
             keep = None if recorder.copies_picture else recorder.add_frame
             reader = PictureReader(video, self._settings, start, self._freeze, keep)
-            receptions[video.index] = PictureReception(reader, recorder, self._put, start, self._source.is_file, lag)
+            handlers[video.index] = VideoHandler(reader, recorder, self._put, start, self._source.is_file, lag)
         if tracks.audio:
-            sound = SoundReception(tracks, recorder, self._put, start, pace, lag)
-            receptions |= {track.index: sound for track in tracks.sounds}
-        for reception in dict.fromkeys(receptions.values()):
-            self._ending.callback(reception.finish)
-        return receptions
+            sound = AudioHandler(tracks, recorder, self._put, start, rate_check, lag)
+            handlers |= {track.index: sound for track in tracks.sounds}
+        for handler in dict.fromkeys(handlers.values()):
+            self._ending.callback(handler.finish)
+        return handlers
 
-    def _check(self, receptions: list[PictureReception | SoundReception], flowed: float) -> None:
-        for reception in receptions:
-            lasting = reception.check(flowed)
-            if lasting and self._source.is_pulled and self._patience.is_spent(*lasting, self._anchor.newest):
-                raise ConfirmedOutage(lasting[0].reason)
+    def _check(self, handlers: list[VideoHandler | AudioHandler], elapsed: float) -> None:
+        for handler in handlers:
+            fault = handler.check(elapsed)
+            if fault and self._source.is_pulled and self._reconnect_delay.is_due(*fault, self._anchor.newest):
+                raise ConfirmedOutage(fault[0].reason)
 
     def _stamp(self, packet: av.Packet | Cue) -> Stamp | None:
         if isinstance(packet, Cue):

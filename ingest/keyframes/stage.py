@@ -8,7 +8,7 @@ from framelore.ingest.types.media import Frame
 from framelore.ingest.types.observations import KeyFrameReason, Record
 from framelore.models.client import Models, Priority
 
-KEPT_STAGES = frozenset({"key_frames", "captions", "screen_text"})
+KEY_FRAME_STAGES = frozenset({"key_frames", "captions", "screen_text"})
 
 
 class KeyFrameStage:

@@ -6,7 +6,7 @@ from itertools import accumulate, pairwise
 from hypothesis import given
 from hypothesis import strategies as st
 
-from framelore.ingest.coverage import MAX_STRETCH_SECONDS, REPORT_EVERY_SECONDS, CoverageLog
+from framelore.ingest.coverage import MAX_INTERVAL_SECONDS, REPORT_EVERY_SECONDS, CoverageLog
 from framelore.ingest.types.observations import Coverage, PathPoint, Sighting, Utterance
 from framelore.memory.types.records import Episode, Link, Scene
 from framelore.models.skills import Box, Word
@@ -30,7 +30,7 @@ def test_stored_coverage_says_of_each_moment_what_was_noted_and_is_never_stale(n
 
     assert all(earlier.end <= later.start for earlier, later in pairwise(stretches))
     assert sum(one.end - one.start for one in stretches) == sum(end - start for start, end, _ in noted)
-    assert all(one.end - one.start < MAX_STRETCH_SECONDS + LONGEST for one in stretches)
+    assert all(one.end - one.start < MAX_INTERVAL_SECONDS + LONGEST for one in stretches)
     for start, end, gap in noted:
         assert [one.gap for one in stretches if one.start <= start and end <= one.end] == [gap]
 

@@ -13,7 +13,7 @@ from framelore.daemon.core.metrics import Metrics
 from framelore.daemon.service import open_service
 from framelore.daemon.streams import freshness, runner
 from framelore.daemon.streams.cadence import IDLE_SECONDS, Cadence
-from framelore.daemon.streams.load_shedding import MAX_PUT_OFF_SECONDS, ORDER, LoadShedder
+from framelore.daemon.streams.load_shedding import MAX_DEFER_SECONDS, ORDER, LoadShedder
 from framelore.daemon.streams.runner import StreamRunner
 from framelore.ingest.backlog import Backlog
 from framelore.ingest.types.media import Frame
@@ -45,7 +45,7 @@ async def until(check):
 async def test_work_gives_way_in_order_and_each_change_is_told_once():
     clock, metrics, order = Clock(), Metrics(), []
     load = LoadShedder(metrics, clock)
-    slow, idle = (Backlog("sight", lambda: None, load.room, clock) for _ in range(2))
+    slow, idle = (Backlog("sight", lambda: None, load.shared_capacity, clock) for _ in range(2))
 
     def pass_time(seconds, feeding):
         for _ in range(seconds * 5):
@@ -73,7 +73,7 @@ async def test_work_gives_way_in_order_and_each_change_is_told_once():
 async def test_captions_begin_one_at_a_time_and_none_while_a_stream_lags():
     clock, running, done = Clock(), [], asyncio.Event()
     load = LoadShedder(Metrics(), clock)
-    lagging = Backlog("hearing", lambda: None, load.room, clock)
+    lagging = Backlog("hearing", lambda: None, load.shared_capacity, clock)
 
     async def caption(name):
         async with load.caption_turn(name, lambda: False):
@@ -107,7 +107,7 @@ def test_a_still_stream_is_seldom_built_and_one_with_news_at_every_chance():
     for now in range(2, 122, 2):
         cadence.note([Coverage(id="c", stream="yard", start=0, end=now, sense="sight")])
         cadence.note([KeyFrame(id="k", stream="yard", start=100 * (now >= 100), end=now, reason="drift", picture="")])
-        if reached := cadence.due(now, now, np.inf, put_off=False):
+        if reached := cadence.due(now, now, np.inf, deferred=False):
             cadence.stepped(now, reached)
             steps.append(now)
     assert min(np.diff([step for step in steps if step < 100])) >= IDLE_SECONDS
@@ -205,7 +205,7 @@ async def test_in_a_lasting_overload_episodes_come_late_with_few_key_frames_and_
     async with watched(tmp_path) as yard:
         yard.lag_next_door()
         await yard.play(12, fps=3)
-        await yard.play(MAX_PUT_OFF_SECONDS + 3 * IDLE_SECONDS, fps=0.2)
+        await yard.play(MAX_DEFER_SECONDS + 3 * IDLE_SECONDS, fps=0.2)
         await until(lambda: yard.read(Episode))
         assert await yard.read(KeyFrame) and not await yard.read(Caption)
         for stage in ("key_frames", "captions"):

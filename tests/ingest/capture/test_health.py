@@ -4,11 +4,11 @@ from framelore.ingest.capture.health import NO_PICTURE, ReconnectDelay, SampleRa
 
 
 def test_a_trouble_that_no_connection_cures_costs_fewer_and_fewer_until_it_has_been_away():
-    patience, now = ReconnectDelay(), 0
+    delay, now = ReconnectDelay(), 0
 
     def borne():
         nonlocal now
-        seconds = next(seconds for seconds in range(1000) if patience.is_spent(NO_PICTURE, seconds, now + seconds))
+        seconds = next(seconds for seconds in range(1000) if delay.is_due(NO_PICTURE, seconds, now + seconds))
         now += seconds
         return seconds
 
@@ -23,9 +23,9 @@ def test_a_trouble_that_no_connection_cures_costs_fewer_and_fewer_until_it_has_b
 )
 def test_sound_has_the_wrong_rate_only_where_the_clock_and_the_picture_agree(sound, picture, wrong):
     now = 0
-    pace = SampleRateCheck(lambda: now)
+    check = SampleRateCheck(lambda: now)
     for step in range(200):
         now = step / 10
-        pace.see(now * picture)
-        pace.hear(sound / 10, after_hole=False)
-    assert pace.wrong == wrong
+        check.see(now * picture)
+        check.hear(sound / 10, after_gap=False)
+    assert check.wrong == wrong

@@ -99,7 +99,7 @@ def watch(monkeypatch):
                     time = round(frame.time - START, 2)
                     assert time > max(seen.frames, default=-1)
                     seen.frames[time], seen.came[time] = frame.image, now
-                assert reader.trouble is None
+                assert reader.fault is None
         return seen
 
     return watch
