@@ -3,6 +3,7 @@
 import itertools
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -48,6 +49,10 @@ class Piece:
         offset = self.offset(container)
         if format_has(container, av.format.Flags.no_timestamps) and track.type == "video":
             return _read(container, track)
+        if isinstance(track, av.VideoStream) and track.codec_context.pix_fmt == "pal8":
+            # Only the first packet brings the palette, and without it every colour is black.
+            with self.open() as own, suppress(av.FFmpegError):
+                track.codec_context.decode(next(_read(own, own.streams[track.index]), None))
         if time - self.start <= SEEK_BACK[1]:
             return _from_key_frame(_read(container, track), time - offset)[1]
         for back in SEEK_BACK:

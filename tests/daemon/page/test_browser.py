@@ -2,11 +2,15 @@
 
 import asyncio
 import re
+import time
 
 import pytest
 from playwright.async_api import expect
 
-from tests.daemon.page.rig import MARKUP, SPOKEN, behind_proxy, browser, daemon, tab, uploaded, yard
+from framelore.config.retention import DAY_SECONDS
+from framelore.daemon.http.client import connect
+from tests.daemon.page.rig import MARKUP, SPOKEN, STAGES, behind_proxy, browser, daemon, tab, uploaded, workers, yard
+from tests.daemon.replay.test_cards import replay, settings_in
 from tests.daemon.running import eventually
 from tests.daemon.streams.webrtc.rig import only_loopback, reaches, row
 from tests.servers.mediamtx import MediaMtx
@@ -255,7 +259,34 @@ async def a_reader_on_a_phone(chromium, folder, film):
             await expect(page.get_by_label("Token")).to_be_visible()
 
 
-JOURNEYS = (a_recording_behind_a_proxy, a_camera_by_its_url, this_browsers_camera, a_reader_on_a_phone)
+async def a_card_that_has_come_of_age(chromium, folder, _):
+    for hour, seconds in (("08", 10), ("18", 9)):
+        (folder / hour).mkdir(parents=True)
+        await asyncio.to_thread(yard, folder / hour / f"20260301T{hour}0000Z.mkv", seconds)
+    async with connect(settings_in(folder, STAGES), create=True, workers=workers()) as client:
+        await replay(client, *folder.glob("*/*.mkv"), name="door")
+    aged = {"clock": lambda: time.time() + 3 * DAY_SECONDS, "defaults": {"stages": [], "memory": {"max_days": 1}}}
+    async with (
+        daemon(folder / "data", **aged) as http,
+        tab(chromium, f"{http.base_url}/", timezone_id="UTC", locale="en-GB") as page,
+    ):
+        warning = page.locator(".notice").filter(has_text="A deletion by age waits on door")
+        await expect(warning).to_contain_text("Its old memory will be deleted at")
+        await press(warning, "Keep everything")
+        await expect(warning).to_have_count(0)
+        assert (await row(http, "door"))["kept"]
+        await go(page, "Timeline")
+        await expect(page.get_by_label("Day", exact=True)).to_have_value("2026-03-01")
+        await expect(page.locator(".entries")).to_contain_text("1 Mar, 18:00")
+
+
+JOURNEYS = (
+    a_recording_behind_a_proxy,
+    a_camera_by_its_url,
+    this_browsers_camera,
+    a_reader_on_a_phone,
+    a_card_that_has_come_of_age,
+)
 
 
 async def test_the_page_takes_people_from_the_first_run_to_an_alert(tmp_path):

@@ -84,6 +84,13 @@ async def test_each_format_reads_back_as_it_played_and_gives_an_upright_clip(tmp
     assert shown.mean(axis=(0, 1)) == pytest.approx(seen.image.mean(axis=(0, 1)), abs=5)
 
 
+@pytest.mark.parametrize("seconds", [3, 7])
+async def test_a_picture_with_a_palette_keeps_its_colours_past_its_first_key_frame(tmp_path, seconds):
+    held = replayed(tmp_path, film(tmp_path / "a.mov", 9, "-c:v", "qtrle", sound=False))
+    assert number((await held.frame("tv", START + seconds)).image) == seconds * FPS
+    assert number(Clip(await held.clip("tv", START + seconds, START + 8)).images[0]) == seconds * FPS
+
+
 async def test_masks_hide_their_part_of_frames_and_clips(tmp_path):
     held = replayed(tmp_path, film(tmp_path / "a.mp4", 3, *H264), masks=[TOP])
     images = [(await held.frame("tv", START + 1.5)).image, *Clip(await held.clip("tv", START + 1.5, START + 2)).images]

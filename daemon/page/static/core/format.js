@@ -1,4 +1,4 @@
-// Times, lengths and counts in words. A recording's times are offsets, and a live stream's are this browser's clock.
+// Times, lengths and counts in words. A recording's times are offsets, unless it is live or dated.
 
 import { streamNamed } from "./state.js";
 

@@ -4,7 +4,7 @@ import { path, poll, send } from "../core/api.js";
 import { confirmed } from "../core/dialogs.js";
 import { h, refill } from "../core/dom.js";
 import { viewThumbnail } from "../core/evidence.js";
-import { sentence } from "../core/format.js";
+import { clock, sentence } from "../core/format.js";
 import { icon } from "../core/icons.js";
 import { href } from "../core/route.js";
 import { on, refresh, state, streamNamed, uploadNamed } from "../core/state.js";
@@ -19,6 +19,7 @@ const THUMBNAIL_SECONDS = 15;
 
 export function streamsView(params, signal) {
   const [root, strip] = [h("div.stack"), h("nav.strip", { "aria-label": "Streams" })];
+  const deletions = h("div.stack");
   const thumbnails = new Map();
   let life;
   let name = params.stream;
@@ -45,6 +46,13 @@ export function streamsView(params, signal) {
       [name, streams.map((one) => [one.name, one.state, !one.start])],
       () => streams.length > 1 && streams.map(tile),
     );
+    const due = streams.filter((one) => one.deletions.length);
+    deletions.hidden = !due.length;
+    refill(
+      deletions,
+      due.map((one) => [one.name, deletionText(one)]),
+      () => due.map(deletionNotice),
+    );
     refill(root, [name], () => {
       life?.abort();
       life = new AbortController();
@@ -53,7 +61,7 @@ export function streamsView(params, signal) {
           ? firstRun()
           : empty("streams", "There are no streams yet", "An admin can add one.");
       const add = button("Add stream", addStream, { icon: "add", kind: "primary admin" });
-      return [heading("Streams", add), strip, focus(name, AbortSignal.any([signal, life.signal]))];
+      return [heading("Streams", add), deletions, strip, focus(name, AbortSignal.any([signal, life.signal]))];
     });
   }
 
@@ -71,6 +79,19 @@ export function streamsView(params, signal) {
   );
   poll(updateThumbnails, THUMBNAIL_SECONDS, signal);
   return root;
+}
+
+function deletionText({ deletions }) {
+  return deletions.map(({ kind, at }) => `Its old ${kind} will be deleted at ${clock(at, "short")}. `).join("");
+}
+
+function deletionNotice(stream) {
+  async function keep() {
+    await send("PATCH", path`api/streams/${stream.name}`, { kept: true });
+    await refresh();
+  }
+  const stop = button("Keep everything", keep, { kind: "small admin" });
+  return notice("warn", h("strong", `A deletion by age waits on ${stream.name}. `), deletionText(stream), stop);
 }
 
 function badge(stream) {
