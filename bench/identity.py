@@ -1,4 +1,4 @@
-"""Stable names on real footage, as false merges and false splits over pairs of tracks.
+"""Re-identification on real footage: false merges and false splits of stable names, over pairs of tracks.
 
     python -m bench.identity FOOTAGE_FOLDER [--clip NAME]… [--copy NAME]…
 

@@ -56,7 +56,7 @@ CASES = [
     Case(GYM, "corner", (0.3, 0.72, 0.5, 0.97), {"occupied": [2, 8], "free": [15, 21]}, [(0, 13)], 22),
     Case(
         "car-detection.mp4", "lane", (0.2, 0.0, 0.65, 1.0), {"occupied": [6, 7], "free": [2, 11]},
-        [(5, 8), (16, 18), (26, 27)], 12, limit="spells of 2 to 3 s",
+        [(5, 8), (16, 18), (26, 27)], 12, limit="intervals of 2 to 3 s",
     ),
 ]  # fmt: skip
 
@@ -117,7 +117,7 @@ async def main(footage):
             print(
                 f"{case.file} {case.zone}{' (tuned on)' * case.tuned}{case.limit and f' ({case.limit})'}: "
                 f"{right:.0%} right, {unknown:.0%} unknown; always the commonest state {commonest:.0%}; "
-                f"{intervals} spells for {sum(first >= case.rest for first, _ in case.intervals)}; "
+                f"{intervals} intervals for {sum(first >= case.rest for first, _ in case.intervals)}; "
                 f"{embedded} embeddings and {seconds:.0f} s for {length:.0f} s",
                 flush=True,
             )

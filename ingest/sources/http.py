@@ -21,8 +21,8 @@ from framelore.ingest.sources import drm
 from framelore.ingest.sources.base import Connection, Outage, Source
 from framelore.ingest.sources.byte_streams import ByteStream, RangedByteStream, live_tracks, open_media, read_live
 from framelore.ingest.sources.clock import SourceClock
-from framelore.ingest.sources.hls.fetcher import MAX_PLAYLIST_BYTES, Ended
-from framelore.ingest.sources.hls.source import Hls
+from framelore.ingest.sources.hls.fetcher import MAX_PLAYLIST_BYTES, BroadcastEnded
+from framelore.ingest.sources.hls.source import HlsReader
 from framelore.ingest.sources.http_client import HttpClient, read_all, resolve, trust
 from framelore.ingest.sources.pacing import BroadcastClock, OpeningBurst, Pacer
 from framelore.ingest.sources.ytdlp import find_on_page
@@ -61,7 +61,7 @@ class HttpSource(Source):
 
     def anchor(self, not_before: float) -> SourceClock:
         self._clock = BroadcastClock(not_before)
-        self._hls = Hls(self._settings, self._clock)
+        self._hls = HlsReader(self._settings, self._clock)
         self._burst = OpeningBurst(self._clock)
         self._reached = -math.inf
         """How far a file has been played."""
@@ -112,7 +112,7 @@ class HttpSource(Source):
         self.is_costly = True
         found = find_on_page(page, self._settings, stop)
         if found.is_over and (self._clock.has_past or self._has_been_live()):
-            raise Ended
+            raise BroadcastEnded
         url = resolve(page, found.url)
         web.introduce(found.headers)
         for name, cookie in SimpleCookie(found.cookies).items():

@@ -11,14 +11,14 @@ from framelore.ingest.sources.http import HttpSource
 from framelore.ingest.sources.paced_file import PacedFile
 from framelore.ingest.sources.rtmp import RtmpSource
 from framelore.ingest.sources.rtsp import RtspSource
-from framelore.ingest.sources.srt import Srt
+from framelore.ingest.sources.srt import SrtSource
 
 KINDS: dict[str, Callable[[str, StreamSettings], Source]] = {
     "rtsp": RtspSource,
     "rtsps": RtspSource,
     "rtmp": RtmpSource,
     "rtmps": RtmpSource,
-    "srt": Srt,
+    "srt": SrtSource,
     "http": HttpSource,
     "https": HttpSource,
 }

@@ -17,7 +17,7 @@ from framelore.ingest.types.starvation import run_time
 CALL_MILLISECONDS = 3000
 """For a server to answer."""
 LISTEN_SECONDS = 5.0
-"""With no caller for this long, the stream is told to be down."""
+"""With no caller for this long, the stream is reported down."""
 STALL_SECONDS = 4.0
 """Without data, beyond the latency."""
 TICK_MILLISECONDS = 100
@@ -33,7 +33,7 @@ REASONS: dict[int, str] = {
 REFUSED = "the server refused the call. Check streamid and passphrase in the URL, and that the stream is published."
 
 
-class Srt(Source):
+class SrtSource(Source):
     def __init__(self, url: str, settings: StreamSettings) -> None:
         """Raises InputError."""
         address, given = _parts(url)

@@ -36,7 +36,7 @@ NOT_ADVANCING = "the stream stalled: its playlist has stopped advancing. Check t
 NO_SEGMENTS = "the playlist's segments can't be had ({}). Check the server."
 
 
-class Ended(Outage):
+class BroadcastEnded(Outage):
     def __init__(self, refused: int = 0) -> None:
         """`refused` is the status of the last segments, if they could not be had."""
         super().__init__("the broadcast has ended. It is taken up again when a new one begins at this address.")
@@ -110,7 +110,7 @@ class Fetcher:
             if any(taken) or (not slots and self._cursor.last != before):
                 advanced = run_time()
             if listing.ended:
-                raise Ended(self._refused)
+                raise BroadcastEnded(self._refused)
             if looked - advanced > max(STALL_SEGMENTS * listing.target, MIN_STALL_SECONDS):
                 raise Outage(NO_SEGMENTS.format(self._refused) if self._refused else NOT_ADVANCING)
             if self._closed.wait(looked + min(listing.target / 2, MAX_RELOAD_SECONDS) - run_time()):

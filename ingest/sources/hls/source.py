@@ -21,7 +21,7 @@ from framelore.ingest.codec.container import Tracks, choose_tracks, demux, secon
 from framelore.ingest.codec.encoder import restamp
 from framelore.ingest.sources.base import Connection, Outage
 from framelore.ingest.sources.byte_streams import EMPTY, open_media
-from framelore.ingest.sources.hls.fetcher import NO_SEGMENTS, Bookmark, Download, Ended, Fetcher, load_listing
+from framelore.ingest.sources.hls.fetcher import NO_SEGMENTS, Bookmark, BroadcastEnded, Download, Fetcher, load_listing
 from framelore.ingest.sources.hls.playlist import choose, list_segments, parse
 from framelore.ingest.sources.hls.timeline import PlaylistCursor, Timeline
 from framelore.ingest.sources.hls.variables import Variables
@@ -47,7 +47,7 @@ class TimedPacket(NamedTuple):
     download: Download
 
 
-class Changed(Exception):
+class TracksChanged(Exception):
     """The tracks or their codecs are no longer those of this connection."""
 
 
@@ -58,7 +58,7 @@ class _OpenSegment:
     streams: dict[str, Stream]
 
 
-class Hls:
+class HlsReader:
     """Lasts over all connections of a source."""
 
     def __init__(self, settings: StreamSettings, clock: BroadcastClock) -> None:
@@ -94,7 +94,7 @@ class Hls:
             for number, rendition in enumerate(renditions):
                 try:
                     first = next(rendition, None)
-                except Ended as ended:
+                except BroadcastEnded as ended:
                     if self.is_recording and not self._played:
                         raise self._unplayable(ended) from None
                     self.finished = self.is_recording
@@ -126,7 +126,7 @@ class Hls:
                 self.finished = True
                 raise Outage("the playlist is a recording, which this stream may hold already. Give it a new name.")
             if self._clock.has_past:
-                raise Ended
+                raise BroadcastEnded
             self.is_recording = True
         for (load, listing), bookmark in zip(listings, self._bookmarks, strict=False):
             max_age = self._settings.clips.max_hours * 3600
@@ -170,7 +170,7 @@ class Hls:
             configs = {kind: _codec_config(stream, part) for kind, stream in part.streams.items()}
             known = known or configs
             if not configs.items() <= known.items():
-                raise Changed
+                raise TracksChanged
             kinds = {stream.index: kind for kind, stream in part.streams.items()}
             origin = _packed_origin(part.download.content)
             stamped = []
@@ -193,7 +193,7 @@ class Hls:
         pacer = Pacer(stop, 1, math.inf) if self.is_recording else Pacer(stop, CATCH_UP_SPEED)
         try:
             # The next connection begins at the segment that changed.
-            with suppress(Changed):
+            with suppress(TracksChanged):
                 for timed in heapq.merge(*renditions, key=lambda timed: timed.decoded):
                     if not pacer.wait(timed.decoded):
                         return
@@ -203,12 +203,12 @@ class Hls:
                         bookmark.fingerprints.append(timed.download.fingerprint)
                     self._played = True
                     yield restamp(timed.packet, timed.shown, timed.decoded)
-        except Ended:
+        except BroadcastEnded:
             if not self.is_recording:
                 raise
             self.finished = True
 
-    def _unplayable(self, ended: Ended) -> Outage:
+    def _unplayable(self, ended: BroadcastEnded) -> Outage:
         """A recording of which nothing could be played has not ended. The next try begins it afresh."""
         self._bookmarks = (Bookmark(), Bookmark())
         return Outage(NO_SEGMENTS.format(ended.refused) if ended.refused else UNREADABLE)

@@ -1,4 +1,4 @@
-"""Channels that differ, in the listener's made-up language."""
+"""Channels that differ, in the transcriber's made-up language."""
 
 import numpy as np
 import pytest

@@ -1,4 +1,4 @@
-"""The listener's logic, on a made-up language: a word is a tone, and its loudness says which word it is."""
+"""The transcriber's logic, on a made-up language: a word is a tone, and its loudness says which word it is."""
 
 from dataclasses import replace
 from itertools import groupby
@@ -64,7 +64,7 @@ def read_tones(samples, languages=(), vocabulary=()):
 class Ear:
     def __init__(self, transcribe=read_tones, **settings):
         self.models = scripted_models(transcribe=transcribe)
-        self.listener = StreamTranscriber("door", StreamSettings(**settings), self.models, ToneVoice())
+        self.transcriber = StreamTranscriber("door", StreamSettings(**settings), self.models, ToneVoice())
         self.time = START
 
     @property
@@ -74,15 +74,15 @@ class Ear:
     async def hear(self, *parts, chunk=8000):
         samples, records = np.concatenate(parts), []
         for offset in range(0, len(samples), chunk):
-            sound, settled = Sound(self.time, samples[offset : offset + chunk]), self.listener.settled
+            sound, settled = Sound(self.time, samples[offset : offset + chunk]), self.transcriber.settled
             self.time = sound.end
-            heard = await self.listener.hear(sound)
-            assert all(record.start >= settled for record in heard) and self.listener.settled >= settled
+            heard = await self.transcriber.hear(sound)
+            assert all(record.start >= settled for record in heard) and self.transcriber.settled >= settled
             records += heard
         return records
 
     async def hear_all(self, *parts, **options):
-        return await self.hear(*parts, **options) + await self.listener.finish()
+        return await self.hear(*parts, **options) + await self.transcriber.finish()
 
 
 def texts(records):
@@ -103,7 +103,7 @@ async def test_an_utterance_comes_soon_after_its_pause_with_its_word_times():
 async def test_silence_a_hum_and_a_knock_cost_no_call():
     ear = Ear()
     assert await ear.hear_all(tone(40, 0.1), quiet(10), tone(0.2, 0.1), quiet(10)) == []
-    assert ear.calls == [] and ear.listener.settled == pytest.approx(ear.time)
+    assert ear.calls == [] and ear.transcriber.settled == pytest.approx(ear.time)
 
 
 async def test_scattered_sounds_share_one_call():
@@ -131,18 +131,18 @@ async def test_neither_chunk_size_nor_peeks_change_what_is_heard(chunk, pauses):
     parts = [part for pause in pauses for part in (say(*range(25)), quiet(pause))]
     peeker, records = Ear(), []
     for part in parts:
-        records += await peeker.hear(part, chunk=chunk) + await peeker.listener.peek()
-    records += await peeker.listener.finish()
+        records += await peeker.hear(part, chunk=chunk) + await peeker.transcriber.peek()
+    records += await peeker.transcriber.finish()
     kept = [record for record in {r.id: r for r in records}.values() if not isinstance(record, Retraction)]
     assert sorted(kept, key=lambda record: record.start) == await Ear().hear_all(*parts)
 
 
 async def test_a_peek_gives_the_words_so_far_under_their_final_id():
     ear = Ear()
-    assert await ear.listener.peek() == []
+    assert await ear.transcriber.peek() == []
     await ear.hear(say(1, 2))
-    (early,) = await ear.listener.peek()
-    assert await ear.listener.peek() == [] and len(ear.calls) == 1
+    (early,) = await ear.transcriber.peek()
+    assert await ear.transcriber.peek() == [] and len(ear.calls) == 1
     (final,) = await ear.hear(say(3), quiet(3))
     assert (early.text, early.final, final.text, final.final, final.id) == ("w1 w2", False, "w1 w2 w3", True, early.id)
 
@@ -150,14 +150,14 @@ async def test_a_peek_gives_the_words_so_far_under_their_final_id():
 async def test_a_passage_that_ends_as_it_was_peeked_is_not_transcribed_again():
     ear = Ear()
     await ear.hear(say(1, 2), quiet(1))
-    (early,) = await ear.listener.peek()
+    (early,) = await ear.transcriber.peek()
     assert await ear.hear(quiet(2)) == [replace(early, final=True)] and len(ear.calls) == 1
 
 
 async def test_peeked_words_that_prove_wrong_are_withdrawn():
     ear = Ear(lambda samples, *_: read_tones(samples) if len(ear.calls) == 1 else [])
     await ear.hear(say(1, 2))
-    (early,) = await ear.listener.peek()
+    (early,) = await ear.transcriber.peek()
     (last,) = await ear.hear_all(say(3))
     assert isinstance(last, Retraction) and last.id == early.id
 
@@ -169,7 +169,7 @@ async def test_a_jump_in_time_closes_the_utterance_and_jitter_does_not():
     assert await ear.hear(say(2)) == []
     ear.time = START + 60
     assert texts(await ear.hear(say(3))) == ["w1 w2"]
-    (last,) = await ear.listener.finish()
+    (last,) = await ear.transcriber.finish()
     assert (last.text, last.start) == ("w3", pytest.approx(START + 60, abs=0.04))
     assert texts(await ear.hear_all(say(4))) == ["w4"]
 
@@ -184,8 +184,8 @@ async def test_a_failed_call_costs_only_its_own_passage():
     with pytest.raises(Unheard, match="worker died") as lost:
         await ear.hear(say(1), quiet(3), say(2), quiet(3), say(3), chunk=10**6)
     assert (lost.value.start - START, lost.value.end - START) == pytest.approx((3.1, 4.3), abs=0.1)
-    assert ear.listener.settled <= START
-    assert texts(await ear.listener.finish()) == ["w1", "w3"]
+    assert ear.transcriber.settled <= START
+    assert texts(await ear.transcriber.finish()) == ["w1", "w3"]
 
 
 DOUBTS = [{"no_speech": 0.7}, {"log_probability": -1.3}, {"language_probability": 0.3}]
