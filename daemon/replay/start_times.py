@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, tzinfo
-from math import inf
+from math import inf, remainder
 from pathlib import Path
 from typing import Literal
 
@@ -47,6 +47,8 @@ def examine(path: Path, zone: tzinfo, source: TimeSource, frame_rate: float | No
     created = _timestamp(file.created, zone) if file.created and source in ("auto", "metadata") else None
     if named and source in ("auto", "name") and (named.sure or created is None):
         return _by_name(file, named, created, zone)
+    if created and created > datetime.now(UTC).timestamp() + DAY_SECONDS:
+        return Clip(file, created, "its metadata gives a time in the future")
     return Clip(file, created, "" if created else UNDATED)
 
 
@@ -64,7 +66,9 @@ def _by_name(file: MediaFile, named: NamedTime, created: float | None, zone: tzi
     if created is None:
         return clip
     # Some phones stamp a recording as it ends.
-    for stamp in (created, created - file.duration):
+    for stamp in sorted(
+        (created, created - file.duration), key=lambda one: abs(remainder(one - start, ZONE_STEP_SECONDS))
+    ):
         shift = round((stamp - start) / ZONE_STEP_SECONDS) * ZONE_STEP_SECONDS
         if abs(stamp - start - shift) > AGREEING_SECONDS or abs(shift) > DAY_SECONDS:
             continue
@@ -74,7 +78,15 @@ def _by_name(file: MediaFile, named: NamedTime, created: float | None, zone: tzi
             return replace(clip, doubt="its metadata calls the time in its name UTC, as a camera with no zone does")
         return Clip(file, start + shift)
     # Exporting, converting or sending a recording gives it a later time, never an earlier one.
-    return Clip(file, min(start, created), f"its name says {tell(start, zone)}, and its metadata {tell(created, zone)}")
+    earlier, later = sorted((start, created))
+    # But a clock that was never set begins on the first of January, years ago.
+    is_new_year = datetime.fromtimestamp(earlier + DAY_SECONDS, UTC).timetuple().tm_yday <= 3
+    is_unset = is_new_year and later - earlier > 365 * DAY_SECONDS
+    return Clip(
+        file,
+        later if is_unset else earlier,
+        f"its name says {tell(start, zone)}, and its metadata {tell(created, zone)}",
+    )
 
 
 def line_up(clips: Sequence[Clip], start: float | None) -> list[Clip]:

@@ -46,8 +46,8 @@ USUAL_RATE = 25.0
 """Frames a second, assumed of a bare stream that states none."""
 LONGEST_PAGE = 10.0
 """Seconds of sound in one page of Ogg."""
-START_TAGS = ("com.apple.quicktime.creationdate", "creation_time")
-"""An iPhone's own tag keeps the time of filming when the file is trimmed or exported."""
+START_TAGS = ("com.apple.quicktime.creationdate", "date_recorded", "creation_time", "date", "modification_date")
+"""Best first. An iPhone's own tag keeps the time of filming when the file is trimmed or exported. MXF has the last."""
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ def probe(path: Path, frame_rate: float | None = None) -> MediaFile:
             senses, fingerprint = choose_tracks(container).senses, cut_from(container) or fingerprint
             if not senses or not _moves(container):
                 raise InputError(f"{path}: not a media file: it holds no video or sound.")
-            created = next(filter(None, (_creation_time(container.metadata.get(tag, "")) for tag in START_TAGS)), None)
+            created = _created(container)
             frame_rate = None if _states_rate(container) else frame_rate or USUAL_RATE
         with open_recording(path, frame_rate) as container:
             links = tuple(_timed(path, ogg_links(path))) if container.format.name == "ogg" else ()
@@ -210,7 +210,18 @@ def _duration(container: InputContainer) -> float:
     return stated - max(origin_of(container), 0) if "matroska" in container.format.name else stated
 
 
+def _created(container: InputContainer) -> datetime | None:
+    # Ogg keeps its tags with its track.
+    own = container.streams[0].metadata if container.format.name == "ogg" else container.metadata
+    tags = {tag.lower(): text for tag, text in own.items()}
+    # Broadcast WAV has the day in one tag, and the time of day in another.
+    texts = [*(tags.get(tag, "") for tag in START_TAGS), f"{tags.get('date')}T{tags.get('creation_time')}"]
+    return next(filter(None, map(_creation_time, texts)), None)
+
+
 def _creation_time(text: str) -> datetime | None:
+    if len(text) <= len("YYYY-MM-DD"):
+        return None
     try:
         moment = datetime.fromisoformat(text)
     except ValueError:
