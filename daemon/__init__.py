@@ -1,4 +1,4 @@
 """Wiring and lifecycle: the command line, HTTP, WebSocket, MQTT and metrics.
 
-Start at `lifecycle.py` and `service.py`.
+Start at `service.py`, which builds the parts, and `lifecycle.py`, which runs them.
 """

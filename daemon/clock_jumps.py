@@ -5,7 +5,6 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from math import inf
-from typing import TYPE_CHECKING
 from urllib.parse import urlencode
 
 import structlog
@@ -15,14 +14,12 @@ from framelore.config.errors import FrameloreError
 from framelore.daemon.core.events import Alert
 from framelore.daemon.core.json_state import JsonState
 from framelore.daemon.core.links import clip_of
+from framelore.daemon.service import Service
 from framelore.ingest.types.intervals import IntervalSet
 from framelore.ingest.types.observations import Coverage, Recording
 from framelore.ingest.types.wall_clock import JUMP_SECONDS, OVERHANG_SECONDS, Correction, SteadyClock, correction
 from framelore.memory.redating import covered_spans, redate
 from framelore.memory.types.window import Window
-
-if TYPE_CHECKING:
-    from framelore.daemon.service import Service
 
 log = structlog.get_logger()
 
@@ -37,7 +34,7 @@ class StoredClock(BaseModel):
 
 
 class Timekeeper:
-    def __init__(self, service: "Service", clock: SteadyClock) -> None:
+    def __init__(self, service: Service, clock: SteadyClock) -> None:
         """It blocks."""
         self._service = service
         self._clock = clock

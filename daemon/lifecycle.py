@@ -14,14 +14,14 @@ from fastapi import FastAPI
 from framelore.config.settings import Settings
 from framelore.daemon.clock_jumps import Timekeeper
 from framelore.daemon.core.address import Address, published
-from framelore.daemon.core.malloc_trim import trim_heap
 from framelore.daemon.core.origins import is_loopback
 from framelore.daemon.core.parsing import MAX_MESSAGE_BYTES
-from framelore.daemon.core.roles import MCP_PATH
 from framelore.daemon.delivery import deliveries
 from framelore.daemon.http.app import build_app
 from framelore.daemon.http.connections import LimitedConnection
+from framelore.daemon.http.roles import MCP_PATH
 from framelore.daemon.maintenance import keep_up
+from framelore.daemon.malloc_trim import trim_heap
 from framelore.daemon.mcp.endpoint import McpEndpoint
 from framelore.daemon.page.routes import page_routes
 from framelore.daemon.service import Service, open_service

@@ -17,8 +17,8 @@ from framelore.config.errors import FrameloreError
 from framelore.daemon.core.address import KEY_HEADER
 from framelore.daemon.core.origins import host_name, is_from_elsewhere, is_own_name
 from framelore.daemon.core.rate_limit import caller_of
-from framelore.daemon.core.roles import HEALTH_PATHS, MCP_PATH, ROLE, Role, needed_role
 from framelore.daemon.core.signed_links import SIGNED_PATHS, read_signer
+from framelore.daemon.http.roles import HEALTH_PATHS, MCP_PATH, ROLE, Role, needed_role
 from framelore.daemon.http.sessions import Logins, cookie_name
 from framelore.daemon.http.tokens import Tokens, unauthorized
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from uvicorn.protocols.http.h11_impl import H11Protocol
 
-from framelore.daemon.core.roles import ROLE
+from framelore.daemon.http.roles import ROLE
 
 MAX_CONNECTIONS = 512
 """Half of the usual 1,024 open files. The streams and the tables need the rest."""

@@ -11,7 +11,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from framelore.config.safe_json import parse_json
 from framelore.daemon.core.parsing import MAX_MESSAGE_BYTES
-from framelore.daemon.core.roles import MCP_PATH, SESSION_PATH
+from framelore.daemon.http.roles import MCP_PATH, SESSION_PATH
 
 MAX_BODY_BYTES = 20 * 1024 * 1024
 """The largest body is an example picture for search."""

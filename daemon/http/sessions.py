@@ -12,7 +12,7 @@ from pathlib import Path
 from pydantic import BaseModel
 
 from framelore.daemon.core.json_state import JsonState
-from framelore.daemon.core.roles import Role
+from framelore.daemon.http.roles import Role
 
 FILE_NAME = "logins.json"
 LOGIN_SECONDS = 30 * 86400

@@ -10,7 +10,7 @@ from cachetools import LRUCache
 from starlette.exceptions import HTTPException
 
 from framelore.daemon.core.rate_limit import MAX_CALLERS, RateLimit
-from framelore.daemon.core.roles import Role
+from framelore.daemon.http.roles import Role
 
 log = structlog.get_logger()
 

@@ -10,8 +10,8 @@ import httpx
 from starlette.types import Receive, Scope, Send
 
 from framelore.daemon.core.parsing import MAX_MESSAGE_BYTES
-from framelore.daemon.core.roles import ROLE
 from framelore.daemon.http.client import Client
+from framelore.daemon.http.roles import ROLE
 
 if TYPE_CHECKING:
     from mcp.server.mcpserver import MCPServer

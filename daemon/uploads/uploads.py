@@ -11,8 +11,10 @@ from pydantic import BaseModel
 
 from framelore.config.errors import Conflict, FrameloreError, NotFound
 from framelore.config.streams import require_name
+from framelore.daemon.core.readiness import ReadinessState
+from framelore.daemon.replay.context import ReplayContext
 from framelore.daemon.replay.replay import Failure, Progress, Replay, ReplayNotice, ReplayRequest
-from framelore.daemon.service import Service
+from framelore.daemon.streams.registry import StreamRegistry
 from framelore.daemon.uploads.folder import UploadFolder
 from framelore.ingest.types.observations import Recording
 from framelore.memory.types.window import Window
@@ -37,16 +39,18 @@ class Upload(BaseModel):
 
 
 class Uploads:
-    def __init__(self, service: Service) -> None:
-        self._service = service
-        self.folder = UploadFolder(service.resources.settings)
+    def __init__(self, context: ReplayContext, registry: StreamRegistry, readiness: ReadinessState) -> None:
+        self._context = context
+        self._registry = registry
+        self._readiness = readiness
+        self.folder = UploadFolder(context.resources.settings)
         self._known: dict[str, Upload] = {}
         """Those of this run. The others are read from the folder."""
         self._replays: dict[str, asyncio.Task[None]] = {}
 
     async def rows(self) -> dict[str, Upload]:
         sizes = await asyncio.to_thread(self.folder.sizes)
-        recordings = await self._service.resources.store.read(Recording, Window(tuple(sizes))) if sizes else []
+        recordings = await self._context.resources.store.read(Recording, Window(tuple(sizes))) if sizes else []
         done = {one.stream for one in recordings if one.complete and Path(one.path).name == one.stream}
         stored = {
             name: Upload(name=name, state="done" if name in done else "stopped", bytes=size, progress=name in done)
@@ -61,7 +65,7 @@ class Uploads:
     async def receive(self, name: str, stated_bytes: int, chunks: AsyncIterator[bytes]) -> Upload:
         """Nothing is kept unless the whole of a recording has come."""
         require_name(name)
-        taken = {*await self.rows(), *await self._service.resources.store.extents(), *self._service.registry.names()}
+        taken = {*await self.rows(), *await self._context.resources.store.extents(), *self._registry.names()}
         # Some file systems take two such names for one.
         if name.lower() in {one.lower() for one in (*taken, *self._known)}:
             raise Conflict(f"There is already a stream named {name}. Give another name.")
@@ -87,7 +91,7 @@ class Uploads:
             return
         task = self._replays[upload.name] = asyncio.create_task(self._replay(upload))
         try:
-            while not task.done() and not self._service.readiness.stopping:
+            while not task.done() and not self._readiness.stopping:
                 await asyncio.wait([task], timeout=LOOK_UP_SECONDS)
         finally:
             await _end(task)
@@ -101,7 +105,7 @@ class Uploads:
             await _end(task)
         self._known.pop(name, None)
         await asyncio.to_thread(self.folder.path(name).unlink, missing_ok=True)
-        await self._service.resources.footage.refresh()
+        await self._context.resources.footage.refresh()
 
     def _admit(self, upload: Upload) -> Upload:
         if sum(one.state in ("receiving", "waiting", "replaying") for one in self._known.values()) >= MAX_UNFINISHED:
@@ -117,9 +121,7 @@ class Uploads:
     async def _replay(self, upload: Upload) -> None:
         path, error = self.folder.path(upload.name), None
         try:
-            async with aclosing(
-                Replay(self._service.replay_context(), ReplayRequest(files=[path], name=upload.name)).run()
-            ) as reports:
+            async with aclosing(Replay(self._context, ReplayRequest(files=[path], name=upload.name)).run()) as reports:
                 async for report in reports:
                     if isinstance(report, Progress):
                         upload.state, upload.progress = "replaying", round(min(1, report.seconds / report.total), 4)

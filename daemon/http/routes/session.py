@@ -4,8 +4,8 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel
 
 from framelore.daemon.core.rate_limit import caller_of
-from framelore.daemon.core.roles import ROLE, SESSION_PATH, Role
 from framelore.daemon.http.auth import ACCESS, Access
+from framelore.daemon.http.roles import ROLE, SESSION_PATH, Role
 from framelore.daemon.http.sessions import LOGIN_SECONDS, cookie_name
 
 

@@ -21,7 +21,7 @@ class UploadList(Page[Upload]):
 
 def upload_routes(service: Service) -> APIRouter:
     router = APIRouter(prefix="/api/uploads")
-    uploads = Uploads(service)
+    uploads = Uploads(service.replay_context(), service.registry, service.readiness)
 
     @router.get("")
     async def listed(paging: Paged) -> UploadList:

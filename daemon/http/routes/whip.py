@@ -11,7 +11,8 @@ from framelore.config.settings import Settings
 from framelore.config.streams import check_name
 from framelore.daemon.streams.registry import StreamRegistry
 from framelore.daemon.streams.webrtc import WebRtc, WhipSession, scheme_of
-from framelore.ingest.sources.webrtc.peers import MAX_SDP_BYTES, SDP, Unsupported
+from framelore.ingest.sources.webrtc.errors import Unsupported
+from framelore.ingest.sources.webrtc.peers import MAX_SDP_BYTES, SDP
 from framelore.ingest.sources.webrtc.whip import VANISHED
 
 TRICKLE = "application/trickle-ice-sdpfrag"

@@ -26,8 +26,8 @@ from aiortc.rtp import AnyRtcpPacket, RtcpSrPacket
 from aiortc.sdp import MediaDescription, candidate_from_sdp
 
 from framelore.config.errors import InputError
+from framelore.ingest.sources.webrtc.errors import Unsupported
 from framelore.ingest.sources.webrtc.jitter_buffer import MAX_FRAME_PACKETS, VideoJitterBuffer
-from framelore.ingest.sources.webrtc.peers import Unsupported
 from framelore.ingest.sources.webrtc.queue import WATCH_EVERY, MediaKind, PeerQueue
 from framelore.ingest.sources.webrtc.sdp import cleaned, sent_tracks, usable_codecs, with_mux_only
 

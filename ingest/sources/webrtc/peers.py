@@ -6,7 +6,6 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from framelore.config.errors import InputError
 from framelore.config.webrtc import WebRtcSettings
 
 if TYPE_CHECKING:
@@ -15,10 +14,6 @@ if TYPE_CHECKING:
 SDP = "application/sdp"
 MAX_SDP_BYTES = 64 * 1024
 """A browser's offer has about 8 kB."""
-
-
-class Unsupported(InputError):
-    """A session description is valid, but asks for what can't be done."""
 
 
 class Peers:

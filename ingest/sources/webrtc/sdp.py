@@ -8,7 +8,7 @@ from aiortc.rtcrtpparameters import RTCRtpCodecParameters
 from aiortc.sdp import MediaDescription, SessionDescription
 
 from framelore.config.errors import InputError
-from framelore.ingest.sources.webrtc.peers import Unsupported
+from framelore.ingest.sources.webrtc.errors import Unsupported
 
 MORE_H264_PROFILES = ("4d001f", "640c1f", "64001f")
 """Main, Constrained High and High. FFmpeg decodes them, but aiortc lists only Baseline."""
