@@ -31,6 +31,7 @@ from framelore.ingest.codec.decoder import Decoder
 from framelore.ingest.codec.encoder import TIME_BASE, PictureEncoder, restamp, times_of
 from framelore.ingest.codec.probe import probe
 from framelore.ingest.codec.transform import FrameTransform, pixel_aspect
+from framelore.ingest.files.broadcast import Section, key_of, sections, sound_changes_format, sound_tracks
 from framelore.ingest.files.splice import CannotSplice, Splice
 from framelore.ingest.types.intervals import IntervalSet
 
@@ -47,6 +48,8 @@ REORDERED_FRAMES = 8
 """How far from its frame a timestamp may lie, where a file stamps frames in the order of decoding."""
 COPIED_SOUND = "aac mp3 mp2 ac3 eac3 dts truehd opus vorbis flac alac pcm_u8 pcm_s16le pcm_s24le pcm_f32le"
 """Other sound is decoded, and kept as samples."""
+USUAL_SOUND = "stereo", 48000
+"""The layout and sample rate that sound is kept in, where its track doesn't say yet."""
 COPIED_CUES = "subrip ass webvtt dvd_subtitle dvb_subtitle hdmv_pgs_subtitle"
 TRACK_TAGS = ("language", "title")
 """Other tags, and chapters, cover art and data tracks, may tell of any part of the recording. They go."""
@@ -87,22 +90,42 @@ def _write(source: Path, target: Path, gone: IntervalSet, go_on: Callable[[], No
         # A broadcast's other programmes run on clocks of their own, so the interval can't be told in them.
         own = own_programme(container)
         pictures = [one.index for one in own if isinstance(one, av.VideoStream) and _is_picture(one)]
+        changing = _changing_sections(source, container, pictures, go_on)
         splices = [Splice(source, index, gone, go_on) for index in pictures] if splicing else []
         with av.open(f"file:{target}", "w", "matroska", container_options=options) as output:
             output.metadata[CUT_FROM] = file.fingerprint
             output.metadata.update({tag: text for tag, text in container.metadata.items() if tag == "creation_time"})
             tracks = [one.packets(output) for one in splices]
             tracks = tracks or [_transcoded(source, index, output, gone, go_on) for index in pictures]
-            others = _chained(source, file.links, output, gone) if file.links else _others(container, own, output, gone)
+            if file.links:
+                others = _chained(source, file.links, output, gone)
+            else:
+                others = _others(container, [] if changing else own, output, gone)
             written = False
             # The merge starts all before it yields, so every track is there when the header is written.
-            for packet in heapq.merge(*tracks, others, key=lambda one: times_of(one)[0]):
+            for packet in heapq.merge(
+                *tracks, _changing_sound(source, changing, output, gone), others, key=lambda one: times_of(one)[0]
+            ):
                 go_on()
                 output.mux(packet)
                 written |= not isinstance(packet.stream, SubtitleStream)
     for splice in splices:
         splice.check(target)
     return written
+
+
+def _changing_sections(
+    source: Path, container: InputContainer, pictures: list[int], go_on: Callable[[], None]
+) -> list[Section]:
+    """Those of MPEG-TS whose sound changes midway, and otherwise none. Raises CannotCut where its picture does."""
+    if container.format.name != "mpegts":
+        return []
+    found, followed = list(sections(source)), {key_of(container.streams[index]) for index in pictures}
+    for section in found:
+        if not followed.issuperset(section.pictures):
+            raise CannotCut(f"its picture changes its codec or PID at {section.start:.1f} s")
+    first = [key_of(one) for one in sound_tracks(container)]
+    return found if any(one.sounds != first for one in found) or sound_changes_format(source, go_on) else []
 
 
 def _is_picture(video: av.VideoStream) -> bool:
@@ -171,6 +194,30 @@ def _chained(
                     yield from track.take(packet, near)
 
 
+def _changing_sound(
+    source: Path, changing: list[Section], output: OutputContainer, gone: IntervalSet
+) -> Iterator[av.Packet]:
+    """The samples of each section's first sound track become one track, those of each second one another, and so on."""
+    tracks, near = list[_OutputTrack](), _with_margin(gone)
+    for section in changing:
+        if len(section.sounds) > len(tracks):
+            with open_link(source, section.link, "mpegts") as container:
+                added = sound_tracks(container)[len(tracks) :]
+                tracks += [_OutputTrack(one, output, section.origin, decoded=True) for one in added]
+    for section in changing:
+        with open_link(source, section.link, "mpegts") as container:
+            by_index = {}
+            for audio, track in zip(sound_tracks(container), tracks, strict=False):
+                track.decode(audio, section.origin)
+                by_index[audio.index] = track
+            for packet in demux(container):
+                if packet.pos is None:
+                    # Only a PES packet's first frame has a timestamp. FFmpeg guesses the rest by the first sample rate.
+                    packet.pts = packet.dts = None
+                if packet.stream_index in by_index:
+                    yield from by_index[packet.stream_index].take(packet, near)
+
+
 def _with_margin(gone: IntervalSet) -> IntervalSet:
     return IntervalSet((start - SOUND_MARGIN, end + SOUND_MARGIN) for start, end in gone if end > 0)
 
@@ -187,8 +234,8 @@ class _OutputTrack:
             self._stream = output.add_mux_stream("subrip", time_base=TIME_BASE)
         elif isinstance(source, av.AudioStream) and (decoded or _codec(source) not in COPIED_SOUND.split()):
             codec = source.codec_context
-            self._stream = output.add_stream("pcm_s16le", codec.sample_rate, layout=codec.layout.name)
-            self._form = codec.layout.name, codec.sample_rate
+            self._form = (codec.layout.name, codec.sample_rate) if codec.sample_rate else USUAL_SOUND
+            self._stream = output.add_stream("pcm_s16le", self._form[1], layout=self._form[0])
             self.decode(source, origin)
         else:
             self._stream = output.add_stream_from_template(source, True, time_base=TIME_BASE)
@@ -198,7 +245,7 @@ class _OutputTrack:
     def decode(self, source: av.AudioStream, origin: float) -> None:
         """The packets from here on are that track's."""
         self._decoder = Decoder[av.AudioFrame](source, -origin)
-        self._resampler = av.AudioResampler("s16", *self._form)
+        self._decoded_form: object = None
 
     def take(self, packet: av.Packet, gone: IntervalSet) -> Iterator[av.Packet]:
         for start, length, kept in self._parts(packet):
@@ -214,6 +261,8 @@ class _OutputTrack:
         """Each with its start and length."""
         if self._decoder:
             for time, frame in self._decoder.decode(packet):
+                if (form := (frame.format.name, frame.layout.name, frame.sample_rate)) != self._decoded_form:
+                    self._decoded_form, self._resampler = form, av.AudioResampler("s16", *self._form)
                 for part in self._resampler.resample(frame):
                     yield time, part.samples / part.sample_rate, av.Packet(part.to_ndarray().tobytes())
             return

@@ -177,6 +177,45 @@ def test_each_link_of_chained_ogg_keeps_its_place(tmp_path):
     assert beep_times(rewritten(path, (7.5, 9.5))) == pytest.approx([*range(8), 10, 11], abs=0.06)
 
 
+AAC = ("-c:a", "aac")
+NEW_SERVICE = ("-mpegts_service_id", 9, "-mpegts_pmt_start_pid", 4000)
+
+
+def broadcast(folder, before, after):
+    """Six seconds with each set of options, on one clock."""
+    first = film(folder / "1.ts", 6, *H264, *before)
+    second = film(folder / "2.ts", 6, *H264, "-output_ts_offset", 6.2, "-tables_version", 1, *after)
+    (path := folder / "tv.ts").write_bytes(first.read_bytes() + second.read_bytes())
+    return path
+
+
+@pytest.mark.parametrize(
+    ("before", "after"),
+    [
+        ((), ("-streamid", "1:300")),
+        ((), ("-streamid", "1:300", "-c:a", "ac3", "-ar", 48000)),
+        ((), AAC),
+        ((), ("-streamid", "1:300", *NEW_SERVICE)),
+        (AAC, (*AAC, "-ar", 48000, "-ac", 2, "-af", "volume=1.4")),
+        (("-an",), ()),
+    ],
+    ids=["pid", "pid and codec", "codec", "service", "rate and channels", "late"],
+)
+def test_a_broadcast_keeps_its_sound_when_its_tracks_change(tmp_path, before, after):
+    path = rewritten(broadcast(tmp_path, before, after), (7.58, 9.58))
+    wanted = [*(() if "-an" in before else range(6)), 6, 7, 10, 11]
+    assert beep_times(path) == pytest.approx(wanted, abs=0.25)
+    assert len(numbers(path)) == (SECONDS - 2) * FPS
+
+
+@pytest.mark.parametrize(
+    "after", [("-c:v", "mpeg2video"), ("-streamid", "0:299"), ("-streamid", "0:299", *NEW_SERVICE)]
+)
+def test_a_broadcast_whose_later_picture_would_be_lost_is_refused(tmp_path, after):
+    with pytest.raises(CannotCut, match=r"its picture changes .* at 6\.\d s"):
+        rewritten(broadcast(tmp_path, (), after), (1.5, 2.5))
+
+
 def test_nothing_is_left_where_all_goes(tmp_path):
     path = film(tmp_path / "talk.mp4", 3, *H264)
     assert not cut(path, tmp_path / "draft", IntervalSet([(0, probe(path).duration)]), lambda: None)
