@@ -18,7 +18,6 @@ from framelore.daemon.core.questions import Questions
 from framelore.daemon.core.readiness import LOADING, ReadinessState
 from framelore.daemon.forget import Forgetter
 from framelore.daemon.replay.context import ReplayContext
-from framelore.daemon.retention_grace import Grace
 from framelore.daemon.streams.freshness import freshen, waiting_in
 from framelore.daemon.streams.load_shedding import LoadShedder
 from framelore.daemon.streams.registry import StreamRegistry
@@ -32,6 +31,7 @@ from framelore.daemon.watches.scheduler import Scheduler
 from framelore.daemon.watches.supervisor import StoredWatches, WatchSupervisor
 from framelore.ingest.buffer.footage import Footage
 from framelore.memory.reembedding import reembedding
+from framelore.memory.retention.grace import GRACE_FILE, Grace, StoredGrace
 from framelore.models.client import Models, Workers
 from framelore.models.cluster.pool import ClusterWorkers
 from framelore.models.served.router import ModelServers
@@ -137,7 +137,7 @@ async def open_service(
             outbox = await stack.enter_async_context(Outbox(settings, events, metrics, clock))
         else:
             questions, readiness, load, outbox = Questions(answerer, metrics), ReadinessState(), None, None
-        grace = await asyncio.to_thread(Grace, settings.data, clock)
+        grace = Grace(await asyncio.to_thread(JsonState, settings.data / GRACE_FILE, StoredGrace), clock)
         stored = await asyncio.to_thread(JsonState, settings.data / WATCHES_FILE, StoredWatches)
         publisher = AlertPublisher(resources, outbox)
         scheduler = Scheduler(questions, readiness, publisher, metrics, clock)

@@ -4,8 +4,8 @@ import asyncio
 import shutil
 
 from framelore.daemon.core.metrics import Metrics
-from framelore.daemon.retention_grace import Grace
 from framelore.daemon.service import Service
+from framelore.memory.retention.grace import Grace
 from framelore.models.served.router import ModelServers
 
 

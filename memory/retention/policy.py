@@ -42,7 +42,7 @@ Weigh = Callable[[Pair], Awaitable[float]]
 """The share of a stream that is older than these two times."""
 
 
-async def idle_stretches(store: Store, stream: str, since: float, until: float) -> IntervalSet:
+async def idle_intervals(store: Store, stream: str, since: float, until: float) -> IntervalSet:
     """Only what was taken in can be called idle: anything may have happened in a gap."""
     window = Window((stream,), since - MARGIN_SECONDS, until + MARGIN_SECONDS)
     attended = [*await covered(store, window, "sight"), *await covered(store, window, "hearing")]
@@ -112,7 +112,7 @@ class Retention:
         await self._expire_answers()
         return expired
 
-    async def shed(self, tier: Tier, wanted_bytes: float, spared_bytes: float) -> int:
+    async def evict(self, tier: Tier, wanted_bytes: float, spared_bytes: float) -> int:
         """For a full disk: each stream gives the same share of its oldest live time. Returns the bytes that went."""
         live = [held for held in await self._streams() if held.extent.live]
         sizes = [await self._store.weight(held.stream, KINDS[tier], held.imported()) for held in live]

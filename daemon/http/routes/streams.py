@@ -10,9 +10,9 @@ from framelore.config.errors import NotFound
 from framelore.config.streams import Polygon
 from framelore.daemon.core.events import StreamState
 from framelore.daemon.core.paging import Page, Paged
-from framelore.daemon.retention_grace import Deletion
 from framelore.daemon.service import Service
 from framelore.daemon.streams.load_shedding import SheddableWork
+from framelore.memory.retention.grace import Deletion
 from framelore.memory.types.window import Extent
 
 

@@ -11,7 +11,7 @@ from framelore.config.streams import StreamSettings
 from framelore.ingest.types.observations import Coverage, KeyFrame, Picture, Recording, Sighting, Utterance, record_id
 from framelore.memory.identity.naming import entity_for
 from framelore.memory.retention.expiry import lift_expiry
-from framelore.memory.retention.policy import Retention, idle_stretches
+from framelore.memory.retention.policy import Retention, idle_intervals
 from framelore.memory.states.history import ZoneExample
 from framelore.memory.store.store import Store
 from framelore.memory.types.records import Caption, Entity
@@ -174,7 +174,7 @@ async def test_a_full_disk_takes_only_live_time(store):
     await store.put(weighty([*imported(9), *day_of(8), *day_of(7), *imported(9, "card")]))
     await store.flush()
     for tier in ("frames", "memory"):
-        assert await retention(store).shed(tier, math.inf, 0)
+        assert await retention(store).evict(tier, math.inf, 0)
     for stream in ("door", "card"):
         assert await texts(store, stream) == ["day 9"] and await pictured_days(store, stream) == [9, 9]
 
@@ -200,6 +200,6 @@ async def test_video_is_idle_only_where_it_was_watched_and_nothing_happened(stor
     parked = replace(seen(100, 1000, "car"), present=True)
     await store.put([watched(0, 900), watched(700, 720, "shed"), parked, seen(300, 400), said(500, "hello there")])
     await store.put(key_frame(600, "drift"))
-    assert list(await idle_stretches(store, "door", 0, 1000)) == [
+    assert list(await idle_intervals(store, "door", 0, 1000)) == [
         (0, 90), (110, 290), (410, 490), (511, 590), (610, 690), (730, 900),
     ]  # fmt: skip

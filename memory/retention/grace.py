@@ -4,21 +4,19 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from math import inf
-from pathlib import Path
-from typing import Literal
+from typing import Literal, Protocol
 
 import structlog
 from pydantic import BaseModel, Field
 
 from framelore.config.errors import FrameloreError
 from framelore.config.retention import DAY_SECONDS, Pair, least
-from framelore.daemon.core.json_state import JsonState
 from framelore.ingest.types.wall_clock import JUMP_SECONDS
 from framelore.memory.retention.policy import Weigh
 
 log = structlog.get_logger()
 
-FILE_NAME = "ageing.json"
+GRACE_FILE = "ageing.json"
 WAIT_SECONDS = DAY_SECONDS
 """Of a daemon's running. Time in which none ran can't be told from a jump of the clock, and nobody was warned in it."""
 SUDDEN_SHARE = 0.1
@@ -43,6 +41,13 @@ class StoredGrace(BaseModel):
     """The streams that a user has taken out of deletion by age."""
 
 
+class GraceFile(Protocol):
+    value: StoredGrace
+
+    async def change(self, **tables: dict[str, object]) -> None:
+        """Set these entries of each table, on disk. None removes one."""
+
+
 class Deletion(BaseModel):
     kind: Kind
     at: datetime = Field(description="When it takes place, if the daemon runs until then")
@@ -57,10 +62,9 @@ class _Pass:
 
 
 class Grace:
-    def __init__(self, folder: Path, clock: Callable[[], float]) -> None:
-        """It blocks."""
-        self._kept = JsonState(folder / FILE_NAME, StoredGrace)
-        self._waits = dict(self._kept.value.waits)
+    def __init__(self, file: GraceFile, clock: Callable[[], float]) -> None:
+        self._file = file
+        self._waits = dict(self._file.value.waits)
         self._passes: dict[str, _Pass] = {}
         self._clock = clock
         self._now = clock()
@@ -111,12 +115,12 @@ class Grace:
 
     @property
     def kept(self) -> Collection[str]:
-        return self._kept.value.kept
+        return self._file.value.kept
 
     async def keep(self, stream: str, kept: bool) -> None:
         """Stop all deletion by age in that stream, or let it go on."""
         keys = [key for key in self._waits if kept and key.startswith(f"{stream}/")]
-        await self._kept.change(kept={stream: kept or None}, waits=dict.fromkeys(keys))
+        await self._file.change(kept={stream: kept or None}, waits=dict.fromkeys(keys))
         for key in keys:
             self._waits.pop(key, None)
 
@@ -124,9 +128,9 @@ class Grace:
         """`streams` are those that still hold anything."""
         self._passes = {key: one for key, one in self._passes.items() if key.partition("/")[0] in streams}
         self._waits = {key: waits for key, waits in self._waits.items() if key.partition("/")[0] in streams}
-        if self._waits != self._kept.value.waits:
+        if self._waits != self._file.value.waits:
             try:
-                await self._kept.change(waits=dict.fromkeys(self._kept.value.waits) | dict(self._waits))
+                await self._file.change(waits=dict.fromkeys(self._file.value.waits) | dict(self._waits))
             except FrameloreError as error:
                 log.warning("after a restart, a deletion by age may wait for longer", cause=str(error))
 

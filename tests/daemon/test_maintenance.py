@@ -30,13 +30,13 @@ class Daemon:
         self.now = now
 
     async def chores(self):
-        await self.maintenance.age_video()
+        await self.maintenance.clips.expire()
         await self.maintenance.hold_bounds()
 
     async def run_for(self, seconds):
         for _ in range(round(seconds / JUMP_SECONDS)):
             self.now += JUMP_SECONDS
-            await self.maintenance.age_video()
+            await self.maintenance.clips.expire()
         await self.chores()
 
     async def jump(self, seconds):
