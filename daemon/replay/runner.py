@@ -16,7 +16,7 @@ from framelore.daemon.replay.priority import ReplayPriority
 from framelore.daemon.replay.resume_cache import ResumeCache, cache_file, discard_cache
 from framelore.daemon.replay.write_behind import WriteBehind
 from framelore.ingest.codec.probe import MediaFile
-from framelore.ingest.files.playback import play_file
+from framelore.ingest.files.playback import Unread, play_file
 from framelore.ingest.perception import RECORDING_CLOCK
 from framelore.ingest.types.media import Cue, Media, Sound
 from framelore.ingest.types.observations import (
@@ -108,7 +108,10 @@ class RecordingRunner:
                         await _build(pipeline, advanced := reached)
                     if reached - shown >= 1:
                         yield (shown := reached) - start
-        except InputError:
+        except InputError as error:
+            if isinstance(error, Unread):
+                for name in self._file.senses & pipeline.senses.keys():
+                    await pipeline.miss(pipeline.senses[name], reached, reached + error.seconds, "failed")
             await pipeline.end(*senses)
             await pipeline.finish(reached)
             await self._writes.drain()

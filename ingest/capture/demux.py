@@ -126,12 +126,15 @@ class VideoHandler:
         self._last: float | None = None
         self._newest = start
         self._last_active = 0.0
+        self._excused = -math.inf
+        """Up to when a lack of packets was put down to our own lag."""
         self._faded = False
 
     def add(self, packet: av.Packet, elapsed: float) -> None:
         # What comes before the first key frame would decode to grey smears.
         if self._last is not None or packet.is_keyframe:
-            if (gap := times_of(packet)[0] - self._newest) > GAP_SECONDS and not (self._may_hold or self._faded):
+            is_told = self._faded or self._excused > self._last_active
+            if (gap := times_of(packet)[0] - self._newest) > GAP_SECONDS and not (self._may_hold or is_told):
                 if self._lag.explain(gap):
                     self._emit(False, partial(self._reader.shed, self._newest))
                 else:
@@ -144,10 +147,15 @@ class VideoHandler:
 
     def check(self, elapsed: float) -> OngoingFault | None:
         """`elapsed` is the seconds of media that the connection has brought, on any track."""
-        if elapsed - self._last_active <= GAP_SECONDS:
+        if (silent := elapsed - max(self._last_active, self._excused)) <= GAP_SECONDS:
             return self._reader.fault
+        if not self._faded and self._lag.explain(silent):
+            # A server drops the picture first for a reader that lags, and then waits for a key frame.
+            self._excused = elapsed
+            self._emit(False, partial(self._reader.shed, self._newest))
+            return None
         self._fade()
-        return health.NO_KEY_FRAME if self._last is None else health.NO_PICTURE, elapsed - self._last_active
+        return health.NO_KEY_FRAME if self._last is None else health.NO_PICTURE, silent
 
     def finish(self) -> None:
         if self._last is not None:
@@ -192,7 +200,7 @@ class AudioHandler:
         self._end: float | None = None
         self._start = start
         self._last_active = 0.0
-        self._fed = -math.inf
+        self._fed = self._excused = -math.inf
         self._faded = False
 
     def add(self, packet: av.Packet, elapsed: float) -> None:
@@ -213,7 +221,7 @@ class AudioHandler:
         for time, frame in frames:
             if index == self._main_track or self._records_mix:
                 if (gap := self._gap_before(time)) > AUDIO_GAP_SECONDS and not self._faded:
-                    if self._lag.explain(gap):
+                    if self._excused > self._last_active or self._lag.explain(gap):
                         self.finish()
                         self._put(Shed(time - gap, time, "hearing", 0))
                     else:
@@ -224,7 +232,13 @@ class AudioHandler:
             self._emit(self._mixer.add(index, time, frame))
 
     def check(self, elapsed: float) -> OngoingFault | None:
-        if elapsed - self._last_active <= GAP_SECONDS and not self._rate_check.wrong:
+        silent = elapsed - max(self._last_active, self._excused)
+        if silent <= GAP_SECONDS and not self._rate_check.wrong:
+            return None
+        if not (self._faded or self._rate_check.wrong) and self._lag.explain(silent):
+            self._excused, since = elapsed, self._end or self._start
+            self.finish()
+            self._put(Shed(since, since, "hearing", 0))
             return None
         self._fade()
         if elapsed - self._fed < AUDIO_GAP_SECONDS:

@@ -14,12 +14,14 @@ from framelore.daemon.streams.load_shedding import LoadShedder
 from framelore.daemon.streams.runner import StreamRunner
 from framelore.ingest import hearing
 from framelore.ingest.speech import transcriber
-from framelore.ingest.types.media import Frame, Sound
+from framelore.ingest.types.media import Cue, Frame, Sound
 from framelore.ingest.types.observations import Coverage, Recording
+from framelore.memory.types.window import Window
 from framelore.models.client import Priority
 from framelore.models.skills import SAMPLE_RATE, Reply
 from framelore.query.types.messages import Question
 from tests.daemon.page.rig import GRAMMAR, parse
+from tests.daemon.running import eventually
 from tests.ingest.stage import LABELS, Actor, Stage, axis
 
 EPOCH = 1_800_000_000.0
@@ -253,6 +255,17 @@ async def test_words_that_wait_are_not_yet_listened_to(tmp_path, monkeypatch):
         await rig.play(20, voice=False)
         queued = await rig.ask(question)
         assert queued.status == "unknown" and waits(queued) == [("hearing", 26)]
+
+
+async def test_a_live_film_with_no_sound_has_its_subtitles_and_no_no(tmp_path):
+    async with road(tmp_path, "speech") as rig:
+        rig.runner.expect(frozenset({"sight"}), EPOCH)
+        rig.runner.put(Cue(EPOCH, EPOCH + 4, "To the hospital"))
+        await rig.play(5)
+        await eventually(lambda: rig.service.resources.store.read(Coverage, Window()))
+        found, missing = [await rig.ask(f'Did anyone say "{word}"?') for word in ("hospital", "cabbage")]
+        assert (found.value, missing.status) == (True, "unknown")
+        assert "subtitles_only" in {gap.reason for gap in missing.gaps}
 
 
 async def test_the_rest_of_a_file_that_is_half_replayed_is_not_yet_looked_at(tmp_path):

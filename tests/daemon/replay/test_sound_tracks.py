@@ -3,7 +3,7 @@
 from framelore.daemon.connect import connect
 from tests.daemon.page.rig import workers
 from tests.daemon.replay.test_cards import replay, settings_in, silent, timeline
-from tests.ingest.codec.test_mixing import ENGLISH_AND_GERMAN, LOW, SILENCE, record, tone
+from tests.ingest.codec.test_mixing import ENGLISH_AND_GERMAN, LOW, SILENCE, joined, record, tone
 from tests.ingest.films import H264
 
 QUESTION = [{"question": 'Did anyone say "hospital"?'}]
@@ -23,6 +23,16 @@ async def test_another_track_is_a_gap_until_one_is_chosen(tmp_path):
         answer = (await replay(client, path, sound_track=1, questions=QUESTION))[-1]
         assert (answer["status"], answer["value"]) == ("answered", False)
         assert await timeline(client, "gap") == []
+
+
+async def test_sound_after_time_stamps_that_start_again_is_a_gap(tmp_path):
+    parts = [record(tmp_path / f"{seconds}.flac", SILENCE, seconds=seconds) for seconds in (7, 9)]
+    async with listening(tmp_path) as client:
+        *_, failure, answer = await replay(client, joined(tmp_path / "a.flac", *parts), questions=QUESTION)
+        assert "start again" in failure["error"] and answer["status"] == "unknown"
+        assert [(round(seconds), text) for _, seconds, text in await timeline(client, "gap")] == [
+            (9, "no hearing: failed")
+        ]
 
 
 async def test_subtitles_of_a_silent_film_are_found_with_speech_alone(tmp_path):

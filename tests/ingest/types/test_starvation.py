@@ -57,6 +57,17 @@ def test_a_hole_is_the_cameras_only_if_we_were_reading(tmp_path, usual, lapse, t
         assert after[0].time - START == pytest.approx(10, abs=0.5) and after[-1].time - START > 15
 
 
+@pytest.mark.parametrize(("track", "sense"), [("video", "sight"), ("audio", "hearing")])
+@pytest.mark.parametrize(("since", "until", "is_outage"), [(3, 10, False), (0.2, 7, False), (3, 99, True)])
+def test_one_track_that_is_lost_in_a_lapse_is_an_outage_only_if_it_stays_away(
+    tmp_path, usual, track, sense, since, until, is_outage
+):
+    camera = Unread(tmp_path, (since, since + 6))
+    camera.send(usual, lambda time, packet: since < time < until and packet.stream.type == track)
+    assert [one.sense for one in of_kind(Faded, camera.items)] == [sense] * is_outage
+    assert is_outage or {one.sense for one in of_kind(Shed, camera.items)} == {sense}
+
+
 def test_a_sense_that_stops_long_after_a_lapse_is_still_an_outage(tmp_path, usual):
     camera = Unread(tmp_path, (1, 5))
     camera.send(usual, lambda time, packet: 1 < time < 5 or (10 < time < 12 and packet.stream.type == "audio"))

@@ -2,7 +2,7 @@
 
 import { poll } from "../core/api.js";
 import { fill, h, percent, refill } from "../core/dom.js";
-import { clock, length, offset, toSeconds } from "../core/format.js";
+import { clock, length, moment } from "../core/format.js";
 import { picture, scrubber, zoneLayer } from "../core/picture.js";
 import { clipFrom, play } from "../core/player.js";
 import { on, streamNamed, uploadNamed } from "../core/state.js";
@@ -60,7 +60,7 @@ export function monitor(name, signal, words) {
       if (stream.state !== known?.state) shown.show();
     } else if (stream.end !== known?.end) {
       slider.span(stream.start, stream.end);
-      fill(total, offset(toSeconds(stream.end) - toSeconds(stream.start)));
+      fill(total, moment(name, stream.end));
       if (following || !known) seek(slider.move(following ? stream.end : stream.start));
     }
     known = stream;
