@@ -12,7 +12,7 @@ from anyio.from_thread import start_blocking_portal
 from framelore.config.errors import InputError
 from framelore.config.settings import load_settings
 from framelore.daemon.connect import connect
-from framelore.daemon.core.logs import guest_logging
+from framelore.daemon.core.logs import library_logging
 from framelore.daemon.core.parsing import to_question
 from framelore.query.types.messages import Answer
 
@@ -31,7 +31,7 @@ class Memory:
 
     def __enter__(self) -> Self:
         with ExitStack() as stack:
-            stack.enter_context(guest_logging())
+            stack.enter_context(library_logging())
             self._portal = stack.enter_context(start_blocking_portal())
             connection = self._portal.wrap_async_context_manager(connect(self._settings, create=True))
             self._client = stack.enter_context(connection)

@@ -1,4 +1,4 @@
-"""Takes the daemon over a jump of the machine's clock and, if the clock comes back, all that was stored meanwhile."""
+"""Handles a jump of the wall clock and, if the clock comes back, re-dates what was stored meanwhile."""
 
 import asyncio
 from dataclasses import replace
@@ -24,7 +24,7 @@ from framelore.memory.types.window import Window
 log = structlog.get_logger()
 
 FILE_NAME = "clock.json"
-LOOK_EVERY_SECONDS = 0.25
+POLL_SECONDS = 0.25
 MOMENT = "/api/frames/moment."
 
 
@@ -33,20 +33,20 @@ class StoredClock(BaseModel):
     """Under "begun", one that is not finished."""
 
 
-class Timekeeper:
+class ClockJumpHandler:
     def __init__(self, service: Service, clock: SteadyClock) -> None:
         """It blocks."""
         self._service = service
         self._clock = clock
         self._store = service.resources.store
         self._footage = service.resources.footage
-        self._kept = JsonState(service.resources.settings.data / FILE_NAME, StoredClock)
+        self._state = JsonState(service.resources.settings.data / FILE_NAME, StoredClock)
 
     async def run(self) -> None:
         while True:
             if self._clock.has_jumped():
                 await self.follow()
-            await asyncio.sleep(LOOK_EVERY_SECONDS)
+            await asyncio.sleep(POLL_SECONDS)
 
     async def follow(self) -> None:
         """The streams end on the old time and begin on the new, so that what lies between is a gap."""
@@ -61,27 +61,27 @@ class Timekeeper:
     async def correct(self, step: float | None = None, since: float = inf) -> None:
         """While no stream or watch runs."""
         try:
-            if begun := self._kept.value.corrections.get("begun"):
-                await self._carry_out(replace(begun, after=max(begun.after, self._clock() + OVERHANG_SECONDS)))
-            if not (held := await self._held_if_ahead()):
+            if begun := self._state.value.corrections.get("begun"):
+                await self._apply(replace(begun, after=max(begun.after, self._clock() + OVERHANG_SECONDS)))
+            if not (stored := await self._stored_if_ahead()):
                 return
-            if fix := correction(held, self._clock(), step, since):
-                await self._kept.change(corrections={"begun": fix})
-                await self._carry_out(fix)
+            if fix := correction(stored, self._clock(), step, since):
+                await self._state.change(corrections={"begun": fix})
+                await self._apply(fix)
             else:
                 log.warning("the clock is behind what is stored, so the streams go on ahead of it. Check the clock")
         except Exception as error:
             # The streams must go on even so.
-            unforeseen = not isinstance(error, FrameloreError)
-            log.error("what was dated ahead stays so until the next start", cause=str(error), exc_info=unforeseen)
+            unexpected = not isinstance(error, FrameloreError)
+            log.error("what was dated ahead stays so until the next start", cause=str(error), exc_info=unexpected)
 
     async def _streams(self) -> list[str]:
-        """The live ones. A recording that is dated ahead is so by its user's word."""
+        """The live ones. A recording in the future was dated so by its user."""
         live = {name for name, extent in (await self._store.extents()).items() if extent.live}
         imported = {one.stream for one in await self._store.read(Recording, Window(since=self._clock()))}
         return sorted({*live, *self._footage.segment_indexes(), *self._service.registry.names()} - imported)
 
-    async def _held_if_ahead(self) -> IntervalSet:
+    async def _stored_if_ahead(self) -> IntervalSet:
         now, streams = self._clock(), await self._streams()
         segment_indexes = [
             segment_index for name, segment_index in self._footage.segment_indexes().items() if name in streams
@@ -92,7 +92,7 @@ class Timekeeper:
         video = [(one.start, one.end) for segment_index in segment_indexes for one in segment_index.between(-inf, inf)]
         return await asyncio.to_thread(IntervalSet, [*video, *await covered_spans(self._store, streams, now)])
 
-    async def _carry_out(self, fix: Correction) -> None:
+    async def _apply(self, fix: Correction) -> None:
         service, streams = self._service, await self._streams()
         # First, since nothing can be stored in what is forgotten.
         await service.forgetter.redate(streams, fix)
@@ -104,7 +104,7 @@ class Timekeeper:
         await service.registry.redate(fix)
         await service.watches.redate(fix)
         service.answerer.forget_conversations()
-        await self._kept.change(corrections={"begun": None})
+        await self._state.change(corrections={"begun": None})
         log.warning("the clock has come back, and what was stored meanwhile is moved back", seconds=round(-fix.seconds))
 
 

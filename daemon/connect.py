@@ -1,4 +1,4 @@
-"""A command's way to a memory: through a daemon where one holds it, else in this process, by the same routes."""
+"""Connects a command to a memory: through the daemon that holds it, else in this process, by the same routes."""
 
 import secrets
 from collections.abc import AsyncIterator
@@ -35,7 +35,7 @@ async def connect(
         elif not (create or settings.data.is_dir()):
             raise InputError(f"There is no memory in {settings.data}. Replay a recording, or give --data or --server.")
         else:
-            http, service = await _own_or_holders(stack, settings, workers, borrow)
+            http, service = await _open_or_attach(stack, settings, workers, borrow)
         yield Client(await stack.enter_async_context(http), service)
 
 
@@ -49,7 +49,7 @@ def _remote(server: str, settings: Settings) -> httpx.AsyncClient:
     raise InputError("--server: give a URL such as http://127.0.0.1:8420.")
 
 
-async def _own_or_holders(
+async def _open_or_attach(
     stack: AsyncExitStack, settings: Settings, workers: "Workers | None", borrow: bool
 ) -> tuple[httpx.AsyncClient, "Service | None"]:
     from framelore.daemon.http.app import build_app

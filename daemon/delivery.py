@@ -1,4 +1,4 @@
-"""What carries alerts and answers out of the daemon."""
+"""The tasks that send alerts and answers out: webhooks and MQTT."""
 
 from collections.abc import Coroutine
 from typing import Any
@@ -12,9 +12,9 @@ def deliveries(service: Service) -> list[Coroutine[Any, Any, None]]:
     """Each runs until it is cancelled. By then the streams and watches must be listed, or they count as removed."""
     settings, outbox = service.resources.settings, service.outbox
     assert outbox, "only a serving daemon delivers"
-    carriers: list[MqttBridge | Webhook] = [
+    senders: list[MqttBridge | Webhook] = [
         Webhook(name, hook, outbox, service.metrics) for name, hook in settings.alerts.webhooks.items()
     ]
     if settings.mqtt.url:
-        carriers.append(MqttBridge(service, outbox))
-    return [carrier.run() for carrier in carriers]
+        senders.append(MqttBridge(service, outbox))
+    return [sender.run() for sender in senders]

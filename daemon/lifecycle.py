@@ -1,4 +1,4 @@
-"""The daemon's life: answer, run the streams, and end cleanly."""
+"""Startup, the tasks of a running daemon, and shutdown."""
 
 import asyncio
 import secrets
@@ -12,7 +12,7 @@ import uvicorn
 from fastapi import FastAPI
 
 from framelore.config.settings import Settings
-from framelore.daemon.clock_jumps import Timekeeper
+from framelore.daemon.clock_jumps import ClockJumpHandler
 from framelore.daemon.core.address import Address, published
 from framelore.daemon.core.origins import is_loopback
 from framelore.daemon.core.parsing import MAX_MESSAGE_BYTES
@@ -55,15 +55,15 @@ async def run_daemon(
     await asyncio.to_thread(start.lock.close)
     async with open_service(settings, workers, clock, footage=start.footage, serving=True) as service:
         start.settings = service.resources.settings
-        timekeeper = await asyncio.to_thread(Timekeeper, service, clock)
-        await timekeeper.correct()
+        clock_jumps = await asyncio.to_thread(ClockJumpHandler, service, clock)
+        await clock_jumps.correct()
         await service.watches.begin(start.began)
         address = Address(url=_own_url(listener), key=secrets.token_urlsafe())
         with published(settings.data, address):
             log.info("listening", url=address.url)
             if not (settings.token or is_loopback(settings.host)):
                 log.warning("anyone who can reach this address is the admin: set FRAMELORE_TOKEN")
-            await _run(service, listener, address.key, start, timekeeper, stop)
+            await _run(service, listener, address.key, start, clock_jumps, stop)
 
 
 def daemon_app(service: Service, key: str) -> FastAPI:
@@ -75,9 +75,14 @@ def daemon_app(service: Service, key: str) -> FastAPI:
 
 
 async def _run(
-    service: Service, listener: socket.socket, key: str, start: EarlyStart, timekeeper: Timekeeper, stop: asyncio.Event
+    service: Service,
+    listener: socket.socket,
+    key: str,
+    start: EarlyStart,
+    clock_jumps: ClockJumpHandler,
+    stop: asyncio.Event,
 ) -> None:
-    carriers = deliveries(service)
+    senders = deliveries(service)
     config = uvicorn.Config(
         daemon_app(service, key),
         http=partial(LimitedConnection, service.metrics.dropped.labels("", "connections").inc),  # type: ignore[arg-type]
@@ -104,8 +109,8 @@ async def _run(
         watching = group.create_task(service.watches.run())
         warm_up = WarmUp(service.resources, service.registry, service.answerer, load, service.readiness)
         warming = group.create_task(warm_up.run())
-        jobs = (load.run(), keep_up(service), timekeeper.run(), trim_heap(), *carriers)
-        chores = [group.create_task(job) for job in jobs]
+        jobs = (load.run(), keep_up(service), clock_jumps.run(), trim_heap(), *senders)
+        background = [group.create_task(job) for job in jobs]
         try:
             await stop.wait()
         finally:
@@ -116,8 +121,8 @@ async def _run(
             watching.cancel()
             await asyncio.wait([watching])
             await service.registry.stop()
-        for chore in chores:
-            chore.cancel()
+        for task in background:
+            task.cancel()
         server.should_exit = True
 
 

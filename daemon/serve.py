@@ -1,4 +1,4 @@
-"""The daemon's first moments. It imports little, so that recording begins soon after the command is given."""
+"""The daemon's entry point. It imports little, so that recording begins soon after the command is given."""
 
 import asyncio
 import socket

@@ -94,7 +94,7 @@ class WarmUp:
         self._answerer = answerer
         self._readiness = readiness
         self._load = load
-        # This priority takes turns with any stream's, so that none can starve it.
+        # This priority takes turns with any stream's, so that none starves it.
         self._models = resources.models.on_behalf_of("warm-up", Priority.TRACKING_HIGH)
         self._failures: dict[ModelPart, str] = {}
 
@@ -114,7 +114,7 @@ class WarmUp:
         """Load what is cold. Returns whether all was warm already."""
         readiness, pool = self._readiness, self._models.workers
         if not isinstance(pool, Pool):
-            # Other workers are their owner's to load.
+            # Workers that the caller passed in are the caller's to load.
             readiness.not_ready, readiness.can_answer = None, True
             return True
         needed = await needed_parts(self._resources, self._registry.names())

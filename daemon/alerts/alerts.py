@@ -1,4 +1,4 @@
-"""A watch's turn, or a scheduled answer, becomes an alert with its picture."""
+"""A watch's transition, or a scheduled answer, becomes an alert with its picture."""
 
 import asyncio
 import sqlite3
@@ -25,26 +25,26 @@ TRAIL_SECONDS = 10.0
 """After it. A clip is made when it is opened, so its link can reach past the alert."""
 
 
-async def to_alert(watch: str, turn: Transition, resources: Resources) -> Alert:
+async def to_alert(watch: str, transition: Transition, resources: Resources) -> Alert:
     extents = await resources.store.extents()
-    evidence = [to_evidence(citation, extents, resources.footage) for citation in turn.citations]
+    evidence = [to_evidence(citation, extents, resources.footage) for citation in transition.citations]
     if evidence:
-        shown = turn.citations[0].start
-        end = max(shown, turn.time) + TRAIL_SECONDS
-        start = max(min(shown, turn.time) - LEAD_SECONDS, end - LONGEST_CLIP_SECONDS)
-        if resources.footage.holds(turn.stream, start, end):
-            span = {"stream": turn.stream, "start": f"{start:.3f}", "end": f"{end:.3f}"}
+        shown = transition.citations[0].start
+        end = max(shown, transition.time) + TRAIL_SECONDS
+        start = max(min(shown, transition.time) - LEAD_SECONDS, end - LONGEST_CLIP_SECONDS)
+        if resources.footage.holds(transition.stream, start, end):
+            span = {"stream": transition.stream, "start": f"{start:.3f}", "end": f"{end:.3f}"}
             evidence[0].clip = f"/api/clips?{urlencode(span)}"
     return Alert(
-        id=turn.id,
-        phase=turn.phase,
+        id=transition.id,
+        phase=transition.phase,
         watch=watch,
-        stream=turn.stream,
-        time=datetime.fromtimestamp(turn.time, UTC),
-        label=turn.label,
-        name=turn.name,
-        zone=turn.zone,
-        text=turn.text,
+        stream=transition.stream,
+        time=datetime.fromtimestamp(transition.time, UTC),
+        label=transition.label,
+        name=transition.name,
+        zone=transition.zone,
+        text=transition.text,
         evidence=evidence,
     )
 

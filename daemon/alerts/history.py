@@ -19,8 +19,8 @@ class Fired(Alert):
     end: datetime | None
 
 
-async def remember(store: Store, alert: Alert, since: float | None = None) -> None:
-    """An alert that is told again after a crash changes nothing."""
+async def record_alert(store: Store, alert: Alert, since: float | None = None) -> None:
+    """An alert that is published again after a crash changes nothing."""
     # The start and the end of an occurrence share only their id.
     identity = f"firing.{alert.stream or ''}.{hashlib.sha256(alert.id.encode()).hexdigest()[:20]}"
     earlier, time = next(iter(await store.get(Firing, [identity])), None), alert.time.timestamp()

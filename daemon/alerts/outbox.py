@@ -1,4 +1,4 @@
-"""Keeps each alert until every target has taken it."""
+"""Keeps each alert until every target has acknowledged it: at-least-once delivery."""
 
 import asyncio
 import sqlite3
@@ -32,18 +32,18 @@ def webhook_target(name: str) -> str:
     return f"webhook.{name}"
 
 
-def withdraw_stored(data: Path, doomed: Callable[[Alert], bool]) -> None:
+def withdraw_stored(data: Path, matches: Callable[[Alert], bool]) -> None:
     """As `Outbox.withdraw`, where none is open. It blocks."""
     if (data / FILE_NAME).exists():
         try:
             with closing(AlertQueue(data / FILE_NAME)) as queue:
-                queue.withdraw(lambda body: doomed(Alert.model_validate_json(body)))
+                queue.withdraw(lambda body: matches(Alert.model_validate_json(body)))
         except sqlite3.Error as error:
             raise FrameloreError(f"{data / FILE_NAME}: {error}.") from None
 
 
 class Outbox:
-    """For use under `async with`. Each target has its own place in the queue, so none waits for another."""
+    """For use under `async with`. Each target has its own position in the queue, so none waits for another."""
 
     def __init__(self, settings: Settings, events: Events, metrics: Metrics, clock: Callable[[], float]) -> None:
         self._settings = settings
@@ -79,7 +79,7 @@ class Outbox:
 
     async def post(self, alert: Alert, picture: bytes | None) -> None:
         """On return the alert is on disk, or else logged and counted as dropped. A repeated id and phase is ignored."""
-        # A caller that is cancelled must not leave an alert stored of which no target has heard.
+        # A caller that is cancelled must not leave an alert stored of which no target was notified.
         await asyncio.shield(self._post(alert, picture))
 
     async def deliver(self, target: str, send: Send) -> None:
@@ -90,16 +90,16 @@ class Outbox:
                 if first := await self._run(self._queue.first, target):
                     number, body, picture = first
                     await self._send(target, number, send, body, picture)
-                    await self._settle(target, number)
+                    await self._acknowledge(target, number)
                 else:
                     await self._posted[target].wait()
             except sqlite3.Error as error:
                 log.error("the outbox can't be read", cause=str(error))
                 await asyncio.sleep(RETRY_DISK_SECONDS)
 
-    async def withdraw(self, doomed: Callable[[Alert], bool]) -> None:
+    async def withdraw(self, matches: Callable[[Alert], bool]) -> None:
         try:
-            numbers = await self._run(self._queue.withdraw, lambda body: doomed(Alert.model_validate_json(body)))
+            numbers = await self._run(self._queue.withdraw, lambda body: matches(Alert.model_validate_json(body)))
         except sqlite3.Error as error:
             raise FrameloreError(f"{self._settings.data / FILE_NAME}: {error}.") from None
         for number, limit in self._sending.values():
@@ -140,8 +140,8 @@ class Outbox:
             self._posted[target].set()
         self._events.publish(self._with_public_links(alert))
 
-    async def _settle(self, target: str, number: int) -> None:
-        """Keep at it, or a full disk would have the same alert sent over and over."""
+    async def _acknowledge(self, target: str, number: int) -> None:
+        """Retry, or a full disk would have the same alert sent over and over."""
         while True:
             try:
                 return await asyncio.shield(self._run(self._queue.remove, target, number))

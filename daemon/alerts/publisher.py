@@ -6,7 +6,7 @@ import structlog
 
 from framelore.config.errors import FrameloreError
 from framelore.daemon.alerts.alerts import answer_alert, keep_picture, pin_clip, to_alert
-from framelore.daemon.alerts.history import remember
+from framelore.daemon.alerts.history import record_alert
 from framelore.daemon.alerts.outbox import Outbox
 from framelore.daemon.core.events import Alert
 from framelore.query.types.context import Resources
@@ -34,7 +34,7 @@ class AlertPublisher:
         picture = await keep_picture(alert, self._resources)
         try:
             # First, so that whoever gets the alert finds it in the list.
-            await remember(self._resources.store, alert, since)
+            await record_alert(self._resources.store, alert, since)
         except (FrameloreError, OSError, sqlite3.Error) as error:
             log.error("an alert goes out, but is not in the list of alerts", watch=alert.watch, cause=str(error))
         await self._outbox.post(alert, picture)

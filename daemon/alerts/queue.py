@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Collection
 from pathlib import Path
 
-# Beyond these, a target that is away loses its oldest alerts, or their pictures.
+# Beyond these, a target that is unreachable loses its oldest alerts, or their pictures.
 MAX_ALERTS = 10_000
 MAX_PICTURE_BYTES = 200_000_000
 
@@ -26,7 +26,7 @@ class AlertQueue:
     """Once every target has an alert, only its id and phase stay, to recognise a repeat."""
 
     def __init__(self, path: Path, targets: Collection[str] | None = None) -> None:
-        """What is owed to any but these targets is given up. None leaves all as it is."""
+        """What is queued for any other target is dropped. None leaves all as it is."""
         self._db = sqlite3.connect(path)
         try:
             self._db.executescript(SCHEMA)
@@ -44,7 +44,7 @@ class AlertQueue:
     def add(
         self, identity: str, phase: str, body: str, picture: bytes | None, targets: Collection[str]
     ) -> Counter[str] | None:
-        """How many alerts, and how many pictures, were given up to make room. None if this one is a repeat."""
+        """How many alerts, and how many pictures, were dropped to make room. None if this one is a repeat."""
         with self._db as db:
             added = db.execute(
                 "INSERT OR IGNORE INTO alerts (id, phase, body) VALUES (?, ?, ?)",
@@ -82,11 +82,11 @@ class AlertQueue:
             self._db.execute("DELETE FROM owed WHERE target = ? AND number = ?", (target, number))
             self._erase_delivered()
 
-    def withdraw(self, doomed: Callable[[str], bool]) -> set[int]:
-        """Give up the alerts of which that holds, given their bodies. Returns their numbers."""
+    def withdraw(self, matches: Callable[[str], bool]) -> set[int]:
+        """Drop the alerts whose bodies match. Returns their numbers."""
         with self._db as db:
             waiting = db.execute("SELECT number, body FROM alerts WHERE body IS NOT NULL").fetchall()
-            numbers = {number for number, body in waiting if doomed(body)}
+            numbers = {number for number, body in waiting if matches(body)}
             db.executemany("DELETE FROM owed WHERE number = ?", [(number,) for number in numbers])
             self._erase_delivered()
         return numbers

@@ -18,11 +18,11 @@ log = structlog.get_logger()
 TIMEOUT_SECONDS = 10
 FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 1, 15
 LONGEST_ASKED_WAIT_SECONDS = 600
-# These speak of the one alert, which would hold up all later ones. Any other failure is the target's, and may pass.
+# These reject the one alert, whose retries would block the queue. Any other failure may be transient.
 REJECTIONS = (400, 409, 413, 422)
 
 
-class _Away(Exception):
+class _Unavailable(Exception):
     def __init__(self, cause: str, asked_wait: float = 0) -> None:
         super().__init__(cause)
         self.asked_wait = asked_wait
@@ -51,11 +51,11 @@ class Webhook:
             try:
                 await self._post(alert)
                 break
-            except _Away as away:
-                if str(away) != last_cause:
-                    log.error("webhook away; its alerts wait", webhook=self._name, cause=str(away))
-                last_cause = str(away)
-                await asyncio.sleep(max(wait, min(away.asked_wait, LONGEST_ASKED_WAIT_SECONDS)))
+            except _Unavailable as failure:
+                if str(failure) != last_cause:
+                    log.error("webhook away; its alerts wait", webhook=self._name, cause=str(failure))
+                last_cause = str(failure)
+                await asyncio.sleep(max(wait, min(failure.asked_wait, LONGEST_ASKED_WAIT_SECONDS)))
                 wait = min(wait * 2, LONGEST_RETRY_SECONDS)
         if last_cause:
             log.info("webhook back", webhook=self._name)
@@ -71,15 +71,15 @@ class Webhook:
             ):
                 status, asked_wait = response.status_code, response.headers.get("retry-after", "")
         except TimeoutError:
-            raise _Away(f"no answer in {TIMEOUT_SECONDS} s") from None
+            raise _Unavailable(f"no answer in {TIMEOUT_SECONDS} s") from None
         except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
-            raise _Away(_describe(error)) from None
+            raise _Unavailable(_describe(error)) from None
         if status in REJECTIONS:
             log.error("a webhook rejected an alert", webhook=self._name, watch=alert.watch, status=status)
             self._metrics.dropped.labels("", "alerts").inc()
         elif not response.is_success:
             advice = "; redirects are not followed" if response.is_redirect else ""
-            raise _Away(f"it answered {status}{advice}", float(asked_wait) if asked_wait.isdecimal() else 0)
+            raise _Unavailable(f"it answered {status}{advice}", float(asked_wait) if asked_wait.isdecimal() else 0)
 
 
 def _describe(error: Exception) -> str:

@@ -54,7 +54,7 @@ class AdminCommands:
             path = _path("watches", args.on or args.off)
             self._show(await self._send("PATCH", path, enabled=bool(args.on)), printer.watch)
         elif args.test:
-            await self._try(fields)
+            await self._backtest(fields)
         elif args.words:
             name = args.name or "-".join(re.findall(r"[a-z0-9]+", args.words.lower()))[:64] or "watch"
             self._show(await self._send("POST", "/api/watches", name=name, **fields), printer.watch)
@@ -88,7 +88,7 @@ class AdminCommands:
             print(self._printer.forgotten(preview), file=sys.stderr)
             if not sys.stdin.isatty():
                 raise InputError("Nothing was deleted. Add --yes to forget this.")
-            if not await _agrees("This can't be undone. Type yes to go on: "):
+            if not await _confirm("This can't be undone. Type yes to go on: "):
                 raise FrameloreError("Nothing was deleted.")
         self._show(await self._send("POST", "/api/forget", confirm=True, **asked), self._printer.forgotten)
 
@@ -108,7 +108,7 @@ class AdminCommands:
         else:
             self._show(await self._send("POST", "/api/pins", **stretch), self._printer.pin)
 
-    async def _try(self, fields: dict[str, Any]) -> None:
+    async def _backtest(self, fields: dict[str, Any]) -> None:
         args = self._args
         if not (args.words or args.name):
             raise InputError("--test needs the words of a watch, or the --name of one.")
@@ -133,7 +133,7 @@ class AdminCommands:
         return (await self._client.request(method, path, json=body)).json()
 
 
-async def _agrees(prompt: str) -> bool:
+async def _confirm(prompt: str) -> bool:
     """Ctrl-C is a no. A thread that waited for the line would outlast it."""
     print(prompt, end="", file=sys.stderr, flush=True)
     loop, typed, line = asyncio.get_running_loop(), asyncio.Event(), b""

@@ -20,10 +20,10 @@ from framelore.config.errors import FrameloreError, InputError
 from framelore.config.settings import Settings, load_settings
 from framelore.daemon.cli.admin_commands import AdminCommands
 from framelore.daemon.cli.progress import ReplayProgress
-from framelore.daemon.cli.time_flags import settle_times
+from framelore.daemon.cli.time_flags import resolve_times
 from framelore.daemon.connect import connect
 from framelore.daemon.core.logs import start_logging
-from framelore.daemon.core.output import CSV_COLUMNS, Printer, Row, csv_line, harmless, harmless_lines
+from framelore.daemon.core.output import CSV_COLUMNS, Printer, Row, csv_line, sanitize, sanitize_lines
 from framelore.daemon.core.parsing import BadMessage, read_question_file, to_question
 from framelore.daemon.http.client import Client
 
@@ -41,7 +41,7 @@ def run(args: Namespace) -> int:
         fetch_models(settings.models, settings.served)
         return 0
     try:
-        own = {"eval": _evaluate, "doctor": _examine, "mcp": _assist}
+        own = {"eval": _evaluate, "doctor": _doctor, "mcp": _mcp}
         return asyncio.run(own.get(args.command, _use_memory)(args, settings))
     except asyncio.CancelledError:
         raise FrameloreError("Stopped. What was done so far is stored.") from None
@@ -66,18 +66,18 @@ async def _evaluate(args: Namespace, settings: Settings) -> int:
     return await evaluate(Evaluation(**flags), settings)
 
 
-async def _examine(args: Namespace, settings: Settings) -> int:
+async def _doctor(args: Namespace, settings: Settings) -> int:
     _cancel_on_signal()
-    from framelore.daemon.cli.doctor.checks import examine
+    from framelore.daemon.cli.doctor.checks import run_checks
 
     failed = False
-    async for finding in examine(settings, args.url):
+    async for finding in run_checks(settings, args.url):
         _show(args, asdict(finding), Printer(settings.timezone).finding)
         failed |= finding.status == "failed"
     return int(failed)
 
 
-async def _assist(args: Namespace, settings: Settings) -> int:
+async def _mcp(args: Namespace, settings: Settings) -> int:
     _cancel_on_signal()
     from framelore.daemon.mcp.stdio import serve_stdio
 
@@ -91,24 +91,24 @@ async def _use_memory(args: Namespace, settings: Settings) -> int:
     async with connect(settings, getattr(args, "server", None), create) as client:
         streams = [stream async for stream in client.rows("GET", "/api/streams", {}, None)]
         printer = Printer(settings.timezone, (one["name"] for one in streams if one["live"] or one.get("dated")))
-        settle_times(args, datetime.now(settings.timezone), streams)
+        resolve_times(args, datetime.now(settings.timezone), streams)
         commands = Commands(args, settings, client, printer)
         control = AdminCommands(args, client, printer, partial(_show, args))
         return await getattr(control if hasattr(control, args.command) else commands, args.command)() or 0
 
 
 def _show(args: Namespace, row: Row, as_text: Callable[[Row], str]) -> None:
-    tqdm.write(json.dumps(row) if args.json else harmless_lines(as_text(row)), file=sys.stdout)
+    tqdm.write(json.dumps(row) if args.json else sanitize_lines(as_text(row)), file=sys.stdout)
     sys.stdout.flush()
 
 
 def _warn(text: str) -> None:
-    tqdm.write(f"framelore: {harmless(text)}", file=sys.stderr)
+    tqdm.write(f"framelore: {sanitize(text)}", file=sys.stderr)
 
 
 def _cancel_on_signal() -> None:
     if task := asyncio.current_task():
-        # Only once, so that a second signal doesn't cut the tidying short.
+        # Only once, so that a second signal doesn't cut the cleanup short.
         _on_signal(lambda: task.cancelling() or task.cancel())
 
 
@@ -201,7 +201,7 @@ class Commands:
         if self._args.json and self._args.format != "jsonl":
             raise InputError("--json goes with --format jsonl only.")
         params = {key: value for key, value in self._window().items() if value} | {"format": self._args.format}
-        sys.stdout.write(harmless_lines((await self._client.request("GET", "/api/export", params=params)).text))
+        sys.stdout.write(sanitize_lines((await self._client.request("GET", "/api/export", params=params)).text))
 
     async def name(self) -> None:
         await self._correct("PATCH", f"/api/entities/{quote(self._args.entity, safe='')}", name=self._args.name)

@@ -19,7 +19,7 @@ from tqdm import tqdm
 from framelore.config.errors import FrameloreError, InputError
 from framelore.config.settings import Settings
 from framelore.daemon.cli.trace_printer import TracePrinter
-from framelore.daemon.core.output import harmless, harmless_lines
+from framelore.daemon.core.output import sanitize, sanitize_lines
 from framelore.daemon.replay.replay import Failure, Progress, Replay, ReplayRequest
 from framelore.daemon.service import Service, open_service, workers_for
 from framelore.ingest.types.observations import Recording, stored_path
@@ -65,7 +65,7 @@ async def evaluate(asked: Evaluation, settings: Settings, workers: Workers | Non
     """Print the wrong answers and the report, and return the exit code."""
     printer = TracePrinter(asked.json)
     report = await run_evaluation(asked, settings, workers, printer.show)
-    print(json.dumps(report) if asked.json else f"\n{harmless_lines(as_text(report))}")
+    print(json.dumps(report) if asked.json else f"\n{sanitize_lines(as_text(report))}")
     return printer.exit_code
 
 
@@ -86,9 +86,9 @@ async def run_evaluation(
         total, pause = sum(map(len, groups.values())), 0.2 if sys.stderr.isatty() else 10
         bar = stack.enter_context(tqdm(total=total, unit="question", delay=1, mininterval=pause, miniters=0))
         workers = Unforgiving(workers or stack.enter_context(workers_for(settings)))
-        examiner = _Examiner(asked, settings, workers, run, bar)
+        evaluator = _Evaluator(asked, settings, workers, run, bar)
         for source, cases in groups.items():
-            async with aclosing(examiner.examine(source, cases)) as results:
+            async with aclosing(evaluator.evaluate(source, cases)) as results:
                 async for trace in results:
                     on_trace(trace)
                     traces.append(trace)
@@ -98,7 +98,7 @@ async def run_evaluation(
     return report
 
 
-class _Examiner:
+class _Evaluator:
     def __init__(self, asked: Evaluation, settings: Settings, workers: Workers, run: EvaluationRun, bar: tqdm) -> None:
         self._asked = asked
         self._settings = settings
@@ -108,7 +108,7 @@ class _Examiner:
         self._no_memory = "no-memory" in asked.ablations
         self._warm = False
 
-    async def examine(self, source: VideoFiles, cases: list[Case]) -> AsyncGenerator[Trace]:
+    async def evaluate(self, source: VideoFiles, cases: list[Case]) -> AsyncGenerator[Trace]:
         """A trace for each case. A video that fails costs only its own questions."""
         left = {case.id: case for case in cases}
         try:
@@ -138,7 +138,7 @@ class _Examiner:
         with ExitStack() as stack:
             await asyncio.to_thread(stack.enter_context, locked(memory.folder))
             cost = await asyncio.to_thread(memory.cost) or await self._ingest(memory)
-            self._bar.set_postfix_str(harmless(source.path.name), refresh=False)
+            self._bar.set_postfix_str(sanitize(source.path.name), refresh=False)
             async with open_service(memory.settings, self._workers) as service:
                 answerer, spent = await self._answerer(service, memory)
                 for case in waiting:
@@ -173,7 +173,7 @@ class _Examiner:
                     raise InputError(report.error)
                 if isinstance(report, Progress):
                     self._bar.set_postfix_str(
-                        f"{harmless(path.name)} {report.seconds:.0f}/{report.total:.0f} s", refresh=False
+                        f"{sanitize(path.name)} {report.seconds:.0f}/{report.total:.0f} s", refresh=False
                     )
                     self._bar.update(0)
 

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import NoReturn
 
 from framelore.config.errors import FrameloreError, InputError
-from framelore.daemon.core.output import harmless
+from framelore.daemon.core.output import sanitize
 
 TIME = 'RFC 3339, words such as "yesterday 6pm" or, for a recording, seconds from its start'
 METHODS = ["auto", "now", "compute", "recall", "explore", "sweep"]
@@ -38,7 +38,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
         return run(args)
     except FrameloreError as error:
-        print(f"framelore: {harmless(str(error))}", file=sys.stderr)
+        print(f"framelore: {sanitize(str(error))}", file=sys.stderr)
         return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt:
         return 1
@@ -51,7 +51,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
 class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         """argparse repeats an argument that is out of place, and a URL may hold a password."""
-        super().error(re.sub(r"\S*(?:://|:\S*@)\S*", "[URL]", harmless(message)))
+        super().error(re.sub(r"\S*(?:://|:\S*@)\S*", "[URL]", sanitize(message)))
 
 
 def build_parser() -> argparse.ArgumentParser:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from tqdm import tqdm
 
-from framelore.daemon.core.output import harmless
+from framelore.daemon.core.output import sanitize
 
 BAR = "{desc} {percentage:3.0f}%|{bar}| {n:.0f}/{total:.0f} s [{elapsed}<{remaining}]"
 # Seconds between updates where stderr is a file, which keeps each one.
@@ -24,7 +24,7 @@ class ReplayProgress:
             # In a log, a bar below another would be drawn with cursor movements.
             position = None if sys.stderr.isatty() else 0
             self._bars[file] = tqdm(
-                desc=harmless(Path(file).name),
+                desc=sanitize(Path(file).name),
                 total=total,
                 bar_format=BAR,
                 file=sys.stderr,

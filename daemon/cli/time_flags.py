@@ -24,8 +24,8 @@ WEEK, YEAR = timedelta(days=7), timedelta(days=365)
 HELP = 'Give a time such as "yesterday 6pm", "2 hours ago" or 2026-03-01T08:00:00Z, or seconds into a recording.'
 
 
-def settle_times(args: Namespace, now: datetime, streams: Sequence[Row]) -> None:
-    """Once for a command, so that `forget` deletes the very stretch that it showed."""
+def resolve_times(args: Namespace, now: datetime, streams: Sequence[Row]) -> None:
+    """Once for a command, so that `forget` deletes exactly the interval that it showed."""
     chosen = getattr(args, "stream", None)
     names = [chosen] if isinstance(chosen, str) else chosen
     own = [stream for stream in streams if not names or stream["name"] in names]
@@ -54,7 +54,7 @@ class TimeReader:
     """It is a card of clips, in which 18:30 is a time of day."""
 
     def read(self, flag: str, given: str, after: str | None = None) -> str:
-        """As RFC 3339, or seconds. A stretch, such as a day, stands for its beginning."""
+        """As RFC 3339, or seconds. An interval, such as a day, stands for its beginning."""
         text = as_typed(given)
         if _moment(text) is not None or re.fullmatch(r"-[\d.]+", text):
             return text
@@ -86,8 +86,8 @@ class TimeReader:
             return offset
         if moment is None:
             raise ValueError("is not understood as one time")
-        if self.strict and (doubt := _doubt(terms)):
-            raise ValueError(doubt)
+        if self.strict and (ambiguity := _ambiguity(terms)):
+            raise ValueError(ambiguity)
         if not isinstance(after, datetime):
             return moment
         since = after.replace(tzinfo=after.tzinfo or now.tzinfo).astimezone(now.tzinfo)
@@ -123,7 +123,7 @@ def _next(phrase: str, after: datetime) -> datetime:
 
 
 def _cycle(terms: list[Term]) -> timedelta | None:
-    """How often the day comes round, if it is a weekday or a date with no year."""
+    """How often the day recurs, if it is a weekday or a date with no year."""
     day = next((term.text for term in terms if term.kind == "day"), "")
     if re.search(r"\d", day):
         return None if re.search(r"\d{4}", day) else YEAR
@@ -138,7 +138,7 @@ def _name_one_time(terms: list[Term]) -> bool:
     return set(kinds) <= set(CALENDAR) or set(kinds) in ({"ago"}, {"last"})
 
 
-def _doubt(terms: list[Term]) -> str:
+def _ambiguity(terms: list[Term]) -> str:
     clock = next((term for term in terms if term.kind == "clock"), None)
     has_part = any(term.kind == "part" for term in terms)
     if clock and not has_part and re.fullmatch(r"([1-9]|1[01])(:\d\d)*", clock.text):

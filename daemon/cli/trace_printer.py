@@ -8,7 +8,7 @@ from typing import TextIO
 
 from tqdm import tqdm
 
-from framelore.daemon.core.output import harmless_lines
+from framelore.daemon.core.output import sanitize_lines
 from framelore.query.evaluation.report import as_line
 from framelore.query.evaluation.runs import Trace
 
@@ -37,4 +37,4 @@ class TracePrinter:
 def _say(line: str, file: TextIO) -> None:
     """On a terminal the bar makes way. In a log, drawing it again after each line would only be noise."""
     with tqdm.external_write_mode(file) if file.isatty() else nullcontext():
-        print(harmless_lines(line), file=file, flush=True)
+        print(sanitize_lines(line), file=file, flush=True)

@@ -1,4 +1,4 @@
-"""What happens in streams, told to whoever listens."""
+"""Events and alerts, and the bus that publishes them to subscribers."""
 
 import asyncio
 from collections.abc import Callable, Iterator
@@ -12,7 +12,7 @@ from framelore.query.types.messages import Evidence
 
 StreamState = Literal["connecting", "live", "paused", "down", "ended"]
 
-# A listener that is further behind than this loses the oldest events.
+# A subscriber that is further behind than this loses the oldest events.
 MAX_WAITING_EVENTS = 1000
 
 
@@ -44,26 +44,26 @@ class Alert(Notice):
 class Events:
     def __init__(self, on_drop: Callable[[str], None]) -> None:
         self._on_drop = on_drop
-        self._listeners: list[asyncio.Queue[Event | Alert]] = []
+        self._subscribers: list[asyncio.Queue[Event | Alert]] = []
 
     def publish(self, event: Event | Alert) -> None:
-        for queue in self._listeners:
+        for queue in self._subscribers:
             if queue.full():
                 self._on_drop(queue.get_nowait().stream or "")
             queue.put_nowait(event)
 
-    def withdraw(self, doomed: Callable[[Event | Alert], bool]) -> None:
-        """Of those that still wait for a listener, as for a broker that is away."""
-        for queue in self._listeners:
+    def withdraw(self, matches: Callable[[Event | Alert], bool]) -> None:
+        """Drop those that are still queued, as for a broker that is unreachable."""
+        for queue in self._subscribers:
             for event in [queue.get_nowait() for _ in range(queue.qsize())]:
-                if not doomed(event):
+                if not matches(event):
                     queue.put_nowait(event)
 
     @contextmanager
     def listen(self) -> Iterator[asyncio.Queue[Event | Alert]]:
         queue: asyncio.Queue[Event | Alert] = asyncio.Queue(MAX_WAITING_EVENTS)
-        self._listeners.append(queue)
+        self._subscribers.append(queue)
         try:
             yield queue
         finally:
-            self._listeners.remove(queue)
+            self._subscribers.remove(queue)

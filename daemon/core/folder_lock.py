@@ -1,4 +1,4 @@
-"""A process that only borrows the data folder leaves a note in it. Whoever wants the folder removes the note."""
+"""The data folder's lock. A process that only borrows it leaves a marker file, which another removes to recall it."""
 
 import asyncio
 import time
@@ -23,14 +23,14 @@ RETURN_SECONDS = 120
 
 @asynccontextmanager
 async def open_store(settings: Settings, borrow: bool = False) -> AsyncIterator[Store]:
-    note, address = settings.data / FILE_NAME, settings.data / ADDRESS_FILE
+    marker, address = settings.data / FILE_NAME, settings.data / ADDRESS_FILE
     async with AsyncExitStack() as stack:
         store, deadline = None, 0.0
         while store is None:
             try:
                 store = await stack.enter_async_context(Store(settings.data, settings))
             except FolderLocked:
-                if _remove(note) and not deadline:
+                if _remove(marker) and not deadline:
                     log.info("waiting for `framelore mcp` to give the data folder back")
                     deadline = time.monotonic() + RETURN_SECONDS
                 # A daemon may have come first, and it keeps the folder.
@@ -38,11 +38,11 @@ async def open_store(settings: Settings, borrow: bool = False) -> AsyncIterator[
                     raise
                 await asyncio.sleep(POLL_SECONDS)
         # Either was left by an earlier holder.
-        _remove(note)
+        _remove(marker)
         _remove(address)
         if borrow:
             with needing_room(settings.data):
-                note.touch()
+                marker.touch()
         yield store
 
 
@@ -50,8 +50,8 @@ def is_recalled(data: Path) -> bool:
     return not (data / FILE_NAME).exists()
 
 
-def _remove(note: Path) -> bool:
+def _remove(marker: Path) -> bool:
     with suppress(OSError):
-        note.unlink()
+        marker.unlink()
         return True
     return False

@@ -9,7 +9,7 @@ import structlog
 from structlog.typing import EventDict, WrappedLogger
 from tqdm import tqdm
 
-from framelore.daemon.core.output import harmless, harmless_lines
+from framelore.daemon.core.output import sanitize, sanitize_lines
 
 
 class _AboveProgress(logging.Handler):
@@ -25,7 +25,7 @@ _RENDERER = structlog.dev.ConsoleRenderer(
 
 def _render(logger: WrappedLogger, level: str, entry: EventDict) -> str:
     """Only a traceback has more than one line. The renderer quotes any other value that holds a line break."""
-    return harmless_lines(_RENDERER(logger, level, {**entry, "event": harmless(str(entry["event"]))}))
+    return sanitize_lines(_RENDERER(logger, level, {**entry, "event": sanitize(str(entry["event"]))}))
 
 
 def start_logging(level: int) -> None:
@@ -44,8 +44,8 @@ def start_logging(level: int) -> None:
 
 
 @contextmanager
-def guest_logging() -> Iterator[None]:
-    """In another's program, logs go to `logging`. Unless that has set structlog up, it would print all to stdout."""
+def library_logging() -> Iterator[None]:
+    """As a library, we log to `logging`. Unless the program has configured structlog, that would print to stdout."""
     if structlog.is_configured():
         yield
         return

@@ -1,4 +1,4 @@
-"""Keeps strangers from sending video to an SRT listener. The daemon's token does not guard that port."""
+"""Refuses an SRT listener that anyone could send to. The daemon's token does not guard that port."""
 
 from pydantic import SecretStr
 

@@ -1,4 +1,4 @@
-"""Keeps web pages from elsewhere out: a browser tells where a request comes from, and under which name."""
+"""Checks of Origin and Host, against cross-site requests and DNS rebinding."""
 
 import ipaddress
 from collections.abc import Collection
@@ -8,7 +8,7 @@ from starlette.datastructures import Headers
 
 DEFAULT_PORTS = {"http": 80, "https": 443}
 PRIVATE_SUFFIXES = (".local", ".internal", ".home.arpa", ".localhost")
-"""No stranger can register a name under these."""
+"""Nobody can register a name under these."""
 
 
 def is_loopback(host: str) -> bool:
@@ -26,7 +26,7 @@ def host_name(headers: Headers) -> str:
 
 
 def is_own_name(name: str, listed: Collection[str], loopback: bool) -> bool:
-    """Anyone can point a name of theirs at this machine, and their pages then count as ours to a browser."""
+    """DNS rebinding: anyone can point a name at this machine, and their pages are then same-origin with ours."""
     if name in listed or is_loopback(name):
         return True
     if loopback or not name:
@@ -37,7 +37,7 @@ def is_own_name(name: str, listed: Collection[str], loopback: bool) -> bool:
         return "." not in name or name.endswith(PRIVATE_SUFFIXES)
 
 
-def is_from_elsewhere(headers: Headers) -> bool:
+def is_cross_origin(headers: Headers) -> bool:
     if "origin" in headers:
         return not _is_same(headers["origin"], headers.get("host", ""))
     # A picture or a script that a page embeds is fetched with no Origin. A link that someone follows is fine.

@@ -13,9 +13,9 @@ Row = dict[str, Any]
 
 CSV_COLUMNS = ("stream", "time", "offset", "duration", "kind", "text", "frame", "clip")
 EVIDENCE_SHOWN = 3
-STRETCHES_SHOWN = 10
+INTERVALS_SHOWN = 10
 # Controls, line separators, and bidirectional overrides. The marks and joiners that some scripts need are not here.
-_STEERING = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_CONTROL_CHARACTERS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 class Printer:
@@ -28,21 +28,21 @@ class Printer:
         lines += ["   " + ", ".join(f"{key}: {value}" for key, value in row.items()) for row in answer["rows"] or []]
         lines += ["   " + self.item(item) for item in answer["evidence"][:EVIDENCE_SHOWN]]
         for gap in answer["gaps"]:
-            stretch = f"{self._clock(gap['start'])} to {self._clock(gap['end'])}"
-            lines.append(f"   no {gap['sense']} on {gap['stream']}, {stretch}: {gap['reason']}")
+            interval = f"{self._clock(gap['start'])} to {self._clock(gap['end'])}"
+            lines.append(f"   no {gap['sense']} on {gap['stream']}, {interval}: {gap['reason']}")
         lines += [f"   degraded: {reason}" for reason in answer["degraded"] or []]
         if answer["plan"]:
             lines.append(f"   plan: {json.dumps(answer['plan'], ensure_ascii=False)}")
         for step in answer["steps"] or []:
             lines += [f"   {step['method']}: {step['text']}", *(f"      {frame}" for frame in step["frames"])]
         lines.append(f"   ({answer['status']} by {answer['method']} in {answer['seconds']:.2f} s)")
-        return "\n".join(map(harmless, lines))
+        return "\n".join(map(sanitize, lines))
 
     def item(self, item: Row) -> str:
         when = self._clock(item["time"]) if item["stream"] in self._live else _offset(item["offset"])
         title = f"{item['title']}: " if item.get("title") else ""
         length = f" +{item['duration']:.0f} s" if item["duration"] >= 0.5 else ""
-        return harmless(f"{item['stream']} {when}{length}  {item['kind']}  {title}{item['text']}".rstrip())
+        return sanitize(f"{item['stream']} {when}{length}  {item['kind']}  {title}{item['text']}".rstrip())
 
     def entity(self, entity: Row) -> str:
         taught = f' "{entity["taught_name"]}"' if entity["taught_name"] else ""
@@ -52,7 +52,7 @@ class Printer:
             offset = entity["offset"] + (datetime.fromisoformat(seen["time"]) - first).total_seconds()
             about = {"stream": entity["stream"], "offset": offset, "kind": seen.get("colour", ""), "text": seen["id"]}
             lines.append("   " + self.item(seen | about))
-        return "\n".join(map(harmless, lines))
+        return "\n".join(map(sanitize, lines))
 
     def stream(self, stream: Row) -> str:
         held = f"{self._clock(stream['start'])} to {self._clock(stream['end'])}" if stream["start"] else "nothing yet"
@@ -63,17 +63,17 @@ class Printer:
             lines.append(f"  `framelore streams keep {stream['name']}` stops that")
         if stream["kept"]:
             lines.append("  kept: nothing is deleted for its age")
-        return "\n".join(map(harmless, lines))
+        return "\n".join(map(sanitize, lines))
 
     def watch(self, watch: Row) -> str:
         state = f"active on {', '.join(watch['active'])}" if watch["active"] else "on" if watch["enabled"] else "off"
-        return harmless(f"{watch['name']}  {state}  {watch['understood'] or 'not kept: ' + (watch['error'] or '')}")
+        return sanitize(f"{watch['name']}  {state}  {watch['understood'] or 'not kept: ' + (watch['error'] or '')}")
 
     def trial(self, tried: Row) -> str:
         times = {0: "never have fired.", 1: "have fired once:"}.get(
             tried["total"], f"have fired {tried['total']} times:"
         )
-        return f"{harmless(tried['understood'])}\nIt would {times}"
+        return f"{sanitize(tried['understood'])}\nIt would {times}"
 
     def alert(self, alert: Row) -> str:
         """At the moment that it fired, which may be later than what it shows."""
@@ -86,18 +86,18 @@ class Printer:
     def taught(self, zone: Row) -> str:
         examples = ", ".join(f"{len(shown)} of {state}" for state, shown in zone["states"].items())
         note = zone["problem"] or ("The past is still being filled in." if zone["filling"] else "")
-        return harmless(f"{zone['stream']} {zone['zone']}  {zone['state']}  examples: {examples}  {note}".rstrip())
+        return sanitize(f"{zone['stream']} {zone['zone']}  {zone['state']}  examples: {examples}  {note}".rstrip())
 
     def pin(self, pin: Row) -> str:
-        return f"{self._stretch(pin)}  pinned by {'an alert' if pin['by'] == 'alert' else 'a user'}"
+        return f"{self._interval(pin)}  pinned by {'an alert' if pin['by'] == 'alert' else 'a user'}"
 
     def forgotten(self, report: Row) -> str:
         if not (report["stretches"] or report["records"]):
             return "Nothing is stored of that."
         lines = [f"{name}  the whole stream" for name in report["streams"]]
-        stretches = [one for one in report["stretches"] if one["stream"] not in report["streams"]]
-        lines += map(self._stretch, stretches[:STRETCHES_SHOWN])
-        if len(stretches) > STRETCHES_SHOWN:
+        intervals = [one for one in report["stretches"] if one["stream"] not in report["streams"]]
+        lines += map(self._interval, intervals[:INTERVALS_SHOWN])
+        if len(intervals) > INTERVALS_SHOWN:
             lines.append(f"and more: {timedelta(seconds=round(report['seconds']))} in all")
         lines.append(
             "records: " + (", ".join(f"{count} {kind}" for kind, count in report["records"].items()) or "none")
@@ -107,15 +107,15 @@ class Printer:
         lines += [f"that part of the uploaded file {name}, whose rest is kept" for name in report["cut_uploads"]]
         notes = [f"{name} is your own file. It is not changed, and still holds this." for name in report["files"]]
         heading = "Forgotten:" if report["done"] else "This would be forgotten:"
-        return "\n".join(map(harmless, [heading, *(f"   {line}" for line in lines), *notes]))
+        return "\n".join(map(sanitize, [heading, *(f"   {line}" for line in lines), *notes]))
 
     def finding(self, finding: Row) -> str:
-        return harmless(f"{finding['status']:8}{finding['check']}: {finding['text']}")
+        return sanitize(f"{finding['status']:8}{finding['check']}: {finding['text']}")
 
-    def _stretch(self, stretch: Row) -> str:
+    def _interval(self, interval: Row) -> str:
         """The end is rounded up, so that the times as shown take in all of it."""
-        end = datetime.fromisoformat(stretch["end"]) + timedelta(microseconds=999_999)
-        return f"{stretch['stream']}  {self._clock(stretch['start'])} to {self._clock(end.isoformat())}"
+        end = datetime.fromisoformat(interval["end"]) + timedelta(microseconds=999_999)
+        return f"{interval['stream']}  {self._clock(interval['start'])} to {self._clock(end.isoformat())}"
 
     def _clock(self, time: str) -> str:
         return datetime.fromisoformat(time).astimezone(self._zone).strftime("%Y-%m-%d %H:%M:%S")
@@ -123,7 +123,7 @@ class Printer:
 
 def csv_line(cells: Iterable[Any]) -> str:
     line = io.StringIO()
-    cells = (harmless(cell) if isinstance(cell, str) else cell for cell in cells)
+    cells = (sanitize(cell) if isinstance(cell, str) else cell for cell in cells)
     # A spreadsheet runs a cell that starts like a formula.
     safe = (f"'{cell}" if isinstance(cell, str) and re.match(r"\s*[-=+@]", cell) else cell for cell in cells)
     csv.writer(line).writerow(safe)
@@ -134,10 +134,10 @@ def _offset(seconds: float) -> str:
     return str(timedelta(seconds=int(max(seconds, 0)))).removeprefix("0:").removeprefix("0")
 
 
-def harmless(line: str) -> str:
-    """Speech, captions and the names of files must not steer the terminal, or turn round what stands beside them."""
-    return _STEERING.sub(" ", line).encode(errors="backslashreplace").decode()
+def sanitize(line: str) -> str:
+    """Speech, captions and the names of files must not send escape codes, or reverse the text beside them."""
+    return _CONTROL_CHARACTERS.sub(" ", line).encode(errors="backslashreplace").decode()
 
 
-def harmless_lines(text: str) -> str:
-    return "\n".join(map(harmless, text.split("\n")))
+def sanitize_lines(text: str) -> str:
+    return "\n".join(map(sanitize, text.split("\n")))

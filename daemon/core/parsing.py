@@ -73,15 +73,15 @@ def read_plain_or_json(payload: bytes) -> Question:
 
 
 def read_question_file(path: Path) -> list[Question | BadMessage]:
-    """JSON lines, a JSON list or a table. A bad row is returned as its fault, and costs no other row its answer."""
+    """JSON lines, a JSON list or a table. A bad row is returned as its error, and the other rows are still answered."""
     questions: list[Question | BadMessage] = []
     for place, row in _rows(path):
         try:
             if isinstance(row, ValueError):
                 raise BadMessage(str(row))
             questions.append(to_question(read_message(row) if isinstance(row, str) else row))
-        except BadMessage as fault:
-            questions.append(BadMessage(f"{path}, {place}: {fault}", fault.question_id))
+        except BadMessage as error:
+            questions.append(BadMessage(f"{path}, {place}: {error}", error.question_id))
     if not questions:
         raise InputError(f"{path}: it holds no questions.")
     return questions

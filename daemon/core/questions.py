@@ -1,4 +1,4 @@
-"""The way of every question to the answerer: rate limits, the deadline and metrics."""
+"""What every question passes before the answerer: rate limits, the deadline and metrics."""
 
 import time
 from collections.abc import Callable

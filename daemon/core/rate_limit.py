@@ -1,4 +1,4 @@
-"""How often a caller may do something."""
+"""Rate limits for each caller."""
 
 import ipaddress
 import time
@@ -9,27 +9,27 @@ from cachetools import LRUCache
 from starlette.types import Scope
 
 MAX_CALLERS = 4096
-"""Beyond these, the one that was quiet for longest is forgotten."""
+"""Beyond these, the least recently seen is evicted."""
 
 
 class RateLimit:
-    """Each caller has `most` turns, which come back evenly over `seconds`."""
+    """A token bucket for each caller: `most` tokens, refilled evenly over `seconds`."""
 
     def __init__(self, most: int, seconds: float, clock: Callable[[], float] = time.monotonic) -> None:
-        self._each = seconds / most
-        self._ahead = seconds - self._each
+        self._interval = seconds / most
+        self._burst = seconds - self._interval
         self._clock = clock
         self._full_at: LRUCache[Hashable, float] = LRUCache(MAX_CALLERS)
 
     def wait(self, caller: Hashable) -> int:
-        """Seconds until its next turn."""
+        """Seconds until its next token."""
         if caller not in self._full_at:
             return 0
-        return max(0, ceil(round(self._full_at[caller] - self._clock() - self._ahead, 3)))
+        return max(0, ceil(round(self._full_at[caller] - self._clock() - self._burst, 3)))
 
     def spend(self, caller: Hashable) -> None:
         now = self._clock()
-        self._full_at[caller] = max(self._full_at.get(caller, now), now) + self._each
+        self._full_at[caller] = max(self._full_at.get(caller, now), now) + self._interval
 
 
 def caller_of(scope: Scope) -> str:

@@ -32,7 +32,7 @@ from framelore.daemon.http.routes.streams import stream_routes
 from framelore.daemon.http.routes.watches import watch_routes
 from framelore.daemon.http.routes.whip import WhipCors, whip_routes
 from framelore.daemon.http.scrape import render_metrics
-from framelore.daemon.http.websocket import Conversation
+from framelore.daemon.http.websocket import WebSocketSession
 from framelore.daemon.maintenance import maintenance_warning
 from framelore.daemon.replay.replay import Failure, reports
 from framelore.daemon.service import Service
@@ -62,7 +62,7 @@ def build_app(service: Service, key: str) -> FastAPI:
     settings = service.resources.settings
     # The stock documentation pages load their scripts from other hosts.
     app = _Application(title="framelore", version=version("framelore"), docs_url=None, redoc_url=None)
-    # A request meets these from the last to the first.
+    # A request passes these from the last to the first.
     app.add_middleware(Prefixed)
     app.add_middleware(RequestLimits, on_drop=service.metrics.dropped.labels("", "connections").inc)
     token, read_token = (one.get_secret_value() if one else None for one in (settings.token, settings.read_token))
@@ -125,7 +125,7 @@ def build_app(service: Service, key: str) -> FastAPI:
 
     @app.websocket("/ws")
     async def websocket(socket: WebSocket) -> None:
-        await Conversation(service, socket, caller_of(socket.scope)).run()
+        await WebSocketSession(service, socket, caller_of(socket.scope)).run()
 
     return app
 

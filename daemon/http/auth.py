@@ -1,4 +1,4 @@
-"""Who may talk to the daemon."""
+"""Authentication and authorization."""
 
 import asyncio
 import secrets
@@ -15,7 +15,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 
 from framelore.config.errors import FrameloreError
 from framelore.daemon.core.address import KEY_HEADER
-from framelore.daemon.core.origins import host_name, is_from_elsewhere, is_own_name
+from framelore.daemon.core.origins import host_name, is_cross_origin, is_own_name
 from framelore.daemon.core.rate_limit import caller_of
 from framelore.daemon.core.signed_links import SIGNED_PATHS, read_signer
 from framelore.daemon.http.roles import HEALTH_PATHS, MCP_PATH, ROLE, Role, needed_role
@@ -91,7 +91,7 @@ class Access:
             return "reader"
         scheme, _, bearer = headers.get("authorization", "").partition(" ")
         has_bearer = self.wants_token and scheme.lower() == "bearer"
-        if is_from_elsewhere(headers) and not (has_bearer and path.startswith("/whip/")):
+        if is_cross_origin(headers) and not (has_bearer and path.startswith("/whip/")):
             raise HTTPException(403, "Pages of other sites are refused. A proxy must pass the Host header on.")
         if not self.wants_token:
             return "admin"
@@ -109,7 +109,7 @@ class Access:
         return role
 
     def _check_host(self, headers: Headers) -> None:
-        # A page under a stranger's name has neither the token nor the cookie, so a proxy's name needs no setting.
+        # A page under a foreign host name has neither the token nor the cookie, so a proxy's name needs no setting.
         if self.wants_token and not self._host_names:
             return
         if not is_own_name(host_name(headers), self._host_names, self._loopback):

@@ -14,7 +14,7 @@ MAX_CONNECTIONS = 512
 
 
 class LimitedConnection(H11Protocol):
-    """With uvicorn's own limit, a stranger's silent connections would shut everyone out. Here they make room."""
+    """With uvicorn's own limit, idle anonymous connections would shut everyone out. Here they are evicted."""
 
     def __init__(self, on_drop: Callable[[], None], **arguments: Any) -> None:
         super().__init__(**arguments)
@@ -25,7 +25,7 @@ class LimitedConnection(H11Protocol):
         super().connection_made(transport)
         if len(self.connections) > MAX_CONNECTIONS:
             idle = [one for one in self.connections if isinstance(one, LimitedConnection) and one.is_idle]
-            # This one is idle too, and the latest: it goes only where all others are at work.
+            # This one is idle too, and the latest: it goes only where all others are busy.
             oldest = min(idle, key=lambda one: one._active)
             self.connections.discard(oldest)
             oldest.transport.abort()
@@ -37,9 +37,9 @@ class LimitedConnection(H11Protocol):
 
     @property
     def is_idle(self) -> bool:
-        """It waits for a request, or for a stranger to read the reply."""
-        return self.cycle is None or self.cycle.response_complete or (self.flow.write_paused and self._is_stranger)
+        """It waits for a request, or for an anonymous client to read the reply."""
+        return self.cycle is None or self.cycle.response_complete or (self.flow.write_paused and self._is_anonymous)
 
     @property
-    def _is_stranger(self) -> bool:
+    def _is_anonymous(self) -> bool:
         return self.scope.get(ROLE) is None

@@ -24,7 +24,7 @@ RPC_PARSE_ERROR = -32700
 UPLOADS = "/api/uploads/"
 """An upload goes to disk as it comes, and has a limit of its own."""
 LOGIN_BODY_SECONDS = 10
-"""A login is the one body that a stranger may send, and so the one way to keep a request under way."""
+"""A login is the one body that an anonymous client may send, and so its one way to keep a request open."""
 MAX_WEBSOCKETS = 256
 
 
@@ -36,13 +36,13 @@ class RequestLimits:
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] == "websocket":
-            await self._hold(scope, receive, send)
+            await self._limit_websockets(scope, receive, send)
         elif scope["type"] == "http" and not (scope["method"] == "PUT" and scope["path"].startswith(UPLOADS)):
-            await self._measure(scope, receive, send)
+            await self._limit_body(scope, receive, send)
         else:
             await self._app(scope, receive, send)
 
-    async def _hold(self, scope: Scope, receive: Receive, send: Send) -> None:
+    async def _limit_websockets(self, scope: Scope, receive: Receive, send: Send) -> None:
         if self._websockets >= MAX_WEBSOCKETS:
             self._on_drop()
             error = f"{MAX_WEBSOCKETS} WebSockets are open, which is the most."
@@ -53,7 +53,7 @@ class RequestLimits:
         finally:
             self._websockets -= 1
 
-    async def _measure(self, scope: Scope, receive: Receive, send: Send) -> None:
+    async def _limit_body(self, scope: Scope, receive: Receive, send: Send) -> None:
         headers, path = Headers(scope=scope), scope["path"]
         is_json = path in SMALLER_BODIES or ("json" in headers.get("content-type", "").lower() and path not in OWN_JSON)
         most, received = SMALLER_BODIES.get(path, MAX_JSON_BYTES if is_json else MAX_BODY_BYTES), 0

@@ -1,4 +1,4 @@
-"""Life under a path prefix, which a reverse proxy strips and names in X-Forwarded-Prefix."""
+"""Serving under a path prefix, which a reverse proxy strips and names in X-Forwarded-Prefix."""
 
 import re
 

@@ -19,7 +19,7 @@ LOGIN_SECONDS = 30 * 86400
 MAX_LOGINS = 200
 """Of each role. One more ends the oldest."""
 CHECK_AGE_SECONDS = 60
-"""How long a WebSocket may outlive a login that has run out."""
+"""How long a WebSocket may outlive a login that has expired."""
 
 
 class StoredLogins(BaseModel):
@@ -34,13 +34,13 @@ class Logins:
         self._path = data / FILE_NAME
         self._tokens = tokens
         self._clock = clock
-        self._kept: JsonState[StoredLogins] | None = None
+        self._state: JsonState[StoredLogins] | None = None
         self._reading = asyncio.Lock()
         self._changed = asyncio.Event()
 
     async def begin(self, role: Role, host: str) -> str:
-        kept, ticket = await self._read(), secrets.token_urlsafe()
-        ends: dict[str, float] = getattr(kept.value, role)
+        state, ticket = await self._read(), secrets.token_urlsafe()
+        ends: dict[str, float] = getattr(state.value, role)
         oldest = sorted(ends, key=ends.__getitem__, reverse=True)[MAX_LOGINS - 1 :]
         entries = dict.fromkeys(oldest) | {self._hash(ticket, role, host): self._clock() + LOGIN_SECONDS}
         await self._change(role, entries)
@@ -58,7 +58,7 @@ class Logins:
             await self._change(role, {self._hash(ticket, role, host): None})
 
     async def until_ended(self, ticket: str, host: str) -> None:
-        """By a logout, by a newer login that pushes it out, or by its age."""
+        """By a logout, by a newer login that evicts it, or by its age."""
         while True:
             changed = self._changed
             if not await self.role(ticket, host):
@@ -78,9 +78,9 @@ class Logins:
 
     async def _read(self) -> JsonState[StoredLogins]:
         async with self._reading:
-            if self._kept is None:
-                self._kept = await asyncio.to_thread(JsonState, self._path, StoredLogins)
-            return self._kept
+            if self._state is None:
+                self._state = await asyncio.to_thread(JsonState, self._path, StoredLogins)
+            return self._state
 
 
 def cookie_name(host: str) -> str:

@@ -1,4 +1,4 @@
-"""Checks a token, and slows down whoever guesses."""
+"""Checks a token, and throttles brute-force attempts."""
 
 import hashlib
 import hmac
@@ -19,7 +19,7 @@ TRIES, TRIES_SECONDS = 20, 300
 TRIES_OF_ALL = 200
 """From all addresses that never had a right token, in the same time. It holds back a guesser who has many."""
 UNGUESSABLE_CHARACTERS = 32
-"""A token this long gains nothing from the limit, so it is always taken: no stranger can lock its owner out."""
+"""A token this long gains nothing from the limit, so it is always taken: nobody can lock its owner out."""
 
 
 class Tokens:
@@ -38,13 +38,13 @@ class Tokens:
         matches = [role for role, right in self._digests.items() if hmac.compare_digest(digest, right)]
         if (caller, digest) in self._wrong:
             # A client with an old token guesses nothing, and must not use up the tries of others at its address.
-            _hold(self._repeats.wait((caller, digest)))
+            _throttle(self._repeats.wait((caller, digest)))
             self._repeats.spend((caller, digest))
             raise _wrong()
         # Only the admin's token earns this: a reader could else guess at it from any number of addresses.
         known = (caller, matches[0] if matches else "admin") in self._known
         if not (matches and len(given) >= UNGUESSABLE_CHARACTERS):
-            _hold(max(self._tries.wait(caller), 0 if known else self._tries_of_all.wait(None)))
+            _throttle(max(self._tries.wait(caller), 0 if known else self._tries_of_all.wait(None)))
         if matches:
             self._known[caller, matches[0]] = True
             return matches[0]
@@ -64,7 +64,7 @@ def _wrong() -> HTTPException:
     return unauthorized("The token is wrong.")
 
 
-def _hold(seconds: int) -> None:
+def _throttle(seconds: int) -> None:
     if seconds:
         raise HTTPException(429, f"Too many wrong tokens. Try again in {seconds} s.", {"Retry-After": str(seconds)})
 

@@ -20,12 +20,12 @@ class _LoggedOut(Exception):
     pass
 
 
-class Conversation:
+class WebSocketSession:
     def __init__(self, service: Service, socket: WebSocket, caller: str = "") -> None:
         self._caller = caller
         self._service = service
         self._socket = socket
-        self._outbox: asyncio.Queue[dict[str, Any]] = asyncio.Queue(MAX_UNSENT)
+        self._unsent: asyncio.Queue[dict[str, Any]] = asyncio.Queue(MAX_UNSENT)
         self._questions: dict[asyncio.Task[None], Question] = {}
         self._subscription: asyncio.Task[None] | None = None
 
@@ -34,12 +34,12 @@ class Conversation:
         try:
             async with asyncio.TaskGroup() as group:
                 group.create_task(self._send())
-                group.create_task(self._heed_login())
+                group.create_task(self._close_on_logout())
                 while (message := await self._socket.receive())["type"] == "websocket.receive":
                     try:
-                        await self._take(read_message(message.get("text") or message.get("bytes") or ""), group)
+                        await self._dispatch(read_message(message.get("text") or message.get("bytes") or ""), group)
                     except BadMessage as fault:
-                        await self._tell(self._service.questions.refuse(fault))
+                        await self._send_answer(self._service.questions.refuse(fault))
                 raise WebSocketDisconnect
         except* WebSocketDisconnect:
             pass
@@ -48,12 +48,12 @@ class Conversation:
             with suppress(WebSocketDisconnect, RuntimeError):
                 await self._socket.close(WS_1008_POLICY_VIOLATION, "The login has ended.")
 
-    async def _heed_login(self) -> None:
+    async def _close_on_logout(self) -> None:
         if until_ended := self._socket.scope.get(LOGIN_END):
             await until_ended()
             raise _LoggedOut
 
-    async def _take(self, fields: dict[str, Any], group: asyncio.TaskGroup) -> None:
+    async def _dispatch(self, fields: dict[str, Any], group: asyncio.TaskGroup) -> None:
         match fields.pop("type", "ask"):
             case "ask" | "question":
                 progress = fields.pop("progress", False) is True
@@ -69,7 +69,7 @@ class Conversation:
             case "cancel":
                 for task, question in list(self._questions.items()):
                     if question.id == fields.get("id") and task.cancel():
-                        await self._tell(
+                        await self._send_answer(
                             self._service.questions.refuse(BadMessage("The question was cancelled.", question.id))
                         )
             case "subscribe":
@@ -80,7 +80,7 @@ class Conversation:
     async def _answer(self, question: Question, progress: bool) -> None:
         def on_step(step: Step) -> None:
             try:
-                self._outbox.put_nowait({"type": "progress", "id": question.id, **step.model_dump()})
+                self._unsent.put_nowait({"type": "progress", "id": question.id, **step.model_dump()})
             except asyncio.QueueFull:
                 self._service.metrics.dropped.labels("", "progress").inc()
 
@@ -89,16 +89,16 @@ class Conversation:
             answer = await self._service.questions.ask(question, shown, caller=self._caller)
         except Busy as fault:
             answer = self._service.questions.refuse(fault)
-        await self._tell(answer)
+        await self._send_answer(answer)
 
-    async def _tell(self, answer: Answer) -> None:
-        await self._outbox.put({"type": "answer", **answer.model_dump(mode="json")})
+    async def _send_answer(self, answer: Answer) -> None:
+        await self._unsent.put({"type": "answer", **answer.model_dump(mode="json")})
 
     async def _forward_events(self) -> None:
         with self._service.events.listen() as events:
             while True:
-                await self._outbox.put((await events.get()).model_dump(mode="json"))
+                await self._unsent.put((await events.get()).model_dump(mode="json"))
 
     async def _send(self) -> None:
         while True:
-            await self._socket.send_json(await self._outbox.get())
+            await self._socket.send_json(await self._unsent.get())

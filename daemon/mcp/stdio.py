@@ -1,4 +1,4 @@
-"""`framelore mcp`: an assistant keeps it running for days, so it holds the data folder only on loan."""
+"""`framelore mcp`: an assistant keeps it running for days, so it releases the data folder on request."""
 
 import asyncio
 import os
@@ -13,12 +13,12 @@ from framelore.daemon.connect import connect
 from framelore.daemon.core.address import read_address
 from framelore.daemon.core.folder_lock import POLL_SECONDS, is_recalled
 from framelore.daemon.http.client import Client
-from framelore.daemon.mcp.tools import Reach, build_server
+from framelore.daemon.mcp.tools import ClientFactory, build_server
 from framelore.memory.store.store import FolderLocked
 from framelore.models.client import Workers
 
 IDLE_SECONDS = 600
-"""Then the folder and the models' memory are given up. The next call loads the models again."""
+"""Then the folder and the models' memory are released. The next call loads the models again."""
 WAIT_SECONDS = 10
 """For a short command to end, or a daemon to begin listening. Longer, and an assistant gives up on the call."""
 
@@ -29,17 +29,17 @@ async def serve_stdio(settings: Settings, server: str | None) -> None:
         async with AsyncExitStack() as stack:
             if server:
                 remote = await stack.enter_async_context(connect(settings, server))
-                reach: Reach = lambda: nullcontext(remote)  # noqa: E731
+                get_client: ClientFactory = lambda: nullcontext(remote)  # noqa: E731
             else:
-                reach = (await stack.enter_async_context(borrowing(settings))).client
-            await asyncio.shield(build_server(reach, may_change=True).run_stdio_async())
+                get_client = (await stack.enter_async_context(borrowing(settings))).client
+            await asyncio.shield(build_server(get_client, may_change=True).run_stdio_async())
     except asyncio.CancelledError:
         # The SDK reads stdin in a thread that nothing can interrupt, and a plain exit would wait for it.
         os._exit(0)
 
 
 class Borrower:
-    """Finds the memory anew for each run of calls, since a daemon may have started or stopped meanwhile."""
+    """Connects again for each run of calls, since a daemon may have started or stopped meanwhile."""
 
     def __init__(self, settings: Settings, workers: Workers | None) -> None:
         self._settings = settings
@@ -87,7 +87,7 @@ class Borrower:
             opened.set_result(client)
             try:
                 await asyncio.sleep(POLL_SECONDS)
-                while self._calls or self._is_worth_keeping(client):  # noqa: ASYNC110
+                while self._calls or self._is_in_use(client):  # noqa: ASYNC110
                     await asyncio.sleep(POLL_SECONDS)
             finally:
                 self._client = None
@@ -114,7 +114,7 @@ class Borrower:
     def _is_wanted(self, client: Client) -> bool:
         return client.holds_folder and is_recalled(self._settings.data)
 
-    def _is_worth_keeping(self, client: Client) -> bool:
+    def _is_in_use(self, client: Client) -> bool:
         recent = time.monotonic() - self._used < IDLE_SECONDS
         return client.holds_folder and recent and not self._is_wanted(client)
 

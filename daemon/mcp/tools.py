@@ -19,7 +19,7 @@ from framelore.config.errors import FrameloreError
 from framelore.daemon.http.client import Client
 from framelore.daemon.mcp.results import MAX_INNER_ITEMS, Row, image_result, page_result, result
 
-Reach = Callable[[], AbstractAsyncContextManager[Client]]
+ClientFactory = Callable[[], AbstractAsyncContextManager[Client]]
 
 INSTRUCTIONS = (
     "framelore remembers what its cameras and recordings showed and what was said in them. Start with `ask`: it "
@@ -40,11 +40,11 @@ KindArgument = Literal["episode", "scene", "caption", "sighting", "speech", "dig
 FRAME_LINK = r"/api/frames/[\w-][\w.-]*"
 
 
-def build_server(reach: Reach, may_change: bool) -> MCPServer:
+def build_server(get_client: ClientFactory, may_change: bool) -> MCPServer:
     server = MCPServer(
         "framelore", instructions=INSTRUCTIONS, version=version("framelore"), log_level=None, subscriptions=False
     )
-    tools = Tools(reach)
+    tools = Tools(get_client)
 
     def offer(*functions: Callable[..., Any], **hints: Any) -> None:
         annotations = ToolAnnotations(open_world_hint=False, **hints)
@@ -62,8 +62,8 @@ def build_server(reach: Reach, may_change: bool) -> MCPServer:
 class Tools:
     """The docstrings are what an assistant reads."""
 
-    def __init__(self, reach: Reach) -> None:
-        self._reach = reach
+    def __init__(self, get_client: ClientFactory) -> None:
+        self._get_client = get_client
 
     async def ask(
         self,
@@ -200,7 +200,7 @@ class Tools:
 
     async def _request(self, method: str, path: str, **options: Any) -> httpx.Response:
         try:
-            async with self._reach() as client:
+            async with self._get_client() as client:
                 return await client.request(method, path, **options)
         except FrameloreError as error:
             raise ToolError(str(error)) from None

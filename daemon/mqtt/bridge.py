@@ -14,7 +14,7 @@ from framelore.config.errors import FrameloreError, InputError, first_cause
 from framelore.daemon.alerts.outbox import BROKER, Outbox
 from framelore.daemon.core.events import Alert, Event
 from framelore.daemon.core.parsing import BadMessage, read_plain_or_json
-from framelore.daemon.mqtt.client import Broker, Refused, TooLarge, broker_options, heed_cancellation
+from framelore.daemon.mqtt.client import Broker, Refused, TooLarge, broker_options, raise_if_cancelled
 from framelore.daemon.mqtt.retained import RetainedTopics
 from framelore.daemon.mqtt.topics import Topics
 from framelore.daemon.service import Service
@@ -26,14 +26,14 @@ FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 1, 4
 UPDATE_EVERY_SECONDS = 1
 # A broker takes a silent connection for broken, and sends the last will, after one and a half times this.
 KEEPALIVE_SECONDS = 30
-# After an outage, alerts wait for the other clients to come back too: a broker keeps nothing for those it has
-# forgotten. Home Assistant tries every 10 s.
+# After an outage, alerts wait for the other clients to come back too: a broker keeps nothing for an expired
+# session. Home Assistant tries every 10 s.
 LISTENERS_RETURN_SECONDS = 12
-# MQTT 3.1.1 tells of its largest packet only by hanging up. After this many tries, an alert goes without its picture.
+# MQTT 3.1.1 refuses a large packet only by disconnecting. After this many tries, an alert goes without its picture.
 PICTURE_TRIES = 2
 RETRY_REFUSED_SECONDS = 15
 REPLY_SECONDS = 10
-FAREWELL_SECONDS = 3
+SHUTDOWN_SECONDS = 3
 
 
 class MqttBridge:
@@ -51,10 +51,10 @@ class MqttBridge:
         self._options = broker_options(settings)
 
     async def run(self) -> None:
-        """Stay connected until cancelled. Events and alerts wait while the broker is away."""
+        """Stay connected until cancelled. Events and alerts wait while the broker is unreachable."""
         # Commands outlive the connection, so that none is left half done.
         async with asyncio.TaskGroup() as group:
-            group.create_task(self._obey())
+            group.create_task(self._run_commands())
             await self._stay_connected()
 
     async def _stay_connected(self) -> None:
@@ -66,15 +66,15 @@ class MqttBridge:
                         log.info("broker connected", broker=self._options["hostname"])
                         hold = LISTENERS_RETURN_SECONDS if last_cause else 0
                         wait, last_cause = FIRST_RETRY_SECONDS, ""
-                        await self._converse(client, events, hold)
-                except* (aiomqtt.MqttError, FrameloreError) as faults:
-                    if (cause := first_cause(faults)) != last_cause:
+                        await self._run_session(client, events, hold)
+                except* (aiomqtt.MqttError, FrameloreError) as errors:
+                    if (cause := first_cause(errors)) != last_cause:
                         log.error("broker away; check mqtt.url", broker=self._options["hostname"], cause=cause)
                     last_cause = cause
                 except* Exception:
                     log.exception("MQTT failed and will start again")
                     wait = LONGEST_RETRY_SECONDS
-                heed_cancellation()
+                raise_if_cancelled()
                 await asyncio.sleep(wait)
                 wait = min(wait * 2, LONGEST_RETRY_SECONDS)
 
@@ -90,8 +90,8 @@ class MqttBridge:
         client.pending_calls_threshold = 2 * MAX_WAITING_MESSAGES
         return client
 
-    async def _converse(self, client: Broker, events: asyncio.Queue[Event | Alert], hold: float) -> None:
-        topics, retain = self._topics, partial(self._offer, client, retain=True)
+    async def _run_session(self, client: Broker, events: asyncio.Queue[Event | Alert], hold: float) -> None:
+        topics, retain = self._topics, partial(self._send_or_drop, client, retain=True)
         wanted = [topics.ask, topics.stream("+", "ask"), topics.stream("+", "set"), topics.watch("+", "set")]
         try:
             if refused := await client.listen(wanted + [self._birth] * self._settings.discovery):
@@ -108,18 +108,18 @@ class MqttBridge:
                     await self._retained.update(retain)
         except asyncio.CancelledError:
             # A broker sends the last will only when the connection breaks. A new task is free of the cancellation.
-            await asyncio.create_task(self._bid_farewell(client))
+            await asyncio.create_task(self._publish_offline(client))
             raise
 
-    async def _bid_farewell(self, client: Broker) -> None:
-        retain = partial(self._offer, client, retain=True)
+    async def _publish_offline(self, client: Broker) -> None:
+        retain = partial(self._send_or_drop, client, retain=True)
         with suppress(aiomqtt.MqttError, FrameloreError, TimeoutError):
-            async with asyncio.timeout(FAREWELL_SECONDS):
+            async with asyncio.timeout(SHUTDOWN_SECONDS):
                 await retain(self._topics.status, "offline")
                 await self._retained.update(retain)
 
     async def _read(self, client: Broker, group: asyncio.TaskGroup) -> None:
-        places = asyncio.Semaphore(MAX_WAITING_MESSAGES)
+        slots = asyncio.Semaphore(MAX_WAITING_MESSAGES)
         async for message in client.messages:
             # A retained question or command would come again at every reconnection. An empty one clears it.
             if message.retain or not message.payload:
@@ -130,8 +130,8 @@ class MqttBridge:
             elif message.topic.value.endswith("/set"):
                 await self._commands.put(message)
             elif message.topic.value.endswith("/ask"):
-                await places.acquire()
-                group.create_task(self._answer(client, message)).add_done_callback(lambda _: places.release())
+                await slots.acquire()
+                group.create_task(self._answer(client, message)).add_done_callback(lambda _: slots.release())
 
     async def _forward(self, client: Broker, events: asyncio.Queue[Event | Alert]) -> None:
         while True:
@@ -139,10 +139,10 @@ class MqttBridge:
             if isinstance(event, Alert):
                 continue
             if event.kind == "state":
-                await self._retained.update(partial(self._offer, client, retain=True))
+                await self._retained.update(partial(self._send_or_drop, client, retain=True))
                 continue
             try:
-                await self._offer(client, self._topics.stream(event.stream, "events"), event.model_dump_json())
+                await self._send_or_drop(client, self._topics.stream(event.stream, "events"), event.model_dump_json())
             except (aiomqtt.MqttError, asyncio.CancelledError):
                 self._service.metrics.dropped.labels(event.stream, "events").inc()
                 raise
@@ -153,7 +153,7 @@ class MqttBridge:
 
     async def _send_alert(self, client: Broker, alert: Alert, picture: bytes | None) -> None:
         """The state and the picture go first, so that whatever the alert sets off finds them."""
-        await self._retained.update(partial(self._offer, client, retain=True))
+        await self._retained.update(partial(self._send_or_drop, client, retain=True))
         self._picture_tries[alert.id] += 1
         pictured, image = False, self._topics.image(alert.watch)
         if picture and self._picture_tries[alert.id] > PICTURE_TRIES:
@@ -164,12 +164,12 @@ class MqttBridge:
         if picture and not pictured:
             self._service.metrics.dropped.labels("", "alert_pictures").inc()
         while refusal := await self._send(client, self._topics.alert(alert.watch), alert.model_dump_json()):
-            # That speaks of the one alert, which would hold up all later ones. An access list may yet be mended.
+            # That rejects the one alert, whose retries would block the queue. An access list may yet be fixed.
             if isinstance(refusal, TooLarge):
                 return self._service.metrics.dropped.labels("", "alerts").inc()
             await asyncio.sleep(RETRY_REFUSED_SECONDS)
 
-    async def _obey(self) -> None:
+    async def _run_commands(self) -> None:
         while True:
             message = await self._commands.get()
             *_, kind, name, _ = message.topic.value.split("/")
@@ -207,7 +207,7 @@ class MqttBridge:
         reserved = self._topics.is_reserved(asked) or asked.startswith(("$", f"{self._settings.discovery_prefix}/"))
         return asked if asked and not reserved and not {"+", "#"} & set(asked) else self._topics.answer
 
-    async def _offer(self, client: Broker, topic: str, payload: str, retain: bool = False) -> None:
+    async def _send_or_drop(self, client: Broker, topic: str, payload: str, retain: bool = False) -> None:
         if await self._send(client, topic, payload, retain):
             self._service.metrics.dropped.labels("", "mqtt").inc()
 

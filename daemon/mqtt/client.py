@@ -1,4 +1,4 @@
-"""How the MQTT broker is reached, and what it says of our messages. All that reaches into aiomqtt is in this file."""
+"""The connection to the MQTT broker, and its acknowledgements. All use of aiomqtt's internals is in this file."""
 
 import asyncio
 import math
@@ -21,7 +21,7 @@ from framelore.config.mqtt import MqttSettings
 MAX_INCOMING_BYTES = 1024 * 1024
 """An MQTT 5 broker is asked to keep larger packets from us. MQTT itself allows 256 MB."""
 MAX_IN_FLIGHT = 20
-"""Messages that await the broker's receipt, as in paho. A broker may ask for fewer."""
+"""Messages that await the broker's PUBACK, as in paho. A broker may ask for fewer."""
 HEADER_BYTES = 12
 """The most that a packet adds to its topic, payload and properties."""
 
@@ -35,15 +35,15 @@ class TooLarge(Refused):
 
 
 class Broker(aiomqtt.Client):
-    """aiomqtt takes every receipt for a yes, and ignores the limits that an MQTT 5 broker states."""
+    """aiomqtt takes every PUBACK for a success, and ignores the limits that an MQTT 5 broker states."""
 
-    def __init__(self, way: dict[str, Any], **options: Any) -> None:
-        """`way` is from `broker_options`."""
+    def __init__(self, connection: dict[str, Any], **options: Any) -> None:
+        """`connection` is from `broker_options`."""
         properties = None
-        if way["protocol"] == aiomqtt.ProtocolVersion.V5:
+        if connection["protocol"] == aiomqtt.ProtocolVersion.V5:
             properties = Properties(PacketTypes.CONNECT)
             properties.MaximumPacketSize = MAX_INCOMING_BYTES
-        super().__init__(**way, **options, properties=properties)
+        super().__init__(**connection, **options, properties=properties)
         self._largest_packet = math.inf
         self._in_flight = asyncio.Semaphore(MAX_IN_FLIGHT)
         self._refusals: dict[int, ReasonCode] = {}
@@ -52,14 +52,14 @@ class Broker(aiomqtt.Client):
         try:
             return await super().__aenter__()
         except BaseException:
-            # aiomqtt leaves the socket open, and a late welcome would make it a second connection with our last will.
+            # aiomqtt leaves the socket open, and a late CONNACK would make it a second connection with our last will.
             self._client.disconnect()
             raise
 
     async def listen(self, topics: Sequence[str]) -> list[str]:
         """Subscribe, and return the topics that were refused."""
         codes = await self.subscribe([(topic, 1) for topic in topics])
-        heed_cancellation()
+        raise_if_cancelled()
         failed = [isinstance(code, ReasonCode) and code.is_failure for code in codes]
         return list(compress(topics, failed))
 
@@ -71,12 +71,12 @@ class Broker(aiomqtt.Client):
         properties = Properties(PacketTypes.PUBLISH)
         if correlation:
             properties.CorrelationData = correlation
-        # A broker hangs up on a packet that is over its limit, and on more messages than it has said it takes.
+        # A broker disconnects on a packet that is over its limit, and on more messages than it has said it takes.
         if HEADER_BYTES + len(topic.encode()) + len(properties.pack()) + len(payload) > self._largest_packet:
             raise TooLarge(f"it takes packets of at most {self._largest_packet} bytes")
         async with self._in_flight:
             await self.publish(topic, payload, qos=1, retain=retain, properties=properties if correlation else None)
-        heed_cancellation()
+        raise_if_cancelled()
 
     def _on_connect(self, client: Any, userdata: Any, flags: Any, reason_code: Any, properties: Any = None) -> None:
         self._largest_packet = getattr(properties, "MaximumPacketSize", math.inf)
@@ -99,7 +99,7 @@ class Broker(aiomqtt.Client):
             raise Refused(str(refusal))
 
 
-def heed_cancellation() -> None:
+def raise_if_cancelled() -> None:
     """aiomqtt waits with `wait_for`, which in Python 3.11 loses a cancellation that comes with the broker's reply."""
     if (task := asyncio.current_task()) and task.cancelling():
         raise asyncio.CancelledError

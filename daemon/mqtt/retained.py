@@ -24,8 +24,8 @@ READ_TAUGHT_EVERY_SECONDS = 10
 Retain = Callable[[str, str], Awaitable[None]]
 
 
-class Announced(BaseModel):
-    """On disk, so that what is removed while the broker or the daemon is away is still cleared."""
+class StoredTopics(BaseModel):
+    """On disk, so that what is removed while the broker or the daemon is down is still cleared."""
 
     topics: dict[str, bool] = {}
     labels: dict[str, list[str]] = {}
@@ -36,8 +36,8 @@ class RetainedTopics:
     def __init__(self, service: Service) -> None:
         self._service = service
         self._settings = service.resources.settings.mqtt
-        self._announced = JsonState(service.resources.settings.data / RETAINED_FILE, Announced)
-        self._sent: Retained = dict.fromkeys(self._announced.value.topics)
+        self._published = JsonState(service.resources.settings.data / RETAINED_FILE, StoredTopics)
+        self._sent: Retained = dict.fromkeys(self._published.value.topics)
         """Every topic that the broker may hold, with its payload where that is known."""
         self._shown: object = None
         """What the last whole update showed."""
@@ -88,11 +88,11 @@ class RetainedTopics:
             self._shown = streams, watches
 
     async def _store(self, **tables: Mapping[str, object]) -> None:
-        stored = {name: getattr(self._announced.value, name) for name in tables}
+        stored = {name: getattr(self._published.value, name) for name in tables}
         if stored == tables:
             return
         try:
-            await self._announced.change(**{name: {**dict.fromkeys(stored[name]), **tables[name]} for name in tables})
+            await self._published.change(**{name: {**dict.fromkeys(stored[name]), **tables[name]} for name in tables})
             self._unwritable = False
         except FrameloreError as error:
             if not self._unwritable:
@@ -111,6 +111,6 @@ class RetainedTopics:
             for zone, states in taught.items()
         }
         present = stream.present
-        labels = settings.labels or {"person", *self._announced.value.labels.get(name, ()), *present}
+        labels = settings.labels or {"person", *self._published.value.labels.get(name, ()), *present}
         counts = {label: present.get(label, 0) for label in sorted(labels) if "sightings" in settings.stages}
         return StreamView(name, stream.state, counts, zones)

@@ -73,8 +73,8 @@ class Watches:
         self._answerer = answerer
         self._metrics = metrics
         self._clock = clock
-        self._defined = resources.settings.watches
-        self._watches = {name: _Watch(one, clock()) for name, one in (state.value.added | self._defined).items()}
+        self._configured = resources.settings.watches
+        self._watches = {name: _Watch(one, clock()) for name, one in (state.value.added | self._configured).items()}
         self._changing = asyncio.Lock()
         self._parsing = asyncio.Lock()
         self._running = False
@@ -102,7 +102,7 @@ class Watches:
             error=watch.error,
             active=self._supervisor.active(name),
             scheduled=settings.ask is not None,
-            added=name not in self._defined,
+            added=name not in self._configured,
         )
 
     async def prepare(self) -> None:
@@ -242,7 +242,7 @@ class Watches:
         return self._watches[name]
 
     def _find_added(self, name: str, verb: str) -> _Watch:
-        if name in self._defined:
+        if name in self._configured:
             raise Conflict(f"{name} is defined in the settings. It can be switched off, not {verb}.")
         return self._find(name)
 

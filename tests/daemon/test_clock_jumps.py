@@ -7,7 +7,7 @@ import pytest
 
 from framelore.config.retention import DAY_SECONDS as DAY
 from framelore.config.settings import load_settings
-from framelore.daemon.clock_jumps import Timekeeper
+from framelore.daemon.clock_jumps import ClockJumpHandler
 from framelore.daemon.service import open_service
 from framelore.ingest.buffer.segments import SegmentIndex
 from framelore.ingest.sources.base import Outage
@@ -84,9 +84,9 @@ async def test_a_correction_that_is_cut_short_is_finished_at_the_next_start(tmp_
         now -= YEAR
         with monkeypatch.context() as patch:
             patch.setattr(SegmentIndex, "redate", broken)
-            await Timekeeper(service, clock).follow()
+            await ClockJumpHandler(service, clock).follow()
     async with open_service(load_settings(data=tmp_path), ScriptedWorkers(), clock) as service:
-        await Timekeeper(service, clock).correct()
+        await ClockJumpHandler(service, clock).correct()
         store = service.resources.store
         assert [one.name for one in folder.iterdir()] == [f"{T + 10}000-{T + 14}000.ts"]
         assert (await store.extents())["door"].end == T + 75

@@ -26,7 +26,7 @@ from framelore.models.served.worker_chat import WorkerChat
 SOURCES_AT_ONCE = 4
 
 
-async def examine(settings: Settings, url: str | None) -> AsyncIterator[Finding]:
+async def run_checks(settings: Settings, url: str | None) -> AsyncIterator[Finding]:
     settings = settings.model_copy(update={"streams": dict(settings.streams)})
     streams = [name for name in settings.streams if settings.stream(name).url]
     try:

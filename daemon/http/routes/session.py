@@ -53,7 +53,7 @@ async def _end_login(request: Request) -> None:
 
 
 def _set_cookie(request: Request, response: Response, ticket: str, seconds: int) -> None:
-    # Origin tells of TLS also where the proxy is not among those that are believed.
+    # Origin tells of TLS also where the proxy is not among the trusted.
     secure = request.scope["scheme"] == "https" or request.headers.get("origin", "").startswith("https://")
     path = request.scope.get("root_path") or "/"
     name = cookie_name(_host(request))

@@ -66,11 +66,11 @@ def test_forget_deletes_only_after_a_yes_and_leaves_other_video_however_old(run,
 
 
 def test_ctrl_c_at_the_prompt_says_that_nothing_was_deleted(run, keyboard, monkeypatch):
-    def interrupted(prompt, ask=admin_commands._agrees):
+    def interrupted(prompt, ask=admin_commands._confirm):
         os.kill(os.getpid(), signal.SIGINT)
         return ask(prompt)
 
-    monkeypatch.setattr(admin_commands, "_agrees", interrupted)
+    monkeypatch.setattr(admin_commands, "_confirm", interrupted)
     code, _, err = run(*FORGET)
     assert code == 1 and err.endswith("go on: \nframelore: Nothing was deleted.\n")
 

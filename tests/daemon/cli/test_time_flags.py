@@ -5,7 +5,7 @@ import pytest
 
 from framelore.config.errors import InputError
 from framelore.daemon.cli.parser import build_parser
-from framelore.daemon.cli.time_flags import settle_times
+from framelore.daemon.cli.time_flags import resolve_times
 
 BERLIN = ZoneInfo("Europe/Berlin")
 NOW = datetime(2026, 3, 4, 15, 0, tzinfo=BERLIN)
@@ -16,7 +16,7 @@ TALK = {"name": "talk", "live": False, "start": "2026-03-01T08:00:00+01:00", "en
 
 def settled(*words):
     args = build_parser().parse_args(words)
-    settle_times(args, NOW, [DOOR, TALK])
+    resolve_times(args, NOW, [DOOR, TALK])
     return args
 
 
@@ -75,13 +75,13 @@ def test_a_day_that_comes_round_ends_a_stretch_after_its_beginning(since, until,
 
 def test_a_date_with_no_year_is_the_one_nearest_to_the_recording():
     args = build_parser().parse_args(["timeline", "--since", "27 February", "--until", "March 2 6pm"])
-    settle_times(args, NOW.replace(year=2029), [TALK])
+    resolve_times(args, NOW.replace(year=2029), [TALK])
     assert (args.since, args.until) == (local("2026-02-27T00:00"), local("2026-03-02T18:00"))
 
 
 def test_of_a_card_of_clips_a_time_with_a_colon_is_a_time_of_day():
     args = build_parser().parse_args(["timeline", "--since", "09:15"])
-    settle_times(args, NOW, [TALK | {"dated": True}])
+    resolve_times(args, NOW, [TALK | {"dated": True}])
     assert args.since == local("2026-03-01T09:15")
 
 

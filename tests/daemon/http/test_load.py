@@ -4,7 +4,7 @@ import asyncio
 import json
 
 from framelore.config.settings import load_settings
-from framelore.daemon.http.websocket import MAX_UNSENT, Conversation
+from framelore.daemon.http.websocket import MAX_UNSENT, WebSocketSession
 from framelore.daemon.listings import Listings
 from framelore.daemon.service import open_service
 from framelore.memory.graph.track_facts import tracked_facts
@@ -39,7 +39,7 @@ async def test_a_socket_that_reads_no_answers_gets_no_more_questions_in(tmp_path
 
     async with open_service(load_settings(data=tmp_path), ScriptedWorkers()) as service:
         service.answerer.answer, client = answer, DeafClient()
-        talk = asyncio.create_task(Conversation(service, client).run())
+        talk = asyncio.create_task(WebSocketSession(service, client).run())
         for _ in range(10 * MAX_UNSENT):
             await asyncio.sleep(0)
         talk.cancel()

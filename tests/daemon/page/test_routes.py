@@ -7,7 +7,7 @@ from datetime import datetime
 import pytest
 
 from framelore.config.settings import load_settings
-from framelore.daemon.alerts.history import remember
+from framelore.daemon.alerts.history import record_alert
 from framelore.daemon.core.events import Alert
 from framelore.daemon.page.routes import FOLDER
 from framelore.ingest.codec.decoder import Decoder
@@ -131,7 +131,7 @@ async def test_the_alerts_that_fired_are_listed_with_their_ends_after_a_restart(
     scheduled = Alert(id="alert.daily.1", phase="start", watch="daily", stream=None, time=earlier, text="Nobody came.")
     async with Store(tmp_path / "data", load_settings(data=tmp_path / "data")) as store:
         for repeat in (scheduled, scheduled, Alert.model_validate(dog)):
-            await remember(store, repeat)
+            await record_alert(store, repeat)
     async with daemon(tmp_path / "data") as http:
         assert (await http.get("/api/alerts?limit=1")).json() == {"items": [parcel], "next": 1}
         rest = [dog, scheduled.model_dump(mode="json") | {"end": None}]
