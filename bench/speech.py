@@ -16,8 +16,8 @@ from framelore.config.models import ModelSettings
 from framelore.config.streams import StreamSettings
 from framelore.ingest.speech.transcriber import StreamTranscriber
 from framelore.ingest.types.media import Sound
-from framelore.models.adapters.whisper import converted_folder
 from framelore.models.client import Models
+from framelore.models.runtime.ctranslate2 import ctranslate_folder
 from framelore.models.skills import SAMPLE_RATE
 from framelore.models.workers.pool import LocalWorkers
 from tests.sound import read_sound
@@ -75,7 +75,7 @@ async def main(footage, only, model, streamed):
     with LocalWorkers(settings) as workers:
         await workers.load(["speech"])
         models = Models(workers)
-        whole = None if streamed else WhisperModel(str(converted_folder(settings)), compute_type="auto")
+        whole = None if streamed else WhisperModel(str(ctranslate_folder(settings, "speech")), compute_type="auto")
         for language in LANGUAGES:
             if language in only:
                 passed.append(await word_error(footage, language, models, whole))

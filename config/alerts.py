@@ -9,10 +9,10 @@ from framelore.config.base import Key, Section
 from framelore.config.streams import Name
 
 # These describe the body or the connection, which are ours.
-OWN_HEADERS = ("content-length", "content-type", "transfer-encoding", "connection", "idempotency-key")
+RESERVED_HEADERS = ("content-length", "content-type", "transfer-encoding", "connection", "idempotency-key")
 
 
-def _check_hook(url: SecretStr) -> SecretStr:
+def _check_webhook_url(url: SecretStr) -> SecretStr:
     try:
         return SecretStr(str(HttpUrl(url.get_secret_value())))
     except ValueError:
@@ -23,7 +23,7 @@ def _check_headers(headers: dict[str, SecretStr]) -> dict[str, SecretStr]:
     for name in headers:
         if not re.fullmatch(r"[A-Za-z0-9_-]+", name):
             raise ValueError("a header's name has only letters, digits, '-' and '_'")
-        if name.lower() in OWN_HEADERS:
+        if name.lower() in RESERVED_HEADERS:
             raise ValueError(f"{name} is set by framelore")
     return headers
 
@@ -35,7 +35,7 @@ def _check_public(url: HttpUrl) -> HttpUrl:
 
 
 class WebhookSettings(Section):
-    url: Annotated[SecretStr, AfterValidator(_check_hook)]
+    url: Annotated[SecretStr, AfterValidator(_check_webhook_url)]
     headers: Annotated[dict[str, Key], AfterValidator(_check_headers)] = {}
     watches: tuple[Name, ...] = ()
     """Whose alerts it gets. Empty is all."""
@@ -45,5 +45,5 @@ class AlertSettings(Section):
     public_url: Annotated[HttpUrl, AfterValidator(_check_public)] | None = None
     """What the links in alerts start with."""
     link_hours: float = Field(72, gt=0, le=366 * 24)
-    """How long a signed link opens, from when its alert is sent."""
+    """How long a signed link is valid, from when its alert is sent."""
     webhooks: dict[Name, WebhookSettings] = Field({}, max_length=100)

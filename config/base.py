@@ -1,3 +1,5 @@
+"""The base class and field types of all settings."""
+
 import os
 from pathlib import Path
 from typing import Annotated
@@ -13,7 +15,7 @@ class Section(BaseModel):
 
 def _check_key(key: SecretStr) -> SecretStr:
     text = key.get_secret_value()
-    # An HTTP library's complaint about a header would quote it.
+    # An HTTP library's error about a header would quote it.
     if text.isspace() or not (text.isascii() and text.strip().isprintable()):
         raise ValueError("write it as one line of ASCII")
     return SecretStr(text.strip())

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from pydantic import ValidationError
 
-MAX_FAULTS_SHOWN = 5
+MAX_ERRORS_SHOWN = 5
 
 
 class FrameloreError(Exception):
@@ -13,7 +13,7 @@ class FrameloreError(Exception):
 
 
 class InputError(FrameloreError):
-    """Wrong usage, settings or input, which the user can mend."""
+    """Wrong usage, settings or input, which the user can fix."""
 
 
 class NotFound(InputError):
@@ -36,4 +36,4 @@ def describe_invalid(error: "ValidationError") -> str:
         key = ".".join(str(part)[:80] for part in fault["loc"] if part != "[key]")
         reason = "unknown key" if fault["type"] == "extra_forbidden" else fault["msg"].removeprefix("Value error, ")
         faults.setdefault(key, f"{key}: {reason}" if key else reason)
-    return "; ".join(list(faults.values())[:MAX_FAULTS_SHOWN])
+    return "; ".join(list(faults.values())[:MAX_ERRORS_SHOWN])

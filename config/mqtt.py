@@ -16,11 +16,11 @@ class MqttSettings(Section):
     prefix: str = Field("framelore", pattern=TOPIC)
     version: Literal["5", "3.1.1"] = "5"
     ca_file: UserPath | None = None
-    """The authority that signed the broker's certificate, where the system does not know it."""
+    """The CA that signed the broker's certificate, where the system does not know it."""
     control: bool = False
     """Whoever may publish to the broker can pause streams and switch watches."""
     discovery: bool = True
-    """Tell Home Assistant about streams and watches."""
+    """Home Assistant discovery of streams and watches."""
     discovery_prefix: str = Field("homeassistant", pattern=TOPIC)
 
     @model_validator(mode="after")

@@ -1,4 +1,4 @@
-"""Text that was pasted from a web page, a word processor or a phone."""
+"""Normalizes text that was pasted from a web page, a word processor or a phone."""
 
 import re
 
@@ -7,10 +7,10 @@ _PLAIN = str.maketrans(
     | dict.fromkeys("‘’‚‛ʼ", "'")
     | {"（": "(", "）": ")", "＊": "*", "\N{HYPHEN}": "-", "\N{NON-BREAKING HYPHEN}": "-"}
 )
-# Soft hyphens, spaces of no width, and marks of direction. The joiners that some scripts spell with are not here.
-_UNSEEN = re.compile(r"[\u00ad\u061c\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
+# Soft hyphens, zero-width spaces, and bidirectional marks. The joiners that some scripts spell with are not here.
+_INVISIBLE = re.compile(r"[\u00ad\u061c\u200b\u200e\u200f\u202a-\u202e\u2060\u2066-\u2069\ufeff]")
 
 
 def as_typed(text: str) -> str:
-    """With the spaces and quotation marks of a keyboard, and nothing that can't be seen."""
-    return " ".join(_UNSEEN.sub("", text).translate(_PLAIN).split())
+    """With the spaces and quotation marks of a keyboard, and no invisible characters."""
+    return " ".join(_INVISIBLE.sub("", text).translate(_PLAIN).split())

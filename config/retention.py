@@ -1,4 +1,4 @@
-"""How long, and how much, is kept."""
+"""Retention: how long, and how much, is kept."""
 
 from math import inf
 
@@ -7,11 +7,11 @@ from pydantic import ByteSize, Field
 from framelore.config.base import Section
 
 DAY_SECONDS = 24 * 3600
-USUAL_FREE_BYTES = 2_000_000_000
+DEFAULT_FREE_BYTES = 2_000_000_000
 """Room for the tables' compaction, and for the machine's other work. More shortens the video on a small disk."""
 
 Pair = tuple[float, float]
-"""Two ages, or the two times that they come to. The second is for alerts' video, or for imported recordings."""
+"""Two ages, or the two cutoff times that they give. The second is for alerts' video, or for imported recordings."""
 
 
 class ClipSettings(Section):
@@ -30,7 +30,7 @@ class ClipSettings(Section):
 
 
 class Bounds(Section):
-    """What a user imported is held only to those that were written, and not to the built-in ones."""
+    """Imported recordings are subject only to bounds that the user set, and not to the built-in defaults."""
 
     max_days: float
     max_bytes: ByteSize
@@ -65,7 +65,7 @@ class DiskSettings(Section):
 
     def floor(self, disk_bytes: int) -> int:
         """The bytes that are kept free on a disk of that size."""
-        return min(USUAL_FREE_BYTES, disk_bytes // 10) if self.min_free_bytes is None else self.min_free_bytes
+        return min(DEFAULT_FREE_BYTES, disk_bytes // 10) if self.min_free_bytes is None else self.min_free_bytes
 
 
 def least(one: Pair, other: Pair) -> Pair:

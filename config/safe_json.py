@@ -1,4 +1,4 @@
-"""JSON from outside. What nests without end would overflow the stack of whatever walks it next."""
+"""Parses untrusted JSON. Unbounded nesting would overflow the stack of whatever walks it next."""
 
 import math
 from typing import Any
@@ -23,13 +23,15 @@ def parse_json(text: str | bytes) -> Any:
 
 
 def _check_nested(value: object) -> None:
-    """Raises ValueError where it is too deep, or holds a number that JSON can't give back."""
+    """Raises ValueError where it is too deep, or holds a number that JSON can't represent."""
     level = [value]
     for _ in range(MAX_DEPTH + 1):
         if any(isinstance(item, float) and not math.isfinite(item) for item in level):
             raise ValueError("a number in it is not finite")
-        nests = [item.values() if isinstance(item, dict) else item for item in level if isinstance(item, dict | list)]
-        if not nests:
+        containers = [
+            item.values() if isinstance(item, dict) else item for item in level if isinstance(item, dict | list)
+        ]
+        if not containers:
             return
-        level = [item for nest in nests for item in nest]
+        level = [item for container in containers for item in container]
     raise ValueError(TOO_DEEP)

@@ -57,7 +57,7 @@ class ServedSettings(EndpointSettings):
     question_share: float = Field(0.25, ge=0, le=1)
     """The part of `daily_tokens` that captions and memory may not use."""
     fallback: bool = True
-    """Whether an embedded step stands in for a served one that fails. Otherwise the failure is an error."""
+    """Whether a served step that fails falls back to an embedded one. Otherwise the failure is an error."""
 
     @model_validator(mode="after")
     def _check_endpoints(self) -> Self:

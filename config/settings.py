@@ -60,9 +60,9 @@ class Settings(Section):
     host_names: tuple[Annotated[str, AfterValidator(_check_host_name)], ...] = ()
     """The names under which browsers reach the daemon."""
     proxies: tuple[IPvAnyNetwork, ...] = (ip_network("127.0.0.1"), ip_network("::1"))
-    """Whose X-Forwarded-For and X-Forwarded-Proto are believed."""
+    """Whose X-Forwarded-For and X-Forwarded-Proto are trusted."""
     questions_per_minute: int = Field(1200, ge=1, le=1_000_000)
-    """From one address, or over MQTT. Searches and trials of a watch count too."""
+    """From one address, or over MQTT. Searches and backtests of a watch count too."""
     timezone: ZoneInfo = Field(default_factory=get_localzone)
     mqtt: MqttSettings = MqttSettings()
     alerts: AlertSettings = AlertSettings()

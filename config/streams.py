@@ -60,7 +60,7 @@ Word = Annotated[str, AfterValidator(lambda word: word.strip().lower())]
 class StreamSettings(Section):
     url: SecretStr | None = None
     record_url: SecretStr | None = None
-    """The same camera's better stream, which is recorded while `url` is analysed."""
+    """The same camera's main stream, which is recorded while `url` is analysed."""
     ca_file: UserPath | None = None
     """The certificate, or its authority, that an encrypted source must show."""
     transport: Literal["tcp", "udp"] = "tcp"
@@ -68,7 +68,7 @@ class StreamSettings(Section):
     headers: Annotated[dict[str, Key], Field(max_length=50), AfterValidator(_check_headers)] = {}
     """Sent with the requests of an http(s) source."""
     variant: Annotated[int | str, AfterValidator(_check_variant)] = 720
-    """Which of a broadcast's versions: the best up to this height, or "best", "worst" or "audio"."""
+    """Which of a broadcast's renditions: the best up to this height, or "best", "worst" or "audio"."""
     stages: frozenset[Stage] = frozenset(get_args(Stage))
     labels: frozenset[Word] | None = None
     """The detector's labels that count. None is all of them."""
@@ -84,12 +84,12 @@ class StreamSettings(Section):
     local: bool = False
     """Nothing of this stream is sent to a model server."""
     fps: float = Field(5, gt=0, le=30)
-    """Frames a second that are looked at."""
+    """Frames a second that are analysed."""
     max_side: int = Field(960, ge=128, le=4096)
-    """Pixels on the longer side of a frame that is looked at."""
+    """Pixels on the longer side of a frame that is analysed."""
     hardware_decoding: Literal["off", "vaapi", "qsv", "cuda"] = "off"
     priority: Literal["high", "normal", "low"] = "normal"
-    """Which streams keep their senses longest when the machine can't keep up with all."""
+    """Under load shedding, streams of low priority lose their stages first."""
     clips: ClipSettings = ClipSettings()
     frames: FrameBounds = FrameBounds()
     memory: MemoryBounds = MemoryBounds()

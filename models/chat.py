@@ -1,4 +1,4 @@
-"""What a served step sends to a strong model, and the way that it asks."""
+"""Prompts, completions and errors of chat models, and the interface through which a served step asks one."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field
@@ -14,7 +14,7 @@ ReplyT = TypeVar("ReplyT", bound=BaseModel)
 
 
 class EndpointRefused(InputError):
-    """The server is there, and refuses what the settings make us send."""
+    """The server is reachable, and rejects the request that the settings produce."""
 
 
 class NoReply(FrameloreError):
@@ -22,7 +22,7 @@ class NoReply(FrameloreError):
 
 
 class EndpointOutage(NoReply):
-    """The endpoint is away or overloaded."""
+    """The endpoint is unreachable or overloaded."""
 
     def __init__(self, reason: str, retry_after: float = 0, worth_retrying: bool = True) -> None:
         super().__init__(reason)
@@ -31,7 +31,7 @@ class EndpointOutage(NoReply):
 
 
 class Unanswered(EndpointOutage):
-    """The endpoint took a request, and its time ran out."""
+    """The endpoint accepted a request, which timed out."""
 
     def __init__(self, seconds: float) -> None:
         super().__init__(f"no answer in {seconds:g} s", worth_retrying=False)
@@ -67,12 +67,12 @@ class Deadline:
 
 @dataclass
 class Usage:
-    """The running account of one question or one step."""
+    """The tokens and fallbacks of one question or one step."""
 
     prompt_tokens: int = 0
     completion_tokens: int = 0
     degraded: list[str] = field(default_factory=list)
-    """Why an embedded step had to stand in, each time that one did."""
+    """The reason for each fallback to an embedded step."""
     deadline: Deadline | None = None
     """A served step gives up before it, in time for the embedded one."""
 
@@ -111,8 +111,8 @@ class Served(Protocol):
     ) -> ReplyT | None:
         """Return the validated reply, or None where the embedded step must do the work.
 
-        An outage, nonsense or a spent budget adds its reason to `usage.degraded`. So does a refusal of background work
-        (caption, memory), which is also logged as an error. A refusal of a question raises EndpointRefused.
+        An outage, an invalid reply or a spent budget adds its reason to `usage.degraded`. So does a refusal of
+        background work (caption, memory), which is also logged. A refusal of a question raises EndpointRefused.
         """
 
 

@@ -1,4 +1,4 @@
-"""The async way to every embedded model."""
+"""The async client of every embedded model."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -44,15 +44,15 @@ class GpuUnusable(ModelUnavailable):
 
 
 class ModelHung(ModelError):
-    """The model hung."""
+    """The call timed out."""
 
 
 class OutOfMemory(ModelError):
-    """Its worker is replaced, which gives back what the call took."""
+    """Its worker is replaced, which frees the memory."""
 
 
 class WorkerLost(ModelError):
-    """A worker on another machine died or fell silent, so the call may do better elsewhere."""
+    """A worker on another machine died or stopped answering, so the call may be retried on another."""
 
 
 class Priority(IntEnum):
@@ -80,7 +80,7 @@ class Call(Generic[ResultT]):
     arguments: tuple[Any, ...]
     priority: Priority
     owner: str
-    """Owners of one priority take turns."""
+    """Owners of one priority are served round-robin."""
 
     @property
     def skill(self) -> Skill:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 Image = NDArray[np.uint8]
 """Height, width, RGB."""
 Samples = NDArray[np.float32]
-"""Mono sound at SAMPLE_RATE, from -1 to 1."""
+"""Mono audio at SAMPLE_RATE, from -1 to 1."""
 Vector = NDArray[np.float32]
 """Of unit length, so that a dot product is a cosine. Several are the rows of one array."""
 
@@ -42,7 +42,7 @@ class Box(NamedTuple):
 
 
 class Look(NamedTuple):
-    """Where in a frame the detector looks, and how closely. What it finds is placed in the whole frame."""
+    """The detector's region of interest and its scale. Detections are in the coordinates of the whole frame."""
 
     region: Box = Box(0, 0, 1, 1)
     scale: float = 1.0
@@ -102,7 +102,7 @@ class Span:
 class Reply:
     text: str
     chance: float
-    """That the model would give these very words."""
+    """The probability of this exact text."""
 
 
 @dataclass(frozen=True)

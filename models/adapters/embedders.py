@@ -1,4 +1,4 @@
-"""Vectors of pictures, and of phrases in the same space. Those of phrases are kept between runs."""
+"""Embeddings of images, and of phrases in the same space. Those of phrases are cached on disk."""
 
 import hashlib
 import sqlite3
@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from framelore.config.models import ModelSettings
 from framelore.models.runtime.download import model_folder
-from framelore.models.runtime.network import Network, batch_size_of, open_network, run_pictures
-from framelore.models.runtime.preprocess import open_tokenizer, unit_rows
+from framelore.models.runtime.network import Network, batch_size_of, open_network, run_images
+from framelore.models.runtime.preprocess import normalize_rows, open_tokenizer
 from framelore.models.skills import Image, Vector
 
 CAPACITY = 8192
@@ -56,8 +56,8 @@ class ImageEncoder:
         self.batch_size = batch_size_of(network)
 
     def embed_images(self, images: Sequence[Image]) -> Vector:
-        side = self._network.facts["side"]
-        return unit_rows([row[None] for row, *_ in run_pictures(self._network, images, side, side)])
+        side = self._network.metadata["side"]
+        return normalize_rows([row[None] for row, *_ in run_images(self._network, images, side, side)])
 
 
 def load_image_text(settings: ModelSettings) -> ImageEncoder:
@@ -71,15 +71,15 @@ def load_appearance(settings: ModelSettings) -> ImageEncoder:
 class TextEncoder:
     def __init__(self, settings: ModelSettings) -> None:
         self._network = open_network(settings, "image_text", "text_half")
-        facts = self._network.facts
-        self._tokenize = _padding_tokenizer(facts) if "tokenizer" in facts else _open_clip_tokenizer(settings)
+        metadata = self._network.metadata
+        self._tokenize = _padding_tokenizer(metadata) if "tokenizer" in metadata else _open_clip_tokenizer(settings)
         self._cache = PhraseCache(settings.cache / "phrases.sqlite", self._network.identity)
 
     def embed_phrases(self, phrases: Sequence[str]) -> Vector:
-        return unit_rows([self._embed(phrase.lower()) for phrase in phrases])
+        return normalize_rows([self._embed(phrase.lower()) for phrase in phrases])
 
     def logit_scale(self) -> float:
-        return self._network.facts["logit_scale"]
+        return self._network.metadata["logit_scale"]
 
     def _embed(self, phrase: str) -> NDArray[np.float32]:
         if (vector := self._cache.get(phrase)) is None:
@@ -88,11 +88,11 @@ class TextEncoder:
         return vector
 
 
-def _padding_tokenizer(facts: dict[str, Any]) -> Tokenize:
+def _padding_tokenizer(metadata: dict[str, Any]) -> Tokenize:
     """SigLIP reads its vector at the last position, so it needs the padding that it was trained with."""
-    tokenizer = open_tokenizer(facts)
-    tokenizer.enable_truncation(facts["length"])
-    tokenizer.enable_padding(length=facts["length"], pad_id=facts["pad"])
+    tokenizer = open_tokenizer(metadata)
+    tokenizer.enable_truncation(metadata["length"])
+    tokenizer.enable_padding(length=metadata["length"], pad_id=metadata["pad"])
     return lambda phrase: np.array([tokenizer.encode(phrase).ids], np.int64)
 
 

@@ -1,4 +1,4 @@
-"""Finds the words in a passage that answer a question."""
+"""Extractive question answering: the span of a passage that answers a question."""
 
 from collections.abc import Sequence
 
@@ -22,7 +22,7 @@ NO_ANSWER = Span("", 0, 0, -100.0)
 class ExtractiveReader:
     def __init__(self, settings: ModelSettings) -> None:
         self._network = open_network(settings, "reader", "reader")
-        self._tokenizer = open_tokenizer(self._network.facts)
+        self._tokenizer = open_tokenizer(self._network.metadata)
 
     def read(self, question: str, passages: Sequence[str]) -> list[Span]:
         asked = self._tokenizer.encode(question, add_special_tokens=False)

@@ -1,4 +1,4 @@
-"""Text in a picture, from RapidOCR, whose models come in its wheel."""
+"""OCR with RapidOCR, whose models come in its wheel."""
 
 import numpy as np
 from rapidocr import RapidOCR

@@ -40,7 +40,7 @@ def load_model(part: ModelPart, settings: ModelSettings) -> object:
 
 
 def load_in_worker(load: LoadFunction, part: ModelPart, settings: ModelSettings, loader: Loader = load_model) -> Loaded:
-    """With `device = "auto"`, what can't run on the GPU runs on the CPU, and the log says why."""
+    """With `device = "auto"`, what can't run on the GPU falls back to the CPU, and the log says why."""
     try:
         return Loaded(load(part, loader, (part, settings)), None)
     except GpuUnusable as cause:

@@ -1,4 +1,4 @@
-"""A small instruction-tuned text model, which follows paraphrase where the extractive reader needs the very words."""
+"""A small instruction-tuned text model, which follows paraphrase where the extractive reader needs the exact words."""
 
 import math
 
@@ -7,7 +7,7 @@ from tokenizers import Tokenizer
 from framelore.config.models import ModelSettings
 from framelore.models.runtime.ctranslate2 import ctranslate_folder, ctranslate_placement
 from framelore.models.runtime.gpu import loading_on
-from framelore.models.runtime.preprocess import defuse
+from framelore.models.runtime.preprocess import escape_special_tokens
 from framelore.models.skills import Reply
 
 MAX_PROMPT_TOKENS = 768
@@ -22,7 +22,7 @@ class TextToText:
         device, compute_type = ctranslate_placement(settings)
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
         self._tokenizer.enable_truncation(MAX_PROMPT_TOKENS, direction="left")
-        self._controls = [token.content for token in self._tokenizer.get_added_tokens_decoder().values()]
+        self._special_tokens = [token.content for token in self._tokenizer.get_added_tokens_decoder().values()]
         with loading_on(device):
             threads = settings.threads or 0
             self._model = Translator(str(folder), device, compute_type=compute_type, intra_threads=threads)
@@ -31,7 +31,7 @@ class TextToText:
 
     def reason(self, prompt: str, max_tokens: int) -> Reply:
         (result,) = self._model.translate_batch(
-            [self._tokenizer.encode(defuse(prompt, self._controls)).tokens],
+            [self._tokenizer.encode(escape_special_tokens(prompt, self._special_tokens)).tokens],
             beam_size=1,
             max_decoding_length=max_tokens,
             length_penalty=0,

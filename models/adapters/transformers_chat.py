@@ -8,16 +8,16 @@ from framelore.models.chat import Completion, NoReply, Prompt
 from framelore.models.client import GpuUnusable, ModelError, ModelUnavailable
 from framelore.models.runtime.download import model_folder
 from framelore.models.runtime.gpu import torch_device
-from framelore.models.runtime.preprocess import defuse
+from framelore.models.runtime.preprocess import escape_special_tokens
 from framelore.models.runtime.process import describe_failure
-from framelore.models.runtime.torch_network import load_writer
+from framelore.models.runtime.torch_network import load_generator
 
 
 class TransformersChat:
     """Each endpoint's model loads at its first call."""
 
     def __init__(self, settings: ModelSettings) -> None:
-        # A GPU that is of no use must show now, while the worker can still be told to take the CPU.
+        # An unusable GPU must fail now, while the worker can still fall back to the CPU.
         torch_device(settings)
         self._settings = settings
         self._models: dict[str, _LoadedModel] = {}
@@ -40,21 +40,21 @@ class _LoadedModel:
         import transformers
 
         config = transformers.AutoConfig.from_pretrained(folder)
-        self._sees = type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
-        if self._sees:
+        self._multimodal = type(config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
+        if self._multimodal:
             kind = transformers.AutoModelForImageTextToText
             self._processor = transformers.AutoProcessor.from_pretrained(folder, do_image_splitting=False)
             self._tokenizer = self._processor.tokenizer
         else:
             kind = transformers.AutoModelForCausalLM
             self._processor = self._tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
-        self._model = load_writer(kind, folder, settings)
+        self._model = load_generator(kind, folder, settings)
         self._vocabulary = llguidance.hf.from_tokenizer(self._tokenizer)
 
     def complete(self, prompt: Prompt, schema: dict[str, Any], seconds: float) -> Completion:
         inputs = self._inputs(prompt)
-        read = inputs["input_ids"].shape[1]
-        guide = _SchemaGuide(self._vocabulary, schema, read)
+        prompt_length = inputs["input_ids"].shape[1]
+        constraint = _SchemaConstraint(self._vocabulary, schema, prompt_length)
         tokens = self._model.generate(
             **inputs,
             max_new_tokens=prompt.max_tokens,
@@ -63,20 +63,24 @@ class _LoadedModel:
             num_beams=1,
             use_cache=True,
             eos_token_id=self._tokenizer.eos_token_id,
-            logits_processor=[guide],
-        )[0, read:]
+            logits_processor=[constraint],
+        )[0, prompt_length:]
         ended = tokens[-1] == self._tokenizer.eos_token_id
         if not ended and len(tokens) < prompt.max_tokens:
             raise ModelError(f"no answer in {seconds:g} s")
-        return Completion(self._tokenizer.decode(tokens, skip_special_tokens=True), not ended, read, len(tokens))
+        return Completion(
+            self._tokenizer.decode(tokens, skip_special_tokens=True), not ended, prompt_length, len(tokens)
+        )
 
     def _inputs(self, prompt: Prompt) -> Any:
-        controls = self._tokenizer.get_added_vocab()
-        parts = [defuse(part, controls) if isinstance(part, str) else part for part in prompt.material]
+        special_tokens = self._tokenizer.get_added_vocab()
+        parts = [
+            escape_special_tokens(part, special_tokens) if isinstance(part, str) else part for part in prompt.material
+        ]
         images = [part for part in parts if not isinstance(part, str)]
         system: str | list[dict[str, str]]
         user: str | list[dict[str, str]]
-        if self._sees:
+        if self._multimodal:
             system = [{"type": "text", "text": prompt.instructions}]
             user = [{"type": "text", "text": f"{p}\n"} if isinstance(p, str) else {"type": "image"} for p in parts]
         elif images:
@@ -87,11 +91,11 @@ class _LoadedModel:
         text = self._processor.apply_chat_template(messages, add_generation_prompt=True, tokenize=False)
         pictures = {"images": [images]} if images else {}
         inputs = self._processor(text=text, **pictures, add_special_tokens=False, return_tensors="pt")
-        return inputs.to(self._model.device, self._model.dtype) if self._sees else inputs.to(self._model.device)
+        return inputs.to(self._model.device, self._model.dtype) if self._multimodal else inputs.to(self._model.device)
 
 
-class _SchemaGuide:
-    """A logits processor that allows only the tokens that keep the reply within its schema."""
+class _SchemaConstraint:
+    """Constrained decoding: a logits processor that allows only tokens that keep the reply within its schema."""
 
     def __init__(self, vocabulary: Any, schema: dict[str, Any], prompt_length: int) -> None:
         from llguidance import LLMatcher

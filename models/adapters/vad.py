@@ -1,4 +1,4 @@
-"""Silero's voice detector. It is tiny and has a state per stream, so it runs beside its stream and not in a worker."""
+"""Voice activity detection with Silero. It is tiny and has a state per stream, so it runs outside the workers."""
 
 import os
 from importlib.metadata import distribution
@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 from framelore.models.skills import Samples
 
 STEP_SAMPLES = 512
-"""Silero judges this many samples at a time."""
+"""Silero scores this many samples at a time."""
 CONTEXT_SAMPLES = 64
 
 
 class VoiceDetector(Protocol):
     def chances(self, steps: Samples) -> NDArray[np.float32]:
-        """The chance of a voice in each row of STEP_SAMPLES, which follow on from those of the last call."""
+        """The probability of speech in each row of STEP_SAMPLES, which follow on from those of the last call."""
 
     def reset(self) -> None:
         """What comes next does not follow on."""
@@ -24,7 +24,7 @@ class VoiceDetector(Protocol):
 
 class Silero:
     def __init__(self) -> None:
-        # This runs in the daemon, which has not been told what the workers are.
+        # This runs in the daemon, which lacks the workers' environment variables.
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         import onnxruntime
 

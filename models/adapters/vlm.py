@@ -10,8 +10,8 @@ from framelore.config.models import ModelSettings
 from framelore.models.adapters.smolvlm import NO, YES, YES_OR_NO, SmolVlm
 from framelore.models.runtime.download import model_folder
 from framelore.models.runtime.network import uses_openvino
-from framelore.models.runtime.preprocess import defuse
-from framelore.models.runtime.torch_network import GPU_BATCH_SIZE, load_writer
+from framelore.models.runtime.preprocess import escape_special_tokens
+from framelore.models.runtime.torch_network import GPU_BATCH_SIZE, load_generator
 from framelore.models.skills import BatchedVisionModel, Image, VisionModel
 
 
@@ -29,7 +29,7 @@ class TransformersVision:
     def __init__(self, settings: ModelSettings, folder: Path) -> None:
         import transformers
 
-        self._model = load_writer(transformers.AutoModelForImageTextToText, folder, settings)
+        self._model = load_generator(transformers.AutoModelForImageTextToText, folder, settings)
         self._processor = transformers.AutoProcessor.from_pretrained(folder, do_image_splitting=False)
         self._processor.tokenizer.padding_side = "left"
         self.batch_size = GPU_BATCH_SIZE if self._model.device.type == "cuda" else 1
@@ -40,14 +40,14 @@ class TransformersVision:
     def describe_all(
         self, images: Sequence[Sequence[Image]], prompts: Sequence[str], max_tokens: Sequence[int]
     ) -> list[str]:
-        """One call of `describe` for each position. A GPU writes a batch of replies nearly as fast as one."""
+        """One call of `describe` for each position. A GPU generates a batch of replies nearly as fast as one."""
         by_count = defaultdict(list)
         for index, pictures in enumerate(images):
             by_count[len(pictures)].append(index)
         replies = {}
-        for alike in by_count.values():
-            for first in range(0, len(alike), self.batch_size):
-                batch = alike[first : first + self.batch_size]
+        for indexes in by_count.values():
+            for first in range(0, len(indexes), self.batch_size):
+                batch = indexes[first : first + self.batch_size]
                 inputs = self._inputs([images[index] for index in batch], [prompts[index] for index in batch])
                 longest = max(max_tokens[index] for index in batch)
                 tokens = self._model.generate(**inputs, max_new_tokens=longest, do_sample=False, use_cache=True)
@@ -65,13 +65,13 @@ class TransformersVision:
         return float((yes.logsumexp(0) - no.logsumexp(0)).sigmoid())
 
     def _inputs(self, images: Sequence[Sequence[Image]], prompts: Sequence[str]) -> Any:
-        """Each prompt has the same number of pictures."""
+        """Each prompt has the same number of images."""
         texts = [self._chat(len(images[0]), prompt) for prompt in prompts]
         pictures = [list(own) for own in images] if len(images[0]) else None
         inputs = self._processor(text=texts, images=pictures, padding=len(texts) > 1, return_tensors="pt")
         return inputs.to(self._model.device, self._model.dtype)
 
     def _chat(self, pictures: int, prompt: str) -> str:
-        prompt = defuse(prompt, self._processor.tokenizer.get_added_vocab())
+        prompt = escape_special_tokens(prompt, self._processor.tokenizer.get_added_vocab())
         content = [*({"type": "image"} for _ in range(pictures)), {"type": "text", "text": prompt}]
         return self._processor.apply_chat_template([{"role": "user", "content": content}], add_generation_prompt=True)

@@ -15,16 +15,16 @@ from framelore.config.models import ModelSettings
 from framelore.models.adapters.registry import Loader
 from framelore.models.client import ModelHung, OutOfMemory, WorkerLost
 from framelore.models.parts import ModelPart
-from framelore.models.runtime.process import LOAD_SECONDS, Request, carry_out
+from framelore.models.runtime.process import LOAD_SECONDS, Request, execute
 from framelore.models.runtime.spawn import QUIET_LIBRARIES, become_worker, thread_caps
 from framelore.models.workers.queue import NICENESS
 
-ROLL_CALL_SECONDS = 5
-"""An idle actor that is slower to say what it holds is passed over until it answers. No call is lost by that."""
-ASK_AGAIN_SECONDS = 0.5
+PING_SECONDS = 5
+"""An idle actor that is slower to answer is skipped until it does. No call is lost by that."""
+RETRY_SECONDS = 0.5
 
 
-class Silent(WorkerLost, ModelHung):
+class ActorTimeout(WorkerLost, ModelHung):
     """A hung model looks the same as a node that has lost its power."""
 
 
@@ -32,7 +32,7 @@ class ModelHost:
     """Requests and replies are bytes, since Ray would hand over arrays that are read-only and pin its object store."""
 
     def __init__(self, niceness: int, threads: int | None, has_gpu: bool) -> None:
-        # Ray sets this from the CPUs reserved, which by default are only a token share.
+        # Ray sets this from the CPUs reserved, which by default are only a small fraction.
         os.environ.pop("OMP_NUM_THREADS", None)
         os.environ.update({**QUIET_LIBRARIES, **os.environ, **thread_caps(threads)})
         if not has_gpu:
@@ -43,8 +43,8 @@ class ModelHost:
     def holds(self, name: str) -> bool:
         return name in self._models
 
-    def carry_out(self, request: bytes) -> bytes:
-        return pickle.dumps(carry_out(pickle.loads(request), self._models))
+    def execute(self, request: bytes) -> bytes:
+        return pickle.dumps(execute(pickle.loads(request), self._models))
 
 
 def load_on_node(loader: Loader, part: ModelPart, settings: ModelSettings) -> object:
@@ -52,46 +52,51 @@ def load_on_node(loader: Loader, part: ModelPart, settings: ModelSettings) -> ob
 
 
 def as_on_this_node(settings: ModelSettings) -> ModelSettings:
-    """The default cache is in the home of whoever runs the node."""
+    """The default cache is under the user who runs the node."""
     return ModelSettings(**settings.model_dump(exclude_unset=True))
 
 
 class ActorWorker:
-    """Ray places it, and starts it again with no models loaded: on its `home` node, or else wherever there is room."""
+    """Ray places it, and restarts it with no models loaded: on the node `node_id`, or else wherever there is room."""
 
-    def __init__(self, lane: LaneName, needs: WorkerSettings, threads: int | None, home: str | None) -> None:
-        self.home = home
+    def __init__(self, lane: LaneName, resources: WorkerSettings, threads: int | None, node_id: str | None) -> None:
+        self.node_id = node_id
         self.fault: str | None = None
         """Why Ray has given up on it."""
-        self._retired = False
-        place = NodeAffinitySchedulingStrategy(home, soft=False) if home else "SPREAD"
-        options = {"num_cpus": needs.cpus, "num_gpus": needs.gpus, "max_restarts": -1, "scheduling_strategy": place}
-        self._actor = ray.remote(ModelHost).options(**options).remote(NICENESS[lane], threads, needs.gpus > 0)
+        self._stopped = False
+        strategy = NodeAffinitySchedulingStrategy(node_id, soft=False) if node_id else "SPREAD"
+        options = {
+            "num_cpus": resources.cpus,
+            "num_gpus": resources.gpus,
+            "max_restarts": -1,
+            "scheduling_strategy": strategy,
+        }
+        self._actor = ray.remote(ModelHost).options(**options).remote(NICENESS[lane], threads, resources.gpus > 0)
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.retire()
+        self.stop()
 
-    def retire(self) -> None:
-        self._retired = True
+    def stop(self) -> None:
+        self._stopped = True
         ray.kill(self._actor)
 
     def wait_until_ready(self) -> None:
-        while not self._retired:
+        while not self._stopped:
             try:
                 ray.get(self._actor.holds.remote(""))
                 self.fault = None
                 return
             except RayError as error:
                 self.fault = last_line(error) if isinstance(error, ActorDiedError) else None
-                time.sleep(ASK_AGAIN_SECONDS)
+                time.sleep(RETRY_SECONDS)
         raise WorkerLost("The worker's node has left the cluster.")
 
     def holds(self, name: str) -> bool:
         try:
-            return ray.get(self._actor.holds.remote(name), timeout=ROLL_CALL_SECONDS)
+            return ray.get(self._actor.holds.remote(name), timeout=PING_SECONDS)
         except RayError:
             raise WorkerLost(f"The worker of the {name} model is away.") from None
 
@@ -103,17 +108,17 @@ class ActorWorker:
 
     def _exchange(self, request: Request, seconds: float) -> Any:
         try:
-            reply = ray.get(self._actor.carry_out.remote(pickle.dumps(request)), timeout=seconds)
+            reply = ray.get(self._actor.execute.remote(pickle.dumps(request)), timeout=seconds)
         except GetTimeoutError:
             ray.kill(self._actor, no_restart=False)
-            raise Silent(f"The {request[0]} model gave no reply in {seconds:.0f} s.") from None
+            raise ActorTimeout(f"The {request[0]} model gave no reply in {seconds:.0f} s.") from None
         except RayError as error:
             raise WorkerLost(f"The worker of the {request[0]} model died ({type(error).__name__}).") from None
-        fault, result = pickle.loads(reply)
-        if isinstance(fault, OutOfMemory):
+        failure, result = pickle.loads(reply)
+        if isinstance(failure, OutOfMemory):
             ray.kill(self._actor, no_restart=False)
-        if fault:
-            raise fault
+        if failure:
+            raise failure
         return result
 
 

@@ -22,7 +22,7 @@ from framelore.models.workers.queue import LANE_OF, LANES, Job, Lane
 
 ON_EVERY_NODE: frozenset[LaneName] = frozenset({"speech", "sight", "slow"})
 """Their work grows with the streams. The others mostly serve questions, which a single warm worker answers soonest."""
-ROUND_SECONDS = 2
+HEARTBEAT_SECONDS = 2
 
 
 def connect(address: str) -> None:
@@ -44,16 +44,18 @@ def working_nodes() -> list[dict[str, Any]]:
     return [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
 
 
-def homes_of(lane: LaneName, cluster: ClusterSettings, nodes: list[dict[str, Any]]) -> list[str | None]:
-    """For each worker the id of the node that it lives and dies with, or None where Ray may put it anywhere.
+def placements_of(lane: LaneName, cluster: ClusterSettings, nodes: list[dict[str, Any]]) -> list[str | None]:
+    """For each worker the id of the node that it is pinned to, or None where Ray may put it anywhere.
 
-    A dead node's own workers must not start again on the others, where they could take the room of an only one.
+    A dead node's workers must not restart on the others, where they could crowd out a lane's only worker.
     """
-    needs = cluster.workers_for(lane)
-    if needs.count or lane not in ON_EVERY_NODE:
-        return [None] * (needs.count or 1)
+    resources = cluster.workers_for(lane)
+    if resources.count or lane not in ON_EVERY_NODE:
+        return [None] * (resources.count or 1)
     sizes = ((node["NodeID"], node["Resources"]) for node in nodes)
-    return [home for home, size in sizes if size["CPU"] >= needs.cpus and size.get("GPU", 0) >= needs.gpus]
+    return [
+        node_id for node_id, size in sizes if size["CPU"] >= resources.cpus and size.get("GPU", 0) >= resources.gpus
+    ]
 
 
 class Driver:
@@ -65,7 +67,7 @@ class Driver:
         self._lanes = {name: Lane(name, self._timeouts) for name in LANES}
         self._actors: dict[LaneName, list[ActorWorker]] = {name: [] for name in LANES}
         self._jobs: dict[int, Job] = {}
-        self._sending = threading.Lock()
+        self._send_lock = threading.Lock()
 
     def run(self) -> None:
         try:
@@ -79,40 +81,41 @@ class Driver:
         while any(node["Alive"] and node["NodeID"] == own for node in ray.nodes()):
             nodes = working_nodes()
             for name, lane in self._lanes.items():
-                self._staff(lane, homes_of(name, self._cluster, nodes))
-                lane.give_up_if_deserted(self._why_deserted(name))
+                self._reconcile(lane, placements_of(name, self._cluster, nodes))
+                lane.fail_if_no_workers(self._why_no_workers(name))
             self._send("alive", len(nodes))
-            time.sleep(ROUND_SECONDS)
+            time.sleep(HEARTBEAT_SECONDS)
 
-    def _staff(self, lane: Lane, homes: list[str | None]) -> None:
-        actors, vacant = self._actors[lane.name], list(homes)
+    def _reconcile(self, lane: Lane, placements: list[str | None]) -> None:
+        actors, missing = self._actors[lane.name], list(placements)
         for actor in list(actors):
-            if actor.home in vacant:
-                vacant.remove(actor.home)
+            if actor.node_id in missing:
+                missing.remove(actor.node_id)
             else:
                 actors.remove(actor)
-                actor.retire()
-        for home in vacant:
-            self._add_worker(lane, home)
+                actor.stop()
+        for node_id in missing:
+            self._add_worker(lane, node_id)
 
-    def _add_worker(self, lane: Lane, home: str | None) -> None:
-        needs, settings = self._cluster.workers_for(lane.name), self._settings
-        if needs.cpus >= 1:
-            settings = settings.model_copy(update={"threads": int(min(needs.cpus, settings.threads or needs.cpus))})
-        actor = ActorWorker(lane.name, needs, settings.threads, home)
+    def _add_worker(self, lane: Lane, node_id: str | None) -> None:
+        resources, settings = self._cluster.workers_for(lane.name), self._settings
+        if resources.cpus >= 1:
+            settings = settings.model_copy(
+                update={"threads": int(min(resources.cpus, settings.threads or resources.cpus))}
+            )
+        actor = ActorWorker(lane.name, resources, settings.threads, node_id)
         self._actors[lane.name].append(actor)
-        orders = DispatchOptions(
+        options = DispatchOptions(
             settings, partial(load_on_node, self._loader), self._timeouts, partial(self._send, "timed")
         )
-        Dispatcher(lane, actor, orders).start()
+        Dispatcher(lane, actor, options).start()
 
-    def _why_deserted(self, name: LaneName) -> str:
+    def _why_no_workers(self, name: LaneName) -> str:
         if fault := next((actor.fault for actor in self._actors[name] if actor.fault), None):
             return f"cluster: no {name} worker can start ({fault}). Run `framelore doctor`."
-        needs = self._cluster.workers_for(name)
-        return (
-            f"cluster.workers.{name}: no node has room for a worker with {needs.cpus:g} CPUs and {needs.gpus:g} GPUs."
-        )
+        resources = self._cluster.workers_for(name)
+        size = f"{resources.cpus:g} CPUs and {resources.gpus:g} GPUs"
+        return f"cluster.workers.{name}: no node has room for a worker with {size}."
 
     def _listen(self) -> None:
         try:
@@ -122,9 +125,9 @@ class Driver:
                         job = self._jobs[number] = Job(call)
                         job.result.add_done_callback(partial(self._reply, number))
                         self._lanes[LANE_OF[job.part]].add(job)
-                    case "withdraw", number:
-                        if withdrawn := self._jobs.get(number):
-                            withdrawn.result.cancel()
+                    case "cancel", number:
+                        if cancelled := self._jobs.get(number):
+                            cancelled.result.cancel()
         finally:
             os._exit(0)
 
@@ -139,7 +142,7 @@ class Driver:
         self._send("done", number, error, None if error else result.result())
 
     def _send(self, *message: object) -> None:
-        with self._sending:
+        with self._send_lock:
             self._daemon.send(message)
 
 

@@ -1,6 +1,6 @@
-"""The daemon's side of a cluster: it keeps a driver process joined, and passes calls to it.
+"""The daemon's side of a cluster: it keeps a driver process connected, and passes calls to it.
 
-To the driver go ("run", number, call) and ("withdraw", number). Back come ("done", number, error, result),
+To the driver go ("run", number, call) and ("cancel", number). Back come ("done", number, error, result),
 ("timed", skill, seconds), ("alive", nodes) every few seconds, and ("refused", cause) where it can't join.
 """
 
@@ -25,11 +25,11 @@ from framelore.models.runtime.spawn import start_child
 from framelore.models.workers.dispatcher import OnCall
 from framelore.models.workers.pool import Pool
 from framelore.models.workers.queue import LANES, NOT_RUNNING, Dropped, Job
-from framelore.models.workers.timeouts import USUAL, Timeouts
+from framelore.models.workers.timeouts import DEFAULT_TIMEOUTS, Timeouts
 
 log = structlog.get_logger()
 
-KNOCK_SECONDS = 3
+CONNECT_SECONDS = 3
 """How long the head may take to accept a connection, and the pause between tries."""
 JOIN_SECONDS = 120
 
@@ -39,18 +39,18 @@ def require_ray() -> None:
         raise InputError("cluster.address needs Ray. Install it with: pip install 'framelore[ray]'")
 
 
-def knock(address: str) -> str | None:
+def why_unreachable(address: str) -> str | None:
     """Why the head can't be reached, if it can't. Ray takes minutes to say so."""
     host, _, port = address.rpartition(":")
     try:
-        socket.create_connection((host.strip("[]"), int(port)), KNOCK_SECONDS).close()
+        socket.create_connection((host.strip("[]"), int(port)), CONNECT_SECONDS).close()
     except (OSError, UnicodeError) as error:
         return f"The cluster at {address} is away: {getattr(error, 'strerror', None) or error}."
     return None
 
 
 class ClusterWorkers(Pool):
-    """Calls wait for the first try at joining. From then on they fail at once for as long as the cluster is away."""
+    """Calls wait for the first attempt to connect. From then on they fail fast while the cluster is unreachable."""
 
     def __init__(
         self,
@@ -60,64 +60,64 @@ class ClusterWorkers(Pool):
         *,
         on_drop: Callable[[], None] | None = None,
         loader: Loader = load_model,
-        timeouts: Timeouts = USUAL,
+        timeouts: Timeouts = DEFAULT_TIMEOUTS,
     ) -> None:
         require_ray()
         super().__init__(on_drop)
         self._address = cluster.address or ""
-        self._briefing = (cluster, settings, loader, timeouts)
+        self._driver_settings = (cluster, settings, loader, timeouts)
         self._on_call = on_call
         self._capacity = timeouts.waiting_calls * len(LANES)
-        self._silence_seconds = timeouts.silence_seconds
+        self._heartbeat_seconds = timeouts.heartbeat_seconds
         self._numbers = itertools.count()
         self._changed = threading.Condition()
-        self._open: dict[int, Job] = {}
+        self._pending: dict[int, Job] = {}
         self._unsent: dict[int, tuple[object, ...]] = {}
-        self._away: str | None = None
+        self._outage: str | None = None
         self._nodes: int | None = None
         self._driver: subprocess.Popen[bytes] | None = None
         self._closed = threading.Event()
 
     def __enter__(self) -> Self:
-        threading.Thread(target=self._stay_joined, name="cluster", daemon=True).start()
+        threading.Thread(target=self._stay_connected, name="cluster", daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._closed.set()
-        self._leave(NOT_RUNNING)
+        self._disconnect(NOT_RUNNING)
 
     def _submit(self, job: Job) -> None:
         number = next(self._numbers)
         with self._changed:
-            if self._away:
-                raise ModelUnavailable(self._away)
+            if self._outage:
+                raise ModelUnavailable(self._outage)
             # The lanes choose what to drop. This only bounds what piles up before a driver that has stalled.
             if len(self._unsent) >= self._capacity:
                 job.fail(Dropped("Too many calls are waiting for the cluster."))
                 return
-            self._open[number] = job
+            self._pending[number] = job
             self._unsent[number] = ("run", number, job.call)
             self._changed.notify_all()
-        job.result.add_done_callback(lambda _: self._withdraw(number))
+        job.result.add_done_callback(lambda _: self._cancel(number))
 
-    def _withdraw(self, number: int) -> None:
+    def _cancel(self, number: int) -> None:
         with self._changed:
-            if self._open.pop(number, None) and not self._unsent.pop(number, None):
-                self._unsent[number] = ("withdraw", number)
+            if self._pending.pop(number, None) and not self._unsent.pop(number, None):
+                self._unsent[number] = ("cancel", number)
                 self._changed.notify_all()
 
-    def _stay_joined(self) -> None:
+    def _stay_connected(self) -> None:
         while not self._closed.is_set():
             try:
-                cause = knock(self._address) or self._drive()
+                cause = why_unreachable(self._address) or self._run_driver()
             except OSError as error:
                 cause = f"The cluster's driver can't be started: {error.strerror}."
-            if cause != self._away and not self._closed.is_set():
+            if cause != self._outage and not self._closed.is_set():
                 log.error("the models can't be reached, which leaves gaps", cause=cause)
-            self._leave(cause)
-            self._closed.wait(KNOCK_SECONDS)
+            self._disconnect(cause)
+            self._closed.wait(CONNECT_SECONDS)
 
-    def _drive(self) -> str:
+    def _run_driver(self) -> str:
         """Until the driver is lost, and then say why."""
         driver, connection = start_child("framelore.models.cluster.driver")
         self._driver, self._nodes = driver, None
@@ -127,9 +127,9 @@ class ClusterWorkers(Pool):
             with suppress(EOFError, OSError):
                 seconds: float = JOIN_SECONDS
                 while not self._closed.is_set() and connection.poll(seconds):
-                    if cause := self._take(connection.recv()):
+                    if cause := self._handle(connection.recv()):
                         return cause
-                    seconds = self._silence_seconds
+                    seconds = self._heartbeat_seconds
             return f"The cluster at {self._address} is away: its head, or this machine's node, stopped answering."
         finally:
             with self._changed:
@@ -142,7 +142,7 @@ class ClusterWorkers(Pool):
 
     def _send(self, driver: subprocess.Popen[bytes], connection: Connection) -> None:
         with suppress(OSError):
-            connection.send(self._briefing)
+            connection.send(self._driver_settings)
             while True:
                 with self._changed:
                     self._changed.wait_for(lambda: self._unsent or self._driver is not driver)
@@ -151,11 +151,11 @@ class ClusterWorkers(Pool):
                     message = self._unsent.pop(next(iter(self._unsent)))
                 connection.send(message)
 
-    def _take(self, message: tuple[object, ...]) -> str | None:
+    def _handle(self, message: tuple[object, ...]) -> str | None:
         match message:
             case "done", int(number), error, result:
                 with self._changed:
-                    job = self._open.pop(number, None)
+                    job = self._pending.pop(number, None)
                 if job and isinstance(error, Exception):
                     job.fail(error)
                 elif job and job.begin():
@@ -165,15 +165,15 @@ class ClusterWorkers(Pool):
             case "alive", int(nodes) if nodes != self._nodes:
                 log.info("the cluster is joined", nodes=nodes)
                 with self._changed:
-                    self._nodes, self._away = nodes, NOT_RUNNING if self._closed.is_set() else None
+                    self._nodes, self._outage = nodes, NOT_RUNNING if self._closed.is_set() else None
             case "refused", str(cause):
                 return cause
         return None
 
-    def _leave(self, cause: str) -> None:
+    def _disconnect(self, cause: str) -> None:
         with self._changed:
-            self._away, jobs = cause, list(self._open.values())
-            self._open.clear()
+            self._outage, jobs = cause, list(self._pending.values())
+            self._pending.clear()
             self._unsent.clear()
             if self._driver:
                 self._driver.kill()

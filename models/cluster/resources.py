@@ -1,4 +1,4 @@
-"""What a cluster has and lacks. It runs in a process of its own, as a driver must."""
+"""Inspects a cluster's nodes for `doctor`. It runs in a process of its own, as a driver must."""
 
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -35,12 +35,14 @@ class ClusterResources:
         from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
         from framelore.models.cluster.actor import last_line
-        from framelore.models.cluster.driver import connect, homes_of, working_nodes
+        from framelore.models.cluster.driver import connect, placements_of, working_nodes
 
         connect(self._cluster.address or "")
         found, task = working_nodes(), ray.remote(inspect_node)
-        places = [NodeAffinitySchedulingStrategy(node["NodeID"], soft=False) for node in found]
-        replies = [task.options(num_cpus=0, scheduling_strategy=place).remote(self._settings) for place in places]
+        strategies = [NodeAffinitySchedulingStrategy(node["NodeID"], soft=False) for node in found]
+        replies = [
+            task.options(num_cpus=0, scheduling_strategy=strategy).remote(self._settings) for strategy in strategies
+        ]
         ray.wait(replies, num_returns=len(replies), timeout=INSPECT_SECONDS)
         nodes = []
         for node, reply in zip(found, replies, strict=True):
@@ -49,7 +51,7 @@ class ClusterResources:
                 nodes.append(ClusterNode(*size, *ray.get(reply, timeout=1)))
             except ray.exceptions.RayError as error:
                 nodes.append(ClusterNode(*size, fault=last_line(error)))
-        return nodes, {lane: len(homes_of(lane, self._cluster, found)) or 1 for lane in LANES}
+        return nodes, {lane: len(placements_of(lane, self._cluster, found)) or 1 for lane in LANES}
 
 
 def inspect_node(settings: ModelSettings) -> tuple[str, tuple[Skill, ...]]:

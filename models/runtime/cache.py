@@ -20,19 +20,19 @@ LoadCheck = Callable[[Path], object]
 
 
 @contextmanager
-def made_once(folder: Path, trial: LoadCheck | None = None) -> Iterator[Path | None]:
-    """Give an empty draft that becomes `folder` once filled, or None where that is whole. Other processes wait.
+def made_once(folder: Path, load_check: LoadCheck | None = None) -> Iterator[Path | None]:
+    """Yield an empty folder that replaces `folder` once filled, or None where that is intact.
 
-    A folder with no checksums, as 0.1.0 made them, gets its own once it has passed the `trial`.
+    Other processes wait. A folder with no checksums, as 0.1.0 stored them, gets them once it passes `load_check`.
     """
-    if folder.exists() and not _damage(folder, trial):
+    if folder.exists() and not _damage(folder, load_check):
         yield None
         return
     folder.parent.mkdir(parents=True, exist_ok=True)
     # One lock for the whole cache: several conversions at once would not fit in memory.
     with FileLock(folder.parent / "making.lock"):
         if folder.exists():
-            if not (damage := _damage(folder, trial)):
+            if not (damage := _damage(folder, load_check)):
                 yield None
                 return
             # A worker has no log of its own, and shares the daemon's stderr.
@@ -49,9 +49,9 @@ def made_once(folder: Path, trial: LoadCheck | None = None) -> Iterator[Path | N
             draft.rename(folder)
 
 
-def _damage(folder: Path, trial: LoadCheck | None) -> str | None:
+def _damage(folder: Path, load_check: LoadCheck | None) -> str | None:
     if not (folder / CHECKSUMS).exists():
-        return _adopt(folder, trial) if trial else None
+        return _add_checksums(folder, load_check) if load_check else None
     name = CHECKSUMS
     try:
         for name, checksum in dict(json.loads((folder / CHECKSUMS).read_bytes())).items():
@@ -62,9 +62,9 @@ def _damage(folder: Path, trial: LoadCheck | None) -> str | None:
     return None
 
 
-def _adopt(folder: Path, trial: LoadCheck) -> str | None:
+def _add_checksums(folder: Path, load_check: LoadCheck) -> str | None:
     try:
-        trial(folder)
+        load_check(folder)
     except (ImportError, MemoryError):
         raise
     except Exception:

@@ -1,4 +1,4 @@
-"""Pictures that show a network the range of its activations, before it is cut to 8 bits.
+"""Synthetic images that calibrate a network's activation ranges for 8-bit quantization.
 
 They are "dead leaves": overlapping shapes whose sizes follow a power law, which have the edges and the spectrum of
 photographs. So no photograph has to be shipped or fetched, and every machine makes the same model.
@@ -15,10 +15,10 @@ SHAPES = 1500
 
 
 def dead_leaves(count: int) -> list[Image]:
-    return [_picture(np.random.default_rng(seed)) for seed in range(count)]
+    return [_image(np.random.default_rng(seed)) for seed in range(count)]
 
 
-def _picture(random: np.random.Generator) -> Image:
+def _image(random: np.random.Generator) -> Image:
     canvas = PIL.Image.new("RGB", (SIDE, SIDE), "gray")
     draw = ImageDraw.Draw(canvas)
     brightness, contrast, saturation = random.uniform((70, 30, 5), (170, 90, 60))

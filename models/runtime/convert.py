@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 
 from framelore.models.runtime.calibration import dead_leaves
 from framelore.models.runtime.preprocess import to_pixels
-from framelore.models.runtime.quantize import to_integers
+from framelore.models.runtime.quantize import quantize_linear_layers
 
-CALIBRATION_PICTURES = 12
-SMOOTHING_PICTURES = 4
-"""Fewer will do for integer layers, which find each token's range as they run."""
+CALIBRATION_IMAGES = 12
+SMOOTHING_IMAGES = 4
+"""Fewer will do for dynamic quantization, which finds each token's range at run time."""
 
 
 @dataclass(frozen=True)
@@ -23,11 +23,11 @@ class ExportSpec:
     example: tuple[NDArray[Any], ...]
     shapes: tuple[tuple[int, ...], ...]
     """Of each input, with -1 for a length that varies."""
-    facts: dict[str, Any]
-    shrink: Callable[[Any], Any] | None = None
-    """Takes the converted model to 8 bits."""
-    integer_blocks: torch.nn.Module | None = None
-    """The part of a network of pictures whose linear layers run in integers once it is converted."""
+    metadata: dict[str, Any]
+    quantize: Callable[[Any], Any] | None = None
+    """Applied to the converted model."""
+    int8_blocks: torch.nn.Module | None = None
+    """The part of an image network whose linear layers run in int8 once it is converted."""
 
 
 class Wrapped(torch.nn.Module):
@@ -43,31 +43,31 @@ class Wrapped(torch.nn.Module):
         return self._run(*inputs)
 
 
-def eight_bit_weights(model: Any) -> Any:
-    """A quarter of the memory, and quicker where reading the weights is the cost. The arithmetic stays in floats."""
+def compress_weights(model: Any) -> Any:
+    """8-bit weights: a quarter of the memory, and faster where bandwidth limits. The arithmetic stays in floats."""
     import nncf
 
     return nncf.compress_weights(model)
 
 
-def eight_bit_backbone(model: Any, facts: dict[str, Any]) -> Any:
-    """DETR's convolutions in integers, which halves its time. Its transformer is a fifth of the work, and stays."""
+def quantize_backbone(model: Any, metadata: dict[str, Any]) -> Any:
+    """DETR's convolutions in int8, which halves its time. Its transformer is a fifth of the work, and stays."""
     import nncf
 
-    pictures = [to_pixels(picture, 320, 320, facts) for picture in dead_leaves(CALIBRATION_PICTURES)]
+    images = [to_pixels(image, 320, 320, metadata) for image in dead_leaves(CALIBRATION_IMAGES)]
     floats = nncf.IgnoredScope(patterns=[r".*(encoder\.layers|decoder|class_labels|bbox_pred|position_emb).*"])
-    return nncf.quantize(model, nncf.Dataset(pictures), subset_size=len(pictures), ignored_scope=floats)
+    return nncf.quantize(model, nncf.Dataset(images), subset_size=len(images), ignored_scope=floats)
 
 
-def convert(blueprint: ExportSpec, file: Path) -> None:
+def convert(spec: ExportSpec, file: Path) -> None:
     import openvino
 
-    if blueprint.integer_blocks is not None:
-        side = blueprint.facts["side"]
-        pictures = [to_pixels(picture, side, side, blueprint.facts) for picture in dead_leaves(SMOOTHING_PICTURES)]
-        to_integers(blueprint.module, blueprint.integer_blocks, [torch.from_numpy(pixels) for pixels in pictures])
-    example = tuple(torch.from_numpy(array) for array in blueprint.example)
+    if spec.int8_blocks is not None:
+        side = spec.metadata["side"]
+        images = [to_pixels(image, side, side, spec.metadata) for image in dead_leaves(SMOOTHING_IMAGES)]
+        quantize_linear_layers(spec.module, spec.int8_blocks, [torch.from_numpy(pixels) for pixels in images])
+    example = tuple(torch.from_numpy(array) for array in spec.example)
     with torch.no_grad():
-        traced = torch.jit.trace(blueprint.module, example, check_trace=False)
-    model = openvino.convert_model(traced, example_input=example, input=[list(shape) for shape in blueprint.shapes])
-    openvino.save_model(blueprint.shrink(model) if blueprint.shrink else model, file, compress_to_fp16=False)
+        traced = torch.jit.trace(spec.module, example, check_trace=False)
+    model = openvino.convert_model(traced, example_input=example, input=[list(shape) for shape in spec.shapes])
+    openvino.save_model(spec.quantize(model) if spec.quantize else model, file, compress_to_fp16=False)

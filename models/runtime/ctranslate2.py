@@ -21,7 +21,7 @@ KEPT_BYTES = 256 << 20
 M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8
 
 CUBLAS = "libcublas.so.12"
-"""CTranslate2 looks for it only at its first product of matrices, so without it a model loads and each call fails."""
+"""CTranslate2 looks for it only at its first matrix multiplication, so without it a model loads and each call fails."""
 CUBLAS_PACKAGE = "nvidia-cublas-cu12"
 GPU_TYPES = ("int8_bfloat16", "int8_float32", "float32")
 """In order of preference. CTranslate2's own choice multiplies in float16, which T5 overflows."""

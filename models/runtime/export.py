@@ -1,4 +1,4 @@
-"""How each kind of network is built from a model's folder. See network.py."""
+"""The recipes: how each kind of network is built from a model's folder. Their names are part of the cache's keys."""
 
 import json
 from dataclasses import replace
@@ -10,7 +10,7 @@ import numpy as np
 import torch
 import transformers
 
-from framelore.models.runtime.convert import ExportSpec, Wrapped, eight_bit_backbone, eight_bit_weights
+from framelore.models.runtime.convert import ExportSpec, Wrapped, compress_weights, quantize_backbone
 
 MAX_TOKENS = 512
 
@@ -23,15 +23,15 @@ def detector(folder: Path) -> ExportSpec:
 
     def run(pixels: torch.Tensor) -> tuple[torch.Tensor, ...]:
         output = model(pixel_values=pixels)
-        # DETR and its kin add a class for "nothing". Later detectors score each class by itself.
+        # DETR and its variants add a background class. Later detectors score each class by itself.
         has_background = output.logits.shape[-1] > len(labels)
         return output.logits.softmax(-1)[..., :-1] if has_background else output.logits.sigmoid(), output.pred_boxes
 
-    facts = {"labels": labels, "height": height, "width": width, **colour_facts(processor)}
+    metadata = {"labels": labels, "height": height, "width": width, **normalization(processor)}
     example = np.zeros((1, 3, height or 256, width or 320), np.float32)
     # Only DETR has been checked in 8 bits.
-    shrink = partial(eight_bit_backbone, facts=facts) if model.config.model_type == "detr" else None
-    return ExportSpec(Wrapped(model, run), (example,), ((1, 3, height or -1, width or -1),), facts, shrink)
+    quantize = partial(quantize_backbone, metadata=metadata) if model.config.model_type == "detr" else None
+    return ExportSpec(Wrapped(model, run), (example,), ((1, 3, height or -1, width or -1),), metadata, quantize)
 
 
 def image_half(folder: Path) -> ExportSpec:
@@ -41,39 +41,37 @@ def image_half(folder: Path) -> ExportSpec:
         side = int(np.max(config["size"]))
         return _image_embedder(model, model.encode_image, side, {"mean": config["mean"], "std": config["std"]})
     model = load_pretrained(transformers.AutoModel, folder)
-    colours = colour_facts(transformers.AutoImageProcessor.from_pretrained(folder))
+    norm = normalization(transformers.AutoImageProcessor.from_pretrained(folder))
     side = model.config.vision_config.image_size
-    blueprint = _image_embedder(model, lambda pixels: model.get_image_features(pixels).pooler_output, side, colours)
-    # Only SigLIP has been checked in integers.
-    return replace(
-        blueprint, integer_blocks=model.vision_model.encoder if model.config.model_type == "siglip" else None
-    )
+    spec = _image_embedder(model, lambda pixels: model.get_image_features(pixels).pooler_output, side, norm)
+    # Only SigLIP has been checked in int8.
+    return replace(spec, int8_blocks=model.vision_model.encoder if model.config.model_type == "siglip" else None)
 
 
 def text_half(folder: Path) -> ExportSpec:
     if _is_open_clip(folder):
         model = _load_open_clip(folder)
         module, length = Wrapped(model, lambda ids: (model.encode_text(ids),)), model.context_length
-        facts: dict[str, Any] = {"logit_scale": float(model.logit_scale.exp())}
-        return ExportSpec(module, (np.ones((1, length), np.int64),), ((1, length),), facts)
+        metadata: dict[str, Any] = {"logit_scale": float(model.logit_scale.exp())}
+        return ExportSpec(module, (np.ones((1, length), np.int64),), ((1, length),), metadata)
     model = load_pretrained(transformers.AutoModel, folder)
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     length = model.config.text_config.max_position_embeddings
     module = Wrapped(model, lambda ids: (model.get_text_features(ids).pooler_output,))
-    facts = {
+    metadata = {
         "logit_scale": float(model.logit_scale.exp()),
         "length": length,
         "pad": tokenizer.pad_token_id,
         "tokenizer": tokenizer_json(folder, tokenizer),
     }
-    return ExportSpec(module, (np.ones((1, length), np.int64),), ((1, length),), facts, eight_bit_weights)
+    return ExportSpec(module, (np.ones((1, length), np.int64),), ((1, length),), metadata, compress_weights)
 
 
 def appearance(folder: Path) -> ExportSpec:
     model = load_pretrained(transformers.AutoModel, folder)
     processor = transformers.AutoImageProcessor.from_pretrained(folder)
     side = processor(np.zeros((64, 64, 3), np.uint8), return_tensors="pt").pixel_values.shape[-1]
-    return _image_embedder(model, lambda pixels: model(pixels).pooler_output.flatten(1), side, colour_facts(processor))
+    return _image_embedder(model, lambda pixels: model(pixels).pooler_output.flatten(1), side, normalization(processor))
 
 
 def sentences(folder: Path) -> ExportSpec:
@@ -104,15 +102,15 @@ def _text_encoder(kind: Any, folder: Path, read_output: Any) -> ExportSpec:
         types = {"token_type_ids": tokens[1:]} if has_types else {}
         return read_output(model(input_ids=tokens[:1], **types))
 
-    facts = {"tokenizer": tokenizer_json(folder, tokenizer), "length": min(tokenizer.model_max_length, MAX_TOKENS)}
+    metadata = {"tokenizer": tokenizer_json(folder, tokenizer), "length": min(tokenizer.model_max_length, MAX_TOKENS)}
     example = np.array([[5] * 9, [0] * 9], np.int64)
-    return ExportSpec(Wrapped(model, run), (example,), ((2, -1),), facts)
+    return ExportSpec(Wrapped(model, run), (example,), ((2, -1),), metadata)
 
 
-def _image_embedder(model: Any, embed: Any, side: int, colours: dict[str, Any]) -> ExportSpec:
+def _image_embedder(model: Any, embed: Any, side: int, norm: dict[str, Any]) -> ExportSpec:
     shape = (1, 3, side, side)
     module = Wrapped(model, lambda pixels: (embed(pixels),))
-    return ExportSpec(module, (np.zeros(shape, np.float32),), (shape,), {"side": side, **colours})
+    return ExportSpec(module, (np.zeros(shape, np.float32),), (shape,), {"side": side, **norm})
 
 
 def load_pretrained(kind: Any, folder: Path) -> Any:
@@ -130,7 +128,7 @@ def _load_open_clip(folder: Path) -> Any:
     return open_clip.create_model(f"local-dir:{folder}", require_pretrained=True).eval()
 
 
-def colour_facts(processor: Any) -> dict[str, Any]:
+def normalization(processor: Any) -> dict[str, Any]:
     if not processor.do_normalize:
         return {"mean": [0, 0, 0], "std": [1, 1, 1]}
     return {"mean": list(processor.image_mean), "std": list(processor.image_std)}

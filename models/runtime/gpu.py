@@ -19,7 +19,7 @@ def torch_device(settings: ModelSettings) -> str:
     import torch
 
     if torch.cuda.is_available():
-        prove_cuda()
+        check_cuda()
         return "cuda"
     # A container may have the driver's library and no GPU, and a cluster hides it from some workers.
     if settings.device == "auto" and not torch.cuda.device_count():
@@ -27,8 +27,8 @@ def torch_device(settings: ModelSettings) -> str:
     raise GpuUnusable("PyTorch finds no CUDA device, or its driver is too old")
 
 
-def prove_cuda() -> None:
-    """One small product, and room to work in. PyTorch lists a GPU that it has no kernels for, such as a GTX 1080."""
+def check_cuda() -> None:
+    """One small matmul, and enough free memory. PyTorch lists a GPU that it has no kernels for, such as a GTX 1080."""
     import torch
 
     with loading_on("cuda"):

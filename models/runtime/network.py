@@ -1,7 +1,7 @@
 """A neural network from arrays to arrays, run by OpenVINO or by PyTorch.
 
 An adapter prepares inputs and reads outputs in the same way for both. A recipe (export.py) builds the PyTorch module,
-and notes the facts that the adapter needs. Once that is converted, loading needs neither PyTorch nor transformers.
+and records the metadata that the adapter needs. Once converted, it loads without PyTorch or transformers.
 """
 
 import hashlib
@@ -31,18 +31,18 @@ from framelore.models.skills import Image
 
 REVISIONS = {"detector": 2, "text_half": 2, "image_half": 2, "smolvlm_eyes": 2}
 """Raise a recipe's number whenever it changes, so that what it made before is not used."""
-PICTURE_RECIPES = ("detector", "image_half", "appearance", "smolvlm_eyes")
-"""What goes to an Intel GPU. Text comes in ever new lengths, for each of which it would build kernels."""
+IMAGE_RECIPES = ("detector", "image_half", "appearance", "smolvlm_eyes")
+"""What goes to an Intel GPU. Text has dynamic shapes, and it would compile kernels for each."""
 RELEASE_SECONDS = 0.5
-"""How often the pages of a weights file are let go. OpenVINO copies most weights into a layout of its own, at first use
+"""How often the pages of a weights file are released. OpenVINO copies most weights into its own layout, at first use
 and again for some shapes of input, which would double the memory. A page that it still needs is mapped again."""
 
 MAX_BATCH_PIXELS = 17 * 512**2
-"""A batch of larger pictures has fewer, so that the GPU memory it takes does not grow with `detector_size`."""
+"""A batch of larger images has fewer, so that the GPU memory it takes does not grow with `detector_size`."""
 
 
 class Network(Protocol):
-    facts: dict[str, Any]
+    metadata: dict[str, Any]
     identity: str
     """Changes whenever its outputs may."""
 
@@ -57,10 +57,10 @@ def open_network(settings: ModelSettings, key: str, recipe: str) -> Network:
     folder = settings.cache / f"{recipe}-{_fingerprint(source, recipe)}"
     with made_once(folder, _read) as draft:
         if draft:
-            # In a process of its own, which gives back the gigabytes that it takes.
+            # In a process of its own, whose exit frees the gigabytes that it takes.
             with WorkerProcess() as converter:
                 converter.load(key, _convert, (key, source, recipe, draft))
-    return OpenVinoNetwork(settings, folder, on_gpu=settings.device == "intel-gpu" and recipe in PICTURE_RECIPES)
+    return OpenVinoNetwork(settings, folder, on_gpu=settings.device == "intel-gpu" and recipe in IMAGE_RECIPES)
 
 
 def uses_openvino(settings: ModelSettings) -> bool:
@@ -73,7 +73,7 @@ class OpenVinoNetwork:
     def __init__(self, settings: ModelSettings, folder: Path, on_gpu: bool) -> None:
         import openvino
 
-        self.facts, self._weights, model = _read(folder)
+        self.metadata, self._weights, model = _read(folder)
         self.identity = folder.name
         core = openvino.Core()
         compiled = _compile_for_gpu(core, model, folder) if on_gpu else _compile_for_cpu(core, model, settings.threads)
@@ -89,14 +89,14 @@ class OpenVinoNetwork:
 
 
 def _read(folder: Path) -> tuple[dict[str, Any], mmap.mmap, Any]:
-    """Its facts, its weights, and the model that uses them."""
+    """Its metadata, its weights, and the model that uses them."""
     import openvino
 
-    facts = json.loads((folder / "facts.json").read_text(encoding="utf-8"))
+    metadata = json.loads((folder / "facts.json").read_text(encoding="utf-8"))
     with (folder / "network.bin").open("rb") as file:
         weights = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
     tensor = openvino.Tensor(np.frombuffer(weights, np.uint8), shared_memory=True)
-    return facts, weights, openvino.Core().read_model((folder / "network.xml").read_bytes(), tensor)
+    return metadata, weights, openvino.Core().read_model((folder / "network.xml").read_bytes(), tensor)
 
 
 def _compile_for_cpu(core: Any, model: Any, threads: int | None) -> Any:
@@ -109,7 +109,7 @@ def _compile_for_gpu(core: Any, model: Any, folder: Path) -> Any:
         raise ModelUnavailable(
             "models.device: OpenVINO finds no Intel GPU. It needs intel-opencl-icd and access to /dev/dri, or use auto."
         )
-    # The cache spares each later start the building of kernels.
+    # With the cache, later starts compile no kernels.
     return core.compile_model(model, "GPU", {"CACHE_DIR": str(folder / "gpu")})
 
 
@@ -129,40 +129,40 @@ def _convert(key: str, source: Path, recipe: str, folder: Path) -> None:
     from framelore.models.runtime.convert import convert
 
     try:
-        blueprint = _build(source, recipe)
+        spec = _build(source, recipe)
     except Exception as error:
         raise ModelUnavailable(f"models.{key}: can't load {source} ({describe_failure(error)}).") from None
     try:
-        convert(blueprint, folder / "network.xml")
+        convert(spec, folder / "network.xml")
     except Exception as error:
         raise ModelUnavailable(
             f'models.{key}: can\'t convert {source} ({describe_failure(error)}). Try models.engine = "torch".'
         ) from None
-    (folder / "facts.json").write_text(json.dumps(blueprint.facts), encoding="utf-8")
+    (folder / "facts.json").write_text(json.dumps(spec.metadata), encoding="utf-8")
 
 
 def batch_size_of(network: Network) -> int:
     return network.batch_size if isinstance(network, TorchNetwork) else 1
 
 
-def run_pictures(network: Network, images: Sequence[Image], height: int, width: int) -> list[tuple[NDArray[Any], ...]]:
-    """For each picture, its row of each output."""
+def run_images(network: Network, images: Sequence[Image], height: int, width: int) -> list[tuple[NDArray[Any], ...]]:
+    """For each image, its row of each output."""
     size = max(1, min(batch_size_of(network), MAX_BATCH_PIXELS // (height * width)))
     rows: list[tuple[NDArray[Any], ...]] = []
     for first in range(0, len(images), size):
-        rows += zip(*network(_stack(images[first : first + size], height, width, network.facts)), strict=True)
+        rows += zip(*network(_stack(images[first : first + size], height, width, network.metadata)), strict=True)
     return rows
 
 
-def _stack(images: Sequence[Image], height: int, width: int, facts: dict[str, Any]) -> NDArray[np.float32]:
+def _stack(images: Sequence[Image], height: int, width: int, metadata: dict[str, Any]) -> NDArray[np.float32]:
     if len(images) == 1:
-        return to_pixels(images[0], height, width, facts)
+        return to_pixels(images[0], height, width, metadata)
     batch = np.empty((len(images), 3, height, width), np.float32)
 
     def fill(index: int) -> None:
-        batch[index] = to_pixels(images[index], height, width, facts)[0]
+        batch[index] = to_pixels(images[index], height, width, metadata)[0]
 
-    # Scaling a picture takes a core longer than the network takes a GPU.
+    # Scaling an image takes a core longer than the network takes a GPU.
     with ThreadPoolExecutor() as pool:
         list(pool.map(fill, range(len(images))))
     return batch

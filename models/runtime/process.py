@@ -21,7 +21,7 @@ Request = tuple[str, str | Callable[..., object], tuple[Any, ...]]
 
 
 class WorkerProcess:
-    """Holds loaded models and runs one call at a time. After a crash or a hang, the next `load` starts it again."""
+    """Holds loaded models and runs one call at a time. After a crash or a hang, the next `load` restarts it."""
 
     def __init__(self, niceness: int = 0, threads: int | None = None) -> None:
         self._loaded: set[str] = set()
@@ -79,27 +79,27 @@ class WorkerProcess:
 
     def _exchange(self, request: Request, seconds: float) -> Any:
         assert self._connection and self._process
-        process, late = self._process, threading.Event()
+        process, timed_out = self._process, threading.Event()
 
-        def give_up() -> None:
-            late.set()
+        def kill() -> None:
+            timed_out.set()
             process.kill()
 
         # Waiting for the reply is not enough: sending a frame to a stopped process blocks too.
-        alarm = threading.Timer(seconds, give_up)
-        alarm.daemon = True
-        alarm.start()
+        watchdog = threading.Timer(seconds, kill)
+        watchdog.daemon = True
+        watchdog.start()
         try:
             self._connection.send(request)
             error, result = self._connection.recv()
         except (EOFError, OSError):
             status = self._stop()
-            if late.is_set():
+            if timed_out.is_set():
                 raise ModelHung(f"The {request[0]} model gave no reply in {seconds:.0f} s.") from None
             hint = ": was memory short?" if status == -signal.SIGKILL and not self._ended else "."
             raise ModelError(f"The worker of the {request[0]} model died (status {status}){hint}") from None
         finally:
-            alarm.cancel()
+            watchdog.cancel()
         if isinstance(error, OutOfMemory):
             self._stop()
         if error:
@@ -121,7 +121,7 @@ def describe_failure(error: Exception) -> str:
     return " ".join(f"{type(error).__name__}: {error}".split())[:MAX_CAUSE_CHARACTERS]
 
 
-def carry_out(request: Request, models: dict[str, object]) -> tuple[FrameloreError | None, Any]:
+def execute(request: Request, models: dict[str, object]) -> tuple[FrameloreError | None, Any]:
     """In a worker. The error, or else the result."""
     name, action, arguments = request
     try:
@@ -146,7 +146,7 @@ def _serve(connection: Connection) -> None:
     models: dict[str, object] = {}
     while True:
         request = connection.recv()
-        reply = carry_out(request, models)
+        reply = execute(request, models)
         try:
             connection.send(reply)
         except Exception as error:

@@ -11,23 +11,23 @@ import torch
 WEIGHT_STEPS = 63
 """7 bits. Without VNNI, products are summed in pairs in 16 bits, which wider weights can overflow."""
 SMOOTHING = 0.6
-"""How much of a loud channel's range is moved from the input into the weights (SmoothQuant, Xiao et al., 2023)."""
-QUIETEST_CHANNEL = 0.01
-"""Of the loudest. A channel that was silent in calibration may not be so on a photograph."""
+"""How much of an outlier channel's range is moved from the input into the weights (SmoothQuant, Xiao et al., 2023)."""
+MIN_CHANNEL_RANGE = 0.01
+"""Of the largest. A channel that was inactive in calibration may not be so on a photograph."""
 
 
-class IntegerLinear(torch.nn.Module):
-    """Each token has its own scale: a few are far larger than the rest, which one range for all would drown."""
+class Int8Linear(torch.nn.Module):
+    """Per-token dynamic quantization: a few tokens are outliers, and one scale for all would lose the rest."""
 
-    def __init__(self, layer: torch.nn.Linear, loudness: torch.Tensor) -> None:
+    def __init__(self, layer: torch.nn.Linear, ranges: torch.Tensor) -> None:
         super().__init__()
-        loudness = loudness.clamp(min=QUIETEST_CHANNEL * loudness.max())
-        moved = loudness**SMOOTHING / layer.weight.abs().amax(0).clamp(min=1e-4) ** (1 - SMOOTHING)
-        weights = (layer.weight * moved)[..., None, None]
+        ranges = ranges.clamp(min=MIN_CHANNEL_RANGE * ranges.max())
+        smoothing = ranges**SMOOTHING / layer.weight.abs().amax(0).clamp(min=1e-4) ** (1 - SMOOTHING)
+        weights = (layer.weight * smoothing)[..., None, None]
         step = weights.abs().amax(1, keepdim=True).clamp(min=1e-12) / WEIGHT_STEPS
         self.register_buffer("steps", (weights / step).round().to(torch.int8))
         self.register_buffer("step", step)
-        self.register_buffer("damping", 1 / moved)
+        self.register_buffer("damping", 1 / smoothing)
         self.bias = layer.bias
 
     def forward(self, tokens: torch.Tensor) -> torch.Tensor:
@@ -39,19 +39,19 @@ class IntegerLinear(torch.nn.Module):
         return result if self.bias is None else result + self.bias
 
 
-def to_integers(network: torch.nn.Module, blocks: torch.nn.Module, samples: Sequence[torch.Tensor]) -> None:
-    """Replace the linear layers under `blocks`, after hearing how loud their channels are as the network runs."""
+def quantize_linear_layers(network: torch.nn.Module, blocks: torch.nn.Module, samples: Sequence[torch.Tensor]) -> None:
+    """Replace the linear layers under `blocks`, after observing each channel's activation range on the samples."""
     layers = {name: layer for name, layer in blocks.named_modules() if isinstance(layer, torch.nn.Linear)}
-    heard: dict[torch.nn.Module, list[torch.Tensor]] = {layer: [] for layer in layers.values()}
+    observed: dict[torch.nn.Module, list[torch.Tensor]] = {layer: [] for layer in layers.values()}
 
-    def listen(layer: torch.nn.Module, inputs: tuple[torch.Tensor, ...]) -> None:
-        sizes = inputs[0].abs().flatten(0, -2)
-        heard[layer].append((sizes / sizes.amax(-1, keepdim=True).clamp(min=1e-9)).quantile(0.99, dim=0))
+    def observe(layer: torch.nn.Module, inputs: tuple[torch.Tensor, ...]) -> None:
+        magnitudes = inputs[0].abs().flatten(0, -2)
+        observed[layer].append((magnitudes / magnitudes.amax(-1, keepdim=True).clamp(min=1e-9)).quantile(0.99, dim=0))
 
     for layer in layers.values():
-        layer.register_forward_pre_hook(listen)
+        layer.register_forward_pre_hook(observe)
     with torch.no_grad():
         for sample in samples:
             network(sample)
         for name, layer in layers.items():
-            blocks.set_submodule(name, IntegerLinear(layer, torch.stack(heard[layer]).amax(0)))
+            blocks.set_submodule(name, Int8Linear(layer, torch.stack(observed[layer]).amax(0)))

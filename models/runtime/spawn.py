@@ -1,4 +1,4 @@
-"""A child process of ours: how it is started, what its libraries are told, and how it follows its parent.
+"""A child process: how it is started, its libraries' environment, and how it exits with its parent.
 
 It is a fresh interpreter and not `multiprocessing`'s, which would run the user's script a second time.
 """
@@ -36,7 +36,7 @@ THREAD_POOLS = (
 )
 """Read as a library loads. OpenVINO, ONNX Runtime and CTranslate2 read none, so their adapters tell them."""
 OOM_SCORE_ADJUSTMENT = 800
-"""Of 1000. When memory runs out, Linux kills a worker, which starts again, rather than the daemon, which records."""
+"""Of 1000. When memory runs out, Linux kills a worker, which restarts, rather than the daemon, which records."""
 PR_SET_PDEATHSIG = 1
 
 
@@ -44,8 +44,8 @@ def thread_caps(threads: int | None) -> dict[str, str]:
     return dict.fromkeys(THREAD_POOLS, str(threads)) if threads else {}
 
 
-def writer_threads(cap: int | None) -> int:
-    """Half of the cores, for a model that writes token by token. On two, a second thread costs a third more CPU."""
+def decoder_threads(cap: int | None) -> int:
+    """Half of the cores, for a model that decodes token by token. On two, a second thread costs a third more CPU."""
     half = max(1, (os.cpu_count() or 1) // 2)
     return min(cap or half, half)
 
@@ -71,7 +71,7 @@ def join_parent() -> Connection:
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     threading.Thread(target=_end_with_parent, daemon=True).start()
     if sys.platform == "linux":
-        # That thread can't run while a native call holds the interpreter's lock.
+        # That thread can't run while a native call holds the GIL.
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
     return Connection(int(sys.argv[1]))
 

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from framelore.config.models import ModelSettings
 from framelore.models.client import GpuUnusable
-from framelore.models.runtime.gpu import loading_on, prove_cuda, torch_device
+from framelore.models.runtime.gpu import check_cuda, loading_on, torch_device
 
 GPU_BATCH_SIZE = 16
-"""Pictures. More take more GPU memory, and keep a question waiting longer."""
+"""Images. More take more GPU memory, and keep a question waiting longer."""
 
 
 def _move(module: Any, device: str) -> Any:
@@ -22,7 +22,7 @@ def _move(module: Any, device: str) -> Any:
         try:
             with loading_on(device):
                 module.to(device)
-            prove_cuda()
+            check_cuda()
         except GpuUnusable:
             module.to("cpu")
             torch.cuda.empty_cache()
@@ -30,8 +30,8 @@ def _move(module: Any, device: str) -> Any:
     return module
 
 
-def load_writer(kind: Any, folder: Path, settings: ModelSettings) -> Any:
-    """A transformers model that writes text. Many overflow float16, so a GPU without bfloat16 gets float32."""
+def load_generator(kind: Any, folder: Path, settings: ModelSettings) -> Any:
+    """A transformers model that generates text. Many overflow float16, so a GPU without bfloat16 gets float32."""
     import torch
     import transformers
 
@@ -46,14 +46,14 @@ def load_writer(kind: Any, folder: Path, settings: ModelSettings) -> Any:
 class TorchNetwork:
     """On a GPU it multiplies in half precision. Weights, sums and norms stay in full precision."""
 
-    def __init__(self, settings: ModelSettings, blueprint: Any, identity: str) -> None:
+    def __init__(self, settings: ModelSettings, spec: Any, identity: str) -> None:
         import torch
 
         if settings.threads:
             torch.set_num_threads(settings.threads)
         self._device = torch_device(settings)
-        self._module = _move(blueprint.module, self._device)
-        self.facts: dict[str, Any] = blueprint.facts
+        self._module = _move(spec.module, self._device)
+        self.metadata: dict[str, Any] = spec.metadata
         self.identity = identity
         self.half = self._device == "cuda"
         self.batch_size = GPU_BATCH_SIZE if self._device == "cuda" else 1

@@ -14,27 +14,27 @@ log = structlog.get_logger()
 FIRST_REPLY_SHARE = 0.5
 """Of the time that a question has left, for an endpoint that has replied to nobody since it was asked."""
 REPLY_SHARE = 0.8
-"""Of a deadline, for one that has. More suits slow servers, and leaves the embedded steps less time to stand in."""
-PATIENT_SHARE = 0.95
+"""Of a deadline, for one that has. More suits slow servers, and leaves the fallback less time."""
+NO_FALLBACK_SHARE = 0.95
 """With nothing to fall back on, only the time to say why is kept."""
-TELLING_SHARE = 0.25
+MIN_TRIP_SHARE = 0.25
 """Of a deadline. A shorter wait without a reply says nothing about the endpoint."""
 PROBE_PAUSE_SECONDS = 2.0
 """Before each probe."""
-MAX_REST_SECONDS = 3600.0
-"""The longest `Retry-After` that is heeded."""
+MAX_COOLDOWN_SECONDS = 3600.0
+"""The longest `Retry-After` that is honoured."""
 
 
 class CircuitBreaker:
-    """Work with no deadline goes on to a silent endpoint, since a slow one looks the same until it replies."""
+    """Work with no deadline still goes to an unresponsive endpoint, since a slow one looks the same at first."""
 
-    def __init__(self, key: str, probe: Callable[[], Awaitable[None]], patient: bool) -> None:
+    def __init__(self, key: str, probe: Callable[[], Awaitable[None]], fallback: bool) -> None:
         """`probe` makes a tiny request, and raises EndpointOutage if the endpoint is still of no use to a question."""
         self.reason: str | None = None
         """None while it replies."""
         self._key = key
         self._probe = probe
-        self._patient = patient
+        self._fallback = fallback
         self._replied_at = -math.inf
         self._waits: dict[asyncio.Timeout, Deadline] = {}
         self._probing: asyncio.Task[None] | None = None
@@ -45,14 +45,14 @@ class CircuitBreaker:
         if deadline is None:
             yield
             return
-        if self.reason and not self._patient:
+        if self.reason and self._fallback:
             raise EndpointOutage(self.reason)
         clock = asyncio.get_running_loop().time
         asked = clock()
         until = self._latest(deadline)
         if until <= asked:
             raise NoReply("the question's deadline left no time for the server")
-        if self._replied_at < deadline.began and not self._patient:
+        if self._replied_at < deadline.began and self._fallback:
             until = min(until, asked + FIRST_REPLY_SHARE * (deadline.at(1) - asked))
         wait = asyncio.timeout_at(until)
         try:
@@ -63,25 +63,25 @@ class CircuitBreaker:
             if not wait.expired():
                 raise
             waited = clock() - asked
-            if self._replied_at < deadline.began and waited >= TELLING_SHARE * deadline.seconds:
-                self.begin(f"no answer in {waited:.3g} s, which is all that answers.deadline_seconds allows")
+            if self._replied_at < deadline.began and waited >= MIN_TRIP_SHARE * deadline.seconds:
+                self.trip(f"no answer in {waited:.3g} s, which is all that answers.deadline_seconds allows")
             raise (
                 EndpointOutage(self.reason) if self.reason else NoReply("the server is too slow for the deadline")
             ) from None
         finally:
             del self._waits[wait]
 
-    def begin(self, reason: str) -> None:
+    def trip(self, reason: str) -> None:
         if self.reason:
             return
         self.reason = reason
         log.warning("model endpoint does not reply", endpoint=self._key, reason=reason)
-        if not self._patient:
+        if self._fallback:
             self._reschedule(lambda _: 0)
         if self._probing is None or self._probing.done():
-            self._probing = asyncio.create_task(self._probe_until_heard())
+            self._probing = asyncio.create_task(self._probe_until_reply())
 
-    def end(self) -> None:
+    def reset(self) -> None:
         """It replied to somebody."""
         if self.reason:
             log.info("model endpoint replies again", endpoint=self._key)
@@ -94,14 +94,14 @@ class CircuitBreaker:
             await asyncio.wait([self._probing])
 
     def _latest(self, deadline: Deadline) -> float:
-        return deadline.at(PATIENT_SHARE if self._patient else REPLY_SHARE)
+        return deadline.at(REPLY_SHARE if self._fallback else NO_FALLBACK_SHARE)
 
     def _reschedule(self, when: Callable[[Deadline], float]) -> None:
         for wait, deadline in self._waits.items():
             if not wait.expired():
                 wait.reschedule(when(deadline))
 
-    async def _probe_until_heard(self) -> None:
+    async def _probe_until_reply(self) -> None:
         pause = 0.0
         while True:
             await asyncio.sleep(max(pause, PROBE_PAUSE_SECONDS))
@@ -110,4 +110,4 @@ class CircuitBreaker:
             try:
                 await self._probe()
             except EndpointOutage as outage:
-                pause = min(outage.retry_after, MAX_REST_SECONDS)
+                pause = min(outage.retry_after, MAX_COOLDOWN_SECONDS)

@@ -19,13 +19,13 @@ from framelore.models.skills import Image
 
 CONNECT_SECONDS = 5
 IDLE_SECONDS = 3
-"""A connection is kept this long. uvicorn, and so vLLM, hangs up after 5, which a request could just run into."""
+"""A connection is kept this long. uvicorn, and so vLLM, closes it after 5, which a request could just run into."""
 MAX_RESPONSE_BYTES = 4 * 1024 * 1024
 """Room for a hosted service's list of models, and for far more than any reply."""
 JPEG_QUALITY = 85
 MAX_QUOTED = 300
-"""Characters of a server's complaint that are passed on."""
-PASSING_STATUSES = {408, 409, 425, 429}
+"""Characters of a server's error message that are passed on."""
+TRANSIENT_STATUSES = {408, 409, 425, 429}
 ADVICE = {
     400: "Check model, context_tokens, images, omit and extra.",
     401: "Check api_key.",
@@ -33,10 +33,10 @@ ADVICE = {
     413: "Lower images or image_side.",
     422: "Check omit and extra.",
 }
-BROKEN_OFF = ("abort", "error")
-"""Finish reasons that speak of the server, and not of the prompt."""
+SERVER_FINISH_REASONS = ("abort", "error")
+"""Finish reasons that mean a server failure, and no fault of the prompt."""
 FAULTS = {"repetition": "the model repeated itself", "content_filter": "the server's content filter stopped the reply"}
-THOUGHT_TOO_LONG = "the model spent its tokens on thinking. Switch that off, or allow more tokens, through extra"
+REASONING_TOO_LONG = "the model spent its tokens on thinking. Switch that off, or allow more tokens, through extra"
 
 
 class _Message(BaseModel):
@@ -44,7 +44,7 @@ class _Message(BaseModel):
     refusal: str | None = None
     reasoning: Any = None
     reasoning_content: Any = None
-    """The older name of `reasoning`."""
+    """Some servers send `reasoning` under this name."""
 
 
 class _Choice(BaseModel):
@@ -66,7 +66,7 @@ class _Error(BaseModel):
     message: str
 
 
-class _Complaint(BaseModel):
+class _ErrorResponse(BaseModel):
     error: _Error | str
 
 
@@ -107,11 +107,11 @@ class OpenAIChat:
             reply = _Response.model_validate_json(content)
         except ValidationError:
             # A gateway that has already sent 200 puts its error in the body.
-            if words := _complaint(content):
+            if words := _error_message(content):
                 raise EndpointOutage(f"the server failed: {self._quote(words)}") from None
             raise NoReply("the server's answer is not a chat completion") from None
         choice, tokens = reply.choices[0], reply.usage or _Tokens()
-        if choice.finish_reason in BROKEN_OFF:
+        if choice.finish_reason in SERVER_FINISH_REASONS:
             raise EndpointOutage(f"the server broke off its reply ({choice.finish_reason})")
         text, cut_off = choice.message.content or "", choice.finish_reason == "length"
         return Completion(text, cut_off, tokens.prompt_tokens, tokens.completion_tokens, self._fault(choice))
@@ -121,7 +121,7 @@ class OpenAIChat:
         if message.refusal:
             return f"the model refused: {self._quote(message.refusal)}"
         if choice.finish_reason == "length" and (message.reasoning or message.reasoning_content):
-            return THOUGHT_TOO_LONG
+            return REASONING_TOO_LONG
         return FAULTS.get(choice.finish_reason or "")
 
     async def _only_model(self) -> str:
@@ -167,11 +167,11 @@ class OpenAIChat:
             raise EndpointOutage(f"can't reach {url.netloc.decode()} ({cause})") from None
         if response.is_success:
             return content
-        status, words = response.status_code, self._quote(_complaint(content) or content.decode(errors="replace"))
-        complaint = f"({status}): {words}" if words else f"({status})"
-        if response.is_server_error or status in PASSING_STATUSES:
-            raise EndpointOutage(f"the server failed {complaint}", self._retry_after(response))
-        raise EndpointRefused(f"the server refused {complaint}. {ADVICE.get(status, 'Check url and model.')}")
+        status, words = response.status_code, self._quote(_error_message(content) or content.decode(errors="replace"))
+        detail = f"({status}): {words}" if words else f"({status})"
+        if response.is_server_error or status in TRANSIENT_STATUSES:
+            raise EndpointOutage(f"the server failed {detail}", self._retry_after(response))
+        raise EndpointRefused(f"the server refused {detail}. {ADVICE.get(status, 'Check url and model.')}")
 
     def _retry_after(self, response: httpx.Response) -> float:
         value = response.headers.get("Retry-After", "").strip()
@@ -183,7 +183,7 @@ class OpenAIChat:
         return 0.0
 
     def _quote(self, text: str) -> str:
-        """A server may repeat the key in its complaint."""
+        """A server may repeat the key in its error message."""
         hidden = text.replace(self._key, "***") if self._key else text
         return " ".join(hidden.split())[:MAX_QUOTED]
 
@@ -197,10 +197,10 @@ async def _read(response: httpx.Response) -> bytes:
     return bytes(content)
 
 
-def _complaint(content: bytes) -> str:
-    """The words in an error object, whose wrapping would take up much of what is quoted."""
+def _error_message(content: bytes) -> str:
+    """The message in an error object, whose wrapping would take up much of what is quoted."""
     try:
-        error = _Complaint.model_validate_json(content).error
+        error = _ErrorResponse.model_validate_json(content).error
     except ValidationError:
         return ""
     return error if isinstance(error, str) else error.message

@@ -37,7 +37,7 @@ def ordered_schema(reply: type[ReplyT]) -> dict[str, Any]:
 def flat_schema(reply: type[ReplyT]) -> dict[str, Any]:
     """What a server enforces, in terms that llama.cpp and xgrammar read alike.
 
-    Each definition is in its place, since llama.cpp takes any value for a `$ref`. No reply's type holds itself.
+    Each definition is inlined, since llama.cpp takes any value for a `$ref`. No reply's type holds itself.
     Strings have no length, since xgrammar would forbid their escapes; `read_reply` holds them to it.
     """
     schema = ordered_schema(reply)
@@ -75,7 +75,7 @@ def prompt_tokens(prompt: Prompt, limits: Limits) -> int:
 
 
 def fit(prompt: Prompt, limits: Limits) -> Prompt:
-    """Thin the pictures evenly and cut the middle of the longest texts, marking each place, or raise NoReply."""
+    """Subsample the images evenly and cut the middle of the longest texts, marking each place, or raise NoReply."""
     room = int(limits.context_tokens * USABLE_CONTEXT) - count_tokens(prompt.instructions) - prompt.max_tokens
     pictures = [index for index, part in enumerate(prompt.material) if not isinstance(part, str)]
     text_tokens = sum(count_tokens(part) for part in prompt.material if isinstance(part, str))
@@ -133,7 +133,7 @@ def read_reply(completion: Completion, schema: type[ReplyT]) -> ReplyT:
         raise NoReply(completion.fault)
     if completion.cut_off:
         raise NoReply("the reply was cut off at its token limit")
-    # A model that is not held to the schema may think aloud first, or put a code fence around the object.
+    # A model that is not held to the schema may emit its reasoning first, or put a code fence around the object.
     text = completion.text if completion.text.startswith("{") else completion.text.rpartition("</think>")[2]
     if "{" not in text:
         raise NoReply("the reply is not JSON" if text.strip() else "the reply is empty")

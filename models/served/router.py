@@ -1,4 +1,4 @@
-"""The way from a served step to the endpoint that has its role."""
+"""Routes a served step to the endpoint that has its role."""
 
 import asyncio
 import datetime
@@ -47,7 +47,7 @@ class ModelServers:
         self,
         settings: Settings,
         workers: Workers,
-        ledger: Path,
+        usage_file: Path,
         on_tokens: Callable[[str, int], None] | None = None,
         clock: Callable[[], float] = time.time,
     ) -> None:
@@ -57,7 +57,7 @@ class ModelServers:
         self._clock = clock
         self._endpoints: list[Endpoint] = []
         self.budget = TokenBudget(
-            settings.served, ledger, lambda: datetime.datetime.fromtimestamp(clock(), settings.timezone).date()
+            settings.served, usage_file, lambda: datetime.datetime.fromtimestamp(clock(), settings.timezone).date()
         )
 
     async def __aenter__(self) -> Self:
@@ -66,8 +66,8 @@ class ModelServers:
         for key, settings in served.by_key().items():
             # An HTTP client reads its certificates as it is made.
             chat = await asyncio.to_thread(self._adapter, key, settings)
-            patient, probe_seconds = not served.fallback, self._settings.answers.deadline_seconds
-            self._endpoints.append(Endpoint(key, settings, chat, self._clock, patient, probe_seconds))
+            probe_seconds = self._settings.answers.deadline_seconds
+            self._endpoints.append(Endpoint(key, settings, chat, self._clock, served.fallback, probe_seconds))
         return self
 
     async def __aexit__(self, *exception: object) -> None:
@@ -100,20 +100,20 @@ class ModelServers:
                 raise NoReply(f"{endpoint.key}: {failure}") from None
             # An outage is logged once, where it begins.
             if not isinstance(failure, EndpointOutage):
-                log.warning("an embedded step stands in", endpoint=endpoint.key, role=role, reason=str(failure))
+                log.warning("falling back to an embedded step", endpoint=endpoint.key, role=role, reason=str(failure))
             usage.degraded.append(f"{role}: {failure}")
         return None
 
     async def _ask(
         self, endpoint: Endpoint, role: ModelRole, prompt: Prompt, schema: type[ReplyT], usage: Usage
     ) -> ReplyT:
-        endpoint.check_awake()
+        endpoint.check_available()
         whole = state_schema(prompt, ordered_schema(schema))
         fitted = fit(whole, endpoint.limits)
         if fitted is not whole:
             log.warning("a prompt was shortened to fit context_tokens and images", endpoint=endpoint.key, role=role)
         estimate, for_question = prompt_tokens(fitted, endpoint.limits), role in QUESTION_ROLES
-        with self.budget.hold(estimate + fitted.max_tokens, for_question):
+        with self.budget.reserve(estimate + fitted.max_tokens, for_question):
             small = await asyncio.to_thread(shrink_images, fitted, endpoint.settings.image_side)
             completion = await endpoint.complete(small, flat_schema(schema), role, usage.deadline)
         read = completion.prompt_tokens or estimate
@@ -131,10 +131,10 @@ class ModelServers:
         return OpenAIChat(settings, self._clock)
 
     def _endpoint(self, role: ModelRole, streams: Collection[str]) -> Endpoint | None:
-        able = (endpoint for endpoint in self._endpoints if role in endpoint.settings.roles)
+        candidates = (endpoint for endpoint in self._endpoints if role in endpoint.settings.roles)
         if self._any_local(streams):
-            able = (endpoint for endpoint in able if not endpoint.settings.url)
-        return next(able, None)
+            candidates = (endpoint for endpoint in candidates if not endpoint.settings.url)
+        return next(candidates, None)
 
     def _any_local(self, streams: Collection[str]) -> bool:
         if not streams and self._settings.defaults.local:

@@ -22,24 +22,24 @@ class Spent(BaseModel):
 
 
 class TokenBudget:
-    def __init__(self, settings: ServedSettings, ledger: Path, today: Callable[[], datetime.date]) -> None:
+    def __init__(self, settings: ServedSettings, file: Path, today: Callable[[], datetime.date]) -> None:
         self._settings = settings
-        self._ledger = ledger
+        self._file = file
         self._today = today
         self._spent = Spent(day=today())
-        self._held = {True: 0, False: 0}
+        self._reserved = {True: 0, False: 0}
         """What the requests under way may yet cost, by whether they are for a question."""
-        self._too_dear: dict[bool, datetime.date] = {}
+        self._exhausted_on: dict[bool, datetime.date] = {}
         """The last day on which a request cost more than was left, by whether it was for a question."""
         self._writing = asyncio.Lock()
 
     async def load(self) -> None:
         try:
-            self._spent = Spent.model_validate_json(await asyncio.to_thread(self._ledger.read_bytes))
+            self._spent = Spent.model_validate_json(await asyncio.to_thread(self._file.read_bytes))
         except FileNotFoundError:
             pass
         except (OSError, ValidationError):
-            log.warning("the token ledger can't be read; today's count starts again", path=str(self._ledger))
+            log.warning("the token usage file can't be read; today's count starts again", path=str(self._file))
 
     def left(self, for_question: bool) -> int | None:
         """None where there is no budget."""
@@ -51,25 +51,25 @@ class TokenBudget:
 
     def is_spent(self, for_question: bool) -> bool:
         """A budget seldom reaches zero: it is spent once what is left does not pay for a request."""
-        return self._too_dear.get(for_question) == self._today()
+        return self._exhausted_on.get(for_question) == self._today()
 
     @contextmanager
-    def hold(self, tokens: int, for_question: bool) -> Iterator[None]:
-        """Set aside the most that a request may cost, so that parallel ones can't overspend together."""
+    def reserve(self, tokens: int, for_question: bool) -> Iterator[None]:
+        """Reserve the most that a request may cost, so that parallel ones can't overspend together."""
         if (daily := self._settings.daily_tokens) is not None:
             if tokens > (self.left(for_question) or 0):
-                self._too_dear[for_question] = self._today()
+                self._exhausted_on[for_question] = self._today()
             spent = self._spent_today()
-            background = spent.background + self._held[False]
-            if background + spent.questions + self._held[True] + tokens > daily:
+            background = spent.background + self._reserved[False]
+            if background + spent.questions + self._reserved[True] + tokens > daily:
                 raise NoReply("today's token budget is spent")
             if not for_question and background + tokens > daily * (1 - self._settings.question_share):
                 raise NoReply("the rest of today's token budget is kept for questions")
-        self._held[for_question] += tokens
+        self._reserved[for_question] += tokens
         try:
             yield
         finally:
-            self._held[for_question] -= tokens
+            self._reserved[for_question] -= tokens
 
     async def spend(self, tokens: int, for_question: bool) -> None:
         spent = self._spent_today()
@@ -89,9 +89,9 @@ class TokenBudget:
     async def _save(self) -> None:
         async with self._writing:
             try:
-                await asyncio.to_thread(_replace_text, self._ledger, self._spent.model_dump_json())
+                await asyncio.to_thread(_replace_text, self._file, self._spent.model_dump_json())
             except OSError as error:
-                log.error("the token ledger can't be written", path=str(self._ledger), reason=error.strerror)
+                log.error("the token usage file can't be written", path=str(self._file), reason=error.strerror)
 
 
 def _replace_text(path: Path, text: str) -> None:

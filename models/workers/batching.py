@@ -1,4 +1,4 @@
-"""How several calls of one method go to an adapter as one."""
+"""Dynamic batching: several calls of one method go to an adapter as one."""
 
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
@@ -7,7 +7,7 @@ from typing import Any
 from framelore.models.client import Call
 from framelore.models.skills import BatchedVisionModel, Detector, ImageEmbedder, VisionModel
 
-LIST_FORMS = {
+BATCH_METHODS = {
     Detector.detect.__name__: Detector.detect_all.__name__,
     VisionModel.describe.__name__: BatchedVisionModel.describe_all.__name__,
 }
@@ -16,11 +16,11 @@ TAKES_LIST = ImageEmbedder.embed_images.__name__
 
 
 def can_batch(call: Call) -> bool:
-    return call.method == TAKES_LIST or call.method in LIST_FORMS
+    return call.method == TAKES_LIST or call.method in BATCH_METHODS
 
 
 def size_of(call: Call) -> int:
-    """Its share of a batch."""
+    """How many images it adds to a batch."""
     return len(call.arguments[0]) if call.method == TAKES_LIST else 1
 
 
@@ -31,7 +31,7 @@ def join(calls: Sequence[Call]) -> tuple[str, tuple[Any, ...]]:
         return first.method, first.arguments
     if first.method == TAKES_LIST:
         return TAKES_LIST, ([image for call in calls for image in call.arguments[0]],)
-    return LIST_FORMS[first.method], tuple(map(list, zip(*(call.arguments for call in calls), strict=True)))
+    return BATCH_METHODS[first.method], tuple(map(list, zip(*(call.arguments for call in calls), strict=True)))
 
 
 def split(calls: Sequence[Call], result: Any) -> list[Any]:

@@ -1,4 +1,4 @@
-"""Feeds one worker from its lane."""
+"""Takes jobs from a lane's queue and runs them on one worker."""
 
 import threading
 import time
@@ -47,12 +47,12 @@ class DispatchOptions:
 class Dispatcher(threading.Thread):
     """It lives as long as its worker is wanted, since a child process ends with the thread that started it."""
 
-    def __init__(self, lane: Lane, worker: Worker, orders: DispatchOptions) -> None:
+    def __init__(self, lane: Lane, worker: Worker, options: DispatchOptions) -> None:
         super().__init__(name=lane.name, daemon=True)
         self._lane = lane
         self._worker = worker
-        self._orders = orders
-        self._stopwatch = AdaptiveTimeout(orders.timeouts)
+        self._options = options
+        self._timeout = AdaptiveTimeout(options.timeouts)
         self._batch_sizes: dict[ModelPart, int] = {}
 
     def run(self) -> None:
@@ -70,7 +70,7 @@ class Dispatcher(threading.Thread):
         try:
             held = self._worker.holds(job.part)
         except WorkerLost:
-            # It went while idle, which is no fault of this job's.
+            # It was lost while idle, so this job did not cause that.
             self._lane.put_back(job)
             raise
         jobs = [job]
@@ -82,7 +82,7 @@ class Dispatcher(threading.Thread):
                 jobs += self._lane.take_more(job, self._batch_sizes.get(job.part, 1))
             results = [None] if job.call.method == LOAD_ONLY else self._call(jobs)
         except Exception as error:
-            self._settle(jobs, error)
+            self._retry_or_fail(jobs, error)
             if isinstance(error, WorkerLost):
                 raise
         else:
@@ -90,16 +90,16 @@ class Dispatcher(threading.Thread):
                 each.result.set_result(result)
 
     def _load(self, part: ModelPart) -> bool:
-        """False where it can't be loaded here, and another worker may have better luck."""
-        if cause := self._lane.refusal(self, part):
+        """False where it can't be loaded here, and another worker may be able to."""
+        if cause := self._lane.load_failure(self, part):
             raise ModelUnavailable(cause)
         began = time.monotonic()
         try:
-            loaded = load_in_worker(self._worker.load, part, self._orders.settings, self._orders.loader)
+            loaded = load_in_worker(self._worker.load, part, self._options.settings, self._options.loader)
         except WorkerLost:
             raise
         except ModelError as error:
-            self._lane.refuse(self, part, str(error))
+            self._lane.record_load_failure(self, part, str(error))
             if self._lane.can_load(part, besides=self):
                 return False
             raise ModelUnavailable(str(error)) from None
@@ -109,21 +109,21 @@ class Dispatcher(threading.Thread):
 
     def _call(self, jobs: list[Job]) -> list[Any]:
         part, calls = jobs[0].part, [job.call for job in jobs]
-        pictures, began = sum(map(size_of, calls)), time.monotonic()
+        images, began = sum(map(size_of, calls)), time.monotonic()
         try:
-            result = self._worker.call(part, *join(calls), self._stopwatch.limit(part, pictures))
+            result = self._worker.call(part, *join(calls), self._timeout.limit(part, images))
         except ModelHung:
-            self._stopwatch.ran_out(part, pictures)
+            self._timeout.back_off(part, images)
             raise
         seconds = time.monotonic() - began
-        self._stopwatch.took(part, pictures, seconds)
-        if on_call := self._orders.on_call:
+        self._timeout.record(part, images, seconds)
+        if on_call := self._options.on_call:
             for call in calls:
                 on_call(call.skill, seconds / len(calls))
         return split(calls, result)
 
-    def _settle(self, jobs: list[Job], error: Exception) -> None:
-        """One bad picture must not cost the rest of its batch, nor a lost worker its call. Each gets another try."""
+    def _retry_or_fail(self, jobs: list[Job], error: Exception) -> None:
+        """One bad image must not fail the rest of its batch, nor a lost worker its call. Each is retried."""
         lost = isinstance(error, WorkerLost)
         for job in reversed(jobs):
             if len(jobs) > 1 or (lost and not job.lost):

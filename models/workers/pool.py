@@ -15,7 +15,7 @@ from framelore.models.runtime.process import WorkerProcess
 from framelore.models.skills import Skill
 from framelore.models.workers.dispatcher import Dispatcher, DispatchOptions, Loader, OnCall
 from framelore.models.workers.queue import LANE_OF, LANES, NICENESS, NOT_RUNNING, Dropped, Job, Lane
-from framelore.models.workers.timeouts import USUAL, Timeouts
+from framelore.models.workers.timeouts import DEFAULT_TIMEOUTS, Timeouts
 
 log = structlog.get_logger()
 
@@ -35,7 +35,7 @@ class Pool(ABC):
 
     @abstractmethod
     def _submit(self, job: Job) -> None:
-        """It must not block. Cancelling the job's result withdraws it."""
+        """It must not block. Cancelling the job's result removes it from its queue."""
 
     async def run(self, call: Call[ResultT]) -> ResultT:
         return await self._wait_for(Job(call))
@@ -46,11 +46,11 @@ class Pool(ABC):
         await asyncio.gather(*map(self._wait_for, jobs))
 
     async def cold(self, parts: Sequence[ModelPart]) -> list[ModelPart]:
-        """Those that were never loaded, or went with their worker."""
+        """Those that were never loaded, or whose worker has died."""
         return [part for part in parts if not (part in self._loaded and await self._still_holds(part))]
 
     async def _still_holds(self, part: ModelPart) -> bool:
-        """Only the worker knows. One that has started again loads the model on being asked."""
+        """Only the worker knows. One that has restarted loads the model on being asked."""
         try:
             await self._wait_for(Job(Call(part, LOAD_ONLY, (), Priority.QUESTION, "")))
         except ModelError:
@@ -80,16 +80,16 @@ class LocalWorkers(Pool):
         *,
         on_drop: Callable[[], None] | None = None,
         loader: Loader = load_model,
-        timeouts: Timeouts = USUAL,
+        timeouts: Timeouts = DEFAULT_TIMEOUTS,
     ) -> None:
         super().__init__(on_drop)
-        orders = DispatchOptions(settings, loader, timeouts, on_call)
+        options = DispatchOptions(settings, loader, timeouts, on_call)
         self._lanes = {name: Lane(name, timeouts) for name in LANES}
         self._processes = {name: WorkerProcess(NICENESS[name], settings.threads) for name in LANES}
-        self._feeders = {name: Dispatcher(self._lanes[name], self._processes[name], orders) for name in LANES}
+        self._dispatchers = {name: Dispatcher(self._lanes[name], self._processes[name], options) for name in LANES}
 
     def __enter__(self) -> Self:
-        for dispatcher in self._feeders.values():
+        for dispatcher in self._dispatchers.values():
             dispatcher.start()
         return self
 
@@ -97,7 +97,7 @@ class LocalWorkers(Pool):
         for name in LANES:
             self._lanes[name].close()
             self._processes[name].end()
-        for dispatcher in self._feeders.values():
+        for dispatcher in self._dispatchers.values():
             dispatcher.join()
 
     async def _still_holds(self, part: ModelPart) -> bool:
@@ -105,6 +105,6 @@ class LocalWorkers(Pool):
 
     def _submit(self, job: Job) -> None:
         name = LANE_OF[job.part]
-        if not self._feeders[name].is_alive():
+        if not self._dispatchers[name].is_alive():
             raise ModelError(NOT_RUNNING)
         self._lanes[name].add(job)

@@ -14,8 +14,8 @@ from framelore.models.parts import ModelPart
 from framelore.models.workers.batching import size_of
 from framelore.models.workers.timeouts import Timeouts
 
-REPLAY_PASSES = 10
-"""How many calls may pass a waiting replay before one of its own goes. Fewer takes more from busy live streams."""
+MAX_REPLAY_SKIPS = 10
+"""Against starvation: how many calls may overtake a replay's. Fewer takes more from busy live streams."""
 
 ItemT = TypeVar("ItemT")
 
@@ -26,7 +26,7 @@ LANES: dict[LaneName, tuple[ModelPart, ...]] = {
     "reasoning": ("reasoner",),
     "slow": ("vision", "chat"),
 }
-"""What one worker holds. A call can't be interrupted, so what a question needs is kept apart from long calls."""
+"""The models of each kind of worker. A call can't be preempted, so those for questions are apart from slow ones."""
 LANE_OF: dict[ModelPart, LaneName] = {part: name for name, parts in LANES.items() for part in parts}
 NICENESS: dict[LaneName, int] = {"speech": 0, "text": 0, "reasoning": 0, "sight": 3, "slow": 12}
 """The first three work in short bursts that a question waits for, so they get twice sight's share of a contested core.
@@ -37,27 +37,27 @@ NOT_RUNNING = "The model workers are not running."
 
 
 class FairQueue(Generic[ItemT]):
-    """A bounded queue: the best priority first, its owners in turn, and each owner's items in order."""
+    """A bounded queue: the highest priority first, its owners round-robin, and each owner's items in order."""
 
     def __init__(self, capacity: int) -> None:
         self._capacity = capacity
         self._waiting: dict[Priority, dict[str, deque[ItemT]]] = {priority: {} for priority in Priority}
-        self._passes = 0
+        self._replay_skips = 0
         self.dropped = 0
 
     def __len__(self) -> int:
         return sum(len(items) for owners in self._waiting.values() for items in owners.values())
 
     def add(self, item: ItemT, priority: Priority, owner: str) -> ItemT | None:
-        """When full, drop and return the newest item of the busiest owner of the worst priority."""
+        """When full, drop and return the newest item of the busiest owner of the lowest priority."""
         self._waiting[priority].setdefault(owner, deque()).append(item)
         # A replay needs no bound here: it waits for its results before it asks for more.
         if len(self) - sum(map(len, self._waiting[Priority.REPLAY].values())) <= self._capacity:
             return None
-        worst = max(priority for priority, owners in self._waiting.items() if owners and priority != Priority.REPLAY)
-        busiest, items = max(self._waiting[worst].items(), key=lambda entry: len(entry[1]))
+        lowest = max(priority for priority, owners in self._waiting.items() if owners and priority != Priority.REPLAY)
+        busiest, items = max(self._waiting[lowest].items(), key=lambda entry: len(entry[1]))
         dropped = items[-1]
-        self.remove(dropped, worst, busiest)
+        self.remove(dropped, lowest, busiest)
         self.dropped += 1
         return dropped
 
@@ -70,14 +70,14 @@ class FairQueue(Generic[ItemT]):
                 del owners[owner]
 
     def put_back(self, item: ItemT, priority: Priority, owner: str) -> None:
-        """It was taken and could not be done. It goes first, and needs no room."""
+        """Requeue it at the front, whatever the capacity."""
         items = self._waiting[priority].pop(owner, deque())
         items.appendleft(item)
         self._waiting[priority] = {owner: items, **self._waiting[priority]}
 
     def take(self, wanted: Callable[[ItemT], bool] = lambda _: True) -> ItemT | None:
         """The next of those that are wanted. It costs its owner a turn."""
-        ahead = (Priority.QUESTION, Priority.REPLAY) if self._passes >= REPLAY_PASSES else ()
+        ahead = (Priority.QUESTION, Priority.REPLAY) if self._replay_skips >= MAX_REPLAY_SKIPS else ()
         for priority in dict.fromkeys([*ahead, *Priority]):
             owners = self._waiting[priority]
             for owner, items in owners.items():
@@ -86,14 +86,14 @@ class FairQueue(Generic[ItemT]):
                     del owners[owner]
                     if items:
                         owners[owner] = items
-                    is_passing = priority != Priority.REPLAY and self._waiting[Priority.REPLAY]
-                    self._passes = self._passes + 1 if is_passing else 0
+                    skips_replay = priority != Priority.REPLAY and self._waiting[Priority.REPLAY]
+                    self._replay_skips = self._replay_skips + 1 if skips_replay else 0
                     return item
         return None
 
 
 class Dropped(ModelError):
-    """The call gave way in a full queue."""
+    """The call was dropped from a full queue."""
 
 
 @dataclass(eq=False)
@@ -119,33 +119,33 @@ class Job:
 
 
 class Lane:
-    """Any thread may use it. A `taker` is whatever stands for one worker."""
+    """The thread-safe job queue of one kind of worker. A `consumer` identifies one worker."""
 
     def __init__(self, name: LaneName, timeouts: Timeouts) -> None:
         self.name = name
         self.closed = False
         self._timeouts = timeouts
-        self._turns = FairQueue[Job](timeouts.waiting_calls)
+        self._queue = FairQueue[Job](timeouts.waiting_calls)
         self._changed = threading.Condition()
-        self._takers: set[object] = set()
-        self._deserted_at = time.monotonic()
-        self._refusals: dict[tuple[object, ModelPart], tuple[float, str]] = {}
+        self._consumers: set[object] = set()
+        self._no_workers_since = time.monotonic()
+        self._load_failures: dict[tuple[object, ModelPart], tuple[float, str]] = {}
 
     def add(self, job: Job) -> None:
         """Where there is no room, a call is dropped, perhaps this one."""
         with self._changed:
             if self.closed:
                 raise ModelError(NOT_RUNNING)
-            dropped = self._turns.add(job, job.call.priority, job.call.owner)
+            dropped = self._queue.add(job, job.call.priority, job.call.owner)
             self._changed.notify_all()
-        job.result.add_done_callback(lambda _: self._withdraw(job))
+        job.result.add_done_callback(lambda _: self._remove_cancelled(job))
         if dropped:
             dropped.fail(Dropped(f"Too many calls are waiting for the {dropped.part} model."))
 
     def put_back(self, job: Job) -> None:
         with self._changed:
             if not self.closed:
-                self._turns.put_back(job, job.call.priority, job.call.owner)
+                self._queue.put_back(job, job.call.priority, job.call.owner)
                 self._changed.notify_all()
                 return
         job.fail(ModelError(NOT_RUNNING))
@@ -156,21 +156,21 @@ class Lane:
             self._changed.notify_all()
         self._fail_all(ModelError(NOT_RUNNING))
 
-    def take(self, taker: object, last: Job | None = None) -> Job | None:
+    def take(self, consumer: object, last: Job | None = None) -> Job | None:
         """Wait for the job that follows its `last`. None once the lane is closed."""
         arrival = last.call if last and last.call.priority == Priority.ARRIVAL else None
         held_until = time.monotonic() + FOLLOW_UP_SECONDS
 
         def suits(job: Job) -> bool:
             # Where no worker can load the model, any takes the job, to fail it.
-            return not self.refusal(taker, job.part) or not self.can_load(job.part)
+            return not self.load_failure(consumer, job.part) or not self.can_load(job.part)
 
         def follows(job: Job) -> bool:
             is_own = arrival is not None and job.call.owner == arrival.owner
             return suits(job) and job.call.priority <= (Priority.TRACKING if is_own else Priority.ARRIVAL)
 
         with self._changed:
-            self._takers.add(taker)
+            self._consumers.add(consumer)
             while not self.closed:
                 held = max(held_until - time.monotonic(), 0) if arrival else 0
                 if job := self._take(follows if held else suits):
@@ -192,45 +192,47 @@ class Lane:
                 room -= size_of(job.call)
         return more
 
-    def leave(self, taker: object) -> None:
-        """Its worker is away, until its next `take`."""
+    def leave(self, consumer: object) -> None:
+        """Its worker is unavailable, until its next `take`."""
         with self._changed:
-            if taker in self._takers:
-                self._takers.remove(taker)
-                self._deserted_at = time.monotonic()
+            if consumer in self._consumers:
+                self._consumers.remove(consumer)
+                self._no_workers_since = time.monotonic()
                 self._changed.notify_all()
 
-    def give_up_if_deserted(self, cause: str) -> None:
-        """Fail what waits, where no worker has come for too long."""
-        if not self._takers and time.monotonic() - self._deserted_at > self._timeouts.placement_seconds:
+    def fail_if_no_workers(self, cause: str) -> None:
+        """Fail the queued jobs, where there has been no worker for too long."""
+        if not self._consumers and time.monotonic() - self._no_workers_since > self._timeouts.placement_seconds:
             self._fail_all(ModelUnavailable(cause))
 
-    def refuse(self, taker: object, part: ModelPart, cause: str) -> None:
+    def record_load_failure(self, consumer: object, part: ModelPart, cause: str) -> None:
         """Its worker can't load that model, and is not asked again for a while."""
         with self._changed:
-            self._refusals[taker, part] = (time.monotonic() + self._timeouts.retry_load_seconds, cause)
+            self._load_failures[consumer, part] = (time.monotonic() + self._timeouts.retry_load_seconds, cause)
             self._changed.notify_all()
 
-    def refusal(self, taker: object, part: ModelPart) -> str | None:
-        until, cause = self._refusals.get((taker, part), (0, ""))
+    def load_failure(self, consumer: object, part: ModelPart) -> str | None:
+        until, cause = self._load_failures.get((consumer, part), (0, ""))
         return cause if time.monotonic() < until else None
 
     def can_load(self, part: ModelPart, besides: object = None) -> bool:
         with self._changed:
-            return any(taker is not besides and not self.refusal(taker, part) for taker in self._takers)
+            return any(
+                consumer is not besides and not self.load_failure(consumer, part) for consumer in self._consumers
+            )
 
     def _take(self, wanted: Callable[[Job], bool]) -> Job | None:
-        while (job := self._turns.take(wanted)) and not job.begin():
+        while (job := self._queue.take(wanted)) and not job.begin():
             pass
         return job
 
-    def _withdraw(self, job: Job) -> None:
+    def _remove_cancelled(self, job: Job) -> None:
         if job.result.cancelled():
             with self._changed:
-                self._turns.remove(job, job.call.priority, job.call.owner)
+                self._queue.remove(job, job.call.priority, job.call.owner)
 
     def _fail_all(self, error: ModelError) -> None:
         with self._changed:
-            jobs = list(iter(self._turns.take, None))
+            jobs = list(iter(self._queue.take, None))
         for job in jobs:
             job.fail(type(error)(*error.args))

@@ -7,7 +7,7 @@ from framelore.config.cluster import ClusterSettings, LaneName
 from framelore.config.errors import FrameloreError
 from framelore.config.settings import Settings
 from framelore.daemon.cli.doctor.finding import Finding
-from framelore.models.cluster.pool import JOIN_SECONDS, knock, require_ray
+from framelore.models.cluster.pool import JOIN_SECONDS, require_ray, why_unreachable
 from framelore.models.cluster.resources import INSPECT_SECONDS, ClusterNode, ClusterResources
 from framelore.models.runtime.process import WorkerProcess
 
@@ -16,7 +16,7 @@ def check_cluster(settings: Settings) -> list[Finding]:
     """It blocks. It starts no worker, so a running daemon is not disturbed."""
     try:
         require_ray()
-        if cause := knock(settings.cluster.address or ""):
+        if cause := why_unreachable(settings.cluster.address or ""):
             return [Finding("cluster", "failed", f"{cause} Start its head, or check cluster.address.")]
         with WorkerProcess() as driver:
             driver.load("cluster", ClusterResources, (settings.cluster, settings.models))

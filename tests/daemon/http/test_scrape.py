@@ -5,7 +5,7 @@ import pytest
 from framelore.daemon.core.metrics import Metrics
 from framelore.daemon.http.scrape import render_metrics
 from framelore.models.chat import Prompt, Usage
-from framelore.models.served.endpoint import REST_SECONDS
+from framelore.models.served.endpoint import COOLDOWN_SECONDS
 from tests.daemon.alerts.carriers import delivering
 from tests.models.served.chat_server import ChatServer, Response, saying
 from tests.models.served.test_router import NOON, Count
@@ -39,7 +39,7 @@ async def test_a_model_server_and_its_budget_are_measured(tmp_path):
         async with delivering(tmp_path, clock=lambda: now, served=served) as service:
             assert await after_captions(0) == (1, [0, 0], 460)
             assert await after_captions(1) == (0, [0, 0], 460)
-            now += REST_SECONDS
+            now += COOLDOWN_SECONDS
             assert await after_captions(1) == (0, [0, 0], 460)
             assert await after_captions(2) == (1, [0, 0], 240)
             assert await after_captions(1) == (1, [1, 0], 240)

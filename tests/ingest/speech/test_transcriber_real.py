@@ -14,8 +14,8 @@ from framelore.config.streams import StreamSettings
 from framelore.ingest.speech.transcriber import StreamTranscriber
 from framelore.ingest.types.media import Sound
 from framelore.models.adapters.vad import STEP_SAMPLES, Silero
-from framelore.models.adapters.whisper import converted_folder
 from framelore.models.client import ModelError, ModelUnavailable
+from framelore.models.runtime.ctranslate2 import ctranslate_folder
 from framelore.models.skills import SAMPLE_RATE
 from tests.ingest.noises import NOISES, noise
 from tests.needs import footage
@@ -162,10 +162,10 @@ async def test_a_control_token_in_the_vocabulary_is_only_text(real_models):
 def test_a_converted_folder_without_its_tokenizer_is_refused(tmp_path):
     (tmp_path / "model.bin").touch()
     with pytest.raises(ModelUnavailable, match=r"models\.speech: .* no tokenizer\.json"):
-        converted_folder(ModelSettings(speech=str(tmp_path)))
+        ctranslate_folder(ModelSettings(speech=str(tmp_path)), "speech")
 
 
 def test_a_converted_folder_is_used_as_it_is(tmp_path):
-    folder = converted_folder(ModelSettings())
-    assert converted_folder(ModelSettings(speech=str(folder), cache=tmp_path)) == folder
+    folder = ctranslate_folder(ModelSettings(), "speech")
+    assert ctranslate_folder(ModelSettings(speech=str(folder), cache=tmp_path), "speech") == folder
     assert not any(tmp_path.iterdir())

@@ -14,7 +14,7 @@ from framelore.config.models import ModelSettings
 from framelore.config.settings import load_settings
 from framelore.daemon.cli.doctor.cluster import check_cluster, judge
 from framelore.models.client import ModelError, ModelUnavailable, Priority
-from framelore.models.cluster.driver import homes_of
+from framelore.models.cluster.driver import placements_of
 from framelore.models.cluster.pool import ClusterWorkers
 from framelore.models.cluster.resources import ClusterNode
 from framelore.models.workers.timeouts import Timeouts
@@ -58,7 +58,7 @@ async def calls_keep_their_order(workers, gate):
 async def a_cluster_comes_and_goes(folder):
     folder, elsewhere = Path(folder), dict.fromkeys(["speech", "text", "reasoning", "slow"], NO_ROOM)
     cluster = ClusterSettings(address=ADDRESS, workers={**elsewhere, "sight": {"cpus": 1}})
-    timeouts, timed = Timeouts(placement_seconds=0, sight_seconds=5, silence_seconds=12), []
+    timeouts, timed = Timeouts(placement_seconds=0, sight_seconds=5, heartbeat_seconds=12), []
     settings = ModelSettings(cache=folder)
     workers = ClusterWorkers(
         cluster, settings, lambda skill, _: timed.append(skill), loader=load_puppet, timeouts=timeouts
@@ -138,7 +138,7 @@ def test_by_default_each_node_that_is_large_enough_has_its_own_worker():
     nodes = [{"NodeID": "small", "Resources": {"CPU": 1}}, {"NodeID": "large", "Resources": {"CPU": 4, "GPU": 1}}]
 
     def homes(lane, **needs):
-        return homes_of(lane, ClusterSettings(workers={lane: needs}), nodes)
+        return placements_of(lane, ClusterSettings(workers={lane: needs}), nodes)
 
     assert homes("sight") == ["small", "large"]
     assert homes("sight", gpus=0.5) == homes("speech", cpus=2) == ["large"]

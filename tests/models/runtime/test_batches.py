@@ -11,7 +11,7 @@ from framelore.models.adapters.embedders import ImageEncoder
 from framelore.models.client import GpuUnusable, ModelUnavailable
 from framelore.models.runtime import ctranslate2
 from framelore.models.runtime.ctranslate2 import ON_CPU, ctranslate_placement
-from framelore.models.runtime.network import OpenVinoNetwork, run_pictures
+from framelore.models.runtime.network import OpenVinoNetwork, run_images
 from framelore.models.runtime.torch_network import TorchNetwork
 
 
@@ -20,8 +20,8 @@ def network_of(run, batch_size=1):
 
     module = torch.nn.Module()
     module.forward = run
-    facts = {"side": 8, "mean": [0, 0, 0], "std": [1, 1, 1]}
-    network = TorchNetwork(ModelSettings(device="cpu"), SimpleNamespace(module=module, facts=facts), "test")
+    metadata = {"side": 8, "mean": [0, 0, 0], "std": [1, 1, 1]}
+    network = TorchNetwork(ModelSettings(device="cpu"), SimpleNamespace(module=module, metadata=metadata), "test")
     network.batch_size = batch_size
     return network
 
@@ -44,7 +44,7 @@ def test_pictures_go_in_batches_and_come_back_in_order():
 
 def test_large_inputs_go_in_smaller_batches():
     batches = []
-    run_pictures(network_of(mean_colour(batches), batch_size=16), [np.zeros((4, 4, 3), np.uint8)] * 3, 1400, 1400)
+    run_images(network_of(mean_colour(batches), batch_size=16), [np.zeros((4, 4, 3), np.uint8)] * 3, 1400, 1400)
     assert batches == [2, 1]
 
 

@@ -15,7 +15,7 @@ from framelore.config.errors import InputError
 from framelore.config.settings import load_settings
 from framelore.models.chat import Completion, EndpointRefused, Limits, NoReply, Prompt, Usage
 from framelore.models.client import Priority
-from framelore.models.served.endpoint import REST_SECONDS, RequestSlots
+from framelore.models.served.endpoint import COOLDOWN_SECONDS, RequestSlots
 from framelore.models.served.openai_chat import MAX_RESPONSE_BYTES
 from framelore.models.served.router import ModelServers
 from tests.models.served.chat_server import ChatServer, Response, saying
@@ -165,10 +165,10 @@ async def test_an_absent_server_is_left_alone_and_then_tried_once(client):
     async with ChatServer(Response(503, "loading")) as server, client.using(url=server.url, retries=1):
         assert [await client.ask("caption") for _ in range(5)] == [None] * 5
         assert len(server.requests) == 2
-        client.now += REST_SECONDS
+        client.now += COOLDOWN_SECONDS
         await asyncio.gather(*(client.ask("caption") for _ in range(3)))
         assert len(server.requests) == 3
-        client.now += REST_SECONDS
+        client.now += COOLDOWN_SECONDS
         server.script = [TWO]
         assert await client.ask("caption") and await client.ask("caption")
     assert client.usage.degraded == ["caption: the server failed (503): loading"] * 8

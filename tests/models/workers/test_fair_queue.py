@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from framelore.models.client import Priority
-from framelore.models.workers.queue import REPLAY_PASSES, FairQueue
+from framelore.models.workers.queue import MAX_REPLAY_SKIPS, FairQueue
 
 BOUNDED = [priority for priority in Priority if priority != Priority.REPLAY]
 
@@ -43,11 +43,11 @@ def test_a_replay_is_never_dropped_and_takes_no_room():
 
 def test_a_replay_gets_a_turn_among_endless_live_calls_but_not_before_a_question():
     turns = FairQueue(capacity=1000)
-    for _ in range(3 * REPLAY_PASSES):
+    for _ in range(3 * MAX_REPLAY_SKIPS):
         turns.add("door", Priority.TRACKING_HIGH, "door")
     for _ in range(2):
         turns.add("film", Priority.REPLAY, "film")
-    live = ["door"] * REPLAY_PASSES
+    live = ["door"] * MAX_REPLAY_SKIPS
     assert [turns.take() for _ in live] == live
     turns.add("question", Priority.QUESTION, "")
     assert list(iter(turns.take, None)) == ["question", "film", *live, "film", *live]

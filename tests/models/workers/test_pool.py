@@ -147,12 +147,12 @@ def test_the_time_that_a_model_of_sight_may_take_follows_its_pace():
     watch = AdaptiveTimeout(Timeouts())
     assert watch.limit("detector", 1) == 300
     for part in ("detector", "appearance", "vision"):
-        watch.took(part, 2, 1.0)
+        watch.record(part, 2, 1.0)
     assert [watch.limit("detector", 1), watch.limit("appearance", 20), watch.limit("vision", 1)] == [30, 100, 300]
-    watch.ran_out("detector", 1)
+    watch.back_off("detector", 1)
     assert watch.limit("detector", 1) == 60
     for _ in range(100):
-        watch.took("detector", 1, 0.5)
+        watch.record("detector", 1, 0.5)
     assert watch.limit("detector", 1) == 30
 
 

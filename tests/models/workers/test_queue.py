@@ -10,7 +10,7 @@ from framelore.config.models import ModelSettings
 from framelore.models.client import ModelError, ModelUnavailable, Priority, WorkerLost
 from framelore.models.workers.dispatcher import Dispatcher, DispatchOptions
 from framelore.models.workers.queue import Job, Lane
-from framelore.models.workers.timeouts import USUAL
+from framelore.models.workers.timeouts import DEFAULT_TIMEOUTS
 from tests.models.workers.test_pool import call, wait_until
 
 
@@ -43,13 +43,13 @@ class Remote(nullcontext):
 
 @pytest.fixture
 def lane():
-    lane = Lane("sight", USUAL)
+    lane = Lane("sight", DEFAULT_TIMEOUTS)
     yield lane
     lane.close()
 
 
 def join(lane, remote):
-    (dispatcher := Dispatcher(lane, remote, DispatchOptions(ModelSettings(), None, USUAL, None))).start()
+    (dispatcher := Dispatcher(lane, remote, DispatchOptions(ModelSettings(), None, DEFAULT_TIMEOUTS, None))).start()
     return dispatcher
 
 
