@@ -1,4 +1,4 @@
-"""Whether a daemon that is killed at any moment loses or doubles anything that it has shown.
+"""Crash recovery: whether a daemon that is killed at any moment loses or doubles anything that it has shown.
 
     python -m bench.kills [--kills N] [--seed N]
 
@@ -27,7 +27,7 @@ import lancedb
 import structlog
 from websockets.asyncio.client import connect
 
-from bench.support.scripted_daemon import Puppet, painted
+from bench.support.scripted_daemon import SleepingModels, painted
 from framelore.config.settings import load_settings
 from framelore.daemon.core.links import find_picture
 from framelore.daemon.service import open_service
@@ -46,7 +46,7 @@ LONGEST_LIFE = 2.0
 """Seconds that a daemon lives at most, after the moment from which its kill is timed."""
 CUES = (("kind", "sighting"), ("status", "answered"), ("", "at once"), ("kind", "sighting"))
 """In turn, the message from which a kill is timed. One that is timed from the fork hits the start."""
-PATIENCE = 120
+TIMEOUT_SECONDS = 120
 QUESTION = "How many people came?"
 _WORDS = (
     ("How", "how", "SCONJ", "WRB", "advmod", 1), ("many", "many", "ADJ", "JJ", "amod", 2),
@@ -59,13 +59,13 @@ forked = multiprocessing.get_context("fork")
 
 
 def scripted_workers():
-    puppet = Puppet(0, "", None)
-    methods = {name: getattr(puppet, name) for name in vars(Puppet) if not name.startswith("_")}
+    sleeping = SleepingModels(0, "", None)
+    methods = {name: getattr(sleeping, name) for name in vars(SleepingModels) if not name.startswith("_")}
 
     def parse(texts):
         return [Parse(t, TOKENS, (range(3),)) if t.startswith(QUESTION[:-1]) else Parse(t, (), ()) for t in texts]
 
-    return ScriptedWorkers(**methods | {"embed_appearance": puppet.embed_images, "parse": parse})
+    return ScriptedWorkers(**methods | {"embed_appearance": sleeping.embed_images, "parse": parse})
 
 
 async def live(root, shown, cue, telling):
@@ -173,7 +173,7 @@ def main(kills, seed):
             unchecked.append(logs[-1])
             cue, telling = CUES[number % len(CUES)], forked.Event()
             (daemon := forked.Process(target=_child, args=(live, root, logs[-1], cue, telling))).start()
-            if cue[0] and not telling.wait(PATIENCE):
+            if cue[0] and not telling.wait(TIMEOUT_SECONDS):
                 faults.append(f"daemon {number} told of nothing")
             time.sleep(chance.uniform(0, LONGEST_LIFE))
             if not daemon.is_alive():

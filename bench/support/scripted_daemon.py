@@ -31,7 +31,7 @@ def command(pace):
     return (sys.executable, "-m", "bench.support.scripted_daemon", str(pace))
 
 
-class Puppet:
+class SleepingModels:
     def __init__(self, pace, part, _settings):
         self._seconds = pace * SECONDS.get(part, 0)
 
@@ -115,13 +115,15 @@ def main(pace, *arguments):
     with (
         TemporaryDirectory() as cache,
         patch.dict(os.environ, FRAMELORE_MODELS__CACHE=cache),
-        patch("framelore.daemon.service.LocalWorkers", partial(LocalWorkers, loader=partial(Puppet, float(pace)))),
+        patch(
+            "framelore.daemon.service.LocalWorkers", partial(LocalWorkers, loader=partial(SleepingModels, float(pace)))
+        ),
     ):
         return parser.main(arguments)
 
 
 if __name__ == "__main__":
-    # The workers must find Puppet under the module's own name.
+    # The workers must find SleepingModels under the module's own name.
     from bench.support.scripted_daemon import main
 
     sys.exit(main(*sys.argv[1:]))

@@ -11,8 +11,8 @@ from framelore.ingest.sources.registry import find_source
 from framelore.ingest.sources.webrtc.peers import Peers
 from framelore.ingest.sources.webrtc.queue import PeerQueue
 from framelore.ingest.sources.webrtc.tracks import STALL_SECONDS
-from framelore.ingest.sources.webrtc.whep import Whep
-from framelore.ingest.sources.webrtc.whip import Publication
+from framelore.ingest.sources.webrtc.whep import WhepSource
+from framelore.ingest.sources.webrtc.whip import WhipSource
 
 if TYPE_CHECKING:
     from framelore.ingest.sources.webrtc.peer import Peer
@@ -25,8 +25,8 @@ class WhipSession:
 
     @property
     def is_sending(self) -> bool:
-        inbox = self.peer.inbox
-        return not inbox.closed and inbox.silence < STALL_SECONDS
+        queue = self.peer.queue
+        return not queue.closed and queue.silence < STALL_SECONDS
 
 
 class WebRtc:
@@ -39,17 +39,17 @@ class WebRtc:
     def find(self, stream: str, settings: StreamSettings) -> Source:
         scheme = scheme_of(settings)
         if scheme == "whip":
-            return Publication(lambda: self._inbox(stream))
+            return WhipSource(lambda: self._queue(stream))
         if settings.url and scheme in ("whep", "wheps"):
-            return Whep(stream, settings.url.get_secret_value(), settings, self.peers)
+            return WhepSource(stream, settings.url.get_secret_value(), settings, self.peers)
         return find_source(stream, settings)
 
     async def aclose(self) -> None:
         await self.peers.aclose()
 
-    def _inbox(self, stream: str) -> PeerQueue | None:
+    def _queue(self, stream: str) -> PeerQueue | None:
         session = self.sessions.get(stream)
-        return session.peer.inbox if session else None
+        return session.peer.queue if session else None
 
 
 def scheme_of(settings: StreamSettings) -> str:

@@ -73,7 +73,7 @@ def cut(source: Path, target: Path, gone: IntervalSet, go_on: Callable[[], None]
         except (CannotSplice, av.FFmpegError, ValueError) as error:
             if isinstance(error, OSError):
                 raise
-            log.info("a recording's picture is converted whole, to cut it", cause=str(error))
+            log.info("a recording's picture is transcoded whole, to cut it", cause=str(error))
             return _write(source, target, gone, go_on, splicing=False)
     except (av.FFmpegError, ValueError) as error:
         if isinstance(error, OSError):
@@ -87,7 +87,7 @@ def _write(source: Path, target: Path, gone: IntervalSet, go_on: Callable[[], No
     if file.links and "sight" in file.senses:
         raise CannotCut("its time stamps start again at each film of a chain")
     with open_file(source) as container:
-        # A broadcast's other programmes run on clocks of their own, so the interval can't be told in them.
+        # A broadcast's other programmes run on clocks of their own, so the interval can't be located in them.
         own = own_programme(container)
         pictures = [one.index for one in own if isinstance(one, av.VideoStream) and _is_picture(one)]
         changing = _changing_sections(source, container, pictures, go_on)

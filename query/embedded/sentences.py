@@ -1,4 +1,4 @@
-"""Times, numbers and lists, as a person would say them."""
+"""Formats times, numbers and lists as a person would say them."""
 
 from collections.abc import Sequence
 from datetime import datetime

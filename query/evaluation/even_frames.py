@@ -1,4 +1,4 @@
-"""The baseline with no memory: a question is put to so many even frames of its window, and to nothing else."""
+"""The uniform-sampling baseline, with no memory: a question is put to evenly spaced frames of its window alone."""
 
 import asyncio
 from collections.abc import Iterable, Sequence

@@ -119,6 +119,6 @@ async def test_a_damaged_offer_is_answered_or_refused(monkeypatch):
         except InputError as error:
             assert "hunter2" not in str(error), offer
         finally:
-            peer.inbox.close()
+            peer.queue.close()
     await peers.aclose()
     assert all(answered) and 0 < len(answered) < 100

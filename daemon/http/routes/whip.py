@@ -46,7 +46,7 @@ def whip_routes(webrtc: WebRtc, registry: StreamRegistry, settings: Settings) ->
         session = webrtc.sessions.get(name)
         if not session or not secrets.compare_digest(session.id.encode(), id.encode()):
             raise NotFound("There is no such session.")
-        if session.peer.inbox.closed and not may_have_ended:
+        if session.peer.queue.closed and not may_have_ended:
             raise NotFound("The session has ended. Publish again.")
         return session
 
@@ -106,15 +106,15 @@ async def _publish(
         session, earlier = WhipSession(secrets.token_urlsafe(), peer), webrtc.sessions.get(name)
         webrtc.sessions[name] = session
         if earlier:
-            earlier.peer.inbox.close(VANISHED)
+            earlier.peer.queue.close(VANISHED)
         if name not in registry.live:
             await registry.add(name, {"url": "whip://"})
         elif earlier:
             await registry.wake(name)
     except BaseException:
-        peer.inbox.close(VANISHED)
+        peer.queue.close(VANISHED)
         raise
-    for removed in [other for other, old in webrtc.sessions.items() if old.peer.inbox.closed]:
+    for removed in [other for other, old in webrtc.sessions.items() if old.peer.queue.closed]:
         if removed not in registry.live:
             del webrtc.sessions[removed]
     return session, answer
@@ -133,7 +133,7 @@ def _check_free(webrtc: WebRtc, registry: StreamRegistry, settings: Settings, na
             raise Conflict(f"{name} is paused. Resume it, and publish again.")
     if name in sessions and sessions[name].is_sending:
         raise Conflict(f"Someone is publishing {name} already. Stop that, or publish under another name.")
-    if sum(not session.peer.inbox.closed for other, session in sessions.items() if other != name) >= MAX_PUBLISHERS:
+    if sum(not session.peer.queue.closed for other, session in sessions.items() if other != name) >= MAX_PUBLISHERS:
         raise HTTPException(503, f"There are {MAX_PUBLISHERS} publishers, which is the most.", {"Retry-After": "30"})
 
 

@@ -57,7 +57,7 @@ class Peer:
     """Lives on the event loop. Its queue may be read from a thread."""
 
     def __init__(self, stream: str, stun: str | None, on_drop: Callable[[], None]) -> None:
-        self.inbox = PeerQueue(on_drop)
+        self.queue = PeerQueue(on_drop)
         self._stream = stream
         self._no_handshake = NO_HANDSHAKE
         self._warned = False
@@ -106,7 +106,7 @@ class Peer:
         self._watching.add_done_callback(lambda _: act())
 
     async def close(self, fault: str | None = None) -> None:
-        self.inbox.close(fault)
+        self.queue.close(fault)
         await asyncio.wait([self._watching])
 
     async def _take(self, text: str, role: str) -> None:
@@ -123,10 +123,10 @@ class Peer:
                 # H.264 is recorded as it comes. VP8 must be encoded again.
                 codecs.sort(key=lambda codec: codec.name != "H264")
                 _prefer(self._connection.addTransceiver(media.kind, "recvonly"), codecs[0])
-            self.inbox.offered[cast(MediaKind, media.kind)] = codecs[0].name.lower()
+            self.queue.offered[cast(MediaKind, media.kind)] = codecs[0].name.lower()
         # mediamtx answers for a track that its stream lacks: video with no name, and sound that never comes.
         if role == "answer":
-            self.inbox.doubtful = {"audio"} if any(_is_named_video(media) for media in tracks) else {"audio", "video"}
+            self.queue.doubtful = {"audio"} if any(_is_named_video(media) for media in tracks) else {"audio", "video"}
         for transceiver in self._connection.getTransceivers():
             self._bypass_decoder(transceiver)
             # A server that relays a stalled camera reports the same as a publisher whose screen is still.
@@ -155,7 +155,7 @@ class Peer:
     def _bypass_decoder(self, transceiver: RTCRtpTransceiver) -> None:
         """Take the frames before aiortc decodes them, which it does between two unbounded queues."""
         receiver: Any = transceiver.receiver
-        receiver._RTCRtpReceiver__decoder_queue = _DecoderBypass(cast(MediaKind, transceiver.kind), self.inbox)
+        receiver._RTCRtpReceiver__decoder_queue = _DecoderBypass(cast(MediaKind, transceiver.kind), self.queue)
         if transceiver.kind == "video":
             self._video, self._request_keyframe = receiver, receiver._send_rtcp_pli
             receiver._RTCRtpReceiver__jitter_buffer = VideoJitterBuffer(self._warn_of_size)
@@ -170,14 +170,14 @@ class Peer:
             nonlocal sent
             if isinstance(packet, RtcpSrPacket) and packet.ssrc in (self._announced or [packet.ssrc]):
                 if packet.sender_info.octet_count == sent:
-                    self.inbox.stand_still()
+                    self.queue.stand_still()
                 sent = packet.sender_info.octet_count
             await handle(packet)
 
         receiver._handle_rtcp_packet = heed
 
     async def _lose_picture(self, _source: int) -> None:
-        self.inbox.lose_picture()
+        self.queue.lose_picture()
 
     def _warn_of_size(self) -> None:
         if not self._warned:
@@ -188,13 +188,13 @@ class Peer:
     def _note_state(self) -> None:
         state = self._connection.connectionState
         if self._connection.iceConnectionState == "failed":
-            self.inbox.close(FAILED)
+            self.queue.close(FAILED)
         elif state in ("failed", "closed"):
             # Without a failure, the other side has closed DTLS in good order.
-            self.inbox.close(self._no_handshake if state == "failed" else None)
+            self.queue.close(self._no_handshake if state == "failed" else None)
 
     async def _watch(self) -> None:
-        queue, asked = self.inbox, 0.0
+        queue, asked = self.queue, 0.0
         try:
             while not queue.closed:
                 queue.run_clock.beat()

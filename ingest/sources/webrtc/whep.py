@@ -36,7 +36,7 @@ NO_KEY = "no key frame came. Set the source's key frame interval to a few second
 SILENT = "the server answered, but no media came. Check that UDP passes between the two machines."
 
 
-class Whep(Source):
+class WhepSource(Source):
     is_pulled = True
 
     def __init__(self, stream: str, url: str, settings: StreamSettings, peers: Peers) -> None:
@@ -71,7 +71,7 @@ class Whep(Source):
                         self._run(peer.accept(answer))
                 except InputError as error:
                     raise Outage(f"the server's answer can't be used: {error}. {UNACCEPTED}") from None
-                with receive(peer.inbox, stop, STALLED) if _begins(peer.inbox, stop) else nothing() as connection:
+                with receive(peer.queue, stop, STALLED) if _begins(peer.queue, stop) else nothing() as connection:
                     yield connection
                 if not stop.is_set():
                     raise Outage(CLOSED)
@@ -79,7 +79,7 @@ class Whep(Source):
                 if session:
                     with suppress(httpx.HTTPError):
                         http.send(self._request(http, "DELETE", session, timeout=TEARDOWN_SECONDS), stream=True).close()
-                peer.inbox.close()
+                peer.queue.close()
 
     def _post(self, http: httpx.Client, offer: str) -> tuple[str, httpx.URL | None]:
         """The answer, and the session's address."""

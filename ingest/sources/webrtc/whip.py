@@ -11,7 +11,7 @@ from framelore.ingest.sources.webrtc.tracks import POLL_SECONDS, nothing, receiv
 VANISHED = "the publisher stopped sending, and did not hang up. Check it and the network, and publish again."
 
 
-class Publication(Source):
+class WhipSource(Source):
     def __init__(self, current: Callable[[], PeerQueue | None]) -> None:
         """`current` gives the queue of the stream's latest publisher."""
         self._current = current

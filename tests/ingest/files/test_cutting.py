@@ -1,4 +1,4 @@
-"""Recordings written anew without a stretch. Each frame shows its number, and each second begins with a beep."""
+"""Recordings remuxed without an interval. Each frame shows its number, and each second begins with a beep."""
 
 import itertools
 
@@ -69,7 +69,7 @@ async def shown(footage, *times):
 
 
 @pytest.mark.parametrize("name", KINDS)
-async def test_the_rest_plays_at_its_own_times_and_no_frame_of_the_stretch_is_left(tmp_path, name):
+async def test_the_rest_plays_at_its_own_times_and_no_frame_of_the_interval_is_left(tmp_path, name):
     path = film(tmp_path / name, SECONDS, *NOISY, *KINDS[name])
     footage, times = replayed(tmp_path, path), (0.55, 4.05, 7.75, 8.55, 11.55)
     # In some formats the picture begins a frame or two after the sound.
@@ -100,7 +100,7 @@ async def test_the_start_the_end_and_then_more_can_go_and_frames_far_from_a_cut_
 
 
 @pytest.mark.parametrize("name", ["a.m4a", "a.mp3", "a.wav", "a.flac", "a.ogg", "a.opus", "a.aiff", "a.aac"])
-async def test_no_byte_of_the_stretchs_sound_is_left(tmp_path, name):
+async def test_no_byte_of_the_intervals_sound_is_left(tmp_path, name):
     source = "aevalsrc='0.5*sin(2*PI*440*t)*lt(mod(t,1),0.2)+0.05*random(0)':s=16000"
     ffmpeg("-f", "lavfi", "-i", source, "-t", SECONDS, path := tmp_path / name)
     footage, secret = replayed(tmp_path, path), payloads(path, "audio", 4.5, 7.5)
@@ -222,7 +222,7 @@ def test_nothing_is_left_where_all_goes(tmp_path):
 
 
 @pytest.mark.parametrize("is_ogg", [False, True])
-def test_a_file_whose_times_start_again_is_refused_since_the_stretch_cant_be_told(tmp_path, is_ogg):
+def test_a_file_whose_timestamps_restart_is_refused_since_the_interval_is_ambiguous(tmp_path, is_ogg):
     path = film(tmp_path / "a.ogv", 4) if is_ogg else film(tmp_path / "joined.ts", SECONDS, *H264)
     path.write_bytes(path.read_bytes() * 2)
     with pytest.raises(CannotCut, match="start again"):

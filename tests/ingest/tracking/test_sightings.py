@@ -228,7 +228,7 @@ async def test_sightings_go_on_while_the_other_models_fail():
 
 
 @pytest.mark.parametrize(("looks_like", "expected"), [("chair", ["chair"]), (None, ["chair"]), ("person", [])])
-async def test_a_middling_find_counts_unless_the_embedder_sees_nothing_of_the_kind(looks_like, expected):
+async def test_a_middling_detection_counts_unless_the_embedder_sees_nothing_of_the_kind(looks_like, expected):
     chair = Actor("chair", [(0, 0.5), (99, 0.5)], GREEN, size=CAR, score=0.87)
     stage = await Stage(chair, looks_like=looks_like).play_all(5)
 

@@ -86,7 +86,7 @@ async def test_a_verdict_that_cites_nothing_is_only_a_guess(studio):
     assert (result.known, result.choice) == (False, 1)
 
 
-async def test_embedded_steps_stand_in_while_the_server_is_away(studio):
+async def test_steps_fall_back_on_embedded_models_while_the_server_is_away(studio):
     await studio.say(*TALK)
     studio.script["read"] = reader("under the mat")
     serve(studio)
