@@ -12,8 +12,8 @@ from framelore.daemon.core.readiness import LOADING, ReadinessState
 from framelore.daemon.streams.load_shedding import LoadShedder
 from framelore.daemon.streams.registry import StreamRegistry
 from framelore.ingest.tracking.labels import embed_labels
-from framelore.models.adapters.registry import ModelPart, skill_of
 from framelore.models.client import ModelError, Models, Priority
+from framelore.models.parts import ModelPart, skill_of
 from framelore.models.skills import SAMPLE_RATE
 from framelore.models.workers.pool import Pool
 from framelore.query.answerer import Answerer
