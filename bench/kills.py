@@ -29,7 +29,7 @@ from websockets.asyncio.client import connect
 
 from bench.support.scripted_daemon import SleepingModels, painted
 from framelore.config.settings import load_settings
-from framelore.daemon.core.links import find_picture
+from framelore.daemon.core.links import find_picture, frame_of
 from framelore.daemon.service import open_service
 from framelore.ingest.buffer import recorder
 from framelore.ingest.types.observations import Crop, KeyFrame, Picture, Sighting
@@ -126,7 +126,7 @@ async def check(root, logs):
                 if cited["kind"] == "sighting" and not any(held):
                     faults.append(f"lost: {cited}")
                 if (frame := cited["frame"]) and frame not in played:
-                    played[frame] = await find_picture(service.resources, frame.split("?")[0].rpartition("/")[2])
+                    played[frame] = await find_picture(service.resources, frame_of(frame))
                     counts["frames"] += 1
                 if cited["clip"] and cited["kind"] == "sighting" and (key := f"clip {stream} {start}") not in played:
                     played[key] = await footage.clip(stream, start, max(end, start + 0.5))

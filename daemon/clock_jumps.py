@@ -5,7 +5,6 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
 from math import inf
-from urllib.parse import urlencode
 
 import structlog
 from pydantic import BaseModel
@@ -13,19 +12,19 @@ from pydantic import BaseModel
 from framelore.config.errors import FrameloreError
 from framelore.daemon.core.events import Alert
 from framelore.daemon.core.json_state import JsonState
-from framelore.daemon.core.links import clip_of
+from framelore.daemon.core.links import clip_of, frame_of, link_to
 from framelore.daemon.service import Service
 from framelore.ingest.types.intervals import IntervalSet
 from framelore.ingest.types.observations import Coverage, Recording
 from framelore.ingest.types.wall_clock import JUMP_SECONDS, OVERHANG_SECONDS, Correction, SteadyClock, correction
 from framelore.memory.redating import covered_spans, redate
 from framelore.memory.types.window import Window
+from framelore.query.types.references import ClipRef, FrameRef
 
 log = structlog.get_logger()
 
 FILE_NAME = "clock.json"
 POLL_SECONDS = 0.25
-MOMENT = "/api/frames/moment."
 
 
 class StoredClock(BaseModel):
@@ -117,9 +116,8 @@ def _redated_alert(fix: Correction, stored: str) -> str:
         item.offset, item.duration = round(max(0, item.offset + fix(wrong) - wrong), 3), round(item.duration, 3)
         if item.clip:
             stream, start, end = clip_of(item.clip)
-            span = {"stream": stream, "start": f"{fix(start):.3f}", "end": f"{fix(end):.3f}"}
-            item.clip = f"/api/clips?{urlencode(span)}"
-        if item.frame and item.frame.startswith(MOMENT):
-            link, _, milliseconds = item.frame.rpartition(".")
-            item.frame = f"{link}.{round(fix(int(milliseconds) / 1000) * 1000)}"
+            item.clip = link_to(ClipRef(stream, fix(start), fix(end)))
+        if item.frame and (buffered := frame_of(item.frame).buffered):
+            stream, time = buffered
+            item.frame = link_to(FrameRef.at(stream, fix(time)))
     return alert.model_dump_json()

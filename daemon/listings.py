@@ -19,7 +19,7 @@ from framelore.memory.types.window import Window
 from framelore.memory.views.appearances import appearances_of, census
 from framelore.memory.views.coverage import gaps
 from framelore.memory.views.transcript import transcript
-from framelore.query.evidence import to_evidence
+from framelore.query.tools.evidence import to_evidence
 from framelore.query.types.context import Citation, Resources
 
 Row = dict[str, Any]
@@ -139,7 +139,7 @@ class Listings:
     async def _page(self, entries: list[tuple[Citation, Row]]) -> Page:
         extents = await self._store.extents()
         items = [
-            {**to_evidence(citation, extents, self._resources.footage).model_dump(mode="json"), **about}
+            {**to_evidence(citation, extents, self._resources).model_dump(mode="json"), **about}
             for citation, about in entries[self._cursor : self._end]
         ]
         return Page(items=items, next=self._end if len(entries) > self._end else None)

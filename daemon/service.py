@@ -13,6 +13,7 @@ from framelore.daemon.alerts.publisher import AlertPublisher
 from framelore.daemon.core.events import Events
 from framelore.daemon.core.folder_lock import open_store
 from framelore.daemon.core.json_state import JsonState
+from framelore.daemon.core.links import link_to
 from framelore.daemon.core.metrics import Metrics
 from framelore.daemon.core.questions import Questions
 from framelore.daemon.core.readiness import LOADING, ReadinessState
@@ -124,7 +125,7 @@ async def open_service(
         await asyncio.to_thread(uploads.drop_drafts)
         for recording in await recordings_in_place(store, uploads):
             footage.add_recording(recording)
-        resources = Resources(settings, store, footage, Models(workers), served)
+        resources = Resources(settings, store, footage, Models(workers), served, link_to)
         events = Events(lambda stream: metrics.dropped.labels(stream, "events").inc())
         webrtc = WebRtc(settings, lambda stream: metrics.dropped.labels(stream, "source").inc())
         stack.push_async_callback(webrtc.aclose)

@@ -14,13 +14,13 @@ from framelore.memory.types.window import Extent, Window
 from framelore.models.chat import Deadline, Usage
 from framelore.query.admission import Line, Overloaded, Ticket, Work
 from framelore.query.embedded.sentences import MAX_SUMMARY_WORDS, MAX_WORDS, shorten
-from framelore.query.evidence import to_evidence
 from framelore.query.grammar.planner import Planner
 from framelore.query.methods.auto import climb, vetted
 from framelore.query.methods.compute import is_measurable
 from framelore.query.scope import OptionalTime, asked_window, narrow
 from framelore.query.tools.backlog import with_unstored, within_reach
 from framelore.query.tools.coverage import missed
+from framelore.query.tools.evidence import to_evidence
 from framelore.query.types.context import QueryContext, Resources, Result, Waiting
 from framelore.query.types.messages import Answer, AskedWindow, Gap, Question, Step
 
@@ -190,7 +190,7 @@ class Answerer:
         answer.frames_used = sum(one.frames_used for one in progress.inquiries)
         answer.window = AskedWindow(start=_utc(context.window.since), end=_utc(context.window.until))
         citations = list(dict.fromkeys(result.citations))[:MAX_EVIDENCE]
-        answer.evidence = [to_evidence(one, context.extents, self._resources.footage) for one in citations]
+        answer.evidence = [to_evidence(one, context.extents, self._resources) for one in citations]
         gaps = [
             (gap.stream, gap.sense, gap.start, gap.end, str(gap.gap))
             for gap in await missed(context, context.plan.sense)

@@ -4,17 +4,17 @@ import asyncio
 import sqlite3
 from dataclasses import replace
 from datetime import UTC, datetime
-from urllib.parse import urlencode
 
 import structlog
 
 from framelore.config.errors import FrameloreError
 from framelore.daemon.core.events import Alert
-from framelore.daemon.core.links import clip_of, find_picture
+from framelore.daemon.core.links import clip_of, find_picture, frame_of, link_to
 from framelore.ingest.types.observations import Picture, record_id
-from framelore.query.evidence import LONGEST_CLIP_SECONDS, to_evidence
+from framelore.query.tools.evidence import LONGEST_CLIP_SECONDS, to_evidence
 from framelore.query.types.context import Resources
 from framelore.query.types.messages import Answer
+from framelore.query.types.references import ClipRef, FrameRef
 from framelore.query.watches.transitions import Transition
 
 log = structlog.get_logger()
@@ -27,14 +27,13 @@ TRAIL_SECONDS = 10.0
 
 async def to_alert(watch: str, transition: Transition, resources: Resources) -> Alert:
     extents = await resources.store.extents()
-    evidence = [to_evidence(citation, extents, resources.footage) for citation in transition.citations]
+    evidence = [to_evidence(citation, extents, resources) for citation in transition.citations]
     if evidence:
         shown = transition.citations[0].start
         end = max(shown, transition.time) + TRAIL_SECONDS
         start = max(min(shown, transition.time) - LEAD_SECONDS, end - LONGEST_CLIP_SECONDS)
         if resources.footage.holds(transition.stream, start, end):
-            span = {"stream": transition.stream, "start": f"{start:.3f}", "end": f"{end:.3f}"}
-            evidence[0].clip = f"/api/clips?{urlencode(span)}"
+            evidence[0].clip = link_to(ClipRef(transition.stream, start, end))
     return Alert(
         id=transition.id,
         phase=transition.phase,
@@ -66,16 +65,16 @@ async def keep_picture(alert: Alert, resources: Resources) -> bytes | None:
     shown = next((item for item in alert.evidence if item.frame), None)
     if alert.phase != "start" or not (shown and shown.frame):
         return None
-    picture = shown.frame.rpartition("/")[2]
-    jpeg = await find_picture(resources, picture)
-    if jpeg and picture.startswith("moment."):
+    frame = frame_of(shown.frame)
+    jpeg = await find_picture(resources, frame)
+    if jpeg and frame.buffered:
         time = shown.time.timestamp()
         kept = Picture(
             id=record_id(Picture, shown.stream, time, "alert"), stream=shown.stream, start=time, end=time, jpeg=jpeg
         )
         try:
             await resources.store.put([kept], wait=False)
-            shown.frame = f"/api/frames/{kept.id}"
+            shown.frame = link_to(FrameRef(kept.id))
         except (FrameloreError, OSError, sqlite3.Error) as error:
             log.error("an alert's picture lasts only as long as its footage", watch=alert.watch, cause=str(error))
     return jpeg

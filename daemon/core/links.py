@@ -1,22 +1,30 @@
-"""The URLs of frames and clips."""
+"""The URLs of frames and clips: the one place that builds and parses them."""
 
 import asyncio
-import re
 from collections.abc import Sequence
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 from framelore.ingest.types.images import to_jpeg
 from framelore.ingest.types.observations import Picture
 from framelore.query.types.context import Resources
 from framelore.query.types.messages import Evidence
+from framelore.query.types.references import ClipRef, FrameRef
 
-MOMENT = re.compile(r"moment\.([\w-]+)\.(-?\d{1,15})", re.ASCII)
+
+def link_to(target: FrameRef | ClipRef) -> str:
+    if isinstance(target, FrameRef):
+        return f"/api/frames/{target.id}"
+    fields = {"stream": target.stream, "start": f"{target.start:.3f}", "end": f"{target.end:.3f}"}
+    return f"/api/clips?{urlencode(fields)}"
 
 
-def clip_of(link: str) -> tuple[str, float, float]:
-    """The stream, the start and the end in a link of ours."""
+def frame_of(link: str) -> FrameRef:
+    return FrameRef(urlsplit(link).path.rpartition("/")[2])
+
+
+def clip_of(link: str) -> ClipRef:
     fields = dict(parse_qsl(urlsplit(link).query))
-    return fields["stream"], float(fields["start"]), float(fields["end"])
+    return ClipRef(fields["stream"], float(fields["start"]), float(fields["end"]))
 
 
 async def drop_dead_links(evidence: Sequence[Evidence], resources: Resources) -> None:
@@ -24,16 +32,19 @@ async def drop_dead_links(evidence: Sequence[Evidence], resources: Resources) ->
     for item in evidence:
         if item.clip and not resources.footage.holds(*clip_of(item.clip)):
             item.clip = None
-        picture = (item.frame or "").rpartition("/")[2]
-        if moment := MOMENT.fullmatch(picture):
-            item.frame = item.frame if resources.footage.shows(moment[1], int(moment[2]) / 1000) else None
-        elif picture and not await resources.store.get(Picture, [picture]):
+        if item.frame and not await _exists(resources, frame_of(item.frame)):
             item.frame = None
 
 
-async def find_picture(resources: Resources, picture: str) -> bytes | None:
-    """The JPEG of a stored picture, or of a moment in the clip buffer."""
-    if moment := MOMENT.fullmatch(picture):
-        found = await resources.footage.frame(moment[1], int(moment[2]) / 1000)
+async def find_picture(resources: Resources, frame: FrameRef) -> bytes | None:
+    """Its JPEG, from the store or the clip buffer."""
+    if buffered := frame.buffered:
+        found = await resources.footage.frame(*buffered)
         return await asyncio.to_thread(to_jpeg, found.image) if found else None
-    return next((stored.jpeg for stored in await resources.store.get(Picture, [picture])), None)
+    return next((stored.jpeg for stored in await resources.store.get(Picture, [frame.id])), None)
+
+
+async def _exists(resources: Resources, frame: FrameRef) -> bool:
+    if buffered := frame.buffered:
+        return resources.footage.shows(*buffered)
+    return bool(await resources.store.get(Picture, [frame.id]))

@@ -9,6 +9,7 @@ from fastapi import APIRouter, Query
 from pydantic import BaseModel
 
 from framelore.config.errors import InputError, NotFound
+from framelore.daemon.core.links import link_to
 from framelore.daemon.http.routes.memory import to_moment
 from framelore.daemon.service import Service
 from framelore.ingest.types.observations import Sighting
@@ -17,9 +18,10 @@ from framelore.memory.identity.naming import crops_of
 from framelore.memory.types.records import Edge, Entity
 from framelore.memory.types.window import Window
 from framelore.memory.views.appearances import appearances, appearances_of, find_entity, resolve
-from framelore.query.evidence import to_evidence
+from framelore.query.tools.evidence import to_evidence
 from framelore.query.types.context import Citation
 from framelore.query.types.messages import Evidence
+from framelore.query.types.references import FrameRef
 
 MAX_NODES = 150
 """More can't be read in one drawing. Those of which most is known are kept."""
@@ -71,7 +73,7 @@ class History(Node):
 
 def entity_routes(service: Service) -> APIRouter:
     router = APIRouter(prefix="/api")
-    store, footage = service.resources.store, service.resources.footage
+    store = service.resources.store
 
     @router.get("/graph")
     async def graph(
@@ -116,7 +118,7 @@ def entity_routes(service: Service) -> APIRouter:
         facts: list[Fact] = [*known.edges_of(found.id), *(s for s in known.history(found.id) if s.origin != "track")]
 
         def entry(citation: Citation, identity: str, origin: str | None = None) -> Entry:
-            return Entry(**dict(to_evidence(citation, extents, footage)), id=identity, origin=origin)
+            return Entry(**dict(to_evidence(citation, extents, service.resources)), id=identity, origin=origin)
 
         sightings = []
         for one in seen[-MAX_HISTORY:]:
@@ -145,7 +147,7 @@ def _node(entity: Entity) -> Node:
         label=entity.label,
         type=entity.type,
         tracked=entity.tracked,
-        frame=f"/api/frames/{entity.pictures[0]}" if entity.pictures else None,
+        frame=link_to(FrameRef(entity.pictures[0])) if entity.pictures else None,
     )
 
 

@@ -11,7 +11,7 @@ from framelore.ingest.types.observations import Record, Retraction, Sighting, Ut
 from framelore.memory.types.records import Episode
 from framelore.memory.types.window import Window
 from framelore.memory.views.appearances import appearances
-from framelore.query.evidence import to_evidence
+from framelore.query.tools.evidence import to_evidence
 from framelore.query.types.context import Citation, Resources
 
 
@@ -80,7 +80,7 @@ class EventPublisher:
 
     async def _tell(self, record: Record, kind: Any, phase: Literal["start", "end"], text: str, **about: Any) -> None:
         citation = Citation(record.stream, record.start, record.end, kind, text)
-        evidence = to_evidence(citation, await self._resources.store.extents(), self._resources.footage)
+        evidence = to_evidence(citation, await self._resources.store.extents(), self._resources)
         time = datetime.fromtimestamp(record.start if phase == "start" else record.end, UTC)
         self._events.publish(
             Event(

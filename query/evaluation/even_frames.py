@@ -66,7 +66,7 @@ def _as_key_frames(views: Sequence[FrameView], until: float) -> list[Record]:
     records: list[Record] = []
     for view, end in zip(views, [*(view.start for view in views[1:]), until], strict=False):
         assert view.image is not None
-        key = view.link.rpartition("/")[2]
+        key = view.ref.id
         picture = Picture(id=key, stream=view.stream, start=view.start, end=end, jpeg=to_jpeg(view.image))
         frame = KeyFrame(
             id=key, stream=view.stream, start=view.start, end=end, reason="drift", picture=key, vector=view.vector

@@ -18,6 +18,7 @@ from framelore.query.grammar.lexicon import phrases_of, rivals_of
 from framelore.query.tools.coverage import CannotTell
 from framelore.query.types.context import QueryContext
 from framelore.query.types.plan import Subject
+from framelore.query.types.references import FrameRef
 
 Chances = dict[str, float]
 
@@ -98,7 +99,7 @@ async def keep_by_traits(context: QueryContext, sightings: Sequence[Sighting], s
     ranked = [(float(seen[0]), name) for name, seen in looks.items() if seen[0] > seen[1]]
     for _, name in sorted(ranked, reverse=True)[:TRAIT_LOOKS]:
         for picture in await resources.store.get(Picture, [crops[name][-1].picture]):
-            context.frames_seen.add(f"/api/frames/{picture.id}")
+            context.frames_seen.add(FrameRef(picture.id))
             context.frames_used = len(context.frames_seen)
             image = await asyncio.to_thread(from_jpeg, picture.jpeg)
             if await resources.models.chance_of_yes(image, f"Is this {described}?") >= TRAIT_CHANCE:

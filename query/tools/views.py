@@ -13,6 +13,7 @@ from framelore.ingest.types.observations import Crop, KeyFrame, Picture
 from framelore.models.skills import Box, Image, Vector
 from framelore.query.types.context import Citation, QueryContext
 from framelore.query.types.messages import Step
+from framelore.query.types.references import FrameRef
 
 TILE = 0.55
 """The side of a close-up, as a share of the frame's. Four of them overlap, so that little is cut in two."""
@@ -37,8 +38,8 @@ class FrameView:
     """Tells apart the close-ups of one frame."""
 
     @property
-    def link(self) -> str:
-        return f"/api/frames/{self.picture or f'moment.{self.stream}.{round(self.start * 1000)}'}"
+    def ref(self) -> FrameRef:
+        return FrameRef(self.picture) if self.picture else FrameRef.at(self.stream, self.start)
 
     def cite(self, text: str) -> Citation:
         return Citation(self.stream, self.start, self.end, "frame", text, self.picture)
@@ -128,7 +129,7 @@ def vectors_of(views: Sequence[FrameView]) -> Vector:
 
 def report(context: QueryContext, method: str, text: str, views: Sequence[FrameView] = ()) -> None:
     """Tell of a step, and count the frames that it looked at."""
-    links = list(dict.fromkeys(view.link for view in views))
-    context.frames_seen.update(links)
+    frames = list(dict.fromkeys(view.ref for view in views))
+    context.frames_seen.update(frames)
     context.frames_used = len(context.frames_seen)
-    context.on_step(Step(method=method, text=text, frames=links))
+    context.on_step(Step(method=method, text=text, frames=[context.resources.link_to(frame) for frame in frames]))

@@ -75,7 +75,7 @@ async def ask_openly(context: QueryContext, view: FrameView, question: str) -> s
 async def _look(
     context: QueryContext, view: FrameView, question: str, open_ended: bool, most_looks: int
 ) -> str | float | None:
-    key = (f"{view.link}#{view.part}", question)
+    key = ((view.ref, view.part), question)
     if key not in context.looks and len({key[0], *(picture for picture, _ in context.looks)}) <= most_looks:
         models, image = context.resources.models, await image_of(context, view)
         if image is None:

@@ -16,6 +16,7 @@ from framelore.models.skills import Parse
 from framelore.query.admission import Ticket
 from framelore.query.types.messages import Question, Step
 from framelore.query.types.plan import Plan
+from framelore.query.types.references import FrameRef, Linker
 
 Analysis = Literal["tracking", "key_frames", "hearing"]
 """Key frames come after tracking, and screen text comes with them."""
@@ -75,6 +76,7 @@ class Resources:
     footage: Footage
     models: Models
     served: Served
+    link_to: Linker
 
 
 @dataclass
@@ -98,7 +100,7 @@ class QueryContext:
     frames_used: int = 0
     best_so_far: Result | None = None
     """What is answered if the deadline passes first."""
-    looks: dict[tuple[str, str], str | float] = field(default_factory=dict)
-    """What the embedded vision model replied, by frame and prompt."""
-    frames_seen: set[str] = field(default_factory=set)
-    """The links of the frames that a model was shown."""
+    looks: dict[tuple[tuple[FrameRef, int], str], str | float] = field(default_factory=dict)
+    """What the embedded vision model replied, by frame and close-up, and by prompt."""
+    frames_seen: set[FrameRef] = field(default_factory=set)
+    """The frames that a model was shown."""

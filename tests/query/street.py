@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 import numpy as np
 
 from framelore.config.settings import Settings
+from framelore.daemon.core.links import link_to
 from framelore.ingest.buffer.footage import Footage
 from framelore.ingest.types.observations import Coverage, KeyFrame, PathPoint, Sighting, Utterance, record_id
 from framelore.memory.store.store import Store
@@ -67,7 +68,7 @@ async def asking(folder, workers, *records, now=0, served=None, **settings):
     async with Store(folder / "data", settings) as store:
         await store.put([record for some in records for record in some])
         resources = Resources(
-            settings, store, Footage(folder / "clips", settings.stream), models, served or ScriptedServed()
+            settings, store, Footage(folder / "clips", settings.stream), models, served or ScriptedServed(), link_to
         )
         answerer = Answerer(resources, lambda: START + now)
 

@@ -12,6 +12,7 @@ from zoneinfo import ZoneInfo
 import numpy as np
 
 from framelore.config.settings import Settings
+from framelore.daemon.core.links import link_to
 from framelore.ingest.buffer.footage import Footage
 from framelore.ingest.types.images import to_jpeg
 from framelore.ingest.types.observations import (
@@ -155,7 +156,7 @@ class Studio:
         yes_no = text.split()[0].lower() in ("is", "was", "did", "do", "does", "were")
         self.steps.clear()
         self.context = QueryContext(
-            resources=Resources(Settings(), self.store, self.footage, models, self.served),
+            resources=Resources(Settings(), self.store, self.footage, models, self.served, link_to),
             question=Question(question=text, options=options),
             plan=Plan(text=text, want="presence" if yes_no else want, yes_no=yes_no, **plan),
             parse=(await models.parse([text]))[0],

@@ -7,6 +7,7 @@ from fastapi import APIRouter, HTTPException, Query, Response
 from framelore.daemon.core.links import find_picture
 from framelore.daemon.http.openapi import content_of
 from framelore.query.types.context import Resources
+from framelore.query.types.references import FrameRef
 
 UtcSeconds = Annotated[float, Query(allow_inf_nan=False, description="UTC seconds since 1970")]
 
@@ -16,7 +17,7 @@ def footage_routes(resources: Resources) -> APIRouter:
 
     @router.get("/frames/{picture}", response_class=Response, responses={200: content_of("image/jpeg")})
     async def frame(picture: str) -> Response:
-        if jpeg := await find_picture(resources, picture):
+        if jpeg := await find_picture(resources, FrameRef(picture)):
             return Response(jpeg, media_type="image/jpeg")
         raise HTTPException(404, "There is no such frame, or none any more.")
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from framelore.config.settings import Settings
+from framelore.daemon.core.links import link_to
 from framelore.ingest.types.images import to_jpeg
 from framelore.ingest.types.observations import Crop, Picture
 from framelore.models.skills import Box
@@ -32,7 +33,7 @@ async def ask(tmp_path, real_workers):
             fields = {"sighting": visit.id, "picture": picture.id, "vector": sight_vectors([words])[0]}
             await studio.put(Crop, start + 1, start + 1, box=Box(0, 0, 1, 1), **fields)
         studio.script["describe"] = lambda images, prompt, tokens: content(studio.words_in(images[0]))[-1]
-        answerer = Answerer(Resources(Settings(), studio.store, studio.footage, studio.models, studio.served))
+        answerer = Answerer(Resources(Settings(), studio.store, studio.footage, studio.models, studio.served, link_to))
         yield lambda question: answerer.answer(Question(question=question))
 
 

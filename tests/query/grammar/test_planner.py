@@ -7,6 +7,7 @@ import pyarrow as pa
 import pytest
 
 from framelore.config.settings import Settings
+from framelore.daemon.core.links import link_to
 from framelore.memory.types.window import Extent, Window
 from framelore.models.chat import Usage
 from framelore.models.client import Models
@@ -37,7 +38,9 @@ class OneCourier:
 @pytest.fixture(scope="module")
 def planner(real_workers):
     settings = Settings(timezone="UTC", streams={"door": {"zones": {"porch": [(0, 0), (1, 0), (1, 1)]}}})
-    return Planner(Resources(settings, OneCourier(), None, Models(real_workers), ScriptedServed()), lambda: NOON)
+    return Planner(
+        Resources(settings, OneCourier(), None, Models(real_workers), ScriptedServed(), link_to), lambda: NOON
+    )
 
 
 async def plans(planner, text, conversation=None):

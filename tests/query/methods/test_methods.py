@@ -5,6 +5,7 @@ import json
 import pytest
 
 from framelore.config.settings import Settings
+from framelore.daemon.core.links import link_to
 from framelore.memory.graph.graph import load_graph
 from framelore.memory.types.records import Edge, Entity, Reflection, Scene
 from framelore.memory.types.window import Window
@@ -227,7 +228,7 @@ async def test_an_answer_from_the_clip_buffer_is_unknown_with_a_gap_once_the_cli
     await studio.show(("lawn", 40))
     await studio.caption(0, "A lawn.")
     studio.script["labels"] = lambda: ["person"]
-    answerer = Answerer(Resources(Settings(), studio.store, footage, studio.models, studio.served))
+    answerer = Answerer(Resources(Settings(), studio.store, footage, studio.models, studio.served, link_to))
 
     held = await answerer.answer(Question(question="Was there a kite?"))
     footage.segment_index("door").expire((camera.now + 3600,) * 2)

@@ -4,6 +4,7 @@ from contextlib import asynccontextmanager
 
 from framelore.config.settings import Settings
 from framelore.config.watches import WatchSettings
+from framelore.daemon.core.links import link_to
 from framelore.ingest.buffer.footage import Footage
 from framelore.ingest.types.observations import record_id
 from framelore.memory.states.history import ZoneExample
@@ -38,7 +39,7 @@ async def yard(folder, *records, workers=None, script=None, served=None, footage
     async with Store(folder / "data", settings) as store:
         await store.put([record for some in records for record in some])
         footage = footage or Footage(folder / "clips", settings.stream)
-        yield Resources(settings, store, footage, models, served or ScriptedServed())
+        yield Resources(settings, store, footage, models, served or ScriptedServed(), link_to)
 
 
 def watch_for(kind, *labels, zone=None, subject=None, **fields):

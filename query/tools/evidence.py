@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping
 from datetime import UTC, datetime
-from urllib.parse import urlencode
 
-from framelore.ingest.buffer.footage import Footage
 from framelore.memory.types.window import Extent
-from framelore.query.types.context import Citation
+from framelore.query.types.context import Citation, Resources
 from framelore.query.types.messages import Evidence
+from framelore.query.types.references import ClipRef, FrameRef
 
 SHORTEST_CLIP_SECONDS = 2.0
 """A clip of one instant shows nothing, so it starts this much earlier. It never ends later: that may be past `at`."""
@@ -15,19 +14,20 @@ LONGEST_CLIP_SECONDS = 120.0
 """A thing that stood for hours is shown by its arrival."""
 
 
-def to_evidence(citation: Citation, extents: Mapping[str, Extent], footage: Footage) -> Evidence:
+def to_evidence(citation: Citation, extents: Mapping[str, Extent], resources: Resources) -> Evidence:
+    footage = resources.footage
     stream, start = citation.stream, citation.start
     origin = extents[stream].start if stream in extents else start
     end = min(citation.end, start + LONGEST_CLIP_SECONDS)
     clip_start = min(start, max(origin, end - SHORTEST_CLIP_SECONDS))
     if end <= clip_start:
         end = clip_start + SHORTEST_CLIP_SECONDS
-    frame = citation.picture
+    frame = FrameRef(citation.picture) if citation.picture else None
     # A camera's sound may begin before its first picture.
     shown = (time for time in (start, max(start, citation.end)) if footage.shows(stream, time))
     if frame is None and (time := next(shown, None)) is not None:
-        frame = f"moment.{stream}.{round(time * 1000)}"
-    clip = urlencode({"stream": stream, "start": f"{clip_start:.3f}", "end": f"{end:.3f}"})
+        frame = FrameRef.at(stream, time)
+    clip = ClipRef(stream, clip_start, end)
     return Evidence(
         stream=stream,
         time=datetime.fromtimestamp(start, UTC),
@@ -35,6 +35,6 @@ def to_evidence(citation: Citation, extents: Mapping[str, Extent], footage: Foot
         duration=round(max(0.0, citation.end - start), 3),
         kind=citation.kind,
         text=citation.text,
-        frame=f"/api/frames/{frame}" if frame else None,
-        clip=f"/api/clips?{clip}" if footage.holds(stream, clip_start, end) else None,
+        frame=resources.link_to(frame) if frame else None,
+        clip=resources.link_to(clip) if footage.holds(*clip) else None,
     )
