@@ -11,7 +11,7 @@ from framelore.daemon.core.links import drop_dead_links
 from framelore.daemon.core.paging import Cursor, Limit, Page
 from framelore.memory.store.store import Store
 from framelore.memory.types.records import Firing
-from framelore.memory.types.window import Window
+from framelore.query.tools.browse.listings import Listings
 from framelore.query.types.context import Resources
 
 
@@ -46,10 +46,10 @@ def firing_routes(resources: Resources) -> APIRouter:
     @router.get("/alerts")
     async def alerts(cursor: Cursor = 0, limit: Limit = 50) -> Page[Fired]:
         """The newest first."""
-        latest = (await resources.store.latest(Firing, Window(), cursor + limit + 1))[::-1]
-        items = [_fired(firing) for firing in latest[cursor : cursor + limit]]
+        firings = await Listings(resources, cursor, limit).firings()
+        items = [_fired(firing) for firing in firings.items]
         await drop_dead_links([shown for item in items for shown in item.evidence], resources)
-        return Page[Fired](items=items, next=cursor + limit if len(latest) > cursor + limit else None)
+        return Page[Fired](items=items, next=firings.next)
 
     return router
 

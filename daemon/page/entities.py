@@ -1,155 +1,27 @@
-"""The graph as it is drawn, and one entity's history."""
+"""The routes of the entity graph and of one entity's history."""
 
-from collections import Counter
-from dataclasses import replace
 from typing import Annotated
 
-import numpy as np
 from fastapi import APIRouter, Query
-from pydantic import BaseModel
 
-from framelore.config.errors import InputError, NotFound
-from framelore.daemon.core.links import link_to
 from framelore.daemon.http.routes.memory import to_moment
 from framelore.daemon.service import Service
-from framelore.ingest.types.observations import Sighting
-from framelore.memory.graph.graph import Fact, load_graph, load_graph_of, nodes_of
-from framelore.memory.identity.naming import crops_of
-from framelore.memory.types.records import Edge, Entity
-from framelore.memory.types.window import Window
-from framelore.memory.views.appearances import appearances, appearances_of, find_entity, resolve
-from framelore.query.tools.evidence import to_evidence
-from framelore.query.types.context import Citation
-from framelore.query.types.messages import Evidence
-from framelore.query.types.references import FrameRef
-
-MAX_NODES = 150
-"""More can't be read in one drawing. Those of which most is known are kept."""
-MAX_DRAWN_FROM = 1000
-"""Of a longer stretch, the drawing shows the time of the latest so many sightings or relations."""
-MAX_HISTORY = 200
-"""Of sightings, and of facts. The latest are kept."""
-
-
-class Node(BaseModel):
-    id: str
-    name: str
-    """The taught one, if there is one."""
-    label: str
-    type: str
-    tracked: bool
-    frame: str | None
-
-
-class Relation(BaseModel):
-    subject: str
-    relation: str
-    object: str
-    family: str
-    count: int
-
-
-class Drawing(BaseModel):
-    nodes: list[Node]
-    edges: list[Relation]
-    total: int
-    """How many entities there are in that time, drawn or not."""
-
-
-class Entry(Evidence):
-    id: str
-    origin: str | None = None
-    """Of a fact: `speech`, `caption` or `track`."""
-
-
-class History(Node):
-    taught_name: str | None
-    resembles: list[Node]
-    sightings: list[Entry]
-    facts: list[Entry]
-    total: int
-    """Of its sightings."""
+from framelore.query.tools.browse.entities import Drawing, History, read_graph, read_history
 
 
 def entity_routes(service: Service) -> APIRouter:
     router = APIRouter(prefix="/api")
-    store = service.resources.store
 
     @router.get("/graph")
     async def graph(
         stream: Annotated[list[str] | None, Query()] = None, since: str | None = None, until: str | None = None
     ) -> Drawing:
         window = await service.answerer.window(stream, to_moment("since", since), to_moment("until", until), None)
-        for kind in (Sighting, Edge):
-            starts = np.sort((await store.columns(kind, window, ["start"]))["start"].to_numpy())
-            if len(starts) > MAX_DRAWN_FROM:
-                window = replace(window, since=max(window.since, float(starts[-MAX_DRAWN_FROM])))
-        known = await load_graph(store, window)
-        seen = [one.entity for one in await appearances(store, window) if one.entity]
-        entities = {**known.entities, **{entity.id: entity for entity in seen}}
-        weights = Counter([*entities, *(one.id for one in seen), *(n for edge in known.edges for n in nodes_of(edge))])
-        drawn = dict(weights.most_common(MAX_NODES))
-        relations = Counter(
-            (edge.subject, edge.relation, edge.object, edge.family)
-            for edge in known.edges
-            if edge.object and edge.subject in drawn and edge.object in drawn
-        )
-        return Drawing(
-            nodes=[_node(entities[key]) for key in drawn],
-            edges=[
-                Relation(subject=subject, relation=relation, object=other, family=family, count=count)
-                for (subject, relation, other, family), count in relations.items()
-            ],
-            total=len(entities),
-        )
+        return await read_graph(service.resources, window)
 
     @router.get("/entities/{entity}")
     async def history(entity: str) -> History:
         """By id or name."""
-        try:
-            found = await find_entity(store, entity)
-        except InputError:
-            raise NotFound(f"No entity is called {entity[:80]!r}.") from None
-        window, extents = Window(since=found.start), await store.extents()
-        seen = [one.sighting for one in await appearances_of(store, {found.id}, window)]
-        crops = await crops_of(store, seen[-MAX_HISTORY:])
-        known = await load_graph_of(store, window, {found.id}, [one.id for one in seen])
-        # A track's states repeat its edges.
-        facts: list[Fact] = [*known.edges_of(found.id), *(s for s in known.history(found.id) if s.origin != "track")]
-
-        def entry(citation: Citation, identity: str, origin: str | None = None) -> Entry:
-            return Entry(**dict(to_evidence(citation, extents, service.resources)), id=identity, origin=origin)
-
-        sightings = []
-        for one in seen[-MAX_HISTORY:]:
-            picture = next((crop.picture for crop in reversed(crops[one.id])), None)
-            sightings.append(entry(Citation(one.stream, one.start, one.end, "sighting", one.text, picture), one.id))
-        alike = {one.id: one for one in (await resolve(store, found.resembles)).values() if one.id != found.id}
-        return History(
-            **dict(_node(found)),
-            taught_name=found.taught_name,
-            resembles=[_node(one) for one in alike.values()],
-            sightings=sightings,
-            facts=[
-                entry(Citation(fact.stream, fact.start, fact.end, _kind(fact), fact.text), fact.id, fact.origin)
-                for fact in sorted(facts, key=lambda fact: fact.start)[-MAX_HISTORY:]
-            ],
-            total=len(seen),
-        )
+        return await read_history(service.resources, entity)
 
     return router
-
-
-def _node(entity: Entity) -> Node:
-    return Node(
-        id=entity.id,
-        name=entity.taught_name or entity.name,
-        label=entity.label,
-        type=entity.type,
-        tracked=entity.tracked,
-        frame=link_to(FrameRef(entity.pictures[0])) if entity.pictures else None,
-    )
-
-
-def _kind(fact: Fact) -> str:
-    return "edge" if isinstance(fact, Edge) else "state"

@@ -25,20 +25,13 @@ from framelore.ingest.codec.transform import FrameTransform, pixel_aspect
 from framelore.ingest.tracking.sightings import REVISE_SECONDS
 from framelore.ingest.types.images import to_jpeg
 from framelore.ingest.types.media import Frame
-from framelore.ingest.types.observations import KeyFrame, Picture, Sighting
-from framelore.memory.types.window import Window
-from framelore.memory.views.appearances import appearances
-from framelore.models.skills import Box
+from framelore.query.tools.browse.snapshot import Thing, last_key_frame, things_at
 
 BEHIND_SIGHT_SECONDS = REVISE_SECONDS["active"]
 """The live picture is held back until the places of moving things are stored, so that boxes fit it."""
 MAX_DELAY_SECONDS = 5.0
 """Where sight is further behind than this, the picture goes on without it."""
 
-HELD_SECONDS = REVISE_SECONDS["fixture"] + 1
-"""How long a thing that was still in view keeps its last box."""
-GLIDE_SECONDS = 1.0
-"""A box moves evenly to a path's next point over at most this long. Before that, the thing stood still."""
 MAX_FOLLOWED, FOLLOWED_SECONDS = 16, 30
 """Each stream that was looked at so lately keeps a decoder."""
 
@@ -93,14 +86,6 @@ class Follower:
                 self._shown = next(reversed(self._decoder.decode(packet)), self._shown)
 
 
-class Thing(BaseModel):
-    label: str
-    name: str | None
-    entity: str | None
-    box: tuple[float, float, float, float]
-    """Left, top, right and bottom, as fractions of the picture."""
-
-
 class View(BaseModel):
     time: datetime | None
     picture: str | None
@@ -134,13 +119,6 @@ def view_routes(service: Service) -> APIRouter:
         segments = footage.segment_index(name).between(at, at) if name in service.live else []
         return await footage.frame(name, min(at, segments[-1].end)) if segments else None
 
-    async def kept_picture(name: str, at: float) -> tuple[float, bytes | None]:
-        """Key frames outlive the footage."""
-        for key_frame in await store.latest(KeyFrame, Window((name,), until=at), 1):
-            for picture in await store.get(Picture, [key_frame.picture]):
-                return key_frame.start, picture.jpeg
-        return at, None
-
     @router.get("/{name}/view")
     async def view(name: str, at: str | None = None) -> View:
         """`at` is RFC 3339, or seconds into a recording. Without it, the view is the latest."""
@@ -151,27 +129,12 @@ def view_routes(service: Service) -> APIRouter:
         frame = await (live_frame(flowing) if flowing and not at else last_frame(name, window.at))
         if frame:
             time, jpeg = frame.time, await asyncio.to_thread(to_jpeg, frame.image)
-        elif (kept := await kept_picture(name, window.at))[1]:
-            time, jpeg = kept[0], kept[1]
+        elif key_frame := await last_key_frame(store, name, window.at):
+            time, jpeg = key_frame
         else:
             return View(time=None, picture=None, things=[], lag=lag)
-        things = []
-        for one in await appearances(store, Window((name,), time - HELD_SECONDS, time)):
-            sighting, entity = one.sighting, one.entity
-            if sighting.path and (sighting.end >= time or (flowing and sighting.present)):
-                called, identity = (entity.taught_name or entity.name, entity.id) if entity else (None, None)
-                things.append(Thing(label=sighting.label, name=called, entity=identity, box=box_at(sighting, time)))
+        things = await things_at(store, name, time, live=flowing is not None)
         picture = f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
         return View(time=datetime.fromtimestamp(time, UTC), picture=picture, things=things, lag=lag)
 
     return router
-
-
-def box_at(sighting: Sighting, time: float) -> Box:
-    before = next((point for point in reversed(sighting.path) if point.time <= time), sighting.path[0])
-    after = next((point for point in sighting.path if point.time > before.time), None)
-    if after is None:
-        return before.box
-    leaves = max(before.time, after.time - GLIDE_SECONDS)
-    share = max(0.0, (time - leaves) / (after.time - leaves))
-    return Box(*(here + share * (there - here) for here, there in zip(before.box, after.box, strict=True)))

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import AsyncIterator
 from datetime import datetime
-from itertools import zip_longest
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Query, Request, Response
@@ -14,19 +13,16 @@ from framelore.config.errors import InputError
 from framelore.daemon.core.paging import MAX_PAGE, Cursor, Limit, Page
 from framelore.daemon.core.rate_limit import caller_of
 from framelore.daemon.http.openapi import body_of, content_of
-from framelore.daemon.listings import Listings, TimelineKind
-from framelore.daemon.rows import EntityItem, SearchItem, TimelineItem
 from framelore.daemon.service import Service
 from framelore.ingest.types.images import from_jpeg
 from framelore.memory.export import export
 from framelore.memory.identity import corrections
-from framelore.memory.search.search import search_exact, search_pictures, search_text
 from framelore.memory.types.records import Entity
 from framelore.memory.types.window import Window
+from framelore.query.tools.browse.listings import Listing, Listings, Row, TimelineKind
+from framelore.query.tools.browse.rows import EntityItem, SearchItem, TimelineItem
 from framelore.query.types.messages import MAX_QUESTION_CHARACTERS, Moment
 
-# A ranked search has nothing worth reading this far down, and reranking costs time for each result.
-MAX_RANKED = 200
 EXPORT_TYPES = {"srt": "application/x-subrip", "vtt": "text/vtt", "jsonl": "application/jsonl"}
 
 
@@ -67,11 +63,11 @@ def memory_routes(service: Service) -> APIRouter:
 
     @router.get("/timeline", response_model=Page[TimelineItem], response_model_exclude_unset=True)
     async def timeline(window: Within, page: Paged, kind: Annotated[list[TimelineKind] | None, Query()] = None) -> Page:
-        return await page.timeline(window, kind or ["episode", "gap"])
+        return _page(await page.timeline(window, kind or ["episode", "gap"]))
 
     @router.get("/entities", response_model=Page[EntityItem])
     async def entities(window: Within, page: Paged, mentioned: bool = False) -> Page:
-        return await page.entities(window, mentioned)
+        return _page(await page.entities(window, mentioned))
 
     @router.get("/search", response_model=Page[SearchItem])
     async def search(
@@ -82,22 +78,14 @@ def memory_routes(service: Service) -> APIRouter:
         exact: bool = False,
     ) -> Page:
         service.questions.check_rate(caller_of(request.scope))
-        if exact:
-            return await page.hits(await search_exact(store, q, window))
-        wanted = min(page.reach, MAX_RANKED)
-        words = await search_text(store, resources.models, q, window, wanted)
-        pictures = await search_pictures(store, resources.models, q, window, wanted)
-        # The two kinds of score can't be compared, so the two lists take turns.
-        return await page.hits([hit for pair in zip_longest(words, pictures) for hit in pair if hit][:MAX_RANKED])
+        return _page(await page.search(q, window, exact))
 
     @router.post("/search", response_model=Page[SearchItem], openapi_extra=body_of("image/jpeg"))
     async def search_by_picture(request: Request, window: Within, page: Paged) -> Page:
         """The body is an example picture."""
         service.questions.check_rate(caller_of(request.scope))
         example = await asyncio.to_thread(from_jpeg, await request.body())
-        return await page.hits(
-            await search_pictures(store, resources.models, example, window, min(page.reach, MAX_RANKED))
-        )
+        return _page(await page.search_by_picture(example, window))
 
     @router.get("/export", response_class=Response, responses={200: content_of(*EXPORT_TYPES.values())})
     async def export_memory(window: Within, format: Literal["srt", "vtt", "jsonl"] = "jsonl") -> Response:
@@ -137,6 +125,10 @@ def to_moment(key: str, text: str | None) -> float | datetime | None:
         return TypeAdapter(Moment).validate_python(text) if text else None
     except ValidationError:
         raise InputError(f"{key}: give a time such as 2026-03-01T08:00:00Z, or seconds into a recording.") from None
+
+
+def _page(listing: Listing[Row]) -> Page:
+    return Page(items=listing.items, next=listing.next)
 
 
 def _corrected(entity: Entity) -> Corrected:

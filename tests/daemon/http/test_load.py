@@ -5,11 +5,11 @@ import json
 
 from framelore.config.settings import load_settings
 from framelore.daemon.http.websocket import MAX_UNSENT, WebSocketSession
-from framelore.daemon.listings import Listings
 from framelore.daemon.service import open_service
 from framelore.memory.graph.track_facts import tracked_facts
 from framelore.memory.types.window import Window
 from framelore.memory.views.appearances import appearances
+from framelore.query.tools.browse.listings import Listings
 from framelore.query.types.messages import Answer
 from tests.memory.story import T0, visit
 from tests.scripted import ScriptedWorkers

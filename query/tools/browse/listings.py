@@ -1,33 +1,43 @@
-"""The memory as lists of plain rows: the timeline, the entities and search results."""
+"""The memory as lists of plain rows: the timeline, the entities, search results and past alerts."""
 
 from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
-from itertools import islice
-from typing import Any, Literal
+from itertools import islice, zip_longest
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
-from framelore.daemon.core.paging import Page
 from framelore.ingest.types.observations import Record, Sighting, Utterance
 from framelore.memory.graph.graph import load_graph, load_graph_of
-from framelore.memory.search.search import Hit
+from framelore.memory.search.search import Hit, search_exact, search_pictures, search_text
 from framelore.memory.states.history import ZoneState
-from framelore.memory.types.records import Caption, Digest, Entity, Episode, Scene, State
+from framelore.memory.types.records import Caption, Digest, Entity, Episode, Firing, Scene, State
 from framelore.memory.types.window import Window
 from framelore.memory.views.appearances import appearances_of, census
 from framelore.memory.views.coverage import gaps
 from framelore.memory.views.transcript import transcript
+from framelore.models.skills import Image
 from framelore.query.tools.evidence import to_evidence
 from framelore.query.types.context import Citation, Resources
 
+# A ranked search has nothing worth reading this far down, and reranking costs time for each result.
+MAX_RANKED = 200
+
+T = TypeVar("T")
 Row = dict[str, Any]
 TimelineKind = Literal["episode", "scene", "caption", "sighting", "speech", "digest", "state", "gap"]
 RECORD_KINDS: dict[TimelineKind, type[Record]] = {
     "episode": Episode, "scene": Scene, "caption": Caption, "sighting": Sighting, "speech": Utterance, "digest": Digest,
     "state": ZoneState,
 }  # fmt: skip
+
+
+class Listing(NamedTuple, Generic[T]):
+    items: list[T]
+    next: int | None
+    """The cursor of the next page, if there is one."""
 
 
 class Listings:
@@ -38,27 +48,27 @@ class Listings:
         self._end = cursor + limit
 
     @property
-    def reach(self) -> int:
+    def _needed(self) -> int:
         """How many results fill this page and show whether another follows."""
         return self._end + 1
 
-    async def timeline(self, window: Window, kinds: Sequence[TimelineKind]) -> Page:
+    async def timeline(self, window: Window, kinds: Sequence[TimelineKind]) -> Listing[Row]:
         entries = [entry for kind in dict.fromkeys(kinds) for entry in await self._first_entries(kind, window)]
         return await self._page(sorted(entries, key=lambda entry: entry[0].start))
 
-    async def entities(self, window: Window, mentioned: bool) -> Page:
+    async def entities(self, window: Window, mentioned: bool) -> Listing[Row]:
         """Those that were seen and, with `mentioned`, also those that were only spoken of or described."""
         seen: dict[str, list[Sighting]] = defaultdict(list)
-        async for part in self._beginnings(Sighting, window):
+        async for part in self._prefixes(Sighting, window):
             entities = {one.entity.id: one.entity for one in await census(self._store, part) if one.entity}
-            if len(entities) >= self.reach:
+            if len(entities) >= self._needed:
                 break
         shown = set(islice(entities, self._cursor, self._end))
         for appearance in await appearances_of(self._store, shown, window):
             assert appearance.entity
             entities[appearance.entity.id] = appearance.entity
             seen[appearance.entity.id].append(appearance.sighting)
-        if mentioned and len(entities) < self.reach:
+        if mentioned and len(entities) < self._needed:
             graph = await load_graph(self._store, window)
             entities |= {entity.id: entity for entity in graph.entities.values() if not entity.tracked}
         else:
@@ -67,7 +77,7 @@ class Listings:
         for state in graph.states:
             states[state.entity].append(state)
         entries = []
-        for entity in islice(entities.values(), self.reach):
+        for entity in islice(entities.values(), self._needed):
             first: Record = next(iter(seen[entity.id]), entity)
             about = {
                 "id": entity.id,
@@ -83,7 +93,25 @@ class Listings:
             entries.append((_cite(first, "entity", entity.taught_name or entity.name, picture), about))
         return await self._page(entries)
 
-    async def hits(self, hits: Sequence[Hit]) -> Page:
+    async def search(self, text: str, window: Window, exact: bool) -> Listing[Row]:
+        if exact:
+            return await self._hits(await search_exact(self._store, text, window))
+        models, wanted = self._resources.models, min(self._needed, MAX_RANKED)
+        words = await search_text(self._store, models, text, window, wanted)
+        pictures = await search_pictures(self._store, models, text, window, wanted)
+        # The two kinds of score can't be compared, so the two lists are interleaved.
+        return await self._hits([hit for pair in zip_longest(words, pictures) for hit in pair if hit][:MAX_RANKED])
+
+    async def search_by_picture(self, example: Image, window: Window) -> Listing[Row]:
+        wanted = min(self._needed, MAX_RANKED)
+        return await self._hits(await search_pictures(self._store, self._resources.models, example, window, wanted))
+
+    async def firings(self) -> Listing[Firing]:
+        """The newest first."""
+        latest = (await self._store.latest(Firing, Window(), self._needed))[::-1]
+        return Listing(latest[self._cursor : self._end], self._end if len(latest) > self._end else None)
+
+    async def _hits(self, hits: Sequence[Hit]) -> Listing[Row]:
         entries = []
         for hit in hits:
             record = hit.record
@@ -97,15 +125,15 @@ class Listings:
         """At least as many as the page can reach, or else all."""
         if kind == "gap":
             return await self._entries(kind, window)
-        async for part in self._beginnings(RECORD_KINDS[kind], window):
+        async for part in self._prefixes(RECORD_KINDS[kind], window):
             entries = await self._entries(kind, part)
-            if len(entries) >= self.reach:
+            if len(entries) >= self._needed:
                 break
         return entries
 
-    async def _beginnings(self, kind: type[Record], window: Window) -> AsyncIterator[Window]:
+    async def _prefixes(self, kind: type[Record], window: Window) -> AsyncIterator[Window]:
         """Ever longer parts of the window from its start, and at last all of it, so that a page costs no month."""
-        starts, count = np.sort((await self._store.columns(kind, window, ["start"]))["start"].to_numpy()), self.reach
+        starts, count = np.sort((await self._store.columns(kind, window, ["start"]))["start"].to_numpy()), self._needed
         while count < len(starts):
             yield replace(window, until=max(window.since, float(starts[count])))
             count *= 4
@@ -136,13 +164,13 @@ class Listings:
                     for one in await census(store, window)
                 ]
 
-    async def _page(self, entries: list[tuple[Citation, Row]]) -> Page:
+    async def _page(self, entries: list[tuple[Citation, Row]]) -> Listing[Row]:
         extents = await self._store.extents()
         items = [
             {**to_evidence(citation, extents, self._resources).model_dump(mode="json"), **about}
             for citation, about in entries[self._cursor : self._end]
         ]
-        return Page(items=items, next=self._end if len(entries) > self._end else None)
+        return Listing(items=items, next=self._end if len(entries) > self._end else None)
 
 
 def _cite(record: Record, kind: str, text: str, picture: str | None = None) -> Citation:
