@@ -6,6 +6,7 @@ python -m bench.compression [--show]
 import argparse
 import asyncio
 import sys
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -18,6 +19,7 @@ from framelore.memory.prompt_context import memory_text
 from framelore.memory.store.store import Store
 from framelore.memory.types.window import Window
 from framelore.models.runtime.download import model_folder
+from framelore.query.embedded.sentences import format_time
 
 MAX_SHARE = 0.25
 NO_LIMIT = 1_000_000
@@ -28,7 +30,8 @@ async def main(show):
     with TemporaryDirectory() as folder:
         async with Store(Path(folder), settings) as store:
             await remember(talks, store)
-            memory = await memory_text(store, Window(), NO_LIMIT)
+            tell = partial(format_time, await store.extents(), settings.timezone, 0)
+            memory = await memory_text(store, Window(), NO_LIMIT, tell)
     if show:
         print(memory, end="\n\n")
     transcript = " ".join(sentence for talk in talks for sentence in talk.sentences)

@@ -1,8 +1,6 @@
 """The memory as a model is shown it: the newest episodes in full, older ones as digests, within any token limit."""
 
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime
-from functools import partial
 from math import inf
 
 from framelore.ingest.types.observations import ScreenText, record_id
@@ -12,7 +10,7 @@ from framelore.memory.graph.graph import Teller
 from framelore.memory.store.store import Store
 from framelore.memory.types.records import Caption, Digest, Episode
 from framelore.memory.types.text import shorten
-from framelore.memory.types.window import Extent, Window
+from framelore.memory.types.window import Window
 from framelore.memory.views.appearances import appearances
 from framelore.memory.views.excerpt import Excerpt
 from framelore.memory.views.transcript import transcript
@@ -26,13 +24,12 @@ MAX_DIGESTS = 500
 ContextEntry = Episode | Digest
 
 
-async def memory_text(store: Store, window: Window, max_tokens: int, tell: Teller | None = None) -> str:
-    """Without `tell`, times are offsets for a recording and UTC for a live stream."""
-    extents = await store.extents()
+async def memory_text(store: Store, window: Window, max_tokens: int, tell: Teller) -> str:
+    """`tell` formats its times, so that a model reads them as an answer gives them."""
     episodes = await episodes_of(store, window)
     digests = await store.latest(Digest, window, MAX_DIGESTS)
     within = [digest for digest in digests if window.since <= digest.start and digest.end <= window.until]
-    return fit(episodes, within, max_tokens, tell or partial(_tell_time, extents))
+    return fit(episodes, within, max_tokens, tell)
 
 
 async def episodes_of(store: Store, window: Window) -> list[Episode]:
@@ -125,11 +122,3 @@ def _line(entry: ContextEntry, starts: Mapping[str, float], tell: Teller, named:
     causes = [link for link in entry.links if link.kind == "caused_by" and link.episode in starts]
     notes += [f"caused by {tell(entry.stream, starts[link.episode])}" for link in causes]
     return f"[{', '.join(filter(None, notes))}] {entry.title}: {entry.text}"
-
-
-def _tell_time(extents: Mapping[str, Extent], stream: str, time: float) -> str:
-    extent = extents.get(stream)
-    if not extent or extent.live:
-        return f"{datetime.fromtimestamp(time, UTC):%m-%d %H:%M:%S}Z"
-    minutes, seconds = divmod(max(0, int(time - extent.start)), 60)
-    return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}" if minutes >= 60 else f"{minutes}:{seconds:02}"

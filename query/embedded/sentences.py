@@ -1,10 +1,11 @@
 """Formats times, numbers and lists as a person would say them."""
 
-from collections.abc import Sequence
-from datetime import datetime
+from collections.abc import Mapping, Sequence
+from datetime import datetime, tzinfo
 
 from num2words import num2words
 
+from framelore.memory.types.window import Extent
 from framelore.query.types.context import QueryContext
 
 MAX_WORDS = 50
@@ -20,14 +21,18 @@ IRREGULAR_PLURALS = {
 
 
 def tell_time(context: QueryContext, stream: str, time: float) -> str:
+    return format_time(context.extents, context.zone, context.window.at, stream, time)
+
+
+def format_time(extents: Mapping[str, Extent], zone: tzinfo, now: float, stream: str, time: float) -> str:
     """An offset for a recording. Else the clock, with the day unless it is a live stream's today."""
-    extent, moment = context.extents.get(stream), datetime.fromtimestamp(time, context.zone)
+    extent, moment = extents.get(stream), datetime.fromtimestamp(time, zone)
     if extent and extent.dated:
         return f"{moment:%H:%M:%S} on {moment.day} {moment:%B}"
     if extent and not extent.live:
         minutes, seconds = divmod(max(0, int(time - extent.start + 1e-3)), 60)
         return f"{minutes}:{seconds:02}" if minutes < 60 else f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
-    days = (datetime.fromtimestamp(context.window.at, context.zone).date() - moment.date()).days
+    days = (datetime.fromtimestamp(now, zone).date() - moment.date()).days
     if days <= 1:
         return f"{moment:%H:%M}{' yesterday' if days == 1 else ''}"
     return f"{moment:%H:%M} on " + (f"{moment:%A}" if days <= DAYS_BY_NAME else f"{moment.day} {moment:%B}")

@@ -1,4 +1,5 @@
 from datetime import datetime
+from functools import partial
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -12,12 +13,18 @@ from framelore.memory.store.store import Store
 from framelore.memory.types.records import Digest, Episode
 from framelore.memory.types.window import Window
 from framelore.models.chat import count_tokens
+from framelore.query.embedded.sentences import format_time
 from tests.memory.story import BEES, LEFT, RIGHT, STREAM, T0, TRAINS, said, talk, visit
 from tests.scripted import ScriptedServed, scripted_models
 
 SETTINGS = Settings(timezone="Asia/Kolkata")
 """Its hours begin at half past in UTC."""
 SECONDS = 9000
+
+
+async def as_text(store, window, max_tokens):
+    tell = partial(format_time, await store.extents(), SETTINGS.timezone, T0)
+    return await memory_text(store, window, max_tokens, tell)
 
 
 @pytest.fixture
@@ -79,16 +86,16 @@ def test_the_day_on_which_clocks_go_back_has_25_hours():
 async def test_the_memory_fits_any_limit_and_old_hours_become_digests_first(visited):
     await digest(visited)
     for limit in [1, 2, 5, 24, 25, 60, 150, 300, 500, 900]:
-        assert count_tokens(await memory_text(visited, Window(), limit)) <= limit
-    assert len((await memory_text(visited, Window(), 9999)).splitlines()) == 31
-    lines = (await memory_text(visited, Window(), 500)).splitlines()
+        assert count_tokens(await as_text(visited, Window(), limit)) <= limit
+    assert len((await as_text(visited, Window(), 9999)).splitlines()) == 31
+    lines = (await as_text(visited, Window(), 500)).splitlines()
     assert ["digest" in line for line in lines] == [True] * 2 + [False] * 12
     assert "bear" in lines[1]
 
 
 async def test_the_memory_as_of_a_time_within_an_episode_has_its_past_and_none_of_its_future(store):
     await tell(store, [*talk(BEES, 0, 60), *talk(TRAINS, 60, 30), said("Galileo drove the railway engine.", 90)], 95)
-    assert "Galileo" in await memory_text(store, Window(), 999)
+    assert "Galileo" in await as_text(store, Window(), 999)
     assert len(await store.read(Episode, Window(at=T0 + 80))) == 1
-    first, second = (await memory_text(store, Window(at=T0 + 80), 999)).splitlines()
+    first, second = (await as_text(store, Window(at=T0 + 80), 999)).splitlines()
     assert "honey" in first and "still open" in second and "engine" in second and "Galileo" not in second
