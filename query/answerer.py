@@ -1,4 +1,4 @@
-"""A question's whole way: its plans, the methods that it climbs through, and its answer."""
+"""Answers a question: plans it, escalates from cheap methods to costly ones, and composes the answer."""
 
 import asyncio
 import time
@@ -12,13 +12,13 @@ from framelore.config.errors import FrameloreError, InputError
 from framelore.ingest.types.media import Sense
 from framelore.memory.types.window import Extent, Window
 from framelore.models.chat import Deadline, Usage
-from framelore.query.admission import Line, Overloaded, Ticket, Work
+from framelore.query.admission import AdmissionQueue, Overloaded, Ticket, Workload
 from framelore.query.embedded.sentences import MAX_SUMMARY_WORDS, MAX_WORDS, shorten
 from framelore.query.grammar.planner import Planner
 from framelore.query.methods.auto import climb, vetted
 from framelore.query.methods.compute import is_measurable
 from framelore.query.scope import OptionalTime, asked_window, narrow
-from framelore.query.tools.backlog import with_unstored, within_reach
+from framelore.query.tools.backlog import qualify_by_backlog, with_unstored
 from framelore.query.tools.coverage import missed
 from framelore.query.tools.evidence import to_evidence
 from framelore.query.types.context import QueryContext, Resources, Result, Waiting
@@ -38,15 +38,15 @@ class _Progress:
     usage: Usage
     ticket: Ticket
     steps: list[Step] = field(default_factory=list)
-    inquiries: list[QueryContext] = field(default_factory=list)
+    contexts: list[QueryContext] = field(default_factory=list)
     results: list[Result] = field(default_factory=list)
 
     def release(self) -> None:
-        """Findings and inquiries refer to each other, which would keep a month's visits until a full collection."""
-        for context in self.inquiries:
+        """Results and contexts refer to each other, which would keep a month's visits until a full collection."""
+        for context in self.contexts:
             context.best_so_far = None
         self.results.clear()
-        self.inquiries.clear()
+        self.contexts.clear()
 
 
 class Answerer:
@@ -67,7 +67,7 @@ class Answerer:
         self._resources = resources
         self._climb = climb
         self._clock = clock
-        self._lines: dict[Work, Line] = {}
+        self._queues: dict[Workload, AdmissionQueue] = {}
         self._planner = Planner(resources, clock)
 
     def forget_conversations(self) -> None:
@@ -90,7 +90,7 @@ class Answerer:
         Raises Overloaded where other questions leave too little of the deadline.
         """
         due = None if deadline is None else Deadline(asyncio.get_running_loop().time(), deadline)
-        began, progress = time.perf_counter(), _Progress(Usage(deadline=due), Ticket(self._lines, due))
+        began, progress = time.perf_counter(), _Progress(Usage(deadline=due), Ticket(self._queues, due))
 
         def step(one: Step) -> None:
             progress.steps.append(one)
@@ -98,7 +98,7 @@ class Answerer:
                 on_step(one)
 
         try:
-            await self._inquire_until(deadline, question, progress, step)
+            await self._execute_until(deadline, question, progress, step)
             answer = await self._compose(question, progress)
         except Overloaded:
             raise
@@ -117,34 +117,34 @@ class Answerer:
             answer.choice = 0
         if question.explain:
             answer.steps = progress.steps
-            plans = [one.plan.model_dump(mode="json", exclude_defaults=True) for one in progress.inquiries]
+            plans = [one.plan.model_dump(mode="json", exclude_defaults=True) for one in progress.contexts]
             answer.plan = plans[0] | ({"then": plans[1:]} if plans[1:] else {}) if plans else None
         progress.release()
         answer.seconds = round(time.perf_counter() - began, 3)
         return answer
 
-    async def _inquire_until(
+    async def _execute_until(
         self, deadline: float | None, question: Question, progress: _Progress, on_step: Callable[[Step], None]
     ) -> None:
         limit = asyncio.timeout(deadline)
         try:
             async with limit:
-                await self._inquire(question, progress, on_step)
-            progress.ticket.give_back()
+                await self._execute(question, progress, on_step)
+            progress.ticket.release()
         except TimeoutError:
             if not limit.expired():
                 raise
             on_step(Step(method="auto", text="The deadline passed."))
             late = Result("I ran out of time before I found an answer.", known=False)
-            for context in progress.inquiries[len(progress.results) :] or ():
+            for context in progress.contexts[len(progress.results) :] or ():
                 progress.results.append(vetted(context, context.best_so_far or late))
             progress.results = progress.results or [late]
         finally:
-            progress.ticket.give_back(finished=False)
+            progress.ticket.release(finished=False)
 
-    async def _inquire(self, question: Question, progress: _Progress, on_step: Callable[[Step], None]) -> None:
+    async def _execute(self, question: Question, progress: _Progress, on_step: Callable[[Step], None]) -> None:
         resources = self._resources
-        waiting, extents = await self._reach()
+        waiting, extents = await self._backlog_and_extents()
         asked = (question.streams, question.since, question.until, question.at)
         window = asked_window(resources.settings, extents, self._clock(), *asked)
         if not extents.keys() & window.streams:
@@ -154,22 +154,22 @@ class Answerer:
             own = narrow(window, planned.plan, extents, question.since is not None)
             if self._prepare:
                 await self._prepare(own, planned.plan.sense, is_measurable(planned.plan) or bool(planned.plan.state))
-                waiting, extents = await self._reach()
+                waiting, extents = await self._backlog_and_extents()
             context = QueryContext(
                 resources, question, planned.plan, planned.parse, own, extents, resources.settings.timezone, on_step,
                 usage=progress.usage, waiting=waiting, ticket=progress.ticket,
             )  # fmt: skip
-            progress.inquiries.append(context)
-        for context in progress.inquiries:
+            progress.contexts.append(context)
+        for context in progress.contexts:
             progress.results.append(await self._climb(context))
 
-    async def _reach(self) -> tuple[list[Waiting], dict[str, Extent]]:
+    async def _backlog_and_extents(self) -> tuple[list[Waiting], dict[str, Extent]]:
         # First, so that all that lies before it is in the records that are read afterwards.
         waiting = self._waiting()
         return waiting, with_unstored(await self._resources.store.extents(), waiting)
 
     async def _compose(self, question: Question, progress: _Progress) -> Answer:
-        results = [await within_reach(*pair) for pair in zip(progress.inquiries, progress.results, strict=False)]
+        results = [await qualify_by_backlog(*pair) for pair in zip(progress.contexts, progress.results, strict=False)]
         result = _join(results or progress.results)
         answer = Answer(
             id=question.id,
@@ -183,11 +183,11 @@ class Answerer:
         )
         if result.rows is not None:
             answer.rows, answer.total = list(result.rows[:MAX_ROWS]), len(result.rows)
-        if not progress.inquiries:
+        if not progress.contexts:
             return answer
-        context = progress.inquiries[0]
+        context = progress.contexts[0]
         answer.answer = shorten(result.text, MAX_SUMMARY_WORDS if context.plan.want == "summary" else MAX_WORDS)
-        answer.frames_used = sum(one.frames_used for one in progress.inquiries)
+        answer.frames_used = sum(one.frames_used for one in progress.contexts)
         answer.window = AskedWindow(start=_utc(context.window.since), end=_utc(context.window.until))
         citations = list(dict.fromkeys(result.citations))[:MAX_EVIDENCE]
         answer.evidence = [to_evidence(one, context.extents, self._resources) for one in citations]
@@ -206,7 +206,7 @@ class Answerer:
 
 
 def _join(results: list[Result]) -> Result:
-    """The answers to questions that were asked in one breath."""
+    """The answers to questions that were asked in one message."""
     known = [result for result in results if result.known]
     if len(results) == 1 or not known:
         return results[0]
@@ -220,7 +220,7 @@ def _join(results: list[Result]) -> Result:
         else next(iter(values), None),
         confidence=min(result.confidence for result in known),
         citations=tuple(citation for result in known for citation in result.citations),
-        expired=tuple(stretch for result in results for stretch in result.expired),
+        expired=tuple(interval for result in results for interval in result.expired),
     )
 
 

@@ -1,4 +1,4 @@
-"""Which streams and which stretch of time a question is about."""
+"""Which streams and which time interval a question is about."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -61,7 +61,7 @@ def narrow(window: Window, plan: Plan, extents: Mapping[str, Extent], since_give
     if own and not plan.until and not any(extent.live for extent in own):
         until = min(until, max(extent.end for extent in own))
     if plan.since:
-        # Words may reach back past the first stored instant. That stretch is then a gap.
+        # Words may reach back past the first stored instant. That interval is then a gap.
         reaches_back = not since_given and any(extent.live for extent in own)
         since = plan.since.timestamp() if reaches_back else max(since, plan.since.timestamp())
     if plan.until:

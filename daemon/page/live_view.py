@@ -1,4 +1,4 @@
-"""What a stream shows at one instant: the picture, who is where in it, and how far the senses are behind."""
+"""What a stream shows at one instant: the picture, its boxes, and each stage's lag."""
 
 import asyncio
 import base64
@@ -27,38 +27,38 @@ from framelore.ingest.types.images import to_jpeg
 from framelore.ingest.types.media import Frame
 from framelore.query.tools.browse.snapshot import Thing, last_key_frame, things_at
 
-BEHIND_SIGHT_SECONDS = REVISE_SECONDS["active"]
-"""The live picture is held back until the places of moving things are stored, so that boxes fit it."""
+TRACKING_DELAY_SECONDS = REVISE_SECONDS["active"]
+"""The live picture is held back until the positions of moving objects are stored, so that boxes fit it."""
 MAX_DELAY_SECONDS = 5.0
-"""Where sight is further behind than this, the picture goes on without it."""
+"""Where tracking is further behind than this, the picture goes on without it."""
 
-MAX_FOLLOWED, FOLLOWED_SECONDS = 16, 30
-"""Each stream that was looked at so lately keeps a decoder."""
+MAX_DECODERS, DECODER_TTL_SECONDS = 16, 30
+"""A stream keeps its decoder for this long after it was last viewed."""
 
 
-def live_place(footage: Footage, stream: str, seen_to: float | None) -> tuple[Segment, float] | None:
+def live_position(footage: Footage, stream: str, seen_to: float | None) -> tuple[Segment, float] | None:
     """The time to show, given how far the senses have got, and the segment that holds its picture."""
     if not (newest := footage.segment_index(stream).between(inf, inf)):
         return None
     end = newest[-1].end
-    time = min(end, max((seen_to or end) - BEHIND_SIGHT_SECONDS, end - MAX_DELAY_SECONDS))
+    time = min(end, max((seen_to or end) - TRACKING_DELAY_SECONDS, end - MAX_DELAY_SECONDS))
     if not footage.shows(stream, time):
         time = end
     held = footage.segments(stream, time, time)
     return (held[-1], time) if held and held[-1].has_picture else None
 
 
-class Follower:
-    """Keeps its decoder between looks, so no packet is decoded twice, however many look and however often."""
+class LiveDecoder:
+    """Keeps its decoder between requests, so no packet is decoded twice, however many viewers there are."""
 
     def __init__(self) -> None:
-        self._group: tuple[float, float | None] | None = None
-        """The segment's start, and the stamp of the key frame from which the decoder began."""
+        self._gop: tuple[float, float | None] | None = None
+        """The segment's start, and the timestamp of the key frame from which the decoder began."""
         self._fed = 0
         self._time = 0.0
         self._shown: tuple[float, av.VideoFrame] | None = None
 
-    def look(self, segment: Segment, time: float, settings: StreamSettings) -> Frame | None:
+    def frame_at(self, segment: Segment, time: float, settings: StreamSettings) -> Frame | None:
         """The latest picture that the packets up to that time give. It never goes back. It blocks."""
         if time > self._time:
             self._time = time
@@ -68,7 +68,7 @@ class Follower:
         if self._shown is None:
             return None
         shown, frame = self._shown
-        # The masks may have changed since the last look.
+        # The masks may have changed since the last request.
         return Frame(shown, FrameTransform(self._aspect, settings.max_side, settings.masks).show(frame))
 
     def _feed(self, segment: Segment, container: InputContainer, time: float) -> None:
@@ -76,8 +76,8 @@ class Follower:
             return
         offset = segment.offset(container)
         for number, packet in enumerate(segment.packets(container, video, time)):
-            if number == 0 and (group := (segment.start, shown_at(packet))) != self._group:
-                self._group, self._fed = group, 0
+            if number == 0 and (gop := (segment.start, shown_at(packet))) != self._gop:
+                self._gop, self._fed = gop, 0
                 self._decoder, self._aspect = Decoder[av.VideoFrame](video, offset), pixel_aspect(video)
             if number and is_past(packet, time - offset):
                 return
@@ -98,19 +98,19 @@ class View(BaseModel):
 def view_routes(service: Service) -> APIRouter:
     router = APIRouter(prefix="/api/streams")
     resources, store, footage = service.resources, service.resources.store, service.resources.footage
-    followers: TTLCache[str, Follower] = TTLCache(MAX_FOLLOWED, FOLLOWED_SECONDS)
+    decoders: TTLCache[str, LiveDecoder] = TTLCache(MAX_DECODERS, DECODER_TTL_SECONDS)
     # One thread: a decoder takes no two callers, and viewers must not take the models' cores.
     thread = ThreadPoolExecutor(1, "views")
 
-    def follow(name: str, segment: Segment, time: float) -> Frame | None:
-        followers[name] = follower = followers.get(name) or Follower()
-        return follower.look(segment, time, resources.settings.stream(name))
+    def decode(name: str, segment: Segment, time: float) -> Frame | None:
+        decoders[name] = decoder = decoders.get(name) or LiveDecoder()
+        return decoder.frame_at(segment, time, resources.settings.stream(name))
 
     async def live_frame(stream: LiveStream) -> Frame | None:
-        if not (place := live_place(footage, stream.name, stream.now())):
+        if not (position := live_position(footage, stream.name, stream.now())):
             return None
-        segment, time = place
-        frame = await asyncio.get_running_loop().run_in_executor(thread, follow, stream.name, segment, time)
+        segment, time = position
+        frame = await asyncio.get_running_loop().run_in_executor(thread, decode, stream.name, segment, time)
         return frame or await footage.frame(stream.name, time)
 
     async def last_frame(name: str, at: float) -> Frame | None:
@@ -124,16 +124,16 @@ def view_routes(service: Service) -> APIRouter:
         """`at` is RFC 3339, or seconds into a recording. Without it, the view is the latest."""
         window = await service.answerer.window([name], None, None, to_moment("at", at))
         stream = service.live.get(name)
-        flowing = stream if stream and stream.state == "live" else None
-        lag = {stage: round(seconds, 1) for stage, seconds in flowing.lags().items()} if flowing else {}
-        frame = await (live_frame(flowing) if flowing and not at else last_frame(name, window.at))
+        running = stream if stream and stream.state == "live" else None
+        lag = {stage: round(seconds, 1) for stage, seconds in running.lags().items()} if running else {}
+        frame = await (live_frame(running) if running and not at else last_frame(name, window.at))
         if frame:
             time, jpeg = frame.time, await asyncio.to_thread(to_jpeg, frame.image)
         elif key_frame := await last_key_frame(store, name, window.at):
             time, jpeg = key_frame
         else:
             return View(time=None, picture=None, things=[], lag=lag)
-        things = await things_at(store, name, time, live=flowing is not None)
+        things = await things_at(store, name, time, live=running is not None)
         picture = f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
         return View(time=datetime.fromtimestamp(time, UTC), picture=picture, things=things, lag=lag)
 

@@ -14,7 +14,7 @@ from framelore.ingest.types.intervals import IntervalSet
 from framelore.memory.store.disk_space import DiskFull, is_disk_full
 from framelore.memory.store.folder import sync
 
-LOOK_FOR_ROOM_SECONDS = 0.05
+DISK_CHECK_SECONDS = 0.05
 """What is written in this time must fit well within the disk's floor."""
 STILL_HELD = "The rest is forgotten, and none of it is served, but the uploaded file {name} still holds it"
 
@@ -28,15 +28,15 @@ class NoRoomToCut(DiskFull):
 
 
 class UploadCuts:
-    """The file is replaced in one step, so a kill leaves the old or the new."""
+    """The file is replaced atomically, so a kill leaves the old or the new."""
 
     def __init__(self, folder: UploadFolder) -> None:
         self._folder = folder
-        self._outgrown: dict[str, int] = {}
-        """Twice what a draft had when it ran out of room. With less, the next would only fill the disk again."""
+        self._needed_bytes: dict[str, int] = {}
+        """Twice the size at which a draft ran out of space. With less, a retry would only fill the disk again."""
 
     async def cut(self, name: str, gone: IntervalSet) -> None:
-        """`gone` is in seconds from its start. Raises NoRoomToCut, or else a FrameloreError that will not pass."""
+        """`gone` is in seconds from its start. Raises NoRoomToCut, or else a permanent FrameloreError."""
         stop = threading.Event()
         work = asyncio.ensure_future(asyncio.to_thread(self._cut, name, gone, stop))
         try:
@@ -46,27 +46,27 @@ class UploadCuts:
             await asyncio.gather(work, return_exceptions=True)
 
     def _cut(self, name: str, gone: IntervalSet, stop: threading.Event) -> None:
-        path, draft, looked = self._folder.path(name), self._folder.path(f"{DRAFT}{name}.cut"), -inf
+        path, draft, checked = self._folder.path(name), self._folder.path(f"{DRAFT}{name}.cut"), -inf
 
         def no_room() -> NoRoomToCut:
-            self._outgrown[name] = max(path.stat().st_size, 2 * draft.stat().st_size if draft.exists() else 0)
-            return NoRoomToCut(name, self._outgrown[name])
+            self._needed_bytes[name] = max(path.stat().st_size, 2 * draft.stat().st_size if draft.exists() else 0)
+            return NoRoomToCut(name, self._needed_bytes[name])
 
-        def go_on() -> None:
-            nonlocal looked
+        def checkpoint() -> None:
+            nonlocal checked
             if stop.is_set():
                 raise FrameloreError("it was stopped")
-            if time.monotonic() - looked > LOOK_FOR_ROOM_SECONDS:
-                looked = time.monotonic()
+            if time.monotonic() - checked > DISK_CHECK_SECONDS:
+                checked = time.monotonic()
                 if self._folder.above_floor() < 0:
                     raise no_room()
 
         try:
             length = probe(path).duration
             kept = path.stat().st_size * (IntervalSet([(0, length)]) - gone).seconds / length
-            if (needed := max(kept, self._outgrown.get(name, 0))) > self._folder.above_floor():
+            if (needed := max(kept, self._needed_bytes.get(name, 0))) > self._folder.above_floor():
                 raise NoRoomToCut(name, needed)
-            if not cut(path, draft, gone, go_on):
+            if not cut(path, draft, gone, checkpoint):
                 path.unlink()
             else:
                 probe(draft)
@@ -75,7 +75,7 @@ class UploadCuts:
                 if path.exists():
                     draft.replace(path)
             sync(path.parent)
-            self._outgrown.pop(name, None)
+            self._needed_bytes.pop(name, None)
         except (OSError, InputError, CannotCut) as error:
             if not path.exists():
                 return

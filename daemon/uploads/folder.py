@@ -18,11 +18,11 @@ MAX_UPLOAD_BYTES = 20_000_000_000
 SPARE_BYTES = 1_000_000_000
 """An upload leaves this much free beyond the disk's floor, so that it costs no stream its video."""
 WRITE_BYTES = 1 << 20
-"""Held in memory at a time. Less costs more thread switches."""
+"""The write buffer's size. Less costs more thread switches."""
 CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,mxf,dv,h264,hevc,mp3,aac,ac3,eac3,flac,wav,w64,aiff,caf,amr"
 """FFmpeg's formats that hold their media themselves. A playlist names other files, which may be anyone's."""
 DRAFT = "_"
-"""How the name of a file begins while it is written. No stream's name begins so."""
+"""The prefix of a temporary file's name. No stream's name has it."""
 
 
 class NoRoom(InputError):
@@ -101,7 +101,7 @@ class UploadFolder:
 
     def _accept(self, draft: Path, name: str) -> None:
         try:
-            # FFmpeg holds the format against this list before it reads any more of the file, and decodes nothing.
+            # FFmpeg checks the format against this list before it reads any more of the file, and decodes nothing.
             open_file(draft, format_whitelist=CONTAINERS, codec_whitelist="none").close()
             probe(draft)
         except av.FFmpegError:

@@ -16,11 +16,11 @@ from framelore.query.grammar.claims import claim_of
 from framelore.query.grammar.focus import Focus, find_focus
 from framelore.query.grammar.length import off_loop
 from framelore.query.grammar.terms import is_content
-from framelore.query.tools.frame_search import kept_views
+from framelore.query.tools.frame_search import stored_views
 from framelore.query.tools.losses import why_lost
 from framelore.query.tools.passages import find_passages
 from framelore.query.tools.phrase_scorer import PLAIN, measure
-from framelore.query.tools.topic_search import LIKE_MEANING, rank_remarks
+from framelore.query.tools.topic_search import LIKE_MEANING, rank_sentences
 from framelore.query.tools.views import report
 from framelore.query.types.context import Citation, QueryContext, Result
 
@@ -80,7 +80,7 @@ async def _by_reading(context: QueryContext, focus: Focus, backings: Sequence[Ba
     passages = [] if is_seen else await find_passages(context, " ".join([context.plan.text, *options]))
     if not passages or (index := await pick_option(context, passages[0], options)) is None:
         return None
-    remark = (await rank_remarks(context.resources.models, passages[:1], f"{focus.topic} {options[index]}", ()))[0]
+    remark = (await rank_sentences(context.resources.models, passages[:1], f"{focus.topic} {options[index]}", ()))[0]
     if remark.likeness < LIKE_MEANING:
         return None
     text = sentence(options[index].rstrip("."))
@@ -172,7 +172,7 @@ def _is_none(option: Parse) -> bool:
 async def _said(context: QueryContext, focus: Focus, option: Parse) -> Backing:
     terms = [token for token in option.tokens if is_content(token)]
     passages = await find_passages(context, f"{focus.topic} {option.text}")
-    remarks = await rank_remarks(context.resources.models, passages, f"{focus.topic} {option.text}".strip(), terms)
+    remarks = await rank_sentences(context.resources.models, passages, f"{focus.topic} {option.text}".strip(), terms)
     return Backing(0.6 * remarks[0].strength, remarks[0].sentence.cite()) if remarks else Backing()
 
 
@@ -181,11 +181,11 @@ async def _seen(context: QueryContext, focus: Focus, parses: Sequence[Parse]) ->
     phrases = await off_loop(lambda: [claim_of(parse).phrase or parse.text for parse in parses])
     views = []
     if focus.things:
-        views = (await views_with_premise(context, focus, await kept_views(context, focus.claim.phrase)))[:1]
+        views = (await views_with_premise(context, focus, await stored_views(context, focus.claim.phrase)))[:1]
     if views:
         phrases = [f"{focus.things[0]}, {phrase}" for phrase in phrases]
     else:
-        views = list(dict.fromkeys([view for phrase in phrases for view in await kept_views(context, phrase)]))
+        views = list(dict.fromkeys([view for phrase in phrases for view in await stored_views(context, phrase)]))
     if not views:
         return [Backing() for _ in parses]
     lifts = (await measure(context.resources.models, phrases)).lifts(views)

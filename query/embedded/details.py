@@ -15,9 +15,9 @@ from framelore.query.tools.selection import is_hard_to_miss, select
 from framelore.query.tools.views import FrameView, close_ups, most_typical, to_view
 from framelore.query.tools.visual_checks import (
     CLOSE_UP_LIKELY,
-    DILUTION,
+    MAX_LIFT_DROP,
     agreement,
-    ask_openly,
+    ask_open_question,
     ask_whether,
     captions_of,
     mentions,
@@ -106,7 +106,7 @@ def _everywhere() -> set[str]:
 async def find_detail(context: QueryContext, focus: Focus, views: Sequence[FrameView]) -> Result | None:
     """None where no reply was borne out."""
     for view in views[:TRIES]:
-        reply = _tidy(await ask_openly(context, view, BRIEFLY.format(_as_seen(context))) or "")
+        reply = _tidy(await ask_open_question(context, view, BRIEFLY.format(_as_seen(context))) or "")
         if signals := await _bearing(context, focus, view, reply):
             text = sentence(f"{reply}, as seen at {tell_moment(context, view.stream, view.start)}")
             return Result(text, confidence=agreement(1 + signals), citations=(view.cite(reply),))
@@ -132,7 +132,7 @@ async def _bearing(context: QueryContext, focus: Focus, view: FrameView, reply: 
         answer = " ".join(news)
         scorer = await measure(context.resources.models, [answer, f"{subject}, {answer}", subject])
         alone, together, bare = scorer.lifts([view])[0]
-        agrees = alone >= LIKELY or (bool(focus.things) and together >= max(LIKELY, bare - DILUTION))
+        agrees = alone >= LIKELY or (bool(focus.things) and together >= max(LIKELY, bare - MAX_LIFT_DROP))
     return (1 + mentions(await captions_of(context, view), news)) if agrees else 0
 
 

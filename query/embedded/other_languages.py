@@ -10,7 +10,7 @@ from framelore.memory.types.text import words_of
 from framelore.query.embedded.sentences import tell_list
 from framelore.query.grammar.focus import Focus
 from framelore.query.tools.passages import Passage
-from framelore.query.tools.topic_search import rank_remarks
+from framelore.query.tools.topic_search import rank_sentences
 from framelore.query.tools.views import report
 from framelore.query.types.context import QueryContext, Result
 
@@ -27,7 +27,7 @@ MOST_WORDS = 40
 
 async def closest_words(context: QueryContext, focus: Focus, passages: Sequence[Passage]) -> Passage | None:
     """None where no sentence is near the question, or a figure is asked for and none was said."""
-    best = (await rank_remarks(context.resources.models, passages, context.plan.text, ()))[0]
+    best = (await rank_sentences(context.resources.models, passages, context.plan.text, ()))[0]
     report(context, "listen", f"The closest sentence has a likeness of {best.likeness:.2f}.")
     words = best.passage.around(best.indexes, MOST_WORDS, more=1)
     shared = _long_stems(context.plan.text) & _long_stems(best.sentence.text)

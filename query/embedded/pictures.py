@@ -13,12 +13,12 @@ from framelore.query.grammar.focus import Focus, find_focus
 from framelore.query.grammar.visibility import can_be_seen, is_abstract
 from framelore.query.tools.frame_search import (
     Search,
+    buffered_views,
     is_short,
-    kept_views,
+    matching_runs,
     newest_views,
     search,
-    showings,
-    unkept_views,
+    stored_views,
 )
 from framelore.query.tools.losses import unless_lost
 from framelore.query.tools.phrase_scorer import measure
@@ -47,7 +47,7 @@ async def look(context: QueryContext) -> Result:
 
 async def likeliest_views(context: QueryContext, focus: Focus, count: int) -> list[FrameView]:
     phrase = focus.claim.phrase or context.plan.text
-    ranked = (await measure(context.resources.models, [phrase])).rank(await kept_views(context, phrase))
+    ranked = (await measure(context.resources.models, [phrase])).rank(await stored_views(context, phrase))
     return sorted((view for view, _ in ranked[:count]), key=lambda view: view.start)
 
 
@@ -68,7 +68,7 @@ async def answer_from_frames(context: QueryContext, focus: Focus) -> Result:
     if not focus.claim.phrase:
         return Result(NOT_SHOWN, known=False)
     found = await search(context, focus.claim)
-    runs = await showings(context, focus.claim, found)
+    runs = await matching_runs(context, focus.claim, found)
     return tell_showings(context, focus, found, runs) if runs or not await is_abstract(context, focus) else UNSEEABLE
 
 
@@ -140,9 +140,9 @@ async def _describe(context: QueryContext, focus: Focus) -> Result:
         if source == "newest":
             views = await newest_views(context)
         elif source == "clips":
-            views, expired = await unkept_views(context)
+            views, expired = await buffered_views(context)
         else:
-            views = await kept_views(context, focus.claim.phrase or context.plan.text)
+            views = await stored_views(context, focus.claim.phrase or context.plan.text)
         if fitting := await views_with_premise(context, focus, views):
             return await find_detail(context, focus, fitting) or UNCLEAR
         if tracked and len(focus.things) <= 1:

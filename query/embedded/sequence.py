@@ -7,9 +7,9 @@ from framelore.query.embedded.sentences import sentence, tell_moment
 from framelore.query.grammar.claims import claim_of
 from framelore.query.grammar.focus import Focus
 from framelore.query.grammar.terms import is_content
-from framelore.query.tools.frame_search import search, showings
+from framelore.query.tools.frame_search import matching_runs, search
 from framelore.query.tools.passages import find_passages
-from framelore.query.tools.topic_search import best_in_order, rank_remarks
+from framelore.query.tools.topic_search import best_in_order, rank_sentences
 from framelore.query.types.context import Citation, QueryContext, Result
 
 LATER = frozenset(("last", "later", "latest", "after", "second", "finally", "end"))
@@ -22,11 +22,11 @@ async def locate(context: QueryContext, words: str, spoken: bool) -> Citation | 
     (parse,) = await models.parse([words])
     claim = claim_of(parse)
     if claim.phrase and not spoken and await covered(context.resources.store, context.window, "sight"):
-        runs = await showings(context, claim, await search(context, claim))
+        runs = await matching_runs(context, claim, await search(context, claim))
         if runs:
             return runs[0].cite(claim.phrase)
     terms = [token for token in parse.tokens if is_content(token)]
-    for remark in best_in_order(await rank_remarks(models, await find_passages(context, words), words, terms))[:1]:
+    for remark in best_in_order(await rank_sentences(models, await find_passages(context, words), words, terms))[:1]:
         start = remark.passage.part(remark.first_word(terms)).start
         return replace(remark.sentence.cite(), start=start)
     return None

@@ -14,8 +14,8 @@ from framelore.query.embedded.sentences import tell_moment
 from framelore.query.grammar.focus import Focus, find_focus
 from framelore.query.grammar.terms import is_content
 from framelore.query.tools.coverage import unheard
-from framelore.query.tools.passages import Passage, find_passages, last_words, read_stretch
-from framelore.query.tools.topic_search import LIKE_MEANING, TopicMatch, best_in_order, rank_remarks
+from framelore.query.tools.passages import Passage, find_passages, last_words, read_interval
+from framelore.query.tools.topic_search import LIKE_MEANING, TopicMatch, best_in_order, rank_sentences
 from framelore.query.types.context import QueryContext, Result
 
 QUOTED_WORDS = 40
@@ -67,12 +67,12 @@ async def _from_speech(context: QueryContext, focus: Focus, passages: Sequence[P
     if asks_moment:
         return await _when_said(context, focus, english)
     if focus.spoken and focus.sort == "thing" and any(token.lemma == "about" for token in context.parse.tokens):
-        remarks = await rank_remarks(context.resources.models, english, focus.topic, focus.terms)
+        remarks = await rank_sentences(context.resources.models, english, focus.topic, focus.terms)
         if remarks[0].on_topic:
             return _quote(context, remarks[0].passage.around(remarks[0].indexes, QUOTED_WORDS, more=1))
     if focus.sort == "manner" and focus.terms:
         # How something went is often told by a whole sentence, and by no span of it.
-        best = (await rank_remarks(context.resources.models, english, focus.topic, focus.terms))[0]
+        best = (await rank_sentences(context.resources.models, english, focus.topic, focus.terms))[0]
         if best.share == 1 and len(focus.terms) > 1:
             return _quote(context, best.sentence)
     if foreign := [passage for passage in passages if passage not in english]:
@@ -91,7 +91,7 @@ async def _quote_plainly(context: QueryContext, passages: Sequence[Passage]) -> 
     window = context.window
     if lemmas & {"first", "begin", "beginning", "start", "open"}:
         stream = passages[0].stream
-        first = (await read_stretch(context, stream, window.since, min(passage.end for passage in passages)))[0]
+        first = (await read_interval(context, stream, window.since, min(passage.end for passage in passages)))[0]
         return _quote(context, _opening(first))
     return _quote(context, _closing(max(await last_words(context, QUOTED_WORDS), key=lambda passage: passage.end)))
 
@@ -109,7 +109,7 @@ def _closing(passage: Passage) -> Passage:
 
 
 async def _when_said(context: QueryContext, focus: Focus, passages: Sequence[Passage]) -> Result:
-    remarks = best_in_order(await rank_remarks(context.resources.models, passages, focus.topic, focus.terms))
+    remarks = best_in_order(await rank_sentences(context.resources.models, passages, focus.topic, focus.terms))
     # Unless speech is what is asked about, talk of a thing dates it only where all of the question's words are there.
     remarks = [remark for remark in remarks if focus.spoken or remark.share == 1]
     if not remarks:
@@ -128,11 +128,11 @@ async def _beside(context: QueryContext, side: str, landmark: str) -> Result:
     (parse,) = await models.parse([landmark])
     terms = [token for token in parse.tokens if is_content(token)]
     passages = await find_passages(context, landmark)
-    remarks = await rank_remarks(models, passages, landmark, terms)
+    remarks = await rank_sentences(models, passages, landmark, terms)
     if not (remarks and remarks[0].on_topic):
         return Result(f"I can't place “{landmark}” in what was said.", known=False)
     mark = remarks[0].sentence
-    for near in await read_stretch(context, mark.stream, mark.start - BESIDE_SECONDS, mark.end + BESIDE_SECONDS):
+    for near in await read_interval(context, mark.stream, mark.start - BESIDE_SECONDS, mark.end + BESIDE_SECONDS):
         before = sum(word.start < mark.start for word in near.words)
         after = sum(word.start < mark.end for word in near.words)
         if side == "after" and after < len(near.words):
@@ -147,7 +147,7 @@ async def _verify(context: QueryContext, focus: Focus, passages: Sequence[Passag
     if not focus.terms:
         return _quote(context, _opening(passages[0]), "Yes. ", True) if focus.spoken else Result(NOT_SAID, known=False)
     models = context.resources.models
-    best = (await rank_remarks(models, passages, focus.topic, focus.terms))[0]
+    best = (await rank_sentences(models, passages, focus.topic, focus.terms))[0]
     is_topic = bool(context.plan.mentions) and not any(term.pos in ("VERB", "NUM") for term in focus.terms)
     is_plain = best.share == 1 and (is_topic or (not focus.spoken and context.plan.sense == "sight"))
     if not is_plain and (focus.spoken or best.on_topic or best.likeness >= LIKE_MEANING):

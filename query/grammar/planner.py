@@ -83,11 +83,11 @@ class Planner:
     ) -> list[Planned]:
         check_length(question.question, "The question is")
         check_length(" ".join(question.options or ()), "Together, the options are")
-        await ticket.take(PLANNING)
+        await ticket.acquire(PLANNING)
         occasion = await self._occasion(question, window, extents)
         earlier = self._conversations.get(question.conversation) if question.conversation else None
         planned = await self._embedded(question, occasion, earlier)
-        ticket.give_back()
+        ticket.release()
         if len(planned) == 1:
             asked = (question, planned[0].plan, earlier, occasion.names, occasion.now)
             if plan := await served_plan(self._resources.served, *asked, usage):

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from framelore.memory.views.coverage import covered
 from framelore.models.client import ModelError
-from framelore.query.admission import LISTENING, LOOKING, MEASURING, Overloaded, Work, on_server
+from framelore.query.admission import LISTENING, LOOKING, MEASURING, Overloaded, Workload, on_server
 from framelore.query.embedded.choices import choose
 from framelore.query.grammar.unknowable import unknowable
 from framelore.query.methods.compute import compute, is_measurable
@@ -31,7 +31,7 @@ METHODS: dict[str, Callable[[QueryContext], Awaitable[Result]]] = {
 async def climb(context: QueryContext) -> Result:
     if context.plan.alternatives and not context.question.options:
         return await _pick_alternative(context)
-    await context.ticket.take(_work_of(context, context.question.method))
+    await context.ticket.acquire(_work_of(context, context.question.method))
     result = await anchored(context) or await _best_result(context)
     if context.question.options:
         context.best_so_far = result
@@ -58,7 +58,7 @@ async def _best_result(context: QueryContext) -> Result:
     results: list[Result] = []
     for method in [context.question.method] if forced else await _fitting_methods(context):
         try:
-            await context.ticket.take(_work_of(context, method))
+            await context.ticket.acquire(_work_of(context, method))
             result = vetted(context, replace(await METHODS[method](context), method=method))
         except (ModelError, Overloaded) as error:
             if not any(result.known for result in results):
@@ -84,7 +84,7 @@ async def _fitting_methods(context: QueryContext) -> list[str]:
     return [*measured, "recall", "explore", *(["sweep"] if plan.want in ("count", "list") else [])]
 
 
-def _work_of(context: QueryContext, method: str) -> Work:
+def _work_of(context: QueryContext, method: str) -> Workload:
     """What a method, or the first that `auto` tries, mostly waits for."""
     plan = context.plan
     needs_look = any(subject.narrower or subject.traits or subject.action for subject in plan.subjects)

@@ -4,7 +4,7 @@ from framelore.query.tools.attributes import attribute
 from framelore.query.tools.counts import count, presence
 from framelore.query.tools.coverage import CannotTell
 from framelore.query.tools.mentions import mentions, speech
-from framelore.query.tools.same_individual import sameness
+from framelore.query.tools.same_individual import same_individual
 from framelore.query.tools.tables import comparison, grouping, listing
 from framelore.query.tools.timing import duration, moment, order
 from framelore.query.tools.uptime import uptime
@@ -39,6 +39,6 @@ async def compute(context: QueryContext) -> Result:
             return await (uptime if plan.about == "coverage" else speech)(context)
         if plan.mentions:
             return await mentions(context)
-        return await (sameness if plan.same else BY_WANT[plan.want])(context)
+        return await (same_individual if plan.same else BY_WANT[plan.want])(context)
     except CannotTell as refusal:
         return refusal.result

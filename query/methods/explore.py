@@ -27,7 +27,7 @@ from framelore.query.embedded.speech import listen
 from framelore.query.grammar.focus import Focus, find_focus
 from framelore.query.methods.guesses import GuessedRelation, guess_relations
 from framelore.query.methods.recall import sentence_items
-from framelore.query.tools.frame_search import Search, showings
+from framelore.query.tools.frame_search import Search, matching_runs
 from framelore.query.tools.losses import find_losses, unless_lost
 from framelore.query.tools.passages import find_passages
 from framelore.query.tools.phrase_scorer import measure
@@ -190,7 +190,7 @@ async def judge(context: QueryContext, focus: Focus, views: Sequence[FrameView],
     claim = focus.claim
     support = await weigh(context, claim, views, looks=2 if last else 0) if claim.phrase else None
     found = Search(support, tuple(views))
-    runs = await showings(context, claim, found)
+    runs = await matching_runs(context, claim, found)
     result = tell_showings(context, focus, found, runs)
     if not (support and runs):
         return Judgement(result if last else replace(result, known=False, confidence=0), 1)

@@ -13,7 +13,7 @@ from framelore.query.embedded.visit_descriptions import cite, counted, describe,
 from framelore.query.methods.compute import compute, is_measurable
 from framelore.query.tools.attributes import attribute_of
 from framelore.query.tools.colours import colours_of, has_colour
-from framelore.query.tools.counts import DOUBTED
+from framelore.query.tools.counts import DOUBTED_CONFIDENCE
 from framelore.query.tools.coverage import (
     FRESH_SECONDS,
     MEASURED,
@@ -151,7 +151,7 @@ async def _not_in_view(context: QueryContext, subjects: list[Subject], fresh: li
     watched = {stretch.stream for stretch in fresh}
     if note := gap_note(context, "sight", [gap for gap in await missed(context, "sight") if gap.stream not in watched]):
         return Result(f"I can't be sure.{note} Elsewhere, {claim}.", False, confidence=MEASURED, citations=citations)
-    confidence = MEASURED if is_hard_to_miss(subject) else DOUBTED
+    confidence = MEASURED if is_hard_to_miss(subject) else DOUBTED_CONFIDENCE
     if plan.want == "presence" and not plan.supposed_colours:
         value = negated or (plan.at_most is not None and not plan.at_least)
         return Result(

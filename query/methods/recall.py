@@ -33,7 +33,7 @@ from framelore.query.embedded.summaries import summarise
 from framelore.query.grammar.focus import Focus, find_focus
 from framelore.query.methods.reflections import reflect, remembered
 from framelore.query.tools.losses import unless_lost
-from framelore.query.tools.passages import Passage, find_passages, last_words, read_stretch
+from framelore.query.tools.passages import Passage, find_passages, last_words, read_interval
 from framelore.query.tools.views import FrameView, StreamRange, evenly, key_views, report, spread_views
 from framelore.query.types.context import Citation, QueryContext, Result
 
@@ -134,7 +134,7 @@ async def _perceive_served(context: QueryContext, notes: str, searched: Leads) -
         ends = [line.citation for line in pick(lines, (run.first, run.last))]
         if ends and ends[0].stream == ends[-1].stream:
             stretches.append((ends[0].stream, min(end.start for end in ends), max(end.end for end in ends)))
-    return Leads([passage for stretch in stretches for passage in await read_stretch(context, *stretch)], stretches)
+    return Leads([passage for stretch in stretches for passage in await read_interval(context, *stretch)], stretches)
 
 
 async def _frames(context: QueryContext, focus: Focus, leads: Leads) -> list[FrameView]:

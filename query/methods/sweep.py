@@ -8,7 +8,7 @@ from framelore.query.grammar.focus import find_focus
 from framelore.query.methods.sweep_embedded import EmbeddedSweep
 from framelore.query.methods.sweep_served import ServedSweep
 from framelore.query.methods.sweep_steps import Mark, Probe, Shot, SweepSpan, shots_of
-from framelore.query.tools.losses import find_losses, noting_losses, unless_lost
+from framelore.query.tools.losses import find_losses, unless_lost, with_loss_note
 from framelore.query.tools.views import report
 from framelore.query.types.context import QueryContext, Result
 
@@ -47,13 +47,13 @@ async def sweep(context: QueryContext) -> Result:
     losses = await find_losses(context, focus.spoken, tracked)
     to_note = losses if needs_all else []
     if reduction.spans and (early := embedded.tell(reduction, [Probe(span, 1) for span in reduction.spans])).known:
-        context.best_so_far = noting_losses(early, to_note)
+        context.best_so_far = with_loss_note(early, to_note)
     # Embedded probes share a few looks, which go to the first that ask, so they run in turn.
     probes = await _each(probe, reduction.spans, PARALLEL if served.available else 1)
     report(context, "sweep", f"Probe: {sum(one.count > 0 for one in probes)} of {len(probes)} spans hold.")
     result = await served.conclude(reduction, probes) or await embedded.conclude(reduction, probes)
     checked = await unless_lost(context, result, losses)
-    return noting_losses(result, to_note) if checked is result else checked
+    return with_loss_note(result, to_note) if checked is result else checked
 
 
 async def _each(step: Callable[[T], Awaitable[U]], items: Sequence[T], at_once: int) -> list[U]:

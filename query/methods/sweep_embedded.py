@@ -15,13 +15,13 @@ from framelore.query.methods.compute import is_measurable
 from framelore.query.methods.recall import answer_embedded
 from framelore.query.methods.sweep_steps import Mark, Operation, Probe, Reduction, Shot, SweepSpan
 from framelore.query.tools.coverage import CannotTell
-from framelore.query.tools.frame_search import SEAM_SECONDS
+from framelore.query.tools.frame_search import ADJACENT_SECONDS
 from framelore.query.tools.passages import find_passages
 from framelore.query.tools.phrase_scorer import LIKELY, PLAIN, measure
 from framelore.query.tools.selection import select
-from framelore.query.tools.topic_search import rank_remarks
+from framelore.query.tools.topic_search import rank_sentences
 from framelore.query.tools.views import FrameView, vectors_of
-from framelore.query.tools.visual_checks import Support, agreement, look_into, stored_support
+from framelore.query.tools.visual_checks import Support, agreement, stored_support, verify_with_vlm
 from framelore.query.types.context import Citation, QueryContext, Result
 from framelore.query.types.plan import Plan
 
@@ -77,7 +77,7 @@ class EmbeddedSweep:
             return []
         if focus.spoken:
             sentences = [sentence for shot in shots for sentence in shot.sentences]
-            remarks = await rank_remarks(context.resources.models, sentences, focus.topic, focus.terms)
+            remarks = await rank_sentences(context.resources.models, sentences, focus.topic, focus.terms)
             return [Mark(one.sentence.cite(), 5 if one.share == 1 else 3) for one in remarks if one.on_topic]
         if not (views and can_be_seen(context, focus)):
             return []
@@ -130,7 +130,9 @@ class EmbeddedSweep:
         judged: list[_Kind] = []
         for kind in sorted(dict.fromkeys(self._kinds.values()), key=lambda kind: (-len(kind.marks), -kind.lift)):
             support = await stored_support(context, claim, kind.leader)
-            kind.support = support = support if len(support.signals) > 1 else await look_into(context, claim, support)
+            kind.support = support = (
+                support if len(support.signals) > 1 else await verify_with_vlm(context, claim, support)
+            )
             if support.chance is not None or len(support.signals) > 1:
                 kind.holds = support.shown and (support.chance is None or support.chance >= SAYS_NO)
                 judged.append(kind)
@@ -198,7 +200,7 @@ def _touch(earlier: SweepSpan, later: SweepSpan) -> bool:
     """Only key frames run on into one another. Two remarks or two sightings are two."""
     first, second = earlier.citation, later.citation
     both_seen = bool(earlier.marks[0].view and later.marks[0].view)
-    return both_seen and first.stream == second.stream and second.start <= first.end + SEAM_SECONDS
+    return both_seen and first.stream == second.stream and second.start <= first.end + ADJACENT_SECONDS
 
 
 def _join(probes: Sequence[Probe]) -> list[Probe]:

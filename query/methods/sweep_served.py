@@ -21,7 +21,7 @@ from framelore.query.agent.prompt_items import (
 from framelore.query.embedded.sentences import tell_moments, tell_times
 from framelore.query.methods.recall import memory_notes, sentence_items
 from framelore.query.methods.sweep_steps import Mark, Operation, Probe, Reduction, Shot, SweepSpan
-from framelore.query.tools.passages import read_stretch
+from framelore.query.tools.passages import read_interval
 from framelore.query.tools.views import evenly, spread_views
 from framelore.query.types.context import Citation, QueryContext, Result
 
@@ -148,7 +148,7 @@ class ServedSweep:
         count = frames_allowed(
             context, min(PROBE_FRAMES, max(1, int((cited.end - cited.start) * PROBE_FRAMES_PER_SECOND)))
         )
-        prompt_items = sentence_items(await read_stretch(context, *stretch))
+        prompt_items = sentence_items(await read_interval(context, *stretch))
         prompt_items += await frame_items(
             context, "sweep", await spread_views(context, stretch, count) if count else []
         )

@@ -8,7 +8,7 @@ from typing import Literal, TypeVar
 
 from framelore.memory.types.records import Caption, Scene
 from framelore.memory.views.coverage import covered
-from framelore.query.tools.passages import Passage, read_stretch
+from framelore.query.tools.passages import Passage, read_interval
 from framelore.query.tools.views import FrameView, key_views
 from framelore.query.types.context import Citation, QueryContext
 
@@ -80,7 +80,7 @@ async def shots_of(context: QueryContext) -> list[Shot]:
         views = await key_views(context, (stream, window.since, window.until))
         scenes, captions = await store.read(Scene, window), await store.read(Caption, window)
         sentences = [
-            p.part(s) for p in await read_stretch(context, stream, window.since, window.until) for s in p.sentences
+            p.part(s) for p in await read_interval(context, stream, window.since, window.until) for s in p.sentences
         ]
         reached = max((scene.end for scene in scenes), default=window.since)
         cuts = {window.since, *(scene.start for scene in scenes), *(v.start for v in views if v.start >= reached)}

@@ -14,7 +14,7 @@ from framelore.query.types.context import QueryContext, Result
 from framelore.query.types.plan import Subject
 
 SURE_OF_COLOUR = 0.4
-"""Below this chance, the likeliest colour asks for a look by the vision model."""
+"""Below this probability, the most likely colour is checked by the vision model."""
 COLOURS_TOLD = 3
 
 
@@ -108,7 +108,7 @@ def _name(subject: Subject, visits: list[Visit]) -> str:
 
 
 async def _identity(context: QueryContext, subject: Subject, visits: list[Visit]) -> str:
-    """ "Who was first" picks among those seen, and is answered by looks. "Who is the man" asks for a name."""
+    """ "Who was first" picks among those seen, and is answered by appearance. "Who is the man" asks for a name."""
     picks = context.plan.extreme or context.plan.now or not subject.definite
     if not picks:
         return _name(subject, visits)

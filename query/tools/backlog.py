@@ -1,4 +1,4 @@
-"""How far an answer reaches. What still waits to be analysed was not watched, so it supports no "no"."""
+"""Qualifies an answer by the analysis backlog. What is not yet analysed was not watched, so it supports no "no"."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -36,7 +36,7 @@ def notable(waiting: Iterable[Waiting], window: Window) -> list[Waiting]:
     return [one for one in cut if one.stream in window.streams and one.end - one.start >= least]
 
 
-async def within_reach(context: QueryContext, result: Result) -> Result:
+async def qualify_by_backlog(context: QueryContext, result: Result) -> Result:
     """Say what was not yet analysed, and withhold what that may overturn."""
     stages, window = _stages(context, result), context.window
     live = notable((one for one in context.waiting if one.stage in stages), window)
@@ -44,10 +44,10 @@ async def within_reach(context: QueryContext, result: Result) -> Result:
         # The newest frame can be read from the clip buffer, past all that waits.
         fresh = {one.stream for one in result.citations if window.until - one.start < NOTABLE_GAP_SECONDS}
         live = [one for one in live if one.stream not in fresh or one.stage == "hearing"]
-    waiting = (*live, *await _unreplayed(context, stages))
+    waiting = (*live, *await _pending_replay(context, stages))
     if not waiting:
         return result
-    note = _tell(context, waiting)
+    note = _describe(context, waiting)
     room = (MAX_SUMMARY_WORDS if context.plan.want == "summary" else MAX_WORDS) - len(note.split()) - 3
     text = shorten(result.text, room)
     if result.known and not _rests_on_absence(context, result):
@@ -59,7 +59,7 @@ async def within_reach(context: QueryContext, result: Result) -> Result:
 
 
 def _stages(context: QueryContext, result: Result) -> Sequence[Analysis]:
-    """Those whose work the finding rests on."""
+    """Those whose work the result rests on."""
     plan = context.plan
     if plan.sense == "hearing" or plan.mentions:
         return ("hearing",)
@@ -86,8 +86,8 @@ def _rests_on_absence(context: QueryContext, result: Result) -> bool:
     return value == ((plan.negated or plan.throughout) != is_gone)
 
 
-async def _unreplayed(context: QueryContext, stages: Sequence[Analysis]) -> list[Waiting]:
-    """The rest of a file whose replay is under way or was broken off. The window ends where the replay has got to."""
+async def _pending_replay(context: QueryContext, stages: Sequence[Analysis]) -> list[Waiting]:
+    """The rest of a file whose replay is under way or was interrupted. The window ends where the replay has got to."""
     question, plan, window = context.question, context.plan, context.window
     own = {name: extent for name, extent in context.extents.items() if name in window.streams and not extent.live}
     if question.at is not None or question.until is not None or not own:
@@ -103,15 +103,15 @@ async def _unreplayed(context: QueryContext, stages: Sequence[Analysis]) -> list
     return waiting
 
 
-def _tell(context: QueryContext, waiting: Sequence[Waiting]) -> str:
+def _describe(context: QueryContext, waiting: Sequence[Waiting]) -> str:
     verbs = {"looked at" if one.sense == "sight" else "listened to" for one in waiting}
     longest = max(waiting, key=lambda one: one.end - one.start)
     length, since = tell_duration(longest.end - longest.start), tell_time(context, longest.stream, longest.start)
     is_latest = longest.end >= context.window.at - NOTABLE_GAP_SECONDS
-    stretch = f"the last {ONE_UNIT.sub('', length)}" if is_latest else length
+    interval = f"the last {ONE_UNIT.sub('', length)}" if is_latest else length
     streams = tell_list(list(dict.fromkeys(one.stream for one in waiting)))
     where = f" on {streams}" if len(context.window.streams) > 1 else ""
-    return f"I have not yet {' or '.join(sorted(verbs, reverse=True))} {stretch}{where}, from {since} on."
+    return f"I have not yet {' or '.join(sorted(verbs, reverse=True))} {interval}{where}, from {since} on."
 
 
 def _as_clause(text: str) -> str:

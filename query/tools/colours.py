@@ -25,13 +25,13 @@ Chances = dict[str, float]
 PIXEL_WEIGHT = 0.4
 """The weight of the colour counted from pixels, against the crops' vectors. Light and background mislead it."""
 RUNNER_UP_SHARE = 0.7
-"""A colour with this share of the likeliest one's chance passes for it too: silver is grey or white."""
+"""A colour with this share of the most likely one's probability passes for it too: silver is grey or white."""
 SHADES = {"dark": ("black", "blue", "brown"), "light": ("white", "grey", "yellow", "pink")}
 SURE_OF_KIND = 0.65
-"""The chance from which a crop is taken for a narrower kind, such as a van. As far below a half, for another."""
-TRAIT_CHANCE = 0.8
-"""The vision model leans to yes, and is believed only from here."""
-TRAIT_LOOKS = 3
+"""The probability from which a crop is taken for a narrower kind, such as a van. As far below a half, for another."""
+TRAIT_PROBABILITY = 0.8
+"""The vision model is biased to yes, so a lower probability does not count."""
+MAX_TRAIT_CHECKS = 3
 PLACE_FRAMES = 24
 PLACE_RANK_SHARE = 0.3
 """A place is in view where it ranks within this share of all known places. More accepts a false premise more often."""
@@ -47,7 +47,7 @@ async def colours_of(context: QueryContext, sightings: Sequence[Sighting], part:
     for label in {sighting.label for sighting in sightings}:
         pattern = f"a person wearing {{}} {worn}" if label == "person" else f"a {{}} {label}"
         own = {one.id: crops[one.id] for one in sightings if one.label == label and not one.monochrome}
-        looks |= await _chances(context, own, [pattern.format(colour) for colour in COLOURS])
+        looks |= await _probabilities(context, own, [pattern.format(colour) for colour in COLOURS])
     found: list[Chances] = []
     for sighting in sightings:
         if sighting.monochrome:
@@ -81,7 +81,7 @@ async def keep_by_kind(context: QueryContext, sightings: Sequence[Sighting], sub
     crops = await known_crops(context, sightings)
     rivals = rivals_of(subject.noun) or subject.labels
     phrases = [f"a photo of {with_article(noun)}" for noun in (subject.noun, *rivals)]
-    chances, looks = {}, await _chances(context, crops, phrases)
+    chances, looks = {}, await _probabilities(context, crops, phrases)
     for sighting in sightings:
         seen = looks.get(sighting.id)
         chances[sighting.id] = 0.5 if seen is None else float(seen[0] / (seen[0] + seen[1:].max()))
@@ -95,14 +95,14 @@ async def keep_by_traits(context: QueryContext, sightings: Sequence[Sighting], s
     crops, resources = await known_crops(context, sightings), context.resources
     plain = with_article(sightings[0].label)
     described = " ".join([plain, *subject.traits])
-    looks = await _chances(context, crops, [described, plain])
+    looks = await _probabilities(context, crops, [described, plain])
     ranked = [(float(seen[0]), name) for name, seen in looks.items() if seen[0] > seen[1]]
-    for _, name in sorted(ranked, reverse=True)[:TRAIT_LOOKS]:
+    for _, name in sorted(ranked, reverse=True)[:MAX_TRAIT_CHECKS]:
         for picture in await resources.store.get(Picture, [crops[name][-1].picture]):
             context.frames_seen.add(FrameRef(picture.id))
             context.frames_used = len(context.frames_seen)
             image = await asyncio.to_thread(from_jpeg, picture.jpeg)
-            if await resources.models.chance_of_yes(image, f"Is this {described}?") >= TRAIT_CHANCE:
+            if await resources.models.chance_of_yes(image, f"Is this {described}?") >= TRAIT_PROBABILITY:
                 return {name}
     raise CannotTell(f"I can't make out {described}")
 
@@ -124,10 +124,10 @@ async def is_place_in_view(context: QueryContext, place: str) -> bool:
     return bool((cosines > cosines[:, :1]).sum(axis=1).min() <= PLACE_RANK_SHARE * len(places))
 
 
-async def _chances(
+async def _probabilities(
     context: QueryContext, crops: Mapping[str, Sequence[Crop]], phrases: Sequence[str]
 ) -> dict[str, Vector]:
-    """For each sighting that has a crop with a vector, the mean chance of each phrase."""
+    """For each sighting that has a crop with a vector, the mean probability of each phrase."""
     vectors = {name: [crop.vector for crop in own if crop.vector is not None] for name, own in crops.items()}
     if not (counts := {name: len(own) for name, own in vectors.items() if own}):
         return {}

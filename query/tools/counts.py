@@ -33,13 +33,13 @@ from framelore.query.types.context import Citation, QueryContext, Result
 from framelore.query.types.plan import Subject
 
 BY_APPEARANCE = 0.75
-"""The confidence of what rests on telling individuals apart."""
-DOUBTED = 0.35
-"""The confidence of a "no" about a small thing that a caption speaks of. It asks for a second look."""
-CROWD = 5
+"""The confidence of what rests on re-identification."""
+DOUBTED_CONFIDENCE = 0.35
+"""The confidence of a "no" about a small thing that a caption speaks of. It lets a costlier method try."""
+CROWD_SIZE = 5
 """Among so many at once tracks break and cross, so the number in view is surer than the number of individuals."""
 VACANT_SECONDS = 1.5
-"""A shorter hole between sightings is the detector blinking, not an empty room."""
+"""A shorter gap between sightings is a missed detection, not an empty room."""
 
 
 async def presence(context: QueryContext) -> Result:
@@ -81,7 +81,7 @@ async def deny(context: QueryContext, subjects: list[Subject], value: bool | int
     if not is_hard_to_miss(subject) and await context.resources.store.match_words(
         Caption, subject.noun, context.window, 1
     ):
-        return replace(result, confidence=DOUBTED)
+        return replace(result, confidence=DOUBTED_CONFIDENCE)
     return result
 
 
@@ -95,7 +95,7 @@ async def count(context: QueryContext) -> Result:
         return await deny(context, plan.subjects, 0)
     most, (start, end), stream = busiest(visits)
     is_fixed = not is_hard_to_miss(subject) and plan.event == "present"
-    is_crowd = most >= CROWD and plan.event == "present"
+    is_crowd = most >= CROWD_SIZE and plan.event == "present"
     if plan.unit == "at_once" or plan.extreme == "most" or (plan.unit is None and (is_fixed or is_crowd)):
         there = [visit for visit in visits if visit.stream == stream and visit.start <= start and visit.end >= end]
         start = max(start, context.window.since)
@@ -164,9 +164,9 @@ def busiest(visits: Sequence[Visit]) -> tuple[int, TimePair, str]:
 async def vacancies(context: QueryContext, visits: Sequence[Visit]) -> list[tuple[str, float, float]]:
     """When the picture was seen, and none of these was in it."""
     found = []
-    for stretch in await attended(context, "sight"):
-        taken = [(visit.start, visit.end) for visit in visits if visit.stream == stretch.stream]
-        found += [(stretch.stream, *free) for free in subtract([(stretch.start, stretch.end)], taken)]
+    for interval in await attended(context, "sight"):
+        taken = [(visit.start, visit.end) for visit in visits if visit.stream == interval.stream]
+        found += [(interval.stream, *free) for free in subtract([(interval.start, interval.end)], taken)]
     return [(stream, start, end) for stream, start, end in found if end - start >= VACANT_SECONDS]
 
 

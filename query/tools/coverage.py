@@ -22,14 +22,14 @@ VERBS: dict[Sense, str] = {"sight": "watching", "hearing": "listening"}
 
 
 class CannotTell(Exception):
-    """The measurements don't settle the question. Unless that is final, a dearer method may."""
+    """The measurements don't settle the question. Unless that is final, a costlier method may."""
 
     def __init__(self, reason: str, *, final: bool = False, citations: Sequence[Citation] = ()) -> None:
         self.result = Result(sentence(reason), False, confidence=MEASURED if final else 0, citations=tuple(citations))
 
 
 async def missed(context: QueryContext, sense: Sense | None) -> list[Coverage]:
-    """The gaps of the window, with the stretches of it before a live stream began and after it stopped."""
+    """The gaps of the window, with the intervals of it before a live stream began and after it stopped."""
     store, window, plan = context.resources.store, context.window, context.plan
     if plan.now:
         window = replace(window, since=max(window.since, window.until - FRESH_SECONDS))
@@ -63,12 +63,12 @@ async def missed(context: QueryContext, sense: Sense | None) -> list[Coverage]:
 
 
 async def attended(context: QueryContext, sense: Sense) -> list[Coverage]:
-    """The stretches that the sense took in, of which there is at least one."""
+    """The intervals that the sense covered, of which there is at least one."""
     store, window = context.resources.store, context.window
     if window.since == window.until and (context.plan.since or context.plan.until):
         raise CannotTell("nothing was recorded at that time", final=True)
-    if stretches := await covered(store, window, sense):
-        return stretches
+    if intervals := await covered(store, window, sense):
+        return intervals
     waits = any(one.stream in window.streams and one.sense == sense for one in context.waiting)
     if waits or await covered(store, Window(window.streams, at=window.at), sense):
         raise CannotTell(f"I wasn't {VERBS[sense]} at that time", final=True)
@@ -89,15 +89,15 @@ def check_perceivable(
 async def absence(
     context: QueryContext, sense: Sense, claim: str, value: bool | int | None, labels: Sequence[str] = ()
 ) -> Result:
-    """The finding for a claim that rests on not having perceived something. With no value, a premise failed."""
-    stretches = await attended(context, sense)
-    check_perceivable(context, sense, labels, sorted({stretch.stream for stretch in stretches}))
+    """The result for a claim that rests on not having perceived something. With no value, a premise failed."""
+    intervals = await attended(context, sense)
+    check_perceivable(context, sense, labels, sorted({interval.stream for interval in intervals}))
     holes = await missed(context, sense)
     unwatched = sum(hole.end - hole.start for hole in holes)
-    watched = sum(stretch.end - stretch.start for stretch in stretches)
+    watched = sum(interval.end - interval.start for interval in intervals)
     watched -= sum(hole.end - hole.start for hole in holes if hole.gap == "other_track")
     note = gap_note(context, sense, holes)
-    frames = await empty_frames(context, stretches) if sense == "sight" else _silences(stretches)
+    frames = await empty_frames(context, intervals) if sense == "sight" else _silences(intervals)
     if note and unwatched > TOLERATED_GAP_SHARE * (watched + unwatched):
         return Result(f"I can't be sure.{note} Otherwise, {claim}.", False, confidence=MEASURED, citations=frames)
     text = sentence(f"{'yes' if value else 'no'}, {claim}" if isinstance(value, bool) else claim) + note
@@ -117,19 +117,19 @@ def gap_note(context: QueryContext, sense: Sense, holes: Sequence[Coverage]) -> 
     if not notable:
         return ""
     longest = max(notable, key=lambda hole: hole.end - hole.start)
-    stretch = tell_stretch(context, longest.stream, longest.start, longest.end)
+    interval = tell_stretch(context, longest.stream, longest.start, longest.end)
     if all(hole.gap == "other_track" for hole in notable):
         return " There is another sound track, which I didn't listen to."
-    if len(notable) == 1 and not stretch.startswith("at"):
-        return f" I wasn't {VERBS[sense]} {stretch}."
+    if len(notable) == 1 and not interval.startswith("at"):
+        return f" I wasn't {VERBS[sense]} {interval}."
     total = tell_duration(sum(hole.end - hole.start for hole in notable))
-    return f" I wasn't {VERBS[sense]} for {total}{', longest' if notable[1:] else ''} {stretch}."
+    return f" I wasn't {VERBS[sense]} for {total}{', longest' if notable[1:] else ''} {interval}."
 
 
-async def empty_frames(context: QueryContext, stretches: Sequence[Coverage]) -> tuple[Citation, ...]:
+async def empty_frames(context: QueryContext, intervals: Sequence[Coverage]) -> tuple[Citation, ...]:
     """For each stream, its picture at the end of what it saw."""
     citations = []
-    for stream, last in {stretch.stream: stretch for stretch in stretches}.items():
+    for stream, last in {interval.stream: interval for interval in intervals}.items():
         frames = await context.resources.store.latest(
             KeyFrame, Window((stream,), until=last.end, at=context.window.at), 1
         )
@@ -139,7 +139,7 @@ async def empty_frames(context: QueryContext, stretches: Sequence[Coverage]) -> 
     return tuple(citations)
 
 
-def _silences(stretches: Sequence[Coverage]) -> tuple[Citation, ...]:
+def _silences(intervals: Sequence[Coverage]) -> tuple[Citation, ...]:
     return tuple(
-        Citation(one.stream, one.start, one.end, "speech", "the sound that was heard") for one in stretches[-1:]
+        Citation(one.stream, one.start, one.end, "speech", "the sound that was heard") for one in intervals[-1:]
     )

@@ -1,4 +1,4 @@
-"""Which individuals are doing or wearing something: one look at each, in its likeliest crop."""
+"""Which individuals are doing or wearing something: one vision model call each, on its best crop."""
 
 from collections.abc import Sequence
 
@@ -16,7 +16,7 @@ MAX_INSPECTED = 8
 """Individuals that one question looks at. Each takes a second or two."""
 EVEN_CHANCE = 0.5
 LIFT_WEIGHT = 0.1
-"""What each point of the embedder's lead for the action adds to the vision model's chance of a yes."""
+"""What each point of the embedder's lift for the action adds to the vision model's probability of a yes."""
 
 
 async def keep_by_action(context: QueryContext, visits: Sequence[Visit], subject: Subject) -> list[Visit]:

@@ -15,7 +15,7 @@ MARGIN_SECONDS = 0.01
 
 
 async def anchored(context: QueryContext) -> Result | None:
-    """Narrow the question's window. Returns a finding only where the event never happened."""
+    """Narrow the question's window. Returns a result only where the event never happened."""
     plan, window = context.plan, context.window
     if plan.anchor is None:
         return None
@@ -45,6 +45,6 @@ async def anchored(context: QueryContext) -> Result | None:
     context.window = replace(window, since=min(max(since, window.since), until), until=until)
     if plan.event in ("present", "move") and anchor.relation == "after" and anchor.event != "leave":
         plan.event = "arrive"
-    stretch = tell_stretch(context, visit.stream, context.window.since, context.window.until)
-    context.on_step(Step(method="compute", text=f"The time {anchor.relation} {the(anchor.subject)} is {stretch}."))
+    interval = tell_stretch(context, visit.stream, context.window.since, context.window.until)
+    context.on_step(Step(method="compute", text=f"The time {anchor.relation} {the(anchor.subject)} is {interval}."))
     return None

@@ -31,7 +31,7 @@ SHORT_WINDOW_SECONDS = 20.0
 """A question about so short a time is about its very frames, not the key frame that stands for them."""
 NEAR_BEST_LIFT = 2.5
 """A view within this much of the best lift shows the same thing."""
-SEAM_SECONDS = 0.5
+ADJACENT_SECONDS = 0.5
 """Views closer than this follow one another."""
 
 
@@ -52,11 +52,11 @@ async def newest_views(context: QueryContext) -> list[FrameView]:
     for stream in context.window.streams:
         at = context.window.until
         fresh = await clip_views(context, stream, [at])
-        views += fresh or (await key_views(context, (stream, at - SEAM_SECONDS, at)))[-1:]
+        views += fresh or (await key_views(context, (stream, at - ADJACENT_SECONDS, at)))[-1:]
     return await with_vectors(context, views)
 
 
-async def kept_views(context: QueryContext, phrase: str) -> list[FrameView]:
+async def stored_views(context: QueryContext, phrase: str) -> list[FrameView]:
     """The stored pictures most like the phrase."""
     if context.plan.now:
         return await newest_views(context)
@@ -64,8 +64,8 @@ async def kept_views(context: QueryContext, phrase: str) -> list[FrameView]:
     return await nearest_views(context, scorer.phrases[0], CANDIDATES)
 
 
-async def unkept_views(context: QueryContext) -> tuple[list[FrameView], tuple[StreamRange, ...]]:
-    """Frames that memory did not keep, spread over what was watched, and the stretches whose clips are gone."""
+async def buffered_views(context: QueryContext) -> tuple[list[FrameView], tuple[StreamRange, ...]]:
+    """Frames that memory did not keep, spread over what was watched, and the intervals whose clips are gone."""
     watched = await covered(context.resources.store, context.window, "sight")
     total = sum(part.end - part.start for part in watched)
     count = max(1, min(CLIP_FRAMES, round(total / CLIP_STEP_SECONDS)))
@@ -98,11 +98,11 @@ def is_short(context: QueryContext) -> bool:
 
 
 async def search(context: QueryContext, claim: Claim) -> Search:
-    views = await kept_views(context, claim.phrase)
+    views = await stored_views(context, claim.phrase)
     support = await weigh(context, claim, views, looks=0)
     expired: tuple[StreamRange, ...] = ()
     if not (support and (support.shown or support.signals)) and not context.plan.now:
-        more, expired = await unkept_views(context)
+        more, expired = await buffered_views(context)
         views += more
     if not (support and support.shown):
         support = await weigh(context, claim, views)
@@ -111,7 +111,7 @@ async def search(context: QueryContext, claim: Claim) -> Search:
     return Search(support, tuple(views), expired, await _lacks_pictures(context))
 
 
-async def showings(context: QueryContext, claim: Claim, found: Search) -> list[FrameView]:
+async def matching_runs(context: QueryContext, claim: Claim, found: Search) -> list[FrameView]:
     """Each run of views that shows the claim about as well as the best, as its first view, earliest first."""
     if not (found.support and found.support.shown):
         return []
@@ -124,7 +124,7 @@ def join_runs(views: Sequence[FrameView]) -> list[FrameView]:
     """Views that follow one another become one: the first, stretched to the end of the last."""
     runs: list[FrameView] = []
     for view in sorted(views, key=lambda view: (view.stream, view.start, view.kind == "crop")):
-        if runs and runs[-1].stream == view.stream and view.start <= runs[-1].end + SEAM_SECONDS:
+        if runs and runs[-1].stream == view.stream and view.start <= runs[-1].end + ADJACENT_SECONDS:
             runs[-1] = replace(runs[-1], end=max(runs[-1].end, view.end))
         else:
             runs.append(view)

@@ -1,4 +1,4 @@
-"""Where tracks went, and how they lie in time."""
+"""The direction and proximity of tracks, and the arithmetic of their intervals."""
 
 from collections.abc import Iterable, Sequence
 
@@ -11,12 +11,12 @@ from framelore.query.types.plan import Side
 
 TimePair = tuple[float, float]
 
-TRAVELLED = 0.08
-"""The share of the frame that a thing must cross to have a direction. Less takes a sway for a walk."""
+MIN_TRAVEL = 0.08
+"""The share of the frame that an object must cross to have a direction. Less takes a sway for a walk."""
 NEAR = 0.05
 """The share of the frame between two boxes up to which they are beside each other."""
 TOGETHER_SECONDS = 0.6
-"""A shorter overlap is one track handing over to another, not two things at once."""
+"""A shorter overlap is one track handing over to another, not two objects at once."""
 
 
 def sides(sighting: Sighting) -> tuple[Side | None, Side | None]:
@@ -29,7 +29,7 @@ def sides(sighting: Sighting) -> tuple[Side | None, Side | None]:
 
 
 def _side(across: float, down: float) -> Side | None:
-    if max(abs(across), abs(down)) < TRAVELLED:
+    if max(abs(across), abs(down)) < MIN_TRAVEL:
         return None
     if abs(across) >= abs(down):
         return "right" if across > 0 else "left"
@@ -55,13 +55,13 @@ def stays_near(sighting: Sighting, others: Sequence[Sighting]) -> list[TimePair]
     return union(stays)
 
 
-def union(stretches: Iterable[TimePair]) -> list[TimePair]:
-    return list(IntervalSet(stretches))
+def union(ranges: Iterable[TimePair]) -> list[TimePair]:
+    return list(IntervalSet(ranges))
 
 
-def subtract(stretches: Iterable[TimePair], holes: Iterable[TimePair]) -> list[TimePair]:
+def subtract(ranges: Iterable[TimePair], holes: Iterable[TimePair]) -> list[TimePair]:
     cuts, left = union(holes), []
-    for start, end in stretches:
+    for start, end in ranges:
         for cut_start, cut_end in cuts:
             if cut_start < end and cut_end > start:
                 left.append((start, cut_start))
@@ -70,10 +70,10 @@ def subtract(stretches: Iterable[TimePair], holes: Iterable[TimePair]) -> list[T
     return [(start, end) for start, end in left if end > start]
 
 
-def crowded(stretches: Sequence[TimePair], least: int) -> list[TimePair]:
-    """When at least this many of the stretches ran at once."""
+def crowded(ranges: Sequence[TimePair], least: int) -> list[TimePair]:
+    """When at least this many of the intervals ran at once."""
     found, running, began = [], 0, 0.0
-    for time, step in sorted(edge for start, end in stretches for edge in ((start, 1), (end, -1))):
+    for time, step in sorted(edge for start, end in ranges for edge in ((start, 1), (end, -1))):
         running += step
         if step > 0 and running == least:
             began = time
@@ -82,9 +82,9 @@ def crowded(stretches: Sequence[TimePair], least: int) -> list[TimePair]:
     return [(start, end) for start, end in union(found) if least == 1 or end - start >= TOGETHER_SECONDS]
 
 
-def peak(stretches: Sequence[TimePair]) -> tuple[int, TimePair]:
+def peak(ranges: Sequence[TimePair]) -> tuple[int, TimePair]:
     """The most that ran at once, and the first time that so many did."""
-    most, when = 1, min(stretches)
-    while found := crowded(stretches, most + 1):
+    most, when = 1, min(ranges)
+    while found := crowded(ranges, most + 1):
         most, when = most + 1, found[0]
     return most, when

@@ -71,7 +71,7 @@ async def why_lost(context: QueryContext, spoken: bool) -> Result | None:
     return _refusal(await find_losses(context, spoken))
 
 
-def noting_losses(result: Result, losses: Sequence[Loss]) -> Result:
+def with_loss_note(result: Result, losses: Sequence[Loss]) -> Result:
     """A sum or a list may be short by any notable loss."""
     if not (loss := next((one for one in losses if one.is_notable), None)):
         return result
@@ -81,7 +81,7 @@ def noting_losses(result: Result, losses: Sequence[Loss]) -> Result:
 
 
 async def without_frames(context: QueryContext, parts: Sequence[Coverage]) -> tuple[StreamRange, ...]:
-    """The stretches of this coverage that were watched, and for which no key frame stands any more."""
+    """The intervals of this coverage that were watched, and for which no key frame stands any more."""
     store, window = context.resources.store, context.window
     watched = [part for part in parts if part.sense == "sight" and not part.gap]
     found: list[StreamRange] = []

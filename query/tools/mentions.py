@@ -31,12 +31,12 @@ from framelore.query.tools.passages import LONG_PAUSE_SECONDS
 from framelore.query.tools.tables import time_group
 from framelore.query.types.context import Citation, QueryContext, Result
 
-SPELT_ALIKE = 84
-"""The likeness, out of 100, from which a heard word is taken for a name. Lower takes "Martin" for "Marvin"."""
-SOUNDS_ALIKE = 60
+SPELLING_SIMILARITY = 84
+"""The similarity, out of 100, from which a transcribed word is taken for a name. Lower takes "Martin" for "Marvin"."""
+PHONETIC_SIMILARITY = 60
 """The same, for a word that also sounds like the name."""
-STEM_ALIKE = 75
-"""The same, for a word that is stored without its ending."""
+STEM_SIMILARITY = 75
+"""The same, for a word that is stored as its stem."""
 SHORTEST_NAME = 5
 """Letters. A shorter name is too like other words to be guessed at."""
 QUOTED_WORDS = 7
@@ -147,7 +147,7 @@ async def speech(context: QueryContext) -> Result:
 async def _near_mentions(context: QueryContext) -> list[Utterance]:
     store, window = context.resources.store, context.window
     if len(await store.columns(Utterance, window, ["start"])) > READ_WHOLE:
-        wanted = partial(_may_tell_of, context.plan.mentions)
+        wanted = partial(_may_mention, context.plan.mentions)
         return told_once(await store.around_words(Utterance, wanted, window, LONG_PAUSE_SECONDS))
     utterances = await transcript(store, window)
     if not utterances:
@@ -155,12 +155,12 @@ async def _near_mentions(context: QueryContext) -> list[Utterance]:
     return utterances
 
 
-def _may_tell_of(phrases: Sequence[str], term: str) -> bool:
-    return any(_telltale(phrase)(term) for phrase in phrases)
+def _may_mention(phrases: Sequence[str], term: str) -> bool:
+    return any(_is_candidate_term(phrase)(term) for phrase in phrases)
 
 
 @lru_cache(maxsize=16)
-def _telltale(phrase: str) -> Callable[[str], bool]:
+def _is_candidate_term(phrase: str) -> Callable[[str], bool]:
     """Whether a stored term is the phrase's longest word, or may be all or the first half of it as a misheard name."""
     longest, name = max(terms(phrase), key=len, default=""), _plain(phrase)
     if len(name) < SHORTEST_NAME:
@@ -169,13 +169,13 @@ def _telltale(phrase: str) -> Callable[[str], bool]:
     return lambda term: (
         term == longest
         or (2 * len(term) >= len(name) and name.startswith(term))
-        or max(fuzz.ratio(term, longest), fuzz.ratio(term, name)) >= STEM_ALIKE
-        or (fuzz.ratio(term, name) >= SOUNDS_ALIKE and metaphone(term) == sound)
+        or max(fuzz.ratio(term, longest), fuzz.ratio(term, name)) >= STEM_SIMILARITY
+        or (fuzz.ratio(term, name) >= PHONETIC_SIMILARITY and metaphone(term) == sound)
     )
 
 
 def find_mentions(utterances: Sequence[Utterance], phrases: Sequence[str], verbatim: bool) -> list[SpokenMention]:
-    """In order of time. Endings don't matter, and a name may have been misheard a little."""
+    """In order of time. Words match by stem, and names fuzzily."""
     found: dict[tuple[str, float], SpokenMention] = {}
     stem = cache(stemmer("english").stemWord)
     for stream, own in groupby(sorted(utterances, key=lambda one: (one.stream, one.start)), key=lambda one: one.stream):
@@ -217,10 +217,12 @@ def _misheard(heard: list[str], capitals: list[bool], wanted: list[str], taken: 
     for length in dict.fromkeys((len(wanted), len(wanted) + 1, max(1, len(wanted) - 1))):
         for at in range(len(heard) - length + 1):
             words = "".join(heard[at : at + length])
-            likeness = fuzz.ratio(words, name, score_cutoff=SOUNDS_ALIKE)
+            likeness = fuzz.ratio(words, name, score_cutoff=PHONETIC_SIMILARITY)
             if not likeness or not taken.isdisjoint(range(at, at + length)):
                 continue
-            if words == name or (capitals[at] and (likeness >= SPELT_ALIKE or metaphone(words) == metaphone(name))):
+            if words == name or (
+                capitals[at] and (likeness >= SPELLING_SIMILARITY or metaphone(words) == metaphone(name))
+            ):
                 taken.update(range(at, at + length))
                 yield at, length
 

@@ -1,4 +1,4 @@
-"""Stretches of the verbatim transcript, with the time of every word."""
+"""Intervals of the verbatim transcript, with the time of every word."""
 
 from bisect import bisect_right
 from collections.abc import Iterable, Sequence
@@ -13,7 +13,7 @@ from framelore.models.skills import Word
 from framelore.query.types.context import Citation, QueryContext
 
 PASSAGE_WORDS = 240
-"""About what the reader takes in at once. Less is quicker, and loses what a pronoun points to."""
+"""About one input of the extractive QA model. Less is quicker, and loses what a pronoun points to."""
 MAX_PASSAGES = 3
 HITS = 6
 CONTEXT_SECONDS = 40.0
@@ -89,7 +89,7 @@ class Passage:
 
 
 def join_utterances(utterances: Iterable[Utterance], since: float, until: float) -> list[Passage]:
-    """One passage for each run of one stream and language, with only the words that lie in the stretch."""
+    """One passage for each run of one stream and language, with only the words that lie in the interval."""
     passages = []
     ordered = sorted(utterances, key=lambda utterance: (utterance.stream, utterance.start))
     for (stream, language), run in groupby(ordered, lambda utterance: (utterance.stream, utterance.language)):
@@ -103,12 +103,12 @@ def join_utterances(utterances: Iterable[Utterance], since: float, until: float)
     return passages
 
 
-async def read_stretch(context: QueryContext, stream: str, start: float, end: float) -> list[Passage]:
+async def read_interval(context: QueryContext, stream: str, start: float, end: float) -> list[Passage]:
     window = context.window
     start, end = max(start, window.since), min(end, window.until)
-    stretch = replace(window, streams=(stream,), since=start, until=end)
-    # A sentence is not cut at the edge of the stretch, only at the edge of the window.
-    return join_utterances(await transcript(context.resources.store, stretch), window.since, window.until)
+    interval = replace(window, streams=(stream,), since=start, until=end)
+    # A sentence is not cut at the edge of the interval, only at the edge of the window.
+    return join_utterances(await transcript(context.resources.store, interval), window.since, window.until)
 
 
 async def last_words(context: QueryContext, utterances: int) -> list[Passage]:
@@ -121,7 +121,7 @@ async def last_words(context: QueryContext, utterances: int) -> list[Passage]:
 
 
 async def find_passages(context: QueryContext, text: str) -> list[Passage]:
-    """The passages most likely to bear on this text, best first. A short transcript is taken whole."""
+    """The passages most relevant to this text, best first. A short transcript is taken whole."""
     resources = context.resources
     whole = await last_words(context, PASSAGE_WORDS)
     if len(whole) <= MAX_PASSAGES and sum(len(passage.words) for passage in whole) < PASSAGE_WORDS:
@@ -130,7 +130,7 @@ async def find_passages(context: QueryContext, text: str) -> list[Passage]:
     for hit in await search_text(resources.store, resources.models, text, context.window, HITS, kinds=(Utterance,)):
         stream, middle = hit.record.stream, (hit.start + hit.end) / 2
         if len(passages) < MAX_PASSAGES and not _holds(passages, stream, hit.start, hit.end):
-            near = await read_stretch(context, stream, hit.start - CONTEXT_SECONDS, hit.end + CONTEXT_SECONDS)
+            near = await read_interval(context, stream, hit.start - CONTEXT_SECONDS, hit.end + CONTEXT_SECONDS)
             passages += [_centre(passage, middle) for passage in near if passage.start <= middle <= passage.end]
     return passages
 

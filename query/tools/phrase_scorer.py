@@ -1,4 +1,4 @@
-"""How far a picture shows what a phrase says, by the image-text embedder."""
+"""Zero-shot scores of phrases against pictures, from the image-text embedder."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

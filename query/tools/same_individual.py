@@ -8,7 +8,7 @@ from framelore.query.tools.selection import select
 from framelore.query.types.context import QueryContext, Result
 
 
-async def sameness(context: QueryContext) -> Result:
+async def same_individual(context: QueryContext) -> Result:
     plan = context.plan
     assert plan.subject
     visits = await select(context, plan.subject)

@@ -10,7 +10,7 @@ from framelore.memory.types.window import Window
 from framelore.query.types.context import QueryContext
 
 BRIDGED_SECONDS = 120.0
-"""A zone that was hidden this briefly, and is the same afterwards, is taken to have stayed so. Longer hides changes."""
+"""A zone that was occluded this briefly, and is the same afterwards, counts as unchanged. Longer hides changes."""
 
 
 @dataclass(frozen=True)

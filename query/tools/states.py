@@ -27,10 +27,10 @@ async def taught_state(context: QueryContext, ask: StateAsk) -> Result:
         return _unknown(f"{tell_list(streams)} each have a zone named {ask.zone}. Say which stream you mean")
     if len(ask.taught) < 2:
         return _unknown(f"only “{ask.taught[0]}” has been taught for the {name}. Teach a second state first")
-    return _Telling(context, ask, await StateHistory.read(context, streams[0], ask.zone)).answer()
+    return _StateAnswer(context, ask, await StateHistory.read(context, streams[0], ask.zone)).answer()
 
 
-class _Telling:
+class _StateAnswer:
     def __init__(self, context: QueryContext, ask: StateAsk, history: StateHistory) -> None:
         self._context, self._plan, self._window = context, context.plan, context.window
         self._ask = ask

@@ -24,7 +24,7 @@ from framelore.query.tools.visits import Visit
 from framelore.query.types.context import QueryContext, Result
 from framelore.query.types.plan import GroupBy, Subject
 
-PORTRAYED = 4
+MAX_DESCRIBED = 4
 """More visits than this are told by kind, not one by one."""
 
 
@@ -43,7 +43,7 @@ async def listing(context: QueryContext) -> Result:
         return await attribute_of(
             context, subject, [(max if plan.extreme == "longest" else min)(visits, key=lambda v: v.end - v.start)]
         )
-    if len(visits) <= PORTRAYED:
+    if len(visits) <= MAX_DESCRIBED:
         portraits = await describe(context, visits, subject)
         text = tell_list(
             [f"{who} at {tell_moment(context, v.stream, v.start)}" for who, v in zip(portraits, visits, strict=True)]

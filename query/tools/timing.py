@@ -30,7 +30,7 @@ from framelore.query.tools.visits import Visit
 from framelore.query.types.context import Citation, QueryContext, Result
 from framelore.query.types.plan import Subject
 
-LAST_GLIMPSE_SECONDS = 1.0
+DEPARTURE_LEAD_SECONDS = 1.0
 """Evidence of a departure starts this long before it, while the subject is still in the picture."""
 SAME_MOMENT_SECONDS = 0.3
 """Two arrivals this close can't be put in order at the rate that frames are looked at."""
@@ -60,7 +60,7 @@ async def moment(context: QueryContext) -> Result:
     last_seen = subject.ordinal == -1 and not subject.definite and plan.event == "present"
     who = the(subject) if subject.name or subject.definite else (await describe(context, [visit], subject))[0]
     if last_seen or plan.event == "leave":
-        time, start = visit.end, max(visit.start, visit.end - LAST_GLIMPSE_SECONDS)
+        time, start = visit.end, max(visit.start, visit.end - DEPARTURE_LEAD_SECONDS)
         when = tell_moment(context, visit.stream, time)
         text = f"{who} {'was last seen' if last_seen else 'left'}{whereabouts(subject)} at {when}"
         text += ", and is still in view" * visit.ongoing
@@ -89,11 +89,11 @@ async def moment(context: QueryContext) -> Result:
 
 
 async def _crowded_moment(context: QueryContext, subject: Subject, visits: list[Visit]) -> Result:
-    most, stretch, stream = busiest(visits)
+    most, interval, stream = busiest(visits)
     least = most if context.plan.extreme == "most" else context.plan.at_least or 2
     if least > most:
         raise CannotTell(f"I never saw more than {counted(subject, most)} at a time", final=True)
-    start, end = next(iter(crowded([(v.start, v.end) for v in visits if v.stream == stream], least)), stretch)
+    start, end = next(iter(crowded([(v.start, v.end) for v in visits if v.stream == stream], least)), interval)
     there = [visit for visit in visits if visit.stream == stream and visit.start <= start <= visit.end]
     when = tell_stretch(context, stream, start, end)
     text = f"{counted(subject, least)} {'were' if least > 1 else 'was'} in view {when}"

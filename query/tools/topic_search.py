@@ -1,4 +1,4 @@
-"""Finds the sentences of a transcript that are about a topic, by their words and by their meaning."""
+"""Finds the sentences of a transcript that are about a topic, by keywords and by embeddings."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -24,7 +24,7 @@ class TopicMatch:
     share: float
     """Of the topic's words, how many it has."""
     likeness: float
-    """The cosine of its meaning with the topic's."""
+    """The cosine similarity of its embedding and the topic's."""
 
     @property
     def sentence(self) -> Passage:
@@ -45,7 +45,7 @@ class TopicMatch:
         return range(index, index + 1)
 
 
-async def rank_remarks(
+async def rank_sentences(
     models: Models, passages: Sequence[Passage], topic: str, terms: Sequence[Token]
 ) -> list[TopicMatch]:
     """Every sentence of the passages, strongest first."""

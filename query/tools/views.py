@@ -61,11 +61,11 @@ def even_times(start: float, end: float, count: int) -> list[float]:
     return [start + (index + 0.5) * (end - start) / count for index in range(count)]
 
 
-async def key_views(context: QueryContext, stretch: StreamRange | None = None) -> list[FrameView]:
-    """Every key frame of the stretch, or else of the window."""
+async def key_views(context: QueryContext, interval: StreamRange | None = None) -> list[FrameView]:
+    """Every key frame of the interval, or else of the window."""
     window = context.window
-    if stretch:
-        window = replace(window, streams=stretch[:1], since=stretch[1], until=min(stretch[2], window.until))
+    if interval:
+        window = replace(window, streams=interval[:1], since=interval[1], until=min(interval[2], window.until))
     frames = await context.resources.store.read(KeyFrame, window)
     # One that only touches the start has just been replaced by the next.
     return [to_view(frame) for frame in frames if frame.end > window.since or frame is frames[-1]]
@@ -86,11 +86,11 @@ async def clip_views(context: QueryContext, stream: str, times: Sequence[float])
     return list(dict.fromkeys(views))
 
 
-async def spread_views(context: QueryContext, stretch: StreamRange, count: int) -> list[FrameView]:
-    """Even frames of a stretch: from its clip, or its key frames once the clip is gone."""
-    stream, start, end = stretch
+async def spread_views(context: QueryContext, interval: StreamRange, count: int) -> list[FrameView]:
+    """Even frames of an interval: from its clip, or its key frames once the clip is gone."""
+    stream, start, end = interval
     times = even_times(start, min(end, context.window.at), count)
-    return await clip_views(context, stream, times) or evenly(await key_views(context, stretch), count)
+    return await clip_views(context, stream, times) or evenly(await key_views(context, interval), count)
 
 
 async def close_ups(context: QueryContext, view: FrameView) -> list[FrameView]:
@@ -128,7 +128,7 @@ def vectors_of(views: Sequence[FrameView]) -> Vector:
 
 
 def report(context: QueryContext, method: str, text: str, views: Sequence[FrameView] = ()) -> None:
-    """Tell of a step, and count the frames that it looked at."""
+    """Report a step, and count the frames that it looked at."""
     frames = list(dict.fromkeys(view.ref for view in views))
     context.frames_seen.update(frames)
     context.frames_used = len(context.frames_seen)

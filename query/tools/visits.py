@@ -19,7 +19,7 @@ from framelore.query.types.plan import EventKind, Plan, Subject
 ALREADY_THERE_SECONDS = 1.0
 """What is seen this soon after watching began did not arrive: it was there."""
 STOOD_SECONDS = 5.0
-"""A path has a point wherever the thing moved, so this long without one is a stop."""
+"""A path has a point wherever the object moved, so this long without one is a stop."""
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ async def with_event(context: QueryContext, visits: list[Visit], event: EventKin
         case "leave":
             return [visit for visit in visits if not visit.ongoing and visit.end <= window.until]
         case "return":
-            # "The cat" is one cat, whatever its looks say.
+            # "The cat" is one cat, whatever re-identification says.
             one_only = subject.definite and not subject.ordinal and subject.labels != ["person"]
             firsts: dict[str, Visit] = {}
             return [
@@ -132,7 +132,7 @@ def _named(visits: list[Visit], name: str) -> list[Visit]:
     is_stable_name = any(name.startswith(f"{visit.sighting.label.replace(' ', '_')}_") for visit in visits)
     doubtful = [visit for visit in visits if not visit.entity or not (is_stable_name or visit.entity.taught_name)]
     if doubtful and not own:
-        # Looks change from day to day, so not being recognised is no proof of not having come.
+        # Appearance changes from day to day, so a failed re-identification is no proof of not having come.
         raise CannotTell(f"I saw someone, but can't tell whether it was {name}", final=True)
     return own
 
@@ -155,7 +155,7 @@ async def _at_place(
     if subject.place_labels and moving_labels().issuperset(subject.place_labels):
         return [replace(v, start=start, end=end) for v in visits for start, end in stays_near(v.sighting, things)]
     if things:
-        # Furniture stays where it is while somebody hides it from the detector.
+        # Furniture stays where it is while somebody occludes it.
         lasting = [replace(thing, start=-inf, end=inf) if thing.stationary else thing for thing in things]
         if near := [visit for visit in visits if stays_near(visit.sighting, lasting)]:
             return near

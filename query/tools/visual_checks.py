@@ -1,4 +1,4 @@
-"""The small vision model as a witness: few looks, and none believed unless another signal agrees."""
+"""Verification by the small vision model (VLM): few calls, and none trusted unless another signal agrees."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -15,14 +15,14 @@ from framelore.query.types.context import QueryContext
 MAX_LOOKS = 4
 """Pictures for one question, whatever methods it goes through. Each takes seconds; asking again of one is cheap."""
 SAYS_YES = 0.75
-"""The model leans to yes: absent things get a chance of up to this."""
+"""The model is biased to yes: absent things get a probability of up to this."""
 LEANS_TO_YES = 0.6
-"""Enough where the one who asks vouches for the thing."""
-INSISTS = 0.93
+"""Enough where the question presupposes the thing."""
+FIRM_YES = 0.93
 """A yes this firm, with nothing to back it, is too much for a plain no."""
-STRIKING = 12.0
+STRONG_LIFT = 12.0
 """So is a lift this high, where the vision model leans the same way."""
-DILUTION = 0.5
+MAX_LIFT_DROP = 0.5
 """How much less lift a claim may have than its bare subject. A wrong detail lowers it; a right one adds."""
 CLOSE_UP_LIKELY = 6.0
 """The best of several close-ups reaches LIKELY by chance too often."""
@@ -33,7 +33,7 @@ SupportKind = Literal["embedder", "caption", "detector", "vision model"]
 
 @dataclass(frozen=True)
 class Support:
-    """What speaks for a claim in one view."""
+    """The support for a claim in one view."""
 
     view: FrameView
     lift: float
@@ -45,13 +45,13 @@ class Support:
 
     @property
     def shown(self) -> bool:
-        # A caption is the vision model's word too, so the two together are no proof.
+        # A caption comes from the vision model too, so the two are not independent.
         return self.plain or (len(self.signals) > 1 and bool(self.signals & {"embedder", "detector"}))
 
     @property
     def doubtful(self) -> bool:
-        is_striking = "embedder" in self.signals and self.lift >= STRIKING
-        return not self.shown and (self.chance or 0) >= (0.5 if is_striking else INSISTS)
+        is_striking = "embedder" in self.signals and self.lift >= STRONG_LIFT
+        return not self.shown and (self.chance or 0) >= (0.5 if is_striking else FIRM_YES)
 
 
 def agreement(signals: int) -> float:
@@ -62,12 +62,12 @@ def agreement(signals: int) -> float:
 async def ask_whether(
     context: QueryContext, view: FrameView, question: str, most_looks: int = MAX_LOOKS
 ) -> float | None:
-    """The chance of a yes, or None where the looks are spent or the picture is gone."""
+    """The probability of a yes, or None where the budget of calls is spent or the picture is gone."""
     chance = await _look(context, view, question, False, most_looks)
     return None if chance is None else float(chance)
 
 
-async def ask_openly(context: QueryContext, view: FrameView, question: str) -> str | None:
+async def ask_open_question(context: QueryContext, view: FrameView, question: str) -> str | None:
     reply = await _look(context, view, question, True, MAX_LOOKS)
     return None if reply is None else str(reply)
 
@@ -106,12 +106,15 @@ def _stems(phrase: str) -> tuple[str, ...]:
 
 
 async def stored_support(context: QueryContext, claim: Claim, view: FrameView) -> Support:
-    """From the view's vector, its caption and the sightings at its time. It costs no look."""
+    """From the view's vector, its caption and the sightings at its time. It costs no vision model call."""
     phrases = [claim.phrase, claim.subject or claim.phrase, claim.particular or claim.phrase]
     scorer = await measure(context.resources.models, phrases)
     lift, bare, particular = map(float, scorer.lifts([view])[0])
     signals: set[SupportKind] = set()
-    if min(lift, particular) >= (CLOSE_UP_LIKELY if view.kind == "close-up" else LIKELY) and lift >= bare - DILUTION:
+    if (
+        min(lift, particular) >= (CLOSE_UP_LIKELY if view.kind == "close-up" else LIKELY)
+        and lift >= bare - MAX_LIFT_DROP
+    ):
         signals.add("embedder")
     if mentions(await captions_of(context, view), claim.words):
         signals.add("caption")
@@ -123,8 +126,8 @@ async def stored_support(context: QueryContext, claim: Claim, view: FrameView) -
     return Support(view, lift, frozenset(signals), plain=lift >= PLAIN and " " not in claim.phrase)
 
 
-async def look_into(context: QueryContext, claim: Claim, support: Support) -> Support:
-    """Add the vision model's word. Where that stands alone, the embedder gets a closer look."""
+async def verify_with_vlm(context: QueryContext, claim: Claim, support: Support) -> Support:
+    """Add the vision model's verdict. Where that stands alone, the embedder scores close-ups."""
     chance = await ask_whether(context, support.view, claim.question)
     if chance is None or chance < (LEANS_TO_YES if claim.presumed else SAYS_YES):
         return replace(support, chance=chance)
@@ -142,7 +145,7 @@ async def weigh(context: QueryContext, claim: Claim, views: Sequence[FrameView],
     supports = [await stored_support(context, claim, view) for view, _ in ranked[:MAX_LOOKS]]
     if shown := [support for support in supports if support.shown]:
         return max(shown, key=lambda support: len(support.signals))
-    # The best view gets a look in any case, since the embedder misses small things. Others need a signal.
+    # The best view is verified in any case, since the embedder misses small things. Others need a signal.
     hopeful = [support for support in supports if support.signals] or supports[:1]
     # A crop lacks the surroundings that a claim may be about, so a whole frame comes second.
     frame = next((view for view, _ in ranked if view.kind != "crop"), None)
@@ -150,7 +153,7 @@ async def weigh(context: QueryContext, claim: Claim, views: Sequence[FrameView],
         hopeful[1:] = [whole]
     looked = []
     for support in hopeful[:looks]:
-        looked.append(await look_into(context, claim, support))
+        looked.append(await verify_with_vlm(context, claim, support))
         if looked[-1].shown:
             return looked[-1]
     return max(looked or supports, key=lambda support: support.chance or 0, default=None)

@@ -24,7 +24,7 @@ Analysis = Literal["tracking", "key_frames", "hearing"]
 
 @dataclass(frozen=True)
 class Waiting:
-    """A stretch that has been received, and that one stage has not yet analysed."""
+    """An interval that has been received, and that one stage has not yet analysed."""
 
     stream: str
     stage: Analysis
@@ -57,7 +57,7 @@ class Result:
     value: bool | int | float | None = None
     choice: int | None = None
     confidence: float = 0
-    """From 0 to 1. Below 0.5, `auto` tries a dearer method. So an unknown with 0.5 or more is final."""
+    """From 0 to 1. Below 0.5, `auto` tries a costlier method. So an unknown with 0.5 or more is final."""
     citations: tuple[Citation, ...] = ()
     rows: Sequence[dict[str, Any]] | None = None
     expired: tuple[tuple[str, float, float], ...] = ()

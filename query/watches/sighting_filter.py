@@ -14,7 +14,7 @@ from framelore.memory.views.appearances import identify
 from framelore.models.skills import Vector
 from framelore.query.embedded.sentences import with_article
 from framelore.query.grammar.lexicon import rivals_of
-from framelore.query.tools.colours import PIXEL_WEIGHT, SURE_OF_KIND, TRAIT_CHANCE, has_colour
+from framelore.query.tools.colours import PIXEL_WEIGHT, SURE_OF_KIND, TRAIT_PROBABILITY, has_colour
 from framelore.query.tools.geometry import sides
 from framelore.query.tools.phrase_scorer import LIKELY, PhraseScorer, measure
 from framelore.query.tools.views import to_view
@@ -152,7 +152,7 @@ class SightingFilter:
             thing = trait.partition(" ")[2]
             lift = await self._lift(file, thing)
             is_likely = lift >= LIKELY or (await self._chances(file, [f"{plain} {trait}", plain]))[0] >= SURE_OF_KIND
-            if not (is_likely and await self._says_yes(file, f"{plain} {trait}", TRAIT_CHANCE)):
+            if not (is_likely and await self._says_yes(file, f"{plain} {trait}", TRAIT_PROBABILITY)):
                 return False
         return True
 

@@ -21,13 +21,13 @@ class Rush:
         began = self.now
         ticket = Ticket(self.lines, Deadline(began, DEADLINE))
         try:
-            await ticket.take(work)
+            await ticket.acquire(work)
             await asyncio.sleep(seconds)
         except Overloaded as refusal:
             assert refusal.seconds >= 1
             return False, self.now - began
         finally:
-            ticket.give_back()
+            ticket.release()
         return True, self.now - began
 
     async def of(self, *questions):
@@ -80,23 +80,23 @@ async def test_a_server_takes_as_many_at_once_as_its_settings_say(rush):
 
 @pytest.mark.parametrize("just_admitted", [False, True])
 async def test_a_cancelled_question_keeps_no_place(rush, just_admitted):
-    holders = [Ticket(rush.lines, Deadline(0, DEADLINE)) for _ in range(LOOKING.width)]
+    holders = [Ticket(rush.lines, Deadline(0, DEADLINE)) for _ in range(LOOKING.concurrency)]
     for holder in holders:
-        await holder.take(LOOKING)
+        await holder.acquire(LOOKING)
     waiting = asyncio.create_task(rush.ask(LOOKING, 1))
     await rush.settle()
     if just_admitted:
-        holders[0].give_back()
+        holders[0].release()
     waiting.cancel()
     with suppress(asyncio.CancelledError):
         await waiting
     for holder in holders:
-        holder.give_back()
+        holder.release()
     answered, _ = await rush.of(*(rush.ask(LOOKING, 15) for _ in holders))
-    assert len(answered) == LOOKING.width
+    assert len(answered) == LOOKING.concurrency
 
 
 async def test_a_question_with_no_deadline_never_waits(rush):
     for _ in range(100):
-        await Ticket(rush.lines).take(LOOKING)
+        await Ticket(rush.lines).acquire(LOOKING)
     assert (await rush.of(rush.ask(LOOKING, 1)))[1] == []
