@@ -20,7 +20,7 @@ from framelore.daemon.delivery import deliveries
 from framelore.daemon.http.app import build_app
 from framelore.daemon.http.connections import LimitedConnection
 from framelore.daemon.http.roles import MCP_PATH
-from framelore.daemon.maintenance import keep_up
+from framelore.daemon.maintenance import run_maintenance
 from framelore.daemon.malloc_trim import trim_heap
 from framelore.daemon.mcp.endpoint import McpEndpoint
 from framelore.daemon.page.routes import page_routes
@@ -109,7 +109,7 @@ async def _run(
         watching = group.create_task(service.watches.run())
         warm_up = WarmUp(service.resources, service.registry, service.answerer, load, service.readiness)
         warming = group.create_task(warm_up.run())
-        jobs = (load.run(), keep_up(service), clock_jumps.run(), trim_heap(), *senders)
+        jobs = (load.run(), run_maintenance(service), clock_jumps.run(), trim_heap(), *senders)
         background = [group.create_task(job) for job in jobs]
         try:
             await stop.wait()

@@ -3,19 +3,16 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import structlog
 
 from framelore.config.errors import FrameloreError
+from framelore.daemon.service import Service
 from framelore.daemon.uploads.folder import UploadFolder
 from framelore.memory.retention.clips import ClipRetention
 from framelore.memory.retention.eviction import DiskEviction, free_and_floor
 from framelore.memory.retention.grace import how_to_stop
 from framelore.memory.retention.policy import Retention
-
-if TYPE_CHECKING:
-    from framelore.daemon.service import Service
 
 log = structlog.get_logger()
 
@@ -26,7 +23,7 @@ ROOM_EVERY_SECONDS = 2
 """What is written in this time must fit well within the floor."""
 
 
-async def keep_up(service: "Service") -> None:
+async def run_maintenance(service: Service) -> None:
     maintenance = Maintenance(service)
     async with asyncio.TaskGroup() as group:
         group.create_task(_repeat(maintenance.hold_bounds, BOUNDS_EVERY_SECONDS))
@@ -34,7 +31,7 @@ async def keep_up(service: "Service") -> None:
         group.create_task(_repeat(maintenance.eviction.make_room, ROOM_EVERY_SECONDS))
 
 
-async def maintenance_warning(service: "Service") -> str | None:
+async def maintenance_warning(service: Service) -> str | None:
     warnings = []
     free, floor = await free_and_floor(service.resources.settings)
     if service.resources.store.full:
@@ -51,7 +48,7 @@ async def maintenance_warning(service: "Service") -> str | None:
 
 
 class Maintenance:
-    def __init__(self, service: "Service") -> None:
+    def __init__(self, service: Service) -> None:
         self._service = service
         self._settings = service.resources.settings
         self._store = service.resources.store
@@ -82,15 +79,15 @@ class Maintenance:
         await self._service.forgetter.finish()
 
 
-async def _repeat(chore: Callable[[], Awaitable[None]], seconds: float) -> None:
+async def _repeat(job: Callable[[], Awaitable[None]], seconds: float) -> None:
     last_cause = ""
     while True:
         try:
-            await chore()
+            await job()
             last_cause = ""
         except Exception as error:
             if str(error) != last_cause:
-                unforeseen = not isinstance(error, FrameloreError | OSError)
-                log.error("the data folder can't be kept within its bounds", cause=str(error), exc_info=unforeseen)
+                unexpected = not isinstance(error, FrameloreError | OSError)
+                log.error("the data folder can't be kept within its bounds", cause=str(error), exc_info=unexpected)
             last_cause = str(error)
         await asyncio.sleep(seconds)

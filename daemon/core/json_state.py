@@ -15,7 +15,7 @@ DocumentT = TypeVar("DocumentT", bound=BaseModel)
 
 
 class JsonState(Generic[DocumentT]):
-    """Replaced whole, so a crash leaves the old or the new. Only its owner can read it: URLs hold passwords."""
+    """Replaced atomically, so a crash leaves old or new. Only its owner can read it: URLs hold passwords."""
 
     def __init__(self, path: Path, kind: type[DocumentT]) -> None:
         """It blocks."""
@@ -51,9 +51,9 @@ class JsonState(Generic[DocumentT]):
             self.value = value
 
     def _write(self, value: DocumentT) -> None:
-        draft = self._path.with_name(f".{self._path.name}")
-        with open(draft, "w", encoding="utf-8", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        temporary = self._path.with_name(f".{self._path.name}")
+        with open(temporary, "w", encoding="utf-8", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
             file.write(value.model_dump_json(indent=2) + "\n")
-        sync(draft)
-        draft.replace(self._path)
+        sync(temporary)
+        temporary.replace(self._path)
         sync(self._path.parent)

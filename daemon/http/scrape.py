@@ -1,4 +1,4 @@
-"""The metrics that are measured when they are asked for."""
+"""The metrics that are measured at scrape time."""
 
 import asyncio
 import shutil
