@@ -6,7 +6,7 @@ from contextlib import ExitStack, asynccontextmanager
 
 import pytest
 
-from bench.support.scripted_daemon import Puppet
+from bench.support.scripted_daemon import SleepingModels
 from framelore.config.models import ModelSettings
 from framelore.config.settings import load_settings
 from framelore.daemon import warmup
@@ -56,7 +56,7 @@ class Process(ExitStack):
             gate.wait(60)
         if name in self.machine.broken:
             raise ModelUnavailable(f"models.{name}: can't load it.")
-        self.models[name] = Puppet(0, name, None)
+        self.models[name] = SleepingModels(0, name, None)
         return 1
 
     def call(self, name, method, arguments, _seconds):
