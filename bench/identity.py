@@ -25,7 +25,7 @@ from framelore.ingest.perception import RECORDING_CLOCK
 from framelore.ingest.sight import Sight
 from framelore.ingest.types.media import Frame
 from framelore.ingest.types.observations import Coverage, Sighting
-from framelore.memory.identity.reid import Namer
+from framelore.memory.identity.reid import Reidentifier
 from framelore.memory.store.store import Store
 from framelore.memory.types.window import Window
 from framelore.memory.views.appearances import appearances
@@ -73,7 +73,7 @@ async def named_sightings(path, alter, models):
     sight = Sight("bench", settings, models, RECORDING_CLOCK)
     with TemporaryDirectory() as folder:
         async with Store(Path(folder), Settings()) as store:
-            namer = Namer("bench", Settings(), store, models, None, None)
+            namer = Reidentifier("bench", Settings(), store, models, None, None)
 
             async def keep(records):
                 if records:

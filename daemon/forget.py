@@ -26,7 +26,7 @@ from framelore.ingest.types.intervals import IntervalSet
 from framelore.ingest.types.observations import Recording
 from framelore.ingest.types.wall_clock import Correction
 from framelore.memory.retention.deletion import delete_clips, delete_records
-from framelore.memory.retention.rebuild import retell
+from framelore.memory.retention.rebuild import rebuild_episodes
 from framelore.memory.retention.redaction import Redaction, StoredRedaction, admitted
 from framelore.memory.retention.request import ForgetOrder, ForgetScope, order_for
 from framelore.memory.types.records import Episode
@@ -51,7 +51,7 @@ class StoredForgetting(BaseModel):
     retained: dict[str, bool] = {}
     """The orders after which the broker's retained pictures are yet to be cleared."""
     cuts: dict[str, float] = {}
-    """The uploads that are yet to be rewritten without their stream's blanks, and when each starts."""
+    """The uploads that are yet to be rewritten without their stream's redactions, and when each starts."""
 
 
 class Forgetter:
@@ -80,16 +80,16 @@ class Forgetter:
         self._replaying = replaying
         self._clock = clock
         self._serving = serving
-        self._kept = JsonState(resources.settings.data / FILE_NAME, StoredForgetting)
-        self._turn = asyncio.Lock()
+        self._state = JsonState(resources.settings.data / FILE_NAME, StoredForgetting)
+        self._lock = asyncio.Lock()
         self._tasks: set[asyncio.Task[Any]] = set()
         self._uploads = UploadCuts(UploadFolder(resources.settings))
         self._uncut: dict[str, FrameloreError] = {}
         """Why each upload could not be rewritten."""
-        metrics.unforgotten.set_function(lambda: len(self._kept.value.orders) + len(self._kept.value.cuts))
-        self.blanks: dict[str, Redaction] = {}
-        self._resources.store.admit = lambda records: admitted(self.blanks, records) if self.blanks else records
-        self._take_blanks()
+        metrics.unforgotten.set_function(lambda: len(self._state.value.orders) + len(self._state.value.cuts))
+        self.redactions: dict[str, Redaction] = {}
+        self._resources.store.admit = lambda records: admitted(self.redactions, records) if self.redactions else records
+        self._load_redactions()
 
     async def __aenter__(self) -> Self:
         try:
@@ -108,15 +108,15 @@ class Forgetter:
 
     @property
     def stale_pictures(self) -> list[str]:
-        return list(self._kept.value.retained)
+        return list(self._state.value.retained)
 
     async def pictures_cleared(self, stale: list[str]) -> None:
         # On a full disk they are only cleared once more.
         with suppress(FrameloreError):
-            await self._kept.change(retained=dict.fromkeys(stale))
+            await self._state.change(retained=dict.fromkeys(stale))
 
     async def redate(self, streams: Collection[str], fix: Correction) -> None:
-        """Or a stretch that was forgotten over a jump would keep all that the clock skipped from being stored."""
+        """Or an interval that was forgotten over a jump would keep all that the clock skipped from being stored."""
 
         def moved(blanks: dict[str, StoredRedaction]) -> dict[str, StoredRedaction]:
             return blanks | {
@@ -124,15 +124,17 @@ class Forgetter:
                 for name in blanks.keys() & streams
             }
 
-        if (kept := self._kept.value).blanks:
-            await self._kept.change(
+        if (kept := self._state.value).blanks:
+            await self._state.change(
                 blanks=dict(moved(kept.blanks)),
                 orders={key: one.model_copy(update={"blanks": moved(one.blanks)}) for key, one in kept.orders.items()},
             )
-            self._take_blanks()
+            self._load_redactions()
 
     async def preview(self, request: ForgetRequest) -> Forgotten:
-        return (await ForgetPreview.of(self._resources, await self._order_for(request), self.blanks)).report(done=False)
+        return (await ForgetPreview.of(self._resources, await self._order_for(request), self.redactions)).report(
+            done=False
+        )
 
     async def forget(self, request: ForgetRequest) -> Forgotten:
         """It goes on if its caller goes away."""
@@ -142,11 +144,11 @@ class Forgetter:
         """Uploads are rewritten in the background, since that may take long."""
         if self._tasks:
             return
-        async with self._turn:
-            for key, order in self._kept.value.orders.items():
+        async with self._lock:
+            for key, order in self._state.value.orders.items():
                 log.warning("finishing a `forget` that was cut short")
                 await self._carry_out(key, order)
-        if self._kept.value.cuts:
+        if self._state.value.cuts:
             self._begin(self._finish_cuts())
 
     def _begin(self, work: Coroutine[None, None, T]) -> asyncio.Task[T]:
@@ -166,7 +168,7 @@ class Forgetter:
         return order
 
     async def _forget(self, request: ForgetRequest) -> Forgotten:
-        async with self._turn:
+        async with self._lock:
             # The streams store what they still hold as they stop, which may add to the order.
             first = await self._order_for(request)
             report = await self._carry_out(secrets.token_hex(8), first, lambda: self._order_for(request))
@@ -175,18 +177,18 @@ class Forgetter:
             return report
 
     async def _finish_cuts(self) -> None:
-        async with self._turn:
-            for name in self._kept.value.cuts:
+        async with self._lock:
+            for name in self._state.value.cuts:
                 hopeless = name in self._uncut and not isinstance(self._uncut[name], NoRoomToCut)
                 if not (hopeless and await asyncio.to_thread(UploadFolder(self._resources.settings).path(name).exists)):
                     await self._cut(name)
 
     async def _cut(self, name: str) -> FrameloreError | None:
         """Returns why the upload is as it was. Streams and watches run meanwhile."""
-        zero, blank = self._kept.value.cuts[name], self.blanks.get(name, Redaction())
+        zero, redaction = self._state.value.cuts[name], self.redactions.get(name, Redaction())
         try:
-            await self._uploads.cut(name, IntervalSet((start - zero, end - zero) for start, end in blank.video))
-            await self._kept.change(cuts={name: None})
+            await self._uploads.cut(name, IntervalSet((start - zero, end - zero) for start, end in redaction.video))
+            await self._state.change(cuts={name: None})
         except FrameloreError as error:
             if str(error) != str(self._uncut.get(name)):
                 log.error("forgetting is not finished", stream=name, cause=str(error))
@@ -206,30 +208,31 @@ class Forgetter:
                 return Forgotten(done=True)
             await self._note(key, order, {})
             async with store.revising:
-                preview = await ForgetPreview.of(self._resources, order, self.blanks)
+                preview = await ForgetPreview.of(self._resources, order, self.redactions)
                 order = preview.plan.order
                 await self._note(key, order, {**dict.fromkeys(preview.uploads), **preview.cuts})
                 await delete_records(store, preview.plan)
             await self._erase_files(order, preview.uploads)
             await self._withdraw(key, order)
-            resumed = {name: await self._last_told(name) for name in order.blanks if name in registry.names()}
+            resumed = {name: await self._episodes_resume_at(name) for name in order.blanks if name in registry.names()}
         await store.purge()
-        await self._retell(order, {name: time for name, time in resumed.items() if name in registry.live})
-        await self._kept.change(orders={key: None}, blanks=dict.fromkeys(order.streams))
-        self._take_blanks()
+        await self._rebuild(order, {name: time for name, time in resumed.items() if name in registry.live})
+        await self._state.change(orders={key: None}, blanks=dict.fromkeys(order.streams))
+        self._load_redactions()
         log.info("forgotten", streams=list(order.blanks), records=len(preview.plan.deleted))
         return preview.report(done=True)
 
     async def _note(self, key: str, order: ForgetOrder, cuts: dict[str, object]) -> None:
         blanks = {
-            name: (self.blanks.get(name, Redaction()) | blank).stored() for name, blank in order.by_stream().items()
+            name: (self.redactions.get(name, Redaction()) | redaction).stored()
+            for name, redaction in order.by_stream().items()
         }
-        await self._kept.change(orders={key: order}, blanks=dict(blanks), cuts=cuts)
-        self._take_blanks()
+        await self._state.change(orders={key: order}, blanks=dict(blanks), cuts=cuts)
+        self._load_redactions()
 
-    def _take_blanks(self) -> None:
-        self.blanks = {stream: Redaction.of(stored) for stream, stored in self._kept.value.blanks.items()}
-        self._resources.footage.hidden = {stream: blank.video for stream, blank in self.blanks.items()}
+    def _load_redactions(self) -> None:
+        self.redactions = {stream: Redaction.of(stored) for stream, stored in self._state.value.blanks.items()}
+        self._resources.footage.hidden = {stream: redaction.video for stream, redaction in self.redactions.items()}
 
     async def _erase_files(self, order: ForgetOrder, uploads: list[str]) -> None:
         settings, footage = self._resources.settings, self._resources.footage
@@ -249,37 +252,39 @@ class Forgetter:
             raise FrameloreError(f"{error.filename} can't be deleted: {error.strerror}.") from None
 
     async def _withdraw(self, key: str, order: ForgetOrder) -> None:
-        """All that waits to be told, and all that a later question or alert could be made of."""
+        """All that waits to be sent, and all that a later question or alert could be made of."""
         blanks, alerts = order.by_stream(), set(order.alerts)
 
-        def doomed(notice: Event | Alert) -> bool:
+        def is_forgotten(notice: Event | Alert) -> bool:
             return notice.id in alerts or is_about(notice, blanks)
 
-        self._events.withdraw(lambda one: doomed(one) and not (isinstance(one, Event) and one.kind == "state"))
+        self._events.withdraw(lambda one: is_forgotten(one) and not (isinstance(one, Event) and one.kind == "state"))
         if self._outbox:
-            await self._outbox.withdraw(doomed)
+            await self._outbox.withdraw(is_forgotten)
         else:
-            await asyncio.to_thread(withdraw_stored, self._resources.settings.data, doomed)
+            await asyncio.to_thread(withdraw_stored, self._resources.settings.data, is_forgotten)
         await self._watches.forget(
             lambda stream, one: one.id in alerts or blanks.get(stream, Redaction()).video.touches(one.start, inf)
         )
         self._answerer.forget_conversations()
         if (self._resources.settings.data / RETAINED_FILE).exists():
-            await self._kept.change(retained={key: True})
+            await self._state.change(retained={key: True})
 
-    async def _last_told(self, stream: str) -> float:
+    async def _episodes_resume_at(self, stream: str) -> float:
         """Where a stream's episodes go on when it starts again."""
         last = await self._resources.store.latest(Episode, Window((stream,)), 1)
         return max((one.end if one.closed else one.start for one in last), default=-inf)
 
-    async def _retell(self, order: ForgetOrder, resumed: dict[str, float]) -> None:
+    async def _rebuild(self, order: ForgetOrder, resumed: dict[str, float]) -> None:
         settings, store, served = self._resources.settings, self._resources.store, self._resources.served
-        for stream, blank in order.by_stream().items():
+        for stream, redaction in order.by_stream().items():
             if stream in order.streams or store.full:
                 continue
             models = self._resources.models.on_behalf_of(stream, Priority.KEY_FRAMES)
             untold = IntervalSet(order.untold.get(stream, ()))
             try:
-                await retell(stream, settings, store, models, served, blank, untold, resumed.get(stream, inf))
+                await rebuild_episodes(
+                    stream, settings, store, models, served, redaction, untold, resumed.get(stream, inf)
+                )
             except ModelError as error:
                 log.error("what was near the forgotten has no episodes now", stream=stream, cause=str(error))

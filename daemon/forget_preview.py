@@ -62,10 +62,12 @@ class Forgotten(BaseModel):
     """The names of replayed files that still hold it. They are the user's, and are only no longer served."""
 
 
-def is_about(notice: Notice, blanks: Mapping[str, Redaction]) -> bool:
+def is_about(notice: Notice, redactions: Mapping[str, Redaction]) -> bool:
     spans = [(notice.stream or "", notice.time.timestamp(), 0.0)]
     spans += [(item.stream, item.time.timestamp(), item.duration) for item in notice.evidence]
-    return any(name in blanks and blanks[name].video.touches(start, start + length) for name, start, length in spans)
+    return any(
+        name in redactions and redactions[name].video.touches(start, start + length) for name, start, length in spans
+    )
 
 
 @dataclass
@@ -79,14 +81,14 @@ class ForgetPreview:
     @classmethod
     async def of(cls, resources: Resources, order: ForgetOrder, earlier: Mapping[str, Redaction]) -> "ForgetPreview":
         """`earlier` is what is already forgotten of each stream."""
-        blanks, folder = order.by_stream(), UploadFolder(resources.settings)
+        redactions, folder = order.by_stream(), UploadFolder(resources.settings)
         plan = await plan_deletion(resources.store, resources.footage, order)
-        firings = await resources.store.read(Firing, Window((*blanks, "")))
-        plan = plan.with_alerts(await asyncio.to_thread(_alerts_about, firings, blanks, plan.deleted))
+        firings = await resources.store.read(Firing, Window((*redactions, "")))
+        plan = plan.with_alerts(await asyncio.to_thread(_alerts_about, firings, redactions, plan.deleted))
         uploads, cuts = [], {}
-        for name in sorted((await asyncio.to_thread(folder.sizes)).keys() & blanks.keys()):
+        for name in sorted((await asyncio.to_thread(folder.sizes)).keys() & redactions.keys()):
             own = await asyncio.to_thread(upload_among, plan.recordings, folder, name)
-            forgotten = (earlier.get(name, Redaction()) | blanks[name]).video
+            forgotten = (earlier.get(name, Redaction()) | redactions[name]).video
             if name in order.streams or (own and forgotten.holds(own.start, own.end)):
                 uploads.append(name)
             elif own:
@@ -94,7 +96,9 @@ class ForgetPreview:
         return cls(plan, uploads, cuts, await asyncio.to_thread(_users_files, plan.recordings, folder))
 
     def report(self, done: bool) -> Forgotten:
-        spans = [(stream, *span) for stream, blank in self.plan.order.by_stream().items() for span in blank.video]
+        spans = [
+            (stream, *span) for stream, redaction in self.plan.order.by_stream().items() for span in redaction.video
+        ]
         return Forgotten(
             done=done,
             stretches=[
@@ -117,13 +121,15 @@ def _users_files(recordings: list[Recording], folder: UploadFolder) -> list[str]
     return [path.name for path, own in paths if path != own and (path.name != own.name or os.path.exists(path))]
 
 
-def _alerts_about(firings: list[Firing], blanks: Mapping[str, Redaction], gone: set[str]) -> dict[str, str]:
+def _alerts_about(firings: list[Firing], redactions: Mapping[str, Redaction], deleted: set[str]) -> dict[str, str]:
     """The id of each alert, by that of its record. A scheduled answer may tell of more than its evidence shows."""
     found = {}
     for firing in firings:
         alert = Alert.model_validate_json(firing.alert)
-        own = [blanks[firing.stream]] if firing.stream else blanks.values()
-        covers = firing.since is not None and any(blank.video.touches(firing.since, firing.start) for blank in own)
-        if firing.id in gone or covers or is_about(alert, blanks):
+        own = [redactions[firing.stream]] if firing.stream else redactions.values()
+        covers = firing.since is not None and any(
+            redaction.video.touches(firing.since, firing.start) for redaction in own
+        )
+        if firing.id in deleted or covers or is_about(alert, redactions):
             found[firing.id] = alert.id
     return found

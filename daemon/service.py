@@ -72,7 +72,7 @@ class Service:
             self.replaying,
             self.live,
             streams_lag=lambda: self.load is not None and self.load.puts_off("captions"),
-            redaction=lambda stream: self.forgetter.blanks.get(stream),
+            redaction=lambda stream: self.forgetter.redactions.get(stream),
             ask=partial(self.questions.ask, unhurried=True),
         )
 

@@ -1,4 +1,4 @@
-"""One stream's way into memory: its observations, and the layers that are built on them."""
+"""Stores one stream's observations, and builds the derived layers on them."""
 
 import asyncio
 from collections import OrderedDict
@@ -13,8 +13,8 @@ from framelore.ingest.types.observations import Coverage, Record, Retraction, Sc
 from framelore.memory.episodes.digests import Digests
 from framelore.memory.episodes.episodes import Episodes
 from framelore.memory.graph.builder import GraphBuilder
-from framelore.memory.identity.reid import Namer
-from framelore.memory.identity.salient import Salient
+from framelore.memory.identity.reid import Reidentifier
+from framelore.memory.identity.salient import SalientEntities
 from framelore.memory.scenes.captions import Captions
 from framelore.memory.scenes.scenes import Scenes
 from framelore.memory.states.tracker import ZoneTracker
@@ -25,7 +25,7 @@ from framelore.models.client import ModelError, Models, Priority
 from framelore.models.skills import Vector
 
 # Texts whose vectors are kept, since text that stays on screen is stored again each time that its end moves.
-REMEMBERED_TEXTS = 32
+CACHED_TEXTS = 32
 
 log = structlog.get_logger()
 
@@ -39,16 +39,16 @@ class MemoryBuilder:
         self._stream = stream
         self._store = store
         # Perception waits for `observe`, so its calls must not queue behind background work.
-        self._prompt_models = models.on_behalf_of(stream, Priority.TRACKING)
+        self._urgent_models = models.on_behalf_of(stream, Priority.TRACKING)
         self._vectors: OrderedDict[str, Vector] = OrderedDict()
         self._failures: dict[str, str] = {}
         self._naming, self._building = asyncio.Lock(), asyncio.Lock()
         stages = settings.stream(stream).stages
-        self._namer = Namer(stream, settings, store, self._prompt_models, served, footage)
+        self._reid = Reidentifier(stream, settings, store, self._urgent_models, served, footage)
         self._zones = ZoneTracker(stream, settings, store, models.on_behalf_of(stream, Priority.KEY_FRAMES), footage)
         self._layers: list[Layer] = [self._zones, Scenes(stream, settings, store)]
         if settings.memory.stable_names:
-            self._layers.append(Salient(stream, settings, store, models, served, footage))
+            self._layers.append(SalientEntities(stream, settings, store, models, served, footage))
         if "captions" in stages:
             self._layers.append(Captions(stream, settings, store, models, served, footage))
         if settings.memory.graph:
@@ -70,7 +70,7 @@ class MemoryBuilder:
                 self._zones.seen(record.end, record.live)
         if ends := [record.end for record in records if isinstance(record, Sighting | Retraction)]:
             async with self._naming:
-                await self._attempt("Namer", self._namer.advance(max(ends)))
+                await self._attempt("Reidentifier", self._reid.advance(max(ends)))
 
     async def advance(self, until: float) -> None:
         """Build each layer up to this time, before which observations are settled."""
@@ -81,7 +81,7 @@ class MemoryBuilder:
     async def finish(self, until: float) -> None:
         """Build each layer up to this time, and close its tail."""
         async with self._naming:
-            await self._attempt("Namer", self._namer.finish(until))
+            await self._attempt("Reidentifier", self._reid.finish(until))
         async with self._building:
             for layer in self._layers:
                 await self._attempt(type(layer).__name__, layer.finish(until))
@@ -89,11 +89,11 @@ class MemoryBuilder:
     async def _embed(self, texts: set[str], vectors: dict[str, Vector]) -> None:
         vectors |= {text: self._vectors[text] for text in texts & self._vectors.keys()}
         if new := sorted(texts - vectors.keys()):
-            vectors |= zip(new, await self._prompt_models.embed_sentences(new), strict=True)
+            vectors |= zip(new, await self._urgent_models.embed_sentences(new), strict=True)
         for text, vector in vectors.items():
             self._vectors[text] = vector
             self._vectors.move_to_end(text)
-        while len(self._vectors) > REMEMBERED_TEXTS:
+        while len(self._vectors) > CACHED_TEXTS:
             self._vectors.popitem(last=False)
 
     async def _attempt(self, step: str, work: Awaitable[None]) -> None:

@@ -6,7 +6,7 @@ from math import inf
 from framelore.ingest.types.observations import ScreenText, record_id
 from framelore.memory.episodes.boundaries import MAX_SECONDS
 from framelore.memory.episodes.schematic import abstract
-from framelore.memory.graph.graph import Teller
+from framelore.memory.graph.graph import TimeFormatter
 from framelore.memory.store.store import Store
 from framelore.memory.types.records import Caption, Digest, Episode
 from framelore.memory.types.text import shorten
@@ -24,12 +24,12 @@ MAX_DIGESTS = 500
 ContextEntry = Episode | Digest
 
 
-async def memory_text(store: Store, window: Window, max_tokens: int, tell: Teller) -> str:
-    """`tell` formats its times, so that a model reads them as an answer gives them."""
+async def memory_text(store: Store, window: Window, max_tokens: int, format_time: TimeFormatter) -> str:
+    """`format_time` formats its times, so that a model reads them as an answer gives them."""
     episodes = await episodes_of(store, window)
     digests = await store.latest(Digest, window, MAX_DIGESTS)
     within = [digest for digest in digests if window.since <= digest.start and digest.end <= window.until]
-    return fit(episodes, within, max_tokens, tell)
+    return fit(episodes, within, max_tokens, format_time)
 
 
 async def episodes_of(store: Store, window: Window) -> list[Episode]:
@@ -43,8 +43,8 @@ async def episodes_of(store: Store, window: Window) -> list[Episode]:
         start = max(window.since, covered, last - 2 * MAX_SECONDS if last < inf else -inf)
         if start >= end:
             continue
-        tail = await stretch_of(store, Window((stream,), start, end, window.at))
-        # A departure at the very end of the last episode is already told there.
+        tail = await excerpt_as_of(store, Window((stream,), start, end, window.at))
+        # A departure at the very end of the last episode is already in it.
         if moments := [time for time in tail.moments if time > covered]:
             summary = abstract(tail)
             reached = max(
@@ -66,21 +66,21 @@ async def episodes_of(store: Store, window: Window) -> list[Episode]:
     return sorted(episodes, key=lambda episode: episode.start)
 
 
-async def stretch_of(store: Store, window: Window) -> Excerpt:
+async def excerpt_as_of(store: Store, window: Window) -> Excerpt:
     """Any window of one stream as it was known at `at`, ready for `abstract`."""
     start, end = window.since, min(window.until, window.at)
-    utterances, cast = await transcript(store, window), await appearances(store, window)
+    utterances, seen = await transcript(store, window), await appearances(store, window)
     captions, screen_texts = await store.read(Caption, window), await store.read(ScreenText, window)
-    return Excerpt(start, end, utterances, cast, captions, screen_texts).part(start, end)
+    return Excerpt(start, end, utterances, seen, captions, screen_texts).part(start, end)
 
 
-def fit(episodes: Sequence[Episode], digests: Sequence[Digest], max_tokens: int, tell: Teller) -> str:
+def fit(episodes: Sequence[Episode], digests: Sequence[Digest], max_tokens: int, format_time: TimeFormatter) -> str:
     """Oldest first: hours replace episodes, and days hours, until it fits. Then lines are cut, and at last dropped."""
     starts = {episode.id: episode.start for episode in episodes}
     named = len({entry.stream for entry in (*episodes, *digests)}) > 1
 
     def line(entry: ContextEntry) -> str:
-        return _line(entry, starts, tell, named)
+        return _line(entry, starts, format_time, named)
 
     lines: dict[str, tuple[ContextEntry, str]] = {episode.id: (episode, line(episode)) for episode in episodes}
     oldest = min(starts.values(), default=inf)
@@ -113,12 +113,12 @@ def _cut(lines: Sequence[str], max_tokens: int) -> list[str]:
     return [line for line in kept if line]
 
 
-def _line(entry: ContextEntry, starts: Mapping[str, float], tell: Teller, named: bool) -> str:
-    when = f"{tell(entry.stream, entry.start)}–{tell(entry.stream, entry.end)}"
+def _line(entry: ContextEntry, starts: Mapping[str, float], format_time: TimeFormatter, named: bool) -> str:
+    when = f"{format_time(entry.stream, entry.start)}–{format_time(entry.stream, entry.end)}"
     heading = f"{entry.stream} {when}" if named else when
     if isinstance(entry, Digest):
         return f"[{heading}, digest] {entry.text}"
     notes = [heading, entry.role if entry.closed else "still open"]
     causes = [link for link in entry.links if link.kind == "caused_by" and link.episode in starts]
-    notes += [f"caused by {tell(entry.stream, starts[link.episode])}" for link in causes]
+    notes += [f"caused by {format_time(entry.stream, starts[link.episode])}" for link in causes]
     return f"[{', '.join(filter(None, notes))}] {entry.title}: {entry.text}"

@@ -12,7 +12,7 @@ from framelore.ingest.types.wall_clock import Correction
 from framelore.memory.retention.expiry import FRAME_KINDS, MEMORY_KINDS
 from framelore.memory.states.history import ZoneExample
 from framelore.memory.store.schema import field_names
-from framelore.memory.store.store import Erasure, Store
+from framelore.memory.store.store import DeleteFilter, Store
 from framelore.memory.types.records import Digest, Episode, Firing
 from framelore.memory.types.window import Window
 
@@ -35,7 +35,7 @@ async def redate(store: Store, streams: Sequence[str], fix: Correction, fix_aler
     window = Window(tuple(streams))
     async with store.revising:
         # They are of other hours and days, and are written anew from their episodes.
-        await store.delete([Erasure(Digest, window.streams, since=fix.after)])
+        await store.delete([DeleteFilter(Digest, window.streams, since=fix.after)])
         for kind in KINDS:
             times = [name for name in TIMES if name in field_names(kind)]
             rows = await store.columns(kind, window, ["id", *times])

@@ -36,7 +36,7 @@ async def reembedding(store: Store, models: Models, background: bool = False) ->
     models = models.on_behalf_of("", Priority.MEMORY)
     if store.outdated.columns:
         for setting in sorted({str(model_of(*column)) for column in store.outdated.columns}):
-            await _try_out(models, setting)
+            await _check_model(models, setting)
         await store.outdated.drop()
     if not background:
         await _renew_all(store, models)
@@ -50,7 +50,7 @@ async def reembedding(store: Store, models: Models, background: bool = False) ->
         await asyncio.wait([work])
 
 
-async def _try_out(models: Models, setting: str) -> None:
+async def _check_model(models: Models, setting: str) -> None:
     """A misspelt name must not cost the vectors that there are."""
     blank = [np.zeros((64, 64, 3), np.uint8)]
     try:
@@ -73,7 +73,7 @@ async def _keep_trying(store: Store, models: Models) -> None:
 
 async def _renew_all(store: Store, models: Models) -> None:
     pending = await store.outdated.kinds()
-    for kind, make in _MAKERS.items():
+    for kind, make in _EMBEDDERS.items():
         if table_name(kind) not in pending:
             continue
         ids = await store.outdated.ids(kind)
@@ -89,14 +89,14 @@ async def _renew_all(store: Store, models: Models) -> None:
 
 
 async def _of_texts(_: Store, models: Models, records: Sequence[Record]) -> Vectors:
-    texts = {record.id: text for record in records if (text := _wording(record))}
+    texts = {record.id: text for record in records if (text := _embedded_text(record))}
     if not texts:
         return {}
     vectors = await models.embed_sentences(list(texts.values()))
     return {key: {"vector": vector} for key, vector in zip(texts, vectors, strict=True)}
 
 
-def _wording(record: Record) -> str:
+def _embedded_text(record: Record) -> str:
     if isinstance(record, Episode):
         return f"{record.title}. {record.text}"
     if isinstance(record, Utterance) and not record.final:
@@ -156,7 +156,7 @@ def _mean(vectors: Sequence[Vector | None]) -> dict[str, Vector | None]:
 
 
 # What search reads comes first, and a mean comes after its parts.
-_MAKERS: dict[type[Record], Callable[[Store, Models, Any], Awaitable[Vectors]]] = {
+_EMBEDDERS: dict[type[Record], Callable[[Store, Models, Any], Awaitable[Vectors]]] = {
     **dict.fromkeys((Utterance, ScreenText, Caption, Episode, Reflection), _of_texts),
     **dict.fromkeys((KeyFrame, Crop), _of_pictures),
     Digest: _of_digests,

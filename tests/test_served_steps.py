@@ -12,7 +12,7 @@ import pytest
 from framelore.config.settings import Settings
 from framelore.memory.episodes.digests import Digests
 from framelore.memory.episodes.episodes import Episodes
-from framelore.memory.identity.salient import Salient
+from framelore.memory.identity.salient import SalientEntities
 from framelore.memory.scenes.captions import Captions
 from framelore.memory.scenes.scenes import Scenes
 from framelore.memory.types.records import Caption, Digest, Entity, Episode, Scene
@@ -105,7 +105,7 @@ async def test_captions(studio):
 @pytest.mark.parametrize("step", ["Proposals", "Matches"])
 async def test_salient_names(studio, step):
     await studio.show(("kite", 180), ("kite cloud", 10))
-    salient = layer(Salient, studio, studio.footage)
+    salient = layer(SalientEntities, studio, studio.footage)
     await salient.advance(START)
     await salient.finish(START + (190 if step == "Matches" else 10))
     served, entities = studio.served.outcome() == "served", await studio.store.read(Entity, ALL)

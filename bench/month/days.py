@@ -14,7 +14,7 @@ from framelore.ingest.types.observations import (
     Utterance,
     record_id,
 )
-from framelore.memory.identity.naming import entity_for, portrayed
+from framelore.memory.identity.naming import entity_for, with_pictures
 from framelore.memory.types.records import Caption, Digest, Edge, Episode, Scene
 from framelore.memory.views.appearances import assign
 from framelore.models.skills import Box, Word
@@ -89,7 +89,9 @@ class Day:
             # Every other one is somebody who came earlier that day.
             if number % 2 == 0 or label not in last:
                 name = f"{label}_{_letters((self._number * len(CAMERAS) + CAMERAS.index(stream)) * SIGHTINGS + number)}"
-                last[label] = portrayed(entity_for(sighting, sighting.id.replace("sighting", "entity"), name), crops)
+                last[label] = with_pictures(
+                    entity_for(sighting, sighting.id.replace("sighting", "entity"), name), crops
+                )
                 yield last[label]
             who, derived = last[label], {"known_at": start + 15}
             yield from (sighting, *crops, *frames, assign(sighting, who.id, start))

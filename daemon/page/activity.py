@@ -17,7 +17,7 @@ from framelore.daemon.http.routes.memory import to_moment
 from framelore.daemon.service import Service
 from framelore.ingest.buffer.segment_reader import TIME_ROUNDING
 from framelore.ingest.types.observations import Coverage, Sighting, Utterance
-from framelore.memory.views.appearances import census
+from framelore.memory.views.appearances import light_appearances
 from framelore.memory.views.coverage import covered, gaps
 
 MAX_PARTS = 2000
@@ -58,7 +58,7 @@ def activity_routes(service: Service) -> APIRouter:
             raise InputError(f"step: it makes more than {MAX_PARTS} parts of this stretch.")
         if window.until - window.since <= TIME_ROUNDING or window.since < 0:
             return paging.of([])
-        seen = [one.sighting for one in await census(store, window)]
+        seen = [one.sighting for one in await light_appearances(store, window)]
         worked = [*await covered(store, window, "sight"), *await covered(store, window, "hearing")]
         edges = np.append(np.arange(window.since, window.until - TIME_ROUNDING, step), window.until)
         spoken, missed = await store.columns(Utterance, window, ["start", "end"]), await gaps(store, window)

@@ -12,7 +12,7 @@ from framelore.ingest.buffer.footage import Footage
 from framelore.ingest.capture.early_source import EarlySource
 from framelore.ingest.sources.registry import NETWORK_SCHEMES, find_source
 from framelore.ingest.types.wall_clock import JUMP_SECONDS
-from framelore.memory.store.folder import FolderLocked, claim
+from framelore.memory.store.folder import FolderLocked, lock_folder
 
 LATE_SCHEMES = NETWORK_SCHEMES - {"rtsp", "rtsps", "rtmp", "rtmps", "srt"}
 """WebRTC needs the server. A broadcast goes back in time, and only the memory knows how far it may."""
@@ -34,7 +34,7 @@ async def head_start(settings: Settings, clock: Callable[[], float]) -> AsyncIte
     start = EarlyStart(settings, clock())
 
     def prepare() -> list[str]:
-        start.lock.enter_context(claim(settings.data))
+        start.lock.enter_context(lock_folder(settings.data))
         registry = StreamRegistry(start.settings, Metrics(), clock)
         start.footage = Footage(settings.data / "clips", lambda name: start.settings.stream(name), clock)
         # Video that is dated ahead is first moved back, which needs the memory.

@@ -52,7 +52,7 @@ def sections(path: Path) -> Iterator[Section]:
 
 
 def key_of(track: Stream) -> TrackKey:
-    return track.id, track.codec_context.codec.canonical_name
+    return track.id, track.codec_context.codec.canonical_name if track.codec_context else ""
 
 
 def sound_tracks(container: InputContainer) -> list[av.AudioStream]:

@@ -14,7 +14,7 @@ from pydantic import BaseModel, Field
 
 from framelore.config.settings import Settings
 from framelore.ingest.types.observations import record_id
-from framelore.memory.episodes.schematic import fit_lines, tell_counts
+from framelore.memory.episodes.schematic import fit_lines, format_counts
 from framelore.memory.store.store import Store
 from framelore.memory.types.records import Digest, Episode
 from framelore.memory.types.text import shorten
@@ -27,13 +27,13 @@ Period = Literal["hour", "day"]
 
 HOUR = 3600.0
 REFRESH_SECONDS = 300.0
-"""How stale the open hour's and day's digests may grow. Episodes tell the rest."""
+"""How stale the open hour's and day's digests may grow. Episodes cover the rest."""
 USUAL_SECONDS = 24 * HOUR
 """The past that says what is usual."""
 NOTABLE_EPISODES = 3
 NOTABLE_TOKENS = 35
 DIGEST_TOKENS = 160
-PEERS = 3
+NEIGHBOURS = 3
 """An episode with this many like it is usual."""
 
 INSTRUCTIONS = """\
@@ -64,8 +64,8 @@ class Digests:
     async def finish(self, until: float) -> None:
         await self._build(until, finished=True)
 
-    async def retell(self, since: float, until: float, settled: float) -> None:
-        """Write again the digests of the hours and days that a stretch of the past lies in."""
+    async def rebuild(self, since: float, until: float, settled: float) -> None:
+        """Write again the digests of the hours and days that a past interval lies in."""
         first, last = period_of(since, "day", self._zone)[0], period_of(until, "day", self._zone)[1]
         episodes = await self._store.read(Episode, Window((self._stream,), first, last))
         closed = [episode for episode in episodes if episode.closed and first <= episode.start < last]
@@ -121,7 +121,7 @@ class Digests:
         closed: bool,
     ) -> None:
         notable = ranked[:NOTABLE_EPISODES]
-        told = [shorten(f"{episode.title}: {episode.text}", NOTABLE_TOKENS) for episode, _ in notable]
+        summaries = [shorten(f"{episode.title}: {episode.text}", NOTABLE_TOKENS) for episode, _ in notable]
         digest = Digest(
             id=record_id(Digest, self._stream, start, period),
             stream=self._stream,
@@ -129,7 +129,7 @@ class Digests:
             end=max(part.end for part in parts),
             known_at=max(part.known_at for part in parts),
             sources=tuple(part.id for part in parts),
-            text=f"{_tell_totals(counts)} Most unusual: {' | '.join(told)}",
+            text=f"{_format_totals(counts)} Most unusual: {' | '.join(summaries)}",
             vector=_mean_vector(parts),
             period=period,
             counts=dict(counts),
@@ -167,16 +167,18 @@ def rank(episodes: Sequence[Episode], past: Sequence[Digest]) -> list[tuple[Epis
     scored = []
     for episode in episodes:
         others = [r.vector for r in (*episodes, *past) if r is not episode and r.vector is not None]
-        likeness = np.sort(np.stack(others) @ episode.vector)[-PEERS:] if others and episode.vector is not None else [0]
+        similarity = (
+            np.sort(np.stack(others) @ episode.vector)[-NEIGHBOURS:] if others and episode.vector is not None else [0]
+        )
         rarity = max((count / seen[label] for label, count in episode.arrivals.items()), default=0)
-        scored.append((episode, round(1 - float(np.clip(np.mean(likeness), 0, 1)) + rarity, 3)))
+        scored.append((episode, round(1 - float(np.clip(np.mean(similarity), 0, 1)) + rarity, 3)))
     return sorted(scored, key=lambda pair: -pair[1])
 
 
-def _tell_totals(counts: Counter[str]) -> str:
+def _format_totals(counts: Counter[str]) -> str:
     arrivals = Counter({label: count for label, count in counts.items() if label != "episodes"})
     episodes = "1 episode." if counts["episodes"] == 1 else f"{counts['episodes']} episodes."
-    return f"{episodes} Sightings: {tell_counts(arrivals)}." if arrivals else episodes
+    return f"{episodes} Sightings: {format_counts(arrivals)}." if arrivals else episodes
 
 
 def _mean_vector(parts: Sequence[Episode | Digest]) -> Vector | None:

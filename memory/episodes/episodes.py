@@ -13,7 +13,7 @@ from framelore.memory.episodes.boundaries import (
     REACH_SECONDS,
     Boundaries,
     boundary_prompt,
-    first_lull,
+    first_idle_gap,
     first_shift,
     weakest_point,
 )
@@ -23,7 +23,7 @@ from framelore.memory.store.store import Store
 from framelore.memory.types.records import Edge, Episode
 from framelore.memory.types.text import shorten
 from framelore.memory.types.window import Window
-from framelore.memory.views.excerpt import Excerpt, read_stretch
+from framelore.memory.views.excerpt import Excerpt, read_excerpt
 from framelore.models.chat import Served, Usage
 from framelore.models.client import Models
 from framelore.models.skills import Vector
@@ -37,7 +37,7 @@ READ_SECONDS = 2 * MAX_SECONDS
 INSTANT = 0.001
 TITLE_TOKENS = 16
 
-Maker = Literal["embedded", "served", "stand-in"]
+MadeBy = Literal["embedded", "served", "stand-in"]
 
 
 class Episodes:
@@ -57,21 +57,21 @@ class Episodes:
 
     async def advance(self, until: float) -> None:
         if tail := await self._catch_up(until):
-            await self._show(tail)
+            await self._store_open(tail)
 
     async def finish(self, until: float) -> None:
         until += INSTANT
         if tail := await self._catch_up(until):
             await self._review(tail, complete=True)
 
-    async def retell(self, start: float, end: float) -> None:
-        """Tell a stretch of the past that has no episodes any more."""
+    async def rebuild(self, start: float, end: float) -> None:
+        """Build the episodes of a past interval that has none any more."""
         await self._resume(start)
         self._cursor, self._open = start, None
         await self.finish(end)
 
     async def _catch_up(self, until: float) -> Excerpt | None:
-        """Holds every review that is due, and returns what is still open."""
+        """Runs every boundary search that is due, and returns what is still open."""
         if not self._resumed:
             await self._resume(until)
         step = SERVED_REVIEW_SECONDS if self._served.limits("memory", [self._stream]) else REVIEW_SECONDS
@@ -95,63 +95,63 @@ class Episodes:
         self._resumed = True
 
     async def _next_activity(self, until: float) -> Excerpt | None:
-        """From the first thing that happens after the cursor. A quiet stretch gets no episode."""
+        """From the first thing that happens after the cursor. An idle interval gets no episode."""
         reach = READ_SECONDS
         while self._cursor < until:
             end = until if self._cursor == -inf else min(until, self._cursor + reach)
-            stretch = await read_stretch(self._store, self._stream, self._cursor, end)
-            if not stretch.moments:
+            excerpt = await read_excerpt(self._store, self._stream, self._cursor, end)
+            if not excerpt.moments:
                 self._cursor, reach = end, 4 * reach
                 continue
-            self._cursor = stretch.moments[0]
+            self._cursor = excerpt.moments[0]
             wanted = min(until, self._cursor + READ_SECONDS)
             if wanted <= end:
-                return stretch.part(self._cursor, wanted)
+                return excerpt.part(self._cursor, wanted)
         return None
 
-    async def _review(self, stretch: Excerpt, complete: bool) -> None:
-        """Closes the episodes that have ended within the stretch: all of them, if it is complete."""
-        while stretch.moments:
-            stretch = stretch.part(stretch.moments[0], stretch.end)
-            lull = first_lull(stretch)
-            whole = complete or lull is not None
-            active = stretch if lull is None else stretch.part(stretch.start, lull + INSTANT)
-            ends, maker = await self._boundaries(active, whole)
+    async def _review(self, excerpt: Excerpt, complete: bool) -> None:
+        """Closes the episodes that have ended within the excerpt: all of them, if it is complete."""
+        while excerpt.moments:
+            excerpt = excerpt.part(excerpt.moments[0], excerpt.end)
+            idle_from = first_idle_gap(excerpt)
+            whole = complete or idle_from is not None
+            active = excerpt if idle_from is None else excerpt.part(excerpt.start, idle_from + INSTANT)
+            ends, made_by = await self._boundaries(active, whole)
             for end in [*ends, active.end] if whole else ends:
-                await self._close(active.part(max(self._cursor, active.start), end), maker)
+                await self._close(active.part(max(self._cursor, active.start), end), made_by)
                 self._cursor = end
             if not whole:
                 return
-            stretch = stretch.part(self._cursor, stretch.end)
+            excerpt = excerpt.part(self._cursor, excerpt.end)
 
-    async def _boundaries(self, stretch: Excerpt, complete: bool) -> tuple[list[float], Maker]:
-        maker: Maker = "embedded"
+    async def _boundaries(self, excerpt: Excerpt, complete: bool) -> tuple[list[float], MadeBy]:
+        made_by: MadeBy = "embedded"
         ends: list[float] = []
         limits = self._served.limits("memory", [self._stream])
-        if limits and stretch.end - stretch.start < MIN_SECONDS:
+        if limits and excerpt.end - excerpt.start < MIN_SECONDS:
             return [], "served"
         if limits:
-            prompt = boundary_prompt(stretch, limits)
+            prompt = boundary_prompt(excerpt, limits)
             reply = await self._served.ask("memory", prompt, Boundaries, [self._stream], Usage())
-            ends, maker = (reply.times(stretch, complete), "served") if reply else ([], "stand-in")
+            ends, made_by = (reply.times(excerpt, complete), "served") if reply else ([], "stand-in")
         while True:
-            rest = stretch.part(ends[-1], stretch.end) if ends else stretch
-            end = None if maker == "served" else first_shift(rest, await self._embed(rest), complete)
+            rest = excerpt.part(ends[-1], excerpt.end) if ends else excerpt
+            end = None if made_by == "served" else first_shift(rest, await self._embed(rest), complete)
             if end is None and rest.end - rest.start > MAX_SECONDS + (0 if complete else REACH_SECONDS):
                 end = weakest_point(rest, await self._embed(rest))
             if end is None:
-                return ends, maker
+                return ends, made_by
             ends.append(end)
 
-    async def _embed(self, stretch: Excerpt) -> dict[str, Vector]:
+    async def _embed(self, excerpt: Excerpt) -> dict[str, Vector]:
         """Each sentence is embedded once, and forgotten when its episode closes."""
-        texts = list(dict.fromkeys(line.clean for line in stretch.lines if line.kind != "screen"))
+        texts = list(dict.fromkeys(line.clean for line in excerpt.lines if line.kind != "screen"))
         if new := [text for text in texts if text not in self._vectors]:
             self._vectors.update(zip(new, await self._models.embed_sentences(new), strict=True))
         self._vectors = {text: self._vectors[text] for text in texts}
         return self._vectors
 
-    async def _show(self, tail: Excerpt) -> None:
+    async def _store_open(self, tail: Excerpt) -> None:
         """An open episode is always abstracted by the embedded step, since it is rewritten every few seconds."""
         episode = replace(await self._draft(tail), closed=False)
         if episode != self._open:
@@ -162,18 +162,18 @@ class Episodes:
             await self._store.put([*self._withdraw_open(unless=episode.id), episode])
             self._open = episode
 
-    async def _close(self, stretch: Excerpt, maker: Maker) -> None:
-        if not stretch.moments:
+    async def _close(self, excerpt: Excerpt, made_by: MadeBy) -> None:
+        if not excerpt.moments:
             return
-        episode = await self._draft(stretch)
+        episode = await self._draft(excerpt)
         limits = self._served.limits("memory", [self._stream])
         if limits:
-            prompt = abstract_prompt(stretch, limits)
+            prompt = abstract_prompt(excerpt, limits)
             reply = await self._served.ask("memory", prompt, Situation, [self._stream], Usage())
             if reply:
-                text = shorten(" ".join(reply.situation.split()), 2 * served_tokens(stretch))
+                text = shorten(" ".join(reply.situation.split()), 2 * served_tokens(excerpt))
                 episode = replace(episode, title=shorten(" ".join(reply.title.split()), TITLE_TOKENS), text=text)
-            episode = replace(episode, made_by=maker if reply else "stand-in")
+            episode = replace(episode, made_by=made_by if reply else "stand-in")
         story = [*self._story_before(episode), await self._with_vector(episode)]
         if limits and self._narrative:
             prompt = narrative_prompt(story, limits)
@@ -182,27 +182,27 @@ class Episodes:
                 story = narrative.revise(story, episode.known_at)
             else:
                 story[-1] = replace(story[-1], made_by="stand-in")
-        changed = [told for told in story if told not in self._recent]
+        changed = [stated for stated in story if stated not in self._recent]
         # A replay that was broken off and run again may have left episodes that were cut elsewhere.
-        stored = await self._store.read(Episode, Window((self._stream,), stretch.start, stretch.end))
-        stale = [retraction(old) for old in stored if stretch.holds(old.start) and old.id != episode.id]
+        stored = await self._store.read(Episode, Window((self._stream,), excerpt.start, excerpt.end))
+        stale = [retraction(old) for old in stored if excerpt.holds(old.start) and old.id != episode.id]
         await self._store.put([*self._withdraw_open(unless=episode.id), *stale, *changed])
         self._recent, self._open = story, None
 
-    async def _draft(self, stretch: Excerpt) -> Episode:
-        start = stretch.moments[0]
+    async def _draft(self, excerpt: Excerpt) -> Episode:
+        start = excerpt.moments[0]
         end = max(
-            *stretch.moments,
-            *(line.end for line in stretch.lines),
-            *(appearance.sighting.end for appearance in stretch.visits),
+            *excerpt.moments,
+            *(line.end for line in excerpt.lines),
+            *(appearance.sighting.end for appearance in excerpt.visits),
             start + INSTANT,
         )
         edges = await self._store.read(Edge, Window((self._stream,), start, end))
-        told = [edge for edge in edges if edge.origin in ("speech", "caption") and stretch.holds(edge.start)]
-        entities = [appearance.entity.id for appearance in stretch.cast if appearance.entity]
-        entities += [node for edge in told for node in (edge.subject, edge.object) if node]
-        summary = abstract(stretch)
-        seen: list[Record] = [*stretch.captions, *stretch.screen_texts, *(a.sighting for a in stretch.cast)]
+        stated = [edge for edge in edges if edge.origin in ("speech", "caption") and excerpt.holds(edge.start)]
+        entities = [appearance.entity.id for appearance in excerpt.cast if appearance.entity]
+        entities += [node for edge in stated for node in (edge.subject, edge.object) if node]
+        summary = abstract(excerpt)
+        seen: list[Record] = [*excerpt.captions, *excerpt.screen_texts, *(a.sighting for a in excerpt.cast)]
         episode = Episode(
             id=record_id(Episode, self._stream, start),
             stream=self._stream,
@@ -212,12 +212,12 @@ class Episodes:
             title=summary.title,
             text=summary.text,
             entities=tuple(dict.fromkeys(entities)),
-            utterances=tuple(dict.fromkeys(utterance.id for utterance in stretch.utterances)),
-            key_frames=tuple(frame.id for frame in stretch.key_frames if frame.start <= end),
-            sources=tuple(record.id for record in [*stretch.utterances, *seen]),
-            arrivals=dict(Counter(a.sighting.label for a in stretch.cast if stretch.holds(a.sighting.start))),
+            utterances=tuple(dict.fromkeys(utterance.id for utterance in excerpt.utterances)),
+            key_frames=tuple(frame.id for frame in excerpt.key_frames if frame.start <= end),
+            sources=tuple(record.id for record in [*excerpt.utterances, *seen]),
+            arrivals=dict(Counter(a.sighting.label for a in excerpt.cast if excerpt.holds(a.sighting.start))),
         )
-        return narrate(episode, stretch, self._story_before(episode)) if self._narrative else episode
+        return narrate(episode, excerpt, self._story_before(episode)) if self._narrative else episode
 
     def _story_before(self, episode: Episode) -> list[Episode]:
         return [e for e in self._recent[-RECENT_EPISODES:] if episode.start - e.end <= STORY_GAP_SECONDS]

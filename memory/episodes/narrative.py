@@ -37,12 +37,12 @@ REASON = re.compile(
 )
 
 
-def narrate(episode: Episode, stretch: Excerpt, recent: Sequence[Episode]) -> Episode:
+def narrate(episode: Episode, excerpt: Excerpt, recent: Sequence[Episode]) -> Episode:
     """Order and shared entities; a cause only where the words give one. `recent` is oldest first."""
     if not recent:
         return replace(episode, role="introduction")
-    speech = [line for line in stretch.lines if line.kind == "speech"]
-    names = {a.entity.id: name_of(a) for a in stretch.visits if a.entity}
+    speech = [line for line in excerpt.lines if line.kind == "speech"]
+    names = {a.entity.id: name_of(a) for a in excerpt.visits if a.entity}
     shares = []
     for earlier in reversed(recent):
         shared = [name for entity, name in names.items() if entity in earlier.entities]
@@ -68,15 +68,15 @@ def _shared_words(speech: Sequence[TranscriptLine], earlier: Episode) -> list[st
 def _causes(speech: Sequence[TranscriptLine], recent: Sequence[Episode]) -> list[Link]:
     causes: dict[str, str] = {}
     for first in speech[:1]:
-        takes_up = len(_shared_words([first], recent[-1])) >= MIN_SHARED_WORDS
-        if CONSEQUENCE.match(first.clean) or (WEAK_CONSEQUENCE.match(first.clean) and takes_up):
+        refers_back = len(_shared_words([first], recent[-1])) >= MIN_SHARED_WORDS
+        if CONSEQUENCE.match(first.clean) or (WEAK_CONSEQUENCE.match(first.clean) and refers_back):
             causes[recent[-1].id] = first.clean
     for line in speech:
         for reason in REASON.findall(line.clean):
             terms = topic_words(reason, line.language).keys()
             for earlier in reversed(recent):
                 found = terms & spellings(f"{earlier.title} {earlier.text}").keys()
-                # Most of the reason must have been told there, or one common word would make a cause.
+                # Most of the reason must have been stated there, or one common word would make a cause.
                 if 2 * len(found) > len(terms):
                     causes.setdefault(earlier.id, line.clean)
                     break

@@ -1,4 +1,4 @@
-"""GCAgent's schematic layer: a stretch boiled down to who, where and what situation."""
+"""GCAgent's schematic layer: an excerpt summarised as who, where and what situation."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -21,11 +21,11 @@ MAX_VISITORS_NAMED = 6
 MAX_THINGS_NAMED = 5
 TITLE_WORDS = 3
 FACT_WEIGHT = 1.0
-"""What a figure or a name adds to a sentence's worth: about an uncommon word said once."""
+"""What a figure or a name adds to a sentence's score: about an uncommon word said once."""
 REPEAT_DISCOUNT = 0.15
-"""What is left of a word's worth once a chosen sentence has it. More repeats the theme; less chases details."""
+"""What is left of a word's score once a chosen sentence has it. More repeats the theme; less chases details."""
 LENGTH_PENALTY = 0.7
-"""The power of its length that a sentence's worth is divided by. At 1 fragments win, at 0 the longest does."""
+"""The power of its length that a sentence's score is divided by. At 1 fragments win, at 0 the longest does."""
 QUESTION_DISCOUNT = 0.5
 OPENING_BONUS = 1.4
 """The first full sentence of a topic tends to name it."""
@@ -39,36 +39,36 @@ class Abstract:
     """The sentences that the text quotes, with their times."""
 
 
-def abstract(stretch: Excerpt, speech_tokens: int | None = None) -> Abstract:
+def abstract(excerpt: Excerpt, speech_tokens: int | None = None) -> Abstract:
     """Key sentences in their own language, and facts from sightings. It needs no model."""
-    speech, screens, captions = ([b for b in stretch.lines if b.kind == k] for k in ("speech", "screen", "caption"))
+    speech, screens, captions = ([b for b in excerpt.lines if b.kind == k] for k in ("speech", "screen", "caption"))
     if speech_tokens is None:
         speech_tokens = max(MIN_SPEECH_TOKENS, int(SPEECH_SHARE * sum(count_tokens(line.text) for line in speech)))
     said = key_lines(speech, speech_tokens)
     shown = key_lines(screens, SCREEN_TOKENS)
-    pictured = key_lines(_usable_captions(captions, stretch, bool(speech)), PICTURE_TOKENS)
-    parts = [" ".join(line.clean for line in said), sighting_facts(stretch)]
+    pictured = key_lines(_usable_captions(captions, excerpt, bool(speech)), PICTURE_TOKENS)
+    parts = [" ".join(line.clean for line in said), sighting_facts(excerpt)]
     if shown:
         parts.append(f'On screen: "{shorten(" / ".join(line.clean for line in shown), SCREEN_TOKENS)}".')
     if pictured:
         heading = "Picture" if all(line.trusted for line in pictured) else "Unconfirmed caption"
         parts.append(f"{heading}: {shorten(' '.join(line.clean for line in pictured), PICTURE_TOKENS)}")
-    title = _keywords(speech) or _names(stretch.visits) or _keywords(screens) or _names(stretch.cast) or "The view"
+    title = _keywords(speech) or _names(excerpt.visits) or _keywords(screens) or _names(excerpt.cast) or "The view"
     quoted = sorted([*said, *shown, *pictured], key=lambda line: line.start)
     return Abstract(title, " ".join(filter(None, parts)), tuple(quoted))
 
 
 def key_lines(lines: Sequence[TranscriptLine], max_tokens: int) -> list[TranscriptLine]:
     """The sentences that cover the most themes, names and figures within a budget, in time order. At least one."""
-    worth = themes(line.topic for line in lines)
+    scores = themes(line.topic for line in lines)
     for fact in {fact for line in lines for fact in _facts(line)}:
-        worth[fact] = worth.get(fact, 0) + FACT_WEIGHT
+        scores[fact] = scores.get(fact, 0) + FACT_WEIGHT
     terms = {line: line.topic.keys() | _facts(line) for line in lines}
     opening = next((line for line in lines if len(line.topic) >= TITLE_WORDS), None)
 
     def gain(line: TranscriptLine) -> float:
         weight = QUESTION_DISCOUNT if line.clean.endswith("?") else OPENING_BONUS if line is opening else 1
-        return weight * sum(worth[term] for term in sorted(terms[line])) / count_tokens(line.clean) ** LENGTH_PENALTY
+        return weight * sum(scores[term] for term in sorted(terms[line])) / count_tokens(line.clean) ** LENGTH_PENALTY
 
     chosen: list[TranscriptLine] = []
     left = [line for line in lines if count_tokens(line.clean) <= max_tokens and terms[line]] or list(lines)
@@ -79,30 +79,30 @@ def key_lines(lines: Sequence[TranscriptLine], max_tokens: int) -> list[Transcri
         max_tokens -= count_tokens(best.clean)
         covered |= terms[best]
         for term in terms[best]:
-            worth[term] *= REPEAT_DISCOUNT
+            scores[term] *= REPEAT_DISCOUNT
         left = [line for line in left if count_tokens(line.clean) <= max_tokens and terms[line] - covered]
     return sorted(chosen, key=lambda line: line.start)
 
 
-def sighting_facts(stretch: Excerpt) -> str:
+def sighting_facts(excerpt: Excerpt) -> str:
     """Who came, stayed and went, and what stood in view."""
-    visits = stretch.visits
+    visits = excerpt.visits
     if len(visits) > MAX_VISITORS_NAMED:
-        facts = [f"Sightings: {tell_counts(Counter(a.sighting.label for a in visits))}."]
+        facts = [f"Sightings: {format_counts(Counter(a.sighting.label for a in visits))}."]
     else:
-        facts = [f"{_described(a)} {_movement(a, stretch)}." for a in visits]
-    things = [a for a in stretch.cast if a not in visits]
+        facts = [f"{_described(a)} {_movement(a, excerpt)}." for a in visits]
+    things = [a for a in excerpt.cast if a not in visits]
     staying = Counter(a.sighting.label for a in things if a.sighting.present)
     gone = Counter(a.sighting.label for a in things if not a.sighting.present)
-    # Furniture is told with the episode in which it first shows, and not with every later one.
-    if staying and any(stretch.holds(a.sighting.start) for a in things):
-        facts.append(f"In view: {tell_counts(staying)}.")
+    # A static object is listed in the episode in which it first shows, and not in every later one.
+    if staying and any(excerpt.holds(a.sighting.start) for a in things):
+        facts.append(f"In view: {format_counts(staying)}.")
     if gone:
-        facts.append(f"No longer seen: {tell_counts(gone)}.")
+        facts.append(f"No longer seen: {format_counts(gone)}.")
     return " ".join(facts)
 
 
-def tell_counts(counts: Counter[str]) -> str:
+def format_counts(counts: Counter[str]) -> str:
     return ", ".join(label if n == 1 else f"{label} ×{n}" for label, n in counts.most_common(MAX_THINGS_NAMED))
 
 
@@ -112,34 +112,34 @@ def _described(appearance: Appearance) -> str:
     return f"{name_of(appearance)} ({look})" if look else name_of(appearance)
 
 
-def _movement(appearance: Appearance, stretch: Excerpt) -> str:
+def _movement(appearance: Appearance, excerpt: Excerpt) -> str:
     sighting = appearance.sighting
-    came = stretch.holds(sighting.start)
+    came = excerpt.holds(sighting.start)
     if sighting.present:
         return "appears" if came else "is still there"
     seconds = max(1, round(sighting.end - sighting.start))
     return f"appears, and is gone after {seconds} s" if came else f"is gone after {seconds} s"
 
 
-def _usable_captions(captions: Sequence[TranscriptLine], stretch: Excerpt, speaking: bool) -> list[TranscriptLine]:
+def _usable_captions(captions: Sequence[TranscriptLine], excerpt: Excerpt, speaking: bool) -> list[TranscriptLine]:
     """A small model's caption is preferred where another signal names something in it, and beside speech only then."""
-    others = {term for line in stretch.lines if line.kind != "caption" for term in line.topic}
-    others |= {stem(word) for a in stretch.cast for word in words_of(a.sighting.label)}
+    others = {term for line in excerpt.lines if line.kind != "caption" for term in line.topic}
+    others |= {stem(word) for a in excerpt.cast for word in words_of(a.sighting.label)}
     supported = [line for line in captions if line.trusted or others & line.topic.keys()]
     return supported if supported or speaking else list(captions)
 
 
 def _facts(line: TranscriptLine) -> set[str]:
-    """Figures, and capitalised words within a sentence. German capitalises every noun, so there they tell nothing."""
+    """Figures, and capitalised words within a sentence. German capitalises every noun, so there they mean nothing."""
     words = words_of(line.clean)
     names = [word for word in words[1:] if word[0].isupper() and stem(word) in line.topic and line.language != "de"]
     return {stem(word) for word in [*names, *filter(str.isdigit, words)]}
 
 
 def _keywords(lines: Sequence[TranscriptLine]) -> str:
-    worth = themes(line.topic for line in lines)
+    scores = themes(line.topic for line in lines)
     spelt = spellings(" ".join(line.clean for line in lines))
-    ranked = sorted((term for term in worth if not term.isdigit()), key=lambda term: -worth[term])
+    ranked = sorted((term for term in scores if not term.isdigit()), key=lambda term: -scores[term])
     return ", ".join(spelt[term] for term in ranked[:TITLE_WORDS])
 
 
@@ -164,32 +164,32 @@ class Situation(BaseModel):
     situation: str = Field(min_length=1)
 
 
-def abstract_prompt(stretch: Excerpt, limits: Limits) -> Prompt:
-    tokens = served_tokens(stretch)
-    lines = fit_lines([line for _, line in timed_lines(stretch)], limits)
+def abstract_prompt(excerpt: Excerpt, limits: Limits) -> Prompt:
+    tokens = served_tokens(excerpt)
+    lines = fit_lines([line for _, line in timed_lines(excerpt)], limits)
     instructions = ABSTRACT_INSTRUCTIONS.format(words=round(tokens * WORDS_PER_TOKEN))
     return Prompt(instructions, ("\n".join(lines),), max_tokens=2 * tokens + 100)
 
 
-def served_tokens(stretch: Excerpt) -> int:
+def served_tokens(excerpt: Excerpt) -> int:
     """The length that a model is asked to keep to."""
-    return max(PICTURE_TOKENS, int(SPEECH_SHARE * sum(count_tokens(line.text) for line in stretch.lines)))
+    return max(PICTURE_TOKENS, int(SPEECH_SHARE * sum(count_tokens(line.text) for line in excerpt.lines)))
 
 
-def timed_lines(stretch: Excerpt) -> list[tuple[float, str]]:
-    """The stretch as a model reads it, with seconds from its start."""
-    lines = [(b.start, f"{b.kind if b.trusted else 'unconfirmed caption'}: {b.clean}") for b in stretch.lines]
-    for appearance in stretch.cast:
+def timed_lines(excerpt: Excerpt) -> list[tuple[float, str]]:
+    """The excerpt as a model reads it, with seconds from its start."""
+    lines = [(b.start, f"{b.kind if b.trusted else 'unconfirmed caption'}: {b.clean}") for b in excerpt.lines]
+    for appearance in excerpt.cast:
         sighting, who = appearance.sighting, _described(appearance)
-        came = stretch.holds(sighting.start)
-        lines.append((max(sighting.start, stretch.start), f"tracker: {who} {'appears' if came else 'is in view'}"))
+        came = excerpt.holds(sighting.start)
+        lines.append((max(sighting.start, excerpt.start), f"tracker: {who} {'appears' if came else 'is in view'}"))
         if not sighting.present:
             lines.append((sighting.end, f"tracker: {who} is gone"))
-    return [(time, f"{time - stretch.start:.0f} s, {line}") for time, line in sorted(lines, key=lambda pair: pair[0])]
+    return [(time, f"{time - excerpt.start:.0f} s, {line}") for time, line in sorted(lines, key=lambda pair: pair[0])]
 
 
 def fit_lines(lines: Sequence[str], limits: Limits) -> list[str]:
-    """In a small context each line gives up its end, so that no part of the stretch is lost whole."""
+    """In a small context each line gives up its end, so that no part of the excerpt is lost whole."""
     budget = int(PROMPT_SHARE * limits.context_tokens)
     if sum(map(count_tokens, lines)) <= budget:
         return list(lines)

@@ -9,7 +9,7 @@ from framelore.config.settings import Settings
 from framelore.ingest.types.observations import KeyFrame, Utterance, retraction
 from framelore.memory.graph.mentions import EntityMention, parse_texts
 from framelore.memory.graph.relations import StatementExtractor
-from framelore.memory.graph.text_facts import GraphRecord, told_in
+from framelore.memory.graph.text_facts import GraphRecord, facts_from_text
 from framelore.memory.graph.track_facts import BLOCK_SECONDS, tracked_facts
 from framelore.memory.store.store import Store
 from framelore.memory.types.records import Caption, Edge, Entity
@@ -40,7 +40,7 @@ class GraphBuilder:
         self._store = store
         self._models = models
         self._cursor: float | None = None
-        self._readings: dict[tuple[str, str], StatementExtractor] = {}
+        self._extractors: dict[tuple[str, str], StatementExtractor] = {}
         """By the id and the text of each source in the look-back."""
         self._written: dict[str, GraphRecord] = {}
 
@@ -61,7 +61,7 @@ class GraphBuilder:
             await self._read(sources)
         except ModelError:
             # A parser that fails costs its texts, and neither holds up the tracks' edges nor lets a backlog grow.
-            await self._build([source for source in sources if (source.id, source.text) in self._readings], window)
+            await self._build([source for source in sources if (source.id, source.text) in self._extractors], window)
             raise
         await self._build(sources, window)
 
@@ -70,41 +70,41 @@ class GraphBuilder:
 
     async def _build(self, sources: Sequence[Utterance | Caption], window: Window) -> None:
         since, until = window.since, window.until
-        cast = await appearances(self._store, replace(window, since=min([since, *(s.start for s in sources)])))
-        cast = [replace(a, sighting=sighting) for a in cast if (sighting := a.sighting.as_of(until))]
+        in_window = await appearances(self._store, replace(window, since=min([since, *(s.start for s in sources)])))
+        in_window = [replace(a, sighting=sighting) for a in in_window if (sighting := a.sighting.as_of(until))]
         zones = self._settings.stream(self._stream).zones
-        records = list(tracked_facts([a for a in cast if a.sighting.end >= since], zones, since, until))
+        records = list(tracked_facts([a for a in in_window if a.sighting.end >= since], zones, since, until))
         known = await self._store.get(Entity, {key for s in sources if isinstance(s, Caption) for key in s.entities})
         for source in sources:
             origin: Literal["speech", "caption"] = "speech" if isinstance(source, Utterance) else "caption"
-            records += told_in(source, self._readings[source.id, source.text], cast, origin, known)
+            records += facts_from_text(source, self._extractors[source.id, source.text], in_window, origin, known)
         await self._write(records, since)
         self._cursor = until
 
     async def _read(self, sources: Sequence[Utterance | Caption]) -> None:
-        unread = [source for source in sources if (source.id, source.text) not in self._readings]
+        unread = [source for source in sources if (source.id, source.text) not in self._extractors]
         parses: dict[str, Parse] = {}
         for first in range(0, len(unread), PARSE_BATCH):
             texts = [source.text for source in unread[first : first + PARSE_BATCH]]
             parses.update(zip(texts, await parse_texts(self._models, texts), strict=True))
-        readings = {}
+        extractors = {}
         spoken_of: Sequence[EntityMention] = ()
         spoken_until = -inf
         for source in sources:
             key = source.id, source.text
             follows = isinstance(source, Utterance) and source.start - spoken_until <= PRONOUN_SECONDS
-            readings[key] = self._readings.get(key) or StatementExtractor(
+            extractors[key] = self._extractors.get(key) or StatementExtractor(
                 parses[source.text], spoken_of if follows else ()
             )
             if isinstance(source, Utterance):
-                spoken_of, spoken_until = readings[key].last_spoken_of, source.end
-        self._readings = readings
+                spoken_of, spoken_until = extractors[key].last_spoken_of, source.end
+        self._extractors = extractors
 
     async def _write(self, records: Sequence[GraphRecord], since: float) -> None:
         """Stores what differs from the last step, and withdraws what no longer follows from its source."""
-        current = {record.id: record for record in _one_of_each(records)}
+        current = {record.id: record for record in _deduplicated(records)}
         changed = [record for key, record in current.items() if self._written.get(key) != record]
-        nodes = await _grown(self._store, [record for record in changed if isinstance(record, Entity)])
+        nodes = await _extended(self._store, [record for record in changed if isinstance(record, Entity)])
         facts = [record for record in changed if not isinstance(record, Entity)]
         withdrawn = [
             retraction(old)
@@ -116,7 +116,7 @@ class GraphBuilder:
         self._written = current
 
 
-def _one_of_each(records: Sequence[GraphRecord]) -> list[GraphRecord]:
+def _deduplicated(records: Sequence[GraphRecord]) -> list[GraphRecord]:
     unique: dict[str, GraphRecord] = {}
     for record in sorted(records, key=lambda record: record.start):
         first = unique.get(record.id, record)
@@ -124,18 +124,18 @@ def _one_of_each(records: Sequence[GraphRecord]) -> list[GraphRecord]:
     return list(unique.values())
 
 
-async def _grown(store: Store, nodes: Sequence[Entity]) -> list[Entity]:
-    """A node spans all its mentions. It keeps what the first gave it, so that it tells nothing of the future."""
+async def _extended(store: Store, nodes: Sequence[Entity]) -> list[Entity]:
+    """A node spans all its mentions. It keeps what the first gave it, so that it leaks nothing of the future."""
     stored = {
         entity.id: entity for entity in await store.get(Entity, [node.id for node in nodes]) if not entity.guessed
     }
-    grown = []
+    extended = []
     for node in nodes:
         old = stored.get(node.id)
         if old and old.start <= node.start:
-            grown += [replace(old, end=node.end)] if node.end > old.end else []
+            extended += [replace(old, end=node.end)] if node.end > old.end else []
             continue
         frames = await store.latest(KeyFrame, Window((node.stream,), until=node.start), 1) if node.pictures else []
         vector = frames[0].vector if frames else None
-        grown.append(replace(node, end=max(node.end, old.end) if old else node.end, vector=vector))
-    return grown
+        extended.append(replace(node, end=max(node.end, old.end) if old else node.end, vector=vector))
+    return extended

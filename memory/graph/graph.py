@@ -23,8 +23,8 @@ SIGNIFICANCE = {"interaction": 1.0, "action": 0.7, "spatial": 0.3}
 ORIGINS = {"speech": "said", "caption": "caption", "track": "tracked", "question": "guessed for a question"}
 
 Fact = Edge | State
-Teller = Callable[[str, float], str]
-"""Puts a stream's time into words."""
+TimeFormatter = Callable[[str, float], str]
+"""Formats a time of a stream."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +83,7 @@ class Graph:
             [record for record in ordered if isinstance(record, State)],
         )
 
-    def as_text(self, tell: Teller, max_tokens: int) -> str:
+    def as_text(self, format_time: TimeFormatter, max_tokens: int) -> str:
         """One line for each relation or state, with its times and source. Where all won't fit, places go first."""
         groups: dict[tuple[str, str, str], list[Fact]] = defaultdict(list)
         # A track's states repeat its edges.
@@ -94,7 +94,7 @@ class Graph:
         lines: dict[int, str] = {}
         ranked = sorted(enumerate(groups.values()), key=lambda pair: -_weight(pair[1][0]))
         for position, facts in ranked:
-            line = f"{_times(facts, tell)}: {facts[0].text} ({_source(facts[0])})"
+            line = f"{_times(facts, format_time)}: {facts[0].text} ({_source(facts[0])})"
             if count_tokens(line) <= max_tokens:
                 max_tokens -= count_tokens(line)
                 lines[position] = line
@@ -209,12 +209,16 @@ def _weight(fact: Fact) -> float:
     return SIGNIFICANCE[fact.family] if isinstance(fact, Edge) else SIGNIFICANCE["action"]
 
 
-def _times(facts: Sequence[Fact], tell: Teller) -> str:
+def _times(facts: Sequence[Fact], format_time: TimeFormatter) -> str:
     spans: list[list[float]] = []
     for fact in facts:
         if spans and fact.start <= spans[-1][1] + 1:
             spans[-1][1] = max(spans[-1][1], fact.end)
         else:
             spans.append([fact.start, fact.end])
-    told = ["–".join(dict.fromkeys(tell(facts[0].stream, time) for time in span)) for span in spans]
-    return ", ".join(told) if len(told) <= 4 else f"{told[0]} and {len(told) - 1} more times, last {told[-1]}"
+    formatted = ["–".join(dict.fromkeys(format_time(facts[0].stream, time) for time in span)) for span in spans]
+    return (
+        ", ".join(formatted)
+        if len(formatted) <= 4
+        else f"{formatted[0]} and {len(formatted) - 1} more times, last {formatted[-1]}"
+    )

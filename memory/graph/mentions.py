@@ -1,4 +1,4 @@
-"""The things that a parsed text speaks of: their names, their types, and what a pronoun stands for."""
+"""Entity mentions in a parsed text: their names, their types, and coreference of pronouns."""
 
 import re
 from collections.abc import Sequence
@@ -10,7 +10,7 @@ from framelore.models.client import Models
 from framelore.models.skills import Parse, Token
 
 STABLE_NAME = re.compile(r"\b[A-Za-z]+(?:_[a-z0-9]+)+\b")
-DISGUISE = "David"
+PLACEHOLDER_NAME = "David"
 MEN = word_set("man boy guy gentleman father dad brother son husband")
 WOMEN = word_set("woman girl lady mother mum mom sister daughter wife")
 ANYONE = word_set(
@@ -60,7 +60,7 @@ class EntityMention:
 
 async def parse_texts(models: Models, texts: Sequence[str]) -> list[Parse]:
     """The parser takes person_a for an adjective, so it is shown a common name in its place."""
-    parses = await models.parse([STABLE_NAME.sub(DISGUISE, text) for text in texts])
+    parses = await models.parse([STABLE_NAME.sub(PLACEHOLDER_NAME, text) for text in texts])
     return [_restored(parse, text) for parse, text in zip(parses, texts, strict=True)]
 
 
@@ -68,7 +68,7 @@ def _restored(parse: Parse, text: str) -> Parse:
     names, lost = {}, 0
     for name in STABLE_NAME.finditer(text):
         names[name.start() - lost] = name[0]
-        lost += len(name[0]) - len(DISGUISE)
+        lost += len(name[0]) - len(PLACEHOLDER_NAME)
     tokens = (replace(t, text=names[t.offset], lemma=names[t.offset]) if t.offset in names else t for t in parse.tokens)
     return replace(parse, tokens=tuple(tokens))
 

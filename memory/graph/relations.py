@@ -1,4 +1,4 @@
-"""What a parsed text states: who does what to whom, what is where, and what state a thing is in."""
+"""Relation extraction from a dependency parse: who does what to whom, what is where, and what state a thing is in."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -122,14 +122,14 @@ class StatementExtractor:
             subjects, objects, passive = agents, subjects, False
         for subject in (token for token in subjects if token.index in self._things):
             clause = _Clause(subject, verb, objects, passive, self._mood(verb, [subject, *objects]))
-            states, deeds = list(self._states(clause)), list(self._deeds(clause))
-            yield from [*states, *deeds, *self._places(clause)]
+            states, actions = list(self._states(clause)), list(self._actions(clause))
+            yield from [*states, *actions, *self._places(clause)]
             complete = not (objects or children(verb, "xcomp", "ccomp") or verb.lemma in ("be", "have", "do"))
-            if complete and not states and not deeds:
+            if complete and not states and not actions:
                 relation, wording = self._verb_words(clause)
                 yield Statement("action", self._things[subject.index], relation, None, wording, subject, verb)
 
-    def _deeds(self, clause: _Clause) -> Iterator[Statement]:
+    def _actions(self, clause: _Clause) -> Iterator[Statement]:
         thing, (relation, wording) = self._things[clause.subject.index], self._verb_words(clause)
         objects = [token for token in clause.objects if token.index in self._things]
         targets = [(relation, wording, token) for token in objects]

@@ -17,24 +17,24 @@ VEHICLES = frozenset({"car", "truck", "bus"})
 GraphRecord = Entity | Edge | State
 
 
-def told_in(
+def facts_from_text(
     source: Utterance | Caption,
-    reading: StatementExtractor,
-    cast: Sequence[Appearance],
+    extractor: StatementExtractor,
+    in_window: Sequence[Appearance],
     origin: Literal["speech", "caption", "question"],
     known: Sequence[Entity] = (),
 ) -> list[GraphRecord]:
-    """`cast` may hold more than those in view at the source's start. `known` are those that a caption may name."""
-    statements, mentions = reading.statements(), reading.mentions
+    """`in_window` may hold more than those in view at the source's start. `known` are those that a caption may name."""
+    statements, mentions = extractor.statements(), extractor.mentions
     if isinstance(source, Caption):
         mentions = [mention for mention in mentions if mention.head not in FRAMING]
-        statements += reading.qualities()
+        statements += extractor.qualities()
         shared: dict[str, Any] = {"known_at": source.known_at, "made_by": source.made_by}
     else:
         shared = {"known_at": source.end}
     statements = [s for s in statements if s.subject in mentions and (s.object is None or s.object in mentions)]
     shared |= {"stream": source.stream, "sources": (source.id,)}
-    in_view = [a for a in cast if a.sighting.start <= source.start <= a.sighting.end]
+    in_view = [a for a in in_window if a.sighting.start <= source.start <= a.sighting.end]
     names = {entity.name: entity for entity in known}
     nodes: dict[EntityMention, Entity] = {}
     kept = []
@@ -43,14 +43,14 @@ def told_in(
         tracked = tracked_entity(mention, mentions, in_view, spoken=isinstance(source, Utterance))
         joined = tracked or (names.get(mention.name) if mention.proper else None)
         pictures = (source.picture,) if isinstance(source, Caption) and source.picture else ()
-        node = mentioned(source.stream, mention.name, mention.type, source.start, source.end)
+        node = untracked_entity(source.stream, mention.name, mention.type, source.start, source.end)
         nodes[mention] = joined or replace(node, label=mention.head, pictures=pictures, **shared)
         if not joined and (mention in used or mention.proper or origin == "caption"):
             kept.append(nodes[mention])
     return [*kept, *_facts(source, statements, nodes, {**shared, "origin": origin})]
 
 
-def mentioned(stream: str, name: str, kind: EntityType, start: float, end: float) -> Entity:
+def untracked_entity(stream: str, name: str, kind: EntityType, start: float, end: float) -> Entity:
     """The node of something that is not tracked. Its name alone finds it again, however long ago it last came up."""
     return Entity(
         id=record_id(Entity, stream, 0, blake2s(name.casefold().encode(), digest_size=8).hexdigest()),

@@ -11,7 +11,7 @@ from framelore.config.streams import Polygon
 from framelore.ingest.types.geometry import zone_stays
 from framelore.ingest.types.observations import Sighting, record_id
 from framelore.memory.graph.mentions import type_of
-from framelore.memory.graph.text_facts import GraphRecord, mentioned
+from framelore.memory.graph.text_facts import GraphRecord, untracked_entity
 from framelore.memory.types.records import Edge, Entity, State
 from framelore.memory.views.appearances import Appearance
 from framelore.memory.views.excerpt import is_active
@@ -26,10 +26,10 @@ BLOCK_SECONDS = 60
 
 
 def tracked_facts(
-    cast: Sequence[Appearance], zones: Mapping[str, Polygon], since: float, until: float
+    in_window: Sequence[Appearance], zones: Mapping[str, Polygon], since: float, until: float
 ) -> Iterator[GraphRecord]:
     """Those that changed from `since` on. The sightings must be as of `until`."""
-    for appearance in cast:
+    for appearance in in_window:
         sighting, node = appearance.sighting, _node(appearance)
         facts: list[GraphRecord] = []
         if sighting.start >= since:
@@ -41,21 +41,21 @@ def tracked_facts(
         for name, polygon in zones.items():
             for start, end in zone_stays(sighting, polygon):
                 if end >= since:
-                    zone = mentioned(sighting.stream, name, "place", start, end)
+                    zone = untracked_entity(sighting.stream, name, "place", start, end)
                     edge = _edge("spatial", "enter", f"enters {name}", [appearance], start, end)
                     facts += [zone, replace(edge, id=f"{edge.id}-{name}", object=zone.id)]
         yield from facts if node.tracked or not facts else [node, *facts]
-    first = max(since, min((appearance.sighting.start for appearance in cast), default=until))
+    first = max(since, min((appearance.sighting.start for appearance in in_window), default=until))
     for block in range(int(first // BLOCK_SECONDS), ceil(until / BLOCK_SECONDS)):
-        yield from _nearness(cast, block * BLOCK_SECONDS, min(until, (block + 1) * BLOCK_SECONDS))
+        yield from _nearness(in_window, block * BLOCK_SECONDS, min(until, (block + 1) * BLOCK_SECONDS))
 
 
-def _nearness(cast: Sequence[Appearance], start: int, end: float) -> Iterator[Edge]:
+def _nearness(in_window: Sequence[Appearance], start: int, end: float) -> Iterator[Edge]:
     """Each visitor is linked to its nearest neighbour only, so that a crowd's edges grow with it, not as its square."""
-    cast = [a for a in cast if a.sighting.path and a.sighting.start < end and a.sighting.end >= start]
+    in_window = [a for a in in_window if a.sighting.path and a.sighting.start < end and a.sighting.end >= start]
     pairs: dict[tuple[int, int], set[int]] = {}
     for second in range(start, ceil(end)):
-        here = {i: a.sighting for i, a in enumerate(cast) if a.sighting.start <= second <= a.sighting.end}
+        here = {i: a.sighting for i, a in enumerate(in_window) if a.sighting.start <= second <= a.sighting.end}
         boxes = {i: box_at(sighting, second) for i, sighting in here.items()}
         for i, sighting in here.items():
             gap, other = min(((_gap(boxes[i], box), j) for j, box in boxes.items() if j != i), default=(1, i))
@@ -65,7 +65,9 @@ def _nearness(cast: Sequence[Appearance], start: int, end: float) -> Iterator[Ed
         for _, run in groupby(enumerate(sorted(seconds)), lambda pair: pair[1] - pair[0]):
             times = [second for _, second in run]
             if times[-1] - times[0] >= MIN_NEAR_SECONDS:
-                yield _edge("spatial", "near", "is near", [cast[i], cast[j]], times[0], times[-1], MIN_NEAR_SECONDS)
+                yield _edge(
+                    "spatial", "near", "is near", [in_window[i], in_window[j]], times[0], times[-1], MIN_NEAR_SECONDS
+                )
 
 
 def _active_between(sighting: Sighting, start: float, end: float) -> bool:
@@ -89,7 +91,7 @@ def _gap(a: Box, b: Box) -> float:
 def _node(appearance: Appearance) -> Entity:
     """A thing with no stable name is the node of its label."""
     sighting = appearance.sighting
-    node = mentioned(sighting.stream, sighting.label, type_of(sighting.label), sighting.start, sighting.end)
+    node = untracked_entity(sighting.stream, sighting.label, type_of(sighting.label), sighting.start, sighting.end)
     return appearance.entity or replace(node, sources=(sighting.id,))
 
 

@@ -1,4 +1,4 @@
-"""What users can put right. A correction holds for all time, and nothing automatic undoes it."""
+"""Users' corrections of entities. They hold for all time, and nothing automatic undoes them."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -11,9 +11,9 @@ from framelore.memory.identity.naming import (
     MAX_SOURCES,
     crops_of,
     entity_for,
-    including,
     new_name,
-    portrayed,
+    with_pictures,
+    with_sighting,
 )
 from framelore.memory.store.store import Store
 from framelore.memory.types.records import Entity
@@ -87,8 +87,8 @@ async def _reassign(store: Store, sightings: list[Sighting], entity: Entity | No
     moved = [assign(sighting, entity.id if entity else None, None) for sighting in sightings]
     await store.put([entity, *moved] if entity else moved, wait=False)
     for former in formers.values():
-        cast = await appearances(store, Window(since=former.start, until=former.end))
-        if kept := [one.sighting for one in cast if one.entity and one.entity.id == former.id]:
+        identified = await appearances(store, Window(since=former.start, until=former.end))
+        if kept := [one.sighting for one in identified if one.entity and one.entity.id == former.id]:
             await store.put([await _made_of(store, former, kept)], wait=False)
         else:
             await store.put([retraction(former)], wait=False)
@@ -98,4 +98,4 @@ async def _made_of(store: Store, entity: Entity, sightings: list[Sighting]) -> E
     """The entity with the times, words and pictures of these sightings alone."""
     first = sightings[0]
     bare = replace(entity, start=first.start, end=first.end, known_at=first.start, text=first.text, sources=())
-    return portrayed(reduce(including, sightings, bare), (await crops_of(store, [first]))[first.id])
+    return with_pictures(reduce(with_sighting, sightings, bare), (await crops_of(store, [first]))[first.id])

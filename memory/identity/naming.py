@@ -1,4 +1,4 @@
-"""Gives out stable names, and makes the entities that bear them. Callers hold `Store.revising`."""
+"""Allocates stable names, and makes their entities. Callers hold `Store.revising`."""
 
 import re
 from collections.abc import Collection, Sequence
@@ -54,7 +54,7 @@ def entity_for(sighting: Sighting, entity_id: str, name: str) -> Entity:
     )
 
 
-def including(entity: Entity, sighting: Sighting) -> Entity:
+def with_sighting(entity: Entity, sighting: Sighting) -> Entity:
     sources = entity.sources if sighting.id in entity.sources else (*entity.sources, sighting.id)[-MAX_SOURCES:]
     return replace(
         entity,
@@ -77,7 +77,7 @@ async def crops_of(
     return crops
 
 
-def portrayed(entity: Entity, crops: list[Crop]) -> Entity:
+def with_pictures(entity: Entity, crops: list[Crop]) -> Entity:
     """With these crops as its pictures. Later crops are the better ones, and come first."""
     best = crops[::-1][:MAX_PICTURES]
     vectors = [crop.vector for crop in best if crop.vector is not None]

@@ -1,4 +1,4 @@
-"""Stable names: gives each sighting an entity, the same one for the same individual.
+"""Re-identification: gives each sighting an entity, the same one for the same individual.
 
 A sighting is named on arrival, and looked at again with each new crop. Where that changes whose it is, a later
 assignment is added and the earlier one stays, so that the past reads as it was known.
@@ -12,8 +12,15 @@ import numpy as np
 from framelore.config.settings import Settings
 from framelore.ingest.buffer.footage import Footage
 from framelore.ingest.types.observations import Crop, Record, Sighting, record_id, retraction
-from framelore.memory.identity.gallery import DAY_SECONDS, MAX_SIGHTINGS, SAME_LIKENESS, Gallery, likeness, together
-from framelore.memory.identity.naming import crops_of, entity_for, including, new_name, portrayed
+from framelore.memory.identity.gallery import (
+    DAY_SECONDS,
+    MATCH_SIMILARITY,
+    MAX_SIGHTINGS,
+    Gallery,
+    overlap_in_time,
+    similarity,
+)
+from framelore.memory.identity.naming import crops_of, entity_for, new_name, with_pictures, with_sighting
 from framelore.memory.store.store import Store
 from framelore.memory.types.records import Assignment, Entity
 from framelore.memory.types.window import Window
@@ -26,11 +33,11 @@ LOOK_BACK_SECONDS = 15
 MAX_CANDIDATES = 10
 SUGGESTION_SECONDS = 7 * DAY_SECONDS
 """How far back look-alikes are sought."""
-SUGGESTION_LIKENESS = SAME_LIKENESS - 0.03
+SUGGESTION_SIMILARITY = MATCH_SIMILARITY - 0.03
 """A little less will do: another camera sees other angles and colours, and a wrong suggestion costs nothing."""
 
 
-class Namer:
+class Reidentifier:
     def __init__(
         self, stream: str, settings: Settings, store: Store, models: Models, served: Served, footage: Footage
     ) -> None:
@@ -62,9 +69,9 @@ class Namer:
 
     async def _restore(self, until: float) -> None:
         window = Window((self._stream,), until - DAY_SECONDS, until)
-        cast = await identify(self._store, await self._store.latest(Sighting, window, MAX_SIGHTINGS))
-        self._gallery.add(one.sighting for one in cast if one.entity)
-        self._cursor = min((one.sighting.end for one in cast if not one.entity), default=until)
+        identified = await identify(self._store, await self._store.latest(Sighting, window, MAX_SIGHTINGS))
+        self._gallery.add(one.sighting for one in identified if one.entity)
+        self._cursor = min((one.sighting.end for one in identified if not one.entity), default=until)
 
     async def _drop_withdrawn(self, recent: list[Sighting], since: float, until: float) -> None:
         """A sighting that perception took back takes the entity with it that it alone made."""
@@ -81,18 +88,18 @@ class Namer:
             return
         held = await assignments(self._store, recent, max(one.end for one in recent))
         unsure = [one for one in changed if one.id not in known or _looks_new(one, known[one.id])]
-        unsure += [one for one in recent if one not in unsure and _clashes(one, recent, held)]
+        unsure += [one for one in recent if one not in unsure and _conflicts(one, recent, held)]
         crops = await crops_of(self._store, unsure)
         for sighting in unsure:
             if decided := await self._decide(sighting, held.get(sighting.id), crops[sighting.id]):
                 held[sighting.id] = decided
 
-        whose = {one.id: held[one.id].entity or "" for one in changed if one.id in held}
-        entities = await resolve(self._store, filter(None, whose.values()))
+        owners = {one.id: held[one.id].entity or "" for one in changed if one.id in held}
+        entities = await resolve(self._store, filter(None, owners.values()))
         revised: dict[str, Entity] = {}
         for sighting in changed:
-            if stored := entities.get(whose.get(sighting.id, "")):
-                entity = including(revised.get(stored.id, stored), sighting)
+            if stored := entities.get(owners.get(sighting.id, "")):
+                entity = with_sighting(revised.get(stored.id, stored), sighting)
                 if entity.id == _own_id(sighting):
                     entity = replace(entity, text=sighting.text)
                     if self._recognises and not sighting.present:
@@ -102,7 +109,7 @@ class Namer:
         await self._store.put(revised.values())
 
     async def _decide(self, sighting: Sighting, held: Assignment | None, crops: list[Crop]) -> Assignment | None:
-        """Store whose the sighting is. What a user has corrected, or named, stays as it is."""
+        """Assign the sighting to an entity. What a user has corrected, or named, stays as it is."""
         own_id = _own_id(sighting)
         own = next(iter(await self._store.get(Entity, [own_id])), None)
         if (held and held.made_by == "user") or (own and own.made_by == "user" and own.merged_into):
@@ -113,7 +120,7 @@ class Namer:
             if own is None or own.label != sighting.label:
                 fresh = entity_for(sighting, own_id, await new_name(self._store, sighting.label))
                 own = replace(own, name=fresh.name, label=fresh.label, type=fresh.type) if own else fresh
-            records.append(portrayed(replace(own, merged_into=None), crops))
+            records.append(with_pictures(replace(own, merged_into=None), crops))
         elif own:
             records.append(replace(own, merged_into=match))
         if held is None or held.entity != (match or own_id):
@@ -127,10 +134,10 @@ class Namer:
         if not candidates:
             return None
         # Read afresh, so that users' corrections count from the moment that they are made.
-        cast = await identify(self._store, [*candidates, *self._gallery.beside(sighting)])
-        whose = [(one.entity.id, together(one.sighting, sighting)) for one in cast if one.entity]
-        taken = {own_id, *(entity for entity, beside in whose if beside)}
-        return next((entity for entity, _ in whose if entity not in taken), None)
+        identified = await identify(self._store, [*candidates, *self._gallery.beside(sighting)])
+        owners = [(one.entity.id, overlap_in_time(one.sighting, sighting)) for one in identified if one.entity]
+        taken = {own_id, *(entity for entity, beside in owners if beside)}
+        return next((entity for entity, _ in owners if entity not in taken), None)
 
     async def _look_alikes(self, sighting: Sighting) -> tuple[str, ...]:
         if sighting.vector is None:
@@ -138,8 +145,10 @@ class Namer:
         window = Window(since=sighting.start - SUGGESTION_SECONDS, until=sighting.end)
         near = await self._store.nearest(Sighting, sighting.vector, window, MAX_CANDIDATES)
         afar = (one for one, _ in near if one.stream != sighting.stream or sighting.start - one.end > DAY_SECONDS)
-        cast = await identify(self._store, [one for one in afar if likeness(one, sighting) >= SUGGESTION_LIKENESS])
-        return tuple(dict.fromkeys(one.entity.id for one in cast if one.entity))
+        identified = await identify(
+            self._store, [one for one in afar if similarity(one, sighting) >= SUGGESTION_SIMILARITY]
+        )
+        return tuple(dict.fromkeys(one.entity.id for one in identified if one.entity))
 
 
 def _own_id(sighting: Sighting) -> str:
@@ -154,9 +163,11 @@ def _looks_new(sighting: Sighting, before: Sighting) -> bool:
     return departed or sighting.label != before.label or not same_vector
 
 
-def _clashes(sighting: Sighting, others: list[Sighting], held: dict[str, Assignment]) -> bool:
+def _conflicts(sighting: Sighting, others: list[Sighting], held: dict[str, Assignment]) -> bool:
     """Whether it was taken for someone who had only been hidden, and has come back into view beside it."""
     if sighting.id not in held or (entity := held[sighting.id].entity) == _own_id(sighting):
         return False
-    earlier = (one for one in others if one.start <= sighting.start and together(one, sighting) and one.id in held)
+    earlier = (
+        one for one in others if one.start <= sighting.start and overlap_in_time(one, sighting) and one.id in held
+    )
     return any(held[one.id].entity == entity for one in earlier)

@@ -1,6 +1,6 @@
 """The served step of stable names (MR. Video).
 
-Every few minutes a model proposes the salient people and things in a stretch, then merges them with the known set.
+Every few minutes a model proposes the salient people and things in a window, then merges them with the known set.
 It finds what the detector has no class for. Embedded, names come from tracks alone, and this layer does nothing.
 """
 
@@ -26,16 +26,16 @@ from framelore.models.chat import Limits, Prompt, Served, Usage
 from framelore.models.client import Models
 from framelore.models.skills import Image
 
-STRETCH_SECONDS = 180
+WINDOW_SECONDS = 180
 MAX_FRAMES = 30
-"""For each stretch, as in the paper."""
+"""For each interval, as in the paper."""
 MAX_PROPOSALS = 8
 MAX_KNOWN = 24
 """The last seen entities that proposals are compared with, so that the prompt does not grow with the stream."""
 TOKENS_PER_IMAGE = 400
 """A guess, for keeping a prompt within the model's context."""
 MAX_BACKLOG_SECONDS = 3600
-"""Stretches older than this, as after a pause, are not caught up."""
+"""Intervals older than this, as after a pause, are not caught up."""
 
 PROPOSE = f"""These numbered frames are from one stretch of a video, in order.
 List the people, animals and objects that a viewer would follow, each individual once, at most {MAX_PROPOSALS}.
@@ -67,7 +67,7 @@ class Matches(BaseModel):
     same: list[Match] = Field(max_length=MAX_PROPOSALS)
 
 
-class Salient:
+class SalientEntities:
     def __init__(
         self, stream: str, settings: Settings, store: Store, models: Models, served: Served, footage: Footage
     ) -> None:
@@ -79,8 +79,8 @@ class Salient:
 
     async def advance(self, until: float) -> None:
         self._cursor = max(min(self._cursor, until), until - MAX_BACKLOG_SECONDS)
-        while until - self._cursor >= STRETCH_SECONDS:
-            await self._cover(self._cursor + STRETCH_SECONDS)
+        while until - self._cursor >= WINDOW_SECONDS:
+            await self._cover(self._cursor + WINDOW_SECONDS)
 
     async def finish(self, until: float) -> None:
         await self.advance(until)
@@ -91,7 +91,7 @@ class Salient:
         window = Window((self._stream,), self._cursor, until)
         self._cursor = until
         limits = self._served.limits("caption", window.streams)
-        if not self._wanted or limits is None or not (room := _room(limits)):
+        if not self._wanted or limits is None or not (room := _max_images(limits)):
             return
         # A still scene has no new key frame, and costs nothing.
         fresh = [frame for frame in await self._store.read(KeyFrame, window) if window.since <= frame.start < until]
@@ -163,6 +163,6 @@ class Salient:
         return await asyncio.to_thread(lambda: {picture.id: from_jpeg(picture.jpeg) for picture in pictures})
 
 
-def _room(limits: Limits) -> int:
+def _max_images(limits: Limits) -> int:
     """How many images fit in a prompt."""
     return min(MAX_FRAMES, limits.images, max(limits.context_tokens // 2 // TOKENS_PER_IMAGE, 1))

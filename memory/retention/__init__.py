@@ -1,1 +1,1 @@
-"""Expiry and forgetting. Start at `policy.py` for the first, and at `request.py` for the second."""
+"""Retention, eviction and forgetting. Start at `policy.py`, `eviction.py` and `request.py`."""

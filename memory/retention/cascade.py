@@ -1,4 +1,4 @@
-"""Finds all that an order to forget takes from one stream's records, and what stays of those that it cuts."""
+"""The cascading delete of one stream: which records a forget order deletes, and what stays of those that it trims."""
 
 import asyncio
 from collections.abc import Callable, Sequence
@@ -36,30 +36,32 @@ CUT_KINDS: tuple[type[Record], ...] = (
 
 
 class DeletionCascade:
-    """It only reads. Erasing `gone` and storing `instead` carries the order out, and doing so twice changes nothing."""
+    """It only reads. Deleting `deleted` and storing `replacements` carries the order out, and is idempotent."""
 
     def __init__(self, store: Store, stream: str, order: ForgetOrder) -> None:
-        self.gone: set[str] = set()
-        self.instead: dict[str, Record] = {}
-        self.untold: list[TimeRange] = []
+        self.deleted: set[str] = set()
+        self.replacements: dict[str, Record] = {}
+        self.episode_spans: list[TimeRange] = []
         """The times of the episodes that go."""
         self._store = store
         self._stream = stream
-        self._blank = Redaction.of(order.blanks[stream])
+        self._redaction = Redaction.of(order.blanks[stream])
         self._entities = set(order.entities)
-        self._doomed = {key for key in order.records if key.split(".")[1] == stream}
+        self._named = {key for key in order.records if key.split(".")[1] == stream}
         self._parts: dict[str, Sequence[Record]] = {}
-        """Of each record that is cut."""
-        edges = [edge for span in self._blank.video for edge in span]
+        """Of each record that is trimmed."""
+        edges = [edge for span in self._redaction.video for edge in span]
         self._near = Window((stream,), min(edges, default=inf), max(edges, default=inf))
         # What is derived may lie far from its sources: a still picture is captioned from its key frame days later.
         self._whole = Window((stream,))
 
     async def follow(self) -> None:
-        self.gone |= self._doomed
-        if self._blank.video:
-            sight = self._blank.sight
-            self.gone |= await self._ids(Picture, self._near, [], lambda row: sight.touches(row["start"], row["end"]))
+        self.deleted |= self._named
+        if self._redaction.video:
+            sight = self._redaction.sight
+            self.deleted |= await self._ids(
+                Picture, self._near, [], lambda row: sight.touches(row["start"], row["end"])
+            )
             for kind in CUT_KINDS:
                 await self._cut(kind)
         await self._reassign()
@@ -68,107 +70,107 @@ class DeletionCascade:
         await self._leave_gaps()
 
     async def _cut(self, kind: type[Record]) -> None:
-        blank = self._blank
-        inside = await self._ids(kind, self._near, [], lambda row: _is_inside(blank.tracks, row))
-        self.gone |= inside
-        touched = await self._ids(kind, self._near, [], lambda row: blank.video.touches(row["start"], row["end"]))
-        for record in await self._store.get(kind, sorted(touched - self.gone)):
-            if (parts := blank.remains(record)) != [record]:
-                self.gone.add(record.id)
+        redaction = self._redaction
+        inside = await self._ids(kind, self._near, [], lambda row: _is_inside(redaction.tracks, row))
+        self.deleted |= inside
+        touched = await self._ids(kind, self._near, [], lambda row: redaction.video.touches(row["start"], row["end"]))
+        for record in await self._store.get(kind, sorted(touched - self.deleted)):
+            if (parts := redaction.remains(record)) != [record]:
+                self.deleted.add(record.id)
                 self._parts[record.id] = parts
-                self.instead |= {part.id: part for part in parts}
+                self.replacements |= {part.id: part for part in parts}
 
     async def _reassign(self) -> None:
-        """The parts of a sighting are whose it was. An assignment is found by its sighting's start."""
+        """The parts of a sighting keep its entity. An assignment is found by its sighting's start."""
         cut = await self._store.get(Sighting, [key for key in self._parts if key.startswith("sighting.")])
         held = await assignments(self._store, cut)
-        self.gone |= await self._ids(
+        self.deleted |= await self._ids(
             Assignment,
             self._whole,
             ["sighting", "entity"],
-            lambda row: row["sighting"] in self.gone or row["entity"] in self._entities,
+            lambda row: row["sighting"] in self.deleted or row["entity"] in self._entities,
         )
         for sighting in cut:
             parts = [part for part in self._parts[sighting.id] if isinstance(part, Sighting)]
             if whose := held.get(sighting.id):
                 made = (assign(part, whose.entity, None if whose.made_by == "user" else part.start) for part in parts)
-                self.instead |= {one.id: one for one in made}
+                self.replacements |= {one.id: one for one in made}
             for crop in await self._store.read(Crop, Window((self._stream,), sighting.start, sighting.end)):
-                if crop.sighting == sighting.id and crop.id not in self.gone:
+                if crop.sighting == sighting.id and crop.id not in self.deleted:
                     for part in parts[1:]:
                         if part.start <= crop.start:
-                            self.instead[crop.id] = replace(crop, sighting=part.id)
-        lost = self._lost()
+                            self.replacements[crop.id] = replace(crop, sighting=part.id)
+        lost = self._fully_deleted()
         orphans = await self._ids(Crop, self._whole, ["sighting"], lambda row: row["sighting"] in lost)
-        self.gone |= orphans | {crop.picture for crop in await self._store.get(Crop, sorted(orphans - self.gone))}
+        self.deleted |= orphans | {crop.picture for crop in await self._store.get(Crop, sorted(orphans - self.deleted))}
 
     async def _follow_sources(self) -> None:
-        lost = self._lost()
+        lost = self._fully_deleted()
         self._drop(await self._ids(KeyFrame, self._whole, ["picture"], lambda row: row["picture"] in lost))
-        lost = self._lost()
+        lost = self._fully_deleted()
         # A served model writes each caption with the one before in sight. That is followed one step, or all would go.
         for kind in (Caption, Reflection):
             self._drop(await self._ids(kind, self._whole, ["sources"], lambda row: not lost.isdisjoint(row["sources"])))
         shots = await self._ids(Scene, self._whole, ["sources"], lambda row: not lost.isdisjoint(row["sources"]))
-        for scene in await self._store.get(Scene, sorted(shots - self._lost())):
+        for scene in await self._store.get(Scene, sorted(shots - self._fully_deleted())):
             frames = tuple(key for key in scene.key_frames if key not in lost)
             parts = self._parts.get(scene.id, [scene])
             self._drop({scene.id})
-            mended = (replace(part, key_frames=frames, sources=frames, vector=None) for part in parts)  # type: ignore[call-arg]
-            self.instead |= {part.id: part for part in mended if frames}
+            updated = (replace(part, key_frames=frames, sources=frames, vector=None) for part in parts)  # type: ignore[call-arg]
+            self.replacements |= {part.id: part for part in updated if frames}
         # The rest of a sentence may not say what the whole did.
-        void = self._lost() | {key for key in self._parts if key.startswith("utterance.")}
+        void = self._fully_deleted() | {key for key in self._parts if key.startswith("utterance.")}
         for fact, nodes in ((Edge, ["subject", "object"]), (State, ["entity"])):
-            self._drop(await self._ids(fact, self._whole, ["sources", *nodes], self._rests_on(void, nodes)))
+            self._drop(await self._ids(fact, self._whole, ["sources", *nodes], self._depends_on(void, nodes)))
         for state in await without_pictures(self._store, self._whole, lost):
-            parts = self._parts.get(state.id, [] if state.id in self.gone else [state])
-            self.instead |= {part.id: replace(part, picture=None) for part in parts if isinstance(part, ZoneState)}
+            parts = self._parts.get(state.id, [] if state.id in self.deleted else [state])
+            self.replacements |= {part.id: replace(part, picture=None) for part in parts if isinstance(part, ZoneState)}
 
     async def _follow_episodes(self) -> None:
-        video, lost = self._blank.video, self._lost()
+        video, lost = self._redaction.video, self._fully_deleted()
 
-        def tells(row: Row) -> bool:
+        def is_affected(row: Row) -> bool:
             rests = not (lost.isdisjoint(row["sources"]) and self._entities.isdisjoint(row.get("entities", ())))
-            return rests or row["id"] in self._doomed or video.touches(row["start"], row["end"])
+            return rests or row["id"] in self._named or video.touches(row["start"], row["end"])
 
-        episodes = await self._rows(Episode, self._whole, ["sources", "entities"], tells)
-        self.untold = [(row["start"], row["end"]) for row in episodes]
-        untold = {row["id"] for row in episodes}
-        lost |= untold
+        episodes = await self._rows(Episode, self._whole, ["sources", "entities"], is_affected)
+        self.episode_spans = [(row["start"], row["end"]) for row in episodes]
+        episode_spans = {row["id"] for row in episodes}
+        lost |= episode_spans
         # First the hours, and then the days that are made of them.
         for _ in range(2):
-            digests = await self._rows(Digest, self._whole, ["sources"], tells)
+            digests = await self._rows(Digest, self._whole, ["sources"], is_affected)
             lost |= {row["id"] for row in digests}
-        self.gone |= untold | {row["id"] for row in digests}
+        self.deleted |= episode_spans | {row["id"] for row in digests}
         # A link says why, in the words of the episode that it leads to.
         linked = await self._ids(
-            Episode, self._whole, ["links"], lambda row: any(link["episode"] in untold for link in row["links"])
+            Episode, self._whole, ["links"], lambda row: any(link["episode"] in episode_spans for link in row["links"])
         )
-        for episode in await self._store.get(Episode, sorted(linked - untold)):
-            links = tuple(link for link in episode.links if link.episode not in untold)
-            self.instead[episode.id] = replace(episode, links=links)
+        for episode in await self._store.get(Episode, sorted(linked - episode_spans)):
+            links = tuple(link for link in episode.links if link.episode not in episode_spans)
+            self.replacements[episode.id] = replace(episode, links=links)
 
     async def _leave_gaps(self) -> None:
         recorded = (await self._store.extents()).get(self._stream)
         for (stream, sense), span in (await self._store.spans()).items():
             if stream == self._stream and recorded:
-                for start, end in getattr(self._blank, sense) & IntervalSet([(span.start, inf)]):
+                for start, end in getattr(self._redaction, sense) & IntervalSet([(span.start, inf)]):
                     key = record_id(Coverage, stream, start, f"{sense}-forgotten-{round(end * 1000)}")
-                    self.instead[key] = Coverage(
+                    self.replacements[key] = Coverage(
                         id=key, stream=stream, start=start, end=end, sense=sense, gap="forgotten", live=span.live
                     )
 
-    def _lost(self) -> set[str]:
+    def _fully_deleted(self) -> set[str]:
         """The ids of which no part stays."""
-        return self.gone - self.instead.keys()
+        return self.deleted - self.replacements.keys()
 
     def _drop(self, ids: set[str]) -> None:
-        self.gone |= ids
+        self.deleted |= ids
         for key in ids:
             for part in self._parts.pop(key, ()):
-                self.instead.pop(part.id, None)
+                self.replacements.pop(part.id, None)
 
-    def _rests_on(self, sources: set[str], nodes: list[str]) -> Callable[[Row], bool]:
+    def _depends_on(self, sources: set[str], nodes: list[str]) -> Callable[[Row], bool]:
         return lambda row: not sources.isdisjoint(row["sources"]) or any(row[one] in self._entities for one in nodes)
 
     async def _ids(self, kind: type[Record], window: Window, more: list[str], fits: Callable[[Row], bool]) -> set[str]:
@@ -181,5 +183,5 @@ class DeletionCascade:
         return await asyncio.to_thread(lambda: list(filter(fits, rows)))
 
 
-def _is_inside(stretches: IntervalSet, row: Row) -> bool:
-    return stretches.holds(row["start"], row["end"])
+def _is_inside(intervals: IntervalSet, row: Row) -> bool:
+    return intervals.holds(row["start"], row["end"])

@@ -8,10 +8,10 @@ from framelore.ingest.buffer.footage import Footage
 from framelore.ingest.types.intervals import IntervalSet
 from framelore.ingest.types.observations import Record, Recording
 from framelore.memory.retention.cascade import DeletionCascade
-from framelore.memory.retention.rebuild import entities_about, mend_entities
+from framelore.memory.retention.rebuild import entities_about, rebuild_entities
 from framelore.memory.retention.redaction import Redaction
 from framelore.memory.retention.request import ForgetOrder
-from framelore.memory.store.store import Erasure, Store
+from framelore.memory.store.store import DeleteFilter, Store
 from framelore.memory.types.window import Window
 
 
@@ -46,9 +46,9 @@ async def plan_deletion(store: Store, footage: Footage, order: ForgetOrder) -> D
     deleted, replacements, untold = {*order.entities, *order.records}, list[Record](), {}
     for stream in redactions:
         await (cascade := DeletionCascade(store, stream, order)).follow()
-        deleted |= cascade.gone
-        replacements += cascade.instead.values()
-        untold[stream] = list(IntervalSet([*order.untold.get(stream, ()), *cascade.untold]))
+        deleted |= cascade.deleted
+        replacements += cascade.replacements.values()
+        untold[stream] = list(IntervalSet([*order.untold.get(stream, ()), *cascade.episode_spans]))
     entities = {
         one.id
         for one in await entities_about(store, redactions)
@@ -71,9 +71,9 @@ async def plan_deletion(store: Store, footage: Footage, order: ForgetOrder) -> D
 
 async def delete_records(store: Store, plan: DeletionPlan) -> None:
     """Hold `store.revising` from the planning until this returns."""
-    await store.delete([Erasure(ids=plan.deleted)], plan.replacements)
-    await mend_entities(store, plan.order.by_stream())
-    await store.delete([Erasure(streams=tuple(plan.order.streams))] if plan.order.streams else [])
+    await store.delete([DeleteFilter(ids=plan.deleted)], plan.replacements)
+    await rebuild_entities(store, plan.order.by_stream())
+    await store.delete([DeleteFilter(streams=tuple(plan.order.streams))] if plan.order.streams else [])
 
 
 def delete_clips(footage: Footage, order: ForgetOrder) -> None:

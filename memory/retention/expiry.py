@@ -1,4 +1,4 @@
-"""Deletes a stream's frames, or all its memory, of stretches that are past their bounds."""
+"""Deletes a stream's frames, or all its memory, of intervals that are past their bounds."""
 
 from collections.abc import Collection
 from dataclasses import replace
@@ -17,7 +17,7 @@ from framelore.ingest.types.observations import (
     record_id,
 )
 from framelore.memory.states.history import ZoneExample, ZoneState
-from framelore.memory.store.store import Erasure, Store
+from framelore.memory.store.store import DeleteFilter, Store
 from framelore.memory.types.records import (
     Assignment,
     Caption,
@@ -57,52 +57,54 @@ async def expire_frames(store: Store, stream: str, since: float, until: float) -
         kept |= {row["picture"] for row in frames if row["end"] > until}
         gone = pictures.keys() - kept
         shown = await store.get(Entity, [row["id"] for row in entities if not gone.isdisjoint(row["pictures"])])
-        mended: list[Record] = [replace(e, pictures=tuple(p for p in e.pictures if p not in gone)) for e in shown]
-        mended += await without_pictures(store, replace(window, since=min(pictures.values())), gone)
-        erasures = [Erasure(kind, (stream,), since, until, whole=True) for kind in (KeyFrame, Crop)]
-        await store.delete([*erasures, Erasure(Picture, ids=gone)], mended)
+        updated: list[Record] = [replace(e, pictures=tuple(p for p in e.pictures if p not in gone)) for e in shown]
+        updated += await without_pictures(store, replace(window, since=min(pictures.values())), gone)
+        erasures = [DeleteFilter(kind, (stream,), since, until, whole=True) for kind in (KeyFrame, Crop)]
+        await store.delete([*erasures, DeleteFilter(Picture, ids=gone)], updated)
 
 
 async def without_pictures(store: Store, window: Window, gone: Collection[str]) -> list[Record]:
     """The captions and zone states that show one of these pictures, as they are without it."""
-    mended: list[Record] = []
+    updated: list[Record] = []
     for kind in (Caption, ZoneState):
         ids = [row["id"] for row in await store.fields(kind, window, ["id", "picture"]) if row["picture"] in gone]
-        mended += [replace(record, picture=None) for record in await store.get(kind, ids)]  # type: ignore[call-arg]
-    return mended
+        updated += [replace(record, picture=None) for record in await store.get(kind, ids)]  # type: ignore[call-arg]
+    return updated
 
 
 async def expire_memory(store: Store, stream: str, since: float, until: float) -> None:
-    """The stretch becomes a gap. What was taught stays, and so does a record that lasts beyond the stretch."""
+    """The interval becomes a gap. What was taught stays, and so does a record that lasts beyond the interval."""
     await expire_frames(store, stream, since, until)
     window = Window((stream,), since, until)
-    erasures = [Erasure(kind, (stream,), since, until, whole=True) for kind in PLAIN_KINDS]
+    erasures = [DeleteFilter(kind, (stream,), since, until, whole=True) for kind in PLAIN_KINDS]
     async with store.revising:
         sightings = await store.fields(Sighting, window, ["id", "start", "end"])
         lasting = {row["id"] for row in sightings if row["start"] < since or row["end"] > until}
         assignments = await store.fields(Assignment, window, ["id", "sighting"])
-        erasures.append(Erasure(Assignment, ids=[row["id"] for row in assignments if row["sighting"] not in lasting]))
+        erasures.append(
+            DeleteFilter(Assignment, ids=[row["id"] for row in assignments if row["sighting"] not in lasting])
+        )
         entities = await store.fields(Entity, window, ["id", "taught_name"])
         nameless = [row["id"] for row in entities if not row["taught_name"]]
-        erasures.append(Erasure(Entity, (stream,), since, until, whole=True, ids=nameless))
+        erasures.append(DeleteFilter(Entity, (stream,), since, until, whole=True, ids=nameless))
         stale, gaps = await _expired_coverage(store, window)
-        await store.delete([*erasures, Erasure(Coverage, ids=stale)], gaps)
+        await store.delete([*erasures, DeleteFilter(Coverage, ids=stale)], gaps)
 
 
 async def lift_expiry(store: Store, stream: str, start: float, end: float) -> bool:
-    """Before a recording is replayed into a stretch, since a gap outranks what it overlaps. Says if there was one."""
+    """Before a recording is replayed into an interval, since a gap outranks what it overlaps. Says if there was one."""
     filled = IntervalSet([(start, end)])
     stored = await store.read(Coverage, Window((stream,), start, end))
     expired = [gap for gap in stored if gap.gap == "expired" and filled.touches(gap.start, gap.end)]
     if expired:
         rest = [_expired(gap, *span) for gap in expired for span in filled.outside(gap.start, gap.end)]
-        await store.delete([Erasure(Coverage, ids=[gap.id for gap in expired])], rest)
+        await store.delete([DeleteFilter(Coverage, ids=[gap.id for gap in expired])], rest)
     return bool(expired)
 
 
 async def _expired_coverage(store: Store, window: Window) -> tuple[list[str], list[Coverage]]:
-    """One gap for each sense, in place of its stretches. The stream keeps its first instant, and so its offsets."""
-    # A forgotten stretch must stay a gap, also if its recording is replayed again.
+    """One gap for each sense, in place of its intervals. The stream keeps its first instant, and so its offsets."""
+    # A forgotten interval must stay a gap, also if its recording is replayed again.
     stored = [part for part in await store.read(Coverage, window) if part.gap != "forgotten"]
     stale = [part.id for part in stored if window.since <= part.start and part.end <= window.until]
     gaps = []

@@ -1,4 +1,4 @@
-"""How far deletion by age may go. One that comes suddenly, or after a jump of the clock, first waits for a day."""
+"""The grace period of deletion by age: one that comes suddenly, or after a clock jump, first waits for a day."""
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 from framelore.config.errors import FrameloreError
 from framelore.config.retention import DAY_SECONDS, Pair, least
 from framelore.ingest.types.wall_clock import JUMP_SECONDS
-from framelore.memory.retention.policy import Weigh
+from framelore.memory.retention.policy import ShareOlder
 
 log = structlog.get_logger()
 
@@ -26,8 +26,8 @@ NOTHING: Pair = (0.0, 0.0)
 Kind = Literal["clips", "frames", "memory"]
 
 
-class Wait(BaseModel, frozen=True):
-    """What came of age between two limits."""
+class GracePeriod(BaseModel, frozen=True):
+    """What expired between two limits."""
 
     since: Pair
     until: Pair
@@ -35,7 +35,7 @@ class Wait(BaseModel, frozen=True):
 
 
 class StoredGrace(BaseModel):
-    waits: dict[str, list[Wait]] = {}
+    waits: dict[str, list[GracePeriod]] = {}
     """By `stream/kind`, the earliest first."""
     kept: dict[str, bool] = {}
     """The streams that a user has taken out of deletion by age."""
@@ -55,8 +55,8 @@ class Deletion(BaseModel):
 
 @dataclass(frozen=True)
 class _Pass:
-    terms: object
-    """While these stay the same, things come of age only as time goes by."""
+    bounds: object
+    """While these stay the same, things expire only as time goes by."""
     jumped: float
     limits: Pair
 
@@ -80,23 +80,25 @@ class Grace:
         for key, waits in self._waits.items():
             self._waits[key] = [wait.model_copy(update={"seconds_left": wait.seconds_left - step}) for wait in waits]
 
-    async def permit(self, stream: str, tier: Kind, ages: Pair, weigh: Weigh, lumps: int = 0) -> Pair:
+    async def permit(
+        self, stream: str, tier: Kind, ages: Pair, share_older: ShareOlder, due_recordings: int = 0
+    ) -> Pair:
         """See `Permit`."""
         self.tick()
         key, ages = f"{stream}/{tier}", (inf, inf) if stream in self.kept else ages
-        this = _Pass((ages, lumps), self._jumped, (max(0, self._now - ages[0]), max(0, self._now - ages[1])))
+        this = _Pass((ages, due_recordings), self._jumped, (max(0, self._now - ages[0]), max(0, self._now - ages[1])))
         last = self._passes.get(key)
         if this.limits == NOTHING:
             self._waits.pop(key, None)
-        elif not last or (last.terms, last.jumped) != (this.terms, this.jumped):
-            await self._reconsider(key, last, this, weigh)
+        elif not last or (last.bounds, last.jumped) != (this.bounds, this.jumped):
+            await self._reconsider(key, last, this, share_older)
         self._passes[key] = this
         waits = [wait for wait in self._waits.pop(key, []) if wait.seconds_left > 0]
         if stream in self.kept:
             return NOTHING
         if not waits:
             return this.limits
-        # What comes of age meanwhile waits too, and must not pass for sudden at the next start.
+        # What expires meanwhile waits too, and must not pass for sudden at the next start.
         self._waits[key] = [*waits[:-1], waits[-1].model_copy(update={"until": this.limits})]
         return least(waits[0].since, this.limits)
 
@@ -134,11 +136,11 @@ class Grace:
             except FrameloreError as error:
                 log.warning("after a restart, a deletion by age may wait for longer", cause=str(error))
 
-    async def _reconsider(self, key: str, last: _Pass | None, this: _Pass, weigh: Weigh) -> None:
+    async def _reconsider(self, key: str, last: _Pass | None, this: _Pass, share_older: ShareOlder) -> None:
         earlier, limits = self._waits.get(key, []), this.limits
 
         async def is_sudden(since: Pair, until: Pair) -> bool:
-            return await weigh(least(until, limits)) - await weigh(least(since, limits)) > SUDDEN_SHARE
+            return await share_older(least(until, limits)) - await share_older(least(since, limits)) > SUDDEN_SHARE
 
         # A bound was raised, or the clock has come back.
         void = [
@@ -148,7 +150,7 @@ class Grace:
         ]
         since = earlier[-1].until if earlier else last.limits if last else NOTHING
         jumped = last is not None and this.jumped - last.jumped > JUMP_SECONDS
-        new = [Wait(since=since, until=limits)] if jumped or await is_sudden(since, limits) else []
+        new = [GracePeriod(since=since, until=limits)] if jumped or await is_sudden(since, limits) else []
         # Read again, since they were counted down meanwhile.
         self._waits[key] = [*(wait for wait in self._waits.get(key, []) if wait.since not in void), *new]
         stream, _, kind = key.partition("/")

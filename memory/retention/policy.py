@@ -1,4 +1,4 @@
-"""Holds each stream's frames and memory to their bounds of age and bytes."""
+"""The retention policy: holds each stream's frames and memory to their limits of age and bytes."""
 
 from collections import Counter, defaultdict
 from collections.abc import Awaitable, Callable
@@ -13,7 +13,7 @@ from framelore.ingest.types.intervals import IntervalSet, TimeRange
 from framelore.ingest.types.observations import Crop, KeyFrame, Record, Recording, Sighting, Utterance
 from framelore.memory.retention.expiry import FRAME_KINDS, MEMORY_KINDS, PLAIN_KINDS, expire_frames, expire_memory
 from framelore.memory.store.schema import table_name
-from framelore.memory.store.store import Erasure, Store
+from framelore.memory.store.store import DeleteFilter, Store
 from framelore.memory.types.records import Firing
 from framelore.memory.types.window import Extent, Window
 from framelore.memory.views.coverage import covered, gaps
@@ -38,7 +38,7 @@ OPEN_SECONDS = 60.0
 EDGE_SECONDS = 1.0
 """Around a recording, since its first and last records lie on its very edges."""
 
-Weigh = Callable[[Pair], Awaitable[float]]
+ShareOlder = Callable[[Pair], Awaitable[float]]
 """The share of a stream that is older than these two times."""
 
 
@@ -58,13 +58,15 @@ async def idle_intervals(store: Store, stream: str, since: float, until: float) 
 
 
 class Permit(Protocol):
-    async def __call__(self, stream: str, tier: Tier, ages: Pair, weigh: Weigh, lumps: int = 0) -> Pair:
-        """The times before which it may be deleted now. `lumps` changes when much comes of age in one moment."""
+    async def __call__(
+        self, stream: str, tier: Tier, ages: Pair, share_older: ShareOlder, due_recordings: int = 0
+    ) -> Pair:
+        """The times before which it may be deleted now. `due_recordings` changes when much expires at once."""
 
 
 @dataclass(frozen=True)
-class _Held:
-    """One stream's time, as it came about."""
+class _StreamTimes:
+    """One stream's extent, and which parts of it are recordings."""
 
     stream: str
     extent: Extent
@@ -95,41 +97,41 @@ class Retention:
     async def enforce(self) -> list[Recording]:
         """Returns the recordings of which nothing is remembered any more, for their age."""
         streams, usage, expired = await self._streams(), await self._usage(), []
-        names = {"", *(held.stream for held in streams)}
+        names = {"", *(times.stream for times in streams)}
         self._aged = {key: aged for key, aged in self._aged.items() if key[0] in names}
-        for held in streams:
-            settings = self._settings.stream(held.stream)
+        for times in streams:
+            settings = self._settings.stream(times.stream)
             # Frames go with the memory, so that waits for as long as they do.
-            frames = await self._limits(held, "frames", least(settings.frames.ages, settings.memory.ages))
-            memory = least(await self._limits(held, "memory", settings.memory.ages), frames)
-            await self._age(held, "memory", memory)
-            await self._age(held, "frames", frames)
-            expired += [one for one in held.recordings if one.stored_at <= memory[1]]
+            frames = await self._limits(times, "frames", least(settings.frames.ages, settings.memory.ages))
+            memory = least(await self._limits(times, "memory", settings.memory.ages), frames)
+            await self._age(times, "memory", memory)
+            await self._age(times, "frames", frames)
+            expired += [one for one in times.recordings if one.stored_at <= memory[1]]
             for tier in ("memory", "frames"):
                 bounds = getattr(settings, tier)
-                if usage[tier][held.stream] > bounds.max_bytes:
-                    await self._fit(held, tier, bounds.max_bytes, bounds.counts_imported_bytes)
+                if usage[tier][times.stream] > bounds.max_bytes:
+                    await self._fit(times, tier, bounds.max_bytes, bounds.counts_imported_bytes)
         await self._expire_answers()
         return expired
 
     async def evict(self, tier: Tier, wanted_bytes: float, spared_bytes: float) -> int:
         """For a full disk: each stream gives the same share of its oldest live time. Returns the bytes that went."""
-        live = [held for held in await self._streams() if held.extent.live]
-        sizes = [await self._store.weight(held.stream, KINDS[tier], held.imported()) for held in live]
-        if (shed := min(wanted_bytes, sum(sizes) - spared_bytes)) <= 0:
+        live = [times for times in await self._streams() if times.extent.live]
+        sizes = [await self._store.weight(times.stream, KINDS[tier], times.imported()) for times in live]
+        if (evicted := min(wanted_bytes, sum(sizes) - spared_bytes)) <= 0:
             return 0
         before = (await self._usage())[tier].total()
-        for held, size in zip(live, sizes, strict=True):
-            await self._cut(held, tier, size * (1 - shed / sum(sizes)), held.imported(), held.imported())
+        for times, size in zip(live, sizes, strict=True):
+            await self._cut(times, tier, size * (1 - evicted / sum(sizes)), times.imported(), times.imported())
         return max(0, before - (await self._usage())[tier].total())
 
-    async def _streams(self) -> list[_Held]:
+    async def _streams(self) -> list[_StreamTimes]:
         # In this order, since a recording is stored before anything that it brings.
         extents = await self._store.extents()
         recordings: defaultdict[str, list[Recording]] = defaultdict(list)
         for recording in await self._store.read(Recording, Window()):
             recordings[recording.stream].append(recording)
-        return [_Held(stream, extent, recordings[stream]) for stream, extent in extents.items()]
+        return [_StreamTimes(stream, extent, recordings[stream]) for stream, extent in extents.items()]
 
     async def _usage(self) -> dict[str, Counter[str]]:
         """By tier and stream."""
@@ -140,11 +142,11 @@ class Retention:
                 usage[tiers[table]][stream] += size
         return usage
 
-    async def _limits(self, held: _Held, tier: Tier, ages: Pair) -> Pair:
-        ages = ages[0] if held.extent.live else inf, ages[1] if held.recordings else inf
-        lumps = sum(one.stored_at <= self._clock() - ages[1] for one in held.recordings)
-        weigh = partial(self._share, held.stream, tier, held.older)
-        return _stepped(await self._permit(held.stream, tier, ages, weigh, lumps), ages)
+    async def _limits(self, times: _StreamTimes, tier: Tier, ages: Pair) -> Pair:
+        ages = ages[0] if times.extent.live else inf, ages[1] if times.recordings else inf
+        due_recordings = sum(one.stored_at <= self._clock() - ages[1] for one in times.recordings)
+        share_older = partial(self._share, times.stream, tier, times.older)
+        return _stepped(await self._permit(times.stream, tier, ages, share_older, due_recordings), ages)
 
     async def _share(self, stream: str, tier: Tier, older: Callable[[Pair], IntervalSet], limits: Pair) -> float:
         if not (old := older(limits)):
@@ -153,29 +155,29 @@ class Retention:
         whole = await self._store.weight(stream, MEASURED[tier], IntervalSet())
         return max(0, whole - await self._store.weight(stream, MEASURED[tier], old)) / max(whole, 1)
 
-    async def _age(self, held: _Held, tier: Tier, limits: Pair) -> None:
-        if (old := held.older(limits)) != self._aged.get((held.stream, tier), IntervalSet()):
-            await self._expire(held.stream, tier, old)
-            self._aged[held.stream, tier] = old
+    async def _age(self, times: _StreamTimes, tier: Tier, limits: Pair) -> None:
+        if (old := times.older(limits)) != self._aged.get((times.stream, tier), IntervalSet()):
+            await self._expire(times.stream, tier, old)
+            self._aged[times.stream, tier] = old
 
-    async def _fit(self, held: _Held, tier: Tier, max_bytes: float, counts_imported: bool) -> None:
+    async def _fit(self, times: _StreamTimes, tier: Tier, max_bytes: float, counts_imported: bool) -> None:
         if counts_imported:
-            fresh = held.imported(stored_after=self._clock() - FRESH_REPLAY_SECONDS)
-            await self._cut(held, tier, KEPT_SHARE * max_bytes, IntervalSet(), fresh)
-        elif held.extent.live and await self._store.weight(held.stream, KINDS[tier], held.imported()) > max_bytes:
-            await self._cut(held, tier, KEPT_SHARE * max_bytes, held.imported(), held.imported())
+            fresh = times.imported(stored_after=self._clock() - FRESH_REPLAY_SECONDS)
+            await self._cut(times, tier, KEPT_SHARE * max_bytes, IntervalSet(), fresh)
+        elif times.extent.live and await self._store.weight(times.stream, KINDS[tier], times.imported()) > max_bytes:
+            await self._cut(times, tier, KEPT_SHARE * max_bytes, times.imported(), times.imported())
 
     async def _cut(
-        self, held: _Held, tier: Tier, keep_bytes: float, uncounted: IntervalSet, spared: IntervalSet
+        self, times: _StreamTimes, tier: Tier, keep_bytes: float, uncounted: IntervalSet, spared: IntervalSet
     ) -> None:
-        extent = held.extent
-        cutoff = min(await self._store.cutoff(held.stream, KINDS[tier], keep_bytes, uncounted), extent.end)
+        extent = times.extent
+        cutoff = min(await self._store.cutoff(times.stream, KINDS[tier], keep_bytes, uncounted), extent.end)
         cutoff = min(cutoff, self._clock() - OPEN_SECONDS) if extent.live else cutoff
         if cutoff > extent.start:
-            await self._expire(held.stream, tier, IntervalSet([(extent.start, cutoff)]) - spared)
+            await self._expire(times.stream, tier, IntervalSet([(extent.start, cutoff)]) - spared)
 
-    async def _expire(self, stream: str, tier: Tier, stretches: IntervalSet) -> None:
-        for since, until in stretches:
+    async def _expire(self, stream: str, tier: Tier, intervals: IntervalSet) -> None:
+        for since, until in intervals:
             await EXPIRE[tier](self._store, stream, since, until)
 
     async def _expire_answers(self) -> None:
@@ -183,10 +185,10 @@ class Retention:
         if not await self._store.latest(Firing, Window(("",)), 1):
             return
         ages = self._settings.defaults.memory.ages[0], inf
-        weigh = partial(self._share, "", "memory", lambda limits: IntervalSet([(-inf, limits[0])]))
-        limit = _stepped(await self._permit("", "memory", ages, weigh), ages)[0]
+        share_older = partial(self._share, "", "memory", lambda limits: IntervalSet([(-inf, limits[0])]))
+        limit = _stepped(await self._permit("", "memory", ages, share_older), ages)[0]
         if await self._store.latest(Firing, Window(("",), until=limit), 1):
-            await self._store.delete([Erasure(Firing, ("",), until=limit)])
+            await self._store.delete([DeleteFilter(Firing, ("",), until=limit)])
 
 
 def _stepped(limits: Pair, ages: Pair) -> Pair:

@@ -60,10 +60,10 @@ class Redaction:
         return self.sight | self.hearing
 
     def remains(self, record: Record) -> Sequence[Record]:
-        """The record, its parts outside the blank, or nothing. The first part keeps the id."""
+        """The record, its parts outside the redaction, or nothing. The first part keeps the id."""
         if isinstance(record, Utterance):
             return _words_outside(record, self.hearing)
-        gone = self._against(record)
+        gone = self._intervals_for(record)
         if not gone.touches(record.start, record.end):
             return [record]
         if isinstance(record, SNAPSHOTS) and gone.touches(record.start, record.start):
@@ -87,7 +87,7 @@ class Redaction:
             kept[round((start - media.time) * SAMPLE_RATE) : round((end - media.time) * SAMPLE_RATE)] = 1
         return media.changed(lambda samples: samples * kept)
 
-    def _against(self, record: Record) -> IntervalSet:
+    def _intervals_for(self, record: Record) -> IntervalSet:
         if isinstance(record, Edge | State):
             return {"track": self.tracks, "speech": self.hearing}.get(record.origin, self.sight)
         if isinstance(record, Sighting | ZoneState):
@@ -95,22 +95,22 @@ class Redaction:
         return self.sight if isinstance(record, (*SNAPSHOTS, ScreenText)) else IntervalSet()
 
 
-def admitted(blanks: Mapping[str, Redaction], records: Sequence[Record]) -> list[Record]:
-    """What may be stored of these. A question or a replay that is under way must not write a blank full again."""
+def admitted(redactions: Mapping[str, Redaction], records: Sequence[Record]) -> list[Record]:
+    """What may be stored of these. A question or a replay that is under way must not refill a redacted interval."""
     kept: list[Record] = []
     for record in records:
-        if (blank := blanks.get(record.stream)) is None or isinstance(record, Firing):
+        if (redaction := redactions.get(record.stream)) is None or isinstance(record, Firing):
             kept.append(record)
-        elif not _is_settled(record, blank):
-            kept += blank.remains(record)
+        elif not _is_settled(record, redaction):
+            kept += redaction.remains(record)
     return kept
 
 
-def _is_settled(record: Record, blank: Redaction) -> bool:
-    """Inside a blank no sighting is made, and a resumed replay withdraws neither others' sightings nor the gap."""
+def _is_settled(record: Record, redaction: Redaction) -> bool:
+    """Inside a redaction no sighting is made, and a resumed replay withdraws neither others' sightings nor the gap."""
     if isinstance(record, Retraction) and record.id.startswith("coverage."):
         return "-forgotten-" in record.id.split(".", 2)[2]
-    return record.id.startswith("sighting.") and blank.sight.holds(record.start, record.end)
+    return record.id.startswith("sighting.") and redaction.sight.holds(record.start, record.end)
 
 
 def _words_outside(utterance: Utterance, gone: IntervalSet) -> list[Utterance]:
@@ -122,7 +122,7 @@ def _words_outside(utterance: Utterance, gone: IntervalSet) -> list[Utterance]:
         for words in runs
         if (text := "".join(word.text for word in words).strip())
     ]
-    # A blank may lie in a pause between two words.
+    # A redaction may lie in a pause between two words.
     return [utterance] if [part.words for part in parts] == [utterance.words] else _numbered(parts)
 
 

@@ -1,4 +1,4 @@
-"""What a request to forget comes to: stretches of streams, and single records."""
+"""Resolves a request to forget into an order: intervals of streams, and single records."""
 
 import asyncio
 from collections import defaultdict
@@ -50,7 +50,7 @@ class ForgetOrder(BaseModel):
     """Others that go whole, by id."""
     alerts: list[str] = []
     untold: dict[str, list[TimeRange]] = {}
-    """By stream, the times of the episodes that go. What remains of them is told again."""
+    """By stream, the times of the episodes that go. What remains of those is rebuilt."""
 
     def by_stream(self) -> dict[str, Redaction]:
         return {stream: Redaction.of(stored) for stream, stored in self.blanks.items()}
@@ -111,7 +111,7 @@ def _live_range(footage: Footage, stream: str, now: float | None) -> TimeRange |
 async def order_for_times(
     store: Store, streams: Sequence[str], asked: TimeRange, held: Mapping[str, TimeRange]
 ) -> ForgetOrder:
-    """`held` is the time from each live stream's first video until now. Only time that was recorded is blanked."""
+    """`held` is the time from each live stream's first video until now. Only time that was recorded is redacted."""
     extents, recordings = await store.extents(), await store.read(Recording, Window(tuple(streams)))
     blanks = {}
     for stream in streams:

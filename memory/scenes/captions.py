@@ -1,4 +1,4 @@
-"""Captions: the picture in words, made only where it changed."""
+"""The caption layer: a frame is captioned only where the picture changed."""
 
 import asyncio
 from dataclasses import replace
@@ -23,7 +23,7 @@ from framelore.models.skills import Image
 PERIOD_SECONDS = 10.0
 # Seconds after the last word at which a stream counts as having no speech. Less captions every pause.
 QUIET_SECONDS = 10.0
-# Seconds into a stretch at which it is first captioned. A first frame is often black, or not yet exposed.
+# Seconds into an interval at which it is first captioned. A first frame is often black, or not yet exposed.
 OPENING_SECONDS = 1.0
 # The fewest seconds between captions of scenes, which bounds their cost in fast-cut film. An embedded caption takes
 # a third of its spacing on two cores.
@@ -39,7 +39,7 @@ log = structlog.get_logger()
 
 
 class CaptionTimes:
-    """Told of changes in time order, it names each moment to consider, and whether to caption it."""
+    """Given changes in time order, it names each moment to consider, and whether to caption it."""
 
     def __init__(self) -> None:
         self.changed = False
@@ -81,7 +81,7 @@ class CaptionTimes:
         self.changed = self._new_scene = False
 
     def note_failure(self, time: float) -> None:
-        """The change is still untold, so it is tried again a period later."""
+        """The change has no caption yet, so it is tried again a period later."""
         self._tick = self._earliest = time + PERIOD_SECONDS
         self._scene_due = inf
         self._opening = False
@@ -101,22 +101,22 @@ class Captions:
         self._captioner = Captioner(stream, settings, store, models, served)
         self._times = CaptionTimes()
         self._sight: SightCursor | None = None
-        self._standing: KeyFrame | None = None
+        self._key_frame: KeyFrame | None = None
         self._last: Caption | None = None
         self._holds = False
         self._reached = self._tried = -inf
         self._live = False
-        self._thinning = 0.0
+        self._min_spacing = 0.0
         self._failure = ""
 
     async def advance(self, until: float) -> None:
         self._sight = self._sight or SightCursor(self._store, self._stream, await self._resume(until))
-        stretches = await self._sight.advance(until)
-        self._thinning = sum(part.end - part.start for part in stretches if part.live) / MAX_LIVE_CAPTIONS
+        intervals = await self._sight.advance(until)
+        self._min_spacing = sum(part.end - part.start for part in intervals if part.live) / MAX_LIVE_CAPTIONS
         skipped = self.skipped
-        for stretch in stretches:
-            self._live = stretch.live
-            await self._follow(stretch)
+        for interval in intervals:
+            self._live = interval.live
+            await self._follow(interval)
         if self.skipped > skipped:
             log.warning("captions are behind, and some were left out", stream=self._stream, skipped=self.skipped)
 
@@ -126,28 +126,28 @@ class Captions:
 
     async def _resume(self, until: float) -> float:
         for caption in await self._store.latest(Caption, Window((self._stream,), until=until), 1):
-            self._take_up(caption)
+            self._set_last(caption)
             self._reached = caption.start
         return self._reached
 
-    async def _follow(self, stretch: Coverage) -> None:
-        if stretch.start > self._reached + SEAM:
-            self._holds, self._standing = False, None
-            self._open(stretch.start)
-        window = Window((self._stream,), stretch.start, stretch.end)
+    async def _follow(self, interval: Coverage) -> None:
+        if interval.start > self._reached + SEAM:
+            self._holds, self._key_frame = False, None
+            self._open(interval.start)
+        window = Window((self._stream,), interval.start, interval.end)
         frames, scenes = await self._store.read(KeyFrame, window), await self._store.read(Scene, window)
         changes: list[KeyFrame | Scene] = [*frames, *scenes]
         for change in sorted(changes, key=lambda change: change.start):
-            if stretch.start <= change.start < stretch.end:
+            if interval.start <= change.start < interval.end:
                 await self._caption_until(change.start)
                 await self._note(change)
-        await self._caption_until(stretch.end)
-        await self._hold_until(stretch.end)
-        self._reached = stretch.end
+        await self._caption_until(interval.end)
+        await self._hold_until(interval.end)
+        self._reached = interval.end
 
     async def _note(self, change: KeyFrame | Scene) -> None:
         if isinstance(change, KeyFrame):
-            self._standing = change
+            self._key_frame = change
         if self._last and change.start <= self._last.start:
             return
         if isinstance(change, Scene):
@@ -169,21 +169,21 @@ class Captions:
             speech = self._times.changed and await self._has_speech(time)
             if not (reason := self._times.take(speech)):
                 continue
-            if self._live and time - self._tried < self._thinning:
+            if self._live and time - self._tried < self._min_spacing:
                 self.skipped += 1
                 continue
             self._tried = time
             await self._hold_until(time)
             self._holds = False
             if caption := await self._caption(time, reason):
-                self._take_up(caption)
+                self._set_last(caption)
             else:
                 self._times.note_failure(time)
 
     async def _has_speech(self, time: float) -> bool:
         return bool(await self._store.latest(Utterance, Window((self._stream,), time - QUIET_SECONDS, time), 1))
 
-    def _take_up(self, caption: Caption) -> None:
+    def _set_last(self, caption: Caption) -> None:
         self._last, self._holds = caption, True
         self._times.note_caption(caption.start, served=caption.made_by == "served")
 
@@ -228,11 +228,11 @@ class Captions:
 
     async def _view(self, time: float) -> tuple[Image, Picture] | None:
         """The frame at that time from the clip buffer, or else the key frame that stands for it."""
-        standing = self._standing
-        fresh = standing is not None and time - standing.start <= FRESH_SECONDS
+        key_frame = self._key_frame
+        fresh = key_frame is not None and time - key_frame.start <= FRESH_SECONDS
         if not fresh and (frame := await self._footage.frame(self._stream, time)):
             key, jpeg = record_id(Picture, self._stream, time, "caption"), await asyncio.to_thread(to_jpeg, frame.image)
             return frame.image, Picture(id=key, stream=self._stream, start=time, end=time, jpeg=jpeg)
-        for picture in await self._store.get(Picture, [standing.picture] if standing else []):
+        for picture in await self._store.get(Picture, [key_frame.picture] if key_frame else []):
             return await asyncio.to_thread(from_jpeg, picture.jpeg), picture
         return None

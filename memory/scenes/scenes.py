@@ -103,12 +103,12 @@ class Scenes:
     async def advance(self, until: float) -> None:
         self._sight = self._sight or SightCursor(self._store, self._stream, await self._resume(until))
         cutter = self._cutter
-        for stretch in await self._sight.advance(until):
-            closed = cutter.close() if stretch.start > cutter.end + SEAM else []
-            for frame in await self._store.read(KeyFrame, Window((self._stream,), stretch.start, stretch.end)):
-                if stretch.start <= frame.start < stretch.end:
+        for interval in await self._sight.advance(until):
+            closed = cutter.close() if interval.start > cutter.end + SEAM else []
+            for frame in await self._store.read(KeyFrame, Window((self._stream,), interval.start, interval.end)):
+                if interval.start <= frame.start < interval.end:
                     closed += cutter.add(frame)
-            await self._store.put([*closed, *cutter.reach(stretch.end), *cutter.peek()])
+            await self._store.put([*closed, *cutter.reach(interval.end), *cutter.peek()])
 
     async def finish(self, until: float) -> None:
         await self.advance(until)

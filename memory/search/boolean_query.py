@@ -49,7 +49,7 @@ def parse_expression(text: str) -> Expression:
         raise InputError(f"The search can't be read {place}. {_HELP}") from None
 
 
-def telltale(expression: Expression) -> Callable[[str], bool]:
+def term_prefilter(expression: Expression) -> Callable[[str], bool]:
     """A test that at least one stored term of each mention passes, so that only the records near those need be read."""
     stems, prefixes = set(), set()
     for phrase in _phrases(expression):

@@ -33,7 +33,7 @@ _Span = tuple[int, int]
 """The first and the last token of a mention."""
 
 
-class Script:
+class TokenSequence:
     """The words of one stream's records, in order."""
 
     def __init__(self, records: Sequence[Record]) -> None:

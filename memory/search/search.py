@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from framelore.ingest.types.observations import Crop, KeyFrame, Record, ScreenText, Utterance
-from framelore.memory.search.boolean_query import Expression, parse_expression, telltale
-from framelore.memory.search.exact_match import NEAR_SECONDS, Script
+from framelore.memory.search.boolean_query import Expression, parse_expression, term_prefilter
+from framelore.memory.search.exact_match import NEAR_SECONDS, TokenSequence
 from framelore.memory.store.store import Store
 from framelore.memory.types.hits import Hit
 from framelore.memory.types.records import Caption
 from framelore.memory.types.window import Window
-from framelore.memory.views.transcript import told_once, transcript
+from framelore.memory.views.transcript import deduplicated, transcript
 from framelore.models.client import Models
 from framelore.models.skills import Image, Vector
 
@@ -21,7 +21,7 @@ __all__ = ["Hit", "search_exact", "search_pictures", "search_text"]
 # Passages that the reranker reads, and the fewest that each ranking offers. Each costs about 10 ms on two cores.
 RERANKED = 24
 # Reciprocal rank fusion's constant. Lower lets one ranking's best passage beat one that both rank fairly well.
-FUSION_DAMPING = 10
+RRF_K = 10
 # The reranker's logit below which it sees no answer, as for any question in a language that it doesn't know. Its
 # order among such passages is noise.
 RELEVANT_LOGIT = -7.0
@@ -48,7 +48,7 @@ async def search_text(
     by_words = [found for kind in kinds for found in await store.match_words(kind, text, window, depth)]
     by_meaning = [found for kind in kinds for found in await store.nearest(kind, vector, window, depth)]
     by_meaning += [(record, float(each @ vector)) for record, each in zip(fresh, fresh_vectors, strict=True)]
-    hits = await _without_doubles(store, fuse(by_words, by_meaning)[:depth], window)
+    hits = await _without_duplicates(store, fuse(by_words, by_meaning)[:depth], window)
     return (await _rerank(models, text, hits))[:limit]
 
 
@@ -68,8 +68,8 @@ async def search_exact(store: Store, expression: str, window: Window) -> list[Hi
     """Every mention in speech, subtitles and text on screen, in time order. Raises InputError on a bad expression."""
     parsed = await asyncio.to_thread(parse_expression, expression)
     around = replace(window, since=window.since - NEAR_SECONDS, until=window.until + NEAR_SECONDS)
-    spoken = await store.around_words(Utterance, telltale(parsed), around, NEAR_SECONDS)
-    shown = await store.around_words(ScreenText, telltale(parsed), around, 0)
+    spoken = await store.around_words(Utterance, term_prefilter(parsed), around, NEAR_SECONDS)
+    shown = await store.around_words(ScreenText, term_prefilter(parsed), around, 0)
     hits = await asyncio.to_thread(_mentions, parsed, spoken, shown)
     return [hit for hit in hits if hit.end >= window.since and hit.start <= window.until]
 
@@ -81,19 +81,19 @@ def fuse(*rankings: Sequence[tuple[Record, float]]) -> list[Hit]:
     for ranking in rankings:
         for rank, (record, _) in enumerate(sorted(ranking, key=lambda found: -found[1])):
             records[record.id] = record
-            scores[record.id] += FUSION_DAMPING / (FUSION_DAMPING + rank) / len(rankings)
+            scores[record.id] += RRF_K / (RRF_K + rank) / len(rankings)
     return [Hit.of(records[key], scores[key]) for key in sorted(scores, key=lambda key: -scores[key])]
 
 
-async def _without_doubles(store: Store, hits: Sequence[Hit], window: Window) -> list[Hit]:
+async def _without_duplicates(store: Store, hits: Sequence[Hit], window: Window) -> list[Hit]:
     """Where subtitles were found, drop the speech that subtitles stand for."""
     utterances = [hit.record for hit in hits if isinstance(hit.record, Utterance)]
     subtitled = {utterance.stream for utterance in utterances if utterance.source == "subtitles"}
     kept = []
     for hit in hits:
         if isinstance(hit.record, Utterance) and hit.record.source == "speech" and hit.record.stream in subtitled:
-            told = await transcript(store, Window((hit.record.stream,), hit.start, hit.end, window.at))
-            if all(utterance.id != hit.record.id for utterance in told):
+            spoken = await transcript(store, Window((hit.record.stream,), hit.start, hit.end, window.at))
+            if all(utterance.id != hit.record.id for utterance in spoken):
                 continue
         kept.append(hit)
     return kept
@@ -116,7 +116,7 @@ def _may_be_english(record: Record) -> bool:
 
 def _mentions(expression: Expression, spoken: Sequence[Utterance], shown: Sequence[ScreenText]) -> list[Hit]:
     by_stream: defaultdict[str, list[Record]] = defaultdict(list)
-    for record in [*told_once(spoken), *shown]:
+    for record in [*deduplicated(spoken), *shown]:
         by_stream[record.stream].append(record)
-    hits = [hit for own in by_stream.values() for hit in Script(own).find(expression)]
+    hits = [hit for own in by_stream.values() for hit in TokenSequence(own).find(expression)]
     return sorted(hits, key=lambda hit: (hit.start, hit.record.stream))

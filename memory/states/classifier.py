@@ -1,4 +1,4 @@
-"""Which taught state one picture of a zone shows."""
+"""A nearest-neighbour classifier: which taught state one picture of a zone shows."""
 
 import asyncio
 from collections.abc import Sequence
@@ -26,13 +26,13 @@ GRID = (32, 32)
 MIN_CELLS = 3
 """Fewer changed cells are no reason to ask the embedder. It trades the smallest change noticed against specks."""
 RECHECK_SECONDS = 60
-"""A zone that seems still is judged again after this long, since a change too faint for the cells may have come."""
-MIN_LEAN = 0.25
+"""A zone that seems still is classified again after this long, since a change too faint for the cells may have come."""
+MIN_MARGIN = 0.25
 """How far a view must lie towards one state: 0 is halfway to the other, 1 is at its example. More says unknown more."""
-REACH = (0.1, 0.5)
+MAX_DISTANCE = (0.1, 0.5)
 """Cosine distances. A view may be as far from its example as the two states are apart, within these bounds. The lower
 allows for light where states differ little, and the upper is where a picture shows something else."""
-SAME_LOOK = 0.01
+SAME_DISTANCE = 0.01
 """The cosine distance under which two views differ no more than two frames of a still scene."""
 
 
@@ -72,23 +72,31 @@ class StateClassifier:
         self._vectors = vectors
         self._last: tuple[ZoneCrop, str] | None = None
 
-    async def state(self, view: ZoneCrop) -> str:
+    async def state(self, zone_crop: ZoneCrop) -> str:
         last = self._last
-        if not last or view.thumbnail.time - last[0].thumbnail.time >= RECHECK_SECONDS or view.differs(last[0]):
-            last = self._last = view, self._nearest((await self._models.embed_appearance([view.image]))[0])
+        if (
+            not last
+            or zone_crop.thumbnail.time - last[0].thumbnail.time >= RECHECK_SECONDS
+            or zone_crop.differs(last[0])
+        ):
+            last = self._last = zone_crop, self._nearest((await self._models.embed_appearance([zone_crop.image]))[0])
         return last[1]
 
     def _nearest(self, vector: Vector) -> str:
         distances = 1 - self._vectors @ vector
         best = int(distances.argmin())
         rival = int(np.where(self._states == self._states[best], np.inf, distances).argmin())
-        apart = max(1 - float(self._vectors[best] @ self._vectors[rival]), SAME_LOOK)
-        # A change of light moves a view away from both examples alike, and so leaves its lean as it was.
-        lean = (distances[rival] - distances[best]) / apart
-        return str(self._states[best]) if lean >= MIN_LEAN and distances[best] <= np.clip(apart, *REACH) else UNKNOWN
+        apart = max(1 - float(self._vectors[best] @ self._vectors[rival]), SAME_DISTANCE)
+        # A change of light moves a view away from both examples alike, and so leaves its margin as it was.
+        margin = (distances[rival] - distances[best]) / apart
+        return (
+            str(self._states[best])
+            if margin >= MIN_MARGIN and distances[best] <= np.clip(apart, *MAX_DISTANCE)
+            else UNKNOWN
+        )
 
 
-async def example_views(store: Store, examples: Sequence[ZoneExample], polygon: Polygon) -> dict[ZoneExample, ZoneCrop]:
+async def example_crops(store: Store, examples: Sequence[ZoneExample], polygon: Polygon) -> dict[ZoneExample, ZoneCrop]:
     """Without any example that was withdrawn meanwhile."""
     pictures = {picture.id: picture for picture in await store.get(Picture, [one.picture for one in examples])}
     return await asyncio.to_thread(
@@ -100,6 +108,6 @@ async def example_views(store: Store, examples: Sequence[ZoneExample], polygon: 
     )
 
 
-async def embed_views(models: Models, views: Sequence[ZoneCrop]) -> Vector:
+async def embed_crops(models: Models, zone_crops: Sequence[ZoneCrop]) -> Vector:
     """One call each, so that the detector, which shares the worker, never waits for them all."""
-    return np.concatenate([await models.embed_appearance([view.image]) for view in views])
+    return np.concatenate([await models.embed_appearance([zone_crop.image]) for zone_crop in zone_crops])

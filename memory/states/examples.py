@@ -1,4 +1,4 @@
-"""A user gives and withdraws examples of a zone's states, and the stored past is judged again."""
+"""A user gives and withdraws examples of a zone's states, and the stored past is backfilled."""
 
 import asyncio
 import re
@@ -14,9 +14,9 @@ from framelore.config.streams import Polygon
 from framelore.ingest.buffer.footage import Footage
 from framelore.ingest.types.images import to_jpeg
 from framelore.ingest.types.observations import Picture, Record, record_id, retraction
-from framelore.memory.states.classifier import SAME_LOOK, ZoneCrop, embed_views, example_views
+from framelore.memory.states.classifier import SAME_DISTANCE, ZoneCrop, embed_crops, example_crops
 from framelore.memory.states.history import UNKNOWN, ZoneExample, ZoneState, examples_by_zone
-from framelore.memory.states.tracker import ZonePass, lessons_of
+from framelore.memory.states.tracker import ZonePass, training_examples
 from framelore.memory.store.store import Store
 from framelore.memory.types.window import Window
 from framelore.memory.views.coverage import covered
@@ -26,12 +26,12 @@ log = structlog.get_logger()
 
 MAX_EXAMPLES = 60
 """Of one zone. Each is embedded again whenever the zone's tracking starts."""
-FILL_SECONDS = (300.0, 3 * 3600.0)
-"""Watched seconds that are judged again: the last few first, so that questions about now are soon right, and then the
+BACKFILL_SECONDS = (300.0, 3 * 3600.0)
+"""Watched seconds that are backfilled: the last few first, so that questions about now are soon right, and then the
 whole reach. More takes longer, since all of that video is decoded."""
 
 
-class Teacher:
+class ExampleEditor:
     def __init__(self, settings: Settings, store: Store, models: Models, footage: Footage) -> None:
         self._settings = settings
         self._store = store
@@ -39,8 +39,8 @@ class Teacher:
         self._footage = footage
         self._teaching = asyncio.Lock()
         # One at a time, which leaves a reader of frames to questions and to live tracking.
-        self._filling = asyncio.Lock()
-        self._fills: dict[tuple[str, str], asyncio.Task[str | None]] = {}
+        self._backfilling = asyncio.Lock()
+        self._backfills: dict[tuple[str, str], asyncio.Task[str | None]] = {}
 
     async def teach(self, stream: str, zone: str, state: str, times: Sequence[float]) -> None:
         """Keep all of these moments as examples, or none."""
@@ -52,17 +52,19 @@ class Teacher:
             for moment in dict.fromkeys(times):
                 frame = await self._footage.frame(stream, moment)
                 if frame is None:
-                    raise InputError(f"at: no picture of {stream} is held for {await self._tell(stream, moment)}.")
+                    raise InputError(
+                        f"at: no picture of {stream} is held for {await self._format_time(stream, moment)}."
+                    )
                 jpeg = await asyncio.to_thread(to_jpeg, frame.image)
                 example, picture = _example(stream, zone, state, frame.time, jpeg)
                 new[example] = await asyncio.to_thread(ZoneCrop.of, frame, polygon)
                 records += [example, picture]
             if len({*known, *new}) > MAX_EXAMPLES:
                 raise InputError(f"A zone holds at most {MAX_EXAMPLES} examples. Withdraw some of {zone}'s first.")
-            rivals = await example_views(self._store, [one for one in known if one.state != state], polygon)
+            rivals = await example_crops(self._store, [one for one in known if one.state != state], polygon)
             await self._refuse_contradiction(new, rivals)
             await self._store.put(records)
-        self._fill_anew(stream, zone)
+        self._restart_backfill(stream, zone)
 
     async def withdraw(self, stream: str, zone: str, state: str | None = None, example: str | None = None) -> None:
         """A state left with no example goes from the past too, and so does all of a zone left with one state."""
@@ -79,34 +81,34 @@ class Teacher:
             void: list[ZoneExample | ZoneState] = [*gone]
             void += [held for held in past if held.zone == zone and held.state not in standing]
             await store.put([retraction(one, key) for one in void for key in (one.id, one.picture) if key])
-        self._fill_anew(stream, zone)
+        self._restart_backfill(stream, zone)
 
     def is_filling(self, stream: str, zone: str) -> bool:
-        return (stream, zone) in self._fills and not self._fills[stream, zone].done()
+        return (stream, zone) in self._backfills and not self._backfills[stream, zone].done()
 
     async def filled(self, stream: str, zone: str, seconds: float | None) -> None:
         """Wait for the zone's past, at most so long. The work goes on after that."""
-        fill = self._fills[stream, zone]
+        fill = self._backfills[stream, zone]
         await asyncio.wait([fill], timeout=seconds)
         if fill.done() and not fill.cancelled() and (cause := fill.result()):
             raise FrameloreError(f"The examples are kept, but the past of {zone} could not be filled in: {cause}")
 
-    def _fill_anew(self, stream: str, zone: str) -> None:
-        if earlier := self._fills.get((stream, zone)):
+    def _restart_backfill(self, stream: str, zone: str) -> None:
+        if earlier := self._backfills.get((stream, zone)):
             earlier.cancel()
-        self._fills[stream, zone] = asyncio.create_task(self._fill(stream, zone))
+        self._backfills[stream, zone] = asyncio.create_task(self._backfill(stream, zone))
 
-    async def _fill(self, stream: str, zone: str) -> str | None:
+    async def _backfill(self, stream: str, zone: str) -> str | None:
         """Return the cause of a failure, which nobody may be waiting for."""
         try:
-            examples = (await lessons_of(self._store, self._settings, stream)).get(zone)
+            examples = (await training_examples(self._store, self._settings, stream)).get(zone)
             watched = await covered(self._store, Window((stream,)), "sight") if examples else []
             if not examples or not watched:
                 return None
             models = self._models.on_behalf_of(stream, Priority.MEMORY)
-            stretches = [(part.start, part.end) for part in watched]
-            for since in dict.fromkeys(_reach_back(stretches, seconds) for seconds in FILL_SECONDS):
-                async with self._filling:
+            intervals = [(part.start, part.end) for part in watched]
+            for since in dict.fromkeys(_reach_back(intervals, seconds) for seconds in BACKFILL_SECONDS):
+                async with self._backfilling:
                     own = ZonePass(stream, {zone: examples}, self._settings, self._store, models, self._footage)
                     began = time.monotonic()
                     async for _ in own.follow(since, watched[-1].end):
@@ -131,17 +133,17 @@ class Teacher:
     ) -> None:
         if not rivals:
             return
-        own, others = [await embed_views(self._models, list(views.values())) for views in (new, rivals)]
-        for (example, view), distances in zip(new.items(), 1 - own @ others.T, strict=True):
+        own, others = [await embed_crops(self._models, list(zone_crops.values())) for zone_crops in (new, rivals)]
+        for (example, zone_crop), distances in zip(new.items(), 1 - own @ others.T, strict=True):
             for (rival, other), distance in zip(rivals.items(), distances, strict=True):
-                if distance < SAME_LOOK or not view.differs(other):
-                    now, then = [await self._tell(one.stream, one.start) for one in (example, rival)]
+                if distance < SAME_DISTANCE or not zone_crop.differs(other):
+                    now, then = [await self._format_time(one.stream, one.start) for one in (example, rival)]
                     raise InputError(
                         f"{example.zone} looks the same at {now} as at {then}, which is an example of {rival.state!r}. "
                         "Choose another moment, withdraw that example, or draw the zone closer around what changes."
                     )
 
-    async def _tell(self, stream: str, moment: float) -> str:
+    async def _format_time(self, stream: str, moment: float) -> str:
         extent = (await self._store.extents()).get(stream)
         if extent and not extent.live and extent.start <= moment <= extent.end:
             return f"{round(moment - extent.start, 1):g} s"
@@ -158,13 +160,13 @@ def state_name(text: str) -> str:
     return name
 
 
-def _reach_back(stretches: Sequence[tuple[float, float]], seconds: float) -> float:
-    """The time after which the stretches hold so many seconds."""
-    for start, end in reversed(stretches):
+def _reach_back(intervals: Sequence[tuple[float, float]], seconds: float) -> float:
+    """The time after which the intervals hold so many seconds."""
+    for start, end in reversed(intervals):
         if end - start >= seconds:
             return end - seconds
         seconds -= end - start
-    return stretches[0][0]
+    return intervals[0][0]
 
 
 def _example(stream: str, zone: str, state: str, moment: float, jpeg: bytes) -> tuple[ZoneExample, Picture]:

@@ -9,8 +9,8 @@ from framelore.memory.types.window import Window
 
 UNKNOWN = "unknown"
 """The state of a zone that is in view and like none of its examples. It can't be taught."""
-STANDS_SECONDS = 15.0
-"""How long a state stands after its last look: a passer-by, and tracking's own lag. Longer hides a stall."""
+VALID_SECONDS = 15.0
+"""How long a state is valid after its last sample: a passer-by, and tracking's own lag. Longer hides a stall."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,7 +25,7 @@ class ZoneExample(Derived):
 
 @dataclass(frozen=True, kw_only=True)
 class ZoneState(Derived):
-    """A stretch in which a zone showed one state. The newest grows for as long as the state holds.
+    """An interval in which a zone showed one state. The newest grows for as long as the state holds.
 
     `known_at` is when the state had lasted long enough to be believed.
     """
@@ -43,7 +43,7 @@ async def taught_states(store: Store, stream: str) -> dict[str, list[str]]:
 
 async def current_states(store: Store, stream: str, now: float) -> dict[str, ZoneState]:
     """By zone, for those whose state is known at that time. Nothing that was learnt later counts."""
-    window = Window((stream,), now - STANDS_SECONDS, now, now)
+    window = Window((stream,), now - VALID_SECONDS, now, now)
     last = {held.zone: held for held in await store.read(ZoneState, window)}
     if not last:
         return {}

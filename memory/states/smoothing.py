@@ -1,4 +1,4 @@
-"""Single looks at a zone become steady states, and those become the stored intervals."""
+"""Debounces a zone's classified samples into steady states, and those into the stored intervals."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -8,14 +8,14 @@ from framelore.ingest.types.observations import record_id
 from framelore.memory.states.history import UNKNOWN, ZoneState
 from framelore.models.skills import Image
 
-LOOK_SECONDS = 1.0
-"""Between two looks at a zone."""
-STEADY_LOOKS = 3
-"""So many looks in a row must agree on a new state. Fewer lets a passer-by flip it, and more misses short intervals."""
+SAMPLE_SECONDS = 1.0
+"""Between two samples of a zone."""
+DEBOUNCE_SAMPLES = 3
+"""So many samples must agree on a new state. Fewer lets a passer-by flip it, and more misses short intervals."""
 HIDDEN_SECONDS = 6.0
-"""A state that no look has borne out for this long becomes unknown. Until then, something is taken to be passing."""
-TOUCHING_SECONDS = 1.5 * LOOK_SECONDS
-"""Looks, or intervals, that are further apart have a hole between them."""
+"""A state that no sample has confirmed for this long becomes unknown. Until then, something is taken to be passing."""
+TOUCHING_SECONDS = 1.5 * SAMPLE_SECONDS
+"""Samples, or intervals, that are further apart have a hole between them."""
 
 
 @dataclass(frozen=True)
@@ -29,39 +29,39 @@ class SteadyState:
 
 
 class StateSmoother:
-    """Takes one zone's looks in order."""
+    """Takes one zone's samples in order."""
 
     def __init__(self) -> None:
         self._state: str | None = None
-        self._time = self._borne_out = -inf
-        self._doubted: float | None = None
-        """The first look since the state was last borne out."""
-        self._rival: SteadyState | None = None
-        self._rival_looks = 0
+        self._time = self._confirmed_at = -inf
+        self._unconfirmed_since: float | None = None
+        """The first sample since the state was last confirmed."""
+        self._candidate: SteadyState | None = None
+        self._candidate_samples = 0
 
     def look(self, time: float, state: str, image: Image | None = None) -> list[SteadyState]:
-        """What this look settles. A later interval outranks an earlier one."""
+        """What this sample settles. A later interval outranks an earlier one."""
         if time - self._time > TOUCHING_SECONDS:
-            self._state, self._doubted, self._rival, self._borne_out = None, None, None, time
+            self._state, self._unconfirmed_since, self._candidate, self._confirmed_at = None, None, None, time
         self._time = time
         if state == self._state:
-            self._rival = None
-            return self._enter(SteadyState(state, self._borne_out, time, time))
-        self._doubted = time if self._doubted is None else self._doubted
-        if not self._rival or self._rival.state != state:
-            self._rival, self._rival_looks = SteadyState(state, time, time, time, image), 0
-        self._rival_looks += 1
-        if state != UNKNOWN and self._rival_looks >= STEADY_LOOKS:
-            return self._enter(replace(self._rival, end=time, known_at=time))
-        if time - self._borne_out >= HIDDEN_SECONDS:
-            return self._enter(SteadyState(UNKNOWN, self._doubted, time, time))
+            self._candidate = None
+            return self._enter(SteadyState(state, self._confirmed_at, time, time))
+        self._unconfirmed_since = time if self._unconfirmed_since is None else self._unconfirmed_since
+        if not self._candidate or self._candidate.state != state:
+            self._candidate, self._candidate_samples = SteadyState(state, time, time, time, image), 0
+        self._candidate_samples += 1
+        if state != UNKNOWN and self._candidate_samples >= DEBOUNCE_SAMPLES:
+            return self._enter(replace(self._candidate, end=time, known_at=time))
+        if time - self._confirmed_at >= HIDDEN_SECONDS:
+            return self._enter(SteadyState(UNKNOWN, self._unconfirmed_since, time, time))
         return []
 
     def _enter(self, interval: SteadyState) -> list[SteadyState]:
         intervals = [interval]
-        if self._state and self._borne_out < interval.start:
-            intervals.insert(0, SteadyState(self._state, self._borne_out, interval.start, interval.known_at))
-        self._state, self._borne_out, self._doubted = interval.state, interval.end, None
+        if self._state and self._confirmed_at < interval.start:
+            intervals.insert(0, SteadyState(self._state, self._confirmed_at, interval.start, interval.known_at))
+        self._state, self._confirmed_at, self._unconfirmed_since = interval.state, interval.end, None
         return intervals
 
 

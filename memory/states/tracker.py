@@ -13,9 +13,9 @@ from framelore.ingest.buffer.footage import Footage
 from framelore.ingest.types.images import to_jpeg
 from framelore.ingest.types.media import Frame
 from framelore.ingest.types.observations import Picture, Record, record_id, retraction
-from framelore.memory.states.classifier import StateClassifier, ZoneCrop, embed_views, example_views
+from framelore.memory.states.classifier import StateClassifier, ZoneCrop, embed_crops, example_crops
 from framelore.memory.states.history import ZoneExample, ZoneState, examples_by_zone
-from framelore.memory.states.smoothing import LOOK_SECONDS, StateSmoother, SteadyState, interval_id, splice
+from framelore.memory.states.smoothing import SAMPLE_SECONDS, StateSmoother, SteadyState, interval_id, splice
 from framelore.memory.store.store import Store
 from framelore.memory.types.window import Window
 from framelore.memory.views.coverage import covered
@@ -23,17 +23,17 @@ from framelore.models.client import ModelError, Models
 
 log = structlog.get_logger()
 
-BATCH_LOOKS = 20
+BATCH_SAMPLES = 20
 """Frames that are read at once. More decodes less twice, and holds more in memory."""
 OVERLAP_SECONDS = 10.0
 """A fresh start goes back this far, so that its first interval joins the stored one."""
 MAX_BEHIND_SECONDS = 120.0
-"""Live tracking that falls further behind skips to the present, and leaves the stretch without a state."""
+"""Live tracking that falls further behind skips to the present, and leaves the interval without a state."""
 
-Lessons = Mapping[str, Sequence[ZoneExample]]
+TrainingSet = Mapping[str, Sequence[ZoneExample]]
 
 
-async def lessons_of(store: Store, settings: Settings, stream: str) -> Lessons:
+async def training_examples(store: Store, settings: Settings, stream: str) -> TrainingSet:
     """The examples of each zone that can be tracked: it is in the settings, and has two states or more."""
     zones = settings.stream(stream).zones
     examples = await examples_by_zone(store, stream) if zones else {}
@@ -44,7 +44,7 @@ async def lessons_of(store: Store, settings: Settings, stream: str) -> Lessons:
 class _Zone:
     name: str
     polygon: Polygon
-    judge: StateClassifier
+    classifier: StateClassifier
     smoother: StateSmoother = field(default_factory=StateSmoother)
 
 
@@ -52,64 +52,65 @@ class ZonePass:
     """One pass forward through a stream, by one set of examples. It stores nothing of a zone whose examples changed."""
 
     def __init__(
-        self, stream: str, lessons: Lessons, settings: Settings, store: Store, models: Models, footage: Footage
+        self, stream: str, training_set: TrainingSet, settings: Settings, store: Store, models: Models, footage: Footage
     ) -> None:
-        self.lessons = lessons
+        self.training_set = training_set
         self._stream = stream
         self._polygons = settings.stream(stream).zones
         self._store = store
         self._models = models
         self._footage = footage
         self._zones: list[_Zone] | None = None
-        self._looked = -inf
+        self._sampled = -inf
 
     async def follow(self, since: float, until: float) -> AsyncIterator[float]:
-        """Look at what was watched and is held of the stretch. Yields how far it is, after each stored batch."""
+        """Look at what was watched and is held of the interval. Yields how far it is, after each stored batch."""
         if self._zones is None:
-            self._zones = [zone for name in self.lessons if (zone := await self._prepare(name))]
-        due = await self._look_times(since, until)
-        for first in range(0, len(due), BATCH_LOOKS):
-            times = due[first : first + BATCH_LOOKS]
+            self._zones = [zone for name in self.training_set if (zone := await self._prepare(name))]
+        due = await self._sample_times(since, until)
+        for first in range(0, len(due), BATCH_SAMPLES):
+            times = due[first : first + BATCH_SAMPLES]
             frames = await self._frames(times)
             for zone in self._zones:
                 intervals: list[SteadyState] = []
                 for frame in frames:
-                    view = await asyncio.to_thread(ZoneCrop.of, frame, zone.polygon)
-                    intervals += zone.smoother.look(frame.time, await zone.judge.state(view), frame.image)
+                    zone_crop = await asyncio.to_thread(ZoneCrop.of, frame, zone.polygon)
+                    intervals += zone.smoother.look(frame.time, await zone.classifier.state(zone_crop), frame.image)
                 if intervals:
                     await self._keep(zone.name, intervals)
-            self._looked = times[-1]
-            yield self._looked
+            self._sampled = times[-1]
+            yield self._sampled
 
     async def _prepare(self, name: str) -> _Zone | None:
-        views = await example_views(self._store, self.lessons[name], self._polygons[name])
-        states = [example.state for example in views]
+        zone_crops = await example_crops(self._store, self.training_set[name], self._polygons[name])
+        states = [example.state for example in zone_crops]
         if len(set(states)) < 2:
             return None
-        vectors = await embed_views(self._models, list(views.values()))
+        vectors = await embed_crops(self._models, list(zone_crops.values()))
         return _Zone(name, self._polygons[name], StateClassifier(self._models, states, vectors))
 
-    async def _look_times(self, since: float, until: float) -> list[float]:
+    async def _sample_times(self, since: float, until: float) -> list[float]:
         """Counted from the stream's start, so that every pass looks at the same frames."""
         extent = (await self._store.extents()).get(self._stream)
         if not extent:
             return []
         steps = {
             step
-            for part in await covered(self._store, Window((self._stream,), since - LOOK_SECONDS, until), "sight")
+            for part in await covered(self._store, Window((self._stream,), since - SAMPLE_SECONDS, until), "sight")
             for step in range(
-                ceil((part.start - extent.start) / LOOK_SECONDS), floor((part.end - extent.start) / LOOK_SECONDS) + 1
+                ceil((part.start - extent.start) / SAMPLE_SECONDS),
+                floor((part.end - extent.start) / SAMPLE_SECONDS) + 1,
             )
         }
-        times = (extent.start + step * LOOK_SECONDS for step in sorted(steps))
-        return [time for time in times if time > self._looked and self._footage.shows(self._stream, time)]
+        times = (extent.start + step * SAMPLE_SECONDS for step in sorted(steps))
+        return [time for time in times if time > self._sampled and self._footage.shows(self._stream, time)]
 
     async def _frames(self, times: Sequence[float]) -> list[Frame]:
         """Each under the time that was asked for."""
         frames = await self._footage.frames(self._stream, times)
         if len(frames) == len(times):
             return [Frame(time, frame.image) for time, frame in zip(times, frames, strict=True)]
-        found = {time: frame for time in times for frame in frames if 0 <= time - frame.time < LOOK_SECONDS}
+        found = {time: frame for time in times for frame in frames if 0 <= time - frame.time < SAMPLE_SECONDS}
         return [Frame(time, frame.image) for time, frame in found.items()]
 
     async def _keep(self, zone: str, intervals: Sequence[SteadyState]) -> None:
@@ -121,7 +122,7 @@ class ZonePass:
         }
         window = Window((stream,), min(interval.start for interval in intervals), intervals[-1].end)
         async with store.revising:
-            if (await examples_by_zone(store, stream)).get(zone) != self.lessons[zone]:
+            if (await examples_by_zone(store, stream)).get(zone) != self.training_set[zone]:
                 return
             after = before = [held for held in await store.read(ZoneState, window) if held.zone == zone]
             for interval in intervals:
@@ -178,16 +179,18 @@ class ZoneTracker:
     async def _follow(self, until: float) -> None:
         async with self._turn:
             since = until if self._position is None else self._position
-            lessons = await lessons_of(self._store, self._settings, self._stream)
-            if self._live and lessons and until - since > MAX_BEHIND_SECONDS:
+            training_set = await training_examples(self._store, self._settings, self._stream)
+            if self._live and training_set and until - since > MAX_BEHIND_SECONDS:
                 log.warning("taught states skip ahead", stream=self._stream, seconds=round(until - since))
                 since = until - OVERLAP_SECONDS
-            if not self._pass or self._pass.lessons != lessons:
-                self._pass = ZonePass(self._stream, lessons, self._settings, self._store, self._models, self._footage)
+            if not self._pass or self._pass.training_set != training_set:
+                self._pass = ZonePass(
+                    self._stream, training_set, self._settings, self._store, self._models, self._footage
+                )
                 since -= OVERLAP_SECONDS
             self._position = max(since, until)
             try:
-                if lessons and since < until:
+                if training_set and since < until:
                     async for _ in self._pass.follow(since, until):
                         pass
             except ModelError:

@@ -1,4 +1,4 @@
-"""Finds words in the `terms` column of many rows at once."""
+"""BM25 and term look-ups over the `terms` column of many rows at once."""
 
 from collections.abc import Callable, Sequence
 from math import log
@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 # BM25's usual constants: how soon repeats of a word stop counting, and how much a long text is held against it.
-SATURATION = 1.2
-LENGTH_WEIGHT = 0.75
+K1 = 1.2
+B = 0.75
 
 TERMS = pa.schema(
     {
@@ -23,7 +23,7 @@ TERMS = pa.schema(
 
 
 def best_matches(rows: pa.Table, query: Sequence[str], limit: int, sample: pa.Table | None = None) -> dict[str, float]:
-    """Ids with their BM25 scores. Rarity is taken from these rows alone, so nothing later changes a past ranking.
+    """Ids with their BM25 scores. IDF is taken from these rows alone, so nothing later changes a past ranking.
 
     Where the rows are a choice from many, it is taken from a `sample` of those.
     """
@@ -32,12 +32,12 @@ def best_matches(rows: pa.Table, query: Sequence[str], limit: int, sample: pa.Ta
     sample_lengths, sample_counts = (lengths, counts) if sample is None else _counts(sample, wanted)
     if not lengths.any():
         return {}
-    damping = SATURATION * (1 - LENGTH_WEIGHT + LENGTH_WEIGHT * lengths / (sample_lengths.mean() or 1))
+    damping = K1 * (1 - B + B * lengths / (sample_lengths.mean() or 1))
     scores = np.zeros(len(rows))
-    for position, (holders, repeats) in counts.items():
+    for position, (holders, frequencies) in counts.items():
         known = len(sample_counts[position][0]) if position in sample_counts else 0
-        rarity = log(1 + (len(sample_lengths) - known + 0.5) / (known + 0.5))
-        scores[holders] += rarity * repeats * (SATURATION + 1) / (repeats + damping[holders])
+        idf = log(1 + (len(sample_lengths) - known + 0.5) / (known + 0.5))
+        scores[holders] += idf * frequencies * (K1 + 1) / (frequencies + damping[holders])
     scored = pa.table({"id": rows["id"], "score": scores}).filter(scores > 0)
     best = scored.sort_by([("score", "descending"), ("id", "ascending")])[:limit]
     return dict(zip(best["id"].to_pylist(), best["score"].to_pylist(), strict=True))

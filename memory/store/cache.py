@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow.compute as pc
 
 from framelore.ingest.types.observations import Record
-from framelore.memory.store.deletes import Erasure
+from framelore.memory.store.deletes import DeleteFilter
 from framelore.memory.store.filters import Rows
 from framelore.memory.store.schema import from_table, table_name
 from framelore.memory.store.tables import Tables
@@ -20,7 +20,7 @@ RECENT_RECORDS = 600
 
 
 @dataclass(frozen=True)
-class Past:
+class EvictedRange:
     """Bounds on the records of one stream that are not held."""
 
     horizon: float
@@ -33,13 +33,13 @@ class Past:
 class RecentCache:
     """Of each stream, it holds every record that ends after that stream's horizon."""
 
-    def __init__(self, pasts: dict[str, Past]) -> None:
-        self._pasts = pasts
+    def __init__(self, evicted: dict[str, EvictedRange]) -> None:
+        self._evicted = evicted
         self._streams: defaultdict[str, dict[str, Record]] = defaultdict(dict)
 
     def horizon(self, streams: Iterable[str]) -> float:
         """The latest among these streams or, given none, among all."""
-        return max((self._pasts[s].horizon for s in streams or self._pasts if s in self._pasts), default=-inf)
+        return max((self._evicted[s].horizon for s in streams or self._evicted if s in self._evicted), default=-inf)
 
     def records(self, streams: Iterable[str]) -> list[Record]:
         return [record for stream in set(streams or self._streams) for record in self._streams.get(stream, {}).values()]
@@ -47,8 +47,8 @@ class RecentCache:
     def find(self, key: str) -> Record | None:
         return next((held[key] for held in self._streams.values() if key in held), None)
 
-    def may_be_past(self, key: str) -> bool:
-        return any(past.first_id <= key <= past.last_id for past in self._pasts.values())
+    def may_be_evicted(self, key: str) -> bool:
+        return any(bounds.first_id <= key <= bounds.last_id for bounds in self._evicted.values())
 
     def set(self, key: str, record: Record | None) -> None:
         for held in self._streams.values():
@@ -56,39 +56,39 @@ class RecentCache:
         if record is None:
             return
         if record.end <= self.horizon([record.stream]):
-            self._let_go(record)
+            self._evict(record)
             return
         held = self._streams[record.stream]
         held[key] = record
         if len(held) > RECENT_RECORDS:
             horizon = sorted(each.end for each in held.values())[RECENT_RECORDS // 4]
             for old in [each for each in held.values() if each.end <= horizon]:
-                self._let_go(held.pop(old.id))
+                self._evict(held.pop(old.id))
 
-    def erase(self, erasure: Erasure) -> None:
+    def erase(self, delete: DeleteFilter) -> None:
         for stream, held in self._streams.items():
-            if not erasure.streams or stream in erasure.streams:
-                self._streams[stream] = {key: record for key, record in held.items() if not erasure.takes(record)}
+            if not delete.streams or stream in delete.streams:
+                self._streams[stream] = {key: record for key, record in held.items() if not delete.matches(record)}
 
-    def _let_go(self, record: Record) -> None:
-        past = self._pasts.get(record.stream, Past(record.end, record.id, record.id))
-        self._pasts[record.stream] = Past(
-            max(past.horizon, record.end), min(past.first_id, record.id), max(past.last_id, record.id)
+    def _evict(self, record: Record) -> None:
+        bounds = self._evicted.get(record.stream, EvictedRange(record.end, record.id, record.id))
+        self._evicted[record.stream] = EvictedRange(
+            max(bounds.horizon, record.end), min(bounds.first_id, record.id), max(bounds.last_id, record.id)
         )
 
 
 def load_recent(kind: type[Record], tables: Tables) -> RecentCache:
     name = table_name(kind)
     keys = tables.scan(name, Rows(), ["id", "stream", "end"])
-    pasts, records = {}, []
+    evicted, records = {}, []
     for stream in keys["stream"].unique().to_pylist():
         own, since = keys.filter(pc.field("stream") == stream), -inf
         if len(own) > RECENT_RECORDS:
             horizon = float(np.sort(own["end"].to_numpy())[-RECENT_RECORDS // 2])
             ids = pc.min_max(own.filter(pc.field("end") <= horizon)["id"]).as_py()
-            pasts[stream], since = Past(horizon, ids["min"], ids["max"]), nextafter(horizon, inf)
+            evicted[stream], since = EvictedRange(horizon, ids["min"], ids["max"]), nextafter(horizon, inf)
         records += from_table(kind, tables.scan(name, Rows(Window((stream,), since))))
-    recent = RecentCache(pasts)
+    recent = RecentCache(evicted)
     for record in records:
         recent.set(record.id, record)
     return recent

@@ -1,4 +1,4 @@
-"""Keeps the tables' files few and their indexes fresh, and rids them of what was deleted."""
+"""Compaction: merges the tables' small files, refreshes their indexes, and purges deleted rows."""
 
 import time
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from framelore.memory.store.tables import Tables, file_rows
 # Versions between compactions. Fewer means fewer files, and more rewriting. With indexes, each costs ten times more.
 COMPACT_EVERY = 16
 COMPACT_INDEXED_EVERY = 64
-# Seconds after which a table that is seldom written to is seen to all the same.
+# Seconds after which a table that is seldom written to is compacted all the same.
 QUIET_SECONDS = 300.0
 # Seconds that a replaced version stays, so that another process that is reading it can finish.
 READER_GRACE = 60.0
@@ -28,14 +28,14 @@ INDEX_PARTS = 24
 VECTOR_BITS = 2
 # More than any table has.
 PARTITION_ROWS = 1 << 28
-WORDED_KINDS = ("utterance", "screentext", "caption")
-SEARCHED_KINDS = (*WORDED_KINDS, "keyframe", "crop")
+FULL_TEXT_KINDS = ("utterance", "screentext", "caption")
+SEARCHED_KINDS = (*FULL_TEXT_KINDS, "keyframe", "crop")
 
 # Which versions go is decided in table_files.py, so none may count as old.
 _NEVER = timedelta(days=36_500)
 
 
-class _Tidied(NamedTuple):
+class _LastCompaction(NamedTuple):
     version: int
     time: float
     indexed: bool = False
@@ -48,39 +48,43 @@ class Compactor:
         self._tables = tables
         self._journal = journal
         self._began = time.monotonic()
-        self._tidied = {kind: _Tidied(tables.files[kind].versions()[0], self._began) for kind in tables.kinds}
+        self._compacted = {
+            kind: _LastCompaction(tables.files[kind].versions()[0], self._began) for kind in tables.kinds
+        }
 
-    def due(self, pressed: bool) -> list[str]:
-        """The longest waiting first. When `pressed` for room, whatever could free any."""
+    def due(self, disk_full: bool) -> list[str]:
+        """The longest waiting first. With `disk_full`, whatever could free any."""
         due, now = [], time.monotonic()
-        for kind, noted in self._journal.versions().items():
-            last = self._tidied.setdefault(kind, _Tidied(0, now))
-            written = noted.version - last.version
+        for kind, checkpoint in self._journal.versions().items():
+            last = self._compacted.setdefault(kind, _LastCompaction(0, now))
+            written = checkpoint.version - last.version
             if written >= (COMPACT_INDEXED_EVERY if last.indexed else COMPACT_EVERY) or (
-                (pressed or now - last.time >= QUIET_SECONDS)
+                (disk_full or now - last.time >= QUIET_SECONDS)
                 and (written or len(self._tables.files[kind].versions()) > 2)
             ):
                 due.append(kind)
-        return sorted(due, key=lambda kind: self._tidied[kind].time)
+        return sorted(due, key=lambda kind: self._compacted[kind].time)
 
-    def tidy(self, kind: str, pressed: bool) -> None:
-        table, last = self._tables.table(kind), self._tidied.get(kind, _Tidied(0, 0))
+    def tidy(self, kind: str, disk_full: bool) -> None:
+        table, last = self._tables.table(kind), self._compacted.get(kind, _LastCompaction(0, 0))
         # One that fails waits for its next turn.
-        self._tidied[kind] = last._replace(version=table.version, time=time.monotonic())
-        if pressed:
+        self._compacted[kind] = last._replace(version=table.version, time=time.monotonic())
+        if disk_full:
             self._seal(kind)
             self._drop_old(kind)
         self._tables.drop_versions(kind, self._journal.versions()[kind].fallback, READER_GRACE)
         more = self._compact(kind, DELETED_SHARE)
-        indexed = not pressed and self._index(kind)
+        indexed = not disk_full and self._index(kind)
         if table.version != last.version:
             self._seal(kind)
-        if pressed:
+        if disk_full:
             self._drop_old(kind)
-        self._tidied[kind] = _Tidied(0, -inf) if more else _Tidied(table.version, time.monotonic(), indexed)
+        self._compacted[kind] = (
+            _LastCompaction(0, -inf) if more else _LastCompaction(table.version, time.monotonic(), indexed)
+        )
 
     def purge(self, kind: str, between_steps: Callable[[], None]) -> None:
-        """Leave nothing but the rows that stand. The indexes go, since they hold words and vectors of any age."""
+        """Leave nothing but the live rows. The indexes go, since they hold words and vectors of any age."""
         table = self._tables.table(kind)
         for index in table.list_indices():
             table.drop_index(index.name)
@@ -96,7 +100,7 @@ class Compactor:
             if not rewritten:
                 break
             between_steps()
-        self._tidied[kind] = _Tidied(0, -inf)
+        self._compacted[kind] = _LastCompaction(0, -inf)
 
     def drop_column(self, kind: str, column: str) -> None:
         table = self._tables.table(kind)
@@ -156,7 +160,7 @@ def _indexes(kind: str) -> dict[str, Any]:
     from lancedb.index import FTS, BTree, IvfRq, ZoneMap
 
     indexes: dict[str, Any] = {"id": BTree(), "start": ZoneMap(), "end": ZoneMap()}
-    if kind in WORDED_KINDS:
+    if kind in FULL_TEXT_KINDS:
         # The terms are folded and stemmed already.
         indexes["terms"] = FTS(
             base_tokenizer="whitespace", max_token_length=None, lower_case=False, stem=False, remove_stop_words=False,

@@ -1,4 +1,4 @@
-"""Many records, named in a few words, so that deleting them costs one row of the journal."""
+"""Deletes by predicate, so that deleting many records costs one row of the journal."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -22,8 +22,8 @@ _SCHEMA = pa.schema(
 
 
 @dataclass(frozen=True)
-class Erasure:
-    """It takes the records that meet all of its conditions."""
+class DeleteFilter:
+    """It matches the records that meet all of its conditions."""
 
     kind: type[Record] | None = None
     """None is every kind."""
@@ -35,7 +35,7 @@ class Erasure:
     """Only what lies wholly between the two times. Otherwise also what overlaps or touches them."""
     ids: Collection[str] | None = None
 
-    def takes(self, record: Record) -> bool:
+    def matches(self, record: Record) -> bool:
         """The kind is for the caller to check."""
         if self.streams and record.stream not in self.streams:
             return False

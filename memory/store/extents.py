@@ -32,7 +32,7 @@ class ExtentTracker:
         self.take([*_outermost(stored), *recordings])
 
     def take(self, records: Iterable[Record]) -> bool:
-        """Return False where a span may have shrunk, which only the history can tell."""
+        """Return False where a span may have shrunk, which only the history can show."""
         spans, replayed = dict(self.spans), set()
         for record in records:
             if isinstance(record, Recording):
@@ -65,8 +65,8 @@ def _apart(recordings: Iterable[TimeRange]) -> bool:
     return any(start - end > APART_SECONDS for (_, end), (start, _) in pairwise(IntervalSet(recordings)))
 
 
-def _delivered(stretch: Coverage) -> bool:
-    return stretch.gap not in _UNDELIVERED
+def _delivered(interval: Coverage) -> bool:
+    return interval.gap not in _UNDELIVERED
 
 
 def _outermost(stored: pa.Table) -> list[Coverage]:

@@ -10,10 +10,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from framelore.memory.store.deletes import Erasure
+from framelore.memory.store.deletes import DeleteFilter
 from framelore.memory.types.window import Window
 
-# Ids and erasures in one filter. More take longer to plan than they save, and nest too deeply.
+# Ids and deletes in one filter. More take longer to plan than they save, and nest too deeply.
 FILTER_IDS = 4096
 FILTER_ERASURES = 32
 
@@ -53,14 +53,14 @@ def to_filter(rows: Rows, schema: pa.Schema) -> Any:
     return condition
 
 
-def erasing_filters(erasures: Sequence[tuple[Erasure, int]], schema: pa.Schema) -> Iterator[Any]:
-    """Each erasure comes with its revision, and spares what was stored after it."""
-    plain = [_erasing(erasure, revision, {}, schema) for erasure, revision in erasures if erasure.ids is None]
+def delete_conditions(deletes: Sequence[tuple[DeleteFilter, int]], schema: pa.Schema) -> Iterator[Any]:
+    """Each delete comes with its revision, and spares what was stored after it."""
+    plain = [_deleting(delete, revision, {}, schema) for delete, revision in deletes if delete.ids is None]
     for first in range(0, len(plain), FILTER_ERASURES):
         yield reduce(or_, plain[first : first + FILTER_ERASURES])
-    for erasure, revision in erasures:
-        for ids in id_batches(list(erasure.ids or ())):
-            yield _erasing(erasure, revision, {"id": ids}, schema)
+    for delete, revision in deletes:
+        for ids in id_batches(list(delete.ids or ())):
+            yield _deleting(delete, revision, {"id": ids}, schema)
 
 
 def id_batches(ids: Sequence[str]) -> Iterator[Sequence[str]]:
@@ -73,15 +73,15 @@ def where_batches(where: Where) -> Iterator[Where]:
         yield dict(zip(where, values, strict=True))
 
 
-def _erasing(erasure: Erasure, revision: int, where: Where, schema: pa.Schema) -> Any:
+def _deleting(delete: DeleteFilter, revision: int, where: Where, schema: pa.Schema) -> Any:
     from lancedb.expr import col, lit
 
-    if erasure.since == inf or erasure.until == -inf:
+    if delete.since == inf or delete.until == -inf:
         return lit(False)
-    window = Window(erasure.streams, erasure.since, erasure.until)
+    window = Window(delete.streams, delete.since, delete.until)
     condition = to_filter(Rows(window, where, revised_before=revision), schema)
-    if erasure.whole and erasure.since > -inf:
-        condition &= col("start") >= float(erasure.since)
-    if erasure.whole and erasure.until < inf:
-        condition &= col("end") <= float(erasure.until)
+    if delete.whole and delete.since > -inf:
+        condition &= col("start") >= float(delete.since)
+    if delete.whole and delete.until < inf:
+        condition &= col("end") <= float(delete.until)
     return condition

@@ -16,7 +16,7 @@ from framelore.memory.store.disk_space import needing_room
 from framelore.memory.types.cpu import require_supported_cpu
 
 FORMAT = 1
-LABEL = "format.json"
+MANIFEST = "format.json"
 LOCK = ".lock"
 
 _EMBEDDING_MODELS = ("sentences", "image_text", "appearance")
@@ -35,14 +35,14 @@ class FolderManifest(BaseModel, extra="allow"):
 
 
 @contextmanager
-def claim(folder: Path) -> Iterator[FolderManifest]:
+def lock_folder(folder: Path) -> Iterator[FolderManifest]:
     """Make the folder if need be, and hold its lock. A folder that is refused is left untouched."""
     require_supported_cpu()
     lock = FileLock(folder / LOCK, blocking=False, thread_local=False)
     try:
         with needing_room(folder):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            read_label(folder)
+            read_manifest(folder)
             lock.acquire()
     except Timeout:
         raise FolderLocked(f"{folder} is in use by another framelore process.") from None
@@ -52,21 +52,21 @@ def claim(folder: Path) -> Iterator[FolderManifest]:
         raise InputError(f"The data folder {folder} can't be used: {error.strerror}.") from None
     try:
         with needing_room(folder):
-            label = read_label(folder) or write_label(folder, FolderManifest(format=FORMAT))
-        yield label
+            manifest = read_manifest(folder) or write_manifest(folder, FolderManifest(format=FORMAT))
+        yield manifest
     finally:
         lock.release()
 
 
 def outdated_vectors(
-    folder: Path, label: FolderManifest, settings: Settings, vectors: Collection[tuple[str, str]]
+    folder: Path, manifest: FolderManifest, settings: Settings, vectors: Collection[tuple[str, str]]
 ) -> list[tuple[str, str]]:
     """Those of the stored vectors, given by kind and field, that another model made than the settings name."""
     outdated = []
     for kind, field in sorted(vectors):
         if not (setting := model_of(kind, field)):
             continue
-        stored, wanted = label.embedding_models.get(setting), getattr(settings.models, setting)
+        stored, wanted = manifest.embedding_models.get(setting), getattr(settings.models, setting)
         # Otherwise one command that lacks its settings file would cost hours of embedding.
         if stored != wanted and setting not in settings.models.model_fields_set:
             raise InputError(
@@ -78,19 +78,19 @@ def outdated_vectors(
     return outdated
 
 
-def with_settings(label: FolderManifest, settings: Settings) -> FolderManifest:
+def with_settings(manifest: FolderManifest, settings: Settings) -> FolderManifest:
     made_with = describe_settings(settings)
-    return label.model_copy(
+    return manifest.model_copy(
         update={
             "embedding_models": {setting: getattr(settings.models, setting) for setting in _EMBEDDING_MODELS},
-            "made_with": [*(earlier for earlier in label.made_with if earlier != made_with), made_with],
+            "made_with": [*(earlier for earlier in manifest.made_with if earlier != made_with), made_with],
         }
     )
 
 
 def describe_settings(settings: Settings) -> dict[str, Any]:
     """The settings that shape what is remembered. No address is among them, since one may hold a password."""
-    unshaping = {"url", "record_url", "headers", "ca_file", "clips", "frames", "memory"}
+    irrelevant = {"url", "record_url", "headers", "ca_file", "clips", "frames", "memory"}
     described = {
         "models": settings.models.model_dump(exclude={"cache", "threads", "device"}),
         "served": {
@@ -98,19 +98,19 @@ def describe_settings(settings: Settings) -> dict[str, Any]:
             for key, endpoint in settings.served.by_key().items()
         },
         "memory": settings.memory.model_dump(),
-        "defaults": settings.defaults.model_dump(exclude=unshaping),
-        "streams": {name: settings.stream(name).model_dump(exclude=unshaping) for name in settings.streams},
+        "defaults": settings.defaults.model_dump(exclude=irrelevant),
+        "streams": {name: settings.stream(name).model_dump(exclude=irrelevant) for name in settings.streams},
     }
     return json.loads(json.dumps(described, default=lambda v: sorted(v) if isinstance(v, set | frozenset) else str(v)))
 
 
-def write_label(folder: Path, label: FolderManifest) -> FolderManifest:
-    draft = folder / f".{LABEL}"
-    draft.write_text(label.model_dump_json(indent=2) + "\n", encoding="utf-8")
+def write_manifest(folder: Path, manifest: FolderManifest) -> FolderManifest:
+    draft = folder / f".{MANIFEST}"
+    draft.write_text(manifest.model_dump_json(indent=2) + "\n", encoding="utf-8")
     sync(draft)
-    draft.replace(folder / LABEL)
+    draft.replace(folder / MANIFEST)
     sync(folder)
-    return label
+    return manifest
 
 
 def sync(path: Path) -> None:
@@ -122,20 +122,20 @@ def sync(path: Path) -> None:
         os.close(descriptor)
 
 
-def read_label(folder: Path) -> FolderManifest | None:
+def read_manifest(folder: Path) -> FolderManifest | None:
     names = {path.name for path in folder.iterdir()}
-    if LABEL not in names:
+    if MANIFEST not in names:
         if any(not name.startswith(".") and name != "lost+found" for name in names):
             raise InputError(f"{folder} is not empty, and is not a framelore data folder. Choose another with --data.")
         return None
     try:
-        content = json.loads((folder / LABEL).read_bytes())
-        # A newer format may have changed the rest of the label too.
+        content = json.loads((folder / MANIFEST).read_bytes())
+        # A newer format may have changed the rest of the manifest too.
         if content["format"] > FORMAT:
             raise InputError(f"{folder} has format {content['format']}, and this framelore reads {FORMAT}. Upgrade it.")
         return FolderManifest.model_validate(content)
     except (ValueError, LookupError, TypeError, ValidationError):
-        raise InputError(f"{folder / LABEL} is damaged, or was not written by framelore.") from None
+        raise InputError(f"{folder / MANIFEST} is damaged, or was not written by framelore.") from None
 
 
 def model_of(kind: str, field: str) -> str | None:

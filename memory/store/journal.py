@@ -1,4 +1,4 @@
-"""The SQLite journal: changes that the tables may not hold yet, and the versions of the tables that are on disk."""
+"""The write-ahead journal, in SQLite: changes that the tables may not hold yet, and each table's checkpoint."""
 
 import sqlite3
 from collections.abc import Sequence
@@ -35,12 +35,12 @@ class Change:
     kind: str
     action: Literal["put", "retract", "erase"]
     rows: pa.Table
-    """A retraction has only the column `id`, and an erasure is one row."""
+    """A retraction has only the column `id`, and a delete is one row."""
     revision: int = 0
     """Given by the journal, and higher with each change."""
 
 
-class Noted(NamedTuple):
+class Checkpoint(NamedTuple):
     version: int
     fallback: int
     """The version before. The journal keeps the changes between the two, in case the later one is damaged."""
@@ -71,7 +71,7 @@ class Journal:
             return revision
 
     def changes(self) -> list[Change]:
-        """Those that the noted versions don't hold."""
+        """Those that the checkpoints don't hold."""
         rows = self._select(
             "SELECT kind, action, rows, revision FROM changes LEFT JOIN versions USING (kind) "
             "WHERE revision > coalesce(through, 0) ORDER BY revision"
@@ -99,9 +99,9 @@ class Journal:
         with self._lock, self._database as database:
             database.execute("UPDATE versions SET version = fallback, through = 0 WHERE kind = ?", (kind,))
 
-    def versions(self) -> dict[str, Noted]:
+    def versions(self) -> dict[str, Checkpoint]:
         rows = self._select("SELECT kind, version, fallback FROM versions WHERE version > 0")
-        return {kind: Noted(version, fallback) for kind, version, fallback in rows}
+        return {kind: Checkpoint(version, fallback) for kind, version, fallback in rows}
 
     def purges(self) -> int:
         """The number of the last purge that is yet to be finished, or 0."""

@@ -19,7 +19,7 @@ from framelore.memory.types.terms import terms
 from framelore.memory.types.window import Window
 from framelore.models.skills import Vector
 
-# Rows of a wide window from which the rarity of words is judged.
+# Rows of a wide window from which IDF is estimated.
 SAMPLE_ROWS = 8192
 
 
@@ -92,19 +92,19 @@ class StoreReader:
         if not self._in_memory(kind, held, window) and self._tables.is_wide(name, settled, "terms"):
             sample = self._tables.scan(name, settled, ["terms"], SAMPLE_ROWS)
             stored = self._tables.holding(name, settled, query, TERMS.names, limit + len(held.waiting))
-        rows, loose = self._terms(kind, held, window, stored)
+        rows, in_memory = self._terms(kind, held, window, stored)
         scores = best_matches(rows, query, limit, sample)
-        return [(record, scores[record.id]) for record in self._fetch(kind, list(scores), loose, window)]
+        return [(record, scores[record.id]) for record in self._fetch(kind, list(scores), in_memory, window)]
 
     def around_words(self, kind: type[R], wanted: Callable[[str], bool], window: Window, seconds: float) -> list[R]:
-        rows, loose = self._terms(kind, self._write_buffer.held(kind, window.streams), window)
-        return _by_start(self._fetch(kind, near_terms(rows, wanted, seconds), loose, window))
+        rows, in_memory = self._terms(kind, self._write_buffer.held(kind, window.streams), window)
+        return _by_start(self._fetch(kind, near_terms(rows, wanted, seconds), in_memory, window))
 
     def nearest(self, kind: type[R], vector: Vector, window: Window, limit: int) -> list[tuple[R, float]]:
         if limit <= 0:
             return []
         held = self._write_buffer.held(kind, window.streams)
-        records = {record.id: record for record in self._loose(kind, held, window)}
+        records = {record.id: record for record in self._ranked_in_memory(kind, held, window)}
         if not self._in_memory(kind, held, window):
             ids = self._tables.nearest(table_name(kind), Rows(window, settled=True), vector, limit + len(held.waiting))
             records |= {record.id: record for record in self._fetch(kind, ids, records, window)}
@@ -118,24 +118,26 @@ class StoreReader:
 
         `stored` is a choice that stands for the table's settled rows.
         """
-        loose = {record.id: record for record in self._loose(kind, held, window)}
-        rows = pa.Table.from_pylist([vars(record) | {"terms": terms(record.text)} for record in loose.values()], TERMS)
+        in_memory = {record.id: record for record in self._ranked_in_memory(kind, held, window)}
+        rows = pa.Table.from_pylist(
+            [vars(record) | {"terms": terms(record.text)} for record in in_memory.values()], TERMS
+        )
         if not self._in_memory(kind, held, window):
             if stored is None:
                 stored = self._tables.scan(table_name(kind), Rows(window, settled=True), TERMS.names)
-            outranked = pc.field("id").isin(pa.array([*held.waiting, *loose], pa.string()))
-            rows = pa.concat_tables([rows, stored.cast(TERMS).filter(~outranked)])
-        return rows, loose
+            superseded = pc.field("id").isin(pa.array([*held.waiting, *in_memory], pa.string()))
+            rows = pa.concat_tables([rows, stored.cast(TERMS).filter(~superseded)])
+        return rows, in_memory
 
-    def _fetch(self, kind: type[R], ids: Sequence[str], loose: dict[str, R], window: Window) -> list[R]:
-        stored: list[R] = _seen(self.get(kind, [key for key in ids if key not in loose]), window)
-        records = loose | {record.id: record for record in stored}
+    def _fetch(self, kind: type[R], ids: Sequence[str], in_memory: dict[str, R], window: Window) -> list[R]:
+        stored: list[R] = _seen(self.get(kind, [key for key in ids if key not in in_memory]), window)
+        records = in_memory | {record.id: record for record in stored}
         return [records[key] for key in ids if key in records]
 
     def _in_memory(self, kind: type[R], held: HeldRecords, window: Window) -> bool:
         return held.horizon == -inf or window.since > held.horizon or table_name(kind) not in self._tables.kinds
 
-    def _loose(self, kind: type[R], held: HeldRecords, window: Window) -> list[R]:
+    def _ranked_in_memory(self, kind: type[R], held: HeldRecords, window: Window) -> list[R]:
         """The records in the window that can't be ranked inside the table: the newest, and those that `at` cuts."""
         if self._in_memory(kind, held, window):
             return _seen(_all(held), window)

@@ -1,4 +1,4 @@
-"""Brings the tables back to the versions that the journal noted, after a crash or a torn write."""
+"""Brings the tables back to the journal's checkpoints, after a crash or a torn write."""
 
 from pathlib import Path
 
@@ -12,21 +12,21 @@ log = structlog.get_logger()
 
 
 def recover(journal: Journal, folder: Path) -> Tables:
-    """The tables at their noted versions. A folder that can't be brought there is left as it is."""
+    """The tables at their checkpoints. A folder that can't be brought there is left as it is."""
     tables = Tables(folder)
     mismatch = FrameloreError(f"{journal.path} does not match the tables beside it. Restore both from one backup.")
     # Tables that the journal doesn't know are dropped as torn, so a lost journal must not pass for a new one.
     if tables.files.keys() - journal.kinds():
         raise mismatch
     damaged = []
-    for kind, noted in journal.versions().items():
+    for kind, checkpoint in journal.versions().items():
         files = tables.files.get(kind)
-        if not (files and files.is_whole(noted.version)):
-            if noted.fallback and not (files and files.is_whole(noted.fallback)):
+        if not (files and files.is_whole(checkpoint.version)):
+            if checkpoint.fallback and not (files and files.is_whole(checkpoint.fallback)):
                 raise mismatch
             damaged.append(kind)
     for kind in damaged:
         log.warning("a table's last version is damaged, and is written again from the journal", table=kind)
         journal.fall_back(kind)
-    tables.return_to({kind: noted.version for kind, noted in journal.versions().items()})
+    tables.return_to({kind: checkpoint.version for kind, checkpoint in journal.versions().items()})
     return tables

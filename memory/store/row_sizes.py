@@ -32,7 +32,7 @@ def cutoff(tables: Tables, stream: str, kinds: Sequence[str], keep_bytes: float,
 
 
 def _rows(tables: Tables, stream: str, kinds: Sequence[str], without: IntervalSet) -> tuple[np.ndarray, np.ndarray]:
-    """The ends and the bytes of the rows that do not end in those stretches."""
+    """The ends and the bytes of the rows that do not end in those intervals."""
     parts = [tables.scan(kind, Rows(Window((stream,))), ["end", "bytes"]) for kind in tables.kinds.intersection(kinds)]
     if not parts:
         return np.empty(0), np.empty(0)

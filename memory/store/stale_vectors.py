@@ -44,10 +44,10 @@ class StaleVectors:
         """Give records the vectors that they lack, by id and field. One that was deleted meanwhile stays so."""
 
         def write() -> None:
-            # Read before the records, since an erasure stops being one once the tables have taken it.
-            erasing, renewed = self._write_buffer.erasing(kind), []
+            # Read before the records, since a delete stops being one once the tables have taken it.
+            deleting, renewed = self._write_buffer.deleting(kind), []
             for record in self._reader.get(kind, list(vectors)):
-                if any(erasure.takes(record) for erasure in erasing):
+                if any(delete.matches(record) for delete in deleting):
                     continue
                 lacking = {name: new for name, new in vectors[record.id].items() if getattr(record, name) is None}
                 renewed.append(replace(record, **lacking))  # type: ignore[arg-type]

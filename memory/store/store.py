@@ -15,11 +15,11 @@ from framelore.config.settings import Settings
 from framelore.ingest.types.intervals import IntervalSet
 from framelore.ingest.types.observations import Coverage, Record, Recording
 from framelore.memory.store import row_sizes
-from framelore.memory.store.deletes import Erasure
+from framelore.memory.store.deletes import DeleteFilter
 from framelore.memory.store.disk_space import DiskFull, is_disk_full
 from framelore.memory.store.extents import COLUMNS, ExtentTracker, SenseExtents
 from framelore.memory.store.filters import Where
-from framelore.memory.store.folder import FolderLocked, claim, outdated_vectors, with_settings, write_label
+from framelore.memory.store.folder import FolderLocked, lock_folder, outdated_vectors, with_settings, write_manifest
 from framelore.memory.store.journal import Journal
 from framelore.memory.store.reader import StoreReader
 from framelore.memory.store.schema import R, table_name
@@ -29,7 +29,7 @@ from framelore.memory.store.writer import Writer
 from framelore.memory.types.window import Extent, Window
 from framelore.models.skills import Vector
 
-__all__ = ["DiskFull", "Erasure", "FolderLocked", "Store"]
+__all__ = ["DeleteFilter", "DiskFull", "FolderLocked", "Store"]
 
 JOURNAL = "journal.sqlite"
 TABLES = "tables"
@@ -62,10 +62,10 @@ class Store:
 
     async def __aenter__(self) -> Self:
         try:
-            await _run(self._writer.flusher, self._open)
+            await _run(self._writer.table_thread, self._open)
             await self._writer.start(self._write_buffer)
         except BaseException as error:
-            await asyncio.shield(_run(self._writer.flusher, self._resources.close))
+            await asyncio.shield(_run(self._writer.table_thread, self._resources.close))
             if is_disk_full(error):
                 raise DiskFull(self.folder) from None
             raise
@@ -73,12 +73,12 @@ class Store:
 
     async def __aexit__(self, *_: object) -> None:
         self._writer.stop()
-        await asyncio.shield(_run(self._writer.flusher, self._close))
+        await asyncio.shield(_run(self._writer.table_thread, self._close))
 
     @property
     def made_with(self) -> list[dict[str, Any]]:
         """Each set of settings under which records were stored, as `describe_settings` gives it."""
-        return self._label.made_with
+        return self._manifest.made_with
 
     @property
     def full(self) -> bool:
@@ -86,9 +86,9 @@ class Store:
         return self._writer.full
 
     @property
-    def erasures(self) -> int:
+    def deletes(self) -> int:
         """It rises with each `delete` and `purge` that had anything to erase."""
-        return self._write_buffer.erasures
+        return self._write_buffer.deletes
 
     async def put(self, records: Iterable[Record], wait: bool = True) -> None:
         """Store these, all or none, in place of any with the same ids. A Retraction removes its id.
@@ -98,16 +98,16 @@ class Store:
         if not self.frozen and (batch := list(records)):
             await self._writer.put(lambda: self._put(self.admit(batch)), wait)
 
-    async def delete(self, erasures: Iterable[Erasure], instead: Iterable[Record] = ()) -> dict[str, int]:
-        """Erase, and then store those `instead`, all or none. Return how many rows went, by table."""
-        return await self._writer.on_tables(self._erase, list(erasures), list(instead), False)
+    async def delete(self, deletes: Iterable[DeleteFilter], replacements: Iterable[Record] = ()) -> dict[str, int]:
+        """Delete, and then store the `replacements`, all or none. Return how many rows went, by table."""
+        return await self._writer.on_tables(self._erase, list(deletes), list(replacements), False)
 
-    async def purge(self, erasures: Iterable[Erasure] = (), instead: Iterable[Record] = ()) -> dict[str, int]:
+    async def purge(self, deletes: Iterable[DeleteFilter] = (), replacements: Iterable[Record] = ()) -> dict[str, int]:
         """As `delete`, and then nothing that was ever deleted or replaced is in the journal's or the tables' bytes.
 
         One that is cut short is finished in the background, or at the next start.
         """
-        return await self._writer.on_tables(self._erase, list(erasures), list(instead), True)
+        return await self._writer.on_tables(self._erase, list(deletes), list(replacements), True)
 
     async def get(self, kind: type[R], ids: Iterable[str]) -> list[R]:
         """Those that exist, in the order asked, at their last revision."""
@@ -153,7 +153,7 @@ class Store:
     async def extents(self) -> dict[str, Extent]:
         """Of each stream that ever delivered anything."""
         extents: dict[str, Extent] = {}
-        kept = await self._span_key_frame_stage()
+        kept = await self._extent_tracker()
         for (stream, _), span in sorted(kept.spans.items()):
             known = extents.get(stream, span)
             start, end, live = min(known.start, span.start), max(known.end, span.end), known.live or span.live
@@ -162,19 +162,19 @@ class Store:
 
     async def spans(self) -> SenseExtents:
         """The extents by stream and sense."""
-        return (await self._span_key_frame_stage()).spans
+        return (await self._extent_tracker()).spans
 
-    async def _span_key_frame_stage(self) -> ExtentTracker:
-        if (kept := self._spans) and self._spans_erasures == self.erasures:
+    async def _extent_tracker(self) -> ExtentTracker:
+        if (kept := self._spans) and self._spans_erasures == self.deletes:
             return kept
-        return await _run(self._writer.putter, self._read_spans)
+        return await _run(self._writer.journal_thread, self._read_spans)
 
     async def usage(self) -> dict[tuple[str, str], int]:
-        """Bytes of the rows that stand, by table and stream, as of the last batch."""
+        """Bytes of the live rows, by table and stream, as of the last batch."""
         return await _run(self._readers, row_sizes.usage, self._write_buffer.tables)
 
     async def weight(self, stream: str, kinds: Iterable[type[Record]], without: IntervalSet) -> int:
-        """Bytes of the records of these kinds that do not end in those stretches, as of the last batch."""
+        """Bytes of the records of these kinds that do not end in those intervals, as of the last batch."""
         names = [table_name(kind) for kind in kinds]
         return await _run(self._readers, row_sizes.weight, self._write_buffer.tables, stream, names, without)
 
@@ -201,10 +201,10 @@ class Store:
         return self._writer.size
 
     def _open(self) -> None:
-        self._label = self._resources.enter_context(claim(self.folder))
+        self._manifest = self._resources.enter_context(lock_folder(self.folder))
         try:
             journal = self._resources.enter_context(closing(Journal(self.folder / JOURNAL)))
-            columns = outdated_vectors(self.folder, self._label, self._settings, journal.vector_widths())
+            columns = outdated_vectors(self.folder, self._manifest, self._settings, journal.vector_widths())
             self._write_buffer = WriteBuffer(journal, self.folder / TABLES)
         except sqlite3.DatabaseError as error:
             if is_disk_full(error):
@@ -215,9 +215,9 @@ class Store:
 
     def _close(self) -> None:
         with self._resources:
-            self._writer.putter.shutdown()
+            self._writer.journal_thread.shutdown()
             self._readers.shutdown()
-            self._writer.flusher.shutdown(wait=False)
+            self._writer.table_thread.shutdown(wait=False)
             try:
                 self._write_buffer.flush()
             except Exception as error:
@@ -229,29 +229,29 @@ class Store:
         if self.outdated.columns:
             raise FrameloreError(f"{self.folder} holds the vectors of another embedding model, so takes no records.")
         if not self._stamped:
-            self._label = write_label(self.folder, with_settings(self._label, self._settings))
+            self._manifest = write_manifest(self.folder, with_settings(self._manifest, self._settings))
             self._stamped = True
 
-    def _put(self, records: Sequence[Record], erasures: Sequence[Erasure] = (), purge: bool = False) -> None:
+    def _put(self, records: Sequence[Record], deletes: Sequence[DeleteFilter] = (), purge: bool = False) -> None:
         if records:
             self._stamp()
-        self._write_buffer.put(records, erasures, purge)
+        self._write_buffer.put(records, deletes, purge)
         if self._spans and not self._spans.take(records):
             self._spans = None
 
-    def _erase(self, erasures: Sequence[Erasure], instead: Sequence[Record], purge: bool) -> dict[str, int]:
-        self._writer.putter.submit(self._put, instead, erasures, purge).result()
+    def _erase(self, deletes: Sequence[DeleteFilter], replacements: Sequence[Record], purge: bool) -> dict[str, int]:
+        self._writer.journal_thread.submit(self._put, replacements, deletes, purge).result()
         erased = self._write_buffer.flush()
         if purge:
             self._write_buffer.finish_purges()
         return erased
 
     def _read_spans(self) -> ExtentTracker:
-        if not self._spans or self._spans_erasures != self.erasures:
-            erasures = self.erasures
+        if not self._spans or self._spans_erasures != self.deletes:
+            deletes = self.deletes
             coverage = self._reader.columns(Coverage, Window(), COLUMNS)
             self._spans = ExtentTracker(coverage, self._reader.read(Recording, Window()))
-            self._spans_erasures = erasures
+            self._spans_erasures = deletes
         return self._spans
 
 

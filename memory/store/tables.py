@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 import pyarrow as pa
 
-from framelore.memory.store.deletes import Erasure
-from framelore.memory.store.filters import Rows, erasing_filters, id_batches, to_filter
+from framelore.memory.store.deletes import DeleteFilter
+from framelore.memory.store.filters import Rows, delete_conditions, id_batches, to_filter
 from framelore.memory.store.journal import Change
 from framelore.memory.store.table_files import TableFiles
 from framelore.models.skills import Vector
@@ -90,7 +90,7 @@ class Tables:
         return self._read(kind, read)
 
     def apply(self, kind: str, changes: Sequence[Change]) -> int:
-        """Write the changes, and return how many rows their erasures took."""
+        """Write the changes, and return how many rows their deletes removed."""
         rows, retracted = _net_effect([change for change in changes if change.action != "erase"])
         for first in range(0, len(rows), file_rows(kind)):
             self._merge(kind, rows.slice(first, file_rows(kind)))
@@ -99,8 +99,8 @@ class Tables:
         schema = self.table(kind).schema
         for ids in id_batches(retracted):
             self._delete(kind, to_filter(Rows(where={"id": ids}), schema))
-        erasures = [(Erasure.from_table(each.rows), each.revision) for each in changes if each.action == "erase"]
-        return sum(self._delete(kind, condition) for condition in erasing_filters(erasures, schema))
+        deletes = [(DeleteFilter.from_table(each.rows), each.revision) for each in changes if each.action == "erase"]
+        return sum(self._delete(kind, condition) for condition in delete_conditions(deletes, schema))
 
     def sync(self, kind: str) -> int:
         """Wait until the table is on disk, and return its version: 0 if there is none."""

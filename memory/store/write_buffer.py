@@ -14,7 +14,7 @@ from framelore.config.errors import FrameloreError
 from framelore.ingest.types.observations import Picture, Record, Retraction
 from framelore.memory.store.cache import RecentCache, load_recent
 from framelore.memory.store.compaction import Compactor
-from framelore.memory.store.deletes import Erasure
+from framelore.memory.store.deletes import DeleteFilter
 from framelore.memory.store.journal import Change, Journal
 from framelore.memory.store.recovery import recover
 from framelore.memory.store.schema import table_name, to_table, vector_widths, without_broken_vectors
@@ -28,7 +28,7 @@ class HeldRecords:
     """What memory holds of one kind, at one instant."""
 
     waiting: dict[str, Record | None]
-    """Journalled, and perhaps not in the table yet. None is a retraction. These outrank the table's rows."""
+    """Journalled, and perhaps not in the table yet. None is a retraction. These supersede the table's rows."""
     recent: list[Record]
     horizon: float
     """Every record that ends later is in `recent`."""
@@ -43,17 +43,17 @@ class WriteBuffer:
         self._compactor = Compactor(self.tables, journal)
         self._widths = journal.vector_widths()
         self._waiting: defaultdict[str, dict[str, tuple[int, Record | None]]] = defaultdict(dict)
-        self._erasing: list[tuple[int, str, Erasure]] = []
+        self._deleting: list[tuple[int, str, DeleteFilter]] = []
         self._recent: dict[str, RecentCache] = {}
         self._backlog: dict[int, int] = {}
         self._putting, self._state = Lock(), Lock()
         self.backlog_bytes = 0
-        self.erasures = 0
-        """It rises whenever an erasure has reached the tables."""
+        self.deletes = 0
+        """It rises whenever a delete has reached the tables."""
         self.flush()
 
-    def put(self, records: Sequence[Record], erasures: Sequence[Erasure] = (), purge: bool = False) -> None:
-        """The erasures come first. They show in the tables after the next `flush`."""
+    def put(self, records: Sequence[Record], deletes: Sequence[DeleteFilter] = (), purge: bool = False) -> None:
+        """The deletes come first. They show in the tables after the next `flush`."""
         with self._putting:
             by_kind: defaultdict[str, dict[str, Record | None]] = defaultdict(dict)
             for record in records:
@@ -62,8 +62,8 @@ class WriteBuffer:
                         by_kind[kind][record.id] = None
                 else:
                     by_kind[table_name(type(record))][record.id] = without_broken_vectors(record)
-            erasing = [(kind, each) for each in erasures for kind in self._kinds() if _is_of(each, kind)]
-            changes = [Change(kind, "erase", each.to_table()) for kind, each in erasing]
+            deleting = [(kind, each) for each in deletes for kind in self._kinds() if _is_of(each, kind)]
+            changes = [Change(kind, "erase", each.to_table()) for kind, each in deleting]
             changes += [change for kind, latest in by_kind.items() for change in _changes(kind, latest)]
             if not changes and not purge:
                 return
@@ -75,8 +75,8 @@ class WriteBuffer:
                     # Each change also carries its schema.
                     self._backlog[revision] = sum(change.rows.nbytes + 2048 for change in changes)
                     self.backlog_bytes += self._backlog[revision]
-                for kind, erasure in erasing:
-                    self._erase_held(kind, erasure, revision)
+                for kind, delete in deleting:
+                    self._erase_held(kind, delete, revision)
                 for kind, latest in by_kind.items():
                     for key, each in latest.items():
                         self._waiting[kind][key] = (revision, each)
@@ -97,17 +97,17 @@ class WriteBuffer:
         with self._state:
             for kind, waiting in self._waiting.items():
                 self._waiting[kind] = {key: entry for key, entry in waiting.items() if entry[0] > through}
-            self._erasing = [entry for entry in self._erasing if entry[0] > through]
+            self._deleting = [entry for entry in self._deleting if entry[0] > through]
             self._backlog = {revision: size for revision, size in self._backlog.items() if revision > through}
             self.backlog_bytes = sum(self._backlog.values())
-            self.erasures += any(change.action == "erase" for change in changes)
+            self.deletes += any(change.action == "erase" for change in changes)
         return dict(+erased)
 
-    def tidy(self, pressed: bool = False) -> bool:
-        """See to one table, so that batches don't wait long. Return whether there was one to see to."""
-        for kind in self._compactor.due(pressed)[:1]:
+    def tidy(self, disk_full: bool = False) -> bool:
+        """Compact one table, so that batches don't wait long. Return whether one was due."""
+        for kind in self._compactor.due(disk_full)[:1]:
             with self._undoing():
-                self._compactor.tidy(kind, pressed)
+                self._compactor.tidy(kind, disk_full)
             return True
         return False
 
@@ -145,10 +145,10 @@ class WriteBuffer:
         with self._state:
             return {key: record for key, (_, record) in self._waiting[table_name(kind)].items()}
 
-    def erasing(self, kind: type[Record]) -> list[Erasure]:
+    def deleting(self, kind: type[Record]) -> list[DeleteFilter]:
         """Those that are journalled, and perhaps not in the table yet."""
         with self._state:
-            return [erasure for _, name, erasure in self._erasing if name == table_name(kind)]
+            return [delete for _, name, delete in self._deleting if name == table_name(kind)]
 
     def find(self, kind: type[Record], ids: Sequence[str]) -> dict[str, Record | None]:
         """The ids that memory can settle. None is a record that does not exist."""
@@ -159,7 +159,7 @@ class WriteBuffer:
             for key in ids:
                 if key in waiting:
                     found[key] = waiting[key][1]
-                elif recent and ((record := recent.find(key)) or not recent.may_be_past(key)):
+                elif recent and ((record := recent.find(key)) or not recent.may_be_evicted(key)):
                     found[key] = record
         return found
 
@@ -169,19 +169,19 @@ class WriteBuffer:
         try:
             yield
         except Exception:
-            self.tables.return_to({kind: noted.version for kind, noted in self.journal.versions().items()})
+            self.tables.return_to({kind: checkpoint.version for kind, checkpoint in self.journal.versions().items()})
             raise
 
     def _flush_if_full(self) -> None:
         if self.backlog_bytes > BATCH_BYTES:
             self.flush()
 
-    def _erase_held(self, kind: str, erasure: Erasure, revision: int) -> None:
-        self._erasing.append((revision, kind, erasure))
+    def _erase_held(self, kind: str, delete: DeleteFilter, revision: int) -> None:
+        self._deleting.append((revision, kind, delete))
         waiting = self._waiting[kind]
-        waiting |= {key: (revision, None) for key, (_, record) in waiting.items() if record and erasure.takes(record)}
+        waiting |= {key: (revision, None) for key, (_, record) in waiting.items() if record and delete.matches(record)}
         if kind in self._recent:
-            self._recent[kind].erase(erasure)
+            self._recent[kind].erase(delete)
 
     def _kinds(self) -> set[str]:
         with self._state:
@@ -209,18 +209,18 @@ class WriteBuffer:
         if name not in self._recent:
             with self._putting:
                 if name not in self._recent:
-                    waiting, erasing = self.waiting(kind), self.erasing(kind)
+                    waiting, deleting = self.waiting(kind), self.deleting(kind)
                     recent = load_recent(kind, self.tables) if name in self.tables.kinds else RecentCache({})
-                    for erasure in erasing:
-                        recent.erase(erasure)
+                    for delete in deleting:
+                        recent.erase(delete)
                     for key, record in waiting.items():
                         recent.set(key, record)
                     self._recent[name] = recent
         return self._recent[name]
 
 
-def _is_of(erasure: Erasure, kind: str) -> bool:
-    return erasure.kind is None or table_name(erasure.kind) == kind
+def _is_of(delete: DeleteFilter, kind: str) -> bool:
+    return delete.kind is None or table_name(delete.kind) == kind
 
 
 def _changes(name: str, latest: dict[str, Record | None]) -> list[Change]:

@@ -1,4 +1,4 @@
-"""The store's writing threads: one for the journal, and one for the tables and their upkeep."""
+"""The store's writing threads: one for the journal, and one for the tables and their compaction."""
 
 import asyncio
 import sqlite3
@@ -24,14 +24,14 @@ log = structlog.get_logger()
 
 class Writer:
     def __init__(self, folder: Path) -> None:
-        self.putter = ThreadPoolExecutor(1, "store-put")
-        self.flusher = ThreadPoolExecutor(1, "store-flush")
+        self.journal_thread = ThreadPoolExecutor(1, "store-put")
+        self.table_thread = ThreadPoolExecutor(1, "store-flush")
         self.size = 0
         self._folder = folder
         self._batch_full = asyncio.Event()
         self._room = asyncio.Event()
         self._room.set()
-        self._told_full = False
+        self._logged_full = False
 
     @property
     def full(self) -> bool:
@@ -40,7 +40,7 @@ class Writer:
     async def start(self, write_buffer: WriteBuffer) -> None:
         self._write_buffer = write_buffer
         await self._attempt("a purge could not be finished yet", write_buffer.finish_purges)
-        await self._look_for_room()
+        await self._check_free_space()
         self._batches = asyncio.create_task(self._write_batches())
 
     def stop(self) -> None:
@@ -60,14 +60,14 @@ class Writer:
             try:
                 if self._write_buffer.backlog_bytes > MAX_BACKLOG_BYTES:
                     await self.on_tables(self._write_buffer.flush)
-                await self._run(self.putter, write)
+                await self._run(self.journal_thread, write)
                 break
             except DiskFull:
                 if leaving or self._batches.done():
                     log.error("the last records could not be stored, since the disk is full")
                     return
-        if self._told_full and not self.full:
-            self._told_full = False
+        if self._logged_full and not self.full:
+            self._logged_full = False
             log.info("the disk has room again, and records are stored")
         if self._write_buffer.backlog_bytes > BATCH_BYTES:
             self._batch_full.set()
@@ -81,7 +81,7 @@ class Writer:
             finally:
                 self._measure()
 
-        return await self._run(self.flusher, run)
+        return await self._run(self.table_thread, run)
 
     async def _run(self, threads: ThreadPoolExecutor, function: Callable[[], T]) -> T:
         try:
@@ -89,7 +89,7 @@ class Writer:
         except (OSError, RuntimeError, ValueError, sqlite3.Error) as error:
             if not is_disk_full(error):
                 raise
-            self._fill_up()
+            self._mark_full()
             raise DiskFull(self._folder) from None
 
     async def _write_batches(self) -> None:
@@ -103,7 +103,7 @@ class Writer:
                 if write_buffer.backlog_bytes:
                     await self._attempt("a batch could not be written, and stays in the journal", write_buffer.flush)
                 await self._attempt("a purge could not be finished yet", write_buffer.finish_purges)
-                await self._look_for_room()
+                await self._check_free_space()
                 due = asyncio.get_running_loop().time() + BATCH_SECONDS
             tidied = await self._attempt("a table could not be compacted", write_buffer.tidy, self.full)
             tidying = bool(tidied) and asyncio.get_running_loop().time() < due
@@ -117,16 +117,16 @@ class Writer:
             log.error(failure, cause=str(error))
             return None
 
-    async def _look_for_room(self) -> None:
+    async def _check_free_space(self) -> None:
         if await self._attempt("the disk's free space could not be read", has_room, self._folder) is False:
-            self._fill_up()
+            self._mark_full()
         else:
             self._room.set()
 
-    def _fill_up(self) -> None:
-        if not self._told_full:
+    def _mark_full(self) -> None:
+        if not self._logged_full:
             log.error("the disk is full: nothing is remembered until there is room", folder=str(self._folder))
-        self._told_full = True
+        self._logged_full = True
         self._room.clear()
 
     def _measure(self) -> None:

@@ -62,7 +62,7 @@ class Entity(Derived):
 
 @dataclass(frozen=True, kw_only=True)
 class Assignment(Derived):
-    """Whose a sighting is."""
+    """Which entity a sighting belongs to."""
 
     sighting: str
     entity: str | None
@@ -155,4 +155,4 @@ class Firing(Record):
     """Its start, as JSON."""
     ended: bool = False
     since: float | None = None
-    """For a scheduled answer, the earliest time that it may tell of."""
+    """For a scheduled answer, the earliest time that it may cover."""

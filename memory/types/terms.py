@@ -1,4 +1,4 @@
-"""Text as the words that search compares."""
+"""Tokenises, folds and stems text into the terms that search compares."""
 
 import unicodedata
 from functools import lru_cache

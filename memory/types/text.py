@@ -1,4 +1,4 @@
-"""What a text is about, told from its words alone, in any language."""
+"""Keywords, filler removal and language detection, from word frequencies alone."""
 
 import re
 from collections import Counter

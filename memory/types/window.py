@@ -21,6 +21,6 @@ class Extent:
     start: float
     end: float
     live: bool
-    """False where it is made of recordings alone, whose times are told as offsets."""
+    """False where it is made of recordings alone, whose times are shown as offsets."""
     dated: bool = False
-    """Its recordings have time between them, as a camera's clips do, so its times are told by the clock."""
+    """Its recordings have time between them, as a camera's clips do, so its times are shown by the clock."""

@@ -33,7 +33,7 @@ async def appearances(store: Store, window: Window) -> list[Appearance]:
     return await identify(store, await store.read(Sighting, window), window.at)
 
 
-async def census(
+async def light_appearances(
     store: Store, window: Window, labels: Collection[str] | None = None, paths: bool = False
 ) -> list[Appearance]:
     """`appearances` for counting, quick over weeks. Its records lack their vectors and pictures, so store none."""
@@ -68,9 +68,9 @@ async def left_open(store: Store, stream: str, time: float) -> list[Sighting]:
     """The sightings that had not ended when the stream was last seen before this time."""
     limit, seen = 8, list[Coverage]()
     while not seen:
-        stretches = await store.latest(Coverage, Window((stream,), until=time), limit)
-        seen = [one for one in stretches if one.sense == "sight" and not one.gap and one.start < time]
-        if not seen and len(stretches) < limit:
+        intervals = await store.latest(Coverage, Window((stream,), until=time), limit)
+        seen = [one for one in intervals if one.sense == "sight" and not one.gap and one.start < time]
+        if not seen and len(intervals) < limit:
             return []
         limit *= 8
     sightings = await store.read(Sighting, Window((stream,), min(seen[-1].end, time) - OPEN_SECONDS, time))
@@ -80,10 +80,10 @@ async def left_open(store: Store, stream: str, time: float) -> list[Sighting]:
 async def identify(
     store: Store, sightings: Sequence[Sighting], at: float = inf, brief: bool = False
 ) -> list[Appearance]:
-    whose = await _owners(store, sightings, at)
-    entities = await resolve(store, filter(None, whose.values()), brief)
-    right = (sighting for sighting in sightings if whose.get(sighting.id, "") is not None)
-    return [Appearance(sighting, entities.get(whose.get(sighting.id) or "")) for sighting in right]
+    owners = await _owners(store, sightings, at)
+    entities = await resolve(store, filter(None, owners.values()), brief)
+    right = (sighting for sighting in sightings if owners.get(sighting.id, "") is not None)
+    return [Appearance(sighting, entities.get(owners.get(sighting.id) or "")) for sighting in right]
 
 
 async def assignments(store: Store, sightings: Sequence[Sighting], at: float = inf) -> dict[str, Assignment]:
@@ -111,7 +111,7 @@ def _windows(sightings: Sequence[Sighting], at: float) -> list[Window]:
 
 
 def _runs(times: list[float]) -> list[tuple[float, float]]:
-    """A few stretches that hold all these sorted times, and leave out the longest waits between them."""
+    """A few intervals that hold all these sorted times, and leave out the longest waits between them."""
     waits = sorted(pairwise(times), key=lambda pair: pair[0] - pair[1])[: MAX_READS - 1]
     breaks = sorted(time for pair in waits if pair[1] - pair[0] > APART_SECONDS for time in pair)
     edges = [times[0], *breaks, times[-1]]

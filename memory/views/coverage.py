@@ -11,14 +11,14 @@ from framelore.ingest.types.observations import Coverage, record_id
 from framelore.memory.store.store import Store
 from framelore.memory.types.window import Window
 
-# Seconds up to which a hole between two stretches is only the step from one frame or file to the next.
+# Seconds up to which a hole between two intervals is only the step from one frame or file to the next.
 SEAM = 0.5
 # Seconds by which stored coverage may trail what is settled. Beyond that, nothing was seen.
 COVERAGE_LAG = 60.0
 
 
 async def gaps(store: Store, window: Window) -> list[Coverage]:
-    """What was missed inside the window: the recorded gaps, and as "offline" the holes between recorded stretches."""
+    """What was missed inside the window: the recorded gaps, and as "offline" the holes between recorded intervals."""
     return [part for part in await coverage(store, window) if part.gap and part.end > part.start]
 
 
@@ -29,7 +29,7 @@ async def covered(store: Store, window: Window, sense: Sense) -> list[Coverage]:
 
 
 class SightCursor:
-    """Hands out, once each and in order, the stretches in which a stream's frames were looked at."""
+    """Hands out, once each and in order, the intervals in which a stream's frames were looked at."""
 
     def __init__(self, store: Store, stream: str, position: float) -> None:
         self._store = store
@@ -75,7 +75,7 @@ async def coverage(store: Store, window: Window) -> list[Coverage]:
 
 
 def flatten(parts: Sequence[Coverage]) -> list[Coverage]:
-    """One stream's coverage of one sense, as stretches that follow one another with no overlap and no hole."""
+    """One stream's coverage of one sense, as intervals that follow one another with no overlap and no hole."""
     merged: list[Coverage] = []
     for part in _slices(_joined(parts)):
         if merged and merged[-1].gap == part.gap:

@@ -1,4 +1,4 @@
-"""What was said, shown and seen in a stretch of one stream: the sentences and visits that make an episode."""
+"""What was said, shown and seen in an interval of one stream: the sentences and visits that make an episode."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -58,7 +58,7 @@ class Excerpt:
 
     @cached_property
     def lines(self) -> list[TranscriptLine]:
-        """Those that begin in the stretch, in time order."""
+        """Those that begin in the excerpt, in time order."""
         lines = list(self._sentences())
         lines += [TranscriptLine(s.start, s.start, s.text, "screen", guess_language(s.text)) for s in self.screen_texts]
         lines += [
@@ -68,7 +68,7 @@ class Excerpt:
 
     @cached_property
     def visits(self) -> list[Appearance]:
-        """The people and the things that move. The rest is furniture."""
+        """The people and the things that move. The rest are static objects."""
         return [appearance for appearance in self.cast if is_active(appearance.sighting)]
 
     @cached_property
@@ -82,7 +82,7 @@ class Excerpt:
         return self.start <= time < self.end
 
     def part(self, start: float, end: float) -> "Excerpt":
-        """Sightings are cut at its end, so that it tells nothing of what came later."""
+        """Sightings are cut at its end, so that it leaks nothing of what came later."""
         cast = [
             replace(appearance, sighting=sighting)
             for appearance in self.cast
@@ -117,7 +117,7 @@ class Excerpt:
             yield _sentence(words, language)
 
 
-async def read_stretch(store: Store, stream: str, start: float, end: float) -> Excerpt:
+async def read_excerpt(store: Store, stream: str, start: float, end: float) -> Excerpt:
     """What perception has settled: words that may yet change are left out."""
     window = Window((stream,), start, end)
     whole = Excerpt(
@@ -138,7 +138,7 @@ def name_of(appearance: Appearance) -> str:
 
 
 def is_active(sighting: Sighting) -> bool:
-    """Told from the path, since `stationary` speaks only of the latest revision."""
+    """Judged from the path, since `stationary` speaks only of the latest revision."""
     if sighting.label == "person":
         return True
     across = [(point.box.left + point.box.right) / 2 for point in sighting.path]

@@ -1,4 +1,4 @@
-"""A stream's words, once each, where both subtitles and recognised speech tell them."""
+"""A stream's words, once each, where both subtitles and recognised speech hold them."""
 
 from collections import defaultdict, deque
 from collections.abc import Sequence
@@ -31,7 +31,7 @@ OUTLINED = 20
 
 
 async def transcript(store: Store, window: Window) -> list[Utterance]:
-    """The utterances in the window, by start. Subtitles stand for the speech that they tell."""
+    """The utterances in the window, by start. Subtitles stand for the speech that they repeat."""
     found = await store.read(Utterance, window)
     speech = [utterance for utterance in found if utterance.source == "speech"]
     if not speech:
@@ -41,37 +41,37 @@ async def transcript(store: Store, window: Window) -> list[Utterance]:
     for edge in (replace(window, since=since, until=window.since), replace(window, since=window.until, until=until)):
         if edge.since < edge.until:
             found += await store.read(Utterance, edge)
-    told = told_once(list({utterance.id: utterance for utterance in found}.values()))
-    return [utterance for utterance in told if utterance.end >= window.since and utterance.start <= window.until]
+    kept = deduplicated(list({utterance.id: utterance for utterance in found}.values()))
+    return [utterance for utterance in kept if utterance.end >= window.since and utterance.start <= window.until]
 
 
 async def outline(store: Store, window: Window) -> tuple[list[Utterance], float]:
     """The transcript, less its middle if that is long; and the seconds that all of it lasts."""
     rows = await store.columns(Utterance, window, ["start", "end", "source"])
     if len(rows) <= READ_WHOLE or len(rows["source"].unique()) > 1:
-        told = await transcript(store, window)
-        return told, sum(one.end - one.start for one in told)
+        kept = await transcript(store, window)
+        return kept, sum(one.end - one.start for one in kept)
     rows = rows.filter(pc.field("start") <= window.at)
     starts, ends = rows["start"].to_numpy(), np.minimum(rows["end"].to_numpy(), window.at)
     first = await transcript(store, replace(window, until=float(np.sort(starts)[:OUTLINED].max(initial=window.since))))
     return [*first, *await store.latest(Utterance, window, 1)], float((ends - starts).sum())
 
 
-def told_once(utterances: Sequence[Utterance]) -> list[Utterance]:
-    """The subtitles, and the stretches of speech that none tells, by start. A stretch keeps its utterance's id."""
-    told: list[Utterance] = []
+def deduplicated(utterances: Sequence[Utterance]) -> list[Utterance]:
+    """The subtitles, and the intervals of speech that none repeats, by start. An interval keeps its utterance's id."""
+    kept: list[Utterance] = []
     shown: defaultdict[str, list[Utterance]] = defaultdict(list)
     cues = deque(sorted((one for one in utterances if one.source == "subtitles"), key=lambda cue: cue.start))
-    told += cues
+    kept += cues
     for speech in sorted((one for one in utterances if one.source == "speech"), key=lambda one: one.start):
         while cues and cues[0].start - SUBTITLE_SLACK <= speech.end:
             shown[cues[0].stream].append(cues.popleft())
         own = shown[speech.stream] = [cue for cue in shown[speech.stream] if cue.end + SUBTITLE_SLACK >= speech.start]
-        told += _untold(speech, [cue for cue in own if cue.start - SUBTITLE_SLACK <= speech.end])
-    return sorted(told, key=lambda utterance: (utterance.start, utterance.id))
+        kept += _not_subtitled(speech, [cue for cue in own if cue.start - SUBTITLE_SLACK <= speech.end])
+    return sorted(kept, key=lambda utterance: (utterance.start, utterance.id))
 
 
-def _untold(speech: Utterance, cues: Sequence[Utterance]) -> list[Utterance]:
+def _not_subtitled(speech: Utterance, cues: Sequence[Utterance]) -> list[Utterance]:
     """Text that is only shown at the same time, such as a title, a sign or a camera's readings, hides nothing."""
     if not cues:
         return [speech]

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from framelore.ingest.types.observations import KeyFrame
 from framelore.memory.episodes.digests import rank
 from framelore.memory.episodes.schematic import key_lines
-from framelore.memory.prompt_context import episodes_of, stretch_of
+from framelore.memory.prompt_context import episodes_of, excerpt_as_of
 from framelore.memory.types.records import Caption, Digest, Episode
 from framelore.memory.types.text import stem, themes, words_of
 from framelore.memory.types.window import Window
@@ -66,7 +66,7 @@ async def summarise(context: QueryContext) -> Result:
 
 async def _whole(context: QueryContext, visits: Sequence[Appearance], most_words: int) -> list[SummaryPart]:
     window = context.window
-    stretches = {s: await stretch_of(context.resources.store, replace(window, streams=(s,))) for s in window.streams}
+    stretches = {s: await excerpt_as_of(context.resources.store, replace(window, streams=(s,))) for s in window.streams}
     talking = {stream: stretch for stream, stretch in stretches.items() if _lines(stretch, "speech")}
     spoken = sum(len(line.clean.split()) for stretch in talking.values() for line in _lines(stretch, "speech"))
     # Where there is much talk the pictures get one line, and who was tracked is beside the point.

@@ -15,7 +15,7 @@ from snowballstemmer import stemmer
 
 from framelore.ingest.types.observations import Utterance
 from framelore.memory.types.terms import terms
-from framelore.memory.views.transcript import READ_WHOLE, outline, told_once, transcript
+from framelore.memory.views.transcript import READ_WHOLE, deduplicated, outline, transcript
 from framelore.models.skills import Word
 from framelore.query.embedded.sentences import (
     sentence,
@@ -148,7 +148,7 @@ async def _near_mentions(context: QueryContext) -> list[Utterance]:
     store, window = context.resources.store, context.window
     if len(await store.columns(Utterance, window, ["start"])) > READ_WHOLE:
         wanted = partial(_may_mention, context.plan.mentions)
-        return told_once(await store.around_words(Utterance, wanted, window, LONG_PAUSE_SECONDS))
+        return deduplicated(await store.around_words(Utterance, wanted, window, LONG_PAUSE_SECONDS))
     utterances = await transcript(store, window)
     if not utterances:
         await attended(context, "hearing")

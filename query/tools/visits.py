@@ -8,7 +8,7 @@ from math import inf
 from framelore.ingest.types.geometry import zone_stays
 from framelore.ingest.types.observations import Sighting
 from framelore.memory.types.records import Entity
-from framelore.memory.views.appearances import census
+from framelore.memory.views.appearances import light_appearances
 from framelore.query.grammar.lexicon import moving_labels
 from framelore.query.tools.colours import colours_of, has_colour, is_place_in_view, keep_by_kind, keep_by_traits
 from framelore.query.tools.coverage import CannotTell, attended
@@ -51,7 +51,7 @@ async def find_visits(context: QueryContext, subject: Subject) -> list[Visit]:
     kinds, paths = {*labels, *subject.place_labels}, _needs_paths(context.plan, subject)
     everything = [
         Visit(one.sighting, one.entity, one.sighting.start, one.sighting.end)
-        for one in await census(context.resources.store, context.window, kinds, paths)
+        for one in await light_appearances(context.resources.store, context.window, kinds, paths)
     ]
     visits = [visit for visit in everything if visit.sighting.label in labels]
     if not subject.noun:

@@ -10,7 +10,7 @@ from rapidfuzz import fuzz
 from framelore.ingest.speech.segmenter import MAX_SECONDS
 from framelore.ingest.types.observations import Record, ScreenText, Utterance
 from framelore.memory.search.boolean_query import AllOf, AnyOf, Expression, parse_expression
-from framelore.memory.search.exact_match import NEAR_SECONDS, Script
+from framelore.memory.search.exact_match import NEAR_SECONDS, TokenSequence
 from framelore.memory.types.window import Window
 from framelore.memory.views.transcript import transcript
 from framelore.models.skills import Vector, Word
@@ -84,7 +84,7 @@ class SpeechSignal:
     async def _find(self, records: list[Record]) -> list[Interval]:
         condition = self._condition
         if expression := self._expression:
-            hits = await asyncio.to_thread(lambda: Script(records).find(expression))
+            hits = await asyncio.to_thread(lambda: TokenSequence(records).find(expression))
             return [_interval(hit.record, hit.start, hit.end, hit.text) for hit in hits]
         utterances = [one for one in records if isinstance(one, Utterance)]
         mentions = await asyncio.to_thread(find_mentions, utterances, condition.phrases, condition.kind == "says")

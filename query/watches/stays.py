@@ -10,7 +10,7 @@ from framelore.ingest.tracking.track import MOVED_SIDES, PATH_IOU
 from framelore.ingest.types.geometry import centre, iou, share_inside, side, zone_stays
 from framelore.ingest.types.observations import Sighting
 from framelore.memory.graph.track_facts import box_at
-from framelore.memory.identity.gallery import SAME_LIKENESS, likeness
+from framelore.memory.identity.gallery import MATCH_SIMILARITY, similarity
 from framelore.models.skills import Box
 from framelore.query.tools.geometry import TOGETHER_SECONDS, TimePair, stays_near, union
 from framelore.query.tools.visits import STOOD_SECONDS
@@ -23,7 +23,7 @@ REJOIN_SIDES = 1.0
 """How far from there, in its own size."""
 BORDER = 0.05
 """A share of the picture. Whoever was last found this near its border went out between two looks."""
-UNLIKE = SAME_LIKENESS - 0.15
+UNLIKE = MATCH_SIMILARITY - 0.15
 """Two people less alike are not one, wherever their tracks meet. It is low, since a first crop is a poor one."""
 SAME_PLACE = 0.5
 """The overlap of two boxes of a thing that has not moved."""
@@ -152,5 +152,5 @@ def _is_same(stay: Stay, piece: Stay) -> bool:
     if stay.last.stationary and iou(stay.box, box) >= SAME_PLACE:
         return gap <= REJOIN_SECONDS["fixture"]
     is_near = dist(centre(stay.box), centre(box)) <= REJOIN_SIDES * max(side(stay.box), side(box))
-    is_other = stay.last.label == "person" and 0 < likeness(stay.last, piece.first) < UNLIKE
+    is_other = stay.last.label == "person" and 0 < similarity(stay.last, piece.first) < UNLIKE
     return is_near and not is_other and gap <= rejoin_seconds(stay)

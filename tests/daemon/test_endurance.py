@@ -13,7 +13,7 @@ from framelore.config.settings import load_settings
 from framelore.daemon.streams.early_start import head_start
 from framelore.ingest.capture import receiver
 from framelore.ingest.sources import ffmpeg
-from framelore.memory.store.folder import claim
+from framelore.memory.store.folder import lock_folder
 from tests.daemon.running import eventually, serving
 from tests.ingest.sources.rtsp_camera import ScriptedCamera
 from tests.ingest.stage import Stage
@@ -32,7 +32,7 @@ async def test_cameras_are_recorded_before_the_memory_opens_unless_paused_or_the
     with ScriptedCamera(tone=None) as camera:
         urls = {"door": camera.url, "paused": camera.url, "tv": f"http://{camera.address}/live.m3u8"}
         settings = load_settings(data=tmp_path, streams={name: {"url": url} for name, url in urls.items()})
-        with claim(tmp_path):
+        with lock_folder(tmp_path):
             (tmp_path / "streams.json").write_text(json.dumps({"paused": {"paused": 1}}))
             async with head_start(settings, time.time) as start:
                 assert start.sources == {}

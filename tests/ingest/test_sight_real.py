@@ -9,7 +9,7 @@ from framelore.ingest.perception import RECORDING_CLOCK
 from framelore.ingest.sight import Sight
 from framelore.ingest.types.media import Frame
 from framelore.ingest.types.observations import Retraction, ScreenText, Sighting
-from framelore.memory.identity.gallery import SAME_LIKENESS, likeness
+from framelore.memory.identity.gallery import MATCH_SIMILARITY, similarity
 from tests.needs import footage
 
 pytestmark = pytest.mark.real
@@ -42,7 +42,7 @@ async def test_a_returning_visitor_looks_like_herself_and_not_like_another_in_gr
     first, other, back = await sightings_in("derived_returning_visitor", stretches, real_models, "person")
 
     assert [one.attributes["top"] for one in (first, other, back)] == ["grey"] * 3
-    assert likeness(first, back) > SAME_LIKENESS > max(likeness(first, other), likeness(other, back))
+    assert similarity(first, back) > MATCH_SIMILARITY > max(similarity(first, other), similarity(other, back))
 
 
 async def test_a_new_slide_is_read(real_models):

@@ -10,7 +10,7 @@ from pydantic import ByteSize
 from framelore.config.errors import FrameloreError
 from framelore.config.settings import Settings
 from framelore.daemon.cli.doctor.finding import Finding
-from framelore.memory.store.folder import read_label
+from framelore.memory.store.folder import read_manifest
 from framelore.memory.types.cpu import require_supported_cpu
 from framelore.models.adapters.registry import load_in_worker
 from framelore.models.parts import parts_of
@@ -35,7 +35,7 @@ def check_disk(settings: Settings, streams: list[str]) -> Finding:
     nearest = next(path for path in (data, *data.parents) if path.exists())
     try:
         if nearest == data:
-            read_label(data)
+            read_manifest(data)
         tempfile.TemporaryFile(dir=nearest).close()
         free = shutil.disk_usage(nearest).free
         held = {name: sum(file.stat().st_size for file in data.glob(f"clips/{name}/*-*.ts")) for name in streams}

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from framelore.config.errors import InputError
 from framelore.daemon.core.paging import Page, Paged
 from framelore.daemon.service import Service
-from framelore.memory.states.examples import MAX_EXAMPLES, Teacher
+from framelore.memory.states.examples import MAX_EXAMPLES, ExampleEditor
 from framelore.memory.states.history import UNKNOWN, ZoneExample, current_states, examples_by_zone
 from framelore.memory.types.window import Extent
 from framelore.query.types.messages import Moment
@@ -53,7 +53,7 @@ class TaughtZone(BaseModel):
 def state_routes(service: Service) -> APIRouter:
     router = APIRouter(prefix="/api")
     resources, store = service.resources, service.resources.store
-    teacher = Teacher(resources.settings, store, resources.models, resources.footage)
+    teacher = ExampleEditor(resources.settings, store, resources.models, resources.footage)
 
     async def describe(stream: str, extent: Extent) -> list[TaughtZone]:
         current = await current_states(store, stream, max(service.clock(), extent.end) if extent.live else extent.end)

@@ -15,7 +15,7 @@ from framelore.memory.search.search import Hit, search_exact, search_pictures, s
 from framelore.memory.states.history import ZoneState
 from framelore.memory.types.records import Caption, Digest, Entity, Episode, Firing, Scene, State
 from framelore.memory.types.window import Window
-from framelore.memory.views.appearances import appearances_of, census
+from framelore.memory.views.appearances import appearances_of, light_appearances
 from framelore.memory.views.coverage import gaps
 from framelore.memory.views.transcript import transcript
 from framelore.models.skills import Image
@@ -60,7 +60,7 @@ class Listings:
         """Those that were seen and, with `mentioned`, also those that were only spoken of or described."""
         seen: dict[str, list[Sighting]] = defaultdict(list)
         async for part in self._prefixes(Sighting, window):
-            entities = {one.entity.id: one.entity for one in await census(self._store, part) if one.entity}
+            entities = {one.entity.id: one.entity for one in await light_appearances(self._store, part) if one.entity}
             if len(entities) >= self._needed:
                 break
         shown = set(islice(entities, self._cursor, self._end))
@@ -161,7 +161,7 @@ class Listings:
             case "sighting":
                 return [
                     _entry(one.sighting, kind, "label", "attributes", text=_name(one.entity) or one.sighting.label)
-                    for one in await census(store, window)
+                    for one in await light_appearances(store, window)
                 ]
 
     async def _page(self, entries: list[tuple[Citation, Row]]) -> Listing[Row]:

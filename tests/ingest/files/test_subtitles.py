@@ -6,7 +6,7 @@ from framelore.config.streams import StreamSettings
 from framelore.ingest.files.subtitles import read_cues
 from framelore.ingest.speech.transcriber import from_cue
 from framelore.ingest.types.media import Cue
-from framelore.memory.views.transcript import told_once
+from framelore.memory.views.transcript import deduplicated
 from tests.ingest.films import ffmpeg, film
 
 WEBVTT = """WEBVTT - with a title
@@ -159,5 +159,5 @@ def test_telemetry_need_not_be_utf8(tmp_path, read):
 )
 def test_a_subtitle_stands_only_for_speech_that_it_tells(heard, shown, left):
     speech = replace(from_cue("tv", Cue(1, 4, heard)), source="speech")
-    told = told_once([speech, from_cue("tv", Cue(0.5, 4, shown))])
+    told = deduplicated([speech, from_cue("tv", Cue(0.5, 4, shown))])
     assert " ".join(one.text for one in told if one.source == "speech") == (heard if left is None else left)

@@ -8,7 +8,7 @@ from framelore.memory.graph.builder import GraphBuilder
 from framelore.memory.graph.graph import Graph, load_graph
 from framelore.memory.graph.mentions import parse_texts
 from framelore.memory.graph.relations import StatementExtractor
-from framelore.memory.graph.text_facts import told_in
+from framelore.memory.graph.text_facts import facts_from_text
 from framelore.memory.identity.corrections import mark_wrong, merge
 from framelore.memory.store.store import Store
 from framelore.memory.types.records import Edge, Entity, State
@@ -137,7 +137,7 @@ async def test_a_served_caption_names_a_thing_that_no_detector_tracks(store, rea
 async def test_what_a_question_saw_is_stored_but_is_no_fact(store, real_models):
     look = caption("A cat sits on a chair.", 3)
     (parse,) = await parse_texts(real_models, [look.text])
-    told_of = told_in(look, StatementExtractor(parse), [], "question")
+    told_of = facts_from_text(look, StatementExtractor(parse), [], "question")
     added = [replace(record, guessed=True) if isinstance(record, Entity) else record for record in told_of]
     await store.put(added)
     assert not (await load_graph(store, Window())).edges

@@ -3,7 +3,7 @@ import pytest
 
 from framelore.ingest.types.images import to_jpeg
 from framelore.ingest.types.observations import KeyFrame, Picture
-from framelore.memory.identity.salient import Proposals, Salient
+from framelore.memory.identity.salient import Proposals, SalientEntities
 from framelore.memory.types.records import Entity
 from framelore.memory.types.window import Window
 from tests.memory.identity.visitors import open_door, visit
@@ -26,7 +26,7 @@ async def door(tmp_path):
 
 
 async def run(door, served, *times):
-    layer = Salient("door", door.settings, door.store, scripted_models(), served, None)
+    layer = SalientEntities("door", door.settings, door.store, scripted_models(), served, None)
     for time in (0, *times):
         await layer.advance(time)
     return {entity.name: entity for entity in await door.store.read(Entity, Window())}

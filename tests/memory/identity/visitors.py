@@ -1,4 +1,4 @@
-"""Scripted sightings, fed to a Namer over a real store."""
+"""Scripted sightings, fed to a Reidentifier over a real store."""
 
 from contextlib import asynccontextmanager
 
@@ -6,7 +6,7 @@ import numpy as np
 
 from framelore.config.settings import Settings
 from framelore.ingest.types.observations import PathPoint, Sighting, record_id
-from framelore.memory.identity.reid import Namer
+from framelore.memory.identity.reid import Reidentifier
 from framelore.memory.store.store import Store
 from framelore.memory.types.window import Window
 from framelore.memory.views.appearances import appearances
@@ -36,7 +36,7 @@ class Door:
         self.store, self.settings, self.namers = store, settings, {}
 
     def namer(self, stream):
-        made = Namer(stream, self.settings, self.store, scripted_models(), ScriptedServed(), None)
+        made = Reidentifier(stream, self.settings, self.store, scripted_models(), ScriptedServed(), None)
         return self.namers.setdefault(stream, made)
 
     async def see(self, *records):

@@ -2,7 +2,7 @@ import numpy as np
 
 from framelore.config.settings import Settings
 from framelore.ingest.types.observations import Sighting, record_id
-from framelore.memory.scenes.captioner import MAX_VIEWS, Captioner
+from framelore.memory.scenes.captioner import MAX_CACHED, Captioner
 from framelore.memory.store.store import Store
 from tests.ingest.stage import RED, backdrop
 from tests.scripted import ScriptedServed, scripted_models
@@ -34,8 +34,8 @@ async def test_a_tracked_thing_too_small_to_change_the_picture_gets_new_words(tm
 
 
 async def test_the_view_that_was_seen_longest_ago_goes(tmp_path):
-    others = [backdrop(seed) for seed in range(1, MAX_VIEWS + 1)]
+    others = [backdrop(seed) for seed in range(1, MAX_CACHED + 1)]
 
     words = await captions_of(tmp_path, [backdrop(), *others[:-1], backdrop(), others[-1], backdrop(), others[0]])
 
-    assert words[-2:] == [0, MAX_VIEWS + 1]
+    assert words[-2:] == [0, MAX_CACHED + 1]

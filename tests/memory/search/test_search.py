@@ -9,7 +9,7 @@ from framelore.config.errors import InputError
 from framelore.config.settings import Settings
 from framelore.ingest.types.observations import Crop, Utterance
 from framelore.memory.search.boolean_query import parse_expression
-from framelore.memory.search.exact_match import Script
+from framelore.memory.search.exact_match import TokenSequence
 from framelore.memory.search.search import search_exact, search_pictures, search_text
 from framelore.memory.store.store import Store
 from framelore.memory.types.window import Window
@@ -167,7 +167,7 @@ async def test_a_bad_expression_is_explained(store, expression, complaint):
 @given(st.lists(st.sampled_from(["(", ")", '"', " ", " OR ", " NOT ", " AND ", "*", "strike", "a", "\\", "\n"])))
 def test_any_expression_is_run_or_refused(pieces):
     try:
-        hits = Script(NEWS).find(parse_expression("".join(pieces)))
+        hits = TokenSequence(NEWS).find(parse_expression("".join(pieces)))
     except InputError as error:
         assert "\n" not in str(error)
     else:

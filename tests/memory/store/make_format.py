@@ -43,7 +43,7 @@ async def contents(store):
 async def pack(root):
     async with Store(root / "data", Settings()) as store:
         recordings = await store.read(Recording, Window())
-        await store.purge(instead=[replace(one, path=f"examples/{SAMPLE.name}") for one in recordings])
+        await store.purge(replacements=[replace(one, path=f"examples/{SAMPLE.name}") for one in recordings])
         # So that the journal's own format is read too.
         await store.put([watched(0, 1, stream="journalled")])
         with tarfile.open(FORMATS / f"{FORMAT}.tar.xz", "w:xz") as archive:

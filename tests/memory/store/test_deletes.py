@@ -15,7 +15,7 @@ from framelore.config.settings import Settings
 from framelore.ingest.types.intervals import IntervalSet
 from framelore.ingest.types.observations import Coverage, KeyFrame, Picture, Retraction, Utterance
 from framelore.memory.store.journal import Journal
-from framelore.memory.store.store import Erasure, Store
+from framelore.memory.store.store import DeleteFilter, Store
 from framelore.memory.types.window import Extent, Window
 from tests.memory.stored import key_frame, said, watched
 
@@ -44,20 +44,20 @@ async def test_an_erasure_takes_what_overlaps_or_only_what_lies_wholly_inside(tm
         await store.put(said(start, "one two three four", stream) for start in (0, 10, 20) for stream in "ab")
         await store.flush()
         await store.put([said(30, "journalled", "a"), *key_frame(11, "cut", stream="a")])
-        assert await store.delete([Erasure(Utterance, ("a",), 1, 21, whole=True)]) == {"utterance": 1}
-        assert await store.delete([Erasure(streams=("a",), since=1, until=21), Erasure(ids=[])]) == {
+        assert await store.delete([DeleteFilter(Utterance, ("a",), 1, 21, whole=True)]) == {"utterance": 1}
+        assert await store.delete([DeleteFilter(streams=("a",), since=1, until=21), DeleteFilter(ids=[])]) == {
             "utterance": 2, "keyframe": 1, "picture": 1,
         }  # fmt: skip
-        await store.delete([Erasure(Utterance, ids=[said(0, "x", "b").id, said(30, "x", "a").id])])
+        await store.delete([DeleteFilter(Utterance, ids=[said(0, "x", "b").id, said(30, "x", "a").id])])
         assert await starts(store) == [("b", 10), ("b", 20)]
-        assert await store.delete([Erasure(until=-inf, whole=True)]) == {}
+        assert await store.delete([DeleteFilter(until=-inf, whole=True)]) == {}
 
 
 async def test_what_is_stored_instead_outlives_the_erasure_and_the_extents_follow(tmp_path):
     async with Store(tmp_path, Settings()) as store:
         await store.put([watched(0, 100), watched(100, 200), watched(0, 5, stream="yard")])
         assert len(await store.extents()) == 2
-        await store.delete([Erasure(Coverage, until=150)], instead=[replace(watched(100, 200), start=150)])
+        await store.delete([DeleteFilter(Coverage, until=150)], replacements=[replace(watched(100, 200), start=150)])
         assert await store.extents() == {"door": Extent(150, 200, False)}
 
 
@@ -79,7 +79,7 @@ async def test_retention_frees_its_room_without_a_purge(tmp_path, monkeypatch):
     monkeypatch.setattr("framelore.memory.store.compaction.QUIET_SECONDS", 0)
     async with Store(tmp_path, Settings()) as store:
         await store.put(picture(second, 100_000) for second in range(10))
-        await store.delete([Erasure(until=7)])
+        await store.delete([DeleteFilter(until=7)])
         await store.tidy()
     assert sum(path.stat().st_size for path in (tmp_path / "tables").rglob("*.*")) < 250_000
 
@@ -99,7 +99,7 @@ async def fill_with_secrets(store):
     return [*map(str.encode, words), shown.jpeg[:40], deleted.vector.tobytes()]
 
 
-ERASURES = [Erasure(Utterance, since=400, until=402), Erasure(streams=("xyzzy",))]
+ERASURES = [DeleteFilter(Utterance, since=400, until=402), DeleteFilter(streams=("xyzzy",))]
 
 
 async def test_after_a_purge_no_byte_of_the_folder_holds_what_was_deleted_or_replaced(tmp_path, early_indexes):
@@ -148,7 +148,7 @@ async def test_a_purge_says_so_when_another_program_holds_the_journal_open(tmp_p
         with closing(sqlite3.connect(tmp_path / "journal.sqlite")) as outsider:
             outsider.executescript("BEGIN; SELECT * FROM changes")
             with pytest.raises(FrameloreError, match="Another program"):
-                await store.purge([Erasure()])
+                await store.purge([DeleteFilter()])
     async with Store(tmp_path, Settings()) as store:
         assert holders(tmp_path, b"zqdeleted") == set()
         await store.put([said(1, "again")])

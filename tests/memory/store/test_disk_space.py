@@ -46,7 +46,7 @@ async def story(disk):
         await store.put([picture(0)])
         await store.flush()
         # So that the next one is only in the journal when the disk fills.
-        held = store._writer.flusher.submit(lambda: [store._put([picture(1)]), fill(filler, leaving=100_000)])
+        held = store._writer.table_thread.submit(lambda: [store._put([picture(1)]), fill(filler, leaving=100_000)])
         await asyncio.wrap_future(held)
         files = set(data.rglob("*.*"))
         with pytest.raises(DiskFull):

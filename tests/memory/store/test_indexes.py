@@ -9,10 +9,10 @@ from bench.month.days import DAY, END, RARE, Day
 from framelore.config.settings import Settings
 from framelore.ingest.types.observations import Sighting, Utterance
 from framelore.memory.graph.graph import load_graph, load_graph_of
-from framelore.memory.store.store import Erasure, Store
+from framelore.memory.store.store import DeleteFilter, Store
 from framelore.memory.types.records import Edge, Entity
 from framelore.memory.types.window import Window
-from framelore.memory.views.appearances import appearances, appearances_of, assign, census, identify
+from framelore.memory.views.appearances import appearances, appearances_of, assign, identify, light_appearances
 from framelore.memory.views.transcript import outline, transcript
 from framelore.query.tools.mentions import _telltale
 from tests.memory.stored import said
@@ -59,7 +59,7 @@ async def test_indexes_and_shortcuts_give_what_reading_everything_gives(tmp_path
 
         cast = await appearances(store, WHOLE)
         cars = [(one.sighting.id, one.entity.name) for one in cast if one.sighting.label == "car"]
-        assert [(one.sighting.id, one.entity.name) for one in await census(store, WHOLE, ["car"])] == cars
+        assert [(one.sighting.id, one.entity.name) for one in await light_appearances(store, WHOLE, ["car"])] == cars
         who = cast[0].entity.id
         own = [one.sighting.id for one in await appearances_of(store, {who}, WHOLE)]
         assert own == [one.sighting.id for one in cast if one.entity.id == who]
@@ -71,7 +71,7 @@ async def test_indexes_and_shortcuts_give_what_reading_everything_gives(tmp_path
 
         # What changes after the indexes were built.
         later = replace(said(END - 100, "Okonkwo again", "kitchen"), vector=rare.vector)
-        await store.delete([Erasure(ids=[rare.id])], instead=[later])
+        await store.delete([DeleteFilter(ids=[rare.id])], replacements=[later])
         for _ in range(2):
             [(_, _, nearest, worded), _] = await readings(store, rare.vector)
             assert nearest[0] == worded[0] == later and rare not in nearest + worded

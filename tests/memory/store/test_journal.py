@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from framelore.ingest.types.observations import Retraction, ScreenText
-from framelore.memory.store.deletes import Erasure
+from framelore.memory.store.deletes import DeleteFilter
 from framelore.memory.store.journal import Change, Journal
 from framelore.memory.store.reader import StoreReader
 from framelore.memory.store.schema import from_table, to_table
@@ -26,8 +26,8 @@ records = st.builds(
 )  # fmt: skip
 retractions = st.builds(lambda key: Retraction(id=key, stream="a", start=0, end=0), ids)
 erasures = st.builds(
-    Erasure, st.sampled_from([None, ScreenText]), st.sets(streams).map(tuple), times, st.integers(0, 12), st.booleans(),
-    st.none() | st.lists(ids),
+    DeleteFilter, st.sampled_from([None, ScreenText]), st.sets(streams).map(tuple), times, st.integers(0, 12),
+    st.booleans(), st.none() | st.lists(ids),
 )  # fmt: skip
 puts = st.tuples(st.lists(records | records | retractions, max_size=4), st.lists(erasures, max_size=1))
 steps = st.tuples(puts, st.sampled_from(["nothing", "nothing", "flush", "crash", "torn manifest"]))
@@ -46,7 +46,7 @@ def test_the_memory_is_what_was_put_whatever_happens_between(run):
         for number, ((batch, erasing), then) in enumerate([*run, (([], []), "crash")]):
             write_buffer.put(batch, erasing)
             for erasure in erasing:
-                truth = {key: record for key, record in truth.items() if not erasure.takes(record)}
+                truth = {key: record for key, record in truth.items() if not erasure.matches(record)}
             truth = {k: r for k, r in (truth | {r.id: r for r in batch}).items() if not isinstance(r, Retraction)}
             if then in ("flush", "torn manifest"):
                 write_buffer.flush()

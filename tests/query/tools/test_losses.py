@@ -7,7 +7,7 @@ import pytest
 
 from framelore.ingest.types.observations import Coverage, KeyFrame
 from framelore.memory.retention.expiry import expire_frames, expire_memory
-from framelore.memory.store.store import Erasure
+from framelore.memory.store.store import DeleteFilter
 from framelore.memory.types.window import Window
 from framelore.query.embedded.choices import choose
 from framelore.query.embedded.pictures import look
@@ -44,7 +44,7 @@ async def memory_expires(store):
 
 
 async def a_long_standing_frame_is_forgotten(store):
-    await store.delete([Erasure(KeyFrame, (STREAM,), START + 30, START + 60, whole=True)])
+    await store.delete([DeleteFilter(KeyFrame, (STREAM,), START + 30, START + 60, whole=True)])
 
 
 async def the_camera_was_offline(store):
