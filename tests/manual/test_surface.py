@@ -88,5 +88,6 @@ def test_every_worker_is_listed_with_its_models():
 
 
 def test_the_log_says_what_an_operator_is_told_to_look_for():
-    source = " ".join(file.read_text() for folder in ("daemon", "models") for file in (ROOT / folder).rglob("*.py"))
+    folders = ("daemon", "memory", "models")
+    source = " ".join(file.read_text() for folder in folders for file in (ROOT / folder).rglob("*.py"))
     assert [words for words in first_column(section("operations.md", "Logs")) if f'"{words}' not in source] == []
