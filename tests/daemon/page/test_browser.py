@@ -8,7 +8,7 @@ import pytest
 from playwright.async_api import expect
 
 from framelore.config.retention import DAY_SECONDS
-from framelore.daemon.http.client import connect
+from framelore.daemon.connect import connect
 from tests.daemon.page.rig import MARKUP, SPOKEN, STAGES, behind_proxy, browser, daemon, tab, uploaded, workers, yard
 from tests.daemon.replay.test_cards import replay, settings_in
 from tests.daemon.running import eventually
