@@ -13,6 +13,7 @@ import av
 from framelore.ingest.codec.container import seconds
 from framelore.ingest.sources.base import Outage
 from framelore.ingest.sources.clock import LAST_PACKET, TICK, Placed, SourceClock, Stamp
+from framelore.ingest.types.starvation import run_time
 from framelore.ingest.types.wall_clock import JUMP_SECONDS
 
 CATCH_UP_SPEED = 1.25
@@ -151,8 +152,9 @@ def _hold(packets: Iterator[HeldPacket], stop: threading.Event) -> tuple[list[He
         held.append(one)
         now, size = time.time(), size + one.packet.size
         if now - one.position < behind - GAIN_SECONDS:
-            behind, gained = now - one.position, now
-        if now - gained > QUIET_SECONDS or stop.is_set():
+            behind, gained = now - one.position, run_time()
+        # A lapse of ours must not pass for the burst's end: all after it would be dated late.
+        if run_time() - gained > QUIET_SECONDS or stop.is_set():
             return held, behind
         if one.position - held[0].position > MAX_BURST_SECONDS or size > MAX_BURST_BYTES:
             break

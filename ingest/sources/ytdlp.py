@@ -8,7 +8,6 @@ import shlex
 import subprocess
 import sys
 import threading
-import time
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -19,6 +18,7 @@ from framelore.config.streams import StreamSettings
 from framelore.ingest.sources import drm
 from framelore.ingest.sources.base import Outage
 from framelore.ingest.sources.http_client import PUBLIC_HEADERS
+from framelore.ingest.types.starvation import run_time
 
 MAX_SECONDS = 60.0
 """For yt-dlp to answer."""
@@ -91,11 +91,11 @@ def _run(page: httpx.URL, settings: StreamSettings, stop: threading.Event) -> st
         words += ["--compat-options", "no-certifi"]
         environment["SSL_CERT_FILE"] = str(settings.ca_file)
     given: str | None = shlex.join([*words, str(page.copy_with(userinfo=b""))])
-    pipe, deadline = subprocess.PIPE, time.monotonic() + MAX_SECONDS
+    pipe, deadline = subprocess.PIPE, run_time() + MAX_SECONDS
     with subprocess.Popen(
         [sys.executable, *COMMAND], stdin=pipe, stdout=pipe, stderr=pipe, env=environment, errors="replace"
     ) as process:
-        while not stop.is_set() and time.monotonic() < deadline:
+        while not stop.is_set() and run_time() < deadline:
             with suppress(subprocess.TimeoutExpired):
                 sent, given = given, None
                 output, complaint = process.communicate(sent, timeout=0.2)

@@ -3,17 +3,21 @@
 import asyncio
 import math
 import subprocess
+import threading
 import time
+from fractions import Fraction
 from itertools import pairwise
+from types import SimpleNamespace
 from urllib.parse import quote
 
+import av
 import numpy as np
 import pytest
 
 from framelore.config.errors import InputError
 from framelore.config.streams import StreamSettings
 from framelore.ingest.capture import receiver
-from framelore.ingest.sources import libsrt, ytdlp
+from framelore.ingest.sources import libsrt, pacing, ytdlp
 from framelore.ingest.sources.registry import find_source
 from framelore.ingest.types.media import Connected, Frame, Lost, Shed, Sound
 from framelore.models.skills import SAMPLE_RATE
@@ -193,10 +197,35 @@ async def test_hls_stores_nothing_twice_over_stalls_outages_restarts_and_breaks(
     )
 
 
-async def test_radio_mjpeg_and_files_over_http(tmp_path, site, show, monkeypatch):
-    # On a busy machine, a station's hanging up would be put down to our own lag.
+@pytest.fixture
+def every_loss_is_told(monkeypatch):
+    """On a busy machine, a server's hanging up would be put down to our own lag."""
     monkeypatch.setattr(receiver, "HANG_UP_LAG", math.inf)
 
+
+@pytest.mark.parametrize("lapse", [0, 4])
+def test_a_stations_opening_burst_is_dated_as_it_aired(monkeypatch, lapse):
+    def arrivals():
+        """20 s at once, and then in real time. The machine stands still after the first 5."""
+        nonlocal now, missed
+        for position in range(300):
+            if position == 50:
+                now, missed = now + lapse, lapse
+            now = max(now + 0.001, aired + position / 10)
+            packet = av.Packet(bytes([position % 256]))
+            packet.pts, packet.dts, packet.time_base = position, position, Fraction(1, 10)
+            yield packet
+
+    aired, now, missed = 1000, 1020, 0
+    monkeypatch.setattr(pacing, "time", SimpleNamespace(time=lambda: now))
+    monkeypatch.setattr(pacing, "run_time", lambda: now - missed)
+    clock = pacing.BroadcastClock(0)
+    kept = [packet.pts for packet in pacing.OpeningBurst(clock).trim(arrivals(), threading.Event())]
+    assert clock.burst_end.arrival - clock.burst_end.shown == pytest.approx(aired, abs=0.3)
+    assert kept == list(range(kept[0], 300)) and kept[0] / 10 == pytest.approx(13 + lapse, abs=0.5)
+
+
+async def test_radio_mjpeg_and_files_over_http(tmp_path, site, show, every_loss_is_told):
     async def radio(suffix, listed):
         # The pitch tells the time: it rises by 20 Hz a second.
         sweep = "aevalsrc='0.5*sin(2*PI*(300*t+10*t*t))':s=22050"
@@ -204,6 +233,7 @@ async def test_radio_mjpeg_and_files_over_http(tmp_path, site, show, monkeypatch
         station = Station(tmp_path / f"radio.{suffix}", burst=20)
         url = site.url(f"{suffix}.list", listed.format(dead=site.url("dead"), live=site.url(suffix, station)))
         async with watching(tmp_path / suffix, url) as viewer:
+            assert (await viewer.until(Sound)).time < time.time() - 2
             while (await viewer.until(Sound)).time < station.began + 23:
                 pass
             station.hang_up()
@@ -212,9 +242,11 @@ async def test_radio_mjpeg_and_files_over_http(tmp_path, site, show, monkeypatch
                 pass
         sounds = [sound for sound in of_kind(Sound, viewer.items) if len(sound.samples) > 2000]
         pitches = [np.abs(np.fft.rfft(sound.samples, 4 * SAMPLE_RATE)).argmax() / 4 for sound in sounds]
-        assert pitches == sorted(pitches) and only_rises(viewer.items) and not of_kind(Shed, viewer.items)
+        assert pitches == sorted(pitches) and only_rises(viewer.items)
         late = [one.time - station.began - (pitch - 300) / 20 for one, pitch in zip(sounds, pitches, strict=True)]
-        assert max(map(abs, late)) < 3 and sounds[0].time < station.began + 19, (suffix, late)
+        # A reader that falls behind steps forward, and tells of that as shed.
+        shed = sum(one.end - one.time for one in of_kind(Shed, viewer.items))
+        assert min(late) > -3 and late[0] < 3 and (shed or max(late) < 3), (suffix, late)
 
     async def mjpeg(digest):
         camera = await asyncio.to_thread(MjpegCamera, show, 2, ("ad min", ODD), digest)
@@ -336,7 +368,7 @@ def test_srt_without_its_library_says_what_to_install(monkeypatch):
 
 
 @pytest.mark.real
-async def test_a_page_is_resolved_again_when_its_address_expires(tmp_path, site, show):
+async def test_a_page_is_resolved_again_when_its_address_expires(tmp_path, site, show, every_loss_is_told):
     playlist = LivePlaylist(cut(show, tmp_path / "ts"))
     url = site.url(f"watch?id={SECRET}", page(site.url("ts/first.m3u8", playlist)))
     async with watching(tmp_path, url, headers={"Referer": "https://tv.example/"}) as viewer:
