@@ -10,7 +10,7 @@ from framelore.config.errors import InputError
 from framelore.config.settings import Settings
 from framelore.daemon.core.open_listeners import check_listener
 from framelore.daemon.core.origins import is_loopback
-from framelore.daemon.streams.early_start import head_start
+from framelore.daemon.streams.early_start import early_start
 from framelore.ingest.types.wall_clock import SteadyClock
 from framelore.models.client import Workers
 
@@ -21,7 +21,7 @@ async def serve(
     _check_access(settings)
     with _listen(settings.host, settings.port) as listener:
         steady = SteadyClock(clock)
-        async with head_start(settings, steady) as start:
+        async with early_start(settings, steady) as start:
             await asyncio.to_thread(import_module, "framelore.daemon.lifecycle")
             from framelore.daemon.lifecycle import run_daemon
 

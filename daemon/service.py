@@ -71,7 +71,7 @@ class Service:
             self.resources,
             self.replaying,
             self.live,
-            streams_lag=lambda: self.load is not None and self.load.puts_off("captions"),
+            streams_lag=lambda: self.load is not None and self.load.defers("captions"),
             redaction=lambda stream: self.forgetter.redactions.get(stream),
             ask=partial(self.questions.ask, unhurried=True),
         )

@@ -144,7 +144,7 @@ class WarmUp:
             for part in (part for part in LATER if part in parts):
                 with suppress(TimeoutError):
                     async with asyncio.timeout(GIVE_WAY_SECONDS):
-                        await self._load.give_way("key_frames", lambda: False)
+                        await self._load.wait_for_capacity("key_frames", lambda: False)
                 await self._warm(pool, part)
 
     async def _warm(self, pool: Pool, part: ModelPart) -> None:

@@ -30,7 +30,7 @@ class EarlyStart:
 
 
 @asynccontextmanager
-async def head_start(settings: Settings, clock: Callable[[], float]) -> AsyncIterator[EarlyStart]:
+async def early_start(settings: Settings, clock: Callable[[], float]) -> AsyncIterator[EarlyStart]:
     start = EarlyStart(settings, clock())
 
     def prepare() -> list[str]:

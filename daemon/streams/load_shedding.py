@@ -62,7 +62,7 @@ class LoadShedder:
         self._export_metrics()
 
     @contextmanager
-    def carrying(self, stream: str, backlogs: Backlogs) -> Iterator[None]:
+    def monitoring(self, stream: str, backlogs: Backlogs) -> Iterator[None]:
         self._streams[stream] = backlogs
         try:
             yield
@@ -71,7 +71,7 @@ class LoadShedder:
             for backlog in backlogs.values():
                 backlog.shed_all()
 
-    def puts_off(self, work: SheddableWork) -> bool:
+    def defers(self, work: SheddableWork) -> bool:
         return work in self._shedding
 
     def shedding(self, stream: str) -> list[SheddableWork]:
@@ -82,9 +82,9 @@ class LoadShedder:
         recent = [work for work in own if now - own[work] < HOLD_SECONDS[work] + RECOVERED_AFTER_SECONDS]
         return [work for work in ORDER[: self._reported] if work not in own or work in recent]
 
-    async def give_way(self, work: SheddableWork, is_overdue: Callable[[], bool]) -> bool:
+    async def wait_for_capacity(self, work: SheddableWork, is_overdue: Callable[[], bool]) -> bool:
         """Wait until there is time for it. False if it can wait no longer."""
-        while self.puts_off(work):
+        while self.defers(work):
             if is_overdue():
                 return False
             await self._reviewed.wait()
@@ -96,7 +96,7 @@ class LoadShedder:
         # Waiting first keeps the streams in line.
         await self._reviewed.wait()
         while (
-            has_time := await self.give_way("captions", is_overdue)
+            has_time := await self.wait_for_capacity("captions", is_overdue)
         ) and self._captions_open >= self._captions_allowed:
             await self._reviewed.wait()
         if not has_time:
@@ -106,7 +106,7 @@ class LoadShedder:
             yield has_time
         finally:
             self._captions_open -= 1
-            self._captions_allowed = min(self._captions_allowed + (not self.puts_off("captions")), MAX_CAPTIONS_AT_ONCE)
+            self._captions_allowed = min(self._captions_allowed + (not self.defers("captions")), MAX_CAPTIONS_AT_ONCE)
 
     async def run(self) -> None:
         while True:
@@ -124,7 +124,7 @@ class LoadShedder:
                 caused |= {work: now for work, limits in LAG_SECONDS.items() if lag >= limits[sense]}
         # A clock that was set back must not hold work off until it has come round again.
         self._shedding = [work for work in ORDER if 0 <= now - caused[work] < HOLD_SECONDS[work]]
-        if self.puts_off("captions"):
+        if self.defers("captions"):
             self._captions_allowed = 1
         self._report(now)
         reviewed, self._reviewed = self._reviewed, asyncio.Event()

@@ -154,7 +154,7 @@ class StreamRunner:
     async def run(self, receive: Coroutine[Any, Any, None], stopping: asyncio.Event) -> None:
         """`receive` feeds this runner, until it returns or `stopping` is set."""
         try:
-            with self._load.carrying(self._stream, self._backlogs):
+            with self._load.monitoring(self._stream, self._backlogs):
                 await self._run(receive, stopping)
         finally:
             for task in self._catching_up.values():
@@ -218,7 +218,7 @@ class StreamRunner:
 
     async def _build(self, senses: list[asyncio.Task[None]], selecting: asyncio.Task[None]) -> None:
         while senses and (await asyncio.wait(senses, timeout=ADVANCE_EVERY_SECONDS))[1]:
-            deferred = self._load.puts_off("captions")
+            deferred = self._load.defers("captions")
             if until := self._cadence.due(self._source_now(), self._reached(), self._key_frames.settled, deferred):
                 # Captions and scenes read who is in view.
                 await asyncio.wait([self.catch_up("sight", flowing=True)], timeout=ADVANCE_EVERY_SECONDS)
@@ -260,7 +260,7 @@ class StreamRunner:
             return await self._resources.footage.frames(self._stream, times)
 
     async def _wait_for_capacity(self, time: float) -> bool:
-        return await self._load.give_way("key_frames", partial(self._is_overdue, time))
+        return await self._load.wait_for_capacity("key_frames", partial(self._is_overdue, time))
 
     def _is_overdue(self, time: float) -> bool:
         return self._source_now() - time >= MAX_DEFER_SECONDS

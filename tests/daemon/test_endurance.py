@@ -10,7 +10,7 @@ import time
 import psutil
 
 from framelore.config.settings import load_settings
-from framelore.daemon.streams.early_start import head_start
+from framelore.daemon.streams.early_start import early_start
 from framelore.ingest.capture import receiver
 from framelore.ingest.sources import ffmpeg
 from framelore.memory.store.folder import lock_folder
@@ -34,9 +34,9 @@ async def test_cameras_are_recorded_before_the_memory_opens_unless_paused_or_the
         settings = load_settings(data=tmp_path, streams={name: {"url": url} for name, url in urls.items()})
         with lock_folder(tmp_path):
             (tmp_path / "streams.json").write_text(json.dumps({"paused": {"paused": 1}}))
-            async with head_start(settings, time.time) as start:
+            async with early_start(settings, time.time) as start:
                 assert start.sources == {}
-        async with head_start(settings, time.time) as start:
+        async with early_start(settings, time.time) as start:
             await eventually(lambda: asyncio.sleep(0, start.footage.size()))
             assert list(start.sources) == [folder.name for folder in (tmp_path / "clips").iterdir()] == ["door"]
 

@@ -162,7 +162,7 @@ async def test_question_models_wait_while_a_stream_lags_but_not_for_good(tmp_pat
         ticks = iter(range(0, 10**9, 100))
         backlog = Backlog("sight", lambda: None, clock=lambda: next(ticks))
         backlog.put(Frame(0, warmup.PICTURE))
-        with service.load.carrying("door", {"sight": backlog}):
+        with service.load.monitoring("door", {"sight": backlog}):
             service.load.review()
             checking = asyncio.create_task(warm_up.check())
             await is_true(lambda: "speech" in machine.loads)

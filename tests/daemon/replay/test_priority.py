@@ -28,7 +28,7 @@ async def replayed(data, file, state):
     scripted, asked = workers(), []
     async with open_service(load_settings(data=data, defaults={"stages": STAGES}), scripted) as service:
         service.live["door"] = SimpleNamespace(state=state)
-        service = replace(service, load=SimpleNamespace(puts_off=lambda work: asked.append(work) or True))
+        service = replace(service, load=SimpleNamespace(defers=lambda work: asked.append(work) or True))
         scripted.calls.clear()
         async for _ in Replay(
             service.replay_context(), ReplayRequest(files=[file], start="2026-03-01T08:00:00Z")

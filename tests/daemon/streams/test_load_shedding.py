@@ -53,9 +53,9 @@ async def test_work_gives_way_in_order_and_each_change_is_told_once():
             if feeding:
                 slow.put(Frame(clock.now, IMAGE))
             load.review()
-            order.extend(work for work in ORDER if load.puts_off(work) and work not in order)
+            order.extend(work for work in ORDER if load.defers(work) and work not in order)
 
-    with capture_logs() as logs, load.carrying("slow", {"sight": slow}), load.carrying("idle", {"sight": idle}):
+    with capture_logs() as logs, load.monitoring("slow", {"sight": slow}), load.monitoring("idle", {"sight": idle}):
         pass_time(3, feeding=True)
         assert order == ["captions", "key_frames", "frames"] and logs == [], "a moment of lag is not told"
         pass_time(60, feeding=True)
@@ -63,7 +63,7 @@ async def test_work_gives_way_in_order_and_each_change_is_told_once():
         assert b'framelore_shedding{work="senses"} 1.0' in metrics.render()
         slow.shed_all()
         pass_time(3, feeding=False)
-        assert not (load.puts_off("captions") or load.puts_off("key_frames"))
+        assert not (load.defers("captions") or load.defers("key_frames"))
         pass_time(60, feeding=False)
         assert load.shedding("slow") == [] and b'framelore_shedding{work="captions"} 0.0' in metrics.render()
     assert [entry["log_level"] for entry in logs] == ["warning"] * len(ORDER) + ["info"]
@@ -88,7 +88,7 @@ async def test_captions_begin_one_at_a_time_and_none_while_a_stream_lags():
     tasks = [asyncio.create_task(caption(name)) for name in "abc"]
     await reviews()
     assert running == ["a"]
-    with load.carrying("talk", {"hearing": lagging}):
+    with load.monitoring("talk", {"hearing": lagging}):
         lagging.put(Frame(EPOCH, IMAGE))
         clock.now += 10
         await reviews()
@@ -136,7 +136,7 @@ class Yard:
         backlog = Backlog("sight", lambda: None, clock=lambda: next(ticks))
         ticks = iter(range(0, 10**9, 100))
         backlog.put(Frame(0, IMAGE))
-        self.neighbour.enter_context(self.load.carrying("next-door", {"sight": backlog}))
+        self.neighbour.enter_context(self.load.monitoring("next-door", {"sight": backlog}))
         self.load.review()
 
     async def play(self, seconds, fps, in_step=True):
