@@ -1,41 +1,13 @@
-"""How much went on in each part of a stretch of time."""
+"""The route of the activity histogram."""
 
-import asyncio
-from collections import Counter
-from datetime import UTC, datetime
 from typing import Annotated
 
-import numpy as np
-import pyarrow as pa
 from fastapi import APIRouter, Query
-from numpy.typing import NDArray
-from pydantic import BaseModel
 
-from framelore.config.errors import InputError
 from framelore.daemon.core.paging import Page, Paged
 from framelore.daemon.http.routes.memory import to_moment
 from framelore.daemon.service import Service
-from framelore.ingest.buffer.segment_reader import TIME_ROUNDING
-from framelore.ingest.types.observations import Coverage, Sighting, Utterance
-from framelore.memory.views.appearances import light_appearances
-from framelore.memory.views.coverage import covered, gaps
-
-MAX_PARTS = 2000
-MAX_DAYS = 31
-"""Each sighting of the stretch is read."""
-
-
-class Part(BaseModel):
-    start: datetime
-    end: datetime
-    arrivals: dict[str, int]
-    """Sightings that began in it, by label."""
-    speech: float
-    """Seconds in which anyone spoke."""
-    covered: float
-    """Seconds in which any sense of any stream worked."""
-    missed: float
-    """Seconds in which any had a gap."""
+from framelore.query.tools.browse.activity import MAX_DAYS, Part, read_activity
 
 
 def activity_routes(service: Service) -> APIRouter:
@@ -52,49 +24,6 @@ def activity_routes(service: Service) -> APIRouter:
     ) -> Page[Part]:
         """The stretch, and so its last part, ends at the latest with the present, or a recording's end."""
         window = await service.answerer.window(stream, to_moment("since", since), to_moment("until", until), None)
-        if window.until - window.since > MAX_DAYS * 86400:
-            raise InputError(f"since: activity is given for at most {MAX_DAYS} days at a time.")
-        if (window.until - window.since) / step > MAX_PARTS:
-            raise InputError(f"step: it makes more than {MAX_PARTS} parts of this stretch.")
-        if window.until - window.since <= TIME_ROUNDING or window.since < 0:
-            return paging.of([])
-        seen = [one.sighting for one in await light_appearances(store, window)]
-        worked = [*await covered(store, window, "sight"), *await covered(store, window, "hearing")]
-        edges = np.append(np.arange(window.since, window.until - TIME_ROUNDING, step), window.until)
-        spoken, missed = await store.columns(Utterance, window, ["start", "end"]), await gaps(store, window)
-        return paging.of(await asyncio.to_thread(tally, edges, seen, spoken, worked, missed))
+        return paging.of(await read_activity(store, window, step))
 
     return router
-
-
-def tally(
-    edges: NDArray[np.float64],
-    seen: list[Sighting],
-    spoken: pa.Table,
-    worked: list[Coverage],
-    missed: list[Coverage],
-) -> list[Part]:
-    arrivals: list[Counter[str]] = [Counter() for _ in edges[1:]]
-    for sighting, after in zip(seen, np.searchsorted(edges, [one.start for one in seen], "right"), strict=True):
-        if 0 < after < len(edges):
-            arrivals[after - 1][sighting.label] += 1
-    speech = _seconds_in(edges, spoken["start"].to_numpy(), spoken["end"].to_numpy())
-    cover, lack = (
-        _seconds_in(edges, np.array([one.start for one in own]), np.array([one.end for one in own]))
-        for own in (worked, missed)
-    )
-    times = [datetime.fromtimestamp(edge, UTC) for edge in edges]
-    return [
-        Part(start=times[n], end=times[n + 1], arrivals=labels, speech=speech[n], covered=cover[n], missed=lack[n])
-        for n, labels in enumerate(arrivals)
-    ]
-
-
-def _seconds_in(edges: NDArray[np.float64], starts: NDArray[np.float64], ends: NDArray[np.float64]) -> list[float]:
-    """Time that several records share counts once."""
-    order = np.argsort(starts)
-    reached = np.maximum.accumulate(np.append(-1.0, ends[order]))
-    begun = np.clip(starts[order], reached[:-1], reached[1:])
-    totals = np.append(0.0, np.cumsum(reached[1:] - begun))
-    times = np.append(-1.0, np.column_stack([begun, reached[1:]]))
-    return list(np.diff(np.interp(edges, times, np.repeat(totals, 2)[:-1])).round(2))

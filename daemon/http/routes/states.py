@@ -1,6 +1,6 @@
 """Routes that teach the states of a zone."""
 
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Annotated
 
 from fastapi import APIRouter, Query
@@ -10,8 +10,8 @@ from framelore.config.errors import InputError
 from framelore.daemon.core.paging import Page, Paged
 from framelore.daemon.service import Service
 from framelore.memory.states.examples import MAX_EXAMPLES, ExampleEditor
-from framelore.memory.states.history import UNKNOWN, ZoneExample, current_states, examples_by_zone
 from framelore.memory.types.window import Extent
+from framelore.query.tools.browse.zones import TaughtZone, read_zones
 from framelore.query.types.messages import Moment
 
 FILL_WAIT_SECONDS = 20.0
@@ -30,46 +30,13 @@ class Lesson(BaseModel):
     """None, or none, is now."""
 
 
-class Example(BaseModel):
-    id: str
-    time: datetime
-    offset: float
-    frame: str
-
-
-class TaughtZone(BaseModel):
-    stream: str
-    zone: str
-    states: dict[str, list[Example]]
-    state: str
-    """Now, or at a recording's end."""
-    since: datetime | None
-    filling: bool
-    """The stored past is still being judged by the latest examples."""
-    problem: str | None
-    """Why the zone is not tracked."""
-
-
 def state_routes(service: Service) -> APIRouter:
     router = APIRouter(prefix="/api")
     resources, store = service.resources, service.resources.store
     teacher = ExampleEditor(resources.settings, store, resources.models, resources.footage)
 
     async def describe(stream: str, extent: Extent) -> list[TaughtZone]:
-        current = await current_states(store, stream, max(service.clock(), extent.end) if extent.live else extent.end)
-        zones = resources.settings.stream(stream).zones
-        return [
-            TaughtZone(
-                stream=stream,
-                zone=zone,
-                states=_by_state(examples, extent),
-                state=current[zone].state if zone in current else UNKNOWN,
-                since=datetime.fromtimestamp(current[zone].start, UTC) if zone in current else None,
-                filling=teacher.is_filling(stream, zone),
-                problem=_problem(examples, zone in zones),
-            )
-            for zone, examples in sorted((await examples_by_zone(store, stream)).items())
-        ]
+        return await read_zones(resources, teacher, stream, extent, service.clock())
 
     async def filled(stream: str, zone: str) -> None:
         await teacher.filled(stream, zone, FILL_WAIT_SECONDS if service.questions.deadline else None)
@@ -113,22 +80,3 @@ def state_routes(service: Service) -> APIRouter:
         await filled(stream, zone)
 
     return router
-
-
-def _by_state(examples: list[ZoneExample], extent: Extent) -> dict[str, list[Example]]:
-    states: dict[str, list[Example]] = {}
-    for one in examples:
-        time, offset = datetime.fromtimestamp(one.start, UTC), round(one.start - extent.start, 3)
-        states.setdefault(one.state, []).append(
-            Example(id=one.id, time=time, offset=offset, frame=f"/api/frames/{one.picture}")
-        )
-    return states
-
-
-def _problem(examples: list[ZoneExample], drawn: bool) -> str | None:
-    first = examples[0]
-    if not drawn:
-        return f"{first.zone} is no longer in streams.{first.stream}.zones."
-    if all(one.state == first.state for one in examples):
-        return f"Only {first.state!r} is taught. Teach a second state, and {first.zone} will be tracked."
-    return None
