@@ -24,7 +24,7 @@ log = structlog.get_logger()
 MAX_UNFINISHED = 8
 """Uploads that are being received or replayed, or are waiting to be."""
 FINISHED = ("done", "failed")
-LOOK_UP_SECONDS = 0.25
+SHUTDOWN_POLL_SECONDS = 0.25
 """How soon a replay notices a shutdown."""
 
 
@@ -78,7 +78,7 @@ class Uploads:
         upload.state = "waiting"
         return upload
 
-    async def take_up(self, name: str) -> Upload:
+    async def resume(self, name: str) -> Upload:
         """Make one that was stopped, or failed, wait for its replay again."""
         upload = await self._find(name)
         if self._known.get(name, upload).state not in ("stopped", "failed"):
@@ -92,7 +92,7 @@ class Uploads:
         task = self._replays[upload.name] = asyncio.create_task(self._replay(upload))
         try:
             while not task.done() and not self._readiness.stopping:
-                await asyncio.wait([task], timeout=LOOK_UP_SECONDS)
+                await asyncio.wait([task], timeout=SHUTDOWN_POLL_SECONDS)
         finally:
             await _end(task)
             del self._replays[upload.name]

@@ -40,7 +40,7 @@ class WatchTask:
         self._watch = watch
         self._stream = stream
         self._save = save
-        self._saved = evaluator.memo
+        self._saved = evaluator.progress
         self._pending: list[Transition] = []
         self._now: float | None = None
         self._last_error = ""
@@ -89,6 +89,6 @@ class WatchTask:
             if transition.phase == "start":
                 self._metrics.watch_fired.labels(self._watch, self._stream).inc()
         self._metrics.watch_active.labels(self._watch, self._stream).set(self.evaluator.active)
-        if (progress := self.evaluator.memo) != self._saved:
+        if (progress := self.evaluator.progress) != self._saved:
             await self._save(progress)
             self._saved = progress

@@ -7,18 +7,18 @@ from framelore.query.types.context import Resources
 from framelore.query.watches.evaluator import WatchEvaluator
 from framelore.query.watches.transitions import Transition, WatchProgress
 
-LOOKS = 25
+MAX_CONFIRMATIONS = 25
 """Second looks that need a model, for each stream. Each takes up to a second. Past them, the records stand."""
 
 
-async def rehearse(
+async def backtest(
     name: str, watch: WatchSettings, condition: Condition, resources: Resources, window: Window
 ) -> list[Transition]:
     """By time. An occurrence that is open at the window's end has no end."""
-    turns = []
+    transitions = []
     for stream, extent in (await resources.store.extents()).items():
         if all(stream in streams for streams in (window.streams, condition.streams) if streams):
-            memo = WatchProgress(since=max(window.since, extent.start))
-            evaluator = WatchEvaluator(name, watch, condition, stream, resources, memo, LOOKS)
-            turns += await evaluator.check(min(window.until, window.at, extent.end))
-    return sorted(turns, key=lambda turn: turn.time)
+            progress = WatchProgress(since=max(window.since, extent.start))
+            evaluator = WatchEvaluator(name, watch, condition, stream, resources, progress, MAX_CONFIRMATIONS)
+            transitions += await evaluator.check(min(window.until, window.at, extent.end))
+    return sorted(transitions, key=lambda transition: transition.time)

@@ -10,20 +10,20 @@ from framelore.query.types.conditions import Condition
 from framelore.query.types.context import Resources
 from framelore.query.watches.confirmation import Confirmer
 from framelore.query.watches.intervals import Interval, SignalReport, seconds_within, watched
-from framelore.query.watches.presence import empty_survey
-from framelore.query.watches.stays import SAME_PLACE, STALE_SECONDS, Stay, has_moved, hidden_until, rejoin_seconds
+from framelore.query.watches.presence import vacancy_report
+from framelore.query.watches.stays import SAME_PLACE_IOU, STALE_SECONDS, Stay, has_moved, occluded_until, rejoin_seconds
 from framelore.query.watches.tracked import SURE_SCORE, Tracked, TrackedWindow
 
 FREE_SECONDS = 3.0
 """How long a place must be in plain view for it to be seen empty."""
-TOLD_SECONDS = 10.0
+DEPARTURE_SECONDS = 10.0
 """How long a departure's occurrence lasts once it is sure."""
 DOUBTED_SCORE = 0.5
-"""A find this weak, of any label, in the very place of the thing, shows that it is still there."""
+"""A detection this weak, of any label, in the very place of the object, shows that it is still there."""
 UNCHANGED_COSINE = 0.85
-"""A place that looks this much as it did with the thing in it still holds it. Lower overlooks more removals."""
+"""A place that looks this much as it did with the object in it still holds it. Lower overlooks more removals."""
 LAST_LOOK_SECONDS = 2.0
-"""How long before its end a thing is taken to have been in plain view."""
+"""How long before its end an object is taken to have been in plain view."""
 OUTAGE_SECONDS = 7 * 86400.0
 """The longest outage across which a restart recalls what was in view. Longer reads more coverage."""
 
@@ -42,17 +42,17 @@ class _Leaving(Tracked):
         ended = []
         for stay, since in [*earlier, *((stay, stay.end) for stay in stays if not stay.ongoing)]:
             others = [] if stay.walked_out else [one for one in scene.everything if one.id not in stay.keys]
-            free = hidden_until(stay.box, since, FREE_SECONDS, others)
+            free = occluded_until(stay.box, since, FREE_SECONDS, others)
             ended.append((stay, free))
         self._hidden = {stay.last.id: (stay, free) for stay, free in ended if free > stay.end}
         return ended
 
     async def _is_empty(self, stay: Stay, moment: float) -> bool:
-        """Neither the detector nor the look of the place says that a thing which stood there still does."""
+        """Neither the detector nor the look of the place says that an object which stood there still does."""
         if has_moved(stay.last):
             return True
-        finds = await self._look.detect(moment, DOUBTED_SCORE)
-        if any(iou(find.box, stay.box) >= SAME_PLACE for find in finds or ()):
+        detections = await self._look.detect(moment, DOUBTED_SCORE)
+        if any(iou(find.box, stay.box) >= SAME_PLACE_IOU for find in detections or ()):
             return False
         times = (max(stay.last.start, stay.end - LAST_LOOK_SECONDS), moment)
         places = [crop(image, stay.box) for time in times if (image := await self._look.frame(time)) is not None]
@@ -66,21 +66,21 @@ class Departures(_Leaving):
     each_fires = by_clock = True
     grace = 0.0
     _sure: dict[frozenset[str], tuple[Stay, float]]
-    """Of each interval of the last survey: its stay, and when it was sure that that was over."""
+    """Of each interval of the last scan: its stay, and when it was sure that that was over."""
 
-    async def survey(self, window: Window) -> SignalReport:
+    async def scan(self, window: Window) -> SignalReport:
         scene = await self._scene(window)
         self._sure = {}
         intervals, stays = [], scene.stays
         for stay, free in self._ended(scene):
             wait = rejoin_seconds(stay)
             is_back = free > stay.end and any(
-                stay.end < later.start <= free + wait and iou(later.first.path[0].box, stay.box) >= SAME_PLACE
+                stay.end < later.start <= free + wait and iou(later.first.path[0].box, stay.box) >= SAME_PLACE_IOU
                 for later in stays
             )
             if not is_back and not stay.was_cut and seconds_within(scene.watched, free, inf) > wait:
                 self._sure[stay.keys] = stay, free + wait
-                interval = self._interval(scene, stay, free, free + wait + TOLD_SECONDS)
+                interval = self._interval(scene, stay, free, free + wait + DEPARTURE_SECONDS)
                 cited = interval.citation and replace(
                     interval.citation, start=max(stay.start, stay.end - 1), end=stay.end
                 )
@@ -96,7 +96,7 @@ class Departures(_Leaving):
         )
 
 
-class Vanishing(_Leaving):
+class Disappearance(_Leaving):
     """None is in view, after one was."""
 
     grace = 0.5
@@ -108,7 +108,7 @@ class Vanishing(_Leaving):
         """Those of the window, and the last before it."""
         self._is_warm = False
 
-    async def survey(self, window: Window) -> SignalReport:
+    async def scan(self, window: Window) -> SignalReport:
         if not self._is_warm:
             self._stays, self._is_warm = await self._before_outage(window), True
         scene = await self._scene(window)
@@ -116,20 +116,20 @@ class Vanishing(_Leaving):
         self._stays = sorted([*before[-1:], *scene.stays], key=lambda stay: stay.end)
         busy = [(stay.start, inf if stay.ongoing else stay.end) for stay in scene.stays]
         busy += [(stay.end, free) for stay, free in self._ended(scene)]
-        survey = empty_survey(scene, busy, self._condition.seconds, self._zone)
+        report = vacancy_report(scene, busy, self._condition.seconds, self._zone)
         intervals = []
-        for interval in survey.intervals:
+        for interval in report.intervals:
             if last := self._last_before(interval):
                 told = self._interval(scene, last, max(last.start, last.end - LAST_LOOK_SECONDS), last.end)
                 interval = replace(interval, sighting=last.last, name=told.name, citation=told.citation)
             intervals.append(replace(interval, may_fire=bool(last and last.end >= self._since)))
-        return SignalReport(intervals, survey.watched)
+        return SignalReport(intervals, report.watched)
 
     async def confirm(self, interval: Interval, moment: float) -> bool:
         last = self._last_before(interval)
         if not last or not await self._sighting_filter.is_real(last.last):
             return False
-        if self._is_plain and await self._finds(moment, SURE_SCORE):
+        if self._is_plain and await self._detections(moment, SURE_SCORE):
             return False
         return await self._is_empty(last, moment)
 

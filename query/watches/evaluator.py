@@ -1,4 +1,4 @@
-"""One watch on one stream: turns the intervals of its condition into occurrences, each told once."""
+"""One watch on one stream: turns the intervals of its condition into occurrences, each reported once."""
 
 from dataclasses import replace
 from math import inf
@@ -11,7 +11,7 @@ from framelore.query.types.conditions import Condition
 from framelore.query.types.context import Citation, Resources
 from framelore.query.watches.confirmation import Confirmer
 from framelore.query.watches.hours import read_hours
-from framelore.query.watches.intervals import EDGE_SECONDS, Interval, carried_on, seconds_within
+from framelore.query.watches.intervals import EDGE_SECONDS, Interval, carry_over, seconds_within
 from framelore.query.watches.messages import tell_start
 from framelore.query.watches.senses import obstacle
 from framelore.query.watches.signals import signal_for
@@ -21,12 +21,12 @@ LATE_SECONDS = 60.0
 """How long after its time a record may be stored and still fire. A passage of speech takes up to 30."""
 CONTEXT_SECONDS = 60.0
 """How much is read before that, to tell what is new from what goes on."""
-MAX_TRAIL_SECONDS = 600.0
+MAX_LAG_SECONDS = 600.0
 """How far a sense may fall behind the stream's newest time and still be waited for."""
 STRIDE_SECONDS = 3 * 3600.0
 """The most that is read at once when catching up."""
 SAVE_SECONDS = 600.0
-"""How stale the memo's place may get. That much is read again after a restart."""
+"""How stale the saved progress may get. That much is read again after a restart."""
 TOGETHER_SECONDS = 2.0
 """Those who come or go within this of one another are one occurrence."""
 RETRY_SECONDS = (0.5, 60.0)
@@ -43,58 +43,58 @@ class WatchEvaluator:
         condition: Condition,
         stream: str,
         resources: Resources,
-        memo: WatchProgress,
+        progress: WatchProgress,
         looks: float = inf,
     ) -> None:
         """`looks` bounds the second looks that need a model."""
-        self.memo = memo
+        self.progress = progress
         """Changes only when it must be saved again."""
         self._name, self._stream, self._condition, self._resources = name, stream, condition, resources
         self._cooldown = watch.cooldown_seconds
         self._hours = read_hours(condition.hours) if condition.hours else None
-        self._signal = signal_for(condition, stream, resources, Confirmer(stream, resources, looks), memo.since)
-        self._state = memo
-        """It runs ahead of the memo."""
-        self._checked = self._settled = max(memo.since, memo.checked or -inf)
+        self._signal = signal_for(condition, stream, resources, Confirmer(stream, resources, looks), progress.since)
+        self._state = progress
+        """It runs ahead of the saved progress."""
+        self._checked = self._settled = max(progress.since, progress.checked or -inf)
         """The last check's time, and how far the watch's own sense had got by then."""
         self._is_warm = False
         self._intervals: list[Interval] = []
         self._retries: dict[float, float] = {}
         """When to look again, by the start of the interval."""
-        self._untold: list[Transition] = []
+        self._pending: list[Transition] = []
 
     @property
     def active(self) -> bool:
-        return self.memo.open is not None
+        return self.progress.open is not None
 
     async def check(self, now: float) -> list[Transition]:
-        """`now` is the stream's own newest time. After a ModelError, the next check tells what this one found."""
+        """`now` is the stream's own newest time. After a ModelError, the next check reports what this one found."""
         if obstacle(self._condition, self._resources.settings.stream(self._stream)):
             return self.end(now)
         if now >= self._checked:
-            for stop in await self._stops(now):
+            for stop in await self._checkpoints(now):
                 await self._advance(stop)
-        return self._hand_over()
+        return self._flush()
 
     def end(self, now: float) -> list[Transition]:
         """The watch was switched off or removed, or its stream paused. If it goes on, it begins anew."""
         if self._state.open:
-            self._untold.append(self._state.open.end(self._stream, now))
+            self._pending.append(self._state.open.end(self._stream, now))
             self._state = self._state.ended(now)
-        return self._hand_over()
+        return self._flush()
 
-    def _hand_over(self) -> list[Transition]:
-        turns, self._untold = self._untold, []
-        if turns or self._settled - (self.memo.checked or self.memo.since) >= SAVE_SECONDS:
-            self.memo = self._state.model_copy(update={"checked": self._settled})
-        return turns
+    def _flush(self) -> list[Transition]:
+        transitions, self._pending = self._pending, []
+        if transitions or self._settled - (self.progress.checked or self.progress.since) >= SAVE_SECONDS:
+            self.progress = self._state.model_copy(update={"checked": self._settled})
+        return transitions
 
-    async def _stops(self, now: float) -> list[float]:
+    async def _checkpoints(self, now: float) -> list[float]:
         if now - self._checked <= STRIDE_SECONDS:
             return [now]
         stops = [self._checked]
-        stretches = await self._resources.store.read(Coverage, Window((self._stream,), self._checked, now))
-        for end in sorted(stretch.end for stretch in stretches):
+        ranges = await self._resources.store.read(Coverage, Window((self._stream,), self._checked, now))
+        for end in sorted(time_range.end for time_range in ranges):
             if stops[-1] + STRIDE_SECONDS <= end < now:
                 stops.append(end)
         return [*stops[1:], now]
@@ -102,19 +102,19 @@ class WatchEvaluator:
     async def _advance(self, now: float) -> None:
         oldest = self._settled - LATE_SECONDS
         since = oldest - CONTEXT_SECONDS - (0 if self._is_warm else self._condition.seconds)
-        survey = await self._signal.survey(Window((self._stream,), since, now, now))
-        intervals = carried_on(survey.intervals, self._intervals, since + CONTEXT_SECONDS)
-        attended = [(since, now)] if self._signal.by_clock else survey.watched
+        report = await self._signal.scan(Window((self._stream,), since, now, now))
+        intervals = carry_over(report.intervals, self._intervals, since + CONTEXT_SECONDS)
+        observed = [(since, now)] if self._signal.by_clock else report.watched
         for interval in intervals:
-            await self._take(interval, attended, oldest)
-        self._end_if_over(intervals, attended, now)
+            await self._take(interval, observed, oldest)
+        self._end_if_over(intervals, observed, now)
         self._retries = {
             interval.start: self._retries[interval.start] for interval in intervals if interval.start in self._retries
         }
         self._intervals, self._is_warm, self._checked = intervals, True, now
-        self._settled = max(self._settled, now - MAX_TRAIL_SECONDS, *(end for _, end in survey.watched))
+        self._settled = max(self._settled, now - MAX_LAG_SECONDS, *(end for _, end in report.watched))
 
-    async def _take(self, interval: Interval, attended: list[TimePair], oldest: float) -> None:
+    async def _take(self, interval: Interval, observed: list[TimePair], oldest: float) -> None:
         state, signal = self._state, self._signal
         due = interval.start + self._condition.seconds
         held = -inf if state.held is None else state.held
@@ -124,14 +124,14 @@ class WatchEvaluator:
             if is_new and is_due and self._earliest(due) == due and await self._confirmed(interval, due) is not None:
                 self._open(interval, due, due)
                 return
-        if self._goes_on(interval, held, attended):
+        if self._continues(interval, held, observed):
             self._state = state.model_copy(update={"held": max(held, interval.end)})
         elif interval.may_fire and not signal.each_fires and interval.end > held:
             due = self._earliest(max(due, held))
             if due <= interval.end and (moment := await self._confirmed(interval, due)) is not None:
                 self._open(interval, due, moment if moment - due > TOGETHER_SECONDS else due)
 
-    def _goes_on(self, interval: Interval, held: float, attended: list[TimePair]) -> bool:
+    def _continues(self, interval: Interval, held: float, observed: list[TimePair]) -> bool:
         """Whether the interval is a part of the latest occurrence."""
         signal = self._signal
         if signal.by_clock:
@@ -140,19 +140,19 @@ class WatchEvaluator:
         if not self._state.open:
             return interval.start + self._condition.seconds < held
         begins = interval.start if interval.resumed else interval.start + self._condition.seconds
-        is_ripe = begins <= interval.end or interval.resumed
+        is_long_enough = begins <= interval.end or interval.resumed
         is_near = (
-            begins <= held or seconds_within(attended, held, begins) < signal.grace + EDGE_SECONDS * interval.resumed
+            begins <= held or seconds_within(observed, held, begins) < signal.grace + EDGE_SECONDS * interval.resumed
         )
-        return is_ripe and is_near
+        return is_long_enough and is_near
 
-    def _end_if_over(self, intervals: list[Interval], attended: list[TimePair], now: float) -> None:
+    def _end_if_over(self, intervals: list[Interval], observed: list[TimePair], now: float) -> None:
         held = self._state.held
         if not self._state.open or held is None:
             return
-        if any(interval.ongoing and self._goes_on(interval, held, attended) for interval in intervals):
+        if any(interval.ongoing and self._continues(interval, held, observed) for interval in intervals):
             return
-        if seconds_within(attended, held, now) > self._signal.grace:
+        if seconds_within(observed, held, now) > self._signal.grace:
             self._close(held)
 
     def _earliest(self, moment: float) -> float:
@@ -187,9 +187,9 @@ class WatchEvaluator:
         # The picture to show is of the moment at which it fired.
         is_earlier = citation.start < moment - TOGETHER_SECONDS and citation.kind != "speech"
         cited = [view, citation] if is_earlier else [replace(citation, end=max(citation.end, moment))]
-        self._untold.append(occurrence.turn("start", self._stream, moment, occurrence.text, *cited))
+        self._pending.append(occurrence.transition("start", self._stream, moment, occurrence.text, *cited))
 
     def _close(self, moment: float) -> None:
         if occurrence := self._state.open:
             self._state = self._state.model_copy(update={"open": None})
-            self._untold.append(occurrence.end(self._stream, moment, "Over"))
+            self._pending.append(occurrence.end(self._stream, moment, "Over"))

@@ -1,4 +1,4 @@
-"""What each kind of watch reports of a stretch of the memory."""
+"""The intervals in which a watch's condition held, and the interface of the signals that find them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -14,14 +14,14 @@ from framelore.query.types.context import Citation
 
 EDGE_SECONDS = 3.0
 """What is seen this soon after watching began was there already. It is how long a track may take to be found."""
-BLINK_SECONDS = 10.0
-BLINK_SHARE = 0.1
+DEBOUNCE_SECONDS = 10.0
+DEBOUNCE_SHARE = 0.1
 """A gap of at most so many seconds, and this share of the time to be waited, does not start the wait again."""
 
 
 @dataclass(frozen=True)
 class Interval:
-    """A stretch in which the condition was true, however briefly."""
+    """A time range in which the condition was true, however briefly."""
 
     start: float
     end: float
@@ -60,39 +60,39 @@ class Signal(Protocol):
     by_clock: bool
     """An occurrence ends with time, even in an outage."""
 
-    async def survey(self, window: Window) -> SignalReport: ...
+    async def scan(self, window: Window) -> SignalReport: ...
 
     async def confirm(self, interval: Interval, moment: float) -> bool:
-        """The second look, unless the survey took it."""
+        """The second look, unless the scan took it."""
 
 
 async def watched(store: Store, window: Window, sense: Sense) -> list[TimePair]:
     return union((part.start, part.end) for part in await covered(store, window, sense))
 
 
-def without_blinks(stretches: Sequence[TimePair], seconds: float) -> list[TimePair]:
-    return bridged(stretches, min(BLINK_SECONDS, BLINK_SHARE * seconds))
+def debounced(ranges: Sequence[TimePair], seconds: float) -> list[TimePair]:
+    return merge_within(ranges, min(DEBOUNCE_SECONDS, DEBOUNCE_SHARE * seconds))
 
 
-def bridged(stretches: Sequence[TimePair], seconds: float) -> list[TimePair]:
+def merge_within(ranges: Sequence[TimePair], seconds: float) -> list[TimePair]:
     """Joined, where they are at most so far apart."""
     joined: list[TimePair] = []
-    for start, end in union(stretches):
+    for start, end in union(ranges):
         if joined and start - joined[-1][1] <= seconds:
             start = joined.pop()[0]
         joined.append((start, end))
     return joined
 
 
-def seconds_within(stretches: Sequence[TimePair], since: float, until: float) -> float:
-    return sum(max(0, min(end, until) - max(start, since)) for start, end in stretches)
+def seconds_within(ranges: Sequence[TimePair], since: float, until: float) -> float:
+    return sum(max(0, min(end, until) - max(start, since)) for start, end in ranges)
 
 
-def follows_gap(moment: float, stretches: Sequence[TimePair], window: Window) -> bool:
-    return any(window.since < start and abs(moment - start) <= EDGE_SECONDS for start, _ in stretches)
+def follows_gap(moment: float, ranges: Sequence[TimePair], window: Window) -> bool:
+    return any(window.since < start and abs(moment - start) <= EDGE_SECONDS for start, _ in ranges)
 
 
-def carried_on(intervals: Sequence[Interval], earlier: Sequence[Interval], edge: float) -> list[Interval]:
+def carry_over(intervals: Sequence[Interval], earlier: Sequence[Interval], edge: float) -> list[Interval]:
     """By start. An interval that began before the window's `edge` keeps the start that the last check knew.
 
     So the window stays short however long the wait. A track keeps it anywhere, since its newest point is provisional.

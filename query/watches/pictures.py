@@ -13,14 +13,14 @@ from framelore.query.tools.visual_checks import SAYS_YES
 from framelore.query.types.conditions import Condition
 from framelore.query.types.context import Citation, Resources
 from framelore.query.watches.confirmation import Confirmer
-from framelore.query.watches.intervals import Interval, SignalReport, follows_gap, watched, without_blinks
+from framelore.query.watches.intervals import Interval, SignalReport, debounced, follows_gap, watched
 
 LOOK_EVERY_SECONDS = 5.0
 """The least time between two looks by a vision model. Less notices sooner, and costs more."""
 TRUSTED_SECONDS = 60.0
-"""For this long after a yes, the embedder alone says that the thing is still there."""
+"""For this long after a yes, the embedder alone says that the object is still there."""
 LOOK_COST, EMBEDDING_COST = 0.25, 0.025
-"""In a rehearsal's looks. They are cheap, since nothing stored can stand in for them."""
+"""In a backtest's looks. They are cheap, since nothing stored can stand in for them."""
 
 
 class PictureSignal:
@@ -39,18 +39,16 @@ class PictureSignal:
         self._last_look = (-float("inf"), False)
         """The time of the key frame that was last looked at, and what was seen."""
 
-    async def survey(self, window: Window) -> SignalReport:
+    async def scan(self, window: Window) -> SignalReport:
         store, condition = self._resources.store, self._condition
-        stretches = await watched(store, window, "sight")
+        ranges = await watched(store, window, "sight")
         frames = [frame for frame in await store.read(KeyFrame, window) if frame.vector is not None]
         sightings = await store.read(Sighting, window) if condition.subjects else []
         self._shown = {frame.id: self._shown[frame.id] for frame in frames if frame.id in self._shown}
         held = []
         for frame, following in zip(frames, [*frames[1:], None], strict=False):
             # The stored end of the newest one trails.
-            end = (
-                frame.end if following else max(frame.end, *(end for start, end in stretches if start <= frame.end), 0)
-            )
+            end = frame.end if following else max(frame.end, *(end for start, end in ranges if start <= frame.end), 0)
             if end < self._since:
                 continue
             if frame.id not in self._shown:
@@ -61,12 +59,12 @@ class PictureSignal:
             if self._shown[frame.id]:
                 held.append((frame, end))
         intervals = []
-        for start, end in without_blinks([(frame.start, end) for frame, end in held], condition.seconds):
+        for start, end in debounced([(frame.start, end) for frame, end in held], condition.seconds):
             first = next(frame for frame, _ in held if frame.start == start)
             citation = Citation(self._stream, start, end, "frame", " or ".join(condition.phrases), first.picture)
-            resumed = follows_gap(start, stretches, window)
+            resumed = follows_gap(start, ranges, window)
             intervals.append(Interval(start, end, resumed=resumed, citation=citation, zone=self._zone))
-        return SignalReport(intervals, stretches)
+        return SignalReport(intervals, ranges)
 
     async def confirm(self, interval: Interval, moment: float) -> bool:
         return True

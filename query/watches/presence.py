@@ -9,18 +9,18 @@ from framelore.memory.types.window import Window
 from framelore.query.tools.geometry import TimePair, crowded, subtract, union
 from framelore.query.tools.visits import STOOD_SECONDS
 from framelore.query.types.context import Citation
-from framelore.query.watches.intervals import Interval, SignalReport, bridged, without_blinks
+from framelore.query.watches.intervals import Interval, SignalReport, debounced, merge_within
 from framelore.query.watches.stays import Stay, common, has_moved, movements
 from framelore.query.watches.tracked import SURE_SCORE, Tracked, TrackedWindow
 
 ARRIVAL_SECONDS = 300.0
-"""An arrival is over when the thing leaves, or after this long: a parked car keeps no alert on."""
+"""An arrival is over when the object leaves, or after this long: a parked car keeps no alert on."""
 SAME_VISIT_SECONDS = 600.0
 """Whoever is in view on both sides of a shorter outage is taken not to have left."""
 COUNT_SECONDS = 1.0
 """How long a number must hold. Less takes one figure with two tracks for two."""
 COUNTED_SCORE = 0.5
-"""A second look counts finds from this score. It is low, since the tracks have vouched for them."""
+"""A second look counts detections from this score. It is low, since the tracks have vouched for them."""
 UNSETTLED_SECONDS = 2.0
 """A newcomer may be in the newest frames and not yet have a sighting."""
 
@@ -28,7 +28,7 @@ UNSETTLED_SECONDS = 2.0
 class Arrivals(Tracked):
     each_fires = True
 
-    async def survey(self, window: Window) -> SignalReport:
+    async def scan(self, window: Window) -> SignalReport:
         scene, intervals = await self._scene(window), []
         for stay in scene.stays:
             interval = self._interval(scene, stay, stay.start, min(stay.end, stay.start + ARRIVAL_SECONDS))
@@ -52,7 +52,7 @@ class Arrivals(Tracked):
 
 
 class Presence(Tracked):
-    async def survey(self, window: Window) -> SignalReport:
+    async def scan(self, window: Window) -> SignalReport:
         scene = await self._scene(window)
         if self._condition.together:
             each = [union((stay.start, _reach(scene, stay)) for stay in own) for own in scene.by_subject]
@@ -63,36 +63,36 @@ class Presence(Tracked):
     def _parts(self, scene: TrackedWindow, stay: Stay) -> list[TimePair]:
         if self._condition.kind == "present":
             return [(stay.start, stay.end)]
-        moving = bridged(movements(stay, scene.everything), STOOD_SECONDS)
+        moving = merge_within(movements(stay, scene.everything), STOOD_SECONDS)
         return moving if self._condition.kind == "moves" else subtract([(stay.start, stay.end)], moving)
 
     async def confirm(self, interval: Interval, moment: float) -> bool:
         if interval.sighting:
             return await self._sighting_filter.is_real(interval.sighting)
-        finds = await self._finds(min(moment + COUNT_SECONDS, interval.end), COUNTED_SCORE)
-        labels = {find.label for find in finds or ()}
-        return finds is None or all(labels.intersection(one.labels) for one in self._condition.subjects)
+        detections = await self._detections(min(moment + COUNT_SECONDS, interval.end), COUNTED_SCORE)
+        labels = {find.label for find in detections or ()}
+        return detections is None or all(labels.intersection(one.labels) for one in self._condition.subjects)
 
 
 class Headcount(Tracked):
-    async def survey(self, window: Window) -> SignalReport:
+    async def scan(self, window: Window) -> SignalReport:
         scene, condition = await self._scene(window), self._condition
         stays = [(stay.start, _reach(scene, stay)) for stay in scene.stays]
-        stretches = crowded(stays, condition.at_least) if condition.at_least else _attended(scene, condition.seconds)
+        ranges = crowded(stays, condition.at_least) if condition.at_least else _observed(scene, condition.seconds)
         if condition.at_most is not None:
             settled = (scene.seen_until - UNSETTLED_SECONDS, inf)
-            stretches = subtract(stretches, [*crowded(stays, condition.at_most + 1), settled])
+            ranges = subtract(ranges, [*crowded(stays, condition.at_most + 1), settled])
         else:
-            # In a crowd, someone is always hidden for a moment.
-            stretches = bridged(stretches, self.grace)
-        return SignalReport(level_intervals(scene, stretches, self._zone, COUNT_SECONDS), _settled(scene))
+            # In a crowd, someone is always occluded for a moment.
+            ranges = merge_within(ranges, self.grace)
+        return SignalReport(level_intervals(scene, ranges, self._zone, COUNT_SECONDS), _settled(scene))
 
     async def confirm(self, interval: Interval, moment: float) -> bool:
         condition = self._condition
-        if (finds := await self._finds(min(moment + COUNT_SECONDS, interval.end), COUNTED_SCORE)) is None:
+        if (detections := await self._detections(min(moment + COUNT_SECONDS, interval.end), COUNTED_SCORE)) is None:
             return True
-        sure = sum(find.score >= SURE_SCORE for find in finds) if self._is_plain else 0
-        return len(finds) >= (condition.at_least or 0) and (condition.at_most is None or sure <= condition.at_most)
+        sure = sum(find.score >= SURE_SCORE for find in detections) if self._is_plain else 0
+        return len(detections) >= (condition.at_least or 0) and (condition.at_most is None or sure <= condition.at_most)
 
 
 class Vacancy(Tracked):
@@ -100,7 +100,7 @@ class Vacancy(Tracked):
 
     grace = 0.5
 
-    async def survey(self, window: Window) -> SignalReport:
+    async def scan(self, window: Window) -> SignalReport:
         scene, condition = await self._scene(window), self._condition
         match condition.kind:
             case "no arrival":
@@ -113,20 +113,20 @@ class Vacancy(Tracked):
                 busy = [(start, end + 2 * self.grace) for start, end in steps]
             case _:
                 busy = [(stay.start, _reach(scene, stay)) for stay in scene.stays]
-        return empty_survey(scene, busy, condition.seconds, self._zone)
+        return vacancy_report(scene, busy, condition.seconds, self._zone)
 
     async def confirm(self, interval: Interval, moment: float) -> bool:
-        return self._condition.kind != "absent" or not self._is_plain or not await self._finds(moment, SURE_SCORE)
+        return self._condition.kind != "absent" or not self._is_plain or not await self._detections(moment, SURE_SCORE)
 
 
-def empty_survey(scene: TrackedWindow, busy: list[TimePair], seconds: float, zone: str | None) -> SignalReport:
+def vacancy_report(scene: TrackedWindow, busy: list[TimePair], seconds: float, zone: str | None) -> SignalReport:
     unsettled = (scene.seen_until - UNSETTLED_SECONDS, inf)
-    intervals = level_intervals(scene, subtract(_attended(scene, seconds), [*busy, unsettled]), zone)
+    intervals = level_intervals(scene, subtract(_observed(scene, seconds), [*busy, unsettled]), zone)
     return SignalReport(intervals, _settled(scene))
 
 
 def level_intervals(
-    scene: TrackedWindow, stretches: list[TimePair], zone: str | None, shortest: float = 0
+    scene: TrackedWindow, ranges: list[TimePair], zone: str | None, shortest: float = 0
 ) -> list[Interval]:
     stream, reach = scene.window.streams[0], scene.seen_until - UNSETTLED_SECONDS
     return [
@@ -139,7 +139,7 @@ def level_intervals(
             citation=Citation(stream, start, start, "frame", "the view when it began"),
             zone=zone,
         )
-        for start, end in stretches
+        for start, end in ranges
     ]
 
 
@@ -148,8 +148,8 @@ def _settled(scene: TrackedWindow) -> list[TimePair]:
     return subtract(scene.watched, [(end - UNSETTLED_SECONDS, end) for _, end in scene.watched])
 
 
-def _attended(scene: TrackedWindow, seconds: float) -> list[TimePair]:
-    return without_blinks(scene.watched, seconds)
+def _observed(scene: TrackedWindow, seconds: float) -> list[TimePair]:
+    return debounced(scene.watched, seconds)
 
 
 def _reach(scene: TrackedWindow, stay: Stay) -> float:

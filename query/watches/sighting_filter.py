@@ -28,7 +28,7 @@ CROPS_SECONDS = 120.0
 FOUND_AGAIN_SECONDS = 1.0
 """Where crops can't tell, the detector must have found it again this much later."""
 NAMING_SECONDS = 30.0
-"""How often the name of a thing that stays is read again."""
+"""How often the name of an object that stays is read again."""
 
 
 @dataclass
@@ -60,7 +60,7 @@ class SightingFilter:
     def name_of(self, sighting: Sighting) -> str | None:
         return next(iter(self._files.get(sighting.id, _SightingFacts()).names), None)
 
-    async def sift(self, sightings: Sequence[Sighting], window: Window) -> list[list[Sighting]]:
+    async def matching(self, sightings: Sequence[Sighting], window: Window) -> list[list[Sighting]]:
         """For each subject, those that it describes."""
         own = [one for one in sightings if any(one.label in subject.labels for subject in self._subjects)]
         self._files = {one.id: self._files.get(one.id) or _SightingFacts() for one in own}
@@ -100,8 +100,8 @@ class SightingFilter:
             return
         crops: dict[str, list[Crop]] = {}
         if young := [one for one in sightings if self._files[one.id].read_until < one.start + CROPS_SECONDS]:
-            stretch = min(one.start for one in young), max(one.start for one in young) + CROPS_SECONDS
-            for crop in await self._store.read(Crop, Window(window.streams, *stretch, window.at)):
+            time_range = min(one.start for one in young), max(one.start for one in young) + CROPS_SECONDS
+            for crop in await self._store.read(Crop, Window(window.streams, *time_range, window.at)):
                 if crop.vector is not None:
                     crops.setdefault(crop.sighting, []).append(crop)
         entities = {one.sighting.id: one.entity for one in await identify(self._store, sightings)}
@@ -136,7 +136,7 @@ class SightingFilter:
         if subject.attributes:
             worn = "trousers" if subject.part == "bottom" else "top"
             pattern = f"a person wearing {{}} {worn}" if sighting.label == "person" else f"a {{}} {sighting.label}"
-            seen = await self._chances(file, [pattern.format(colour) for colour in COLOURS])
+            seen = await self._probabilities(file, [pattern.format(colour) for colour in COLOURS])
             chances = dict(zip(COLOURS, (1 - PIXEL_WEIGHT) * seen, strict=True))
             if stored := sighting.attributes.get(subject.part or "colour"):
                 chances[stored] += PIXEL_WEIGHT
@@ -144,14 +144,16 @@ class SightingFilter:
                 return False
         if subject.narrower:
             nouns = (subject.noun, *(rivals_of(subject.noun) or subject.labels))
-            seen = await self._chances(file, [f"a photo of {with_article(noun)}" for noun in nouns])
+            seen = await self._probabilities(file, [f"a photo of {with_article(noun)}" for noun in nouns])
             if seen[0] / (seen[0] + seen[1:].max()) < SURE_OF_KIND:
                 return False
         plain = with_article(sighting.label)
         for trait in subject.traits:
             thing = trait.partition(" ")[2]
             lift = await self._lift(file, thing)
-            is_likely = lift >= LIKELY or (await self._chances(file, [f"{plain} {trait}", plain]))[0] >= SURE_OF_KIND
+            is_likely = (
+                lift >= LIKELY or (await self._probabilities(file, [f"{plain} {trait}", plain]))[0] >= SURE_OF_KIND
+            )
             if not (is_likely and await self._says_yes(file, f"{plain} {trait}", TRAIT_PROBABILITY)):
                 return False
         return True
@@ -167,7 +169,7 @@ class SightingFilter:
             return True
         return await self._look.models.chance_of_yes(image, f"Is this {thing}?") >= least_chance
 
-    async def _chances(self, file: _SightingFacts, phrases: Sequence[str]) -> Vector:
+    async def _probabilities(self, file: _SightingFacts, phrases: Sequence[str]) -> Vector:
         if (key := tuple(phrases)) not in self._phrases:
             models = self._look.models
             self._phrases[key] = await models.embed_phrases(phrases) * await models.logit_scale()

@@ -3,7 +3,7 @@
 from framelore.query.types.conditions import Condition
 from framelore.query.types.context import Resources
 from framelore.query.watches.confirmation import Confirmer
-from framelore.query.watches.departures import Departures, Vanishing
+from framelore.query.watches.departures import Departures, Disappearance
 from framelore.query.watches.intervals import Signal
 from framelore.query.watches.pictures import PictureSignal
 from framelore.query.watches.presence import Arrivals, Headcount, Presence, Vacancy
@@ -25,7 +25,7 @@ def signal_for(condition: Condition, stream: str, resources: Resources, look: Co
         case "leaves":
             return Departures(condition, stream, resources, look)
         case "gone":
-            return Vanishing(condition, stream, resources, look, since)
+            return Disappearance(condition, stream, resources, look, since)
         case "says" | "topic" | "exact":
             return SpeechSignal(condition, resources, look)
         case "speech" | "silence":

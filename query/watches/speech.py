@@ -19,14 +19,14 @@ from framelore.query.tools.mentions import find_mentions
 from framelore.query.types.conditions import Condition
 from framelore.query.types.context import Citation, Resources
 from framelore.query.watches.confirmation import Confirmer
-from framelore.query.watches.intervals import Interval, SignalReport, bridged, follows_gap, watched, without_blinks
+from framelore.query.watches.intervals import Interval, SignalReport, debounced, follows_gap, merge_within, watched
 
 REPEAT_SECONDS = 10.0
 """Words that come again within this are one occurrence."""
 TOPIC_SECONDS = 120.0
-"""A stretch of talk on a topic is over after this long without it."""
-SURE_WORD = 0.5
-"""A word that Whisper gave less of a chance is heard a second time."""
+"""Talk on a topic is over after this long without it."""
+SURE_WORD_PROBABILITY = 0.5
+"""A word that Whisper gave a lower probability is transcribed again."""
 NEAR_TOPIC, ON_TOPIC = 0.3, 0.6
 """The cosine from which an utterance may be on a topic, and from which it is, whatever the reranker says."""
 RELEVANT_LOGIT = -4.0
@@ -50,7 +50,7 @@ class SpeechSignal:
         self._guessed: dict[float, tuple[Utterance, str]] = {}
         """What only its vector puts on a topic, by start."""
 
-    async def survey(self, window: Window) -> SignalReport:
+    async def scan(self, window: Window) -> SignalReport:
         heard = await watched(self._store, window, "hearing")
         records: list[Record] = [one for one in await transcript(self._store, window) if one.final]
         if self._expression:
@@ -76,8 +76,8 @@ class SpeechSignal:
             return (await self._look.models.rerank(topic, [utterance.text]))[0] >= RELEVANT_LOGIT
         for utterance in (one for one in self._records if isinstance(one, Utterance)):
             words = [word for word in utterance.words if word.start < interval.end and interval.start < word.end]
-            if words and np.mean([word.probability for word in words]) < SURE_WORD:
-                again = await self._look.hear(interval.start, interval.end, utterance.language)
+            if words and np.mean([word.probability for word in words]) < SURE_WORD_PROBABILITY:
+                again = await self._look.transcribe(interval.start, interval.end, utterance.language)
                 return again is None or _stands(words, replace(utterance, words=tuple(again)))
         return True
 
@@ -116,20 +116,20 @@ class VoiceSignal:
         self._condition = condition
         self._store = resources.store
 
-    async def survey(self, window: Window) -> SignalReport:
+    async def scan(self, window: Window) -> SignalReport:
         heard = await watched(self._store, window, "hearing")
         utterances = await transcript(self._store, window)
         if self.by_clock:
             final = [one for one in utterances if one.final]
             intervals = []
-            for start, end in bridged([(one.start, one.end) for one in final], REPEAT_SECONDS):
+            for start, end in merge_within([(one.start, one.end) for one in final], REPEAT_SECONDS):
                 first = next(one for one in final if one.start == start)
                 intervals.append(_interval(first, start, end, first.text))
             return SignalReport(intervals, heard)
         # A passage is transcribed when it closes, so the newest sound may hold words.
         unsettled = (heard[-1][1] - MAX_SECONDS if heard else -inf, inf)
         quiet = subtract(
-            without_blinks(heard, self._condition.seconds), [unsettled, *((u.start, u.end) for u in utterances)]
+            debounced(heard, self._condition.seconds), [unsettled, *((u.start, u.end) for u in utterances)]
         )
         intervals = [Interval(a, b, ongoing=b >= unsettled[0], resumed=follows_gap(a, heard, window)) for a, b in quiet]
         return SignalReport(intervals, subtract(heard, [(end - MAX_SECONDS, end) for _, end in heard]))
@@ -144,12 +144,12 @@ def _interval(record: Record, start: float, end: float, quote: str) -> Interval:
 
 
 def _stands(words: list[Word], again: Utterance) -> bool:
-    """A second hearing refutes words by finding nothing, or by being sure of others. A lone word is often unsure."""
+    """A second pass refutes words by finding nothing, or by being sure of others. A lone word is often unsure."""
     if not again.words:
         return False
     phrase = "".join(word.text for word in words).strip()
     likest = max(again.words, key=lambda word: fuzz.ratio(word.text.lower(), phrase.lower()))
-    return likest.probability < SURE_WORD or bool(find_mentions([again], [phrase], verbatim=True))
+    return likest.probability < SURE_WORD_PROBABILITY or bool(find_mentions([again], [phrase], verbatim=True))
 
 
 def _has_not(expression: Expression) -> bool:

@@ -8,7 +8,7 @@ from framelore.memory.types.window import Window
 from framelore.query.tools.geometry import subtract, union
 from framelore.query.types.conditions import Condition
 from framelore.query.types.context import Citation, Resources
-from framelore.query.watches.intervals import Interval, SignalReport, bridged, follows_gap
+from framelore.query.watches.intervals import Interval, SignalReport, follows_gap, merge_within
 from framelore.query.watches.messages import tell_start
 
 HOLD_SECONDS = 1.0
@@ -28,7 +28,7 @@ class States:
         self._earlier: list[ZoneState] = []
         """The last interval before the window, from which a change may be."""
 
-    async def survey(self, window: Window) -> SignalReport:
+    async def scan(self, window: Window) -> SignalReport:
         condition = self._condition
         # An interval counts from its start, though it was believed only a little later.
         stored = await self._store.read(ZoneState, replace(window, at=inf))
@@ -40,7 +40,7 @@ class States:
         known = union((one.start, one.end) for one in own)
         intervals = []
         for states in [[state] for state in condition.states] if self.each_fires else [condition.states]:
-            held = bridged([(one.start, one.end) for one in own if one.state in states], UNSEEN_SECONDS)
+            held = merge_within([(one.start, one.end) for one in own if one.state in states], UNSEEN_SECONDS)
             for start, end in subtract(held, [(one.start, one.end) for one in own if one.state not in states]):
                 before = next((one.state for one in reversed(records) if one.start < start), None)
                 first = next(one for one in own if one.state in states and one.end >= start)

@@ -1,4 +1,4 @@
-"""Sightings as stays: a track that broke and began again is one thing that never left."""
+"""Sightings as stays: a track that broke and began again is one object that never left."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -17,25 +17,25 @@ from framelore.query.tools.visits import STOOD_SECONDS
 from framelore.query.types.plan import Subject
 
 REJOIN_SECONDS = {"edge": 2.0, "inside": 8.0, "cut": 30.0, "fixture": 55.0}
-"""How soon a track must begin where another ended to be the same thing: at the picture's border, inside it, where the
-picture was lost, and for a thing that never moved. Longer bridges more occlusions, and misses more newcomers."""
+"""How soon a track must begin where another ended to be the same object: at the picture's border, inside it, where the
+picture was lost, and for an object that never moved. Longer bridges more occlusions, and misses more newcomers."""
 REJOIN_SIDES = 1.0
 """How far from there, in its own size."""
 BORDER = 0.05
 """A share of the picture. Whoever was last found this near its border went out between two looks."""
-UNLIKE = MATCH_SIMILARITY - 0.15
-"""Two people less alike are not one, wherever their tracks meet. It is low, since a first crop is a poor one."""
-SAME_PLACE = 0.5
-"""The overlap of two boxes of a thing that has not moved."""
-COVERED_SHARE = 0.3
-"""With so much of its place behind another thing, it may be hidden there."""
+MIN_SIMILARITY = MATCH_SIMILARITY - 0.15
+"""Two people less similar are not one, wherever their tracks meet. It is low, since a first crop is a poor one."""
+SAME_PLACE_IOU = 0.5
+"""The IoU of two boxes of an object that has not moved."""
+OCCLUDED_SHARE = 0.3
+"""With so much of its place behind another object, it may be occluded."""
 STALE_SECONDS = 15.0
 """An open sighting that trails the coverage by more was left behind by a crash."""
 
 
 @dataclass(frozen=True)
 class Stay:
-    """One thing's time in the picture, or at the place asked about."""
+    """One object's time in the picture, or at the place asked about."""
 
     start: float
     end: float
@@ -70,17 +70,17 @@ def find_stays(
     watched: Sequence[TimePair],
 ) -> list[Stay]:
     """By start."""
-    # Furniture stays where it is while somebody hides it from the detector.
+    # Furniture stays where it is while somebody occludes it.
     things = [one for one in everything if one.label in subject.place_labels]
     things = [replace(thing, start=-inf, end=inf) if thing.stationary else thing for thing in things]
     pieces = []
     for sighting in sightings:
-        stretches = zone_stays(sighting, polygon) if polygon else [(sighting.start, sighting.end)]
+        ranges = zone_stays(sighting, polygon) if polygon else [(sighting.start, sighting.end)]
         if subject.place_labels:
-            stretches = common(stretches, stays_near(sighting, things))
+            ranges = common(ranges, stays_near(sighting, things))
         is_open = sighting.present and _is_current(sighting, watched)
         keys = frozenset([sighting.id])
-        pieces += [Stay(a, b, sighting, sighting, keys, is_open and b >= sighting.end, subject) for a, b in stretches]
+        pieces += [Stay(a, b, sighting, sighting, keys, is_open and b >= sighting.end, subject) for a, b in ranges]
     stays: list[Stay] = []
     recent: list[int] = []
     for piece in sorted(pieces, key=lambda piece: piece.start):
@@ -108,7 +108,7 @@ def has_moved(sighting: Sighting) -> bool:
 
 
 def movements(stay: Stay, sightings: Sequence[Sighting]) -> list[TimePair]:
-    """A path has a point wherever the thing moved."""
+    """A path has a point wherever the object moved."""
     steps = [
         (before.time, after.time) if after.time - before.time < STOOD_SECONDS else (after.time, after.time)
         for sighting in sightings
@@ -119,14 +119,14 @@ def movements(stay: Stay, sightings: Sequence[Sighting]) -> list[TimePair]:
     return common(union(steps), [(stay.start, stay.end)])
 
 
-def hidden_until(box: Box, since: float, wait: float, others: Sequence[Sighting]) -> float:
+def occluded_until(box: Box, since: float, wait: float, others: Sequence[Sighting]) -> float:
     """When the place was next free for `wait` seconds, or may have been. What never moves hides nothing new."""
     covering = [
         (start, end)
         for other in others
         if other.end >= since and (other.label == "person" or not other.stationary)
         for (start, own), end in zip(other.path, [*(point.time for point in other.path[1:]), other.end], strict=True)
-        if share_inside(box, own) > COVERED_SHARE
+        if share_inside(box, own) > OCCLUDED_SHARE
     ]
     for start, end in union(covering):
         if start < since + wait:
@@ -149,8 +149,8 @@ def _is_same(stay: Stay, piece: Stay) -> bool:
         return False
     if piece.first.id in stay.keys:
         return gap <= REJOIN_SECONDS["edge"]
-    if stay.last.stationary and iou(stay.box, box) >= SAME_PLACE:
+    if stay.last.stationary and iou(stay.box, box) >= SAME_PLACE_IOU:
         return gap <= REJOIN_SECONDS["fixture"]
     is_near = dist(centre(stay.box), centre(box)) <= REJOIN_SIDES * max(side(stay.box), side(box))
-    is_other = stay.last.label == "person" and 0 < similarity(stay.last, piece.first) < UNLIKE
+    is_other = stay.last.label == "person" and 0 < similarity(stay.last, piece.first) < MIN_SIMILARITY
     return is_near and not is_other and gap <= rejoin_seconds(stay)

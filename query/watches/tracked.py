@@ -19,9 +19,9 @@ from framelore.query.watches.sighting_filter import SightingFilter
 from framelore.query.watches.stays import REJOIN_SECONDS, Stay, find_stays, rejoin_seconds
 
 SURE_SCORE = 0.9
-"""A find in one frame that is this sure outweighs the lack of a track."""
-SAME_THING = 0.3
-"""The overlap from which a find is taken for a track's thing. A stored path is thinned, so it is low."""
+"""A detection in one frame that is this sure outweighs the lack of a track."""
+SAME_OBJECT_IOU = 0.3
+"""The IoU from which a detection is taken for a track's object. A stored path is thinned, so it is low."""
 
 
 @dataclass(frozen=True)
@@ -61,14 +61,14 @@ class Tracked:
     async def _scene(self, window: Window) -> TrackedWindow:
         store, zones = self._resources.store, self._resources.settings.stream(self._stream).zones
         # Coverage is read first: all that it vouches for is stored by then.
-        stretches = await watched(store, window, "sight")
+        ranges = await watched(store, window, "sight")
         everything = self._everything = [one for one in await store.read(Sighting, window) if one.path]
-        sifted = await self._sighting_filter.sift(everything, window)
+        sifted = await self._sighting_filter.matching(everything, window)
         by_subject = []
         for subject, own in zip(self._condition.subjects, sifted, strict=True):
             polygon = zones[subject.zone] if subject.zone else None
-            by_subject.append(await asyncio.to_thread(find_stays, own, subject, polygon, everything, stretches))
-        return TrackedWindow(window, everything, by_subject, stretches)
+            by_subject.append(await asyncio.to_thread(find_stays, own, subject, polygon, everything, ranges))
+        return TrackedWindow(window, everything, by_subject, ranges)
 
     def _interval(self, scene: TrackedWindow, stay: Stay, start: float, end: float) -> Interval:
         sighting, name = stay.last, self._sighting_filter.name_of(stay.last)
@@ -89,10 +89,10 @@ class Tracked:
             zone=subject.zone,
         )
 
-    async def _finds(self, moment: float, least_score: float) -> list[Detection] | None:
-        """What the detector finds anew in the frame of that time, of the subjects' kinds and in their zones."""
+    async def _detections(self, moment: float, least_score: float) -> list[Detection] | None:
+        """What the detector finds in the frame of that time, of the subjects' kinds and in their zones."""
         subjects, zones = self._condition.subjects, self._resources.settings.stream(self._stream).zones
-        if (finds := await self._look.detect(moment, least_score)) is None:
+        if (detections := await self._look.detect(moment, least_score)) is None:
             return None
         tracks = [(one.label, box_at(one, moment)) for one in self._everything if one.start <= moment <= one.end]
 
@@ -102,11 +102,11 @@ class Tracked:
             return any(find.label in s.labels and (not s.zone or zone_stays(glimpse, zones[s.zone])) for s in subjects)
 
         # A track's label has had a second opinion: from above, the detector takes a car for a phone.
-        for index, find in enumerate(finds):
+        for index, find in enumerate(detections):
             label, box = max(tracks, key=lambda track: iou(track[1], find.box), default=(find.label, find.box))
-            if iou(box, find.box) >= SAME_THING and "person" not in (label, find.label):
-                finds[index] = replace(find, label=label)
-        return list(filter(is_wanted, finds))
+            if iou(box, find.box) >= SAME_OBJECT_IOU and "person" not in (label, find.label):
+                detections[index] = replace(find, label=label)
+        return list(filter(is_wanted, detections))
 
     @property
     def _is_plain(self) -> bool:

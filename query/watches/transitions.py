@@ -1,4 +1,4 @@
-"""What a watch tells, and what it must remember over a restart."""
+"""The transitions that a watch reports, and the state that it keeps across a restart."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -36,17 +36,17 @@ class Occurrence(BaseModel, frozen=True):
     name: str | None = None
     zone: str | None = None
 
-    def turn(self, phase: Phase, stream: str, moment: float, text: str, *citations: Citation) -> Transition:
+    def transition(self, phase: Phase, stream: str, moment: float, text: str, *citations: Citation) -> Transition:
         return Transition(self.id, phase, stream, moment, text, citations, self.label, self.name, self.zone)
 
     def end(self, stream: str, moment: float, reason: str = "No longer watched") -> Transition:
         moment = max(moment, self.start)
         view = Citation(stream, moment, moment, "frame", "the view at the end")
-        return self.turn("end", stream, moment, f"{reason}: {self.text}", view)
+        return self.transition("end", stream, moment, f"{reason}: {self.text}", view)
 
 
 class WatchProgress(BaseModel, frozen=True):
-    """One watch's place on one stream."""
+    """One watch's checkpoint on one stream."""
 
     since: float
     """Nothing before this fires."""

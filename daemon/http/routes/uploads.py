@@ -43,7 +43,7 @@ def upload_routes(service: Service) -> APIRouter:
     @router.post("/{name}/replay", status_code=202)
     async def go_on(name: str, afterwards: BackgroundTasks) -> Upload:
         """Finish a replay that was stopped by a restart, or failed."""
-        waiting = await uploads.take_up(name)
+        waiting = await uploads.resume(name)
         afterwards.add_task(uploads.replay, waiting)
         return waiting
 

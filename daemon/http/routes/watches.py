@@ -15,7 +15,7 @@ from framelore.daemon.service import Service
 from framelore.daemon.watches.registry import WatchRow, to_watch
 from framelore.query.types.conditions import Condition
 from framelore.query.types.messages import Moment
-from framelore.query.watches.backtest import rehearse
+from framelore.query.watches.backtest import backtest
 
 MAX_TRIED_ALERTS = 1000
 
@@ -72,7 +72,7 @@ def watch_routes(service: Service) -> APIRouter:
             raise InputError("To try a scheduled question, ask it.")
         window = await service.answerer.window(condition.streams, body.since, body.until, None)
         name = body.name or "test"
-        turns = await rehearse(name, watch, condition, service.resources, window)
+        turns = await backtest(name, watch, condition, service.resources, window)
         page = paging.of(turns[-MAX_TRIED_ALERTS:])
         return Tried(
             items=[await to_alert(name, turn, service.resources) for turn in page.items],

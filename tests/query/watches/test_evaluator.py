@@ -10,7 +10,7 @@ from framelore.config.watches import WatchSettings
 from framelore.ingest.types.observations import Sighting
 from framelore.memory.types.window import Window
 from framelore.models.client import ModelError
-from framelore.query.watches.backtest import rehearse
+from framelore.query.watches.backtest import backtest
 from framelore.query.watches.evaluator import WatchEvaluator
 from framelore.query.watches.hours import read_hours
 from framelore.query.watches.transitions import WatchProgress
@@ -85,11 +85,11 @@ async def test_what_was_found_before_a_model_failed_is_told_by_the_next_check(tm
         cropped(seen("person", 30, 40, "red", path=(MIDDLE,)), "blur"),
     ]
     async with yard(tmp_path, watched(0, 60), *people, script=EMBEDDER | {"chance_of_yes": fail_once}) as resources:
-        memo = WatchProgress(since=START)
-        evaluator = WatchEvaluator("w", WATCH, ARRIVES, "cam", resources, memo)
+        progress = WatchProgress(since=START)
+        evaluator = WatchEvaluator("w", WATCH, ARRIVES, "cam", resources, progress)
         with pytest.raises(ModelError):
             await evaluator.check(START + 50)
-        assert evaluator.memo == memo
+        assert evaluator.progress == progress
         assert moments(await evaluator.check(START + 51)) == [(10, 20), (30, 40)]
 
 
@@ -114,14 +114,14 @@ async def test_days_are_rehearsed_and_a_late_check_reads_no_more_than_an_early_o
     hours = range(0, 100 * 3600, 3600)
     visits = [seen("person", hour + 3595, hour + 3605, "red") for hour in hours[:-1]]
     async with yard(tmp_path, *(watched(hour, hour + 3600) for hour in hours), *visits) as resources:
-        turns = await rehearse("w", WATCH, ARRIVES, resources, Window())
+        turns = await backtest("w", WATCH, ARRIVES, resources, Window())
         assert moments(turns) == [(hour + 3595, hour + 3605) for hour in hours[:-1]]
         quiet = watch_for("absent", "person", seconds=3000)
-        assert len(moments(await rehearse("w", WATCH, quiet, resources, Window()))) == len(hours)
+        assert len(moments(await backtest("w", WATCH, quiet, resources, Window()))) == len(hours)
 
         evaluator = WatchEvaluator("w", WATCH, quiet, "cam", resources, WatchProgress(since=START))
         await evaluator.check(START + hours[-1] + 100)
-        read, spans, memo = resources.store.read, [], evaluator.memo
+        read, spans, progress = resources.store.read, [], evaluator.progress
 
         async def measured(kind, window):
             spans.extend([window.until - window.since] * (kind is Sighting))
@@ -131,7 +131,7 @@ async def test_days_are_rehearsed_and_a_late_check_reads_no_more_than_an_early_o
         for second in range(101, 120):
             await evaluator.check(START + hours[-1] + second)
         assert max(spans) < 130
-        assert evaluator.memo is memo
+        assert evaluator.progress is progress
 
 
 async def test_a_crash_before_the_memo_is_saved_repeats_only_the_same_ids(tmp_path):

@@ -13,7 +13,7 @@ from framelore.memory.types.window import Window
 from framelore.query.types.conditions import Condition
 from framelore.query.types.context import Resources
 from framelore.query.types.plan import Subject
-from framelore.query.watches.backtest import rehearse
+from framelore.query.watches.backtest import backtest
 from framelore.query.watches.evaluator import WatchEvaluator
 from framelore.query.watches.transitions import WatchProgress
 from tests.query.street import LABELS, START
@@ -58,14 +58,14 @@ def moments(turns):
 async def follow(resources, condition, until, *, since=0, step=1, restarts=(), **watch):
     """Check as the daemon does. Each check reads the memory as it was at its time."""
 
-    def evaluator(memo):
-        saved = WatchProgress.model_validate_json(memo.model_dump_json())
+    def evaluator(progress):
+        saved = WatchProgress.model_validate_json(progress.model_dump_json())
         return WatchEvaluator("w", WatchSettings(when="…", **watch), condition, "cam", resources, saved)
 
     turns, current = [], evaluator(WatchProgress(since=START + since))
     for second in [*range(since, until, step), until]:
         if second in restarts:
-            current = evaluator(current.memo)
+            current = evaluator(current.progress)
         turns += await current.check(START + second)
         assert current.active == (len(turns) % 2 == 1)
     return turns
@@ -77,7 +77,7 @@ async def occurrences(resources, condition, until, *, since=0, step=2, **watch):
     restarts = range(since, until, 7 * step)
     restarted = await follow(resources, condition, until, since=since, step=step, restarts=restarts, **watch)
     window = Window(("cam",), START + since, START + until)
-    rehearsed = await rehearse("w", WatchSettings(when="…", **watch), condition, resources, window)
+    rehearsed = await backtest("w", WatchSettings(when="…", **watch), condition, resources, window)
     for others in (restarted, rehearsed):
         assert moments(others) == moments(live)
         assert [turn.id for turn in others] == [turn.id for turn in live]

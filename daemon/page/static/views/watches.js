@@ -66,7 +66,7 @@ function card(watch, reload) {
   function edit() {
     const box = dialog(`Change ${name}`, watchForm({ watch, saved: () => reload().then(() => box.close()) }));
   }
-  async function rehearse() {
+  async function backtest() {
     dialog(`${name} on the past`, await trial({ name }, watch.streams));
   }
   return h(
@@ -89,7 +89,7 @@ function card(watch, reload) {
     h(
       "div.actions",
       h("small.muted.grow", name, !added && " · from the settings"),
-      !scheduled && button("Try on the past", rehearse, { kind: "quiet small", "data-keep": `try-${name}` }),
+      !scheduled && button("Try on the past", backtest, { kind: "quiet small", "data-keep": `try-${name}` }),
       added && button(`Change ${name}`, edit, { icon: "edit", kind: "quiet bare admin", "data-keep": `edit-${name}` }),
       added && button(`Delete ${name}`, remove, { icon: "remove", kind: "quiet bare admin" }),
     ),
