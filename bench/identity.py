@@ -95,11 +95,11 @@ def visit_of(sighting: Sighting, visits):
     return min(during, key=lambda visit: abs(visit.across - across), default=None)
 
 
-def score(cast, label, visits):
-    tracks = [(visit_of(one.sighting, visits), one.entity.id) for one in cast if one.sighting.label == label]
+def score(appeared, label, visits):
+    tracks = [(visit_of(one.sighting, visits), one.entity.id) for one in appeared if one.sighting.label == label]
     true = [(visit.who, entity) for visit, entity in tracks if visit]
     pairs = Counter((a[0] == b[0], a[1] == b[1]) for a, b in combinations(true, 2))
-    others = Counter(one.sighting.label for one in cast if one.sighting.label != label)
+    others = Counter(one.sighting.label for one in appeared if one.sighting.label != label)
     return {
         "tracks / visits": f"{len(tracks)} / {len(visits)}",
         "missed": len(set(visits) - {visit for visit, _ in tracks}),
@@ -112,8 +112,8 @@ def score(cast, label, visits):
 
 async def report(folder, clips, copies, models):
     for number, (clip, copy) in enumerate((clip, copy) for clip in clips for copy in copies):
-        cast = await named_sightings(folder / "camera" / f"{clip}.mp4", COPIES[copy], models)
-        row = {"clip": clip, "copy": copy, **score(cast, *CLIPS[clip])}
+        appeared = await named_sightings(folder / "camera" / f"{clip}.mp4", COPIES[copy], models)
+        row = {"clip": clip, "copy": copy, **score(appeared, *CLIPS[clip])}
         for cells in ([row, ["---"] * len(row)] if number == 0 else []) + [row.values()]:
             print("|", " | ".join(map(str, cells)), "|", flush=True)
 

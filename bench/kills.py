@@ -109,8 +109,8 @@ async def check(root, logs):
     faults, counts, played = [], Counter(), {}
     async with open_service(load_settings(data=root / "data"), scripted_workers()) as service:
         store, footage = service.resources.store, service.resources.footage
-        cast = await appearances(store, Window())
-        seen = {one.sighting.id: one.sighting for one in cast}
+        appeared = await appearances(store, Window())
+        seen = {one.sighting.id: one.sighting for one in appeared}
         for message in (message for log in logs for message in read_messages(log)):
             counts["events"] += message["type"] == "event"
             counts["answers"] += message.get("status") == "answered"
