@@ -72,11 +72,13 @@ async def test_cameras_on_rtsp_are_asked_over_mqtt_and_websocket_while_they_run(
                 httpx.AsyncClient(base_url=f"http://127.0.0.1:{port}", timeout=PATIENCE) as http,
                 aiomqtt.Client("127.0.0.1", broker.port) as mqtt,
             ):
-                await eventually(lambda: answers(http, "/readyz"))
-                await wait_until_online(mqtt)
-                await mqtt.subscribe([("framelore/answer", 1), ("framelore/streams/door/events", 1)])
+                # Tracking begins before all models are loaded, and the looping visitor may arrive only once.
+                await mqtt.subscribe("framelore/streams/door/events", 1)
                 while json.loads((await next_on(mqtt, "framelore/streams/door/events")).payload)["label"] != "person":
                     pass
+                await eventually(lambda: answers(http, "/readyz"))
+                await wait_until_online(mqtt)
+                await mqtt.subscribe("framelore/answer", 1)
                 # The daemon may join the loop while the visitor already stands there, and so see no arrival.
                 await mqtt.publish("framelore/streams/door/ask", "Has anyone been seen?")
                 answer = json.loads((await next_on(mqtt, "framelore/answer")).payload)
