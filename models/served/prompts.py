@@ -2,14 +2,17 @@
 
 import json
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import reduce
+from math import inf
 from operator import getitem
 from typing import Any
 
 import numpy as np
 import PIL.Image
 from pydantic import ValidationError
+from pydantic_core import from_json
 
 from framelore.config.errors import describe_invalid
 from framelore.config.safe_json import parse_json
@@ -132,7 +135,7 @@ def read_reply(completion: Completion, schema: type[ReplyT]) -> ReplyT:
     if completion.fault:
         raise NoReply(completion.fault)
     if completion.cut_off:
-        raise NoReply("the reply was cut off at its token limit")
+        return _read_overlong(completion.text, schema)
     # A model that is not held to the schema may emit its reasoning first, or put a code fence around the object.
     text = completion.text if completion.text.startswith("{") else completion.text.rpartition("</think>")[2]
     if "{" not in text:
@@ -144,6 +147,17 @@ def read_reply(completion: Completion, schema: type[ReplyT]) -> ReplyT:
         raise NoReply(f"the reply does not fit its schema ({describe_invalid(error)})") from None
     except ValueError as error:
         raise NoReply(f"the reply is not JSON ({error})") from None
+
+
+def _read_overlong(text: str, schema: type[ReplyT]) -> ReplyT:
+    """A reply that was cut off lacks nothing if it ran on in its last field, beyond what is kept of that."""
+    name, field = [*schema.model_json_schema()["properties"].items()][-1]
+    with suppress(ValueError):
+        fields = from_json(text, allow_partial="trailing-strings")
+        last = fields.get(name) if isinstance(fields, dict) else None
+        if isinstance(last, str) and len(last) > field.get("maxLength", inf):
+            return _validate(fields, schema)
+    raise NoReply("the reply was cut off at its token limit")
 
 
 def _validate(fields: Any, schema: type[ReplyT]) -> ReplyT:

@@ -110,3 +110,17 @@ def test_lengths_are_held_on_our_side():
     assert read({"salient": [kite]}, Proposals).salient[0].description == "red " * 49 + "red…"
     with pytest.raises(NoReply, match="caption"):
         read({"caption": ""}, CaptionReply)
+
+
+def test_a_reply_that_runs_on_to_its_token_limit_is_used_only_if_nothing_that_is_kept_is_missing():
+    def read(text, reply):
+        return read_reply(Completion(text, cut_off=True), reply)
+
+    assert read('{"caption": "' + "1500 " * 101 + "a \\", CaptionReply).caption == "1500 " * 99 + "1500…"
+    for text, reply in [
+        ('{"caption": "A car is not', CaptionReply),
+        ('{"salient": [{"label": "kite", "type": "object", "description": "' + "red " * 60, Proposals),
+        ("[1, 2", CaptionReply),
+    ]:
+        with pytest.raises(NoReply, match="cut off"):
+            read(text, reply)
