@@ -89,7 +89,7 @@ async def test_of_a_hundred_questions_those_admitted_finish_and_the_rest_are_tol
         return Result("Finished.", known=False)
 
     monkeypatch.setitem(auto.METHODS, "recall", recall)
-    monkeypatch.setattr(auto, "LOOKING", auto.Work("looking", 2, PATIENCE, 0.5))
+    monkeypatch.setattr(auto, "LOOKING", auto.Workload("looking", 2, PATIENCE, 0.5))
     async with daemon(tmp_path) as http:
         await uploaded(http, film)
         question = {"question": "What is in the yard?", "method": "recall"}

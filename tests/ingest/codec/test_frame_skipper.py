@@ -144,7 +144,7 @@ def test_a_change_that_no_probe_shows_is_found_by_the_next_key_frame_and_dated_b
     def shadow(image, time):
         image[40:100, 60:160] -= np.uint8(np.clip((time - 10) * 20, 0, 60))
 
-    monkeypatch.setattr(StillDetector, "stir", lambda *_: 0)
+    monkeypatch.setattr(StillDetector, "activity", lambda *_: 0)
     seen = watch(shoot(tmp_path / "a.mp4", 14, shadow))
     assert seen.between(11, 13) == slots(11, 13)
     assert seen.came[11] == 12
