@@ -38,7 +38,7 @@ def recorded_widths(data, stream):
     widths = set()
     for path in data.glob(f"*/{stream}/*[0-9].ts"):
         with av.open(path) as segment:
-            widths.add(segment.streams.video[0].width)
+            widths.add(segment.streams.video[0].codec_context.width)
     return widths
 
 
