@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from framelore.models.skills import SAMPLE_RATE, Image, Samples
+from framelore.models.skills import SAMPLE_RATE, Box, Image, Samples
 
 Sense = Literal["sight", "hearing"]
 
@@ -17,6 +17,8 @@ class Frame:
 
     time: float
     image: Image
+    zoom: Callable[[Box], Image] | None = field(default=None, compare=False, repr=False)
+    """Gives a part at the source's own resolution, upright and masked. It blocks. None where `image` is all there is."""
 
 
 @dataclass(frozen=True)

@@ -79,6 +79,13 @@ class Sighting(Record):
     """Its colours from top to bottom, for telling it from others."""
     stationary: bool = False
     """It never left its place, as furniture or a parked car."""
+    scenery: bool = False
+    """It is part of a fixed camera's background, and was never seen to come or stir: it has no arrival.
+
+    What is labelled a person may then be a poster or a mannequin, or someone asleep: a doubt, and nobody to count.
+    """
+    on_screen: bool = False
+    """Scenery that moves: it has only ever been within a screen that is in view."""
     present: bool = False
     """Still in view at `end`."""
     awaited: bool = False
@@ -97,6 +104,38 @@ class Sighting(Record):
             return self
         path = tuple(point for point in self.path if point.time <= at)
         return replace(self, end=at, present=True, awaited=False, path=path)
+
+
+ActivityKind = Literal["moved", "left", "taken"]
+BroadName = Literal["animal", "vehicle", "bag", "parcel"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Activity(Record):
+    """A change against a fixed camera's background. `vector` is its picture's, from the image-text embedder.
+
+    What `moved` is motion that no sighting accounts for. What was `left` or `taken` is a moment, at `start`, which is
+    known only at `end`, once its place has been seen to stay so.
+    """
+
+    kind: ActivityKind
+    path: tuple[PathPoint, ...]
+    """One point for what was left or taken."""
+    picture: str
+    """A crop. For what was taken, from before."""
+    name: BroadName | None = None
+    """Only where the embedder is sure."""
+    sightings: tuple[str, ...] = ()
+    """Of those who were at the place when it was left or taken."""
+    ongoing: bool = False
+    """It was still moving at `end`."""
+
+    def as_of(self, at: float) -> Self | None:
+        if self.end <= at:
+            return self
+        if self.start > at or self.kind != "moved":
+            return None
+        return replace(self, end=at, ongoing=True, path=tuple(point for point in self.path if point.time <= at))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -133,6 +172,7 @@ class ScreenText(Record):
 
 
 GapReason = Literal["offline", "paused", "shed", "failed", "other_track", "subtitles_only", "expired", "forgotten"]
+Camera = Literal["fixed", "moving"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -142,6 +182,11 @@ class Coverage(Record):
     sense: Sense
     gap: GapReason | None = None
     live: bool = False
+    camera: Camera | None = None
+    """Of sight. Only a fixed one has a background, so any other time is a gap for activity. Edited film is `moving`.
+
+    None where nothing was tracked, or no background was kept.
+    """
 
 
 @dataclass(frozen=True, kw_only=True)
