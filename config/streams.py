@@ -1,6 +1,7 @@
 """What can be set for each stream."""
 
 import re
+from itertools import pairwise
 from typing import Annotated, Literal, get_args
 
 from pydantic import AfterValidator, Field, SecretStr
@@ -50,11 +51,30 @@ def _check_variant(variant: int | str) -> int | str:
     return int(str(variant).removesuffix("p"))
 
 
+def _check_line(points: tuple[tuple[float, float], ...]) -> tuple[tuple[float, float], ...]:
+    if len(points) < 2 or any(point == following for point, following in pairwise(points)):
+        raise ValueError("give two or more points [x, y], each different from the one before")
+    return points
+
+
+def _check_directions(names: tuple[str, ...]) -> tuple[str, ...]:
+    if len(names) != 2 or names[0] == names[1]:
+        raise ValueError('give two different names, such as ["in", "out"]')
+    return names
+
+
 Name = Annotated[str, AfterValidator(check_name)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
-Polygon = Annotated[tuple[tuple[Fraction, Fraction], ...], Field(min_length=3, max_length=200)]
-"""Corners as (x, y) fractions of the upright frame, from its top left."""
+Points = tuple[tuple[Fraction, Fraction], ...]
+"""As (x, y) fractions of the upright frame, from its top left."""
+Polygon = Annotated[Points, Field(min_length=3, max_length=200)]
 Word = Annotated[str, AfterValidator(lambda word: word.strip().lower())]
+
+
+class Line(Section):
+    points: Annotated[Points, Field(max_length=200), AfterValidator(_check_line)]
+    directions: Annotated[tuple[Name, ...], AfterValidator(_check_directions)] = ("in", "out")
+    """For one who walks along the points: a crossing to their right, and one to their left."""
 
 
 class StreamSettings(Section):
@@ -80,6 +100,7 @@ class StreamSettings(Section):
     subtitles: UserPath | None = None
     """For a file. None takes a subtitle file beside it, else its own text track."""
     zones: dict[Name, Polygon] = {}
+    lines: Annotated[dict[Name, Line], Field(max_length=50)] = {}
     masks: tuple[Polygon, ...] = ()
     local: bool = False
     """Nothing of this stream is sent to a model server."""

@@ -23,7 +23,7 @@ FILE_NAME = "streams.json"
 MAX_STREAMS = 2000
 ADDRESSES = ("url", "record_url")
 LOCAL_FILES = ("subtitles", "ca_file")
-DRAWN = frozenset({"zones", "masks"})
+DRAWN = frozenset({"zones", "lines", "masks"})
 """These can be set for any stream, unless the settings do."""
 
 Fields = dict[str, Any]
@@ -100,8 +100,8 @@ class StreamRegistry:
             if not drawn:
                 self._check_added(name, "changed")
             await self._kept.change(added={name: self._checked(name, fields)})
-            # Zones are looked up at each use. All else is read when a stream starts.
-            restarts = name in self.live and fields.keys() != {"zones"}
+            # Zones and lines are looked up at each use. All else is read when a stream starts.
+            restarts = name in self.live and not fields.keys() <= {"zones", "lines"}
             if restarts:
                 await self._end(name)
             self._apply(name)

@@ -7,7 +7,7 @@ from fastapi import APIRouter
 from pydantic import BaseModel, Field, model_validator
 
 from framelore.config.errors import NotFound
-from framelore.config.streams import Polygon
+from framelore.config.streams import Line, Polygon
 from framelore.daemon.core.events import StreamState
 from framelore.daemon.core.paging import Page, Paged
 from framelore.daemon.service import Service
@@ -50,6 +50,7 @@ class StreamRow(BaseModel):
     dated: bool = Field(description="Its recordings have time between them, so its times are told by the clock")
     added: bool = Field(description="It was added through the API, which can therefore change and remove it")
     zones: dict[str, Polygon]
+    lines: dict[str, Line]
     masks: tuple[Polygon, ...]
     fixed: list[str] = Field(description="The keys that the settings define")
     start: datetime | None
@@ -73,6 +74,7 @@ def stream_routes(service: Service) -> APIRouter:
             dated=bool(extent and extent.dated),
             added=registry.is_added(name),
             zones=settings.zones,
+            lines=settings.lines,
             masks=settings.masks,
             fixed=sorted(registry.defined_keys(name)),
             start=datetime.fromtimestamp(extent.start, UTC) if extent else None,
