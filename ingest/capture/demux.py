@@ -21,7 +21,7 @@ from framelore.ingest.codec.decoder import Decoder, PictureDecoder
 from framelore.ingest.codec.encoder import times_of
 from framelore.ingest.codec.frame_skipper import FrameSkipper
 from framelore.ingest.codec.mixing import SOUND_SLACK, Mixer, as_frames
-from framelore.ingest.codec.sampling import FrameSampler
+from framelore.ingest.codec.sampling import LIVE_ZOOM_BYTES, FrameSampler
 from framelore.ingest.codec.transform import pixel_aspect
 from framelore.ingest.types.media import Faded, Frame, Shed, Sound
 from framelore.ingest.types.starvation import ReadLag
@@ -50,7 +50,7 @@ class PictureReader:
         """`keep` is given every frame, so with it every packet is decoded."""
         self.fault: OngoingFault | None = None
         self._decoder = PictureDecoder(video, hardware=settings.hardware_decoding)
-        self._sampler = FrameSampler(pixel_aspect(video), settings)
+        self._sampler = FrameSampler(pixel_aspect(video), settings, LIVE_ZOOM_BYTES)
         self._skipper = FrameSkipper(self._decoder, self._sampler)
         self._keep = keep
         self._freeze = freeze

@@ -1,8 +1,8 @@
 """The one place where a decoded frame is scaled, rotated upright, converted from HDR and masked."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Self
 
 import av
@@ -10,11 +10,12 @@ import numpy as np
 import PIL.Image
 import PIL.ImageDraw
 import PIL.ImageFilter
+from av.video.plane import VideoPlane
 from av.video.reformatter import ColorPrimaries, ColorTrc, VideoReformatter
 from numpy.typing import NDArray
 
 from framelore.config.streams import Polygon
-from framelore.models.skills import Image
+from framelore.models.skills import Box, Image
 
 HDR_CURVES = (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)
 BT709_MATRIX, KNOWN_MATRICES = 1, (0, 1, 2, 4, 5, 6, 7, 9)
@@ -23,6 +24,7 @@ SCALED_AS_THEY_ARE = ("yuv420p", "yuvj420p", "nv12")
 """Formats that are scaled first and converted after. FFmpeg takes three times as long to do both at once."""
 LATTICE_STEP = 5
 """Levels between the colours that are converted exactly. It divides 255; smaller is truer and slower."""
+WHOLE = Box(0, 0, 1, 1)
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,17 @@ class Rotation:
     def apply(self, image: Image) -> Image:
         image = image.swapaxes(0, 1) if self.swap else image
         return image[:: -1 if self.mirror_y else 1, :: -1 if self.mirror_x else 1]
+
+    def stored(self, box: Box) -> Box:
+        """Where a part of the upright picture lies in the stored one."""
+        left, top, right, bottom = box
+        left, right = (1 - right, 1 - left) if self.mirror_x else (left, right)
+        top, bottom = (1 - bottom, 1 - top) if self.mirror_y else (top, bottom)
+        return Box(top, left, bottom, right) if self.swap else Box(left, top, right, bottom)
+
+    def upright(self, box: Box) -> Box:
+        """The reverse of `stored`."""
+        return (Rotation(True, self.mirror_y, self.mirror_x) if self.swap else self).stored(box)
 
 
 def pixel_aspect(video: av.VideoStream) -> float:
@@ -72,6 +85,30 @@ class FrameTransform:
             image[self._hidden] = 0
         return image
 
+    def zoom(self, frame: av.VideoFrame) -> Callable[[Box], Image] | None:
+        """For a frame that was shown, where that lost detail. It holds on to the frame, and any thread may call it."""
+        if max(frame.width * self._aspect, frame.height) <= self._max_side:
+            return None
+        return partial(self._show_part, frame)
+
+    def _show_part(self, frame: av.VideoFrame, box: Box) -> Image:
+        rotation = self._rotation or Rotation.of(frame)
+        wanted = rotation.stored(box)
+        left, right = _pixels(wanted.left, wanted.right, frame.width)
+        top, bottom = _pixels(wanted.top, wanted.bottom, frame.height)
+        part, x, y = _cut_out(frame, left, top, right, bottom)
+        # A frame's own reformatter, like those of `show`, may be in use on another thread.
+        image = _as_standard(VideoReformatter().reformat(part, format="rgb24", threads=1), frame.color_trc)
+        image = image[top - y : bottom - y, left - x : right - x]
+        if self._aspect != 1:
+            size = max(1, round((right - left) * self._aspect)), bottom - top
+            image = np.asarray(PIL.Image.fromarray(image).resize(size))
+        image = rotation.apply(image).copy()
+        if self._masks:
+            shown = Box(left / frame.width, top / frame.height, right / frame.width, bottom / frame.height)
+            image[draw_masks(self._masks, image.shape[1], image.shape[0], rotation.upright(shown))] = 0
+        return image
+
     def _scale(self, frame: av.VideoFrame) -> Image:
         width = frame.width * self._aspect
         scale = min(1, self._max_side / max(width, frame.height))
@@ -82,10 +119,38 @@ class FrameTransform:
         if scale < 1 and frame.format.name in SCALED_AS_THEY_ARE and size[0] % 2 == size[1] % 2 == 0:
             scaled = self._scaler.reformat(frame, *size, interpolation="AREA", threads=1)
         scaled = self._converter.reformat(scaled, *size, "rgb24", interpolation="AREA", threads=1)
-        image = np.asarray(scaled.to_ndarray(), np.uint8)
-        if frame.color_trc in HDR_CURVES:
-            return np.asarray(PIL.Image.fromarray(image).filter(_standard_colours(frame.color_trc)))
-        return image
+        return _as_standard(scaled, frame.color_trc)
+
+
+def _pixels(start: float, end: float, count: int) -> tuple[int, int]:
+    """At least one, and none outside the picture."""
+    first = min(max(round(start * count), 0), count - 1)
+    return first, min(max(round(end * count), first + 1), count)
+
+
+def _cut_out(frame: av.VideoFrame, left: int, top: int, right: int, bottom: int) -> tuple[av.VideoFrame, int, int]:
+    """A frame that holds those pixels, and where its corner lies. In a rare format, it is the whole frame."""
+    if frame.format.name not in SCALED_AS_THEY_ARE or frame.width % 2 or frame.height % 2:
+        return frame, 0, 0
+    # Four pixels share their colour.
+    left, top, right, bottom = left - left % 2, top - top % 2, right + right % 2, bottom + bottom % 2
+    part = av.VideoFrame(right - left, bottom - top, frame.format.name)
+    part.colorspace, part.color_range = frame.colorspace, frame.color_range
+    for source, target in zip(frame.planes, part.planes, strict=True):
+        # NV12 has both colours in one plane, side by side.
+        across = 1 if frame.format.name == "nv12" else frame.width // source.width
+        rows, columns = _rows(source)[top * source.height // frame.height :], (right - left) // across
+        _rows(target)[:, :columns] = rows[: target.height, left // across : right // across]
+    return part, left, top
+
+
+def _rows(plane: VideoPlane) -> NDArray[np.uint8]:
+    return np.frombuffer(memoryview(plane), np.uint8).reshape(plane.height, -1)
+
+
+def _as_standard(rgb: av.VideoFrame, curve: int) -> Image:
+    image = np.asarray(rgb.to_ndarray(), np.uint8)
+    return np.asarray(PIL.Image.fromarray(image).filter(_standard_colours(curve))) if curve in HDR_CURVES else image
 
 
 @cache
@@ -99,8 +164,11 @@ def _standard_colours(curve: int) -> PIL.ImageFilter.Color3DLUT:
     return PIL.ImageFilter.Color3DLUT(len(levels), (standard.to_ndarray().reshape(-1) / 255).astype(np.float32))
 
 
-def draw_masks(masks: Sequence[Polygon], width: int, height: int) -> NDArray[np.bool_]:
+def draw_masks(masks: Sequence[Polygon], width: int, height: int, part: Box = WHOLE) -> NDArray[np.bool_]:
+    """Which pixels are hidden in a picture of that size, which shows that part of the frame."""
+    across, down = width / (part.right - part.left), height / (part.bottom - part.top)
     canvas = PIL.Image.new("1", (width, height))
     for polygon in masks:
-        PIL.ImageDraw.Draw(canvas).polygon([(x * width, y * height) for x, y in polygon], fill=1, outline=1)
+        corners = [((x - part.left) * across, (y - part.top) * down) for x, y in polygon]
+        PIL.ImageDraw.Draw(canvas).polygon(corners, fill=1, outline=1)
     return np.array(canvas)

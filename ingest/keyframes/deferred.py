@@ -3,7 +3,7 @@
 import asyncio
 from collections import deque
 from collections.abc import AsyncGenerator, Awaitable, Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
 from math import inf
 
@@ -76,7 +76,7 @@ class DeferredStage(KeyFrameStage):
         if self._enabled and (len(self._waiting) < THIN_FROM or frame.time - self._waiting[-1].time >= spacing):
             moment = _Pending(frame.time, self._unqueued, expecting)
             if len(self._waiting) < BUFFERED_FRAMES:
-                moment.frame, moment.thumbnail = frame, thumbnail
+                moment.frame, moment.thumbnail = replace(frame, zoom=None), thumbnail
             self._unqueued = set()
             self._queue(moment)
         return []

@@ -18,7 +18,10 @@ class Frame:
     time: float
     image: Image
     zoom: Callable[[Box], Image] | None = field(default=None, compare=False, repr=False)
-    """Gives a part at the source's own resolution, upright and masked. It blocks. None where `image` is all there is."""
+    """Gives a part at the source's own resolution, upright and masked. It blocks. None where `image` is all there is.
+
+    It holds the decoded frame, and a live stream has only a few to give. So drop it from a frame that is kept.
+    """
 
 
 @dataclass(frozen=True)
