@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export UV_COMPILE_BYTECODE ?= true
 
-.PHONY: demo test test-logic test-streams test-models test-thorough test-lowest test-pythons test-install test-resolve lint models
+.PHONY: demo test test-logic test-streams test-models test-thorough test-lowest test-pythons test-install test-resolve lint models bench-tracking
 
 demo: .venv/fetched
 	rm -rf .demo
@@ -39,6 +39,11 @@ test-pythons: .venv/fetched
 # Downloads the oldest libraries that are allowed. Run it after changing a bound, or using something new of a library.
 test-lowest: .venv/installed
 	.ci/lowest -m "not real"
+
+# The trackers library asks for opencv-python, which would overwrite the files of our headless build.
+bench-tracking: .venv/fetched
+	echo opencv-python | $(BIN)/uv pip install --python .venv --constraint constraints.txt --group tracking --excludes -
+	$(BIN)/python -m bench.tracking $(FOOTAGE)
 
 lint: .venv/installed
 	$(BIN)/ruff check .
