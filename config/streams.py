@@ -2,7 +2,7 @@
 
 import re
 from itertools import pairwise
-from typing import Annotated, Literal, get_args
+from typing import Annotated, Literal, Self, get_args
 
 from pydantic import AfterValidator, Field, SecretStr
 
@@ -51,6 +51,12 @@ def _check_variant(variant: int | str) -> int | str:
     return int(str(variant).removesuffix("p"))
 
 
+def _check_rotation(degrees: int) -> int:
+    if degrees not in (0, 90, 180, 270):
+        raise ValueError("give 0, 90, 180 or 270, in degrees clockwise")
+    return degrees
+
+
 def _check_line(points: tuple[tuple[float, float], ...]) -> tuple[tuple[float, float], ...]:
     if len(points) < 2 or any(point == following for point, following in pairwise(points)):
         raise ValueError("give two or more points [x, y], each different from the one before")
@@ -69,6 +75,14 @@ Points = tuple[tuple[Fraction, Fraction], ...]
 """As (x, y) fractions of the upright frame, from its top left."""
 Polygon = Annotated[Points, Field(min_length=3, max_length=200)]
 Word = Annotated[str, AfterValidator(lambda word: word.strip().lower())]
+
+
+def rotated(points: Points, degrees: int) -> Points:
+    """Where points lie once their frame is turned clockwise, by quarters."""
+    for _ in range(degrees % 360 // 90):
+        # Rounded, so that turning back gives the same numbers.
+        points = tuple((round(1 - y, 12), x) for x, y in points)
+    return points
 
 
 class Line(Section):
@@ -99,6 +113,8 @@ class StreamSettings(Section):
     vocabulary: tuple[str, ...] = ()
     subtitles: UserPath | None = None
     """For a file. None takes a subtitle file beside it, else its own text track."""
+    rotate: Annotated[int, AfterValidator(_check_rotation)] = 0
+    """Degrees clockwise that stand the picture upright, on top of any rotation tag."""
     zones: dict[Name, Polygon] = {}
     lines: Annotated[dict[Name, Line], Field(max_length=50)] = {}
     masks: tuple[Polygon, ...] = ()
@@ -114,3 +130,15 @@ class StreamSettings(Section):
     clips: ClipSettings = ClipSettings()
     frames: FrameBounds = FrameBounds()
     memory: MemoryBounds = MemoryBounds()
+
+    def with_shapes_rotated(self, degrees: int) -> Self:
+        """The zones, lines and masks that are set, as they lie in a frame that is turned clockwise."""
+        shapes = {
+            "zones": {name: rotated(corners, degrees) for name, corners in self.zones.items()},
+            "lines": {
+                name: line.model_copy(update={"points": rotated(line.points, degrees)})
+                for name, line in self.lines.items()
+            },
+            "masks": tuple(rotated(corners, degrees) for corners in self.masks),
+        }
+        return self.model_copy(update={key: shapes[key] for key in shapes.keys() & self.model_fields_set})

@@ -4,6 +4,7 @@
 """
 
 from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from functools import partial
 
 from framelore.ingest.hearing import Hearing
@@ -12,7 +13,7 @@ from framelore.ingest.perception import ClockPolicy, Perceiver
 from framelore.ingest.sight import SIGHT_STAGES, Sight
 from framelore.ingest.speech.transcriber import from_cue
 from framelore.ingest.types.media import Cue, Frame, Media, Sense, Sound
-from framelore.ingest.types.observations import GapReason, Record
+from framelore.ingest.types.observations import GapReason, Record, Sighting
 from framelore.memory.builder import MemoryBuilder
 from framelore.memory.views.appearances import left_open
 from framelore.models.client import Priority
@@ -49,6 +50,7 @@ class Pipeline:
         self.senses = {name: sense for name, sense in both.items() if sense}
         """Those that the stream's stages call for."""
         self._stream = stream
+        self._rotate = settings.rotate
         self._store = resources.store
         self._on_stored = on_stored
         self._executor = executor or Executor()
@@ -85,6 +87,8 @@ class Pipeline:
                 await self.store(sense.coverage.close(until))
 
     async def store(self, records: list[Record]) -> None:
+        if self._rotate:
+            records = [replace(one, rotate=self._rotate) if isinstance(one, Sighting) else one for one in records]
         if records:
             await self._executor.submit(partial(self._write, records))
 

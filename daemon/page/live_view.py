@@ -68,8 +68,9 @@ class LiveDecoder:
         if self._shown is None:
             return None
         shown, frame = self._shown
-        # The masks may have changed since the last request.
-        return Frame(shown, FrameTransform(self._aspect, settings.max_side, settings.masks).show(frame))
+        # The settings may have changed since the last request.
+        transform = FrameTransform(self._aspect, settings.max_side, settings.masks, settings.rotate)
+        return Frame(shown, transform.show(frame))
 
     def _feed(self, segment: Segment, container: InputContainer, time: float) -> None:
         if (video := choose_tracks(container).video) is None:
@@ -133,7 +134,9 @@ def view_routes(service: Service) -> APIRouter:
             time, jpeg = key_frame
         else:
             return View(time=None, picture=None, things=[], lag=lag)
-        things = await things_at(store, name, time, live=running is not None)
+        # A key frame stays turned as it was stored, like its boxes.
+        rotate = resources.settings.stream(name).rotate if frame else None
+        things = await things_at(store, name, time, running is not None, rotate)
         picture = f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
         return View(time=datetime.fromtimestamp(time, UTC), picture=picture, things=things, lag=lag)
 

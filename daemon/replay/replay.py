@@ -204,10 +204,14 @@ class Replay:
         if stream in self._context.live:
             raise InputError(f"{path}: {stream} is a live stream now. Give another --name.")
         recording, remarks = await self._placer.place(stream, clip)
-        track = self._request.sound_track or self._settings.stream(stream).sound_track
+        settings = self._settings.stream(stream)
+        track = self._request.sound_track or settings.sound_track
         if track and track != recording.sound_track:
             await asyncio.to_thread(check_sound_track, clip.file, track)
             recording = replace(recording, sound_track=track, complete=False)
+        # Only a setting that is given has a stored recording seen again.
+        if settings.rotate != recording.rotate and ("rotate" in settings.model_fields_set or not recording.complete):
+            recording = replace(recording, rotate=settings.rotate, complete=False)
         if stream not in self._streams:
             self._streams.append(stream)
         # A copy of a file that is playing now must not undo the record of its end.

@@ -24,7 +24,10 @@ MAX_STREAMS = 2000
 ADDRESSES = ("url", "record_url")
 LOCAL_FILES = ("subtitles", "ca_file")
 DRAWN = frozenset({"zones", "lines", "masks"})
-"""These can be set for any stream, unless the settings do."""
+"""These can be set for any stream, unless the settings do.
+
+They are stored as they lie on the picture before `rotate`, so that they keep their places wherever that is changed.
+"""
 
 Fields = dict[str, Any]
 
@@ -99,6 +102,8 @@ class StreamRegistry:
                 self._check_known(name)
             if not drawn:
                 self._check_added(name, "changed")
+            if "rotate" in fields and "masks" in self.defined_keys(name) and self._settings.stream(name).masks:
+                raise Conflict(f"rotate: the settings give {name} masks, which would miss their places. Set it there.")
             await self._kept.change(added={name: self._checked(name, fields)})
             # Zones and lines are looked up at each use. All else is read when a stream starts.
             restarts = name in self.live and not fields.keys() <= {"zones", "lines"}
@@ -173,6 +178,7 @@ class StreamRegistry:
             # Where the settings have taken the name over, a password that was given for another address is not sent.
             own = {key: value for key, value in fields.items() if key in DRAWN or not self._is_fixed(name)}
             added = StreamSettings.model_validate(own)
+            added = added.with_shapes_rotated(self._rotation(name, added))
             self._settings.streams[name] = overlay(added, defined) if defined else added
         elif defined:
             self._settings.streams[name] = defined
@@ -201,7 +207,13 @@ class StreamRegistry:
                 )
         if local := merged.keys() & set(LOCAL_FILES):
             raise InputError(f"{min(local)}: it names a local file, so only the settings can give it.")
-        return merged
+        as_sent = own.with_shapes_rotated(-self._rotation(name, own))
+        return merged | as_sent.model_dump(mode="json", include=set(DRAWN & fields.keys() & merged.keys()))
+
+    def _rotation(self, name: str, added: StreamSettings) -> int:
+        """The `rotate` that holds for a stream to which that was added."""
+        own = self._settings.defaults if self._is_fixed(name) else overlay(self._settings.defaults, added)
+        return overlay(own, self._defined.get(name, StreamSettings())).rotate
 
     def _is_fixed(self, name: str) -> bool:
         return name in self._defined and bool(self._defined[name].url or self._settings.defaults.url)

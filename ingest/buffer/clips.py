@@ -73,7 +73,7 @@ class _Clip:
         self._end = end
 
     def picture(self, parts: list[_ClipPart], settings: StreamSettings, copies: bool) -> Iterator[av.Packet]:
-        if copies and not settings.masks and _browser_plays_picture(parts):
+        if copies and not (settings.masks or settings.rotate) and _browser_plays_picture(parts):
             packets = list(self._cut(parts, "video"))
             # Where frames are few, a cut between them leaves the clip's end, or all of it, with no picture.
             reached = max((times_of(packet)[0] for packet in packets), default=-math.inf)
@@ -164,7 +164,7 @@ class _Clip:
         for part in parts:
             video = part.tracks.video
             assert video is not None
-            transform = FrameTransform(pixel_aspect(video), MAX_SIDE, settings.masks)
+            transform = FrameTransform(pixel_aspect(video), MAX_SIDE, settings.masks, settings.rotate)
             for time, frame in self._decode(part, video, Decoder[av.VideoFrame](video, part.offset), self._start):
                 yield time - self._start, frame, transform
 

@@ -33,7 +33,7 @@ def read_frames(piece: Piece, times: Sequence[float], settings: StreamSettings) 
         if video is None:
             return frames
         cursor = _FrameCursor(piece, container, video)
-        transform = FrameTransform(pixel_aspect(video), settings.max_side, settings.masks)
+        transform = FrameTransform(pixel_aspect(video), settings.max_side, settings.masks, settings.rotate)
         last: Frame | None = None
         for time in sorted(times):
             if found := cursor.advance_to(time):

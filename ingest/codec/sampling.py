@@ -25,8 +25,8 @@ class FrameSampler:
 
     def __init__(self, aspect: float, settings: StreamSettings, zoom_bytes: float = math.inf) -> None:
         """While the frames that it gave hold `zoom_bytes`, wherever they wait, further ones get no `zoom`."""
-        self.stillness = StillDetector(aspect, settings.masks)
-        self._transform = FrameTransform(aspect, settings.max_side, settings.masks)
+        self.stillness = StillDetector(aspect, settings.masks, settings.rotate)
+        self._transform = FrameTransform(aspect, settings.max_side, settings.masks, settings.rotate)
         self._zoom_bytes = zoom_bytes
         self._zooms: WeakSet[Callable[[Box], Image]] = WeakSet()
         self._fps = settings.fps

@@ -44,8 +44,8 @@ MAX_BACKOFF_SECONDS = 60.0
 class StillDetector:
     """Compares frames with the picture at the last change, so that a slow change adds up."""
 
-    def __init__(self, aspect: float, masks: tuple[Polygon, ...]) -> None:
-        self._transform = FrameTransform(aspect, max(GRID))
+    def __init__(self, aspect: float, masks: tuple[Polygon, ...], rotate: int = 0) -> None:
+        self._transform = FrameTransform(aspect, max(GRID), rotate=rotate)
         self._masks = masks
         self.changed_at = self._counted_at = self._time = -math.inf
         self._begin(np.zeros((1, 1, 3), np.uint8))

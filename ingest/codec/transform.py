@@ -44,6 +44,10 @@ class Rotation:
         a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
         return cls(True, c < 0, b < 0) if abs(b) > abs(a) else cls(False, a < 0, d < 0)
 
+    def turned(self, degrees: int) -> "Rotation":
+        """This, and then quarter turns clockwise."""
+        return Rotation(not self.swap, not self.mirror_y, self.mirror_x).turned(degrees - 90) if degrees > 0 else self
+
     def apply(self, image: Image) -> Image:
         image = image.swapaxes(0, 1) if self.swap else image
         return image[:: -1 if self.mirror_y else 1, :: -1 if self.mirror_x else 1]
@@ -68,17 +72,18 @@ def pixel_aspect(video: av.VideoStream) -> float:
 class FrameTransform:
     """Shows the frames of one track as a player would: square pixels, upright, in standard colours."""
 
-    def __init__(self, aspect: float, max_side: int, masks: Sequence[Polygon] = ()) -> None:
+    def __init__(self, aspect: float, max_side: int, masks: Sequence[Polygon] = (), rotate: int = 0) -> None:
+        """`rotate` is degrees clockwise, on top of the track's own rotation. Masks lie on the result."""
         self._aspect = aspect
         self._max_side = max_side
         self._masks = masks
+        self._rotate = rotate
         self._scaler, self._converter = VideoReformatter(), VideoReformatter()
         self._rotation: Rotation | None = None
         self._hidden: NDArray[np.bool_] = np.zeros((0, 0), bool)
 
     def show(self, frame: av.VideoFrame) -> Image:
-        self._rotation = self._rotation or Rotation.of(frame)
-        image = self._rotation.apply(self._scale(frame)).copy()
+        image = self._rotation_of(frame).apply(self._scale(frame)).copy()
         if self._masks:
             if self._hidden.shape != image.shape[:2]:
                 self._hidden = draw_masks(self._masks, image.shape[1], image.shape[0])
@@ -91,8 +96,12 @@ class FrameTransform:
             return None
         return partial(self._show_part, frame)
 
+    def _rotation_of(self, frame: av.VideoFrame) -> Rotation:
+        self._rotation = self._rotation or Rotation.of(frame).turned(self._rotate)
+        return self._rotation
+
     def _show_part(self, frame: av.VideoFrame, box: Box) -> Image:
-        rotation = self._rotation or Rotation.of(frame)
+        rotation = self._rotation_of(frame)
         wanted = rotation.stored(box)
         left, right = _pixels(wanted.left, wanted.right, frame.width)
         top, bottom = _pixels(wanted.top, wanted.bottom, frame.height)

@@ -96,6 +96,8 @@ class Sighting(Record):
     """No picture of it had colours. It has no `attributes`, and its crops tell nothing of its colour."""
     pattern: Vector | None = field(default=None, compare=False, repr=False)
     """Of a thing at rest: its detail in the last box of its path, by which it is known again after a gap."""
+    rotate: int = 0
+    """The stream's setting when its boxes were measured."""
 
     def as_of(self, at: float) -> Self | None:
         if self.start > at:
@@ -200,6 +202,8 @@ class Recording(Record):
     """What was assumed of a bare stream that states none."""
     sound_track: int | None = None
     """The one that was asked for."""
+    rotate: int = 0
+    """The stream's setting when it was replayed."""
     complete: bool = False
     stored_at: float = field(default_factory=time.time, compare=False)
     """When it was replayed. Its age counts from then."""

@@ -33,6 +33,18 @@ def film(path, seconds, *options, picture=True, sound=True):
     return path
 
 
+def tagged(path, degrees, mirrored=False):
+    """A copy of its picture with a rotation tag."""
+    copy = path.with_stem("tagged")
+    with av.open(path) as source, av.open(copy, "w") as target:
+        track = target.add_stream_from_template(source.streams.video[0])
+        track.set_display_rotation(degrees, hflip=mirrored)
+        for packet in (one for one in source.demux(video=0) if one.size):
+            packet.stream = track
+            target.mux(packet)
+    return copy
+
+
 def number(image):
     height, width = image.shape[:2]
     return sum(1 << bit for bit in range(BITS) if image[height * 3 // 4, int((bit + 0.5) * width / BITS), 1] > 127)

@@ -2,6 +2,7 @@
 
 from pydantic import BaseModel
 
+from framelore.config.streams import rotated
 from framelore.ingest.tracking.sightings import REVISE_SECONDS
 from framelore.ingest.types.observations import KeyFrame, Picture, Sighting
 from framelore.memory.store.store import Store
@@ -31,15 +32,24 @@ async def last_key_frame(store: Store, stream: str, at: float) -> tuple[float, b
     return None
 
 
-async def things_at(store: Store, stream: str, time: float, live: bool) -> list[Thing]:
-    """On a `live` stream, an open track counts although its stored end is earlier."""
+async def things_at(store: Store, stream: str, time: float, live: bool, rotate: int | None = None) -> list[Thing]:
+    """On a `live` stream, an open track counts although its stored end is earlier.
+
+    With `rotate`, the boxes fit a frame under that setting, whichever they were measured under.
+    """
     things = []
     for one in await appearances(store, Window((stream,), time - HELD_SECONDS, time)):
         sighting, entity = one.sighting, one.entity
         if sighting.path and (sighting.end >= time or (live and sighting.present)):
             name, identity = (entity.taught_name or entity.name, entity.id) if entity else (None, None)
-            things.append(Thing(label=sighting.label, name=name, entity=identity, box=_box_at(sighting, time)))
+            box = _rotated(_box_at(sighting, time), 0 if rotate is None else rotate - sighting.rotate)
+            things.append(Thing(label=sighting.label, name=name, entity=identity, box=box))
     return things
+
+
+def _rotated(box: Box, degrees: int) -> Box:
+    across, down = zip(*rotated(((box.left, box.top), (box.right, box.bottom)), degrees), strict=True)
+    return Box(min(across), min(down), max(across), max(down))
 
 
 def _box_at(sighting: Sighting, time: float) -> Box:

@@ -7,7 +7,7 @@ from framelore.ingest.codec.sampling import MIN_ZOOMS, FrameSampler
 from framelore.ingest.codec.transform import WHOLE, FrameTransform
 from framelore.ingest.types.geometry import region
 from framelore.models.skills import Box
-from tests.ingest.films import H264, ffmpeg, played
+from tests.ingest.films import H264, ffmpeg, played, tagged
 
 PART = Box(0.125, 0.25, 0.625, 0.875)
 MASK = ((0.25, 0.5), (0.5, 0.5), (0.5, 0.75), (0.25, 0.75))
@@ -38,14 +38,9 @@ def test_a_box_that_is_empty_or_reaches_outside_gives_what_there_is():
 @pytest.mark.parametrize("tag", [0, 90, 180, 270])
 @pytest.mark.parametrize("aspect", [1, 2])
 async def test_a_part_is_upright_and_masked_with_square_pixels(tmp_path, tag, aspect):
-    plain, path = tmp_path / "plain.mp4", tmp_path / "tagged.mp4"
+    plain = tmp_path / "plain.mp4"
     ffmpeg("-f", "lavfi", "-i", f"testsrc2=s=320x240:d=0.2,setsar={aspect}", *H264, plain)
-    with av.open(plain) as source, av.open(path, "w") as target:
-        track = target.add_stream_from_template(source.streams.video[0])
-        track.set_display_rotation(tag)
-        for packet in (one for one in source.demux() if one.size):
-            packet.stream = track
-            target.mux(packet)
+    path = tagged(plain, tag)
     [small], [whole] = [await played(path, max_side=side, masks=[MASK]) for side in (128, 4096)]
     assert whole.zoom is None
     part, expected = small.zoom(PART), whole.image[region(whole.image, PART)]
