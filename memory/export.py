@@ -14,7 +14,17 @@ from typing import Any, Literal
 import numpy as np
 
 from framelore.config.errors import InputError
-from framelore.ingest.types.observations import Coverage, Crop, KeyFrame, Record, ScreenText, Sighting, Utterance
+from framelore.ingest.types.observations import (
+    Activity,
+    Coverage,
+    Crop,
+    KeyFrame,
+    Record,
+    ScreenText,
+    Sighting,
+    Utterance,
+)
+from framelore.memory.identity.ghosts import Ghost
 from framelore.memory.states.history import ZoneExample, ZoneState
 from framelore.memory.store.schema import readable_fields, table_name
 from framelore.memory.store.store import Store
@@ -25,8 +35,11 @@ from framelore.models.skills import Word
 
 ExportFormat = Literal["srt", "vtt", "jsonl"]
 
-OBSERVED = (Coverage, Utterance, ScreenText, Sighting, Crop, KeyFrame)
-DERIVED = (Scene, Caption, Entity, Assignment, Edge, State, Episode, Digest, Reflection, ZoneExample, ZoneState)
+OBSERVED = (Coverage, Utterance, ScreenText, Sighting, Activity, Crop, KeyFrame)
+DERIVED = (
+    *(Scene, Caption, Entity, Assignment, Ghost, Edge, State),
+    *(Episode, Digest, Reflection, ZoneExample, ZoneState),
+)
 # Seconds of memory that are read at a time, which bounds what an export of a month holds.
 PAGE_SECONDS = 6 * 3600
 # The usual limits of a subtitle: two lines, shown for no longer than this.
@@ -63,6 +76,8 @@ def to_plain(record: Record) -> dict[str, Any]:
     """Ready for JSON, with its `kind` and without vectors or bytes. Times are UTC seconds; `time` is RFC 3339."""
     time = datetime.fromtimestamp(record.start, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
     values = {name: _plain(getattr(record, name)) for name in readable_fields(type(record))}
+    if isinstance(record, Activity):
+        values["activity"] = values.pop("kind")
     return {"kind": table_name(type(record)), "time": time, **values}
 
 

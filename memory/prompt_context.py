@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from math import inf
 
-from framelore.ingest.types.observations import ScreenText, record_id
+from framelore.ingest.types.observations import Activity, ScreenText, record_id
 from framelore.memory.episodes.boundaries import MAX_SECONDS
 from framelore.memory.episodes.schematic import abstract
 from framelore.memory.graph.graph import TimeFormatter
@@ -71,7 +71,8 @@ async def excerpt_as_of(store: Store, window: Window) -> Excerpt:
     start, end = window.since, min(window.until, window.at)
     utterances, seen = await transcript(store, window), await appearances(store, window)
     captions, screen_texts = await store.read(Caption, window), await store.read(ScreenText, window)
-    return Excerpt(start, end, utterances, seen, captions, screen_texts).part(start, end)
+    activity = await store.read(Activity, window)
+    return Excerpt(start, end, utterances, seen, captions, screen_texts, activity=activity).part(start, end)
 
 
 def fit(episodes: Sequence[Episode], digests: Sequence[Digest], max_tokens: int, format_time: TimeFormatter) -> str:

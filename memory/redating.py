@@ -7,8 +7,9 @@ from typing import Any
 import pyarrow.compute as pc
 
 from framelore.ingest.types.intervals import TimeRange
-from framelore.ingest.types.observations import Coverage, Record, Sighting, Utterance
+from framelore.ingest.types.observations import Activity, Coverage, Record, Sighting, Utterance
 from framelore.ingest.types.wall_clock import Correction
+from framelore.memory.identity.ghosts import Ghost
 from framelore.memory.retention.expiry import FRAME_KINDS, MEMORY_KINDS
 from framelore.memory.states.history import ZoneExample
 from framelore.memory.store.schema import field_names
@@ -16,7 +17,7 @@ from framelore.memory.store.store import DeleteFilter, Store
 from framelore.memory.types.records import Digest, Episode, Firing
 from framelore.memory.types.window import Window
 
-KINDS: tuple[type[Record], ...] = (*FRAME_KINDS, *MEMORY_KINDS, ZoneExample)
+KINDS: tuple[type[Record], ...] = (*FRAME_KINDS, *MEMORY_KINDS, ZoneExample, Ghost)
 TIMES = ("start", "end", "known_at", "narrated_at")
 BATCH = 200
 """Records that are in memory at once. They may be pictures."""
@@ -52,7 +53,7 @@ def _redated(record: Record, times: Sequence[str], fix: Correction, fix_alert: C
     match record:
         case Utterance():
             changes["words"] = tuple(replace(word, start=fix(word.start), end=fix(word.end)) for word in record.words)
-        case Sighting():
+        case Sighting() | Activity():
             changes["path"] = tuple(point._replace(time=fix(point.time)) for point in record.path)
         case Episode():
             changes["links"] = tuple(replace(link, known_at=fix(link.known_at)) for link in record.links)

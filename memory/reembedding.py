@@ -10,7 +10,16 @@ import structlog
 
 from framelore.config.errors import FrameloreError, InputError
 from framelore.ingest.types.images import from_jpeg
-from framelore.ingest.types.observations import Crop, KeyFrame, Picture, Record, ScreenText, Sighting, Utterance
+from framelore.ingest.types.observations import (
+    Activity,
+    Crop,
+    KeyFrame,
+    Picture,
+    Record,
+    ScreenText,
+    Sighting,
+    Utterance,
+)
 from framelore.memory.identity.naming import crops_of
 from framelore.memory.store.folder import model_of
 from framelore.memory.store.schema import table_name
@@ -104,7 +113,7 @@ def _embedded_text(record: Record) -> str:
     return record.question if isinstance(record, Reflection) else record.text
 
 
-async def _of_pictures(store: Store, models: Models, records: Sequence[KeyFrame | Crop]) -> Vectors:
+async def _of_pictures(store: Store, models: Models, records: Sequence[KeyFrame | Crop | Activity]) -> Vectors:
     pictures = await store.get(Picture, [record.picture for record in records])
     images = await asyncio.to_thread(_decoded, pictures)
     vectors: Vectors = {record.id: {} for record in records}
@@ -158,7 +167,7 @@ def _mean(vectors: Sequence[Vector | None]) -> dict[str, Vector | None]:
 # What search reads comes first, and a mean comes after its parts.
 _EMBEDDERS: dict[type[Record], Callable[[Store, Models, Any], Awaitable[Vectors]]] = {
     **dict.fromkeys((Utterance, ScreenText, Caption, Episode, Reflection), _of_texts),
-    **dict.fromkeys((KeyFrame, Crop), _of_pictures),
+    **dict.fromkeys((KeyFrame, Crop, Activity), _of_pictures),
     Digest: _of_digests,
     Sighting: _of_sightings,
     Scene: _of_scenes,

@@ -20,6 +20,7 @@ from framelore.ingest.files.playback import Unread, play_file
 from framelore.ingest.perception import RECORDING_CLOCK
 from framelore.ingest.types.media import Cue, Media, Sound
 from framelore.ingest.types.observations import (
+    Activity,
     Coverage,
     Crop,
     KeyFrame,
@@ -38,7 +39,7 @@ from framelore.query.types.messages import Question
 
 # Memory is built after each such interval of media. Less makes the progress bar smoother, and costs more reads.
 ADVANCE_EVERY_SECONDS = 10
-OBSERVATIONS = (Sighting, Crop, KeyFrame, ScreenText, Utterance, Coverage)
+OBSERVATIONS = (Sighting, Activity, Crop, KeyFrame, ScreenText, Utterance, Coverage)
 OWN_GAPS = (None, "failed", "other_track", "subtitles_only")
 
 

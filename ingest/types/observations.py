@@ -124,7 +124,7 @@ class Activity(Record):
     path: tuple[PathPoint, ...]
     """One point for what was left or taken."""
     picture: str
-    """A crop. For what was taken, from before."""
+    """A crop. For what was taken, from before. Empty once that has expired or been forgotten."""
     name: BroadName | None = None
     """Only where the embedder is sure."""
     sightings: tuple[str, ...] = ()

@@ -57,6 +57,7 @@ def first_idle_gap(excerpt: Excerpt) -> float | None:
     """The end of the opening activity, where nothing has happened for long since. It holds for both strategies."""
     spans = [(line.start, line.end) for line in excerpt.lines] + [(time, time) for time in excerpt.moments]
     spans += [(a.sighting.start, min(a.sighting.end, a.sighting.start + LINGER_SECONDS)) for a in excerpt.visits]
+    spans += [(one.start, min(one.end, one.start + LINGER_SECONDS)) for one in excerpt.activity if one.kind == "moved"]
     reached = excerpt.start
     for start, end in [*sorted(spans), (excerpt.end, excerpt.end)]:
         if start - reached >= IDLE_SECONDS:

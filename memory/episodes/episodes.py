@@ -195,6 +195,7 @@ class Episodes:
             *excerpt.moments,
             *(line.end for line in excerpt.lines),
             *(appearance.sighting.end for appearance in excerpt.visits),
+            *(activity.end for activity in excerpt.activity),
             start + INSTANT,
         )
         edges = await self._store.read(Edge, Window((self._stream,), start, end))
@@ -214,7 +215,7 @@ class Episodes:
             entities=tuple(dict.fromkeys(entities)),
             utterances=tuple(dict.fromkeys(utterance.id for utterance in excerpt.utterances)),
             key_frames=tuple(frame.id for frame in excerpt.key_frames if frame.start <= end),
-            sources=tuple(record.id for record in [*excerpt.utterances, *seen]),
+            sources=tuple(record.id for record in [*excerpt.utterances, *seen, *excerpt.activity]),
             arrivals=dict(Counter(a.sighting.label for a in excerpt.cast if excerpt.holds(a.sighting.start))),
         )
         return narrate(episode, excerpt, self._story_before(episode)) if self._narrative else episode

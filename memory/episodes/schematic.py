@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel, Field
 
+from framelore.ingest.types.observations import Activity
 from framelore.memory.types.text import shorten, spellings, stem, themes, words_of
 from framelore.memory.views.appearances import Appearance
-from framelore.memory.views.excerpt import Excerpt, TranscriptLine, name_of
+from framelore.memory.views.excerpt import Excerpt, TranscriptLine, name_of, told_at
 from framelore.models.chat import Limits, Prompt, count_tokens
 
 SPEECH_SHARE = 0.16
@@ -19,6 +20,7 @@ PICTURE_TOKENS = 45
 SCREEN_TOKENS = 30
 MAX_VISITORS_NAMED = 6
 MAX_THINGS_NAMED = 5
+MAX_ACTIVITY_TOLD = 5
 TITLE_WORDS = 3
 FACT_WEIGHT = 1.0
 """What a figure or a name adds to a sentence's score: about an uncommon word said once."""
@@ -47,13 +49,13 @@ def abstract(excerpt: Excerpt, speech_tokens: int | None = None) -> Abstract:
     said = key_lines(speech, speech_tokens)
     shown = key_lines(screens, SCREEN_TOKENS)
     pictured = key_lines(_usable_captions(captions, excerpt, bool(speech)), PICTURE_TOKENS)
-    parts = [" ".join(line.clean for line in said), sighting_facts(excerpt)]
+    parts = [" ".join(line.clean for line in said), _activity(excerpt), sighting_facts(excerpt)]
     if shown:
         parts.append(f'On screen: "{shorten(" / ".join(line.clean for line in shown), SCREEN_TOKENS)}".')
     if pictured:
         heading = "Picture" if all(line.trusted for line in pictured) else "Unconfirmed caption"
         parts.append(f"{heading}: {shorten(' '.join(line.clean for line in pictured), PICTURE_TOKENS)}")
-    title = _keywords(speech) or _names(excerpt.visits) or _keywords(screens) or _names(excerpt.cast) or "The view"
+    title = _keywords(speech) or _happenings(excerpt) or _keywords(screens) or _names(excerpt.cast) or "The view"
     quoted = sorted([*said, *shown, *pictured], key=lambda line: line.start)
     return Abstract(title, " ".join(filter(None, parts)), tuple(quoted))
 
@@ -100,6 +102,27 @@ def sighting_facts(excerpt: Excerpt) -> str:
     if gone:
         facts.append(f"No longer seen: {format_counts(gone)}.")
     return " ".join(facts)
+
+
+def _activity(excerpt: Excerpt) -> str:
+    """What was left or taken comes first, since a digest keeps only the start of an episode."""
+    ordered = sorted(excerpt.activity, key=lambda one: one.kind == "moved")
+    told = list(Counter(_told(one, excerpt) for one in ordered).items())[:MAX_ACTIVITY_TOLD]
+    return " ".join(f"{text[:1].upper()}{text[1:]}{'' if n == 1 else f' ×{n}'}." for text, n in told)
+
+
+def _told(activity: Activity, excerpt: Excerpt) -> str:
+    earlier = round(excerpt.start - activity.start)
+    text = f"{activity.text} {earlier} s earlier" if earlier > 0 else activity.text
+    there = _names([a for a in excerpt.cast if a.sighting.id in activity.sightings])
+    return f"{text} (there: {there})" if there else text
+
+
+def _happenings(excerpt: Excerpt) -> str:
+    """For a title. Unnamed motion makes one only where there is nothing else."""
+    changes = dict.fromkeys(one.text for one in excerpt.activity if one.kind != "moved")
+    named = ", ".join(filter(None, [_names(excerpt.visits), *list(changes)[:1]]))
+    return named or next((one.text for one in excerpt.activity), "")
 
 
 def format_counts(counts: Counter[str]) -> str:
@@ -185,6 +208,7 @@ def timed_lines(excerpt: Excerpt) -> list[tuple[float, str]]:
         lines.append((max(sighting.start, excerpt.start), f"tracker: {who} {'appears' if came else 'is in view'}"))
         if not sighting.present:
             lines.append((sighting.end, f"tracker: {who} is gone"))
+    lines += [(told_at(one), f"tracker: {_told(one, excerpt)}") for one in excerpt.activity]
     return [(time, f"{time - excerpt.start:.0f} s, {line}") for time, line in sorted(lines, key=lambda pair: pair[0])]
 
 

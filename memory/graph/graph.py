@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
+from framelore.ingest.types.observations import Activity
 from framelore.memory.store.store import Store
 from framelore.memory.types.records import Assignment, Edge, Entity, State
 from framelore.memory.types.text import stem, words_of
@@ -110,7 +111,7 @@ class Graph:
 
 
 async def load_graph(store: Store, window: Window, guesses: bool = False) -> Graph:
-    """Merges, splits and wrong sightings are heeded. What earlier questions added is left out, unless `guesses`."""
+    """Corrections and retractions are heeded. What earlier questions added is left out, unless `guesses`."""
     return await _as_graph(store, window, [*await store.read(Edge, window), *await store.read(State, window)], guesses)
 
 
@@ -132,8 +133,13 @@ async def _as_graph(store: Store, window: Window, stored: Sequence[Fact], guesse
         wanted = {entity.merged_into for entity in found if entity.merged_into} - entities.keys()
     merged = {"entity": [entity.id for entity in entities.values() if entity.merged_into]}
     sightings = {one.sighting for one in await store.skim(Assignment, Window(window.streams), merged)}
-    sightings.update(key for fact in stored if fact.origin == "track" for key in fact.sources)
-    owners = {one.sighting.id: one.entity for one in await by_sighting(store, sightings, window)}
+    sources = {key for fact in stored if fact.origin == "track" for key in fact.sources}
+    happened = {key for key in sources if key.startswith("activity.")}
+    found_again = await by_sighting(store, sightings | (sources - happened), window)
+    owners = {one.sighting.id: one.entity for one in found_again}
+    scenery = {one.sighting.id for one in found_again if one.sighting.scenery}
+    if happened:
+        owners |= dict.fromkeys(one.id for one in await store.skim(Activity, window, {"id": happened}, ("vector",)))
     seen = {entity.id for entity in owners.values() if entity}
 
     def survivor(entity: Entity) -> Entity:
@@ -149,7 +155,7 @@ async def _as_graph(store: Store, window: Window, stored: Sequence[Fact], guesse
         old = [entities[node] for node in nodes_of(fact)]
         new = [survivor(entity) for entity in old]
         if fact.origin == "track":
-            if not owners.keys() >= set(fact.sources):
+            if not owners.keys() >= set(fact.sources) or scenery.intersection(fact.sources[:1]):
                 continue
             new[: len(fact.sources)] = [owners[key] or node for key, node in zip(fact.sources, new, strict=False)]
         records += [_repointed(fact, old, new), *(replace(node, end=min(node.end, window.at)) for node in new)]

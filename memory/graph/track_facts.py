@@ -29,7 +29,7 @@ def tracked_facts(
     in_window: Sequence[Appearance], zones: Mapping[str, Polygon], since: float, until: float
 ) -> Iterator[GraphRecord]:
     """Those that changed from `since` on. The sightings must be as of `until`."""
-    for appearance in in_window:
+    for appearance in (one for one in in_window if not one.sighting.scenery):
         sighting, node = appearance.sighting, _node(appearance)
         facts: list[GraphRecord] = []
         if sighting.start >= since:
@@ -72,7 +72,7 @@ def _nearness(in_window: Sequence[Appearance], start: int, end: float) -> Iterat
 
 def _active_between(sighting: Sighting, start: float, end: float) -> bool:
     path = sighting.path[_point_at(sighting, start) : _point_at(sighting, end) + 1]
-    return sighting.label == "person" or is_active(replace(sighting, path=path))
+    return is_active(replace(sighting, path=path))
 
 
 def _point_at(sighting: Sighting, time: float) -> int:

@@ -2,23 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import reduce
 
 from framelore.config.errors import InputError
 from framelore.ingest.types.observations import Sighting, record_id, retraction
-from framelore.memory.identity.naming import (
-    MAX_PICTURES,
-    MAX_SOURCES,
-    crops_of,
-    entity_for,
-    new_name,
-    with_pictures,
-    with_sighting,
-)
+from framelore.memory.identity.ghosts import Ghost, ghosts_of, is_still, keep_out, sightings_of, uncorrected
+from framelore.memory.identity.naming import MAX_PICTURES, MAX_SOURCES, entity_for, made_of, new_name, reassign
 from framelore.memory.store.store import Store
 from framelore.memory.types.records import Entity
-from framelore.memory.types.window import Window
-from framelore.memory.views.appearances import appearances, assign, find_entity, identify
+from framelore.memory.views.appearances import assign, find_entity
 
 MAX_NAME_LENGTH = 80
 
@@ -56,46 +47,37 @@ async def merge(store: Store, entity: str, into: str) -> Entity:
 
 
 async def split(store: Store, sighting_ids: Sequence[str]) -> Entity:
-    """Give these sightings a new entity of their own. It also brings back one that was marked as wrong."""
+    """Give these sightings a new entity. It brings back one that was marked as wrong, with all that this kept out."""
     if not sighting_ids:
         raise InputError("Name at least one sighting to split off.")
     async with store.revising:
-        sightings = await _sightings(store, sighting_ids)
+        ghosts = await ghosts_of(store, sighting_ids)
+        sightings = await _sightings(store, sighting_ids, ghosts)
         first = sightings[0]
         name = await new_name(store, first.label)
         made = entity_for(first, record_id(Entity, first.stream, first.start, f"split-{name}"), name)
-        entity = await _made_of(store, replace(made, made_by="user"), sightings)
-        await _reassign(store, sightings, entity)
+        entity = await made_of(store, replace(made, made_by="user"), sightings)
+        moved = (assign(sighting, entity.id, None) for sighting in sightings)
+        await reassign(store, sightings, [entity, *moved, *map(retraction, ghosts)])
     return entity
 
 
 async def mark_wrong(store: Store, sighting_id: str) -> None:
-    """The sighting no longer counts, nor does an entity that was seen in it alone."""
+    """The sighting no longer counts, nor does an entity that was seen in it alone. A still thing stays out for good."""
     async with store.revising:
-        await _reassign(store, await _sightings(store, [sighting_id]), None)
+        [sighting] = await _sightings(store, [sighting_id])
+        ghosts = [Ghost.of(sighting)] if is_still(sighting) else []
+        await reassign(store, [sighting], [assign(sighting, None, None), *ghosts])
+        for ghost in ghosts:
+            await keep_out(store, await sightings_of(store, ghost))
 
 
-async def _sightings(store: Store, ids: Sequence[str]) -> list[Sighting]:
-    found = {sighting.id: sighting for sighting in await store.get(Sighting, ids)}
+async def _sightings(store: Store, ids: Sequence[str], ghosts: Sequence[Ghost] = ()) -> list[Sighting]:
+    """With those that the ghosts keep out. A ghost stands in for its own sighting, which may have expired."""
+    found = {ghost.sighting: ghost.stand_in() for ghost in ghosts}
+    found |= {sighting.id: sighting for sighting in await store.get(Sighting, ids)}
     if missing := [name for name in ids if name not in found]:
         raise InputError(f"No sighting has the id {missing[0][:80]!r}. `framelore entities --json` lists them.")
+    for ghost in ghosts:
+        found |= {sighting.id: sighting for sighting in await uncorrected(store, await sightings_of(store, ghost))}
     return sorted(found.values(), key=lambda sighting: sighting.start)
-
-
-async def _reassign(store: Store, sightings: list[Sighting], entity: Entity | None) -> None:
-    formers = {one.entity.id: one.entity for one in await identify(store, sightings) if one.entity}
-    moved = [assign(sighting, entity.id if entity else None, None) for sighting in sightings]
-    await store.put([entity, *moved] if entity else moved, wait=False)
-    for former in formers.values():
-        identified = await appearances(store, Window(since=former.start, until=former.end))
-        if kept := [one.sighting for one in identified if one.entity and one.entity.id == former.id]:
-            await store.put([await _made_of(store, former, kept)], wait=False)
-        else:
-            await store.put([retraction(former)], wait=False)
-
-
-async def _made_of(store: Store, entity: Entity, sightings: list[Sighting]) -> Entity:
-    """The entity with the times, words and pictures of these sightings alone."""
-    first = sightings[0]
-    bare = replace(entity, start=first.start, end=first.end, known_at=first.start, text=first.text, sources=())
-    return with_pictures(reduce(with_sighting, sightings, bare), (await crops_of(store, [first]))[first.id])

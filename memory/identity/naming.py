@@ -3,15 +3,17 @@
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from math import inf
 from string import ascii_lowercase
 
 import numpy as np
 
-from framelore.ingest.types.observations import Crop, Record, Sighting
+from framelore.ingest.types.observations import Crop, Record, Sighting, retraction
 from framelore.memory.store.store import Store
 from framelore.memory.types.records import Entity
 from framelore.memory.types.window import Window
+from framelore.memory.views.appearances import appearances, identify
 
 MAX_PICTURES = 6
 MAX_SOURCES = 20
@@ -84,3 +86,22 @@ def with_pictures(entity: Entity, crops: list[Crop]) -> Entity:
     total = np.sum(vectors, axis=0)
     vector = total / np.linalg.norm(total) if vectors else None
     return replace(entity, pictures=tuple(crop.picture for crop in best), vector=vector)
+
+
+async def reassign(store: Store, sightings: Sequence[Sighting], records: Sequence[Record]) -> None:
+    """Store the records that give these sightings away. Their former entities are made of what they keep, or go."""
+    formers = {one.entity.id: one.entity for one in await identify(store, sightings) if one.entity}
+    await store.put(records, wait=False)
+    for former in formers.values():
+        identified = await appearances(store, Window(since=former.start, until=former.end))
+        if kept := [one.sighting for one in identified if one.entity and one.entity.id == former.id]:
+            await store.put([await made_of(store, former, kept)], wait=False)
+        else:
+            await store.put([retraction(former)], wait=False)
+
+
+async def made_of(store: Store, entity: Entity, sightings: Sequence[Sighting]) -> Entity:
+    """The entity with the times, words and pictures of these sightings alone."""
+    first = sightings[0]
+    bare = replace(entity, start=first.start, end=first.end, known_at=first.start, text=first.text, sources=())
+    return with_pictures(reduce(with_sighting, sightings, bare), (await crops_of(store, [first]))[first.id])

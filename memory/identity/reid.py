@@ -20,6 +20,7 @@ from framelore.memory.identity.gallery import (
     overlap_in_time,
     similarity,
 )
+from framelore.memory.identity.ghosts import keep_out
 from framelore.memory.identity.naming import crops_of, entity_for, new_name, with_pictures, with_sighting
 from framelore.memory.store.store import Store
 from framelore.memory.types.records import Assignment, Entity
@@ -54,6 +55,9 @@ class Reidentifier:
             since = min(self._cursor, until) - LOOK_BACK_SECONDS
             recent = await self._store.read(Sighting, Window((self._stream,), since, until))
             await self._drop_withdrawn(recent, since, until)
+            for ghost in (ghosts := await keep_out(self._store, recent)):
+                self._gallery.sightings.pop(ghost, None)
+            recent = [one for one in recent if one.id not in ghosts]
             known = dict(self._gallery.sightings)
             changed = [one for one in recent if known.get(one.id) != one or _looks_new(one, known[one.id])]
             self._gallery.add(changed)

@@ -8,6 +8,7 @@ from typing import Any
 
 from framelore.ingest.types.intervals import IntervalSet, TimeRange
 from framelore.ingest.types.observations import (
+    Activity,
     Coverage,
     Crop,
     KeyFrame,
@@ -18,7 +19,8 @@ from framelore.ingest.types.observations import (
     Utterance,
     record_id,
 )
-from framelore.memory.retention.expiry import without_pictures
+from framelore.memory.identity.ghosts import Ghost
+from framelore.memory.retention.expiry import without_picture, without_pictures
 from framelore.memory.retention.redaction import Redaction
 from framelore.memory.retention.request import ForgetOrder
 from framelore.memory.states.history import ZoneExample, ZoneState
@@ -30,8 +32,8 @@ from framelore.memory.views.appearances import assign, assignments
 Row = dict[str, Any]
 
 CUT_KINDS: tuple[type[Record], ...] = (
-    *(Utterance, ScreenText, Sighting, Crop, KeyFrame, ZoneExample, ZoneState),
-    *(Scene, Caption, Edge, State, Reflection),
+    *(Utterance, ScreenText, Sighting, Activity, Crop, KeyFrame, ZoneExample, ZoneState),
+    *(Scene, Caption, Edge, State, Reflection, Ghost),
 )
 
 
@@ -65,6 +67,7 @@ class DeletionCascade:
             for kind in CUT_KINDS:
                 await self._cut(kind)
         await self._reassign()
+        await self._follow_activity()
         await self._follow_sources()
         await self._follow_episodes()
         await self._leave_gaps()
@@ -104,6 +107,34 @@ class DeletionCascade:
         orphans = await self._ids(Crop, self._whole, ["sighting"], lambda row: row["sighting"] in lost)
         self.deleted |= orphans | {crop.picture for crop in await self._store.get(Crop, sorted(orphans - self.deleted))}
 
+    async def _follow_activity(self) -> None:
+        """Its picture goes with it, and stays only with the part that it shows. Who was there follows their parts."""
+        ids = await self._ids(
+            Activity,
+            self._whole,
+            ["sightings", "picture"],
+            lambda row: not self.deleted.isdisjoint([row["id"], row["picture"], *row["sightings"]]),
+        )
+        activities = await self._store.get(Activity, sorted(ids))
+        shown = {one.id: one.start for one in await self._store.get(Picture, [one.picture for one in activities])}
+        for activity in activities:
+            parts = self._parts.get(activity.id, [] if activity.id in self.deleted else [activity])
+            if not parts and activity.picture in shown:
+                self.deleted.add(activity.picture)
+            there = tuple(filter(None, (self._part_at(key, activity.start) for key in activity.sightings)))
+            time = -inf if activity.picture in self.deleted else shown.get(activity.picture, -inf)
+            for part in parts:
+                rest = replace(part, sightings=there)  # type: ignore[call-arg]
+                is_shown = time > -inf and (len(parts) == 1 or part.start <= time <= part.end)
+                self.replacements[part.id] = rest if is_shown else without_picture(rest)
+
+    def _part_at(self, sighting: str, time: float) -> str | None:
+        """The id of what remains of a sighting at that time, or nearest to it."""
+        if sighting not in self.deleted:
+            return sighting
+        parts = self._parts.get(sighting, ())
+        return min(parts, key=lambda part: max(part.start - time, time - part.end)).id if parts else None
+
     async def _follow_sources(self) -> None:
         lost = self._fully_deleted()
         self._drop(await self._ids(KeyFrame, self._whole, ["picture"], lambda row: row["picture"] in lost))
@@ -124,7 +155,7 @@ class DeletionCascade:
             self._drop(await self._ids(fact, self._whole, ["sources", *nodes], self._depends_on(void, nodes)))
         for state in await without_pictures(self._store, self._whole, lost):
             parts = self._parts.get(state.id, [] if state.id in self.deleted else [state])
-            self.replacements |= {part.id: replace(part, picture=None) for part in parts if isinstance(part, ZoneState)}
+            self.replacements |= {part.id: without_picture(part) for part in parts if isinstance(part, ZoneState)}
 
     async def _follow_episodes(self) -> None:
         video, lost = self._redaction.video, self._fully_deleted()

@@ -6,6 +6,7 @@ from math import inf
 
 from framelore.ingest.types.intervals import IntervalSet
 from framelore.ingest.types.observations import (
+    Activity,
     Coverage,
     Crop,
     KeyFrame,
@@ -34,7 +35,7 @@ from framelore.memory.types.window import Window
 
 FRAME_KINDS: tuple[type[Record], ...] = (Picture, KeyFrame, Crop)
 PLAIN_KINDS: tuple[type[Record], ...] = (
-    *(Utterance, ScreenText, Sighting, Scene, Caption, Edge, State),
+    *(Utterance, ScreenText, Sighting, Activity, Scene, Caption, Edge, State),
     *(Episode, Digest, Reflection, ZoneState, Firing),
 )
 """Those that go as soon as they have ended, with no exception."""
@@ -42,7 +43,7 @@ MEMORY_KINDS = (*PLAIN_KINDS, Entity, Assignment, Coverage)
 
 
 async def expire_frames(store: Store, stream: str, since: float, until: float) -> None:
-    """Examples of states and the pictures of named entities stay, and so does a key frame that still stands."""
+    """Examples of states and the pictures of named entities stay, and so do those of what lasts beyond the interval."""
     window = Window((stream,), since, until)
     pictures = {row["id"]: row["start"] for row in await store.fields(Picture, window, ["id", "start"])}
     if not pictures:
@@ -53,8 +54,9 @@ async def expire_frames(store: Store, stream: str, since: float, until: float) -
         )
         kept = {row["picture"] for row in await store.fields(ZoneExample, window, ["picture"])}
         kept |= {picture for row in entities if row["taught_name"] for picture in row["pictures"]}
-        frames = await store.fields(KeyFrame, window, ["picture", "end"])
-        kept |= {row["picture"] for row in frames if row["end"] > until}
+        for lasting in (KeyFrame, Activity):
+            rows = await store.fields(lasting, window, ["picture", "end"])
+            kept |= {row["picture"] for row in rows if row["end"] > until}
         gone = pictures.keys() - kept
         shown = await store.get(Entity, [row["id"] for row in entities if not gone.isdisjoint(row["pictures"])])
         updated: list[Record] = [replace(e, pictures=tuple(p for p in e.pictures if p not in gone)) for e in shown]
@@ -64,12 +66,18 @@ async def expire_frames(store: Store, stream: str, since: float, until: float) -
 
 
 async def without_pictures(store: Store, window: Window, gone: Collection[str]) -> list[Record]:
-    """The captions and zone states that show one of these pictures, as they are without it."""
+    """The captions, zone states and activity that show one of these pictures, as they are without it."""
     updated: list[Record] = []
-    for kind in (Caption, ZoneState):
+    for kind in (Caption, ZoneState, Activity):
         ids = [row["id"] for row in await store.fields(kind, window, ["id", "picture"]) if row["picture"] in gone]
-        updated += [replace(record, picture=None) for record in await store.get(kind, ids)]  # type: ignore[call-arg]
+        updated += map(without_picture, await store.get(kind, ids))
     return updated
+
+
+def without_picture(record: Record) -> Record:
+    if isinstance(record, Activity):
+        return replace(record, picture="", vector=None)
+    return replace(record, picture=None)  # type: ignore[call-arg]
 
 
 async def expire_memory(store: Store, stream: str, since: float, until: float) -> None:

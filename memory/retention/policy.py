@@ -10,7 +10,7 @@ from typing import Literal, Protocol
 from framelore.config.retention import DAY_SECONDS, Pair, least
 from framelore.config.settings import Settings
 from framelore.ingest.types.intervals import IntervalSet, TimeRange
-from framelore.ingest.types.observations import Crop, KeyFrame, Record, Recording, Sighting, Utterance
+from framelore.ingest.types.observations import Activity, Crop, KeyFrame, Record, Recording, Sighting, Utterance
 from framelore.memory.retention.expiry import FRAME_KINDS, MEMORY_KINDS, PLAIN_KINDS, expire_frames, expire_memory
 from framelore.memory.store.schema import table_name
 from framelore.memory.store.store import DeleteFilter, Store
@@ -47,9 +47,12 @@ async def idle_intervals(store: Store, stream: str, since: float, until: float) 
     window = Window((stream,), since - MARGIN_SECONDS, until + MARGIN_SECONDS)
     attended = [*await covered(store, window, "sight"), *await covered(store, window, "hearing")]
     busy: list[TimeRange] = [(gap.start, gap.end) for gap in await gaps(store, window) if gap.gap in ("shed", "failed")]
-    busy += [(row["start"], row["end"]) for row in await store.fields(Utterance, window, ["start", "end"])]
+    for kind in (Utterance, Activity):
+        busy += [(row["start"], row["end"]) for row in await store.fields(kind, window, ["start", "end"])]
     busy += [(row["start"], row["start"]) for row in await store.fields(KeyFrame, window, ["start"])]
-    for row in await store.fields(Sighting, window, ["start", "end", "label", "present"]):
+    for row in await store.fields(Sighting, window, ["start", "end", "label", "present", "scenery"]):
+        if row["scenery"]:
+            continue
         # Any other thing that moves makes key frames, and one that has parked is no activity.
         busy.append((row["start"], row["end"] if row["label"] == "person" else row["start"]))
         busy += [] if row["present"] else [(row["end"], row["end"])]

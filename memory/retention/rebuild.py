@@ -7,7 +7,7 @@ from math import inf
 
 from framelore.config.settings import Settings
 from framelore.ingest.types.intervals import IntervalSet
-from framelore.ingest.types.observations import KeyFrame, Picture, Record, Sighting, Utterance
+from framelore.ingest.types.observations import Activity, KeyFrame, Picture, Record, Sighting, Utterance
 from framelore.memory.episodes.digests import Digests
 from framelore.memory.episodes.episodes import INSTANT, Episodes
 from framelore.memory.identity.naming import MAX_SOURCES, crops_of, with_pictures
@@ -21,7 +21,7 @@ from framelore.memory.views.appearances import VECTORS, assignments, resolve
 from framelore.models.chat import Served
 from framelore.models.client import Models
 
-SOURCE_KINDS: tuple[type[Record], ...] = (Utterance, Caption, KeyFrame, Sighting)
+SOURCE_KINDS: tuple[type[Record], ...] = (Utterance, Caption, KeyFrame, Sighting, Activity)
 Fact = Edge | State
 
 LONGEST_UTTERANCE_SECONDS = 60.0

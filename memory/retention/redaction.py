@@ -12,6 +12,7 @@ from framelore.ingest.speech.transcriber import from_cue
 from framelore.ingest.types.intervals import IntervalSet, TimeRange
 from framelore.ingest.types.media import Cue, Frame, Media
 from framelore.ingest.types.observations import (
+    Activity,
     Crop,
     KeyFrame,
     PathPoint,
@@ -68,6 +69,9 @@ class Redaction:
             return [record]
         if isinstance(record, SNAPSHOTS) and gone.touches(record.start, record.start):
             return []
+        if isinstance(record, Activity) and record.kind != "moved":
+            # It happened at its start. The rest of its time is only the wait to be sure.
+            return [] if gone.touches(record.start, record.start) else [record]
         spans = gone.outside(record.start, record.end)
         if isinstance(record, Sighting | ScreenText):
             spans = [(start, end) for start, end in spans if end - start >= LEAST_REMAINDER_SECONDS]
@@ -92,7 +96,7 @@ class Redaction:
             return {"track": self.tracks, "speech": self.hearing}.get(record.origin, self.sight)
         if isinstance(record, Sighting | ZoneState):
             return self.tracks
-        return self.sight if isinstance(record, (*SNAPSHOTS, ScreenText)) else IntervalSet()
+        return self.sight if isinstance(record, (*SNAPSHOTS, ScreenText, Activity)) else IntervalSet()
 
 
 def admitted(redactions: Mapping[str, Redaction], records: Sequence[Record]) -> list[Record]:
@@ -127,11 +131,13 @@ def _words_outside(utterance: Utterance, gone: IntervalSet) -> list[Utterance]:
 
 
 def _part(record: R, start: float, end: float) -> R:
-    if not isinstance(record, Sighting):
+    if not isinstance(record, Sighting | Activity):
         return replace(record, start=start, end=end)
     path = [point for point in record.path if start <= point.time <= end]
     # The path is thinned, so a thing at rest has no point in a later part.
     path = path or [PathPoint(start, point.box) for point in record.path if point.time < start][-1:]
+    if isinstance(record, Activity):
+        return replace(record, start=start, end=end, path=tuple(path))
     cut_short = end < record.end
     return replace(
         record,

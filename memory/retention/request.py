@@ -14,7 +14,7 @@ from framelore.config.errors import InputError
 from framelore.config.settings import Settings
 from framelore.ingest.buffer.footage import Footage
 from framelore.ingest.types.intervals import IntervalSet, TimeRange
-from framelore.ingest.types.observations import Record, Recording, ScreenText, Utterance
+from framelore.ingest.types.observations import Activity, Record, Recording, ScreenText, Utterance
 from framelore.memory.retention.redaction import Redaction, StoredRedaction
 from framelore.memory.store.schema import R
 from framelore.memory.store.store import Store
@@ -141,6 +141,9 @@ async def order_for_entity(store: Store, name: str) -> ForgetOrder:
                 sighting = one.sighting
                 records.add(sighting.id)
                 seen[sighting.stream].append((sighting.start - IN_VIEW_SECONDS, sighting.end + IN_VIEW_SECONDS))
+    for activity in await _activity_of(store, entities, records):
+        records.add(activity.id)
+        seen[activity.stream].append((activity.start - IN_VIEW_SECONDS, activity.end + IN_VIEW_SECONDS))
     for entity in entities:
         # A served model has picked it out in key frames, and no track says when it came or went.
         if not entity.tracked and entity.made_by == "served" and entity.text != entity.name:
@@ -163,6 +166,13 @@ async def order_for_entity(store: Store, name: str) -> ForgetOrder:
 
     blanks = {one: Redaction(within(one, seen[one]), within(one, heard[one])).stored() for one in sorted(streams)}
     return ForgetOrder(blanks=blanks, entities=sorted(ids), records=sorted(records))
+
+
+async def _activity_of(store: Store, entities: Sequence[Entity], sightings: set[str]) -> list[Activity]:
+    """What was left or taken while one of these sightings was there, or is itself one of these entities."""
+    sources = {key for entity in entities for key in entity.sources}
+    rows = await store.fields(Activity, Window(), ["id", "sightings"])
+    return await store.get(Activity, [r["id"] for r in rows if r["id"] in sources or sightings & {*r["sightings"]}])
 
 
 def is_named(text: str, name: str) -> bool:

@@ -17,7 +17,7 @@ from framelore.ingest.types.observations import Picture
 from framelore.memory.store.store import Store
 from framelore.memory.types.records import Caption, Entity
 from framelore.memory.types.window import Window
-from framelore.memory.views.appearances import Appearance, appearances
+from framelore.memory.views.appearances import Appearance, appearances, light_appearances
 from framelore.models.chat import Limits, Prompt, Served, Usage, count_tokens
 from framelore.models.client import Models
 from framelore.models.skills import Image, Vector
@@ -99,6 +99,7 @@ class Captioner:
 
     async def describe(self, time: float, image: Image, previous: Caption | None) -> Description:
         in_view = await appearances(self._store, Window((self._stream,), time, time, time))
+        in_view = [appearance for appearance in in_view if not appearance.sighting.scenery]
         entities = [appearance.entity.id for appearance in in_view if appearance.entity]
         made_by: Literal["embedded", "served", "stand-in"] = "embedded"
         text, sources = "", []
@@ -128,8 +129,11 @@ class Captioner:
         return words
 
     async def _known(self, time: float, in_view: Sequence[Appearance]) -> list[Entity]:
-        """Those in view, then the latest of the others that have a picture to be known by."""
-        recent = await self._store.read(Entity, Window((self._stream,), time - RECENT_SECONDS, time, time))
+        """Those in view, then the latest of the others that have a picture to be known by. Scenery is none."""
+        window = Window((self._stream,), time - RECENT_SECONDS, time, time)
+        seen = await light_appearances(self._store, window)
+        scenery = {each.entity.id for each in seen if each.entity and each.sighting.scenery}
+        recent = [entity for entity in await self._store.read(Entity, window) if entity.id not in scenery]
         others = [entity for entity in reversed(recent) if entity.pictures and not entity.merged_into]
         known = {entity.id: entity for entity in [*(each.entity for each in in_view if each.entity), *others]}
         return list(known.values())[:MAX_NAMES]

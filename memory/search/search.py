@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from framelore.ingest.types.observations import Crop, KeyFrame, Record, ScreenText, Utterance
+from framelore.ingest.types.observations import Activity, Crop, KeyFrame, Record, ScreenText, Utterance
 from framelore.memory.search.boolean_query import Expression, parse_expression, term_prefilter
 from framelore.memory.search.exact_match import NEAR_SECONDS, TokenSequence
 from framelore.memory.store.store import Store
@@ -35,33 +35,37 @@ async def search_text(
     text: str,
     window: Window,
     limit: int,
-    kinds: Sequence[type[Record]] = (Utterance, ScreenText, Caption),
+    kinds: Sequence[type[Record]] = (Utterance, ScreenText, Caption, Activity),
 ) -> list[Hit]:
     """The passages that fit the text best: found by shared words and by meaning, fused, and reranked."""
     newest = [record for kind in kinds for record in await store.latest(kind, window, 2)]
     if not newest or not text.strip() or limit <= 0:
         return []
-    # Words that are still being spoken, or that `at` cuts short, have no stored vector.
-    fresh = [record for record in newest if record.text and record.vector is None]
-    vector, *fresh_vectors = await models.embed_sentences([text, *(record.text for record in fresh)])
     depth = max(2 * limit, RERANKED)
     by_words = [found for kind in kinds for found in await store.match_words(kind, text, window, depth)]
-    by_meaning = [found for kind in kinds for found in await store.nearest(kind, vector, window, depth)]
-    by_meaning += [(record, float(each @ vector)) for record, each in zip(fresh, fresh_vectors, strict=True)]
+    # Words that are still being spoken, or that `at` cuts short, have no stored vector. Activity has its picture's.
+    fresh = [record for record in newest if record.text and record.vector is None and not isinstance(record, Activity)]
+    fresh += [record for record, _ in by_words if isinstance(record, Activity)]
+    texts = list(dict.fromkeys([text, *(record.text for record in fresh)]))
+    vectors = dict(zip(texts, await models.embed_sentences(texts), strict=True))
+    embedded = [kind for kind in kinds if kind is not Activity]
+    by_meaning = [found for kind in embedded for found in await store.nearest(kind, vectors[text], window, depth)]
+    by_meaning += [(record, float(vectors[record.text] @ vectors[text])) for record in fresh]
     hits = await _without_duplicates(store, fuse(by_words, by_meaning)[:depth], window)
     return (await _rerank(models, text, hits))[:limit]
 
 
 async def search_pictures(store: Store, models: Models, query: str | Image, window: Window, limit: int) -> list[Hit]:
-    """The key frames, and the best crop of each sighting, that are most like the words or the example."""
-    if not await store.latest(KeyFrame, window, 1) and not await store.latest(Crop, window, 1):
+    """The key frames, the activity and the best crop of each sighting that are most like the words or the example."""
+    if not any([await store.latest(kind, window, 1) for kind in (KeyFrame, Crop, Activity)]):
         return []
     vectors: Vector = await (models.embed_phrases([query]) if isinstance(query, str) else models.embed_images([query]))
     best: dict[str, Hit] = {}
     for crop, cosine in await store.nearest(Crop, vectors[0], window, limit * CROPS_PER_RESULT):
         best.setdefault(crop.sighting, Hit.of(crop, cosine))
-    frames = [Hit.of(frame, cosine) for frame, cosine in await store.nearest(KeyFrame, vectors[0], window, limit)]
-    return sorted([*frames, *best.values()], key=lambda hit: -hit.score)[:limit]
+    whole: tuple[type[Record], ...] = KeyFrame, Activity
+    others = [Hit.of(*found) for kind in whole for found in await store.nearest(kind, vectors[0], window, limit)]
+    return sorted([*others, *best.values()], key=lambda hit: -hit.score)[:limit]
 
 
 async def search_exact(store: Store, expression: str, window: Window) -> list[Hit]:

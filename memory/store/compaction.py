@@ -28,7 +28,7 @@ INDEX_PARTS = 24
 VECTOR_BITS = 2
 # More than any table has.
 PARTITION_ROWS = 1 << 28
-FULL_TEXT_KINDS = ("utterance", "screentext", "caption")
+FULL_TEXT_KINDS = ("utterance", "screentext", "caption", "activity")
 SEARCHED_KINDS = (*FULL_TEXT_KINDS, "keyframe", "crop")
 
 # Which versions go is decided in table_files.py, so none may count as old.

@@ -20,7 +20,7 @@ MANIFEST = "format.json"
 LOCK = ".lock"
 
 _EMBEDDING_MODELS = ("sentences", "image_text", "appearance")
-_IMAGE_TEXT_KINDS = ("keyframe", "crop", "scene", "entity")
+_IMAGE_TEXT_KINDS = ("keyframe", "crop", "activity", "scene", "entity")
 
 
 class FolderLocked(FrameloreError):

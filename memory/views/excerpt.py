@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
-from framelore.ingest.types.observations import KeyFrame, ScreenText, Sighting, Utterance
+from framelore.ingest.types.observations import Activity, KeyFrame, ScreenText, Sighting, Utterance
 from framelore.memory.store.store import Store
 from framelore.memory.types.records import Caption
 from framelore.memory.types.text import guess_language, topic_words, without_fillers
@@ -55,6 +55,7 @@ class Excerpt:
     captions: Sequence[Caption] = ()
     screen_texts: Sequence[ScreenText] = ()
     key_frames: Sequence[KeyFrame] = ()
+    activity: Sequence[Activity] = ()
 
     @cached_property
     def lines(self) -> list[TranscriptLine]:
@@ -73,20 +74,22 @@ class Excerpt:
 
     @cached_property
     def moments(self) -> list[float]:
-        """When something began to be said or shown, came, or went."""
+        """When something began to be said or shown, came, went, or moved."""
         times = [line.start for line in self.lines] + [a.sighting.start for a in self.cast]
         times += [a.sighting.end for a in self.cast if not a.sighting.present]
+        times += map(told_at, self.activity)
         return sorted(time for time in times if self.holds(time))
 
     def holds(self, time: float) -> bool:
         return self.start <= time < self.end
 
     def part(self, start: float, end: float) -> "Excerpt":
-        """Sightings are cut at its end, so that it leaks nothing of what came later."""
+        """Sightings are cut at its end, so that it leaks nothing of what came later. Scenery is left out."""
         cast = [
             replace(appearance, sighting=sighting)
             for appearance in self.cast
-            if appearance.sighting.end >= start
+            if not appearance.sighting.scenery
+            and appearance.sighting.end >= start
             and appearance.sighting.start < end
             and (sighting := appearance.sighting.as_of(end))
         ]
@@ -98,6 +101,7 @@ class Excerpt:
             [caption for caption in self.captions if start <= caption.start < end],
             [screen for screen in self.screen_texts if start <= screen.start < end],
             [frame for frame in self.key_frames if start <= frame.start < end],
+            [known for one in self.activity if start <= told_at(one) < end and (known := one.as_of(end))],
         )
 
     def _sentences(self) -> Iterator[TranscriptLine]:
@@ -128,8 +132,14 @@ async def read_excerpt(store: Store, stream: str, start: float, end: float) -> E
         await store.read(Caption, window),
         await store.read(ScreenText, window),
         await store.read(KeyFrame, window),
+        await store.read(Activity, window),
     )
     return whole.part(start, end)
+
+
+def told_at(activity: Activity) -> float:
+    """What was left or taken is known only at its end. By then, the episode of its start may be closed."""
+    return activity.start if activity.kind == "moved" else activity.end
 
 
 def name_of(appearance: Appearance) -> str:
@@ -139,6 +149,8 @@ def name_of(appearance: Appearance) -> str:
 
 def is_active(sighting: Sighting) -> bool:
     """Judged from the path, since `stationary` speaks only of the latest revision."""
+    if sighting.scenery:
+        return False
     if sighting.label == "person":
         return True
     across = [(point.box.left + point.box.right) / 2 for point in sighting.path]

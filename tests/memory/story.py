@@ -2,10 +2,12 @@
 
 from dataclasses import replace
 
-from framelore.ingest.types.observations import PathPoint, Sighting, Utterance, record_id
+from framelore.ingest.types.images import to_jpeg
+from framelore.ingest.types.observations import Activity, PathPoint, Picture, Sighting, Utterance, record_id
 from framelore.memory.types.records import Caption, Entity
 from framelore.memory.views.appearances import assign
 from framelore.models.skills import Box, Word
+from tests.memory.stored import plain_image, shade_vector
 
 STREAM = "yard"
 T0 = 1_772_352_000.0
@@ -51,3 +53,17 @@ def visit(name, start, end, path=None, **fields):
     kind = "person" if label == "person" else "object"
     entity = Entity(id=f"entity.{name}", known_at=T0 + start, name=name, type=kind, label=label, tracked=True, **times)
     return [replace(sighting, **fields), entity, assign(sighting, entity.id, sighting.start)]
+
+
+def happened(kind, start, end, name=None, there=(), box=RIGHT, shade=0, shown=None):
+    """An activity and its picture, which is of the offset `shown`. `there` holds what `visit` gives."""
+    time, key = T0 + (start if shown is None else shown), record_id(Activity, STREAM, T0 + start, kind)
+    jpeg = to_jpeg(plain_image(shade))
+    picture = Picture(id=record_id(Picture, STREAM, time, kind), stream=STREAM, start=time, end=time, jpeg=jpeg)
+    activity = Activity(
+        id=key, stream=STREAM, start=T0 + start, end=T0 + end, kind=kind, name=name, picture=picture.id,
+        text=f"{f'a {name}' if name else 'something'} {kind if kind == 'moved' else f'was {kind}'}",
+        vector=shade_vector(shade), sightings=tuple(sighting.id for sighting, *_ in there),
+        path=tuple(PathPoint(T0 + offset, box) for offset in (range(start, end, 5) if kind == "moved" else [start])),
+    )  # fmt: skip
+    return [activity, picture]

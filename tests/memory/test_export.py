@@ -10,6 +10,7 @@ from framelore.memory.store.store import Store
 from framelore.memory.types.records import Edge
 from framelore.memory.types.window import Window
 from tests.memory.stored import key_frame, said, watched
+from tests.memory.story import STREAM, happened
 
 START = 1_800_000_000
 
@@ -72,3 +73,9 @@ async def test_json_lines_hold_each_record_once_with_no_vector_or_picture(store)
     assert rows[2]["words"][0] == {"text": " on", "start": edge, "end": edge + 0.5, "probability": 1.0}
     assert (rows[4]["time"], rows[4]["relation"]) == ("2027-01-15T08:00:00.000Z", "bark")
     assert not any({"vector", "jpeg"} & row.keys() for row in rows)
+
+
+async def test_activity_is_a_kind_of_line_and_says_what_happened_beside_that(store):
+    await store.put(happened("left", 0, 5, "bag"))
+    [row] = [json.loads(line) for line in (await exported(store, "jsonl", streams=(STREAM,))).splitlines()]
+    assert (row["kind"], row["activity"], row["name"], row["text"]) == ("activity", "left", "bag", "a bag was left")

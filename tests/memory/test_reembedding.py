@@ -7,7 +7,7 @@ import pytest
 
 from framelore.config.errors import FrameloreError, InputError
 from framelore.config.settings import Settings
-from framelore.ingest.types.observations import Crop, KeyFrame, Sighting, Utterance
+from framelore.ingest.types.observations import Activity, Crop, KeyFrame, Sighting, Utterance
 from framelore.memory.reembedding import BATCH_RECORDS, reembedding
 from framelore.memory.search.search import search_text
 from framelore.memory.store.store import Store
@@ -16,6 +16,7 @@ from framelore.memory.types.window import Window
 from framelore.models.client import ModelError
 from framelore.models.skills import Box
 from tests.memory.stored import key_frame, said, watched
+from tests.memory.story import happened
 from tests.scripted import scripted_models, word_vectors
 
 FIRST = Settings(models={"sentences": "first", "image_text": "first", "appearance": "first"})
@@ -41,7 +42,7 @@ async def test_each_kind_gets_vectors_of_the_new_width_from_what_is_stored(tmp_p
     old, palette = np.ones(5, np.float32), np.float32([1, 2, 3])
     common = {"stream": "door", "start": 1, "end": 2, "vector": old}
     await fill(
-        tmp_path, said(1, "a red van"), dark, dark_picture, light, light_picture,
+        tmp_path, said(1, "a red van"), dark, dark_picture, light, light_picture, *happened("moved", 0, 5, shade=100),
         Sighting(id="sighting", **common, label="van", score=1, path=(), palette=palette),
         Crop(id="crop", **common, sighting="sighting", box=Box(0, 0, 1, 1), picture=light_picture.id, appearance=old),
         Crop(id="expired", **common, sighting="sighting", box=Box(0, 0, 1, 1), picture="gone", appearance=old),
@@ -62,6 +63,7 @@ async def test_each_kind_gets_vectors_of_the_new_width_from_what_is_stored(tmp_p
         expected = {
             Utterance: [wider(["a red van"])[0]], KeyFrame: [[1, 0, 0], [0, 1, 0]], Sighting: [[0, 1, 0, 0]],
             Scene: [[0.5**0.5, 0.5**0.5, 0]], Entity: [[1, 0, 0]], Episode: [story], Digest: [story],
+            Activity: [[0, 1, 0]],
         }  # fmt: skip
         for kind, vectors in expected.items():
             assert np.allclose([record.vector for record in await store.read(kind, Window())], vectors)
@@ -117,3 +119,9 @@ async def test_a_misspelt_or_forgotten_setting_costs_no_vector(tmp_path):
     async with Store(tmp_path, Settings(models={"sentences": "first", "image_text": "other"})) as store:
         await store.put([watched(0, 1)])
         assert [one.vector is None for one in await store.read(Utterance, Window())] == [False]
+
+
+async def test_activity_keeps_its_vector_when_only_the_model_of_sentences_changes(tmp_path):
+    await fill(tmp_path, said(0, "hello"), *happened("moved", 0, 5))
+    async with Store(tmp_path, SECOND) as store:
+        assert store.outdated.columns == [("utterance", "vector")]

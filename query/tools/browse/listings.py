@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
-from itertools import islice, zip_longest
+from itertools import chain, islice, zip_longest
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
@@ -32,6 +32,7 @@ RECORD_KINDS: dict[TimelineKind, type[Record]] = {
     "episode": Episode, "scene": Scene, "caption": Caption, "sighting": Sighting, "speech": Utterance, "digest": Digest,
     "state": ZoneState,
 }  # fmt: skip
+HIT_KINDS = {"Utterance": "speech", "ScreenText": "screen_text", "Caption": "caption", "Activity": "activity"}
 
 
 class Listing(NamedTuple, Generic[T]):
@@ -100,7 +101,10 @@ class Listings:
         words = await search_text(self._store, models, text, window, wanted)
         pictures = await search_pictures(self._store, models, text, window, wanted)
         # The two kinds of score can't be compared, so the two lists are interleaved.
-        return await self._hits([hit for pair in zip_longest(words, pictures) for hit in pair if hit][:MAX_RANKED])
+        found: dict[str, Hit] = {}
+        for hit in filter(None, chain.from_iterable(zip_longest(words, pictures))):
+            found.setdefault(hit.record.id, hit)
+        return await self._hits(list(found.values())[:MAX_RANKED])
 
     async def search_by_picture(self, example: Image, window: Window) -> Listing[Row]:
         wanted = min(self._needed, MAX_RANKED)
@@ -115,7 +119,7 @@ class Listings:
         entries = []
         for hit in hits:
             record = hit.record
-            kind = {"Utterance": "speech", "ScreenText": "screen_text", "Caption": "caption"}.get(type(record).__name__)
+            kind = HIT_KINDS.get(type(record).__name__)
             picture = getattr(record, "picture", None)
             citation = Citation(record.stream, hit.start, hit.end, kind or "frame", hit.text, picture)
             entries.append((citation, {"id": record.id, "score": round(hit.score, 4)}))

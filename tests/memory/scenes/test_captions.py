@@ -1,4 +1,5 @@
 from contextlib import aclosing
+from dataclasses import replace
 from itertools import pairwise
 
 import numpy as np
@@ -237,3 +238,16 @@ async def test_a_real_server_captions_a_car(store, llama_server, tmp_path):
         words = await Captioner("door", settings, store, models, served).describe(0, await frame_with_a_car(), None)
     assert words.made_by == "served"
     assert "car" in words.text.lower()
+
+
+async def test_a_caption_is_given_no_name_of_scenery(store):
+    await film(store, [(0, "first")], 10)
+    served = ScriptedServed(lambda *_: {"caption": "A shop."})
+    memory = memory_builder(store, scripted_models(describe=describe), served)
+    await memory.observe([replace(person(0, 10), scenery=True)])
+    [poster] = await store.read(Entity, Window())
+    await store.put([replace(poster, pictures=(record_id(Picture, "door", 0),))])
+    await memory.advance(10)
+    [caption] = await store.read(Caption, Window())
+    assert caption.made_by == "served" and caption.entities == ()
+    assert not any(poster.name in part for part in served.prompts[0].material if isinstance(part, str))

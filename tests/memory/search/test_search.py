@@ -16,6 +16,7 @@ from framelore.memory.types.window import Window
 from framelore.memory.views.transcript import transcript
 from framelore.models.skills import Box, Word
 from tests.memory.stored import key_frame, plain_image, said, shade_vector, shown
+from tests.memory.story import T0, happened
 from tests.scripted import scripted_models, word_vectors
 
 
@@ -188,3 +189,13 @@ async def test_real_models_find_a_passage_in_other_words_and_languages(store, re
     for query, expected in [("where was the parcel left", 0), ("which train is cancelled", 3), ("¿va a llover?", 1)]:
         [best] = await search_text(store, real_models, query, Window(), 1, [Utterance])
         assert best.record == records[expected]
+
+
+async def test_activity_is_found_by_its_words_and_by_its_picture_once_it_is_known(store):
+    left, moved = happened("left", 10, 20, "bag", shade=90), happened("moved", 30, 35)
+    await store.put([*left, *moved])
+    await store.flush()
+    assert await texts(store, reranker(), "bags") == ["a bag was left"]
+    assert await texts(store, reranker(), "bags", at=T0 + 15) == []
+    models = scripted_models(embed_phrases=lambda _: np.stack([shade_vector(10)]))
+    assert [hit.record for hit in await search_pictures(store, models, "a fox", Window(), 5)] == [moved[0], left[0]]

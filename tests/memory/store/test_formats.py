@@ -1,18 +1,20 @@
 import json
 import shutil
 import tarfile
+from dataclasses import replace
 
 import pytest
 
 from framelore.config.errors import InputError
 from framelore.config.settings import Settings
-from framelore.ingest.types.observations import Utterance
+from framelore.ingest.types.observations import Activity, Coverage, Sighting, Utterance
 from framelore.memory.store.folder import FORMAT
-from framelore.memory.store.store import Store
+from framelore.memory.store.store import DeleteFilter, Store
 from framelore.memory.types.window import Window
 from tests.memory.store.make_format import FORMATS, contents
 from tests.memory.store.test_folder import contents as bytes_in
 from tests.memory.stored import watched
+from tests.memory.story import happened
 
 
 def unpack(version, root):
@@ -49,6 +51,23 @@ async def test_a_folder_of_each_format_is_read_back_whole_and_so_is_its_backup(t
         await store.put([watched(5, 9, stream="later")])
         await store.flush()
         assert "later" in await store.extents()
+
+
+async def test_the_first_format_takes_the_fields_and_tables_that_came_later(tmp_path):
+    folder, settings, stored = unpack(1, tmp_path)
+    async with Store(folder, settings) as store:
+        old, spans = await store.read(Sighting, Window()), await store.read(Coverage, Window())
+        assert not any(one.scenery or one.on_screen for one in old) and {one.camera for one in spans} == {None}
+        assert not any(row["scenery"] for row in await store.fields(Sighting, Window(), ["scenery"]))
+        poster = replace(old[0], id="sighting.later.0.0", stream="later", scenery=True, on_screen=True)
+        fixed, (left, _) = replace(watched(5, 9, stream="later"), camera="fixed"), happened("left", 0, 5, "bag")
+        await store.put([poster, fixed, left])
+    async with Store(folder, settings) as store:
+        assert await store.read(Sighting, Window(("later",))) == [poster]
+        assert await store.read(Coverage, Window(("later",))) == [fixed]
+        assert await store.read(Activity, Window()) == [left]
+        await store.delete([DeleteFilter(streams=("later", left.stream))])
+        assert keeps(await contents(store), stored)
 
 
 async def test_a_whole_folder_of_a_newer_format_is_refused_with_every_byte_as_it_was(tmp_path):

@@ -1,0 +1,91 @@
+"""Keeps a still thing out for good, once a user has marked it as wrong. Callers hold `Store.revising`.
+
+It is known by its place alone, since its label flickers and its looks change with the light.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Self
+
+from framelore.ingest.tracking.track import STATIONARY_SECONDS
+from framelore.ingest.types.geometry import iou
+from framelore.ingest.types.observations import Record, Sighting, record_id, retraction
+from framelore.memory.identity.naming import reassign
+from framelore.memory.store.store import Store
+from framelore.memory.types.records import Assignment
+from framelore.memory.types.window import Window
+from framelore.memory.views.appearances import VECTORS, assign, assignments
+from framelore.models.skills import Box
+
+SAME_PLACE_IOU = 0.6
+"""Lower also keeps out a real thing that stands close by. Higher lets a ghost back in when its box wavers."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Ghost(Record):
+    """The place of a still thing that was marked as wrong. It has that sighting's start, and does not expire."""
+
+    sighting: str
+    label: str
+    box: Box
+
+    @classmethod
+    def of(cls, sighting: Sighting) -> Self:
+        stream, start = sighting.stream, sighting.start
+        key = record_id(cls, stream, start, sighting.id.rpartition(".")[2])
+        box = sighting.path[-1].box
+        return cls(id=key, stream=stream, start=start, end=start, sighting=sighting.id, label=sighting.label, box=box)
+
+    def explains(self, sighting: Sighting) -> bool:
+        if sighting.stream != self.stream or sighting.end < self.start or not sighting.path:
+            return False
+        in_place = [iou(point.box, self.box) >= SAME_PLACE_IOU for point in sighting.path]
+        # Otherwise each return of a ghost would be an arrival, in the moments before it can be called stationary.
+        return any(in_place) if is_still(sighting) else _is_young(sighting) and all(in_place)
+
+    def stand_in(self) -> Sighting:
+        return Sighting(
+            id=self.sighting, stream=self.stream, start=self.start, end=self.end, label=self.label, score=0, path=()
+        )
+
+
+def is_still(sighting: Sighting) -> bool:
+    return bool(sighting.path) and (sighting.scenery or sighting.stationary)
+
+
+def _is_young(sighting: Sighting) -> bool:
+    return sighting.end - sighting.start < STATIONARY_SECONDS
+
+
+async def keep_out(store: Store, sightings: Sequence[Sighting]) -> set[str]:
+    """Assigns those that a ghost explains to nobody, and returns their ids.
+
+    It is not a user's assignment, so one that moves after all can be given another.
+    """
+    suspects = [one for one in sightings if is_still(one) or _is_young(one)]
+    ghosts = await store.read(Ghost, Window(tuple({one.stream for one in suspects}))) if suspects else []
+    explained = await uncorrected(store, [one for one in suspects if any(ghost.explains(one) for ghost in ghosts)])
+    held = await assignments(store, explained)
+    if new := [one for one in explained if one.id not in held or held[one.id].entity]:
+        window = Window(tuple({one.stream for one in new}), min(one.start for one in new))
+        earlier = await store.skim(Assignment, window, {"sighting": [one.id for one in new]})
+        await reassign(store, new, [*map(retraction, earlier), *(assign(one, None, one.start) for one in new)])
+    return {one.id for one in explained}
+
+
+async def uncorrected(store: Store, sightings: Sequence[Sighting]) -> list[Sighting]:
+    """Those of which no user has said whose they are."""
+    held = await assignments(store, sightings)
+    return [one for one in sightings if one.id not in held or held[one.id].made_by != "user"]
+
+
+async def ghosts_of(store: Store, sighting_ids: Sequence[str]) -> list[Ghost]:
+    return await store.skim(Ghost, Window(), {"sighting": sighting_ids})
+
+
+async def sightings_of(store: Store, ghost: Ghost) -> list[Sighting]:
+    """The stored ones that it explains, without their vectors."""
+    window = Window((ghost.stream,), ghost.start)
+    rows = await store.fields(Sighting, window, ["id", "start", "end", "stationary", "scenery"])
+    ids = [r["id"] for r in rows if r["stationary"] or r["scenery"] or r["end"] - r["start"] < STATIONARY_SECONDS]
+    return [one for one in await store.skim(Sighting, window, {"id": ids}, VECTORS) if ghost.explains(one)]

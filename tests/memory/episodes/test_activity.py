@@ -1,0 +1,52 @@
+import pytest
+
+from framelore.config.settings import Settings
+from framelore.memory.episodes.digests import Digests
+from framelore.memory.prompt_context import memory_text
+from framelore.memory.store.store import Store
+from framelore.memory.types.records import Digest
+from framelore.memory.types.window import Window
+from tests.memory.episodes.test_episodes import build, starts
+from tests.memory.story import STREAM, T0, happened, visit
+from tests.scripted import ScriptedServed, scripted_models
+
+SCENERY = [*visit("person_b", 0, 90, scenery=True), *visit("car_a", 0, 200, scenery=True, present=True)]
+COURIER = visit("person_a", 10, 30)
+
+
+@pytest.fixture
+async def store(tmp_path):
+    async with Store(tmp_path, Settings()) as store:
+        yield store
+
+
+async def shown(store, at):
+    return await memory_text(store, Window((STREAM,), at=T0 + at), 999, lambda _, time: f"{time - T0:.0f}")
+
+
+async def test_scenery_alone_makes_no_episode(store):
+    assert await build(store, SCENERY, 200) == [] and await shown(store, 100) == ""
+
+
+async def test_scenery_is_in_no_episode_or_digest_and_what_was_left_is(store):
+    left = happened("left", 25, 35, "bag", [COURIER])
+    [episode] = await build(store, [*SCENERY, *COURIER, *left], 200)
+    assert (episode.title, episode.arrivals) == ("person_a, a bag was left", {"person": 1})
+    assert episode.text == "A bag was left (there: person_a). person_a appears, and is gone after 20 s."
+    assert episode.entities == ("entity.person_a",) and left[0].id in episode.sources
+    await Digests(STREAM, Settings(), store, scripted_models(), ScriptedServed()).finish(T0 + 200)
+    for digest in await store.read(Digest, Window()):
+        assert digest.counts == {"episodes": 1, "person": 1} and "bag was left" in digest.text
+    assert "bag" not in await shown(store, 34)
+
+
+@pytest.mark.parametrize("step", [None, 2])
+async def test_what_is_known_only_after_its_episode_has_closed_gets_one_of_its_own(store, step):
+    episodes = await build(store, [*COURIER, *happened("taken", 25, 85, there=[COURIER])], 200, step)
+    assert starts(episodes) == [10, 85] and episodes[1].text == "Something was taken 60 s earlier."
+
+
+async def test_unnamed_motion_is_an_episode_with_no_arrival_and_is_told_while_it_goes_on(store):
+    [episode] = await build(store, [*happened("moved", 10, 45), *happened("moved", 50, 55)], 200, 5)
+    assert (episode.title, episode.text, episode.arrivals) == ("something moved", "Something moved ×2.", {})
+    assert await shown(store, 20) == "[10–10, still open] something moved: Something moved."

@@ -1,0 +1,124 @@
+"""Activity under forgetting, expiry and redating: a courier leaves a parcel, and later something crosses the yard."""
+
+from dataclasses import replace
+from datetime import UTC, datetime
+
+import pytest
+
+from framelore.config.settings import load_settings
+from framelore.ingest.buffer.footage import Footage
+from framelore.ingest.types.observations import Activity, Picture, Sighting
+from framelore.ingest.types.wall_clock import Correction
+from framelore.memory.graph.builder import GraphBuilder
+from framelore.memory.graph.graph import load_graph
+from framelore.memory.redating import redate
+from framelore.memory.retention.deletion import delete_records, plan_deletion
+from framelore.memory.retention.expiry import expire_frames, expire_memory
+from framelore.memory.retention.policy import idle_intervals
+from framelore.memory.retention.request import ForgetScope, order_for
+from framelore.memory.store.store import Store
+from framelore.memory.types.records import Entity
+from framelore.memory.types.window import Window
+from tests.memory.stored import watched
+from tests.memory.story import STREAM, T0, happened, visit
+from tests.scripted import ScriptedServed, scripted_models
+
+COURIER = visit("person_a", 10, 40)
+COURIER[1] = replace(COURIER[1], id=f"entity.{STREAM}.0.a")
+COURIER[2] = replace(COURIER[2], entity=COURIER[1].id)
+LEFT, MOVED = happened("left", 30, 50, "parcel", [COURIER], shown=50), happened("moved", 100, 160, shown=110)
+
+
+@pytest.fixture
+async def store(tmp_path):
+    async with Store(tmp_path, load_settings()) as store:
+        await store.put([watched(T0, T0 + 300, stream=STREAM, live=True), *COURIER, *LEFT, *MOVED])
+        await GraphBuilder(STREAM, load_settings(), store, scripted_models(), ScriptedServed()).finish(T0 + 300)
+        await store.flush()
+        yield store
+
+
+async def forget(store, sources=(), **scope):
+    settings = load_settings()
+    footage = Footage(store.folder / "clips", settings.stream, lambda: T0 + 300)
+    order = await order_for(settings, store, footage, ForgetScope(**scope), sources, T0 + 300)
+    plan = await plan_deletion(store, footage, order)
+    await delete_records(store, plan)
+    return plan.counts()
+
+
+async def forget_between(store, *offsets):
+    since, until = (datetime.fromtimestamp(T0 + offset, UTC) for offset in offsets)
+    return await forget(store, since=since, until=until)
+
+
+async def held(store):
+    """Each activity, and whether it has a picture. No picture is stray, missing, or outlasted by its vector."""
+    activity, entities = await store.read(Activity, Window()), await store.read(Entity, Window())
+    pictures = {picture.id for picture in await store.read(Picture, Window())}
+    assert pictures == {one.picture for one in activity if one.picture} >= {p for e in entities for p in e.pictures}
+    assert all(bool(one.picture) == (one.vector is not None) for one in activity)
+    return [(one.kind, one.start - T0, one.end - T0, bool(one.picture)) for one in activity]
+
+
+async def names(store):
+    return {entity.name for entity in await store.read(Entity, Window())}
+
+
+async def test_what_was_left_in_a_forgotten_range_goes_with_its_later_picture_and_its_node(store):
+    counts = await forget_between(store, 25, 35)
+    assert (counts["activity"], counts["picture"]) == (1, 1)
+    assert await held(store) == [("moved", 100, 160, True)] and "parcel_a" not in await names(store)
+
+
+async def test_what_was_left_before_the_range_stays_without_a_picture_from_inside_it(store):
+    await forget_between(store, 45, 60)
+    assert await held(store) == [("left", 30, 50, False), ("moved", 100, 160, True)]
+    assert "person_a leaves parcel_a" in [edge.text for edge in (await load_graph(store, Window())).edges]
+
+
+@pytest.mark.parametrize(("since", "has_picture"), [(120, True), (105, False)])
+async def test_motion_is_cut_at_the_edges_and_only_the_part_that_its_picture_shows_keeps_it(store, since, has_picture):
+    await forget_between(store, since, 140)
+    assert (await held(store))[1:] == [("moved", 100, since, has_picture), ("moved", 140, 160, False)]
+    times = [point.time - T0 for one in await store.read(Activity, Window()) for point in one.path]
+    assert not any(since < time < 140 for time in times)
+
+
+async def test_who_was_there_follows_the_part_of_their_sighting(store):
+    await forget_between(store, 15, 20)
+    _, later = await store.read(Sighting, Window())
+    assert (await store.get(Activity, [LEFT[0].id]))[0].sightings == (later.id,)
+
+
+@pytest.mark.parametrize("entity", ["person_a", "parcel_a"])
+async def test_forgetting_the_thing_or_someone_who_was_there_takes_the_record_and_its_picture(store, entity):
+    assert (await forget(store, entity=entity))["activity"] == 1
+    assert await held(store) == [("moved", 100, 160, True)]
+    assert await names(store) == {"person_a", "unnamed motion"} - {entity}
+    assert not any("parcel" in edge.text for edge in (await load_graph(store, Window())).edges)
+
+
+@pytest.mark.parametrize("sources", [(), (STREAM,)])
+async def test_a_forgotten_stream_keeps_none(store, sources):
+    await forget(store, sources, streams=[STREAM])
+    assert await held(store) == [] and await names(store) == set()
+
+
+async def test_it_outlasts_its_picture_and_expires_with_the_memory(store):
+    await expire_frames(store, STREAM, T0, T0 + 120)
+    assert await held(store) == [("left", 30, 50, False), ("moved", 100, 160, True)]
+    await expire_memory(store, STREAM, T0, T0 + 200)
+    assert await held(store) == [] and await names(store) == set()
+
+
+async def test_video_with_activity_is_not_idle_and_video_with_a_poster_is(store):
+    await store.put(visit("person_b", 0, 300, scenery=True, present=True))
+    idle = await idle_intervals(store, STREAM, T0, T0 + 300)
+    assert [(start - T0, end - T0) for start, end in idle] == [(60, 90), (170, 300)]
+
+
+async def test_its_path_is_redated_with_it(store):
+    await redate(store, [STREAM], Correction(after=T0, seconds=-1000, earliest=0), str)
+    [moved] = await store.get(Activity, [MOVED[0].id])
+    assert moved.start == moved.path[0].time == T0 - 900
