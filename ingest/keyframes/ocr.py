@@ -9,13 +9,13 @@ from math import inf
 import cv2
 import numpy as np
 import structlog
-from rapidfuzz import fuzz
 
 from framelore.ingest.codec.motion import MIN_CELLS, Cells, Thumbnail, covered
+from framelore.ingest.keyframes.clocks import ClockFilter, alike, digits
 from framelore.ingest.types.budget import CallBudget
 from framelore.ingest.types.geometry import iou, region
 from framelore.ingest.types.media import Frame
-from framelore.ingest.types.observations import Record, ScreenText, record_id
+from framelore.ingest.types.observations import Record, ScreenText, record_id, retraction
 from framelore.models.client import ModelError, Models
 from framelore.models.skills import Box, Image, TextLine
 
@@ -34,8 +34,6 @@ log = structlog.get_logger()
 
 MIN_SCORE = 0.85
 """Less sure lines are mostly textures and logos."""
-SAME_WORDS = 88
-"""Of 100. Two readings of a line that are this alike differ only by OCR errors."""
 CHECK_SECONDS = 0.55
 """How often the picture is searched for writing. Writing must stand still for this long to be read."""
 READS_PER_SECOND, READS_BURST = 0.5, 10
@@ -46,8 +44,6 @@ BACKOFF_SECONDS = (5.0, 300.0)
 CHANGED_SHARE = 0.1
 """Of a line's box."""
 SAME_OUTLINE_IOU = 0.8
-TICK_SECONDS = 2.5
-"""A line whose digits alone change this soon after a reading is a counter, not news."""
 REVISE_SECONDS = 10
 
 
@@ -81,8 +77,7 @@ class ScreenTextStage:
         self._intact_at = -inf
         """When the open text was last known to be in view."""
         self._lines: list[TextLine] = []
-        self._clocks: list[Box] = []
-        """Where lines tick. They wake nothing, and make no new record."""
+        self._clocks = ClockFilter()
         self._read: Thumbnail | None = None
         self._checked: Thumbnail | None = None
         self._writing: list[Box] = []
@@ -117,8 +112,10 @@ class ScreenTextStage:
     def _wants_ocr(self, frame: Frame, thumbnail: Thumbnail) -> bool:
         if self._read is None or self._checked is None:
             return not thumbnail.blank
-        changed = thumbnail.changed(self._read) & ~covered(self._clocks)
+        changed = thumbnail.changed(self._read) & ~covered(self._clocks.places)
         self._waiting = any(_share(changed, line.box) > CHANGED_SHARE for line in self._lines)
+        if frame.time >= self._clocks.due:
+            return True
         if changed.sum() < MIN_CELLS:
             return False
         if frame.time - self._read.time >= self._backoff:
@@ -139,55 +136,45 @@ class ScreenTextStage:
             log.warning("text on screen is not read", stream=self._stream, cause=str(error))
             return []
         lines = [line for line in read if line.score >= MIN_SCORE and len(re.findall(r"\w", line.text)) > 1]
-        recounted = [line for line in lines if any(_recounts(line, old) for old in self._lines)]
-        at_once = self._read is not None and frame.time - self._read.time <= TICK_SECONDS
-        self._clocks = [line.box for line in recounted if at_once or _within(line, self._clocks) or _tells_time(line)]
-        same = _same_lines(*([x for x in some if not _within(x, self._clocks)] for some in (lines, self._lines)))
-        fruitful = any(not any(_alike(line, old) for old in self._lines) for line in lines)
+        was_due = frame.time >= self._clocks.due
+        self._clocks.see(frame.time, lines)
+        shown, before = (self._clocks.without_clocks(some) for some in (lines, self._lines))
+        fruitful = any(not any(alike(line, old) for old in self._lines) for line in lines)
         self._lines, self._read, self._waiting = lines, thumbnail, False
-        self._reads.spend(frame.time, 1 if fruitful else FRUITLESS_COST)
+        self._reads.spend(frame.time, 1 if fruitful or was_due else FRUITLESS_COST)
         self._backoff = BACKOFF_SECONDS[0] if fruitful else min(self._backoff * 3, BACKOFF_SECONDS[1])
-        if same and self._open:
-            return []
+        if self._open and _same_lines(shown, before):
+            return self._revise(self._open, shown)
         records, self._open = self.peek(), None
-        if lines:
+        if shown:
             self._open = ScreenText(
                 id=record_id(ScreenText, self._stream, frame.time),
                 stream=self._stream,
                 start=frame.time,
                 end=frame.time,
-                text="\n".join(line.text for line in lines),
-                lines=tuple(lines),
+                text=_text(shown),
+                lines=tuple(shown),
             )
             records.append(self._open)
         return records
+
+    def _revise(self, stored: ScreenText, shown: list[TextLine]) -> list[Record]:
+        """The screen is as it was, but a number on it may have turned out to run, or to stand."""
+        if _same_lines(shown, stored.lines):
+            return []
+        self._open = replace(stored, text=_text(shown), lines=tuple(shown)) if shown else None
+        return [self._open or retraction(stored)]
+
+
+def _text(lines: Sequence[TextLine]) -> str:
+    return "\n".join(line.text for line in lines)
 
 
 def _share(cells: Cells, box: Box) -> float:
     return float(cells[region(cells, box)].mean())
 
 
-def _within(line: TextLine, places: Sequence[Box]) -> bool:
-    return any(iou(line.box, place) > 0.5 for place in places)
-
-
-def _tells_time(line: TextLine) -> bool:
-    return bool(re.search(r"\d[:.]\d\d[:.]\d\d|\d:\d\d", line.text))
-
-
-def _digits(line: TextLine) -> str:
-    return re.sub(r"\D", "", line.text)
-
-
-def _alike(a: TextLine, b: TextLine) -> bool:
-    return fuzz.ratio(*(re.sub(r"[\W\d]", "", line.text.lower()) for line in (a, b))) >= SAME_WORDS
-
-
-def _recounts(line: TextLine, old: TextLine) -> bool:
-    return _within(line, [old.box]) and _alike(line, old) and _digits(line) != _digits(old)
-
-
 def _same_lines(these: Sequence[TextLine], those: Sequence[TextLine]) -> bool:
     return len(these) == len(those) and all(
-        any(_alike(this, that) and _digits(this) == _digits(that) for that in those) for this in these
+        any(alike(this, that) and digits(this) == digits(that) for that in those) for this in these
     )
