@@ -20,9 +20,11 @@ from framelore.config.models import ModelSettings
 from framelore.config.settings import load_settings
 from framelore.daemon.connect import connect
 from framelore.daemon.replay.resume_cache import ResumeCache
+from framelore.memory.store.store import Store
 from framelore.models.client import ModelError, Models, ModelUnavailable
 from tests.daemon.page.rig import workers, yard
 from tests.ingest.films import ffmpeg
+from tests.memory.story import happened
 from tests.needs import ROOT
 from tests.scripted import ScriptedWorkers
 
@@ -107,9 +109,11 @@ async def test_after_ctrl_c_and_sigkill_a_replay_ends_as_an_unbroken_one_and_no_
 async def test_a_replay_that_is_resumed_under_other_settings_doubles_nothing(tmp_path, film, unbroken):
     with pytest.raises(FrameloreError, match="away"):
         await replay(tmp_path / "data", film, Counted(fail_at(unbroken[1] - 2)))
+    async with Store(tmp_path / "data", load_settings()) as store:
+        await store.put(happened("moved", 1, 2)[:1])
     _, rows = await replay(tmp_path / "data", film, Counted(), {"fps": 3})
     _, fresh = await replay(tmp_path / "fresh", film, Counted(), {"fps": 3})
-    for kind in ("sighting", "crop", "keyframe", "coverage"):
+    for kind in ("sighting", "activity", "crop", "keyframe", "coverage"):
         assert kinds(rows, kind) == kinds(fresh, kind)
     assert kinds(rows, "sighting") != kinds(unbroken[0], "sighting")
 

@@ -7,6 +7,7 @@ from hypothesis import strategies as st
 
 from framelore.config.errors import InputError
 from framelore.config.settings import Settings
+from framelore.ingest.buffer.footage import Footage
 from framelore.ingest.types.observations import Crop, Utterance
 from framelore.memory.search.boolean_query import parse_expression
 from framelore.memory.search.exact_match import TokenSequence
@@ -15,9 +16,11 @@ from framelore.memory.store.store import Store
 from framelore.memory.types.window import Window
 from framelore.memory.views.transcript import transcript
 from framelore.models.skills import Box, Word
+from framelore.query.tools.browse.listings import Listings
+from framelore.query.types.context import Resources
 from tests.memory.stored import key_frame, plain_image, said, shade_vector, shown
 from tests.memory.story import T0, happened
-from tests.scripted import scripted_models, word_vectors
+from tests.scripted import ScriptedServed, scripted_models, word_vectors
 
 
 @pytest.fixture
@@ -199,3 +202,13 @@ async def test_activity_is_found_by_its_words_and_by_its_picture_once_it_is_know
     assert await texts(store, reranker(), "bags", at=T0 + 15) == []
     models = scripted_models(embed_phrases=lambda _: np.stack([shade_vector(10)]))
     assert [hit.record for hit in await search_pictures(store, models, "a fox", Window(), 5)] == [moved[0], left[0]]
+
+
+async def test_activity_is_listed_once_with_its_picture_as_evidence(store):
+    left, picture = happened("left", 10, 20, "bag")
+    await store.put([left, picture])
+    models = scripted_models(embed_phrases=lambda _: np.stack([shade_vector(0)]))
+    footage = Footage(store.folder / "clips", Settings().stream)
+    resources = Resources(Settings(), store, footage, models, ScriptedServed(), lambda frame: frame.id)
+    [item] = (await Listings(resources, 0, 10).search("bag", Window(), exact=False)).items
+    assert (item["id"], item["kind"], item["text"], item["frame"]) == (left.id, "activity", left.text, picture.id)
