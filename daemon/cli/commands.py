@@ -173,6 +173,13 @@ class Commands:
     async def timeline(self) -> None:
         await self._list(self._rows("/api/timeline", kind=self._args.kind), self._printer.item)
 
+    async def crossings(self) -> None:
+        rows = [row async for row in self._rows("/api/crossings")]
+        for row in rows:
+            self._show(row, self._printer.crossings)
+        if not rows:
+            _warn("There is nothing to count. Give a stream `lines` or `zones` in the settings.")
+
     async def entities(self) -> None:
         await self._list(self._rows("/api/entities", mentioned=self._args.mentioned), self._printer.entity)
 

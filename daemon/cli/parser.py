@@ -101,8 +101,10 @@ def build_parser() -> argparse.ArgumentParser:
     ask.add_argument("--explain", action="store_true", help="show the plan, each step and the frames looked at")
 
     timeline = add("timeline", "List what happened, in order.", window=True)
-    kinds = ["episode", "scene", "caption", "sighting", "speech", "state", "digest", "gap"]
+    kinds = ["episode", "scene", "caption", "sighting", "activity", "crossing", "speech", "state", "digest", "gap"]
     timeline.add_argument("--kind", action="append", choices=kinds, help="may be repeated (default: episode, gap)")
+
+    add("crossings", "Count what crossed each line and zone, by direction and label.", window=True)
 
     entities = add("entities", "List who and what was seen.", window=True)
     entities.add_argument("--mentioned", action="store_true", help="also what was only spoken of or described")

@@ -8,6 +8,7 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from framelore.ingest.types.observations import ActivityKind
 from framelore.query.types.messages import Evidence
 
 StreamState = Literal["connecting", "live", "paused", "down", "ended"]
@@ -30,8 +31,23 @@ class Notice(BaseModel):
 
 class Event(Notice):
     type: Literal["event"] = "event"
-    kind: Literal["sighting", "speech", "episode", "state"]
+    kind: Literal["sighting", "speech", "episode", "state", "stirred", "activity", "crossing"]
     stream: str
+
+
+class ActivityEvent(Event):
+    change: ActivityKind
+    names: list[str] = []
+    """Of those who were there."""
+    withdrawn: bool = False
+    """What moved has a name after all, and goes on as a sighting."""
+
+
+class CrossingEvent(Event):
+    sighting: str
+    line: str | None
+    direction: str
+    to: str | None
 
 
 class Alert(Notice):

@@ -42,7 +42,19 @@ class Printer:
         when = self._clock(item["time"]) if item["stream"] in self._live else _offset(item["offset"])
         title = f"{item['title']}: " if item.get("title") else ""
         length = f" +{item['duration']:.0f} s" if item["duration"] >= 0.5 else ""
-        return sanitize(f"{item['stream']} {when}{length}  {item['kind']}  {title}{item['text']}".rstrip())
+        note = "  (scenery)" if item.get("scenery") else ""
+        note += f"  (there: {', '.join(item['names'])})" if item.get("names") else ""
+        return sanitize(f"{item['stream']} {when}{length}  {item['kind']}  {title}{item['text']}{note}".rstrip())
+
+    def crossings(self, row: Row) -> str:
+        way = " ".join(filter(None, (row[key] for key in ("stream", "line", "zone", "direction", "to"))))
+        if row["count"] is None:
+            return f"{way}  not watched"
+        labels = ", ".join(f"{count} {label}" for label, count in row["labels"].items())
+        doubts = [f"{timedelta(seconds=round(row['missed']))} not watched"] * (row["missed"] >= 1)
+        doubts += [f"the camera moved for {timedelta(seconds=round(row['moving']))}"] * (row["moving"] >= 1)
+        doubts += ["long paths may have lost some"] * bool(row["thinned"])
+        return sanitize("  ".join(filter(None, [way, str(row["count"]), labels and f"({labels})", "; ".join(doubts)])))
 
     def entity(self, entity: Row) -> str:
         taught = f' "{entity["taught_name"]}"' if entity["taught_name"] else ""

@@ -36,7 +36,9 @@ NameArgument = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$")
 When = Annotated[str | None, Field(description='In plain words: "a person is in the driveway for over 2 minutes"')]
 Exact = Annotated[str | None, Field(description='Words said or shown on screen; takes "phrases", OR and NOT')]
 HoursArgument = Annotated[str | None, Field(description='When it may fire, such as "22:00-06:00"')]
-KindArgument = Literal["episode", "scene", "caption", "sighting", "speech", "digest", "state", "gap"]
+KindArgument = Literal[
+    "episode", "scene", "caption", "sighting", "activity", "crossing", "speech", "digest", "state", "gap"
+]
 FRAME_LINK = r"/api/frames/[\w-][\w.-]*"
 
 
@@ -52,7 +54,7 @@ def build_server(get_client: ClientFactory, may_change: bool) -> MCPServer:
             server.add_tool(function, description=cleandoc(function.__doc__ or ""), annotations=annotations)
 
     offer(tools.ask, tools.search, tools.timeline, tools.entities, tools.streams, tools.frame, read_only_hint=True)
-    offer(tools.watches, tools.try_watch, read_only_hint=True)
+    offer(tools.crossings, tools.watches, tools.try_watch, read_only_hint=True)
     if may_change:
         offer(tools.add_watch, tools.switch_watch, read_only_hint=False, destructive_hint=False)
         offer(tools.remove_watch, read_only_hint=False, destructive_hint=True)
@@ -105,8 +107,21 @@ class Tools:
         limit: LimitArgument = 20,
         cursor: CursorArgument = 0,
     ) -> CallToolResult:
-        """List what happened, oldest first. The kind speech is the transcript. A gap is time that was missed."""
+        """List what happened, oldest first. The kind speech is the transcript. A gap is time that was missed.
+        Activity is motion with no name, and things that were left or taken. A crossing is of a line or a zone."""
         return await self._page("/api/timeline", cursor, limit, kind=kinds, **_window(streams, since, until))
+
+    async def crossings(
+        self,
+        streams: Streams = None,
+        since: TimeArgument = None,
+        until: TimeArgument = None,
+        limit: LimitArgument = 100,
+        cursor: CursorArgument = 0,
+    ) -> CallToolResult:
+        """Count what crossed each line, entered or left each zone, or went from one zone to another, by label.
+        Nothing could be counted in the `missed` seconds. A row without a `count` was not watched at all."""
+        return await self._page("/api/crossings", cursor, limit, **_window(streams, since, until))
 
     async def entities(
         self,
@@ -121,10 +136,13 @@ class Tools:
         return await self._page("/api/entities", cursor, limit, mentioned=mentioned, **_window(streams, since, until))
 
     async def streams(self, limit: LimitArgument = 100, cursor: CursorArgument = 0) -> CallToolResult:
-        """List the live streams and recordings, with their state, their zones and the time that is stored."""
+        """List the live streams and recordings, with their state, zones and lines, and the time that is stored."""
         page = await self._json("GET", "/api/streams", params={"cursor": cursor, "limit": limit})
         shown = ("name", "state", "error", "live", "start", "end")
-        rows = [{key: row[key] for key in shown} | {"zones": list(row["zones"])} for row in page["items"]]
+        rows = [
+            {key: row[key] for key in shown} | {key: list(row[key]) for key in ("zones", "lines")}
+            for row in page["items"]
+        ]
         return page_result(page | {"items": rows}, cursor)
 
     async def frame(

@@ -13,6 +13,12 @@ from framelore.daemon.core.events import StreamState
 from framelore.daemon.mqtt.topics import UNKNOWN, Retained, StreamView, Topics, WatchView, slug
 
 ORIGIN = {"name": "framelore", "sw_version": version("framelore")}
+KNOWN_VALUE = "{{ None if value == '" + UNKNOWN + "' else value }}"
+# Home Assistant passes over a message that a template makes empty.
+LEFT_OR_TAKEN = (
+    "{{ dict(value_json, event_type=value_json.change) | tojson"
+    " if value_json.get('change') in ('left', 'taken') else '' }}"
+)
 
 DiscoveredEntity = tuple[str, str, dict[str, Any]]
 """Its platform, its key within its device, and its own options."""
@@ -63,9 +69,25 @@ class Discovery:
             shown = {
                 "name": f"Zone {name}",
                 "state_topic": topics.zone(stream.name, name),
-                "value_template": "{{ None if value == '" + UNKNOWN + "' else value }}",
+                "value_template": KNOWN_VALUE,
             }
             yield "sensor", f"zone_{slug(name)}", {**shown, **_one_of(zone.taught), **while_live}
+        if stream.motion:
+            motion = {"state_topic": topics.stream(stream.name, "motion"), "value_template": KNOWN_VALUE, **while_live}
+            yield "binary_sensor", "motion", {"name": "Motion", "device_class": "motion", **motion}
+            events = {"state_topic": topics.stream(stream.name, "events"), "value_template": LEFT_OR_TAKEN}
+            yield "event", "left_or_taken", {"name": "Left or taken", "event_types": ["left", "taken"], **events}
+        for line in stream.lines:
+            # A count may fall when a sighting is forgotten or marked as wrong, which is no new day.
+            today = {
+                "name": f"Line {line.line} {line.direction}",
+                "state_topic": topics.line(stream.name, line),
+                "json_attributes_topic": topics.line(stream.name, line),
+                "value_template": "{{ value_json.count }}",
+                "state_class": "total",
+                "last_reset_value_template": "{{ value_json.since }}",
+            }
+            yield "sensor", f"line_{slug(f'{line.line} {line.direction}')}", today
 
     def _of_watch(self, watch: WatchView) -> Iterator[DiscoveredEntity]:
         topics = self._topics

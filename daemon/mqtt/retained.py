@@ -11,7 +11,8 @@ from framelore.config.errors import FrameloreError
 from framelore.daemon.core.data_paths import RETAINED_FILE
 from framelore.daemon.core.json_state import JsonState
 from framelore.daemon.mqtt.home_assistant import Discovery
-from framelore.daemon.mqtt.topics import Retained, StreamView, Topics, WatchView, ZoneView
+from framelore.daemon.mqtt.line_counts import LineCounts
+from framelore.daemon.mqtt.topics import UNKNOWN, Retained, StreamView, Topics, WatchView, ZoneView
 from framelore.daemon.service import Service
 from framelore.daemon.streams.stream import LiveStream
 from framelore.memory.states.history import current_states, taught_states
@@ -43,6 +44,7 @@ class RetainedTopics:
         """What the last whole update showed."""
         self._resend = False
         self._taught: dict[str, tuple[float, dict[str, list[str]]]] = {}
+        self._lines: dict[str, LineCounts] = {}
         self._updating = asyncio.Lock()
         self._unwritable = False
 
@@ -59,6 +61,7 @@ class RetainedTopics:
                 self._sent, self._shown, self._resend = dict.fromkeys(self._sent), None, False
             streams = [await self._view(name, stream) for name, stream in list(self._service.live.items())]
             self._taught = {stream.name: self._taught[stream.name] for stream in streams}
+            self._lines = {stream.name: self._lines[stream.name] for stream in streams}
             watches = [
                 WatchView(row.name, row.enabled, row.active, row.understood, row.scheduled)
                 for row in self._service.watches.rows()
@@ -113,4 +116,7 @@ class RetainedTopics:
         present = stream.present
         labels = settings.labels or {"person", *self._published.value.labels.get(name, ()), *present}
         counts = {label: present.get(label, 0) for label in sorted(labels) if "sightings" in settings.stages}
-        return StreamView(name, stream.state, counts, zones)
+        counter = self._lines.setdefault(name, LineCounts(name, store, self._service.resources.settings))
+        lines = await counter.read(self._service.clock())
+        motion = {True: "ON", False: "OFF", None: UNKNOWN}[stream.motion] if "sightings" in settings.stages else None
+        return StreamView(name, stream.state, counts, zones, lines, motion)

@@ -5,6 +5,7 @@ import re
 import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import datetime
 
 UNKNOWN = "unknown"
 
@@ -19,11 +20,22 @@ class ZoneView:
 
 
 @dataclass(frozen=True)
+class LineView:
+    line: str
+    direction: str
+    labels: dict[str, int]
+    since: datetime
+
+
+@dataclass(frozen=True)
 class StreamView:
     name: str
     state: str
     counts: dict[str, int]
     zones: dict[str, ZoneView]
+    lines: Sequence[LineView]
+    motion: str | None
+    """`ON`, `OFF` or unknown. None where the stream tracks nothing."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +70,9 @@ class Topics:
     def zone(self, stream: str, zone: str) -> str:
         return self.stream(stream, f"zones/{slug(zone)}")
 
+    def line(self, stream: str, view: LineView) -> str:
+        return self.stream(stream, f"lines/{view.line}/{view.direction}")
+
     def watch(self, name: str, leaf: str) -> str:
         return f"{self.prefix}/watches/{name}/{leaf}"
 
@@ -80,6 +95,11 @@ class Topics:
                 states[self.count(stream.name, label)] = str(count)
             for name, zone in stream.zones.items():
                 states[self.zone(stream.name, name)] = zone.state or UNKNOWN
+            for line in stream.lines:
+                counted = {"count": sum(line.labels.values()), "labels": line.labels, "since": line.since.isoformat()}
+                states[self.line(stream.name, line)] = json.dumps(counted)
+            if stream.motion:
+                states[self.stream(stream.name, "motion")] = stream.motion
         for watch in watches:
             state = {"enabled": watch.enabled, "active": sorted(watch.active), "understood": watch.understood}
             states[self.watch(watch.name, "state")] = json.dumps(state)

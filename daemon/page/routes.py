@@ -8,8 +8,8 @@ from fastapi import APIRouter, Request, Response
 from framelore.config.errors import NotFound
 from framelore.daemon.alerts.history import firing_routes
 from framelore.daemon.http.routes.uploads import upload_routes
-from framelore.daemon.page.activity import activity_routes
 from framelore.daemon.page.entities import entity_routes
+from framelore.daemon.page.histogram import histogram_routes
 from framelore.daemon.page.live_view import view_routes
 from framelore.daemon.service import Service
 
@@ -59,7 +59,7 @@ def _file(name: str, request: Request) -> Response:
 
 def page_routes(service: Service) -> APIRouter:
     router = APIRouter()
-    for routes in (view_routes, upload_routes, activity_routes, entity_routes):
+    for routes in (view_routes, upload_routes, histogram_routes, entity_routes):
         router.include_router(routes(service))
     router.include_router(firing_routes(service.resources))
     router.include_router(file_routes())

@@ -1,18 +1,27 @@
-"""Turns one live stream's records into events, and keeps count of who is in view."""
+"""Turns one live stream's records into events."""
 
-from collections import Counter
+import asyncio
+from collections import deque
 from datetime import UTC, datetime
+from functools import partial
+from math import inf
 from typing import Any, Literal
 
-from framelore.daemon.core.events import Event, Events, StreamState
+from framelore.daemon.core.events import ActivityEvent, CrossingEvent, Event, Events, StreamState
 from framelore.daemon.core.metrics import Metrics
+from framelore.daemon.streams.presence import Presence
+from framelore.ingest.types.crossings import Crossing, crossings
 from framelore.ingest.types.geometry import zone_stays
-from framelore.ingest.types.observations import Record, Retraction, Sighting, Utterance
+from framelore.ingest.types.observations import Activity, Record, Retraction, Sighting, Utterance
 from framelore.memory.types.records import Episode
 from framelore.memory.types.window import Window
-from framelore.memory.views.appearances import appearances
+from framelore.memory.views.appearances import Appearance, by_sighting, identify
 from framelore.query.tools.evidence import to_evidence
 from framelore.query.types.context import Citation, Resources
+
+Phase = Literal["start", "end"]
+REMEMBERED_ACTIVITY = 100
+"""So many that are over are known again, so that a revision of one is not told as news."""
 
 
 class EventPublisher:
@@ -21,9 +30,9 @@ class EventPublisher:
         self._resources = resources
         self._events = events
         self._metrics = metrics
-        self._in_view: dict[str, Sighting] = {}
-        self.present: dict[str, int] = {}
-        """How many are in view, of each label that has been seen."""
+        self.presence = Presence()
+        self._began = since
+        self._finished: deque[str] = deque(maxlen=REMEMBERED_ACTIVITY)
         self._episodes_since = since
         self._open_episodes: set[str] = set()
 
@@ -42,19 +51,21 @@ class EventPublisher:
     async def observed(self, records: list[Record]) -> None:
         """Call once the records are stored, so that nothing is told which a crash could lose."""
         for record in records:
-            if isinstance(record, Sighting):
-                if record.id not in self._in_view and not record.carried_over:
-                    await self._tell_sighting(record, "start")
-                self._in_view[record.id] = record
-                if not (record.present or record.awaited):
-                    await self._tell_sighting(self._in_view.pop(record.id), "end")
-            elif isinstance(record, Retraction) and record.id in self._in_view:
-                await self._tell_sighting(self._in_view.pop(record.id), "end")
-            elif isinstance(record, Utterance) and record.final:
-                await self._tell(record, "speech", "end", record.text)
-        counts = Counter(sighting.label for sighting in self._in_view.values() if sighting.present)
-        self.present = dict.fromkeys(self.present, 0) | counts
-        for label, count in self.present.items():
+            before, moving = self.presence.sightings.get(record.id), self.presence.ongoing.get(record.id)
+            self.presence.take(record)
+            match record:
+                case Sighting(scenery=False):
+                    await self._tell_progress(record, before)
+                case Activity():
+                    await self._tell_activity(record, is_new=moving is None)
+                case Retraction() if before and not before.scenery:
+                    await self._tell_sighting(before, "sighting", "end", "left")
+                case Retraction() if moving:
+                    about = {"change": moving.kind, "label": moving.name, "withdrawn": True}
+                    await self._tell(_cite(moving, "activity", moving.text), moving.id, "end", ActivityEvent, **about)
+                case Utterance(final=True):
+                    await self._tell(_cite(record, "speech", record.text), record.id, "end")
+        for label, count in self.presence.counts().items():
             self._metrics.present.labels(self._stream, label).set(count)
 
     async def episodes(self) -> None:
@@ -63,28 +74,77 @@ class EventPublisher:
                 continue
             if episode.id not in self._open_episodes:
                 self._open_episodes.add(episode.id)
-                await self._tell(episode, "episode", "start", episode.title)
+                await self._tell(_cite(episode, "episode", episode.title), episode.id, "start")
             if episode.closed:
                 self._open_episodes.remove(episode.id)
                 self._episodes_since = episode.end
-                await self._tell(episode, "episode", "end", episode.text)
+                await self._tell(_cite(episode, "episode", episode.text), episode.id, "end")
 
-    async def _tell_sighting(self, sighting: Sighting, phase: Literal["start", "end"]) -> None:
-        seen = await appearances(self._resources.store, Window((self._stream,), sighting.start, sighting.end))
-        entity = next((one.entity for one in seen if one.sighting.id == sighting.id), None)
-        name = (entity.taught_name or entity.name) if entity else None
+    async def _tell_progress(self, sighting: Sighting, before: Sighting | None) -> None:
+        if before and before.scenery:
+            await self._tell_sighting(sighting, "stirred", "start", "stirred")
+        elif not (before or sighting.carried_over):
+            await self._tell_sighting(sighting, "sighting", "start", "arrived")
+        if new := await self._new_crossings(sighting, before):
+            await self._tell_crossings(sighting, new)
+        if not (sighting.present or sighting.awaited):
+            await self._tell_sighting(sighting, "sighting", "end", "left")
+
+    async def _new_crossings(self, sighting: Sighting, before: Sighting | None) -> list[Crossing]:
+        settings = self._resources.settings.stream(self._stream)
+        if not (settings.lines or settings.zones):
+            return []
+        find = partial(asyncio.to_thread, crossings, lines=settings.lines, zones=settings.zones)
+        told = {one.id for one in await find(before)} if before else set()
+        if before and before.path and not before.scenery:
+            # Thinning a long path moves its earlier crossings, which are not new for that.
+            since = before.path[-1].time
+        else:
+            since = self._began if sighting.carried_over else -inf
+        return [
+            one for one in await find(sighting) if one.way.is_crossed and one.known_at >= since and one.id not in told
+        ]
+
+    async def _tell_crossings(self, sighting: Sighting, found: list[Crossing]) -> None:
+        for seen in await identify(self._resources.store, [sighting]):
+            about = {"label": sighting.label, "name": _name(seen), "sighting": sighting.id}
+            for one in found:
+                text = f"{_name(seen) or sighting.label} {one.way.text}"
+                citation = Citation(self._stream, one.time, one.known_at, "crossing", text)
+                await self._tell(citation, one.id, "start", CrossingEvent, **about, **one.way._asdict())
+
+    async def _tell_sighting(self, sighting: Sighting, kind: str, phase: Phase, verb: str) -> None:
+        name = next(map(_name, await identify(self._resources.store, [sighting])), None)
         zones = self._resources.settings.stream(self._stream).zones
         zone = next((zone for zone, polygon in zones.items() if zone_stays(sighting, polygon)), None)
-        text = f"{name or sighting.label} {'arrived' if phase == 'start' else 'left'}"
-        await self._tell(sighting, "sighting", phase, text, label=sighting.label, name=name, zone=zone)
+        start = sighting.end if kind == "stirred" else sighting.start
+        citation = Citation(self._stream, start, sighting.end, kind, f"{name or sighting.label} {verb}")
+        await self._tell(citation, sighting.id, phase, label=sighting.label, name=name, zone=zone)
 
-    async def _tell(self, record: Record, kind: Any, phase: Literal["start", "end"], text: str, **about: Any) -> None:
-        citation = Citation(record.stream, record.start, record.end, kind, text)
+    async def _tell_activity(self, activity: Activity, is_new: bool) -> None:
+        if activity.id in self._finished:
+            return
+        there = await by_sighting(self._resources.store, activity.sightings, Window((self._stream,)))
+        names = list(dict.fromkeys(_name(one) or one.sighting.label for one in there))
+        citation = Citation(self._stream, activity.start, activity.end, "activity", activity.text, activity.picture)
+        about = {"change": activity.kind, "label": activity.name, "names": names}
+        if is_new:
+            await self._tell(citation, activity.id, "start", ActivityEvent, **about)
+        if not activity.ongoing:
+            self._finished.append(activity.id)
+            if activity.kind == "moved":
+                await self._tell(citation, activity.id, "end", ActivityEvent, **about)
+
+    async def _tell(self, citation: Citation, key: str, phase: Phase, model: type[Event] = Event, **about: Any) -> None:
         evidence = to_evidence(citation, await self._resources.store.extents(), self._resources)
-        time = datetime.fromtimestamp(record.start if phase == "start" else record.end, UTC)
-        self._events.publish(
-            Event(
-                kind=kind, id=record.id, phase=phase, stream=self._stream, time=time, text=text,
-                evidence=[evidence], **about,
-            )
-        )  # fmt: skip
+        time = datetime.fromtimestamp(citation.start if phase == "start" else citation.end, UTC)
+        fields = {"kind": citation.kind, "id": key, "phase": phase, "stream": self._stream, "time": time, **about}
+        self._events.publish(model(**fields, text=citation.text, evidence=[evidence]))
+
+
+def _cite(record: Record, kind: str, text: str) -> Citation:
+    return Citation(record.stream, record.start, record.end, kind, text)
+
+
+def _name(appearance: Appearance) -> str | None:
+    return (entity.taught_name or entity.name) if (entity := appearance.entity) else None

@@ -61,7 +61,11 @@ class LiveStream:
 
     @property
     def present(self) -> dict[str, int]:
-        return self._publisher.present
+        return self._publisher.presence.counts()
+
+    @property
+    def motion(self) -> bool | None:
+        return self._publisher.presence.motion(now) if (now := self.now()) else None
 
     def now(self) -> float | None:
         """How far its senses have got, on its own time line. None before its first media."""

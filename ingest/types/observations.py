@@ -96,6 +96,12 @@ class Sighting(Record):
     """No picture of it had colours. It has no `attributes`, and its crops tell nothing of its colour."""
     pattern: Vector | None = field(default=None, compare=False, repr=False)
     """Of a thing at rest: its detail in the last box of its path, by which it is known again after a gap."""
+
+    @property
+    def in_doubt(self) -> bool:
+        """A parked car is there. A person who has never stirred may be a poster, and what a screen shows is not."""
+        return self.scenery and (self.label == "person" or self.on_screen)
+
     rotate: int = 0
     """The stream's setting when its boxes were measured."""
 

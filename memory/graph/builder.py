@@ -6,7 +6,7 @@ from math import inf
 from typing import Literal
 
 from framelore.config.settings import Settings
-from framelore.ingest.types.observations import KeyFrame, Sighting, Utterance, retraction
+from framelore.ingest.types.observations import KeyFrame, Utterance, retraction
 from framelore.memory.graph.activity_facts import activity_facts
 from framelore.memory.graph.mentions import EntityMention, parse_texts
 from framelore.memory.graph.relations import StatementExtractor
@@ -74,9 +74,9 @@ class GraphBuilder:
         in_window = await appearances(self._store, replace(window, since=min([since, *(s.start for s in sources)])))
         in_window = [replace(a, sighting=sighting) for a in in_window if (sighting := a.sighting.as_of(until))]
         # One can stand near a parked car, but a poster is nobody to be near, or for a caption to mean.
-        in_window = [a for a in in_window if not a.sighting.scenery or _is_thing(a.sighting)]
-        zones = self._settings.stream(self._stream).zones
-        records = list(tracked_facts([a for a in in_window if a.sighting.end >= since], zones, since, until))
+        in_window = [a for a in in_window if not a.sighting.in_doubt]
+        settings = self._settings.stream(self._stream)
+        records = list(tracked_facts([a for a in in_window if a.sighting.end >= since], settings, since, until))
         records += await activity_facts(self._store, window)
         known = await self._store.get(Entity, {key for s in sources if isinstance(s, Caption) for key in s.entities})
         for source in sources:
@@ -118,10 +118,6 @@ class GraphBuilder:
         if nodes or facts or withdrawn:
             await self._store.put([*withdrawn, *nodes, *facts])
         self._written = current
-
-
-def _is_thing(scenery: Sighting) -> bool:
-    return scenery.label != "person" and not scenery.on_screen
 
 
 def _deduplicated(records: Sequence[GraphRecord]) -> list[GraphRecord]:

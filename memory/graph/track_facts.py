@@ -1,13 +1,14 @@
-"""The edges and states that tracks give: appears, is gone, enters a zone, near."""
+"""The edges and states that tracks give: appears, is gone, enters a zone, crosses a line, near."""
 
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import groupby
 from math import ceil, hypot
 from typing import Any, Literal
 
-from framelore.config.streams import Polygon
+from framelore.config.streams import StreamSettings
+from framelore.ingest.types.crossings import crossings
 from framelore.ingest.types.geometry import zone_stays
 from framelore.ingest.types.observations import Sighting, record_id
 from framelore.memory.graph.mentions import type_of
@@ -26,7 +27,7 @@ BLOCK_SECONDS = 60
 
 
 def tracked_facts(
-    in_window: Sequence[Appearance], zones: Mapping[str, Polygon], since: float, until: float
+    in_window: Sequence[Appearance], settings: StreamSettings, since: float, until: float
 ) -> Iterator[GraphRecord]:
     """Those that changed from `since` on. The sightings must be as of `until`."""
     for appearance in (one for one in in_window if not one.sighting.scenery):
@@ -38,16 +39,29 @@ def tracked_facts(
         if not sighting.present:
             facts += [_edge("action", "be gone", "is gone", [appearance], sighting.end, sighting.end)]
             facts += [_state(appearance, "gone", sighting.end)]
-        for name, polygon in zones.items():
+        for name, polygon in settings.zones.items():
             for start, end in zone_stays(sighting, polygon):
                 if end >= since:
                     zone = untracked_entity(sighting.stream, name, "place", start, end)
                     edge = _edge("spatial", "enter", f"enters {name}", [appearance], start, end)
                     facts += [zone, replace(edge, id=f"{edge.id}-{name}", object=zone.id)]
+        facts += _crossed(appearance, settings, since)
         yield from facts if node.tracked or not facts else [node, *facts]
     first = max(since, min((appearance.sighting.start for appearance in in_window), default=until))
     for block in range(int(first // BLOCK_SECONDS), ceil(until / BLOCK_SECONDS)):
         yield from _nearness(in_window, block * BLOCK_SECONDS, min(until, (block + 1) * BLOCK_SECONDS))
+
+
+def _crossed(appearance: Appearance, settings: StreamSettings, since: float) -> Iterator[GraphRecord]:
+    """Lines, and moves between zones. The edge that enters a zone lasts until it is left."""
+    for crossing in crossings(appearance.sighting, settings.lines, settings.zones):
+        way, time = crossing.way, crossing.time
+        if (name := way.line or way.to) and crossing.known_at >= since:
+            relation = "cross" if way.line else "go to"
+            wording = f"crosses {name} ({way.direction})" if way.line else f"goes from {way.zone} to {name}"
+            place = untracked_entity(appearance.sighting.stream, name, "place", time, time)
+            edge = _edge("spatial", relation, wording, [appearance], time, time, crossing.known_at - time)
+            yield from (place, replace(edge, id="-".join([edge.id, *filter(None, way)]), object=place.id))
 
 
 def _nearness(in_window: Sequence[Appearance], start: int, end: float) -> Iterator[Edge]:

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import partial
 from itertools import groupby, pairwise
 
+from framelore.ingest.types.intervals import IntervalSet
 from framelore.ingest.types.media import Sense
 from framelore.ingest.types.observations import Coverage, record_id
 from framelore.memory.store.store import Store
@@ -26,6 +27,24 @@ async def covered(store: Store, window: Window, sense: Sense) -> list[Coverage]:
     """What the sense took in inside the window, less its gaps. Beside a track that was not heard, one was."""
     parts = await coverage(store, window)
     return [replace(part, gap=None) for part in parts if part.gap in (None, "other_track") and part.sense == sense]
+
+
+async def without_background(store: Store, window: Window) -> list[Coverage]:
+    """What sight took in with no fixed camera. Beside sight's own gaps, these are the gaps for activity."""
+    seen, stored = await covered(store, window, "sight"), await store.skim(Coverage, window)
+    found = []
+    for stream in sorted({part.stream for part in seen}):
+        rest = IntervalSet((part.start, part.end) for part in seen if part.stream == stream)
+        for camera in ("fixed", "moving", None):
+            own = [p for p in stored if (p.stream, p.sense, p.gap, p.camera) == (stream, "sight", None, camera)]
+            spans = rest & IntervalSet((part.start, part.end) for part in flatten(own) if not part.gap)
+            rest -= spans
+            found += [
+                replace(own[0], id=record_id(Coverage, stream, start, "background"), start=start, end=end)
+                for start, end in spans
+                if camera != "fixed"
+            ]
+    return sorted(found, key=lambda part: part.start)
 
 
 class SightCursor:

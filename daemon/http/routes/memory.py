@@ -10,7 +10,7 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 
 from framelore.config.errors import InputError
-from framelore.daemon.core.paging import MAX_PAGE, Cursor, Limit, Page
+from framelore.daemon.core.paging import MAX_PAGE, Cursor, Limit, Page, Paging
 from framelore.daemon.core.rate_limit import caller_of
 from framelore.daemon.http.openapi import body_of, content_of
 from framelore.daemon.service import Service
@@ -19,6 +19,7 @@ from framelore.memory.export import export
 from framelore.memory.identity import corrections
 from framelore.memory.types.records import Entity
 from framelore.memory.types.window import Window
+from framelore.query.tools.browse.crossings import CrossingCount, count_crossings
 from framelore.query.tools.browse.listings import Listing, Listings, Row, TimelineKind
 from framelore.query.tools.browse.rows import EntityItem, SearchItem, TimelineItem
 from framelore.query.types.messages import MAX_QUESTION_CHARACTERS, Moment
@@ -64,6 +65,11 @@ def memory_routes(service: Service) -> APIRouter:
     @router.get("/timeline", response_model=Page[TimelineItem], response_model_exclude_unset=True)
     async def timeline(window: Within, page: Paged, kind: Annotated[list[TimelineKind] | None, Query()] = None) -> Page:
         return _page(await page.timeline(window, kind or ["episode", "gap"]))
+
+    @router.get("/crossings")
+    async def crossings(window: Within, page: Annotated[Paging, Depends()]) -> Page[CrossingCount]:
+        """The counts. The timeline lists each crossing."""
+        return page.of(await count_crossings(store, resources.settings, window))
 
     @router.get("/entities", response_model=Page[EntityItem])
     async def entities(window: Within, page: Paged, mentioned: bool = False) -> Page:

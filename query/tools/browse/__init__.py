@@ -1,1 +1,1 @@
-"""Queries that browse the memory with no question: lists, activity, graph and snapshots. Start at `listings.py`."""
+"""Queries that browse the memory with no question: lists, counts, graph and snapshots. Start at `listings.py`."""

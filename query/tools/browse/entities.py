@@ -55,6 +55,7 @@ class Entry(Evidence):
     id: str
     origin: str | None = None
     """Of a fact: `speech`, `caption` or `track`."""
+    scenery: bool = False
 
 
 class History(Node):
@@ -106,13 +107,14 @@ async def read_history(resources: Resources, entity: str) -> History:
     # A track's states repeat its edges.
     facts: list[Fact] = [*known.edges_of(found.id), *(s for s in known.history(found.id) if s.origin != "track")]
 
-    def entry(citation: Citation, identity: str, origin: str | None = None) -> Entry:
-        return Entry(**dict(to_evidence(citation, extents, resources)), id=identity, origin=origin)
+    def entry(citation: Citation, identity: str, origin: str | None = None, scenery: bool = False) -> Entry:
+        return Entry(**dict(to_evidence(citation, extents, resources)), id=identity, origin=origin, scenery=scenery)
 
     sightings = []
     for one in seen[-MAX_HISTORY:]:
         picture = next((crop.picture for crop in reversed(crops[one.id])), None)
-        sightings.append(entry(Citation(one.stream, one.start, one.end, "sighting", one.text, picture), one.id))
+        citation = Citation(one.stream, one.start, one.end, "sighting", one.text, picture)
+        sightings.append(entry(citation, one.id, scenery=one.scenery))
     alike = {one.id: one for one in (await resolve(store, found.resembles)).values() if one.id != found.id}
     return History(
         **dict(_node(found, resources.link_to)),

@@ -1,7 +1,7 @@
 """The memory as lists of plain rows: the timeline, the entities, search results and past alerts."""
 
 from collections import defaultdict
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
 from itertools import chain, islice, zip_longest
@@ -9,14 +9,16 @@ from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
 
-from framelore.ingest.types.observations import Record, Sighting, Utterance
+from framelore.ingest.types.crossings import Crossing
+from framelore.ingest.types.observations import Activity, Coverage, Record, Sighting, Utterance
 from framelore.memory.graph.graph import load_graph, load_graph_of
 from framelore.memory.search.search import Hit, search_exact, search_pictures, search_text
 from framelore.memory.states.history import ZoneState
-from framelore.memory.types.records import Caption, Digest, Entity, Episode, Firing, Scene, State
+from framelore.memory.types.records import Caption, Digest, Episode, Firing, Scene, State
 from framelore.memory.types.window import Window
-from framelore.memory.views.appearances import appearances_of, light_appearances
-from framelore.memory.views.coverage import gaps
+from framelore.memory.views.appearances import Appearance, appearances_of, by_sighting, light_appearances
+from framelore.memory.views.coverage import gaps, without_background
+from framelore.memory.views.crossings import read_crossings
 from framelore.memory.views.transcript import transcript
 from framelore.models.skills import Image
 from framelore.query.tools.evidence import to_evidence
@@ -27,10 +29,12 @@ MAX_RANKED = 200
 
 T = TypeVar("T")
 Row = dict[str, Any]
-TimelineKind = Literal["episode", "scene", "caption", "sighting", "speech", "digest", "state", "gap"]
+TimelineKind = Literal[
+    "episode", "scene", "caption", "sighting", "activity", "crossing", "speech", "digest", "state", "gap"
+]
 RECORD_KINDS: dict[TimelineKind, type[Record]] = {
     "episode": Episode, "scene": Scene, "caption": Caption, "sighting": Sighting, "speech": Utterance, "digest": Digest,
-    "state": ZoneState,
+    "state": ZoneState, "activity": Activity, "crossing": Sighting,
 }  # fmt: skip
 HIT_KINDS = {"Utterance": "speech", "ScreenText": "screen_text", "Caption": "caption", "Activity": "activity"}
 
@@ -54,7 +58,12 @@ class Listings:
         return self._end + 1
 
     async def timeline(self, window: Window, kinds: Sequence[TimelineKind]) -> Listing[Row]:
+        if {"activity", "crossing"} & set(kinds):
+            # An empty list would say that there was none.
+            kinds = [*kinds, "gap"]
         entries = [entry for kind in dict.fromkeys(kinds) for entry in await self._first_entries(kind, window)]
+        if "activity" in kinds:
+            entries += map(_activity_gap, await without_background(self._store, window))
         return await self._page(sorted(entries, key=lambda entry: entry[0].start))
 
     async def entities(self, window: Window, mentioned: bool) -> Listing[Row]:
@@ -83,7 +92,9 @@ class Listings:
             about = {
                 "id": entity.id,
                 **{key: getattr(entity, key) for key in ("name", "taught_name", "type", "label", "resembles")},
-                "sightings": [{"id": one.id, **_span(one), **one.attributes} for one in seen[entity.id]],
+                "sightings": [
+                    {"id": one.id, "scenery": one.scenery, **_span(one), **one.attributes} for one in seen[entity.id]
+                ],
                 "edges": [
                     {"text": edge.text, "family": edge.family, "origin": edge.origin, **_span(edge)}
                     for edge in graph.edges_of(entity.id)
@@ -164,9 +175,18 @@ class Listings:
                 ]
             case "sighting":
                 return [
-                    _entry(one.sighting, kind, "label", "attributes", text=_name(one.entity) or one.sighting.label)
+                    _entry(one.sighting, kind, "label", "attributes", "scenery", text=_name(one))
                     for one in await light_appearances(store, window)
                 ]
+            case "activity":
+                changes = await store.skim(Activity, window, without=("vector", "path"))
+                named = {key for one in changes for key in one.sightings}
+                there = await by_sighting(store, named, Window(window.streams, at=window.at)) if named else []
+                names = {one.sighting.id: _name(one) for one in there}
+                return [_activity(one, names) for one in changes]
+            case "crossing":
+                crossed = await read_crossings(store, self._resources.settings, window)
+                return [_crossing(seen, one) for seen, found in crossed for one in found]
 
     async def _page(self, entries: list[tuple[Citation, Row]]) -> Listing[Row]:
         extents = await self._store.extents()
@@ -191,8 +211,25 @@ def _episode(episode: Episode) -> tuple[Citation, Row]:
     return citation, {**about, "links": [asdict(link) for link in episode.links]}
 
 
-def _name(entity: Entity | None) -> str | None:
-    return (entity.taught_name or entity.name) if entity else None
+def _activity(activity: Activity, names: Mapping[str, str]) -> tuple[Citation, Row]:
+    citation, about = _entry(activity, "activity")
+    there = dict.fromkeys(names[key] for key in activity.sightings if key in names)
+    return citation, {**about, "change": activity.kind, "label": activity.name, "names": list(there)}
+
+
+def _activity_gap(part: Coverage) -> tuple[Citation, Row]:
+    reason = "moving_camera" if part.camera else "no_background"
+    return _cite(part, "gap", f"no activity known: {reason}"), {"id": part.id, "sense": "activity"}
+
+
+def _crossing(seen: Appearance, crossing: Crossing) -> tuple[Citation, Row]:
+    sighting, text = seen.sighting, f"{_name(seen)} {crossing.way.text}"
+    about = {"id": crossing.id, "label": sighting.label, "sighting": sighting.id, **crossing.way._asdict()}
+    return Citation(sighting.stream, crossing.time, crossing.known_at, "crossing", text), about
+
+
+def _name(seen: Appearance) -> str:
+    return (seen.entity.taught_name or seen.entity.name) if seen.entity else seen.sighting.label
 
 
 def _span(record: Record) -> Row:

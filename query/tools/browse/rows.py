@@ -5,6 +5,7 @@ from typing import Annotated
 
 from pydantic import BaseModel, Field
 
+from framelore.ingest.types.observations import ActivityKind
 from framelore.memory.types.records import EntityType, Link
 from framelore.query.types.messages import Evidence
 
@@ -24,13 +25,20 @@ class TimelineItem(Evidence):
     reason: Annotated[str | None, _of("caption")] = None
     period: Annotated[str | None, _of("digest")] = None
     counts: Annotated[dict[str, int] | None, _of("digest")] = None
-    zone: Annotated[str | None, _of("state")] = None
+    zone: Annotated[str | None, _of("state, crossing")] = None
     state: Annotated[str | None, _of("state")] = None
     language: Annotated[str | None, _of("speech")] = None
     source: Annotated[str | None, _of("speech")] = None
     sense: Annotated[str | None, _of("gap")] = None
-    label: Annotated[str | None, _of("sighting")] = None
+    label: Annotated[str | None, _of("sighting, activity, crossing")] = None
     attributes: Annotated[dict[str, str] | None, _of("sighting")] = None
+    scenery: Annotated[bool | None, _of("sighting")] = None
+    change: Annotated[ActivityKind | None, _of("activity")] = None
+    names: Annotated[list[str] | None, _of("activity")] = None
+    sighting: Annotated[str | None, _of("crossing")] = None
+    line: Annotated[str | None, _of("crossing")] = None
+    direction: Annotated[str | None, _of("crossing")] = None
+    to: Annotated[str | None, _of("crossing")] = None
 
 
 class TimedItem(BaseModel):
@@ -42,6 +50,7 @@ class EntitySighting(TimedItem, extra="allow"):
     """Its attributes, such as `colour`, stand beside these."""
 
     id: str
+    scenery: bool
 
 
 class EntityEdge(TimedItem):

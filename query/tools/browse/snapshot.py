@@ -22,6 +22,7 @@ class Thing(BaseModel):
     entity: str | None
     box: tuple[float, float, float, float]
     """Left, top, right and bottom, as fractions of the picture."""
+    scenery: bool
 
 
 async def last_key_frame(store: Store, stream: str, at: float) -> tuple[float, bytes] | None:
@@ -43,7 +44,7 @@ async def things_at(store: Store, stream: str, time: float, live: bool, rotate: 
         if sighting.path and (sighting.end >= time or (live and sighting.present)):
             name, identity = (entity.taught_name or entity.name, entity.id) if entity else (None, None)
             box = _rotated(_box_at(sighting, time), 0 if rotate is None else rotate - sighting.rotate)
-            things.append(Thing(label=sighting.label, name=name, entity=identity, box=box))
+            things.append(Thing(label=sighting.label, scenery=sighting.scenery, name=name, entity=identity, box=box))
     return things
 
 

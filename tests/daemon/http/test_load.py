@@ -4,6 +4,7 @@ import asyncio
 import json
 
 from framelore.config.settings import load_settings
+from framelore.config.streams import StreamSettings
 from framelore.daemon.http.websocket import MAX_UNSENT, WebSocketSession
 from framelore.daemon.service import open_service
 from framelore.memory.graph.track_facts import tracked_facts
@@ -52,7 +53,7 @@ async def test_entities_come_in_pages_each_with_its_own_edges(tmp_path):
     async with open_service(load_settings(data=tmp_path), ScriptedWorkers()) as service:
         store = service.resources.store
         await store.put(record for n, name in enumerate(names) for record in visit(name, 10 * n, 10 * n + 5))
-        await store.put(tracked_facts(await appearances(store, Window()), {}, T0, T0 + 60))
+        await store.put(tracked_facts(await appearances(store, Window()), StreamSettings(), T0, T0 + 60))
         pages = [await Listings(service.resources, cursor, 2).entities(Window(), False) for cursor in (0, 2, 4)]
     items = [item for page in pages for item in page.items]
     assert [page.next for page in pages] == [2, 4, None]

@@ -93,6 +93,12 @@ async def test_every_tool_over_http_and_changes_only_for_the_admin(tmp_path):
             second = await call(mcp, "timeline", kinds=["sighting"], cursor=first["next"])
             assert [round(row["offset"], -1) for row in first["items"] + second["items"]] == [0, 10]
             assert {row["label"] for row in (await call(mcp, "entities"))["items"]} == {"dog"}
+            lines = {"path": {"points": [[0.5, 0], [0.5, 1]], "directions": ["west", "east"]}}
+            await http.patch("/api/streams/yard", json={"lines": lines}, headers=bearer(ADMIN))
+            counts = (await call(mcp, "crossings"))["items"]
+            assert [(row["direction"], row["count"]) for row in counts] == [("west", 0), ("east", 2)]
+            crossed = (await call(mcp, "timeline", kinds=["crossing"], until=10))["items"]
+            assert [row["text"] for row in crossed] == ["dog_a crossed path (east)"]
             (said,) = (await call(mcp, "search", query="parcel", exact=True))["items"]
             await look(mcp, frame=said["frame"])
             assert (await look(mcp, stream="yard", at=4))["in_view"] == ["dog_a"]

@@ -43,7 +43,7 @@ def data(tmp_path):
 
 
 def stream(**present):
-    return SimpleNamespace(state="live", present=present)
+    return SimpleNamespace(state="live", present=present, motion=None)
 
 
 def entities(listener):

@@ -4,15 +4,21 @@ import asyncio
 import re
 import time
 
+import numpy as np
 import pytest
 from playwright.async_api import expect
 
 from framelore.config.retention import DAY_SECONDS
 from framelore.daemon.connect import connect
+from framelore.ingest.types.images import to_jpeg
+from framelore.ingest.types.observations import Picture
+from framelore.memory.store.store import Store
 from tests.daemon.page.rig import MARKUP, SPOKEN, STAGES, behind_proxy, browser, daemon, tab, uploaded, workers, yard
 from tests.daemon.replay.test_cards import replay, settings_in
 from tests.daemon.running import eventually
+from tests.daemon.streams.test_events import T, activity, sight
 from tests.daemon.streams.webrtc.rig import only_loopback, reaches, row
+from tests.ingest.types.test_crossings import GATE, walk
 from tests.servers.mediamtx import MediaMtx
 
 __all__ = ["only_loopback"]
@@ -205,7 +211,7 @@ async def a_camera_by_its_url(chromium, folder, film):
             await reaches(http, "door", "paused")
             await eventually(lambda: stored(http, "kind=gap"))
             await go(page, "Timeline")
-            await expect(page.locator(".gap").first).to_contain_text("Nothing was seen for")
+            await expect(page.locator(".gap .notice").first).to_contain_text("Nothing was seen for")
 
 
 async def this_browsers_camera(chromium, folder, film):
@@ -280,7 +286,27 @@ async def a_card_that_has_come_of_age(chromium, folder, _):
         await expect(page.locator(".entries")).to_contain_text("1 Mar, 18:00")
 
 
+async def a_gate_and_a_parcel(chromium, folder, _):
+    settings = settings_in(folder, STAGES)
+    courier, poster = walk((0.5, 0.4), (0.5, 0.8), start=T + 30), walk((0.1, 0.5), start=T, end=T + 60, scenery=True)
+    left = activity("left", T + 31, T + 38, sightings=(courier.id,))
+    picture = Picture(id=left.picture, stream="yard", start=T + 38, end=T + 38, jpeg=to_jpeg(np.zeros((9, 9, 3), "u1")))
+    async with Store(folder / "data", settings) as store:
+        await store.put([sight(T, T + 20, "moving"), sight(T + 20, T + 60, "fixed"), courier, poster, picture, left])
+    async with (
+        daemon(folder / "data", streams={"yard": {"lines": GATE}}, clock=lambda: T + 100) as http,
+        tab(chromium, f"{http.base_url}/") as page,
+    ):
+        await go(page, "Timeline")
+        await expect(page.locator(".crossings tbody tr").first).to_contain_text("gatein1person ×1")
+        await expect(page.locator("li.activity")).to_contain_text("Something leftthere: person")
+        await expect(page.locator("li.gap")).to_contain_text("could not be seen for 20 s: the camera moved")
+        await page.get_by_label("List each one").check()
+        await expect(page.locator("li.crossing")).to_contain_text("person crossed gate (in)")
+
+
 JOURNEYS = (
+    a_gate_and_a_parcel,
     a_recording_behind_a_proxy,
     a_camera_by_its_url,
     this_browsers_camera,

@@ -1,4 +1,4 @@
-"""What the page reads: its files, a stream's view, activity, the graph, and the alerts that fired."""
+"""What the page reads: its files, a stream's view, the histogram, the graph, and the alerts that fired."""
 
 import base64
 import re
@@ -44,7 +44,7 @@ async def test_every_file_that_the_page_names_is_served_under_its_policy_and_not
             assert (await http.get(f"/static/{name}")).status_code == 404
 
 
-async def test_a_recording_has_views_activity_a_graph_and_histories(tmp_path):
+async def test_a_recording_has_views_a_histogram_a_graph_and_histories(tmp_path):
     async with daemon(tmp_path / "data") as http:
         await uploaded(http, yard(tmp_path / "yard.mkv"))
         await http.patch("/api/entities/dog_a", json={"name": "Rex"})

@@ -28,9 +28,9 @@ async def store(tmp_path):
         yield store
 
 
-async def build(store, records, models=None, step=10):
+async def build(store, records, models=None, step=10, settings=SETTINGS):
     await store.put(records)
-    builder = GraphBuilder(STREAM, SETTINGS, store, models or scripted_models(), ScriptedServed())
+    builder = GraphBuilder(STREAM, settings, store, models or scripted_models(), ScriptedServed())
     for offset in range(0, 200, step):
         await builder.advance(T0 + offset)
     await builder.finish(T0 + 200)
@@ -147,6 +147,18 @@ async def test_what_a_question_saw_is_stored_but_is_no_fact(store, real_models):
     assert [entity.guessed for entity in guessed.entities.values()] == [True, True]
     confirmed = await build(store, [caption("A cat is on a rug.", 8)], real_models)
     assert [(e.start - T0, e.guessed) for e in confirmed.find("cat")] == [(8, False)]
+
+
+async def test_tracks_give_crossings_of_lines_and_moves_between_zones(store):
+    zones = {**SETTINGS.defaults.zones, "lawn": ((0, 0), (0.4, 0), (0.4, 1), (0, 1))}
+    drawn = StreamSettings(zones=zones, lines={"gate": {"points": ((0.5, 1), (0.5, 0))}})
+    graph = await build(store, WALK, settings=Settings(defaults=drawn))
+    assert sorted(told(edge for edge in graph.edges if edge.relation in ("cross", "go to"))) == [
+        ("person_a crosses gate (in)", 50, 50),
+        ("person_a crosses gate (out)", 70, 70),
+        ("person_a goes from lawn to porch", 50, 50),
+        ("person_a goes from porch to lawn", 70, 70),
+    ]
 
 
 async def test_tracks_give_arrivals_zones_nearness_and_departures(store):

@@ -64,7 +64,8 @@ function gallery(stream, mentioned, signal) {
 }
 
 function card({ id, text, label, frame, sightings }) {
-  const about = joined(label !== text && label, sightings.length ? `seen ${times(sightings.length)}` : "mentioned");
+  const seen = sightings.every((one) => one.scenery) ? "scenery" : `seen ${times(sightings.length)}`;
+  const about = joined(label !== text && label, sightings.length ? seen : "mentioned");
   return h(
     "button.entity",
     { onclick: () => openEntity(id) },

@@ -140,7 +140,7 @@ function sightings(entity, changed) {
       h(
         "label.check",
         pick,
-        h("small", joined(state.streams.length > 1 && sighting.stream, length(sighting.duration))),
+        h("small", joined(state.streams.length > 1 && sighting.stream, length(sighting.duration), sighting.scenery && "scenery")),
       ),
     );
   }

@@ -1,4 +1,4 @@
-// Episodes with their scenes, and gaps, in the order of time.
+// Episodes with their scenes, activity, crossings and gaps, in the order of time.
 
 import { fill, h } from "../core/dom.js";
 import { shot } from "../core/evidence.js";
@@ -16,6 +16,8 @@ const REASONS = {
   forgotten: "it was forgotten",
   other_track: "another sound track was not listened to",
   subtitles_only: "there were only subtitles",
+  moving_camera: "the camera moved, or the film is edited",
+  no_background: "no background was kept",
 };
 
 export function episodes(items) {
@@ -24,6 +26,7 @@ export function episodes(items) {
   const loose = new Map();
   for (const item of items) {
     if (item.kind === "gap") addGap(entries, item);
+    if (item.kind === "activity" || item.kind === "crossing") entries.push(item);
     if (item.kind !== "scene") continue;
     const middle = toSeconds(item.time) + item.duration / 2;
     const holds = (one) =>
@@ -44,7 +47,7 @@ export function episodes(items) {
       h(
         `li.${entry.kind}`,
         h("span.time", moment(entry.stream, entry.time)),
-        entry.kind === "gap" ? gap(entry) : card(entry),
+        ({ gap, activity: happening, crossing: happening }[entry.kind] ?? card)(entry),
       ),
     ),
   );
@@ -63,14 +66,30 @@ function addGap(entries, item) {
 }
 
 function gap({ stream, senses, reason, duration }) {
+  const when = `${state.streams.length > 1 ? ` on ${stream}` : ""} for ${length(duration)}: ${REASONS[reason] ?? reason}.`;
+  if (senses[0] === "activity")
+    return h("p.muted", `Unnamed motion, and things left or taken, could not be seen${when}`);
   const missing = senses
     .map((sense) => (sense === "sight" ? "seen" : "heard"))
     .sort()
     .reverse()
     .join(" or ");
-  return notice(
-    "warn",
-    `Nothing was ${missing}${state.streams.length > 1 ? ` on ${stream}` : ""} for ${length(duration)}: ${REASONS[reason] ?? reason}.`,
+  return notice("warn", `Nothing was ${missing}${when}`);
+}
+
+function happening(item) {
+  const { kind, change, text, names, stream, duration } = item;
+  const about = joined(
+    state.streams.length > 1 && stream,
+    change === "moved" && length(duration),
+    names?.length && `there: ${names.join(", ")}`,
+  );
+  return h(
+    "article.card",
+    // A name keeps its spelling.
+    h("h3", { dir: "auto" }, kind === "activity" ? sentence(text) : text),
+    about && h("small.muted", { dir: "auto" }, about),
+    h("div.shots", shot(item)),
   );
 }
 

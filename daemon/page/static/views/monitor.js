@@ -35,7 +35,7 @@ export function monitor(name, signal, words) {
 
   shown.onview = ({ things, lag, time }) => {
     const stream = streamNamed(name);
-    const names = things.map((thing) => thing.name ?? thing.label);
+    const names = things.map(called);
     fill(boxes, things.map(box));
     shown.image.alt = `The picture of ${name}${names.length ? `, with ${names.join(", ")}` : ""}`;
     shown.say(...(NO_PICTURE[stream.state] ?? ["sound", "There is no picture."]));
@@ -73,9 +73,11 @@ export function monitor(name, signal, words) {
   return [shown.element, foot];
 }
 
-function box({ box: [left, top, right, bottom], name, label, entity }) {
+const called = ({ name, label, scenery }) => `${name ?? label}${scenery ? " (scenery)" : ""}`;
+
+function box({ box: [left, top, right, bottom], entity, ...thing }) {
   const place = { left: percent(left), top: percent(top), width: percent(right - left), height: percent(bottom - top) };
   // A box is drawn anew between a press and its release, so no click would come.
   const onpointerdown = entity && ((event) => event.button === 0 && openEntity(entity));
-  return h("div.box", { style: place }, h("span", { onpointerdown }, name ?? label));
+  return h("div.box", { style: place }, h("span", { onpointerdown }, called(thing)));
 }

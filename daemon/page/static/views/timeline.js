@@ -8,8 +8,9 @@ import { icon } from "../core/icons.js";
 import { choose } from "../core/route.js";
 import { state, streamNamed } from "../core/state.js";
 import { button, check, empty, form, heading, loaded, noStreams, paged, streamSelect } from "../core/widgets.js";
-import { activity } from "./activity.js";
+import { crossingCounts } from "./crossings.js";
 import { episodes } from "./episodes.js";
+import { histogram } from "./histogram.js";
 
 const PAGE = 200;
 const SEARCH_PAGE = 24;
@@ -75,11 +76,13 @@ function stretch(params, stream, held, signal) {
   const day = Number.isNaN(+asked) ? new Date(`${dayOf(last)}T00:00`) : asked;
   const [since, until] = (recording ? [stream.start, stream.end] : [day, shifted(day, 1)]).map(toSeconds);
   const [chart, list] = [h("div.chart"), h("div")];
+  const drawn = (stream ? [stream] : held).some((one) => Object.keys({ ...one.lines, ...one.zones }).length);
+  const kind = ["episode", "scene", "activity", "gap", ...(params.crossings ? ["crossing"] : [])];
   let from = since;
 
   const entries = (cursor) => {
     const window = { stream: stream?.name, since: toTime(from), until: toTime(until) };
-    return get("api/timeline", { kind: ["episode", "scene", "gap"], ...window, cursor, limit: PAGE }, signal);
+    return get("api/timeline", { kind, ...window, cursor, limit: PAGE }, signal);
   };
   const nothing = () =>
     empty("timeline", "Nothing is remembered of this time", "Episodes appear a little after they happen.");
@@ -92,10 +95,21 @@ function stretch(params, stream, held, signal) {
     from = time ?? since;
     reload();
   }
-  const redraw = loaded(chart, () => activity({ stream, since, until, recording, onpick }, signal));
-  const renew = button("Refresh", () => Promise.all([onpick(null), redraw()]), { icon: "again", kind: "quiet bare" });
+  const redraw = loaded(chart, () => histogram({ stream, since, until, recording, onpick }, signal));
+  const counts = h("div");
+  const recount = drawn ? loaded(counts, () => crossingCounts({ stream, since, until }, signal)) : () => {};
+  const each = check("List each one", {
+    checked: !!params.crossings,
+    "data-keep": "crossings",
+    onchange: ({ target }) => choose({ crossings: target.checked ? "1" : "" }),
+  });
+  const renew = button("Refresh", () => Promise.all([onpick(null), redraw(), recount()]), {
+    icon: "again",
+    kind: "quiet bare",
+  });
   return [
-    h("section.card", h("div.actions", h("h2.grow", "Activity"), !recording && dayPicker(day), renew), chart),
+    h("section.card", h("div.actions", h("h2.grow", "Overview"), !recording && dayPicker(day), renew), chart),
+    drawn && h("section.card.stack", h("div.actions", h("h2.grow", "Crossings"), each), counts),
     list,
   ];
 }

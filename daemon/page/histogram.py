@@ -1,4 +1,4 @@
-"""The route of the activity histogram."""
+"""The route of the timeline's histogram."""
 
 from typing import Annotated
 
@@ -7,15 +7,15 @@ from fastapi import APIRouter, Query
 from framelore.daemon.core.paging import Page, Paged
 from framelore.daemon.http.routes.memory import to_moment
 from framelore.daemon.service import Service
-from framelore.query.tools.browse.activity import MAX_DAYS, Part, read_activity
+from framelore.query.tools.browse.histogram import MAX_DAYS, Part, read_histogram
 
 
-def activity_routes(service: Service) -> APIRouter:
+def histogram_routes(service: Service) -> APIRouter:
     router = APIRouter(prefix="/api")
     store = service.resources.store
 
     @router.get("/activity")
-    async def activity(
+    async def histogram(
         paging: Paged,
         stream: Annotated[list[str] | None, Query()] = None,
         since: str | None = None,
@@ -24,6 +24,6 @@ def activity_routes(service: Service) -> APIRouter:
     ) -> Page[Part]:
         """The stretch, and so its last part, ends at the latest with the present, or a recording's end."""
         window = await service.answerer.window(stream, to_moment("since", since), to_moment("until", until), None)
-        return paging.of(await read_activity(store, window, step))
+        return paging.of(await read_histogram(store, window, step))
 
     return router

@@ -11,7 +11,7 @@ const KEYS = { ArrowLeft: "previousSibling", ArrowRight: "nextSibling" };
 const sum = (numbers) => numbers.reduce((total, one) => total + one, 0);
 const arrivalsIn = (part) => sum(Object.values(part.arrivals));
 
-export async function activity({ stream, since, until, recording, onpick }, signal) {
+export async function histogram({ stream, since, until, recording, onpick }, signal) {
   const step = (until - since) / PARTS;
   const asked = { stream: stream?.name, since: toTime(since), until: toTime(until), step };
   const parts = (await get("api/activity", asked, signal)).items.slice(0, PARTS);
@@ -46,7 +46,7 @@ export async function activity({ stream, since, until, recording, onpick }, sign
   const onkeydown = (event) => event.target[KEYS[event.key]]?.focus();
   const bars = h(
     "div.bars",
-    { role: "toolbar", "aria-label": "Activity", onkeydown, style: { "--parts": PARTS } },
+    { role: "toolbar", "aria-label": "Overview", onkeydown, style: { "--parts": PARTS } },
     parts.map(bar),
   );
   const ticks = Array.from({ length: TICKS + 1 }, (_, tick) => {

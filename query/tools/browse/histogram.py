@@ -26,7 +26,7 @@ class Part(BaseModel):
     start: datetime
     end: datetime
     arrivals: dict[str, int]
-    """Sightings that began in it, by label."""
+    """Sightings that began in it, by label. Scenery does not arrive."""
     speech: float
     """Seconds in which anyone spoke."""
     covered: float
@@ -35,15 +35,15 @@ class Part(BaseModel):
     """Seconds in which any had a gap."""
 
 
-async def read_activity(store: Store, window: Window, step: float) -> list[Part]:
+async def read_histogram(store: Store, window: Window, step: float) -> list[Part]:
     """One part for each `step` seconds."""
     if window.until - window.since > MAX_DAYS * 86400:
-        raise InputError(f"since: activity is given for at most {MAX_DAYS} days at a time.")
+        raise InputError(f"since: the histogram is given for at most {MAX_DAYS} days at a time.")
     if (window.until - window.since) / step > MAX_PARTS:
         raise InputError(f"step: it makes more than {MAX_PARTS} parts of this stretch.")
     if window.until - window.since <= TIME_ROUNDING or window.since < 0:
         return []
-    seen = [one.sighting for one in await light_appearances(store, window)]
+    seen = [one.sighting for one in await light_appearances(store, window) if not one.sighting.scenery]
     worked = [*await covered(store, window, "sight"), *await covered(store, window, "hearing")]
     edges = np.append(np.arange(window.since, window.until - TIME_ROUNDING, step), window.until)
     spoken, missed = await store.columns(Utterance, window, ["start", "end"]), await gaps(store, window)
