@@ -12,10 +12,10 @@ from framelore.daemon.core.metrics import Metrics
 from framelore.daemon.streams.presence import Presence
 from framelore.ingest.types.crossings import Crossing, crossings
 from framelore.ingest.types.geometry import zone_stays
-from framelore.ingest.types.observations import Activity, Record, Retraction, Sighting, Utterance
+from framelore.ingest.types.observations import Activity, Record, Retraction, Sighting, Utterance, retraction
 from framelore.memory.types.records import Episode
 from framelore.memory.types.window import Window
-from framelore.memory.views.appearances import Appearance, by_sighting, identify
+from framelore.memory.views.appearances import Appearance, assignments, by_sighting, identify
 from framelore.query.tools.evidence import to_evidence
 from framelore.query.types.context import Citation, Resources
 
@@ -50,7 +50,9 @@ class EventPublisher:
 
     async def observed(self, records: list[Record]) -> None:
         """Call once the records are stored, so that nothing is told which a crash could lose."""
-        for record in records:
+        sightings = [record for record in records if isinstance(record, Sighting)]
+        wrong = {key for key, one in (await assignments(self._resources.store, sightings)).items() if not one.entity}
+        for record in (retraction(one) if one.id in wrong else one for one in records):
             before, moving = self.presence.sightings.get(record.id), self.presence.ongoing.get(record.id)
             self.presence.take(record)
             match record:

@@ -108,3 +108,15 @@ async def test_activity_is_told_and_is_motion(tmp_path):
         assert presence.motion(T + 105)
         (left,) = await observe(activity("left", T + 101, T + 120, sightings=(courier.id,)))
         assert (left["change"], left["names"]) == ("left", ["person"]) and presence.motion(T + 120) is False
+
+
+async def test_what_is_kept_out_is_not_told_or_present_until_it_is_someone(tmp_path):
+    ghost = walk((0.1, 0.9), start=T, stationary=True, present=True)
+    async with yard(tmp_path) as (observe, presence, _):
+        assert await observe(ghost, assign(ghost, None, T)) == [] and presence.counts() == {}
+        moved = replace(ghost, end=T + 9, stationary=False)
+        assert texts(await observe(moved, assign(moved, "entity.yard.0.0", T + 9))) == [
+            ("sighting", "start", "person arrived")
+        ]
+        assert texts(await observe(moved, assign(moved, None, None))) == [("sighting", "end", "person left")]
+        assert presence.counts() == {"person": 0}
