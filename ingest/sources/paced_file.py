@@ -28,24 +28,24 @@ class PacedFile(Source):
     plays_once = is_file = True
 
     def __init__(self, path: Path, settings: StreamSettings) -> None:
-        self._file = probe(path)
-        if rate := self._file.frame_rate:
+        self.file = probe(path)
+        if rate := self.file.frame_rate:
             log.warning(
                 "the file states no frame rate, so its pace is a guess",
                 file=str(path),
                 frames_a_second=rate,
                 cure="use `framelore replay --frame-rate N`, or copy it: ffmpeg -r N -i FILE -c copy NEW.mp4",
             )
-        self._cues = read_cues(self._file.path, self._file.duration, settings)
-        self._turned = _is_turned(self._file)
+        self._cues = read_cues(self.file.path, self.file.duration, settings)
+        self._turned = _is_turned(self.file)
         self._languages, self._sound_track = settings.languages, settings.sound_track
 
     @contextmanager
     def connect(self, stop: threading.Event) -> Iterator[Connection]:
         try:
-            container = open_file(self._file.path)
+            container = open_file(self.file.path)
         except av.FFmpegError as error:
-            raise Outage(f"{self._file.path}: {error.strerror}.") from None
+            raise Outage(f"{self.file.path}: {error.strerror}.") from None
         with container:
             tracks = choose_tracks(container, self._languages, self._sound_track)
             yield Connection(tracks, self._read(container, tracks, stop), self._turned)
@@ -63,14 +63,14 @@ class PacedFile(Source):
                 spliced = position - end
             position = end + spliced - (seconds(packet.duration, packet) or 0)
             reached = max(reached, end + spliced)
-            if stop.wait(min(position - spliced, self._file.duration) + spliced - (time.monotonic() - began)):
+            if stop.wait(min(position - spliced, self.file.duration) + spliced - (time.monotonic() - began)):
                 return
             yield packet
             while cues and cues[-1].time <= position:
                 cue = cues.pop()
                 yield Cue(cue.time - position, cue.end - position, cue.text, cue.language)
         try:
-            check_whole(self._file, reached)
+            check_whole(self.file, reached)
         except InputError as error:
             raise Outage(str(error)) from None
 

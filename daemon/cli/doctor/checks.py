@@ -20,6 +20,8 @@ from framelore.daemon.core.open_listeners import guarded
 from framelore.daemon.service import workers_for
 from framelore.daemon.streams.registry import StreamRegistry
 from framelore.daemon.streams.webrtc import WebRtc
+from framelore.models.client import Models
+from framelore.models.runtime.download import is_fetched
 from framelore.models.served.openai_chat import OpenAIChat
 from framelore.models.served.worker_chat import WorkerChat
 
@@ -59,15 +61,20 @@ async def _sources(settings: Settings, streams: list[str], url: str | None) -> A
         wanted.append((f"streams.{name}", name, own))
         if own.record_url:
             wanted.append((f"streams.{name}.record_url", name, own.model_copy(update={"url": own.record_url})))
+    # It downloads nothing, and starts no worker on a cluster.
+    can_look = not settings.cluster.address and await asyncio.to_thread(is_fetched, "detector", settings.models)
     async with aclosing(WebRtc(settings, lambda _: None)) as webrtc:
-        for first in range(0, len(wanted), SOURCES_AT_ONCE):
-            checks = (
-                check_source(*source, guarded(webrtc.find, settings))
-                for source in wanted[first : first + SOURCES_AT_ONCE]
-            )
-            for findings in await asyncio.gather(*checks):
-                for finding in findings:
-                    yield finding
+        with ExitStack() as stack:
+            models = Models(stack.enter_context(workers_for(settings))) if can_look else None
+            find = guarded(webrtc.find, settings)
+            for first in range(0, len(wanted), SOURCES_AT_ONCE):
+                checks = (
+                    check_source(check, name, own, find, None if own.url == own.record_url else models)
+                    for check, name, own in wanted[first : first + SOURCES_AT_ONCE]
+                )
+                for findings in await asyncio.gather(*checks):
+                    for finding in findings:
+                        yield finding
 
 
 async def _servers(settings: Settings) -> AsyncIterator[Finding]:

@@ -4,6 +4,7 @@ import asyncio
 import threading
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import pairwise
 
@@ -13,11 +14,19 @@ import numpy as np
 from framelore.config.errors import InputError
 from framelore.config.streams import StreamSettings
 from framelore.daemon.cli.doctor.finding import Finding
+from framelore.daemon.cli.doctor.orientation import evidence_by_turn, upright_turn
+from framelore.ingest.buffer.frames import read_frames
 from framelore.ingest.buffer.recorder import REMUXED_CODECS
+from framelore.ingest.buffer.segment_reader import Piece
 from framelore.ingest.codec.container import seconds
 from framelore.ingest.codec.decoder import Decoder
 from framelore.ingest.codec.mixing import Mixer
+from framelore.ingest.codec.probe import MediaFile
+from framelore.ingest.codec.transform import FrameTransform, pixel_aspect
 from framelore.ingest.sources.base import Connection, Finder, Outage
+from framelore.ingest.sources.paced_file import PacedFile
+from framelore.models.client import ModelError, Models
+from framelore.models.skills import Image
 
 LEAST_SECONDS = 3.0
 MOST_SECONDS = 12.0
@@ -28,6 +37,8 @@ LONG_KEY_INTERVAL = 5.0
 """Seconds. The picture waits for a key frame after every reconnection."""
 LARGE_PIXELS = 1920 * 1088
 SILENT_PEAK = 1e-4
+PICTURES, PICTURE_SECONDS = 3, 1.25
+"""That tell which way is up, and the time between those of a camera. Each costs four calls of the detector."""
 
 
 @dataclass
@@ -37,22 +48,28 @@ class _Sample:
     size: tuple[int, int] | None = None
     frames: list[float] = field(default_factory=list)
     keys: list[float] = field(default_factory=list)
+    pictures: list[Image] = field(default_factory=list)
     peak: float | None = None
     damaged: int = 0
     ended: bool = True
     cut_short: str | None = None
 
 
-async def check_source(check: str, stream: str, settings: StreamSettings, find: Finder) -> list[Finding]:
+async def check_source(
+    check: str, stream: str, settings: StreamSettings, find: Finder, models: Models | None = None
+) -> list[Finding]:
+    """With `models`, it also checks that the picture is upright."""
     if settings.url and settings.url.get_secret_value().lower().startswith("whip://"):
         return [Finding(check, "ok", f"It waits for a publisher at /whip/{stream}.")]
     stop = threading.Event()
 
     def connect() -> _Sample:
-        with find(stream, settings).connect(stop) as connection:
-            sample = _read(connection)
+        with (source := find(stream, settings)).connect(stop) as connection:
+            sample = _read(connection, settings)
             # A source that is left without this takes itself for lost.
             stop.set()
+        if models and isinstance(source, PacedFile):
+            sample.pictures = pictures_of(source.file, settings)
         return sample
 
     try:
@@ -72,14 +89,40 @@ async def check_source(check: str, stream: str, settings: StreamSettings, find: 
         cause = sample.cut_short or "Set it to H.264, with a key frame every 2 s."
         return [Finding(check, "failed", f"It connects, but nothing could be decoded. {cause}")]
     warnings = [Finding(check, "warning", text) for text in _warnings(sample, settings)]
+    if models and (advice := await _rotation_advice(models, sample.pictures, settings)):
+        warnings.append(Finding(check, "warning", advice))
     return [Finding(check, "ok", _describe(sample)), *warnings]
 
 
-def _read(connection: Connection) -> _Sample:
+def pictures_of(file: MediaFile, settings: StreamSettings) -> list[Image]:
+    """From all over it. It blocks."""
+    times = [file.duration * (number + 0.5) / PICTURES for number in range(PICTURES)]
+    with suppress(av.FFmpegError):
+        frames = read_frames(Piece(file.path, 0, file.duration, frame_rate=file.frame_rate), times, settings)
+        return [frame.image for frame in frames.values()]
+    return []
+
+
+async def _rotation_advice(models: Models, pictures: list[Image], settings: StreamSettings) -> str | None:
+    try:
+        turn = upright_turn(await evidence_by_turn(models, pictures))
+    except ModelError:
+        # The check of the models gives the cause.
+        return None
+    if not turn:
+        return None
+    return (
+        f"The picture seems to be {'upside down' if turn == 180 else 'on its side'}, and the models find little in it "
+        f"that way. If it is, set rotate = {(settings.rotate + turn) % 360}."
+    )
+
+
+def _read(connection: Connection, settings: StreamSettings) -> _Sample:
     video, audio = connection.tracks.video, connection.tracks.audio
     sample = _Sample(video.codec_context.name if video else None, audio.codec_context.name if audio else None)
     pictures = Decoder[av.VideoFrame](video) if video else None
     sounds = {track.index: Decoder[av.AudioFrame](track) for track in connection.tracks.sounds}
+    transform = FrameTransform(pixel_aspect(video) if video else 1, settings.max_side, settings.masks, settings.rotate)
     mixer, began = Mixer(connection.tracks), 0.0
     try:
         for packet in connection.arrivals:
@@ -93,6 +136,9 @@ def _read(connection: Connection) -> _Sample:
                 for shown, picture in pictures.decode(packet):
                     sample.frames.append(shown)
                     sample.size = picture.width, picture.height
+                    kept = len(sample.pictures)
+                    if kept < PICTURES and shown - sample.frames[0] >= kept * PICTURE_SECONDS:
+                        sample.pictures.append(transform.show(picture))
             elif (index := packet.stream_index) in sounds:
                 for chunk in (chunk for sound in sounds[index].decode(packet) for chunk in mixer.add(index, *sound)):
                     sample.peak = max(sample.peak or 0, float(np.abs(chunk.mixed()).max()))

@@ -16,12 +16,15 @@ from framelore.daemon.cli.doctor.model_server import check_server
 from framelore.daemon.cli.doctor.source import check_source
 from framelore.daemon.streams.webrtc import WebRtc
 from framelore.ingest.sources.registry import find_source
+from framelore.models.client import ModelError
 from framelore.models.served.openai_chat import OpenAIChat
+from framelore.models.skills import Box, Detection
 from tests.daemon.running import framelore
 from tests.daemon.streams.webrtc.rig import WhepServer, only_loopback
-from tests.ingest.films import H264, film
+from tests.ingest.films import H264, ffmpeg, film
 from tests.models.served.chat_server import ChatServer, Response, saying
 from tests.needs import footage, free_port
+from tests.scripted import scripted_models
 from tests.servers.broadcasts import LivePlaylist, MjpegCamera, Site, Station, cut
 from tests.servers.mediamtx import MediaMtx
 from tests.servers.mosquitto import Mosquitto
@@ -95,6 +98,58 @@ async def test_a_source_that_will_cost_or_disappoint_gets_advice(tmp_path):
     assert found.text == "Picture: mjpeg, 2560×1440 at 10 frames a second. Sound: aac."
     for advice, warning in zip(["microphone", "record_url", "Use H.264"], warnings, strict=True):
         assert advice in warning.text
+
+
+def sure_when_upright(label="person", elsewhere=0.5):
+    """A detector for a picture whose top left quarter is white when it stands upright."""
+
+    def detect(image):
+        height, width = image.shape[:2]
+        return [Detection(label, 0.999 if image[height // 4, width // 4].min() > 200 else elsewhere, Box(0, 0, 1, 1))]
+
+    return scripted_models(detect=detect)
+
+
+async def rotation_advice(url, models, **settings):
+    found = await check_source("source", "door", StreamSettings(url=str(url), **settings), find_source, models)
+    assert found[0].status == "ok"
+    return [one.text.rpartition("set ")[2] for one in found if "rotate" in one.text]
+
+
+def corner(path, turn, seconds=0.5):
+    picture = f"color=gray:s=128x96:r=10,drawbox=w=64:h=48:c=white:t=fill,{turn}"
+    ffmpeg("-f", "lavfi", "-i", picture, "-t", seconds, *H264, "-g", 10, path)
+    return path
+
+
+@pytest.mark.parametrize(
+    ("turn", "rotate", "advice"),
+    [
+        ("null", 0, []),
+        ("transpose=clock", 0, ["rotate = 270."]),
+        ("hflip,vflip", 0, ["rotate = 180."]),
+        ("transpose=cclock", 90, []),
+        ("transpose=cclock", 270, ["rotate = 90."]),
+        ("null", 90, ["rotate = 0."]),
+    ],
+)
+async def test_a_picture_that_is_not_upright_gets_its_rotate(tmp_path, turn, rotate, advice):
+    assert await rotation_advice(corner(tmp_path / "a.mp4", turn), sure_when_upright(), rotate=rotate) == advice
+
+
+async def test_a_camera_on_its_side_gets_its_rotate(tmp_path):
+    with Site(tmp_path) as site:
+        url = site.url("camera", MjpegCamera(corner(tmp_path / "a.ts", "transpose=cclock", 20)))
+        assert await rotation_advice(url, sure_when_upright()) == ["rotate = 90."]
+
+
+async def test_no_rotate_is_suggested_in_doubt(tmp_path):
+    def broken(_):
+        raise ModelError("It can't load.")
+
+    path = corner(tmp_path / "a.mp4", "transpose=clock")
+    for models in sure_when_upright("tv"), sure_when_upright(elsewhere=0.99), scripted_models(detect=broken):
+        assert await rotation_advice(path, models) == []
 
 
 @pytest.mark.real
