@@ -96,16 +96,15 @@ class EventPublisher:
         settings = self._resources.settings.stream(self._stream)
         if not (settings.lines or settings.zones):
             return []
-        find = partial(asyncio.to_thread, crossings, lines=settings.lines, zones=settings.zones)
-        told = {one.id for one in await find(before)} if before else set()
+        find = partial(crossings, lines=settings.lines, zones=settings.zones)
+        told = {one.id for one in await asyncio.to_thread(find, before)} if before else set()
         if before and before.path and not before.scenery:
             # Thinning a long path moves its earlier crossings, which are not new for that.
             since = before.path[-1].time
         else:
             since = self._began if sighting.carried_over else -inf
-        return [
-            one for one in await find(sighting) if one.way.is_crossed and one.known_at >= since and one.id not in told
-        ]
+        found = await asyncio.to_thread(find, sighting)
+        return [one for one in found if one.way.is_crossed and one.known_at >= since and one.id not in told]
 
     async def _tell_crossings(self, sighting: Sighting, found: list[Crossing]) -> None:
         for seen in await identify(self._resources.store, [sighting]):

@@ -145,7 +145,7 @@ def _zone_ways(stays: Sequence[_Stay], first_seen: float, gone_at: float) -> Ite
 
 def _foot(box: Box) -> Point:
     """Just inside the frame, so that a line that is drawn to its edge can't be passed beside."""
-    return (box.left + box.right) / 2, min(box.bottom, 1 - 1e-6)
+    return float(box.left + box.right) / 2, min(float(box.bottom), 1 - 1e-6)
 
 
 def _size(box: Box) -> Point:

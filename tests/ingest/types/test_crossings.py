@@ -43,6 +43,10 @@ def test_the_first_direction_is_to_the_right_of_one_who_walks_along_the_line():
     assert told(walk((0.8, 1), (0.2, 1)), downward) == [(1, "crossed hall (west)")], "with the feet out of the frame"
 
 
+def test_a_live_path_may_hold_numpys_numbers():
+    assert told(walk(*np.array([(0.5, 0.4), (0.5, 0.8)]))) == [(1, "crossed gate (in)")]
+
+
 def test_passing_beside_the_end_is_no_crossing_and_a_round_trip_is_one():
     assert told(walk((0.8, 0.4), (0.8, 0.8), (0.5, 0.8))) == []
     assert told(walk((0.8, 0.4), (0.8, 0.8), (0.5, 0.8), (0.5, 0.4))) == [(3, "crossed gate (out)")]
