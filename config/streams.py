@@ -8,6 +8,7 @@ from pydantic import AfterValidator, Field, SecretStr
 
 from framelore.config.base import Key, Section, UserPath
 from framelore.config.errors import InputError
+from framelore.config.labels import standard_label
 from framelore.config.retention import ClipSettings, FrameBounds, MemoryBounds
 
 Stage = Literal["speech", "sightings", "key_frames", "captions", "screen_text", "episodes"]
@@ -104,7 +105,7 @@ class StreamSettings(Section):
     variant: Annotated[int | str, AfterValidator(_check_variant)] = 720
     """Which of a broadcast's renditions: the best up to this height, or "best", "worst" or "audio"."""
     stages: frozenset[Stage] = frozenset(get_args(Stage))
-    labels: frozenset[Word] | None = None
+    labels: frozenset[Annotated[Word, AfterValidator(standard_label)]] | None = None
     """The detector's labels that count. None is all of them."""
     languages: tuple[Annotated[Word, AfterValidator(_check_language)], ...] = ()
     """ISO 639-1 codes of what is spoken. Empty is any language."""

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
+from framelore.config.labels import standard_label
 from framelore.config.models import ModelSettings
 from framelore.models.runtime.network import batch_size_of, open_network, run_images
 from framelore.models.skills import WHOLE, Box, Detection, Image, Look
@@ -27,7 +28,7 @@ class ObjectDetector:
         self._pixels = settings.detector_size**2
         names = self._network.metadata["labels"]
         unused = COCO_UNUSED_IDS if len(names) == COCO_IDS and names[0] == "N/A" else ()
-        self._labels = {number: name for number, name in enumerate(names) if number not in unused}
+        self._labels = {number: standard_label(name) for number, name in enumerate(names) if number not in unused}
 
     def labels(self) -> list[str]:
         return list(self._labels.values())

@@ -60,7 +60,13 @@ def open_network(settings: ModelSettings, key: str, recipe: str) -> Network:
             # In a process of its own, whose exit frees the gigabytes that it takes.
             with WorkerProcess() as converter:
                 converter.load(key, _convert, (key, source, recipe, draft))
-    return OpenVinoNetwork(settings, folder, on_gpu=settings.device == "intel-gpu" and recipe in IMAGE_RECIPES)
+    on_gpu = settings.device == "intel-gpu" and recipe in IMAGE_RECIPES
+    return OpenVinoNetwork(settings, folder, on_gpu, _needs_float32(source, recipe))
+
+
+def _needs_float32(source: Path, recipe: str) -> bool:
+    """OpenVINO uses bfloat16 where a CPU has it. Later detectors than DETR then select other boxes to refine."""
+    return recipe == "detector" and json.loads((source / "config.json").read_bytes())["model_type"] != "detr"
 
 
 def uses_openvino(settings: ModelSettings) -> bool:
@@ -70,12 +76,14 @@ def uses_openvino(settings: ModelSettings) -> bool:
 
 
 class OpenVinoNetwork:
-    def __init__(self, settings: ModelSettings, folder: Path, on_gpu: bool) -> None:
+    def __init__(self, settings: ModelSettings, folder: Path, on_gpu: bool, float32: bool = False) -> None:
         import openvino
 
         self.metadata, self._weights, model = _read(folder)
         self.identity = folder.name
         core = openvino.Core()
+        if float32:
+            core.set_property("CPU", {"INFERENCE_PRECISION_HINT": "f32"})
         compiled = _compile_for_gpu(core, model, folder) if on_gpu else _compile_for_cpu(core, model, settings.threads)
         self._request = compiled.create_infer_request()
         self._released_at = -math.inf

@@ -33,6 +33,11 @@ def test_a_stream_keeps_the_defaults_that_it_does_not_set(tmp_path):
     assert (door.clips.max_hours, door.clips.max_bytes) == (2, 10**9)
 
 
+def test_labels_may_be_spelt_as_a_checkpoint_spells_them(tmp_path):
+    settings = load_settings(written(tmp_path, '[defaults]\nlabels = ["Sofa", "tv", "forklift"]'))
+    assert settings.stream("door").labels == {"couch", "tv", "forklift"}
+
+
 @pytest.mark.parametrize(
     ("text", "cause"),
     [

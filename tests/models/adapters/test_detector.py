@@ -2,9 +2,12 @@ import numpy as np
 import pytest
 
 from framelore.config.models import ModelSettings
+from framelore.models.adapters.detector import MIN_SCORE
 from framelore.models.client import Models
+from framelore.models.skills import Box, Look
 from framelore.models.workers.pool import LocalWorkers
 from tests.models.pictures import empty_room, gym, two_cars, visitor
+from tests.models.random_detectors import FAMILIES, save_random_detector
 from tests.models.references import reference
 
 pytestmark = pytest.mark.real
@@ -65,30 +68,24 @@ async def test_what_the_reference_is_sure_of_is_found_in_the_same_place(real_mod
 
 
 @pytest.mark.parametrize("engine", ["openvino", "torch"])
+@pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.thorough
-async def test_a_detector_of_another_family_works_from_a_folder(tmp_path, engine):
-    """RT-DETR has a fixed input size, no normalisation and no class for "nothing". These weights are random."""
-    import torch
-    import transformers
-
-    torch.manual_seed(0)
-    backbone = transformers.RTDetrResNetConfig(depths=[1] * 4, hidden_sizes=[16] * 4, out_indices=[2, 3, 4])
-    config = transformers.RTDetrConfig(
-        backbone_config=backbone,
-        encoder_in_channels=[16] * 3,
-        decoder_layers=1,
-        num_queries=21,
-        id2label={0: "forklift"},
-        initializer_bias_prior_prob=0.5,
-    )
-    folder = tmp_path / "detector"
-    transformers.RTDetrForObjectDetection(config).save_pretrained(folder)
-    transformers.RTDetrImageProcessor(size={"height": 32, "width": 128}).save_pretrained(folder)
-    picture = visitor()[100:132, 400:528]
+async def test_a_detector_of_another_family_finds_what_transformers_does(tmp_path, family, engine):
+    """These have a fixed input size, no normalisation and no class for "nothing"."""
+    picture, folder = visitor()[100:228, 400:560], tmp_path / "detector"
+    save_random_detector(family, ["forklift", "motorbike"], picture, folder)
 
     with LocalWorkers(ModelSettings(detector=str(folder), engine=engine, device="cpu", cache=tmp_path)) as workers:
-        assert await Models(workers).labels() == ["forklift"]
+        assert await Models(workers).labels() == ["forklift", "motorcycle"]
         found = await Models(workers).detect(picture)
+        # Of another size and shape, and so stretched to the model's own.
+        assert await Models(workers).detect(visitor(), Look(Box(0.5, 0, 1, 0.5), 2)) != found
 
-    expected = reference_detections(*reference("AutoModelForObjectDetection", str(folder)), picture, 0.4)
-    assert expected and all(has_match(found, *each, slack=0.01) for each in expected)
+    # transformers may give one box under several labels, the likeliest first. We keep that one.
+    expected = {}
+    for label, score, box in reference_detections(
+        *reference("AutoModelForObjectDetection", str(folder)), picture, MIN_SCORE
+    ):
+        expected.setdefault(tuple(box), (label.replace("motorbike", "motorcycle"), score, box))
+    assert len(found) == len(expected) >= 3
+    assert all(has_match(found, *each, slack=0.003) for each in expected.values())

@@ -1,0 +1,15 @@
+"""One name for each of COCO's classes, whichever detector finds it."""
+
+VOC_SPELLINGS = {
+    "aeroplane": "airplane",
+    "diningtable": "dining table",
+    "motorbike": "motorcycle",
+    "pottedplant": "potted plant",
+    "sofa": "couch",
+    "tvmonitor": "tv",
+}
+"""Checkpoints of RT-DETR and D-FINE name these as PASCAL VOC does. Questions and tracking go by COCO's own names."""
+
+
+def standard_label(label: str) -> str:
+    return VOC_SPELLINGS.get(label, label)
