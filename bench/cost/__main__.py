@@ -1,20 +1,26 @@
 """What framelore costs, beside the baseline (baseline.py) and the floor: FFmpeg decoding the same stream.
 
     python -m bench.cost FOOTAGE [--questions FILE] [--only busy still lecture film live]
+    python -m bench.cost FOOTAGE --beside COMMIT [--pin 'av<19'] [--only busy still] [--rounds 3]
 
 A replay is the whole command, with its start and the loading of its cached models. Questions are asked in a second
 replay, so that their cost is no part of it. The baseline's cost on pictures is linear, so it runs on a leading part
 and is scaled, with its loading counted once. Its peak memory is that of the leading part.
+
+With --beside, the busy and the still camera are replayed by this tree and by that commit in turn, and no more is run.
 """
 
 import argparse
 import json
 import sys
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
+from statistics import median
 from tempfile import TemporaryDirectory
 
 from bench import many_streams
+from bench.cost.beside import THIS_TREE, checked_out
 from bench.support.meter import Cost, run
 from bench.support.scenes import still_camera
 from framelore.ingest.codec.probe import probe
@@ -22,7 +28,6 @@ from framelore.query.evaluation.judge import find_fault
 from framelore.query.evaluation.layouts import load_cases
 from framelore.query.types.messages import Answer
 
-FRAMELORE = Path(sys.executable).with_name("framelore")
 RECORDINGS = {
     "busy": "camera/one-by-one-person-detection.mp4",
     "lecture": "audio/lewin_physics_lecture.webm",
@@ -34,6 +39,10 @@ MIN_SAVINGS = {"busy": 5, "lecture": 2}
 """The baseline's CPU time over the product's."""
 MAX_SHARE_OF_LENGTH = {"busy": 0.5}
 MAX_FLOORS = {"still": 1.5}
+MAX_SHARE_OF_COMMIT = {"busy": 0.7, "still": 1.0}
+"""This tree's CPU time over that of the commit beside it."""
+WARM_UP_SECONDS = 15
+"""Of the busy camera. They hold an arrival, so that every model is used."""
 QUIET_BASELINE = {"OMP_WAIT_POLICY": "PASSIVE"}
 """As in framelore's workers. Threads that spin while they wait would count against the baseline."""
 HELD_TO_AVX2 = {
@@ -85,8 +94,8 @@ def baseline(file, pictures, language=None):
     return replace(cost, cpu=cost.cpu + cpu, wall=cost.wall + wall), spent
 
 
-def replay(file, data, *options, env=None):
-    return run([FRAMELORE, "replay", file, "--data", data, "--json", *options], env)
+def replay(file, data, *options, env=None, checkout=THIS_TREE):
+    return checkout.run("replay", file, "--data", data, "--json", *options, env=env)
 
 
 def score(file, cases, env):
@@ -100,8 +109,8 @@ def score(file, cases, env):
     return f"{sum(find_fault(case, answers[case.id]) is None for case in cases)} of {len(cases)}"
 
 
-def visits_counted(data):
-    _, output = run([FRAMELORE, "ask", "How many times did a person come?", "--data", data, "--json"])
+def visits_counted(data, checkout=THIS_TREE):
+    _, output = checkout.run("ask", "How many times did a person come?", "--data", data, "--json")
     return json.loads(output)["value"]
 
 
@@ -151,32 +160,89 @@ def measure_live(footage, seconds, pictures, language):
     return [f"live: {miss}" for miss in outcome.misses]
 
 
-def main(footage, questions, only, pictures, live_seconds, language):
-    cases, misses = load_cases(questions)[1] if questions else [], []
-    if not has_more_than_avx2():
-        print("This CPU has nothing beyond AVX2, so each row is also the row for runtimes held to AVX2.")
+@contextmanager
+def recording(load, footage):
+    if load != "still":
+        yield footage / RECORDINGS[load]
+        return
+    with TemporaryDirectory() as folder:
+        yield still_camera(footage, Path(folder, "still.mp4"), STILL_SECONDS, (1920, 1080), 25, STILL_VISITS)
+
+
+def warm_up(footage, checkouts):
+    """Converting models, compiling Python and reading weights from the disk would count against the first to run."""
+    with TemporaryDirectory() as folder:
+        start = Path(folder, "start.mp4")
+        run(["ffmpeg", "-i", footage / RECORDINGS["busy"], "-t", WARM_UP_SECONDS, "-c", "copy", start])
+        for number, checkout in enumerate(checkouts):
+            replay(start, Path(folder, str(number)), checkout=checkout)
+
+
+def measure_beside(load, file, other, rounds):
+    """The visits are told, since to see less is also cheaper."""
+    spent = {other: [], THIS_TREE: []}
+    for checkout in [*spent] * rounds:
+        with TemporaryDirectory() as data:
+            cost, _ = replay(file, data, checkout=checkout)
+            Row(load, checkout.name, cost, score=f"{visits_counted(data, checkout)} visits").show()
+        spent[checkout].append(cost.cpu)
+    ours, theirs, most = median(spent[THIS_TREE]), median(spent[other]), MAX_SHARE_OF_COMMIT[load]
+    told = f"{ours / theirs:.2f} of the CPU time of {other.name}, where {most} is the most"
+    print_row(load, "ratio", f"{ours / theirs:.2f}", "", "", "", "", f"{ours:.1f} s over {theirs:.1f} s")
+    return [f"{load}: {told}"] if ours / theirs > most else []
+
+
+def print_heading():
     print_row("load", "run by", "CPU s", "wall s", "GB", "lag s", "right", "notes")
     print_row(*["---"] * 8)
-    for load in only:
-        if load == "live":
-            misses += measure_live(footage, live_seconds, pictures, language)
-        elif load == "still":
-            with TemporaryDirectory() as folder:
-                file = still_camera(footage, Path(folder, "still.mp4"), STILL_SECONDS, (1920, 1080), 25, STILL_VISITS)
-                misses += measure_recording(load, file, [], pictures, language)
-        else:
-            own = [case for case in cases if case.video.name == RECORDINGS[load]]
-            misses += measure_recording(load, footage / RECORDINGS[load], own, pictures, language)
+
+
+def compare(footage, only, commit, pins, rounds):
+    misses = []
+    with checked_out(commit, pins) as other:
+        warm_up(footage, [other, THIS_TREE])
+        print_heading()
+        for load in only:
+            with recording(load, footage) as file:
+                misses += measure_beside(load, file, other, rounds)
     return misses
 
 
-if __name__ == "__main__":
+def measure(footage, questions, only, pictures, live_seconds, language):
+    cases, misses = load_cases(questions)[1] if questions else [], []
+    if not has_more_than_avx2():
+        print("This CPU has nothing beyond AVX2, so each row is also the row for runtimes held to AVX2.")
+    print_heading()
+    for load in only:
+        if load == "live":
+            misses += measure_live(footage, live_seconds, pictures, language)
+            continue
+        own = [case for case in cases if case.video.name == RECORDINGS.get(load)]
+        with recording(load, footage) as file:
+            misses += measure_recording(load, file, own, pictures, language)
+    return misses
+
+
+def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("footage", type=Path)
     parser.add_argument("--questions", type=Path, help="questions on the recordings, as `framelore eval` takes them")
-    parser.add_argument("--only", nargs="+", choices=LOADS, default=LOADS)
+    parser.add_argument("--only", nargs="+", choices=LOADS)
     parser.add_argument("--pictures", type=float, default=40, help="the baseline's leading seconds, a multiple of 10")
     parser.add_argument("--live-seconds", type=float, default=600)
     parser.add_argument("--language", help="tell the baseline what is spoken. framelore is never told")
-    missed = main(**vars(parser.parse_args()))
-    sys.exit("\n".join(f"Missed: {miss}." for miss in missed) or 0)
+    parser.add_argument("--beside", metavar="COMMIT", help="compare with this commit, in place of the baseline")
+    parser.add_argument("--pin", action="append", default=[], help="a library's version that the commit needs")
+    parser.add_argument("--rounds", type=int, default=1, help="of each beside the other. Their medians are compared")
+    given = parser.parse_args()
+    if not given.beside:
+        loads = given.only or LOADS
+        return measure(given.footage, given.questions, loads, given.pictures, given.live_seconds, given.language)
+    loads = given.only or MAX_SHARE_OF_COMMIT
+    if set(loads) - set(MAX_SHARE_OF_COMMIT) or given.rounds < 1:
+        parser.error("--beside takes one round or more, of busy or still")
+    return compare(given.footage, loads, given.beside, given.pin, given.rounds)
+
+
+if __name__ == "__main__":
+    sys.exit("\n".join(f"Missed: {miss}." for miss in main()) or 0)
