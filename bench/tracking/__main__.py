@@ -1,7 +1,7 @@
 """Tracking of people on annotated footage, beside ByteTrack and BoT-SORT.
 
     make bench-tracking FOOTAGE=FOLDER    # installs the library, and then runs
-    python -m bench.tracking FOOTAGE_FOLDER [--video NAME] [--quick]
+    python -m bench.tracking FOOTAGE_FOLDER [--video NAME] [--detector NAME] [--quick]
 
 crossing.mp4 is from PETS 2009 (University of Reading), with the boxes of that data set's annotators.
 Ours is scored as it would be stored. Each row of the library is the best by IDF1 of twelve settings on this very video.
@@ -17,7 +17,7 @@ import structlog
 from bench.tracking.library import TRACKERS, tracks_by_setting
 from bench.tracking.runs import detect_every_frame, track
 from bench.tracking.scores import Truth, score
-from framelore.config.settings import Settings
+from framelore.config.models import ModelSettings
 from framelore.config.streams import StreamSettings
 from framelore.models.workers.pool import LocalWorkers
 
@@ -82,6 +82,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("footage", type=Path, help="the folder that holds outside/")
     parser.add_argument("--video", default="outside/crossing.mp4", help="in that folder, with NAME.gt.txt beside it")
+    parser.add_argument("--detector", default=ModelSettings().detector, help="as the setting models.detector")
     parser.add_argument("--quick", action="store_true", help="leave out the rows that detect on every frame")
     chosen = parser.parse_args()
     video = chosen.footage / chosen.video
@@ -89,7 +90,7 @@ def main():
         if not needed.is_file():
             parser.error(f"{needed}: no such file")
     structlog.configure(logger_factory=structlog.PrintLoggerFactory(sys.stderr))
-    with LocalWorkers(Settings().models) as workers:
+    with LocalWorkers(ModelSettings(detector=chosen.detector)) as workers:
         sys.exit(0 if asyncio.run(report(video, chosen.quick, workers)) else 1)
 
 
