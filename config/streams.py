@@ -4,7 +4,7 @@ import re
 from itertools import pairwise
 from typing import Annotated, Literal, Self, get_args
 
-from pydantic import AfterValidator, Field, SecretStr
+from pydantic import AfterValidator, Field, SecretStr, model_validator
 
 from framelore.config.base import Key, Section, UserPath
 from framelore.config.errors import InputError
@@ -90,6 +90,14 @@ class Line(Section):
     points: Annotated[Points, Field(max_length=200), AfterValidator(_check_line)]
     directions: Annotated[tuple[Name, ...], AfterValidator(_check_directions)] = ("in", "out")
     """For one who walks along the points: a crossing to their right, and one to their left."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_table(cls, given: object) -> object:
+        # A zone is a bare list, so a line is easily written as one.
+        if isinstance(given, list):
+            raise ValueError("give a table with the key points, such as {points = [[0, 0.5], [1, 0.5]]}")
+        return given
 
 
 class StreamSettings(Section):

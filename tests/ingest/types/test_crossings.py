@@ -121,6 +121,7 @@ def test_going_from_one_zone_to_the_next(zones, moves):
         ({"points": [[0, 0], [640, 1]]}, "lines.gate.points.1.0: Input should be less than or equal to 1"),
         ({"points": [[0, 0], [1, 1]], "directions": ["in", "in"]}, "lines.gate.directions: give two different names"),
         ({"points": [[0, 0], [1, 1]], "directions": ["in", "a/#"]}, "lines.gate.directions.1: a name has"),
+        ([[0, 0], [1, 1]], "lines.gate: give a table with the key points"),
     ],
 )
 def test_a_wrong_line_is_refused_with_its_cause(line, cause):
