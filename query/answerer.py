@@ -20,7 +20,9 @@ from framelore.query.methods.compute import is_measurable
 from framelore.query.scope import OptionalTime, asked_window, narrow
 from framelore.query.tools.backlog import qualify_by_backlog, with_unstored
 from framelore.query.tools.coverage import missed
+from framelore.query.tools.doubts import qualify_by_doubts
 from framelore.query.tools.evidence import to_evidence
+from framelore.query.tools.infrared import qualify_by_light
 from framelore.query.types.context import QueryContext, Resources, Result, Waiting
 from framelore.query.types.messages import Answer, AskedWindow, Gap, Question, Step
 
@@ -169,7 +171,7 @@ class Answerer:
         return waiting, with_unstored(await self._resources.store.extents(), waiting)
 
     async def _compose(self, question: Question, progress: _Progress) -> Answer:
-        results = [await qualify_by_backlog(*pair) for pair in zip(progress.contexts, progress.results, strict=False)]
+        results = [await _qualify(*pair) for pair in zip(progress.contexts, progress.results, strict=False)]
         result = _join(results or progress.results)
         answer = Answer(
             id=question.id,
@@ -203,6 +205,13 @@ class Answerer:
         ]
         answer.gaps.sort(key=lambda gap: gap.start)
         return answer
+
+
+async def _qualify(context: QueryContext, result: Result) -> Result:
+    """What holds whichever method answered, and also of the best answer so far at a deadline."""
+    for qualify in (qualify_by_light, qualify_by_doubts, qualify_by_backlog):
+        result = await qualify(context, result)
+    return result
 
 
 def _join(results: list[Result]) -> Result:

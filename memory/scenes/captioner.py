@@ -4,7 +4,7 @@ import asyncio
 import json
 import re
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from pydantic import BaseModel, Field
@@ -14,6 +14,7 @@ from framelore.ingest.codec.motion import Thumbnail
 from framelore.ingest.types.images import from_jpeg
 from framelore.ingest.types.media import Frame
 from framelore.ingest.types.observations import Picture
+from framelore.memory.scenes.monochrome import NO_COLOURS, is_monochrome, without_colours
 from framelore.memory.store.store import Store
 from framelore.memory.types.records import Caption, Entity
 from framelore.memory.types.window import Window
@@ -102,11 +103,13 @@ class Captioner:
         in_view = [appearance for appearance in in_view if not appearance.sighting.scenery]
         entities = [appearance.entity.id for appearance in in_view if appearance.entity]
         made_by: Literal["embedded", "served", "stand-in"] = "embedded"
-        text, sources = "", []
+        text, sources, monochrome = "", [], await asyncio.to_thread(is_monochrome, image)
         if limits := self._served.limits("caption", [self._stream]):
             previous = previous if previous and previous.end >= time - RECENT_SECONDS else None
             known = await self._known(time, in_view) if self._uses_names else []
             prompt = await self._prompt(image, previous, known, in_view, limits)
+            if monochrome:
+                prompt = replace(prompt, instructions=f"{prompt.instructions} {NO_COLOURS}")
             reply = await self._served.ask("caption", prompt, CaptionReply, [self._stream], Usage())
             text = whole_sentences(reply.caption) if reply else ""
             made_by = "served" if text else "stand-in"
@@ -114,6 +117,7 @@ class Captioner:
                 entities += [entity.id for entity in known if re.search(rf"\b{re.escape(entity.name)}\b", text)]
                 sources = [previous.id] if previous else []
         text = text or await self._embedded_words(Frame(time, image), in_view)
+        text = without_colours(text) if monochrome else text
         vector = (await self._models.embed_sentences([text]))[0] if text else None
         return Description(text, vector, made_by, tuple(dict.fromkeys(entities)), tuple(sources))
 

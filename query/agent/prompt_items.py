@@ -1,5 +1,6 @@
 """What a served model is shown, as numbered items (the prompt's "exhibits"), and the reply that cites them."""
 
+import asyncio
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -7,6 +8,7 @@ from typing import Literal, TypeVar
 
 from pydantic import BaseModel, Field
 
+from framelore.memory.scenes.monochrome import NO_COLOURS, is_monochrome
 from framelore.memory.types.text import shorten
 from framelore.models.chat import Limits, Prompt, count_tokens
 from framelore.models.skills import Image
@@ -98,15 +100,18 @@ async def ask_served(
     each = room if tokens_of(prompt_items) <= room else max(1, room // len(prompt_items) - LABEL_TOKENS)
     # As JSON, no text from the footage can pass for another item or for the question.
     material: list[str | Image] = [json.dumps(asked, ensure_ascii=False)]
+    rules = ONLY_EVIDENCE
     for number, prompt_item in enumerate(prompt_items):
         cited = prompt_item.citation
         label = {"exhibit": number, "kind": cited.kind, "at": tell_moment(context, cited.stream, cited.start)}
+        if prompt_item.image is not None and await asyncio.to_thread(is_monochrome, prompt_item.image):
+            label["monochrome"], rules = True, f"{ONLY_EVIDENCE} {NO_COLOURS}"
         material.append(
             json.dumps(label | ({"text": shorten(cited.text, each)} if cited.text else {}), ensure_ascii=False)
         )
         if prompt_item.image is not None:
             material.append(prompt_item.image)
-    prompt = Prompt(f"{ONLY_EVIDENCE}\n\n{instructions}", tuple(material), reply_tokens)
+    prompt = Prompt(f"{rules}\n\n{instructions}", tuple(material), reply_tokens)
     return await context.resources.served.ask("answer", prompt, schema, context.window.streams, context.usage)
 
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from rapidfuzz import fuzz
 
+from framelore.memory.scenes.monochrome import COLOUR_WORDS
 from framelore.memory.types.text import word_set
 from framelore.models.skills import Parse, Token
 from framelore.query.grammar.focus import Focus
@@ -13,10 +14,6 @@ SAME_WORD = 82
 """Percent alike in spelling. Lower forgives more of Whisper's slips, and confuses more words."""
 SHORTEST_FUZZY = 5
 """Letters. Shorter words differ in meaning by one letter."""
-COLOURS = (
-    "black", "white", "grey", "gray", "red", "orange", "yellow", "green", "blue", "purple", "pink", "brown", "silver",
-    "gold", "beige", "blonde", "blond",
-)  # fmt: skip
 TIME_UNITS = r"seconds?|minutes?|hours?|days?|weeks?|months?|years?|decades?|centur(y|ies)"
 UNITS = {
     "mass": r"(kilo|milli)?gram(me)?s?|kilos?|k?g|pounds?|lbs?|ton(ne)?s?|ounces?|stone",
@@ -86,7 +83,7 @@ def fits(focus: Focus, context: Parse, start: int, end: int) -> bool:
                 before.lemma.lower() in EFFECTS and share_said(focus.terms, context.tokens[: before.index]) == 1
             )
         case "colour":
-            return any(token.lemma.lower() in COLOURS for token in new)
+            return any(token.lemma.lower() in COLOUR_WORDS for token in new)
         case "name":
             return any(token.pos == "PROPN" or token.entity in NAMED for token in new) or _is_naming(context)
         case "manner":

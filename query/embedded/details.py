@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 
 from framelore.ingest.tracking.colours import COLOURS as BASIC_COLOURS
+from framelore.memory.scenes.monochrome import COLOUR_WORDS
 from framelore.memory.types.text import stem, word_set, words_of
-from framelore.query.embedded.answer_spans import COLOURS
 from framelore.query.embedded.sentences import sentence, tell_moment, with_article
 from framelore.query.grammar.focus import Focus
 from framelore.query.tools.colours import known_crops
@@ -127,7 +127,7 @@ async def _bearing(context: QueryContext, focus: Focus, view: FrameView, reply: 
         return 0
     subject = focus.things[0] if focus.things else "something"
     if focus.sort == "colour":
-        agrees = await _colour_agrees(context, view, subject, [word for word in news if word in COLOURS])
+        agrees = await _colour_agrees(context, view, subject, [word for word in news if word in COLOUR_WORDS])
     else:
         answer = " ".join(news)
         scorer = await measure(context.resources.models, [answer, f"{subject}, {answer}", subject])

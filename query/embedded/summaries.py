@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from framelore.ingest.types.observations import KeyFrame
+from framelore.ingest.types.observations import Activity, KeyFrame
 from framelore.memory.episodes.digests import rank
 from framelore.memory.episodes.schematic import key_lines
 from framelore.memory.prompt_context import episodes_of, excerpt_as_of
@@ -24,9 +24,13 @@ from framelore.query.embedded.sentences import (
     tell_moment,
     tell_moments,
 )
+from framelore.query.embedded.visit_descriptions import cite_activity
 from framelore.query.grammar.terms import is_content
+from framelore.query.tools.activity import could_be, read_untracked
+from framelore.query.tools.counts import busiest, why_uncountable
 from framelore.query.tools.phrase_scorer import PLAIN, measure
 from framelore.query.tools.views import evenly, key_views, report
+from framelore.query.tools.visits import to_visit
 from framelore.query.types.context import Citation, QueryContext, Result
 
 LONG_SECONDS = 1800.0
@@ -54,7 +58,7 @@ async def summarise(context: QueryContext) -> Result:
     in_view = [a for a in await appearances(store, window) if a.sighting.label not in context.plan.ignore]
     visits = [appearance for appearance in in_view if is_active(appearance.sighting)]
     if odd or window.until - window.since >= LONG_SECONDS:
-        parts = [*await _unusual(context, visits), *_visits(context, visits)]
+        parts = [*await _unusual(context, visits), *await _visits(context, visits), *await _activity(context)]
     else:
         parts = await _whole(context, visits, most_words)
     report(context, "recall", f"Summed up {len(visits)} visits and the words of the window.")
@@ -71,7 +75,11 @@ async def _whole(context: QueryContext, visits: Sequence[Appearance], most_words
     spoken = sum(len(line.clean.split()) for stretch in talking.values() for line in _lines(stretch, "speech"))
     # Where there is much talk the pictures get one line, and who was tracked is beside the point.
     shown = await _pictures(context, 1 if spoken > most_words / 2 else CAPTIONS_TOLD)
-    seen = [*([] if talking else _visits(context, visits)), *shown, *_writing(context, stretches)]
+    seen = [
+        *([] if talking else [*await _visits(context, visits), *await _activity(context)]),
+        *shown,
+        *_writing(context, stretches),
+    ]
     room = max(most_words // 2, most_words - sum(len(part.text.split()) for part in seen))
     return [await _talk(context, stream, stretch, room // len(talking)) for stream, stretch in talking.items()] + seen
 
@@ -120,17 +128,36 @@ def _writing(context: QueryContext, stretches: dict[str, Excerpt]) -> list[Summa
     return [SummaryPart(f"On screen at {when}: “{shorten(' '.join(largest.text.split()), 8)}”.", (citation,))]
 
 
-def _visits(context: QueryContext, visits: Sequence[Appearance]) -> list[SummaryPart]:
+async def _visits(context: QueryContext, visits: Sequence[Appearance]) -> list[SummaryPart]:
     parts = []
     for label, count in Counter(appearance.sighting.label for appearance in visits).most_common(TOPICS):
         own = [appearance for appearance in visits if appearance.sighting.label == label]
         individuals = len({a.entity.id if a.entity else a.sighting.id for a in own})
         times = f" in {count} visits," if individuals != count else ""
         when = tell_moments(context, [(a.sighting.stream, a.sighting.start) for a in own])
-        parts.append(
-            SummaryPart(sentence(f"{tell_count(individuals, label)} appeared{times} {when}"), (_cite(own[0]),))
-        )
+        text = f"{tell_count(individuals, label)} appeared{times} {when}"
+        if await why_uncountable(context, whole := [to_visit(appearance.sighting) for appearance in own]):
+            text = f"at least {tell_count(busiest(whole)[0], label)} appeared {when}"
+        parts.append(SummaryPart(sentence(text), (_cite(own[0]),)))
     return parts
+
+
+async def _activity(context: QueryContext) -> list[SummaryPart]:
+    """What was left or taken comes before what moved."""
+    alike: defaultdict[str, list[Activity]] = defaultdict(list)
+    ignore = context.plan.ignore
+    heeded = set(await context.resources.models.labels() if ignore else ()) - set(ignore)
+    found = await read_untracked(context.resources.store, context.window, paths=False)
+    for activity in sorted((one.activity for one in found), key=lambda one: one.kind == "moved"):
+        if not ignore or could_be(activity, heeded) or not could_be(activity, ignore):
+            alike[activity.text].append(activity)
+    return [
+        SummaryPart(
+            sentence(f"{text} {tell_moments(context, [(one.stream, one.start) for one in own])}"),
+            (cite_activity(own[0], own[0].start, own[0].end),),
+        )
+        for text, own in alike.items()
+    ]
 
 
 def _cite(appearance: Appearance) -> Citation:
@@ -174,7 +201,9 @@ async def _unusual(context: QueryContext, visits: Sequence[Appearance]) -> list[
     """Rare visitors, then the episodes least like the window's others and the time before it."""
     counts = Counter(appearance.sighting.label for appearance in visits)
     rare = [a for a in visits if counts[a.sighting.label] < RARE_SHARE * len(visits)]
-    parts = [replace(part, text=f"Unusual: {part.text[:1].lower()}{part.text[1:]}") for part in _visits(context, rare)]
+    parts = [
+        replace(part, text=f"Unusual: {part.text[:1].lower()}{part.text[1:]}") for part in await _visits(context, rare)
+    ]
     store, window = context.resources.store, context.window
     past = await store.latest(Digest, Window(window.streams, until=window.since, at=window.at), PAST_DIGESTS)
     episodes = [episode for episode in await episodes_of(store, window) if not _ignored(context, episode.text)]

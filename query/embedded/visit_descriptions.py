@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from framelore.ingest.types.observations import Activity
 from framelore.query.embedded.sentences import plural, tell_count, tell_ordinal, with_article
 from framelore.query.tools.colours import colours_of, known_crops, likeliest
 from framelore.query.tools.visits import Visit
@@ -64,6 +65,8 @@ async def describe(context: QueryContext, visits: Sequence[Visit], subject: Subj
         colour = subject.attributes[0] if len(subject.attributes) == 1 else likeliest(chances)
         if visit.entity and (visit.entity.taught_name or subject.name):
             portraits.append(visit.entity.taught_name or visit.entity.name)
+        elif visit.activity and not visit.activity.name:
+            portraits.append("something that I can't name")
         elif visit.sighting.label == "person":
             who = "someone" if noun == "person" else with_article(noun)
             portraits.append(f"{who} in {colour}{' trousers' * (subject.part == 'bottom')}" if colour else who)
@@ -83,6 +86,9 @@ async def cite(context: QueryContext, visits: Sequence[Visit], moment: float | N
     footage, citations = context.resources.footage, []
     for visit in visits:
         start = max(visit.start, context.window.since) if moment is None else min(moment, visit.end)
+        if activity := visit.activity:
+            citations.append(cite_activity(activity, start, max(start, visit.end)))
+            continue
         own = crops[visit.sighting.id]
         shown = start if moment is not None else (visit.start + visit.end) / 2
         crop = min(own, key=lambda crop: abs(crop.start - shown), default=None)
@@ -92,6 +98,10 @@ async def cite(context: QueryContext, visits: Sequence[Visit], moment: float | N
             picture = f"moment.{visit.stream}.{round((crop.start if crop and moment is None else shown) * 1000)}"
         citations.append(Citation(visit.stream, start, max(start, visit.end), "sighting", name_of(visit), picture))
     return tuple(citations)
+
+
+def cite_activity(activity: Activity, start: float, end: float) -> Citation:
+    return Citation(activity.stream, start, end, "activity", activity.text, activity.picture)
 
 
 @dataclass(frozen=True)

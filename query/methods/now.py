@@ -163,4 +163,5 @@ async def _not_in_view(context: QueryContext, subjects: list[Subject], fresh: li
         0 if plan.want == "count" else None,
         confidence=confidence,
         citations=citations,
+        absent=True,
     )

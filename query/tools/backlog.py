@@ -50,11 +50,11 @@ async def qualify_by_backlog(context: QueryContext, result: Result) -> Result:
     note = _describe(context, waiting)
     room = (MAX_SUMMARY_WORDS if context.plan.want == "summary" else MAX_WORDS) - len(note.split()) - 3
     text = shorten(result.text, room)
-    if result.known and not _rests_on_absence(context, result):
+    if result.known and not rests_on_absence(context, result):
         return replace(result, text=f"{text} {note}", waiting=waiting)
     untouched = {one.stream for one in waiting if one.start <= window.since} >= set(window.streams)
     if not (context.plan.now or untouched):
-        note += f" Up to then, {_as_clause(text)}"
+        note += f" Up to then, {as_clause(text)}"
     return replace(result, text=note, known=False, value=None, rows=None, waiting=waiting)
 
 
@@ -70,7 +70,7 @@ def _stages(context: QueryContext, result: Result) -> Sequence[Analysis]:
     return ("key_frames",) if plan.sense == "sight" else ("key_frames", "hearing")
 
 
-def _rests_on_absence(context: QueryContext, result: Result) -> bool:
+def rests_on_absence(context: QueryContext, result: Result) -> bool:
     """One more sighting or word could turn it into its opposite."""
     plan, value = context.plan, result.value
     if not isinstance(value, bool):
@@ -114,6 +114,6 @@ def _describe(context: QueryContext, waiting: Sequence[Waiting]) -> str:
     return f"I have not yet {' or '.join(sorted(verbs, reverse=True))} {interval}{where}, from {since} on."
 
 
-def _as_clause(text: str) -> str:
+def as_clause(text: str) -> str:
     text = VERDICT.sub("", text)
     return text if re.match(r"I\b", text) else text[:1].lower() + text[1:]

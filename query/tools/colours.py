@@ -11,6 +11,7 @@ from framelore.ingest.tracking.colours import COLOURS
 from framelore.ingest.types.images import from_jpeg
 from framelore.ingest.types.observations import Crop, KeyFrame, Picture, Sighting
 from framelore.memory.identity.naming import crops_of
+from framelore.memory.scenes.monochrome import names_colour
 from framelore.memory.types.records import Caption
 from framelore.models.skills import Vector
 from framelore.query.embedded.sentences import with_article
@@ -76,6 +77,12 @@ def has_colour(chances: Chances, asked: Sequence[str]) -> bool:
     return max(chances.get(colour, 0) for colour in named) >= RUNNER_UP_SHARE * max(chances.values())
 
 
+def check_colours_seen(sightings: Sequence[Sighting], words: str) -> None:
+    """Before a model is asked whether their crops show what the words say."""
+    if names_colour(words) and any(sighting.monochrome for sighting in sightings):
+        raise CannotTell("I don't have the colour of everything that was seen", final=True)
+
+
 async def keep_by_kind(context: QueryContext, sightings: Sequence[Sighting], subject: Subject) -> set[str]:
     """The ids of those that are of the subject's narrower kind."""
     crops = await known_crops(context, sightings)
@@ -95,6 +102,7 @@ async def keep_by_traits(context: QueryContext, sightings: Sequence[Sighting], s
     crops, resources = await known_crops(context, sightings), context.resources
     plain = with_article(sightings[0].label)
     described = " ".join([plain, *subject.traits])
+    check_colours_seen(sightings, described)
     looks = await _probabilities(context, crops, [described, plain])
     ranked = [(float(seen[0]), name) for name, seen in looks.items() if seen[0] > seen[1]]
     for _, name in sorted(ranked, reverse=True)[:MAX_TRAIT_CHECKS]:

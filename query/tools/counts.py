@@ -1,9 +1,12 @@
 """Whether something was there, and how many."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
+from framelore.ingest.types.intervals import IntervalSet
 from framelore.memory.types.records import Caption
+from framelore.memory.views.coverage import without_background
 from framelore.query.embedded.sentences import (
     sentence,
     tell_count,
@@ -25,7 +28,7 @@ from framelore.query.embedded.visit_descriptions import (
     whereabouts,
 )
 from framelore.query.tools.colours import colours_of, has_colour, likeliest
-from framelore.query.tools.coverage import MEASURED, absence, attended, gap_note, missed
+from framelore.query.tools.coverage import MEASURED, CannotTell, absence, attended, gap_note, missed
 from framelore.query.tools.geometry import TimePair, crowded, peak, subtract, union
 from framelore.query.tools.selection import denial, fail_premise, is_hard_to_miss, select
 from framelore.query.tools.visits import Visit
@@ -38,6 +41,8 @@ DOUBTED_CONFIDENCE = 0.35
 """The confidence of a "no" about a small thing that a caption speaks of. It lets a costlier method try."""
 CROWD_SIZE = 5
 """Among so many at once tracks break and cross, so the number in view is surer than the number of individuals."""
+MOVING_SHARE = 0.25
+"""With so much of their time seen by a moving camera, things are counted at once. Each pan or cut begins new tracks."""
 VACANT_SECONDS = 1.5
 """A shorter gap between sightings is a missed detection, not an empty room."""
 
@@ -53,6 +58,11 @@ async def presence(context: QueryContext) -> Result:
         return await _together(context, found)
     if plan.at_least is not None or plan.at_most is not None:
         total = await count(context)
+        bounds = (plan.at_least or 0, 0 if plan.at_most is None else plan.at_most + 1)
+        if any((total.value or 0) < bound <= len(visits) for bound in bounds) and await why_uncountable(
+            context, visits
+        ):
+            return replace(total, known=False, value=None)
         enough = total.known and (plan.at_least or 0) <= (total.value or 0) <= (
             float("inf") if plan.at_most is None else plan.at_most
         )
@@ -76,6 +86,9 @@ async def deny(context: QueryContext, subjects: list[Subject], value: bool | int
         if not (seen := await select(context, subject, "present")):
             await fail_premise(context, subject)
         claim = f"{the(subject)} {'was not seen again' if plan.event == 'return' else 'has not left'}"
+    elif plan.event in ("arrive", "move") and (seen := await _seen_anyway(context, subjects)):
+        is_the_one = subject.definite and plan.event == "move" and not subjects[1:]
+        claim = f"{the(subject)} did not move" if is_the_one else denial(context, subjects, seen=True)
     result = await absence(context, "sight", claim, value, [label for one in subjects for label in one.labels])
     result = replace(result, citations=(*await cite(context, seen), *result.citations))
     if not is_hard_to_miss(subject) and await context.resources.store.match_words(
@@ -83,6 +96,13 @@ async def deny(context: QueryContext, subjects: list[Subject], value: bool | int
     ):
         return replace(result, confidence=DOUBTED_CONFIDENCE)
     return result
+
+
+async def _seen_anyway(context: QueryContext, subjects: list[Subject]) -> list[Visit]:
+    """Those that were there without coming or passing, such as a parked car."""
+    with suppress(CannotTell):
+        return [visit for subject in subjects for visit in await select(context, subject, "present")]
+    return []
 
 
 async def count(context: QueryContext) -> Result:
@@ -96,15 +116,19 @@ async def count(context: QueryContext) -> Result:
     most, (start, end), stream = busiest(visits)
     is_fixed = not is_hard_to_miss(subject) and plan.event == "present"
     is_crowd = most >= CROWD_SIZE and plan.event == "present"
-    if plan.unit == "at_once" or plan.extreme == "most" or (plan.unit is None and (is_fixed or is_crowd)):
+    is_peak = plan.unit == "at_once" or plan.extreme == "most"
+    # "How many times is it shown" asks for the very appearances that a cut makes.
+    asks_times = plan.unit == "sightings" and any(token.text in ("times", "often") for token in context.parse.tokens)
+    why = None if is_peak or asks_times else await why_uncountable(context, visits, plan.unit == "individuals")
+    if is_peak or why or (plan.unit is None and (is_fixed or is_crowd)):
         there = [visit for visit in visits if visit.stream == stream and visit.start <= start and visit.end >= end]
         start = max(start, context.window.since)
         text = f"{'up to ' * (most > 1)}{counted(subject, most)} {'at once' if most > 1 else 'at a time'}"
         text = sentence(f"{text}{whereabouts(subject)}, at {tell_moment(context, stream, start)}")
         return Result(
-            text,
+            f"{text} {sentence(f'{why}, so there may have been more in all')}" if why else text,
             value=most,
-            confidence=BY_APPEARANCE if is_crowd else MEASURED,
+            confidence=BY_APPEARANCE if is_crowd or why else MEASURED,
             citations=await cite(context, there or visits, start),
         )
     individuals = len({visit.individual for visit in visits})
@@ -139,6 +163,18 @@ async def count(context: QueryContext) -> Result:
         citations=await cite(context, visits),
         rows=VisitRows(context, visits),
     )
+
+
+async def why_uncountable(context: QueryContext, visits: Sequence[Visit], individuals: bool = False) -> str | None:
+    """Why only the most in view at once can be given, if that is not all of them."""
+    if len(visits) < 2 or busiest(visits)[0] == len(visits):
+        return None
+    parts = [one for one in await without_background(context.resources.store, context.window) if one.camera == "moving"]
+    moving = {name: IntervalSet((p.start, p.end) for p in parts if p.stream == name) for name in context.window.streams}
+    shaken = sum((IntervalSet([(v.start, v.end)]) & moving[v.stream]).seconds for v in visits if moving[v.stream])
+    if shaken > MOVING_SHARE * sum(visit.end - visit.start for visit in visits):
+        return "the camera moves or the film is cut"
+    return "I can't tell them apart" if individuals and any(visit.activity for visit in visits) else None
 
 
 async def _others(context: QueryContext, subject: Subject) -> list[Visit]:
@@ -178,6 +214,9 @@ async def _tell_visits(context: QueryContext, subject: Subject, visits: list[Vis
         who, individuals = the(subject), 1
     elif individuals == 1:
         (who,) = await describe(context, visits[:1], subject)
+    elif subject.noun and await why_uncountable(context, visits):
+        individuals = busiest(visits)[0]
+        who = f"at least {counted(subject, individuals)}"
     elif not subject.noun:
         labels = [visit.sighting.label for visit in visits]
         who = tell_list([tell_count(labels.count(label), label) for label in dict.fromkeys(labels)])

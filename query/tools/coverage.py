@@ -24,8 +24,11 @@ VERBS: dict[Sense, str] = {"sight": "watching", "hearing": "listening"}
 class CannotTell(Exception):
     """The measurements don't settle the question. Unless that is final, a costlier method may."""
 
-    def __init__(self, reason: str, *, final: bool = False, citations: Sequence[Citation] = ()) -> None:
-        self.result = Result(sentence(reason), False, confidence=MEASURED if final else 0, citations=tuple(citations))
+    def __init__(
+        self, reason: str, *, final: bool = False, citations: Sequence[Citation] = (), absent: bool = False
+    ) -> None:
+        confidence = MEASURED if final else 0
+        self.result = Result(sentence(reason), False, confidence=confidence, citations=tuple(citations), absent=absent)
 
 
 async def missed(context: QueryContext, sense: Sense | None) -> list[Coverage]:
@@ -99,7 +102,9 @@ async def absence(
     note = gap_note(context, sense, holes)
     frames = await empty_frames(context, intervals) if sense == "sight" else _silences(intervals)
     if note and unwatched > TOLERATED_GAP_SHARE * (watched + unwatched):
-        return Result(f"I can't be sure.{note} Otherwise, {claim}.", False, confidence=MEASURED, citations=frames)
+        return Result(
+            f"I can't be sure.{note} Otherwise, {claim}.", False, confidence=MEASURED, citations=frames, absent=True
+        )
     text = sentence(f"{'yes' if value else 'no'}, {claim}" if isinstance(value, bool) else claim) + note
     return Result(text, value is not None, value, confidence=MEASURED - 0.1 * bool(note), citations=frames)
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from framelore.query.embedded.sentences import with_article
-from framelore.query.tools.colours import known_crops
+from framelore.query.tools.colours import check_colours_seen, known_crops
 from framelore.query.tools.coverage import CannotTell
 from framelore.query.tools.phrase_scorer import measure
 from framelore.query.tools.views import to_view
@@ -25,6 +25,7 @@ async def keep_by_action(context: QueryContext, visits: Sequence[Visit], subject
     individuals = dict.fromkeys(visit.individual for visit in visits)
     if len(individuals) > MAX_INSPECTED:
         raise CannotTell(f"there are too many to tell which were {subject.action}")
+    check_colours_seen([visit.sighting for visit in visits], subject.action)
     plain = with_article(visits[0].sighting.label)
     scorer = await measure(context.resources.models, [f"{plain} {subject.action}", plain])
     crops, kept = await known_crops(context, [visit.sighting for visit in visits]), set()

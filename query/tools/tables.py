@@ -17,7 +17,7 @@ from framelore.query.embedded.sentences import (
 from framelore.query.embedded.visit_descriptions import VisitRows, cite, counted, describe, kind_of, name_of, the
 from framelore.query.tools.attributes import attribute_of
 from framelore.query.tools.colours import colours_of, likeliest
-from framelore.query.tools.counts import deny
+from framelore.query.tools.counts import busiest, deny, why_uncountable
 from framelore.query.tools.coverage import MEASURED, CannotTell, gap_note, missed
 from framelore.query.tools.selection import fail_premise, select
 from framelore.query.tools.visits import Visit
@@ -53,6 +53,9 @@ async def listing(context: QueryContext) -> Result:
         names = [visit.entity.taught_name for visit in individuals if visit.entity and visit.entity.taught_name]
         labels = Counter(visit.sighting.label for visit in individuals)
         text = tell_list([tell_count(count, label) for label, count in labels.most_common()])
+        if await why_uncountable(context, visits):
+            peaks = {label: busiest([v for v in visits if v.sighting.label == label])[0] for label in labels}
+            text = f"at least {tell_list([tell_count(count, label) for label, count in peaks.items()])}"
         text += (
             f", among them {tell_list(names)}" * bool(names)
             + f", {tell_moments(context, [(v.stream, v.start) for v in visits])}"

@@ -2,14 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from datetime import datetime
 from itertools import pairwise
 from math import inf
 
 from framelore.ingest.types.geometry import zone_stays
-from framelore.ingest.types.observations import Sighting
+from framelore.ingest.types.observations import Activity, Sighting
 from framelore.memory.types.records import Entity
 from framelore.memory.views.appearances import light_appearances
 from framelore.query.grammar.lexicon import moving_labels
+from framelore.query.tools.activity import Untracked, is_subject, read_untracked
 from framelore.query.tools.colours import colours_of, has_colour, is_place_in_view, keep_by_kind, keep_by_traits
 from framelore.query.tools.coverage import CannotTell, attended
 from framelore.query.tools.geometry import sides, stays_near
@@ -43,23 +45,32 @@ class Visit:
     def ongoing(self) -> bool:
         return self.sighting.present and self.end >= self.sighting.end
 
+    @property
+    def activity(self) -> Activity | None:
+        return self.sighting.activity if isinstance(self.sighting, Untracked) else None
+
+
+def to_visit(sighting: Sighting, entity: Entity | None = None) -> Visit:
+    return Visit(sighting, entity, sighting.start, sighting.end)
+
 
 async def find_visits(context: QueryContext, subject: Subject) -> list[Visit]:
     """By start. The subject's ordinal is not applied."""
     await attended(context, "sight")
     labels = set(subject.labels) - set(context.plan.ignore)
     kinds, paths = {*labels, *subject.place_labels}, _needs_paths(context.plan, subject)
-    everything = [
-        Visit(one.sighting, one.entity, one.sighting.start, one.sighting.end)
-        for one in await light_appearances(context.resources.store, context.window, kinds, paths)
-    ]
+    seen = await light_appearances(context.resources.store, context.window, kinds, paths)
+    everything = [to_visit(one.sighting, one.entity) for one in seen if not one.sighting.in_doubt]
     visits = [visit for visit in everything if visit.sighting.label in labels]
     if not subject.noun:
-        visits = [visit for visit in visits if not visit.sighting.stationary or visit.sighting.label == "person"]
+        visits = [visit for visit in visits if not _is_fixture(visit.sighting) or visit.sighting.label == "person"]
+    if not subject.noun or len(subject.labels) > 1:
+        moved = await read_untracked(context.resources.store, context.window, paths)
+        visits += [to_visit(one) for one in moved if is_subject(one.activity, subject, context.plan.ignore)]
     if subject.name:
         visits = _named(visits, subject.name)
     if subject.zone:
-        visits = _in_zone(context, visits, subject.zone)
+        visits = in_zone(context, visits, subject.zone)
     if subject.came_from or subject.went_to:
         wanted = (subject.came_from, subject.went_to)
         visits = [
@@ -83,8 +94,8 @@ async def with_event(context: QueryContext, visits: list[Visit], event: EventKin
     match event:
         case "arrive":
             began = {stream: extent.start + ALREADY_THERE_SECONDS for stream, extent in context.extents.items()}
-            inside = [visit for visit in visits if visit.start >= window.since]
-            return [v for v in inside if v.start > began[v.stream]] or [v for v in inside if not v.sighting.stationary]
+            inside = [visit for visit in visits if visit.start >= window.since and not visit.sighting.scenery]
+            return [v for v in inside if v.start > began[v.stream]] or await _under_way(context, inside)
         case "leave":
             return [visit for visit in visits if not visit.ongoing and visit.end <= window.until]
         case "return":
@@ -95,10 +106,32 @@ async def with_event(context: QueryContext, visits: list[Visit], event: EventKin
                 v for v in visits if firsts.setdefault("" if one_only else v.individual, v).sighting.id != v.sighting.id
             ]
         case "move":
-            return [visit for visit in visits if not visit.sighting.stationary]
+            return [visit for visit in visits if not _is_fixture(visit.sighting)]
         case "stop":
             return [visit for visit in visits if visit.sighting.stationary or _has_stood(visit)]
     return visits
+
+
+def on_weekdays(context: QueryContext, visits: list[Visit]) -> list[Visit]:
+    days = context.plan.weekdays
+    return [v for v in visits if datetime.fromtimestamp(v.start, context.zone).weekday() in days] if days else visits
+
+
+def stood_at_first(sighting: Sighting) -> bool:
+    """It was first seen at rest, as a parked car that later drives off."""
+    return (sighting.path[1].time if sighting.path[1:] else sighting.end) - sighting.start >= STOOD_SECONDS
+
+
+async def _under_way(context: QueryContext, visits: list[Visit]) -> list[Visit]:
+    """Of those in view from the start, the ones that were on their way in."""
+    visits = [visit for visit in visits if not visit.sighting.stationary]
+    whole = await context.resources.store.get(Sighting, [v.sighting.id for v in visits if not v.activity])
+    stood = {sighting.id for sighting in whole if stood_at_first(sighting)}
+    return [visit for visit in visits if visit.sighting.id not in stood]
+
+
+def _is_fixture(sighting: Sighting) -> bool:
+    return sighting.stationary or sighting.scenery
 
 
 def _needs_paths(plan: Plan, subject: Subject) -> bool:
@@ -137,7 +170,7 @@ def _named(visits: list[Visit], name: str) -> list[Visit]:
     return own
 
 
-def _in_zone(context: QueryContext, visits: list[Visit], zone: str) -> list[Visit]:
+def in_zone(context: QueryContext, visits: list[Visit], zone: str) -> list[Visit]:
     polygons = {stream: context.resources.settings.stream(stream).zones.get(zone) for stream in context.window.streams}
     return [
         replace(visit, start=start, end=end)

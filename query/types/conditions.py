@@ -12,6 +12,8 @@ TrackKind = Literal[
 SpeechKind = Literal["says", "topic", "exact", "speech", "silence"]
 StateKind = Literal["state", "change"]
 ConditionKind = TrackKind | SpeechKind | StateKind | Literal["shows"]
+ACTIVITY_KINDS = ("arrives", "passes", "present", "moves", "absent", "no arrival", "no movement")
+"""The conditions in which activity is an object. Where it ends, nothing need have left, and it has no number."""
 
 
 class Condition(BaseModel):

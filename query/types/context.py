@@ -44,7 +44,7 @@ class Citation:
     start: float
     end: float
     kind: str
-    """sighting, speech, frame, caption, screen_text, state or episode."""
+    """sighting, activity, speech, frame, caption, screen_text, state or episode."""
     text: str
     picture: str | None = None
     """A stored picture's id. Without one, the frame at `start` is linked."""

@@ -127,7 +127,7 @@ class Disappearance(_Leaving):
 
     async def confirm(self, interval: Interval, moment: float) -> bool:
         last = self._last_before(interval)
-        if not last or not await self._sighting_filter.is_real(last.last):
+        if not last or await self._doubts_at(moment) or not await self._sighting_filter.is_real(last.last):
             return False
         if self._is_plain and await self._detections(moment, SURE_SCORE):
             return False

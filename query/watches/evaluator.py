@@ -6,6 +6,7 @@ from math import inf
 from framelore.config.watches import WatchSettings
 from framelore.ingest.types.observations import Coverage
 from framelore.memory.types.window import Window
+from framelore.query.tools.activity import UNNAMED, Untracked
 from framelore.query.tools.geometry import TimePair
 from framelore.query.types.conditions import Condition
 from framelore.query.types.context import Citation, Resources
@@ -105,6 +106,7 @@ class WatchEvaluator:
         report = await self._signal.scan(Window((self._stream,), since, now, now))
         intervals = carry_over(report.intervals, self._intervals, since + CONTEXT_SECONDS)
         observed = [(since, now)] if self._signal.by_clock else report.watched
+        self._follow_retraction(intervals, now)
         for interval in intervals:
             await self._take(interval, observed, oldest)
         self._end_if_over(intervals, observed, now)
@@ -113,6 +115,19 @@ class WatchEvaluator:
         }
         self._intervals, self._is_warm, self._checked = intervals, True, now
         self._settled = max(self._settled, now - MAX_LAG_SECONDS, *(end for _, end in report.watched))
+
+    def _follow_retraction(self, intervals: list[Interval], now: float) -> None:
+        """The sighting that an activity became is the same occurrence, though it may begin later."""
+        state = self._state
+        if not state.activity or state.fired is None or state.held is None:
+            return
+        if any(state.activity in interval.keys for interval in intervals):
+            return
+        # After a restart `held` is as old as the saved progress, and the record that would tell more is gone.
+        held = state.held if self._is_warm or not state.open else min(now, state.held + LATE_SECONDS)
+        self._state, reach = state.model_copy(update={"held": held}), held + self._signal.grace
+        if heirs := [one.start for one in intervals if one.may_fire and state.fired <= one.start <= reach]:
+            self._state = state.model_copy(update={"activity": None, "fired": heirs[0], "held": held})
 
     async def _take(self, interval: Interval, observed: list[TimePair], oldest: float) -> None:
         state, signal = self._state, self._signal
@@ -173,15 +188,18 @@ class WatchEvaluator:
         earlier = self._state.held if self._state.open else None
         if earlier is not None:
             self._close(min(earlier, moment))
+        label = interval.sighting.label if interval.sighting else None
         occurrence = Occurrence(
             id=f"alert.{self._name}.{self._stream}.{round(due * 1000)}",
             start=moment,
             text=interval.text or tell_start(self._condition),
-            label=interval.sighting.label if interval.sighting else None,
+            label=label if label != UNNAMED else None,
             name=interval.name,
             zone=interval.zone,
         )
-        self._state = self._state.model_copy(update={"open": occurrence, "fired": moment, "held": interval.end})
+        activity = interval.sighting.id if isinstance(interval.sighting, Untracked) else None
+        update = {"open": occurrence, "fired": moment, "held": interval.end, "activity": activity}
+        self._state = self._state.model_copy(update=update)
         view = Citation(self._stream, moment, moment, "frame", "the view at the time")
         citation = interval.citation or view
         # The picture to show is of the moment at which it fired.

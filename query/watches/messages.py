@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 
 from framelore.config.watches import WatchSettings
 from framelore.query.embedded.sentences import plural, sentence, tell_duration, tell_list, with_article
-from framelore.query.types.conditions import Condition
+from framelore.query.types.conditions import ACTIVITY_KINDS, Condition
 from framelore.query.types.plan import Subject
 
 LABELS_TOLD = 4
@@ -19,6 +19,8 @@ def tell_understanding(condition: Condition, watch: WatchSettings, zone: ZoneInf
         if is_role:
             role = subject.phrase.removeprefix(" ".join(subject.attributes)).split()[0]
             parts.append(f"Any person counts for “{role}”.")
+    if condition.kind in ACTIVITY_KINDS and any(not subject.noun for subject in condition.subjects):
+        parts.append("On a fixed camera, anything else that moves counts too.")
     if condition.kind == "shows":
         judge = "the served model" if condition.served else "the embedder and a vision model"
         parts.append(f"This is judged from key frames by {judge}, which can miss what is small or brief.")
@@ -61,9 +63,9 @@ def tell_condition(condition: Condition) -> str:
 
 def _tell_tracked(condition: Condition, lasting: str) -> str:
     subjects = condition.subjects
-    places = {_place(subject) for subject in subjects}
+    places = {tell_place(subject) for subject in subjects}
     shared = places.pop() if len(places) == 1 else None
-    own = ["" if shared is not None else f" {_place(subject)}".rstrip() for subject in subjects]
+    own = ["" if shared is not None else f" {tell_place(subject)}".rstrip() for subject in subjects]
     place, within = f" {shared}" if shared else "", f" {shared}" if shared else " in view"
     bare = _join([_noun(subject) + at for subject, at in zip(subjects, own, strict=True)], "or")
     some = _join([_some(s) + at for s, at in zip(subjects, own, strict=True)], "and" if condition.together else "or")
@@ -125,7 +127,7 @@ def _noun(subject: Subject, many: bool = False) -> str:
     return " ".join([noun, *subject.traits, *(["going", *ways] if ways else [])])
 
 
-def _place(subject: Subject) -> str:
+def tell_place(subject: Subject) -> str:
     near = f"near {with_article(tell_list(subject.place_labels, 'or'))}" if subject.place_labels else ""
     return " ".join(filter(None, [f"in the zone {subject.zone}" if subject.zone else "", near]))
 

@@ -1,9 +1,12 @@
 """Watches for what the detector has no class for. The embedder proposes a key frame, and a vision model must agree."""
 
+import asyncio
+
 from framelore.config.errors import InputError
 from framelore.ingest.types.geometry import zone_stays
 from framelore.ingest.types.images import crop
 from framelore.ingest.types.observations import KeyFrame, Sighting
+from framelore.memory.scenes.monochrome import is_monochrome, names_colour
 from framelore.memory.types.window import Window
 from framelore.models.client import ModelError
 from framelore.models.skills import Box, Image
@@ -84,6 +87,8 @@ class PictureSignal:
             return seen or None
         if (image := await self._image(frame)) is None:
             return False
+        if names_colour(phrase) and await asyncio.to_thread(is_monochrome, image):
+            return False
         verdict = await self._look.judge(image, phrase if self._condition.served else f"There is {phrase}.")
         if verdict is None and self._condition.served:
             raise ModelError("this watch needs the served model, which gave no answer")
@@ -99,7 +104,7 @@ class PictureSignal:
                 start - 1 <= frame.start <= end
                 for subject in condition.subjects
                 for one in sightings
-                if one.label in subject.labels and one.start - 1 <= frame.start <= one.end
+                if one.label in subject.labels and not one.in_doubt and one.start - 1 <= frame.start <= one.end
                 for start, end in (zone_stays(one, zones[subject.zone]) if subject.zone else [(one.start, one.end)])
             )
             return condition.phrases[0] if is_there or not condition.subjects else None

@@ -6,8 +6,9 @@ from math import inf
 
 from framelore.ingest.types.observations import Sighting
 from framelore.memory.types.window import Window
+from framelore.query.tools.activity import Untracked
 from framelore.query.tools.geometry import TimePair, crowded, subtract, union
-from framelore.query.tools.visits import STOOD_SECONDS
+from framelore.query.tools.visits import STOOD_SECONDS, stood_at_first
 from framelore.query.types.context import Citation
 from framelore.query.watches.intervals import Interval, SignalReport, debounced, merge_within
 from framelore.query.watches.stays import Stay, common, has_moved, movements
@@ -33,8 +34,15 @@ class Arrivals(Tracked):
         for stay in scene.stays:
             interval = self._interval(scene, stay, stay.start, min(stay.end, stay.start + ARRIVAL_SECONDS))
             has_come = has_moved(stay.last) or (self._condition.kind == "arrives" and not self._was_there(interval))
-            intervals.append(replace(interval, may_fire=has_come))
+            intervals.append(replace(interval, may_fire=has_come and not self._stood_there(stay, interval)))
         return SignalReport(intervals, scene.watched)
+
+    def _stood_there(self, stay: Stay, interval: Interval) -> bool:
+        """Scenery does not arrive, even once it drives off."""
+        first = stay.first
+        if first.label == "person" or isinstance(first, Untracked) or stay.start > first.start:
+            return False
+        return first.scenery or ((interval.resumed or first.id in self._stirred) and stood_at_first(first))
 
     def _was_there(self, interval: Interval) -> bool:
         """Furniture and parked cars don't arrive when the camera connects."""
@@ -45,7 +53,7 @@ class Arrivals(Tracked):
             return False
         if interval.resumed:
             window = Window((self._stream,), interval.start - SAME_VISIT_SECONDS, interval.start)
-            before = await self._resources.store.read(Sighting, window)
+            before = [one for one in await self._resources.store.read(Sighting, window) if not one.in_doubt]
             if any(one.present and one.end < interval.start and one.label == interval.sighting.label for one in before):
                 return False
         return await self._sighting_filter.is_real(interval.sighting)
@@ -75,9 +83,12 @@ class Presence(Tracked):
 
 
 class Headcount(Tracked):
+    _stays: list[TimePair]
+    """Of the last scan."""
+
     async def scan(self, window: Window) -> SignalReport:
         scene, condition = await self._scene(window), self._condition
-        stays = [(stay.start, _reach(scene, stay)) for stay in scene.stays]
+        stays = self._stays = [(stay.start, _reach(scene, stay)) for stay in scene.stays]
         ranges = crowded(stays, condition.at_least) if condition.at_least else _observed(scene, condition.seconds)
         if condition.at_most is not None:
             settled = (scene.seen_until - UNSETTLED_SECONDS, inf)
@@ -89,6 +100,10 @@ class Headcount(Tracked):
 
     async def confirm(self, interval: Interval, moment: float) -> bool:
         condition = self._condition
+        if condition.at_most is not None:
+            counted = sum(start <= moment <= end for start, end in self._stays)
+            if (doubts := await self._doubts_at(moment)) and counted + doubts > condition.at_most:
+                return False
         if (detections := await self._detections(min(moment + COUNT_SECONDS, interval.end), COUNTED_SCORE)) is None:
             return True
         sure = sum(find.score >= SURE_SCORE for find in detections) if self._is_plain else 0
@@ -105,7 +120,9 @@ class Vacancy(Tracked):
         match condition.kind:
             case "no arrival":
                 came = [
-                    stay.start for stay in scene.stays if has_moved(stay.first) or not scene.follows_gap(stay.start)
+                    stay.start
+                    for stay in scene.stays
+                    if has_moved(stay.first) or not (stay.first.scenery or scene.follows_gap(stay.start))
                 ]
                 busy = [(start, start + 2 * self.grace) for start in came]
             case "no movement":
@@ -116,6 +133,8 @@ class Vacancy(Tracked):
         return vacancy_report(scene, busy, condition.seconds, self._zone)
 
     async def confirm(self, interval: Interval, moment: float) -> bool:
+        if await self._doubts_at(moment):
+            return False
         return self._condition.kind != "absent" or not self._is_plain or not await self._detections(moment, SURE_SCORE)
 
 

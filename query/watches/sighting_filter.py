@@ -8,12 +8,14 @@ from scipy.special import softmax
 
 from framelore.ingest.tracking.colours import COLOURS
 from framelore.ingest.types.observations import Crop, Sighting
+from framelore.memory.scenes.monochrome import names_colour
 from framelore.memory.store.store import Store
 from framelore.memory.types.window import Window
 from framelore.memory.views.appearances import identify
 from framelore.models.skills import Vector
 from framelore.query.embedded.sentences import with_article
 from framelore.query.grammar.lexicon import rivals_of
+from framelore.query.tools.activity import Untracked
 from framelore.query.tools.colours import PIXEL_WEIGHT, SURE_OF_KIND, TRAIT_PROBABILITY, has_colour
 from framelore.query.tools.geometry import sides
 from framelore.query.tools.phrase_scorer import LIKELY, PhraseScorer, measure
@@ -81,6 +83,8 @@ class SightingFilter:
 
         A far figure is too small for either, and is believed once it has walked, which no coat on a hook does.
         """
+        if isinstance(sighting, Untracked):
+            return True
         file = self._files.get(sighting.id, _SightingFacts())
         is_found_again = sighting.end - sighting.start >= FOUND_AGAIN_SECONDS
         if not file.crops or (is_found_again and sighting.label == "person" and has_moved(sighting)):
@@ -117,11 +121,11 @@ class SightingFilter:
 
     async def _fits(self, sighting: Sighting, index: int) -> bool:
         subject, file = self._subjects[index], self._files[sighting.id]
-        ways = zip((subject.came_from, subject.went_to), sides(sighting), strict=True) if _has_way(subject) else ()
         if (
             file.is_wrong
             or (subject.name and subject.name not in file.names)
-            or any(a not in (None, b) for a, b in ways)
+            or (sighting.monochrome and (subject.attributes or any(map(names_colour, subject.traits))))
+            or not goes_so(sighting, subject)
         ):
             return False
         if not file.crops:
@@ -177,5 +181,7 @@ class SightingFilter:
         return np.asarray(softmax(logits, axis=1).mean(axis=0))
 
 
-def _has_way(subject: Subject) -> bool:
-    return bool(subject.came_from or subject.went_to)
+def goes_so(sighting: Sighting, subject: Subject) -> bool:
+    """In the subject's direction, if it has one."""
+    wanted = (subject.came_from, subject.went_to)
+    return not any(wanted) or all(side in (None, own) for side, own in zip(wanted, sides(sighting), strict=True))

@@ -12,6 +12,7 @@ from framelore.ingest.types.observations import Sighting
 from framelore.memory.graph.track_facts import box_at
 from framelore.memory.identity.gallery import MATCH_SIMILARITY, similarity
 from framelore.models.skills import Box
+from framelore.query.tools.activity import Untracked
 from framelore.query.tools.geometry import TOGETHER_SECONDS, TimePair, stays_near, union
 from framelore.query.tools.visits import STOOD_SECONDS
 from framelore.query.types.plan import Subject
@@ -103,6 +104,8 @@ def rejoin_seconds(stay: Stay) -> float:
 
 
 def has_moved(sighting: Sighting) -> bool:
+    if isinstance(sighting, Untracked) or sighting.scenery:
+        return not sighting.scenery
     first = sighting.path[0].box
     return any(dist(centre(box), centre(first)) > MOVED_SIDES * max(side(box), side(first)) for _, box in sighting.path)
 
@@ -116,6 +119,7 @@ def movements(stay: Stay, sightings: Sequence[Sighting]) -> list[TimePair]:
         for before, after in pairwise(sighting.path)
         if iou(before.box, after.box) < PATH_IOU
     ]
+    steps += [(one.start, one.end) for one in sightings if one.id in stay.keys and isinstance(one, Untracked)]
     return common(union(steps), [(stay.start, stay.end)])
 
 

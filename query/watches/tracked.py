@@ -8,15 +8,26 @@ from framelore.ingest.types.geometry import iou, zone_stays
 from framelore.ingest.types.observations import PathPoint, Sighting
 from framelore.memory.graph.track_facts import box_at
 from framelore.memory.types.window import Window
+from framelore.memory.views.appearances import light_appearances
 from framelore.models.skills import Detection
+from framelore.query.embedded.sentences import sentence
+from framelore.query.embedded.visit_descriptions import cite_activity
+from framelore.query.tools.activity import Untracked, could_be, is_subject, read_untracked
 from framelore.query.tools.geometry import TimePair
-from framelore.query.types.conditions import Condition
+from framelore.query.types.conditions import ACTIVITY_KINDS, Condition
 from framelore.query.types.context import Citation, Resources
 from framelore.query.watches.confirmation import Confirmer
 from framelore.query.watches.intervals import Interval, follows_gap, seconds_within, watched
-from framelore.query.watches.messages import tell_start
-from framelore.query.watches.sighting_filter import SightingFilter
-from framelore.query.watches.stays import REJOIN_SECONDS, Stay, find_stays, rejoin_seconds
+from framelore.query.watches.messages import tell_place, tell_start
+from framelore.query.watches.sighting_filter import SightingFilter, goes_so
+from framelore.query.watches.stays import (
+    REJOIN_SECONDS,
+    SAME_PLACE_IOU,
+    STALE_SECONDS,
+    Stay,
+    find_stays,
+    rejoin_seconds,
+)
 
 SURE_SCORE = 0.9
 """A detection in one frame that is this sure outweighs the lack of a track."""
@@ -57,18 +68,81 @@ class Tracked:
         self._look = look
         self._sighting_filter = SightingFilter(condition.subjects, resources.store, look)
         self._everything: list[Sighting] = []
+        self._scenery: dict[str, float] = {}
+        """The sightings that were read as scenery, and until when they were."""
+        self._stirred: dict[str, float] = {}
+        """When each of those became more."""
+        self._window = Window()
+        self._doubts: tuple[float, list[TimePair]] = (inf, [])
+        """From when they have been read since the last scan, and their times."""
 
     async def _scene(self, window: Window) -> TrackedWindow:
         store, zones = self._resources.store, self._resources.settings.stream(self._stream).zones
         # Coverage is read first: all that it vouches for is stored by then.
         ranges = await watched(store, window, "sight")
         everything = self._everything = [one for one in await store.read(Sighting, window) if one.path]
-        sifted = await self._sighting_filter.matching(everything, window)
+        self._window, self._doubts = window, (inf, [])
+        self._note_scenery(everything)
+        sifted = await self._sighting_filter.matching([one for one in everything if not one.in_doubt], window)
+        moved = await read_untracked(store, window) if self._condition.kind in ACTIVITY_KINDS else []
+        everything = [*everything, *(moved := [one for one in moved if one.path and one.activity.kind == "moved"])]
         by_subject = []
         for subject, own in zip(self._condition.subjects, sifted, strict=True):
             polygon = zones[subject.zone] if subject.zone else None
-            by_subject.append(await asyncio.to_thread(find_stays, own, subject, polygon, everything, ranges))
+            own = [*own, *(one for one in moved if is_subject(one.activity, subject) and goes_so(one, subject))]
+            stays = await asyncio.to_thread(find_stays, own, subject, polygon, everything, ranges)
+            by_subject.append([part for stay in stays if (part := self._since_stirring(stay))])
         return TrackedWindow(window, everything, by_subject, ranges)
+
+    def _note_scenery(self, sightings: list[Sighting]) -> None:
+        """A revision does not say that it was scenery before, so that is remembered."""
+        scenery, stirred = {}, {}
+        for one in sightings:
+            if one.scenery:
+                scenery[one.id] = one.end
+            elif one.id in self._stirred:
+                stirred[one.id] = self._stirred[one.id]
+            elif one.id in self._scenery:
+                stirred[one.id] = next((time for time, _ in one.path if time > self._scenery[one.id]), one.end)
+        self._scenery, self._stirred = scenery, stirred
+
+    def _since_stirring(self, stay: Stay) -> Stay | None:
+        """A still figure is a person from when it stirs."""
+        stirred = self._stirred.get(stay.first.id, -inf) if stay.first.label == "person" else -inf
+        return replace(stay, start=max(stay.start, stirred)) if stirred <= stay.end else None
+
+    async def _doubts_at(self, moment: float) -> int:
+        """How many things that could be a subject were there in the wait before this moment.
+
+        They keep a watch on an absence from firing, and end no occurrence of it.
+        """
+        since = moment - self._condition.seconds
+        if since < self._doubts[0]:
+            self._doubts = since, await self._read_doubts(replace(self._window, since=since - STALE_SECONDS))
+        return sum(start <= moment and end >= since for start, end in self._doubts[1])
+
+    async def _read_doubts(self, window: Window) -> list[TimePair]:
+        store, condition = self._resources.store, self._condition
+        zones = self._resources.settings.stream(self._stream).zones
+        moved = [one for one in await read_untracked(store, window) if one.activity.kind == "moved"]
+        labels = {label for subject in condition.subjects for label in subject.labels}
+        seen = [one.sighting for one in await light_appearances(store, window, labels, paths=True)]
+        # A figure that has never moved neither came nor moved.
+        is_about_presence = condition.kind not in ("no arrival", "no movement")
+        seen = [one for one in seen if not one.on_screen and (is_about_presence or not one.scenery)]
+        doubts: dict[tuple[str, float], TimePair] = {}
+        for subject in condition.subjects:
+            own: list[Sighting] = [one for one in moved if could_be(one.activity, subject.labels)]
+            own += [
+                one
+                for one in seen
+                if one.label in subject.labels and (one.in_doubt or (one.monochrome and subject.attributes))
+            ]
+            for one in own:
+                for start, end in zone_stays(one, zones[subject.zone]) if subject.zone else [(one.start, one.end)]:
+                    # The stored end of what is still there trails.
+                    doubts[one.id, start] = start, end + STALE_SECONDS * (one.present and end >= one.end)
+        return list(doubts.values())
 
     def _interval(self, scene: TrackedWindow, stay: Stay, start: float, end: float) -> Interval:
         sighting, name = stay.last, self._sighting_filter.name_of(stay.last)
@@ -76,6 +150,11 @@ class Tracked:
         subject = subject.model_copy(update={"labels": [sighting.label]})
         # It is not over while its track may yet go on.
         patience = REJOIN_SECONDS["fixture"] if sighting.stationary else rejoin_seconds(stay)
+        text = tell_start(self._condition, subject)
+        citation = Citation(self._stream, start, end, "sighting", name or sighting.text or sighting.label)
+        if isinstance(sighting, Untracked):
+            citation = cite_activity(sighting.activity, start, end)
+            text = text if sighting.activity.name else sentence(f"{sighting.text} {tell_place(subject)}".strip())
         return Interval(
             start,
             end,
@@ -83,8 +162,8 @@ class Tracked:
             resumed=scene.follows_gap(start),
             keys=stay.keys,
             sighting=sighting,
-            text=tell_start(self._condition, subject),
-            citation=Citation(self._stream, start, end, "sighting", name or sighting.text or sighting.label),
+            text=text,
+            citation=citation,
             name=name,
             zone=subject.zone,
         )
@@ -94,7 +173,10 @@ class Tracked:
         subjects, zones = self._condition.subjects, self._resources.settings.stream(self._stream).zones
         if (detections := await self._look.detect(moment, least_score)) is None:
             return None
-        tracks = [(one.label, box_at(one, moment)) for one in self._everything if one.start <= moment <= one.end]
+        there = [one for one in self._everything if one.start <= moment <= one.end]
+        tracks = [(one.label, box_at(one, moment)) for one in there]
+        lookalikes = [box_at(one, moment) for one in there if one.in_doubt]
+        detections = [find for find in detections if all(iou(box, find.box) < SAME_PLACE_IOU for box in lookalikes)]
 
         def is_wanted(find: Detection) -> bool:
             path = (PathPoint(0, find.box),)

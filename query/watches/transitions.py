@@ -57,6 +57,8 @@ class WatchProgress(BaseModel, frozen=True):
     """When the latest occurrence began."""
     held: float | None = None
     """The last time that it was known to hold."""
+    activity: str | None = None
+    """The id of the activity that the latest occurrence began with, which may yet be retracted for a sighting."""
 
     def redated(self, fix: Callable[[float], float]) -> "WatchProgress":
         times = {name: fix(time) for name, time in self if isinstance(time, float)}

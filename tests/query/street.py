@@ -8,7 +8,7 @@ import numpy as np
 from framelore.config.settings import Settings
 from framelore.daemon.core.links import link_to
 from framelore.ingest.buffer.footage import Footage
-from framelore.ingest.types.observations import Coverage, KeyFrame, PathPoint, Sighting, Utterance, record_id
+from framelore.ingest.types.observations import Activity, Coverage, KeyFrame, PathPoint, Sighting, Utterance, record_id
 from framelore.memory.store.store import Store
 from framelore.memory.types.records import Entity
 from framelore.memory.views.appearances import assign
@@ -51,6 +51,21 @@ def seen(label, start, end, colour, who=None, taught=None, stream="cam", path=(L
         type="person", label=label, tracked=True,
     )  # fmt: skip
     return [sighting, entity, assign(sighting, entity.id, sighting.start)]
+
+
+def activity(start, end, name=None, kind="moved", path=(LEFT, MIDDLE), **fields):
+    times = np.linspace(START + start, START + end, len(path), endpoint=False)
+    who = f"{'an' if name == 'animal' else 'a'} {name}" if name else "something"
+    record = Activity(
+        id=record_id(Activity, "cam", START + start), stream="cam", start=START + start, end=START + end, kind=kind,
+        name=name, text=f"{who} {'was ' * (kind != 'moved')}{kind}", picture=f"picture.cam.{start}.activity",
+        path=tuple(PathPoint(float(time), box) for time, box in zip(times, path, strict=True)), **fields,
+    )  # fmt: skip
+    return [record]
+
+
+def scenery(label, start, end, box=MIDDLE, **fields):
+    return seen(label, start, end, "grey", path=(box,), stationary=True, scenery=True, present=True, **fields)
 
 
 def said(start, text, stream="cam"):

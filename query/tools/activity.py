@@ -1,0 +1,68 @@
+"""Activity as questions and watches take it: what it is, and what it could be."""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cache
+
+from framelore.ingest.types.observations import Activity, Sighting
+from framelore.memory.store.store import Store
+from framelore.memory.types.window import Window
+from framelore.query.grammar.lexicon import moving_labels, split_phrases, word_list
+from framelore.query.types.plan import Subject
+
+UNNAMED = "thing"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Untracked(Sighting):
+    """An activity in the shape of a sighting, so that zones, times and events apply to it. It is never stored."""
+
+    activity: Activity
+
+
+def untracked(activity: Activity) -> Untracked:
+    return Untracked(
+        id=activity.id, stream=activity.stream, start=activity.start, end=activity.end, text=activity.text,
+        label=activity.name or UNNAMED, score=0, path=activity.path, present=activity.ongoing, monochrome=True,
+        activity=activity,
+    )  # fmt: skip
+
+
+async def read_untracked(store: Store, window: Window, paths: bool = True) -> list[Untracked]:
+    without = ("vector",) if paths else ("vector", "path")
+    return [untracked(one) for one in await store.skim(Activity, window, None, without)]
+
+
+def is_subject(activity: Activity, subject: Subject, ignore: Collection[str] = ()) -> bool:
+    """Whether what moved is known to be what is asked about: anything at all, or an animal where it is named one."""
+    is_described = subject.attributes or subject.traits or subject.name or subject.narrower
+    if activity.kind != "moved" or is_described or not could_be(activity, set(subject.labels) - set(ignore)):
+        return False
+    return not subject.noun or is_called(activity, subject.noun)
+
+
+def is_called(activity: Activity, noun: str) -> bool:
+    return activity.name is not None and noun in _family(activity.name)[1]
+
+
+def could_be(activity: Activity, kinds: Collection[str]) -> bool:
+    """`kinds` are the detector's labels, or broad names."""
+    animals, carried = _family("animal")[0], _family("bag")[0] | _family("parcel")[0]
+    vehicles = (moving_labels() | {"vehicle"}) - animals - {"person"}
+    if activity.name in ("animal", "vehicle"):
+        possible = animals if activity.name == "animal" else vehicles
+    elif activity.kind == "moved":
+        # A parcel that moves is carried by someone.
+        possible = animals | vehicles | {"person"} | (carried if activity.name else frozenset())
+    else:
+        possible = carried
+    return not possible.isdisjoint(kinds)
+
+
+@cache
+def _family(name: str) -> tuple[frozenset[str], frozenset[str]]:
+    """The kinds that a broad name takes in, and the nouns that mean the same as it."""
+    for labels, phrases in word_list()["kind"].items():
+        if name in (nouns := split_phrases(phrases)):
+            return frozenset([name, *labels.split("+")]), frozenset(nouns)
+    return frozenset([name]), frozenset([name])

@@ -1,0 +1,214 @@
+"""What stands in the way of a "no": motion with no name, a thing that was left, and a figure that has never moved."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import get_args
+
+from framelore.ingest.types.geometry import iou
+from framelore.ingest.types.observations import Activity, BroadName
+from framelore.memory.views.appearances import light_appearances
+from framelore.memory.views.coverage import covered, without_background
+from framelore.query.embedded.sentences import (
+    MAX_WORDS,
+    sentence,
+    shorten,
+    tell_count,
+    tell_duration,
+    tell_moments,
+    with_article,
+)
+from framelore.query.embedded.visit_descriptions import cite
+from framelore.query.grammar.focus import find_focus
+from framelore.query.grammar.lexicon import moving_labels
+from framelore.query.tools.activity import could_be, is_called, read_untracked
+from framelore.query.tools.backlog import as_clause, rests_on_absence
+from framelore.query.tools.counts import BY_APPEARANCE, busiest
+from framelore.query.tools.coverage import FRESH_SECONDS, NOTABLE_GAP_SECONDS, TOLERATED_GAP_SHARE
+from framelore.query.tools.visits import Visit, in_zone, on_weekdays, to_visit
+from framelore.query.types.context import Citation, QueryContext, Result
+from framelore.query.types.plan import Subject
+
+SAME_PLACE_IOU = 0.3
+"""From this overlap, what was taken is what had been left there."""
+NEAREST_KINDS = 2
+"""The nearest alone may be a pun: a rat is like a mouse, which the detector knows from desks. More doubt more "no"s."""
+STILL_FIGURE = "I see what looks like a person, but it has not moved: it may be a picture, or someone asleep."
+
+
+async def qualify_by_doubts(context: QueryContext, result: Result) -> Result:
+    """Whatever method gave the result."""
+    plan = context.plan
+    if plan.sense == "hearing" or plan.mentions or plan.about or plan.state or plan.same or plan.supposed_colours:
+        return result
+    if plan.sense is None and find_focus(context.parse, plan.yes_no).spoken:
+        return result
+    if not _denies(context, result):
+        is_count = result.known and plan.want == "count"
+        return await _mention(context, result, await _lookalikes(context)) if is_count else result
+    if doubts := await _activity(context):
+        return await _overturn(context, result, doubts)
+    lookalikes = await _lookalikes(context)
+    figures = [visit for visit in lookalikes if not visit.sighting.on_screen]
+    # A figure that has never moved did not come, go or pass.
+    if figures and (plan.event in ("present", "stop") or (plan.now and plan.event == "leave")):
+        return _unknown(result, STILL_FIGURE, await cite(context, figures))
+    return await _limit_to_detector(context, await _mention(context, result, lookalikes))
+
+
+def _denies(context: QueryContext, result: Result) -> bool:
+    plan = context.plan
+    if plan.want == "comparison" or (plan.throughout and not plan.negated):
+        return False
+    return rests_on_absence(context, result) if result.known else result.absent
+
+
+async def _activity(context: QueryContext) -> list[Visit]:
+    """That which could be what the question asks about."""
+    plan, store = context.plan, context.resources.store
+    paths = plan.now or any(subject.zone for subject in plan.subjects)
+    everything = [to_visit(one) for one in await read_untracked(store, context.window, paths)]
+    if not (visits := _still_so(context, everything) if plan.now else everything):
+        return []
+    doubts: list[Visit] = []
+    for subject in plan.subjects:
+        kinds = set(subject.labels or await _nearest_kinds(context, [subject.noun or subject.phrase]))
+        if not subject.labels and plan.event in ("arrive", "move"):
+            kinds |= moving_labels()
+        own = [visit for visit in visits if visit.activity and could_be(visit.activity, kinds - set(plan.ignore))]
+        doubts += await _not_beside(context, subject, _within(context, subject, own))
+    # In "did anyone leave a parcel", the subject is the person.
+    placed = [(visit, visit.activity) for visit in visits if visit.activity and visit.activity.kind != "moved"]
+    nouns = [token.lemma for token in context.parse.tokens if token.pos == "NOUN" and token.text in plan.unchecked]
+    if placed and nouns and plan.subject:
+        kinds = set(await _nearest_kinds(context, nouns))
+        doubts += _within(context, plan.subject, [visit for visit, activity in placed if could_be(activity, kinds)])
+    return sorted({visit.sighting.id: visit for visit in doubts}.values(), key=lambda visit: visit.start)
+
+
+def _still_so(context: QueryContext, visits: Sequence[Visit]) -> list[Visit]:
+    """What is moving now, and what was left and has not been taken since."""
+    taken = [visit.activity for visit in visits if visit.activity and visit.activity.kind == "taken"]
+
+    def is_there(one: Activity | None) -> bool:
+        if one is None or one.kind != "left":
+            return False
+        later = (other for other in taken if other.stream == one.stream and other.start > one.start)
+        return not any(iou(other.path[0].box, one.path[0].box) >= SAME_PLACE_IOU for other in later)
+
+    return [visit for visit in visits if _is_current(context, visit) or is_there(visit.activity)]
+
+
+def _is_current(context: QueryContext, visit: Visit) -> bool:
+    until = context.window.until
+    return visit.end > until or (visit.ongoing and visit.end >= until - FRESH_SECONDS)
+
+
+def _within(context: QueryContext, subject: Subject, visits: list[Visit]) -> list[Visit]:
+    window, visits = context.window, in_zone(context, visits, subject.zone) if subject.zone else visits
+    return on_weekdays(
+        context, [visit for visit in visits if visit.end >= window.since and visit.start <= window.until]
+    )
+
+
+async def _nearest_kinds(context: QueryContext, nouns: Sequence[str]) -> list[str]:
+    """A noun outside the detector's classes is taken to be like the kinds nearest in meaning: a fox like an animal."""
+    models = context.resources.models
+    kinds = [*await models.labels(), *get_args(BroadName)]
+    vectors = await models.embed_sentences([with_article(noun) for noun in (*nouns, *kinds)])
+    cosines = vectors[: len(nouns)] @ vectors[len(nouns) :].T
+    return [kinds[index] for index in cosines.argsort(axis=1)[:, -NEAREST_KINDS:].ravel()]
+
+
+async def _not_beside(context: QueryContext, subject: Subject, doubts: list[Visit]) -> list[Visit]:
+    """What moved while "the car" was tracked is not that car."""
+    if not (subject.definite and subject.labels and doubts) or subject.name or subject.attributes or subject.ordinal:
+        return doubts
+    seen = [one.sighting for one in await light_appearances(context.resources.store, context.window, subject.labels)]
+    return [
+        doubt
+        for doubt in doubts
+        if (doubt.activity and doubt.activity.kind != "moved")
+        or not any(s.stream == doubt.stream and s.start <= doubt.start and doubt.end <= s.end for s in seen)
+    ]
+
+
+async def _overturn(context: QueryContext, result: Result, doubts: list[Visit]) -> Result:
+    plan = context.plan
+    assert plan.subject
+    # What has a name tells the most.
+    activity = max((one.activity for one in doubts if one.activity), key=lambda one: one.name is not None)
+    alike = [v for v in doubts if v.activity and (v.activity.kind, v.activity.name) == (activity.kind, activity.name)]
+    text = f"{activity.text} {tell_moments(context, [(visit.stream, visit.start) for visit in alike])}"
+    citations = await cite(context, [*alike, *(visit for visit in doubts if visit not in alike)])
+    is_it = is_called(activity, plan.subject.noun)
+    if is_it and activity.kind != "moved" and _asks_only_whether(context, plan.subject):
+        return Result(f"Yes, {text}.", value=True, confidence=BY_APPEARANCE, citations=citations, method="compute")
+    if not activity.name:
+        text += ", and I can't tell what"
+    elif is_it or activity.kind != "moved":
+        text += ", and I can't tell more"
+    else:
+        text += ", and I can't tell which kind"
+    return _unknown(result, sentence(text), citations)
+
+
+def _asks_only_whether(context: QueryContext, subject: Subject) -> bool:
+    plan = context.plan
+    bare = Subject(phrase=subject.phrase, noun=subject.noun, labels=subject.labels, zone=subject.zone)
+    is_plain = subject == bare and set(plan.unchecked) <= {subject.noun, f"{subject.noun}s"} and not plan.others
+    is_bounded = plan.now or plan.negated or plan.at_least or plan.at_most is not None or plan.longer_than
+    return is_plain and plan.yes_no and plan.event == "present" and not (is_bounded or context.question.options)
+
+
+async def _lookalikes(context: QueryContext) -> list[Visit]:
+    plan, found = context.plan, list[Visit]()
+    # "Is it empty" asks about people too, and "any motion" does not.
+    for subject in (one for one in plan.subjects if one.labels and (one.noun or plan.negated)):
+        labels = set(subject.labels) - set(plan.ignore)
+        seen = await light_appearances(context.resources.store, context.window, labels, bool(subject.zone))
+        found += _within(context, subject, [to_visit(one.sighting) for one in seen if one.sighting.in_doubt])
+    return [
+        visit
+        for visit in {(v.sighting.id, v.start): v for v in found}.values()
+        if not plan.now or _is_current(context, visit)
+    ]
+
+
+async def _mention(context: QueryContext, result: Result, lookalikes: Sequence[Visit]) -> Result:
+    if not lookalikes:
+        return result
+    if figures := [visit for visit in lookalikes if not visit.sighting.on_screen]:
+        note = f"I left out {tell_count(busiest(figures)[0], 'figure')} that never moved."
+    else:
+        note = f"What looks like {with_article(lookalikes[0].sighting.label)} is on a screen."
+    citations = (*result.citations, *await cite(context, figures or lookalikes))
+    return replace(result, text=_with_note(result.text, note), citations=citations)
+
+
+async def _limit_to_detector(context: QueryContext, result: Result) -> Result:
+    """With no background, only what the detector knows was watched for."""
+    plan, store, window = context.plan, context.resources.store, context.window
+    if plan.want != "summary" and not (plan.subject and not plan.subject.noun and not plan.negated):
+        return result
+    if plan.now:
+        window = replace(window, since=max(window.since, window.until - FRESH_SECONDS))
+    whole = sum(part.end - part.start for part in await covered(store, window, "sight"))
+    blind = sum(part.end - part.start for part in await without_background(store, window))
+    if blind <= min(NOTABLE_GAP_SECONDS, whole / 2):
+        return result
+    text = re.sub(r"\b([Nn]othing)\b", r"\1 that the detector knows", result.text, count=1)
+    note = f"I could not watch for other motion{'' if whole - blind < 1 else f' for {tell_duration(blind)}'}."
+    is_about_motion = plan.subject is not None and plan.subject.phrase != "anything"
+    if result.known and is_about_motion and blind > TOLERATED_GAP_SHARE * whole:
+        return _unknown(result, _with_note(f"I can't be sure: {as_clause(text)}", note), result.citations)
+    return replace(result, text=_with_note(text, note))
+
+
+def _with_note(text: str, note: str) -> str:
+    """A long answer is cut at its end, which would take the note."""
+    return f"{shorten(text, MAX_WORDS - len(note.split()))} {note}"
+
+
+def _unknown(result: Result, text: str, citations: tuple[Citation, ...]) -> Result:
+    return replace(result, text=text, known=False, value=None, rows=None, absent=False, citations=citations)

@@ -1,0 +1,155 @@
+"""Answers over motion that has no name, scenery, and a camera that moves."""
+
+import pytest
+
+from framelore.query.methods import auto
+from framelore.query.types.context import Result
+from tests.query.street import LEFT, MIDDLE, RIGHT, activity, asking, scenery, seen, watched
+
+FIXED = watched(0, 100, camera="fixed")
+KERB = {"cam": {"zones": {"kerb": [(0.7, 0), (1, 0), (1, 1), (0.7, 1)]}}}
+UNKNOWN = "unknown"
+PEOPLE = [seen("person", 10, 15, "red"), seen("person", 12, 16, "blue"), seen("person", 30, 35, "black")]
+
+CASES = {
+    "something moved": (
+        [FIXED, activity(5, 9)],
+        [
+            ("Was there an animal?", UNKNOWN, "Something moved at 0:05, and I can't tell what."),
+            ("Did anyone come?", UNKNOWN, "Something moved"),
+            ("How many cars passed?", UNKNOWN, "Something moved"),
+            ("Who came?", UNKNOWN, "Something moved"),
+            ("Was there any motion?", True, "0:05"),
+            ("Did anything come?", None, "Something moved at 0:05."),
+            ("Was there a chair?", False, "no chair"),
+            ("Did anyone come after 0:20?", False, "nobody"),
+            ("Was anyone at the kerb?", False, "nobody"),
+            ("Is anyone there now?", False, "nobody"),
+        ],
+    ),
+    "an animal beside a parked car": (
+        [FIXED, activity(5, 9, "animal"), scenery("car", 0, 100)],
+        [
+            ("Was there an animal?", True, "an animal"),
+            ("When did the animal come past?", None, "0:05"),
+            ("What set the camera off?", None, "An animal"),
+            ("Was there a cat?", UNKNOWN, "An animal moved at 0:05, and I can't tell which kind."),
+            ("Was there a pet?", UNKNOWN, "which kind"),
+            ("Did anyone come?", False, "nobody"),
+            ("Is the car still there?", True, "car"),
+            ("How many cars are there?", 1, "car"),
+            ("How many cars arrived?", 0, "No car arrived."),
+            ("Did my car move?", False, "the car did not move"),
+        ],
+    ),
+    "what moved beside a car is not that car": (
+        [FIXED, activity(5, 9), scenery("car", 0, 100)],
+        [("Did my car move?", False, "did not move"), ("Did a car come?", UNKNOWN, "Something moved")],
+    ),
+    "scenery that was found late": (
+        [FIXED, scenery("car", 40, 100)],
+        [("Did a car arrive?", False, "no car arrived"), ("Was there any motion?", False, "nothing")],
+    ),
+    "a car that stood there and drove off": (
+        [FIXED, seen("car", 0, 60, "red")],
+        [("How many cars arrived?", 0, "No car arrived."), ("Did the car leave?", True, "left")],
+    ),
+    "a still figure": (
+        [FIXED, scenery("person", 0, 100)],
+        [
+            ("Is anyone there?", UNKNOWN, "it may be a picture, or someone asleep"),
+            ("Is it empty?", UNKNOWN, "someone asleep"),
+            ("How many people are there?", UNKNOWN, "someone asleep"),
+            ("Did anyone come?", False, "one figure that never moved"),
+            ("Was there any motion?", False, "nothing"),
+            ("Was there a dog?", False, "No, no dog was seen."),
+        ],
+    ),
+    "people among still figures": (
+        [FIXED, scenery("person", 0, 100), scenery("person", 1, 100, LEFT), *PEOPLE],
+        [("How many people were there?", 3, "two figures that never moved")],
+    ),
+    "a screen": (
+        [FIXED, scenery("person", 0, 100, on_screen=True)],
+        [("Is anyone there?", False, "on a screen"), ("How many people were there?", 0, "on a screen")],
+    ),
+    "a bag was left": (
+        [FIXED, activity(5, 9, "bag", "left", (MIDDLE,))],
+        [
+            ("Was there a bag?", True, "a bag was left at 0:05"),
+            ("Was there a suitcase?", UNKNOWN, "A bag was left"),
+            ("Is there a bag now?", UNKNOWN, "A bag was left"),
+            ("Did anyone come?", False, "nobody"),
+        ],
+    ),
+    "no background": (
+        [watched(0, 100)],
+        [
+            ("Was there any motion?", UNKNOWN, "nothing that the detector knows"),
+            ("Did anything come?", None, "Nothing that the detector knows"),
+            ("Did anyone come?", False, "No, nobody was seen."),
+        ],
+    ),
+    "a moving camera": (
+        [watched(0, 100, camera="moving"), *PEOPLE],
+        [
+            ("How many people were there?", 2, "The camera moves"),
+            ("How many people passed?", 2, "at once"),
+            ("How many visits were there?", 2, "at once"),
+            ("Were there more than two people?", UNKNOWN, "The camera moves"),
+            ("Was anyone there?", True, "at least two people"),
+            ("How many times was someone seen?", 3, ""),
+        ],
+    ),
+    "a camera that moved while nobody was there": (
+        [watched(0, 50, camera="fixed"), watched(50, 100, camera="moving"), *PEOPLE],
+        [("How many people were there?", 3, "Three people")],
+    ),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+async def test_what_was_seen_decides_between_yes_no_and_unknown(tmp_path, real_workers, case):
+    records, questions = CASES[case]
+    async with asking(tmp_path, real_workers, *records, streams=KERB) as ask:
+        for question, value, words in questions:
+            answer = await ask(question)
+            assert (answer.value if answer.status == "answered" else answer.status) == value, (question, answer.answer)
+            assert words in answer.answer, question
+
+
+async def test_a_doubt_shows_its_picture_and_is_not_known_before_its_time(tmp_path, real_workers):
+    moved = activity(50, 54, path=(LEFT, RIGHT))
+    async with asking(tmp_path, real_workers, FIXED, moved, streams=KERB) as ask:
+        (evidence,) = (await ask("Did anyone come?")).evidence
+        assert (evidence.kind, evidence.offset) == ("activity", 50) and moved[0].picture in evidence.frame
+        assert (await ask("Did anyone come?", at=40)).value is False
+        assert (await ask("Is anyone at the kerb?", at=53)).status == "unknown"
+        assert (await ask("Is anyone at the kerb?", at=51)).value is False
+
+
+async def test_a_summary_tells_of_activity_and_not_of_scenery(tmp_path, real_workers):
+    records = FIXED, activity(5, 9, "animal"), activity(20, 24, "bag", "left", (LEFT,)), scenery("person", 0, 100)
+    async with asking(tmp_path, real_workers, *records) as ask:
+        assert (await ask("What happened?")).answer == "A bag was left at 0:20. An animal moved at 0:05."
+
+
+@pytest.mark.parametrize(
+    ("record", "doubted", "denied"),
+    [
+        (activity(5, 9, "animal"), ["Was there a fox?", "Was there a squirrel?"], "Was there a ladder?"),
+        (
+            activity(5, 9, None, "left", (LEFT,)),
+            ["Was there a package?", "Did anyone leave a parcel?"],
+            "Was there a fox?",
+        ),
+    ],
+)
+async def test_a_models_no_is_doubted_too(tmp_path, real_workers, monkeypatch, record, doubted, denied):
+    async def deny(context):
+        return Result("No.", value=False, confidence=0.9)
+
+    monkeypatch.setitem(auto.METHODS, "recall", deny)
+    async with asking(tmp_path, real_workers, FIXED, record) as ask:
+        assert [(await ask(question)).status for question in doubted] == ["unknown"] * len(doubted)
+        assert (await ask(denied)).value is False
