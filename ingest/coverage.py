@@ -4,7 +4,7 @@ from dataclasses import replace
 from math import inf
 
 from framelore.ingest.types.media import Sense
-from framelore.ingest.types.observations import Coverage, GapReason, Record, record_id
+from framelore.ingest.types.observations import Camera, Coverage, GapReason, Record, record_id
 
 # A longer interval goes on in a new record, so that reading a short window never means reading a month.
 MAX_INTERVAL_SECONDS = 3600
@@ -39,10 +39,13 @@ class CoverageLog:
         """Where media of that time begins: at the last interval's end, if that is within `slack`."""
         return self._open.end if self._open and abs(time - self._open.end) <= slack else time
 
-    def note(self, start: float, end: float, gap: GapReason | None = None) -> list[Record]:
+    def note(
+        self, start: float, end: float, gap: GapReason | None = None, camera: Camera | None = None
+    ) -> list[Record]:
         """Note an interval as covered or, with a reason, as missed. Return the records that are due to be stored."""
         last = self._open
-        if last and last.gap == gap and start <= last.end and last.end - last.start < MAX_INTERVAL_SECONDS:
+        is_same = last and (last.gap, last.camera) == (gap, camera)
+        if last and is_same and start <= last.end and last.end - last.start < MAX_INTERVAL_SECONDS:
             self._open = replace(last, end=max(last.end, end))
             return self.report() if self.unreported >= REPORT_EVERY_SECONDS else []
         closed = self.close()
@@ -54,13 +57,14 @@ class CoverageLog:
             sense=self._sense,
             gap=gap,
             live=self._live,
+            camera=camera,
         )
         return [*closed, *self.report()]
 
     def extend(self, end: float | None) -> list[Record]:
         """Let the last interval, covered or missed, reach this far."""
         last = self._open
-        return self.note(last.end, end, last.gap) if last and end and end > last.end else []
+        return self.note(last.end, end, last.gap, last.camera) if last and end and end > last.end else []
 
     def report(self) -> list[Record]:
         if not self._open:

@@ -42,11 +42,11 @@ class Box(NamedTuple):
 
 
 class Look(NamedTuple):
-    """The detector's region of interest and its scale. Detections are in the coordinates of the whole frame."""
+    """What part of the frame the detector's image shows. Detections are in the coordinates of the whole frame."""
 
     region: Box = Box(0, 0, 1, 1)
     scale: float = 1.0
-    """Of the size at which it sees that region when it is given the whole frame."""
+    """Of the size at which it usually sees an image."""
 
 
 WHOLE = Look()

@@ -22,7 +22,7 @@ from framelore.ingest.buffer.segment_reader import Segment, is_past, shown_at
 from framelore.ingest.codec.container import choose_tracks
 from framelore.ingest.codec.decoder import Decoder
 from framelore.ingest.codec.transform import FrameTransform, pixel_aspect
-from framelore.ingest.tracking.sightings import REVISE_SECONDS
+from framelore.ingest.tracking.draft import REVISE_SECONDS
 from framelore.ingest.types.images import to_jpeg
 from framelore.ingest.types.media import Frame
 from framelore.query.tools.browse.snapshot import Thing, last_key_frame, things_at

@@ -32,6 +32,10 @@ MAX_TINT = 0.08
 ROWS, COLUMNS, BANDS = 32, 16, 4
 PARTS = {"colour": (0.1, 0.9), "top": (0.22, 0.5), "bottom": (0.6, 0.88)}
 """Shares of the height, for a whole thing and for the clothes of someone upright."""
+MIDDLE = np.exp(-((np.linspace(-1, 1, COLUMNS) / 0.6) ** 2))
+"""How likely each column is to show the thing."""
+STRAY = 0.05
+"""The weight of a pixel that is not foreground: cloth can match the wall behind it."""
 LIGHTNESS_STEPS = np.array([5, 28, 51, 74, 97], np.float32)
 TINT_STEPS = np.array([-24, 0, 24], np.float32)
 
@@ -58,11 +62,15 @@ def relighting(image: Image) -> Gains:
     return (balance * brightening).astype(np.float32)
 
 
-def colouring(image: Image, box: Box, gain: Gains) -> Colouring:
+def colouring(image: Image, box: Box, gain: Gains, own: NDArray[np.bool_] | None = None) -> Colouring:
+    """`own` are the pixels of the box that are foreground, at any size, where that is known."""
     inside = _sample(image, box, gain)
     lab = cv2.cvtColor(inside, cv2.COLOR_RGB2Lab)
     shades = _shades(lab)
-    weights = _foreground(image, box, gain, shades)
+    if own is None:
+        weights = _unlike_surroundings(image, box, gain, shades)
+    else:
+        weights = (cv2.resize(own.astype(np.float32), (COLUMNS, ROWS), interpolation=cv2.INTER_AREA) + STRAY) * MIDDLE
     bands = (shades * weights[..., None]).reshape(BANDS, -1, shades.shape[-1]).sum(axis=1)
     palette = np.sqrt(bands / bands.sum(axis=1, keepdims=True) / BANDS).ravel()
     names = _names(lab, cv2.cvtColor(inside, cv2.COLOR_RGB2HSV))
@@ -85,13 +93,12 @@ def _shades(lab: NDArray[np.float32]) -> NDArray[np.float32]:
     return np.einsum("yxl,yxa,yxb->yxlab", *axes).reshape(ROWS, COLUMNS, -1)
 
 
-def _foreground(image: Image, box: Box, gain: Gains, shades: NDArray[np.float32]) -> NDArray[np.float32]:
+def _unlike_surroundings(image: Image, box: Box, gain: Gains, shades: NDArray[np.float32]) -> NDArray[np.float32]:
     """How likely each pixel is to belong to the thing: near its middle, and unlike what lies to either side."""
     around = _shades(cv2.cvtColor(_sample(image, grown(box, 0.25), gain), cv2.COLOR_RGB2Lab))
     beside = around[:, [0, 1, -2, -1]].mean(axis=(0, 1))
-    middle = np.exp(-((np.linspace(-1, 1, COLUMNS) / 0.6) ** 2))
-    within = np.einsum("yxs,x->s", shades, middle) / (middle.sum() * ROWS)
-    return (shades @ (within / (within + 2 * beside + 1e-6)) * middle + 1e-6).astype(np.float32)
+    within = np.einsum("yxs,x->s", shades, MIDDLE) / (MIDDLE.sum() * ROWS)
+    return (shades @ (within / (within + 2 * beside + 1e-6)) * MIDDLE + 1e-6).astype(np.float32)
 
 
 def _names(lab: NDArray[np.float32], hsv: NDArray[np.float32]) -> NDArray[np.intp]:

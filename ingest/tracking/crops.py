@@ -5,13 +5,14 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from framelore.ingest.background.kinds import KINDS
 from framelore.ingest.tracking.detections import Candidate
-from framelore.ingest.types.geometry import grown
+from framelore.ingest.types.geometry import grown, square_around
 from framelore.ingest.types.images import crop, to_jpeg
 from framelore.ingest.types.media import Frame
 from framelore.ingest.types.observations import Crop, Picture, Record, record_id
 from framelore.models.client import Models
-from framelore.models.skills import Vector
+from framelore.models.skills import Image, Vector
 
 MAX_CROPS = 6
 """For one sighting. Each costs two embeddings."""
@@ -21,6 +22,8 @@ GOOD_ENOUGH, GOOD_CROPS = 0.8, 4
 """A view with this share of the best quality is a good one, and this many good ones are enough."""
 SPACING_SECONDS = 0.75
 """Before the second good view. It doubles with each, so that they show different poses."""
+SHARP_PIXELS = 112
+"""A smaller crop is taken at the source's resolution."""
 MARGIN = 0.05
 """Of a box's size, on each side."""
 
@@ -79,7 +82,7 @@ async def take_crops(
     """Add a view from this frame to the best crops of each sighting, which is given by its id."""
     if not subjects:
         return
-    images = [crop(frame.image, grown(candidate.box, MARGIN)) for _, _, candidate in subjects]
+    images = await asyncio.to_thread(lambda: [_cut_out(frame, candidate) for _, _, candidate in subjects])
     vectors = await models.embed_images(images)
     appearances = await models.embed_appearance(images)
     jpegs = await asyncio.to_thread(lambda: [to_jpeg(image) for image in images])
@@ -101,3 +104,11 @@ async def take_crops(
             appearance=appearance,
         )
         best_crops.add(view, picture, candidate.quality)
+
+
+def _cut_out(frame: Frame, candidate: Candidate) -> Image:
+    """An animal is known by its shape and its size beside other things, which squeezing a tight crop loses."""
+    is_animal = KINDS.get(candidate.label) == "animal"
+    box = square_around(candidate.box, frame.image) if is_animal else grown(candidate.box, MARGIN)
+    image = crop(frame.image, box)
+    return frame.part(box) if max(image.shape) < SHARP_PIXELS else image

@@ -1,11 +1,15 @@
 """Non-maximum suppression (NMS): a detector's boxes become one candidate per thing, with its colours and quality."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
+from framelore.ingest.background.foreground import MIN_SHARE, Mask
 from framelore.ingest.codec.lighting import pattern_of
 from framelore.ingest.tracking.colours import Colouring, colouring, relighting
-from framelore.ingest.types.geometry import area, edges_touched, iou, share_inside, side
+from framelore.ingest.types.geometry import area, edges_touched, iou, region, share_inside, side
 from framelore.models.skills import Box, Detection, Image, Vector
 
 MIN_SCORE = 0.4
@@ -14,6 +18,8 @@ NMS_IOU, NMS_IOU_OTHER_LABEL = 0.6, 0.8
 """Above these, two boxes are one thing. A rider and a bicycle overlap less."""
 PART_INSIDE, WHOLE_SCORE = 0.85, 0.95
 """A box that lies this far inside another of its label, or holds one, is a duplicate, unless it scores this high."""
+OWN_SHARE, SURE_SCORE = 0.4, 0.98
+"""A box needs this share of its foreground to itself. Without, a very sure one can carry on a track, but start none."""
 MAX_CANDIDATES = 60
 """In one frame, the surest first. It bounds the cost of a crowd."""
 
@@ -29,14 +35,27 @@ class Candidate:
     quality: float
     """Higher for a view that is large, sure, whole and not hidden by others."""
     pattern: Vector | None
+    foreground: float = 0.0
+    """The share of its box."""
+    distinct: bool = True
+    """It has foreground that no surer box accounts for, or needs none."""
 
 
-def to_candidates(detections: Sequence[Detection], image: Image) -> list[Candidate]:
-    kept: list[Detection] = []
+def to_candidates(detections: Sequence[Detection], image: Image, mask: Mask | None = None) -> list[Candidate]:
+    """`mask` is the foreground, where there is a background."""
+    mask = np.zeros((1, 1), bool) if mask is None else mask
+    claimed: defaultdict[bool, Mask] = defaultdict(lambda: np.zeros_like(mask))
+    kept: dict[Detection, tuple[float, bool]] = {}
     for detection in sorted(detections, key=lambda d: -d.score):
         usable = detection.score >= MIN_SCORE and area(detection.box) > 0 and len(kept) < MAX_CANDIDATES
-        if usable and not any(_is_duplicate(detection, surer) for surer in kept):
-            kept.append(detection)
+        if not usable or any(_is_duplicate(detection, surer) for surer in kept):
+            continue
+        where, theirs = region(mask, detection.box), claimed[detection.label == "person"]
+        share = float(mask[where].mean())
+        distinct = share < MIN_SHARE or (mask[where] & ~theirs[where]).mean() >= OWN_SHARE * share
+        if distinct or detection.score >= SURE_SCORE:
+            kept[detection] = share, bool(distinct)
+            theirs[where] |= share >= MIN_SHARE
     gain = relighting(image)
     height, width = image.shape[:2]
     return [
@@ -44,12 +63,14 @@ def to_candidates(detections: Sequence[Detection], image: Image) -> list[Candida
             box=d.box,
             label=d.label,
             score=d.score,
-            colouring=colouring(image, d.box, gain),
+            colouring=colouring(image, d.box, gain, mask[region(mask, d.box)] if share >= MIN_SHARE else None),
             shape=(d.box.bottom - d.box.top) * height / ((d.box.right - d.box.left) * width),
-            quality=_quality(d, kept),
+            quality=_quality(d, list(kept)),
             pattern=pattern_of(image, d.box),
+            foreground=share,
+            distinct=distinct,
         )
-        for d in kept
+        for d, (share, distinct) in kept.items()
     ]
 
 

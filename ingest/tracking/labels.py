@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import log_softmax
 
+from framelore.ingest.background.kinds import KINDS, SURE, KindClassifier, embed_labels
 from framelore.models.client import Models
 from framelore.models.skills import Vector
 
@@ -15,6 +16,10 @@ MIN_OVERRULING_CHANCE = 0.4
 """The embedder names a thing against the detector only when it is this sure."""
 UNASKED_CHANCE = 0.2
 """Stands in for the embedder's chance where there is no crop to show it."""
+MIN_ANIMAL_CHANCE = 0.95
+"""What the detector takes for a person is an animal only when the embedder is this sure."""
+MIN_ANIMAL_SHARE = 0.15
+"""Of the embedder's chance of any animal, the least that the detector's must have."""
 CHANCE_WEIGHT = 0.6
 ACCEPT_SCORE, KEEP_SCORE = 0.88, 0.6
 """Hysteresis on the detector's steadiness plus the embedder's weighted chance. Lower keeps more false positives."""
@@ -25,29 +30,42 @@ class LabelVerdict:
     label: str
     chance: float = UNASKED_CHANCE
     """Of that label, by the embedder alone."""
+    is_other_animal: bool = False
+    """It is an animal, but not this one: a detector calls whatever has fur by one of its ten names."""
 
-    def holds(self, steadiness: float, held_before: bool) -> bool:
-        """Detectors see remotes and frisbees in table legs and tops, but unsteadily, and the embedder does not."""
+    def holds(self, steadiness: float, held_before: bool, stirred: bool) -> bool:
+        """Detectors see remotes in table legs and people in cones, but unsteadily, and the embedder does not."""
         needed = KEEP_SCORE if held_before else ACCEPT_SCORE
-        return self.label == "person" or steadiness + CHANCE_WEIGHT * self.chance >= needed
-
-
-async def embed_labels(models: Models, labels: Sequence[str]) -> Vector:
-    return await models.embed_phrases([f"a photo of a {label}." for label in labels])
+        if KINDS.get(self.label) == "animal" and not stirred and self.chance < SURE:
+            return False
+        is_alive = self.label == "person" and stirred
+        return not self.is_other_animal and (is_alive or steadiness + CHANCE_WEIGHT * self.chance >= needed)
 
 
 class LabelChecker:
     def __init__(self, models: Models) -> None:
         self._models = models
+        self._kinds = KindClassifier(models)
         self._labels: list[str] = []
         self._phrases = np.zeros((0, 0), np.float32)
 
     async def on(self, votes: Mapping[str, float], views: Sequence[Vector]) -> LabelVerdict:
         """Given the detector's summed scores and the image-text vectors of the track's crops."""
         voted = max(votes, key=votes.__getitem__)
-        # People are what detectors know best, while embedders name a person by what they wear or hold.
-        if voted == "person" or not views:
+        if not views:
             return LabelVerdict(voted)
+        # People are what detectors know best, while embedders name a person by what they wear or hold.
+        if voted == "person":
+            opinion = await self._kinds.on(views)
+            return LabelVerdict(voted, opinion.of("person"), opinion.of("animal") >= MIN_ANIMAL_CHANCE)
+        verdict = await self._vote(votes, views)
+        if KINDS.get(verdict.label) != "animal":
+            return verdict
+        opinion = await self._kinds.on(views)
+        chance = opinion.chances[verdict.label]
+        return LabelVerdict(verdict.label, chance, chance < MIN_ANIMAL_SHARE * opinion.of("animal"))
+
+    async def _vote(self, votes: Mapping[str, float], views: Sequence[Vector]) -> LabelVerdict:
         if not self._labels:
             labels = await self._models.labels()
             vectors = await embed_labels(self._models, labels)

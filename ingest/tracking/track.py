@@ -1,45 +1,59 @@
-"""One track: a thing's boxes, label votes and colours, with a constant-velocity motion model."""
+"""One track: a thing's course, label votes and colours, and how sure we are of it."""
 
 from collections import defaultdict
-from itertools import pairwise
-from math import dist
+from math import inf
 from typing import Self
 
 import numpy as np
 
+from framelore.ingest.background.foreground import BARE_SHARE, CLEAR_SHARE, Foreground
 from framelore.ingest.codec.motion import Thumbnail
 from framelore.ingest.tracking.colours import COLOURS, PARTS, ROWS, Colouring
+from framelore.ingest.tracking.course import STATIONARY_SECONDS, Course
 from framelore.ingest.tracking.detections import Candidate
-from framelore.ingest.types.geometry import centre, edges_touched, iou, share_inside, shifted, side
-from framelore.ingest.types.observations import PathPoint, Sighting
+from framelore.ingest.tracking.template import Template
+from framelore.ingest.types.geometry import centre, edges_touched, share_inside
+from framelore.ingest.types.observations import Sighting
 from framelore.models.skills import Box, Vector
 
-PATH_IOU = 0.75
-"""A path gains a point when the box overlaps the last one by less."""
-MAX_PATH = 200
-"""Points. Beyond it the smallest step goes, so that a long stay costs no more than a short one."""
-MOVED_SIDES = 0.5
-"""A thing that gets this far from where it was first seen, in its own size, has moved."""
-STATIONARY_SECONDS = 2
-"""A thing is stationary once it has kept its place for this long."""
 INSIDE_REST_BOX = 0.85
 """A box that lies this far inside the one where its thing rested has not moved off: the thing is partly hidden."""
-COAST_SECONDS = 1.5
-"""How long a hidden thing is expected to keep its speed."""
+MIN_STIRS = 2
+"""One frame may be a flash or a passing shadow."""
+INERT_SECONDS = 0.9
+"""Who is walking when watching begins has shown it by then."""
+SURE_SCORE = 0.9
+"""A new detection this sure is worth an early second look."""
+MIXED_TRUST = 0.5
+"""How far the place of a box that overlaps another is believed."""
+EARLY_HITS, PALETTE_RATE = 4, 0.3
+"""What a detection's colours weigh against the recent ones, once the first partial views are past."""
 UPRIGHT_SHAPE = 1.9
 """Height over width. In a squatter box of a person who is cut off by the frame, there are no legs to see."""
 PAST_CANDIDATES = 30
 """What a stored sighting weighs against the detections that follow a gap."""
 
 
-class Track:
+class Track(Course):
     def __init__(self, number: int, candidate: Candidate, thumbnail: Thumbnail) -> None:
+        super().__init__(candidate.box, thumbnail.time)
         self.number = number
         """Tells it from others that start in the same frame."""
-        self.start = thumbnail.time
-        self.end = thumbnail.time
-        """The last time that it was known to be there."""
         self.latest = candidate
+        self.template: Template | None = None
+        self.lost = False
+        """It could not be followed into the last frame."""
+        self.sought_at = self.alone_at = thumbnail.time
+        """When the detector last looked for it, and last found it clear of others."""
+        self.needs_zoom = False
+        """A look at the whole frame missed it, or one at its region found it."""
+        self.doubled: list[float] = []
+        """The looks that found someone else beside it, and nothing for it."""
+        self.has_background = True
+        """Without one, nothing is known to be scenery."""
+        self.stirs, self.stirred_at = 0, -inf
+        """Frames in which its own pixels moved, counted up to MIN_STIRS, and the last of those."""
+        self._apart_at = -inf
         self.thumbnail = thumbnail
         """The frame of the latest detection."""
         self.reference = thumbnail
@@ -56,32 +70,27 @@ class Track:
         """Looks in all that missed it although its pixels had not changed."""
         self.present = True
         self.confirmed = False
-        self.moved = False
         self.covered_at = thumbnail.time
         """When it was last found, or another thing stood in front of its place."""
         self.votes: defaultdict[str, float] = defaultdict(float)
-        self.velocity = (0.0, 0.0)
         self.recent_palette = candidate.colouring.palette
         self._palettes = {in_colour: np.zeros_like(candidate.colouring.palette) for in_colour in (True, False)}
         self._colours = {part: np.zeros(len(COLOURS)) for part in PARTS}
-        self._path = [PathPoint(thumbnail.time, candidate.box)]
-        self._rest_box: Box | None = None
         self.add(candidate, thumbnail)
 
     @classmethod
     def carried_over(cls, sighting: Sighting, palette: Vector, thumbnail: Thumbnail) -> Self:
         """The track of a sighting that was open before a gap, which ends with this frame."""
-        *earlier, last = sighting.path
+        last = sighting.path[-1]
         unnamed = Colouring(palette, np.zeros((ROWS, len(COLOURS)), np.float32))
         candidate = Candidate(last.box, sighting.label, sighting.score, unnamed, UPRIGHT_SHAPE, 0, sighting.pattern)
         track = cls(0, candidate, Thumbnail(last.time, thumbnail.cells))
-        track._path = earlier[:1]
-        for point in [*earlier[1:], last]:
-            track._path = track._path or [point]
-            track._add_place(point.box, point.time)
+        track.retrace(sighting.path)
         track.start, track.end, track.covered_at = sighting.start, sighting.end, thumbnail.time
         track.hits, track.votes[sighting.label] = PAST_CANDIDATES, PAST_CANDIDATES * sighting.score
         track.confirmed = track.interrupted = True
+        if not sighting.scenery:
+            track.stirs = MIN_STIRS
         track.present = sighting.present and track.at_rest
         track._palettes[not sighting.monochrome] += PAST_CANDIDATES * palette
         for part in PARTS.keys() & sighting.attributes.keys():
@@ -89,8 +98,27 @@ class Track:
         return track
 
     @property
-    def box(self) -> Box:
-        return self.latest.box
+    def stirred(self) -> bool:
+        return self.stirs >= min(MIN_STIRS, self.hits) or not self.has_background
+
+    @property
+    def astir(self) -> bool:
+        """It may pass in front of others, or be taken for one of them."""
+        return self.confirmed and self.stirred and not self.fixed_object
+
+    @property
+    def inert(self) -> bool:
+        """It has had time to stir, and has not."""
+        return not self.stirred and self.end - self.start >= INERT_SECONDS
+
+    @property
+    def promising(self) -> bool:
+        return self.hits == 1 and not self.misses and self.score > SURE_SCORE
+
+    @property
+    def doubted(self) -> bool:
+        """It needs another look even if nothing moves."""
+        return self.end < self.sought_at or (self.lost and self.misses < 2)
 
     @property
     def label(self) -> str:
@@ -106,18 +134,18 @@ class Track:
         return sum(self.votes.values()) / (self.hits + self.overlooked + 0.5)
 
     @property
-    def stationary(self) -> bool:
-        return not self.moved and self.end - self.start >= STATIONARY_SECONDS
-
-    @property
     def at_rest(self) -> bool:
-        return self.confirmed and self.end - self._path[-1].time >= STATIONARY_SECONDS
+        return self.confirmed and self.rested >= STATIONARY_SECONDS
 
     @property
     def fixed(self) -> bool:
         """It can be expected to stay: it never moved, or it was parked or put down."""
         in_rest_box = self._rest_box is not None and share_inside(self.box, self._rest_box) > INSIDE_REST_BOX
         return self.stationary or ((self.at_rest or in_rest_box) and self.label != "person")
+
+    @property
+    def fixed_object(self) -> bool:
+        return self.fixed and self.label != "person"
 
     @property
     def monochrome(self) -> bool:
@@ -128,14 +156,12 @@ class Track:
         total = self._palettes[not self.monochrome]
         return total / np.linalg.norm(total)
 
-    @property
-    def path(self) -> tuple[PathPoint, ...]:
-        latest = [PathPoint(self.thumbnail.time, self.box)] if self.thumbnail.time > self._path[-1].time else []
-        return (*self._path, *latest)
+    def stands_out(self, foreground: Foreground) -> bool:
+        """Whether it can only be where there is foreground, as the background is not learnt where it goes."""
+        return self._apart_at > foreground.since and not self.fixed_object
 
-    def expected(self, time: float) -> Box:
-        elapsed = min(time - self.thumbnail.time, COAST_SECONDS)
-        return shifted(self.box, self.velocity[0] * elapsed, self.velocity[1] * elapsed)
+    def is_gone(self, foreground: Foreground) -> bool:
+        return self.stands_out(foreground) and foreground.share(self.box) < BARE_SHARE
 
     def colours(self, label: str) -> dict[str, str]:
         words = {part: COLOURS[int(amounts.argmax())] for part, amounts in self._colours.items() if amounts.any()}
@@ -143,33 +169,39 @@ class Track:
             return {}
         return {**words, "colour": words["top"]} if label == "person" else {"colour": words["colour"]}
 
-    def add(self, candidate: Candidate, thumbnail: Thumbnail) -> None:
-        # What pulls away after a long rest has come this far since it was last known to stand.
-        parked = self.at_rest and self.label != "person"
-        if (elapsed := thumbnail.time - (self.end if parked else self.thumbnail.time)) > 0:
-            (x, y), (last_x, last_y) = centre(candidate.box), centre(self.box)
-            keep = 0.3 if self.hits > 1 else 0
-            self.velocity = (
-                keep * self.velocity[0] + (1 - keep) * (x - last_x) / elapsed,
-                keep * self.velocity[1] + (1 - keep) * (y - last_y) / elapsed,
-            )
+    def add(self, candidate: Candidate, thumbnail: Thumbnail, alone: bool = True) -> None:
+        """Unless it is `alone`, its box may hold a part of another."""
+        box = candidate.box if alone and candidate.score > SURE_SCORE else _resized(candidate.box, self.box)
+        self.place(box, thumbnail.time, 1 if alone else MIXED_TRUST)
+        if alone:
+            self.alone_at = thumbnail.time
+            recent = self.recent_palette + candidate.colouring.palette * (1 if self.hits < EARLY_HITS else PALETTE_RATE)
+            self.recent_palette = recent / np.linalg.norm(recent)
         self.latest, self.thumbnail, self.reference, self.pattern = candidate, thumbnail, thumbnail, candidate.pattern
         self.interrupted = False
-        self.end = self.covered_at = thumbnail.time
-        self.hits, self.misses, self.present = self.hits + 1, 0, True
+        self.hits, self.misses = self.hits + 1, 0
         self.votes[candidate.label] += candidate.score
         self._add_colours(candidate, thumbnail.in_colour)
-        self._add_place(candidate.box, thumbnail.time)
+
+    def take_template(self, foreground: Foreground) -> None:
+        """From the frame in which it has just been detected."""
+        self.has_background = foreground.fixed
+        if self.alone_at == foreground.time or not self.template:
+            self.template = Template.of(foreground, self.box)
+        if self.latest.foreground >= CLEAR_SHARE and self.stirred:
+            self._apart_at = foreground.time
+
+    def place(self, box: Box, time: float, trust: float = 1.0) -> None:
+        self.move(box, time, trust)
+        self.present, self.lost, self.covered_at = True, False, time
 
     def stay(self, time: float) -> None:
         """It is in its place at this time, though it was not found there."""
-        self.present, self.end, self.covered_at = True, time, time
-        if self.at_rest and self.label != "person":
+        self.present, self.lost, self.end, self.covered_at = True, False, time, time
+        if self.at_rest:
             self.velocity = (0.0, 0.0)
 
     def _add_colours(self, candidate: Candidate, in_colour: bool) -> None:
-        recent = self.recent_palette + candidate.colouring.palette
-        self.recent_palette = recent / np.linalg.norm(recent)
         weight = candidate.quality**2
         self._palettes[in_colour] += weight * candidate.colouring.palette
         if not in_colour:
@@ -180,15 +212,10 @@ class Track:
         for part, (top, bottom) in parts.items():
             self._colours[part] += weight * candidate.colouring.shares(top, bottom)
 
-    def _add_place(self, box: Box, time: float) -> None:
-        first = self._path[0].box
-        self.moved |= dist(centre(box), centre(first)) > MOVED_SIDES * max(side(box), side(first))
-        if iou(box, self._path[-1].box) < PATH_IOU:
-            if time - self._path[-1].time >= STATIONARY_SECONDS:
-                self._rest_box = self._path[-1].box
-            self._path.append(PathPoint(time, box))
-        if len(self._path) >= MAX_PATH:
-            # Dropping a point misplaces the thing by that step, for as long as it stayed there.
-            steps = zip(self._path, pairwise(self._path[1:]), strict=False)
-            errors = [dist(before.box, point.box) * (after.time - point.time) for before, (point, after) in steps]
-            del self._path[1 + int(np.argmin(errors))]
+
+def _resized(box: Box, before: Box) -> Box:
+    """In its own place, with a size halfway to that before."""
+    x, y = centre(box)
+    across = (box.right - box.left + before.right - before.left) / 4
+    down = (box.bottom - box.top + before.bottom - before.top) / 4
+    return Box(x - across, y - down, x + across, y + down)

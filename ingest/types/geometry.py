@@ -54,6 +54,15 @@ def grown(box: Box, share: float) -> Box:
     return Box(max(box.left - across, 0), max(box.top - down, 0), min(box.right + across, 1), min(box.bottom + down, 1))
 
 
+def square_around(box: Box, picture: NDArray[np.generic]) -> Box:
+    """With a margin, and moved to lie within the picture. An embedder squeezes any other shape into a square."""
+    height, width = picture.shape[:2]
+    pixels = 1.4 * max((box.right - box.left) * width, (box.bottom - box.top) * height)
+    sides = min(pixels / width, 1), min(pixels / height, 1)
+    left, top = (min(max(middle - size / 2, 0), 1 - size) for middle, size in zip(centre(box), sides, strict=True))
+    return Box(left, top, left + sides[0], top + sides[1])
+
+
 def edges_touched(box: Box) -> int:
     return sum(distance < EDGE_MARGIN for distance in (box.left, box.top, 1 - box.right, 1 - box.bottom))
 

@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from framelore.ingest.types.images import crop
 from framelore.models.skills import SAMPLE_RATE, Box, Image, Samples
 
 Sense = Literal["sight", "hearing"]
@@ -22,6 +23,10 @@ class Frame:
 
     It holds the decoded frame, and a live stream has only a few to give. So drop it from a frame that is kept.
     """
+
+    def part(self, box: Box) -> Image:
+        """As sharp as it can be had. It blocks."""
+        return self.zoom(box) if self.zoom else crop(self.image, box)
 
 
 @dataclass(frozen=True)

@@ -86,6 +86,8 @@ class Sighting(Record):
     """
     on_screen: bool = False
     """Scenery that moves: it has only ever been within a screen that is in view."""
+    stirred_at: float | None = None
+    """When it stopped being scenery. It was there before, so it has no arrival."""
     present: bool = False
     """Still in view at `end`."""
     awaited: bool = False
@@ -96,14 +98,13 @@ class Sighting(Record):
     """No picture of it had colours. It has no `attributes`, and its crops tell nothing of its colour."""
     pattern: Vector | None = field(default=None, compare=False, repr=False)
     """Of a thing at rest: its detail in the last box of its path, by which it is known again after a gap."""
+    rotate: int = 0
+    """The stream's setting when its boxes were measured."""
 
     @property
     def in_doubt(self) -> bool:
         """A parked car is there. A person who has never stirred may be a poster, and what a screen shows is not."""
         return self.scenery and (self.label == "person" or self.on_screen)
-
-    rotate: int = 0
-    """The stream's setting when its boxes were measured."""
 
     def as_of(self, at: float) -> Self | None:
         if self.start > at:
@@ -111,7 +112,8 @@ class Sighting(Record):
         if self.end <= at:
             return self
         path = tuple(point for point in self.path if point.time <= at)
-        return replace(self, end=at, present=True, awaited=False, path=path)
+        then = replace(self, end=at, present=True, awaited=False, path=path)
+        return replace(then, scenery=True, stirred_at=None) if self.stirred_at and self.stirred_at > at else then
 
 
 ActivityKind = Literal["moved", "left", "taken"]

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
-from framelore.ingest.tracking.track import STATIONARY_SECONDS
+from framelore.ingest.tracking.course import STATIONARY_SECONDS
 from framelore.ingest.types.geometry import iou
 from framelore.ingest.types.observations import Record, Sighting, record_id, retraction
 from framelore.memory.identity.naming import reassign

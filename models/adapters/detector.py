@@ -45,7 +45,7 @@ class ObjectDetector:
             by_size[self._input_size(image, look)].append(index)
         found: dict[int, list[Detection]] = {}
         for size, indexes in by_size.items():
-            outputs = run_images(self._network, [_crop(images[i], looks[i].region) for i in indexes], *size)
+            outputs = run_images(self._network, [images[i] for i in indexes], *size)
             found |= {
                 i: self._postprocess(looks[i].region, *output) for i, output in zip(indexes, outputs, strict=True)
             }
@@ -68,13 +68,5 @@ class ObjectDetector:
         if self._network.metadata["height"]:
             return self._network.metadata["height"], self._network.metadata["width"]
         scale = look.scale * math.sqrt(self._pixels / (image.shape[0] * image.shape[1]))
-        left, top, right, bottom = look.region
-        sides = image.shape[0] * round(bottom - top, 6), image.shape[1] * round(right - left, 6)
-        height, width = (max(1, round(side * scale / STRIDE)) * STRIDE for side in sides)
+        height, width = (max(1, round(side * scale / STRIDE)) * STRIDE for side in image.shape[:2])
         return height, width
-
-
-def _crop(image: Image, region: Box) -> Image:
-    height, width = image.shape[:2]
-    rows = slice(math.floor(region.top * height), math.ceil(region.bottom * height))
-    return image[rows, math.floor(region.left * width) : math.ceil(region.right * width)]

@@ -6,9 +6,10 @@ from itertools import pairwise
 from math import dist, inf
 
 from framelore.config.streams import Polygon
-from framelore.ingest.tracking.track import MOVED_SIDES, PATH_IOU
+from framelore.ingest.tracking.course import MOVED_SIDES
 from framelore.ingest.types.geometry import centre, iou, share_inside, side, zone_stays
 from framelore.ingest.types.observations import Sighting
+from framelore.ingest.types.paths import PATH_IOU
 from framelore.memory.graph.track_facts import box_at
 from framelore.memory.identity.gallery import MATCH_SIMILARITY, similarity
 from framelore.models.skills import Box

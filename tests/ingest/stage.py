@@ -50,6 +50,12 @@ def axis(label):
     return np.eye(len(LABELS), dtype=np.float32)[LABELS.index(label)]
 
 
+def phrase_vector(phrase):
+    """What the detector does not know is like nothing."""
+    named = [label for label in LABELS if phrase == f"a photo of a {label}."]
+    return axis(named[0]) if named else np.zeros(len(LABELS), np.float32)
+
+
 class Stage:
     """`setting(time)` paints the ground, `lens(time, image)` alters the picture, `sees(time, found)` the detections."""
 
@@ -64,7 +70,7 @@ class Stage:
             "detect": self._detect,
             "labels": lambda: LABELS,
             "logit_scale": lambda: 10.0,
-            "embed_phrases": lambda phrases: np.stack([axis(label) for label in LABELS]),
+            "embed_phrases": lambda phrases: np.stack([phrase_vector(phrase) for phrase in phrases]),
             "embed_images": lambda images: np.stack([look] * len(images)),
             "embed_appearance": lambda images: np.full((len(images), 4), 0.5, np.float32),
             "read_screen": lambda image: [],

@@ -9,9 +9,9 @@ from pydantic import BaseModel, Field
 
 from framelore.config.settings import Settings
 from framelore.config.streams import StreamSettings
-from framelore.ingest.tracking.track import MAX_PATH
 from framelore.ingest.types.crossings import ZONE_DIRECTIONS, Way
 from framelore.ingest.types.observations import Sighting
+from framelore.ingest.types.paths import MAX_PATH
 from framelore.memory.store.store import Store
 from framelore.memory.types.window import Window
 from framelore.memory.views.coverage import covered, without_background

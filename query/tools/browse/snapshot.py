@@ -3,7 +3,7 @@
 from pydantic import BaseModel
 
 from framelore.config.streams import rotated
-from framelore.ingest.tracking.sightings import REVISE_SECONDS
+from framelore.ingest.tracking.draft import REVISE_SECONDS
 from framelore.ingest.types.observations import KeyFrame, Picture, Sighting
 from framelore.memory.store.store import Store
 from framelore.memory.types.window import Window

@@ -1,6 +1,6 @@
 import pytest
 
-from framelore.ingest.tracking.sightings import WHOLE_SECONDS
+from framelore.ingest.tracking.looks import WHOLE_SECONDS
 from framelore.ingest.types.observations import Sighting
 from framelore.models.skills import WHOLE, Box, Detection
 from tests.ingest.stage import BLUE, Actor, Stage

@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from framelore.config.errors import InputError
-from framelore.ingest.tracking.sightings import CROPS_BURST, CROPS_PER_SECOND, LOOKS_BURST, LOOKS_PER_SECOND
-from framelore.ingest.tracking.track import MAX_PATH
+from framelore.ingest.tracking.looks import LOOKS_BURST, LOOKS_PER_SECOND
+from framelore.ingest.tracking.sightings import CROPS_BURST, CROPS_PER_SECOND
 from framelore.ingest.types.observations import Crop, KeyFrame, Picture, Sighting
+from framelore.ingest.types.paths import MAX_PATH
 from framelore.models.client import ModelError
 from framelore.models.skills import Box, Detection
 from tests.ingest.stage import BLACK, BLUE, GREEN, RED, WHITE, Actor, Stage, backdrop
