@@ -11,7 +11,7 @@ from framelore.config.streams import Stage
 from framelore.daemon.core.readiness import LOADING, ReadinessState
 from framelore.daemon.streams.load_shedding import LoadShedder
 from framelore.daemon.streams.registry import StreamRegistry
-from framelore.ingest.background.kinds import embed_labels
+from framelore.ingest.background.kinds import KINDS, embed_labels
 from framelore.models.client import ModelError, Models, Priority
 from framelore.models.parts import ModelPart, skill_of
 from framelore.models.skills import SAMPLE_RATE
@@ -48,7 +48,7 @@ WORDS = "Is anyone there?"
 
 
 async def _embed_labels(models: Models) -> object:
-    return await embed_labels(models, await models.labels())
+    return await embed_labels(models, [*await models.labels(), *KINDS])
 
 
 FIRST_CALLS: dict[ModelPart, Callable[[Models], Awaitable[object]]] = {

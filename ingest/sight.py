@@ -113,5 +113,5 @@ class Sight(Perceiver):
     def _follow(self, frame: Frame, thumbnail: Thumbnail) -> tuple[Foreground, list[Mover]]:
         """All that needs no model."""
         foreground = self._activity.subtract(frame, self._cut)
-        self._tracker.follow(thumbnail, foreground)
+        self._tracker.follow(thumbnail, foreground, self._cut)
         return foreground, self._activity.follow(foreground, self._tracker.things)

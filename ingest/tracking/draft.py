@@ -60,6 +60,8 @@ class Draft:
             self._scenery_until = track.end
         if not (self._counts(self.verdict.label) and self.trusted):
             return self._withdraw()
+        if track.undecided and not emitted:
+            return []
         crops, now = self.best_crops.news(), (self.verdict.label, track.present, self.scenery)
         if emitted and not crops and (emitted.label, emitted.present, emitted.scenery) == now:
             stale = REVISE_SECONDS["fixture" if track.fixed_object or not track.stirred else "active"]
@@ -71,10 +73,11 @@ class Draft:
     def close(self, gone: bool) -> list[Record]:
         """It is `gone`, or else watching has stopped."""
         track = self.track
-        is_fleeting = not track.stirred and track.end - track.start < MIN_SCENERY_SECONDS
+        is_proven = track.proven or track.interrupted
+        is_fleeting = not (track.stirred or is_proven) and track.end - track.start < MIN_SCENERY_SECONDS
         if (is_fleeting and (gone or not track.present)) or not (self._counts(self.verdict.label) and self.trusted):
             return self._withdraw()
-        if gone and track.interrupted and not track.stirred and self.verdict.label != "person":
+        if gone and is_proven and not track.stirred and self.verdict.label != "person":
             # Its place was seen to be empty, so it went while nobody watched.
             track.stirs = MIN_STIRS
         return [*self.best_crops.news(), self.sighting(gone)]

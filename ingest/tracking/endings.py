@@ -36,11 +36,15 @@ def miss(track: Track, image: Image, thumbnail: Thumbnail, foreground: Foregroun
     # What drove in and parked is no false positive, nor is someone who came and lay down.
     sure = track.proven or (track.moved and (track.fixed or (track.at_rest and track.stands_out(foreground))))
     track.overlooked += status == "unchanged" and not sure
-    is_in_place = status != "changed" and not track.is_gone(foreground)
+    walked_out = track.was_walking and _at_side(track)
+    is_in_place = status != "changed" and not (walked_out or track.is_gone(foreground))
     if is_in_place and (sure or track.misses <= min(track.hits, MAX_TRUSTED_MISSES)):
         track.stay(time)
     elif (
-        (track.misses > 1 and (track.fixed or not track.stirred)) or edges_touched(track.box) or _has_left(track, time)
+        (track.misses > 1 and (track.fixed or not track.stirred))
+        or walked_out
+        or edges_touched(track.box)
+        or _has_left(track, time)
     ):
         track.present = False
     else:

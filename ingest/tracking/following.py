@@ -22,7 +22,6 @@ DOUBT_PER_SIDE, MAX_DOUBT = 0.7, 2.5
 
 def follow(track: Track, tracks: Sequence[Track], foreground: Foreground) -> None:
     time = foreground.time
-    track.has_background = foreground.fixed
     if not track.present or track.interrupted:
         return
     changing = foreground.changing[region(foreground.changing, grown(track.box, 0.1))].mean()

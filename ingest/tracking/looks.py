@@ -7,11 +7,11 @@ such a look counts only where it is foreground.
 from collections.abc import Sequence
 from math import inf
 
-from framelore.ingest.background.foreground import MIN_SHARE
+from framelore.ingest.background.foreground import CLEAR_SHARE, MIN_SHARE
 from framelore.ingest.background.movers import Mover
 from framelore.ingest.tracking.course import FAST, WALKING
 from framelore.ingest.tracking.detections import Candidate
-from framelore.ingest.tracking.track import Track
+from framelore.ingest.tracking.track import SURE_SCORE, Track
 from framelore.ingest.types.budget import CallBudget
 from framelore.ingest.types.geometry import centre, iou, share_inside, side
 from framelore.models.skills import WHOLE, Box, Look
@@ -20,6 +20,8 @@ LOOKS_PER_SECOND, LOOKS_BURST = 2.5, 8
 """The most that the detector runs, however much happens. A partial look counts by its pixels."""
 SCENERY_PER_SECOND, SCENERY_BURST = 1 / 30, 4
 """The most looks that are only to make sure of what does not move. Each finds new flickers to make sure of."""
+DOUBTFUL_LOOKS = 5
+"""The most that a middling detection gets to prove itself steady."""
 PACE = {"new": 0.15, "unsure": 0.35, "travel": 0.95, "in place": 2.95, "still": 60.0}
 """Seconds between looks: at a sure new detection; where following is in doubt; at things that are followed on their
 way, or in their places; at a still scene."""
@@ -56,9 +58,9 @@ class LookScheduler:
         shown = [track for track in tracks if track.present]
         strangers = [mover for mover in movers if _is_due(mover, time, changed)]
         waiting = [track for track in shown if time - track.sought_at >= PACE[_pace(track, shown, fixed)]]
-        due = [track for track in waiting if track.stirred or track.lost or track.stirs]
+        due = [track for track in waiting if track.stirred or track.lost or track.stirs or track.speed > WALKING]
         is_curious = self._curiosity.left(time) >= 1
-        if is_curious and not (strangers or due) and any(not track.confirmed or track.doubted for track in waiting):
+        if is_curious and not (strangers or due) and any(_is_unsure(track) for track in waiting):
             self._curiosity.spend(time)
             return WHOLE
         idle = PACE["still" if not changed else "in place" if fixed else "travel"]
@@ -79,10 +81,11 @@ class LookScheduler:
             *(track.box for track in shown if track.stirred and not track.fixed),
         ]
         is_hurried = any(t.speed > FAST and side(t.box) >= SMALL_LENGTH for t in shown)
+        is_faint = any(track.latest.foreground < CLEAR_SHARE for track in due)
         is_enough = is_hurried or (
             boxes and all(side(box) >= LARGE_SIDE for box in boxes) and not any(t.misses for t in due)
         )
-        return Look(WHOLE.region, PARTIAL_SCALE) if is_enough else WHOLE
+        return Look(WHOLE.region, PARTIAL_SCALE) if is_enough and not is_faint else WHOLE
 
     def looked(self, time: float, look: Look, movers: Sequence[Mover]) -> None:
         """Call it only afterwards: a failing detector must be asked again, or its frames would pass for seen."""
@@ -113,13 +116,18 @@ def _pace(track: Track, shown: Sequence[Track], fixed: bool) -> str:
     speed = track.speed
     if track.promising or (speed > FAST and (track.lost or speed > 1.5 * FAST)):
         return "new"
-    if not track.confirmed or track.doubted or speed > FAST:
+    if _is_unsure(track) or speed > FAST:
         return "unsure"
     if speed > WALKING and any(
         o is not track and o.stirred and not o.fixed and iou(o.box, track.box) > 0.1 for o in shown
     ):
         return "unsure"
     return "travel" if speed > WALKING or not fixed else "still" if track.at_rest else "in place"
+
+
+def _is_unsure(track: Track) -> bool:
+    is_middling = track.score < SURE_SCORE and track.hits + track.misses < DOUBTFUL_LOOKS
+    return not track.confirmed or track.doubted or is_middling
 
 
 def _is_small(box: Box) -> bool:

@@ -10,8 +10,8 @@ from framelore.models.skills import Box
 
 NEW_HITS = 3
 """A thing has come if it is foreground in its first detections."""
-CARRIED_SIDES = 1.5
-"""How far an object must go, in its own size. The box of a chair wanders less when someone sits on it."""
+TRAVEL_SIDES = 1.0
+"""A way that leaves no doubt. The box of a chair wanders less when someone sits on it."""
 STIR_SECONDS = 2.0
 """Stirs further apart do not add up."""
 STIR_SHARE, STIR_CHANGING = 0.02, 0.2
@@ -42,12 +42,18 @@ def own_share(track: Track, tracks: Sequence[Track], foreground: Foreground, mas
 
 
 def _stirs(track: Track, tracks: Sequence[Track], foreground: Foreground) -> bool:
-    if not (foreground.fixed and foreground.blobs):
-        return track.moved and not foreground.fixed
+    if not foreground.fixed:
+        return track.moved and not track.has_background
+    # Grey on grey is hardly foreground, but it is found ever further on, and its edges change.
+    if track.way > TRAVEL_SIDES:
+        return bool(foreground.changing[region(foreground.changing, track.box)].any())
+    if not foreground.blobs:
+        return False
     if track.moved and track.label != "person":
-        return foreground.share(track.box) >= MIN_SHARE and (track.label in SELF_MOVING or track.way > CARRIED_SIDES)
+        return track.label in SELF_MOVING and foreground.share(track.box) >= MIN_SHARE
     if track.moved or (track.hits <= NEW_HITS and track.thumbnail.time == foreground.time):
-        return own_share(track, tracks, foreground, foreground.mask) >= (MIN_SHARE if track.moved else CLEAR_SHARE)
+        least = MIN_SHARE if track.moved or track.stirs else CLEAR_SHARE
+        return own_share(track, tracks, foreground, foreground.mask) >= least
     if track.label != "person" or track.score < SURE_SCORE:
         return False
     # With anything else about, it may be that one's hand or shadow.

@@ -51,7 +51,7 @@ class SightingTracker:
         self._urgent_steps = CallBudget(URGENT_PER_SECOND, URGENT_BURST)
         self._gate, self._changed = ChangeGate(), True
         self._tracker = Tracker()
-        self._label_checker = LabelChecker(models)
+        self._label_checker = LabelChecker(self._urgent)
         self._looks = LookScheduler()
         self._crops = CallBudget(CROPS_PER_SECOND, CROPS_BURST)
         self._drafts: dict[Track, Draft] = {}
@@ -60,7 +60,7 @@ class SightingTracker:
     @property
     def unsettled(self) -> float:
         """The earliest start that a sighting yet to be emitted may have."""
-        return min((track.start for track in self._tracker.tracks if not track.confirmed), default=inf)
+        return min((track.start for track in self._tracker.tracks if track.undecided), default=inf)
 
     @property
     def present(self) -> frozenset[str]:
@@ -80,11 +80,11 @@ class SightingTracker:
     def things(self) -> list[Thing]:
         return [self._thing(track) for track in self._tracker.tracks if track.present]
 
-    def follow(self, thumbnail: Thumbnail, foreground: Foreground) -> None:
+    def follow(self, thumbnail: Thumbnail, foreground: Foreground, cut: bool) -> None:
         """Call it first, with each frame. It blocks."""
         if self._left_open:
             self._carry_over(thumbnail)
-        self._tracker.follow(foreground)
+        self._tracker.follow(foreground, cut)
         self._changed = self._gate.change(thumbnail) is not None
 
     async def see(
@@ -171,11 +171,11 @@ class SightingTracker:
         return Thing(
             track.expected(track.placed_at + LOST_SECONDS * track.lost),
             named.verdict.label if named else track.label,
-            track.start,
+            max(track.start, track.stirred_at),
             named.id if named else None,
             moves=not named.scenery if named else track.stirred and not track.confirmed,
             parked=track.fixed_object and track.rested >= PARKED_SECONDS,
-            pending=not (track.confirmed or track.misses),
+            pending=track.undecided and not track.misses,
             is_screen=bool(named and named.is_screen),
         )
 

@@ -9,7 +9,7 @@ import numpy as np
 from framelore.ingest.background.foreground import BARE_SHARE, CLEAR_SHARE, Foreground
 from framelore.ingest.codec.motion import Thumbnail
 from framelore.ingest.tracking.colours import COLOURS, PARTS, ROWS, Colouring
-from framelore.ingest.tracking.course import STATIONARY_SECONDS, Course
+from framelore.ingest.tracking.course import STATIONARY_SECONDS, WALKING, Course
 from framelore.ingest.tracking.detections import Candidate
 from framelore.ingest.tracking.template import Template
 from framelore.ingest.types.geometry import centre, edges_touched, share_inside
@@ -22,6 +22,8 @@ MIN_STIRS = 2
 """One frame may be a flash or a passing shadow."""
 INERT_SECONDS = 0.9
 """Who is walking when watching begins has shown it by then."""
+PROVEN_SECONDS = 20.0
+"""Hardly any shot of a film holds someone still for this long."""
 SURE_SCORE = 0.9
 """A new detection this sure is worth an early second look."""
 MIXED_TRUST = 0.5
@@ -45,6 +47,8 @@ class Track(Course):
         """It could not be followed into the last frame."""
         self.sought_at = self.alone_at = thumbnail.time
         """When the detector last looked for it, and last found it clear of others."""
+        self.was_walking = False
+        """At its latest detection."""
         self.needs_zoom = False
         """A look at the whole frame missed it, or one at its region found it."""
         self.doubled: list[float] = []
@@ -109,7 +113,13 @@ class Track(Course):
     @property
     def inert(self) -> bool:
         """It has had time to stir, and has not."""
-        return not self.stirred and self.end - self.start >= INERT_SECONDS
+        return not (self.stirred or self.moved) and self.end - self.start >= INERT_SECONDS
+
+    @property
+    def undecided(self) -> bool:
+        """It is not known yet whether it is anything, or whether it is scenery."""
+        may_stir = self.latest.foreground >= BARE_SHARE and self.end - self.start < INERT_SECONDS
+        return not self.confirmed or (may_stir and not self.stirred)
 
     @property
     def promising(self) -> bool:
@@ -178,14 +188,18 @@ class Track(Course):
             recent = self.recent_palette + candidate.colouring.palette * (1 if self.hits < EARLY_HITS else PALETTE_RATE)
             self.recent_palette = recent / np.linalg.norm(recent)
         self.latest, self.thumbnail, self.reference, self.pattern = candidate, thumbnail, thumbnail, candidate.pattern
-        self.interrupted = False
+        self.interrupted, self.was_walking = False, self.speed > WALKING
         self.hits, self.misses = self.hits + 1, 0
         self.votes[candidate.label] += candidate.score
         self._add_colours(candidate, thumbnail.in_colour)
 
+    def note_camera(self, fixed: bool) -> None:
+        """What has long been scenery stays so when the camera is knocked."""
+        self.has_background = fixed or (not self.stirred and self.end - self.start >= PROVEN_SECONDS)
+
     def take_template(self, foreground: Foreground) -> None:
         """From the frame in which it has just been detected."""
-        self.has_background = foreground.fixed
+        self.note_camera(foreground.fixed)
         if self.alone_at == foreground.time or not self.template:
             self.template = Template.of(foreground, self.box)
         if self.latest.foreground >= CLEAR_SHARE and self.stirred:

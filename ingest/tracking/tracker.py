@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from framelore.ingest.background.foreground import Foreground
+from framelore.ingest.background.foreground import MIN_SHARE, Foreground
 from framelore.ingest.codec.motion import Cells, Thumbnail
 from framelore.ingest.tracking.association import associate
 from framelore.ingest.tracking.detections import Candidate
@@ -34,10 +34,12 @@ class Tracker:
     def __init__(self) -> None:
         self.tracks: list[Track] = []
 
-    def follow(self, foreground: Foreground) -> None:
+    def follow(self, foreground: Foreground, cut: bool) -> None:
         """Move the tracks on to this frame."""
         for track in self.tracks:
-            follow(track, self.tracks, foreground)
+            track.note_camera(foreground.fixed)
+            if not cut:
+                follow(track, self.tracks, foreground)
 
     def update(
         self, candidates: list[Candidate], image: Image, thumbnail: Thumbnail, foreground: Foreground, look: Look
@@ -46,7 +48,8 @@ class Tracker:
         sought = [
             track
             for track in self.tracks
-            if (look == WHOLE or _is_sought(track, look)) and not (track.hits > 1 and is_over(track, thumbnail.time))
+            if (look == WHOLE or _is_sought(track, look, foreground))
+            and not (track.hits > 1 and is_over(track, thumbnail.time))
         ]
         changes: dict[float, Cells] = {}
         statuses = {}
@@ -113,8 +116,10 @@ class Tracker:
         return ended
 
 
-def _is_sought(track: Track, look: Look) -> bool:
-    return track.stirred and not track.fixed_object and share_inside(track.box, look.region) > 0.9
+def _is_sought(track: Track, look: Look, foreground: Foreground) -> bool:
+    """By a partial look, which finds only foreground."""
+    may_move = track.stirred or (not track.inert and foreground.share(track.box) >= MIN_SHARE)
+    return may_move and not track.fixed_object and share_inside(track.box, look.region) > 0.9
 
 
 def _is_alone(track: Track, places: Mapping[Track, Box]) -> bool:

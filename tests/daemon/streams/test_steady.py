@@ -104,7 +104,7 @@ async def test_a_parked_car_outlasts_a_reconnect_a_pause_and_a_restart(tmp_path,
         await yard.play(40, 42)
         await yard.pause(42, 50_000)
         await yard.play(50_000, 50_002)
-        assert yard.told() == ["car_a arrived"]
+        assert yard.told() == ["car_a arrived"] * (route == DRIVES_IN)
     async with staged(tmp_path, stage) as yard:
         await yard.play(200_000, 200_008)
 
@@ -132,7 +132,7 @@ async def test_what_went_or_was_replaced_in_a_gap_has_left_and_the_rest_goes_on(
             "red car": False, "green car": False, "person in a red top": False, "blue car": True,
         }  # fmt: skip
         assert seen["green car"].end < EPOCH + 6 and seen["blue car"].start >= EPOCH + 100
-        assert sorted(text.split()[1] for text in yard.told()) == ["arrived", "left", "left", "left"]
+        assert sorted(text.split()[1] for text in yard.told()) == ["left", "left", "left"]
 
         await yard.play(109, 119)
         assert yard.told() == ["car_c left"] and len(await yard.sightings()) == 5
@@ -146,7 +146,8 @@ async def test_people_go_on_over_a_short_gap(tmp_path):
         await yard.play(7, 10)
 
         assert [one.present for one in await yard.sightings()] == [True, True]
-        assert len(yard.told()) == 2
+        assert [one.scenery for one in await yard.sightings()] == [False, True]
+        assert not [text for text in yard.told() if text.endswith("left")]
 
 
 async def test_a_passing_lorry_makes_no_parked_car_leave(tmp_path):
@@ -194,7 +195,7 @@ async def test_a_night_without_light_keeps_what_stayed_and_not_what_went(tmp_pat
         await yard.play(10, 3000, fps=1 / 60)
         await yard.play(3000, 3008)
 
-        assert yard.told() == ["car_a arrived", "car_b arrived", "car_b left"]
+        assert yard.told() == ["car_b left"]
 
 
 async def test_an_arrival_is_stored_before_the_key_frame_is_embedded(tmp_path):

@@ -211,13 +211,18 @@ async def test_peeking_changes_nothing_and_no_record_starts_before_what_was_sett
 
 
 async def test_a_failed_detection_costs_one_frame():
-    stage = await Stage(crossing()).play(0, 4)
-    working, stage.sees = stage.sees, fail
-    await stage.play(4, 4.2)
-    stage.sees = working
-    await stage.play(4.2, 12)
+    failed = []
 
-    assert [(one.start, one.end) for one in stage.coverage.values() if one.gap == "failed"] == [(3.8, 4)]
+    def fails_once(time, found):
+        if time >= 4 and not failed:
+            failed.append(time)
+            fail()
+        return found
+
+    stage = await Stage(crossing(), sees=fails_once).play(0, 12)
+
+    [gap] = [one for one in stage.coverage.values() if one.gap == "failed"]
+    assert (gap.start, gap.end) == pytest.approx((failed[0] - 0.2, failed[0]))
     [visit] = stage.all(Sighting)
     assert visit.end == pytest.approx(8, abs=0.6)
 
