@@ -55,6 +55,8 @@ def _redated(record: Record, times: Sequence[str], fix: Correction, fix_alert: C
             changes["words"] = tuple(replace(word, start=fix(word.start), end=fix(word.end)) for word in record.words)
         case Sighting() | Activity():
             changes["path"] = tuple(point._replace(time=fix(point.time)) for point in record.path)
+            if isinstance(record, Sighting) and record.stirred_at is not None:
+                changes["stirred_at"] = fix(record.stirred_at)
         case Episode():
             changes["links"] = tuple(replace(link, known_at=fix(link.known_at)) for link in record.links)
         case Firing():

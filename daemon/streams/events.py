@@ -60,7 +60,7 @@ class EventPublisher:
                     await self._tell_progress(record, before)
                 case Activity():
                     await self._tell_activity(record, is_new=moving is None)
-                case Retraction() if before and not before.scenery:
+                case Retraction() | Sighting() if before and not before.scenery:
                     await self._tell_sighting(before, "sighting", "end", "left")
                 case Retraction() if moving:
                     about = {"change": moving.kind, "label": moving.name, "withdrawn": True}
@@ -83,14 +83,20 @@ class EventPublisher:
                 await self._tell(_cite(episode, "episode", episode.text), episode.id, "end")
 
     async def _tell_progress(self, sighting: Sighting, before: Sighting | None) -> None:
-        if before and before.scenery:
-            await self._tell_sighting(sighting, "stirred", "start", "stirred")
-        elif not (before or sighting.carried_over):
-            await self._tell_sighting(sighting, "sighting", "start", "arrived")
+        if self._is_news(sighting, before):
+            kind, verb = ("sighting", "arrived") if sighting.arrived else ("stirred", "stirred")
+            await self._tell_sighting(sighting, kind, "start", verb)
         if new := await self._new_crossings(sighting, before):
             await self._tell_crossings(sighting, new)
         if not (sighting.present or sighting.awaited):
             await self._tell_sighting(sighting, "sighting", "end", "left")
+
+    def _is_news(self, sighting: Sighting, before: Sighting | None) -> bool:
+        if before:
+            return before.scenery
+        # Of what was there before a restart, the news is that it has stirred since, or went meanwhile.
+        has_stirred = not sighting.arrived and sighting.onset >= min(self._began, sighting.end)
+        return has_stirred or not sighting.carried_over
 
     async def _new_crossings(self, sighting: Sighting, before: Sighting | None) -> list[Crossing]:
         settings = self._resources.settings.stream(self._stream)
@@ -118,7 +124,7 @@ class EventPublisher:
         name = next(map(_name, await identify(self._resources.store, [sighting])), None)
         zones = self._resources.settings.stream(self._stream).zones
         zone = next((zone for zone, polygon in zones.items() if zone_stays(sighting, polygon)), None)
-        start = sighting.end if kind == "stirred" else sighting.start
+        start = sighting.onset if kind == "stirred" else sighting.start
         citation = Citation(self._stream, start, sighting.end, kind, f"{name or sighting.label} {verb}")
         await self._tell(citation, sighting.id, phase, label=sighting.label, name=name, zone=zone)
 

@@ -85,7 +85,7 @@ def crossings(sighting: Sighting, lines: Mapping[str, Line], zones: Mapping[str,
         for way, time, known_at in _zone_ways(sorted(stays, key=lambda stay: stay.start), path[0].time, gone_at)
         if way.is_crossed or not sighting.stationary
     ]
-    return sorted(found, key=lambda crossing: crossing.time)
+    return sorted((one for one in found if sighting.arrives_at(one.time)), key=lambda crossing: crossing.time)
 
 
 def _steps(path: Sequence[PathPoint]) -> list[PathPoint]:

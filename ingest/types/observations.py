@@ -106,6 +106,19 @@ class Sighting(Record):
         """A parked car is there. A person who has never stirred may be a poster, and what a screen shows is not."""
         return self.scenery and (self.label == "person" or self.on_screen)
 
+    @property
+    def onset(self) -> float:
+        """From when there is anything to tell of it: its arrival, or its first stir."""
+        return self.start if self.stirred_at is None else self.stirred_at
+
+    @property
+    def arrived(self) -> bool:
+        return self.arrives_at(self.start)
+
+    def arrives_at(self, time: float) -> bool:
+        """Whether a stay from then, in the picture or at a place, is an arrival. Scenery was there all along."""
+        return not self.scenery and (self.stirred_at is None or time > self.stirred_at)
+
     def as_of(self, at: float) -> Self | None:
         if self.start > at:
             return None

@@ -56,7 +56,7 @@ class BoundaryScore:
 def first_idle_gap(excerpt: Excerpt) -> float | None:
     """The end of the opening activity, where nothing has happened for long since. It holds for both strategies."""
     spans = [(line.start, line.end) for line in excerpt.lines] + [(time, time) for time in excerpt.moments]
-    spans += [(a.sighting.start, min(a.sighting.end, a.sighting.start + LINGER_SECONDS)) for a in excerpt.visits]
+    spans += [(a.sighting.onset, min(a.sighting.end, a.sighting.onset + LINGER_SECONDS)) for a in excerpt.visits]
     spans += [(one.start, min(one.end, one.start + LINGER_SECONDS)) for one in excerpt.activity if one.kind == "moved"]
     reached = excerpt.start
     for start, end in [*sorted(spans), (excerpt.end, excerpt.end)]:
@@ -126,7 +126,7 @@ def _overlap(left: Mapping[str, float], right: Mapping[str, float]) -> float:
 
 def _visitor_change(excerpt: Excerpt, time: float) -> float:
     def present(start: float, end: float) -> set[str]:
-        return {name_of(a) for a in excerpt.visits if a.sighting.start < end and a.sighting.end > start}
+        return {name_of(a) for a in excerpt.visits if a.sighting.onset < end and a.sighting.end > start}
 
     before, after = present(time - PEAK_SECONDS, time), present(time, time + PEAK_SECONDS)
     return len(before ^ after) / len(before | after) if before | after else 0.0
@@ -149,10 +149,10 @@ def _silent_shifts(
 ) -> list[float]:
     """Where nobody speaks: a visitor comes into an empty view, or the picture cuts and its caption changes too."""
     shifts = []
-    visits = sorted((appearance.sighting for appearance in excerpt.visits), key=lambda sighting: sighting.start)
+    visits = sorted((appearance.sighting for appearance in excerpt.visits), key=lambda sighting: sighting.onset)
     for index, visit in enumerate(visits[1:], 1):
-        if visit.start - max(earlier.end for earlier in visits[:index]) >= EMPTY_SECONDS:
-            shifts.append(visit.start)
+        if visit.onset - max(earlier.end for earlier in visits[:index]) >= EMPTY_SECONDS:
+            shifts.append(visit.onset)
     cuts = [frame.start for frame in excerpt.key_frames if frame.reason == "cut"]
     for old, new in pairwise(line for line in excerpt.lines if line.kind == "caption"):
         if vectors[old.clean] @ vectors[new.clean] < SAME_CAPTION:

@@ -203,7 +203,8 @@ class Episodes:
         entities = [appearance.entity.id for appearance in excerpt.cast if appearance.entity]
         entities += [node for edge in stated for node in (edge.subject, edge.object) if node]
         summary = abstract(excerpt)
-        seen: list[Record] = [*excerpt.captions, *excerpt.screen_texts, *(a.sighting for a in excerpt.cast)]
+        sightings = [appearance.sighting for appearance in excerpt.cast]
+        seen: list[Record] = [*excerpt.captions, *excerpt.screen_texts, *sightings]
         episode = Episode(
             id=record_id(Episode, self._stream, start),
             stream=self._stream,
@@ -216,7 +217,7 @@ class Episodes:
             utterances=tuple(dict.fromkeys(utterance.id for utterance in excerpt.utterances)),
             key_frames=tuple(frame.id for frame in excerpt.key_frames if frame.start <= end),
             sources=tuple(record.id for record in [*excerpt.utterances, *seen, *excerpt.activity]),
-            arrivals=dict(Counter(a.sighting.label for a in excerpt.cast if excerpt.holds(a.sighting.start))),
+            arrivals=dict(Counter(one.label for one in sightings if one.arrived and excerpt.holds(one.start))),
         )
         return narrate(episode, excerpt, self._story_before(episode)) if self._narrative else episode
 

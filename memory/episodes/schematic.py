@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel, Field
 
-from framelore.ingest.types.observations import Activity
+from framelore.ingest.types.observations import Activity, Sighting
 from framelore.memory.types.text import shorten, spellings, stem, themes, words_of
 from framelore.memory.views.appearances import Appearance
 from framelore.memory.views.excerpt import Excerpt, TranscriptLine, name_of, told_at
@@ -97,7 +97,7 @@ def sighting_facts(excerpt: Excerpt) -> str:
     staying = Counter(a.sighting.label for a in things if a.sighting.present)
     gone = Counter(a.sighting.label for a in things if not a.sighting.present)
     # A static object is listed in the episode in which it first shows, and not in every later one.
-    if staying and any(excerpt.holds(a.sighting.start) for a in things):
+    if staying and any(excerpt.holds(a.sighting.onset) for a in things):
         facts.append(f"In view: {format_counts(staying)}.")
     if gone:
         facts.append(f"No longer seen: {format_counts(gone)}.")
@@ -137,11 +137,18 @@ def _described(appearance: Appearance) -> str:
 
 def _movement(appearance: Appearance, excerpt: Excerpt) -> str:
     sighting = appearance.sighting
-    came = excerpt.holds(sighting.start)
+    entrance = _entrance(sighting, excerpt)
     if sighting.present:
-        return "appears" if came else "is still there"
-    seconds = max(1, round(sighting.end - sighting.start))
-    return f"appears, and is gone after {seconds} s" if came else f"is gone after {seconds} s"
+        return entrance or "is still there"
+    gone = f"is gone after {max(1, round(sighting.end - sighting.start))} s" if sighting.arrived else "is gone"
+    return f"{entrance}, and {gone}" if entrance else gone
+
+
+def _entrance(sighting: Sighting, excerpt: Excerpt) -> str | None:
+    if not excerpt.holds(sighting.onset):
+        return None
+    # Scenery that went while nobody watched was not seen to move.
+    return "appears" if sighting.arrived else "starts to move" if sighting.onset < sighting.end else None
 
 
 def _usable_captions(captions: Sequence[TranscriptLine], excerpt: Excerpt, speaking: bool) -> list[TranscriptLine]:
@@ -204,8 +211,8 @@ def timed_lines(excerpt: Excerpt) -> list[tuple[float, str]]:
     lines = [(b.start, f"{b.kind if b.trusted else 'unconfirmed caption'}: {b.clean}") for b in excerpt.lines]
     for appearance in excerpt.cast:
         sighting, who = appearance.sighting, _described(appearance)
-        came = excerpt.holds(sighting.start)
-        lines.append((max(sighting.start, excerpt.start), f"tracker: {who} {'appears' if came else 'is in view'}"))
+        entrance = _entrance(sighting, excerpt) or "is in view"
+        lines.append((max(sighting.onset, excerpt.start), f"tracker: {who} {entrance}"))
         if not sighting.present:
             lines.append((sighting.end, f"tracker: {who} is gone"))
     lines += [(told_at(one), f"tracker: {_told(one, excerpt)}") for one in excerpt.activity]

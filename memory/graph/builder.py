@@ -1,5 +1,6 @@
 """GraphVideoAgent's entity graph, built as the stream arrives from speech, captions and tracks."""
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import replace
 from math import inf
@@ -76,7 +77,8 @@ class GraphBuilder:
         # One can stand near a parked car, but a poster is nobody to be near, or for a caption to mean.
         in_window = [a for a in in_window if not a.sighting.in_doubt]
         settings = self._settings.stream(self._stream)
-        records = list(tracked_facts([a for a in in_window if a.sighting.end >= since], settings, since, until))
+        tracked = tracked_facts([a for a in in_window if a.sighting.end >= since], settings, since, until)
+        records: list[GraphRecord] = await asyncio.to_thread(list, tracked)
         records += await activity_facts(self._store, window)
         known = await self._store.get(Entity, {key for s in sources if isinstance(s, Caption) for key in s.entities})
         for source in sources:

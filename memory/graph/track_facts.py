@@ -1,4 +1,4 @@
-"""The edges and states that tracks give: appears, is gone, enters a zone, crosses a line, near."""
+"""The edges and states that tracks give: appears, starts to move, is gone, enters a zone, crosses a line, near."""
 
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
@@ -33,15 +33,17 @@ def tracked_facts(
     for appearance in (one for one in in_window if not one.sighting.scenery):
         sighting, node = appearance.sighting, _node(appearance)
         facts: list[GraphRecord] = []
-        if sighting.start >= since:
-            facts += [_edge("action", "appear", "appears", [appearance], sighting.start, sighting.start)]
-            facts += [_state(appearance, "in view", sighting.start)]
+        # Scenery that went while nobody watched was not seen to move.
+        if (onset := sighting.onset) >= since and (sighting.arrived or onset < sighting.end):
+            relation, wording = ("appear", "appears") if sighting.arrived else ("move", "starts to move")
+            facts += [_edge("action", relation, wording, [appearance], onset, onset)]
+            facts += [_state(appearance, "in view", onset)]
         if not sighting.present:
             facts += [_edge("action", "be gone", "is gone", [appearance], sighting.end, sighting.end)]
             facts += [_state(appearance, "gone", sighting.end)]
         for name, polygon in settings.zones.items():
             for start, end in zone_stays(sighting, polygon):
-                if end >= since:
+                if end >= since and sighting.arrives_at(start):
                     zone = untracked_entity(sighting.stream, name, "place", start, end)
                     edge = _edge("spatial", "enter", f"enters {name}", [appearance], start, end)
                     facts += [zone, replace(edge, id=f"{edge.id}-{name}", object=zone.id)]
@@ -69,7 +71,7 @@ def _nearness(in_window: Sequence[Appearance], start: int, end: float) -> Iterat
     in_window = [a for a in in_window if a.sighting.path and a.sighting.start < end and a.sighting.end >= start]
     pairs: dict[tuple[int, int], set[int]] = {}
     for second in range(start, ceil(end)):
-        here = {i: a.sighting for i, a in enumerate(in_window) if a.sighting.start <= second <= a.sighting.end}
+        here = {i: a.sighting for i, a in enumerate(in_window) if _counts_at(a.sighting, second)}
         boxes = {i: box_at(sighting, second) for i, sighting in here.items()}
         for i, sighting in here.items():
             gap, other = min(((_gap(boxes[i], box), j) for j, box in boxes.items() if j != i), default=(1, i))
@@ -82,6 +84,11 @@ def _nearness(in_window: Sequence[Appearance], start: int, end: float) -> Iterat
                 yield _edge(
                     "spatial", "near", "is near", [in_window[i], in_window[j]], times[0], times[-1], MIN_NEAR_SECONDS
                 )
+
+
+def _counts_at(sighting: Sighting, time: float) -> bool:
+    """One can stand near a parked car, but a still figure is nobody until it stirs."""
+    return (sighting.onset if sighting.label == "person" else sighting.start) <= time <= sighting.end
 
 
 def _active_between(sighting: Sighting, start: float, end: float) -> bool:

@@ -50,11 +50,12 @@ async def idle_intervals(store: Store, stream: str, since: float, until: float) 
     for kind in (Utterance, Activity):
         busy += [(row["start"], row["end"]) for row in await store.fields(kind, window, ["start", "end"])]
     busy += [(row["start"], row["start"]) for row in await store.fields(KeyFrame, window, ["start"])]
-    for row in await store.fields(Sighting, window, ["start", "end", "label", "present", "scenery"]):
+    for row in await store.fields(Sighting, window, ["start", "end", "label", "present", "scenery", "stirred_at"]):
         if row["scenery"]:
             continue
         # Any other thing that moves makes key frames, and one that has parked is no activity.
-        busy.append((row["start"], row["end"] if row["label"] == "person" else row["start"]))
+        onset = row["stirred_at"] or row["start"]
+        busy.append((onset, row["end"] if row["label"] == "person" else onset))
         busy += [] if row["present"] else [(row["end"], row["end"])]
     around = IntervalSet((start - MARGIN_SECONDS, end + MARGIN_SECONDS) for start, end in busy)
     return (IntervalSet((part.start, part.end) for part in attended) & IntervalSet([(since, until)])) - around

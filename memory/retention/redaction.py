@@ -139,11 +139,14 @@ def _part(record: R, start: float, end: float) -> R:
     if isinstance(record, Activity):
         return replace(record, start=start, end=end, path=tuple(path))
     cut_short = end < record.end
+    has_stirred = record.stirred_at is not None and record.stirred_at <= end
     return replace(
         record,
         start=start,
         end=end,
         path=tuple(path),
+        scenery=not (record.arrived or has_stirred),
+        stirred_at=max(record.onset, start) if has_stirred else None,
         present=record.present or cut_short,
         awaited=record.awaited and not cut_short,
         carried_over=record.carried_over or start > record.start,

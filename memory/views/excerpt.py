@@ -74,8 +74,8 @@ class Excerpt:
 
     @cached_property
     def moments(self) -> list[float]:
-        """When something began to be said or shown, came, went, or moved."""
-        times = [line.start for line in self.lines] + [a.sighting.start for a in self.cast]
+        """When something began to be said or shown, came, stirred, went, or moved."""
+        times = [line.start for line in self.lines] + [a.sighting.onset for a in self.cast]
         times += [a.sighting.end for a in self.cast if not a.sighting.present]
         times += map(told_at, self.activity)
         return sorted(time for time in times if self.holds(time))
@@ -90,7 +90,7 @@ class Excerpt:
             for appearance in self.cast
             if not appearance.sighting.scenery
             and appearance.sighting.end >= start
-            and appearance.sighting.start < end
+            and appearance.sighting.onset < end
             and (sighting := appearance.sighting.as_of(end))
         ]
         return Excerpt(

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from framelore.ingest.types.observations import Activity, KeyFrame
+from framelore.ingest.types.observations import Activity, KeyFrame, Sighting
 from framelore.memory.episodes.digests import rank
 from framelore.memory.episodes.schematic import key_lines
 from framelore.memory.prompt_context import episodes_of, excerpt_as_of
@@ -56,7 +56,7 @@ async def summarise(context: QueryContext) -> Result:
     window, store = context.window, context.resources.store
     odd = any(token.lemma.lower() in ODD_WORDS for token in context.parse.tokens)
     in_view = [a for a in await appearances(store, window) if a.sighting.label not in context.plan.ignore]
-    visits = [appearance for appearance in in_view if is_active(appearance.sighting)]
+    visits = [appearance for appearance in in_view if _is_told(appearance.sighting, window)]
     if odd or window.until - window.since >= LONG_SECONDS:
         parts = [*await _unusual(context, visits), *await _visits(context, visits), *await _activity(context)]
     else:
@@ -128,16 +128,21 @@ def _writing(context: QueryContext, stretches: dict[str, Excerpt]) -> list[Summa
     return [SummaryPart(f"On screen at {when}: “{shorten(' '.join(largest.text.split()), 8)}”.", (citation,))]
 
 
+def _is_told(sighting: Sighting, window: Window) -> bool:
+    return is_active(sighting) and sighting.onset <= window.until
+
+
 async def _visits(context: QueryContext, visits: Sequence[Appearance]) -> list[SummaryPart]:
     parts = []
-    for label, count in Counter(appearance.sighting.label for appearance in visits).most_common(TOPICS):
-        own = [appearance for appearance in visits if appearance.sighting.label == label]
+    for (label, arrived), count in Counter((a.sighting.label, a.sighting.arrived) for a in visits).most_common(TOPICS):
+        own = [a for a in visits if (a.sighting.label, a.sighting.arrived) == (label, arrived)]
+        did = "appeared" if arrived else "started to move"
         individuals = len({a.entity.id if a.entity else a.sighting.id for a in own})
         times = f" in {count} visits," if individuals != count else ""
-        when = tell_moments(context, [(a.sighting.stream, a.sighting.start) for a in own])
-        text = f"{tell_count(individuals, label)} appeared{times} {when}"
+        when = tell_moments(context, [(a.sighting.stream, a.sighting.onset) for a in own])
+        text = f"{tell_count(individuals, label)} {did}{times} {when}"
         if await why_uncountable(context, whole := [to_visit(appearance.sighting) for appearance in own]):
-            text = f"at least {tell_count(busiest(whole)[0], label)} appeared {when}"
+            text = f"at least {tell_count(busiest(whole)[0], label)} {did} {when}"
         parts.append(SummaryPart(sentence(text), (_cite(own[0]),)))
     return parts
 
@@ -162,7 +167,7 @@ async def _activity(context: QueryContext) -> list[SummaryPart]:
 
 def _cite(appearance: Appearance) -> Citation:
     sighting = appearance.sighting
-    return Citation(sighting.stream, sighting.start, sighting.end, "sighting", sighting.label)
+    return Citation(sighting.stream, sighting.onset, sighting.end, "sighting", sighting.label)
 
 
 async def _pictures(context: QueryContext, most: int) -> list[SummaryPart]:
@@ -218,7 +223,7 @@ async def _unusual(context: QueryContext, visits: Sequence[Appearance]) -> list[
 
 
 def _during(appearance: Appearance, episode: Episode) -> bool:
-    return appearance.sighting.stream == episode.stream and episode.start <= appearance.sighting.start <= episode.end
+    return appearance.sighting.stream == episode.stream and episode.start <= appearance.sighting.onset <= episode.end
 
 
 async def _nothing(context: QueryContext) -> Result:

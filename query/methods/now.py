@@ -26,7 +26,7 @@ from framelore.query.tools.coverage import (
 )
 from framelore.query.tools.crop_checks import keep_by_action
 from framelore.query.tools.selection import is_hard_to_miss
-from framelore.query.tools.visits import Visit, by_ordinal, find_visits
+from framelore.query.tools.visits import Visit, by_ordinal, find_visits, is_fixture
 from framelore.query.types.context import Citation, QueryContext, Result
 from framelore.query.types.plan import Subject
 
@@ -85,7 +85,7 @@ async def _present(context: QueryContext, subject: Subject, fresh: list[Coverage
             _recent(context, context.window.until - min(ends.values()) + TRACK_LAG_SECONDS), subject
         )
     if context.plan.event == "move":
-        visits = [visit for visit in visits if not visit.sighting.stationary]
+        visits = [visit for visit in visits if not is_fixture(visit.sighting)]
     until = context.window.until
     present = [
         v

@@ -7,7 +7,7 @@ import numpy as np
 from framelore.ingest.types.intervals import IntervalSet
 from framelore.ingest.types.observations import Sighting
 from framelore.memory.graph.track_facts import box_at
-from framelore.query.types.plan import Side
+from framelore.query.types.plan import Side, Subject
 
 TimePair = tuple[float, float]
 
@@ -26,6 +26,12 @@ def sides(sighting: Sighting) -> tuple[Side | None, Side | None]:
         return None, None
     middle = np.median(centres, axis=0)
     return _side(*(centres[0] - middle)), _side(*(centres[-1] - middle))
+
+
+def goes_so(sighting: Sighting, subject: Subject) -> bool:
+    """In the subject's direction, if it has one."""
+    wanted = (subject.came_from, subject.went_to)
+    return not any(wanted) or all(side in (None, own) for side, own in zip(wanted, sides(sighting), strict=True))
 
 
 def _side(across: float, down: float) -> Side | None:

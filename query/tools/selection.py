@@ -41,7 +41,7 @@ async def _tracked(context: QueryContext, subject: Subject, event: EventKind | N
         individuals = len({visit.individual for visit in visits} if subject.labels == ["person"] else visits)
         raise CannotTell(f"I saw only {counted(subject, individuals)}", final=True)
     if event == "arrive":
-        return own
+        return by_ordinal([visit for visit in visits if visit.arrived], subject)
     kept = await with_event(context, sorted(own, key=lambda visit: visit.start), event, subject)
     return [visit for visit in own if visit in kept]
 

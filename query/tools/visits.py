@@ -1,6 +1,6 @@
 """The sightings that a subject means."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 from itertools import pairwise
@@ -14,7 +14,7 @@ from framelore.query.grammar.lexicon import moving_labels
 from framelore.query.tools.activity import Untracked, is_subject, read_untracked
 from framelore.query.tools.colours import colours_of, has_colour, is_place_in_view, keep_by_kind, keep_by_traits
 from framelore.query.tools.coverage import CannotTell, attended
-from framelore.query.tools.geometry import sides, stays_near
+from framelore.query.tools.geometry import goes_so, stays_near
 from framelore.query.types.context import QueryContext
 from framelore.query.types.plan import EventKind, Plan, Subject
 
@@ -46,6 +46,10 @@ class Visit:
         return self.sighting.present and self.end >= self.sighting.end
 
     @property
+    def arrived(self) -> bool:
+        return self.sighting.arrives_at(self.start)
+
+    @property
     def activity(self) -> Activity | None:
         return self.sighting.activity if isinstance(self.sighting, Untracked) else None
 
@@ -63,7 +67,7 @@ async def find_visits(context: QueryContext, subject: Subject) -> list[Visit]:
     everything = [to_visit(one.sighting, one.entity) for one in seen if not one.sighting.in_doubt]
     visits = [visit for visit in everything if visit.sighting.label in labels]
     if not subject.noun:
-        visits = [visit for visit in visits if not _is_fixture(visit.sighting) or visit.sighting.label == "person"]
+        visits = [visit for visit in visits if not is_fixture(visit.sighting) or visit.sighting.label == "person"]
     if not subject.noun or len(subject.labels) > 1:
         moved = await read_untracked(context.resources.store, context.window, paths)
         visits += [to_visit(one) for one in moved if is_subject(one.activity, subject, context.plan.ignore)]
@@ -72,10 +76,7 @@ async def find_visits(context: QueryContext, subject: Subject) -> list[Visit]:
     if subject.zone:
         visits = in_zone(context, visits, subject.zone)
     if subject.came_from or subject.went_to:
-        wanted = (subject.came_from, subject.went_to)
-        visits = [
-            v for v in visits if all(side in (None, own) for side, own in zip(wanted, sides(v.sighting), strict=True))
-        ]
+        visits = [visit for visit in visits if goes_so(visit.sighting, subject)]
     if subject.place and visits:
         visits = await _at_place(context, visits, subject, everything)
     if subject.attributes:
@@ -85,8 +86,19 @@ async def find_visits(context: QueryContext, subject: Subject) -> list[Visit]:
         if narrows and visits:
             kept = await keep(context, [visit.sighting for visit in visits], subject)
             visits = [visit for visit in visits if visit.sighting.id in kept]
-    window = context.window
-    return sorted((v for v in visits if v.end >= window.since and v.start <= window.until), key=lambda v: v.start)
+    if not subject.noun:
+        # What stands still is not "something", but a room with a sleeper in it is not empty.
+        visits = [v if context.plan.negated and v.sighting.label == "person" else _from_onset(v) for v in visits]
+    return _in_window(context, visits)
+
+
+def _from_onset(visit: Visit) -> Visit:
+    return visit if visit.sighting.onset <= visit.start else replace(visit, start=visit.sighting.onset)
+
+
+def _in_window(context: QueryContext, visits: Iterable[Visit]) -> list[Visit]:
+    since, until = context.window.since, context.window.until
+    return sorted((v for v in visits if v.end >= since and v.start <= min(v.end, until)), key=lambda v: v.start)
 
 
 async def with_event(context: QueryContext, visits: list[Visit], event: EventKind, subject: Subject) -> list[Visit]:
@@ -94,7 +106,7 @@ async def with_event(context: QueryContext, visits: list[Visit], event: EventKin
     match event:
         case "arrive":
             began = {stream: extent.start + ALREADY_THERE_SECONDS for stream, extent in context.extents.items()}
-            inside = [visit for visit in visits if visit.start >= window.since and not visit.sighting.scenery]
+            inside = [visit for visit in visits if visit.start >= window.since and visit.arrived]
             return [v for v in inside if v.start > began[v.stream]] or await _under_way(context, inside)
         case "leave":
             return [visit for visit in visits if not visit.ongoing and visit.end <= window.until]
@@ -102,11 +114,12 @@ async def with_event(context: QueryContext, visits: list[Visit], event: EventKin
             # "The cat" is one cat, whatever re-identification says.
             one_only = subject.definite and not subject.ordinal and subject.labels != ["person"]
             firsts: dict[str, Visit] = {}
-            return [
+            again = [
                 v for v in visits if firsts.setdefault("" if one_only else v.individual, v).sighting.id != v.sighting.id
             ]
+            return [visit for visit in again if visit.arrived]
         case "move":
-            return [visit for visit in visits if not _is_fixture(visit.sighting)]
+            return _in_window(context, (_from_onset(visit) for visit in visits if not is_fixture(visit.sighting)))
         case "stop":
             return [visit for visit in visits if visit.sighting.stationary or _has_stood(visit)]
     return visits
@@ -130,7 +143,7 @@ async def _under_way(context: QueryContext, visits: list[Visit]) -> list[Visit]:
     return [visit for visit in visits if visit.sighting.id not in stood]
 
 
-def _is_fixture(sighting: Sighting) -> bool:
+def is_fixture(sighting: Sighting) -> bool:
     return sighting.stationary or sighting.scenery
 
 

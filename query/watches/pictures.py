@@ -104,7 +104,8 @@ class PictureSignal:
                 start - 1 <= frame.start <= end
                 for subject in condition.subjects
                 for one in sightings
-                if one.label in subject.labels and not one.in_doubt and one.start - 1 <= frame.start <= one.end
+                if one.label in subject.labels and one.start - 1 <= frame.start <= one.end
+                if not (one.as_of(frame.start) or one).in_doubt
                 for start, end in (zone_stays(one, zones[subject.zone]) if subject.zone else [(one.start, one.end)])
             )
             return condition.phrases[0] if is_there or not condition.subjects else None

@@ -40,9 +40,11 @@ class Arrivals(Tracked):
     def _stood_there(self, stay: Stay, interval: Interval) -> bool:
         """Scenery does not arrive, even once it drives off."""
         first = stay.first
-        if first.label == "person" or isinstance(first, Untracked) or stay.start > first.start:
+        if first.label == "person" or isinstance(first, Untracked):
             return False
-        return first.scenery or ((interval.resumed or first.id in self._stirred) and stood_at_first(first))
+        # Where no background was kept, only its path tells that it was parked.
+        was_parked = interval.resumed and stay.start <= first.start and stood_at_first(first)
+        return was_parked or not first.arrives_at(stay.start)
 
     def _was_there(self, interval: Interval) -> bool:
         """Furniture and parked cars don't arrive when the camera connects."""
@@ -122,7 +124,8 @@ class Vacancy(Tracked):
                 came = [
                     stay.start
                     for stay in scene.stays
-                    if has_moved(stay.first) or not (stay.first.scenery or scene.follows_gap(stay.start))
+                    if stay.first.arrives_at(stay.start)
+                    and (has_moved(stay.first) or not scene.follows_gap(stay.start))
                 ]
                 busy = [(start, start + 2 * self.grace) for start in came]
             case "no movement":

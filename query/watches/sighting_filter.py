@@ -17,7 +17,7 @@ from framelore.query.embedded.sentences import with_article
 from framelore.query.grammar.lexicon import rivals_of
 from framelore.query.tools.activity import Untracked
 from framelore.query.tools.colours import PIXEL_WEIGHT, SURE_OF_KIND, TRAIT_PROBABILITY, has_colour
-from framelore.query.tools.geometry import sides
+from framelore.query.tools.geometry import goes_so
 from framelore.query.tools.phrase_scorer import LIKELY, PhraseScorer, measure
 from framelore.query.tools.views import to_view
 from framelore.query.tools.visual_checks import LEANS_TO_YES
@@ -179,9 +179,3 @@ class SightingFilter:
             self._phrases[key] = await models.embed_phrases(phrases) * await models.logit_scale()
         logits = np.array([crop.vector for crop in file.crops]) @ self._phrases[key].T
         return np.asarray(softmax(logits, axis=1).mean(axis=0))
-
-
-def goes_so(sighting: Sighting, subject: Subject) -> bool:
-    """In the subject's direction, if it has one."""
-    wanted = (subject.came_from, subject.went_to)
-    return not any(wanted) or all(side in (None, own) for side, own in zip(wanted, sides(sighting), strict=True))

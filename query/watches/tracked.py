@@ -13,13 +13,13 @@ from framelore.models.skills import Detection
 from framelore.query.embedded.sentences import sentence
 from framelore.query.embedded.visit_descriptions import cite_activity
 from framelore.query.tools.activity import Untracked, could_be, is_subject, read_untracked
-from framelore.query.tools.geometry import TimePair
+from framelore.query.tools.geometry import TimePair, goes_so
 from framelore.query.types.conditions import ACTIVITY_KINDS, Condition
 from framelore.query.types.context import Citation, Resources
 from framelore.query.watches.confirmation import Confirmer
 from framelore.query.watches.intervals import Interval, follows_gap, seconds_within, watched
 from framelore.query.watches.messages import tell_place, tell_start
-from framelore.query.watches.sighting_filter import SightingFilter, goes_so
+from framelore.query.watches.sighting_filter import SightingFilter
 from framelore.query.watches.stays import (
     REJOIN_SECONDS,
     SAME_PLACE_IOU,
@@ -68,10 +68,6 @@ class Tracked:
         self._look = look
         self._sighting_filter = SightingFilter(condition.subjects, resources.store, look)
         self._everything: list[Sighting] = []
-        self._scenery: dict[str, float] = {}
-        """The sightings that were read as scenery, and until when they were."""
-        self._stirred: dict[str, float] = {}
-        """When each of those became more."""
         self._window = Window()
         self._doubts: tuple[float, list[TimePair]] = (inf, [])
         """From when they have been read since the last scan, and their times."""
@@ -82,7 +78,6 @@ class Tracked:
         ranges = await watched(store, window, "sight")
         everything = self._everything = [one for one in await store.read(Sighting, window) if one.path]
         self._window, self._doubts = window, (inf, [])
-        self._note_scenery(everything)
         sifted = await self._sighting_filter.matching([one for one in everything if not one.in_doubt], window)
         moved = await read_untracked(store, window) if self._condition.kind in ACTIVITY_KINDS else []
         everything = [*everything, *(moved := [one for one in moved if one.path and one.activity.kind == "moved"])]
@@ -91,25 +86,8 @@ class Tracked:
             polygon = zones[subject.zone] if subject.zone else None
             own = [*own, *(one for one in moved if is_subject(one.activity, subject) and goes_so(one, subject))]
             stays = await asyncio.to_thread(find_stays, own, subject, polygon, everything, ranges)
-            by_subject.append([part for stay in stays if (part := self._since_stirring(stay))])
+            by_subject.append([part for stay in stays if (part := _since_stirring(stay))])
         return TrackedWindow(window, everything, by_subject, ranges)
-
-    def _note_scenery(self, sightings: list[Sighting]) -> None:
-        """A revision does not say that it was scenery before, so that is remembered."""
-        scenery, stirred = {}, {}
-        for one in sightings:
-            if one.scenery:
-                scenery[one.id] = one.end
-            elif one.id in self._stirred:
-                stirred[one.id] = self._stirred[one.id]
-            elif one.id in self._scenery:
-                stirred[one.id] = next((time for time, _ in one.path if time > self._scenery[one.id]), one.end)
-        self._scenery, self._stirred = scenery, stirred
-
-    def _since_stirring(self, stay: Stay) -> Stay | None:
-        """A still figure is a person from when it stirs."""
-        stirred = self._stirred.get(stay.first.id, -inf) if stay.first.label == "person" else -inf
-        return replace(stay, start=max(stay.start, stirred)) if stirred <= stay.end else None
 
     async def _doubts_at(self, moment: float) -> int:
         """How many things that could be a subject were there in the wait before this moment.
@@ -127,6 +105,7 @@ class Tracked:
         moved = [one for one in await read_untracked(store, window) if one.activity.kind == "moved"]
         labels = {label for subject in condition.subjects for label in subject.labels}
         seen = [one.sighting for one in await light_appearances(store, window, labels, paths=True)]
+        seen += [_before_stirring(one) for one in seen if one.stirred_at is not None]
         # A figure that has never moved neither came nor moved.
         is_about_presence = condition.kind not in ("no arrival", "no movement")
         seen = [one for one in seen if not one.on_screen and (is_about_presence or not one.scenery)]
@@ -175,7 +154,7 @@ class Tracked:
             return None
         there = [one for one in self._everything if one.start <= moment <= one.end]
         tracks = [(one.label, box_at(one, moment)) for one in there]
-        lookalikes = [box_at(one, moment) for one in there if one.in_doubt]
+        lookalikes = [box_at(one, moment) for one in there if (one.as_of(moment) or one).in_doubt]
         detections = [find for find in detections if all(iou(box, find.box) < SAME_PLACE_IOU for box in lookalikes)]
 
         def is_wanted(find: Detection) -> bool:
@@ -201,3 +180,13 @@ class Tracked:
     @property
     def _zone(self) -> str | None:
         return self._condition.subjects[0].zone
+
+
+def _since_stirring(stay: Stay) -> Stay | None:
+    """A still figure is a person from when it stirs."""
+    start = max(stay.start, stay.first.onset) if stay.first.label == "person" else stay.start
+    return replace(stay, start=start) if start <= stay.end else None
+
+
+def _before_stirring(sighting: Sighting) -> Sighting:
+    return replace(sighting.as_of(sighting.onset) or sighting, scenery=True, stirred_at=None, present=False)

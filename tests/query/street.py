@@ -1,6 +1,7 @@
 """A scripted memory in a real store, and an answerer over it. The parser and sentence vectors are real."""
 
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import numpy as np
@@ -66,6 +67,13 @@ def activity(start, end, name=None, kind="moved", path=(LEFT, MIDDLE), **fields)
 
 def scenery(label, start, end, box=MIDDLE, **fields):
     return seen(label, start, end, "grey", path=(box,), stationary=True, scenery=True, present=True, **fields)
+
+
+def stirred(label, start, moves, end, **fields):
+    """Scenery in the middle that stirs, and goes to the right."""
+    (still,) = seen(label, start, end, "grey", path=(MIDDLE,), stirred_at=START + moves, **fields)
+    way = PathPoint(START + moves + 0.5, Box(0.5, 0.4, 0.7, 0.9)), PathPoint(START + moves + 1, RIGHT)
+    return [replace(still, path=still.path + way)]
 
 
 def said(start, text, stream="cam"):

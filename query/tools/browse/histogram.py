@@ -43,7 +43,7 @@ async def read_histogram(store: Store, window: Window, step: float) -> list[Part
         raise InputError(f"step: it makes more than {MAX_PARTS} parts of this stretch.")
     if window.until - window.since <= TIME_ROUNDING or window.since < 0:
         return []
-    seen = [one.sighting for one in await light_appearances(store, window) if not one.sighting.scenery]
+    seen = [one.sighting for one in await light_appearances(store, window) if one.sighting.arrived]
     worked = [*await covered(store, window, "sight"), *await covered(store, window, "hearing")]
     edges = np.append(np.arange(window.since, window.until - TIME_ROUNDING, step), window.until)
     spoken, missed = await store.columns(Utterance, window, ["start", "end"]), await gaps(store, window)

@@ -54,18 +54,38 @@ async def test_scenery_is_silent_and_a_still_person_is_present_only_once_they_st
     async with yard(tmp_path) as (observe, presence, metrics):
         assert await observe(sleeper, poster, car, televised) == []
         assert presence.counts() == {"car": 1}
-        awake = replace(sleeper, scenery=False, end=T + 50)
-        assert texts(await observe(awake)) == [("stirred", "start", "person stirred")]
+        awake = replace(sleeper, scenery=False, stirred_at=T + 40, end=T + 50)
+        assert texts(told := await observe(awake)) == [("stirred", "start", "person stirred")]
+        assert told[0]["time"] == "2027-01-15T08:00:40Z"
         assert b'framelore_present{label="person",stream="yard"} 1.0' in metrics.render()
         assert await observe(awake, replace(poster, present=False), retraction(televised)) == []
         (left,) = await observe(replace(awake, present=False))
         assert texts([left]) == [("sighting", "end", "person left")]
         assert " ".join(sorted(left)) == "evidence id kind label name phase stream text time type zone"
-        assert texts(await observe(replace(car, scenery=False, present=False))) == [
+        assert texts(await observe(replace(car, scenery=False, stirred_at=car.end, present=False))) == [
             ("stirred", "start", "car stirred"),
             ("sighting", "end", "car left"),
         ]
         assert presence.counts() == {"car": 0, "person": 0}
+
+
+async def test_who_walks_in_the_first_frame_arrives_and_who_turns_out_to_be_on_a_screen_leaves(tmp_path):
+    walker = walk((0.1, 0.9), (0.2, 0.9), start=T, present=True)
+    async with yard(tmp_path) as (observe, presence, _):
+        assert await observe(replace(walker.as_of(T + 0.4), scenery=True)) == []
+        assert texts(await observe(walker)) == [("sighting", "start", "person arrived")]
+        assert presence.counts() == {"person": 1}
+        televised = replace(walker, scenery=True, on_screen=True)
+        assert texts(await observe(televised, televised)) == [("sighting", "end", "person left")]
+
+
+async def test_after_a_restart_only_a_new_stir_is_told(tmp_path):
+    def sleeper(start, stirred_at):
+        return walk((0.1, 0.9), start=start, end=T + 5, stirred_at=stirred_at, present=True, carried_over=True)
+
+    async with yard(tmp_path) as (observe, _, _):
+        assert await observe(sleeper(T - 100, T - 50)) == []
+        assert texts(await observe(sleeper(T - 90, T + 1))) == [("stirred", "start", "person stirred")]
 
 
 async def test_each_crossing_is_told_once_and_not_again_after_a_restart(tmp_path):

@@ -21,7 +21,7 @@ async def test_a_known_walker_is_followed_in_every_frame_with_few_and_cheap_look
 
     [visit], looks = stage.all(Sighting), looks_of(stage)
     assert (visit.start, visit.end) == pytest.approx((1, 15), abs=0.6)
-    assert len(looks) < 14 * 5 / 4 and 14 / WHOLE_SECONDS <= looks.count(WHOLE)
+    assert len(looks) < 14 * 5 / 4 and looks.count(WHOLE) >= 14 / WHOLE_SECONDS
     assert len(set(looks)) > 1
     assert max(abs(box.left - WALKER.box(min(time, 15)).left) for time, box in visit.path) < 0.03
     assert len(visit.path) > len(looks)

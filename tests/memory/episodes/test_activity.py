@@ -7,7 +7,7 @@ from framelore.memory.store.store import Store
 from framelore.memory.types.records import Digest
 from framelore.memory.types.window import Window
 from tests.memory.episodes.test_episodes import build, starts
-from tests.memory.story import STREAM, T0, happened, visit
+from tests.memory.story import LEFT, RIGHT, STREAM, T0, happened, visit
 from tests.scripted import ScriptedServed, scripted_models
 
 SCENERY = [*visit("person_b", 0, 90, scenery=True), *visit("car_a", 0, 200, scenery=True, present=True)]
@@ -50,3 +50,11 @@ async def test_unnamed_motion_is_an_episode_with_no_arrival_and_is_told_while_it
     [episode] = await build(store, [*happened("moved", 10, 45), *happened("moved", 50, 55)], 200, 5)
     assert (episode.title, episode.text, episode.arrivals) == ("something moved", "Something moved ×2.", {})
     assert await shown(store, 20) == "[10–10, still open] something moved: Something moved."
+
+
+@pytest.mark.parametrize("step", [None, 2])
+@pytest.mark.parametrize("name", ["car_a", "person_a"])
+async def test_scenery_that_stirs_makes_an_episode_from_then_with_no_arrival(store, name, step):
+    [episode] = await build(store, visit(name, 5, 110, {5: LEFT, 101: RIGHT}, stirred_at=T0 + 100), 200, step)
+    assert (episode.start - T0, episode.text, episode.arrivals) == (100, f"{name} starts to move, and is gone.", {})
+    assert await shown(store, 50) == ""

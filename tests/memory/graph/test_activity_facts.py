@@ -71,3 +71,9 @@ async def test_what_proves_to_be_scenery_loses_its_arrival(store):
     await build(store, FIRST)
     await store.put([replace(FIRST[0], scenery=True)])
     assert not (await load_graph(store, Window())).edges
+
+
+async def test_scenery_that_stirs_does_not_appear_and_is_near_nobody_before(store):
+    graph = await build(store, [*FIRST, *visit("person_c", 1, 60, stirred_at=T0 + 50)])
+    told = {(edge.text, edge.start - T0) for edge in graph.edges if "person_c" in edge.text}
+    assert told == {("person_c starts to move", 50), ("person_c is gone", 60)}

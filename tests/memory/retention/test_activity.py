@@ -122,3 +122,13 @@ async def test_its_path_is_redated_with_it(store):
     await redate(store, [STREAM], Correction(after=T0, seconds=-1000, earliest=0), str)
     [moved] = await store.get(Activity, [MOVED[0].id])
     assert moved.start == moved.path[0].time == T0 - 900
+
+
+async def test_a_stir_is_redated_ends_idle_time_and_is_not_remembered_of_a_forgotten_range(store):
+    [sleeper, *_] = visit("person_b", 170, 260, stirred_at=T0 + 220)
+    await store.put([sleeper])
+    assert (170, 210) in [(start - T0, end - T0) for start, end in await idle_intervals(store, STREAM, T0, T0 + 300)]
+    await forget_between(store, 200, 230)
+    await redate(store, [STREAM], Correction(after=T0, seconds=-1000, earliest=0), str)
+    _, before, after = await store.read(Sighting, Window())
+    assert (before.scenery, before.stirred_at, after.scenery, after.stirred_at) == (True, None, False, T0 - 770)

@@ -4,7 +4,7 @@ import pytest
 
 from framelore.query.methods import auto
 from framelore.query.types.context import Result
-from tests.query.street import LEFT, MIDDLE, RIGHT, activity, asking, scenery, seen, watched
+from tests.query.street import LEFT, MIDDLE, RIGHT, activity, asking, scenery, seen, stirred, watched
 
 FIXED = watched(0, 100, camera="fixed")
 KERB = {"cam": {"zones": {"kerb": [(0.7, 0), (1, 0), (1, 1), (0.7, 1)]}}}
@@ -53,6 +53,27 @@ CASES = {
     "a car that stood there and drove off": (
         [FIXED, seen("car", 0, 60, "red")],
         [("How many cars arrived?", 0, "No car arrived."), ("Did the car leave?", True, "left")],
+    ),
+    "scenery that was found late and drove off": (
+        [FIXED, stirred("car", 20, 60, 70)],
+        [
+            ("How many cars arrived?", 0, "No car arrived."),
+            ("When did the car arrive?", UNKNOWN, "there all along"),
+            ("When did the car move?", None, "1:00"),
+            ("Did the car move before 0:50?", False, "did not move"),
+            ("Was there any motion before 0:50?", False, "nothing"),
+            ("Was there a car before 0:50?", True, "car"),
+            ("Did a car come to the kerb?", True, "1:01"),
+            ("What happened?", None, "car started to move at 1:00"),
+        ],
+    ),
+    "a car that came after one that was parked": (
+        [FIXED, stirred("car", 20, 60, 70), seen("car", 80, 90, "red")],
+        [("When did the first car arrive?", None, "1:20"), ("How many cars arrived?", 1, "1:20")],
+    ),
+    "a sleeper who got up": (
+        [FIXED, stirred("person", 10, 60, 70)],
+        [("Did anyone come?", False, "nobody"), ("Was anyone there before 0:50?", True, "someone")],
     ),
     "a still figure": (
         [FIXED, scenery("person", 0, 100)],
@@ -126,6 +147,13 @@ async def test_a_doubt_shows_its_picture_and_is_not_known_before_its_time(tmp_pa
         assert (await ask("Did anyone come?", at=40)).value is False
         assert (await ask("Is anyone at the kerb?", at=53)).status == "unknown"
         assert (await ask("Is anyone at the kerb?", at=51)).value is False
+
+
+async def test_who_walks_in_the_first_frame_is_never_denied(tmp_path, real_workers):
+    async with asking(tmp_path / "first", real_workers, watched(0, 0.4), scenery("person", 0, 0.4)) as ask:
+        assert (await ask("Is anyone there?")).status == "unknown"
+    async with asking(tmp_path / "then", real_workers, FIXED, seen("person", 0, 9, "red")) as ask:
+        assert [(await ask("Is anyone there?", at=at)).value for at in (0.2, 0.4, 2)] == [True] * 3
 
 
 async def test_a_summary_tells_of_activity_and_not_of_scenery(tmp_path, real_workers):

@@ -1,17 +1,15 @@
 """Watches over motion that has no name, and over scenery."""
 
-from dataclasses import replace
-
 import pytest
 
 from framelore.config.watches import WatchSettings
-from framelore.ingest.types.observations import PathPoint, Retraction
+from framelore.ingest.types.observations import Retraction
 from framelore.memory.views.appearances import assign
 from framelore.query.types.conditions import Condition
 from framelore.query.types.plan import Subject
 from framelore.query.watches.evaluator import WatchEvaluator
 from framelore.query.watches.transitions import WatchProgress
-from tests.query.street import LEFT, MIDDLE, RIGHT, START, activity, scenery, seen, watched
+from tests.query.street import LEFT, RIGHT, START, activity, scenery, seen, stirred, watched
 from tests.query.watches.yard import follow, moments, occurrences, watch_for, yard
 
 FIXED = watched(0, 200, camera="fixed")
@@ -80,12 +78,18 @@ async def test_activity_that_becomes_a_sighting_fires_once(tmp_path, condition, 
 
 async def test_scenery_does_not_arrive_but_is_there_and_leaves(tmp_path):
     (car,) = scenery("car", 20, 200)
-    way = (PathPoint(START + 60, MIDDLE), PathPoint(START + 61, RIGHT))
-    driven = replace(car, scenery=False, stationary=False, present=False, end=START + 62, path=car.path + way)
+    (driven,) = stirred("car", 20, 60, 62)
     for kind, expected in (("arrives", []), ("passes", []), ("present", [20]), ("leaves", [62])):
         async with yard(tmp_path / kind, FIXED) as resources:
             fired = await follow_revisions(resources, watch_for(kind, "car"), {0: [car], 61: [driven]}, 90)
-        assert [start for start, _ in fired] == expected, kind
+            tried = await occurrences(resources, watch_for(kind, "car"), 90)
+        assert [start for start, _ in fired] == [start for start, _ in tried] == expected, kind
+
+
+async def test_scenery_that_drives_off_arrives_only_in_a_zone_that_it_was_not_in(tmp_path):
+    async with yard(tmp_path, FIXED, stirred("car", 20, 60, 70)) as resources:
+        assert await occurrences(resources, watch_for("no arrival", "car", seconds=10), 90) == [(10, None)]
+        assert await occurrences(resources, anything("arrives", "driveway"), 90) == [(60.5, 70)]
 
 
 async def test_a_car_that_stood_there_at_the_start_and_drove_off_never_arrived(tmp_path):
@@ -93,12 +97,25 @@ async def test_a_car_that_stood_there_at_the_start_and_drove_off_never_arrived(t
         assert await occurrences(resources, watch_for("arrives", "car"), 100) == []
 
 
+@pytest.mark.parametrize("restarts", [(), (150,), (151,), (155,)])
 @pytest.mark.parametrize("kind", ["arrives", "present"])
-async def test_a_still_figure_is_a_person_from_when_it_stirs(tmp_path, kind):
-    (figure,) = scenery("person", 0, 200)
+async def test_a_still_figure_is_a_person_from_when_it_stirs(tmp_path, kind, restarts):
+    revisions = {0: scenery("person", 0, 200), 151: stirred("person", 0, 150, 200, present=True)}
     async with yard(tmp_path, FIXED) as resources:
-        revisions = {0: [figure], 150: [replace(figure, scenery=False)]}
-        assert await follow_revisions(resources, watch_for(kind, "person"), revisions, 170) == [(150, None)]
+        assert await follow_revisions(resources, watch_for(kind, "person"), revisions, 170, restarts) == [(150, None)]
+        assert await occurrences(resources, watch_for(kind, "person"), 170) == [(150, None)]
+
+
+async def test_a_sleeper_who_stirs_later_is_no_absence_in_a_backtest(tmp_path):
+    async with yard(tmp_path, FIXED, stirred("person", 0, 50, 60)) as resources:
+        assert await occurrences(resources, watch_for("absent", "person", seconds=20), 100) == [(80, None)]
+        assert await occurrences(resources, watch_for("no arrival", "person", seconds=20), 100) == [(20, None)]
+
+
+async def test_who_walks_in_the_first_frame_fires_from_then(tmp_path):
+    revisions = {1: scenery("person", 0, 0.4), 2: seen("person", 0, 20, "red")}
+    async with yard(tmp_path, FIXED) as resources:
+        assert await follow_revisions(resources, watch_for("arrives", "person"), revisions, 40) == [(0, 20)]
 
 
 async def test_no_absence_is_told_on_a_doubt(tmp_path):
