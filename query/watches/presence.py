@@ -121,12 +121,8 @@ class Vacancy(Tracked):
         scene, condition = await self._scene(window), self._condition
         match condition.kind:
             case "no arrival":
-                came = [
-                    stay.start
-                    for stay in scene.stays
-                    if stay.first.arrives_at(stay.start)
-                    and (has_moved(stay.first) or not scene.follows_gap(stay.start))
-                ]
+                new = [stay for stay in scene.stays if stay.first.arrives_at(stay.start)]
+                came = [stay.start for stay in new if has_moved(stay.first) or not scene.follows_gap(stay.start)]
                 busy = [(start, start + 2 * self.grace) for start in came]
             case "no movement":
                 steps = [step for stay in scene.stays for step in movements(stay, scene.everything)]

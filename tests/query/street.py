@@ -70,9 +70,9 @@ def scenery(label, start, end, box=MIDDLE, **fields):
 
 
 def stirred(label, start, moves, end, **fields):
-    """Scenery in the middle that stirs, and goes to the right."""
-    (still,) = seen(label, start, end, "grey", path=(MIDDLE,), stirred_at=START + moves, **fields)
-    way = PathPoint(START + moves + 0.5, Box(0.5, 0.4, 0.7, 0.9)), PathPoint(START + moves + 1, RIGHT)
+    """Scenery on the left that stirs, and goes to the right."""
+    (still,) = seen(label, start, end, "grey", path=(LEFT,), stirred_at=START + moves, **fields)
+    way = PathPoint(START + moves + 0.5, Box(0.1, 0.4, 0.3, 0.9)), PathPoint(START + moves + 1, RIGHT)
     return [replace(still, path=still.path + way)]
 
 

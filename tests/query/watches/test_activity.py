@@ -77,7 +77,7 @@ async def test_activity_that_becomes_a_sighting_fires_once(tmp_path, condition, 
 
 
 async def test_scenery_does_not_arrive_but_is_there_and_leaves(tmp_path):
-    (car,) = scenery("car", 20, 200)
+    (car,) = scenery("car", 20, 200, LEFT)
     (driven,) = stirred("car", 20, 60, 62)
     for kind, expected in (("arrives", []), ("passes", []), ("present", [20]), ("leaves", [62])):
         async with yard(tmp_path / kind, FIXED) as resources:
@@ -89,7 +89,7 @@ async def test_scenery_does_not_arrive_but_is_there_and_leaves(tmp_path):
 async def test_scenery_that_drives_off_arrives_only_in_a_zone_that_it_was_not_in(tmp_path):
     async with yard(tmp_path, FIXED, stirred("car", 20, 60, 70)) as resources:
         assert await occurrences(resources, watch_for("no arrival", "car", seconds=10), 90) == [(10, None)]
-        assert await occurrences(resources, anything("arrives", "driveway"), 90) == [(60.5, 70)]
+        assert await occurrences(resources, anything("arrives", "driveway"), 90) == [(61, 70)]
 
 
 async def test_a_car_that_stood_there_at_the_start_and_drove_off_never_arrived(tmp_path):
