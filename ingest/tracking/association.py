@@ -12,8 +12,8 @@ from framelore.ingest.tracking.course import FAST
 from framelore.ingest.tracking.detections import Candidate
 from framelore.ingest.tracking.stationary import IN_PLACE_IOU, RestStatus
 from framelore.ingest.tracking.track import Track
-from framelore.ingest.types.geometry import centre, edges_touched, iou, side
-from framelore.models.skills import Box
+from framelore.ingest.types.geometry import centre, edges_touched, grown, iou, share_inside, side
+from framelore.models.skills import WHOLE, Box
 
 FIRST_SCORE, ELSEWHERE_SCORE = 0.95, 0.8
 """Candidates this sure are matched first, as in ByteTrack. Below the second, one must overlap its track."""
@@ -31,6 +31,8 @@ MAX_HEIGHT_COST, MAX_PALETTE_COST = 3, 6
 ALIKE_IN_PLACE, ALIKE_ELSEWHERE, ALIKE_AFTER_LOSS = 0.45, 0.7, 0.78
 """How alike the palettes must be: for a box where its track is expected, for one that is not, and for a track that was
 lost. That is strictest, since re-identification can mend a false split but not a false merge."""
+TENTATIVE_COST = 4
+"""A second box on a thing must not take it from its track."""
 SHIFT_SECONDS = 30.0
 """People shift as they stand, so after a gap this short their place and colours will do."""
 MAX_COST = 10
@@ -70,12 +72,14 @@ def _cost(
     may_have_shifted = track.label == "person" and time - track.end <= SHIFT_SECONDS
     if track.interrupted and track.at_rest and status != "recognised" and not may_have_shifted:
         return inf
-    expected = track.expected(time)
-    fit = max(iou(box, expected), iou(box, track.box))
+    # A detection ends at the frame's border, where a box that is followed goes on.
+    last, expected = grown(track.box, 0), track.expected(time)
+    expected = grown(expected, 0) if share_inside(expected, WHOLE.region) > 0 else expected
+    fit = max(iou(box, expected), iou(box, last))
     if fit < _least_fit(track, candidate, status, foreground):
         return inf
     # It kept its course, or else stopped, which is the less likely the faster it went.
-    stopped = dist(centre(box), centre(track.box)) + dist(centre(expected), centre(track.box)) / 2
+    stopped = dist(centre(box), centre(last)) + dist(centre(expected), centre(last)) / 2
     distance = min(dist(centre(box), centre(expected)), stopped) / max(side(track.box), side(box))
     if track.speed > FAST and _is_behind(box, track):
         return inf
@@ -90,14 +94,10 @@ def _cost(
     if alike < (needed if track.present and not track.interrupted else ALIKE_AFTER_LOSS) and not relit:
         return inf
     growth = log((box.bottom - box.top) / (track.box.bottom - track.box.top)) / (HEIGHT_ERROR * (1 + 2 * bool(at_edge)))
-    doubts = (candidate.label not in track.votes) + (not track.present) + 2 * (not track.confirmed)
+    doubts = (candidate.label not in track.votes) + (not track.present) + TENTATIVE_COST * (not track.confirmed)
     place = (distance / error) ** 2 / 2 + log(error / PLACE_ERROR)
-    return (
-        place
-        + min(growth**2 / 2, MAX_HEIGHT_COST)
-        + min((1 - alike) / PALETTE_ERROR, MAX_PALETTE_COST) * (not relit)
-        + doubts
-    )
+    colours = 0 if relit else min((1 - alike) / PALETTE_ERROR, MAX_PALETTE_COST)
+    return place + min(growth**2 / 2, MAX_HEIGHT_COST) + colours + doubts
 
 
 def _least_fit(track: Track, candidate: Candidate, status: RestStatus, foreground: Foreground) -> float:
@@ -113,20 +113,14 @@ def _least_fit(track: Track, candidate: Candidate, status: RestStatus, foregroun
         return 0.5
     if is_bare or (status != "changed" and track.fixed) or (track.fixed and not track.present):
         return 0.3
-    return (
-        0.0
-        if candidate.label in track.votes
-        and ((candidate.distinct and candidate.score >= ELSEWHERE_SCORE) or not track.confirmed)
-        else 0.3
-    )
+    is_plain = candidate.distinct and candidate.score >= ELSEWHERE_SCORE
+    return 0.0 if candidate.label in track.votes and (is_plain or not track.confirmed) else 0.3
 
 
 def _standard_error(track: Track, time: float) -> float:
-    unknown = (
-        FIRST_SPEED * (time - track.start)
-        if track.hits == 1
-        else (COURSE_ERROR + SPEED_ERROR * track.speed) * (time - track.end)
-    )
+    unknown = (COURSE_ERROR + SPEED_ERROR * track.speed) * (time - track.end)
+    if track.hits == 1:
+        unknown = FIRST_SPEED * (time - track.start)
     return min(PLACE_ERROR + unknown + MIXED_ERROR * (time - track.alone_at), MAX_ERROR)
 
 

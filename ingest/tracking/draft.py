@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from math import inf
 
-from framelore.ingest.background.kinds import SCREENS
+from framelore.ingest.background.kinds import SCREENS, SELF_MOVING
 from framelore.ingest.codec.motion import Thumbnail
 from framelore.ingest.tracking.crops import BestCrops
 from framelore.ingest.tracking.labels import LabelVerdict
@@ -35,6 +35,9 @@ class Draft:
         """Whether the detector is believed, be its label one that counts or not."""
         track, is_emitted = self.track, self.emitted is not None
         is_settled = is_emitted and (track.proven or self.earlier is not None)
+        # A couch that drives by is a car, and only its crop could say so.
+        if track.moved and self.verdict.label not in SELF_MOVING and not (self.best_crops.crops or is_settled):
+            return False
         return is_settled or self.verdict.holds(track.steadiness, is_emitted, track.stirred)
 
     @property

@@ -11,7 +11,7 @@ from framelore.ingest.tracking.following import follow
 from framelore.ingest.tracking.scenery import note_stirring
 from framelore.ingest.tracking.stationary import IN_PLACE_IOU, is_recognised, rest_status
 from framelore.ingest.tracking.track import SURE_SCORE, Track
-from framelore.ingest.types.geometry import iou, share_inside
+from framelore.ingest.types.geometry import grown, iou, share_inside
 from framelore.models.skills import WHOLE, Box, Image, Look
 
 START_SCORE = 0.7
@@ -119,7 +119,7 @@ class Tracker:
 def _is_sought(track: Track, look: Look, foreground: Foreground) -> bool:
     """By a partial look, which finds only foreground."""
     may_move = track.stirred or (not track.inert and foreground.share(track.box) >= MIN_SHARE)
-    return may_move and not track.fixed_object and share_inside(track.box, look.region) > 0.9
+    return may_move and not track.fixed_object and share_inside(grown(track.box, 0), look.region) > 0.9
 
 
 def _is_alone(track: Track, places: Mapping[Track, Box]) -> bool:

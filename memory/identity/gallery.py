@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from framelore.ingest.types.geometry import iou
+from framelore.ingest.types.geometry import edges_touched, grown, iou
 from framelore.ingest.types.observations import Sighting
 
 DAY_SECONDS = 24 * 3600
@@ -14,6 +14,13 @@ MATCH_SIMILARITY = 0.93
 """From here two sightings are one individual. Lower merges strangers; higher names a returning visitor anew."""
 SAME_PLACE, IN_PLACE_SIMILARITY = 0.7, 0.8
 """A thing that overlaps where a stationary one stood by this much need only be this alike."""
+NEAR = 0.5
+"""A margin in a box's own size. Within it, one sighting begins where another ended."""
+BREAK_SECONDS, BREAK_PALETTE = 5.0, 0.85
+"""Who is lost in plain view and found there again this soon, in colours this alike, is on one walk."""
+RETURN_SECONDS, RETURN_PALETTE, RETURN_MARGIN = 30.0, 0.95, 0.04
+"""Who comes back where they went out is seen from the other side, so only colours can match. They must be this much
+more alike than those of anyone who is known to be someone else."""
 
 
 def similarity(a: Sighting, b: Sighting) -> float:
@@ -44,11 +51,31 @@ class Gallery:
         """Earlier sightings that look like the same individual, the most similar first."""
         earlier = (one for one in self.sightings.values() if 0 < sighting.start - one.end <= DAY_SECONDS)
         scored = [(similarity(sighting, one), one) for one in earlier]
-        enough = [(score, one) for score, one in scored if score >= _threshold(one, sighting)]
+        enough = [(s, one) for s, one in scored if s >= _threshold(one, sighting) or self._continues(one, sighting)]
         return [one for _, one in sorted(enough, key=lambda pair: -pair[0])]
 
     def beside(self, sighting: Sighting) -> list[Sighting]:
         return [one for one in self.sightings.values() if overlap_in_time(one, sighting)]
+
+    def _continues(self, earlier: Sighting, later: Sighting) -> bool:
+        """By place and time. Vehicles are left out: the next in a lane comes where the last one went."""
+        if later.start - earlier.end > RETURN_SECONDS or not (earlier.path and later.path):
+            return False
+        if earlier.label != "person" or later.label != "person" or earlier.scenery or later.scenery:
+            return False
+        went, came, alike = earlier.path[-1].box, later.path[0].box, _same_colours(earlier, later)
+        if not iou(grown(went, NEAR), grown(came, NEAR)):
+            return False
+        if later.start - earlier.end <= BREAK_SECONDS and not (edges_touched(went) or edges_touched(came)):
+            return alike >= BREAK_PALETTE
+        others = (_same_colours(one, other) for one in (earlier, later) for other in self.beside(one))
+        return not later.monochrome and alike >= max(RETURN_PALETTE, max(others, default=0) + RETURN_MARGIN)
+
+
+def _same_colours(a: Sighting, b: Sighting) -> float:
+    if a.label != b.label or a.palette is None or b.palette is None or a.monochrome != b.monochrome:
+        return 0
+    return float(a.palette @ b.palette)
 
 
 def _threshold(earlier: Sighting, later: Sighting) -> float:

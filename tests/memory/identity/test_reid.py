@@ -1,13 +1,15 @@
 import asyncio
+from dataclasses import replace
 
 import pytest
 
-from framelore.ingest.types.observations import Retraction
+from framelore.ingest.types.observations import PathPoint, Retraction
 from framelore.memory.identity.gallery import DAY_SECONDS, MAX_SIGHTINGS, Gallery
 from framelore.memory.identity.naming import new_name
 from framelore.memory.types.records import Entity
 from framelore.memory.types.window import Window
 from framelore.memory.views.appearances import find_entity
+from framelore.models.skills import Box
 from tests.memory.identity.visitors import open_door, visit
 
 
@@ -143,3 +145,39 @@ async def test_sightings_that_began_days_apart_all_have_their_names(door):
     await door.see(*(visit(f"look{day}", day * DAY_SECONDS, day * DAY_SECONDS + 5) for day in (0, 1, 3, 4, 9, 11)))
 
     assert await door.names() == [f"person_{letter}" for letter in "abcdef"]
+
+
+def walk(look, start, end, came, went, colours):
+    """From and to these places across the picture."""
+    path = [PathPoint(time, Box(x, 0.2, x + 0.1, 0.8)) for time, x in ((start, came), (end, went))]
+    return replace(visit(look, start, end, colours=colours), path=tuple(path))
+
+
+@pytest.mark.parametrize(
+    ("later", "is_same"),
+    [
+        (walk("back", 20, 25, 0.0, 0.5, "green"), True),
+        (walk("back", 20, 25, 0.9, 0.5, "green"), False),
+        (walk("back", 20, 25, 0.0, 0.5, "red"), False),
+        (walk("back", 100, 105, 0.0, 0.5, "green"), False),
+    ],
+    ids=["soon and there", "elsewhere", "in other colours", "much later"],
+)
+async def test_who_comes_back_where_they_went_out_is_known_from_behind(door, later, is_same):
+    await door.see(walk("front", 0, 5, 0.5, 0.0, "green"), later)
+
+    assert await door.names() == ["person_a", "person_a" if is_same else "person_b"]
+
+
+async def test_colours_prove_no_return_where_others_wear_them_too(door):
+    await door.see(walk("front", 0, 5, 0.5, 0.0, "black"), walk("side", 1, 6, 0.7, 0.9, "black"))
+    await door.see(walk("back", 20, 25, 0.0, 0.5, "black"))
+
+    assert await door.names() == ["person_a", "person_b", "person_c"]
+
+
+async def test_a_walk_that_is_broken_in_plain_view_is_one_person(door):
+    await door.see(walk("front", 0, 5, 0.1, 0.4, "black"), walk("side", 1, 6, 0.7, 0.9, "black"))
+    await door.see(walk("back", 8, 12, 0.5, 0.8, "black"))
+
+    assert await door.names() == ["person_a", "person_b", "person_a"]
