@@ -12,8 +12,9 @@ from framelore.ingest.keyframes.stage import KeyFrameStage
 from framelore.ingest.perception import ClockPolicy, Perceiver
 from framelore.ingest.sight import SIGHT_STAGES, Sight
 from framelore.ingest.speech.transcriber import from_cue
+from framelore.ingest.types.geometry import turned
 from framelore.ingest.types.media import Cue, Frame, Media, Sense, Sound
-from framelore.ingest.types.observations import GapReason, Record, Sighting
+from framelore.ingest.types.observations import Activity, GapReason, Record, Sighting
 from framelore.memory.builder import MemoryBuilder
 from framelore.memory.views.appearances import left_open
 from framelore.models.client import Priority
@@ -88,7 +89,7 @@ class Pipeline:
 
     async def store(self, records: list[Record]) -> None:
         if self._rotate:
-            records = [replace(one, rotate=self._rotate) if isinstance(one, Sighting) else one for one in records]
+            records = [replace(r, rotate=self._rotate) if isinstance(r, Sighting | Activity) else r for r in records]
         if records:
             await self._executor.submit(partial(self._write, records))
 
@@ -106,7 +107,8 @@ class Pipeline:
             if not sight.flowing:
                 # The gap before, if there was one, lasted until now.
                 await self.store(sight.coverage.close(frame.time))
-                sight.resume(await left_open(self._store, self._stream, frame.time))
+                earlier = await left_open(self._store, self._stream, frame.time)
+                sight.resume([turned(one, self._rotate) for one in earlier])
             async for records in sight.see(frame):
                 await self.store(records)
 

@@ -1,13 +1,16 @@
 """Box geometry, such as intersection over union (IoU), and when a sighting was inside a zone."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from math import sqrt
+from typing import TypeVar
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from framelore.ingest.types.observations import Sighting
+from framelore.config.streams import rotated
+from framelore.ingest.types.observations import Activity, PathPoint, Sighting
 from framelore.models.skills import Box
 
 EDGE_MARGIN = 0.012
@@ -15,6 +18,8 @@ EDGE_MARGIN = 0.012
 
 BRIDGED_SECONDS = 1.0
 """A shorter step outside, as of someone on the border, does not end a stay."""
+
+WithPath = TypeVar("WithPath", Sighting, Activity)
 
 
 def area(box: Box) -> float:
@@ -52,6 +57,19 @@ def grown(box: Box, share: float) -> Box:
     """Wider on each side by a share of its own size, within the frame."""
     across, down = (box.right - box.left) * share, (box.bottom - box.top) * share
     return Box(max(box.left - across, 0), max(box.top - down, 0), min(box.right + across, 1), min(box.bottom + down, 1))
+
+
+def rotated_box(box: Box, degrees: int) -> Box:
+    across, down = zip(*rotated(((box.left, box.top), (box.right, box.bottom)), degrees), strict=True)
+    return Box(min(across), min(down), max(across), max(down))
+
+
+def turned(record: WithPath, rotate: int) -> WithPath:
+    """With its path as it lies in the frame under that setting."""
+    if record.rotate == rotate:
+        return record
+    path = tuple(PathPoint(time, rotated_box(box, rotate - record.rotate)) for time, box in record.path)
+    return replace(record, path=path, rotate=rotate)
 
 
 def square_around(box: Box, picture: NDArray[np.generic]) -> Box:

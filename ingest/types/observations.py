@@ -152,13 +152,17 @@ class Activity(Record):
     """Of those who were at the place when it was left or taken."""
     ongoing: bool = False
     """It was still moving at `end`."""
+    rotate: int = 0
+    """As a sighting's."""
 
     def as_of(self, at: float) -> Self | None:
         if self.end <= at:
             return self
         if self.start > at or self.kind != "moved":
             return None
-        return replace(self, end=at, ongoing=True, path=tuple(point for point in self.path if point.time <= at))
+        then = replace(self, end=at, ongoing=True, path=tuple(point for point in self.path if point.time <= at))
+        is_later = self.picture and int(self.picture.split(".")[2]) > round(at * 1000)
+        return replace(then, picture="", vector=None) if is_later else then
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Self
 
 from framelore.ingest.tracking.course import STATIONARY_SECONDS
-from framelore.ingest.types.geometry import iou
+from framelore.ingest.types.geometry import iou, rotated_box
 from framelore.ingest.types.observations import Record, Sighting, record_id, retraction
 from framelore.memory.identity.naming import reassign
 from framelore.memory.store.store import Store
@@ -28,18 +28,22 @@ class Ghost(Record):
     sighting: str
     label: str
     box: Box
+    rotate: int = 0
 
     @classmethod
     def of(cls, sighting: Sighting) -> Self:
         stream, start = sighting.stream, sighting.start
         key = record_id(cls, stream, start, sighting.id.rpartition(".")[2])
-        box = sighting.path[-1].box
-        return cls(id=key, stream=stream, start=start, end=start, sighting=sighting.id, label=sighting.label, box=box)
+        return cls(
+            id=key, stream=stream, start=start, end=start, sighting=sighting.id, label=sighting.label,
+            box=sighting.path[-1].box, rotate=sighting.rotate,
+        )  # fmt: skip
 
     def explains(self, sighting: Sighting) -> bool:
         if sighting.stream != self.stream or sighting.end < self.start or not sighting.path:
             return False
-        in_place = [iou(point.box, self.box) >= SAME_PLACE_IOU for point in sighting.path]
+        place = rotated_box(self.box, sighting.rotate - self.rotate)
+        in_place = [iou(point.box, place) >= SAME_PLACE_IOU for point in sighting.path]
         # Otherwise each return of a ghost would be an arrival, in the moments before it can be called stationary.
         return any(in_place) if is_still(sighting) else _is_young(sighting) and all(in_place)
 

@@ -15,6 +15,7 @@ from framelore.config.settings import Settings
 from framelore.ingest.types.intervals import IntervalSet
 from framelore.ingest.types.observations import Coverage, Record, Recording
 from framelore.memory.store import row_sizes
+from framelore.memory.store.conversion import as_stored, converted
 from framelore.memory.store.deletes import DeleteFilter
 from framelore.memory.store.disk_space import DiskFull, is_disk_full
 from framelore.memory.store.extents import COLUMNS, ExtentTracker, SenseExtents
@@ -110,18 +111,18 @@ class Store:
         return await self._writer.on_tables(self._erase, list(deletes), list(replacements), True)
 
     async def get(self, kind: type[R], ids: Iterable[str]) -> list[R]:
-        """Those that exist, in the order asked, at their last revision."""
+        """Those that exist, in the order asked, at their last revision and exactly as stored."""
         return await _run(self._readers, self._reader.get, kind, list(ids))
 
     async def read(self, kind: type[R], window: Window) -> list[R]:
-        """All that overlap or touch the window, as they were known at its `at`, by start."""
-        return await _run(self._readers, self._reader.read, kind, window)
+        """All that overlap or touch the window, as they were known at its `at`, by start, and `converted`."""
+        return await self._converted(self._reader.read, kind, window)
 
     async def skim(
         self, kind: type[R], window: Window, where: Where | None = None, without: Collection[str] = ()
     ) -> list[R]:
         """Less of what `read` gives, and sooner. The vectors and sequences in `without` may be empty: store none."""
-        return await _run(self._readers, self._reader.skim, kind, window, where or {}, without)
+        return await self._converted(self._reader.skim, kind, window, as_stored(where or {}), without)
 
     async def columns(self, kind: type[Record], window: Window, names: Sequence[str]) -> pa.Table:
         """Some fields of all that overlap or touch the window, in no order. They are not cut at its `at`."""
@@ -133,7 +134,10 @@ class Store:
 
     async def latest(self, kind: type[R], window: Window, limit: int) -> list[R]:
         """The last of what `read` gives."""
-        return await _run(self._readers, self._reader.latest, kind, window, limit)
+        return await self._converted(self._reader.latest, kind, window, limit)
+
+    async def _converted(self, read: Callable[..., list[R]], *arguments: Any) -> list[R]:
+        return await _run(self._readers, lambda: converted(read(*arguments), self._settings))
 
     async def match_words(self, kind: type[R], text: str, window: Window, limit: int) -> list[tuple[R, float]]:
         """Those that share words with the text, best first, with their BM25 scores."""

@@ -9,6 +9,7 @@ from datetime import datetime
 
 import pyarrow.compute as pc
 
+from framelore.config.labels import standard_label
 from framelore.memory.states.history import taught_states
 from framelore.memory.types.records import Entity
 from framelore.memory.types.window import Extent, Window
@@ -240,9 +241,9 @@ class Planner:
         # Of a month's thousands of stable names, only one whose letters are a word of the question can be meant.
         letters = pc.replace_substring_regex(pc.field("name"), ".*_", "").isin(re.findall(r"[^\W_]+", text) or [""])
         named = entities.filter(pc.field("tracked") & letters).to_pylist()
-        stable = {one["name"]: one["label"] for one in named if one["name"].split("_")[0] in text}
+        stable = {one["name"]: standard_label(one["label"]) for one in named if one["name"].split("_")[0] in text}
         taught = entities.filter(pc.field("taught_name") != "").to_pylist()
-        return stable | {one["taught_name"]: one["label"] for one in taught}
+        return stable | {one["taught_name"]: standard_label(one["label"]) for one in taught}
 
 
 def _load_language(labels: list[str]) -> _Language:

@@ -2,12 +2,12 @@
 
 from pydantic import BaseModel
 
-from framelore.config.streams import rotated
 from framelore.ingest.tracking.draft import REVISE_SECONDS
+from framelore.ingest.types.geometry import turned
 from framelore.ingest.types.observations import KeyFrame, Picture, Sighting
 from framelore.memory.store.store import Store
 from framelore.memory.types.window import Window
-from framelore.memory.views.appearances import appearances
+from framelore.memory.views.appearances import VECTORS, identify
 from framelore.models.skills import Box
 
 HELD_SECONDS = REVISE_SECONDS["fixture"] + 1
@@ -36,21 +36,17 @@ async def last_key_frame(store: Store, stream: str, at: float) -> tuple[float, b
 async def things_at(store: Store, stream: str, time: float, live: bool, rotate: int | None = None) -> list[Thing]:
     """On a `live` stream, an open track counts although its stored end is earlier.
 
-    With `rotate`, the boxes fit a frame under that setting, whichever they were measured under.
+    With `rotate`, the boxes fit a frame under that setting, and otherwise the one that they were measured in.
     """
+    near = await store.skim(Sighting, Window((stream,), time - HELD_SECONDS, time), without=(*VECTORS, "path"))
     things = []
-    for one in await appearances(store, Window((stream,), time - HELD_SECONDS, time)):
+    for one in await identify(store, await store.get(Sighting, [sighting.id for sighting in near])):
         sighting, entity = one.sighting, one.entity
         if sighting.path and (sighting.end >= time or (live and sighting.present)):
             name, identity = (entity.taught_name or entity.name, entity.id) if entity else (None, None)
-            box = _rotated(_box_at(sighting, time), 0 if rotate is None else rotate - sighting.rotate)
+            box = _box_at(sighting if rotate is None else turned(sighting, rotate), time)
             things.append(Thing(label=sighting.label, scenery=sighting.scenery, name=name, entity=identity, box=box))
     return things
-
-
-def _rotated(box: Box, degrees: int) -> Box:
-    across, down = zip(*rotated(((box.left, box.top), (box.right, box.bottom)), degrees), strict=True)
-    return Box(min(across), min(down), max(across), max(down))
 
 
 def _box_at(sighting: Sighting, time: float) -> Box:

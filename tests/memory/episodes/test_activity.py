@@ -8,6 +8,7 @@ from framelore.memory.types.records import Digest
 from framelore.memory.types.window import Window
 from tests.memory.episodes.test_episodes import build, starts
 from tests.memory.story import LEFT, RIGHT, STREAM, T0, happened, visit
+from tests.models.served.test_router import TWO, ChatServer, Client
 from tests.scripted import ScriptedServed, scripted_models
 
 SCENERY = [*visit("person_b", 0, 90, scenery=True), *visit("car_a", 0, 200, scenery=True, present=True)]
@@ -58,3 +59,12 @@ async def test_scenery_that_stirs_makes_an_episode_from_then_with_no_arrival(sto
     [episode] = await build(store, visit(name, 5, 110, {5: LEFT, 101: RIGHT}, stirred_at=T0 + 100), 200, step)
     assert (episode.start - T0, episode.text, episode.arrivals) == (100, f"{name} starts to move, and is gone.", {})
     assert await shown(store, 50) == ""
+
+
+@pytest.mark.parametrize("local", [False, True])
+async def test_the_activity_of_a_local_stream_reaches_no_server(store, tmp_path, local):
+    client, settings = Client(tmp_path / "tokens.json"), {"streams": {STREAM: {"local": local}}}
+    async with ChatServer(TWO) as server, client.using(url=server.url, settings=settings):
+        [episode] = await build(store, happened("left", 25, 35, "bag"), 200, served=client.servers)
+    assert "bag was left" in episode.text
+    assert any("bag was left" in str(request.body) for request in server.requests) != local

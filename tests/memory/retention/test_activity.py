@@ -1,5 +1,6 @@
 """Activity under forgetting, expiry and redating: a courier leaves a parcel, and later something crosses the yard."""
 
+import math
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -19,7 +20,8 @@ from framelore.memory.retention.request import ForgetScope, order_for
 from framelore.memory.store.store import Store
 from framelore.memory.types.records import Entity
 from framelore.memory.types.window import Window
-from tests.memory.stored import watched
+from tests.memory.retention.test_policy import retention
+from tests.memory.stored import key_frame, watched
 from tests.memory.story import STREAM, T0, happened, visit
 from tests.scripted import ScriptedServed, scripted_models
 
@@ -110,6 +112,21 @@ async def test_it_outlasts_its_picture_and_expires_with_the_memory(store):
     assert await held(store) == [("left", 30, 50, False), ("moved", 100, 160, True)]
     await expire_memory(store, STREAM, T0, T0 + 200)
     assert await held(store) == [] and await names(store) == set()
+
+
+async def test_a_full_disk_takes_its_picture_and_then_the_record(store):
+    await store.put(key_frame(T0 + 200, "drift", stream=STREAM))
+    await store.flush()
+    assert await retention(store, T0 + 1000).evict("frames", math.inf, 0)
+    assert await held(store) == [("left", 30, 50, False), ("moved", 100, 160, False)]
+    assert await retention(store, T0 + 1000).evict("memory", math.inf, 0)
+    assert await held(store) == [] and await names(store) == set()
+
+
+async def test_a_picture_of_a_later_time_is_not_known_yet(store):
+    for at, picture in ((105, ""), (110, MOVED[1].id)):
+        [moved] = await store.read(Activity, Window(since=T0 + 100, at=T0 + at))
+        assert (moved.picture, moved.vector is not None) == (picture, bool(picture))
 
 
 async def test_video_with_activity_is_not_idle_and_video_with_a_poster_is(store):
