@@ -1,9 +1,10 @@
 """`compute`: a query over sightings, coverage and word times. No model is asked to guess."""
 
 from framelore.query.tools.attributes import attribute
-from framelore.query.tools.counts import count, presence
+from framelore.query.tools.counts import count
 from framelore.query.tools.coverage import CannotTell
 from framelore.query.tools.mentions import mentions, speech
+from framelore.query.tools.presence import presence
 from framelore.query.tools.same_individual import same_individual
 from framelore.query.tools.tables import comparison, grouping, listing
 from framelore.query.tools.timing import duration, moment, order

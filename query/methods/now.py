@@ -13,7 +13,6 @@ from framelore.query.embedded.visit_descriptions import cite, counted, describe,
 from framelore.query.methods.compute import compute, is_measurable
 from framelore.query.tools.attributes import attribute_of
 from framelore.query.tools.colours import colours_of, has_colour
-from framelore.query.tools.counts import DOUBTED_CONFIDENCE
 from framelore.query.tools.coverage import (
     FRESH_SECONDS,
     MEASURED,
@@ -25,7 +24,7 @@ from framelore.query.tools.coverage import (
     missed,
 )
 from framelore.query.tools.crop_checks import keep_by_action
-from framelore.query.tools.selection import is_hard_to_miss
+from framelore.query.tools.selection import DOUBTED_CONFIDENCE, is_hard_to_miss
 from framelore.query.tools.visits import Visit, by_ordinal, find_visits, is_fixture
 from framelore.query.types.context import Citation, QueryContext, Result
 from framelore.query.types.plan import Subject

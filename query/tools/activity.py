@@ -1,9 +1,12 @@
 """Activity as questions and watches take it: what it is, and what it could be."""
 
+import asyncio
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 
+from framelore.config.retention import DAY_SECONDS
+from framelore.ingest.types.geometry import iou
 from framelore.ingest.types.observations import Activity, Sighting
 from framelore.memory.store.store import Store
 from framelore.memory.types.window import Window
@@ -11,6 +14,8 @@ from framelore.query.grammar.lexicon import moving_labels, split_phrases, word_l
 from framelore.query.types.plan import Subject
 
 UNNAMED = "thing"
+SAME_PLACE_IOU = 0.3
+"""From this overlap, what was taken is what had been left there."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +36,24 @@ def untracked(activity: Activity) -> Untracked:
 async def read_untracked(store: Store, window: Window, paths: bool = True) -> list[Untracked]:
     without = ("vector",) if paths else ("vector", "path")
     return [untracked(one) for one in await store.skim(Activity, window, None, without)]
+
+
+async def left_lying(store: Store, window: Window, moment: float) -> list[Untracked]:
+    """What had been left and not taken by that moment, in the window or the day before. Each lasts until then."""
+    before = replace(window, since=min(window.since, moment - DAY_SECONDS), until=moment)
+    changes = await store.skim(Activity, before, {"kind": ("left", "taken")}, ("vector",))
+    return [replace(untracked(one), end=max(one.end, moment)) for one in await asyncio.to_thread(_not_taken, changes)]
+
+
+def _not_taken(changes: list[Activity]) -> list[Activity]:
+    lying: list[Activity] = []
+    for change in changes:
+        if change.kind == "left":
+            lying.append(change)
+        else:
+            box = change.path[0].box
+            lying = [one for one in lying if one.stream != change.stream or iou(one.path[0].box, box) < SAME_PLACE_IOU]
+    return lying
 
 
 def is_subject(activity: Activity, subject: Subject, ignore: Collection[str] = ()) -> bool:

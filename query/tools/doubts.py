@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import get_args
 
-from framelore.ingest.types.geometry import iou
-from framelore.ingest.types.observations import Activity, BroadName
+from framelore.ingest.types.intervals import IntervalSet
+from framelore.ingest.types.observations import BroadName
+from framelore.memory.types.window import Window
 from framelore.memory.views.appearances import light_appearances
 from framelore.memory.views.coverage import covered, without_background
 from framelore.query.embedded.sentences import (
@@ -21,7 +22,7 @@ from framelore.query.embedded.sentences import (
 from framelore.query.embedded.visit_descriptions import cite
 from framelore.query.grammar.focus import find_focus
 from framelore.query.grammar.lexicon import moving_labels
-from framelore.query.tools.activity import could_be, is_called, read_untracked
+from framelore.query.tools.activity import could_be, is_called, left_lying, read_untracked
 from framelore.query.tools.backlog import as_clause, rests_on_absence
 from framelore.query.tools.counts import BY_APPEARANCE, busiest
 from framelore.query.tools.coverage import FRESH_SECONDS, NOTABLE_GAP_SECONDS, TOLERATED_GAP_SHARE
@@ -29,8 +30,6 @@ from framelore.query.tools.visits import Visit, in_zone, on_weekdays, to_visit
 from framelore.query.types.context import Citation, QueryContext, Result
 from framelore.query.types.plan import Subject
 
-SAME_PLACE_IOU = 0.3
-"""From this overlap, what was taken is what had been left there."""
 NEAREST_KINDS = 2
 """The nearest alone may be a pun: a rat is like a mouse, which the detector knows from desks. More doubt more "no"s."""
 STILL_FIGURE = "I see what looks like a person, but it has not moved: it may be a picture, or someone asleep."
@@ -66,9 +65,13 @@ def _denies(context: QueryContext, result: Result) -> bool:
 async def _activity(context: QueryContext) -> list[Visit]:
     """That which could be what the question asks about."""
     plan, store = context.plan, context.resources.store
-    paths = plan.now or any(subject.zone for subject in plan.subjects)
-    everything = [to_visit(one) for one in await read_untracked(store, context.window, paths)]
-    if not (visits := _still_so(context, everything) if plan.now else everything):
+    paths = any(subject.zone for subject in plan.subjects)
+    visits = [to_visit(one) for one in await read_untracked(store, _asked_time(context), paths)]
+    visits = [visit for visit in visits if not plan.now or _is_current(context, visit)]
+    if plan.now or plan.event == "present":
+        lying = await left_lying(store, context.window, context.window.until if plan.now else context.window.since)
+        visits += map(to_visit, lying)
+    if not visits:
         return []
     doubts: list[Visit] = []
     for subject in plan.subjects:
@@ -86,17 +89,10 @@ async def _activity(context: QueryContext) -> list[Visit]:
     return sorted({visit.sighting.id: visit for visit in doubts}.values(), key=lambda visit: visit.start)
 
 
-def _still_so(context: QueryContext, visits: Sequence[Visit]) -> list[Visit]:
-    """What is moving now, and what was left and has not been taken since."""
-    taken = [visit.activity for visit in visits if visit.activity and visit.activity.kind == "taken"]
-
-    def is_there(one: Activity | None) -> bool:
-        if one is None or one.kind != "left":
-            return False
-        later = (other for other in taken if other.stream == one.stream and other.start > one.start)
-        return not any(iou(other.path[0].box, one.path[0].box) >= SAME_PLACE_IOU for other in later)
-
-    return [visit for visit in visits if _is_current(context, visit) or is_there(visit.activity)]
+def _asked_time(context: QueryContext) -> Window:
+    """The window of a question about now may hold months."""
+    window = context.window
+    return replace(window, since=max(window.since, window.until - FRESH_SECONDS)) if context.plan.now else window
 
 
 def _is_current(context: QueryContext, visit: Visit) -> bool:
@@ -124,12 +120,17 @@ async def _not_beside(context: QueryContext, subject: Subject, doubts: list[Visi
     """What moved while "the car" was tracked is not that car."""
     if not (subject.definite and subject.labels and doubts) or subject.name or subject.attributes or subject.ordinal:
         return doubts
-    seen = [one.sighting for one in await light_appearances(context.resources.store, context.window, subject.labels)]
+    seen = [
+        one.sighting for one in await light_appearances(context.resources.store, _asked_time(context), subject.labels)
+    ]
+    tracked = {
+        name: IntervalSet((s.start, s.end) for s in seen if s.stream == name) for name in {d.stream for d in doubts}
+    }
     return [
         doubt
         for doubt in doubts
         if (doubt.activity and doubt.activity.kind != "moved")
-        or not any(s.stream == doubt.stream and s.start <= doubt.start and doubt.end <= s.end for s in seen)
+        or not tracked[doubt.stream].holds(doubt.start, doubt.end)
     ]
 
 
@@ -140,9 +141,11 @@ async def _overturn(context: QueryContext, result: Result, doubts: list[Visit]) 
     activity = max((one.activity for one in doubts if one.activity), key=lambda one: one.name is not None)
     alike = [v for v in doubts if v.activity and (v.activity.kind, v.activity.name) == (activity.kind, activity.name)]
     text = f"{activity.text} {tell_moments(context, [(visit.stream, visit.start) for visit in alike])}"
-    citations = await cite(context, [*alike, *(visit for visit in doubts if visit not in alike)])
+    citations = await cite(context, list({visit.sighting.id: visit for visit in [*alike, *doubts]}.values()))
     is_it = is_called(activity, plan.subject.noun)
-    if is_it and activity.kind != "moved" and _asks_only_whether(context, plan.subject):
+    # Of what was left earlier, it is only known that it was not seen to be taken.
+    is_then = any(visit.activity and visit.activity.end >= context.window.since for visit in alike)
+    if is_it and is_then and activity.kind != "moved" and _asks_only_whether(context, plan.subject):
         return Result(f"Yes, {text}.", value=True, confidence=BY_APPEARANCE, citations=citations, method="compute")
     if not activity.name:
         text += ", and I can't tell what"
@@ -166,7 +169,7 @@ async def _lookalikes(context: QueryContext) -> list[Visit]:
     # "Is it empty" asks about people too, and "any motion" does not.
     for subject in (one for one in plan.subjects if one.labels and (one.noun or plan.negated)):
         labels = set(subject.labels) - set(plan.ignore)
-        seen = await light_appearances(context.resources.store, context.window, labels, bool(subject.zone))
+        seen = await light_appearances(context.resources.store, _asked_time(context), labels, bool(subject.zone))
         found += _within(context, subject, [to_visit(one.sighting) for one in seen if one.sighting.in_doubt])
     return [
         visit
@@ -188,11 +191,9 @@ async def _mention(context: QueryContext, result: Result, lookalikes: Sequence[V
 
 async def _limit_to_detector(context: QueryContext, result: Result) -> Result:
     """With no background, only what the detector knows was watched for."""
-    plan, store, window = context.plan, context.resources.store, context.window
+    plan, store, window = context.plan, context.resources.store, _asked_time(context)
     if plan.want != "summary" and not (plan.subject and not plan.subject.noun and not plan.negated):
         return result
-    if plan.now:
-        window = replace(window, since=max(window.since, window.until - FRESH_SECONDS))
     whole = sum(part.end - part.start for part in await covered(store, window, "sight"))
     blind = sum(part.end - part.start for part in await without_background(store, window))
     if blind <= min(NOTABLE_GAP_SECONDS, whole / 2):

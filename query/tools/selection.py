@@ -1,15 +1,24 @@
-"""The visits that a plan asks about, once its event, its ordinal and its other conditions are applied."""
+"""The visits that a plan asks about, once its event, its ordinal and its other conditions are applied.
 
+Where there are none, it words the denial.
+"""
+
+from contextlib import suppress
+from dataclasses import replace
 from typing import NoReturn
 
+from framelore.memory.types.records import Caption
 from framelore.query.embedded.sentences import tell_moments
 from framelore.query.embedded.visit_descriptions import cite, counted, none_of, the, verb, whereabouts
 from framelore.query.grammar.lexicon import moving_labels
 from framelore.query.tools.coverage import CannotTell, absence
 from framelore.query.tools.crop_checks import keep_by_action
 from framelore.query.tools.visits import Visit, by_ordinal, find_visits, on_weekdays, with_event
-from framelore.query.types.context import QueryContext
+from framelore.query.types.context import QueryContext, Result
 from framelore.query.types.plan import EventKind, Subject
+
+DOUBTED_CONFIDENCE = 0.35
+"""The confidence of a "no" about a small thing that a caption speaks of. It lets a costlier method try."""
 
 
 async def select(context: QueryContext, subject: Subject, event: EventKind | None = None) -> list[Visit]:
@@ -57,6 +66,32 @@ async def fail_premise(context: QueryContext, subject: Subject) -> NoReturn:
     raise CannotTell(
         result.text.removesuffix("."), final=is_hard_to_miss(subject), citations=result.citations, absent=True
     )
+
+
+async def deny(context: QueryContext, subjects: list[Subject], value: bool | int) -> Result:
+    plan, subject = context.plan, subjects[0]
+    claim, seen = denial(context, subjects), []
+    if plan.event in ("return", "leave") and subject.definite:
+        if not (seen := await select(context, subject, "present")):
+            await fail_premise(context, subject)
+        claim = f"{the(subject)} {'was not seen again' if plan.event == 'return' else 'has not left'}"
+    elif plan.event in ("arrive", "move") and (seen := await _seen_anyway(context, subjects)):
+        is_the_one = subject.definite and plan.event == "move" and not subjects[1:]
+        claim = f"{the(subject)} did not move" if is_the_one else denial(context, subjects, seen=True)
+    result = await absence(context, "sight", claim, value, [label for one in subjects for label in one.labels])
+    result = replace(result, citations=(*await cite(context, seen), *result.citations))
+    if not is_hard_to_miss(subject) and await context.resources.store.match_words(
+        Caption, subject.noun, context.window, 1
+    ):
+        return replace(result, confidence=DOUBTED_CONFIDENCE)
+    return result
+
+
+async def _seen_anyway(context: QueryContext, subjects: list[Subject]) -> list[Visit]:
+    """Those that were there without coming or passing, such as a parked car."""
+    with suppress(CannotTell):
+        return [visit for subject in subjects for visit in await select(context, subject, "present")]
+    return []
 
 
 def denial(context: QueryContext, subjects: list[Subject], seen: bool = False) -> str:

@@ -17,9 +17,9 @@ from framelore.query.embedded.sentences import (
 from framelore.query.embedded.visit_descriptions import VisitRows, cite, counted, describe, kind_of, name_of, the
 from framelore.query.tools.attributes import attribute_of
 from framelore.query.tools.colours import colours_of, likeliest
-from framelore.query.tools.counts import busiest, deny, why_uncountable
+from framelore.query.tools.counts import busiest, why_uncountable
 from framelore.query.tools.coverage import MEASURED, CannotTell, gap_note, missed
-from framelore.query.tools.selection import fail_premise, select
+from framelore.query.tools.selection import deny, fail_premise, select
 from framelore.query.tools.visits import Visit
 from framelore.query.types.context import QueryContext, Result
 from framelore.query.types.plan import GroupBy, Subject

@@ -22,9 +22,10 @@ from framelore.query.embedded.visit_descriptions import (
     verb,
     whereabouts,
 )
-from framelore.query.tools.counts import busiest, time_of, vacancies
+from framelore.query.tools.counts import busiest, time_of
 from framelore.query.tools.coverage import MEASURED, CannotTell
 from framelore.query.tools.geometry import crowded, union
+from framelore.query.tools.presence import vacancies
 from framelore.query.tools.selection import fail_premise, select
 from framelore.query.tools.visits import Visit
 from framelore.query.types.context import Citation, QueryContext, Result

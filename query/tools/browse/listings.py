@@ -19,6 +19,7 @@ from framelore.memory.types.window import Window
 from framelore.memory.views.appearances import Appearance, appearances_of, by_sighting, light_appearances
 from framelore.memory.views.coverage import gaps, without_background
 from framelore.memory.views.crossings import read_crossings
+from framelore.memory.views.excerpt import name_of
 from framelore.memory.views.transcript import transcript
 from framelore.models.skills import Image
 from framelore.query.tools.evidence import to_evidence
@@ -175,14 +176,14 @@ class Listings:
                 ]
             case "sighting":
                 return [
-                    _entry(one.sighting, kind, "label", "attributes", "scenery", text=_name(one))
+                    _entry(one.sighting, kind, "label", "attributes", "scenery", text=name_of(one))
                     for one in await light_appearances(store, window)
                 ]
             case "activity":
                 changes = await store.skim(Activity, window, without=("vector", "path"))
                 named = {key for one in changes for key in one.sightings}
                 there = await by_sighting(store, named, Window(window.streams, at=window.at)) if named else []
-                names = {one.sighting.id: _name(one) for one in there}
+                names = {one.sighting.id: name_of(one) for one in there}
                 return [_activity(one, names) for one in changes]
             case "crossing":
                 crossed = await read_crossings(store, self._resources.settings, window)
@@ -223,13 +224,9 @@ def _activity_gap(part: Coverage) -> tuple[Citation, Row]:
 
 
 def _crossing(seen: Appearance, crossing: Crossing) -> tuple[Citation, Row]:
-    sighting, text = seen.sighting, f"{_name(seen)} {crossing.way.text}"
+    sighting, text = seen.sighting, f"{name_of(seen)} {crossing.way.text}"
     about = {"id": crossing.id, "label": sighting.label, "sighting": sighting.id, **crossing.way._asdict()}
     return Citation(sighting.stream, crossing.time, crossing.known_at, "crossing", text), about
-
-
-def _name(seen: Appearance) -> str:
-    return (seen.entity.taught_name or seen.entity.name) if seen.entity else seen.sighting.label
 
 
 def _span(record: Record) -> Row:

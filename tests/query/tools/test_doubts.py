@@ -100,7 +100,16 @@ CASES = {
             ("Was there a bag?", True, "a bag was left at 0:05"),
             ("Was there a suitcase?", UNKNOWN, "A bag was left"),
             ("Is there a bag now?", UNKNOWN, "A bag was left"),
+            ("Was there a suitcase after 0:50?", UNKNOWN, "A bag was left at 0:05"),
+            ("Was there a bag after 0:50?", UNKNOWN, "A bag was left at 0:05"),
             ("Did anyone come?", False, "nobody"),
+        ],
+    ),
+    "a bag was left and taken": (
+        [FIXED, activity(5, 9, "bag", "left", (MIDDLE,)), activity(30, 35, "bag", "taken", (MIDDLE,))],
+        [
+            ("Is there a suitcase now?", False, "no suitcase"),
+            ("Was there a suitcase after 0:50?", False, "no suitcase"),
         ],
     ),
     "no background": (
