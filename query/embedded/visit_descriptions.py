@@ -67,6 +67,8 @@ async def describe(context: QueryContext, visits: Sequence[Visit], subject: Subj
             portraits.append(visit.entity.taught_name or visit.entity.name)
         elif visit.activity and not visit.activity.name:
             portraits.append("something that I can't name")
+        elif visit.activity and subject.noun and context.plan.want == "list":
+            portraits.append(f"{with_article(noun)} that I can't name")
         elif visit.sighting.label == "person":
             who = "someone" if noun == "person" else with_article(noun)
             portraits.append(f"{who} in {colour}{' trousers' * (subject.part == 'bottom')}" if colour else who)

@@ -12,7 +12,7 @@ from framelore.memory.views.appearances import light_appearances
 from framelore.models.skills import Detection
 from framelore.query.embedded.sentences import sentence
 from framelore.query.embedded.visit_descriptions import cite_activity
-from framelore.query.tools.activity import Untracked, could_be, is_subject, read_untracked
+from framelore.query.tools.activity import Untracked, could_be, is_called, is_subject, read_untracked
 from framelore.query.tools.geometry import TimePair, goes_so
 from framelore.query.types.conditions import ACTIVITY_KINDS, Condition
 from framelore.query.types.context import Citation, Resources
@@ -80,11 +80,13 @@ class Tracked:
         self._window, self._doubts = window, (inf, [])
         sifted = await self._sighting_filter.matching([one for one in everything if not one.in_doubt], window)
         moved = await read_untracked(store, window) if self._condition.kind in ACTIVITY_KINDS else []
+        left = [one for one in moved if one.path and one.activity.kind == "left" and self._condition.kind == "arrives"]
         everything = [*everything, *(moved := [one for one in moved if one.path and one.activity.kind == "moved"])]
         by_subject = []
         for subject, own in zip(self._condition.subjects, sifted, strict=True):
             polygon = zones[subject.zone] if subject.zone else None
             own = [*own, *(one for one in moved if is_subject(one.activity, subject) and goes_so(one, subject))]
+            own += [one for one in left if is_called(one.activity, subject.noun) and self._is_plain]
             stays = await asyncio.to_thread(find_stays, own, subject, polygon, everything, ranges)
             by_subject.append([part for stay in stays if (part := _since_stirring(stay))])
         return TrackedWindow(window, everything, by_subject, ranges)
@@ -133,7 +135,8 @@ class Tracked:
         citation = Citation(self._stream, start, end, "sighting", name or sighting.text or sighting.label)
         if isinstance(sighting, Untracked):
             citation = cite_activity(sighting.activity, start, end)
-            text = text if sighting.activity.name else sentence(f"{sighting.text} {tell_place(subject)}".strip())
+            if not sighting.activity.name or sighting.activity.kind == "left":
+                text = sentence(f"{sighting.text} {tell_place(subject)}".strip())
         return Interval(
             start,
             end,
