@@ -16,6 +16,7 @@ from framelore.query.embedded.visit_descriptions import (
     VisitRows,
     cite,
     counted,
+    kind_of,
     the,
     verb,
     whereabouts,
@@ -49,7 +50,11 @@ async def count(context: QueryContext) -> Result:
     is_peak = plan.unit == "at_once" or plan.extreme == "most"
     # "How many times is it shown" asks for the very appearances that a cut makes.
     asks_times = plan.unit == "sightings" and any(token.text in ("times", "often") for token in context.parse.tokens)
-    why = None if is_peak or asks_times else await why_uncountable(context, visits, plan.unit == "individuals")
+    when = tell_moments(context, [(visit.stream, time_of(context, visit)) for visit in visits])
+    if has_no_number(visits) and not asks_times and (subject.noun or plan.unit == "individuals"):
+        text = f"{kind_of(subject, 2)} {verb(plan.event, 2)}{whereabouts(subject)} {when}, and I can't tell how many"
+        return Result(sentence(text), known=False, confidence=MEASURED, citations=await cite(context, visits))
+    why = None if is_peak or asks_times else await why_uncountable(context, visits)
     if is_peak or why or (plan.unit is None and (is_fixed or is_crowd)):
         there = [visit for visit in visits if visit.stream == stream and visit.start <= start and visit.end >= end]
         start = max(start, context.window.since)
@@ -65,7 +70,6 @@ async def count(context: QueryContext) -> Result:
     by_individual = plan.unit == "individuals" or (
         plan.unit is None and subject.labels == ["person"] and "visit" not in subject.phrase.split()
     )
-    when = tell_moments(context, [(visit.stream, time_of(context, visit)) for visit in visits])
     if plan.others:
         parts = [
             counted(one, len({v.individual for v in own}) if by_individual else len(own))
@@ -95,7 +99,12 @@ async def count(context: QueryContext) -> Result:
     )
 
 
-async def why_uncountable(context: QueryContext, visits: Sequence[Visit], individuals: bool = False) -> str | None:
+def has_no_number(visits: Sequence[Visit]) -> bool:
+    """One patch of motion may be a herd, and two may be one animal."""
+    return len(visits) > 1 and any(visit.activity for visit in visits)
+
+
+async def why_uncountable(context: QueryContext, visits: Sequence[Visit]) -> str | None:
     """Why only the most in view at once can be given, if that is not all of them."""
     if len(visits) < 2 or busiest(visits)[0] == len(visits):
         return None
@@ -104,7 +113,7 @@ async def why_uncountable(context: QueryContext, visits: Sequence[Visit], indivi
     shaken = sum((IntervalSet([(v.start, v.end)]) & moving[v.stream]).seconds for v in visits if moving[v.stream])
     if shaken > MOVING_SHARE * sum(visit.end - visit.start for visit in visits):
         return "the camera moves or the film is cut"
-    return "I can't tell them apart" if individuals and any(visit.activity for visit in visits) else None
+    return None
 
 
 async def _others(context: QueryContext, subject: Subject) -> list[Visit]:

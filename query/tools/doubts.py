@@ -86,6 +86,9 @@ async def _activity(context: QueryContext) -> list[Visit]:
     if placed and nouns and plan.subject:
         kinds = set(await _nearest_kinds(context, nouns))
         doubts += _within(context, plan.subject, [visit for visit, activity in placed if could_be(activity, kinds)])
+    elif not plan.subject:
+        # In "was anything taken", there is only the record's own word.
+        doubts += on_weekdays(context, [visit for visit, activity in placed if activity.kind in plan.unchecked])
     return sorted({visit.sighting.id: visit for visit in doubts}.values(), key=lambda visit: visit.start)
 
 
@@ -135,17 +138,16 @@ async def _not_beside(context: QueryContext, subject: Subject, doubts: list[Visi
 
 
 async def _overturn(context: QueryContext, result: Result, doubts: list[Visit]) -> Result:
-    plan = context.plan
-    assert plan.subject
+    subject = context.plan.subject or Subject(phrase="anything")
     # What has a name tells the most.
     activity = max((one.activity for one in doubts if one.activity), key=lambda one: one.name is not None)
     alike = [v for v in doubts if v.activity and (v.activity.kind, v.activity.name) == (activity.kind, activity.name)]
     text = f"{activity.text} {tell_moments(context, [(visit.stream, visit.start) for visit in alike])}"
     citations = await cite(context, list({visit.sighting.id: visit for visit in [*alike, *doubts]}.values()))
-    is_it = is_called(activity, plan.subject.noun)
+    is_it = not context.plan.subject or is_called(activity, subject.noun)
     # Of what was left earlier, it is only known that it was not seen to be taken.
     is_then = any(visit.activity and visit.activity.end >= context.window.since for visit in alike)
-    if is_it and is_then and activity.kind != "moved" and _asks_only_whether(context, plan.subject):
+    if is_it and is_then and activity.kind != "moved" and _asks_only_whether(context, subject, activity.kind):
         return Result(f"Yes, {text}.", value=True, confidence=BY_APPEARANCE, citations=citations, method="compute")
     if not activity.name:
         text += ", and I can't tell what"
@@ -156,12 +158,14 @@ async def _overturn(context: QueryContext, result: Result, doubts: list[Visit]) 
     return _unknown(result, sentence(text), citations)
 
 
-def _asks_only_whether(context: QueryContext, subject: Subject) -> bool:
+def _asks_only_whether(context: QueryContext, subject: Subject, done: str) -> bool:
+    """Whether there was such a thing, or whether what is stored was `done` to one."""
     plan = context.plan
     bare = Subject(phrase=subject.phrase, noun=subject.noun, labels=subject.labels, zone=subject.zone)
-    is_plain = subject == bare and set(plan.unchecked) <= {subject.noun, f"{subject.noun}s"} and not plan.others
+    is_plain = subject == bare and set(plan.unchecked) <= {subject.noun, f"{subject.noun}s", done} and not plan.others
     is_bounded = plan.now or plan.negated or plan.at_least or plan.at_most is not None or plan.longer_than
-    return is_plain and plan.yes_no and plan.event == "present" and not (is_bounded or context.question.options)
+    is_told = plan.event == "present" or any(token.text == done for token in context.parse.tokens)
+    return is_plain and plan.yes_no and is_told and not (is_bounded or context.question.options)
 
 
 async def _lookalikes(context: QueryContext) -> list[Visit]:

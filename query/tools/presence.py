@@ -22,7 +22,7 @@ from framelore.query.embedded.visit_descriptions import (
     whereabouts,
 )
 from framelore.query.tools.colours import colours_of, has_colour, likeliest
-from framelore.query.tools.counts import BY_APPEARANCE, busiest, count, time_of, why_uncountable
+from framelore.query.tools.counts import BY_APPEARANCE, busiest, count, has_no_number, time_of, why_uncountable
 from framelore.query.tools.coverage import MEASURED, absence, attended
 from framelore.query.tools.geometry import crowded, subtract, union
 from framelore.query.tools.selection import deny, fail_premise, select
@@ -83,6 +83,8 @@ async def _tell_visits(context: QueryContext, subject: Subject, visits: list[Vis
         who, individuals = the(subject), 1
     elif individuals == 1:
         (who,) = await describe(context, visits[:1], subject)
+    elif subject.noun and has_no_number(visits):
+        who, individuals = f"at least {counted(subject, 1)}", 1
     elif subject.noun and await why_uncountable(context, visits):
         individuals = busiest(visits)[0]
         who = f"at least {counted(subject, individuals)}"

@@ -42,6 +42,16 @@ CASES = {
             ("Did my car move?", False, "the car did not move"),
         ],
     ),
+    "animals that are only patches of motion": (
+        [FIXED, activity(5, 9, "animal"), seen("dog", 20, 25, "brown")],
+        [
+            ("How many animals were there?", UNKNOWN, "Animals were seen at 0:05 and 0:20, and I can't tell how many."),
+            ("Were there more than two animals?", UNKNOWN, "how many"),
+            ("How many times did an animal come?", 2, ""),
+            ("Was there an animal?", True, "at least one animal was seen at 0:05 and 0:20"),
+            ("What animals were there?", None, "An animal that I can't name"),
+        ],
+    ),
     "what moved beside a car is not that car": (
         [FIXED, activity(5, 9), scenery("car", 0, 100)],
         [("Did my car move?", False, "did not move"), ("Did a car come?", UNKNOWN, "Something moved")],
@@ -98,6 +108,9 @@ CASES = {
         [FIXED, activity(5, 9, "bag", "left", (MIDDLE,))],
         [
             ("Was there a bag?", True, "a bag was left at 0:05"),
+            ("Was a bag left?", True, "a bag was left at 0:05"),
+            ("Has the bag left?", UNKNOWN, ""),
+            ("Did a bag leave?", UNKNOWN, "A bag was left"),
             ("Was there a suitcase?", UNKNOWN, "A bag was left"),
             ("Is there a bag now?", UNKNOWN, "A bag was left"),
             ("Was there a suitcase after 0:50?", UNKNOWN, "A bag was left at 0:05"),
@@ -175,6 +188,7 @@ async def test_a_summary_tells_of_activity_and_not_of_scenery(tmp_path, real_wor
     ("record", "doubted", "denied"),
     [
         (activity(5, 9, "animal"), ["Was there a fox?", "Was there a squirrel?"], "Was there a ladder?"),
+        (activity(5, 9, "bag", "left", (LEFT,)), ["Was anything left behind?"], "Was anything taken?"),
         (
             activity(5, 9, None, "left", (LEFT,)),
             ["Was there a package?", "Did anyone leave a parcel?"],
