@@ -2,18 +2,17 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass, field, replace
-from math import inf
+from dataclasses import dataclass, replace
 
 import structlog
 
 from framelore.ingest.background.foreground import Foreground, Thing
-from framelore.ingest.background.kinds import KindClassifier, Opinion
+from framelore.ingest.background.kinds import CARRIED, KindClassifier, Opinion
 from framelore.ingest.background.left_taken import Change, ChangeFinder
 from framelore.ingest.background.model import Background
 from framelore.ingest.background.movers import Mover, Movers
 from framelore.ingest.types.budget import CallBudget
-from framelore.ingest.types.geometry import area, share_inside, square_around
+from framelore.ingest.types.geometry import area, iou, share_inside, square_around
 from framelore.ingest.types.images import crop, to_jpeg
 from framelore.ingest.types.media import Frame
 from framelore.ingest.types.observations import (
@@ -31,25 +30,31 @@ from framelore.models.skills import Box, Image, Vector
 
 log = structlog.get_logger()
 
-NAMING_SECONDS = 0.9
-"""The detector has this long to name a thing before it is told as unnamed."""
+NAMING_SECONDS, NAMING_LOOKS, NAMING_SHARE = 0.9, 2, 0.3
+"""The detector has this long, or so many looks, to name a thing before it is told as unnamed. A new detection that holds
+this share of it is waited for."""
 WITHDRAW_SECONDS = 3.0
 """A sighting takes the place of the activity that led up to it, unless that lasted longer."""
 REVISE_SECONDS = 2.0
 MAX_VIEWS, LARGER = 4, 1.5
-"""A moving thing is embedded again when its box is this many times as large as before."""
+"""A moving thing gets a new picture when its box is this many times as large as before."""
 VIEWS_PER_SECOND, VIEWS_BURST = 0.5, 10
-"""The most crops that are embedded. In a storm, activity is told later."""
-NO_THING = 0.8
-"""The embedder's chance of light, plants or furniture at which nothing was left or taken."""
+"""The most crops that are embedded. Beyond it, activity goes without a name."""
+MIN_CARRIED = 0.2
+"""The embedder's chance of a bag or parcel, under which nothing was left or taken: it is light, or furniture."""
 
 
 @dataclass
-class _Told:
-    record: Activity
-    picture: Picture
+class _Draft:
+    """A mover that travels, and its best view."""
+
+    key: str
+    time: float
+    image: Image
     size: float
-    views: list[Vector] = field(default_factory=list)
+    views: int = 1
+    record: Activity | None = None
+    picture: Picture | None = None
 
 
 class ActivityWatcher:
@@ -61,117 +66,138 @@ class ActivityWatcher:
         self._kinds = KindClassifier(models)
         self._budget = CallBudget(VIEWS_PER_SECOND, VIEWS_BURST)
         self._background, self._movers, self._changes = Background(), Movers(), ChangeFinder()
-        self._told: dict[Mover, _Told] = {}
-        self._ended: list[Mover] = []
-        self._time = -inf
+        self._drafts: dict[Mover, _Draft] = {}
+        """A draft outlasts its mover until `see` has closed it."""
 
     @property
     def unsettled(self) -> float:
         """The earliest start that a record yet to be made may have."""
-        untold = (mover.start for mover in self._movers.open if mover not in self._told and not mover.on_screen)
-        return min([self._changes.unsettled(self._time), *untold])
+        movers = [*self._movers.open, *self._drafts]
+        untold = (one.start for one in movers if not (one in self._drafts and self._drafts[one].record))
+        return min([self._changes.unsettled, *untold])
 
     def subtract(self, frame: Frame, cut: bool) -> Foreground:
-        self._time = frame.time
         return self._background.subtract(frame, cut)
 
     def follow(self, foreground: Foreground, things: Sequence[Thing]) -> list[Mover]:
         """What moves in this frame and is no sighting."""
-        self._ended += self._movers.update(foreground, things)
-        return [mover for mover in self._movers.open if mover.end == foreground.time]
+        self._movers.update(foreground, things)
+        return self._movers.astir
 
     async def see(self, frame: Frame, foreground: Foreground, things: Sequence[Thing]) -> list[Record]:
-        records = self._close(self._ended)
-        self._ended = []
-        for mover in self._movers.open:
-            if mover.end == frame.time and _is_activity(mover, things):
-                records += await self._tell(mover, frame)
-        unnamed = [Thing(mover.box, "", mover.start) for mover in self._told]
-        for change in await asyncio.to_thread(self._changes.find, foreground, [*things, *unnamed]):
-            records += await self._tell_change(change, frame)
-            self._background.absorb(change.box, frame)
-        await asyncio.to_thread(self._background.learn, frame, [*things, *unnamed])
+        records: list[Record] = []
+        for mover in self._movers.astir:
+            if mover.travelled:
+                await self._view(mover, frame)
+        for mover, draft in list(self._drafts.items()):
+            is_over = mover not in self._movers.open
+            if not mover.became and (is_over or _is_unnamed(mover, things, frame.time)):
+                records += await self._tell(mover, draft, frame.time)
+            if is_over:
+                records += self._close(mover)
+        told = [mover for mover, draft in self._drafts.items() if draft.record and mover.seen_at == frame.time]
+        about = [*things, *(Thing(mover.box, "", mover.start) for mover in told)]
+        # An animal that pauses must not become background.
+        pausing = [Thing(m.box, "", m.start) for m in self._movers.open if m.under_way and m.seen_at == frame.time]
+        for change in await asyncio.to_thread(self._changes.find, foreground, self._movers.blobs, about):
+            news = await self._tell_change(change, frame)
+            if news or not any(iou(change.box, thing.box) for thing in pausing):
+                self._background.absorb(change.box, frame)
+            records += news
+        await asyncio.to_thread(self._background.learn, frame, [*about, *pausing])
         return records
 
     def peek(self) -> list[Record]:
-        return [replace(told.record, end=mover.end, path=tuple(mover.path)) for mover, told in self._told.items()]
+        return [_brought_up(draft.record, mover) for mover, draft in self._drafts.items() if draft.record]
 
     def finish(self) -> list[Record]:
-        records = self._close([*self._ended, *self._movers.end_all()])
-        self._background, self._changes, self._ended = Background(), ChangeFinder(), []
-        return records
-
-    def _close(self, movers: list[Mover]) -> list[Record]:
+        """What still waits for the detector is told as it is: there is no later frame to name it in."""
         records: list[Record] = []
-        for mover in movers:
-            if not (told := self._told.pop(mover, None)):
-                continue
-            if mover.became and mover.became.start - mover.start <= WITHDRAW_SECONDS:
-                records += [retraction(told.record), retraction(told.picture)]
-            else:
-                records.append(replace(told.record, end=mover.end, path=tuple(mover.path), ongoing=False))
+        for mover, draft in list(self._drafts.items()):
+            if not (draft.record or mover.became):
+                picture = self._picture(draft.key, draft.time, draft.image)
+                draft.record = self._record(draft.key, "moved", mover.path, mover.end, picture, None, None)
+                records.append(picture)
+            records += self._close(mover)
+        self._background, self._movers, self._changes = Background(), Movers(), ChangeFinder()
         return records
 
-    async def _tell(self, mover: Mover, frame: Frame) -> list[Record]:
-        told, size = self._told.get(mover), area(mover.box)
-        wants_view = not told or (size > LARGER * told.size and len(told.views) < MAX_VIEWS)
-        if not wants_view or self._budget.left(frame.time) < 1:
-            if not told or mover.end - told.record.end < REVISE_SECONDS:
-                return []
-            told.record = replace(told.record, end=mover.end, path=tuple(mover.path))
-            return [told.record]
-        self._budget.spend(frame.time)
+    def _close(self, mover: Mover) -> list[Record]:
+        draft = self._drafts.pop(mover)
+        if not draft.record:
+            return []
+        if draft.picture and mover.became and mover.became.start - mover.start <= WITHDRAW_SECONDS:
+            return [retraction(draft.record), retraction(draft.picture)]
+        return [replace(_brought_up(draft.record, mover), ongoing=False)]
+
+    async def _view(self, mover: Mover, frame: Frame) -> None:
+        draft, size = self._drafts.get(mover), area(mover.box)
+        if draft and (size <= LARGER * draft.size or draft.views >= MAX_VIEWS or self._budget.left(frame.time) < 1):
+            return
         image = await asyncio.to_thread(frame.part, square_around(mover.box, frame.image))
-        views, opinion = await self._classify(image, told.views if told else [])
-        key = record_id(Activity, self._stream, mover.start, f"moved-{mover.number}")
-        picture = await self._picture(key, frame.time, image)
-        record = self._record(key, "moved", mover.start, mover.end, mover.path, picture, views, opinion)
-        self._told[mover] = _Told(replace(record, ongoing=True), picture, size, views)
-        return [picture, self._told[mover].record, *([retraction(told.picture)] if told else [])]
+        if draft:
+            draft.time, draft.image, draft.size, draft.views = frame.time, image, size, draft.views + bool(draft.record)
+        else:
+            key = record_id(Activity, self._stream, mover.start, f"moved-{_place(mover.box)}")
+            self._drafts[mover] = _Draft(key, frame.time, image, size)
+
+    async def _tell(self, mover: Mover, draft: _Draft, time: float) -> list[Record]:
+        told, shown = draft.record, draft.picture
+        if told and shown and shown.start == draft.time:
+            if mover.end - told.end < REVISE_SECONDS:
+                return []
+            draft.record = _brought_up(told, mover)
+            return [draft.record]
+        vector, name = (told.vector, told.name) if told else (None, None)
+        if self._budget.left(time) >= 1:
+            self._budget.spend(time)
+            if seen := await self._classify(draft.image):
+                vector, name = seen[0], seen[1].name
+        draft.picture = await asyncio.to_thread(self._picture, draft.key, draft.time, draft.image)
+        record = self._record(draft.key, "moved", mover.path, mover.end, draft.picture, vector, name)
+        draft.record = replace(record, ongoing=True)
+        return [draft.picture, draft.record, *([retraction(shown)] if shown else [])]
 
     async def _tell_change(self, change: Change, frame: Frame) -> list[Record]:
         if not change.kind:
             return []
         around = square_around(change.box, frame.image)
-        image = frame.part(around) if change.kind == "left" else crop(self._background.plate, around)
-        views, opinion = await self._classify(image, [])
+        is_left = change.kind == "left"
+        image = await asyncio.to_thread(frame.part, around) if is_left else crop(self._background.plate, around)
+        vector, opinion = await self._classify(image) or (None, None)
+        name = opinion.name if opinion else None
         named = tuple(thing.sighting for thing in change.visitors if thing.sighting)
-        carried = opinion is not None and opinion.name in ("bag", "parcel")
-        if not (named or carried) or (opinion and opinion.of("bag", "parcel") < 1 - NO_THING):
+        if not (named or name in CARRIED) or (opinion and opinion.of(*CARRIED) < MIN_CARRIED):
             return []
         key = record_id(Activity, self._stream, change.time, f"{change.kind}-{_place(change.box)}")
-        picture = await self._picture(key, frame.time if change.kind == "left" else change.time, image)
-        path = [PathPoint(change.time, change.box)]
-        record = self._record(key, change.kind, change.time, frame.time, path, picture, views, opinion)
+        picture = await asyncio.to_thread(self._picture, key, frame.time if is_left else change.time, image)
+        record = self._record(key, change.kind, [PathPoint(change.time, change.box)], frame.time, picture, vector, name)
         return [picture, replace(record, sightings=named)]
 
-    async def _classify(self, image: Image, earlier: list[Vector]) -> tuple[list[Vector], Opinion | None]:
+    async def _classify(self, image: Image) -> tuple[Vector, Opinion] | None:
         try:
-            views = [*earlier, *await self._models.embed_images([image])]
-            return views, await self._kinds.on(views[-1:])
+            (vector,) = await self._models.embed_images([image])
+            return vector, await self._kinds.on([vector])
         except ModelError as error:
             log.warning("activity goes without a name", stream=self._stream, cause=str(error))
-            return earlier, None
+            return None
 
-    async def _picture(self, key: str, time: float, image: Image) -> Picture:
+    def _picture(self, key: str, time: float, image: Image) -> Picture:
         which = key.removeprefix(f"activity.{self._stream}.").replace(".", "-")
-        jpeg = await asyncio.to_thread(to_jpeg, image)
-        return Picture(
-            id=record_id(Picture, self._stream, time, which), stream=self._stream, start=time, end=time, jpeg=jpeg
-        )
+        key = record_id(Picture, self._stream, time, which)
+        return Picture(id=key, stream=self._stream, start=time, end=time, jpeg=to_jpeg(image))
 
     def _record(
-        self, key: str, kind: ActivityKind, start: float, end: float, path: Sequence[PathPoint], picture: Picture,
-        views: list[Vector], opinion: Opinion | None,
+        self, key: str, kind: ActivityKind, path: Sequence[PathPoint], end: float, picture: Picture,
+        vector: Vector | None, name: BroadName | None,
     ) -> Activity:  # fmt: skip
-        name = opinion.name if opinion else None
         return Activity(
             id=key,
             stream=self._stream,
-            start=start,
+            start=path[0].time,
             end=end,
             text=_describe(kind, name),
-            vector=views[-1] if views else None,
+            vector=vector,
             kind=kind,
             path=tuple(path),
             picture=picture.id,
@@ -179,14 +205,15 @@ class ActivityWatcher:
         )
 
 
-def _is_activity(mover: Mover, things: Sequence[Thing]) -> bool:
-    being_named = any(thing.pending and share_inside(mover.box, thing.box) > 0.3 for thing in things)
-    return (
-        mover.travelled
-        and not mover.on_screen
-        and not being_named
-        and mover.end - mover.start >= NAMING_SECONDS * (mover.looks < 2)
-    )
+def _brought_up(record: Activity, mover: Mover) -> Activity:
+    return replace(record, end=mover.end, path=tuple(mover.path))
+
+
+def _is_unnamed(mover: Mover, things: Sequence[Thing], time: float) -> bool:
+    """Whether the detector has had its turn."""
+    if any(thing.pending and share_inside(mover.box, thing.box) > NAMING_SHARE for thing in things):
+        return False
+    return mover.looks >= NAMING_LOOKS or time - mover.start >= NAMING_SECONDS
 
 
 def _place(box: Box) -> str:

@@ -24,8 +24,11 @@ BARE_SHARE, MIN_SHARE, CLEAR_SHARE = 0.07, 0.15, 0.3
 """Of a box that is foreground: under the first nothing is there, from the second a part, from the third a thing."""
 SAME_TEXTURE = 0.55
 """A correlation. Above it the background's detail shows through a blob, as through a hard shadow."""
-SWAY, MIN_CONTRAST = 3, 10
-"""Pixels, and levels of 255."""
+SWAY, MIN_CONTRAST, CONTRAST_PERCENTILE = 3, 10, 70
+"""Pixels, levels of 255, and which of a blob's pixels speaks for it."""
+NEAR = np.ones((3, 3), np.uint8)
+LOG = np.log(np.arange(256, dtype=np.float32) + 12)
+"""Of each level. The offset keeps the noise of dark pixels from counting as a large factor."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,13 @@ class Blob:
         """Of its pixels, those that are set in a mask of the whole picture."""
         return np.count_nonzero(mask[self.place] & self.mask) / self.pixels
 
+    def padded(self, pixels: int, picture: Mask) -> tuple[tuple[slice, slice], Mask]:
+        """Its place with a margin, and its pixels there."""
+        rows, columns = (slice(max(part.start - pixels, 0), part.stop + pixels) for part in self.place)
+        own = np.zeros_like(picture)
+        own[self.place] = self.mask
+        return (rows, columns), own[rows, columns].copy()
+
 
 @dataclass(frozen=True, eq=False)
 class Foreground:
@@ -87,25 +97,20 @@ class Foreground:
     def share(self, box: Box) -> float:
         return float(self.mask[region(self.mask, box)].mean())
 
-    def is_thing(self, blob: Blob) -> bool:
-        return self.contrast(blob) >= MIN_CONTRAST and not self.is_light(blob)
-
     def contrast(self, blob: Blob) -> float:
         """How far its colours lie outside those of the background nearby. Leaves that sway have their tree's."""
-        rows, columns = (slice(max(part.start - SWAY, 0), part.stop + SWAY) for part in blob.place)
-        own = np.zeros_like(self.mask)
-        own[blob.place] = blob.mask
-        now, then = self.image[rows, columns], self.background[rows, columns]
+        place, own = blob.padded(SWAY, self.mask)
+        now, then = self.image[place], self.background[place]
         near = np.ones((2 * SWAY + 1, 2 * SWAY + 1), np.uint8)
         beyond = cv2.max(cv2.subtract(now, cv2.dilate(then, near)), cv2.subtract(cv2.erode(then, near), now))
-        return float(np.percentile(beyond[own[rows, columns]].max(axis=1), 70))
+        return float(np.percentile(beyond[own].max(axis=1), CONTRAST_PERCENTILE))
 
     def is_light(self, blob: Blob) -> bool:
         """Whether it is a shadow or a beam with a sharp edge."""
-        inner = cv2.erode(blob.mask.astype(np.uint8), np.ones((3, 3), np.uint8), borderValue=0).view(bool)
+        inner = cv2.erode(blob.mask.astype(np.uint8), NEAR, borderValue=0).view(bool)
         if np.count_nonzero(inner) < MIN_BLOB_PIXELS:
             return False
-        greys = (np.log(picture[blob.place][..., 1] + np.float32(12)) for picture in (self.image, self.background))
+        greys = (LOG[picture[blob.place][..., 1]] for picture in (self.image, self.background))
         now, then = (cv2.Laplacian(grey, cv2.CV_32F)[inner] for grey in greys)
         return float(now @ then) > SAME_TEXTURE * float(np.linalg.norm(now) * np.linalg.norm(then))
 

@@ -26,6 +26,7 @@ _NOUNS: dict[Kind, str] = {
 KINDS = {noun: kind for kind, nouns in _NOUNS.items() for noun in nouns.split(", ")}
 """Of each noun that a crop is held against. The detector's labels for the same things are among them."""
 SELF_MOVING = frozenset(noun for noun, kind in KINDS.items() if kind in ("person", "animal", "vehicle"))
+CARRIED: tuple[Kind, ...] = ("bag", "parcel")
 SCREENS = ("tv", "laptop")
 SURE = 0.8
 """The chance at which a kind is given as a name. Lower names more, and more of it wrongly."""

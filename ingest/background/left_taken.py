@@ -2,14 +2,15 @@
 
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from math import inf
 from typing import Literal
 
 import cv2
 import numpy as np
 
-from framelore.ingest.background.foreground import Blob, Foreground, Thing
+from framelore.ingest.background.foreground import MIN_CONTRAST, NEAR, Blob, Foreground, Thing
+from framelore.ingest.background.weather import is_weather
 from framelore.ingest.types.geometry import area, grown, iou, share_inside
 from framelore.ingest.types.observations import PathPoint
 from framelore.models.skills import Box, Image
@@ -28,7 +29,8 @@ SHARPER = 1.5
 """Its outline is this many times as sharp with the thing as without. An opened door has one before and after."""
 SAME_IOU, MAX_CHANGING = 0.75, 0.35
 """Of a blob at rest, whose edges flicker."""
-MAX_VISITS, MAX_TOLD = 2000, 10
+MAX_TOLD = 10
+"""Changes that are remembered, so that their other parts are not told too."""
 
 
 @dataclass(frozen=True)
@@ -47,17 +49,20 @@ class ChangeFinder:
         self._resting: list[PathPoint] = []
         """The blobs that have nobody at them, each with the time since which it has kept its shape."""
         self._told: deque[Change] = deque(maxlen=MAX_TOLD)
-        self._visits: deque[tuple[float, Thing]] = deque(maxlen=MAX_VISITS)
+        self._visits: list[tuple[float, Thing]] = []
+        """Replaced and never altered, as `unsettled` is read from another thread."""
 
-    def unsettled(self, time: float) -> float:
+    @property
+    def unsettled(self) -> float:
         """The earliest time that a change yet to be found may have."""
-        return next((visited for visited, _ in self._visits if time - visited <= VISIT_SECONDS), inf)
+        return next((time for time, _ in self._visits), inf)
 
-    def find(self, foreground: Foreground, things: Sequence[Thing]) -> list[Change]:
+    def find(self, foreground: Foreground, blobs: Sequence[Blob], things: Sequence[Thing]) -> list[Change]:
         time, about = foreground.time, [thing for thing in things if thing.moves and thing.self_moving]
-        self._visits.extend((time, thing) for thing in about if thing.label in ("person", ""))
+        recent = [visit for visit in self._visits if time - visit[0] <= VISIT_SECONDS]
+        self._visits = recent + [(time, thing) for thing in about if thing.label in ("person", "")]
         before, self._resting, changes = self._resting, [], []
-        for blob in foreground.blobs:
+        for blob in blobs:
             is_attended = any(share_inside(blob.box, grown(thing.box, MARGIN)) > 0 for thing in about)
             if is_attended or blob.share(foreground.changing) > MAX_CHANGING:
                 continue
@@ -75,13 +80,16 @@ class ChangeFinder:
         visits = [
             (time, thing)
             for time, thing in self._visits
-            if foreground.time - time <= VISIT_SECONDS
-            and share_inside(blob.box, grown(thing.box, REACH)) > 0
+            if share_inside(blob.box, grown(thing.box, REACH)) > 0
             and MIN_SIZE < area(blob.box) / area(thing.box) < MAX_SIZE
         ]
         now, before = (_outline(picture, blob) for picture in (foreground.image, foreground.background))
         is_visited = visits and visits[-1][0] - foreground.since > OPENING_SECONDS
-        if not is_visited or not foreground.is_thing(blob) or max(now, before) < SHARPER * min(now, before):
+        if not is_visited or max(now, before) < SHARPER * min(now, before):
+            return Change(blob.box)
+        # What was taken is judged as though it had been put there.
+        reverse = replace(foreground, image=foreground.background, background=foreground.image)
+        if foreground.contrast(blob) < MIN_CONTRAST or is_weather(blob, foreground if now > before else reverse):
             return Change(blob.box)
         visitors = {thing.sighting: thing for _, thing in visits}
         return Change(blob.box, "left" if now > before else "taken", visits[-1][0], tuple(visitors.values()))
@@ -99,4 +107,4 @@ def _outline(picture: Image, blob: Blob) -> float:
     mask[blob.place] = blob.mask
     contours, _ = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_NONE)
     x, y = np.concatenate(contours).reshape(-1, 2).T
-    return float(cv2.morphologyEx(picture, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))[y, x].max(axis=1).mean())
+    return float(cv2.morphologyEx(picture, cv2.MORPH_GRADIENT, NEAR)[y, x].max(axis=1).mean())

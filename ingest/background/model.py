@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from framelore.ingest.background.camera import STILL, Warp, camera_warp
-from framelore.ingest.background.foreground import MIN_BLOB_PIXELS, MIN_SHARE, Foreground, Mask, Thing
+from framelore.ingest.background.foreground import LOG, MIN_BLOB_PIXELS, MIN_SHARE, NEAR, Foreground, Mask, Thing
 from framelore.ingest.types.geometry import grown, region
 from framelore.ingest.types.media import Frame
 from framelore.models.skills import Box, Image
@@ -35,9 +35,6 @@ MOVING_SECONDS, LOST_AGAIN_SECONDS, MAX_DRIFT = 10.0, 2.0, 0.05
 """A camera is moving for so long after a cut, after losing its background twice so soon, or after straying by this
 share of the picture."""
 PLATE_SECONDS = 5.0
-NEAR = np.ones((3, 3), np.uint8)
-LOG = np.log(np.arange(256, dtype=np.float32) + 12)
-"""Of each level. The offset keeps the noise of dark pixels from counting as a large factor."""
 
 
 class Background:

@@ -1,0 +1,73 @@
+import pytest
+
+from framelore.ingest.types.images import from_jpeg
+from framelore.ingest.types.observations import Activity, Sighting
+from framelore.models.skills import Box
+from tests.ingest.background.outdoors import WEATHER, oval
+from tests.ingest.background.yard import CARDBOARD, LOOKS, SLATE, Yard, image_vectors, patch
+from tests.ingest.stage import BLUE, Actor
+
+STEP = Box(0.46, 0.62, 0.54, 0.74)
+
+
+def caller(at):
+    """Stands at the step from a second before `at` until a second after."""
+    return Actor("person", [(at - 3, 0), (at - 1, 0.5), (at + 1, 0.5), (at + 3, 1)])
+
+
+@pytest.mark.parametrize("weather", [[], WEATHER["breeze"], WEATHER["drizzle"], WEATHER["light snow"]])
+async def test_a_parcel_is_left_and_later_taken_with_time_picture_and_who_was_there(weather):
+    yard = await Yard(caller(5), caller(15), effects=[patch(STEP, CARDBOARD, 5, 15), *weather]).play_all(21)
+    assert yard.texts == ["a parcel was left", "a parcel was taken"]
+    for event, visit, at in zip(yard.all(Activity), yard.all(Sighting), (5, 15), strict=True):
+        assert at + 1 <= event.start <= at + 2
+        assert event.sightings == (visit.id,)
+        assert event.path[0].box == pytest.approx(STEP, abs=0.02)
+        assert image_vectors([from_jpeg(yard.records[event.picture].jpeg)]).argmax() == list(LOOKS).index("parcel")
+        assert event.as_of(event.start) is None, "it is known only once the place has stayed so"
+        assert event.as_of(event.end) is event
+
+
+async def test_a_parcel_is_left_in_the_dark():
+    options = {
+        "lens": lambda time, image: image // 3,
+        "embed_images": lambda ones: image_vectors([3 * i for i in ones]),
+    }
+    yard = await Yard(caller(5), effects=[patch(STEP, CARDBOARD, 5)], **options).play_all(11)
+    assert yard.texts == ["a parcel was left"]
+
+
+async def test_a_parcel_that_was_there_from_the_start_is_taken():
+    assert (await Yard(caller(5), effects=[patch(STEP, CARDBOARD, 0, 5)]).play_all(11)).texts == ["a parcel was taken"]
+
+
+async def test_passing_a_parcel_neither_leaves_nor_takes_it():
+    yard = await Yard(caller(5), caller(15), effects=[patch(STEP, CARDBOARD, 5)]).play_all(21)
+    assert yard.texts == ["a parcel was left"]
+
+
+def shade(time, image):
+    return image * (1 - 0.5 * oval(image, 0.42 if time < 5 else 0.55, 0.7, 0.1, 0.15, 2))
+
+
+def door(time, image):
+    return patch(Box(0.45, 0.35, 0.55, 0.7), SLATE if time < 5 else (250, 250, 240))(time, image)
+
+
+def parcel_to_all(images):
+    return image_vectors([image * 0 + CARDBOARD if image.shape[0] == image.shape[1] else image for image in images])
+
+
+@pytest.mark.parametrize(
+    ("actor", "effects"),
+    [
+        (Actor("car", [(0, 0.5), (5, 0.5), (8, 1.2)], BLUE, size=(0.3, 0.3)), []),
+        (Actor("person", [(0, 0.5), (5, 0.5), (8, 1.1)]), []),
+        (caller(5), [door]),
+        (caller(5), [shade]),
+    ],
+    ids=["a parked car leaves", "someone in the first frame leaves", "a door is opened", "a shadow is moved"],
+)
+async def test_other_lasting_changes_are_neither_whatever_the_embedder_says(actor, effects):
+    yard = await Yard(actor, effects=effects, embed_images=parcel_to_all).play_all(14)
+    assert yard.texts == []
