@@ -1,8 +1,9 @@
-"""Whether weather is taken for activity, and animals are missed, when they are painted over real backgrounds.
+"""Whether weather is taken for activity, and animals or parcels are missed, when painted over real backgrounds.
 
     python -m bench.activity FOOTAGE
 
-Each trial lasts 10 s and goes through H.264. The detector is scripted to find nothing, so no model is needed.
+Each trial goes through H.264. No model is needed: the detector finds only a parcel's courier, and the embedder takes
+every crop for a parcel.
 """
 
 import argparse
@@ -15,8 +16,8 @@ import cv2
 import numpy as np
 
 from framelore.ingest.types.observations import Activity
-from tests.ingest.background.outdoors import ANIMALS, BROWN, DARK, PALE, WEATHER, animal, painted
-from tests.ingest.stage import Stage
+from tests.ingest.background.outdoors import ANIMALS, BROWN, DARK, PALE, WEATHER, animal, exposure, painted
+from tests.ingest.background.yard import CARDBOARD, STEP, Yard, caller, parcel_to_all, patch
 
 MAX_STRAY, MIN_FOUND = 0.1, 0.9
 """The target, as shares of the trials."""
@@ -29,6 +30,7 @@ PLACES = {
     "camera/car-detection.mp4": DARK,
 }
 """A lawn, a street, a drive at night, a pond and plain asphalt, each with the colour of its animals."""
+PARCELS = {"as lit": (1, []), "in the dark": (0.3, []), "in snow": (1, WEATHER["light snow"])}
 
 
 def background(path):
@@ -37,19 +39,19 @@ def background(path):
     return np.median([cv2.resize(one, SIZE, interpolation=cv2.INTER_AREA) for one in frames], axis=0)
 
 
-def encoded(ground, effects, fps):
+def encoded(ground, effects, fps, seconds=SECONDS):
     encoder = av.CodecContext.create("libx264", "w")
     encoder.width, encoder.height, encoder.pix_fmt, encoder.framerate = *SIZE, "yuv420p", fps
     encoder.options = {"crf": "26", "preset": "veryfast", "tune": "zerolatency", "g": "10", "threads": "1"}
-    images = (painted(ground, tick / fps, effects) for tick in range(SECONDS * fps))
+    images = (painted(ground, tick / fps, effects) for tick in range(seconds * fps))
     return [bytes(packet) for image in images for packet in encoder.encode(av.VideoFrame.from_ndarray(image, "rgb24"))]
 
 
-async def activity_in(packets, fps):
+async def activity_in(packets, fps, *actors):
     decoder = av.CodecContext.create("h264", "r")
     images = [frame.to_ndarray(format="rgb24") for one in packets for frame in decoder.decode(av.Packet(one))]
-    stage = Stage(setting=lambda time: images[round(time * fps)], settings={"stages": {"sightings"}})
-    return (await stage.play_all(SECONDS, fps)).all(Activity)
+    stage = Yard(*actors, setting=lambda time: images[round(time * fps)], embed_images=parcel_to_all)
+    return (await stage.play_all(len(images) / fps, fps)).all(Activity)
 
 
 def is_on_the_way(activity):
@@ -70,6 +72,13 @@ async def report(footage):
         )
         told = [any(map(is_on_the_way, await activity_in(film, fps))) for film in films]
         print(f"animal, {name}: found in {sum(told)} of {len(told)}", flush=True)
+        found += told
+    for name, (light, effects) in PARCELS.items():
+        parcel = [patch(STEP, CARDBOARD, 4, 12), exposure([(0, light)]), *effects]
+        films = (encoded(ground, parcel, 5, seconds=17) for ground in grounds.values())
+        kinds = [[one.kind for one in await activity_in(film, 5, caller(4), caller(12))] for film in films]
+        told = [one == ["left", "taken"] for one in kinds]
+        print(f"parcel, {name}: left, taken and no more in {sum(told)} of {len(told)}", flush=True)
         found += told
     print(f"stray: {sum(stray)} of {len(stray)} (target: at most {MAX_STRAY:.0%})")
     print(f"found: {sum(found)} of {len(found)} (target: at least {MIN_FOUND:.0%})")

@@ -31,8 +31,8 @@ from framelore.models.skills import Box, Image, Vector
 log = structlog.get_logger()
 
 NAMING_SECONDS, NAMING_LOOKS, NAMING_SHARE = 0.9, 2, 0.3
-"""The detector has this long, or so many looks, to name a thing before it is told as unnamed. A new detection that holds
-this share of it is waited for."""
+"""The detector has this long, or so many looks, to name a thing before it is told as unnamed. A new detection that
+holds this share of it is waited for."""
 WITHDRAW_SECONDS = 3.0
 """A sighting takes the place of the activity that led up to it, unless that lasted longer."""
 REVISE_SECONDS = 2.0

@@ -13,8 +13,8 @@ MIN_SHARPNESS, STRONGER = 0.45, 80
 """Of a blob's difference from the background, the share that sets in within two pixels of its outline. A beam or a
 soft shadow has less. Higher loses things that are out of focus. Both are taken at this percentile."""
 DEEPEST_SHADE, SHADE_TINT, SHADE_SPREAD, SHADE_SHARE = 0.35, 0.2, 0.1, 0.8
-"""A shadow leaves at least the first share of the light, and of each colour the same to within the second. It is even to
-within the third over this share of it. Looser loses grey animals on plain ground."""
+"""A shadow leaves at least the first share of the light, and of each colour the same to within the second. It is even
+to within the third over this share of it. Looser loses grey animals on plain ground."""
 NOISE_LEVELS = 2
 """Of 255. They are allowed on top, for the sake of dark ground."""
 SKY_LEVEL, SKY_BLUE, HORIZON = 150, 25, 0.5

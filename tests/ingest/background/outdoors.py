@@ -83,7 +83,7 @@ def rain(drops):
         height, width = layer.shape
         for x, y, near in random.random((random.poisson(drops), 3)):
             start, length = np.array([x * width, y * height]), height * (0.05 + 0.2 * near)
-            ends = (tuple(point.astype(int).tolist()) for point in (start, start + [0.2 * length, length]))
+            ends = (tuple(point.astype(int).tolist()) for point in (start, start + length * np.array([0.2, 1])))
             cv2.line(layer, *ends, 50 + 110 * near, 1 + round(2 * near**3), cv2.LINE_AA)
         return _whitened(image, layer)
 

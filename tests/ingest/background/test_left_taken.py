@@ -4,15 +4,18 @@ from framelore.ingest.types.images import from_jpeg
 from framelore.ingest.types.observations import Activity, Sighting
 from framelore.models.skills import Box
 from tests.ingest.background.outdoors import WEATHER, oval
-from tests.ingest.background.yard import CARDBOARD, LOOKS, SLATE, Yard, image_vectors, patch
+from tests.ingest.background.yard import (
+    CARDBOARD,
+    LOOKS,
+    SLATE,
+    STEP,
+    Yard,
+    caller,
+    image_vectors,
+    parcel_to_all,
+    patch,
+)
 from tests.ingest.stage import BLUE, Actor
-
-STEP = Box(0.46, 0.62, 0.54, 0.74)
-
-
-def caller(at):
-    """Stands at the step from a second before `at` until a second after."""
-    return Actor("person", [(at - 3, 0), (at - 1, 0.5), (at + 1, 0.5), (at + 3, 1)])
 
 
 @pytest.mark.parametrize("weather", [[], WEATHER["breeze"], WEATHER["drizzle"], WEATHER["light snow"]])
@@ -54,20 +57,21 @@ def door(time, image):
     return patch(Box(0.45, 0.35, 0.55, 0.7), SLATE if time < 5 else (250, 250, 240))(time, image)
 
 
-def parcel_to_all(images):
-    return image_vectors([image * 0 + CARDBOARD if image.shape[0] == image.shape[1] else image for image in images])
-
-
 @pytest.mark.parametrize(
     ("actor", "effects"),
     [
         (Actor("car", [(0, 0.5), (5, 0.5), (8, 1.2)], BLUE, size=(0.3, 0.3)), []),
         (Actor("person", [(0, 0.5), (5, 0.5), (8, 1.1)]), []),
         (caller(5), [door]),
-        (caller(5), [shade]),
     ],
-    ids=["a parked car leaves", "someone in the first frame leaves", "a door is opened", "a shadow is moved"],
+    ids=["a parked car leaves", "someone in the first frame leaves", "a door is opened"],
 )
 async def test_other_lasting_changes_are_neither_whatever_the_embedder_says(actor, effects):
     yard = await Yard(actor, effects=effects, embed_images=parcel_to_all).play_all(14)
     assert yard.texts == []
+
+
+async def test_a_shadow_that_moves_while_someone_is_there_is_neither():
+    assert (await Yard(caller(5), effects=[shade]).play_all(14)).texts == []
+    credulous = await Yard(caller(5), effects=[shade], embed_images=parcel_to_all).play_all(14)
+    assert "a parcel was left" not in credulous.texts

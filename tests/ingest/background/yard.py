@@ -4,11 +4,13 @@ import numpy as np
 
 from framelore.ingest.types.geometry import region
 from framelore.ingest.types.observations import Activity, Coverage, Picture
+from framelore.models.skills import Box
 from tests.ingest.background.outdoors import noise, painted
-from tests.ingest.stage import BLUE, HEIGHT, RED, WIDTH, Stage, backdrop
+from tests.ingest.stage import BLUE, HEIGHT, RED, WIDTH, Actor, Stage, backdrop
 
 CARDBOARD, GINGER, SLATE, SCREEN = (190, 130, 40), (235, 90, 0), (20, 70, 70), (90, 20, 120)
 LOOKS = {"person": RED, "car": BLUE, "parcel": CARDBOARD, "fox": GINGER, "door": SLATE, "tv": SCREEN}
+STEP = Box(0.46, 0.62, 0.54, 0.74)
 GROUND = np.clip(0.7 * backdrop() + 7 * noise(0, HEIGHT, WIDTH, 3)[..., None], 0, 255).astype(np.uint8)
 
 
@@ -29,6 +31,15 @@ def patch(box, colour, since=0, until=np.inf):
         return image
 
     return paint
+
+
+def caller(at):
+    """Stands at the step from a second before `at` until a second after."""
+    return Actor("person", [(at - 3, 0), (at - 1, 0.5), (at + 1, 0.5), (at + 3, 1)])
+
+
+def parcel_to_all(images):
+    return image_vectors([image * 0 + CARDBOARD if image.shape[0] == image.shape[1] else image for image in images])
 
 
 class Yard(Stage):
