@@ -49,6 +49,8 @@ class _Draft:
     """A mover that travels, and its best view."""
 
     key: str
+    since: float
+    """When it was found to travel."""
     time: float
     image: Image
     size: float
@@ -126,7 +128,7 @@ class ActivityWatcher:
         draft = self._drafts.pop(mover)
         if not draft.record:
             return []
-        if draft.picture and mover.became and mover.became.start - mover.start <= WITHDRAW_SECONDS:
+        if draft.picture and mover.became and mover.became.start - draft.since <= WITHDRAW_SECONDS:
             return [retraction(draft.record), retraction(draft.picture)]
         return [replace(_brought_up(draft.record, mover), ongoing=False)]
 
@@ -139,7 +141,7 @@ class ActivityWatcher:
             draft.time, draft.image, draft.size, draft.views = frame.time, image, size, draft.views + bool(draft.record)
         else:
             key = record_id(Activity, self._stream, mover.start, f"moved-{_place(mover.box)}")
-            self._drafts[mover] = _Draft(key, frame.time, image, size)
+            self._drafts[mover] = _Draft(key, frame.time, frame.time, image, size)
 
     async def _tell(self, mover: Mover, draft: _Draft, time: float) -> list[Record]:
         told, shown = draft.record, draft.picture

@@ -150,17 +150,16 @@ class Movers:
         evidence = self._weigh(foreground, named, [thing.box for thing in things if thing.is_screen])
         changing = {blob for blob in evidence if blob.share(foreground.changing) >= MIN_CHANGING}
         free = list(evidence)
+        for mover in self.open:
+            mover.became = next((thing for thing in named if _became(mover, thing)), None)
         pairs = [(cost, mover, blob) for mover in self.open for blob in free if (cost := mover.cost(blob, time)) < inf]
         # One that travels has the first choice, so that a speck on its way does not take it over.
         for cost, mover, blob in sorted(pairs, key=lambda pair: pair[0] - pair[1].travelled):
-            if mover.seen_at < time and blob in free:
+            if not mover.became and mover.seen_at < time and blob in free:
                 is_guess = mover.hits == 1 and cost > REACH
                 mover.add(blob, evidence[blob], blob in changing, time)
                 if not is_guess:
                     free.remove(blob)
-        for mover in self.open:
-            if mover.seen_at < time:
-                mover.became = next((thing for thing in named if _became(mover, thing)), None)
         kept = [mover for mover in self.open if not mover.is_over(time)]
         self.open = kept + [Mover(blob, evidence[blob], time) for blob in free[: MAX_MOVERS - len(kept)]]
         self.astir = [

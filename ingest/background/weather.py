@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from framelore.ingest.background.foreground import MIN_BLOB_PIXELS, MIN_CONTRAST, NEAR, Blob, Foreground, Mask
 from framelore.models.skills import Image
 
-MIN_SHARPNESS, STRONGER = 0.45, 80
+MIN_SHARPNESS, STRONGER = 0.35, 90
 """Of a blob's difference from the background, the share that sets in within two pixels of its outline. A beam or a
 soft shadow has less. Higher loses things that are out of focus. Both are taken at this percentile."""
 DEEPEST_SHADE, SHADE_TINT, SHADE_SPREAD, SHADE_SHARE = 0.35, 0.2, 0.1, 0.8
