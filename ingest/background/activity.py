@@ -128,7 +128,7 @@ class ActivityWatcher:
         draft = self._drafts.pop(mover)
         if not draft.record:
             return []
-        if draft.picture and mover.became and mover.became.start - draft.since <= WITHDRAW_SECONDS:
+        if draft.picture and mover.became and mover.end - draft.since <= WITHDRAW_SECONDS:
             return [retraction(draft.record), retraction(draft.picture)]
         return [replace(_brought_up(draft.record, mover), ongoing=False)]
 

@@ -56,8 +56,8 @@ class Mover:
         """When it last moved."""
         self.hits = 1
         self.travelled = False
-        self.became: Thing | None = None
-        """The sighting that it turned out to be."""
+        self.became = False
+        """It turned out to be a sighting."""
         self.looks, self.looked_at = 0, -inf
         """The detector's, since it appeared."""
         self._velocity = (0.0, 0.0)
@@ -80,7 +80,7 @@ class Mover:
 
     def is_over(self, time: float) -> bool:
         patience = SPECK_SECONDS if self.hits == 1 or self._leapt else HIDDEN_SECONDS
-        return bool(self.became) or time - self.seen_at > patience or time - self.end > PAUSE_SECONDS
+        return self.became or time - self.seen_at > patience or time - self.end > PAUSE_SECONDS
 
     def cost(self, blob: Blob, time: float) -> float:
         """Infinite where the blob can't be its next."""
@@ -142,6 +142,7 @@ class Movers:
         """Those that moved in the last frame, and looked like things."""
         self.blobs: list[Blob] = []
         """Those of the last frame, without rain and snow."""
+        self._named: set[str | None] = set()
         self._drops = DropFilter()
 
     def update(self, foreground: Foreground, things: Sequence[Thing]) -> None:
@@ -151,7 +152,8 @@ class Movers:
         changing = {blob for blob in evidence if blob.share(foreground.changing) >= MIN_CHANGING}
         free = list(evidence)
         for mover in self.open:
-            mover.became = next((thing for thing in named if _became(mover, thing)), None)
+            mover.became = any(_became(mover, thing, thing.sighting not in self._named) for thing in named)
+        self._named = {thing.sighting for thing in named}
         pairs = [(cost, mover, blob) for mover in self.open for blob in free if (cost := mover.cost(blob, time)) < inf]
         # One that travels has the first choice, so that a speck on its way does not take it over.
         for cost, mover, blob in sorted(pairs, key=lambda pair: pair[0] - pair[1].travelled):
@@ -186,6 +188,7 @@ class Movers:
         return evidence
 
 
-def _became(mover: Mover, thing: Thing) -> bool:
+def _became(mover: Mover, thing: Thing, is_new: bool) -> bool:
+    """A sighting `is_new` in the first frame that it moves in, as a parked car that drives off."""
     overlap = max(share_inside(mover.box, thing.box), share_inside(thing.box, mover.box))
-    return overlap > HELD and thing.start >= mover.start - EARLIER_SECONDS
+    return overlap > HELD and (is_new or thing.start >= mover.start - EARLIER_SECONDS)
