@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from framelore.ingest.background.foreground import MIN_CONTRAST, Blob, Foreground, Thing, blobs_of
 from framelore.ingest.background.weather import DropFilter, is_weather
-from framelore.ingest.types.geometry import centre, iou, share_inside, shifted, side
+from framelore.ingest.types.geometry import centre, grown, iou, share_inside, shifted, side
 from framelore.ingest.types.observations import PathPoint
 from framelore.ingest.types.paths import add_point
 from framelore.models.skills import Box
@@ -18,6 +18,8 @@ shadow or reflection."""
 ON_SCREEN, HELD, EARLIER_SECONDS = 0.8, 0.2, 1.0
 """The share of a blob within a screen that shows it, and within a sighting that it became. That began no more than so
 long before it."""
+UNCOVERED = 0.5
+"""A margin around a new sighting. A parked car that drives off has uncovered that much ground."""
 MIN_CHANGING = 0.1
 """The share of a blob that differs from the frame before, while it moves at an ordinary pace."""
 SPECK_SECONDS, HIDDEN_SECONDS, PAUSE_SECONDS = 0.5, 2.0, 8.0
@@ -189,6 +191,7 @@ class Movers:
 
 
 def _became(mover: Mover, thing: Thing, is_new: bool) -> bool:
-    """A sighting `is_new` in the first frame that it moves in, as a parked car that drives off."""
-    overlap = max(share_inside(mover.box, thing.box), share_inside(thing.box, mover.box))
-    return overlap > HELD and (is_new or thing.start >= mover.start - EARLIER_SECONDS)
+    """A sighting `is_new` in the first frame that it moves in."""
+    box = grown(thing.box, UNCOVERED * is_new)
+    overlap = max(share_inside(mover.box, box), share_inside(box, mover.box))
+    return overlap > HELD and thing.start >= mover.start - EARLIER_SECONDS
