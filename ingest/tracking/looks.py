@@ -8,12 +8,13 @@ from collections.abc import Sequence
 from math import inf
 
 from framelore.ingest.background.foreground import CLEAR_SHARE, MIN_SHARE
+from framelore.ingest.background.kinds import SELF_MOVING
 from framelore.ingest.background.movers import Mover
 from framelore.ingest.tracking.course import FAST, WALKING
 from framelore.ingest.tracking.detections import Candidate
 from framelore.ingest.tracking.track import SURE_SCORE, Track
 from framelore.ingest.types.budget import CallBudget
-from framelore.ingest.types.geometry import centre, iou, share_inside, side
+from framelore.ingest.types.geometry import centre, edges_touched, iou, share_inside, side
 from framelore.models.skills import WHOLE, Box, Look
 
 LOOKS_PER_SECOND, LOOKS_BURST = 2.5, 8
@@ -22,15 +23,16 @@ SCENERY_PER_SECOND, SCENERY_BURST = 1 / 30, 4
 """The most looks that are only to make sure of what does not move. Each finds new flickers to make sure of."""
 DOUBTFUL_LOOKS = 5
 """The most that a middling detection gets to prove itself steady."""
-PACE = {"new": 0.15, "unsure": 0.35, "travel": 0.95, "in place": 2.95, "still": 60.0}
+PACE = {"new": 0.15, "unsure": 0.35, "travel": 0.95, "in place": 3.95, "still": 60.0}
 """Seconds between looks: at a sure new detection; where following is in doubt; at things that are followed on their
 way, or in their places; at a still scene."""
 NEW_LOOKS, MAX_BACKOFF_SECONDS = 3, 8.0
 """After so many looks in vain at some motion they come ever more rarely, up to this far apart."""
-WHOLE_SECONDS = 10.0
-"""How long looks may be partial. Longer saves work, and is slower to find a thing that someone holds."""
+WHOLE_SECONDS, SETTLING_SECONDS = 20.0, 1.0
+"""How long looks may be partial, and how long after an arrival. Longer is slower to find a thing that someone holds."""
 PARTIAL_SCALE = 0.62
 """Of the side of a whole look. One scale serves all, as the runtime prepares anew for each shape."""
+REDUCED = Look(WHOLE.region, PARTIAL_SCALE)
 LARGE_SIDE, SMALL_LENGTH = 0.2, 0.12
 """Of the frame. A large thing is found in a reduced one, and a small one may be missed in the whole."""
 REGION_LENGTHS, MIN_REGION, MAX_REGION = 4.0, 1 / 12, 0.4
@@ -58,15 +60,17 @@ class LookScheduler:
         shown = [track for track in tracks if track.present]
         strangers = [mover for mover in movers if _is_due(mover, time, changed)]
         waiting = [track for track in shown if time - track.sought_at >= PACE[_pace(track, shown, fixed)]]
-        due = [track for track in waiting if track.stirred or track.lost or track.stirs or track.speed > WALKING]
-        is_curious = self._curiosity.left(time) >= 1
-        if is_curious and not (strangers or due) and any(_is_unsure(track) for track in waiting):
-            self._curiosity.spend(time)
-            return WHOLE
-        idle = PACE["still" if not changed else "in place" if fixed else "travel"]
+        due = [track for track in waiting if track.stirred or _may_be_starting(track)]
         if not (strangers or due):
-            return WHOLE if time - self.looked_at >= idle else None
-        if not fixed or time - self._whole_at >= WHOLE_SECONDS or any(not track.stirred for track in due):
+            if self._curiosity.left(time) >= 1 and any(_is_unsure(track) for track in waiting):
+                self._curiosity.spend(time)
+                return WHOLE
+            if time - self.looked_at < PACE["still" if not changed else "in place" if fixed else "travel"]:
+                return None
+        # Only a whole look finds what a newcomer holds.
+        is_unseen = any(t.astir and self._whole_at < t.start + SETTLING_SECONDS <= time for t in shown)
+        is_stale = time - self._whole_at >= WHOLE_SECONDS and not strangers
+        if not fixed or is_unseen or is_stale or any(not track.stirred for track in due):
             return WHOLE
         return self._cheapest(shown, due, strangers, changed)
 
@@ -76,16 +80,14 @@ class LookScheduler:
         small += [t.box for t in due if _is_small(t.box) and t.needs_zoom]
         if small and (self._last == WHOLE or len(small) == len(strangers) + len(due)):
             return Look(_region_around(small[0]), PARTIAL_SCALE)
-        boxes = [
-            *(mover.box for mover in strangers),
-            *(track.box for track in shown if track.stirred and not track.fixed),
-        ]
+        if any(track.latest.foreground < CLEAR_SHARE for track in due):
+            return WHOLE
+        # What is coming in at a border is larger than it shows.
+        boxes = [m.box for m in strangers if m.looks or not edges_touched(m.box)]
+        boxes += [t.box for t in shown if t.stirred and not t.fixed_object and (t.confirmed or t in due)]
+        are_large = (boxes or strangers) and all(side(box) >= LARGE_SIDE for box in boxes)
         is_hurried = any(t.speed > FAST and side(t.box) >= SMALL_LENGTH for t in shown)
-        is_faint = any(track.latest.foreground < CLEAR_SHARE for track in due)
-        is_enough = is_hurried or (
-            boxes and all(side(box) >= LARGE_SIDE for box in boxes) and not any(t.misses for t in due)
-        )
-        return Look(WHOLE.region, PARTIAL_SCALE) if is_enough and not is_faint else WHOLE
+        return REDUCED if is_hurried or (are_large and not any(t.misses for t in due)) else WHOLE
 
     def looked(self, time: float, look: Look, movers: Sequence[Mover]) -> None:
         """Call it only afterwards: a failing detector must be asked again, or its frames would pass for seen."""
@@ -123,6 +125,10 @@ def _pace(track: Track, shown: Sequence[Track], fixed: bool) -> str:
     ):
         return "unsure"
     return "travel" if speed > WALKING or not fixed else "still" if track.at_rest else "in place"
+
+
+def _may_be_starting(track: Track) -> bool:
+    return track.label in SELF_MOVING and bool(track.lost or track.stirs or track.speed > WALKING)
 
 
 def _is_unsure(track: Track) -> bool:
