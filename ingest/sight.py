@@ -15,8 +15,11 @@ from framelore.ingest.tracking.sightings import SightingTracker
 from framelore.ingest.types.media import Frame
 from framelore.ingest.types.observations import Camera, GapReason, KeyFrameReason, Record, Sighting
 from framelore.models.client import ModelError, Models, Priority
+from framelore.models.skills import Box
 
 SIGHT_STAGES = KEY_FRAME_STAGES | {"sightings"}
+COMING_SECONDS = 1.0
+"""Motion this new may yet be an arrival, which has a key frame of its own."""
 BLINK_SECONDS = 2.0
 """A blank picture is waited out for this long, as while a camera switches to night mode."""
 
@@ -36,6 +39,7 @@ class Sight(Perceiver):
         self._tracker = SightingTracker(stream, settings, tracking, arrivals)
         self._activity = ActivityWatcher(stream, tracking)
         self._camera: Camera | None = None
+        self._followed: list[Box] = []
         self._filled_at = -inf
         self._key_frames = key_frames or KeyFrameStage(stream, settings, models)
         self._cuts = CutFinder()
@@ -64,7 +68,7 @@ class Sight(Perceiver):
                     uncovered = self._needs_coverage(records)
                     yield [*records, *self.coverage.report()] if uncovered else records
                     records = []
-                records += await self._key_frames.see(frame, thumbnail, events, self._tracker.expecting)
+                records += await self._key_frames.see(frame, thumbnail, events, self._followed)
                 self._cut = False
             except ModelError as error:
                 self._log_failure(error)
@@ -101,7 +105,10 @@ class Sight(Perceiver):
             foreground, movers = await asyncio.to_thread(self._follow, frame, thumbnail)
             self._camera = "fixed" if foreground.fixed else "moving"
             records += await self._tracker.see(frame, thumbnail, foreground, movers, self._cut)
-            records += await self._activity.see(frame, foreground, self._tracker.things)
+            things = self._tracker.things
+            records += await self._activity.see(frame, foreground, things)
+            coming = [mover.box for mover in movers if frame.time - mover.start < COMING_SECONDS]
+            self._followed = [*coming, *(t.box for t in things if t.moves and not t.parked and foreground.fixed)]
         after = self._tracker.present
         events: dict[KeyFrameReason, object] = {
             "cut": self._cut,

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import deque
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import islice
 from math import inf
@@ -13,6 +13,7 @@ from framelore.ingest.keyframes.stage import KEY_FRAME_STAGES, KeyFrameStage
 from framelore.ingest.types.media import Frame
 from framelore.ingest.types.observations import KeyFrameReason, Record
 from framelore.models.client import Models
+from framelore.models.skills import Box
 
 THIN_FROM = 3
 SPACING_SECONDS, EVENT_SPACING_SECONDS = 0.95, 0.35
@@ -30,7 +31,7 @@ MAX_OFFSET_SECONDS = 1.0
 class _Pending:
     time: float
     events: set[KeyFrameReason] = field(default_factory=set)
-    expecting: bool = False
+    followed: Sequence[Box] = ()
     frame: Frame | None = None
     thumbnail: Thumbnail | None = None
     is_gap: bool = False
@@ -68,13 +69,13 @@ class DeferredStage(KeyFrameStage):
         return self._waiting[0].time if self._waiting else inf
 
     async def see(
-        self, frame: Frame, thumbnail: Thumbnail, events: set[KeyFrameReason], expecting: bool
+        self, frame: Frame, thumbnail: Thumbnail, events: set[KeyFrameReason], followed: Sequence[Box]
     ) -> list[Record]:
         self._newest = frame.time
         self._unqueued |= events
         spacing = EVENT_SPACING_SECONDS if self._unqueued else SPACING_SECONDS
         if self._enabled and (len(self._waiting) < THIN_FROM or frame.time - self._waiting[-1].time >= spacing):
-            moment = _Pending(frame.time, self._unqueued, expecting)
+            moment = _Pending(frame.time, self._unqueued, followed)
             if len(self._waiting) < BUFFERED_FRAMES:
                 moment.frame, moment.thumbnail = replace(frame, zoom=None), thumbnail
             self._unqueued = set()
@@ -130,7 +131,7 @@ class DeferredStage(KeyFrameStage):
             if frame := moment.frame:
                 self._processed_at = moment.time
                 thumbnail = moment.thumbnail or await asyncio.to_thread(Thumbnail.at, frame)
-                return await super().see(frame, thumbnail, moment.events, moment.expecting)
+                return await super().see(frame, thumbnail, moment.events, moment.followed)
         self._drop(moment)
         if len(self._waiting) > 1:
             self._waiting[1].events |= moment.events

@@ -1,17 +1,19 @@
 """Key frame selection: picks the frames that are stored, at a cut, an arrival, a departure or enough drift."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import replace
 from math import inf
 
 import structlog
 
-from framelore.ingest.codec.motion import Thumbnail
+from framelore.ingest.codec.motion import Thumbnail, covered
 from framelore.ingest.types.budget import CallBudget
 from framelore.ingest.types.images import to_jpeg
 from framelore.ingest.types.media import Frame
 from framelore.ingest.types.observations import KeyFrame, KeyFrameReason, Picture, Record, record_id
 from framelore.models.client import ModelError, Models
+from framelore.models.skills import Box
 
 log = structlog.get_logger()
 
@@ -19,6 +21,8 @@ SPACING_SECONDS: dict[KeyFrameReason, float] = {"first": 0, "cut": 0.55, "arriva
 """The least time since the last key frame, most pressing reason first. It bounds the cost of a crowd or a fast edit."""
 DRIFT = ((0.6, 1.35), (0.25, 1.95), (0.04, 3.95), (0.01, 15.0))
 """Drift is enough once this share of the picture has changed and this many seconds have passed."""
+FOLLOWED_SECONDS = 8.0
+"""Before the movement of tracked things alone is drift."""
 REVISE_SECONDS = 10
 """How stale the stored end of the open key frame may get."""
 RETRY_SECONDS = 2
@@ -35,22 +39,25 @@ class KeyFrameSelector:
         self._open: tuple[KeyFrame, Thumbnail] | None = None
         self._reasons: set[KeyFrameReason] = {"first"}
         self._time = -inf
-        self._deferred = False
+        self._followed_since = inf
+        self._kept_followed: Sequence[Box] = ()
         self._failed_at = -inf
         self._filled_at = -inf
         self._budget = CallBudget(PER_SECOND, BURST)
 
     async def see(
-        self, frame: Frame, thumbnail: Thumbnail, events: set[KeyFrameReason], expecting: bool
+        self, frame: Frame, thumbnail: Thumbnail, events: set[KeyFrameReason], followed: Sequence[Box]
     ) -> list[Record]:
-        """`expecting` an arrival, drift waits for one frame: it would hold that up, and show the same."""
+        """`followed` are the things that move before a fixed camera. They have crops of their own."""
         self._time = frame.time
         self._reasons |= events
-        reason = await asyncio.to_thread(self._reason, thumbnail)
-        self._deferred = reason == "drift" and expecting and not self._deferred
-        if reason and not self._deferred and frame.time - self._failed_at >= RETRY_SECONDS:
+        self._followed_since = min(self._followed_since, frame.time) if followed else inf
+        reason = await asyncio.to_thread(self._reason, thumbnail, followed)
+        if reason and frame.time - self._failed_at >= RETRY_SECONDS:
             try:
-                return await self._take(frame, thumbnail, reason)
+                records = await self._take(frame, thumbnail, reason)
+                self._kept_followed = followed
+                return records
             except ModelError as error:
                 self._failed_at = frame.time
                 log.warning("a key frame is deferred", stream=self._stream, cause=str(error))
@@ -67,7 +74,7 @@ class KeyFrameSelector:
         self._open, self._reasons = None, {"first"}
         return records
 
-    def _reason(self, thumbnail: Thumbnail) -> KeyFrameReason | None:
+    def _reason(self, thumbnail: Thumbnail, followed: Sequence[Box]) -> KeyFrameReason | None:
         if not thumbnail.blank:
             self._filled_at = thumbnail.time
         elif thumbnail.time - self._filled_at < BLANK_SECONDS:
@@ -81,7 +88,10 @@ class KeyFrameSelector:
         if not self._open or elapsed < DRIFT[0][1]:
             return None
         kept = self._open[1]
-        share = 1 if thumbnail.relit(kept) else thumbnail.changed(kept).mean()
+        changed = thumbnail.changed(kept)
+        if followed and min(elapsed, thumbnail.time - self._followed_since) < FOLLOWED_SECONDS:
+            changed &= ~covered([*followed, *self._kept_followed])
+        share = 1 if thumbnail.relit(kept) else changed.mean()
         return "drift" if any(share >= least and elapsed >= seconds for least, seconds in DRIFT) else None
 
     async def _take(self, frame: Frame, thumbnail: Thumbnail, reason: KeyFrameReason) -> list[Record]:

@@ -67,11 +67,6 @@ class SightingTracker:
         """The sightings in view, but for scenery."""
         return frozenset(d.id for d in self._drafts.values() if d.emitted and d.emitted.present and not d.scenery)
 
-    @property
-    def expecting(self) -> bool:
-        """Whether the next look is likely to make an arrival."""
-        return any(track.promising for track in self._tracker.tracks)
-
     def take_up(self, sightings: list[Sighting]) -> None:
         """These were open before a gap. From the next frame on, each goes on or is closed."""
         self._left_open = sightings

@@ -45,3 +45,15 @@ async def test_the_black_between_two_shots_is_not_kept():
     await stage.play_all(6)
 
     assert [(frame.start, frame.reason) for frame in stage.all(KeyFrame)] == [(0, "first"), (4, "cut")]
+
+
+async def test_a_tracked_walker_makes_few_key_frames_and_a_change_behind_them_makes_one():
+    def slide(time, image):
+        image[:30] = 250 if time >= 14 else image[:30]
+        return image
+
+    pacing = Actor("person", [(2, 0.0, 0.7), *((4 * n, 0.2 + 0.6 * (n % 2), 0.7) for n in range(1, 6))])
+    stage = await Stage(pacing, lens=slide).play(0, 20)
+
+    assert [one.reason for one in stage.all(KeyFrame)] == ["first", "arrival", "drift", "drift"]
+    assert stage.all(KeyFrame)[2].start > 10 and 14 <= stage.all(KeyFrame)[3].start < 16
