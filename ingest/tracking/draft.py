@@ -76,7 +76,7 @@ class Draft:
     def close(self, gone: bool) -> list[Record]:
         """It is `gone`, or else watching has stopped."""
         track = self.track
-        is_proven = track.proven or track.interrupted
+        is_proven = (track.proven or track.interrupted) and track.at_rest
         is_fleeting = not (track.stirred or is_proven) and track.end - track.start < MIN_SCENERY_SECONDS
         if (is_fleeting and (gone or not track.present)) or not (self._counts(self.verdict.label) and self.trusted):
             return self._withdraw()

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from framelore.ingest.background.foreground import BARE_SHARE, Foreground
 from framelore.ingest.tracking.scenery import own_share
+from framelore.ingest.tracking.template import MAX_ERROR, POOR_ERROR
 from framelore.ingest.tracking.track import Track
 from framelore.ingest.types.geometry import grown, iou, region, share_inside
 from framelore.models.skills import WHOLE, Box
@@ -45,8 +46,11 @@ def follow(track: Track, tracks: Sequence[Track], foreground: Foreground) -> Non
 def _match(track: Track, foreground: Foreground) -> Box | None:
     step = track.speed * (foreground.time - track.placed_at)
     doubt = MAX_DOUBT if track.placed_at == track.start else min(1 + DOUBT_PER_SIDE * step, MAX_DOUBT)
-    box = track.template.find(foreground, track.expected(foreground.time), doubt) if track.template else None
-    if box is None or share_inside(box, WHOLE.region) <= 0.5:
+    if not track.template:
+        return None
+    box, error = track.template.find(foreground, track.expected(foreground.time), doubt)
+    track.changed_shape = error > POOR_ERROR
+    if error > MAX_ERROR or share_inside(box, WHOLE.region) <= 0.5:
         return None
     has_stayed = iou(box, track.box) > 0.9 and not track.stands_out(foreground)
     return box if foreground.share(box) >= BARE_SHARE or has_stayed or not foreground.fixed else None

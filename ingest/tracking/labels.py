@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import log_softmax
 
-from framelore.ingest.background.kinds import KINDS, SURE, KindClassifier, embed_labels
+from framelore.ingest.background.kinds import KINDS, SCREENS, SELF_MOVING, SURE, KindClassifier, embed_labels
 from framelore.models.client import Models
 from framelore.models.skills import Vector
 
@@ -18,8 +18,8 @@ UNASKED_CHANCE = 0.2
 """Stands in for the embedder's chance where there is no crop to show it."""
 MIN_ANIMAL_CHANCE = 0.95
 """What the detector takes for a person is an animal only when the embedder is this sure."""
-MIN_ANIMAL_SHARE = 0.15
-"""Of the embedder's chance of any animal, the least that the detector's must have."""
+MIN_SPECIES_CHANCE = 0.35
+"""Below it, an animal that the detector names is only activity."""
 CHANCE_WEIGHT = 0.6
 ACCEPT_SCORE, KEEP_SCORE = 0.88, 0.6
 """Hysteresis on the detector's steadiness plus the embedder's weighted chance. Lower keeps more false positives."""
@@ -30,8 +30,8 @@ class LabelVerdict:
     label: str
     chance: float = UNASKED_CHANCE
     """Of that label, by the embedder alone."""
-    is_other_animal: bool = False
-    """It is an animal, but not this one: a detector calls whatever has fur by one of its ten names."""
+    is_misnamed: bool = False
+    """A detector calls whatever has fur by one of its ten names."""
 
     def holds(self, steadiness: float, held_before: bool, stirred: bool) -> bool:
         """Detectors see remotes in table legs and people in cones, but unsteadily, and the embedder does not."""
@@ -39,7 +39,7 @@ class LabelVerdict:
         if KINDS.get(self.label) == "animal" and not stirred and self.chance < SURE:
             return False
         is_alive = self.label == "person" and stirred
-        return not self.is_other_animal and (is_alive or steadiness + CHANCE_WEIGHT * self.chance >= needed)
+        return not self.is_misnamed and (is_alive or steadiness + CHANCE_WEIGHT * self.chance >= needed)
 
 
 class LabelChecker:
@@ -49,23 +49,25 @@ class LabelChecker:
         self._labels: list[str] = []
         self._phrases = np.zeros((0, 0), np.float32)
 
-    async def on(self, votes: Mapping[str, float], views: Sequence[Vector]) -> LabelVerdict:
+    async def on(self, votes: Mapping[str, float], views: Sequence[Vector], moved: bool) -> LabelVerdict:
         """Given the detector's summed scores and the image-text vectors of the track's crops."""
         voted = max(votes, key=votes.__getitem__)
-        if not views:
+        # The embedder names a screen by what it shows.
+        if not views or (voted in SCREENS and not moved):
             return LabelVerdict(voted)
         # People are what detectors know best, while embedders name a person by what they wear or hold.
         if voted == "person":
             opinion = await self._kinds.on(views)
             return LabelVerdict(voted, opinion.of("person"), opinion.of("animal") >= MIN_ANIMAL_CHANCE)
-        verdict = await self._vote(votes, views)
+        verdict = await self._vote(votes, views, moved and voted in SELF_MOVING)
         if KINDS.get(verdict.label) != "animal":
             return verdict
         opinion = await self._kinds.on(views)
         chance = opinion.chances[verdict.label]
-        return LabelVerdict(verdict.label, chance, chance < MIN_ANIMAL_SHARE * opinion.of("animal"))
+        return LabelVerdict(verdict.label, chance, chance < MIN_SPECIES_CHANCE)
 
-    async def _vote(self, votes: Mapping[str, float], views: Sequence[Vector]) -> LabelVerdict:
+    async def _vote(self, votes: Mapping[str, float], views: Sequence[Vector], drives: bool) -> LabelVerdict:
+        """What `drives` or walks by is no couch, whatever its blurred crop is like."""
         if not self._labels:
             labels = await self._models.labels()
             vectors = await embed_labels(self._models, labels)
@@ -74,5 +76,7 @@ class LabelChecker:
         shares = np.array([votes.get(label, 0) for label in self._labels]) / sum(votes.values())
         # Nor does it find people: a bag or a chair is often cropped with its owner.
         may_win = (shares > 0) | ((np.exp(opinion) > MIN_OVERRULING_CHANCE) & (np.array(self._labels) != "person"))
+        if drives:
+            may_win &= np.isin(self._labels, list(SELF_MOVING))
         best = int(np.where(may_win, opinion + np.log(shares + UNVOTED_SHARE), -np.inf).argmax())
         return LabelVerdict(self._labels[best], float(np.exp(opinion[best])))

@@ -55,7 +55,7 @@ class LookScheduler:
         """`changed` says whether the picture has, since the last look; `fixed`, whether it has a background."""
         if self._budget.left(time) < 1:
             return None
-        if cut:
+        if cut or any(_is_uncovered(track, time) for track in tracks):
             return WHOLE
         shown = [track for track in tracks if track.present]
         strangers = [mover for mover in movers if _is_due(mover, time, changed)]
@@ -81,6 +81,8 @@ class LookScheduler:
         if small and (self._last == WHOLE or len(small) == len(strangers) + len(due)):
             return Look(_region_around(small[0]), PARTIAL_SCALE)
         if any(track.latest.foreground < CLEAR_SHARE for track in due):
+            return WHOLE
+        if any(mover.looks % 2 for mover in strangers) and self._last == REDUCED and not due:
             return WHOLE
         # What is coming in at a border is larger than it shows.
         boxes = [m.box for m in strangers if m.looks or not edges_touched(m.box)]
@@ -124,7 +126,12 @@ def _pace(track: Track, shown: Sequence[Track], fixed: bool) -> str:
         o is not track and o.stirred and not o.fixed and iou(o.box, track.box) > 0.1 for o in shown
     ):
         return "unsure"
-    return "travel" if speed > WALKING or not fixed else "still" if track.at_rest else "in place"
+    return "travel" if speed > WALKING or track.changed_shape or not fixed else "still" if track.at_rest else "in place"
+
+
+def _is_uncovered(track: Track, time: float) -> bool:
+    """What stood in front of it has gone, so it can be seen whether it is still there."""
+    return track.fixed and not track.present and track.sought_at < track.covered_at < time - PACE["unsure"]
 
 
 def _may_be_starting(track: Track) -> bool:

@@ -51,6 +51,8 @@ def _stirs(track: Track, tracks: Sequence[Track], foreground: Foreground) -> boo
         return False
     if track.moved and track.label != "person":
         return track.label in SELF_MOVING and foreground.share(track.box) >= MIN_SHARE
+    if track.label not in SELF_MOVING and _others(track, tracks, foreground)[region(foreground.mask, track.box)].any():
+        return False
     if track.moved or (track.hits <= NEW_HITS and track.thumbnail.time == foreground.time):
         least = MIN_SHARE if track.moved or track.stirs else CLEAR_SHARE
         return own_share(track, tracks, foreground, foreground.mask) >= least

@@ -21,6 +21,7 @@ from framelore.ingest.tracking.scenery import is_on_screen
 from framelore.ingest.tracking.track import Track
 from framelore.ingest.tracking.tracker import MAX_TRACKS, Tracker
 from framelore.ingest.types.budget import CallBudget
+from framelore.ingest.types.geometry import around
 from framelore.ingest.types.media import Frame
 from framelore.ingest.types.observations import Record, Sighting
 from framelore.models.client import ModelError, Models
@@ -163,8 +164,12 @@ class SightingTracker:
     def _thing(self, track: Track) -> Thing:
         draft = self._drafts.get(track)
         named = draft if draft and draft.trusted else None
+        box = track.expected(track.placed_at + LOST_SECONDS * track.lost)
+        if track.end - track.stirred_at < LOST_SECONDS:
+            # The place that it has just left differs from the background too.
+            box = around([box, track.path[0].box])
         return Thing(
-            track.expected(track.placed_at + LOST_SECONDS * track.lost),
+            box,
             named.verdict.label if named else track.label,
             max(track.start, track.stirred_at),
             named.id if named else None,
@@ -189,7 +194,9 @@ class SightingTracker:
             await take_crops(self._stream, frame, subjects, self._models_for(has_new, frame.time))
             for draft in found:
                 if not draft.earlier:
-                    draft.verdict = await self._label_checker.on(draft.track.votes, draft.best_crops.views)
+                    draft.verdict = await self._label_checker.on(
+                        draft.track.votes, draft.best_crops.views, draft.track.moved
+                    )
         except ModelError as error:
             log.warning("sightings go without new crops", stream=self._stream, cause=str(error))
 

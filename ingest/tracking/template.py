@@ -20,10 +20,10 @@ REACH = 10
 """Cells that are searched to each side of where the thing is expected."""
 STRAY_CELLS = 9
 """A match this far from there costs as much as a poor likeness. Less keeps to the course where two people cross."""
-MAX_ERROR = 0.8
-"""Of the error that bare background would give."""
+POOR_ERROR, MAX_ERROR = 0.6, 0.8
+"""Beyond the second, a thing is hidden or gone, or looks too different by now."""
 MIN_CONTRAST = 37.5
-"""Levels of 255. It stands in for that error where the background is unknown, or much like the thing."""
+"""Levels of 255. It stands in for bare background's error where that is unknown, or much like the thing."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +43,8 @@ class Template:
             weights *= 0.1 + _sample(foreground.mask.view(np.uint8), box, size)
         return cls(_sample(foreground.image, box, size), weights / weights.sum())
 
-    def find(self, foreground: Foreground, expected: Box, doubt: float) -> Box | None:
-        """None where the thing is hidden or gone, or looks too different by now. `doubt` widens the search."""
+    def find(self, foreground: Foreground, expected: Box, doubt: float) -> tuple[Box, float]:
+        """The best match, and its error as a share of what bare background would give. `doubt` widens the search."""
         reach = round(REACH * doubt)
         size = self.weights.shape[::-1]
         around = _sample(foreground.image, expected, size, reach)
@@ -55,10 +55,8 @@ class Template:
         steps = np.arange(-reach, reach + 1)
         costs = errors + MAX_ERROR * (steps**2 + steps[:, None] ** 2) / (STRAY_CELLS * doubt) ** 2 / 2
         row, column = np.unravel_index(costs.argmin(), costs.shape)
-        if errors[row, column] > MAX_ERROR:
-            return None
         across, down = (expected.right - expected.left) / size[0], (expected.bottom - expected.top) / size[1]
-        return shifted(expected, float(steps[column] * across), float(steps[row] * down))
+        return shifted(expected, float(steps[column] * across), float(steps[row] * down)), float(errors[row, column])
 
 
 def _sample(picture: NDArray[np.uint8], box: Box, size: tuple[int, ...], margin: int = 0) -> Levels:

@@ -43,8 +43,8 @@ class Track(Course):
         """Tells it from others that start in the same frame."""
         self.latest = candidate
         self.template: Template | None = None
-        self.lost = False
-        """It could not be followed into the last frame."""
+        self.lost = self.changed_shape = False
+        """It could not be followed into the last frame, or only by a poor likeness."""
         self.sought_at = self.alone_at = thumbnail.time
         """When the detector last looked for it, and last found it clear of others."""
         self.was_walking = False
@@ -189,7 +189,7 @@ class Track(Course):
             self.recent_palette = recent / np.linalg.norm(recent)
         self.latest, self.thumbnail, self.reference, self.pattern = candidate, thumbnail, thumbnail, candidate.pattern
         self.interrupted, self.was_walking = False, self.speed > WALKING
-        self.hits, self.misses = self.hits + 1, 0
+        self.hits, self.misses, self.changed_shape = self.hits + 1, 0, False
         self.votes[candidate.label] += candidate.score
         self._add_colours(candidate, thumbnail.in_colour)
 

@@ -59,6 +59,11 @@ def grown(box: Box, share: float) -> Box:
     return Box(max(box.left - across, 0), max(box.top - down, 0), min(box.right + across, 1), min(box.bottom + down, 1))
 
 
+def around(boxes: Sequence[Box]) -> Box:
+    lefts, tops, rights, bottoms = zip(*boxes, strict=True)
+    return Box(min(lefts), min(tops), max(rights), max(bottoms))
+
+
 def rotated_box(box: Box, degrees: int) -> Box:
     across, down = zip(*rotated(((box.left, box.top), (box.right, box.bottom)), degrees), strict=True)
     return Box(min(across), min(down), max(across), max(down))
