@@ -72,7 +72,7 @@ class Sight(Perceiver):
                 self._cut = False
             except ModelError as error:
                 self._log_failure(error)
-                records, gap = [], "failed"
+                gap = "failed"
             self._time = frame.time
         self.flowing = True
         coverage = self.coverage.note(self.coverage.joined(frame.time), frame.time, gap, None if gap else self._camera)

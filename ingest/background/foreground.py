@@ -48,6 +48,8 @@ class Thing:
     pending: bool = False
     """The detector may be about to name it."""
     is_screen: bool = False
+    misnamed: bool = False
+    """The detector is sure of something alive, but the name that it gives is not believed."""
 
     @property
     def self_moving(self) -> bool:

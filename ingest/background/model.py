@@ -46,6 +46,8 @@ class Background:
         self._difference = self._spread
         self._last: Foreground | None = None
         self._tracked: Mask = np.zeros((0, 0), bool)
+        self._absorbed: set[str | None] = set()
+        """The sightings that have parked, and become part of it."""
         self._elapsed = 0.0
         self._drift = np.zeros((2, 2))
         """How far two opposite corners have lately moved."""
@@ -86,10 +88,13 @@ class Background:
         """Take in the last frame, except where things are that move."""
         if (last := self._last) is None:
             return
-        for thing in things:
-            if thing.parked and last.share(thing.box) >= MIN_SHARE:
-                self.absorb(thing.box, frame)
         self._tracked = last.covered(thing.box for thing in things if thing.moves and not thing.parked)
+        parked = {thing.sighting: thing.box for thing in things if thing.parked and thing.moves and thing.self_moving}
+        self._absorbed &= parked.keys()
+        for sighting, box in parked.items():
+            if sighting not in self._absorbed and not self._tracked[region(self._tracked, box)].any():
+                self.absorb(box, frame)
+                self._absorbed.add(sighting)
         # A bag at someone's side must still be new when they go.
         for blob in [blob for blob in last.blobs if blob.share(self._tracked)]:
             self._tracked[blob.place] |= blob.mask

@@ -155,6 +155,7 @@ class Movers:
         free = list(evidence)
         for mover in self.open:
             mover.became = any(_became(mover, thing, thing.sighting not in self._named) for thing in named)
+            mover.travelled |= any(thing.misnamed and iou(mover.box, thing.box) > HELD for thing in things)
         self._named = {thing.sighting for thing in named}
         pairs = [(cost, mover, blob) for mover in self.open for blob in free if (cost := mover.cost(blob, time)) < inf]
         # One that travels has the first choice, so that a speck on its way does not take it over.

@@ -176,6 +176,7 @@ class SightingTracker:
             moves=not named.scenery if named else track.stirred and not track.confirmed,
             parked=track.fixed_object and track.rested >= PARKED_SECONDS,
             pending=track.undecided and not track.misses,
+            misnamed=bool(draft and draft.verdict.is_misnamed and track.stirred),
             is_screen=bool(named and named.is_screen),
         )
 

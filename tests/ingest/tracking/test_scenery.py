@@ -1,12 +1,13 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 from framelore.ingest.types.geometry import region
 from framelore.ingest.types.observations import Activity, KeyFrame, Sighting
 from framelore.models.skills import Box, Detection
 from tests.ingest import stage as staging
-from tests.ingest.stage import BLUE, GREEN, RED, WHITE, Actor, Stage, backdrop
+from tests.ingest.stage import BLUE, GREEN, RED, WHITE, Actor, Stage, axis, backdrop
 
 ALWAYS = [(0, 0.5), (999, 0.5)]
 
@@ -117,3 +118,17 @@ async def test_colours_are_those_of_the_foreground_and_not_of_the_wall_in_the_bo
     stage = await Stage(walker(2, 10, colour=RED, size=(0.08, 0.5)), setting=lambda time: wall, sees=loose).play_all(12)
 
     assert [one.attributes["top"] for one in stage.all(Sighting)] == ["red"]
+
+
+async def test_a_bag_is_left_on_a_sofa_though_its_owner_sat_there_for_long():
+    sofa = Actor("chair", [(0, 0.5, 0.6), (99, 0.5, 0.6)], GREEN, size=(0.4, 0.4))
+    owner = Actor("person", [(3, 0), (6, 0.55), (30, 0.55), (33, 1.1)])
+    bag = Actor("bag", [(6, 0.45, 0.6), (99, 0.45, 0.6)], BLUE, size=(0.08, 0.14))
+    stage = Stage(sofa, bag, owner, sees=lambda time, found: [one for one in found if one.label != "bag"])
+    stage.models.workers.functions["embed_phrases"] = lambda phrases: np.stack(
+        [axis("dog") * ("bag" in one) for one in phrases]
+    )
+    await stage.play_all(38)
+
+    [left] = stage.all(Activity)
+    assert left.kind == "left" and 30 < left.start < 33

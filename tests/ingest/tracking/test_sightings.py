@@ -6,7 +6,7 @@ import pytest
 from framelore.config.errors import InputError
 from framelore.ingest.tracking.looks import LOOKS_BURST, LOOKS_PER_SECOND
 from framelore.ingest.tracking.sightings import CROPS_BURST, CROPS_PER_SECOND
-from framelore.ingest.types.observations import Crop, KeyFrame, Picture, Sighting
+from framelore.ingest.types.observations import Activity, Crop, KeyFrame, Picture, Sighting
 from framelore.ingest.types.paths import MAX_PATH
 from framelore.models.client import ModelError
 from framelore.models.skills import Box, Detection
@@ -152,9 +152,18 @@ async def test_an_embedder_with_no_opinion_leaves_the_vote_to_the_detector():
     def wavering(time, found):
         return [replace(d, label="chair") for d in found] if time < 3.5 else found
 
-    stage = await Stage(crossing(label="dog", size=CAR), sees=wavering).play_all(12)
+    stage = await Stage(crossing(label="car", size=CAR), sees=wavering).play_all(12)
 
-    assert [one.label for one in stage.all(Sighting)] == ["dog"]
+    assert [one.label for one in stage.all(Sighting)] == ["car"]
+
+
+@pytest.mark.parametrize(("looks_like", "labels"), [("dog", ["dog"]), ("person", []), (None, [])])
+async def test_an_animal_has_its_species_only_where_the_embedder_agrees_and_is_activity_otherwise(looks_like, labels):
+    sniffing = Actor("dog", [(2, 0.45), (4, 0.5), (6, 0.45), (8, 0.5)], size=CAR)
+    stage = await Stage(sniffing, looks_like=looks_like).play_all(12)
+
+    assert [one.label for one in stage.all(Sighting)] == labels
+    assert bool(stage.all(Activity)) != bool(labels)
 
 
 async def test_a_sighting_voted_out_of_the_labels_that_count_is_withdrawn_with_its_crops():
