@@ -12,9 +12,9 @@ from framelore.daemon.cli.parser import build_parser, main
 from framelore.daemon.core.events import Alert
 from framelore.daemon.forget_preview import Forgotten
 from framelore.ingest.types.images import to_jpeg
-from framelore.models.skills import Detection, Span
+from framelore.models.skills import Span
 from framelore.query.evaluation.layouts import Own
-from tests.daemon.page.rig import STAGES, red_block, workers, yard
+from tests.daemon.page.rig import STAGES, workers, yard
 from tests.ingest.stage import backdrop
 from tests.manual.pages import PAGES, blocks, commands
 from tests.needs import ROOT
@@ -25,8 +25,7 @@ STREAMS = ("door", "drive", "lecture", "talk")
 
 def scripted():
     """To these, the yard's dog is a person."""
-    models = workers()
-    models.functions["detect"] = lambda image: [Detection("person", 0.99, box)] if (box := red_block(image)) else []
+    models = workers("person")
     models.functions["read"] = lambda _, passages: [Span("", 0, 0, -20.0)] * len(passages)
     return nullcontext(models)
 

@@ -55,14 +55,14 @@ def red_block(image):
     return Box(columns.min() / width, rows.min() / height, columns.max() / width, rows.max() / height)
 
 
-def workers():
+def workers(label="dog"):
     def look(image):
         vector = np.append(image.mean(axis=(0, 1)) - 100, 1).astype(np.float32)
         return vector / np.linalg.norm(vector)
 
     return Stage(
-        looks_like="dog",
-        detect=lambda image: [Detection("dog", 0.99, box)] if (box := red_block(image)) else [],
+        looks_like=label,
+        detect=lambda image: [Detection(label, 0.99, box)] if (box := red_block(image)) else [],
         embed_phrases=lambda phrases: np.stack([axis(next((x for x in LABELS if x in p), "chair")) for p in phrases]),
         embed_appearance=lambda images: np.stack([look(image) for image in images]),
         parse=lambda texts: [parse(text) for text in texts],
