@@ -22,8 +22,9 @@ MAX_BLOBS = 40
 """The largest. It bounds the cost of snow."""
 BARE_SHARE, MIN_SHARE, CLEAR_SHARE = 0.07, 0.15, 0.3
 """Of a box that is foreground: under the first nothing is there, from the second a part, from the third a thing."""
-SAME_TEXTURE = 0.55
-"""A correlation. Above it the background's detail shows through a blob, as through a hard shadow."""
+SAME_TEXTURE, NO_TEXTURE = 0.55, 1e-3
+"""A correlation. Above it the background's detail shows through a blob, as through a hard shadow. Below the
+second, the detail is only rounding."""
 SWAY, MIN_CONTRAST, CONTRAST_PERCENTILE = 3, 10, 70
 """Pixels, levels of 255, and which of a blob's pixels speaks for it."""
 NEAR = np.ones((3, 3), np.uint8)
@@ -114,7 +115,7 @@ class Foreground:
             return False
         greys = (LOG[picture[blob.place][..., 1]] for picture in (self.image, self.background))
         now, then = (cv2.Laplacian(grey, cv2.CV_32F)[inner] for grey in greys)
-        return float(now @ then) > SAME_TEXTURE * float(np.linalg.norm(now) * np.linalg.norm(then))
+        return float(now @ then) > SAME_TEXTURE * max(float(np.linalg.norm(now) * np.linalg.norm(then)), NO_TEXTURE)
 
     def covered(self, boxes: Iterable[Box], margin: float = 0.15) -> Mask:
         covered = np.zeros_like(self.mask)

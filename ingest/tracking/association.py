@@ -26,7 +26,7 @@ MAX_ERROR, MAX_ERRORS = 1.2, 3.0
 """The largest standard error, and how many of them a thing may be off."""
 HEIGHT_ERROR, PALETTE_ERROR = 0.2, 0.03
 """Of the logarithm of its height, and of its palette's likeness."""
-MAX_HEIGHT_COST, MAX_PALETTE_COST = 3, 6
+MAX_HEIGHT_COST, MAX_PALETTE_COST = 3, 10
 """People sit down, and step into the shade."""
 ALIKE_IN_PLACE, ALIKE_ELSEWHERE, ALIKE_AFTER_LOSS = 0.45, 0.7, 0.78
 """How alike the palettes must be: for a box where its track is expected, for one that is not, and for a track that was
@@ -35,7 +35,7 @@ TENTATIVE_COST = 4
 """A second box on a thing must not take it from its track."""
 SHIFT_SECONDS = 30.0
 """People shift as they stand, so after a gap this short their place and colours will do."""
-MAX_COST = 10
+MAX_COST = 14
 """Costs are capped, so that two poor matches are not preferred to one good match and none."""
 
 

@@ -5,6 +5,7 @@ from math import inf
 
 from framelore.ingest.background.kinds import SCREENS, SELF_MOVING
 from framelore.ingest.codec.motion import Thumbnail
+from framelore.ingest.tracking.course import MOVED_SIDES
 from framelore.ingest.tracking.crops import BestCrops
 from framelore.ingest.tracking.labels import LabelVerdict
 from framelore.ingest.tracking.track import INERT_SECONDS, MIN_STIRS, Track
@@ -77,12 +78,12 @@ class Draft:
         """It is `gone`, or else watching has stopped."""
         track = self.track
         is_proven = (track.proven or track.interrupted) and track.at_rest
+        # It was seen to start off, or it went while nobody watched.
+        if gone and ((track.stirs and track.way > MOVED_SIDES) or (is_proven and self.verdict.label != "person")):
+            track.stirs = MIN_STIRS
         is_fleeting = not (track.stirred or is_proven) and track.end - track.start < MIN_SCENERY_SECONDS
         if (is_fleeting and (gone or not track.present)) or not (self._counts(self.verdict.label) and self.trusted):
             return self._withdraw()
-        if gone and is_proven and not track.stirred and self.verdict.label != "person":
-            # Its place was seen to be empty, so it went while nobody watched.
-            track.stirs = MIN_STIRS
         return [*self.best_crops.news(), self.sighting(gone)]
 
     def sighting(self, gone: bool = False) -> Sighting:

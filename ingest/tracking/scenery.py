@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from framelore.ingest.background.foreground import CLEAR_SHARE, MIN_SHARE, Foreground, Mask
 from framelore.ingest.background.kinds import SELF_MOVING
+from framelore.ingest.tracking.course import MOVED_SIDES
 from framelore.ingest.tracking.track import MIN_STIRS, SURE_SCORE, Track
 from framelore.ingest.types.geometry import area, grown, iou, region, share_inside
 from framelore.models.skills import Box
@@ -49,12 +50,13 @@ def _stirs(track: Track, tracks: Sequence[Track], foreground: Foreground) -> boo
         return bool(foreground.changing[region(foreground.changing, track.box)].any())
     if not foreground.blobs:
         return False
-    if track.moved and track.label != "person":
+    is_away = track.way > MOVED_SIDES
+    if is_away and track.label != "person":
         return track.label in SELF_MOVING and foreground.share(track.box) >= MIN_SHARE
     if track.label not in SELF_MOVING and _others(track, tracks, foreground)[region(foreground.mask, track.box)].any():
         return False
-    if track.moved or (track.hits <= NEW_HITS and track.thumbnail.time == foreground.time):
-        least = MIN_SHARE if track.moved or track.stirs else CLEAR_SHARE
+    if is_away or (track.hits <= NEW_HITS and track.thumbnail.time == foreground.time):
+        least = MIN_SHARE if is_away or track.stirs else CLEAR_SHARE
         return own_share(track, tracks, foreground, foreground.mask) >= least
     if track.label != "person" or track.score < SURE_SCORE:
         return False

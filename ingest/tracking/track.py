@@ -9,7 +9,7 @@ import numpy as np
 from framelore.ingest.background.foreground import BARE_SHARE, CLEAR_SHARE, Foreground
 from framelore.ingest.codec.motion import Thumbnail
 from framelore.ingest.tracking.colours import COLOURS, PARTS, ROWS, Colouring
-from framelore.ingest.tracking.course import STATIONARY_SECONDS, WALKING, Course
+from framelore.ingest.tracking.course import MOVED_SIDES, STATIONARY_SECONDS, WALKING, Course
 from framelore.ingest.tracking.detections import Candidate
 from framelore.ingest.tracking.template import Template
 from framelore.ingest.types.geometry import centre, edges_touched, share_inside
@@ -113,7 +113,7 @@ class Track(Course):
     @property
     def inert(self) -> bool:
         """It has had time to stir, and has not."""
-        return not (self.stirred or self.moved) and self.end - self.start >= INERT_SECONDS
+        return not (self.stirred or self.way > MOVED_SIDES) and self.end - self.start >= INERT_SECONDS
 
     @property
     def undecided(self) -> bool:

@@ -11,7 +11,7 @@ from framelore.ingest.tracking.following import follow
 from framelore.ingest.tracking.scenery import note_stirring
 from framelore.ingest.tracking.stationary import IN_PLACE_IOU, is_recognised, rest_status
 from framelore.ingest.tracking.track import SURE_SCORE, Track
-from framelore.ingest.types.geometry import grown, iou, share_inside
+from framelore.ingest.types.geometry import edges_touched, grown, iou, share_inside
 from framelore.models.skills import WHOLE, Box, Image, Look
 
 START_SCORE = 0.7
@@ -22,6 +22,8 @@ CONFIRMING_MOVED = ((3, 0.7),)
 """Less will do for a thing that travels, which a flicker does not."""
 CONFIRMING_MIXED = 0.98
 """The score that it needs while it overlaps another. A detector draws more boxes than a group has people."""
+BESIDE, BESIDE_HITS = 0.5, 7
+"""Within this margin of another, in its own size, it needs that score or so many hits."""
 MIXED_SHARE = 0.2
 """With this much of its box inside another's, it may show some of that one."""
 DOUBLE_IOU, DOUBLE_SPEED, DOUBLE_LOOKS, DOUBLE_SECONDS = 0.1, 0.2, 5, 5.0
@@ -76,7 +78,7 @@ class Tracker:
             if track not in found:
                 miss(track, image, thumbnail, foreground, statuses[track])
             bars = CONFIRMING + CONFIRMING_MOVED * track.moved
-            is_clear = track.alone_at == thumbnail.time or track.score >= CONFIRMING_MIXED
+            is_clear = track.score >= CONFIRMING_MIXED or _is_clear(track, places, thumbnail.time)
             track.confirmed |= is_clear and any(track.hits >= hits and track.score >= score for hits, score in bars)
         _note_doubles(sought, found, thumbnail.time)
         for column, candidate in enumerate(candidates):
@@ -125,6 +127,15 @@ def _is_sought(track: Track, look: Look, foreground: Foreground) -> bool:
 def _is_alone(track: Track, places: Mapping[Track, Box]) -> bool:
     others = (box for t, box in places.items() if t is not track and (t.label == "person") == (track.label == "person"))
     return not any(share_inside(places[track], box) > MIXED_SHARE for box in others)
+
+
+def _is_clear(track: Track, places: Mapping[Track, Box], time: float) -> bool:
+    """People come from somewhere. A box that is new in the middle of a group is more likely one too many."""
+    if track.confirmed or track.alone_at < time:
+        return False
+    beside = (box for t, box in places.items() if t.confirmed and t.label == track.label)
+    is_beside = any(iou(grown(track.box, BESIDE), box) for box in beside)
+    return not is_beside or track.hits >= BESIDE_HITS or edges_touched(grown(track.path[0].box, BESIDE)) > 0
 
 
 def _note_doubles(sought: list[Track], found: Mapping[Track, Candidate], time: float) -> None:

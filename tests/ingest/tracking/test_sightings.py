@@ -171,7 +171,7 @@ async def test_a_sighting_voted_out_of_the_labels_that_count_is_withdrawn_with_i
         return [replace(d, label="car") for d in found] if time < 3.5 else found
 
     settings = {"labels": ["car"], "stages": ["sightings"]}
-    stage = await Stage(crossing(label="dog", size=CAR), sees=wavering, settings=settings).play_all(12)
+    stage = await Stage(crossing(label="chair", size=CAR), sees=wavering, settings=settings).play_all(12)
 
     assert any(isinstance(record, Picture) for record in stage.told)
     assert stage.records == {}
