@@ -22,9 +22,9 @@ MAX_BLOBS = 40
 """The largest. It bounds the cost of snow."""
 BARE_SHARE, MIN_SHARE, CLEAR_SHARE = 0.07, 0.15, 0.3
 """Of a box that is foreground: under the first nothing is there, from the second a part, from the third a thing."""
-SAME_TEXTURE, NO_TEXTURE = 0.55, 1e-3
-"""A correlation. Above it the background's detail shows through a blob, as through a hard shadow. Below the
-second, the detail is only rounding."""
+SAME_TEXTURE, FAINT_TEXTURE = 0.55, 0.2
+"""A correlation. Above it the background's detail shows through a blob, as through a hard shadow. Detail
+that is weaker than the second is only the trace that a thing has left in it."""
 SWAY, MIN_CONTRAST, CONTRAST_PERCENTILE = 3, 10, 70
 """Pixels, levels of 255, and which of a blob's pixels speaks for it."""
 NEAR = np.ones((3, 3), np.uint8)
@@ -115,7 +115,8 @@ class Foreground:
             return False
         greys = (LOG[picture[blob.place][..., 1]] for picture in (self.image, self.background))
         now, then = (cv2.Laplacian(grey, cv2.CV_32F)[inner] for grey in greys)
-        return float(now @ then) > SAME_TEXTURE * max(float(np.linalg.norm(now) * np.linalg.norm(then)), NO_TEXTURE)
+        weaker, stronger = sorted(float(np.linalg.norm(detail)) for detail in (now, then))
+        return float(now @ then) > SAME_TEXTURE * stronger * max(weaker, FAINT_TEXTURE * stronger)
 
     def covered(self, boxes: Iterable[Box], margin: float = 0.15) -> Mask:
         covered = np.zeros_like(self.mask)
