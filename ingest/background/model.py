@@ -5,6 +5,7 @@ OpenCV's subtractors learn a whole frame at one rate, so someone who sits down w
 
 from collections.abc import Sequence
 from math import exp, inf, sqrt
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from framelore.ingest.background.camera import STILL, Warp, camera_warp
 from framelore.ingest.background.foreground import LOG, MIN_BLOB_PIXELS, MIN_SHARE, NEAR, Foreground, Mask, Thing
 from framelore.ingest.types.geometry import grown, region
+from framelore.ingest.types.images import halved_towards
 from framelore.ingest.types.media import Frame
 from framelore.models.skills import Box, Image
 
@@ -29,12 +31,23 @@ FOLLOW_SECONDS, SPREAD_SECONDS, ABSORB_SECONDS = 4.0, 15.0, 30.0
 LOST_SHARE, CHECK_SHARE = 0.6, 0.02
 """With the first share of the picture changed, outside tracked things, the background is begun anew. From the second,
 it is asked whether the camera has moved."""
+GROWTH = 1.2
+"""It is asked again at once when that share has grown by this factor."""
+MIN_GAIN = 0.01
+"""A smaller change of exposure is left to the running average."""
 SAME_DETAIL = 0.6
 """A correlation. Above it the edges are where they were, as after a change of light and not of view."""
 MOVING_SECONDS, LOST_AGAIN_SECONDS, MAX_DRIFT = 10.0, 2.0, 0.05
 """A camera is moving for so long after a cut, after losing its background twice so soon, or after straying by this
 share of the picture."""
 PLATE_SECONDS = 5.0
+
+
+class _Check(NamedTuple):
+    """When the camera was last found in its place, and the share of the picture that differed then."""
+
+    time: float
+    share: float
 
 
 class Background:
@@ -48,6 +61,7 @@ class Background:
         self._tracked: Mask = np.zeros((0, 0), bool)
         self._absorbed: set[str | None] = set()
         """The sightings that have parked, and become part of it."""
+        self._checked = _Check(-inf, 0)
         self._elapsed = 0.0
         self._drift = np.zeros((2, 2))
         """How far two opposite corners have lately moved."""
@@ -66,11 +80,17 @@ class Background:
             return self._begin(frame, image)
         self._elapsed = frame.time - last.time
         self._drift *= exp(-self._elapsed / MOVING_SECONDS)
-        gain = (*_gain(image, self._mean, ~(last.mask | self._tracked)), 1)
-        self._mean = np.asarray(cv2.multiply(self._mean, gain), np.float32)
+        gain, before = _gain(image, self._mean, ~(last.mask | self._tracked)), last.image
+        if max(abs(factor - 1) for factor in gain) > MIN_GAIN:
+            self._mean = np.asarray(cv2.transform(self._mean, np.diag(gain)), np.float32)
+            before = np.asarray(cv2.transform(before, np.diag(gain)), np.uint8)
         least = max(MIN_LEVELS, CONTRAST * sum(cv2.mean(image)) / 3)
         background, differs, share = self._compare(image, least)
-        warp = camera_warp(background, image, differs | self._tracked) if share > CHECK_SHARE else STILL
+        warp: Warp | None = STILL
+        # A reflection on the floor differs for long, and one look at it a second will do.
+        if share > CHECK_SHARE and (share > GROWTH * self._checked.share or frame.time > self._checked.time + 1):
+            warp = camera_warp(background, image, differs | self._tracked)
+            self._checked = _Check(frame.time, share if warp is STILL else 0)
         if warp is not None and warp is not STILL:
             self._follow(warp, image, frame.time)
             background, differs, share = self._compare(image, least)
@@ -80,7 +100,7 @@ class Background:
             self._lost_at = frame.time
             return self._begin(frame, image)
         mask = _things(image, background, differs, least) if np.count_nonzero(differs) >= MIN_BLOB_PIXELS else differs
-        changing = _strongest(cv2.absdiff(image, cv2.multiply(last.image, gain))) > least
+        changing = _strongest(cv2.absdiff(image, before)) > least
         self._last = Foreground(frame.time, image, background, mask, changing, True, self._begun_at)
         return self._last if frame.time - self._moved_at >= MOVING_SECONDS else _empty(frame.time, image, fixed=False)
 
@@ -155,10 +175,13 @@ class Background:
 
 
 def _things(image: Image, background: Image, differs: Mask, least: float) -> Mask:
+    x, y, across, down = cv2.boundingRect(differs.view(np.uint8))
+    part, mask = np.s_[max(y - 4, 0) : y + down + 4, max(x - 4, 0) : x + across + 4], np.zeros_like(differs)
+    image, background = image[part], background[part]
     # A pixel may take a neighbour's value, as when the camera trembles or a twig sways.
     darkest, brightest = cv2.erode(background, NEAR), cv2.dilate(background, NEAR)
     beyond = _strongest(cv2.max(cv2.subtract(image, brightest), cv2.subtract(darkest, image)))
-    mask = differs & (beyond > least / 2) & ~_is_light(image, background)
+    mask[part] = differs[part] & (beyond > least / 2) & ~_is_light(image, background)
     return cv2.medianBlur(mask.view(np.uint8), 3).view(bool)
 
 
@@ -170,11 +193,8 @@ def _empty(time: float, image: Image, fixed: bool) -> Foreground:
 def _reduced(image: Image) -> Image:
     height, width = image.shape[:2]
     scale = min(1, sqrt(PIXELS / (height * width)))
-    while scale <= 0.5:
-        # Halving is several times quicker than any other reduction that leaves no aliasing.
-        image = np.asarray(cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_LINEAR), np.uint8)
-        scale *= 2
-    small = cv2.resize(image, None, fx=scale, fy=scale, interpolation=cv2.INTER_LINEAR)
+    size = max(round(width * scale), 1), max(round(height * scale), 1)
+    small = cv2.resize(halved_towards(image, *size), size, interpolation=cv2.INTER_LINEAR)
     return np.asarray(cv2.GaussianBlur(small, (3, 3), 0.6), np.uint8)
 
 

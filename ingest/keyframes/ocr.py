@@ -50,13 +50,14 @@ REVISE_SECONDS = 10
 def writing_in(image: Image) -> list[Box]:
     """Wide, dense runs of upright strokes. It errs toward too many."""
     height = max(round(image.shape[0] * WIDTH / image.shape[1]), 1)
-    grey = cv2.cvtColor(cv2.resize(image, (WIDTH, height), interpolation=cv2.INTER_AREA), cv2.COLOR_RGB2GRAY)
+    grey = cv2.resize(cv2.cvtColor(image, cv2.COLOR_RGB2GRAY), (WIDTH, height), interpolation=cv2.INTER_AREA)
     strokes = (cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((1, 3), np.uint8)) > STROKE_CONTRAST).astype(np.uint8)
     runs = cv2.morphologyEx(strokes, cv2.MORPH_CLOSE, np.ones((1, LETTER_GAP), np.uint8))
     runs = cv2.morphologyEx(runs, cv2.MORPH_OPEN, np.ones((LEAST_HEIGHT, LEAST_WIDTH), np.uint8))
     boxes = []
-    for left, top, across, down, filled in cv2.connectedComponentsWithStats(runs)[2][1:].tolist():
-        if across < 2 * down or filled < MIN_FILL * across * down:
+    for outline in cv2.findContours(runs, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+        left, top, across, down = cv2.boundingRect(outline)
+        if across < 2 * down or runs[top : top + down, left : left + across].mean() < MIN_FILL:
             continue
         column = strokes[:, left : left + across]
         line = column[top : top + down]

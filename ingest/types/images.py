@@ -3,6 +3,7 @@
 import io
 import math
 
+import cv2
 import numpy as np
 import PIL.Image
 import PIL.ImageOps
@@ -27,6 +28,13 @@ def from_jpeg(data: bytes) -> Image:
             return np.array(PIL.ImageOps.exif_transpose(picture).convert("RGB"))
     except (OSError, PIL.Image.DecompressionBombError):
         raise InputError("The picture can't be read. Send a whole JPEG.") from None
+
+
+def halved_towards(image: Image, width: float, height: float) -> Image:
+    """As often as leaves it this large. Halving is several times quicker than any other reduction without aliasing."""
+    while image.shape[1] >= 2 * width and image.shape[0] >= 2 * height:
+        image = np.asarray(cv2.resize(image, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_LINEAR), np.uint8)
+    return image
 
 
 def crop(image: Image, box: Box) -> Image:

@@ -65,7 +65,12 @@ def open_network(settings: ModelSettings, key: str, recipe: str) -> Network:
 
 
 def _needs_float32(source: Path, recipe: str) -> bool:
-    """OpenVINO uses bfloat16 where a CPU has it. Later detectors than DETR then select other boxes to refine."""
+    """OpenVINO uses bfloat16 where a CPU has it. Later detectors than DETR then select other boxes to refine.
+
+    A decoder with int8 weights is a third slower in it, since only float32 has its activations quantized.
+    """
+    if recipe == "smolvlm_language":
+        return True
     return recipe == "detector" and json.loads((source / "config.json").read_bytes())["model_type"] != "detr"
 
 
