@@ -1,1 +1,1 @@
-"""Frames become sightings: detection, tracking, labels and colours. Start at `sightings.py`."""
+"""Frames become sightings: detection, tracking, scenery, labels and colours. Start at `sightings.py`."""
