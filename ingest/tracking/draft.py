@@ -27,6 +27,8 @@ class Draft:
         self.emitted = self.earlier = earlier
         """As it was stored last, and before a gap. Then its label and appearance stand, as chosen from all views."""
         self.on_screen = False
+        self.apart = True
+        """It has only been found before a background, with no person beside it."""
         self._scenery_until = (earlier.end if earlier.scenery else earlier.stirred_at or -inf) if earlier else -inf
         self._stream = stream
         self._labels = labels

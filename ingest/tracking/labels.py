@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import log_softmax
 
-from framelore.ingest.background.kinds import KINDS, SCREENS, SELF_MOVING, SURE, KindClassifier, embed_labels
+from framelore.ingest.background.kinds import KINDS, SCREENS, SELF_MOVING, KindClassifier, embed_labels
 from framelore.models.client import Models
 from framelore.models.skills import Vector
 
@@ -18,8 +18,8 @@ UNASKED_CHANCE = 0.2
 """Stands in for the embedder's chance where there is no crop to show it."""
 MIN_ANIMAL_CHANCE = 0.95
 """What the detector takes for a person is an animal only when the embedder is this sure."""
-MIN_SPECIES_CHANCE = 0.35
-"""Below it, an animal that the detector names is only activity."""
+MIN_SPECIES_CHANCE, MIN_STILL_ANIMAL_CHANCE = 0.35, 0.5
+"""Below the first, an animal that the detector names is only activity. One that has never moved needs the second."""
 CHANCE_WEIGHT = 0.6
 ACCEPT_SCORE, KEEP_SCORE = 0.88, 0.6
 """Hysteresis on the detector's steadiness plus the embedder's weighted chance. Lower keeps more false positives."""
@@ -36,7 +36,7 @@ class LabelVerdict:
     def holds(self, steadiness: float, held_before: bool, stirred: bool) -> bool:
         """Detectors see remotes in table legs and people in cones, but unsteadily, and the embedder does not."""
         needed = KEEP_SCORE if held_before else ACCEPT_SCORE
-        if KINDS.get(self.label) == "animal" and not stirred and self.chance < SURE:
+        if KINDS.get(self.label) == "animal" and not stirred and self.chance < MIN_STILL_ANIMAL_CHANCE:
             return False
         is_alive = self.label == "person" and stirred
         return not self.is_misnamed and (is_alive or steadiness + CHANCE_WEIGHT * self.chance >= needed)
@@ -49,8 +49,11 @@ class LabelChecker:
         self._labels: list[str] = []
         self._phrases = np.zeros((0, 0), np.float32)
 
-    async def on(self, votes: Mapping[str, float], views: Sequence[Vector], moved: bool) -> LabelVerdict:
-        """Given the detector's summed scores and the image-text vectors of the track's crops."""
+    async def on(self, votes: Mapping[str, float], views: Sequence[Vector], moved: bool, apart: bool) -> LabelVerdict:
+        """Given the detector's summed scores and the image-text vectors of the track's crops.
+
+        Only what is `apart` from people, before a background, is told as activity if its name is not believed.
+        """
         voted = max(votes, key=votes.__getitem__)
         # The embedder names a screen by what it shows.
         if not views or (voted in SCREENS and not moved):
@@ -58,9 +61,9 @@ class LabelChecker:
         # People are what detectors know best, while embedders name a person by what they wear or hold.
         if voted == "person":
             opinion = await self._kinds.on(views)
-            return LabelVerdict(voted, opinion.of("person"), opinion.of("animal") >= MIN_ANIMAL_CHANCE)
+            return LabelVerdict(voted, opinion.of("person"), apart and opinion.of("animal") >= MIN_ANIMAL_CHANCE)
         verdict = await self._vote(votes, views, moved and voted in SELF_MOVING)
-        if KINDS.get(verdict.label) != "animal":
+        if KINDS.get(verdict.label) != "animal" or not apart:
             return verdict
         opinion = await self._kinds.on(views)
         chance = opinion.chances[verdict.label]

@@ -21,7 +21,7 @@ from framelore.ingest.tracking.scenery import is_on_screen
 from framelore.ingest.tracking.track import Track
 from framelore.ingest.tracking.tracker import MAX_TRACKS, Tracker
 from framelore.ingest.types.budget import CallBudget
-from framelore.ingest.types.geometry import around
+from framelore.ingest.types.geometry import around, iou, square_around
 from framelore.ingest.types.media import Frame
 from framelore.ingest.types.observations import Record, Sighting
 from framelore.models.client import ModelError, Models
@@ -185,6 +185,11 @@ class SightingTracker:
         tracks = [track for track in self._tracker.tracks if track.confirmed]
         self._drafts |= {t: Draft(self._stream, t, self._labels) for t in tracks if t not in self._drafts}
         found = [self._drafts[track] for track in tracks if track.thumbnail is thumbnail]
+        people = [track for track in tracks if track.label == "person" and track.stirred and track.present]
+        for draft in found:
+            around_it = square_around(draft.track.box, frame.image)
+            is_beside = any(iou(around_it, person.box) for person in people if person is not draft.track)
+            draft.apart &= draft.track.has_background and not is_beside
         due = [draft for draft in found if draft.wants_crop(thumbnail)]
         due.sort(key=lambda draft: (len(draft.best_crops.crops), draft.scenery, -draft.track.latest.quality))
         due = due[: int(self._crops.left(frame.time))]
@@ -195,9 +200,8 @@ class SightingTracker:
             await take_crops(self._stream, frame, subjects, self._models_for(has_new, frame.time))
             for draft in found:
                 if not draft.earlier:
-                    draft.verdict = await self._label_checker.on(
-                        draft.track.votes, draft.best_crops.views, draft.track.moved
-                    )
+                    track, views = draft.track, draft.best_crops.views
+                    draft.verdict = await self._label_checker.on(track.votes, views, track.moved, draft.apart)
         except ModelError as error:
             log.warning("sightings go without new crops", stream=self._stream, cause=str(error))
 

@@ -249,3 +249,18 @@ async def test_a_middling_detection_counts_unless_the_embedder_sees_nothing_of_t
 
     assert [one.label for one in stage.all(Sighting)] == expected
     assert len(stage.all(Crop)) == len(expected)
+
+
+async def test_a_dog_at_its_owners_heel_is_kept_though_the_embedder_sees_the_owner():
+    dog = Actor("dog", [(2, -0.17, 0.7), (8, 0.93, 0.7)], BLUE, size=(0.14, 0.2))
+    stage = await Stage(crossing(), dog, looks_like="person", logit_scale=lambda: 2.0).play_all(12)
+
+    assert [one.label for one in stage.all(Sighting)] == ["person", "dog"]
+
+
+async def test_with_no_background_to_tell_of_activity_an_animal_keeps_the_detectors_name():
+    shots = backdrop(1), 255 - backdrop(1)
+    stage = Stage(crossing(3, 8, label="dog", size=CAR), setting=lambda time: shots[time >= 1])
+    await stage.play_all(10)
+
+    assert [one.label for one in stage.all(Sighting)] == ["dog"]
