@@ -35,6 +35,8 @@ GROWTH = 1.2
 """It is asked again at once when that share has grown by this factor."""
 MIN_GAIN = 0.01
 """A smaller change of exposure is left to the running average."""
+FILM_SECONDS = 60.0
+"""Two cuts within this time are edited film, which has no background until it has held one shot as long."""
 SAME_DETAIL = 0.6
 """A correlation. Above it the edges are where they were, as after a change of light and not of view."""
 MOVING_SECONDS, LOST_AGAIN_SECONDS, MAX_DRIFT = 10.0, 2.0, 0.05
@@ -65,7 +67,7 @@ class Background:
         self._elapsed = 0.0
         self._drift = np.zeros((2, 2))
         """How far two opposite corners have lately moved."""
-        self._lost_at = self._moved_at = -inf
+        self._lost_at = self._moved_at = self._cut_at = -inf
         self._begun_at = self._plated_at = -inf
         self._hidden: Mask = self._tracked
         """Where it shows someone who was there when it was begun."""
@@ -75,7 +77,8 @@ class Background:
     def subtract(self, frame: Frame, cut: bool) -> Foreground:
         image, last = _reduced(frame.image), self._last
         if cut:
-            self._moved_at = frame.time
+            is_film = frame.time - self._cut_at < FILM_SECONDS
+            self._moved_at, self._cut_at = frame.time + is_film * (FILM_SECONDS - MOVING_SECONDS), frame.time
         if last is None or self.plate.shape != frame.image.shape or cut:
             return self._begin(frame, image)
         self._elapsed = frame.time - last.time
@@ -96,7 +99,7 @@ class Background:
             background, differs, share = self._compare(image, least)
         if warp is None or share > LOST_SHARE:
             if frame.time - self._lost_at < LOST_AGAIN_SECONDS and not _same_detail(image, background):
-                self._moved_at = frame.time
+                self._moved_at = max(self._moved_at, frame.time)
             self._lost_at = frame.time
             return self._begin(frame, image)
         mask = _things(image, background, differs, least) if np.count_nonzero(differs) >= MIN_BLOB_PIXELS else differs
@@ -171,7 +174,7 @@ class Background:
         self._mean = np.asarray(cv2.warpAffine(self._mean, warp, size, image.astype(np.float32), borderMode=edge))
         self._drift += (warp - STILL) @ np.array([[0, width], [0, height], [1, 1]])
         if np.linalg.norm(self._drift, axis=0).max() > MAX_DRIFT * max(size):
-            self._moved_at = time
+            self._moved_at = max(self._moved_at, time)
 
 
 def _things(image: Image, background: Image, differs: Mask, least: float) -> Mask:

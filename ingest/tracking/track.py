@@ -12,7 +12,7 @@ from framelore.ingest.tracking.colours import COLOURS, PARTS, ROWS, Colouring
 from framelore.ingest.tracking.course import MOVED_SIDES, STATIONARY_SECONDS, WALKING, Course
 from framelore.ingest.tracking.detections import Candidate
 from framelore.ingest.tracking.template import Template
-from framelore.ingest.types.geometry import centre, edges_touched, share_inside
+from framelore.ingest.types.geometry import area, centre, edges_touched, share_inside
 from framelore.ingest.types.observations import Sighting
 from framelore.models.skills import Box, Vector
 
@@ -24,6 +24,8 @@ INERT_SECONDS = 0.9
 """Who is walking when watching begins has shown it by then."""
 PROVEN_SECONDS = 20.0
 """Hardly any shot of a film holds someone still for this long."""
+SUBJECT_SHARE = 0.4
+"""A figure that fills this much of the frame is what is being filmed, and no background."""
 SURE_SCORE = 0.9
 """A new detection this sure is worth an early second look."""
 MIXED_TRUST = 0.5
@@ -57,7 +59,7 @@ class Track(Course):
         """Without one, nothing is known to be scenery."""
         self.stirs, self.stirred_at = 0, -inf
         """Frames in which its own pixels moved, counted up to MIN_STIRS, and the last of those."""
-        self._apart_at = -inf
+        self._apart_at = self._unjudged_at = -inf
         self.thumbnail = thumbnail
         """The frame of the latest detection."""
         self.reference = thumbnail
@@ -193,13 +195,17 @@ class Track(Course):
         self.votes[candidate.label] += candidate.score
         self._add_colours(candidate, thumbnail.in_colour)
 
-    def note_camera(self, fixed: bool) -> None:
-        """What has long been scenery stays so when the camera is knocked."""
-        self.has_background = fixed or (not self.stirred and self.end - self.start >= PROVEN_SECONDS)
+    def note_camera(self, foreground: Foreground) -> None:
+        """Scenery stays so when the camera is knocked, and a film's long shot makes none of what it began with."""
+        if self.has_background and not self.stirred and self.end - self.start >= PROVEN_SECONDS:
+            return
+        if not foreground.fixed or (self.label == "person" and area(self.box) > SUBJECT_SHARE):
+            self._unjudged_at = foreground.time
+        self.has_background = foreground.time - self._unjudged_at >= PROVEN_SECONDS
 
     def take_template(self, foreground: Foreground) -> None:
         """From the frame in which it has just been detected."""
-        self.note_camera(foreground.fixed)
+        self.note_camera(foreground)
         if self.alone_at == foreground.time or not self.template:
             self.template = Template.of(foreground, self.box)
         if self.latest.foreground >= CLEAR_SHARE and self.stirred:

@@ -39,7 +39,7 @@ class Tracker:
     def follow(self, foreground: Foreground, cut: bool) -> None:
         """Move the tracks on to this frame."""
         for track in self.tracks:
-            track.note_camera(foreground.fixed)
+            track.note_camera(foreground)
             if not cut:
                 follow(track, self.tracks, foreground)
 

@@ -132,3 +132,17 @@ async def test_a_bag_is_left_on_a_sofa_though_its_owner_sat_there_for_long():
 
     [left] = stage.all(Activity)
     assert left.kind == "left" and 30 < left.start < 33
+
+
+async def test_a_long_shot_of_a_film_makes_no_scenery_of_what_it_began_with():
+    shots = backdrop(1), 255 - backdrop(1)
+    stage = Stage(Actor("person", [(4, 0.5), (99, 0.5)]), setting=lambda time: shots[time >= 4])
+    await stage.play_all(25, fps=2.5)
+
+    assert {(one.scenery, one.stirred_at) for one in stage.told if isinstance(one, Sighting)} == {(False, None)}
+
+
+async def test_a_figure_that_fills_the_frame_is_its_subject():
+    stage = await Stage(Actor("person", ALWAYS, size=(0.6, 0.9))).play_all(5)
+
+    assert [one.scenery for one in stage.all(Sighting)] == [False]
