@@ -22,7 +22,7 @@ from framelore.memory.types.window import Window
 from tests.daemon.running import PATIENCE, eventually, serving
 from tests.ingest.films import Clip, number, of_kind
 from tests.ingest.sources.rtsp_camera import Picture, ScriptedCamera, Tone, frames_of
-from tests.scripted import ScriptedWorkers
+from tests.ingest.stage import Stage
 
 pytestmark = pytest.mark.real
 
@@ -294,8 +294,7 @@ async def misbehave(folder, cases):
                     cases[stream].newest = item.time
                 yield item
 
-    silent = dict.fromkeys(["detect", "transcribe", "parse"], lambda *_: [])
-    workers = ScriptedWorkers(labels=lambda: ["person"], **silent)
+    workers = Stage(**dict.fromkeys(["detect", "transcribe", "parse"], lambda *_: [])).models.workers
     defaults, served = {"stages": ["sightings", "speech"], "fps": 2}, []
 
     async def has_room(http, turns):
