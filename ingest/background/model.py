@@ -33,8 +33,6 @@ LOST_SHARE, CHECK_SHARE = 0.6, 0.02
 it is asked whether the camera has moved."""
 GROWTH = 1.2
 """It is asked again at once when that share has grown by this factor."""
-MIN_GAIN = 0.01
-"""A smaller change of exposure is left to the running average."""
 FILM_SECONDS = 60.0
 """Two cuts within this time are edited film, which has no background until it has held one shot as long."""
 SAME_DETAIL = 0.6
@@ -83,10 +81,8 @@ class Background:
             return self._begin(frame, image)
         self._elapsed = frame.time - last.time
         self._drift *= exp(-self._elapsed / MOVING_SECONDS)
-        gain, before = _gain(image, self._mean, ~(last.mask | self._tracked)), last.image
-        if max(abs(factor - 1) for factor in gain) > MIN_GAIN:
-            self._mean = np.asarray(cv2.transform(self._mean, np.diag(gain)), np.float32)
-            before = np.asarray(cv2.transform(before, np.diag(gain)), np.uint8)
+        gain = np.diag(_gain(image, self._mean, ~(last.mask | self._tracked)))
+        self._mean = np.asarray(cv2.transform(self._mean, gain), np.float32)
         least = max(MIN_LEVELS, CONTRAST * sum(cv2.mean(image)) / 3)
         background, differs, share = self._compare(image, least)
         warp: Warp | None = STILL
@@ -103,7 +99,7 @@ class Background:
             self._lost_at = frame.time
             return self._begin(frame, image)
         mask = _things(image, background, differs, least) if np.count_nonzero(differs) >= MIN_BLOB_PIXELS else differs
-        changing = _strongest(cv2.absdiff(image, before)) > least
+        changing = _strongest(cv2.absdiff(image, cv2.transform(last.image, gain))) > least
         self._last = Foreground(frame.time, image, background, mask, changing, True, self._begun_at)
         return self._last if frame.time - self._moved_at >= MOVING_SECONDS else _empty(frame.time, image, fixed=False)
 
