@@ -28,7 +28,7 @@ class Draft:
         """As it was stored last, and before a gap. Then its label and appearance stand, as chosen from all views."""
         self.on_screen = False
         self.apart = True
-        """It has only been found before a background, with no person beside it."""
+        """It has only been found before a background, and has not gone along beside a person."""
         self._scenery_until = (earlier.end if earlier.scenery else earlier.stirred_at or -inf) if earlier else -inf
         self._stream = stream
         self._labels = labels
@@ -41,7 +41,7 @@ class Draft:
         # A couch that drives by is a car, and only its crop could say so.
         if track.moved and self.verdict.label not in SELF_MOVING and not (self.best_crops.crops or is_settled):
             return False
-        return is_settled or self.verdict.holds(track.steadiness, is_emitted, track.stirred)
+        return is_settled or self.verdict.holds(track.steadiness, is_emitted, track.stirred, track.moved)
 
     @property
     def scenery(self) -> bool:

@@ -33,10 +33,10 @@ class LabelVerdict:
     is_misnamed: bool = False
     """A detector calls whatever has fur by one of its ten names."""
 
-    def holds(self, steadiness: float, held_before: bool, stirred: bool) -> bool:
+    def holds(self, steadiness: float, held_before: bool, stirred: bool, moved: bool) -> bool:
         """Detectors see remotes in table legs and people in cones, but unsteadily, and the embedder does not."""
         needed = KEEP_SCORE if held_before else ACCEPT_SCORE
-        if KINDS.get(self.label) == "animal" and not stirred and self.chance < MIN_STILL_ANIMAL_CHANCE:
+        if KINDS.get(self.label) == "animal" and not moved and self.chance < MIN_STILL_ANIMAL_CHANCE:
             return False
         is_alive = self.label == "person" and stirred
         return not self.is_misnamed and (is_alive or steadiness + CHANCE_WEIGHT * self.chance >= needed)

@@ -10,7 +10,7 @@ from framelore.ingest.tracking.endings import hides, is_over, miss
 from framelore.ingest.tracking.following import follow
 from framelore.ingest.tracking.scenery import note_stirring
 from framelore.ingest.tracking.stationary import IN_PLACE_IOU, is_recognised, rest_status
-from framelore.ingest.tracking.track import SURE_SCORE, Track
+from framelore.ingest.tracking.track import MIN_STIRS, SURE_SCORE, Track
 from framelore.ingest.types.geometry import edges_touched, grown, iou, share_inside
 from framelore.models.skills import WHOLE, Box, Image, Look
 
@@ -84,8 +84,10 @@ class Tracker:
         for column, candidate in enumerate(candidates):
             is_new = column not in matches.values() and candidate.score >= START_SCORE and candidate.distinct
             if is_new and len(self.tracks) < MAX_TRACKS:
-                self.tracks.append(Track(column, candidate, thumbnail))
-                self.tracks[-1].needs_zoom = is_zoom
+                self.tracks.append(new := Track(column, candidate, thumbnail))
+                new.needs_zoom = is_zoom
+                if any(_replaces(new, old) for old in sought):
+                    new.stirs = MIN_STIRS
         for track in self.tracks:
             if track.thumbnail is thumbnail:
                 track.take_template(foreground)
@@ -122,6 +124,11 @@ def _is_sought(track: Track, look: Look, foreground: Foreground) -> bool:
     """By a partial look, which finds only foreground."""
     may_move = track.stirred or (not track.inert and foreground.share(track.box) >= MIN_SHARE)
     return may_move and not track.fixed_object and share_inside(grown(track.box, 0), look.region) > 0.9
+
+
+def _replaces(new: Track, old: Track) -> bool:
+    """After a gap another thing stands in its place, so that one has come."""
+    return old.interrupted and old.at_rest and new.label != "person" and iou(new.box, old.box) > IN_PLACE_IOU
 
 
 def _is_alone(track: Track, places: Mapping[Track, Box]) -> bool:

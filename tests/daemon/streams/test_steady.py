@@ -132,7 +132,7 @@ async def test_what_went_or_was_replaced_in_a_gap_has_left_and_the_rest_goes_on(
             "red car": False, "green car": False, "person in a red top": False, "blue car": True,
         }  # fmt: skip
         assert seen["green car"].end < EPOCH + 6 and seen["blue car"].start >= EPOCH + 100
-        assert sorted(text.split()[1] for text in yard.told()) == ["left", "left", "left"]
+        assert sorted(text.split()[1] for text in yard.told()) == ["arrived", "left", "left", "left"]
 
         await yard.play(109, 119)
         assert yard.told() == ["car_c left"] and len(await yard.sightings()) == 5

@@ -14,8 +14,8 @@ from framelore.config.settings import load_settings
 from framelore.daemon.serve import serve
 from framelore.models.client import ModelError
 from tests.daemon.running import answers, client, eventually
+from tests.ingest.stage import Stage
 from tests.needs import free_port, program
-from tests.scripted import ScriptedWorkers
 from tests.servers.certificates import certificate
 from tests.servers.mediamtx import MediaMtx
 
@@ -177,9 +177,7 @@ def _no_model(*_):
 async def scripted_daemon(data, **flags):
     """It looks at each picture and finds nothing in it. `http.seen` holds the sizes of those pictures."""
     seen = []
-    workers = ScriptedWorkers(
-        detect=lambda image: seen.append(image.shape[1::-1]) or [], labels=lambda: ["person"], parse=_no_model
-    )
+    workers = Stage(detect=lambda image: seen.append(image.shape[1::-1]) or [], parse=_no_model).models.workers
     settings = load_settings(data=data, port=free_port(), defaults={"stages": ["sightings"]}, **flags)
     login = {"Authorization": f"Bearer {flags['token']}"} if "token" in flags else {}
     stop = asyncio.Event()
