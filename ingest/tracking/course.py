@@ -27,7 +27,8 @@ class Course:
         self.box, self.placed_at = box, time
         """Where and when it was last detected or followed."""
         self.velocity = (0.0, 0.0)
-        self.moved = False
+        self.moved = self.travelled = False
+        """By half of its side, and by its whole length."""
         self._path = [PathPoint(time, box)]
         self._rest_box: Box | None = None
         self._before = self._path[0], self.velocity
@@ -93,6 +94,7 @@ class Course:
     def _add_place(self, box: Box, time: float) -> None:
         first, last = self._path[0].box, self._path[-1]
         self.moved |= dist(centre(box), centre(first)) > MOVED_SIDES * max(side(box), side(first))
+        self.travelled |= dist(centre(box), centre(first)) > max(box.right - box.left, box.bottom - box.top)
         add_point(self._path, PathPoint(time, grown(box, 0)))
         if self._path[-1] is not last and time - last.time >= STATIONARY_SECONDS:
             self._rest_box = last.box

@@ -41,7 +41,7 @@ class Draft:
         # A couch that drives by is a car, and only its crop could say so.
         if track.moved and self.verdict.label not in SELF_MOVING and not (self.best_crops.crops or is_settled):
             return False
-        return is_settled or self.verdict.holds(track.steadiness, is_emitted, track.stirred, track.moved)
+        return is_settled or self.verdict.holds(track.steadiness, is_emitted, track.stirred, track.travelled)
 
     @property
     def scenery(self) -> bool:

@@ -19,7 +19,7 @@ UNASKED_CHANCE = 0.2
 MIN_ANIMAL_CHANCE = 0.95
 """What the detector takes for a person is an animal only when the embedder is this sure."""
 MIN_SPECIES_CHANCE, MIN_STILL_ANIMAL_CHANCE = 0.35, 0.5
-"""Below the first, an animal that the detector names is only activity. One that has never moved needs the second."""
+"""Below the first, an animal that the detector names is only activity. One that keeps its place needs the second."""
 CHANCE_WEIGHT = 0.6
 ACCEPT_SCORE, KEEP_SCORE = 0.88, 0.6
 """Hysteresis on the detector's steadiness plus the embedder's weighted chance. Lower keeps more false positives."""
@@ -33,10 +33,10 @@ class LabelVerdict:
     is_misnamed: bool = False
     """A detector calls whatever has fur by one of its ten names."""
 
-    def holds(self, steadiness: float, held_before: bool, stirred: bool, moved: bool) -> bool:
+    def holds(self, steadiness: float, held_before: bool, stirred: bool, travelled: bool) -> bool:
         """Detectors see remotes in table legs and people in cones, but unsteadily, and the embedder does not."""
         needed = KEEP_SCORE if held_before else ACCEPT_SCORE
-        if KINDS.get(self.label) == "animal" and not moved and self.chance < MIN_STILL_ANIMAL_CHANCE:
+        if KINDS.get(self.label) == "animal" and not travelled and self.chance < MIN_STILL_ANIMAL_CHANCE:
             return False
         is_alive = self.label == "person" and stirred
         return not self.is_misnamed and (is_alive or steadiness + CHANCE_WEIGHT * self.chance >= needed)

@@ -189,7 +189,7 @@ class SightingTracker:
         for draft in found:
             around_it = square_around(draft.track.box, frame.image)
             is_beside = any(iou(around_it, person.box) for person in people if person is not draft.track)
-            draft.apart &= draft.track.has_background and not (is_beside and draft.track.moved)
+            draft.apart &= draft.track.has_background and not (is_beside and draft.track.travelled)
         due = [draft for draft in found if draft.wants_crop(thumbnail)]
         due.sort(key=lambda draft: (len(draft.best_crops.crops), draft.scenery, -draft.track.latest.quality))
         due = due[: int(self._crops.left(frame.time))]

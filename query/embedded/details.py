@@ -27,6 +27,8 @@ from framelore.query.types.context import QueryContext, Result
 BRIEFLY = "{} Give a very brief answer."
 TRIES = 2
 """Views that are asked before giving up."""
+AGREEING_COLOURS = 2
+"""Views that must give one colour, where any gives another. In one light, red is pink."""
 IN_PASSING = 2.5
 """The lift needed of a thing that only says which is meant, as the man in "the ladder that the man holds"."""
 COLOUR_SLACK = 2.0
@@ -105,12 +107,17 @@ def _everywhere() -> set[str]:
 
 async def find_detail(context: QueryContext, focus: Focus, views: Sequence[FrameView]) -> Result | None:
     """None where no reply was borne out."""
-    for view in views[:TRIES]:
+    needed = AGREEING_COLOURS if focus.sort == "colour" and len(views) > 1 else 1
+    found: dict[str, list[Result]] = {}
+    for view in views[: TRIES + needed - 1]:
         reply = _tidy(await ask_open_question(context, view, BRIEFLY.format(_as_seen(context))) or "")
         if signals := await _bearing(context, focus, view, reply):
             text = sentence(f"{reply}, as seen at {tell_moment(context, view.stream, view.start)}")
-            return Result(text, confidence=agreement(1 + signals), citations=(view.cite(reply),))
-    return None
+            same = found.setdefault(reply.lower(), [])
+            same.append(Result(text, confidence=agreement(1 + signals), citations=(view.cite(reply),)))
+            if len(same) == needed:
+                return same[0]
+    return next(iter(found.values()))[0] if len(found) == 1 else None
 
 
 def _tidy(reply: str) -> str:
