@@ -64,6 +64,15 @@ async def test_a_detail_is_told_only_where_the_embedder_bears_it_out(studio):
     assert not (await studio.ask(look, "What is the tractor carrying?")).known
 
 
+@pytest.mark.parametrize(("replies", "known"), [(["Pink.", "Red.", "Red."], True), (["Pink.", "Red.", "Blue."], False)])
+async def test_views_that_differ_on_a_colour_need_two_to_agree(studio, replies, known):
+    await studio.show(*((f"tractor pink red blue {place}", 10) for place in ("hay", "lawn", "desert")))
+    said = iter(replies)
+    studio.script["describe"] = lambda images, prompt, tokens: next(said)
+    result = await studio.ask(look, "What colour is the tractor?")
+    assert result.known == known and result.text.startswith("Red") == known
+
+
 @pytest.mark.parametrize(
     "question",
     [
