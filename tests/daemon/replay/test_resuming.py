@@ -70,6 +70,8 @@ def fail_at(look):
 
 def replay_until_signalled(data, film, plan):
     """In a process of its own. Each run but the last is cut short, as by Ctrl-C; the last is killed."""
+    # A shell's background job inherits Ctrl-C as ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     for count, (look, name) in enumerate(plan, 1):
         models = Counted(lambda number, at=look, by=name: number == at and os.kill(os.getpid(), signal.Signals[by]))
         try:
