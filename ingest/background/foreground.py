@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from framelore.ingest.background.kinds import SELF_MOVING
-from framelore.ingest.types.geometry import grown, region
+from framelore.ingest.codec.motion import BOX_MARGIN, covered
+from framelore.ingest.types.geometry import region
 from framelore.models.skills import Box, Image
 
 Mask = NDArray[np.bool_]
@@ -103,10 +104,8 @@ class Foreground:
     def contrast(self, blob: Blob) -> float:
         """How far its colours lie outside those of the background nearby. Leaves that sway have their tree's."""
         place, own = blob.padded(SWAY, self.mask)
-        now, then = self.image[place], self.background[place]
-        near = np.ones((2 * SWAY + 1, 2 * SWAY + 1), np.uint8)
-        beyond = cv2.max(cv2.subtract(now, cv2.dilate(then, near)), cv2.subtract(cv2.erode(then, near), now))
-        return float(np.percentile(beyond[own].max(axis=1), CONTRAST_PERCENTILE))
+        levels = beyond(self.image[place], self.background[place], np.ones((2 * SWAY + 1, 2 * SWAY + 1), np.uint8))
+        return float(np.percentile(levels[own].max(axis=1), CONTRAST_PERCENTILE))
 
     def is_light(self, blob: Blob) -> bool:
         """Whether it is a shadow or a beam with a sharp edge."""
@@ -118,11 +117,14 @@ class Foreground:
         weaker, stronger = sorted(float(np.linalg.norm(detail)) for detail in (now, then))
         return float(now @ then) > SAME_TEXTURE * stronger * max(weaker, FAINT_TEXTURE * stronger)
 
-    def covered(self, boxes: Iterable[Box], margin: float = 0.15) -> Mask:
-        covered = np.zeros_like(self.mask)
-        for box in boxes:
-            covered[region(covered, grown(box, margin))] = True
-        return covered
+    def covered(self, boxes: Iterable[Box], margin: float = BOX_MARGIN) -> Mask:
+        return covered(boxes, margin, self.mask.shape)
+
+
+def beyond(image: Image, background: Image, near: NDArray[np.uint8]) -> Image:
+    """For each channel, how far a pixel lies outside all the levels that the background has `near` it."""
+    darkest, brightest = cv2.erode(background, near), cv2.dilate(background, near)
+    return np.asarray(cv2.max(cv2.subtract(image, brightest), cv2.subtract(darkest, image)), np.uint8)
 
 
 def blobs_of(mask: Mask) -> list[Blob]:

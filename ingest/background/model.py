@@ -12,13 +12,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from framelore.ingest.background.camera import STILL, Warp, camera_warp
-from framelore.ingest.background.foreground import LOG, MIN_BLOB_PIXELS, MIN_SHARE, NEAR, Foreground, Mask, Thing
+from framelore.ingest.background.foreground import (
+    LOG,
+    MIN_BLOB_PIXELS,
+    MIN_SHARE,
+    NEAR,
+    Foreground,
+    Mask,
+    Thing,
+    beyond,
+)
+from framelore.ingest.codec.lighting import Levels
 from framelore.ingest.types.geometry import grown, region
 from framelore.ingest.types.images import halved_towards
 from framelore.ingest.types.media import Frame
 from framelore.models.skills import Box, Image
-
-Levels = NDArray[np.float32]
 
 PIXELS = 320 * 240
 """The most that a frame is reduced to. More notices smaller things, and costs as much more."""
@@ -66,7 +74,7 @@ class Background:
         self._drift = np.zeros((2, 2))
         """How far two opposite corners have lately moved."""
         self._lost_at = self._moved_at = self._cut_at = -inf
-        self._begun_at = self._plated_at = -inf
+        self._plated_at = -inf
         self._hidden: Mask = self._tracked
         """Where it shows someone who was there when it was begun."""
         self.plate: Image = np.zeros((0, 0, 3), np.uint8)
@@ -100,7 +108,7 @@ class Background:
             return self._begin(frame, image)
         mask = _things(image, background, differs, least) if np.count_nonzero(differs) >= MIN_BLOB_PIXELS else differs
         changing = _strongest(cv2.absdiff(image, cv2.transform(last.image, gain))) > least
-        self._last = Foreground(frame.time, image, background, mask, changing, True, self._begun_at)
+        self._last = Foreground(frame.time, image, background, mask, changing, True, last.since)
         return self._last if frame.time - self._moved_at >= MOVING_SECONDS else _empty(frame.time, image, fixed=False)
 
     def learn(self, frame: Frame, things: Sequence[Thing]) -> None:
@@ -118,7 +126,7 @@ class Background:
         for blob in [blob for blob in last.blobs if blob.share(self._tracked)]:
             self._tracked[blob.place] |= blob.mask
         self._uncover(last, [thing for thing in things if thing.self_moving])
-        if last.time == self._begun_at:
+        if last.time == last.since:
             return
         near = cv2.dilate(last.mask.view(np.uint8), NEAR).view(bool)
         free = ~self._tracked
@@ -153,7 +161,6 @@ class Background:
         self._last = _empty(time, image, fixed=time - self._moved_at >= MOVING_SECONDS)
         if self._tracked.shape != image.shape[:2]:
             self._tracked = self._last.mask
-        self._begun_at = time
         return self._last
 
     def _compare(self, image: Image, least: float) -> tuple[Image, Mask, float]:
@@ -178,9 +185,8 @@ def _things(image: Image, background: Image, differs: Mask, least: float) -> Mas
     part, mask = np.s_[max(y - 4, 0) : y + down + 4, max(x - 4, 0) : x + across + 4], np.zeros_like(differs)
     image, background = image[part], background[part]
     # A pixel may take a neighbour's value, as when the camera trembles or a twig sways.
-    darkest, brightest = cv2.erode(background, NEAR), cv2.dilate(background, NEAR)
-    beyond = _strongest(cv2.max(cv2.subtract(image, brightest), cv2.subtract(darkest, image)))
-    mask[part] = differs[part] & (beyond > least / 2) & ~_is_light(image, background)
+    is_new = _strongest(beyond(image, background, NEAR)) > least / 2
+    mask[part] = differs[part] & is_new & ~_is_light(image, background)
     return cv2.medianBlur(mask.view(np.uint8), 3).view(bool)
 
 

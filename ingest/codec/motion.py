@@ -19,6 +19,8 @@ Cells = NDArray[np.bool_]
 
 GRID = (128, 72)
 """Cells across and down. Each averages away its sensor noise; a finer grid notices smaller things."""
+BOX_MARGIN = 0.15
+"""Of a box's size. A thing reaches a little beyond it."""
 CONTRAST = 0.11
 """A cell has changed when it differs by this share of the picture's brightness."""
 NOISE_LEVELS = 6
@@ -86,10 +88,10 @@ class Thumbnail:
         return self.difference(before) > 1
 
 
-def covered(boxes: Iterable[Box]) -> Cells:
-    cells = np.zeros(GRID[::-1], bool)
+def covered(boxes: Iterable[Box], margin: float = BOX_MARGIN, shape: tuple[int, ...] = GRID[::-1]) -> Cells:
+    cells = np.zeros(shape, bool)
     for box in boxes:
-        cells[region(cells, grown(box, 0.15))] = True
+        cells[region(cells, grown(box, margin))] = True
     return cells
 
 

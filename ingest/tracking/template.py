@@ -8,11 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from framelore.ingest.background.foreground import MIN_SHARE, Foreground
+from framelore.ingest.codec.lighting import Levels
 from framelore.ingest.types.geometry import centre, shifted
 from framelore.models.skills import Box
-
-Levels = NDArray[np.float32]
-
 
 CELLS = 20
 """The side of a square of a template's area. More follows more exactly, and suffers more from a change of pose."""
