@@ -19,7 +19,7 @@ from framelore.memory.prompt_context import memory_text
 from framelore.memory.store.store import Store
 from framelore.memory.types.window import Window
 from framelore.models.runtime.download import model_folder
-from framelore.query.embedded.sentences import format_time
+from framelore.query.types.sentences import format_time
 
 MAX_SHARE = 0.25
 NO_LIMIT = 1_000_000

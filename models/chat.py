@@ -43,6 +43,8 @@ class Prompt:
     """Our own words only. Whatever users, speech or models wrote goes in `material`."""
     material: tuple[str | Image, ...]
     max_tokens: int = 512
+    states_reply: bool = False
+    """The instructions say what to reply, so the schema is only enforced, and not spelt out as well."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,7 @@ class Limits:
     image_tokens: int = 300
     """What each image takes of the context."""
     parallel: int = 4
+    image_side: int = 512
 
 
 @dataclass(frozen=True)

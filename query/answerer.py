@@ -12,19 +12,24 @@ from framelore.config.errors import FrameloreError, InputError
 from framelore.ingest.types.media import Sense
 from framelore.memory.types.window import Extent, Window
 from framelore.models.chat import Deadline, Usage
-from framelore.query.admission import AdmissionQueue, Overloaded, Ticket, Workload
-from framelore.query.embedded.sentences import MAX_SUMMARY_WORDS, MAX_WORDS, shorten
+from framelore.query.admission import LOOKING, AdmissionQueue, Overloaded, Ticket, Workload, on_server
+from framelore.query.agent.briefing import brief
+from framelore.query.agent.exhibits import Exhibits
+from framelore.query.agent.loop import run_agent
+from framelore.query.conversations import Conversations
 from framelore.query.grammar.planner import Planner
-from framelore.query.methods.auto import climb, vetted
-from framelore.query.methods.compute import is_measurable
+from framelore.query.methods.catalogue import METHODS
+from framelore.query.old.auto import climb, vetted
+from framelore.query.old.compute import is_measurable
 from framelore.query.scope import OptionalTime, asked_window, narrow
 from framelore.query.tools.backlog import qualify_by_backlog, with_unstored
 from framelore.query.tools.coverage import missed
 from framelore.query.tools.doubts import qualify_by_doubts
 from framelore.query.tools.evidence import to_evidence
 from framelore.query.tools.infrared import qualify_by_light
-from framelore.query.types.context import QueryContext, Resources, Result, Waiting
+from framelore.query.types.context import Asking, Exchange, QueryContext, Resources, Result, Scope, Waiting
 from framelore.query.types.messages import Answer, AskedWindow, Gap, Question, Step
+from framelore.query.types.sentences import MAX_SUMMARY_WORDS, MAX_WORDS, shorten
 
 log = structlog.get_logger()
 
@@ -42,6 +47,7 @@ class _Progress:
     steps: list[Step] = field(default_factory=list)
     contexts: list[QueryContext] = field(default_factory=list)
     results: list[Result] = field(default_factory=list)
+    asking: Asking | None = None
 
     def release(self) -> None:
         """Results and contexts refer to each other, which would keep a month's visits until a full collection."""
@@ -71,9 +77,11 @@ class Answerer:
         self._clock = clock
         self._queues: dict[Workload, AdmissionQueue] = {}
         self._planner = Planner(resources, clock)
+        self._conversations = Conversations(clock)
 
     def forget_conversations(self) -> None:
         self._planner = Planner(self._resources, self._clock)
+        self._conversations = Conversations(self._clock)
 
     async def warm_up(self) -> None:
         await self._planner.warm_up()
@@ -83,6 +91,14 @@ class Answerer:
     ) -> Window:
         extents = await self._resources.store.extents()
         return asked_window(self._resources.settings, extents, self._clock(), streams, since, until, at)
+
+    async def scope(self, at: OptionalTime = None, streams: Sequence[str] | None = None) -> Scope:
+        """All that a tool may read as of that time, with what live streams hold open stored first."""
+        if self._prepare:
+            await self._prepare(await self.window(streams, None, None, at), None, False)
+        waiting, extents = await self._backlog_and_extents()
+        window = asked_window(self._resources.settings, extents, self._clock(), streams, None, None, at)
+        return Scope(self._resources, window, extents, waiting)
 
     async def answer(
         self, question: Question, *, deadline: float | None = None, on_step: Callable[[Step], None] | None = None
@@ -152,14 +168,45 @@ class Answerer:
         if not extents.keys() & window.streams:
             progress.results.append(Result("Nothing has been recorded yet.", known=False))
             return
+        limits = resources.served.limits("answer", window.streams)
+        if limits and question.method not in ("now", "compute") and self._climb is climb:
+            await progress.ticket.acquire(on_server(LOOKING, limits))
+            if self._prepare:
+                await self._prepare(window, None, False)
+                waiting, extents = await self._backlog_and_extents()
+            progress.asking = asking = Asking(
+                resources,
+                window,
+                extents,
+                waiting,
+                question.since is not None,
+                on_step,
+                progress.usage,
+                question=question,
+            )
+            if question.method in METHODS:
+                result = await METHODS[question.method](asking)
+            else:
+                exhibits = Exhibits(asking, "agent")
+                await brief(asking, exhibits, self._conversations.within(question.conversation, window), None)
+                result = await run_agent(asking, exhibits, METHODS)
+            if result:
+                progress.results.append(
+                    replace(result, method=question.method if question.method in METHODS else "agent")
+                )
+                self._conversations.add(
+                    question.conversation, Exchange(question.question, result.text, window, result.citations)
+                )
+                return
+            progress.asking = None
         for planned in await self._planner.plan(question, window, extents, progress.usage, progress.ticket):
             own = narrow(window, planned.plan, extents, question.since is not None)
             if self._prepare:
                 await self._prepare(own, planned.plan.sense, is_measurable(planned.plan) or bool(planned.plan.state))
                 waiting, extents = await self._backlog_and_extents()
             context = QueryContext(
-                resources, question, planned.plan, planned.parse, own, extents, resources.settings.timezone, on_step,
-                usage=progress.usage, waiting=waiting, ticket=progress.ticket,
+                resources, own, extents, waiting, bool(planned.plan.since) or question.since is not None, on_step,
+                progress.usage, question=question, plan=planned.plan, parse=planned.parse, ticket=progress.ticket,
             )  # fmt: skip
             progress.contexts.append(context)
         for context in progress.contexts:
@@ -185,11 +232,17 @@ class Answerer:
         )
         if result.rows is not None:
             answer.rows, answer.total = list(result.rows[:MAX_ROWS]), len(result.rows)
+        if asking := progress.asking:
+            answer.answer, answer.frames_used = shorten(result.text, MAX_SUMMARY_WORDS), len(asking.frames_seen)
+            answer.window = AskedWindow(start=_utc(asking.window.since), end=_utc(asking.window.until))
+            answer.evidence = [
+                to_evidence(one, asking.extents, self._resources) for one in result.citations[:MAX_EVIDENCE]
+            ]
         if not progress.contexts:
             return answer
         context = progress.contexts[0]
         answer.answer = shorten(result.text, MAX_SUMMARY_WORDS if context.plan.want == "summary" else MAX_WORDS)
-        answer.frames_used = sum(one.frames_used for one in progress.contexts)
+        answer.frames_used = sum(len(one.frames_seen) for one in progress.contexts)
         answer.window = AskedWindow(start=_utc(context.window.since), end=_utc(context.window.until))
         citations = list(dict.fromkeys(result.citations))[:MAX_EVIDENCE]
         answer.evidence = [to_evidence(one, context.extents, self._resources) for one in citations]

@@ -21,9 +21,9 @@ from framelore.models.chat import Usage
 from framelore.models.served.router import ModelServers
 from framelore.query.agent.planning_served import served_plan
 from framelore.query.grammar.parsed_question import Names
-from framelore.query.methods.explore import explore
-from framelore.query.methods.recall import recall
-from framelore.query.methods.sweep import sweep
+from framelore.query.old.explore import explore
+from framelore.query.old.recall import recall
+from framelore.query.old.sweep import sweep
 from framelore.query.types.messages import Question
 from framelore.query.types.plan import Plan
 from tests.ingest.films import START

@@ -35,7 +35,7 @@ from framelore.query.evaluation.media import VideoFiles, locate
 from framelore.query.evaluation.memories import VideoMemory, describe, folder_name, locked, memory_of, steady
 from framelore.query.evaluation.report import as_text, summarise
 from framelore.query.evaluation.runs import EvaluationRun, Trace, code_digest
-from framelore.query.methods.auto import climb
+from framelore.query.old.auto import climb
 from framelore.query.types.messages import Answer, Method, Question
 
 STREAM = "cam"

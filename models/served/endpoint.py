@@ -83,7 +83,9 @@ class Endpoint:
         self.key = key
         self.settings = settings
         self.chat = chat
-        self.limits = Limits(settings.context_tokens, settings.images, settings.image_tokens, settings.parallel)
+        self.limits = Limits(
+            settings.context_tokens, settings.images, settings.image_tokens, settings.parallel, settings.image_side
+        )
         self._clock = clock
         self._fallback = fallback
         self._probe_seconds = probe_seconds

@@ -108,7 +108,7 @@ class ModelServers:
         self, endpoint: Endpoint, role: ModelRole, prompt: Prompt, schema: type[ReplyT], usage: Usage
     ) -> ReplyT:
         endpoint.check_available()
-        whole = state_schema(prompt, ordered_schema(schema))
+        whole = prompt if prompt.states_reply else state_schema(prompt, ordered_schema(schema))
         fitted = fit(whole, endpoint.limits)
         if fitted is not whole:
             log.warning("a prompt was shortened to fit context_tokens and images", endpoint=endpoint.key, role=role)

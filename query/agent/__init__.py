@@ -1,1 +1,1 @@
-"""Planning by a served model, what such a model is shown, and how it cites that. Start at `prompt_items.py`."""
+"""A served model answers with the tools, in a bounded loop. Start at `loop.py`."""

@@ -12,9 +12,9 @@ from framelore.memory.scenes.monochrome import NO_COLOURS, is_monochrome
 from framelore.memory.types.text import shorten
 from framelore.models.chat import Limits, Prompt, count_tokens
 from framelore.models.skills import Image
-from framelore.query.embedded.sentences import MAX_SUMMARY_WORDS, MAX_WORDS, tell_moment
 from framelore.query.tools.views import FrameView, image_of, report
 from framelore.query.types.context import Citation, QueryContext, Result
+from framelore.query.types.sentences import MAX_SUMMARY_WORDS, MAX_WORDS, tell_moment
 
 FRAME_SHARE, PROMPT_ITEM_SHARE, CONTEXT_SHARE = 0.35, 0.25, 0.15
 """Of a model's context. The rest is for instructions, the question, the reply and a wrong estimate."""

@@ -6,8 +6,8 @@ from framelore.query.grammar.claims import action_of
 from framelore.query.grammar.focus import Focus
 from framelore.query.grammar.forms import EVERYONE
 from framelore.query.grammar.visibility import can_be_seen, is_abstract
-from framelore.query.methods.compute import compute, is_measurable
-from framelore.query.methods.now import now
+from framelore.query.old.compute import compute, is_measurable
+from framelore.query.old.now import now
 from framelore.query.tools.selection import is_hard_to_miss
 from framelore.query.types.context import QueryContext, Result
 
@@ -41,7 +41,6 @@ async def answer_by_individuals(context: QueryContext, focus: Focus) -> Result |
         return None
     own = replace(context, plan=plan)
     result = await (now if plan.now else compute)(own)
-    context.frames_used = len(context.frames_seen)
     if result.known or plan.want == "count":
         return replace(result, confidence=BY_LOOKS)
     return None

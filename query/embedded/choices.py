@@ -11,7 +11,6 @@ from framelore.memory.views.coverage import covered
 from framelore.models.skills import Parse
 from framelore.query.embedded.comprehension import pick_option
 from framelore.query.embedded.details import views_with_premise
-from framelore.query.embedded.sentences import sentence
 from framelore.query.grammar.claims import claim_of
 from framelore.query.grammar.focus import Focus, find_focus
 from framelore.query.grammar.length import off_loop
@@ -23,6 +22,7 @@ from framelore.query.tools.phrase_scorer import PLAIN, measure
 from framelore.query.tools.topic_search import LIKE_MEANING, rank_sentences
 from framelore.query.tools.views import report
 from framelore.query.types.context import Citation, QueryContext, Result
+from framelore.query.types.sentences import sentence
 
 CLEAR_LEAD = 0.2
 """How far ahead of the next an option's backing must be, for the pick to be more than a guess."""

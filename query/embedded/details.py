@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from framelore.ingest.tracking.colours import COLOURS as BASIC_COLOURS
 from framelore.memory.scenes.monochrome import COLOUR_WORDS
 from framelore.memory.types.text import stem, word_set, words_of
-from framelore.query.embedded.sentences import sentence, tell_moment, with_article
 from framelore.query.grammar.focus import Focus
 from framelore.query.tools.colours import known_crops
 from framelore.query.tools.coverage import CannotTell
@@ -23,6 +22,7 @@ from framelore.query.tools.visual_checks import (
     mentions,
 )
 from framelore.query.types.context import QueryContext, Result
+from framelore.query.types.sentences import sentence, tell_moment, with_article
 
 BRIEFLY = "{} Give a very brief answer."
 TRIES = 2

@@ -9,12 +9,12 @@ from number_parser import parse as to_digits
 from framelore.models.skills import Parse
 from framelore.query.embedded.answer_spans import fits, share_said
 from framelore.query.embedded.comprehension import Pointer, point_at_answer
-from framelore.query.embedded.sentences import MAX_WORDS, tell_moment
 from framelore.query.grammar.focus import Focus
 from framelore.query.grammar.terms import SPEAKING_ROLES
 from framelore.query.tools.passages import Passage
 from framelore.query.tools.views import report
 from framelore.query.types.context import QueryContext, Result
+from framelore.query.types.sentences import MAX_WORDS, tell_moment
 
 SURE_MARGIN = 0.0
 """The span's score less that of "no answer". Above this the reader itself would answer."""

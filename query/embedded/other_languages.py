@@ -7,12 +7,12 @@ from babel import Locale
 from num2words import num2words
 
 from framelore.memory.types.text import words_of
-from framelore.query.embedded.sentences import tell_list
 from framelore.query.grammar.focus import Focus
 from framelore.query.tools.passages import Passage
 from framelore.query.tools.topic_search import rank_sentences
 from framelore.query.tools.views import report
 from framelore.query.types.context import QueryContext, Result
+from framelore.query.types.sentences import tell_list
 
 LEAST_LIKENESS = 0.3
 """Cosine of a question with the sentence that answers it. Unrelated pairs lie under 0.15."""

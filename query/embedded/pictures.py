@@ -7,7 +7,6 @@ from framelore.memory.views.coverage import covered
 from framelore.query.agent.prompt_items import ask_verdict, frame_items, frames_allowed, to_result
 from framelore.query.embedded.details import find_detail, tracked_views, views_with_premise
 from framelore.query.embedded.screen_text import read_signs
-from framelore.query.embedded.sentences import sentence, tell_duration, tell_moment, tell_moments
 from framelore.query.grammar.claims import Claim
 from framelore.query.grammar.focus import Focus, find_focus
 from framelore.query.grammar.visibility import can_be_seen, is_abstract
@@ -25,6 +24,7 @@ from framelore.query.tools.phrase_scorer import measure
 from framelore.query.tools.views import FrameView, StreamRange
 from framelore.query.tools.visual_checks import agreement
 from framelore.query.types.context import QueryContext, Result
+from framelore.query.types.sentences import sentence, tell_duration, tell_moment, tell_moments
 
 DEFINITE = 0.6
 """The confidence of an "unknown" that no dearer method would change."""

@@ -6,12 +6,12 @@ from framelore.ingest.types.observations import ScreenText
 from framelore.memory.search.search import search_text
 from framelore.query.embedded.answer_spans import fits, share_said
 from framelore.query.embedded.extraction import SURE_MARGIN
-from framelore.query.embedded.sentences import shorten, tell_moment
 from framelore.query.grammar.focus import Focus
 from framelore.query.grammar.terms import QUOTED, WRITING_WORDS
 from framelore.query.tools.phrase_scorer import measure
 from framelore.query.tools.views import key_views
 from framelore.query.types.context import Citation, QueryContext, Result
+from framelore.query.types.sentences import shorten, tell_moment
 
 MOST_TEXTS = 12
 LATELY_SECONDS = 2.0

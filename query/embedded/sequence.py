@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 from framelore.memory.views.coverage import covered
-from framelore.query.embedded.sentences import sentence, tell_moment
 from framelore.query.grammar.claims import claim_of
 from framelore.query.grammar.focus import Focus
 from framelore.query.grammar.terms import is_content
@@ -11,6 +10,7 @@ from framelore.query.tools.frame_search import matching_runs, search
 from framelore.query.tools.passages import find_passages
 from framelore.query.tools.topic_search import best_in_order, rank_sentences
 from framelore.query.types.context import Citation, QueryContext, Result
+from framelore.query.types.sentences import sentence, tell_moment
 
 LATER = frozenset(("last", "later", "latest", "after", "second", "finally", "end"))
 ORDERING = LATER | {"first", "before", "earlier", "earliest"}

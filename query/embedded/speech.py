@@ -10,13 +10,13 @@ from framelore.query.embedded.comprehension import judge_truth
 from framelore.query.embedded.extraction import extract, tell_extract
 from framelore.query.embedded.other_languages import closest_words, tell_languages
 from framelore.query.embedded.screen_text import read_signs
-from framelore.query.embedded.sentences import tell_moment
 from framelore.query.grammar.focus import Focus, find_focus
 from framelore.query.grammar.terms import is_content
 from framelore.query.tools.coverage import unheard
 from framelore.query.tools.passages import Passage, find_passages, last_words, read_interval
 from framelore.query.tools.topic_search import LIKE_MEANING, TopicMatch, best_in_order, rank_sentences
 from framelore.query.types.context import QueryContext, Result
+from framelore.query.types.sentences import tell_moment
 
 QUOTED_WORDS = 40
 BESIDE_SECONDS = 60.0

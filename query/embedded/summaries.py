@@ -14,7 +14,15 @@ from framelore.memory.types.window import Window
 from framelore.memory.views.appearances import Appearance, appearances
 from framelore.memory.views.coverage import covered
 from framelore.memory.views.excerpt import Excerpt, TranscriptLine, is_active
-from framelore.query.embedded.sentences import (
+from framelore.query.embedded.visit_descriptions import cite_activity
+from framelore.query.grammar.terms import is_content
+from framelore.query.tools.activity import could_be, read_untracked
+from framelore.query.tools.counts import busiest, why_uncountable
+from framelore.query.tools.phrase_scorer import PLAIN, measure
+from framelore.query.tools.views import evenly, key_views, report
+from framelore.query.tools.visits import to_visit
+from framelore.query.types.context import Citation, QueryContext, Result
+from framelore.query.types.sentences import (
     MAX_SUMMARY_WORDS,
     MAX_WORDS,
     sentence,
@@ -24,14 +32,6 @@ from framelore.query.embedded.sentences import (
     tell_moment,
     tell_moments,
 )
-from framelore.query.embedded.visit_descriptions import cite_activity
-from framelore.query.grammar.terms import is_content
-from framelore.query.tools.activity import could_be, read_untracked
-from framelore.query.tools.counts import busiest, why_uncountable
-from framelore.query.tools.phrase_scorer import PLAIN, measure
-from framelore.query.tools.views import evenly, key_views, report
-from framelore.query.tools.visits import to_visit
-from framelore.query.types.context import Citation, QueryContext, Result
 
 LONG_SECONDS = 1800.0
 """From here on a summary is a recap: it is made from episodes, and leads with the unusual."""

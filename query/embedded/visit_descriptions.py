@@ -5,12 +5,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from framelore.ingest.types.observations import Activity
-from framelore.query.embedded.sentences import plural, tell_count, tell_ordinal, with_article
-from framelore.query.tools.colours import colours_of, known_crops, likeliest
+from framelore.query.tools.colours import colours_of, likeliest
 from framelore.query.tools.visits import Visit
-from framelore.query.types.context import Citation, QueryContext
+from framelore.query.tools.visits import cite as cite
+from framelore.query.tools.visits import cite_activity as cite_activity
+from framelore.query.types.context import QueryContext
 from framelore.query.types.plan import EventKind, Subject
+from framelore.query.types.sentences import plural, tell_count, tell_ordinal, with_article
 
 MAX_CITED = 12
 VERBS: dict[EventKind, str] = {
@@ -79,31 +80,6 @@ async def describe(context: QueryContext, visits: Sequence[Visit], subject: Subj
 
 def name_of(visit: Visit) -> str:
     return (visit.entity.taught_name or visit.entity.name) if visit.entity else visit.sighting.label
-
-
-async def cite(context: QueryContext, visits: Sequence[Visit], moment: float | None = None) -> tuple[Citation, ...]:
-    """With a `moment`, the evidence starts then, and its frame is the whole picture of that time."""
-    visits = visits[:MAX_CITED]
-    crops = await known_crops(context, [visit.sighting for visit in visits])
-    footage, citations = context.resources.footage, []
-    for visit in visits:
-        start = max(visit.start, context.window.since) if moment is None else min(moment, visit.end)
-        if activity := visit.activity:
-            citations.append(cite_activity(activity, start, max(start, visit.end)))
-            continue
-        own = crops[visit.sighting.id]
-        shown = start if moment is not None else (visit.start + visit.end) / 2
-        crop = min(own, key=lambda crop: abs(crop.start - shown), default=None)
-        picture = crop.picture if crop else None
-        if footage.shows(visit.stream, shown):
-            # At its very start a thing is hardly in the picture, so the frame is of a time when it was seen well.
-            picture = f"moment.{visit.stream}.{round((crop.start if crop and moment is None else shown) * 1000)}"
-        citations.append(Citation(visit.stream, start, max(start, visit.end), "sighting", name_of(visit), picture))
-    return tuple(citations)
-
-
-def cite_activity(activity: Activity, start: float, end: float) -> Citation:
-    return Citation(activity.stream, start, end, "activity", activity.text, activity.picture)
 
 
 @dataclass(frozen=True)

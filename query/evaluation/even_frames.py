@@ -16,8 +16,8 @@ from framelore.query.agent.prompt_items import ask_verdict, frame_items, frames_
 from framelore.query.embedded.choices import choose
 from framelore.query.evaluation.ablations import MemoryView, without_footage
 from framelore.query.grammar.focus import find_focus
-from framelore.query.methods.auto import vetted
-from framelore.query.methods.explore import judge
+from framelore.query.old.auto import vetted
+from framelore.query.old.explore import judge
 from framelore.query.tools.views import FrameView, clip_views, even_times, report, with_vectors
 from framelore.query.types.context import QueryContext, Result
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from cachetools import TTLCache
 
-from framelore.query.embedded.sentences import plural, tell_ordinal
 from framelore.query.types.plan import Plan, Subject
+from framelore.query.types.sentences import plural, tell_ordinal
 
 MAX_CONVERSATIONS = 1000
 CONVERSATION_SECONDS = 1800

@@ -28,7 +28,7 @@ from framelore.query.grammar.spelling import Speller, drop_preamble
 from framelore.query.grammar.state_reading import Taught, state_plan, with_whole_days, words_of
 from framelore.query.grammar.subjects import find_subjects
 from framelore.query.grammar.times import TimePhrase, read_times
-from framelore.query.methods.compute import is_measurable
+from framelore.query.old.compute import is_measurable
 from framelore.query.types.context import Resources
 from framelore.query.types.messages import Question
 from framelore.query.types.plan import Plan

@@ -2,7 +2,7 @@
 
 from framelore.ingest.types.observations import ScreenText, Utterance
 from framelore.memory.views.coverage import covered
-from framelore.query.methods.compute import compute, is_measurable
+from framelore.query.old.compute import compute, is_measurable
 from framelore.query.tools.coverage import MEASURED, unheard
 from framelore.query.types.context import QueryContext, Result
 

@@ -3,7 +3,6 @@
 from collections import Counter
 
 from framelore.ingest.types.geometry import zone_stays
-from framelore.query.embedded.sentences import sentence, tell_count, tell_duration, tell_list, tell_moment, tell_stretch
 from framelore.query.embedded.visit_descriptions import VisitRows, cite, describe, kind_of, the
 from framelore.query.tools.colours import colours_of, likeliest
 from framelore.query.tools.coverage import MEASURED, CannotTell
@@ -12,6 +11,7 @@ from framelore.query.tools.selection import fail_premise, select
 from framelore.query.tools.visits import Visit
 from framelore.query.types.context import QueryContext, Result
 from framelore.query.types.plan import Subject
+from framelore.query.types.sentences import sentence, tell_count, tell_duration, tell_list, tell_moment, tell_stretch
 
 SURE_OF_COLOUR = 0.4
 """Below this probability, the most likely colour is checked by the vision model."""

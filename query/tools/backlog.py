@@ -6,7 +6,11 @@ from dataclasses import replace
 
 from framelore.ingest.types.observations import Recording
 from framelore.memory.types.window import Extent, Window
-from framelore.query.embedded.sentences import (
+from framelore.query.grammar.focus import find_focus
+from framelore.query.old.compute import is_measurable
+from framelore.query.tools.coverage import NOTABLE_GAP_SECONDS
+from framelore.query.types.context import Analysis, QueryContext, Result, Waiting
+from framelore.query.types.sentences import (
     MAX_SUMMARY_WORDS,
     MAX_WORDS,
     shorten,
@@ -14,10 +18,6 @@ from framelore.query.embedded.sentences import (
     tell_list,
     tell_time,
 )
-from framelore.query.grammar.focus import find_focus
-from framelore.query.methods.compute import is_measurable
-from framelore.query.tools.coverage import NOTABLE_GAP_SECONDS
-from framelore.query.types.context import Analysis, QueryContext, Result, Waiting
 
 VERDICT = re.compile(r"^(Yes|No)[,.:] ")
 ONE_UNIT = re.compile(r"^1 (?=\w+$)")

@@ -14,12 +14,12 @@ from framelore.memory.identity.naming import crops_of
 from framelore.memory.scenes.monochrome import names_colour
 from framelore.memory.types.records import Caption
 from framelore.models.skills import Vector
-from framelore.query.embedded.sentences import with_article
 from framelore.query.grammar.lexicon import phrases_of, rivals_of
 from framelore.query.tools.coverage import CannotTell
-from framelore.query.types.context import QueryContext
+from framelore.query.types.context import QueryContext, Scope
 from framelore.query.types.plan import Subject
 from framelore.query.types.references import FrameRef
+from framelore.query.types.sentences import with_article
 
 Chances = dict[str, float]
 
@@ -38,11 +38,11 @@ PLACE_RANK_SHARE = 0.3
 """A place is in view where it ranks within this share of all known places. More accepts a false premise more often."""
 
 
-async def known_crops(context: QueryContext, sightings: Sequence[Sighting]) -> dict[str, list[Crop]]:
+async def known_crops(context: Scope, sightings: Sequence[Sighting]) -> dict[str, list[Crop]]:
     return await crops_of(context.resources.store, sightings, context.window.at, without=("appearance",))
 
 
-async def colours_of(context: QueryContext, sightings: Sequence[Sighting], part: str | None) -> list[Chances]:
+async def colours_of(context: Scope, sightings: Sequence[Sighting], part: str | None) -> list[Chances]:
     crops = await known_crops(context, sightings)
     worn, looks = "trousers" if part == "bottom" else "top", dict[str, Vector]()
     for label in {sighting.label for sighting in sightings}:
@@ -108,7 +108,6 @@ async def keep_by_traits(context: QueryContext, sightings: Sequence[Sighting], s
     for _, name in sorted(ranked, reverse=True)[:MAX_TRAIT_CHECKS]:
         for picture in await resources.store.get(Picture, [crops[name][-1].picture]):
             context.frames_seen.add(FrameRef(picture.id))
-            context.frames_used = len(context.frames_seen)
             image = await asyncio.to_thread(from_jpeg, picture.jpeg)
             if await resources.models.chance_of_yes(image, f"Is this {described}?") >= TRAIT_PROBABILITY:
                 return {name}
@@ -133,7 +132,7 @@ async def is_place_in_view(context: QueryContext, place: str) -> bool:
 
 
 async def _probabilities(
-    context: QueryContext, crops: Mapping[str, Sequence[Crop]], phrases: Sequence[str]
+    context: Scope, crops: Mapping[str, Sequence[Crop]], phrases: Sequence[str]
 ) -> dict[str, Vector]:
     """For each sighting that has a crop with a vector, the mean probability of each phrase."""
     vectors = {name: [crop.vector for crop in own if crop.vector is not None] for name, own in crops.items()}

@@ -4,14 +4,6 @@ from collections.abc import Sequence
 
 from framelore.ingest.types.intervals import IntervalSet
 from framelore.memory.views.coverage import without_background
-from framelore.query.embedded.sentences import (
-    sentence,
-    tell_count,
-    tell_list,
-    tell_moment,
-    tell_moments,
-    tell_times,
-)
 from framelore.query.embedded.visit_descriptions import (
     VisitRows,
     cite,
@@ -22,11 +14,18 @@ from framelore.query.embedded.visit_descriptions import (
     whereabouts,
 )
 from framelore.query.tools.coverage import MEASURED, gap_note, missed
-from framelore.query.tools.geometry import TimePair, peak
 from framelore.query.tools.selection import deny, is_hard_to_miss, select
-from framelore.query.tools.visits import Visit
+from framelore.query.tools.visits import Visit, busiest
 from framelore.query.types.context import QueryContext, Result
 from framelore.query.types.plan import Subject
+from framelore.query.types.sentences import (
+    sentence,
+    tell_count,
+    tell_list,
+    tell_moment,
+    tell_moments,
+    tell_times,
+)
 
 BY_APPEARANCE = 0.75
 """The confidence of what rests on re-identification."""
@@ -127,10 +126,3 @@ async def _others(context: QueryContext, subject: Subject) -> list[Visit]:
 
 def time_of(context: QueryContext, visit: Visit) -> float:
     return visit.end if context.plan.event == "leave" else max(visit.start, context.window.since)
-
-
-def busiest(visits: Sequence[Visit]) -> tuple[int, TimePair, str]:
-    """The most in view at once, when, and on which stream."""
-    streams = dict.fromkeys(visit.stream for visit in visits)
-    peaks = [(*peak([(v.start, v.end) for v in visits if v.stream == stream]), stream) for stream in streams]
-    return max(peaks, key=lambda one: one[0])

@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
 from framelore.ingest.types.media import Sense
 from framelore.ingest.types.observations import Coverage, KeyFrame, record_id
 from framelore.memory.types.window import Window
-from framelore.memory.views.coverage import covered, gaps
-from framelore.query.embedded.sentences import sentence, tell_duration, tell_stretch
-from framelore.query.types.context import Citation, QueryContext, Result
+from framelore.memory.views.coverage import SEAM, covered, gaps
+from framelore.query.types.context import Citation, QueryContext, Result, Scope
+from framelore.query.types.sentences import sentence, tell_duration, tell_stretch
 
 MEASURED = 0.9
 """The confidence of what was measured from tracks or word times."""
@@ -31,38 +32,44 @@ class CannotTell(Exception):
         self.result = Result(sentence(reason), False, confidence=confidence, citations=tuple(citations), absent=absent)
 
 
-async def missed(context: QueryContext, sense: Sense | None) -> list[Coverage]:
-    """The gaps of the window, with the intervals of it before a live stream began and after it stopped."""
-    store, window, plan = context.resources.store, context.window, context.plan
-    if plan.now:
-        window = replace(window, since=max(window.since, window.until - FRESH_SECONDS))
-    found = await gaps(store, window)
-    asked_since = plan.since is not None or context.question.since is not None
+async def unwatched(scope: Scope, sense: Sense | None) -> list[Coverage]:
+    """The window's gaps, with what waits to be analysed."""
+    window = scope.window
+    waits = [
+        _gap(one.stream, one.sense, max(one.start, window.since), min(one.end, window.until), "waiting")
+        for one in scope.waiting
+        if one.stream in window.streams and sense in (None, one.sense)
+    ]
+    found = [*await lacking(scope, sense), *{(one.stream, one.sense): one for one in waits}.values()]
+    return sorted((gap for gap in found if gap.end - gap.start >= SEAM), key=lambda gap: gap.start)
+
+
+async def lacking(scope: Scope, sense: Sense | None) -> list[Coverage]:
+    """The window's gaps, with the parts of it before a stream began and after it stopped."""
+    window = scope.window
+    found = await gaps(scope.resources.store, window)
     for stream in window.streams:
-        extent = context.extents.get(stream)
-        own = sense or "sight"
-        if extent and not extent.live:
-            continue
         edges = [(window.since, window.until)]
-        if extent:
-            ends = [(one.stream, one.end) for one in found] + [(one.stream, one.end) for one in context.waiting]
+        if extent := scope.extents.get(stream):
+            ends = [(one.stream, one.end) for one in found] + [(one.stream, one.end) for one in scope.waiting]
             ended = max([extent.end, *(end for name, end in ends if name == stream)])
-            edges = [(window.since, min(extent.start, window.until))] if asked_since else []
-            if window.at - ended > FRESH_SECONDS:
+            edges = [(window.since, min(extent.start, window.until))] if scope.bounded else []
+            if window.at - ended > FRESH_SECONDS if extent.live else scope.bounded:
                 edges.append((max(ended, window.since), window.until))
-        found += [
-            Coverage(
-                id=record_id(Coverage, stream, start, own),
-                stream=stream,
-                start=start,
-                end=end,
-                sense=own,
-                gap="offline",
-            )
-            for start, end in edges
-            if end > start
-        ]
+        found += [_gap(stream, sense or "sight", start, end, "offline") for start, end in edges if end > start]
     return sorted((gap for gap in found if sense in (None, gap.sense)), key=lambda gap: gap.start)
+
+
+def _gap(stream: str, sense: Sense, start: float, end: float, reason: Any) -> Coverage:
+    key = record_id(Coverage, stream, start, sense)
+    return Coverage(id=key, stream=stream, start=start, end=end, sense=sense, gap=reason)
+
+
+async def missed(context: QueryContext, sense: Sense | None) -> list[Coverage]:
+    window = context.window
+    if context.plan.now:
+        window = replace(window, since=max(window.since, window.until - FRESH_SECONDS))
+    return await lacking(replace(context, window=window), sense)
 
 
 async def attended(context: QueryContext, sense: Sense) -> list[Coverage]:

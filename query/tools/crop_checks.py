@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from framelore.query.embedded.sentences import with_article
 from framelore.query.tools.colours import check_colours_seen, known_crops
 from framelore.query.tools.coverage import CannotTell
 from framelore.query.tools.phrase_scorer import measure
@@ -11,6 +10,7 @@ from framelore.query.tools.visits import Visit
 from framelore.query.tools.visual_checks import ask_whether
 from framelore.query.types.context import QueryContext
 from framelore.query.types.plan import Subject
+from framelore.query.types.sentences import with_article
 
 MAX_INSPECTED = 8
 """Individuals that one question looks at. Each takes a second or two."""

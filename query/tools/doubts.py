@@ -10,15 +10,6 @@ from framelore.ingest.types.observations import BroadName
 from framelore.memory.types.window import Window
 from framelore.memory.views.appearances import light_appearances
 from framelore.memory.views.coverage import covered, without_background
-from framelore.query.embedded.sentences import (
-    MAX_WORDS,
-    sentence,
-    shorten,
-    tell_count,
-    tell_duration,
-    tell_moments,
-    with_article,
-)
 from framelore.query.embedded.visit_descriptions import cite
 from framelore.query.grammar.focus import find_focus
 from framelore.query.grammar.lexicon import moving_labels
@@ -29,6 +20,15 @@ from framelore.query.tools.coverage import FRESH_SECONDS, NOTABLE_GAP_SECONDS, T
 from framelore.query.tools.visits import Visit, in_zone, on_weekdays, to_visit
 from framelore.query.types.context import Citation, QueryContext, Result
 from framelore.query.types.plan import Subject
+from framelore.query.types.sentences import (
+    MAX_WORDS,
+    sentence,
+    shorten,
+    tell_count,
+    tell_duration,
+    tell_moments,
+    with_article,
+)
 
 NEAREST_KINDS = 2
 """The nearest alone may be a pun: a rat is like a mouse, which the detector knows from desks. More doubt more "no"s."""

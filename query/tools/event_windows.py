@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from framelore.query.embedded.sentences import tell_stretch
 from framelore.query.embedded.visit_descriptions import the
 from framelore.query.tools.coverage import CannotTell
 from framelore.query.tools.selection import fail_premise, select
 from framelore.query.types.context import QueryContext, Result
 from framelore.query.types.messages import Step
 from framelore.query.types.plan import Plan
+from framelore.query.types.sentences import tell_stretch
 
 MARGIN_SECONDS = 0.01
 """Keeps the anchor's own sighting out of the time before or after it."""

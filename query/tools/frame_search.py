@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from framelore.memory.views.coverage import coverage, covered
 from framelore.query.grammar.claims import Claim
-from framelore.query.methods.reflections import remembered_moments
+from framelore.query.old.reflections import remembered_moments
 from framelore.query.tools.losses import Loss, without_frames
 from framelore.query.tools.phrase_scorer import LIKELY, measure
 from framelore.query.tools.views import (

@@ -17,7 +17,11 @@ from framelore.ingest.types.observations import Utterance
 from framelore.memory.types.terms import terms
 from framelore.memory.views.transcript import READ_WHOLE, deduplicated, outline, transcript
 from framelore.models.skills import Word
-from framelore.query.embedded.sentences import (
+from framelore.query.tools.coverage import MEASURED, CannotTell, absence, attended, gap_note, missed
+from framelore.query.tools.passages import LONG_PAUSE_SECONDS
+from framelore.query.tools.tables import time_group
+from framelore.query.types.context import Citation, QueryContext, Result, Scope
+from framelore.query.types.sentences import (
     sentence,
     tell_duration,
     tell_list,
@@ -26,10 +30,6 @@ from framelore.query.embedded.sentences import (
     tell_ordinal,
     tell_times,
 )
-from framelore.query.tools.coverage import MEASURED, CannotTell, absence, attended, gap_note, missed
-from framelore.query.tools.passages import LONG_PAUSE_SECONDS
-from framelore.query.tools.tables import time_group
-from framelore.query.types.context import Citation, QueryContext, Result
 
 SPELLING_SIMILARITY = 84
 """The similarity, out of 100, from which a transcribed word is taken for a name. Lower takes "Martin" for "Marvin"."""
@@ -54,8 +54,8 @@ class SpokenMention:
 
 async def mentions(context: QueryContext) -> Result:
     plan = context.plan
-    found = await asyncio.to_thread(find_mentions, await _near_mentions(context), plan.mentions, plan.verbatim)
-    found = [one for one in found if context.window.since <= one.end and one.start <= context.window.until]
+    await attended(context, "hearing")
+    found = await spoken_mentions(context, plan.mentions, plan.verbatim)
     words = tell_list([f"“{words}”" for words in plan.mentions], "or")
     if not found:
         # A topic can be spoken of in other words. A name or a quoted word can't.
@@ -144,15 +144,15 @@ async def speech(context: QueryContext) -> Result:
     )
 
 
-async def _near_mentions(context: QueryContext) -> list[Utterance]:
-    store, window = context.resources.store, context.window
+async def spoken_mentions(scope: Scope, phrases: Sequence[str], verbatim: bool) -> list[SpokenMention]:
+    store, window = scope.resources.store, scope.window
     if len(await store.columns(Utterance, window, ["start"])) > READ_WHOLE:
-        wanted = partial(_may_mention, context.plan.mentions)
-        return deduplicated(await store.around_words(Utterance, wanted, window, LONG_PAUSE_SECONDS))
-    utterances = await transcript(store, window)
-    if not utterances:
-        await attended(context, "hearing")
-    return utterances
+        wanted = partial(_may_mention, phrases)
+        utterances = deduplicated(await store.around_words(Utterance, wanted, window, LONG_PAUSE_SECONDS))
+    else:
+        utterances = await transcript(store, window)
+    found = await asyncio.to_thread(find_mentions, utterances, phrases, verbatim)
+    return [one for one in found if window.since <= one.end and one.start <= window.until]
 
 
 def _may_mention(phrases: Sequence[str], term: str) -> bool:

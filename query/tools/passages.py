@@ -10,7 +10,7 @@ from framelore.ingest.types.observations import Utterance
 from framelore.memory.search.search import search_text
 from framelore.memory.views.transcript import transcript
 from framelore.models.skills import Word
-from framelore.query.types.context import Citation, QueryContext
+from framelore.query.types.context import Citation, Scope
 
 PASSAGE_WORDS = 240
 """About one input of the extractive QA model. Less is quicker, and loses what a pronoun points to."""
@@ -103,34 +103,34 @@ def join_utterances(utterances: Iterable[Utterance], since: float, until: float)
     return passages
 
 
-async def read_interval(context: QueryContext, stream: str, start: float, end: float) -> list[Passage]:
-    window = context.window
+async def read_interval(scope: Scope, stream: str, start: float, end: float) -> list[Passage]:
+    window = scope.window
     start, end = max(start, window.since), min(end, window.until)
     interval = replace(window, streams=(stream,), since=start, until=end)
     # A sentence is not cut at the edge of the interval, only at the edge of the window.
-    return join_utterances(await transcript(context.resources.store, interval), window.since, window.until)
+    return join_utterances(await transcript(scope.resources.store, interval), window.since, window.until)
 
 
-async def last_words(context: QueryContext, utterances: int) -> list[Passage]:
-    window = context.window
-    latest = await context.resources.store.latest(Utterance, window, utterances)
+async def last_words(scope: Scope, utterances: int) -> list[Passage]:
+    window = scope.window
+    latest = await scope.resources.store.latest(Utterance, window, utterances)
     if not latest:
         return []
     tail = replace(window, since=max(window.since, latest[0].start))
-    return join_utterances(await transcript(context.resources.store, tail), window.since, window.until)
+    return join_utterances(await transcript(scope.resources.store, tail), window.since, window.until)
 
 
-async def find_passages(context: QueryContext, text: str) -> list[Passage]:
+async def find_passages(scope: Scope, text: str) -> list[Passage]:
     """The passages most relevant to this text, best first. A short transcript is taken whole."""
-    resources = context.resources
-    whole = await last_words(context, PASSAGE_WORDS)
+    resources = scope.resources
+    whole = await last_words(scope, PASSAGE_WORDS)
     if len(whole) <= MAX_PASSAGES and sum(len(passage.words) for passage in whole) < PASSAGE_WORDS:
         return whole
     passages: list[Passage] = []
-    for hit in await search_text(resources.store, resources.models, text, context.window, HITS, kinds=(Utterance,)):
+    for hit in await search_text(resources.store, resources.models, text, scope.window, HITS, kinds=(Utterance,)):
         stream, middle = hit.record.stream, (hit.start + hit.end) / 2
         if len(passages) < MAX_PASSAGES and not _holds(passages, stream, hit.start, hit.end):
-            near = await read_interval(context, stream, hit.start - CONTEXT_SECONDS, hit.end + CONTEXT_SECONDS)
+            near = await read_interval(scope, stream, hit.start - CONTEXT_SECONDS, hit.end + CONTEXT_SECONDS)
             passages += [_centre(passage, middle) for passage in near if passage.start <= middle <= passage.end]
     return passages
 

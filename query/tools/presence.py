@@ -3,14 +3,6 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from framelore.query.embedded.sentences import (
-    sentence,
-    tell_count,
-    tell_list,
-    tell_moment,
-    tell_moments,
-    tell_stretch,
-)
 from framelore.query.embedded.visit_descriptions import (
     cite,
     counted,
@@ -29,6 +21,14 @@ from framelore.query.tools.selection import deny, fail_premise, select
 from framelore.query.tools.visits import Visit
 from framelore.query.types.context import Citation, QueryContext, Result
 from framelore.query.types.plan import Subject
+from framelore.query.types.sentences import (
+    sentence,
+    tell_count,
+    tell_list,
+    tell_moment,
+    tell_moments,
+    tell_stretch,
+)
 
 VACANT_SECONDS = 1.5
 """A shorter gap between sightings is a missed detection, not an empty room."""

@@ -1,11 +1,11 @@
 """Whether two visits were by one individual."""
 
-from framelore.query.embedded.sentences import tell_count, tell_moments
 from framelore.query.embedded.visit_descriptions import cite, kind_of
 from framelore.query.tools.counts import BY_APPEARANCE
 from framelore.query.tools.coverage import CannotTell
 from framelore.query.tools.selection import select
 from framelore.query.types.context import QueryContext, Result
+from framelore.query.types.sentences import tell_count, tell_moments
 
 
 async def same_individual(context: QueryContext) -> Result:

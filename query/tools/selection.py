@@ -8,7 +8,6 @@ from dataclasses import replace
 from typing import NoReturn
 
 from framelore.memory.types.records import Caption
-from framelore.query.embedded.sentences import tell_moments
 from framelore.query.embedded.visit_descriptions import cite, counted, none_of, the, verb, whereabouts
 from framelore.query.grammar.lexicon import moving_labels
 from framelore.query.tools.coverage import CannotTell, absence
@@ -16,6 +15,7 @@ from framelore.query.tools.crop_checks import keep_by_action
 from framelore.query.tools.visits import Visit, by_ordinal, find_visits, on_weekdays, with_event
 from framelore.query.types.context import QueryContext, Result
 from framelore.query.types.plan import EventKind, Subject
+from framelore.query.types.sentences import tell_moments
 
 DOUBTED_CONFIDENCE = 0.35
 """The confidence of a "no" about a small thing that a caption speaks of. It lets a costlier method try."""
@@ -37,11 +37,13 @@ async def _tracked(context: QueryContext, subject: Subject, event: EventKind | N
         raise CannotTell(reason, citations=await cite(context, visits))
     longest, shortest = plan.shorter_than or float("inf"), plan.longer_than or 0
     visits = [visit for visit in visits if shortest <= visit.end - visit.start <= longest]
+    # "The cat" is one cat, whatever re-identification says.
+    one_only = subject.definite and not subject.ordinal and subject.labels != ["person"]
     if not subject.ordinal:
-        return await with_event(context, visits, event, subject)
+        return await with_event(context, visits, event, one_only)
     if not subject.definite or event in ("move", "stop"):
         # "When did someone last leave" counts departures. "When did the last person leave" counts people.
-        visits = await with_event(context, visits, event, subject)
+        visits = await with_event(context, visits, event, one_only)
         if event == "leave":
             visits.sort(key=lambda visit: visit.end)
         return by_ordinal(visits, subject)[:1]
@@ -51,7 +53,7 @@ async def _tracked(context: QueryContext, subject: Subject, event: EventKind | N
         raise CannotTell(f"I saw only {counted(subject, individuals)}", final=True)
     if event == "arrive":
         return by_ordinal([visit for visit in visits if visit.arrived], subject)
-    kept = await with_event(context, sorted(own, key=lambda visit: visit.start), event, subject)
+    kept = await with_event(context, sorted(own, key=lambda visit: visit.start), event, one_only)
     return [visit for visit in own if visit in kept]
 
 

@@ -5,7 +5,12 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from framelore.memory.states.history import UNKNOWN, ZoneState
-from framelore.query.embedded.sentences import (
+from framelore.query.grammar.state_reading import words_of
+from framelore.query.tools.coverage import MEASURED, NOTABLE_GAP_SECONDS, TOLERATED_GAP_SHARE
+from framelore.query.tools.state_history import StateHistory, StateInterval
+from framelore.query.types.context import Citation, QueryContext, Result
+from framelore.query.types.plan import StateAsk
+from framelore.query.types.sentences import (
     sentence,
     tell_duration,
     tell_list,
@@ -14,11 +19,6 @@ from framelore.query.embedded.sentences import (
     tell_time,
     tell_times,
 )
-from framelore.query.grammar.state_reading import words_of
-from framelore.query.tools.coverage import MEASURED, NOTABLE_GAP_SECONDS, TOLERATED_GAP_SHARE
-from framelore.query.tools.state_history import StateHistory, StateInterval
-from framelore.query.types.context import Citation, QueryContext, Result
-from framelore.query.types.plan import StateAsk
 
 
 async def taught_state(context: QueryContext, ask: StateAsk) -> Result:

@@ -5,15 +5,6 @@ from collections import Counter, defaultdict
 from datetime import datetime
 
 from framelore.ingest.types.geometry import zone_stays
-from framelore.query.embedded.sentences import (
-    MAX_LISTED,
-    sentence,
-    tell_count,
-    tell_duration,
-    tell_list,
-    tell_moment,
-    tell_moments,
-)
 from framelore.query.embedded.visit_descriptions import VisitRows, cite, counted, describe, kind_of, name_of, the
 from framelore.query.tools.attributes import attribute_of
 from framelore.query.tools.colours import colours_of, likeliest
@@ -23,6 +14,15 @@ from framelore.query.tools.selection import deny, fail_premise, select
 from framelore.query.tools.visits import Visit
 from framelore.query.types.context import QueryContext, Result
 from framelore.query.types.plan import GroupBy, Subject
+from framelore.query.types.sentences import (
+    MAX_LISTED,
+    sentence,
+    tell_count,
+    tell_duration,
+    tell_list,
+    tell_moment,
+    tell_moments,
+)
 
 MAX_DESCRIBED = 4
 """More visits than this are told by kind, not one by one."""

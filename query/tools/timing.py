@@ -2,16 +2,6 @@
 
 from statistics import fmean
 
-from framelore.query.embedded.sentences import (
-    MAX_LISTED,
-    sentence,
-    tell_duration,
-    tell_list,
-    tell_moment,
-    tell_moments,
-    tell_ordinal,
-    tell_stretch,
-)
 from framelore.query.embedded.visit_descriptions import (
     VisitRows,
     cite,
@@ -30,6 +20,16 @@ from framelore.query.tools.selection import fail_premise, select
 from framelore.query.tools.visits import Visit
 from framelore.query.types.context import Citation, QueryContext, Result
 from framelore.query.types.plan import Subject
+from framelore.query.types.sentences import (
+    MAX_LISTED,
+    sentence,
+    tell_duration,
+    tell_list,
+    tell_moment,
+    tell_moments,
+    tell_ordinal,
+    tell_stretch,
+)
 
 DEPARTURE_LEAD_SECONDS = 1.0
 """Evidence of a departure starts this long before it, while the subject is still in the picture."""

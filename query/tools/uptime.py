@@ -2,10 +2,10 @@
 
 from framelore.ingest.types.media import Sense
 from framelore.memory.views.coverage import covered
-from framelore.query.embedded.sentences import sentence, tell_duration, tell_list, tell_moment, tell_stretch
 from framelore.query.tools.coverage import MEASURED, NOTABLE_GAP_SECONDS, CannotTell, missed
 from framelore.query.tools.geometry import union
 from framelore.query.types.context import Citation, QueryContext, Result
+from framelore.query.types.sentences import sentence, tell_duration, tell_list, tell_moment, tell_stretch
 
 
 async def uptime(context: QueryContext) -> Result:

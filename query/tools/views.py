@@ -8,15 +8,20 @@ from typing import Literal, TypeVar
 
 import numpy as np
 
+from framelore.config.streams import Polygon
+from framelore.ingest.codec.transform import draw_masks
 from framelore.ingest.types.images import crop, from_jpeg
 from framelore.ingest.types.observations import Crop, KeyFrame, Picture
 from framelore.models.skills import Box, Image, Vector
-from framelore.query.types.context import Citation, QueryContext
+from framelore.query.types.context import Citation, Scope
 from framelore.query.types.messages import Step
 from framelore.query.types.references import FrameRef
 
 TILE = 0.55
 """The side of a close-up, as a share of the frame's. Four of them overlap, so that little is cut in two."""
+
+MASKED_SHARE = 0.25
+"""A crop is withheld once so much of its subject lies under a mask."""
 
 T = TypeVar("T")
 StreamRange = tuple[str, float, float]
@@ -36,6 +41,8 @@ class FrameView:
     image: Image | None = field(default=None, compare=False, repr=False)
     part: int = 0
     """Tells apart the close-ups of one frame."""
+    box: Box | None = None
+    """Where in the frame a stored crop's subject is."""
 
     @property
     def ref(self) -> FrameRef:
@@ -46,8 +53,9 @@ class FrameView:
 
 
 def to_view(record: KeyFrame | Crop) -> FrameView:
-    kind: Literal["key frame", "crop"] = "crop" if isinstance(record, Crop) else "key frame"
-    return FrameView(record.stream, record.start, record.end, kind, record.picture, record.vector)
+    if isinstance(record, Crop):
+        return FrameView(record.stream, record.start, record.end, "crop", record.picture, record.vector, box=record.box)
+    return FrameView(record.stream, record.start, record.end, "key frame", record.picture, record.vector)
 
 
 def evenly(items: Sequence[T], count: int) -> list[T]:
@@ -61,58 +69,69 @@ def even_times(start: float, end: float, count: int) -> list[float]:
     return [start + (index + 0.5) * (end - start) / count for index in range(count)]
 
 
-async def key_views(context: QueryContext, interval: StreamRange | None = None) -> list[FrameView]:
+async def key_views(scope: Scope, interval: StreamRange | None = None) -> list[FrameView]:
     """Every key frame of the interval, or else of the window."""
-    window = context.window
+    window = scope.window
     if interval:
         window = replace(window, streams=interval[:1], since=interval[1], until=min(interval[2], window.until))
-    frames = await context.resources.store.read(KeyFrame, window)
+    frames = await scope.resources.store.read(KeyFrame, window)
     # One that only touches the start has just been replaced by the next.
     return [to_view(frame) for frame in frames if frame.end > window.since or frame is frames[-1]]
 
 
-async def nearest_views(context: QueryContext, vector: Vector, limit: int) -> list[FrameView]:
-    store, window = context.resources.store, context.window
+async def nearest_views(scope: Scope, vector: Vector, limit: int) -> list[FrameView]:
+    store, window = scope.resources.store, scope.window
     frames = await store.nearest(KeyFrame, vector, window, limit)
     crops = await store.nearest(Crop, vector, window, limit)
     return [to_view(frame) for frame, _ in frames] + [to_view(piece) for piece, _ in crops]
 
 
-async def clip_views(context: QueryContext, stream: str, times: Sequence[float]) -> list[FrameView]:
+async def clip_views(scope: Scope, stream: str, times: Sequence[float]) -> list[FrameView]:
     """Those that the clip buffer still holds."""
-    frames = await context.resources.footage.frames(stream, times)
-    moments = [min(frame.time, context.window.at) for frame in frames]
+    frames = await scope.resources.footage.frames(stream, times)
+    moments = [min(frame.time, scope.window.at) for frame in frames]
     views = (FrameView(stream, t, t, "clip frame", image=frame.image) for t, frame in zip(moments, frames, strict=True))
     return list(dict.fromkeys(views))
 
 
-async def spread_views(context: QueryContext, interval: StreamRange, count: int) -> list[FrameView]:
+async def spread_views(scope: Scope, interval: StreamRange, count: int) -> list[FrameView]:
     """Even frames of an interval: from its clip, or its key frames once the clip is gone."""
     stream, start, end = interval
-    times = even_times(start, min(end, context.window.at), count)
-    return await clip_views(context, stream, times) or evenly(await key_views(context, interval), count)
+    times = even_times(start, min(end, scope.window.at), count)
+    return await clip_views(scope, stream, times) or evenly(await key_views(scope, interval), count)
 
 
-async def close_ups(context: QueryContext, view: FrameView) -> list[FrameView]:
+async def close_ups(scope: Scope, view: FrameView) -> list[FrameView]:
     """A small thing is lost in the vector of a whole frame, and stands out in that of a part."""
-    image = await image_of(context, view)
+    image = await image_of(scope, view)
     if image is None:
         return []
     boxes = (Box(x, y, x + TILE, y + TILE) for x, y in product((0, 1 - TILE), repeat=2))
     parts = [replace(view, kind="close-up", part=n, image=crop(image, b), vector=None) for n, b in enumerate(boxes, 1)]
-    return await with_vectors(context, parts)
+    return await with_vectors(scope, parts)
 
 
-async def image_of(context: QueryContext, view: FrameView) -> Image | None:
+async def image_of(scope: Scope, view: FrameView) -> Image | None:
     if view.image is not None or view.picture is None:
         return view.image
-    pictures = await context.resources.store.get(Picture, [view.picture])
-    return await asyncio.to_thread(from_jpeg, pictures[0].jpeg) if pictures else None
+    pictures = await scope.resources.store.get(Picture, [view.picture])
+    masks = scope.resources.settings.stream(view.stream).masks
+    return await asyncio.to_thread(_masked, pictures[0].jpeg, masks, view) if pictures else None
 
 
-async def with_vectors(context: QueryContext, views: Sequence[FrameView]) -> list[FrameView]:
+def _masked(jpeg: bytes, masks: Sequence[Polygon], view: FrameView) -> Image | None:
+    """A stored picture may be older than a mask."""
+    image = from_jpeg(jpeg)
+    if masks and view.kind == "crop":
+        return None if view.box is None or draw_masks(masks, 32, 32, view.box).mean() > MASKED_SHARE else image
+    if masks:
+        image[draw_masks(masks, image.shape[1], image.shape[0])] = 0
+    return image
+
+
+async def with_vectors(scope: Scope, views: Sequence[FrameView]) -> list[FrameView]:
     images = [view.image for view in views if view.vector is None and view.image is not None]
-    vectors = iter(await context.resources.models.embed_images(images) if images else ())
+    vectors = iter(await scope.resources.models.embed_images(images) if images else ())
     filled = (replace(v, vector=next(vectors)) if v.vector is None and v.image is not None else v for v in views)
     return [view for view in filled if view.vector is not None]
 
@@ -127,9 +146,8 @@ def vectors_of(views: Sequence[FrameView]) -> Vector:
     return np.array([view.vector for view in views], np.float32)
 
 
-def report(context: QueryContext, method: str, text: str, views: Sequence[FrameView] = ()) -> None:
+def report(scope: Scope, method: str, text: str, views: Sequence[FrameView] = ()) -> None:
     """Report a step, and count the frames that it looked at."""
     frames = list(dict.fromkeys(view.ref for view in views))
-    context.frames_seen.update(frames)
-    context.frames_used = len(context.frames_seen)
-    context.on_step(Step(method=method, text=text, frames=[context.resources.link_to(frame) for frame in frames]))
+    scope.frames_seen.update(frames)
+    scope.on_step(Step(method=method, text=text, frames=[scope.resources.link_to(frame) for frame in frames]))

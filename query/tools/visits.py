@@ -12,12 +12,20 @@ from framelore.memory.types.records import Entity
 from framelore.memory.views.appearances import light_appearances
 from framelore.query.grammar.lexicon import moving_labels
 from framelore.query.tools.activity import Untracked, is_subject, read_untracked
-from framelore.query.tools.colours import colours_of, has_colour, is_place_in_view, keep_by_kind, keep_by_traits
+from framelore.query.tools.colours import (
+    colours_of,
+    has_colour,
+    is_place_in_view,
+    keep_by_kind,
+    keep_by_traits,
+    known_crops,
+)
 from framelore.query.tools.coverage import CannotTell, attended
-from framelore.query.tools.geometry import goes_so, stays_near
-from framelore.query.types.context import QueryContext
+from framelore.query.tools.geometry import TimePair, goes_so, peak, stays_near
+from framelore.query.types.context import Citation, QueryContext, Scope
 from framelore.query.types.plan import EventKind, Plan, Subject
 
+MAX_CITED = 12
 ALREADY_THERE_SECONDS = 1.0
 """What is seen this soon after watching began did not arrive: it was there."""
 STOOD_SECONDS = 5.0
@@ -48,6 +56,19 @@ class Visit:
     @property
     def arrived(self) -> bool:
         return self.sighting.arrives_at(self.start)
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        """The taught one first."""
+        return tuple(filter(None, (self.entity.taught_name, self.entity.name))) if self.entity else ()
+
+    @property
+    def name(self) -> str:
+        return next(iter(self.names), self.sighting.label)
+
+    @property
+    def is_fixture(self) -> bool:
+        return is_fixture(self.sighting)
 
     @property
     def activity(self) -> Activity | None:
@@ -89,19 +110,19 @@ async def find_visits(context: QueryContext, subject: Subject) -> list[Visit]:
     if not subject.noun:
         # What stands still is not "something", but a room with a sleeper in it is not empty.
         visits = [v if context.plan.negated and v.sighting.label == "person" else _from_onset(v) for v in visits]
-    return _in_window(context, visits)
+    return in_window(context, visits)
 
 
 def _from_onset(visit: Visit) -> Visit:
     return visit if visit.sighting.onset <= visit.start else replace(visit, start=visit.sighting.onset)
 
 
-def _in_window(context: QueryContext, visits: Iterable[Visit]) -> list[Visit]:
+def in_window(context: Scope, visits: Iterable[Visit]) -> list[Visit]:
     since, until = context.window.since, context.window.until
     return sorted((v for v in visits if v.end >= since and v.start <= min(v.end, until)), key=lambda v: v.start)
 
 
-async def with_event(context: QueryContext, visits: list[Visit], event: EventKind, subject: Subject) -> list[Visit]:
+async def with_event(context: Scope, visits: list[Visit], event: EventKind, one_only: bool = False) -> list[Visit]:
     window = context.window
     match event:
         case "arrive":
@@ -111,15 +132,13 @@ async def with_event(context: QueryContext, visits: list[Visit], event: EventKin
         case "leave":
             return [visit for visit in visits if not visit.ongoing and visit.end <= window.until]
         case "return":
-            # "The cat" is one cat, whatever re-identification says.
-            one_only = subject.definite and not subject.ordinal and subject.labels != ["person"]
             firsts: dict[str, Visit] = {}
             again = [
                 v for v in visits if firsts.setdefault("" if one_only else v.individual, v).sighting.id != v.sighting.id
             ]
             return [visit for visit in again if visit.arrived]
         case "move":
-            return _in_window(context, (_from_onset(visit) for visit in visits if not is_fixture(visit.sighting)))
+            return in_window(context, (_from_onset(visit) for visit in visits if not is_fixture(visit.sighting)))
         case "stop":
             return [visit for visit in visits if visit.sighting.stationary or _has_stood(visit)]
     return visits
@@ -135,7 +154,7 @@ def stood_at_first(sighting: Sighting) -> bool:
     return (sighting.path[1].time if sighting.path[1:] else sighting.end) - sighting.start >= STOOD_SECONDS
 
 
-async def _under_way(context: QueryContext, visits: list[Visit]) -> list[Visit]:
+async def _under_way(context: Scope, visits: list[Visit]) -> list[Visit]:
     """Of those in view from the start, the ones that were on their way in."""
     visits = [visit for visit in visits if not visit.sighting.stationary]
     whole = await context.resources.store.get(Sighting, [v.sighting.id for v in visits if not v.activity])
@@ -183,7 +202,7 @@ def _named(visits: list[Visit], name: str) -> list[Visit]:
     return own
 
 
-def in_zone(context: QueryContext, visits: list[Visit], zone: str) -> list[Visit]:
+def in_zone(context: Scope, visits: list[Visit], zone: str) -> list[Visit]:
     polygons = {stream: context.resources.settings.stream(stream).zones.get(zone) for stream in context.window.streams}
     return [
         replace(visit, start=start, end=end)
@@ -209,3 +228,37 @@ async def _at_place(
     if await is_place_in_view(context, str(subject.place)):
         return visits
     raise CannotTell(f"I can't make out the {subject.place} in the picture")
+
+
+def busiest(visits: Sequence[Visit]) -> tuple[int, TimePair, str]:
+    """The most in view at once, when, and on which stream."""
+    streams = dict.fromkeys(visit.stream for visit in visits)
+    peaks = [(*peak([(v.start, v.end) for v in visits if v.stream == stream]), stream) for stream in streams]
+    return max(peaks, key=lambda one: one[0])
+
+
+async def cite(
+    context: Scope, visits: Sequence[Visit], moment: float | None = None, most: int = MAX_CITED
+) -> tuple[Citation, ...]:
+    """With a `moment`, the evidence starts then, and its frame is the whole picture of that time."""
+    visits = visits[:most]
+    crops = await known_crops(context, [visit.sighting for visit in visits])
+    footage, citations = context.resources.footage, []
+    for visit in visits:
+        start = max(visit.start, context.window.since) if moment is None else min(moment, visit.end)
+        if activity := visit.activity:
+            citations.append(cite_activity(activity, start, max(start, visit.end)))
+            continue
+        own = crops[visit.sighting.id]
+        shown = start if moment is not None else (visit.start + visit.end) / 2
+        crop = min(own, key=lambda crop: abs(crop.start - shown), default=None)
+        picture = crop.picture if crop else None
+        if footage.shows(visit.stream, shown):
+            # At its very start a thing is hardly in the picture, so the frame is of a time when it was seen well.
+            picture = f"moment.{visit.stream}.{round((crop.start if crop and moment is None else shown) * 1000)}"
+        citations.append(Citation(visit.stream, start, max(start, visit.end), "sighting", visit.name, picture))
+    return tuple(citations)
+
+
+def cite_activity(activity: Activity, start: float, end: float) -> Citation:
+    return Citation(activity.stream, start, end, "activity", activity.text, activity.picture)

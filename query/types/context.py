@@ -70,6 +70,16 @@ class Result:
 
 
 @dataclass(frozen=True)
+class Exchange:
+    """A question of a conversation, and its answer."""
+
+    question: str
+    answer: str
+    window: Window
+    citations: tuple[Citation, ...]
+
+
+@dataclass(frozen=True)
 class Resources:
     settings: Settings
     store: Store
@@ -80,27 +90,43 @@ class Resources:
 
 
 @dataclass
-class QueryContext:
-    """One question on its way to an answer."""
+class Scope:
+    """What a tool may read, and what is noted of its use. No tool reaches outside the window."""
 
     resources: Resources
-    question: Question
-    plan: Plan
-    parse: Parse
-    """Of `plan.text`."""
     window: Window
     """With its streams named, and all three times finite."""
     extents: dict[str, Extent]
-    zone: ZoneInfo
-    on_step: Callable[[Step], None]
-    usage: Usage = field(default_factory=Usage)
     waiting: Sequence[Waiting] = ()
     """Of all live streams, as it stood before any record was read."""
-    ticket: Ticket = field(default_factory=Ticket)
-    frames_used: int = 0
-    best_so_far: Result | None = None
-    """What is answered if the deadline passes first."""
-    looks: dict[tuple[tuple[FrameRef, int], str], str | float] = field(default_factory=dict)
-    """What the embedded vision model replied, by frame and close-up, and by prompt."""
+    bounded: bool = False
+    """The window's start was asked for, so what a stream lacks of it was not watched."""
+    on_step: Callable[[Step], None] = lambda step: None
+    usage: Usage = field(default_factory=Usage)
     frames_seen: set[FrameRef] = field(default_factory=set)
     """The frames that a model was shown."""
+
+    @property
+    def zone(self) -> ZoneInfo:
+        return self.resources.settings.timezone
+
+
+@dataclass(kw_only=True)
+class Asking(Scope):
+    """One question on its way to an answer."""
+
+    question: Question
+    best_so_far: Result | None = None
+    """What is answered if the deadline passes first."""
+
+
+@dataclass(kw_only=True)
+class QueryContext(Asking):
+    """A question that the grammar has read."""
+
+    plan: Plan
+    parse: Parse
+    """Of `plan.text`."""
+    ticket: Ticket = field(default_factory=Ticket)
+    looks: dict[tuple[tuple[FrameRef, int], str], str | float] = field(default_factory=dict)
+    """What the embedded vision model replied, by frame and close-up, and by prompt."""

@@ -3,9 +3,9 @@
 from zoneinfo import ZoneInfo
 
 from framelore.config.watches import WatchSettings
-from framelore.query.embedded.sentences import plural, sentence, tell_duration, tell_list, with_article
 from framelore.query.types.conditions import ACTIVITY_KINDS, Condition
 from framelore.query.types.plan import Subject
+from framelore.query.types.sentences import plural, sentence, tell_duration, tell_list, with_article
 
 LABELS_TOLD = 4
 """A noun that stands for more labels than this is told as it was typed."""

@@ -13,7 +13,6 @@ from framelore.memory.store.store import Store
 from framelore.memory.types.window import Window
 from framelore.memory.views.appearances import identify
 from framelore.models.skills import Vector
-from framelore.query.embedded.sentences import with_article
 from framelore.query.grammar.lexicon import rivals_of
 from framelore.query.tools.activity import Untracked
 from framelore.query.tools.colours import PIXEL_WEIGHT, SURE_OF_KIND, TRAIT_PROBABILITY, has_colour
@@ -22,6 +21,7 @@ from framelore.query.tools.phrase_scorer import LIKELY, PhraseScorer, measure
 from framelore.query.tools.views import to_view
 from framelore.query.tools.visual_checks import LEANS_TO_YES
 from framelore.query.types.plan import Subject
+from framelore.query.types.sentences import with_article
 from framelore.query.watches.confirmation import Confirmer
 from framelore.query.watches.stays import has_moved
 

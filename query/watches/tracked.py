@@ -10,12 +10,12 @@ from framelore.memory.graph.track_facts import box_at
 from framelore.memory.types.window import Window
 from framelore.memory.views.appearances import light_appearances
 from framelore.models.skills import Detection
-from framelore.query.embedded.sentences import sentence
 from framelore.query.embedded.visit_descriptions import cite_activity
 from framelore.query.tools.activity import Untracked, could_be, is_called, is_subject, read_untracked
 from framelore.query.tools.geometry import TimePair, goes_so
 from framelore.query.types.conditions import ACTIVITY_KINDS, Condition
 from framelore.query.types.context import Citation, Resources
+from framelore.query.types.sentences import sentence
 from framelore.query.watches.confirmation import Confirmer
 from framelore.query.watches.intervals import Interval, follows_gap, seconds_within, watched
 from framelore.query.watches.messages import tell_place, tell_start

@@ -9,7 +9,7 @@ import pytest
 from structlog.testing import capture_logs
 
 from framelore.query.grammar.length import MAX_CHARACTERS, MAX_THINGS, MAX_WORDS_AND_MARKS, TooLong, check_length
-from framelore.query.methods import auto
+from framelore.query.old import auto
 from framelore.query.types.context import Result
 from tests.daemon.page.rig import daemon, uploaded, yard
 from tests.daemon.running import PATIENCE

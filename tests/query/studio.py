@@ -7,7 +7,6 @@ yes to a question about them.
 import re
 from contextlib import asynccontextmanager
 from functools import cache
-from zoneinfo import ZoneInfo
 
 import numpy as np
 
@@ -162,7 +161,6 @@ class Studio:
             parse=(await models.parse([text]))[0],
             window=Window((STREAM,), START + since, end, end),
             extents=extents,
-            zone=ZoneInfo("UTC"),
             on_step=self.steps.append,
         )
         return await method(self.context)

@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 
 from framelore.models.client import ModelError
-from framelore.query.methods import auto
+from framelore.query.old import auto
 from framelore.query.tools.visits import Visit
 from framelore.query.types.context import Citation, Result
 from framelore.query.types.messages import Question

@@ -8,7 +8,6 @@ from framelore.memory.search.boolean_query import parse_expression
 from framelore.memory.states.history import taught_states
 from framelore.memory.types.records import Entity
 from framelore.memory.types.window import Window
-from framelore.query.embedded.sentences import tell_list
 from framelore.query.grammar.length import check_length, off_loop
 from framelore.query.grammar.parsed_question import Names, ParsedQuestion
 from framelore.query.grammar.time_terms import find_terms
@@ -28,6 +27,7 @@ from framelore.query.grammar.watches.wording import (
 )
 from framelore.query.types.conditions import Condition
 from framelore.query.types.context import Resources
+from framelore.query.types.sentences import tell_list
 from framelore.query.watches.hours import read_hours
 from framelore.query.watches.messages import tell_understanding
 from framelore.query.watches.senses import obstacle

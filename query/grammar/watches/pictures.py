@@ -3,7 +3,6 @@
 import numpy as np
 
 from framelore.config.errors import InputError
-from framelore.query.embedded.sentences import with_article
 from framelore.query.grammar.intents import example_vectors
 from framelore.query.grammar.parsed_question import ARTICLES, NOUNS, ParsedQuestion
 from framelore.query.grammar.terms import QUOTED
@@ -13,6 +12,7 @@ from framelore.query.grammar.watches.wording import EXAMPLES, dictionary, name_p
 from framelore.query.types.conditions import Condition
 from framelore.query.types.context import Resources
 from framelore.query.types.plan import Subject
+from framelore.query.types.sentences import with_article
 
 TEACH = "You can teach a zone its states from examples, and watch for one of them: see `framelore teach`."
 ORDER_GROUPS = ("relation", "ordinal", "want", "extreme", "group", "unit", "tense", "attribute")

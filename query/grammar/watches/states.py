@@ -4,11 +4,11 @@ from collections.abc import Mapping, Sequence
 
 from framelore.config.errors import InputError
 from framelore.memory.types.terms import stem
-from framelore.query.embedded.sentences import tell_list
 from framelore.query.grammar.parsed_question import NOUNS, ParsedQuestion
 from framelore.query.grammar.state_reading import words_of
 from framelore.query.grammar.watches.wording import ONE_EACH, quoted
 from framelore.query.types.conditions import Condition
+from framelore.query.types.sentences import tell_list
 
 THING_GROUPS = ("kind", "narrower", "name", "moving")
 SHUT = ("shut", "shuts")

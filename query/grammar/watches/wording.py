@@ -8,11 +8,11 @@ from functools import cache
 from spellchecker import SpellChecker
 
 from framelore.config.errors import InputError
-from framelore.query.embedded.sentences import tell_list
 from framelore.query.grammar.lexicon import CuePhrase, Lexicon, Meaning, listed_meanings, split_phrases, word_list
 from framelore.query.grammar.parsed_question import CAMERA_WORDS, ParsedQuestion
 from framelore.query.grammar.spelling import Speller
 from framelore.query.grammar.time_terms import DAY_PARTS, Term, find_terms
+from framelore.query.types.sentences import tell_list
 from framelore.query.watches.hours import read_hours
 
 MAX_SECONDS = 7 * 86400

@@ -13,7 +13,7 @@ from framelore.memory.store.store import Store
 from framelore.memory.types.records import Digest, Episode
 from framelore.memory.types.window import Window
 from framelore.models.chat import count_tokens
-from framelore.query.embedded.sentences import format_time
+from framelore.query.types.sentences import format_time
 from tests.memory.story import BEES, LEFT, RIGHT, STREAM, T0, TRAINS, said, talk, visit
 from tests.scripted import ScriptedServed, scripted_models
 

@@ -8,7 +8,7 @@ from framelore.memory.types.records import Reflection
 from framelore.memory.types.window import Window
 from framelore.query.embedded.choices import choose
 from framelore.query.embedded.pictures import look
-from framelore.query.methods.recall import recall
+from framelore.query.old.recall import recall
 from framelore.query.tools.visual_checks import MAX_LOOKS
 from tests.ingest.buffer.test_recorder import Camera
 from tests.ingest.films import H264, START

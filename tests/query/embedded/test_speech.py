@@ -3,7 +3,7 @@
 import pytest
 
 from framelore.query.embedded.speech import listen
-from framelore.query.methods.recall import recall
+from framelore.query.old.recall import recall
 from tests.ingest.films import START
 from tests.query.studio import offsets, open_studio, reader
 

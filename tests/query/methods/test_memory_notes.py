@@ -1,7 +1,7 @@
 from framelore.ingest.types.observations import Coverage, Recording
 from framelore.memory.types.records import Episode
-from framelore.query.embedded.sentences import tell_time
-from framelore.query.methods.recall import memory_notes
+from framelore.query.old.recall import memory_notes
+from framelore.query.types.sentences import tell_time
 from tests.query.studio import open_studio
 from tests.scripted import ScriptedServed
 

@@ -11,9 +11,9 @@ from framelore.memory.types.records import Edge, Entity, Reflection, Scene
 from framelore.memory.types.window import Window
 from framelore.models.chat import count_tokens
 from framelore.query.answerer import Answerer
-from framelore.query.methods.explore import explore
-from framelore.query.methods.recall import recall
-from framelore.query.methods.sweep import sweep
+from framelore.query.old.explore import explore
+from framelore.query.old.recall import recall
+from framelore.query.old.sweep import sweep
 from framelore.query.tools.visual_checks import MAX_LOOKS
 from framelore.query.types.context import Resources
 from framelore.query.types.messages import Question

@@ -2,7 +2,7 @@
 
 import pytest
 
-from framelore.query.methods import auto
+from framelore.query.old import auto
 from framelore.query.types.context import Result
 from tests.query.street import LEFT, MIDDLE, RIGHT, activity, asking, scenery, seen, stirred, watched
 

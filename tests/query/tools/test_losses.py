@@ -11,9 +11,9 @@ from framelore.memory.store.store import DeleteFilter
 from framelore.memory.types.window import Window
 from framelore.query.embedded.choices import choose
 from framelore.query.embedded.pictures import look
-from framelore.query.methods.explore import explore
-from framelore.query.methods.recall import recall
-from framelore.query.methods.sweep import sweep
+from framelore.query.old.explore import explore
+from framelore.query.old.recall import recall
+from framelore.query.old.sweep import sweep
 from framelore.query.tools.losses import why_lost
 from framelore.query.types.context import Result
 from framelore.query.types.plan import Subject

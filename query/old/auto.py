@@ -8,11 +8,11 @@ from framelore.models.client import ModelError
 from framelore.query.admission import LISTENING, LOOKING, MEASURING, Overloaded, Workload, on_server
 from framelore.query.embedded.choices import choose
 from framelore.query.grammar.unknowable import unknowable
-from framelore.query.methods.compute import compute, is_measurable
-from framelore.query.methods.explore import explore
-from framelore.query.methods.now import now
-from framelore.query.methods.recall import recall
-from framelore.query.methods.sweep import sweep
+from framelore.query.old.compute import compute, is_measurable
+from framelore.query.old.explore import explore
+from framelore.query.old.now import now
+from framelore.query.old.recall import recall
+from framelore.query.old.sweep import sweep
 from framelore.query.tools.event_windows import anchored
 from framelore.query.tools.states import taught_state
 from framelore.query.types.context import QueryContext, Result

@@ -18,12 +18,12 @@ from framelore.query.agent.prompt_items import (
     tokens_allowed,
     tokens_of,
 )
-from framelore.query.embedded.sentences import tell_moments, tell_times
-from framelore.query.methods.recall import memory_notes, sentence_items
-from framelore.query.methods.sweep_steps import Mark, Operation, Probe, Reduction, Shot, SweepSpan
+from framelore.query.old.recall import memory_notes, sentence_items
+from framelore.query.old.sweep_steps import Mark, Operation, Probe, Reduction, Shot, SweepSpan
 from framelore.query.tools.passages import read_interval
 from framelore.query.tools.views import evenly, spread_views
 from framelore.query.types.context import Citation, QueryContext, Result
+from framelore.query.types.sentences import tell_moments, tell_times
 
 PROBE_FRAMES = 32
 PROBE_FRAMES_PER_SECOND = 2.0

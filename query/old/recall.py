@@ -26,16 +26,16 @@ from framelore.query.agent.prompt_items import (
 )
 from framelore.query.embedded.actions import answer_by_individuals
 from framelore.query.embedded.pictures import answer_from_frames, likeliest_views
-from framelore.query.embedded.sentences import tell_moment, tell_time
 from framelore.query.embedded.sequence import put_in_order, rivals
 from framelore.query.embedded.speech import answer_from_words
 from framelore.query.embedded.summaries import summarise
 from framelore.query.grammar.focus import Focus, find_focus
-from framelore.query.methods.reflections import reflect, remembered
+from framelore.query.old.reflections import reflect, remembered
 from framelore.query.tools.losses import unless_lost
 from framelore.query.tools.passages import Passage, find_passages, last_words, read_interval
 from framelore.query.tools.views import FrameView, StreamRange, evenly, key_views, report, spread_views
 from framelore.query.types.context import Citation, QueryContext, Result
+from framelore.query.types.sentences import tell_moment, tell_time
 
 MAX_FRAMES = 32
 MAX_SPANS = 6

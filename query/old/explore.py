@@ -22,11 +22,10 @@ from framelore.query.agent.prompt_items import (
 )
 from framelore.query.embedded.details import find_detail, views_with_premise
 from framelore.query.embedded.pictures import NOT_SHOWN, tell_showings, why_not_seen
-from framelore.query.embedded.sentences import tell_time
 from framelore.query.embedded.speech import listen
 from framelore.query.grammar.focus import Focus, find_focus
-from framelore.query.methods.guesses import GuessedRelation, guess_relations
-from framelore.query.methods.recall import sentence_items
+from framelore.query.old.guesses import GuessedRelation, guess_relations
+from framelore.query.old.recall import sentence_items
 from framelore.query.tools.frame_search import Search, matching_runs
 from framelore.query.tools.losses import find_losses, unless_lost
 from framelore.query.tools.passages import find_passages
@@ -34,6 +33,7 @@ from framelore.query.tools.phrase_scorer import measure
 from framelore.query.tools.views import FrameView, even_times, key_views, report
 from framelore.query.tools.visual_checks import captions_of, weigh
 from framelore.query.types.context import Citation, QueryContext, Result
+from framelore.query.types.sentences import tell_time
 
 FIRST_FRAMES, MORE_FRAMES, ROUNDS = 5, 3, 3
 GRAPH_WEIGHT, VISUAL_WEIGHT, TEMPORAL_WEIGHT = 0.5, 0.3, 0.2

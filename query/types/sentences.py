@@ -6,7 +6,7 @@ from datetime import datetime, tzinfo
 from num2words import num2words
 
 from framelore.memory.types.window import Extent
-from framelore.query.types.context import QueryContext
+from framelore.query.types.context import Scope
 
 MAX_WORDS = 50
 MAX_SUMMARY_WORDS = 120
@@ -20,8 +20,8 @@ IRREGULAR_PLURALS = {
 }  # fmt: skip
 
 
-def tell_time(context: QueryContext, stream: str, time: float) -> str:
-    return format_time(context.extents, context.zone, context.window.at, stream, time)
+def tell_time(scope: Scope, stream: str, time: float) -> str:
+    return format_time(scope.extents, scope.zone, scope.window.at, stream, time)
 
 
 def format_time(extents: Mapping[str, Extent], zone: tzinfo, now: float, stream: str, time: float) -> str:
@@ -38,22 +38,22 @@ def format_time(extents: Mapping[str, Extent], zone: tzinfo, now: float, stream:
     return f"{moment:%H:%M} on " + (f"{moment:%A}" if days <= DAYS_BY_NAME else f"{moment.day} {moment:%B}")
 
 
-def tell_moment(context: QueryContext, stream: str, time: float) -> str:
+def tell_moment(scope: Scope, stream: str, time: float) -> str:
     """The time, and the stream too where several were asked about."""
-    return tell_time(context, stream, time) + (f" on {stream}" if len(context.window.streams) > 1 else "")
+    return tell_time(scope, stream, time) + (f" on {stream}" if len(scope.window.streams) > 1 else "")
 
 
-def tell_stretch(context: QueryContext, stream: str, start: float, end: float) -> str:
-    first, last = tell_time(context, stream, start), tell_moment(context, stream, end)
-    return f"at {last}" if first == tell_time(context, stream, end) else f"from {first} to {last}"
+def tell_stretch(scope: Scope, stream: str, start: float, end: float) -> str:
+    first, last = tell_time(scope, stream, start), tell_moment(scope, stream, end)
+    return f"at {last}" if first == tell_time(scope, stream, end) else f"from {first} to {last}"
 
 
-def tell_moments(context: QueryContext, moments: Sequence[tuple[str, float]]) -> str:
+def tell_moments(scope: Scope, moments: Sequence[tuple[str, float]]) -> str:
     told: dict[str, None] = {}
     for stream, time in moments:
-        told[tell_moment(context, stream, time)] = None
+        told[tell_moment(scope, stream, time)] = None
         if len(told) > MAX_LISTED:
-            return f"between {tell_moment(context, *moments[0])} and {tell_moment(context, *moments[-1])}"
+            return f"between {tell_moment(scope, *moments[0])} and {tell_moment(scope, *moments[-1])}"
     return f"at {tell_list(list(told))}"
 
 

@@ -7,13 +7,12 @@ import numpy as np
 
 from framelore.memory.views.coverage import covered
 from framelore.query.embedded.pictures import DEFINITE
-from framelore.query.embedded.sentences import tell_duration, tell_moments, tell_times
 from framelore.query.embedded.visit_descriptions import name_of
 from framelore.query.grammar.focus import Focus
 from framelore.query.grammar.visibility import can_be_seen
-from framelore.query.methods.compute import is_measurable
-from framelore.query.methods.recall import answer_embedded
-from framelore.query.methods.sweep_steps import Mark, Operation, Probe, Reduction, Shot, SweepSpan
+from framelore.query.old.compute import is_measurable
+from framelore.query.old.recall import answer_embedded
+from framelore.query.old.sweep_steps import Mark, Operation, Probe, Reduction, Shot, SweepSpan
 from framelore.query.tools.coverage import CannotTell
 from framelore.query.tools.frame_search import ADJACENT_SECONDS
 from framelore.query.tools.passages import find_passages
@@ -24,6 +23,7 @@ from framelore.query.tools.views import FrameView, vectors_of
 from framelore.query.tools.visual_checks import Support, agreement, stored_support, verify_with_vlm
 from framelore.query.types.context import Citation, QueryContext, Result
 from framelore.query.types.plan import Plan
+from framelore.query.types.sentences import tell_duration, tell_moments, tell_times
 
 SAME_SIGHT = 0.88
 """Cosine at which two key frames show the same sort of moment, so that one look speaks for both."""

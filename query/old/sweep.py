@@ -5,9 +5,9 @@ from collections.abc import Awaitable, Callable, Sequence
 from typing import TypeVar
 
 from framelore.query.grammar.focus import find_focus
-from framelore.query.methods.sweep_embedded import EmbeddedSweep
-from framelore.query.methods.sweep_served import ServedSweep
-from framelore.query.methods.sweep_steps import Mark, Probe, Shot, SweepSpan, shots_of
+from framelore.query.old.sweep_embedded import EmbeddedSweep
+from framelore.query.old.sweep_served import ServedSweep
+from framelore.query.old.sweep_steps import Mark, Probe, Shot, SweepSpan, shots_of
 from framelore.query.tools.losses import find_losses, unless_lost, with_loss_note
 from framelore.query.tools.views import report
 from framelore.query.types.context import QueryContext, Result

@@ -7,10 +7,9 @@ from framelore.ingest.types.media import Sense
 from framelore.ingest.types.observations import Coverage
 from framelore.memory.views.coverage import covered
 from framelore.query.embedded.pictures import look
-from framelore.query.embedded.sentences import sentence, tell_count, tell_list, tell_moment
 from framelore.query.embedded.speech import listen
 from framelore.query.embedded.visit_descriptions import cite, counted, describe, none_of, the, to_row, whereabouts
-from framelore.query.methods.compute import compute, is_measurable
+from framelore.query.old.compute import compute, is_measurable
 from framelore.query.tools.attributes import attribute_of
 from framelore.query.tools.colours import colours_of, has_colour
 from framelore.query.tools.coverage import (
@@ -28,6 +27,7 @@ from framelore.query.tools.selection import DOUBTED_CONFIDENCE, is_hard_to_miss
 from framelore.query.tools.visits import Visit, by_ordinal, find_visits, is_fixture
 from framelore.query.types.context import Citation, QueryContext, Result
 from framelore.query.types.plan import Subject
+from framelore.query.types.sentences import sentence, tell_count, tell_list, tell_moment
 
 LAST_WORDS_SECONDS = 5.0
 """Someone who spoke this recently is speaking."""

@@ -1,0 +1,32 @@
+"""What was asked and answered lately, so that a question can follow on from it."""
+
+from collections.abc import Callable
+
+from cachetools import TTLCache
+
+from framelore.memory.types.window import Window
+from framelore.query.types.context import Exchange
+
+MAX_CONVERSATIONS = 1000
+IDLE_SECONDS = 1800
+MAX_EXCHANGES = 4
+
+
+class Conversations:
+    def __init__(self, clock: Callable[[], float]) -> None:
+        self._exchanges: TTLCache[str, list[Exchange]] = TTLCache(MAX_CONVERSATIONS, IDLE_SECONDS, clock)
+
+    def add(self, name: str | None, exchange: Exchange) -> None:
+        if name:
+            self._exchanges[name] = [*self._exchanges.get(name, ()), exchange][-MAX_EXCHANGES:]
+
+    def all_of(self, name: str | None) -> list[Exchange]:
+        return self._exchanges.get(name or "", [])
+
+    def within(self, name: str | None, window: Window) -> list[Exchange]:
+        """Those that tell nothing of a later time, or of other streams, which may be kept local."""
+        return [
+            one
+            for one in self.all_of(name)
+            if one.window.at <= window.at and {*one.window.streams} <= {*window.streams}
+        ]

@@ -1,0 +1,118 @@
+"""What every tool takes and gives: a window and a page; items to cite, and what was not watched."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Annotated, Any, NamedTuple, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+
+from framelore.config.errors import InputError
+from framelore.ingest.types.observations import Coverage, Record
+from framelore.models.skills import Image
+from framelore.query.types.context import Citation, Scope
+from framelore.query.types.messages import Moment, ShortText
+
+OFFSET = re.compile(r"\d{1,4}(:\d\d){1,2}(\.\d+)?", re.ASCII)
+MAX_LIMIT = 100
+
+T = TypeVar("T")
+
+
+def _offset_seconds(given: object) -> object:
+    if isinstance(given, str) and OFFSET.fullmatch(given):
+        return sum(float(part) * 60**place for place, part in enumerate(reversed(given.split(":"))))
+    return given
+
+
+Time = Annotated[Moment, BeforeValidator(_offset_seconds)]
+"""A date and time or, in a recording, an offset: seconds, or 12:05.5."""
+
+
+class Arguments(BaseModel):
+    """A subclass's docstring is what a model reads of its tool."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True)
+
+    streams: Annotated[list[ShortText], Field(max_length=1000)] = []
+    since: Time | None = None
+    until: Time | None = None
+
+
+class Paged(Arguments):
+    limit: int = Field(20, ge=1, le=MAX_LIMIT)
+    cursor: int = Field(0, ge=0)
+    newest_first: bool = False
+
+    def page(self, found: Sequence[T]) -> Sequence[T]:
+        return (found[::-1] if self.newest_first else found)[self.cursor : self.cursor + self.limit]
+
+
+class Instant(NamedTuple):
+    """A time within a result. Whoever shows the result spells it."""
+
+    stream: str
+    time: float
+
+
+@dataclass(frozen=True)
+class Item:
+    id: str
+    citation: Citation
+    facts: dict[str, Any] = field(default_factory=dict)
+    image: Image | None = field(default=None, compare=False, repr=False)
+
+    @classmethod
+    def of(cls, record: Record, kind: str, **facts: Any) -> "Item":
+        picture = getattr(record, "picture", None) or None
+        return cls(record.id, Citation(record.stream, record.start, record.end, kind, record.text, picture), facts)
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    items: Sequence[Item] = ()
+    total: int | None = None
+    """On all pages."""
+    summary: dict[str, Any] = field(default_factory=dict)
+    """Of all pages."""
+    per_picture: int = 1
+    """How many of the items' images go on one sheet."""
+    next: int | None = None
+    unwatched: Sequence[Coverage] = ()
+
+
+def narrowed(scope: Scope, arguments: Arguments) -> Scope:
+    """The part of the scope that the arguments name."""
+    window = scope.window
+    for name in arguments.streams:
+        if name not in window.streams:
+            raise InputError(f"streams: {name[:80]!r} is not one of {', '.join(window.streams) or 'none'}.")
+    streams = tuple(dict.fromkeys(arguments.streams)) or window.streams
+    own = [scope.extents[name] for name in streams if name in scope.extents]
+    first = None if arguments.since is None else to_time(scope, streams, "since", arguments.since)
+    last = None if arguments.until is None else to_time(scope, streams, "until", arguments.until)
+    if first is not None and last is not None and first > last:
+        raise InputError("since: it is later than until.")
+    since, until = window.since, window.until
+    if own and not scope.bounded:
+        since = min(extent.start for extent in own)
+    if own and last is None and not any(extent.live for extent in own):
+        until = min(until, max(extent.end for extent in own))
+    if first is not None:
+        since = max(since, first) if scope.bounded else first
+    until = max(min(until, until if last is None else last), window.since if scope.bounded else -float("inf"))
+    window = replace(window, streams=streams, since=min(since, until), until=until)
+    return replace(scope, window=window, bounded=scope.bounded or first is not None)
+
+
+def to_time(scope: Scope, streams: Sequence[str], key: str, moment: float | datetime) -> float:
+    if isinstance(moment, datetime):
+        return scope.resources.settings.timestamp(moment)
+    own = [scope.extents[name] for name in streams if name in scope.extents]
+    if any(extent.live for extent in own) or len({extent.start for extent in own}) != 1:
+        raise InputError(
+            f"{key}: a number counts seconds from the start of one recording. "
+            "Name that recording in streams, or give a date and time."
+        )
+    return min(own[0].start + moment, max(extent.end for extent in own))

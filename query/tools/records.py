@@ -1,0 +1,131 @@
+"""The tools that list records of one kind: `activity`, `transcript`, `mentions`, `states`, `alerts` and `coverage`."""
+
+from collections import Counter
+from dataclasses import replace
+from typing import Annotated
+
+from pydantic import Field
+
+from framelore.ingest.types.observations import ActivityKind, ScreenText
+from framelore.memory.search.search import search_exact
+from framelore.memory.states.history import ZoneState
+from framelore.memory.types.records import Firing
+from framelore.memory.types.window import Window
+from framelore.memory.views.appearances import by_sighting
+from framelore.memory.views.coverage import covered, without_background
+from framelore.memory.views.excerpt import name_of
+from framelore.query.tools.activity import read_untracked
+from framelore.query.tools.calls import Instant, Item, Paged, ToolResult
+from framelore.query.tools.mentions import spoken_mentions
+from framelore.query.tools.passages import read_interval
+from framelore.query.tools.tracks import CROPS, path_of
+from framelore.query.tools.views import FrameView, image_of
+from framelore.query.tools.visits import cite_activity, in_window, in_zone, to_visit
+from framelore.query.types.context import Citation, Scope
+from framelore.query.types.messages import ShortText, Text
+
+
+class Activities(Paged):
+    """On a fixed camera: motion that the detector has no name for, and things left or taken."""
+
+    change: ActivityKind | None = None
+    zone: ShortText | None = None
+
+
+async def activity(scope: Scope, asked: Activities) -> ToolResult:
+    store, window = scope.resources.store, scope.window
+    visits = [to_visit(one) for one in await read_untracked(store, window) if asked.change in (None, one.activity.kind)]
+    visits = in_window(scope, in_zone(scope, visits, asked.zone) if asked.zone else visits)
+    items = []
+    for index, visit in enumerate(asked.page(visits)):
+        one = visit.activity
+        assert one
+        there = await by_sighting(store, one.sightings, Window(window.streams, at=window.at)) if one.sightings else []
+        path = path_of(visit.sighting)
+        facts = {"change": one.kind, "by": [name_of(who) for who in there], "path": path[:1] + path[1:][-1:]}
+        box = one.path[0].box if one.path else None
+        view = FrameView(one.stream, one.start, one.end, "crop", one.picture or None, box=box)
+        image = await image_of(scope, view) if index < CROPS else None
+        items.append(Item(one.id, cite_activity(one, visit.start, visit.end), facts, image))
+    blind = sum(part.end - part.start for part in await without_background(store, window))
+    summary = {"seconds_with_no_fixed_camera": round(blind, 1)} if blind >= 1 else {}
+    return ToolResult(items, len(visits), summary, CROPS)
+
+
+class Transcript(Paged):
+    """What was said, by sentence, and text on screen."""
+
+
+async def transcript(scope: Scope, asked: Transcript) -> ToolResult:
+    window = scope.window
+    items = [Item.of(text, "screen_text") for text in await scope.resources.store.read(ScreenText, window)]
+    for stream in window.streams:
+        for passage in await read_interval(scope, stream, window.since, window.until):
+            sentences = (passage.part(indexes) for indexes in passage.sentences)
+            items += [Item(f"speech.{stream}.{round(one.start * 1000)}", one.cite()) for one in sentences]
+    return ToolResult(asked.page(sorted(items, key=lambda item: item.citation.start)), len(items))
+
+
+class Mentions(Paged):
+    """Every time that any of the phrases was said or written on screen, counted."""
+
+    phrases: Annotated[list[Text], Field(min_length=1, max_length=32)]
+
+
+async def mentions(scope: Scope, asked: Mentions) -> ToolResult:
+    said = await spoken_mentions(scope, asked.phrases, verbatim=False)
+    cited = [Citation(one.stream, one.start, one.end, "speech", one.quote) for one in said]
+    expression = " OR ".join(f'"{phrase.replace(chr(34), " ")}"' for phrase in asked.phrases)
+    for hit in await search_exact(scope.resources.store, expression, scope.window):
+        if isinstance(hit.record, ScreenText):
+            cited.append(Citation(hit.record.stream, hit.start, hit.end, "screen_text", hit.text))
+    items = [Item(f"mention.{one.kind}.{one.stream}.{round(one.start * 1000)}", one) for one in cited]
+    items.sort(key=lambda item: item.citation.start)
+    return ToolResult(asked.page(items), len(items), {"by_stream": dict(Counter(one.stream for one in cited))})
+
+
+class States(Paged):
+    """The states that the owner taught for zones, such as a gate's open and closed."""
+
+    zone: ShortText | None = None
+
+
+async def states(scope: Scope, asked: States) -> ToolResult:
+    window = scope.window
+    held = [one for one in await scope.resources.store.read(ZoneState, window) if asked.zone in (None, one.zone)]
+    totals: dict[str, dict[str, float]] = {}
+    for one in held:
+        total = totals.setdefault(f"{one.stream} {one.zone} {one.state}", {"times": 0, "seconds": 0})
+        seconds = min(one.end, window.until) - max(one.start, window.since)
+        total |= {"times": total["times"] + 1, "seconds": round(total["seconds"] + seconds, 1)}
+    items = [Item.of(one, "state", zone=one.zone, state=one.state) for one in asked.page(held)]
+    return ToolResult(items, len(held), {"totals": totals})
+
+
+class Alerts(Paged):
+    """Which of the owner's watches fired, and why."""
+
+    watch: ShortText | None = None
+
+
+async def alerts(scope: Scope, asked: Alerts) -> ToolResult:
+    fired = [one for one in await scope.resources.store.read(Firing, scope.window) if asked.watch in (None, one.watch)]
+    items = [Item.of(one, "alert", watch=one.watch) for one in asked.page(fired)]
+    return ToolResult(items, len(fired), {"by_watch": dict(Counter(one.watch for one in fired))})
+
+
+class Watched(Paged):
+    """When each stream was seen and heard."""
+
+
+async def coverage(scope: Scope, asked: Watched) -> ToolResult:
+    store, window = scope.resources.store, scope.window
+    parts = [*await covered(store, window, "sight"), *await covered(store, window, "hearing")]
+    parts.sort(key=lambda part: part.start)
+    items = [Item.of(replace(part, text=part.sense), "coverage") for part in asked.page(parts)]
+    stored = {
+        name: [Instant(name, extent.start), Instant(name, min(extent.end, window.at))]
+        for name, extent in scope.extents.items()
+        if name in window.streams and extent.start <= window.at
+    }
+    return ToolResult(items, len(parts), {"stored": stored})
