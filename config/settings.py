@@ -21,7 +21,7 @@ from framelore.config.models import ModelSettings
 from framelore.config.mqtt import MqttSettings
 from framelore.config.retention import DiskSettings
 from framelore.config.safe_json import TOO_DEEP
-from framelore.config.served import ServedSettings
+from framelore.config.served import EndpointSettings, ServedSettings
 from framelore.config.streams import Name, StreamSettings
 from framelore.config.watches import WatchSettings
 from framelore.config.webrtc import WebRtcSettings
@@ -31,8 +31,12 @@ PREFIX = "FRAMELORE_"
 
 
 class AnswerSettings(Section):
-    deadline_seconds: float = Field(20, gt=0)
+    deadline_seconds: float | None = Field(None, gt=0)
     """A live question gives its best answer so far after this long."""
+
+    def deadline(self, by_model: bool) -> float:
+        """A model that answers takes several rounds."""
+        return self.deadline_seconds or (60 if by_model else 20)
 
 
 class MemorySettings(Section):
@@ -98,13 +102,21 @@ class _Environment(Settings, BaseSettings):
 
 def load_settings(file: Path | None = None, **flags: Any) -> Settings:
     """A flag that is None was not given."""
+    stated, environment = _read_file(file) if file else {}, _read_environment()
+    served = _merge(_merge(stated, environment), flags).get("served")
+    if isinstance(served, dict) and not served.keys() & {"url", "transformers", "endpoints"}:
+        # A key that is exported for --model-url must not stop the commands that are run without it.
+        for key in EndpointSettings.model_fields:
+            environment.get("served", {}).pop(key, None)
     try:
-        values = _merge(_read_file(file) if file else {}, _read_environment())
-        return Settings.model_validate(_merge(values, flags))
+        return Settings.model_validate(_merge(_merge(stated, environment), flags))
     except ValidationError as error:
         raise InputError(describe_invalid(error)) from None
-    except SettingsError as error:
-        raise InputError(f"{error}. Write a list or a table as JSON.") from None
+
+
+def stated_settings(file: Path | None) -> dict[str, Any]:
+    """What the file and the environment say, unchecked."""
+    return _merge(_read_file(file) if file else {}, _read_environment())
 
 
 def _read_environment() -> dict[str, Any]:
@@ -112,7 +124,10 @@ def _read_environment() -> dict[str, Any]:
         key = variable.removeprefix(PREFIX).partition("__")[0].lower()
         if variable.startswith(PREFIX) and key not in Settings.model_fields:
             raise InputError(f"{variable}: no such setting. Two underscores go between a table and its key.")
-    return EnvSettingsSource(_Environment)()
+    try:
+        return EnvSettingsSource(_Environment)()
+    except SettingsError as error:
+        raise InputError(f"{error}. Write a list or a table as JSON.") from None
 
 
 def _read_file(file: Path) -> dict[str, Any]:

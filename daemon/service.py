@@ -133,7 +133,12 @@ async def open_service(
             resources, clock, prepare=partial(freshen, registry.live), waiting=partial(waiting_in, registry.live)
         )
         if serving:
-            questions = Questions(answerer, metrics, settings.answers.deadline_seconds, settings.questions_per_minute)
+            questions = Questions(
+                answerer,
+                metrics,
+                lambda asked: settings.answers.deadline(by_model=bool(served.limits("answer", asked.streams or ()))),
+                settings.questions_per_minute,
+            )
             readiness, load = ReadinessState(LOADING, can_answer=False), LoadShedder(metrics, clock)
             outbox = await stack.enter_async_context(Outbox(settings, events, metrics, clock))
         else:

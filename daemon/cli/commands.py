@@ -17,8 +17,9 @@ from urllib.parse import quote
 from tqdm import tqdm
 
 from framelore.config.errors import FrameloreError, InputError
-from framelore.config.settings import Settings, load_settings
+from framelore.config.settings import Settings
 from framelore.daemon.cli.admin_commands import AdminCommands
+from framelore.daemon.cli.model_flags import check_model, settings_of
 from framelore.daemon.cli.progress import ReplayProgress
 from framelore.daemon.cli.time_flags import resolve_times
 from framelore.daemon.connect import connect
@@ -34,7 +35,7 @@ def run(args: Namespace) -> int:
     start_logging(logging.INFO if args.command == "serve" else logging.WARNING)
     if args.command == "serve":
         return asyncio.run(_serve(args))
-    settings = load_settings(args.config, data=args.data)
+    settings = settings_of(args)
     if args.command == "models":
         from framelore.models.workers.prefetch import fetch_models
 
@@ -54,7 +55,9 @@ async def _serve(args: Namespace) -> int:
     from framelore.daemon.serve import serve
 
     flags = {"host": args.host, "port": args.port, "mqtt": {"url": args.mqtt}, "streams": named_sources(args.sources)}
-    await serve(load_settings(args.config, data=args.data, **flags), stop)
+    settings = settings_of(args, **flags)
+    await check_model(args, settings)
+    await serve(settings, stop)
     return 0
 
 
@@ -62,7 +65,8 @@ async def _evaluate(args: Namespace, settings: Settings) -> int:
     _cancel_on_signal()
     from framelore.daemon.cli.evaluate import Evaluation, evaluate
 
-    flags = {key: value for key, value in vars(args).items() if key not in ("command", "config")}
+    await check_model(args, settings)
+    flags = {key: value for key, value in vars(args).items() if key not in ("command", "config", "model_url", "model")}
     return await evaluate(Evaluation(**flags), settings)
 
 
@@ -89,6 +93,9 @@ async def _use_memory(args: Namespace, settings: Settings) -> int:
     _cancel_on_signal()
     create = args.command == "replay" or (args.command == "streams" and args.action == "add")
     async with connect(settings, getattr(args, "server", None), create) as client:
+        if not client.holds_folder and (getattr(args, "model_url", None) or getattr(args, "model", None)):
+            raise InputError("A daemon has this memory, and uses its own model. Give --model-url and --model to serve.")
+        await check_model(args, settings)
         streams = [stream async for stream in client.rows("GET", "/api/streams", {}, None)]
         printer = Printer(settings.timezone, (one["name"] for one in streams if one["live"] or one.get("dated")))
         resolve_times(args, datetime.now(settings.timezone), streams)

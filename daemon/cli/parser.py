@@ -162,7 +162,8 @@ def build_parser() -> argparse.ArgumentParser:
     pin = add("pin", "Keep a stretch of a live stream's video, or list what is kept.", window=True)
     pin.add_argument("--remove", action="store_true", help="let that stretch expire again")
 
-    _add_eval_flags(add("eval", "Score the answers to a question file or a public benchmark.", remote=False))
+    evaluate = add("eval", "Score the answers to a question file or a public benchmark.", remote=False)
+    _add_eval_flags(evaluate)
 
     add("mcp", "Serve an assistant by the Model Context Protocol, on stdin and stdout.")
 
@@ -170,6 +171,14 @@ def build_parser() -> argparse.ArgumentParser:
 
     doctor = add("doctor", "Check the sources, the disk, the broker, the model servers and the models.", remote=False)
     doctor.add_argument("url", nargs="?", metavar="URL", help="check this source, and not those that are set up")
+
+    for command in (serve, replay, ask, evaluate, doctor):
+        command.add_argument(
+            "--model-url",
+            metavar="URL",
+            help="an OpenAI-compatible server whose model answers; a key comes from FRAMELORE_SERVED__API_KEY",
+        )
+        command.add_argument("--model", metavar="NAME", help="which of its models (default: its only one)")
     return parser
 
 

@@ -16,7 +16,11 @@ MAX_OPEN_QUESTIONS = 256
 
 class Questions:
     def __init__(
-        self, answerer: Answerer, metrics: Metrics, deadline: float | None = None, per_minute: int | None = None
+        self,
+        answerer: Answerer,
+        metrics: Metrics,
+        deadline: Callable[[Question], float] | None = None,
+        per_minute: int | None = None,
     ) -> None:
         """Only a serving daemon limits the seconds that a question takes, and how many each caller asks."""
         self.deadline = deadline
@@ -41,9 +45,8 @@ class Questions:
         started = time.monotonic()
         self._open += 1
         try:
-            answer = await self._answerer.answer(
-                question, deadline=None if unhurried else self.deadline, on_step=on_step
-            )
+            deadline = self.deadline(question) if self.deadline and not unhurried else None
+            answer = await self._answerer.answer(question, deadline=deadline, on_step=on_step)
         except Overloaded as refusal:
             raise self._shed(question, str(refusal), refusal.seconds) from None
         finally:

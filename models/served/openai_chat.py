@@ -95,7 +95,7 @@ class OpenAIChat:
         await self._client.aclose()
 
     async def complete(self, prompt: Prompt, schema: dict[str, Any], for_question: bool) -> Completion:
-        model = self._model = self._model or await self._only_model()
+        model = self._model = self._model or await self.only_model()
         body = await asyncio.to_thread(self._body, model, prompt, schema)
         try:
             content = await self._send("POST", "chat/completions", body)
@@ -124,7 +124,7 @@ class OpenAIChat:
             return REASONING_TOO_LONG
         return FAULTS.get(choice.finish_reason or "")
 
-    async def _only_model(self) -> str:
+    async def only_model(self) -> str:
         content = await self._send("GET", "models")
         try:
             names = [model.id for model in _ModelList.model_validate_json(content).data]

@@ -66,7 +66,7 @@ class ModelServers:
         for key, settings in served.by_key().items():
             # An HTTP client reads its certificates as it is made.
             chat = await asyncio.to_thread(self._adapter, key, settings)
-            probe_seconds = self._settings.answers.deadline_seconds
+            probe_seconds = self._settings.answers.deadline(by_model="answer" in settings.roles)
             self._endpoints.append(Endpoint(key, settings, chat, self._clock, served.fallback, probe_seconds))
         return self
 

@@ -9,6 +9,7 @@ from pydantic import SecretStr
 
 from framelore.config.errors import FrameloreError
 from framelore.config.settings import Settings
+from framelore.daemon.cli.doctor.agent_round import check_agent
 from framelore.daemon.cli.doctor.broker import check_broker
 from framelore.daemon.cli.doctor.cluster import check_cluster
 from framelore.daemon.cli.doctor.finding import Finding
@@ -78,17 +79,23 @@ async def _sources(settings: Settings, streams: list[str], url: str | None) -> A
 
 
 async def _servers(settings: Settings) -> AsyncIterator[Finding]:
-    for key, endpoint in settings.served.by_key().items():
+    endpoints = settings.served.by_key()
+    answering = next((key for key, endpoint in endpoints.items() if "answer" in endpoint.roles), None)
+    for key, endpoint in endpoints.items():
         with ExitStack() as stack:
+            workers = stack.enter_context(workers_for(settings)) if endpoint.transformers else None
             chat = (
-                WorkerChat(
-                    key, endpoint.transformers, endpoint.timeout_seconds, stack.enter_context(workers_for(settings))
-                )
-                if endpoint.transformers
+                WorkerChat(key, endpoint.transformers, endpoint.timeout_seconds, workers)
+                if endpoint.transformers and workers
                 else OpenAIChat(endpoint, time.time)
             )
+            failed = False
             try:
                 async for finding in check_server(key, endpoint, chat):
+                    failed |= finding.status == "failed"
                     yield finding
             finally:
                 await chat.close()
+            # A round would only fail for the cause that is named already.
+            if key == answering and not failed:
+                yield await check_agent(key, endpoint, settings, workers)
