@@ -25,7 +25,7 @@ from framelore.ingest.types.observations import (
     record_id,
 )
 from framelore.memory.states.history import ZoneExample, ZoneState
-from framelore.memory.types.records import Caption, Edge, Firing, Reflection, Scene, State
+from framelore.memory.types.records import Caption, Edge, Entity, Firing, Reflection, Scene, State
 from framelore.models.skills import SAMPLE_RATE
 
 R = TypeVar("R", bound=Record)
@@ -65,6 +65,9 @@ class Redaction:
         if isinstance(record, Utterance):
             return _words_outside(record, self.hearing)
         gone = self._intervals_for(record)
+        if isinstance(record, Reflection):
+            # It tells of frames from all through its time, so no part of it can stay.
+            return [] if gone.touches(record.start, record.end) else [record]
         if not gone.touches(record.start, record.end):
             return [record]
         if isinstance(record, SNAPSHOTS) and gone.touches(record.start, record.start):
@@ -96,7 +99,8 @@ class Redaction:
             return {"track": self.tracks, "speech": self.hearing}.get(record.origin, self.sight)
         if isinstance(record, Sighting | ZoneState):
             return self.tracks
-        return self.sight if isinstance(record, (*SNAPSHOTS, ScreenText, Activity)) else IntervalSet()
+        is_guess = isinstance(record, Entity) and record.guessed
+        return self.sight if is_guess or isinstance(record, (*SNAPSHOTS, ScreenText, Activity)) else IntervalSet()
 
 
 def admitted(redactions: Mapping[str, Redaction], records: Sequence[Record]) -> list[Record]:

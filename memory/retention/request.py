@@ -190,7 +190,7 @@ async def _naming(store: Store, kind: type[R], names: Iterable[str]) -> list[R]:
 
 async def _entities_called(store: Store, name: str) -> list[Entity]:
     """With those that were merged with them, and the nodes that only their names made."""
-    rows = await store.fields(Entity, Window(), ["id", "name", "taught_name", "tracked", "merged_into"])
+    rows = await store.fields(Entity, Window(), ["id", "name", "taught_name", "tracked", "merged_into", "guessed"])
     wanted = name.strip().casefold()
     ids = {row["id"] for row in rows if row["id"] == name or (wanted and wanted in _names(row))}
     if not ids:
@@ -200,6 +200,7 @@ async def _entities_called(store: Store, name: str) -> list[Entity]:
         ids |= joined
     names = {one for row in rows if row["id"] in ids for one in _names(row)}
     ids |= {row["id"] for row in rows if not row["tracked"] and names & _names(row)}
+    ids |= {row["id"] for row in rows if row["guessed"] and any(is_named(row["name"], one) for one in names)}
     return await store.get(Entity, sorted(ids))
 
 

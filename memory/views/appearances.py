@@ -155,7 +155,7 @@ async def find_entity(store: Store, name: str, streams: Sequence[str] = ()) -> E
         known = await store.fields(Entity, Window(tuple(streams)), ["id", "name", "taught_name"])
         called = (one for one in known if wanted in (one["name"].casefold(), (one["taught_name"] or "").casefold()))
         found = await store.get(Entity, sorted(one["id"] for one in called))
-    if not found or not wanted:
+    if not (found := [one for one in found if not one.guessed]) or not wanted:
         raise InputError(f"No entity is called {name[:80]!r}. `framelore entities` lists them.")
     entity = max(found, key=lambda e: (e.tracked and e.name.casefold() == wanted, bool(e.taught_name), e.end))
     while entity.merged_into and (into := await store.get(Entity, [entity.merged_into])):

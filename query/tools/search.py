@@ -118,7 +118,7 @@ class Neighbours(Paged):
 async def graph(scope: Scope, asked: Neighbours) -> ToolResult:
     store, window = scope.resources.store, scope.window
     known = await store.skim(Entity, Window(window.streams, at=window.at), without=("vector", "sources", "pictures"))
-    wanted = asked.name.casefold()
+    known, wanted = [one for one in known if not one.guessed], asked.name.casefold()
     own = [
         one for one in known if wanted in (one.id.casefold(), one.name.casefold(), (one.taught_name or "").casefold())
     ]
