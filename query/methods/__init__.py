@@ -1,1 +1,1 @@
-"""The methods of answering: `now`, `compute`, `recall`, `explore` and `sweep`. Start at `auto.py`."""
+"""The papers' methods, built from the tools, for a served model. Start at `catalogue.py`."""

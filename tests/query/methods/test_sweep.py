@@ -96,7 +96,8 @@ async def test_a_summary_of_sound_alone_merges_every_finding_part_by_part(studio
     for step in ("Marks", "Probe"):
         assert all(sum(text in shown.text for shown in prompts(studio, step)) == 1 for text in sentences)
     *parts, last = prompts(studio, "Verdict")
-    assert sum(len(shown.items) for shown in parts) == 60 and len(last.items) == len(parts) > 1
+    assert sum(len(shown.items) for shown in parts) == len(prompts(studio, "Probe")) > 50
+    assert len(last.items) == len(parts) > 1
     assert result.text == "All of it." and result.citations[0].text == sentences[0]
 
 
