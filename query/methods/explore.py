@@ -160,7 +160,7 @@ async def _pick(
     if wide:
         groups = [{other: 0.5 for key in own for other in graph.neighbours(key)} | own for own in groups]
     asked = set().union(*groups)
-    facts = [*graph.around(asked).edges, *(state for state in graph.states if state.entity in asked)]
+    facts: list[Fact] = [*graph.around(asked).edges, *(state for state in graph.states if state.entity in asked)]
     relations = [text for text, _ in Counter(map(_relation, facts)).most_common(MAX_RELATIONS)]
     likeness: dict[str, float] = {}
     if relation and relations:
@@ -191,7 +191,8 @@ def _graph_scores(
     streams, scores = np.array([view.stream for view in views]), np.zeros((len(groups), len(views)))
     for group, own in zip(groups, scores, strict=True):
         for key, weight in group.items():
-            for fact in (*graph.edges_of(key), *graph.history(key)):
+            facts: list[Fact] = [*graph.edges_of(key), *graph.history(key)]
+            for fact in facts:
                 near = np.clip(1 - np.maximum(fact.start - ends, starts - fact.end) / reach, 0, 1)
                 worth = OTHER_RELATION + (1 - OTHER_RELATION) * likeness.get(_relation(fact), 0)
                 np.maximum(own, weight * worth * near * (streams == fact.stream), out=own)

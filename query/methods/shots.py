@@ -60,7 +60,12 @@ async def shots_of(scope: Scope) -> list[Shot]:
             middle = own[len(own) // 2] if own else None
             words = [Item(f"{key}.{number}", one) for number, one in enumerate(group) if one not in views]
             cited = Citation(
-                stream, start, max(start, end), "frame" if own else group[0].kind, "", middle and middle.picture
+                stream,
+                start,
+                max(start, end),
+                "frame" if own else group[0].kind,
+                "",
+                middle.picture if middle else None,
             )
             facts = {"words": [[one.citation.kind, one.citation.text] for one in words]}
             shots.append(Shot(Item(key, cited, facts), middle, words))
