@@ -165,9 +165,8 @@ class _Evaluator:
         return cost
 
     async def _replay(self, service: Service, path: Path) -> None:
-        async with aclosing(
-            Replay(service.replay_context(), ReplayRequest(files=[path], name=STREAM, start=START)).run()
-        ) as reports:
+        request = ReplayRequest(files=[path], name=STREAM, start=START)
+        async with aclosing(Replay(service.replay_context(), request, undated=True).run()) as reports:
             async for report in reports:
                 if isinstance(report, Failure):
                     raise InputError(report.error)

@@ -14,6 +14,7 @@ from pydantic import TypeAdapter, ValidationError
 from framelore.config.errors import InputError
 from framelore.config.pasted import as_typed
 from framelore.daemon.core.output import Row
+from framelore.memory.types.window import Extent
 from framelore.query.grammar.time_terms import Term, find_terms
 from framelore.query.grammar.times import read_times
 from framelore.query.types.messages import Moment
@@ -51,7 +52,7 @@ class TimeReader:
     recording: tuple[datetime, datetime] | None = None
     """The start and end of the one recording that is asked about."""
     dated: bool = False
-    """It is a card of clips, in which 18:30 is a time of day."""
+    """Its times are told by the clock, so 18:30 is read as in a question."""
 
     def read(self, flag: str, given: str, after: str | None = None) -> str:
         """As RFC 3339, or seconds. An interval, such as a day, stands for its beginning."""
@@ -72,16 +73,19 @@ class TimeReader:
         phrase = f"since {text}"
         terms = find_terms(phrase, recording=False)
         is_clock = [term.kind for term in terms] == ["clock"]
-        offset = None if terms and (self.dated or not is_clock) else self._offset(phrase)
+        offset = None if terms and not is_clock else self._offset(phrase)
         if offset and not is_clock:
             return offset
         # A time of day alone, or a date with no year, is of the recording, if there is one.
         now, cycle = self.recording[1] if self.recording and is_clock else self.now, _cycle(terms)
         if self.recording and cycle == YEAR:
             now = min(now, self.recording[1] + YEAR / 2)
-        moment = _whole(phrase, now, None) if _name_one_time(terms) else None
+        moment = (
+            _whole(phrase, now, self._extent() if self.dated and is_clock else None) if _name_one_time(terms) else None
+        )
         if offset and ":" in text:
-            if moment and self.recording and self.recording[0] <= moment <= self.recording[1]:
+            within = moment and self.recording and self.recording[0] <= moment <= self.recording[1]
+            if self.strict if self.dated else within:
                 raise ValueError("may be a time of day, or a place in the recording")
             return offset
         if moment is None:
@@ -99,9 +103,15 @@ class TimeReader:
     def _offset(self, phrase: str) -> datetime | None:
         if not self.recording or [term.kind for term in find_terms(phrase, recording=True)] != ["offset"]:
             return None
-        start, end = self.recording
-        moment = _whole(phrase, end, start)
+        end = self.recording[1]
+        read = read_times(phrase, end, self._extent())
+        moment = None if read.rest or read.calendar else read.since
         return moment if moment and (":" not in phrase or moment <= end + timedelta(seconds=1)) else None
+
+    def _extent(self) -> Extent | None:
+        return self.recording and Extent(
+            self.recording[0].timestamp(), self.recording[1].timestamp(), False, self.dated
+        )
 
 
 def _moment(text: str | None) -> float | datetime | None:
@@ -110,9 +120,9 @@ def _moment(text: str | None) -> float | datetime | None:
     return None
 
 
-def _whole(phrase: str, now: datetime, origin: datetime | None) -> datetime | None:
+def _whole(phrase: str, now: datetime, recording: Extent | None) -> datetime | None:
     """None unless every word was read."""
-    read = read_times(phrase, now, origin)
+    read = read_times(phrase, now, recording)
     return None if read.rest else read.since
 
 

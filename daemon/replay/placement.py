@@ -1,6 +1,7 @@
 """Gives each file of a replay its start, and says what was guessed."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import tzinfo
 
 from framelore.config.errors import InputError
@@ -34,6 +35,8 @@ class Placer:
             start, remark = await self._start_of(stream, clip, is_given)
             recording = await place(self._store, stream, clip.file, start)
             remarks = [("start", remark)] * bool(remark) + list(self._about_rate(clip))
+        if clip.dated and clip.start is not None and abs(clip.start - recording.start) <= SLACK_SECONDS:
+            recording = replace(recording, dated=True)
         self._ends[stream] = recording.end
         return recording, remarks
 

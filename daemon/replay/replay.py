@@ -103,8 +103,10 @@ async def reports(context: ReplayContext, request: dict[str, Any]) -> AsyncGener
 class Replay:
     """Files one after another or, of a folder or on a cluster, several at once."""
 
-    def __init__(self, context: ReplayContext, request: ReplayRequest) -> None:
+    def __init__(self, context: ReplayContext, request: ReplayRequest, undated: bool = False) -> None:
+        """With `undated`, the request's start is only a fixed point, and no true time of day."""
         self._context = context
+        self._undated = undated
         self._store = context.resources.store
         self._request = request
         self._waiting = list(request.questions)
@@ -165,7 +167,7 @@ class Replay:
                 yield Failure(error=str(error))
         for clip in line_up(clips, self._start):
             try:
-                async with aclosing(self._replay(clip)) as steps:
+                async with aclosing(self._replay(replace(clip, dated=False) if self._undated else clip)) as steps:
                     async for report in steps:
                         yield report
             except InputError as error:

@@ -33,6 +33,8 @@ class Clip:
     doubt: str = ""
     """Why its start is a guess, or why it has none."""
     by_local_name: bool = False
+    dated: bool = False
+    """The user or its name gave its start. Metadata alone may give the time of an export, unless the user chose it."""
 
 
 def examine(path: Path, zone: tzinfo, source: TimeSource, frame_rate: float | None) -> Clip:
@@ -46,10 +48,11 @@ def examine(path: Path, zone: tzinfo, source: TimeSource, frame_rate: float | No
         return Clip(file, file.modified - file.duration)
     created = _timestamp(file.created, zone) if file.created and source in ("auto", "metadata") else None
     if named and source in ("auto", "name") and (named.sure or created is None):
-        return _by_name(file, named, created, zone)
+        clip = _by_name(file, named, created, zone)
+        return replace(clip, dated=clip.dated and (named.sure or source == "name"))
     if created and created > datetime.now(UTC).timestamp() + DAY_SECONDS:
         return Clip(file, created, "its metadata gives a time in the future")
-    return Clip(file, created, "" if created else UNDATED)
+    return Clip(file, created, "" if created else UNDATED, dated=bool(created) and source == "metadata")
 
 
 def _by_name(file: MediaFile, named: NamedTime, created: float | None, zone: tzinfo) -> Clip:
@@ -62,7 +65,7 @@ def _by_name(file: MediaFile, named: NamedTime, created: float | None, zone: tzi
         return Clip(file, created, "" if created else "its name does not tell the day from the month")
     start = nearest if settled else min(readings)
     doubt = "its name can be read in two ways" * (len(readings) > 1) or "its name looks like a time" * (not named.sure)
-    clip = Clip(file, start, doubt, readings[start].tzinfo is None)
+    clip = Clip(file, start, doubt, readings[start].tzinfo is None, dated=True)
     if created is None:
         return clip
     # Some phones stamp a recording as it ends.
@@ -73,20 +76,18 @@ def _by_name(file: MediaFile, named: NamedTime, created: float | None, zone: tzi
         if abs(stamp - start - shift) > AGREEING_SECONDS or abs(shift) > DAY_SECONDS:
             continue
         if not shift:
-            return Clip(file, created if stamp == created else start)
+            return Clip(file, created if stamp == created else start, dated=True)
         if clip.by_local_name and start + shift == round(_timestamp(readings[start], UTC), 6):
             return replace(clip, doubt="its metadata calls the time in its name UTC, as a camera with no zone does")
-        return Clip(file, start + shift)
+        return Clip(file, start + shift, dated=True)
     # Exporting, converting or sending a recording gives it a later time, never an earlier one.
     earlier, later = sorted((start, created))
     # But a clock that was never set begins on the first of January, years ago.
     is_new_year = datetime.fromtimestamp(earlier + DAY_SECONDS, UTC).timetuple().tm_yday <= 3
     is_unset = is_new_year and later - earlier > 365 * DAY_SECONDS
-    return Clip(
-        file,
-        later if is_unset else earlier,
-        f"its name says {tell(start, zone)}, and its metadata {tell(created, zone)}",
-    )
+    chosen = later if is_unset else earlier
+    doubt = f"its name says {tell(start, zone)}, and its metadata {tell(created, zone)}"
+    return Clip(file, chosen, doubt, dated=chosen == start)
 
 
 def line_up(clips: Sequence[Clip], start: float | None) -> list[Clip]:
@@ -105,11 +106,12 @@ def line_up(clips: Sequence[Clip], start: float | None) -> list[Clip]:
     if start is None or not clips:
         return fitted + leading + left_over
     if not fitted:
-        return [Clip(leading[0].file, start), *(Clip(clip.file) for clip in leading[1:])]
+        return [Clip(leading[0].file, start, dated=True), *(Clip(clip.file) for clip in leading[1:])]
     if leading:
-        return [Clip(leading[0].file, start), *leading[1:], *fitted, *left_over]
+        return [Clip(leading[0].file, start, dated=True), *leading[1:], *fitted, *left_over]
     shift = start - (fitted[0].start or 0)
-    return [clip if clip.start is None else Clip(clip.file, clip.start + shift) for clip in fitted] + left_over
+    moved = [clip if clip.start is None else Clip(clip.file, clip.start + shift, dated=True) for clip in fitted]
+    return moved + left_over
 
 
 def may_overlap(duration: float) -> float:

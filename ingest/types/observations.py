@@ -229,6 +229,8 @@ class Recording(Record):
     """The one that was asked for."""
     rotate: int = 0
     """The stream's setting when it was replayed."""
+    dated: bool = False
+    """Its start is the true time of day, and no guess."""
     complete: bool = False
     stored_at: float = field(default_factory=time.time, compare=False)
     """When it was replayed. Its age counts from then."""

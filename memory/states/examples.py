@@ -145,7 +145,7 @@ class ExampleEditor:
 
     async def _format_time(self, stream: str, moment: float) -> str:
         extent = (await self._store.extents()).get(stream)
-        if extent and not extent.live and extent.start <= moment <= extent.end:
+        if extent and not (extent.live or extent.dated) and extent.start <= moment <= extent.end:
             return f"{round(moment - extent.start, 1):g} s"
         return datetime.fromtimestamp(moment, self._settings.timezone).isoformat(timespec="seconds")
 

@@ -1,12 +1,12 @@
 """The first and last instant that each sense of each stream delivered, kept up without reading its history."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from itertools import pairwise
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from framelore.ingest.types.intervals import IntervalSet, TimeRange
+from framelore.ingest.types.intervals import IntervalSet
 from framelore.ingest.types.media import Sense
 from framelore.ingest.types.observations import Coverage, Record, Recording, Retraction
 from framelore.memory.store.schema import from_table
@@ -26,8 +26,8 @@ class ExtentTracker:
         self.spans: SenseExtents = {}
         """Replaced whole at each change, so any thread may read it."""
         self.dated = frozenset[str]()
-        """The streams whose recordings lie apart."""
-        self._recordings: dict[str, dict[str, TimeRange]] = {}
+        """The streams of recordings whose times are told by the clock."""
+        self._recordings: dict[str, dict[str, Recording]] = {}
         self._bounds: dict[tuple[str, Sense], tuple[Coverage, Coverage]] = {}
         self.take([*_outermost(stored), *recordings])
 
@@ -36,7 +36,7 @@ class ExtentTracker:
         spans, replayed = dict(self.spans), set()
         for record in records:
             if isinstance(record, Recording):
-                self._recordings.setdefault(record.stream, {})[record.id] = record.start, record.end
+                self._recordings.setdefault(record.stream, {})[record.id] = record
                 replayed.add(record.stream)
             elif isinstance(record, Retraction) and record.id in self._recordings.get(record.stream, ()):
                 return False
@@ -52,7 +52,7 @@ class ExtentTracker:
                 spans[key] = Extent(first.start, last.end, record.live or (key in spans and spans[key].live))
         self.spans = spans
         if replayed:
-            self.dated = (self.dated - replayed) | {one for one in replayed if _apart(self._recordings[one].values())}
+            self.dated = (self.dated - replayed) | {one for one in replayed if _dated(self._recordings[one].values())}
         return True
 
     def _shrinks(self, record: Coverage | Retraction) -> bool:
@@ -61,8 +61,9 @@ class ExtentTracker:
         return any(gone or record.start > bound.start or record.end < bound.end for bound in revised)
 
 
-def _apart(recordings: Iterable[TimeRange]) -> bool:
-    return any(start - end > APART_SECONDS for (_, end), (start, _) in pairwise(IntervalSet(recordings)))
+def _dated(recordings: Collection[Recording]) -> bool:
+    parts = pairwise(IntervalSet((one.start, one.end) for one in recordings))
+    return any(one.dated for one in recordings) or any(start - end > APART_SECONDS for (_, end), (start, _) in parts)
 
 
 def _delivered(interval: Coverage) -> bool:

@@ -21,6 +21,6 @@ class Extent:
     start: float
     end: float
     live: bool
-    """False where it is made of recordings alone, whose times are shown as offsets."""
+    """False where it is made of recordings alone, whose times are shown as offsets unless it is dated."""
     dated: bool = False
-    """Its recordings have time between them, as a camera's clips do, so its times are shown by the clock."""
+    """A recording's start is the true time of day, or its recordings have time between them, as a camera's clips do."""

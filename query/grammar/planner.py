@@ -57,7 +57,7 @@ class _Occasion:
     language: _Language
     names: Names
     now: datetime
-    origin: datetime | None
+    origin: Extent | None
     live: bool
     watching: bool
     taught: Taught
@@ -213,8 +213,7 @@ class Planner:
         names = Names(
             self._language.labels, window.streams, zones, await self._entities(question, window, self._language)
         )
-        by_clock = live or len(own) > 1 or own[0].dated
-        origin = None if by_clock else datetime.fromtimestamp(own[0].start, settings.timezone)
+        origin = None if live or len(own) > 1 else own[0]
         now = datetime.fromtimestamp(window.at, settings.timezone)
         taught = await self._taught(window) if question.method in ("auto", "now", "compute") else {}
         return _Occasion(self._language, names, now, origin, live, live or question.at is not None, taught)
@@ -263,6 +262,6 @@ def _is_speakers_time(times: TimePhrase, plan: Plan, occasion: _Occasion) -> boo
     """In "how did she sleep last night", asked of a talk, the night is the speaker's and not ours."""
     if occasion.live or not plan.unchecked or plan.want == "summary":
         return False
-    began = occasion.origin or occasion.now
+    began = datetime.fromtimestamp(occasion.origin.start, occasion.now.tzinfo) if occasion.origin else occasion.now
     outside = (times.until and times.until <= began) or (times.since and times.since >= occasion.now)
     return times.calendar or bool(outside or times.longer_than or times.shorter_than)

@@ -35,7 +35,8 @@ _DATE = rf"\d{{4}}-\d\d-\d\d|(?:{_DAY} (?:of )?(?:{_MONTH})|(?:{_MONTH}) {_DAY})
 _LEAD = (
     r"since|after|before|until|till|up to|between|from|through|to|and|by|around|about|at|on|in|during|within|over|for"
 )
-_OF_FOOTAGE = r"(?: (?:of|into|in) (?:the|this) (?:video|clip|recording|footage|film|lecture|trailer|audio))?"
+_FOOTAGE = r"(?:the|this) (?:video|clip|recording|footage|film|lecture|trailer|audio)"
+_OF_FOOTAGE = rf"(?: (?:of|into|in) {_FOOTAGE})?"
 _TERMS: dict[TermKind, str] = {
     "longer": rf"(?:(?:more|longer) than|over|at least) {_LENGTH}|{_LENGTH} or (?:more|longer)",
     "shorter": rf"(?:(?:less|shorter) than|under|at most) {_LENGTH}",
@@ -43,14 +44,15 @@ _TERMS: dict[TermKind, str] = {
     r"|(?<=the )(?:last|past) (?:day|week)|past (?:day|week)",
     "first": rf"(?:first|opening) (?:{_LENGTH}|minute|hour)",
     "stretch": r"(?:first|second|last) half|(?<=in the )(?:opening|closing) (?:shot|scene|moments)"
-    r"|(?<=at the )(?:very )?(?:start|beginning)(?! of (?!th(?:e|is) (?:video|clip|rec)))",
+    r"|(?:(?:(?<=at the )|(?<=around the )|(?:near|towards?) the )(?:very )?(?:start|beginning|end)"
+    rf"|(?<=in the )(?:beginning|middle))(?! of (?!{_FOOTAGE}))|half ?way through(?: {_FOOTAGE}|(?=\W*$|,))",
     "ago": rf"{_LENGTH} (?:ago|earlier)",
     "offset": rf"{_LENGTH}(?: mark| point| in(?=\W*$|,)|(?= into ))|(?:second|minute) \d+",
     "length": _LENGTH,
     "weekdays": r"week ?days|weekends|work(?:ing )?days",
-    "day": rf"(?:day before )?yesterday|today|tomorrow|(?:this|last) (?:week|month)"
+    "day": rf"(?:day before )?yesterday|(?:earlier |so far )?today|tomorrow|(?:(?:earlier )?this|last) (?:week|month)"
     rf"|(?:this |last )?(?:weekend|{_WEEKDAY})|{_DATE}|{_SHORT_WEEKDAY}",
-    "part": rf"(?:this |last )?(?:{'|'.join(DAY_PARTS)})",
+    "part": rf"(?:(?:earlier )?this |last |earlier (?=tonight))?(?:{'|'.join(DAY_PARTS)})",
     "clock": rf"\d\d?(?:[:.]\d\d){{0,2}} ?[ap]\.?m\.?|\d\d?(?::\d\d){{1,2}}(?: mark)?"
     rf"|(?:\d\d?|{_SPELT}) (?:o'?clock|[ap]m)|noon|midday|midnight",
     "bare": r"\d+",
@@ -65,6 +67,8 @@ _PARTICLES = ("by", "in", "on", "over", "around", "about", "through")
 _SELF_LED = ("today", "yesterday", "tonight", "overnight", "this ", "last ")
 """These need no preposition, so the "by" of "came by yesterday" belongs to the verb."""
 _JOINS = ("-", "to", "and", "through", "until", "till")
+_PLACED = re.compile(r"\b(?:the \w+|is|are|was|were|stand\w*|stood|sit\w*|sat|parked) $", re.IGNORECASE)
+"""After these, "in the middle" is a place in the picture."""
 
 
 @dataclass(frozen=True)
@@ -78,38 +82,41 @@ class Term:
     seconds: float = 0
 
 
-def find_terms(text: str, recording: bool) -> list[Term]:
+def find_terms(text: str, recording: bool, by_clock: bool = False) -> list[Term]:
+    """In a `recording`, "14:25" is an offset, unless it is read `by_clock`."""
     found = []
     for match in _TERM.finditer(text):
         kind = cast(TermKind, next(kind for kind in _TERMS if match[kind]))
         lead = "-" if match["dash"] else (match["lead"] or "").lower()
-        start = match.start()
-        if (
-            lead in _PARTICLES
-            and match[kind].lower().startswith(_SELF_LED)
-            and not match[0].lower().startswith(f"{lead} the")
-        ):
+        start, words = match.start(), match[kind].lower().removeprefix("earlier ").removeprefix("so far ")
+        if words == "middle" and match.end() == match.end(kind) and _PLACED.search(text[max(0, start - 40) : start]):
+            continue
+        if lead in _PARTICLES and words.startswith(_SELF_LED) and not match[0].lower().startswith(f"{lead} the"):
             lead, start = "", match.start(kind)
         if text.count('"', 0, start) % 2 == 0:
-            found.append(Term(kind, match[kind].lower(), lead, start, match.end()))
+            found.append(Term(kind, words, lead, start, match.end()))
     terms = []
     for before, term, after in zip([None, *found], found, [*found[1:], None], strict=False):
         opens = after if after and after.lead in _JOINS and not text[term.end : after.start].strip() else None
         closes = before if before and term.lead in _JOINS and not text[before.end : term.start].strip() else None
-        beside = any(
-            other and not text[min(other.end, term.end) : max(other.start, term.start)].strip()
-            for other in (before, after)
-        )
+        beside = any(other and are_beside(text, term, other) for other in (before, after))
         if not closes and term.lead in ("-", "to", "and"):
             term = replace(term, lead="")
         if opens and term.lead not in ("since", "after"):
             term = replace(term, lead="from")
-        if settled := _settle(term, opens or closes, beside, text[term.end :], recording):
+        offsets = recording and not (by_clock and not re.search(r"(?i) (mark|into)\b", text[term.start : term.end]))
+        if settled := _settle(term, opens or closes, beside, text[term.end :], recording, offsets):
             terms.append(settled)
     return terms
 
 
-def _settle(term: Term, partner: Term | None, beside: bool, following: str, recording: bool) -> Term | None:
+def are_beside(text: str, one: Term, other: Term) -> bool:
+    return not text[min(one.end, other.end) : max(one.start, other.start)].strip()
+
+
+def _settle(
+    term: Term, partner: Term | None, beside: bool, following: str, recording: bool, offsets: bool
+) -> Term | None:
     """Decide what a term is that could be several things, or that it is no time at all."""
     if term.kind == "bare":
         if partner and partner.kind in ("length", "offset") and recording:
@@ -118,18 +125,15 @@ def _settle(term: Term, partner: Term | None, beside: bool, following: str, reco
         alone = beside or (not following[:1].strip(" ") and not following.strip()) or following[:1] in ",?.!;"
         is_hour = int(term.text) <= 23 and (partner or term.lead in _BARE_LEADS) and alone
         if partner and partner.kind == "bare" and term.lead == "from":
-            is_hour = is_hour and not recording
-        return (
-            replace(term, kind="clock")
-            if is_hour and (not recording or (partner and partner.kind == "clock"))
-            else None
-        )
+            is_hour = is_hour and not offsets
+        is_hour = is_hour and (not offsets or (partner is not None and partner.kind == "clock"))
+        return replace(term, kind="clock") if is_hour else None
     if term.kind == "clock":
         text = re.sub(r"(?<=\d)\.(?=\d)", ":", term.text).replace(".", "")
         text = re.sub(
             r" ?(o'?clock|mark)| ", "", re.sub(rf"^({_SPELT})\b", lambda word: str(parse_number(word[0])), text)
         )
-        if recording and re.fullmatch(r"\d+(:\d\d)+", text):
+        if offsets and re.fullmatch(r"\d+(:\d\d)+", text):
             seconds = sum(int(part) * 60**place for place, part in enumerate(reversed(text.split(":"))))
             return replace(term, kind="offset", seconds=seconds)
         return replace(term, text=text)
@@ -142,7 +146,9 @@ def _settle(term: Term, partner: Term | None, beside: bool, following: str, reco
         )
         return term if is_day else None
     if term.kind == "part":
-        is_time = beside or term.lead in ("in", "during", "since") or " " in term.text or term.text.endswith("night")
+        is_time = (
+            beside or term.lead in ("in", "during", "since", "at") or " " in term.text or term.text.endswith("night")
+        )
         return term if is_time and (beside or term.text != "night" or term.lead == "during") else None
     if term.kind in ("day", "weekdays"):
         return term

@@ -25,17 +25,22 @@ def tell_time(scope: Scope, stream: str, time: float) -> str:
 
 
 def format_time(extents: Mapping[str, Extent], zone: tzinfo, now: float, stream: str, time: float) -> str:
-    """An offset for a recording. Else the clock, with the day unless it is a live stream's today."""
-    extent, moment = extents.get(stream), datetime.fromtimestamp(time, zone)
+    """An offset for an undated recording. Else the clock, with the day where `read_times` would take another."""
+    extent, moment, today = extents.get(stream), datetime.fromtimestamp(time, zone), datetime.fromtimestamp(now, zone)
+    day = f"{moment.day} {moment:%B}" + f" {moment.year}" * (moment.year < today.year)
     if extent and extent.dated:
-        return f"{moment:%H:%M:%S} on {moment.day} {moment:%B}"
+        dates = {datetime.fromtimestamp(edge, zone).date() for edge in (extent.start, extent.end, time)}
+        return f"{moment:%H:%M:%S}" + f" on {day}" * (len(dates) > 1 or len(extents) > 1)
     if extent and not extent.live:
         minutes, seconds = divmod(max(0, int(time - extent.start + 1e-3)), 60)
         return f"{minutes}:{seconds:02}" if minutes < 60 else f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
-    days = (datetime.fromtimestamp(now, zone).date() - moment.date()).days
-    if days <= 1:
-        return f"{moment:%H:%M}{' yesterday' if days == 1 else ''}"
-    return f"{moment:%H:%M} on " + (f"{moment:%A}" if days <= DAYS_BY_NAME else f"{moment.day} {moment:%B}")
+    days = (today.date() - moment.date()).days
+    if days <= 0:
+        # Late in the evening, "10:25" is taken for 22:25.
+        return f"{moment:%H:%M}" + " this morning" * (10 <= moment.hour <= today.hour - 12)
+    return f"{moment:%H:%M} " + (
+        "yesterday" if days == 1 else f"on {moment:%A}" if days <= DAYS_BY_NAME else f"on {day}"
+    )
 
 
 def tell_moment(scope: Scope, stream: str, time: float) -> str:

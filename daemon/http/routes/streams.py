@@ -47,7 +47,7 @@ class StreamRow(BaseModel):
     error: str | None = Field(description="Why it is down")
     shedding: list[SheddableWork] = Field(description="What is put off or lost, because the streams lag")
     live: bool
-    dated: bool = Field(description="Its recordings have time between them, so its times are told by the clock")
+    dated: bool = Field(description="It is a recording whose times are told by the clock")
     added: bool = Field(description="It was added through the API, which can therefore change and remove it")
     zones: dict[str, Polygon]
     lines: dict[str, Line]

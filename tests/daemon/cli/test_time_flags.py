@@ -85,6 +85,18 @@ def test_of_a_card_of_clips_a_time_with_a_colon_is_a_time_of_day():
     assert args.since == local("2026-03-01T09:15")
 
 
+def test_of_a_dated_recording_a_time_outside_it_is_a_place_in_it_but_not_to_forget():
+    def since(command, words):
+        args = build_parser().parse_args([command, "--stream", "talk", "--since", words])
+        resolve_times(args, NOW, [TALK | {"dated": True}])
+        return args.since
+
+    assert since("timeline", "0:30") == since("forget", "30s") == local("2026-03-01T08:00:30")
+    assert since("forget", "09:15") == local("2026-03-01T09:15")
+    with pytest.raises(InputError, match="time of day, or a place"):
+        since("forget", "0:30")
+
+
 def test_of_one_recording_a_time_is_a_place_in_it_or_a_time_of_its_day():
     def since(words):
         return settled("timeline", "--stream", "talk", "--since", words).since

@@ -12,6 +12,7 @@ import pytest
 from framelore.config.settings import load_settings
 from framelore.daemon.connect import connect
 from framelore.daemon.core.stream_names import names_from
+from framelore.daemon.replay.replay import Replay, ReplayRequest
 from framelore.daemon.replay.start_times import Clip, examine, line_up
 from framelore.daemon.service import open_service
 from framelore.ingest.codec.probe import MediaFile
@@ -62,10 +63,32 @@ async def test_each_clip_of_a_card_is_at_its_own_time_and_what_lies_between_was_
     async with memory(tmp_path) as client:
         question = {"question": 'When did anyone say "a" between 18:25 and 18:35?'}
         said = (await client.request("POST", "/api/ask", json=question)).json()
-    assert "18:30:01 on 1 March" in said["answer"]
+    assert "at 18:30:01" in said["answer"]
     assert "08:00:00 CET, as its name says" in zone["text"]
     assert Path(guess["file"]).name == "c.mp4" and "08:00:03 CET, is a guess" in guess["text"]
     assert answer["status"] == "unknown" and [gap["reason"] for gap in answer["gaps"]] == ["offline"]
+
+
+async def test_a_start_that_the_user_or_the_name_gave_dates_a_recording_and_a_guess_does_not(tmp_path):
+    plain, named = silent(tmp_path / "a.mp4", 1, *H264), silent(tmp_path / "b_20260301080000.mp4", 1, *H264)
+    stamped = silent(tmp_path / "c.mp4", 1, *H264, "-metadata", "creation_time=2026-03-01T07:00:00Z")
+    eight = "2026-03-01T08:00:00"
+    async with memory(tmp_path) as client:
+        await replay(client, plain, name="given", start=eight)
+        await replay(client, named, name="named")
+        await replay(client, stamped, name="chosen", time_from="metadata")
+        await replay(client, plain, name="plain")
+        await replay(client, plain, name="modified", time_from="modified")
+        for name, start in ("stamped", None), ("confirmed", eight), ("unheeded", "2026-03-01T09:00:00"):
+            await replay(client, stamped, name=name)
+            await replay(client, stamped, name=name, start=start)
+    async with open_service(settings_in(tmp_path), workers()) as service:
+        request = ReplayRequest(files=[named], name="evaluated", start=eight)
+        assert [report async for report in Replay(service.replay_context(), request, undated=True).run()]
+    async with memory(tmp_path) as client:
+        streams = [row async for row in client.rows("GET", "/api/streams", {}, None)]
+    assert len(streams) == 9
+    assert {row["name"] for row in streams if row["dated"]} == {"given", "named", "chosen", "confirmed"}
 
 
 @pytest.mark.parametrize("later_first", [False, True])

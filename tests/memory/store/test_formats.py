@@ -7,7 +7,7 @@ import pytest
 
 from framelore.config.errors import InputError
 from framelore.config.settings import Settings
-from framelore.ingest.types.observations import Activity, Coverage, Sighting, Utterance
+from framelore.ingest.types.observations import Activity, Coverage, Recording, Sighting, Utterance
 from framelore.memory.store.folder import FORMAT
 from framelore.memory.store.store import DeleteFilter, Store
 from framelore.memory.types.window import Window
@@ -59,13 +59,17 @@ async def test_the_first_format_takes_the_fields_and_tables_that_came_later(tmp_
         old, spans = await store.read(Sighting, Window()), await store.read(Coverage, Window())
         assert not any(one.scenery or one.on_screen for one in old) and {one.camera for one in spans} == {None}
         assert not any(row["scenery"] for row in await store.fields(Sighting, Window(), ["scenery"]))
+        assert [one.dated for one in await store.read(Recording, Window())] == [False]
+        assert not any(extent.dated for extent in (await store.extents()).values())
+        dated = Recording(id="recording.later.5.0", stream="later", start=5, end=9, path="", fingerprint="", dated=True)
         poster = replace(old[0], id="sighting.later.0.0", stream="later", scenery=True, on_screen=True)
         fixed, (left, _) = replace(watched(5, 9, stream="later"), camera="fixed"), happened("left", 0, 5, "bag")
-        await store.put([poster, fixed, left])
+        await store.put([poster, fixed, left, dated])
     async with Store(folder, settings) as store:
         assert await store.read(Sighting, Window(("later",))) == [poster]
         assert await store.read(Coverage, Window(("later",))) == [fixed]
         assert await store.read(Activity, Window()) == [left]
+        assert (await store.extents())["later"].dated
         await store.delete([DeleteFilter(streams=("later", left.stream))])
         assert keeps(await contents(store), stored)
 

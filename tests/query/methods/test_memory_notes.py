@@ -15,5 +15,5 @@ async def test_a_served_model_reads_the_times_of_a_card_of_clips_as_answers_give
             await studio.put(Coverage, start, start + 60, sense="sight")
         episode = await studio.put(Episode, 3602, 3630, known_at=0, title="A van", text="A van stops.", closed=True)
         notes = await studio.ask(memory_notes, "What stopped?")
-    assert notes.startswith("[09:00:02 on 15 January–09:00:30 on 15 January]")
-    assert tell_time(studio.context, episode.stream, episode.start) == "09:00:02 on 15 January"
+    assert notes.startswith("[09:00:02–09:00:30]")
+    assert tell_time(studio.context, episode.stream, episode.start) == "09:00:02"
