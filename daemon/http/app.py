@@ -29,6 +29,7 @@ from framelore.daemon.http.routes.memory import memory_routes
 from framelore.daemon.http.routes.session import session_routes
 from framelore.daemon.http.routes.states import state_routes
 from framelore.daemon.http.routes.streams import stream_routes
+from framelore.daemon.http.routes.tools import tool_routes
 from framelore.daemon.http.routes.watches import watch_routes
 from framelore.daemon.http.routes.whip import WhipCors, whip_routes
 from framelore.daemon.http.scrape import render_metrics
@@ -77,7 +78,7 @@ def build_app(service: Service, key: str) -> FastAPI:
     )
     if token:
         app.add_middleware(WhipCors)
-    for routes in (memory_routes, forget_routes, stream_routes, watch_routes, state_routes):
+    for routes in (memory_routes, tool_routes, forget_routes, stream_routes, watch_routes, state_routes):
         app.include_router(routes(service))
     app.include_router(whip_routes(service.webrtc, service.registry, settings))
     app.include_router(footage_routes(service.resources))

@@ -63,7 +63,7 @@ def complete(document: Document) -> Document:
     components = document["components"]
     components["securitySchemes"] = SCHEMES
     _add_schemas(components["schemas"])
-    _simplify_tuples(components["schemas"])
+    _simplify_tuples(document)
     for path, operations in document["paths"].items():
         for method, operation in operations.items():
             _describe(method.upper(), path, operation)

@@ -11,6 +11,8 @@ MCP_PATH = "/mcp"
 HEALTH_PATHS = ("/healthz", "/readyz")
 READING_METHODS = ("GET", "HEAD", "OPTIONS")
 READING_POSTS = ("/api/ask", "/api/search", "/api/watches/test", MCP_PATH)
+TOOL_PATHS = "/api/tools/"
+"""No tool changes anything."""
 
 
 def needed_role(method: str, path: str) -> Role | None:
@@ -18,4 +20,5 @@ def needed_role(method: str, path: str) -> Role | None:
     reads = method in READING_METHODS
     if path == SESSION_PATH or (reads and (path in (*HEALTH_PATHS, "/") or path.startswith("/static/"))):
         return None
-    return "reader" if reads or (method == "POST" and path in READING_POSTS) else "admin"
+    asks = method == "POST" and (path in READING_POSTS or path.startswith(TOOL_PATHS))
+    return "reader" if reads or asks else "admin"

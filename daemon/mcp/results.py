@@ -23,17 +23,30 @@ def result(row: Row) -> CallToolResult:
     return _as_result(_fitted(_trimmed(row), MAX_RESULT_CHARACTERS))
 
 
-def page_result(page: Row, cursor: int) -> CallToolResult:
-    """A page that is too long ends early, and its `next` leads to the rest."""
-    items: list[Row] = []
-    room = MAX_RESULT_CHARACTERS - len(_to_json({"items": [], "next": cursor + len(page["items"])}))
+def page_result(page: Row, cursor: int | None, about: Row | None = None) -> CallToolResult:
+    """A page that is too long ends early, and its `next` leads to the rest. Without a cursor, the list has no pages."""
+    about, items = _fitted(_trimmed(about or {}), MAX_RESULT_CHARACTERS // 4), []
+    count = len(page["items"])
+
+    def cut_at(end: int) -> Row:
+        return {"items_in_all": count} if cursor is None else {"next": cursor + end}
+
+    room = MAX_RESULT_CHARACTERS - len(_to_json({"items": [], **cut_at(count), **about}))
     for item in page["items"]:
         short = _fitted(_trimmed(item), MAX_RESULT_CHARACTERS // 2)
         room -= len(_to_json(short)) + 1
         if room < 0:
-            return _as_result({"items": items, "next": cursor + len(items)})
+            return _as_result({"items": items, **cut_at(len(items)), **about})
         items.append(short)
-    return _as_result({"items": items, "next": page["next"]})
+    return _as_result({"items": items, "next": page["next"], **about})
+
+
+def tool_result(reply: Row, cursor: int | None) -> CallToolResult:
+    """The text comes first. Its `pictures` has the tiles of each image that follows."""
+    about = {key: reply[key] for key in ("total", "summary", "gaps")}
+    told = page_result(reply, cursor, about | {"pictures": [picture["tiles"] for picture in reply["pictures"]]})
+    told.content += [ImageContent(type="image", data=one["jpeg"], mime_type="image/jpeg") for one in reply["pictures"]]
+    return told
 
 
 def image_result(jpeg: bytes, about: Row) -> CallToolResult:

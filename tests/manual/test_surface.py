@@ -47,6 +47,9 @@ async def test_every_route_is_listed(tmp_path):
     for usage in first_column(section("api.md", "HTTP")):
         methods, _, path = usage.rpartition(" ")
         listed |= {(method, path.partition("?")[0]) for method in methods.split(", ")}
+    listed = listed - {("POST", "/api/tools/{name}")} | {
+        ("POST", f"/api/tools/{name}") for name in first_column(section("tools.md", "The tools"))
+    }
     assert listed == served | {("GET", "/"), ("GET", "/openapi.json"), ("POST", "/mcp")}
 
 

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import AsyncIterator, Mapping, Sequence
 from dataclasses import asdict, replace
 from datetime import UTC, datetime
-from itertools import chain, islice, zip_longest
+from itertools import islice
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 import numpy as np
@@ -12,7 +12,7 @@ import numpy as np
 from framelore.ingest.types.crossings import Crossing
 from framelore.ingest.types.observations import Activity, Coverage, Record, Sighting, Utterance
 from framelore.memory.graph.graph import load_graph, load_graph_of
-from framelore.memory.search.search import Hit, search_exact, search_pictures, search_text
+from framelore.memory.search.search import Hit, search_exact, search_pictures
 from framelore.memory.states.history import ZoneState
 from framelore.memory.types.records import Caption, Digest, Episode, Firing, Scene, State
 from framelore.memory.types.window import Window
@@ -23,10 +23,8 @@ from framelore.memory.views.excerpt import name_of
 from framelore.memory.views.transcript import transcript
 from framelore.models.skills import Image
 from framelore.query.tools.evidence import to_evidence
-from framelore.query.types.context import Citation, Resources
-
-# A ranked search has nothing worth reading this far down, and reranking costs time for each result.
-MAX_RANKED = 200
+from framelore.query.tools.search import KINDS, MAX_RANKED, Search, find_hits
+from framelore.query.types.context import Citation, Resources, Scope
 
 T = TypeVar("T")
 Row = dict[str, Any]
@@ -37,7 +35,7 @@ RECORD_KINDS: dict[TimelineKind, type[Record]] = {
     "episode": Episode, "scene": Scene, "caption": Caption, "sighting": Sighting, "speech": Utterance, "digest": Digest,
     "state": ZoneState, "activity": Activity, "crossing": Sighting,
 }  # fmt: skip
-HIT_KINDS = {"Utterance": "speech", "ScreenText": "screen_text", "Caption": "caption", "Activity": "activity"}
+SEARCHED = ["speech", "screen_text", "caption", "activity", "frame"]
 
 
 class Listing(NamedTuple, Generic[T]):
@@ -109,14 +107,8 @@ class Listings:
     async def search(self, text: str, window: Window, exact: bool) -> Listing[Row]:
         if exact:
             return await self._hits(await search_exact(self._store, text, window))
-        models, wanted = self._resources.models, min(self._needed, MAX_RANKED)
-        words = await search_text(self._store, models, text, window, wanted)
-        pictures = await search_pictures(self._store, models, text, window, wanted)
-        # The two kinds of score can't be compared, so the two lists are interleaved.
-        found: dict[str, Hit] = {}
-        for hit in filter(None, chain.from_iterable(zip_longest(words, pictures))):
-            found.setdefault(hit.record.id, hit)
-        return await self._hits(list(found.values())[:MAX_RANKED])
+        scope, asked = Scope(self._resources, window, {}), Search.model_construct(query=text, kinds=SEARCHED)
+        return await self._hits(await find_hits(scope, asked, min(self._needed, MAX_RANKED)))
 
     async def search_by_picture(self, example: Image, window: Window) -> Listing[Row]:
         wanted = min(self._needed, MAX_RANKED)
@@ -131,7 +123,7 @@ class Listings:
         entries = []
         for hit in hits:
             record = hit.record
-            kind = HIT_KINDS.get(type(record).__name__)
+            kind = KINDS.get(type(record))
             picture = getattr(record, "picture", None)
             citation = Citation(record.stream, hit.start, hit.end, kind or "frame", hit.text, picture)
             entries.append((citation, {"id": record.id, "score": round(hit.score, 4)}))

@@ -7,14 +7,15 @@ import { button, notice, waiting } from "../core/widgets.js";
 
 const SHOWN_EVIDENCE = 6;
 const SHOWN_GAPS = 3;
+// Of one step. Each costs the daemon a decoding while it is still answering.
+const SHOWN_PENDING_FRAMES = 6;
 
 export function reply({ answer, steps, stop }, again) {
   if (!answer) {
-    return h(
-      "div.actions",
-      waiting(sentence(steps.at(-1)?.text ?? "Looking…")),
-      button("Stop", stop, { kind: "quiet small" }),
-    );
+    return [
+      steps.length > 0 && h("ol.steps", steps.map(drawnOnce)),
+      h("div.actions", waiting("Looking…"), button("Stop", stop, { kind: "quiet small" })),
+    ];
   }
   if (answer.status === "error") {
     return [
@@ -93,17 +94,20 @@ function inWords(value) {
     .join("; ");
 }
 
+function step({ text, frames }) {
+  const shots = frames.map((frame) => thumbnail(frame));
+  return h("li", sentence(text), shots.length > 0 && h("div.shots", shots));
+}
+
+const drawn = new WeakMap();
+
+/** A pending reply is drawn again at each step, which would else fetch its frames again. */
+function drawnOnce(one) {
+  if (!drawn.has(one)) drawn.set(one, step({ ...one, frames: one.frames.slice(0, SHOWN_PENDING_FRAMES) }));
+  return drawn.get(one);
+}
+
 function how({ steps, plan, method, frames_used: frames, seconds }) {
-  const step = ({ text, frames: shown }) =>
-    h(
-      "li",
-      sentence(text),
-      shown.length > 0 &&
-        h(
-          "div.shots",
-          shown.map((frame) => thumbnail(frame)),
-        ),
-    );
   const cost = joined(
     `Method: ${method}`,
     frames > 0 && `${counted(frames, "frame")} looked at`,
