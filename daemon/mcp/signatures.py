@@ -1,4 +1,4 @@
-"""An MCP tool takes the arguments of the agent's tools that it stands for, as their models describe them."""
+"""The arguments that tools share, and those that one takes over from the agent's tools that it stands for."""
 
 from collections.abc import Awaitable, Callable, Iterable
 from inspect import Parameter, signature
@@ -10,6 +10,14 @@ from pydantic import Field, SkipValidation, WithJsonSchema
 from framelore.query.tools.catalogue import TOOLS
 
 Function = Callable[..., Awaitable[CallToolResult]]
+
+TIME = "RFC 3339 or, for a recording, seconds from its start"
+TimeArgument = Annotated[str | float | None, Field(description=TIME)]
+AsOf = Annotated[str | float | None, Field(description=f"Know nothing later than this: {TIME}")]
+Streams = Annotated[list[str] | None, Field(description="Names of streams. Without them, all.")]
+LimitArgument = Annotated[int, Field(ge=1, le=100)]
+CursorArgument = Annotated[int, Field(ge=0, description="The `next` of the page before")]
+NameArgument = Annotated[str, Field(pattern=r"^[A-Za-z0-9][A-Za-z0-9_-]{0,63}$")]
 
 
 def with_arguments_of(function: Function, tools: Iterable[str]) -> Function:

@@ -13,7 +13,8 @@ from framelore.daemon.connect import connect
 from framelore.daemon.core.address import read_address
 from framelore.daemon.core.folder_lock import POLL_SECONDS, is_recalled
 from framelore.daemon.http.client import Client
-from framelore.daemon.mcp.tools import ClientFactory, build_server
+from framelore.daemon.mcp.routes import ClientFactory
+from framelore.daemon.mcp.tools import build_server
 from framelore.memory.store.store import FolderLocked
 from framelore.models.client import Workers
 

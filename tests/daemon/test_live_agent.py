@@ -114,7 +114,6 @@ async def test_the_page_shows_each_step_as_text_while_the_answer_is_pending(tmp_
         await expect(steps).to_contain_text(["Asking the model", MARKUP, 'Calling frames {"count": 3', "Asking the"])
         await expect(steps.last.locator("img").first).to_have_js_property("naturalWidth", 320)
         await expect(page.get_by_role("button", name="Stop")).to_be_in_viewport()
-        await page.screenshot(path="/tmp/transport-steps.png")
 
         may_answer.set()
         await expect(page.locator(".answer")).to_have_text("Nothing much.")

@@ -10,6 +10,8 @@ from base64 import b64decode
 from contextlib import asynccontextmanager
 
 import httpx2
+import numpy as np
+import pytest
 from mcp import Client, StdioServerParameters
 from mcp.client.streamable_http import streamable_http_client
 from PIL import Image
@@ -18,11 +20,13 @@ from framelore.config.settings import load_settings
 from framelore.daemon.connect import connect
 from framelore.daemon.mcp.results import MAX_IMAGE_SIDE, MAX_RESULT_CHARACTERS, image_result, page_result, result
 from framelore.daemon.mcp.stdio import borrowing
-from framelore.daemon.mcp.tools import build_server
+from framelore.daemon.mcp.tools import STANDS_FOR, build_server
 from framelore.memory.store.store import FolderLocked
+from framelore.query.tools.catalogue import TOOLS
 from tests.daemon.page.rig import daemon, workers
 from tests.daemon.running import COMMAND, PATIENCE, eventually, pictures_in, serving
 from tests.daemon.yard import ADMIN, READER, TOKENS, bearer, yard_data
+from tests.needs import footage
 
 CHANGES = {"add_watch", "switch_watch", "remove_watch"}
 
@@ -134,6 +138,79 @@ async def test_every_tool_over_http_and_changes_only_for_the_admin(tmp_path):
             assert (await call(mcp, "watches"))["items"] == []
 
 
+async def pictured(mcp, tool, /, **arguments):
+    """The result, and the images that follow it."""
+    reply = await mcp.call_tool(tool, arguments)
+    assert not reply.is_error, reply.content[0].text
+    images = [Image.open(io.BytesIO(b64decode(one.data))) for one in reply.content[1:]]
+    assert len(images) == len(reply.structured_content.get("pictures", ()))
+    return reply.structured_content, images
+
+
+async def test_each_tool_of_the_agent_is_offered_once_with_all_its_arguments(tmp_path):
+    assert sorted(name for own in STANDS_FOR.values() for name in own) == sorted(TOOLS)
+    async with daemon(await yard_data(tmp_path), **TOKENS) as http, over_http(http, token=READER) as mcp:
+        offered = {tool.name: tool.input_schema["properties"] for tool in (await mcp.list_tools()).tools}
+        for name, own in STANDS_FOR.items():
+            assert {"at", *(key for one in own for key in TOOLS[one].arguments.model_fields)} <= offered[name].keys()
+
+        # Some assistants send a list as text, and empty values for what they don't mean.
+        dogs, crops = await pictured(mcp, "tracks", labels='["dog"]', colour="", paths=False, zone=None)
+        assert (dogs["summary"]["counts"]["dog"]["visits"], dogs["pictures"], len(crops)) == (2, [[1, 2]], 1)
+        assert (await call(mcp, "tracks", labels=["dog"], at="0:09"))["total"] == 1
+        assert (await call(mcp, "tracks", limit=1))["next"] == 1
+
+        stretch, sheets = await pictured(mcp, "frame", stream="yard", since=2, until=5.5, sheet=True)
+        assert [row["offset"] for row in stretch["items"]] == pytest.approx([2 + n / 2 for n in range(8)], abs=0.11)
+        assert len(sheets) == 2
+        _, (zoomed,) = await pictured(mcp, "frame", stream="yard", at=4, region=[0, 0, 0.25, 1])
+        assert zoomed.height > zoomed.width
+
+        assert (await call(mcp, "search", phrases=["parcel"]))["total"] == 1
+        assert "score" in (await call(mcp, "search", query="parcel", kinds=[], picture=""))["items"][0]
+        seen, shown = await pictured(mcp, "search", query="a dog", kinds=["frame"])
+        assert seen["items"] and shown
+        assert "parcel" in (await call(mcp, "timeline", of="transcript"))["items"][0]["text"]
+        for name in STANDS_FOR["timeline"]:
+            assert "total" in await call(mcp, "timeline", of=name, newest_first=True)
+        history = (await call(mcp, "entities", name="dog_a"))["items"]
+        assert [row["text"] for row in history if row["kind"] == "sighting"][:1] == ["dog_a"]
+
+        assert "count: " in await refusal(mcp, "frame", since=0, count=65)
+        assert "goes alone" in await refusal(mcp, "frame", frame=stretch["items"][0]["frame"], boxes=True)
+        assert "`zone` is for one list" in await refusal(mcp, "timeline", kinds=["state"], zone="gate")
+        assert "watch: unknown key" in await refusal(mcp, "timeline", of="states", watch="post")
+        assert "phrases" in await refusal(mcp, "search", query="parcel", exact=True, at=4)
+        assert "name: " in await refusal(mcp, "entities", at=4)
+
+
+async def test_an_assistant_finds_an_animal_at_night_with_the_tools_alone(tmp_path, real_workers):
+    """A small pale animal crosses from 1 to 6 s. Only the checks know that."""
+    film, stages = footage("outside/driveway_pet_night.mp4"), {"stages": ["sightings", "key_frames"]}
+    settings = load_settings(data=tmp_path / "data", defaults=stages)
+    async with connect(settings, create=True, workers=real_workers) as client:
+        reports = [report async for report in client.replay({"files": [str(film)]})]
+    assert not [report for report in reports if report.get("type") == "failure"]
+
+    async with (
+        serving(settings.data, real_workers, "/healthz", defaults=stages, **TOKENS) as http,
+        over_http(http, token=READER) as mcp,
+    ):
+        moved, crops = await pictured(mcp, "timeline", of="activity")
+        found, _ = await pictured(mcp, "search", query="an animal", kinds=["frame"], limit=1)
+        (animal,) = (row for row in moved["items"] if row["id"] == found["items"][0]["id"])
+        assert crops and "animal" in animal["text"]
+        assert 0.5 <= animal["offset"] <= 5.5 and animal["offset"] + animal["duration"] <= 8
+
+        # Where it is said to be, the picture differs from the empty drive by far more than the night's noise.
+        when, *box = animal["path"][0]
+        _, (there,) = await pictured(mcp, "frame", since=when["time"], region=box)
+        after = animal["offset"] + animal["duration"] + 2
+        _, (gone, later) = await pictured(mcp, "frame", since=after, until=after + 1, count=2, region=box)
+        change, noise = (np.abs(np.asarray(one, float) - np.asarray(gone)).mean() for one in (there, later))
+        assert change > 3 * noise
+
+
 async def test_a_call_just_after_the_daemon_has_stopped_opens_the_folder(tmp_path, monkeypatch):
     # The connection to the daemon is then still kept when the second call comes.
     monkeypatch.setattr("framelore.daemon.mcp.stdio.POLL_SECONDS", 3)
@@ -209,6 +286,10 @@ def test_long_results_are_cut_and_paging_loses_nothing():
         assert len(reply.content[0].text) <= MAX_RESULT_CHARACTERS
         seen, cursor = seen + reply.structured_content["items"], reply.structured_content["next"]
     assert [(row["id"], row["sightings_in_all"]) for row in seen] == [(number, 500) for number in range(100)]
+
+    unpaged = page_result({"items": rows, "next": None}, None, {"summary": {"groups": rows}, "total": 0})
+    assert len(unpaged.content[0].text) <= MAX_RESULT_CHARACTERS
+    assert unpaged.structured_content["items_in_all"] == 100 and "next" not in unpaged.structured_content
 
     answer = result({"answer": "None.", "value": 0, "rows": rows})
     assert len(answer.content[0].text) <= MAX_RESULT_CHARACTERS

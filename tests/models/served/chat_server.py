@@ -28,7 +28,7 @@ class Request:
 
 
 class ChatServer:
-    """Gives the responses in `script` in turn, and the last one from then on."""
+    """Gives the responses in `script` in turn, and the last one from then on. A function is given the request."""
 
     def __init__(self, *script, models=("only-model",)):
         self.script = list(script)
@@ -61,6 +61,7 @@ class ChatServer:
             if first.startswith("POST"):
                 body = json.loads(await reader.readexactly(int(headers["content-length"])))
                 response = self.script.pop(0) if len(self.script) > 1 else self.script[0]
+                response = response(body) if callable(response) else response
                 async with self._arrived:
                     self.requests.append(Request(first.split()[1], headers, body))
                     self._arrived.notify_all()

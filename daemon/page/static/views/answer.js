@@ -13,8 +13,8 @@ const SHOWN_PENDING_FRAMES = 6;
 export function reply({ answer, steps, stop }, again) {
   if (!answer) {
     return [
-      steps.length > 0 && h("ol.steps", steps.map(drawnOnce)),
       h("div.actions", waiting("Looking…"), button("Stop", stop, { kind: "quiet small" })),
+      steps.length > 0 && h("ol.steps", steps.map(drawnOnce)),
     ];
   }
   if (answer.status === "error") {

@@ -3,6 +3,7 @@
 import io
 from base64 import b64decode, b64encode
 from datetime import datetime
+from typing import get_args
 
 import numpy as np
 import pytest
@@ -11,6 +12,8 @@ from PIL import Image
 from framelore.daemon.core.parsing import MAX_MESSAGE_BYTES
 from framelore.daemon.http.routes.tools import MAX_PICTURES, MAX_SIDE
 from framelore.query.tools.catalogue import TOOLS
+from framelore.query.tools.tracks import Grouping
+from framelore.query.types.plan import EventKind
 from tests.daemon.page.rig import daemon, red_block
 from tests.daemon.yard import READER, TOKENS, application, bearer, yard_data
 
@@ -46,6 +49,26 @@ async def test_a_reader_may_call_every_listed_tool_at_any_time(tmp_path):
             for odd in ODD:
                 reply = await http.post(f"/api/tools/{name}", json=NEEDED.get(name, {}) | odd)
                 assert reply.is_success or "nothing is called" in reply.json()["error"], (name, odd)
+
+
+async def test_odd_arguments_get_a_reply_or_a_refusal(tmp_path):
+    words = ['"', "*", "\0", "(", "NOT", "'; --", "x" * 4000, "a " * 2000]
+    calls = [
+        *(("mentions", {"phrases": [word]}) for word in words),
+        *(("search", {"query": word}) for word in words),
+        *(("search", {"picture": picture}) for picture in ("=", "é", "A", 5)),
+        *(("tracks", {"group_by": by, "paths": True}) for by in get_args(Grouping)),
+        *(("tracks", {"event": event, "colour": "red"}) for event in get_args(EventKind)),
+        *(("frames", {"region": box, "sheet": True, "count": 3}) for box in ([0, 0, 1, 1e-9], [0.999, 0, 1, 1])),
+        ("frames", {"follow": "dog_a", "boxes": True, "pick": "varied", "count": 2}),
+        ("search", {"query": "dog", "cursor": 10**30}),
+        *((name, NEEDED.get(name, {}) | {"streams": ["unborn"]}) for name in TOOLS),
+    ]
+    async with application(await yard_data(tmp_path), streams={"unborn": {"url": "whip://"}}) as (_, http):
+        for name, arguments in calls:
+            assert (await http.post(f"/api/tools/{name}", json=arguments)).status_code in (200, 400), arguments
+    async with application(tmp_path / "empty") as (_, http):
+        assert (await call(http, "frames"))["items"] == []
 
 
 async def test_items_are_evidence_with_facts_and_know_nothing_after_at(tmp_path):
