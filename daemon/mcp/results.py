@@ -25,8 +25,8 @@ def result(row: Row) -> CallToolResult:
 
 def page_result(page: Row, cursor: int | None, about: Row | None = None) -> CallToolResult:
     """A page that is too long ends early, and its `next` leads to the rest. Without a cursor, the list has no pages."""
-    about, items = _fitted(_trimmed(about or {}), MAX_RESULT_CHARACTERS // 4), []
-    count = len(page["items"])
+    about, count = _fitted(_trimmed(about or {}), MAX_RESULT_CHARACTERS // 4), len(page["items"])
+    items: list[Row] = []
 
     def cut_at(end: int) -> Row:
         return {"items_in_all": count} if cursor is None else {"next": cursor + end}

@@ -28,9 +28,9 @@ def with_arguments_of(function: Function, tools: Iterable[str]) -> Function:
         for name, schema in model.model_json_schema()["properties"].items():
             shown = WithJsonSchema({key: one for key, one in schema.items() if key not in ("title", "for_programs")})
             # The route checks them, so a mistake gets the same words as over HTTP.
-            kind = Annotated[model.model_fields[name].annotation, SkipValidation, shown, Field(default_factory=list)]  # type: ignore[name-defined]
+            parts = model.model_fields[name].annotation, SkipValidation, shown, Field(default_factory=list)
             if name not in own:
-                added[name] = Parameter(name, Parameter.KEYWORD_ONLY, annotation=kind)
+                added[name] = Parameter(name, Parameter.KEYWORD_ONLY, annotation=Annotated[parts])
 
     async def extended(**given: Any) -> CallToolResult:
         # Some assistants fill in every argument, with an empty value for those that they don't mean.

@@ -109,8 +109,8 @@ def tool_routes(service: Service) -> APIRouter:
 
 
 def _body(tool: Tool) -> dict[str, Any]:
-    at = AsOf.model_fields["at"]
-    return create_model(tool.arguments.__name__, __base__=tool.arguments, at=(at.annotation, at)).model_json_schema()
+    at: Any = (Time | None, AsOf.model_fields["at"])
+    return create_model(tool.arguments.__name__, __base__=tool.arguments, at=at).model_json_schema()
 
 
 async def _reply(scope: Scope, result: ToolResult) -> ToolReply:

@@ -23,7 +23,7 @@ from framelore.memory.views.excerpt import name_of
 from framelore.memory.views.transcript import transcript
 from framelore.models.skills import Image
 from framelore.query.tools.evidence import to_evidence
-from framelore.query.tools.search import KINDS, MAX_RANKED, Search, find_hits
+from framelore.query.tools.search import KINDS, MAX_RANKED, Search, Source, find_hits
 from framelore.query.types.context import Citation, Resources, Scope
 
 T = TypeVar("T")
@@ -35,7 +35,7 @@ RECORD_KINDS: dict[TimelineKind, type[Record]] = {
     "episode": Episode, "scene": Scene, "caption": Caption, "sighting": Sighting, "speech": Utterance, "digest": Digest,
     "state": ZoneState, "activity": Activity, "crossing": Sighting,
 }  # fmt: skip
-SEARCHED = ["speech", "screen_text", "caption", "activity", "frame"]
+SEARCHED: list[Source] = ["speech", "screen_text", "caption", "activity", "frame"]
 
 
 class Listing(NamedTuple, Generic[T]):
