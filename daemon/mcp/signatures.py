@@ -28,7 +28,7 @@ def with_arguments_of(function: Function, tools: Iterable[str]) -> Function:
         for name, schema in model.model_json_schema()["properties"].items():
             shown = WithJsonSchema({key: one for key, one in schema.items() if key not in ("title", "for_programs")})
             # The route checks them, so a mistake gets the same words as over HTTP.
-            parts = model.model_fields[name].annotation, SkipValidation, shown, Field(default_factory=list)
+            parts: Any = model.model_fields[name].annotation, SkipValidation, shown, Field(default_factory=list)
             if name not in own:
                 added[name] = Parameter(name, Parameter.KEYWORD_ONLY, annotation=Annotated[parts])
 
