@@ -1,11 +1,10 @@
 """Each served step against a real server, whose small model proves the protocol and the fallback, not the prompt.
 
 Its replies can't be relied on to lead to the next step. So each test sends one step's request to the server, and
-scripts the replies to the steps around it.
+scripts the replies to the steps around it. The agent's loop is run whole.
 """
 
 from dataclasses import replace
-from datetime import UTC, datetime
 
 import pytest
 
@@ -15,37 +14,27 @@ from framelore.memory.episodes.episodes import Episodes
 from framelore.memory.identity.salient import SalientEntities
 from framelore.memory.scenes.captions import Captions
 from framelore.memory.scenes.scenes import Scenes
-from framelore.memory.types.records import Caption, Digest, Entity, Episode, Scene
+from framelore.memory.types.records import Caption, Digest, Entity, Episode
 from framelore.memory.types.window import Window
 from framelore.models.chat import Usage
 from framelore.models.served.router import ModelServers
-from framelore.query.agent.planning_served import served_plan
-from framelore.query.grammar.parsed_question import Names
-from framelore.query.old.explore import explore
-from framelore.query.old.recall import recall
-from framelore.query.old.sweep import sweep
-from framelore.query.types.messages import Question
-from framelore.query.types.plan import Plan
+from framelore.query.agent.loop import MAX_ROUNDS
 from tests.ingest.films import START
+from tests.query.agent.rig import filmed
+from tests.query.street import asking, seen
 from tests.query.studio import STREAM, open_studio
 
 pytestmark = pytest.mark.real
 
 REPLY_TOKENS = 60
+BRIEF = {"max_tokens": 2 * REPLY_TOKENS}
 ALL = Window((STREAM,))
 TALK = ("The parcel came at noon.", "I put the key under the mat.", "Now for the weather.", "It will rain all week.")
-VERDICT = {"seen": "A mat.", "known": True, "answer": "Under the mat.", "evidence": [0], "confidence": 3}
 SCRIPT = {
     "Proposals": {"salient": [{"label": "kite", "type": "object", "description": "A red kite.", "frames": [0]}]},
     "Boundaries": {"first_lines": []},
     "Situation": {"title": "Home", "situation": "A parcel came, and rain is due."},
     "Narrative": {"episodes": []},
-    "RunSelection": {"runs": [{"first": 0, "last": 1}]},
-    "Verdict": VERDICT,
-    "Exploration": VERDICT,
-    "Marking": {"scenes": [{"exhibit": 0, "seen": "A kite.", "confidence": 4}]},
-    "Grouping": {"spans": [{"first": 0, "last": 0}], "operation": "select"},
-    "Probing": {"seen": "A kite flies.", "count": 1},
 }
 
 
@@ -133,31 +122,17 @@ async def test_digests(studio):
     }
 
 
-@pytest.mark.parametrize("step", ["Plan"])
-async def test_plans(studio, monkeypatch):
-    # The server is still held to this schema. Reading it in the prompt as well would take it minutes.
-    monkeypatch.setattr("framelore.models.served.router.state_schema", lambda prompt, _: prompt)
-    text, usage = "How many cars came?", Usage()
-    asked = (Question(question=text), Plan(text=text, want="count"), None, Names(frozenset({"car"}), (STREAM,), [], {}))
-    plan = await served_plan(studio.served, *asked, datetime.fromtimestamp(START, UTC), usage)
-    assert (plan is None) == bool(usage.degraded) == (studio.served.outcome() == "stand-in")
-
-
-@pytest.mark.parametrize(
-    ("method", "step"),
-    [
-        (recall, "RunSelection"),
-        (recall, "Verdict"),
-        (explore, "Exploration"),
-        (sweep, "Marking"),
-        (sweep, "Grouping"),
-        (sweep, "Probing"),
-    ],
-)
-async def test_answers(studio, method):
-    await studio.show(("kite", 8))
-    await studio.say(*TALK[:2])
-    await studio.put(Scene, 0, 8, key_frames=(), known_at=START)
-    finding = await studio.ask(method, "Where is the key?")
-    assert finding.text and (finding.citations or not finding.known)
-    assert bool(studio.context.usage.degraded) == (studio.served.outcome() == "stand-in")
+@pytest.mark.thorough
+async def test_the_agent_ends_within_its_budget_whatever_the_model_replies(llama_server, real_workers, tmp_path):
+    settings, requests = Settings(served=llama_server | {"images": 1, "roles": ["answer"], "extra": BRIEF}), []
+    async with (
+        ModelServers(settings, real_workers, tmp_path / "tokens.json", lambda *used: requests.append(used)) as servers,
+        asking(tmp_path, real_workers, filmed(0, 4), seen("car", 1, 3, "red"), served=servers) as ask,
+    ):
+        answer = await ask("How many cars were there?")
+    assert answer.status != "error" and 1 <= len(requests) <= MAX_ROUNDS, answer
+    if answer.degraded:
+        # The server holds the model to the schema, so only running out of tokens can spoil a reply.
+        assert answer.degraded == ["answer: the reply was cut off at its token limit"] and answer.value == 1
+    else:
+        assert answer.method == "agent" and (answer.evidence or answer.status == "unknown" or answer.value == 0)

@@ -24,6 +24,7 @@ LATELY_SECONDS = 86400.0
 MAX_FRAMES = 24
 FRAMES_PER_SECOND = 2
 ITEMS = 12
+MAX_QUERY_SHOWN = 100
 WHOLE_TRANSCRIPT = 60
 """Sentences. Of a longer one, search picks."""
 
@@ -75,7 +76,8 @@ async def _retrieve(asking: Asking, exhibits: Exhibits, live: bool) -> None:
         with suppress(InputError, ModelError):
             result = await TOOLS[tool].call(asking, given)
             if result.items or always:
-                shown = {key: value for key, value in given.items() if key not in ("query", "limit")}
+                # A small model copies a heading as its call, so it must be a whole one.
+                shown = {k: v[:MAX_QUERY_SHOWN] if k == "query" else v for k, v in given.items() if k != "limit"}
                 exhibits.add({"tool": tool, **shown}, result)
         return result
 

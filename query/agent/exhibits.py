@@ -27,6 +27,8 @@ MAX_PER_PICTURE = 9
 MAX_GAPS = 5
 NEWEST_SHARE = 0.7
 """Of the room, for what was last asked for. The rest keeps earlier results in sight."""
+HEADINGS_SHARE = 0.5
+"""Of the room. Beyond it the oldest results go, or their headings would crowd out the items of the newest."""
 FRAMES_SHARE = 0.35
 """Of the context, for the frames of a method. More frames than that holds go on sheets."""
 
@@ -139,7 +141,11 @@ class Exhibits:
 
     def _fit(self, room: int) -> tuple[list[Part], list[Item]]:
         """The sections take turns, a line and a picture at a time, so that a small context has some of each."""
-        room -= sum(_tokens(self._json(section.heading)) + 8 for section in self._sections)
+        costs = [_tokens(self._json(section.heading)) + 8 for section in self._sections]
+        # The first has the question.
+        while sum(costs) > room * HEADINGS_SHARE and costs[1:] and self._sections[1].turn < self._turn:
+            del self._sections[1], costs[1]
+        room -= sum(costs)
         for section in self._sections:
             section.taken = [0, 0]
         newest = [section for section in self._sections if section.turn == self._turn]

@@ -74,9 +74,10 @@ class Delegated(Arguments):
 
 async def run_agent(asking: Asking, exhibits: Exhibits, methods: Mapping[str, Method]) -> Result | None:
     """`exhibits` holds the briefing. None where the server gave nothing of use."""
-    tools = TOOLS | {name: Tool(Delegated, partial(_delegate, method)) for name, method in methods.items()}
+    own = {name: tool for name, tool in TOOLS.items() if exhibits.limits.images or name != "frames"}
+    tools = own | {name: Tool(Delegated, partial(_delegate, method)) for name, method in methods.items()}
     brief = exhibits.limits.context_tokens < SMALL_CONTEXT
-    signatures = [_signature(name, tool, brief) for name, tool in TOOLS.items()]
+    signatures = [_signature(name, tool, brief) for name, tool in own.items()]
     signatures += [f"{name}(question): {' '.join((one.__doc__ or '').split())}" for name, one in methods.items()]
     instructions, clock = INSTRUCTIONS + "\n".join(signatures), asyncio.get_running_loop().time
     made: set[str] = set()

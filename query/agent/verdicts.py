@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, FiniteFloat
+from pydantic import BaseModel, ConfigDict, FiniteFloat
 
 from framelore.query.agent.exhibits import Exhibits
 from framelore.query.types.context import Asking, Result
@@ -25,6 +25,9 @@ from a frame with no_colours.
 
 
 class Verdict(BaseModel):
+    # A server that enforces the schema then lets no model stop before it has cited.
+    model_config = ConfigDict(json_schema_extra={"required": ["seen", "answer", "confidence", "evidence"]})
+
     seen: str
     answer: str
     confidence: Literal[1, 2, 3]
@@ -51,7 +54,7 @@ def fault_of(exhibits: Exhibits, verdict: Verdict) -> str | None:
         return None
     if unseen := [number for number in [*verdict.evidence, *verdict.between] if not exhibits.cited([number])]:
         return f"You were shown no id {unseen[0]}."
-    if "{seconds}" in verdict.answer and len(verdict.between) != 2:
+    if "{seconds}" in verdict.answer and len(set(verdict.between)) != 2:
         return "between needs two ids."
     if not (verdict.evidence or verdict.between or verdict.value == 0):
         return "evidence is empty."
@@ -66,8 +69,8 @@ def to_result(asking: Asking, exhibits: Exhibits, verdict: Verdict) -> Result:
     if verdict.confidence == 1:
         return Result(verdict.answer, known=False, choice=choice, citations=citations)
     text, value = verdict.answer, verdict.value
-    if len(verdict.between) == 2:
-        first, last = (exhibits.cited([number])[0].citation for number in verdict.between)
+    if "{seconds}" in text:
+        first, last = (exhibits.cited([number])[0].citation for number in set(verdict.between))
         seconds = round(abs(last.start - first.start), 1)
         text, value = text.replace("{seconds} seconds", "{seconds}"), value if isinstance(value, bool) else seconds
         text = text.replace("{seconds}", tell_duration(seconds))

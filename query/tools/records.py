@@ -6,6 +6,7 @@ from typing import Annotated
 
 from pydantic import Field
 
+from framelore.config.errors import InputError
 from framelore.ingest.types.observations import ActivityKind, ScreenText
 from framelore.memory.search.search import search_exact
 from framelore.memory.states.history import ZoneState
@@ -34,6 +35,9 @@ class Activities(Paged):
 
 async def activity(scope: Scope, asked: Activities) -> ToolResult:
     store, window = scope.resources.store, scope.window
+    zones = {zone for stream in window.streams for zone in scope.resources.settings.stream(stream).zones}
+    if asked.zone and asked.zone not in zones:
+        raise InputError(f"zone: {asked.zone[:80]!r} is not one of: {', '.join(sorted(zones)) or 'none'}.")
     visits = [to_visit(one) for one in await read_untracked(store, window) if asked.change in (None, one.activity.kind)]
     visits = in_window(scope, in_zone(scope, visits, asked.zone) if asked.zone else visits)
     items = []

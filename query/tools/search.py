@@ -52,7 +52,8 @@ class Search(Paged):
 
 async def search(scope: Scope, asked: Search) -> ToolResult:
     hits = await find_hits(scope, asked, min(asked.cursor + asked.limit + 1, MAX_RANKED))
-    items = [await _hit_item(scope, hit, index < MAX_PICTURED) for index, hit in enumerate(asked.page(hits))]
+    page = hits[asked.cursor : asked.cursor + asked.limit]
+    items = [await _hit_item(scope, hit, index < MAX_PICTURED) for index, hit in enumerate(page)]
     more = asked.cursor + asked.limit if len(hits) > asked.cursor + asked.limit else None
     return ToolResult(items, per_picture=PER_SHEET, next=more)
 

@@ -11,7 +11,8 @@ from framelore.memory.scenes.captioner import CaptionReply
 from framelore.models.chat import Completion, NoReply
 from framelore.models.served.endpoint import PROBE_SCHEMA
 from framelore.models.served.prompts import flat_schema, read_reply
-from framelore.query.agent.prompt_items import Verdict
+from framelore.query.agent.loop import Turn
+from framelore.query.agent.verdicts import Verdict
 from tests.needs import ROOT
 
 TEXT = 'A sign says "Zoë\\Tür".\nIt is red.'
@@ -22,7 +23,7 @@ def reply_types():
     found = set()
     for path in (path for folder in ("memory", "query") for path in (ROOT / folder).rglob("*.py")):
         for call in (node for node in ast.walk(ast.parse(path.read_text("utf-8"))) if isinstance(node, ast.Call)):
-            if ast.unparse(call.func).endswith(("served.ask", "ask_served", "ask_verdict")):
+            if ast.unparse(call.func).endswith(("served.ask", "exhibits.ask", "ask_served", "ask_verdict")):
                 module = import_module(".".join(["framelore", *path.relative_to(ROOT).with_suffix("").parts]))
                 found |= {getattr(module, getattr(argument, "id", ""), None) for argument in call.args}
     return sorted({Verdict, *(one for one in found if hasattr(one, "model_json_schema"))}, key=repr)
@@ -54,7 +55,7 @@ def example(schema):
     if "enum" in schema:
         return schema["enum"][0]
     if schema["type"] == "object":
-        return {name: example(field) for name, field in schema["properties"].items()}
+        return {name: example(field) for name, field in schema.get("properties", {}).items()}
     if schema["type"] == "array":
         return [example(schema["items"])]
     if schema.get("format") == "date-time":
@@ -75,7 +76,7 @@ def changed(value):
 
 
 def test_the_reply_types_are_found():
-    assert {"Plan", "Exploration", "Probing", "RunSelection", "Narrative"} <= {one.__name__ for one in reply_types()}
+    assert {"Turn", "Verdict", "Narrative"} <= {one.__name__ for one in reply_types()}
 
 
 @pytest.mark.parametrize("reply", reply_types(), ids=lambda reply: reply.__name__)
@@ -89,8 +90,16 @@ def test_both_take_the_declared_order_and_escapes_and_agree_on_the_rest(reply, a
 
 
 @pytest.mark.real
-def test_a_verdict_cannot_close_before_its_evidence(acceptors):
-    schema = flat_schema(Verdict)
+def test_a_call_takes_any_arguments(acceptors):
+    schema = flat_schema(Turn)
+    call = {"tool": "frames", "arguments": {"since": "0:05", "count": 4, "sheet": True, "region": [0, 0, 0.5, 1]}}
+    assert acceptors(schema)(example(schema) | {"calls": [call]}) == [True, True]
+
+
+@pytest.mark.real
+@pytest.mark.parametrize("reply", [Turn, Verdict])
+def test_a_verdict_cannot_close_before_its_evidence(acceptors, reply):
+    schema = flat_schema(reply)
     bare = {name: value for name, value in example(schema).items() if name != "evidence"}
     assert acceptors(schema)(bare) == [False, False]
 
