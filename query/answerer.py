@@ -1,10 +1,9 @@
-"""Answers a question: plans it, escalates from cheap methods to costly ones, and composes the answer."""
+"""Answers a question: by the agent where a model has the `answer` role, and else by the embedded routes."""
 
 import asyncio
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
 
 import structlog
 
@@ -12,49 +11,39 @@ from framelore.config.errors import FrameloreError, InputError
 from framelore.ingest.types.media import Sense
 from framelore.memory.types.window import Extent, Window
 from framelore.models.chat import Deadline, Usage
-from framelore.query.admission import LOOKING, AdmissionQueue, Overloaded, Ticket, Workload, on_server
-from framelore.query.agent.briefing import brief
+from framelore.models.client import ModelError
+from framelore.query.admission import LOOKING, PLANNING, AdmissionQueue, Overloaded, Ticket, Workload, on_server
+from framelore.query.agent.briefing import add_computed, brief
 from framelore.query.agent.exhibits import Exhibits
 from framelore.query.agent.loop import run_agent
+from framelore.query.agent.rewording import reworded
+from framelore.query.composing import compose, failure
+from framelore.query.computed.backlog import with_unstored
 from framelore.query.conversations import Conversations
-from framelore.query.grammar.planner import Planner
+from framelore.query.embedded import answering
+from framelore.query.grammar.questions import QuestionReader, clauses_of
 from framelore.query.methods.catalogue import METHODS
-from framelore.query.old.auto import climb, vetted
-from framelore.query.old.compute import is_measurable
 from framelore.query.scope import OptionalTime, asked_window, narrow
-from framelore.query.tools.backlog import qualify_by_backlog, with_unstored
-from framelore.query.tools.coverage import missed
-from framelore.query.tools.doubts import qualify_by_doubts
-from framelore.query.tools.evidence import to_evidence
-from framelore.query.tools.infrared import qualify_by_light
 from framelore.query.types.context import Asking, Exchange, QueryContext, Resources, Result, Scope, Waiting
-from framelore.query.types.messages import Answer, AskedWindow, Gap, Question, Step
-from framelore.query.types.sentences import MAX_SUMMARY_WORDS, MAX_WORDS, shorten
+from framelore.query.types.messages import Answer, Question, Step
+from framelore.query.types.query import Query
 
 log = structlog.get_logger()
 
-MAX_EVIDENCE = 12
-MAX_ROWS = 500
-MAX_GAPS = 50
+STAND_IN = "The model gave no answer, so this is from the built-in ones."
 
 
 @dataclass
 class _Progress:
     """What is known so far, which is answered if the deadline passes."""
 
+    question: Question
     usage: Usage
     ticket: Ticket
-    steps: list[Step] = field(default_factory=list)
-    contexts: list[QueryContext] = field(default_factory=list)
+    on_step: Callable[[Step], None]
+    contexts: list[Asking] = field(default_factory=list)
     results: list[Result] = field(default_factory=list)
-    asking: Asking | None = None
-
-    def release(self) -> None:
-        """Results and contexts refer to each other, which would keep a month's visits until a full collection."""
-        for context in self.contexts:
-            context.best_so_far = None
-        self.results.clear()
-        self.contexts.clear()
+    note: str = ""
 
 
 class Answerer:
@@ -62,29 +51,31 @@ class Answerer:
         self,
         resources: Resources,
         clock: Callable[[], float] = time.time,
-        climb: Callable[[QueryContext], Awaitable[Result]] = climb,
         prepare: Callable[[Window, Sense | None, bool], Awaitable[None]] | None = None,
         waiting: Callable[[], list[Waiting]] = list,
+        baseline: Callable[[QueryContext], Awaitable[Result]] | None = None,
+        every_route: bool = False,
     ) -> None:
         """`prepare` stores what live streams hold open of a window, for one sense or both, or for tracks alone.
 
-        `waiting` gives what they have not yet analysed.
+        `waiting` gives what they have not yet analysed. The last two are for evaluations: a `baseline` answers in
+        place of all else, and with `every_route` the embedded routes assert whatever their record.
         """
         self._prepare = prepare
         self._waiting = waiting
         self._resources = resources
-        self._climb = climb
         self._clock = clock
+        self._baseline = baseline
+        self._every_route = every_route
         self._queues: dict[Workload, AdmissionQueue] = {}
-        self._planner = Planner(resources, clock)
+        self._reader = QuestionReader(resources)
         self._conversations = Conversations(clock)
 
     def forget_conversations(self) -> None:
-        self._planner = Planner(self._resources, self._clock)
         self._conversations = Conversations(self._clock)
 
     async def warm_up(self) -> None:
-        await self._planner.warm_up()
+        await self._reader.warm_up()
 
     async def window(
         self, streams: Sequence[str] | None, since: OptionalTime, until: OptionalTime, at: OptionalTime
@@ -108,190 +99,145 @@ class Answerer:
         Raises Overloaded where other questions leave too little of the deadline.
         """
         due = None if deadline is None else Deadline(asyncio.get_running_loop().time(), deadline)
-        began, progress = time.perf_counter(), _Progress(Usage(deadline=due), Ticket(self._queues, due))
+        began, steps = time.perf_counter(), list[Step]()
 
         def step(one: Step) -> None:
-            progress.steps.append(one)
+            steps.append(one)
             if on_step:
                 on_step(one)
 
+        progress = _Progress(question, usage := Usage(deadline=due), Ticket(self._queues, due), step)
         try:
-            await self._execute_until(deadline, question, progress, step)
-            answer = await self._compose(question, progress)
+            await self._execute_until(deadline, progress)
+            answer = await compose(question, progress.contexts, progress.results, progress.note)
         except Overloaded:
             raise
         except FrameloreError as error:
-            answer = _failure(question, str(error), isinstance(error, InputError))
+            answer = failure(question, str(error), isinstance(error, InputError))
         except Exception as error:
             log.exception("a question failed", question=question.id)
-            answer = _failure(
-                question, f"Answering failed with {type(error).__name__}. The log has the details.", False
-            )
-        usage = progress.usage
+            answer = failure(question, f"Answering failed with {type(error).__name__}. The log has the details.", False)
         if usage.prompt_tokens or usage.completion_tokens:
             answer.usage = {"prompt_tokens": usage.prompt_tokens, "completion_tokens": usage.completion_tokens}
         answer.degraded = list(dict.fromkeys(usage.degraded)) or None
         if question.options and answer.choice is None:
             answer.choice = 0
         if question.explain:
-            answer.steps = progress.steps
-            plans = [one.plan.model_dump(mode="json", exclude_defaults=True) for one in progress.contexts]
-            answer.plan = plans[0] | ({"then": plans[1:]} if plans[1:] else {}) if plans else None
-        progress.release()
+            read = (one.query for one in progress.contexts if isinstance(one, QueryContext))
+            plans = [query.model_dump(mode="json", exclude_defaults=True) for query in read]
+            answer.steps, answer.plan = steps, plans[0] | ({"then": plans[1:]} if plans[1:] else {}) if plans else None
+        # Results and contexts refer to each other, which would keep a month's visits until a full collection.
+        for context in progress.contexts:
+            context.best_so_far = None
         answer.seconds = round(time.perf_counter() - began, 3)
         return answer
 
-    async def _execute_until(
-        self, deadline: float | None, question: Question, progress: _Progress, on_step: Callable[[Step], None]
-    ) -> None:
+    async def _execute_until(self, deadline: float | None, progress: _Progress) -> None:
         limit = asyncio.timeout(deadline)
         try:
             async with limit:
-                await self._execute(question, progress, on_step)
+                await self._execute(progress)
             progress.ticket.release()
         except TimeoutError:
             if not limit.expired():
                 raise
-            on_step(Step(method="auto", text="The deadline passed."))
+            progress.on_step(Step(method="auto", text="The deadline passed."))
             late = Result("I ran out of time before I found an answer.", known=False)
-            for context in progress.contexts[len(progress.results) :] or ():
-                progress.results.append(vetted(context, context.best_so_far or late))
+            for context in progress.contexts[len(progress.results) :]:
+                best = context.best_so_far or late
+                progress.results.append(
+                    await answering.qualified(context, best) if isinstance(context, QueryContext) else best
+                )
             progress.results = progress.results or [late]
         finally:
             progress.ticket.release(finished=False)
 
-    async def _execute(self, question: Question, progress: _Progress, on_step: Callable[[Step], None]) -> None:
-        resources = self._resources
-        waiting, extents = await self._backlog_and_extents()
+    async def _execute(self, progress: _Progress) -> None:
+        question, resources = progress.question, self._resources
+        clauses, (_, extents) = clauses_of(question), await self._backlog_and_extents()
         asked = (question.streams, question.since, question.until, question.at)
         window = asked_window(resources.settings, extents, self._clock(), *asked)
         if not extents.keys() & window.streams:
             progress.results.append(Result("Nothing has been recorded yet.", known=False))
             return
+        earlier = self._conversations.last(question.conversation, window)
         limits = resources.served.limits("answer", window.streams)
-        if limits and question.method not in ("now", "compute") and self._climb is climb:
-            await progress.ticket.acquire(on_server(LOOKING, limits))
-            if self._prepare:
-                await self._prepare(window, None, False)
-                waiting, extents = await self._backlog_and_extents()
-            progress.asking = asking = Asking(
-                resources,
-                window,
-                extents,
-                waiting,
-                question.since is not None,
-                on_step,
-                progress.usage,
-                question=question,
-            )
-            if question.method in METHODS:
-                result = await METHODS[question.method](asking)
-            else:
-                exhibits = Exhibits(asking, "agent")
-                await brief(asking, exhibits, self._conversations.within(question.conversation, window), None)
-                result = await run_agent(asking, exhibits, METHODS)
-            if result:
-                progress.results.append(
-                    replace(result, method=question.method if question.method in METHODS else "agent")
-                )
-                self._conversations.add(
-                    question.conversation, Exchange(question.question, result.text, window, result.citations)
-                )
+        if limits and question.method not in ("now", "compute") and not self._baseline:
+            if await self._by_model(progress, window, earlier, on_server(LOOKING, limits), is_one=not clauses[1:]):
                 return
-            progress.asking = None
-        for planned in await self._planner.plan(question, window, extents, progress.usage, progress.ticket):
-            own = narrow(window, planned.plan, extents, question.since is not None)
-            if self._prepare:
-                await self._prepare(own, planned.plan.sense, is_measurable(planned.plan) or bool(planned.plan.state))
-                waiting, extents = await self._backlog_and_extents()
-            context = QueryContext(
-                resources, own, extents, waiting, bool(planned.plan.since) or question.since is not None, on_step,
-                progress.usage, question=question, plan=planned.plan, parse=planned.parse, ticket=progress.ticket,
-            )  # fmt: skip
+            progress.contexts.clear()
+            progress.note = STAND_IN
+        for clause in clauses:
+            context = await self._read(clause, progress, window, earlier, may_reword=not limits)
             progress.contexts.append(context)
-        for context in progress.contexts:
-            progress.results.append(await self._climb(context))
+            if self._baseline:
+                result = await self._baseline(context)
+            else:
+                result = await answering.answer(context, progress.ticket, self._every_route)
+            progress.results.append(replace(result, method=question.method) if question.method in METHODS else result)
+            earlier = self._remember(clause, question, result, context.window, context.query)
+
+    async def _by_model(
+        self, progress: _Progress, window: Window, earlier: Exchange | None, workload: Workload, is_one: bool
+    ) -> bool:
+        """False where the server gave nothing of use. The grammar's reading is shown to the model, and binds nothing."""
+        question, context, computed = progress.question, None, None
+        try:
+            context = await self._read(question.question, progress, window, earlier) if is_one else None
+            if context and context.query.about and not any(subject.traits for subject in context.query.subjects):
+                computed = await answering.qualified(context, await answering.measure(context, progress.ticket))
+        except ModelError as error:
+            progress.on_step(Step(method="compute", text=str(error)))
+        await progress.ticket.acquire(workload)
+        asking = Asking(*await self._fresh(progress, window, None, False), question=question)
+        progress.contexts.append(asking)
+        if question.method in METHODS:
+            result = await METHODS[question.method](asking)
+        else:
+            exhibits, is_timed = Exhibits(asking, "agent"), context and (context.query.since or context.query.until)
+            history = self._conversations.within(question.conversation, window)
+            await brief(asking, exhibits, history, context.window if context and is_timed else None)
+            if computed and computed.known:
+                add_computed(exhibits, computed)
+            result = await run_agent(asking, exhibits, METHODS)
+        if result:
+            progress.results.append(replace(result, method=question.method if question.method in METHODS else "agent"))
+            self._remember(question.question, question, result, window, context.query if context else None)
+        return result is not None
+
+    async def _read(
+        self, text: str, progress: _Progress, window: Window, earlier: Exchange | None, may_reword: bool = False
+    ) -> QueryContext:
+        question, (_, extents) = progress.question, await self._backlog_and_extents()
+        await progress.ticket.acquire(PLANNING)
+        query = await self._reader.read(text, question, window, extents, earlier)
+        progress.ticket.release()
+        is_open = may_reword and query.operation == "open"
+        if words := is_open and await reworded(self._resources, text, window, progress.usage):
+            read = await self._reader.read(words, question, window, extents, earlier)
+            query, progress.note = (query, "") if read.operation == "open" else (read, f"I took that as: “{words}”")
+        if question.method == "now":
+            query.now = query.operation in ("exists", "count", "list", "describe", "open") and query.event != "return"
+        own = narrow(window, query, extents, question.since is not None)
+        scope = await self._fresh(progress, own, query.sense, query.sense == "sight", bool(query.since))
+        return QueryContext(*scope, question=question, query=query)
+
+    async def _fresh(
+        self, progress: _Progress, window: Window, sense: Sense | None, tracks_only: bool, bounded: bool = False
+    ) -> tuple[Resources, Window, dict[str, Extent], list[Waiting], bool, Callable[[Step], None], Usage]:
+        """The fields of a scope."""
+        if self._prepare:
+            await self._prepare(window, sense, tracks_only)
+        waiting, extents = await self._backlog_and_extents()
+        bounded = bounded or progress.question.since is not None
+        return self._resources, window, extents, waiting, bounded, progress.on_step, progress.usage
 
     async def _backlog_and_extents(self) -> tuple[list[Waiting], dict[str, Extent]]:
         # First, so that all that lies before it is in the records that are read afterwards.
         waiting = self._waiting()
         return waiting, with_unstored(await self._resources.store.extents(), waiting)
 
-    async def _compose(self, question: Question, progress: _Progress) -> Answer:
-        results = [await _qualify(*pair) for pair in zip(progress.contexts, progress.results, strict=False)]
-        result = _join(results or progress.results)
-        answer = Answer(
-            id=question.id,
-            question=question.question,
-            status="answered" if result.known else "unknown",
-            answer=result.text,
-            value=result.value if result.known else None,
-            choice=result.choice,
-            confidence=round(result.confidence, 2) if result.known else 0,
-            method=result.method or question.method,
-        )
-        if result.rows is not None:
-            answer.rows, answer.total = list(result.rows[:MAX_ROWS]), len(result.rows)
-        if asking := progress.asking:
-            answer.answer, answer.frames_used = shorten(result.text, MAX_SUMMARY_WORDS), len(asking.frames_seen)
-            answer.window = AskedWindow(start=_utc(asking.window.since), end=_utc(asking.window.until))
-            answer.evidence = [
-                to_evidence(one, asking.extents, self._resources) for one in result.citations[:MAX_EVIDENCE]
-            ]
-        if not progress.contexts:
-            return answer
-        context = progress.contexts[0]
-        answer.answer = shorten(result.text, MAX_SUMMARY_WORDS if context.plan.want == "summary" else MAX_WORDS)
-        answer.frames_used = sum(len(one.frames_seen) for one in progress.contexts)
-        answer.window = AskedWindow(start=_utc(context.window.since), end=_utc(context.window.until))
-        citations = list(dict.fromkeys(result.citations))[:MAX_EVIDENCE]
-        answer.evidence = [to_evidence(one, context.extents, self._resources) for one in citations]
-        gaps = [
-            (gap.stream, gap.sense, gap.start, gap.end, str(gap.gap))
-            for gap in await missed(context, context.plan.sense)
-        ]
-        gaps += [(stream, "sight", start, end, "expired") for stream, start, end in result.expired]
-        gaps += {(one.stream, one.sense, one.start, one.end, "waiting") for own in results for one in own.waiting}
-        answer.gaps = [
-            Gap(stream=stream, sense=sense, start=_utc(start), end=_utc(end), reason=reason)
-            for stream, sense, start, end, reason in sorted(gaps, key=lambda gap: gap[2] - gap[3])[:MAX_GAPS]
-        ]
-        answer.gaps.sort(key=lambda gap: gap.start)
-        return answer
-
-
-async def _qualify(context: QueryContext, result: Result) -> Result:
-    """What holds whichever method answered, and also of the best answer so far at a deadline."""
-    for qualify in (qualify_by_light, qualify_by_doubts, qualify_by_backlog):
-        result = await qualify(context, result)
-    return result
-
-
-def _join(results: list[Result]) -> Result:
-    """The answers to questions that were asked in one message."""
-    known = [result for result in results if result.known]
-    if len(results) == 1 or not known:
-        return results[0]
-    values = [result.value for result in known if result.value is not None]
-    all_yes_no = values and all(isinstance(value, bool) for value in values)
-    return replace(
-        known[0],
-        text=" ".join(dict.fromkeys(result.text for result in results)),
-        value=(None if len(known) < len(results) and all(values) else all(values))
-        if all_yes_no
-        else next(iter(values), None),
-        confidence=min(result.confidence for result in known),
-        citations=tuple(citation for result in known for citation in result.citations),
-        expired=tuple(interval for result in results for interval in result.expired),
-    )
-
-
-def _failure(question: Question, cause: str, bad_input: bool) -> Answer:
-    return Answer(
-        id=question.id, question=question.question, status="error", answer=cause, error=cause,
-        bad_input=bad_input, method=question.method,
-    )  # fmt: skip
-
-
-def _utc(time: float) -> datetime:
-    return datetime.fromtimestamp(time, UTC)
+    def _remember(self, text: str, question: Question, result: Result, window: Window, query: Query | None) -> Exchange:
+        exchange = Exchange(text, result.text, window, result.citations, query)
+        self._conversations.add(question.conversation, exchange)
+        return exchange

@@ -20,13 +20,15 @@ class Conversations:
         if name:
             self._exchanges[name] = [*self._exchanges.get(name, ()), exchange][-MAX_EXCHANGES:]
 
-    def all_of(self, name: str | None) -> list[Exchange]:
-        return self._exchanges.get(name or "", [])
+    def last(self, name: str | None, window: Window) -> Exchange | None:
+        """Unless it was of none of these streams."""
+        last = self._exchanges.get(name or "", [])[-1:]
+        return next((one for one in last if {*one.window.streams} & {*window.streams}), None)
 
     def within(self, name: str | None, window: Window) -> list[Exchange]:
         """Those that tell nothing of a later time, or of other streams, which may be kept local."""
         return [
             one
-            for one in self.all_of(name)
+            for one in self._exchanges.get(name or "", [])
             if one.window.at <= window.at and {*one.window.streams} <= {*window.streams}
         ]

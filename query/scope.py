@@ -7,7 +7,7 @@ from datetime import datetime
 from framelore.config.errors import InputError
 from framelore.config.settings import Settings
 from framelore.memory.types.window import Extent, Window
-from framelore.query.types.plan import Plan
+from framelore.query.types.query import Query
 
 OptionalTime = float | datetime | None
 
@@ -51,19 +51,18 @@ def asked_window(
     return Window(names, min(start, end), end, as_of)
 
 
-def narrow(window: Window, plan: Plan, extents: Mapping[str, Extent], since_given: bool) -> Window:
-    """Apply the streams and times that the question's own words give."""
-    streams = tuple(name for name in window.streams if name in plan.streams) or window.streams
+def narrow(window: Window, query: Query, extents: Mapping[str, Extent], since_given: bool) -> Window:
+    """Apply the streams and times that the question's own words give. What a stream lacks of them is a gap."""
+    streams = tuple(name for name in window.streams if name in query.streams) or window.streams
     own = [extents[name] for name in streams if name in extents]
     since, until = window.since, window.until
     if own and not since_given:
         since = min(extent.start for extent in own)
-    if own and not plan.until and not any(extent.live for extent in own):
+    if own and not query.until and not any(extent.live for extent in own):
         until = min(until, max(extent.end for extent in own))
-    if plan.since:
-        # Words may reach back past the first stored instant. That interval is then a gap.
-        reaches_back = not since_given and any(extent.live for extent in own)
-        since = plan.since.timestamp() if reaches_back else max(since, plan.since.timestamp())
-    if plan.until:
-        until = min(until, plan.until.timestamp())
+    if query.since:
+        # The time round an instant may begin before a recording does.
+        since = max(since, query.since.timestamp()) if since_given or query.moment else query.since.timestamp()
+    if query.until:
+        until = min(until, query.until.timestamp())
     return replace(window, streams=streams, since=min(since, until), until=until)

@@ -35,7 +35,6 @@ from framelore.query.evaluation.media import VideoFiles, locate
 from framelore.query.evaluation.memories import VideoMemory, describe, folder_name, locked, memory_of, steady
 from framelore.query.evaluation.report import as_text, summarise
 from framelore.query.evaluation.runs import EvaluationRun, Trace, code_digest
-from framelore.query.old.auto import climb
 from framelore.query.types.messages import Answer, Method, Question
 
 STREAM = "cam"
@@ -58,6 +57,7 @@ class Evaluation:
     method: Method = "auto"
     ablations: Sequence[Ablation] = ()
     frames: int | None = None
+    every_route: bool = False
     json: bool = False
 
 
@@ -184,9 +184,12 @@ class _Evaluator:
         for recording in await store.read(Recording, Window()):
             service.resources.footage.add_recording(replace(recording, path=stored_path(memory.file.path)))
         resources = await asyncio.to_thread(for_questions, service.resources, asked.ablations)
-        way = partial(from_even_frames, count=asked.frames or DEFAULT_FRAMES) if self._no_memory else climb
+        way = partial(from_even_frames, count=asked.frames or DEFAULT_FRAMES) if self._no_memory else None
         # The clock stands still, so that no conversation lapses on a slow machine.
-        answerer, began = Answerer(resources, START.timestamp, way), time.monotonic()
+        answerer, began = (
+            Answerer(resources, START.timestamp, baseline=way, every_route=asked.every_route),
+            time.monotonic(),
+        )
         if not self._warm:
             await warm_up(resources)
             self._warm = True
@@ -232,6 +235,7 @@ def _describe(asked: Evaluation, layout: str, settings: Settings) -> dict[str, A
         "subtitles": asked.subtitled,
         "method": asked.method,
         "ablations": sorted(set(asked.ablations)),
+        "every_route": asked.every_route,
         "frames": (asked.frames or DEFAULT_FRAMES) if "no-memory" in asked.ablations else None,
         "code": code_digest(),
         "device": settings.models.device,

@@ -206,6 +206,7 @@ def _add_eval_flags(command: argparse.ArgumentParser) -> None:
     flag("--out", type=Path, default=Path("framelore-eval"), metavar="DIR", help="default: framelore-eval")
     flag("--no-subtitles", dest="subtitled", action="store_false", help="use none; speech is still recognised")
     flag("--only", default="", metavar="PATTERN", help="only the videos whose names match")
+    flag("--every-route", action="store_true", help="let every embedded route assert, to measure it")
     flag("--skip-missing", action="store_true", help="leave out the questions whose videos are not there")
     flag("--method", default="auto", choices=METHODS, help="answer every question this way")
     flag("--ablation", dest="ablations", action="append", default=[], choices=ABLATIONS, help="may be repeated")

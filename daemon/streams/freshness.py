@@ -7,7 +7,7 @@ from contextlib import suppress
 from framelore.daemon.streams.stream import LiveStream
 from framelore.ingest.types.media import Sense
 from framelore.memory.types.window import Window
-from framelore.query.tools.backlog import notable
+from framelore.query.computed.backlog import notable
 from framelore.query.types.context import Analysis, Waiting
 
 WORDS_SECONDS = 4.0

@@ -18,11 +18,11 @@ from framelore.daemon.core.metrics import Metrics
 from framelore.daemon.watches.supervisor import EnabledWatch, StoredWatches, WatchSupervisor
 from framelore.ingest.types.wall_clock import Correction
 from framelore.query.answerer import Answerer
-from framelore.query.grammar.watches.parser import understand
+from framelore.query.grammar.schedules import Schedule, describe_scheduled, schedule_of
 from framelore.query.types.conditions import Condition
 from framelore.query.types.context import Resources
-from framelore.query.watches.schedules import Schedule, describe_scheduled, schedule_of
 from framelore.query.watches.transitions import Occurrence
+from framelore.query.watches.understanding import understand
 
 log = structlog.get_logger()
 

@@ -20,10 +20,10 @@ from framelore.daemon.watches.scheduler import Scheduler
 from framelore.daemon.watches.tasks import WatchTask
 from framelore.ingest.types.wall_clock import Correction
 from framelore.memory.types.window import Extent
+from framelore.query.grammar.schedules import Schedule
 from framelore.query.types.conditions import Condition
 from framelore.query.types.context import Resources
 from framelore.query.watches.evaluator import WatchEvaluator
-from framelore.query.watches.schedules import Schedule
 from framelore.query.watches.transitions import WatchProgress
 
 log = structlog.get_logger()

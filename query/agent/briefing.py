@@ -8,6 +8,7 @@ from typing import Any
 
 from framelore.config.errors import InputError
 from framelore.memory.states.history import taught_states
+from framelore.memory.types.window import Window
 from framelore.memory.views.coverage import covered
 from framelore.models.client import ModelError
 from framelore.query.agent.exhibits import Exhibits
@@ -29,9 +30,7 @@ WHOLE_TRANSCRIPT = 60
 """Sentences. Of a longer one, search picks."""
 
 
-async def brief(
-    asking: Asking, exhibits: Exhibits, earlier: Sequence[Exchange], focus: tuple[float, float] | None
-) -> None:
+async def brief(asking: Asking, exhibits: Exhibits, earlier: Sequence[Exchange], focus: Window | None) -> None:
     """`focus` is the time that the question's words seem to name. It picks the first frames, and binds nothing."""
     window, now = asking.window, datetime.fromtimestamp(asking.window.at, asking.zone)
     days = [now - timedelta(days=back) for back in range(8)]
@@ -48,12 +47,9 @@ async def brief(
         }
     )
     if focus or (live and not asking.bounded):
-        since, until = focus or (max(window.since, window.until - LATELY_SECONDS), window.until)
-        since, until = max(since, window.since), min(until, window.until)
-        if since <= until:
-            asking = replace(
-                asking, window=replace(window, since=since, until=until), bounded=asking.bounded or bool(focus)
-            )
+        since = max(window.since, focus.since if focus else window.until - LATELY_SECONDS)
+        if since < (until := min(window.until, focus.until if focus else window.until)):
+            asking = replace(asking, window=replace(window, since=since, until=until), bounded=bool(focus))
             exhibits.add({"what_follows_covers": [Instant(window.streams[0], time) for time in (since, until)]})
     await _retrieve(asking, exhibits, live)
 
@@ -68,7 +64,7 @@ async def _retrieve(asking: Asking, exhibits: Exhibits, live: bool) -> None:
     store, window, pictures = asking.resources.store, asking.window, exhibits.limits.images
     seen = await covered(store, window, "sight")
     seconds = sum(part.end - part.start for part in seen)
-    page = {"limit": ITEMS, "newest_first": live}
+    page: dict[str, Any] = {"limit": ITEMS, "newest_first": live}
 
     async def call(tool: str, always: bool = False, **given: Any) -> ToolResult:
         result = ToolResult()

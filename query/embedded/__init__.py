@@ -1,1 +1,1 @@
-"""Answers with no model server, and their sentences. Start at `speech.py` and `pictures.py`."""
+"""Answers with no model server: the routes, and their right to assert. Start at `answering.py`."""

@@ -64,4 +64,4 @@ async def pick_option(context: QueryContext, passage: Passage, options: Sequence
 
 
 def _asked(context: QueryContext) -> str:
-    return context.plan.text.rstrip(" ?.!") + "?"
+    return context.query.text.rstrip(" ?.!") + "?"

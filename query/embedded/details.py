@@ -2,29 +2,31 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 
 from framelore.ingest.tracking.colours import COLOURS as BASIC_COLOURS
 from framelore.memory.scenes.monochrome import COLOUR_WORDS
 from framelore.memory.types.text import stem, word_set, words_of
-from framelore.query.grammar.focus import Focus
-from framelore.query.tools.colours import known_crops
-from framelore.query.tools.coverage import CannotTell
-from framelore.query.tools.phrase_scorer import LIKELY, PLAIN, measure
-from framelore.query.tools.selection import is_hard_to_miss, select
-from framelore.query.tools.views import FrameView, close_ups, most_typical, to_view
-from framelore.query.tools.visual_checks import (
+from framelore.query.computed.absence import CannotTell
+from framelore.query.computed.looks import best_views
+from framelore.query.computed.selection import is_hard_to_miss, select
+from framelore.query.embedded.frame_search import stored_views
+from framelore.query.embedded.visual_checks import (
     CLOSE_UP_LIKELY,
     MAX_LIFT_DROP,
-    agreement,
     ask_open_question,
     ask_whether,
     captions_of,
     mentions,
 )
+from framelore.query.tools.phrase_scorer import LIKELY, PLAIN, measure
+from framelore.query.tools.views import FrameView, close_ups, most_typical
 from framelore.query.types.context import QueryContext, Result
+from framelore.query.types.query import Focus
 from framelore.query.types.sentences import sentence, tell_moment, with_article
 
 BRIEFLY = "{} Give a very brief answer."
+NOW_SECONDS = 3.0
 TRIES = 2
 """Views that are asked before giving up."""
 AGREEING_COLOURS = 2
@@ -79,26 +81,23 @@ async def _is_there(context: QueryContext, view: FrameView, thing: str) -> bool:
     return (chance or 0) >= 0.5
 
 
-async def tracked_views(context: QueryContext) -> list[FrameView]:
-    """The crops of the person, vehicle or animal that the question is about, longest visit first."""
-    subject = context.plan.subject
-    if not (subject and subject.noun and is_hard_to_miss(subject)) or context.plan.now:
-        return []
-    try:
-        visits = await select(context, subject)
-    except CannotTell:
-        return []
-    visits = visits[:1] if subject.ordinal else sorted(visits, key=lambda visit: visit.start - visit.end)[:TRIES]
-    crops = await known_crops(context, [visit.sighting for visit in visits])
-    return [to_view(crop) for visit in visits for crop in crops[visit.sighting.id][::-1] if crop.vector is not None]
-
-
-def _as_seen(context: QueryContext) -> str:
-    """The question without what only the memory knows, such as who was third."""
-    text, subject = context.plan.text, context.plan.subject
-    if subject and subject.labels and (subject.ordinal or subject.name):
-        text = text.replace(subject.phrase, f"{'the ' * bool(subject.name)}{subject.noun}")
-    return text.rstrip(" ?.") + "?"
+async def likely_views(context: QueryContext, focus: Focus) -> list[FrameView]:
+    """A question about someone goes to that individual's best crops, and any other to the frames that show its things."""
+    for subject in (one for one in context.query.subjects if one.labels and is_hard_to_miss(one)):
+        with suppress(CannotTell):
+            visits = await select(
+                context, subject.model_copy(update={"traits": [], "untold": "", "single": False}), "present"
+            )
+            visits = [v for v in visits if v.end >= context.window.until - NOW_SECONDS or not context.query.now]
+            is_one = subject.ordinal or len({visit.individual for visit in visits}) == 1
+            if visits and is_one and focus.sort != "place":
+                own = await best_views(context, visits[:1] if subject.ordinal else visits)
+                return [view for view, _ in (await measure(context.resources.models, [focus.claim.phrase])).rank(own)]
+        if subject.ordinal or subject.individuals:
+            # No picture shows who was third, so only the tracks can say whom to look at.
+            return []
+    views = await stored_views(context, focus.claim.phrase or focus.text)
+    return await views_with_premise(context, focus, views)
 
 
 def _everywhere() -> set[str]:
@@ -108,13 +107,15 @@ def _everywhere() -> set[str]:
 async def find_detail(context: QueryContext, focus: Focus, views: Sequence[FrameView]) -> Result | None:
     """None where no reply was borne out."""
     needed = AGREEING_COLOURS if focus.sort == "colour" and len(views) > 1 else 1
+    is_scene = not context.query.subjects and all(term.pos != "VERB" for term in focus.terms)
     found: dict[str, list[Result]] = {}
     for view in views[: TRIES + needed - 1]:
-        reply = _tidy(await ask_open_question(context, view, BRIEFLY.format(_as_seen(context))) or "")
-        if signals := await _bearing(context, focus, view, reply):
+        reply = _tidy(await ask_open_question(context, view, BRIEFLY.format(focus.text.rstrip(" ?.") + "?")) or "")
+        if await _bearing(context, focus, view, reply):
             text = sentence(f"{reply}, as seen at {tell_moment(context, view.stream, view.start)}")
             same = found.setdefault(reply.lower(), [])
-            same.append(Result(text, confidence=agreement(1 + signals), citations=(view.cite(reply),)))
+            route = "pictures.colour" if focus.sort == "colour" else "pictures.scene" if is_scene else "pictures.detail"
+            same.append(Result(text, citations=(view.cite(reply),), route=route))
             if len(same) == needed:
                 return same[0]
     return next(iter(found.values()))[0] if len(found) == 1 else None
@@ -127,8 +128,7 @@ def _tidy(reply: str) -> str:
 
 async def _bearing(context: QueryContext, focus: Focus, view: FrameView, reply: str) -> int:
     """How many other signals agree with the reply. None count unless the embedder is one."""
-    asked = {stem(word) for word in words_of(context.plan.text)}
-    asked -= {stem(word) for option in context.plan.alternatives for word in words_of(option)}
+    asked = {stem(word) for word in words_of(focus.text)}
     news = [word for word in words_of(reply.lower()) if stem(word) not in asked and word not in FILLERS]
     if not news or REFUSALS.intersection(news):
         return 0

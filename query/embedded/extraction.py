@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 
 from number_parser import parse as to_digits
 
+from framelore.memory.views.coverage import covered
 from framelore.models.skills import Parse
-from framelore.query.embedded.answer_spans import fits, share_said
 from framelore.query.embedded.comprehension import Pointer, point_at_answer
-from framelore.query.grammar.focus import Focus
-from framelore.query.grammar.terms import SPEAKING_ROLES
+from framelore.query.grammar.answer_spans import fits, share_said
 from framelore.query.tools.passages import Passage
 from framelore.query.tools.views import report
 from framelore.query.types.context import QueryContext, Result
+from framelore.query.types.query import Focus
 from framelore.query.types.sentences import MAX_WORDS, tell_moment
 
 SURE_MARGIN = 0.0
@@ -36,8 +36,6 @@ SURE_WORD_CHANCE = 0.7
 ADJOINING_WORDS = 5
 QUOTED_SPAN_WORDS = 10
 """A longer span is only quoted, not given first and quoted again."""
-SPEAKERS = SPEAKING_ROLES | {"man", "woman"}
-FIRST_PERSON = {"does": "do", "is": "am", "'s": "am", "has": "have"}
 
 
 @dataclass(frozen=True)
@@ -62,9 +60,9 @@ class Extract:
 async def extract(context: QueryContext, focus: Focus, passages: Sequence[Passage]) -> Extract | None:
     """The best span that is of the sort asked for, and that one of the two readers stands by."""
     found: list[Extract] = []
-    tries = [(passage, as_speaker(context.parse)) for passage in passages]
+    tries = [(passage, focus.as_speaker) for passage in passages]
     # "He" may also be somebody who is spoken of.
-    tries += [(passage, context.plan.text) for passage, question in tries[:1] if question != context.plan.text]
+    tries += [(passage, context.query.text) for passage, question in tries[:1] if question != context.query.text]
     for passage, question in tries:
         if one := await _read(context, focus, passage, question):
             if one.believed and one.margin >= CLEAR_MARGIN and one.share >= 0.5:
@@ -72,8 +70,8 @@ async def extract(context: QueryContext, focus: Focus, passages: Sequence[Passag
             found.append(one)
     found.sort(key=lambda one: (one.believed, one.margin), reverse=True)
     best = next((one for one in found if one.believed), None)
-    if context.plan.sense == "sight" and not focus.spoken:
-        return best
+    if focus.seeable and best is None and await covered(context.resources.store, context.window, "sight"):
+        return None
     for passage in [best.passage] if best else passages[:REREAD_PASSAGES]:
         pointer = await point_at_answer(context, passage)
         if best and best.share == 0 and not (pointer.text and pointer.chance >= SURE_WORD_CHANCE):
@@ -108,26 +106,6 @@ async def _second_reading(
     if is_borne_out and fits(focus, own, start, start + len(pointer.text)):
         return Extract(passage, pointer.indexes, pointer.text, LEAST_MARGIN, share, adjoining=False)
     return None
-
-
-def as_speaker(parse: Parse) -> str:
-    """A speaker says "my hand" where the question has "his hand", and the reader does not join the two."""
-    words = [token.text for token in parse.tokens]
-    for token in parse.tokens:
-        word, before = token.text.lower(), words[token.index - 1].lower() if token.index else ""
-        if word in ("he", "she") or (word in SPEAKERS and before == "the" and token.dep == "nsubj"):
-            place = token.index - (word in SPEAKERS)
-            words[token.index], words[place] = "", "I"
-            if place:
-                words[place - 1] = FIRST_PERSON.get(words[place - 1].lower(), words[place - 1])
-            if token.index + 1 < len(words) and parse.tokens[token.index + 1].tag == "VBZ":
-                following = parse.tokens[token.index + 1]
-                words[following.index] = FIRST_PERSON.get(following.text, following.lemma)
-        elif word in ("his", "her", "him"):
-            words[token.index] = "my" if token.tag == "PRP$" else "me"
-    if words == [token.text for token in parse.tokens]:
-        return parse.text
-    return re.sub(r" (?=['’?,.]|n't)", "", " ".join(filter(None, words)))
 
 
 async def _read(context: QueryContext, focus: Focus, passage: Passage, question: str) -> Extract | None:
@@ -172,7 +150,7 @@ def tell_extract(context: QueryContext, focus: Focus, found: Extract) -> Result:
     return Result(
         f"{lead}Said {when}: {quoted.quote(room)}",
         value=_number(span) if focus.sort == "count" else None,
-        confidence=0.9 if found.margin >= SURE_MARGIN else 0.6,
+        route="speech.fact",
         citations=(quoted.cite(),),
     )
 

@@ -7,11 +7,11 @@ from babel import Locale
 from num2words import num2words
 
 from framelore.memory.types.text import words_of
-from framelore.query.grammar.focus import Focus
+from framelore.query.embedded.topic_search import rank_sentences
 from framelore.query.tools.passages import Passage
-from framelore.query.tools.topic_search import rank_sentences
 from framelore.query.tools.views import report
 from framelore.query.types.context import QueryContext, Result
+from framelore.query.types.query import Focus
 from framelore.query.types.sentences import tell_list
 
 LEAST_LIKENESS = 0.3
@@ -27,10 +27,10 @@ MOST_WORDS = 40
 
 async def closest_words(context: QueryContext, focus: Focus, passages: Sequence[Passage]) -> Passage | None:
     """None where no sentence is near the question, or a figure is asked for and none was said."""
-    best = (await rank_sentences(context.resources.models, passages, context.plan.text, ()))[0]
+    best = (await rank_sentences(context.resources.models, passages, context.query.text, ()))[0]
     report(context, "listen", f"The closest sentence has a likeness of {best.likeness:.2f}.")
     words = best.passage.around(best.indexes, MOST_WORDS, more=1)
-    shared = _long_stems(context.plan.text) & _long_stems(best.sentence.text)
+    shared = _long_stems(context.query.text) & _long_stems(best.sentence.text)
     least = LEAST_LIKENESS if len(shared) < 2 else LEAST_WITH_SHARED_WORDS
     if best.likeness < least or (not _has_number(words) and await _asks_quantity(context, focus)):
         return None
@@ -43,9 +43,9 @@ def _long_stems(text: str) -> set[str]:
 
 async def _asks_quantity(context: QueryContext, focus: Focus) -> bool:
     """Sentence vectors are multilingual, so a question's first two words lie near their English twins."""
-    if context.plan.language == "en":
+    if context.query.language == "en":
         return focus.sort in ("count", "measure")
-    opening = " ".join(words_of(context.plan.text)[:2])
+    opening = " ".join(words_of(context.query.text)[:2])
     vectors = await context.resources.models.embed_sentences([opening, *QUANTITY_OPENINGS, *OTHER_OPENINGS])
     return int((vectors[1:] @ vectors[0]).argmax()) < len(QUANTITY_OPENINGS)
 
@@ -61,4 +61,8 @@ def tell_languages(passages: Sequence[Passage]) -> Result | None:
     names = Locale("en").languages
     heard = {names[passage.language]: passage for passage in passages if passage.language in names}
     citations = tuple(passage.part(passage.sentences[0]).cite() for passage in heard.values())
-    return Result(f"The speech is in {tell_list(list(heard))}.", confidence=0.8, citations=citations) if heard else None
+    return (
+        Result(f"The speech is in {tell_list(list(heard))}.", citations=citations, route="speech.fact")
+        if heard
+        else None
+    )

@@ -1,33 +1,24 @@
 """Answers from words: speech, subtitles and writing on screen."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from framelore.memory.views.coverage import covered
-from framelore.models.skills import Parse
-from framelore.query.embedded.answer_spans import is_number, same_word
+from framelore.query.computed.absence import unheard
 from framelore.query.embedded.comprehension import judge_truth
 from framelore.query.embedded.extraction import extract, tell_extract
 from framelore.query.embedded.other_languages import closest_words, tell_languages
 from framelore.query.embedded.screen_text import read_signs
-from framelore.query.grammar.focus import Focus, find_focus
-from framelore.query.grammar.terms import is_content
-from framelore.query.tools.coverage import unheard
+from framelore.query.embedded.topic_search import LIKE_MEANING, best_in_order, rank_sentences
+from framelore.query.grammar.answer_spans import denies, is_number, same_word
 from framelore.query.tools.passages import Passage, find_passages, last_words, read_interval
-from framelore.query.tools.topic_search import LIKE_MEANING, TopicMatch, best_in_order, rank_sentences
 from framelore.query.types.context import QueryContext, Result
+from framelore.query.types.query import Focus
 from framelore.query.types.sentences import tell_moment
 
 QUOTED_WORDS = 40
 BESIDE_SECONDS = 60.0
 """How far from a landmark the next or the last words may lie."""
-NEGATIONS = frozenset(("not", "n't", "never", "no", "nobody", "nothing", "hardly"))
 NOT_SAID = "Nothing that was said answers that."
-
-
-async def listen(context: QueryContext) -> Result:
-    focus = find_focus(context.parse, context.plan.yes_no)
-    return await answer_from_words(context, focus, await find_passages(context, context.plan.text))
 
 
 async def answer_from_words(context: QueryContext, focus: Focus, passages: Sequence[Passage]) -> Result:
@@ -42,31 +33,31 @@ async def answer_from_words(context: QueryContext, focus: Focus, passages: Seque
 
 async def _from_silence(context: QueryContext, focus: Focus) -> Result:
     if not await covered(context.resources.store, context.window, "hearing"):
-        return Result("There is no sound to tell that from.", known=False)
-    if focus.sort == "truth" and focus.spoken:
+        return Result("No sound was recorded, so I can't tell what was said.", known=False, final=focus.spoken)
+    if focus.sort == "truth" and focus.spoken and not focus.negative:
         return await unheard(context, "no speech was heard")
-    return Result("No speech was heard.", known=False)
+    return Result("No speech was heard.", known=False, final=focus.spoken)
 
 
 async def _from_speech(context: QueryContext, focus: Focus, passages: Sequence[Passage]) -> Result:
-    plan = context.plan
+    query = context.query
     if focus.noun == "language" and not focus.things and (languages := tell_languages(passages)):
         return languages
     english = [passage for passage in passages if passage.language in ("en", "")]
-    if plan.language != "en" or not english:
+    if query.language != "en" or not english:
         return await _across_languages(context, focus, passages)
     if focus.sort == "truth":
         return await _verify(context, focus, english)
     if focus.spoken and focus.beside and focus.sort == "thing":
         return await _beside(context, *focus.beside)
     if focus.spoken and focus.sort == "thing" and all(term.lemma in ("person", "people") for term in focus.terms):
-        return await _quote_plainly(context, english)
-    asks_moment = (focus.sort == "date" or plan.want == "time") and not focus.future and not focus.noun
+        return await _quote_plainly(context, focus, english)
+    asks_moment = focus.sort == "date" and not focus.future and not focus.noun
     if not (asks_moment and focus.spoken) and (found := await extract(context, focus, english)):
         return tell_extract(context, focus, found)
     if asks_moment:
         return await _when_said(context, focus, english)
-    if focus.spoken and focus.sort == "thing" and any(token.lemma == "about" for token in context.parse.tokens):
+    if focus.spoken and focus.sort == "thing" and focus.topical:
         remarks = await rank_sentences(context.resources.models, english, focus.topic, focus.terms)
         if remarks[0].on_topic:
             return _quote(context, remarks[0].passage.around(remarks[0].indexes, QUOTED_WORDS, more=1))
@@ -82,14 +73,15 @@ async def _from_speech(context: QueryContext, focus: Focus, passages: Sequence[P
 
 def _quote(context: QueryContext, words: Passage, lead: str = "", value: bool | None = None) -> Result:
     text = f"{lead}Said at {tell_moment(context, words.stream, words.start)}: {words.quote(QUOTED_WORDS)}"
-    return Result(text, value=value, confidence=0.7, citations=(words.cite(),))
+    return Result(
+        text, value=value, citations=(words.cite(),), route="speech.passage" if value is None else "speech.truth"
+    )
 
 
-async def _quote_plainly(context: QueryContext, passages: Sequence[Passage]) -> Result:
+async def _quote_plainly(context: QueryContext, focus: Focus, passages: Sequence[Passage]) -> Result:
     """For "what did he say", with no topic: the first words where those are asked for, else the last."""
-    lemmas = {token.lemma.lower() for token in context.parse.tokens}
     window = context.window
-    if lemmas & {"first", "begin", "beginning", "start", "open"}:
+    if focus.end == "first":
         stream = passages[0].stream
         first = (await read_interval(context, stream, window.since, min(passage.end for passage in passages)))[0]
         return _quote(context, _opening(first))
@@ -114,23 +106,20 @@ async def _when_said(context: QueryContext, focus: Focus, passages: Sequence[Pas
     remarks = [remark for remark in remarks if focus.spoken or remark.share == 1]
     if not remarks:
         return Result("That did not come up in what was said.", known=False)
-    if any(token.lemma.lower() == "last" for token in context.parse.tokens):
+    if focus.end == "last":
         remarks.reverse()
     first = remarks[0]
     words = first.passage.around(first.first_word(focus.terms), QUOTED_WORDS // 2)
     text = f"It comes up at {tell_moment(context, words.stream, words.start)}: {words.quote(QUOTED_WORDS)}"
     citations = (words.cite(), *(remark.sentence.cite() for remark in remarks[1:]))
-    return Result(text, confidence=0.8 if focus.spoken else 0.5, citations=citations)
+    return Result(text, citations=citations, route="speech.passage")
 
 
-async def _beside(context: QueryContext, side: str, landmark: str) -> Result:
-    models = context.resources.models
-    (parse,) = await models.parse([landmark])
-    terms = [token for token in parse.tokens if is_content(token)]
-    passages = await find_passages(context, landmark)
-    remarks = await rank_sentences(models, passages, landmark, terms)
+async def _beside(context: QueryContext, side: str, landmark: Focus) -> Result:
+    passages = await find_passages(context, landmark.text)
+    remarks = await rank_sentences(context.resources.models, passages, landmark.text, landmark.terms)
     if not (remarks and remarks[0].on_topic):
-        return Result(f"I can't place “{landmark}” in what was said.", known=False)
+        return Result(f"I can't place “{landmark.text}” in what was said.", known=False)
     mark = remarks[0].sentence
     for near in await read_interval(context, mark.stream, mark.start - BESIDE_SECONDS, mark.end + BESIDE_SECONDS):
         before = sum(word.start < mark.start for word in near.words)
@@ -148,8 +137,8 @@ async def _verify(context: QueryContext, focus: Focus, passages: Sequence[Passag
         return _quote(context, _opening(passages[0]), "Yes. ", True) if focus.spoken else Result(NOT_SAID, known=False)
     models = context.resources.models
     best = (await rank_sentences(models, passages, focus.topic, focus.terms))[0]
-    is_topic = bool(context.plan.mentions) and not any(term.pos in ("VERB", "NUM") for term in focus.terms)
-    is_plain = best.share == 1 and (is_topic or (not focus.spoken and context.plan.sense == "sight"))
+    is_topic = focus.spoken and not any(term.pos in ("VERB", "NUM") for term in focus.terms)
+    is_plain = best.share == 1 and is_topic
     if not is_plain and (focus.spoken or best.on_topic or best.likeness >= LIKE_MEANING):
         truth = await judge_truth(context, best.passage)
         if truth or (truth is False and not is_topic and best.likeness >= LIKE_MEANING):
@@ -159,29 +148,17 @@ async def _verify(context: QueryContext, focus: Focus, passages: Sequence[Passag
             return Result(NOT_SAID, known=False)
     if not best.on_topic:
         if focus.spoken:
-            return replace(await unheard(context, "that did not come up in what was said"), confidence=0.6)
+            return await unheard(context, "that did not come up in what was said")
         return Result(NOT_SAID, known=False)
     words = best.passage.around(best.first_word(focus.terms), QUOTED_WORDS)
     unsaid = [term for term in focus.terms if not any(same_word(term, token) for token in best.parse.tokens)]
     other_number = any(map(is_number, unsaid)) and any(map(is_number, best.parse.tokens))
     states = not focus.spoken or any(term.pos in ("VERB", "ADJ") for term in focus.terms)
-    if other_number or (states and _denies(best, focus) != _is_negative(context.parse)):
+    if other_number or (states and denies(best.parse, focus.terms) != focus.negative):
         return _quote(context, words, "No. ", False)
     if any(term.pos == "PROPN" for term in unsaid) or (unsaid and not focus.spoken and best.share < 0.6):
         return Result(NOT_SAID, known=False)
     return _quote(context, words, "Yes. ", True)
-
-
-def _denies(remark: TopicMatch, focus: Focus) -> bool:
-    parse = remark.parse
-    meant = [token for token in parse.tokens if any(same_word(term, token) for term in focus.terms)]
-    near = [t for token in meant for t in (*parse.children(token), *parse.children(parse.tokens[token.head], "neg"))]
-    return any(token.text.lower() in NEGATIONS for token in near)
-
-
-def _is_negative(parse: Parse) -> bool:
-    # "Didn't he sleep?" asks the same as "did he sleep?"; a negation further in belongs to the claim.
-    return any(token.text.lower() in NEGATIONS for token in parse.tokens[2:])
 
 
 async def _across_languages(context: QueryContext, focus: Focus, passages: Sequence[Passage]) -> Result:
@@ -191,4 +168,4 @@ async def _across_languages(context: QueryContext, focus: Focus, passages: Seque
     if focus.sort != "truth":
         return _quote(context, words)
     # A quotation shows that a topic came up, but not whether it was affirmed.
-    return _quote(context, words, "Yes. ", True) if focus.spoken else replace(_quote(context, words), confidence=0.5)
+    return _quote(context, words, "Yes. ", True) if focus.spoken else _quote(context, words)

@@ -14,17 +14,16 @@ from framelore.memory.types.window import Window
 from framelore.memory.views.appearances import Appearance, appearances
 from framelore.memory.views.coverage import covered
 from framelore.memory.views.excerpt import Excerpt, TranscriptLine, is_active
-from framelore.query.embedded.visit_descriptions import cite_activity
+from framelore.query.computed.absence import absence, gap_note, missed
+from framelore.query.computed.counts import why_uncountable
 from framelore.query.grammar.terms import is_content
 from framelore.query.tools.activity import could_be, read_untracked
-from framelore.query.tools.counts import busiest, why_uncountable
 from framelore.query.tools.phrase_scorer import PLAIN, measure
 from framelore.query.tools.views import evenly, key_views, report
-from framelore.query.tools.visits import to_visit
+from framelore.query.tools.visits import busiest, cite_activity, to_visit
 from framelore.query.types.context import Citation, QueryContext, Result
 from framelore.query.types.sentences import (
     MAX_SUMMARY_WORDS,
-    MAX_WORDS,
     sentence,
     shorten,
     tell_count,
@@ -35,7 +34,6 @@ from framelore.query.types.sentences import (
 
 LONG_SECONDS = 1800.0
 """From here on a summary is a recap: it is made from episodes, and leads with the unusual."""
-ODD_WORDS = frozenset(("odd", "unusual", "strange", "weird", "suspicious", "abnormal", "unexpected", "interesting"))
 RARE_SHARE = 0.1
 """A label with less than this share of the arrivals is unusual."""
 UNUSUAL_EPISODES = 2
@@ -52,20 +50,21 @@ class SummaryPart:
 
 
 async def summarise(context: QueryContext) -> Result:
-    most_words = MAX_SUMMARY_WORDS if context.plan.want == "summary" else MAX_WORDS
+    most_words = MAX_SUMMARY_WORDS
     window, store = context.window, context.resources.store
-    odd = any(token.lemma.lower() in ODD_WORDS for token in context.parse.tokens)
-    in_view = [a for a in await appearances(store, window) if a.sighting.label not in context.plan.ignore]
+    in_view = [a for a in await appearances(store, window) if a.sighting.label not in context.query.ignore]
     visits = [appearance for appearance in in_view if _is_told(appearance.sighting, window)]
-    if odd or window.until - window.since >= LONG_SECONDS:
+    if context.query.unusual or window.until - window.since >= LONG_SECONDS:
         parts = [*await _unusual(context, visits), *await _visits(context, visits), *await _activity(context)]
     else:
         parts = await _whole(context, visits, most_words)
+    if note := gap_note(context, "sight", await missed(context, "sight")).strip():
+        parts = parts and [SummaryPart(note, ()), *parts]
     report(context, "recall", f"Summed up {len(visits)} visits and the words of the window.")
     if not parts:
         return await _nothing(context)
     text = shorten(" ".join(part.text for part in parts), most_words)
-    return Result(text, confidence=0.7, citations=tuple(one for part in parts for one in part.citations))
+    return Result(text, citations=tuple(one for part in parts for one in part.citations))
 
 
 async def _whole(context: QueryContext, visits: Sequence[Appearance], most_words: int) -> list[SummaryPart]:
@@ -150,7 +149,7 @@ async def _visits(context: QueryContext, visits: Sequence[Appearance]) -> list[S
 async def _activity(context: QueryContext) -> list[SummaryPart]:
     """What was left or taken comes before what moved."""
     alike: defaultdict[str, list[Activity]] = defaultdict(list)
-    ignore = context.plan.ignore
+    ignore = context.query.ignore
     heeded = set(await context.resources.models.labels() if ignore else ()) - set(ignore)
     found = await read_untracked(context.resources.store, context.window, paths=False)
     for activity in sorted((one.activity for one in found), key=lambda one: one.kind == "moved"):
@@ -199,7 +198,7 @@ def _stems(text: str) -> set[str]:
 
 
 def _ignored(context: QueryContext, text: str) -> bool:
-    return any(_stems(label) <= _stems(text) for label in context.plan.ignore)
+    return any(_stems(label) <= _stems(text) for label in context.query.ignore)
 
 
 async def _unusual(context: QueryContext, visits: Sequence[Appearance]) -> list[SummaryPart]:
@@ -229,10 +228,12 @@ def _during(appearance: Appearance, episode: Episode) -> bool:
 async def _nothing(context: QueryContext) -> Result:
     store, window = context.resources.store, context.window
     for frame in await store.latest(KeyFrame, window, 1):
+        if not (watched := await absence(context, "sight", "nothing came or went", False)).known:
+            return watched
         citation = Citation(frame.stream, frame.start, frame.end, "frame", "The view", frame.picture)
-        but = f", leaving out {tell_list(context.plan.ignore)} sightings" if context.plan.ignore else ""
+        but = f", leaving out {tell_list(context.query.ignore)} sightings" if context.query.ignore else ""
         quiet = ", and no speech was heard" if await covered(store, window, "hearing") else ""
-        return Result(f"Nothing came or went{quiet}{but}.", confidence=0.6, citations=(citation,), absent=True)
+        return Result(f"Nothing came or went{quiet}{but}.", citations=(citation,), absent=True)
     heard = await covered(store, window, "hearing")
     text = "There is sound, but no speech to sum up." if heard else "Nothing was recorded in that time."
-    return Result(text, known=False, confidence=0.6)
+    return Result(text, known=False)

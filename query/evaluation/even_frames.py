@@ -12,12 +12,10 @@ from framelore.memory.store.schema import R
 from framelore.memory.store.store import Store
 from framelore.memory.types.window import Window
 from framelore.models.skills import Vector
-from framelore.query.agent.prompt_items import ask_verdict, frame_items, frames_allowed, to_result
-from framelore.query.embedded.choices import choose
+from framelore.query.admission import Ticket
+from framelore.query.embedded.answering import answer
 from framelore.query.evaluation.ablations import MemoryView, without_footage
-from framelore.query.grammar.focus import find_focus
-from framelore.query.old.auto import vetted
-from framelore.query.old.explore import judge
+from framelore.query.methods.even_frames import even_frames
 from framelore.query.tools.views import FrameView, clip_views, even_times, report, with_vectors
 from framelore.query.types.context import QueryContext, Result
 
@@ -39,27 +37,17 @@ def bare_records(stream: str, file: MediaFile, start: float) -> list[Record]:
 
 async def from_even_frames(context: QueryContext, count: int) -> Result:
     window = context.window
-    times = even_times(window.since, window.until, frames_allowed(context, count) or count)
+    if context.resources.served.limits("answer", window.streams):
+        result = await even_frames(context, count) or Result("The model gave no answer.", known=False)
+        return replace(result, method=METHOD)
+    times = even_times(window.since, window.until, count)
     views = [view for stream in window.streams for view in await clip_views(context, stream, times)]
     report(context, METHOD, f"Took {len(views)} even frames.", views)
-    context.resources = without_footage(context.resources)
-    result = await _served(context, views)
-    if result is None or (context.question.options and result.choice is None):
-        views = await with_vectors(context, views)
-        frames = await asyncio.to_thread(_as_key_frames, views, window.until)
-        context.resources = replace(context.resources, store=_WithFrames(context.resources.store, frames))
-    if result is None:
-        focus = find_focus(context.parse, context.plan.yes_no)
-        result = (await judge(context, focus, views[-1:] if context.plan.now else views, last=True)).result
-    return replace(vetted(context, await choose(context, result)), method=METHOD)
-
-
-async def _served(context: QueryContext, views: Sequence[FrameView]) -> Result | None:
-    if not (views and frames_allowed(context, len(views))):
-        return None
-    prompt_items = await frame_items(context, METHOD, views)
-    verdict = await ask_verdict(context, "", prompt_items)
-    return to_result(context, verdict, prompt_items) if verdict else None
+    frames = await asyncio.to_thread(_as_key_frames, await with_vectors(context, views), window.until)
+    resources = without_footage(context.resources)
+    context.resources = replace(resources, store=_WithFrames(resources.store, frames))
+    context.query = context.query.model_copy(update={"operation": "open", "subjects": []})
+    return replace(await answer(context, Ticket()), method=METHOD)
 
 
 def _as_key_frames(views: Sequence[FrameView], until: float) -> list[Record]:

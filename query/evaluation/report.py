@@ -1,4 +1,4 @@
-"""Accuracy, time, frames and tokens: in all, by kind of question, and by the method that answered."""
+"""Accuracy, time, frames and tokens: in all, by kind of question, and by the method and route that answered."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -8,19 +8,21 @@ import numpy as np
 
 from framelore.query.evaluation.runs import Trace
 
-COLUMNS = ("right", "accuracy", "unknown", "median s", "95% s", "frames", "tokens")
+COLUMNS = ("right", "accuracy", "unknown", "wrong", "median s", "95% s", "frames", "tokens")
 
 
 def summarise(traces: Sequence[Trace]) -> dict[str, Any]:
     kinds = sorted({kind for trace in traces for kind in trace.kinds})
     answered = [trace for trace in traces if trace.answer.status != "error"]
     methods = sorted({trace.answer.method for trace in answered})
+    routes = sorted({_route(trace) for trace in answered if trace.answer.route})
     ingests = list({trace.memory: trace.ingest for trace in traces if trace.ingest}.values())
     return {
         "complete": len(answered) == len(traces),
         "all": _figures(traces),
         "by_kind": {kind: _figures([one for one in traces if kind in one.kinds]) for kind in kinds},
         "by_method": {name: _figures([one for one in answered if one.answer.method == name]) for name in methods},
+        "by_route": {name: _figures([one for one in answered if _route(one) == name]) for name in routes},
         "faults": dict(Counter(trace.fault for trace in traces if trace.fault).most_common()),
         "cold_start_seconds": max((trace.warm_up_seconds for trace in traces), default=0),
         "ingest": {
@@ -35,6 +37,10 @@ def summarise(traces: Sequence[Trace]) -> dict[str, Any]:
     }
 
 
+def _route(trace: Trace) -> str:
+    return trace.answer.route or ""
+
+
 def _figures(traces: Sequence[Trace]) -> dict[str, Any]:
     """A question that failed counts as wrong, so that failing can't raise a score. Its time and cost are left out."""
     marks = [trace.right for trace in traces if trace.right is not None]
@@ -47,6 +53,7 @@ def _figures(traces: Sequence[Trace]) -> dict[str, Any]:
         "right": sum(marks),
         "accuracy": round(sum(marks) / len(marks), 4) if marks else None,
         "unknown": sum(answer.status == "unknown" for answer in answers),
+        "wrong": sum(trace.right is False and trace.answer.status == "answered" for trace in traces),
         "failed": len(traces) - len(answers),
         "median_seconds": round(float(np.median(seconds)), 3) if answers else None,
         "p95_seconds": round(float(np.percentile(seconds, 95, method="inverted_cdf")), 3) if answers else None,
@@ -58,7 +65,7 @@ def _figures(traces: Sequence[Trace]) -> dict[str, Any]:
 
 def as_text(report: dict[str, Any]) -> str:
     rows: list[Sequence[str]] = []
-    for heading in ("kind", "method"):
+    for heading in ("kind", "method", "route"):
         if groups := report[f"by_{heading}"]:
             rows += [(heading, *COLUMNS), *((name, *_cells(figures)) for name, figures in groups.items()), ("",)]
     rows += [*([] if rows else [("", *COLUMNS)]), ("all", *_cells(report["all"])), ("",)]
@@ -92,6 +99,7 @@ def _cells(figures: dict[str, Any]) -> list[str]:
         f"{figures['right']}/{figures['judged']}",
         "-" if figures["accuracy"] is None else f"{figures['accuracy']:.1%}",
         str(figures["unknown"]),
+        str(figures["wrong"]),
         *("-" if figures[key] is None else f"{figures[key]:.2f}" for key in ("median_seconds", "p95_seconds")),
         f"{figures['frames'] / answered:.1f}",
         f"{(figures['prompt_tokens'] + figures['completion_tokens']) / answered:.0f}",

@@ -46,7 +46,7 @@ def code_digest() -> str:
     digest = hashlib.sha256()
     for part in PARTS:
         for path in sorted(Path(str(files(f"framelore.{part}"))).rglob("*")):
-            if path.suffix in (".py", ".toml"):
+            if path.suffix in (".py", ".toml", ".txt"):
                 digest.update(path.read_bytes())
     return digest.hexdigest()[:12]
 

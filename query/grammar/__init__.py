@@ -1,1 +1,1 @@
-"""Parses English: a question's text becomes a plan. Start at `planner.py`. The word lists are in `rules/`."""
+"""All reading of English. Start at `rules/sentences.txt` and `questions.py`."""

@@ -1,52 +1,19 @@
 """A question's words as something that a picture may show."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from framelore.models.skills import Parse, Token
 from framelore.query.grammar.terms import (
     FRAMING_WORDS,
     SPEAKERS,
-    is_content,
     is_speech,
+    ongoing,
     things_in,
     word_set,
 )
+from framelore.query.types.query import Claim
 
 SOMEONE = word_set("he she anyone anybody someone somebody nobody") | SPEAKERS
-HAVING = word_set("with without have wear in on at near under behind no carry hold")
-
-
-@dataclass(frozen=True)
-class Claim:
-    """Something that a picture may show."""
-
-    phrase: str
-    """Such as "worker wearing a helmet"."""
-    subject: str
-    """Such as "worker". Empty where the phrase only names a thing."""
-    words: tuple[str, ...]
-    """What a caption would have to name."""
-    article: str = ""
-    denied: bool = False
-    """The question asks about its absence."""
-    particular: str = ""
-    """Such as "helmet": a thing that must be seen as well as the subject."""
-    presumed: bool = False
-    """The question takes it that it is shown, and asks only when or how often."""
-
-    @property
-    def question(self) -> str:
-        # "The" takes the thing for granted, and the model's answer then says little.
-        is_plural = (self.subject or self.phrase).endswith("s")
-        article = self.article if self.article != "the" else "" if is_plural else "a"
-        return f"Is there {f'{article} {self.phrase}'.strip()} in this image?"
-
-
-def claim_of(parse: Parse) -> Claim:
-    """For a phrase or a statement, such as an option."""
-    return make_claim(parse, tuple(token for token in parse.tokens if is_content(token)))
 
 
 def make_claim(parse: Parse, terms: tuple[Token, ...]) -> Claim:
@@ -71,32 +38,6 @@ def make_claim(parse: Parse, terms: tuple[Token, ...]) -> Claim:
     return Claim(phrase, subject, words, article, denied, things[-1] if things[1:] else "")
 
 
-def action_of(parse: Parse, unchecked: Sequence[str]) -> tuple[str, bool]:
-    """The words that a plan left over, as what someone is seen doing or having, and whether they are denied."""
-    own = [token for token in parse.tokens if token.text in unchecked]
-    denied = any(token.dep == "neg" or token.text.lower() in ("without", "no") for token in parse.tokens[2:])
-    content = [token for token in own if is_content(token)]
-    if not content:
-        return "", denied
-    start, last = content[0].index, content[-1].index
-    while start and parse.tokens[start - 1].pos in ("DET", "ADJ"):
-        start -= 1
-    is_verb = content[0].pos == "VERB" or content[0].text.endswith("ing")
-    after = parse.tokens[last + 1 : last + 2]
-    particle = [token for token in after if token.dep == "prt" and is_verb]
-    words = _in_words(parse, [t for t in (*parse.tokens[start : last + 1], *particle) if t.text.lower() != "no"])
-    words = words.replace("without", "with")
-    before = parse.tokens[start - 1].lemma.lower() if start else ""
-    if is_verb or content[-1].pos == "ADJ":
-        return words, denied
-    has_it_on = any(token.text == "on" for token in after)
-    if before not in HAVING and not has_it_on:
-        # A noun that nothing ties to the subject is not something that it has.
-        return "", denied
-    lead = "wearing" if before in ("wear", "in") or has_it_on else "with"
-    return " ".join([before if before in ("on", "at", "near", "under", "behind") else lead, words]), denied
-
-
 def _in_words(parse: Parse, tokens: Sequence[Token]) -> str:
     """The parts of a hyphenated word stay as they are, whatever the parser took them for."""
     joined = {index for token in parse.tokens if token.text == "-" for index in (token.index - 1, token.index + 1)}
@@ -105,9 +46,4 @@ def _in_words(parse: Parse, tokens: Sequence[Token]) -> str:
 
 
 def _ongoing(token: Token) -> str:
-    """A picture is described as "sitting", not as "sit" or "sat"."""
-    if token.pos != "VERB" or token.tag not in ("VB", "VBD", "VBP", "VBZ"):
-        return token.text
-    stem = re.sub(r"(?<=[^aeiou])e$", "", re.sub(r"ie$", "y", token.lemma))
-    doubled = re.fullmatch(r"[^aeiou]*[aeiou][^aeiouwxy]", token.lemma)
-    return f"{stem}{stem[-1] if doubled else ''}ing"
+    return ongoing(token.lemma) if token.pos == "VERB" and token.tag in ("VB", "VBD", "VBP", "VBZ") else token.text

@@ -1,25 +1,35 @@
-"""What sort of thing would answer a question, and which of its words the footage must bear out."""
+"""What can be told of an open question: the sort of its answer, and what to look or listen for."""
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from itertools import pairwise
 from typing import Literal
 
 from framelore.models.skills import Parse, Token
-from framelore.query.grammar.claims import Claim, make_claim
+from framelore.query.grammar.claims import make_claim
+from framelore.query.grammar.length import off_loop
 from framelore.query.grammar.terms import (
     FRAMING_WORDS,
     QUOTED,
     SPEAKERS,
+    SPEAKING_ROLES,
     WRITING_WORDS,
     is_content,
     is_speech,
     things_in,
     word_set,
 )
+from framelore.query.grammar.visibility import abstract_among
+from framelore.query.types.context import Resources
+from framelore.query.types.query import Focus, Query, Sort
 
-Sort = Literal["person", "name", "place", "date", "count", "measure", "colour", "reason", "manner", "thing", "truth"]
+YES_NO_OPENINGS = word_set("be do have can could will would should any anyone anybody anything")
+NEGATIONS = word_set("not n't never no nobody nothing hardly except without")
+SEQUENCE = word_set("after before next then while until again once initially finally still already yet always")
+"""A question with one of these is about more than one picture shows."""
+EARLIER, LATER = word_set("first earlier earliest before begin start open"), word_set("last later latest after end")
+FIRST_PERSON = {"does": "do", "is": "am", "'s": "am", "has": "have"}
 MADE_OF = re.compile(r"\b(made|built) (out )?(of|from)\W*$")
 TIME_UNITS = word_set("second minute hour")
 PASSAGES = word_set("line bit part joke story")
@@ -46,33 +56,38 @@ WH_SORTS: dict[str, Sort] = {
 }  # fmt: skip
 
 
-@dataclass(frozen=True)
-class Focus:
-    sort: Sort
-    noun: str
-    """What is asked for: "bird" in "which bird", "student" in "how many students"."""
-    dimension: str
-    """Of a measure: one of DIMENSIONS, or empty."""
-    terms: tuple[Token, ...]
-    """The words that carry the question's content."""
-    things: tuple[str, ...]
-    """The noun phrases that it takes to exist, without their articles."""
-    claim: Claim
-    spoken: bool
-    written: bool
-    future: bool
-    beside: tuple[Literal["after", "before"], str] | None
-    """For "what does he say after the bell": the side, and the words for the landmark."""
+async def with_focus(query: Query, options: Sequence[str], resources: Resources) -> Query:
+    """The same query, open: for one that the templates did not read, or whose records did not settle it."""
+    models = resources.models
+    (parse,) = await models.parse([query.text])
+    alternatives = [] if options else _alternatives(parse)
+    side, landmark = _beside(parse) or (None, "")
+    phrases = [*(options or alternatives), *_sides(parse), *filter(None, [landmark])]
+    others = await off_loop(
+        lambda parses: [find_focus(one) for one in parses], await models.parse(phrases) if phrases else []
+    )
+    focus, offered = await off_loop(find_focus, parse), others[: len(options or alternatives)]
+    lemmas = {token.lemma.lower() for token in parse.tokens if token.dep != "amod"}
+    if sides := others[len(offered) : len(offered) + 2 * bool(_sides(parse))]:
+        focus = replace(focus, rivals=tuple(sides), end="last" if side == "after" else "first")
+    elif side:
+        focus = replace(focus, beside=(side, others[-1]))
+    elif lemmas & word_set("first earlier earliest last later latest") and focus.sort in ("thing", "person"):
+        focus = replace(focus, rivals=tuple(offered))
+    asked = [term.lemma for term in focus.terms if term.pos in ("NOUN", "VERB", "ADJ")]
+    if focus.seeable and (query.timed or query.language != "en" or await abstract_among(asked, resources)):
+        focus = replace(focus, seeable=False)
+    own = query.model_dump(include={"text", "language", "unread", "hint", "streams", "since", "until", "moment", "now"})
+    yes_no = focus.sort == "truth" and not alternatives
+    return Query(**own, subjects=query.subjects, focus=focus, alternatives=alternatives, options=offered, yes_no=yes_no)
 
-    @property
-    def topic(self) -> str:
-        return " ".join(term.text for term in self.terms)
 
-
-def find_focus(parse: Parse, yes_no: bool = False) -> Focus:
+def find_focus(parse: Parse) -> Focus:
     parse = _with_its_verb(parse)
     tokens = parse.tokens
     lemmas = {token.lemma.lower() for token in tokens}
+    opening = next((token for token in tokens if token.text.lower() not in ("and", "so", "please")), None)
+    yes_no = bool(opening and opening.lemma.lower() in YES_NO_OPENINGS)
     asking = None if yes_no else next((token for token in tokens if token.tag.startswith("W")), None)
     noun = _asked_noun(parse, asking) if asking else None
     sort, dimension, shaping = _sort(parse, asking, noun) if asking else ("truth" if yes_no else "thing", "", set())
@@ -90,18 +105,60 @@ def find_focus(parse: Parse, yes_no: bool = False) -> Focus:
     speech = bool(told) or any(is_speech(t) for t in tokens if not (may_be_seen and t.lemma.lower() in SPEAKERS))
     written = bool(lemmas & WRITING_WORDS) or (not speech and bool(QUOTED.search(parse.text)))
     seen = tuple(term for term in terms if not (term is noun and term.lemma in TIME_UNITS))
+    spoken, future = speech and not _writing_speaks(parse), bool(lemmas & {"will", "shall", "'ll"})
+    quoted, ends = QUOTED.search(parse.text), {token.lemma.lower() for token in tokens if token.dep != "amod"}
+    sequential = bool(lemmas & SEQUENCE) or any(
+        token.text.lower() in ("when", "as") for token in tokens[1:] if token is not asking
+    )
+    is_seen_sort = sort in ("truth", "colour", "place", "thing") or (
+        sort in ("date", "count") and (not noun or noun.lemma == "time")
+    )
     return Focus(
+        text=parse.text,
         sort=sort,
         noun=noun.lemma.lower() if noun else "material" if MADE_OF.search(parse.text) else "",
         dimension=dimension,
         terms=terms,
         things=things_in(parse, terms, noun),
         claim=replace(make_claim(parse, seen), presumed=sort == "date" or "times" in parse.text.split()),
-        spoken=speech and not _writing_speaks(parse),
+        spoken=spoken,
         written=written,
-        future=bool(lemmas & {"will", "shall", "'ll"}),
-        beside=_beside(parse),
+        quoted=tuple(t for t in tokens if quoted and quoted.start() < t.offset < quoted.end() and t.text.isalnum()),
+        seeable=is_seen_sort and not (spoken or future or sequential),
+        sequential=sequential,
+        future=future,
+        negative=any(token.text.lower() in NEGATIONS for token in tokens[2:]),
+        topical=bool(lemmas & {"about", "topic"}),
+        end="last" if ends & LATER else "first" if ends & EARLIER else None,
+        as_speaker=_as_speaker(parse),
     )
+
+
+def _alternatives(parse: Parse) -> list[str]:
+    """Of "is it indoors or outdoors" and "which came first, the snow or the desert"."""
+    tokens = [token for token in parse.tokens if token.text not in "?."]
+    joints = [index for index, token in enumerate(tokens) if token.text.lower() == "or"]
+    if len(joints) != 1 or any(map(is_speech, tokens)) or tokens[-1].text == "not":
+        return []
+    after, comma = tokens[joints[0] + 1 :], max((n for n in range(joints[0]) if tokens[n].text in ",:"), default=None)
+    if comma is None and (
+        tokens[0].lemma.lower() != "be" or tokens[1].text.lower() not in ("it", "this", "that", "they")
+    ):
+        return []
+    before = tokens[2 if comma is None else comma + 1 : joints[0]]
+    return [" ".join(token.text for token in side) for side in (before, after)] if before and after else []
+
+
+def _sides(parse: Parse) -> list[str]:
+    """Of "does the snow come before the desert"."""
+    tokens = parse.tokens
+    hinge = next((token for token in tokens[2:-1] if token.text.lower() in ("before", "after")), None)
+    if not hinge or tokens[0].lemma.lower() not in YES_NO_OPENINGS or any(token.text == "or" for token in tokens):
+        return []
+    return [
+        side.strip(" ?.,")
+        for side in (parse.text[tokens[1].offset : hinge.offset], parse.text[hinge.offset + len(hinge.text) :])
+    ]
 
 
 def _with_its_verb(parse: Parse) -> Parse:
@@ -197,3 +254,24 @@ def _beside(parse: Parse) -> tuple[Literal["after", "before"], str] | None:
             if landmark:
                 return "before" if side == "before" else "after", landmark
     return None
+
+
+def _as_speaker(parse: Parse) -> str:
+    """A speaker says "my hand" where the question has "his hand", and the reader does not join the two."""
+    words = [token.text for token in parse.tokens]
+    speakers = SPEAKING_ROLES | {"man", "woman"}
+    for token in parse.tokens:
+        word, before = token.text.lower(), words[token.index - 1].lower() if token.index else ""
+        if word in ("he", "she") or (word in speakers and before == "the" and token.dep == "nsubj"):
+            place = token.index - (word in speakers)
+            words[token.index], words[place] = "", "I"
+            if place:
+                words[place - 1] = FIRST_PERSON.get(words[place - 1].lower(), words[place - 1])
+            if token.index + 1 < len(words) and parse.tokens[token.index + 1].tag == "VBZ":
+                following = parse.tokens[token.index + 1]
+                words[following.index] = FIRST_PERSON.get(following.text, following.lemma)
+        elif word in ("his", "her", "him"):
+            words[token.index] = "my" if token.tag == "PRP$" else "me"
+    if words == [token.text for token in parse.tokens]:
+        return parse.text
+    return re.sub(r" (?=['’?,.]|n't)", "", " ".join(filter(None, words)))

@@ -3,25 +3,33 @@
 import re
 from collections import Counter
 from collections.abc import Collection
+from functools import cache
 
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 from spellchecker import SpellChecker
 
-from framelore.query.grammar.lexicon import phrases_of, word_list
+from framelore.query.grammar.templates import templates
 
 WORD = re.compile(r"\"[^\"]*\"|“[^”]*”|[\w']+")
 """A quotation is one word, so that it is left as it was typed."""
 COMMON_WORDS = 6000
 """A slip is mended only to one of the commonest words. With more, names turn into rare words."""
 SHORTEST_MENDED = 5
-"""Letters. A shorter word is one slip away from too many, so it is mended only to a word that the planner knows."""
+"""Letters. A shorter word is one slip away from too many, so it is mended only to a word that the grammar knows."""
 RARITY = 2000
-"""A real word this many times rarer than a planner's word beside it ("whet", "when") is taken for a slip."""
+"""A real word this many times rarer than one of the grammar's words beside it ("whet", "when") is taken for a slip."""
 GRAMMAR_WORDS = frozenset(
     "the what which who when where why how did does is are were any anyone there this that of it you".split()  # noqa: SIM905
 )
 """English has these and its neighbours don't, unlike "was", "in" or "a"."""
+SHORTHAND = {
+    **{word.replace("'", ""): word for word in ("what's", "where's", "who's", "when's", "there's")},
+    **{f"{word}nt": f"{word}n't" for word in ("did", "does", "was", "is", "were", "has", "are")},
+    "ppl": "people", "u": "you", "r": "are", "wat": "what", "wen": "when", "pls": "please", "plz": "please",
+    "thru": "through", "any1": "anyone", "some1": "someone", "b4": "before", "yday": "yesterday", "vid": "video",
+    "secs": "seconds", "mins": "minutes", "hrs": "hours", "nite": "night",
+}  # fmt: skip
 
 
 class Speller:
@@ -29,9 +37,14 @@ class Speller:
 
     def __init__(self, own_words: Collection[str]) -> None:
         self._frequency = Counter(SpellChecker().word_frequency.dictionary)
-        self._own = sorted((word for word in own_words if word.isalpha()), key=lambda w: (-self._frequency[w], w))
+        self._own = sorted(
+            (word for word in own_words if word in self._frequency), key=lambda w: (-self._frequency[w], w)
+        )
         self._common = [word for word, _ in self._frequency.most_common(COMMON_WORDS)]
         self._usual = {*self._own, *self._common}
+
+    def knows(self, word: str) -> bool:
+        return word.lower() in self._frequency
 
     def language(self, text: str) -> str:
         words = [word for word in WORD.findall(text.lower()) if word.isalpha()]
@@ -61,8 +74,8 @@ class Speller:
     def _mend_word(self, word: str, names: Collection[str]) -> str:
         if word in names:
             return word
-        if word in word_list()["shorthand"]:
-            return str(word_list()["shorthand"][word])
+        if word in SHORTHAND:
+            return SHORTHAND[word]
         if len(word) < 3 or not word.isalpha() or word in self._usual or word.removesuffix("s") in self._own:
             return word
         if word in self._frequency:
@@ -82,9 +95,7 @@ class Speller:
         )
 
 
-def drop_preamble(text: str) -> str:
-    """ "Can you tell me if a car came" asks what "a car came?" does."""
-    openings = "|".join(re.escape(phrase) for phrase in phrases_of("preamble", "phrase"))
-    requests = "|".join(re.escape(phrase) for phrase in phrases_of("preamble", "request"))
-    preamble = rf"^(?:(?:{openings})\b[\s,:]+(?!about\b|far\b)|(?:{requests}) (?=the ))+"
-    return re.sub(preamble, "", text, flags=re.IGNORECASE) or text
+@cache
+def speller() -> Speller:
+    """It takes a moment, so call it in a thread."""
+    return Speller(templates().words)

@@ -1,93 +1,138 @@
-"""Whom or what a question is about, and the words that single them out."""
+"""The slots of a noun phrase become a Subject."""
 
-from framelore.query.grammar.descriptions import describe_after, describe_before, describe_loosely
-from framelore.query.grammar.length import check_things
-from framelore.query.grammar.lexicon import moving_labels
-from framelore.query.grammar.nouns import DEFINITE, HE_OR_SHE, JOINERS, SubjectNoun, find_nouns
-from framelore.query.grammar.parsed_question import NOUNS, ParsedQuestion
-from framelore.query.grammar.places import locate, preposition_of
-from framelore.query.types.plan import Subject
+from collections.abc import Iterable
+from typing import Any
 
+from framelore.query.grammar.templates import Slots, templates
+from framelore.query.grammar.terminals import Names
+from framelore.query.grammar.terms import ongoing
+from framelore.query.types.kinds import ANIMALS, BAGS, MOVING, VEHICLES
+from framelore.query.types.query import Subject
+from framelore.query.types.sentences import with_article
 
-def find_subjects(reading: ParsedQuestion, clause: range, earlier: Subject | None = None) -> list[SubjectNoun]:
-    """The subjects of a clause that the detector can see. `earlier` is what "the red one" is one of."""
-    nouns = find_nouns(reading, clause, earlier)
-    check_things(len(nouns))
-    placed = [mention for mention in nouns if preposition_of(reading, mention.start, clause) is not None]
-    mentions = [mention for mention in nouns if mention not in placed or (mention.moves and mention is nouns[0])][:1]
-    if not mentions or not mentions[0].moves:
-        mentions = _implied(reading, clause, earlier, bool(mentions)) or mentions
-    for mention in nouns:
-        if (
-            mentions
-            and mention.start > mentions[-1].end
-            and mention not in mentions
-            and _is_joined(reading, mentions[-1], mention)
-        ):
-            mentions.append(mention)
-    for mention, following in zip(mentions, [*mentions[1:], None], strict=False):
-        reading.take_range(range(mention.start, mention.end))
-        opening = describe_before(reading, mention, clause.start)
-        describe_after(reading, mention, range(mention.end, following.start if following else clause.stop))
-        mention.subject.definite |= reading.word(opening - 1) in DEFINITE
-    for mention in mentions:
-        locate(reading, mention, clause, [noun for noun in nouns if noun not in mentions])
-    if len(mentions) == 1:
-        describe_loosely(reading, mentions[0], clause)
-    return mentions
+FAMILIES = {
+    "anything": sorted(MOVING), "animal": ANIMALS, "vehicle": VEHICLES, "bag": BAGS, "pet": ("cat", "dog"),
+    "two-wheeler": ("motorcycle", "bicycle"), "parcel": (),
+}  # fmt: skip
+LISTED = frozenset(("subject", "stream", "state", "phrase", "shown", "trait", "free", "colour", "kind"))
+"""Slots that may come more than once."""
+DETAILS = ("zone", "line", "direction", "place", "near", "from", "to", "colour", "part", "trait", "untold")
+"""Slots of a subject that may also stand after its verb."""
 
 
-def unseen_subject(reading: ParsedQuestion) -> Subject | None:
-    """The first noun that no plan field took: a subject outside the detector's classes."""
-    noun = next((token for token in reading.unread if token.pos in NOUNS), None)
-    if noun is None:
-        return None
-    phrase = reading.noun_phrase(noun.index)
-    colours = [cue.value for cue in reading.find("colour", within=phrase)]
-    is_capital = noun.pos == "PROPN" and noun.index > 0 and noun.text.istitle()
-    return Subject(
-        phrase=reading.text(phrase),
-        noun=reading.tokens[phrase[-1]].lemma,
-        attributes=colours,
-        name=reading.text(phrase) if noun.entity == "PERSON" or is_capital else None,
-        definite=reading.word(phrase.start - 1) in DEFINITE,
-    )
+class Unread(Exception):
+    """This reading makes no Query. A text says why, where that is worth telling."""
 
 
-def _implied(reading: ParsedQuestion, clause: range, earlier: Subject | None, has_thing: bool) -> list[SubjectNoun]:
-    """ "Who came", "the longest visit" and "is it empty" name nobody, yet are about somebody."""
-    person = Subject(phrase="person", noun="person", labels=["person"])
-    if "person" not in reading.names.labels:
-        return []
-    for index in clause:
-        word = reading.word(index)
-        if reading.at(index, "negation", "empty") or reading.at(index, "occupancy"):
-            reading.take_all("occupancy")
-            return [SubjectNoun(anything_moving(reading), index, index)]
-        is_visit = reading.tokens[index].lemma in ("visit", "stay") and reading.tokens[index].pos in NOUNS
-        if is_visit and not has_thing:
-            return [SubjectNoun(person.model_copy(update={"noun": "visitor"}), index, index + 1)]
-        if word in ("who", "whom") and (
-            not has_thing or reading.find("event", within=clause) or reading.word(index + 1) in ("had", "has")
-        ):
-            return [SubjectNoun(person, index, index + 1)]
-        if word in HE_OR_SHE and (not has_thing or reading.tokens[index].dep == "nsubj") and not reading.find("speech"):
-            subject = earlier or person.model_copy(update={"phrase": word, "definite": True})
-            return [SubjectNoun(subject.model_copy(deep=True), index, index + 1)]
-    return []
+class Vetoed(Unread):
+    """Nor may any other reading stand."""
 
 
-def anything_moving(reading: ParsedQuestion) -> Subject:
-    return Subject(phrase="anything", labels=sorted(moving_labels() & reading.names.labels))
+class Meaning:
+    """A reading's slots. Each must be taken, so that nothing that was asked is dropped."""
+
+    def __init__(self, slots: Slots) -> None:
+        self._values: dict[str, list[Any]] = {}
+        for key, value in slots:
+            if value not in (own := self._values.setdefault(key, [])):
+                own.append(value)
+        for key in [key for key in self._values if key[0] == "~"]:
+            self._values.setdefault(key[1:], self._values.pop(key)[:1])
+        if any(own[1:] and key not in LISTED for key, own in self._values.items()):
+            raise Unread
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._values
+
+    def all(self, key: str) -> list[Any]:
+        return self._values.pop(key, [])
+
+    def take(self, key: str, default: Any = None) -> Any:
+        first, *others = self.all(key) or [default]
+        if others:
+            raise Unread
+        return first
+
+    def flag(self, *keys: str) -> bool:
+        return bool(self.part(keys))
+
+    def part(self, keys: Iterable[str]) -> Slots:
+        return tuple((key, value) for key in keys for value in self.all(key))
+
+    def add(self, slots: Slots) -> None:
+        for key, value in slots:
+            self._values.setdefault(key, []).append(value)
+
+    def finish(self, *idle: str) -> None:
+        if self._values.keys() - set(idle):
+            raise Unread
 
 
-def _is_joined(reading: ParsedQuestion, left: SubjectNoun, right: SubjectNoun) -> bool:
-    index = right.start - 1
-    while index > left.end and reading.word(index) not in JOINERS and _is_modifier(reading, index):
-        index -= 1
-    return reading.word(index) in JOINERS
+def of_kind(kind: str, names: Names) -> Subject:
+    labels = [label for label in FAMILIES.get(kind, (kind,)) if label in names.labels]
+    return Subject(noun="" if kind == "anything" else kind, labels=labels)
 
 
-def _is_modifier(reading: ParsedQuestion, index: int) -> bool:
-    token = reading.tokens[index]
-    return token.pos in ("DET", "ADJ", "NUM") or bool(reading.at(index, "colour") or reading.ordinal(index))
+def read_noun(own: Meaning, names: Names) -> Subject:
+    if name := own.take("name"):
+        return names.entities[name].model_copy(deep=True)
+    subject = of_kind(own.take("kind", "person"), names)
+    if narrower := own.take("narrower"):
+        subject.noun, subject.narrower = narrower, True
+    if was := own.take("was"):
+        subject.untold = f"was {with_article(base_of(was))}"
+    subject.role, subject.motion, subject.visits = base_of(own.take("role", "")), own.flag("motion"), own.flag("visits")
+    return subject
+
+
+def add_details(subject: Subject, own: Meaning, names: Names) -> None:
+    """Raises Unread where the subject has another such detail already."""
+    found = {key: own.take(key) for key in ("zone", "line", "direction", "place", "part", "untold")}
+    found |= {"came_from": own.take("from"), "went_to": own.take("to")}
+    if near := own.take("near"):
+        thing = read_noun(inner := Meaning(near), names)
+        inner.finish()
+        if thing.narrower or thing.untold or not thing.labels:
+            raise Unread
+        found |= {"place": thing.noun, "place_labels": thing.labels}
+    found["attributes"] = [colour.lower() for colour in own.all("colour")]
+    for key, value in found.items():
+        if value and getattr(subject, key) and key != "untold":
+            raise Unread
+        if value:
+            setattr(subject, key, value.lower() if key in ("place", "came_from", "went_to") else value)
+    for trait in own.all("trait"):
+        first, _, rest = trait.lower().partition(" ")
+        subject.traits.append(f"{first if first == 'with' else ongoing(base_of(first))} {rest}".strip())
+    own.all("free")
+    if subject.attributes[1:] or (subject.part and subject.labels != ["person"]):
+        raise Unread
+    if subject.direction and not subject.line:
+        lines = [name for name, directions in names.lines.items() if subject.direction in directions]
+        if len(lines) > 1:
+            raise Unread(f"Say which line you mean: {' or '.join(lines)}.")
+        subject.line = lines[0]
+    if subject.line and subject.direction not in (None, *names.lines[subject.line]):
+        raise Unread
+
+
+def bounds_of(own: Meaning, names: Names) -> tuple[int | None, int | None]:
+    """The least and the most that a number allows."""
+    low, high = (Meaning(own.take(key, ())) for key in ("low", "high"))
+    if "amount" in low:
+        return low.take("amount"), high.take("amount")
+    if (amount := own.take("amount")) is None:
+        return None, None
+    amount = int(amount)
+    least, most = {
+        "above": (amount + 1, None), "from": (amount, None), "below": (None, amount - 1), "upto": (None, amount),
+        "exactly": (amount, amount),
+    }[own.take("bound", "from" if amount else "exactly")]  # fmt: skip
+    other = bounds_of(high, names)
+    if (least is not None and other[0] is not None) or (most is not None and other[1] is not None):
+        raise Unread
+    return other[0] if least is None else least, other[1] if most is None else most
+
+
+def base_of(words: str) -> str:
+    return " ".join(templates().bases.get(word, word) for word in words.lower().split())

@@ -60,3 +60,10 @@ def things_in(parse: Parse, terms: tuple[Token, ...], asked: Token | None) -> tu
         if named and any(token.pos in ("NOUN", "PROPN") for token in own):
             things.append(" ".join(token.text for token in own).replace(" 's", "'s").removesuffix("'s"))
     return tuple(dict.fromkeys(things))
+
+
+def ongoing(verb: str) -> str:
+    """A picture is described as "sitting", not as "sit"."""
+    stem = re.sub(r"(?<=[^aeiou])e$", "", re.sub(r"ie$", "y", verb))
+    doubled = re.fullmatch(r"[^aeiou]*[aeiou][^aeiouwxy]", verb)
+    return f"{stem}{stem[-1] if doubled else ''}ing"

@@ -196,9 +196,6 @@ def _ranges(terms: list[Term], now: datetime, span: Span | None) -> list[Span]:
     if not second or not (len(first) > 1 or first[0].lead in OPENS or first[0].kind == second[0].kind):
         return []
     clocks = [term for term in terms if term.kind == "clock"]
-    # An answer names no day for today: "from 07:00 yesterday to 08:00".
-    to_today = [term.kind for term in terms] == ["clock", "day", "clock"] and split == 2 and not span
-    to_today = to_today and all(re.fullmatch(r"\d\d:\d\d", clock.text) for clock in clocks)
     if all(term.kind == "clock" for term in first):
         first = first + [term for term in second if term.kind != "clock"]
         second = [term for term in second if term.kind == "clock"] or second
@@ -210,8 +207,6 @@ def _ranges(terms: list[Term], now: datetime, span: Span | None) -> list[Span]:
     if any(term.kind != "clock" for term in second):
         _, end = _nearest(_stretches(second, now, span), span)
         return [(start, end if end > start else end + timedelta(weeks=1)) for start in starts]
-    if to_today and starts[0] < (end := datetime.combine(now.date(), _clock(second[0]), now.tzinfo)) <= now:
-        return [(starts[0], end)]
     ranges = []
     for start in starts:
         days = (start.date(), start.date() + DAY)

@@ -1,70 +1,67 @@
 """Whether a picture could settle a question at all. A vision model answers one that it can't, all the same."""
 
+import asyncio
+import hashlib
+import tomllib
+from collections.abc import Sequence
 from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from tempfile import NamedTemporaryFile
 
 import numpy as np
+import structlog
 
-from framelore.models.skills import Token
-from framelore.query.grammar.focus import Focus
-from framelore.query.grammar.intents import example_vectors
-from framelore.query.grammar.lexicon import word_list
-from framelore.query.types.context import QueryContext
+from framelore.config.models import ModelSettings
+from framelore.models.client import Models
+from framelore.models.skills import Vector
+from framelore.query.types.context import Resources
+
+log = structlog.get_logger()
 
 NEIGHBOURS = 3
 UNSEEN_LEAD = 0.08
 """How much nearer a word must lie to the unseen examples than to the seen. Lower refuses more fair questions."""
-SEEN_MANNERS = frozenset(("dress", "weather", "look", "light", "arrange", "decorate", "move", "travel"))
 
 
 @cache
 def visibility_examples() -> tuple[list[str], list[str]]:
     """Words for what a picture can't settle, and for what it can."""
-    words = word_list("visibility.toml")["words"]
+    words = tomllib.loads((files(__package__) / "rules" / "visibility.toml").read_text(encoding="utf-8"))["words"]
     return words["unseen"].split(), words["seen"].split()
 
 
-def can_be_seen(context: QueryContext, focus: Focus) -> bool:
-    words = {word.lower() for token in _asked_of_subject(context) for word in (token.lemma, token.text)}
-    return _is_seen_sort(context, focus) and words.isdisjoint(visibility_examples()[0])
-
-
-def _asked_of_subject(context: QueryContext) -> list[Token]:
-    """ "Is the man the owner" is about owning, while "is the thief wearing a hat" is about a hat."""
-    subject = {word for one in context.plan.subjects if one.labels for word in one.phrase.lower().split()}
-    return [token for token in context.parse.tokens if token.text.lower() not in subject]
-
-
-def _is_seen_sort(context: QueryContext, focus: Focus) -> bool:
-    lemmas = {token.lemma.lower() for token in context.parse.tokens}
-    if focus.spoken or focus.future or context.plan.language != "en":
-        return False
-    if any(
-        token.text == "for" and context.parse.tokens[token.index - 1].lemma == "work" for token in context.parse.tokens
-    ):
-        return False
-    if focus.sort == "manner":
-        return bool(lemmas & SEEN_MANNERS)
-    if focus.sort == "measure":
-        return context.plan.want == "duration"
-    if focus.sort == "place":
-        return not lemmas & {"go", "head", "from", "work"}
-    if focus.sort == "date":
-        return not focus.noun
-    return focus.sort not in ("person", "name", "reason") and not (focus.written and focus.sort == "thing")
-
-
-async def is_abstract(context: QueryContext, focus: Focus) -> bool:
-    """A guess from the words' meanings. It can't outweigh a sighting, but it holds back a "no" and a description."""
-    unseen, seen = visibility_examples()
-    tokens = _asked_of_subject(context)
-    models = context.resources.models
-    known = {*seen, *await models.labels()}
-    words = [token.lemma.lower() for token in tokens if token in focus.terms and token.pos in ("NOUN", "VERB", "ADJ")]
-    if not (words := [word for word in words if word not in known]):
-        return False
+async def abstract_among(words: Sequence[str], resources: Resources) -> list[str]:
+    """Those that lie nearer in meaning to the unseen examples."""
+    (unseen, seen), models = visibility_examples(), resources.models
+    if not (words := [word for word in words if word.lower() not in seen]):
+        return []
     vectors = await models.embed_sentences(words)
-    examples = await example_vectors(models, context.resources.settings.models, [*unseen, *seen], vectors.shape[1])
+    examples = await _example_vectors(models, resources.settings.models, [*unseen, *seen], vectors.shape[1])
     unseen_near, seen_near = (
         np.sort(cosines)[:, -NEIGHBOURS:].mean(axis=1) for cosines in np.hsplit(vectors @ examples.T, [len(unseen)])
     )
-    return bool((unseen_near - seen_near >= UNSEEN_LEAD).any())
+    leads = zip(words, unseen_near - seen_near, strict=True)
+    return [word for word, lead in leads if lead >= UNSEEN_LEAD or word.lower() in unseen]
+
+
+async def _example_vectors(models: Models, settings: ModelSettings, texts: Sequence[str], dimensions: int) -> Vector:
+    """They take seconds to make, so they are kept in the model cache."""
+    key = hashlib.sha256(repr((settings.sentences, dimensions, texts)).encode()).hexdigest()[:16]
+    file = settings.cache / "examples" / f"{key}.npy"
+    try:
+        return np.asarray(await asyncio.to_thread(np.load, file), np.float32)
+    except (OSError, ValueError, EOFError):
+        vectors = await models.embed_sentences(texts)
+        await asyncio.to_thread(_keep, file, vectors)
+        return vectors
+
+
+def _keep(file: Path, vectors: Vector) -> None:
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        with NamedTemporaryFile(dir=file.parent, delete=False) as draft:
+            np.save(draft, vectors)
+        Path(draft.name).replace(file)
+    except OSError as error:
+        log.warning("the examples' vectors were not kept", reason=error.strerror)

@@ -1,4 +1,4 @@
-"""Typed reads of the memory: visits, counts, times, words, pictures and coverage. Start at `visits.py`.
+"""The typed tools: the one way to the memory. They read no English. Start at `catalogue.py`.
 
 `browse/` holds the reads that the API's lists and the page make.
 """

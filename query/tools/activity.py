@@ -3,15 +3,14 @@
 import asyncio
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from functools import cache
 
 from framelore.config.retention import DAY_SECONDS
 from framelore.ingest.types.geometry import iou
 from framelore.ingest.types.observations import Activity, Sighting
 from framelore.memory.store.store import Store
 from framelore.memory.types.window import Window
-from framelore.query.grammar.lexicon import moving_labels, split_phrases, word_list
-from framelore.query.types.plan import Subject
+from framelore.query.types.kinds import ANIMALS, BAGS, MOVING
+from framelore.query.types.query import Subject
 
 UNNAMED = "thing"
 SAME_PLACE_IOU = 0.3
@@ -65,27 +64,18 @@ def is_subject(activity: Activity, subject: Subject, ignore: Collection[str] = (
 
 
 def is_called(activity: Activity, noun: str) -> bool:
-    return activity.name is not None and noun in _family(activity.name)[1]
+    return activity.name == noun
 
 
 def could_be(activity: Activity, kinds: Collection[str]) -> bool:
     """`kinds` are the detector's labels, or broad names."""
-    animals, carried = _family("animal")[0], _family("bag")[0] | _family("parcel")[0]
-    vehicles = (moving_labels() | {"vehicle"}) - animals - {"person"}
+    animals, carried = {*ANIMALS, "animal"}, {*BAGS, "bag", "parcel"}
+    vehicles = {*MOVING, "vehicle"} - animals - {"person"}
     if activity.name in ("animal", "vehicle"):
         possible = animals if activity.name == "animal" else vehicles
     elif activity.kind == "moved":
         # A parcel that moves is carried by someone.
-        possible = animals | vehicles | {"person"} | (carried if activity.name else frozenset())
+        possible = animals | vehicles | {"person"} | (carried if activity.name else set())
     else:
         possible = carried
     return not possible.isdisjoint(kinds)
-
-
-@cache
-def _family(name: str) -> tuple[frozenset[str], frozenset[str]]:
-    """The kinds that a broad name takes in, and the nouns that mean the same as it."""
-    for labels, phrases in word_list()["kind"].items():
-        if name in (nouns := split_phrases(phrases)):
-            return frozenset([name, *labels.split("+")]), frozenset(nouns)
-    return frozenset([name]), frozenset([name])

@@ -7,7 +7,7 @@ import numpy as np
 from framelore.ingest.types.intervals import IntervalSet
 from framelore.ingest.types.observations import Sighting
 from framelore.memory.graph.track_facts import box_at
-from framelore.query.types.plan import Side, Subject
+from framelore.query.types.query import Side, Subject
 
 TimePair = tuple[float, float]
 

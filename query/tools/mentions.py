@@ -1,11 +1,9 @@
-"""Whether, when and how often something was said, from word times."""
+"""Finds words in speech, by their times."""
 
 import asyncio
 import re
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from datetime import datetime
 from functools import cache, lru_cache, partial
 from itertools import groupby
 
@@ -15,21 +13,10 @@ from snowballstemmer import stemmer
 
 from framelore.ingest.types.observations import Utterance
 from framelore.memory.types.terms import terms
-from framelore.memory.views.transcript import READ_WHOLE, deduplicated, outline, transcript
+from framelore.memory.views.transcript import READ_WHOLE, deduplicated, transcript
 from framelore.models.skills import Word
-from framelore.query.tools.coverage import MEASURED, CannotTell, absence, attended, gap_note, missed
 from framelore.query.tools.passages import LONG_PAUSE_SECONDS
-from framelore.query.tools.tables import time_group
-from framelore.query.types.context import Citation, QueryContext, Result, Scope
-from framelore.query.types.sentences import (
-    sentence,
-    tell_duration,
-    tell_list,
-    tell_moment,
-    tell_moments,
-    tell_ordinal,
-    tell_times,
-)
+from framelore.query.types.context import Scope
 
 SPELLING_SIMILARITY = 84
 """The similarity, out of 100, from which a transcribed word is taken for a name. Lower takes "Martin" for "Marvin"."""
@@ -50,98 +37,6 @@ class SpokenMention:
     start: float
     end: float
     quote: str
-
-
-async def mentions(context: QueryContext) -> Result:
-    plan = context.plan
-    await attended(context, "hearing")
-    found = await spoken_mentions(context, plan.mentions, plan.verbatim)
-    words = tell_list([f"“{words}”" for words in plan.mentions], "or")
-    if not found:
-        # A topic can be spoken of in other words. A name or a quoted word can't.
-        if not plan.verbatim and not all(words[:1].isupper() for words in plan.mentions):
-            raise CannotTell(f"I didn't hear {words}")
-        value = {"presence": plan.negated, "time": None}.get(plan.want, 0)
-        return await absence(context, "hearing", f"I didn't hear {words}", value)
-    if plan.occurrence:
-        if abs(plan.occurrence) > len(found):
-            raise CannotTell(f"{words} was said only {tell_times(len(found))}", final=True)
-        found = [found[plan.occurrence - (plan.occurrence > 0)]]
-    citations = tuple(Citation(one.stream, one.start, one.end, "speech", one.quote) for one in found)
-    first, when = found[0], tell_moments(context, [(one.stream, one.start) for one in found])
-    quoted = f"at {tell_moment(context, first.stream, first.start)}: “{first.quote}”"
-    if plan.want == "presence":
-        return Result(
-            sentence(f"{'no' if plan.negated else 'yes'}, {quoted}"),
-            value=not plan.negated,
-            confidence=MEASURED,
-            citations=citations,
-        )
-    if plan.want == "time":
-        again = f" Again {tell_moments(context, [(one.stream, one.start) for one in found[1:]])}." if found[1:] else ""
-        lead = f"{tell_ordinal(plan.occurrence)} " if plan.occurrence in (1, -1) else ""
-        return Result(sentence(lead + quoted) + again, confidence=MEASURED, citations=citations)
-    rows = [
-        {"stream": one.stream, "time": datetime.fromtimestamp(one.start, context.zone).isoformat(timespec="seconds"),
-         "offset": round(one.start - context.extents[one.stream].start, 1), "text": one.quote}
-        for one in found
-    ]  # fmt: skip
-    if plan.want in ("grouping", "comparison"):
-        groups = Counter(time_group(context, plan.group_by or "stream", one.stream, one.start) for one in found)
-        when = tell_list(
-            [
-                f"{count} on {key}" if plan.group_by != "hour" else f"{count} in {key}"
-                for key, count in groups.most_common()
-            ]
-        )
-        rows.sort(key=lambda row: str(row["stream"]) if plan.group_by == "stream" else "")
-    text = sentence(f"{words} was said {tell_times(len(found))}, {when}") + gap_note(
-        context, "hearing", await missed(context, "hearing")
-    )
-    return Result(text, value=len(found), confidence=MEASURED, citations=citations, rows=rows)
-
-
-async def speech(context: QueryContext) -> Result:
-    """Whether anything at all was said, when, and for how long."""
-    plan = context.plan
-    utterances, seconds = await outline(context.resources.store, context.window)
-    if not utterances:
-        await attended(context, "hearing")
-        return await absence(
-            context, "hearing", "I heard no speech", {"presence": plan.negated, "duration": 0}.get(plan.want)
-        )
-    citations = tuple(Citation(one.stream, one.start, one.end, "speech", one.text) for one in utterances)
-    if plan.want == "duration":
-        return Result(
-            sentence(f"there was speech for {tell_duration(seconds)}"),
-            value=round(seconds, 1),
-            confidence=MEASURED,
-            citations=citations,
-        )
-    if plan.occurrence == -1 or plan.now:
-        last = utterances[-1]
-        start, quote = (
-            last.words[-1].start if last.words else last.start,
-            " ".join(last.text.split()[-2 * QUOTED_WORDS :]),
-        )
-        text, citations = (
-            f"the last words were at {tell_moment(context, last.stream, last.end)}",
-            (replace(citations[-1], start=start),),
-        )
-    else:
-        first = utterances[0]
-        text, quote = (
-            f"speech starts at {tell_moment(context, first.stream, first.start)}",
-            " ".join(first.text.split()[: 2 * QUOTED_WORDS]),
-        )
-    if plan.want != "presence":
-        return Result(sentence(f"{text}: “{quote}”"), confidence=MEASURED, citations=citations)
-    return Result(
-        sentence(f"{'no' if plan.negated else 'yes'}, {text}: “{quote}”"),
-        value=not plan.negated,
-        confidence=MEASURED,
-        citations=citations,
-    )
 
 
 async def spoken_mentions(scope: Scope, phrases: Sequence[str], verbatim: bool) -> list[SpokenMention]:

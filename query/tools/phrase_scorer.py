@@ -20,6 +20,10 @@ LIKELY = 4.5
 """The lift at which the embedder agrees with another signal. Absent things seldom pass 5, and present ones mostly 7."""
 PLAIN = 8.0
 """The lift at which it needs no other, for a phrase that only names a thing."""
+SAYS_YES = 0.75
+"""The vision model is biased to yes: absent things get a probability of up to this."""
+LEANS_TO_YES = 0.6
+"""Enough where the question presupposes the thing."""
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ from framelore.query.tools.views import evenly, image_of, to_view
 from framelore.query.tools.visits import Visit, busiest, cite, in_window, in_zone, to_visit, with_event
 from framelore.query.types.context import Scope
 from framelore.query.types.messages import ShortText
-from framelore.query.types.plan import EventKind
+from framelore.query.types.query import EventKind
 
 CROPS = 12
 PATH_POINTS = 8

@@ -1,1 +1,1 @@
-"""Questions, plans, results and answers as plain data. Start at `messages.py` and `plan.py`."""
+"""Questions, queries, results and answers as plain data, and their sentences. Start at `messages.py`."""

@@ -1,17 +1,17 @@
-"""A watch as plain data: what is checked."""
+"""A watch as plain data: a query's predicate, with a trigger, a hold time and hours."""
 
 from typing import Literal
 
 from pydantic import BaseModel
 
-from framelore.query.types.plan import Subject
+from framelore.query.types.query import Subject
 
 TrackKind = Literal[
     "arrives", "passes", "leaves", "present", "still", "moves", "count", "absent", "no arrival", "no movement", "gone"
 ]
 SpeechKind = Literal["says", "topic", "exact", "speech", "silence"]
 StateKind = Literal["state", "change"]
-ConditionKind = TrackKind | SpeechKind | StateKind | Literal["shows"]
+ConditionKind = TrackKind | SpeechKind | StateKind | Literal["shows", "left", "taken"]
 ACTIVITY_KINDS = ("arrives", "passes", "present", "moves", "absent", "no arrival", "no movement")
 """The conditions in which activity is an object. Where it ends, nothing need have left, and it has no number."""
 

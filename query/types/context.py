@@ -12,10 +12,8 @@ from framelore.memory.store.store import Store
 from framelore.memory.types.window import Extent, Window
 from framelore.models.chat import Served, Usage
 from framelore.models.client import Models
-from framelore.models.skills import Parse
-from framelore.query.admission import Ticket
 from framelore.query.types.messages import Question, Step
-from framelore.query.types.plan import Plan
+from framelore.query.types.query import Query
 from framelore.query.types.references import FrameRef, Linker
 
 Analysis = Literal["tracking", "key_frames", "hearing"]
@@ -48,6 +46,10 @@ class Citation:
     text: str
     picture: str | None = None
     """A stored picture's id. Without one, the frame at `start` is linked."""
+    sighting: str | None = None
+    individual: str | None = None
+    label: str | None = None
+    """Whom it shows, for a follow-up to go on from."""
 
 
 @dataclass(frozen=True)
@@ -57,12 +59,15 @@ class Result:
     value: bool | int | float | None = None
     choice: int | None = None
     confidence: float = 0
-    """From 0 to 1. Below 0.5, `auto` tries a costlier method. So an unknown with 0.5 or more is final."""
+    route: str = ""
+    """Of an embedded answer. It decides whether that may stand as a fact, and gives its confidence."""
     citations: tuple[Citation, ...] = ()
     rows: Sequence[dict[str, Any]] | None = None
     expired: tuple[tuple[str, float, float], ...] = ()
     """Stream, start and end of video that was needed and is gone."""
     method: str = ""
+    final: bool = False
+    """No other route would tell more."""
     absent: bool = False
     """It says that something did not happen, and has no value that shows so."""
     waiting: tuple[Waiting, ...] = ()
@@ -77,6 +82,7 @@ class Exchange:
     answer: str
     window: Window
     citations: tuple[Citation, ...]
+    query: Query | None = None
 
 
 @dataclass(frozen=True)
@@ -124,9 +130,8 @@ class Asking(Scope):
 class QueryContext(Asking):
     """A question that the grammar has read."""
 
-    plan: Plan
-    parse: Parse
-    """Of `plan.text`."""
-    ticket: Ticket = field(default_factory=Ticket)
+    query: Query
+    notes: dict[str, None] = field(default_factory=dict)
+    """Sentences on how the question was taken, which an answer must carry."""
     looks: dict[tuple[tuple[FrameRef, int], str], str | float] = field(default_factory=dict)
     """What the embedded vision model replied, by frame and close-up, and by prompt."""

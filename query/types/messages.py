@@ -116,6 +116,8 @@ class Answer(BaseModel):
     choice: int | None = None
     confidence: float = 0
     method: str = "auto"
+    route: str | None = None
+    """Of an embedded answer, such as computed.counts."""
     frames_used: int = 0
     seconds: float = 0
     window: AskedWindow | None = None

@@ -21,7 +21,8 @@ IRREGULAR_PLURALS = {
 
 
 def tell_time(scope: Scope, stream: str, time: float) -> str:
-    return format_time(scope.extents, scope.zone, scope.window.at, stream, time)
+    asked = {name: scope.extents[name] for name in {stream, *scope.window.streams} & scope.extents.keys()}
+    return format_time(asked, scope.zone, scope.window.at, stream, time)
 
 
 def format_time(extents: Mapping[str, Extent], zone: tzinfo, now: float, stream: str, time: float) -> str:
@@ -50,6 +51,8 @@ def tell_moment(scope: Scope, stream: str, time: float) -> str:
 
 def tell_stretch(scope: Scope, stream: str, start: float, end: float) -> str:
     first, last = tell_time(scope, stream, start), tell_moment(scope, stream, end)
+    if " " in first and " " not in (today := tell_time(scope, stream, end)):
+        last = last.replace(today, f"{today} today", 1)
     return f"at {last}" if first == tell_time(scope, stream, end) else f"from {first} to {last}"
 
 

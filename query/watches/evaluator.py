@@ -6,12 +6,12 @@ from math import inf
 from framelore.config.watches import WatchSettings
 from framelore.ingest.types.observations import Coverage
 from framelore.memory.types.window import Window
+from framelore.query.grammar.hours import read_hours
 from framelore.query.tools.activity import UNNAMED, Untracked
 from framelore.query.tools.geometry import TimePair
 from framelore.query.types.conditions import Condition
 from framelore.query.types.context import Citation, Resources
 from framelore.query.watches.confirmation import Confirmer
-from framelore.query.watches.hours import read_hours
 from framelore.query.watches.intervals import EDGE_SECONDS, Interval, carry_over, seconds_within
 from framelore.query.watches.messages import tell_start
 from framelore.query.watches.senses import obstacle

@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 
 from framelore.config.watches import WatchSettings
 from framelore.query.types.conditions import ACTIVITY_KINDS, Condition
-from framelore.query.types.plan import Subject
+from framelore.query.types.query import Subject
 from framelore.query.types.sentences import plural, sentence, tell_duration, tell_list, with_article
 
 LABELS_TOLD = 4
@@ -14,13 +14,11 @@ LABELS_TOLD = 4
 def tell_understanding(condition: Condition, watch: WatchSettings, zone: ZoneInfo) -> str:
     where = f"on {_join(condition.streams, 'or')}" if condition.streams else "on any live stream"
     parts = [f"Fires when {tell_condition(condition)}, {where}."]
-    for subject in condition.subjects:
-        is_role = subject.labels == ["person"] and subject.noun != "person" and not (subject.narrower or subject.name)
-        if is_role:
-            role = subject.phrase.removeprefix(" ".join(subject.attributes)).split()[0]
-            parts.append(f"Any person counts for “{role}”.")
+    parts += [f"Any person counts for “{subject.role}”." for subject in condition.subjects if subject.role]
     if condition.kind in ACTIVITY_KINDS and any(not subject.noun for subject in condition.subjects):
         parts.append("On a fixed camera, anything else that moves counts too.")
+    if condition.kind in ("left", "taken"):
+        parts.append("That takes a fixed camera. Any thing of that size counts.")
     if condition.kind == "shows":
         judge = "the served model" if condition.served else "the embedder and a vision model"
         parts.append(f"This is judged from key frames by {judge}, which can miss what is small or brief.")
@@ -55,6 +53,9 @@ def tell_condition(condition: Condition) -> str:
             return f"{condition.zone} {'has been' if lasting else 'is'} {states}{lasting}"
         case "change":
             return f"{condition.zone} changes to {states}{f' and stays so{lasting}' if lasting else ''}"
+        case "left" | "taken":
+            (thing,) = condition.subjects
+            return f"{with_article(thing.noun) if thing.noun else 'something'} is {condition.kind} {tell_place(thing)}".strip()
         case "shows":
             shown = phrases if condition.served else _join(condition.phrases, "or")
             return f"{f'the zone {condition.zone}' if condition.zone else 'the picture'} shows {shown}{lasting}"

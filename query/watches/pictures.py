@@ -10,9 +10,8 @@ from framelore.memory.scenes.monochrome import is_monochrome, names_colour
 from framelore.memory.types.window import Window
 from framelore.models.client import ModelError
 from framelore.models.skills import Box, Image
-from framelore.query.tools.phrase_scorer import LIKELY, PhraseScorer, measure
+from framelore.query.tools.phrase_scorer import LIKELY, SAYS_YES, PhraseScorer, measure
 from framelore.query.tools.views import FrameView, to_view
-from framelore.query.tools.visual_checks import SAYS_YES
 from framelore.query.types.conditions import Condition
 from framelore.query.types.context import Citation, Resources
 from framelore.query.watches.confirmation import Confirmer

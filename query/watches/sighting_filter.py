@@ -13,14 +13,13 @@ from framelore.memory.store.store import Store
 from framelore.memory.types.window import Window
 from framelore.memory.views.appearances import identify
 from framelore.models.skills import Vector
-from framelore.query.grammar.lexicon import rivals_of
 from framelore.query.tools.activity import Untracked
 from framelore.query.tools.colours import PIXEL_WEIGHT, SURE_OF_KIND, TRAIT_PROBABILITY, has_colour
 from framelore.query.tools.geometry import goes_so
-from framelore.query.tools.phrase_scorer import LIKELY, PhraseScorer, measure
+from framelore.query.tools.phrase_scorer import LEANS_TO_YES, LIKELY, PhraseScorer, measure
 from framelore.query.tools.views import to_view
-from framelore.query.tools.visual_checks import LEANS_TO_YES
-from framelore.query.types.plan import Subject
+from framelore.query.types.kinds import rivals_of
+from framelore.query.types.query import Subject
 from framelore.query.types.sentences import with_article
 from framelore.query.watches.confirmation import Confirmer
 from framelore.query.watches.stays import has_moved

@@ -2,6 +2,7 @@
 
 from framelore.query.types.conditions import Condition
 from framelore.query.types.context import Resources
+from framelore.query.watches.changes import Changes
 from framelore.query.watches.confirmation import Confirmer
 from framelore.query.watches.departures import Departures, Disappearance
 from framelore.query.watches.intervals import Signal
@@ -32,5 +33,7 @@ def signal_for(condition: Condition, stream: str, resources: Resources, look: Co
             return VoiceSignal(condition, resources)
         case "state" | "change":
             return States(condition, resources)
+        case "left" | "taken":
+            return Changes(condition, resources)
         case "shows":
             return PictureSignal(condition, stream, resources, look, since)

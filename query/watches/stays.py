@@ -16,7 +16,7 @@ from framelore.models.skills import Box
 from framelore.query.tools.activity import Untracked
 from framelore.query.tools.geometry import TOGETHER_SECONDS, TimePair, stays_near, union
 from framelore.query.tools.visits import STOOD_SECONDS
-from framelore.query.types.plan import Subject
+from framelore.query.types.query import Subject
 
 REJOIN_SECONDS = {"edge": 2.0, "inside": 8.0, "cut": 30.0, "fixture": 55.0}
 """How soon a track must begin where another ended to be the same object: at the picture's border, inside it, where the

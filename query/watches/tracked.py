@@ -10,9 +10,9 @@ from framelore.memory.graph.track_facts import box_at
 from framelore.memory.types.window import Window
 from framelore.memory.views.appearances import light_appearances
 from framelore.models.skills import Detection
-from framelore.query.embedded.visit_descriptions import cite_activity
 from framelore.query.tools.activity import Untracked, could_be, is_called, is_subject, read_untracked
 from framelore.query.tools.geometry import TimePair, goes_so
+from framelore.query.tools.visits import cite_activity
 from framelore.query.types.conditions import ACTIVITY_KINDS, Condition
 from framelore.query.types.context import Citation, Resources
 from framelore.query.types.sentences import sentence

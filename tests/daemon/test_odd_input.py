@@ -16,7 +16,7 @@ from framelore.ingest.sources.webrtc.peers import Peers
 from framelore.models.chat import Completion, NoReply
 from framelore.models.served.prompts import read_reply
 from framelore.query.types.messages import MAX_QUESTION_CHARACTERS, Answer, Question
-from framelore.query.types.plan import Plan
+from framelore.query.types.query import Plan
 from tests.daemon.mcp.test_mcp import over_http, refusal
 from tests.daemon.page.rig import daemon
 from tests.daemon.running import socket_url

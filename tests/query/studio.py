@@ -30,7 +30,7 @@ from framelore.memory.types.window import Window
 from framelore.models.skills import Box, Reply, Span, TextLine, Word
 from framelore.query.types.context import QueryContext, Resources
 from framelore.query.types.messages import Question
-from framelore.query.types.plan import Plan
+from framelore.query.types.query import Plan
 from tests.ingest.films import START
 from tests.scripted import ScriptedServed, scripted_models, word_vectors
 

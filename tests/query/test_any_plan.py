@@ -6,7 +6,7 @@ import pytest
 from hypothesis import strategies as st
 
 from framelore.query.grammar.lexicon import listed_meanings
-from framelore.query.types.plan import Anchor, Plan, Subject
+from framelore.query.types.query import Anchor, Plan, Subject
 from tests.daemon.page.rig import workers
 from tests.examples import examples
 from tests.query.street import START, asking, said, seen, watched

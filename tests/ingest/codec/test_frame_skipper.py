@@ -17,7 +17,7 @@ from framelore.ingest.codec.encoder import restamp
 from framelore.ingest.codec.still_detector import StillDetector
 from framelore.ingest.codec.transform import FrameTransform
 from framelore.ingest.types.media import Faded, Frame
-from framelore.query.old.now import TRACK_LAG_SECONDS
+from framelore.query.computed.now import TRACK_LAG_SECONDS
 from tests.ingest.films import START, of_kind, played
 
 FPS = 10

@@ -13,7 +13,7 @@ from framelore.models.chat import Usage
 from framelore.models.client import Models
 from framelore.query.admission import Ticket
 from framelore.query.grammar.planner import Planner
-from framelore.query.old.compute import is_measurable
+from framelore.query.computed.compute import is_measurable
 from framelore.query.types.context import Resources
 from framelore.query.types.messages import Question
 from tests.scripted import ScriptedServed

@@ -14,10 +14,10 @@ from framelore.query.answerer import Answerer
 from framelore.query.old.explore import explore
 from framelore.query.old.recall import recall
 from framelore.query.old.sweep import sweep
-from framelore.query.tools.visual_checks import MAX_LOOKS
+from framelore.query.embedded.visual_checks import MAX_LOOKS
 from framelore.query.types.context import Resources
 from framelore.query.types.messages import Question
-from framelore.query.types.plan import Subject
+from framelore.query.types.query import Subject
 from tests.ingest.buffer.test_recorder import Camera
 from tests.ingest.films import H264, START, ffmpeg
 from tests.query.studio import offsets, open_studio, reader

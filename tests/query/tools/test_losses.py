@@ -14,9 +14,9 @@ from framelore.query.embedded.pictures import look
 from framelore.query.old.explore import explore
 from framelore.query.old.recall import recall
 from framelore.query.old.sweep import sweep
-from framelore.query.tools.losses import why_lost
+from framelore.query.embedded.losses import why_lost
 from framelore.query.types.context import Result
-from framelore.query.types.plan import Subject
+from framelore.query.types.query import Subject
 from tests.daemon.page.rig import parse
 from tests.ingest.films import START
 from tests.query.studio import STREAM, open_studio

@@ -6,7 +6,7 @@ from framelore.config.watches import WatchSettings
 from framelore.ingest.types.observations import Retraction
 from framelore.memory.views.appearances import assign
 from framelore.query.types.conditions import Condition
-from framelore.query.types.plan import Subject
+from framelore.query.types.query import Subject
 from framelore.query.watches.evaluator import WatchEvaluator
 from framelore.query.watches.transitions import WatchProgress
 from tests.query.street import LEFT, RIGHT, START, activity, scenery, seen, stirred, watched

@@ -1,7 +1,7 @@
 """Watches over what was left or taken."""
 
 from framelore.query.types.conditions import Condition
-from framelore.query.types.plan import Subject
+from framelore.query.types.query import Subject
 from tests.query.street import LEFT, RIGHT, activity, watched
 from tests.query.watches.yard import follow, watch_for, yard
 

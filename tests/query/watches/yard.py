@@ -12,7 +12,7 @@ from framelore.memory.store.store import Store
 from framelore.memory.types.window import Window
 from framelore.query.types.conditions import Condition
 from framelore.query.types.context import Resources
-from framelore.query.types.plan import Subject
+from framelore.query.types.query import Subject
 from framelore.query.watches.backtest import backtest
 from framelore.query.watches.evaluator import WatchEvaluator
 from framelore.query.watches.transitions import WatchProgress

@@ -5,7 +5,7 @@ import pytest
 
 from framelore.config.errors import InputError
 from framelore.config.watches import WatchSettings
-from framelore.query.grammar.watches.parser import understand
+from framelore.query.watches.understanding import understand
 from framelore.query.types.conditions import Condition
 from tests.query.street import START, seen
 from tests.query.watches.yard import taught, yard

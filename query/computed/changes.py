@@ -1,0 +1,126 @@
+"""Whether, when and by whom a thing was left or taken, and whether it is still there."""
+
+from dataclasses import replace
+
+from framelore.ingest.types.observations import Activity
+from framelore.memory.views.coverage import without_background
+from framelore.query.computed.absence import CannotTell, absence, attended
+from framelore.query.computed.descriptions import describe, whereabouts
+from framelore.query.computed.selection import find_visits, select
+from framelore.query.tools.activity import left_lying, read_untracked
+from framelore.query.tools.coverage import NOTABLE_GAP_SECONDS
+from framelore.query.tools.visits import Visit, cite, cite_activity, in_zone, to_visit
+from framelore.query.types.context import Citation, QueryContext, Result
+from framelore.query.types.kinds import MOVING
+from framelore.query.types.query import Subject
+from framelore.query.types.sentences import sentence, tell_list, tell_moment, tell_moments, with_article
+
+
+async def changes(context: QueryContext) -> Result:
+    query, thing = context.query, context.query.thing
+    assert thing
+    await attended(context, "sight")
+    stored = await _placed(
+        context, thing, [to_visit(one) for one in await read_untracked(context.resources.store, context.window)]
+    )
+    lying = await _placed(
+        context,
+        thing,
+        list(map(to_visit, await left_lying(context.resources.store, context.window, context.window.until))),
+    )
+    named = [one for one in lying if _is(one, thing)]
+    if query.change == "there":
+        return await _there(context, thing, named, stored)
+    done = [one for one in stored if one.kind == query.change]
+    if found := [one for one in done if _is(one, thing)]:
+        return await _tell(context, found)
+    if done:
+        when = tell_moments(context, [(one.stream, one.start) for one in done])
+        reason = f"{done[0].text} {when}, and I can't tell whether it was {with_article(thing.noun)}"
+        raise CannotTell(reason, final=True, citations=[_cite(one) for one in done])
+    value = False if query.operation == "exists" else None
+    if query.change == "taken" and named and thing.noun:
+        left = named[-1]
+        claim = f"the {thing.noun} was left at {tell_moment(context, left.stream, left.start)}, and has not been taken"
+        return replace(await absence(context, "sight", claim, value), citations=(_cite(left),))
+    # A small thing, or one that is handed over, leaves no mark on the background.
+    anyone = Subject(labels=sorted(MOVING), zone=thing.zone)
+    what = f"{f'no {thing.noun}' if thing.noun else 'nothing'} being {query.change}"
+    if moved := await find_visits(context, anyone):
+        when = tell_moments(context, [(visit.stream, visit.start) for visit in moved])
+        reason = f"I saw {what}, but can miss that. There was movement {when}"
+        raise CannotTell(reason, final=True, citations=await cite(context, moved))
+    if (
+        sum(part.end - part.start for part in await without_background(context.resources.store, context.window))
+        > NOTABLE_GAP_SECONDS
+    ):
+        raise CannotTell("I can tell that only on a fixed camera")
+    return await absence(context, "sight", f"nothing moved{whereabouts(thing)}, and I saw {what}", value)
+
+
+async def _placed(context: QueryContext, thing: Subject, visits: list[Visit]) -> list[Activity]:
+    visits = in_zone(context, visits, thing.zone) if thing.zone else visits
+    found = [visit.activity for visit in visits if visit.activity and visit.activity.kind != "moved"]
+    if thing.place and found:
+        streams = context.window.streams
+        if streams[1:] or context.resources.settings.stream(streams[0]).zones:
+            reason = f"I can't tell what is at the {thing.place}. A zone of that name would tell"
+            raise CannotTell(reason, final=True, citations=[_cite(one) for one in found])
+        context.notes[f"That is for the whole view: no zone is called “{thing.place}”."] = None
+    return found
+
+
+def _is(change: Activity, thing: Subject) -> bool:
+    return not thing.noun or change.name == thing.noun
+
+
+async def _there(context: QueryContext, thing: Subject, lying: list[Activity], stored: list[Activity]) -> Result:
+    query = context.query
+    own = [one for one in stored if _is(one, thing)]
+    if found := lying or ([] if query.now else own):
+        last = found[-1]
+        text = (
+            f"{last.text} at {tell_moment(context, last.stream, last.start)}{', and has not been taken' * bool(lying)}"
+        )
+        return Result(f"{'No' if query.negated else 'Yes'}, {text}.", value=not query.negated, citations=(_cite(last),))
+    if own and own[-1].kind == "taken":
+        text = f"{own[-1].text} at {tell_moment(context, own[-1].stream, own[-1].start)}"
+        return Result(f"{'Yes' if query.negated else 'No'}, {text}.", value=query.negated, citations=(_cite(own[-1]),))
+    seen = await find_visits(context, thing) if thing.labels else []
+    if seen := [visit for visit in seen if visit.ongoing or not query.now]:
+        text = f"{with_article(thing.noun)} was seen {tell_moments(context, [(one.stream, one.start) for one in seen])}"
+        value, citations = not query.negated, await cite(context, seen)
+        return Result(
+            f"{'Yes' if value else 'No'}, {text}.", value=value, citations=citations, route="pictures.present"
+        )
+    raise CannotTell(f"I found no {thing.noun}, but can miss such a thing", citations=[_cite(one) for one in stored])
+
+
+async def _tell(context: QueryContext, found: list[Activity]) -> Result:
+    query = context.query
+    if query.occurrence:
+        if abs(query.occurrence) > len(found):
+            raise CannotTell("I didn't see that so often", final=True, citations=[_cite(one) for one in found])
+        found = [found[query.occurrence - (query.occurrence > 0)]]
+    subject = query.subjects[0] if query.subjects else Subject(noun="person", labels=["person"])
+    people = await select(context, subject) if query.subjects or query.attribute else []
+    there = [visit for visit in people if any(visit.sighting.id in one.sightings for one in found)]
+    is_anyone = subject == Subject(noun="person", labels=["person"]) and not query.attribute
+    if not (there or is_anyone):
+        when = tell_moments(context, [(one.stream, one.start) for one in found])
+        raise CannotTell(
+            f"{found[0].text} {when}, and I can't tell by whom", final=True, citations=[_cite(one) for one in found]
+        )
+    if not is_anyone:
+        found = [one for one in found if any(visit.sighting.id in one.sightings for visit in there)]
+    text = tell_list([f"{one.text} at {tell_moment(context, one.stream, one.start)}" for one in found])
+    if there:
+        text += f", with {tell_list(await describe(context, there, subject))} there"
+    citations = (*map(_cite, found), *await cite(context, there))
+    if query.operation == "exists":
+        return Result(f"Yes, {text}.", value=True, citations=citations)
+    return Result(sentence(text), citations=citations)
+
+
+def _cite(change: Activity) -> Citation:
+    return cite_activity(change, change.start, change.end)

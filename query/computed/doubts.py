@@ -1,0 +1,191 @@
+"""What stands in the way of a "no": motion with no name, a thing that was left, and a figure that has never moved."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import get_args
+
+from framelore.ingest.types.intervals import IntervalSet
+from framelore.ingest.types.observations import BroadName
+from framelore.memory.types.window import Window
+from framelore.memory.views.appearances import light_appearances
+from framelore.memory.views.coverage import covered, without_background
+from framelore.query.computed.backlog import as_clause, rests_on_absence
+from framelore.query.computed.selection import on_weekdays
+from framelore.query.tools.activity import could_be, is_called, left_lying, read_untracked
+from framelore.query.tools.coverage import FRESH_SECONDS, NOTABLE_GAP_SECONDS, TOLERATED_GAP_SHARE
+from framelore.query.tools.visits import Visit, busiest, cite, in_zone, to_visit
+from framelore.query.types.context import Citation, QueryContext, Result
+from framelore.query.types.query import Subject
+from framelore.query.types.sentences import (
+    MAX_WORDS,
+    sentence,
+    shorten,
+    tell_count,
+    tell_duration,
+    tell_moments,
+    with_article,
+)
+
+NEAREST_KINDS = 2
+"""The nearest alone may be a pun: a rat is like a mouse, which the detector knows from desks. More doubt more "no"s."""
+STILL_FIGURE = "I see what looks like a person, but it has not moved: it may be a picture, or someone asleep."
+
+
+async def qualify_by_doubts(context: QueryContext, result: Result) -> Result:
+    """Whatever route gave the result."""
+    query = context.query
+    if query.about not in (None, "tracks") or query.sense == "hearing" or query.same or query.supposed_colours:
+        return result
+    if not _denies(context, result):
+        is_count = result.known and query.operation == "count"
+        return await _mention(context, result, await _lookalikes(context)) if is_count else result
+    if doubts := await _activity(context):
+        return await _overturn(context, result, doubts)
+    lookalikes = await _lookalikes(context)
+    figures = [visit for visit in lookalikes if not visit.sighting.on_screen]
+    # A figure that has never moved did not come, go or pass.
+    if figures and (query.event in ("present", "stop") or (query.now and query.event == "leave")):
+        return _unknown(result, STILL_FIGURE, await cite(context, figures))
+    return await _limit_to_detector(context, await _mention(context, result, lookalikes))
+
+
+def _denies(context: QueryContext, result: Result) -> bool:
+    query = context.query
+    if query.operation == "compare" or (query.throughout and not query.negated):
+        return False
+    return rests_on_absence(context, result) if result.known else result.absent
+
+
+async def _activity(context: QueryContext) -> list[Visit]:
+    """That which could be what the question asks about."""
+    query, store = context.query, context.resources.store
+    paths = any(subject.zone for subject in query.subjects)
+    visits = [to_visit(one) for one in await read_untracked(store, _asked_time(context), paths)]
+    visits = [visit for visit in visits if not query.now or _is_current(context, visit)]
+    if query.now or query.event == "present":
+        lying = await left_lying(store, context.window, context.window.until if query.now else context.window.since)
+        visits += map(to_visit, lying)
+    if not visits:
+        return []
+    doubts: list[Visit] = []
+    for subject in query.subjects if query.about else ():
+        kinds = set(subject.labels) - set(query.ignore)
+        own = [visit for visit in visits if visit.activity and could_be(visit.activity, kinds)]
+        doubts += await _not_beside(context, subject, _within(context, subject, own))
+    if query.focus and query.focus.things:
+        kinds = set(await _nearest_kinds(context, query.focus.things))
+        doubts += [visit for visit in visits if visit.activity and could_be(visit.activity, kinds)]
+    return sorted({visit.sighting.id: visit for visit in doubts}.values(), key=lambda visit: visit.start)
+
+
+def _asked_time(context: QueryContext) -> Window:
+    """The window of a question about now may hold months."""
+    window = context.window
+    return replace(window, since=max(window.since, window.until - FRESH_SECONDS)) if context.query.now else window
+
+
+def _is_current(context: QueryContext, visit: Visit) -> bool:
+    until = context.window.until
+    return visit.end > until or (visit.ongoing and visit.end >= until - FRESH_SECONDS)
+
+
+def _within(context: QueryContext, subject: Subject, visits: list[Visit]) -> list[Visit]:
+    window, visits = context.window, in_zone(context, visits, subject.zone) if subject.zone else visits
+    return on_weekdays(
+        context, [visit for visit in visits if visit.end >= window.since and visit.start <= window.until]
+    )
+
+
+async def _nearest_kinds(context: QueryContext, nouns: Sequence[str]) -> list[str]:
+    """A noun outside the detector's classes is taken to be like the kinds nearest in meaning: a fox like an animal."""
+    models = context.resources.models
+    kinds = [*await models.labels(), *get_args(BroadName)]
+    vectors = await models.embed_sentences([with_article(noun) for noun in (*nouns, *kinds)])
+    cosines = vectors[: len(nouns)] @ vectors[len(nouns) :].T
+    return [kinds[index] for index in cosines.argsort(axis=1)[:, -NEAREST_KINDS:].ravel()]
+
+
+async def _not_beside(context: QueryContext, subject: Subject, doubts: list[Visit]) -> list[Visit]:
+    """What moved while "the car" was tracked is not that car."""
+    if not (subject.definite and subject.labels and doubts) or subject.name or subject.attributes or subject.ordinal:
+        return doubts
+    seen = [
+        one.sighting for one in await light_appearances(context.resources.store, _asked_time(context), subject.labels)
+    ]
+    tracked = {
+        name: IntervalSet((s.start, s.end) for s in seen if s.stream == name) for name in {d.stream for d in doubts}
+    }
+    return [
+        doubt
+        for doubt in doubts
+        if (doubt.activity and doubt.activity.kind != "moved")
+        or not tracked[doubt.stream].holds(doubt.start, doubt.end)
+    ]
+
+
+async def _overturn(context: QueryContext, result: Result, doubts: list[Visit]) -> Result:
+    # What has a name tells the most.
+    activity = max((one.activity for one in doubts if one.activity), key=lambda one: one.name is not None)
+    alike = [v for v in doubts if v.activity and (v.activity.kind, v.activity.name) == (activity.kind, activity.name)]
+    text = f"{activity.text} {tell_moments(context, [(visit.stream, visit.start) for visit in alike])}"
+    citations = await cite(context, list({visit.sighting.id: visit for visit in [*alike, *doubts]}.values()))
+    is_it = any(is_called(activity, subject.noun) for subject in context.query.subjects)
+    if not activity.name:
+        text += ", and I can't tell what"
+    elif is_it or activity.kind != "moved":
+        text += ", and I can't tell more"
+    else:
+        text += ", and I can't tell which kind"
+    return _unknown(result, sentence(text), citations)
+
+
+async def _lookalikes(context: QueryContext) -> list[Visit]:
+    query, found = context.query, list[Visit]()
+    # "Is it empty" asks about people too, and "any motion" does not.
+    for subject in (one for one in query.subjects if one.labels and (one.noun or query.negated)):
+        labels = set(subject.labels) - set(query.ignore)
+        seen = await light_appearances(context.resources.store, _asked_time(context), labels, bool(subject.zone))
+        found += _within(context, subject, [to_visit(one.sighting) for one in seen if one.sighting.in_doubt])
+    return [
+        visit
+        for visit in {(v.sighting.id, v.start): v for v in found}.values()
+        if not query.now or _is_current(context, visit)
+    ]
+
+
+async def _mention(context: QueryContext, result: Result, lookalikes: Sequence[Visit]) -> Result:
+    if not lookalikes:
+        return result
+    if figures := [visit for visit in lookalikes if not visit.sighting.on_screen]:
+        note = f"I left out {tell_count(busiest(figures)[0], 'figure')} that never moved."
+    else:
+        note = f"What looks like {with_article(lookalikes[0].sighting.label)} is on a screen."
+    citations = (*result.citations, *await cite(context, figures or lookalikes))
+    return replace(result, text=_with_note(result.text, note), citations=citations)
+
+
+async def _limit_to_detector(context: QueryContext, result: Result) -> Result:
+    """With no background, only what the detector knows was watched for."""
+    query, store, window = context.query, context.resources.store, _asked_time(context)
+    if query.operation != "summarise" and not (query.about and not query.subject.noun and not query.negated):
+        return result
+    whole = sum(part.end - part.start for part in await covered(store, window, "sight"))
+    blind = sum(part.end - part.start for part in await without_background(store, window))
+    if blind <= min(NOTABLE_GAP_SECONDS, whole / 2):
+        return result
+    text = re.sub(r"\b([Nn]othing)\b", r"\1 that the detector knows", result.text, count=1)
+    note = f"I could not watch for other motion{'' if whole - blind < 1 else f' for {tell_duration(blind)}'}."
+    is_about_motion = query.about and (query.subject.motion or query.event == "move")
+    if result.known and is_about_motion and blind > TOLERATED_GAP_SHARE * whole:
+        return _unknown(result, _with_note(f"I can't be sure: {as_clause(text)}", note), result.citations)
+    return replace(result, text=_with_note(text, note))
+
+
+def _with_note(text: str, note: str) -> str:
+    """A long answer is cut at its end, which would take the note."""
+    return f"{shorten(text, MAX_WORDS - len(note.split()))} {note}"
+
+
+def _unknown(result: Result, text: str, citations: tuple[Citation, ...]) -> Result:
+    return replace(result, text=text, known=False, value=None, rows=None, absent=False, citations=citations, final=True)

@@ -1,0 +1,110 @@
+"""What tracks don't hold of a subject, from its crops: its colour, its narrower kind, and what it wears or does."""
+
+from dataclasses import replace
+from math import inf
+
+import numpy as np
+
+from framelore.ingest.types.geometry import square_around
+from framelore.ingest.types.images import crop
+from framelore.ingest.types.observations import KeyFrame, Sighting
+from framelore.memory.graph.track_facts import box_at
+from framelore.query.computed.absence import CannotTell
+from framelore.query.tools.colours import SURE_OF_KIND, colours_of, has_colour, known_crops, probabilities
+from framelore.query.tools.phrase_scorer import measure
+from framelore.query.tools.views import FrameView, clip_views, even_times, image_of, report, to_view, with_vectors
+from framelore.query.tools.visits import Visit, cite
+from framelore.query.types.context import QueryContext
+from framelore.query.types.kinds import rivals_of
+from framelore.query.types.query import Subject
+from framelore.query.types.sentences import with_article
+
+PLACE_FRAMES = 24
+PLACE_LIFT = 1.0
+"""Below this, the view looks nothing like the place, so it can't stand for it."""
+MAX_INSPECTED = 4
+"""Individuals that one question looks at. Each takes a second or two."""
+VIEWS = 6
+"""Of each, spread over its visits. The embedder picks the one that the vision model sees."""
+SAYS_YES, SAYS_NO = 0.85, 0.4
+"""Between these chances the vision model is not believed either way."""
+
+
+async def keep_by_colour(context: QueryContext, visits: list[Visit], subject: Subject) -> list[Visit]:
+    if not subject.attributes:
+        return visits
+    colours = await colours_of(context, [visit.sighting for visit in visits], subject.part)
+    if not all(colours):
+        raise CannotTell(
+            "I don't have the colour of everything that was seen", final=True, citations=await cite(context, visits)
+        )
+    return [visit for visit, own in zip(visits, colours, strict=True) if has_colour(own, subject.attributes)]
+
+
+async def keep_by_kind(context: QueryContext, visits: list[Visit], subject: Subject) -> list[Visit]:
+    if not (subject.narrower and visits):
+        return visits
+    phrases = [f"a photo of {with_article(noun)}" for noun in (subject.noun, *rivals_of(subject.noun))]
+    looks = await probabilities(context, await known_crops(context, [visit.sighting for visit in visits]), phrases)
+    seen = [looks.get(visit.sighting.id) for visit in visits]
+    chances = [0.5 if own is None else float(own[0] / (own[0] + own[1:].max())) for own in seen]
+    unsure = [1 - SURE_OF_KIND < chance < SURE_OF_KIND for chance in chances]
+    is_open = any(unsure) if context.query.operation == "count" else unsure[chances.index(max(chances))]
+    if is_open and not subject.definite:
+        reason = f"I can't tell whether what I saw was {with_article(subject.noun)}"
+        raise CannotTell(reason, final=True, citations=await cite(context, visits))
+    # "The man" takes it that there is one, so only a clear other is left out.
+    least = 1 - SURE_OF_KIND if subject.definite and max(chances) < 0.5 else 0.5
+    return [visit for visit, chance in zip(visits, chances, strict=True) if chance >= least]
+
+
+async def keep_by_traits(context: QueryContext, visits: list[Visit], subject: Subject) -> list[Visit]:
+    if not (subject.traits and visits):
+        return visits
+    trait, individuals = " and ".join(subject.traits), dict.fromkeys(visit.individual for visit in visits)
+    unsure = CannotTell(
+        f"I can't tell who was {trait}. A served model could", final=True, citations=await cite(context, visits)
+    )
+    # A look tells that something was done, and not when, how often or for how long.
+    is_timed = context.query.operation in ("when", "duration") or context.query.unit == "times"
+    if len(individuals) > MAX_INSPECTED or (is_timed and not trait.startswith(("wearing", "with"))):
+        raise unsure
+    label, kept = visits[0].sighting.label, set()
+    scorer = await measure(context.resources.models, [f"{with_article(label)} {trait}", with_article(label)])
+    for individual in individuals:
+        views = await best_views(context, [visit for visit in visits if visit.individual == individual])
+        leads = scorer.lifts(views) @ (1, -1)
+        if not views or (image := await image_of(context, view := views[leads.argmax()])) is None:
+            raise unsure
+        chance = await context.resources.models.chance_of_yes(image, f"Is this {label} {trait}?")
+        report(context, "look", f"Looked whether the {label} is {trait}: {chance:.2f}, lead {leads.max():.1f}.", [view])
+        if chance >= SAYS_YES:
+            kept.add(individual)
+        elif chance > SAYS_NO and not (context.query.operation == "exists" and kept):
+            raise unsure
+    return [visit for visit in visits if visit.individual in kept]
+
+
+async def best_views(context: QueryContext, visits: list[Visit]) -> list[FrameView]:
+    """Of one individual: cut from the clip buffer all through its longest visit, and its stored crops."""
+    visit, window = max(visits, key=lambda one: one.end - one.start), context.window
+    crops = await known_crops(context, [one.sighting for one in visits])
+    views = [
+        to_view(one) for own in crops.values() for one in own if one.start >= window.since and one.vector is not None
+    ]
+    end = min(visit.end, window.until)
+    times = [end] if context.query.now else even_times(max(visit.start, window.since), end, VIEWS)
+    cut = [
+        replace(frame, image=crop(frame.image, square_around(box_at(sighting, frame.start), frame.image)))
+        for sighting in await context.resources.store.get(Sighting, [visit.sighting.id])
+        for frame in await clip_views(context, visit.stream, times)
+        if frame.image is not None and sighting.path
+    ]
+    return await with_vectors(context, cut) + ([] if context.query.now and cut else views)
+
+
+async def is_in_view(context: QueryContext, place: str) -> bool:
+    stored = await context.resources.store.latest(KeyFrame, replace(context.window, since=-inf), PLACE_FRAMES)
+    if not (views := [to_view(frame) for frame in stored if frame.vector is not None]):
+        return True
+    return bool(np.max((await measure(context.resources.models, [with_article(place)])).lifts(views)) >= PLACE_LIFT)

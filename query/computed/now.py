@@ -1,0 +1,140 @@
+"""What is so at this instant, from the live tracks and the last words."""
+
+from collections import Counter
+from dataclasses import replace
+
+from framelore.ingest.types.media import Sense
+from framelore.ingest.types.observations import Coverage
+from framelore.memory.views.coverage import covered
+from framelore.query.computed.absence import VERBS, CannotTell, check_perceivable, empty_frames, gap_note, missed
+from framelore.query.computed.attributes import attribute_of
+from framelore.query.computed.descriptions import counted, describe, none_of, the, to_row, whereabouts
+from framelore.query.computed.selection import by_ordinal, check_hard_to_miss, confirmed, find_visits
+from framelore.query.tools.colours import colours_of, has_colour
+from framelore.query.tools.coverage import FRESH_SECONDS
+from framelore.query.tools.visits import Visit, cite, is_fixture, stops_of
+from framelore.query.types.context import Citation, QueryContext, Result
+from framelore.query.types.query import Subject
+from framelore.query.types.sentences import sentence, tell_count, tell_list, tell_moment
+
+LAST_WORDS_SECONDS = 5.0
+"""Someone who spoke this recently is speaking."""
+TRACK_LAG_SECONDS = 3.0
+"""How far an open track may trail the last frame seen."""
+
+
+async def lately(context: QueryContext) -> QueryContext:
+    """What "now" is for words, which take a while, and for coverage."""
+    if context.query.about == "coverage":
+        return _recent(context, FRESH_SECONDS)
+    heard = await _fresh(context, "hearing")
+    return _recent(context, context.window.until - heard[-1].end + LAST_WORDS_SECONDS)
+
+
+def _recent(context: QueryContext, seconds: float) -> QueryContext:
+    return replace(
+        context, window=replace(context.window, since=max(context.window.since, context.window.until - seconds))
+    )
+
+
+async def _fresh(context: QueryContext, sense: Sense) -> list[Coverage]:
+    """For each stream that is still being taken in, its last stretch."""
+    store, recent = context.resources.store, _recent(context, FRESH_SECONDS)
+    lasts = {stretch.stream: stretch for stretch in await covered(store, recent.window, sense)}
+    down = {
+        gap.stream
+        for gap in await missed(recent, sense)
+        if gap.stream in lasts and gap.end > lasts[gap.stream].end and gap.gap != "shed"
+    }
+    if fresh := [stretch for stream, stretch in lasts.items() if stream not in down]:
+        return fresh
+    if await covered(store, context.window, sense):
+        raise CannotTell(f"I am not {VERBS[sense]} at the moment", final=True)
+    raise CannotTell(f"the recording has no {'picture' if sense == 'sight' else 'sound'}")
+
+
+async def _present(context: QueryContext, subject: Subject, fresh: list[Coverage]) -> list[Visit]:
+    ends = {stretch.stream: stretch.end for stretch in fresh}
+    if subject.ordinal:
+        visits = by_ordinal(await find_visits(context, subject), subject)
+    else:
+        visits = await find_visits(
+            _recent(context, context.window.until - min(ends.values()) + TRACK_LAG_SECONDS), subject
+        )
+    if context.query.event == "move":
+        visits = [visit for visit in visits if not is_fixture(visit.sighting)]
+    if context.query.event == "stop":
+        visits = [v for v in visits if v.sighting.stationary or any(end >= v.end for _, end in stops_of(v))]
+    visits = [visit for visit in visits if visit.end - visit.start >= (context.query.longer_than or 0)]
+    until = context.window.until
+    present = [
+        v
+        for v in visits
+        if v.stream in ends and (v.end > until or (v.ongoing and v.end >= ends[v.stream] - TRACK_LAG_SECONDS))
+    ]
+    return await confirmed(context, present, subject)
+
+
+async def in_view(context: QueryContext) -> Result:
+    query = context.query
+    subject, fresh = query.subject, await _fresh(context, "sight")
+    found = [await _present(context, one, fresh) for one in query.subjects]
+    visits = [visit for own in found for visit in own]
+    # "Is she gone" is "is she not there".
+    negated = query.negated != (query.event == "leave")
+    missing = [one for one, own in zip(query.subjects, found, strict=True) if not own]
+    if not visits or (query.operation == "exists" and missing and not query.either):
+        return await _not_in_view(context, missing, fresh, negated)
+    citations = await cite(context, visits, min(context.window.until, *(visit.end for visit in visits)))
+    if query.operation == "describe" and query.attribute != "identity":
+        return replace(await attribute_of(context, subject, visits), citations=citations)
+    is_the_one = subject.definite and len(visits) == 1 and query.operation == "exists" and not query.supposed_colours
+    if subject.name or is_the_one:
+        who = the(subject)
+    elif len(visits) <= 2 and query.operation != "count":
+        who = tell_list(await describe(context, visits, subject))
+    elif subject.noun and not query.subjects[1:]:
+        who = counted(subject, len(visits))
+    else:
+        who = tell_list(
+            [tell_count(count, label) for label, count in Counter(v.sighting.label for v in visits).most_common()]
+        )
+    since = f", since {tell_moment(context, visits[0].stream, visits[0].start)}" if len(visits) == 1 else ""
+    text = f"{who} {'is' if len(visits) == 1 else 'are'}{whereabouts(subject) or ' in view'}{since}"
+    if query.operation != "exists":
+        rows = [to_row(context, visit) for visit in visits]
+        return Result(
+            sentence(text),
+            value=len(visits) if query.operation == "count" else None,
+            citations=citations,
+            rows=rows,
+        )
+    least = query.at_least or (2 if query.unit == "at_once" else 1)
+    holds = least <= len(visits) <= (len(visits) if query.at_most is None else query.at_most)
+    if query.supposed_colours:
+        colours = await colours_of(context, [visit.sighting for visit in visits], subject.part)
+        holds = any(has_colour(own, query.supposed_colours) for own in colours)
+    value = holds != negated
+    return Result(sentence(f"{'yes' if value else 'no'}, {text}"), value=value, citations=citations)
+
+
+async def _not_in_view(context: QueryContext, subjects: list[Subject], fresh: list[Coverage], negated: bool) -> Result:
+    query, subject = context.query, subjects[0]
+    check_hard_to_miss(subjects)
+    check_perceivable(context, "sight", subject.labels, [stretch.stream for stretch in fresh])
+    claim = f"{none_of(subjects)} is{whereabouts(subject) or ' in view'} now"
+    frames = await empty_frames(context, [replace(stretch, start=stretch.end) for stretch in fresh])
+    citations: tuple[Citation, ...] = frames
+    watched = {stretch.stream for stretch in fresh}
+    if note := gap_note(context, "sight", [gap for gap in await missed(context, "sight") if gap.stream not in watched]):
+        return Result(f"I can't be sure.{note} Elsewhere, {claim}.", False, citations=citations)
+    if query.operation == "exists" and not query.supposed_colours:
+        value = negated or (query.at_most is not None and not query.at_least)
+        return Result(sentence(f"{'yes' if value else 'no'}, {claim}"), value=value, citations=citations)
+    return Result(
+        sentence(claim),
+        query.operation == "count",
+        0 if query.operation == "count" else None,
+        citations=citations,
+        absent=True,
+    )

@@ -1,0 +1,179 @@
+"""Whether something was there."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from framelore.query.computed.absence import CannotTell, absence, attended
+from framelore.query.computed.counts import count, has_no_number, time_of, why_uncountable
+from framelore.query.computed.descriptions import counted, describe, kind_of, none_of, the, verb, whereabouts
+from framelore.query.computed.selection import deny, fail_premise, select
+from framelore.query.tools.colours import colours_of, has_colour, likeliest
+from framelore.query.tools.geometry import TOGETHER_SECONDS, crowded, subtract, union
+from framelore.query.tools.visits import Visit, busiest, cite
+from framelore.query.types.context import Citation, QueryContext, Result
+from framelore.query.types.query import Subject
+from framelore.query.types.sentences import (
+    sentence,
+    tell_count,
+    tell_list,
+    tell_moment,
+    tell_moments,
+    tell_stretch,
+)
+
+VACANT_SECONDS = 1.5
+"""A shorter gap between sightings is a missed detection, not an empty room."""
+
+
+async def presence(context: QueryContext) -> Result:
+    query = context.query
+    if query.same:
+        return await _same_individual(context)
+    if query.company:
+        return await _company(context, query.subject)
+    if query.supposed_colours:
+        return await _has_supposed_colour(context, query.subject)
+    found = [await select(context, subject) for subject in query.subjects]
+    visits = [visit for own in found for visit in own]
+    if query.unit == "at_once" and visits and (query.subjects[1:] or (query.at_least or 2) > 1):
+        return await _together(context, found)
+    if query.at_least is not None or query.at_most is not None:
+        total = await count(context)
+        bounds = (query.at_least or 0, 0 if query.at_most is None else query.at_most + 1)
+        if any((total.value or 0) < bound <= len(visits) for bound in bounds) and await why_uncountable(
+            context, visits
+        ):
+            return replace(total, known=False, value=None)
+        enough = total.known and (query.at_least or 0) <= (total.value or 0) <= (
+            float("inf") if query.at_most is None else query.at_most
+        )
+        return replace(total, value=enough, text=f"{'Yes' if enough else 'No'}. {total.text}") if total.known else total
+    if visits and (
+        (query.throughout and not query.negated) or (query.ever and query.negated and not query.subject.noun)
+    ):
+        return await _ever_vacant(context, visits)
+    missing = [subject for subject, own in zip(query.subjects, found, strict=True) if not own]
+    if not visits or (missing and not query.either):
+        return await deny(context, missing, query.negated)
+    told = [
+        await _tell_visits(context, subject, own) for subject, own in zip(query.subjects, found, strict=True) if own
+    ]
+    text = sentence(f"{'no' if query.negated else 'yes'}, {tell_list(told)}")
+    return Result(text, value=not query.negated, citations=await cite(context, visits))
+
+
+async def vacancies(context: QueryContext, visits: Sequence[Visit]) -> list[tuple[str, float, float]]:
+    """When the picture was seen, and none of these was in it."""
+    found = []
+    for interval in await attended(context, "sight"):
+        taken = [(visit.start, visit.end) for visit in visits if visit.stream == interval.stream]
+        found += [(interval.stream, *free) for free in subtract([(interval.start, interval.end)], taken)]
+    return [(stream, start, end) for stream, start, end in found if end - start >= VACANT_SECONDS]
+
+
+async def _tell_visits(context: QueryContext, subject: Subject, visits: list[Visit]) -> str:
+    event = context.query.event
+    when = tell_moments(context, [(visit.stream, time_of(context, visit)) for visit in visits])
+    individuals = len({visit.individual for visit in visits}) if subject.labels == ["person"] else len(visits)
+    if subject.name or (subject.definite and (subject.ordinal or individuals == 1)):
+        who, individuals = the(subject), 1
+    elif individuals == 1:
+        (who,) = await describe(context, visits[:1], subject)
+    elif subject.noun and has_no_number(visits):
+        who, individuals = f"at least {counted(subject, 1)}", 1
+    elif subject.noun and await why_uncountable(context, visits):
+        individuals = busiest(visits)[0]
+        who = f"at least {counted(subject, individuals)}"
+    elif not subject.noun:
+        labels = [visit.sighting.label for visit in visits]
+        who = tell_list([tell_count(labels.count(label), label) for label in dict.fromkeys(labels)])
+    else:
+        who = counted(subject, individuals)
+    return f"{who} {verb(event, individuals)}{whereabouts(subject)} {when}"
+
+
+async def _together(context: QueryContext, found: list[list[Visit]]) -> Result:
+    query = context.query
+    visits, least = [visit for own in found for visit in own], len(found) if query.subjects[1:] else query.at_least or 2
+    what = tell_list([the(one) for one in query.subjects]) if query.subjects[1:] else counted(query.subject, least)
+    for stream in dict.fromkeys(visit.stream for visit in visits):
+        spans = [[(visit.start, visit.end) for visit in own if visit.stream == stream] for own in found]
+        for start, end in crowded(
+            [span for own in spans for span in (union(own) if query.subjects[1:] else own)], least
+        ):
+            there = [visit for visit in visits if visit.stream == stream and visit.start < end and visit.end > start]
+            when = tell_stretch(context, stream, start, end)
+            text = f"{'no' if query.negated else 'yes'}, {what} were in view together {when}"
+            return Result(sentence(text), value=not query.negated, citations=await cite(context, there, start))
+    most = counted(query.subject, busiest(visits)[0])
+    claim = f"{what} were never in view together" if query.subjects[1:] else f"I never saw more than {most} at a time"
+    result = await absence(context, "sight", claim, query.negated)
+    return replace(result, citations=(*result.citations, *await cite(context, visits)))
+
+
+async def _ever_vacant(context: QueryContext, visits: list[Visit]) -> Result:
+    query = context.query
+    if not (free := await vacancies(context, visits)):
+        claim = f"{kind_of(query.subject) if query.subject.noun else 'something'} was in view all the time"
+        result = await absence(context, "sight", f"the {claim}" if query.subject.noun else claim, not query.negated)
+        return replace(result, citations=await cite(context, visits))
+    stream, start, end = max(free, key=lambda one: one[2] - one[1])
+    when = tell_stretch(context, stream, start, end)
+    text = f"{'yes' if query.negated else 'no'}, {none_of(query.subjects)} was in view {when}"
+    citation = Citation(stream, (start + end) / 2, end, "frame", "the empty view")
+    return Result(sentence(text), value=query.negated, citations=(citation,))
+
+
+async def _has_supposed_colour(context: QueryContext, subject: Subject) -> Result:
+    query = context.query
+    visits = (await select(context, subject))[: 1 if subject.ordinal else None]
+    if not visits:
+        await fail_premise(context, subject)
+    colours = await colours_of(context, [visit.sighting for visit in visits], subject.part)
+    matching = [has_colour(chances, query.supposed_colours) for chances in colours]
+    holds = all(matching) if query.every else any(matching)
+    visits = [visit for visit, matches in zip(visits, matching, strict=True) if matches == holds]
+    seen = (
+        query.supposed_colours
+        if holds
+        else [str(likeliest(own)) for own, match in zip(colours, matching, strict=True) if not match]
+    )
+    who = (
+        the(subject)
+        if len(matching) == 1
+        else f"the {kind_of(subject)} at {tell_moment(context, visits[0].stream, visits[0].start)}"
+    )
+    had = "wore" if subject.labels == ["person"] else "was"
+    text = f"{'yes' if holds != query.negated else 'no'}, {who} {had} {seen[0]}"
+    return Result(sentence(text), value=holds != query.negated, citations=await cite(context, visits))
+
+
+async def _same_individual(context: QueryContext) -> Result:
+    query = context.query
+    visits = await select(context, query.subject)
+    if max(2, *map(abs, query.same)) > len(visits):
+        raise CannotTell(f"I saw only {tell_count(len(visits), 'visit')}", final=True)
+    pair = sorted((visits[place - (place > 0)] for place in query.same), key=lambda visit: visit.start)
+    if not all(visit.entity for visit in pair):
+        raise CannotTell("I didn't see them well enough to compare", final=True)
+    is_same = len({visit.individual for visit in pair}) == 1
+    who = f"the same {kind_of(query.subject)}" if is_same else f"different {kind_of(query.subject, 2)}"
+    when = tell_moments(context, [(visit.stream, visit.start) for visit in pair])
+    value = is_same != query.negated
+    text = f"{'Yes' if value else 'No'}, it looks like {who} {when}."
+    return Result(text, value=value, citations=await cite(context, pair))
+
+
+async def _company(context: QueryContext, subject: Subject) -> Result:
+    """Being in view at once is not being together, so only being alone can be told."""
+    if not (visits := await select(context, subject)):
+        await fail_premise(context, subject)
+    everyone = await select(context, Subject(noun=subject.noun, labels=subject.labels), "present")
+    if others := [
+        other for other in everyone for own in visits
+        if other.stream == own.stream and other.sighting.id != own.sighting.id and min(other.end, own.end) - max(other.start, own.start) >= TOGETHER_SECONDS
+    ]:  # fmt: skip
+        reason = "others were in view at the same time, and I can't tell whether they were together"
+        raise CannotTell(reason, final=True, citations=await cite(context, [*visits[:1], *others]))
+    result = await absence(context, "sight", f"nobody else was in view with {the(subject)}", context.query.negated)
+    return replace(result, citations=await cite(context, visits))

@@ -1,0 +1,50 @@
+"""Questions about the recording itself: whether we were watching, and for how long."""
+
+from framelore.ingest.types.media import Sense
+from framelore.memory.views.coverage import covered
+from framelore.query.computed.absence import CannotTell, missed
+from framelore.query.tools.coverage import NOTABLE_GAP_SECONDS
+from framelore.query.tools.geometry import union
+from framelore.query.types.context import Citation, QueryContext, Result
+from framelore.query.types.sentences import sentence, tell_duration, tell_list, tell_stretch
+
+
+async def uptime(context: QueryContext) -> Result:
+    """A negated query asks about the gaps."""
+    query, window, store = context.query, context.window, context.resources.store
+    sense: Sense = query.sense or (
+        "sight" if await covered(store, window, "sight") or not await covered(store, window, "hearing") else "hearing"
+    )
+    intervals = await covered(store, window, sense) if window.until > window.since else []
+    holes = [hole for hole in await missed(context, sense) if hole.end - hole.start >= NOTABLE_GAP_SECONDS]
+    seen = tuple(Citation(one.stream, one.start, one.end, "coverage", "recorded") for one in intervals)
+    lost = tuple(Citation(one.stream, one.start, one.end, "coverage", str(one.gap)) for one in holes)
+    gaps = tell_list([f"{tell_stretch(context, hole.stream, hole.start, hole.end)} ({hole.gap})" for hole in holes])
+    if query.operation == "exists":
+        whole = bool(intervals) and not holes
+        if whole:
+            when = tell_stretch(context, intervals[0].stream, intervals[0].start, intervals[-1].end)
+            claim = f"we recorded {when} with no gap"
+        else:
+            claim = f"nothing was recorded {gaps or 'then'}"
+        value = whole != query.negated
+        lead = "yes" if value else "only in part:" if intervals and not query.negated else "no"
+        return Result(sentence(f"{lead}{',' * lead.isalpha()} {claim}"), value=value, citations=lost + seen)
+    if query.negated:
+        seconds = round(sum(hole.end - hole.start for hole in holes), 1)
+        text = f"nothing was recorded for {tell_duration(seconds)}: {gaps}" if holes else "there was no gap"
+        amount = {"duration": seconds, "count": len(holes)}.get(query.operation)
+        return Result(sentence(text), bool(holes) or amount is not None, amount, citations=lost or seen)
+    if not intervals:
+        raise CannotTell("nothing was recorded then", final=True)
+    if query.operation == "duration":
+        seconds = sum(end - start for start, end in union((one.start, one.end) for one in intervals))
+        return Result(
+            sentence(
+                f"{tell_duration(seconds)} of it were recorded" if holes else f"it runs for {tell_duration(seconds)}"
+            ),
+            value=round(seconds, 1),
+            citations=seen,
+        )
+    stretches = tell_list([tell_stretch(context, one.stream, one.start, one.end) for one in intervals])
+    return Result(sentence(f"we recorded {stretches}"), citations=seen)

@@ -1,1 +1,0 @@
-"""Parses a watch: its words become a condition. Start at `parser.py`."""
