@@ -122,7 +122,6 @@ async def test_digests(studio):
     }
 
 
-@pytest.mark.thorough
 async def test_the_agent_ends_within_its_budget_whatever_the_model_replies(llama_server, real_workers, tmp_path):
     settings, requests = Settings(served=llama_server | {"images": 1, "roles": ["answer"], "extra": BRIEF}), []
     async with (
