@@ -62,7 +62,8 @@ async def find_hits(scope: Scope, asked: Search, count: int) -> list[Hit]:
     store, models, window = scope.resources.store, scope.resources.models, scope.window
     kinds = [kind for name, kind in WORDS.items() if name in asked.kinds]
     words = await search_text(store, models, asked.query, window, count, kinds) if asked.query and kinds else []
-    sought = asked.query or await asyncio.to_thread(from_jpeg, asked.picture or b"")
+    example = await asyncio.to_thread(from_jpeg, asked.picture) if asked.picture else None
+    sought = asked.query or "" if example is None else example
     pictures = await search_pictures(store, models, sought, window, count) if "frame" in asked.kinds else []
     # The two kinds of score can't be compared, so the two lists are interleaved.
     found: dict[str, Hit] = {}
