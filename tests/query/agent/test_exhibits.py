@@ -20,7 +20,7 @@ def pictured(prompt, tool):
 
 
 async def test_the_first_turn_has_the_question_as_asked_and_counts_with_their_crops(tmp_path):
-    question, served = "Did anyone mention Friday at the start, you know?", model(GIVE_UP)
+    question, served = "Did anyone mention Friday, you know?", model(GIVE_UP)
     people = [cropped(seen("person", start, start + 5, "red", f"person_{start}")) for start in (10, 30)]
     async with asking(tmp_path, workers(), filmed(0, 60), said(2, "See you Friday."), *people, served=served) as ask:
         await ask("Who is there?", conversation="ours")
