@@ -5,8 +5,8 @@ from dataclasses import replace
 from datetime import UTC, datetime
 
 from framelore.memory.states.history import UNKNOWN, ZoneState
-from framelore.query.computed.state_history import StateHistory, StateInterval
 from framelore.memory.types.terms import words
+from framelore.query.computed.state_history import StateHistory, StateInterval
 from framelore.query.tools.coverage import NOTABLE_GAP_SECONDS, TOLERATED_GAP_SHARE
 from framelore.query.types.context import Citation, QueryContext, Result
 from framelore.query.types.query import StateAsk

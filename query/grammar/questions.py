@@ -8,8 +8,9 @@ from datetime import datetime
 
 from framelore.config.labels import standard_label
 from framelore.memory.types.window import Extent, Window
+from framelore.query.grammar.clause import Clause, Occasion
 from framelore.query.grammar.length import check_length, off_loop
-from framelore.query.grammar.queries import Clause, Occasion, to_query
+from framelore.query.grammar.queries import to_query
 from framelore.query.grammar.spelling import speller
 from framelore.query.grammar.subjects import Unread, Vetoed
 from framelore.query.grammar.templates import split, templates
@@ -128,14 +129,13 @@ def _scan(query: Query, occasion: Occasion) -> None:
             with suppress(Unread):
                 clause = Clause((("subject", slots),), occasion)
                 if clause.query.subject.noun and clause.query.subject.labels:
+                    clause.antecedent.lend_streams(clause.query)
                     query.subjects, query.streams = clause.query.subjects, clause.query.streams
                     break
     query.streams = [place["stream"]] if "stream" in place else query.streams
     if "zone" in place:
         query.subjects = query.subjects or [Subject()]
         query.subject.zone = place["zone"]
-    if query.subjects and query.subject.sightings == [] and occasion.earlier and not query.streams:
-        query.streams = list(occasion.earlier.window.streams) if query.subject.single else []
     tense = [
         dict(slots)
         for start in range(len(words))

@@ -18,6 +18,7 @@ LISTED = frozenset(("subject", "stream", "state", "phrase", "shown", "trait", "f
 """Slots that may come more than once."""
 DETAILS = ("zone", "line", "direction", "place", "near", "from", "to", "colour", "part", "trait", "untold")
 """Slots of a subject that may also stand after its verb."""
+PLACE = ("zone", "place", "place_labels")
 
 
 class Unread(Exception):
@@ -44,6 +45,9 @@ class Meaning:
     def __contains__(self, key: str) -> bool:
         return key in self._values
 
+    def has(self, *keys: str) -> bool:
+        return not self._values.keys().isdisjoint(keys)
+
     def all(self, key: str) -> list[Any]:
         return self._values.pop(key, [])
 
@@ -66,6 +70,11 @@ class Meaning:
     def finish(self, *idle: str) -> None:
         if self._values.keys() - set(idle):
             raise Unread
+
+
+def copy_fields(source: object, target: object, keys: Iterable[str]) -> None:
+    for key in keys:
+        setattr(target, key, getattr(source, key))
 
 
 def of_kind(kind: str, names: Names) -> Subject:

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 from framelore.config.errors import InputError
 from framelore.models.skills import Parse
-from framelore.query.grammar.queries import Clause, Occasion
+from framelore.query.grammar.clause import Clause, Occasion
 from framelore.query.grammar.spelling import speller
 from framelore.query.grammar.subjects import Meaning, Unread, Vetoed, bounds_of, of_kind
 from framelore.query.grammar.templates import Slots, split, templates

@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime
 
-from framelore.query.grammar.queries import Occasion
+from framelore.query.grammar.clause import Occasion
 from framelore.query.grammar.questions import read_question
 from framelore.query.grammar.terminals import Names
 from framelore.query.types.kinds import BAGS, MOVING
@@ -15,7 +15,9 @@ NAMES = Names(
     streams=("door", "drive", "news"),
     zones=("porch",),
     lines={"threshold": ("in", "out")},
-    entities={name: Subject(noun="person", labels=["person"], name=name, definite=True) for name in ("Courier", "person_a")},
+    entities={
+        name: Subject(noun="person", labels=["person"], name=name, definite=True) for name in ("Courier", "person_a")
+    },
     taught={"garage": {"drive": ("closed", "open")}},
 )
 
@@ -25,7 +27,10 @@ def read(text, earlier=None, names=NAMES):
 
 
 def _pairs(fields):
-    return [key if value is True else f"{key}={'+'.join(map(str, value)) if isinstance(value, list) else value}" for key, value in fields.items()]
+    return [
+        key if value is True else f"{key}={'+'.join(map(str, value)) if isinstance(value, list) else value}"
+        for key, value in fields.items()
+    ]
 
 
 def _subject(fields):
