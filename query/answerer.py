@@ -21,9 +21,12 @@ from framelore.query.composing import compose, failure
 from framelore.query.computed.backlog import with_unstored
 from framelore.query.conversations import Conversations
 from framelore.query.embedded import answering
+from framelore.query.embedded.infrared import qualify_by_light
+from framelore.query.grammar.focus import with_focus
 from framelore.query.grammar.questions import QuestionReader, clauses_of
 from framelore.query.methods.catalogue import METHODS
-from framelore.query.scope import OptionalTime, asked_window, narrow
+from framelore.query.scope import asked_window, narrow
+from framelore.query.tools.calls import OptionalTime
 from framelore.query.types.context import Asking, Exchange, QueryContext, Resources, Result, Scope, Waiting
 from framelore.query.types.messages import Answer, Question, Step
 from framelore.query.types.query import Query
@@ -180,7 +183,7 @@ class Answerer:
     async def _by_model(
         self, progress: _Progress, window: Window, earlier: Exchange | None, workload: Workload, is_one: bool
     ) -> bool:
-        """False where the server gave nothing of use. The grammar's reading is shown to the model, and binds nothing."""
+        """False where the server gave nothing of use. The model is shown what was computed, which binds nothing."""
         question, context, computed = progress.question, None, None
         try:
             context = await self._read(question.question, progress, window, earlier) if is_one else None
@@ -200,6 +203,10 @@ class Answerer:
             if computed and computed.known:
                 add_computed(exhibits, computed)
             result = await run_agent(asking, exhibits, METHODS)
+        if result and context and await qualify_by_light(context, result) is not result:
+            # It names a colour that its pictures lack. Whether the rest may stand depends on what was asked.
+            context.query = await with_focus(context.query, question.options or (), self._resources)
+            result = await qualify_by_light(context, result)
         if result:
             progress.results.append(replace(result, method=question.method if question.method in METHODS else "agent"))
             self._remember(question.question, question, result, window, context.query if context else None)

@@ -2,14 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from datetime import datetime
 
 from framelore.config.errors import InputError
 from framelore.config.settings import Settings
 from framelore.memory.types.window import Extent, Window
+from framelore.query.tools.calls import OptionalTime, to_time, to_times
 from framelore.query.types.query import Query
-
-OptionalTime = float | datetime | None
 
 
 def asked_window(
@@ -28,24 +26,10 @@ def asked_window(
             raise InputError(f"streams: there is no stream named {name[:80]!r}. The streams are: {known}.")
     names = tuple(dict.fromkeys(streams or sorted(extents)))
     own = [extents[name] for name in names if name in extents]
-
-    def to_time(key: str, moment: float | datetime) -> float:
-        if isinstance(moment, datetime):
-            return settings.timestamp(moment)
-        if any(extent.live for extent in own) or len({extent.start for extent in own}) != 1:
-            raise InputError(
-                f"{key}: a number counts seconds from the start of one recording. "
-                "Name that recording in streams, or give a date and time."
-            )
-        return min(own[0].start + moment, max(extent.end for extent in own))
-
     recorded = own and not any(extent.live for extent in own)
     latest = max([extent.end for extent in own] + ([] if recorded else [clock_time]))
-    as_of = latest if at is None else min(to_time("at", at), latest)
-    first = None if since is None else to_time("since", since)
-    last = None if until is None else to_time("until", until)
-    if first is not None and last is not None and first > last:
-        raise InputError("since: it is later than until.")
+    asked_at, (first, last) = to_time(settings, own, "at", at), to_times(settings, own, since, until)
+    as_of = latest if asked_at is None else min(asked_at, latest)
     end = as_of if last is None else min(last, as_of)
     start = min((extent.start for extent in own), default=end) if first is None else first
     return Window(names, min(start, end), end, as_of)

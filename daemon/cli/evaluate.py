@@ -184,10 +184,12 @@ class _Evaluator:
         for recording in await store.read(Recording, Window()):
             service.resources.footage.add_recording(replace(recording, path=stored_path(memory.file.path)))
         resources = await asyncio.to_thread(for_questions, service.resources, asked.ablations)
-        way = partial(from_even_frames, count=asked.frames or DEFAULT_FRAMES) if self._no_memory else None
+        way = partial(from_even_frames, count=asked.frames or DEFAULT_FRAMES, every_route=asked.every_route)
         # The clock stands still, so that no conversation lapses on a slow machine.
         answerer, began = (
-            Answerer(resources, START.timestamp, baseline=way, every_route=asked.every_route),
+            Answerer(
+                resources, START.timestamp, baseline=way if self._no_memory else None, every_route=asked.every_route
+            ),
             time.monotonic(),
         )
         if not self._warm:

@@ -77,12 +77,16 @@ def _is(change: Activity, thing: Subject) -> bool:
 async def _there(context: QueryContext, thing: Subject, lying: list[Activity], stored: list[Activity]) -> Result:
     query = context.query
     own = [one for one in stored if _is(one, thing)]
-    if found := lying or ([] if query.now else own):
-        last = found[-1]
-        text = (
-            f"{last.text} at {tell_moment(context, last.stream, last.start)}{', and has not been taken' * bool(lying)}"
-        )
-        return Result(f"{'No' if query.negated else 'Yes'}, {text}.", value=not query.negated, citations=(_cite(last),))
+    if lying and query.now:
+        left = lying[-1]
+        claim = f"{left.text} at {tell_moment(context, left.stream, left.start)}, and has not been taken"
+        # It may have gone at any time since then that was not watched.
+        since = replace(context.window, streams=(left.stream,), since=left.start)
+        since_then = replace(context, window=since, query=query.model_copy(update={"now": False}))
+        return replace(await absence(since_then, "sight", claim, not query.negated), citations=(_cite(left),))
+    if found := [] if query.now else own or lying:
+        text = f"{found[0].text} at {tell_moment(context, found[0].stream, found[0].start)}"
+        return Result(f"Yes, {text}.", value=True, citations=(_cite(found[0]),))
     if own and own[-1].kind == "taken":
         text = f"{own[-1].text} at {tell_moment(context, own[-1].stream, own[-1].start)}"
         return Result(f"{'Yes' if query.negated else 'No'}, {text}.", value=query.negated, citations=(_cite(own[-1]),))

@@ -171,7 +171,8 @@ async def _company(context: QueryContext, subject: Subject) -> Result:
     everyone = await select(context, Subject(noun=subject.noun, labels=subject.labels), "present")
     if others := [
         other for other in everyone for own in visits
-        if other.stream == own.stream and other.sighting.id != own.sighting.id and min(other.end, own.end) - max(other.start, own.start) >= TOGETHER_SECONDS
+        if other.stream == own.stream and other.sighting.id != own.sighting.id
+        and min(other.end, own.end) - max(other.start, own.start) >= TOGETHER_SECONDS
     ]:  # fmt: skip
         reason = "others were in view at the same time, and I can't tell whether they were together"
         raise CannotTell(reason, final=True, citations=await cite(context, [*visits[:1], *others]))

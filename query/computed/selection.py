@@ -19,7 +19,7 @@ from framelore.query.tools.visits import Visit, cite, from_onset, in_window, in_
 from framelore.query.types.context import QueryContext, Result
 from framelore.query.types.kinds import MOVING
 from framelore.query.types.query import EventKind, Subject
-from framelore.query.types.sentences import tell_moments
+from framelore.query.types.sentences import tell_list, tell_moments
 
 
 async def select(context: QueryContext, subject: Subject, event: EventKind | None = None) -> list[Visit]:
@@ -30,6 +30,10 @@ async def select(context: QueryContext, subject: Subject, event: EventKind | Non
 async def find_visits(context: QueryContext, subject: Subject) -> list[Visit]:
     """By start. The subject's ordinal, and what only a look can confirm, are not applied."""
     await attended(context, "sight")
+    own = [context.resources.settings.stream(name) for name in context.window.streams]
+    for name in filter(None, (subject.zone, subject.line)):
+        if not any(name in one.zones or name in one.lines for one in own):
+            raise CannotTell(f"no zone or line is called “{name}” on {tell_list(context.window.streams)}", final=True)
     query, labels = context.query, sorted(set(subject.labels) - set(context.query.ignore))
     placed = subject.zone or subject.line or subject.came_from or subject.went_to or subject.place_labels
     paths = bool(placed or query.attribute or query.event == "stop" or query.group_by == "zone")
@@ -169,8 +173,8 @@ async def _at_place(context: QueryContext, visits: list[Visit], subject: Subject
         context.notes[f"That is for the whole view: no zone is called “{subject.place}”."] = None
         return visits
     when = tell_moments(context, [(visit.stream, visit.start) for visit in visits])
-    reason = f"I saw {kind_of(subject, 2)} {when}, but can't tell what is at the {subject.place}. A zone of that name would tell"
-    raise CannotTell(reason, final=True, citations=await cite(context, visits))
+    reason = f"I saw {kind_of(subject, 2)} {when}, but can't tell what is at the {subject.place}"
+    raise CannotTell(f"{reason}. A zone of that name would tell", final=True, citations=await cite(context, visits))
 
 
 async def fail_premise(context: QueryContext, subject: Subject) -> NoReturn:

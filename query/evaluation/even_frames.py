@@ -35,7 +35,7 @@ def bare_records(stream: str, file: MediaFile, start: float) -> list[Record]:
     ]
 
 
-async def from_even_frames(context: QueryContext, count: int) -> Result:
+async def from_even_frames(context: QueryContext, count: int, every_route: bool) -> Result:
     window = context.window
     if context.resources.served.limits("answer", window.streams):
         result = await even_frames(context, count) or Result("The model gave no answer.", known=False)
@@ -47,7 +47,7 @@ async def from_even_frames(context: QueryContext, count: int) -> Result:
     resources = without_footage(context.resources)
     context.resources = replace(resources, store=_WithFrames(resources.store, frames))
     context.query = context.query.model_copy(update={"operation": "open", "subjects": []})
-    return replace(await answer(context, Ticket()), method=METHOD)
+    return replace(await answer(context, Ticket(), every_route), method=METHOD)
 
 
 def _as_key_frames(views: Sequence[FrameView], until: float) -> list[Record]:

@@ -1,6 +1,6 @@
 """What a question takes over from the one before it."""
 
-from framelore.query.grammar.subjects import DETAILS, PLACE, Meaning, Unread, copy_fields, of_kind
+from framelore.query.grammar.subjects import DETAILS, PLACE, Meaning, Unread, Vetoed, copy_fields, of_kind
 from framelore.query.grammar.terminals import Names
 from framelore.query.types.context import Exchange
 from framelore.query.types.query import Query, Subject
@@ -92,8 +92,9 @@ class Antecedent:
 
     def _asked_anew(self, before: Query, own: Query) -> Query:
         together = {"unit", "at_least"} if before.unit == "at_once" and own.operation == "when" else set()
-        query = Query(operation=own.operation, unit=own.unit)
+        query = Query(operation=own.operation, unit=own.unit if before.about == "tracks" else None)
         copy_fields(before, query, PREDICATE | together)
+        query.now = bool(before.state and before.now) and own.operation != "count"
         if own.event != "present":
             query.event = own.event
         if before.about == "tracks" and own.operation in ("describe", "duration") and not before.negated:
@@ -105,11 +106,11 @@ class Antecedent:
     def lend_streams(self, query: Query) -> None:
         # Appearance links nobody across cameras, so "not there" would be no "no".
         if any(one.sightings for one in query.subjects) and not set(query.streams) <= set(self._streams):
-            raise Unread
+            raise Vetoed
         if self._is_used:
             query.streams = query.streams or self._streams
 
     def lend_times(self, query: Query) -> None:
-        """Not where it is about certain individuals: "how long did he stay" is not cut to the time asked about before."""
+        """But "how long did he stay" is about his whole visit, whatever time he was found by."""
         if self._is_used and not (self._is_pinned or query.since or query.until):
             copy_fields(self.query, query, ("since", "until", "moment"))

@@ -16,7 +16,7 @@ HEEDED = {
     ("tracks", "describe"): f"{_TRACKED} attribute extreme",
     ("tracks", "list"): f"{_TRACKED} extreme group_by weekly unit",
     ("tracks", "compare"): f"{_TRACKED} order extreme",
-    ("change", None): "subjects change thing now ever attribute occurrence",
+    ("change", None): "subjects change thing negated now ever attribute occurrence",
     ("words", None): "phrases verbatim occurrence group_by weekly ever now",
     ("speech", None): "negated occurrence ever now",
     ("state", None): "state now ever negated throughout occurrence extreme ago longer_than shorter_than weekdays",
@@ -115,10 +115,10 @@ def _read_change(clause: Clause) -> None:
         query.thing = Subject()
     elif (query.thing.noun != "parcel" and is_delivery) or (not query.thing.noun and query.change == "there"):
         raise Unread
-    if meaning.flag("gone") and "tense" in meaning and query.thing.noun:
-        query.change, clause.denied = "there", not clause.denied
-    if clause.denied or any(subject.labels != ["person"] for subject in query.subjects):
+    if clause.denied or query.negated or any(subject.labels != ["person"] for subject in query.subjects):
         raise Unread
+    if meaning.flag("gone") and "tense" in meaning and query.thing.noun:
+        query.change, query.now, clause.denied = "there", True, True
 
 
 def _read_tense(query: Query, meaning: Meaning, occasion: Occasion) -> None:

@@ -13,7 +13,7 @@ from framelore.query.grammar.length import check_length, off_loop
 from framelore.query.grammar.queries import to_query
 from framelore.query.grammar.spelling import speller
 from framelore.query.grammar.subjects import Unread, Vetoed
-from framelore.query.grammar.templates import split, templates
+from framelore.query.grammar.templates import Slots, split, templates
 from framelore.query.grammar.terminals import matcher_of, read_names
 from framelore.query.grammar.times import TimePhrase, read_times
 from framelore.query.types.context import Exchange, Resources
@@ -103,7 +103,7 @@ def _read_whole(times: TimePhrase, occasion: Occasion, options: Sequence[str], h
     # Where the options are tracked things, "who came first" is "who came first, this one or that one".
     offered = f"{times.rest}, {' or '.join(options)}"
     for words in ([offered] if options[1:] and len(split(offered)) <= MAX_WORDS else []) + [times.rest]:
-        for slots in matcher_of(words, occasion.names).whole("question"):
+        for slots in _in_order(matcher_of(words, occasion.names).whole("question"), occasion):
             try:
                 query = to_query(slots, times, occasion)
             except Unread as unread:
@@ -116,6 +116,12 @@ def _read_whole(times: TimePhrase, occasion: Occasion, options: Sequence[str], h
             if query.operation == "compare" and len(query.subjects) == len(options):
                 return query.model_copy(update={"alternatives": list(options)})
     return None
+
+
+def _in_order(readings: list[Slots], occasion: Occasion) -> list[Slots]:
+    """ "And cars?" is a question of its own only where it can't go on from the one before, and "who?" never is."""
+    fragments = [slots for slots in readings if "follows" in dict(slots)] if occasion.earlier else []
+    return fragments if any("operation" in dict(slots) for slots in fragments) else fragments + readings
 
 
 def _scan(query: Query, occasion: Occasion) -> None:

@@ -92,7 +92,12 @@ def templates() -> Templates:
                 rows[-1].append(Node("word", forms(piece[:-1]) if piece[-1] == "+" else {piece}))
                 words.update(rows[-1][-1].value)
                 bases.update(dict.fromkeys(rows[-1][-1].value, piece[:-1]) if piece[-1] == "+" else {})
-        return Node("either", None, tuple(row[0] if len(row) == 1 else Node("row", None, tuple(row)) for row in rows))
+        parts: list[Node] = []
+        for node in (row[0] if len(row) == 1 else Node("row", None, tuple(row)) for row in rows):
+            # Words side by side are looked up at once.
+            is_run = parts and parts[-1].kind == node.kind == "word"
+            parts.append(Node("word", parts.pop().value | node.value) if is_run else node)
+        return Node("either", None, tuple(parts)) if parts[1:] else parts[0]
 
     rules = {name: either(iter(PIECE.findall(source))) for name, source in _sources().items() if name != "irregular"}
     return Templates(rules, frozenset(words), bases | {base: base for base in bases.values()})

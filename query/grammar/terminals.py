@@ -1,8 +1,8 @@
 """What the templates' @names find in a sentence: the user's own names, numbers, and runs of free words."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, lru_cache
 
 import pyarrow.compute as pc
 from babel import Locale
@@ -80,6 +80,12 @@ def plain_state(word: str, taught: Sequence[str]) -> str | None:
     return next((state for wanted in (word, *alike) for state in taught if fold(state) == wanted), None)
 
 
+@lru_cache(4096)
+def _number(words: str) -> int | None:
+    """The library builds its tables anew at each call."""
+    return parse_number(words, "en")
+
+
 @cache
 def _languages() -> frozenset[str]:
     return frozenset(name.lower() for name in Locale("en").languages.values())
@@ -96,11 +102,17 @@ def matcher_of(text: str, names: Names) -> Matcher:
             if one and words[at : at + len(one)] == one:
                 yield at + len(one)
 
-    def named(key: str, known: Sequence[str]) -> Terminal:
+    def named(key: str, known: Sequence[str], unsaid: Collection[str] = ()) -> Terminal:
+        """`unsaid` are last words that may be left out: "garage" for garage_door."""
+        short = [
+            (name, "_".join(parts[:-1])) for name in known if (parts := parts_of(name))[1:] and parts[-1] in unsaid
+        ]
+
         def find(at: int) -> Iterator[Match]:
             whole = [(end, name) for name in known for end in spelt(at, name)]
             partly = [(end, name) for name in known for end in spelt(at, name, in_part=True)]
-            for end, name in sorted(whole, reverse=True) or (partly if len(partly) == 1 else []):
+            partly += [(end, name) for name, start in short for end in spelt(at, start)]
+            for end, name in sorted(whole, reverse=True) or (partly[:1] if len(set(partly)) == 1 else []):
                 yield end, ((key, name),)
 
         return find
@@ -131,15 +143,15 @@ def matcher_of(text: str, names: Names) -> Matcher:
         for end in range(min(at + 3, len(words)), at, -1):
             own = words[at:end]
             if len(own[0]) < 10 and (len(own) == 1 or all(map(str.isalpha, own))) and "and" not in own:
-                number = int(own[0]) if own[0].isdecimal() else parse_number(" ".join(own), "en")
-                if number is not None and all(parse_number(word, "en") is not None for word in own):
+                number = int(own[0]) if own[0].isdecimal() else _number(" ".join(own))
+                if number is not None and all(_number(word) is not None for word in own):
                     yield end, (("amount", number),)
 
     def ordinal(at: int) -> Iterator[Match]:
         word = "".join(words[at : at + 1])
         if len(word) < 12 and word.endswith(("st", "nd", "rd", "th")):
             number = int(word[:-2]) if word[:-2].isdecimal() else parse_ordinal(word, "en")
-            yield from [(at + 1, (("ordinal", number),))] if number and parse_number(word, "en") is None else ()
+            yield from [(at + 1, (("ordinal", number),))] if number and _number(word) is None else ()
 
     def free(longest: int, barred: frozenset[str]) -> Terminal:
         def find(at: int) -> Iterator[Match]:
@@ -169,9 +181,10 @@ def matcher_of(text: str, names: Names) -> Matcher:
 
     terminals: dict[str, Terminal] = {
         "stream": named("stream", names.streams), "zone": named("zone", names.zones),
-        "line": named("line", list(names.lines)), "taught": named("taught", list(names.taught)),
+        "line": named("line", list(names.lines)), "taught": named("taught", list(names.taught), ("door", "lid")),
         "name": entity, "label": label, "direction": direction, "state": state, "amount": amount, "ordinal": ordinal,
-        "words": free(3, FUNCTION_WORDS), "nouns": free(2, FUNCTION_WORDS), "rest": free(6, JOINERS), "quoted": quoted,
+        "words": lambda at: [(end, ()) for end, _ in free(3, FUNCTION_WORDS)(at)],
+        "nouns": free(2, FUNCTION_WORDS), "rest": free(6, JOINERS), "quoted": quoted,
         "topics": phrases(5, JOINERS | word_set("is are was were will that what who how why where")),
         "quotation": phrases(12, word_set("or ,")),
         "comma": lambda at: [(at, ())] if at and words[at - 1] == "," else [],

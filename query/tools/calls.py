@@ -6,10 +6,12 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Annotated, Any, NamedTuple, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, ValidatorFunctionWrapHandler, WrapValidator
 
 from framelore.config.errors import InputError
+from framelore.config.settings import Settings
 from framelore.ingest.types.observations import Coverage, Record
+from framelore.memory.types.window import Extent
 from framelore.models.skills import Image
 from framelore.query.types.context import Citation, Scope
 from framelore.query.types.messages import Moment, ShortText
@@ -18,15 +20,20 @@ OFFSET = re.compile(r"\d{1,4}(:\d\d){1,2}(\.\d+)?", re.ASCII)
 MAX_LIMIT = 100
 
 T = TypeVar("T")
+OptionalTime = float | datetime | None
 
 
-def _offset_seconds(given: object) -> object:
+class Offset(float):
+    """Seconds that were written as 12:05.5, which looks like a clock time."""
+
+
+def _read_offset(given: object, otherwise: ValidatorFunctionWrapHandler) -> object:
     if isinstance(given, str) and OFFSET.fullmatch(given):
-        return sum(float(part) * 60**place for place, part in enumerate(reversed(given.split(":"))))
-    return given
+        return Offset(sum(float(part) * 60**place for place, part in enumerate(reversed(given.split(":")))))
+    return otherwise(given)
 
 
-Time = Annotated[Moment, BeforeValidator(_offset_seconds)]
+Time = Annotated[Moment, WrapValidator(_read_offset)]
 """A date and time or, in a recording, an offset: seconds, or 12:05.5."""
 
 
@@ -90,10 +97,7 @@ def narrowed(scope: Scope, arguments: Arguments) -> Scope:
             raise InputError(f"streams: {name[:80]!r} is not one of {', '.join(window.streams) or 'none'}.")
     streams = tuple(dict.fromkeys(arguments.streams)) or window.streams
     own = [scope.extents[name] for name in streams if name in scope.extents]
-    first = None if arguments.since is None else to_time(scope, streams, "since", arguments.since)
-    last = None if arguments.until is None else to_time(scope, streams, "until", arguments.until)
-    if first is not None and last is not None and first > last:
-        raise InputError("since: it is later than until.")
+    first, last = to_times(scope.resources.settings, own, arguments.since, arguments.until)
     since, until = window.since, window.until
     if own and not scope.bounded:
         since = min(extent.start for extent in own)
@@ -106,10 +110,22 @@ def narrowed(scope: Scope, arguments: Arguments) -> Scope:
     return replace(scope, window=window, bounded=scope.bounded or first is not None)
 
 
-def to_time(scope: Scope, streams: Sequence[str], key: str, moment: float | datetime) -> float:
-    if isinstance(moment, datetime):
-        return scope.resources.settings.timestamp(moment)
-    own = [scope.extents[name] for name in streams if name in scope.extents]
+def to_times(
+    settings: Settings, own: Sequence[Extent], since: OptionalTime, until: OptionalTime
+) -> tuple[float | None, float | None]:
+    first, last = to_time(settings, own, "since", since), to_time(settings, own, "until", until)
+    if first is not None and last is not None and first > last:
+        raise InputError("since: it is later than until.")
+    return first, last
+
+
+def to_time(settings: Settings, own: Sequence[Extent], key: str, moment: OptionalTime) -> float | None:
+    """`own` are the streams that are asked about."""
+    if moment is None or isinstance(moment, datetime):
+        return moment and settings.timestamp(moment)
+    if isinstance(moment, Offset) and (clocked := [one for one in own if one.live or one.dated]):
+        example = f"{datetime.fromtimestamp(clocked[0].end, settings.timezone):%Y-%m-%dT%H:%M:%S}"
+        raise InputError(f"{key}: this stream goes by the clock. Give the date as well, as in {example}.")
     if any(extent.live for extent in own) or len({extent.start for extent in own}) != 1:
         raise InputError(
             f"{key}: a number counts seconds from the start of one recording. "
