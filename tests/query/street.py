@@ -1,4 +1,4 @@
-"""A scripted memory in a real store, and an answerer over it. The parser and sentence vectors are real."""
+"""A scripted memory in a real store, and an answerer over it."""
 
 from contextlib import asynccontextmanager
 from dataclasses import replace
@@ -84,8 +84,8 @@ def said(start, text, stream="cam"):
 
 
 @asynccontextmanager
-async def asking(folder, workers, *records, now=0, served=None, **settings):
-    """Yields `ask(question, **fields)`."""
+async def asking(folder, workers, *records, now=0, served=None, every_route=False, **settings):
+    """Yields `ask(question, **fields)`, which has the store as an attribute."""
     settings = Settings(timezone="UTC", **settings)
     models = scripted_models(workers, labels=lambda: LABELS)
     async with Store(folder / "data", settings) as store:
@@ -93,9 +93,10 @@ async def asking(folder, workers, *records, now=0, served=None, **settings):
         resources = Resources(
             settings, store, Footage(folder / "clips", settings.stream), models, served or ScriptedServed(), link_to
         )
-        answerer = Answerer(resources, lambda: START + now)
+        answerer = Answerer(resources, lambda: START + now, every_route=every_route)
 
         async def ask(question, deadline=None, **fields):
             return await answerer.answer(Question(question=question, **fields), deadline=deadline)
 
+        ask.store = store
         yield ask

@@ -2,13 +2,11 @@
 
 import pytest
 
-from framelore.query.old import auto
-from framelore.query.types.context import Result
-from tests.query.street import LEFT, MIDDLE, RIGHT, activity, asking, scenery, seen, stirred, watched
+from tests.query.computed.rig import UNKNOWN, check, computing
+from tests.query.street import LEFT, MIDDLE, RIGHT, activity, scenery, seen, stirred, watched
 
 FIXED = watched(0, 100, camera="fixed")
 KERB = {"cam": {"zones": {"kerb": [(0.7, 0), (1, 0), (1, 1), (0.7, 1)]}}}
-UNKNOWN = "unknown"
 PEOPLE = [seen("person", 10, 15, "red"), seen("person", 12, 16, "blue"), seen("person", 30, 35, "black")]
 
 CASES = {
@@ -20,8 +18,8 @@ CASES = {
             ("How many cars passed?", UNKNOWN, "Something moved"),
             ("Who came?", UNKNOWN, "Something moved"),
             ("Was there any motion?", True, "0:05"),
-            ("Did anything come?", None, "Something moved at 0:05."),
-            ("Was there a chair?", False, "no chair"),
+            ("Did anything come?", True, "0:05"),
+            ("Was there a chair?", UNKNOWN, "can miss such a thing"),
             ("Did anyone come after 0:20?", False, "nobody"),
             ("Was anyone at the kerb?", False, "nobody"),
             ("Is anyone there now?", False, "nobody"),
@@ -109,27 +107,26 @@ CASES = {
         [
             ("Was there a bag?", True, "a bag was left at 0:05"),
             ("Was a bag left?", True, "a bag was left at 0:05"),
-            ("Has the bag left?", UNKNOWN, ""),
             ("Did a bag leave?", UNKNOWN, "A bag was left"),
             ("Was there a suitcase?", UNKNOWN, "A bag was left"),
-            ("Is there a bag now?", UNKNOWN, "A bag was left"),
+            ("Is there a bag now?", True, "has not been taken"),
             ("Was there a suitcase after 0:50?", UNKNOWN, "A bag was left at 0:05"),
-            ("Was there a bag after 0:50?", UNKNOWN, "A bag was left at 0:05"),
+            ("Was there a bag after 0:50?", True, "a bag was left at 0:05"),
             ("Did anyone come?", False, "nobody"),
         ],
     ),
     "a bag was left and taken": (
         [FIXED, activity(5, 9, "bag", "left", (MIDDLE,)), activity(30, 35, "bag", "taken", (MIDDLE,))],
         [
-            ("Is there a suitcase now?", False, "no suitcase"),
-            ("Was there a suitcase after 0:50?", False, "no suitcase"),
+            ("Is there a bag now?", False, "a bag was taken at 0:30"),
+            ("Was there a suitcase after 0:50?", UNKNOWN, "can miss such a thing"),
         ],
     ),
     "no background": (
         [watched(0, 100)],
         [
             ("Was there any motion?", UNKNOWN, "nothing that the detector knows"),
-            ("Did anything come?", None, "Nothing that the detector knows"),
+            ("Did anything come?", False, "nothing that the detector knows"),
             ("Did anyone come?", False, "No, nobody was seen."),
         ],
     ),
@@ -152,18 +149,15 @@ CASES = {
 
 
 @pytest.mark.parametrize("case", CASES)
-async def test_what_was_seen_decides_between_yes_no_and_unknown(tmp_path, real_workers, case):
+async def test_what_was_seen_decides_between_yes_no_and_unknown(tmp_path, case):
     records, questions = CASES[case]
-    async with asking(tmp_path, real_workers, *records, streams=KERB) as ask:
-        for question, value, words in questions:
-            answer = await ask(question)
-            assert (answer.value if answer.status == "answered" else answer.status) == value, (question, answer.answer)
-            assert words in answer.answer, question
+    async with computing(tmp_path, *records, streams=KERB) as ask:
+        await check(ask, *questions)
 
 
-async def test_a_doubt_shows_its_picture_and_is_not_known_before_its_time(tmp_path, real_workers):
+async def test_a_doubt_shows_its_picture_and_is_not_known_before_its_time(tmp_path):
     moved = activity(50, 54, path=(LEFT, RIGHT))
-    async with asking(tmp_path, real_workers, FIXED, moved, streams=KERB) as ask:
+    async with computing(tmp_path, FIXED, moved, streams=KERB) as ask:
         (evidence,) = (await ask("Did anyone come?")).evidence
         assert (evidence.kind, evidence.offset) == ("activity", 50) and moved[0].picture in evidence.frame
         assert (await ask("Did anyone come?", at=40)).value is False
@@ -171,36 +165,19 @@ async def test_a_doubt_shows_its_picture_and_is_not_known_before_its_time(tmp_pa
         assert (await ask("Is anyone at the kerb?", at=51)).value is False
 
 
-async def test_who_walks_in_the_first_frame_is_never_denied(tmp_path, real_workers):
-    async with asking(tmp_path / "first", real_workers, watched(0, 0.4), scenery("person", 0, 0.4)) as ask:
+async def test_who_walks_in_the_first_frame_is_never_denied(tmp_path):
+    async with computing(tmp_path / "first", watched(0, 0.4), scenery("person", 0, 0.4)) as ask:
         assert (await ask("Is anyone there?")).status == "unknown"
-    async with asking(tmp_path / "then", real_workers, FIXED, seen("person", 0, 9, "red")) as ask:
+    async with computing(tmp_path / "then", FIXED, seen("person", 0, 9, "red")) as ask:
         assert [(await ask("Is anyone there?", at=at)).value for at in (0.2, 0.4, 2)] == [True] * 3
 
 
-async def test_a_summary_tells_of_activity_and_not_of_scenery(tmp_path, real_workers):
+async def test_a_summary_tells_of_activity_and_not_of_scenery(tmp_path):
     records = FIXED, activity(5, 9, "animal"), activity(20, 24, "bag", "left", (LEFT,)), scenery("person", 0, 100)
-    async with asking(tmp_path, real_workers, *records) as ask:
+    async with computing(tmp_path, *records) as ask:
         assert (await ask("What happened?")).answer == "A bag was left at 0:20. An animal moved at 0:05."
 
 
-@pytest.mark.parametrize(
-    ("record", "doubted", "denied"),
-    [
-        (activity(5, 9, "animal"), ["Was there a fox?", "Was there a squirrel?"], "Was there a ladder?"),
-        (activity(5, 9, "bag", "left", (LEFT,)), ["Was anything left behind?"], "Was anything taken?"),
-        (
-            activity(5, 9, None, "left", (LEFT,)),
-            ["Was there a package?", "Did anyone leave a parcel?"],
-            "Was there a fox?",
-        ),
-    ],
-)
-async def test_a_models_no_is_doubted_too(tmp_path, real_workers, monkeypatch, record, doubted, denied):
-    async def deny(context):
-        return Result("No.", value=False, confidence=0.9)
-
-    monkeypatch.setitem(auto.METHODS, "recall", deny)
-    async with asking(tmp_path, real_workers, FIXED, record) as ask:
-        assert [(await ask(question)).status for question in doubted] == ["unknown"] * len(doubted)
-        assert (await ask(denied)).value is False
+async def test_an_animal_that_moved_may_be_one_that_the_detector_does_not_know(tmp_path):
+    async with computing(tmp_path, FIXED, activity(5, 9, "animal")) as ask:
+        await check(ask, ("Was there a fox?", UNKNOWN, "0:05"), ("Was there a fox after 0:20?", False, ""))

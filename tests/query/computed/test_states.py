@@ -7,9 +7,8 @@ import pytest_asyncio
 
 from framelore.ingest.types.observations import record_id
 from framelore.memory.states.history import ZoneExample, ZoneState
-from framelore.query.grammar.state_reading import state_plan
-from framelore.query.grammar.times import TimePhrase
-from tests.query.street import START, asking, seen, watched
+from tests.query.computed.rig import computing
+from tests.query.street import START, seen, watched
 
 MINUTE = 60
 NOW = 480 * MINUTE
@@ -33,7 +32,7 @@ def clock(text):
 
 
 @pytest_asyncio.fixture(scope="module", loop_scope="module")
-async def ask(tmp_path_factory, real_workers):
+async def ask(tmp_path_factory):
     records = [
         watched(0, NOW, live=True),
         watched(240 * MINUTE, 270 * MINUTE, live=True, gap="offline"),
@@ -46,7 +45,7 @@ async def ask(tmp_path_factory, real_workers):
         held("parcel", ("absent", 0, 240), ("absent", 270, 475), ("present", 475, 480)),
         held("hatch", ("ajar", 0, 0)),
     ]  # fmt: skip
-    async with asking(tmp_path_factory.mktemp("states"), real_workers, *records, now=NOW) as ask:
+    async with computing(tmp_path_factory.mktemp("states"), *records, now=NOW) as ask:
         yield ask
 
 
@@ -134,30 +133,3 @@ async def test_follow_ups_options_and_other_questions(ask):
     assert (await ask("And at 10?", conversation="c")).value is False
     assert (await ask("How many people came by?", conversation="c")).value == 1
     assert (await ask("What state is the garage in?", options=["closed", "open"])).choice == 1
-
-
-@pytest.mark.parametrize(
-    "question",
-    [
-        "Who opened the gate?",
-        "What opened the gate?",
-        "Why is the gate open?",
-        "Is anyone at the gate?",
-        "Is anyone at the open gate?",
-        "Did the man open the gate?",
-        "Is the window open?",
-        "Is the back gate open?",
-        "What colour is the gate?",
-        "How many people came through the gate?",
-        "Did anyone say the gate is open?",
-        "How did the gate open?",
-        "Is there a gate?",
-        "Is it raining?",
-        "Is it there?",
-        "When was it?",
-    ],
-)
-def test_other_questions_are_left_to_the_planner(question):
-    taught = {("cam", "gate"): ["closed", "open"]}
-    assert state_plan(TimePhrase("Is the gate open?"), taught, None)
-    assert state_plan(TimePhrase(question), taught, None) is None

@@ -8,8 +8,8 @@ from framelore.memory.types.records import Reflection
 from framelore.memory.types.window import Window
 from framelore.query.embedded.choices import choose
 from framelore.query.embedded.pictures import look
-from framelore.query.old.recall import recall
 from framelore.query.embedded.visual_checks import MAX_LOOKS
+from framelore.query.old.recall import recall
 from tests.ingest.buffer.test_recorder import Camera
 from tests.ingest.films import H264, START
 from tests.query.studio import STREAM, offsets, open_studio

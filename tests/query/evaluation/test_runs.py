@@ -1,6 +1,7 @@
 """Whole evaluations of a small painted film. Only the parser is real."""
 
 import json
+import re
 import shutil
 from dataclasses import replace
 from functools import cache
@@ -19,8 +20,11 @@ from framelore.memory.types.records import Caption, Edge, Episode, Reflection, S
 from framelore.memory.types.window import Window
 from framelore.models.client import ModelError
 from framelore.models.skills import Reply
+from framelore.query.embedded import answering
+from framelore.query.embedded.routes import Tally
 from framelore.query.evaluation.ablations import Ablation, MemoryView
 from framelore.query.evaluation.memories import locked
+from framelore.query.evaluation.report import as_text
 from framelore.query.grammar import spelling
 from tests.ingest.stage import HEIGHT, WIDTH, backdrop
 from tests.models.served.chat_server import ChatServer, Response, saying
@@ -80,7 +84,7 @@ class Bench:
         file.write_text("".join(json.dumps({"video": "park.mp4"} | row) + "\n" for row in rows))
         self.workers.calls.clear()
         settings = Settings(models={"cache": self.folder / "cache"}, timezone="UTC", **settings or {})
-        return Evaluation(file, self.folder / "out", **flags), settings, self.workers
+        return Evaluation(file, self.folder / "out", **{"every_route": True} | flags), settings, self.workers
 
     async def run(self, *arguments, **flags):
         """The traces by id. The report is kept."""
@@ -122,7 +126,7 @@ def answers(traces):
 
 
 async def test_a_run_reports_by_kind_and_writes_its_settings_and_traces(bench, capsys):
-    wrong = {"id": "wrong", "kind": "visual", "question": "Was there a lawn?", "expect": {"yes": False}}
+    wrong = {"id": "wrong", "kind": "visual", "question": "Was there a car?", "expect": {"yes": True}}
     assert await evaluate(*bench.prepare([*ROWS, wrong], json=True)) == 0
 
     *lines, report = map(json.loads, capsys.readouterr().out.splitlines())
@@ -139,8 +143,25 @@ async def test_a_run_reports_by_kind_and_writes_its_settings_and_traces(bench, c
 
     await evaluate(*bench.prepare([*ROWS, wrong]))
     text = capsys.readouterr().out
-    assert text.startswith("wrong: wrong, by recall: 'Was there a lawn?'")
+    assert text.startswith("wrong: wrong, by compute: 'Was there a car?'")
     assert "3/4      75.0%" in text
+
+
+async def test_a_report_tallies_each_route_and_every_route_lets_one_assert_that_has_not_earned_it(bench, monkeypatch):
+    monkeypatch.setattr(answering, "measured", lambda: {"computed.tracks": Tally(20, 20)})
+    rows = [
+        ROWS[0],
+        {"id": "nobody", "question": "Was anyone there?", "expect": {"yes": False}},
+        {"id": "car", "question": "Was there a car?", "expect": {"yes": True}},
+    ]
+
+    async def tallies(every_route):
+        await bench.run(rows, every_route=every_route)
+        return {name: (own["right"], own["unknown"], own["wrong"]) for name, own in bench.report["by_route"].items()}
+
+    assert await tallies(True) == {"computed.tracks": (1, 0, 1), "pictures.present": (1, 0, 0)}
+    assert await tallies(False) == {"computed.tracks": (1, 0, 1), "pictures.present": (0, 1, 0)}
+    assert re.search(r"(?m)^route +right.*\ncomputed.tracks +1/2", as_text(bench.report))
 
 
 async def test_the_memory_is_frozen_so_the_order_of_questions_changes_nothing(bench):
@@ -184,8 +205,9 @@ async def test_a_benchmarks_own_subtitle_file_is_used(bench):
         "id": "key", "video_path": "park.mp4", "subtitle_path": "park_en.json", "starting_timestamp_for_subtitles": 100,
         "question": "Where is the key?", "candidates": ["In the car", "Under the mat"], "correct_choice": 1,
     }  # fmt: skip
-    (trace,) = (await bench.run([row])).values()
-    assert (bench.report["layout"], trace.right, trace.answer.status) == ("LongVideoBench", True, "answered")
+    async with bench.memory(await bench.run([row])) as store:
+        (said,) = await store.read(Utterance, Window())
+    assert (bench.report["layout"], said.text) == ("LongVideoBench", "The key is under the mat.")
 
 
 async def test_a_failed_model_leaves_no_memory_and_the_next_run_makes_it(bench):
@@ -203,12 +225,12 @@ async def test_a_failed_model_leaves_no_memory_and_the_next_run_makes_it(bench):
 
 
 async def test_there_is_no_fallback_for_a_server_that_fails(bench):
-    verdict = {"seen": "A kite.", "known": True, "answer": "Yes.", "yes": True, "evidence": [0], "confidence": 3}
+    verdict = {"seen": "A kite.", "answer": "Yes.", "value": True, "evidence": [1], "confidence": 3}
     async with ChatServer(Response(503)) as server:
         served = {"served": {"url": server.url, "model": "only-model", "roles": ["answer"], "retries": 0}}
-        assert await evaluate(*bench.prepare(ROWS[:1], served, method="explore")) == 1
+        assert await evaluate(*bench.prepare(ROWS[:1], served)) == 1
         server.script = [saying(json.dumps(verdict))]
-        assert right(await bench.run(ROWS[:1], served, method="explore")) == {"kite"}
+        assert right(await bench.run(ROWS[:1], served)) == {"kite"}
     assert (bench.report["all"]["prompt_tokens"], bench.ingested) == (100, False)
     with open(f"{bench.report['folder']}/settings.json") as file:
         assert server.url not in file.read()
@@ -220,8 +242,8 @@ async def test_there_is_no_fallback_for_a_server_that_fails(bench):
         ({"ablations": ["transcript-only"]}, {"key"}),
         ({"ablations": ["captions-only"]}, set()),
         ({"ablations": ["no-graph", "no-narrative"]}, {"kite", "early", "key"}),
-        ({"ablations": ["no-memory"]}, {"kite", "early"}),
-        ({"ablations": ["no-memory"], "frames": 2}, {"early"}),
+        ({"ablations": ["no-memory"]}, {"kite"}),
+        ({"ablations": ["no-memory"], "frames": 2}, set()),
     ],
 )
 async def test_an_ablation_loses_the_answers_that_needed_what_it_hides(bench, flags, kept):
@@ -286,5 +308,5 @@ async def test_two_evaluations_never_share_a_run(bench, tmp_path):
 
 def test_the_commands_flags_are_an_evaluations_fields():
     flags = vars(build_parser().parse_args(["eval", "questions.jsonl"]))
-    assert flags.keys() - {"command", "config"} == Evaluation.__dataclass_fields__.keys()
+    assert flags.keys() - {"command", "config", "model", "model_url"} == Evaluation.__dataclass_fields__.keys()
     assert tuple(ABLATIONS) == Ablation.__args__

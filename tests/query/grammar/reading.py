@@ -39,7 +39,7 @@ def _subject(fields):
 
 
 def gist(query):
-    """Its operation, its subjects with their details, and then all else that it holds. Of times, only that it has them."""
+    """Its operation, its subjects, and all else that it holds. Of times, only that it has them."""
     if query.operation == "open":
         return "open" + f" language={query.language}" * (query.language != "en")
     fields = query.model_dump(exclude_defaults=True, exclude={"text", "yes_no", "operation"})

@@ -1,139 +1,170 @@
-"""The embedded planner, with the real parser and sentence vectors, over a table of wordings."""
+"""What the grammar makes of a question. It needs no model."""
 
-from datetime import UTC, datetime
+import json
+import random
+import re
+from dataclasses import replace
 from pathlib import Path
 
-import pyarrow as pa
 import pytest
 
-from framelore.config.settings import Settings
-from framelore.daemon.core.links import link_to
-from framelore.memory.types.window import Extent, Window
-from framelore.models.chat import Usage
-from framelore.models.client import Models
-from framelore.query.admission import Ticket
-from framelore.query.grammar.planner import Planner
-from framelore.query.computed.compute import is_measurable
-from framelore.query.types.context import Resources
-from framelore.query.types.messages import Question
-from tests.scripted import ScriptedServed
+from framelore.memory.types.window import Window
+from framelore.query.agent.rewording import INSTRUCTIONS
+from framelore.query.grammar.questions import clauses_of
+from framelore.query.grammar.templates import Matcher
+from framelore.query.types.context import Citation, Exchange
+from framelore.query.types.messages import MAX_QUESTION_CHARACTERS, Question
+from tests.manual.pages import PAGES, commands, section
+from tests.needs import ROOT
+from tests.query.grammar.reading import NAMES, gist, read
 
-pytestmark = pytest.mark.real
-
-NOON = datetime(2026, 3, 4, 12, tzinfo=UTC).timestamp()
-STREAMS = ("door", "drive", "news")
 LINES = Path(__file__).with_name("wordings.txt").read_text(encoding="utf-8").splitlines()
-WORDINGS = [line.split(" => ") for line in LINES if line and not line.startswith("#")]
+WORDINGS = dict(line.split(" => ") for line in LINES if line and not line.startswith("#"))
 
 
-class OneCourier:
-    async def read(self, kind, window):
-        return []
-
-    async def columns(self, kind, window, names):
-        courier = {"name": "person_a", "taught_name": "Courier", "label": "person", "tracked": True}
-        return pa.Table.from_pylist([courier]).select(names)
+def test_each_wording_gets_its_query():
+    assert {question: gist(read(question)) for question in WORDINGS} == WORDINGS
 
 
-@pytest.fixture(scope="module")
-def planner(real_workers):
-    settings = Settings(timezone="UTC", streams={"door": {"zones": {"porch": [(0, 0), (1, 0), (1, 1)]}}})
-    return Planner(
-        Resources(settings, OneCourier(), None, Models(real_workers), ScriptedServed(), link_to), lambda: NOON
-    )
+def after(question, *cited):
+    """Each is the label of a visit to the door that the answer showed."""
+    visits = [Citation("door", 0, 1, "sighting", "", None, f"s{n}", f"e{n}", label) for n, label in enumerate(cited)]
+    query = read(question)
+    return Exchange(question, "", Window(tuple(query.streams or NAMES.streams)), tuple(visits), query)
 
 
-async def plans(planner, text, conversation=None):
-    extents = dict.fromkeys(STREAMS, Extent(NOON - 30 * 86400, NOON, live=True))
-    window = Window(STREAMS, NOON - 30 * 86400, NOON, NOON)
-    planned = await planner.plan(Question(question=text, conversation=conversation), window, extents, Usage(), Ticket())
-    return [one.plan for one in planned]
-
-
-def gist(plan):
-    """The plan as a set of words."""
-    words = {plan.want, plan.event, plan.unit, plan.extreme, plan.about, plan.sense, *plan.streams}
-    flags = ("now", "negated", "either", "ever", "throughout", "since", "verbatim", "weekdays", "others")
-    words |= {flag for flag in flags if getattr(plan, flag)}
-    pairs = [("at_least", plan.at_least), ("attribute", plan.attribute), ("by", plan.group_by)]
-    pairs += [("longer_than", plan.longer_than and int(plan.longer_than)), ("language", plan.language)]
-    pairs += [("anchor", plan.anchor and plan.anchor.relation), *(("same", place) for place in plan.same)]
-    for key, values in (("mention", plan.mentions), ("ignore", plan.ignore), ("supposed", plan.supposed_colours)):
-        pairs += [(key, value) for value in values]
-    for one in plan.subjects:
-        words |= {*one.labels, *one.attributes, one.part, one.narrower and "narrower", bool(one.traits) and "trait"}
-        pairs += [(key, getattr(one, key)) for key in ("ordinal", "name", "zone", "place", "noun")]
-        pairs += [("from", one.came_from), ("to", one.went_to)]
-    words |= {f"{key}={value}" for key, value in pairs if value} | {not is_measurable(plan) and "~"}
-    return {word for word in words if word}
-
-
-def check(plan, expected):
-    wanted = {word for word in expected.split() if word[0] != "!"}
-    unwanted = {word[1:] for word in expected.split() if word[0] == "!"} | ({"~"} - wanted)
-    held = gist(plan)
-    assert (wanted - held, unwanted & held) == (set(), set()), f"{sorted(held)} {plan.unchecked} {plan.text!r}"
-
-
-@pytest.mark.parametrize(("question", "expected"), WORDINGS, ids=[question for question, _ in WORDINGS])
-async def test_a_wording_gets_its_plan(planner, question, expected):
-    (plan,) = await plans(planner, question)
-    check(plan, expected)
+ALL = "streams=door+drive+news"
 
 
 @pytest.mark.parametrize(
     ("first", "follow_up", "expected"),
     [
-        ("How many people came yesterday?", "and cars?", "count car since !person"),
-        ("How many people came?", "what about yesterday?", "count person since"),
-        ("How many people came on door?", "and on drive?", "count person drive !door"),
-        ("Did a red car pass?", "when?", "time car red"),
-        ("Did a red car pass?", "how about a blue one", "presence car blue !red"),
-        ("When did the second visitor arrive?", "how long did he stay?", "duration person ordinal=2"),
-        ("When did the second visitor arrive?", "and the third?", "time person ordinal=3"),
-        ("When did the second visitor arrive?", "what colour was her top", "attribute=colour ordinal=2 top"),
-        ("When did the first truck come?", "What colour was it?", "attribute=colour truck ordinal=1"),
-        ("How many cars passed?", "how many of them were red?", "count car red"),
-        ("How many cars passed?", "What colour was the last one?", "attribute=colour car ordinal=-1"),
-        ("Was the strike mentioned?", "how often?", "count mention=strike"),
-        ("Is there a suitcase?", "who had it first", "person place=suitcase ordinal=1"),
-        ("How many cars passed yesterday?", "Is anyone there?", "presence person now !since"),
-        ("How many cars passed?", "Is it raining?", "~ presence !car"),
+        ("How many people came yesterday?", "and cars?", f"count car event=arrive {ALL} since until"),
+        ("How many people came?", "what about yesterday?", f"count person event=arrive {ALL} since until"),
+        ("How many people came on door?", "and on drive?", "count person event=arrive streams=drive"),
+        ("Was anyone in the porch?", "and a dog?", f"exists dog,zone=porch {ALL}"),
+        ("How many people went out?", "and dogs?", f"count dog,line=threshold,direction=out {ALL}"),
+        ("Did a red car pass?", "when?", f"when car,attributes=red event=move {ALL}"),
+        ("Did a red car pass?", "how about a blue one", f"exists car,attributes=blue event=move {ALL}"),
+        ("Was the room ever empty?", "when?", f"when anything negated {ALL}"),
+        ("Did anyone fall over?", "who?", "open"),
+        ("Did anyone stay longer than 5 minutes?", "who?", f"list person longer_than=300.0 {ALL}"),
+        ("Were two cars there at once?", "when?", f"when car unit=at_once at_least=2 {ALL}"),
+        ("When did the second visitor come?", "and the third?", f"when person,ordinal=3,definite event=arrive {ALL}"),
+        ("How many cars passed?", "how many of them were red?", f"count car,attributes=red event=move {ALL}"),
+        ("How many cars passed?", "when was the last one?", f"when car,ordinal=-1,definite {ALL}"),
+        ("Was the strike mentioned?", "how often?", f"count about=words phrases=the strike {ALL}"),
+        (
+            "Did the parcel come?",
+            "is it still there?",
+            f"exists about=change change=there thing=parcel,definite {ALL} now",
+        ),
+        ("How many cars passed yesterday?", "Is anyone there?", "exists person now"),
+        ("How many cars passed?", "Is it raining?", "open"),
+        ("Was it raining?", "when?", "open"),
     ],
 )
-async def test_a_follow_up_borrows_from_the_question_before(planner, first, follow_up, expected):
-    await plans(planner, first, "talk")
-    (plan,) = await plans(planner, follow_up, "talk")
-    check(plan, expected)
+def test_a_follow_up_changes_the_query_before(first, follow_up, expected):
+    assert gist(read(follow_up, after(first))) == expected
 
 
-async def test_another_conversation_lends_nothing(planner):
-    await plans(planner, "Did a red car pass?", "mine")
-    (plan,) = await plans(planner, "when?", "yours")
-    assert plan.subject is None
+def test_a_pronoun_means_those_that_were_shown_on_their_stream_and_at_any_time():
+    earlier = after("Who came yesterday?", "person", "dog")
+    query = read("how long did he stay?", earlier)
+    assert (query.subject.individuals, query.streams, query.since) == (["e0"], ["door"], None)
+    assert read("was he on the drive camera?", earlier).operation == "open"
 
 
-async def test_two_questions_in_one_get_a_plan_each(planner):
-    came, still = await plans(planner, "did the parcel come and is it still on the step")
-    check(came, "~ presence noun=parcel !now")
-    check(still, "~ presence noun=parcel now")
+@pytest.mark.parametrize("question", ["when?", "and yesterday?", "what colour was it?", "is it open?"])
+def test_a_follow_up_of_nothing_is_open(question):
+    assert read(question).operation == "open"
 
 
-async def test_a_statement_gives_the_question_its_subject_and_its_time(planner):
-    (plan,) = await plans(planner, "cat went out at 10, is she back")
-    check(plan, "presence cat arrive !now")
-    assert (plan.since.hour, plan.until) == (10, None)
+def test_a_name_is_read_only_where_a_place_can_stand():
+    names = replace(NAMES, streams=("visitor", "first"), zones=("A", "inside"))
+    for question in ("did the first visitor come back", "did a person appear", "did anyone come inside"):
+        assert gist(read(question, names=names)) == gist(read(question, names=replace(NAMES, lines={}))) != "open"
+    assert gist(read("was a person in A", names=names)) == "exists person,zone=A"
+    assert gist(read("was a visitor in the inside zone on visitor", names=names)) == (
+        "exists person,zone=inside streams=visitor"
+    )
 
 
 @pytest.mark.parametrize(
-    ("question", "alternatives"),
+    "question",
     [
-        ("is it indoors or outdoors", ["indoors", "outdoors"]),
-        ("Is she holding a cup or a small book?", ["a cup", "a small book"]),
-        ("Was there a cat or a dog?", []),
-        ("Is the gate open or not?", []),
+        "Who opened the garage?", "What opened the garage?", "Why is the garage open?", "Is anyone at the garage?",
+        "Is anyone at the open garage?", "Did the man open the garage?", "Is the window open?",
+        "Is the back garage open?", "What colour is the garage?", "How many people came through the garage?",
+        "Did anyone say the garage is open?", "How did the garage open?", "Is there a garage?", "Is it there?",
+    ],
+)  # fmt: skip
+def test_a_taught_state_answers_no_other_question(question):
+    assert read("Is the garage open?").state and not read(question).state
+
+
+@pytest.mark.parametrize(
+    ("message", "count"),
+    [
+        ("did the parcel come and is it still there", 2),
+        ("Who came? How long did he stay?", 2),
+        ("how many cars and trucks passed", 1),
+        ('did anyone say "stop and who goes there"', 1),
+        ("tell me what he took and where he put it", 1),
     ],
 )
-async def test_a_question_may_offer_its_own_alternatives(planner, question, alternatives):
-    (plan,) = await plans(planner, question)
-    assert (plan.alternatives, plan.yes_no) == (alternatives, not alternatives)
+def test_a_message_is_cut_only_between_whole_questions(message, count):
+    assert len(clauses_of(Question(question=message))) == count
+
+
+def test_an_unknown_word_anywhere_leaves_nothing_computed_that_lacks_it():
+    """It may become a part of what is listened or looked for."""
+    chance, tried = random.Random(21), 0
+    for question in (question for question, expected in WORDINGS.items() if not expected.startswith("open")):
+        words = question.rstrip("?.").split()
+        for place in chance.sample(range(len(words) + 1), 2):
+            word = chance.choice(["gazebo", "limping", "furtively", "wooden", "Zanzibar", "umbrellas", "qzxwv"])
+            query = read(text := " ".join([*words[:place], word, *words[place:]]))
+            sought = [*query.phrases, *(trait for one in query.subjects for trait in one.traits)]
+            assert query.operation == "open" or word.lower() in " ".join(sought).lower(), text
+            tried += 1
+    assert tried > 400
+
+
+def examples_of_the_manual(*topics):
+    rows = [line.split("|") for line in section("asking.md", "What you can ask").splitlines()]
+    return [one.strip() for row in rows if row[2:] and row[1].strip() in topics for one in row[2].split("·")]
+
+
+def test_what_the_product_suggests_is_read():
+    page = re.findall(r"const EXAMPLES = (\[.*\]);", (ROOT / "daemon/page/static/views/ask.js").read_text())
+    forms = re.findall(r'"([^"]+)"', INSTRUCTIONS.replace("ZONE", "porch").replace("WORDS", "good night"))
+    asked = [words[1] for words in commands() if words[0] == "ask" and not words[1].startswith("Why")]
+    scheduled = re.findall(r'^ask = "(.*)"', PAGES["watches.md"], re.M)
+    manual = examples_of_the_manual("now", "counts", "times", "who", "patterns")
+    for suggested in (json.loads(page[0]), forms, asked, scheduled, manual):
+        assert suggested and [question for question in suggested if read(question).operation == "open"] == []
+
+
+@pytest.fixture
+def steps(monkeypatch):
+    """How many times a template was tried at a word in reading a text. Unlike seconds, it is the same everywhere."""
+    tried, match = [], Matcher._match
+    monkeypatch.setattr(Matcher, "_match", lambda *arguments: tried.append(1) or match(*arguments))
+
+    def count(text):
+        tried.clear()
+        read(text)
+        return len(tried)
+
+    return count
+
+
+@pytest.mark.parametrize(
+    "piece", ["a red car or ", "in the porch ", "is not ", "say a, ", "was ", ", ", "with a hat ", "1 "]
+)
+def test_the_work_of_reading_is_bounded_however_long_the_question(steps, piece):
+    ordinary = steps("how many red cars passed the porch yesterday")
+    assert ordinary < 10_000
+    for length in (100, 200, MAX_QUESTION_CHARACTERS):
+        assert steps(f"did anyone {piece * length}"[:length]) < 100 * ordinary

@@ -209,6 +209,7 @@ def test_every_time_that_an_answer_gives_is_read_back(kind, random):
     at = read_times(f"who came at {first}?", walls[-1], recording)
     assert at.rest == "who came?" and at.moment
     assert times[0] - 3 * step <= at.since.timestamp() <= times[0] <= at.until.timestamp() <= times[0] + 3 * step
+    last += " today" * (" " in first and " " not in last)
     for words in (f"from {first} to {last}", f"between {first} and {last}") if first != last else ():
         read = read_times(f"who came {words}?", walls[-1], recording)
         assert read.rest == "who came?"

@@ -1,6 +1,7 @@
 """What holds of every tool: its bounds, its pages, and what it says was not watched."""
 
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
@@ -142,3 +143,12 @@ async def test_a_mask_hides_what_was_stored_before_it_was_drawn(tmp_path):
 async def test_a_mistake_is_an_error_and_never_an_empty_list(scope, tool, arguments, cause):
     with pytest.raises(InputError, match=cause):
         await call(scope, tool, **arguments)
+
+
+@pytest.mark.parametrize("kind", ["dated", "live"])
+async def test_minutes_and_seconds_are_refused_where_they_may_be_a_clock_time(scope, kind):
+    asked = {"streams": ["cam"], "since": "0:40", "until": "0:55"}
+    assert (await call(scope, "tracks", **asked)).total == 1
+    clocked = replace(scope, extents={"cam": replace(scope.extents["cam"], **{kind: True})})
+    with pytest.raises(InputError, match=r"since: .* as in 2026-03-02T\d\d:01:50"):
+        await call(clocked, "tracks", **asked)

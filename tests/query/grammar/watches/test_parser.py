@@ -5,8 +5,8 @@ import pytest
 
 from framelore.config.errors import InputError
 from framelore.config.watches import WatchSettings
-from framelore.query.watches.understanding import understand
 from framelore.query.types.conditions import Condition
+from framelore.query.watches.understanding import understand
 from tests.query.street import START, seen
 from tests.query.watches.yard import taught, yard
 from tests.scripted import ScriptedServed

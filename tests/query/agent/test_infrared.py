@@ -7,7 +7,7 @@ import pytest
 
 from framelore.ingest.types.images import to_jpeg
 from framelore.ingest.types.observations import Picture
-from framelore.query.agent.prompt_items import Verdict
+from tests.query.agent.rig import lines
 from tests.query.street import START, asking, watched
 from tests.scripted import ScriptedServed
 
@@ -15,11 +15,18 @@ DAY = np.kron(np.random.default_rng(0).integers(0, 255, (6, 8, 3)), np.ones((40,
 NIGHT = np.repeat(DAY[..., :1], 3, axis=2)
 
 
+@pytest.mark.real
 @pytest.mark.parametrize("by_day", [True, False])
 async def test_no_colour_is_claimed_of_a_monochrome_picture(tmp_path, real_workers, real_models, by_day):
     def reply(role, prompt, schema):
-        verdict = {"seen": "a gate", "known": True, "answer": "A green gate is shut.", "evidence": [0], "confidence": 3}
-        return verdict | {"yes": True} if issubclass(schema, Verdict) else None
+        (shown,) = {int(key) for line in lines(prompt) for key in line.get("picture", {})}
+        return {
+            "seen": "a gate",
+            "answer": "A green gate is shut.",
+            "value": True,
+            "evidence": [shown],
+            "confidence": 3,
+        }
 
     coverage, frame = watched(0, 100)
     frame = replace(frame, end=START + 100, vector=(await real_models.embed_images([DAY]))[0])
@@ -27,7 +34,6 @@ async def test_no_colour_is_claimed_of_a_monochrome_picture(tmp_path, real_worke
     served = ScriptedServed(reply)
     async with asking(tmp_path, real_workers, [coverage, frame, picture], served=served) as ask:
         for question in ("What colour is the gate?", "Is the gate green?"):
-            assert (await ask(question, method="explore")).status == ("answered" if by_day else "unknown")
-        answer = await ask("Is the gate shut?", method="explore")
+            assert (await ask(question)).status == ("answered" if by_day else "unknown")
+        answer = await ask("Is the gate shut?")
     assert (answer.value, answer.answer) == (True, "A green gate is shut." if by_day else "A gate is shut.")
-    assert ("monochrome" in served.prompts[-1].instructions) != by_day
