@@ -21,6 +21,9 @@ class Metrics:
             "framelore_watch_active", "1 from a watch's firing to its end.", ["watch", "stream"], registry=own
         )
         self.watch_fired = Counter("framelore_watch_fired", "Times that it fired.", ["watch", "stream"], registry=own)
+        self.watch_broken = Gauge(
+            "framelore_watch_broken", "1 while a watch that is on has an error.", ["watch"], registry=own
+        )
         self.lag = Gauge(
             "framelore_stream_lag_seconds", "How far a stage is behind its source.", ["stream", "stage"], registry=own
         )

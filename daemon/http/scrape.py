@@ -23,6 +23,8 @@ async def render_metrics(service: Service, upload_bytes: int) -> bytes:
     if isinstance(resources.served, ModelServers):
         measure_servers(resources.served, metrics)
     measure_ageing(service.grace, metrics)
+    for row in service.watches.rows():
+        metrics.watch_broken.labels(row.name).set(row.enabled and row.error is not None)
     metrics.lag.clear()
     for name, stream in service.live.items():
         if stream.state not in ("paused", "ended"):

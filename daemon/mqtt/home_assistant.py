@@ -102,12 +102,18 @@ class Discovery:
         yield "event", "alert", alerts
         picture = {"name": "Picture", "image_topic": topics.image(watch.name), "content_type": "image/jpeg"}
         yield "image", "picture", picture
+        problem = {"name": "Problem", "device_class": "problem", "state_topic": state, "json_attributes_topic": state}
+        yield "binary_sensor", "problem", {**problem, "value_template": "{{ 'ON' if value_json.error else 'OFF' }}"}
         if not watch.scheduled:
+            # A watch that does not work has not seen that nothing happened. One that is firing works somewhere.
+            template = "{{ 'offline' if value_json.error and not value_json.active else 'online' }}"
             active = {
                 "name": "Active",
                 "state_topic": state,
                 "value_template": "{{ 'ON' if value_json.active else 'OFF' }}",
                 "json_attributes_topic": state,
+                "availability": [{"topic": topics.status}, {"topic": state, "value_template": template}],
+                "availability_mode": "all",
             }
             yield "binary_sensor", "active", active
         if self._settings.control:

@@ -44,6 +44,7 @@ class WatchView:
     enabled: bool
     active: Sequence[str]
     understood: str | None
+    error: str | None
     scheduled: bool
 
 
@@ -102,6 +103,6 @@ class Topics:
                 states[self.stream(stream.name, "motion")] = stream.motion
         for watch in watches:
             state = {"enabled": watch.enabled, "active": sorted(watch.active), "understood": watch.understood}
-            states[self.watch(watch.name, "state")] = json.dumps(state)
+            states[self.watch(watch.name, "state")] = json.dumps(state | {"error": watch.error})
             states[self.image(watch.name)] = None
         return states

@@ -1,6 +1,7 @@
 """The watches: those of the settings and those that were added, and what each means."""
 
 import asyncio
+import sqlite3
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -15,12 +16,14 @@ from framelore.config.streams import require_name
 from framelore.config.watches import WatchSettings
 from framelore.daemon.core.json_state import JsonState
 from framelore.daemon.core.metrics import Metrics
+from framelore.daemon.watches.bindings import Bindings
 from framelore.daemon.watches.supervisor import EnabledWatch, StoredWatches, WatchSupervisor
 from framelore.ingest.types.wall_clock import Correction
 from framelore.query.answerer import Answerer
 from framelore.query.grammar.schedules import Schedule, describe_scheduled, schedule_of
-from framelore.query.types.conditions import Condition
+from framelore.query.types.conditions import Binding, Condition
 from framelore.query.types.context import Resources
+from framelore.query.watches.senses import obstacle
 from framelore.query.watches.transitions import Occurrence
 from framelore.query.watches.understanding import understand
 
@@ -73,17 +76,20 @@ class Watches:
         self._answerer = answerer
         self._metrics = metrics
         self._clock = clock
+        self._bindings = Bindings(state, resources)
         self._configured = resources.settings.watches
         self._watches = {name: _Watch(one, clock()) for name, one in (state.value.added | self._configured).items()}
         self._changing = asyncio.Lock()
         self._parsing = asyncio.Lock()
-        self._running = False
+        self._running = self._has_followed = False
 
     async def begin(self, began: float) -> None:
         """Before any stream stores anything. Recording `began` earlier than the watches were read."""
         for watch in self._watches.values():
             watch.since = began
         await self._supervisor.begin(began)
+        for name in self._state.value.bound.keys() - self._watches.keys():
+            await self._bind(name, None)
 
     def rows(self) -> list[WatchRow]:
         return [self.row(name) for name in sorted(self._watches)]
@@ -99,29 +105,33 @@ class Watches:
             enabled=self._is_on(name),
             name=name,
             understood=understood,
-            error=watch.error,
+            error=watch.error or self._unwatched(meaning),
             active=self._supervisor.active(name),
             scheduled=settings.ask is not None,
             added=name not in self._configured,
         )
 
     async def prepare(self) -> None:
-        """Parse the watches. The result is not stored, since zones, names and states may have changed."""
+        """Parse the watches. Only what their names mean is stored, since all else may have changed."""
         async with self._parsing:
+            # The settings may have renamed a zone.
+            if not self._has_followed:
+                await self._follow_zones()
             for name, watch in list(self._watches.items()):
                 if self._clock() >= watch.parse_at:
                     await self._parse(name, watch)
 
-    def reconsider(self) -> None:
-        """States were taught or withdrawn, so the same words may now mean something else, or nothing."""
-        for watch in self._watches.values():
-            if watch.settings.when:
+    def reconsider(self, only_named: bool = False) -> None:
+        """Entities, states or streams have changed, so the same words may now mean something else, or nothing."""
+        for name, watch in self._watches.items():
+            if self._bindings.of(name, watch.settings).entities or not only_named:
                 watch.parse_at = -inf
 
-    async def interpret(self, watch: WatchSettings) -> Condition | Schedule:
+    async def interpret(self, watch: WatchSettings, name: str | None = None) -> Condition | Schedule:
+        """With the name of a watch that has the same words, they mean what they mean there."""
         await self._answerer.window(watch.streams, None, None, None)
         schedule = schedule_of(watch, self._resources.settings.timezone)
-        return schedule or await understand(watch, self._resources, self._clock())
+        return schedule or await understand(watch, self._resources, self._bindings.of(name, watch))
 
     async def add(self, name: str, fields: dict[str, Any]) -> None:
         require_name(name)
@@ -141,12 +151,12 @@ class Watches:
             if fields.keys() & KINDS:
                 earlier |= dict.fromkeys(KINDS if "ask" in fields else [*KINDS, "schedule"])
             settings = to_watch(earlier | fields)
-            await self._put(name, settings, await self.interpret(settings))
+            await self._put(name, settings, await self.interpret(settings, name))
 
     async def remove(self, name: str) -> None:
         async with self._changing:
             self._find_added(name, "removed")
-            await self._state.change(added={name: None}, switched={name: None})
+            await self._state.change(added={name: None}, switched={name: None}, bound={name: None})
             del self._watches[name]
             await self._reconcile()
             self._metrics.forget("watch", name)
@@ -167,6 +177,14 @@ class Watches:
             yield
             self.reconsider()
 
+    @asynccontextmanager
+    async def rezoning(self) -> AsyncIterator[None]:
+        """Around a change of zones. No watch sees a zone that is renamed as missing."""
+        async with self.suspended(), self._parsing:
+            await self._follow_zones()
+            yield
+            await self._follow_zones()
+
     async def forget(self, matches: Callable[[str, Occurrence], bool]) -> None:
         """While suspended. An open occurrence keeps only its id and time, so that its end can still be published."""
         places: dict[str, object] = {}
@@ -176,6 +194,8 @@ class Watches:
                 places[key] = checkpoint.model_copy(update={"memo": checkpoint.memo.model_copy(update={"open": bare})})
         if places:
             await self._state.change(places=places)
+        async with self._parsing:
+            await self._bindings.forget()
 
     async def redate(self, fix: Correction) -> None:
         """While suspended."""
@@ -200,7 +220,7 @@ class Watches:
     async def _parse(self, name: str, watch: _Watch) -> None:
         watch.parse_at = inf
         try:
-            meaning = await self.interpret(watch.settings)
+            meaning = await self.interpret(watch.settings, name)
         except asyncio.CancelledError:
             watch.parse_at = -inf
             raise
@@ -214,15 +234,46 @@ class Watches:
             watch.error = cause
             watch.parse_at = min(watch.parse_at, self._clock() + REPARSE_SECONDS)
             return
-        if _comparable(meaning) != _comparable(watch.meaning):
-            if watch.meaning or watch.is_refused:
-                watch.since = self._clock()
-            watch.meaning = meaning
-        watch.error, watch.is_refused = None, False
+        is_same = meaning.is_like(watch.meaning) if isinstance(meaning, Condition) else meaning == watch.meaning
+        if not is_same and (watch.meaning or watch.is_refused):
+            watch.since = self._clock()
+        watch.meaning, watch.error, watch.is_refused = meaning, None, False
+        if self._watches.get(name) is watch:
+            await self._bind(name, meaning)
+
+    async def _bind(self, name: str, meaning: Condition | Schedule | None) -> None:
+        try:
+            await self._bindings.keep(name, meaning.binding if isinstance(meaning, Condition) else Binding())
+        except FrameloreError as error:
+            log.error("a watch may not follow a rename", watch=name, cause=str(error))
+
+    async def _follow_zones(self) -> None:
+        self._has_followed = True
+        try:
+            await self._bindings.follow_zones()
+        except (FrameloreError, OSError, sqlite3.Error) as error:
+            log.error("watches and taught states may not follow a zone's new name", cause=str(error))
+        for name, watch in self._watches.items():
+            if isinstance(watch.meaning, Condition) and (binding := self._bindings.of(name, watch.settings)).zones:
+                watch.meaning = watch.meaning.model_copy(update={"binding": binding})
+
+    def _unwatched(self, meaning: Condition | Schedule | None) -> str | None:
+        """Why a watch that is understood misses its stream. A stream's memory and zones outlive its removal."""
+        if not (self._running and isinstance(meaning, Condition)):
+            return None
+        streams = {name: self._resources.settings.stream(name) for name in self._resources.settings.streams}
+        live = {name: own for name, own in streams.items() if own.url}
+        if missing := [name for name in meaning.streams if name not in live]:
+            return f"There is no live stream named {missing[0]}."
+        obstacles = [obstacle(meaning.on(name), own) for name, own in live.items()]
+        if all(obstacles) and (live or meaning.zones):
+            return f"No live stream can be watched for it: {next(iter(obstacles), 'none has its zone')}."
+        return None
 
     async def _put(self, name: str, settings: WatchSettings, meaning: Condition | Schedule) -> None:
         await self._state.change(added={name: settings}, switched={name: None})
         self._watches[name] = _Watch(settings, self._clock(), meaning, parse_at=inf)
+        await self._bind(name, meaning)
         await self._reconcile()
 
     async def _reconcile(self) -> None:
@@ -245,11 +296,6 @@ class Watches:
         if name in self._configured:
             raise Conflict(f"{name} is defined in the settings. It can be switched off, not {verb}.")
         return self._find(name)
-
-
-def _comparable(meaning: Condition | Schedule | None) -> object:
-    """Without the remarks, such as that a stream is not there yet."""
-    return meaning.model_copy(update={"understood": ""}) if isinstance(meaning, Condition) else meaning
 
 
 def to_watch(fields: dict[str, Any]) -> WatchSettings:

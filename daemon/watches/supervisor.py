@@ -11,6 +11,7 @@ import structlog
 from pydantic import BaseModel
 
 from framelore.config.errors import FrameloreError
+from framelore.config.streams import Polygon
 from framelore.config.watches import WatchSettings
 from framelore.daemon.alerts.publisher import AlertPublisher
 from framelore.daemon.core.json_state import JsonState
@@ -21,7 +22,7 @@ from framelore.daemon.watches.tasks import WatchTask
 from framelore.ingest.types.wall_clock import Correction
 from framelore.memory.types.window import Extent
 from framelore.query.grammar.schedules import Schedule
-from framelore.query.types.conditions import Condition
+from framelore.query.types.conditions import Binding, Condition
 from framelore.query.types.context import Resources
 from framelore.query.watches.evaluator import WatchEvaluator
 from framelore.query.watches.transitions import WatchProgress
@@ -48,6 +49,9 @@ class StoredWatches(BaseModel):
     """Only where that differs from the watch's `enabled`."""
     places: dict[str, SavedProgress] = {}
     """The checkpoints, by `watch/stream`."""
+    bound: dict[str, Binding] = {}
+    zones: dict[str, dict[str, Polygon]] = {}
+    """Each stream's, as they were last seen, by which a rename is known."""
 
 
 @dataclass(frozen=True)
@@ -58,6 +62,11 @@ class EnabledWatch:
     meaning: Condition | Schedule | None
     """None until it is parsed. Its checkpoints are kept meanwhile."""
     since: float
+
+    def is_like(self, other: "EnabledWatch | None") -> bool:
+        """Only names differ, if anything does."""
+        is_renamed = other and isinstance(self.meaning, Condition) and self.meaning.is_like(other.meaning)
+        return other == (replace(self, meaning=other.meaning) if other and is_renamed else self)
 
 
 @dataclass(frozen=True)
@@ -113,7 +122,8 @@ class WatchSupervisor:
         stored = await self._extents()
         now, states = self._clock(), {name: stream.state for name, stream in self._live.items()}
         self._watched = {name: self._start_of(name) for name in states if states[name] != "paused"}
-        changed = {name for name, watch in self._enabled.items() if watch.meaning and enabled.get(name) != watch}
+        differing = {name: one for name, one in self._enabled.items() if one.meaning and enabled.get(name) != one}
+        changed = {name for name, watch in differing.items() if not watch.is_like(enabled.get(name))}
         self._enabled, self._reconciled_at, self._last_extents = enabled, now, stored
         self._finished = {key for key in self._finished if key[0] not in changed and states.get(key[1]) == "ended"}
         for name in changed:
@@ -126,6 +136,9 @@ class WatchSupervisor:
                     await self._watch_tasks.pop((name, stream)).stop(end_at=self._clock())
                 if stream not in states:
                     self._metrics.forget("stream", stream)
+            elif name in differing:
+                with self._logging(name):
+                    await self._watch_tasks.pop((name, stream)).hand_on()
         for key, checkpoint in self._state.value.places.items():
             name, _, stream = key.partition("/")
             if (name, stream) not in self._watch_tasks and name not in self._schedule_tasks:

@@ -60,6 +60,12 @@ class WatchTask:
             self._pending += self.evaluator.end(self._now or end_at)
         await self._flush()
 
+    async def hand_on(self) -> None:
+        """Stop, so that another task goes on from this very moment."""
+        await self.stop()
+        self._pending += self.evaluator.hand_on()
+        await self._flush()
+
     async def _run(self) -> None:
         """Until the stream is removed or paused, or has ended and all of it has been checked."""
         while (stream := self._live.get(self._stream)) and stream.state != "paused":

@@ -239,3 +239,17 @@ tests:
         exp_alerts:
           - exp_labels: {severity: warning, kind: clips}
             exp_annotations: {summary: "For lack of room on the disk, clips are deleted before their time."}
+
+  - name: a watch that has had an error for a minute alerts until it is mended
+    interval: 30s
+    input_series:
+      - {series: 'framelore_watch_broken{watch="maria"}', values: 0 1 1 1 1 0}
+      - {series: 'framelore_watch_broken{watch="briefly"}', values: 0 1 0 0 0 0}
+    alert_rule_test:
+      - {eval_time: 1m, alertname: FrameloreWatchBroken}
+      - eval_time: 2m
+        alertname: FrameloreWatchBroken
+        exp_alerts:
+          - exp_labels: {severity: critical, watch: maria}
+            exp_annotations: {summary: "The watch maria does not work. `framelore watch` shows why."}
+      - {eval_time: 3m, alertname: FrameloreWatchBroken}

@@ -14,6 +14,14 @@ groups:
         annotations:
           summary: "The watch {{ $labels.watch }} fired on {{ $labels.stream }}."
 
+      - alert: FrameloreWatchBroken
+        expr: framelore_watch_broken == 1
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: "The watch {{ $labels.watch }} does not work. `framelore watch` shows why."
+
       # A stream that is paused, has ended or was removed has no such series.
       - alert: FrameloreStreamDown
         expr: framelore_stream_up == 0

@@ -14,7 +14,9 @@ SPELLINGS = (
     (r">=|≥", " at least "), (r"<=|≤", " at most "), (">", " more than "), ("<", " less than "),
     (r"(?<=\d)\+", " or more "), ("&", " and "), (r"(?<=[a-z])/(?=[a-z])", " or "),
     (r"\ban? (\w+) and a half\b", r"1.5 \1s"), (r"(?i)\b((?:mon|tues|wednes|thurs|fri|satur|sun)day)s\b", r"\1"),
+    (r"\s+", " "),
 )  # fmt: skip
+QUOTATION = re.compile(r"\"[^\"]+\"|“[^”]+”|(?<!\w)'[^']+'(?!\w)")
 
 
 @dataclass(frozen=True)
@@ -26,16 +28,12 @@ class TimedWording:
     hours: str | None = None
 
 
-def spell_out(text: str) -> str:
-    """As the readers know it. Signs would else pass for punctuation."""
-    text = unicodedata.normalize("NFKC", text)
+def take_times(text: str) -> TimedWording:
+    """Signs are spelt out, and quotations stay as they are. Raises InputError for a time that no watch can keep to."""
+    quotations = iter(QUOTATION.findall(text))
+    text = unicodedata.normalize("NFKC", QUOTATION.sub("\1", text.replace("\1", "")))
     for sign, words in SPELLINGS:
         text = re.sub(sign, words, text)
-    return " ".join(text.split())
-
-
-def take_times(text: str) -> TimedWording:
-    """Raises InputError for a time that a watch can't keep to."""
     # Read as of a recording, a length counts after "after" too. A bare one gets the "for" that it lacks.
     text = re.sub(r"\b(?:within|after|(?<=spends )|(?<=spend )|^(?=\d+ \w+ without)|in(?= \d+ ?[a-z]))\s?", _lead, text)
     # In "between 2 and 4 people", the numbers are no hours.
@@ -58,7 +56,7 @@ def take_times(text: str) -> TimedWording:
     if seconds > MAX_SECONDS:
         raise InputError(f"A watch waits at most {MAX_SECONDS // 86400} days for something to last.")
     is_period = any(term.kind == "last" or text[: term.start].endswith("\0") for term in lengths)
-    rest = " ".join(rest.replace("\0", "").split()).strip(" ,")
+    rest = re.sub("\1", lambda _: next(quotations), " ".join(rest.replace("\0", "").split()).strip(" ,"))
     return TimedWording(rest, seconds, is_period, " ".join(["night"] * nights + hours) or None)
 
 

@@ -30,23 +30,24 @@ async def known_crops(scope: Scope, sightings: Sequence[Sighting]) -> dict[str, 
 
 async def colours_of(scope: Scope, sightings: Sequence[Sighting], part: str | None) -> list[Chances]:
     crops = await known_crops(scope, sightings)
-    worn, looks = "trousers" if part == "bottom" else "top", dict[str, Vector]()
+    looks: dict[str, Vector] = {}
     for label in {sighting.label for sighting in sightings}:
-        pattern = f"a person wearing {{}} {worn}" if label == "person" else f"a {{}} {label}"
         own = {one.id: crops[one.id] for one in sightings if one.label == label and not one.monochrome}
-        looks |= await probabilities(scope, own, [pattern.format(colour) for colour in COLOURS])
-    found: list[Chances] = []
-    for sighting in sightings:
-        if sighting.monochrome:
-            found.append({})
-            continue
-        stored = sighting.attributes.get(part or "colour")
-        seen = looks.get(sighting.id)
-        chances = dict(zip(COLOURS, ((1 - PIXEL_WEIGHT) * seen).tolist(), strict=True)) if seen is not None else {}
-        if stored:
-            chances[stored] = chances.get(stored, 0) + PIXEL_WEIGHT
-        found.append(chances)
-    return found
+        looks |= await probabilities(scope, own, colour_phrases(label, part))
+    return [weigh_colours(one, part, looks.get(one.id)) for one in sightings]
+
+
+def colour_phrases(label: str, part: str | None) -> list[str]:
+    worn = "trousers" if part == "bottom" else "top"
+    return [f"a person wearing {colour} {worn}" if label == "person" else f"a {colour} {label}" for colour in COLOURS]
+
+
+def weigh_colours(sighting: Sighting, part: str | None, seen: Vector | None) -> Chances:
+    """`seen` has the probabilities of its `colour_phrases`."""
+    chances = dict(zip(COLOURS, ((1 - PIXEL_WEIGHT) * seen).tolist(), strict=True)) if seen is not None else {}
+    if stored := sighting.attributes.get(part or "colour"):
+        chances[stored] = chances.get(stored, 0) + PIXEL_WEIGHT
+    return {} if sighting.monochrome else chances
 
 
 def likeliest(chances: Chances) -> str | None:

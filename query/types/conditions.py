@@ -1,6 +1,6 @@
 """A watch as plain data: a query's predicate, with a trigger, a hold time and hours."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from pydantic import BaseModel
 
@@ -14,6 +14,18 @@ StateKind = Literal["state", "change"]
 ConditionKind = TrackKind | SpeechKind | StateKind | Literal["shows", "left", "taken"]
 ACTIVITY_KINDS = ("arrives", "passes", "present", "moves", "absent", "no arrival", "no movement")
 """The conditions in which activity is an object. Where it ends, nothing need have left, and it has no number."""
+
+
+class Binding(BaseModel):
+    """What the names in a watch's words meant. It is stored, so that they go on meaning that."""
+
+    when: str | None = None
+    entities: dict[str, list[str]] = {}
+    """Their ids, by the name in the words."""
+    zones: dict[str, dict[str, str]] = {}
+    """By the name in the words: what it has been renamed to, by stream."""
+    taught: str | None = None
+    """The zone whose states it waits for."""
 
 
 class Condition(BaseModel):
@@ -37,3 +49,20 @@ class Condition(BaseModel):
     """Only a served model can tell."""
     hours: str | None = None
     """From the words or the setting."""
+    binding: Binding = Binding()
+
+    @property
+    def zones(self) -> list[str]:
+        return [zone for zone in (self.zone, *(subject.zone for subject in self.subjects)) if zone]
+
+    def on(self, stream: str) -> "Condition":
+        """With its zones as they are now called there."""
+        own = self.model_copy(deep=True)
+        for one in list[Condition | Subject]([own, *own.subjects]):
+            one.zone = self.binding.zones.get(one.zone or "", {}).get(stream, one.zone)
+        return own
+
+    def is_like(self, other: object) -> bool:
+        """It waits for the same, whatever that is now called."""
+        names: dict[str, Any] = {"understood": True, "binding": True, "subjects": {"__all__": {"name", "individuals"}}}
+        return isinstance(other, Condition) and self.model_dump(exclude=names) == other.model_dump(exclude=names)

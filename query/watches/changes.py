@@ -1,12 +1,14 @@
 """Watches for a thing that is left or taken."""
 
+from framelore.ingest.types.geometry import zone_stays
 from framelore.memory.types.window import Window
 from framelore.query.tools.activity import read_untracked
-from framelore.query.tools.visits import cite_activity, in_zone, to_visit
+from framelore.query.tools.visits import cite_activity
 from framelore.query.types.conditions import Condition
-from framelore.query.types.context import Resources, Scope
+from framelore.query.types.context import Resources
 from framelore.query.types.sentences import sentence
 from framelore.query.watches.intervals import Interval, SignalReport, watched
+from framelore.query.watches.messages import tell_place
 
 
 class Changes:
@@ -19,12 +21,16 @@ class Changes:
 
     async def scan(self, window: Window) -> SignalReport:
         store, (thing,) = self._resources.store, self._condition.subjects
-        visits = [to_visit(one) for one in await read_untracked(store, window)]
-        intervals = []
-        for visit in in_zone(Scope(self._resources, window, {}), visits, thing.zone) if thing.zone else visits:
+        zones, intervals = self._resources.settings.stream(window.streams[0]).zones, []
+        for one in await read_untracked(store, window):
             # A parcel and a bag are easily taken for one another, so the name rules out nothing.
-            if (change := visit.activity) and change.kind == self._condition.kind:
-                citation, text = cite_activity(change, change.start, change.end), sentence(change.text)
+            if (change := one.activity).kind == self._condition.kind and (
+                not thing.zone or zone_stays(one, zones[thing.zone])
+            ):
+                citation, text = (
+                    cite_activity(change, change.start, change.end),
+                    sentence(f"{change.text} {tell_place(thing)}".strip()),
+                )
                 # It is known only at its end.
                 intervals.append(Interval(change.end, change.end, text=text, citation=citation, zone=thing.zone))
         return SignalReport(intervals, await watched(store, window, "sight"))

@@ -50,6 +50,7 @@ class WatchEvaluator:
         """`looks` bounds the second looks that need a model."""
         self.progress = progress
         """Changes only when it must be saved again."""
+        condition = condition.on(stream)
         self._name, self._stream, self._condition, self._resources = name, stream, condition, resources
         self._cooldown = watch.cooldown_seconds
         self._hours = read_hours(condition.hours) if condition.hours else None
@@ -84,9 +85,13 @@ class WatchEvaluator:
             self._state = self._state.ended(now)
         return self._flush()
 
-    def _flush(self) -> list[Transition]:
+    def hand_on(self) -> list[Transition]:
+        """Bring `progress` up to date, for an evaluator that goes on from it."""
+        return self._flush(is_due=True)
+
+    def _flush(self, is_due: bool = False) -> list[Transition]:
         transitions, self._pending = self._pending, []
-        if transitions or self._settled - (self.progress.checked or self.progress.since) >= SAVE_SECONDS:
+        if is_due or transitions or self._settled - (self.progress.checked or self.progress.since) >= SAVE_SECONDS:
             self.progress = self._state.model_copy(update={"checked": self._settled})
         return transitions
 

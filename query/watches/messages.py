@@ -7,9 +7,6 @@ from framelore.query.types.conditions import ACTIVITY_KINDS, Condition
 from framelore.query.types.query import Subject
 from framelore.query.types.sentences import plural, sentence, tell_duration, tell_list, with_article
 
-LABELS_TOLD = 4
-"""A noun that stands for more labels than this is told as it was typed."""
-
 
 def tell_understanding(condition: Condition, watch: WatchSettings, zone: ZoneInfo) -> str:
     where = f"on {_join(condition.streams, 'or')}" if condition.streams else "on any live stream"
@@ -18,10 +15,12 @@ def tell_understanding(condition: Condition, watch: WatchSettings, zone: ZoneInf
     if condition.kind in ACTIVITY_KINDS and any(not subject.noun for subject in condition.subjects):
         parts.append("On a fixed camera, anything else that moves counts too.")
     if condition.kind in ("left", "taken"):
-        parts.append("That takes a fixed camera. Any thing of that size counts.")
+        parts.append("That takes a fixed camera. Whatever is like a bag or a parcel counts.")
     if condition.kind == "shows":
         judge = "the served model" if condition.served else "the embedder and a vision model"
         parts.append(f"This is judged from key frames by {judge}, which can miss what is small or brief.")
+    for old, renamed in condition.binding.zones.items():
+        parts += [f"On {stream}, the zone {old} is now called {new}." for stream, new in renamed.items()]
     if condition.hours:
         parts.append(f"Only during {condition.hours} ({zone.key}).")
     if watch.cooldown_seconds:
@@ -55,7 +54,8 @@ def tell_condition(condition: Condition) -> str:
             return f"{condition.zone} changes to {states}{f' and stays so{lasting}' if lasting else ''}"
         case "left" | "taken":
             (thing,) = condition.subjects
-            return f"{with_article(thing.noun) if thing.noun else 'something'} is {condition.kind} {tell_place(thing)}".strip()
+            verb, what = "leaves" if condition.kind == "left" else "takes", thing.noun and with_article(thing.noun)
+            return f"someone {verb} {what or 'something'} {tell_place(thing)}".strip()
         case "shows":
             shown = phrases if condition.served else _join(condition.phrases, "or")
             return f"{f'the zone {condition.zone}' if condition.zone else 'the picture'} shows {shown}{lasting}"
@@ -73,13 +73,13 @@ def _tell_tracked(condition: Condition, lasting: str) -> str:
     is_named = any(subject.name for subject in subjects)
     none = f"{some} has not" if is_named else f"no {bare} has"
     be = ("have been" if lasting else "are") if condition.together else "has been" if lasting else "is"
+    sides = (("from", subjects[0].came_from), ("towards", subjects[0].went_to))
+    way = "".join(f" {word} the {side}" for word, side in sides if side)
     match condition.kind:
-        case "arrives":
-            return f"{some} arrives{place}"
-        case "passes":
-            return f"{some} passes{place}"
+        case "arrives" | "passes":
+            return f"{some} {condition.kind}{way}{place}"
         case "leaves":
-            return f"{some} leaves{place.replace(' in ', ' ', 1).replace(' near ', ' ', 1)}"
+            return f"{some}{place} leaves{way}" if " near " in place else f"{some} leaves{place[3:]}{way}"
         case "still":
             return f"{some} has stood still{place}{lasting}"
         case "moves":
@@ -90,7 +90,7 @@ def _tell_tracked(condition: Condition, lasting: str) -> str:
         case "absent":
             return f"{none} been{within}{lasting}"
         case "no arrival":
-            return f"{none} arrived{place}{lasting}"
+            return f"{none} arrived{way}{place}{lasting}"
         case "no movement":
             return f"{none} moved{place}{lasting}"
         case "gone":
@@ -102,7 +102,7 @@ def _bounds(condition: Condition) -> str:
     least, most = condition.at_least, condition.at_most
     if least is None or most is None:
         return f"{most} or fewer" if least is None else f"{least} or more"
-    return f"exactly {least}" if least == most else f"from {least} to {most}"
+    return f"exactly {least}" if least == most else f"at least {least} and at most {most}"
 
 
 def _some(subject: Subject) -> str:
@@ -112,24 +112,18 @@ def _some(subject: Subject) -> str:
 def _noun(subject: Subject, many: bool = False) -> str:
     if subject.name:
         return subject.name
-    if not subject.noun:
-        nouns = ["person", "vehicle", "animal"]
-    elif subject.narrower or len(subject.labels) > LABELS_TOLD:
-        nouns = [subject.noun]
-    else:
-        nouns = subject.labels
+    nouns = [subject.noun] if subject.noun else ["person", "vehicle", "animal"]
     noun = tell_list([plural(noun) if many else noun for noun in nouns], "or")
     colours = " or ".join(subject.attributes).replace("dark or ", "dark ")
     if colours and subject.labels == ["person"]:
         noun += f" in {colours} trousers" if subject.part == "bottom" else f" in {with_article(colours)} top"
     elif colours:
         noun = f"{colours} {noun}"
-    ways = [f"{way} the {side}" for way, side in (("from", subject.came_from), ("towards", subject.went_to)) if side]
-    return " ".join([noun, *subject.traits, *(["going", *ways] if ways else [])])
+    return " ".join([noun, *subject.traits])
 
 
 def tell_place(subject: Subject) -> str:
-    near = f"near {with_article(tell_list(subject.place_labels, 'or'))}" if subject.place_labels else ""
+    near = f"near {with_article(subject.place or subject.place_labels[0])}" if subject.place_labels else ""
     return " ".join(filter(None, [f"in the zone {subject.zone}" if subject.zone else "", near]))
 
 
@@ -138,7 +132,8 @@ def _length(seconds: float) -> str:
     if seconds != round(seconds):
         return f"{seconds:g} seconds"
     hours, rest = divmod(seconds, 3600)
-    return " ".join(tell_duration(part) for part in (3600 * hours, rest) if part)
+    whole = f"{hours:g} hours" if hours > 24 and hours % 24 else tell_duration(3600 * hours)
+    return " ".join([whole] * bool(hours) + [tell_duration(rest)] * bool(rest))
 
 
 def _join(items: list[str], word: str) -> str:

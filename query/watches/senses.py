@@ -8,8 +8,8 @@ from framelore.query.types.conditions import Condition, SpeechKind, StateKind
 
 def obstacle(condition: Condition, settings: StreamSettings) -> str | None:
     """What stands in the way. On such a stream the watch stays silent: not looking is no absence."""
-    for zone in (condition.zone, *(subject.zone for subject in condition.subjects)):
-        if zone and zone not in settings.zones:
+    for zone in condition.zones:
+        if zone not in settings.zones:
             return f"there is no zone {zone}"
     if condition.kind in get_args(StateKind):
         return None
@@ -22,7 +22,9 @@ def obstacle(condition: Condition, settings: StreamSettings) -> str | None:
         return "nothing may be sent to a model server (local)"
     if condition.subjects and "sightings" not in settings.stages:
         return "the stage sightings is switched off"
-    for labels in (own for subject in condition.subjects for own in (subject.labels, subject.place_labels)):
+    # A thing is left or taken only where a person was.
+    needed = [["person"]] if condition.kind in ("left", "taken") else []
+    for labels in (*needed, *(own for subject in condition.subjects for own in (subject.labels, subject.place_labels))):
         if labels and settings.labels is not None and settings.labels.isdisjoint(labels):
             return f"labels leaves out {labels[0]}"
     return None

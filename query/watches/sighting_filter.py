@@ -6,15 +6,15 @@ from dataclasses import dataclass, field
 import numpy as np
 from scipy.special import softmax
 
-from framelore.ingest.tracking.colours import COLOURS
 from framelore.ingest.types.observations import Crop, Sighting
 from framelore.memory.scenes.monochrome import names_colour
 from framelore.memory.store.store import Store
+from framelore.memory.types.records import Entity
 from framelore.memory.types.window import Window
 from framelore.memory.views.appearances import identify
 from framelore.models.skills import Vector
 from framelore.query.tools.activity import Untracked
-from framelore.query.tools.colours import PIXEL_WEIGHT, SURE_OF_KIND, TRAIT_PROBABILITY, has_colour
+from framelore.query.tools.colours import SURE_OF_KIND, TRAIT_PROBABILITY, colour_phrases, has_colour, weigh_colours
 from framelore.query.tools.geometry import goes_so
 from framelore.query.tools.phrase_scorer import LEANS_TO_YES, LIKELY, PhraseScorer, measure
 from framelore.query.tools.views import to_view
@@ -43,8 +43,7 @@ class _SightingFacts:
     is_real: bool | None = None
     is_wrong: bool = False
     """A user marked it so."""
-    names: tuple[str, ...] = ()
-    """The taught one first."""
+    entity: Entity | None = None
 
 
 class SightingFilter:
@@ -59,7 +58,8 @@ class SightingFilter:
         self._gauges: dict[str, PhraseScorer] = {}
 
     def name_of(self, sighting: Sighting) -> str | None:
-        return next(iter(self._files.get(sighting.id, _SightingFacts()).names), None)
+        entity = self._files.get(sighting.id, _SightingFacts()).entity
+        return (entity.taught_name or entity.name) if entity else None
 
     async def matching(self, sightings: Sequence[Sighting], window: Window) -> list[list[Sighting]]:
         """For each subject, those that it describes."""
@@ -110,8 +110,7 @@ class SightingFilter:
         entities = {one.sighting.id: one.entity for one in await identify(self._store, sightings)}
         for sighting in sightings:
             file, entity = self._files[sighting.id], entities.get(sighting.id)
-            file.is_wrong = sighting.id not in entities
-            file.names = tuple(filter(None, (entity.taught_name, entity.name))) if entity else ()
+            file.entity, file.is_wrong = entity, sighting.id not in entities
             # Its name is given just after it is stored, so an unnamed one is read again.
             file.read_until = sighting.end if entity or not sighting.present else sighting.end - 1e-3
             if len(own := crops.get(sighting.id, [])) > len(file.crops):
@@ -122,29 +121,24 @@ class SightingFilter:
         subject, file = self._subjects[index], self._files[sighting.id]
         if (
             file.is_wrong
-            or (subject.name and subject.name not in file.names)
+            or (subject.name and not (file.entity and _is_meant(file.entity, subject)))
             or (sighting.monochrome and (subject.attributes or any(map(names_colour, subject.traits))))
             or not goes_so(sighting, subject)
         ):
             return False
-        if not file.crops:
-            stored = sighting.attributes.get(subject.part or "colour")
-            has_its_colour = not subject.attributes or bool(stored and has_colour({stored: 1}, subject.attributes))
-            return has_its_colour and not (subject.narrower or subject.traits)
         if index not in file.fits:
             file.fits[index] = await self._looks_so(sighting, subject, file)
-        return file.fits[index]
+        return file.fits[index] if file.crops else file.fits.pop(index)
 
     async def _looks_so(self, sighting: Sighting, subject: Subject, file: _SightingFacts) -> bool:
         if subject.attributes:
-            worn = "trousers" if subject.part == "bottom" else "top"
-            pattern = f"a person wearing {{}} {worn}" if sighting.label == "person" else f"a {{}} {sighting.label}"
-            seen = await self._probabilities(file, [pattern.format(colour) for colour in COLOURS])
-            chances = dict(zip(COLOURS, (1 - PIXEL_WEIGHT) * seen, strict=True))
-            if stored := sighting.attributes.get(subject.part or "colour"):
-                chances[stored] += PIXEL_WEIGHT
-            if not has_colour(chances, subject.attributes):
+            seen = await self._probabilities(file, colour_phrases(sighting.label, subject.part)) if file.crops else None
+            if not (
+                (chances := weigh_colours(sighting, subject.part, seen)) and has_colour(chances, subject.attributes)
+            ):
                 return False
+        if not file.crops:
+            return not (subject.narrower or subject.traits)
         if subject.narrower:
             nouns = (subject.noun, *(rivals_of(subject.noun) or subject.labels))
             seen = await self._probabilities(file, [f"a photo of {with_article(noun)}" for noun in nouns])
@@ -178,3 +172,8 @@ class SightingFilter:
             self._phrases[key] = await models.embed_phrases(phrases) * await models.logit_scale()
         logits = np.array([crop.vector for crop in file.crops]) @ self._phrases[key].T
         return np.asarray(softmax(logits, axis=1).mean(axis=0))
+
+
+def _is_meant(entity: Entity, subject: Subject) -> bool:
+    """Whoever has the same name on another day or camera is meant too."""
+    return entity.id in subject.individuals or subject.name == entity.taught_name

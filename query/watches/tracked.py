@@ -127,8 +127,7 @@ class Tracked:
 
     def _interval(self, scene: TrackedWindow, stay: Stay, start: float, end: float) -> Interval:
         sighting, name = stay.last, self._sighting_filter.name_of(stay.last)
-        subject = stay.subject if stay.subject.noun else stay.subject.model_copy(update={"noun": sighting.label})
-        subject = subject.model_copy(update={"labels": [sighting.label]})
+        subject = stay.subject if stay.subject.narrower else stay.subject.model_copy(update={"noun": sighting.label})
         # It is not over while its track may yet go on.
         patience = REJOIN_SECONDS["fixture"] if sighting.stationary else rejoin_seconds(stay)
         text = tell_start(self._condition, subject)

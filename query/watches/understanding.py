@@ -1,6 +1,5 @@
 """A watch's settings become its condition, checked against the streams and said back in words."""
 
-from contextlib import suppress
 from dataclasses import replace
 from typing import get_args
 
@@ -11,16 +10,18 @@ from framelore.memory.search.boolean_query import parse_expression
 from framelore.query.grammar.hours import read_hours
 from framelore.query.grammar.length import check_length, off_loop
 from framelore.query.grammar.terminals import read_names
+from framelore.query.grammar.unread_watches import EXAMPLES, hand_over
 from framelore.query.grammar.visibility import abstract_among
-from framelore.query.grammar.watches import EXAMPLES, read_watch
-from framelore.query.types.conditions import Condition, SpeechKind
+from framelore.query.grammar.watches import WatchReader
+from framelore.query.types.conditions import Binding, Condition, SpeechKind
 from framelore.query.types.context import Resources
 from framelore.query.types.sentences import tell_list
-from framelore.query.watches.messages import tell_understanding
+from framelore.query.watches.bindings import as_bound, bind
+from framelore.query.watches.messages import tell_condition, tell_understanding
 from framelore.query.watches.senses import obstacle
 
 
-async def understand(watch: WatchSettings, resources: Resources, now: float) -> Condition:
+async def understand(watch: WatchSettings, resources: Resources, bound: Binding | None = None) -> Condition:
     """For a watch with `when` or `exact`. Raises InputError with the reason, and what would work."""
     settings = resources.settings
     known = sorted({*await resources.store.extents(), *settings.streams})
@@ -28,12 +29,10 @@ async def understand(watch: WatchSettings, resources: Resources, now: float) -> 
         await off_loop(parse_expression, watch.exact)
         condition = Condition(kind="exact", phrases=[watch.exact])
     else:
-        condition = await _read(watch.when or "", resources, list(watch.streams), known)
+        condition = await _read(watch.when or "", resources, list(watch.streams), known, bound or Binding())
     if outside := [name for name in condition.streams if watch.streams and name not in watch.streams]:
         raise InputError(f"The words name the stream {outside[0]}, and streams leaves it out.")
     condition.streams = list(dict.fromkeys(condition.streams or watch.streams))
-    if condition.kind == "silence" and not condition.seconds:
-        raise InputError("Say for how long, as in “nobody speaks for 30 seconds”.")
     things = [phrase.split()[-1] for phrase in condition.phrases if condition.kind == "shows" and not condition.served]
     if abstract := await abstract_among(things, resources):
         raise InputError(f"A picture can't settle “{abstract[0]}”. {EXAMPLES}")
@@ -46,25 +45,28 @@ async def understand(watch: WatchSettings, resources: Resources, now: float) -> 
     return condition
 
 
-async def _read(text: str, resources: Resources, chosen: list[str], known: list[str]) -> Condition:
+async def _read(text: str, resources: Resources, chosen: list[str], known: list[str], bound: Binding) -> Condition:
     check_length(text)
     models, limits = resources.models, resources.served.limits("answer", chosen)
     (parse,) = await models.parse([text])
-    names, can_serve = await read_names(resources, chosen or known, frozenset(), text), bool(limits and limits.images)
-    names = replace(names, streams=sorted({*known, *chosen}))
+    names = await read_names(resources, chosen or known, frozenset(), text)
+    names = await as_bound(replace(names, streams=sorted({*known, *chosen})), bound, resources.store)
     # A watch on speech needs no detector.
-    with suppress(InputError):
-        if (found := await off_loop(read_watch, text, parse, names, False)).kind in get_args(SpeechKind):
-            return found
-    names = replace(names, labels=frozenset(map(standard_label, await models.labels())))
-    return await off_loop(read_watch, text, parse, names, can_serve)
+    if (found := await off_loop(WatchReader(parse, names).read, text)) and found.kind in get_args(SpeechKind):
+        return found
+    reader = WatchReader(parse, replace(names, labels=frozenset(map(standard_label, await models.labels()))))
+    found = await off_loop(reader.read, text)
+    if bound.taught and not (found and found.states):
+        raise InputError(f"The state that it waits for is no longer taught for the zone {bound.taught}.")
+    found = found or await off_loop(hand_over, reader, bool(limits and limits.images), tell_condition)
+    return await bind(found, text, bound, resources.store)
 
 
 def _check_streams(condition: Condition, resources: Resources, known: list[str]) -> list[str]:
     """Raises InputError where the watch could fire nowhere, or not on a stream that it names. Returns remarks."""
     settings = resources.settings
     candidates = condition.streams or list(settings.streams)
-    hindered = {name: reason for name in candidates if (reason := obstacle(condition, settings.stream(name)))}
+    hindered = {name: reason for name in candidates if (reason := obstacle(condition.on(name), settings.stream(name)))}
     by_default = obstacle(condition, settings.defaults)
     if hindered and (condition.streams or len(hindered) == len(candidates)):
         name, reason = next(iter(hindered.items()))

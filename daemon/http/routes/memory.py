@@ -106,22 +106,27 @@ def memory_routes(service: Service) -> APIRouter:
 
         return StreamingResponse(whole(), media_type=EXPORT_TYPES[format])
 
+    def corrected(entity: Entity) -> Corrected:
+        service.watches.reconsider()
+        return Corrected(id=entity.id, name=entity.name, taught_name=entity.taught_name)
+
     @router.patch("/entities/{entity}")
     async def name(entity: str, body: Naming) -> Corrected:
-        return _corrected(await corrections.teach_name(store, entity, body.name))
+        return corrected(await corrections.teach_name(store, entity, body.name))
 
     @router.post("/entities/{entity}/merge")
     async def merge(entity: str, body: Merging) -> Corrected:
-        return _corrected(await corrections.merge(store, entity, body.into))
+        return corrected(await corrections.merge(store, entity, body.into))
 
     @router.post("/entities")
     async def split(body: Splitting) -> Corrected:
         """Make a new entity of these sightings."""
-        return _corrected(await corrections.split(store, body.sightings))
+        return corrected(await corrections.split(store, body.sightings))
 
     @router.delete("/sightings/{sighting}", status_code=204)
     async def mark_wrong(sighting: str) -> None:
         await corrections.mark_wrong(store, sighting)
+        service.watches.reconsider(only_named=True)
 
     return router
 
@@ -135,7 +140,3 @@ def to_moment(key: str, text: str | None) -> float | datetime | None:
 
 def _page(listing: Listing[Row]) -> Page:
     return Page(items=listing.items, next=listing.next)
-
-
-def _corrected(entity: Entity) -> Corrected:
-    return Corrected(id=entity.id, name=entity.name, taught_name=entity.taught_name)

@@ -1,5 +1,6 @@
 """Routes that list, add, change, pause and remove streams."""
 
+from contextlib import AbstractAsyncContextManager, nullcontext
 from datetime import UTC, datetime
 from typing import Self
 
@@ -83,6 +84,9 @@ def stream_routes(service: Service) -> APIRouter:
             deletions=service.grace.waiting(name),
         )
 
+    def rezoning(body: _Stored) -> AbstractAsyncContextManager[None]:
+        return service.watches.rezoning() if "zones" in (body.model_extra or {}) else nullcontext()
+
     @router.get("")
     async def streams(paging: Paged) -> Page[StreamRow]:
         extents = await store.extents()
@@ -90,14 +94,18 @@ def stream_routes(service: Service) -> APIRouter:
 
     @router.post("", status_code=201)
     async def add(body: NewStream) -> StreamRow:
-        await registry.add(body.name, body.model_dump(exclude={"name"}))
+        async with rezoning(body):
+            await registry.add(body.name, body.model_dump(exclude={"name"}))
+        service.watches.reconsider()
         return row(body.name, (await store.extents()).get(body.name))
 
     @router.patch("/{name}")
     async def change(name: str, body: StreamChange) -> StreamRow:
         extent = (await store.extents()).get(name)
         if body.model_extra:
-            await registry.change(name, body.model_extra, stored=extent is not None)
+            async with rezoning(body):
+                await registry.change(name, body.model_extra, stored=extent is not None)
+            service.watches.reconsider()
         if body.kept is not None:
             if not (
                 extent or name in {*registry.names(), *service.resources.footage.segment_indexes(), *service.grace.kept}
@@ -112,5 +120,6 @@ def stream_routes(service: Service) -> APIRouter:
     async def remove(name: str) -> None:
         """Its memory stays."""
         await registry.remove(name)
+        service.watches.reconsider()
 
     return router

@@ -68,7 +68,7 @@ def watch_routes(service: Service) -> APIRouter:
             given = {key: value for key, value in fields.items() if value}
             fields = watches.row(body.name).model_dump(include=set(WatchSettings.model_fields)) | given
         watch = to_watch(fields)
-        if not isinstance(condition := await watches.interpret(watch), Condition):
+        if not isinstance(condition := await watches.interpret(watch, body.name), Condition):
             raise InputError("To try a scheduled question, ask it.")
         window = await service.answerer.window(condition.streams, body.since, body.until, None)
         name = body.name or "test"

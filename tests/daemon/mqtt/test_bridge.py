@@ -11,6 +11,7 @@ from types import SimpleNamespace
 
 import aiomqtt
 import pytest
+from jinja2 import Template
 from paho.mqtt.packettypes import PacketTypes
 from paho.mqtt.properties import Properties
 from structlog.testing import capture_logs
@@ -200,6 +201,27 @@ async def test_a_refused_subscription_is_logged_and_a_silent_broker_is_hung_up_o
     assert hung_up[0] == b"\xe0\0", "DISCONNECT"
 
 
+async def test_a_watch_that_cannot_be_read_shows_its_error(tmp_path, data):
+    def states():
+        return listener.json_on("framelore/watches/lost/state")
+
+    with Mosquitto(tmp_path) as broker:
+        async with Listener(broker) as listener:
+            watches = {"lost": {"exact": "hello", "streams": ["nowhere"]}}
+            async with delivering(data, mqtt={"url": broker.url}, watches=watches) as service:
+                await service.watches.prepare()
+                await until(lambda: states() and states()[-1]["error"])
+                kept = await retained(broker)
+    assert "nowhere" in json.loads(kept["framelore/watches/lost/state"])["error"]
+    problem, active = (
+        json.loads(kept[f"homeassistant/binary_sensor/framelore_watch_lost/{key}/config"])
+        for key in ("problem", "active")
+    )
+    for state, shown in [(states()[-1], ["ON", "offline"]), (states()[-1] | {"error": None}, ["OFF", "online"])]:
+        templates = problem["value_template"], active["availability"][1]["value_template"]
+        assert [Template(one).render(value_json=state) for one in templates] == shown
+
+
 async def test_commands_need_the_setting_and_retained_ones_are_ignored(tmp_path, data):
     def enabled():
         return [state["enabled"] for state in listener.json_on("framelore/watches/visitor/state")]
@@ -265,7 +287,7 @@ async def test_home_assistant_is_told_what_there_is_and_again_when_it_starts(tmp
 
             announced, held = entities(listener), await retained(broker)
             assert sorted(topic.split("/")[1] for topic in announced) == [
-                *["binary_sensor"] * 4, *["event"] * 2, "image", *["sensor"] * 4, *["switch"] * 2,
+                *["binary_sensor"] * 5, *["event"] * 2, "image", *["sensor"] * 4, *["switch"] * 2,
             ]  # fmt: skip
             assert len({config["unique_id"] for config in announced.values()}) == len(announced)
             assert announced["homeassistant/sensor/framelore_stream_door/zone_gate/config"]["options"] == [

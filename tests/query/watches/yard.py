@@ -44,7 +44,7 @@ async def yard(folder, *records, workers=None, script=None, served=None, footage
 
 def watch_for(kind, *labels, zone=None, subject=None, **fields):
     """A condition, with no words to be read."""
-    subjects = [Subject(phrase=one, noun=one, labels=[one], zone=zone, **subject or {}) for one in labels]
+    subjects = [Subject(noun=one, labels=[one], zone=zone, **subject or {}) for one in labels]
     return Condition(kind=kind, subjects=subjects, zone=None if labels else zone, **fields)
 
 

@@ -44,6 +44,9 @@ export function zones(params, signal) {
     if (called && called !== key && Object.hasOwn(named, called))
       throw new Error(`There is already a zone named ${called}.`);
     const others = Object.entries(named).filter(([one]) => one !== key);
+    // A rename is known by its unchanged corners. Watches and taught states then follow it.
+    if (called && key !== null && called !== key && Object.hasOwn(named, key))
+      await send("PATCH", path`api/streams/${name}`, { zones: Object.fromEntries([...others, [called, named[key]]]) });
     const change =
       kind === "zone"
         ? { zones: Object.fromEntries(corners ? [...others, [called, corners]] : others) }

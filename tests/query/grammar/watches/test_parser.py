@@ -1,3 +1,5 @@
+import random
+import re
 import tomllib
 from pathlib import Path
 
@@ -7,8 +9,9 @@ from framelore.config.errors import InputError
 from framelore.config.watches import WatchSettings
 from framelore.query.types.conditions import Condition
 from framelore.query.watches.understanding import understand
-from tests.query.street import START, seen
-from tests.query.watches.yard import taught, yard
+from tests.needs import ROOT
+from tests.query.street import seen
+from tests.query.watches.yard import RIGHT_HALF, taught, yard
 from tests.scripted import ScriptedServed
 
 WORDINGS = tomllib.loads(Path(__file__).with_name("wordings.toml").read_text(encoding="utf-8"))
@@ -25,17 +28,19 @@ KNOWN = (
 
 def fields(condition):
     def thing(one):
-        noun = one.name or (one.noun if one.narrower else "+".join(one.labels) if one.noun else "anything")
+        labels = "+".join(one.labels) if one.noun and not one.narrower else ""
+        noun = one.name or labels or one.noun or "anything"
+        ways = [f"{word} {side}" for word, side in (("from", one.came_from), ("to", one.went_to)) if side]
         places = [*(f"near {label}" for label in one.place_labels), *([f"@{one.zone}"] if one.zone else [])]
-        return " ".join([*one.attributes, noun, *one.traits, *places])
+        return " ".join([*one.attributes, noun, *one.traits, *ways, *places])
 
-    found = condition.model_dump(exclude_defaults=True, exclude={"understood", "subjects"})
+    found = condition.model_dump(exclude_defaults=True, exclude={"understood", "subjects", "binding"})
     return found | ({"things": [thing(one) for one in condition.subjects]} if condition.subjects else {})
 
 
 async def outcome(resources, when=None, **watch):
     try:
-        return await understand(WatchSettings(when=when, **watch), resources, START)
+        return await understand(WatchSettings(when=when, **watch), resources)
     except InputError as error:
         return str(error)
 
@@ -55,6 +60,61 @@ async def test_each_wording_is_understood_or_refused_with_its_reason(tmp_path, r
             if not isinstance(found, str) or reason not in found:
                 wrong.append(f"{words} -> {found if isinstance(found, str) else found.understood}")
     assert not wrong, "\n".join(wrong)
+
+
+async def test_what_it_says_back_is_read_as_the_same_watch(tmp_path, real_workers):
+    async with yard(tmp_path, *KNOWN, workers=real_workers) as resources:
+        for case in WORDINGS["understood"]:
+            found = await outcome(resources, case["words"][0])
+            core = re.match(r"Fires when (.*?)(, on any live stream)?\.( |$)", found.understood)[1]
+            again = await outcome(resources, core, hours=found.hours)
+            assert not isinstance(again, str) and fields(again) == case["is"], (core, again)
+
+
+async def test_each_wording_that_a_refusal_suggests_is_understood(tmp_path, real_workers):
+    suggested = set()
+    async with yard(tmp_path, *KNOWN, workers=real_workers) as resources:
+        for words in WORDINGS["refused"]:
+            for advice in re.findall(r"(?:Write|as in|that works is) .*?”\.", await outcome(resources, words)):
+                suggested |= set(re.findall("“(.*?)”", advice))
+        assert len(suggested) > 20
+        assert [words for words in sorted(suggested) if isinstance(await outcome(resources, words), str)] == []
+
+
+async def test_each_example_of_the_manual_is_understood(tmp_path, real_workers):
+    table = (ROOT / "docs" / "watches.md").read_text(encoding="utf-8").split("## What a watch can wait for")[1]
+    rows = [line.split(" | ") for line in table.split("\n\n")[1].splitlines()[2:] if "served model" not in line]
+    examples = [re.sub(r" \(.*\)", "", words).replace("couch", "chair") for row in rows for words in row[1].split("; ")]
+    async with yard(tmp_path, *KNOWN, workers=real_workers) as resources:
+        assert len(examples) > 30
+        assert [words for words in examples if isinstance(await outcome(resources, words), str)] == []
+
+
+async def test_a_word_that_the_grammar_does_not_know_is_never_dropped(tmp_path, real_workers):
+    chance, unknown = random.Random(1), ("rusty", "furiously", "violin", "limps", "beneath", "zxqvbrk", "ninefold")
+    async with yard(tmp_path, *KNOWN, workers=real_workers) as resources:
+        for case in WORDINGS["understood"]:
+            words, extra = chance.choice(case["words"]).split(), chance.choice(unknown)
+            words.insert(chance.randint(0, len(words)), extra)
+            found = await outcome(resources, " ".join(words))
+            assert isinstance(found, str) or extra in found.understood, words
+
+
+async def test_a_name_is_read_only_where_a_place_can_stand(tmp_path, real_workers):
+    line = {"points": [(0.5, 0), (0.5, 1)], "directions": ["in", "out"]}
+    streams = {"visitor": {"zones": dict.fromkeys(("A", "inside"), RIGHT_HALF), "lines": {"door": line}}}
+    meant = {
+        "a person appears": {"kind": "arrives", "things": ["person"]},
+        "a visitor appears": {"kind": "arrives", "things": ["person"]},
+        "someone comes in": {"kind": "arrives", "things": ["person"]},
+        "someone appears on visitor": {"kind": "arrives", "things": ["person"], "streams": ["visitor"]},
+        "a person is in A": {"kind": "present", "things": ["person @A"]},
+        "someone goes inside": {"kind": "arrives", "things": ["person @inside"]},
+    }
+    async with yard(tmp_path, workers=real_workers, streams=streams) as resources:
+        assert {words: fields(await outcome(resources, words)) for words in meant} == meant
+        for words in ("someone goes in", "someone goes out", "a car crosses the door"):
+            assert "a line to be crossed" in await outcome(resources, words)
 
 
 async def test_it_says_back_all_that_will_be_checked(tmp_path, real_workers):
@@ -77,6 +137,8 @@ async def test_what_a_stream_cannot_perceive_is_refused(tmp_path, real_workers):
         assert "sightings is switched off" in await outcome(resources, "a person appears on radio")
         assert "key_frames is switched off" in await outcome(resources, "there is smoke")
         assert "streams leaves it out" in await outcome(resources, "a person appears on cam", streams=["radio"])
+        assert "labels leaves out" not in (await outcome(resources, "someone leaves a bag")).understood
+        assert "sightings is switched off" in await outcome(resources, "someone takes the parcel on radio")
         assert "not closed" in await outcome(resources, exact='"walk out')
         assert "hours: '25' is no time" in await outcome(resources, "a person appears", hours="9-25")
         assert "Keep one" in await outcome(resources, "a person appears at night", hours="9-17")
