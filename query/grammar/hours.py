@@ -59,7 +59,7 @@ class Hours:
 
 def read_hours(text: str) -> Hours:
     try:
-        parts = list(_parts([NAMED_TIMES.get(piece, piece) for piece in _PIECE.findall(text.lower())]))
+        parts = list(_parts(_pieces(text)))
     except ValueError as error:
         raise InputError(f"hours: {error}. {_HELP}") from None
     if not parts:
@@ -77,6 +77,19 @@ def read_hours(text: str) -> Hours:
     return Hours(
         tuple(Shift(frozenset(days) or EVERY_DAY, *span) for days, spans in groups for span in spans or [(0, DAY)])
     )
+
+
+def read_daily_time(text: str) -> tuple[int, set[int]]:
+    """Minutes from midnight, and the days that are named. Raises ValueError."""
+    clocks = [piece for piece in _pieces(text) if piece[0].isdigit()]
+    days = list(_parts([piece for piece in _pieces(text) if piece not in clocks]))
+    if len(clocks) != 1 or any(isinstance(part, tuple) for part in days):
+        raise ValueError("it needs one time of day")
+    return _minutes(clocks[0])[0], {day for part in days for day in part}
+
+
+def _pieces(text: str) -> list[str]:
+    return [NAMED_TIMES.get(piece, piece) for piece in _PIECE.findall(text.lower())]
 
 
 def _parts(pieces: list[str]) -> Iterator[frozenset[int] | tuple[int, int]]:

@@ -9,12 +9,9 @@ from cronsim import CronSim, CronSimError
 
 from framelore.config.errors import InputError
 from framelore.config.watches import WatchSettings
+from framelore.query.grammar.hours import WEEKDAYS, read_daily_time
 from framelore.query.types.messages import Question
 
-DAYS = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
-DAY_SETS = {"weekday": "mon-fri", "weekend": "sat,sun"}
-FILLERS = frozenset({"every", "each", "day", "daily", "at", "on", "and", "morning"})
-CLOCK_TIME = re.compile(r"(\d{1,2})(?:[:.](\d\d))?\s*(?:([ap])\.?m\.?)?")
 ADVICE = 'Write a time such as "08:00", "mon-fri 7:30am" or "hourly", or five cron fields.'
 
 
@@ -66,22 +63,8 @@ def question_at(watch: WatchSettings, due: float) -> Question:
 def _to_cron(words: str) -> str:
     if words in ("hourly", "every hour"):
         return "0 * * * *"
-    if len(times := CLOCK_TIME.findall(words)) != 1:
-        raise InputError(f"schedule: it needs one time of day. {ADVICE}")
-    hour, minute, half = times[0]
-    if half and not 1 <= int(hour) <= 12:
-        raise InputError(f"schedule: {hour} {half}m is no time of day.")
-    hour = int(hour) % 12 + 12 * (half == "p") if half else int(hour)
-    rest = re.sub(r"\s*(?:-|–|\bto\b)\s*", "-", CLOCK_TIME.sub(" ", words))
-    days = [_days(word) for word in re.split(r"[\s,]+", rest) if word and word not in FILLERS]
-    return f"{int(minute or 0)} {hour} * * {','.join(days) or '*'}"
-
-
-def _days(word: str) -> str:
-    if named := DAY_SETS.get(word.removesuffix("s")):
-        return named
-    ends = word.split("-")
-    if len(ends) > 2 or not all(re.fullmatch(rf"({'|'.join(DAYS)})(\w*days?|r?s?)", end) for end in ends):
-        raise InputError(f"schedule: {word[:40]!r} is not a day of the week. {ADVICE}")
-    first, last = DAYS.index(ends[0][:3]), DAYS.index(ends[-1][:3])
-    return ",".join(DAYS[(first + step) % 7] for step in range((last - first) % 7 + 1))
+    try:
+        minutes, days = read_daily_time(re.sub(r"\b(each|morning)\b", "", words))
+    except ValueError as error:
+        raise InputError(f"schedule: {error}. {ADVICE}") from None
+    return f"{minutes % 60} {minutes // 60} * * {','.join(WEEKDAYS[day][:3] for day in sorted(days)) or '*'}"

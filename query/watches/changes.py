@@ -7,11 +7,11 @@ from framelore.query.tools.visits import cite_activity
 from framelore.query.types.conditions import Condition
 from framelore.query.types.context import Resources
 from framelore.query.types.sentences import sentence
-from framelore.query.watches.intervals import Interval, SignalReport, watched
+from framelore.query.watches.intervals import Interval, Signal, SignalReport, watched
 from framelore.query.watches.messages import tell_place
 
 
-class Changes:
+class Changes(Signal):
     each_fires = by_clock = True
     grace = 10.0
 
@@ -34,6 +34,3 @@ class Changes:
                 # It is known only at its end.
                 intervals.append(Interval(change.end, change.end, text=text, citation=citation, zone=thing.zone))
         return SignalReport(intervals, await watched(store, window, "sight"))
-
-    async def confirm(self, interval: Interval, moment: float) -> bool:
-        return True

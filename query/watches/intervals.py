@@ -64,6 +64,7 @@ class Signal(Protocol):
 
     async def confirm(self, interval: Interval, moment: float) -> bool:
         """The second look, unless the scan took it."""
+        return True
 
 
 async def watched(store: Store, window: Window, sense: Sense) -> list[TimePair]:

@@ -15,7 +15,7 @@ from framelore.query.tools.views import FrameView, to_view
 from framelore.query.types.conditions import Condition
 from framelore.query.types.context import Citation, Resources
 from framelore.query.watches.confirmation import Confirmer
-from framelore.query.watches.intervals import Interval, SignalReport, debounced, follows_gap, watched
+from framelore.query.watches.intervals import Interval, Signal, SignalReport, debounced, follows_gap, watched
 
 LOOK_EVERY_SECONDS = 5.0
 """The least time between two looks by a vision model. Less notices sooner, and costs more."""
@@ -25,7 +25,7 @@ LOOK_COST, EMBEDDING_COST = 0.25, 0.025
 """In a backtest's looks. They are cheap, since nothing stored can stand in for them."""
 
 
-class PictureSignal:
+class PictureSignal(Signal):
     each_fires = by_clock = False
     grace = 10.0
 
@@ -67,9 +67,6 @@ class PictureSignal:
             resumed = follows_gap(start, ranges, window)
             intervals.append(Interval(start, end, resumed=resumed, citation=citation, zone=self._zone))
         return SignalReport(intervals, ranges)
-
-    async def confirm(self, interval: Interval, moment: float) -> bool:
-        return True
 
     @property
     def _zone(self) -> str | None:

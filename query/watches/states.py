@@ -8,7 +8,7 @@ from framelore.memory.types.window import Window
 from framelore.query.tools.geometry import subtract, union
 from framelore.query.types.conditions import Condition
 from framelore.query.types.context import Citation, Resources
-from framelore.query.watches.intervals import Interval, SignalReport, follows_gap, merge_within
+from framelore.query.watches.intervals import Interval, Signal, SignalReport, follows_gap, merge_within
 from framelore.query.watches.messages import tell_start
 
 HOLD_SECONDS = 1.0
@@ -17,7 +17,7 @@ UNSEEN_SECONDS = 60.0
 """A state that is the same on both sides of so long a gap, as when someone stands before the zone, went on."""
 
 
-class States:
+class States(Signal):
     grace = HOLD_SECONDS
     by_clock = False
 
@@ -61,6 +61,3 @@ class States:
                     )
                 )
         return SignalReport(intervals, known)
-
-    async def confirm(self, interval: Interval, moment: float) -> bool:
-        return True

@@ -135,6 +135,14 @@ async def draws(page, http):
     taught = (await http.get("/api/states")).json()["items"][0]["states"]
     assert {state: round(examples[0]["offset"]) for state, examples in taught.items()} == {"clear": 0, "blocked": 3}
 
+    # It is renamed and redrawn at once, and keeps what it was taught.
+    await press(page, "Change gate")
+    await press(page, "Add a corner")
+    await enter(page.get_by_label("Zone name"), "entry")
+    await expect(page.locator(".zone-name")).to_have_text("entry")
+    await expect(page.locator(".examples li")).to_have_count(2)
+    assert [one["zone"] for one in (await http.get("/api/states")).json()["items"]] == ["entry"]
+
     await page.get_by_role("button", name="Draw a mask").press("Enter")
     for key in ("Enter", "Shift+ArrowLeft", "ArrowUp"):
         await page.keyboard.press(key)
