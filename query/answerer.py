@@ -21,8 +21,6 @@ from framelore.query.composing import compose, failure
 from framelore.query.computed.backlog import with_unstored
 from framelore.query.conversations import Conversations
 from framelore.query.embedded import answering
-from framelore.query.embedded.infrared import qualify_by_light
-from framelore.query.grammar.focus import with_focus
 from framelore.query.grammar.questions import QuestionReader, clauses_of
 from framelore.query.methods.catalogue import METHODS
 from framelore.query.scope import asked_window, narrow
@@ -203,10 +201,6 @@ class Answerer:
             if computed and computed.known:
                 add_computed(exhibits, computed)
             result = await run_agent(asking, exhibits, METHODS)
-        if result and context and await qualify_by_light(context, result) is not result:
-            # It names a colour that its pictures lack. Whether the rest may stand depends on what was asked.
-            context.query = await with_focus(context.query, question.options or (), self._resources)
-            result = await qualify_by_light(context, result)
         if result:
             progress.results.append(replace(result, method=question.method if question.method in METHODS else "agent"))
             self._remember(question.question, question, result, window, context.query if context else None)

@@ -31,7 +31,7 @@ WHOLE_TRANSCRIPT = 60
 
 
 async def brief(asking: Asking, exhibits: Exhibits, earlier: Sequence[Exchange], focus: Window | None) -> None:
-    """`focus` is the time that the question's words seem to name. It picks the first frames, and binds nothing."""
+    """`focus` is the time that the question's words seem to name. The first turn of a long window shows only that."""
     window, now = asking.window, datetime.fromtimestamp(asking.window.at, asking.zone)
     days = [now - timedelta(days=back) for back in range(8)]
     own = [asking.extents[name] for name in window.streams if name in asking.extents]
@@ -46,6 +46,8 @@ async def brief(asking: Asking, exhibits: Exhibits, earlier: Sequence[Exchange],
             "streams": [await _stream(asking, name) for name in window.streams],
         }
     )
+    if window.until - window.since <= SHORT_SECONDS:
+        focus = None
     if focus or (live and not asking.bounded):
         since = max(window.since, focus.since if focus else window.until - LATELY_SECONDS)
         if since < (until := min(window.until, focus.until if focus else window.until)):

@@ -96,7 +96,8 @@ async def run_agent(asking: Asking, exhibits: Exhibits, methods: Mapping[str, Me
         verdict = Verdict(**turn.model_dump(exclude={"calls"}))
         if not turn.calls and not fault_of(exhibits, verdict):
             return to_result(asking, exhibits, verdict)
-        asking.on_step(Step(method="agent", text=turn.seen))
+        if turn.seen:
+            asking.on_step(Step(method="agent", text=turn.seen))
         exhibits.add({"you_noted": turn.seen, "refused": not turn.calls and fault_of(exhibits, verdict)})
         wasted += not any([await _call(asking, exhibits, tools, call, made) for call in turn.calls[:MAX_CALLS]])
         slowest = max(slowest, clock() - began)

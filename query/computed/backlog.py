@@ -74,7 +74,7 @@ def rests_on_absence(context: QueryContext, result: Result) -> bool:
         return False
     if query.at_most is not None or query.operation == "compare":
         return True
-    if query.focus and query.focus.claim.denied:
+    if query.focus and query.focus.negative:
         return value
     is_gone = query.now and query.event == "leave"
     return value == ((query.negated or query.throughout) != is_gone)

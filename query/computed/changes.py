@@ -94,9 +94,7 @@ async def _there(context: QueryContext, thing: Subject, lying: list[Activity], s
     if seen := [visit for visit in seen if visit.ongoing or not query.now]:
         text = f"{with_article(thing.noun)} was seen {tell_moments(context, [(one.stream, one.start) for one in seen])}"
         value, citations = not query.negated, await cite(context, seen)
-        return Result(
-            f"{'Yes' if value else 'No'}, {text}.", value=value, citations=citations, route="pictures.present"
-        )
+        return Result(f"{'Yes' if value else 'No'}, {text}.", value=value, citations=citations, route="pictures.thing")
     raise CannotTell(f"I found no {thing.noun}, but can miss such a thing", citations=[_cite(one) for one in stored])
 
 

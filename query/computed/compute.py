@@ -50,7 +50,7 @@ def _route(context: QueryContext) -> str:
     if context.frames_seen and any(subject.traits for subject in query.subjects):
         return "pictures.person"
     if not all(map(is_hard_to_miss, query.subjects)):
-        return "pictures.present"
+        return "pictures.thing"
     if _rests_on_appearance(query):
         return "computed.appearance"
     return "computed.counts" if query.operation == "count" else "computed.tracks"

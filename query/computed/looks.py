@@ -9,6 +9,7 @@ from framelore.ingest.types.geometry import square_around
 from framelore.ingest.types.images import crop
 from framelore.ingest.types.observations import KeyFrame, Sighting
 from framelore.memory.graph.track_facts import box_at
+from framelore.memory.scenes.monochrome import names_colour
 from framelore.query.computed.absence import CannotTell
 from framelore.query.tools.colours import SURE_OF_KIND, colours_of, has_colour, known_crops, probabilities
 from framelore.query.tools.phrase_scorer import measure
@@ -22,12 +23,14 @@ from framelore.query.types.sentences import with_article
 PLACE_FRAMES = 24
 PLACE_LIFT = 1.0
 """Below this, the view looks nothing like the place, so it can't stand for it."""
-MAX_INSPECTED = 4
+MAX_INSPECTED = 8
 """Individuals that one question looks at. Each takes a second or two."""
 VIEWS = 6
-"""Of each, spread over its visits. The embedder picks the one that the vision model sees."""
-SAYS_YES, SAYS_NO = 0.85, 0.4
-"""Between these chances the vision model is not believed either way."""
+"""Of each, spread over its visit. The embedder picks the one that the vision model sees."""
+LIFT_WEIGHT = 0.05
+"""What each point of the embedder's lead for the trait adds to the vision model's chance of a yes."""
+SAYS_YES, SAYS_NO = 0.95, 0.5
+"""That sum says yes from the first, and the chance alone says no up to the second."""
 
 
 async def keep_by_colour(context: QueryContext, visits: list[Visit], subject: Subject) -> list[Visit]:
@@ -65,12 +68,16 @@ async def keep_by_traits(context: QueryContext, visits: list[Visit], subject: Su
     unsure = CannotTell(
         f"I can't tell who was {trait}. A served model could", final=True, citations=await cite(context, visits)
     )
+    if names_colour(trait) and any(visit.sighting.monochrome for visit in visits):
+        raise unsure
     # A look tells that something was done, and not when, how often or for how long.
     is_timed = context.query.operation in ("when", "duration") or context.query.unit == "times"
     if len(individuals) > MAX_INSPECTED or (is_timed and not trait.startswith(("wearing", "with"))):
         raise unsure
     label, kept = visits[0].sighting.label, set()
     scorer = await measure(context.resources.models, [f"{with_article(label)} {trait}", with_article(label)])
+    query, is_open = context.query, False
+    is_any_enough = query.operation == "exists" and query.at_least is None and query.at_most is None
     for individual in individuals:
         views = await best_views(context, [visit for visit in visits if visit.individual == individual])
         leads = scorer.lifts(views) @ (1, -1)
@@ -78,10 +85,14 @@ async def keep_by_traits(context: QueryContext, visits: list[Visit], subject: Su
             raise unsure
         chance = await context.resources.models.chance_of_yes(image, f"Is this {label} {trait}?")
         report(context, "look", f"Looked whether the {label} is {trait}: {chance:.2f}, lead {leads.max():.1f}.", [view])
-        if chance >= SAYS_YES:
+        if chance + LIFT_WEIGHT * leads.max() >= SAYS_YES:
             kept.add(individual)
-        elif chance > SAYS_NO and not (context.query.operation == "exists" and kept):
-            raise unsure
+        else:
+            is_open |= chance > SAYS_NO
+        if kept and is_any_enough:
+            break
+    if is_open and not (kept and is_any_enough):
+        raise unsure
     return [visit for visit in visits if visit.individual in kept]
 
 

@@ -62,6 +62,9 @@ async def find_visits(context: QueryContext, subject: Subject) -> list[Visit]:
 
 async def confirmed(context: QueryContext, visits: list[Visit], subject: Subject) -> list[Visit]:
     """Raises CannotTell where the tracks leave the rest of the subject open."""
+    if subject.likely and len({visit.individual for visit in visits}) > 1:
+        narrower = subject.model_copy(update={"noun": subject.likely, "narrower": True})
+        visits = await keep_by_kind(context, visits, narrower) or visits
     individuals = len({visit.individual for visit in visits})
     if visits and (subject.untold or (subject.single and individuals > 1 and not subject.traits)):
         when = tell_moments(context, [(visit.stream, visit.start) for visit in visits])

@@ -13,7 +13,6 @@ from framelore.query.computed.compute import compute
 from framelore.query.computed.doubts import qualify_by_doubts
 from framelore.query.computed.selection import find_visits
 from framelore.query.embedded.choices import by_value, choose
-from framelore.query.embedded.infrared import qualify_by_light
 from framelore.query.embedded.pictures import answer_from_frames
 from framelore.query.embedded.routes import may_assert, measured, rate_of
 from framelore.query.embedded.sequence import put_in_order
@@ -89,8 +88,7 @@ async def qualified(context: QueryContext, result: Result, every_route: bool = F
         )
         text = f"I can't tell that reliably from {SOURCES[result.route.partition('.')[0]]}.{when} A served model could."
         result = Result(text, False, choice=result.choice, citations=closest, route=result.route, method=result.method)
-    for qualify in (qualify_by_light, qualify_by_doubts):
-        result = await qualify(context, result)
+    result = await qualify_by_doubts(context, result)
     notes = [f"Any person counts for “{one.role}”." for one in context.query.subjects if one.role and result.value]
     if note := " ".join([*context.notes, *notes]) * (result.known and context.query.operation != "open"):
         result = replace(result, text=f"{shorten(result.text, MAX_WORDS - len(note.split()))} {note}")
@@ -117,7 +115,10 @@ async def _answer_open(context: QueryContext) -> Result:
     is_seen = await covered(context.resources.store, context.window, "sight")
     if (said.known and not (query.now and focus.seeable and is_seen)) or focus.spoken or not is_seen:
         return said
-    seen = await answer_from_frames(context, focus)
+    try:
+        seen = await answer_from_frames(context, focus)
+    except CannotTell as refusal:
+        seen = refusal.result
     return seen if seen.known or not said.citations else said
 
 

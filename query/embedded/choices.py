@@ -2,24 +2,28 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from string import ascii_uppercase
 
 import numpy as np
 
+from framelore.memory.scenes.monochrome import names_colour
 from framelore.memory.views.coverage import covered
 from framelore.query.embedded.comprehension import pick_option
-from framelore.query.embedded.details import likely_views
+from framelore.query.embedded.looking import chance_of_yes, lacks_colour, rank_frames, reply_to
 from framelore.query.embedded.topic_search import LIKE_MEANING, rank_sentences
 from framelore.query.grammar.options import option_named, option_of_value
 from framelore.query.tools.passages import find_passages
-from framelore.query.tools.phrase_scorer import measure
-from framelore.query.tools.views import report
+from framelore.query.tools.phrase_scorer import LIKELY, measure
+from framelore.query.tools.views import FrameView, report
 from framelore.query.types.context import QueryContext, Result
 from framelore.query.types.query import Focus
 from framelore.query.types.sentences import sentence
 
-BACKED_LIFT = 4.5
-CLEAR_LEAD = 2.0
-"""How far an option's lift must be ahead of the next, for the pick to be more than a guess."""
+CLEAR_LEAD = 4.0
+"""So far ahead of the next option's lift, the embedder's pick needs no other."""
+CHANCE_LEAD = 0.1
+MAX_LOOKED_AT = 6
+"""Options that are put to the vision model, one by one."""
 
 
 def by_value(result: Result, options: Sequence[str]) -> int | None:
@@ -31,7 +35,8 @@ async def choose(context: QueryContext, focus: Focus) -> Result:
     """A pick that nothing bears out clearly is a guess: `choice` is set, and the answer is unknown."""
     options = [option.text for option in context.query.options]
     result = await _seen(context, focus, options)
-    if not result.known and not focus.negative:
+    is_seen = focus.seeable and await covered(context.resources.store, context.window, "sight")
+    if not (result.known or focus.negative or is_seen):
         result = await _heard(context, focus, options) or result
     if not result.known and not context.query.alternatives:
         return replace(result, text=f"The recording doesn't settle it. My guess is “{options[result.choice or 0]}”.")
@@ -46,10 +51,10 @@ async def _heard(context: QueryContext, focus: Focus, options: Sequence[str]) ->
     terms = (*focus.terms, *context.query.options[index].terms)
     best = (await rank_sentences(context.resources.models, passages[:1], f"{focus.topic} {options[index]}", terms))[0]
     is_said = best.likeness >= LIKE_MEANING and best.share > 0
-    citations = (best.sentence.cite(),) * is_said
-    return Result(
-        sentence(options[index].rstrip(".")), is_said, choice=index, citations=citations, route="speech.truth"
-    )
+    if not is_said:
+        return None
+    citations = (best.sentence.cite(),)
+    return Result(sentence(options[index].rstrip(".")), choice=index, citations=citations, route="speech.truth")
 
 
 async def _seen(context: QueryContext, focus: Focus, options: Sequence[str]) -> Result:
@@ -57,15 +62,33 @@ async def _seen(context: QueryContext, focus: Focus, options: Sequence[str]) -> 
     unsettled = Result("The recording doesn't settle that.", known=False, choice=0)
     if focus.spoken or not await covered(context.resources.store, context.window, "sight"):
         return unsettled
-    if not (views := await likely_views(context, focus)):
+    if not (views := [view for view, _ in await rank_frames(context, focus.phrase or focus.text)]):
         return unsettled
     lifts = (await measure(context.resources.models, options)).lifts(views)
     scores = (lifts.max(axis=0) + lifts.mean(axis=0)) / 2
     best, *rest = np.argsort(scores if focus.negative else -scores).tolist()
-    view = views[int(lifts[:, best].argmax())]
-    report(context, "look", f"Lift of each option: {np.round(scores, 1).tolist()}.", [view])
-    is_clear = scores[best] >= BACKED_LIFT and all(scores[best] - scores[other] >= CLEAR_LEAD for other in rest)
-    if not is_clear or focus.negative or focus.sort in ("truth", "count", "measure", "date") or focus.sequential:
+    report(context, "look", f"Lift of each option: {np.round(scores, 1).tolist()}.")
+    is_unseen = focus.negative or focus.sequential or focus.sort in ("truth", "count", "measure", "date", "name")
+    if (
+        is_unseen
+        or scores[best] < LIKELY
+        or (names_colour(" ".join(options)) and await lacks_colour(context, views[0]))
+    ):
         return replace(unsettled, choice=best)
-    text = sentence(options[best].rstrip("."))
-    return Result(text, choice=best, citations=(view.cite(options[best]),), route="pictures.options")
+    is_clear = all(scores[best] - scores[other] >= CLEAR_LEAD for other in rest)
+    if not (is_clear or await _is_seconded(context, views[0], focus.text.rstrip(" ?"), options, best)):
+        return replace(unsettled, choice=best)
+    citation = views[int(lifts[:, best].argmax())].cite(options[best])
+    return Result(sentence(options[best].rstrip(".")), choice=best, citations=(citation,), route="pictures.options")
+
+
+async def _is_seconded(
+    context: QueryContext, view: FrameView, question: str, options: Sequence[str], pick: int
+) -> bool:
+    """The vision model must pick the same from a list, and when it is asked of each."""
+    listed = "\n".join(f"{letter}. {option}" for letter, option in zip(ascii_uppercase, options, strict=False))
+    prompt = f"Question: {question}\nChoices:\n{listed}\nAnswer with the letter."
+    if len(options) > MAX_LOOKED_AT or (await reply_to(context, view, prompt))[:1] != ascii_uppercase[pick]:
+        return False
+    chances = [await chance_of_yes(context, view, f'{question}? Is the answer "{option}"?') for option in options]
+    return all(chances[pick] - other >= CHANCE_LEAD for index, other in enumerate(chances) if index != pick)

@@ -6,7 +6,6 @@ from dataclasses import dataclass, replace
 
 from number_parser import parse as to_digits
 
-from framelore.memory.views.coverage import covered
 from framelore.models.skills import Parse
 from framelore.query.embedded.comprehension import Pointer, point_at_answer
 from framelore.query.grammar.answer_spans import fits, share_said
@@ -59,6 +58,9 @@ class Extract:
 
 async def extract(context: QueryContext, focus: Focus, passages: Sequence[Passage]) -> Extract | None:
     """The best span that is of the sort asked for, and that one of the two readers stands by."""
+    if not (focus.terms or focus.spoken):
+        # Nothing would tie a span to the question.
+        return None
     found: list[Extract] = []
     tries = [(passage, focus.as_speaker) for passage in passages]
     # "He" may also be somebody who is spoken of.
@@ -70,8 +72,6 @@ async def extract(context: QueryContext, focus: Focus, passages: Sequence[Passag
             found.append(one)
     found.sort(key=lambda one: (one.believed, one.margin), reverse=True)
     best = next((one for one in found if one.believed), None)
-    if focus.seeable and best is None and await covered(context.resources.store, context.window, "sight"):
-        return None
     for passage in [best.passage] if best else passages[:REREAD_PASSAGES]:
         pointer = await point_at_answer(context, passage)
         if best and best.share == 0 and not (pointer.text and pointer.chance >= SURE_WORD_CHANCE):
@@ -103,7 +103,7 @@ async def _second_reading(
     )
     share, start = _share(focus, wider), max(0, start)
     is_borne_out = pointer.chance >= (LEAST_WORD_CHANCE if share >= 0.5 else SURE_WORD_CHANCE)
-    if is_borne_out and fits(focus, own, start, start + len(pointer.text)):
+    if is_borne_out and (focus.sort != "date" or share == 1) and fits(focus, own, start, start + len(pointer.text)):
         return Extract(passage, pointer.indexes, pointer.text, LEAST_MARGIN, share, adjoining=False)
     return None
 
@@ -121,6 +121,8 @@ async def _read(context: QueryContext, focus: Focus, passage: Passage, question:
     found = Extract(passage, indexes, span.text, span.margin, _share(focus, wider), adjoining)
     start = max(0, sentence.text.find(span.text))
     fitting = fits(focus, parse, start, start + len(span.text))
+    # Any day that is said fits "when", so all that is asked about must be said with it.
+    fitting = fitting and (focus.sort != "date" or found.share == 1)
     if fitting and focus.sort == "thing" and focus.noun and span.margin < SURE_MARGIN:
         fitting = await _is_a(context, focus.noun, span.text, parse)
     verdict = f"margin {span.margin:.1f}, {found.share:.0%} of the terms, {'' if fitting else 'not '}a {focus.sort}"

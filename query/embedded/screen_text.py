@@ -58,7 +58,7 @@ async def _screen_texts(context: QueryContext) -> list[ScreenText]:
     store, window = context.resources.store, context.window
     texts = await store.latest(ScreenText, window, MOST_TEXTS + 1)
     if context.query.now:
-        return [text for text in texts if text.end >= window.until - LATELY_SECONDS]
+        return [text for text in texts if text.end >= window.until - LATELY_SECONDS][-1:]
     if len(texts) > MOST_TEXTS:
         hits = await search_text(store, context.resources.models, context.query.text, window, MOST_TEXTS, (ScreenText,))
         texts = sorted((hit.record for hit in hits if isinstance(hit.record, ScreenText)), key=lambda t: t.start)

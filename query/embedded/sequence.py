@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from framelore.memory.views.coverage import covered
-from framelore.query.embedded.frame_search import matching_runs, search
+from framelore.query.embedded.pictures import showings
 from framelore.query.embedded.topic_search import best_in_order, rank_sentences
 from framelore.query.tools.passages import find_passages
 from framelore.query.types.context import Citation, QueryContext, Result
@@ -32,10 +32,9 @@ async def put_in_order(context: QueryContext, focus: Focus) -> Result:
 
 async def _locate(context: QueryContext, thing: Focus, spoken: bool) -> Citation | None:
     """Where a thing first comes up: on screen, or in speech where that is what is asked about or all there is."""
-    claim, models = replace(thing.claim, presumed=True), context.resources.models
-    if claim.phrase and not spoken and await covered(context.resources.store, context.window, "sight"):
-        runs = await matching_runs(context, claim, await search(context, claim))
-        return runs[0].cite(claim.phrase) if runs else None
+    models = context.resources.models
+    if thing.phrase and not spoken and await covered(context.resources.store, context.window, "sight"):
+        return next(iter(await showings(context, thing.phrase)), None)
     ranked = await rank_sentences(models, await find_passages(context, thing.text), thing.text, thing.terms)
     for remark in best_in_order(ranked)[:1]:
         return replace(remark.sentence.cite(), start=remark.passage.part(remark.first_word(thing.terms)).start)

@@ -87,6 +87,9 @@ def fits(focus: Focus, context: Parse, start: int, end: int) -> bool:
             return any(token.lemma.lower() in COLOUR_WORDS for token in new)
         case "name":
             return any(token.pos == "PROPN" or token.entity in NAMED for token in new) or _is_naming(context)
+        case "thing" if any(map(is_number, focus.terms)):
+            # Asked for "the three reasons", a reader gladly gives a count.
+            return not all(map(is_number, span))
         case "manner":
             return not all(map(is_number, new))
         case "place":

@@ -75,6 +75,7 @@ class Clause:
             else:
                 own.add((("ordinal", -1),))
         subject = self.antecedent.subject(ref) if ref and "kind" not in own else read_noun(own, self.names)
+        subject.likely = own.take("likely", "")
         subject.ordinal = int(own.take("ordinal", subject.ordinal or 0)) or None
         subject.definite |= own.flag("definite") or subject.ordinal is not None
         self.meaning.add(own.part(["stream"]))

@@ -7,7 +7,6 @@ from itertools import pairwise
 from typing import Literal
 
 from framelore.models.skills import Parse, Token
-from framelore.query.grammar.claims import make_claim
 from framelore.query.grammar.length import off_loop
 from framelore.query.grammar.terms import (
     FRAMING_WORDS,
@@ -31,7 +30,6 @@ SEQUENCE = word_set("after before next then while until again once initially fin
 EARLIER, LATER = word_set("first earlier earliest before begin start open"), word_set("last later latest after end")
 FIRST_PERSON = {"does": "do", "is": "am", "'s": "am", "has": "have"}
 MADE_OF = re.compile(r"\b(made|built) (out )?(of|from)\W*$")
-TIME_UNITS = word_set("second minute hour")
 PASSAGES = word_set("line bit part joke story")
 """With "about" after them, these are something said."""
 DIMENSIONS = {
@@ -73,8 +71,10 @@ async def with_focus(query: Query, options: Sequence[str], resources: Resources)
     elif side:
         focus = replace(focus, beside=(side, others[-1]))
     elif lemmas & word_set("first earlier earliest last later latest") and focus.sort in ("thing", "person"):
-        focus = replace(focus, rivals=tuple(offered))
-    asked = [term.lemma for term in focus.terms if term.pos in ("NOUN", "VERB", "ADJ")]
+        focus = replace(focus, rivals=tuple(offered), sequential=True)
+    if query.about == "words":
+        focus = replace(focus, spoken=True, seeable=False)
+    asked = [term.lemma for term in focus.terms if term.pos in ("NOUN", "ADJ")]
     if focus.seeable and (query.timed or query.language != "en" or await abstract_among(asked, resources)):
         focus = replace(focus, seeable=False)
     own = query.model_dump(include={"text", "language", "unread", "hint", "streams", "since", "until", "moment", "now"})
@@ -104,15 +104,12 @@ def find_focus(parse: Parse) -> Focus:
     may_be_seen = sort in ("truth", "colour") or "wear" in lemmas
     speech = bool(told) or any(is_speech(t) for t in tokens if not (may_be_seen and t.lemma.lower() in SPEAKERS))
     written = bool(lemmas & WRITING_WORDS) or (not speech and bool(QUOTED.search(parse.text)))
-    seen = tuple(term for term in terms if not (term is noun and term.lemma in TIME_UNITS))
     spoken, future = speech and not _writing_speaks(parse), bool(lemmas & {"will", "shall", "'ll"})
     quoted, ends = QUOTED.search(parse.text), {token.lemma.lower() for token in tokens if token.dep != "amod"}
     sequential = bool(lemmas & SEQUENCE) or any(
         token.text.lower() in ("when", "as") for token in tokens[1:] if token is not asking
     )
-    is_seen_sort = sort in ("truth", "colour", "place", "thing") or (
-        sort in ("date", "count") and (not noun or noun.lemma == "time")
-    )
+    is_seen_sort = sort in ("truth", "colour", "thing") or (sort == "date" and not noun)
     return Focus(
         text=parse.text,
         sort=sort,
@@ -120,7 +117,7 @@ def find_focus(parse: Parse) -> Focus:
         dimension=dimension,
         terms=terms,
         things=things_in(parse, terms, noun),
-        claim=replace(make_claim(parse, seen), presumed=sort == "date" or "times" in parse.text.split()),
+        phrase=_phrase(parse, terms),
         spoken=spoken,
         written=written,
         quoted=tuple(t for t in tokens if quoted and quoted.start() < t.offset < quoted.end() and t.text.isalnum()),
@@ -132,6 +129,12 @@ def find_focus(parse: Parse) -> Focus:
         end="last" if ends & LATER else "first" if ends & EARLIER else None,
         as_speaker=_as_speaker(parse),
     )
+
+
+def _phrase(parse: Parse, terms: Sequence[Token]) -> str:
+    inner = parse.tokens[terms[0].index : terms[-1].index + 1] if terms else ()
+    words = (t.text for t in inner if t.pos not in ("AUX", "PUNCT") and t.dep != "neg" and t.lemma not in FRAMING_WORDS)
+    return " ".join(words).replace(" 's", "'s")
 
 
 def _alternatives(parse: Parse) -> list[str]:

@@ -185,8 +185,8 @@ def matcher_of(text: str, names: Names) -> Matcher:
         "name": entity, "label": label, "direction": direction, "state": state, "amount": amount, "ordinal": ordinal,
         "words": lambda at: [(end, ()) for end, _ in free(3, FUNCTION_WORDS)(at)],
         "nouns": free(2, FUNCTION_WORDS), "rest": free(6, JOINERS), "quoted": quoted,
-        "topics": phrases(5, JOINERS | word_set("is are was were will that what who how why where")),
-        "quotation": phrases(12, word_set("or ,")),
+        "topics": phrases(5, JOINERS | word_set("is are was were will that what who how why where he she it they has have had")),
+        "brief": phrases(3, FUNCTION_WORDS), "quotation": phrases(12, word_set("or ,")),
         "comma": lambda at: [(at, ())] if at and words[at - 1] == "," else [],
         "language": lambda at: [(at + 1, ())] if "".join(words[at : at + 1]) in _languages() else [],
     }  # fmt: skip

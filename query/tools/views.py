@@ -3,22 +3,18 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from itertools import product
 from typing import Literal, TypeVar
 
 import numpy as np
 
 from framelore.config.streams import Polygon
 from framelore.ingest.codec.transform import draw_masks
-from framelore.ingest.types.images import crop, from_jpeg
+from framelore.ingest.types.images import from_jpeg
 from framelore.ingest.types.observations import Crop, KeyFrame, Picture
 from framelore.models.skills import Box, Image, Vector
 from framelore.query.types.context import Citation, Scope
 from framelore.query.types.messages import Step
 from framelore.query.types.references import FrameRef
-
-TILE = 0.55
-"""The side of a close-up, as a share of the frame's. Four of them overlap, so that little is cut in two."""
 
 MASKED_SHARE = 0.25
 """A crop is withheld once so much of its subject lies under a mask."""
@@ -39,8 +35,6 @@ class FrameView:
     """A stored picture's id."""
     vector: Vector | None = field(default=None, compare=False, repr=False)
     image: Image | None = field(default=None, compare=False, repr=False)
-    part: int = 0
-    """Tells apart the close-ups of one frame."""
     box: Box | None = None
     """Where in the frame a stored crop's subject is."""
 
@@ -79,36 +73,12 @@ async def key_views(scope: Scope, interval: StreamRange | None = None) -> list[F
     return [to_view(frame) for frame in frames if frame.end > window.since or frame is frames[-1]]
 
 
-async def nearest_views(scope: Scope, vector: Vector, limit: int) -> list[FrameView]:
-    store, window = scope.resources.store, scope.window
-    frames = await store.nearest(KeyFrame, vector, window, limit)
-    crops = await store.nearest(Crop, vector, window, limit)
-    return [to_view(frame) for frame, _ in frames] + [to_view(piece) for piece, _ in crops]
-
-
 async def clip_views(scope: Scope, stream: str, times: Sequence[float]) -> list[FrameView]:
     """Those that the clip buffer still holds."""
     frames = await scope.resources.footage.frames(stream, times)
     moments = [min(frame.time, scope.window.at) for frame in frames]
     views = (FrameView(stream, t, t, "clip frame", image=frame.image) for t, frame in zip(moments, frames, strict=True))
     return list(dict.fromkeys(views))
-
-
-async def spread_views(scope: Scope, interval: StreamRange, count: int) -> list[FrameView]:
-    """Even frames of an interval: from its clip, or its key frames once the clip is gone."""
-    stream, start, end = interval
-    times = even_times(start, min(end, scope.window.at), count)
-    return await clip_views(scope, stream, times) or evenly(await key_views(scope, interval), count)
-
-
-async def close_ups(scope: Scope, view: FrameView) -> list[FrameView]:
-    """A small thing is lost in the vector of a whole frame, and stands out in that of a part."""
-    image = await image_of(scope, view)
-    if image is None:
-        return []
-    boxes = (Box(x, y, x + TILE, y + TILE) for x, y in product((0, 1 - TILE), repeat=2))
-    parts = [replace(view, kind="close-up", part=n, image=crop(image, b), vector=None) for n, b in enumerate(boxes, 1)]
-    return await with_vectors(scope, parts)
 
 
 async def image_of(scope: Scope, view: FrameView) -> Image | None:

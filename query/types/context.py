@@ -133,5 +133,3 @@ class QueryContext(Asking):
     query: Query
     notes: dict[str, None] = field(default_factory=dict)
     """Sentences on how the question was taken, which an answer must carry."""
-    looks: dict[tuple[tuple[FrameRef, int], str], str | float] = field(default_factory=dict)
-    """What the embedded vision model replied, by frame and close-up, and by prompt."""

@@ -48,6 +48,8 @@ class Subject(BaseModel):
     """The question takes it that there is one: "the van"."""
     single: bool = False
     """And that there is no other: "he"."""
+    likely: str = ""
+    """The narrower kind that tells which of several is meant: woman, for "she"."""
     zone: str | None = None
     line: str | None = None
     direction: str | None = None
@@ -77,24 +79,6 @@ class StateAsk(BaseModel):
 
 
 @dataclass(frozen=True)
-class Claim:
-    """Something that a picture may show."""
-
-    phrase: str
-    """Such as "worker wearing a helmet"."""
-    subject: str
-    """Such as "worker". Empty where the phrase only names a thing."""
-    words: tuple[str, ...]
-    """What a caption would have to name."""
-    article: str = ""
-    denied: bool = False
-    particular: str = ""
-    """Such as "helmet": a thing that must be seen as well as the subject."""
-    presumed: bool = False
-    """The question takes it that it is shown, and asks only when or how often."""
-
-
-@dataclass(frozen=True)
 class Focus:
     """What is known of an open question: the sort of its answer, and what to look or listen for."""
 
@@ -104,7 +88,8 @@ class Focus:
     """The words that carry its content."""
     things: tuple[str, ...]
     """The noun phrases that it takes to exist, without their articles."""
-    claim: Claim
+    phrase: str
+    """Those words and what joins them, as something that a picture may show: "tripod on the grass"."""
     noun: str = ""
     """What is asked for: "bird" in "which bird"."""
     dimension: str = ""
@@ -129,9 +114,8 @@ class Focus:
     """The question in the first person."""
 
     @property
-    def is_plain(self) -> bool:
-        """It names one thing, and says nothing of it."""
-        return len(self.things) == 1 and len(self.things[0].split()) == len(self.terms)
+    def has_action(self) -> bool:
+        return any(term.pos == "VERB" for term in self.terms)
 
     @property
     def topic(self) -> str:

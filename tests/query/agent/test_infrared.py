@@ -1,4 +1,4 @@
-"""What a served model says of colours stands only where its pictures have them."""
+"""A served model is told which of its pictures have no colours."""
 
 from dataclasses import replace
 
@@ -15,25 +15,14 @@ DAY = np.kron(np.random.default_rng(0).integers(0, 255, (6, 8, 3)), np.ones((40,
 NIGHT = np.repeat(DAY[..., :1], 3, axis=2)
 
 
-@pytest.mark.real
 @pytest.mark.parametrize("by_day", [True, False])
-async def test_no_colour_is_claimed_of_a_monochrome_picture(tmp_path, real_workers, real_models, by_day):
-    def reply(role, prompt, schema):
-        (shown,) = {int(key) for line in lines(prompt) for key in line.get("picture", {})}
-        return {
-            "seen": "a gate",
-            "answer": "A green gate is shut.",
-            "value": True,
-            "evidence": [shown],
-            "confidence": 3,
-        }
-
+async def test_a_monochrome_frame_is_marked(tmp_path, by_day):
     coverage, frame = watched(0, 100)
-    frame = replace(frame, end=START + 100, vector=(await real_models.embed_images([DAY]))[0])
+    frame = replace(frame, end=START + 100)
     picture = Picture(id=frame.picture, stream="cam", start=START, end=START, jpeg=to_jpeg(DAY if by_day else NIGHT))
-    served = ScriptedServed(reply)
-    async with asking(tmp_path, real_workers, [coverage, frame, picture], served=served) as ask:
-        for question in ("What colour is the gate?", "Is the gate green?"):
-            assert (await ask(question)).status == ("answered" if by_day else "unknown")
-        answer = await ask("Is the gate shut?")
-    assert (answer.value, answer.answer) == (True, "A green gate is shut." if by_day else "A gate is shut.")
+    served = ScriptedServed(lambda *_: {"seen": "", "answer": "I can't tell.", "confidence": 1})
+    async with asking(tmp_path, None, [coverage, frame, picture], served=served) as ask:
+        await ask("Is anyone there?")
+    (prompt,) = served.prompts
+    assert any(line.get("no_colours") for line in lines(prompt)) != by_day
+    assert "no_colours" in prompt.instructions
