@@ -2,12 +2,12 @@
 
 from collections import Counter
 
-from framelore.ingest.types.geometry import edges_touched, zone_stays
+from framelore.ingest.types.geometry import zone_stays
 from framelore.query.computed.absence import CannotTell
 from framelore.query.computed.descriptions import VisitRows, describe, kind_of, the
 from framelore.query.computed.selection import fail_premise, select
 from framelore.query.tools.colours import colours_of, likeliest
-from framelore.query.tools.geometry import sides
+from framelore.query.tools.geometry import MIN_TRAVEL, sides
 from framelore.query.tools.visits import Visit, cite
 from framelore.query.types.context import QueryContext, Result
 from framelore.query.types.query import Subject
@@ -16,7 +16,6 @@ from framelore.query.types.sentences import sentence, tell_count, tell_duration,
 SURE_OF_COLOUR = 0.4
 """Below this probability, the most likely colour is not told."""
 COLOURS_TOLD = 3
-MIN_GROWTH = 1.2
 LATELY_SECONDS = 5.0
 
 
@@ -94,13 +93,13 @@ def _direction(subject: Subject, visits: list[Visit]) -> str:
 
 
 def _depth(context: QueryContext, subject: Subject, visits: list[Visit]) -> str:
-    """What comes closer grows in the picture."""
+    """A camera looks down on the ground, so feet that come closer sink in the picture."""
     since = context.window.until - LATELY_SECONDS if context.query.now else visits[0].start
-    whole = [box for time, box in visits[0].sighting.path if time >= since and not edges_touched(box)]
-    growth = (whole[-1].bottom - whole[-1].top) / (whole[0].bottom - whole[0].top) if whole else 1
-    if visits[1:] or 1 / MIN_GROWTH < growth < MIN_GROWTH:
+    feet = [box.bottom for time, box in visits[0].sighting.path if time >= since and box.bottom < 1]
+    sunk = feet[-1] - feet[0] if feet else 0
+    if visits[1:] or abs(sunk) < MIN_TRAVEL:
         raise CannotTell(f"I can't tell whether {the(subject)} came closer", final=True)
-    return f"{the(subject)} {'came towards' if growth > 1 else 'went away from'} the camera"
+    return f"{the(subject)} {'came towards' if sunk > 0 else 'went away from'} the camera"
 
 
 def _place(context: QueryContext, subject: Subject, visit: Visit) -> str:

@@ -68,7 +68,9 @@ async def _seen(context: QueryContext, focus: Focus, options: Sequence[str]) -> 
     scores = (lifts.max(axis=0) + lifts.mean(axis=0)) / 2
     best, *rest = np.argsort(scores if focus.negative else -scores).tolist()
     report(context, "look", f"Lift of each option: {np.round(scores, 1).tolist()}.")
-    is_unseen = focus.negative or focus.sequential or focus.sort in ("truth", "count", "measure", "date", "name")
+    is_unseen = (
+        focus.negative or focus.sequential or focus.sort in ("truth", "count", "measure", "date", "name", "manner")
+    )
     if (
         is_unseen
         or scores[best] < LIKELY

@@ -9,7 +9,7 @@ from framelore.query.embedded.extraction import extract, tell_extract
 from framelore.query.embedded.other_languages import closest_words, tell_languages
 from framelore.query.embedded.screen_text import read_signs
 from framelore.query.embedded.topic_search import LIKE_MEANING, best_in_order, rank_sentences
-from framelore.query.grammar.answer_spans import denies, is_number, same_word
+from framelore.query.grammar.answer_spans import denies, is_number, same_word, share_said
 from framelore.query.tools.passages import Passage, find_passages, last_words, read_interval
 from framelore.query.types.context import QueryContext, Result
 from framelore.query.types.query import Focus
@@ -143,6 +143,11 @@ async def _verify(context: QueryContext, focus: Focus, passages: Sequence[Passag
     is_plain = best.share == 1 and is_topic
     if not is_plain and (focus.spoken or best.on_topic or best.likeness >= LIKE_MEANING):
         truth = await judge_truth(context, best.passage)
+        said = (await models.parse([best.passage.text]))[0].tokens
+        # The reasoner lets an eagle pass for a falcon.
+        truth = (
+            None if truth and share_said([term for term in focus.terms if term.dep == "compound"], said) < 1 else truth
+        )
         if truth or (truth is False and not is_topic and best.likeness >= LIKE_MEANING):
             words = best.passage.around(best.first_word(focus.terms), QUOTED_WORDS)
             return _quote(context, words, "Yes. " if truth else "No. ", truth)
@@ -158,7 +163,9 @@ async def _verify(context: QueryContext, focus: Focus, passages: Sequence[Passag
     states = not focus.spoken or any(term.pos in ("VERB", "ADJ") for term in focus.terms)
     if other_number or (states and denies(best.parse, focus.terms) != focus.negative):
         return _quote(context, words, "No. ", False)
-    if any(term.pos == "PROPN" for term in unsaid) or (unsaid and not focus.spoken and best.share < 0.6):
+    if any(term.pos == "PROPN" or term.dep == "compound" for term in unsaid) or (
+        unsaid and not focus.spoken and best.share < 0.6
+    ):
         return Result(NOT_SAID, known=False)
     return _quote(context, words, "Yes. ", True)
 

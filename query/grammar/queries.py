@@ -54,7 +54,7 @@ def to_query(slots: Slots, times: TimePhrase, occasion: Occasion) -> Query:
     if not meaning.has("now", "tense"):
         antecedent.lend_times(query)
     _read_tense(query, meaning, occasion)
-    meaning.finish("loiters", "moves", "does")
+    meaning.finish("loiters", "moves", "does", "free")
     heeded = HEEDED.get((query.about, query.operation)) or HEEDED.get((query.about, None), "")
     if query.operation != "open" and query.model_dump(exclude_defaults=True).keys() - ALWAYS - set(heeded.split()):
         raise Unread

@@ -101,7 +101,7 @@ def add_details(subject: Subject, own: Meaning, names: Names) -> None:
     if near := own.take("near"):
         thing = read_noun(inner := Meaning(near), names)
         inner.finish()
-        if thing.narrower or thing.untold or not thing.labels:
+        if thing.narrower or thing.untold or thing.visits or not thing.labels:
             raise Unread
         found |= {"place": thing.noun, "place_labels": thing.labels}
     found["attributes"] = [colour.lower() for colour in own.all("colour")]
