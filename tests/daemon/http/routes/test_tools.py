@@ -13,7 +13,7 @@ from framelore.daemon.core.parsing import MAX_MESSAGE_BYTES
 from framelore.daemon.http.routes.tools import MAX_PICTURES, MAX_SIDE
 from framelore.query.tools.catalogue import TOOLS
 from framelore.query.tools.tracks import Grouping
-from framelore.query.types.plan import EventKind
+from framelore.query.types.query import EventKind
 from tests.daemon.page.rig import daemon, red_block
 from tests.daemon.yard import READER, TOKENS, application, bearer, yard_data
 
