@@ -22,10 +22,10 @@ from framelore.query.types.sentences import (
 
 async def mentions(context: QueryContext) -> Result:
     query = context.query
-    await attended(context, "hearing")
     found = await spoken_mentions(context, query.phrases, query.verbatim)
     words = tell_list([f"“{words}”" for words in query.phrases], "or")
     if not found:
+        await attended(context, "hearing")
         # A topic can be spoken of in other words. A name or a quoted word can't.
         if not query.verbatim and not all(words[:1].isupper() for words in query.phrases):
             raise CannotTell(f"I didn't hear {words}")

@@ -1,4 +1,4 @@
-"""How much of a user's text is read, and where. Reading takes the square of the words, times the things they name."""
+"""How much of a user's text is read, and where."""
 
 import asyncio
 from collections.abc import Callable
@@ -17,8 +17,6 @@ MAX_WORDS_AND_MARKS = 1200
 """The longest question, if it is prose, has 800 to 1,100."""
 MAX_CHARACTERS = 2 * MAX_QUESTION_CHARACTERS
 """A follow-up takes words from the question before it, and could else grow with each turn."""
-MAX_THINGS = 32
-"""Each of a question's 26 options may name one."""
 WORD_OR_MARK = regex.compile(r"[\p{L}\p{N}\p{M}]+|\S")
 
 # Each busy thread takes turns with the event loop, and the loop's own pool is needed for recording.
@@ -33,11 +31,6 @@ def check_length(text: str, what: str = "That is") -> None:
     if len(text) > MAX_CHARACTERS or len(WORD_OR_MARK.findall(text, concurrent=False)) > MAX_WORDS_AND_MARKS:
         most = f"{MAX_WORDS_AND_MARKS} words and punctuation marks, in {MAX_CHARACTERS} characters"
         raise TooLong(f"{what} too long: I read at most {most}.")
-
-
-def check_things(count: int) -> None:
-    if count > MAX_THINGS:
-        raise TooLong(f"That names too many things: I can take in at most {MAX_THINGS} at once.")
 
 
 async def off_loop(read: Callable[[*Ts], T], *arguments: *Ts) -> T:

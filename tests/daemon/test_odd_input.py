@@ -15,8 +15,8 @@ from framelore.daemon.http.limits import MAX_JSON_BYTES
 from framelore.ingest.sources.webrtc.peers import Peers
 from framelore.models.chat import Completion, NoReply
 from framelore.models.served.prompts import read_reply
+from framelore.query.agent.verdicts import Verdict
 from framelore.query.types.messages import MAX_QUESTION_CHARACTERS, Answer, Question
-from framelore.query.types.query import Plan
 from tests.daemon.mcp.test_mcp import over_http, refusal
 from tests.daemon.page.rig import daemon
 from tests.daemon.running import socket_url
@@ -55,14 +55,14 @@ def test_a_message_becomes_a_question_that_survives_the_wire_or_an_answer_that_s
         assert read_plain_or_json(question.model_dump_json().encode()) == question
 
 
-@given(near(Plan, text="Anyone?", want="count") | st.text())
-def test_a_models_reply_becomes_a_plan_that_can_be_shown_or_no_reply(text):
+@given(near(Verdict, seen="", answer="Two.", confidence=3) | st.text())
+def test_a_models_reply_becomes_a_verdict_that_can_be_shown_or_no_reply(text):
     try:
-        plan = read_reply(Completion(text), Plan)
+        verdict = read_reply(Completion(text), Verdict)
     except NoReply as failure:
         assert "reply" in str(failure)
     else:
-        assert Plan.model_validate_json(plan.model_dump_json()) == plan
+        assert Verdict.model_validate_json(verdict.model_dump_json()) == verdict
 
 
 def test_json_may_nest_as_deep_as_is_stated_and_no_deeper():

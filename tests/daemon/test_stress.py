@@ -8,15 +8,16 @@ from pathlib import Path
 import pytest
 from structlog.testing import capture_logs
 
-from framelore.query.grammar.length import MAX_CHARACTERS, MAX_THINGS, MAX_WORDS_AND_MARKS, TooLong, check_length
-from framelore.query.old import auto
+from framelore.query.admission import Workload
+from framelore.query.embedded import answering
+from framelore.query.grammar.length import MAX_CHARACTERS, MAX_WORDS_AND_MARKS, TooLong, check_length
 from framelore.query.types.context import Result
 from tests.daemon.page.rig import daemon, uploaded, yard
 from tests.daemon.running import PATIENCE
 from tests.models.served.chat_server import ChatServer
 from tests.models.served.test_circuit_breaker import never, skip  # noqa: F401
 
-READERS = {"reading", "nouns", "subjects", "wants", "times", "time_terms", "spelling", "expression"}
+READERS = {"read_question", "read_times", "matcher_of", "mend", "parse_expression"}
 
 
 @pytest.fixture(scope="module")
@@ -32,14 +33,14 @@ async def test_what_is_too_much_to_read_is_refused_with_its_limit(tmp_path, film
     async with daemon(tmp_path) as http:
         await uploaded(http, film)
         for question, options, limit in [
-            (("how many " + "red dogs or " * 400)[:3900], None, f"at most {MAX_THINGS} at once"),
             ("dog" + " ?" * MAX_WORDS_AND_MARKS, None, f"at most {MAX_WORDS_AND_MARKS} words"),
             ("Who came first?", ["a dog " * 600] * 26, "the options are too long"),
         ]:
             answer = await ask(http, question, options=options)
             assert answer["bad_input"] and limit in answer["error"]
         watch = await http.post("/api/watches/test", json={"when": "a dog or " * 100 + "a dog appears"})
-        assert watch.status_code == 400 and f"at most {MAX_THINGS} at once" in watch.json()["error"]
+        assert watch.status_code == 400
+        assert (await ask(http, ("how many " + "red dogs or " * 400)[:3900]))["status"] == "unknown"
         assert (await ask(http, "Who came first?", options=["a dog or a dog"] * 26))["error"] is None
 
 
@@ -75,9 +76,8 @@ async def test_a_users_words_are_not_read_on_the_event_loop(tmp_path, film):
         finally:
             sys.setprofile(None)
     assert [answer["error"] for answer in answers] == [None] * 3 and watch.is_success and search.json()["items"]
-    assert ("planner", "plan") in on_loop
-    whole_texts = {"__init__", "find_nouns", "want_by_form", "find_terms", "mend", "parse_expression"}
-    assert {(module, name) for module, name in on_loop if module in READERS and name in whole_texts} == set()
+    assert ("questions", "read") in on_loop
+    assert READERS.isdisjoint(name for _, name in on_loop)
 
 
 async def test_of_a_hundred_questions_those_admitted_finish_and_the_rest_are_told_when(tmp_path, film, monkeypatch):
@@ -86,10 +86,10 @@ async def test_of_a_hundred_questions_those_admitted_finish_and_the_rest_are_tol
     async def recall(context):
         running.append(context)
         await release.wait()
-        return Result("Finished.", known=False)
+        return Result("Finished.", known=False, final=True)
 
-    monkeypatch.setitem(auto.METHODS, "recall", recall)
-    monkeypatch.setattr(auto, "LOOKING", auto.Workload("looking", 2, PATIENCE, 0.5))
+    monkeypatch.setattr(answering, "_answer_open", recall)
+    monkeypatch.setattr(answering, "LOOKING", Workload("looking", 2, PATIENCE, 0.5))
     async with daemon(tmp_path) as http:
         await uploaded(http, film)
         question = {"question": "What is in the yard?", "method": "recall"}

@@ -1,9 +1,8 @@
 """A scripted memory that is asked with no real model. What is not computed finds nothing."""
 
-from framelore.models.skills import Reply
+from framelore.models.skills import Reply, Span
 from tests.daemon.page.rig import parse
 from tests.query.street import asking
-from tests.query.studio import reader
 from tests.scripted import ScriptedWorkers, word_vectors
 
 UNKNOWN = "unknown"
@@ -15,7 +14,7 @@ def workers():
         embed_phrases=word_vectors,
         logit_scale=lambda: 14.0,
         rerank=lambda _, passages: [0.0] * len(passages),
-        read=reader("nothing that is ever said"),
+        read=lambda _, passages: [Span("", 0, 0, -20)] * len(passages),
         reason=lambda *_: Reply("unanswerable", 0.5),
     )
 

@@ -139,7 +139,7 @@ async def test_a_run_reports_by_kind_and_writes_its_settings_and_traces(bench, c
     (folder,) = (bench.folder / "out" / "runs").iterdir()
     assert json.loads((folder / "report.json").read_text()) == report
     assert json.loads((folder / "settings.json").read_text())["method"] == "auto"
-    assert all(json.loads(line)["answer"]["steps"] for line in (folder / "traces.jsonl").read_text().splitlines())
+    assert all(json.loads(line)["answer"]["plan"] for line in (folder / "traces.jsonl").read_text().splitlines())
 
     await evaluate(*bench.prepare([*ROWS, wrong]))
     text = capsys.readouterr().out
