@@ -122,7 +122,7 @@ def to_times(
 def to_time(settings: Settings, own: Sequence[Extent], key: str, moment: OptionalTime) -> float | None:
     """`own` are the streams that are asked about."""
     if moment is None or isinstance(moment, datetime):
-        return moment and settings.timestamp(moment)
+        return None if moment is None else settings.timestamp(moment)
     if isinstance(moment, Offset) and (clocked := [one for one in own if one.live or one.dated]):
         example = f"{datetime.fromtimestamp(clocked[0].end, settings.timezone):%Y-%m-%dT%H:%M:%S}"
         raise InputError(f"{key}: this stream goes by the clock. Give the date as well, as in {example}.")

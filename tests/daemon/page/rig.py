@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager, closing, suppress
 import numpy as np
 from playwright.async_api import async_playwright, expect
 
-from framelore.models.skills import Box, Detection, Parse, Reply, Token
+from framelore.models.skills import Box, Detection, Parse, Reply, Span, Token
 from tests.daemon.running import eventually, serving
 from tests.daemon.streams.webrtc.rig import CHROMIUM_FLAGS
 from tests.ingest.films import H264, ffmpeg
@@ -70,6 +70,7 @@ def workers(label="dog"):
         chance_of_yes=lambda *_: 0.99,
         rerank=lambda _, passages: [0.9] * len(passages),
         reason=lambda *_: Reply("", 0.0),
+        read=lambda _, passages: [Span("", 0, 0, -20)] * len(passages),
     ).models.workers
 
 
