@@ -14,7 +14,7 @@ from framelore.query.types.sentences import plural, tell_count, tell_ordinal, wi
 
 VERBS: dict[EventKind, str] = {
     "present": "was seen", "arrive": "arrived", "leave": "left", "return": "came back", "move": "went by",
-    "stop": "stopped",
+    "stop": "stood still",
 }  # fmt: skip
 
 
@@ -74,7 +74,7 @@ async def describe(context: QueryContext, visits: Sequence[Visit], subject: Subj
             portraits.append(f"{who} in {colour}{' trousers' * (subject.part == 'bottom')}" if colour else who)
         else:
             portraits.append(with_article(f"{colour} {noun}" if colour else noun))
-    return portraits
+    return [" ".join([portrait, *subject.traits]) for portrait in portraits]
 
 
 @dataclass(frozen=True)

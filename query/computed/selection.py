@@ -70,13 +70,9 @@ async def confirmed(context: QueryContext, visits: list[Visit], subject: Subject
         when = tell_moments(context, [(visit.stream, visit.start) for visit in visits])
         who = visits[0].sighting.text if visits[0].activity else f"I saw {counted(subject, individuals)}"
         doubt = f"can't tell whether {'any' if individuals > 1 else 'that'} {subject.untold}"
-        help = " A line or a zone there would tell" if subject.untold.startswith("went") else ""
-        text = (
-            f"{who} {when}, and {doubt}{'.' * bool(help)}{help}"
-            if subject.untold
-            else f"{who} {when}. Say which you mean"
-        )
-        raise CannotTell(text, final=not subject.untold.startswith("was"), citations=await cite(context, visits))
+        help = " A line or a zone there would tell" if subject.untold.startswith("went") else " A served model could"
+        text = f"{who} {when}, and {doubt}.{help}" if subject.untold else f"{who} {when}. Say which you mean"
+        raise CannotTell(text, final=True, citations=await cite(context, visits))
     return await keep_by_traits(context, visits, subject)
 
 

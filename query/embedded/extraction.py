@@ -152,7 +152,7 @@ def tell_extract(context: QueryContext, focus: Focus, found: Extract) -> Result:
     return Result(
         f"{lead}Said {when}: {quoted.quote(room)}",
         value=_number(span) if focus.sort == "count" else None,
-        route="speech.fact",
+        route="speech.fact" if lead else "speech.passage",
         citations=(quoted.cite(),),
     )
 

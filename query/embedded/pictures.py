@@ -151,7 +151,7 @@ async def _scene(context: QueryContext, focus: Focus) -> Result:
     is_new = reply and reply.lower() not in focus.text.lower() and not names_colour(reply.lower())
     if not is_new or (await measure(context.resources.models, [reply])).lifts([view])[0, 0] < LIKELY:
         return UNCLEAR
-    text = f"it looks like {reply[:1].lower()}{reply[1:]}, as seen at {tell_moment(context, view.stream, view.start)}"
+    text = f"{reply}, by the look of it at {tell_moment(context, view.stream, view.start)}"
     return Result(sentence(text), citations=(view.cite(reply),), route="pictures.scene")
 
 

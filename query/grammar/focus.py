@@ -28,6 +28,8 @@ NEGATIONS = word_set("not n't never no nobody nothing hardly except without")
 SEQUENCE = word_set("after before next then while until again once initially finally still already yet always")
 """A question with one of these is about more than one picture shows."""
 EARLIER, LATER = word_set("first earlier earliest before begin start open"), word_set("last later latest after end")
+SHOWING = FRAMING_WORDS | word_set("be do have make")
+"""Verbs that tell of no action."""
 FIRST_PERSON = {"does": "do", "is": "am", "'s": "am", "has": "have"}
 MADE_OF = re.compile(r"\b(made|built) (out )?(of|from)\W*$")
 PASSAGES = word_set("line bit part joke story")
@@ -121,8 +123,9 @@ def find_focus(parse: Parse) -> Focus:
         spoken=spoken,
         written=written,
         quoted=tuple(t for t in tokens if quoted and quoted.start() < t.offset < quoted.end() and t.text.isalnum()),
-        seeable=is_seen_sort and not (spoken or future or sequential),
+        seeable=is_seen_sort and bool(terms) and not (spoken or future or sequential),
         sequential=sequential,
+        has_action=any(t.pos == "VERB" and t.lemma not in SHOWING for t in tokens),
         future=future,
         negative=any(token.text.lower() in NEGATIONS for token in tokens[2:]),
         topical=bool(lemmas & {"about", "topic"}),

@@ -1,5 +1,6 @@
 """The slots of a noun phrase become a Subject."""
 
+import re
 from collections.abc import Iterable
 from typing import Any
 
@@ -19,6 +20,9 @@ LISTED = frozenset(("subject", "stream", "state", "phrase", "shown", "trait", "f
 DETAILS = ("zone", "line", "direction", "place", "near", "from", "to", "colour", "part", "trait", "untold")
 """Slots of a subject that may also stand after its verb."""
 PLACE = ("zone", "place", "place_labels")
+WORN = ("wearing", "carrying", "holding", "with")
+POSTURES = ("sitting", "standing", "running", "lying", "waving")
+"""What one crop shows. Of any other action, only that nobody was there to do it can be told."""
 
 
 class Unread(Exception):
@@ -103,7 +107,7 @@ def add_details(subject: Subject, own: Meaning, names: Names) -> None:
         inner.finish()
         if thing.narrower or thing.untold or thing.visits or not thing.labels:
             raise Unread
-        found |= {"place": thing.noun, "place_labels": thing.labels}
+        found |= {"place": thing.noun.split()[-1], "place_labels": thing.labels}
     found["attributes"] = [colour.lower() for colour in own.all("colour")]
     for key, value in found.items():
         if value and getattr(subject, key) and key != "untold":
@@ -112,7 +116,13 @@ def add_details(subject: Subject, own: Meaning, names: Names) -> None:
             setattr(subject, key, value.lower() if key in ("place", "came_from", "went_to") else value)
     for trait in own.all("trait"):
         first, _, rest = trait.lower().partition(" ")
-        subject.traits.append(f"{first if first == 'with' else ongoing(base_of(first))} {rest}".strip())
+        verb = "with" if first in ("with", "have", "has", "had") else ongoing(base_of(first))
+        if verb in WORN:
+            subject.traits.append(f"{verb} {re.sub(r' (with (him|her|them)|on)$', '', rest)}")
+        elif verb in POSTURES and rest in ("", "down", "over", "there"):
+            subject.traits.append(verb)
+        else:
+            subject.untold = f"was {verb} {rest}".strip()
     own.all("free")
     if subject.attributes[1:] or (subject.part and subject.labels != ["person"]):
         raise Unread

@@ -24,7 +24,7 @@ FRAMING_WORDS = word_set(
     " appear visible happen kind type sort thing moment point time first last now currently ever exactly"
     " actually anyone anybody someone somebody anything something many much one way main begin start view"
     " lecture meeting conversation presentation interview speech find locate timestamp different distinct unique"
-    " segment excerpt snippet"
+    " segment excerpt snippet bit"
 )
 """They point at the recording, or shape the question, so the footage need not hold them."""
 LIGHT_VERBS = word_set("be have do get go make give take come put let use")

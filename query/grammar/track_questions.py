@@ -100,7 +100,7 @@ def _read_every(query: Query, meaning: Meaning) -> None:
         return
     if query.operation == "exists" and query.event == "leave":
         # "Has everyone left" asks whether they are gone now.
-        meaning.add((("gone", True), ("tense", "present")))
+        meaning.add((("now", True),))
         query.subject.definite = True
     elif query.operation not in ("list", "count"):
         raise Unread

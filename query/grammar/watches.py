@@ -7,7 +7,7 @@ from framelore.config.errors import InputError
 from framelore.models.skills import Parse
 from framelore.query.grammar.clause import Clause, Occasion
 from framelore.query.grammar.spelling import speller
-from framelore.query.grammar.subjects import Meaning, Unread, Vetoed, bounds_of, of_kind
+from framelore.query.grammar.subjects import WORN, Meaning, Unread, Vetoed, bounds_of, of_kind
 from framelore.query.grammar.templates import Slots, split, templates
 from framelore.query.grammar.terminals import Names, matcher_of
 from framelore.query.grammar.visibility import visibility_examples
@@ -23,7 +23,6 @@ MAX_WORDS = 60
 SHORT_WORDS = frozenset(("min", "sec", "mon", "tue", "thu", "fri", "sat", "sun"))
 """They are no slips."""
 ARTICLE = re.compile("^(an?|the|my|our) ", re.IGNORECASE)
-WORN = ("wearing", "carrying", "holding", "with")
 LACKS = ("absent", "no arrival", "no movement", "silence")
 
 

@@ -99,6 +99,7 @@ class Focus:
     quoted: tuple[Token, ...] = ()
     seeable: bool = False
     """One still picture could settle it."""
+    has_action: bool = False
     sequential: bool = False
     """It is about more than one moment."""
     future: bool = False
@@ -112,10 +113,6 @@ class Focus:
     """The things whose order is asked about. With `end` last, the later one is wanted."""
     as_speaker: str = ""
     """The question in the first person."""
-
-    @property
-    def has_action(self) -> bool:
-        return any(term.pos == "VERB" for term in self.terms)
 
     @property
     def topic(self) -> str:
