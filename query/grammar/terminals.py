@@ -24,6 +24,8 @@ FUNCTION_WORDS = JOINERS | word_set(
     "a an the is are was were be been has have had do does did in on at to of for from with by near into there it"
     " anyone someone anybody somebody anything something that this what who how any"
 )
+CLAUSE_WORDS = word_set("is are was were will that what who how why where he she it they has have had")
+"""With one of these, words are a statement and no topic."""
 ALIKE_STATES = (
     ("closed", "shut"), ("empty", "free", "vacant", "clear", "unoccupied"), ("occupied", "taken", "busy", "in use"),
     ("present", "there", "here"), ("absent", "gone", "missing", "away"),
@@ -185,7 +187,7 @@ def matcher_of(text: str, names: Names) -> Matcher:
         "name": entity, "label": label, "direction": direction, "state": state, "amount": amount, "ordinal": ordinal,
         "words": lambda at: [(end, ()) for end, _ in free(3, FUNCTION_WORDS)(at)],
         "nouns": free(2, FUNCTION_WORDS), "rest": free(6, JOINERS), "quoted": quoted,
-        "topics": phrases(5, JOINERS | word_set("is are was were will that what who how why where he she it they has have had")),
+        "topics": phrases(5, JOINERS | CLAUSE_WORDS),
         "brief": phrases(3, FUNCTION_WORDS), "quotation": phrases(12, word_set("or ,")),
         "comma": lambda at: [(at, ())] if at and words[at - 1] == "," else [],
         "language": lambda at: [(at + 1, ())] if "".join(words[at : at + 1]) in _languages() else [],

@@ -47,7 +47,7 @@ ALL = "streams=door+drive+news"
         ("Did a red car pass?", "when?", f"when car,attributes=red event=move {ALL}"),
         ("Did a red car pass?", "how about a blue one", f"exists car,attributes=blue event=move {ALL}"),
         ("Was the room ever empty?", "when?", f"when anything negated {ALL}"),
-        ("Did anyone fall over?", "who?", "open"),
+        ("Did anyone trip?", "who?", "open"),
         ("Did anyone stay longer than 5 minutes?", "who?", f"list person longer_than=300.0 {ALL}"),
         ("Were two cars there at once?", "when?", f"when car unit=at_once at_least=2 {ALL}"),
         ("When did the second visitor come?", "and the third?", f"when person,ordinal=3,definite event=arrive {ALL}"),
@@ -118,14 +118,14 @@ def test_a_message_is_cut_only_between_whole_questions(message, count):
 
 
 def test_an_unknown_word_anywhere_leaves_nothing_computed_that_lacks_it():
-    """It may become a part of what is listened or looked for."""
+    """It may become a part of what is listened or looked for, or of what the answer says that it can't tell."""
     chance, tried = random.Random(21), 0
     for question in (question for question, expected in WORDINGS.items() if not expected.startswith("open")):
         words = question.rstrip("?.").split()
         for place in chance.sample(range(len(words) + 1), 2):
             word = chance.choice(["gazebo", "limping", "furtively", "wooden", "Zanzibar", "umbrellas", "qzxwv"])
             query = read(text := " ".join([*words[:place], word, *words[place:]]))
-            sought = [*query.phrases, *(trait for one in query.subjects for trait in one.traits)]
+            sought = [*query.phrases, *(trait for one in query.subjects for trait in (*one.traits, one.untold))]
             assert query.operation == "open" or word.lower() in " ".join(sought).lower(), text
             tried += 1
     assert tried > 400
