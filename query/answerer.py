@@ -239,6 +239,7 @@ class Answerer:
         return waiting, with_unstored(await self._resources.store.extents(), waiting)
 
     def _remember(self, text: str, question: Question, result: Result, window: Window, query: Query | None) -> Exchange:
-        exchange = Exchange(text, result.text, window, result.citations, query)
+        # The closest moments of an unknown are not whom a follow-up means.
+        exchange = Exchange(text, result.text, window, result.citations * result.known, query)
         self._conversations.add(question.conversation, exchange)
         return exchange

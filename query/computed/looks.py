@@ -12,7 +12,7 @@ from framelore.memory.graph.track_facts import box_at
 from framelore.memory.scenes.monochrome import names_colour
 from framelore.query.computed.absence import CannotTell
 from framelore.query.tools.colours import SURE_OF_KIND, colours_of, has_colour, known_crops, probabilities
-from framelore.query.tools.phrase_scorer import LEANS_TO_YES, measure
+from framelore.query.tools.phrase_scorer import LEANS_TO_YES, SAYS_YES, measure
 from framelore.query.tools.views import FrameView, clip_views, even_times, image_of, report, to_view, with_vectors
 from framelore.query.tools.visits import Visit, cite
 from framelore.query.types.context import QueryContext
@@ -29,7 +29,7 @@ VIEWS = 6
 """Of each, spread over its visit. The embedder picks the one that the vision model sees."""
 LIFT_WEIGHT = 0.05
 """What each point of the embedder's lead for the trait adds to the vision model's chance of a yes."""
-SAYS_YES, SAYS_NO = 0.95, 0.5
+SURE, SAYS_NO = 0.95, 0.5
 """That sum says yes from the first, and the chance alone says no up to the second."""
 
 
@@ -85,7 +85,8 @@ async def keep_by_traits(context: QueryContext, visits: list[Visit], subject: Su
             raise unsure
         chance = await context.resources.models.chance_of_yes(image, f"Is this {label} {trait}?")
         report(context, "look", f"Looked whether the {label} is {trait}: {chance:.2f}, lead {leads.max():.1f}.", [view])
-        if chance >= LEANS_TO_YES and chance + LIFT_WEIGHT * leads.max() >= SAYS_YES:
+        # A posture is taken for another more easily than a thing that is worn.
+        if chance >= (LEANS_TO_YES if " " in trait else SAYS_YES) and chance + LIFT_WEIGHT * leads.max() >= SURE:
             kept.add(individual)
         else:
             is_open |= chance > SAYS_NO

@@ -69,7 +69,8 @@ async def confirmed(context: QueryContext, visits: list[Visit], subject: Subject
     if visits and (subject.untold or (subject.single and individuals > 1 and not subject.traits)):
         when = tell_moments(context, [(visit.stream, visit.start) for visit in visits])
         who = visits[0].sighting.text if visits[0].activity else f"I saw {counted(subject, individuals)}"
-        doubt = f"can't tell whether {'any' if individuals > 1 else 'that'} {subject.untold}"
+        doubt = f"can't tell whether {'any of them' if individuals > 1 else 'they' if subject.labels == ['person'] else 'it'} {subject.untold}"
+        doubt = doubt.replace("they was", "they were")
         help = " A line or a zone there would tell" if subject.untold.startswith("went") else " A served model could"
         text = f"{who} {when}, and {doubt}.{help}" if subject.untold else f"{who} {when}. Say which you mean"
         raise CannotTell(text, final=True, citations=await cite(context, visits))

@@ -11,7 +11,7 @@ MIN_ANSWERED = 20
 MIN_RATE = 0.9
 MIN_QUOTING_RATE = 0.8
 """A quotation claims only that this was said there."""
-QUOTING = frozenset(("speech.passage",))
+QUOTING = frozenset(("speech.passage", "speech.writing"))
 
 
 class Tally(NamedTuple):
@@ -27,9 +27,11 @@ def measured() -> dict[str, Tally]:
 
 def rate_of(route: str, tallies: Mapping[str, Tally]) -> float:
     """0 for a route whose source was not measured enough."""
-    kin = [tally for name, tally in tallies.items() if name.partition(".")[0] == route.partition(".")[0]]
-    small = [tally for tally in kin if tally.answered < MIN_ANSWERED]
-    for pool in ([tallies.get(route, Tally(0, 0))], small, kin):
+    kin = {name: own for name, own in tallies.items() if name.partition(".")[0] == route.partition(".")[0]}
+    small = [
+        own for name, own in kin.items() if own.answered < MIN_ANSWERED and (name in QUOTING) == (route in QUOTING)
+    ]
+    for pool in ([tallies.get(route, Tally(0, 0))], small, list(kin.values())):
         if (answered := sum(tally.answered for tally in pool)) >= MIN_ANSWERED:
             return sum(tally.right for tally in pool) / answered
     return 0

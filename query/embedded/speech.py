@@ -52,9 +52,7 @@ async def _from_speech(context: QueryContext, focus: Focus, passages: Sequence[P
         return await _beside(context, *focus.beside)
     if focus.spoken and focus.sort == "thing" and all(term.lemma in ("person", "people") for term in focus.terms):
         return await _quote_plainly(context, focus, english)
-    asks_moment = (
-        focus.sort == "date" and not (focus.future and not focus.spoken) and focus.noun in ("", "point", "time")
-    )
+    asks_moment = focus.sort == "date" and not (focus.future and not focus.spoken) and not focus.noun
     if not (asks_moment and focus.spoken) and (found := await extract(context, focus, english)):
         return tell_extract(context, focus, found)
     if asks_moment:

@@ -43,10 +43,11 @@ DIMENSIONS = {
     "temperature": word_set("hot cold warm temperature"),
     "share": word_set("percent percentage proportion share fraction"),
 }
+INSTANTS = word_set("time point moment")
 NOUN_SORTS: dict[Sort, frozenset[str]] = {
     "colour": word_set("colour color shade hue"),
     "name": word_set("name brand surname nickname model make company"),
-    "date": word_set("year date day month century decade"),
+    "date": word_set("year date day month century decade") | INSTANTS,
     "count": word_set("number"),
     "reason": word_set("reason purpose motive cause"),
 }
@@ -101,6 +102,7 @@ def find_focus(parse: Parse) -> Focus:
     shaping |= told | {
         t.index for t in tokens if (t.dep, t.pos) == ("nsubj", "NOUN") and t is not noun and is_speech(tokens[t.head])
     }
+    noun = None if noun and noun.lemma in INSTANTS else noun
     terms = tuple(token for token in tokens if is_content(token) and token.index not in shaping)
     # To name the speaker is not to ask what was said: "does the lecturer wear glasses".
     may_be_seen = sort in ("truth", "colour") or "wear" in lemmas
