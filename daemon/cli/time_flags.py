@@ -15,8 +15,8 @@ from framelore.config.errors import InputError
 from framelore.config.pasted import as_typed
 from framelore.daemon.core.output import Row
 from framelore.memory.types.window import Extent
-from framelore.query.grammar.time_terms import Term, find_terms
-from framelore.query.grammar.times import read_times
+from framelore.query.grammar.times.phrases import read_times
+from framelore.query.grammar.times.terms import Term, find_terms
 from framelore.query.types.messages import Moment
 
 MAX_CHARACTERS = 100

@@ -20,7 +20,7 @@ from framelore.daemon.watches.bindings import Bindings
 from framelore.daemon.watches.supervisor import EnabledWatch, StoredWatches, WatchSupervisor
 from framelore.ingest.types.wall_clock import Correction
 from framelore.query.answerer import Answerer
-from framelore.query.grammar.schedules import Schedule, describe_scheduled, schedule_of
+from framelore.query.grammar.times.schedules import Schedule, describe_scheduled, schedule_of
 from framelore.query.types.conditions import Binding, Condition
 from framelore.query.types.context import Resources
 from framelore.query.watches.senses import obstacle

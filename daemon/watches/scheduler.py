@@ -12,7 +12,7 @@ from framelore.daemon.alerts.publisher import AlertPublisher
 from framelore.daemon.core.metrics import Metrics
 from framelore.daemon.core.questions import Questions
 from framelore.daemon.core.readiness import ReadinessState
-from framelore.query.grammar.schedules import Schedule, question_at
+from framelore.query.grammar.times.schedules import Schedule, question_at
 from framelore.query.watches.transitions import WatchProgress
 
 log = structlog.get_logger()

@@ -21,7 +21,7 @@ from framelore.daemon.watches.scheduler import Scheduler
 from framelore.daemon.watches.tasks import WatchTask
 from framelore.ingest.types.wall_clock import Correction
 from framelore.memory.types.window import Extent
-from framelore.query.grammar.schedules import Schedule
+from framelore.query.grammar.times.schedules import Schedule
 from framelore.query.types.conditions import Binding, Condition
 from framelore.query.types.context import Resources
 from framelore.query.watches.evaluator import WatchEvaluator

@@ -9,7 +9,7 @@ from framelore.memory.views.coverage import covered
 from framelore.query.computed.absence import VERBS, CannotTell, check_perceivable, empty_frames, gap_note, missed
 from framelore.query.computed.attributes import attribute_of
 from framelore.query.computed.descriptions import counted, describe, none_of, the, to_row, whereabouts
-from framelore.query.computed.selection import by_ordinal, check_hard_to_miss, confirmed, find_visits
+from framelore.query.computed.selection import by_ordinal, check_hard_to_miss, confirmed, find_visits, the_one
 from framelore.query.tools.colours import colours_of, has_colour
 from framelore.query.tools.coverage import FRESH_SECONDS
 from framelore.query.tools.visits import Visit, cite, is_fixture, stops_of
@@ -72,7 +72,7 @@ async def _present(context: QueryContext, subject: Subject, fresh: list[Coverage
         for v in visits
         if v.stream in ends and (v.end > until or (v.ongoing and v.end >= ends[v.stream] - TRACK_LAG_SECONDS))
     ]
-    return await confirmed(context, present, subject)
+    return await confirmed(context, await the_one(context, present, subject), subject)
 
 
 async def in_view(context: QueryContext) -> Result:

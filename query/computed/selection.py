@@ -62,24 +62,32 @@ async def find_visits(context: QueryContext, subject: Subject) -> list[Visit]:
 
 async def confirmed(context: QueryContext, visits: list[Visit], subject: Subject) -> list[Visit]:
     """Raises CannotTell where the tracks leave the rest of the subject open."""
-    if subject.likely and len({visit.individual for visit in visits}) > 1:
+    if visits and subject.untold:
+        help = "A line or a zone there would tell" if subject.untold.startswith("went") else "A served model could"
+        await _refuse(context, visits, subject, f", and can't tell whether one {subject.untold}. {help}")
+    return await keep_by_traits(context, visits, subject)
+
+
+async def the_one(context: QueryContext, visits: list[Visit], subject: Subject) -> list[Visit]:
+    """ "He" is one individual. Raises CannotTell where it could be several."""
+    if subject.single and subject.likely and len({visit.individual for visit in visits}) > 1:
         narrower = subject.model_copy(update={"noun": subject.likely, "narrower": True})
         visits = await keep_by_kind(context, visits, narrower) or visits
-    individuals = len({visit.individual for visit in visits})
-    if visits and (subject.untold or (subject.single and individuals > 1 and not subject.traits)):
-        when = tell_moments(context, [(visit.stream, visit.start) for visit in visits])
-        who = visits[0].sighting.text if visits[0].activity else f"I saw {counted(subject, individuals)}"
-        doubt = f"can't tell whether {'any of them' if individuals > 1 else 'they' if subject.labels == ['person'] else 'it'} {subject.untold}"
-        doubt = doubt.replace("they was", "they were")
-        help = " A line or a zone there would tell" if subject.untold.startswith("went") else " A served model could"
-        text = f"{who} {when}, and {doubt}.{help}" if subject.untold else f"{who} {when}. Say which you mean"
-        raise CannotTell(text, final=True, citations=await cite(context, visits))
-    return await keep_by_traits(context, visits, subject)
+    if subject.single and len({visit.individual for visit in visits}) > 1:
+        await _refuse(context, visits, subject, ". Say which you mean")
+    return visits
+
+
+async def _refuse(context: QueryContext, visits: list[Visit], subject: Subject, doubt: str) -> NoReturn:
+    seen = counted(subject, len({visit.individual for visit in visits}))
+    when = tell_moments(context, [(visit.stream, visit.start) for visit in visits])
+    text = f"{visits[0].sighting.text if visits[0].activity else f'I saw {seen}'} {when}{doubt}"
+    raise CannotTell(text, final=True, citations=await cite(context, visits))
 
 
 async def _tracked(context: QueryContext, subject: Subject, event: EventKind) -> list[Visit]:
     query = context.query
-    visits = on_weekdays(context, await find_visits(context, subject))
+    visits = await the_one(context, on_weekdays(context, await find_visits(context, subject)), subject)
     asks_kind = subject.noun and (query.operation == "list" or query.attribute == "kind")
     if asks_kind and visits and all(visit.activity for visit in visits):
         when = tell_moments(context, [(visit.stream, visit.start) for visit in visits])

@@ -18,7 +18,7 @@ from framelore.query.embedded.routes import may_assert, measured, rate_of
 from framelore.query.embedded.sequence import put_in_order
 from framelore.query.embedded.speech import answer_from_words
 from framelore.query.embedded.summaries import summarise
-from framelore.query.grammar.focus import with_focus
+from framelore.query.grammar.open.focus import with_focus
 from framelore.query.tools.catalogue import TOOLS
 from framelore.query.tools.passages import find_passages
 from framelore.query.tools.visits import cite

@@ -11,7 +11,7 @@ from framelore.memory.views.coverage import covered
 from framelore.query.embedded.comprehension import pick_option
 from framelore.query.embedded.looking import chance_of_yes, lacks_colour, rank_frames, reply_to
 from framelore.query.embedded.topic_search import LIKE_MEANING, rank_sentences
-from framelore.query.grammar.options import option_named, option_of_value
+from framelore.query.grammar.open.options import option_named, option_of_value
 from framelore.query.tools.passages import find_passages
 from framelore.query.tools.phrase_scorer import LIKELY, measure
 from framelore.query.tools.views import FrameView, report

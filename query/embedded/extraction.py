@@ -8,7 +8,7 @@ from number_parser import parse as to_digits
 
 from framelore.models.skills import Parse
 from framelore.query.embedded.comprehension import Pointer, point_at_answer
-from framelore.query.grammar.answer_spans import fits, share_said
+from framelore.query.grammar.open.answer_spans import fits, share_said
 from framelore.query.tools.passages import Passage
 from framelore.query.tools.views import report
 from framelore.query.types.context import QueryContext, Result

@@ -97,7 +97,8 @@ async def _whether(context: QueryContext, focus: Focus) -> Result:
     if not context.query.now and (gone := await without_pictures(context)) is not None:
         text = f"I don't see {_named(phrase)}, but have no pictures of some of that time."
         return Result(text, known=False, expired=gone, final=True)
-    text = f"{'Yes' if focus.negative else 'No'}, I don't see {_named(phrase)} {'now' if context.query.now else 'in any frame'}."
+    where = "now" if context.query.now else "in any frame"
+    text = f"{'Yes' if focus.negative else 'No'}, I don't see {_named(phrase)} {where}."
     return Result(text, value=focus.negative, citations=(view.cite("the closest match"),), route="pictures.thing")
 
 

@@ -8,8 +8,8 @@ from framelore.ingest.types.images import crop
 from framelore.ingest.types.observations import ScreenText
 from framelore.memory.search.search import search_text
 from framelore.query.embedded.extraction import SURE_MARGIN
-from framelore.query.grammar.answer_spans import fits, share_said
-from framelore.query.grammar.terms import WRITING_WORDS
+from framelore.query.grammar.open.answer_spans import fits, share_said
+from framelore.query.grammar.open.terms import WRITING_WORDS
 from framelore.query.tools.frames import views_at
 from framelore.query.tools.phrase_scorer import LIKELY, measure
 from framelore.query.tools.views import image_of, with_vectors

@@ -9,7 +9,7 @@ from framelore.query.embedded.extraction import extract, tell_extract
 from framelore.query.embedded.other_languages import closest_words, tell_languages
 from framelore.query.embedded.screen_text import read_signs
 from framelore.query.embedded.topic_search import LIKE_MEANING, best_in_order, rank_sentences
-from framelore.query.grammar.answer_spans import denies, is_number, same_word, share_said
+from framelore.query.grammar.open.answer_spans import denies, is_number, same_word, share_said
 from framelore.query.tools.passages import Passage, find_passages, last_words, read_interval
 from framelore.query.types.context import QueryContext, Result
 from framelore.query.types.query import Focus

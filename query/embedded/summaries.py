@@ -16,7 +16,7 @@ from framelore.memory.views.coverage import covered
 from framelore.memory.views.excerpt import Excerpt, TranscriptLine, is_active
 from framelore.query.computed.absence import absence, gap_note, missed
 from framelore.query.computed.counts import why_uncountable
-from framelore.query.grammar.terms import is_content
+from framelore.query.grammar.open.terms import is_content
 from framelore.query.tools.activity import could_be, read_untracked
 from framelore.query.tools.phrase_scorer import PLAIN, measure
 from framelore.query.tools.views import evenly, key_views, report

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from framelore.models.client import Models
 from framelore.models.skills import Parse, Token
-from framelore.query.grammar.answer_spans import same_word, share_said
+from framelore.query.grammar.open.answer_spans import same_word, share_said
 from framelore.query.tools.passages import Passage
 
 SAME_MEANING = 0.6

@@ -3,7 +3,7 @@
 from framelore.query.grammar.clause import Clause, Occasion
 from framelore.query.grammar.subjects import Meaning, Unread, add_details
 from framelore.query.grammar.templates import Slots
-from framelore.query.grammar.times import TimePhrase
+from framelore.query.grammar.times.phrases import TimePhrase
 from framelore.query.grammar.track_questions import read_tracks
 from framelore.query.types.query import Anchor, Query, Subject
 

@@ -15,7 +15,7 @@ from framelore.query.grammar.spelling import speller
 from framelore.query.grammar.subjects import Unread, Vetoed
 from framelore.query.grammar.templates import Slots, split, templates
 from framelore.query.grammar.terminals import matcher_of, read_names
-from framelore.query.grammar.times import TimePhrase, read_times
+from framelore.query.grammar.times.phrases import TimePhrase, read_times
 from framelore.query.types.context import Exchange, Resources
 from framelore.query.types.messages import Question
 from framelore.query.types.query import Query, Subject

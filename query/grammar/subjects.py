@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+from framelore.query.grammar.open.terms import ongoing
 from framelore.query.grammar.templates import Slots, templates
 from framelore.query.grammar.terminals import Names
-from framelore.query.grammar.terms import ongoing
 from framelore.query.types.kinds import ANIMALS, BAGS, MOVING, VEHICLES
 from framelore.query.types.query import Subject
 from framelore.query.types.sentences import with_article

@@ -22,7 +22,7 @@ JOINERS = word_set("and or but then before after when while because if not n't n
 """Free words never run across one of these, which starts another condition."""
 FUNCTION_WORDS = JOINERS | word_set(
     "a an the is are was were be been has have had do does did in on at to of for from with by near into there it"
-    " anyone someone anybody somebody anything something that this what who how any"
+    " nobody nothing anyone someone anybody somebody anything something that this what who how any"
 )
 CLAUSE_WORDS = word_set("is are was were will that what who how why where he she it they has have had")
 """With one of these, words are a statement and no topic."""
@@ -113,6 +113,8 @@ def matcher_of(text: str, names: Names) -> Matcher:
         def find(at: int) -> Iterator[Match]:
             whole = [(end, name) for name in known for end in spelt(at, name)]
             partly = [(end, name) for name in known for end in spelt(at, name, in_part=True)]
+            # "The drive" is the driveway.
+            partly += [(at + 1, name) for name in known if fold(name) == f"{''.join(words[at : at + 1])}way"]
             partly += [(end, name) for name, start in short for end in spelt(at, start)]
             for end, name in sorted(whole, reverse=True) or (partly[:1] if len(set(partly)) == 1 else []):
                 yield end, ((key, name),)

@@ -7,12 +7,12 @@ from datetime import UTC, datetime
 from framelore.config.errors import InputError
 from framelore.models.skills import Parse
 from framelore.query.grammar.clause import Clause, Occasion
+from framelore.query.grammar.open.visibility import visibility_examples
 from framelore.query.grammar.spelling import speller
 from framelore.query.grammar.subjects import Unread
 from framelore.query.grammar.templates import split, templates
 from framelore.query.grammar.terminals import Names, matcher_of
-from framelore.query.grammar.visibility import visibility_examples
-from framelore.query.grammar.watch_times import take_times
+from framelore.query.grammar.times.watches import take_times
 from framelore.query.grammar.watches import WatchReader
 from framelore.query.types.conditions import Condition
 from framelore.query.types.query import Subject

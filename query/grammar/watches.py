@@ -6,12 +6,12 @@ from datetime import UTC, datetime
 from framelore.config.errors import InputError
 from framelore.models.skills import Parse
 from framelore.query.grammar.clause import Clause, Occasion
+from framelore.query.grammar.open.visibility import visibility_examples
 from framelore.query.grammar.spelling import speller
 from framelore.query.grammar.subjects import WORN, Meaning, Unread, Vetoed, bounds_of, of_kind
 from framelore.query.grammar.templates import Slots, split, templates
 from framelore.query.grammar.terminals import Names, matcher_of
-from framelore.query.grammar.visibility import visibility_examples
-from framelore.query.grammar.watch_times import TimedWording, take_times
+from framelore.query.grammar.times.watches import TimedWording, take_times
 from framelore.query.types.conditions import Condition, ConditionKind
 from framelore.query.types.kinds import MOVING
 from framelore.query.types.query import Subject

@@ -6,7 +6,7 @@ from math import inf
 from framelore.config.watches import WatchSettings
 from framelore.ingest.types.observations import Coverage
 from framelore.memory.types.window import Window
-from framelore.query.grammar.hours import read_hours
+from framelore.query.grammar.times.hours import read_hours
 from framelore.query.tools.activity import UNNAMED, Untracked
 from framelore.query.tools.geometry import TimePair
 from framelore.query.types.conditions import Condition

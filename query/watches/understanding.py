@@ -7,11 +7,11 @@ from framelore.config.errors import InputError
 from framelore.config.labels import standard_label
 from framelore.config.watches import WatchSettings
 from framelore.memory.search.boolean_query import parse_expression
-from framelore.query.grammar.hours import read_hours
 from framelore.query.grammar.length import check_length, off_loop
+from framelore.query.grammar.open.visibility import abstract_among
 from framelore.query.grammar.terminals import read_names
+from framelore.query.grammar.times.hours import read_hours
 from framelore.query.grammar.unread_watches import EXAMPLES, hand_over
-from framelore.query.grammar.visibility import abstract_among
 from framelore.query.grammar.watches import WatchReader
 from framelore.query.types.conditions import Binding, Condition, SpeechKind
 from framelore.query.types.context import Resources

@@ -6,7 +6,7 @@ from hypothesis import assume, given, seed, settings
 from hypothesis import strategies as st
 
 from framelore.memory.types.window import Extent
-from framelore.query.grammar.times import read_times
+from framelore.query.grammar.times.phrases import read_times
 from framelore.query.types.sentences import format_time
 
 ZONE = ZoneInfo("Europe/London")

@@ -10,7 +10,7 @@ from framelore.config.watches import WatchSettings
 from framelore.ingest.types.observations import Sighting
 from framelore.memory.types.window import Window
 from framelore.models.client import ModelError
-from framelore.query.grammar.hours import read_hours
+from framelore.query.grammar.times.hours import read_hours
 from framelore.query.watches.backtest import backtest
 from framelore.query.watches.evaluator import WatchEvaluator
 from framelore.query.watches.transitions import WatchProgress

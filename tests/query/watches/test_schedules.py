@@ -4,7 +4,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from framelore.config.errors import InputError
-from framelore.query.grammar.schedules import Schedule
+from framelore.query.grammar.times.schedules import Schedule
 
 BERLIN = ZoneInfo("Europe/Berlin")
 FRIDAY_NOON = datetime(2026, 3, 27, 12, tzinfo=BERLIN).timestamp()

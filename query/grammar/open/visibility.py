@@ -27,7 +27,8 @@ UNSEEN_LEAD = 0.08
 @cache
 def visibility_examples() -> tuple[list[str], list[str]]:
     """Words for what a picture can't settle, and for what it can."""
-    words = tomllib.loads((files(__package__) / "rules" / "visibility.toml").read_text(encoding="utf-8"))["words"]
+    file = files("framelore.query.grammar") / "rules" / "visibility.toml"
+    words = tomllib.loads(file.read_text(encoding="utf-8"))["words"]
     return words["unseen"].split(), words["seen"].split()
 
 

@@ -7,7 +7,7 @@ from datetime import datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 from framelore.config.errors import InputError
-from framelore.query.grammar.time_terms import DAY_PARTS
+from framelore.query.grammar.times.terms import DAY_PARTS
 
 DAY = 24 * 60
 """Minutes."""

@@ -9,7 +9,7 @@ from cronsim import CronSim, CronSimError
 
 from framelore.config.errors import InputError
 from framelore.config.watches import WatchSettings
-from framelore.query.grammar.hours import WEEKDAYS, read_daily_time
+from framelore.query.grammar.times.hours import WEEKDAYS, read_daily_time
 from framelore.query.types.messages import Question
 
 ADVICE = 'Write a time such as "08:00", "mon-fri 7:30am" or "hourly", or five cron fields.'

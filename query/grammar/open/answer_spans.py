@@ -8,7 +8,7 @@ from rapidfuzz import fuzz
 from framelore.memory.scenes.monochrome import COLOUR_WORDS
 from framelore.memory.types.text import word_set
 from framelore.models.skills import Parse, Token
-from framelore.query.grammar.focus import NEGATIONS
+from framelore.query.grammar.open.focus import NEGATIONS
 from framelore.query.types.query import Focus
 
 SAME_WORD = 82

@@ -5,8 +5,8 @@ import unicodedata
 from dataclasses import dataclass
 
 from framelore.config.errors import InputError
-from framelore.query.grammar.hours import read_hours
-from framelore.query.grammar.time_terms import DAY_PARTS, Term, find_terms
+from framelore.query.grammar.times.hours import read_hours
+from framelore.query.grammar.times.terms import DAY_PARTS, Term, find_terms
 
 MAX_SECONDS = 7 * 86400
 """The longest that something may have to hold. That much is read again after a restart."""

@@ -12,7 +12,7 @@ from dateutil import parser as dates
 from dateutil.relativedelta import relativedelta
 
 from framelore.memory.types.window import Extent
-from framelore.query.grammar.time_terms import DAY_PARTS, Term, are_beside, find_terms
+from framelore.query.grammar.times.terms import DAY_PARTS, Term, are_beside, find_terms
 
 AROUND_OFFSET_SECONDS = 1.5
 """How far either side of "at 0:33" in a recording, or of "at 14:25:33", is meant."""

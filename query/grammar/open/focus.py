@@ -8,7 +8,7 @@ from typing import Literal
 
 from framelore.models.skills import Parse, Token
 from framelore.query.grammar.length import off_loop
-from framelore.query.grammar.terms import (
+from framelore.query.grammar.open.terms import (
     FRAMING_WORDS,
     QUOTED,
     SPEAKERS,
@@ -19,7 +19,7 @@ from framelore.query.grammar.terms import (
     things_in,
     word_set,
 )
-from framelore.query.grammar.visibility import abstract_among
+from framelore.query.grammar.open.visibility import abstract_among
 from framelore.query.types.context import Resources
 from framelore.query.types.query import Focus, Query, Sort
 
