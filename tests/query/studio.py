@@ -26,11 +26,10 @@ from framelore.ingest.types.observations import (
 )
 from framelore.memory.store.store import Store
 from framelore.memory.types.records import Caption
-from framelore.memory.types.window import Window
 from framelore.models.skills import Box, Reply, Span, TextLine, Word
-from framelore.query.types.context import QueryContext, Resources
+from framelore.query.answerer import Answerer
+from framelore.query.types.context import Resources
 from framelore.query.types.messages import Question
-from framelore.query.types.query import Plan
 from tests.ingest.films import START
 from tests.scripted import ScriptedServed, scripted_models, word_vectors
 
@@ -74,8 +73,9 @@ def reader(answer, margin=3.0):
 class Studio:
     def __init__(self, store, folder, real_workers):
         self.store, self.real_workers = store, real_workers
-        self.footage = Footage(folder / "clips", Settings().stream)
-        self.sights, self.steps = [], []
+        self.settings = Settings()
+        self.footage = Footage(folder / "clips", self.settings.stream)
+        self.sights = []
         self.script = {
             "embed_sentences": wide_word_vectors,
             "embed_phrases": sight_vectors,
@@ -149,25 +149,10 @@ class Studio:
     def models(self):
         return scripted_models(self.real_workers, **self.script)
 
-    async def ask(self, method, text, want="open", *, since=0, at=None, options=None, **plan):
-        extents, models = await self.store.extents(), self.models
-        end = extents[STREAM].end if at is None else START + at
-        yes_no = text.split()[0].lower() in ("is", "was", "did", "do", "does", "were")
-        self.steps.clear()
-        self.context = QueryContext(
-            resources=Resources(Settings(), self.store, self.footage, models, self.served, link_to),
-            question=Question(question=text, options=options),
-            plan=Plan(text=text, want="presence" if yes_no else want, yes_no=yes_no, **plan),
-            parse=(await models.parse([text]))[0],
-            window=Window((STREAM,), START + since, end, end),
-            extents=extents,
-            on_step=self.steps.append,
-        )
-        return await method(self.context)
-
-    @property
-    def pictures_looked_at(self):
-        return len({picture for picture, _ in self.context.looks})
+    async def ask(self, question, *, every_route=True, **fields):
+        """With `every_route`, no answer depends on how its route was last measured."""
+        resources = Resources(self.settings, self.store, self.footage, self.models, self.served, link_to)
+        return await Answerer(resources, every_route=every_route).answer(Question(question=question, **fields))
 
 
 @asynccontextmanager
