@@ -141,7 +141,9 @@ def test_what_the_product_suggests_is_read():
     forms = re.findall(r'"([^"]+)"', INSTRUCTIONS.replace("ZONE", "porch").replace("WORDS", "good night"))
     asked = [words[1] for words in commands() if words[0] == "ask" and not words[1].startswith("Why")]
     scheduled = re.findall(r'^ask = "(.*)"', PAGES["watches.md"], re.M)
-    manual = examples_of_the_manual("now", "counts", "times", "who", "patterns")
+    manual = examples_of_the_manual(
+        "now", "counts", "times", "who", "order", "left and taken", "lines", "words", "patterns"
+    )
     for suggested in (json.loads(page[0]), forms, asked, scheduled, manual):
         assert suggested and [question for question in suggested if read(question).operation == "open"] == []
 
