@@ -16,7 +16,7 @@ from framelore.query.agent.verdicts import asked_of
 from framelore.query.tools.calls import Instant, Item, ToolResult
 from framelore.query.tools.catalogue import TOOLS
 from framelore.query.tools.frames import PER_SHEET
-from framelore.query.types.context import Asking, Exchange, Result
+from framelore.query.types.context import Asking, Exchange, Result, total_seconds
 
 SHORT_SECONDS = 180.0
 """Up to this length, even frames show what happens. Beyond it they miss most, and varied ones are shown."""
@@ -63,9 +63,9 @@ def add_computed(exhibits: Exhibits, result: Result) -> None:
 
 
 async def _retrieve(asking: Asking, exhibits: Exhibits, live: bool) -> None:
-    store, window, pictures = asking.resources.store, asking.window, exhibits.limits.images
+    store, window, pictures = asking.store, asking.window, exhibits.limits.images
     seen = await covered(store, window, "sight")
-    seconds = sum(part.end - part.start for part in seen)
+    seconds = total_seconds(seen)
     page: dict[str, Any] = {"limit": ITEMS, "newest_first": live}
 
     async def call(tool: str, always: bool = False, **given: Any) -> ToolResult:
@@ -102,7 +102,7 @@ async def _retrieve(asking: Asking, exhibits: Exhibits, live: bool) -> None:
 
 
 async def _stream(asking: Asking, name: str) -> dict[str, Any]:
-    settings, extent, window = asking.resources.settings.stream(name), asking.extents.get(name), asking.window
+    settings, extent, window = asking.settings.stream(name), asking.extents.get(name), asking.window
     stored = extent and [
         max(extent.start, window.since),
         window.until if extent.live else min(extent.end, window.until),
@@ -117,7 +117,7 @@ async def _stream(asking: Asking, name: str) -> dict[str, Any]:
         and f"{datetime.fromtimestamp(extent.start, asking.zone):%a %Y-%m-%dT%H:%M:%S}",
         "zones": list(settings.zones),
         "lines": {line: drawn.directions for line, drawn in settings.lines.items()},
-        "taught_states": await taught_states(asking.resources.store, name),
+        "taught_states": await taught_states(asking.store, name),
     }
 
 

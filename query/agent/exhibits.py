@@ -16,7 +16,6 @@ from framelore.query.tools.calls import Instant, Item, ToolResult
 from framelore.query.tools.frames import PER_SHEET, draw_sheet, frame_item
 from framelore.query.tools.views import FrameView, evenly
 from framelore.query.types.context import Scope
-from framelore.query.types.messages import Step
 from framelore.query.types.references import FrameRef
 
 REPLY_TOKENS = 600
@@ -119,9 +118,8 @@ class Exhibits:
         fresh = [item for item in items if item.image is not None and self._numbers[item.id] not in self._shown]
         self._shown |= {self._numbers[item.id]: item for item in items}
         frames = list(dict.fromkeys(map(frame_of, fresh)))
-        scope.frames_seen.update(frames)
         text = f"Asking the model, with {len(frames)} new frames." if frames else "Asking the model."
-        scope.on_step(Step(method=self._method, text=text, frames=[scope.resources.link_to(one) for one in frames]))
+        scope.report(self._method, text, frames)
         self._turn += 1
         prompt = Prompt(f"{instructions}\n{DATA_NOT_ORDERS}", material, reply_tokens, stated)
         return await scope.resources.served.ask("answer", prompt, schema, scope.window.streams, scope.usage)

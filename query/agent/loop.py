@@ -17,7 +17,7 @@ from framelore.query.agent.verdicts import ANSWER, VERDICT_FIELDS, Verdict, faul
 from framelore.query.tools.calls import Arguments, Item, Paged, ToolResult
 from framelore.query.tools.catalogue import TOOLS, Tool
 from framelore.query.types.context import Asking, Result
-from framelore.query.types.messages import Question, Step, Text
+from framelore.query.types.messages import Question, Text
 
 MAX_ROUNDS = 6
 MAX_CALLS = 4
@@ -97,7 +97,7 @@ async def run_agent(asking: Asking, exhibits: Exhibits, methods: Mapping[str, Me
         if not turn.calls and not fault_of(exhibits, verdict):
             return to_result(asking, exhibits, verdict)
         if turn.seen:
-            asking.on_step(Step(method="agent", text=turn.seen))
+            asking.report("agent", turn.seen)
         exhibits.add({"you_noted": turn.seen, "refused": not turn.calls and fault_of(exhibits, verdict)})
         wasted += not any([await _call(asking, exhibits, tools, call, made) for call in turn.calls[:MAX_CALLS]])
         slowest = max(slowest, clock() - began)
@@ -113,7 +113,7 @@ async def _call(asking: Asking, exhibits: Exhibits, tools: Mapping[str, Tool], c
         if call.tool not in tools or asked in made:
             raise InputError("You made this call before." if asked in made else "There is no such tool.")
         made.add(asked)
-        asking.on_step(Step(method="agent", text=f"Calling {asked}"))
+        asking.report("agent", f"Calling {asked}")
         exhibits.add(heading, await tools[call.tool].call(asking, call.arguments))
     except (InputError, ModelError) as error:
         exhibits.add(heading | {"error": str(error)})

@@ -8,8 +8,8 @@ from framelore.ingest.types.observations import Coverage, KeyFrame
 from framelore.memory.types.window import Window
 from framelore.memory.views.coverage import covered
 from framelore.query.tools.coverage import FRESH_SECONDS, NOTABLE_GAP_SECONDS, TOLERATED_GAP_SHARE, lacking
-from framelore.query.types.context import Citation, QueryContext, Result
-from framelore.query.types.sentences import sentence, tell_duration, tell_stretch
+from framelore.query.types.context import Citation, QueryContext, Result, total_seconds
+from framelore.query.types.sentences import sentence, tell_duration, yes_or_no
 
 VERBS: dict[Sense, str] = {"sight": "watching", "hearing": "listening"}
 
@@ -17,25 +17,29 @@ VERBS: dict[Sense, str] = {"sight": "watching", "hearing": "listening"}
 class CannotTell(Exception):
     """The records don't settle the question. Unless that is final, the words or the pictures may."""
 
-    def __init__(
-        self, reason: str, *, final: bool = False, citations: Sequence[Citation] = (), absent: bool = False
-    ) -> None:
-        self.result = Result(sentence(reason), False, citations=tuple(citations), absent=absent, final=final)
+    def __init__(self, reason: str, cited: Sequence[Citation] = (), final: bool = False, absent: bool = False) -> None:
+        self.result = Result(sentence(reason), False, citations=tuple(cited), absent=absent, final=final)
+
+
+def recent(context: QueryContext, seconds: float = FRESH_SECONDS) -> QueryContext:
+    return context.during(since=max(context.window.since, context.window.until - seconds))
+
+
+def asked_time(context: QueryContext) -> QueryContext:
+    """The window of a question about now may hold months."""
+    return recent(context) if context.query.now else context
 
 
 async def missed(context: QueryContext, sense: Sense | None) -> list[Coverage]:
-    window = context.window
-    if context.query.now:
-        window = replace(window, since=max(window.since, window.until - FRESH_SECONDS))
-    return await lacking(replace(context, window=window), sense)
+    return await lacking(asked_time(context), sense)
 
 
 async def attended(context: QueryContext, sense: Sense) -> list[Coverage]:
     """The intervals that the sense covered, of which there is at least one."""
-    store, window = context.resources.store, context.window
+    store, window = context.store, context.window
     if window.since == window.until and (context.query.since or context.query.until):
         raise CannotTell("nothing was recorded at that time", final=True)
-    if intervals := await covered(store, window, sense):
+    if intervals := await context.covered(sense):
         return intervals
     waits = any(one.stream in window.streams and one.sense == sense for one in context.waiting)
     if waits or await covered(store, Window(window.streams, at=window.at), sense):
@@ -47,7 +51,7 @@ def check_perceivable(
     context: QueryContext, sense: Sense, labels: Sequence[str] = (), streams: Sequence[str] = ()
 ) -> None:
     for stream in streams or context.window.streams:
-        settings = context.resources.settings.stream(stream)
+        settings = context.settings.stream(stream)
         if ("sightings" if sense == "sight" else "speech") not in settings.stages:
             raise CannotTell(f"{'tracking' if sense == 'sight' else 'speech recognition'} is switched off on {stream}")
         if labels and settings.labels is not None and settings.labels.isdisjoint(labels):
@@ -61,14 +65,15 @@ async def absence(
     intervals = await attended(context, sense)
     check_perceivable(context, sense, labels, sorted({interval.stream for interval in intervals}))
     holes = await missed(context, sense)
-    unwatched = sum(hole.end - hole.start for hole in holes)
-    watched = sum(interval.end - interval.start for interval in intervals)
-    watched -= sum(hole.end - hole.start for hole in holes if hole.gap == "other_track")
+    unwatched = total_seconds(holes)
+    watched = total_seconds(intervals) - total_seconds(hole for hole in holes if hole.gap == "other_track")
     note = gap_note(context, sense, holes)
-    frames = await empty_frames(context, intervals) if sense == "sight" else _silences(intervals)
+    last = intervals[-1]
+    heard = (Citation(last.stream, last.start, last.end, "speech", "the sound that was heard"),)
+    frames = await empty_frames(context, intervals) if sense == "sight" else heard
     if note and unwatched > TOLERATED_GAP_SHARE * (watched + unwatched):
         return Result(f"I can't be sure.{note} Otherwise, {claim}.", False, citations=frames, absent=True, final=True)
-    text = sentence(f"{'yes' if value else 'no'}, {claim}" if isinstance(value, bool) else claim) + note
+    text = sentence(yes_or_no(value, claim) if isinstance(value, bool) else claim) + note
     return Result(text, value is not None, value, citations=frames)
 
 
@@ -85,29 +90,25 @@ def gap_note(context: QueryContext, sense: Sense, holes: Sequence[Coverage]) -> 
     if not notable:
         return ""
     longest = max(notable, key=lambda hole: hole.end - hole.start)
-    interval = tell_stretch(context, longest.stream, longest.start, longest.end)
+    interval = context.tell_span(longest)
     if all(hole.gap == "other_track" for hole in notable):
         return " There is another sound track, which I didn't listen to."
     if len(notable) == 1 and not interval.startswith("at"):
         return f" I wasn't {VERBS[sense]} {interval}."
-    total = tell_duration(sum(hole.end - hole.start for hole in notable))
+    total = tell_duration(total_seconds(notable))
     return f" I wasn't {VERBS[sense]} for {total}{', longest' if notable[1:] else ''} {interval}."
+
+
+async def tell_gaps(context: QueryContext, sense: Sense = "sight") -> str:
+    return gap_note(context, sense, await missed(context, sense))
 
 
 async def empty_frames(context: QueryContext, intervals: Sequence[Coverage]) -> tuple[Citation, ...]:
     """For each stream, its picture at the end of what it saw."""
     citations = []
     for stream, last in {interval.stream: interval for interval in intervals}.items():
-        frames = await context.resources.store.latest(
-            KeyFrame, Window((stream,), until=last.end, at=context.window.at), 1
-        )
+        frames = await context.store.latest(KeyFrame, Window((stream,), until=last.end, at=context.window.at), 1)
         picture = frames[0].picture if frames else None
         time = max(frames[0].start, last.start) if frames else last.end
         citations.append(Citation(stream, time, time, "frame", "the view at the time", picture))
     return tuple(citations)
-
-
-def _silences(intervals: Sequence[Coverage]) -> tuple[Citation, ...]:
-    return tuple(
-        Citation(one.stream, one.start, one.end, "speech", "the sound that was heard") for one in intervals[-1:]
-    )

@@ -5,9 +5,7 @@ from dataclasses import replace
 from framelore.query.computed.descriptions import the
 from framelore.query.computed.selection import fail_premise, select
 from framelore.query.types.context import QueryContext
-from framelore.query.types.messages import Step
 from framelore.query.types.query import Query
-from framelore.query.types.sentences import tell_stretch
 
 MARGIN_SECONDS = 0.01
 """Keeps the anchor's own sighting out of the time before or after it."""
@@ -32,5 +30,5 @@ async def apply_anchor(context: QueryContext) -> None:
     context.window = replace(window, since=min(max(since, window.since), until), until=until)
     if query.event in ("present", "move") and anchor.relation == "after" and anchor.event != "leave":
         query.event = "arrive"
-    interval = tell_stretch(context, visit.stream, context.window.since, context.window.until)
-    context.on_step(Step(method="compute", text=f"The time {anchor.relation} {the(anchor.subject)} is {interval}."))
+    interval = context.tell_stretch(visit.stream, context.window.since, context.window.until)
+    context.report("compute", f"The time {anchor.relation} {the(anchor.subject)} is {interval}.")

@@ -11,7 +11,7 @@ from framelore.query.tools.geometry import MIN_TRAVEL, sides
 from framelore.query.tools.visits import Visit, cite
 from framelore.query.types.context import QueryContext, Result
 from framelore.query.types.query import Subject
-from framelore.query.types.sentences import sentence, tell_count, tell_duration, tell_list, tell_moment, tell_stretch
+from framelore.query.types.sentences import sentence, tell_count, tell_duration, tell_list, tell_number
 
 SURE_OF_COLOUR = 0.4
 """Below this probability, the most likely colour is not told."""
@@ -59,9 +59,7 @@ async def _colour(context: QueryContext, subject: Subject, visits: list[Visit]) 
     if not seen:
         raise CannotTell(f"I don't have the colour of {the(subject)}")
     if max(max(own.values(), default=0) for own in chances) < SURE_OF_COLOUR:
-        raise CannotTell(
-            f"I can't make out the colour of {the(subject)}", final=True, citations=await cite(context, visits)
-        )
+        raise CannotTell(f"I can't make out the colour of {the(subject)}", await cite(context, visits), final=True)
     is_person, now = subject.labels == ["person"], context.query.now
     worn = {"top": "a {} top", "bottom": "{} trousers", None: "{}"}[subject.part] if is_person else "{}"
     if len(seen) == 1:
@@ -69,10 +67,7 @@ async def _colour(context: QueryContext, subject: Subject, visits: list[Visit]) 
         who = f"each {kind_of(subject)}" if is_many else the(subject)
         has = ("is wearing" if now else "wore") if is_person else "is" if now else "was"
         return f"{who} {has} {worn.format(*seen)}".replace(" a orange", " an orange")
-    parts = [
-        f"{tell_count(count, 'x').split()[0]} {'in ' * is_person}{colour}"
-        for colour, count in seen.most_common(COLOURS_TOLD)
-    ]
+    parts = [f"{tell_number(count)} {'in ' * is_person}{colour}" for colour, count in seen.most_common(COLOURS_TOLD)]
     others = ["others"] if len(seen) > COLOURS_TOLD else []
     return f"there {'are' if now else 'were'} several {kind_of(subject, 2)}: {tell_list(parts + others)}"
 
@@ -103,13 +98,13 @@ def _depth(context: QueryContext, subject: Subject, visits: list[Visit]) -> str:
 
 
 def _place(context: QueryContext, subject: Subject, visit: Visit) -> str:
-    zones = context.resources.settings.stream(visit.stream).zones
+    zones = context.settings.stream(visit.stream).zones
     stays = [(end, name) for name, polygon in zones.items() for _, end in zone_stays(visit.sighting, polygon)]
     if not stays and len(context.window.streams) == 1:
         raise CannotTell("no zone is set there")
     time, zone = max(stays, default=(visit.end, ""))
     where = f"in the {zone.replace('_', ' ')} " * bool(zone)
-    return f"{the(subject)} was last seen {where}at {tell_moment(context, visit.stream, time)}"
+    return f"{the(subject)} was last seen {where}at {context.tell_moment(visit.stream, time)}"
 
 
 def _name(subject: Subject, visits: list[Visit]) -> str:
@@ -131,4 +126,4 @@ async def _identity(context: QueryContext, subject: Subject, visits: list[Visit]
     name = f" ({visit.entity.name})" if visit.entity and not visit.entity.taught_name else ""
     length = f", for {tell_duration(visit.end - visit.start)}" if context.query.extreme else ""
     near = f" was beside the {subject.place}" * bool(subject.place_labels)
-    return f"{who}{name}{near}, {tell_stretch(context, visit.stream, visit.start, visit.end)}{length}"
+    return f"{who}{name}{near}, {context.tell_span(visit)}{length}"

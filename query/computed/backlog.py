@@ -8,14 +8,7 @@ from framelore.ingest.types.observations import Recording
 from framelore.memory.types.window import Extent, Window
 from framelore.query.tools.coverage import NOTABLE_GAP_SECONDS
 from framelore.query.types.context import Analysis, QueryContext, Result, Waiting
-from framelore.query.types.sentences import (
-    MAX_SUMMARY_WORDS,
-    MAX_WORDS,
-    shorten,
-    tell_duration,
-    tell_list,
-    tell_time,
-)
+from framelore.query.types.sentences import MAX_SUMMARY_WORDS, MAX_WORDS, shorten, tell_duration, tell_list
 
 VERDICT = re.compile(r"^(Yes|No)[,.:] ")
 ONE_UNIT = re.compile(r"^1 (?=\w+$)")
@@ -90,7 +83,7 @@ async def _pending_replay(context: QueryContext, stages: Sequence[Analysis]) -> 
     waiting = []
     for stream, extent in own.items():
         if extent.end <= window.until:
-            rest = await context.resources.store.read(Recording, Window((stream,), since=extent.end))
+            rest = await context.store.read(Recording, Window((stream,), since=extent.end))
             end = min(until, max((file.end for file in rest if not file.complete), default=extent.end))
             if end - extent.end >= NOTABLE_GAP_SECONDS:
                 waiting += [Waiting(stream, stage, extent.end, end) for stage in stages]
@@ -100,7 +93,7 @@ async def _pending_replay(context: QueryContext, stages: Sequence[Analysis]) -> 
 def _describe(context: QueryContext, waiting: Sequence[Waiting]) -> str:
     verbs = {"looked at" if one.sense == "sight" else "listened to" for one in waiting}
     longest = max(waiting, key=lambda one: one.end - one.start)
-    length, since = tell_duration(longest.end - longest.start), tell_time(context, longest.stream, longest.start)
+    length, since = tell_duration(longest.end - longest.start), context.tell_time(longest.stream, longest.start)
     is_latest = longest.end >= context.window.at - NOTABLE_GAP_SECONDS
     interval = f"the last {ONE_UNIT.sub('', length)}" if is_latest else length
     streams = tell_list(list(dict.fromkeys(one.stream for one in waiting)))

@@ -4,20 +4,13 @@ from collections.abc import Sequence
 
 from framelore.ingest.types.intervals import IntervalSet
 from framelore.memory.views.coverage import without_background
-from framelore.query.computed.absence import gap_note, missed
+from framelore.query.computed.absence import tell_gaps
 from framelore.query.computed.descriptions import VisitRows, counted, kind_of, the, verb, whereabouts
 from framelore.query.computed.selection import deny, is_hard_to_miss, select
 from framelore.query.tools.visits import Visit, busiest, cite
-from framelore.query.types.context import QueryContext, Result
+from framelore.query.types.context import QueryContext, Result, total_seconds
 from framelore.query.types.query import Subject
-from framelore.query.types.sentences import (
-    sentence,
-    tell_count,
-    tell_list,
-    tell_moment,
-    tell_moments,
-    tell_times,
-)
+from framelore.query.types.sentences import sentence, tell_count, tell_list, tell_times
 
 CROWD_SIZE = 5
 """Among so many at once tracks break and cross, so the number in view is surer than the number of individuals."""
@@ -38,7 +31,7 @@ async def count(context: QueryContext) -> Result:
     is_peak = query.unit == "at_once" or query.extreme == "most"
     # "How many times is it shown" asks for the very appearances that a cut makes.
     asks_times = query.unit == "times"
-    when = tell_moments(context, [(visit.stream, time_of(context, visit)) for visit in visits])
+    when = context.tell_moments([(visit.stream, time_of(context, visit)) for visit in visits])
     if has_no_number(visits) and not asks_times and (subject.noun or query.unit == "individuals"):
         text = f"{kind_of(subject, 2)} {verb(query.event, 2)}{whereabouts(subject)} {when}, and I can't tell how many"
         return Result(sentence(text), known=False, citations=await cite(context, visits))
@@ -47,7 +40,7 @@ async def count(context: QueryContext) -> Result:
         there = [visit for visit in visits if visit.stream == stream and visit.start <= start and visit.end >= end]
         start = max(start, context.window.since)
         text = f"{'up to ' * (most > 1)}{counted(subject, most)} {'at once' if most > 1 else 'at a time'}"
-        text = sentence(f"{text}{whereabouts(subject)}, at {tell_moment(context, stream, start)}")
+        text = sentence(f"{text}{whereabouts(subject)}, at {context.tell_moment(stream, start)}")
         return Result(
             f"{text} {sentence(f'{why}, so there may have been more in all')}" if why else text,
             value=most,
@@ -78,7 +71,7 @@ async def count(context: QueryContext) -> Result:
         who = counted(subject, individuals)
         text = f"{tell_times(len(visits))}{whereabouts(subject)}, {when}, by what looks like {who}"
     return Result(
-        sentence(text) + gap_note(context, "sight", await missed(context, "sight")),
+        sentence(text) + await tell_gaps(context),
         value=individuals if by_individual and not subject.name else len(visits),
         citations=await cite(context, visits),
         rows=VisitRows(context, visits),
@@ -94,10 +87,10 @@ async def why_uncountable(context: QueryContext, visits: Sequence[Visit]) -> str
     """Why only the most in view at once can be given, if that is not all of them."""
     if len(visits) < 2 or busiest(visits)[0] == len(visits):
         return None
-    parts = [one for one in await without_background(context.resources.store, context.window) if one.camera == "moving"]
+    parts = [one for one in await without_background(context.store, context.window) if one.camera == "moving"]
     moving = {name: IntervalSet((p.start, p.end) for p in parts if p.stream == name) for name in context.window.streams}
     shaken = sum((IntervalSet([(v.start, v.end)]) & moving[v.stream]).seconds for v in visits if moving[v.stream])
-    if shaken > MOVING_SHARE * sum(visit.end - visit.start for visit in visits):
+    if shaken > MOVING_SHARE * total_seconds(visits):
         return "the camera moves or the film is cut"
     return None
 

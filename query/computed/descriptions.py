@@ -10,7 +10,7 @@ from framelore.query.tools.visits import Visit
 from framelore.query.types.context import QueryContext
 from framelore.query.types.kinds import MOVING
 from framelore.query.types.query import EventKind, Subject
-from framelore.query.types.sentences import plural, tell_count, tell_ordinal, with_article
+from framelore.query.types.sentences import plural, tell_number, tell_ordinal, with_article
 
 VERBS: dict[EventKind, str] = {
     "present": "was seen", "arrive": "arrived", "leave": "left", "return": "came back", "move": "went by",
@@ -32,7 +32,7 @@ def kind_of(subject: Subject, count: int = 1) -> str:
 
 
 def counted(subject: Subject, count: int) -> str:
-    return f"{tell_count(count, 'x').split()[0]} {kind_of(subject, count)}"
+    return f"{tell_number(count)} {kind_of(subject, count)}"
 
 
 def the(subject: Subject) -> str:

@@ -7,25 +7,17 @@ from typing import get_args
 
 from framelore.ingest.types.intervals import IntervalSet
 from framelore.ingest.types.observations import BroadName
-from framelore.memory.types.window import Window
 from framelore.memory.views.appearances import light_appearances
 from framelore.memory.views.coverage import covered, without_background
+from framelore.query.computed.absence import asked_time
 from framelore.query.computed.backlog import as_clause, rests_on_absence
 from framelore.query.computed.selection import on_weekdays
 from framelore.query.tools.activity import could_be, is_called, left_lying, read_untracked
 from framelore.query.tools.coverage import FRESH_SECONDS, NOTABLE_GAP_SECONDS, TOLERATED_GAP_SHARE
 from framelore.query.tools.visits import Visit, busiest, cite, in_zone, to_visit
-from framelore.query.types.context import Citation, QueryContext, Result
+from framelore.query.types.context import Citation, QueryContext, Result, total_seconds
 from framelore.query.types.query import Subject
-from framelore.query.types.sentences import (
-    MAX_WORDS,
-    sentence,
-    shorten,
-    tell_count,
-    tell_duration,
-    tell_moments,
-    with_article,
-)
+from framelore.query.types.sentences import MAX_WORDS, sentence, shorten, tell_count, tell_duration, with_article
 
 NEAREST_KINDS = 2
 """The nearest alone may be a pun: a rat is like a mouse, which the detector knows from desks. More doubt more "no"s."""
@@ -59,9 +51,9 @@ def _denies(context: QueryContext, result: Result) -> bool:
 
 async def _activity(context: QueryContext) -> list[Visit]:
     """That which could be what the question asks about."""
-    query, store = context.query, context.resources.store
+    query, store = context.query, context.store
     paths = any(subject.zone for subject in query.subjects)
-    visits = [to_visit(one) for one in await read_untracked(store, _asked_time(context), paths)]
+    visits = [to_visit(one) for one in await read_untracked(store, asked_time(context).window, paths)]
     visits = [visit for visit in visits if not query.now or _is_current(context, visit)]
     if query.now or query.event == "present":
         lying = await left_lying(store, context.window, context.window.until if query.now else context.window.since)
@@ -79,12 +71,6 @@ async def _activity(context: QueryContext) -> list[Visit]:
     return sorted({visit.sighting.id: visit for visit in doubts}.values(), key=lambda visit: visit.start)
 
 
-def _asked_time(context: QueryContext) -> Window:
-    """The window of a question about now may hold months."""
-    window = context.window
-    return replace(window, since=max(window.since, window.until - FRESH_SECONDS)) if context.query.now else window
-
-
 def _is_current(context: QueryContext, visit: Visit) -> bool:
     until = context.window.until
     return visit.end > until or (visit.ongoing and visit.end >= until - FRESH_SECONDS)
@@ -99,7 +85,7 @@ def _within(context: QueryContext, subject: Subject, visits: list[Visit]) -> lis
 
 async def _nearest_kinds(context: QueryContext, nouns: Sequence[str]) -> list[str]:
     """A noun outside the detector's classes is taken to be like the kinds nearest in meaning: a fox like an animal."""
-    models = context.resources.models
+    models = context.models
     kinds = [*await models.labels(), *get_args(BroadName)]
     vectors = await models.embed_sentences([with_article(noun) for noun in (*nouns, *kinds)])
     cosines = vectors[: len(nouns)] @ vectors[len(nouns) :].T
@@ -110,9 +96,7 @@ async def _not_beside(context: QueryContext, subject: Subject, doubts: list[Visi
     """What moved while "the car" was tracked is not that car."""
     if not (subject.definite and subject.labels and doubts) or subject.name or subject.attributes or subject.ordinal:
         return doubts
-    seen = [
-        one.sighting for one in await light_appearances(context.resources.store, _asked_time(context), subject.labels)
-    ]
+    seen = [one.sighting for one in await light_appearances(context.store, asked_time(context).window, subject.labels)]
     tracked = {
         name: IntervalSet((s.start, s.end) for s in seen if s.stream == name) for name in {d.stream for d in doubts}
     }
@@ -128,7 +112,7 @@ async def _overturn(context: QueryContext, result: Result, doubts: list[Visit]) 
     # What has a name tells the most.
     activity = max((one.activity for one in doubts if one.activity), key=lambda one: one.name is not None)
     alike = [v for v in doubts if v.activity and (v.activity.kind, v.activity.name) == (activity.kind, activity.name)]
-    text = f"{activity.text} {tell_moments(context, [(visit.stream, visit.start) for visit in alike])}"
+    text = f"{activity.text} {context.tell_starts(alike)}"
     citations = await cite(context, list({visit.sighting.id: visit for visit in [*alike, *doubts]}.values()))
     is_it = any(is_called(activity, subject.noun) for subject in context.query.subjects)
     if not activity.name:
@@ -145,7 +129,7 @@ async def _lookalikes(context: QueryContext) -> list[Visit]:
     # "Is it empty" asks about people too, and "any motion" does not.
     for subject in (one for one in query.subjects if one.labels and (one.noun or query.negated)):
         labels = set(subject.labels) - set(query.ignore)
-        seen = await light_appearances(context.resources.store, _asked_time(context), labels, bool(subject.zone))
+        seen = await light_appearances(context.store, asked_time(context).window, labels, bool(subject.zone))
         found += _within(context, subject, [to_visit(one.sighting) for one in seen if one.sighting.in_doubt])
     return [
         visit
@@ -167,11 +151,11 @@ async def _mention(context: QueryContext, result: Result, lookalikes: Sequence[V
 
 async def _limit_to_detector(context: QueryContext, result: Result) -> Result:
     """With no background, only what the detector knows was watched for."""
-    query, store, window = context.query, context.resources.store, _asked_time(context)
+    query, store, window = context.query, context.store, asked_time(context).window
     if query.operation != "summarise" and not (query.about and not query.subject.noun and not query.negated):
         return result
-    whole = sum(part.end - part.start for part in await covered(store, window, "sight"))
-    blind = sum(part.end - part.start for part in await without_background(store, window))
+    whole = total_seconds(await covered(store, window, "sight"))
+    blind = total_seconds(await without_background(store, window))
     if blind <= min(NOTABLE_GAP_SECONDS, whole / 2):
         return result
     text = re.sub(r"\b([Nn]othing)\b", r"\1 that the detector knows", result.text, count=1)

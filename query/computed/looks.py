@@ -13,7 +13,7 @@ from framelore.memory.scenes.monochrome import names_colour
 from framelore.query.computed.absence import CannotTell
 from framelore.query.tools.colours import SURE_OF_KIND, colours_of, has_colour, known_crops, probabilities
 from framelore.query.tools.phrase_scorer import LEANS_TO_YES, SAYS_YES, measure
-from framelore.query.tools.views import FrameView, clip_views, even_times, image_of, report, to_view, with_vectors
+from framelore.query.tools.views import FrameView, clip_views, even_times, image_of, to_view, with_vectors
 from framelore.query.tools.visits import Visit, cite
 from framelore.query.types.context import QueryContext
 from framelore.query.types.kinds import rivals_of
@@ -38,9 +38,7 @@ async def keep_by_colour(context: QueryContext, visits: list[Visit], subject: Su
         return visits
     colours = await colours_of(context, [visit.sighting for visit in visits], subject.part)
     if not all(colours):
-        raise CannotTell(
-            "I don't have the colour of everything that was seen", final=True, citations=await cite(context, visits)
-        )
+        raise CannotTell("I don't have the colour of everything that was seen", await cite(context, visits), final=True)
     return [visit for visit, own in zip(visits, colours, strict=True) if has_colour(own, subject.attributes)]
 
 
@@ -55,7 +53,7 @@ async def keep_by_kind(context: QueryContext, visits: list[Visit], subject: Subj
     is_open = any(unsure) if context.query.operation == "count" else unsure[chances.index(max(chances))]
     if is_open and not subject.definite:
         reason = f"I can't tell whether what I saw was {with_article(subject.noun)}"
-        raise CannotTell(reason, final=True, citations=await cite(context, visits))
+        raise CannotTell(reason, await cite(context, visits), final=True)
     # "The man" takes it that there is one, so only a clear other is left out.
     least = 1 - SURE_OF_KIND if subject.definite and max(chances) < 0.5 else 0.5
     return [visit for visit, chance in zip(visits, chances, strict=True) if chance >= least]
@@ -65,9 +63,7 @@ async def keep_by_traits(context: QueryContext, visits: list[Visit], subject: Su
     if not (subject.traits and visits):
         return visits
     trait, individuals = " and ".join(subject.traits), dict.fromkeys(visit.individual for visit in visits)
-    unsure = CannotTell(
-        f"I can't tell who was {trait}. A served model could", final=True, citations=await cite(context, visits)
-    )
+    unsure = CannotTell(f"I can't tell who was {trait}. A served model could", await cite(context, visits), final=True)
     if names_colour(trait) and any(visit.sighting.monochrome for visit in visits):
         raise unsure
     # A look tells that something was done, and not when, how often or for how long.
@@ -75,7 +71,7 @@ async def keep_by_traits(context: QueryContext, visits: list[Visit], subject: Su
     if len(individuals) > MAX_INSPECTED or (is_timed and not trait.startswith(("wearing", "with"))):
         raise unsure
     label, kept = visits[0].sighting.label, set()
-    scorer = await measure(context.resources.models, [f"{with_article(label)} {trait}", with_article(label)])
+    scorer = await measure(context.models, [f"{with_article(label)} {trait}", with_article(label)])
     query, is_open = context.query, False
     is_any_enough = query.operation == "exists" and query.at_least is None and query.at_most is None
     for individual in individuals:
@@ -83,8 +79,10 @@ async def keep_by_traits(context: QueryContext, visits: list[Visit], subject: Su
         leads = scorer.lifts(views) @ (1, -1)
         if not views or (image := await image_of(context, view := views[leads.argmax()])) is None:
             raise unsure
-        chance = await context.resources.models.chance_of_yes(image, f"Is this {label} {trait}?")
-        report(context, "look", f"Looked whether the {label} is {trait}: {chance:.2f}, lead {leads.max():.1f}.", [view])
+        chance = await context.models.chance_of_yes(image, f"Is this {label} {trait}?")
+        context.report(
+            "look", f"Looked whether the {label} is {trait}: {chance:.2f}, lead {leads.max():.1f}.", [view.ref]
+        )
         # A posture is taken for another more easily than a thing that is worn.
         if chance >= (LEANS_TO_YES if " " in trait else SAYS_YES) and chance + LIFT_WEIGHT * leads.max() >= SURE:
             kept.add(individual)
@@ -108,7 +106,7 @@ async def best_views(context: QueryContext, visits: list[Visit]) -> list[FrameVi
     times = [end] if context.query.now else even_times(max(visit.start, window.since), end, VIEWS)
     cut = [
         replace(frame, image=crop(frame.image, square_around(box_at(sighting, frame.start), frame.image)))
-        for sighting in await context.resources.store.get(Sighting, [visit.sighting.id])
+        for sighting in await context.store.get(Sighting, [visit.sighting.id])
         for frame in await clip_views(context, visit.stream, times)
         if frame.image is not None and sighting.path
     ]
@@ -116,7 +114,7 @@ async def best_views(context: QueryContext, visits: list[Visit]) -> list[FrameVi
 
 
 async def is_in_view(context: QueryContext, place: str) -> bool:
-    stored = await context.resources.store.latest(KeyFrame, replace(context.window, since=-inf), PLACE_FRAMES)
+    stored = await context.store.latest(KeyFrame, replace(context.window, since=-inf), PLACE_FRAMES)
     if not (views := [to_view(frame) for frame in stored if frame.vector is not None]):
         return True
-    return bool(np.max((await measure(context.resources.models, [with_article(place)])).lifts(views)) >= PLACE_LIFT)
+    return bool(np.max((await measure(context.models, [with_article(place)])).lifts(views)) >= PLACE_LIFT)

@@ -5,17 +5,23 @@ from dataclasses import replace
 
 from framelore.ingest.types.media import Sense
 from framelore.ingest.types.observations import Coverage
-from framelore.memory.views.coverage import covered
-from framelore.query.computed.absence import VERBS, CannotTell, check_perceivable, empty_frames, gap_note, missed
+from framelore.query.computed.absence import (
+    VERBS,
+    CannotTell,
+    check_perceivable,
+    empty_frames,
+    gap_note,
+    missed,
+    recent,
+)
 from framelore.query.computed.attributes import attribute_of
 from framelore.query.computed.descriptions import counted, describe, none_of, the, to_row, whereabouts
 from framelore.query.computed.selection import by_ordinal, check_hard_to_miss, confirmed, find_visits, the_one
 from framelore.query.tools.colours import colours_of, has_colour
-from framelore.query.tools.coverage import FRESH_SECONDS
 from framelore.query.tools.visits import Visit, cite, is_fixture, stops_of
 from framelore.query.types.context import Citation, QueryContext, Result
 from framelore.query.types.query import Subject
-from framelore.query.types.sentences import sentence, tell_count, tell_list, tell_moment
+from framelore.query.types.sentences import sentence, tell_count, tell_list, yes_or_no
 
 LAST_WORDS_SECONDS = 5.0
 """Someone who spoke this recently is speaking."""
@@ -26,29 +32,23 @@ TRACK_LAG_SECONDS = 3.0
 async def lately(context: QueryContext) -> QueryContext:
     """What "now" is for words, which take a while, and for coverage."""
     if context.query.about == "coverage":
-        return _recent(context, FRESH_SECONDS)
+        return recent(context)
     heard = await _fresh(context, "hearing")
-    return _recent(context, context.window.until - heard[-1].end + LAST_WORDS_SECONDS)
-
-
-def _recent(context: QueryContext, seconds: float) -> QueryContext:
-    return replace(
-        context, window=replace(context.window, since=max(context.window.since, context.window.until - seconds))
-    )
+    return recent(context, context.window.until - heard[-1].end + LAST_WORDS_SECONDS)
 
 
 async def _fresh(context: QueryContext, sense: Sense) -> list[Coverage]:
     """For each stream that is still being taken in, its last stretch."""
-    store, recent = context.resources.store, _recent(context, FRESH_SECONDS)
-    lasts = {stretch.stream: stretch for stretch in await covered(store, recent.window, sense)}
+    just_now = recent(context)
+    lasts = {stretch.stream: stretch for stretch in await just_now.covered(sense)}
     down = {
         gap.stream
-        for gap in await missed(recent, sense)
+        for gap in await missed(just_now, sense)
         if gap.stream in lasts and gap.end > lasts[gap.stream].end and gap.gap != "shed"
     }
     if fresh := [stretch for stream, stretch in lasts.items() if stream not in down]:
         return fresh
-    if await covered(store, context.window, sense):
+    if await context.covered(sense):
         raise CannotTell(f"I am not {VERBS[sense]} at the moment", final=True)
     raise CannotTell(f"the recording has no {'picture' if sense == 'sight' else 'sound'}")
 
@@ -59,7 +59,7 @@ async def _present(context: QueryContext, subject: Subject, fresh: list[Coverage
         visits = by_ordinal(await find_visits(context, subject), subject)
     else:
         visits = await find_visits(
-            _recent(context, context.window.until - min(ends.values()) + TRACK_LAG_SECONDS), subject
+            recent(context, context.window.until - min(ends.values()) + TRACK_LAG_SECONDS), subject
         )
     if context.query.event == "move":
         visits = [visit for visit in visits if not is_fixture(visit.sighting)]
@@ -99,15 +99,12 @@ async def in_view(context: QueryContext) -> Result:
         who = tell_list(
             [tell_count(count, label) for label, count in Counter(v.sighting.label for v in visits).most_common()]
         )
-    since = f", since {tell_moment(context, visits[0].stream, visits[0].start)}" if len(visits) == 1 else ""
+    since = f", since {context.tell_start(visits[0])}" if len(visits) == 1 else ""
     text = f"{who} {'is' if len(visits) == 1 else 'are'}{whereabouts(subject) or ' in view'}{since}"
     if query.operation != "exists":
         rows = [to_row(context, visit) for visit in visits]
         return Result(
-            sentence(text),
-            value=len(visits) if query.operation == "count" else None,
-            citations=citations,
-            rows=rows,
+            sentence(text), value=len(visits) if query.operation == "count" else None, citations=citations, rows=rows
         )
     least = query.at_least or (2 if query.unit == "at_once" else 1)
     holds = least <= len(visits) <= (len(visits) if query.at_most is None else query.at_most)
@@ -115,7 +112,7 @@ async def in_view(context: QueryContext) -> Result:
         colours = await colours_of(context, [visit.sighting for visit in visits], subject.part)
         holds = any(has_colour(own, query.supposed_colours) for own in colours)
     value = holds != negated
-    return Result(sentence(f"{'yes' if value else 'no'}, {text}"), value=value, citations=citations)
+    return Result(sentence(yes_or_no(value, text)), value=value, citations=citations)
 
 
 async def _not_in_view(context: QueryContext, subjects: list[Subject], fresh: list[Coverage], negated: bool) -> Result:
@@ -130,7 +127,7 @@ async def _not_in_view(context: QueryContext, subjects: list[Subject], fresh: li
         return Result(f"I can't be sure.{note} Elsewhere, {claim}.", False, citations=citations)
     if query.operation == "exists" and not query.supposed_colours:
         value = negated or (query.at_most is not None and not query.at_least)
-        return Result(sentence(f"{'yes' if value else 'no'}, {claim}"), value=value, citations=citations)
+        return Result(sentence(yes_or_no(value, claim)), value=value, citations=citations)
     return Result(
         sentence(claim),
         query.operation == "count",

@@ -12,14 +12,7 @@ from framelore.query.tools.geometry import TOGETHER_SECONDS, crowded, subtract, 
 from framelore.query.tools.visits import Visit, busiest, cite
 from framelore.query.types.context import Citation, QueryContext, Result
 from framelore.query.types.query import Subject
-from framelore.query.types.sentences import (
-    sentence,
-    tell_count,
-    tell_list,
-    tell_moment,
-    tell_moments,
-    tell_stretch,
-)
+from framelore.query.types.sentences import sentence, tell_count, tell_list
 
 VACANT_SECONDS = 1.5
 """A shorter gap between sightings is a missed detection, not an empty room."""
@@ -73,7 +66,7 @@ async def vacancies(context: QueryContext, visits: Sequence[Visit]) -> list[tupl
 
 async def _tell_visits(context: QueryContext, subject: Subject, visits: list[Visit]) -> str:
     event = context.query.event
-    when = tell_moments(context, [(visit.stream, time_of(context, visit)) for visit in visits])
+    when = context.tell_moments([(visit.stream, time_of(context, visit)) for visit in visits])
     individuals = len({visit.individual for visit in visits}) if subject.labels == ["person"] else len(visits)
     if subject.name or (subject.definite and (subject.ordinal or individuals == 1)):
         who, individuals = the(subject), 1
@@ -102,7 +95,7 @@ async def _together(context: QueryContext, found: list[list[Visit]]) -> Result:
             [span for own in spans for span in (union(own) if query.subjects[1:] else own)], least
         ):
             there = [visit for visit in visits if visit.stream == stream and visit.start < end and visit.end > start]
-            when = tell_stretch(context, stream, start, end)
+            when = context.tell_stretch(stream, start, end)
             text = f"{'no' if query.negated else 'yes'}, {what} were in view together {when}"
             return Result(sentence(text), value=not query.negated, citations=await cite(context, there, start))
     most = counted(query.subject, busiest(visits)[0])
@@ -118,7 +111,7 @@ async def _ever_vacant(context: QueryContext, visits: list[Visit]) -> Result:
         result = await absence(context, "sight", f"the {claim}" if query.subject.noun else claim, not query.negated)
         return replace(result, citations=await cite(context, visits))
     stream, start, end = max(free, key=lambda one: one[2] - one[1])
-    when = tell_stretch(context, stream, start, end)
+    when = context.tell_stretch(stream, start, end)
     text = f"{'yes' if query.negated else 'no'}, {none_of(query.subjects)} was in view {when}"
     citation = Citation(stream, (start + end) / 2, end, "frame", "the empty view")
     return Result(sentence(text), value=query.negated, citations=(citation,))
@@ -138,11 +131,7 @@ async def _has_supposed_colour(context: QueryContext, subject: Subject) -> Resul
         if holds
         else [str(likeliest(own)) for own, match in zip(colours, matching, strict=True) if not match]
     )
-    who = (
-        the(subject)
-        if len(matching) == 1
-        else f"the {kind_of(subject)} at {tell_moment(context, visits[0].stream, visits[0].start)}"
-    )
+    who = the(subject) if len(matching) == 1 else f"the {kind_of(subject)} at {context.tell_start(visits[0])}"
     had = "wore" if subject.labels == ["person"] else "was"
     text = f"{'yes' if holds != query.negated else 'no'}, {who} {had} {seen[0]}"
     return Result(sentence(text), value=holds != query.negated, citations=await cite(context, visits))
@@ -158,7 +147,7 @@ async def _same_individual(context: QueryContext) -> Result:
         raise CannotTell("I didn't see them well enough to compare", final=True)
     is_same = len({visit.individual for visit in pair}) == 1
     who = f"the same {kind_of(query.subject)}" if is_same else f"different {kind_of(query.subject, 2)}"
-    when = tell_moments(context, [(visit.stream, visit.start) for visit in pair])
+    when = context.tell_starts(pair)
     value = is_same != query.negated
     text = f"{'Yes' if value else 'No'}, it looks like {who} {when}."
     return Result(text, value=value, citations=await cite(context, pair))
@@ -175,6 +164,6 @@ async def _company(context: QueryContext, subject: Subject) -> Result:
         and min(other.end, own.end) - max(other.start, own.start) >= TOGETHER_SECONDS
     ]:  # fmt: skip
         reason = "others were in view at the same time, and I can't tell whether they were together"
-        raise CannotTell(reason, final=True, citations=await cite(context, [*visits[:1], *others]))
+        raise CannotTell(reason, await cite(context, [*visits[:1], *others]), final=True)
     result = await absence(context, "sight", f"nobody else was in view with {the(subject)}", context.query.negated)
     return replace(result, citations=await cite(context, visits))

@@ -5,19 +5,11 @@ from dataclasses import replace
 from datetime import datetime
 
 from framelore.memory.views.transcript import outline
-from framelore.query.computed.absence import CannotTell, absence, attended, gap_note, missed
+from framelore.query.computed.absence import CannotTell, absence, attended, tell_gaps
 from framelore.query.tools.mentions import QUOTED_WORDS, spoken_mentions
 from framelore.query.tools.tracks import time_group
 from framelore.query.types.context import Citation, QueryContext, Result
-from framelore.query.types.sentences import (
-    sentence,
-    tell_duration,
-    tell_list,
-    tell_moment,
-    tell_moments,
-    tell_ordinal,
-    tell_times,
-)
+from framelore.query.types.sentences import sentence, tell_duration, tell_list, tell_ordinal, tell_times
 
 
 async def mentions(context: QueryContext) -> Result:
@@ -36,16 +28,14 @@ async def mentions(context: QueryContext) -> Result:
             raise CannotTell(f"{words} was said only {tell_times(len(found))}", final=True)
         found = [found[query.occurrence - (query.occurrence > 0)]]
     citations = tuple(Citation(one.stream, one.start, one.end, "speech", one.quote) for one in found)
-    first, when = found[0], tell_moments(context, [(one.stream, one.start) for one in found])
-    quoted = f"at {tell_moment(context, first.stream, first.start)}: “{first.quote}”"
+    first, when = found[0], context.tell_starts(found)
+    quoted = f"at {context.tell_start(first)}: “{first.quote}”"
     if query.operation == "exists":
         return Result(
-            sentence(f"{'no' if query.negated else 'yes'}, {quoted}"),
-            value=not query.negated,
-            citations=citations,
+            sentence(f"{'no' if query.negated else 'yes'}, {quoted}"), value=not query.negated, citations=citations
         )
     if query.operation == "when":
-        again = f" Again {tell_moments(context, [(one.stream, one.start) for one in found[1:]])}." if found[1:] else ""
+        again = f" Again {context.tell_starts(found[1:])}." if found[1:] else ""
         lead = f"{tell_ordinal(query.occurrence)} " if query.occurrence in (1, -1) else ""
         return Result(sentence(lead + quoted) + again, citations=citations)
     rows = [
@@ -62,16 +52,14 @@ async def mentions(context: QueryContext) -> Result:
             ]
         )
         rows.sort(key=lambda row: str(row["stream"]) if query.group_by == "stream" else "")
-    text = sentence(f"{words} was said {tell_times(len(found))}, {when}") + gap_note(
-        context, "hearing", await missed(context, "hearing")
-    )
+    text = sentence(f"{words} was said {tell_times(len(found))}, {when}") + await tell_gaps(context, "hearing")
     return Result(text, value=len(found), citations=citations, rows=rows)
 
 
 async def speech(context: QueryContext) -> Result:
     """Whether anything at all was said, when, and for how long."""
     query = context.query
-    utterances, seconds = await outline(context.resources.store, context.window)
+    utterances, seconds = await outline(context.store, context.window)
     if not utterances:
         await attended(context, "hearing")
         return await absence(
@@ -80,9 +68,7 @@ async def speech(context: QueryContext) -> Result:
     citations = tuple(Citation(one.stream, one.start, one.end, "speech", one.text) for one in utterances)
     if query.operation == "duration":
         return Result(
-            sentence(f"there was speech for {tell_duration(seconds)}"),
-            value=round(seconds, 1),
-            citations=citations,
+            sentence(f"there was speech for {tell_duration(seconds)}"), value=round(seconds, 1), citations=citations
         )
     if query.occurrence == -1 or query.now:
         last = utterances[-1]
@@ -91,19 +77,17 @@ async def speech(context: QueryContext) -> Result:
             " ".join(last.text.split()[-2 * QUOTED_WORDS :]),
         )
         text, citations = (
-            f"the last words were at {tell_moment(context, last.stream, last.end)}",
+            f"the last words were at {context.tell_moment(last.stream, last.end)}",
             (replace(citations[-1], start=start),),
         )
     else:
         first = utterances[0]
         text, quote = (
-            f"speech starts at {tell_moment(context, first.stream, first.start)}",
+            f"speech starts at {context.tell_start(first)}",
             " ".join(first.text.split()[: 2 * QUOTED_WORDS]),
         )
     if query.operation != "exists":
         return Result(sentence(f"{text}: “{quote}”"), citations=citations)
     return Result(
-        sentence(f"{'no' if query.negated else 'yes'}, {text}: “{quote}”"),
-        value=not query.negated,
-        citations=citations,
+        sentence(f"{'no' if query.negated else 'yes'}, {text}: “{quote}”"), value=not query.negated, citations=citations
     )

@@ -19,7 +19,7 @@ from framelore.query.tools.visits import Visit, cite, from_onset, in_window, in_
 from framelore.query.types.context import QueryContext, Result
 from framelore.query.types.kinds import MOVING
 from framelore.query.types.query import EventKind, Subject
-from framelore.query.types.sentences import tell_list, tell_moments
+from framelore.query.types.sentences import tell_list
 
 
 async def select(context: QueryContext, subject: Subject, event: EventKind | None = None) -> list[Visit]:
@@ -30,7 +30,7 @@ async def select(context: QueryContext, subject: Subject, event: EventKind | Non
 async def find_visits(context: QueryContext, subject: Subject) -> list[Visit]:
     """By start. The subject's ordinal, and what only a look can confirm, are not applied."""
     await attended(context, "sight")
-    own = [context.resources.settings.stream(name) for name in context.window.streams]
+    own = [context.settings.stream(name) for name in context.window.streams]
     for name in filter(None, (subject.zone, subject.line)):
         if not any(name in one.zones or name in one.lines for one in own):
             raise CannotTell(f"no zone or line is called “{name}” on {tell_list(context.window.streams)}", final=True)
@@ -42,7 +42,7 @@ async def find_visits(context: QueryContext, subject: Subject) -> list[Visit]:
     if not subject.noun:
         visits = [visit for visit in visits if not visit.is_fixture or visit.sighting.label == "person"]
     if not subject.noun or subject.labels[1:]:
-        moved = await read_untracked(context.resources.store, context.window, paths)
+        moved = await read_untracked(context.store, context.window, paths)
         visits += [to_visit(one) for one in moved if is_subject(one.activity, subject, query.ignore)]
     if subject.individuals:
         visits = await _of_individuals(context, visits, subject)
@@ -80,9 +80,9 @@ async def the_one(context: QueryContext, visits: list[Visit], subject: Subject) 
 
 async def _refuse(context: QueryContext, visits: list[Visit], subject: Subject, doubt: str) -> NoReturn:
     seen = counted(subject, len({visit.individual for visit in visits}))
-    when = tell_moments(context, [(visit.stream, visit.start) for visit in visits])
+    when = context.tell_starts(visits)
     text = f"{visits[0].sighting.text if visits[0].activity else f'I saw {seen}'} {when}{doubt}"
-    raise CannotTell(text, final=True, citations=await cite(context, visits))
+    raise CannotTell(text, await cite(context, visits), final=True)
 
 
 async def _tracked(context: QueryContext, subject: Subject, event: EventKind) -> list[Visit]:
@@ -90,9 +90,9 @@ async def _tracked(context: QueryContext, subject: Subject, event: EventKind) ->
     visits = await the_one(context, on_weekdays(context, await find_visits(context, subject)), subject)
     asks_kind = subject.noun and (query.operation == "list" or query.attribute == "kind")
     if asks_kind and visits and all(visit.activity for visit in visits):
-        when = tell_moments(context, [(visit.stream, visit.start) for visit in visits])
+        when = context.tell_starts(visits)
         reason = f"{visits[0].sighting.text} {when}, and I can't tell which kind"
-        raise CannotTell(reason, citations=await cite(context, visits))
+        raise CannotTell(reason, await cite(context, visits))
     longest, shortest = query.shorter_than or inf, query.longer_than or 0
     visits = [visit for visit in visits if shortest <= visit.end - visit.start <= longest]
     if query.throughout and event == "stop":
@@ -145,7 +145,7 @@ def on_weekdays(context: QueryContext, visits: list[Visit]) -> list[Visit]:
 
 
 async def _of_individuals(context: QueryContext, visits: list[Visit], subject: Subject) -> list[Visit]:
-    store, ids = context.resources.store, set(subject.individuals)
+    store, ids = context.store, set(subject.individuals)
     while merged := {one.merged_into for one in await store.get(Entity, ids) if one.merged_into} - ids:
         ids |= merged
     ids = await aliases(store, ids)
@@ -155,9 +155,7 @@ async def _of_individuals(context: QueryContext, visits: list[Visit], subject: S
     if subject.name and doubtful and not own:
         # Appearance changes from day to day, so a failed re-identification is no proof of not having come.
         citations = await cite(context, doubtful)
-        raise CannotTell(
-            f"I saw someone, but can't tell whether it was {subject.name}", final=True, citations=citations
-        )
+        raise CannotTell(f"I saw someone, but can't tell whether it was {subject.name}", citations, final=True)
     return own
 
 
@@ -171,7 +169,7 @@ async def _at_place(context: QueryContext, visits: list[Visit], subject: Subject
     lasting = [replace(thing, start=-inf, end=inf) if thing.stationary else thing for thing in things]
     if near := [visit for visit in visits if stays_near(visit.sighting, lasting)]:
         return near
-    is_lone = len(streams) == 1 and not context.resources.settings.stream(streams[0]).zones
+    is_lone = len(streams) == 1 and not context.settings.stream(streams[0]).zones
     if (
         is_lone
         and not things
@@ -180,9 +178,9 @@ async def _at_place(context: QueryContext, visits: list[Visit], subject: Subject
     ):
         context.notes[f"That is for the whole view: no zone is called “{subject.place}”."] = None
         return visits
-    when = tell_moments(context, [(visit.stream, visit.start) for visit in visits])
+    when = context.tell_starts(visits)
     reason = f"I saw {kind_of(subject, 2)} {when}, but can't tell what is at the {subject.place}"
-    raise CannotTell(f"{reason}. A zone of that name would tell", final=True, citations=await cite(context, visits))
+    raise CannotTell(f"{reason}. A zone of that name would tell", await cite(context, visits), final=True)
 
 
 async def fail_premise(context: QueryContext, subject: Subject) -> NoReturn:
@@ -190,11 +188,9 @@ async def fail_premise(context: QueryContext, subject: Subject) -> NoReturn:
     if context.query.event != "present" and (seen := await select(context, subject, "present")):
         reason = {"leave": "has not left", "return": "did not come back", "stop": "did not stop"}
         text = f"{the(subject)} {reason.get(context.query.event, 'was there all along')}"
-        raise CannotTell(text, final=True, citations=await cite(context, seen), absent=True)
+        raise CannotTell(text, await cite(context, seen), final=True, absent=True)
     result = await absence(context, "sight", denial(context, [subject]), None, subject.labels)
-    raise CannotTell(
-        result.text.removesuffix("."), final=is_hard_to_miss(subject), citations=result.citations, absent=True
-    )
+    raise CannotTell(result.text.removesuffix("."), result.citations, final=is_hard_to_miss(subject), absent=True)
 
 
 async def deny(context: QueryContext, subjects: list[Subject], value: bool | int) -> Result:

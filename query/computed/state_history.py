@@ -36,7 +36,7 @@ class StateHistory:
 
     @classmethod
     async def read(cls, context: QueryContext, stream: str, zone: str) -> Self:
-        store, window = context.resources.store, context.window
+        store, window = context.store, context.window
         records = [held for held in await store.read(ZoneState, Window((stream,), at=window.at)) if held.zone == zone]
         if records and zone in await current_states(store, stream, window.at):
             records[-1] = replace(records[-1], end=window.at)

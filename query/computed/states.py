@@ -10,15 +10,7 @@ from framelore.query.computed.state_history import StateHistory, StateInterval
 from framelore.query.tools.coverage import NOTABLE_GAP_SECONDS, TOLERATED_GAP_SHARE
 from framelore.query.types.context import Citation, QueryContext, Result
 from framelore.query.types.query import StateAsk
-from framelore.query.types.sentences import (
-    sentence,
-    tell_duration,
-    tell_list,
-    tell_moments,
-    tell_stretch,
-    tell_time,
-    tell_times,
-)
+from framelore.query.types.sentences import sentence, tell_duration, tell_list, tell_times, yes_or_no
 
 
 async def taught_state(context: QueryContext) -> Result:
@@ -86,7 +78,7 @@ class _StateAnswer:
             choice = options.index(own) if (own := words(held.state)) in options else None
             return replace(_found(fact, None, shown), choice=choice)
         if query.operation == "exists" and not (fits and (query.longer_than or query.shorter_than)):
-            return _found(f"{'yes' if fits else 'no'}, {fact}", fits, shown)
+            return _found(yes_or_no(fits, fact), fits, shown)
         if not fits:
             return _unknown(f"{self._it} is not {self._state}. It is {held.state}, {since}", *shown)
         length = f"{'' if interval.seen_to_begin else 'at least '}{tell_duration(lasted)}"
@@ -96,7 +88,7 @@ class _StateAnswer:
         if not interval.seen_to_begin and lasted <= (query.longer_than or query.shorter_than or 0):
             return _unknown(f"I can't be sure: {fact}", began)
         fits = self._lasts_as_asked(replace(interval.held, end=time))
-        return _found(f"{'yes' if fits else 'no'}, {fact}", fits, (began, seen))
+        return _found(yes_or_no(fits, fact), fits, (began, seen))
 
     def _shares(self) -> Result:
         intervals = self._history.within(self._ask.taught, changes=False)
@@ -121,7 +113,7 @@ class _StateAnswer:
         return self._absence(f"{self._it} {happened}{length}{dated}", values.get(query.operation))
 
     def _how_often(self, intervals: Sequence[StateInterval]) -> Result:
-        starts = tell_moments(self._context, [(self._stream, interval.held.start) for interval in intervals])
+        starts = self._context.tell_moments([(self._stream, interval.held.start) for interval in intervals])
         happened = self._became if self._ask.change else f"was {self._state}"
         fact = f"{self._it} {happened} {tell_times(len(intervals))}, {'' if self._ask.change else 'starting '}{starts}"
         if self._query.operation == "count":
@@ -178,7 +170,7 @@ class _StateAnswer:
             return _unknown(f"I wasn't following {self._it} at that time")
         if self._history.unknown_seconds() > TOLERATED_GAP_SHARE * (window.until - window.since) and self._note():
             return _unknown(f"I can't be sure.{self._note()} Otherwise, {claim}", *_cited(intervals[-1:]))
-        told = f"{'yes' if value else 'no'}, {claim}" if isinstance(value, bool) else claim
+        told = yes_or_no(value, claim) if isinstance(value, bool) else claim
         return replace(self._noted(told, value, intervals[-1:]), known=value is not None)
 
     def _noted(self, fact: str, value: bool | float | None, intervals: Sequence[StateInterval]) -> Result:
@@ -194,10 +186,10 @@ class _StateAnswer:
         return (not query.longer_than or seconds > query.longer_than) and seconds < (query.shorter_than or seconds + 1)
 
     def _time(self, time: float) -> str:
-        return tell_time(self._context, self._stream, time)
+        return self._context.tell_time(self._stream, time)
 
     def _stretch(self, interval: StateInterval) -> str:
-        return tell_stretch(self._context, self._stream, interval.held.start, interval.held.end)
+        return self._context.tell_stretch(self._stream, interval.held.start, interval.held.end)
 
 
 def _found(fact: str, value: bool | float | None, citations: tuple[Citation, ...]) -> Result:

@@ -2,23 +2,15 @@
 
 from collections import Counter
 
-from framelore.query.computed.absence import CannotTell, gap_note, missed
+from framelore.query.computed.absence import CannotTell, tell_gaps
 from framelore.query.computed.attributes import attribute_of
 from framelore.query.computed.counts import why_uncountable
 from framelore.query.computed.descriptions import VisitRows, counted, describe, kind_of, the
 from framelore.query.computed.selection import deny, fail_premise, select
 from framelore.query.tools.tracks import group_visits
 from framelore.query.tools.visits import Visit, busiest, cite
-from framelore.query.types.context import QueryContext, Result
-from framelore.query.types.sentences import (
-    MAX_LISTED,
-    sentence,
-    tell_count,
-    tell_duration,
-    tell_list,
-    tell_moment,
-    tell_moments,
-)
+from framelore.query.types.context import QueryContext, Result, total_seconds
+from framelore.query.types.sentences import MAX_LISTED, sentence, tell_count, tell_duration, tell_list
 
 MAX_DESCRIBED = 4
 """More visits than this are told by kind, not one by one."""
@@ -40,9 +32,7 @@ async def listing(context: QueryContext) -> Result:
         )
     if len(visits) <= MAX_DESCRIBED:
         portraits = await describe(context, visits, subject)
-        text = tell_list(
-            [f"{who} at {tell_moment(context, v.stream, v.start)}" for who, v in zip(portraits, visits, strict=True)]
-        )
+        text = tell_list([f"{who} at {context.tell_start(v)}" for who, v in zip(portraits, visits, strict=True)])
     else:
         individuals = {visit.individual: visit for visit in visits}.values()
         names = [visit.entity.taught_name for visit in individuals if visit.entity and visit.entity.taught_name]
@@ -51,16 +41,9 @@ async def listing(context: QueryContext) -> Result:
         if await why_uncountable(context, visits):
             peaks = {label: busiest([v for v in visits if v.sighting.label == label])[0] for label in labels}
             text = f"at least {tell_list([tell_count(count, label) for label, count in peaks.items()])}"
-        text += (
-            f", among them {tell_list(names)}" * bool(names)
-            + f", {tell_moments(context, [(v.stream, v.start) for v in visits])}"
-        )
-    note = gap_note(context, "sight", await missed(context, "sight"))
-    return Result(
-        sentence(text) + note,
-        citations=await cite(context, visits),
-        rows=VisitRows(context, visits),
-    )
+        text += f", among them {tell_list(names)}" * bool(names) + f", {context.tell_starts(visits)}"
+    note = await tell_gaps(context)
+    return Result(sentence(text) + note, citations=await cite(context, visits), rows=VisitRows(context, visits))
 
 
 async def grouping(context: QueryContext) -> Result:
@@ -84,17 +67,14 @@ async def grouping(context: QueryContext) -> Result:
     else:
         value = len(visits)
         text = f"{tell_count(len(visits), noun)} in all: {tell_list([f'{key} {len(groups[key])}' for key in ranked])}"
-    note = gap_note(context, "sight", await missed(context, "sight"))
+    note = await tell_gaps(context)
     return Result(
-        sentence(text) + note,
-        value=value,
-        citations=await cite(context, groups[ranked[0]] or visits),
-        rows=rows,
+        sentence(text) + note, value=value, citations=await cite(context, groups[ranked[0]] or visits), rows=rows
     )
 
 
 def _seconds(visits: list[Visit]) -> float:
-    return sum(visit.end - visit.start for visit in visits)
+    return total_seconds(visits)
 
 
 async def comparison(context: QueryContext) -> Result:
@@ -124,8 +104,7 @@ async def comparison(context: QueryContext) -> Result:
     holds = not is_tie and winner is sides[0]
     lead = "they are level" if is_tie else ("yes" if holds else "no") if query.yes_no else winner[0]
     return Result(
-        sentence(f"{lead}: {' against '.join(told[:MAX_LISTED])}")
-        + gap_note(context, "sight", await missed(context, "sight")),
+        sentence(f"{lead}: {' against '.join(told[:MAX_LISTED])}") + await tell_gaps(context),
         value=holds if query.yes_no else None,
         citations=await cite(
             context, [*winner[2], *(visit for side in sides if side is not winner for visit in side[2])]

@@ -12,16 +12,7 @@ from framelore.query.tools.geometry import crowded, union
 from framelore.query.tools.visits import Visit, busiest, cite, stops_of
 from framelore.query.types.context import Citation, QueryContext, Result
 from framelore.query.types.query import Subject
-from framelore.query.types.sentences import (
-    MAX_LISTED,
-    sentence,
-    tell_duration,
-    tell_list,
-    tell_moment,
-    tell_moments,
-    tell_ordinal,
-    tell_stretch,
-)
+from framelore.query.types.sentences import MAX_LISTED, sentence, tell_duration, tell_list, tell_ordinal
 
 DEPARTURE_LEAD_SECONDS = 1.0
 """Evidence of a departure starts this long before it, while the subject is still in the picture."""
@@ -55,24 +46,20 @@ async def moment(context: QueryContext) -> Result:
     who = the(subject) if subject.name or subject.definite else (await describe(context, [visit], subject))[0]
     if last_seen or query.event == "leave":
         time, start = visit.end, max(visit.start, visit.end - DEPARTURE_LEAD_SECONDS)
-        when = tell_moment(context, visit.stream, time)
+        when = context.tell_moment(visit.stream, time)
         text = f"{who} {'was last seen' if last_seen else 'left'}{whereabouts(subject)} at {when}"
         text += ", and is still in view" * visit.ongoing
     else:
         time, start = visit.start, None
         adverb = f"{tell_ordinal(subject.ordinal)} " if subject.ordinal in (1, -1) and not subject.definite else ""
         happened = f"was {adverb}seen" if query.event == "present" else adverb + verb(query.event)
-        when = (
-            tell_stretch(context, visit.stream, visit.start, visit.end)
-            if query.event == "present"
-            else f"at {tell_moment(context, visit.stream, time)}"
-        )
+        when = context.tell_span(visit) if query.event == "present" else f"at {context.tell_moment(visit.stream, time)}"
         text = f"{who} {happened}{whereabouts(subject)} {when}"
     if query.ago:
         text += f", {tell_duration(context.window.at - time)} ago"
     text = sentence(text)
     if others := sorted(visits[1:], key=lambda one: one.start):
-        text += f" Also {tell_moments(context, [(one.stream, time_of(context, one)) for one in others])}."
+        text += f" Also {context.tell_moments([(one.stream, time_of(context, one)) for one in others])}."
     citations = (*await cite(context, [visit], start), *await cite(context, others))
     return Result(
         text,
@@ -89,7 +76,7 @@ async def _crowded_moment(context: QueryContext, subject: Subject, visits: list[
         raise CannotTell(f"I never saw more than {counted(subject, most)} at a time", final=True)
     start, end = next(iter(crowded([(v.start, v.end) for v in visits if v.stream == stream], least)), interval)
     there = [visit for visit in visits if visit.stream == stream and visit.start <= start <= visit.end]
-    when = tell_stretch(context, stream, start, end)
+    when = context.tell_stretch(stream, start, end)
     text = f"{counted(subject, least)} {'were' if least > 1 else 'was'} in view {when}"
     return Result(sentence(text), citations=await cite(context, there, start))
 
@@ -104,15 +91,13 @@ async def _vacant(context: QueryContext, visits: list[Visit]) -> Result:
     elif query.subject and query.subject.ordinal in (1, -1):
         free = free[:1] if query.subject.ordinal == 1 else free[-1:]
     seconds = sum(end - start for _, start, end in free)
-    when = tell_list([tell_stretch(context, *one) for one in free])
+    when = tell_list([context.tell_stretch(*one) for one in free])
     text = f"{none_of(query.subjects)} was in view " + (
         f"for {tell_duration(seconds)}: {when}" if query.operation == "duration" else when
     )
     citations = tuple(Citation(stream, start, end, "frame", "the empty view") for stream, start, end in free)
     return Result(
-        sentence(text),
-        value=round(seconds, 1) if query.operation == "duration" else None,
-        citations=citations,
+        sentence(text), value=round(seconds, 1) if query.operation == "duration" else None, citations=citations
     )
 
 
@@ -148,10 +133,10 @@ async def duration(context: QueryContext) -> Result:
     if len(visits) == 1:
         visit, seconds = visits[0], _length(context, visits[0])
         who = the(subject) if subject.name or subject.ordinal else (await describe(context, visits, subject))[0]
-        when = tell_stretch(context, visit.stream, visit.start, visit.end)
+        when = context.tell_span(visit)
         text = f"{who} was there{whereabouts(subject)} for {tell_duration(seconds)}, {when}"
         if visit.ongoing and (context.extents[visit.stream].live or context.question.at is not None):
-            since = tell_moment(context, visit.stream, visit.start)
+            since = context.tell_start(visit)
             text = f"{who} has been there for {tell_duration(seconds)}, since {since}"
     elif query.extreme == "average":
         seconds = fmean(lengths)
@@ -215,7 +200,7 @@ async def _interval(context: QueryContext, subject: Subject) -> Result:
         start, end = first.end, second.start if second is not first else context.window.until
     if end < start:
         raise CannotTell("they were there at the same time", final=True)
-    text = f"{tell_duration(end - start)}, {tell_stretch(context, first.stream, start, end)}"
+    text = f"{tell_duration(end - start)}, {context.tell_stretch(first.stream, start, end)}"
     return Result(sentence(text), value=round(end - start, 1), citations=await cite(context, [first, second]))
 
 
@@ -232,11 +217,7 @@ async def order(context: QueryContext) -> Result:
             + ", then ".join(portraits)
             + (f", and {len(visits) - MAX_LISTED} more" if visits[MAX_LISTED:] else "")
         )
-        return Result(
-            sentence(text),
-            citations=await cite(context, visits),
-            rows=VisitRows(context, visits),
-        )
+        return Result(sentence(text), citations=await cite(context, visits), rows=VisitRows(context, visits))
     firsts = []
     for subject in query.subjects:
         if not (visits := await select(context, subject)):
@@ -244,7 +225,7 @@ async def order(context: QueryContext) -> Result:
         firsts.append((subject, visits[0]))
     firsts.sort(key=lambda pair: time_of(context, pair[1]), reverse=backwards)
     (subject, visit), (other, next_visit) = firsts[:2]
-    times = [tell_moment(context, one.stream, time_of(context, one)) for one in (visit, next_visit)]
+    times = [context.tell_moment(one.stream, time_of(context, one)) for one in (visit, next_visit)]
     choice = None
     if abs(time_of(context, visit) - time_of(context, next_visit)) < SAME_MOMENT_SECONDS:
         text = f"{the(subject)} and {the(other)} {verb(query.event, 2)} together, at {times[0]}"

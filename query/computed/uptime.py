@@ -5,13 +5,13 @@ from framelore.memory.views.coverage import covered
 from framelore.query.computed.absence import CannotTell, missed
 from framelore.query.tools.coverage import NOTABLE_GAP_SECONDS
 from framelore.query.tools.geometry import union
-from framelore.query.types.context import Citation, QueryContext, Result
-from framelore.query.types.sentences import sentence, tell_duration, tell_list, tell_stretch
+from framelore.query.types.context import Citation, QueryContext, Result, total_seconds
+from framelore.query.types.sentences import sentence, tell_duration, tell_list
 
 
 async def uptime(context: QueryContext) -> Result:
     """A negated query asks about the gaps."""
-    query, window, store = context.query, context.window, context.resources.store
+    query, window, store = context.query, context.window, context.store
     sense: Sense = query.sense or (
         "sight" if await covered(store, window, "sight") or not await covered(store, window, "hearing") else "hearing"
     )
@@ -19,11 +19,11 @@ async def uptime(context: QueryContext) -> Result:
     holes = [hole for hole in await missed(context, sense) if hole.end - hole.start >= NOTABLE_GAP_SECONDS]
     seen = tuple(Citation(one.stream, one.start, one.end, "coverage", "recorded") for one in intervals)
     lost = tuple(Citation(one.stream, one.start, one.end, "coverage", str(one.gap)) for one in holes)
-    gaps = tell_list([f"{tell_stretch(context, hole.stream, hole.start, hole.end)} ({hole.gap})" for hole in holes])
+    gaps = tell_list([f"{context.tell_span(hole)} ({hole.gap})" for hole in holes])
     if query.operation == "exists":
         whole = bool(intervals) and not holes
         if whole:
-            when = tell_stretch(context, intervals[0].stream, intervals[0].start, intervals[-1].end)
+            when = context.tell_stretch(intervals[0].stream, intervals[0].start, intervals[-1].end)
             claim = f"we recorded {when} with no gap"
         else:
             claim = f"nothing was recorded {gaps or 'then'}"
@@ -31,7 +31,7 @@ async def uptime(context: QueryContext) -> Result:
         lead = "yes" if value else "only in part:" if intervals and not query.negated else "no"
         return Result(sentence(f"{lead}{',' * lead.isalpha()} {claim}"), value=value, citations=lost + seen)
     if query.negated:
-        seconds = round(sum(hole.end - hole.start for hole in holes), 1)
+        seconds = round(total_seconds(holes), 1)
         text = f"nothing was recorded for {tell_duration(seconds)}: {gaps}" if holes else "there was no gap"
         amount = {"duration": seconds, "count": len(holes)}.get(query.operation)
         return Result(sentence(text), bool(holes) or amount is not None, amount, citations=lost or seen)
@@ -46,5 +46,5 @@ async def uptime(context: QueryContext) -> Result:
             value=round(seconds, 1),
             citations=seen,
         )
-    stretches = tell_list([tell_stretch(context, one.stream, one.start, one.end) for one in intervals])
+    stretches = tell_list([context.tell_span(one) for one in intervals])
     return Result(sentence(f"we recorded {stretches}"), citations=seen)

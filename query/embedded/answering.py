@@ -3,7 +3,6 @@
 from contextlib import suppress
 from dataclasses import replace
 
-from framelore.memory.views.coverage import covered
 from framelore.models.client import ModelError
 from framelore.query.admission import LISTENING, LOOKING, MEASURING, Ticket
 from framelore.query.computed.absence import CannotTell
@@ -23,9 +22,8 @@ from framelore.query.tools.catalogue import TOOLS
 from framelore.query.tools.passages import find_passages
 from framelore.query.tools.visits import cite
 from framelore.query.types.context import Citation, QueryContext, Result
-from framelore.query.types.messages import Step
 from framelore.query.types.query import Subject
-from framelore.query.types.sentences import MAX_SUMMARY_WORDS, MAX_WORDS, shorten, tell_moments
+from framelore.query.types.sentences import MAX_SUMMARY_WORDS, MAX_WORDS, shorten
 
 CLOSEST = 3
 SOURCES = {"computed": "the tracks", "speech": "the words", "pictures": "the pictures"}
@@ -51,7 +49,7 @@ async def answer(context: QueryContext, ticket: Ticket, every_route: bool = Fals
     assert result
     result = await qualified(context, result, every_route)
     if not (result.known or result.final or result.citations) and (closest := await _closest(context)):
-        when = tell_moments(context, [(one.stream, one.start) for one in closest])
+        when = context.tell_starts(closest)
         text = f"{shorten(result.text, MAX_WORDS - 20)} The closest moments are {when}. A served model could tell more."
         result = replace(result, text=text, citations=closest)
     return result
@@ -70,7 +68,7 @@ async def measure(context: QueryContext, ticket: Ticket) -> Result:
             return replace(refusal.result, final=True, method="compute")
         return replace(await summarise(context), route="computed.summary", final=True, method="recall")
     result = replace(await compute(context), method="now" if query.now and not query.state else "compute")
-    context.on_step(Step(method=result.method, text=result.text))
+    context.report(result.method, result.text)
     return result
 
 
@@ -82,10 +80,7 @@ async def qualified(context: QueryContext, result: Result, every_route: bool = F
     ):
         # Its words would be taken for a fact.
         closest = tuple(one if one.kind != "frame" else replace(one, text="") for one in result.citations[:CLOSEST])
-        when = (
-            f" The closest moments are {tell_moments(context, [(one.stream, one.start) for one in closest])}."
-            * bool(closest)
-        )
+        when = f" The closest moments are {context.tell_starts(closest)}." * bool(closest)
         text = f"I can't tell that reliably from {SOURCES[result.route.partition('.')[0]]}.{when} A served model could."
         result = Result(text, False, choice=result.choice, citations=closest, route=result.route, method=result.method)
     result = await qualify_by_doubts(context, result)
@@ -112,7 +107,7 @@ async def _answer_open(context: QueryContext) -> Result:
     # Words go first: the reader is quicker than a look, and invents less.
     passages = await find_passages(context, query.text)
     said = await answer_from_words(context, focus, passages)
-    is_seen = await covered(context.resources.store, context.window, "sight")
+    is_seen = await context.covered("sight")
     if (said.known and not (query.now and focus.seeable and is_seen)) or focus.spoken or not is_seen:
         return said
     try:

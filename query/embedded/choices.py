@@ -7,14 +7,13 @@ from string import ascii_uppercase
 import numpy as np
 
 from framelore.memory.scenes.monochrome import names_colour
-from framelore.memory.views.coverage import covered
 from framelore.query.embedded.comprehension import pick_option
 from framelore.query.embedded.looking import chance_of_yes, lacks_colour, rank_frames, reply_to
 from framelore.query.embedded.topic_search import LIKE_MEANING, rank_sentences
 from framelore.query.grammar.open.options import option_named, option_of_value
 from framelore.query.tools.passages import find_passages
 from framelore.query.tools.phrase_scorer import LIKELY, measure
-from framelore.query.tools.views import FrameView, report
+from framelore.query.tools.views import FrameView
 from framelore.query.types.context import QueryContext, Result
 from framelore.query.types.query import Focus
 from framelore.query.types.sentences import sentence
@@ -35,7 +34,7 @@ async def choose(context: QueryContext, focus: Focus) -> Result:
     """A pick that nothing bears out clearly is a guess: `choice` is set, and the answer is unknown."""
     options = [option.text for option in context.query.options]
     result = await _seen(context, focus, options)
-    is_seen = focus.seeable and await covered(context.resources.store, context.window, "sight")
+    is_seen = focus.seeable and await context.covered("sight")
     if not (result.known or focus.negative or is_seen):
         result = await _heard(context, focus, options) or result
     if not result.known and not context.query.alternatives:
@@ -49,7 +48,7 @@ async def _heard(context: QueryContext, focus: Focus, options: Sequence[str]) ->
     if not passages or (index := await pick_option(context, passages[0], options)) is None:
         return None
     terms = (*focus.terms, *context.query.options[index].terms)
-    best = (await rank_sentences(context.resources.models, passages[:1], f"{focus.topic} {options[index]}", terms))[0]
+    best = (await rank_sentences(context.models, passages[:1], f"{focus.topic} {options[index]}", terms))[0]
     is_said = best.likeness >= LIKE_MEANING and best.share > 0
     if not is_said:
         return None
@@ -60,14 +59,14 @@ async def _heard(context: QueryContext, focus: Focus, options: Sequence[str]) ->
 async def _seen(context: QueryContext, focus: Focus, options: Sequence[str]) -> Result:
     """The options compete in the pictures that show what the question is about."""
     unsettled = Result("The recording doesn't settle that.", known=False, choice=0)
-    if focus.spoken or not await covered(context.resources.store, context.window, "sight"):
+    if focus.spoken or not await context.covered("sight"):
         return unsettled
     if not (views := [view for view, _ in await rank_frames(context, focus.phrase or focus.text)]):
         return unsettled
-    lifts = (await measure(context.resources.models, options)).lifts(views)
+    lifts = (await measure(context.models, options)).lifts(views)
     scores = (lifts.max(axis=0) + lifts.mean(axis=0)) / 2
     best, *rest = np.argsort(scores if focus.negative else -scores).tolist()
-    report(context, "look", f"Lift of each option: {np.round(scores, 1).tolist()}.")
+    context.report("look", f"Lift of each option: {np.round(scores, 1).tolist()}.")
     is_unseen = (
         focus.negative or focus.sequential or focus.sort in ("truth", "count", "measure", "date", "name", "manner")
     )

@@ -9,7 +9,6 @@ from rapidfuzz import fuzz
 
 from framelore.memory.types.text import stem, words_of
 from framelore.query.tools.passages import Passage
-from framelore.query.tools.views import report
 from framelore.query.types.context import QueryContext
 
 # These are the wordings that Flan-T5 was trained on.
@@ -36,8 +35,8 @@ class Pointer:
 
 
 async def point_at_answer(context: QueryContext, passage: Passage) -> Pointer:
-    reply = await context.resources.models.reason(SPAN_PROMPT.format(passage.text, _asked(context)), SPAN_TOKENS)
-    report(context, "listen", f"The reasoner replied “{reply.text}”, with a chance of {reply.chance:.2f}.")
+    reply = await context.models.reason(SPAN_PROMPT.format(passage.text, _asked(context)), SPAN_TOKENS)
+    context.report("listen", f"The reasoner replied “{reply.text}”, with a chance of {reply.chance:.2f}.")
     if reply.text.lower() == NO_ANSWER:
         return Pointer("", range(0), reply.chance)
     words = [AS_SPOKEN.get(word, word) for word in words_of(reply.text.lower())]
@@ -49,16 +48,16 @@ async def point_at_answer(context: QueryContext, passage: Passage) -> Pointer:
 
 async def judge_truth(context: QueryContext, passage: Passage) -> bool | None:
     """None where the passage does not settle the question."""
-    reply = await context.resources.models.reason(TRUTH_PROMPT.format(passage.text, _asked(context)), SPAN_TOKENS)
-    report(context, "listen", f"The reasoner replied “{reply.text}”, with a chance of {reply.chance:.2f}.")
+    reply = await context.models.reason(TRUTH_PROMPT.format(passage.text, _asked(context)), SPAN_TOKENS)
+    context.report("listen", f"The reasoner replied “{reply.text}”, with a chance of {reply.chance:.2f}.")
     return {"yes": True, "no": False}.get(reply.text.lower()) if reply.chance >= SURE_OF_TRUTH else None
 
 
 async def pick_option(context: QueryContext, passage: Passage, options: Sequence[str]) -> int | None:
     letters = ascii_uppercase[: len(options)]
     listed = "\n".join(f"{letter}. {option}" for letter, option in zip(letters, options, strict=False))
-    reply = await context.resources.models.reason(OPTION_PROMPT.format(passage.text, _asked(context), listed), 3)
-    report(context, "listen", f"The reasoner picked “{reply.text}”, with a chance of {reply.chance:.2f}.")
+    reply = await context.models.reason(OPTION_PROMPT.format(passage.text, _asked(context), listed), 3)
+    context.report("listen", f"The reasoner picked “{reply.text}”, with a chance of {reply.chance:.2f}.")
     letter = reply.text.strip("(). ")
     return letters.index(letter) if letter in list(letters) and reply.chance >= SURE_OF_OPTION else None
 

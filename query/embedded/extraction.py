@@ -10,10 +10,9 @@ from framelore.models.skills import Parse
 from framelore.query.embedded.comprehension import Pointer, point_at_answer
 from framelore.query.grammar.open.answer_spans import fits, share_said
 from framelore.query.tools.passages import Passage
-from framelore.query.tools.views import report
 from framelore.query.types.context import QueryContext, Result
 from framelore.query.types.query import Focus
-from framelore.query.types.sentences import MAX_WORDS, tell_moment
+from framelore.query.types.sentences import MAX_WORDS
 
 SURE_MARGIN = 0.0
 """The span's score less that of "no answer". Above this the reader itself would answer."""
@@ -98,9 +97,7 @@ async def _second_reading(
         return None
     sentence, surroundings = passage.around(pointer.indexes), passage.around(pointer.indexes, CONTEXT_WORDS, more=2)
     start = sentence.text.lower().find(pointer.text.lower())
-    own, wider = await context.resources.models.parse(
-        [sentence.text if start >= 0 else pointer.text, surroundings.text]
-    )
+    own, wider = await context.models.parse([sentence.text if start >= 0 else pointer.text, surroundings.text])
     share, start = _share(focus, wider), max(0, start)
     is_borne_out = pointer.chance >= (LEAST_WORD_CHANCE if share >= 0.5 else SURE_WORD_CHANCE)
     if is_borne_out and (focus.sort != "date" or share == 1) and fits(focus, own, start, start + len(pointer.text)):
@@ -109,7 +106,7 @@ async def _second_reading(
 
 
 async def _read(context: QueryContext, focus: Focus, passage: Passage, question: str) -> Extract | None:
-    models = context.resources.models
+    models = context.models
     (span,) = await models.read(question, [passage.text])
     if not span.text.strip():
         return None
@@ -126,7 +123,7 @@ async def _read(context: QueryContext, focus: Focus, passage: Passage, question:
     if fitting and focus.sort == "thing" and focus.noun and span.margin < SURE_MARGIN:
         fitting = await _is_a(context, focus.noun, span.text, parse)
     verdict = f"margin {span.margin:.1f}, {found.share:.0%} of the terms, {'' if fitting else 'not '}a {focus.sort}"
-    report(context, "listen", f"The reader found “{span.text}”: {verdict}.")
+    context.report("listen", f"The reader found “{span.text}”: {verdict}.")
     return replace(found, fitting=fitting)
 
 
@@ -134,7 +131,7 @@ async def _is_a(context: QueryContext, noun: str, span: str, sentence: Parse) ->
     """Vectors can tell a falcon from a cabbage as "which animal", but know too few names to judge one."""
     if any(token.pos == "PROPN" and token.text in span for token in sentence.tokens):
         return True
-    kind, named = await context.resources.models.embed_sentences([noun, span])
+    kind, named = await context.models.embed_sentences([noun, span])
     return noun in ("word", "phrase", "thing") or float(kind @ named) >= SAME_KIND
 
 
@@ -145,7 +142,7 @@ def _share(focus: Focus, surroundings: Parse) -> float:
 
 def tell_extract(context: QueryContext, focus: Focus, found: Extract) -> Result:
     passage, span = found.passage, found.span.strip(" ,.;:")
-    when = f"at {tell_moment(context, passage.stream, passage.words[found.indexes.start].start)}"
+    when = f"at {context.tell_moment(passage.stream, passage.words[found.indexes.start].start)}"
     lead = f"{span[:1].upper()}{span[1:]}. " if len(span.split()) <= QUOTED_SPAN_WORDS else ""
     room = MAX_WORDS - len(f"{lead} Said {when}".split())
     quoted = passage.around(found.indexes, room, more=int(focus.sort == "reason"))

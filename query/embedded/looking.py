@@ -16,8 +16,8 @@ from framelore.models.skills import Box
 from framelore.query.tools.coverage import NOTABLE_GAP_SECONDS, TOLERATED_GAP_SHARE, lacking
 from framelore.query.tools.frames import even_views, varied_views
 from framelore.query.tools.phrase_scorer import LIKELY, measure
-from framelore.query.tools.views import FrameView, StreamRange, image_of, report, to_view, with_vectors
-from framelore.query.types.context import QueryContext
+from framelore.query.tools.views import FrameView, StreamRange, image_of, to_view, with_vectors
+from framelore.query.types.context import QueryContext, total_seconds
 
 CANDIDATES = 32
 """Key frames that are fetched by their vectors."""
@@ -43,10 +43,10 @@ class Found:
 
 async def rank_frames(context: QueryContext, phrase: str) -> Ranking:
     """The newest frames for "now". Where the question names a zone, only that part of them."""
-    scorer, window = await measure(context.resources.models, [phrase]), context.window
+    scorer, window = await measure(context.models, [phrase]), context.window
     if context.query.now:
         return scorer.rank(await _in_zone(context, await even_views(context, len(window.streams))))
-    stored = await context.resources.store.nearest(KeyFrame, scorer.phrases[0], window, CANDIDATES)
+    stored = await context.store.nearest(KeyFrame, scorer.phrases[0], window, CANDIDATES)
     # A key frame from before the window stands for its start.
     views = [replace(to_view(frame), start=max(frame.start, window.since)) for frame, _ in stored]
     ranked = scorer.rank(await _in_zone(context, views))
@@ -68,7 +68,7 @@ async def find(context: QueryContext, phrase: str) -> Found | None:
         if (image := await image_of(context, view)) is not None:
             boxes = (Box(x, y, x + CLOSE_UP, y + CLOSE_UP) for x, y in product(starts, repeat=2))
             parts += [replace(view, kind="close-up", image=crop(image, box), vector=None) for box in boxes]
-    scorer = await measure(context.resources.models, [phrase])
+    scorer = await measure(context.models, [phrase])
     return Found(frames, scorer.rank(await with_vectors(context, parts))) if parts else None
 
 
@@ -77,7 +77,7 @@ async def _in_zone(context: QueryContext, views: Sequence[FrameView]) -> list[Fr
         return await with_vectors(context, views)
     cut = []
     for view in views[:CLIP_FRAMES]:
-        polygon = context.resources.settings.stream(view.stream).zones.get(zone)
+        polygon = context.settings.stream(view.stream).zones.get(zone)
         if polygon and (image := await image_of(context, view)) is not None:
             cut.append(replace(view, image=crop(image, around([Box(x, y, x, y) for x, y in polygon])), vector=None))
     return await with_vectors(context, cut)
@@ -87,8 +87,8 @@ async def chance_of_yes(context: QueryContext, view: FrameView, question: str) -
     """Even where the picture is gone."""
     if (image := await image_of(context, view)) is None:
         return 0.5
-    chance = await context.resources.models.chance_of_yes(image, question)
-    report(context, "look", f"Asked the vision model “{question}” of a {view.kind}: {chance:.2f}", [view])
+    chance = await context.models.chance_of_yes(image, question)
+    context.report("look", f"Asked the vision model “{question}” of a {view.kind}: {chance:.2f}", [view.ref])
     return chance
 
 
@@ -96,8 +96,8 @@ async def reply_to(context: QueryContext, view: FrameView, question: str) -> str
     """Its first sentence."""
     if (image := await image_of(context, view)) is None:
         return ""
-    reply = await context.resources.models.describe([image], question, MAX_ANSWER_TOKENS)
-    report(context, "look", f"Asked the vision model “{question}” of a {view.kind}: {reply}", [view])
+    reply = await context.models.describe([image], question, MAX_ANSWER_TOKENS)
+    context.report("look", f"Asked the vision model “{question}” of a {view.kind}: {reply}", [view.ref])
     return reply.strip().removeprefix("Answer:").partition(".")[0].partition("\n")[0].strip(" ,")
 
 
@@ -108,7 +108,7 @@ async def lacks_colour(context: QueryContext, frame: FrameView) -> bool:
 
 async def without_pictures(context: QueryContext) -> tuple[StreamRange, ...] | None:
     """What has neither key frames nor video any more. None unless that and the gaps are too much for a "no"."""
-    store, window, gone = context.resources.store, context.window, []
+    store, window, gone = context.store, context.window, []
     watched = await covered(store, window, "sight")
     for stream in window.streams:
         frames = await store.fields(KeyFrame, replace(window, streams=(stream,)), ["start", "end"])
@@ -117,6 +117,6 @@ async def without_pictures(context: QueryContext) -> tuple[StreamRange, ...] | N
         kept += [(start, end + REVISE_SECONDS) for start, end in sorted(kept)[-1:]]
         bare = IntervalSet((part.start, part.end) for part in watched if part.stream == stream) - IntervalSet(kept)
         gone += [(stream, *part) for part in bare if not context.resources.footage.shows(stream, sum(part) / 2)]
-    missed = sum(gap.end - gap.start for gap in await lacking(context, "sight"))
-    whole, lost = missed + sum(part.end - part.start for part in watched), missed + sum(b - a for _, a, b in gone)
+    missed = total_seconds(await lacking(context, "sight"))
+    whole, lost = missed + total_seconds(watched), missed + sum(b - a for _, a, b in gone)
     return tuple(gone) if lost > max(NOTABLE_GAP_SECONDS, TOLERATED_GAP_SHARE * whole) else None

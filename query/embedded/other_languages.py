@@ -9,7 +9,6 @@ from num2words import num2words
 from framelore.memory.types.text import words_of
 from framelore.query.embedded.topic_search import rank_sentences
 from framelore.query.tools.passages import Passage
-from framelore.query.tools.views import report
 from framelore.query.types.context import QueryContext, Result
 from framelore.query.types.query import Focus
 from framelore.query.types.sentences import tell_list
@@ -27,8 +26,8 @@ MOST_WORDS = 40
 
 async def closest_words(context: QueryContext, focus: Focus, passages: Sequence[Passage]) -> Passage | None:
     """None where no sentence is near the question, or a figure is asked for and none was said."""
-    best = (await rank_sentences(context.resources.models, passages, context.query.text, ()))[0]
-    report(context, "listen", f"The closest sentence has a likeness of {best.likeness:.2f}.")
+    best = (await rank_sentences(context.models, passages, context.query.text, ()))[0]
+    context.report("listen", f"The closest sentence has a likeness of {best.likeness:.2f}.")
     words = best.passage.around(best.indexes, MOST_WORDS, more=1)
     shared = _long_stems(context.query.text) & _long_stems(best.sentence.text)
     least = LEAST_LIKENESS if len(shared) < 2 else LEAST_WITH_SHARED_WORDS
@@ -46,7 +45,7 @@ async def _asks_quantity(context: QueryContext, focus: Focus) -> bool:
     if context.query.language == "en":
         return focus.sort in ("count", "measure")
     opening = " ".join(words_of(context.query.text)[:2])
-    vectors = await context.resources.models.embed_sentences([opening, *QUANTITY_OPENINGS, *OTHER_OPENINGS])
+    vectors = await context.models.embed_sentences([opening, *QUANTITY_OPENINGS, *OTHER_OPENINGS])
     return int((vectors[1:] @ vectors[0]).argmax()) < len(QUANTITY_OPENINGS)
 
 

@@ -15,7 +15,7 @@ from framelore.query.tools.phrase_scorer import LEANS_TO_YES, LIKELY, PLAIN, SAY
 from framelore.query.tools.views import FrameView, most_typical
 from framelore.query.types.context import Citation, QueryContext, Result
 from framelore.query.types.query import Focus
-from framelore.query.types.sentences import sentence, tell_moment, tell_moments, with_article
+from framelore.query.types.sentences import sentence, with_article
 
 MEAN_YES = 0.65
 """Of the chances in the whole frame and in the close-up. One firm yes alone may be a lookalike."""
@@ -70,7 +70,7 @@ async def _when(context: QueryContext, focus: Focus) -> Result:
     if focus.has_action or not (runs := await showings(context, focus.phrase)):
         return UNSEEABLE if focus.has_action else UNCLEAR
     runs = runs[-1:] if focus.end == "last" else runs[:1] if focus.end == "first" else runs
-    when = tell_moments(context, [(run.stream, run.start) for run in runs])
+    when = context.tell_starts(runs)
     return Result(sentence(f"the {focus.phrase} can be seen {when}"), citations=tuple(runs), route="pictures.when")
 
 
@@ -89,7 +89,7 @@ async def _whether(context: QueryContext, focus: Focus) -> Result:
         view, is_shown = views[chances[1] > chances[0]], max(chances) >= SAYS_YES and sum(chances) / 2 >= MEAN_YES
         is_dim = await lacks_colour(context, found.frames[0][0])
         if is_shown and found.lift >= LIKELY and phrase == focus.phrase and not (is_dim and names_colour(phrase)):
-            when = "now" if context.query.now else f"at {tell_moment(context, view.stream, view.start)}"
+            when = "now" if context.query.now else f"at {context.tell_start(view)}"
             text = f"{'No' if focus.negative else 'Yes'}, {_named(phrase)} can be seen {when}."
             return Result(text, value=not focus.negative, citations=(view.cite(phrase),), route="pictures.thing")
     if max(chances) >= LEANS_TO_YES or is_dim:
@@ -119,13 +119,11 @@ async def _colour(context: QueryContext, focus: Focus) -> Result:
     named, *others = [(await reply_to(context, view, question)).lower().replace("gray", "grey") for view in views[:2]]
     if not names_colour(named) or " " in named:
         return UNCLEAR
-    scorer = await measure(
-        context.resources.models, [f"{one} {thing.rpartition('s ')[2]}" for one in (named, *COLOURS)]
-    )
+    scorer = await measure(context.models, [f"{one} {thing.rpartition('s ')[2]}" for one in (named, *COLOURS)])
     lifts = scorer.lifts(views[:1])[0]
     if lifts[0] < lifts.max() - COLOUR_SLACK * (others == [named]):
         return UNCLEAR
-    text = f"the {thing} looks {named}, as seen at {tell_moment(context, views[0].stream, views[0].start)}"
+    text = f"the {thing} looks {named}, as seen at {context.tell_start(views[0])}"
     return Result(sentence(text), citations=(views[0].cite(named),), route="pictures.colour")
 
 
@@ -136,7 +134,7 @@ async def _views_of_subject(context: QueryContext, focus: Focus) -> list[FrameVi
         return []
     if not (visits := await select(context, subject, "present")):
         raise CannotTell("I saw nobody like that", final=True)
-    ranked = (await measure(context.resources.models, [focus.things[0]])).rank(await best_views(context, visits[:1]))
+    ranked = (await measure(context.models, [focus.things[0]])).rank(await best_views(context, visits[:1]))
     if not ranked:
         raise CannotTell("I have no picture of them", final=True)
     return [view for view, _ in ranked]
@@ -150,9 +148,9 @@ async def _scene(context: QueryContext, focus: Focus) -> Result:
         return UNCLEAR
     reply = await reply_to(context, view, BRIEFLY.format(focus.text.rstrip(" ?.") + "?"))
     is_new = reply and reply.lower() not in focus.text.lower() and not names_colour(reply.lower())
-    if not is_new or (await measure(context.resources.models, [reply])).lifts([view])[0, 0] < LIKELY:
+    if not is_new or (await measure(context.models, [reply])).lifts([view])[0, 0] < LIKELY:
         return UNCLEAR
-    text = f"{reply}, by the look of it at {tell_moment(context, view.stream, view.start)}"
+    text = f"{reply}, by the look of it at {context.tell_start(view)}"
     return Result(sentence(text), citations=(view.cite(reply),), route="pictures.scene")
 
 

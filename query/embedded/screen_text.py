@@ -15,7 +15,7 @@ from framelore.query.tools.phrase_scorer import LIKELY, measure
 from framelore.query.tools.views import image_of, with_vectors
 from framelore.query.types.context import Citation, QueryContext, Result
 from framelore.query.types.query import Focus
-from framelore.query.types.sentences import shorten, tell_moment
+from framelore.query.types.sentences import shorten
 
 MOST_TEXTS = 12
 LATELY_SECONDS = 2.0
@@ -28,7 +28,7 @@ async def read_signs(context: QueryContext, focus: Focus) -> Result | None:
     texts = await _screen_texts(context)
     if not texts:
         return None
-    models = context.resources.models
+    models = context.models
     parses = await models.parse([text.text for text in texts])
     terms = [term for term in focus.terms if term.lemma.lower() not in WRITING_WORDS]
     terms = list(focus.quoted) or terms
@@ -55,12 +55,12 @@ async def read_signs(context: QueryContext, focus: Focus) -> Result | None:
 
 
 async def _screen_texts(context: QueryContext) -> list[ScreenText]:
-    store, window = context.resources.store, context.window
+    store, window = context.store, context.window
     texts = await store.latest(ScreenText, window, MOST_TEXTS + 1)
     if context.query.now:
         return [text for text in texts if text.end >= window.until - LATELY_SECONDS][-1:]
     if len(texts) > MOST_TEXTS:
-        hits = await search_text(store, context.resources.models, context.query.text, window, MOST_TEXTS, (ScreenText,))
+        hits = await search_text(store, context.models, context.query.text, window, MOST_TEXTS, (ScreenText,))
         texts = sorted((hit.record for hit in hits if isinstance(hit.record, ScreenText)), key=lambda t: t.start)
     return texts
 
@@ -68,7 +68,7 @@ async def _screen_texts(context: QueryContext) -> list[ScreenText]:
 async def _placed(context: QueryContext, focus: Focus, texts: Sequence[ScreenText]) -> dict[str, float]:
     """How much the picture round each text looks like what the question says that it is written on."""
     placed = dict.fromkeys((text.id for text in texts), 0.0)
-    scorer = await measure(context.resources.models, focus.things or [focus.text])
+    scorer = await measure(context.models, focus.things or [focus.text])
     for text in texts if focus.things else ():
         for view in (await views_at(context, text.stream, [text.start]))[:1]:
             if text.lines and (image := await image_of(context, view)) is not None:
@@ -85,6 +85,6 @@ def _prominence(text: ScreenText) -> float:
 
 def _tell(context: QueryContext, text: ScreenText, value: bool | None = None) -> Result:
     words = shorten(text.text, MOST_QUOTED_WORDS)
-    told = f"“{' '.join(words.split())}” is on screen at {tell_moment(context, text.stream, text.start)}."
+    told = f"“{' '.join(words.split())}” is on screen at {context.tell_start(text)}."
     citation = Citation(text.stream, text.start, text.end, "screen_text", text.text)
     return Result(f"Yes, {told}" if value else told, value=value, citations=(citation,), route="speech.writing")

@@ -2,13 +2,12 @@
 
 from dataclasses import replace
 
-from framelore.memory.views.coverage import covered
 from framelore.query.embedded.pictures import showings
 from framelore.query.embedded.topic_search import best_in_order, rank_sentences
 from framelore.query.tools.passages import find_passages
 from framelore.query.types.context import Citation, QueryContext, Result
 from framelore.query.types.query import Focus
-from framelore.query.types.sentences import sentence, tell_moment
+from framelore.query.types.sentences import sentence
 
 
 async def put_in_order(context: QueryContext, focus: Focus) -> Result:
@@ -17,7 +16,7 @@ async def put_in_order(context: QueryContext, focus: Focus) -> Result:
     if len(found) < len(places) or found[0][0].start == found[-1][0].start:
         return Result("I can't place each of those.", known=False)
     (place, index), (other, other_index) = (found[::-1] if focus.end == "last" else found)[:2]
-    when, other_when = (tell_moment(context, one.stream, one.start) for one in (place, other))
+    when, other_when = (context.tell_start(one) for one in (place, other))
     relation = "after" if focus.end == "last" else "before"
     text = f"{focus.rivals[index].text} at {when}, {relation} {focus.rivals[other_index].text} at {other_when}"
     value = index == 0 if context.query.yes_no else None
@@ -32,8 +31,8 @@ async def put_in_order(context: QueryContext, focus: Focus) -> Result:
 
 async def _locate(context: QueryContext, thing: Focus, spoken: bool) -> Citation | None:
     """Where a thing first comes up: on screen, or in speech where that is what is asked about or all there is."""
-    models = context.resources.models
-    if thing.phrase and not spoken and await covered(context.resources.store, context.window, "sight"):
+    models = context.models
+    if thing.phrase and not spoken and await context.covered("sight"):
         return next(iter(await showings(context, thing.phrase)), None)
     ranked = await rank_sentences(models, await find_passages(context, thing.text), thing.text, thing.terms)
     for remark in best_in_order(ranked)[:1]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 
-from framelore.memory.views.coverage import covered
 from framelore.query.computed.absence import unheard
 from framelore.query.embedded.comprehension import judge_truth
 from framelore.query.embedded.extraction import extract, tell_extract
@@ -13,7 +12,6 @@ from framelore.query.grammar.open.answer_spans import denies, is_number, same_wo
 from framelore.query.tools.passages import Passage, find_passages, last_words, read_interval
 from framelore.query.types.context import QueryContext, Result
 from framelore.query.types.query import Focus
-from framelore.query.types.sentences import tell_moment
 
 QUOTED_WORDS = 40
 BESIDE_SECONDS = 60.0
@@ -32,7 +30,7 @@ async def answer_from_words(context: QueryContext, focus: Focus, passages: Seque
 
 
 async def _from_silence(context: QueryContext, focus: Focus) -> Result:
-    if not await covered(context.resources.store, context.window, "hearing"):
+    if not await context.covered("hearing"):
         return Result("No sound was recorded, so I can't tell what was said.", known=False, final=focus.spoken)
     if focus.sort == "truth" and focus.spoken and not focus.negative:
         return await unheard(context, "no speech was heard")
@@ -58,12 +56,12 @@ async def _from_speech(context: QueryContext, focus: Focus, passages: Sequence[P
     if asks_moment:
         return await _when_said(context, focus, english)
     if focus.spoken and focus.sort == "thing" and focus.topical:
-        remarks = await rank_sentences(context.resources.models, english, focus.topic, focus.terms)
+        remarks = await rank_sentences(context.models, english, focus.topic, focus.terms)
         if remarks[0].on_topic:
             return _quote(context, remarks[0].passage.around(remarks[0].indexes, QUOTED_WORDS, more=1))
     if focus.sort == "manner" and focus.terms:
         # How something went is often told by a whole sentence, and by no span of it.
-        best = (await rank_sentences(context.resources.models, english, focus.topic, focus.terms))[0]
+        best = (await rank_sentences(context.models, english, focus.topic, focus.terms))[0]
         if best.share == 1 and len(focus.terms) > 1:
             return _quote(context, best.sentence)
     if foreign := [passage for passage in passages if passage not in english]:
@@ -72,7 +70,7 @@ async def _from_speech(context: QueryContext, focus: Focus, passages: Sequence[P
 
 
 def _quote(context: QueryContext, words: Passage, lead: str = "", value: bool | None = None) -> Result:
-    text = f"{lead}Said at {tell_moment(context, words.stream, words.start)}: {words.quote(QUOTED_WORDS)}"
+    text = f"{lead}Said at {context.tell_start(words)}: {words.quote(QUOTED_WORDS)}"
     return Result(
         text, value=value, citations=(words.cite(),), route="speech.passage" if value is None else "speech.truth"
     )
@@ -101,7 +99,7 @@ def _closing(passage: Passage) -> Passage:
 
 
 async def _when_said(context: QueryContext, focus: Focus, passages: Sequence[Passage]) -> Result:
-    remarks = best_in_order(await rank_sentences(context.resources.models, passages, focus.topic, focus.terms))
+    remarks = best_in_order(await rank_sentences(context.models, passages, focus.topic, focus.terms))
     # Unless speech is what is asked about, talk of a thing dates it only where all of the question's words are there.
     remarks = [remark for remark in remarks if focus.spoken or remark.share == 1]
     if not remarks:
@@ -110,14 +108,14 @@ async def _when_said(context: QueryContext, focus: Focus, passages: Sequence[Pas
         remarks.reverse()
     first = remarks[0]
     words = first.passage.around(first.first_word(focus.terms), QUOTED_WORDS // 2)
-    text = f"It comes up at {tell_moment(context, words.stream, words.start)}: {words.quote(QUOTED_WORDS)}"
+    text = f"It comes up at {context.tell_start(words)}: {words.quote(QUOTED_WORDS)}"
     citations = (words.cite(), *(remark.sentence.cite() for remark in remarks[1:]))
     return Result(text, citations=citations, route="speech.passage")
 
 
 async def _beside(context: QueryContext, side: str, landmark: Focus) -> Result:
     passages = await find_passages(context, landmark.text)
-    remarks = await rank_sentences(context.resources.models, passages, landmark.text, landmark.terms)
+    remarks = await rank_sentences(context.models, passages, landmark.text, landmark.terms)
     if not (remarks and remarks[0].on_topic):
         return Result(f"I can't place “{landmark.text}” in what was said.", known=False)
     mark = remarks[0].sentence
@@ -135,7 +133,7 @@ async def _verify(context: QueryContext, focus: Focus, passages: Sequence[Passag
     """Yes where a sentence has the question's content, and no where it denies it or gives another number."""
     if not focus.terms:
         return _quote(context, _opening(passages[0]), "Yes. ", True) if focus.spoken else Result(NOT_SAID, known=False)
-    models = context.resources.models
+    models = context.models
     best = (await rank_sentences(models, passages, focus.topic, focus.terms))[0]
     is_topic = focus.spoken and not any(term.pos in ("VERB", "NUM") for term in focus.terms)
     is_plain = best.share == 1 and is_topic

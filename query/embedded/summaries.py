@@ -14,23 +14,15 @@ from framelore.memory.types.window import Window
 from framelore.memory.views.appearances import Appearance, appearances
 from framelore.memory.views.coverage import covered
 from framelore.memory.views.excerpt import Excerpt, TranscriptLine, is_active
-from framelore.query.computed.absence import absence, gap_note, missed
+from framelore.query.computed.absence import absence, tell_gaps
 from framelore.query.computed.counts import why_uncountable
 from framelore.query.grammar.open.terms import is_content
 from framelore.query.tools.activity import could_be, read_untracked
 from framelore.query.tools.phrase_scorer import PLAIN, measure
-from framelore.query.tools.views import evenly, key_views, report
+from framelore.query.tools.views import evenly, key_views
 from framelore.query.tools.visits import busiest, cite_activity, to_visit
 from framelore.query.types.context import Citation, QueryContext, Result
-from framelore.query.types.sentences import (
-    MAX_SUMMARY_WORDS,
-    sentence,
-    shorten,
-    tell_count,
-    tell_list,
-    tell_moment,
-    tell_moments,
-)
+from framelore.query.types.sentences import MAX_SUMMARY_WORDS, sentence, shorten, tell_count, tell_list
 
 LONG_SECONDS = 1800.0
 """From here on a summary is a recap: it is made from episodes, and leads with the unusual."""
@@ -51,16 +43,16 @@ class SummaryPart:
 
 async def summarise(context: QueryContext) -> Result:
     most_words = MAX_SUMMARY_WORDS
-    window, store = context.window, context.resources.store
+    window, store = context.window, context.store
     in_view = [a for a in await appearances(store, window) if a.sighting.label not in context.query.ignore]
     visits = [appearance for appearance in in_view if _is_told(appearance.sighting, window)]
     if context.query.unusual or window.until - window.since >= LONG_SECONDS:
         parts = [*await _unusual(context, visits), *await _visits(context, visits), *await _activity(context)]
     else:
         parts = await _whole(context, visits, most_words)
-    if note := gap_note(context, "sight", await missed(context, "sight")).strip():
+    if note := (await tell_gaps(context)).strip():
         parts = parts and [SummaryPart(note, ()), *parts]
-    report(context, "recall", f"Summed up {len(visits)} visits and the words of the window.")
+    context.report("recall", f"Summed up {len(visits)} visits and the words of the window.")
     if not parts:
         return await _nothing(context)
     text = shorten(" ".join(part.text for part in parts), most_words)
@@ -69,7 +61,7 @@ async def summarise(context: QueryContext) -> Result:
 
 async def _whole(context: QueryContext, visits: Sequence[Appearance], most_words: int) -> list[SummaryPart]:
     window = context.window
-    stretches = {s: await excerpt_as_of(context.resources.store, replace(window, streams=(s,))) for s in window.streams}
+    stretches = {s: await excerpt_as_of(context.store, replace(window, streams=(s,))) for s in window.streams}
     talking = {stream: stretch for stream, stretch in stretches.items() if _lines(stretch, "speech")}
     spoken = sum(len(line.clean.split()) for stretch in talking.values() for line in _lines(stretch, "speech"))
     # Where there is much talk the pictures get one line, and who was tracked is beside the point.
@@ -109,7 +101,7 @@ async def _topics(context: QueryContext, lines: Sequence[TranscriptLine]) -> lis
     """The nouns that carry most of the talk, each with the word that most often goes before it."""
     worth = themes(line.topic for line in lines)
     phrases: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for parse in await context.resources.models.parse([line.clean for line in lines if line.language == "en"]):
+    for parse in await context.models.parse([line.clean for line in lines if line.language == "en"]):
         for noun in (t for t in parse.tokens if t.pos in ("NOUN", "PROPN") and t.dep != "compound" and is_content(t)):
             before = [t.text for t in parse.children(noun, "amod", "compound") if t.index == noun.index - 1]
             phrases[stem(noun.text)][" ".join([*before, noun.text])] += 1
@@ -123,7 +115,7 @@ def _writing(context: QueryContext, stretches: dict[str, Excerpt]) -> list[Summa
         return []
     largest = max(texts, key=lambda text: max((line.box.bottom - line.box.top for line in text.lines), default=0))
     citation = Citation(largest.stream, largest.start, largest.end, "screen_text", largest.text)
-    when = tell_moment(context, largest.stream, largest.start)
+    when = context.tell_start(largest)
     return [SummaryPart(f"On screen at {when}: “{shorten(' '.join(largest.text.split()), 8)}”.", (citation,))]
 
 
@@ -138,7 +130,7 @@ async def _visits(context: QueryContext, visits: Sequence[Appearance]) -> list[S
         did = "appeared" if arrived else "started to move"
         individuals = len({a.entity.id if a.entity else a.sighting.id for a in own})
         times = f" in {count} visits," if individuals != count else ""
-        when = tell_moments(context, [(a.sighting.stream, a.sighting.onset) for a in own])
+        when = context.tell_moments([(a.sighting.stream, a.sighting.onset) for a in own])
         text = f"{tell_count(individuals, label)} {did}{times} {when}"
         if await why_uncountable(context, whole := [to_visit(appearance.sighting) for appearance in own]):
             text = f"at least {tell_count(busiest(whole)[0], label)} {did} {when}"
@@ -150,16 +142,13 @@ async def _activity(context: QueryContext) -> list[SummaryPart]:
     """What was left or taken comes before what moved."""
     alike: defaultdict[str, list[Activity]] = defaultdict(list)
     ignore = context.query.ignore
-    heeded = set(await context.resources.models.labels() if ignore else ()) - set(ignore)
-    found = await read_untracked(context.resources.store, context.window, paths=False)
+    heeded = set(await context.models.labels() if ignore else ()) - set(ignore)
+    found = await read_untracked(context.store, context.window, paths=False)
     for activity in sorted((one.activity for one in found), key=lambda one: one.kind == "moved"):
         if not ignore or could_be(activity, heeded) or not could_be(activity, ignore):
             alike[activity.text].append(activity)
     return [
-        SummaryPart(
-            sentence(f"{text} {tell_moments(context, [(one.stream, one.start) for one in own])}"),
-            (cite_activity(own[0], own[0].start, own[0].end),),
-        )
+        SummaryPart(sentence(f"{text} {context.tell_starts(own)}"), (cite_activity(own[0], own[0].start, own[0].end),))
         for text, own in alike.items()
     ]
 
@@ -171,12 +160,12 @@ def _cite(appearance: Appearance) -> Citation:
 
 async def _pictures(context: QueryContext, most: int) -> list[SummaryPart]:
     """Captions that the embedder finds in their own frames, and that differ from one another."""
-    captions = [c for c in await context.resources.store.read(Caption, context.window) if not _ignored(context, c.text)]
+    captions = [c for c in await context.store.read(Caption, context.window) if not _ignored(context, c.text)]
     borne_out = []
     for caption in evenly(captions, CAPTIONS_CHECKED):
         text = shorten(caption.text.split(". ")[0].rstrip(".") + ".", CAPTION_WORDS)
         views = await key_views(context, (caption.stream, caption.start, caption.start))
-        lift = float(max((await measure(context.resources.models, [text])).lifts(views)[:, 0], default=0))
+        lift = float(max((await measure(context.models, [text])).lifts(views)[:, 0], default=0))
         if caption.made_by == "served" or lift >= PLAIN:
             borne_out.append((lift, text, caption))
     told: list[tuple[str, Caption]] = []
@@ -186,7 +175,7 @@ async def _pictures(context: QueryContext, most: int) -> list[SummaryPart]:
             told.append((text, caption))
     return [
         SummaryPart(
-            f"At {tell_moment(context, c.stream, c.start)}: {text[:1].lower()}{text[1:]}",
+            f"At {context.tell_start(c)}: {text[:1].lower()}{text[1:]}",
             (Citation(c.stream, c.start, c.start, "caption", text, c.picture),),
         )
         for text, c in sorted(told, key=lambda pair: pair[1].start)
@@ -208,12 +197,12 @@ async def _unusual(context: QueryContext, visits: Sequence[Appearance]) -> list[
     parts = [
         replace(part, text=f"Unusual: {part.text[:1].lower()}{part.text[1:]}") for part in await _visits(context, rare)
     ]
-    store, window = context.resources.store, context.window
+    store, window = context.store, context.window
     past = await store.latest(Digest, Window(window.streams, until=window.since, at=window.at), PAST_DIGESTS)
     episodes = [episode for episode in await episodes_of(store, window) if not _ignored(context, episode.text)]
     fresh = [episode for episode, _ in rank(episodes, past) if not any(_during(a, episode) for a in rare)]
     for episode in fresh[: max(0, UNUSUAL_EPISODES - len(parts))]:
-        when = tell_moment(context, episode.stream, episode.start)
+        when = context.tell_start(episode)
         text = f"{'Also' if parts else 'Least like the rest,'} at {when}: {shorten(episode.text, 2 * CAPTION_WORDS)}"
         parts.append(
             SummaryPart(text, (Citation(episode.stream, episode.start, episode.end, "episode", episode.title),))
@@ -226,7 +215,7 @@ def _during(appearance: Appearance, episode: Episode) -> bool:
 
 
 async def _nothing(context: QueryContext) -> Result:
-    store, window = context.resources.store, context.window
+    store, window = context.store, context.window
     for frame in await store.latest(KeyFrame, window, 1):
         if not (watched := await absence(context, "sight", "nothing came or went", False)).known:
             return watched

@@ -16,7 +16,7 @@ from framelore.query.admission import Ticket
 from framelore.query.embedded.answering import answer
 from framelore.query.evaluation.ablations import MemoryView, without_footage
 from framelore.query.methods.even_frames import even_frames
-from framelore.query.tools.views import FrameView, clip_views, even_times, report, with_vectors
+from framelore.query.tools.views import FrameView, clip_views, even_times, with_vectors
 from framelore.query.types.context import QueryContext, Result
 
 METHOD = "even frames"
@@ -42,7 +42,7 @@ async def from_even_frames(context: QueryContext, count: int, every_route: bool)
         return replace(result, method=METHOD)
     times = even_times(window.since, window.until, count)
     views = [view for stream in window.streams for view in await clip_views(context, stream, times)]
-    report(context, METHOD, f"Took {len(views)} even frames.", views)
+    context.report(METHOD, f"Took {len(views)} even frames.", [view.ref for view in views])
     frames = await asyncio.to_thread(_as_key_frames, await with_vectors(context, views), window.until)
     resources = without_footage(context.resources)
     context.resources = replace(resources, store=_WithFrames(resources.store, frames))

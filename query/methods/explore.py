@@ -22,7 +22,7 @@ from framelore.query.tools.coverage import unwatched
 from framelore.query.tools.frames import even_views
 from framelore.query.tools.views import FrameView, evenly, key_views, vectors_of
 from framelore.query.types.context import Asking, Citation, Result
-from framelore.query.types.messages import ShortText, Step
+from framelore.query.types.messages import ShortText
 
 FIRST_FRAMES, MORE_FRAMES, ROUNDS, SUFFICIENT = 5, 3, 3, 3
 GRAPH_WEIGHT, VISUAL_WEIGHT, TEMPORAL_WEIGHT = 0.5, 0.3, 0.2
@@ -70,7 +70,7 @@ class Exploration(Verdict):
 
 async def explore(asking: Asking) -> Result | None:
     """Lets the graph of entities pick a few frames: for one moment at which someone does something."""
-    store, result = asking.resources.store, None
+    store, result = asking.store, None
     graph = await load_graph(store, asking.window, guesses=True)
     views, captions = await even_views(asking, FIRST_FRAMES), dict[str, str]()
     entities, relation = [asking.question.question], ""
@@ -93,7 +93,7 @@ async def explore(asking: Asking) -> Result | None:
                 # An answer does not wait for room on the disk.
                 with suppress(DiskFull):
                     await store.put(added, wait=False)
-        asking.on_step(Step(method="explore", text=f"Round {number}, confidence {reply.confidence}: {result.text}"))
+        asking.report("explore", f"Round {number}, confidence {reply.confidence}: {result.text}")
         if number == ROUNDS or (reply.confidence == SUFFICIENT and not fault_of(exhibits, reply)):
             break
         entities, relation = reply.entities or entities, reply.relation or relation
@@ -149,7 +149,7 @@ def _subgraph(exhibits: Exhibits, graph: Graph, names: Sequence[str], hops: int)
 async def _pick(
     asking: Asking, graph: Graph, seen: list[FrameView], names: list[str], relation: str, sought: str, wide: bool
 ) -> list[FrameView]:
-    models, taken = asking.resources.models, {(view.stream, view.start) for view in seen}
+    models, taken = asking.models, {(view.stream, view.start) for view in seen}
     left = [one for one in await key_views(asking) if (one.stream, one.start) not in taken and one.vector is not None]
     if len(left) <= MORE_FRAMES:
         # A still scene has few key frames, and the clip buffer has what lies between them.

@@ -19,7 +19,6 @@ from framelore.query.tools.catalogue import TOOLS
 from framelore.query.tools.coverage import unwatched
 from framelore.query.tools.frames import even_views
 from framelore.query.types.context import Asking, Result, Scope
-from framelore.query.types.messages import Step
 
 MAX_FRAMES, FRAMES_PER_SECOND, MAX_SPANS, HITS, NOTES = 32, 2, 6, 12, 6
 MEMORY_SHARE = 0.2
@@ -50,7 +49,7 @@ async def recall(asking: Asking) -> Result | None:
     """Picks a few stretches from the episodes and studies them: for what was said or done at an unknown time."""
     acting = Exhibits(asking, "recall")
     tokens = int(acting.limits.context_tokens * MEMORY_SHARE)
-    memory = await memory_text(asking.resources.store, asking.window, tokens, lambda *at: acting.spell(Instant(*at)))
+    memory = await memory_text(asking.store, asking.window, tokens, lambda *at: acting.spell(Instant(*at)))
     context = {**asked_of(asking), "memory": memory.splitlines()}
     if (spans := await _perceive(asking, context)) is None:
         return None
@@ -64,9 +63,9 @@ async def recall(asking: Asking) -> Result | None:
     if (verdict := await acting.ask(ANSWER, Verdict, stated=True)) is None:
         return None
     asking.best_so_far = result = to_result(asking, acting, verdict)
-    asking.on_step(Step(method="recall", text=f"Act: {result.text}"))
+    asking.report("recall", f"Act: {result.text}")
     seen = [item for item in acting.cited(verdict.evidence) if item.image is not None]
-    if seen and result.known and result.value != 0 and not asking.resources.store.frozen:
+    if seen and result.known and result.value != 0 and not asking.store.frozen:
         degraded = len(asking.usage.degraded)
         # The answer stands whatever becomes of the note.
         with suppress(FrameloreError):
@@ -83,7 +82,7 @@ async def _perceive(asking: Asking, context: dict[str, object]) -> list[Scope] |
         if name in window.streams
     }
     # Only here: a reflection says where to look, and no answer rests on it.
-    notes = await asking.resources.store.latest(Reflection, window, NOTES)
+    notes = await asking.store.latest(Reflection, window, NOTES)
     derived = [[note.stream, Instant(note.stream, note.start), note.text[: MAX_TEXT // 3]] for note in notes]
     exhibits.add({**context, "streams": covers, "derived": derived})
     with suppress(ModelError):
@@ -96,7 +95,7 @@ async def _perceive(asking: Asking, context: dict[str, object]) -> list[Scope] |
         named = {"streams": [span.stream] * (span.stream in window.streams), "since": span.since, "until": span.until}
         with suppress(InputError, ValidationError):
             spans.append(narrowed(replace(asking, bounded=True), Arguments.model_validate(named)))
-    asking.on_step(Step(method="recall", text=f"Perceive: {len(spans)} spans."))
+    asking.report("recall", f"Perceive: {len(spans)} spans.")
     return spans or [asking]
 
 
@@ -126,4 +125,4 @@ async def _reflect(asking: Asking, seen: Sequence[Item], confidence: float) -> N
         confidence=confidence,
     )
     await resources.store.put([reflection], wait=False)
-    asking.on_step(Step(method="recall", text=f"Reflect, marked as derived: {reflection.text}"))
+    asking.report("recall", f"Reflect, marked as derived: {reflection.text}")

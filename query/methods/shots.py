@@ -34,7 +34,7 @@ class Shot:
 
 async def shots_of(scope: Scope) -> list[Shot]:
     """By stream and time. Each key frame, sentence, caption and text on screen is in exactly one."""
-    store, shots = scope.resources.store, list[Shot]()
+    store, shots = scope.store, list[Shot]()
     for stream in scope.window.streams:
         window = replace(scope.window, streams=(stream,))
         views = {view.cite(""): view for view in await key_views(replace(scope, window=window))}
@@ -74,7 +74,7 @@ async def shots_of(scope: Scope) -> list[Shot]:
 
 async def unswept(scope: Scope, senses: Sequence[Sense], sees: bool) -> tuple[float, float, tuple[StreamRange, ...]]:
     """The seconds of these senses that the shots hold, those that they lack, and where key frames are gone."""
-    store, held, lost, expired = scope.resources.store, 0.0, 0.0, list[StreamRange]()
+    store, held, lost, expired = scope.store, 0.0, 0.0, list[StreamRange]()
     for stream, sense in product(scope.window.streams, set(senses) or set[Sense](("sight", "hearing"))):
         window = replace(scope.window, streams=(stream,))
         watched = IntervalSet((part.start, part.end) for part in await covered(store, window, sense))

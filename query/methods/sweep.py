@@ -18,8 +18,7 @@ from framelore.query.tools.coverage import NOTABLE_GAP_SECONDS, TOLERATED_GAP_SH
 from framelore.query.tools.frames import even_views
 from framelore.query.tools.views import evenly, image_of
 from framelore.query.types.context import Asking, Citation, Result
-from framelore.query.types.messages import Step
-from framelore.query.types.sentences import tell_duration, tell_moments
+from framelore.query.types.sentences import tell_duration
 
 BATCH, PROBE_FRAMES, PROBE_FRAMES_PER_SECOND = 32, 32, 2
 PARALLEL = 4
@@ -202,7 +201,7 @@ class _Sweep:
     def _sum(self) -> Result | None:
         """A model miscounts a long list."""
         found = sorted(self._occurrences, key=lambda one: one.start)
-        when = f", {tell_moments(self._asking, [(one.stream, one.start) for one in found])}" if found else ""
+        when = f", {self._asking.tell_starts(found)}" if found else ""
         value: float = len(found)
         text = f"I counted {value or 'none'}{when}."
         if found and self._decision.operation == "sum_seconds":
@@ -267,6 +266,6 @@ class _Sweep:
         return ends if len(ends) == 2 else []
 
     def _report(self, text: str, closest: Sequence[Item]) -> None:
-        self._asking.on_step(Step(method="sweep", text=text))
+        self._asking.report("sweep", text)
         cited = tuple(one.citation for one in closest)
         self._asking.best_so_far = Result("I did not finish going through it.", False, citations=cited)

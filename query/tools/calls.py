@@ -97,7 +97,7 @@ def narrowed(scope: Scope, arguments: Arguments) -> Scope:
             raise InputError(f"streams: {name[:80]!r} is not one of {', '.join(window.streams) or 'none'}.")
     streams = tuple(dict.fromkeys(arguments.streams)) or window.streams
     own = [scope.extents[name] for name in streams if name in scope.extents]
-    first, last = to_times(scope.resources.settings, own, arguments.since, arguments.until)
+    first, last = to_times(scope.settings, own, arguments.since, arguments.until)
     since, until = window.since, window.until
     if own and not scope.bounded:
         since = min(extent.start for extent in own)

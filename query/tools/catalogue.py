@@ -41,7 +41,7 @@ class Tool:
         result = await self.run(scope, asked)
         if isinstance(asked, Paged) and (result.total or 0) > asked.cursor + asked.limit:
             result = replace(result, next=asked.cursor + asked.limit)
-        spans = await scope.resources.store.spans()
+        spans = await scope.store.spans()
         if self.sense and (without := [name for name in scope.window.streams if (name, self.sense) not in spans]):
             result = replace(result, summary=result.summary | {f"streams_with_no_{self.sense}": without})
         return replace(result, unwatched=await unwatched(scope, self.sense))

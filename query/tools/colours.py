@@ -25,7 +25,7 @@ TRAIT_PROBABILITY = 0.8
 
 
 async def known_crops(scope: Scope, sightings: Sequence[Sighting]) -> dict[str, list[Crop]]:
-    return await crops_of(scope.resources.store, sightings, scope.window.at, without=("appearance",))
+    return await crops_of(scope.store, sightings, scope.window.at, without=("appearance",))
 
 
 async def colours_of(scope: Scope, sightings: Sequence[Sighting], part: str | None) -> list[Chances]:
@@ -65,7 +65,7 @@ async def probabilities(scope: Scope, crops: Mapping[str, Sequence[Crop]], phras
     vectors = {name: [crop.vector for crop in own if crop.vector is not None] for name, own in crops.items()}
     if not (counts := {name: len(own) for name, own in vectors.items() if own}):
         return {}
-    models, sizes = scope.resources.models, np.array(list(counts.values()))
+    models, sizes = scope.models, np.array(list(counts.values()))
     cosines = np.array([one for own in vectors.values() for one in own]) @ (await models.embed_phrases(phrases)).T
     sums = np.add.reduceat(softmax(cosines * await models.logit_scale(), axis=1), np.cumsum(sizes) - sizes)
     return dict(zip(counts, sums / sizes[:, None], strict=True))

@@ -30,7 +30,7 @@ async def unwatched(scope: Scope, sense: Sense | None) -> list[Coverage]:
 async def lacking(scope: Scope, sense: Sense | None) -> list[Coverage]:
     """The window's gaps, with the parts of it before a stream began and after it stopped."""
     window = scope.window
-    found = await gaps(scope.resources.store, window)
+    found = await gaps(scope.store, window)
     for stream in window.streams:
         edges = [(window.since, window.until)]
         if extent := scope.extents.get(stream):

@@ -78,7 +78,7 @@ async def frames(scope: Scope, asked: Frames) -> ToolResult:
 async def even_views(scope: Scope, count: int) -> list[FrameView]:
     """Spread over what each stream saw, from its first instant to its last. A single one is the last."""
     window, views = scope.window, []
-    watched = await covered(scope.resources.store, window, "sight")
+    watched = await covered(scope.store, window, "sight")
     for stream in window.streams:
         parts = [(part.start, part.end) for part in watched if part.stream == stream]
         # What is still to be analysed is in the clip buffer already.
@@ -106,7 +106,7 @@ async def views_at(scope: Scope, stream: str, times: Sequence[float]) -> list[Fr
 
 async def varied_views(scope: Scope, count: int) -> list[FrameView]:
     """Each next key frame is the one least like those already picked."""
-    stored = await scope.resources.store.latest(KeyFrame, scope.window, VARIED_FROM)
+    stored = await scope.store.latest(KeyFrame, scope.window, VARIED_FROM)
     views = [to_view(frame) for frame in stored if frame.vector is not None]
     if len(views) <= count:
         return views or await even_views(scope, count)
@@ -125,10 +125,8 @@ async def frame_item(scope: Scope, view: FrameView, asked: Frames | None = None)
         return None
     asked, things = asked or Frames(), []
     if asked.boxes or asked.follow:
-        rotate = scope.resources.settings.stream(view.stream).rotate if view.picture is None else None
-        things = await things_at(
-            scope.resources.store, view.stream, view.start, scope.extents[view.stream].live, rotate
-        )
+        rotate = scope.settings.stream(view.stream).rotate if view.picture is None else None
+        things = await things_at(scope.store, view.stream, view.start, scope.extents[view.stream].live, rotate)
     region = Box(*asked.region) if asked.region else None
     if asked.follow:
         own = [thing for thing in things if (thing.name or "").casefold() == asked.follow.casefold()]

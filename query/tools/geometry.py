@@ -4,12 +4,10 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from framelore.ingest.types.intervals import IntervalSet
+from framelore.ingest.types.intervals import IntervalSet, TimeRange
 from framelore.ingest.types.observations import Sighting
 from framelore.memory.graph.track_facts import box_at
 from framelore.query.types.query import Side, Subject
-
-TimePair = tuple[float, float]
 
 MIN_TRAVEL = 0.08
 """The share of the frame that an object must cross to have a direction. Less takes a sway for a walk."""
@@ -42,7 +40,7 @@ def _side(across: float, down: float) -> Side | None:
     return "bottom" if down > 0 else "top"
 
 
-def stays_near(sighting: Sighting, others: Sequence[Sighting]) -> list[TimePair]:
+def stays_near(sighting: Sighting, others: Sequence[Sighting]) -> list[TimeRange]:
     stays = []
     for other in others:
         start, end = max(sighting.start, other.start), min(sighting.end, other.end)
@@ -61,11 +59,11 @@ def stays_near(sighting: Sighting, others: Sequence[Sighting]) -> list[TimePair]
     return union(stays)
 
 
-def union(ranges: Iterable[TimePair]) -> list[TimePair]:
+def union(ranges: Iterable[TimeRange]) -> list[TimeRange]:
     return list(IntervalSet(ranges))
 
 
-def subtract(ranges: Iterable[TimePair], holes: Iterable[TimePair]) -> list[TimePair]:
+def subtract(ranges: Iterable[TimeRange], holes: Iterable[TimeRange]) -> list[TimeRange]:
     cuts, left = union(holes), []
     for start, end in ranges:
         for cut_start, cut_end in cuts:
@@ -76,7 +74,7 @@ def subtract(ranges: Iterable[TimePair], holes: Iterable[TimePair]) -> list[Time
     return [(start, end) for start, end in left if end > start]
 
 
-def crowded(ranges: Sequence[TimePair], least: int) -> list[TimePair]:
+def crowded(ranges: Sequence[TimeRange], least: int) -> list[TimeRange]:
     """When at least this many of the intervals ran at once."""
     found, running, began = [], 0, 0.0
     for time, step in sorted(edge for start, end in ranges for edge in ((start, 1), (end, -1))):
@@ -88,7 +86,7 @@ def crowded(ranges: Sequence[TimePair], least: int) -> list[TimePair]:
     return [(start, end) for start, end in union(found) if least == 1 or end - start >= TOGETHER_SECONDS]
 
 
-def peak(ranges: Sequence[TimePair]) -> tuple[int, TimePair]:
+def peak(ranges: Sequence[TimeRange]) -> tuple[int, TimeRange]:
     """The most that ran at once, and the first time that so many did."""
     most, when = 1, min(ranges)
     while found := crowded(ranges, most + 1):

@@ -40,7 +40,7 @@ class SpokenMention:
 
 
 async def spoken_mentions(scope: Scope, phrases: Sequence[str], verbatim: bool) -> list[SpokenMention]:
-    store, window = scope.resources.store, scope.window
+    store, window = scope.store, scope.window
     if len(await store.columns(Utterance, window, ["start"])) > READ_WHOLE:
         wanted = partial(_may_mention, phrases)
         utterances = deduplicated(await store.around_words(Utterance, wanted, window, LONG_PAUSE_SECONDS))

@@ -108,16 +108,16 @@ async def read_interval(scope: Scope, stream: str, start: float, end: float) -> 
     start, end = max(start, window.since), min(end, window.until)
     interval = replace(window, streams=(stream,), since=start, until=end)
     # A sentence is not cut at the edge of the interval, only at the edge of the window.
-    return join_utterances(await transcript(scope.resources.store, interval), window.since, window.until)
+    return join_utterances(await transcript(scope.store, interval), window.since, window.until)
 
 
 async def last_words(scope: Scope, utterances: int) -> list[Passage]:
     window = scope.window
-    latest = await scope.resources.store.latest(Utterance, window, utterances)
+    latest = await scope.store.latest(Utterance, window, utterances)
     if not latest:
         return []
     tail = replace(window, since=max(window.since, latest[0].start))
-    return join_utterances(await transcript(scope.resources.store, tail), window.since, window.until)
+    return join_utterances(await transcript(scope.store, tail), window.since, window.until)
 
 
 async def find_passages(scope: Scope, text: str) -> list[Passage]:

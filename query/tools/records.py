@@ -22,7 +22,7 @@ from framelore.query.tools.passages import read_interval
 from framelore.query.tools.tracks import CROPS, path_of
 from framelore.query.tools.views import FrameView, image_of
 from framelore.query.tools.visits import cite_activity, in_window, in_zone, to_visit
-from framelore.query.types.context import Citation, Scope
+from framelore.query.types.context import Citation, Scope, total_seconds
 from framelore.query.types.messages import ShortText, Text
 
 
@@ -34,8 +34,8 @@ class Activities(Paged):
 
 
 async def activity(scope: Scope, asked: Activities) -> ToolResult:
-    store, window = scope.resources.store, scope.window
-    zones = {zone for stream in window.streams for zone in scope.resources.settings.stream(stream).zones}
+    store, window = scope.store, scope.window
+    zones = {zone for stream in window.streams for zone in scope.settings.stream(stream).zones}
     if asked.zone and asked.zone not in zones:
         raise InputError(f"zone: {asked.zone[:80]!r} is not one of: {', '.join(sorted(zones)) or 'none'}.")
     visits = [to_visit(one) for one in await read_untracked(store, window) if asked.change in (None, one.activity.kind)]
@@ -51,7 +51,7 @@ async def activity(scope: Scope, asked: Activities) -> ToolResult:
         view = FrameView(one.stream, one.start, one.end, "crop", one.picture or None, box=box)
         image = await image_of(scope, view) if index < CROPS else None
         items.append(Item(one.id, cite_activity(one, visit.start, visit.end), facts, image))
-    blind = sum(part.end - part.start for part in await without_background(store, window))
+    blind = total_seconds(await without_background(store, window))
     summary = {"seconds_with_no_fixed_camera": round(blind, 1)} if blind >= 1 else {}
     return ToolResult(items, len(visits), summary, CROPS)
 
@@ -62,7 +62,7 @@ class Transcript(Paged):
 
 async def transcript(scope: Scope, asked: Transcript) -> ToolResult:
     window = scope.window
-    items = [Item.of(text, "screen_text") for text in await scope.resources.store.read(ScreenText, window)]
+    items = [Item.of(text, "screen_text") for text in await scope.store.read(ScreenText, window)]
     for stream in window.streams:
         for passage in await read_interval(scope, stream, window.since, window.until):
             sentences = (passage.part(indexes) for indexes in passage.sentences)
@@ -80,7 +80,7 @@ async def mentions(scope: Scope, asked: Mentions) -> ToolResult:
     said = await spoken_mentions(scope, asked.phrases, verbatim=False)
     cited = [Citation(one.stream, one.start, one.end, "speech", one.quote) for one in said]
     expression = " OR ".join(f'"{phrase.replace(chr(34), " ")}"' for phrase in asked.phrases)
-    for hit in await search_exact(scope.resources.store, expression, scope.window):
+    for hit in await search_exact(scope.store, expression, scope.window):
         if isinstance(hit.record, ScreenText):
             cited.append(Citation(hit.record.stream, hit.start, hit.end, "screen_text", hit.text))
     items = [Item(f"mention.{one.kind}.{one.stream}.{round(one.start * 1000)}", one) for one in cited]
@@ -96,7 +96,7 @@ class States(Paged):
 
 async def states(scope: Scope, asked: States) -> ToolResult:
     window = scope.window
-    held = [one for one in await scope.resources.store.read(ZoneState, window) if asked.zone in (None, one.zone)]
+    held = [one for one in await scope.store.read(ZoneState, window) if asked.zone in (None, one.zone)]
     totals: dict[str, dict[str, float]] = {}
     for one in held:
         total = totals.setdefault(f"{one.stream} {one.zone} {one.state}", {"times": 0, "seconds": 0})
@@ -113,7 +113,7 @@ class Alerts(Paged):
 
 
 async def alerts(scope: Scope, asked: Alerts) -> ToolResult:
-    fired = [one for one in await scope.resources.store.read(Firing, scope.window) if asked.watch in (None, one.watch)]
+    fired = [one for one in await scope.store.read(Firing, scope.window) if asked.watch in (None, one.watch)]
     items = [Item.of(one, "alert", watch=one.watch) for one in asked.page(fired)]
     return ToolResult(items, len(fired), {"by_watch": dict(Counter(one.watch for one in fired))})
 
@@ -123,7 +123,7 @@ class Watched(Paged):
 
 
 async def coverage(scope: Scope, asked: Watched) -> ToolResult:
-    store, window = scope.resources.store, scope.window
+    store, window = scope.store, scope.window
     parts = [*await covered(store, window, "sight"), *await covered(store, window, "hearing")]
     parts.sort(key=lambda part: part.start)
     items = [Item.of(replace(part, text=part.sense), "coverage") for part in asked.page(parts)]

@@ -59,7 +59,7 @@ async def search(scope: Scope, asked: Search) -> ToolResult:
 
 
 async def find_hits(scope: Scope, asked: Search, count: int) -> list[Hit]:
-    store, models, window = scope.resources.store, scope.resources.models, scope.window
+    store, models, window = scope.store, scope.models, scope.window
     kinds = [kind for name, kind in WORDS.items() if name in asked.kinds]
     words = await search_text(store, models, asked.query, window, count, kinds) if asked.query and kinds else []
     example = await asyncio.to_thread(from_jpeg, asked.picture) if asked.picture else None
@@ -76,7 +76,7 @@ async def _hit_item(scope: Scope, hit: Hit, pictured: bool) -> Item:
     record = hit.record
     item = Item.of(replace(record, text=hit.text), KINDS.get(type(record), "frame"), **_doubted(record))
     if isinstance(record, Crop):
-        whose = await by_sighting(scope.resources.store, [record.sighting], scope.window)
+        whose = await by_sighting(scope.store, [record.sighting], scope.window)
         text = f"crop of {name_of(whose[0])}" if whose else "crop"
         item = replace(item, citation=replace(item.citation, text=text))
     if pictured and isinstance(record, Crop | KeyFrame):
@@ -98,7 +98,7 @@ class Episodes(Paged):
 
 
 async def episodes(scope: Scope, asked: Episodes) -> ToolResult:
-    store, window = scope.resources.store, scope.window
+    store, window = scope.store, scope.window
     if asked.level != "episode":
         digests = [one for one in await store.read(Digest, window) if one.period == asked.level]
         return ToolResult([Item.of(one, "digest", counts=one.counts) for one in asked.page(digests)], len(digests))
@@ -118,7 +118,7 @@ class Neighbours(Paged):
 
 
 async def graph(scope: Scope, asked: Neighbours) -> ToolResult:
-    store, window = scope.resources.store, scope.window
+    store, window = scope.store, scope.window
     known = await store.skim(Entity, Window(window.streams, at=window.at), without=("vector", "sources", "pictures"))
     known, wanted = [one for one in known if not one.guessed], asked.name.casefold()
     own = [

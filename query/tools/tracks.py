@@ -67,7 +67,7 @@ async def tracks(scope: Scope, asked: Tracks) -> ToolResult:
     if asked.group_by:
         groups = await group_visits(scope, counted, asked.group_by)
         summary["groups"] = {key: len(own) for key, own in list(groups.items())[:MAX_GROUPS]}
-    if any(part.camera == "moving" for part in await without_background(scope.resources.store, scope.window)):
+    if any(part.camera == "moving" for part in await without_background(scope.store, scope.window)):
         summary["note"] = "The camera moves or the film is cut, so one individual may have many tracks."
     return ToolResult(await _items(scope, asked.page(found), asked.paths), len(found), summary, CROPS)
 
@@ -76,7 +76,7 @@ async def find_tracks(scope: Scope, wanted: TrackFilter, paths: bool = False) ->
     """By start. Figures that never moved, and pictures on a screen, are among them: see `Sighting.in_doubt`."""
     # Paths take far longer to read than all the rest.
     paths = paths or bool(wanted.zone or wanted.line or wanted.event == "stop")
-    seen = await light_appearances(scope.resources.store, scope.window, wanted.labels or None, paths)
+    seen = await light_appearances(scope.store, scope.window, wanted.labels or None, paths)
     visits = [to_visit(one.sighting, one.entity) for one in seen]
     if not wanted.labels:
         visits = [visit for visit in visits if not visit.is_fixture or visit.sighting.label == "person"]
@@ -96,7 +96,7 @@ async def find_tracks(scope: Scope, wanted: TrackFilter, paths: bool = False) ->
 
 def across(scope: Scope, visits: Sequence[Visit], line: str, direction: str | None) -> list[Visit]:
     """One for each crossing."""
-    settings, window = scope.resources.settings, scope.window
+    settings, window = scope.settings, scope.window
     return [
         replace(visit, start=one.time, end=one.time)
         for visit in visits
@@ -107,7 +107,7 @@ def across(scope: Scope, visits: Sequence[Visit], line: str, direction: str | No
 
 
 async def group_visits(scope: Scope, visits: Sequence[Visit], by: Grouping, weekly: bool = False) -> dict[str, list]:
-    settings = scope.resources.settings
+    settings = scope.settings
     colours = await colours_of(scope, [visit.sighting for visit in visits], None) if by == "colour" else []
     groups: dict[str, list[Visit]] = {stream: [] for stream in scope.window.streams if by == "stream"}
     for index, visit in enumerate(visits):
@@ -139,13 +139,13 @@ def time_group(scope: Scope, by: Grouping, stream: str, time: float, weekly: boo
 
 async def _check(scope: Scope, asked: Tracks) -> None:
     """A name that means nothing would give an empty list, which reads as "there was none"."""
-    own = [scope.resources.settings.stream(stream) for stream in scope.window.streams]
+    own = [scope.settings.stream(stream) for stream in scope.window.streams]
     lines = [one.lines[asked.line] for one in own if asked.line and asked.line in one.lines]
     for key, given, known in (
         ("zone", [asked.zone], {zone for one in own for zone in one.zones}),
         ("line", [asked.line], {line for one in own for line in one.lines}),
         ("direction", [asked.direction], {direction for line in lines for direction in line.directions}),
-        ("labels", asked.labels, await scope.resources.models.labels() if asked.labels else []),
+        ("labels", asked.labels, await scope.models.labels() if asked.labels else []),
     ):
         if unknown := next((name for name in given if name and name not in known), None):
             raise InputError(f"{key}: {unknown[:80]!r} is not one of: {', '.join(sorted(known)) or 'none'}.")
@@ -173,7 +173,7 @@ def _counts(scope: Scope, visits: Sequence[Visit]) -> dict[str, Any]:
 
 
 async def _items(scope: Scope, visits: Sequence[Visit], paths: bool) -> list[Item]:
-    store, at = scope.resources.store, scope.window.at
+    store, at = scope.store, scope.window.at
     whole = {one.id: one.as_of(at) or one for one in await store.get(Sighting, [v.sighting.id for v in visits])}
     crops = await crops_of(store, [visit.sighting for visit in visits[:CROPS]], at, without=("appearance",))
     items = []

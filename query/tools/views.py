@@ -13,7 +13,6 @@ from framelore.ingest.types.images import from_jpeg
 from framelore.ingest.types.observations import Crop, KeyFrame, Picture
 from framelore.models.skills import Box, Image, Vector
 from framelore.query.types.context import Citation, Scope
-from framelore.query.types.messages import Step
 from framelore.query.types.references import FrameRef
 
 MASKED_SHARE = 0.25
@@ -68,7 +67,7 @@ async def key_views(scope: Scope, interval: StreamRange | None = None) -> list[F
     window = scope.window
     if interval:
         window = replace(window, streams=interval[:1], since=interval[1], until=min(interval[2], window.until))
-    frames = await scope.resources.store.read(KeyFrame, window)
+    frames = await scope.store.read(KeyFrame, window)
     # One that only touches the start has just been replaced by the next.
     return [to_view(frame) for frame in frames if frame.end > window.since or frame is frames[-1]]
 
@@ -84,8 +83,8 @@ async def clip_views(scope: Scope, stream: str, times: Sequence[float]) -> list[
 async def image_of(scope: Scope, view: FrameView) -> Image | None:
     if view.image is not None or view.picture is None:
         return view.image
-    pictures = await scope.resources.store.get(Picture, [view.picture])
-    masks = scope.resources.settings.stream(view.stream).masks
+    pictures = await scope.store.get(Picture, [view.picture])
+    masks = scope.settings.stream(view.stream).masks
     return await asyncio.to_thread(_masked, pictures[0].jpeg, masks, view) if pictures else None
 
 
@@ -101,7 +100,7 @@ def _masked(jpeg: bytes, masks: Sequence[Polygon], view: FrameView) -> Image | N
 
 async def with_vectors(scope: Scope, views: Sequence[FrameView]) -> list[FrameView]:
     images = [view.image for view in views if view.vector is None and view.image is not None]
-    vectors = iter(await scope.resources.models.embed_images(images) if images else ())
+    vectors = iter(await scope.models.embed_images(images) if images else ())
     filled = (replace(v, vector=next(vectors)) if v.vector is None and v.image is not None else v for v in views)
     return [view for view in filled if view.vector is not None]
 
@@ -114,10 +113,3 @@ def most_typical(views: Sequence[FrameView]) -> FrameView:
 
 def vectors_of(views: Sequence[FrameView]) -> Vector:
     return np.array([view.vector for view in views], np.float32)
-
-
-def report(scope: Scope, method: str, text: str, views: Sequence[FrameView] = ()) -> None:
-    """Report a step, and count the frames that it looked at."""
-    frames = list(dict.fromkeys(view.ref for view in views))
-    scope.frames_seen.update(frames)
-    scope.on_step(Step(method=method, text=text, frames=[scope.resources.link_to(frame) for frame in frames]))

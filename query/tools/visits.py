@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from framelore.ingest.types.geometry import zone_stays
+from framelore.ingest.types.intervals import TimeRange
 from framelore.ingest.types.observations import Activity, Sighting
 from framelore.memory.types.records import Entity
 from framelore.query.tools.activity import UNNAMED, Untracked
 from framelore.query.tools.colours import known_crops
-from framelore.query.tools.geometry import TimePair, peak
+from framelore.query.tools.geometry import peak
 from framelore.query.types.context import Citation, Scope
 from framelore.query.types.query import EventKind
 
@@ -106,7 +107,7 @@ def stood_at_first(sighting: Sighting) -> bool:
 async def _under_way(scope: Scope, visits: list[Visit]) -> list[Visit]:
     """Of those in view from the start, the ones that were on their way in."""
     visits = [visit for visit in visits if not visit.sighting.stationary]
-    whole = await scope.resources.store.get(Sighting, [v.sighting.id for v in visits if not v.activity])
+    whole = await scope.store.get(Sighting, [v.sighting.id for v in visits if not v.activity])
     stood = {sighting.id for sighting in whole if stood_at_first(sighting)}
     return [visit for visit in visits if visit.sighting.id not in stood]
 
@@ -115,14 +116,14 @@ def is_fixture(sighting: Sighting) -> bool:
     return sighting.stationary or sighting.scenery
 
 
-def stops_of(visit: Visit) -> list[TimePair]:
+def stops_of(visit: Visit) -> list[TimeRange]:
     times = [*(point.time for point in visit.sighting.path), visit.sighting.end]
     own = ((max(earlier, visit.start), min(later, visit.end)) for earlier, later in pairwise(times))
     return [(start, end) for start, end in own if end - start >= STOOD_SECONDS]
 
 
 def in_zone(scope: Scope, visits: list[Visit], zone: str) -> list[Visit]:
-    polygons = {stream: scope.resources.settings.stream(stream).zones.get(zone) for stream in scope.window.streams}
+    polygons = {stream: scope.settings.stream(stream).zones.get(zone) for stream in scope.window.streams}
     return [
         replace(visit, start=start, end=end)
         for visit in visits
@@ -131,7 +132,7 @@ def in_zone(scope: Scope, visits: list[Visit], zone: str) -> list[Visit]:
     ]
 
 
-def busiest(visits: Sequence[Visit]) -> tuple[int, TimePair, str]:
+def busiest(visits: Sequence[Visit]) -> tuple[int, TimeRange, str]:
     """The most in view at once, when, and on which stream."""
     streams = dict.fromkeys(visit.stream for visit in visits)
     peaks = [(*peak([(v.start, v.end) for v in visits if v.stream == stream]), stream) for stream in streams]

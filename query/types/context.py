@@ -1,23 +1,41 @@
 """What a method is given, and what it gives back."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal, Protocol, Self
 from zoneinfo import ZoneInfo
 
 from framelore.config.settings import Settings
 from framelore.ingest.buffer.footage import Footage
 from framelore.ingest.types.media import Sense
+from framelore.ingest.types.observations import Coverage
 from framelore.memory.store.store import Store
 from framelore.memory.types.window import Extent, Window
+from framelore.memory.views.coverage import covered
 from framelore.models.chat import Served, Usage
 from framelore.models.client import Models
 from framelore.query.types.messages import Question, Step
 from framelore.query.types.query import Query
 from framelore.query.types.references import FrameRef, Linker
+from framelore.query.types.sentences import MAX_LISTED, format_time, tell_list
 
 Analysis = Literal["tracking", "key_frames", "hearing"]
 """Key frames come after tracking, and screen text comes with them."""
+
+
+class Timed(Protocol):
+    """A record, a visit, a citation or a passage."""
+
+    @property
+    def stream(self) -> str: ...
+    @property
+    def start(self) -> float: ...
+    @property
+    def end(self) -> float: ...
+
+
+def total_seconds(things: Iterable[Timed]) -> float:
+    return sum(thing.end - thing.start for thing in things)
 
 
 @dataclass(frozen=True)
@@ -113,8 +131,63 @@ class Scope:
     """The frames that a model was shown."""
 
     @property
+    def settings(self) -> Settings:
+        return self.resources.settings
+
+    @property
+    def store(self) -> Store:
+        return self.resources.store
+
+    @property
+    def models(self) -> Models:
+        return self.resources.models
+
+    @property
     def zone(self) -> ZoneInfo:
-        return self.resources.settings.timezone
+        return self.settings.timezone
+
+    def during(self, **changes: Any) -> Self:
+        """The same, with these fields of its window changed."""
+        return replace(self, window=replace(self.window, **changes))
+
+    async def covered(self, sense: Sense) -> list[Coverage]:
+        return await covered(self.store, self.window, sense)
+
+    def report(self, method: str, text: str, frames: Sequence[FrameRef] = ()) -> None:
+        """Report a step, and count the frames that it looked at."""
+        self.frames_seen.update(frames)
+        self.on_step(Step(method=method, text=text, frames=list(map(self.resources.link_to, dict.fromkeys(frames)))))
+
+    def tell_time(self, stream: str, time: float) -> str:
+        asked = {name: self.extents[name] for name in {stream, *self.window.streams} & self.extents.keys()}
+        return format_time(asked, self.zone, self.window.at, stream, time)
+
+    def tell_moment(self, stream: str, time: float) -> str:
+        """The time, and the stream too where several were asked about."""
+        return self.tell_time(stream, time) + (f" on {stream}" if len(self.window.streams) > 1 else "")
+
+    def tell_moments(self, moments: Sequence[tuple[str, float]]) -> str:
+        told: dict[str, None] = {}
+        for stream, time in moments:
+            told[self.tell_moment(stream, time)] = None
+            if len(told) > MAX_LISTED:
+                return f"between {self.tell_moment(*moments[0])} and {self.tell_moment(*moments[-1])}"
+        return f"at {tell_list(list(told))}"
+
+    def tell_stretch(self, stream: str, start: float, end: float) -> str:
+        first, last = self.tell_time(stream, start), self.tell_moment(stream, end)
+        if " " in first and " " not in (today := self.tell_time(stream, end)):
+            last = last.replace(today, f"{today} today", 1)
+        return f"at {last}" if first == self.tell_time(stream, end) else f"from {first} to {last}"
+
+    def tell_start(self, thing: Timed) -> str:
+        return self.tell_moment(thing.stream, thing.start)
+
+    def tell_starts(self, things: Iterable[Timed]) -> str:
+        return self.tell_moments([(thing.stream, thing.start) for thing in things])
+
+    def tell_span(self, thing: Timed) -> str:
+        return self.tell_stretch(thing.stream, thing.start, thing.end)
 
 
 @dataclass(kw_only=True)

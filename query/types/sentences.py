@@ -1,12 +1,12 @@
 """Formats times, numbers and lists as a person would say them."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime, tzinfo
 
 from num2words import num2words
 
 from framelore.memory.types.window import Extent
-from framelore.query.types.context import Scope
 
 MAX_WORDS = 50
 MAX_SUMMARY_WORDS = 120
@@ -18,11 +18,6 @@ IRREGULAR_PLURALS = {
     "person": "people", "man": "men", "woman": "women", "child": "children", "mouse": "mice", "knife": "knives",
     "sheep": "sheep", "skis": "skis", "scissors": "scissors", "passerby": "passers-by", "postman": "postmen",
 }  # fmt: skip
-
-
-def tell_time(scope: Scope, stream: str, time: float) -> str:
-    asked = {name: scope.extents[name] for name in {stream, *scope.window.streams} & scope.extents.keys()}
-    return format_time(asked, scope.zone, scope.window.at, stream, time)
 
 
 def format_time(extents: Mapping[str, Extent], zone: tzinfo, now: float, stream: str, time: float) -> str:
@@ -44,27 +39,6 @@ def format_time(extents: Mapping[str, Extent], zone: tzinfo, now: float, stream:
     )
 
 
-def tell_moment(scope: Scope, stream: str, time: float) -> str:
-    """The time, and the stream too where several were asked about."""
-    return tell_time(scope, stream, time) + (f" on {stream}" if len(scope.window.streams) > 1 else "")
-
-
-def tell_stretch(scope: Scope, stream: str, start: float, end: float) -> str:
-    first, last = tell_time(scope, stream, start), tell_moment(scope, stream, end)
-    if " " in first and " " not in (today := tell_time(scope, stream, end)):
-        last = last.replace(today, f"{today} today", 1)
-    return f"at {last}" if first == tell_time(scope, stream, end) else f"from {first} to {last}"
-
-
-def tell_moments(scope: Scope, moments: Sequence[tuple[str, float]]) -> str:
-    told: dict[str, None] = {}
-    for stream, time in moments:
-        told[tell_moment(scope, stream, time)] = None
-        if len(told) > MAX_LISTED:
-            return f"between {tell_moment(scope, *moments[0])} and {tell_moment(scope, *moments[-1])}"
-    return f"at {tell_list(list(told))}"
-
-
 def tell_duration(seconds: float) -> str:
     if seconds < 1:
         return "less than a second"
@@ -80,13 +54,25 @@ def tell_duration(seconds: float) -> str:
 def tell_list(items: Sequence[str], word: str = "and") -> str:
     if len(items) > MAX_LISTED:
         items = [*items[: MAX_LISTED - 1], f"{len(items) - MAX_LISTED + 1} more"]
+    return tell_all(items, word)
+
+
+def tell_all(items: Sequence[str], word: str) -> str:
     return f"{', '.join(items[:-1])} {word} {items[-1]}" if len(items) > 1 else "".join(items)
+
+
+def tell_number(count: int) -> str:
+    return "no" if count == 0 else num2words(count) if count <= LARGEST_SPELT else str(count)
 
 
 def tell_count(count: int, noun: str) -> str:
     """Such as "no cars", "one person" or "14 people"."""
-    number = "no" if count == 0 else num2words(count) if count <= LARGEST_SPELT else str(count)
-    return f"{number} {noun if count == 1 else plural(noun)}"
+    return f"{tell_number(count)} {noun if count == 1 else plural(noun)}"
+
+
+def tell_kinds(labels: Iterable[str]) -> str:
+    """Such as "two cars and one person"."""
+    return tell_list([tell_count(count, label) for label, count in Counter(labels).most_common()])
 
 
 def tell_times(count: int) -> str:
@@ -114,6 +100,10 @@ def with_article(noun: str) -> str:
 def sentence(text: str) -> str:
     # A stable name such as person_a keeps its spelling, so that it can be typed back.
     return (text if "_" in text.split(" ")[0] else text[:1].upper() + text[1:]) + "."
+
+
+def yes_or_no(value: bool, text: str) -> str:
+    return f"{'yes' if value else 'no'}, {text}"
 
 
 def shorten(text: str, most_words: int) -> str:

@@ -4,11 +4,11 @@ from dataclasses import replace
 from math import inf
 
 from framelore.config.watches import WatchSettings
+from framelore.ingest.types.intervals import TimeRange
 from framelore.ingest.types.observations import Coverage
 from framelore.memory.types.window import Window
 from framelore.query.grammar.times.hours import read_hours
 from framelore.query.tools.activity import UNNAMED, Untracked
-from framelore.query.tools.geometry import TimePair
 from framelore.query.types.conditions import Condition
 from framelore.query.types.context import Citation, Resources
 from framelore.query.watches.confirmation import Confirmer
@@ -134,7 +134,7 @@ class WatchEvaluator:
         if heirs := [one.start for one in intervals if one.may_fire and state.fired <= one.start <= reach]:
             self._state = state.model_copy(update={"activity": None, "fired": heirs[0], "held": held})
 
-    async def _take(self, interval: Interval, observed: list[TimePair], oldest: float) -> None:
+    async def _take(self, interval: Interval, observed: list[TimeRange], oldest: float) -> None:
         state, signal = self._state, self._signal
         due = interval.start + self._condition.seconds
         held = -inf if state.held is None else state.held
@@ -151,7 +151,7 @@ class WatchEvaluator:
             if due <= interval.end and (moment := await self._confirmed(interval, due)) is not None:
                 self._open(interval, due, moment if moment - due > TOGETHER_SECONDS else due)
 
-    def _continues(self, interval: Interval, held: float, observed: list[TimePair]) -> bool:
+    def _continues(self, interval: Interval, held: float, observed: list[TimeRange]) -> bool:
         """Whether the interval is a part of the latest occurrence."""
         signal = self._signal
         if signal.by_clock:
@@ -166,7 +166,7 @@ class WatchEvaluator:
         )
         return is_long_enough and is_near
 
-    def _end_if_over(self, intervals: list[Interval], observed: list[TimePair], now: float) -> None:
+    def _end_if_over(self, intervals: list[Interval], observed: list[TimeRange], now: float) -> None:
         held = self._state.held
         if not self._state.open or held is None:
             return

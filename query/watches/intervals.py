@@ -4,12 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
+from framelore.ingest.types.intervals import TimeRange
 from framelore.ingest.types.media import Sense
 from framelore.ingest.types.observations import Sighting
 from framelore.memory.store.store import Store
 from framelore.memory.types.window import Window
 from framelore.memory.views.coverage import covered
-from framelore.query.tools.geometry import TimePair, union
+from framelore.query.tools.geometry import union
 from framelore.query.types.context import Citation
 
 EDGE_SECONDS = 3.0
@@ -43,7 +44,7 @@ class Interval:
 @dataclass(frozen=True)
 class SignalReport:
     intervals: list[Interval]
-    watched: list[TimePair]
+    watched: list[TimeRange]
     """Where it could be told whether the condition held."""
 
 
@@ -67,17 +68,17 @@ class Signal(Protocol):
         return True
 
 
-async def watched(store: Store, window: Window, sense: Sense) -> list[TimePair]:
+async def watched(store: Store, window: Window, sense: Sense) -> list[TimeRange]:
     return union((part.start, part.end) for part in await covered(store, window, sense))
 
 
-def debounced(ranges: Sequence[TimePair], seconds: float) -> list[TimePair]:
+def debounced(ranges: Sequence[TimeRange], seconds: float) -> list[TimeRange]:
     return merge_within(ranges, min(DEBOUNCE_SECONDS, DEBOUNCE_SHARE * seconds))
 
 
-def merge_within(ranges: Sequence[TimePair], seconds: float) -> list[TimePair]:
+def merge_within(ranges: Sequence[TimeRange], seconds: float) -> list[TimeRange]:
     """Joined, where they are at most so far apart."""
-    joined: list[TimePair] = []
+    joined: list[TimeRange] = []
     for start, end in union(ranges):
         if joined and start - joined[-1][1] <= seconds:
             start = joined.pop()[0]
@@ -85,11 +86,11 @@ def merge_within(ranges: Sequence[TimePair], seconds: float) -> list[TimePair]:
     return joined
 
 
-def seconds_within(ranges: Sequence[TimePair], since: float, until: float) -> float:
+def seconds_within(ranges: Sequence[TimeRange], since: float, until: float) -> float:
     return sum(max(0, min(end, until) - max(start, since)) for start, end in ranges)
 
 
-def follows_gap(moment: float, ranges: Sequence[TimePair], window: Window) -> bool:
+def follows_gap(moment: float, ranges: Sequence[TimeRange], window: Window) -> bool:
     return any(window.since < start and abs(moment - start) <= EDGE_SECONDS for start, _ in ranges)
 
 

@@ -5,11 +5,11 @@ from zoneinfo import ZoneInfo
 from framelore.config.watches import WatchSettings
 from framelore.query.types.conditions import ACTIVITY_KINDS, Condition
 from framelore.query.types.query import Subject
-from framelore.query.types.sentences import plural, sentence, tell_duration, tell_list, with_article
+from framelore.query.types.sentences import plural, sentence, tell_all, tell_duration, tell_list, with_article
 
 
 def tell_understanding(condition: Condition, watch: WatchSettings, zone: ZoneInfo) -> str:
-    where = f"on {_join(condition.streams, 'or')}" if condition.streams else "on any live stream"
+    where = f"on {tell_all(condition.streams, 'or')}" if condition.streams else "on any live stream"
     parts = [f"Fires when {tell_condition(condition)}, {where}."]
     parts += [f"Any person counts for “{subject.role}”." for subject in condition.subjects if subject.role]
     if condition.kind in ACTIVITY_KINDS and any(not subject.noun for subject in condition.subjects):
@@ -35,8 +35,8 @@ def tell_start(condition: Condition, subject: Subject | None = None) -> str:
 
 def tell_condition(condition: Condition) -> str:
     lasting = f" for {_length(condition.seconds)}" if condition.seconds else ""
-    phrases = _join([f"“{phrase}”" for phrase in condition.phrases], "or")
-    states = _join(condition.states, "or")
+    phrases = tell_all([f"“{phrase}”" for phrase in condition.phrases], "or")
+    states = tell_all(condition.states, "or")
     match condition.kind:
         case "says":
             return f"someone says {phrases}"
@@ -57,7 +57,7 @@ def tell_condition(condition: Condition) -> str:
             verb, what = "leaves" if condition.kind == "left" else "takes", thing.noun and with_article(thing.noun)
             return f"someone {verb} {what or 'something'} {tell_place(thing)}".strip()
         case "shows":
-            shown = phrases if condition.served else _join(condition.phrases, "or")
+            shown = phrases if condition.served else tell_all(condition.phrases, "or")
             return f"{f'the zone {condition.zone}' if condition.zone else 'the picture'} shows {shown}{lasting}"
     return _tell_tracked(condition, lasting)
 
@@ -68,8 +68,8 @@ def _tell_tracked(condition: Condition, lasting: str) -> str:
     shared = places.pop() if len(places) == 1 else None
     own = ["" if shared is not None else f" {tell_place(subject)}".rstrip() for subject in subjects]
     place, within = f" {shared}" if shared else "", f" {shared}" if shared else " in view"
-    bare = _join([_noun(subject) + at for subject, at in zip(subjects, own, strict=True)], "or")
-    some = _join([_some(s) + at for s, at in zip(subjects, own, strict=True)], "and" if condition.together else "or")
+    bare = tell_all([_noun(subject) + at for subject, at in zip(subjects, own, strict=True)], "or")
+    some = tell_all([_some(s) + at for s, at in zip(subjects, own, strict=True)], "and" if condition.together else "or")
     is_named = any(subject.name for subject in subjects)
     none = f"{some} has not" if is_named else f"no {bare} has"
     be = ("have been" if lasting else "are") if condition.together else "has been" if lasting else "is"
@@ -85,7 +85,7 @@ def _tell_tracked(condition: Condition, lasting: str) -> str:
         case "moves":
             return f"{some} {be} moving{place}{lasting}"
         case "count":
-            many = _join([_noun(s, many=True) + at for s, at in zip(subjects, own, strict=True)], "or")
+            many = tell_all([_noun(s, many=True) + at for s, at in zip(subjects, own, strict=True)], "or")
             return f"the number of {many}{within} at once {be} {_bounds(condition)}{lasting}"
         case "absent":
             return f"{none} been{within}{lasting}"
@@ -134,8 +134,3 @@ def _length(seconds: float) -> str:
     hours, rest = divmod(seconds, 3600)
     whole = f"{hours:g} hours" if hours > 24 and hours % 24 else tell_duration(3600 * hours)
     return " ".join([whole] * bool(hours) + [tell_duration(rest)] * bool(rest))
-
-
-def _join(items: list[str], word: str) -> str:
-    """Unlike `tell_list`, it leaves none out."""
-    return f"{', '.join(items[:-1])} {word} {items[-1]}" if len(items) > 1 else "".join(items)

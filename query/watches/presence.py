@@ -4,10 +4,11 @@ from dataclasses import replace
 from functools import reduce
 from math import inf
 
+from framelore.ingest.types.intervals import TimeRange
 from framelore.ingest.types.observations import Sighting
 from framelore.memory.types.window import Window
 from framelore.query.tools.activity import Untracked
-from framelore.query.tools.geometry import TimePair, crowded, subtract, union
+from framelore.query.tools.geometry import crowded, subtract, union
 from framelore.query.tools.visits import STOOD_SECONDS, stood_at_first
 from framelore.query.types.context import Citation
 from framelore.query.watches.intervals import Interval, SignalReport, debounced, merge_within
@@ -70,7 +71,7 @@ class Presence(Tracked):
         intervals = [self._interval(scene, stay, *part) for stay in scene.stays for part in self._parts(scene, stay)]
         return SignalReport(intervals, scene.watched)
 
-    def _parts(self, scene: TrackedWindow, stay: Stay) -> list[TimePair]:
+    def _parts(self, scene: TrackedWindow, stay: Stay) -> list[TimeRange]:
         if self._condition.kind == "present":
             return [(stay.start, stay.end)]
         moving = merge_within(movements(stay, scene.everything), STOOD_SECONDS)
@@ -85,7 +86,7 @@ class Presence(Tracked):
 
 
 class Headcount(Tracked):
-    _stays: list[TimePair]
+    _stays: list[TimeRange]
     """Of the last scan."""
 
     async def scan(self, window: Window) -> SignalReport:
@@ -137,14 +138,14 @@ class Vacancy(Tracked):
         return self._condition.kind != "absent" or not self._is_plain or not await self._detections(moment, SURE_SCORE)
 
 
-def vacancy_report(scene: TrackedWindow, busy: list[TimePair], seconds: float, zone: str | None) -> SignalReport:
+def vacancy_report(scene: TrackedWindow, busy: list[TimeRange], seconds: float, zone: str | None) -> SignalReport:
     unsettled = (scene.seen_until - UNSETTLED_SECONDS, inf)
     intervals = level_intervals(scene, subtract(_observed(scene, seconds), [*busy, unsettled]), zone)
     return SignalReport(intervals, _settled(scene))
 
 
 def level_intervals(
-    scene: TrackedWindow, ranges: list[TimePair], zone: str | None, shortest: float = 0
+    scene: TrackedWindow, ranges: list[TimeRange], zone: str | None, shortest: float = 0
 ) -> list[Interval]:
     stream, reach = scene.window.streams[0], scene.seen_until - UNSETTLED_SECONDS
     return [
@@ -161,12 +162,12 @@ def level_intervals(
     ]
 
 
-def _settled(scene: TrackedWindow) -> list[TimePair]:
+def _settled(scene: TrackedWindow) -> list[TimeRange]:
     """The last moments before an outage are no proof either way."""
     return subtract(scene.watched, [(end - UNSETTLED_SECONDS, end) for _, end in scene.watched])
 
 
-def _observed(scene: TrackedWindow, seconds: float) -> list[TimePair]:
+def _observed(scene: TrackedWindow, seconds: float) -> list[TimeRange]:
     return debounced(scene.watched, seconds)
 
 

@@ -8,13 +8,14 @@ from math import dist, inf
 from framelore.config.streams import Polygon
 from framelore.ingest.tracking.course import MOVED_SIDES
 from framelore.ingest.types.geometry import centre, iou, share_inside, side, zone_stays
+from framelore.ingest.types.intervals import TimeRange
 from framelore.ingest.types.observations import Sighting
 from framelore.ingest.types.paths import PATH_IOU
 from framelore.memory.graph.track_facts import box_at
 from framelore.memory.identity.gallery import MATCH_SIMILARITY, similarity
 from framelore.models.skills import Box
 from framelore.query.tools.activity import Untracked
-from framelore.query.tools.geometry import TOGETHER_SECONDS, TimePair, stays_near, union
+from framelore.query.tools.geometry import TOGETHER_SECONDS, stays_near, union
 from framelore.query.tools.visits import STOOD_SECONDS
 from framelore.query.types.query import Subject
 
@@ -69,7 +70,7 @@ def find_stays(
     subject: Subject,
     polygon: Polygon | None,
     everything: Sequence[Sighting],
-    watched: Sequence[TimePair],
+    watched: Sequence[TimeRange],
 ) -> list[Stay]:
     """By start."""
     # Furniture stays where it is while somebody occludes it.
@@ -111,7 +112,7 @@ def has_moved(sighting: Sighting) -> bool:
     return any(dist(centre(box), centre(first)) > MOVED_SIDES * max(side(box), side(first)) for _, box in sighting.path)
 
 
-def movements(stay: Stay, sightings: Sequence[Sighting]) -> list[TimePair]:
+def movements(stay: Stay, sightings: Sequence[Sighting]) -> list[TimeRange]:
     """A path has a point wherever the object moved."""
     steps = [
         (before.time, after.time) if after.time - before.time < STOOD_SECONDS else (after.time, after.time)
@@ -139,11 +140,11 @@ def occluded_until(box: Box, since: float, wait: float, others: Sequence[Sightin
     return since
 
 
-def common(some: Sequence[TimePair], others: Sequence[TimePair]) -> list[TimePair]:
+def common(some: Sequence[TimeRange], others: Sequence[TimeRange]) -> list[TimeRange]:
     return [(max(a, c), min(b, d)) for a, b in some for c, d in others if max(a, c) <= min(b, d)]
 
 
-def _is_current(sighting: Sighting, watched: Sequence[TimePair]) -> bool:
+def _is_current(sighting: Sighting, watched: Sequence[TimeRange]) -> bool:
     start, end = watched[-1] if watched else (-inf, -inf)
     return sighting.end >= start and end - sighting.end <= STALE_SECONDS
 

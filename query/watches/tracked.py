@@ -5,13 +5,14 @@ from dataclasses import dataclass, replace
 from math import inf
 
 from framelore.ingest.types.geometry import iou, zone_stays
+from framelore.ingest.types.intervals import TimeRange
 from framelore.ingest.types.observations import PathPoint, Sighting
 from framelore.memory.graph.track_facts import box_at
 from framelore.memory.types.window import Window
 from framelore.memory.views.appearances import light_appearances
 from framelore.models.skills import Detection
 from framelore.query.tools.activity import Untracked, could_be, is_called, is_subject, read_untracked
-from framelore.query.tools.geometry import TimePair, goes_so
+from framelore.query.tools.geometry import goes_so
 from framelore.query.tools.visits import cite_activity
 from framelore.query.types.conditions import ACTIVITY_KINDS, Condition
 from framelore.query.types.context import Citation, Resources
@@ -40,7 +41,7 @@ class TrackedWindow:
     window: Window
     everything: list[Sighting]
     by_subject: list[list[Stay]]
-    watched: list[TimePair]
+    watched: list[TimeRange]
 
     @property
     def stays(self) -> list[Stay]:
@@ -69,7 +70,7 @@ class Tracked:
         self._sighting_filter = SightingFilter(condition.subjects, resources.store, look)
         self._everything: list[Sighting] = []
         self._window = Window()
-        self._doubts: tuple[float, list[TimePair]] = (inf, [])
+        self._doubts: tuple[float, list[TimeRange]] = (inf, [])
         """From when they have been read since the last scan, and their times."""
 
     async def _scene(self, window: Window) -> TrackedWindow:
@@ -101,7 +102,7 @@ class Tracked:
             self._doubts = since, await self._read_doubts(replace(self._window, since=since - STALE_SECONDS))
         return sum(start <= moment and end >= since for start, end in self._doubts[1])
 
-    async def _read_doubts(self, window: Window) -> list[TimePair]:
+    async def _read_doubts(self, window: Window) -> list[TimeRange]:
         store, condition = self._resources.store, self._condition
         zones = self._resources.settings.stream(self._stream).zones
         moved = [one for one in await read_untracked(store, window) if one.activity.kind == "moved"]
@@ -111,7 +112,7 @@ class Tracked:
         # A figure that has never moved neither came nor moved.
         is_about_presence = condition.kind not in ("no arrival", "no movement")
         seen = [one for one in seen if not one.on_screen and (is_about_presence or not one.scenery)]
-        doubts: dict[tuple[str, float], TimePair] = {}
+        doubts: dict[tuple[str, float], TimeRange] = {}
         for subject in condition.subjects:
             own: list[Sighting] = [one for one in moved if could_be(one.activity, subject.labels)]
             own += [

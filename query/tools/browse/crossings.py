@@ -16,6 +16,7 @@ from framelore.memory.store.store import Store
 from framelore.memory.types.window import Window
 from framelore.memory.views.coverage import covered, without_background
 from framelore.memory.views.crossings import read_crossings
+from framelore.query.types.context import total_seconds
 
 SIGHTINGS_AT_ONCE = 2000
 """Their paths are in memory together."""
@@ -63,7 +64,7 @@ async def _of_stream(store: Store, settings: Settings, window: Window) -> list[C
             for crossing in found:
                 counts[crossing.way][seen.sighting.label] += 1
     tracked = await covered(store, window, "sight") if "sightings" in own.stages else []
-    watched = sum(part.end - part.start for part in tracked)
+    watched = total_seconds(tracked)
     moving = sum(part.end - part.start for part in await without_background(store, window) if part.camera)
     return [
         CrossingCount(

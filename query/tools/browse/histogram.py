@@ -51,11 +51,7 @@ async def read_histogram(store: Store, window: Window, step: float) -> list[Part
 
 
 def _histogram(
-    edges: NDArray[np.float64],
-    seen: list[Sighting],
-    spoken: pa.Table,
-    worked: list[Coverage],
-    missed: list[Coverage],
+    edges: NDArray[np.float64], seen: list[Sighting], spoken: pa.Table, worked: list[Coverage], missed: list[Coverage]
 ) -> list[Part]:
     arrivals: list[Counter[str]] = [Counter() for _ in edges[1:]]
     for sighting, after in zip(seen, np.searchsorted(edges, [one.start for one in seen], "right"), strict=True):
