@@ -42,11 +42,9 @@ LOOKING = Workload("looking", 2, 3, 0.5)
 
 def on_server(workload: Workload, limits: Limits | None) -> Workload:
     """A model server, where there is one, has a queue of its own, and may take more at once."""
-    return (
-        replace(workload, name=f"served {workload.name}", concurrency=max(workload.concurrency, limits.parallel))
-        if limits
-        else workload
-    )
+    if not limits:
+        return workload
+    return replace(workload, name=f"served {workload.name}", concurrency=max(workload.concurrency, limits.parallel))
 
 
 class AdmissionQueue:

@@ -27,8 +27,5 @@ class Conversations:
 
     def within(self, name: str | None, window: Window) -> list[Exchange]:
         """Those that tell nothing of a later time, or of other streams, which may be kept local."""
-        return [
-            one
-            for one in self._exchanges.get(name or "", [])
-            if one.window.at <= window.at and {*one.window.streams} <= {*window.streams}
-        ]
+        earlier = self._exchanges.get(name or "", [])
+        return [one for one in earlier if one.window.at <= window.at and {*one.window.streams} <= {*window.streams}]

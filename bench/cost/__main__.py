@@ -24,7 +24,7 @@ from bench.cost.beside import THIS_TREE, checked_out
 from bench.support.meter import Cost, run
 from bench.support.scenes import still_camera
 from framelore.ingest.codec.probe import probe
-from framelore.query.evaluation.judge import find_fault
+from framelore.query.evaluation.cases import find_fault
 from framelore.query.evaluation.layouts import load_cases
 from framelore.query.types.messages import Answer
 

@@ -4,12 +4,12 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
+from math import inf
 from typing import Any
 
 from framelore.config.errors import InputError
 from framelore.memory.states.history import taught_states
 from framelore.memory.types.window import Window
-from framelore.memory.views.coverage import covered
 from framelore.models.client import ModelError
 from framelore.query.agent.exhibits import Exhibits
 from framelore.query.agent.verdicts import asked_of
@@ -63,8 +63,7 @@ def add_computed(exhibits: Exhibits, result: Result) -> None:
 
 
 async def _retrieve(asking: Asking, exhibits: Exhibits, live: bool) -> None:
-    store, window, pictures = asking.store, asking.window, exhibits.limits.images
-    seen = await covered(store, window, "sight")
+    window, pictures, seen = asking.window, exhibits.limits.images, await asking.covered("sight")
     seconds = total_seconds(seen)
     page: dict[str, Any] = {"limit": ITEMS, "newest_first": live}
 
@@ -83,9 +82,8 @@ async def _retrieve(asking: Asking, exhibits: Exhibits, live: bool) -> None:
         await call("frames", count=1)
     if seen and pictures:
         count = min(MAX_FRAMES, PER_SHEET * max(1, pictures - 2), max(1, round(seconds * FRAMES_PER_SECOND)))
-        await call(
-            "frames", count=count, sheet=count > PER_SHEET, pick="even" if seconds <= SHORT_SECONDS else "varied"
-        )
+        pick = "even" if seconds <= SHORT_SECONDS else "varied"
+        await call("frames", count=count, sheet=count > PER_SHEET, pick=pick)
     if seen:
         await call("tracks", always=True, **page)
         await call("activity", always=True, **page)
@@ -103,18 +101,14 @@ async def _retrieve(asking: Asking, exhibits: Exhibits, live: bool) -> None:
 
 async def _stream(asking: Asking, name: str) -> dict[str, Any]:
     settings, extent, window = asking.settings.stream(name), asking.extents.get(name), asking.window
-    stored = extent and [
-        max(extent.start, window.since),
-        window.until if extent.live else min(extent.end, window.until),
-    ]
-    is_offset = extent and not (extent.live or extent.dated)
+    first = max(extent.start, window.since) if extent else inf
+    last = min(extent.end, window.until) if extent and not extent.live else window.until
+    origin = extent and not (extent.live or extent.dated) and datetime.fromtimestamp(extent.start, asking.zone)
     return {
         "name": name,
         "kind": "live" if not extent or extent.live else "recording",
-        "covers": stored and stored[0] <= stored[1] and [Instant(name, time) for time in stored],
-        "0:00_may_be": extent
-        and is_offset
-        and f"{datetime.fromtimestamp(extent.start, asking.zone):%a %Y-%m-%dT%H:%M:%S}",
+        "covers": first <= last and [Instant(name, first), Instant(name, last)],
+        "0:00_may_be": origin and f"{origin:%a %Y-%m-%dT%H:%M:%S}",
         "zones": list(settings.zones),
         "lines": {line: drawn.directions for line, drawn in settings.lines.items()},
         "taught_states": await taught_states(asking.store, name),

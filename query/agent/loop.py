@@ -88,9 +88,8 @@ async def run_agent(asking: Asking, exhibits: Exhibits, methods: Mapping[str, Me
         if hurried or wasted >= MAX_WASTED_ROUNDS or usage.prompt_tokens + usage.completion_tokens >= MAX_TOKENS:
             break
         seconds = usage.deadline and int(usage.deadline.at(REPLY_SHARE) - began)
-        exhibits.add(
-            {"rounds_of_calls_left": left, "seconds_left": seconds, "pictures_at_once": exhibits.limits.images}
-        )
+        left_over = {"rounds_of_calls_left": left, "seconds_left": seconds}
+        exhibits.add(left_over | {"pictures_at_once": exhibits.limits.images})
         if (turn := await exhibits.ask(instructions, Turn, stated=True)) is None:
             return None
         verdict = Verdict(**turn.model_dump(exclude={"calls"}))

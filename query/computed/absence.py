@@ -8,8 +8,8 @@ from framelore.ingest.types.observations import Coverage, KeyFrame
 from framelore.memory.types.window import Window
 from framelore.memory.views.coverage import covered
 from framelore.query.tools.coverage import FRESH_SECONDS, NOTABLE_GAP_SECONDS, TOLERATED_GAP_SHARE, lacking
-from framelore.query.types.context import Citation, QueryContext, Result, total_seconds
-from framelore.query.types.sentences import sentence, tell_duration, yes_or_no
+from framelore.query.types.context import Citation, QueryContext, Result, total_seconds, yes_or_no
+from framelore.query.types.sentences import sentence, tell_duration
 
 VERBS: dict[Sense, str] = {"sight": "watching", "hearing": "listening"}
 
@@ -73,8 +73,8 @@ async def absence(
     frames = await empty_frames(context, intervals) if sense == "sight" else heard
     if note and unwatched > TOLERATED_GAP_SHARE * (watched + unwatched):
         return Result(f"I can't be sure.{note} Otherwise, {claim}.", False, citations=frames, absent=True, final=True)
-    text = sentence(yes_or_no(value, claim) if isinstance(value, bool) else claim) + note
-    return Result(text, value is not None, value, citations=frames)
+    result = yes_or_no(value, claim, frames) if isinstance(value, bool) else Result(sentence(claim), citations=frames)
+    return replace(result, text=result.text + note, known=value is not None, value=value)
 
 
 async def unheard(context: QueryContext, claim: str) -> Result:

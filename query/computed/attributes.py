@@ -5,13 +5,13 @@ from collections import Counter
 from framelore.ingest.types.geometry import zone_stays
 from framelore.query.computed.absence import CannotTell
 from framelore.query.computed.descriptions import VisitRows, describe, kind_of, the
-from framelore.query.computed.selection import fail_premise, select
+from framelore.query.computed.selection import presupposed
 from framelore.query.tools.colours import colours_of, likeliest
 from framelore.query.tools.geometry import MIN_TRAVEL, sides
-from framelore.query.tools.visits import Visit, cite
+from framelore.query.tools.visits import Visit, cite, count_individuals
 from framelore.query.types.context import QueryContext, Result
 from framelore.query.types.query import Subject
-from framelore.query.types.sentences import sentence, tell_count, tell_duration, tell_list, tell_number
+from framelore.query.types.sentences import sentence, tell_count, tell_duration, tell_kinds, tell_list, tell_number
 
 SURE_OF_COLOUR = 0.4
 """Below this probability, the most likely colour is not told."""
@@ -21,11 +21,9 @@ LATELY_SECONDS = 5.0
 
 async def attribute(context: QueryContext) -> Result:
     query = context.query
-    visits = await select(context, query.subject)
-    if not visits:
-        await fail_premise(context, query.subject)
+    visits = await presupposed(context, query.subject)
     if query.extreme in ("longest", "shortest"):
-        visits = [(max if query.extreme == "longest" else min)(visits, key=lambda visit: visit.end - visit.start)]
+        visits = [(max if query.extreme == "longest" else min)(visits, key=lambda visit: visit.seconds)]
     return await attribute_of(context, query.subject, visits[:1] if query.subject.ordinal else visits)
 
 
@@ -42,9 +40,7 @@ async def attribute_of(context: QueryContext, subject: Subject, visits: list[Vis
         case "kind":
             if len(subject.labels) == 1:
                 raise CannotTell(f"I can't tell one kind of {subject.noun} from another")
-            text = tell_list(
-                [tell_count(n, label) for label, n in Counter(v.sighting.label for v in visits).most_common()]
-            )
+            text = tell_kinds(visit.sighting.label for visit in visits)
         case "name":
             text = _name(subject, visits)
         case _:
@@ -63,7 +59,7 @@ async def _colour(context: QueryContext, subject: Subject, visits: list[Visit]) 
     is_person, now = subject.labels == ["person"], context.query.now
     worn = {"top": "a {} top", "bottom": "{} trousers", None: "{}"}[subject.part] if is_person else "{}"
     if len(seen) == 1:
-        is_many = len({visit.individual for visit in visits}) > 1 and not subject.name
+        is_many = count_individuals(visits) > 1 and not subject.name
         who = f"each {kind_of(subject)}" if is_many else the(subject)
         has = ("is wearing" if now else "wore") if is_person else "is" if now else "was"
         return f"{who} {has} {worn.format(*seen)}".replace(" a orange", " an orange")
@@ -108,22 +104,18 @@ def _place(context: QueryContext, subject: Subject, visit: Visit) -> str:
 
 
 def _name(subject: Subject, visits: list[Visit]) -> str:
-    names = list(
-        dict.fromkeys(visit.entity.taught_name for visit in visits if visit.entity and visit.entity.taught_name)
-    )
-    if not names:
+    if not (names := [v.entity.taught_name for v in visits if v.entity and v.entity.taught_name]):
         raise CannotTell(f"I haven't been told the name of {the(subject)}")
-    return f"that {'is' if len(names) == 1 else 'would be'} {tell_list(names)}"
+    return f"that {'is' if len(set(names)) == 1 else 'would be'} {tell_list(list(dict.fromkeys(names)))}"
 
 
 async def _identity(context: QueryContext, subject: Subject, visits: list[Visit]) -> str:
     """ "Who was first" picks among those seen, and is answered by appearance. "Who is the man" asks for a name."""
-    picks = context.query.extreme or context.query.now or not subject.definite
-    if not picks:
+    if subject.definite and not (context.query.extreme or context.query.now):
         return _name(subject, visits)
     visit = visits[0]
     (who,) = await describe(context, [visit], subject)
     name = f" ({visit.entity.name})" if visit.entity and not visit.entity.taught_name else ""
-    length = f", for {tell_duration(visit.end - visit.start)}" if context.query.extreme else ""
+    length = f", for {tell_duration(visit.seconds)}" if context.query.extreme else ""
     near = f" was beside the {subject.place}" * bool(subject.place_labels)
     return f"{who}{name}{near}, {context.tell_span(visit)}{length}"

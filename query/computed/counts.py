@@ -1,13 +1,14 @@
 """How many there were."""
 
 from collections.abc import Sequence
+from operator import attrgetter
 
 from framelore.ingest.types.intervals import IntervalSet
 from framelore.memory.views.coverage import without_background
 from framelore.query.computed.absence import tell_gaps
 from framelore.query.computed.descriptions import VisitRows, counted, kind_of, the, verb, whereabouts
 from framelore.query.computed.selection import deny, is_hard_to_miss, select
-from framelore.query.tools.visits import Visit, busiest, cite
+from framelore.query.tools.visits import Visit, busiest, cite, count_individuals
 from framelore.query.types.context import QueryContext, Result, total_seconds
 from framelore.query.types.query import Subject
 from framelore.query.types.sentences import sentence, tell_count, tell_list, tell_times
@@ -19,8 +20,7 @@ MOVING_SHARE = 0.25
 
 
 async def count(context: QueryContext) -> Result:
-    query = context.query
-    subject = query.subject
+    query, subject = context.query, context.query.subject
     found = [await (_others if query.negated else select)(context, one) for one in query.subjects]
     visits = sorted({(v.sighting.id, v.start): v for own in found for v in own}.values(), key=lambda visit: visit.start)
     if not visits:
@@ -41,41 +41,27 @@ async def count(context: QueryContext) -> Result:
         start = max(start, context.window.since)
         text = f"{'up to ' * (most > 1)}{counted(subject, most)} {'at once' if most > 1 else 'at a time'}"
         text = sentence(f"{text}{whereabouts(subject)}, at {context.tell_moment(stream, start)}")
-        return Result(
-            f"{text} {sentence(f'{why}, so there may have been more in all')}" if why else text,
-            value=most,
-            citations=await cite(context, there or visits, start),
-        )
-    individuals = len({visit.individual for visit in visits})
-    by_individual = query.unit == "individuals" or (
-        query.unit is None and subject.labels == ["person"] and not subject.visits
-    )
+        text += f" {sentence(f'{why}, so there may have been more in all')}" if why else ""
+        return Result(text, value=most, citations=await cite(context, there or visits, start))
+    individuals = count_individuals(visits)
+    is_of_people = query.unit is None and subject.labels == ["person"] and not subject.visits
+    by_individual = query.unit == "individuals" or is_of_people
     if query.subjects[1:]:
-        parts = [
-            counted(one, len({v.individual for v in own}) if by_individual else len(own))
-            for one, own in zip(query.subjects, found, strict=True)
-        ]
-        text = f"{tell_list(parts)}, {when}"
+        numbers = [count_individuals(own) if by_individual else len(own) for own in found]
+        text = f"{tell_list(list(map(counted, query.subjects, numbers)))}, {when}"
     elif subject.name or subject.ordinal:
         text = f"{the(subject)} {verb(query.event)} {tell_times(len(visits))}, {when}"
     elif individuals == len(visits):
         what = counted(subject.model_copy(update={"attributes": []}) if query.negated else subject, individuals)
-        text = (
-            f"{what}{whereabouts(subject)}, {when}"
-            if subject.noun
-            else f"{tell_count(individuals, 'sighting')}, {when}"
-        )
+        text = f"{what + whereabouts(subject) if subject.noun else tell_count(individuals, 'sighting')}, {when}"
     elif by_individual:
         text = f"{counted(subject, individuals)}{whereabouts(subject)}, in {tell_count(len(visits), 'visit')}, {when}"
     else:
         who = counted(subject, individuals)
         text = f"{tell_times(len(visits))}{whereabouts(subject)}, {when}, by what looks like {who}"
-    return Result(
-        sentence(text) + await tell_gaps(context),
-        value=individuals if by_individual and not subject.name else len(visits),
-        citations=await cite(context, visits),
-        rows=VisitRows(context, visits),
-    )
+    value = individuals if by_individual and not subject.name else len(visits)
+    text = sentence(text) + await tell_gaps(context)
+    return Result(text, value=value, citations=await cite(context, visits), rows=VisitRows(context, visits))
 
 
 def has_no_number(visits: Sequence[Visit]) -> bool:
@@ -90,18 +76,15 @@ async def why_uncountable(context: QueryContext, visits: Sequence[Visit]) -> str
     parts = [one for one in await without_background(context.store, context.window) if one.camera == "moving"]
     moving = {name: IntervalSet((p.start, p.end) for p in parts if p.stream == name) for name in context.window.streams}
     shaken = sum((IntervalSet([(v.start, v.end)]) & moving[v.stream]).seconds for v in visits if moving[v.stream])
-    if shaken > MOVING_SHARE * total_seconds(visits):
-        return "the camera moves or the film is cut"
-    return None
+    return "the camera moves or the film is cut" if shaken > MOVING_SHARE * total_seconds(visits) else None
 
 
 async def _others(context: QueryContext, subject: Subject) -> list[Visit]:
     """The visits of those that were not red, or did not come back."""
-    excluded = await select(context, subject)
+    whose = attrgetter("individual" if context.query.event == "return" else "sighting.id")
+    excluded = set(map(whose, await select(context, subject)))
     everyone = await select(context, subject.model_copy(update={"attributes": []}), "present")
-    if context.query.event == "return":
-        return [visit for visit in everyone if visit.individual not in {one.individual for one in excluded}]
-    return [visit for visit in everyone if visit.sighting.id not in {one.sighting.id for one in excluded}]
+    return [visit for visit in everyone if whose(visit) not in excluded]
 
 
 def time_of(context: QueryContext, visit: Visit) -> float:

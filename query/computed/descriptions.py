@@ -7,7 +7,7 @@ from typing import Any
 
 from framelore.query.tools.colours import colours_of, likeliest
 from framelore.query.tools.visits import Visit
-from framelore.query.types.context import QueryContext
+from framelore.query.types.context import QueryContext, Timed
 from framelore.query.types.kinds import MOVING
 from framelore.query.types.query import EventKind, Subject
 from framelore.query.types.sentences import plural, tell_number, tell_ordinal, with_article
@@ -43,9 +43,8 @@ def the(subject: Subject) -> str:
 def none_of(subjects: Sequence[Subject]) -> str:
     """The subject of a sentence that denies them all: "nobody", "no cat or dog"."""
     kinds = " or ".join(subject.name or kind_of(subject) for subject in subjects)
-    return {"person": "nobody", "thing": "nothing"}.get(
-        kinds, f"no sign of {kinds}" if subjects[0].name else f"no {kinds}"
-    )
+    words = {"person": "nobody", "thing": "nothing"}
+    return words.get(kinds, f"no sign of {kinds}" if subjects[0].name else f"no {kinds}")
 
 
 def whereabouts(subject: Subject) -> str:
@@ -94,12 +93,10 @@ class VisitRows(Sequence[dict[str, Any]]):
 
 
 def to_row(context: QueryContext, visit: Visit) -> dict[str, Any]:
-    return {
-        "stream": visit.stream,
-        "time": datetime.fromtimestamp(visit.start, context.zone).isoformat(timespec="seconds"),
-        "offset": round(visit.start - context.extents[visit.stream].start, 1),
-        "duration": round(visit.end - visit.start, 1),
-        "label": visit.sighting.label,
-        "name": visit.name,
-        **visit.sighting.attributes,
-    }
+    about = {"duration": round(visit.seconds, 1), "label": visit.sighting.label, "name": visit.name}
+    return dated_row(context, visit) | about | dict(visit.sighting.attributes)
+
+
+def dated_row(context: QueryContext, thing: Timed) -> dict[str, Any]:
+    time = datetime.fromtimestamp(thing.start, context.zone).isoformat(timespec="seconds")
+    return {"stream": thing.stream, "time": time, "offset": round(thing.start - context.extents[thing.stream].start, 1)}

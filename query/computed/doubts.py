@@ -12,12 +12,12 @@ from framelore.memory.views.coverage import covered, without_background
 from framelore.query.computed.absence import asked_time
 from framelore.query.computed.backlog import as_clause, rests_on_absence
 from framelore.query.computed.selection import on_weekdays
-from framelore.query.tools.activity import could_be, is_called, left_lying, read_untracked
+from framelore.query.tools.activity import could_be, left_lying, read_untracked
 from framelore.query.tools.coverage import FRESH_SECONDS, NOTABLE_GAP_SECONDS, TOLERATED_GAP_SHARE
 from framelore.query.tools.visits import Visit, busiest, cite, in_zone, to_visit
 from framelore.query.types.context import Citation, QueryContext, Result, total_seconds
 from framelore.query.types.query import Subject
-from framelore.query.types.sentences import MAX_WORDS, sentence, shorten, tell_count, tell_duration, with_article
+from framelore.query.types.sentences import sentence, tell_count, tell_duration, with_article, with_note
 
 NEAREST_KINDS = 2
 """The nearest alone may be a pun: a rat is like a mouse, which the detector knows from desks. More doubt more "no"s."""
@@ -54,7 +54,7 @@ async def _activity(context: QueryContext) -> list[Visit]:
     query, store = context.query, context.store
     paths = any(subject.zone for subject in query.subjects)
     visits = [to_visit(one) for one in await read_untracked(store, asked_time(context).window, paths)]
-    visits = [visit for visit in visits if not query.now or _is_current(context, visit)]
+    visits = [visit for visit in visits if _is_current(context, visit)]
     if query.now or query.event == "present":
         lying = await left_lying(store, context.window, context.window.until if query.now else context.window.since)
         visits += map(to_visit, lying)
@@ -72,15 +72,14 @@ async def _activity(context: QueryContext) -> list[Visit]:
 
 
 def _is_current(context: QueryContext, visit: Visit) -> bool:
+    """Any is, unless the question is about now."""
     until = context.window.until
-    return visit.end > until or (visit.ongoing and visit.end >= until - FRESH_SECONDS)
+    return not context.query.now or visit.end > until or (visit.ongoing and visit.end >= until - FRESH_SECONDS)
 
 
 def _within(context: QueryContext, subject: Subject, visits: list[Visit]) -> list[Visit]:
     window, visits = context.window, in_zone(context, visits, subject.zone) if subject.zone else visits
-    return on_weekdays(
-        context, [visit for visit in visits if visit.end >= window.since and visit.start <= window.until]
-    )
+    return on_weekdays(context, [one for one in visits if one.end >= window.since and one.start <= window.until])
 
 
 async def _nearest_kinds(context: QueryContext, nouns: Sequence[str]) -> list[str]:
@@ -97,15 +96,10 @@ async def _not_beside(context: QueryContext, subject: Subject, doubts: list[Visi
     if not (subject.definite and subject.labels and doubts) or subject.name or subject.attributes or subject.ordinal:
         return doubts
     seen = [one.sighting for one in await light_appearances(context.store, asked_time(context).window, subject.labels)]
-    tracked = {
-        name: IntervalSet((s.start, s.end) for s in seen if s.stream == name) for name in {d.stream for d in doubts}
-    }
-    return [
-        doubt
-        for doubt in doubts
-        if (doubt.activity and doubt.activity.kind != "moved")
-        or not tracked[doubt.stream].holds(doubt.start, doubt.end)
-    ]
+    streams = {doubt.stream for doubt in doubts}
+    tracked = {name: IntervalSet((s.start, s.end) for s in seen if s.stream == name) for name in streams}
+    moved = {doubt.sighting.id for doubt in doubts if not doubt.activity or doubt.activity.kind == "moved"}
+    return [one for one in doubts if one.sighting.id not in moved or not tracked[one.stream].holds(one.start, one.end)]
 
 
 async def _overturn(context: QueryContext, result: Result, doubts: list[Visit]) -> Result:
@@ -114,14 +108,9 @@ async def _overturn(context: QueryContext, result: Result, doubts: list[Visit]) 
     alike = [v for v in doubts if v.activity and (v.activity.kind, v.activity.name) == (activity.kind, activity.name)]
     text = f"{activity.text} {context.tell_starts(alike)}"
     citations = await cite(context, list({visit.sighting.id: visit for visit in [*alike, *doubts]}.values()))
-    is_it = any(is_called(activity, subject.noun) for subject in context.query.subjects)
-    if not activity.name:
-        text += ", and I can't tell what"
-    elif is_it or activity.kind != "moved":
-        text += ", and I can't tell more"
-    else:
-        text += ", and I can't tell which kind"
-    return _unknown(result, sentence(text), citations)
+    is_it = any(activity.name == subject.noun for subject in context.query.subjects)
+    doubt = "what" if not activity.name else "more" if is_it or activity.kind != "moved" else "which kind"
+    return _unknown(result, sentence(f"{text}, and I can't tell {doubt}"), citations)
 
 
 async def _lookalikes(context: QueryContext) -> list[Visit]:
@@ -131,11 +120,7 @@ async def _lookalikes(context: QueryContext) -> list[Visit]:
         labels = set(subject.labels) - set(query.ignore)
         seen = await light_appearances(context.store, asked_time(context).window, labels, bool(subject.zone))
         found += _within(context, subject, [to_visit(one.sighting) for one in seen if one.sighting.in_doubt])
-    return [
-        visit
-        for visit in {(v.sighting.id, v.start): v for v in found}.values()
-        if not query.now or _is_current(context, visit)
-    ]
+    return [one for one in {(v.sighting.id, v.start): v for v in found}.values() if _is_current(context, one)]
 
 
 async def _mention(context: QueryContext, result: Result, lookalikes: Sequence[Visit]) -> Result:
@@ -146,7 +131,7 @@ async def _mention(context: QueryContext, result: Result, lookalikes: Sequence[V
     else:
         note = f"What looks like {with_article(lookalikes[0].sighting.label)} is on a screen."
     citations = (*result.citations, *await cite(context, figures or lookalikes))
-    return replace(result, text=_with_note(result.text, note), citations=citations)
+    return replace(result, text=with_note(result.text, note), citations=citations)
 
 
 async def _limit_to_detector(context: QueryContext, result: Result) -> Result:
@@ -162,13 +147,8 @@ async def _limit_to_detector(context: QueryContext, result: Result) -> Result:
     note = f"I could not watch for other motion{'' if whole - blind < 1 else f' for {tell_duration(blind)}'}."
     is_about_motion = query.about and (query.subject.motion or query.event == "move")
     if result.known and is_about_motion and blind > TOLERATED_GAP_SHARE * whole:
-        return _unknown(result, _with_note(f"I can't be sure: {as_clause(text)}", note), result.citations)
-    return replace(result, text=_with_note(text, note))
-
-
-def _with_note(text: str, note: str) -> str:
-    """A long answer is cut at its end, which would take the note."""
-    return f"{shorten(text, MAX_WORDS - len(note.split()))} {note}"
+        return _unknown(result, with_note(f"I can't be sure: {as_clause(text)}", note), result.citations)
+    return replace(result, text=with_note(text, note))
 
 
 def _unknown(result: Result, text: str, citations: tuple[Citation, ...]) -> Result:

@@ -80,9 +80,8 @@ async def keep_by_traits(context: QueryContext, visits: list[Visit], subject: Su
         if not views or (image := await image_of(context, view := views[leads.argmax()])) is None:
             raise unsure
         chance = await context.models.chance_of_yes(image, f"Is this {label} {trait}?")
-        context.report(
-            "look", f"Looked whether the {label} is {trait}: {chance:.2f}, lead {leads.max():.1f}.", [view.ref]
-        )
+        found = f"{chance:.2f}, lead {leads.max():.1f}"
+        context.report("look", f"Looked whether the {label} is {trait}: {found}.", [view.ref])
         # A posture is taken for another more easily than a thing that is worn.
         if chance >= (LEANS_TO_YES if " " in trait else SAYS_YES) and chance + LIFT_WEIGHT * leads.max() >= SURE:
             kept.add(individual)
@@ -99,9 +98,7 @@ async def best_views(context: QueryContext, visits: list[Visit]) -> list[FrameVi
     """Of one individual: cut from the clip buffer all through its longest visit, and its stored crops."""
     visit, window = max(visits, key=lambda one: one.end - one.start), context.window
     crops = await known_crops(context, [one.sighting for one in visits])
-    views = [
-        to_view(one) for own in crops.values() for one in own if one.start >= window.since and one.vector is not None
-    ]
+    views = [to_view(c) for own in crops.values() for c in own if c.start >= window.since and c.vector is not None]
     end = min(visit.end, window.until)
     times = [end] if context.query.now else even_times(max(visit.start, window.since), end, VIEWS)
     cut = [

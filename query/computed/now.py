@@ -1,6 +1,5 @@
 """What is so at this instant, from the live tracks and the last words."""
 
-from collections import Counter
 from dataclasses import replace
 
 from framelore.ingest.types.media import Sense
@@ -15,13 +14,13 @@ from framelore.query.computed.absence import (
     recent,
 )
 from framelore.query.computed.attributes import attribute_of
-from framelore.query.computed.descriptions import counted, describe, none_of, the, to_row, whereabouts
+from framelore.query.computed.descriptions import VisitRows, counted, describe, none_of, the, whereabouts
 from framelore.query.computed.selection import by_ordinal, check_hard_to_miss, confirmed, find_visits, the_one
 from framelore.query.tools.colours import colours_of, has_colour
-from framelore.query.tools.visits import Visit, cite, is_fixture, stops_of
-from framelore.query.types.context import Citation, QueryContext, Result
+from framelore.query.tools.visits import Visit, cite, stops_of
+from framelore.query.types.context import QueryContext, Result, yes_or_no
 from framelore.query.types.query import Subject
-from framelore.query.types.sentences import sentence, tell_count, tell_list, yes_or_no
+from framelore.query.types.sentences import sentence, tell_kinds, tell_list
 
 LAST_WORDS_SECONDS = 5.0
 """Someone who spoke this recently is speaking."""
@@ -58,20 +57,15 @@ async def _present(context: QueryContext, subject: Subject, fresh: list[Coverage
     if subject.ordinal:
         visits = by_ordinal(await find_visits(context, subject), subject)
     else:
-        visits = await find_visits(
-            recent(context, context.window.until - min(ends.values()) + TRACK_LAG_SECONDS), subject
-        )
+        lag = context.window.until - min(ends.values()) + TRACK_LAG_SECONDS
+        visits = await find_visits(recent(context, lag), subject)
     if context.query.event == "move":
-        visits = [visit for visit in visits if not is_fixture(visit.sighting)]
+        visits = [visit for visit in visits if not visit.is_fixture]
     if context.query.event == "stop":
         visits = [v for v in visits if v.sighting.stationary or any(end >= v.end for _, end in stops_of(v))]
-    visits = [visit for visit in visits if visit.end - visit.start >= (context.query.longer_than or 0)]
-    until = context.window.until
-    present = [
-        v
-        for v in visits
-        if v.stream in ends and (v.end > until or (v.ongoing and v.end >= ends[v.stream] - TRACK_LAG_SECONDS))
-    ]
+    visits = [visit for visit in visits if visit.seconds >= (context.query.longer_than or 0)]
+    until, visits = context.window.until, [visit for visit in visits if visit.stream in ends]
+    present = [v for v in visits if v.end > until or (v.ongoing and v.end >= ends[v.stream] - TRACK_LAG_SECONDS)]
     return await confirmed(context, await the_one(context, present, subject), subject)
 
 
@@ -96,23 +90,18 @@ async def in_view(context: QueryContext) -> Result:
     elif subject.noun and not query.subjects[1:]:
         who = counted(subject, len(visits))
     else:
-        who = tell_list(
-            [tell_count(count, label) for label, count in Counter(v.sighting.label for v in visits).most_common()]
-        )
+        who = tell_kinds(visit.sighting.label for visit in visits)
     since = f", since {context.tell_start(visits[0])}" if len(visits) == 1 else ""
     text = f"{who} {'is' if len(visits) == 1 else 'are'}{whereabouts(subject) or ' in view'}{since}"
     if query.operation != "exists":
-        rows = [to_row(context, visit) for visit in visits]
-        return Result(
-            sentence(text), value=len(visits) if query.operation == "count" else None, citations=citations, rows=rows
-        )
+        number = len(visits) if query.operation == "count" else None
+        return Result(sentence(text), value=number, citations=citations, rows=VisitRows(context, visits))
     least = query.at_least or (2 if query.unit == "at_once" else 1)
     holds = least <= len(visits) <= (len(visits) if query.at_most is None else query.at_most)
     if query.supposed_colours:
         colours = await colours_of(context, [visit.sighting for visit in visits], subject.part)
         holds = any(has_colour(own, query.supposed_colours) for own in colours)
-    value = holds != negated
-    return Result(sentence(yes_or_no(value, text)), value=value, citations=citations)
+    return yes_or_no(holds != negated, text, citations)
 
 
 async def _not_in_view(context: QueryContext, subjects: list[Subject], fresh: list[Coverage], negated: bool) -> Result:
@@ -120,18 +109,11 @@ async def _not_in_view(context: QueryContext, subjects: list[Subject], fresh: li
     check_hard_to_miss(subjects)
     check_perceivable(context, "sight", subject.labels, [stretch.stream for stretch in fresh])
     claim = f"{none_of(subjects)} is{whereabouts(subject) or ' in view'} now"
-    frames = await empty_frames(context, [replace(stretch, start=stretch.end) for stretch in fresh])
-    citations: tuple[Citation, ...] = frames
+    citations = await empty_frames(context, [replace(stretch, start=stretch.end) for stretch in fresh])
     watched = {stretch.stream for stretch in fresh}
     if note := gap_note(context, "sight", [gap for gap in await missed(context, "sight") if gap.stream not in watched]):
         return Result(f"I can't be sure.{note} Elsewhere, {claim}.", False, citations=citations)
     if query.operation == "exists" and not query.supposed_colours:
-        value = negated or (query.at_most is not None and not query.at_least)
-        return Result(sentence(yes_or_no(value, claim)), value=value, citations=citations)
-    return Result(
-        sentence(claim),
-        query.operation == "count",
-        0 if query.operation == "count" else None,
-        citations=citations,
-        absent=True,
-    )
+        return yes_or_no(negated or (query.at_most is not None and not query.at_least), claim, citations)
+    is_count = query.operation == "count"
+    return Result(sentence(claim), is_count, 0 if is_count else None, citations=citations, absent=True)

@@ -2,17 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from math import inf
 
 from framelore.query.computed.absence import CannotTell, absence, attended
 from framelore.query.computed.counts import count, has_no_number, time_of, why_uncountable
 from framelore.query.computed.descriptions import counted, describe, kind_of, none_of, the, verb, whereabouts
-from framelore.query.computed.selection import deny, fail_premise, select
+from framelore.query.computed.selection import deny, presupposed, select
 from framelore.query.tools.colours import colours_of, has_colour, likeliest
 from framelore.query.tools.geometry import TOGETHER_SECONDS, crowded, subtract, union
-from framelore.query.tools.visits import Visit, busiest, cite
-from framelore.query.types.context import Citation, QueryContext, Result
+from framelore.query.tools.visits import Visit, busiest, cite, count_individuals
+from framelore.query.types.context import Citation, QueryContext, Result, yes_or_no
 from framelore.query.types.query import Subject
-from framelore.query.types.sentences import sentence, tell_count, tell_list
+from framelore.query.types.sentences import tell_count, tell_list
 
 VACANT_SECONDS = 1.5
 """A shorter gap between sightings is a missed detection, not an empty room."""
@@ -31,28 +32,20 @@ async def presence(context: QueryContext) -> Result:
     if query.unit == "at_once" and visits and (query.subjects[1:] or (query.at_least or 2) > 1):
         return await _together(context, found)
     if query.at_least is not None or query.at_most is not None:
-        total = await count(context)
-        bounds = (query.at_least or 0, 0 if query.at_most is None else query.at_most + 1)
-        if any((total.value or 0) < bound <= len(visits) for bound in bounds) and await why_uncountable(
-            context, visits
-        ):
+        total, least = await count(context), query.at_least or 0
+        number, too_many = total.value or 0, inf if query.at_most is None else query.at_most + 1
+        if any(number < bound <= len(visits) for bound in (least, too_many)) and await why_uncountable(context, visits):
             return replace(total, known=False, value=None)
-        enough = total.known and (query.at_least or 0) <= (total.value or 0) <= (
-            float("inf") if query.at_most is None else query.at_most
-        )
+        enough = least <= number < too_many
         return replace(total, value=enough, text=f"{'Yes' if enough else 'No'}. {total.text}") if total.known else total
-    if visits and (
-        (query.throughout and not query.negated) or (query.ever and query.negated and not query.subject.noun)
-    ):
+    is_ever_empty = query.ever and query.negated and not query.subject.noun
+    if visits and (is_ever_empty or (query.throughout and not query.negated)):
         return await _ever_vacant(context, visits)
     missing = [subject for subject, own in zip(query.subjects, found, strict=True) if not own]
     if not visits or (missing and not query.either):
         return await deny(context, missing, query.negated)
-    told = [
-        await _tell_visits(context, subject, own) for subject, own in zip(query.subjects, found, strict=True) if own
-    ]
-    text = sentence(f"{'no' if query.negated else 'yes'}, {tell_list(told)}")
-    return Result(text, value=not query.negated, citations=await cite(context, visits))
+    told = [await _tell_visits(context, one, own) for one, own in zip(query.subjects, found, strict=True) if own]
+    return yes_or_no(not query.negated, tell_list(told), await cite(context, visits))
 
 
 async def vacancies(context: QueryContext, visits: Sequence[Visit]) -> list[tuple[str, float, float]]:
@@ -67,7 +60,7 @@ async def vacancies(context: QueryContext, visits: Sequence[Visit]) -> list[tupl
 async def _tell_visits(context: QueryContext, subject: Subject, visits: list[Visit]) -> str:
     event = context.query.event
     when = context.tell_moments([(visit.stream, time_of(context, visit)) for visit in visits])
-    individuals = len({visit.individual for visit in visits}) if subject.labels == ["person"] else len(visits)
+    individuals = count_individuals(visits) if subject.labels == ["person"] else len(visits)
     if subject.name or (subject.definite and (subject.ordinal or individuals == 1)):
         who, individuals = the(subject), 1
     elif individuals == 1:
@@ -91,13 +84,11 @@ async def _together(context: QueryContext, found: list[list[Visit]]) -> Result:
     what = tell_list([the(one) for one in query.subjects]) if query.subjects[1:] else counted(query.subject, least)
     for stream in dict.fromkeys(visit.stream for visit in visits):
         spans = [[(visit.start, visit.end) for visit in own if visit.stream == stream] for own in found]
-        for start, end in crowded(
-            [span for own in spans for span in (union(own) if query.subjects[1:] else own)], least
-        ):
+        ranges = [span for own in spans for span in (union(own) if query.subjects[1:] else own)]
+        for start, end in crowded(ranges, least):
             there = [visit for visit in visits if visit.stream == stream and visit.start < end and visit.end > start]
-            when = context.tell_stretch(stream, start, end)
-            text = f"{'no' if query.negated else 'yes'}, {what} were in view together {when}"
-            return Result(sentence(text), value=not query.negated, citations=await cite(context, there, start))
+            text = f"{what} were in view together {context.tell_stretch(stream, start, end)}"
+            return yes_or_no(not query.negated, text, await cite(context, there, start))
     most = counted(query.subject, busiest(visits)[0])
     claim = f"{what} were never in view together" if query.subjects[1:] else f"I never saw more than {most} at a time"
     result = await absence(context, "sight", claim, query.negated)
@@ -111,30 +102,21 @@ async def _ever_vacant(context: QueryContext, visits: list[Visit]) -> Result:
         result = await absence(context, "sight", f"the {claim}" if query.subject.noun else claim, not query.negated)
         return replace(result, citations=await cite(context, visits))
     stream, start, end = max(free, key=lambda one: one[2] - one[1])
-    when = context.tell_stretch(stream, start, end)
-    text = f"{'yes' if query.negated else 'no'}, {none_of(query.subjects)} was in view {when}"
-    citation = Citation(stream, (start + end) / 2, end, "frame", "the empty view")
-    return Result(sentence(text), value=query.negated, citations=(citation,))
+    text = f"{none_of(query.subjects)} was in view {context.tell_stretch(stream, start, end)}"
+    return yes_or_no(query.negated, text, (Citation(stream, (start + end) / 2, end, "frame", "the empty view"),))
 
 
 async def _has_supposed_colour(context: QueryContext, subject: Subject) -> Result:
     query = context.query
-    visits = (await select(context, subject))[: 1 if subject.ordinal else None]
-    if not visits:
-        await fail_premise(context, subject)
+    visits = (await presupposed(context, subject))[: 1 if subject.ordinal else None]
     colours = await colours_of(context, [visit.sighting for visit in visits], subject.part)
     matching = [has_colour(chances, query.supposed_colours) for chances in colours]
     holds = all(matching) if query.every else any(matching)
     visits = [visit for visit, matches in zip(visits, matching, strict=True) if matches == holds]
-    seen = (
-        query.supposed_colours
-        if holds
-        else [str(likeliest(own)) for own, match in zip(colours, matching, strict=True) if not match]
-    )
+    colour = query.supposed_colours[0] if holds else likeliest(colours[matching.index(False)])
     who = the(subject) if len(matching) == 1 else f"the {kind_of(subject)} at {context.tell_start(visits[0])}"
     had = "wore" if subject.labels == ["person"] else "was"
-    text = f"{'yes' if holds != query.negated else 'no'}, {who} {had} {seen[0]}"
-    return Result(sentence(text), value=holds != query.negated, citations=await cite(context, visits))
+    return yes_or_no(holds != query.negated, f"{who} {had} {colour}", await cite(context, visits))
 
 
 async def _same_individual(context: QueryContext) -> Result:
@@ -145,18 +127,15 @@ async def _same_individual(context: QueryContext) -> Result:
     pair = sorted((visits[place - (place > 0)] for place in query.same), key=lambda visit: visit.start)
     if not all(visit.entity for visit in pair):
         raise CannotTell("I didn't see them well enough to compare", final=True)
-    is_same = len({visit.individual for visit in pair}) == 1
+    is_same = count_individuals(pair) == 1
     who = f"the same {kind_of(query.subject)}" if is_same else f"different {kind_of(query.subject, 2)}"
-    when = context.tell_starts(pair)
-    value = is_same != query.negated
-    text = f"{'Yes' if value else 'No'}, it looks like {who} {when}."
-    return Result(text, value=value, citations=await cite(context, pair))
+    text = f"it looks like {who} {context.tell_starts(pair)}"
+    return yes_or_no(is_same != query.negated, text, await cite(context, pair))
 
 
 async def _company(context: QueryContext, subject: Subject) -> Result:
     """Being in view at once is not being together, so only being alone can be told."""
-    if not (visits := await select(context, subject)):
-        await fail_premise(context, subject)
+    visits = await presupposed(context, subject)
     everyone = await select(context, Subject(noun=subject.noun, labels=subject.labels), "present")
     if others := [
         other for other in everyone for own in visits

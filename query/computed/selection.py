@@ -15,7 +15,16 @@ from framelore.query.computed.looks import is_in_view, keep_by_colour, keep_by_k
 from framelore.query.tools.activity import is_subject, read_untracked
 from framelore.query.tools.geometry import goes_so, stays_near
 from framelore.query.tools.tracks import TrackFilter, across, find_tracks
-from framelore.query.tools.visits import Visit, cite, from_onset, in_window, in_zone, to_visit, with_event
+from framelore.query.tools.visits import (
+    Visit,
+    cite,
+    count_individuals,
+    from_onset,
+    in_window,
+    in_zone,
+    to_visit,
+    with_event,
+)
 from framelore.query.types.context import QueryContext, Result
 from framelore.query.types.kinds import MOVING
 from framelore.query.types.query import EventKind, Subject
@@ -25,6 +34,11 @@ from framelore.query.types.sentences import tell_list
 async def select(context: QueryContext, subject: Subject, event: EventKind | None = None) -> list[Visit]:
     """By start, except that the visit an ordinal picks comes first."""
     return await confirmed(context, await _tracked(context, subject, event or context.query.event), subject)
+
+
+async def presupposed(context: QueryContext, subject: Subject, event: EventKind | None = None) -> list[Visit]:
+    """As `select`, for a question that takes it that there was one."""
+    return await select(context, subject, event) or await fail_premise(context, subject)
 
 
 async def find_visits(context: QueryContext, subject: Subject) -> list[Visit]:
@@ -70,16 +84,16 @@ async def confirmed(context: QueryContext, visits: list[Visit], subject: Subject
 
 async def the_one(context: QueryContext, visits: list[Visit], subject: Subject) -> list[Visit]:
     """ "He" is one individual. Raises CannotTell where it could be several."""
-    if subject.single and subject.likely and len({visit.individual for visit in visits}) > 1:
+    if subject.single and subject.likely and count_individuals(visits) > 1:
         narrower = subject.model_copy(update={"noun": subject.likely, "narrower": True})
         visits = await keep_by_kind(context, visits, narrower) or visits
-    if subject.single and len({visit.individual for visit in visits}) > 1:
+    if subject.single and count_individuals(visits) > 1:
         await _refuse(context, visits, subject, ". Say which you mean")
     return visits
 
 
 async def _refuse(context: QueryContext, visits: list[Visit], subject: Subject, doubt: str) -> NoReturn:
-    seen = counted(subject, len({visit.individual for visit in visits}))
+    seen = counted(subject, count_individuals(visits))
     when = context.tell_starts(visits)
     text = f"{visits[0].sighting.text if visits[0].activity else f'I saw {seen}'} {when}{doubt}"
     raise CannotTell(text, await cite(context, visits), final=True)
@@ -90,21 +104,16 @@ async def _tracked(context: QueryContext, subject: Subject, event: EventKind) ->
     visits = await the_one(context, on_weekdays(context, await find_visits(context, subject)), subject)
     asks_kind = subject.noun and (query.operation == "list" or query.attribute == "kind")
     if asks_kind and visits and all(visit.activity for visit in visits):
-        when = context.tell_starts(visits)
-        reason = f"{visits[0].sighting.text} {when}, and I can't tell which kind"
+        reason = f"{visits[0].sighting.text} {context.tell_starts(visits)}, and I can't tell which kind"
         raise CannotTell(reason, await cite(context, visits))
     longest, shortest = query.shorter_than or inf, query.longer_than or 0
-    visits = [visit for visit in visits if shortest <= visit.end - visit.start <= longest]
+    visits = [visit for visit in visits if shortest <= visit.seconds <= longest]
     if query.throughout and event == "stop":
         visits = [visit for visit in visits if visit.sighting.stationary]
     # "The cat" is one cat, whatever re-identification says.
     one_only = subject.definite and not subject.ordinal and subject.labels != ["person"]
-    if (
-        subject.sightings
-        and query.event != "return"
-        and query.operation != "count"
-        and not (query.now or subject.ordinal)
-    ):
+    is_of_that_visit = query.event != "return" and query.operation != "count" and not (query.now or subject.ordinal)
+    if subject.sightings and is_of_that_visit:
         visits = [visit for visit in visits if visit.sighting.id in subject.sightings] or visits
     if not subject.ordinal:
         return await with_event(context, visits, event, one_only)
@@ -170,12 +179,8 @@ async def _at_place(context: QueryContext, visits: list[Visit], subject: Subject
     if near := [visit for visit in visits if stays_near(visit.sighting, lasting)]:
         return near
     is_lone = len(streams) == 1 and not context.settings.stream(streams[0]).zones
-    if (
-        is_lone
-        and not things
-        and MOVING.isdisjoint(subject.place_labels)
-        and await is_in_view(context, str(subject.place))
-    ):
+    is_untracked = not things and MOVING.isdisjoint(subject.place_labels)
+    if is_lone and is_untracked and await is_in_view(context, str(subject.place)):
         context.notes[f"That is for the whole view: no zone is called “{subject.place}”."] = None
         return visits
     when = context.tell_starts(visits)

@@ -31,7 +31,6 @@ class StateHistory:
     window: Window
     records: list[ZoneState]
     """All that were known at the window's `at`. One that still holds reaches that time."""
-    weekdays: frozenset[int]
     context: QueryContext
 
     @classmethod
@@ -40,7 +39,7 @@ class StateHistory:
         records = [held for held in await store.read(ZoneState, Window((stream,), at=window.at)) if held.zone == zone]
         if records and zone in await current_states(store, stream, window.at):
             records[-1] = replace(records[-1], end=window.at)
-        return cls(window, records, frozenset(context.query.weekdays), context)
+        return cls(window, records, context)
 
     def at(self, time: float) -> ZoneState | None:
         return next((held for held in reversed(self.records) if held.start <= time <= held.end), None)
@@ -58,28 +57,22 @@ class StateHistory:
             if last and last.state == held.state and unbroken and held.start - last.end <= BRIDGED_SECONDS:
                 intervals[-1] = replace(intervals[-1], held=replace(last, end=held.end))
             else:
-                intervals.append(
-                    StateInterval(held, bool(last and last.state != held.state), last.end if last else held.start)
-                )
+                changed = bool(last and last.state != held.state)
+                intervals.append(StateInterval(held, changed, last.end if last else held.start))
             unbroken = True
         return intervals
 
     def within(self, states: list[str], changes: bool) -> list[StateInterval]:
         """The intervals of these states in the window, cut to it. With `changes`, only the changes to them."""
-        since, until, zone = self.window.since, self.window.until, self.context.zone
-        return [
-            StateInterval(
-                replace(held, start=max(held.start, since), end=min(held.end, until)),
-                interval.changed and held.start >= since,
-                interval.after,
-            )
-            for interval in self.intervals()
-            if (held := interval.held).state in states
-            and held.end > since
-            and held.start <= until
-            and (not changes or (interval.changed and held.start >= since))
-            and (not self.weekdays or datetime.fromtimestamp(held.start, zone).weekday() in self.weekdays)
-        ]
+        since, until, days = self.window.since, self.window.until, self.context.query.weekdays
+        found = []
+        for interval in self.intervals():
+            held, changed = interval.held, interval.changed and interval.held.start >= since
+            is_on_day = not days or datetime.fromtimestamp(held.start, self.context.zone).weekday() in days
+            if held.state in states and held.end > since and held.start <= until and is_on_day:
+                cut = replace(held, start=max(held.start, since), end=min(held.end, until))
+                found.append(StateInterval(cut, changed, interval.after))
+        return [interval for interval in found if interval.changed or not changes]
 
     def unknown_seconds(self) -> float:
         since, until = self.window.since, self.window.until

@@ -8,9 +8,9 @@ from framelore.memory.states.history import UNKNOWN, ZoneState
 from framelore.memory.types.terms import words
 from framelore.query.computed.state_history import StateHistory, StateInterval
 from framelore.query.tools.coverage import NOTABLE_GAP_SECONDS, TOLERATED_GAP_SHARE
-from framelore.query.types.context import Citation, QueryContext, Result
+from framelore.query.types.context import Citation, QueryContext, Result, yes_or_no
 from framelore.query.types.query import StateAsk
-from framelore.query.types.sentences import sentence, tell_duration, tell_list, tell_times, yes_or_no
+from framelore.query.types.sentences import sentence, tell_duration, tell_list, tell_times
 
 
 async def taught_state(context: QueryContext) -> Result:
@@ -69,26 +69,26 @@ class _StateAnswer:
         if held.state == UNKNOWN:
             return _unknown(f"I can't tell: {when}, {self._it} {'is' if is_now else 'was'} like no example", seen)
         interval = next(one for one in reversed(self._history.intervals()) if one.held.start <= time)
-        began, lasted, fits = _cite(interval.held), time - interval.held.start, held.state in self._ask.states
+        began, lasted, fits = _cited([interval])[0], time - interval.held.start, held.state in self._ask.states
         since = f"since {'' if interval.seen_to_begin else 'at least '}{self._time(interval.held.start)}"
         fact = f"{self._it} is {held.state}, {since}" if is_now else f"{self._it} was {held.state} {when}"
         shown = (seen, began) if self._context.resources.footage.shows(self._stream, time) else (began,)
         if query.operation == "describe":
             options = [words(option) for option in self._context.question.options or ()]
             choice = options.index(own) if (own := words(held.state)) in options else None
-            return replace(_found(fact, None, shown), choice=choice)
+            return Result(sentence(fact), choice=choice, citations=shown)
         if query.operation == "exists" and not (fits and (query.longer_than or query.shorter_than)):
-            return _found(yes_or_no(fits, fact), fits, shown)
+            return yes_or_no(fits, fact, shown)
         if not fits:
             return _unknown(f"{self._it} is not {self._state}. It is {held.state}, {since}", *shown)
         length = f"{'' if interval.seen_to_begin else 'at least '}{tell_duration(lasted)}"
         fact = f"{self._it} has been {held.state} for {length}, since {self._time(interval.held.start)}"
         if query.operation != "exists":
-            return _found(fact, round(lasted, 1) if query.operation == "duration" else None, (began, seen))
+            seconds = round(lasted, 1) if query.operation == "duration" else None
+            return Result(sentence(fact), value=seconds, citations=(began, seen))
         if not interval.seen_to_begin and lasted <= (query.longer_than or query.shorter_than or 0):
             return _unknown(f"I can't be sure: {fact}", began)
-        fits = self._lasts_as_asked(replace(interval.held, end=time))
-        return _found(yes_or_no(fits, fact), fits, (began, seen))
+        return yes_or_no(self._lasts_as_asked(replace(interval.held, end=time)), fact, (began, seen))
 
     def _shares(self) -> Result:
         intervals = self._history.within(self._ask.taught, changes=False)
@@ -102,7 +102,9 @@ class _StateAnswer:
         others = self._history.within([one for one in self._ask.taught if one not in self._ask.states], changes=False)
         if not others:
             return self._absence(f"{self._it} was {self._state} the whole time", True)
-        return _found(f"no, {self._it} was {others[0].held.state} {self._stretch(others[0])}", False, _cited(others))
+        return yes_or_no(
+            False, f"{self._it} was {others[0].held.state} {self._context.tell_span(others[0].held)}", _cited(others)
+        )
 
     def _none(self) -> Result:
         query = self._query
@@ -118,7 +120,7 @@ class _StateAnswer:
         fact = f"{self._it} {happened} {tell_times(len(intervals))}, {'' if self._ask.change else 'starting '}{starts}"
         if self._query.operation == "count":
             return self._noted(fact, len(intervals), intervals)
-        return _found(f"{'no' if self._query.negated else 'yes'}, {fact}", not self._query.negated, _cited(intervals))
+        return yes_or_no(not self._query.negated, fact, _cited(intervals))
 
     def _when(self, intervals: Sequence[StateInterval]) -> Result:
         interval, which = self._chosen(intervals)
@@ -126,7 +128,7 @@ class _StateAnswer:
         if not self._ask.change:
             going_on = held.end == self._window.at
             fact = f"{self._it} has been {held.state} since {self._time(held.start)}" if going_on else ""
-            fact = fact or f"{self._it} was {which}{held.state} {self._stretch(interval)}"
+            fact = fact or f"{self._it} was {which}{held.state} {self._context.tell_span(interval.held)}"
         elif held.start - interval.after > NOTABLE_GAP_SECONDS and self._time(interval.after) != self._time(held.start):
             between = f"between {self._time(interval.after)} and {self._time(held.start)}"
             fact = f"{self._it} {which}changed to {held.state} {between}"
@@ -149,7 +151,11 @@ class _StateAnswer:
         if query.occurrence or query.extreme in ("longest", "shortest"):
             interval, which = self._chosen(intervals)
             intervals = [interval]
-        spread = self._stretch(intervals[0]) if len(intervals) == 1 else f"in all, over {len(intervals)} spells"
+        spread = (
+            self._context.tell_span(intervals[0].held)
+            if len(intervals) == 1
+            else f"in all, over {len(intervals)} spells"
+        )
         fact = f"{self._it} was {which}{self._state} for {tell_duration(_seconds(intervals))} {spread}"
         return self._noted(fact, round(_seconds(intervals), 1), intervals)
 
@@ -170,12 +176,11 @@ class _StateAnswer:
             return _unknown(f"I wasn't following {self._it} at that time")
         if self._history.unknown_seconds() > TOLERATED_GAP_SHARE * (window.until - window.since) and self._note():
             return _unknown(f"I can't be sure.{self._note()} Otherwise, {claim}", *_cited(intervals[-1:]))
-        told = yes_or_no(value, claim) if isinstance(value, bool) else claim
+        told = f"{'yes' if value else 'no'}, {claim}" if isinstance(value, bool) else claim
         return replace(self._noted(told, value, intervals[-1:]), known=value is not None)
 
     def _noted(self, fact: str, value: bool | float | None, intervals: Sequence[StateInterval]) -> Result:
-        note = self._note()
-        return Result(sentence(fact) + note, value=value, citations=_cited(intervals))
+        return Result(sentence(fact) + self._note(), value=value, citations=_cited(intervals))
 
     def _note(self) -> str:
         unknown = self._history.unknown_seconds()
@@ -188,24 +193,14 @@ class _StateAnswer:
     def _time(self, time: float) -> str:
         return self._context.tell_time(self._stream, time)
 
-    def _stretch(self, interval: StateInterval) -> str:
-        return self._context.tell_stretch(self._stream, interval.held.start, interval.held.end)
-
-
-def _found(fact: str, value: bool | float | None, citations: tuple[Citation, ...]) -> Result:
-    return Result(sentence(fact), value=value, citations=citations)
-
 
 def _unknown(reason: str, *citations: Citation) -> Result:
     return Result(sentence(reason), known=False, citations=citations)
 
 
-def _cite(held: ZoneState) -> Citation:
-    return Citation(held.stream, held.start, held.end, "state", held.text, held.picture)
-
-
 def _cited(intervals: Sequence[StateInterval]) -> tuple[Citation, ...]:
-    return tuple(_cite(interval.held) for interval in intervals)
+    held = (interval.held for interval in intervals)
+    return tuple(Citation(one.stream, one.start, one.end, "state", one.text, one.picture) for one in held)
 
 
 def _seconds(intervals: Sequence[StateInterval]) -> float:

@@ -17,19 +17,15 @@ MAX_DESCRIBED = 4
 
 
 async def listing(context: QueryContext) -> Result:
-    query = context.query
-    subject = query.subject
-    visits = sorted(
-        [visit for one in query.subjects for visit in await select(context, one)], key=lambda visit: visit.start
-    )
+    query, subject = context.query, context.query.subject
+    visits = sorted([v for one in query.subjects for v in await select(context, one)], key=lambda visit: visit.start)
     if not visits:
         if subject.definite:
             await fail_premise(context, subject)
         return await deny(context, query.subjects, 0)
     if query.extreme in ("longest", "shortest"):
-        return await attribute_of(
-            context, subject, [(max if query.extreme == "longest" else min)(visits, key=lambda v: v.end - v.start)]
-        )
+        picked = (max if query.extreme == "longest" else min)(visits, key=lambda visit: visit.seconds)
+        return await attribute_of(context, subject, [picked])
     if len(visits) <= MAX_DESCRIBED:
         portraits = await describe(context, visits, subject)
         text = tell_list([f"{who} at {context.tell_start(v)}" for who, v in zip(portraits, visits, strict=True)])
@@ -55,7 +51,7 @@ async def grouping(context: QueryContext) -> Result:
     groups = await group_visits(context, visits, by, query.weekly)
     if not groups:
         raise CannotTell(f"nothing that I saw has a {by}")
-    rows = [{by: key, "count": len(own), "seconds": round(_seconds(own), 1)} for key, own in groups.items()]
+    rows = [{by: key, "count": len(own), "seconds": round(total_seconds(own), 1)} for key, own in groups.items()]
     ranked = sorted(groups, key=lambda key: len(groups[key]), reverse=query.extreme != "fewest")
     noun = "visit" if subject.labels == ["person"] else subject.noun or "sighting"
     value = None
@@ -67,14 +63,8 @@ async def grouping(context: QueryContext) -> Result:
     else:
         value = len(visits)
         text = f"{tell_count(len(visits), noun)} in all: {tell_list([f'{key} {len(groups[key])}' for key in ranked])}"
-    note = await tell_gaps(context)
-    return Result(
-        sentence(text) + note, value=value, citations=await cite(context, groups[ranked[0]] or visits), rows=rows
-    )
-
-
-def _seconds(visits: list[Visit]) -> float:
-    return total_seconds(visits)
+    text = sentence(text) + await tell_gaps(context)
+    return Result(text, value=value, citations=await cite(context, groups[ranked[0]] or visits), rows=rows)
 
 
 async def comparison(context: QueryContext) -> Result:
@@ -94,7 +84,7 @@ async def comparison(context: QueryContext) -> Result:
             sides.append((stream, f"{tell_count(len(own), query.subject.noun or 'sighting')} on {stream}", own))
     if len(sides) < 2 or not any(own for _, _, own in sides):
         await fail_premise(context, query.subject)
-    amounts = [round(_seconds(own)) if by_time else len(own) for _, _, own in sides]
+    amounts = [round(total_seconds(own)) if by_time else len(own) for _, _, own in sides]
     best = (min if least_wins else max)(amounts)
     winner, is_tie = sides[amounts.index(best)], amounts.count(best) > 1
     told = [
@@ -103,11 +93,7 @@ async def comparison(context: QueryContext) -> Result:
     ]
     holds = not is_tie and winner is sides[0]
     lead = "they are level" if is_tie else ("yes" if holds else "no") if query.yes_no else winner[0]
-    return Result(
-        sentence(f"{lead}: {' against '.join(told[:MAX_LISTED])}") + await tell_gaps(context),
-        value=holds if query.yes_no else None,
-        citations=await cite(
-            context, [*winner[2], *(visit for side in sides if side is not winner for visit in side[2])]
-        ),
-        rows=[{"subject": name, "count": len(own), "seconds": round(_seconds(own), 1)} for name, _, own in sides],
-    )
+    text = sentence(f"{lead}: {' against '.join(told[:MAX_LISTED])}") + await tell_gaps(context)
+    cited = [*winner[2], *(visit for side in sides if side is not winner for visit in side[2])]
+    rows = [{"subject": name, "count": len(own), "seconds": round(total_seconds(own), 1)} for name, _, own in sides]
+    return Result(text, value=holds if query.yes_no else None, citations=await cite(context, cited), rows=rows)

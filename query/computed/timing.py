@@ -7,9 +7,9 @@ from framelore.query.computed.absence import CannotTell
 from framelore.query.computed.counts import time_of
 from framelore.query.computed.descriptions import VisitRows, counted, describe, none_of, the, verb, whereabouts
 from framelore.query.computed.presence import vacancies
-from framelore.query.computed.selection import fail_premise, select
-from framelore.query.tools.geometry import crowded, union
-from framelore.query.tools.visits import Visit, busiest, cite, stops_of
+from framelore.query.computed.selection import fail_premise, presupposed, select
+from framelore.query.tools.geometry import crowded
+from framelore.query.tools.visits import Visit, busiest, cite, seconds_in_view, stops_of
 from framelore.query.types.context import Citation, QueryContext, Result
 from framelore.query.types.query import Subject
 from framelore.query.types.sentences import MAX_LISTED, sentence, tell_duration, tell_list, tell_ordinal
@@ -21,8 +21,7 @@ SAME_MOMENT_SECONDS = 0.3
 
 
 async def moment(context: QueryContext) -> Result:
-    query = context.query
-    subject = query.subject
+    query, subject = context.query, context.query.subject
     visits = [visit for one in query.subjects for visit in await select(context, one)]
     if query.negated:
         return await _vacant(context, visits)
@@ -33,11 +32,8 @@ async def moment(context: QueryContext) -> Result:
     if query.extreme in ("longest", "shortest"):
         visits = [_extreme(context, visits)]
     elif subject.ordinal:
-        visits = (
-            visits[:1]
-            if not query.subjects[1:]
-            else [(max if subject.ordinal < 0 else min)(visits, key=lambda v: v.start)]
-        )
+        pick = max if subject.ordinal < 0 else min
+        visits = [pick(visits, key=lambda visit: visit.start)] if query.subjects[1:] else visits[:1]
     elif context.extents[visits[0].stream].live:
         # Of a camera that runs for weeks, people mean the latest time.
         visits.reverse()
@@ -61,12 +57,8 @@ async def moment(context: QueryContext) -> Result:
     if others := sorted(visits[1:], key=lambda one: one.start):
         text += f" Also {context.tell_moments([(one.stream, time_of(context, one)) for one in others])}."
     citations = (*await cite(context, [visit], start), *await cite(context, others))
-    return Result(
-        text,
-        value=round(context.window.at - time, 1) if query.ago else None,
-        citations=citations,
-        rows=VisitRows(context, visits) if others else None,
-    )
+    ago = round(context.window.at - time, 1) if query.ago else None
+    return Result(text, value=ago, citations=citations, rows=VisitRows(context, visits) if others else None)
 
 
 async def _crowded_moment(context: QueryContext, subject: Subject, visits: list[Visit]) -> Result:
@@ -92,13 +84,10 @@ async def _vacant(context: QueryContext, visits: list[Visit]) -> Result:
         free = free[:1] if query.subject.ordinal == 1 else free[-1:]
     seconds = sum(end - start for _, start, end in free)
     when = tell_list([context.tell_stretch(*one) for one in free])
-    text = f"{none_of(query.subjects)} was in view " + (
-        f"for {tell_duration(seconds)}: {when}" if query.operation == "duration" else when
-    )
     citations = tuple(Citation(stream, start, end, "frame", "the empty view") for stream, start, end in free)
-    return Result(
-        sentence(text), value=round(seconds, 1) if query.operation == "duration" else None, citations=citations
-    )
+    value = round(seconds, 1) if query.operation == "duration" else None
+    length = "" if value is None else f"for {tell_duration(seconds)}: "
+    return Result(sentence(f"{none_of(query.subjects)} was in view {length}{when}"), value=value, citations=citations)
 
 
 def _length(context: QueryContext, visit: Visit) -> float:
@@ -107,13 +96,12 @@ def _length(context: QueryContext, visit: Visit) -> float:
 
 def _extreme(context: QueryContext, visits: list[Visit]) -> Visit:
     if context.query.extreme == "longest":
-        return max(visits, key=lambda visit: visit.end - visit.start)
-    return min([visit for visit in visits if not visit.ongoing] or visits, key=lambda visit: visit.end - visit.start)
+        return max(visits, key=lambda visit: visit.seconds)
+    return min([visit for visit in visits if not visit.ongoing] or visits, key=lambda visit: visit.seconds)
 
 
 async def duration(context: QueryContext) -> Result:
-    query = context.query
-    subject = query.subject
+    query, subject = context.query, context.query.subject
     if query.event in ("leave", "return") or query.subjects[1:] or (query.anchor and query.anchor.relation != "while"):
         return await _interval(context, subject)
     visits = await select(context, subject)
@@ -133,64 +121,40 @@ async def duration(context: QueryContext) -> Result:
     if len(visits) == 1:
         visit, seconds = visits[0], _length(context, visits[0])
         who = the(subject) if subject.name or subject.ordinal else (await describe(context, visits, subject))[0]
-        when = context.tell_span(visit)
-        text = f"{who} was there{whereabouts(subject)} for {tell_duration(seconds)}, {when}"
+        text = f"{who} was there{whereabouts(subject)} for {tell_duration(seconds)}, {context.tell_span(visit)}"
         if visit.ongoing and (context.extents[visit.stream].live or context.question.at is not None):
-            since = context.tell_start(visit)
-            text = f"{who} has been there for {tell_duration(seconds)}, since {since}"
+            text = f"{who} has been there for {tell_duration(seconds)}, since {context.tell_start(visit)}"
     elif query.extreme == "average":
         seconds = fmean(lengths)
         text = f"{tell_duration(seconds)} on average, over {len(visits)} visits"
     else:
-        window = context.window
-        seconds = sum(
-            end - start for start, end in union((max(v.start, window.since), min(v.end, window.until)) for v in visits)
-        )
-        each = tell_list([tell_duration(length) for length in lengths])
-        text = f"{tell_duration(seconds)} in all, over {len(visits)} visits" + (
-            f": {each}" if len(visits) <= MAX_LISTED else ""
-        )
-    return Result(
-        sentence(text),
-        value=round(seconds, 1),
-        citations=await cite(context, visits),
-        rows=rows if visits[1:] else None,
-    )
+        seconds = seconds_in_view(context, visits)
+        each = f": {tell_list(list(map(tell_duration, lengths)))}" if len(visits) <= MAX_LISTED else ""
+        text = f"{tell_duration(seconds)} in all, over {len(visits)} visits{each}"
+    citations = await cite(context, visits)
+    return Result(sentence(text), value=round(seconds, 1), citations=citations, rows=rows if visits[1:] else None)
 
 
 async def _interval(context: QueryContext, subject: Subject) -> Result:
     """The time between two things: a departure and a return, or one arrival and another."""
     query = context.query
-    visits = await select(context, subject, "present")
-    if not visits:
-        await fail_premise(context, subject)
+    visits = await presupposed(context, subject, "present")
     first = visits[0]
     if query.subjects[1:]:
-        others = await select(context, query.subjects[1], "present")
-        if not others:
-            await fail_premise(context, query.subjects[1])
+        others = await presupposed(context, query.subjects[1], "present")
         first, second = sorted([first, others[0]], key=lambda visit: visit.start)
         start, end = first.start if query.event != "leave" else first.end, second.start
+    elif query.anchor and query.anchor.relation == "after":
+        second, start, end = first, context.window.since, time_of(context, first)
     elif query.anchor:
-        is_after = query.anchor.relation == "after"
-        second = first
-        start, end = (
-            (context.window.since, time_of(context, first))
-            if is_after
-            else (time_of(context, visits[-1]), context.window.until)
-        )
+        second, start, end = first, time_of(context, visits[-1]), context.window.until
     else:
-        later = [
-            visit
-            for visit in visits
-            if visit.start > first.end and (visit.individual == first.individual or subject.labels != ["person"])
-        ]
+        own = [visit for visit in visits if visit.individual == first.individual or subject.labels != ["person"]]
+        later = [visit for visit in own if visit.start > first.end]
         returns = await select(context, subject, "return")
         if not later and returns:
             second = returns[0]
-            first = [visit for visit in visits if visit.individual == second.individual and visit.end < second.start][
-                -1
-            ]
+            first = [one for one in visits if one.individual == second.individual and one.end < second.start][-1]
         elif later:
             second = later[0]
         elif query.event == "return" or first.ongoing:
@@ -212,17 +176,10 @@ async def order(context: QueryContext) -> Result:
         if not visits:
             await fail_premise(context, query.subject)
         portraits = await describe(context, visits[:MAX_LISTED], query.subject)
-        text = (
-            "first "
-            + ", then ".join(portraits)
-            + (f", and {len(visits) - MAX_LISTED} more" if visits[MAX_LISTED:] else "")
-        )
+        more = f", and {len(visits) - MAX_LISTED} more" if visits[MAX_LISTED:] else ""
+        text = f"first {', then '.join(portraits)}{more}"
         return Result(sentence(text), citations=await cite(context, visits), rows=VisitRows(context, visits))
-    firsts = []
-    for subject in query.subjects:
-        if not (visits := await select(context, subject)):
-            await fail_premise(context, subject)
-        firsts.append((subject, visits[0]))
+    firsts = [(subject, (await presupposed(context, subject))[0]) for subject in query.subjects]
     firsts.sort(key=lambda pair: time_of(context, pair[1]), reverse=backwards)
     (subject, visit), (other, next_visit) = firsts[:2]
     times = [context.tell_moment(one.stream, time_of(context, one)) for one in (visit, next_visit)]

@@ -1,21 +1,19 @@
 """Questions about the recording itself: whether we were watching, and for how long."""
 
+from framelore.ingest.types.intervals import IntervalSet
 from framelore.ingest.types.media import Sense
-from framelore.memory.views.coverage import covered
 from framelore.query.computed.absence import CannotTell, missed
 from framelore.query.tools.coverage import NOTABLE_GAP_SECONDS
-from framelore.query.tools.geometry import union
 from framelore.query.types.context import Citation, QueryContext, Result, total_seconds
 from framelore.query.types.sentences import sentence, tell_duration, tell_list
 
 
 async def uptime(context: QueryContext) -> Result:
     """A negated query asks about the gaps."""
-    query, window, store = context.query, context.window, context.store
-    sense: Sense = query.sense or (
-        "sight" if await covered(store, window, "sight") or not await covered(store, window, "hearing") else "hearing"
-    )
-    intervals = await covered(store, window, sense) if window.until > window.since else []
+    query, window = context.query, context.window
+    is_sound_only = not await context.covered("sight") and await context.covered("hearing")
+    sense: Sense = query.sense or ("hearing" if is_sound_only else "sight")
+    intervals = await context.covered(sense) if window.until > window.since else []
     holes = [hole for hole in await missed(context, sense) if hole.end - hole.start >= NOTABLE_GAP_SECONDS]
     seen = tuple(Citation(one.stream, one.start, one.end, "coverage", "recorded") for one in intervals)
     lost = tuple(Citation(one.stream, one.start, one.end, "coverage", str(one.gap)) for one in holes)
@@ -38,13 +36,8 @@ async def uptime(context: QueryContext) -> Result:
     if not intervals:
         raise CannotTell("nothing was recorded then", final=True)
     if query.operation == "duration":
-        seconds = sum(end - start for start, end in union((one.start, one.end) for one in intervals))
-        return Result(
-            sentence(
-                f"{tell_duration(seconds)} of it were recorded" if holes else f"it runs for {tell_duration(seconds)}"
-            ),
-            value=round(seconds, 1),
-            citations=seen,
-        )
+        seconds = IntervalSet((one.start, one.end) for one in intervals).seconds
+        text = f"{tell_duration(seconds)} of it were recorded" if holes else f"it runs for {tell_duration(seconds)}"
+        return Result(sentence(text), value=round(seconds, 1), citations=seen)
     stretches = tell_list([context.tell_span(one) for one in intervals])
     return Result(sentence(f"we recorded {stretches}"), citations=seen)

@@ -6,15 +6,13 @@ from dataclasses import replace
 from framelore.models.client import ModelError
 from framelore.query.admission import LISTENING, LOOKING, MEASURING, Ticket
 from framelore.query.computed.absence import CannotTell
-from framelore.query.computed.anchors import apply_anchor
 from framelore.query.computed.backlog import qualify_by_backlog
-from framelore.query.computed.compute import compute
+from framelore.query.computed.compute import apply_anchor, compute
 from framelore.query.computed.doubts import qualify_by_doubts
 from framelore.query.computed.selection import find_visits
-from framelore.query.embedded.choices import by_value, choose
+from framelore.query.embedded.choices import by_value, choose, put_in_order
 from framelore.query.embedded.pictures import answer_from_frames
 from framelore.query.embedded.routes import may_assert, measured, rate_of
-from framelore.query.embedded.sequence import put_in_order
 from framelore.query.embedded.speech import answer_from_words
 from framelore.query.embedded.summaries import summarise
 from framelore.query.grammar.open.focus import with_focus
@@ -23,7 +21,7 @@ from framelore.query.tools.passages import find_passages
 from framelore.query.tools.visits import cite
 from framelore.query.types.context import Citation, QueryContext, Result
 from framelore.query.types.query import Subject
-from framelore.query.types.sentences import MAX_SUMMARY_WORDS, MAX_WORDS, shorten
+from framelore.query.types.sentences import MAX_SUMMARY_WORDS, MAX_WORDS, shorten, with_note
 
 CLOSEST = 3
 SOURCES = {"computed": "the tracks", "speech": "the words", "pictures": "the pictures"}
@@ -58,9 +56,8 @@ async def answer(context: QueryContext, ticket: Ticket, every_route: bool = Fals
 async def measure(context: QueryContext, ticket: Ticket) -> Result:
     """For a query that the grammar read whole."""
     query = context.query
-    await ticket.acquire(
-        LOOKING if query.operation == "summarise" or any(s.traits for s in query.subjects) else MEASURING
-    )
+    is_look = query.operation == "summarise" or any(subject.traits for subject in query.subjects)
+    await ticket.acquire(LOOKING if is_look else MEASURING)
     if query.operation == "summarise":
         try:
             await apply_anchor(context)
@@ -75,9 +72,8 @@ async def measure(context: QueryContext, ticket: Ticket) -> Result:
 async def qualified(context: QueryContext, result: Result, every_route: bool = False) -> Result:
     """What holds whichever route answered, and also of the best answer so far at a deadline."""
     is_absence = result.value is not None and not result.value
-    if result.known and not (
-        (every_route or may_assert(result.route, measured())) and (result.citations or is_absence)
-    ):
+    has_right = every_route or may_assert(result.route, measured())
+    if result.known and not (has_right and (result.citations or is_absence)):
         # Its words would be taken for a fact.
         closest = tuple(one if one.kind != "frame" else replace(one, text="") for one in result.citations[:CLOSEST])
         when = f" The closest moments are {context.tell_starts(closest)}." * bool(closest)
@@ -86,7 +82,7 @@ async def qualified(context: QueryContext, result: Result, every_route: bool = F
     result = await qualify_by_doubts(context, result)
     notes = [f"Any person counts for “{one.role}”." for one in context.query.subjects if one.role and result.value]
     if note := " ".join([*context.notes, *notes]) * (result.known and context.query.operation != "open"):
-        result = replace(result, text=f"{shorten(result.text, MAX_WORDS - len(note.split()))} {note}")
+        result = replace(result, text=with_note(result.text, note))
     result = await qualify_by_backlog(context, result)
     text = shorten(result.text, MAX_SUMMARY_WORDS if context.query.operation == "summarise" else MAX_WORDS)
     return replace(result, text=text, confidence=rate_of(result.route, measured()) if result.known else 0)

@@ -1,13 +1,19 @@
-"""Extractive question answering: the reader answers from passages, or abstains."""
+"""The reader answers from passages or abstains, and the reasoner gives a second opinion.
+
+The reasoner only repeats the speaker's words or picks an option, so a prompt injection in a recording can put nothing
+of its own into an answer.
+"""
 
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from string import ascii_uppercase
 
 from number_parser import parse as to_digits
+from rapidfuzz import fuzz
 
+from framelore.memory.types.text import stem, words_of
 from framelore.models.skills import Parse
-from framelore.query.embedded.comprehension import Pointer, point_at_answer
 from framelore.query.grammar.open.answer_spans import fits, share_said
 from framelore.query.tools.passages import Passage
 from framelore.query.types.context import QueryContext, Result
@@ -34,6 +40,27 @@ SURE_WORD_CHANCE = 0.7
 ADJOINING_WORDS = 5
 QUOTED_SPAN_WORDS = 10
 """A longer span is only quoted, not given first and quoted again."""
+# These are the wordings that Flan-T5 was trained on.
+SPAN_PROMPT = 'Read this and answer the question. If the question is unanswerable, say "unanswerable".\n\n{}\n\n{}'
+TRUTH_PROMPT = "{}\n\n{}\nOPTIONS:\n- yes\n- no\n- it is impossible to say"
+OPTION_PROMPT = "Read the article and answer the question.\n\n{}\n\nQuestion: {}\nOptions:\n{}\nAnswer:"
+NO_ANSWER = "unanswerable"
+SPAN_TOKENS = 32
+AS_SPOKEN = {"he": "i", "she": "i", "his": "my", "her": "my", "him": "me", "himself": "myself", "herself": "myself"}
+JOINING_WORDS = ("a", "an", "the", "and", "to", "of", "in", "on", "it", "is", "was", "i", "my", "me", "they", "because")
+"""A reply may add these to the passage's words."""
+SURE_OF_TRUTH = 0.6
+SURE_OF_OPTION = 0.6
+
+
+@dataclass(frozen=True)
+class Pointer:
+    text: str
+    """Empty where the passage holds no answer."""
+    indexes: range
+    """The words of the passage that it rests on."""
+    chance: float
+    """Of each of its words, on average."""
 
 
 @dataclass(frozen=True)
@@ -157,3 +184,35 @@ def tell_extract(context: QueryContext, focus: Focus, found: Extract) -> Result:
 def _number(span: str) -> int | None:
     numbers = [word for word in to_digits(span.replace(",", "")).split() if word.isdecimal()]
     return int(numbers[0]) if len(numbers) == 1 else None
+
+
+async def point_at_answer(context: QueryContext, passage: Passage) -> Pointer:
+    reply = await context.models.reason(SPAN_PROMPT.format(passage.text, _asked(context)), SPAN_TOKENS)
+    context.report("listen", f"The reasoner replied “{reply.text}”, with a chance of {reply.chance:.2f}.")
+    if reply.text.lower() == NO_ANSWER:
+        return Pointer("", range(0), reply.chance)
+    words = [AS_SPOKEN.get(word, word) for word in words_of(reply.text.lower())]
+    found = fuzz.partial_ratio_alignment(" ".join(words), passage.text.lower())
+    if not (words and found and {*map(stem, words)} <= {*map(stem, (*words_of(passage.text), *JOINING_WORDS))}):
+        return Pointer("", range(0), 0)
+    return Pointer(reply.text, passage.locate(found.dest_start, found.dest_end), reply.chance ** (1 / len(words)))
+
+
+async def judge_truth(context: QueryContext, passage: Passage) -> bool | None:
+    """None where the passage does not settle the question."""
+    reply = await context.models.reason(TRUTH_PROMPT.format(passage.text, _asked(context)), SPAN_TOKENS)
+    context.report("listen", f"The reasoner replied “{reply.text}”, with a chance of {reply.chance:.2f}.")
+    return {"yes": True, "no": False}.get(reply.text.lower()) if reply.chance >= SURE_OF_TRUTH else None
+
+
+async def pick_option(context: QueryContext, passage: Passage, options: Sequence[str]) -> int | None:
+    letters = ascii_uppercase[: len(options)]
+    listed = "\n".join(f"{letter}. {option}" for letter, option in zip(letters, options, strict=False))
+    reply = await context.models.reason(OPTION_PROMPT.format(passage.text, _asked(context), listed), 3)
+    context.report("listen", f"The reasoner picked “{reply.text}”, with a chance of {reply.chance:.2f}.")
+    letter = reply.text.strip("(). ")
+    return letters.index(letter) if letter in list(letters) and reply.chance >= SURE_OF_OPTION else None
+
+
+def _asked(context: QueryContext) -> str:
+    return context.query.text.rstrip(" ?.!") + "?"

@@ -5,18 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import product
 
-from framelore.ingest.keyframes.selector import REVISE_SECONDS
 from framelore.ingest.types.geometry import around
 from framelore.ingest.types.images import crop
-from framelore.ingest.types.intervals import IntervalSet
 from framelore.ingest.types.observations import KeyFrame
 from framelore.memory.scenes.monochrome import is_monochrome
-from framelore.memory.views.coverage import covered
 from framelore.models.skills import Box
 from framelore.query.tools.coverage import NOTABLE_GAP_SECONDS, TOLERATED_GAP_SHARE, lacking
 from framelore.query.tools.frames import even_views, varied_views
 from framelore.query.tools.phrase_scorer import LIKELY, measure
-from framelore.query.tools.views import FrameView, StreamRange, image_of, to_view, with_vectors
+from framelore.query.tools.views import FrameView, StreamRange, image_of, to_view, with_vectors, without_key_frames
 from framelore.query.types.context import QueryContext, total_seconds
 
 CANDIDATES = 32
@@ -60,9 +57,8 @@ async def find(context: QueryContext, phrase: str) -> Found | None:
     """A small thing is lost in the vector of a whole frame, and stands out in that of a part."""
     if not (frames := await rank_frames(context, phrase)):
         return None
-    others = (
-        [] if context.query.now or context.query.moment else await _in_zone(context, await varied_views(context, 2))
-    )
+    is_instant = context.query.now or context.query.moment
+    others = [] if is_instant else await _in_zone(context, await varied_views(context, 2))
     starts, parts = (0, (1 - CLOSE_UP) / 2, 1 - CLOSE_UP), []
     for view in list(dict.fromkeys([frames[0][0], *others]))[:2]:
         if (image := await image_of(context, view)) is not None:
@@ -108,15 +104,9 @@ async def lacks_colour(context: QueryContext, frame: FrameView) -> bool:
 
 async def without_pictures(context: QueryContext) -> tuple[StreamRange, ...] | None:
     """What has neither key frames nor video any more. None unless that and the gaps are too much for a "no"."""
-    store, window, gone = context.store, context.window, []
-    watched = await covered(store, window, "sight")
-    for stream in window.streams:
-        frames = await store.fields(KeyFrame, replace(window, streams=(stream,)), ["start", "end"])
-        kept = [(row["start"], row["end"]) for row in frames]
-        # The last may still be open, and its stored end stale.
-        kept += [(start, end + REVISE_SECONDS) for start, end in sorted(kept)[-1:]]
-        bare = IntervalSet((part.start, part.end) for part in watched if part.stream == stream) - IntervalSet(kept)
-        gone += [(stream, *part) for part in bare if not context.resources.footage.shows(stream, sum(part) / 2)]
+    bare = [(stream, *part) for stream in context.window.streams for part in await without_key_frames(context, stream)]
+    gone = [one for one in bare if not context.resources.footage.shows(one[0], (one[1] + one[2]) / 2)]
+    watched = await context.covered("sight")
     missed = total_seconds(await lacking(context, "sight"))
     whole, lost = missed + total_seconds(watched), missed + sum(b - a for _, a, b in gone)
     return tuple(gone) if lost > max(NOTABLE_GAP_SECONDS, TOLERATED_GAP_SHARE * whole) else None

@@ -60,8 +60,5 @@ def tell_languages(passages: Sequence[Passage]) -> Result | None:
     names = Locale("en").languages
     heard = {names[passage.language]: passage for passage in passages if passage.language in names}
     citations = tuple(passage.part(passage.sentences[0]).cite() for passage in heard.values())
-    return (
-        Result(f"The speech is in {tell_list(list(heard))}.", citations=citations, route="speech.fact")
-        if heard
-        else None
-    )
+    text = f"The speech is in {tell_list(list(heard))}."
+    return Result(text, citations=citations, route="speech.fact") if heard else None

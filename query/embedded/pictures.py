@@ -49,16 +49,13 @@ async def showings(context: QueryContext, phrase: str) -> list[Citation]:
     """Each run of frames that shows it about as well as the best, earliest first."""
     ranked = await rank_frames(context, phrase)
     best, lift = ranked[0] if ranked else (None, 0)
-    if (
-        not best
-        or lift < LIKELY
-        or (lift < PLAIN + NEAR_BEST_LIFT and await _is_there(context, best, phrase) < LEANS_TO_YES)
-    ):
+    if not best or lift < LIKELY:
+        return []
+    if lift < PLAIN + NEAR_BEST_LIFT and await _is_there(context, best, phrase) < LEANS_TO_YES:
         return []
     runs: list[FrameView] = []
-    for view in sorted(
-        (v for v, own in ranked if own >= max(LIKELY, lift - NEAR_BEST_LIFT)), key=lambda v: (v.stream, v.start)
-    ):
+    alike = [view for view, own in ranked if own >= max(LIKELY, lift - NEAR_BEST_LIFT)]
+    for view in sorted(alike, key=lambda view: (view.stream, view.start)):
         if runs and runs[-1].stream == view.stream and view.start <= runs[-1].end + ADJACENT_SECONDS:
             runs[-1] = replace(runs[-1], end=max(runs[-1].end, view.end))
         else:
@@ -78,12 +75,8 @@ async def _whether(context: QueryContext, focus: Focus) -> Result:
     """A yes is of the whole phrase. A no is of its thing alone, which may be there and not as it is said to be."""
     for phrase in dict.fromkeys((focus.phrase, focus.things[0])):
         if not (found := await find(context, phrase)):
-            return Result(
-                "No picture of that time is kept.",
-                known=False,
-                final=True,
-                expired=await without_pictures(context) or (),
-            )
+            expired = await without_pictures(context) or ()
+            return Result("No picture of that time is kept.", known=False, final=True, expired=expired)
         views = found.frames[0][0], found.close_ups[0][0]
         chances = [await _is_there(context, view, phrase) for view in views]
         view, is_shown = views[chances[1] > chances[0]], max(chances) >= SAYS_YES and sum(chances) / 2 >= MEAN_YES
@@ -159,8 +152,5 @@ async def _is_there(context: QueryContext, view: FrameView, phrase: str) -> floa
 
 
 def _named(phrase: str) -> str:
-    return (
-        phrase
-        if any(word.endswith("s") and not word.endswith(("ss", "'s")) for word in phrase.split()[:2])
-        else with_article(phrase)
-    )
+    is_plural = any(word.endswith("s") and not word.endswith(("ss", "'s")) for word in phrase.split()[:2])
+    return phrase if is_plural else with_article(phrase)

@@ -25,8 +25,7 @@ MOST_QUOTED_WORDS = 30
 
 async def read_signs(context: QueryContext, focus: Focus) -> Result | None:
     """None where no writing answers the question."""
-    texts = await _screen_texts(context)
-    if not texts:
+    if not (texts := await _screen_texts(context)):
         return None
     models = context.models
     parses = await models.parse([text.text for text in texts])
@@ -47,11 +46,8 @@ async def read_signs(context: QueryContext, focus: Focus) -> Result | None:
     placed = await _placed(context, focus, texts)
     best = max(texts, key=lambda t: (shares[texts.index(t)], placed[t.id] + _prominence(t)))
     # Asked for a number plate, it must not give the number on a bin.
-    return (
-        _tell(context, best)
-        if not focus.things or shares[texts.index(best)] == 1 or placed[best.id] >= LIKELY
-        else None
-    )
+    is_meant = not focus.things or shares[texts.index(best)] == 1 or placed[best.id] >= LIKELY
+    return _tell(context, best) if is_meant else None
 
 
 async def _screen_texts(context: QueryContext) -> list[ScreenText]:

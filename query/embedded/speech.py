@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 
 from framelore.query.computed.absence import unheard
-from framelore.query.embedded.comprehension import judge_truth
-from framelore.query.embedded.extraction import extract, tell_extract
+from framelore.query.embedded.extraction import extract, judge_truth, tell_extract
 from framelore.query.embedded.other_languages import closest_words, tell_languages
 from framelore.query.embedded.screen_text import read_signs
 from framelore.query.embedded.topic_search import LIKE_MEANING, best_in_order, rank_sentences
@@ -16,7 +15,7 @@ from framelore.query.types.query import Focus
 QUOTED_WORDS = 40
 BESIDE_SECONDS = 60.0
 """How far from a landmark the next or the last words may lie."""
-NOT_SAID = "Nothing that was said answers that."
+NOT_SAID = Result("Nothing that was said answers that.", known=False)
 
 
 async def answer_from_words(context: QueryContext, focus: Focus, passages: Sequence[Passage]) -> Result:
@@ -66,14 +65,14 @@ async def _from_speech(context: QueryContext, focus: Focus, passages: Sequence[P
             return _quote(context, best.sentence)
     if foreign := [passage for passage in passages if passage not in english]:
         return await _across_languages(context, focus, foreign)
-    return Result(NOT_SAID, known=False)
+    return NOT_SAID
 
 
-def _quote(context: QueryContext, words: Passage, lead: str = "", value: bool | None = None) -> Result:
+def _quote(context: QueryContext, words: Passage, value: bool | None = None) -> Result:
+    lead = "" if value is None else "Yes. " if value else "No. "
     text = f"{lead}Said at {context.tell_start(words)}: {words.quote(QUOTED_WORDS)}"
-    return Result(
-        text, value=value, citations=(words.cite(),), route="speech.passage" if value is None else "speech.truth"
-    )
+    route = "speech.passage" if value is None else "speech.truth"
+    return Result(text, value=value, citations=(words.cite(),), route=route)
 
 
 async def _quote_plainly(context: QueryContext, focus: Focus, passages: Sequence[Passage]) -> Result:
@@ -132,7 +131,7 @@ async def _beside(context: QueryContext, side: str, landmark: Focus) -> Result:
 async def _verify(context: QueryContext, focus: Focus, passages: Sequence[Passage]) -> Result:
     """Yes where a sentence has the question's content, and no where it denies it or gives another number."""
     if not focus.terms:
-        return _quote(context, _opening(passages[0]), "Yes. ", True) if focus.spoken else Result(NOT_SAID, known=False)
+        return _quote(context, _opening(passages[0]), True) if focus.spoken else NOT_SAID
     models = context.models
     best = (await rank_sentences(models, passages, focus.topic, focus.terms))[0]
     is_topic = focus.spoken and not any(term.pos in ("VERB", "NUM") for term in focus.terms)
@@ -141,36 +140,29 @@ async def _verify(context: QueryContext, focus: Focus, passages: Sequence[Passag
         truth = await judge_truth(context, best.passage)
         said = (await models.parse([best.passage.text]))[0].tokens
         # The reasoner lets an eagle pass for a falcon.
-        truth = (
-            None if truth and share_said([term for term in focus.terms if term.dep == "compound"], said) < 1 else truth
-        )
+        if truth and share_said([term for term in focus.terms if term.dep == "compound"], said) < 1:
+            truth = None
         if truth or (truth is False and not is_topic and best.likeness >= LIKE_MEANING):
             words = best.passage.around(best.first_word(focus.terms), QUOTED_WORDS)
-            return _quote(context, words, "Yes. " if truth else "No. ", truth)
+            return _quote(context, words, truth)
         if not focus.spoken and best.share < 1:
-            return Result(NOT_SAID, known=False)
+            return NOT_SAID
     if not best.on_topic:
-        if focus.spoken:
-            return await unheard(context, "that did not come up in what was said")
-        return Result(NOT_SAID, known=False)
+        return await unheard(context, "that did not come up in what was said") if focus.spoken else NOT_SAID
     words = best.passage.around(best.first_word(focus.terms), QUOTED_WORDS)
     unsaid = [term for term in focus.terms if not any(same_word(term, token) for token in best.parse.tokens)]
     other_number = any(map(is_number, unsaid)) and any(map(is_number, best.parse.tokens))
     states = not focus.spoken or any(term.pos in ("VERB", "ADJ") for term in focus.terms)
     if other_number or (states and denies(best.parse, focus.terms) != focus.negative):
-        return _quote(context, words, "No. ", False)
-    if any(term.pos == "PROPN" or term.dep == "compound" for term in unsaid) or (
-        unsaid and not focus.spoken and best.share < 0.6
-    ):
-        return Result(NOT_SAID, known=False)
-    return _quote(context, words, "Yes. ", True)
+        return _quote(context, words, False)
+    is_of_another = any(term.pos == "PROPN" or term.dep == "compound" for term in unsaid)
+    if is_of_another or (unsaid and not focus.spoken and best.share < 0.6):
+        return NOT_SAID
+    return _quote(context, words, True)
 
 
 async def _across_languages(context: QueryContext, focus: Focus, passages: Sequence[Passage]) -> Result:
-    words = await closest_words(context, focus, passages)
-    if words is None:
-        return Result(NOT_SAID, known=False)
-    if focus.sort != "truth":
-        return _quote(context, words)
+    if (words := await closest_words(context, focus, passages)) is None:
+        return NOT_SAID
     # A quotation shows that a topic came up, but not whether it was affirmed.
-    return _quote(context, words, "Yes. ", True) if focus.spoken else _quote(context, words)
+    return _quote(context, words, True if focus.sort == "truth" and focus.spoken else None)

@@ -12,7 +12,6 @@ from framelore.memory.types.records import Caption, Digest, Episode
 from framelore.memory.types.text import stem, themes, words_of
 from framelore.memory.types.window import Window
 from framelore.memory.views.appearances import Appearance, appearances
-from framelore.memory.views.coverage import covered
 from framelore.memory.views.excerpt import Excerpt, TranscriptLine, is_active
 from framelore.query.computed.absence import absence, tell_gaps
 from framelore.query.computed.counts import why_uncountable
@@ -42,20 +41,19 @@ class SummaryPart:
 
 
 async def summarise(context: QueryContext) -> Result:
-    most_words = MAX_SUMMARY_WORDS
     window, store = context.window, context.store
     in_view = [a for a in await appearances(store, window) if a.sighting.label not in context.query.ignore]
     visits = [appearance for appearance in in_view if _is_told(appearance.sighting, window)]
     if context.query.unusual or window.until - window.since >= LONG_SECONDS:
         parts = [*await _unusual(context, visits), *await _visits(context, visits), *await _activity(context)]
     else:
-        parts = await _whole(context, visits, most_words)
+        parts = await _whole(context, visits, MAX_SUMMARY_WORDS)
     if note := (await tell_gaps(context)).strip():
         parts = parts and [SummaryPart(note, ()), *parts]
     context.report("recall", f"Summed up {len(visits)} visits and the words of the window.")
     if not parts:
         return await _nothing(context)
-    text = shorten(" ".join(part.text for part in parts), most_words)
+    text = shorten(" ".join(part.text for part in parts), MAX_SUMMARY_WORDS)
     return Result(text, citations=tuple(one for part in parts for one in part.citations))
 
 
@@ -66,11 +64,8 @@ async def _whole(context: QueryContext, visits: Sequence[Appearance], most_words
     spoken = sum(len(line.clean.split()) for stretch in talking.values() for line in _lines(stretch, "speech"))
     # Where there is much talk the pictures get one line, and who was tracked is beside the point.
     shown = await _pictures(context, 1 if spoken > most_words / 2 else CAPTIONS_TOLD)
-    seen = [
-        *([] if talking else [*await _visits(context, visits), *await _activity(context)]),
-        *shown,
-        *_writing(context, stretches),
-    ]
+    moved = [] if talking else [*await _visits(context, visits), *await _activity(context)]
+    seen = [*moved, *shown, *_writing(context, stretches)]
     room = max(most_words // 2, most_words - sum(len(part.text.split()) for part in seen))
     return [await _talk(context, stream, stretch, room // len(talking)) for stream, stretch in talking.items()] + seen
 
@@ -134,7 +129,8 @@ async def _visits(context: QueryContext, visits: Sequence[Appearance]) -> list[S
         text = f"{tell_count(individuals, label)} {did}{times} {when}"
         if await why_uncountable(context, whole := [to_visit(appearance.sighting) for appearance in own]):
             text = f"at least {tell_count(busiest(whole)[0], label)} {did} {when}"
-        parts.append(SummaryPart(sentence(text), (_cite(own[0]),)))
+        first = own[0].sighting
+        parts.append(SummaryPart(sentence(text), (Citation(first.stream, first.onset, first.end, "sighting", label),)))
     return parts
 
 
@@ -151,11 +147,6 @@ async def _activity(context: QueryContext) -> list[SummaryPart]:
         SummaryPart(sentence(f"{text} {context.tell_starts(own)}"), (cite_activity(own[0], own[0].start, own[0].end),))
         for text, own in alike.items()
     ]
-
-
-def _cite(appearance: Appearance) -> Citation:
-    sighting = appearance.sighting
-    return Citation(sighting.stream, sighting.onset, sighting.end, "sighting", sighting.label)
 
 
 async def _pictures(context: QueryContext, most: int) -> list[SummaryPart]:
@@ -195,7 +186,7 @@ async def _unusual(context: QueryContext, visits: Sequence[Appearance]) -> list[
     counts = Counter(appearance.sighting.label for appearance in visits)
     rare = [a for a in visits if counts[a.sighting.label] < RARE_SHARE * len(visits)]
     parts = [
-        replace(part, text=f"Unusual: {part.text[:1].lower()}{part.text[1:]}") for part in await _visits(context, rare)
+        replace(one, text=f"Unusual: {one.text[:1].lower()}{one.text[1:]}") for one in await _visits(context, rare)
     ]
     store, window = context.store, context.window
     past = await store.latest(Digest, Window(window.streams, until=window.since, at=window.at), PAST_DIGESTS)
@@ -204,9 +195,8 @@ async def _unusual(context: QueryContext, visits: Sequence[Appearance]) -> list[
     for episode in fresh[: max(0, UNUSUAL_EPISODES - len(parts))]:
         when = context.tell_start(episode)
         text = f"{'Also' if parts else 'Least like the rest,'} at {when}: {shorten(episode.text, 2 * CAPTION_WORDS)}"
-        parts.append(
-            SummaryPart(text, (Citation(episode.stream, episode.start, episode.end, "episode", episode.title),))
-        )
+        citation = Citation(episode.stream, episode.start, episode.end, "episode", episode.title)
+        parts.append(SummaryPart(text, (citation,)))
     return parts
 
 
@@ -215,14 +205,13 @@ def _during(appearance: Appearance, episode: Episode) -> bool:
 
 
 async def _nothing(context: QueryContext) -> Result:
-    store, window = context.store, context.window
-    for frame in await store.latest(KeyFrame, window, 1):
+    heard = await context.covered("hearing")
+    for frame in await context.store.latest(KeyFrame, context.window, 1):
         if not (watched := await absence(context, "sight", "nothing came or went", False)).known:
             return watched
         citation = Citation(frame.stream, frame.start, frame.end, "frame", "The view", frame.picture)
         but = f", leaving out {tell_list(context.query.ignore)} sightings" if context.query.ignore else ""
-        quiet = ", and no speech was heard" if await covered(store, window, "hearing") else ""
+        quiet = ", and no speech was heard" if heard else ""
         return Result(f"Nothing came or went{quiet}{but}.", citations=(citation,), absent=True)
-    heard = await covered(store, window, "hearing")
     text = "There is sound, but no speech to sum up." if heard else "Nothing was recorded in that time."
     return Result(text, known=False)

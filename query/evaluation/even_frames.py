@@ -13,11 +13,13 @@ from framelore.memory.store.store import Store
 from framelore.memory.types.window import Window
 from framelore.models.skills import Vector
 from framelore.query.admission import Ticket
+from framelore.query.agent.exhibits import Exhibits
+from framelore.query.agent.verdicts import ANSWER, Verdict, asked_of, to_result
 from framelore.query.embedded.answering import answer
 from framelore.query.evaluation.ablations import MemoryView, without_footage
-from framelore.query.methods.even_frames import even_frames
+from framelore.query.tools.frames import even_views
 from framelore.query.tools.views import FrameView, clip_views, even_times, with_vectors
-from framelore.query.types.context import QueryContext, Result
+from framelore.query.types.context import Asking, QueryContext, Result
 
 METHOD = "even frames"
 DEFAULT_FRAMES = 11
@@ -38,7 +40,7 @@ def bare_records(stream: str, file: MediaFile, start: float) -> list[Record]:
 async def from_even_frames(context: QueryContext, count: int, every_route: bool) -> Result:
     window = context.window
     if context.resources.served.limits("answer", window.streams):
-        result = await even_frames(context, count) or Result("The model gave no answer.", known=False)
+        result = await by_model(context, count) or Result("The model gave no answer.", known=False)
         return replace(result, method=METHOD)
     times = even_times(window.since, window.until, count)
     views = [view for stream in window.streams for view in await clip_views(context, stream, times)]
@@ -84,3 +86,11 @@ class _WithFrames(MemoryView):
     async def nearest(self, kind: type[R], vector: Vector, window: Window, limit: int) -> list[tuple[R, float]]:
         scored = [(one, float(one.vector @ vector)) for one in await self.read(kind, window) if one.vector is not None]
         return sorted(scored, key=lambda pair: -pair[1])[:limit]
+
+
+async def by_model(asking: Asking, count: int) -> Result | None:
+    exhibits = Exhibits(asking, METHOD)
+    exhibits.add(asked_of(asking))
+    await exhibits.add_frames(await even_views(asking, count))
+    verdict = await exhibits.ask(ANSWER, Verdict, stated=True)
+    return to_result(asking, exhibits, verdict) if verdict else None

@@ -10,9 +10,8 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from framelore.query.evaluation.cases import Case, Expectation
+from framelore.query.evaluation.cases import Case, Expectation, find_fault
 from framelore.query.evaluation.costs import IngestCost
-from framelore.query.evaluation.judge import find_fault
 from framelore.query.evaluation.memories import write_whole
 from framelore.query.types.messages import Answer, Question
 

@@ -33,9 +33,8 @@ def clauses_of(question: Question) -> list[str]:
     check_length(" ".join(question.options or ()), "Together, the options are")
     parts = NEXT_QUESTION.split(question.question)
     is_joined = len(parts) <= MAX_CLAUSES and not question.options and not re.search('["“]', question.question)
-    return (
-        parts if is_joined and re.match(rf"(?:and |so )?(?:any\w*\b|{_OPENS})", parts[0], re.I) else [question.question]
-    )
+    opens_question = re.match(rf"(?:and |so )?(?:any\w*\b|{_OPENS})", parts[0], re.I)
+    return parts if is_joined and opens_question else [question.question]
 
 
 class QuestionReader:
@@ -61,9 +60,8 @@ class QuestionReader:
         live = not own or any(extent.live for extent in own)
         now = datetime.fromtimestamp(window.at, self._resources.settings.timezone)
         occasion = Occasion(names, now, live or question.at is not None, earlier)
-        return await off_loop(
-            read_question, text, occasion, None if live or own[1:] else own[0], question.options or ()
-        )
+        recording = None if live or own[1:] else own[0]
+        return await off_loop(read_question, text, occasion, recording, question.options or ())
 
 
 def read_question(text: str, occasion: Occasion, recording: Extent | None, options: Sequence[str] = ()) -> Query:
@@ -142,10 +140,7 @@ def _scan(query: Query, occasion: Occasion) -> None:
     if "zone" in place:
         query.subjects = query.subjects or [Subject()]
         query.subject.zone = place["zone"]
-    tense = [
-        dict(slots)
-        for start in range(len(words))
-        for _, slots in matcher.at("aux", start)[:1] + matcher.at("tail", start)[:1]
-    ]
+    found = (matcher.at("aux", start)[:1] + matcher.at("tail", start)[:1] for start in range(len(words)))
+    tense = [dict(slots) for matches in found for _, slots in matches]
     is_present = occasion.watching and tense and "~tense" in tense[0]
     query.now = not (query.since or query.until) and bool(is_present or any("now" in one for one in tense))

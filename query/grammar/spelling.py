@@ -37,9 +37,8 @@ class Speller:
 
     def __init__(self, own_words: Collection[str]) -> None:
         self._frequency = Counter(SpellChecker().word_frequency.dictionary)
-        self._own = sorted(
-            (word for word in own_words if word in self._frequency), key=lambda w: (-self._frequency[w], w)
-        )
+        known = (word for word in own_words if word in self._frequency)
+        self._own = sorted(known, key=lambda word: (-self._frequency[word], word))
         self._common = [word for word, _ in self._frequency.most_common(COMMON_WORDS)]
         self._usual = {*self._own, *self._common}
 

@@ -69,10 +69,8 @@ class WatchReader:
         query, meaning = clause.query, clause.meaning
         found = Condition(kind="present", seconds=timed.seconds or query.longer_than or 0, hours=timed.hours)
         if query.phrases:
-            found.kind, found.phrases = (
-                "topic" if meaning.flag("loosely") or not query.verbatim else "says",
-                query.phrases,
-            )
+            is_topic = meaning.flag("loosely") or not query.verbatim
+            found.kind, found.phrases = "topic" if is_topic else "says", query.phrases
         elif query.about == "speech":
             found.kind = "silence" if clause.denied else "speech"
         elif query.about == "state":

@@ -80,9 +80,8 @@ async def explore(asking: Asking) -> Result | None:
         exhibits.add({**asked_of(asking), "graph": subgraph})
         await exhibits.add_frames(views, await unwatched(asking, "sight"), captions=captions)
         tokens = REPLY_TOKENS + TOKENS_PER_FRAME * (len(views) - len(captions))
-        if (
-            reply := await exhibits.ask(EXPLORE, Exploration, min(tokens, exhibits.limits.context_tokens // 4))
-        ) is None:
+        tokens = min(tokens, exhibits.limits.context_tokens // 4)
+        if (reply := await exhibits.ask(EXPLORE, Exploration, tokens)) is None:
             break
         asking.best_so_far = result = to_result(asking, exhibits, reply)
         for told in reply.frames:

@@ -7,17 +7,15 @@ from dataclasses import dataclass, replace
 from itertools import product
 from math import inf
 
-from framelore.ingest.keyframes.selector import REVISE_SECONDS
 from framelore.ingest.types.intervals import IntervalSet
 from framelore.ingest.types.media import Sense
-from framelore.ingest.types.observations import KeyFrame, ScreenText
+from framelore.ingest.types.observations import ScreenText
 from framelore.memory.types.records import Caption, Scene
-from framelore.memory.views.coverage import covered
 from framelore.query.agent.exhibits import MAX_TEXT
 from framelore.query.tools.calls import Item
 from framelore.query.tools.coverage import NOTABLE_GAP_SECONDS, unwatched
 from framelore.query.tools.passages import read_interval
-from framelore.query.tools.views import FrameView, StreamRange, key_views
+from framelore.query.tools.views import FrameView, StreamRange, key_views, without_key_frames
 from framelore.query.types.context import Citation, Scope
 
 MAX_SECONDS = 30.0
@@ -59,14 +57,8 @@ async def shots_of(scope: Scope) -> list[Shot]:
             own, key = [views[one] for one in group if one in views], f"shot.{len(shots)}"
             middle = own[len(own) // 2] if own else None
             words = [Item(f"{key}.{number}", one) for number, one in enumerate(group) if one not in views]
-            cited = Citation(
-                stream,
-                start,
-                max(start, end),
-                "frame" if own else group[0].kind,
-                "",
-                middle.picture if middle else None,
-            )
+            kind, picture = ("frame", middle.picture) if middle else (group[0].kind, None)
+            cited = Citation(stream, start, max(start, end), kind, "", picture)
             facts = {"words": [[one.citation.kind, one.citation.text] for one in words]}
             shots.append(Shot(Item(key, cited, facts), middle, words))
     return shots
@@ -74,16 +66,13 @@ async def shots_of(scope: Scope) -> list[Shot]:
 
 async def unswept(scope: Scope, senses: Sequence[Sense], sees: bool) -> tuple[float, float, tuple[StreamRange, ...]]:
     """The seconds of these senses that the shots hold, those that they lack, and where key frames are gone."""
-    store, held, lost, expired = scope.store, 0.0, 0.0, list[StreamRange]()
+    held, lost, expired = 0.0, 0.0, list[StreamRange]()
     for stream, sense in product(scope.window.streams, set(senses) or set[Sense](("sight", "hearing"))):
-        window = replace(scope.window, streams=(stream,))
-        watched = IntervalSet((part.start, part.end) for part in await covered(store, window, sense))
-        gaps = IntervalSet((gap.start, gap.end) for gap in await unwatched(replace(scope, window=window), sense))
+        own = scope.during(streams=(stream,))
+        watched = IntervalSet((part.start, part.end) for part in await own.covered(sense))
+        gaps = IntervalSet((gap.start, gap.end) for gap in await unwatched(own, sense))
         if sense == "sight":
-            kept = sorted((row["start"], row["end"]) for row in await store.fields(KeyFrame, window, ["start", "end"]))
-            # The last may still be open, and its stored end stale.
-            bare = watched - IntervalSet([*kept, *((start, end + REVISE_SECONDS) for start, end in kept[-1:])])
-            gone = [(start, end) for start, end in bare if end - start > NOTABLE_GAP_SECONDS]
+            gone = [span for span in await without_key_frames(scope, stream) if span[1] - span[0] > NOTABLE_GAP_SECONDS]
             gaps |= gone if sees else watched
             expired += [(stream, *span) for span in gone]
         held, lost = held + (watched - gaps).seconds, lost + gaps.seconds

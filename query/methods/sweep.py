@@ -146,9 +146,8 @@ class _Sweep:
 
         async def show(exhibits: Exhibits, shots: Sequence[Shot]) -> None:
             first, end = shots[0].item.citation, shots[-1].item.citation.end
-            window = replace(self._asking.window, streams=(first.stream,), since=first.start, until=end)
             count = min(PROBE_FRAMES, 1 + int((end - first.start) * PROBE_FRAMES_PER_SECOND))
-            views = await even_views(replace(self._asking, window=window), count)
+            views = await even_views(self._asking.during(streams=(first.stream,), since=first.start, until=end), count)
             # The span's last instant is the next scene's first.
             views = evenly([view for view in views if view.start < end] or views, exhibits.frames_at_once)
             times[exhibits] = [*(view.start for view in views), end]
@@ -164,10 +163,8 @@ class _Sweep:
             for ends in filter(None, (self._ends(exhibits, run) for run in reply.occurrences)):
                 first, last = sorted((end.citation for end in ends), key=lambda end: end.start)
                 # A frame stands for the time until the next.
-                end = (
-                    next((t for t in times[exhibits] if t > last.start), last.end) if last.kind == "frame" else last.end
-                )
-                found.append(replace(first, end=end))
+                following = (time for time in times[exhibits] if time > last.start and last.kind == "frame")
+                found.append(replace(first, end=next(following, last.end)))
             self._occurrences += found
             whole = replace(shots[0].item.citation, end=shots[-1].item.citation.end)
             facts = {"found": reply.seen, "at": [Instant(one.stream, one.start) for one in found[1:]]}
@@ -180,9 +177,8 @@ class _Sweep:
             return total
 
         async def show(exhibits: Exhibits, part: Sequence[Item]) -> None:
-            exhibits.add(
-                {"only_a_part": len(part) < len(findings), "total_found": total and total.text}, ToolResult(part)
-            )
+            heading = {"only_a_part": len(part) < len(findings), "total_found": total and total.text}
+            exhibits.add(heading, ToolResult(part))
 
         # Findings that don't fit one prompt are merged part by part, until they do.
         while parts := await self._ask(findings, CONCLUDE, Verdict, show=show, empty=True):

@@ -60,11 +60,7 @@ def is_subject(activity: Activity, subject: Subject, ignore: Collection[str] = (
     is_described = subject.attributes or subject.traits or subject.name or subject.narrower
     if activity.kind != "moved" or is_described or not could_be(activity, set(subject.labels) - set(ignore)):
         return False
-    return not subject.noun or is_called(activity, subject.noun)
-
-
-def is_called(activity: Activity, noun: str) -> bool:
-    return activity.name == noun
+    return not subject.noun or activity.name == subject.noun
 
 
 def could_be(activity: Activity, kinds: Collection[str]) -> bool:

@@ -3,7 +3,6 @@
 import asyncio
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Annotated, Literal, Self
 
 import numpy as np
@@ -18,7 +17,6 @@ from framelore.ingest.types.geometry import square_around
 from framelore.ingest.types.images import crop
 from framelore.ingest.types.observations import KeyFrame
 from framelore.memory.scenes.monochrome import is_monochrome
-from framelore.memory.views.coverage import covered
 from framelore.models.skills import Box, Image
 from framelore.query.tools.browse.snapshot import Thing, things_at
 from framelore.query.tools.calls import Arguments, Item, ToolResult
@@ -78,7 +76,7 @@ async def frames(scope: Scope, asked: Frames) -> ToolResult:
 async def even_views(scope: Scope, count: int) -> list[FrameView]:
     """Spread over what each stream saw, from its first instant to its last. A single one is the last."""
     window, views = scope.window, []
-    watched = await covered(scope.store, window, "sight")
+    watched = await scope.covered("sight")
     for stream in window.streams:
         parts = [(part.start, part.end) for part in watched if part.stream == stream]
         # What is still to be analysed is in the clip buffer already.
@@ -168,7 +166,3 @@ def draw_sheet(tiles: Sequence[tuple[str, Image]], side: int) -> Image:
         sheet.paste(PIL.ImageOps.contain(PIL.Image.fromarray(image), (max(1, width - 2), height)), (left, top + band))
         draw.text((left + 2, top), label, "yellow", font)
     return np.asarray(sheet)
-
-
-def without_images(result: ToolResult) -> ToolResult:
-    return replace(result, items=[replace(item, image=None) for item in result.items])

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from framelore.ingest.types.geometry import centre
 from framelore.ingest.types.intervals import IntervalSet, TimeRange
 from framelore.ingest.types.observations import Sighting
 from framelore.memory.graph.track_facts import box_at
@@ -19,7 +20,7 @@ TOGETHER_SECONDS = 0.6
 
 def sides(sighting: Sighting) -> tuple[Side | None, Side | None]:
     """The side of the picture that it came from, and the one that it went to."""
-    centres = np.array([((box.left + box.right) / 2, (box.top + box.bottom) / 2) for _, box in sighting.path])
+    centres = np.array([centre(box) for _, box in sighting.path])
     if len(centres) < 2:
         return None, None
     middle = np.median(centres, axis=0)
@@ -44,12 +45,8 @@ def stays_near(sighting: Sighting, others: Sequence[Sighting]) -> list[TimeRange
     stays = []
     for other in others:
         start, end = max(sighting.start, other.start), min(sighting.end, other.end)
-        if (
-            other.stream != sighting.stream
-            or other.id == sighting.id
-            or start > end
-            or not (other.path and sighting.path)
-        ):
+        is_other = other.stream == sighting.stream and other.id != sighting.id
+        if not (is_other and start <= end and other.path and sighting.path):
             continue
         times = sorted({start, *(point.time for point in (*sighting.path, *other.path) if start < point.time < end)})
         for time, until in zip(times, [*times[1:], end], strict=True):
@@ -64,14 +61,8 @@ def union(ranges: Iterable[TimeRange]) -> list[TimeRange]:
 
 
 def subtract(ranges: Iterable[TimeRange], holes: Iterable[TimeRange]) -> list[TimeRange]:
-    cuts, left = union(holes), []
-    for start, end in ranges:
-        for cut_start, cut_end in cuts:
-            if cut_start < end and cut_end > start:
-                left.append((start, cut_start))
-                start = cut_end
-        left.append((start, end))
-    return [(start, end) for start, end in left if end > start]
+    cuts = IntervalSet(holes)
+    return [part for start, end in ranges if end > start for part in cuts.outside(start, end)]
 
 
 def crowded(ranges: Sequence[TimeRange], least: int) -> list[TimeRange]:

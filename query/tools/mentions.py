@@ -72,26 +72,16 @@ def _is_candidate_term(phrase: str) -> Callable[[str], bool]:
 def find_mentions(utterances: Sequence[Utterance], phrases: Sequence[str], verbatim: bool) -> list[SpokenMention]:
     """In order of time. Words match by stem, and names fuzzily."""
     found: dict[tuple[str, float], SpokenMention] = {}
-    stem = cache(stemmer("english").stemWord)
+    stem, skipped = cache(stemmer("english").stemWord), {""} if verbatim else {"", *SKIPPED}
     for stream, own in groupby(sorted(utterances, key=lambda one: (one.stream, one.start)), key=lambda one: one.stream):
         words = [word for utterance in own for word in _words(utterance)]
-        kept = [
-            index
-            for index, word in enumerate(words)
-            if _plain(word.text) and (verbatim or _plain(word.text) not in SKIPPED)
-        ]
+        kept = [index for index, word in enumerate(words) if _plain(word.text) not in skipped]
         heard = [_plain(words[index].text) for index in kept]
         for phrase in phrases:
-            wanted = [
-                plain
-                for word in re.split(r"[\s-]+", phrase)
-                if (plain := _plain(word)) and (verbatim or plain not in SKIPPED)
-            ]
-            stems, size = [stem(word) for word in wanted], len(wanted)
+            wanted = [word for word in map(_plain, re.split(r"[\s-]+", phrase)) if word not in skipped]
+            stems, size = list(map(stem, wanted)), len(wanted)
             places = [
-                (at, size)
-                for at in range(len(heard))
-                if size and [stem(word) for word in heard[at : at + size]] == stems
+                (at, size) for at in range(len(heard)) if size and list(map(stem, heard[at : at + size])) == stems
             ]
             is_name = phrase[:1].isupper() or not places
             if is_name and len("".join(wanted)) >= SHORTEST_NAME:
@@ -115,17 +105,14 @@ def _misheard(heard: list[str], capitals: list[bool], wanted: list[str], taken: 
             likeness = fuzz.ratio(words, name, score_cutoff=PHONETIC_SIMILARITY)
             if not likeness or not taken.isdisjoint(range(at, at + length)):
                 continue
-            if words == name or (
-                capitals[at] and (likeness >= SPELLING_SIMILARITY or metaphone(words) == metaphone(name))
-            ):
+            is_alike = likeness >= SPELLING_SIMILARITY or metaphone(words) == metaphone(name)
+            if words == name or (capitals[at] and is_alike):
                 taken.update(range(at, at + length))
                 yield at, length
 
 
 def _words(utterance: Utterance) -> list[Word]:
-    words = list(utterance.words) or [
-        Word(f" {text}", utterance.start, utterance.end) for text in utterance.text.split()
-    ]
+    words = list(utterance.words or (Word(f" {one}", utterance.start, utterance.end) for one in utterance.text.split()))
     return [replace(word, text=f" {word.text}") for word in words[:1]] + words[1:]
 
 

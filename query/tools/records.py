@@ -13,7 +13,7 @@ from framelore.memory.states.history import ZoneState
 from framelore.memory.types.records import Firing
 from framelore.memory.types.window import Window
 from framelore.memory.views.appearances import by_sighting
-from framelore.memory.views.coverage import covered, without_background
+from framelore.memory.views.coverage import without_background
 from framelore.memory.views.excerpt import name_of
 from framelore.query.tools.activity import read_untracked
 from framelore.query.tools.calls import Instant, Item, Paged, ToolResult
@@ -123,8 +123,7 @@ class Watched(Paged):
 
 
 async def coverage(scope: Scope, asked: Watched) -> ToolResult:
-    store, window = scope.store, scope.window
-    parts = [*await covered(store, window, "sight"), *await covered(store, window, "hearing")]
+    window, parts = scope.window, [*await scope.covered("sight"), *await scope.covered("hearing")]
     parts.sort(key=lambda part: part.start)
     items = [Item.of(replace(part, text=part.sense), "coverage") for part in asked.page(parts)]
     stored = {

@@ -18,18 +18,27 @@ from framelore.memory.views.appearances import light_appearances
 from framelore.memory.views.coverage import without_background
 from framelore.query.tools.calls import Instant, Item, Paged, ToolResult
 from framelore.query.tools.colours import colours_of, has_colour, likeliest
-from framelore.query.tools.geometry import sides, union
+from framelore.query.tools.geometry import sides
 from framelore.query.tools.views import evenly, image_of, to_view
-from framelore.query.tools.visits import Visit, busiest, cite, in_window, in_zone, to_visit, with_event
+from framelore.query.tools.visits import (
+    Visit,
+    busiest,
+    cite,
+    count_individuals,
+    in_window,
+    in_zone,
+    seconds_in_view,
+    to_visit,
+    with_event,
+)
 from framelore.query.types.context import Scope
 from framelore.query.types.messages import ShortText
-from framelore.query.types.query import EventKind
+from framelore.query.types.query import EventKind, GroupBy
 
 CROPS = 12
 PATH_POINTS = 8
 MAX_GROUPS = 100
 
-Grouping = Literal["stream", "hour", "day", "label", "zone", "colour", "individual"]
 Colour = Literal[
     "black", "white", "grey", "red", "orange", "yellow", "green", "blue", "purple", "pink", "brown", "dark", "light"
 ]
@@ -55,7 +64,7 @@ class Tracks(TrackFilter, Paged):
     """What the detector followed, with visits, individuals and the peak counted. It can miss, mislabel, split or join:
     check a count against its crops."""
 
-    group_by: Grouping | None = None
+    group_by: GroupBy | None = None
     paths: bool = False
 
 
@@ -90,7 +99,7 @@ async def find_tracks(scope: Scope, wanted: TrackFilter, paths: bool = False) ->
         colours = await colours_of(scope, [visit.sighting for visit in visits], None)
         visits = [v for v, own in zip(visits, colours, strict=True) if not own or has_colour(own, [wanted.colour])]
     shortest, longest = wanted.longer_than or 0, wanted.shorter_than or float("inf")
-    visits = [visit for visit in in_window(scope, visits) if shortest <= visit.end - visit.start <= longest]
+    visits = [visit for visit in in_window(scope, visits) if shortest <= visit.seconds <= longest]
     return await with_event(scope, visits, wanted.event)
 
 
@@ -106,7 +115,7 @@ def across(scope: Scope, visits: Sequence[Visit], line: str, direction: str | No
     ]
 
 
-async def group_visits(scope: Scope, visits: Sequence[Visit], by: Grouping, weekly: bool = False) -> dict[str, list]:
+async def group_visits(scope: Scope, visits: Sequence[Visit], by: GroupBy, weekly: bool = False) -> dict[str, list]:
     settings = scope.settings
     colours = await colours_of(scope, [visit.sighting for visit in visits], None) if by == "colour" else []
     groups: dict[str, list[Visit]] = {stream: [] for stream in scope.window.streams if by == "stream"}
@@ -128,7 +137,7 @@ async def group_visits(scope: Scope, visits: Sequence[Visit], by: Grouping, week
     return groups
 
 
-def time_group(scope: Scope, by: Grouping, stream: str, time: float, weekly: bool = False) -> str:
+def time_group(scope: Scope, by: GroupBy, stream: str, time: float, weekly: bool = False) -> str:
     moment = datetime.fromtimestamp(time, scope.zone)
     if by == "hour":
         return f"{moment.hour:02}:00–{(moment.hour + 1) % 24:02}:00"
@@ -161,13 +170,12 @@ def _counts(scope: Scope, visits: Sequence[Visit]) -> dict[str, Any]:
     for label, count in Counter(visit.sighting.label for visit in visits).most_common():
         own = [visit for visit in visits if visit.sighting.label == label]
         most, (start, _), stream = busiest(own)
-        in_view = union((max(visit.start, window.since), min(visit.end, window.until)) for visit in own)
         counts[label] = {
             "visits": count,
-            "individuals": len({visit.individual for visit in own}),
+            "individuals": count_individuals(own),
             "peak": most,
             "peak_at": Instant(stream, max(start, window.since)),
-            "seconds_in_view": round(sum(end - start for start, end in in_view), 1),
+            "seconds_in_view": round(seconds_in_view(scope, own), 1),
         }
     return {"counts": counts}
 

@@ -9,7 +9,9 @@ import numpy as np
 
 from framelore.config.streams import Polygon
 from framelore.ingest.codec.transform import draw_masks
+from framelore.ingest.keyframes.selector import REVISE_SECONDS
 from framelore.ingest.types.images import from_jpeg
+from framelore.ingest.types.intervals import IntervalSet
 from framelore.ingest.types.observations import Crop, KeyFrame, Picture
 from framelore.models.skills import Box, Image, Vector
 from framelore.query.types.context import Citation, Scope
@@ -70,6 +72,15 @@ async def key_views(scope: Scope, interval: StreamRange | None = None) -> list[F
     frames = await scope.store.read(KeyFrame, window)
     # One that only touches the start has just been replaced by the next.
     return [to_view(frame) for frame in frames if frame.end > window.since or frame is frames[-1]]
+
+
+async def without_key_frames(scope: Scope, stream: str) -> IntervalSet:
+    """What the stream saw, and has no key frame of any more."""
+    own = scope.during(streams=(stream,))
+    kept = sorted((row["start"], row["end"]) for row in await own.store.fields(KeyFrame, own.window, ["start", "end"]))
+    # The last may still be open, and its stored end stale.
+    kept += [(start, end + REVISE_SECONDS) for start, end in kept[-1:]]
+    return IntervalSet((part.start, part.end) for part in await own.covered("sight")) - IntervalSet(kept)
 
 
 async def clip_views(scope: Scope, stream: str, times: Sequence[float]) -> list[FrameView]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from framelore.ingest.types.geometry import zone_stays
-from framelore.ingest.types.intervals import TimeRange
+from framelore.ingest.types.intervals import IntervalSet, TimeRange
 from framelore.ingest.types.observations import Activity, Sighting
 from framelore.memory.types.records import Entity
 from framelore.query.tools.activity import UNNAMED, Untracked
@@ -13,6 +13,7 @@ from framelore.query.tools.colours import known_crops
 from framelore.query.tools.geometry import peak
 from framelore.query.types.context import Citation, Scope
 from framelore.query.types.query import EventKind
+from framelore.query.types.references import FrameRef
 
 MAX_CITED = 12
 ALREADY_THERE_SECONDS = 1.0
@@ -39,6 +40,10 @@ class Visit:
         return self.entity.id if self.entity else self.sighting.id
 
     @property
+    def seconds(self) -> float:
+        return self.end - self.start
+
+    @property
     def ongoing(self) -> bool:
         return self.sighting.present and self.end >= self.sighting.end
 
@@ -57,7 +62,7 @@ class Visit:
 
     @property
     def is_fixture(self) -> bool:
-        return is_fixture(self.sighting)
+        return self.sighting.stationary or self.sighting.scenery
 
     @property
     def activity(self) -> Activity | None:
@@ -66,6 +71,15 @@ class Visit:
 
 def to_visit(sighting: Sighting, entity: Entity | None = None) -> Visit:
     return Visit(sighting, entity, sighting.start, sighting.end)
+
+
+def count_individuals(visits: Iterable[Visit]) -> int:
+    return len({visit.individual for visit in visits})
+
+
+def seconds_in_view(scope: Scope, visits: Iterable[Visit]) -> float:
+    """Within the window. Time that several share counts once."""
+    return IntervalSet((max(v.start, scope.window.since), min(v.end, scope.window.until)) for v in visits).seconds
 
 
 def from_onset(visit: Visit) -> Visit:
@@ -93,7 +107,7 @@ async def with_event(scope: Scope, visits: list[Visit], event: EventKind, one_on
             ]
             return [visit for visit in again if visit.arrived]
         case "move":
-            return in_window(scope, (from_onset(visit) for visit in visits if not is_fixture(visit.sighting)))
+            return in_window(scope, (from_onset(visit) for visit in visits if not visit.is_fixture))
         case "stop":
             return [visit for visit in visits if visit.sighting.stationary or stops_of(visit)]
     return visits
@@ -110,10 +124,6 @@ async def _under_way(scope: Scope, visits: list[Visit]) -> list[Visit]:
     whole = await scope.store.get(Sighting, [v.sighting.id for v in visits if not v.activity])
     stood = {sighting.id for sighting in whole if stood_at_first(sighting)}
     return [visit for visit in visits if visit.sighting.id not in stood]
-
-
-def is_fixture(sighting: Sighting) -> bool:
-    return sighting.stationary or sighting.scenery
 
 
 def stops_of(visit: Visit) -> list[TimeRange]:
@@ -148,7 +158,6 @@ async def cite(
     footage, citations = scope.resources.footage, []
     for visit in visits:
         start = max(visit.start, scope.window.since) if moment is None else min(moment, visit.end)
-        who = visit.sighting.id, visit.individual, visit.sighting.label
         if activity := visit.activity:
             citations.append(cite_activity(activity, start, max(start, visit.end)))
             continue
@@ -158,7 +167,8 @@ async def cite(
         picture = crop.picture if crop else None
         if footage.shows(visit.stream, shown):
             # At its very start a thing is hardly in the picture, so the frame is of a time when it was seen well.
-            picture = f"moment.{visit.stream}.{round((crop.start if crop and moment is None else shown) * 1000)}"
+            picture = FrameRef.at(visit.stream, crop.start if crop and moment is None else shown).id
+        who = visit.sighting.id, visit.individual, visit.sighting.label
         citations.append(Citation(visit.stream, start, max(start, visit.end), "sighting", visit.name, picture, *who))
     return tuple(citations)
 

@@ -17,7 +17,7 @@ from framelore.models.client import Models
 from framelore.query.types.messages import Question, Step
 from framelore.query.types.query import Query
 from framelore.query.types.references import FrameRef, Linker
-from framelore.query.types.sentences import MAX_LISTED, format_time, tell_list
+from framelore.query.types.sentences import MAX_LISTED, format_time, sentence, tell_list
 
 Analysis = Literal["tracking", "key_frames", "hearing"]
 """Key frames come after tracking, and screen text comes with them."""
@@ -90,6 +90,10 @@ class Result:
     """It says that something did not happen, and has no value that shows so."""
     waiting: tuple[Waiting, ...] = ()
     """What was needed and is not yet analysed."""
+
+
+def yes_or_no(value: bool, fact: str, citations: tuple[Citation, ...]) -> Result:
+    return Result(sentence(f"{'yes' if value else 'no'}, {fact}"), value=value, citations=citations)
 
 
 @dataclass(frozen=True)

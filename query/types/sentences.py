@@ -102,10 +102,6 @@ def sentence(text: str) -> str:
     return (text if "_" in text.split(" ")[0] else text[:1].upper() + text[1:]) + "."
 
 
-def yes_or_no(value: bool, text: str) -> str:
-    return f"{'yes' if value else 'no'}, {text}"
-
-
 def shorten(text: str, most_words: int) -> str:
     words = text.split()
     if len(words) <= most_words:
@@ -115,3 +111,8 @@ def shorten(text: str, most_words: int) -> str:
     if ends and ends[-1] >= most_words // 2:
         return " ".join(kept[: ends[-1] + 1])
     return " ".join(kept).rstrip(",;:") + "…"
+
+
+def with_note(text: str, note: str) -> str:
+    """A long answer is cut at its end, which would take the note."""
+    return f"{shorten(text, MAX_WORDS - len(note.split()))} {note}"

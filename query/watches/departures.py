@@ -6,10 +6,7 @@ from math import inf
 from framelore.ingest.types.geometry import iou
 from framelore.ingest.types.images import crop
 from framelore.memory.types.window import Window
-from framelore.query.types.conditions import Condition
-from framelore.query.types.context import Resources
-from framelore.query.watches.confirmation import Confirmer
-from framelore.query.watches.intervals import Interval, SignalReport, seconds_within, watched
+from framelore.query.watches.intervals import Interval, SignalReport, seconds_within
 from framelore.query.watches.presence import vacancy_report
 from framelore.query.watches.stays import SAME_PLACE_IOU, STALE_SECONDS, Stay, has_moved, occluded_until, rejoin_seconds
 from framelore.query.watches.tracked import SURE_SCORE, Tracked, TrackedWindow
@@ -29,8 +26,8 @@ OUTAGE_SECONDS = 7 * 86400.0
 
 
 class _Leaving(Tracked):
-    def __init__(self, condition: Condition, stream: str, resources: Resources, look: Confirmer) -> None:
-        super().__init__(condition, stream, resources, look)
+    def __post_init__(self) -> None:
+        super().__post_init__()
         self._hidden: dict[str, tuple[Stay, float]] = {}
         """Stays that ended behind something, and until when, for as long as that reaches into the window."""
 
@@ -51,14 +48,14 @@ class _Leaving(Tracked):
         """Neither the detector nor the look of the place says that an object which stood there still does."""
         if has_moved(stay.last):
             return True
-        detections = await self._look.detect(moment, DOUBTED_SCORE)
+        detections = await self.look.detect(moment, DOUBTED_SCORE)
         if any(iou(find.box, stay.box) >= SAME_PLACE_IOU for find in detections or ()):
             return False
         times = (max(stay.last.start, stay.end - LAST_LOOK_SECONDS), moment)
-        places = [crop(image, stay.box) for time in times if (image := await self._look.frame(time)) is not None]
+        places = [crop(image, stay.box) for time in times if (image := await self.look.frame(time)) is not None]
         if len(places) < 2:
             return True
-        then, now = await self._look.models.embed_appearance(places)
+        then, now = await self.look.models.embed_appearance(places)
         return float(then @ now) < UNCHANGED_COSINE
 
 
@@ -81,19 +78,15 @@ class Departures(_Leaving):
             if not is_back and not stay.was_cut and seconds_within(scene.watched, free, inf) > wait:
                 self._sure[stay.keys] = stay, free + wait
                 interval = self._interval(scene, stay, free, free + wait + DEPARTURE_SECONDS)
-                cited = interval.citation and replace(
-                    interval.citation, start=max(stay.start, stay.end - 1), end=stay.end
-                )
+                last = max(stay.start, stay.end - 1)
+                cited = interval.citation and replace(interval.citation, start=last, end=stay.end)
                 intervals.append(replace(interval, ongoing=False, citation=cited))
         return SignalReport(intervals, scene.watched)
 
     async def confirm(self, interval: Interval, moment: float) -> bool:
         stay, sure = self._sure[interval.keys]
-        return (
-            moment == interval.start
-            and await self._sighting_filter.is_real(stay.last)
-            and await self._is_empty(stay, sure)
-        )
+        is_real = moment == interval.start and await self._sighting_filter.is_real(stay.last)
+        return is_real and await self._is_empty(stay, sure)
 
 
 class Disappearance(_Leaving):
@@ -101,9 +94,8 @@ class Disappearance(_Leaving):
 
     grace = 0.5
 
-    def __init__(self, condition: Condition, stream: str, resources: Resources, look: Confirmer, since: float) -> None:
-        super().__init__(condition, stream, resources, look)
-        self._since = since
+    def __post_init__(self) -> None:
+        super().__post_init__()
         self._stays: list[Stay] = []
         """Those of the window, and the last before it."""
         self._is_warm = False
@@ -116,13 +108,13 @@ class Disappearance(_Leaving):
         self._stays = sorted([*before[-1:], *scene.stays], key=lambda stay: stay.end)
         busy = [(stay.start, inf if stay.ongoing else stay.end) for stay in scene.stays]
         busy += [(stay.end, free) for stay, free in self._ended(scene)]
-        report = vacancy_report(scene, busy, self._condition.seconds, self._zone)
+        report = vacancy_report(scene, busy, self.condition.seconds, self._zone)
         intervals = []
         for interval in report.intervals:
             if last := self._last_before(interval):
                 told = self._interval(scene, last, max(last.start, last.end - LAST_LOOK_SECONDS), last.end)
                 interval = replace(interval, sighting=last.last, name=told.name, citation=told.citation)
-            intervals.append(replace(interval, may_fire=bool(last and last.end >= self._since)))
+            intervals.append(replace(interval, may_fire=bool(last and last.end >= self.since)))
         return SignalReport(intervals, report.watched)
 
     async def confirm(self, interval: Interval, moment: float) -> bool:
@@ -135,10 +127,10 @@ class Disappearance(_Leaving):
 
     async def _before_outage(self, window: Window) -> list[Stay]:
         """What was in view when the picture was lost, where the window begins after that."""
-        since = max(self._since, window.since - OUTAGE_SECONDS)
+        since = max(self.since, window.since - OUTAGE_SECONDS)
         if since >= window.since:
             return []
-        earlier = await watched(self._resources.store, replace(window, since=since, until=window.since), "sight")
+        earlier = await self.watched(replace(window, since=since, until=window.since))
         if not earlier or (lost := earlier[-1][1]) >= window.since:
             return []
         scene = await self._scene(replace(window, since=lost - STALE_SECONDS, until=lost))

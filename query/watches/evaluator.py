@@ -11,11 +11,16 @@ from framelore.query.grammar.times.hours import read_hours
 from framelore.query.tools.activity import UNNAMED, Untracked
 from framelore.query.types.conditions import Condition
 from framelore.query.types.context import Citation, Resources
+from framelore.query.watches.changes import Changes
 from framelore.query.watches.confirmation import Confirmer
-from framelore.query.watches.intervals import EDGE_SECONDS, Interval, carry_over, seconds_within
+from framelore.query.watches.departures import Departures, Disappearance
+from framelore.query.watches.intervals import EDGE_SECONDS, Interval, Signal, carry_over, seconds_within
 from framelore.query.watches.messages import tell_start
+from framelore.query.watches.pictures import PictureSignal
+from framelore.query.watches.presence import Arrivals, Headcount, Presence, Vacancy
 from framelore.query.watches.senses import obstacle
-from framelore.query.watches.signals import signal_for
+from framelore.query.watches.speech import SpeechSignal, VoiceSignal
+from framelore.query.watches.states import States
 from framelore.query.watches.transitions import Occurrence, Transition, WatchProgress
 
 LATE_SECONDS = 60.0
@@ -32,6 +37,20 @@ TOGETHER_SECONDS = 2.0
 """Those who come or go within this of one another are one occurrence."""
 RETRY_SECONDS = (0.5, 60.0)
 """The shortest and the longest wait for another second look, after one that said no."""
+
+SIGNALS: dict[str, type[Signal]] = {
+    **dict.fromkeys(("arrives", "passes"), Arrivals),
+    **dict.fromkeys(("present", "still", "moves"), Presence),
+    **dict.fromkeys(("absent", "no arrival", "no movement"), Vacancy),
+    **dict.fromkeys(("says", "topic", "exact"), SpeechSignal),
+    **dict.fromkeys(("speech", "silence"), VoiceSignal),
+    **dict.fromkeys(("state", "change"), States),
+    **dict.fromkeys(("left", "taken"), Changes),
+    "count": Headcount,
+    "leaves": Departures,
+    "gone": Disappearance,
+    "shows": PictureSignal,
+}
 
 
 class WatchEvaluator:
@@ -54,7 +73,8 @@ class WatchEvaluator:
         self._name, self._stream, self._condition, self._resources = name, stream, condition, resources
         self._cooldown = watch.cooldown_seconds
         self._hours = read_hours(condition.hours) if condition.hours else None
-        self._signal = signal_for(condition, stream, resources, Confirmer(stream, resources, looks), progress.since)
+        look = Confirmer(stream, resources, looks)
+        self._signal = SIGNALS[condition.kind](condition, stream, resources, look, progress.since)
         self._state = progress
         """It runs ahead of the saved progress."""
         self._checked = self._settled = max(progress.since, progress.checked or -inf)
@@ -115,9 +135,7 @@ class WatchEvaluator:
         for interval in intervals:
             await self._take(interval, observed, oldest)
         self._end_if_over(intervals, observed, now)
-        self._retries = {
-            interval.start: self._retries[interval.start] for interval in intervals if interval.start in self._retries
-        }
+        self._retries = {one.start: self._retries[one.start] for one in intervals if one.start in self._retries}
         self._intervals, self._is_warm, self._checked = intervals, True, now
         self._settled = max(self._settled, now - MAX_LAG_SECONDS, *(end for _, end in report.watched))
 
@@ -161,10 +179,8 @@ class WatchEvaluator:
             return interval.start + self._condition.seconds < held
         begins = interval.start if interval.resumed else interval.start + self._condition.seconds
         is_long_enough = begins <= interval.end or interval.resumed
-        is_near = (
-            begins <= held or seconds_within(observed, held, begins) < signal.grace + EDGE_SECONDS * interval.resumed
-        )
-        return is_long_enough and is_near
+        slack = signal.grace + EDGE_SECONDS * interval.resumed
+        return is_long_enough and (begins <= held or seconds_within(observed, held, begins) < slack)
 
     def _end_if_over(self, intervals: list[Interval], observed: list[TimeRange], now: float) -> None:
         held = self._state.held

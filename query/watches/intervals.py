@@ -1,17 +1,19 @@
 """The intervals in which a watch's condition held, and the interface of the signals that find them."""
 
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Protocol
 
+from framelore.config.streams import Polygon
 from framelore.ingest.types.intervals import TimeRange
 from framelore.ingest.types.media import Sense
 from framelore.ingest.types.observations import Sighting
-from framelore.memory.store.store import Store
 from framelore.memory.types.window import Window
 from framelore.memory.views.coverage import covered
 from framelore.query.tools.geometry import union
-from framelore.query.types.context import Citation
+from framelore.query.types.conditions import Condition
+from framelore.query.types.context import Citation, Resources
+from framelore.query.watches.confirmation import Confirmer
 
 EDGE_SECONDS = 3.0
 """What is seen this soon after watching began was there already. It is how long a track may take to be found."""
@@ -48,28 +50,40 @@ class SignalReport:
     """Where it could be told whether the condition held."""
 
 
-class Signal(Protocol):
+@dataclass(eq=False)
+class Signal(ABC):
     """One kind of condition on one stream. Its windows move forward and overlap."""
 
-    each_fires: bool
-    """Each interval is an occurrence of its own, which fires at its start or never.
+    condition: Condition
+    stream: str
+    resources: Resources
+    look: Confirmer
+    since: float
+    """Nothing before this will fire."""
 
-    Else intervals that overlap are one.
-    """
-    grace: float
+    each_fires = False
+    """Each interval is an occurrence of its own, which fires at its start or never. Else those that overlap are one."""
+    grace = 10.0
     """Seconds for which the condition must be seen not to hold for an occurrence to end."""
-    by_clock: bool
+    by_clock = False
     """An occurrence ends with time, even in an outage."""
 
+    def __post_init__(self) -> None:  # noqa: B027
+        """For what a kind remembers from one scan to the next."""
+
+    @property
+    def zones(self) -> Mapping[str, Polygon]:
+        return self.resources.settings.stream(self.stream).zones
+
+    @abstractmethod
     async def scan(self, window: Window) -> SignalReport: ...
 
     async def confirm(self, interval: Interval, moment: float) -> bool:
         """The second look, unless the scan took it."""
         return True
 
-
-async def watched(store: Store, window: Window, sense: Sense) -> list[TimeRange]:
-    return union((part.start, part.end) for part in await covered(store, window, sense))
+    async def watched(self, window: Window, sense: Sense = "sight") -> list[TimeRange]:
+        return union((part.start, part.end) for part in await covered(self.resources.store, window, sense))
 
 
 def debounced(ranges: Sequence[TimeRange], seconds: float) -> list[TimeRange]:

@@ -3,7 +3,7 @@
 import asyncio
 
 from framelore.config.errors import InputError
-from framelore.ingest.types.geometry import zone_stays
+from framelore.ingest.types.geometry import around, zone_stays
 from framelore.ingest.types.images import crop
 from framelore.ingest.types.observations import KeyFrame, Sighting
 from framelore.memory.scenes.monochrome import is_monochrome, names_colour
@@ -12,10 +12,8 @@ from framelore.models.client import ModelError
 from framelore.models.skills import Box, Image
 from framelore.query.tools.phrase_scorer import LIKELY, SAYS_YES, PhraseScorer, measure
 from framelore.query.tools.views import FrameView, to_view
-from framelore.query.types.conditions import Condition
-from framelore.query.types.context import Citation, Resources
-from framelore.query.watches.confirmation import Confirmer
-from framelore.query.watches.intervals import Interval, Signal, SignalReport, debounced, follows_gap, watched
+from framelore.query.types.context import Citation
+from framelore.query.watches.intervals import Interval, Signal, SignalReport, debounced, follows_gap
 
 LOOK_EVERY_SECONDS = 5.0
 """The least time between two looks by a vision model. Less notices sooner, and costs more."""
@@ -26,15 +24,7 @@ LOOK_COST, EMBEDDING_COST = 0.25, 0.025
 
 
 class PictureSignal(Signal):
-    each_fires = by_clock = False
-    grace = 10.0
-
-    def __init__(self, condition: Condition, stream: str, resources: Resources, look: Confirmer, since: float) -> None:
-        self._since = since - condition.seconds
-        self._condition = condition
-        self._stream = stream
-        self._resources = resources
-        self._look = look
+    def __post_init__(self) -> None:
         self._scorer: PhraseScorer | None = None
         self._shown: dict[str, bool] = {}
         """By key frame."""
@@ -42,8 +32,8 @@ class PictureSignal(Signal):
         """The time of the key frame that was last looked at, and what was seen."""
 
     async def scan(self, window: Window) -> SignalReport:
-        store, condition = self._resources.store, self._condition
-        ranges = await watched(store, window, "sight")
+        store, condition = self.resources.store, self.condition
+        ranges = await self.watched(window)
         frames = [frame for frame in await store.read(KeyFrame, window) if frame.vector is not None]
         sightings = await store.read(Sighting, window) if condition.subjects else []
         self._shown = {frame.id: self._shown[frame.id] for frame in frames if frame.id in self._shown}
@@ -51,7 +41,7 @@ class PictureSignal(Signal):
         for frame, following in zip(frames, [*frames[1:], None], strict=False):
             # The stored end of the newest one trails.
             end = frame.end if following else max(frame.end, *(end for start, end in ranges if start <= frame.end), 0)
-            if end < self._since:
+            if end < self.since - condition.seconds:
                 continue
             if frame.id not in self._shown:
                 shown = await self._shows(frame, end, sightings)
@@ -63,21 +53,21 @@ class PictureSignal(Signal):
         intervals = []
         for start, end in debounced([(frame.start, end) for frame, end in held], condition.seconds):
             first = next(frame for frame, _ in held if frame.start == start)
-            citation = Citation(self._stream, start, end, "frame", " or ".join(condition.phrases), first.picture)
+            citation = Citation(self.stream, start, end, "frame", " or ".join(condition.phrases), first.picture)
             resumed = follows_gap(start, ranges, window)
             intervals.append(Interval(start, end, resumed=resumed, citation=citation, zone=self._zone))
         return SignalReport(intervals, ranges)
 
     @property
     def _zone(self) -> str | None:
-        return self._condition.zone or next((one.zone for one in self._condition.subjects), None)
+        return self.condition.zone or next((one.zone for one in self.condition.subjects), None)
 
     async def _shows(self, frame: KeyFrame, end: float, sightings: list[Sighting]) -> bool | None:
         """None where it is too soon for another look. A picture that lasts gets its look later."""
         if (phrase := await self._proposed(frame, sightings)) is None:
             return False
         looked_at, seen = self._last_look
-        if seen and not self._condition.served and frame.start - looked_at < TRUSTED_SECONDS:
+        if seen and not self.condition.served and frame.start - looked_at < TRUSTED_SECONDS:
             return True
         if end - looked_at < LOOK_EVERY_SECONDS:
             return seen or None
@@ -85,16 +75,16 @@ class PictureSignal(Signal):
             return False
         if names_colour(phrase) and await asyncio.to_thread(is_monochrome, image):
             return False
-        verdict = await self._look.judge(image, phrase if self._condition.served else f"There is {phrase}.")
-        if verdict is None and self._condition.served:
+        verdict = await self.look.judge(image, phrase if self.condition.served else f"There is {phrase}.")
+        if verdict is None and self.condition.served:
             raise ModelError("this watch needs the served model, which gave no answer")
         if verdict is None:
-            verdict = await self._look.models.chance_of_yes(image, f"Is there {phrase} in this image?") >= SAYS_YES
+            verdict = await self.look.models.chance_of_yes(image, f"Is there {phrase} in this image?") >= SAYS_YES
         self._last_look = max(frame.start, looked_at + LOOK_EVERY_SECONDS), verdict
         return verdict
 
     async def _proposed(self, frame: KeyFrame, sightings: list[Sighting]) -> str | None:
-        condition, zones = self._condition, self._resources.settings.stream(self._stream).zones
+        condition, zones = self.condition, self.zones
         if condition.served:
             is_there = any(
                 start - 1 <= frame.start <= end
@@ -105,21 +95,20 @@ class PictureSignal(Signal):
                 for start, end in (zone_stays(one, zones[subject.zone]) if subject.zone else [(one.start, one.end)])
             )
             return condition.phrases[0] if is_there or not condition.subjects else None
-        self._scorer = self._scorer or await measure(self._look.models, condition.phrases)
+        self._scorer = self._scorer or await measure(self.look.models, condition.phrases)
         view = to_view(frame)
         if condition.zone:
             if (image := await self._image(frame, EMBEDDING_COST)) is None:
                 return None
-            (vector,) = await self._look.models.embed_images([image])
+            (vector,) = await self.look.models.embed_images([image])
             view = FrameView(frame.stream, frame.start, frame.end, "close-up", vector=vector)
         lifts = self._scorer.lifts([view])[0]
         return condition.phrases[int(lifts.argmax())] if lifts.max() >= LIKELY else None
 
     async def _image(self, frame: KeyFrame, cost: float = LOOK_COST) -> Image | None:
-        if self._look.spent:
+        if self.look.spent:
             raise InputError("This watch needs a model to look at too many frames of that time. Try a shorter one.")
-        image = await self._look.picture(frame.picture, cost)
-        if image is None or not self._condition.zone:
+        image = await self.look.picture(frame.picture, cost)
+        if image is None or not self.condition.zone:
             return image
-        across, down = zip(*self._resources.settings.stream(self._stream).zones[self._condition.zone], strict=True)
-        return crop(image, Box(min(across), min(down), max(across), max(down)))
+        return crop(image, around([Box(x, y, x, y) for x, y in self.zones[self.condition.zone]]))

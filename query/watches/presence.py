@@ -34,7 +34,7 @@ class Arrivals(Tracked):
         scene, intervals = await self._scene(window), []
         for stay in scene.stays:
             interval = self._interval(scene, stay, stay.start, min(stay.end, stay.start + ARRIVAL_SECONDS))
-            has_come = has_moved(stay.last) or (self._condition.kind == "arrives" and not self._was_there(interval))
+            has_come = has_moved(stay.last) or (self.condition.kind == "arrives" and not self._was_there(interval))
             intervals.append(replace(interval, may_fire=has_come and not self._stood_there(stay, interval)))
         return SignalReport(intervals, scene.watched)
 
@@ -55,8 +55,8 @@ class Arrivals(Tracked):
         if not interval.sighting:
             return False
         if interval.resumed:
-            window = Window((self._stream,), interval.start - SAME_VISIT_SECONDS, interval.start)
-            before = [one for one in await self._resources.store.read(Sighting, window) if not one.in_doubt]
+            window = Window((self.stream,), interval.start - SAME_VISIT_SECONDS, interval.start)
+            before = [one for one in await self.resources.store.read(Sighting, window) if not one.in_doubt]
             if any(one.present and one.end < interval.start and one.label == interval.sighting.label for one in before):
                 return False
         return await self._sighting_filter.is_real(interval.sighting)
@@ -65,24 +65,24 @@ class Arrivals(Tracked):
 class Presence(Tracked):
     async def scan(self, window: Window) -> SignalReport:
         scene = await self._scene(window)
-        if self._condition.together:
+        if self.condition.together:
             each = [union((stay.start, _reach(scene, stay)) for stay in own) for own in scene.by_subject]
             return SignalReport(level_intervals(scene, reduce(common, each), self._zone, COUNT_SECONDS), scene.watched)
         intervals = [self._interval(scene, stay, *part) for stay in scene.stays for part in self._parts(scene, stay)]
         return SignalReport(intervals, scene.watched)
 
     def _parts(self, scene: TrackedWindow, stay: Stay) -> list[TimeRange]:
-        if self._condition.kind == "present":
+        if self.condition.kind == "present":
             return [(stay.start, stay.end)]
         moving = merge_within(movements(stay, scene.everything), STOOD_SECONDS)
-        return moving if self._condition.kind == "moves" else subtract([(stay.start, stay.end)], moving)
+        return moving if self.condition.kind == "moves" else subtract([(stay.start, stay.end)], moving)
 
     async def confirm(self, interval: Interval, moment: float) -> bool:
         if interval.sighting:
             return await self._sighting_filter.is_real(interval.sighting)
         detections = await self._detections(min(moment + COUNT_SECONDS, interval.end), COUNTED_SCORE)
         labels = {find.label for find in detections or ()}
-        return detections is None or all(labels.intersection(one.labels) for one in self._condition.subjects)
+        return detections is None or all(labels.intersection(one.labels) for one in self.condition.subjects)
 
 
 class Headcount(Tracked):
@@ -90,9 +90,11 @@ class Headcount(Tracked):
     """Of the last scan."""
 
     async def scan(self, window: Window) -> SignalReport:
-        scene, condition = await self._scene(window), self._condition
+        scene, condition = await self._scene(window), self.condition
         stays = self._stays = [(stay.start, _reach(scene, stay)) for stay in scene.stays]
-        ranges = crowded(stays, condition.at_least) if condition.at_least else _observed(scene, condition.seconds)
+        ranges = (
+            crowded(stays, condition.at_least) if condition.at_least else debounced(scene.watched, condition.seconds)
+        )
         if condition.at_most is not None:
             settled = (scene.seen_until - UNSETTLED_SECONDS, inf)
             ranges = subtract(ranges, [*crowded(stays, condition.at_most + 1), settled])
@@ -102,7 +104,7 @@ class Headcount(Tracked):
         return SignalReport(level_intervals(scene, ranges, self._zone, COUNT_SECONDS), _settled(scene))
 
     async def confirm(self, interval: Interval, moment: float) -> bool:
-        condition = self._condition
+        condition = self.condition
         if condition.at_most is not None:
             counted = sum(start <= moment <= end for start, end in self._stays)
             if (doubts := await self._doubts_at(moment)) and counted + doubts > condition.at_most:
@@ -119,7 +121,7 @@ class Vacancy(Tracked):
     grace = 0.5
 
     async def scan(self, window: Window) -> SignalReport:
-        scene, condition = await self._scene(window), self._condition
+        scene, condition = await self._scene(window), self.condition
         match condition.kind:
             case "no arrival":
                 new = [stay for stay in scene.stays if stay.first.arrives_at(stay.start)]
@@ -135,12 +137,12 @@ class Vacancy(Tracked):
     async def confirm(self, interval: Interval, moment: float) -> bool:
         if await self._doubts_at(moment):
             return False
-        return self._condition.kind != "absent" or not self._is_plain or not await self._detections(moment, SURE_SCORE)
+        return self.condition.kind != "absent" or not self._is_plain or not await self._detections(moment, SURE_SCORE)
 
 
 def vacancy_report(scene: TrackedWindow, busy: list[TimeRange], seconds: float, zone: str | None) -> SignalReport:
     unsettled = (scene.seen_until - UNSETTLED_SECONDS, inf)
-    intervals = level_intervals(scene, subtract(_observed(scene, seconds), [*busy, unsettled]), zone)
+    intervals = level_intervals(scene, subtract(debounced(scene.watched, seconds), [*busy, unsettled]), zone)
     return SignalReport(intervals, _settled(scene))
 
 
@@ -165,10 +167,6 @@ def level_intervals(
 def _settled(scene: TrackedWindow) -> list[TimeRange]:
     """The last moments before an outage are no proof either way."""
     return subtract(scene.watched, [(end - UNSETTLED_SECONDS, end) for _, end in scene.watched])
-
-
-def _observed(scene: TrackedWindow, seconds: float) -> list[TimeRange]:
-    return debounced(scene.watched, seconds)
 
 
 def _reach(scene: TrackedWindow, stay: Stay) -> float:

@@ -67,11 +67,9 @@ class SightingFilter:
         self._files = {one.id: self._files.get(one.id) or _SightingFacts() for one in own}
         stale = [one for one in own if self._is_stale(one)]
         # Read apart, a car that has stood for a week does not widen the window of the rest.
-        for group in [
-            *([one] for one in stale if one.start < window.since),
-            [s for s in stale if s.start >= window.since],
-        ]:
-            await self._read(group, window)
+        for old in (one for one in stale if one.start < window.since):
+            await self._read([old], window)
+        await self._read([one for one in stale if one.start >= window.since], window)
         return [
             [one for one in own if one.label in subject.labels and await self._fits(one, index)]
             for index, subject in enumerate(self._subjects)
@@ -133,9 +131,8 @@ class SightingFilter:
     async def _looks_so(self, sighting: Sighting, subject: Subject, file: _SightingFacts) -> bool:
         if subject.attributes:
             seen = await self._probabilities(file, colour_phrases(sighting.label, subject.part)) if file.crops else None
-            if not (
-                (chances := weigh_colours(sighting, subject.part, seen)) and has_colour(chances, subject.attributes)
-            ):
+            chances = weigh_colours(sighting, subject.part, seen)
+            if not (chances and has_colour(chances, subject.attributes)):
                 return False
         if not file.crops:
             return not (subject.narrower or subject.traits)
@@ -146,12 +143,9 @@ class SightingFilter:
                 return False
         plain = with_article(sighting.label)
         for trait in subject.traits:
-            thing = trait.partition(" ")[2]
-            lift = await self._lift(file, thing)
-            is_likely = (
-                lift >= LIKELY or (await self._probabilities(file, [f"{plain} {trait}", plain]))[0] >= SURE_OF_KIND
-            )
-            if not (is_likely and await self._says_yes(file, f"{plain} {trait}", TRAIT_PROBABILITY)):
+            described, is_likely = f"{plain} {trait}", await self._lift(file, trait.partition(" ")[2]) >= LIKELY
+            is_likely = is_likely or (await self._probabilities(file, [described, plain]))[0] >= SURE_OF_KIND
+            if not (is_likely and await self._says_yes(file, described, TRAIT_PROBABILITY)):
                 return False
         return True
 

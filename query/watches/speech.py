@@ -16,10 +16,8 @@ from framelore.memory.views.transcript import transcript
 from framelore.models.skills import Vector, Word
 from framelore.query.tools.geometry import subtract
 from framelore.query.tools.mentions import find_mentions
-from framelore.query.types.conditions import Condition
-from framelore.query.types.context import Citation, Resources
-from framelore.query.watches.confirmation import Confirmer
-from framelore.query.watches.intervals import Interval, SignalReport, debounced, follows_gap, merge_within, watched
+from framelore.query.types.context import Citation
+from framelore.query.watches.intervals import Interval, Signal, SignalReport, debounced, follows_gap, merge_within
 
 REPEAT_SECONDS = 10.0
 """Words that come again within this are one occurrence."""
@@ -33,15 +31,12 @@ RELEVANT_LOGIT = -4.0
 """The reranker's logit from which it agrees. Passages off the topic seldom pass -7."""
 
 
-class SpeechSignal:
-    each_fires = False
+class SpeechSignal(Signal):
     by_clock = True
 
-    def __init__(self, condition: Condition, resources: Resources, look: Confirmer) -> None:
+    def __post_init__(self) -> None:
+        condition = self.condition
         self.grace = TOPIC_SECONDS if condition.kind == "topic" else REPEAT_SECONDS
-        self._condition = condition
-        self._store = resources.store
-        self._look = look
         self._expression = parse_expression(condition.phrases[0]) if condition.kind == "exact" else None
         self._topics: Vector | None = None
         self._records: list[Record] = []
@@ -51,10 +46,10 @@ class SpeechSignal:
         """What only its vector puts on a topic, by start."""
 
     async def scan(self, window: Window) -> SignalReport:
-        heard = await watched(self._store, window, "hearing")
-        records: list[Record] = [one for one in await transcript(self._store, window) if one.final]
+        heard = await self.watched(window, "hearing")
+        records: list[Record] = [one for one in await transcript(self.resources.store, window) if one.final]
         if self._expression:
-            records += await self._store.read(ScreenText, window)
+            records += await self.resources.store.read(ScreenText, window)
         if records != self._records:
             self._intervals, self._records = await self._find(records), records
             self._verdicts = {start: sure for start, sure in self._verdicts.items() if start >= window.since}
@@ -73,16 +68,16 @@ class SpeechSignal:
     async def _is_sure(self, interval: Interval) -> bool:
         if guess := self._guessed.get(interval.start):
             utterance, topic = guess
-            return (await self._look.models.rerank(topic, [utterance.text]))[0] >= RELEVANT_LOGIT
+            return (await self.look.models.rerank(topic, [utterance.text]))[0] >= RELEVANT_LOGIT
         for utterance in (one for one in self._records if isinstance(one, Utterance)):
             words = [word for word in utterance.words if word.start < interval.end and interval.start < word.end]
             if words and np.mean([word.probability for word in words]) < SURE_WORD_PROBABILITY:
-                again = await self._look.transcribe(interval.start, interval.end, utterance.language)
+                again = await self.look.transcribe(interval.start, interval.end, utterance.language)
                 return again is None or _stands(words, replace(utterance, words=tuple(again)))
         return True
 
     async def _find(self, records: list[Record]) -> list[Interval]:
-        condition = self._condition
+        condition = self.condition
         if expression := self._expression:
             hits = await asyncio.to_thread(lambda: TokenSequence(records).find(expression))
             return [_interval(hit.record, hit.start, hit.end, hit.text) for hit in hits]
@@ -92,7 +87,7 @@ class SpeechSignal:
         if condition.kind != "topic":
             return intervals
         if self._topics is None:
-            self._topics = await self._look.models.embed_sentences(condition.phrases)
+            self._topics = await self.look.models.embed_sentences(condition.phrases)
         self._guessed = {}
         for utterance in utterances:
             if utterance.vector is None or any(utterance.start <= one.start <= utterance.end for one in mentions):
@@ -105,20 +100,16 @@ class SpeechSignal:
         return intervals
 
 
-class VoiceSignal:
+class VoiceSignal(Signal):
     """Speech of any kind, or the lack of it while the sound was listened to."""
 
-    each_fires = False
-
-    def __init__(self, condition: Condition, resources: Resources) -> None:
-        self.by_clock = condition.kind == "speech"
+    def __post_init__(self) -> None:
+        self.by_clock = self.condition.kind == "speech"
         self.grace = REPEAT_SECONDS if self.by_clock else 0.1
-        self._condition = condition
-        self._store = resources.store
 
     async def scan(self, window: Window) -> SignalReport:
-        heard = await watched(self._store, window, "hearing")
-        utterances = await transcript(self._store, window)
+        heard = await self.watched(window, "hearing")
+        utterances = await transcript(self.resources.store, window)
         if self.by_clock:
             final = [one for one in utterances if one.final]
             intervals = []
@@ -128,14 +119,10 @@ class VoiceSignal:
             return SignalReport(intervals, heard)
         # A passage is transcribed when it closes, so the newest sound may hold words.
         unsettled = (heard[-1][1] - MAX_SECONDS if heard else -inf, inf)
-        quiet = subtract(
-            debounced(heard, self._condition.seconds), [unsettled, *((u.start, u.end) for u in utterances)]
-        )
+        spoken = [(one.start, one.end) for one in utterances]
+        quiet = subtract(debounced(heard, self.condition.seconds), [unsettled, *spoken])
         intervals = [Interval(a, b, ongoing=b >= unsettled[0], resumed=follows_gap(a, heard, window)) for a, b in quiet]
         return SignalReport(intervals, subtract(heard, [(end - MAX_SECONDS, end) for _, end in heard]))
-
-    async def confirm(self, interval: Interval, moment: float) -> bool:
-        return True
 
 
 def _interval(record: Record, start: float, end: float, quote: str) -> Interval:

@@ -6,8 +6,7 @@ from math import inf
 from framelore.memory.states.history import UNKNOWN, ZoneState
 from framelore.memory.types.window import Window
 from framelore.query.tools.geometry import subtract, union
-from framelore.query.types.conditions import Condition
-from framelore.query.types.context import Citation, Resources
+from framelore.query.types.context import Citation
 from framelore.query.watches.intervals import Interval, Signal, SignalReport, follows_gap, merge_within
 from framelore.query.watches.messages import tell_start
 
@@ -19,19 +18,16 @@ UNSEEN_SECONDS = 60.0
 
 class States(Signal):
     grace = HOLD_SECONDS
-    by_clock = False
 
-    def __init__(self, condition: Condition, resources: Resources) -> None:
-        self.each_fires = condition.kind == "change"
-        self._condition = condition
-        self._store = resources.store
+    def __post_init__(self) -> None:
+        self.each_fires = self.condition.kind == "change"
         self._earlier: list[ZoneState] = []
         """The last interval before the window, from which a change may be."""
 
     async def scan(self, window: Window) -> SignalReport:
-        condition = self._condition
+        condition = self.condition
         # An interval counts from its start, though it was believed only a little later.
-        stored = await self._store.read(ZoneState, replace(window, at=inf))
+        stored = await self.resources.store.read(ZoneState, replace(window, at=inf))
         own = [replace(one, end=min(one.end, window.until)) for one in stored if one.zone == condition.zone]
         own = [one for one in own if one.state != UNKNOWN]
         own = [one for one in own if one.end - one.start >= HOLD_SECONDS or one is own[-1]]
@@ -46,18 +42,15 @@ class States(Signal):
                 first = next(one for one in own if one.state in states and one.end >= start)
                 state = first.state
                 has_changed = before not in (None, state)
-                intervals.append(
-                    Interval(
-                        start,
-                        end,
-                        ongoing=end >= known[-1][1],
-                        may_fire=end - start >= HOLD_SECONDS and (has_changed or not self.each_fires),
-                        resumed=not has_changed and follows_gap(start, known, window),
-                        text=tell_start(condition.model_copy(update={"states": [state]})),
-                        citation=Citation(
-                            window.streams[0], start, end, "frame", f"{condition.zone} is {state}", first.picture
-                        ),
-                        zone=condition.zone,
-                    )
+                interval = Interval(
+                    start,
+                    end,
+                    ongoing=end >= known[-1][1],
+                    may_fire=end - start >= HOLD_SECONDS and (has_changed or not self.each_fires),
+                    resumed=not has_changed and follows_gap(start, known, window),
+                    text=tell_start(condition.model_copy(update={"states": [state]})),
+                    citation=Citation(self.stream, start, end, "frame", f"{condition.zone} is {state}", first.picture),
+                    zone=condition.zone,
                 )
+                intervals.append(interval)
         return SignalReport(intervals, known)

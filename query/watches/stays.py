@@ -93,16 +93,13 @@ def find_stays(
             recent.append(len(stays))
             stays.append(piece)
         else:
-            stays[same] = replace(
-                piece, start=stays[same].start, first=stays[same].first, keys=stays[same].keys | piece.keys
-            )
+            begun = stays[same]
+            stays[same] = replace(piece, start=begun.start, first=begun.first, keys=begun.keys | piece.keys)
     return stays
 
 
 def rejoin_seconds(stay: Stay) -> float:
-    if stay.was_cut:
-        return REJOIN_SECONDS["cut"]
-    return REJOIN_SECONDS["edge" if stay.walked_out else "inside"]
+    return REJOIN_SECONDS["cut" if stay.was_cut else "edge" if stay.walked_out else "inside"]
 
 
 def has_moved(sighting: Sighting) -> bool:

@@ -11,14 +11,13 @@ from framelore.memory.graph.track_facts import box_at
 from framelore.memory.types.window import Window
 from framelore.memory.views.appearances import light_appearances
 from framelore.models.skills import Detection
-from framelore.query.tools.activity import Untracked, could_be, is_called, is_subject, read_untracked
+from framelore.query.tools.activity import Untracked, could_be, is_subject, read_untracked
 from framelore.query.tools.geometry import goes_so
 from framelore.query.tools.visits import cite_activity
-from framelore.query.types.conditions import ACTIVITY_KINDS, Condition
-from framelore.query.types.context import Citation, Resources
+from framelore.query.types.conditions import ACTIVITY_KINDS
+from framelore.query.types.context import Citation
 from framelore.query.types.sentences import sentence
-from framelore.query.watches.confirmation import Confirmer
-from framelore.query.watches.intervals import Interval, follows_gap, seconds_within, watched
+from framelore.query.watches.intervals import Interval, Signal, follows_gap, seconds_within
 from framelore.query.watches.messages import tell_place, tell_start
 from framelore.query.watches.sighting_filter import SightingFilter
 from framelore.query.watches.stays import (
@@ -57,37 +56,31 @@ class TrackedWindow:
         return follows_gap(moment, self.watched, self.window)
 
 
-class Tracked:
-    each_fires = False
+class Tracked(Signal):
     grace = 3.0
-    by_clock = False
 
-    def __init__(self, condition: Condition, stream: str, resources: Resources, look: Confirmer) -> None:
-        self._condition = condition
-        self._stream = stream
-        self._resources = resources
-        self._look = look
-        self._sighting_filter = SightingFilter(condition.subjects, resources.store, look)
+    def __post_init__(self) -> None:
+        self._sighting_filter = SightingFilter(self.condition.subjects, self.resources.store, self.look)
         self._everything: list[Sighting] = []
         self._window = Window()
         self._doubts: tuple[float, list[TimeRange]] = (inf, [])
         """From when they have been read since the last scan, and their times."""
 
     async def _scene(self, window: Window) -> TrackedWindow:
-        store, zones = self._resources.store, self._resources.settings.stream(self._stream).zones
+        store, zones = self.resources.store, self.zones
         # Coverage is read first: all that it vouches for is stored by then.
-        ranges = await watched(store, window, "sight")
+        ranges = await self.watched(window)
         everything = self._everything = [one for one in await store.read(Sighting, window) if one.path]
         self._window, self._doubts = window, (inf, [])
         sifted = await self._sighting_filter.matching([one for one in everything if not one.in_doubt], window)
-        moved = await read_untracked(store, window) if self._condition.kind in ACTIVITY_KINDS else []
-        left = [one for one in moved if one.path and one.activity.kind == "left" and self._condition.kind == "arrives"]
+        moved = await read_untracked(store, window) if self.condition.kind in ACTIVITY_KINDS else []
+        left = [one for one in moved if one.path and one.activity.kind == "left" and self.condition.kind == "arrives"]
         everything = [*everything, *(moved := [one for one in moved if one.path and one.activity.kind == "moved"])]
         by_subject = []
-        for subject, own in zip(self._condition.subjects, sifted, strict=True):
+        for subject, own in zip(self.condition.subjects, sifted, strict=True):
             polygon = zones[subject.zone] if subject.zone else None
             own = [*own, *(one for one in moved if is_subject(one.activity, subject) and goes_so(one, subject))]
-            own += [one for one in left if is_called(one.activity, subject.noun) and self._is_plain]
+            own += [one for one in left if one.activity.name == subject.noun and self._is_plain]
             stays = await asyncio.to_thread(find_stays, own, subject, polygon, everything, ranges)
             by_subject.append([part for stay in stays if (part := _since_stirring(stay))])
         return TrackedWindow(window, everything, by_subject, ranges)
@@ -97,14 +90,13 @@ class Tracked:
 
         They keep a watch on an absence from firing, and end no occurrence of it.
         """
-        since = moment - self._condition.seconds
+        since = moment - self.condition.seconds
         if since < self._doubts[0]:
             self._doubts = since, await self._read_doubts(replace(self._window, since=since - STALE_SECONDS))
         return sum(start <= moment and end >= since for start, end in self._doubts[1])
 
     async def _read_doubts(self, window: Window) -> list[TimeRange]:
-        store, condition = self._resources.store, self._condition
-        zones = self._resources.settings.stream(self._stream).zones
+        store, condition, zones = self.resources.store, self.condition, self.zones
         moved = [one for one in await read_untracked(store, window) if one.activity.kind == "moved"]
         labels = {label for subject in condition.subjects for label in subject.labels}
         seen = [one.sighting for one in await light_appearances(store, window, labels, paths=True)]
@@ -115,11 +107,8 @@ class Tracked:
         doubts: dict[tuple[str, float], TimeRange] = {}
         for subject in condition.subjects:
             own: list[Sighting] = [one for one in moved if could_be(one.activity, subject.labels)]
-            own += [
-                one
-                for one in seen
-                if one.label in subject.labels and (one.in_doubt or (one.monochrome and subject.attributes))
-            ]
+            alike = (one for one in seen if one.label in subject.labels)
+            own += [one for one in alike if one.in_doubt or (one.monochrome and subject.attributes)]
             for one in own:
                 for start, end in zone_stays(one, zones[subject.zone]) if subject.zone else [(one.start, one.end)]:
                     # The stored end of what is still there trails.
@@ -131,8 +120,8 @@ class Tracked:
         subject = stay.subject if stay.subject.narrower else stay.subject.model_copy(update={"noun": sighting.label})
         # It is not over while its track may yet go on.
         patience = REJOIN_SECONDS["fixture"] if sighting.stationary else rejoin_seconds(stay)
-        text = tell_start(self._condition, subject)
-        citation = Citation(self._stream, start, end, "sighting", name or sighting.text or sighting.label)
+        text = tell_start(self.condition, subject)
+        citation = Citation(self.stream, start, end, "sighting", name or sighting.text or sighting.label)
         if isinstance(sighting, Untracked):
             citation = cite_activity(sighting.activity, start, end)
             if not sighting.activity.name or sighting.activity.kind == "left":
@@ -152,8 +141,8 @@ class Tracked:
 
     async def _detections(self, moment: float, least_score: float) -> list[Detection] | None:
         """What the detector finds in the frame of that time, of the subjects' kinds and in their zones."""
-        subjects, zones = self._condition.subjects, self._resources.settings.stream(self._stream).zones
-        if (detections := await self._look.detect(moment, least_score)) is None:
+        subjects, zones = self.condition.subjects, self.zones
+        if (detections := await self.look.detect(moment, least_score)) is None:
             return None
         there = [one for one in self._everything if one.start <= moment <= one.end]
         tracks = [(one.label, box_at(one, moment)) for one in there]
@@ -177,12 +166,12 @@ class Tracked:
         """The detector alone can tell the subjects."""
         return not any(
             one.attributes or one.narrower or one.traits or one.name or one.place_labels or one.came_from or one.went_to
-            for one in self._condition.subjects
+            for one in self.condition.subjects
         )
 
     @property
     def _zone(self) -> str | None:
-        return self._condition.subjects[0].zone
+        return self.condition.subjects[0].zone
 
 
 def _since_stirring(stay: Stay) -> Stay | None:

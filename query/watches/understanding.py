@@ -7,16 +7,18 @@ from framelore.config.errors import InputError
 from framelore.config.labels import standard_label
 from framelore.config.watches import WatchSettings
 from framelore.memory.search.boolean_query import parse_expression
+from framelore.memory.store.store import Store
+from framelore.memory.views.appearances import resolve
 from framelore.query.grammar.length import check_length, off_loop
 from framelore.query.grammar.open.visibility import abstract_among
-from framelore.query.grammar.terminals import read_names
+from framelore.query.grammar.terminals import Names, read_names
 from framelore.query.grammar.times.hours import read_hours
 from framelore.query.grammar.unread_watches import EXAMPLES, hand_over
 from framelore.query.grammar.watches import WatchReader
 from framelore.query.types.conditions import Binding, Condition, SpeechKind
 from framelore.query.types.context import Resources
+from framelore.query.types.query import Subject
 from framelore.query.types.sentences import tell_list
-from framelore.query.watches.bindings import as_bound, bind
 from framelore.query.watches.messages import tell_condition, tell_understanding
 from framelore.query.watches.senses import obstacle
 
@@ -77,3 +79,34 @@ def _check_streams(condition: Condition, resources: Resources, known: list[str])
     if unknown := [name for name in condition.streams if name not in known]:
         notes.append(f"There is no stream {tell_list(unknown, 'or')} yet.")
     return notes
+
+
+async def as_bound(names: Names, bound: Binding, store: Store) -> Names:
+    """With the old names too. One whose subject is gone must not come to mean something else."""
+    entities, taught = dict(names.entities), dict(names.taught)
+    for name in bound.entities.keys() - entities.keys():
+        if not (found := list((await resolve(store, bound.entities[name], brief=True)).values())):
+            raise InputError(f"{name} is no longer in the memory. `framelore name` teaches the name again.")
+        label = standard_label(found[0].label)
+        entities[name] = Subject(noun=label, labels=[label], name=name, definite=True)
+    for zone, renamed in bound.zones.items():
+        own = {stream: states for stream, new in renamed.items() if (states := names.taught.get(new, {}).get(stream))}
+        if own:
+            taught[zone] = {**taught.get(zone, {}), **own}
+    return replace(names, entities=entities, taught=taught, zones=sorted({*names.zones, *bound.zones}))
+
+
+async def bind(condition: Condition, when: str, bound: Binding, store: Store) -> Condition:
+    """A name means all who have had it since the watch was made. They are told by the names that they have now."""
+    entities = {}
+    for subject in condition.subjects:
+        if name := subject.name:
+            found = (await resolve(store, [*subject.individuals, *bound.entities.get(name, ())], brief=True)).values()
+            subject.individuals = entities[name] = sorted({one.id for one in found})
+            subject.labels = sorted({*subject.labels, *(standard_label(one.label) for one in found)})
+            called = {name if name == one.name else one.taught_name or one.name for one in found}
+            subject.name = " or ".join(sorted(called)) or name
+    zones = {zone: bound.zones.get(zone, {}) for zone in condition.zones}
+    taught = condition.zone if condition.states else None
+    condition.binding = Binding(when=when, entities=entities, zones=zones, taught=taught)
+    return condition

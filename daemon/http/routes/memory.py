@@ -13,6 +13,7 @@ from framelore.config.errors import InputError
 from framelore.daemon.core.paging import MAX_PAGE, Cursor, Limit, Page, Paging
 from framelore.daemon.core.rate_limit import caller_of
 from framelore.daemon.http.openapi import body_of, content_of
+from framelore.daemon.http.rows import EntityItem, SearchItem, TimelineItem
 from framelore.daemon.service import Service
 from framelore.ingest.types.images import from_jpeg
 from framelore.memory.export import export
@@ -21,7 +22,6 @@ from framelore.memory.types.records import Entity
 from framelore.memory.types.window import Window
 from framelore.query.tools.browse.crossings import CrossingCount, count_crossings
 from framelore.query.tools.browse.listings import Listing, Listings, Row, TimelineKind
-from framelore.query.tools.browse.rows import EntityItem, SearchItem, TimelineItem
 from framelore.query.types.messages import MAX_QUESTION_CHARACTERS, Moment
 
 EXPORT_TYPES = {"srt": "application/x-subrip", "vtt": "text/vtt", "jsonl": "application/jsonl"}

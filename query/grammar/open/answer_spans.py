@@ -80,9 +80,7 @@ def fits(focus: Focus, context: Parse, start: int, end: int) -> bool:
         case "reason":
             # What follows "so" is the effect.
             before = context.tokens[max(0, span[0].index - 1)]
-            return not (
-                before.lemma.lower() in EFFECTS and share_said(focus.terms, context.tokens[: before.index]) == 1
-            )
+            return before.lemma.lower() not in EFFECTS or share_said(focus.terms, context.tokens[: before.index]) < 1
         case "colour":
             return any(token.lemma.lower() in COLOUR_WORDS for token in new)
         case "name":

@@ -64,9 +64,8 @@ async def with_focus(query: Query, options: Sequence[str], resources: Resources)
     alternatives = [] if options else _alternatives(parse)
     side, landmark = _beside(parse) or (None, "")
     phrases = [*(options or alternatives), *_sides(parse), *filter(None, [landmark])]
-    others = await off_loop(
-        lambda parses: [find_focus(one) for one in parses], await models.parse(phrases) if phrases else []
-    )
+    parses = await models.parse(phrases) if phrases else []
+    others = await off_loop(lambda: [find_focus(one) for one in parses])
     focus, offered = await off_loop(find_focus, parse), others[: len(options or alternatives)]
     lemmas = {token.lemma.lower() for token in parse.tokens if token.dep != "amod"}
     if sides := others[len(offered) : len(offered) + 2 * bool(_sides(parse))]:
@@ -149,9 +148,8 @@ def _alternatives(parse: Parse) -> list[str]:
     if len(joints) != 1 or any(map(is_speech, tokens)) or tokens[-1].text == "not":
         return []
     after, comma = tokens[joints[0] + 1 :], max((n for n in range(joints[0]) if tokens[n].text in ",:"), default=None)
-    if comma is None and (
-        tokens[0].lemma.lower() != "be" or tokens[1].text.lower() not in ("it", "this", "that", "they")
-    ):
+    is_of_it = tokens[0].lemma.lower() == "be" and tokens[1].text.lower() in ("it", "this", "that", "they")
+    if comma is None and not is_of_it:
         return []
     before = tokens[2 if comma is None else comma + 1 : joints[0]]
     return [" ".join(token.text for token in side) for side in (before, after)] if before and after else []
@@ -163,10 +161,8 @@ def _sides(parse: Parse) -> list[str]:
     hinge = next((token for token in tokens[2:-1] if token.text.lower() in ("before", "after")), None)
     if not hinge or tokens[0].lemma.lower() not in YES_NO_OPENINGS or any(token.text == "or" for token in tokens):
         return []
-    return [
-        side.strip(" ?.,")
-        for side in (parse.text[tokens[1].offset : hinge.offset], parse.text[hinge.offset + len(hinge.text) :])
-    ]
+    sides = parse.text[tokens[1].offset : hinge.offset], parse.text[hinge.offset + len(hinge.text) :]
+    return [side.strip(" ?.,") for side in sides]
 
 
 def _with_its_verb(parse: Parse) -> Parse:
@@ -179,12 +175,8 @@ def _with_its_verb(parse: Parse) -> Parse:
     if not is_bare_noun or parse.tokens[last.index - 1].pos not in ("NOUN", "PROPN", "PRON"):
         return parse
     tokens, subject = list(parse.tokens), parse.tokens[last.index - 1]
-    tokens[last.index - 1] = replace(
-        subject,
-        pos="NOUN" if subject.text.islower() and subject.pos == "PROPN" else subject.pos,
-        dep="nsubj",
-        head=last.index,
-    )
+    pos = "NOUN" if subject.text.islower() and subject.pos == "PROPN" else subject.pos
+    tokens[last.index - 1] = replace(subject, pos=pos, dep="nsubj", head=last.index)
     tokens[last.index] = replace(last, pos="VERB", tag="VB", dep="ROOT")
     return replace(parse, tokens=tuple(tokens))
 

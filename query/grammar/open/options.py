@@ -19,11 +19,8 @@ def option_of_value(value: bool | float, options: Sequence[str]) -> int | None:
         return next((index for index, own in enumerate(words) if TRUTHS.get(own[0]) is value), None)
     numbers = {index: number for index, own in enumerate(words) if (number := _number(own)) is not None}
     # A count must be among the options. A duration is given roughly.
-    near = [
-        index
-        for index, number in numbers.items()
-        if abs(number - value) <= max(0.95, value / 4 * isinstance(value, float))
-    ]
+    slack = max(0.95, value / 4 * isinstance(value, float))
+    near = [index for index, number in numbers.items() if abs(number - value) <= slack]
     return min(near, key=lambda index: abs(numbers[index] - value), default=None)
 
 
@@ -43,10 +40,8 @@ def option_named(text: str, options: Sequence[str]) -> int | None:
     shared = set.intersection(*map(set, own)) if own[1:] else set()
     named = []
     for index, words in enumerate(own):
-        rest = iter(said)
-        if (telling := [word for word in words if word not in shared] or words) and all(
-            word in rest for word in telling
-        ):
+        rest, telling = iter(said), [word for word in words if word not in shared] or words
+        if telling and all(word in rest for word in telling):
             named.append(index)
     return named[0] if len(named) == 1 else None
 

@@ -128,9 +128,8 @@ def _read_length(phrase: TimePhrase, term: Term, now: datetime, recording: Exten
             length = min(now.timestamp(), recording.end) - recording.start
             edge = min(length, max(EDGE_SHARE * length, LEAST_EDGE_SECONDS))
             size = length / 2 if term.text.endswith("half") else edge
-            place = (
-                1 if re.search("end|closing|second|last", term.text) else 0.5 * bool(re.search("middle|way", term.text))
-            )
+            is_late = re.search("end|closing|second|last", term.text)
+            place = 1 if is_late else 0.5 if re.search("middle|way", term.text) else 0
             start = place * (length - size)
             return replace(phrase, since=_add(origin, start), until=_add(origin, start + size))
     return phrase

@@ -130,25 +130,19 @@ def _settle(
         return replace(term, kind="clock") if is_hour else None
     if term.kind == "clock":
         text = re.sub(r"(?<=\d)\.(?=\d)", ":", term.text).replace(".", "")
-        text = re.sub(
-            r" ?(o'?clock|mark)| ", "", re.sub(rf"^({_SPELT})\b", lambda word: str(parse_number(word[0])), text)
-        )
+        text = re.sub(rf"^({_SPELT})\b", lambda word: str(parse_number(word[0])), text)
+        text = re.sub(r" ?(o'?clock|mark)| ", "", text)
         if offsets and re.fullmatch(r"\d+(:\d\d)+", text):
             seconds = sum(int(part) * 60**place for place, part in enumerate(reversed(text.split(":"))))
             return replace(term, kind="offset", seconds=seconds)
         return replace(term, text=text)
     if term.kind == "day" and re.fullmatch(_SHORT_WEEKDAY, term.text):
         # "Sat" and "sun" are words too.
-        is_day = (
-            (partner and partner.kind == "day")
-            or term.lead in ("since", "until")
-            or term.text not in ("sat", "sun", "wed")
-        )
-        return term if is_day else None
+        is_led = (partner and partner.kind == "day") or term.lead in ("since", "until")
+        return term if is_led or term.text not in ("sat", "sun", "wed") else None
     if term.kind == "part":
-        is_time = (
-            beside or term.lead in ("in", "during", "since", "at") or " " in term.text or term.text.endswith("night")
-        )
+        is_led = term.lead in ("in", "during", "since", "at")
+        is_time = beside or is_led or " " in term.text or term.text.endswith("night")
         return term if is_time and (beside or term.text != "night" or term.lead == "during") else None
     if term.kind in ("day", "weekdays"):
         return term

@@ -115,16 +115,17 @@ async def read_history(resources: Resources, entity: str) -> History:
         picture = next((crop.picture for crop in reversed(crops[one.id])), None)
         citation = Citation(one.stream, one.start, one.end, "sighting", one.text, picture)
         sightings.append(entry(citation, one.id, scenery=one.scenery))
+    told = []
+    for fact in sorted(facts, key=lambda fact: fact.start)[-MAX_HISTORY:]:
+        kind = "edge" if isinstance(fact, Edge) else "state"
+        told.append(entry(Citation(fact.stream, fact.start, fact.end, kind, fact.text), fact.id, fact.origin))
     alike = {one.id: one for one in (await resolve(store, found.resembles)).values() if one.id != found.id}
     return History(
         **dict(_node(found, resources.link_to)),
         taught_name=found.taught_name,
         resembles=[_node(one, resources.link_to) for one in alike.values()],
         sightings=sightings,
-        facts=[
-            entry(Citation(fact.stream, fact.start, fact.end, _kind(fact), fact.text), fact.id, fact.origin)
-            for fact in sorted(facts, key=lambda fact: fact.start)[-MAX_HISTORY:]
-        ],
+        facts=told,
         total=len(seen),
     )
 
@@ -138,7 +139,3 @@ def _node(entity: Entity, link_to: Linker) -> Node:
         tracked=entity.tracked,
         frame=link_to(FrameRef(entity.pictures[0])) if entity.pictures else None,
     )
-
-
-def _kind(fact: Fact) -> str:
-    return "edge" if isinstance(fact, Edge) else "state"

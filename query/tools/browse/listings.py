@@ -50,11 +50,8 @@ class Listings:
         self._store = resources.store
         self._cursor = cursor
         self._end = cursor + limit
-
-    @property
-    def _needed(self) -> int:
+        self._needed = self._end + 1
         """How many results fill this page and show whether another follows."""
-        return self._end + 1
 
     async def timeline(self, window: Window, kinds: Sequence[TimelineKind]) -> Listing[Row]:
         if {"activity", "crossing"} & set(kinds):
@@ -123,9 +120,8 @@ class Listings:
         entries = []
         for hit in hits:
             record = hit.record
-            kind = KINDS.get(type(record))
-            picture = getattr(record, "picture", None)
-            citation = Citation(record.stream, hit.start, hit.end, kind or "frame", hit.text, picture)
+            kind, picture = KINDS.get(type(record), "frame"), getattr(record, "picture", None)
+            citation = Citation(record.stream, hit.start, hit.end, kind, hit.text, picture)
             entries.append((citation, {"id": record.id, "score": round(hit.score, 4)}))
         return await self._page(entries)
 
@@ -163,14 +159,11 @@ class Listings:
             case "speech":
                 return [_entry(utterance, kind, "language", "source") for utterance in await transcript(store, window)]
             case "gap":
-                return [
-                    _entry(gap, kind, "sense", text=f"no {gap.sense}: {gap.gap}") for gap in await gaps(store, window)
-                ]
+                missed = await gaps(store, window)
+                return [_entry(gap, kind, "sense", text=f"no {gap.sense}: {gap.gap}") for gap in missed]
             case "sighting":
-                return [
-                    _entry(one.sighting, kind, "label", "attributes", "scenery", text=name_of(one))
-                    for one in await light_appearances(store, window)
-                ]
+                seen = await light_appearances(store, window)
+                return [_entry(s.sighting, kind, "label", "attributes", "scenery", text=name_of(s)) for s in seen]
             case "activity":
                 changes = await store.skim(Activity, window, without=("vector", "path"))
                 named = {key for one in changes for key in one.sightings}
@@ -179,7 +172,7 @@ class Listings:
                 return [_activity(one, names) for one in changes]
             case "crossing":
                 crossed = await read_crossings(store, self._resources.settings, window)
-                return [_crossing(seen, one) for seen, found in crossed for one in found]
+                return [_crossing(who, one) for who, found in crossed for one in found]
 
     async def _page(self, entries: list[tuple[Citation, Row]]) -> Listing[Row]:
         extents = await self._store.extents()

@@ -1,7 +1,6 @@
 import pytest
 
-from framelore.query.evaluation.cases import Case, Expectation, Video
-from framelore.query.evaluation.judge import find_fault
+from framelore.query.evaluation.cases import Case, Expectation, Video, find_fault
 from framelore.query.types.messages import Answer, Evidence, Question
 
 

@@ -6,7 +6,7 @@ from framelore.memory.retention.expiry import expire_memory
 from framelore.memory.types.records import Episode, Reflection
 from framelore.memory.types.window import Window
 from framelore.models.chat import EndpointRefused
-from framelore.query.methods.even_frames import even_frames
+from framelore.query.evaluation.even_frames import by_model
 from framelore.query.methods.recall import recall
 from framelore.query.tools.catalogue import TOOLS
 from tests.ingest.films import START
@@ -104,6 +104,6 @@ async def test_no_reply_is_no_result(studio, step):
 
 async def test_the_baseline_is_one_prompt_of_even_frames_alone(studio):
     asking = await asking_of(studio, "What flew?", Verdict=lambda shown: verdict(shown.frames[100]))
-    assert offsets(await even_frames(asking, 5)) == [100]
+    assert offsets(await by_model(asking, 5)) == [100]
     (shown,) = studio.shown
     assert sorted(shown.frames) == [0, 50, 100, 150, 198] and "mat" not in shown.text and "porch" not in shown.text
