@@ -1,10 +1,11 @@
 """A memory that a test fills by hand, with a scripted embedder and vision model, and the real parser.
 
-Each picture is one flat colour that stands for a few words. The embedder sees those words, and the vision model says
-yes to a question about them.
+A shade stands for a few words, and a picture is one shade, or strips of several: "lawn|lawn|kite". The embedder sees
+the words that fill most of it. The vision model sees all, and says yes to a question about them.
 """
 
 import re
+from collections import Counter
 from contextlib import asynccontextmanager
 from functools import cache
 
@@ -13,9 +14,10 @@ import numpy as np
 from framelore.config.settings import Settings
 from framelore.daemon.core.links import link_to
 from framelore.ingest.buffer.footage import Footage
-from framelore.ingest.types.images import to_jpeg
+from framelore.ingest.types.images import from_jpeg, to_jpeg
 from framelore.ingest.types.observations import (
     Coverage,
+    Crop,
     KeyFrame,
     PathPoint,
     Picture,
@@ -36,6 +38,7 @@ from tests.scripted import ScriptedServed, scripted_models, word_vectors
 STREAM = "door"
 SHADES = 25
 """Grey levels between two pictures, which survives JPEG and H.264."""
+STRIP_PIXELS = 16
 WORD_SECONDS = 0.4
 FRAMING = {"a", "an", "the", "photo", "of", "is", "there", "in", "this", "image"}
 
@@ -82,7 +85,7 @@ class Studio:
             "embed_images": lambda images: sight_vectors([self.words_in(image) for image in images]),
             "logit_scale": lambda: 14.0,
             "chance_of_yes": lambda image, asked: (
-                0.97 if {*content(asked)} <= {*content(self.words_in(image))} else 0.3
+                0.97 if {*content(asked)} <= {*content(" ".join(self.sights_in(image)))} else 0.3
             ),
             "rerank": lambda question, passages: (
                 wide_word_vectors(passages) @ wide_word_vectors([question])[0]
@@ -98,23 +101,39 @@ class Studio:
             self.sights.append(words)
         return SHADES * (1 + self.sights.index(words))
 
-    def words_in(self, image):
-        return self.sights[round(image.mean() / SHADES) - 1]
+    def paint(self, words, monochrome=False):
+        shades = np.repeat([self.shade(strip) for strip in words.split("|")], STRIP_PIXELS)
+        image = np.tile(shades[:, None], (len(shades), 1, 3))
+        if not monochrome:
+            # One tint all over would pass for infrared.
+            image[: len(image) // 4] += (24, 0, -24)
+        return to_jpeg(image.astype(np.uint8))
 
-    async def put(self, kind, start, end, **fields):
+    def sights_in(self, image):
+        """The widest first."""
+        columns = Counter(round(level / SHADES) for level in image.mean(axis=(0, 2)))
+        return [self.sights[shade - 1] for shade, _ in columns.most_common()]
+
+    def words_in(self, image):
+        return self.sights_in(image)[0]
+
+    def vector_of(self, jpeg):
+        return sight_vectors([self.words_in(from_jpeg(jpeg))])[0]
+
+    async def put(self, kind, start, end, /, **fields):
         id = record_id(kind, STREAM, START + start, fields.get("sense", 0))
         record = kind(id=id, stream=STREAM, start=START + start, end=START + end, **fields)
         await self.store.put([record])
         return record
 
-    async def show(self, *shots):
+    async def show(self, *shots, monochrome=False):
         """Each shot is its words and its seconds, and becomes a key frame."""
         records, time = [], START
         for words, seconds in shots:
-            jpeg = to_jpeg(np.full((16, 16, 3), self.shade(words), np.uint8))
+            jpeg = self.paint(words, monochrome)
             where = {"stream": STREAM, "start": time, "end": time + seconds}
             picture = Picture(id=record_id(Picture, STREAM, time), jpeg=jpeg, **where)
-            fields = {"reason": "cut", "picture": picture.id, "vector": sight_vectors([words])[0]}
+            fields = {"reason": "cut", "picture": picture.id, "vector": self.vector_of(jpeg)}
             records += [picture, KeyFrame(id=record_id(KeyFrame, STREAM, time), **where, **fields)]
             time += seconds
         await self.store.put(records)
@@ -141,9 +160,15 @@ class Studio:
         lines = (TextLine(text, 1, Box(0, 0, 1, height)),)
         await self.put(ScreenText, start, start + 2, text=text, lines=lines, vector=wide_word_vectors([text])[0])
 
-    async def visit(self, start, label):
+    async def visit(self, start, label, looks=None, **fields):
+        """`looks` are the words of its crop."""
         path = (PathPoint(START + start, Box(0, 0, 0.2, 1)), PathPoint(START + start + 5, Box(0.8, 0, 1, 1)))
-        return await self.put(Sighting, start, start + 5, label=label, score=1, path=path)
+        sighting = await self.put(Sighting, start, start + 5, label=label, score=1, path=path, **fields)
+        if looks:
+            picture = await self.put(Picture, start + 1, start + 1, jpeg=self.paint(looks))
+            own = {"sighting": sighting.id, "picture": picture.id, "vector": self.vector_of(picture.jpeg)}
+            await self.put(Crop, start + 1, start + 1, box=Box(0, 0, 1, 1), **own)
+        return sighting
 
     @property
     def models(self):

@@ -2,12 +2,7 @@
 
 import pytest
 
-from framelore.config.settings import Settings
-from framelore.daemon.core.links import link_to
 from framelore.memory.retention.expiry import expire_frames
-from framelore.query.answerer import Answerer
-from framelore.query.types.context import Resources
-from framelore.query.types.messages import Question
 from tests.daemon.page.rig import parse
 from tests.ingest.buffer.test_recorder import Camera
 from tests.ingest.films import H264, START, ffmpeg
@@ -23,16 +18,11 @@ async def studio(tmp_path):
         yield opened
 
 
-async def ask(studio, question, **fields):
-    resources = Resources(Settings(), studio.store, studio.footage, studio.models, studio.served, link_to)
-    return await Answerer(resources, every_route=True).answer(Question(question=question, **fields))
-
-
 async def test_a_count_of_sightings_needs_no_key_frames(studio):
     await studio.show(*[("lawn", 30)] * 4)
     await studio.visit(10, "dog")
     await expire_frames(studio.store, STREAM, START, START + 60)
-    assert (await ask(studio, "How many times was there a dog?")).answer == "One dog, at 0:10."
+    assert (await studio.ask("How many times was there a dog?")).answer == "One dog, at 0:10."
 
 
 async def test_an_answer_from_the_clip_buffer_is_unknown_with_a_gap_once_the_clip_has_expired(studio, tmp_path):
@@ -42,10 +32,11 @@ async def test_an_answer_from_the_clip_buffer_is_unknown_with_a_gap_once_the_cli
     camera = Camera(tmp_path)
     studio.footage = camera.send(tmp_path / "yard.mp4")
     await studio.show(("lawn", 40))
+    await expire_frames(studio.store, STREAM, START, START + 40)
 
-    held = await ask(studio, KITE)
+    held = await studio.ask(KITE)
     studio.footage.segment_index(STREAM).expire((camera.now + 3600,) * 2)
-    gone = await ask(studio, KITE)
+    gone = await studio.ask(KITE)
 
     assert (held.value, held.gaps, 16 <= held.evidence[0].offset <= 24) == (True, [], True)
     assert (gone.status, gone.value) == ("unknown", None)

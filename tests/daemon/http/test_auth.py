@@ -25,7 +25,7 @@ from tests.ingest.films import H264, ffmpeg
 from tests.servers.broadcasts import Site, redirect
 
 OPEN = {"/", "/static/{name:path}", "/healthz", "/readyz", "/api/session"}
-READING_POSTS = {"/api/ask", "/api/search", "/api/watches/test", "/mcp"}
+READING_POSTS = re.compile(r"/api/(ask|search|watches/test|tools/.+)|/mcp")
 
 
 async def socket_status(http, headers):
@@ -64,7 +64,7 @@ async def test_every_route_wants_a_token_and_the_read_only_one_changes_nothing(t
                 assert await status(method, path, {}) in (200, 204, 400, 404), (method, path)
                 continue
             assert await status(method, path, {}) == 401, (method, path)
-            reads = method in ("GET", "HEAD", "OPTIONS", "WS") or (method == "POST" and path in READING_POSTS)
+            reads = method in ("GET", "HEAD", "OPTIONS", "WS") or (method == "POST" and READING_POSTS.fullmatch(path))
             for reader in (bearer(READER), login):
                 got = await status(method, path, reader)
                 assert got not in (401, 403, 500) if reads else got == 403, (method, path, got)

@@ -63,7 +63,7 @@ async def test_each_clip_of_a_card_is_at_its_own_time_and_what_lies_between_was_
     async with memory(tmp_path) as client:
         question = {"question": 'When did anyone say "a" between 18:25 and 18:35?'}
         said = (await client.request("POST", "/api/ask", json=question)).json()
-    assert "at 18:30:01" in said["answer"]
+    assert said["answer"].startswith("At 18:30:01")
     assert "08:00:00 CET, as its name says" in zone["text"]
     assert Path(guess["file"]).name == "c.mp4" and "08:00:03 CET, is a guess" in guess["text"]
     assert answer["status"] == "unknown" and [gap["reason"] for gap in answer["gaps"]] == ["offline"]

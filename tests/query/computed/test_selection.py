@@ -23,7 +23,7 @@ async def test_no_word_is_dropped_or_misread(tmp_path):
             ("how many were in the kitchen", UNKNOWN, "A zone of that name would tell"),
             ("how long was he sitting", UNKNOWN, ""),
             ("who was outside the driveway", UNKNOWN, ""),
-            ("did the postman come", UNKNOWN, "can't tell whether any was a postman"),
+            ("did the postman come", UNKNOWN, "can't tell whether one was a postman"),
             ("when did the person in black leave", None, "1:03"),
             ("was anyone in the driveway zone", True, "in the driveway"),
             ("was she wearing a veil when talking", UNKNOWN, ""),
@@ -128,3 +128,17 @@ async def test_a_window_that_only_partly_overlaps_gets_a_yes_but_no_no(tmp_path)
         )
         (gap,) = (await ask("did anyone come between 7:00 and 8:10")).gaps
     assert (gap.start.timestamp(), gap.end.timestamp()) == (START - 3600, START)
+
+
+async def test_two_visits_are_compared_by_who_made_them(tmp_path):
+    visits = [seen("person", at, at + 5, "red", who) for at, who in ((10, "a"), (30, "b"), (50, "a"))]
+    async with computing(tmp_path, watched(0, 60), *visits) as ask:
+        await check(
+            ask,
+            ("Are the first and the last visitor the same person?", True, ""),
+            ("Was the fourth visitor the same as the first?", UNKNOWN, ""),
+            ("How long was the gap between the first and the second visitor?", 15, ""),
+            ("how many people came after the first 40 seconds", 1, ""),
+        )
+        await check(ask, ("Has this person been here before?", False, ""), at=32)
+        await check(ask, ("Has this person been here before?", True, ""), at=52)
