@@ -11,7 +11,7 @@ from framelore.ingest.types.observations import KeyFrame, Sighting
 from framelore.memory.graph.track_facts import box_at
 from framelore.memory.scenes.monochrome import names_colour
 from framelore.query.computed.absence import CannotTell
-from framelore.query.tools.colours import SURE_OF_KIND, colours_of, has_colour, known_crops, probabilities
+from framelore.query.tools.colours import SURE_OF_KIND, Chances, colours_of, has_colour, known_crops, probabilities
 from framelore.query.tools.phrase_scorer import LEANS_TO_YES, SAYS_YES, measure
 from framelore.query.tools.views import FrameView, clip_views, even_times, image_of, to_view, with_vectors
 from framelore.query.tools.visits import Visit, cite
@@ -33,12 +33,17 @@ SURE, SAYS_NO = 0.95, 0.5
 """That sum says yes from the first, and the chance alone says no up to the second."""
 
 
-async def keep_by_colour(context: QueryContext, visits: list[Visit], subject: Subject) -> list[Visit]:
-    if not subject.attributes:
-        return visits
+async def known_colours(context: QueryContext, visits: list[Visit], subject: Subject) -> list[Chances]:
     colours = await colours_of(context, [visit.sighting for visit in visits], subject.part)
     if not all(colours):
         raise CannotTell("I don't have the colour of everything that was seen", await cite(context, visits), final=True)
+    return colours
+
+
+async def keep_by_colour(context: QueryContext, visits: list[Visit], subject: Subject) -> list[Visit]:
+    if not subject.attributes:
+        return visits
+    colours = await known_colours(context, visits, subject)
     return [visit for visit, own in zip(visits, colours, strict=True) if has_colour(own, subject.attributes)]
 
 

@@ -1,6 +1,7 @@
 """What is so at this instant, from the live tracks and the last words."""
 
 from dataclasses import replace
+from math import inf
 
 from framelore.ingest.types.media import Sense
 from framelore.ingest.types.observations import Coverage
@@ -15,8 +16,10 @@ from framelore.query.computed.absence import (
 )
 from framelore.query.computed.attributes import attribute_of
 from framelore.query.computed.descriptions import VisitRows, counted, describe, none_of, the, whereabouts
+from framelore.query.computed.looks import known_colours
+from framelore.query.computed.presence import company
 from framelore.query.computed.selection import by_ordinal, check_hard_to_miss, confirmed, find_visits, the_one
-from framelore.query.tools.colours import colours_of, has_colour
+from framelore.query.tools.colours import has_colour
 from framelore.query.tools.visits import Visit, cite, stops_of
 from framelore.query.types.context import QueryContext, Result, yes_or_no
 from framelore.query.types.query import Subject
@@ -63,7 +66,8 @@ async def _present(context: QueryContext, subject: Subject, fresh: list[Coverage
         visits = [visit for visit in visits if not visit.is_fixture]
     if context.query.event == "stop":
         visits = [v for v in visits if v.sighting.stationary or any(end >= v.end for _, end in stops_of(v))]
-    visits = [visit for visit in visits if visit.seconds >= (context.query.longer_than or 0)]
+    shortest, longest = context.query.longer_than or 0, context.query.shorter_than or inf
+    visits = [visit for visit in visits if shortest <= visit.seconds <= longest]
     until, visits = context.window.until, [visit for visit in visits if visit.stream in ends]
     present = [v for v in visits if v.end > until or (v.ongoing and v.end >= ends[v.stream] - TRACK_LAG_SECONDS)]
     return await confirmed(context, await the_one(context, present, subject), subject)
@@ -79,6 +83,8 @@ async def in_view(context: QueryContext) -> Result:
     missing = [one for one, own in zip(query.subjects, found, strict=True) if not own]
     if not visits or (query.operation == "exists" and missing and not query.either):
         return await _not_in_view(context, missing, fresh, negated)
+    if query.company:
+        return await company(recent(context), subject)
     citations = await cite(context, visits, min(context.window.until, *(visit.end for visit in visits)))
     if query.operation == "describe" and query.attribute != "identity":
         return replace(await attribute_of(context, subject, visits), citations=citations)
@@ -99,8 +105,8 @@ async def in_view(context: QueryContext) -> Result:
     least = query.at_least or (2 if query.unit == "at_once" else 1)
     holds = least <= len(visits) <= (len(visits) if query.at_most is None else query.at_most)
     if query.supposed_colours:
-        colours = await colours_of(context, [visit.sighting for visit in visits], subject.part)
-        holds = any(has_colour(own, query.supposed_colours) for own in colours)
+        matching = [has_colour(own, query.supposed_colours) for own in await known_colours(context, visits, subject)]
+        holds = all(matching) if query.every else any(matching)
     return yes_or_no(holds != negated, text, citations)
 
 
@@ -109,11 +115,12 @@ async def _not_in_view(context: QueryContext, subjects: list[Subject], fresh: li
     check_hard_to_miss(subjects)
     check_perceivable(context, "sight", subject.labels, [stretch.stream for stretch in fresh])
     claim = f"{none_of(subjects)} is{whereabouts(subject) or ' in view'} now"
+    claim += " for such a length of time" if query.longer_than or query.shorter_than else ""
     citations = await empty_frames(context, [replace(stretch, start=stretch.end) for stretch in fresh])
     watched = {stretch.stream for stretch in fresh}
     if note := gap_note(context, "sight", [gap for gap in await missed(context, "sight") if gap.stream not in watched]):
         return Result(f"I can't be sure.{note} Elsewhere, {claim}.", False, citations=citations)
-    if query.operation == "exists" and not query.supposed_colours:
+    if query.operation == "exists" and not (query.supposed_colours or query.company):
         return yes_or_no(negated or (query.at_most is not None and not query.at_least), claim, citations)
     is_count = query.operation == "count"
     return Result(sentence(claim), is_count, 0 if is_count else None, citations=citations, absent=True)

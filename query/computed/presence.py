@@ -4,11 +4,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from math import inf
 
-from framelore.query.computed.absence import CannotTell, absence, attended
+from framelore.query.computed.absence import CannotTell, absence, attended, check_perceivable
 from framelore.query.computed.counts import count, has_no_number, time_of, why_uncountable
 from framelore.query.computed.descriptions import counted, describe, kind_of, none_of, the, verb, whereabouts
+from framelore.query.computed.looks import known_colours
 from framelore.query.computed.selection import deny, presupposed, select
-from framelore.query.tools.colours import colours_of, has_colour, likeliest
+from framelore.query.tools.colours import has_colour, likeliest
 from framelore.query.tools.geometry import TOGETHER_SECONDS, crowded, subtract, union
 from framelore.query.tools.visits import Visit, busiest, cite, count_individuals
 from framelore.query.types.context import Citation, QueryContext, Result, yes_or_no
@@ -24,7 +25,7 @@ async def presence(context: QueryContext) -> Result:
     if query.same:
         return await _same_individual(context)
     if query.company:
-        return await _company(context, query.subject)
+        return await company(context, query.subject)
     if query.supposed_colours:
         return await _has_supposed_colour(context, query.subject)
     found = [await select(context, subject) for subject in query.subjects]
@@ -50,8 +51,9 @@ async def presence(context: QueryContext) -> Result:
 
 async def vacancies(context: QueryContext, visits: Sequence[Visit]) -> list[tuple[str, float, float]]:
     """When the picture was seen, and none of these was in it."""
-    found = []
+    found, labels = [], [label for subject in context.query.subjects for label in subject.labels]
     for interval in await attended(context, "sight"):
+        check_perceivable(context, "sight", labels, [interval.stream])
         taken = [(visit.start, visit.end) for visit in visits if visit.stream == interval.stream]
         found += [(interval.stream, *free) for free in subtract([(interval.start, interval.end)], taken)]
     return [(stream, start, end) for stream, start, end in found if end - start >= VACANT_SECONDS]
@@ -109,7 +111,7 @@ async def _ever_vacant(context: QueryContext, visits: list[Visit]) -> Result:
 async def _has_supposed_colour(context: QueryContext, subject: Subject) -> Result:
     query = context.query
     visits = (await presupposed(context, subject))[: 1 if subject.ordinal else None]
-    colours = await colours_of(context, [visit.sighting for visit in visits], subject.part)
+    colours = await known_colours(context, visits, subject)
     matching = [has_colour(chances, query.supposed_colours) for chances in colours]
     holds = all(matching) if query.every else any(matching)
     visits = [visit for visit, matches in zip(visits, matching, strict=True) if matches == holds]
@@ -133,7 +135,7 @@ async def _same_individual(context: QueryContext) -> Result:
     return yes_or_no(is_same != query.negated, text, await cite(context, pair))
 
 
-async def _company(context: QueryContext, subject: Subject) -> Result:
+async def company(context: QueryContext, subject: Subject) -> Result:
     """Being in view at once is not being together, so only being alone can be told."""
     visits = await presupposed(context, subject)
     everyone = await select(context, Subject(noun=subject.noun, labels=subject.labels), "present")

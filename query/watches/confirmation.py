@@ -10,12 +10,13 @@ from pydantic import BaseModel
 
 from framelore.ingest.codec.container import Tracks
 from framelore.ingest.codec.mixing import Mixer
-from framelore.ingest.types.images import from_jpeg
-from framelore.ingest.types.observations import Picture
+from framelore.ingest.types.observations import Crop, KeyFrame
+from framelore.memory.types.window import Window
 from framelore.models.chat import NoReply, Prompt, Usage
 from framelore.models.client import ModelError, Priority
 from framelore.models.skills import Detection, Image, Samples, Word
-from framelore.query.types.context import Resources
+from framelore.query.tools.views import image_of, to_view
+from framelore.query.types.context import Resources, Scope
 
 HEARING_MARGIN_SECONDS = 2.5
 """Sound on either side of a doubtful word. Whisper hears better with context."""
@@ -47,10 +48,12 @@ class Confirmer:
         self._budget -= frame is not None
         return frame.image if frame else None
 
-    async def picture(self, name: str, cost: float = 1) -> Image | None:
-        pictures = await self._resources.store.get(Picture, [name]) if self._budget > 0 else []
-        self._budget -= cost * len(pictures)
-        return await asyncio.to_thread(from_jpeg, pictures[0].jpeg) if pictures else None
+    async def picture(self, record: KeyFrame | Crop, cost: float = 1) -> Image | None:
+        """Under the masks as they are now, since a backtest reads pictures that are older."""
+        scope = Scope(self._resources, Window((self._stream,)), {})
+        image = await image_of(scope, to_view(record)) if self._budget > 0 else None
+        self._budget -= cost * (image is not None)
+        return image
 
     async def detect(self, moment: float, least_score: float) -> list[Detection] | None:
         if (image := await self.frame(moment)) is None:

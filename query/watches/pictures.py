@@ -108,7 +108,7 @@ class PictureSignal(Signal):
     async def _image(self, frame: KeyFrame, cost: float = LOOK_COST) -> Image | None:
         if self.look.spent:
             raise InputError("This watch needs a model to look at too many frames of that time. Try a shorter one.")
-        image = await self.look.picture(frame.picture, cost)
+        image = await self.look.picture(frame, cost)
         if image is None or not self.condition.zone:
             return image
         return crop(image, around([Box(x, y, x, y) for x, y in self.zones[self.condition.zone]]))

@@ -156,7 +156,7 @@ class SightingFilter:
         return float(self._gauges[thing].lifts([to_view(crop) for crop in file.crops]).max())
 
     async def _says_yes(self, file: _SightingFacts, thing: str, least_chance: float) -> bool:
-        if (image := await self._look.picture(file.crops[-1].picture)) is None:
+        if (image := await self._look.picture(file.crops[-1])) is None:
             return True
         return await self._look.models.chance_of_yes(image, f"Is this {thing}?") >= least_chance
 

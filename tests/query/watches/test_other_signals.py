@@ -154,3 +154,13 @@ async def test_a_served_model_judges_an_action_while_its_subject_is_in_view(tmp_
         served.reply = lambda *_: None
         with pytest.raises(ModelError, match="served model"):
             await follow(resources, falls, 90)
+
+
+async def test_a_served_model_is_shown_a_stored_frame_under_a_mask_that_is_newer(tmp_path):
+    served = ScriptedServed(lambda *_: {"shown": True})
+    streams = {"cam": {"masks": [[(0, 0), (0.5, 0), (0.5, 1), (0, 1)]]}}
+    frame = key_frame(0, 60, "room", 200)
+    async with yard(tmp_path, watched(0, 60)[:1], frame, served=served, streams=streams) as resources:
+        await occurrences(resources, watch_for("shows", phrases=["someone falls"], served=True), 60)
+        shown = served.prompts[0].material[1]
+        assert shown[:, :3].max() == 0 and shown[:, 6:].min() > 100
