@@ -61,7 +61,7 @@ class Bench:
             labels=lambda: ["person", "car"],
             read_screen=lambda image: [],
             describe=lambda images, *_: f"A {words_in(images[0])} lies on a hill.",
-            chance_of_yes=lambda image, asked: 0.97 if words_in(image) in content(asked) else 0.1,
+            chance_of_yes=lambda image, asked: 0.97 if words_in(image) in content(asked) else 0.4,
             embed_images=lambda images: sight_vectors([words_in(image) for image in images]),
             embed_phrases=sight_vectors,
             embed_sentences=word_vectors,
@@ -159,8 +159,8 @@ async def test_a_report_tallies_each_route_and_every_route_lets_one_assert_that_
         await bench.run(rows, every_route=every_route)
         return {name: (own["right"], own["unknown"], own["wrong"]) for name, own in bench.report["by_route"].items()}
 
-    assert await tallies(True) == {"computed.tracks": (1, 0, 1), "pictures.present": (1, 0, 0)}
-    assert await tallies(False) == {"computed.tracks": (1, 0, 1), "pictures.present": (0, 1, 0)}
+    assert await tallies(True) == {"computed.tracks": (1, 0, 1), "pictures.thing": (1, 0, 0)}
+    assert await tallies(False) == {"computed.tracks": (1, 0, 1), "pictures.thing": (0, 1, 0)}
     assert re.search(r"(?m)^route +right.*\ncomputed.tracks +1/2", as_text(bench.report))
 
 

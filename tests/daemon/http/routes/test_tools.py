@@ -12,8 +12,7 @@ from PIL import Image
 from framelore.daemon.core.parsing import MAX_MESSAGE_BYTES
 from framelore.daemon.http.routes.tools import MAX_PICTURES, MAX_SIDE
 from framelore.query.tools.catalogue import TOOLS
-from framelore.query.tools.tracks import Grouping
-from framelore.query.types.query import EventKind
+from framelore.query.types.query import EventKind, GroupBy
 from tests.daemon.page.rig import daemon, red_block
 from tests.daemon.yard import READER, TOKENS, application, bearer, yard_data
 
@@ -57,7 +56,7 @@ async def test_odd_arguments_get_a_reply_or_a_refusal(tmp_path):
         *(("mentions", {"phrases": [word]}) for word in words),
         *(("search", {"query": word}) for word in words),
         *(("search", {"picture": picture}) for picture in ("=", "é", "A", 5)),
-        *(("tracks", {"group_by": by, "paths": True}) for by in get_args(Grouping)),
+        *(("tracks", {"group_by": by, "paths": True}) for by in get_args(GroupBy)),
         *(("tracks", {"event": event, "colour": "red"}) for event in get_args(EventKind)),
         *(("frames", {"region": box, "sheet": True, "count": 3}) for box in ([0, 0, 1, 1e-9], [0.999, 0, 1, 1])),
         ("frames", {"follow": "dog_a", "boxes": True, "pick": "varied", "count": 2}),
