@@ -21,9 +21,11 @@ class Conversations:
             self._exchanges[name] = [*self._exchanges.get(name, ()), exchange][-MAX_EXCHANGES:]
 
     def last(self, name: str | None, window: Window) -> Exchange | None:
-        """Unless it was of none of these streams."""
+        """Unless it was of none of these streams, or of a later time."""
         last = self._exchanges.get(name or "", [])[-1:]
-        return next((one for one in last if {*one.window.streams} & {*window.streams}), None)
+        return next(
+            (one for one in last if one.window.at <= window.at and {*one.window.streams} & {*window.streams}), None
+        )
 
     def within(self, name: str | None, window: Window) -> list[Exchange]:
         """Those that tell nothing of a later time, or of other streams, which may be kept local."""

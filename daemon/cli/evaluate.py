@@ -195,7 +195,8 @@ class _Evaluator:
         if not self._warm:
             await warm_up(resources)
             self._warm = True
-        await answerer.answer(WARM_UP.model_copy(update={"at": 0.0} if self._no_memory else {}))
+        # The baseline would spend a served model's call on it.
+        await (answerer.warm_up() if self._no_memory else answerer.answer(WARM_UP))
         return answerer, round(time.monotonic() - began, 3)
 
 

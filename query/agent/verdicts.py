@@ -19,7 +19,8 @@ you can't tell, or the question takes for granted what is not so: say that in an
 none. Not finding a thing is a "no" only where you looked, and never for time that was not watched. Name no colour \
 from a frame with no_colours.
 - value: true or false for a yes-or-no question, the number for a count, seconds for a duration, else null.
-- between: for a duration that no item gives, the ids at which it starts and ends. Write {{seconds}} in answer.
+- between: for a duration that no item gives, the ids at which it starts and ends. Write {{seconds}} in answer, \
+with no unit.
 - choice: the number of the best option if there are options, even as a guess.
 - evidence: the ids that prove it, best first. For "when", first the one that starts at that moment."""
 

@@ -5,7 +5,7 @@ from collections import Counter
 from framelore.ingest.types.geometry import zone_stays
 from framelore.query.computed.absence import CannotTell
 from framelore.query.computed.descriptions import VisitRows, describe, kind_of, the
-from framelore.query.computed.selection import presupposed
+from framelore.query.computed.selection import extreme_of, presupposed
 from framelore.query.tools.colours import colours_of, likeliest
 from framelore.query.tools.geometry import MIN_TRAVEL, sides
 from framelore.query.tools.visits import Visit, cite, count_individuals
@@ -23,7 +23,7 @@ async def attribute(context: QueryContext) -> Result:
     query = context.query
     visits = await presupposed(context, query.subject)
     if query.extreme in ("longest", "shortest"):
-        visits = [(max if query.extreme == "longest" else min)(visits, key=lambda visit: visit.seconds)]
+        visits = [extreme_of(context, visits)]
     return await attribute_of(context, query.subject, visits[:1] if query.subject.ordinal else visits)
 
 

@@ -1,5 +1,6 @@
 """The visits that a query asks about. Where there are none, it words the denial."""
 
+import asyncio
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -63,7 +64,7 @@ async def find_visits(context: QueryContext, subject: Subject) -> list[Visit]:
     if subject.zone:
         visits = in_zone(context, visits, subject.zone)
     if subject.line:
-        visits = across(context, visits, subject.line, subject.direction)
+        visits = await asyncio.to_thread(across, context, visits, subject.line, subject.direction)
     visits = [visit for visit in visits if goes_so(visit.sighting, subject)]
     if subject.place and visits:
         visits = await _at_place(context, visits, subject)
@@ -241,3 +242,9 @@ def check_hard_to_miss(subjects: Sequence[Subject]) -> None:
     for subject in subjects:
         if not is_hard_to_miss(subject):
             raise CannotTell(f"I found no {kind_of(subject)}, but can miss such a thing", absent=True)
+
+
+def extreme_of(context: QueryContext, visits: list[Visit]) -> Visit:
+    if context.query.extreme == "longest":
+        return max(visits, key=lambda visit: visit.seconds)
+    return min([visit for visit in visits if not visit.ongoing] or visits, key=lambda visit: visit.seconds)

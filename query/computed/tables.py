@@ -6,7 +6,7 @@ from framelore.query.computed.absence import CannotTell, tell_gaps
 from framelore.query.computed.attributes import attribute_of
 from framelore.query.computed.counts import why_uncountable
 from framelore.query.computed.descriptions import VisitRows, counted, describe, kind_of, the
-from framelore.query.computed.selection import deny, fail_premise, select
+from framelore.query.computed.selection import deny, extreme_of, fail_premise, select
 from framelore.query.tools.tracks import group_visits
 from framelore.query.tools.visits import Visit, busiest, cite
 from framelore.query.types.context import QueryContext, Result, total_seconds
@@ -24,7 +24,7 @@ async def listing(context: QueryContext) -> Result:
             await fail_premise(context, subject)
         return await deny(context, query.subjects, 0)
     if query.extreme in ("longest", "shortest"):
-        picked = (max if query.extreme == "longest" else min)(visits, key=lambda visit: visit.seconds)
+        picked = extreme_of(context, visits)
         return await attribute_of(context, subject, [picked])
     if len(visits) <= MAX_DESCRIBED:
         portraits = await describe(context, visits, subject)

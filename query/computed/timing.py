@@ -7,7 +7,7 @@ from framelore.query.computed.absence import CannotTell
 from framelore.query.computed.counts import time_of
 from framelore.query.computed.descriptions import VisitRows, counted, describe, none_of, the, verb, whereabouts
 from framelore.query.computed.presence import vacancies
-from framelore.query.computed.selection import fail_premise, presupposed, select
+from framelore.query.computed.selection import extreme_of, fail_premise, presupposed, select
 from framelore.query.tools.geometry import crowded
 from framelore.query.tools.visits import Visit, busiest, cite, seconds_in_view, stops_of
 from framelore.query.types.context import Citation, QueryContext, Result
@@ -30,7 +30,7 @@ async def moment(context: QueryContext) -> Result:
     if query.unit == "at_once" or query.extreme == "most" or (query.at_least or 0) > 1:
         return await _crowded_moment(context, subject, visits)
     if query.extreme in ("longest", "shortest"):
-        visits = [_extreme(context, visits)]
+        visits = [extreme_of(context, visits)]
     elif subject.ordinal:
         pick = max if subject.ordinal < 0 else min
         visits = [pick(visits, key=lambda visit: visit.start)] if query.subjects[1:] else visits[:1]
@@ -94,12 +94,6 @@ def _length(context: QueryContext, visit: Visit) -> float:
     return min(visit.end, context.window.until) - max(visit.start, context.window.since)
 
 
-def _extreme(context: QueryContext, visits: list[Visit]) -> Visit:
-    if context.query.extreme == "longest":
-        return max(visits, key=lambda visit: visit.seconds)
-    return min([visit for visit in visits if not visit.ongoing] or visits, key=lambda visit: visit.seconds)
-
-
 async def duration(context: QueryContext) -> Result:
     query, subject = context.query, context.query.subject
     if query.event in ("leave", "return") or query.subjects[1:] or (query.anchor and query.anchor.relation != "while"):
@@ -113,7 +107,7 @@ async def duration(context: QueryContext) -> Result:
         visits = [replace(visit, start=start, end=end) for visit in visits for start, end in stops_of(visit)] or visits
     lengths, rows = [_length(context, visit) for visit in visits], VisitRows(context, visits)
     if query.extreme in ("longest", "shortest"):
-        visits = [_extreme(context, visits)]
+        visits = [extreme_of(context, visits)]
     elif query.extreme is None and query.ongoing and any(visit.ongoing for visit in visits):
         visits = [visit for visit in visits if visit.ongoing][:1]
     elif subject.ordinal and query.extreme is None:

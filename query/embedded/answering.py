@@ -47,8 +47,9 @@ async def answer(context: QueryContext, ticket: Ticket, every_route: bool = Fals
     assert result
     result = await qualified(context, result, every_route)
     if not (result.known or result.final or result.citations) and (closest := await _closest(context)):
-        when = context.tell_starts(closest)
-        text = f"{shorten(result.text, MAX_WORDS - 20)} The closest moments are {when}. A served model could tell more."
+        text = (
+            f"{shorten(result.text, MAX_WORDS - 20)}{_tell_closest(context, closest)} A served model could tell more."
+        )
         result = replace(result, text=text, citations=closest)
     return result
 
@@ -76,7 +77,7 @@ async def qualified(context: QueryContext, result: Result, every_route: bool = F
     if result.known and not (has_right and (result.citations or is_absence)):
         # Its words would be taken for a fact.
         closest = tuple(one if one.kind != "frame" else replace(one, text="") for one in result.citations[:CLOSEST])
-        when = f" The closest moments are {context.tell_starts(closest)}." * bool(closest)
+        when = _tell_closest(context, closest)
         text = f"I can't tell that reliably from {SOURCES[result.route.partition('.')[0]]}.{when} A served model could."
         result = Result(text, False, choice=result.choice, citations=closest, route=result.route, method=result.method)
     result = await qualify_by_doubts(context, result)
@@ -111,6 +112,10 @@ async def _answer_open(context: QueryContext) -> Result:
     except CannotTell as refusal:
         seen = refusal.result
     return seen if seen.known or not said.citations else said
+
+
+def _tell_closest(context: QueryContext, closest: tuple[Citation, ...]) -> str:
+    return f" I would look {context.tell_starts(sorted(closest, key=lambda one: one.start))}." if closest else ""
 
 
 async def _closest(context: QueryContext) -> tuple[Citation, ...]:

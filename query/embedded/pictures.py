@@ -116,7 +116,7 @@ async def _colour(context: QueryContext, focus: Focus) -> Result:
     lifts = scorer.lifts(views[:1])[0]
     if lifts[0] < lifts.max() - COLOUR_SLACK * (others == [named]):
         return UNCLEAR
-    text = f"the {thing} looks {named}, as seen at {context.tell_start(views[0])}"
+    text = f"{named}, by the look of the {thing} at {context.tell_start(views[0])}"
     return Result(sentence(text), citations=(views[0].cite(named),), route="pictures.colour")
 
 

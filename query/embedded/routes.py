@@ -7,7 +7,7 @@ from importlib.resources import files
 from typing import NamedTuple
 
 MIN_ANSWERED = 20
-"""A route with fewer is pooled with the other small ones of its source, and failing that with all of them."""
+"""A route with fewer is pooled with the other small ones of its source and bar, or else with all of those."""
 MIN_RATE = 0.9
 MIN_QUOTING_RATE = 0.8
 """A quotation claims only that this was said there."""
@@ -27,14 +27,15 @@ def measured() -> dict[str, Tally]:
 
 def rate_of(route: str, tallies: Mapping[str, Tally]) -> float:
     """0 for a route whose source was not measured enough."""
-    kin = {name: own for name, own in tallies.items() if name.partition(".")[0] == route.partition(".")[0]}
-    small = [
-        own for name, own in kin.items() if own.answered < MIN_ANSWERED and (name in QUOTING) == (route in QUOTING)
-    ]
-    for pool in ([tallies.get(route, Tally(0, 0))], small, list(kin.values())):
+    kin = [own for name, own in tallies.items() if _family(name) == _family(route)]
+    for pool in ([tallies.get(route, Tally(0, 0))], [own for own in kin if own.answered < MIN_ANSWERED], kin):
         if (answered := sum(tally.answered for tally in pool)) >= MIN_ANSWERED:
             return sum(tally.right for tally in pool) / answered
     return 0
+
+
+def _family(route: str) -> tuple[str, bool]:
+    return route.partition(".")[0], route in QUOTING
 
 
 def may_assert(route: str, tallies: Mapping[str, Tally]) -> bool:

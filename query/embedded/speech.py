@@ -50,7 +50,9 @@ async def _from_speech(context: QueryContext, focus: Focus, passages: Sequence[P
     if focus.spoken and focus.sort == "thing" and all(term.lemma in ("person", "people") for term in focus.terms):
         return await _quote_plainly(context, focus, english)
     asks_moment = focus.sort == "date" and not (focus.future and not focus.spoken) and not focus.noun
-    if not (asks_moment and focus.spoken) and (found := await extract(context, focus, english)):
+    if not (focus.spoken and (asks_moment or (focus.topical and focus.sort == "thing"))) and (
+        found := await extract(context, focus, english)
+    ):
         return tell_extract(context, focus, found)
     if asks_moment:
         return await _when_said(context, focus, english)
@@ -100,9 +102,9 @@ def _closing(passage: Passage) -> Passage:
 async def _when_said(context: QueryContext, focus: Focus, passages: Sequence[Passage]) -> Result:
     remarks = best_in_order(await rank_sentences(context.models, passages, focus.topic, focus.terms))
     # Unless speech is what is asked about, talk of a thing dates it only where all of the question's words are there.
-    remarks = [remark for remark in remarks if focus.spoken or remark.share == 1]
+    remarks = [remark for remark in remarks if remark.share == 1 or (focus.spoken and remark.is_close)]
     if not remarks:
-        return Result("That did not come up in what was said.", known=False)
+        return Result("I can't find where that is said.", known=False)
     if focus.end == "last":
         remarks.reverse()
     first = remarks[0]
@@ -134,13 +136,13 @@ async def _verify(context: QueryContext, focus: Focus, passages: Sequence[Passag
         return _quote(context, _opening(passages[0]), True) if focus.spoken else NOT_SAID
     models = context.models
     best = (await rank_sentences(models, passages, focus.topic, focus.terms))[0]
-    is_topic = focus.spoken and not any(term.pos in ("VERB", "NUM") for term in focus.terms)
+    is_topic = focus.spoken and not focus.reports and not any(term.pos in ("VERB", "NUM") for term in focus.terms)
     is_plain = best.share == 1 and is_topic
     if not is_plain and (focus.spoken or best.on_topic or best.likeness >= LIKE_MEANING):
         truth = await judge_truth(context, best.passage)
         said = (await models.parse([best.passage.text]))[0].tokens
         # The reasoner lets an eagle pass for a falcon.
-        if truth and share_said([term for term in focus.terms if term.dep == "compound"], said) < 1:
+        if truth and share_said([term for term in focus.terms if term.pos == "NOUN"], said) < 1 and not is_topic:
             truth = None
         if truth or (truth is False and not is_topic and best.likeness >= LIKE_MEANING):
             words = best.passage.around(best.first_word(focus.terms), QUOTED_WORDS)
@@ -148,14 +150,16 @@ async def _verify(context: QueryContext, focus: Focus, passages: Sequence[Passag
         if not focus.spoken and best.share < 1:
             return NOT_SAID
     if not best.on_topic:
-        return await unheard(context, "that did not come up in what was said") if focus.spoken else NOT_SAID
+        # A statement may have been made in other words.
+        is_absent = focus.spoken and not focus.reports
+        return await unheard(context, "that did not come up in what was said") if is_absent else NOT_SAID
     words = best.passage.around(best.first_word(focus.terms), QUOTED_WORDS)
     unsaid = [term for term in focus.terms if not any(same_word(term, token) for token in best.parse.tokens)]
     other_number = any(map(is_number, unsaid)) and any(map(is_number, best.parse.tokens))
     states = not focus.spoken or any(term.pos in ("VERB", "ADJ") for term in focus.terms)
     if other_number or (states and denies(best.parse, focus.terms) != focus.negative):
         return _quote(context, words, False)
-    is_of_another = any(term.pos == "PROPN" or term.dep == "compound" for term in unsaid)
+    is_of_another = any(term.pos == "PROPN" or (term.pos == "NOUN" and not is_topic) for term in unsaid)
     if is_of_another or (unsaid and not focus.spoken and best.share < 0.6):
         return NOT_SAID
     return _quote(context, words, True)

@@ -38,6 +38,11 @@ class TopicMatch:
     def on_topic(self) -> bool:
         return self.share == 1 or self.likeness >= (LIKE_MEANING if self.share >= 0.5 else SAME_MEANING)
 
+    @property
+    def is_close(self) -> bool:
+        """Half of the words may be no more than the topic's noun, which comes up all the time."""
+        return self.share > 0.5 or self.likeness >= SAME_MEANING
+
     def first_word(self, terms: Sequence[Token]) -> range:
         """Where in the passage the topic comes up."""
         token = next((t for t in self.parse.tokens if any(same_word(term, t) for term in terms)), None)

@@ -129,7 +129,7 @@ def add_details(subject: Subject, own: Meaning, names: Names) -> None:
     if subject.direction and not subject.line:
         lines = [name for name, directions in names.lines.items() if subject.direction in directions]
         if len(lines) > 1:
-            raise Unread(f"Say which line you mean: {' or '.join(lines)}.")
+            raise Vetoed(f"Say which line you mean: {' or '.join(lines)}.")
         subject.line = lines[0]
     if subject.line and subject.direction not in (None, *names.lines[subject.line]):
         raise Unread

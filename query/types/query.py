@@ -104,6 +104,8 @@ class Focus:
     """It is about more than one moment."""
     future: bool = False
     negative: bool = False
+    reports: bool = False
+    """It asks whether a whole statement was made, not whether a topic came up."""
     topical: bool = False
     """It asks what is said about something."""
     end: Literal["first", "last"] | None = None

@@ -27,7 +27,10 @@ YES_NO_OPENINGS = word_set("be do have can could will would should any anyone an
 NEGATIONS = word_set("not n't never no nobody nothing hardly except without")
 SEQUENCE = word_set("after before next then while until again once initially finally still already yet always")
 """A question with one of these is about more than one picture shows."""
-EARLIER, LATER = word_set("first earlier earliest before begin start open"), word_set("last later latest after end")
+EARLIER, LATER = (
+    word_set("first earlier earliest before begin start open opening"),
+    word_set("last later latest after end final close closing"),
+)
 SHOWING = FRAMING_WORDS | word_set("be do have make")
 """Verbs that tell of no action."""
 FIRST_PERSON = {"does": "do", "is": "am", "'s": "am", "has": "have"}
@@ -102,13 +105,27 @@ def find_focus(parse: Parse) -> Focus:
         t.index for t in tokens if (t.dep, t.pos) == ("nsubj", "NOUN") and t is not noun and is_speech(tokens[t.head])
     }
     noun = None if noun and noun.lemma in INSTANTS else noun
+    # "His closing words" says which, and nothing of what they are about.
+    edge = {
+        t
+        for one in tokens
+        if one.lemma in ("word", "sentence", "line")
+        for t in parse.children(one, "amod", "poss", "compound")
+    }
+    edge = edge if any(t.lemma in EARLIER | LATER for t in edge) else set()
+    shaping |= {index for t in edge for index in (t.index, t.head)}
     terms = tuple(token for token in tokens if is_content(token) and token.index not in shaping)
     # To name the speaker is not to ask what was said: "does the lecturer wear glasses".
     may_be_seen = sort in ("truth", "colour") or "wear" in lemmas
-    speech = bool(told) or any(is_speech(t) for t in tokens if not (may_be_seen and t.lemma.lower() in SPEAKERS))
+    speech = bool(told or edge) or any(
+        is_speech(t) for t in tokens if not (may_be_seen and t.lemma.lower() in SPEAKERS)
+    )
     written = bool(lemmas & WRITING_WORDS) or (not speech and bool(QUOTED.search(parse.text)))
     spoken, future = speech and not _writing_speaks(parse), bool(lemmas & {"will", "shall", "'ll"})
-    quoted, ends = QUOTED.search(parse.text), {token.lemma.lower() for token in tokens if token.dep != "amod"}
+    quoted, ends = (
+        QUOTED.search(parse.text),
+        {token.lemma.lower() for token in tokens if token.dep != "amod" or token in edge},
+    )
     sequential = bool(lemmas & SEQUENCE) or any(
         token.text.lower() in ("when", "as") for token in tokens[1:] if token is not asking
     )
@@ -129,6 +146,7 @@ def find_focus(parse: Parse) -> Focus:
         has_action=any(t.pos == "VERB" and t.lemma not in SHOWING for t in tokens),
         future=future,
         negative=any(token.text.lower() in NEGATIONS for token in tokens[2:]),
+        reports=any(token.dep in ("ccomp", "xcomp") for token in tokens),
         topical=bool(lemmas & {"about", "topic"}),
         end="last" if ends & LATER else "first" if ends & EARLIER else None,
         as_speaker=_as_speaker(parse),
