@@ -7,9 +7,11 @@ from contextlib import suppress
 from datetime import datetime
 
 from framelore.config.labels import standard_label
+from framelore.memory.types.text import word_set
 from framelore.memory.types.window import Extent, Window
 from framelore.query.grammar.clause import Clause, Occasion
 from framelore.query.grammar.length import check_length, off_loop
+from framelore.query.grammar.open.visibility import abstract_among
 from framelore.query.grammar.queries import to_query
 from framelore.query.grammar.spelling import speller
 from framelore.query.grammar.subjects import Unread, Vetoed
@@ -23,6 +25,7 @@ from framelore.query.types.query import Query, Subject
 MAX_WORDS = 48
 """A longer sentence is open. Matching takes more than linear time."""
 MAX_CLAUSES = 3
+DETERMINERS = word_set("a an the any some his her their")
 _OPENS = r"(?:how|what|when|where|who|which|did|was|were|is|are|has|have|does)\b"
 NEXT_QUESTION = re.compile(rf"(?:\?\s+(?:and\s+)?|,?\s+and\s+|;\s+)(?={_OPENS})", re.IGNORECASE)
 
@@ -61,7 +64,13 @@ class QuestionReader:
         now = datetime.fromtimestamp(window.at, self._resources.settings.timezone)
         occasion = Occasion(names, now, live or question.at is not None, earlier)
         recording = None if live or own[1:] else own[0]
-        return await off_loop(read_question, text, occasion, recording, question.options or ())
+        query = await off_loop(read_question, text, occasion, recording, question.options or ())
+        for subject in query.subjects:
+            # No crop shows who has a job, and the vision model would say all the same.
+            things = [word for trait in subject.traits for word in trait.split()[1:] if word not in DETERMINERS]
+            if await abstract_among(things, self._resources):
+                subject.untold, subject.traits = f"was {' and '.join(subject.traits)}", []
+        return query
 
 
 def read_question(text: str, occasion: Occasion, recording: Extent | None, options: Sequence[str] = ()) -> Query:

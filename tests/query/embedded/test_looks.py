@@ -71,6 +71,8 @@ async def test_a_colour_of_one_visitor_comes_from_their_own_crop(studio):
         (CREW, {}, "How long was anyone sitting?"),
         (CREW, {}, "Did anyone bring a ladder?"),
         (CREW, {}, "Was the first person insured?"),
+        (CREW, {}, "Did anyone have a job?"),
+        (CREW, {}, "How many people had a contract?"),
     ],
 )
 async def test_what_no_crop_settles_is_unknown(studio, looks, fields, question):

@@ -59,11 +59,12 @@ async def test_a_countdown_is_no_list_of_three(studio):
     assert (await studio.ask("What are the three key takeaways?")).status == "unknown"
 
 
+@pytest.mark.parametrize("opening", ["Does he mention", "Does he say that he has"])
 @pytest.mark.parametrize(("bird", "is_confirmed"), [("a falcon", True), ("an eagle", False)])
-async def test_one_kind_of_a_thing_does_not_confirm_another(studio, bird, is_confirmed):
+async def test_one_kind_of_a_thing_does_not_confirm_another(studio, opening, bird, is_confirmed):
     await studio.say("In my left hand I have a falcon feather.")
     studio.script["reason"] = lambda *_: Reply("yes", 0.99)
-    assert ((await studio.ask(f"Does he mention {bird} feather?")).value is True) == is_confirmed
+    assert ((await studio.ask(f"{opening} {bird} feather?")).value is True) == is_confirmed
 
 
 async def test_a_spoken_count_is_a_value(studio):
