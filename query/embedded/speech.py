@@ -138,11 +138,12 @@ async def _verify(context: QueryContext, focus: Focus, passages: Sequence[Passag
     best = (await rank_sentences(models, passages, focus.topic, focus.terms))[0]
     is_topic = focus.spoken and not focus.reports and not any(term.pos in ("VERB", "NUM") for term in focus.terms)
     is_plain = best.share == 1 and is_topic
+    # Fruit is mentioned by apples, but not an eagle feather by a falcon feather.
+    needed = [term for term in focus.terms if (term.dep == "compound" if is_topic else term.pos == "NOUN")]
     if not is_plain and (focus.spoken or best.on_topic or best.likeness >= LIKE_MEANING):
         truth = await judge_truth(context, best.passage)
         said = (await models.parse([best.passage.text]))[0].tokens
-        # The reasoner lets an eagle pass for a falcon.
-        if truth and share_said([term for term in focus.terms if term.pos == "NOUN"], said) < 1 and not is_topic:
+        if truth and share_said(needed, said) < 1:
             truth = None
         if truth or (truth is False and not is_topic and best.likeness >= LIKE_MEANING):
             words = best.passage.around(best.first_word(focus.terms), QUOTED_WORDS)
@@ -159,7 +160,7 @@ async def _verify(context: QueryContext, focus: Focus, passages: Sequence[Passag
     states = not focus.spoken or any(term.pos in ("VERB", "ADJ") for term in focus.terms)
     if other_number or (states and denies(best.parse, focus.terms) != focus.negative):
         return _quote(context, words, False)
-    is_of_another = any(term.pos == "PROPN" or (term.pos == "NOUN" and not is_topic) for term in unsaid)
+    is_of_another = any(term.pos == "PROPN" or term in needed for term in unsaid)
     if is_of_another or (unsaid and not focus.spoken and best.share < 0.6):
         return NOT_SAID
     return _quote(context, words, True)

@@ -20,7 +20,7 @@ async def test_unknown_cites_the_visits_of_whom_it_names_and_says_what_would_hel
     await studio.visit(30, "car")
     answer = await studio.ask("Why did the dog dig a hole?")
     assert (answer.status, [one.offset for one in answer.evidence]) == ("unknown", [10])
-    assert answer.answer.endswith("The closest moments are at 0:10. A served model could tell more.")
+    assert answer.answer.endswith("at 0:10. A served model could tell more.")
 
 
 async def test_unknown_otherwise_cites_what_a_search_finds(studio):
@@ -41,7 +41,7 @@ async def test_an_unearned_route_gives_its_moments_and_not_its_guess(studio, tal
     await studio.show(("lawn", 10), ("red tractor", 10))
     studio.script["describe"] = lambda *_: "Red."
     tallies["pictures.colour"] = Tally(35, 40)
-    assert "red" in (await studio.ask("What colour is the tractor?")).answer
+    assert (await studio.ask("What colour is the tractor?")).answer.startswith("Red")
     answer = await studio.ask("What colour is the tractor?", every_route=False)
     assert (answer.status, answer.value, answer.confidence, answer.evidence[0].offset) == ("unknown", None, 0, 10)
     assert "red" not in " ".join([answer.answer, *(one.text for one in answer.evidence)]).lower()

@@ -58,8 +58,8 @@ async def test_a_colour_of_one_visitor_comes_from_their_own_crop(studio):
     await film(studio, "red hat", "blue hat")
     studio.script["chance_of_yes"] = lambda *_: 0.9
     studio.script["describe"] = lambda images, *_: studio.words_in(images[0]).split()[0]
-    assert "blue" in (await studio.ask("What colour was the second person's hat?")).answer
-    assert "red" in (await studio.ask("What colour was the first person's hat?")).answer
+    assert (await studio.ask("What colour was the second person's hat?")).answer.startswith("Blue")
+    assert (await studio.ask("What colour was the first person's hat?")).answer.startswith("Red")
 
 
 @pytest.mark.parametrize(

@@ -106,7 +106,7 @@ async def test_order_is_by_first_sight(studio):
 @pytest.mark.parametrize(
     ("shown", "replies", "told"),
     [
-        ("red tractor", ["Red.", "Pink."], "red"),
+        ("red tractor", ["Red.", "Pink."], "Red"),
         ("red tractor", ["Pink.", "Red."], None),
         ("red tractor", ["Blue.", "Blue."], None),
         ("red tractor", ["Large.", "Large."], None),
@@ -118,7 +118,7 @@ async def test_a_colour_needs_the_embedder(studio, shown, replies, told):
     said = iter(replies)
     studio.script["describe"] = lambda *_: next(said)
     answer = await studio.ask("What colour is the tractor?")
-    assert answer.answer.startswith(f"The tractor looks {told}") if told else answer.status == "unknown"
+    assert answer.answer.startswith(told) if told else answer.status == "unknown"
 
 
 @pytest.mark.parametrize(("second", "status"), [("Pink.", "answered"), ("Red.", "unknown")])

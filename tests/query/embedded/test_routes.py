@@ -24,7 +24,8 @@ TALLIES = {
     [
         pytest.param("pictures.thing", 38 / 40, id="a route with enough answers stands alone"),
         pytest.param("pictures.colour", 15 / 20, id="small ones are pooled"),
-        pytest.param("speech.truth", 40 / 50, id="failing that with their source, and never with quotations alone"),
+        pytest.param("speech.truth", 36 / 40, id="failing that with all of their source"),
+        pytest.param("speech.passage", 0, id="a quotation is never pooled with facts"),
         pytest.param("computed.tracks", 0, id="a source with too few has no rate"),
         pytest.param("", 0, id="nor has an answer with no route"),
     ],
