@@ -72,8 +72,9 @@ async def keep_by_traits(context: QueryContext, visits: list[Visit], subject: Su
     if names_colour(trait) and any(visit.sighting.monochrome for visit in visits):
         raise unsure
     # A look tells that something was done, and not when, how often or for how long.
+    is_worn = trait.startswith(("wearing", "with", "carrying", "holding"))
     is_timed = context.query.operation in ("when", "duration") or context.query.unit == "times"
-    if len(individuals) > MAX_INSPECTED or (is_timed and not trait.startswith(("wearing", "with"))):
+    if len(individuals) > MAX_INSPECTED or (is_timed and not is_worn):
         raise unsure
     label, kept = visits[0].sighting.label, set()
     scorer = await measure(context.models, [f"{with_article(label)} {trait}", with_article(label)])
@@ -88,7 +89,7 @@ async def keep_by_traits(context: QueryContext, visits: list[Visit], subject: Su
         found = f"{chance:.2f}, lead {leads.max():.1f}"
         context.report("look", f"Looked whether the {label} is {trait}: {found}.", [view.ref])
         # A posture is taken for another more easily than a thing that is worn.
-        if chance >= (LEANS_TO_YES if " " in trait else SAYS_YES) and chance + LIFT_WEIGHT * leads.max() >= SURE:
+        if chance >= (LEANS_TO_YES if is_worn else SAYS_YES) and chance + LIFT_WEIGHT * leads.max() >= SURE:
             kept.add(individual)
         else:
             is_open |= chance > SAYS_NO

@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from framelore.ingest.types.observations import Activity, KeyFrame, Sighting
+from framelore.ingest.types.observations import Activity, KeyFrame, Sighting, Utterance
 from framelore.memory.episodes.digests import rank
 from framelore.memory.episodes.schematic import key_lines
 from framelore.memory.prompt_context import episodes_of, excerpt_as_of
@@ -42,6 +42,8 @@ class SummaryPart:
 
 async def summarise(context: QueryContext) -> Result:
     window, store = context.window, context.store
+    if context.query.about == "speech" and not await store.latest(Utterance, window, 1):
+        return Result("I heard no speech in that time.", known=False)
     in_view = [a for a in await appearances(store, window) if a.sighting.label not in context.query.ignore]
     visits = [appearance for appearance in in_view if _is_told(appearance.sighting, window)]
     if context.query.unusual or window.until - window.since >= LONG_SECONDS:

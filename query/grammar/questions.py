@@ -15,7 +15,7 @@ from framelore.query.grammar.open.visibility import abstract_among
 from framelore.query.grammar.queries import to_query
 from framelore.query.grammar.spelling import speller
 from framelore.query.grammar.subjects import Unread, Vetoed
-from framelore.query.grammar.templates import Slots, split, templates
+from framelore.query.grammar.templates import WORD, Slots, split, templates
 from framelore.query.grammar.terminals import matcher_of, read_names
 from framelore.query.grammar.times.phrases import TimePhrase, read_times
 from framelore.query.types.context import Exchange, Resources
@@ -87,15 +87,30 @@ def read_question(text: str, occasion: Occasion, recording: Extent | None, optio
         return Query(text=text, language=language, unread=split(text))
     known = templates().words | occasion.names.words | occasion.names.labels
     query = Query(
-        text=times.rest or words, since=times.since, until=times.until, moment=times.moment, hint=next(iter(hints), "")
+        text=_without_lead(times.rest or words, occasion),
+        since=times.since,
+        until=times.until,
+        moment=times.moment,
+        hint=next(iter(hints), ""),
     )
     is_speakers = recording and not recording.dated and times.calendar
     if is_speakers or times.longer_than or times.shorter_than or times.weekdays:
         # In "how did she sleep last night", asked of a talk, the night is the speaker's and not ours.
-        query = Query(text=words, hint=query.hint, timed=True)
+        query = Query(text=_without_lead(words, occasion), hint=query.hint, timed=True)
     query.unread = [word for word in split(times.rest) if word.lower() not in known and word.isalpha()]
     _scan(query, occasion)
     return query
+
+
+def _without_lead(text: str, occasion: Occasion) -> str:
+    """ "Could you tell me the colour" asks nothing about telling, and is no yes-or-no question."""
+    words = list(WORD.finditer(text))[:MAX_WORDS]
+    matcher = matcher_of(text[: words[-1].end()] if words else "", occasion.names)
+    end = max(end for end, _ in matcher.at("leads", 0))
+    if not 0 < end < len(words):
+        return text
+    is_whether = words[end - 1][0].lower() in ("if", "whether")
+    return "is it so that " * is_whether + text[words[end].start() :].lstrip(", ")
 
 
 def _spellings(text: str, occasion: Occasion) -> Iterator[str]:

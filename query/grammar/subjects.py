@@ -119,8 +119,8 @@ def add_details(subject: Subject, own: Meaning, names: Names) -> None:
         verb = "with" if first in ("with", "have", "has", "had") else ongoing(base_of(first))
         if verb in WORN:
             subject.traits.append(f"{verb} {re.sub(r' (with (him|her|them)|on)$', '', rest)}")
-        elif verb in POSTURES and rest in ("", "down", "over", "there"):
-            subject.traits.append(verb)
+        elif verb in POSTURES and (rest in ("", "down", "over", "there") or rest.startswith("on the ")):
+            subject.traits.append(f"{verb} {rest}" if rest.startswith("on") else verb)
         else:
             subject.untold = f"was {verb} {rest}".strip()
     own.all("free")
