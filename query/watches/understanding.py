@@ -60,6 +60,8 @@ async def _read(text: str, resources: Resources, chosen: list[str], known: list[
     found = await off_loop(reader.read, text)
     if bound.taught and not (found and found.states):
         raise InputError(f"The state that it waits for is no longer taught for the zone {bound.taught}.")
+    if found and found.states and not any(own[1:] for own in names.taught.get(found.zone or "", {}).values()):
+        raise InputError(f"Only “{found.states[0]}” is taught for the zone {found.zone}. Teach a second state first.")
     found = found or await off_loop(hand_over, reader, bool(limits and limits.images), tell_condition)
     return await bind(found, text, bound, resources.store)
 
