@@ -77,6 +77,8 @@ async def with_focus(query: Query, options: Sequence[str], resources: Resources)
         focus = replace(focus, beside=(side, others[-1]))
     elif lemmas & word_set("first earlier earliest last later latest") and focus.sort in ("thing", "person"):
         focus = replace(focus, rivals=tuple(offered), sequential=True)
+    if alternatives and focus.sort == "truth":
+        focus = replace(focus, sort="thing")
     if query.about == "words":
         focus = replace(focus, spoken=True, seeable=False)
     asked = [term.lemma for term in focus.terms if term.pos in ("NOUN", "ADJ")]
