@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import groupby, pairwise
 
+from framelore.ingest.files.cue_speakers import shared_out
 from framelore.ingest.types.media import Cue
 
 _STAMP = r"(?:(\d{1,5}):)?(\d{1,2}):(\d{1,2})(?:[.,](\d{1,6}))?"
@@ -18,6 +19,8 @@ UNSPOKEN = re.compile(
     r"|\{(?:\\|[cfsy]:)[^{}]*\}",  # what other formats leave behind in SubRip, such as {\an8}
     re.IGNORECASE,
 )
+VOICE = re.compile(r"<v(?:\.[^\s<>]*)?\s([^<>]*)>")
+MAX_NAME_LENGTH = 80
 LINE_BREAK = re.compile(r"<br\s*/?>", re.IGNORECASE)
 ENTITY = re.compile(r"&#?\w{1,32};")
 DIRECTION_MARKS = re.compile("[\u200e\u200f\u202a-\u202e\ufeff]")
@@ -40,8 +43,16 @@ def parse_cues(text: str) -> list[Cue]:
         if following is not None and _ends_in_name(body, lines[place - 1] if place else "", is_vtt):
             body.pop()
         said = "\n".join(_without_asides(body) if is_vtt else body)
-        cues.append(Cue(_seconds(*timing.groups()[:4]), _seconds(*timing.groups()[4:]), plain(said)))
+        cues += by_voice(Cue(_seconds(*timing.groups()[:4]), _seconds(*timing.groups()[4:]), said))
     return cues
+
+
+def by_voice(marked: Cue) -> list[Cue]:
+    """As plain text, with a cue for each of WebVTT's voices."""
+    first, *rest = VOICE.split(marked.text)
+    names = (" ".join(plain(name).split())[:MAX_NAME_LENGTH] for name in rest[::2])
+    parts = [("", plain(first)), *zip(names, map(plain, rest[1::2]), strict=True)]
+    return list(shared_out(marked, parts)) or [replace(marked, text="")]
 
 
 def plain(marked: str) -> str:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import pairwise
+from itertools import chain, pairwise
 from pathlib import Path
 from statistics import fmean, median
 
@@ -16,7 +16,8 @@ from av.subtitles.subtitle import AssSubtitle
 from framelore.config.errors import InputError
 from framelore.config.streams import StreamSettings
 from framelore.ingest.codec.container import by_language, choose_tracks, language_of, open_file, origin_of
-from framelore.ingest.files.cue_text import JOINED_SECONDS, parse_cues, plain, unrolled
+from framelore.ingest.files.cue_speakers import CueSpeakers
+from framelore.ingest.files.cue_text import JOINED_SECONDS, by_voice, parse_cues, plain, unrolled
 from framelore.ingest.types.media import Cue
 
 log = structlog.get_logger()
@@ -42,7 +43,8 @@ def read_cues(recording: Path, duration: float, settings: StreamSettings) -> lis
         cues = _in_order(_from_file(settings.subtitles, named=True))
     else:
         cues = next((cues for path, found in _candidates(recording, settings) if (cues := _spoken(path, found))), [])
-    within = (Cue(max(cue.time, 0), min(cue.end, duration), " ".join(cue.text.split()), cue.language) for cue in cues)
+    turns = chain.from_iterable(map(CueSpeakers().turns, cues))
+    within = (replace(cue, time=max(cue.time, 0), end=min(cue.end, duration)) for cue in turns)
     return [cue for cue in within if cue.time < cue.end]
 
 
@@ -138,7 +140,7 @@ def _from_track(recording: Path, index: int) -> Iterator[Cue]:
                 if packet.pts is not None and packet.duration:
                     start = float(packet.pts * packet.time_base) - origin
                     end = start + float(packet.duration * packet.time_base)
-                    yield Cue(start, end, plain(_text_of(packet, track.codec_context.name)))
+                    yield from by_voice(Cue(start, end, _text_of(packet, track.codec_context.name)))
         except av.FFmpegError:
             # Reading the picture and sound meets the same damage, and reports it.
             return

@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import av
@@ -68,7 +69,7 @@ class PacedFile(Source):
             yield packet
             while cues and cues[-1].time <= position:
                 cue = cues.pop()
-                yield Cue(cue.time - position, cue.end - position, cue.text, cue.language)
+                yield replace(cue, time=cue.time - position, end=cue.end - position)
         try:
             check_whole(self.file, reached)
         except InputError as error:

@@ -242,4 +242,5 @@ def from_cue(stream: str, cue: Cue) -> Utterance:
         words=tuple(replace(word, text=" " + word.text.lstrip(), end=min(word.end, cue.end)) for word in words),
         language=cue.language,
         source="subtitles",
+        speaker=cue.speaker,
     )

@@ -61,6 +61,7 @@ class Cue:
     end: float
     text: str
     language: str = ""
+    speaker: str = ""
 
 
 @dataclass(frozen=True)

@@ -49,6 +49,8 @@ class Utterance(Record):
     source: Literal["speech", "subtitles"] = "speech"
     final: bool = True
     """False while the speaker goes on, and the words may yet change."""
+    speaker: str = ""
+    """Within its stream: a name from subtitles, or a voice's, such as speaker_a. Empty where that is not known."""
 
     def as_of(self, at: float) -> Self | None:
         words = tuple(word for word in self.words if word.end <= at)

@@ -13,6 +13,7 @@ from rapidfuzz.utils import default_process
 from framelore.ingest.types.observations import Utterance
 from framelore.memory.store.store import Store
 from framelore.memory.types.window import Window
+from framelore.memory.views.speakers import with_shown_names
 from framelore.models.skills import Word
 
 # Seconds by which a subtitle may be shown beside its speech. More hides unsubtitled words next to a subtitle.
@@ -31,7 +32,12 @@ OUTLINED = 20
 
 
 async def transcript(store: Store, window: Window) -> list[Utterance]:
-    """The utterances in the window, by start. Subtitles stand for the speech that they repeat."""
+    """The utterances in the window, by start, each with its speaker's name as it is shown."""
+    return await with_shown_names(store, await stored_transcript(store, window))
+
+
+async def stored_transcript(store: Store, window: Window) -> list[Utterance]:
+    """Subtitles stand for the speech that they repeat."""
     found = await store.read(Utterance, window)
     speech = [utterance for utterance in found if utterance.source == "speech"]
     if not speech:

@@ -82,7 +82,7 @@ def read(tmp_path, sound):
 
 
 def test_webvtt_gives_its_words_and_nothing_else(read):
-    assert read(vtt=WEBVTT) == [Cue(1, 2.5, "Tom & Jerry <3"), Cue(3603, 3604, "The price is 250")]
+    assert read(vtt=WEBVTT) == [Cue(1, 2.5, "Tom & Jerry <3", speaker="Ann Lee"), Cue(3603, 3604, "The price is 250")]
 
 
 def test_rolling_captions_say_each_line_once(read):
