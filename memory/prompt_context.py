@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from math import inf
 
 from framelore.ingest.types.observations import Activity, ScreenText, record_id
-from framelore.memory.episodes.boundaries import MAX_SECONDS
+from framelore.memory.episodes.episodes import READ_SECONDS
 from framelore.memory.episodes.schematic import abstract
 from framelore.memory.graph.graph import TimeFormatter
 from framelore.memory.store.store import Store
@@ -40,7 +40,7 @@ async def episodes_of(store: Store, window: Window) -> list[Episode]:
         end = min(window.until, window.at)
         last = min(end, extents[stream].end) if stream in extents else end
         covered = max((episode.end for episode in episodes if episode.stream == stream), default=-inf)
-        start = max(window.since, covered, last - 2 * MAX_SECONDS if last < inf else -inf)
+        start = max(window.since, covered, last - READ_SECONDS if last < inf else -inf)
         if start >= end:
             continue
         tail = await excerpt_as_of(store, Window((stream,), start, end, window.at))

@@ -3,13 +3,11 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from math import sqrt
 
-import numpy as np
 from pydantic import BaseModel, Field
 
 from framelore.memory.episodes.schematic import fit_lines, timed_lines
-from framelore.memory.types.text import themes
+from framelore.memory.episodes.topics import shift_scores
 from framelore.memory.views.excerpt import Excerpt, TranscriptLine, name_of
 from framelore.models.chat import Limits, Prompt
 from framelore.models.skills import Vector
@@ -20,26 +18,20 @@ MIN_VISIT_SECONDS = 10.0
 """The shortest that a change of visitors may leave. Less makes an episode of each car on a busy road."""
 MAX_SECONDS = 300.0
 """A longer episode is cut at its weakest point, which bounds the cost of every step."""
+MAX_CHAPTER_SECONDS = 900.0
+"""The same where people talk most of the time. An item of a meeting often lasts ten minutes."""
 IDLE_SECONDS = 20.0
 """Silence this long ends a talk, and this long with nothing new ends any episode."""
 LINGER_SECONDS = 120.0
 """How long a visitor who brings nothing new keeps an episode open."""
 EMPTY_SECONDS = 2.0
 """An empty view this long parts two visits."""
-REACH_SECONDS = 25.0
-"""The speech compared on each side of a point. More is surer, but closes an episode later and blurs short ones."""
-PEAK_SECONDS = 15.0
-"""A shift must be the strongest this far ahead."""
-MIN_SIDE_SENTENCES = 3
-MIN_SIDE_WORDS = 3
-"""Topic words that each side needs. Short replies share no topic with anything."""
-SHIFT = 0.35
+SETTLE_SECONDS = 45.0
+"""How long a shift must stay the strongest. More is surer, but closes an episode later."""
+SHIFT = 4.75
 """The score from which the topic has changed. Lower splits one topic; higher joins two."""
-WORD_WEIGHT = 1.0
-"""How much words shared across a point count against a shift, beside sentence vectors."""
-PAUSE_WEIGHT = 0.2
-FULL_PAUSE_SECONDS = 5.0
-VISITOR_WEIGHT = 0.1
+VISITOR_SECONDS = 15.0
+VISITOR_WEIGHT = 0.5
 """What a wholly new set of visitors adds. It is small, since a film cuts between people within one topic."""
 SAME_CAPTION = 0.5
 """Cosine under which two captions describe different things."""
@@ -70,65 +62,48 @@ def first_shift(excerpt: Excerpt, vectors: Mapping[str, Vector], complete: bool)
     """The start of the second episode. Unless the excerpt is `complete`, a point waits until what follows is known."""
     speech = [line for line in excerpt.lines if line.kind == "speech"]
     shifts = [*_speech_edges(excerpt, speech), *_silent_shifts(excerpt, speech, vectors, complete)]
-    gaps = topic_gaps(excerpt, vectors)
-    for gap in gaps:
-        if not complete and gap.time + PEAK_SECONDS + REACH_SECONDS > excerpt.end:
-            break
-        rivals = (other.score for other in gaps if 0 <= other.time - gap.time <= PEAK_SECONDS)
-        if gap.time - excerpt.start >= MIN_SECONDS and gap.score >= max(SHIFT, *rivals):
-            shifts.append(gap.time)
+    if (shift := _topic_shift(excerpt, vectors, complete)) is not None:
+        shifts.append(shift)
     return min(shifts, default=None)
 
 
+def longest(excerpt: Excerpt) -> float:
+    """How long an episode like this may grow."""
+    spoken = sum(line.end - line.start for line in excerpt.lines if line.kind == "speech")
+    return MAX_CHAPTER_SECONDS if 2 * spoken > excerpt.end - excerpt.start else MAX_SECONDS
+
+
 def weakest_point(excerpt: Excerpt, vectors: Mapping[str, Vector]) -> float:
-    """Where to cut an episode that has grown too long: in its second half, between sentences if there are any."""
-    earliest, latest = excerpt.start + MAX_SECONDS / 2, excerpt.start + MAX_SECONDS
+    """Where to cut an episode that has grown too long: between sentences if there are any, and leaving no sliver."""
+    earliest, latest = excerpt.start + MAX_SECONDS / 2, excerpt.start + longest(excerpt)
     if gaps := [gap for gap in topic_gaps(excerpt, vectors) if earliest <= gap.time <= latest]:
         return max(gaps, key=lambda gap: gap.score).time
     return max((time for time in excerpt.moments if earliest <= time <= latest), default=latest)
 
 
 def topic_gaps(excerpt: Excerpt, vectors: Mapping[str, Vector]) -> list[BoundaryScore]:
-    """As in TextTiling: by how much the sentences cohere more on either side of a point than across it."""
-    speech = [line for line in excerpt.lines if line.kind == "speech" and line.topic]
-    gaps = []
-    for index, (last, first) in enumerate(pairwise(speech), 1):
-        before = [line for line in speech[:index] if line.end > first.start - REACH_SECONDS]
-        after = [line for line in speech[index:] if line.start < first.start + REACH_SECONDS]
-        if not all(len(side) >= MIN_SIDE_SENTENCES for side in (before, after)):
-            continue
-        left, right = (themes(line.topic for line in side) for side in (before, after))
-        if min(len(left), len(right)) < MIN_SIDE_WORDS:
-            continue
-        score = _depth_score(before, after, vectors) - WORD_WEIGHT * _overlap(left, right)
-        score += PAUSE_WEIGHT * min(1, (first.start - last.end) / FULL_PAUSE_SECONDS)
-        gaps.append(BoundaryScore(first.start, score + VISITOR_WEIGHT * _visitor_change(excerpt, first.start)))
-    return gaps
-
-
-def _depth_score(
-    before: Sequence[TranscriptLine], after: Sequence[TranscriptLine], vectors: Mapping[str, Vector]
-) -> float:
-    """A ratio of cosines, so that it does not depend on how alike a model or a speaker makes all sentences."""
-    rows = np.stack([vectors[line.clean] for line in [*before, *after]])
-    cosines, split = rows @ rows.T, len(before)
-    within = [
-        (block.sum() - len(block)) / (block.size - len(block))
-        for block in (cosines[:split, :split], cosines[split:, split:])
+    """The starts of the sentences that have enough talk on either side."""
+    speech = [line for line in excerpt.lines if line.kind == "speech"]
+    return [
+        BoundaryScore(line.start, score + VISITOR_WEIGHT * _visitor_change(excerpt, line.start))
+        for line, score in zip(speech[1:], shift_scores(speech, vectors), strict=True)
+        if speech[0].start + MIN_SECONDS <= line.start <= speech[-1].end - MIN_SECONDS
     ]
-    return float(1 - cosines[:split, split:].mean() / max(np.mean(within), 1e-3))
 
 
-def _overlap(left: Mapping[str, float], right: Mapping[str, float]) -> float:
-    shared = sum(weight * right.get(term, 0) for term, weight in left.items())
-    return shared / sqrt(sum(w * w for w in left.values()) * sum(w * w for w in right.values()))
+def _topic_shift(excerpt: Excerpt, vectors: Mapping[str, Vector], complete: bool) -> float | None:
+    best = max(topic_gaps(excerpt, vectors), key=lambda gap: gap.score, default=None)
+    if not best or best.score < SHIFT or (not complete and best.time + SETTLE_SECONDS > excerpt.end):
+        return None
+    # What comes before the strongest shift may hold a weaker one.
+    return _topic_shift(excerpt.part(excerpt.start, best.time), vectors, complete=True) or best.time
 
 
 def _visitor_change(excerpt: Excerpt, time: float) -> float:
     def present(start: float, end: float) -> set[str]:
         return {name_of(a) for a in excerpt.visits if a.sighting.onset < end and a.sighting.end > start}
 
-    before, after = present(time - PEAK_SECONDS, time), present(time, time + PEAK_SECONDS)
+    before, after = present(time - VISITOR_SECONDS, time), present(time, time + VISITOR_SECONDS)
     return len(before ^ after) / len(before | after) if before | after else 0.0
 
 

@@ -8,13 +8,15 @@ from typing import Literal
 from framelore.config.settings import Settings
 from framelore.ingest.types.observations import Record, record_id, retraction
 from framelore.memory.episodes.boundaries import (
+    MAX_CHAPTER_SECONDS,
     MAX_SECONDS,
     MIN_SECONDS,
-    REACH_SECONDS,
+    SETTLE_SECONDS,
     Boundaries,
     boundary_prompt,
     first_idle_gap,
     first_shift,
+    longest,
     weakest_point,
 )
 from framelore.memory.episodes.narrative import RECENT_EPISODES, STORY_GAP_SECONDS, Narrative, narrate, narrative_prompt
@@ -32,7 +34,7 @@ REVIEW_SECONDS = 10.0
 """Boundaries are sought at fixed steps of stream time, so that they don't depend on when `advance` is called."""
 SERVED_REVIEW_SECONDS = 90.0
 """The step for a served model, which reads the whole open episode each time. Shorter closes sooner and costs more."""
-READ_SECONDS = 2 * MAX_SECONDS
+READ_SECONDS = MAX_CHAPTER_SECONDS + MAX_SECONDS
 """The most of a backlog that is held at once."""
 INSTANT = 0.001
 TITLE_TOKENS = 16
@@ -76,11 +78,12 @@ class Episodes:
             await self._resume(until)
         step = SERVED_REVIEW_SECONDS if self._served.limits("memory", [self._stream]) else REVIEW_SECONDS
         while tail := await self._next_activity(until):
-            due = max(self._reviewed, tail.start) + step
-            if due > until:
-                return tail
-            await self._review(tail.part(tail.start, due), complete=False)
-            self._reviewed = due
+            while self._cursor == tail.start:
+                due = max(self._reviewed, tail.start) + step
+                if due > until:
+                    return tail
+                await self._review(tail.part(tail.start, due), complete=False)
+                self._reviewed = due
         if self._open:
             await self._store.put(self._withdraw_open())
             self._open = None
@@ -137,7 +140,7 @@ class Episodes:
         while True:
             rest = excerpt.part(ends[-1], excerpt.end) if ends else excerpt
             end = None if made_by == "served" else first_shift(rest, await self._embed(rest), complete)
-            if end is None and rest.end - rest.start > MAX_SECONDS + (0 if complete else REACH_SECONDS):
+            if end is None and rest.end - rest.start > longest(rest) + (0 if complete else SETTLE_SECONDS):
                 end = weakest_point(rest, await self._embed(rest))
             if end is None:
                 return ends, made_by

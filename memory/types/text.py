@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from math import log10
 
 from wordfreq import available_languages, get_frequency_dict
@@ -16,6 +16,8 @@ RARE_ZIPF = 3.0
 """The frequency given to a word that no list holds."""
 GUESSED_LANGUAGES = ("en", "de", "es", "fr", "it", "nl", "pt", "ru", "ja", "zh")
 """The first wins a tie. Each holds a few megabytes."""
+RECENT_SENTENCES = 4096
+"""An open episode is read again every few seconds, so what was worked out of its sentences is kept."""
 UNSPACED = "\u0e00-\u0eff\u3040-\u30ff\u3400-\u9fff"
 """Thai, Lao, Japanese and Chinese, where a pair of characters stands for a word."""
 WORD = re.compile(rf"(?=([{UNSPACED}]{{2}}))|((?:(?![{UNSPACED}])[\w\u0300-\u036f\u0900-\u0dff])+(?:['’]\w+)?)")
@@ -38,6 +40,7 @@ STAMMER = re.compile(
 )
 
 
+@lru_cache(RECENT_SENTENCES)
 def without_fillers(sentence: str, language: str) -> str:
     """Drops hesitations, asides and stammers. No other word changes, so "not A but B" survives."""
     text = sentence
@@ -60,7 +63,8 @@ def stem(word: str) -> str:
     return word if "_" in word or word.isdigit() else word.removesuffix("s")[:6]
 
 
-def topic_words(text: str, language: str = "en") -> dict[str, float]:
+@lru_cache(RECENT_SENTENCES)
+def topic_words(text: str, language: str = "en") -> Mapping[str, float]:
     """The stems of the words that carry meaning, each weighed by how rare the word is in its language."""
     frequencies = _frequencies(language)
     weights: dict[str, float] = {}
@@ -72,6 +76,7 @@ def topic_words(text: str, language: str = "en") -> dict[str, float]:
     return weights
 
 
+@lru_cache(RECENT_SENTENCES)
 def guess_language(text: str) -> str:
     """For subtitles and screen text, which seldom state theirs: the language in which its words are commonest."""
     words = [word.casefold() for word in words_of(text)]

@@ -1,6 +1,6 @@
 """What was said, shown and seen in an interval of one stream: the sentences and visits that make an episode."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -42,7 +42,7 @@ class TranscriptLine:
         return without_fillers(self.text, self.language) if self.kind == "speech" else " ".join(self.text.split())
 
     @cached_property
-    def topic(self) -> dict[str, float]:
+    def topic(self) -> Mapping[str, float]:
         return topic_words(self.clean, self.language)
 
 

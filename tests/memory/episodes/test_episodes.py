@@ -4,7 +4,7 @@ import pytest
 
 from framelore.config.settings import MemorySettings, Settings
 from framelore.ingest.types.observations import KeyFrame, Retraction, ScreenText
-from framelore.memory.episodes.boundaries import MAX_SECONDS, Boundaries
+from framelore.memory.episodes.boundaries import MAX_CHAPTER_SECONDS, Boundaries
 from framelore.memory.episodes.episodes import Episodes
 from framelore.memory.episodes.narrative import Narrative
 from framelore.memory.episodes.schematic import Situation
@@ -83,9 +83,9 @@ async def test_building_again_from_the_start_doubles_nothing(store):
 
 
 async def test_one_endless_topic_is_cut_into_bounded_episodes(store):
-    episodes = await build(store, talk(BEES, 0, 700), 700)
-    assert all(episode.end - episode.start <= MAX_SECONDS for episode in episodes)
-    assert sum(len(episode.utterances) for episode in episodes) == 350
+    episodes = await build(store, talk(BEES, 0, 1000), 1000)
+    assert all(episode.end - episode.start <= MAX_CHAPTER_SECONDS for episode in episodes)
+    assert sum(len(episode.utterances) for episode in episodes) == 500
 
 
 async def test_without_speech_each_visit_is_an_episode_and_quiet_hours_get_none(store):
