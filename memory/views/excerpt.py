@@ -36,6 +36,7 @@ class TranscriptLine:
     language: str = "en"
     trusted: bool = True
     """False for a small model's caption."""
+    speaker: str = ""
 
     @cached_property
     def clean(self) -> str:
@@ -107,18 +108,19 @@ class Excerpt:
     def _sentences(self) -> Iterator[TranscriptLine]:
         """A sentence may run on into the next utterance, since a length cap cuts utterances anywhere."""
         words: list[Word] = []
-        language = ""
+        language = speaker = ""
         for utterance in self.utterances:
             for position, word in enumerate(utterance.words):
                 if not self.holds(word.start):
                     continue
-                if words and (utterance.language != language or _ends_sentence(words, word)):
-                    yield _sentence(words, language)
+                turns = (utterance.language, utterance.speaker) != (language, speaker)
+                if words and (turns or _ends_sentence(words, word)):
+                    yield _sentence(words, language, speaker)
                     words = []
                 words.append(word if position else replace(word, text=" " + word.text.lstrip()))
-                language = utterance.language
+                language, speaker = utterance.language, utterance.speaker
         if words:
-            yield _sentence(words, language)
+            yield _sentence(words, language, speaker)
 
 
 async def read_excerpt(store: Store, stream: str, start: float, end: float) -> Excerpt:
@@ -167,6 +169,8 @@ def _ends_sentence(words: Sequence[Word], following: Word) -> bool:
     return len(words) >= LONG_SENTENCE_WORDS and last.endswith((",", ";", "，"))
 
 
-def _sentence(words: Sequence[Word], language: str) -> TranscriptLine:
+def _sentence(words: Sequence[Word], language: str, speaker: str) -> TranscriptLine:
     text = "".join(word.text for word in words).strip()
-    return TranscriptLine(words[0].start, words[-1].end, text, "speech", language or guess_language(text))
+    return TranscriptLine(
+        words[0].start, words[-1].end, text, "speech", language or guess_language(text), speaker=speaker
+    )
