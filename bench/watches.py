@@ -26,6 +26,8 @@ VISITS = "camera/one-by-one-person-detection.mp4"
 SHOWS_AT = (6.0, 22.7, 50.2, 74.4, 92.0, 123.4)
 """The first frame with any part of each visitor, mostly the top of a head. Model-labelled."""
 TALK = "speech_video/auto_editor_example.mp4"
+MENTIONS = 2
+"""He announces the word, and says it at 40 s."""
 MAX_MEDIAN_SECONDS = 2.0
 LAST_ALERT_SECONDS = 3
 TIMEOUT_SECONDS = 600
@@ -99,10 +101,10 @@ def report(began, alerts):
     print(f"a person appears: {len(people)} times (exactly {len(SHOWS_AT)}), after {listed(delays)} s")
     print(f"  median {median(delays):.2f} s (under {MAX_MEDIAN_SECONDS})")
     print(f"a dog appears: {len(dogs)} times (never)")
-    print(f"someone says banana: {len(bananas)} times (at least once), at {listed(bananas)} s")
+    print(f"someone says banana: {len(bananas)} times (exactly {MENTIONS}), at {listed(bananas)} s")
     print(f"alerts that never ended: {len(unended)}")
     is_prompt = median(delays) < MAX_MEDIAN_SECONDS
-    return len(people) == len(SHOWS_AT) and is_prompt and not dogs and bool(bananas) and not unended
+    return len(people) == len(SHOWS_AT) and is_prompt and not dogs and len(bananas) == MENTIONS and not unended
 
 
 async def main(footage):

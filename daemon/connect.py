@@ -69,4 +69,6 @@ async def _open_or_attach(
     # MCP's tools use some of the page's routes.
     app.include_router(page_routes(service))
     transport = httpx.ASGITransport(app)
-    return httpx.AsyncClient(transport=transport, base_url="http://localhost", headers={KEY_HEADER: key}), service
+    # Whole links name the port at which a daemon will serve them.
+    home = f"http://localhost:{settings.port}"
+    return httpx.AsyncClient(transport=transport, base_url=home, headers={KEY_HEADER: key}), service

@@ -15,7 +15,7 @@ from framelore.config.settings import Settings
 from framelore.daemon.alerts.queue import AlertQueue
 from framelore.daemon.core.events import Alert, Events
 from framelore.daemon.core.metrics import Metrics
-from framelore.daemon.core.signed_links import Signer, read_or_make_signer
+from framelore.daemon.core.signed_links import Signer, public_link, read_or_make_signer
 from framelore.memory.store.disk_space import needing_room
 
 log = structlog.get_logger()
@@ -158,12 +158,7 @@ class Outbox:
         return alert.model_copy(update={"evidence": evidence})
 
     def _public(self, link: str | None) -> str | None:
-        if not link:
-            return None
-        alerts = self._settings.alerts
-        if self._signer:
-            link = self._signer.sign(link, self._clock() + alerts.link_hours * 3600)
-        return str(alerts.public_url or "").rstrip("/") + link
+        return public_link(link, self._signer, self._settings.alerts, self._clock())
 
     def _run(self, call: Callable[..., DeliveryResult], *arguments: Any) -> Awaitable[DeliveryResult]:
         return asyncio.get_running_loop().run_in_executor(self._thread, call, *arguments)

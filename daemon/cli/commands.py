@@ -197,14 +197,15 @@ class Commands:
         if args.picture and args.exact:
             raise InputError("--exact finds words, not pictures.")
         most = args.limit or (None if args.exact else RANKED_RESULTS)
+        links = {"whole_links": True} if args.csv else {}
         if args.picture:
             try:
                 example = await asyncio.to_thread(args.picture.read_bytes)
             except OSError as error:
                 raise InputError(f"{args.picture}: {error.strerror}.") from None
-            rows = self._client.rows("POST", "/api/search", self._window(), most, content=example)
+            rows = self._client.rows("POST", "/api/search", self._window() | links, most, content=example)
         else:
-            rows = self._rows("/api/search", most, q=args.words, exact=args.exact)
+            rows = self._rows("/api/search", most, q=args.words, exact=args.exact, **links)
         if args.csv:
             print(csv_line(CSV_COLUMNS))
         await self._list(

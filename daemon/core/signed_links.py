@@ -7,6 +7,8 @@ import secrets
 from pathlib import Path
 from urllib.parse import parse_qsl, unquote
 
+from framelore.config.alerts import AlertSettings
+
 FILE_NAME = "links.key"
 KEY_BYTES = 32
 SIGNED_PATHS = ("/api/frames/", "/api/clips")
@@ -32,6 +34,16 @@ class Signer:
 
     def _signature(self, path: str, fields: list[tuple[str, str]]) -> str:
         return hmac.new(self._key, json.dumps([path, sorted(fields)]).encode(), "sha256").hexdigest()[:32]
+
+
+def public_link(
+    link: str | None, signer: Signer | None, alerts: AlertSettings, now: float, home: str = ""
+) -> str | None:
+    """For whoever has no token. `home` stands in for a `public_url` that is not set."""
+    if not link:
+        return None
+    signed = signer.sign(link, now + alerts.link_hours * 3600) if signer else link
+    return str(alerts.public_url or home).rstrip("/") + signed
 
 
 def read_signer(data: Path, token: str) -> Signer | None:

@@ -78,3 +78,5 @@ class EntityItem(Evidence):
 class SearchItem(Evidence):
     id: str
     score: float
+    sounds_like: str | None = None
+    """What was searched for, where the words that were heard only sound like it."""

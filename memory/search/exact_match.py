@@ -7,14 +7,13 @@ from typing import NamedTuple
 
 from framelore.ingest.types.observations import Record, Utterance
 from framelore.memory.search.boolean_query import AnyOf, Expression, Phrase
+from framelore.memory.search.quotes import PAUSE_SECONDS, quote, words_of
 from framelore.memory.types.hits import Hit
 from framelore.memory.types.terms import WORD, fold
+from framelore.models.skills import Word
 
 # Seconds within which AND wants, and NOT forbids, the other words. It is about a sentence to either side.
 NEAR_SECONDS = 10.0
-# Seconds of silence that a phrase may span, from one utterance to the next.
-PHRASE_PAUSE = 3.0
-CONTEXT_WORDS = 10
 
 
 class _Token(NamedTuple):
@@ -24,7 +23,7 @@ class _Token(NamedTuple):
     end: float
     first: int
     last: int
-    """Its span of characters in the script's text."""
+    """The words, as written, that it lies in."""
     run: int
     """A phrase stays within one run of words."""
 
@@ -38,16 +37,17 @@ class TokenSequence:
 
     def __init__(self, records: Sequence[Record]) -> None:
         self._tokens: list[_Token] = []
-        texts, offset, run = [], 0, 0
+        self._words: list[Word] = []
+        self._runs = [0]
+        """The word at which each run begins, and the end of the last."""
         previous: Record | None = None
         for record in records:
             spoken = isinstance(record, Utterance) and isinstance(previous, Utterance)
-            if not (previous and spoken and record.start - previous.end <= PHRASE_PAUSE):
-                run += 1
-            texts.append(self._add(record, offset, run))
-            offset += len(texts[-1]) + 1
+            if not (previous and spoken and record.start - previous.end <= PAUSE_SECONDS):
+                self._runs.append(len(self._words))
+            self._add(record)
             previous = record
-        self._text = " ".join(texts)
+        self._runs.append(len(self._words))
 
     def find(self, expression: Expression) -> list[Hit]:
         hits, reached = [], -1
@@ -58,16 +58,14 @@ class TokenSequence:
                 reached = last
         return hits
 
-    def _add(self, record: Record, offset: int, run: int) -> str:
-        words = record.words if isinstance(record, Utterance) else ()
-        pieces = [(word.text, word.start, word.end) for word in words] or [(record.text, record.start, record.end)]
-        text = "".join(piece[0] for piece in pieces)
-        ends = list(accumulate(len(piece[0]) for piece in pieces))
-        for match in WORD.finditer(text, concurrent=False):
-            start, end = pieces[bisect_right(ends, match.start())][1], pieces[bisect_left(ends, match.end())][2]
-            first, last = offset + match.start(), offset + match.end()
-            self._tokens.append(_Token(fold(match[0]), record, start, end, first, last, run))
-        return text
+    def _add(self, record: Record) -> None:
+        words, offset, run = words_of(record), len(self._words), len(self._runs) - 1
+        ends = list(accumulate(len(word.text) for word in words))
+        for match in WORD.finditer("".join(word.text for word in words), concurrent=False):
+            first, last = bisect_right(ends, match.start()), bisect_left(ends, match.end())
+            times = words[first].start, words[last].end
+            self._tokens.append(_Token(fold(match[0]), record, *times, offset + first, offset + last, run))
+        self._words += words
 
     def _spans(self, expression: Expression) -> set[_Span]:
         if isinstance(expression, Phrase):
@@ -102,7 +100,7 @@ class TokenSequence:
 
     def _hit(self, first: int, last: int) -> Hit:
         opening, closing = self._tokens[first], self._tokens[last]
-        nearby = self._tokens[max(first - CONTEXT_WORDS, 0) : last + CONTEXT_WORDS + 1]
-        around = [token for token in nearby if token.run == opening.run]
-        context = " ".join(self._text[around[0].first : around[-1].last].split())
-        return Hit(opening.record, 1.0, opening.start, closing.end, context)
+        run = range(self._runs[opening.run], self._runs[opening.run + 1])
+        text, start, end = quote(self._words, opening.first, closing.last, run)
+        sentences = (start, end) if isinstance(opening.record, Utterance) else None
+        return Hit(opening.record, 1.0, opening.start, closing.end, text, sentences)

@@ -12,9 +12,14 @@ class Hit:
     """Higher is better, within one search. For pictures it is a cosine."""
     start: float
     end: float
-    """The record's times or, for an exact mention, those of its words."""
+    """The record's times or, for a mention, those of its words."""
     text: str
-    """The record's text or, for an exact mention, the words around it."""
+    """The record's text or, for a mention, its whole sentences."""
+    sentences: tuple[float, float] | None = None
+    """When a spoken mention's sentences start and end."""
+    heard: str = ""
+    sounds_like: str = ""
+    """The phrase that was sought, where the words that were `heard` only sound like it."""
 
     @classmethod
     def of(cls, record: Record, score: float) -> "Hit":

@@ -6,16 +6,29 @@ from dataclasses import replace
 from framelore.memory.views.transcript import outline
 from framelore.query.computed.absence import CannotTell, absence, attended, tell_gaps
 from framelore.query.computed.descriptions import dated_row
-from framelore.query.tools.mentions import QUOTED_WORDS, spoken_mentions
+from framelore.query.tools.mentions import cite, spoken_mentions
 from framelore.query.tools.tracks import time_group
 from framelore.query.types.context import Citation, QueryContext, Result, yes_or_no
 from framelore.query.types.sentences import sentence, tell_duration, tell_list, tell_ordinal, tell_times
 
+QUOTED_WORDS = 14
+
 
 async def mentions(context: QueryContext) -> Result:
     query = context.query
-    found = await spoken_mentions(context, query.phrases, query.verbatim)
+    hits = await spoken_mentions(context, query.phrases, query.verbatim)
+    found, alike = [cite(one) for one in hits if not one.sounds_like], [one for one in hits if one.sounds_like]
     words = tell_list([f"“{words}”" for words in query.phrases], "or")
+    doubt = ""
+    if alike:
+        heard = tell_list(list(dict.fromkeys(f"“{one.heard}”" for one in alike))[:3])
+        doubt = f"I heard {heard} {context.tell_starts(list(map(cite, alike)))}, which sounds like {words}"
+        # Only a yes, and the times of what was surely said, stand whichever it was.
+        if not found or query.operation not in ("exists", "when") or (query.occurrence and query.occurrence != 1):
+            sure = f"{words} was said {tell_times(len(found))}, {context.tell_starts(found)}. " if found else ""
+            raise CannotTell(f"{sure}{doubt}, and may be misheard", list(map(cite, hits)), final=True)
+        if query.occurrence and hits[0].sounds_like:
+            raise CannotTell(f"{doubt}, before it was surely said", list(map(cite, hits)), final=True)
     if not found:
         await attended(context, "hearing")
         # A topic can be spoken of in other words. A name or a quoted word can't.
@@ -27,16 +40,16 @@ async def mentions(context: QueryContext) -> Result:
         if abs(query.occurrence) > len(found):
             raise CannotTell(f"{words} was said only {tell_times(len(found))}", final=True)
         found = [found[query.occurrence - (query.occurrence > 0)]]
-    citations = tuple(Citation(one.stream, one.start, one.end, "speech", one.quote) for one in found)
+    citations = tuple(found)
     first, when = found[0], context.tell_starts(found)
-    quoted = f"at {context.tell_start(first)}: “{first.quote}”"
+    quoted = f"at {context.tell_start(first)}: “{first.text}”"
     if query.operation == "exists":
         return yes_or_no(not query.negated, quoted, citations)
     if query.operation == "when":
         again = f" Again {context.tell_starts(found[1:])}." if found[1:] else ""
         lead = f"{tell_ordinal(query.occurrence)} " if query.occurrence in (1, -1) else ""
-        return Result(sentence(lead + quoted) + again, citations=citations)
-    rows = [dated_row(context, one) | {"text": one.quote} for one in found]
+        return Result(sentence(lead + quoted) + again + (doubt and f" {doubt}."), citations=citations)
+    rows = [dated_row(context, one) | {"text": one.text} for one in found]
     if query.group_by:
         groups = Counter(time_group(context, query.group_by, one.stream, one.start, query.weekly) for one in found)
         word = "in" if query.group_by == "hour" else "on"
@@ -58,11 +71,11 @@ async def speech(context: QueryContext) -> Result:
         return Result(f"There was speech for {tell_duration(seconds)}.", value=round(seconds, 1), citations=citations)
     first, last = utterances[0], utterances[-1]
     if query.occurrence == -1 or query.now:
-        quote = " ".join(last.text.split()[-2 * QUOTED_WORDS :])
+        quote = " ".join(last.text.split()[-QUOTED_WORDS:])
         text = f"the last words were at {context.tell_moment(last.stream, last.end)}: “{quote}”"
         citations = (replace(citations[-1], start=last.words[-1].start if last.words else last.start),)
     else:
-        text = f"speech starts at {context.tell_start(first)}: “{' '.join(first.text.split()[: 2 * QUOTED_WORDS])}”"
+        text = f"speech starts at {context.tell_start(first)}: “{' '.join(first.text.split()[:QUOTED_WORDS])}”"
     if query.operation == "exists":
         return yes_or_no(not query.negated, text, citations)
     return Result(sentence(text), citations=citations)

@@ -18,8 +18,9 @@ def to_evidence(citation: Citation, extents: Mapping[str, Extent], resources: Re
     footage = resources.footage
     stream, start = citation.stream, citation.start
     origin = extents[stream].start if stream in extents else start
-    end = min(citation.end, start + LONGEST_CLIP_SECONDS)
-    clip_start = min(start, max(origin, end - SHORTEST_CLIP_SECONDS))
+    lead_in, end = citation.clip or (start, citation.end)
+    end = min(end, start + LONGEST_CLIP_SECONDS)
+    clip_start = min(start, max(origin, min(lead_in, end - SHORTEST_CLIP_SECONDS)))
     if end <= clip_start:
         end = clip_start + SHORTEST_CLIP_SECONDS
     frame = FrameRef(citation.picture) if citation.picture else None

@@ -1,48 +1,39 @@
-"""Finds words in speech, by their times."""
+"""Finds words in speech, by their times, and what sounds like them."""
 
 import asyncio
 import re
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cache, lru_cache, partial
+from collections.abc import Iterator, Sequence
+from functools import lru_cache, partial
 from itertools import groupby
 
-from jellyfish import metaphone
-from rapidfuzz import fuzz
-from snowballstemmer import stemmer
-
 from framelore.ingest.types.observations import Utterance
-from framelore.memory.types.terms import terms
+from framelore.memory.search.quotes import PAUSE_SECONDS, quote, words_of
+from framelore.memory.search.sound_alikes import may_be_part, sound_alikes
+from framelore.memory.types.hits import Hit
+from framelore.memory.types.terms import CACHED_WORDS, fold, stem, terms
 from framelore.memory.views.transcript import READ_WHOLE, deduplicated, transcript
 from framelore.models.skills import Word
 from framelore.query.tools.passages import LONG_PAUSE_SECONDS
-from framelore.query.types.context import Scope
+from framelore.query.types.context import Citation, Scope
 
-SPELLING_SIMILARITY = 84
-"""The similarity, out of 100, from which a transcribed word is taken for a name. Lower takes "Martin" for "Marvin"."""
-PHONETIC_SIMILARITY = 60
-"""The same, for a word that also sounds like the name."""
-STEM_SIMILARITY = 75
-"""The same, for a word that is stored as its stem."""
-SHORTEST_NAME = 5
-"""Letters. A shorter name is too like other words to be guessed at."""
-QUOTED_WORDS = 7
-"""How many words on either side of a mention are quoted."""
+SHORTEST_COMPOUND = 5
+"""Letters from which words are the same however they are split: "walk out" and "walkout", but not "a go" and "ago"."""
 SKIPPED = frozenset(("the", "a", "an", "of", "his", "her", "its", "their", "my", "our", "this", "that", "some"))
+LEAD_IN_SECONDS = 3.0
+"""A mention's clip starts this long before its sentence."""
 
 
-@dataclass(frozen=True)
-class SpokenMention:
-    stream: str
-    start: float
-    end: float
-    quote: str
+def cite(hit: Hit, kind: str = "speech", picture: str | None = None) -> Citation:
+    """A sound-alike says so in its text, which is all that some readers get."""
+    note = f" [“{hit.heard}” sounds like “{hit.sounds_like}”]" if hit.sounds_like else ""
+    clip = hit.sentences and (hit.sentences[0] - LEAD_IN_SECONDS, hit.sentences[1])
+    return Citation(hit.record.stream, hit.start, hit.end, kind, hit.text + note, picture, clip=clip)
 
 
-async def spoken_mentions(scope: Scope, phrases: Sequence[str], verbatim: bool) -> list[SpokenMention]:
+async def spoken_mentions(scope: Scope, phrases: Sequence[str], verbatim: bool) -> list[Hit]:
     store, window = scope.store, scope.window
     if len(await store.columns(Utterance, window, ["start"])) > READ_WHOLE:
-        wanted = partial(_may_mention, phrases)
+        wanted = partial(_may_mention, {phrase: max(terms(phrase), key=len, default="") for phrase in phrases})
         utterances = deduplicated(await store.around_words(Utterance, wanted, window, LONG_PAUSE_SECONDS))
     else:
         utterances = await transcript(store, window)
@@ -50,71 +41,50 @@ async def spoken_mentions(scope: Scope, phrases: Sequence[str], verbatim: bool) 
     return [one for one in found if window.since <= one.end and one.start <= window.until]
 
 
-def _may_mention(phrases: Sequence[str], term: str) -> bool:
-    return any(_is_candidate_term(phrase)(term) for phrase in phrases)
+def _may_mention(longest_terms: dict[str, str], term: str) -> bool:
+    return any(term == longest or may_be_part(term, phrase) for phrase, longest in longest_terms.items())
 
 
-@lru_cache(maxsize=16)
-def _is_candidate_term(phrase: str) -> Callable[[str], bool]:
-    """Whether a stored term is the phrase's longest word, or may be all or the first half of it as a misheard name."""
-    longest, name = max(terms(phrase), key=len, default=""), _plain(phrase)
-    if len(name) < SHORTEST_NAME:
-        return longest.__eq__
-    sound = metaphone(name)
-    return lambda term: (
-        term == longest
-        or (2 * len(term) >= len(name) and name.startswith(term))
-        or max(fuzz.ratio(term, longest), fuzz.ratio(term, name)) >= STEM_SIMILARITY
-        or (fuzz.ratio(term, name) >= PHONETIC_SIMILARITY and metaphone(term) == sound)
-    )
+def find_mentions(utterances: Sequence[Utterance], phrases: Sequence[str], verbatim: bool) -> list[Hit]:
+    """In order of time. Words match by stem. What only sounds like them has `sounds_like`."""
+    found = []
+    for _, own in groupby(sorted(utterances, key=lambda one: (one.stream, one.start)), key=lambda one: one.stream):
+        found += _of_stream([(word, one) for one in own for word in words_of(one)], phrases, verbatim)
+    return sorted(found, key=lambda hit: hit.start)
 
 
-def find_mentions(utterances: Sequence[Utterance], phrases: Sequence[str], verbatim: bool) -> list[SpokenMention]:
-    """In order of time. Words match by stem, and names fuzzily."""
-    found: dict[tuple[str, float], SpokenMention] = {}
-    stem, skipped = cache(stemmer("english").stemWord), {""} if verbatim else {"", *SKIPPED}
-    for stream, own in groupby(sorted(utterances, key=lambda one: (one.stream, one.start)), key=lambda one: one.stream):
-        words = [word for utterance in own for word in _words(utterance)]
-        kept = [index for index, word in enumerate(words) if _plain(word.text) not in skipped]
-        heard = [_plain(words[index].text) for index in kept]
-        for phrase in phrases:
-            wanted = [word for word in map(_plain, re.split(r"[\s-]+", phrase)) if word not in skipped]
-            stems, size = list(map(stem, wanted)), len(wanted)
-            places = [
-                (at, size) for at in range(len(heard)) if size and list(map(stem, heard[at : at + size])) == stems
-            ]
-            is_name = phrase[:1].isupper() or not places
-            if is_name and len("".join(wanted)) >= SHORTEST_NAME:
-                capitals = [phrase[:1].isupper() or words[index].text.strip()[:1].isupper() for index in kept]
-                places += _misheard(heard, capitals, wanted, {at + step for at, _ in places for step in range(size)})
-            for at, length in places:
-                first, last = kept[at], kept[at + length - 1]
-                near = words[max(0, first - QUOTED_WORDS) : last + QUOTED_WORDS + 1]
-                near = [word for word in near if abs(word.start - words[first].start) <= LONG_PAUSE_SECONDS]
-                quote = " ".join("".join(word.text for word in near).split())
-                found[stream, words[first].start] = SpokenMention(stream, words[first].start, words[last].end, quote)
-    return sorted(found.values(), key=lambda mention: mention.start)
+def _of_stream(said: list[tuple[Word, Utterance]], phrases: Sequence[str], verbatim: bool) -> Iterator[Hit]:
+    words, taken = [word for word, _ in said], set[int]()
+    places = [(place, "") for phrase in phrases for place in _spelt(words, phrase, verbatim)]
+    for phrase in phrases:
+        for place in sound_alikes(words, phrase, lambda at: said[at][1].language[:2] in ("en", "")):
+            if all(words[at].start - words[at - 1].end <= PAUSE_SECONDS for at in place[1:]):
+                places.append((place, phrase))
+    for place, sounds_like in places:
+        if taken.isdisjoint(place):
+            taken.update(place)
+            first, last = place[0], place[-1]
+            text, *sentences = quote(words, first, last)
+            heard = re.sub(r"^\W+|\W+$", "", "".join(word.text for word in words[first : last + 1]))
+            times = words[first].start, words[last].end
+            yield Hit(said[first][1], 1.0, *times, text, (sentences[0], sentences[1]), heard, sounds_like)
 
 
-def _misheard(heard: list[str], capitals: list[bool], wanted: list[str], taken: set[int]) -> Iterator[tuple[int, int]]:
-    """Whisper may spell a name by ear, and split or join its words."""
-    name = "".join(wanted)
-    for length in dict.fromkeys((len(wanted), len(wanted) + 1, max(1, len(wanted) - 1))):
-        for at in range(len(heard) - length + 1):
-            words = "".join(heard[at : at + length])
-            likeness = fuzz.ratio(words, name, score_cutoff=PHONETIC_SIMILARITY)
-            if not likeness or not taken.isdisjoint(range(at, at + length)):
-                continue
-            is_alike = likeness >= SPELLING_SIMILARITY or metaphone(words) == metaphone(name)
-            if words == name or (capitals[at] and is_alike):
-                taken.update(range(at, at + length))
-                yield at, length
+def _spelt(words: list[Word], phrase: str, verbatim: bool) -> Iterator[range]:
+    skipped = {""} if verbatim else {"", *SKIPPED}
+    kept = [(at, plain) for at, word in enumerate(words) if (plain := _plain(word.text)) not in skipped]
+    heard = [plain for _, plain in kept]
+    wanted = [word for word in map(_plain, re.split(r"[\s-]+", phrase)) if word not in skipped]
+    stems, size, whole = list(map(stem, wanted)), len(wanted), "".join(wanted)
+    for at in range(len(heard) if size else 0):
+        if stem(heard[at]) == stems[0] and list(map(stem, heard[at : at + size])) == stems:
+            yield range(kept[at][0], kept[at + size - 1][0] + 1)
+        elif len(whole) >= SHORTEST_COMPOUND and whole.startswith(heard[at]):
+            for end in range(at + 1, min(at + size + 1, len(heard)) + 1):
+                if "".join(heard[at:end]) == whole:
+                    yield range(kept[at][0], kept[end - 1][0] + 1)
 
 
-def _words(utterance: Utterance) -> list[Word]:
-    words = list(utterance.words or (Word(f" {one}", utterance.start, utterance.end) for one in utterance.text.split()))
-    return [replace(word, text=f" {word.text}") for word in words[:1]] + words[1:]
-
-
+@lru_cache(maxsize=CACHED_WORDS)
 def _plain(word: str) -> str:
-    return re.sub(r"['’]s\b|\W", "", word.casefold())
+    return re.sub(r"['’]s\b|\W", "", fold(word))

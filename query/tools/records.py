@@ -17,12 +17,12 @@ from framelore.memory.views.coverage import without_background
 from framelore.memory.views.excerpt import name_of
 from framelore.query.tools.activity import read_untracked
 from framelore.query.tools.calls import Instant, Item, Paged, ToolResult
-from framelore.query.tools.mentions import spoken_mentions
+from framelore.query.tools.mentions import cite, spoken_mentions
 from framelore.query.tools.passages import read_interval
 from framelore.query.tools.tracks import CROPS, path_of
 from framelore.query.tools.views import FrameView, image_of
 from framelore.query.tools.visits import cite_activity, in_window, in_zone, to_visit
-from framelore.query.types.context import Citation, Scope, total_seconds
+from framelore.query.types.context import Scope, total_seconds
 from framelore.query.types.messages import ShortText, Text
 
 
@@ -71,21 +71,28 @@ async def transcript(scope: Scope, asked: Transcript) -> ToolResult:
 
 
 class Mentions(Paged):
-    """Every time that any of the phrases was said or written on screen, counted."""
+    """Every time that any of the phrases was said or written on screen, counted. `sounds_like` may be misheard."""
 
     phrases: Annotated[list[Text], Field(min_length=1, max_length=32)]
 
 
 async def mentions(scope: Scope, asked: Mentions) -> ToolResult:
     said = await spoken_mentions(scope, asked.phrases, verbatim=False)
-    cited = [Citation(one.stream, one.start, one.end, "speech", one.quote) for one in said]
     expression = " OR ".join(f'"{phrase.replace(chr(34), " ")}"' for phrase in asked.phrases)
-    for hit in await search_exact(scope.store, expression, scope.window):
-        if isinstance(hit.record, ScreenText):
-            cited.append(Citation(hit.record.stream, hit.start, hit.end, "screen_text", hit.text))
-    items = [Item(f"mention.{one.kind}.{one.stream}.{round(one.start * 1000)}", one) for one in cited]
-    items.sort(key=lambda item: item.citation.start)
-    return ToolResult(asked.page(items), len(items), {"by_stream": dict(Counter(one.stream for one in cited))})
+    written = await search_exact(scope.store, expression, scope.window)
+    found = [(one, "speech") for one in said]
+    found += [(one, "screen_text") for one in written if isinstance(one.record, ScreenText)]
+    items = [
+        Item(
+            f"mention.{kind}.{one.record.stream}.{round(one.start * 1000)}",
+            cite(one, kind),
+            {"sounds_like": one.sounds_like} if one.sounds_like else {},
+        )
+        for one, kind in sorted(found, key=lambda pair: pair[0].start)
+    ]
+    sure = Counter(one.record.stream for one, _ in found if not one.sounds_like)
+    alike = {"only_sound_alike": len(found) - sure.total()} if len(found) > sure.total() else {}
+    return ToolResult(asked.page(items), len(items), {"by_stream": dict(sure), **alike})
 
 
 class States(Paged):

@@ -68,6 +68,8 @@ class Citation:
     individual: str | None = None
     label: str | None = None
     """Whom it shows, for a follow-up to go on from."""
+    clip: tuple[float, float] | None = None
+    """The start and end of its clip, where that shows more than it does."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Watches over what is said. Only final transcripts count, never the words so far."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import replace
 from math import inf
 
@@ -11,20 +12,19 @@ from framelore.ingest.speech.segmenter import MAX_SECONDS
 from framelore.ingest.types.observations import Record, ScreenText, Utterance
 from framelore.memory.search.boolean_query import AllOf, AnyOf, Expression, parse_expression
 from framelore.memory.search.exact_match import NEAR_SECONDS, TokenSequence
+from framelore.memory.search.sound_alikes import SURE_WORD_PROBABILITY
+from framelore.memory.types.hits import Hit
 from framelore.memory.types.window import Window
 from framelore.memory.views.transcript import transcript
 from framelore.models.skills import Vector, Word
 from framelore.query.tools.geometry import subtract
-from framelore.query.tools.mentions import find_mentions
-from framelore.query.types.context import Citation
+from framelore.query.tools.mentions import cite, find_mentions
 from framelore.query.watches.intervals import Interval, Signal, SignalReport, debounced, follows_gap, merge_within
 
 REPEAT_SECONDS = 10.0
-"""Words that come again within this are one occurrence."""
+"""An occurrence ends after this long without its words. It is also how far live subtitles may trail their speech."""
 TOPIC_SECONDS = 120.0
 """Talk on a topic is over after this long without it."""
-SURE_WORD_PROBABILITY = 0.5
-"""A word that Whisper gave a lower probability is transcribed again."""
 NEAR_TOPIC, ON_TOPIC = 0.3, 0.6
 """The cosine from which an utterance may be on a topic, and from which it is, whatever the reranker says."""
 RELEVANT_LOGIT = -4.0
@@ -37,6 +37,7 @@ class SpeechSignal(Signal):
     def __post_init__(self) -> None:
         condition = self.condition
         self.grace = TOPIC_SECONDS if condition.kind == "topic" else REPEAT_SECONDS
+        self.each_fires = condition.kind == "says"
         self._expression = parse_expression(condition.phrases[0]) if condition.kind == "exact" else None
         self._topics: Vector | None = None
         self._records: list[Record] = []
@@ -73,17 +74,17 @@ class SpeechSignal(Signal):
             words = [word for word in utterance.words if word.start < interval.end and interval.start < word.end]
             if words and np.mean([word.probability for word in words]) < SURE_WORD_PROBABILITY:
                 again = await self.look.transcribe(interval.start, interval.end, utterance.language)
-                return again is None or _stands(words, replace(utterance, words=tuple(again)))
+                return again is None or _stands(words, replace(utterance, words=tuple(again)), self.condition.phrases)
         return True
 
     async def _find(self, records: list[Record]) -> list[Interval]:
         condition = self.condition
         if expression := self._expression:
             hits = await asyncio.to_thread(lambda: TokenSequence(records).find(expression))
-            return [_interval(hit.record, hit.start, hit.end, hit.text) for hit in hits]
+            return list(map(_mention, hits))
         utterances = [one for one in records if isinstance(one, Utterance)]
         mentions = await asyncio.to_thread(find_mentions, utterances, condition.phrases, condition.kind == "says")
-        intervals = [_interval(utterances[0], one.start, one.end, one.quote) for one in mentions]
+        intervals = [replace(_mention(one), may_fire=not _is_echo(one, mentions)) for one in mentions]
         if condition.kind != "topic":
             return intervals
         if self._topics is None:
@@ -126,17 +127,28 @@ class VoiceSignal(Signal):
 
 
 def _interval(record: Record, start: float, end: float, quote: str) -> Interval:
-    kind, verb = ("screen_text", "Shown") if isinstance(record, ScreenText) else ("speech", "Heard")
-    return Interval(start, end, text=f"{verb}: “{quote}”", citation=Citation(record.stream, start, end, kind, quote))
+    return _mention(Hit(record, 1.0, start, end, quote))
 
 
-def _stands(words: list[Word], again: Utterance) -> bool:
+def _mention(hit: Hit) -> Interval:
+    kind, verb = ("screen_text", "Shown") if isinstance(hit.record, ScreenText) else ("speech", "Heard")
+    lead = f"Heard something that sounds like “{hit.sounds_like}”" if hit.sounds_like else verb
+    return Interval(hit.start, hit.end, text=f"{lead}: “{hit.text}”", citation=cite(hit, kind))
+
+
+def _is_echo(hit: Hit, mentions: list[Hit]) -> bool:
+    """Whether it is a late subtitle of a mention that was heard, or the reverse."""
+    sources = {getattr(one.record, "source", "") for one in mentions if 0 < hit.start - one.start <= REPEAT_SECONDS}
+    return bool(sources - {getattr(hit.record, "source", "")})
+
+
+def _stands(words: list[Word], again: Utterance, phrases: Sequence[str]) -> bool:
     """A second pass refutes words by finding nothing, or by being sure of others. A lone word is often unsure."""
     if not again.words:
         return False
     phrase = "".join(word.text for word in words).strip()
     likest = max(again.words, key=lambda word: fuzz.ratio(word.text.lower(), phrase.lower()))
-    return likest.probability < SURE_WORD_PROBABILITY or bool(find_mentions([again], [phrase], verbatim=True))
+    return likest.probability < SURE_WORD_PROBABILITY or bool(find_mentions([again], [phrase, *phrases], verbatim=True))
 
 
 def _has_not(expression: Expression) -> bool:

@@ -1,8 +1,10 @@
 """Routes that read or correct the memory."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator
 from datetime import datetime
+from functools import partial
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Query, Request, Response
@@ -12,6 +14,7 @@ from pydantic import BaseModel, Field, TypeAdapter, ValidationError
 from framelore.config.errors import InputError
 from framelore.daemon.core.paging import MAX_PAGE, Cursor, Limit, Page, Paging
 from framelore.daemon.core.rate_limit import caller_of
+from framelore.daemon.core.signed_links import public_link, read_or_make_signer
 from framelore.daemon.http.openapi import body_of, content_of
 from framelore.daemon.http.rows import EntityItem, SearchItem, TimelineItem
 from framelore.daemon.service import Service
@@ -25,6 +28,7 @@ from framelore.query.tools.browse.listings import Listing, Listings, Row, Timeli
 from framelore.query.types.messages import MAX_QUESTION_CHARACTERS, Moment
 
 EXPORT_TYPES = {"srt": "application/x-subrip", "vtt": "text/vtt", "jsonl": "application/jsonl"}
+WholeLinks = Annotated[bool, Query(description="Give `frame` and `clip` as whole URLs that open without the token")]
 
 
 class Naming(BaseModel):
@@ -59,6 +63,15 @@ def memory_routes(service: Service) -> APIRouter:
     async def paging(cursor: Cursor = 0, limit: Limit = 100) -> Listings:
         return Listings(resources, cursor, limit)
 
+    async def with_whole_links(found: Listing[Row], request: Request) -> Listing[Row]:
+        settings = resources.settings
+        token = settings.token and settings.token.get_secret_value()
+        signer = await asyncio.to_thread(read_or_make_signer, settings.data, token) if token else None
+        public = partial(
+            public_link, signer=signer, alerts=settings.alerts, now=time.time(), home=str(request.base_url)
+        )
+        return found._replace(items=[row | {key: public(row[key]) for key in ("frame", "clip")} for row in found.items])
+
     Within = Annotated[Window, Depends(asked_window)]
     Paged = Annotated[Listings, Depends(paging)]
 
@@ -82,16 +95,19 @@ def memory_routes(service: Service) -> APIRouter:
         window: Within,
         page: Paged,
         exact: bool = False,
+        whole_links: WholeLinks = False,
     ) -> Page:
         service.questions.check_rate(caller_of(request.scope))
-        return _page(await page.search(q, window, exact))
+        found = await page.search(q, window, exact)
+        return _page(await with_whole_links(found, request) if whole_links else found)
 
     @router.post("/search", response_model=Page[SearchItem], openapi_extra=body_of("image/jpeg"))
-    async def search_by_picture(request: Request, window: Within, page: Paged) -> Page:
+    async def search_by_picture(request: Request, window: Within, page: Paged, whole_links: WholeLinks = False) -> Page:
         """The body is an example picture."""
         service.questions.check_rate(caller_of(request.scope))
         example = await asyncio.to_thread(from_jpeg, await request.body())
-        return _page(await page.search_by_picture(example, window))
+        found = await page.search_by_picture(example, window)
+        return _page(await with_whole_links(found, request) if whole_links else found)
 
     @router.get("/export", response_class=Response, responses={200: content_of(*EXPORT_TYPES.values())})
     async def export_memory(window: Within, format: Literal["srt", "vtt", "jsonl"] = "jsonl") -> Response:

@@ -23,6 +23,7 @@ from framelore.memory.views.excerpt import name_of
 from framelore.memory.views.transcript import transcript
 from framelore.models.skills import Image
 from framelore.query.tools.evidence import to_evidence
+from framelore.query.tools.mentions import cite, spoken_mentions
 from framelore.query.tools.search import KINDS, MAX_RANKED, Search, Source, find_hits
 from framelore.query.types.context import Citation, Resources, Scope
 
@@ -36,6 +37,8 @@ RECORD_KINDS: dict[TimelineKind, type[Record]] = {
     "state": ZoneState, "activity": Activity, "crossing": Sighting,
 }  # fmt: skip
 SEARCHED: list[Source] = ["speech", "screen_text", "caption", "activity", "frame"]
+MISHEARD_WORDS = 4
+"""A longer search is no phrase to listen for, and its other words find the passage."""
 
 
 class Listing(NamedTuple, Generic[T]):
@@ -105,7 +108,14 @@ class Listings:
         if exact:
             return await self._hits(await search_exact(self._store, text, window))
         scope, asked = Scope(self._resources, window, {}), Search.model_construct(query=text, kinds=SEARCHED)
-        return await self._hits(await find_hits(scope, asked, min(self._needed, MAX_RANKED)))
+        ranked = await find_hits(scope, asked, min(self._needed, MAX_RANKED))
+        said = await spoken_mentions(scope, [text], verbatim=False) if len(text.split()) <= MISHEARD_WORDS else []
+        # Sound-alikes come after as many results as hold the words themselves.
+        alike = {hit.record.id: hit for hit in said if hit.sounds_like}
+        sure = {hit.record.id for hit in said if not hit.sounds_like}
+        ranked = [hit for hit in ranked if hit.record.id in sure or hit.record.id not in alike]
+        misheard = [hit for key, hit in alike.items() if key not in sure]
+        return await self._hits([*ranked[: len(sure)], *misheard, *ranked[len(sure) :]][:MAX_RANKED])
 
     async def search_by_picture(self, example: Image, window: Window) -> Listing[Row]:
         wanted = min(self._needed, MAX_RANKED)
@@ -121,8 +131,8 @@ class Listings:
         for hit in hits:
             record = hit.record
             kind, picture = KINDS.get(type(record), "frame"), getattr(record, "picture", None)
-            citation = Citation(record.stream, hit.start, hit.end, kind, hit.text, picture)
-            entries.append((citation, {"id": record.id, "score": round(hit.score, 4)}))
+            about = {"id": record.id, "score": round(hit.score, 4), "sounds_like": hit.sounds_like or None}
+            entries.append((cite(hit, kind, picture), about))
         return await self._page(entries)
 
     async def _first_entries(self, kind: TimelineKind, window: Window) -> list[tuple[Citation, Row]]:

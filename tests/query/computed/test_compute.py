@@ -73,7 +73,7 @@ async def ask(tmp_path_factory):
         ("Was anyone there when the truck arrived?", False, ""),
         ("Were there more cars than trucks?", True, "three cars against one truck"),
         ("Did anyone speak?", True, "0:05"),
-        ("Is Copernicus mentioned?", True, "Copernikus"),
+        ("Is Copernikus mentioned?", True, "The strike began when Copernikus spoke."),
         ("Is Kepler mentioned?", False, ""),
         ('Did anyone say "thank you"?', True, ""),
         ("How long did the second person stay?", 30, "30 seconds, from 0:30 to 1:00"),

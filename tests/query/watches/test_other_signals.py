@@ -42,7 +42,7 @@ def key_frame(start, end, looks, shade=0):
     return [picture, KeyFrame(id=record_id(KeyFrame, "cam", START + start), **fields, **when)]
 
 
-async def test_a_word_fires_once_however_it_is_repeated_and_only_when_final(tmp_path):
+async def test_a_word_fires_once_a_breath_and_only_when_final(tmp_path):
     unsure = [replace(said(90, "evacuate")[0], final=False)]
     talk = [said(10, "please evacuate now, Evacuate!"), said(30, "all is well"), said(60, "we evacuated"), unsure]
     async with yard(tmp_path, heard(0, 120), *talk) as resources:
@@ -51,6 +51,24 @@ async def test_a_word_fires_once_however_it_is_repeated_and_only_when_final(tmp_
         first = (await follow(resources, says, 20))[0]
         assert first.text == "Heard: “please evacuate now, Evacuate!”"
         assert first.citations[0].kind == "speech"
+
+
+async def test_a_word_fires_on_every_mention_and_says_when_it_only_sounded_so(tmp_path):
+    late = [replace(said(84, "one more banana")[0], source="subtitles")]
+    talk = [
+        said(10, "banana"),
+        said(16, "banana"),
+        said(40, "Bananavi"),
+        said(60, "a bandana"),
+        said(80, "banana"),
+        late,
+    ]
+    async with yard(tmp_path, heard(0, 120), *talk) as resources:
+        says = watch_for("says", phrases=["banana"])
+        assert starts(await occurrences(resources, says, 120)) == [10, 16, 40, 80]
+        texts = [one.text for one in await follow(resources, says, 120)]
+        assert "Heard something that sounds like “banana”: “Bananavi”" in texts
+        assert 40 not in starts(await occurrences(resources, watch_for("exact", phrases=["banana"]), 120))
 
 
 async def test_a_doubtful_word_is_heard_a_second_time(tmp_path):
