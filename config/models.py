@@ -10,6 +10,8 @@ from framelore.config.base import Section, UserPath
 
 class ModelSettings(Section):
     speech: str = "openai/whisper-base"
+    voices: str = "resemblyzer"
+    """The speaker encoder, or a folder with weights of its shape."""
     detector: str = "facebook/detr-resnet-50"
     detector_size: int = Field(512, ge=128, le=2048)
     """Frames are scaled to the area of a square of this side. Larger finds smaller things, and takes longer."""

@@ -107,6 +107,9 @@ class Models:
     ) -> list[SpeechSegment]:
         return await self.call(parts.SPEECH, skills.Transcriber.transcribe, samples, languages, vocabulary)
 
+    async def embed_voices(self, clips: Sequence[Samples]) -> Vector:
+        return await self.call(parts.VOICES, skills.VoiceEmbedder.embed_voices, clips)
+
     async def detect(self, image: Image, look: Look = WHOLE) -> list[Detection]:
         return await self.call(parts.DETECTOR, skills.Detector.detect, image, look)
 

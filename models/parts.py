@@ -20,6 +20,7 @@ class Interface(Generic[AdapterT]):
 
 
 SPEECH = Interface[skills.Transcriber]("speech")
+VOICES = Interface[skills.VoiceEmbedder]("voices")
 DETECTOR = Interface[skills.Detector]("detector")
 IMAGE_TEXT = Interface[skills.ImageEmbedder]("image_text")
 PHRASES = Interface[skills.PhraseEmbedder]("phrases")

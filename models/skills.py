@@ -18,6 +18,7 @@ SAMPLE_RATE = 16_000
 
 Skill = Literal[
     "speech",
+    "voices",
     "detector",
     "image_text",
     "appearance",
@@ -144,6 +145,11 @@ class Transcriber(Protocol):
     def transcribe(
         self, samples: Samples, languages: Sequence[str], vocabulary: Sequence[str]
     ) -> list[SpeechSegment]: ...
+
+
+class VoiceEmbedder(Protocol):
+    def embed_voices(self, clips: Sequence[Samples]) -> Vector:
+        """A vector for each clip of a second or two. Those of one voice lie close together."""
 
 
 class Detector(Protocol):

@@ -66,6 +66,13 @@ def _speech(settings: ModelSettings) -> skills.Transcriber:
     return Whisper(settings)
 
 
+@register(parts.VOICES)
+def _voices(settings: ModelSettings) -> skills.VoiceEmbedder:
+    from framelore.models.adapters.voices import VoiceEncoder
+
+    return VoiceEncoder(settings)
+
+
 @register(parts.DETECTOR)
 def _detector(settings: ModelSettings) -> skills.Detector:
     from framelore.models.adapters.detector import ObjectDetector

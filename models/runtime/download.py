@@ -7,6 +7,7 @@ from pathlib import Path
 from framelore.config.models import ModelSettings
 from framelore.models.client import ModelUnavailable
 from framelore.models.runtime.cache import made_once
+from framelore.models.runtime.voice_weights import voices_folder
 from framelore.models.skills import Skill
 
 SMALL_FILES = ("*.json", "*.txt", "*.model", "*.jinja")
@@ -30,6 +31,8 @@ def is_fetched(skill: Skill, settings: ModelSettings) -> bool:
     name = getattr(settings, skill, None)
     if name is None or Path(name).expanduser().is_dir():
         return True
+    if skill == "voices":
+        return voices_folder(settings).is_dir()
     if skill == "parser":
         return (settings.cache / f"{name}-{SPACY_SERIES}").is_dir()
     return bool(HUB_NAME.fullmatch(name) and _cached(name))

@@ -20,7 +20,7 @@ MAX_REPLAY_SKIPS = 10
 ItemT = TypeVar("ItemT")
 
 LANES: dict[LaneName, tuple[ModelPart, ...]] = {
-    "speech": ("speech",),
+    "speech": ("speech", "voices"),
     "sight": ("detector", "image_text", "appearance", "screen_text"),
     "text": ("parser", "sentences", "phrases", "reranker", "reader"),
     "reasoning": ("reasoner",),
