@@ -40,7 +40,7 @@ plain = jiwer.Compose([jiwer.ToLowerCase(), jiwer.SubstituteRegexes({r"[\W_]+": 
 
 
 async def stream(samples, models):
-    transcriber, utterances = StreamTranscriber("bench", StreamSettings(), models), []
+    transcriber, utterances = StreamTranscriber("bench", StreamSettings(speakers=False), models), []
     for offset in range(0, len(samples), CHUNK):
         utterances += await transcriber.hear(Sound(offset / SAMPLE_RATE, samples[offset : offset + CHUNK]))
     return " ".join(utterance.text for utterance in utterances + await transcriber.finish())

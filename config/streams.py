@@ -120,6 +120,8 @@ class StreamSettings(Section):
     sound_track: int | None = Field(None, ge=1)
     """The only sound track to listen to, counted from 1."""
     vocabulary: tuple[str, ...] = ()
+    speakers: bool = True
+    """Tell speakers apart by voice, for which voice prints are stored."""
     subtitles: UserPath | None = None
     """For a file. None takes a subtitle file beside it, else its own text track."""
     rotate: Annotated[int, AfterValidator(_check_rotation)] = 0

@@ -15,6 +15,7 @@ from framelore.memory.episodes.episodes import Episodes
 from framelore.memory.graph.builder import GraphBuilder
 from framelore.memory.identity.reid import Reidentifier
 from framelore.memory.identity.salient import SalientEntities
+from framelore.memory.identity.speakers import keep_speakers, with_speakers
 from framelore.memory.scenes.captions import Captions
 from framelore.memory.scenes.scenes import Scenes
 from framelore.memory.states.tracker import ZoneTracker
@@ -58,13 +59,14 @@ class MemoryBuilder:
             self._layers.append(Digests(stream, settings, store, models, served))
 
     async def observe(self, records: Sequence[Record]) -> None:
-        """Store what perception found, with sentence vectors, and name its sightings."""
+        """Store what perception found, with sentence vectors, and name its sightings and speakers."""
         vectors: dict[str, Vector] = {}
         if texts := {record.text for record in records if _wants_vector(record)}:
             await self._attempt("sentence vectors", self._embed(texts, vectors))
-        await self._store.put(
-            replace(record, vector=vectors.get(record.text)) if _wants_vector(record) else record for record in records
-        )
+        records = [replace(one, vector=vectors.get(one.text)) if _wants_vector(one) else one for one in records]
+        records = await with_speakers(self._store, self._stream, records)
+        await self._store.put(records)
+        await keep_speakers(self._store, records)
         for record in records:
             if isinstance(record, Coverage) and record.sense == "sight" and not record.gap:
                 self._zones.seen(record.end, record.live)

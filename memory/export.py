@@ -22,6 +22,7 @@ from framelore.ingest.types.observations import (
     Record,
     ScreenText,
     Sighting,
+    Turn,
     Utterance,
 )
 from framelore.memory.identity.ghosts import Ghost
@@ -35,7 +36,7 @@ from framelore.models.skills import Word
 
 ExportFormat = Literal["srt", "vtt", "jsonl"]
 
-OBSERVED = (Coverage, Utterance, ScreenText, Sighting, Activity, Crop, KeyFrame)
+OBSERVED = (Coverage, Utterance, Turn, ScreenText, Sighting, Activity, Crop, KeyFrame)
 DERIVED = (
     *(Scene, Caption, Entity, Assignment, Ghost, Edge, State),
     *(Episode, Digest, Reflection, ZoneExample, ZoneState),
@@ -69,7 +70,7 @@ async def export(store: Store, window: Window, format: ExportFormat) -> AsyncIte
             for utterance in await transcript(store, page):
                 for words in _cues(utterance, window) if utterance.start > begins else ():
                     number += 1
-                    yield _cue_text(number, words, origin, format)
+                    yield _cue_text(number, words, origin, format, utterance.speaker)
 
 
 def to_plain(record: Record) -> dict[str, Any]:
@@ -138,11 +139,13 @@ def _lines(words: Sequence[Word]) -> list[str]:
     return textwrap.wrap(" ".join("".join(word.text for word in words).split()), LINE_CHARACTERS)
 
 
-def _cue_text(number: int, words: Sequence[Word], origin: float, format: ExportFormat) -> str:
+def _cue_text(number: int, words: Sequence[Word], origin: float, format: ExportFormat, speaker: str) -> str:
     times = f"{_timestamp(words[0].start - origin)} --> {_timestamp(words[-1].end - origin)}"
     text = "\n".join(_lines(words))
     if format == "vtt":
-        return f"{times}\n{html.escape(text, quote=False)}\n\n"
+        voice = f"<v {html.escape(speaker, quote=False)}>" if speaker else ""
+        return f"{times}\n{voice}{html.escape(text, quote=False)}\n\n"
+    text = f"{speaker}: {text}" if speaker else text
     # SRT has no escapes, and a player would take an arrow for the next cue's times.
     return f"{number}\n{times.replace('.', ',')}\n{text.replace('-->', '→')}\n\n"
 

@@ -18,7 +18,6 @@ SAMPLE_RATE = 16_000
 
 Skill = Literal[
     "speech",
-    "voices",
     "detector",
     "image_text",
     "appearance",
@@ -29,6 +28,7 @@ Skill = Literal[
     "reader",
     "reasoner",
     "parser",
+    "voices",
     "chat",
 ]
 

@@ -6,7 +6,7 @@ import zlib
 import numpy as np
 
 from framelore.models.chat import Limits
-from framelore.models.client import Models
+from framelore.models.client import Models, ModelUnavailable
 
 DIMENSIONS = 64
 
@@ -20,11 +20,18 @@ def word_vectors(texts, dimensions=DIMENSIONS):
     return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
 
 
+def no_voices(clips):
+    raise ModelUnavailable("models.voices: none is scripted.")
+
+
+DEFAULTS = {"embed_sentences": word_vectors, "embed_voices": no_voices}
+
+
 class ScriptedWorkers:
     """Runs each call through the function named for its method of Models, and the rest through `otherwise`."""
 
     def __init__(self, otherwise=None, **functions):
-        self.functions = functions if otherwise else {"embed_sentences": word_vectors, **functions}
+        self.functions = functions if otherwise else {**DEFAULTS, **functions}
         self.otherwise = otherwise
         self.calls = []
 

@@ -29,6 +29,7 @@ from framelore.ingest.types.observations import (
     Retraction,
     ScreenText,
     Sighting,
+    Turn,
     Utterance,
     retraction,
 )
@@ -39,7 +40,7 @@ from framelore.query.types.messages import Question
 
 # Memory is built after each such interval of media. Less makes the progress bar smoother, and costs more reads.
 ADVANCE_EVERY_SECONDS = 10
-OBSERVATIONS = (Sighting, Activity, Crop, KeyFrame, ScreenText, Utterance, Coverage)
+OBSERVATIONS = (Sighting, Activity, Crop, KeyFrame, ScreenText, Utterance, Turn, Coverage)
 OWN_GAPS = (None, "failed", "other_track", "subtitles_only")
 
 

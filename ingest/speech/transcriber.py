@@ -9,6 +9,7 @@ from dataclasses import replace
 from itertools import groupby
 
 from framelore.config.streams import StreamSettings
+from framelore.ingest.speech.diariser import Diariser
 from framelore.ingest.speech.filter import (
     clean_break,
     group_words,
@@ -64,6 +65,7 @@ class StreamTranscriber:
         self._models = models
         self._voice = voice
         self._channel = channel
+        self._diariser = Diariser(stream, models, channel) if settings.speakers else None
         self._gate: SoundGate | None = None
         self._expected = -math.inf
         """When the next sound starts, if it follows on."""
@@ -138,8 +140,13 @@ class StreamTranscriber:
             # What a peek heard is the best that there will be.
             self._supersede([replace(utterance, final=True) for utterance in self._provisional.values()])
             raise Unheard(error, passage.start, passage.start + passage.seconds) from error
+        utterances = self._utterances(passage, segments, until)
+        utterances, turns = (
+            await self._diariser.split(passage, until, utterances) if self._diariser else (utterances, [])
+        )
         self._segmenter.drop(until)
-        self._supersede(self._utterances(passage, segments, until))
+        self._supersede(utterances)
+        self._due += turns
         if len(words_of(segments)) >= WORDS_FOR_A_LANGUAGE:
             self._language = max(segments, key=lambda segment: len(segment.words)).language
 

@@ -62,6 +62,19 @@ class Utterance(Record):
         return replace(self, words=words, end=words[-1].end, text=text, vector=None, final=False)
 
 
+@dataclass(frozen=True, kw_only=True)
+class Turn(Record):
+    """A stretch of one voice, whether or not its words were made out."""
+
+    speaker: str
+    """As an utterance's. Until memory has named it, a key that the turns of one voice in one passage share."""
+    voice: Vector | None = field(default=None, compare=False, repr=False)
+    """The voice print: personal data, which is kept nowhere else."""
+    voiced: float = 0.0
+    """The seconds of it that are no pause."""
+    utterances: tuple[str, ...] = ()
+
+
 class PathPoint(NamedTuple):
     time: float
     box: Box

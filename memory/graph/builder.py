@@ -18,7 +18,7 @@ from framelore.memory.types.records import Caption, Edge, Entity
 from framelore.memory.types.text import guess_language
 from framelore.memory.types.window import Window
 from framelore.memory.views.appearances import appearances
-from framelore.memory.views.transcript import transcript
+from framelore.memory.views.transcript import stored_transcript
 from framelore.models.chat import Served
 from framelore.models.client import ModelError, Models
 from framelore.models.skills import Parse
@@ -53,7 +53,7 @@ class GraphBuilder:
             self._cursor = max(built, until - MAX_BACKLOG_SECONDS)
         since = min(self._cursor, until) // BLOCK_SECONDS * BLOCK_SECONDS - LOOK_BACK_SECONDS
         window = Window((self._stream,), since, until)
-        utterances = await transcript(self._store, window)
+        utterances = await stored_transcript(self._store, window)
         spoken = [
             u for u in utterances if u.final and (u.language or guess_language(u.text)) == "en" and u.start < until
         ]

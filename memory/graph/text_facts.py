@@ -11,6 +11,7 @@ from framelore.memory.graph.mentions import FRAMING, EntityMention
 from framelore.memory.graph.relations import Statement, StatementExtractor
 from framelore.memory.types.records import Caption, Edge, Entity, EntityType, State
 from framelore.memory.views.appearances import Appearance
+from framelore.memory.views.speakers import speaker_id
 
 VEHICLES = frozenset({"car", "truck", "bus"})
 
@@ -47,7 +48,27 @@ def facts_from_text(
         nodes[mention] = joined or replace(node, label=mention.head, pictures=pictures, **shared)
         if not joined and (mention in used or mention.proper or origin == "caption"):
             kept.append(nodes[mention])
-    return [*kept, *_facts(source, statements, nodes, {**shared, "origin": origin})]
+    shared["origin"] = origin
+    named = [nodes[mention] for mention in mentions if mention.proper]
+    return [*kept, *_facts(source, statements, nodes, shared), *_mentioned_by_speaker(source, named, shared)]
+
+
+def _mentioned_by_speaker(
+    source: Utterance | Caption, named: Sequence[Entity], shared: dict[str, Any]
+) -> Iterator[Edge]:
+    if isinstance(source, Utterance) and source.speaker:
+        for place, node in enumerate({node.id: node for node in named}.values()):
+            yield Edge(
+                id=record_id(Edge, source.stream, source.start, f"speaker-{place}"),
+                start=source.start,
+                end=source.end,
+                text=f"{source.speaker} mentions {node.name}",
+                family="interaction",
+                subject=speaker_id(source.stream, source.speaker),
+                relation="mention",
+                object=node.id,
+                **shared,
+            )
 
 
 def untracked_entity(stream: str, name: str, kind: EntityType, start: float, end: float) -> Entity:

@@ -16,6 +16,7 @@ from framelore.ingest.types.observations import (
     Record,
     ScreenText,
     Sighting,
+    Turn,
     Utterance,
     record_id,
 )
@@ -32,7 +33,7 @@ from framelore.memory.views.appearances import assign, assignments
 Row = dict[str, Any]
 
 CUT_KINDS: tuple[type[Record], ...] = (
-    *(Utterance, ScreenText, Sighting, Activity, Crop, KeyFrame, ZoneExample, ZoneState),
+    *(Utterance, Turn, ScreenText, Sighting, Activity, Crop, KeyFrame, ZoneExample, ZoneState),
     *(Scene, Caption, Edge, State, Reflection, Ghost),
 )
 

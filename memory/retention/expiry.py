@@ -14,6 +14,7 @@ from framelore.ingest.types.observations import (
     Record,
     ScreenText,
     Sighting,
+    Turn,
     Utterance,
     record_id,
 )
@@ -35,7 +36,7 @@ from framelore.memory.types.window import Window
 
 FRAME_KINDS: tuple[type[Record], ...] = (Picture, KeyFrame, Crop)
 PLAIN_KINDS: tuple[type[Record], ...] = (
-    *(Utterance, ScreenText, Sighting, Activity, Scene, Caption, Edge, State),
+    *(Utterance, Turn, ScreenText, Sighting, Activity, Scene, Caption, Edge, State),
     *(Episode, Digest, Reflection, ZoneState, Firing),
 )
 """Those that go as soon as they have ended, with no exception."""

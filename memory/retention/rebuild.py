@@ -11,6 +11,7 @@ from framelore.ingest.types.observations import Activity, KeyFrame, Picture, Rec
 from framelore.memory.episodes.digests import Digests
 from framelore.memory.episodes.episodes import INSTANT, Episodes
 from framelore.memory.identity.naming import MAX_SOURCES, crops_of, with_pictures
+from framelore.memory.identity.speakers import with_speech
 from framelore.memory.retention.redaction import Redaction
 from framelore.memory.retention.request import is_named
 from framelore.memory.store.schema import table_name
@@ -18,6 +19,7 @@ from framelore.memory.store.store import DeleteFilter, Store
 from framelore.memory.types.records import Assignment, Caption, Edge, Entity, Episode, State
 from framelore.memory.types.window import Window
 from framelore.memory.views.appearances import VECTORS, assignments, resolve
+from framelore.memory.views.speakers import is_speaker, speech_of
 from framelore.models.chat import Served
 from framelore.models.client import Models
 
@@ -35,7 +37,12 @@ async def rebuild_entities(store: Store, redactions: Mapping[str, Redaction]) ->
     gone: set[str] = set()
     updated: list[Record] = []
     for entity in touched:
-        if entity.tracked:
+        if speech := await speech_of(store, [entity.id], _around([entity])) if _may_speak(entity) else []:
+            first = speech[0].start
+            entity = with_speech(replace(entity, start=first, end=first, known_at=first, sources=()), speech)
+        if speech and not sightings[entity.id]:
+            rest: Entity | None = replace(entity, pictures=(), vector=None, tracked=False)
+        elif entity.tracked:
             rest = await _tracked(store, entity, sightings[entity.id], redactions)
         else:
             rest, unsupported = await _mentioned(store, entity, facts[entity.id], redactions)
@@ -48,6 +55,11 @@ async def rebuild_entities(store: Store, redactions: Mapping[str, Redaction]) ->
         earlier = await store.fields(Assignment, _around(touched), ["id", "entity"])
         gone |= {row["id"] for row in earlier if row["entity"] in gone}
         await store.delete([DeleteFilter(ids=gone)], updated)
+
+
+def _may_speak(entity: Entity) -> bool:
+    """A user may have merged a speaker into it."""
+    return is_speaker(entity) or entity.made_by == "user"
 
 
 async def entities_about(store: Store, redactions: Mapping[str, Redaction]) -> list[Entity]:

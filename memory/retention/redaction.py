@@ -21,6 +21,7 @@ from framelore.ingest.types.observations import (
     Retraction,
     ScreenText,
     Sighting,
+    Turn,
     Utterance,
     record_id,
 )
@@ -97,6 +98,8 @@ class Redaction:
     def _intervals_for(self, record: Record) -> IntervalSet:
         if isinstance(record, Edge | State):
             return {"track": self.tracks, "speech": self.hearing}.get(record.origin, self.sight)
+        if isinstance(record, Turn):
+            return self.hearing
         if isinstance(record, Sighting | ZoneState):
             return self.tracks
         is_guess = isinstance(record, Entity) and record.guessed
@@ -135,6 +138,9 @@ def _words_outside(utterance: Utterance, gone: IntervalSet) -> list[Utterance]:
 
 
 def _part(record: R, start: float, end: float) -> R:
+    if isinstance(record, Turn):
+        # Its voice print was taken over the whole of it.
+        return replace(record, start=start, end=end, voice=None, voiced=min(record.voiced, end - start))
     if not isinstance(record, Sighting | Activity):
         return replace(record, start=start, end=end)
     path = [point for point in record.path if start <= point.time <= end]

@@ -22,6 +22,7 @@ from framelore.memory.types.records import Caption, Digest, Edge, Entity, Episod
 from framelore.memory.types.terms import terms
 from framelore.memory.types.window import Extent, Window
 from framelore.memory.views.appearances import appearances
+from framelore.memory.views.speakers import speech_of
 
 EDGE_SECONDS = 0.1
 """Before a stream's first stored instant and after its last, since a record or a segment may reach a little further."""
@@ -128,7 +129,7 @@ async def order_for_times(
 
 
 async def order_for_entity(store: Store, name: str) -> ForgetOrder:
-    """Every entity of that id or name, each time that it was in view, and each time that its name was said or shown."""
+    """Every entity of that id or name, each time that it was in view or spoke, or its name was said or shown."""
     entities = await _entities_called(store, name)
     ids = {entity.id for entity in entities}
     seen: defaultdict[str, list[TimeRange]] = defaultdict(list)
@@ -149,8 +150,8 @@ async def order_for_entity(store: Store, name: str) -> ForgetOrder:
         if not entity.tracked and entity.made_by == "served" and entity.text != entity.name:
             seen[entity.stream].append((entity.start - IN_VIEW_SECONDS, entity.end + IN_VIEW_SECONDS))
     names = {name for entity in entities for name in (entity.name, entity.taught_name) if name}
-    for utterance in await _naming(store, Utterance, names):
-        heard[utterance.stream].append((utterance.start, utterance.end))
+    for speech in [*await _naming(store, Utterance, names), *await speech_of(store, ids, Window())]:
+        heard[speech.stream].append((speech.start, speech.end))
     for shown in [*await _naming(store, ScreenText, names), *await _naming(store, Caption, names)]:
         seen[shown.stream].append((shown.start - IN_VIEW_SECONDS, shown.end + IN_VIEW_SECONDS))
     for kind in (Edge, State, Episode, Digest, Reflection, Firing):

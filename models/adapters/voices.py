@@ -12,7 +12,7 @@ from framelore.models.skills import SAMPLE_RATE, Samples, Vector
 
 FRAME_SAMPLES, HOP_SAMPLES, BANDS, LAYERS = 400, 160, 40, 3
 LOUDNESS = 10 ** (-30 / 20)
-"""The root mean square at which it was trained. It reads power, not its logarithm, so loudness would pass for a voice."""
+"""The root mean square at which it was trained. It reads power, so loudness would pass for a voice."""
 
 Array = NDArray[np.float32]
 
@@ -41,7 +41,9 @@ class VoiceEncoder:
         return np.abs(np.fft.rfft(frames * self._taper)) ** 2 @ self._bands
 
     def _layer(self, layer: int, steps: Array) -> Array:
-        own = {name: self._weights[f"lstm.{name}_l{layer}"] for name in ("weight_ih", "weight_hh", "bias_ih", "bias_hh")}
+        own = {
+            name: self._weights[f"lstm.{name}_l{layer}"] for name in ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
+        }
         hidden = cell = np.zeros((steps.shape[1], len(own["weight_hh"])), np.float32)
         bias, outputs = own["bias_ih"] + own["bias_hh"], []
         for step in steps:

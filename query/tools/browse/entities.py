@@ -13,6 +13,7 @@ from framelore.memory.identity.naming import crops_of
 from framelore.memory.types.records import Edge, Entity
 from framelore.memory.types.window import Window
 from framelore.memory.views.appearances import appearances, appearances_of, find_entity, resolve
+from framelore.memory.views.speakers import speakers_in
 from framelore.query.tools.evidence import to_evidence
 from framelore.query.types.context import Citation, Resources
 from framelore.query.types.messages import Evidence
@@ -75,6 +76,7 @@ async def read_graph(resources: Resources, window: Window) -> Drawing:
             window = replace(window, since=max(window.since, float(starts[-MAX_DRAWN_FROM])))
     known = await load_graph(store, window)
     seen = [one.entity for one in await appearances(store, window) if one.entity]
+    seen += await speakers_in(store, window)
     entities = {**known.entities, **{entity.id: entity for entity in seen}}
     weights = Counter([*entities, *(one.id for one in seen), *(n for edge in known.edges for n in nodes_of(edge))])
     drawn = dict(weights.most_common(MAX_NODES))

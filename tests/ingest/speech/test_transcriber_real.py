@@ -34,7 +34,7 @@ def reading(name):
 
 
 async def listen(models, samples, voice=None, **settings):
-    transcriber, utterances = StreamTranscriber("door", StreamSettings(**settings), models, voice), []
+    transcriber, utterances = StreamTranscriber("door", StreamSettings(speakers=False, **settings), models, voice), []
     for offset in range(0, len(samples), 3000):
         utterances += await transcriber.hear(Sound(offset / SAMPLE_RATE, samples[offset : offset + 3000]))
     return utterances + await transcriber.finish()
