@@ -40,7 +40,7 @@ class Printer:
 
     def item(self, item: Row) -> str:
         when = self._clock(item["time"]) if item["stream"] in self._live else _offset(item["offset"])
-        title = f"{item['title']}: " if item.get("title") else ""
+        title = f"{lead}: " if (lead := item.get("title") or item.get("speaker")) else ""
         length = f" +{item['duration']:.0f} s" if item["duration"] >= 0.5 else ""
         note = "  (scenery)" if item.get("scenery") else ""
         note += f"  (there: {', '.join(item['names'])})" if item.get("names") else ""

@@ -29,6 +29,7 @@ class TimelineItem(Evidence):
     state: Annotated[str | None, _of("state")] = None
     language: Annotated[str | None, _of("speech")] = None
     source: Annotated[str | None, _of("speech")] = None
+    speaker: Annotated[str | None, _of("speech")] = None
     sense: Annotated[str | None, _of("gap")] = None
     label: Annotated[str | None, _of("sighting, activity, crossing")] = None
     attributes: Annotated[dict[str, str] | None, _of("sighting")] = None

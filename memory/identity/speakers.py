@@ -49,7 +49,7 @@ async def keep_speakers(store: Store, records: Sequence[Record]) -> None:
     if own:
         async with store.revising:
             known = {entity.id: entity for entity in await store.get(Entity, own)}
-            await store.put(with_speech(known.get(key) or _entity_for(said[0]), said) for key, said in own.items())
+            await store.put(with_speech(known.get(key) or entity_for(said[0]), said) for key, said in own.items())
 
 
 def with_speech(entity: Entity, speech: Sequence[Speech]) -> Entity:
@@ -65,7 +65,7 @@ def with_speech(entity: Entity, speech: Sequence[Speech]) -> Entity:
     )
 
 
-def _entity_for(first: Speech) -> Entity:
+def entity_for(first: Speech) -> Entity:
     return Entity(
         id=speaker_id(first.stream, first.speaker),
         stream=first.stream,

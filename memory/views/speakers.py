@@ -54,6 +54,10 @@ async def speech_of(store: Store, entities: Collection[str], window: Window) -> 
     return sorted(speech, key=lambda one: one.start)
 
 
+async def shown_names(store: Store, entities: Collection[str]) -> set[str]:
+    return {one.taught_name or one.name for one in (await resolve(store, entities, brief=True)).values()}
+
+
 async def with_shown_names(store: Store, utterances: Sequence[Utterance]) -> list[Utterance]:
     """With the name to show as each one's `speaker`. These are for reading, and never to be stored."""
     shown = {key: one.taught_name or one.name for key, one in (await speakers_of(store, utterances)).items()}

@@ -99,6 +99,14 @@ class Clause:
                 copy_fields(subjects[-1], subject, PLACE)
         query.streams = list(dict.fromkeys([*query.streams, *self.meaning.all("stream")]))
 
+    def read_speaker(self) -> None:
+        """Words have no place, so this comes after `place_subjects`."""
+        query = self.query
+        if name := self.meaning.take("by"):
+            query.subjects = [Subject(name=name, individuals=list(self.names.speakers[name]))]
+        if query.about in ("words", "speech") and any(one.zone or one.place or not one.name for one in query.subjects):
+            raise Unread
+
     def read_state(self) -> None:
         meaning, query = self.meaning, self.query
         zone = self.antecedent.taught_zone() if meaning.flag("ref") else meaning.take("taught")

@@ -17,8 +17,11 @@ HEEDED = {
     ("tracks", "list"): f"{_TRACKED} extreme group_by weekly unit",
     ("tracks", "compare"): f"{_TRACKED} order extreme",
     ("change", None): "subjects change thing negated now ever attribute occurrence",
-    ("words", None): "phrases verbatim occurrence group_by weekly ever now",
-    ("speech", None): "negated occurrence ever now",
+    ("words", "describe"): "phrases verbatim attribute occurrence ever",
+    ("speech", "list"): "occurrence extreme ever now",
+    ("speech", "count"): "subjects unit ever now",
+    ("words", None): "subjects phrases verbatim occurrence group_by weekly ever now",
+    ("speech", None): "subjects negated occurrence ever now",
     ("state", None): "state now ever negated throughout occurrence extreme ago longer_than shorter_than weekdays",
     ("coverage", None): "negated now ever throughout",
     (None, "summarise"): "unusual ignore anchor",
@@ -48,6 +51,7 @@ def to_query(slots: Slots, times: TimePhrase, occasion: Occasion) -> Query:
     elif query.about == "change":
         _read_change(clause)
     clause.place_subjects()
+    clause.read_speaker()
     query.negated ^= meaning.flag("not") != clause.denied
     query.yes_no = query.operation == "exists" or meaning.flag("asks")
     antecedent.lend_streams(query)

@@ -14,6 +14,7 @@ from framelore.memory.types.records import Entity
 from framelore.memory.types.terms import fold, stem
 from framelore.memory.types.text import word_set
 from framelore.memory.types.window import Window
+from framelore.memory.views.speakers import SPEAKER
 from framelore.query.grammar.templates import Match, Matcher, Terminal, forms, split
 from framelore.query.types.context import Resources
 from framelore.query.types.query import Subject
@@ -45,11 +46,13 @@ class Names:
     entities: Mapping[str, Subject] = field(default_factory=dict)
     taught: Mapping[str, Mapping[str, Sequence[str]]] = field(default_factory=dict)
     """States by zone and stream."""
+    speakers: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """The ids of their entities."""
 
     @property
     def words(self) -> set[str]:
         states = (state for zone in self.taught.values() for own in zone.values() for state in own)
-        names = (*self.streams, *self.zones, *self.lines, *self.entities, *self.taught, *states)
+        names = (*self.streams, *self.zones, *self.lines, *self.entities, *self.speakers, *self.taught, *states)
         return {word for name in names for word in (name.lower(), *parts_of(name))}
 
 
@@ -59,7 +62,17 @@ async def read_names(resources: Resources, streams: Sequence[str], labels: froze
     for stream in streams:
         for zone, states in (await taught_states(store, stream)).items():
             taught.setdefault(zone, {})[stream] = states
-    stored = await store.columns(Entity, Window(tuple(streams)), ["id", "name", "taught_name", "label", "tracked"])
+    columns = ["id", "name", "taught_name", "label", "tracked", "merged_into"]
+    stored = await store.columns(Entity, Window(tuple(streams)), columns)
+    speaks = pc.match_substring(pc.field("id"), f".0.{SPEAKER}-")
+    speakers: dict[str, list[str]] = {}
+    if heard := stored.filter(speaks).to_pylist() if len(stored) else []:
+        joined = stored.filter(pc.field("id").isin([one["merged_into"] or "" for one in heard])).to_pylist()
+        for one in (*heard, *joined):
+            for name in filter(None, (one["name"], one["taught_name"])):
+                speakers.setdefault(name, []).append(one["id"])
+        # One who was only heard can't be looked for.
+        stored = stored.filter(pc.field("tracked") | ~speaks)
     # Of a month's thousands of stable names, only one that the text holds can be meant.
     typed = pc.field("tracked") & pc.replace_substring(pc.field("name"), " ", "_").isin(split(text.lower()) or [""])
     entities: dict[str, Subject] = {}
@@ -70,7 +83,7 @@ async def read_names(resources: Resources, streams: Sequence[str], labels: froze
             known.individuals.append(one["id"])
     zones = sorted({zone for one in own or [resources.settings.defaults] for zone in one.zones})
     lines = {name: line.directions for one in own for name, line in one.lines.items()}
-    return Names(labels, streams, zones, lines, entities, taught)
+    return Names(labels, streams, zones, lines, entities, taught, speakers)
 
 
 def parts_of(name: str) -> list[str]:
@@ -124,6 +137,15 @@ def matcher_of(text: str, names: Names) -> Matcher:
     def entity(at: int) -> Iterator[Match]:
         for start in (at, *([at + 1] if words[at : at + 1] in (["the"], ["my"], ["our"]) else [])):
             yield from ((end, (("name", name),)) for name in names.entities for end in spelt(start, name))
+
+    def speaker(at: int) -> Iterator[Match]:
+        """A whole name, or a start that only one has: "Anna" for Anna Berg."""
+        start = at + (words[at : at + 1] == ["the"])
+        own = [name for name in names.speakers if parts_of(name)[:1] == words[start : start + 1] != []]
+        yield from ((end, (("by", name),)) for name in names.speakers for end in spelt(start, name))
+        for end in range(start + 1, len(words) + 1) if own and words[start] not in FUNCTION_WORDS | {SPEAKER} else ():
+            if len(own := [name for name in own if parts_of(name)[: end - start] == words[start:end]]) == 1:
+                yield end, (("by", own[0]),)
 
     def label(at: int) -> Iterator[Match]:
         for name in names.labels:
@@ -186,6 +208,7 @@ def matcher_of(text: str, names: Names) -> Matcher:
     terminals: dict[str, Terminal] = {
         "stream": named("stream", names.streams), "zone": named("zone", names.zones),
         "line": named("line", list(names.lines)), "taught": named("taught", list(names.taught), ("door", "lid")),
+        "speaker": speaker,
         "name": entity, "label": label, "direction": direction, "state": state, "amount": amount, "ordinal": ordinal,
         "words": lambda at: [(end, ()) for end, _ in free(3, FUNCTION_WORDS)(at)],
         "nouns": free(2, FUNCTION_WORDS), "rest": free(6, JOINERS), "quoted": quoted,

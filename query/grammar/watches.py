@@ -86,6 +86,9 @@ class WatchReader:
         else:
             _check_alike([own for key, own in slots if key == "subject"], slots.count(("either", True)))
             found.kind, found.subjects = _tracked(clause, found, timed.is_period), query.subjects
+        if "by" in meaning:
+            clause.read_speaker()
+            found.subjects = query.subjects
         if query.about in ("words", "speech") and "zone" in meaning:
             raise Vetoed("I can't tell where words are spoken.")
         if query.phrases and found.seconds:

@@ -11,6 +11,7 @@ from framelore.memory.search.quotes import PAUSE_SECONDS, quote, words_of
 from framelore.memory.search.sound_alikes import may_be_part, sound_alikes
 from framelore.memory.types.hits import Hit
 from framelore.memory.types.terms import CACHED_WORDS, fold, stem, terms
+from framelore.memory.views.speakers import with_shown_names
 from framelore.memory.views.transcript import READ_WHOLE, deduplicated, transcript
 from framelore.models.skills import Word
 from framelore.query.tools.passages import LONG_PAUSE_SECONDS
@@ -34,7 +35,8 @@ async def spoken_mentions(scope: Scope, phrases: Sequence[str], verbatim: bool) 
     store, window = scope.store, scope.window
     if len(await store.columns(Utterance, window, ["start"])) > READ_WHOLE:
         wanted = partial(_may_mention, {phrase: max(terms(phrase), key=len, default="") for phrase in phrases})
-        utterances = deduplicated(await store.around_words(Utterance, wanted, window, LONG_PAUSE_SECONDS))
+        near = await store.around_words(Utterance, wanted, window, LONG_PAUSE_SECONDS)
+        utterances = await with_shown_names(store, deduplicated(near))
     else:
         utterances = await transcript(store, window)
     found = await asyncio.to_thread(find_mentions, utterances, phrases, verbatim)

@@ -57,7 +57,7 @@ async def activity(scope: Scope, asked: Activities) -> ToolResult:
 
 
 class Transcript(Paged):
-    """What was said, by sentence, and text on screen."""
+    """What was said, by sentence and speaker, and text on screen."""
 
 
 async def transcript(scope: Scope, asked: Transcript) -> ToolResult:
@@ -66,7 +66,10 @@ async def transcript(scope: Scope, asked: Transcript) -> ToolResult:
     for stream in window.streams:
         for passage in await read_interval(scope, stream, window.since, window.until):
             sentences = (passage.part(indexes) for indexes in passage.sentences)
-            items += [Item(f"speech.{stream}.{round(one.start * 1000)}", one.cite()) for one in sentences]
+            items += [
+                Item(f"speech.{stream}.{round(one.start * 1000)}", one.cite(), _given(speaker=one.speaker))
+                for one in sentences
+            ]
     return ToolResult(asked.page(sorted(items, key=lambda item: item.citation.start)), len(items))
 
 
@@ -86,13 +89,17 @@ async def mentions(scope: Scope, asked: Mentions) -> ToolResult:
         Item(
             f"mention.{kind}.{one.record.stream}.{round(one.start * 1000)}",
             cite(one, kind),
-            {"sounds_like": one.sounds_like} if one.sounds_like else {},
+            _given(sounds_like=one.sounds_like, speaker=getattr(one.record, "speaker", "")),
         )
         for one, kind in sorted(found, key=lambda pair: pair[0].start)
     ]
     sure = Counter(one.record.stream for one, _ in found if not one.sounds_like)
     alike = {"only_sound_alike": len(found) - sure.total()} if len(found) > sure.total() else {}
     return ToolResult(asked.page(items), len(items), {"by_stream": dict(sure), **alike})
+
+
+def _given(**facts: str) -> dict[str, str]:
+    return {key: value for key, value in facts.items() if value}
 
 
 class States(Paged):

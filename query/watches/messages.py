@@ -37,15 +37,16 @@ def tell_condition(condition: Condition) -> str:
     lasting = f" for {_length(condition.seconds)}" if condition.seconds else ""
     phrases = tell_all([f"“{phrase}”" for phrase in condition.phrases], "or")
     states = tell_all(condition.states, "or")
+    speaker = next((subject.name for subject in condition.subjects), None)
     match condition.kind:
         case "says":
-            return f"someone says {phrases}"
+            return f"{speaker or 'someone'} says {phrases}"
         case "topic":
-            return f"there is talk of {phrases}, in these or other words"
+            return f"{f'{speaker} talks' if speaker else 'there is talk'} of {phrases}, in these or other words"
         case "exact":
             return f"speech or text on screen matches {condition.phrases[0]}"
         case "speech":
-            return f"someone speaks{lasting}"
+            return f"{speaker or 'someone'} speaks{lasting}"
         case "silence":
             return f"nobody has spoken{lasting}"
         case "state":

@@ -15,6 +15,7 @@ from framelore.memory.search.exact_match import NEAR_SECONDS, TokenSequence
 from framelore.memory.search.sound_alikes import SURE_WORD_PROBABILITY
 from framelore.memory.types.hits import Hit
 from framelore.memory.types.window import Window
+from framelore.memory.views.speakers import shown_names
 from framelore.memory.views.transcript import transcript
 from framelore.models.skills import Vector, Word
 from framelore.query.tools.geometry import subtract
@@ -48,7 +49,7 @@ class SpeechSignal(Signal):
 
     async def scan(self, window: Window) -> SignalReport:
         heard = await self.watched(window, "hearing")
-        records: list[Record] = [one for one in await transcript(self.resources.store, window) if one.final]
+        records: list[Record] = [one for one in await _spoken(self, window) if one.final]
         if self._expression:
             records += await self.resources.store.read(ScreenText, window)
         if records != self._records:
@@ -110,7 +111,7 @@ class VoiceSignal(Signal):
 
     async def scan(self, window: Window) -> SignalReport:
         heard = await self.watched(window, "hearing")
-        utterances = await transcript(self.resources.store, window)
+        utterances = await _spoken(self, window)
         if self.by_clock:
             final = [one for one in utterances if one.final]
             intervals = []
@@ -124,6 +125,14 @@ class VoiceSignal(Signal):
         quiet = subtract(debounced(heard, self.condition.seconds), [unsettled, *spoken])
         intervals = [Interval(a, b, ongoing=b >= unsettled[0], resumed=follows_gap(a, heard, window)) for a, b in quiet]
         return SignalReport(intervals, subtract(heard, [(end - MAX_SECONDS, end) for _, end in heard]))
+
+
+async def _spoken(signal: Signal, window: Window) -> list[Utterance]:
+    """By the watch's speaker, if it has one."""
+    store, subjects = signal.resources.store, signal.condition.subjects
+    utterances = await transcript(store, window)
+    names = await shown_names(store, subjects[0].individuals) if subjects else None
+    return [one for one in utterances if names is None or one.speaker in names]
 
 
 def _interval(record: Record, start: float, end: float, quote: str) -> Interval:

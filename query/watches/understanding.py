@@ -55,7 +55,7 @@ async def _read(text: str, resources: Resources, chosen: list[str], known: list[
     names = await as_bound(replace(names, streams=sorted({*known, *chosen})), bound, resources.store)
     # A watch on speech needs no detector.
     if (found := await off_loop(WatchReader(parse, names).read, text)) and found.kind in get_args(SpeechKind):
-        return found
+        return await bind(found, text, bound, resources.store) if found.subjects else found
     reader = WatchReader(parse, replace(names, labels=frozenset(map(standard_label, await models.labels()))))
     found = await off_loop(reader.read, text)
     if bound.taught and not (found and found.states):
@@ -95,7 +95,8 @@ async def as_bound(names: Names, bound: Binding, store: Store) -> Names:
         own = {stream: states for stream, new in renamed.items() if (states := names.taught.get(new, {}).get(stream))}
         if own:
             taught[zone] = {**taught.get(zone, {}), **own}
-    return replace(names, entities=entities, taught=taught, zones=sorted({*names.zones, *bound.zones}))
+    zones, speakers = sorted({*names.zones, *bound.zones}), {**bound.entities, **names.speakers}
+    return replace(names, entities=entities, taught=taught, zones=zones, speakers=speakers)
 
 
 async def bind(condition: Condition, when: str, bound: Binding, store: Store) -> Condition:

@@ -20,6 +20,7 @@ from framelore.memory.views.appearances import Appearance, appearances_of, by_si
 from framelore.memory.views.coverage import gaps, without_background
 from framelore.memory.views.crossings import read_crossings
 from framelore.memory.views.excerpt import name_of
+from framelore.memory.views.speakers import speakers_in
 from framelore.memory.views.transcript import transcript
 from framelore.models.skills import Image
 from framelore.query.tools.evidence import to_evidence
@@ -66,7 +67,7 @@ class Listings:
         return await self._page(sorted(entries, key=lambda entry: entry[0].start))
 
     async def entities(self, window: Window, mentioned: bool) -> Listing[Row]:
-        """Those that were seen and, with `mentioned`, also those that were only spoken of or described."""
+        """Those that were seen or heard and, with `mentioned`, also those that were only spoken of or described."""
         seen: dict[str, list[Sighting]] = defaultdict(list)
         async for part in self._prefixes(Sighting, window):
             entities = {one.entity.id: one.entity for one in await light_appearances(self._store, part) if one.entity}
@@ -77,10 +78,12 @@ class Listings:
             assert appearance.entity
             entities[appearance.entity.id] = appearance.entity
             seen[appearance.entity.id].append(appearance.sighting)
+        entities |= {one.id: one for one in await speakers_in(self._store, window) if one.id not in entities}
         if mentioned and len(entities) < self._needed:
             graph = await load_graph(self._store, window)
             entities |= {entity.id: entity for entity in graph.entities.values() if not entity.tracked}
         else:
+            shown = set(islice(entities, self._cursor, self._end))
             graph = await load_graph_of(self._store, window, shown, [one.id for own in seen.values() for one in own])
         states: dict[str, list[State]] = defaultdict(list)
         for state in graph.states:
@@ -167,7 +170,7 @@ class Listings:
             case "state":
                 return [_entry(one, kind, "zone", "state") for one in await store.read(ZoneState, window)]
             case "speech":
-                return [_entry(utterance, kind, "language", "source") for utterance in await transcript(store, window)]
+                return [_entry(one, kind, "language", "source", "speaker") for one in await transcript(store, window)]
             case "gap":
                 missed = await gaps(store, window)
                 return [_entry(gap, kind, "sense", text=f"no {gap.sense}: {gap.gap}") for gap in missed]

@@ -64,7 +64,9 @@ def read_tones(samples, languages=(), vocabulary=()):
 class Ear:
     def __init__(self, transcribe=read_tones, **settings):
         self.models = scripted_models(transcribe=transcribe)
-        self.transcriber = StreamTranscriber("door", StreamSettings(**settings), self.models, ToneVoice())
+        self.transcriber = StreamTranscriber(
+            "door", StreamSettings(speakers=False, **settings), self.models, ToneVoice()
+        )
         self.time = START
 
     @property

@@ -63,9 +63,11 @@ function gallery(stream, mentioned, signal) {
   return [h("div.search", h("div.with-icon", icon("search"), filter), also), list, unmatched];
 }
 
+const isSpeaker = (id) => id.includes(".0.speaker-");
+
 function card({ id, text, label, frame, sightings }) {
   const seen = sightings.every((one) => one.scenery) ? "scenery" : `seen ${times(sightings.length)}`;
-  const about = joined(label !== text && label, sightings.length ? seen : "mentioned");
+  const about = joined(label !== text && label, sightings.length ? seen : isSpeaker(id) ? "heard" : "mentioned");
   return h(
     "button.entity",
     { onclick: () => openEntity(id) },

@@ -47,7 +47,7 @@ function portrait(entity, changed) {
   });
   const about = joined(
     sentence(entity.tracked ? entity.label : entity.type),
-    entity.tracked ? `seen ${times(entity.total)}` : "only mentioned",
+    entity.tracked ? `seen ${times(entity.total)}` : entity.id.includes(".0.speaker-") ? "heard" : "only mentioned",
   );
   const alike =
     entity.resembles.length > 0 &&

@@ -74,14 +74,14 @@ export function transcript(name, signal) {
   };
 }
 
-const keyOf = (item) => `${item.id} ${item.time} ${item.text}`;
+const keyOf = (item) => `${item.id} ${item.time} ${item.speaker} ${item.text}`;
 
 function line(item) {
   const element = h(
     "button.line",
     { onclick: () => play(item) },
     h("span.time", moment(item.stream, item.time)),
-    h("span", { dir: "auto" }, item.text),
+    h("span", { dir: "auto" }, item.speaker ? h("b", `${item.speaker}: `) : null, item.text),
   );
   return { item, element, key: keyOf(item) };
 }
