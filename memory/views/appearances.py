@@ -157,7 +157,11 @@ async def find_entity(store: Store, name: str, streams: Sequence[str] = ()) -> E
         found = await store.get(Entity, sorted(one["id"] for one in called))
     if not (found := [one for one in found if not one.guessed]) or not wanted:
         raise InputError(f"No entity is called {name[:80]!r}. `framelore entities` lists them.")
-    entity = max(found, key=lambda e: (e.tracked and e.name.casefold() == wanted, bool(e.taught_name), e.end))
+    # A speaker goes before the node that mentions of their name made.
+    entity = max(
+        found,
+        key=lambda e: (e.tracked and e.name.casefold() == wanted, bool(e.taught_name), e.label == "speaker", e.end),
+    )
     while entity.merged_into and (into := await store.get(Entity, [entity.merged_into])):
         entity = into[0]
     return entity
