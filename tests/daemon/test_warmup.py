@@ -96,7 +96,7 @@ async def is_true(check):
 @pytest.mark.parametrize(
     ("flags", "parts"),
     [
-        ({}, ADAPTERS.keys() - {"chat"}),
+        ({}, ADAPTERS.keys() - {"chat", "voices"}),
         ({"defaults": {"stages": ["sightings"]}}, TRACKING),
         ({"streams": {"door": camera("sightings")}}, TRACKING),
         ({"streams": {"radio": camera("speech")}}, {"speech", "reranker", "reader", "reasoner"}),
