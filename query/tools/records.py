@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import replace
+from itertools import groupby
 from typing import Annotated
 
 from pydantic import Field
@@ -15,10 +16,11 @@ from framelore.memory.types.window import Window
 from framelore.memory.views.appearances import by_sighting
 from framelore.memory.views.coverage import without_background
 from framelore.memory.views.excerpt import name_of
+from framelore.memory.views.transcript import transcript as read_transcript
 from framelore.query.tools.activity import read_untracked
 from framelore.query.tools.calls import Instant, Item, Paged, ToolResult
 from framelore.query.tools.mentions import cite, spoken_mentions
-from framelore.query.tools.passages import read_interval
+from framelore.query.tools.passages import join_utterances
 from framelore.query.tools.tracks import CROPS, path_of
 from framelore.query.tools.views import FrameView, image_of
 from framelore.query.tools.visits import cite_activity, in_window, in_zone, to_visit
@@ -64,12 +66,12 @@ async def transcript(scope: Scope, asked: Transcript) -> ToolResult:
     window = scope.window
     items = [Item.of(text, "screen_text") for text in await scope.store.read(ScreenText, window)]
     for stream in window.streams:
-        for passage in await read_interval(scope, stream, window.since, window.until):
-            sentences = (passage.part(indexes) for indexes in passage.sentences)
-            items += [
-                Item(f"speech.{stream}.{round(one.start * 1000)}", one.cite(), _given(speaker=one.speaker))
-                for one in sentences
-            ]
+        spoken = await read_transcript(scope.store, replace(window, streams=(stream,)))
+        for speaker, turn in groupby(spoken, lambda one: one.speaker):
+            for passage in join_utterances(turn, window.since, window.until):
+                for one in map(passage.part, passage.sentences):
+                    key = f"speech.{stream}.{round(one.start * 1000)}"
+                    items.append(Item(key, one.cite(), _given(speaker=speaker)))
     return ToolResult(asked.page(sorted(items, key=lambda item: item.citation.start)), len(items))
 
 

@@ -5,7 +5,10 @@ from dataclasses import replace
 from framelore.config.watches import WatchSettings
 from framelore.memory.identity.corrections import teach_name
 from framelore.memory.identity.speakers import entity_for
+from framelore.memory.types.window import Window
 from framelore.models.client import Models
+from framelore.query.tools.catalogue import TOOLS
+from framelore.query.types.context import Scope
 from framelore.query.watches.understanding import understand
 from tests.query.computed.rig import UNKNOWN, check, computing, workers
 from tests.query.street import said, watched
@@ -55,6 +58,15 @@ async def test_voices_give_no_count_and_no_no(tmp_path):
             ("How many times did Ben say budget?", UNKNOWN, "0:11"),
             ("Did Anna speak after 0:20?", UNKNOWN, "Anna Berg"),
         )
+
+
+async def test_the_tools_tell_who_spoke(tmp_path):
+    async with yard(tmp_path, HEARD, talk("speech")) as resources:
+        scope = Scope(resources, Window(("cam",)), {})
+        lines = await TOOLS["transcript"].call(scope, {})
+        assert [item.facts["speaker"] for item in lines.items] == ["Anna Berg", "Ben", "Ben"]
+        found = await TOOLS["mentions"].call(scope, {"phrases": ["budget"]})
+        assert [item.facts["speaker"] for item in found.items] == ["Anna Berg", "Ben"]
 
 
 async def test_a_watch_waits_for_one_speaker_under_any_later_name(tmp_path):
