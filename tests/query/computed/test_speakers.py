@@ -11,7 +11,7 @@ from framelore.query.tools.catalogue import TOOLS
 from framelore.query.types.context import Scope
 from framelore.query.watches.understanding import understand
 from tests.query.computed.rig import UNKNOWN, check, computing, workers
-from tests.query.street import said, watched
+from tests.query.street import START, said, watched
 from tests.query.watches.yard import occurrences, yard
 
 HEARD = watched(0, 120, senses=("hearing",))
@@ -62,7 +62,7 @@ async def test_voices_give_no_count_and_no_no(tmp_path):
 
 async def test_the_tools_tell_who_spoke(tmp_path):
     async with yard(tmp_path, HEARD, talk("speech")) as resources:
-        scope = Scope(resources, Window(("cam",)), {})
+        scope = Scope(resources, Window(("cam",), START, START + 120, START + 120), await resources.store.extents())
         lines = await TOOLS["transcript"].call(scope, {})
         assert [item.facts["speaker"] for item in lines.items] == ["Anna Berg", "Ben", "Ben"]
         found = await TOOLS["mentions"].call(scope, {"phrases": ["budget"]})
