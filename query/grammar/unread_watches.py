@@ -75,7 +75,7 @@ def _obstacle(text: str, names: Names, parse: Parse) -> str | None:
         f"A watch makes no exceptions, so I can't heed “{has('exception')}”.": has("exception"),
         "A watch waits for one thing. Make one watch for each.": has("second", start + 1),
         "Of all sounds I make out only speech. Which words are to be heard?": has("says", max(len(words) - 1, 0)),
-        "I can't tell who is speaking if they are new, or what is not said. For writing, use an exact search.": is_heard,
+        "I can't tell who is speaking unless known, or what is not said. For writing, use an exact search.": is_heard,
         "Of all sounds I make out only speech.": has("sound"),
         f"The zone {zone} has been taught only {tell_list(states)}.": zone,
         f"I know nobody called “{stranger}”. `framelore name` teaches a name.": stranger,
