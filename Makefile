@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export UV_COMPILE_BYTECODE ?= true
 
-.PHONY: demo test test-logic test-streams test-models test-thorough test-lowest test-pythons test-install test-resolve lint models bench-tracking
+.PHONY: demo test test-logic test-streams test-models test-thorough test-lowest test-pythons test-install test-resolve lint models bench-tracking bench-chapters
 
 demo: .venv/fetched
 	rm -rf .demo
@@ -44,6 +44,10 @@ test-lowest: .venv/installed
 bench-tracking: .venv/fetched
 	echo opencv-python | $(BIN)/uv pip install --python .venv --constraint constraints.txt --group tracking --excludes -
 	$(BIN)/python -m bench.tracking $(FOOTAGE)
+
+bench-chapters: .venv/fetched
+	$(BIN)/uv pip install --python .venv --constraint constraints.txt --group chapters
+	$(BIN)/python -m bench.chapters $(FOOTAGE)
 
 lint: .venv/installed
 	$(BIN)/ruff check .

@@ -43,6 +43,8 @@ class MemorySettings(Section):
     scenes: bool = True
     stable_names: bool = True
     narrative: bool = True
+    writing: bool = True
+    """Whether `models.reasoner` writes the titles and gists of chapters."""
     graph: bool = True
 
 

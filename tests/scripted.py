@@ -7,6 +7,7 @@ import numpy as np
 
 from framelore.models.chat import Limits
 from framelore.models.client import Models, ModelUnavailable
+from framelore.models.skills import Reply
 
 DIMENSIONS = 64
 
@@ -24,7 +25,7 @@ def no_voices(clips):
     raise ModelUnavailable("models.voices: none is scripted.")
 
 
-DEFAULTS = {"embed_sentences": word_vectors, "embed_voices": no_voices}
+DEFAULTS = {"embed_sentences": word_vectors, "embed_voices": no_voices, "reason": lambda *_: Reply("", 0.0)}
 
 
 class ScriptedWorkers:

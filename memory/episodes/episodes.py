@@ -5,6 +5,8 @@ from dataclasses import replace
 from math import inf
 from typing import Literal
 
+import structlog
+
 from framelore.config.settings import Settings
 from framelore.ingest.types.observations import Record, record_id, retraction
 from framelore.memory.episodes.boundaries import (
@@ -19,16 +21,20 @@ from framelore.memory.episodes.boundaries import (
     longest,
     weakest_point,
 )
+from framelore.memory.episodes.keywords import keywords
 from framelore.memory.episodes.narrative import RECENT_EPISODES, STORY_GAP_SECONDS, Narrative, narrate, narrative_prompt
 from framelore.memory.episodes.schematic import Situation, abstract, abstract_prompt, served_tokens
+from framelore.memory.episodes.writing import write_gist, write_title
 from framelore.memory.store.store import Store
 from framelore.memory.types.records import Edge, Episode
 from framelore.memory.types.text import shorten
 from framelore.memory.types.window import Window
 from framelore.memory.views.excerpt import Excerpt, read_excerpt
 from framelore.models.chat import Served, Usage
-from framelore.models.client import Models
+from framelore.models.client import ModelError, Models
 from framelore.models.skills import Vector
+
+log = structlog.get_logger()
 
 REVIEW_SECONDS = 10.0
 """Boundaries are sought at fixed steps of stream time, so that they don't depend on when `advance` is called."""
@@ -46,6 +52,7 @@ class Episodes:
     def __init__(self, stream: str, settings: Settings, store: Store, models: Models, served: Served) -> None:
         self._stream = stream
         self._narrative = settings.memory.narrative
+        self._writing = settings.memory.writing
         self._store = store
         self._models = models
         self._served = served
@@ -177,6 +184,8 @@ class Episodes:
                 text = shorten(" ".join(reply.situation.split()), 2 * served_tokens(excerpt))
                 episode = replace(episode, title=shorten(" ".join(reply.title.split()), TITLE_TOKENS), text=text)
             episode = replace(episode, made_by=made_by if reply else "stand-in")
+        if self._writing and not (limits and reply):
+            episode = await self._written(episode, excerpt)
         story = [*self._story_before(episode), await self._with_vector(episode)]
         if limits and self._narrative:
             prompt = narrative_prompt(story, limits)
@@ -191,6 +200,21 @@ class Episodes:
         stale = [retraction(old) for old in stored if excerpt.holds(old.start) and old.id != episode.id]
         await self._store.put([*self._withdraw_open(unless=episode.id), *stale, *changed])
         self._recent, self._open = story, None
+
+    async def _written(self, episode: Episode, excerpt: Excerpt) -> Episode:
+        """Without the model a chapter keeps its key words and sentences, and is not held up."""
+        speech = [line for line in excerpt.lines if line.kind == "speech"]
+        try:
+            title, gist = await write_title(speech, self._models), await write_gist(speech, self._models)
+        except ModelError as error:
+            log.warning(
+                "a chapter keeps its key sentences, since a model failed", stream=self._stream, cause=str(error)
+            )
+            return episode
+        # A meeting's chapters may all be given its subject.
+        if title and any(earlier.title.partition(": ")[0] == title for earlier in self._story_before(episode)):
+            title = f"{title}: {keywords(speech, beside=title)}".removesuffix(": ")
+        return replace(episode, title=title or episode.title, text=abstract(excerpt, gist=gist).text)
 
     async def _draft(self, excerpt: Excerpt) -> Episode:
         start = excerpt.moments[0]

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pydantic import BaseModel, Field
 
 from framelore.ingest.types.observations import Activity, Sighting
+from framelore.memory.episodes.keywords import keywords
+from framelore.memory.episodes.salience import EMPTY_TERMS, salience
 from framelore.memory.types.text import shorten, spellings, stem, themes, words_of
 from framelore.memory.views.appearances import Appearance
 from framelore.memory.views.excerpt import Excerpt, TranscriptLine, name_of, told_at
@@ -16,6 +18,8 @@ SPEECH_SHARE = 0.16
 """The share of the transcript's tokens that key sentences may take. With headings, memory stays under a quarter."""
 MIN_SPEECH_TOKENS = 30
 """Enough for one whole sentence, however little was said."""
+MAX_SPEECH_TOKENS = 110
+"""A paragraph, however much was said."""
 PICTURE_TOKENS = 45
 SCREEN_TOKENS = 30
 MAX_VISITORS_NAMED = 6
@@ -24,13 +28,16 @@ MAX_ACTIVITY_TOLD = 5
 TITLE_WORDS = 3
 FACT_WEIGHT = 1.0
 """What a figure or a name adds to a sentence's score: about an uncommon word said once."""
-REPEAT_DISCOUNT = 0.15
+REPEAT_DISCOUNT = 0.3
 """What is left of a word's score once a chosen sentence has it. More repeats the theme; less chases details."""
-LENGTH_PENALTY = 0.7
+LENGTH_PENALTY = 0.6
 """The power of its length that a sentence's score is divided by. At 1 fragments win, at 0 the longest does."""
-QUESTION_DISCOUNT = 0.5
-OPENING_BONUS = 1.4
-"""The first full sentence of a topic tends to name it."""
+EDGE_BONUS = 1.4
+"""The first full sentence of a topic tends to name it, and the last to tell how it came out."""
+MIN_SALIENCE = 0.55
+"""Of a further sentence, against the first that was chosen."""
+MIN_NEW_WORDS = 3
+"""What a further sentence must add. Fewer fills the last of the room with "Oh, good point"."""
 
 
 @dataclass(frozen=True)
@@ -41,36 +48,43 @@ class Abstract:
     """The sentences that the text quotes, with their times."""
 
 
-def abstract(excerpt: Excerpt, speech_tokens: int | None = None) -> Abstract:
-    """Key sentences in their own language, and facts from sightings. It needs no model."""
+def abstract(excerpt: Excerpt, speech_tokens: int | None = None, gist: str = "") -> Abstract:
+    """Key sentences in their own language, and facts from sightings. It needs no model, but a `gist` may lead."""
     speech, screens, captions = ([b for b in excerpt.lines if b.kind == k] for k in ("speech", "screen", "caption"))
     if speech_tokens is None:
-        speech_tokens = max(MIN_SPEECH_TOKENS, int(SPEECH_SHARE * sum(count_tokens(line.text) for line in speech)))
-    said = key_lines(speech, speech_tokens)
+        speech_tokens = min(MAX_SPEECH_TOKENS, int(SPEECH_SHARE * sum(count_tokens(line.text) for line in speech)))
+        speech_tokens = max(MIN_SPEECH_TOKENS, speech_tokens - count_tokens(gist))
+    said = key_lines(speech, speech_tokens, beside=gist)
     shown = key_lines(screens, SCREEN_TOKENS)
     pictured = key_lines(_usable_captions(captions, excerpt, bool(speech)), PICTURE_TOKENS)
-    parts = [" ".join(line.clean for line in said), _activity(excerpt), sighting_facts(excerpt)]
+    words = " ".join(line.clean + "…" * (line is not said[-1] and line.clean[-1].isalnum()) for line in said)
+    parts = [f"{gist} “{words}”" if gist else words, _activity(excerpt), sighting_facts(excerpt)]
     if shown:
         parts.append(f'On screen: "{shorten(" / ".join(line.clean for line in shown), SCREEN_TOKENS)}".')
     if pictured:
         heading = "Picture" if all(line.trusted for line in pictured) else "Unconfirmed caption"
         parts.append(f"{heading}: {shorten(' '.join(line.clean for line in pictured), PICTURE_TOKENS)}")
-    title = _keywords(speech) or _happenings(excerpt) or _keywords(screens) or _names(excerpt.cast) or "The view"
+    title = keywords(speech) or _happenings(excerpt) or keywords(screens) or _names(excerpt.cast) or "The view"
     quoted = sorted([*said, *shown, *pictured], key=lambda line: line.start)
     return Abstract(title, " ".join(filter(None, parts)), tuple(quoted))
 
 
-def key_lines(lines: Sequence[TranscriptLine], max_tokens: int) -> list[TranscriptLine]:
+def key_lines(lines: Sequence[TranscriptLine], max_tokens: int, beside: str = "") -> list[TranscriptLine]:
     """The sentences that cover the most themes, names and figures within a budget, in time order. At least one."""
     scores = themes(line.topic for line in lines)
     for fact in {fact for line in lines for fact in _facts(line)}:
         scores[fact] = scores.get(fact, 0) + FACT_WEIGHT
-    terms = {line: line.topic.keys() | _facts(line) for line in lines}
-    opening = next((line for line in lines if len(line.topic) >= TITLE_WORDS), None)
+    for term in scores.keys() & spellings(beside).keys():
+        scores[term] *= REPEAT_DISCOUNT
+    terms = {line: (line.topic.keys() | _facts(line)) - EMPTY_TERMS for line in lines}
+    full = [line for line in lines if len(line.topic) >= TITLE_WORDS]
+    fitness = {line: salience(line) for line in lines}
+    weights = {line: fitness[line] / count_tokens(line.clean) ** LENGTH_PENALTY for line in lines}
+    for line in {*full[:1], *full[-1:]}:
+        weights[line] *= EDGE_BONUS
 
     def gain(line: TranscriptLine) -> float:
-        weight = QUESTION_DISCOUNT if line.clean.endswith("?") else OPENING_BONUS if line is opening else 1
-        return weight * sum(scores[term] for term in sorted(terms[line])) / count_tokens(line.clean) ** LENGTH_PENALTY
+        return weights[line] * sum(scores[term] for term in sorted(terms[line]))
 
     chosen: list[TranscriptLine] = []
     left = [line for line in lines if count_tokens(line.clean) <= max_tokens and terms[line]] or list(lines)
@@ -82,7 +96,13 @@ def key_lines(lines: Sequence[TranscriptLine], max_tokens: int) -> list[Transcri
         covered |= terms[best]
         for term in terms[best]:
             scores[term] *= REPEAT_DISCOUNT
-        left = [line for line in left if count_tokens(line.clean) <= max_tokens and terms[line] - covered]
+        left = [
+            line
+            for line in left
+            if count_tokens(line.clean) <= max_tokens
+            and len(terms[line] - covered) >= MIN_NEW_WORDS
+            and fitness[line] >= MIN_SALIENCE * min(1, fitness[chosen[0]])
+        ]
     return sorted(chosen, key=lambda line: line.start)
 
 
@@ -164,13 +184,6 @@ def _facts(line: TranscriptLine) -> set[str]:
     words = words_of(line.clean)
     names = [word for word in words[1:] if word[0].isupper() and stem(word) in line.topic and line.language != "de"]
     return {stem(word) for word in [*names, *filter(str.isdigit, words)]}
-
-
-def _keywords(lines: Sequence[TranscriptLine]) -> str:
-    scores = themes(line.topic for line in lines)
-    spelt = spellings(" ".join(line.clean for line in lines))
-    ranked = sorted((term for term in scores if not term.isdigit()), key=lambda term: -scores[term])
-    return ", ".join(spelt[term] for term in ranked[:TITLE_WORDS])
 
 
 def _names(cast: Sequence[Appearance]) -> str:

@@ -129,7 +129,7 @@ class Digest(Derived):
 
     period: Literal["hour", "day"]
     counts: dict[str, int] = field(default_factory=dict)
-    """Arrivals by label, and under "episodes" their number."""
+    """Arrivals by label, and under "episodes" their number, and under "chapters" that of those with talk."""
     episodes: tuple[str, ...] = ()
     """The most unusual first."""
     surprise: tuple[float, ...] = ()

@@ -25,7 +25,7 @@ from framelore.query.evaluation.media import VideoFiles, cues_of, write_cues
 
 RECEIPT = "ingest.json"
 INGEST_ROLES = frozenset(("caption", "memory"))
-QUESTION_MODELS = ("reader", "reasoner", "reranker")
+QUESTION_MODELS = ("reader", "reranker")
 UNSHAPING = ("url", "api_key", "timeout_seconds", "retries", "parallel")
 
 

@@ -14,7 +14,7 @@ from framelore.memory.types.records import Digest, Episode
 from framelore.memory.types.window import Window
 from framelore.models.chat import count_tokens
 from framelore.query.types.sentences import format_time
-from tests.memory.story import BEES, LEFT, RIGHT, STREAM, T0, TRAINS, said, talk, visit
+from tests.memory.story import BEES, BREAD, LEFT, RIGHT, STREAM, T0, TRAINS, said, talk, visit
 from tests.scripted import ScriptedServed, scripted_models
 
 SETTINGS = Settings(timezone="Asia/Kolkata")
@@ -94,8 +94,24 @@ async def test_the_memory_fits_any_limit_and_old_hours_become_digests_first(visi
 
 
 async def test_the_memory_as_of_a_time_within_an_episode_has_its_past_and_none_of_its_future(store):
-    await tell(store, [*talk(BEES, 0, 60), *talk(TRAINS, 60, 30), said("Galileo drove the railway engine.", 90)], 95)
+    await tell(store, [*talk(BEES, 0, 60), *talk(TRAINS, 60, 30), said("Galileo drove the old steam engine.", 90)], 95)
     assert "Galileo" in await as_text(store, Window(), 999)
     assert len(await store.read(Episode, Window(at=T0 + 80))) == 1
     first, second = (await as_text(store, Window(at=T0 + 80), 999)).splitlines()
     assert "honey" in first and "still open" in second and "engine" in second and "Galileo" not in second
+
+
+async def test_hours_and_days_of_talk_tell_their_chapters_in_order(store):
+    await tell(store, [*talk(TRAINS, 0, 60), *talk(BEES, 60, 120), *talk(BREAD, 2000, 60)], SECONDS)
+    chapters = await store.read(Episode, Window())
+    (first, second), [day] = await digest(store)
+    assert first.text.startswith("2 episodes. Talk, in order: ") and second.counts == {"episodes": 1, "chapters": 1}
+    told = day.text.partition("in order: ")[2].split(" | ")
+    assert told == [f"{chapter.title}. {chapter.text}" for chapter in chapters]
+
+
+async def test_a_digest_of_much_talk_keeps_to_the_longest_chapters_and_says_so(store):
+    await tell(store, [one for n in range(14) for one in talk(BEES if n else BREAD, 100 * n, 60 if n else 4)], SECONDS)
+    [hour], _ = await digest(store)
+    assert hour.text.endswith("And 2 shorter.") and "dough" not in hour.text.lower()
+    assert count_tokens(hour.text) <= 300

@@ -50,7 +50,7 @@ async def test_a_change_of_topic_with_no_pause_is_a_boundary_and_a_cut_within_a_
     assert starts(episodes) == [0, 60, 120]
     assert episodes[1].utterances == tuple(utterance.id for utterance in THREE_TOPICS[30:60])
     assert episodes[1].key_frames == ("cut90",)
-    assert set(episodes[1].title.lower().split(", ")) <= set(TRAINS)
+    assert set(episodes[1].title.lower().replace(",", "").split()) <= set(TRAINS)
 
 
 @pytest.mark.parametrize("step", [3, 47])
@@ -86,6 +86,19 @@ async def test_one_endless_topic_is_cut_into_bounded_episodes(store):
     episodes = await build(store, talk(BEES, 0, 1000), 1000)
     assert all(episode.end - episode.start <= MAX_CHAPTER_SECONDS for episode in episodes)
     assert sum(len(episode.utterances) for episode in episodes) == 500
+
+
+async def test_a_chair_who_moves_on_begins_the_chapter_and_parts_no_topic_by_that_alone(store, tmp_path):
+    lead = said("Let's move on.", 60)
+    episodes = await build(store, [*talk(BEES, 0, 60), lead, *talk(TRAINS, 62, 60)], 122)
+    assert starts(episodes) == [0, 60]
+    async with Store(tmp_path / "other", Settings()) as other:
+        assert starts(await build(other, [*talk(BEES, 0, 60), lead, *talk(BEES, 62, 60)], 122)) == [0]
+
+
+async def test_a_topic_that_only_drifts_is_parted_where_it_does(store):
+    episodes = await build(store, [*talk(BEES, 0, 400), *talk([*BEES[:5], "price", "label"], 400, 300)], 700)
+    assert starts(episodes) == pytest.approx([0, 400], abs=6)
 
 
 async def test_without_speech_each_visit_is_an_episode_and_quiet_hours_get_none(store):

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from framelore.memory.episodes.schematic import abstract, abstract_prompt
@@ -34,6 +36,29 @@ def test_key_sentences_name_the_main_things_and_skip_chatter():
     assert summary.text == sentences[2]
     assert summary.title.startswith("feather")
     assert [line.start for line in summary.key_lines] == [T0 + 10]
+
+
+def test_a_decision_with_its_figure_goes_before_stumbles_and_courtesies_on_the_same_subject():
+    sentences = [
+        "Thank you, and welcome to the talk on the pump, the valve and the cellar.",
+        "Yeah the pump in the in the c cellar, okay, has a v valve and",
+        "We decided to replace the pump for nine hundred euros.",
+        "Oh, cool, yeah.",
+    ]
+    summary = abstract(Excerpt(T0, T0 + 60, [said(text, 9 * i) for i, text in enumerate(sentences)]), speech_tokens=24)
+    assert summary.text == sentences[2]
+
+
+def test_a_title_keeps_a_recurring_term_whole_and_names_no_speaker():
+    texts = ["Ingrid, how is mental health?", "Mental health is a worry, Ingrid.", "Thanks, Ingrid. It is the budget."]
+    turns = [replace(said(text, 5 * i), speaker="Ingrid Berg" if i else "Bo") for i, text in enumerate(texts)]
+    title = abstract(Excerpt(T0, T0 + 20, [*turns, said("We fund mental health.", 15)])).title
+    assert title.startswith("mental health, ") and "Ingrid" not in title
+
+
+def test_a_sentence_ends_where_another_speaker_begins():
+    turns = [replace(said("I think that the", 0), speaker="Ada"), replace(said("pump is broken.", 1.6), speaker="Bo")]
+    assert [line.speaker for line in Excerpt(T0, T0 + 9, turns).lines] == ["Ada", "Bo"]
 
 
 @pytest.mark.parametrize(("language", "text"), [("de", "Die Brücke bleibt gesperrt."), ("zh", "大桥明天关闭。")])
