@@ -67,10 +67,17 @@ def load_listing(web: HttpClient, url: httpx.URL, inherited: Mapping[str, str]) 
 
 class Fetcher:
     def __init__(
-        self, web: HttpClient, load: Callable[[], Listing], listing: Listing, cursor: PlaylistCursor, bookmark: Bookmark
+        self,
+        web: HttpClient,
+        load: Callable[[], Listing],
+        listing: Listing,
+        cursor: PlaylistCursor,
+        bookmark: Bookmark,
+        limit: int = MAX_SEGMENT_BYTES,
     ) -> None:
         self._web = web
         self._load = load
+        self._limit = limit
         self._cursor = cursor
         self._fingerprints = deque(bookmark.fingerprints, bookmark.fingerprints.maxlen)
         self._downloads: queue.Queue[Download | Exception] = queue.Queue(WAITING_SEGMENTS)
@@ -124,7 +131,7 @@ class Fetcher:
             self._missed += segment.duration
             return False
         try:
-            content, response = self._web.get(segment.media.url, MAX_SEGMENT_BYTES, segment.media.span)
+            content, response = self._web.get(segment.media.url, self._limit, segment.media.span)
         except HttpRefusal as refusal:
             if refusal.status in (401, 403):
                 raise
@@ -144,7 +151,7 @@ class Fetcher:
             return b""
         # An encoder that begins again may write another header under the old name.
         if self._header[0] != (header.url, header.span) or self._suspect:
-            content, _ = self._web.get(header.url, MAX_SEGMENT_BYTES, header.span)
+            content, _ = self._web.get(header.url, self._limit, header.span)
             # A header is encrypted only if its key was named before it, and the parser keeps no order.
             if not (b"moov" in content or content[:1] == content[188:189] == b"G"):
                 content = self._decrypt(content, header)

@@ -42,6 +42,8 @@ class HlsSegment:
     date: float | None = None
     """When it went on air, by EXT-X-PROGRAM-DATE-TIME."""
     is_gap: bool = False
+    discontinuity: int = 0
+    """How many came before it. Each may begin the stamps afresh."""
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,11 @@ def parse(content: bytes, variables: Variables) -> m3u8.M3U8:
     raise Outage("the HLS playlist is damaged. Check the URL, and the encoder.")
 
 
+class SubtitleRendition(NamedTuple):
+    address: str
+    language: str
+
+
 class Choice(NamedTuple):
     addresses: list[str]
     """That of a variant, and that of its sound where it is apart."""
@@ -90,6 +97,7 @@ class Choice(NamedTuple):
     """What is left to choose within the segments."""
     has_more: bool
     """There is other sound, which no setting rules out."""
+    subtitles: SubtitleRendition | None = None
 
 
 def choose(master: m3u8.M3U8, wanted: int | str, languages: Sequence[str], sound_track: int | None = None) -> Choice:
@@ -103,13 +111,8 @@ def choose(master: m3u8.M3U8, wanted: int | str, languages: Sequence[str], sound
         most = wanted if isinstance(wanted, int) else math.inf if wanted == "best" else -1
         variant = next((one for one in reversed(pictures) if _height(one) <= most), pictures[0])
 
-    def place(sound: m3u8.Media) -> int:
-        valid = sound.language and langcodes.tag_is_valid(sound.language)
-        language = langcodes.Language.get(sound.language).language if valid else None
-        return languages.index(language) if language in languages else len(languages)
-
     def rank(sound: m3u8.Media) -> tuple[bool, int, bool]:
-        return "describes-video" in (sound.characteristics or ""), place(sound), sound.default != "YES"
+        return "describes-video" in (sound.characteristics or ""), _place(sound, languages), sound.default != "YES"
 
     group = [one for one in master.media if one.type == "AUDIO" and one.group_id == variant.stream_info.audio]
     if sound_track and group[1:]:
@@ -117,19 +120,46 @@ def choose(master: m3u8.M3U8, wanted: int | str, languages: Sequence[str], sound
             raise Outage(str(NoSuchTrack(sound_track, len(group))))
         group, sound_track = [group[sound_track - 1]], None
     sound = min(group, key=rank, default=None)
-    if sound and place(sound) < len(languages):
-        group = [one for one in group if place(one) < len(languages)]
+    if sound and _place(sound, languages) < len(languages):
+        group = [one for one in group if _place(one, languages) < len(languages)]
     addresses = [variant.uri]
     if sound and sound.uri:
         addresses = [sound.uri] if wanted == "audio" or _is_sound(variant) else [variant.uri, sound.uri]
     # The same sound may be listed again for more channels.
-    return Choice(addresses, sound_track, len({(one.language or one.name, rank(one)[0]) for one in group}) > 1)
+    has_more = len({(one.language or one.name, rank(one)[0]) for one in group}) > 1
+    spoken = [language] if sound and (language := _language(sound)) else []
+    return Choice(addresses, sound_track, has_more, _subtitles(master, variant, languages, spoken))
+
+
+def _subtitles(
+    master: m3u8.M3U8, variant: m3u8.Playlist, languages: Sequence[str], spoken: list[str]
+) -> SubtitleRendition | None:
+    """Forced ones hold only signs and foreign lines. One in an unwanted language is taken only as the default."""
+    wanted = [one for one in spoken if one in languages or not languages] + list(languages)
+    usable = [
+        one
+        for one in master.media
+        if (one.type, one.group_id) == ("SUBTITLES", variant.stream_info.subtitles) and one.uri and one.forced != "YES"
+        if one.default == "YES" or not wanted or _language(one) in (*wanted, "")
+    ]
+    best = min(usable, key=lambda one: (_place(one, wanted), one.default != "YES"), default=None)
+    return best and SubtitleRendition(best.uri, _language(best))
+
+
+def _language(rendition: m3u8.Media) -> str:
+    valid = rendition.language and langcodes.tag_is_valid(rendition.language)
+    return (langcodes.Language.get(rendition.language).language or "") if valid else ""
+
+
+def _place(rendition: m3u8.Media, languages: Sequence[str]) -> int:
+    return languages.index(language) if (language := _language(rendition)) in languages else len(languages)
 
 
 def list_segments(playlist: m3u8.M3U8, base: httpx.URL) -> Listing:
     """Raises Outage."""
     segments: list[HlsSegment] = []
     try:
+        discontinuity = playlist.discontinuity_sequence or 0
         for number, entry in enumerate((one for one in playlist.segments if one.uri), playlist.media_sequence or 0):
             before = segments[-1].media.span if segments else None
             media = Resource(resolve(base, entry.uri), _span(entry.byterange, sum(before or ())))
@@ -143,7 +173,8 @@ def list_segments(playlist: m3u8.M3U8, base: httpx.URL) -> Listing:
             date = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() if moment else None
             if not 0 <= entry.duration < math.inf:
                 raise ValueError
-            segments.append(HlsSegment(number, entry.duration, media, header, date, bool(entry.gap_tag)))
+            discontinuity += entry.discontinuity
+            segments.append(HlsSegment(number, entry.duration, media, header, date, bool(entry.gap_tag), discontinuity))
     except (ValueError, TypeError, AttributeError, OverflowError):
         raise Outage("the HLS playlist is damaged. Check the URL, and the encoder.") from None
     on_demand = (playlist.playlist_type or "").lower() == "vod"

@@ -8,7 +8,7 @@ import os
 import threading
 from collections.abc import Generator, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -23,10 +23,12 @@ from framelore.ingest.sources.base import Connection, Outage
 from framelore.ingest.sources.byte_streams import EMPTY, open_media
 from framelore.ingest.sources.hls.fetcher import NO_SEGMENTS, Bookmark, BroadcastEnded, Download, Fetcher, load_listing
 from framelore.ingest.sources.hls.playlist import choose, list_segments, parse
+from framelore.ingest.sources.hls.subtitles import CueTimeline, SubtitleFetcher
 from framelore.ingest.sources.hls.timeline import PlaylistCursor, Timeline
 from framelore.ingest.sources.hls.variables import Variables
 from framelore.ingest.sources.http_client import HttpClient, resolve
 from framelore.ingest.sources.pacing import CATCH_UP_SPEED, BroadcastClock, Pacer
+from framelore.ingest.types.media import Cue
 
 PACKED_STAMP = b"com.apple.streaming.transportStreamTimestamp\0"
 """A segment of bare sound has no stamps. An ID3 frame of this name gives its first, at 90 kHz."""
@@ -68,6 +70,7 @@ class HlsReader:
         self._clock = clock
         self._bookmarks = (Bookmark(), Bookmark())
         self._timeline = Timeline()
+        self._cues: CueTimeline | None = None
         self._played = False
         self._sound_track, self._has_more = settings.sound_track, False
         self.is_recording = False
@@ -79,7 +82,7 @@ class HlsReader:
     @contextmanager
     def connect(self, web: HttpClient, url: httpx.URL, content: bytes, stop: threading.Event) -> Iterator[Connection]:
         with ExitStack() as stack:
-            fetchers = [stack.enter_context(closing(fetcher)) for fetcher in self._fetchers(web, url, content)]
+            fetchers = [stack.enter_context(closing(fetcher)) for fetcher in self._fetchers(web, url, content, stack)]
             kinds = [{"video"}, {"audio"}] if len(fetchers) > 1 else [{"video", "audio"}]
             kinds = [{"audio"}] if self._settings.variant == "audio" else kinds
             renditions = [
@@ -109,12 +112,13 @@ class HlsReader:
             self._timeline.begin(self._clock.newest + ROOM)
             yield Connection(Tracks(video, audio, has_more=self._has_more), self._paced(packets, stop))
 
-    def _fetchers(self, web: HttpClient, url: httpx.URL, content: bytes) -> Iterator[Fetcher]:
+    def _fetchers(self, web: HttpClient, url: httpx.URL, content: bytes, stack: ExitStack) -> Iterator[Fetcher]:
+        self._cues = subtitles = None
         variables = Variables(url, {})
         playlist = parse(content, variables)
         if playlist.is_variant:
             settings = self._settings
-            names, self._sound_track, self._has_more = choose(
+            names, self._sound_track, self._has_more, subtitles = choose(
                 playlist, settings.variant, settings.languages, settings.sound_track
             )
             loads = [partial(load_listing, web, resolve(url, name), variables.values) for name in names]
@@ -128,6 +132,13 @@ class HlsReader:
             if self._clock.has_past:
                 raise BroadcastEnded
             self.is_recording = True
+        if subtitles and "speech" in self._settings.stages:
+            address, language = subtitles
+            # An address that is refused, like any other failure, costs only the subtitles.
+            fetcher = SubtitleFetcher(
+                web, lambda: load_listing(web, resolve(url, address), variables.values), self.is_recording
+            )
+            self._cues = CueTimeline(stack.enter_context(closing(fetcher)).take, language)
         for (load, listing), bookmark in zip(listings, self._bookmarks, strict=False):
             max_age = self._settings.clips.max_hours * 3600
             cursor = PlaylistCursor(bookmark.last, self._clock.newest, max_age, self.is_recording)
@@ -184,12 +195,14 @@ class HlsReader:
                 pictures = [shown for _, shown, packet in stamped if packet.stream and packet.stream.type == "video"]
                 start = min(pictures or [shown for _, shown, _ in stamped])
                 offset = self._timeline.place(rendition, part.download.slot, start, part.download.missed)
+                if self._cues and rendition == 0:
+                    self._cues.play(part.download.slot, start, start + offset)
                 reach = 2 * part.download.slot.segment.duration + MAX_STRAY
                 for decoded, shown, packet in sorted(stamped, key=lambda one: one[0]):
                     if max(abs(decoded - start), abs(shown - start)) < reach:
                         yield TimedPacket(decoded + offset, shown + offset, packet, rendition, part.download)
 
-    def _paced(self, renditions: list[Iterator[TimedPacket]], stop: threading.Event) -> Iterator[av.Packet]:
+    def _paced(self, renditions: list[Iterator[TimedPacket]], stop: threading.Event) -> Iterator[av.Packet | Cue]:
         pacer = Pacer(stop, 1, math.inf) if self.is_recording else Pacer(stop, CATCH_UP_SPEED)
         try:
             # The next connection begins at the segment that changed.
@@ -203,6 +216,8 @@ class HlsReader:
                         bookmark.fingerprints.append(timed.download.fingerprint)
                     self._played = True
                     yield restamp(timed.packet, timed.shown, timed.decoded)
+                    for cue in self._cues.due(timed.shown) if self._cues else ():
+                        yield replace(cue, time=cue.time - timed.shown, end=cue.end - timed.shown)
         except BroadcastEnded:
             if not self.is_recording:
                 raise

@@ -169,7 +169,7 @@ def test_a_playlists_other_sound_is_told_of(languages, track, chosen, has_more):
     ]
     playlist = "\n".join(["#EXTM3U", *lines, '#EXT-X-STREAM-INF:BANDWIDTH=1,RESOLUTION=64x64,AUDIO="a"', "picture"])
     parsed = parse(playlist.encode(), Variables(httpx.URL(), {}))
-    assert choose(parsed, 720, languages, track) == (["picture", chosen], None, has_more)
+    assert choose(parsed, 720, languages, track) == (["picture", chosen], None, has_more, None)
 
 
 @pytest.mark.parametrize(

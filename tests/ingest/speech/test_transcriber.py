@@ -293,3 +293,20 @@ def test_a_subtitle_is_an_utterance_that_can_be_cut_by_word():
     assert utterance.as_of(12.5).text == "Good morning,"
     assert utterance.as_of(14) == utterance
     assert utterance.id != from_cue("door", Cue(10, 14, "Hello")).id
+
+
+@pytest.mark.parametrize(
+    ("cue", "is_spared"),
+    [
+        (Cue(START + 1, START + 4, "All that the speaker says is written here.", "en"), True),
+        (Cue(START + 1, START + 2, "Only its start is here.", "en"), False),
+        (Cue(START + 1, START + 4, "Alles, was er sagt, steht hier übersetzt.", "de"), False),
+        (Cue(START + 1, START + 4, "[A crowd is cheering, far away in the town]", "en"), False),
+        (Cue(START + 1, START + 4, "London", "en"), False),
+    ],
+)
+async def test_only_a_passage_that_subtitles_tell_is_not_recognised(cue, is_spared):
+    ear = Ear(languages=["en"])
+    ear.transcriber.subtitled.add(cue)
+    heard = await ear.hear_all(quiet(1), say(1, 2, 3, 4, 5, 6), quiet(3), say(7, 8))
+    assert numbers(heard) == list("78" if is_spared else "12345678")
