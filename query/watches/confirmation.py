@@ -10,8 +10,11 @@ from pydantic import BaseModel
 
 from framelore.ingest.codec.container import Tracks
 from framelore.ingest.codec.mixing import Mixer
+from framelore.ingest.speech.segmenter import SoundSegment
+from framelore.ingest.speech.vad import SoundGate
 from framelore.ingest.types.observations import Crop, KeyFrame
 from framelore.memory.types.window import Window
+from framelore.models.adapters.vad import Silero
 from framelore.models.chat import NoReply, Prompt, Usage
 from framelore.models.client import ModelError, Priority
 from framelore.models.skills import Detection, Image, Samples, Word
@@ -74,7 +77,7 @@ class Confirmer:
         return verdict.shown if verdict else None
 
     async def transcribe(self, start: float, end: float, language: str) -> Sequence[Word] | None:
-        """The words around that time, transcribed again from the clip buffer, on the clip's own clock."""
+        """The words around that time, heard again from the clip buffer, on the clip's own clock. None if unknown."""
         time_range = (start - HEARING_MARGIN_SECONDS, end + HEARING_MARGIN_SECONDS)
         clip = await self._resources.footage.clip(self._stream, *time_range) if self._budget > 0 else None
         if clip is None or not len(samples := await asyncio.to_thread(_sound_of, clip)):
@@ -82,7 +85,14 @@ class Confirmer:
         self._budget -= 1
         vocabulary = self._resources.settings.stream(self._stream).vocabulary
         segments = await self.models.transcribe(samples, (language,) if language else (), vocabulary)
-        return [word for segment in segments for word in segment.words]
+        words = [word for segment in segments for word in segment.words]
+        # Whisper may take a lone word for noise at one try and not at the next. That refutes nothing.
+        return None if not words and await asyncio.to_thread(_has_voice, samples) else words
+
+
+def _has_voice(samples: Samples) -> bool:
+    steps = tuple(SoundGate(Silero()).mark(samples))
+    return SoundSegment(0, steps).has_voice
 
 
 def _sound_of(clip: bytes) -> Samples:

@@ -11,6 +11,7 @@ from framelore.ingest.types.observations import KeyFrame, Picture, Recording, Sc
 from framelore.memory.states.history import ZoneState
 from framelore.models.client import ModelError, Models
 from framelore.models.skills import SAMPLE_RATE, SpeechSegment, Word
+from tests.ingest.films import H264, film
 from tests.needs import ROOT
 from tests.query.street import START, said, seen, watched
 from tests.query.studio import sight_vectors
@@ -69,6 +70,17 @@ async def test_a_word_fires_on_every_mention_and_says_when_it_only_sounded_so(tm
         texts = [one.text for one in await follow(resources, says, 120)]
         assert "Heard something that sounds like “banana”: “Bananavi”" in texts
         assert 40 not in starts(await occurrences(resources, watch_for("exact", phrases=["banana"]), 120))
+
+
+@pytest.mark.parametrize("has_voice", [True, False])
+async def test_a_second_hearing_with_no_words_refutes_only_where_there_is_no_voice(tmp_path, has_voice):
+    (one,) = said(4, "evacuate")
+    talk = [replace(one, words=(replace(one.words[0], probability=0.2),))]
+    path = SAMPLE if has_voice else film(tmp_path / "beeps.mp4", 10, *H264)
+    async with yard(tmp_path, heard(0, 10), talk, script={"transcribe": lambda *_: []}) as resources:
+        when = {"stream": "cam", "start": START, "end": START + 10}
+        resources.footage.add_recording(Recording(id="r", path=str(path), fingerprint=probe(path).fingerprint, **when))
+        assert starts(moments(await follow(resources, watch_for("says", phrases=["evacuate"]), 10))) == [4] * has_voice
 
 
 async def test_a_doubtful_word_is_heard_a_second_time(tmp_path):
