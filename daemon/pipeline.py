@@ -68,6 +68,8 @@ class Pipeline:
                 await self._hear(self.hearing, media)
             case Cue():
                 await self.store([from_cue(self._stream, media)])
+                if self.hearing:
+                    self.hearing.read(media)
 
     async def miss(self, sense: Perceiver, start: float, end: float, reason: GapReason) -> None:
         async with sense.lock:

@@ -8,7 +8,7 @@ from framelore.config.streams import StreamSettings
 from framelore.ingest.perception import ClockPolicy, Perceiver
 from framelore.ingest.speech.multichannel import MultichannelTranscriber
 from framelore.ingest.speech.transcriber import Unheard
-from framelore.ingest.types.media import Sound
+from framelore.ingest.types.media import Cue, Sound
 from framelore.ingest.types.observations import GapReason, Record
 from framelore.models.client import ModelError, Models, Priority
 
@@ -34,6 +34,11 @@ class Hearing(Perceiver):
         records = await self._attempt(self._transcriber.hear(sound), span, "other_track" if sound.partial else None)
         self.flowing = True
         return records
+
+    def read(self, cue: Cue) -> None:
+        """Live, a passage that subtitles tell is not recognised. A replay has the time for both."""
+        if self._eager:
+            self._transcriber.subtitled.add(cue)
 
     async def peek(self) -> list[Record]:
         self.failed = False

@@ -25,6 +25,8 @@ class MultichannelTranscriber:
     def __init__(self, stream: str, settings: StreamSettings, models: Models) -> None:
         self._make = partial(StreamTranscriber, stream, settings, models)
         self._transcribers = {0: self._make()}
+        self.subtitled = self._transcribers[0].subtitled
+        """Subtitles tell the main sound, not what another channel has apart."""
         self._open = {0}
         self._emitted: dict[str, tuple[int, Utterance]] = {}
         self._due: list[Record] = []

@@ -22,6 +22,7 @@ from framelore.ingest.speech.filter import (
     words_of,
 )
 from framelore.ingest.speech.segmenter import Segmenter, SoundSegment
+from framelore.ingest.speech.subtitled import Subtitled
 from framelore.ingest.speech.vad import SoundGate, SoundStep
 from framelore.ingest.types.media import Cue, Sound
 from framelore.ingest.types.observations import Record, Utterance, record_id, retraction
@@ -60,6 +61,7 @@ class StreamTranscriber:
         voice: VoiceDetector | None = None,
         channel: int = 0,
     ) -> None:
+        self.subtitled = Subtitled()
         self._stream = stream
         self._settings = settings
         self._models = models
@@ -152,6 +154,9 @@ class StreamTranscriber:
 
     async def _recognise(self, passage: SoundSegment) -> tuple[list[SpeechSegment], float]:
         """What is said in the passage, and how many of its seconds that settles."""
+        languages = self._settings.languages
+        if self.subtitled.covers(passage, languages[0] if len(languages) == 1 else self._language):
+            return [], passage.seconds
         if not passage.cut_short and (peeked := self._peek_at(passage)) is not None:
             return peeked, passage.seconds
         segments = await self._transcribe(passage, 0, passage.seconds)

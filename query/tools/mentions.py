@@ -49,7 +49,7 @@ def _may_mention(longest_terms: dict[str, str], term: str) -> bool:
 
 def find_mentions(utterances: Sequence[Utterance], phrases: Sequence[str], verbatim: bool) -> list[Hit]:
     """In order of time. Words match by stem. What only sounds like them has `sounds_like`."""
-    found = []
+    found: list[Hit] = []
     for _, own in groupby(sorted(utterances, key=lambda one: (one.stream, one.start)), key=lambda one: one.stream):
         found += _of_stream([(word, one) for one in own for word in words_of(one)], phrases, verbatim)
     return sorted(found, key=lambda hit: hit.start)
