@@ -18,7 +18,10 @@ def keywords(lines: Sequence[TranscriptLine], beside: str = "", count: int = KEY
     """Such as "kinetic energy, swing, height". It names no speaker, and no word of `beside`."""
     scores = themes(line.topic for line in lines)
     spelt = spellings(" ".join(line.clean for line in lines))
-    told = set(EMPTY_TERMS | spellings(" ".join({beside, *(line.speaker for line in lines)})).keys())
+    # A speaker may go by a role, such as "Designer", whose word is also used for the subject.
+    common = {stem(word) for line in lines for word in words_of(line.clean) if word.islower()}
+    names = spellings(" ".join({line.speaker for line in lines})).keys() - common
+    told = {*EMPTY_TERMS, *names, *spellings(beside)}
     pairs = Counter(pair for line in lines if line.kind == "speech" for pair in _pairs(line))
     found: list[str] = []
     for term in sorted(scores, key=lambda term: -scores[term]):

@@ -6,7 +6,7 @@ from itertools import groupby
 
 from framelore.memory.episodes.keywords import keywords
 from framelore.memory.episodes.schematic import key_lines
-from framelore.memory.types.text import stem, topic_words, words_of
+from framelore.memory.types.text import shorten, stem, topic_words, words_of
 from framelore.memory.views.excerpt import TranscriptLine
 from framelore.models.chat import count_tokens
 from framelore.models.client import Models
@@ -17,6 +17,7 @@ MIN_GIST_TOKENS = 400
 """Under this, a summary has room only for the speaker's own words."""
 READ_TOKENS = 420
 """The key sentences that the model reads. Its time grows with them."""
+OPENING_TOKENS = 200
 TITLE_TOKENS = 14
 MAIN_THEMES = 10
 """A title must name one of so many of the chapter's main words."""
@@ -45,12 +46,13 @@ async def write_title(speech: Sequence[TranscriptLine], models: Models) -> str:
     """Empty where there is none, or it has a word that nobody said, or it names a side matter."""
     if not _is_worth(speech, MIN_TITLED_TOKENS):
         return ""
-    talk = " ".join(line.clean for line in key_lines(speech, READ_TOKENS))
-    title = (await models.reason(TITLE_PROMPT.format(talk=talk), TITLE_TOKENS)).text.rstrip(". ")
-    terms = _terms(title)
-    said, main = _terms(" ".join(line.clean for line in speech)), _terms(keywords(speech, count=MAIN_THEMES))
-    is_sound = terms <= said and terms & main and not _repeats(title)
-    return title[0].upper() + title[1:] if is_sound else ""
+    whole, main = " ".join(line.clean for line in speech), _terms(keywords(speech, count=MAIN_THEMES))
+    # The opening gets the second try, since it tends to name the topic.
+    for talk in " ".join(line.clean for line in key_lines(speech, READ_TOKENS)), shorten(whole, OPENING_TOKENS):
+        title = (await models.reason(TITLE_PROMPT.format(talk=talk), TITLE_TOKENS)).text.rstrip(". ")
+        if _terms(title) <= _terms(whole) and _terms(title) & main and not _repeats(title):
+            return title[0].upper() + title[1:]
+    return ""
 
 
 async def write_gist(speech: Sequence[TranscriptLine], models: Models) -> str:
