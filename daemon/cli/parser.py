@@ -19,6 +19,7 @@ ABLATIONS = [
     "no-memory",
     "transcript-only",
     "captions-only",
+    "no-episodes",
     "no-narrative",
     "no-graph",
     "no-stable-names",

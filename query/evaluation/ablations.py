@@ -17,13 +17,20 @@ from framelore.memory.store.extents import SenseExtents
 from framelore.memory.store.filters import Where
 from framelore.memory.store.schema import R
 from framelore.memory.store.store import Store
-from framelore.memory.types.records import Caption, Edge, Episode, State
+from framelore.memory.types.records import Caption, Digest, Edge, Episode, State
 from framelore.memory.types.window import Extent, Window
 from framelore.models.skills import Vector
 from framelore.query.types.context import Resources
 
 Ablation = Literal[
-    "no-memory", "transcript-only", "captions-only", "no-narrative", "no-graph", "no-stable-names", "no-scenes"
+    "no-memory",
+    "transcript-only",
+    "captions-only",
+    "no-episodes",
+    "no-narrative",
+    "no-graph",
+    "no-stable-names",
+    "no-scenes",
 ]
 
 
@@ -39,6 +46,7 @@ ONLY: dict[Ablation, _Only] = {
     "transcript-only": _Only((Utterance,), "hearing", frozenset({"speech"})),
     "captions-only": _Only((Caption,), "sight", frozenset({"captions"})),
 }
+WITHOUT: dict[Ablation, tuple[type[Record], ...]] = {"no-episodes": (Episode, Digest), "no-graph": (Edge, State)}
 AT_INGEST: dict[Ablation, str] = {"no-stable-names": "stable_names", "no-scenes": "scenes"}
 """Names are written into captions, episodes and the graph, and scenes decide when to caption. No view can undo that."""
 
@@ -128,7 +136,7 @@ class MemoryView(Store):
     def _shows(self, kind: type[Record]) -> bool:
         if self._only:
             return kind in (Coverage, Recording, *self._only.kinds)
-        return not ("no-graph" in self._ablations and kind in (Edge, State))
+        return not any(kind in WITHOUT.get(name, ()) for name in self._ablations)
 
     def _has(self, sense: Sense) -> bool:
         return self._only is None or sense == self._only.sense

@@ -16,6 +16,8 @@ MOST_COLOURS = 3
 """An answer that names more would match any colour that is expected."""
 LATE_SECONDS = 0.5
 """How far evidence may reach past `at`, for rounding."""
+SPAN_ITEMS, SPAN_LEAD_SECONDS = 3, 5.0
+"""One of the first so many items of evidence must begin in a marked span, or this little before it."""
 INFLECTION = r"e?[sd]|ing"
 UNIT = r"(?<=\d)(?:k?[gjw]|[ck]?m)"
 """As in "20kg", where "20" is expected."""
@@ -45,13 +47,15 @@ class Expectation(BaseModel):
     yes: bool | None = None
     number: Range | None = None
     offset: Range | None = None
+    spans: Annotated[tuple[Range, ...], Field(min_length=1)] | None = None
     choice: NonNegativeInt | None = None
     words: Annotated[tuple[Pattern, ...], Field(min_length=1)] | None = None
     unknown: Literal[True] | None = None
 
     @model_validator(mode="after")
     def _check_one(self) -> Self:
-        if len(self.model_dump(exclude_none=True)) != 1:
+        given = self.model_dump(exclude_none=True).keys()
+        if len(given) != 1 and given != {"spans", "words"}:
             raise ValueError(f"give one of {', '.join(type(self).model_fields)}")
         return self
 
@@ -121,6 +125,11 @@ def _faults(case: Case, expect: Expectation, answer: Answer) -> Iterator[str]:
 
 
 def _meets(expect: Expectation, answer: Answer) -> bool:
+    if expect.spans:
+        starts = [item.offset for item in answer.evidence[:SPAN_ITEMS]]
+        is_cited = any(_within(start, low - SPAN_LEAD_SECONDS, high) for start in starts for low, high in expect.spans)
+        if not (is_cited and expect.words):
+            return is_cited
     if expect.words:
         patterns = (rf"\b(?:{word})(?:{INFLECTION}|{UNIT})?\b" for word in expect.words)
         return all(re.search(pattern, answer.answer, re.IGNORECASE) for pattern in patterns)
