@@ -19,7 +19,7 @@ MAX_GAPS = 50
 async def compose(question: Question, contexts: Sequence[Asking], results: Sequence[Result], note: str) -> Answer:
     """The note ends the text, whatever else is cut."""
     result = _join(results)
-    is_long = any(not isinstance(one, QueryContext) or one.query.operation == "summarise" for one in contexts)
+    is_long = any(not isinstance(one, QueryContext) or one.query.is_summary for one in contexts)
     room = (MAX_SUMMARY_WORDS if is_long else MAX_WORDS) - len(note.split())
     answer = Answer(
         id=question.id,

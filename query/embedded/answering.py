@@ -17,7 +17,7 @@ from framelore.query.embedded.speech import answer_from_words
 from framelore.query.embedded.summaries import summarise
 from framelore.query.grammar.open.focus import with_focus
 from framelore.query.tools.catalogue import TOOLS
-from framelore.query.tools.passages import find_passages
+from framelore.query.tools.retrieval import rank_talk
 from framelore.query.tools.visits import cite
 from framelore.query.types.context import Citation, QueryContext, Result
 from framelore.query.types.query import Subject
@@ -85,7 +85,7 @@ async def qualified(context: QueryContext, result: Result, every_route: bool = F
     if note := " ".join([*context.notes, *notes]) * (result.known and context.query.operation != "open"):
         result = replace(result, text=with_note(result.text, note))
     result = await qualify_by_backlog(context, result)
-    text = shorten(result.text, MAX_SUMMARY_WORDS if context.query.operation == "summarise" else MAX_WORDS)
+    text = shorten(result.text, MAX_SUMMARY_WORDS if context.query.is_summary else MAX_WORDS)
     return replace(result, text=text, confidence=rate_of(result.route, measured()) if result.known else 0)
 
 
@@ -102,8 +102,10 @@ async def _answer_open(context: QueryContext) -> Result:
     if query.options:
         return await choose(context, focus)
     # Words go first: the reader is quicker than a look, and invents less.
-    passages = await find_passages(context, query.text)
-    said = await answer_from_words(context, focus, passages)
+    ranking = await rank_talk(context, focus.sought)
+    if query.is_summary and not (ranking.topic.words or ranking.topic.setting or ranking.speaker):
+        return replace(await summarise(context), route="computed.summary", final=True)
+    said = await answer_from_words(context, focus, ranking)
     is_seen = await context.covered("sight")
     if (said.known and not (query.now and focus.seeable and is_seen)) or focus.spoken or not is_seen:
         return said

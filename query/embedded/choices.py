@@ -12,8 +12,8 @@ from framelore.query.embedded.looking import chance_of_yes, lacks_colour, rank_f
 from framelore.query.embedded.pictures import showings
 from framelore.query.embedded.topic_search import LIKE_MEANING, best_in_order, rank_sentences
 from framelore.query.grammar.open.options import option_named, option_of_value
-from framelore.query.tools.passages import find_passages
 from framelore.query.tools.phrase_scorer import LIKELY, measure
+from framelore.query.tools.retrieval import find_passages
 from framelore.query.tools.views import FrameView
 from framelore.query.types.context import Citation, QueryContext, Result
 from framelore.query.types.query import Focus

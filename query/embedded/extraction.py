@@ -15,7 +15,7 @@ from rapidfuzz import fuzz
 from framelore.memory.types.text import stem, words_of
 from framelore.models.skills import Parse
 from framelore.query.grammar.open.answer_spans import fits, share_said
-from framelore.query.tools.passages import Passage
+from framelore.query.tools.passages import Passage, tell_said
 from framelore.query.types.context import QueryContext, Result
 from framelore.query.types.query import Focus
 from framelore.query.types.sentences import MAX_WORDS
@@ -169,7 +169,7 @@ def _share(focus: Focus, surroundings: Parse) -> float:
 
 def tell_extract(context: QueryContext, focus: Focus, found: Extract) -> Result:
     passage, span = found.passage, found.span.strip(" ,.;:")
-    when = f"at {context.tell_moment(passage.stream, passage.words[found.indexes.start].start)}"
+    when = tell_said(context, passage.part(found.indexes))
     lead = f"{span[:1].upper()}{span[1:]}. " if len(span.split()) <= QUOTED_SPAN_WORDS else ""
     room = MAX_WORDS - len(f"{lead} Said {when}".split())
     quoted = passage.around(found.indexes, room, more=int(focus.sort == "reason"))
@@ -198,11 +198,13 @@ async def point_at_answer(context: QueryContext, passage: Passage) -> Pointer:
     return Pointer(reply.text, passage.locate(found.dest_start, found.dest_end), reply.chance ** (1 / len(words)))
 
 
-async def judge_truth(context: QueryContext, passage: Passage) -> bool | None:
+async def judge_truth(
+    context: QueryContext, passage: Passage, question: str = "", sure: float = SURE_OF_TRUTH
+) -> bool | None:
     """None where the passage does not settle the question."""
-    reply = await context.models.reason(TRUTH_PROMPT.format(passage.text, _asked(context)), SPAN_TOKENS)
+    reply = await context.models.reason(TRUTH_PROMPT.format(passage.text, question or _asked(context)), SPAN_TOKENS)
     context.report("listen", f"The reasoner replied “{reply.text}”, with a chance of {reply.chance:.2f}.")
-    return {"yes": True, "no": False}.get(reply.text.lower()) if reply.chance >= SURE_OF_TRUTH else None
+    return {"yes": True, "no": False}.get(reply.text.lower()) if reply.chance >= sure else None
 
 
 async def pick_option(context: QueryContext, passage: Passage, options: Sequence[str]) -> int | None:

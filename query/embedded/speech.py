@@ -2,27 +2,38 @@
 
 from collections.abc import Sequence
 
+from framelore.ingest.types.observations import Utterance
 from framelore.query.computed.absence import unheard
 from framelore.query.embedded.extraction import extract, judge_truth, tell_extract
 from framelore.query.embedded.other_languages import closest_words, tell_languages
+from framelore.query.embedded.placing import place_landmark, places_said
+from framelore.query.embedded.quoting import is_found, is_found_whole, quote_topic
 from framelore.query.embedded.screen_text import read_signs
-from framelore.query.embedded.topic_search import LIKE_MEANING, best_in_order, rank_sentences
+from framelore.query.embedded.topic_search import (
+    AKIN_MEANING,
+    LIKE_MEANING,
+    rank_sentences,
+    reranked,
+)
 from framelore.query.grammar.open.answer_spans import denies, is_number, same_word, share_said
-from framelore.query.tools.passages import Passage, find_passages, last_words, read_interval
+from framelore.query.grammar.open.topics import TOLD_IN_SENTENCES
+from framelore.query.tools.passages import Passage, last_words, read_interval, tell_said
+from framelore.query.tools.retrieval import Ranking, find_passages
 from framelore.query.types.context import QueryContext, Result
 from framelore.query.types.query import Focus
 
 QUOTED_WORDS = 40
+CLOSEST, CLOSEST_WORDS = 3, 28
 BESIDE_SECONDS = 60.0
 """How far from a landmark the next or the last words may lie."""
 NOT_SAID = Result("Nothing that was said answers that.", known=False)
 
 
-async def answer_from_words(context: QueryContext, focus: Focus, passages: Sequence[Passage]) -> Result:
+async def answer_from_words(context: QueryContext, focus: Focus, ranking: Ranking) -> Result:
     on_screen = focus.written and not focus.spoken
     if on_screen and (sign := await read_signs(context, focus)):
         return sign
-    result = await _from_speech(context, focus, passages) if passages else await _from_silence(context, focus)
+    result = await _from_speech(context, focus, ranking) if ranking.passages else await _from_silence(context, focus)
     if not result.known and not on_screen and not focus.spoken:
         return await read_signs(context, focus) or result
     return result
@@ -36,43 +47,70 @@ async def _from_silence(context: QueryContext, focus: Focus) -> Result:
     return Result("No speech was heard.", known=False, final=focus.spoken)
 
 
-async def _from_speech(context: QueryContext, focus: Focus, passages: Sequence[Passage]) -> Result:
-    query = context.query
+async def _from_speech(context: QueryContext, focus: Focus, ranking: Ranking) -> Result:
+    query, passages, breadth = context.query, ranking.passages, ranking.topic.breadth
     if focus.noun == "language" and not focus.things and (languages := tell_languages(passages)):
         return languages
     english = [passage for passage in passages if passage.language in ("en", "")]
     if query.language != "en" or not english:
         return await _across_languages(context, focus, passages)
+    is_told = focus.sort in TOLD_IN_SENTENCES
+    is_placed = focus.spoken and focus.sort == "thing" and (focus.beside or (focus.end and not focus.terms))
+    if breadth == "summary" or (is_told and not is_placed and (breadth == "passage" or ranking.speaker)):
+        if is_found(ranking) and (quoted := quote_topic(context, ranking)):
+            return quoted
+        # The reader would take anybody's words, and give a few of them for a summary.
+        if breadth == "summary" or ranking.speaker:
+            return await _closest(context, focus, english)
+    result = await _from_english(context, focus, english)
+    if result != NOT_SAID:
+        return result
+    if foreign := [passage for passage in passages if passage not in english]:
+        return await _across_languages(context, focus, foreign)
+    # A reason or a way is often told by whole sentences, and by no span of them.
+    is_borne_out = is_told and len(focus.terms) > 1 and not focus.noun and is_found_whole(ranking)
+    if is_borne_out and not (focus.seeable and await context.covered("sight")):
+        return quote_topic(context, ranking) or NOT_SAID
+    return await _closest(context, focus, english)
+
+
+async def _from_english(context: QueryContext, focus: Focus, passages: Sequence[Passage]) -> Result:
     if focus.sort == "truth":
-        return await _verify(context, focus, english)
+        return await _verify(context, focus, passages)
     if focus.spoken and focus.beside and focus.sort == "thing":
         return await _beside(context, *focus.beside)
     if focus.spoken and focus.sort == "thing" and all(term.lemma in ("person", "people") for term in focus.terms):
-        return await _quote_plainly(context, focus, english)
+        return await _quote_plainly(context, focus, passages)
     asks_moment = focus.sort == "date" and not (focus.future and not focus.spoken) and not focus.noun
     if not (focus.spoken and (asks_moment or (focus.topical and focus.sort == "thing"))) and (
-        found := await extract(context, focus, english)
+        found := await extract(context, focus, passages)
     ):
         return tell_extract(context, focus, found)
     if asks_moment:
-        return await _when_said(context, focus, english)
+        return await _when_said(context, focus, passages)
     if focus.spoken and focus.sort == "thing" and focus.topical:
-        remarks = await rank_sentences(context.models, english, focus.topic, focus.terms)
+        remarks = await rank_sentences(context.models, passages, focus.topic, focus.terms)
         if remarks[0].on_topic:
             return _quote(context, remarks[0].passage.around(remarks[0].indexes, QUOTED_WORDS, more=1))
-    if focus.sort == "manner" and focus.terms:
-        # How something went is often told by a whole sentence, and by no span of it.
-        best = (await rank_sentences(context.models, english, focus.topic, focus.terms))[0]
-        if best.share == 1 and len(focus.terms) > 1:
-            return _quote(context, best.sentence)
-    if foreign := [passage for passage in passages if passage not in english]:
-        return await _across_languages(context, focus, foreign)
     return NOT_SAID
+
+
+async def _closest(context: QueryContext, focus: Focus, passages: Sequence[Passage]) -> Result:
+    """Unknown, with the sentences that come nearest. A figure or a name in them would pass for the answer."""
+    remarks = await rank_sentences(context.models, passages, focus.topic, focus.terms) if focus.terms else []
+    near = [one for one in remarks if one.share > 0 or one.likeness >= LIKE_MEANING]
+    if not near or (focus.seeable and await context.covered("sight")):
+        return NOT_SAID
+    closest = [one.sentence for one in await reranked(context.models, focus.sought.question, near)][:CLOSEST]
+    text = f"I found no sure answer in what was said. The closest is {tell_said(context, closest[0])}"
+    is_quoted = focus.sort in (*TOLD_IN_SENTENCES, "truth") or focus.spoken or context.query.is_summary
+    text += f": {closest[0].quote(CLOSEST_WORDS)}" if is_quoted else "."
+    return Result(text, known=False, citations=tuple(one.cite() for one in closest))
 
 
 def _quote(context: QueryContext, words: Passage, value: bool | None = None) -> Result:
     lead = "" if value is None else "Yes. " if value else "No. "
-    text = f"{lead}Said at {context.tell_start(words)}: {words.quote(QUOTED_WORDS)}"
+    text = f"{lead}Said {tell_said(context, words)}: {words.quote(QUOTED_WORDS)}"
     route = "speech.passage" if value is None else "speech.truth"
     return Result(text, value=value, citations=(words.cite(),), route=route)
 
@@ -100,26 +138,18 @@ def _closing(passage: Passage) -> Passage:
 
 
 async def _when_said(context: QueryContext, focus: Focus, passages: Sequence[Passage]) -> Result:
-    remarks = best_in_order(await rank_sentences(context.models, passages, focus.topic, focus.terms))
-    # Unless speech is what is asked about, talk of a thing dates it only where all of the question's words are there.
-    remarks = [remark for remark in remarks if remark.share == 1 or (focus.spoken and remark.is_close)]
-    if not remarks:
-        return Result("I can't find where that is said.", known=False)
-    if focus.end == "last":
-        remarks.reverse()
-    first = remarks[0]
-    words = first.passage.around(first.first_word(focus.terms), QUOTED_WORDS // 2)
-    text = f"It comes up at {context.tell_start(words)}: {words.quote(QUOTED_WORDS)}"
-    citations = (words.cite(), *(remark.sentence.cite() for remark in remarks[1:]))
+    if not (places := await places_said(context, focus, passages)):
+        return NOT_SAID
+    (passage, first), *others = reversed(places) if focus.end == "last" else places
+    words = passage.around(first, QUOTED_WORDS // 2)
+    text = f"It comes up {tell_said(context, words)}: {words.quote(QUOTED_WORDS)}"
+    citations = (words.cite(), *(passage.around(indexes).cite() for passage, indexes in others))
     return Result(text, citations=citations, route="speech.passage")
 
 
 async def _beside(context: QueryContext, side: str, landmark: Focus) -> Result:
-    passages = await find_passages(context, landmark.text)
-    remarks = await rank_sentences(context.models, passages, landmark.text, landmark.terms)
-    if not (remarks and remarks[0].on_topic):
+    if not (mark := await place_landmark(context, landmark, await find_passages(context, landmark.text))):
         return Result(f"I can't place “{landmark.text}” in what was said.", known=False)
-    mark = remarks[0].sentence
     for near in await read_interval(context, mark.stream, mark.start - BESIDE_SECONDS, mark.end + BESIDE_SECONDS):
         before = sum(word.start < mark.start for word in near.words)
         after = sum(word.start < mark.end for word in near.words)
@@ -151,8 +181,8 @@ async def _verify(context: QueryContext, focus: Focus, passages: Sequence[Passag
         if not focus.spoken and best.share < 1:
             return NOT_SAID
     if not best.on_topic:
-        # A statement may have been made in other words.
-        is_absent = focus.spoken and not focus.reports
+        # A statement may have been made in other words, and so may a topic that something said is like.
+        is_absent = focus.spoken and not focus.reports and not await _may_have_come_up(context, focus)
         return await unheard(context, "that did not come up in what was said") if is_absent else NOT_SAID
     words = best.passage.around(best.first_word(focus.terms), QUOTED_WORDS)
     unsaid = [term for term in focus.terms if not any(same_word(term, token) for token in best.parse.tokens)]
@@ -164,6 +194,17 @@ async def _verify(context: QueryContext, focus: Focus, passages: Sequence[Passag
     if is_of_another or (unsaid and not focus.spoken and best.share < 0.6):
         return NOT_SAID
     return _quote(context, words, True)
+
+
+async def _may_have_come_up(context: QueryContext, focus: Focus) -> bool:
+    """The passages are only a few, so a "no" takes a search of all that was said, by words and by meaning."""
+    store, window = context.store, context.window
+    if all([await store.match_words(Utterance, term.text, window, 1) for term in focus.terms]):
+        return True
+    (vector,) = await context.models.embed_sentences([focus.topic])
+    # A word or two are like almost anything.
+    nearest = await store.nearest(Utterance, vector, window, CLOSEST)
+    return any(cosine >= AKIN_MEANING and len(one.words) > 2 for one, cosine in nearest)
 
 
 async def _across_languages(context: QueryContext, focus: Focus, passages: Sequence[Passage]) -> Result:

@@ -20,11 +20,15 @@ from framelore.query.tools.activity import could_be, read_untracked
 from framelore.query.tools.phrase_scorer import PLAIN, measure
 from framelore.query.tools.views import evenly, key_views
 from framelore.query.tools.visits import busiest, cite_activity, to_visit
-from framelore.query.types.context import Citation, QueryContext, Result
+from framelore.query.types.context import Citation, QueryContext, Result, total_seconds
 from framelore.query.types.sentences import MAX_SUMMARY_WORDS, sentence, shorten, tell_count, tell_list
 
 LONG_SECONDS = 1800.0
 """From here on a summary is a recap: it is made from episodes, and leads with the unusual."""
+LONG_TALK_SECONDS, LEAST_CHAPTERS = 600.0, 2
+"""So much talk is told by its chapters even in a shorter time."""
+TITLE_WORDS = 10
+"""About what a chapter's time and title take."""
 RARE_SHARE = 0.1
 """A label with less than this share of the arrivals is unusual."""
 UNUSUAL_EPISODES = 2
@@ -46,7 +50,13 @@ async def summarise(context: QueryContext) -> Result:
         return Result("I heard no speech in that time.", known=False)
     in_view = [a for a in await appearances(store, window) if a.sighting.label not in context.query.ignore]
     visits = [appearance for appearance in in_view if _is_told(appearance.sighting, window)]
-    if context.query.unusual or window.until - window.since >= LONG_SECONDS:
+    is_long = window.until - window.since >= LONG_SECONDS
+    if not context.query.unusual and (chapters := await _chapters(context, 1 if is_long else LEAST_CHAPTERS)):
+        is_seen = is_long and context.query.about != "speech"
+        seen = [*await _visits(context, visits), *await _activity(context)] if is_seen else []
+        room = max(MAX_SUMMARY_WORDS // 2, MAX_SUMMARY_WORDS - sum(len(part.text.split()) for part in seen))
+        parts = [*_recap(context, chapters, room), *seen]
+    elif context.query.unusual or is_long:
         parts = [*await _unusual(context, visits), *await _visits(context, visits), *await _activity(context)]
     else:
         parts = await _whole(context, visits, MAX_SUMMARY_WORDS)
@@ -57,6 +67,30 @@ async def summarise(context: QueryContext) -> Result:
         return await _nothing(context)
     text = shorten(" ".join(part.text for part in parts), MAX_SUMMARY_WORDS)
     return Result(text, citations=tuple(one for part in parts for one in part.citations))
+
+
+async def _chapters(context: QueryContext, least: int) -> list[Episode]:
+    """None unless there is much talk, and talk is most of what happened."""
+    episodes = await episodes_of(context.store, context.window)
+    chapters = [one for one in episodes if one.utterances]
+    is_most = context.query.about == "speech" or 2 * total_seconds(chapters) > total_seconds(episodes)
+    is_much = is_most and len(chapters) >= least and (least == 1 or total_seconds(chapters) >= LONG_TALK_SECONDS)
+    return sorted(chapters, key=lambda one: one.start) if is_much else []
+
+
+def _recap(context: QueryContext, chapters: Sequence[Episode], most_words: int) -> list[SummaryPart]:
+    """In order, each with its title and as much of its summary as there is room for. Of too many, the longest."""
+    longest = sorted(chapters, key=lambda one: one.start - one.end)[: most_words // TITLE_WORDS]
+    told, parts = [one for one in chapters if one in longest], []
+    for index, chapter in enumerate(told):
+        text = f"At {context.tell_start(chapter)}, {chapter.title.rstrip('.')}"
+        room = most_words // (len(told) - index) - len(text.split())
+        text += f": {shorten(chapter.text, room)}" if room >= TITLE_WORDS else "."
+        most_words -= len(text.split())
+        parts.append(
+            SummaryPart(text, (Citation(chapter.stream, chapter.start, chapter.end, "episode", chapter.title),))
+        )
+    return parts
 
 
 async def _whole(context: QueryContext, visits: Sequence[Appearance], most_words: int) -> list[SummaryPart]:

@@ -12,6 +12,10 @@ SAME_MEANING = 0.6
 """Cosine of sentence vectors at which a sentence is on the topic with none of its words."""
 LIKE_MEANING = 0.35
 """Enough where half of the topic's words are there too."""
+AKIN_MEANING = 0.45
+"""From here a sentence may be on the topic in other words, so that "it did not come up" can't be said."""
+RERANKED = 16
+LOGITS_PER_COSINE = 8.0
 NEAR_BEST = 0.85
 """The share of the best strength at which an earlier sentence counts as the first on its topic."""
 
@@ -64,6 +68,14 @@ async def rank_sentences(
         for (passage, indexes), parse, vector in zip(places, await models.parse(texts), vectors[1:], strict=True)
     ]
     return sorted(remarks, key=lambda remark: -remark.strength)
+
+
+async def reranked(models: Models, question: str, remarks: Sequence[TopicMatch]) -> list[TopicMatch]:
+    """By meaning and by the reranker together, since each alone is misled by one shared word."""
+    remarks = remarks[:RERANKED]
+    logits = await models.rerank(question, [remark.sentence.text for remark in remarks])
+    pairs = sorted(zip(remarks, logits, strict=True), key=lambda pair: -pair[0].likeness - pair[1] / LOGITS_PER_COSINE)
+    return [remark for remark, _ in pairs]
 
 
 def best_in_order(ranked: Sequence[TopicMatch]) -> list[TopicMatch]:

@@ -1,28 +1,22 @@
 """Intervals of the verbatim transcript, with the time of every word."""
 
 from bisect import bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate, groupby, pairwise
 
 from framelore.ingest.types.observations import Utterance
-from framelore.memory.search.search import search_text
+from framelore.memory.types.text import without_fillers
 from framelore.memory.views.transcript import transcript
 from framelore.models.skills import Word
 from framelore.query.types.context import Citation, Scope
 
-PASSAGE_WORDS = 240
-"""About one input of the extractive QA model. Less is quicker, and loses what a pronoun points to."""
-MAX_PASSAGES = 3
-HITS = 6
-CONTEXT_SECONDS = 40.0
-"""Read on each side of a hit."""
 SENTENCE_PAUSE_SECONDS = 2.0
 """A pause this long ends a sentence that has no full stop."""
 LONG_PAUSE_SECONDS = 10.0
 """A quotation does not run on across a longer silence."""
-LONGEST_SENTENCE_WORDS = 40
+LONGEST_SENTENCE_WORDS = 44
 SENTENCE_ENDS = (".", "?", "!", "。", "？", "！")
 TITLES = frozenset(("mr.", "mrs.", "ms.", "dr.", "prof.", "st."))
 
@@ -32,10 +26,22 @@ class Passage:
     stream: str
     words: tuple[Word, ...]
     language: str
+    speakers: tuple[str, ...]
+    """Of each word."""
 
     @cached_property
     def text(self) -> str:
         return "".join(word.text for word in self.words).lstrip()
+
+    @cached_property
+    def clean(self) -> str:
+        """Without hesitations and stammers."""
+        return without_fillers(self.text, self.language or "en")
+
+    @property
+    def speaker(self) -> str:
+        """Empty unless one who is known said all of it."""
+        return self.speakers[0] if len(set(self.speakers)) == 1 else ""
 
     @property
     def start(self) -> float:
@@ -46,7 +52,8 @@ class Passage:
         return self.words[-1].end
 
     def part(self, indexes: range) -> "Passage":
-        return replace(self, words=self.words[max(0, indexes.start) : indexes.stop])
+        own = slice(max(0, indexes.start), indexes.stop)
+        return replace(self, words=self.words[own], speakers=self.speakers[own])
 
     def locate(self, start: int, end: int) -> range:
         """The words that these characters of `text` lie in."""
@@ -60,10 +67,19 @@ class Passage:
         for index, (word, following) in enumerate(pairwise(self.words), 1):
             text = word.text.strip().lower()
             stop = text.rstrip("\"”'").endswith(SENTENCE_ENDS) and text not in TITLES
-            long = index - cuts[-1] >= LONGEST_SENTENCE_WORDS
-            if stop or long or following.start - word.end > SENTENCE_PAUSE_SECONDS:
+            turn = self.speakers[index] != self.speakers[index - 1]
+            if stop or turn or following.start - word.end > SENTENCE_PAUSE_SECONDS:
                 cuts.append(index)
-        return [range(first, last) for first, last in pairwise([*cuts, len(self.words)])]
+        return [one for ends in pairwise([*cuts, len(self.words)]) for one in self._clauses(*ends)]
+
+    def _clauses(self, first: int, last: int) -> list[range]:
+        """A sentence that is too long to quote is cut at the comma nearest its middle."""
+        if last - first <= LONGEST_SENTENCE_WORDS:
+            return [range(first, last)]
+        middle, margin = (first + last) // 2, (last - first) // 5
+        commas = [n for n in range(first + margin, last - margin) if self.words[n - 1].text.endswith((",", ";", ":"))]
+        cut = min(commas, key=lambda index: abs(index - middle), default=middle)
+        return self._clauses(first, cut) + self._clauses(cut, last)
 
     def around(
         self, indexes: range, most_words: int | None = None, more: int = 0, longest_pause: float = LONG_PAUSE_SECONDS
@@ -88,18 +104,23 @@ class Passage:
         return f"“{' '.join(words[:most_words]).rstrip(',')}{'…' if len(words) > most_words else ''}”"
 
 
+def tell_said(scope: Scope, words: Passage) -> str:
+    return f"at {scope.tell_start(words)}" + (f" by {words.speaker}" if words.speaker else "")
+
+
 def join_utterances(utterances: Iterable[Utterance], since: float, until: float) -> list[Passage]:
     """One passage for each run of one stream and language, with only the words that lie in the interval."""
     passages = []
     ordered = sorted(utterances, key=lambda utterance: (utterance.stream, utterance.start))
     for (stream, language), run in groupby(ordered, lambda utterance: (utterance.stream, utterance.language)):
         spaced = (
-            replace(word, text=f" {word.text.lstrip()}") if index == 0 else word
+            (replace(word, text=f" {word.text.lstrip()}") if index == 0 else word, utterance.speaker)
             for utterance in run
             for index, word in enumerate(utterance.words)
+            if word.end >= since and word.start <= until
         )
-        if words := tuple(word for word in spaced if word.end >= since and word.start <= until):
-            passages.append(Passage(stream, words, language))
+        if said := list(spaced):
+            passages.append(Passage(stream, tuple(word for word, _ in said), language, tuple(who for _, who in said)))
     return passages
 
 
@@ -118,27 +139,3 @@ async def last_words(scope: Scope, utterances: int) -> list[Passage]:
         return []
     tail = replace(window, since=max(window.since, latest[0].start))
     return join_utterances(await transcript(scope.store, tail), window.since, window.until)
-
-
-async def find_passages(scope: Scope, text: str) -> list[Passage]:
-    """The passages most relevant to this text, best first. A short transcript is taken whole."""
-    resources = scope.resources
-    whole = await last_words(scope, PASSAGE_WORDS)
-    if len(whole) <= MAX_PASSAGES and sum(len(passage.words) for passage in whole) < PASSAGE_WORDS:
-        return whole
-    passages: list[Passage] = []
-    for hit in await search_text(resources.store, resources.models, text, scope.window, HITS, kinds=(Utterance,)):
-        stream, middle = hit.record.stream, (hit.start + hit.end) / 2
-        if len(passages) < MAX_PASSAGES and not _holds(passages, stream, hit.start, hit.end):
-            near = await read_interval(scope, stream, hit.start - CONTEXT_SECONDS, hit.end + CONTEXT_SECONDS)
-            passages += [_centre(passage, middle) for passage in near if passage.start <= middle <= passage.end]
-    return passages
-
-
-def _holds(passages: Sequence[Passage], stream: str, start: float, end: float) -> bool:
-    return any(p.stream == stream and p.start <= start and end <= p.end for p in passages)
-
-
-def _centre(passage: Passage, time: float) -> Passage:
-    index = min(bisect_right([word.end for word in passage.words], time), len(passage.words) - 1)
-    return passage.around(range(index, index + 1), PASSAGE_WORDS, len(passage.sentences), CONTEXT_SECONDS)

@@ -2,14 +2,14 @@
 
 import asyncio
 from dataclasses import replace
-from itertools import chain, zip_longest
+from itertools import chain, groupby, zip_longest
 from typing import Annotated, Literal, Self
 
 from pydantic import Base64Bytes, Field, model_validator
 
 from framelore.config.errors import InputError
 from framelore.ingest.types.images import from_jpeg
-from framelore.ingest.types.observations import Activity, Crop, KeyFrame, Record, ScreenText, Utterance
+from framelore.ingest.types.observations import Activity, Crop, KeyFrame, Record, ScreenText, Utterance, record_id
 from framelore.memory.graph.graph import ORIGINS, Fact, load_graph_of
 from framelore.memory.prompt_context import episodes_of
 from framelore.memory.search.search import search_pictures, search_text
@@ -20,13 +20,17 @@ from framelore.memory.views.appearances import appearances_of, by_sighting
 from framelore.memory.views.excerpt import name_of
 from framelore.query.tools.calls import Item, Paged, ToolResult
 from framelore.query.tools.frames import PER_SHEET
+from framelore.query.tools.retrieval import apart, rank_talk
 from framelore.query.tools.views import FrameView, image_of, to_view
 from framelore.query.types.context import Scope
 from framelore.query.types.messages import ShortText, Text
+from framelore.query.types.query import Topic
 
 MAX_RANKED = 200
 """Nothing this far down is worth reading, and reranking costs time for each result."""
 MAX_PICTURED = 16
+LONG_TALK = 60
+"""Utterances. Of fewer, each is a result of its own."""
 
 Source = Literal["episode", "speech", "screen_text", "caption", "activity", "frame"]
 WORDS: dict[Source, type[Record]] = {
@@ -51,25 +55,48 @@ class Search(Paged):
 
 
 async def search(scope: Scope, asked: Search) -> ToolResult:
-    hits = await find_hits(scope, asked, min(asked.cursor + asked.limit + 1, MAX_RANKED))
+    hits = await find_hits(scope, asked, min(asked.cursor + asked.limit + 1, MAX_RANKED), in_passages=True)
     page = hits[asked.cursor : asked.cursor + asked.limit]
     items = [await _hit_item(scope, hit, index < MAX_PICTURED) for index, hit in enumerate(page)]
     more = asked.cursor + asked.limit if len(hits) > asked.cursor + asked.limit else None
     return ToolResult(items, per_picture=PER_SHEET, next=more)
 
 
-async def find_hits(scope: Scope, asked: Search, count: int) -> list[Hit]:
+async def find_hits(scope: Scope, asked: Search, count: int, in_passages: bool = False) -> list[Hit]:
+    """With `in_passages`, long talk is found by its chapters, and in windows of whole sentences."""
     store, models, window = scope.store, scope.models, scope.window
-    kinds = [kind for name, kind in WORDS.items() if name in asked.kinds]
+    talk = (
+        await _passage_hits(scope, asked.query, count)
+        if in_passages and asked.query and "speech" in asked.kinds
+        else []
+    )
+    kinds = [kind for name, kind in WORDS.items() if name in asked.kinds and not (talk and kind is Utterance)]
     words = await search_text(store, models, asked.query, window, count, kinds) if asked.query and kinds else []
     example = await asyncio.to_thread(from_jpeg, asked.picture) if asked.picture else None
     sought = asked.query or "" if example is None else example
     pictures = await search_pictures(store, models, sought, window, count) if "frame" in asked.kinds else []
-    # The two kinds of score can't be compared, so the two lists are interleaved.
+    # The kinds of score can't be compared, so the lists are interleaved.
     found: dict[str, Hit] = {}
-    for hit in filter(None, chain.from_iterable(zip_longest(words, pictures))):
+    for hit in filter(None, chain.from_iterable(zip_longest(talk, words, pictures))):
         found.setdefault(hit.record.id, hit)
     return list(found.values())[:count]
+
+
+async def _passage_hits(scope: Scope, text: str, count: int) -> list[Hit]:
+    if len(await scope.store.latest(Utterance, scope.window, LONG_TALK)) < LONG_TALK:
+        return []
+    ranking = await rank_talk(scope, Topic(text, text, opening=text, breadth="passage"))
+    hits = []
+    for stretch in apart(ranking.stretches, count):
+        own = stretch.passage
+        turns = groupby(stretch.sentences, lambda sentence: sentence.speaker)
+        said = " ".join((f"{who}: " if who else "") + " ".join(one.text for one in turn) for who, turn in turns)
+        key = record_id(Utterance, own.stream, own.start, "passage")
+        record = Utterance(
+            id=key, stream=own.stream, start=own.start, end=own.end, text=said, words=own.words, language=own.language
+        )
+        hits.append(Hit.of(record, stretch.score))
+    return hits
 
 
 async def _hit_item(scope: Scope, hit: Hit, pictured: bool) -> Item:

@@ -14,6 +14,7 @@ EventKind = Literal["present", "arrive", "leave", "return", "move", "stop"]
 Side = Literal["left", "right", "top", "bottom"]
 GroupBy = Literal["stream", "hour", "day", "label", "zone", "colour", "individual"]
 Sort = Literal["person", "name", "place", "date", "count", "measure", "colour", "reason", "manner", "thing", "truth"]
+Breadth = Literal["fact", "passage", "summary"]
 
 
 class Subject(BaseModel):
@@ -79,6 +80,20 @@ class StateAsk(BaseModel):
 
 
 @dataclass(frozen=True)
+class Topic:
+    """What is sought in talk."""
+
+    question: str
+    """Without its setting."""
+    words: str
+    setting: str = ""
+    """The wider subject under which it came up."""
+    opening: str = ""
+    """The words before the topic, which may name a speaker."""
+    breadth: Breadth = "fact"
+
+
+@dataclass(frozen=True)
 class Focus:
     """What is known of an open question: the sort of its answer, and what to look or listen for."""
 
@@ -90,6 +105,7 @@ class Focus:
     """The noun phrases that it takes to exist, without their articles."""
     phrase: str
     """Those words and what joins them, as something that a picture may show: "tripod on the grass"."""
+    sought: Topic
     noun: str = ""
     """What is asked for: "bird" in "which bird"."""
     dimension: str = ""
@@ -115,6 +131,8 @@ class Focus:
     """The things whose order is asked about. With `end` last, the later one is wanted."""
     as_speaker: str = ""
     """The question in the first person."""
+    whether: str = ""
+    """Of a question about a moment: the same, asked for a yes or a no."""
 
     @property
     def topic(self) -> str:
@@ -196,6 +214,10 @@ class Query(BaseModel):
     @property
     def subject(self) -> Subject:
         return self.subjects[0]
+
+    @property
+    def is_summary(self) -> bool:
+        return self.operation == "summarise" or bool(self.focus and self.focus.sought.breadth == "summary")
 
     @property
     def sense(self) -> Literal["sight", "hearing"] | None:

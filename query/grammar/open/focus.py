@@ -19,6 +19,7 @@ from framelore.query.grammar.open.terms import (
     things_in,
     word_set,
 )
+from framelore.query.grammar.open.topics import find_topic
 from framelore.query.grammar.open.visibility import abstract_among
 from framelore.query.types.context import Resources
 from framelore.query.types.query import Focus, Query, Sort
@@ -31,10 +32,16 @@ EARLIER, LATER = (
     word_set("first earlier earliest before begin start open opening"),
     word_set("last later latest after end final close closing"),
 )
+SEEING = word_set("see show appear visible screen")
 SHOWING = FRAMING_WORDS | word_set("be do have make")
 """Verbs that tell of no action."""
 FIRST_PERSON = {"does": "do", "is": "am", "'s": "am", "has": "have"}
 MADE_OF = re.compile(r"\b(made|built) (out )?(of|from)\W*$")
+MOMENT = re.compile(
+    r"(?:when|(?:at )?wh(?:at|ich) (?:point|time|moment)|where in (?:the|this) (?:lecture|talk|meeting|video))"
+    r" (?P<verb>do|does|did|is|was|are|were) |(?:find|show me) the (?:part|bit|moment|point) (?:where|when) ",
+    re.IGNORECASE,
+)
 PASSAGES = word_set("line bit part joke story")
 """With "about" after them, these are something said."""
 DIMENSIONS = {
@@ -101,6 +108,11 @@ def find_focus(parse: Parse) -> Focus:
     if not (asking or yes_no) and (noun := _known_head(tokens)):
         # "The colour of his vest" leaves out its "what is".
         sort, dimension, shaping = _sort_of_noun(noun) or (sort, dimension, shaping)
+    whether = ""
+    if moment := MOMENT.match(parse.text):
+        rest = re.sub(r"\b(first|last) (?=\w)", "", parse.text[moment.end() :]).rstrip(" .?")
+        sort, whether = "date", f"{(moment['verb'] or 'is it so that').capitalize()} {rest}?"
+        shaping |= {token.index for token in tokens if token.offset < moment.end()}
     told = {token.index for token, after in pairwise(tokens) if token.lemma in PASSAGES and after.text == "about"}
     # Whoever speaks seldom says what they are.
     shaping |= told | {
@@ -140,6 +152,7 @@ def find_focus(parse: Parse) -> Focus:
         terms=terms,
         things=things_in(parse, terms, noun),
         phrase=_phrase(parse, terms),
+        sought=find_topic(parse, sort),
         spoken=spoken,
         written=written,
         quoted=tuple(t for t in tokens if quoted and quoted.start() < t.offset < quoted.end() and t.text.isalnum()),
@@ -148,10 +161,11 @@ def find_focus(parse: Parse) -> Focus:
         has_action=any(t.pos == "VERB" and t.lemma not in SHOWING for t in tokens),
         future=future,
         negative=any(token.text.lower() in NEGATIONS for token in tokens[2:]),
-        reports=any(token.dep in ("ccomp", "xcomp") for token in tokens),
+        reports=any(token.dep in ("ccomp", "xcomp") and token.pos in ("VERB", "AUX") for token in tokens),
         topical=bool(lemmas & {"about", "topic"}),
         end="last" if ends & LATER else "first" if ends & EARLIER else None,
         as_speaker=_as_speaker(parse),
+        whether="" if lemmas & SEEING and not speech else whether,
     )
 
 
@@ -269,7 +283,9 @@ def _sort(parse: Parse, asking: Token, noun: Token | None) -> tuple[Sort, str, s
 def _beside(parse: Parse) -> tuple[Literal["after", "before"], str] | None:
     for token in parse.tokens[:-1]:
         side = token.text.lower()
-        if side in ("after", "following", "before"):
+        if side in ("after", "following", "before") or (
+            side == "once" and parse.tokens[token.index - 1].lemma == "say"
+        ):
             landmark = parse.text[parse.tokens[token.index + 1].offset :].strip(" ?.")
             if landmark:
                 return "before" if side == "before" else "after", landmark

@@ -97,6 +97,7 @@ async def test_search_finds_the_passage_in_a_long_transcript(studio):
         ("Do they use yeast?", False),
         ("Does she talk about the shutters?", True),
         ("Does she talk about insurance?", False),
+        ("Did she apologise or say sorry?", False),
         ("Is there any insurance in the dialogue?", False),
         ("Is the bakery profitable?", None),
         ("Is the speaker wearing glasses?", None),
