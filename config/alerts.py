@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import AfterValidator, Field, HttpUrl, SecretStr
 
 from framelore.config.base import Key, Section
-from framelore.config.streams import Name
+from framelore.config.names import Name
 
 # These describe the body or the connection, which are ours.
 RESERVED_HEADERS = ("content-length", "content-type", "transfer-encoding", "connection", "idempotency-key")

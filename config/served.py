@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self, get_args
 from pydantic import AfterValidator, Field, HttpUrl, JsonValue, model_validator
 
 from framelore.config.base import Key, Section
-from framelore.config.streams import Name
+from framelore.config.names import Name
 
 ModelRole = Literal["caption", "memory", "plan", "answer"]
 

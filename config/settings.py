@@ -3,13 +3,14 @@
 import os
 import re
 import tomllib
+from collections.abc import Collection, Iterable
 from datetime import datetime
 from ipaddress import ip_network
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, Field, IPvAnyNetwork, ValidationError
+from pydantic import AfterValidator, Field, IPvAnyNetwork, ValidationError, field_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 from tzlocal import get_localzone
 
@@ -19,10 +20,11 @@ from framelore.config.cluster import ClusterSettings
 from framelore.config.errors import InputError, describe_invalid
 from framelore.config.models import ModelSettings
 from framelore.config.mqtt import MqttSettings
+from framelore.config.names import NAME, Name, check_name_or_title, name_key, names_for
 from framelore.config.retention import DiskSettings
 from framelore.config.safe_json import TOO_DEEP
 from framelore.config.served import EndpointSettings, ServedSettings
-from framelore.config.streams import Name, StreamSettings
+from framelore.config.streams import StreamSettings
 from framelore.config.watches import WatchSettings
 from framelore.config.webrtc import WebRtcSettings
 
@@ -83,6 +85,52 @@ class Settings(Section):
     memory: MemorySettings = MemorySettings()
     disk: DiskSettings = DiskSettings()
     answers: AnswerSettings = AnswerSettings()
+
+    @field_validator("defaults")
+    @classmethod
+    def _check_untitled(cls, defaults: StreamSettings) -> StreamSettings:
+        if defaults.title:
+            raise ValueError("a title belongs in one stream's own table")
+        return defaults
+
+    @field_validator("streams", mode="before")
+    @classmethod
+    def _name_titled(cls, tables: Any) -> Any:
+        """[streams."Front door"] is the stream front-door, with that title."""
+        if not isinstance(tables, dict):
+            return tables
+        named = {}
+        for key, table in tables.items():
+            if isinstance(table, dict) and not NAME.fullmatch(key):
+                title = check_name_or_title(key)
+                key, table = next(names_for(title)), {"title": title, **table}
+                # A number would go by their order, and a stream would get another's memory when that changes.
+                if key in named or key in tables:
+                    raise ValueError(f"two streams would be named {key}. Give each a name, and its title as `title`")
+            named[key] = table
+        return named
+
+    def title(self, name: str) -> str:
+        """What a stream is called wherever people read of it."""
+        return (name in self.streams and self.streams[name].title) or name
+
+    def streams_called(self, text: str, among: Iterable[str]) -> list[str]:
+        """By name or title, in any case."""
+        key = name_key(text)
+        return [name for name in among if key in (name_key(name), name_key(self.title(name)))]
+
+    def find_stream(self, text: str, among: Collection[str]) -> str | None:
+        """The one stream that has this name or title."""
+        found = [text] if text in among else self.streams_called(text, among)
+        return found[0] if len(found) == 1 else None
+
+    def require_streams(self, texts: Iterable[str], among: Collection[str]) -> tuple[str, ...]:
+        """The names of the streams that a request gives by name or title."""
+        found = {text: self.find_stream(text, among) for text in texts}
+        if missing := [text for text, name in found.items() if not name]:
+            known = ", ".join(sorted(map(self.title, among))[:50]) or "none yet"
+            raise InputError(f"streams: there is no stream named {missing[0][:80]!r}. The streams are: {known}.")
+        return tuple(dict.fromkeys(filter(None, found.values())))
 
     def stream(self, name: str) -> StreamSettings:
         return overlay(self.defaults, self.streams[name]) if name in self.streams else self.defaults

@@ -7,26 +7,11 @@ from typing import Annotated, Literal, Self, get_args
 from pydantic import AfterValidator, Field, SecretStr, model_validator
 
 from framelore.config.base import Key, Section, UserPath
-from framelore.config.errors import InputError
 from framelore.config.labels import standard_label
+from framelore.config.names import Name, Title, require_name  # noqa: F401
 from framelore.config.retention import ClipSettings, FrameBounds, MemoryBounds
 
 Stage = Literal["speech", "sightings", "key_frames", "captions", "screen_text", "episodes"]
-
-
-def check_name(name: str) -> str:
-    # Names go into ids, paths, topics and metric labels.
-    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}", name):
-        raise ValueError("a name has 1 to 64 letters, digits, '-' or '_', and starts with a letter or digit")
-    return name
-
-
-def require_name(name: str) -> None:
-    """For a name that a request gives, where no model of the settings checks it."""
-    try:
-        check_name(name)
-    except ValueError as error:
-        raise InputError(f"name: {error}.") from None
 
 
 def _check_language(code: str) -> str:
@@ -70,7 +55,6 @@ def _check_directions(names: tuple[str, ...]) -> tuple[str, ...]:
     return names
 
 
-Name = Annotated[str, AfterValidator(check_name)]
 Fraction = Annotated[float, Field(ge=0, le=1)]
 Points = tuple[tuple[Fraction, Fraction], ...]
 """As (x, y) fractions of the upright frame, from its top left."""
@@ -101,6 +85,8 @@ class Line(Section):
 
 
 class StreamSettings(Section):
+    title: Title | None = None
+    """What people read and say in place of its name."""
     url: SecretStr | None = None
     record_url: SecretStr | None = None
     """The same camera's main stream, which is recorded while `url` is analysed."""

@@ -5,7 +5,7 @@ from typing import Annotated, Self
 from pydantic import Field, StringConstraints, model_validator
 
 from framelore.config.base import Section
-from framelore.config.streams import Name
+from framelore.config.names import NameOrTitle
 
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1000)]
 
@@ -18,7 +18,7 @@ class WatchSettings(Section):
     ask: Words | None = None
     """A question, which is answered at the times of `schedule`."""
     schedule: Words | None = None
-    streams: tuple[Name, ...] = Field((), max_length=1000)
+    streams: tuple[NameOrTitle, ...] = Field((), max_length=1000)
     """Empty is every live stream."""
     cooldown_seconds: float = Field(0, ge=0, le=366 * 86400)
     """After it fires on a stream, it does not fire there again for this long."""

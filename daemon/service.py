@@ -33,6 +33,7 @@ from framelore.daemon.watches.supervisor import StoredWatches, WatchSupervisor
 from framelore.ingest.buffer.footage import Footage
 from framelore.memory.reembedding import reembedding
 from framelore.memory.retention.grace import GRACE_FILE, Grace, StoredGrace
+from framelore.memory.store.store import Store
 from framelore.models.client import Models, Workers
 from framelore.models.cluster.pool import ClusterWorkers
 from framelore.models.served.router import ModelServers
@@ -71,10 +72,17 @@ class Service:
             self.resources,
             self.replaying,
             self.live,
+            self.registry.name_for,
             streams_lag=lambda: self.load is not None and self.load.defers("captions"),
             redaction=lambda stream: self.forgetter.redactions.get(stream),
             ask=partial(self.questions.ask, unhurried=True),
         )
+
+
+async def _stored_streams(store: Store, uploads: UploadFolder) -> dict[str, bool]:
+    """Whether each is a recording."""
+    stored = {name: not extent.live for name, extent in (await store.extents()).items()}
+    return stored | dict.fromkeys(await asyncio.to_thread(uploads.sizes), True)
 
 
 def workers_for(settings: Settings, on_call: OnCall | None = None, on_drop: Callable[[], None] | None = None) -> Pool:
@@ -102,7 +110,10 @@ async def open_service(
     settings = settings.model_copy(update={"streams": dict(settings.streams)})
     async with AsyncExitStack() as stack:
         store = await stack.enter_async_context(open_store(settings, borrow))
-        registry = await asyncio.to_thread(StreamRegistry, settings, metrics, clock)
+        uploads = UploadFolder(settings)
+        registry = await asyncio.to_thread(
+            StreamRegistry, settings, metrics, clock, partial(_stored_streams, store, uploads)
+        )
         workers = workers or stack.enter_context(
             workers_for(
                 settings,
@@ -121,7 +132,6 @@ async def open_service(
         )
         footage = footage or await asyncio.to_thread(Footage, settings.data / "clips", settings.stream, clock)
         await stack.enter_async_context(reembedding(store, Models(workers), background=serving))
-        uploads = UploadFolder(settings)
         await asyncio.to_thread(uploads.drop_drafts)
         for recording in await recordings_in_place(store, uploads):
             footage.add_recording(recording)

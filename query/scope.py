@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
-from framelore.config.errors import InputError
 from framelore.config.settings import Settings
 from framelore.memory.types.window import Extent, Window
 from framelore.query.tools.calls import OptionalTime, to_time, to_times
@@ -20,11 +19,7 @@ def asked_window(
     at: OptionalTime,
 ) -> Window:
     """The window that a question's fields give, with its streams named and its times finite."""
-    for name in streams or ():
-        if name not in extents and name not in settings.streams:
-            known = ", ".join(sorted({*extents, *settings.streams})) or "none yet"
-            raise InputError(f"streams: there is no stream named {name[:80]!r}. The streams are: {known}.")
-    names = tuple(dict.fromkeys(streams or sorted(extents)))
+    names = settings.require_streams(streams or (), {*extents, *settings.streams}) or tuple(sorted(extents))
     own = [extents[name] for name in names if name in extents]
     recorded = own and not any(extent.live for extent in own)
     latest = max([extent.end for extent in own] + ([] if recorded else [clock_time]))

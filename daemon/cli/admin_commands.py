@@ -151,6 +151,6 @@ async def _confirm(prompt: str) -> bool:
 
 def _path(*parts: str) -> str:
     # A URL that stands where a name should would come back in the error, with its password.
-    if not all(re.fullmatch(r"[\w-]+", part) for part in parts):
-        raise InputError("A name has only letters, digits, '-' and '_'.")
+    if not all(re.fullmatch(r"[^/\\]*[^/\\.][^/\\]*", part) for part in parts):
+        raise InputError("A name has no '/' or '\\', and is more than dots.")
     return "/api/" + "/".join(map(quote, parts))

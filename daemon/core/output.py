@@ -69,7 +69,8 @@ class Printer:
     def stream(self, stream: Row) -> str:
         held = f"{self._clock(stream['start'])} to {self._clock(stream['end'])}" if stream["start"] else "nothing yet"
         lagging = f"lagging; giving way: {', '.join(stream['shedding'])}" if stream["shedding"] else ""
-        lines = [f"{stream['name']}  {stream['state']}  {held}  {stream['error'] or lagging}".rstrip()]
+        title = f" ({stream['title']})" if stream["title"] != stream["name"] else ""
+        lines = [f"{stream['name']}{title}  {stream['state']}  {held}  {stream['error'] or lagging}".rstrip()]
         lines += [f"  old {one['kind']} will be deleted at {self._clock(one['at'])}" for one in stream["deletions"]]
         if stream["deletions"]:
             lines.append(f"  `framelore streams keep {stream['name']}` stops that")

@@ -2,17 +2,11 @@
 
 import os
 import re
-from collections.abc import Iterator
-from itertools import count
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from anyascii import anyascii
-
 from framelore.config.errors import InputError
-
-NAME_CHARACTERS = 60
-"""Of the 64 that a name may have. The rest is for its number."""
+from framelore.config.names import names_from
 
 
 def named_sources(sources: list[str]) -> dict[str, dict[str, str]]:
@@ -29,18 +23,14 @@ def named_sources(sources: list[str]) -> dict[str, dict[str, str]]:
     return streams
 
 
-def names_from(text: str) -> Iterator[str]:
-    """A stream's name for any text, and then the same with 2, 3 and so on."""
-    base = re.sub(r"[^A-Za-z0-9_-]+", "-", anyascii(text)).lstrip("-_")[:NAME_CHARACTERS].rstrip("-_") or "stream"
-    yield base
-    for number in count(2):
-        yield f"{base[: 63 - len(str(number))]}-{number}"
-
-
 def _title(url: str) -> str:
     # A URL may hold a stream key or a password, also where it is mistyped, and names are shown everywhere.
     if "://" not in url:
         return Path(url).stem if ":" not in url or os.path.exists(url) else ""
+    return host_of(url)
+
+
+def host_of(url: str) -> str:
     try:
         return urlsplit("//" + url.partition("://")[2].rpartition("@")[2]).hostname or ""
     except ValueError:

@@ -32,7 +32,7 @@ class Discovery:
     def configs(self, streams: Sequence[StreamView], watches: Sequence[WatchView]) -> Retained:
         configs: Retained = {}
         for stream in streams:
-            configs |= self._device("stream", stream.name, stream.name, self._of_stream(stream))
+            configs |= self._device("stream", stream.name, stream.title or stream.name, self._of_stream(stream))
         for watch in watches:
             configs |= self._device("watch", watch.name, f"watch {watch.name}", self._of_watch(watch))
         return configs

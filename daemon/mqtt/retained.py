@@ -119,4 +119,4 @@ class RetainedTopics:
         counter = self._lines.setdefault(name, LineCounts(name, store, self._service.resources.settings))
         lines = await counter.read(self._service.clock())
         motion = {True: "ON", False: "OFF", None: UNKNOWN}[stream.motion] if "sightings" in settings.stages else None
-        return StreamView(name, stream.state, counts, zones, lines, motion)
+        return StreamView(name, stream.state, counts, zones, lines, motion, settings.title)

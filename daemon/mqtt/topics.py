@@ -36,6 +36,7 @@ class StreamView:
     lines: Sequence[LineView]
     motion: str | None
     """`ON`, `OFF` or unknown. None where the stream tracks nothing."""
+    title: str | None = None
 
 
 @dataclass(frozen=True)

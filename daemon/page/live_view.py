@@ -124,6 +124,7 @@ def view_routes(service: Service) -> APIRouter:
     async def view(name: str, at: str | None = None) -> View:
         """`at` is RFC 3339, or seconds into a recording. Without it, the view is the latest."""
         window = await service.answerer.window([name], None, None, to_moment("at", at))
+        [name] = window.streams
         stream = service.live.get(name)
         running = stream if stream and stream.state == "live" else None
         lag = {stage: round(seconds, 1) for stage, seconds in running.lags().items()} if running else {}

@@ -16,6 +16,8 @@ class ReplayContext:
     lock: asyncio.Lock
     """One replay runs at a time."""
     live: Mapping[str, LiveStream]
+    name_for: Callable[[str], Awaitable[str]]
+    """The stream that has this name or title, or else a new one."""
     streams_lag: Callable[[], bool]
     redaction: Callable[[str], Redaction | None]
     """What has been forgotten of a stream. It may grow during a replay."""

@@ -4,7 +4,7 @@ import time
 from collections.abc import Collection
 from dataclasses import replace
 
-from framelore.daemon.core.stream_names import names_from
+from framelore.config.names import name_key, names_from
 from framelore.daemon.replay.start_times import SLACK_SECONDS, may_overlap
 from framelore.ingest.codec.probe import MediaFile
 from framelore.ingest.types.intervals import IntervalSet
@@ -20,7 +20,10 @@ HELD = (None, "other_track", "subtitles_only")
 async def own_stream(store: Store, file: MediaFile, cameras: Collection[str]) -> str:
     """A stream named after the file, with a number where another file or a camera has that name."""
     taken = await store.extents()
-    names = (name for name in names_from(file.path.stem) if name not in cameras)
+    keys = {name_key(name) for name in (*taken, *cameras)}
+    names = (
+        one for one in names_from(file.path.stem) if one not in cameras and (one in taken or name_key(one) not in keys)
+    )
     name = next(names)
     # One that is only just begun has no extent yet.
     while (name in taken or await store.read(Recording, Window((name,)))) and not await _stored(store, name, file):

@@ -14,7 +14,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, field_validator
 
 from framelore.config.errors import InputError, describe_invalid
-from framelore.config.streams import Name
+from framelore.config.names import NameOrTitle
 from framelore.daemon.replay.context import ReplayContext
 from framelore.daemon.replay.discovery import own_stream
 from framelore.daemon.replay.folder_scan import scan
@@ -44,7 +44,7 @@ class ReplayRequest(BaseModel):
 
     files: list[AnyPath] = Field(min_length=1)
     """Or folders."""
-    name: Name | None = None
+    name: NameOrTitle | None = None
     speed: float | None = Field(None, gt=0)
     """Times real time. None is as fast as the models go."""
     start: datetime | None = None
@@ -121,6 +121,9 @@ class Replay:
 
     async def run(self) -> AsyncGenerator[Report]:
         async with self._context.lock:
+            if self._request.name:
+                name = await self._context.name_for(self._request.name)
+                self._request = self._request.model_copy(update={"name": name})
             for given in self._request.files:
                 found = await asyncio.to_thread(scan, given, self._settings.data)
                 self._paths += found.recordings

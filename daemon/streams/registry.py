@@ -1,7 +1,7 @@
 """Which streams run: those of the settings and those that were added, less the paused."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Collection
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Any
 
@@ -9,10 +9,11 @@ from pydantic import BaseModel, ValidationError
 
 from framelore.config.errors import Conflict, InputError, NotFound, describe_invalid
 from framelore.config.settings import Settings, overlay
-from framelore.config.streams import StreamSettings, require_name
+from framelore.config.streams import StreamSettings
 from framelore.daemon.core.json_state import JsonState
 from framelore.daemon.core.metrics import Metrics
 from framelore.daemon.core.open_listeners import check_listener
+from framelore.daemon.streams.naming import Naming, checked_title
 from framelore.ingest.sources.registry import NETWORK_SCHEMES
 from framelore.ingest.types.wall_clock import Correction
 
@@ -24,10 +25,9 @@ MAX_STREAMS = 2000
 ADDRESSES = ("url", "record_url")
 LOCAL_FILES = ("subtitles", "ca_file")
 DRAWN = frozenset({"zones", "lines", "masks"})
-"""These can be set for any stream, unless the settings do.
-
-They are stored as they lie on the picture before `rotate`, so that they keep their places wherever that is changed.
-"""
+"""These are stored as they lie on the picture before `rotate`, so that they keep their places when that changes."""
+OF_ANY_STREAM = DRAWN | {"title"}
+"""These can be set for a recording or a stream of the settings too, unless the settings give them."""
 
 Fields = dict[str, Any]
 
@@ -42,8 +42,15 @@ class StoredStreams(BaseModel):
 class StreamRegistry:
     """Keeps `settings.streams` current, since everything reads a stream's settings there."""
 
-    def __init__(self, settings: Settings, metrics: Metrics, clock: Callable[[], float]) -> None:
-        """It blocks."""
+    def __init__(
+        self,
+        settings: Settings,
+        metrics: Metrics,
+        clock: Callable[[], float],
+        stored: Callable[[], Awaitable[dict[str, bool]]] | None = None,
+    ) -> None:
+        """`stored` gives the streams of the memory, and whether each is a recording. It blocks."""
+        self._stored = stored
         self.live: dict[str, LiveStream] = {}
         self._settings = settings
         self._defined = dict(settings.streams)
@@ -83,30 +90,49 @@ class StreamRegistry:
             stream.stop()
         await asyncio.gather(*self._running.values())
 
-    async def add(self, name: str, fields: Fields) -> None:
+    async def naming(self) -> Naming:
+        return Naming(self._settings, {*self.names(), *await self._stored_streams()})
+
+    async def name_for(self, text: str) -> str:
+        """The stream that has this name or title. A new title gets a name, and is stored."""
         async with self._changing:
-            require_name(name)
-            if name in self.names():
-                raise Conflict(f"There is already a stream named {name}.")
+            name, title = (await self.naming()).name_for(text)
+            if title:
+                await self._keep(name, {"title": title})
+            return name
+
+    async def add(self, given: str, fields: Fields, is_title: bool = False) -> str:
+        """`given` is a name or a title. A camera that was removed goes on under its own. Returns the name."""
+        async with self._changing:
+            naming = await self.naming()
+            name, title = naming.name_for(given, is_title)
+            if name in self.names() or (await self._stored_streams()).get(name):
+                kind = "stream" if name in self.names() else "recording"
+                raise Conflict(f"There is already a {kind} named {self._settings.title(name)}. Give another name.")
             if len(self.names()) >= MAX_STREAMS:
                 raise InputError(f"There are {MAX_STREAMS} streams, which is the most.")
+            if fields.get("title") is not None:
+                naming.check_free(checked_title(fields["title"]), name)
+            fields = ({"title": title} if title else {}) | fields
             await self._kept.change(added={name: self._checked(name, fields)}, paused={name: None})
             self._apply(name)
             self._start(name)
+            return name
 
-    async def change(self, name: str, fields: Fields, stored: bool = False) -> None:
-        """A field that is None goes back to its default. `stored` says that the memory holds such a stream."""
+    async def change(self, name: str, fields: Fields) -> None:
+        """A field that is None goes back to its default."""
         async with self._changing:
-            drawn = fields.keys() <= DRAWN
-            if not (drawn and stored):
-                self._check_known(name)
-            if not drawn:
+            if not fields.keys() <= OF_ANY_STREAM:
                 self._check_added(name, "changed")
+            elif name not in await self._stored_streams():
+                self._check_known(name)
+            if fields.get("title") is not None:
+                (await self.naming()).check_free(checked_title(fields["title"]), name)
             if "rotate" in fields and "masks" in self.defined_keys(name) and self._settings.stream(name).masks:
                 raise Conflict(f"rotate: the settings give {name} masks, which would miss their places. Set it there.")
             await self._kept.change(added={name: self._checked(name, fields)})
-            # Zones and lines are looked up at each use. All else is read when a stream starts.
-            restarts = name in self.live and not fields.keys() <= {"zones", "lines"}
+            # These are looked up at each use. All else is read when a stream starts.
+            restarts = name in self.live and not fields.keys() <= {"zones", "lines", "title"}
             if restarts:
                 await self._end(name)
             self._apply(name)
@@ -160,6 +186,13 @@ class StreamRegistry:
         if stream := self.live.get(name):
             stream.wake()
 
+    async def _stored_streams(self) -> dict[str, bool]:
+        return await self._stored() if self._stored else {}
+
+    async def _keep(self, name: str, fields: Fields) -> None:
+        await self._kept.change(added={name: self._checked(name, fields) or None})
+        self._apply(name)
+
     def _start(self, name: str) -> None:
         if self._build:
             stream = self.live[name] = self._build(name)
@@ -176,7 +209,7 @@ class StreamRegistry:
         fields, defined = self._kept.value.added.get(name), self._defined.get(name)
         if fields is not None:
             # Where the settings have taken the name over, a password that was given for another address is not sent.
-            own = {key: value for key, value in fields.items() if key in DRAWN or not self._is_fixed(name)}
+            own = {key: value for key, value in fields.items() if key in OF_ANY_STREAM or not self._is_fixed(name)}
             added = StreamSettings.model_validate(own)
             added = added.with_shapes_rotated(self._rotation(name, added))
             self._settings.streams[name] = overlay(added, defined) if defined else added

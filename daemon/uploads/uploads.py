@@ -10,7 +10,7 @@ import structlog
 from pydantic import BaseModel
 
 from framelore.config.errors import Conflict, FrameloreError, NotFound
-from framelore.config.streams import require_name
+from framelore.config.names import require_name
 from framelore.daemon.core.readiness import ReadinessState
 from framelore.daemon.replay.context import ReplayContext
 from framelore.daemon.replay.replay import Failure, Progress, Replay, ReplayNotice, ReplayRequest

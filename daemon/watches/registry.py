@@ -12,7 +12,7 @@ import structlog
 from pydantic import ValidationError
 
 from framelore.config.errors import Conflict, FrameloreError, InputError, NotFound, describe_invalid
-from framelore.config.streams import require_name
+from framelore.config.names import require_name
 from framelore.config.watches import WatchSettings
 from framelore.daemon.core.json_state import JsonState
 from framelore.daemon.core.metrics import Metrics
@@ -99,7 +99,7 @@ class Watches:
         meaning, settings = watch.meaning, watch.settings
         understood = meaning.understood if isinstance(meaning, Condition) else None
         if isinstance(meaning, Schedule):
-            understood = describe_scheduled(settings, meaning)
+            understood = describe_scheduled(settings, meaning, self._resources.settings.title)
         return WatchRow(
             **settings.model_dump(exclude={"enabled"}),
             enabled=self._is_on(name),
@@ -135,7 +135,7 @@ class Watches:
 
     async def add(self, name: str, fields: dict[str, Any]) -> None:
         require_name(name)
-        settings = to_watch(fields)
+        settings = await self._with_names(to_watch(fields))
         meaning = await self.interpret(settings)
         async with self._changing:
             if name in self._watches:
@@ -150,7 +150,7 @@ class Watches:
             earlier = self._find_added(name, "changed").settings.model_dump() | {"enabled": self._is_on(name)}
             if fields.keys() & KINDS:
                 earlier |= dict.fromkeys(KINDS if "ask" in fields else [*KINDS, "schedule"])
-            settings = to_watch(earlier | fields)
+            settings = await self._with_names(to_watch(earlier | fields))
             await self._put(name, settings, await self.interpret(settings, name))
 
     async def remove(self, name: str) -> None:
@@ -264,11 +264,18 @@ class Watches:
         streams = {name: self._resources.settings.stream(name) for name in self._resources.settings.streams}
         live = {name: own for name, own in streams.items() if own.url}
         if missing := [name for name in meaning.streams if name not in live]:
-            return f"There is no live stream named {missing[0]}."
+            return f"There is no live stream named {self._resources.settings.title(missing[0])}."
         obstacles = [obstacle(meaning.on(name), own) for name, own in live.items()]
         if all(obstacles) and (live or meaning.zones):
             return f"No live stream can be watched for it: {next(iter(obstacles), 'none has its zone')}."
         return None
+
+    async def _with_names(self, watch: WatchSettings) -> WatchSettings:
+        """A stream's title may change, so a watch keeps its name."""
+        if not watch.streams:
+            return watch
+        window = await self._answerer.window(watch.streams, None, None, None)
+        return watch.model_copy(update={"streams": window.streams})
 
     async def _put(self, name: str, settings: WatchSettings, meaning: Condition | Schedule) -> None:
         await self._state.change(added={name: settings}, switched={name: None})

@@ -68,10 +68,7 @@ async def order_for(
         return await order_for_entity(store, scope.entity)
     extents, recordings = await store.extents(), await store.read(Recording, Window())
     known = sorted({*extents, *footage.segment_indexes(), *sources, *(one.stream for one in recordings)})
-    streams = list(dict.fromkeys(scope.streams or known))
-    if unknown := [name for name in streams if name not in known]:
-        listed = ", ".join(known[:50]) or "none"
-        raise InputError(f"streams: there is no stream named {unknown[0][:80]!r}. The streams are: {listed}.")
+    streams = settings.require_streams(scope.streams or known, known)
     asked = requested_range(settings, scope.since, scope.until, [extents.get(name) for name in streams])
     held = {name: span for name in streams if (span := _live_range(footage, name, now if name in sources else None))}
     order = await order_for_times(store, streams, asked, held)

@@ -106,6 +106,7 @@ async def _stream(asking: Asking, name: str) -> dict[str, Any]:
     origin = extent and not (extent.live or extent.dated) and datetime.fromtimestamp(extent.start, asking.zone)
     return {
         "name": name,
+        **({"call_it": settings.title} if settings.title else {}),
         "kind": "live" if not extent or extent.live else "recording",
         "covers": first <= last and [Instant(name, first), Instant(name, last)],
         "0:00_may_be": origin and f"{origin:%a %Y-%m-%dT%H:%M:%S}",

@@ -21,6 +21,7 @@ class Rewording(BaseModel):
 
 async def reworded(resources: Resources, text: str, window: Window, usage: Usage) -> str | None:
     zones = sorted({zone for stream in window.streams for zone in resources.settings.stream(stream).zones})
-    material = json.dumps({"question": text, "streams": window.streams, "zones": zones}, ensure_ascii=False)
+    streams = [resources.settings.title(name) for name in window.streams]
+    material = json.dumps({"question": text, "streams": streams, "zones": zones}, ensure_ascii=False)
     reply = await resources.served.ask("plan", Prompt(INSTRUCTIONS, (material,), 100), Rewording, window.streams, usage)
     return reply.words.strip() if reply else None

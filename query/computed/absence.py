@@ -51,11 +51,11 @@ def check_perceivable(
     context: QueryContext, sense: Sense, labels: Sequence[str] = (), streams: Sequence[str] = ()
 ) -> None:
     for stream in streams or context.window.streams:
-        settings = context.settings.stream(stream)
+        settings, title = context.settings.stream(stream), context.settings.title(stream)
         if ("sightings" if sense == "sight" else "speech") not in settings.stages:
-            raise CannotTell(f"{'tracking' if sense == 'sight' else 'speech recognition'} is switched off on {stream}")
+            raise CannotTell(f"{'tracking' if sense == 'sight' else 'speech recognition'} is switched off on {title}")
         if labels and settings.labels is not None and settings.labels.isdisjoint(labels):
-            raise CannotTell(f"the label {labels[0]} is not tracked on {stream}")
+            raise CannotTell(f"the label {labels[0]} is not tracked on {title}")
 
 
 async def absence(

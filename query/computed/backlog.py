@@ -8,7 +8,7 @@ from framelore.ingest.types.observations import Recording
 from framelore.memory.types.window import Extent, Window
 from framelore.query.tools.coverage import NOTABLE_GAP_SECONDS
 from framelore.query.types.context import Analysis, QueryContext, Result, Waiting
-from framelore.query.types.sentences import MAX_SUMMARY_WORDS, MAX_WORDS, shorten, tell_duration, tell_list
+from framelore.query.types.sentences import MAX_SUMMARY_WORDS, MAX_WORDS, shorten, tell_duration
 
 VERDICT = re.compile(r"^(Yes|No)[,.:] ")
 ONE_UNIT = re.compile(r"^1 (?=\w+$)")
@@ -96,7 +96,7 @@ def _describe(context: QueryContext, waiting: Sequence[Waiting]) -> str:
     length, since = tell_duration(longest.end - longest.start), context.tell_time(longest.stream, longest.start)
     is_latest = longest.end >= context.window.at - NOTABLE_GAP_SECONDS
     interval = f"the last {ONE_UNIT.sub('', length)}" if is_latest else length
-    streams = tell_list(list(dict.fromkeys(one.stream for one in waiting)))
+    streams = context.tell_streams(one.stream for one in waiting)
     where = f" on {streams}" if len(context.window.streams) > 1 else ""
     return f"I have not yet {' or '.join(sorted(verbs, reverse=True))} {interval}{where}, from {since} on."
 

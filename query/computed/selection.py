@@ -29,7 +29,6 @@ from framelore.query.tools.visits import (
 from framelore.query.types.context import QueryContext, Result
 from framelore.query.types.kinds import MOVING
 from framelore.query.types.query import EventKind, Subject
-from framelore.query.types.sentences import tell_list
 
 
 async def select(context: QueryContext, subject: Subject, event: EventKind | None = None) -> list[Visit]:
@@ -48,7 +47,9 @@ async def find_visits(context: QueryContext, subject: Subject) -> list[Visit]:
     own = [context.settings.stream(name) for name in context.window.streams]
     for name in filter(None, (subject.zone, subject.line)):
         if not any(name in one.zones or name in one.lines for one in own):
-            raise CannotTell(f"no zone or line is called “{name}” on {tell_list(context.window.streams)}", final=True)
+            raise CannotTell(
+                f"no zone or line is called “{name}” on {context.tell_streams(context.window.streams)}", final=True
+            )
     query, labels = context.query, sorted(set(subject.labels) - set(context.query.ignore))
     placed = subject.zone or subject.line or subject.came_from or subject.went_to or subject.place_labels
     paths = bool(placed or query.attribute or query.event == "stop" or query.group_by == "zone")

@@ -18,7 +18,7 @@ async def taught_state(context: QueryContext) -> Result:
     assert ask
     streams, name = context.window.streams, " ".join(words(ask.zone))
     if len(streams) > 1:
-        return _unknown(f"{tell_list(streams)} each have a zone named {ask.zone}. Say which stream you mean")
+        return _unknown(f"{context.tell_streams(streams)} each have a zone named {ask.zone}. Say which stream you mean")
     if len(ask.taught) < 2:
         return _unknown(f"only “{ask.taught[0]}” has been taught for the {name}. Teach a second state first")
     return _StateAnswer(context, ask, await StateHistory.read(context, streams[0], ask.zone)).answer()

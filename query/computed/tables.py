@@ -81,18 +81,25 @@ async def comparison(context: QueryContext) -> Result:
         visits = await select(context, query.subject)
         for stream in query.streams or context.window.streams:
             own = [visit for visit in visits if visit.stream == stream]
-            sides.append((stream, f"{tell_count(len(own), query.subject.noun or 'sighting')} on {stream}", own))
+            title = context.settings.title(stream)
+            sides.append((stream, f"{tell_count(len(own), query.subject.noun or 'sighting')} on {title}", own))
     if len(sides) < 2 or not any(own for _, _, own in sides):
         await fail_premise(context, query.subject)
     amounts = [round(total_seconds(own)) if by_time else len(own) for _, _, own in sides]
     best = (min if least_wins else max)(amounts)
     winner, is_tie = sides[amounts.index(best)], amounts.count(best) > 1
     told = [
-        f"{tell_duration(amount)} for {name}" if by_time else words
+        f"{tell_duration(amount)} for {context.settings.title(name)}" if by_time else words
         for (name, words, _), amount in zip(sides, amounts, strict=True)
     ]
     holds = not is_tie and winner is sides[0]
-    lead = "they are level" if is_tie else ("yes" if holds else "no") if query.yes_no else winner[0]
+    lead = (
+        "they are level"
+        if is_tie
+        else ("yes" if holds else "no")
+        if query.yes_no
+        else context.settings.title(winner[0])
+    )
     text = sentence(f"{lead}: {' against '.join(told[:MAX_LISTED])}") + await tell_gaps(context)
     cited = [*winner[2], *(visit for side in sides if side is not winner for visit in side[2])]
     rows = [{"subject": name, "count": len(own), "seconds": round(total_seconds(own), 1)} for name, _, own in sides]

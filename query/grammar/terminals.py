@@ -48,11 +48,22 @@ class Names:
     """States by zone and stream."""
     speakers: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """The ids of their entities."""
+    titles: Mapping[str, str] = field(default_factory=dict)
+    """The stream that each stands for."""
 
     @property
     def words(self) -> set[str]:
         states = (state for zone in self.taught.values() for own in zone.values() for state in own)
-        names = (*self.streams, *self.zones, *self.lines, *self.entities, *self.speakers, *self.taught, *states)
+        names = (
+            *self.streams,
+            *self.titles,
+            *self.zones,
+            *self.lines,
+            *self.entities,
+            *self.speakers,
+            *self.taught,
+            *states,
+        )
         return {word for name in names for word in (name.lower(), *parts_of(name))}
 
 
@@ -83,7 +94,8 @@ async def read_names(resources: Resources, streams: Sequence[str], labels: froze
             known.individuals.append(one["id"])
     zones = sorted({zone for one in own or [resources.settings.defaults] for zone in one.zones})
     lines = {name: line.directions for one in own for name, line in one.lines.items()}
-    return Names(labels, streams, zones, lines, entities, taught, speakers)
+    titles = {one.title: name for name, one in resources.settings.streams.items() if one.title and name in streams}
+    return Names(labels, streams, zones, lines, entities, taught, speakers, titles)
 
 
 def parts_of(name: str) -> list[str]:
@@ -117,17 +129,19 @@ def matcher_of(text: str, names: Names) -> Matcher:
             if one and words[at : at + len(one)] == one:
                 yield at + len(one)
 
-    def named(key: str, known: Sequence[str], unsaid: Collection[str] = ()) -> Terminal:
+    def named(key: str, known: Sequence[str], unsaid: Collection[str] = (), titles: Mapping[str, str] = {}) -> Terminal:
         """`unsaid` are last words that may be left out: "garage" for garage_door."""
         short = [
             (name, "_".join(parts[:-1])) for name in known if (parts := parts_of(name))[1:] and parts[-1] in unsaid
         ]
 
+        called = [*((name, name) for name in known), *titles.items()]
+
         def find(at: int) -> Iterator[Match]:
-            whole = [(end, name) for name in known for end in spelt(at, name)]
-            partly = [(end, name) for name in known for end in spelt(at, name, in_part=True)]
+            whole = {(end, name) for said, name in called for end in spelt(at, said)}
+            partly = [(end, name) for said, name in called for end in spelt(at, said, in_part=True)]
             # "The drive" is the driveway.
-            partly += [(at + 1, name) for name in known if fold(name) == f"{''.join(words[at : at + 1])}way"]
+            partly += [(at + 1, name) for said, name in called if fold(said) == f"{''.join(words[at : at + 1])}way"]
             partly += [(end, name) for name, start in short for end in spelt(at, start)]
             for end, name in sorted(whole, reverse=True) or (partly[:1] if len(set(partly)) == 1 else []):
                 yield end, ((key, name),)
@@ -206,7 +220,7 @@ def matcher_of(text: str, names: Names) -> Matcher:
         return find
 
     terminals: dict[str, Terminal] = {
-        "stream": named("stream", names.streams), "zone": named("zone", names.zones),
+        "stream": named("stream", names.streams, titles=names.titles), "zone": named("zone", names.zones),
         "line": named("line", list(names.lines)), "taught": named("taught", list(names.taught), ("door", "lid")),
         "speaker": speaker,
         "name": entity, "label": label, "direction": direction, "state": state, "amount": amount, "ordinal": ordinal,

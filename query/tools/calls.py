@@ -92,10 +92,11 @@ class ToolResult:
 def narrowed(scope: Scope, arguments: Arguments) -> Scope:
     """The part of the scope that the arguments name."""
     window = scope.window
-    for name in arguments.streams:
+    asked = [scope.settings.find_stream(text, window.streams) or text for text in arguments.streams]
+    for name in asked:
         if name not in window.streams:
             raise InputError(f"streams: {name[:80]!r} is not one of {', '.join(window.streams) or 'none'}.")
-    streams = tuple(dict.fromkeys(arguments.streams)) or window.streams
+    streams = tuple(dict.fromkeys(asked)) or window.streams
     own = [scope.extents[name] for name in streams if name in scope.extents]
     first, last = to_times(scope.settings, own, arguments.since, arguments.until)
     since, until = window.since, window.until

@@ -168,9 +168,14 @@ class Scope:
         asked = {name: self.extents[name] for name in {stream, *self.window.streams} & self.extents.keys()}
         return format_time(asked, self.zone, self.window.at, stream, time)
 
+    def tell_streams(self, streams: Iterable[str]) -> str:
+        return tell_list([self.settings.title(name) for name in dict.fromkeys(streams)])
+
     def tell_moment(self, stream: str, time: float) -> str:
         """The time, and the stream too where several were asked about."""
-        return self.tell_time(stream, time) + (f" on {stream}" if len(self.window.streams) > 1 else "")
+        return self.tell_time(stream, time) + (
+            f" on {self.settings.title(stream)}" if len(self.window.streams) > 1 else ""
+        )
 
     def tell_moments(self, moments: Sequence[tuple[str, float]]) -> str:
         told: dict[str, None] = {}

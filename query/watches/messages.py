@@ -1,15 +1,15 @@
 """A condition in words: what will be checked, and what an alert says."""
 
-from zoneinfo import ZoneInfo
-
+from framelore.config.settings import Settings
 from framelore.config.watches import WatchSettings
 from framelore.query.types.conditions import ACTIVITY_KINDS, Condition
 from framelore.query.types.query import Subject
 from framelore.query.types.sentences import plural, sentence, tell_all, tell_duration, tell_list, with_article
 
 
-def tell_understanding(condition: Condition, watch: WatchSettings, zone: ZoneInfo) -> str:
-    where = f"on {tell_all(condition.streams, 'or')}" if condition.streams else "on any live stream"
+def tell_understanding(condition: Condition, watch: WatchSettings, settings: Settings) -> str:
+    streams, zone = [settings.title(name) for name in condition.streams], settings.timezone
+    where = f"on {tell_all(streams, 'or')}" if streams else "on any live stream"
     parts = [f"Fires when {tell_condition(condition)}, {where}."]
     parts += [f"Any person counts for “{subject.role}”." for subject in condition.subjects if subject.role]
     if condition.kind in ACTIVITY_KINDS and any(not subject.noun for subject in condition.subjects):
@@ -20,7 +20,7 @@ def tell_understanding(condition: Condition, watch: WatchSettings, zone: ZoneInf
         judge = "the served model" if condition.served else "the embedder and a vision model"
         parts.append(f"This is judged from key frames by {judge}, which can miss what is small or brief.")
     for old, renamed in condition.binding.zones.items():
-        parts += [f"On {stream}, the zone {old} is now called {new}." for stream, new in renamed.items()]
+        parts += [f"On {settings.title(on)}, the zone {old} is now called {new}." for on, new in renamed.items()]
     if condition.hours:
         parts.append(f"Only during {condition.hours} ({zone.key}).")
     if watch.cooldown_seconds:

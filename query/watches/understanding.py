@@ -27,14 +27,15 @@ async def understand(watch: WatchSettings, resources: Resources, bound: Binding 
     """For a watch with `when` or `exact`. Raises InputError with the reason, and what would work."""
     settings = resources.settings
     known = sorted({*await resources.store.extents(), *settings.streams})
+    chosen = [settings.find_stream(text, known) or text for text in watch.streams]
     if watch.exact:
         await off_loop(parse_expression, watch.exact)
         condition = Condition(kind="exact", phrases=[watch.exact])
     else:
-        condition = await _read(watch.when or "", resources, list(watch.streams), known, bound or Binding())
-    if outside := [name for name in condition.streams if watch.streams and name not in watch.streams]:
-        raise InputError(f"The words name the stream {outside[0]}, and streams leaves it out.")
-    condition.streams = list(dict.fromkeys(condition.streams or watch.streams))
+        condition = await _read(watch.when or "", resources, chosen, known, bound or Binding())
+    if outside := [name for name in condition.streams if chosen and name not in chosen]:
+        raise InputError(f"The words name the stream {settings.title(outside[0])}, which is not among those chosen.")
+    condition.streams = list(dict.fromkeys(condition.streams or chosen))
     things = [phrase.split()[-1] for phrase in condition.phrases if condition.kind == "shows" and not condition.served]
     if abstract := await abstract_among(things, resources):
         raise InputError(f"A picture can't settle “{abstract[0]}”. {EXAMPLES}")
@@ -43,7 +44,7 @@ async def understand(watch: WatchSettings, resources: Resources, bound: Binding 
     if hours := watch.hours or condition.hours:
         condition.hours = str(read_hours(hours))
     notes = _check_streams(condition, resources, known)
-    condition.understood = " ".join([tell_understanding(condition, watch, settings.timezone), *notes])
+    condition.understood = " ".join([tell_understanding(condition, watch, settings), *notes])
     return condition
 
 
@@ -52,7 +53,8 @@ async def _read(text: str, resources: Resources, chosen: list[str], known: list[
     models, limits = resources.models, resources.served.limits("answer", chosen)
     (parse,) = await models.parse([text])
     names = await read_names(resources, chosen or known, frozenset(), text)
-    names = await as_bound(replace(names, streams=sorted({*known, *chosen})), bound, resources.store)
+    titles = {own.title: name for name, own in resources.settings.streams.items() if own.title}
+    names = await as_bound(replace(names, streams=sorted({*known, *chosen}), titles=titles), bound, resources.store)
     # A watch on speech needs no detector.
     if (found := await off_loop(WatchReader(parse, names).read, text)) and found.kind in get_args(SpeechKind):
         return await bind(found, text, bound, resources.store) if found.subjects else found
@@ -74,10 +76,10 @@ def _check_streams(condition: Condition, resources: Resources, known: list[str])
     by_default = obstacle(condition, settings.defaults)
     if hindered and (condition.streams or len(hindered) == len(candidates)):
         name, reason = next(iter(hindered.items()))
-        raise InputError(f"On {name}, {reason}. Change streams.{name}, or watch another stream.")
+        raise InputError(f"On {settings.title(name)}, {reason}. Change that, or watch another stream.")
     if not candidates and by_default:
         raise InputError(f"On every stream, {by_default}. Change that under defaults.")
-    notes = [f"Not on {name}, where {reason}." for name, reason in hindered.items()]
+    notes = [f"Not on {settings.title(name)}, where {reason}." for name, reason in hindered.items()]
     if unknown := [name for name in condition.streams if name not in known]:
         notes.append(f"There is no stream {tell_list(unknown, 'or')} yet.")
     return notes

@@ -59,8 +59,8 @@ def state_routes(service: Service) -> APIRouter:
 
     @router.post("/states")
     async def teach(lesson: Lesson) -> TaughtZone:
-        stream = lesson.stream
-        now = (await service.answerer.window([stream], None, None, None)).at
+        window = await service.answerer.window([lesson.stream], None, None, None)
+        [stream], now = window.streams, window.at
         if (stream, "sight") not in await store.spans():
             raise InputError(f"stream: no picture of {stream} has been looked at yet, so there is nothing to teach by.")
         extent = (await store.extents())[stream]

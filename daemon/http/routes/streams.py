@@ -8,9 +8,11 @@ from fastapi import APIRouter
 from pydantic import BaseModel, Field, model_validator
 
 from framelore.config.errors import NotFound
+from framelore.config.names import MAX_TITLE_CHARACTERS
 from framelore.config.streams import Line, Polygon
 from framelore.daemon.core.events import StreamState
 from framelore.daemon.core.paging import Page, Paged
+from framelore.daemon.core.stream_names import host_of
 from framelore.daemon.service import Service
 from framelore.daemon.streams.load_shedding import SheddableWork
 from framelore.memory.retention.grace import Deletion
@@ -31,7 +33,7 @@ class _Stored(BaseModel, extra="allow"):
 class NewStream(_Stored):
     """Any other key of a stream's settings may stand beside these."""
 
-    name: str
+    name: str | None = Field(None, description="With spaces or in another script, it is taken as the title")
     url: str
 
 
@@ -44,6 +46,7 @@ class StreamChange(_Stored):
 
 class StreamRow(BaseModel):
     name: str
+    title: str = Field(description="What to show for it: its title, or else its name")
     state: StreamState
     error: str | None = Field(description="Why it is down")
     shedding: list[SheddableWork] = Field(description="What is put off or lost, because the streams lag")
@@ -68,6 +71,7 @@ def stream_routes(service: Service) -> APIRouter:
         running, settings = service.live.get(name), service.resources.settings.stream(name)
         return StreamRow(
             name=name,
+            title=service.resources.settings.title(name),
             state="paused" if registry.is_paused(name) else running.state if running else "ended",
             error=running.error if running else None,
             shedding=running.shedding() if running else [],
@@ -87,6 +91,9 @@ def stream_routes(service: Service) -> APIRouter:
     def rezoning(body: _Stored) -> AbstractAsyncContextManager[None]:
         return service.watches.rezoning() if "zones" in (body.model_extra or {}) else nullcontext()
 
+    async def found(text: str) -> str:
+        return service.resources.settings.find_stream(text, (await registry.naming()).taken) or text
+
     @router.get("")
     async def streams(paging: Paged) -> Page[StreamRow]:
         extents = await store.extents()
@@ -94,17 +101,22 @@ def stream_routes(service: Service) -> APIRouter:
 
     @router.post("", status_code=201)
     async def add(body: NewStream) -> StreamRow:
+        """Without a name, it gets one from its title, and without either it is called after its host."""
+        fields, given = body.model_dump(exclude={"name"}), body.name
+        if given is None and (given := fields.pop("title", None)) is None:
+            given = (await registry.naming()).free_title(host_of(body.url)[:MAX_TITLE_CHARACTERS] or "Stream", "")
         async with rezoning(body):
-            await registry.add(body.name, body.model_dump(exclude={"name"}))
+            name = await registry.add(given, fields, is_title=body.name is None)
         service.watches.reconsider()
-        return row(body.name, (await store.extents()).get(body.name))
+        return row(name, (await store.extents()).get(name))
 
     @router.patch("/{name}")
     async def change(name: str, body: StreamChange) -> StreamRow:
+        name = await found(name)
         extent = (await store.extents()).get(name)
         if body.model_extra:
             async with rezoning(body):
-                await registry.change(name, body.model_extra, stored=extent is not None)
+                await registry.change(name, body.model_extra)
             service.watches.reconsider()
         if body.kept is not None:
             if not (
@@ -119,7 +131,7 @@ def stream_routes(service: Service) -> APIRouter:
     @router.delete("/{name}", status_code=204)
     async def remove(name: str) -> None:
         """Its memory stays."""
-        await registry.remove(name)
+        await registry.remove(await found(name))
         service.watches.reconsider()
 
     return router

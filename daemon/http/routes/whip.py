@@ -7,8 +7,8 @@ from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from framelore.config.errors import Conflict, InputError, NotFound
+from framelore.config.names import check_name
 from framelore.config.settings import Settings
-from framelore.config.streams import check_name
 from framelore.daemon.streams.registry import StreamRegistry
 from framelore.daemon.streams.webrtc import WebRtc, WhipSession, scheme_of
 from framelore.ingest.sources.webrtc.errors import Unsupported

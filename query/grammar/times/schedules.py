@@ -1,6 +1,7 @@
 """When a scheduled question is asked."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from zoneinfo import ZoneInfo
@@ -52,8 +53,8 @@ def schedule_of(watch: WatchSettings, zone: ZoneInfo) -> Schedule | None:
     return Schedule.of(watch.schedule, zone)
 
 
-def describe_scheduled(watch: WatchSettings, schedule: Schedule) -> str:
-    return f"{schedule.explain()}, ask “{watch.ask}” about {', '.join(watch.streams) or 'every stream'}."
+def describe_scheduled(watch: WatchSettings, schedule: Schedule, title: Callable[[str], str]) -> str:
+    return f"{schedule.explain()}, ask “{watch.ask}” about {', '.join(map(title, watch.streams)) or 'every stream'}."
 
 
 def question_at(watch: WatchSettings, due: float) -> Question:

@@ -9,9 +9,9 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
+from framelore.config.names import names_from
 from framelore.config.settings import load_settings
 from framelore.daemon.connect import connect
-from framelore.daemon.core.stream_names import names_from
 from framelore.daemon.replay.replay import Replay, ReplayRequest
 from framelore.daemon.replay.start_times import Clip, examine, line_up
 from framelore.daemon.service import open_service

@@ -5,7 +5,7 @@ import { fill, h, whenVisible } from "./dom.js";
 import { joined, length, moment, sentence } from "./format.js";
 import { icon } from "./icons.js";
 import { play } from "./player.js";
-import { state } from "./state.js";
+import { state, titleOf } from "./state.js";
 
 const QUOTED = { speech: "Said", screen_text: "On screen" };
 
@@ -35,7 +35,7 @@ export function viewThumbnail(stream, at) {
 }
 
 /** Where and when. With one stream, its name goes without saying. */
-export const place = ({ stream, time }) => joined(state.streams.length > 1 && stream, moment(stream, time));
+export const place = ({ stream, time }) => joined(state.streams.length > 1 && titleOf(stream), moment(stream, time));
 
 /** A picture alone, with its time on it. */
 export function shot(item, options) {

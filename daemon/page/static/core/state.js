@@ -13,6 +13,8 @@ export const on = (type, listener, signal) =>
 
 export const streamNamed = (name) => state.streams.find((stream) => stream.name === name);
 export const uploadNamed = (name) => state.uploads.find((upload) => upload.name === name);
+/** What a stream is called on the screen. */
+export const titleOf = (name) => (streamNamed(name) ?? uploadNamed(name))?.title ?? name;
 
 let asked = 0;
 let applied = 0;

@@ -64,7 +64,7 @@ export function select(attributes, options) {
 
 /** With `all`, that is the first choice, and its value is empty. */
 export function streamSelect(value, onchoice, all) {
-  const options = [...(all ? [["", all]] : []), ...state.streams.map(({ name }) => [name, name])];
+  const options = [...(all ? [["", all]] : []), ...state.streams.map(({ name, title }) => [name, title])];
   const onchange = (event) => onchoice?.(event.target.value);
   return select(
     { name: "stream", "aria-label": "Stream", "data-keep": "stream", value: value ?? "", onchange },

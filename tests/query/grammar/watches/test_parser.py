@@ -136,7 +136,7 @@ async def test_what_a_stream_cannot_perceive_is_refused(tmp_path, real_workers):
         assert "speech is switched off" in await outcome(resources, "someone says help", streams=["cam"])
         assert "sightings is switched off" in await outcome(resources, "a person appears on radio")
         assert "key_frames is switched off" in await outcome(resources, "there is smoke")
-        assert "streams leaves it out" in await outcome(resources, "a person appears on cam", streams=["radio"])
+        assert "not among those chosen" in await outcome(resources, "a person appears on cam", streams=["radio"])
         assert "labels leaves out" not in (await outcome(resources, "someone leaves a bag")).understood
         assert "sightings is switched off" in await outcome(resources, "someone takes the parcel on radio")
         assert "not closed" in await outcome(resources, exact='"walk out')
