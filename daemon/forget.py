@@ -52,6 +52,8 @@ class StoredForgetting(BaseModel):
     """The orders after which the broker's retained pictures are yet to be cleared."""
     cuts: dict[str, float] = {}
     """The uploads that are yet to be rewritten without their stream's redactions, and when each starts."""
+    finished: dict[str, int] = {}
+    """How many `orders` were. By that an open page knows to drop what it holds."""
 
 
 class Forgetter:
@@ -105,6 +107,10 @@ class Forgetter:
         for task in self._tasks:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
+
+    @property
+    def finished(self) -> int:
+        return self._state.value.finished.get("orders", 0)
 
     @property
     def stale_pictures(self) -> list[str]:
@@ -217,7 +223,9 @@ class Forgetter:
             resumed = {name: await self._episodes_resume_at(name) for name in order.blanks if name in registry.names()}
         await store.purge()
         await self._rebuild(order, {name: time for name, time in resumed.items() if name in registry.live})
-        await self._state.change(orders={key: None}, blanks=dict.fromkeys(order.streams))
+        await self._state.change(
+            orders={key: None}, blanks=dict.fromkeys(order.streams), finished={"orders": self.finished + 1}
+        )
         self._load_redactions()
         log.info("forgotten", streams=list(order.blanks), records=len(preview.plan.deleted))
         return preview.report(done=True)

@@ -8,6 +8,7 @@ from fastapi import APIRouter, Request, Response
 from framelore.config.errors import NotFound
 from framelore.daemon.alerts.history import firing_routes
 from framelore.daemon.http.routes.uploads import upload_routes
+from framelore.daemon.page.changes import change_routes
 from framelore.daemon.page.entities import entity_routes
 from framelore.daemon.page.histogram import histogram_routes
 from framelore.daemon.page.live_view import view_routes
@@ -59,7 +60,7 @@ def _file(name: str, request: Request) -> Response:
 
 def page_routes(service: Service) -> APIRouter:
     router = APIRouter()
-    for routes in (view_routes, upload_routes, histogram_routes, entity_routes):
+    for routes in (view_routes, upload_routes, histogram_routes, entity_routes, change_routes):
         router.include_router(routes(service))
     router.include_router(firing_routes(service.resources))
     router.include_router(file_routes())

@@ -53,6 +53,8 @@ class Store:
         """Held from `get` to `put` by whoever changes a record that others may change too."""
         self.admit: Callable[[Sequence[Record]], Sequence[Record]] = lambda records: records
         """What `put` may store of these. It runs on the journal's thread, so in order with `delete`."""
+        self.changes = 0
+        """It rises once what a `put` or a `delete` did can be read."""
         self._settings = settings
         self._stamped = False
         self._spans: ExtentTracker | None = None
@@ -242,10 +244,12 @@ class Store:
         self._write_buffer.put(records, deletes, purge)
         if self._spans and not self._spans.take(records):
             self._spans = None
+        self.changes += 1
 
     def _erase(self, deletes: Sequence[DeleteFilter], replacements: Sequence[Record], purge: bool) -> dict[str, int]:
         self._writer.journal_thread.submit(self._put, replacements, deletes, purge).result()
         erased = self._write_buffer.flush()
+        self.changes += 1
         if purge:
             self._write_buffer.finish_purges()
         return erased

@@ -4,10 +4,10 @@ import { send } from "./core/api.js";
 import { toast } from "./core/dialogs.js";
 import { fill, h } from "./core/dom.js";
 import { icon } from "./core/icons.js";
-import { current } from "./core/route.js";
-import { on, state } from "./core/state.js";
+import { current, href } from "./core/route.js";
+import { on, state, streamNamed } from "./core/state.js";
 import { themeButton } from "./core/theme.js";
-import { button } from "./core/widgets.js";
+import { button, heading, noStreams } from "./core/widgets.js";
 import { askView } from "./views/ask.js";
 import { entitiesView } from "./views/entities.js";
 import { streamsView } from "./views/streams.js";
@@ -15,13 +15,18 @@ import { timelineView } from "./views/timeline.js";
 import { tray } from "./views/tray.js";
 import { watchesView } from "./views/watches.js";
 
+// A view that `needs` the memory gives way to a note until something has been watched.
 const VIEWS = {
   streams: { title: "Streams", show: streamsView },
-  ask: { title: "Ask", show: askView },
-  timeline: { title: "Timeline", show: timelineView },
-  entities: { title: "Entities", show: entitiesView },
+  ask: { title: "Ask", show: askView, needs: "memory" },
+  timeline: { title: "Timeline", show: timelineView, needs: "memory" },
+  entities: { title: "Entities", show: entitiesView, needs: "memory" },
   watches: { title: "Watches", show: watchesView },
 };
+
+const hasMemory = () => state.streams.some((stream) => stream.start);
+/** Each view keeps its stream while others are shown. */
+const streamKey = (view) => `framelore.stream.${view}`;
 
 export function shell(root) {
   const links = Object.entries(VIEWS).map(([name, { title }]) =>
@@ -54,26 +59,44 @@ export function shell(root) {
 
   let life;
   let shown;
-  function show() {
+  let basis;
+  /** What a view takes for granted as it is drawn. */
+  const basisNow = () => VIEWS[shown].needs && `${hasMemory()} ${!!streamNamed(current().params.stream)}`;
+
+  function show(event) {
     const { name: asked, params } = current();
     const name = Object.hasOwn(VIEWS, asked) ? asked : "streams";
     const focused = document.activeElement?.dataset.keep;
     life?.abort();
     life = new AbortController();
-    for (const open of document.querySelectorAll("dialog[open]")) open.close();
-    for (const link of links) link.ariaCurrent = link.dataset.view === name ? "page" : null;
+    if (event) for (const open of document.querySelectorAll("dialog[open]")) open.close();
+    sessionStorage.setItem(streamKey(name), params.stream ?? "");
+    for (const link of links) {
+      link.ariaCurrent = link.dataset.view === name ? "page" : null;
+      link.href = href(link.dataset.view, { stream: sessionStorage.getItem(streamKey(link.dataset.view)) });
+    }
     document.title = `${VIEWS[name].title} · framelore`;
     document.body.dataset.view = name;
-    fill(view, VIEWS[name].show(params, life.signal));
+    const early = VIEWS[name].needs && !hasMemory();
+    fill(view, early ? [heading(VIEWS[name].title), noStreams(name)] : VIEWS[name].show(params, life.signal));
     // A control that changes the address is drawn anew, and the keyboard should stay on it.
     const again = focused && view.querySelector(`[data-keep="${CSS.escape(focused)}"]`);
-    if (again || shown) (again || view).focus({ preventScroll: true });
+    if (again || event) (again || view).focus({ preventScroll: true });
     if (name !== shown) scrollTo(0, 0);
     shown = name;
+    basis = basisNow();
+  }
+
+  function dropForgotten() {
+    for (const open of document.querySelectorAll("dialog[open]:not(.stays)")) open.close();
+    for (const note of document.querySelectorAll("a.toast")) note.remove();
+    show();
   }
 
   addEventListener("hashchange", show);
   addEventListener("keydown", focusSearch);
+  on("streams", () => basisNow() === basis || show());
+  on("forgotten", dropForgotten);
   on("reachable", (reachable) => (away.hidden = reachable));
   on(
     "alert",

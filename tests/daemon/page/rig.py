@@ -1,11 +1,13 @@
 """A yard in which a red block is a dog, a daemon whose scripted models see it so, and a browser that notes faults."""
 
 import asyncio
+import os
 import re
 from contextlib import asynccontextmanager, closing, suppress
 
 import numpy as np
-from playwright.async_api import async_playwright, expect
+import pytest
+from playwright.async_api import Browser, async_playwright, expect
 
 from framelore.models.skills import Box, Detection, Parse, Reply, Span, Token
 from tests.daemon.running import eventually, serving
@@ -18,7 +20,9 @@ MARKUP = "<img src=x onerror=alert(1)>"
 SPOKEN = f"The parcel is at the gate {MARKUP}"
 # No film here has sound, so its speech is its subtitles.
 STAGES = ["speech", "sightings", "key_frames", "captions", "episodes"]
-PATIENCE_MS = 120_000
+PATIENCE_MS = 1000 * float(os.environ.get("TEST_PATIENCE", 120))
+BROWSER = [pytest.mark.real, pytest.mark.usefixtures("only_loopback"), pytest.mark.asyncio(loop_scope="session")]
+"""The marks of a test that takes the `chromium` fixture. All run on one event loop, so that one browser serves them."""
 # Each word's tag and its relation to the verb, or to the noun that follows. Any other word is a noun.
 GRAMMAR = {
     **dict.fromkeys(["a", "the"], ("DET", "DT", "det")),
@@ -118,8 +122,12 @@ async def browser():
 
 @asynccontextmanager
 async def tab(chromium, address, refusals=(), **options):
-    """Fails on an error in the console, other than for these statuses, and on a request outside that address."""
-    page = await chromium.new_page(**options)
+    """Fails on an error in the console, other than for these statuses, and on a request outside that address.
+
+    Given a page's `context` for `chromium`, it is a second tab beside that page.
+    """
+    context = await chromium.new_context(**options) if isinstance(chromium, Browser) else chromium
+    page = await context.new_page()
     page.set_default_timeout(PATIENCE_MS)
     faults = []
     own = (address, address.replace("http", "ws", 1), "data:", "blob:")
@@ -137,8 +145,40 @@ async def tab(chromium, address, refusals=(), **options):
         await page.goto(address)
         yield page
     finally:
-        await asyncio.shield(page.close())
+        await asyncio.shield((page if context is chromium else context).close())
         assert not faults, faults
+
+
+async def go(page, view):
+    await page.get_by_role("navigation", name="Views").get_by_role("link", name=view).press("Enter")
+    await expect(page).to_have_title(f"{view} · framelore")
+
+
+async def press(within, name):
+    await within.get_by_role("button", name=name, exact=True).last.click()
+
+
+async def enter(field, text):
+    await field.fill(text)
+    await field.press("Enter")
+
+
+async def stored(http, query):
+    return (await http.get(f"/api/timeline?{query}")).json()["items"]
+
+
+async def plays(page):
+    """Waits for pictures to move, closes the player, and returns the clip's title."""
+    player = page.locator("dialog.player")
+    await player.locator("video").evaluate(
+        """video => new Promise((played, failed) => {
+            video.onerror = () => failed(new Error(video.error.message));
+            setInterval(() => video.currentTime > 0.5 && video.webkitDecodedFrameCount > 3 && played(), 50);
+        })"""
+    )
+    title = await player.get_by_role("heading").inner_text()
+    await page.keyboard.press("Escape")
+    return title
 
 
 @asynccontextmanager

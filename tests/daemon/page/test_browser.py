@@ -13,50 +13,33 @@ from framelore.daemon.connect import connect
 from framelore.ingest.types.images import to_jpeg
 from framelore.ingest.types.observations import Picture
 from framelore.memory.store.store import Store
-from tests.daemon.page.rig import MARKUP, SPOKEN, STAGES, behind_proxy, browser, daemon, tab, uploaded, workers, yard
+from tests.daemon.page.rig import (
+    BROWSER,
+    MARKUP,
+    SPOKEN,
+    STAGES,
+    behind_proxy,
+    daemon,
+    enter,
+    go,
+    plays,
+    press,
+    stored,
+    tab,
+    uploaded,
+    workers,
+    yard,
+)
 from tests.daemon.replay.test_cards import replay, settings_in
 from tests.daemon.running import eventually
 from tests.daemon.streams.test_events import T, activity, sight
-from tests.daemon.streams.webrtc.rig import only_loopback, reaches, row
+from tests.daemon.streams.webrtc.rig import reaches, row
 from tests.ingest.types.test_crossings import GATE, walk
 from tests.servers.mediamtx import MediaMtx
 
-__all__ = ["only_loopback"]
-pytestmark = [pytest.mark.real, pytest.mark.usefixtures("only_loopback")]
+pytestmark = BROWSER
 
 VIEWS = ("Streams", "Ask", "Timeline", "Entities", "Watches")
-
-
-async def go(page, view):
-    await page.get_by_role("navigation", name="Views").get_by_role("link", name=view).press("Enter")
-    await expect(page).to_have_title(f"{view} · framelore")
-
-
-async def press(within, name):
-    await within.get_by_role("button", name=name, exact=True).last.click()
-
-
-async def enter(field, text):
-    await field.fill(text)
-    await field.press("Enter")
-
-
-async def stored(http, query):
-    return (await http.get(f"/api/timeline?{query}")).json()["items"]
-
-
-async def plays(page):
-    """Waits for pictures to move, closes the player, and returns the clip's title."""
-    player = page.locator("dialog.player")
-    await player.locator("video").evaluate(
-        """video => new Promise((played, failed) => {
-            video.onerror = () => failed(new Error(video.error.message));
-            setInterval(() => video.currentTime > 0.5 && video.webkitDecodedFrameCount > 3 && played(), 50);
-        })"""
-    )
-    title = await player.get_by_role("heading").inner_text()
-    await page.keyboard.press("Escape")
-    return title
 
 
 async def asks(page):
@@ -323,8 +306,7 @@ JOURNEYS = (
 )
 
 
-async def test_the_page_takes_people_from_the_first_run_to_an_alert(tmp_path):
-    film = yard(tmp_path / "yard.mkv")
-    async with browser() as chromium, asyncio.TaskGroup() as group:
+async def test_the_page_takes_people_from_the_first_run_to_an_alert(chromium, tmp_path, film):
+    async with asyncio.TaskGroup() as group:
         for journey in JOURNEYS:
             group.create_task(journey(chromium, tmp_path / journey.__name__, film))

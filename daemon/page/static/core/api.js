@@ -1,6 +1,10 @@
 // Requests to the daemon. Every address is relative to the page, which a proxy may serve under a prefix.
 
 const MAX_PAGE = 1000;
+const READING_POSTS = /\/api\/(ask|search|session|watches\/test)$/;
+
+/** It has a "change" after each request of this tab that changed something. */
+export const writes = new EventTarget();
 
 /** Takes the API's own links too, which begin with a slash. Empty parameters are left out. */
 export function url(path, params = {}) {
@@ -37,7 +41,10 @@ export async function request(address, options) {
   } catch (error) {
     throw error.name === "AbortError" ? error : new Error("framelore can't be reached.");
   }
-  if (reply.ok) return reply;
+  if (reply.ok) {
+    if (options?.method && !READING_POSTS.test(address.pathname)) writes.dispatchEvent(new Event("change"));
+    return reply;
+  }
   // The login has run out. The page asks for it again as it loads.
   if (reply.status === 401 && !address.pathname.endsWith("/session")) location.reload();
   throw new Refusal(reply.status, await reply.text());

@@ -37,7 +37,7 @@ export function refill(element, key, render) {
   const focused = element.contains(document.activeElement) && document.activeElement.dataset.keep;
   element.filledFor = told;
   fill(element, render());
-  if (focused) element.querySelector(`[data-keep="${CSS.escape(focused)}"]`)?.focus();
+  if (focused) element.querySelector(`[data-keep="${CSS.escape(focused)}"]`)?.focus({ preventScroll: true });
 }
 
 export function style(element, properties) {

@@ -1,11 +1,11 @@
 // What all views know: who is there, the streams and the uploads. And the news that passes between them.
 
-import { all, poll } from "./api.js";
+import { all, get, poll, writes } from "./api.js";
 
 const POLL_SECONDS = 1.5;
 const news = new EventTarget();
 
-export const state = { role: null, login: false, streams: [], uploads: [] };
+export const state = { role: null, login: false, streams: [], uploads: [], memory: null, forgotten: null };
 
 export const tell = (type, detail) => news.dispatchEvent(new CustomEvent(type, { detail }));
 export const on = (type, listener, signal) =>
@@ -21,13 +21,17 @@ let applied = 0;
 
 export async function refresh() {
   const turn = ++asked;
-  // In this order, so that an upload that is done has its stream.
+  // In this order, so that no change is missed, and an upload that is done has its stream.
+  const { memory, forgotten } = await get("api/changes");
   const uploads = await all("api/uploads");
   const streams = await all("api/streams");
   if (turn < applied) return;
   applied = turn;
-  Object.assign(state, { streams, uploads });
+  const before = { ...state };
+  Object.assign(state, { streams, uploads, memory, forgotten });
   tell("streams");
+  if (before.forgotten !== null && forgotten !== before.forgotten) tell("forgotten");
+  else if (memory !== before.memory) tell("changed", false);
 }
 
 export async function keepCurrent() {
@@ -37,7 +41,18 @@ export async function keepCurrent() {
       () => true,
       () => false,
     );
-  poll(async () => tell("reachable", await check()), POLL_SECONDS);
+  let reached = true;
+  async function round() {
+    const was = reached;
+    tell("reachable", (reached = await check()));
+    // What could not be read meanwhile is read now.
+    if (reached && !was) tell("changed", false);
+  }
+  poll(round, POLL_SECONDS);
+  writes.addEventListener("change", () => {
+    tell("changed", true);
+    check();
+  });
 }
 
 /** A name that the daemon takes, made from any words, and not among those taken. */

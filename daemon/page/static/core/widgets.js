@@ -1,10 +1,10 @@
 // Controls that views share, and how each looks while it waits, has nothing, or fails.
 
 import { toast } from "./dialogs.js";
-import { fill, h } from "./dom.js";
+import { fill, h, refill } from "./dom.js";
 import { icon } from "./icons.js";
-import { href } from "./route.js";
-import { state } from "./state.js";
+import { choose, href } from "./route.js";
+import { on, state } from "./state.js";
 
 async function working(control, action, onError) {
   if (control.ariaBusy === "true") return;
@@ -70,6 +70,19 @@ export function streamSelect(value, onchoice, all) {
     { name: "stream", "aria-label": "Stream", "data-keep": "stream", value: value ?? "", onchange },
     options,
   );
+}
+
+/** Chooses the view's stream, or all. It keeps up with the streams, and shows once there are two. */
+export function streamPicker(value, signal, alsoChanged = {}) {
+  const box = h("span");
+  function draw() {
+    const picker = streamSelect(value, (stream) => choose({ stream, ...alsoChanged }), "All streams");
+    box.hidden = state.streams.length < 2;
+    refill(box, picker.textContent, () => picker);
+  }
+  on("streams", draw, signal);
+  draw();
+  return box;
 }
 
 export function tabs(view, params, labels) {

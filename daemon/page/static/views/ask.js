@@ -1,10 +1,9 @@
 // A conversation. It lasts as long as the tab, and a question goes on while other views are shown.
 
 import { fill, h } from "../core/dom.js";
-import { choose } from "../core/route.js";
 import { ask } from "../core/socket.js";
-import { on, state, streamNamed, tell } from "../core/state.js";
-import { button, empty, heading, noStreams, streamSelect } from "../core/widgets.js";
+import { on, streamNamed, tell } from "../core/state.js";
+import { button, empty, heading, streamPicker } from "../core/widgets.js";
 import { reply } from "./answer.js";
 
 const KEY = "framelore.conversation";
@@ -39,7 +38,6 @@ async function pose(question, stream) {
 }
 
 export function askView(params, signal) {
-  if (!state.streams.length) return [heading("Ask"), noStreams("ask")];
   const stream = streamNamed(params.stream)?.name;
   const log = h("div.turns", { role: "log", "aria-label": "Conversation" });
   const elements = new Map();
@@ -107,7 +105,7 @@ export function askView(params, signal) {
     "div.ask",
     heading(
       "Ask",
-      state.streams.length > 1 && streamSelect(stream, (name) => choose({ stream: name }), "All streams"),
+      streamPicker(stream, signal),
       button("New", restart, { icon: "add", "aria-label": "New conversation" }),
     ),
     log,

@@ -3,20 +3,20 @@
 import { get } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { thumbnail } from "../core/evidence.js";
+import { followPages } from "../core/follow.js";
 import { joined, times } from "../core/format.js";
 import { icon } from "../core/icons.js";
 import { choose } from "../core/route.js";
-import { on, state, streamNamed } from "../core/state.js";
-import { check, empty, heading, loaded, noStreams, paged, streamSelect, tabs } from "../core/widgets.js";
+import { streamNamed } from "../core/state.js";
+import { check, empty, heading, streamPicker, tabs } from "../core/widgets.js";
 import { openEntity } from "./entity.js";
 import { graph } from "./graph.js";
 
 const PAGE = 300;
 
 export function entitiesView(params, signal) {
-  if (!state.streams.length) return [heading("Entities"), noStreams("entities")];
   const stream = streamNamed(params.stream)?.name;
-  const picker = state.streams.length > 1 && streamSelect(stream, (name) => choose({ stream: name }), "All streams");
+  const picker = streamPicker(stream, signal);
   const body = params.tab === "graph" ? graph(stream, signal) : gallery(stream, !!params.mentioned, signal);
   return h("div.stack", heading("Entities", picker), tabs("entities", params, { "": "Gallery", graph: "Graph" }), body);
 }
@@ -50,11 +50,7 @@ function gallery(stream, mentioned, signal) {
   }
 
   const page = (cursor) => get("api/entities", { stream, mentioned, cursor, limit: PAGE }, signal);
-  on(
-    "entities",
-    loaded(list, () => paged(page, render)),
-    signal,
-  );
+  followPages(list, page, render, signal);
   const also = check("Also those only mentioned", {
     checked: mentioned,
     "data-keep": "mentioned",
@@ -70,7 +66,7 @@ function card({ id, text, label, frame, sightings }) {
   const about = joined(label !== text && label, sightings.length ? seen : isSpeaker(id) ? "heard" : "mentioned");
   return h(
     "button.entity",
-    { onclick: () => openEntity(id) },
+    { onclick: () => openEntity(id), "data-keep": id },
     thumbnail(frame, sightings.length ? "picture" : "ask"),
     h("span.words", h("strong", { dir: "auto" }, text), h("small", about)),
   );

@@ -4,9 +4,10 @@ import { get, path, send } from "../core/api.js";
 import { confirmed, dialog, toast } from "../core/dialogs.js";
 import { fill, h } from "../core/dom.js";
 import { place, shot, thumbnail } from "../core/evidence.js";
+import { follow } from "../core/follow.js";
 import { counted, joined, length, sentence, times } from "../core/format.js";
 import { play } from "../core/player.js";
-import { state, tell } from "../core/state.js";
+import { state } from "../core/state.js";
 import { button, field, form, loaded } from "../core/widgets.js";
 
 const ORIGINS = { speech: "said", caption: "described", track: "tracked" };
@@ -15,16 +16,18 @@ const MAX_CANDIDATES = 1000;
 export function openEntity(id) {
   const body = h("div.stack");
   const box = dialog("Entity", body, "entity-box");
-  const reload = loaded(body, async () => {
-    const entity = await get(path`api/entities/${id}`);
+  const closed = new AbortController();
+  box.addEventListener("close", () => closed.abort());
+  const reload = follow(body, () => get(path`api/entities/${id}`), render, closed.signal);
+
+  function render(entity) {
     fill(box.querySelector("h2"), (box.ariaLabel = entity.name));
     return [portrait(entity, changed), sightings(entity, changed), facts(entity)];
-  });
+  }
 
   /** `next` is the entity to show from now on, or null where none is left. */
   async function changed(news, next = id) {
     toast(news);
-    tell("entities");
     if (!next) return box.close();
     id = next;
     await reload();

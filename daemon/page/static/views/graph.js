@@ -2,9 +2,10 @@
 
 import { get, url } from "../core/api.js";
 import { h } from "../core/dom.js";
+import { follow } from "../core/follow.js";
 import { counted } from "../core/format.js";
 import { on } from "../core/state.js";
-import { button, empty, loaded } from "../core/widgets.js";
+import { button, empty } from "../core/widgets.js";
 import { openEntity } from "./entity.js";
 
 const PADDING = 24;
@@ -19,15 +20,24 @@ const LAYOUT = {
   componentSpacing: 50,
 };
 
+const outline = ({ nodes, edges }) => [nodes.map(({ id, name }) => id + name).sort(), edges.length].join();
+
 export function graph(stream, signal) {
   const root = h("div.stack");
-  let drawn;
+  let [cytoscape, drawn, held] = [];
 
-  async function render() {
-    const [{ default: cytoscape }, { nodes, edges, total }] = await Promise.all([
+  async function read() {
+    const [library, found] = await Promise.all([
       import("../vendor/cytoscape-3.35.1.js"),
       get("api/graph", { stream }, signal),
     ]);
+    cytoscape = library.default;
+    // Each drawing is laid out anew, so counts that have only grown are not worth one.
+    if (!held || outline(found) !== outline(held)) held = found;
+    return held;
+  }
+
+  function render({ nodes, edges, total }) {
     drawn?.destroy();
     if (!nodes.length) return empty("graph", "The graph is empty", "It grows from what is seen, described and said.");
     const canvas = h("div.graph", {
@@ -68,7 +78,7 @@ export function graph(stream, signal) {
     return [h("div.card.flush", canvas, foot), listed(nodes, edges)];
   }
 
-  on("entities", loaded(root, render), signal);
+  follow(root, read, render, signal);
   on("theme", () => drawn?.style(look(root)), signal);
   signal.addEventListener("abort", () => drawn?.destroy());
   return root;

@@ -2,6 +2,7 @@
 
 import { poll } from "../core/api.js";
 import { fill, h, percent, refill } from "../core/dom.js";
+import { onChange } from "../core/follow.js";
 import { clock, length, moment } from "../core/format.js";
 import { picture, scrubber, zoneLayer } from "../core/picture.js";
 import { clipFrom, play } from "../core/player.js";
@@ -67,7 +68,7 @@ export function monitor(name, signal, words) {
   }
 
   on("streams", update, signal);
-  on("entities", () => shown.show(known.live ? null : slider.time()), signal);
+  onChange(() => known.state !== "live" && shown.show(known.live ? null : slider.time()), signal);
   update();
   poll(async () => known.state === "live" && shown.show(), LIVE_SECONDS, signal);
   return [shown.element, foot];

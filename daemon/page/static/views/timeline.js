@@ -7,7 +7,7 @@ import { dayOf, toSeconds, toTime } from "../core/format.js";
 import { icon } from "../core/icons.js";
 import { choose } from "../core/route.js";
 import { state, streamNamed } from "../core/state.js";
-import { button, check, empty, form, heading, loaded, noStreams, paged, streamSelect } from "../core/widgets.js";
+import { button, check, empty, form, heading, loaded, paged, streamSelect } from "../core/widgets.js";
 import { crossingCounts } from "./crossings.js";
 import { episodes } from "./episodes.js";
 import { histogram } from "./histogram.js";
@@ -17,7 +17,6 @@ const SEARCH_PAGE = 24;
 
 export function timelineView(params, signal) {
   const held = state.streams.filter((stream) => stream.start);
-  if (!held.length) return [heading("Timeline"), noStreams("timeline")];
   const stream = streamNamed(params.stream) ?? (state.streams.length === 1 ? held[0] : null);
   const picker =
     state.streams.length > 1 && streamSelect(stream?.name, (name) => choose({ stream: name, day: "" }), "All streams");
