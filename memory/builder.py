@@ -16,6 +16,7 @@ from framelore.memory.graph.builder import GraphBuilder
 from framelore.memory.identity.reid import Reidentifier
 from framelore.memory.identity.salient import SalientEntities
 from framelore.memory.identity.speakers import keep_speakers, with_speakers
+from framelore.memory.incidents.accounts import Accounts
 from framelore.memory.scenes.captions import Captions
 from framelore.memory.scenes.scenes import Scenes
 from framelore.memory.states.tracker import ZoneTracker
@@ -52,6 +53,7 @@ class MemoryBuilder:
             self._layers.append(SalientEntities(stream, settings, store, models, served, footage))
         if "captions" in stages:
             self._layers.append(Captions(stream, settings, store, models, served, footage))
+            self._layers.append(Accounts(stream, settings, store, served, footage))
         if settings.memory.graph:
             self._layers.append(GraphBuilder(stream, settings, store, models, served))
         if "episodes" in stages:

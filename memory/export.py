@@ -29,7 +29,19 @@ from framelore.memory.identity.ghosts import Ghost
 from framelore.memory.states.history import ZoneExample, ZoneState
 from framelore.memory.store.schema import readable_fields, table_name
 from framelore.memory.store.store import Store
-from framelore.memory.types.records import Assignment, Caption, Digest, Edge, Entity, Episode, Reflection, Scene, State
+from framelore.memory.types.records import (
+    Account,
+    Assignment,
+    Caption,
+    Digest,
+    Edge,
+    Entity,
+    Episode,
+    Mark,
+    Reflection,
+    Scene,
+    State,
+)
 from framelore.memory.types.window import Extent, Window
 from framelore.memory.views.transcript import transcript
 from framelore.models.skills import Word
@@ -39,7 +51,7 @@ ExportFormat = Literal["srt", "vtt", "jsonl"]
 OBSERVED = (Coverage, Utterance, Turn, ScreenText, Sighting, Activity, Crop, KeyFrame)
 DERIVED = (
     *(Scene, Caption, Entity, Assignment, Ghost, Edge, State),
-    *(Episode, Digest, Reflection, ZoneExample, ZoneState),
+    *(Episode, Digest, Reflection, Account, Mark, ZoneExample, ZoneState),
 )
 # Seconds of memory that are read at a time, which bounds what an export of a month holds.
 PAGE_SECONDS = 6 * 3600

@@ -4,8 +4,10 @@ import asyncio
 from collections.abc import Sequence
 from urllib.parse import parse_qsl, urlencode, urlsplit
 
-from framelore.ingest.types.images import to_jpeg
+from framelore.ingest.types.images import to_jpeg, with_box
 from framelore.ingest.types.observations import Picture
+from framelore.memory.views.pictures import masked
+from framelore.models.skills import Box
 from framelore.query.types.context import Resources
 from framelore.query.types.messages import Evidence
 from framelore.query.types.references import ClipRef, FrameRef
@@ -38,13 +40,24 @@ async def drop_dead_links(evidence: Sequence[Evidence], resources: Resources) ->
 
 async def find_picture(resources: Resources, frame: FrameRef) -> bytes | None:
     """Its JPEG, from the store or the clip buffer."""
+    if box := frame.box:
+        return await _boxed(resources, frame.plain, box)
     if buffered := frame.buffered:
         found = await resources.footage.frame(*buffered)
         return await asyncio.to_thread(to_jpeg, found.image) if found else None
     return next((stored.jpeg for stored in await resources.store.get(Picture, [frame.id])), None)
 
 
+async def _boxed(resources: Resources, frame: FrameRef, box: Box) -> bytes | None:
+    image = None
+    if buffered := frame.buffered:
+        image = found.image if (found := await resources.footage.frame(*buffered)) else None
+    elif stored := await resources.store.get(Picture, [frame.id]):
+        image = await asyncio.to_thread(masked, stored[0].jpeg, resources.settings.stream(stored[0].stream).masks)
+    return None if image is None else await asyncio.to_thread(lambda: to_jpeg(with_box(image, box)))
+
+
 async def _exists(resources: Resources, frame: FrameRef) -> bool:
     if buffered := frame.buffered:
         return resources.footage.shows(*buffered)
-    return bool(await resources.store.get(Picture, [frame.id]))
+    return bool(await resources.store.get(Picture, [frame.plain.id]))

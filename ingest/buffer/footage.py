@@ -16,7 +16,7 @@ import av
 import structlog
 
 from framelore.config.errors import InputError
-from framelore.config.streams import StreamSettings
+from framelore.config.streams import Polygon, StreamSettings
 from framelore.ingest.buffer.clips import make_clip
 from framelore.ingest.buffer.frames import read_frames
 from framelore.ingest.buffer.pins import Pins
@@ -93,6 +93,9 @@ class Footage:
     def segment_index(self, stream: str) -> SegmentIndex:
         """Where a live stream records."""
         return self._segment_indexes.setdefault(stream, self._new_segment_index(stream))
+
+    def masks(self, stream: str) -> tuple[Polygon, ...]:
+        return self._settings(stream).masks
 
     def segment_indexes(self) -> dict[str, SegmentIndex]:
         return dict(self._segment_indexes)

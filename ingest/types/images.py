@@ -13,6 +13,7 @@ from framelore.models.skills import Box, Image
 
 JPEG_QUALITY = 85
 """Of 100. Higher keeps small print legible and costs disk."""
+BOX_COLOUR = (255, 214, 10)
 
 
 def to_jpeg(image: Image) -> bytes:
@@ -41,6 +42,16 @@ def crop(image: Image, box: Box) -> Image:
     """The part of the box that lies in the image, and at least one pixel. A copy, so it keeps no frame alive."""
     height, width = image.shape[:2]
     return image[_pixels(box.top, box.bottom, height), _pixels(box.left, box.right, width)].copy()
+
+
+def with_box(image: Image, box: Box) -> Image:
+    """A copy. The line is edged in black, so that it shows on any ground, and thick enough for a thumbnail."""
+    drawn, (height, width) = image.copy(), image.shape[:2]
+    thickness = max(2, max(height, width) // 200)
+    corners = [(round(x * (width - 1)), round(y * (height - 1))) for x, y in (box[:2], box[2:])]
+    cv2.rectangle(drawn, corners[0], corners[1], (0, 0, 0), thickness + 2)
+    cv2.rectangle(drawn, corners[0], corners[1], BOX_COLOUR, thickness)
+    return drawn
 
 
 def _pixels(low: float, high: float, size: int) -> slice:

@@ -26,7 +26,18 @@ from framelore.memory.retention.redaction import Redaction
 from framelore.memory.retention.request import ForgetOrder
 from framelore.memory.states.history import ZoneExample, ZoneState
 from framelore.memory.store.store import Store
-from framelore.memory.types.records import Assignment, Caption, Digest, Edge, Episode, Reflection, Scene, State
+from framelore.memory.types.records import (
+    Account,
+    Assignment,
+    Caption,
+    Digest,
+    Edge,
+    Episode,
+    Mark,
+    Reflection,
+    Scene,
+    State,
+)
 from framelore.memory.types.window import Window
 from framelore.memory.views.appearances import assign, assignments
 
@@ -34,7 +45,7 @@ Row = dict[str, Any]
 
 CUT_KINDS: tuple[type[Record], ...] = (
     *(Utterance, Turn, ScreenText, Sighting, Activity, Crop, KeyFrame, ZoneExample, ZoneState),
-    *(Scene, Caption, Edge, State, Reflection, Ghost),
+    *(Scene, Caption, Edge, State, Reflection, Ghost, Account, Mark),
 )
 
 
@@ -141,7 +152,7 @@ class DeletionCascade:
         self._drop(await self._ids(KeyFrame, self._whole, ["picture"], lambda row: row["picture"] in lost))
         lost = self._fully_deleted()
         # A served model writes each caption with the one before in sight. That is followed one step, or all would go.
-        for kind in (Caption, Reflection):
+        for kind in (Caption, Reflection, Account, Mark):
             self._drop(await self._ids(kind, self._whole, ["sources"], lambda row: not lost.isdisjoint(row["sources"])))
         shots = await self._ids(Scene, self._whole, ["sources"], lambda row: not lost.isdisjoint(row["sources"]))
         for scene in await self._store.get(Scene, sorted(shots - self._fully_deleted())):

@@ -21,6 +21,7 @@ from framelore.ingest.types.observations import (
 from framelore.memory.states.history import ZoneExample, ZoneState
 from framelore.memory.store.store import DeleteFilter, Store
 from framelore.memory.types.records import (
+    Account,
     Assignment,
     Caption,
     Digest,
@@ -28,6 +29,7 @@ from framelore.memory.types.records import (
     Entity,
     Episode,
     Firing,
+    Mark,
     Reflection,
     Scene,
     State,
@@ -37,7 +39,7 @@ from framelore.memory.types.window import Window
 FRAME_KINDS: tuple[type[Record], ...] = (Picture, KeyFrame, Crop)
 PLAIN_KINDS: tuple[type[Record], ...] = (
     *(Utterance, Turn, ScreenText, Sighting, Activity, Scene, Caption, Edge, State),
-    *(Episode, Digest, Reflection, ZoneState, Firing),
+    *(Episode, Digest, Reflection, ZoneState, Firing, Account, Mark),
 )
 """Those that go as soon as they have ended, with no exception."""
 MEMORY_KINDS = (*PLAIN_KINDS, Entity, Assignment, Coverage)

@@ -26,7 +26,7 @@ from framelore.ingest.types.observations import (
     record_id,
 )
 from framelore.memory.states.history import ZoneExample, ZoneState
-from framelore.memory.types.records import Caption, Edge, Entity, Firing, Reflection, Scene, State
+from framelore.memory.types.records import Account, Caption, Edge, Entity, Firing, Mark, Reflection, Scene, State
 from framelore.models.skills import SAMPLE_RATE
 
 R = TypeVar("R", bound=Record)
@@ -66,7 +66,7 @@ class Redaction:
         if isinstance(record, Utterance):
             return _words_outside(record, self.hearing)
         gone = self._intervals_for(record)
-        if isinstance(record, Reflection):
+        if isinstance(record, Reflection | Account):
             # It tells of frames from all through its time, so no part of it can stay.
             return [] if gone.touches(record.start, record.end) else [record]
         if not gone.touches(record.start, record.end):
@@ -100,10 +100,11 @@ class Redaction:
             return {"track": self.tracks, "speech": self.hearing}.get(record.origin, self.sight)
         if isinstance(record, Turn):
             return self.hearing
-        if isinstance(record, Sighting | ZoneState):
+        if isinstance(record, Sighting | ZoneState | Mark):
             return self.tracks
         is_guess = isinstance(record, Entity) and record.guessed
-        return self.sight if is_guess or isinstance(record, (*SNAPSHOTS, ScreenText, Activity)) else IntervalSet()
+        is_of_pictures = isinstance(record, (*SNAPSHOTS, ScreenText, Activity, Account))
+        return self.sight if is_guess or is_of_pictures else IntervalSet()
 
 
 def admitted(redactions: Mapping[str, Redaction], records: Sequence[Record]) -> list[Record]:

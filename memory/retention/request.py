@@ -18,7 +18,7 @@ from framelore.ingest.types.observations import Activity, Record, Recording, Scr
 from framelore.memory.retention.redaction import Redaction, StoredRedaction
 from framelore.memory.store.schema import R
 from framelore.memory.store.store import Store
-from framelore.memory.types.records import Caption, Digest, Edge, Entity, Episode, Firing, Reflection, State
+from framelore.memory.types.records import Account, Caption, Digest, Edge, Entity, Episode, Firing, Reflection, State
 from framelore.memory.types.terms import terms
 from framelore.memory.types.window import Extent, Window
 from framelore.memory.views.appearances import appearances
@@ -151,7 +151,7 @@ async def order_for_entity(store: Store, name: str) -> ForgetOrder:
         heard[speech.stream].append((speech.start, speech.end))
     for shown in [*await _naming(store, ScreenText, names), *await _naming(store, Caption, names)]:
         seen[shown.stream].append((shown.start - IN_VIEW_SECONDS, shown.end + IN_VIEW_SECONDS))
-    for kind in (Edge, State, Episode, Digest, Reflection, Firing):
+    for kind in (Edge, State, Episode, Digest, Reflection, Account, Firing):
         records |= {record.id for record in await _naming(store, kind, names)}
     asked = await store.fields(Reflection, Window(), ["id", "question"])
     records |= {row["id"] for row in asked if any(is_named(row["question"], name) for name in names)}

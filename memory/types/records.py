@@ -147,6 +147,16 @@ class Reflection(Derived):
 
 
 @dataclass(frozen=True, kw_only=True)
+class Account(Derived):
+    """What a served model saw an incident's visitors do. Its sources are theirs. It has no vector."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mark(Derived):
+    """A user has seen the incident that these sources made."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Firing(Record):
     """One occurrence of a watch. A scheduled answer about several streams has an empty `stream`."""
 

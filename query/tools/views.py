@@ -13,6 +13,7 @@ from framelore.ingest.keyframes.selector import REVISE_SECONDS
 from framelore.ingest.types.images import from_jpeg
 from framelore.ingest.types.intervals import IntervalSet
 from framelore.ingest.types.observations import Crop, KeyFrame, Picture
+from framelore.memory.views.pictures import masked
 from framelore.models.skills import Box, Image, Vector
 from framelore.query.types.context import Citation, Scope
 from framelore.query.types.references import FrameRef
@@ -101,12 +102,14 @@ async def image_of(scope: Scope, view: FrameView) -> Image | None:
 
 def _masked(jpeg: bytes, masks: Sequence[Polygon], view: FrameView) -> Image | None:
     """A stored picture may be older than a mask."""
-    image = from_jpeg(jpeg)
-    if masks and view.kind == "crop":
-        return None if view.box is None or draw_masks(masks, 32, 32, view.box).mean() > MASKED_SHARE else image
-    if masks:
-        image[draw_masks(masks, image.shape[1], image.shape[0])] = 0
-    return image
+    if view.kind == "crop":
+        return None if is_withheld(masks, view.box) else from_jpeg(jpeg)
+    return masked(jpeg, masks)
+
+
+def is_withheld(masks: Sequence[Polygon], box: Box | None) -> bool:
+    """Of a stored crop, whose subject is in that box."""
+    return bool(masks) and (box is None or draw_masks(masks, 32, 32, box).mean() > MASKED_SHARE)
 
 
 async def with_vectors(scope: Scope, views: Sequence[FrameView]) -> list[FrameView]:

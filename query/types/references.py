@@ -5,7 +5,11 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
+from framelore.models.skills import Box
+
 BUFFERED_ID = re.compile(r"moment\.([\w-]+)\.(-?\d{1,15})", re.ASCII)
+BOX = re.compile(r"\.box-(\d{1,4})-(\d{1,4})-(\d{1,4})-(\d{1,4})\Z", re.ASCII)
+"""It ends an id, in thousandths of the frame."""
 
 
 @dataclass(frozen=True)
@@ -22,8 +26,22 @@ class FrameRef:
     @property
     def buffered(self) -> tuple[str, float] | None:
         """The stream and time of a frame in the clip buffer. None for a stored picture."""
-        match = BUFFERED_ID.fullmatch(self.id)
+        match = BUFFERED_ID.fullmatch(self.plain.id)
         return (match[1], int(match[2]) / 1000) if match else None
+
+    def boxed(self, box: Box) -> Self:
+        """The same picture, with this box drawn on it."""
+        edges = (str(round(1000 * min(max(edge, 0), 1))) for edge in box)
+        return type(self)(f"{self.plain.id}.box-{'-'.join(edges)}")
+
+    @property
+    def box(self) -> Box | None:
+        match = BOX.search(self.id)
+        return Box(*(int(edge) / 1000 for edge in match.groups())) if match else None
+
+    @property
+    def plain(self) -> Self:
+        return type(self)(BOX.sub("", self.id))
 
 
 class ClipRef(NamedTuple):

@@ -6,18 +6,18 @@ from datetime import datetime, tzinfo
 
 from num2words import num2words
 
+from framelore.memory.types.english import plural as plural
+from framelore.memory.types.english import tell_all as tell_all
+from framelore.memory.types.english import tell_count as tell_count
+from framelore.memory.types.english import tell_number as tell_number
+from framelore.memory.types.english import with_article as with_article
 from framelore.memory.types.window import Extent
 
 MAX_WORDS = 50
 MAX_SUMMARY_WORDS = 120
 MAX_LISTED = 6
 """More items than this make a sentence hard to take in. The rest are in `rows`."""
-LARGEST_SPELT = 12
 DAYS_BY_NAME = 6
-IRREGULAR_PLURALS = {
-    "person": "people", "man": "men", "woman": "women", "child": "children", "mouse": "mice", "knife": "knives",
-    "sheep": "sheep", "skis": "skis", "scissors": "scissors", "passerby": "passers-by", "postman": "postmen",
-}  # fmt: skip
 
 
 def format_time(extents: Mapping[str, Extent], zone: tzinfo, now: float, stream: str, time: float) -> str:
@@ -57,19 +57,6 @@ def tell_list(items: Sequence[str], word: str = "and") -> str:
     return tell_all(items, word)
 
 
-def tell_all(items: Sequence[str], word: str) -> str:
-    return f"{', '.join(items[:-1])} {word} {items[-1]}" if len(items) > 1 else "".join(items)
-
-
-def tell_number(count: int) -> str:
-    return "no" if count == 0 else num2words(count) if count <= LARGEST_SPELT else str(count)
-
-
-def tell_count(count: int, noun: str) -> str:
-    """Such as "no cars", "one person" or "14 people"."""
-    return f"{tell_number(count)} {noun if count == 1 else plural(noun)}"
-
-
 def tell_kinds(labels: Iterable[str]) -> str:
     """Such as "two cars and one person"."""
     return tell_list([tell_count(count, label) for label, count in Counter(labels).most_common()])
@@ -82,19 +69,6 @@ def tell_times(count: int) -> str:
 def tell_ordinal(ordinal: int) -> str:
     word = num2words(abs(ordinal), to="ordinal")
     return word if ordinal > 0 else "last" if ordinal == -1 else f"{word} to last"
-
-
-def plural(noun: str) -> str:
-    before, space, last = noun.rpartition(" ")
-    if last in IRREGULAR_PLURALS:
-        return before + space + IRREGULAR_PLURALS[last]
-    if last.endswith("y") and last[-2:-1] not in "aeiou":
-        return noun[:-1] + "ies"
-    return noun + ("es" if last.endswith(("s", "x", "ch", "sh")) else "s")
-
-
-def with_article(noun: str) -> str:
-    return f"{'an' if noun[:1].lower() in 'aeiou' else 'a'} {noun}"
 
 
 def sentence(text: str) -> str:

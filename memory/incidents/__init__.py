@@ -1,0 +1,1 @@
+"""What happened before a camera, told from tracks and activity. Start at `incidents.py`."""
