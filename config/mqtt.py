@@ -18,7 +18,7 @@ class MqttSettings(Section):
     ca_file: UserPath | None = None
     """The CA that signed the broker's certificate, where the system does not know it."""
     control: bool = False
-    """Whoever may publish to the broker can pause streams and switch watches."""
+    """Whoever may publish to the broker can pause streams, switch watches and set the mode."""
     discovery: bool = True
     """Home Assistant discovery of streams and watches."""
     discovery_prefix: str = Field("homeassistant", pattern=TOPIC)

@@ -19,6 +19,7 @@ from framelore.config.base import Key, Section, UserPath
 from framelore.config.cluster import ClusterSettings
 from framelore.config.errors import InputError, describe_invalid
 from framelore.config.models import ModelSettings
+from framelore.config.modes import ModeSettings, OwnModeName
 from framelore.config.mqtt import MqttSettings
 from framelore.config.names import NAME, Name, check_name_or_title, name_key, names_for
 from framelore.config.retention import DiskSettings
@@ -76,6 +77,8 @@ class Settings(Section):
     alerts: AlertSettings = AlertSettings()
     webrtc: WebRtcSettings = WebRtcSettings()
     watches: dict[Name, WatchSettings] = {}
+    modes: dict[OwnModeName, ModeSettings] = {}
+    """Beside home, away and night."""
     defaults: StreamSettings = StreamSettings()
     """For every stream, unless its own table says otherwise."""
     streams: dict[Name, StreamSettings] = {}

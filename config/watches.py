@@ -5,6 +5,7 @@ from typing import Annotated, Self
 from pydantic import Field, StringConstraints, model_validator
 
 from framelore.config.base import Section
+from framelore.config.modes import ModeName
 from framelore.config.names import NameOrTitle
 
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1000)]
@@ -24,6 +25,8 @@ class WatchSettings(Section):
     """After it fires on a stream, it does not fire there again for this long."""
     hours: Words | None = None
     """When it may fire, in the daemon's time zone, such as "22:00-06:00" or "mon-fri 9am-5pm"."""
+    modes: tuple[ModeName, ...] = Field((), max_length=50)
+    """In which it may fire. Empty is all."""
     enabled: bool = True
 
     @model_validator(mode="after")

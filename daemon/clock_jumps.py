@@ -59,6 +59,7 @@ class ClockJumpHandler:
 
     async def correct(self, step: float | None = None, since: float = inf) -> None:
         """While no stream or watch runs."""
+        await self._service.modes.settle()
         try:
             if begun := self._state.value.corrections.get("begun"):
                 await self._apply(replace(begun, after=max(begun.after, self._clock() + OVERHANG_SECONDS)))

@@ -77,6 +77,7 @@ class Maintenance:
                 await asyncio.to_thread(uploads.path(recording.stream).unlink, missing_ok=True)
         await self._grace.save({"", *await self._store.extents(), *self._footage.segment_indexes()})
         self._service.watches.reconsider(only_named=True)
+        await self._service.modes.expire()
         await self._service.forgetter.finish()
 
 

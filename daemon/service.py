@@ -26,6 +26,7 @@ from framelore.daemon.streams.stream import LiveStream
 from framelore.daemon.streams.webrtc import WebRtc
 from framelore.daemon.uploads.folder import UploadFolder
 from framelore.daemon.uploads.records import recordings_in_place
+from framelore.daemon.watches.modes import Modes
 from framelore.daemon.watches.registry import FILE_NAME as WATCHES_FILE
 from framelore.daemon.watches.registry import Watches
 from framelore.daemon.watches.scheduler import Scheduler
@@ -55,6 +56,7 @@ class Service:
     registry: StreamRegistry
     webrtc: WebRtc
     watches: Watches
+    modes: Modes
     forgetter: Forgetter
     grace: Grace
     replaying: asyncio.Lock
@@ -135,7 +137,8 @@ async def open_service(
         await asyncio.to_thread(uploads.drop_drafts)
         for recording in await recordings_in_place(store, uploads):
             footage.add_recording(recording)
-        resources = Resources(settings, store, footage, Models(workers), served, link_to)
+        modes = await asyncio.to_thread(Modes, settings, clock)
+        resources = Resources(settings, store, footage, Models(workers), served, link_to, modes.history)
         events = Events(lambda stream: metrics.dropped.labels(stream, "events").inc())
         webrtc = WebRtc(settings, lambda stream: metrics.dropped.labels(stream, "source").inc())
         stack.push_async_callback(webrtc.aclose)
@@ -175,6 +178,7 @@ async def open_service(
             registry=registry,
             webrtc=webrtc,
             watches=watches,
+            modes=modes,
             forgetter=forgetter,
             grace=grace,
             replaying=replaying,

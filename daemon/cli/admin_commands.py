@@ -1,4 +1,4 @@
-"""The commands that set things up and take them away: streams, watches, taught states, pins and `forget`."""
+"""The commands that set things up and take them away: streams, watches, modes, taught states, pins and `forget`."""
 
 import asyncio
 import re
@@ -45,9 +45,8 @@ class AdminCommands:
             raise InputError("--since and --until go with --test.")
         kind = "ask" if args.schedule else "exact" if args.exact else "when"
         fields = {kind: args.words, "schedule": args.schedule, "streams": args.stream, "hours": args.hours}
-        fields = {
-            key: value for key, value in (fields | {"cooldown_seconds": args.cooldown}).items() if value is not None
-        }
+        fields |= {"cooldown_seconds": args.cooldown, "modes": args.mode}
+        fields = {key: value for key, value in fields.items() if value is not None}
         if args.remove:
             await self._remove("watches", args.remove, "is removed.")
         elif args.on or args.off:
@@ -62,6 +61,22 @@ class AdminCommands:
             raise InputError('Say what to watch for, as in: framelore watch "a person appears"')
         else:
             await self._list("/api/watches", printer.watch)
+
+    async def mode(self) -> None:
+        args, printer = self._args, self._printer
+        if (args.name and (args.add or args.remove or args.history)) or (args.like and not args.add):
+            raise InputError("Write: framelore mode [MODE | --add NAME [--like MODE] | --remove NAME | --history]")
+        if args.history:
+            await self._list("/api/mode/history", printer.past_mode)
+        elif args.remove:
+            await self._client.request("DELETE", f"/api/modes/{quote(args.remove, safe='')}")
+            self._show({"name": args.remove, "removed": True}, lambda _: f"{args.remove} is removed.")
+        elif args.add:
+            self._show(await self._send("POST", "/api/modes", name=args.add, like=args.like), printer.mode)
+        elif args.name is not None:
+            self._show(await self._send("PUT", "/api/mode", mode=args.name), printer.mode)
+        else:
+            self._show((await self._client.request("GET", "/api/mode")).json(), printer.mode)
 
     async def teach(self) -> None:
         args = self._args

@@ -134,6 +134,14 @@ def build_parser() -> argparse.ArgumentParser:
 
     _add_watch_flags(add("watch", "List the watches, or add, try, switch or remove one.", window=True))
 
+    mode = add("mode", "Show or set the mode, such as home, away or night. Or add or remove one of your own.")
+    mode.add_argument("name", nargs="?", metavar="MODE", help="set this one")
+    change = mode.add_mutually_exclusive_group().add_argument
+    change("--add", metavar="NAME")
+    change("--remove", metavar="NAME")
+    change("--history", action="store_true", help="list the changes, the newest first")
+    mode.add_argument("--like", choices=["home", "away", "night"], help="what watches take the added mode for")
+
     teach = add("teach", "Show a zone's state by example, or list the states that are taught.")
     for part, example in (("stream", "yard"), ("zone", "garage"), ("state", "open")):
         teach.add_argument(part, nargs="?", metavar=part.upper(), help=f"such as {example}")
@@ -189,6 +197,7 @@ def _add_watch_flags(command: argparse.ArgumentParser) -> None:
     flag("--name", help="default: made from the words")
     flag("--cooldown", type=float, metavar="SECONDS", help="how long it stays quiet after firing")
     flag("--hours", help='when it may fire, such as "22:00-06:00"')
+    flag("--mode", action="append", metavar="MODE", help="in which it may fire; may be repeated")
     kind = command.add_mutually_exclusive_group().add_argument
     kind("--exact", action="store_true", help="the words are an exact search")
     kind("--schedule", metavar="WHEN", help='the words are a question to answer at such times as "mon-fri 08:00"')

@@ -80,7 +80,16 @@ class Printer:
 
     def watch(self, watch: Row) -> str:
         state = f"active on {', '.join(watch['active'])}" if watch["active"] else "on" if watch["enabled"] else "off"
+        state = "quiet in this mode" if state == "on" and not watch.get("armed", True) else state
         return sanitize(f"{watch['name']}  {state}  {watch['understood'] or 'not kept: ' + (watch['error'] or '')}")
+
+    def mode(self, row: Row) -> str:
+        now = f"{row['mode']}  since {self._clock(row['since'])}" if row["mode"] else "No mode is set."
+        names = (one["name"] + f" (like {one['like']})" * bool(one["like"]) for one in row["modes"])
+        return f"{sanitize(now)}\n   modes: {sanitize(', '.join(names))}"
+
+    def past_mode(self, row: Row) -> str:
+        return sanitize(f"{self._clock(row['since'])}  {row['mode'] or 'not known'}")
 
     def trial(self, tried: Row) -> str:
         times = {0: "never have fired.", 1: "have fired once:"}.get(

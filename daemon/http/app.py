@@ -26,6 +26,7 @@ from framelore.daemon.http.prefix import Prefixed
 from framelore.daemon.http.routes.footage import footage_routes
 from framelore.daemon.http.routes.forget import forget_routes
 from framelore.daemon.http.routes.memory import memory_routes
+from framelore.daemon.http.routes.modes import mode_routes
 from framelore.daemon.http.routes.session import session_routes
 from framelore.daemon.http.routes.states import state_routes
 from framelore.daemon.http.routes.streams import stream_routes
@@ -80,6 +81,7 @@ def build_app(service: Service, key: str) -> FastAPI:
         app.add_middleware(WhipCors)
     for routes in (memory_routes, tool_routes, forget_routes, stream_routes, watch_routes, state_routes):
         app.include_router(routes(service))
+    app.include_router(mode_routes(service))
     app.include_router(whip_routes(service.webrtc, service.registry, settings))
     app.include_router(footage_routes(service.resources))
     app.include_router(session_routes())

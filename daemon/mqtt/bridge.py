@@ -22,6 +22,7 @@ from framelore.daemon.service import Service
 log = structlog.get_logger()
 
 MAX_WAITING_MESSAGES = 256
+MAX_COMMAND_BYTES = 1000
 FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 1, 4
 UPDATE_EVERY_SECONDS = 1
 # A broker takes a silent connection for broken, and sends the last will, after one and a half times this.
@@ -93,6 +94,7 @@ class MqttBridge:
     async def _run_session(self, client: Broker, events: asyncio.Queue[Event | Alert], hold: float) -> None:
         topics, retain = self._topics, partial(self._send_or_drop, client, retain=True)
         wanted = [topics.ask, topics.stream("+", "ask"), topics.stream("+", "set"), topics.watch("+", "set")]
+        wanted.append(topics.set_mode)
         try:
             if refused := await client.listen(wanted + [self._birth] * self._settings.discovery):
                 log.error("the broker refused a subscription; check its access list", topics=refused)
@@ -177,9 +179,11 @@ class MqttBridge:
             try:
                 if not self._settings.control:
                     raise InputError("Set mqtt.control = true to allow it.")
-                if on is None:
+                if message.topic.value == self._topics.set_mode:
+                    await self._service.modes.set(message.payload[:MAX_COMMAND_BYTES].decode(errors="replace"))
+                elif on is None:
                     raise InputError("Send ON or OFF.")
-                if kind == "watches":
+                elif kind == "watches":
                     await self._service.watches.switch(name, on)
                 else:
                     await self._service.registry.pause(name, not on)

@@ -1,4 +1,4 @@
-"""Home Assistant's MQTT discovery: a device for each stream and each watch.
+"""Home Assistant's MQTT discovery: a device for each stream and each watch, and one for the mode.
 
 Home Assistant runs the templates, so they are constants: no name or label is ever written into one.
 """
@@ -10,7 +10,7 @@ from typing import Any, get_args
 
 from framelore.config.mqtt import MqttSettings
 from framelore.daemon.core.events import StreamState
-from framelore.daemon.mqtt.topics import UNKNOWN, Retained, StreamView, Topics, WatchView, slug
+from framelore.daemon.mqtt.topics import UNKNOWN, ModeView, Retained, StreamView, Topics, WatchView, slug
 
 ORIGIN = {"name": "framelore", "sw_version": version("framelore")}
 KNOWN_VALUE = "{{ None if value == '" + UNKNOWN + "' else value }}"
@@ -29,8 +29,8 @@ class Discovery:
         self._settings = settings
         self._topics = Topics(settings.prefix)
 
-    def configs(self, streams: Sequence[StreamView], watches: Sequence[WatchView]) -> Retained:
-        configs: Retained = {}
+    def configs(self, streams: Sequence[StreamView], watches: Sequence[WatchView], mode: ModeView) -> Retained:
+        configs = self._device("daemon", "mode", "", self._of_mode(mode))
         for stream in streams:
             configs |= self._device("stream", stream.name, stream.title or stream.name, self._of_stream(stream))
         for watch in watches:
@@ -39,8 +39,8 @@ class Discovery:
 
     def _device(self, kind: str, name: str, title: str, entities: Iterator[DiscoveredEntity]) -> Retained:
         prefix = self._settings.prefix
-        node = f"{slug(prefix)}_{kind}_{name}"
-        device = {"identifiers": [node], "name": f"{prefix} {title}", "manufacturer": "framelore", "model": kind}
+        node, name = f"{slug(prefix)}_{kind}_{name}", f"{prefix} {title}".strip()
+        device = {"identifiers": [node], "name": name, "manufacturer": "framelore", "model": kind}
         shared = {"device": device, "origin": ORIGIN, "availability": [{"topic": self._topics.status}], "qos": 1}
         return {
             f"{self._settings.discovery_prefix}/{platform}/{node}/{key}/config": json.dumps(
@@ -48,6 +48,14 @@ class Discovery:
             )
             for platform, key, options in entities
         }
+
+    def _of_mode(self, mode: ModeView) -> Iterator[DiscoveredEntity]:
+        topics = self._topics
+        shown = {"name": "Mode", "icon": "mdi:shield-home", "state_topic": topics.mode, "value_template": KNOWN_VALUE}
+        if self._settings.control:
+            yield "select", "mode", {**shown, "options": list(mode.names), "command_topic": topics.set_mode}
+        else:
+            yield "sensor", "mode", {**shown, **_one_of(mode.names)}
 
     def _of_stream(self, stream: StreamView) -> Iterator[DiscoveredEntity]:
         topics = self._topics

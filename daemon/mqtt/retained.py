@@ -12,7 +12,7 @@ from framelore.daemon.core.data_paths import RETAINED_FILE
 from framelore.daemon.core.json_state import JsonState
 from framelore.daemon.mqtt.home_assistant import Discovery
 from framelore.daemon.mqtt.line_counts import LineCounts
-from framelore.daemon.mqtt.topics import UNKNOWN, Retained, StreamView, Topics, WatchView, ZoneView
+from framelore.daemon.mqtt.topics import UNKNOWN, ModeView, Retained, StreamView, Topics, WatchView, ZoneView
 from framelore.daemon.service import Service
 from framelore.daemon.streams.stream import LiveStream
 from framelore.memory.states.history import current_states, taught_states
@@ -70,12 +70,14 @@ class RetainedTopics:
                 for watch in watches:
                     await retain(Topics(self._settings.prefix).image(watch.name), "")
                 await self._service.forgetter.pictures_cleared(stale)
-            if self._shown == (streams, watches):
+            modes = self._service.resources.modes
+            mode = ModeView(modes.current.mode, modes.names)
+            if self._shown == (streams, watches, mode):
                 return
             self._shown = None
-            wanted = Topics(self._settings.prefix).states(streams, watches)
+            wanted = Topics(self._settings.prefix).states(streams, watches, mode)
             if self._settings.discovery:
-                wanted |= Discovery(self._settings).configs(streams, watches)
+                wanted |= Discovery(self._settings).configs(streams, watches, mode)
             self._sent = dict.fromkeys(wanted) | self._sent
             labels = {stream.name: list(stream.counts) for stream in streams}
             await self._store(topics=dict.fromkeys(self._sent, True), labels=labels)
@@ -88,7 +90,7 @@ class RetainedTopics:
                 if payload is not None and payload != self._sent[topic]:
                     await retain(topic, payload)
                     self._sent[topic] = payload
-            self._shown = streams, watches
+            self._shown = streams, watches, mode
 
     async def _store(self, **tables: Mapping[str, object]) -> None:
         stored = {name: getattr(self._published.value, name) for name in tables}

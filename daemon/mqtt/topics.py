@@ -49,6 +49,12 @@ class WatchView:
     scheduled: bool
 
 
+@dataclass(frozen=True)
+class ModeView:
+    mode: str | None
+    names: Sequence[str]
+
+
 def slug(text: str) -> str:
     """One level of a topic, as Home Assistant allows it. Different texts stay different."""
     plain = re.sub(r"[^A-Za-z0-9_-]", "_", text)
@@ -61,6 +67,8 @@ class Topics:
         self.ask = f"{prefix}/ask"
         self.answer = f"{prefix}/answer"
         self.status = f"{prefix}/status"
+        self.mode = f"{prefix}/mode"
+        self.set_mode = f"{prefix}/mode/set"
 
     def stream(self, name: str, leaf: str) -> str:
         return f"{self.prefix}/streams/{name}/{leaf}"
@@ -87,10 +95,10 @@ class Topics:
     def is_reserved(self, topic: str) -> bool:
         """Whether a message there would pass for a question, a command, an alert or a state."""
         branches = tuple(f"{self.prefix}/{branch}/" for branch in ("streams", "watches", "alerts"))
-        return topic in (self.ask, self.status) or topic.startswith(branches)
+        return topic in (self.ask, self.status, self.mode, self.set_mode) or topic.startswith(branches)
 
-    def states(self, streams: Sequence[StreamView], watches: Sequence[WatchView]) -> Retained:
-        states: Retained = {}
+    def states(self, streams: Sequence[StreamView], watches: Sequence[WatchView], mode: ModeView) -> Retained:
+        states: Retained = {self.mode: mode.mode or UNKNOWN}
         for stream in streams:
             states[self.stream(stream.name, "state")] = stream.state
             for label, count in stream.counts.items():

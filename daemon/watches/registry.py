@@ -44,6 +44,8 @@ class WatchRow(WatchSettings):
     error: str | None
     active: list[str]
     """The streams on which it has fired and not ended."""
+    armed: bool
+    """False while the mode keeps it from firing."""
     scheduled: bool
     added: bool
 
@@ -100,6 +102,9 @@ class Watches:
         understood = meaning.understood if isinstance(meaning, Condition) else None
         if isinstance(meaning, Schedule):
             understood = describe_scheduled(settings, meaning, self._resources.settings.title)
+        rule, modes = meaning.modes if isinstance(meaning, Condition) else None, self._resources.modes
+        if rule and modes.current.mode is None:
+            understood = f"{understood} No mode is set, so for now it fires in any case."
         return WatchRow(
             **settings.model_dump(exclude={"enabled"}),
             enabled=self._is_on(name),
@@ -107,9 +112,14 @@ class Watches:
             understood=understood,
             error=watch.error or self._unwatched(meaning),
             active=self._supervisor.active(name),
+            armed=modes.allows(rule, inf),
             scheduled=settings.ask is not None,
             added=name not in self._configured,
         )
+
+    def naming(self, mode: str) -> list[str]:
+        rules = {name: one.meaning.modes for name, one in self._watches.items() if isinstance(one.meaning, Condition)}
+        return sorted(name for name, rule in rules.items() if rule and mode in rule.names)
 
     async def prepare(self) -> None:
         """Parse the watches. Only what their names mean is stored, since all else may have changed."""

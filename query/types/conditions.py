@@ -4,6 +4,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from framelore.query.types.modes import ModeRule
 from framelore.query.types.query import Subject
 
 TrackKind = Literal[
@@ -49,6 +50,7 @@ class Condition(BaseModel):
     """Only a served model can tell."""
     hours: str | None = None
     """From the words or the setting."""
+    modes: ModeRule | None = None
     binding: Binding = Binding()
 
     @property

@@ -15,6 +15,7 @@ from framelore.memory.views.coverage import covered
 from framelore.models.chat import Served, Usage
 from framelore.models.client import Models
 from framelore.query.types.messages import Question, Step
+from framelore.query.types.modes import ModeHistory
 from framelore.query.types.query import Query
 from framelore.query.types.references import FrameRef, Linker
 from framelore.query.types.sentences import MAX_LISTED, format_time, sentence, tell_list
@@ -117,6 +118,7 @@ class Resources:
     models: Models
     served: Served
     link_to: Linker
+    modes: ModeHistory = field(default_factory=ModeHistory)
 
 
 @dataclass

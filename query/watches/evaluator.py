@@ -94,7 +94,8 @@ class WatchEvaluator:
         if obstacle(self._condition, self._resources.settings.stream(self._stream)):
             return self.end(now)
         if now >= self._checked:
-            for stop in await self._checkpoints(now):
+            turns = self._resources.modes.turns(self._condition.modes, self._checked, now)
+            for stop in sorted({*turns, *await self._checkpoints(now)}):
                 await self._advance(stop)
         return self._flush()
 
@@ -135,6 +136,7 @@ class WatchEvaluator:
         for interval in intervals:
             await self._take(interval, observed, oldest)
         self._end_if_over(intervals, observed, now)
+        self._end_if_disarmed(now)
         self._retries = {one.start: self._retries[one.start] for one in intervals if one.start in self._retries}
         self._intervals, self._is_warm, self._checked = intervals, True, now
         self._settled = max(self._settled, now - MAX_LAG_SECONDS, *(end for _, end in report.watched))
@@ -191,11 +193,23 @@ class WatchEvaluator:
         if seconds_within(observed, held, now) > self._signal.grace:
             self._close(held)
 
+    def _end_if_disarmed(self, now: float) -> None:
+        modes, occurrence = self._resources.modes, self._state.open
+        if not occurrence or (moment := modes.closing(self._condition.modes, occurrence.start)) > now:
+            return
+        self._pending.append(occurrence.end(self._stream, moment, f"The mode is now {modes.at(moment).mode}"))
+        # A condition that still holds fires anew once the mode allows it. An earlier event may yet be stored.
+        is_event = self._signal.each_fires
+        self._state = self._state.model_copy(update={"open": None}) if is_event else self._state.ended(moment)
+
     def _earliest(self, moment: float) -> float:
         """The first time from this one at which the watch may fire."""
         state = self._state
         moment = max(moment, state.since, -inf if state.fired is None else state.fired + self._cooldown)
-        return self._hours.opening(moment, self._resources.settings.timezone) if self._hours else moment
+        while (armed := self._resources.modes.opening(self._condition.modes, moment)) < inf and self._hours:
+            if (moment := self._hours.opening(armed, self._resources.settings.timezone)) == armed:
+                break
+        return armed
 
     async def _confirmed(self, interval: Interval, due: float) -> float | None:
         """The time at which a second look agreed."""

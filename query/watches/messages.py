@@ -23,6 +23,8 @@ def tell_understanding(condition: Condition, watch: WatchSettings, settings: Set
         parts += [f"On {settings.title(on)}, the zone {old} is now called {new}." for on, new in renamed.items()]
     if condition.hours:
         parts.append(f"Only during {condition.hours} ({zone.key}).")
+    if rule := condition.modes:
+        parts.append(f"{'Not' if rule.excluded else 'Only'} in {tell_all(rule.names, 'or')} mode.")
     if watch.cooldown_seconds:
         parts.append(f"Then not again for {tell_duration(watch.cooldown_seconds)}.")
     return " ".join(parts)

@@ -10,6 +10,7 @@ from framelore.memory.search.boolean_query import parse_expression
 from framelore.memory.store.store import Store
 from framelore.memory.views.appearances import resolve
 from framelore.query.grammar.length import check_length, off_loop
+from framelore.query.grammar.modes import rule_of, take_modes
 from framelore.query.grammar.open.visibility import abstract_among
 from framelore.query.grammar.terminals import Names, read_names
 from framelore.query.grammar.times.hours import read_hours
@@ -32,7 +33,10 @@ async def understand(watch: WatchSettings, resources: Resources, bound: Binding 
         await off_loop(parse_expression, watch.exact)
         condition = Condition(kind="exact", phrases=[watch.exact])
     else:
-        condition = await _read(watch.when or "", resources, chosen, known, bound or Binding())
+        check_length(watch.when or "")
+        words, modes = await off_loop(take_modes, watch.when or "", resources.modes.names)
+        condition = await _read(words, resources, chosen, known, bound or Binding())
+        condition.modes, condition.binding.when = modes, watch.when
     if outside := [name for name in condition.streams if chosen and name not in chosen]:
         raise InputError(f"The words name the stream {settings.title(outside[0])}, which is not among those chosen.")
     condition.streams = list(dict.fromkeys(condition.streams or chosen))
@@ -43,13 +47,16 @@ async def understand(watch: WatchSettings, resources: Resources, bound: Binding 
         raise InputError("Both the words and hours say when it may fire. Keep one of them.")
     if hours := watch.hours or condition.hours:
         condition.hours = str(read_hours(hours))
+    if watch.modes and condition.modes:
+        raise InputError("Both the words and modes say in which modes it may fire. Keep one of them.")
+    if watch.modes:
+        condition.modes = rule_of(watch.modes, resources.modes.names)
     notes = _check_streams(condition, resources, known)
     condition.understood = " ".join([tell_understanding(condition, watch, settings), *notes])
     return condition
 
 
 async def _read(text: str, resources: Resources, chosen: list[str], known: list[str], bound: Binding) -> Condition:
-    check_length(text)
     models, limits = resources.models, resources.served.limits("answer", chosen)
     (parse,) = await models.parse([text])
     names = await read_names(resources, chosen or known, frozenset(), text)

@@ -10,6 +10,7 @@ import { themeButton } from "./core/theme.js";
 import { button, heading, noStreams } from "./core/widgets.js";
 import { askView } from "./views/ask.js";
 import { entitiesView } from "./views/entities.js";
+import { modeSwitch } from "./views/modes.js";
 import { streamsView } from "./views/streams.js";
 import { timelineView } from "./views/timeline.js";
 import { tray } from "./views/tray.js";
@@ -47,6 +48,7 @@ export function shell(root) {
       "header.side",
       h("a.brand", { href: "#/streams" }, h("img", { src: "static/icon.svg", alt: "" }), "framelore"),
       h("nav", { "aria-label": "Views" }, links),
+      modeSwitch(),
       h(
         "div.side-tools",
         state.role === "reader" && h("span.badge", icon("lock"), "Read-only"),

@@ -48,8 +48,8 @@ def schedule_of(watch: WatchSettings, zone: ZoneInfo) -> Schedule | None:
     """None for a watch on a condition."""
     if watch.schedule is None:
         return None
-    if watch.hours or watch.cooldown_seconds:
-        raise InputError("A scheduled question has its schedule, and no hours or cool-down.")
+    if watch.hours or watch.modes or watch.cooldown_seconds:
+        raise InputError("A scheduled question has its schedule, and no hours or cool-down, and no modes.")
     return Schedule.of(watch.schedule, zone)
 
 

@@ -287,7 +287,7 @@ async def test_home_assistant_is_told_what_there_is_and_again_when_it_starts(tmp
 
             announced, held = entities(listener), await retained(broker)
             assert sorted(topic.split("/")[1] for topic in announced) == [
-                *["binary_sensor"] * 5, *["event"] * 2, "image", *["sensor"] * 4, *["switch"] * 2,
+                *["binary_sensor"] * 5, *["event"] * 2, "image", "select", *["sensor"] * 4, *["switch"] * 2,
             ]  # fmt: skip
             assert len({config["unique_id"] for config in announced.values()}) == len(announced)
             assert announced["homeassistant/sensor/framelore_stream_door/zone_gate/config"]["options"] == [
