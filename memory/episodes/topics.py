@@ -61,8 +61,8 @@ def _explained_spread(speech: Sequence[TranscriptLine], vectors: Mapping[str, Ve
     weights = np.array([min(len(line.topic) / USUAL_TOPIC_WORDS, 2) for line in speech])
     if not weights.any():
         return np.zeros(len(speech) - 1)
-    rows = np.stack([vectors[line.clean] for line in speech])
-    rows = rows - np.average(rows, axis=0, weights=weights)
+    stacked = np.stack([vectors[line.clean] for line in speech])
+    rows = stacked - np.average(stacked, axis=0, weights=weights)
     spread = max(np.average((rows**2).sum(axis=1), weights=weights), MIN_SPREAD)
     sums, left = np.cumsum(rows * weights[:, None], axis=0)[:-1], np.cumsum(weights)[:-1]
     sizes = np.maximum(left * (weights.sum() - left) / weights.sum(), 1 / USUAL_TOPIC_WORDS)

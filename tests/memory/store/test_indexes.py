@@ -9,12 +9,12 @@ from bench.month.days import DAY, END, RARE, Day
 from framelore.config.settings import Settings
 from framelore.ingest.types.observations import Sighting, Utterance
 from framelore.memory.graph.graph import load_graph, load_graph_of
+from framelore.memory.search.sound_alikes import may_be_part
 from framelore.memory.store.store import DeleteFilter, Store
 from framelore.memory.types.records import Edge, Entity
 from framelore.memory.types.window import Window
 from framelore.memory.views.appearances import appearances, appearances_of, assign, identify, light_appearances
 from framelore.memory.views.transcript import outline, transcript
-from framelore.query.tools.mentions import _is_candidate_term
 from tests.memory.stored import said
 from tests.scripted import word_vectors
 
@@ -93,8 +93,7 @@ async def test_the_index_of_vectors_is_not_split_as_it_grows(tmp_path, monkeypat
 
 
 def test_a_long_transcript_is_sought_for_a_name_as_it_may_have_been_heard():
-    wanted = _is_candidate_term("Okonkwo")
-    assert [wanted(term) for term in ("okonkwo", "okonko", "okon", "o", "kitchen")] == [1, 1, 1, 0, 0]
+    assert [may_be_part(term, "Okonkwo") for term in ("okonkwo", "okonko", "okon", "o", "kitchen")] == [1, 1, 1, 0, 0]
 
 
 async def test_many_sightings_are_identified_as_a_few_are(tmp_path, monkeypatch):
