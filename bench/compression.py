@@ -18,7 +18,7 @@ from framelore.config.settings import Settings
 from framelore.memory.prompt_context import memory_text
 from framelore.memory.store.store import Store
 from framelore.memory.types.window import Window
-from framelore.models.runtime.download import model_folder
+from framelore.models.runtime.source import source_of
 from framelore.query.types.sentences import format_time
 
 MAX_SHARE = 0.25
@@ -36,7 +36,7 @@ async def main(show):
         print(memory, end="\n\n")
     transcript = " ".join(sentence for talk in talks for sentence in talk.sentences)
     # A real tokenizer, not the estimate that sizes prompts. The transcript is counted bare, with no times.
-    tokenizer = Tokenizer.from_file(str(model_folder(settings.models.vision, "models.vision") / "tokenizer.json"))
+    tokenizer = Tokenizer.from_file(str(source_of(settings.models, "vision").folder / "tokenizer.json"))
     shown, spoken = (len(tokenizer.encode(text).ids) for text in (memory, transcript))
     facts = [fact for talk in talks for fact in talk.facts]
     kept = sum(fact.lower() in memory.lower() for fact in facts)

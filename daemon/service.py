@@ -112,6 +112,7 @@ async def open_service(
     settings = settings.model_copy(update={"streams": dict(settings.streams)})
     async with AsyncExitStack() as stack:
         store = await stack.enter_async_context(open_store(settings, borrow))
+        settings = settings.model_copy(update={"models": store.models})
         uploads = UploadFolder(settings)
         registry = await asyncio.to_thread(
             StreamRegistry, settings, metrics, clock, partial(_stored_streams, store, uploads)

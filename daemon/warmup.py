@@ -7,11 +7,13 @@ from contextlib import suppress
 import numpy as np
 import structlog
 
-from framelore.config.streams import Stage
 from framelore.daemon.core.readiness import LOADING, ReadinessState
+from framelore.daemon.stage_models import FOR_QUESTIONS, LISTENING, PLANNING, working_parts
 from framelore.daemon.streams.load_shedding import LoadShedder
 from framelore.daemon.streams.registry import StreamRegistry
 from framelore.ingest.background.kinds import KINDS, embed_labels
+from framelore.ingest.types.observations import Utterance
+from framelore.memory.types.window import Window
 from framelore.models.client import ModelError, Models, Priority
 from framelore.models.parts import ModelPart, skill_of
 from framelore.models.skills import SAMPLE_RATE
@@ -21,19 +23,8 @@ from framelore.query.types.context import Resources
 
 log = structlog.get_logger()
 
-PLANNING: frozenset[ModelPart] = frozenset({"parser", "sentences", "detector"})
-"""Every question needs these. The detector says which things can be counted."""
-READING: frozenset[ModelPart] = frozenset({"reranker", "reader"})
-LISTENING: frozenset[ModelPart] = READING | {"reasoner"}
-NEEDS: dict[Stage, frozenset[ModelPart]] = {
-    "sightings": frozenset({"detector", "appearance", "image_text", "phrases"}),
-    "key_frames": frozenset({"image_text", "phrases"}),
-    "captions": READING | {"image_text", "phrases", "vision"},
-    "screen_text": READING | {"screen_text"},
-    "speech": LISTENING | {"speech"},
-    "episodes": frozenset({"sentences"}),
-}
-"""For the stage's own work, and for a question about what it stored."""
+ON_DEMAND: tuple[ModelPart, ...] = ("reasoner",)
+"""As large as all the rest, and for talk alone. It is downloaded once there is some, and readiness does not wait."""
 FIRST: tuple[ModelPart, ...] = ("detector", "appearance", "image_text", "phrases", "speech")
 """Live frames and sound wait for these."""
 LATER: tuple[ModelPart, ...] = ("parser", "sentences", "screen_text", "reranker", "reader", "reasoner")
@@ -42,6 +33,8 @@ GIVE_WAY_SECONDS = 5.0
 """The longest of those waits, so that a daemon that always lags gets ready too."""
 CHECK_SECONDS, MAX_CHECK_SECONDS = 2.0, 60.0
 """Between checks. It doubles while models fail or their workers keep dying, as where memory is short."""
+RETRY_FETCH_SECONDS = 600.0
+"""A call that needs the model tries sooner."""
 
 PICTURE = np.full((360, 640, 3), 128, np.uint8)
 WORDS = "Is anyone there?"
@@ -70,8 +63,8 @@ async def needed_parts(resources: Resources, streams: Collection[str]) -> set[Mo
     settings, needed = resources.settings, set(PLANNING)
     # With no stream yet, the first that is added or uploaded gets the defaults.
     for name in streams or [""]:
-        own = {part for stage in settings.stream(name).stages for part in NEEDS[stage]}
-        needed |= own - {"vision"} if resources.served.limits("caption", [name]) else own
+        needed |= working_parts(resources, name)
+        needed.update(*(FOR_QUESTIONS.get(stage, ()) for stage in settings.stream(name).stages))
     for name, sense in await resources.store.spans():
         if sense == "hearing" and "speech" in settings.stream(name).stages:
             needed |= LISTENING
@@ -97,8 +90,16 @@ class WarmUp:
         # This priority takes turns with any stream's, so that none starves it.
         self._models = resources.models.on_behalf_of("warm-up", Priority.TRACKING_HIGH)
         self._failures: dict[ModelPart, str] = {}
+        self._fetching: asyncio.Task[None] | None = None
 
     async def run(self) -> None:
+        try:
+            await self._keep_warm()
+        finally:
+            if self._fetching:
+                self._fetching.cancel()
+
+    async def _keep_warm(self) -> None:
         pause = CHECK_SECONDS
         while True:
             try:
@@ -118,10 +119,12 @@ class WarmUp:
             readiness.not_ready, readiness.can_answer = None, True
             return True
         needed = await needed_parts(self._resources, self._registry.names())
+        needed -= await self._on_demand(pool, needed.intersection(ON_DEMAND))
         self._failures = {part: cause for part, cause in self._failures.items() if part in needed}
         if cold := [*self._failures, *await pool.cold(sorted(needed - self._failures.keys()))]:
             readiness.not_ready = next(iter(self._failures.values()), LOADING)
-            await self._warm_all(pool, cold)
+            async with pool.fetching_ahead(part for part in (*FIRST, *LATER, "vision") if part in cold):
+                await self._warm_all(pool, cold)
         cause = next(iter(self._failures.values()), None)
         if not readiness.can_answer and PLANNING.isdisjoint(self._failures):
             try:
@@ -134,6 +137,22 @@ class WarmUp:
             log.info("ready")
         readiness.not_ready = cause
         return not (cold or cause)
+
+    async def _on_demand(self, pool: Pool, parts: set[ModelPart]) -> set[ModelPart]:
+        """Those that are not here yet."""
+        if self._fetching and not self._fetching.done():
+            return parts
+        absent = await pool.unfetched(parts)
+        if absent and await self._resources.store.latest(Utterance, Window(), 1):
+            self._fetching = asyncio.create_task(self._fetch(pool, absent))
+        return set(absent)
+
+    async def _fetch(self, pool: Pool, parts: Collection[ModelPart]) -> None:
+        try:
+            await pool.load(map(skill_of, parts))
+        except ModelError as error:
+            log.error("a model can't be fetched", cause=str(error))
+            await asyncio.sleep(RETRY_FETCH_SECONDS)
 
     async def _warm_all(self, pool: Pool, parts: Collection[ModelPart]) -> None:
         for part in (part for part in FIRST if part in parts):

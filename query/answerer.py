@@ -12,6 +12,7 @@ from framelore.ingest.types.media import Sense
 from framelore.memory.types.window import Extent, Window
 from framelore.models.chat import Deadline, Usage
 from framelore.models.client import ModelError
+from framelore.models.workers.pool import Pool
 from framelore.query.admission import LOOKING, PLANNING, AdmissionQueue, Overloaded, Ticket, Workload, on_server
 from framelore.query.agent.briefing import add_computed, brief
 from framelore.query.agent.exhibits import Exhibits
@@ -32,6 +33,7 @@ from framelore.query.types.query import Query
 log = structlog.get_logger()
 
 STAND_IN = "The model gave no answer, so this is from the built-in ones."
+STARTING = "A model was still being downloaded or loaded ({}). Ask again in a few minutes."
 
 
 @dataclass
@@ -143,6 +145,9 @@ class Answerer:
             if not limit.expired():
                 raise
             progress.on_step(Step(method="auto", text="The deadline passed."))
+            workers = self._resources.models.workers
+            if isinstance(workers, Pool) and (starting := workers.starting()):
+                progress.note = f"{progress.note} {STARTING.format(', '.join(starting))}".strip()
             late = Result("I ran out of time before I found an answer.", known=False)
             for context in progress.contexts[len(progress.results) :]:
                 best = context.best_so_far or late

@@ -4,10 +4,11 @@ import asyncio
 import json
 import logging
 import signal
+import sqlite3
 import sys
 from argparse import Namespace
 from collections.abc import AsyncIterator, Callable
-from contextlib import aclosing, closing
+from contextlib import aclosing, closing, suppress
 from dataclasses import asdict
 from datetime import datetime
 from functools import partial
@@ -36,6 +37,12 @@ def run(args: Namespace) -> int:
     if args.command == "serve":
         return asyncio.run(_serve(args))
     settings = settings_of(args)
+    if args.command in ("models", "doctor"):
+        from framelore.memory.store.folder import with_own_embedders
+
+        # Neither needs the folder, and doctor says what is wrong with it.
+        with suppress(FrameloreError, OSError, sqlite3.Error):
+            settings = with_own_embedders(settings.data, settings)
     if args.command == "models":
         from framelore.models.workers.prefetch import fetch_models
 

@@ -3,7 +3,7 @@
 import json
 import os
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -58,24 +58,35 @@ def lock_folder(folder: Path) -> Iterator[FolderManifest]:
         lock.release()
 
 
+def with_own_embedders(folder: Path, settings: Settings) -> Settings:
+    """Where the settings name no embedding model, it is the one that made the folder's vectors.
+
+    Otherwise a new default, or one command that lacks its settings file, would cost hours of embedding.
+    """
+    # It brings pyarrow, which a daemon's early start does without.
+    from framelore.memory.store.journal import JOURNAL, Journal
+
+    manifest, models = read_manifest(folder), settings.models
+    own = {
+        setting: name
+        for setting, name in (manifest.embedding_models if manifest else {}).items()
+        if setting not in models.model_fields_set and name != getattr(models, setting, name)
+    }
+    if not (own and (folder / JOURNAL).exists()):
+        return settings
+    # A name that has made no vector may be misspelt.
+    with closing(Journal(folder / JOURNAL)) as journal:
+        in_use = {model_of(*column) for column in journal.vector_widths()}
+    kept = {setting: name for setting, name in own.items() if setting in in_use}
+    return settings.model_copy(update={"models": models.model_copy(update=kept)})
+
+
 def outdated_vectors(
-    folder: Path, manifest: FolderManifest, settings: Settings, vectors: Collection[tuple[str, str]]
+    manifest: FolderManifest, settings: Settings, vectors: Collection[tuple[str, str]]
 ) -> list[tuple[str, str]]:
     """Those of the stored vectors, given by kind and field, that another model made than the settings name."""
-    outdated = []
-    for kind, field in sorted(vectors):
-        if not (setting := model_of(kind, field)):
-            continue
-        stored, wanted = manifest.embedding_models.get(setting), getattr(settings.models, setting)
-        # Otherwise one command that lacks its settings file would cost hours of embedding.
-        if stored != wanted and setting not in settings.models.model_fields_set:
-            raise InputError(
-                f"models.{setting}: the vectors in {folder} were made by {stored}, and the default is {wanted}. "
-                "Set the first to keep them, or the second to have them made again."
-            )
-        if stored != wanted:
-            outdated.append((kind, field))
-    return outdated
+    changed = {key for key in _EMBEDDING_MODELS if manifest.embedding_models.get(key) != getattr(settings.models, key)}
+    return [column for column in sorted(vectors) if model_of(*column) in changed]
 
 
 def with_settings(manifest: FolderManifest, settings: Settings) -> FolderManifest:

@@ -11,6 +11,7 @@ import pyarrow as pa
 
 from framelore.config.errors import FrameloreError
 
+JOURNAL = "journal.sqlite"
 _SCHEMA = """
 PRAGMA journal_mode = WAL;
 PRAGMA synchronous = FULL;

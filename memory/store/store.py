@@ -11,6 +11,7 @@ from typing import Any, Self, TypeVar
 import pyarrow as pa
 
 from framelore.config.errors import FrameloreError
+from framelore.config.models import ModelSettings
 from framelore.config.settings import Settings
 from framelore.ingest.types.intervals import IntervalSet
 from framelore.ingest.types.observations import Coverage, Record, Recording
@@ -20,8 +21,15 @@ from framelore.memory.store.deletes import DeleteFilter
 from framelore.memory.store.disk_space import DiskFull, is_disk_full
 from framelore.memory.store.extents import COLUMNS, ExtentTracker, SenseExtents
 from framelore.memory.store.filters import Where
-from framelore.memory.store.folder import FolderLocked, lock_folder, outdated_vectors, with_settings, write_manifest
-from framelore.memory.store.journal import Journal
+from framelore.memory.store.folder import (
+    FolderLocked,
+    lock_folder,
+    outdated_vectors,
+    with_own_embedders,
+    with_settings,
+    write_manifest,
+)
+from framelore.memory.store.journal import JOURNAL, Journal
 from framelore.memory.store.reader import StoreReader
 from framelore.memory.store.schema import R, table_name
 from framelore.memory.store.stale_vectors import StaleVectors
@@ -32,7 +40,6 @@ from framelore.models.skills import Vector
 
 __all__ = ["DeleteFilter", "DiskFull", "FolderLocked", "Store"]
 
-JOURNAL = "journal.sqlite"
 TABLES = "tables"
 READ_THREADS = 4
 
@@ -82,6 +89,11 @@ class Store:
     def made_with(self) -> list[dict[str, Any]]:
         """Each set of settings under which records were stored, as `describe_settings` gives it."""
         return self._manifest.made_with
+
+    @property
+    def models(self) -> ModelSettings:
+        """Those of the settings, with the folder's own embedding models in place of the defaults."""
+        return self._settings.models
 
     @property
     def full(self) -> bool:
@@ -210,7 +222,8 @@ class Store:
         self._manifest = self._resources.enter_context(lock_folder(self.folder))
         try:
             journal = self._resources.enter_context(closing(Journal(self.folder / JOURNAL)))
-            columns = outdated_vectors(self.folder, self._manifest, self._settings, journal.vector_widths())
+            self._settings = with_own_embedders(self.folder, self._settings)
+            columns = outdated_vectors(self._manifest, self._settings, journal.vector_widths())
             self._write_buffer = WriteBuffer(journal, self.folder / TABLES)
         except sqlite3.DatabaseError as error:
             if is_disk_full(error):

@@ -11,9 +11,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from framelore.config.models import ModelSettings
-from framelore.models.runtime.download import model_folder
 from framelore.models.runtime.network import Network, batch_size_of, open_network, run_images
 from framelore.models.runtime.preprocess import normalize_rows, open_tokenizer
+from framelore.models.runtime.source import source_of
 from framelore.models.skills import Image, Vector
 
 CAPACITY = 8192
@@ -99,5 +99,5 @@ def _padding_tokenizer(metadata: dict[str, Any]) -> Tokenize:
 def _open_clip_tokenizer(settings: ModelSettings) -> Tokenize:
     import open_clip
 
-    tokenizer = open_clip.get_tokenizer(f"local-dir:{model_folder(settings.image_text, 'models.image_text')}")
+    tokenizer = open_clip.get_tokenizer(f"local-dir:{source_of(settings, 'image_text').folder}")
     return lambda phrase: tokenizer([phrase]).numpy()

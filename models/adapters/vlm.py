@@ -11,15 +11,17 @@ from framelore.models.adapters.smolvlm import NO, YES, YES_OR_NO, SmolVlm
 from framelore.models.runtime.download import model_folder
 from framelore.models.runtime.network import uses_openvino
 from framelore.models.runtime.preprocess import escape_special_tokens
+from framelore.models.runtime.source import source_of
 from framelore.models.runtime.torch_network import GPU_BATCH_SIZE, load_generator
 from framelore.models.skills import BatchedVisionModel, Image, VisionModel
 
 
 def load_vision(settings: ModelSettings) -> VisionModel:
-    folder = model_folder(settings.vision, "models.vision")
-    if uses_openvino(settings) and json.loads((folder / "config.json").read_bytes()).get("model_type") == "smolvlm":
-        return SmolVlm(settings)
-    batched: BatchedVisionModel = TransformersVision(settings, folder)
+    if uses_openvino(settings):
+        config = json.loads((source_of(settings, "vision").folder / "config.json").read_bytes())
+        if config.get("model_type") == "smolvlm":
+            return SmolVlm(settings)
+    batched: BatchedVisionModel = TransformersVision(settings, model_folder(settings.vision, "models.vision"))
     return batched
 
 

@@ -6,7 +6,7 @@ from typing import get_args
 
 from framelore.config.cluster import ClusterSettings, LaneName
 from framelore.config.models import ModelSettings
-from framelore.models.runtime.download import is_fetched
+from framelore.models.runtime.fetched import is_fetched
 from framelore.models.skills import Skill
 from framelore.models.workers.queue import LANES
 

@@ -1,19 +1,25 @@
 """The folders of the model cache. Each is made once, checked at each load, and made again if it is damaged."""
 
 import json
+import os
 import shutil
 import sys
 import tempfile
+import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import cycle
 from pathlib import Path
 
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 CHECKSUMS = "checksums.json"
 BLOCK_BYTES = 1 << 20
+CONVERSION_BYTES = 7_000_000_000
+"""Memory for each conversion that runs at once. The largest default model takes most of it."""
+SLOT_POLL_SECONDS = 0.05
 
 LoadCheck = Callable[[Path], object]
 """Reads the model in a folder, and raises if it can't."""
@@ -21,32 +27,64 @@ LoadCheck = Callable[[Path], object]
 
 @contextmanager
 def made_once(folder: Path, load_check: LoadCheck | None = None) -> Iterator[Path | None]:
-    """Yield an empty folder that replaces `folder` once filled, or None where that is intact.
-
-    Other processes wait. A folder with no checksums, as 0.1.0 stored them, gets them once it passes `load_check`.
-    """
-    if folder.exists() and not _damage(folder, load_check):
+    """Yield an empty folder that replaces `folder` once filled, or None where that is intact. Other processes wait."""
+    if is_intact(folder, load_check):
         yield None
         return
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    # One lock for the whole cache: several conversions at once would not fit in memory.
-    with FileLock(folder.parent / "making.lock"):
+    with lock_of(folder):
         if folder.exists():
             if not (damage := _damage(folder, load_check)):
                 yield None
                 return
-            # A worker has no log of its own, and shares the daemon's stderr.
-            print(f"The model in {folder} is damaged ({damage}), and is made again.", file=sys.stderr)
-        for abandoned in folder.parent.glob("draft-*"):
-            shutil.rmtree(abandoned, ignore_errors=True)
-        with tempfile.TemporaryDirectory(prefix="draft-", dir=folder.parent) as scratch:
-            draft = Path(scratch, "new")
-            draft.mkdir()
+            tell(f"The model in {folder} is damaged ({damage}), and is made again.")
+        scratch = folder.with_name(f"{folder.name}.draft")
+        shutil.rmtree(scratch, ignore_errors=True)
+        try:
+            (draft := scratch / "new").mkdir(parents=True)
             yield draft
             _write_checksums(draft, draft.rglob("*"))
             with suppress(FileNotFoundError):
-                folder.rename(Path(scratch, "damaged"))
+                folder.rename(scratch / "damaged")
             draft.rename(folder)
+        finally:
+            shutil.rmtree(scratch, ignore_errors=True)
+
+
+def is_intact(folder: Path, load_check: LoadCheck | None = None) -> bool:
+    """A folder with no checksums, as 0.1.0 stored them, gets them once it passes `load_check`."""
+    return folder.exists() and not _damage(folder, load_check)
+
+
+def lock_of(path: Path) -> FileLock:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return FileLock(path.with_name(f"{path.name}.lock"))
+
+
+@contextmanager
+def conversion_slot(cache: Path) -> Iterator[None]:
+    """Waits until one more conversion has a core and fits in memory, beside those of other processes."""
+    slots = max(1, min(os.cpu_count() or 1, memory_bytes() // CONVERSION_BYTES))
+    for number in cycle(range(slots)):
+        with suppress(Timeout):
+            held = lock_of(cache / f"converting-{number}").acquire(blocking=False)
+            break
+        time.sleep(SLOT_POLL_SECONDS)
+    with held:
+        yield
+
+
+def memory_bytes() -> int:
+    """The machine's, or a container's limit."""
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    for name in ("memory.max", "memory/memory.limit_in_bytes"):
+        with suppress(OSError, ValueError):
+            limits.append(int(Path("/sys/fs/cgroup", name).read_bytes()))
+    return min(limits)
+
+
+def tell(text: str) -> None:
+    """A worker has no log of its own, and shares the daemon's stderr. One write keeps the line whole."""
+    sys.stderr.write(f"{text}\n")
 
 
 def _damage(folder: Path, load_check: LoadCheck | None) -> str | None:

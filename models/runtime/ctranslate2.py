@@ -11,10 +11,9 @@ from typing import NamedTuple
 
 from framelore.config.models import ModelSettings
 from framelore.models.client import GpuUnusable, ModelUnavailable
-from framelore.models.runtime.cache import made_once
-from framelore.models.runtime.download import model_folder
 from framelore.models.runtime.gpu import loading_on
-from framelore.models.runtime.process import WorkerProcess, describe_failure
+from framelore.models.runtime.process import describe_failure
+from framelore.models.runtime.source import Source, source_of
 
 KEPT_BYTES = 256 << 20
 """Freed memory that a worker may hold on to. A layer of whisper-base takes 72 MB for its attention."""
@@ -29,22 +28,25 @@ GPU_TYPES = ("int8_bfloat16", "int8_float32", "float32")
 
 def ctranslate_folder(settings: ModelSettings, key: str) -> Path:
     """The model that a settings key names. It is converted once, into the cache."""
-    name = getattr(settings, key)
-    source = model_folder(name, f"models.{key}")
-    if (source / "model.bin").exists():
+    source = source_of(settings, key)
+    target = ctranslate_target(source)
+    if not target.exists() and ((whole := source.with_weights()) / "model.bin").exists():
         # faster-whisper would download another model's in its place.
-        if not (source / "tokenizer.json").exists():
-            raise ModelUnavailable(f"models.{key}: {name} has no tokenizer.json. Copy it from the original model.")
-        return source
-    files = sorted((file.name, file.stat().st_size, file.stat().st_mtime) for file in source.iterdir())
-    version = hashlib.sha256(repr((source.resolve(), files)).encode()).hexdigest()[:12]
-    target = settings.cache / f"{Path(name).name}-{version}"
-    with made_once(target, partial(_read, key)) as draft:
-        if draft:
-            # In a process of its own, so that PyTorch does not stay in the worker.
-            with WorkerProcess() as converter:
-                converter.load(key, _convert, (key, source, draft))
+        if not (whole / "tokenizer.json").exists():
+            raise ModelUnavailable(
+                f"models.{key}: {source.name} has no tokenizer.json. Copy it from the original model."
+            )
+        return whole
+    source.convert(target, {target: partial(_convert, key)}, partial(_read, key))
     return target
+
+
+def ctranslate_target(source: Source) -> Path:
+    name = Path(source.name).name
+    if source.commit:
+        return source.target(name, 1)
+    files = sorted((file.name, file.stat().st_size, file.stat().st_mtime) for file in source.folder.iterdir())
+    return source.cache / f"{name}-{hashlib.sha256(repr((source.folder.resolve(), files)).encode()).hexdigest()[:12]}"
 
 
 def _read(key: str, folder: Path) -> None:

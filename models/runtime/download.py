@@ -1,14 +1,18 @@
 """Getting a model's files: from a folder, from the cache, or else by download."""
 
 import asyncio
+import errno
 import re
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from fnmatch import fnmatch
 from pathlib import Path
+from typing import Any
 
 from framelore.config.models import ModelSettings
 from framelore.models.client import ModelUnavailable
-from framelore.models.runtime.cache import made_once
-from framelore.models.runtime.voice_weights import voices_folder
-from framelore.models.skills import Skill
+from framelore.models.runtime.cache import made_once, tell
 
 SMALL_FILES = ("*.json", "*.txt", "*.model", "*.jinja")
 WEIGHTS = ("model*.safetensors", "open_clip_model.safetensors", "model.bin", "pytorch_model*.bin", "open_clip*.bin")
@@ -19,36 +23,34 @@ HUB_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?")
 
 
 def model_folder(name: str, setting: str) -> Path:
-    """`name` is a folder or a hub name, and `setting` is the key that gave it, such as models.speech."""
+    """For a model that runs as it is published: a download goes to Hugging Face's cache, and stays.
+
+    `name` is a folder or a hub name, and `setting` is the key that gave it, such as models.speech.
+    """
+    return given_folder(name, setting) or in_hub_cache(name) or download_weights(name, setting, with_small_files=True)
+
+
+def given_folder(name: str, setting: str) -> Path | None:
+    """None for a hub name."""
     if (folder := Path(name).expanduser()).is_dir():
         return folder
     if not HUB_NAME.fullmatch(name):
         raise ModelUnavailable(f"{setting}: {name} is neither a folder nor a hub name.")
-    return _cached(name) or _download(name, setting)
+    return None
 
 
-def is_fetched(skill: Skill, settings: ModelSettings) -> bool:
-    name = getattr(settings, skill, None)
-    if name is None or Path(name).expanduser().is_dir():
-        return True
-    if skill == "voices":
-        return voices_folder(settings).is_dir()
-    if skill == "parser":
-        return (settings.cache / f"{name}-{SPACY_SERIES}").is_dir()
-    return bool(HUB_NAME.fullmatch(name) and _cached(name))
-
-
-def _cached(name: str) -> Path | None:
+def in_hub_cache(name: str) -> Path | None:
+    """The folder's name is its commit."""
     from huggingface_hub import try_to_load_from_cache
 
     for marker in ("config.json", "open_clip_config.json"):
         found = try_to_load_from_cache(name, marker)
-        if isinstance(found, str) and _has_weights(Path(found).parent):
+        if isinstance(found, str) and has_weights(Path(found).parent):
             return Path(found).parent
     return None
 
 
-def _has_weights(folder: Path) -> bool:
+def has_weights(folder: Path) -> bool:
     """Weights are fetched last, so they show that a download ended. Shards are named `…-00001-of-00003`."""
     for pattern in WEIGHTS:
         if files := list(folder.glob(pattern)):
@@ -57,15 +59,50 @@ def _has_weights(folder: Path) -> bool:
     return False
 
 
-def _download(name: str, setting: str) -> Path:
-    from huggingface_hub import snapshot_download
+def download_small_files(name: str, setting: str, folder: Path) -> str:
+    """All but the weights. Returns their commit."""
+    with _from_hub(name, setting) as hub:
+        commit = hub.model_info(name).sha
+        _download(hub, name, SMALL_FILES, commit, folder)
+    return commit
 
+
+def download_weights(
+    name: str, setting: str, commit: str | None = None, folder: Path | None = None, with_small_files: bool = False
+) -> Path:
+    """Into `folder`, or else into Hugging Face's cache."""
+    with _from_hub(name, setting) as hub:
+        files = hub.model_info(name, revision=commit, files_metadata=True).siblings or ()
+        for pattern in WEIGHTS:
+            if weights := [file for file in files if fnmatch(file.rfilename, pattern)]:
+                size = sum(file.size or 0 for file in weights)
+                tell(f"{setting}: downloading {name}{f' ({size / 1e9:.2f} GB)' if size else ''}, for its first use.")
+                if with_small_files:
+                    _download(hub, name, SMALL_FILES, commit, folder)
+                # Where the connection is lost, the library may return what it has.
+                if not has_weights(found := _download(hub, name, [pattern], commit, folder)):
+                    raise ConnectionError
+                return found
+    raise ModelUnavailable(f"{setting}: {name} has no weights in a format that can be loaded.")
+
+
+def _download(hub: Any, name: str, patterns: Sequence[str], commit: str | None, folder: Path | None) -> Path:
+    wanted = {"allow_patterns": list(patterns), "ignore_patterns": list(OTHER_RUNTIMES)}
+    return Path(hub.snapshot_download(name, revision=commit, local_dir=folder, **wanted))
+
+
+@contextmanager
+def _from_hub(name: str, setting: str) -> Iterator[Any]:
+    from huggingface_hub import HfApi
+    from huggingface_hub.utils import disable_progress_bars
+
+    if not sys.stderr.isatty():
+        disable_progress_bars()
     try:
-        for patterns in (SMALL_FILES, *([pattern] for pattern in WEIGHTS)):
-            found = snapshot_download(name, allow_patterns=list(patterns), ignore_patterns=list(OTHER_RUNTIMES))
-            if _has_weights(folder := Path(str(found))):
-                return folder
+        yield HfApi()
     except Exception as error:
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EACCES, errno.EROFS):
+            raise ModelUnavailable(f"{setting}: can't store {name}: {error.strerror}.") from None
         status = getattr(
             getattr(error, "response", None) or getattr(error.__cause__, "response", None), "status_code", 0
         )
@@ -73,7 +110,6 @@ def _download(name: str, setting: str) -> Path:
         raise ModelUnavailable(
             f"{setting}: can't download {name} ({cause}). Check the name and the connection, or give a folder."
         ) from None
-    raise ModelUnavailable(f"{setting}: {name} has no weights in a format that can be loaded.")
 
 
 def parser_folder(settings: ModelSettings) -> Path:

@@ -12,6 +12,7 @@ import platform
 import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, Protocol
@@ -21,14 +22,24 @@ from numpy.typing import NDArray
 
 from framelore.config.models import ModelSettings
 from framelore.models.client import ModelUnavailable
-from framelore.models.runtime.cache import made_once
 from framelore.models.runtime.download import model_folder
 from framelore.models.runtime.gpu import torch_device
 from framelore.models.runtime.preprocess import to_pixels
-from framelore.models.runtime.process import WorkerProcess, describe_failure
+from framelore.models.runtime.process import describe_failure
+from framelore.models.runtime.source import Source, source_of
 from framelore.models.runtime.torch_network import TorchNetwork
 from framelore.models.skills import Image
 
+RECIPES = {
+    "detector": ("detector",),
+    "image_text": ("image_half", "text_half"),
+    "appearance": ("appearance",),
+    "vision": ("smolvlm_eyes", "smolvlm_language"),
+    "sentences": ("sentences",),
+    "reranker": ("reranker",),
+    "reader": ("reader",),
+}
+"""By the key of a model's setting. They are converted together."""
 REVISIONS = {"detector": 2, "text_half": 2, "image_half": 2, "smolvlm_eyes": 2}
 """Raise a recipe's number whenever it changes, so that what it made before is not used."""
 IMAGE_RECIPES = ("detector", "image_half", "appearance", "smolvlm_eyes")
@@ -51,17 +62,21 @@ class Network(Protocol):
 
 def open_network(settings: ModelSettings, key: str, recipe: str) -> Network:
     """`key` is the setting that names the model."""
-    source = model_folder(getattr(settings, key), f"models.{key}")
     if not uses_openvino(settings):
-        return TorchNetwork(settings, _build(source, recipe), f"torch-{_fingerprint(source, recipe)}")
-    folder = settings.cache / f"{recipe}-{_fingerprint(source, recipe)}"
-    with made_once(folder, _read) as draft:
-        if draft:
-            # In a process of its own, whose exit frees the gigabytes that it takes.
-            with WorkerProcess() as converter:
-                converter.load(key, _convert, (key, source, recipe, draft))
+        whole = model_folder(getattr(settings, key), f"models.{key}")
+        return TorchNetwork(settings, _build(whole, recipe), f"torch-{_fingerprint(whole, recipe)}")
+    source = source_of(settings, key)
+    folder = network_folder(source, recipe)
+    targets = {network_folder(source, each): partial(_convert, key, each) for each in (recipe, *RECIPES[key])}
+    source.convert(folder, targets, _read)
     on_gpu = settings.device == "intel-gpu" and recipe in IMAGE_RECIPES
-    return OpenVinoNetwork(settings, folder, on_gpu, _needs_float32(source, recipe))
+    return OpenVinoNetwork(settings, folder, on_gpu, _needs_float32(source.folder, recipe))
+
+
+def network_folder(source: Source, recipe: str) -> Path:
+    if source.commit:
+        return source.target(recipe, REVISIONS.get(recipe, 1))
+    return source.cache / f"{recipe}-{_fingerprint(source.folder, recipe)}"
 
 
 def _needs_float32(source: Path, recipe: str) -> bool:
@@ -138,7 +153,7 @@ def _build(source: Path, recipe: str) -> Any:
     return resolve_name(f"framelore.models.runtime.{module}:{recipe}")(source)
 
 
-def _convert(key: str, source: Path, recipe: str, folder: Path) -> None:
+def _convert(key: str, recipe: str, source: Path, folder: Path) -> None:
     from framelore.models.runtime.convert import convert
 
     try:

@@ -2,7 +2,8 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
+from contextlib import asynccontextmanager
 from typing import Any, Self
 
 import structlog
@@ -10,7 +11,8 @@ import structlog
 from framelore.config.models import ModelSettings
 from framelore.models.adapters.registry import load_model
 from framelore.models.client import LOAD_ONLY, Call, ModelError, Priority, ResultT
-from framelore.models.parts import ModelPart, parts_of
+from framelore.models.parts import ModelPart, parts_of, skill_of
+from framelore.models.runtime.fetched import is_fetched
 from framelore.models.runtime.process import WorkerProcess
 from framelore.models.skills import Skill
 from framelore.models.workers.dispatcher import Dispatcher, DispatchOptions, Loader, OnCall
@@ -26,6 +28,7 @@ class Pool(ABC):
     def __init__(self, on_drop: Callable[[], None] | None) -> None:
         self._on_drop = on_drop
         self._loaded: set[ModelPart] = set()
+        self._first_calls: set[Job] = set()
 
     @abstractmethod
     def __enter__(self) -> Self: ...
@@ -45,6 +48,24 @@ class Pool(ABC):
         jobs = [Job(Call(part, LOAD_ONLY, (), priority, "")) for skill in skills for part in parts_of(skill)]
         await asyncio.gather(*map(self._wait_for, jobs))
 
+    async def unfetched(self, parts: Iterable[ModelPart]) -> list[ModelPart]:
+        """Those whose first load would download them, as far as this machine can tell."""
+        return []
+
+    def starting(self) -> list[Skill]:
+        """The models whose first call is under way, which may download them. It goes on if its caller gives up."""
+        return sorted({job.call.skill for job in self._first_calls.copy() if job.result.running()})
+
+    @asynccontextmanager
+    async def fetching_ahead(self, parts: Iterable[ModelPart]) -> AsyncIterator[None]:
+        """Meanwhile, those that are not fetched load side by side. A failure is left to the call that needs one."""
+        jobs = [Job(Call(part, LOAD_ONLY, (), Priority.MEMORY, "")) for part in await self.unfetched(parts)]
+        loads = asyncio.gather(*map(self._wait_for, jobs), return_exceptions=True)
+        try:
+            yield
+        finally:
+            loads.cancel()
+
     async def cold(self, parts: Sequence[ModelPart]) -> list[ModelPart]:
         """Those that were never loaded, or whose worker has died."""
         return [part for part in parts if not (part in self._loaded and await self._still_holds(part))]
@@ -59,6 +80,9 @@ class Pool(ABC):
 
     async def _wait_for(self, job: Job) -> Any:
         self._submit(job)
+        if job.part not in self._loaded:
+            self._first_calls.add(job)
+            job.result.add_done_callback(lambda _: self._first_calls.discard(job))
         try:
             result = await asyncio.wrap_future(job.result)
         except Dropped:
@@ -83,6 +107,8 @@ class LocalWorkers(Pool):
         timeouts: Timeouts = DEFAULT_TIMEOUTS,
     ) -> None:
         super().__init__(on_drop)
+        self._settings = settings
+        self._loader = loader
         options = DispatchOptions(settings, loader, timeouts, on_call)
         self._lanes = {name: Lane(name, timeouts) for name in LANES}
         self._processes = {name: WorkerProcess(NICENESS[name], settings.threads) for name in LANES}
@@ -99,6 +125,13 @@ class LocalWorkers(Pool):
             self._processes[name].end()
         for dispatcher in self._dispatchers.values():
             dispatcher.join()
+
+    async def unfetched(self, parts: Iterable[ModelPart]) -> list[ModelPart]:
+        unloaded = [part for part in parts if part not in self._loaded]
+        return await asyncio.to_thread(lambda: list(filter(self._is_unfetched, unloaded))) if unloaded else []
+
+    def _is_unfetched(self, part: ModelPart) -> bool:
+        return self._loader is load_model and not is_fetched(skill_of(part), self._settings)
 
     async def _still_holds(self, part: ModelPart) -> bool:
         return self._processes[LANE_OF[part]].seems_to_hold(part)

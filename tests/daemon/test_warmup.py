@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import ExitStack, aclosing, asynccontextmanager
 
 import pytest
 
@@ -10,6 +10,7 @@ from bench.support.scripted_daemon import SleepingModels
 from framelore.config.models import ModelSettings
 from framelore.config.settings import load_settings
 from framelore.daemon import warmup
+from framelore.daemon.connect import connect
 from framelore.daemon.core.readiness import LOADING
 from framelore.daemon.service import open_service
 from framelore.daemon.warmup import WarmUp
@@ -19,9 +20,12 @@ from framelore.models.adapters.registry import ADAPTERS
 from framelore.models.client import ModelUnavailable
 from framelore.models.workers import pool
 from framelore.models.workers.timeouts import Timeouts
+from framelore.query.types.messages import Question
 from tests.daemon.running import eventually, serving
-from tests.needs import free_port
+from tests.memory.stored import said, watched
+from tests.needs import ROOT, free_port
 
+SAMPLE = ROOT / "examples" / "sample.mp4"
 PLANNING = {"parser", "sentences", "detector"}
 TRACKING = {"detector", "appearance", "image_text", "phrases"}
 
@@ -31,6 +35,7 @@ class Machine:
 
     def __init__(self):
         self.loads, self.processes, self.slow, self.broken = [], [], {}, set()
+        self.unfetched = set()
 
     def __call__(self, *_):
         self.processes.append(Process(self))
@@ -56,6 +61,7 @@ class Process(ExitStack):
             gate.wait(60)
         if name in self.machine.broken:
             raise ModelUnavailable(f"models.{name}: can't load it.")
+        self.machine.unfetched.discard(name)
         self.models[name] = SleepingModels(0, name, None)
         return 1
 
@@ -72,6 +78,7 @@ class Process(ExitStack):
 @pytest.fixture
 def machine(monkeypatch, tmp_path):
     monkeypatch.setattr(pool, "WorkerProcess", machine := Machine())
+    monkeypatch.setattr(pool, "is_fetched", lambda skill, _: skill not in machine.unfetched)
     monkeypatch.setenv("FRAMELORE_MODELS__CACHE", str(tmp_path))
     with pool.LocalWorkers(ModelSettings(), timeouts=Timeouts(retry_load_seconds=0)) as machine.pool:
         yield machine
@@ -180,3 +187,42 @@ async def test_a_stream_that_is_added_gets_its_models(tmp_path, machine):
         await service.registry.add("radio", camera("speech"))
         await warm_up.check()
         assert {"speech", "reasoner"} < set(machine.loads)
+
+
+async def test_the_reasoner_is_fetched_once_there_is_talk_and_readiness_does_not_wait(tmp_path, machine):
+    machine.unfetched, machine.slow["reasoner"] = {"reasoner"}, threading.Event()
+    async with starting(tmp_path, machine) as (service, warm_up):
+        assert [await warm_up.check(), await warm_up.check()] == [False, True] and "reasoner" not in machine.loads
+        await service.resources.store.put([said(0, "hello")])
+        await warm_up.check()
+        await is_true(lambda: "reasoner" in machine.loads)
+        assert await warm_up.check() and service.readiness.not_ready is None
+        machine.slow["reasoner"].set()
+        await is_true(lambda: not machine.pool.starting())
+        assert await warm_up.check() and machine.loads.count("reasoner") == 1
+
+
+async def test_a_question_that_a_model_is_too_late_for_says_so(tmp_path, machine):
+    machine.slow["detector"] = gate = threading.Event()
+    async with starting(tmp_path, machine) as (service, _):
+        await service.resources.store.put([watched(0, 10)])
+        question = Question(question="how many people came")
+        answer = await service.answerer.answer(question, deadline=2)
+        assert answer.status == "unknown" and "still being downloaded or loaded (detector)" in answer.answer
+        gate.set()
+        assert (await service.answerer.answer(question, deadline=60)).value == 0
+
+
+async def test_a_first_replay_fetches_side_by_side_what_its_stages_need(tmp_path, machine):
+    machine.unfetched, machine.slow = set(ADAPTERS), {"speech": (gate := threading.Event()), "image_text": gate}
+    settings = load_settings(data=tmp_path / "data", defaults={"stages": ["speech", "key_frames", "episodes"]})
+    async with (
+        connect(settings, create=True, workers=machine.pool) as client,
+        aclosing(client.replay({"files": [str(SAMPLE)]})) as reports,
+    ):
+        first = asyncio.create_task(anext(reports))
+        await is_true(lambda: len(machine.loads) >= 3)
+        loading = sorted(machine.loads)
+        gate.set()
+        await first
+    assert loading == ["image_text", "sentences", "speech"]

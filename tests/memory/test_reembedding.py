@@ -7,6 +7,7 @@ import pytest
 
 from framelore.config.errors import FrameloreError, InputError
 from framelore.config.settings import Settings
+from framelore.daemon.service import open_service
 from framelore.ingest.types.observations import Activity, Crop, KeyFrame, Sighting, Utterance
 from framelore.memory.reembedding import BATCH_RECORDS, reembedding
 from framelore.memory.search.search import search_text
@@ -104,11 +105,20 @@ async def test_it_goes_on_where_it_stopped_and_never_mixes_two_models(tmp_path, 
         assert (await store.read(KeyFrame, Window()))[0].vector is not None
 
 
-async def test_a_misspelt_or_forgotten_setting_costs_no_vector(tmp_path):
+async def test_a_folder_keeps_the_model_that_made_its_vectors_where_the_settings_name_none(tmp_path):
     await fill(tmp_path, said(0, "hello"))
-    with pytest.raises(InputError, match=r"models\.sentences: .* made by first, and the default is"):
-        async with Store(tmp_path, Settings()):
-            pass
+    for _ in range(2):
+        async with open_service(Settings(data=tmp_path)) as service:
+            models, store = service.resources.settings.models, service.resources.store
+            # No picture has been embedded, so nothing ties the folder to that model.
+            assert (models.sentences, models.image_text) == ("first", Settings().models.image_text)
+            assert await service.resources.models.workers.unfetched(["sentences"]) == ["sentences"]
+            await store.put([said(1, "again")])
+            assert [one.vector is None for one in await store.read(Utterance, Window())] == [False, False]
+
+
+async def test_a_misspelt_setting_costs_no_vector(tmp_path):
+    await fill(tmp_path, said(0, "hello"))
     async with Store(tmp_path, SECOND) as store:
         with pytest.raises(InputError, match=r"models\.sentences: There is no such model"):
             async with reembedding(store, scripted_models(embed_sentences=broken)):

@@ -22,7 +22,7 @@ from framelore.daemon.service import workers_for
 from framelore.daemon.streams.registry import StreamRegistry
 from framelore.daemon.streams.webrtc import WebRtc
 from framelore.models.client import Models
-from framelore.models.runtime.download import is_fetched
+from framelore.models.runtime.fetched import is_fetched
 from framelore.models.served.openai_chat import OpenAIChat
 from framelore.models.served.worker_chat import WorkerChat
 

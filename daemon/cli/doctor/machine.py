@@ -14,7 +14,7 @@ from framelore.memory.store.folder import read_manifest
 from framelore.memory.types.cpu import require_supported_cpu
 from framelore.models.adapters.registry import load_in_worker
 from framelore.models.parts import parts_of
-from framelore.models.runtime.download import is_fetched
+from framelore.models.runtime.fetched import is_fetched
 from framelore.models.runtime.process import WorkerProcess
 from framelore.models.skills import Skill
 

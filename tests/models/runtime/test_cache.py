@@ -1,14 +1,16 @@
 """Folders of the model cache, whole and damaged."""
 
 import os
+import time
 from concurrent.futures import ThreadPoolExecutor
+from threading import Barrier
 
 import numpy as np
 import pytest
 
 from framelore.config.models import ModelSettings
-from framelore.models.runtime import network
-from framelore.models.runtime.cache import CHECKSUMS, made_once
+from framelore.models.runtime import cache, network, source
+from framelore.models.runtime.cache import CHECKSUMS, CONVERSION_BYTES, conversion_slot, made_once
 
 WEIGHTS = np.arange(4096, dtype=np.float32)
 
@@ -50,10 +52,30 @@ def test_of_several_that_want_a_conversion_one_makes_it_and_all_see_it_whole(tmp
 
 
 def test_what_a_killed_conversion_left_is_cleared_by_the_next(tmp_path):
-    (tmp_path / "draft-old" / "model").mkdir(parents=True)
+    (tmp_path / "model.draft" / "new").mkdir(parents=True)
     with made_once(tmp_path / "model") as draft:
         assert draft
     assert [path.name for path in tmp_path.iterdir() if path.is_dir()] == ["model"]
+
+
+@pytest.mark.parametrize(("cores", "fitting", "at_once"), [(2, 0.5, 1), (8, 2.5, 2), (2, 9, 2)])
+def test_as_many_convert_at_once_as_there_are_cores_and_memory_for(tmp_path, monkeypatch, cores, fitting, at_once):
+    monkeypatch.setattr(os, "cpu_count", lambda: cores)
+    monkeypatch.setattr(cache, "memory_bytes", lambda: int(fitting * CONVERSION_BYTES))
+    inside, together = [], Barrier(at_once, timeout=60)
+
+    def convert(number):
+        with conversion_slot(tmp_path):
+            inside.append(number)
+            together.wait()
+            time.sleep(0.2)
+            seen = len(inside)
+            together.wait()
+            inside.remove(number)
+        return seen
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(convert, range(4))) == [at_once] * 4
 
 
 @pytest.mark.parametrize("damage", DAMAGE)
@@ -94,7 +116,7 @@ def adder(tmp_path, monkeypatch):
         (draft / "facts.json").write_text("{}")
         conversions.append(draft)
 
-    monkeypatch.setattr(network.WorkerProcess, "load", convert)
+    monkeypatch.setattr(source.WorkerProcess, "load", convert)
     (tmp_path / "source").mkdir()
     settings = ModelSettings(reader=str(tmp_path / "source"), engine="openvino", device="cpu", cache=tmp_path / "cache")
 

@@ -1,9 +1,6 @@
 import socket
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
-from huggingface_hub import constants
 
 from framelore.config.models import ModelSettings
 from framelore.config.served import ServedSettings
@@ -11,25 +8,14 @@ from framelore.models.client import ModelUnavailable
 from framelore.models.runtime.download import model_folder
 from framelore.models.workers.pool import LocalWorkers
 from framelore.models.workers.prefetch import fetch_models
+from tests.models.hub import serving_hub
 from tests.needs import free_port
-
-
-class EmptyHub(BaseHTTPRequestHandler):
-    def do_GET(self):
-        self.send_error(404)
-
-    def log_message(self, *_):
-        pass
 
 
 @pytest.fixture
 def empty_hub(monkeypatch, tmp_path):
-    with HTTPServer(("127.0.0.1", 0), EmptyHub) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        monkeypatch.setattr(constants, "ENDPOINT", f"http://127.0.0.1:{server.server_port}")
-        monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+    with serving_hub(monkeypatch, tmp_path):
         yield
-        server.shutdown()
 
 
 def cache_model(cache, *files):
