@@ -1,10 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
-export UV_COMPILE_BYTECODE ?= true
+TORCH_INDEX ?= https://download.pytorch.org/whl/cpu
+INSTALL := $(BIN)/uv pip install --python .venv --constraint constraints.txt
+# Compiling every library ahead takes longer than installing them, so the demo compiles only what it imports, once.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo test test-logic test-streams test-models test-thorough test-lowest test-pythons test-install test-resolve lint models bench-tracking bench-chapters
 
-demo: .venv/fetched
+# The replay fetches the models that it needs.
+demo: .venv/runnable
 	rm -rf .demo
 	$(BIN)/framelore replay examples/sample.mp4 --data .demo --questions examples/questions.jsonl
 
@@ -42,11 +46,11 @@ test-lowest: .venv/installed
 
 # The trackers library asks for opencv-python, which would overwrite the files of our headless build.
 bench-tracking: .venv/fetched
-	echo opencv-python | $(BIN)/uv pip install --python .venv --constraint constraints.txt --group tracking --excludes -
+	echo opencv-python | $(INSTALL) --group tracking --excludes -
 	$(BIN)/python -m bench.tracking $(FOOTAGE)
 
 bench-chapters: .venv/fetched
-	$(BIN)/uv pip install --python .venv --constraint constraints.txt --group chapters
+	$(INSTALL) --group chapters
 	$(BIN)/python -m bench.chapters $(FOOTAGE)
 
 lint: .venv/installed
@@ -62,8 +66,17 @@ models: .venv/fetched
 	$(BIN)/framelore models
 	touch $@
 
-.venv/installed: pyproject.toml constraints.txt
+.venv/installed: .venv/runnable
+	UV_COMPILE_BYTECODE=$${UV_COMPILE_BYTECODE:-true} $(INSTALL) --editable '.[dev]'
+	touch $@
+
+# PyTorch's usual build brings 4 GB of CUDA libraries. Where its CPU build is installed first, uv keeps that.
+.venv/runnable: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet uv
-	$(BIN)/uv pip install --python .venv --constraint constraints.txt --editable '.[dev]'
+	@test -z "$(TORCH_INDEX)" || test -e /dev/nvidiactl || command -v nvidia-smi >/dev/null || { \
+	    echo "Looking for PyTorch's CPU build."; \
+	    UV_HTTP_RETRIES=0 UV_HTTP_CONNECT_TIMEOUT=3 \
+	        $(INSTALL) --no-deps --default-index "$(TORCH_INDEX)" torch torchvision 2>/dev/null || true; }
+	$(INSTALL) --editable .
 	touch $@
