@@ -3,7 +3,8 @@
     python -m bench.activity FOOTAGE
 
 Each trial goes through H.264. No model is needed: the detector finds only a parcel's courier, and the embedder takes
-every crop for a parcel.
+every crop for a parcel. The targets: weather is activity in at most 10% of its trials, and 90% of the animals and of
+the parcels are found.
 """
 
 import argparse
@@ -61,7 +62,7 @@ def is_on_the_way(activity):
 
 async def report(footage):
     grounds = {place: background(footage / place) for place in PLACES}
-    stray, found = [], []
+    stray, found = [], {"animals": [], "parcels": []}
     for name, effects in WEATHER.items():
         told = [bool(await activity_in(encoded(ground, effects, 5), 5)) for ground in grounds.values()]
         print(f"{name}: taken for activity in {sum(told)} of {len(told)}", flush=True)
@@ -72,17 +73,18 @@ async def report(footage):
         )
         told = [any(map(is_on_the_way, await activity_in(film, fps))) for film in films]
         print(f"animal, {name}: found in {sum(told)} of {len(told)}", flush=True)
-        found += told
+        found["animals"] += told
     for name, (light, effects) in PARCELS.items():
         parcel = [patch(STEP, CARDBOARD, 4, 12), exposure([(0, light)]), *effects]
         films = (encoded(ground, parcel, 5, seconds=17) for ground in grounds.values())
         kinds = [[one.kind for one in await activity_in(film, 5, caller(4), caller(12))] for film in films]
         told = [one == ["left", "taken"] for one in kinds]
         print(f"parcel, {name}: left, taken and no more in {sum(told)} of {len(told)}", flush=True)
-        found += told
+        found["parcels"] += told
     print(f"stray: {sum(stray)} of {len(stray)} (target: at most {MAX_STRAY:.0%})")
-    print(f"found: {sum(found)} of {len(found)} (target: at least {MIN_FOUND:.0%})")
-    return np.mean(stray) <= MAX_STRAY and np.mean(found) >= MIN_FOUND
+    for kind, told in found.items():
+        print(f"{kind} found: {sum(told)} of {len(told)} (target: at least {MIN_FOUND:.0%})")
+    return np.mean(stray) <= MAX_STRAY and min(map(np.mean, found.values())) >= MIN_FOUND
 
 
 def main():

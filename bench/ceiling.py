@@ -4,7 +4,8 @@
 
 RTSP cameras of 640×360 at 10 frames a second are added in steps, until the daemon falls behind. Each has a visit of
 3 s every two minutes or, with --still, none. The workers are real processes with scripted models that answer at once.
-The RTSP server runs on the same cores. It takes about three minutes.
+The RTSP server runs on the same cores. It takes about three minutes. The target is 40 streams, by which the manual
+sizes large sites.
 """
 
 import argparse
@@ -20,10 +21,11 @@ import numpy as np
 import psutil
 
 from bench.support import meter, scripted_daemon
-from bench.support.rig import daemon_in, lags, timestamp, total, turned
+from bench.support.rig import daemon_in, lags, report, timestamp, total, turned
 from tests.servers.mediamtx import MediaMtx
 
-STEPS = (8, 16, 32, 48, 64, 96, 128, 192, 256)
+MIN_STREAMS = 40
+STEPS = (8, 16, 32, 40, 48, 64, 96, 128, 192, 256)
 LOOP_SECONDS = 120
 PHASES = 8
 """Cameras whose visits come at different times. The streams share them."""
@@ -101,9 +103,10 @@ def main(streams, seconds, still):
                 time.sleep(SETTLING_SECONDS)
                 if cause := hold(daemon, count, seconds):
                     print(f"The ceiling is between {held} and {count} streams: {cause}")
-                    return
+                    return held
                 held = count
             print(f"It carries {held} streams. The ceiling is higher.")
+            return held
 
 
 if __name__ == "__main__":
@@ -111,4 +114,5 @@ if __name__ == "__main__":
     parser.add_argument("--streams", type=int, nargs="+", default=STEPS, metavar="N")
     parser.add_argument("--seconds", type=float, default=16, help="for which each step is measured")
     parser.add_argument("--still", action="store_true")
-    main(**vars(parser.parse_args()))
+    carried = main(**vars(parser.parse_args()))
+    report([f"it was seen to carry {carried} streams, and not {MIN_STREAMS}"] * (carried < MIN_STREAMS))

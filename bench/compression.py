@@ -1,6 +1,8 @@
 """The size of the memory shown to a model against the transcript's, and the key facts that it keeps.
 
 python -m bench.compression [--show]
+
+The targets: at most a quarter of the tokens, with as many facts as the same length of each talk's opening holds.
 """
 
 import argparse
@@ -47,8 +49,9 @@ async def main(show):
         f"memory: {len(memory.splitlines())} episodes, {shown} tokens, {shown / spoken:.1%} (at most {MAX_SHARE:.0%})"
     )
     print(f"key facts kept word for word: {kept} of {len(facts)}, {kept / len(facts):.0%}")
-    print(f"in as much of each talk's opening: {sum(fact in openings for fact in facts)} of {len(facts)}")
-    return shown / spoken <= MAX_SHARE
+    opening = sum(fact in openings for fact in facts)
+    print(f"in as much of each talk's opening, which is the target: {opening} of {len(facts)}")
+    return shown / spoken <= MAX_SHARE and kept >= opening
 
 
 if __name__ == "__main__":

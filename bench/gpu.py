@@ -4,6 +4,7 @@ python -m bench.gpu VIDEO [--only NAME…] [--model KEY=FOLDER…]
 
 Each model runs through its adapter, so a time includes scaling the pictures and reading the outputs. The baseline is
 the same adapter on the same GPU, in float32 and one item at a time. CTranslate2's baseline is the CPU.
+The target of each row: results that agree with the baseline's, in no more time.
 """
 
 import argparse
@@ -16,6 +17,7 @@ import cv2
 import numpy as np
 import torch
 
+from bench.support.rig import report
 from framelore.config.models import ModelSettings
 from framelore.models.adapters.registry import load_model
 from framelore.models.skills import SAMPLE_RATE, WHOLE, Look
@@ -32,6 +34,8 @@ PASSAGES = [
 ]
 SURE = 0.7
 """A detection of the baseline with this score should be found again."""
+MIN_COSINE, MAX_SCORE_SHARE, MIN_SAME, MAX_EDGE = 0.999, 0.01, 0.9, 0.01
+"""What counts as agreeing. Each comparison gives whether it does, and its figures."""
 
 
 def frames_of(video):
@@ -57,15 +61,18 @@ def singly(run):
 
 
 def compare_vectors(expected, got):
-    return f"least cosine {min(a @ b for a, b in zip(expected, got, strict=True)):.5f}"
+    least = min(a @ b for a, b in zip(expected, got, strict=True))
+    return least >= MIN_COSINE, f"least cosine {least:.5f}"
 
 
 def compare_scores(expected, got):
-    return f"scores within {np.abs(np.subtract(expected, got)).max():.3f}, of a range of {np.ptp(expected):.1f}"
+    error, spread = np.abs(np.subtract(expected, got)).max(), np.ptp(expected)
+    return error <= MAX_SCORE_SHARE * spread, f"scores within {error:.3f}, of a range of {spread:.1f}"
 
 
 def compare_equal(expected, got):
-    return f"{sum(a == b for a, b in zip(expected, got, strict=True))} of {len(expected)} the same"
+    same = sum(a == b for a, b in zip(expected, got, strict=True))
+    return same >= MIN_SAME * len(expected), f"{same} of {len(expected)} the same"
 
 
 def compare_detections(expected, got):
@@ -76,7 +83,8 @@ def compare_detections(expected, got):
         if (alike := [it for it in found if it.label == one.label])
     ]
     edge, score = np.max(errors or [(0, 0)], axis=0)
-    return f"{len(errors)} of {len(sure)} found again, edges within {edge:.4f}, scores within {score:.3f}"
+    agrees = bool(sure) and len(errors) == len(sure) and edge <= MAX_EDGE
+    return agrees, f"{len(errors)} of {len(sure)} found again, edges within {edge:.4f}, scores within {score:.3f}"
 
 
 def measure_network(settings, part, call, items, compare):
@@ -87,7 +95,7 @@ def measure_network(settings, part, call, items, compare):
     precision, memory = "float16" if network.half else "float32", torch.cuda.max_memory_allocated()
     network.half = False
     baseline, expected = timed(singly(run), items)
-    return baseline, alone, batched, memory, f"{precision}: {compare(expected, got)}"
+    return baseline, alone, batched, memory, precision, *compare(expected, got)
 
 
 def measure_captions(settings, frames):
@@ -103,7 +111,7 @@ def measure_captions(settings, frames):
     precision, memory = vision._model.dtype, torch.cuda.max_memory_allocated()
     vision._model.float()
     baseline, expected = timed(singly(run), frames[:3], 2)
-    return baseline, alone, batched, memory, f"{precision}: {compare_equal(expected, got[:3])}"
+    return baseline, alone, batched, memory, precision, *compare_equal(expected, got[:3])
 
 
 def measure_ctranslate(settings, part, call, items):
@@ -112,7 +120,7 @@ def measure_ctranslate(settings, part, call, items):
     alone, got = timed(singly(partial(call, load_model(part, settings))), items, 2)
     on_cpu = load_model(part, settings.model_copy(update={"device": "cpu"}))
     baseline, expected = timed(singly(partial(call, on_cpu)), items, 2)
-    return baseline, alone, alone, 0, f"{' '.join(ctranslate_placement(settings))}: {compare_equal(expected, got)}"
+    return baseline, alone, alone, 0, " ".join(ctranslate_placement(settings)), *compare_equal(expected, got)
 
 
 def measure_new_shapes(settings, frames):
@@ -128,7 +136,7 @@ def measure_new_shapes(settings, frames):
             look = Look(WHOLE.region, math.sqrt(width * height) / settings.detector_size)
             detector.detect(cv2.resize(frames[0], (width, height)), look)
         times.append(1000 * (time.perf_counter() - began) / len(sizes))
-    return times[0], times[1], times[1], torch.cuda.max_memory_allocated(), ""
+    return times[0], times[1], times[1], torch.cuda.max_memory_allocated(), "float16", True, "results are not compared"
 
 
 def cases(settings, frames):
@@ -177,12 +185,16 @@ def main():
     print(
         "| model | baseline | alone | in batches | GPU memory, GB | against the baseline |\n|---|---|---|---|---|---|"
     )
+    misses = []
     for name in arguments.only or known:
         torch.cuda.reset_peak_memory_stats()
-        *times, memory, agreement = known[name]()
+        *times, memory, precision, agrees, figures = known[name]()
+        agreement = f"{precision}: {figures}"
+        misses += [f"{name} disagrees"] * (not agrees) + [f"{name} is slower"] * (times[-1] > times[0])
         print(
             "|", " | ".join([name, *(f"{ms:.1f}" for ms in times), f"{memory / 1e9:.1f}", agreement]), "|", flush=True
         )
+    report(misses)
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@
 Observations and models are scripted; the MemoryBuilder, its layers and the store are real. Each minute has a visitor,
 key frames, captions and 20 s of talk. Ten minutes of each of the two hours are timed. They arrive as they would live,
 10 s at a time with a batch written after each. The rest arrives in larger steps, to keep the run short. The target is
-1.5.
+1.5, for the layers and for the batches.
 """
 
 import argparse
@@ -129,7 +129,7 @@ async def main(hours):
     first, last = (np.append(cost, cost.sum()) for cost in costs)
     for part, early, late in zip(("layers", "batches", "in all"), first, last, strict=True):
         print(f"{part}: {early:.3f} CPU s a minute in hour 1, {late:.3f} in hour {hours}, ratio {late / early:.2f}")
-    return all(counts.values()) and last[-1] / first[-1] <= MAX_RATIO
+    return all(counts.values()) and max(last / first) <= MAX_RATIO
 
 
 if __name__ == "__main__":

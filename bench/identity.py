@@ -2,7 +2,8 @@
 
     python -m bench.identity FOOTAGE_FOLDER [--clip NAME]… [--copy NAME]…
 
-Each clip is seen as it is, at half the brightness, and at half the size, with the same thresholds.
+Each clip is seen as it is, at half the brightness, and at half the size, with the same thresholds. The target, in each:
+one track for each visit, one name for each individual, and no false merge or split.
 """
 
 import argparse
@@ -100,22 +101,28 @@ def score(appeared, label, visits):
     true = [(visit.who, entity) for visit, entity in tracks if visit]
     pairs = Counter((a[0] == b[0], a[1] == b[1]) for a, b in combinations(true, 2))
     others = Counter(one.sighting.label for one in appeared if one.sighting.label != label)
+    missed = len(set(visits) - {visit for visit, _ in tracks})
+    met = len(tracks) == len(visits) and not (missed or pairs[False, True] or pairs[True, False])
     return {
         "tracks / visits": f"{len(tracks)} / {len(visits)}",
-        "missed": len(set(visits) - {visit for visit, _ in tracks}),
+        "missed": missed,
         "names / individuals": f"{len({entity for _, entity in tracks})} / {len({visit.who for visit in visits})}",
         "false merges": f"{pairs[False, True]} of {pairs[False, True] + pairs[False, False]}",
         "false splits": f"{pairs[True, False]} of {pairs[True, False] + pairs[True, True]}",
         "other sightings": ", ".join(f"{count} {name}" for name, count in sorted(others.items())) or "none",
+        "target": "met" if met else "missed",
     }
 
 
 async def report(folder, clips, copies, models):
+    passed = []
     for number, (clip, copy) in enumerate((clip, copy) for clip in clips for copy in copies):
         appeared = await named_sightings(folder / "camera" / f"{clip}.mp4", COPIES[copy], models)
         row = {"clip": clip, "copy": copy, **score(appeared, *CLIPS[clip])}
         for cells in ([row, ["---"] * len(row)] if number == 0 else []) + [row.values()]:
             print("|", " | ".join(map(str, cells)), "|", flush=True)
+        passed.append(row["target"] == "met")
+    return all(passed)
 
 
 def main():
@@ -126,7 +133,8 @@ def main():
     chosen = parser.parse_args()
     structlog.configure(logger_factory=structlog.PrintLoggerFactory(sys.stderr))
     with LocalWorkers(Settings().models) as workers:
-        asyncio.run(report(chosen.footage, chosen.clip or CLIPS, chosen.copy or COPIES, Models(workers)))
+        passed = asyncio.run(report(chosen.footage, chosen.clip or CLIPS, chosen.copy or COPIES, Models(workers)))
+    sys.exit(0 if passed else "A target was missed.")
 
 
 if __name__ == "__main__":

@@ -4,8 +4,8 @@
 
 Ten read sentences play live over a camera's picture, with the default stages. From the instant that each ends, two
 questions are asked until they are answered rightly: whether anyone said one of its last words, and an open one about
-those. The target is for the first. The second adds the time and the mistakes of reading. A wrong open answer that is
-given twice counts as never. It takes under three minutes.
+those. A wrong open answer that is given twice counts as never. The target for each kind: all ten right, at a median of
+at most 4 s. It takes under three minutes.
 """
 
 import argparse
@@ -136,7 +136,7 @@ def main(footage, sound_only):
                 daemon.terminate()
     for kind, delays in (("was it said", said), ("open question", asked)):
         print(f"{kind}: median {median(delays):.1f} s; {sum(one < inf for one in delays)} of {len(delays)} right")
-    return median(said) <= MAX_MEDIAN_SECONDS
+    return all(median(delays) <= MAX_MEDIAN_SECONDS and max(delays) < inf for delays in (said, asked))
 
 
 if __name__ == "__main__":

@@ -3,6 +3,7 @@
     python -m bench.orientation FILE…
 
 A recording is judged by pictures from all over it. Each picture alone stands for a camera, which shows one moment.
+The target for both: no wrong suggestion, and the right one for over half of those that are turned.
 """
 
 import argparse
@@ -39,6 +40,10 @@ async def report(paths, models):
         print(path.name, upright_turn(evidence), [[round(one, 1) for one in row] for row in evidence], flush=True)
     print("recordings:", dict(sorted(files.items())))
     print("single pictures:", dict(sorted(moments.items())))
+    return all(
+        not (one["upright, wrong"] or one["turned, wrong"]) and one["turned, right"] > one["turned, quiet"]
+        for one in (files, moments)
+    )
 
 
 def main():
@@ -46,7 +51,8 @@ def main():
     parser.add_argument("files", nargs="+", type=Path)
     structlog.configure(logger_factory=structlog.PrintLoggerFactory(sys.stderr))
     with LocalWorkers(Settings().models) as workers:
-        asyncio.run(report(parser.parse_args().files, Models(workers)))
+        passed = asyncio.run(report(parser.parse_args().files, Models(workers)))
+    sys.exit(0 if passed else "A target was missed.")
 
 
 if __name__ == "__main__":

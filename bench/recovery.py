@@ -1,12 +1,13 @@
 """Reconnection: how long after a camera comes back its picture does, and what many reconnections cost.
 
 python -m bench.recovery
+
+The targets: a picture within 15 s, and level memory, threads and open files from the 25th reconnection to the 100th.
 """
 
 import argparse
 import asyncio
 import gc
-import sys
 import threading
 import time
 from contextlib import aclosing, asynccontextmanager
@@ -16,6 +17,7 @@ from tempfile import TemporaryDirectory
 
 import psutil
 
+from bench.support.rig import report
 from framelore.config.streams import StreamSettings
 from framelore.ingest.buffer.footage import Footage
 from framelore.ingest.capture import receiver
@@ -30,6 +32,8 @@ MAX_SECONDS = 15
 OUTAGES = (7, 11, 14, 18, 25)
 """Seconds. They differ, so that the camera comes back at all stages of a try."""
 RECONNECTIONS = 100
+MAX_RISE = {"MB": 10, "threads": 2, "files": 4}
+"""A connection that is just being closed may hold that many."""
 
 
 @asynccontextmanager
@@ -71,12 +75,13 @@ async def hung_camera(outage):
 def footprint():
     gc.collect()
     process = psutil.Process()
-    return f"{process.memory_info().rss / 1e6:.0f} MB, {threading.active_count()} threads, {process.num_fds()} files"
+    return {"MB": process.memory_info().rss // 10**6, "threads": threading.active_count(), "files": process.num_fds()}
 
 
 async def soak():
     receiver.FIRST_RETRY = receiver.LAST_RETRY = receiver.SETTLING_SECONDS = 0.01
     ffmpeg.PROBE_MICROSECONDS = 100_000
+    levels = []
     with ScriptedCamera() as camera:
         async with watching(camera.url) as items:
             for count in range(1, RECONNECTIONS + 1):
@@ -86,7 +91,10 @@ async def soak():
                     await anext(items)
                 await frame_after(items, 0)
                 if count % (RECONNECTIONS // 4) == 0:
-                    print(f"after {count} reconnections: {footprint()}")
+                    levels.append(footprint())
+                    print(f"after {count} reconnections: {levels[-1]}")
+    first, *_, last = levels
+    return [f"{unit} rose to {last[unit]}" for unit, most in MAX_RISE.items() if last[unit] - first[unit] > most]
 
 
 async def main(source):
@@ -98,12 +106,11 @@ async def main(source):
     results = await asyncio.gather(*(asyncio.gather(*map(measure, OUTAGES)) for measure in kinds.values()))
     for kind, seconds in zip(kinds, results, strict=True):
         print(f"{kind}: back after {median(seconds):.1f} s at the median, {max(seconds):.1f} s at most")
-    await soak()
-    return max(map(max, results)) <= MAX_SECONDS
+    slowest = max(map(max, results))
+    return await soak() + [f"a stream took {slowest:.1f} s to come back"] * (slowest > MAX_SECONDS)
 
 
 if __name__ == "__main__":
     argparse.ArgumentParser(description=__doc__).parse_args()
     with TemporaryDirectory() as scratch:
-        in_time = asyncio.run(main(film(Path(scratch) / "film.mp4", 60, *H264)))
-    sys.exit(0 if in_time else f"A stream took over {MAX_SECONDS} s to come back.")
+        report(asyncio.run(main(film(Path(scratch) / "film.mp4", 60, *H264))))

@@ -1,8 +1,10 @@
-"""Counts 60 cars that pass in a long recording spliced from real footage, which must be right to within 5%.
+"""Counts what repeats in a long recording spliced from real footage: 60 cars that pass, and the shots between them.
 
     python -m bench.repeats [FOOTAGE] [--keep DIR]
 
 Each pass is mirrored, zoomed and lit at random, among distractors. To keep the run short, nothing is captioned.
+The targets: no count is off by over 5%, and what the detector tracks is counted. With no model server, the manual
+promises "unknown" for anything else.
 """
 
 import argparse
@@ -21,14 +23,14 @@ import cv2
 import numpy as np
 import structlog
 
+from bench.support.rig import report
 from framelore.config.settings import Settings
 from framelore.daemon.cli.evaluate import Evaluation, run_evaluation
 from framelore.models.workers.pool import LocalWorkers
+from tests.needs import FOOTAGE
 
-FOOTAGE = Path(__file__).resolve().parents[2] / "shared" / "footage"
 WIDTH, HEIGHT, FPS = 640, 360, 5
 REPEATS, TOLERANCE = 60, 0.05
-QUESTION = "How many times did a car go by?"
 
 ROAD, ROOM = "camera/car-detection.mp4", "camera/one-by-one-person-detection.mp4"
 SHOTS = {
@@ -38,7 +40,16 @@ SHOTS = {
     "astronaut": ("speech_video/apollo15_hammer_feather.webm", 2, 5),
 }  # fmt: skip
 """Model-labelled. Each is a file, a start and an end."""
-CARS = {"car up": 1, "car down": 1, "two cars": 2}
+TRACKED = {
+    "How many times did a car go by?": {"car up": 1, "car down": 1, "two cars": 2},
+    "How many times did a dog go by?": {},
+}
+UNTRACKED = {
+    "How many times is an astronaut shown?": {"astronaut": 1},
+    "How often do we see the empty room?": {"empty room": 1},
+    "How many times is a volcano shown?": {},
+}
+"""Each question has what a shot adds to its count."""
 
 
 @dataclass(frozen=True)
@@ -103,15 +114,21 @@ def road(random):
 async def measure(footage, folder, workers):
     takes, video, file = road(Random(0)), folder / "road.mp4", folder / "road.jsonl"
     splice(footage, takes, video)
-    count, traces = sum(CARS.get(take.shot, 0) for take in takes), []
-    expect = {"number": [count * (1 - TOLERANCE), count * (1 + TOLERANCE)]}
-    file.write_text(json.dumps({"id": "cars", "video": video.name, "question": QUESTION, "expect": expect}) + "\n")
-    settings = Settings(defaults={"stages": {"sightings", "key_frames"}})
+    counts = {text: sum(adds.get(take.shot, 0) for take in takes) for text, adds in (TRACKED | UNTRACKED).items()}
+    with file.open("w") as rows:
+        for text, count in counts.items():
+            expect = {"number": [count * (1 - TOLERANCE), count * (1 + TOLERANCE)]}
+            print(json.dumps({"id": text, "video": video.name, "question": text, "expect": expect}), file=rows)
+    settings, traces, misses = Settings(defaults={"stages": {"sightings", "key_frames"}}), [], []
     await run_evaluation(Evaluation(file, folder), settings, workers, traces.append)
-    (trace,) = traces
-    print(f"{count} cars in {sum(map(length_of, takes)) / FPS / 60:.0f} minutes and {len(takes)} shots")
-    print(f"{QUESTION} {trace.answer.answer} ({trace.answer.seconds:.1f} s)")
-    return trace.right
+    print(f"{sum(map(length_of, takes)) / FPS / 60:.0f} minutes in {len(takes)} shots")
+    by_text = {trace.question.question: trace for trace in traces}
+    for text, count in counts.items():
+        answer = by_text[text].answer
+        print(f"{text} True: {count}. {answer.status}: {answer.answer} ({answer.seconds:.1f} s)")
+        if not (by_text[text].right or (answer.status == "unknown" and text in UNTRACKED)):
+            misses.append(f"{text} {answer.status}, with {answer.value} for {count}")
+    return misses
 
 
 def main():
@@ -125,8 +142,8 @@ def main():
     with nullcontext(args.keep) if args.keep else TemporaryDirectory() as folder:
         Path(folder).mkdir(parents=True, exist_ok=True)
         with LocalWorkers(Settings().models) as workers:
-            passed = asyncio.run(measure(args.footage, Path(folder), workers))
-    sys.exit(0 if passed else "The count was off.")
+            misses = asyncio.run(measure(args.footage, Path(folder), workers))
+    report(misses)
 
 
 if __name__ == "__main__":

@@ -1,6 +1,8 @@
 """Word error rate (WER) of streamed speech against whole clips, and what is heard in radio, music and noise.
 
-python -m bench.speech FOOTAGE [--only en de es scenes] [--model NAME] [--streamed]
+python -m bench.speech FOOTAGE [--only en de es scenes] [--model NAME]
+
+The targets: streaming loses at most 2 points, each listed phrase is heard, and no word is where nobody speaks.
 """
 
 import argparse
@@ -52,9 +54,6 @@ async def word_error(footage, language, models, whole):
     truth = plain(" ".join(file.with_suffix(".txt").read_text(encoding="utf-8") for file in files))
     clips = [read_sound(file) for file in files]
     stream_error = 100 * jiwer.wer(truth, plain(await stream(np.concatenate(clips), models)))
-    if not whole:
-        print(f"{language}: {len(truth.split())} words, streamed {stream_error:.1f}%")
-        return True
     by_clip = " ".join(segment.text for clip in clips for segment in whole.transcribe(clip)[0])
     clip_error = 100 * jiwer.wer(truth, plain(by_clip))
     print(f"{language}: {len(truth.split())} words, whole clips {clip_error:.1f}%, streamed {stream_error:.1f}%")
@@ -70,12 +69,12 @@ async def scene(file, phrases, models):
     return not missed and bool(heard) == bool(phrases)
 
 
-async def main(footage, only, model, streamed):
+async def main(footage, only, model):
     settings, passed = ModelSettings(speech=model), []
     with LocalWorkers(settings) as workers:
         await workers.load(["speech"])
         models = Models(workers)
-        whole = None if streamed else WhisperModel(str(ctranslate_folder(settings, "speech")), compute_type="auto")
+        whole = WhisperModel(str(ctranslate_folder(settings, "speech")), compute_type="auto")
         for language in LANGUAGES:
             if language in only:
                 passed.append(await word_error(footage, language, models, whole))
@@ -89,5 +88,4 @@ if __name__ == "__main__":
     parser.add_argument("footage", type=Path)
     parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--model", default=ModelSettings().speech)
-    parser.add_argument("--streamed", action="store_true", help="leave out the whole clips, and so the target")
     raise SystemExit(0 if asyncio.run(main(**vars(parser.parse_args()))) else "A target was missed.")

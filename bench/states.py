@@ -3,12 +3,12 @@
 python -m bench.states FOOTAGE
 
 The truth is model-labelled, from one frame a second. Each of those seconds is scored, and "unknown" counts as wrong.
+The target is 90% in every case.
 The method and its thresholds were chosen on the cases marked `tuned`, and on a gate drawn into that recording.
 """
 
 import argparse
 import asyncio
-import sys
 import time
 from collections import Counter
 from dataclasses import dataclass
@@ -17,6 +17,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 
+from bench.support.rig import report
 from framelore.config.models import ModelSettings
 from framelore.config.settings import load_settings
 from framelore.daemon.connect import connect
@@ -38,8 +39,6 @@ class Case:
     rest: int
     """The second at which scoring starts."""
     tuned: bool = False
-    limit: str = ""
-    """The known limit that it shows. Such a case is reported, and not held to the target."""
 
 
 VISITS = [(7, 18), (24, 43), (51, 68), (76, 85), (93, 118), (125, 134)]
@@ -49,14 +48,14 @@ TABLE = (0.47, 0.15, 0.71, 0.8)
 CASES = [
     Case(ONE_BY_ONE, "table", TABLE, {"occupied": [12, 30], "free": [2, 21]}, VISITS, 46, tuned=True),
     Case(ONE_BY_ONE, "floor", (0.45, 0.6, 0.72, 0.95), {"occupied": [12, 30], "free": [2, 21]}, VISITS, 46, tuned=True),
-    Case(RETURNING, "table", TABLE, {"occupied": [9, 11], "free": [2, 14]}, RETURNS, 16, limit="taught on one visitor"),
+    Case(RETURNING, "table", TABLE, {"occupied": [9, 11], "free": [2, 14]}, RETURNS, 16),
     Case(RETURNING, "table", TABLE, {"occupied": [9, 22], "free": [2, 14]}, RETURNS, 29),
     # After a group has left, people only walk through these two, which must not flip them.
     Case(GYM, "court", (0.5, 0.48, 0.75, 0.83), {"occupied": [4, 10], "free": [16, 21]}, [(0, 14)], 22),
     Case(GYM, "corner", (0.3, 0.72, 0.5, 0.97), {"occupied": [2, 8], "free": [15, 21]}, [(0, 13)], 22),
     Case(
         "car-detection.mp4", "lane", (0.2, 0.0, 0.65, 1.0), {"occupied": [6, 7], "free": [2, 11]},
-        [(5, 8), (16, 18), (26, 27)], 12, limit="intervals of 2 to 3 s",
+        [(5, 8), (16, 18), (26, 27)], 12,
     ),
 ]  # fmt: skip
 
@@ -83,8 +82,8 @@ async def measure(case, footage, workers):
         # States need only that the picture is looked at, and this is the cheapest stage that does.
         settings = load_settings(data=data, streams={"cam": {"zones": zones, "stages": ["key_frames"], "fps": 1}})
         async with connect(settings, create=True, workers=counting) as client:
-            async for report in client.replay({"files": [str(footage / "camera" / case.file)], "name": "cam"}):
-                assert report["type"] != "failure", report
+            async for step in client.replay({"files": [str(footage / "camera" / case.file)], "name": "cam"}):
+                assert step["type"] != "failure", step
             began = time.monotonic()
             for state, at in case.examples.items():
                 lesson = {"stream": "cam", "zone": case.zone, "state": state, "at": at}
@@ -108,24 +107,25 @@ def score(case, rows, length):
 
 
 async def main(footage):
-    passed = []
+    misses = []
     with LocalWorkers(ModelSettings()) as workers:
         for case in CASES:
             length = probe(footage / "camera" / case.file).duration
             rows, seconds, embedded = await measure(case, footage, workers)
             right, unknown, commonest, intervals = score(case, rows, length)
+            name = f"{case.file} {case.zone}, taught at {case.examples['occupied']}"
             print(
-                f"{case.file} {case.zone}{' (tuned on)' * case.tuned}{case.limit and f' ({case.limit})'}: "
+                f"{name}{' (tuned on)' * case.tuned}: "
                 f"{right:.0%} right, {unknown:.0%} unknown; always the commonest state {commonest:.0%}; "
                 f"{intervals} intervals for {sum(first >= case.rest for first, _ in case.intervals)}; "
                 f"{embedded} embeddings and {seconds:.0f} s for {length:.0f} s",
                 flush=True,
             )
-            passed.append(right >= TARGET or bool(case.limit))
-    return all(passed)
+            misses += [f"{name} is {right:.0%} right"] * (right < TARGET)
+    return misses
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("footage", type=Path)
-    sys.exit(0 if asyncio.run(main(parser.parse_args().footage)) else "A target was missed.")
+    report(asyncio.run(main(parser.parse_args().footage)))

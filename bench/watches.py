@@ -1,6 +1,8 @@
 """Watches, live through the daemon: how often each fires, and its latency from when the person shows.
 
 python -m bench.watches FOOTAGE
+
+The targets: one alert for each of six visitors, at a median of under 2 s; one for each of two mentions; none for a dog.
 """
 
 import argparse

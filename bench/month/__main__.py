@@ -5,6 +5,9 @@
 days.py says what is stored. Vectors are random, which is the hardest case for their index, and pictures are tiny.
 Each folder is opened by a fresh process, and asked through the HTTP routes. The parser, the sentence model and the
 reranker are real, and the image-text model is scripted. A time is the median of three, after a first that warms up.
+
+The targets: a day's window takes at most twice as long, the whole month and each page under a second, start-up and
+memory under 1.5 times as much, and the vector index finds 90% of the ten nearest.
 """
 
 import argparse
@@ -40,6 +43,7 @@ from tests.scripted import ScriptedWorkers, word_vectors
 
 FEW_DAYS = 3
 MAX_DAY_RATIO, MAX_WHOLE_SECONDS, MAX_GROWTH = 2.0, 1.0, 1.5
+MIN_RECALL = 0.9
 REPEATS = 3
 QUESTIONS = (
     "How many people came by?",
@@ -123,8 +127,10 @@ def _text(moment):
 def is_met(name, few, many):
     if name.startswith("day"):
         return many <= MAX_DAY_RATIO * few
-    if name.startswith("whole"):
+    if name.startswith(("whole", "page")):
         return many < MAX_WHOLE_SECONDS
+    if name.startswith("recall"):
+        return many >= MIN_RECALL
     return many < MAX_GROWTH * few or not name.startswith(("start-up", "memory"))
 
 
