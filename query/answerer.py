@@ -22,11 +22,12 @@ from framelore.query.composing import compose, failure
 from framelore.query.computed.backlog import with_unstored
 from framelore.query.conversations import Conversations
 from framelore.query.embedded import answering
+from framelore.query.grammar.follow_ups import LEANS_ON_LAPSED
 from framelore.query.grammar.questions import QuestionReader, clauses_of
 from framelore.query.methods.catalogue import METHODS
 from framelore.query.scope import asked_window, narrow
 from framelore.query.tools.calls import OptionalTime
-from framelore.query.types.context import Asking, Exchange, QueryContext, Resources, Result, Scope, Waiting
+from framelore.query.types.context import LAPSED, Asking, Exchange, QueryContext, Resources, Result, Scope, Waiting
 from framelore.query.types.messages import Answer, Question, Step
 from framelore.query.types.query import Query
 
@@ -34,6 +35,7 @@ log = structlog.get_logger()
 
 STAND_IN = "The model gave no answer, so this is from the built-in ones."
 STARTING = "A model was still being downloaded or loaded ({}). Ask again in a few minutes."
+BY_ITSELF = "I no longer hold the earlier answers, and took this by itself."
 
 
 @dataclass
@@ -75,7 +77,7 @@ class Answerer:
         self._conversations = Conversations(clock)
 
     def forget_conversations(self) -> None:
-        self._conversations = Conversations(self._clock)
+        self._conversations.clear()
 
     async def warm_up(self) -> None:
         await self._reader.warm_up()
@@ -167,6 +169,14 @@ class Answerer:
             progress.results.append(Result("Nothing has been recorded yet.", known=False))
             return
         earlier = self._conversations.last(question.conversation, window)
+        if not earlier and (question.follows or self._conversations.has_lapsed(question.conversation)):
+            await progress.ticket.acquire(PLANNING)
+            query = await self._reader.read(clauses[0], question, window, extents, LAPSED)
+            progress.ticket.release()
+            if query.hint == LEANS_ON_LAPSED:
+                progress.results.append(Result(query.hint, known=False))
+                return
+            progress.note = BY_ITSELF * (query.operation == "open")
         limits = resources.served.limits("answer", window.streams)
         if limits and question.method not in ("now", "compute") and not self._baseline:
             if await self._by_model(progress, window, earlier, on_server(LOOKING, limits), is_one=not clauses[1:]):

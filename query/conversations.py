@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from cachetools import TTLCache
+from cachetools import LRUCache, TTLCache
 
 from framelore.memory.types.window import Window
 from framelore.query.types.context import Exchange
@@ -15,10 +15,18 @@ MAX_EXCHANGES = 4
 class Conversations:
     def __init__(self, clock: Callable[[], float]) -> None:
         self._exchanges: TTLCache[str, list[Exchange]] = TTLCache(MAX_CONVERSATIONS, IDLE_SECONDS, clock)
+        self._begun: LRUCache[str, bool] = LRUCache(10 * MAX_CONVERSATIONS)
 
     def add(self, name: str | None, exchange: Exchange) -> None:
         if name:
             self._exchanges[name] = [*self._exchanges.get(name, ()), exchange][-MAX_EXCHANGES:]
+            self._begun[name] = True
+
+    def clear(self) -> None:
+        self._exchanges.clear()
+
+    def has_lapsed(self, name: str | None) -> bool:
+        return name in self._begun and name not in self._exchanges
 
     def last(self, name: str | None, window: Window) -> Exchange | None:
         """Unless it was of none of these streams, or of a later time."""

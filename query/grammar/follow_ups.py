@@ -2,7 +2,7 @@
 
 from framelore.query.grammar.subjects import DETAILS, PLACE, Meaning, Unread, Vetoed, copy_fields, of_kind
 from framelore.query.grammar.terminals import Names
-from framelore.query.types.context import Exchange
+from framelore.query.types.context import LAPSED, Exchange
 from framelore.query.types.query import Query, Subject
 
 MAX_PINNED = 11
@@ -14,6 +14,7 @@ PREDICATE = {
     "verbatim", "state", "anchor", "weekdays", "ignore",
 }  # fmt: skip
 """What stays when something else is asked of it, as by "when?"."""
+LEANS_ON_LAPSED = "That follows on from an answer that I no longer hold. Ask it in full, naming whom or what you mean."
 
 
 class Antecedent:
@@ -25,9 +26,15 @@ class Antecedent:
         self._streams = list(earlier.window.streams) if earlier else []
         self._cited = [one for one in earlier.citations if one.sighting] if earlier else []
         self._is_used = self._is_pinned = False
+        self._is_lapsed = earlier is LAPSED
+
+    def _require(self) -> None:
+        if self._is_lapsed:
+            raise Vetoed(LEANS_ON_LAPSED)
 
     def subject(self, ref: str) -> Subject:
         """Whom a pronoun means: the very individuals of the answer. `ref` is person, thing, many or kind."""
+        self._require()
         before, cited = self.query.subjects, self._cited
         if ref == "person":
             cited = [one for one in cited if one.label == "person"]
@@ -53,6 +60,7 @@ class Antecedent:
 
     def thing(self) -> Subject:
         """What "it" is that may have been left or taken."""
+        self._require()
         goods = [self.query.thing, *(one for one in self.query.subjects[:1] if one.noun in ("bag", "parcel"))]
         if not (thing := next(filter(None, goods), None)):
             raise Unread
@@ -60,11 +68,13 @@ class Antecedent:
         return thing.model_copy(update={"definite": True}, deep=True)
 
     def taught_zone(self) -> str | None:
+        self._require()
         self._is_used = True
         return self.query.state.zone if self.query.state else None
 
     def changed(self, own: Query, meaning: Meaning, asks_anew: bool, is_timed: bool) -> Query:
         """The query before, with what a fragment gives: a time, a stream, a place, a subject or what is asked."""
+        self._require()
         before, is_placed = self.query, meaning.has("zone", "place", "near")
         is_recast = asks_anew or own.subjects or meaning.has(*DETAILS)
         if not (self._streams and (is_recast or is_timed or meaning.has("stream", "now"))):

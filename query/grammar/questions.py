@@ -129,9 +129,10 @@ def _read_whole(times: TimePhrase, occasion: Occasion, options: Sequence[str], h
             try:
                 query = to_query(slots, times, occasion)
             except Unread as unread:
-                hints += unread.args
                 if isinstance(unread, Vetoed):
+                    hints[:0] = unread.args
                     return None
+                hints += unread.args
                 continue
             if words == times.rest:
                 return query

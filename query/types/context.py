@@ -110,6 +110,10 @@ class Exchange:
     query: Query | None = None
 
 
+LAPSED = Exchange("", "", Window(), ())
+"""Stands for one that the asker has in mind, and that is no longer held."""
+
+
 @dataclass(frozen=True)
 class Resources:
     settings: Settings

@@ -74,6 +74,8 @@ class Question(BaseModel):
     options: Annotated[list[Text], Field(max_length=MAX_OPTIONS)] | None = None
     method: Method = "auto"
     conversation: ShortText | None = None
+    follows: bool = False
+    """The asker has had an answer in that conversation. After a restart, only the asker knows."""
     explain: bool = False
 
 
