@@ -18,6 +18,7 @@ class TimelineItem(Evidence):
     id: str
     title: Annotated[str | None, _of("episode")] = None
     role: Annotated[str | None, _of("episode")] = None
+    arrival: Annotated[datetime | None, _of("episode. When its first visitor came, unless talk came before")] = None
     closed: Annotated[bool | None, _of("episode")] = None
     entities: Annotated[list[str] | None, _of("episode")] = None
     links: Annotated[list[Link] | None, _of("episode")] = None

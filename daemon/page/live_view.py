@@ -25,6 +25,8 @@ from framelore.ingest.codec.transform import FrameTransform, pixel_aspect
 from framelore.ingest.tracking.draft import REVISE_SECONDS
 from framelore.ingest.types.images import to_jpeg
 from framelore.ingest.types.media import Frame
+from framelore.ingest.types.observations import KeyFrame
+from framelore.memory.types.window import Window
 from framelore.query.tools.browse.snapshot import Thing, last_key_frame, things_at
 
 TRACKING_DELAY_SECONDS = REVISE_SECONDS["active"]
@@ -117,8 +119,12 @@ def view_routes(service: Service) -> APIRouter:
     async def last_frame(name: str, at: float) -> Frame | None:
         if frame := await footage.frame(name, at):
             return frame
-        segments = footage.segment_index(name).between(at, at) if name in service.live else []
-        return await footage.frame(name, min(at, segments[-1].end)) if segments else None
+        index = footage.segment_indexes().get(name)
+        segments = index.between(at, at) if index else []
+        frame = await footage.frame(name, min(at, segments[-1].end)) if segments else None
+        # Pinned video outlives the video after it.
+        key_frames = await store.latest(KeyFrame, Window((name,), until=at), 1)
+        return frame if frame and all(one.start <= frame.time + 1 for one in key_frames) else None
 
     @router.get("/{name}/view")
     async def view(name: str, at: str | None = None) -> View:

@@ -36,7 +36,13 @@ LEAST_FRAME_RATE = 0.01
 
 # A file's name is any bytes, and pydantic takes and gives only Unicode.
 AnyPath = Annotated[Path, BeforeValidator(lambda path: Path(path) if isinstance(path, str) else path)]
-ShownPath = Annotated[str, BeforeValidator(lambda text: os.fsencode(text).decode(errors="backslashreplace"))]
+
+
+def _shown(text: str) -> str:
+    return os.fsencode(text).decode(errors="backslashreplace")
+
+
+ShownPath = Annotated[str, BeforeValidator(_shown)]
 
 
 class ReplayRequest(BaseModel):
@@ -192,13 +198,17 @@ class Replay:
             file = await asyncio.to_thread(probe, file.path, recording.frame_rate)
         runner = RecordingRunner(self._context, file, recording, self._request.speed)
         if not recording.complete:
-            async with aclosing(runner.run(await self._barriers(recording))) as steps:
-                async for step in steps:
-                    if isinstance(step, Question):
-                        self._waiting.remove(step)
-                        yield await self._ask(step)
-                    else:
-                        yield Progress(file=str(file.path), seconds=step, total=file.duration)
+            try:
+                async with aclosing(runner.run(await self._barriers(recording))) as steps:
+                    async for step in steps:
+                        if isinstance(step, Question):
+                            self._waiting.remove(step)
+                            yield await self._ask(step)
+                        else:
+                            yield Progress(file=str(file.path), seconds=step, total=file.duration)
+            except InputError as error:
+                await self._keep(replace(recording, fault=_shown(str(error).removeprefix(f"{file.path}: "))))
+                raise
             await self._keep(replace(recording, end=runner.end, complete=True))
             yield Progress(file=str(file.path), seconds=file.duration, total=file.duration)
         await runner.discard_cache()
@@ -209,7 +219,7 @@ class Replay:
         if stream in self._context.live:
             raise InputError(f"{path}: {stream} is a live stream now. Give another --name.")
         recording, remarks = await self._placer.place(stream, clip)
-        settings = self._settings.stream(stream)
+        recording, settings = replace(recording, fault=None), self._settings.stream(stream)
         track = self._request.sound_track or settings.sound_track
         if track and track != recording.sound_track:
             await asyncio.to_thread(check_sound_track, clip.file, track)

@@ -1,6 +1,7 @@
 """The sources that WebRTC URLs lead to, and the sessions of those who publish."""
 
-from collections.abc import Callable
+import asyncio
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -35,6 +36,19 @@ class WebRtc:
         self.peers = Peers(settings.webrtc, on_drop)
         self.sessions: dict[str, WhipSession] = {}
         """The latest of each stream, also after its end."""
+        self._logins: dict[str, asyncio.Task[None]] = {}
+
+    def hang_up_after(self, stream: str, login_end: Callable[[], Awaitable[None]]) -> None:
+        """A page that publishes under a login must not outlast it, also where its tab is asleep."""
+        peer = self.sessions[stream].peer
+
+        async def wait() -> None:
+            await login_end()
+            await peer.close()
+
+        for name in [name for name in self._logins if name == stream or name not in self.sessions]:
+            self._logins.pop(name).cancel()
+        self._logins[stream] = asyncio.create_task(wait())
 
     def find(self, stream: str, settings: StreamSettings) -> Source:
         scheme = scheme_of(settings)
@@ -45,6 +59,9 @@ class WebRtc:
         return find_source(stream, settings)
 
     async def aclose(self) -> None:
+        for task in self._logins.values():
+            task.cancel()
+        await asyncio.gather(*self._logins.values(), return_exceptions=True)
         await self.peers.aclose()
 
     def _queue(self, stream: str) -> PeerQueue | None:

@@ -21,7 +21,8 @@ from framelore.memory.types.window import Window
 
 log = structlog.get_logger()
 
-MAX_UNFINISHED = 8
+MAX_RECEIVING = 8
+MAX_UNFINISHED = 200
 """Uploads that are being received or replayed, or are waiting to be."""
 FINISHED = ("done", "failed")
 SHUTDOWN_POLL_SECONDS = 0.25
@@ -36,6 +37,8 @@ class Upload(BaseModel):
     progress: float = 0
     """Of the replay, from 0 to 1."""
     error: str | None = None
+    damaged: bool = False
+    """It failed for a fault in the file. All that can be read of it was watched."""
 
 
 class Uploads:
@@ -51,7 +54,8 @@ class Uploads:
     async def rows(self) -> dict[str, Upload]:
         sizes = await asyncio.to_thread(self.folder.sizes)
         recordings = await self._context.resources.store.read(Recording, Window(tuple(sizes))) if sizes else []
-        done = {one.stream for one in recordings if one.complete and Path(one.path).name == one.stream}
+        recordings = [one for one in recordings if Path(one.path).name == one.stream]
+        done = {one.stream for one in recordings if one.complete}
         stored = {
             name: Upload(name=name, state="done" if name in done else "stopped", bytes=size, progress=name in done)
             for name, size in sizes.items()
@@ -60,7 +64,11 @@ class Uploads:
         self._known = {name: one for name, one in self._known.items() if name in sizes or one.state not in FINISHED}
         for name in sizes.keys() & self._known.keys():
             self._known[name].bytes = sizes[name]
-        return dict(sorted((stored | self._known).items()))
+        rows = stored | self._known
+        for one in recordings:
+            if one.fault and (row := rows[one.stream]).state in ("stopped", "failed"):
+                row.state, row.error, row.damaged = "failed", one.fault, True
+        return dict(sorted(rows.items()))
 
     async def receive(self, name: str, stated_bytes: int, chunks: AsyncIterator[bytes]) -> Upload:
         """Nothing is kept unless the whole of a recording has come."""
@@ -81,6 +89,8 @@ class Uploads:
     async def resume(self, name: str) -> Upload:
         """Make one that was stopped, or failed, wait for its replay again."""
         upload = await self._find(name)
+        if upload.damaged:
+            raise Conflict(f"All that can be read of {name} was watched. Upload a whole copy. ({upload.error})")
         if self._known.get(name, upload).state not in ("stopped", "failed"):
             raise Conflict(f"{name} has not stopped, so there is nothing to go on with.")
         return self._admit(Upload(name=name, state="waiting", bytes=upload.bytes))
@@ -108,7 +118,10 @@ class Uploads:
         await self._context.resources.footage.refresh()
 
     def _admit(self, upload: Upload) -> Upload:
-        if sum(one.state in ("receiving", "waiting", "replaying") for one in self._known.values()) >= MAX_UNFINISHED:
+        states = [one.state for one in self._known.values()]
+        if upload.state == "receiving" and states.count("receiving") >= MAX_RECEIVING:
+            raise Conflict(f"{MAX_RECEIVING} uploads are being sent, which is the most. Wait for one to arrive.")
+        if sum(state in ("receiving", "waiting", "replaying") for state in states) >= MAX_UNFINISHED:
             raise Conflict(f"{MAX_UNFINISHED} uploads are under way, which is the most. Wait for one to finish.")
         self._known[upload.name] = upload
         return upload

@@ -247,6 +247,8 @@ class Recording(Record):
     dated: bool = False
     """Its start is the true time of day, and no guess."""
     complete: bool = False
+    fault: str | None = None
+    """What in the file kept its last replay from being complete. Another would meet it again."""
     stored_at: float = field(default_factory=time.time, compare=False)
     """When it was replayed. Its age counts from then."""
 

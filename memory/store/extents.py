@@ -27,6 +27,8 @@ class ExtentTracker:
         """Replaced whole at each change, so any thread may read it."""
         self.dated = frozenset[str]()
         """The streams of recordings whose times are told by the clock."""
+        self.unfinished: dict[str, list[Recording]] = {}
+        """By stream, the recordings that were not replayed to their ends. Replaced whole, as `spans` is."""
         self._recordings: dict[str, dict[str, Recording]] = {}
         self._bounds: dict[tuple[str, Sense], tuple[Coverage, Coverage]] = {}
         self.take([*_outermost(stored), *recordings])
@@ -52,6 +54,9 @@ class ExtentTracker:
                 spans[key] = Extent(first.start, last.end, record.live or (key in spans and spans[key].live))
         self.spans = spans
         if replayed:
+            self.unfinished = self.unfinished | {
+                name: [one for one in self._recordings[name].values() if not one.complete] for name in replayed
+            }
             self.dated = (self.dated - replayed) | {one for one in replayed if _dated(self._recordings[one].values())}
         return True
 

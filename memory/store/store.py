@@ -182,6 +182,10 @@ class Store:
         """The extents by stream and sense."""
         return (await self._extent_tracker()).spans
 
+    async def unfinished(self) -> dict[str, list[Recording]]:
+        """By stream, the recordings that were not replayed to their ends."""
+        return (await self._extent_tracker()).unfinished
+
     async def _extent_tracker(self) -> ExtentTracker:
         if (kept := self._spans) and self._spans_erasures == self.deletes:
             return kept

@@ -44,6 +44,11 @@ class StreamChange(_Stored):
     kept: bool | None = Field(None, description="Nothing of it is deleted for its age")
 
 
+class Unfinished(BaseModel):
+    seconds: float = Field(description="Of recording that lie after the stream's `end`")
+    fault: str | None = Field(description="The damage in a file, where that is why")
+
+
 class StreamRow(BaseModel):
     name: str
     title: str = Field(description="What to show for it: its title, or else its name")
@@ -59,6 +64,7 @@ class StreamRow(BaseModel):
     fixed: list[str] = Field(description="The keys that the settings define")
     start: datetime | None
     end: datetime | None
+    unfinished: Unfinished | None = Field(description="A recording of it was not watched to its end, or not yet")
     kept: bool = Field(description="Nothing of it is deleted for its age")
     deletions: list[Deletion] = Field(description="The deletions by age that wait")
 
@@ -67,7 +73,13 @@ def stream_routes(service: Service) -> APIRouter:
     router = APIRouter(prefix="/api/streams")
     registry, store = service.registry, service.resources.store
 
-    def row(name: str, extent: Extent | None) -> StreamRow:
+    async def unfinished(name: str, extent: Extent | None) -> Unfinished | None:
+        if not (extent and (left := (await store.unfinished()).get(name))):
+            return None
+        seconds = sum(max(0, one.end - max(one.start, extent.end)) for one in left)
+        return Unfinished(seconds=round(seconds, 3), fault=next((one.fault for one in left if one.fault), None))
+
+    async def row(name: str, extent: Extent | None) -> StreamRow:
         running, settings = service.live.get(name), service.resources.settings.stream(name)
         return StreamRow(
             name=name,
@@ -84,6 +96,7 @@ def stream_routes(service: Service) -> APIRouter:
             fixed=sorted(registry.defined_keys(name)),
             start=datetime.fromtimestamp(extent.start, UTC) if extent else None,
             end=datetime.fromtimestamp(extent.end, UTC) if extent else None,
+            unfinished=await unfinished(name, extent),
             kept=name in service.grace.kept,
             deletions=service.grace.waiting(name),
         )
@@ -97,7 +110,7 @@ def stream_routes(service: Service) -> APIRouter:
     @router.get("")
     async def streams(paging: Paged) -> Page[StreamRow]:
         extents = await store.extents()
-        return paging.of([row(name, extents.get(name)) for name in sorted({*extents, *registry.names()})])
+        return paging.of([await row(name, extents.get(name)) for name in sorted({*extents, *registry.names()})])
 
     @router.post("", status_code=201)
     async def add(body: NewStream) -> StreamRow:
@@ -108,7 +121,7 @@ def stream_routes(service: Service) -> APIRouter:
         async with rezoning(body):
             name = await registry.add(given, fields, is_title=body.name is None)
         service.watches.reconsider()
-        return row(name, (await store.extents()).get(name))
+        return await row(name, (await store.extents()).get(name))
 
     @router.patch("/{name}")
     async def change(name: str, body: StreamChange) -> StreamRow:
@@ -126,7 +139,7 @@ def stream_routes(service: Service) -> APIRouter:
             await service.grace.keep(name, body.kept)
         if body.paused is not None or not (body.model_extra or body.kept is not None):
             await registry.pause(name, registry.is_paused(name) if body.paused is None else body.paused)
-        return row(name, extent)
+        return await row(name, extent)
 
     @router.delete("/{name}", status_code=204)
     async def remove(name: str) -> None:

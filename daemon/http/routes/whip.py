@@ -9,6 +9,7 @@ from starlette.types import ASGIApp, Receive, Scope, Send
 from framelore.config.errors import Conflict, InputError, NotFound
 from framelore.config.names import check_name
 from framelore.config.settings import Settings
+from framelore.daemon.http.auth import LOGIN_END
 from framelore.daemon.streams.registry import StreamRegistry
 from framelore.daemon.streams.webrtc import WebRtc, WhipSession, scheme_of
 from framelore.ingest.sources.webrtc.errors import Unsupported
@@ -56,6 +57,8 @@ def whip_routes(webrtc: WebRtc, registry: StreamRegistry, settings: Settings) ->
             session, answer = await _publish(webrtc, registry, settings, name, await _body(request, SDP, "Accept-Post"))
         except Unsupported as error:
             raise HTTPException(422, str(error)) from None
+        if login_end := request.scope.get(LOGIN_END):
+            webrtc.hang_up_after(name, login_end)
         headers = {"Location": f"/whip/{name}/{session.id}", "ETag": f'"{session.id}"', "Accept-Patch": TRICKLE}
         return Response(answer, 201, headers | ice_server, SDP)
 

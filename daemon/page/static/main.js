@@ -6,6 +6,7 @@ import { connect } from "./core/socket.js";
 import { keepCurrent, state } from "./core/state.js";
 import { failure } from "./core/widgets.js";
 import { shell } from "./shell.js";
+import { resumeConversation } from "./views/conversation.js";
 import { login } from "./views/login.js";
 
 const root = document.getElementById("app");
@@ -13,13 +14,19 @@ const root = document.getElementById("app");
 async function start() {
   try {
     Object.assign(state, await get("api/session"));
-    if (!state.role) return fill(root, login());
+    if (!state.role) {
+      sessionStorage.clear();
+      return fill(root, login());
+    }
     await keepCurrent();
   } catch (error) {
     return fill(root, failure(error, start));
   }
   connect();
+  resumeConversation();
   shell(root);
 }
 
+// A page that the browser kept for its Back button may have missed a logout.
+addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
 start();

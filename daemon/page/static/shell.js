@@ -1,7 +1,7 @@
 // What stands around every view, and which view the address names.
 
-import { send } from "./core/api.js";
-import { toast } from "./core/dialogs.js";
+import { leave, send } from "./core/api.js";
+import { confirmed, toast } from "./core/dialogs.js";
 import { fill, h } from "./core/dom.js";
 import { icon } from "./core/icons.js";
 import { current, href } from "./core/route.js";
@@ -11,9 +11,11 @@ import { button, heading, noStreams } from "./core/widgets.js";
 import { askView } from "./views/ask.js";
 import { entitiesView } from "./views/entities.js";
 import { modeSwitch } from "./views/modes.js";
+import { shares } from "./views/sharing.js";
 import { streamsView } from "./views/streams.js";
 import { timelineView } from "./views/timeline.js";
 import { tray } from "./views/tray.js";
+import { sending } from "./views/uploading.js";
 import { watchesView } from "./views/watches.js";
 
 // A view that `needs` the memory gives way to a note until something has been watched.
@@ -115,7 +117,8 @@ function focusSearch(event) {
 }
 
 async function logOut() {
+  const work = [shares.size && "stops sharing", sending.size && "cancels the uploads that are being sent"].filter(Boolean);
+  if (work.length && !(await confirmed("Log out?", `That ${work.join(", and ")}.`, "Log out"))) return;
   await send("DELETE", "api/session");
-  sessionStorage.clear();
-  location.reload();
+  leave();
 }

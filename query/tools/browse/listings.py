@@ -17,6 +17,7 @@ from framelore.memory.states.history import ZoneState
 from framelore.memory.types.records import Caption, Digest, Episode, Firing, Scene, State
 from framelore.memory.types.window import Window
 from framelore.memory.views.appearances import Appearance, appearances_of, by_sighting, light_appearances
+from framelore.memory.views.arrivals import opening_arrivals
 from framelore.memory.views.coverage import gaps, without_background
 from framelore.memory.views.crossings import read_crossings
 from framelore.memory.views.excerpt import name_of
@@ -160,7 +161,9 @@ class Listings:
         store = self._store
         match kind:
             case "episode":
-                return [_episode(episode) for episode in await store.read(Episode, window)]
+                episodes = await store.read(Episode, window)
+                arrivals = await opening_arrivals(store, episodes, window.at)
+                return [_episode(episode, arrivals.get(episode.id)) for episode in episodes]
             case "scene":
                 return [_entry(scene, kind) for scene in await store.read(Scene, window)]
             case "caption":
@@ -205,8 +208,9 @@ def _entry(record: Record, kind: str, *fields: str, text: str | None = None) -> 
     return citation, {"id": record.id, **{field: getattr(record, field) for field in fields}}
 
 
-def _episode(episode: Episode) -> tuple[Citation, Row]:
+def _episode(episode: Episode, arrival: float | None) -> tuple[Citation, Row]:
     citation, about = _entry(episode, "episode", "title", "role", "closed", "entities", "made_by")
+    about["arrival"] = None if arrival is None else datetime.fromtimestamp(arrival, UTC)
     return citation, {**about, "links": [asdict(link) for link in episode.links]}
 
 

@@ -130,7 +130,8 @@ async def tab(chromium, address, refusals=(), **options):
     page = await context.new_page()
     page.set_default_timeout(PATIENCE_MS)
     faults = []
-    own = (address, address.replace("http", "ws", 1), "data:", "blob:")
+    root = address.partition("#")[0]
+    own = (root, root.replace("http", "ws", 1), "data:", "blob:")
 
     def logged(message):
         if message.type == "error" and not any(f"status of {status}" in message.text for status in refusals):
@@ -161,6 +162,14 @@ async def press(within, name):
 async def enter(field, text):
     await field.fill(text)
     await field.press("Enter")
+
+
+async def small_camera(page):
+    # A full-size picture would take a core to encode.
+    await page.evaluate(
+        """() => { const open = navigator.mediaDevices.getUserMedia.bind(navigator.mediaDevices);
+        navigator.mediaDevices.getUserMedia = asked => open({...asked, video: {width: 320, frameRate: 5}}) }"""
+    )
 
 
 async def stored(http, query):

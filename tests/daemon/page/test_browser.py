@@ -24,6 +24,7 @@ from tests.daemon.page.rig import (
     go,
     plays,
     press,
+    small_camera,
     stored,
     tab,
     uploaded,
@@ -208,11 +209,7 @@ async def a_camera_by_its_url(chromium, folder, film):
 async def this_browsers_camera(chromium, folder, film):
     defaults = {"stages": ["sightings"], "fps": 1, "max_side": 320}
     async with daemon(folder, defaults=defaults) as http, tab(chromium, f"{http.base_url}/") as page:
-        # A full-size picture would take a core to encode.
-        await page.evaluate(
-            """() => { const open = navigator.mediaDevices.getUserMedia.bind(navigator.mediaDevices);
-            navigator.mediaDevices.getUserMedia = asked => open({...asked, video: {width: 320, frameRate: 5}}) }"""
-        )
+        await small_camera(page)
         async with page.expect_response(re.compile("whip/camera$")) as first:
             await press(page, "Share camera")
         await expect(page.locator(".frame > img")).to_have_js_property("naturalWidth", 320)

@@ -34,6 +34,17 @@ function causeIn(body) {
   }
 }
 
+let left = false;
+
+/** The login has ended, here or in another tab. Nothing of it stays, and the page asks for a new one as it loads. */
+export function leave() {
+  if (left) return;
+  left = true;
+  dispatchEvent(new Event("leave"));
+  sessionStorage.clear();
+  location.reload();
+}
+
 export async function request(address, options) {
   let reply;
   try {
@@ -45,8 +56,7 @@ export async function request(address, options) {
     if (options?.method && !READING_POSTS.test(address.pathname)) writes.dispatchEvent(new Event("change"));
     return reply;
   }
-  // The login has run out. The page asks for it again as it loads.
-  if (reply.status === 401 && !address.pathname.endsWith("/session")) location.reload();
+  if (reply.status === 401 && !address.pathname.endsWith("/session")) leave();
   throw new Refusal(reply.status, await reply.text());
 }
 

@@ -16,8 +16,13 @@ export function offset(seconds) {
 export function clock(time, timeStyle = "medium") {
   const date = new Date(time);
   const today = date.toDateString() === new Date().toDateString();
-  const day = today ? "" : `${date.toLocaleDateString([], { month: "short", day: "numeric" })}, `;
-  return day + date.toLocaleTimeString([], { timeStyle });
+  return (today ? "" : `${dateOf(date)}, `) + date.toLocaleTimeString([], { timeStyle });
+}
+
+export function dateOf(time) {
+  const date = new Date(time);
+  const year = date.getFullYear() === new Date().getFullYear() ? undefined : "numeric";
+  return date.toLocaleDateString([], { year, month: "short", day: "numeric" });
 }
 
 export function moment(name, time) {

@@ -1,9 +1,10 @@
 // The one WebSocket: events and alerts come by it, and a question's steps as they are taken.
 
-import { send, url } from "./api.js";
+import { leave, send, url } from "./api.js";
 import { tell } from "./state.js";
 
 const RETRY_SECONDS = 3;
+const LOGIN_ENDED = 1008;
 const open = new Map();
 let socket;
 let count = 0;
@@ -19,7 +20,8 @@ export function connect() {
     else if (message.type === "answer") open.get(message.id)?.resolve(message);
     else tell(message.type, message);
   };
-  socket.onclose = () => {
+  socket.onclose = ({ code }) => {
+    if (code === LOGIN_ENDED) return leave();
     for (const { reject } of open.values()) reject(new Error("The connection was lost before the answer came."));
     setTimeout(connect, RETRY_SECONDS * 1000);
   };

@@ -3,6 +3,7 @@
 import { h } from "../core/dom.js";
 import { evidenceList, thumbnail } from "../core/evidence.js";
 import { clock, counted, joined, length, moment, offset, sentence, toSeconds } from "../core/format.js";
+import { titleOf } from "../core/state.js";
 import { button, notice, waiting } from "../core/widgets.js";
 
 const SHOWN_EVIDENCE = 6;
@@ -49,7 +50,7 @@ export function reply({ answer, steps, stop }, again) {
 
 function missed(gaps) {
   const told = gaps.slice(0, SHOWN_GAPS).map(({ stream, sense, start, end, reason }) => {
-    return `no ${sense} on ${stream} for ${length(toSeconds(end) - toSeconds(start))} from ${moment(stream, start)} (${reason})`;
+    return `no ${sense} on ${titleOf(stream)} for ${length(toSeconds(end) - toSeconds(start))} from ${moment(stream, start)} (${reason})`;
   });
   return notice(
     "warn",

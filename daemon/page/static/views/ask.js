@@ -1,41 +1,13 @@
-// A conversation. It lasts as long as the tab, and a question goes on while other views are shown.
+// The conversation, and the box in which to ask.
 
 import { fill, h } from "../core/dom.js";
-import { ask } from "../core/socket.js";
-import { on, streamNamed, tell } from "../core/state.js";
+import { on, state, streamNamed, titleOf } from "../core/state.js";
 import { button, empty, heading, streamPicker } from "../core/widgets.js";
 import { reply } from "./answer.js";
+import { conversation, draft, pose, restartConversation } from "./conversation.js";
+import { unfinishedNotices } from "./unfinished.js";
 
-const KEY = "framelore.conversation";
-const MAX_KEPT_TURNS = 30;
 const EXAMPLES = ["What happened?", "Is anyone there?", "How many people came by?", "What was talked about?"];
-
-const fresh = () => ({ id: crypto.getRandomValues(new Uint32Array(3)).join("-"), turns: [] });
-let conversation = JSON.parse(sessionStorage.getItem(KEY)) ?? fresh();
-
-function keep() {
-  const turns = conversation.turns.filter((turn) => turn.answer).slice(-MAX_KEPT_TURNS);
-  sessionStorage.setItem(KEY, JSON.stringify({ id: conversation.id, turns }));
-}
-
-async function pose(question, stream) {
-  const stopping = new AbortController();
-  const turn = { question, stream, steps: [], stop: () => stopping.abort() };
-  const onStep = (step) => turn.steps.push(step) && tell("turn", turn);
-  conversation.turns.push(turn);
-  tell("turn", turn);
-  try {
-    const asked = { question, streams: stream ? [stream] : null, conversation: conversation.id, explain: true };
-    turn.answer = await ask(asked, onStep, stopping.signal);
-  } catch (error) {
-    turn.answer = {
-      status: "error",
-      error: error.name === "AbortError" ? "You stopped this question." : error.message,
-    };
-  }
-  tell("turn", turn);
-  keep();
-}
 
 export function askView(params, signal) {
   const stream = streamNamed(params.stream)?.name;
@@ -47,7 +19,15 @@ export function askView(params, signal) {
     if (!elements.size) fill(log);
     if (!elements.has(turn)) {
       elements.set(turn, h("div.reply"));
-      log.append(h("article.turn", h("p.question", { dir: "auto" }, turn.question), elements.get(turn)));
+      const about = turn.stream ? titleOf(turn.stream) : state.streams.length > 1 && "All streams";
+      log.append(
+        h(
+          "article.turn",
+          h("p.question", { dir: "auto" }, turn.question),
+          about && h("small.asked-of.muted", { dir: "auto" }, about),
+          elements.get(turn),
+        ),
+      );
     }
     fill(
       elements.get(turn),
@@ -73,9 +53,7 @@ export function askView(params, signal) {
   }
 
   function restart() {
-    for (const turn of conversation.turns) if (!turn.answer) turn.stop();
-    conversation = fresh();
-    keep();
+    restartConversation();
     begin();
     input.focus();
   }
@@ -83,16 +61,19 @@ export function askView(params, signal) {
   function onsubmit(event) {
     event.preventDefault();
     if (input.value.trim()) pose(input.value.trim(), stream);
-    input.value = "";
+    draft.set((input.value = ""));
   }
 
   const input = h("input", {
     "aria-label": "Question",
     placeholder: "Ask a question…",
+    value: draft.get(),
+    oninput: () => draft.set(input.value),
     maxlength: 4000,
     dir: "auto",
     enterkeyhint: "send",
     "data-slash": true,
+    "data-keep": "question",
   });
   // What is unfolded at the bottom would lie behind the question box.
   log.addEventListener("toggle", ({ target }) => target.open && target.scrollIntoView({ block: "nearest" }), true);
@@ -108,6 +89,7 @@ export function askView(params, signal) {
       streamPicker(stream, signal),
       button("New", restart, { icon: "add", "aria-label": "New conversation" }),
     ),
+    unfinishedNotices(stream, signal),
     log,
     h(
       "div.dock",

@@ -3,7 +3,8 @@
 import { fill, h } from "../core/dom.js";
 import { shot } from "../core/evidence.js";
 import { counted, joined, length, moment, sentence, toSeconds } from "../core/format.js";
-import { state } from "../core/state.js";
+import { clipFrom } from "../core/player.js";
+import { state, titleOf } from "../core/state.js";
 import { button, notice } from "../core/widgets.js";
 
 const SHOWN_SCENES = 6;
@@ -40,6 +41,7 @@ export function episodes(items) {
     owner.scenes.push(item);
     if (!episode) owner.duration = toSeconds(item.time) + item.duration - toSeconds(owner.time);
   }
+  told.filter((one) => one.arrival).forEach(beginAtArrival);
   entries.sort((a, b) => toSeconds(a.time) - toSeconds(b.time));
   return h(
     "ol.entries",
@@ -51,6 +53,18 @@ export function episodes(items) {
       ),
     ),
   );
+}
+
+/** A camera's episode may begin long before anyone comes, and its time would be taken for theirs. */
+function beginAtArrival(episode) {
+  const arrival = toSeconds(episode.arrival);
+  const later = episode.scenes.filter((scene) => toSeconds(scene.time) + scene.duration > arrival);
+  episode.scenes = later.map((scene) => ({ ...scene }));
+  for (const item of [episode, ...episode.scenes].filter((one) => toSeconds(one.time) < arrival)) {
+    item.duration -= arrival - toSeconds(item.time);
+    item.time = episode.arrival;
+    item.clip &&= clipFrom(item.stream, item.time).clip;
+  }
 }
 
 /** One outage is a gap of each sense, and is told once. */
@@ -66,7 +80,7 @@ function addGap(entries, item) {
 }
 
 function gap({ stream, senses, reason, duration }) {
-  const when = `${state.streams.length > 1 ? ` on ${stream}` : ""} for ${length(duration)}: ${REASONS[reason] ?? reason}.`;
+  const when = `${state.streams.length > 1 ? ` on ${titleOf(stream)}` : ""} for ${length(duration)}: ${REASONS[reason] ?? reason}.`;
   if (senses[0] === "activity")
     return h("p.muted", `Unnamed motion, and things left or taken, could not be seen${when}`);
   const missing = senses
@@ -80,7 +94,7 @@ function gap({ stream, senses, reason, duration }) {
 function happening(item) {
   const { kind, change, text, names, stream, duration } = item;
   const about = joined(
-    state.streams.length > 1 && stream,
+    state.streams.length > 1 && titleOf(stream),
     change === "moved" && length(duration),
     names?.length && `there: ${names.join(", ")}`,
   );
@@ -112,7 +126,7 @@ function card(entry) {
     h(
       "small.muted",
       joined(
-        state.streams.length > 1 && stream,
+        state.streams.length > 1 && titleOf(stream),
         length(duration),
         scenes.length > 1 && counted(scenes.length, "scene"),
       ),

@@ -11,10 +11,15 @@ const KEYS = { ArrowLeft: "previousSibling", ArrowRight: "nextSibling" };
 const sum = (numbers) => numbers.reduce((total, one) => total + one, 0);
 const arrivalsIn = (part) => sum(Object.values(part.arrivals));
 
-export async function histogram({ stream, since, until, recording, onpick }, signal) {
-  const step = (until - since) / PARTS;
-  const asked = { stream: stream?.name, since: toTime(since), until: toTime(until), step };
+export async function readHistogram({ stream, since, until, recording }, signal) {
+  const step = Math.max(until - since, 1) / PARTS;
+  const asked = { stream, since: toTime(since), until: toTime(until), step };
   const parts = (await get("api/activity", asked, signal)).items.slice(0, PARTS);
+  return { parts, step, since, until, recording };
+}
+
+/** `picked` is the time at which the list starts, if a bar was chosen. */
+export function histogram({ parts, step, since, until, recording }, picked, onpick) {
   const most = Math.max(1, ...parts.map(arrivalsIn));
   const label = (time) =>
     recording ? offset(time - since) : new Date(time * 1000).toLocaleTimeString([], { timeStyle: "short" });
@@ -33,7 +38,13 @@ export async function histogram({ stream, since, until, recording, onpick }, sig
     }
     const control = h(
       `button.bar.${part.covered ? "covered" : ""}`,
-      { "aria-label": words, "aria-pressed": "false", tabindex: index ? -1 : 0, onclick },
+      {
+        "aria-label": words,
+        "aria-pressed": String(picked !== null && start <= picked && picked < start + step - 0.001),
+        "data-keep": `bar-${index}`,
+        tabindex: index ? -1 : 0,
+        onclick,
+      },
       h("i.missed", { style: { height: percent(part.missed / step) } }),
       h("i.arrivals", { style: { height: percent(arrivalsIn(part) / most) } }),
       h("i.speech", { style: { opacity: part.speech && 0.3 + (0.7 * part.speech) / step } }),

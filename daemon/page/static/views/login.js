@@ -4,6 +4,11 @@ import { send } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { button, field, form } from "../core/widgets.js";
 
+const KEY = "framelore.login";
+
+/** It differs for each login in this browser. */
+export const loginMark = () => localStorage.getItem(KEY);
+
 export function login() {
   const token = h("input", {
     type: "password",
@@ -15,6 +20,7 @@ export function login() {
   async function submit(values) {
     token.select();
     await send("POST", "api/session", { token: values.token.trim() });
+    localStorage.setItem(KEY, Date.now());
     location.reload();
   }
   return h(

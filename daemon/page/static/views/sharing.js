@@ -16,6 +16,11 @@ const REFUSALS = {
 export const shares = new Map();
 
 addEventListener("pagehide", () => [...shares.keys()].forEach(stopSharing));
+// The daemon hangs up by itself when a login ends.
+addEventListener("leave", () => {
+  shares.forEach(release);
+  shares.clear();
+});
 addEventListener("beforeunload", (event) => shares.size && event.preventDefault());
 
 /** Returns the stream's name. With `again`, it goes on with that stream. */

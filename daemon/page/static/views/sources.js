@@ -2,7 +2,7 @@
 
 import { send } from "../core/api.js";
 import { dialog } from "../core/dialogs.js";
-import { fill, h } from "../core/dom.js";
+import { h } from "../core/dom.js";
 import { icon } from "../core/icons.js";
 import { go } from "../core/route.js";
 import { freeName, refresh } from "../core/state.js";
@@ -70,16 +70,10 @@ function byAddress(open) {
 }
 
 function byUpload(done) {
-  const fault = h("p.fault", { role: "alert" });
-  async function take(files) {
-    fill(fault);
-    try {
-      for (const file of files) await upload(file);
-      done();
-    } catch (error) {
-      fill(fault, error.message);
-    }
+  function take(files) {
+    for (const file of files) upload(file);
     input.value = "";
+    done();
   }
   const input = h("input.unseen", {
     type: "file",
@@ -104,7 +98,6 @@ function byUpload(done) {
     "Upload a recording",
     "Video or sound. Once it is sent, you can close this tab.",
     target,
-    fault,
   );
 }
 

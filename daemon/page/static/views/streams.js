@@ -14,6 +14,7 @@ import { share, sharedAs, shares, stopSharing } from "./sharing.js";
 import { addStream, firstRun } from "./sources.js";
 import { transcript } from "./transcript.js";
 import { deleteUpload } from "./tray.js";
+import { unfinishedNotices } from "./unfinished.js";
 
 const THUMBNAIL_SECONDS = 15;
 
@@ -43,7 +44,7 @@ export function streamsView(params, signal) {
     name = chosen?.name;
     refill(
       strip,
-      [name, streams.map((one) => [one.name, one.state, !one.start])],
+      [name, streams.map((one) => [one.name, one.state, !one.start, !one.unfinished])],
       () => streams.length > 1 && streams.map(tile),
     );
     const due = streams.filter((one) => one.deletions.length);
@@ -95,6 +96,7 @@ function deletionNotice(stream) {
 }
 
 function badge(stream) {
+  if (stream.unfinished && !stream.live) return h("span.badge.paused", "Partly watched");
   return stream.live ? h(`span.badge.dot.${stream.state}`, sentence(stream.state)) : h("span.badge", "Recording");
 }
 
@@ -105,7 +107,7 @@ function focus(name, signal) {
   function draw() {
     const stream = streamNamed(name);
     if (!stream) return;
-    const key = [stream.state, stream.live, stream.added, !uploadNamed(name), shares.has(name)];
+    const key = [!stream.unfinished, stream.state, stream.live, stream.added, !uploadNamed(name), shares.has(name)];
     refill(head, key, () => [h("h2", name), badge(stream), h("span.grow"), h("div.actions", tools(stream))]);
     refill(
       trouble,
@@ -118,7 +120,7 @@ function focus(name, signal) {
 
   for (const news of ["streams", "tray"]) on(news, draw, signal);
   draw();
-  return h("div.focus", h("section.card.flush", head, trouble, monitor(name, signal, words)), words.element);
+  return h("div.focus", h("section.card.flush", head, trouble, unfinishedNotices(name, signal), monitor(name, signal, words)), words.element);
 }
 
 function tools({ name, state: phase, added, live }) {

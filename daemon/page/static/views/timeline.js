@@ -1,31 +1,33 @@
 // A day of the live streams, or the whole of a recording. Or what a search finds.
 
 import { get } from "../core/api.js";
-import { h } from "../core/dom.js";
+import { h, refill } from "../core/dom.js";
 import { evidenceList } from "../core/evidence.js";
-import { dayOf, toSeconds, toTime } from "../core/format.js";
+import { follow, followPages } from "../core/follow.js";
+import { dateOf, dayOf, joined, toSeconds, toTime } from "../core/format.js";
 import { icon } from "../core/icons.js";
-import { choose } from "../core/route.js";
-import { state, streamNamed } from "../core/state.js";
-import { button, check, empty, form, heading, loaded, paged, streamSelect } from "../core/widgets.js";
-import { crossingCounts } from "./crossings.js";
+import { choose, href } from "../core/route.js";
+import { on, state, streamNamed, titleOf } from "../core/state.js";
+import { button, check, empty, form, heading, streamPicker } from "../core/widgets.js";
+import { crossingCounts, readCrossings } from "./crossings.js";
 import { episodes } from "./episodes.js";
-import { histogram } from "./histogram.js";
+import { histogram, readHistogram } from "./histogram.js";
+import { unfinishedNotices } from "./unfinished.js";
 
 const PAGE = 200;
 const SEARCH_PAGE = 24;
 
 export function timelineView(params, signal) {
-  const held = state.streams.filter((stream) => stream.start);
-  const stream = streamNamed(params.stream) ?? (state.streams.length === 1 ? held[0] : null);
-  const picker =
-    state.streams.length > 1 && streamSelect(stream?.name, (name) => choose({ stream: name, day: "" }), "All streams");
-  const body = params.q ? results(params, stream, signal) : stretch(params, stream, held, signal);
-  return h("div.stack", heading("Timeline", picker), searchBar(params), body);
+  const name = (streamNamed(params.stream) ?? (state.streams.length === 1 ? state.streams[0] : null))?.name;
+  const body = params.q ? results(params, name, signal) : stretch(params, name, signal);
+  const picker = streamPicker(name, signal, { day: "" });
+  return h("div.stack", heading("Timeline", picker), searchBar(params), unfinishedNotices(name, signal), body);
 }
 
 function searchBar({ q, exact }) {
-  const submit = (values) => choose({ q: values.q.trim(), exact: values.q.trim() && values.exact });
+  // `asked` makes the same words a new search.
+  const submit = ({ q: words, exact }) =>
+    choose({ q: words.trim(), exact: words.trim() && exact, asked: words.trim() === q && Date.now() });
   const input = h("input", {
     type: "search",
     name: "q",
@@ -54,10 +56,16 @@ function searchBar({ q, exact }) {
 function results({ q, exact }, stream, signal) {
   const list = h("div");
   const found = (cursor) =>
-    get("api/search", { q, exact: !!exact, stream: stream?.name, cursor, limit: SEARCH_PAGE }, signal);
+    get("api/search", { q, exact: !!exact, stream, cursor, limit: SEARCH_PAGE }, signal);
   const nothing = () =>
     empty("search", "Nothing was found", exact ? "Try it without “Exact words”." : "Try other words.");
-  loaded(list, () => paged(found, (items) => (items.length ? evidenceList(items) : nothing())));
+  // A search is a question, and counts against the limit on those. So it is answered once, and not at each change.
+  const pages = new Map();
+  async function page(cursor) {
+    if (!pages.has(cursor)) pages.set(cursor, await found(cursor));
+    return pages.get(cursor);
+  }
+  followPages(list, page, (items) => (items.length ? evidenceList(items) : nothing()), signal);
   const back = button("Back to the timeline", () => choose({ q: "", exact: "" }), {
     icon: "left",
     kind: "quiet small",
@@ -68,46 +76,70 @@ function results({ q, exact }, stream, signal) {
   ];
 }
 
-function stretch(params, stream, held, signal) {
-  const recording = stream?.start && !stream.live && !stream.dated;
-  const last = new Date(Math.max(...(stream?.end ? [stream] : held).map((one) => new Date(one.end))));
-  const asked = new Date(`${params.day}T00:00`);
-  const day = Number.isNaN(+asked) ? new Date(`${dayOf(last)}T00:00`) : asked;
-  const [since, until] = (recording ? [stream.start, stream.end] : [day, shifted(day, 1)]).map(toSeconds);
-  const [chart, list] = [h("div.chart"), h("div")];
-  const drawn = (stream ? [stream] : held).some((one) => Object.keys({ ...one.lines, ...one.zones }).length);
-  const kind = ["episode", "scene", "activity", "gap", ...(params.crossings ? ["crossing"] : [])];
-  let from = since;
+const held = () => state.streams.filter((one) => one.start);
 
-  const entries = (cursor) => {
-    const window = { stream: stream?.name, since: toTime(from), until: toTime(until) };
-    return get("api/timeline", { kind, ...window, cursor, limit: PAGE }, signal);
-  };
+function stretch(params, stream, signal) {
+  const own = () => held().filter((one) => !stream || one.name === stream);
+  const recording = !!stream && own().some((one) => !one.live && !one.dated);
+  const asked = new Date(`${params.day}T00:00`);
+  const [days, others, chart, list, counts] = [h("div"), h("div.actions.others"), h("div.chart"), h("div"), h("div")];
+  let from = null;
+
+  /** Unless a day was asked for, it moves on with a recording's end, and at midnight. */
+  function span() {
+    const last = new Date(Math.max(...(own().length ? own() : held()).map((one) => new Date(one.end))));
+    const day = Number.isNaN(+asked) ? new Date(`${dayOf(last)}T00:00`) : asked;
+    const [since, until] = (recording ? [own()[0].start, own()[0].end] : [day, shifted(day, 1)]).map(toSeconds);
+    return { stream, recording, day, since, until };
+  }
+
+  function drawDays() {
+    const { day, since, until } = span();
+    const elsewhere = own().filter((one) => toSeconds(one.end) < since || toSeconds(one.start) >= until);
+    const links = elsewhere.map(({ name, end }) => [name, joined(titleOf(name), dateOf(end))]);
+    const link = ([name, text]) => h("a.button.chip.small", { href: href("timeline", { stream: name }), dir: "auto" }, text);
+    refill(days, day, () => dayPicker(day));
+    others.hidden = !links.length;
+    refill(others, links, () => [h("small.muted", "On other days:"), links.map(link)]);
+  }
+
+  async function entries(cursor) {
+    const { since, until } = span();
+    const first = Math.max(since, from ?? since);
+    const kind = ["episode", "scene", "activity", "gap", ...(params.crossings ? ["crossing"] : [])];
+    const window = { stream, since: toTime(first), until: toTime(until) };
+    const { items, next } = await get("api/timeline", { kind, ...window, cursor, limit: PAGE }, signal);
+    // The daemon moves a time after the last that it holds back to that one.
+    return { items: items.filter((item) => toSeconds(item.time) + item.duration >= first), next };
+  }
   const nothing = () =>
     empty("timeline", "Nothing is remembered of this time", "Episodes appear a little after they happen.");
-  // The daemon moves a time after the last that it holds back to that one.
-  const within = (items) => items.filter((item) => toSeconds(item.time) + item.duration >= from);
-  const reload = loaded(list, () =>
-    paged(entries, (items) => (within(items).length ? episodes(within(items)) : nothing())),
-  );
+  const reload = followPages(list, entries, (items) => (items.length ? episodes(items) : nothing()), signal);
   function onpick(time) {
-    from = time ?? since;
+    from = time;
     reload();
   }
-  const redraw = loaded(chart, () => histogram({ stream, since, until, recording, onpick }, signal));
-  const counts = h("div");
-  const recount = drawn ? loaded(counts, () => crossingCounts({ stream, since, until }, signal)) : () => {};
+  follow(
+    chart,
+    () => readHistogram(span(), signal),
+    (read) => histogram(read, from, onpick),
+    signal,
+  );
+  const drawn = own().some((one) => Object.keys({ ...one.lines, ...one.zones }).length);
+  if (drawn) follow(counts, () => readCrossings(span(), signal), crossingCounts, signal);
   const each = check("List each one", {
     checked: !!params.crossings,
     "data-keep": "crossings",
     onchange: ({ target }) => choose({ crossings: target.checked ? "1" : "" }),
   });
-  const renew = button("Refresh", () => Promise.all([onpick(null), redraw(), recount()]), {
-    icon: "again",
-    kind: "quiet bare",
-  });
+  others.hidden = true;
+  if (!recording) {
+    on("streams", drawDays, signal);
+    drawDays();
+  }
   return [
-    h("section.card", h("div.actions", h("h2.grow", "Overview"), !recording && dayPicker(day), renew), chart),
+    h("section.card", h("div.actions", h("h2.grow", "Overview"), days), chart),
+    others,
     drawn && h("section.card.stack", h("div.actions", h("h2.grow", "Crossings"), each), counts),
     list,
   ];

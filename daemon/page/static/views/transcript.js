@@ -1,16 +1,16 @@
 // What is said on a stream: the last hour of a live one, or what lies around an instant of a recording.
 
-import { all, poll } from "../core/api.js";
+import { all } from "../core/api.js";
 import { fill, h } from "../core/dom.js";
+import { onChange } from "../core/follow.js";
 import { moment, toSeconds, toTime } from "../core/format.js";
 import { play } from "../core/player.js";
 import { on, streamNamed } from "../core/state.js";
 import { waiting } from "../core/widgets.js";
 
 const REACH_SECONDS = 1800;
-// The last words may yet be revised, so they are read again.
+// The last words of a live stream may yet be revised, so they are read each time. The rest is read this often.
 const REREAD_SECONDS = 60;
-const POLL_SECONDS = 4;
 const MAX_LINES = 2000;
 
 export function transcript(name, signal) {
@@ -20,28 +20,26 @@ export function transcript(name, signal) {
   let instant = null;
   let reading = Promise.resolve();
 
-  async function load() {
+  async function load(whole) {
     const stream = streamNamed(name);
     const end = toSeconds(stream.end ?? Date.now());
     const middle = stream.live ? end - REACH_SECONDS : (instant ?? toSeconds(stream.start));
-    const moved = !read || (!stream.live && Math.abs(middle - read.middle) > REACH_SECONDS / 2);
-    if (!moved && stream.state !== "live" && end === read.end) return;
-    const since = moved || !stream.live ? middle - REACH_SECONDS : read.end - REREAD_SECONDS;
+    const isTail = !whole && read && stream.state === "live" && middle - read.middle < REREAD_SECONDS;
+    const since = isTail ? read.end - REREAD_SECONDS : middle - REACH_SECONDS;
     const stretch = { since: toTime(since), until: stream.live ? null : toTime(middle + REACH_SECONDS) };
     const found = await all("api/timeline", { kind: "speech", stream: name, ...stretch }, signal);
-    const earlier = stream.live ? lines.filter(({ item }) => toSeconds(item.time) + item.duration < since) : [];
+    const earlier = isTail ? lines.filter(({ item }) => toSeconds(item.time) + item.duration < since) : [];
     const known = new Map(lines.map((one) => [one.key, one]));
     lines = [...new Set([...earlier, ...found.map((item) => known.get(keyOf(item)) ?? line(item))])].slice(-MAX_LINES);
-    read = { middle, end };
+    if (!isTail) read = { middle, end };
     draw(stream);
   }
 
   function draw(stream) {
-    if (!lines.length)
-      return fill(
-        list,
-        h("p.muted.quiet-note", stream.live ? "No speech was heard in the last hour." : "No speech was heard here."),
-      );
+    if (!lines.length) {
+      const where = stream.live ? "in the last hour" : stream.unfinished ? "so far" : "here";
+      return fill(list, h("p.muted.quiet-note", `No speech was heard ${where}.`));
+    }
     const atEnd = list.scrollHeight - list.scrollTop - list.clientHeight < 40;
     // Lines that stay are not touched, so a screen reader tells only the new ones.
     const wanted = new Set(lines.map((one) => one.element));
@@ -60,16 +58,22 @@ export function transcript(name, signal) {
     list.scrollTop = current.element.offsetTop - list.clientHeight / 3;
   }
 
-  const update = () =>
-    (reading = reading.then(load).catch((error) => !read && fill(list, h("p.fault.quiet-note", error.message))));
+  function update(whole) {
+    const failed = (error) => !read && fill(list, h("p.fault.quiet-note", error.message));
+    return (reading = reading.then(() => load(whole)).catch(failed));
+  }
   on("event", (event) => event.kind === "speech" && event.stream === name && update(), signal);
-  poll(update, POLL_SECONDS, signal);
+  onChange(update, signal);
+  update();
   return {
     element: h("section.card.flush.transcript", h("div.card-head", h("h2", "Transcript")), list),
     follow(time) {
       instant = toSeconds(time);
       mark();
-      update();
+      if (read && Math.abs(instant - read.middle) > REACH_SECONDS / 2) {
+        read.middle = instant;
+        update();
+      }
     },
   };
 }

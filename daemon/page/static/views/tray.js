@@ -3,21 +3,28 @@
 import { path, send } from "../core/api.js";
 import { confirmed, toast } from "../core/dialogs.js";
 import { fill, h, refill } from "../core/dom.js";
-import { size } from "../core/format.js";
+import { sentence, size } from "../core/format.js";
 import { icon } from "../core/icons.js";
 import { href } from "../core/route.js";
-import { on, refresh, state, uploadNamed } from "../core/state.js";
+import { on, refresh, state, streamNamed, titleOf, uploadNamed } from "../core/state.js";
 import { button } from "../core/widgets.js";
 import { shares, stopSharing } from "./sharing.js";
-import { sending } from "./uploading.js";
+import { sending, unsent } from "./uploading.js";
 
 const WORDS = {
+  queued: "Waiting to be sent",
   receiving: "Being sent",
   waiting: "Waiting to be watched",
   replaying: "Watching and listening",
   stopped: "Stopped before its end",
   failed: "Failed",
 };
+
+const IN_LINE = ["queued", "waiting"];
+const SHOWN_IN_LINE = 2;
+
+/** Of a damaged one that gave a stream, that stream's own notice tells. */
+const isOver = (upload) => upload.state === "done" || (upload.damaged && !!streamNamed(upload.name));
 
 export function tray() {
   const [shared, uploads] = [h("div.stack"), h("div.stack")];
@@ -26,14 +33,16 @@ export function tray() {
   let unfinished = [];
 
   function announce() {
-    for (const { name } of unfinished.filter((one) => uploadNamed(one.name)?.state === "done")) {
-      toast("It has been watched to its end. Ask about it.", {
-        title: name,
-        mark: "upload",
-        href: href("ask", { stream: name }),
-      });
+    for (const { name } of unfinished) {
+      const upload = uploadNamed(name);
+      if (!upload || !isOver(upload)) continue;
+      const text = upload.damaged
+        ? "The file is damaged. What can be read of it has been watched."
+        : "It has been watched to its end. Ask about it.";
+      const link = href(upload.damaged ? "streams" : "ask", { stream: name });
+      toast(text, { title: titleOf(name), mark: upload.damaged ? "warning" : "upload", href: link });
     }
-    unfinished = state.uploads.filter((one) => one.state !== "done");
+    unfinished = state.uploads.filter((one) => !isOver(one));
   }
 
   function draw() {
@@ -41,21 +50,24 @@ export function tray() {
     refill(shared, [...shares.keys()], () => [...shares].map(shareRow));
     const own = [...sending].map(([name, { sent, total }]) => ({
       name,
-      state: "sending",
-      progress: total ? sent / total : 0,
-      words: `Sending ${size(sent)} of ${size(total)}`,
+      state: sent ? "sending" : "queued",
+      progress: total && sent / total,
+      words: sent ? `Sending ${size(sent)} of ${size(total)}` : null,
     }));
-    const rows = [...own, ...state.uploads.filter((one) => one.state !== "done" && !sending.has(one.name))];
-    refill(
-      uploads,
-      rows.map((row) => [row.name, row.state]),
-      () => rows.map((row) => uploadRow(row, meters)),
-    );
+    const refused = [...unsent].map(([name, { error }]) => ({ name, state: "unsent", error }));
+    const all = [...refused, ...unfinished.filter((one) => !sending.has(one.name)), ...own];
+    const later = all.filter((one) => IN_LINE.includes(one.state)).slice(SHOWN_IN_LINE);
+    const rows = all.filter((one) => !later.includes(one));
+    const more = later.length > 0 && h("p.muted", `And ${later.length} more in line.`);
+    refill(uploads, [later.length, rows.map((row) => [row.name, row.state])], () => [
+      rows.map((row) => uploadRow(row, meters)),
+      more,
+    ]);
     for (const row of rows) {
       const { bar, words } = meters.get(row.name);
       if (row.progress) bar.value = row.progress;
       const share = row.state === "replaying" ? `, ${Math.floor(row.progress * 100)}%` : "";
-      fill(words, row.words ?? row.error ?? WORDS[row.state] + share);
+      fill(words, row.words ?? sentence(row.error ?? WORDS[row.state] + share));
     }
   }
 
@@ -78,24 +90,33 @@ function shareRow([name, { kind, media }]) {
   );
 }
 
-function uploadRow({ name, state: phase }, meters) {
+function uploadRow({ name, state: phase, damaged }, meters) {
   const [bar, words] = [h("progress", { "aria-label": `Progress of ${name}` }), h("small")];
-  const halted = phase === "stopped" || phase === "failed";
-  const resume = () => send("POST", path`api/uploads/${name}/replay`).then(refresh);
-  const cancel = () => (sending.has(name) ? sending.get(name).cancel() : deleteUpload(name));
+  const halted = ["stopped", "failed", "unsent"].includes(phase);
+  const local = sending.get(name) ?? unsent.get(name);
+  const resume = local?.again ?? (() => send("POST", path`api/uploads/${name}/replay`));
   meters.set(name, { bar, words });
   return h(
-    `div.card.task.${halted ? "halted" : ""}`,
+    `div.card.task.${halted ? "halted" : ""}.${phase}`,
     h("span.emblem", icon(halted ? "warning" : "upload")),
-    h("div.grow", h("a", { href: href("streams", { stream: name }) }, name), words, !halted && bar),
-    halted && button("Continue", resume, { kind: "small admin" }),
+    h(
+      "div.grow",
+      h("a", { href: !local && href("streams", { stream: name }), dir: "auto" }, titleOf(name)),
+      words,
+      !halted && !IN_LINE.includes(phase) && bar,
+    ),
+    halted && !damaged && button(local ? "Send again" : "Continue", resume, { kind: "small admin" }),
     phase !== "receiving" &&
-      button(`${halted ? "Delete" : "Cancel"} ${name}`, cancel, { icon: "close", kind: "quiet bare admin" }),
+      button(`${halted && !local ? "Delete" : "Cancel"} ${name}`, local?.cancel ?? (() => deleteUpload(name)), {
+        icon: "close",
+        kind: "quiet bare admin",
+      }),
   );
 }
 
 export async function deleteUpload(name) {
-  const text = "The uploaded file is deleted, so its clips no longer play. What is remembered of it stays.";
+  const rest = uploadNamed(name)?.state === "done" ? "" : ", and the rest of it is not watched";
+  const text = `The uploaded file is deleted, so its clips no longer play${rest}. What is remembered of it stays.`;
   if (!(await confirmed(`Delete the file of ${name}?`, text, "Delete"))) return;
   await send("DELETE", path`api/uploads/${name}`);
   await refresh();
