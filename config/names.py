@@ -3,14 +3,17 @@
 import re
 import unicodedata
 from collections.abc import Iterator
+from functools import lru_cache
 from itertools import count
-from typing import Annotated
+from typing import Annotated, Any, TypeVar
 
 from anyascii import anyascii
 from pydantic import AfterValidator
 
 from framelore.config.errors import InputError
 from framelore.config.pasted import as_typed
+
+T = TypeVar("T")
 
 NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9_-]{0,63}")
 NAME_CHARACTERS = 60
@@ -54,9 +57,31 @@ def _check_place(text: str) -> str:
     return name
 
 
+@lru_cache(4096)
 def name_key(text: str) -> str:
     """The same for names that a person takes for one: Front door, front_door and FRONT-DOOR."""
     return " ".join(re.split(r"[\s_-]+", unicodedata.normalize("NFKC", as_typed(text)).casefold()))
+
+
+class ByName(dict[str, T]):
+    """A name that it lacks is also tried in another case, since one question may span a `Door` and a `door`."""
+
+    def spelt(self, name: object) -> str | None:
+        """As it is a key here."""
+        if not isinstance(name, str):
+            return None
+        return name if super().__contains__(name) else next((k for k in self if name_key(k) == name_key(name)), None)
+
+    def __contains__(self, name: object) -> bool:
+        return self.spelt(name) is not None
+
+    def __missing__(self, name: str) -> T:
+        if (key := self.spelt(name)) is None:
+            raise KeyError(name)
+        return self[key]
+
+    def get(self, name: str, default: Any = None, /) -> Any:
+        return self[name] if name in self else default  # noqa: SIM401
 
 
 def names_from(text: str) -> Iterator[str]:

@@ -7,10 +7,10 @@ from collections.abc import Collection, Iterable
 from datetime import datetime
 from ipaddress import ip_network
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, Self, TypeVar
 from zoneinfo import ZoneInfo
 
-from pydantic import AfterValidator, Field, IPvAnyNetwork, ValidationError, field_validator
+from pydantic import AfterValidator, Field, IPvAnyNetwork, ValidationError, field_validator, model_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, SettingsConfigDict, SettingsError
 from tzlocal import get_localzone
 
@@ -25,7 +25,7 @@ from framelore.config.names import NAME, Name, check_name_or_title, name_key, na
 from framelore.config.retention import DiskSettings
 from framelore.config.safe_json import TOO_DEEP
 from framelore.config.served import EndpointSettings, ServedSettings
-from framelore.config.streams import StreamSettings
+from framelore.config.streams import StreamSettings, has_area
 from framelore.config.watches import WatchSettings
 from framelore.config.webrtc import WebRtcSettings
 
@@ -95,6 +95,16 @@ class Settings(Section):
         if defaults.title:
             raise ValueError("a title belongs in one stream's own table")
         return defaults
+
+    @model_validator(mode="after")
+    def _check_areas(self) -> Self:
+        tables = {"defaults": self.defaults} | {f"streams.{name}": own for name, own in self.streams.items()}
+        for key, table in tables.items():
+            if flat := [name for name, corners in table.zones.items() if not has_area(corners)]:
+                raise ValueError(f"{key}.zones.{flat[0]}: its corners enclose no area, so nothing can be in it")
+            if not all(map(has_area, table.masks)):
+                raise ValueError(f"{key}.masks: the corners of one enclose no area, so it hides nothing")
+        return self
 
     @field_validator("streams", mode="before")
     @classmethod

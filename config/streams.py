@@ -2,16 +2,19 @@
 
 import re
 from itertools import pairwise
+from math import dist
 from typing import Annotated, Literal, Self, get_args
 
 from pydantic import AfterValidator, Field, SecretStr, model_validator
 
 from framelore.config.base import Key, Section, UserPath
 from framelore.config.labels import standard_label
-from framelore.config.names import Name, Title, require_name  # noqa: F401
+from framelore.config.names import ByName, Name, Place, Title, name_key, require_name  # noqa: F401
 from framelore.config.retention import ClipSettings, FrameBounds, MemoryBounds
 
 Stage = Literal["speech", "sightings", "key_frames", "captions", "screen_text", "episodes"]
+LEAST_WIDTH = 0.002
+"""Of a zone or a mask, as a fraction of the frame: about two pixels."""
 
 
 def _check_language(code: str) -> str:
@@ -50,7 +53,7 @@ def _check_line(points: tuple[tuple[float, float], ...]) -> tuple[tuple[float, f
 
 
 def _check_directions(names: tuple[str, ...]) -> tuple[str, ...]:
-    if len(names) != 2 or names[0] == names[1]:
+    if len(names) != 2 or name_key(names[0]) == name_key(names[1]):
         raise ValueError('give two different names, such as ["in", "out"]')
     return names
 
@@ -70,9 +73,16 @@ def rotated(points: Points, degrees: int) -> Points:
     return points
 
 
+def has_area(corners: Points) -> bool:
+    """It is no point or line. Triangles are summed without their signs, so that an outline may cross itself."""
+    (x0, y0), sides = corners[0], list(pairwise((*corners, corners[0])))
+    area = sum(abs((ax - x0) * (by - y0) - (bx - x0) * (ay - y0)) for (ax, ay), (bx, by) in sides) / 2
+    return 2 * area > LEAST_WIDTH * sum(dist(*side) for side in sides)
+
+
 class Line(Section):
     points: Annotated[Points, Field(max_length=200), AfterValidator(_check_line)]
-    directions: Annotated[tuple[Name, ...], AfterValidator(_check_directions)] = ("in", "out")
+    directions: Annotated[tuple[Place, ...], AfterValidator(_check_directions)] = ("in", "out")
     """For one who walks along the points: a crossing to their right, and one to their left."""
 
     @model_validator(mode="before")
@@ -112,8 +122,8 @@ class StreamSettings(Section):
     """For a file. None takes a subtitle file beside it, else its own text track."""
     rotate: Annotated[int, AfterValidator(_check_rotation)] = 0
     """Degrees clockwise that stand the picture upright, on top of any rotation tag."""
-    zones: dict[Name, Polygon] = {}
-    lines: Annotated[dict[Name, Line], Field(max_length=50)] = {}
+    zones: Annotated[dict[Place, Polygon], AfterValidator(ByName)] = {}
+    lines: Annotated[dict[Place, Line], Field(max_length=50), AfterValidator(ByName)] = {}
     masks: tuple[Polygon, ...] = ()
     local: bool = False
     """Nothing of this stream is sent to a model server."""
@@ -131,11 +141,11 @@ class StreamSettings(Section):
     def with_shapes_rotated(self, degrees: int) -> Self:
         """The zones, lines and masks that are set, as they lie in a frame that is turned clockwise."""
         shapes = {
-            "zones": {name: rotated(corners, degrees) for name, corners in self.zones.items()},
-            "lines": {
-                name: line.model_copy(update={"points": rotated(line.points, degrees)})
+            "zones": ByName((name, rotated(corners, degrees)) for name, corners in self.zones.items()),
+            "lines": ByName(
+                (name, line.model_copy(update={"points": rotated(line.points, degrees)}))
                 for name, line in self.lines.items()
-            },
+            ),
             "masks": tuple(rotated(corners, degrees) for corners in self.masks),
         }
         return self.model_copy(update={key: shapes[key] for key in shapes.keys() & self.model_fields_set})

@@ -34,6 +34,7 @@ from framelore.daemon.watches.supervisor import StoredWatches, WatchSupervisor
 from framelore.ingest.buffer.footage import Footage
 from framelore.memory.reembedding import reembedding
 from framelore.memory.retention.grace import GRACE_FILE, Grace, StoredGrace
+from framelore.memory.states.examples import ExampleEditor
 from framelore.memory.store.store import Store
 from framelore.models.client import Models, Workers
 from framelore.models.cluster.pool import ClusterWorkers
@@ -57,6 +58,7 @@ class Service:
     webrtc: WebRtc
     watches: Watches
     modes: Modes
+    teacher: ExampleEditor
     forgetter: Forgetter
     grace: Grace
     replaying: asyncio.Lock
@@ -162,7 +164,8 @@ async def open_service(
         publisher = AlertPublisher(resources, outbox)
         scheduler = Scheduler(questions, readiness, publisher, metrics, clock)
         supervisor = WatchSupervisor(stored, resources, registry.live, publisher, scheduler, metrics, clock)
-        watches = Watches(stored, supervisor, resources, answerer, metrics, clock)
+        teacher = ExampleEditor(settings, store, resources.models, footage)
+        watches = Watches(stored, supervisor, resources, answerer, metrics, clock, teacher.restart_backfill)
         replaying = asyncio.Lock()
         forgetter = await asyncio.to_thread(
             Forgetter, resources, registry, watches, answerer, events, outbox, metrics, replaying, clock, serving
@@ -180,6 +183,7 @@ async def open_service(
             webrtc=webrtc,
             watches=watches,
             modes=modes,
+            teacher=teacher,
             forgetter=forgetter,
             grace=grace,
             replaying=replaying,

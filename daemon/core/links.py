@@ -2,11 +2,11 @@
 
 import asyncio
 from collections.abc import Sequence
-from urllib.parse import parse_qsl, urlencode, urlsplit
+from urllib.parse import parse_qsl, quote, unquote, urlencode, urlsplit
 
 from framelore.ingest.types.images import to_jpeg, with_box
 from framelore.ingest.types.observations import Picture
-from framelore.memory.views.pictures import masked
+from framelore.memory.views.pictures import masked_images, masked_jpeg
 from framelore.models.skills import Box
 from framelore.query.types.context import Resources
 from framelore.query.types.messages import Evidence
@@ -15,13 +15,13 @@ from framelore.query.types.references import ClipRef, FrameRef
 
 def link_to(target: FrameRef | ClipRef) -> str:
     if isinstance(target, FrameRef):
-        return f"/api/frames/{target.id}"
+        return f"/api/frames/{quote(target.id, safe=',@~:')}"
     fields = {"stream": target.stream, "start": f"{target.start:.3f}", "end": f"{target.end:.3f}"}
     return f"/api/clips?{urlencode(fields)}"
 
 
 def frame_of(link: str) -> FrameRef:
-    return FrameRef(urlsplit(link).path.rpartition("/")[2])
+    return FrameRef(unquote(urlsplit(link).path.rpartition("/")[2]))
 
 
 def clip_of(link: str) -> ClipRef:
@@ -45,15 +45,14 @@ async def find_picture(resources: Resources, frame: FrameRef) -> bytes | None:
     if buffered := frame.buffered:
         found = await resources.footage.frame(*buffered)
         return await asyncio.to_thread(to_jpeg, found.image) if found else None
-    return next((stored.jpeg for stored in await resources.store.get(Picture, [frame.id])), None)
+    return await masked_jpeg(resources.store, frame.id)
 
 
 async def _boxed(resources: Resources, frame: FrameRef, box: Box) -> bytes | None:
-    image = None
     if buffered := frame.buffered:
         image = found.image if (found := await resources.footage.frame(*buffered)) else None
-    elif stored := await resources.store.get(Picture, [frame.id]):
-        image = await asyncio.to_thread(masked, stored[0].jpeg, resources.settings.stream(stored[0].stream).masks)
+    else:
+        image = (await masked_images(resources.store, [frame.id])).get(frame.id)
     return None if image is None else await asyncio.to_thread(lambda: to_jpeg(with_box(image, box)))
 
 

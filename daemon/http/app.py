@@ -23,6 +23,7 @@ from framelore.daemon.http.auth import Access, holds_key
 from framelore.daemon.http.limits import RequestLimits
 from framelore.daemon.http.openapi import body_of, complete, content_of, reference
 from framelore.daemon.http.prefix import Prefixed
+from framelore.daemon.http.routes.corrections import correction_routes
 from framelore.daemon.http.routes.footage import footage_routes
 from framelore.daemon.http.routes.forget import forget_routes
 from framelore.daemon.http.routes.memory import memory_routes
@@ -82,6 +83,7 @@ def build_app(service: Service, key: str) -> FastAPI:
     for routes in (memory_routes, tool_routes, forget_routes, stream_routes, watch_routes, state_routes):
         app.include_router(routes(service))
     app.include_router(mode_routes(service))
+    app.include_router(correction_routes(service))
     app.include_router(whip_routes(service.webrtc, service.registry, settings))
     app.include_router(footage_routes(service.resources))
     app.include_router(session_routes())

@@ -81,7 +81,7 @@ class Topics:
         return self.stream(stream, f"zones/{slug(zone)}")
 
     def line(self, stream: str, view: LineView) -> str:
-        return self.stream(stream, f"lines/{view.line}/{view.direction}")
+        return self.stream(stream, f"lines/{slug(view.line)}/{slug(view.direction)}")
 
     def watch(self, name: str, leaf: str) -> str:
         return f"{self.prefix}/watches/{name}/{leaf}"

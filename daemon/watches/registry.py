@@ -71,6 +71,7 @@ class Watches:
         answerer: Answerer,
         metrics: Metrics,
         clock: Callable[[], float],
+        on_redrawn: Callable[[str, str], None],
     ) -> None:
         self._state = state
         self._supervisor = supervisor
@@ -78,7 +79,7 @@ class Watches:
         self._answerer = answerer
         self._metrics = metrics
         self._clock = clock
-        self._bindings = Bindings(state, resources)
+        self._bindings = Bindings(state, resources, on_redrawn)
         self._configured = resources.settings.watches
         self._watches = {name: _Watch(one, clock()) for name, one in (state.value.added | self._configured).items()}
         self._changing = asyncio.Lock()

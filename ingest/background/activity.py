@@ -53,6 +53,7 @@ class _Draft:
     """When it was found to travel."""
     time: float
     image: Image
+    part: Box
     size: float
     views: int = 1
     record: Activity | None = None
@@ -117,7 +118,7 @@ class ActivityWatcher:
         records: list[Record] = []
         for mover, draft in list(self._drafts.items()):
             if not (draft.record or mover.became):
-                picture = self._picture(draft.key, draft.time, draft.image)
+                picture = self._picture(draft.key, draft.time, draft.image, draft.part)
                 draft.record = self._record(draft.key, "moved", mover.path, mover.end, picture, None, None)
                 records.append(picture)
             records += self._close(mover)
@@ -136,12 +137,13 @@ class ActivityWatcher:
         draft, size = self._drafts.get(mover), area(mover.box)
         if draft and (size <= LARGER * draft.size or draft.views >= MAX_VIEWS or self._budget.left(frame.time) < 1):
             return
-        image = await asyncio.to_thread(frame.part, square_around(mover.box, frame.image))
+        image = await asyncio.to_thread(frame.part, part := square_around(mover.box, frame.image))
         if draft:
+            draft.part = part
             draft.time, draft.image, draft.size, draft.views = frame.time, image, size, draft.views + bool(draft.record)
         else:
             key = record_id(Activity, self._stream, mover.start, f"moved-{_place(mover.box)}")
-            self._drafts[mover] = _Draft(key, frame.time, frame.time, image, size)
+            self._drafts[mover] = _Draft(key, frame.time, frame.time, image, part, size)
 
     async def _tell(self, mover: Mover, draft: _Draft, time: float) -> list[Record]:
         told, shown = draft.record, draft.picture
@@ -155,7 +157,7 @@ class ActivityWatcher:
             self._budget.spend(time)
             if seen := await self._classify(draft.image):
                 vector, name = seen[0], seen[1].name
-        draft.picture = await asyncio.to_thread(self._picture, draft.key, draft.time, draft.image)
+        draft.picture = await asyncio.to_thread(self._picture, draft.key, draft.time, draft.image, draft.part)
         record = self._record(draft.key, "moved", mover.path, mover.end, draft.picture, vector, name)
         draft.record = replace(record, ongoing=True)
         return [draft.picture, draft.record, *([retraction(shown)] if shown else [])]
@@ -172,7 +174,7 @@ class ActivityWatcher:
         if not (named or name in CARRIED) or (opinion and opinion.of(*CARRIED) < MIN_CARRIED):
             return []
         key = record_id(Activity, self._stream, change.time, f"{change.kind}-{_place(change.box)}")
-        picture = await asyncio.to_thread(self._picture, key, frame.time if is_left else change.time, image)
+        picture = await asyncio.to_thread(self._picture, key, frame.time if is_left else change.time, image, around)
         record = self._record(key, change.kind, [PathPoint(change.time, change.box)], frame.time, picture, vector, name)
         return [picture, replace(record, sightings=named)]
 
@@ -184,10 +186,10 @@ class ActivityWatcher:
             log.warning("activity goes without a name", stream=self._stream, cause=str(error))
             return None
 
-    def _picture(self, key: str, time: float, image: Image) -> Picture:
+    def _picture(self, key: str, time: float, image: Image, part: Box) -> Picture:
         which = key.removeprefix(f"activity.{self._stream}.").replace(".", "-")
         key = record_id(Picture, self._stream, time, which)
-        return Picture(id=key, stream=self._stream, start=time, end=time, jpeg=to_jpeg(image))
+        return Picture(id=key, stream=self._stream, start=time, end=time, jpeg=to_jpeg(image), part=part)
 
     def _record(
         self, key: str, kind: ActivityKind, path: Sequence[PathPoint], end: float, picture: Picture,

@@ -12,7 +12,7 @@ from framelore.ingest.types.images import crop, to_jpeg
 from framelore.ingest.types.media import Frame
 from framelore.ingest.types.observations import Crop, Picture, Record, record_id
 from framelore.models.client import Models
-from framelore.models.skills import Image, Vector
+from framelore.models.skills import Box, Image, Vector
 
 MAX_CROPS = 6
 """For one sighting. Each costs two embeddings."""
@@ -82,16 +82,19 @@ async def take_crops(
     """Add a view from this frame to the best crops of each sighting, which is given by its id."""
     if not subjects:
         return
-    images = await asyncio.to_thread(lambda: [_cut_out(frame, candidate) for _, _, candidate in subjects])
+    parts = [_part(frame, candidate) for _, _, candidate in subjects]
+    images = await asyncio.to_thread(lambda: [_cut_out(frame, part) for part in parts])
     vectors = await models.embed_images(images)
     appearances = await models.embed_appearance(images)
     jpegs = await asyncio.to_thread(lambda: [to_jpeg(image) for image in images])
-    for (sighting, best_crops, candidate), vector, appearance, jpeg in zip(
-        subjects, vectors, appearances, jpegs, strict=True
+    for (sighting, best_crops, candidate), vector, appearance, jpeg, part in zip(
+        subjects, vectors, appearances, jpegs, parts, strict=True
     ):
         which = f"{sighting.removeprefix(f'sighting.{stream}.')}-{len(best_crops.crops)}".replace(".", "-")
         time = frame.time
-        picture = Picture(id=record_id(Picture, stream, time, which), stream=stream, start=time, end=time, jpeg=jpeg)
+        picture = Picture(
+            id=record_id(Picture, stream, time, which), stream=stream, start=time, end=time, jpeg=jpeg, part=part
+        )
         view = Crop(
             id=record_id(Crop, stream, time, which),
             stream=stream,
@@ -106,9 +109,12 @@ async def take_crops(
         best_crops.add(view, picture, candidate.quality)
 
 
-def _cut_out(frame: Frame, candidate: Candidate) -> Image:
+def _part(frame: Frame, candidate: Candidate) -> Box:
     """An animal is known by its shape and its size beside other things, which squeezing a tight crop loses."""
     is_animal = KINDS.get(candidate.label) == "animal"
-    box = square_around(candidate.box, frame.image) if is_animal else grown(candidate.box, MARGIN)
+    return square_around(candidate.box, frame.image) if is_animal else grown(candidate.box, MARGIN)
+
+
+def _cut_out(frame: Frame, box: Box) -> Image:
     image = crop(frame.image, box)
     return frame.part(box) if max(image.shape) < SHARP_PIXELS else image

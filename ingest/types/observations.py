@@ -183,6 +183,10 @@ class Activity(Record):
 @dataclass(frozen=True, kw_only=True)
 class Picture(Record):
     jpeg: bytes = field(repr=False)
+    part: Box | None = None
+    """Of the frame, for a crop. A mask that is drawn later is placed by this and by `rotate`."""
+    rotate: int | None = field(default=None, compare=False)
+    """The stream's setting when it was stored."""
 
 
 @dataclass(frozen=True, kw_only=True)

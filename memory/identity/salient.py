@@ -4,8 +4,6 @@ Every few minutes a model proposes the salient people and things in a window, th
 It finds what the detector has no class for. Embedded, names come from tracks alone, and this layer does nothing.
 """
 
-import asyncio
-from collections.abc import Sequence
 from dataclasses import replace
 from math import inf
 from typing import Literal
@@ -15,13 +13,13 @@ from pydantic import BaseModel, Field
 
 from framelore.config.settings import Settings
 from framelore.ingest.buffer.footage import Footage
-from framelore.ingest.types.images import from_jpeg
-from framelore.ingest.types.observations import KeyFrame, Picture, record_id
+from framelore.ingest.types.observations import KeyFrame, record_id
 from framelore.memory.identity.gallery import DAY_SECONDS
 from framelore.memory.identity.naming import MAX_PICTURES, MAX_SOURCES, new_name
 from framelore.memory.store.store import Store
 from framelore.memory.types.records import Entity
 from framelore.memory.types.window import Window
+from framelore.memory.views.pictures import masked_images
 from framelore.models.chat import Limits, Prompt, Served, Usage
 from framelore.models.client import Models
 from framelore.models.skills import Image
@@ -96,7 +94,7 @@ class SalientEntities:
         # A still scene has no new key frame, and costs nothing.
         fresh = [frame for frame in await self._store.read(KeyFrame, window) if window.since <= frame.start < until]
         frames = [fresh[index] for index in np.linspace(0, len(fresh) - 1, min(len(fresh), room)).round().astype(int)]
-        images = await self._images([frame.picture for frame in frames])
+        images = await masked_images(self._store, [frame.picture for frame in frames])
         frames = [frame for frame in frames if frame.picture in images]
         if not frames:
             return
@@ -140,7 +138,7 @@ class SalientEntities:
         if not known:
             return {}
         headed = [(f"New {n}", e) for n, e in enumerate(proposed)] + [(f"Known {e.name}", e) for e in known.values()]
-        images = await self._images([entity.pictures[0] for _, entity in headed if entity.pictures])
+        images = await masked_images(self._store, [entity.pictures[0] for _, entity in headed if entity.pictures])
         material: list[str | Image] = []
         for place, (heading, entity) in enumerate(headed):
             material.append(f"{heading}: {entity.label}, {entity.text}")
@@ -157,10 +155,6 @@ class SalientEntities:
                 elif not found[0].tracked:
                     sources = tuple(dict.fromkeys((*found[0].sources, *draft.sources)))[-MAX_SOURCES:]
                     await self._store.put([replace(found[0], end=max(found[0].end, draft.end), sources=sources)])
-
-    async def _images(self, ids: Sequence[str]) -> dict[str, Image]:
-        pictures = await self._store.get(Picture, ids)
-        return await asyncio.to_thread(lambda: {picture.id: from_jpeg(picture.jpeg) for picture in pictures})
 
 
 def _max_images(limits: Limits) -> int:

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field
 
 from framelore.config.settings import Settings
 from framelore.ingest.buffer.footage import Footage
-from framelore.ingest.types.observations import KeyFrame, Picture, record_id
+from framelore.ingest.types.observations import KeyFrame, record_id
 from framelore.memory.incidents.incidents import (
     LINGER_SECONDS,
     RETURN_SECONDS,
@@ -25,7 +25,7 @@ from framelore.memory.scenes.monochrome import NO_COLOURS, is_monochrome, withou
 from framelore.memory.store.store import Store
 from framelore.memory.types.records import Account
 from framelore.memory.types.window import Window
-from framelore.memory.views.pictures import masked
+from framelore.memory.views.pictures import masked_images
 from framelore.models.chat import Limits, Prompt, Served, Usage
 from framelore.models.skills import Image
 
@@ -123,8 +123,7 @@ async def frames_of(store: Store, footage: Footage, incident: Incident, count: i
         return list({frame.time: frame.image for frame in frames}.values())
     kept = await store.skim(KeyFrame, Window((incident.stream,), start, end), None, ("vector",))
     kept = [frame for frame in kept if frame.start >= start]
-    pictures = await store.get(Picture, [one.picture for one in kept[:: max(1, -(-len(kept) // count))]])
-    return await asyncio.to_thread(lambda: [masked(one.jpeg, footage.masks(one.stream)) for one in pictures])
+    return list((await masked_images(store, [one.picture for one in kept[:: max(1, -(-len(kept) // count))]])).values())
 
 
 def _told_until(incident: Incident) -> float:

@@ -11,14 +11,13 @@ from pydantic import BaseModel, Field
 
 from framelore.config.settings import Settings
 from framelore.ingest.codec.motion import Thumbnail
-from framelore.ingest.types.images import from_jpeg
 from framelore.ingest.types.media import Frame
-from framelore.ingest.types.observations import Picture
 from framelore.memory.scenes.monochrome import NO_COLOURS, is_monochrome, without_colours
 from framelore.memory.store.store import Store
 from framelore.memory.types.records import Caption, Entity
 from framelore.memory.types.window import Window
 from framelore.memory.views.appearances import Appearance, appearances, light_appearances
+from framelore.memory.views.pictures import masked_images
 from framelore.models.chat import Limits, Prompt, Served, Usage, count_tokens
 from framelore.models.client import Models
 from framelore.models.skills import Image, Vector
@@ -166,8 +165,8 @@ class Captioner:
         room = min(MAX_REFERENCE_PICTURES + 1, limits.images, spare // limits.image_tokens) - 1
         # The detector has placed the tracked ones that are in view, and found the other tracked ones absent.
         for entity in [entity for entity in known if not entity.tracked][: max(room, 0)]:
-            for picture in await self._store.get(Picture, entity.pictures[:1]):
-                material += [f"An earlier picture of {entity.name}:", await asyncio.to_thread(from_jpeg, picture.jpeg)]
+            for earlier in (await masked_images(self._store, entity.pictures[:1])).values():
+                material += [f"An earlier picture of {entity.name}:", earlier]
         return Prompt(INSTRUCTIONS, (*material, "The frame to caption:", image), SERVED_TOKENS)
 
 

@@ -9,13 +9,14 @@ import structlog
 
 from framelore.config.settings import Settings
 from framelore.ingest.buffer.footage import Footage
-from framelore.ingest.types.images import from_jpeg, to_jpeg
+from framelore.ingest.types.images import to_jpeg
 from framelore.ingest.types.observations import Coverage, KeyFrame, Picture, Utterance, record_id
 from framelore.memory.scenes.captioner import Captioner
 from framelore.memory.store.store import Store
 from framelore.memory.types.records import Caption, Scene
 from framelore.memory.types.window import Window
 from framelore.memory.views.coverage import SEAM, SightCursor
+from framelore.memory.views.pictures import masked_images
 from framelore.models.chat import Served
 from framelore.models.client import ModelError, Models
 from framelore.models.skills import Image
@@ -234,5 +235,6 @@ class Captions:
             key, jpeg = record_id(Picture, self._stream, time, "caption"), await asyncio.to_thread(to_jpeg, frame.image)
             return frame.image, Picture(id=key, stream=self._stream, start=time, end=time, jpeg=jpeg)
         for picture in await self._store.get(Picture, [key_frame.picture] if key_frame else []):
-            return await asyncio.to_thread(from_jpeg, picture.jpeg), picture
+            for image in (await masked_images(self._store, [picture.id])).values():
+                return image, picture
         return None

@@ -52,9 +52,7 @@ class ExampleEditor:
             for moment in dict.fromkeys(times):
                 frame = await self._footage.frame(stream, moment)
                 if frame is None:
-                    raise InputError(
-                        f"at: no picture of {stream} is held for {await self._format_time(stream, moment)}."
-                    )
+                    raise InputError(f"at: no picture is held for {await self._format_time(stream, moment)}.")
                 jpeg = await asyncio.to_thread(to_jpeg, frame.image)
                 example, picture = _example(stream, zone, state, frame.time, jpeg)
                 new[example] = await asyncio.to_thread(ZoneCrop.of, frame, polygon)
@@ -64,7 +62,7 @@ class ExampleEditor:
             rivals = await example_crops(self._store, [one for one in known if one.state != state], polygon)
             await self._refuse_contradiction(new, rivals)
             await self._store.put(records)
-        self._restart_backfill(stream, zone)
+        self.restart_backfill(stream, zone)
 
     async def withdraw(self, stream: str, zone: str, state: str | None = None, example: str | None = None) -> None:
         """A state left with no example goes from the past too, and so does all of a zone left with one state."""
@@ -81,7 +79,7 @@ class ExampleEditor:
             void: list[ZoneExample | ZoneState] = [*gone]
             void += [held for held in past if held.zone == zone and held.state not in standing]
             await store.put([retraction(one, key) for one in void for key in (one.id, one.picture) if key])
-        self._restart_backfill(stream, zone)
+        self.restart_backfill(stream, zone)
 
     def is_filling(self, stream: str, zone: str) -> bool:
         return (stream, zone) in self._backfills and not self._backfills[stream, zone].done()
@@ -93,7 +91,7 @@ class ExampleEditor:
         if fill.done() and not fill.cancelled() and (cause := fill.result()):
             raise FrameloreError(f"The examples are kept, but the past of {zone} could not be filled in: {cause}")
 
-    def _restart_backfill(self, stream: str, zone: str) -> None:
+    def restart_backfill(self, stream: str, zone: str) -> None:
         if earlier := self._backfills.get((stream, zone)):
             earlier.cancel()
         self._backfills[stream, zone] = asyncio.create_task(self._backfill(stream, zone))
@@ -124,8 +122,8 @@ class ExampleEditor:
     def _polygon(self, stream: str, zone: str) -> Polygon:
         zones = self._settings.stream(stream).zones
         if zone not in zones:
-            own = f"Its zones are: {', '.join(zones)}." if zones else f"Draw one in streams.{stream}.zones."
-            raise InputError(f"zone: {stream} has no zone named {zone[:80]!r}. {own}")
+            own = f"Its zones are: {', '.join(zones)}." if zones else "Draw one first."
+            raise InputError(f"zone: {self._settings.title(stream)} has no zone named {zone[:80]!r}. {own}")
         return zones[zone]
 
     async def _refuse_contradiction(

@@ -49,19 +49,23 @@ class _Zone:
 
 
 class ZonePass:
-    """One pass forward through a stream, by one set of examples. It stores nothing of a zone whose examples changed."""
+    """One pass forward through a stream, by one set of examples. It stores nothing of a zone that has changed."""
 
     def __init__(
         self, stream: str, training_set: TrainingSet, settings: Settings, store: Store, models: Models, footage: Footage
     ) -> None:
         self.training_set = training_set
         self._stream = stream
+        self._settings = settings
         self._polygons = settings.stream(stream).zones
         self._store = store
         self._models = models
         self._footage = footage
         self._zones: list[_Zone] | None = None
         self._sampled = -inf
+
+    def is_redrawn(self, zone: str) -> bool:
+        return self._settings.stream(self._stream).zones.get(zone) != self._polygons[zone]
 
     async def follow(self, since: float, until: float) -> AsyncIterator[float]:
         """Look at what was watched and is held of the interval. Yields how far it is, after each stored batch."""
@@ -122,7 +126,7 @@ class ZonePass:
         }
         window = Window((stream,), min(interval.start for interval in intervals), intervals[-1].end)
         async with store.revising:
-            if (await examples_by_zone(store, stream)).get(zone) != self.training_set[zone]:
+            if (await examples_by_zone(store, stream)).get(zone) != self.training_set[zone] or self.is_redrawn(zone):
                 return
             after = before = [held for held in await store.read(ZoneState, window) if held.zone == zone]
             for interval in intervals:
@@ -183,7 +187,11 @@ class ZoneTracker:
             if self._live and training_set and until - since > MAX_BEHIND_SECONDS:
                 log.warning("taught states skip ahead", stream=self._stream, seconds=round(until - since))
                 since = until - OVERLAP_SECONDS
-            if not self._pass or self._pass.training_set != training_set:
+            if (
+                not self._pass
+                or self._pass.training_set != training_set
+                or any(map(self._pass.is_redrawn, training_set))
+            ):
                 self._pass = ZonePass(
                     self._stream, training_set, self._settings, self._store, self._models, self._footage
                 )

@@ -16,7 +16,7 @@ from framelore.config.settings import Settings
 from framelore.ingest.types.intervals import IntervalSet
 from framelore.ingest.types.observations import Coverage, Record, Recording
 from framelore.memory.store import row_sizes
-from framelore.memory.store.conversion import as_stored, converted
+from framelore.memory.store.conversion import as_stored, converted, stamped
 from framelore.memory.store.deletes import DeleteFilter
 from framelore.memory.store.disk_space import DiskFull, is_disk_full
 from framelore.memory.store.extents import COLUMNS, ExtentTracker, SenseExtents
@@ -86,6 +86,10 @@ class Store:
         await asyncio.shield(_run(self._writer.table_thread, self._close))
 
     @property
+    def settings(self) -> Settings:
+        return self._settings
+
+    @property
     def made_with(self) -> list[dict[str, Any]]:
         """Each set of settings under which records were stored, as `describe_settings` gives it."""
         return self._manifest.made_with
@@ -110,7 +114,7 @@ class Store:
 
         On a full disk it waits for room, or else raises DiskFull.
         """
-        if not self.frozen and (batch := list(records)):
+        if not self.frozen and (batch := stamped(records, self._settings)):
             await self._writer.put(lambda: self._put(self.admit(batch)), wait)
 
     async def delete(self, deletes: Iterable[DeleteFilter], replacements: Iterable[Record] = ()) -> dict[str, int]:

@@ -58,6 +58,8 @@ class Entity(Derived):
     """Entities on other cameras or days that may be the same. Only a suggestion."""
     guessed: bool = False
     """Only a look for a question has met it."""
+    named_by: str | None = None
+    """The entity whose merge brought the taught name."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,6 +69,9 @@ class Assignment(Derived):
     sighting: str
     entity: str | None
     """None where a user marked the sighting as wrong."""
+    former: str | None = None
+    former_name: str | None = None
+    """Of a user's assignment: the id and the stable name of the entity that it took the sighting from."""
 
 
 @dataclass(frozen=True, kw_only=True)

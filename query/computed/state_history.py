@@ -4,7 +4,8 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Self
 
-from framelore.memory.states.history import UNKNOWN, ZoneState, current_states
+from framelore.config.names import ByName
+from framelore.memory.states.history import UNKNOWN, ZoneState, current_states, taught_states
 from framelore.memory.states.smoothing import TOUCHING_SECONDS
 from framelore.memory.types.window import Window
 from framelore.query.types.context import QueryContext
@@ -36,6 +37,7 @@ class StateHistory:
     @classmethod
     async def read(cls, context: QueryContext, stream: str, zone: str) -> Self:
         store, window = context.store, context.window
+        zone = ByName(await taught_states(store, stream)).spelt(zone) or zone
         records = [held for held in await store.read(ZoneState, Window((stream,), at=window.at)) if held.zone == zone]
         if records and zone in await current_states(store, stream, window.at):
             records[-1] = replace(records[-1], end=window.at)

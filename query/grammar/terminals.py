@@ -9,6 +9,7 @@ from babel import Locale
 from number_parser import parse_number, parse_ordinal
 
 from framelore.config.labels import standard_label
+from framelore.config.names import ByName, name_key
 from framelore.memory.states.history import taught_states
 from framelore.memory.types.records import Entity
 from framelore.memory.types.terms import fold, stem
@@ -69,31 +70,34 @@ class Names:
 
 async def read_names(resources: Resources, streams: Sequence[str], labels: frozenset[str], text: str) -> Names:
     store, own = resources.store, [resources.settings.stream(name) for name in streams]
-    taught: dict[str, dict[str, Sequence[str]]] = {}
+    # Names that differ only in case are one name, since no question can tell them apart.
+    taught = ByName[dict[str, Sequence[str]]]()
     for stream in streams:
         for zone, states in (await taught_states(store, stream)).items():
-            taught.setdefault(zone, {})[stream] = states
+            taught.setdefault(taught.spelt(zone) or zone, {})[stream] = states
     columns = ["id", "name", "taught_name", "label", "tracked", "merged_into"]
     stored = await store.columns(Entity, Window(tuple(streams)), columns)
     speaks = pc.match_substring(pc.field("id"), f".0.{SPEAKER}-")
-    speakers: dict[str, list[str]] = {}
+    speakers = ByName[list[str]]()
     if heard := stored.filter(speaks).to_pylist() if len(stored) else []:
         joined = stored.filter(pc.field("id").isin([one["merged_into"] or "" for one in heard])).to_pylist()
         for one in (*heard, *joined):
             for name in filter(None, (one["name"], one["taught_name"])):
-                speakers.setdefault(name, []).append(one["id"])
+                speakers.setdefault(speakers.spelt(name) or name, []).append(one["id"])
         # One who was only heard can't be looked for.
         stored = stored.filter(pc.field("tracked") | ~speaks)
     # Of a month's thousands of stable names, only one that the text holds can be meant.
     typed = pc.field("tracked") & pc.replace_substring(pc.field("name"), " ", "_").isin(split(text.lower()) or [""])
-    entities: dict[str, Subject] = {}
+    entities = ByName[Subject]()
     for key, rows in (("name", typed), ("taught_name", pc.field("taught_name") != "")):
         for one in stored.filter(rows).to_pylist() if len(stored) else ():
-            label = standard_label(one["label"])
-            known = entities.setdefault(one[key], Subject(noun=label, labels=[label], name=one[key], definite=True))
+            label, name = standard_label(one["label"]), entities.spelt(one[key]) or one[key]
+            known = entities.setdefault(name, Subject(noun=label, labels=[label], name=name, definite=True))
             known.individuals.append(one["id"])
-    zones = sorted({zone for one in own or [resources.settings.defaults] for zone in one.zones})
-    lines = {name: line.directions for one in own for name, line in one.lines.items()}
+    zones = sorted(
+        {name_key(zone): zone for one in own or [resources.settings.defaults] for zone in one.zones}.values()
+    )
+    lines = dict({name_key(key): (key, line.directions) for one in own for key, line in one.lines.items()}.values())
     titles = {one.title: name for name, one in resources.settings.streams.items() if one.title and name in streams}
     return Names(labels, streams, zones, lines, entities, taught, speakers, titles)
 

@@ -8,6 +8,7 @@ from typing import Annotated
 from pydantic import Field
 
 from framelore.config.errors import InputError
+from framelore.config.names import ByName, name_key
 from framelore.ingest.types.observations import ActivityKind, ScreenText
 from framelore.memory.search.search import search_exact
 from framelore.memory.states.history import ZoneState
@@ -38,7 +39,7 @@ class Activities(Paged):
 async def activity(scope: Scope, asked: Activities) -> ToolResult:
     store, window = scope.store, scope.window
     zones = {zone for stream in window.streams for zone in scope.settings.stream(stream).zones}
-    if asked.zone and asked.zone not in zones:
+    if asked.zone and asked.zone not in ByName.fromkeys(zones):
         raise InputError(f"zone: {asked.zone[:80]!r} is not one of: {', '.join(sorted(zones)) or 'none'}.")
     visits = [to_visit(one) for one in await read_untracked(store, window) if asked.change in (None, one.activity.kind)]
     visits = in_window(scope, in_zone(scope, visits, asked.zone) if asked.zone else visits)
@@ -112,7 +113,7 @@ class States(Paged):
 
 async def states(scope: Scope, asked: States) -> ToolResult:
     window = scope.window
-    held = [one for one in await scope.store.read(ZoneState, window) if asked.zone in (None, one.zone)]
+    held = [one for one in await scope.store.read(ZoneState, window) if _is_zone(one, asked.zone)]
     totals: dict[str, dict[str, float]] = {}
     for one in held:
         total = totals.setdefault(f"{one.stream} {one.zone} {one.state}", {"times": 0, "seconds": 0})
@@ -148,3 +149,7 @@ async def coverage(scope: Scope, asked: Watched) -> ToolResult:
         if name in window.streams and extent.start <= window.at
     }
     return ToolResult(items, len(parts), {"stored": stored})
+
+
+def _is_zone(held: ZoneState, zone: str | None) -> bool:
+    return zone is None or name_key(held.zone) == name_key(zone)

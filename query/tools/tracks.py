@@ -10,6 +10,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from framelore.config.errors import InputError
+from framelore.config.names import ByName, name_key
 from framelore.ingest.types.crossings import crossings
 from framelore.ingest.types.geometry import zone_stays
 from framelore.ingest.types.observations import Sighting
@@ -111,14 +112,15 @@ def across(scope: Scope, visits: Sequence[Visit], line: str, direction: str | No
         for visit in visits
         if (drawn := settings.stream(visit.stream).lines.get(line))
         for one in crossings(visit.sighting, {line: drawn}, {})
-        if direction in (None, one.way.direction) and window.since <= one.time <= window.until
+        if name_key(direction or one.way.direction) == name_key(one.way.direction)
+        and window.since <= one.time <= window.until
     ]
 
 
 async def group_visits(scope: Scope, visits: Sequence[Visit], by: GroupBy, weekly: bool = False) -> dict[str, list]:
     settings = scope.settings
     colours = await colours_of(scope, [visit.sighting for visit in visits], None) if by == "colour" else []
-    groups: dict[str, list[Visit]] = {stream: [] for stream in scope.window.streams if by == "stream"}
+    groups = ByName[list[Visit]]((stream, []) for stream in scope.window.streams if by == "stream")
     for index, visit in enumerate(visits):
         match by:
             case "label":
@@ -129,12 +131,12 @@ async def group_visits(scope: Scope, visits: Sequence[Visit], by: GroupBy, weekl
                 keys = [likeliest(colours[index]) or "unknown"]
             case "zone":
                 zones = settings.stream(visit.stream).zones
-                keys = [name for name, zone in zones.items() if zone_stays(visit.sighting, zone)]
+                keys = [groups.spelt(name) or name for name, zone in zones.items() if zone_stays(visit.sighting, zone)]
             case _:
                 keys = [time_group(scope, by, visit.stream, visit.start, weekly)]
         for key in keys:
             groups.setdefault(key, []).append(visit)
-    return groups
+    return dict(groups)
 
 
 def time_group(scope: Scope, by: GroupBy, stream: str, time: float, weekly: bool = False) -> str:
@@ -156,7 +158,8 @@ async def _check(scope: Scope, asked: Tracks) -> None:
         ("direction", [asked.direction], {direction for line in lines for direction in line.directions}),
         ("labels", asked.labels, await scope.models.labels() if asked.labels else []),
     ):
-        if unknown := next((name for name in given if name and name not in known), None):
+        accepted = known if key == "labels" else ByName.fromkeys(known)
+        if unknown := next((name for name in given if name and name not in accepted), None):
             raise InputError(f"{key}: {unknown[:80]!r} is not one of: {', '.join(sorted(known)) or 'none'}.")
     if not any("sightings" in one.stages for one in own):
         raise InputError("Nothing is tracked here: the stage sightings is switched off.")

@@ -1,6 +1,5 @@
 """The pictures that a question can be put to: key frames, crops of sightings, and frames from the clip buffer."""
 
-import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal, TypeVar
@@ -10,10 +9,9 @@ import numpy as np
 from framelore.config.streams import Polygon
 from framelore.ingest.codec.transform import draw_masks
 from framelore.ingest.keyframes.selector import REVISE_SECONDS
-from framelore.ingest.types.images import from_jpeg
 from framelore.ingest.types.intervals import IntervalSet
-from framelore.ingest.types.observations import Crop, KeyFrame, Picture
-from framelore.memory.views.pictures import masked
+from framelore.ingest.types.observations import Crop, KeyFrame
+from framelore.memory.views.pictures import masked_images
 from framelore.models.skills import Box, Image, Vector
 from framelore.query.types.context import Citation, Scope
 from framelore.query.types.references import FrameRef
@@ -95,16 +93,9 @@ async def clip_views(scope: Scope, stream: str, times: Sequence[float]) -> list[
 async def image_of(scope: Scope, view: FrameView) -> Image | None:
     if view.image is not None or view.picture is None:
         return view.image
-    pictures = await scope.store.get(Picture, [view.picture])
-    masks = scope.settings.stream(view.stream).masks
-    return await asyncio.to_thread(_masked, pictures[0].jpeg, masks, view) if pictures else None
-
-
-def _masked(jpeg: bytes, masks: Sequence[Polygon], view: FrameView) -> Image | None:
-    """A stored picture may be older than a mask."""
-    if view.kind == "crop":
-        return None if is_withheld(masks, view.box) else from_jpeg(jpeg)
-    return masked(jpeg, masks)
+    if view.kind == "crop" and is_withheld(scope.settings.stream(view.stream).masks, view.box):
+        return None
+    return (await masked_images(scope.store, [view.picture])).get(view.picture)
 
 
 def is_withheld(masks: Sequence[Polygon], box: Box | None) -> bool:

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from math import inf
 
+from framelore.config.names import name_key
 from framelore.memory.states.history import UNKNOWN, ZoneState
 from framelore.memory.types.window import Window
 from framelore.query.tools.geometry import subtract, union
@@ -28,7 +29,8 @@ class States(Signal):
         condition = self.condition
         # An interval counts from its start, though it was believed only a little later.
         stored = await self.resources.store.read(ZoneState, replace(window, at=inf))
-        own = [replace(one, end=min(one.end, window.until)) for one in stored if one.zone == condition.zone]
+        zone = name_key(condition.zone or "")
+        own = [replace(one, end=min(one.end, window.until)) for one in stored if name_key(one.zone) == zone]
         own = [one for one in own if one.state != UNKNOWN]
         own = [one for one in own if one.end - one.start >= HOLD_SECONDS or one is own[-1]]
         records = [one for one in self._earlier if one.end < window.since][-1:] + own

@@ -5,6 +5,7 @@ from typing import get_args
 
 from framelore.config.errors import InputError
 from framelore.config.labels import standard_label
+from framelore.config.names import ByName
 from framelore.config.watches import WatchSettings
 from framelore.memory.search.boolean_query import parse_expression
 from framelore.memory.store.store import Store
@@ -94,10 +95,10 @@ def _check_streams(condition: Condition, resources: Resources, known: list[str])
 
 async def as_bound(names: Names, bound: Binding, store: Store) -> Names:
     """With the old names too. One whose subject is gone must not come to mean something else."""
-    entities, taught = dict(names.entities), dict(names.taught)
-    for name in bound.entities.keys() - entities.keys():
+    entities, taught = ByName(names.entities), ByName(names.taught)
+    for name in [name for name in bound.entities if name not in entities]:
         if not (found := list((await resolve(store, bound.entities[name], brief=True)).values())):
-            raise InputError(f"{name} is no longer in the memory. `framelore name` teaches the name again.")
+            raise InputError(f"{name} is no longer in the memory. Give someone that name again.")
         label = standard_label(found[0].label)
         entities[name] = Subject(noun=label, labels=[label], name=name, definite=True)
     for zone, renamed in bound.zones.items():

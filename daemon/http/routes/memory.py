@@ -1,4 +1,4 @@
-"""Routes that read or correct the memory."""
+"""Routes that read the memory."""
 
 import asyncio
 import time
@@ -9,10 +9,10 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Query, Request, Response
 from fastapi.responses import StreamingResponse
-from pydantic import BaseModel, Field, TypeAdapter, ValidationError
+from pydantic import TypeAdapter, ValidationError
 
 from framelore.config.errors import InputError
-from framelore.daemon.core.paging import MAX_PAGE, Cursor, Limit, Page, Paging
+from framelore.daemon.core.paging import Cursor, Limit, Page, Paging
 from framelore.daemon.core.rate_limit import caller_of
 from framelore.daemon.core.signed_links import public_link, read_or_make_signer
 from framelore.daemon.http.openapi import body_of, content_of
@@ -20,8 +20,6 @@ from framelore.daemon.http.rows import EntityItem, SearchItem, TimelineItem
 from framelore.daemon.service import Service
 from framelore.ingest.types.images import from_jpeg
 from framelore.memory.export import export
-from framelore.memory.identity import corrections
-from framelore.memory.types.records import Entity
 from framelore.memory.types.window import Window
 from framelore.query.tools.browse.crossings import CrossingCount, count_crossings
 from framelore.query.tools.browse.listings import Listing, Listings, Row, TimelineKind
@@ -29,24 +27,6 @@ from framelore.query.types.messages import MAX_QUESTION_CHARACTERS, Moment
 
 EXPORT_TYPES = {"srt": "application/x-subrip", "vtt": "text/vtt", "jsonl": "application/jsonl"}
 WholeLinks = Annotated[bool, Query(description="Give `frame` and `clip` as whole URLs that open without the token")]
-
-
-class Naming(BaseModel):
-    name: str = Field(min_length=1, max_length=corrections.MAX_NAME_LENGTH)
-
-
-class Merging(BaseModel):
-    into: str
-
-
-class Splitting(BaseModel):
-    sightings: list[str] = Field(min_length=1, max_length=MAX_PAGE)
-
-
-class Corrected(BaseModel):
-    id: str
-    name: str
-    taught_name: str | None
 
 
 def memory_routes(service: Service) -> APIRouter:
@@ -121,28 +101,6 @@ def memory_routes(service: Service) -> APIRouter:
                 yield piece
 
         return StreamingResponse(whole(), media_type=EXPORT_TYPES[format])
-
-    def corrected(entity: Entity) -> Corrected:
-        service.watches.reconsider()
-        return Corrected(id=entity.id, name=entity.name, taught_name=entity.taught_name)
-
-    @router.patch("/entities/{entity}")
-    async def name(entity: str, body: Naming) -> Corrected:
-        return corrected(await corrections.teach_name(store, entity, body.name))
-
-    @router.post("/entities/{entity}/merge")
-    async def merge(entity: str, body: Merging) -> Corrected:
-        return corrected(await corrections.merge(store, entity, body.into))
-
-    @router.post("/entities")
-    async def split(body: Splitting) -> Corrected:
-        """Make a new entity of these sightings."""
-        return corrected(await corrections.split(store, body.sightings))
-
-    @router.delete("/sightings/{sighting}", status_code=204)
-    async def mark_wrong(sighting: str) -> None:
-        await corrections.mark_wrong(store, sighting)
-        service.watches.reconsider(only_named=True)
 
     return router
 

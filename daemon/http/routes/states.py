@@ -7,9 +7,10 @@ from fastapi import APIRouter, Query
 from pydantic import BaseModel, ConfigDict, Field
 
 from framelore.config.errors import InputError
+from framelore.config.names import ByName
 from framelore.daemon.core.paging import Page, Paged
 from framelore.daemon.service import Service
-from framelore.memory.states.examples import MAX_EXAMPLES, ExampleEditor
+from framelore.memory.states.examples import MAX_EXAMPLES
 from framelore.memory.types.window import Extent
 from framelore.query.tools.browse.zones import TaughtZone, read_zones
 from framelore.query.types.messages import Moment
@@ -33,13 +34,16 @@ class Lesson(BaseModel):
 def state_routes(service: Service) -> APIRouter:
     router = APIRouter(prefix="/api")
     resources, store = service.resources, service.resources.store
-    teacher = ExampleEditor(resources.settings, store, resources.models, resources.footage)
+    teacher = service.teacher
 
     async def describe(stream: str, extent: Extent) -> list[TaughtZone]:
         return await read_zones(resources, teacher, stream, extent, service.clock())
 
     async def filled(stream: str, zone: str) -> None:
         await teacher.filled(stream, zone, FILL_WAIT_SECONDS if service.questions.deadline else None)
+
+    def spelt(stream: str, zone: str) -> str:
+        return ByName(resources.settings.stream(stream).zones).spelt(zone) or zone
 
     def to_time(moment: float | datetime, extent: Extent) -> float:
         """Unlike a question's, a time past the end is not moved back: it would teach the wrong picture."""
@@ -62,13 +66,14 @@ def state_routes(service: Service) -> APIRouter:
         window = await service.answerer.window([lesson.stream], None, None, None)
         [stream], now = window.streams, window.at
         if (stream, "sight") not in await store.spans():
-            raise InputError(f"stream: no picture of {stream} has been looked at yet, so there is nothing to teach by.")
+            raise InputError("stream: no picture of it has been looked at yet, so there is nothing to teach by.")
         extent = (await store.extents())[stream]
-        await teacher.teach(stream, lesson.zone, lesson.state, [to_time(at, extent) for at in lesson.at or ()] or [now])
+        name = spelt(stream, lesson.zone)
+        await teacher.teach(stream, name, lesson.state, [to_time(at, extent) for at in lesson.at or ()] or [now])
         service.watches.reconsider()
-        await filled(stream, lesson.zone)
+        await filled(stream, name)
         for zone in await describe(stream, extent):
-            if zone.zone == lesson.zone:
+            if zone.zone == name:
                 return zone
         raise InputError(f"The examples of {lesson.zone} were withdrawn meanwhile.")
 

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from framelore.config.errors import InputError, NotFound
 from framelore.ingest.types.observations import Sighting
 from framelore.memory.graph.graph import Fact, load_graph, load_graph_of, nodes_of
+from framelore.memory.identity.corrections import may_merge
 from framelore.memory.identity.naming import crops_of
 from framelore.memory.types.records import Edge, Entity
 from framelore.memory.types.window import Window
@@ -97,11 +98,7 @@ async def read_graph(resources: Resources, window: Window) -> Drawing:
 
 async def read_history(resources: Resources, entity: str) -> History:
     """By id or name."""
-    store = resources.store
-    try:
-        found = await find_entity(store, entity)
-    except InputError:
-        raise NotFound(f"No entity is called {entity[:80]!r}.") from None
+    store, found = resources.store, await _find(resources, entity)
     window, extents = Window(since=found.start), await store.extents()
     seen = [one.sighting for one in await appearances_of(store, {found.id}, window)]
     crops = await crops_of(store, seen[-MAX_HISTORY:])
@@ -130,6 +127,24 @@ async def read_history(resources: Resources, entity: str) -> History:
         facts=told,
         total=len(seen),
     )
+
+
+async def read_candidates(resources: Resources, entity: str) -> list[Node]:
+    """Those that it can be merged with: first what resembles it, then what has its label, the latest first."""
+    store = resources.store
+    found = await _find(resources, entity)
+    alike = {one.id for one in (await resolve(store, found.resembles, brief=True)).values()}
+    known = await store.skim(Entity, Window(), None, ("vector", "sources", "resembles"))
+    others = [one for one in known if one.id != found.id and not (one.merged_into or one.guessed)]
+    others.sort(key=lambda one: (one.id in alike, one.label == found.label, one.tracked, one.end), reverse=True)
+    return [_node(one, resources.link_to) for one in others if may_merge(found, one)]
+
+
+async def _find(resources: Resources, entity: str) -> Entity:
+    try:
+        return await find_entity(resources.store, entity)
+    except InputError:
+        raise NotFound(f"No entity is called {entity[:80]!r}.") from None
 
 
 def _node(entity: Entity, link_to: Linker) -> Node:

@@ -4,10 +4,11 @@ from pydantic import BaseModel
 
 from framelore.ingest.tracking.draft import REVISE_SECONDS
 from framelore.ingest.types.geometry import turned
-from framelore.ingest.types.observations import KeyFrame, Picture, Sighting
+from framelore.ingest.types.observations import KeyFrame, Sighting
 from framelore.memory.store.store import Store
 from framelore.memory.types.window import Window
 from framelore.memory.views.appearances import VECTORS, identify
+from framelore.memory.views.pictures import masked_jpeg
 from framelore.models.skills import Box
 
 HELD_SECONDS = REVISE_SECONDS["fixture"] + 1
@@ -28,8 +29,8 @@ class Thing(BaseModel):
 async def last_key_frame(store: Store, stream: str, at: float) -> tuple[float, bytes] | None:
     """Its time and its JPEG. Key frames outlive the clip buffer."""
     for key_frame in await store.latest(KeyFrame, Window((stream,), until=at), 1):
-        for picture in await store.get(Picture, [key_frame.picture]):
-            return key_frame.start, picture.jpeg
+        if jpeg := await masked_jpeg(store, key_frame.picture):
+            return key_frame.start, jpeg
     return None
 
 

@@ -63,7 +63,7 @@ def _by_state(examples: list[ZoneExample], extent: Extent, link_to: Linker) -> d
 def _problem(examples: list[ZoneExample], drawn: bool) -> str | None:
     first = examples[0]
     if not drawn:
-        return f"{first.zone} is no longer in streams.{first.stream}.zones."
+        return f"There is no longer a zone {first.zone}."
     if all(one.state == first.state for one in examples):
         return f"Only {first.state!r} is taught. Teach a second state, and {first.zone} will be tracked."
     return None
