@@ -19,6 +19,8 @@ from framelore.query.types.sentences import tell_list, with_article
 
 SETTLING_SECONDS = 5.0
 """How long an absence or a stop must last, where the words don't say. Less fires on a missed detection."""
+LINGERING_SECONDS = 10.0
+"""How long someone must keep to one place, where the words don't say. Less fires on a glance at a phone."""
 MAX_WORDS = 60
 SHORT_WORDS = frozenset(("min", "sec", "mon", "tue", "thu", "fri", "sat", "sun"))
 """They are no slips."""
@@ -97,8 +99,8 @@ class WatchReader:
             raise Unread
         if found.kind in ("silence", "no arrival", "no movement") and not found.seconds:
             raise Unread("Say for how long, as in “no one has come for an hour” or “nobody speaks for 30 seconds”.")
-        if found.kind in ("absent", "gone", "still"):
-            found.seconds = found.seconds or SETTLING_SECONDS
+        if found.kind in ("absent", "gone", "still", "stops", "lingers"):
+            found.seconds = found.seconds or (LINGERING_SECONDS if found.kind == "lingers" else SETTLING_SECONDS)
         for subject in found.subjects:
             self._check(subject, found.kind)
         found.streams = list(dict.fromkeys([*query.streams, *meaning.all("stream")]))
@@ -172,6 +174,8 @@ def _change(clause: Clause, thing: Subject, seconds: float) -> ConditionKind:
     thing.labels, thing.definite = [], False
     if thing.noun not in ("", "bag", "parcel") or thing != Subject(noun=thing.noun, zone=thing.zone, place=thing.place):
         raise Unread
+    if clause.meaning.flag("or_taken"):
+        return "left or taken"
     return "left" if query.change == "left" else "taken"
 
 
@@ -199,6 +203,9 @@ def _tracked(clause: Clause, found: Condition, is_period: bool) -> ConditionKind
         raise Unread
     if found.together + is_counted + is_not + is_none > 1 or (found.together and (event != "present" or moves)):
         raise Unread
+    if meaning.has("halts", "stays_put") and not (found.together or is_counted or is_none or moves):
+        meaning.flag("halts")
+        return "lingers" if meaning.flag("stays_put") else "stops"
     if is_counted:
         if is_period or moves or event not in ("present", "arrive"):
             raise Unread("I count what is in view at once, not what comes over a time. Ask that on a schedule.")

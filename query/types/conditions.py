@@ -8,11 +8,13 @@ from framelore.query.types.modes import ModeRule
 from framelore.query.types.query import Subject
 
 TrackKind = Literal[
-    "arrives", "passes", "leaves", "present", "still", "moves", "count", "absent", "no arrival", "no movement", "gone"
-]
+    "arrives", "passes", "leaves", "present", "still", "stops", "lingers", "moves", "count",
+    "absent", "no arrival", "no movement", "gone",
+]  # fmt: skip
 SpeechKind = Literal["says", "topic", "exact", "speech", "silence"]
 StateKind = Literal["state", "change"]
-ConditionKind = TrackKind | SpeechKind | StateKind | Literal["shows", "left", "taken"]
+ChangeKind = Literal["left", "taken", "left or taken"]
+ConditionKind = TrackKind | SpeechKind | StateKind | ChangeKind | Literal["shows"]
 ACTIVITY_KINDS = ("arrives", "passes", "present", "moves", "absent", "no arrival", "no movement")
 """The conditions in which activity is an object. Where it ends, nothing need have left, and it has no number."""
 

@@ -14,10 +14,11 @@ class Changes(Signal):
 
     async def scan(self, window: Window) -> SignalReport:
         (thing,), intervals = self.condition.subjects, []
+        kinds = self.condition.kind.split(" or ")
         for one in await read_untracked(self.resources.store, window):
             change = one.activity
             # A parcel and a bag are easily taken for one another, so the name rules out nothing.
-            if change.kind == self.condition.kind and (not thing.zone or zone_stays(one, self.zones[thing.zone])):
+            if change.kind in kinds and (not thing.zone or zone_stays(one, self.zones[thing.zone])):
                 citation = cite_activity(change, change.start, change.end)
                 text = sentence(f"{change.text} {tell_place(thing)}".strip())
                 # It is known only at its end.

@@ -14,6 +14,7 @@ from framelore.query.types.context import Citation, Resources
 from framelore.query.watches.changes import Changes
 from framelore.query.watches.confirmation import Confirmer
 from framelore.query.watches.departures import Departures, Disappearance
+from framelore.query.watches.halts import Lingering, Stops
 from framelore.query.watches.intervals import EDGE_SECONDS, Interval, Signal, carry_over, seconds_within
 from framelore.query.watches.messages import tell_start
 from framelore.query.watches.pictures import PictureSignal
@@ -45,7 +46,9 @@ SIGNALS: dict[str, type[Signal]] = {
     **dict.fromkeys(("says", "topic", "exact"), SpeechSignal),
     **dict.fromkeys(("speech", "silence"), VoiceSignal),
     **dict.fromkeys(("state", "change"), States),
-    **dict.fromkeys(("left", "taken"), Changes),
+    **dict.fromkeys(("left", "taken", "left or taken"), Changes),
+    "stops": Stops,
+    "lingers": Lingering,
     "count": Headcount,
     "leaves": Departures,
     "gone": Disappearance,

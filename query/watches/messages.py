@@ -1,8 +1,10 @@
 """A condition in words: what will be checked, and what an alert says."""
 
+from typing import get_args
+
 from framelore.config.settings import Settings
 from framelore.config.watches import WatchSettings
-from framelore.query.types.conditions import ACTIVITY_KINDS, Condition
+from framelore.query.types.conditions import ACTIVITY_KINDS, ChangeKind, Condition
 from framelore.query.types.query import Subject
 from framelore.query.types.sentences import plural, sentence, tell_all, tell_duration, tell_list, with_article
 
@@ -14,7 +16,9 @@ def tell_understanding(condition: Condition, watch: WatchSettings, settings: Set
     parts += [f"Any person counts for “{subject.role}”." for subject in condition.subjects if subject.role]
     if condition.kind in ACTIVITY_KINDS and any(not subject.noun for subject in condition.subjects):
         parts.append("On a fixed camera, anything else that moves counts too.")
-    if condition.kind in ("left", "taken"):
+    if condition.kind == "stops":
+        parts.append("One that was parked already does not count.")
+    if condition.kind in get_args(ChangeKind):
         parts.append("That takes a fixed camera. Whatever is like a bag or a parcel counts.")
     if condition.kind == "shows":
         judge = "the served model" if condition.served else "the embedder and a vision model"
@@ -55,9 +59,10 @@ def tell_condition(condition: Condition) -> str:
             return f"{condition.zone} {'has been' if lasting else 'is'} {states}{lasting}"
         case "change":
             return f"{condition.zone} changes to {states}{f' and stays so{lasting}' if lasting else ''}"
-        case "left" | "taken":
+        case "left" | "taken" | "left or taken":
             (thing,) = condition.subjects
-            verb, what = "leaves" if condition.kind == "left" else "takes", thing.noun and with_article(thing.noun)
+            verb = condition.kind.replace("left", "leaves").replace("taken", "takes")
+            what = thing.noun and with_article(thing.noun)
             return f"someone {verb} {what or 'something'} {tell_place(thing)}".strip()
         case "shows":
             shown = phrases if condition.served else tell_all(condition.phrases, "or")
@@ -85,6 +90,10 @@ def _tell_tracked(condition: Condition, lasting: str) -> str:
             return f"{some}{place} leaves{way}" if " near " in place else f"{some} leaves{place[3:]}{way}"
         case "still":
             return f"{some} has stood still{place}{lasting}"
+        case "stops":
+            return f"{some} stops{place}{lasting}"
+        case "lingers":
+            return f"{some} lingers{place}{lasting} and does not just pass by"
         case "moves":
             return f"{some} {be} moving{place}{lasting}"
         case "count":

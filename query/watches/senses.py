@@ -3,7 +3,7 @@
 from typing import get_args
 
 from framelore.config.streams import StreamSettings
-from framelore.query.types.conditions import Condition, SpeechKind, StateKind
+from framelore.query.types.conditions import ChangeKind, Condition, SpeechKind, StateKind
 
 
 def obstacle(condition: Condition, settings: StreamSettings) -> str | None:
@@ -23,7 +23,7 @@ def obstacle(condition: Condition, settings: StreamSettings) -> str | None:
     if condition.subjects and "sightings" not in settings.stages:
         return "the stage sightings is switched off"
     # A thing is left or taken only where a person was.
-    needed = [["person"]] if condition.kind in ("left", "taken") else []
+    needed = [["person"]] if condition.kind in get_args(ChangeKind) else []
     for labels in (*needed, *(own for subject in condition.subjects for own in (subject.labels, subject.place_labels))):
         if labels and settings.labels is not None and settings.labels.isdisjoint(labels):
             return f"labels leaves out {labels[0]}"

@@ -40,6 +40,7 @@ async def test_each_thing_that_is_left_or_taken_fires_once_when_it_is_known(tmp_
     async with yard(tmp_path, watched(0, 200, camera="fixed"), *CHANGES) as resources:
         assert await occurrences(resources, change("left"), 120) == [(12, 12), (72, 72), (78, 78)]
         assert await occurrences(resources, change("taken"), 120) == [(42, 42)]
+        assert [at for at, _ in await occurrences(resources, change("left or taken"), 120)] == [12, 42, 72, 78]
         assert await occurrences(resources, change("left"), 120, since=20, cooldown_seconds=60) == [(72, 78)]
         start, _ = await follow(resources, change("taken"), 120)
         assert (start.text, start.citations[0].picture) == ("A parcel was taken.", CHANGES[2][0].picture)
