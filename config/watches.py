@@ -27,6 +27,8 @@ class WatchSettings(Section):
     """When it may fire, in the daemon's time zone, such as "22:00-06:00" or "mon-fri 9am-5pm"."""
     modes: tuple[ModeName, ...] = Field((), max_length=50)
     """In which it may fire. Empty is all."""
+    updates: bool = False
+    """Also send each alert's later descriptions, with the phase `update`."""
     enabled: bool = True
 
     @model_validator(mode="after")
@@ -35,4 +37,6 @@ class WatchSettings(Section):
             raise ValueError("give one of when, exact and ask")
         if (self.ask is None) != (self.schedule is None):
             raise ValueError("ask and schedule go together")
+        if self.ask and self.updates:
+            raise ValueError("a scheduled question has no updates")
         return self

@@ -161,7 +161,7 @@ async def open_service(
             questions, readiness, load, outbox = Questions(answerer, metrics), ReadinessState(), None, None
         grace = Grace(await asyncio.to_thread(JsonState, settings.data / GRACE_FILE, StoredGrace), clock)
         stored = await asyncio.to_thread(JsonState, settings.data / WATCHES_FILE, StoredWatches)
-        publisher = AlertPublisher(resources, outbox)
+        publisher = AlertPublisher(resources, outbox, metrics, clock)
         scheduler = Scheduler(questions, readiness, publisher, metrics, clock)
         supervisor = WatchSupervisor(stored, resources, registry.live, publisher, scheduler, metrics, clock)
         teacher = ExampleEditor(settings, store, resources.models, footage)

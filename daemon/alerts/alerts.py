@@ -60,24 +60,31 @@ def answer_alert(watch: str, due: float, streams: tuple[str, ...], answer: Answe
     )
 
 
-async def keep_picture(alert: Alert, resources: Resources) -> bytes | None:
-    """The JPEG of an alert that starts. One that only the clip buffer holds is stored, and linked, to outlive it."""
-    shown = next((item for item in alert.evidence if item.frame), None)
-    if alert.phase != "start" or not (shown and shown.frame):
-        return None
-    frame = frame_of(shown.frame)
-    jpeg = await find_picture(resources, frame)
-    if jpeg and frame.buffered:
-        time = shown.time.timestamp()
-        kept = Picture(
-            id=record_id(Picture, shown.stream, time, "alert"), stream=shown.stream, start=time, end=time, jpeg=jpeg
-        )
-        try:
+async def keep_pictures(alert: Alert, resources: Resources) -> bytes | None:
+    """The JPEG to send with it. An end has none."""
+    first = next((item for item in alert.evidence if item.frame), None)
+    for shown in (first if alert.phase == "start" else None, alert.cited("subject")):
+        if shown and shown.frame:
+            shown.frame = link_to(await _kept(frame_of(shown.frame), alert.watch, resources))
+    return await find_picture(resources, frame_of(alert.picture)) if alert.picture and alert.phase != "end" else None
+
+
+async def _kept(frame: FrameRef, watch: str, resources: Resources) -> FrameRef:
+    """A frame that only the clip buffer holds is stored, to outlive it."""
+    if not frame.buffered:
+        return frame
+    stream, time = frame.buffered
+    stored = FrameRef(record_id(Picture, stream, time, "alert"))
+    try:
+        if not await resources.store.get(Picture, [stored.id]):
+            if not (jpeg := await find_picture(resources, frame.plain)):
+                return frame
+            kept = Picture(id=stored.id, stream=stream, start=time, end=time, jpeg=jpeg)
             await resources.store.put([kept], wait=False)
-            shown.frame = link_to(FrameRef(kept.id))
-        except (FrameloreError, OSError, sqlite3.Error) as error:
-            log.error("an alert's picture lasts only as long as its footage", watch=alert.watch, cause=str(error))
-    return jpeg
+    except (FrameloreError, OSError, sqlite3.Error) as error:
+        log.error("an alert's picture lasts only as long as its footage", watch=watch, cause=str(error))
+        return frame
+    return stored.boxed(frame.box) if frame.box else stored
 
 
 async def pin_clip(alert: Alert, resources: Resources) -> None:

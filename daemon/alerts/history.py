@@ -20,24 +20,35 @@ class Fired(Alert):
 
 
 async def record_alert(store: Store, alert: Alert, since: float | None = None) -> None:
-    """An alert that is published again after a crash changes nothing."""
-    # The start and the end of an occurrence share only their id.
-    identity = f"firing.{alert.stream or ''}.{hashlib.sha256(alert.id.encode()).hexdigest()[:20]}"
+    """A start that is published again after a crash changes nothing. What follows it brings its description along."""
+    identity = _firing_id(alert.stream, alert.id)
     earlier, time = next(iter(await store.get(Firing, [identity])), None), alert.time.timestamp()
     if alert.phase == "start" and not earlier:
         firing = Firing(
-            id=identity,
-            stream=alert.stream or "",
-            start=time,
-            end=time,
-            text=alert.text,
-            watch=alert.watch,
-            alert=alert.model_dump_json(),
-            since=since,
+            id=identity, stream=alert.stream or "", start=time, end=time, watch=alert.watch, alert="", since=since
         )
-        await store.put([firing], wait=False)
+        await store.put([_holding(firing, alert)], wait=False)
+    elif alert.phase == "update" and earlier:
+        await store.put([_holding(earlier, alert.model_copy(update={"phase": "start"}))], wait=False)
     elif alert.phase == "end" and earlier:
-        await store.put([replace(earlier, end=max(earlier.start, time), ended=True)], wait=False)
+        start = Alert.model_validate_json(earlier.alert).citing(alert.cited("subject"))
+        await store.put([replace(_holding(earlier, start), end=max(earlier.start, time), ended=True)], wait=False)
+
+
+async def recorded_start(store: Store, stream: str | None, identity: str) -> Alert | None:
+    """With its newest description and revision."""
+    found = await store.get(Firing, [_firing_id(stream, identity)])
+    return Alert.model_validate_json(found[0].alert) if found else None
+
+
+def _firing_id(stream: str | None, identity: str) -> str:
+    """The start and the end of an occurrence share only their id."""
+    return f"firing.{stream or ''}.{hashlib.sha256(identity.encode()).hexdigest()[:20]}"
+
+
+def _holding(firing: Firing, start: Alert) -> Firing:
+    text = start.description if start.description.startswith(start.text) else f"{start.text} {start.description}"
+    return replace(firing, text=text, alert=start.model_dump_json())
 
 
 def firing_routes(resources: Resources) -> APIRouter:

@@ -127,7 +127,7 @@ class Outbox:
         # Only the broker is sent the picture itself.
         picture = picture if BROKER in targets else None
         try:
-            lost = await self._run(self._queue.add, alert.id, alert.phase, alert.model_dump_json(), picture, targets)
+            lost = await self._run(self._queue.add, alert.id, alert.key, alert.model_dump_json(), picture, targets)
         except sqlite3.Error as error:
             log.error("an alert can't be stored, so only WebSockets get it", watch=alert.watch, cause=str(error))
             self._metrics.dropped.labels("", "alerts").inc(len(targets))

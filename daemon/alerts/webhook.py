@@ -62,7 +62,7 @@ class Webhook:
 
     async def _post(self, alert: Alert) -> None:
         url = self._settings.url.get_secret_value()
-        headers = {"content-type": "application/json", "idempotency-key": quote(f"{alert.id}.{alert.phase}")}
+        headers = {"content-type": "application/json", "idempotency-key": quote(f"{alert.id}.{alert.key}")}
         try:
             # The reply's body is never read, so it can be neither large nor slow.
             async with (

@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import datetime
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, computed_field
 
 from framelore.ingest.types.observations import ActivityKind
 from framelore.query.types.messages import Evidence
@@ -19,7 +19,6 @@ MAX_WAITING_EVENTS = 1000
 
 class Notice(BaseModel):
     id: str
-    phase: Literal["start", "end"]
     stream: str | None
     time: datetime
     label: str | None = None
@@ -31,6 +30,7 @@ class Notice(BaseModel):
 
 class Event(Notice):
     type: Literal["event"] = "event"
+    phase: Literal["start", "end"]
     kind: Literal["sighting", "speech", "episode", "state", "stirred", "activity", "crossing"]
     stream: str
 
@@ -54,7 +54,41 @@ class Alert(Notice):
     """A watch fired or ended, or a scheduled question was answered. Only the last can be without a stream."""
 
     type: Literal["alert"] = "alert"
+    phase: Literal["start", "update", "end"]
     watch: str
+    revision: int = 0
+    """Of an update, from 1."""
+    doubted: bool = False
+    """A served model has looked at its clip, and takes it for a false alarm."""
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def description(self) -> str:
+        """For a person to read: the subject's visit so far, or else `text`, and what a served model saw."""
+        visit, seen = self.cited("subject"), self.cited("model")
+        told = "Probably a false alarm." if self.doubted else visit.text if visit else self.text
+        return f"{told} {seen.text}".strip() if seen else told
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def picture(self) -> str | None:
+        """The frame to show, with the subject boxed where it has one."""
+        return next((item.frame for item in (self.cited("subject"), *self.evidence) if item and item.frame), None)
+
+    @property
+    def key(self) -> str:
+        """What tells it from the others that have its id."""
+        return f"update.{self.revision}" if self.phase == "update" else self.phase
+
+    def cited(self, kind: str) -> Evidence | None:
+        return next((item for item in self.evidence if item.kind == kind), None)
+
+    def citing(self, item: Evidence | None) -> Self:
+        """With this in place of any other of its kind."""
+        if item is None:
+            return self
+        evidence = [item if one.kind == item.kind else one for one in self.evidence]
+        return self.model_copy(update={"evidence": evidence if self.cited(item.kind) else [*evidence, item]})
 
 
 class Events:

@@ -104,7 +104,7 @@ class Discovery:
         alerts = {
             "name": "Alert",
             "state_topic": topics.alert(watch.name),
-            "event_types": ["start", "end"],
+            "event_types": ["start", "update", "end"],
             "value_template": "{{ dict(value_json, event_type=value_json.phase) | tojson }}",
         }
         yield "event", "alert", alerts

@@ -31,7 +31,7 @@ class Bindings:
         return bound if bound and bound.when == watch.when else Binding()
 
     async def keep(self, name: str, binding: Binding) -> None:
-        wanted = binding if binding.entities or binding.zones else None
+        wanted = binding if binding.entities or binding.zones or binding.plan else None
         if wanted != self._state.value.bound.get(name):
             await self._state.change(bound={name: wanted})
 

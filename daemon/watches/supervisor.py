@@ -114,6 +114,9 @@ class WatchSupervisor:
             stream for (own, stream), one in self._watch_tasks.items() if own == name and one.evaluator.active
         )
 
+    def error(self, name: str) -> str | None:
+        return next((one.error for (own, _), one in self._watch_tasks.items() if own == name and one.error), None)
+
     async def begin(self, began: float) -> None:
         self._reconciled_at, self._last_extents = began, await self._extents()
 
@@ -156,6 +159,7 @@ class WatchSupervisor:
             (name, _), watch_task = self._watch_tasks.popitem()
             with self._logging(name):
                 await watch_task.stop()
+        await self._publisher.stop()
 
     async def redate(self, fix: Correction) -> None:
         """While stopped."""

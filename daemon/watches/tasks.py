@@ -43,7 +43,8 @@ class WatchTask:
         self._saved = evaluator.progress
         self._pending: list[Transition] = []
         self._now: float | None = None
-        self._last_error = ""
+        self.error = ""
+        """Why the last check failed."""
         self._task = asyncio.create_task(self._run())
         metrics.watch_fired.labels(watch, stream)
         metrics.watch_active.labels(watch, stream).set(evaluator.active)
@@ -68,19 +69,21 @@ class WatchTask:
 
     async def _run(self) -> None:
         """Until the stream is removed or paused, or has ended and all of it has been checked."""
+        if self.evaluator.updates and (occurrence := self.evaluator.progress.open):
+            await self._publisher.resume(self._stream, occurrence)
         while (stream := self._live.get(self._stream)) and stream.state != "paused":
             stored, wait, last = stream.stored, CHECK_EVERY_SECONDS, stream.state == "ended"
             try:
                 if now := stream.now():
                     self._now = max(now, self._now or now)
-                    self._pending += await self.evaluator.check(self._now)
+                    self._pending += await self.evaluator.check(self._now, last)
                 await self._flush()
-                self._last_error = ""
+                self.error = ""
             except Exception as error:
-                if str(error) != self._last_error:
+                if str(error) != self.error:
                     unexpected = not isinstance(error, FrameloreError)
                     log.error("a watch can't be checked", watch=self._watch, cause=str(error), exc_info=unexpected)
-                self._last_error, stored, wait = str(error), asyncio.Event(), RETRY_SECONDS
+                self.error, stored, wait = str(error), asyncio.Event(), RETRY_SECONDS
             if last:
                 return
             with suppress(TimeoutError):
@@ -90,7 +93,7 @@ class WatchTask:
     async def _flush(self) -> None:
         while self._pending:
             transition = self._pending[0]
-            await self._publisher.transition(self._watch, transition)
+            await self._publisher.transition(self._watch, transition, self.evaluator.updates)
             del self._pending[0]
             if transition.phase == "start":
                 self._metrics.watch_fired.labels(self._watch, self._stream).inc()

@@ -2,7 +2,7 @@
 
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from framelore.query.types.modes import ModeRule
 from framelore.query.types.query import Subject
@@ -14,9 +14,15 @@ TrackKind = Literal[
 SpeechKind = Literal["says", "topic", "exact", "speech", "silence"]
 StateKind = Literal["state", "change"]
 ChangeKind = Literal["left", "taken", "left or taken"]
-ConditionKind = TrackKind | SpeechKind | StateKind | ChangeKind | Literal["shows"]
-ACTIVITY_KINDS = ("arrives", "passes", "present", "moves", "absent", "no arrival", "no movement")
+ConditionKind = TrackKind | SpeechKind | StateKind | ChangeKind | Literal["shows", "question"]
+ACTIVITY_KINDS = ("arrives", "passes", "present", "moves", "absent", "no arrival", "no movement", "question")
 """The conditions in which activity is an object. Where it ends, nothing need have left, and it has no number."""
+
+
+class Plan(BaseModel, frozen=True):
+    words: str = Field(max_length=300)
+    question: str = Field(max_length=300)
+    one_picture: bool
 
 
 class Binding(BaseModel):
@@ -29,6 +35,8 @@ class Binding(BaseModel):
     """By the name in the words: what it has been renamed to, by stream."""
     taught: str | None = None
     """The zone whose states it waits for."""
+    plan: Plan | None = None
+    """What a served model made of words that the grammar can't read."""
 
 
 class Condition(BaseModel):
@@ -48,6 +56,8 @@ class Condition(BaseModel):
     """Words, topics, one exact search, or what a picture shows. Any one will do."""
     zone: str | None = None
     states: list[str] = []
+    question: str = ""
+    """What is asked about each incident that has one of the subjects. Its phrase is then the alert's text."""
     served: bool = False
     """Only a served model can tell."""
     hours: str | None = None

@@ -22,5 +22,6 @@ class Changes(Signal):
                 citation = cite_activity(change, change.start, change.end)
                 text = sentence(f"{change.text} {tell_place(thing)}".strip())
                 # It is known only at its end.
-                intervals.append(Interval(change.end, change.end, text=text, citation=citation, zone=thing.zone))
+                moment, zone = change.end, thing.zone
+                intervals.append(Interval(moment, moment, text=text, citation=citation, zone=zone, subject=change.id))
         return SignalReport(intervals, await self.watched(window))

@@ -46,6 +46,11 @@ class Confirmer:
     def spent(self) -> bool:
         return self._budget <= 0
 
+    def afford(self) -> bool:
+        """Count one look that the caller takes."""
+        self._budget -= 1
+        return self._budget >= 0
+
     async def frame(self, moment: float) -> Image | None:
         frame = await self._resources.footage.frame(self._stream, moment) if self._budget > 0 else None
         self._budget -= frame is not None

@@ -21,6 +21,7 @@ from framelore.query.watches.pictures import PictureSignal
 from framelore.query.watches.presence import Arrivals, Headcount, Presence, Vacancy
 from framelore.query.watches.senses import obstacle
 from framelore.query.watches.speech import SpeechSignal, VoiceSignal
+from framelore.query.watches.standing import StandingQuestion
 from framelore.query.watches.states import States
 from framelore.query.watches.transitions import Occurrence, Transition, WatchProgress
 
@@ -53,6 +54,7 @@ SIGNALS: dict[str, type[Signal]] = {
     "leaves": Departures,
     "gone": Disappearance,
     "shows": PictureSignal,
+    "question": StandingQuestion,
 }
 
 
@@ -72,6 +74,7 @@ class WatchEvaluator:
         """`looks` bounds the second looks that need a model."""
         self.progress = progress
         """Changes only when it must be saved again."""
+        self.updates = watch.updates
         condition = condition.on(stream)
         self._name, self._stream, self._condition, self._resources = name, stream, condition, resources
         self._cooldown = watch.cooldown_seconds
@@ -92,13 +95,14 @@ class WatchEvaluator:
     def active(self) -> bool:
         return self.progress.open is not None
 
-    async def check(self, now: float) -> list[Transition]:
+    async def check(self, now: float, is_last: bool = False) -> list[Transition]:
         """`now` is the stream's own newest time. After a ModelError, the next check reports what this one found."""
         if obstacle(self._condition, self._resources.settings.stream(self._stream)):
             return self.end(now)
         if now >= self._checked:
             turns = self._resources.modes.turns(self._condition.modes, self._checked, now)
             for stop in sorted({*turns, *await self._checkpoints(now)}):
+                self._signal.is_last = is_last and stop == now
                 await self._advance(stop)
         return self._flush()
 
@@ -165,14 +169,14 @@ class WatchEvaluator:
             is_new = state.fired is None or due > state.fired + TOGETHER_SECONDS
             is_due = oldest <= due <= interval.end
             if is_new and is_due and self._earliest(due) == due and await self._confirmed(interval, due) is not None:
-                self._open(interval, due, due)
+                self._open(await signal.told(interval), due, due)
                 return
         if self._continues(interval, held, observed):
             self._state = state.model_copy(update={"held": max(held, interval.end)})
         elif interval.may_fire and not signal.each_fires and interval.end > held:
             due = self._earliest(max(due, held))
             if due <= interval.end and (moment := await self._confirmed(interval, due)) is not None:
-                self._open(interval, due, moment if moment - due > TOGETHER_SECONDS else due)
+                self._open(await signal.told(interval), due, moment if moment - due > TOGETHER_SECONDS else due)
 
     def _continues(self, interval: Interval, held: float, observed: list[TimeRange]) -> bool:
         """Whether the interval is a part of the latest occurrence."""
@@ -234,6 +238,7 @@ class WatchEvaluator:
             label=label if label != UNNAMED else None,
             name=interval.name,
             zone=interval.zone,
+            subject=interval.subject,
         )
         activity = interval.sighting.id if isinstance(interval.sighting, Untracked) else None
         update = {"open": occurrence, "fired": moment, "held": interval.end, "activity": activity}
@@ -241,7 +246,7 @@ class WatchEvaluator:
         view = Citation(self._stream, moment, moment, "frame", "the view at the time")
         citation = interval.citation or view
         # The picture to show is of the moment at which it fired.
-        is_earlier = citation.start < moment - TOGETHER_SECONDS and citation.kind != "speech"
+        is_earlier = citation.start < moment - TOGETHER_SECONDS and citation.kind not in ("speech", "model")
         cited = [view, citation] if is_earlier else [replace(citation, end=max(citation.end, moment))]
         self._pending.append(occurrence.transition("start", self._stream, moment, occurrence.text, *cited))
 

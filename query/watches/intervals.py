@@ -41,6 +41,8 @@ class Interval:
     citation: Citation | None = None
     name: str | None = None
     zone: str | None = None
+    subject: str | None = None
+    """As a transition's."""
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,8 @@ class Signal(ABC):
     """Seconds for which the condition must be seen not to hold for an occurrence to end."""
     by_clock = False
     """An occurrence ends with time, even in an outage."""
+    is_last = False
+    """Nothing will follow the window that is being scanned."""
 
     def __post_init__(self) -> None:  # noqa: B027
         """For what a kind remembers from one scan to the next."""
@@ -81,6 +85,10 @@ class Signal(ABC):
     async def confirm(self, interval: Interval, moment: float) -> bool:
         """The second look, unless the scan took it."""
         return True
+
+    async def told(self, interval: Interval) -> Interval:
+        """As its alert tells it, once it is confirmed."""
+        return interval
 
     async def watched(self, window: Window, sense: Sense = "sight") -> list[TimeRange]:
         return union((part.start, part.end) for part in await covered(self.resources.store, window, sense))

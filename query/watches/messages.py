@@ -13,6 +13,10 @@ def tell_understanding(condition: Condition, watch: WatchSettings, settings: Set
     streams, zone = [settings.title(name) for name in condition.streams], settings.timezone
     where = f"on {tell_all(streams, 'or')}" if streams else "on any live stream"
     parts = [f"Fires when {tell_condition(condition)}, {where}."]
+    if condition.kind == "question":
+        parts.append("It is asked once the incident is over, and each minute of a long one.")
+    elif condition.binding.plan and not condition.served:
+        parts.append("That is how the served model took your words.")
     parts += [f"Any person counts for “{subject.role}”." for subject in condition.subjects if subject.role]
     if condition.kind in ACTIVITY_KINDS and any(not subject.noun for subject in condition.subjects):
         parts.append("On a fixed camera, anything else that moves counts too.")
@@ -31,6 +35,8 @@ def tell_understanding(condition: Condition, watch: WatchSettings, settings: Set
         parts.append(f"{'Not' if rule.excluded else 'Only'} in {tell_all(rule.names, 'or')} mode.")
     if watch.cooldown_seconds:
         parts.append(f"Then not again for {tell_duration(watch.cooldown_seconds)}.")
+    if watch.updates:
+        parts.append("Its alerts get updates.")
     return " ".join(parts)
 
 
@@ -64,6 +70,9 @@ def tell_condition(condition: Condition) -> str:
             verb = condition.kind.replace("left", "leaves").replace("taken", "takes")
             what = thing.noun and with_article(thing.noun)
             return f"someone {verb} {what or 'something'} {tell_place(thing)}".strip()
+        case "question":
+            visit = _tell_tracked(condition.model_copy(update={"kind": "present"}), lasting)
+            return f"the served model says yes to “{condition.question}” about an incident in which {visit}"
         case "shows":
             shown = phrases if condition.served else tell_all(condition.phrases, "or")
             return f"{f'the zone {condition.zone}' if condition.zone else 'the picture'} shows {shown}{lasting}"

@@ -55,7 +55,8 @@ class PictureSignal(Signal):
             first = next(frame for frame, _ in held if frame.start == start)
             citation = Citation(self.stream, start, end, "frame", " or ".join(condition.phrases), first.picture)
             resumed = follows_gap(start, ranges, window)
-            intervals.append(Interval(start, end, resumed=resumed, citation=citation, zone=self._zone))
+            subject = "" if condition.subjects else None
+            intervals.append(Interval(start, end, resumed=resumed, citation=citation, zone=self._zone, subject=subject))
         return SignalReport(intervals, ranges)
 
     @property

@@ -67,7 +67,8 @@ class Presence(Tracked):
         scene = await self._scene(window)
         if self.condition.together:
             each = [union((stay.start, _reach(scene, stay)) for stay in own) for own in scene.by_subject]
-            return SignalReport(level_intervals(scene, reduce(common, each), self._zone, COUNT_SECONDS), scene.watched)
+            intervals = level_intervals(scene, reduce(common, each), self._zone, COUNT_SECONDS)
+            return SignalReport([replace(one, subject="") for one in intervals], scene.watched)
         intervals = [self._interval(scene, stay, *part) for stay in scene.stays for part in self._parts(scene, stay)]
         return SignalReport(intervals, scene.watched)
 
@@ -101,7 +102,9 @@ class Headcount(Tracked):
         else:
             # In a crowd, someone is always occluded for a moment.
             ranges = merge_within(ranges, self.grace)
-        return SignalReport(level_intervals(scene, ranges, self._zone, COUNT_SECONDS), _settled(scene))
+        intervals = level_intervals(scene, ranges, self._zone, COUNT_SECONDS)
+        subject = "" if condition.at_least else None
+        return SignalReport([replace(one, subject=subject) for one in intervals], _settled(scene))
 
     async def confirm(self, interval: Interval, moment: float) -> bool:
         condition = self.condition

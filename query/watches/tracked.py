@@ -8,6 +8,7 @@ from framelore.ingest.types.geometry import iou, zone_stays
 from framelore.ingest.types.intervals import TimeRange
 from framelore.ingest.types.observations import PathPoint, Sighting
 from framelore.memory.graph.track_facts import box_at
+from framelore.memory.incidents.incidents import incident_of
 from framelore.memory.types.window import Window
 from framelore.memory.views.appearances import light_appearances
 from framelore.models.skills import Detection
@@ -16,7 +17,9 @@ from framelore.query.tools.geometry import goes_so
 from framelore.query.tools.visits import cite_activity
 from framelore.query.types.conditions import ACTIVITY_KINDS
 from framelore.query.types.context import Citation
-from framelore.query.types.sentences import sentence
+from framelore.query.types.kinds import MOVING
+from framelore.query.types.query import Subject
+from framelore.query.types.sentences import sentence, with_article
 from framelore.query.watches.intervals import Interval, Signal, follows_gap, seconds_within
 from framelore.query.watches.messages import tell_place, tell_start
 from framelore.query.watches.sighting_filter import SightingFilter
@@ -29,6 +32,7 @@ from framelore.query.watches.stays import (
     rejoin_seconds,
 )
 
+MOTIONS = ("arrives", "passes", "leaves", "moves", "stops")
 SURE_SCORE = 0.9
 """A detection in one frame that is this sure outweighs the lack of a track."""
 SAME_OBJECT_IOU = 0.3
@@ -137,7 +141,19 @@ class Tracked(Signal):
             citation=citation,
             name=name,
             zone=subject.zone,
+            subject=sighting.id,
         )
+
+    async def told(self, interval: Interval) -> Interval:
+        """What is carried does not come or go by itself."""
+        thing = interval.sighting
+        if not thing or thing.label in MOVING or isinstance(thing, Untracked) or self.condition.kind not in MOTIONS:
+            return interval
+        visit = await incident_of(self.resources.store, self.stream, thing.end, record=thing.id)
+        if not visit or "person" not in visit.kinds:
+            return interval
+        carrier = Subject(noun="person", traits=[f"with {with_article(thing.label)}"], zone=interval.zone)
+        return replace(interval, text=tell_start(self.condition, carrier))
 
     async def _detections(self, moment: float, least_score: float) -> list[Detection] | None:
         """What the detector finds in the frame of that time, of the subjects' kinds and in their zones."""

@@ -26,6 +26,8 @@ class Transition:
     label: str | None = None
     name: str | None = None
     zone: str | None = None
+    subject: str | None = None
+    """The id of the sighting or the activity that it is about. Empty where it is about all who are there."""
 
 
 class Occurrence(BaseModel, frozen=True):
@@ -35,9 +37,11 @@ class Occurrence(BaseModel, frozen=True):
     label: str | None = None
     name: str | None = None
     zone: str | None = None
+    subject: str | None = None
 
     def transition(self, phase: Phase, stream: str, moment: float, text: str, *citations: Citation) -> Transition:
-        return Transition(self.id, phase, stream, moment, text, citations, self.label, self.name, self.zone)
+        about = self.label, self.name, self.zone, self.subject
+        return Transition(self.id, phase, stream, moment, text, citations, *about)
 
     def end(self, stream: str, moment: float, reason: str = "No longer watched") -> Transition:
         moment = max(moment, self.start)

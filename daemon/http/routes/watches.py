@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from framelore.config.errors import InputError
 from framelore.config.watches import WatchSettings
 from framelore.daemon.alerts.alerts import to_alert
+from framelore.daemon.alerts.descriptions import subject_of
 from framelore.daemon.core.events import Alert
 from framelore.daemon.core.paging import Page, Paged
 from framelore.daemon.core.rate_limit import caller_of
@@ -16,8 +17,11 @@ from framelore.daemon.watches.registry import WatchRow, to_watch
 from framelore.query.types.conditions import Condition
 from framelore.query.types.messages import Moment
 from framelore.query.watches.backtest import backtest
+from framelore.query.watches.transitions import Transition
 
 MAX_TRIED_ALERTS = 1000
+MAX_DESCRIBED = 20
+"""The last firings of a backtest. Each description takes several reads."""
 
 
 class NewWatch(BaseModel, extra="allow"):
@@ -74,8 +78,15 @@ def watch_routes(service: Service) -> APIRouter:
         name = body.name or "test"
         turns = await backtest(name, watch, condition, service.resources, window)
         page = paging.of(turns[-MAX_TRIED_ALERTS:])
+        described = {turn.id for turn in turns[-2 * MAX_DESCRIBED :]}
+
+        async def told(turn: Transition) -> Alert:
+            alert, is_described = await to_alert(name, turn, service.resources), turn.id in described
+            subject = turn.subject if is_described and turn.phase == "start" else None
+            return alert.citing(await subject_of(alert, subject, service.resources))
+
         return Tried(
-            items=[await to_alert(name, turn, service.resources) for turn in page.items],
+            items=[await told(turn) for turn in page.items],
             next=page.next,
             understood=condition.understood,
             total=sum(turn.phase == "start" for turn in turns),
