@@ -6,12 +6,14 @@ from pydantic import Field, StringConstraints, model_validator
 
 from framelore.config.base import Section
 from framelore.config.modes import ModeName
-from framelore.config.names import NameOrTitle
+from framelore.config.names import NameOrTitle, Title
 
 Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=1000)]
 
 
 class WatchSettings(Section):
+    title: Title | None = None
+    """The name that the page shows, in any script."""
     when: Words | None = None
     """In plain words: "a person appears"."""
     exact: Words | None = None

@@ -1,4 +1,4 @@
-"""Follows an alert whose watch asks for updates: as its visit goes on, and through a served model's look at its clip."""
+"""Follows an alert whose watch asks for updates: as its visit goes on, and as a served model sees its clip."""
 
 import asyncio
 import re

@@ -45,7 +45,7 @@ class AdminCommands:
             raise InputError("--since and --until go with --test.")
         kind = "ask" if args.schedule else "exact" if args.exact else "when"
         fields = {kind: args.words, "schedule": args.schedule, "streams": args.stream, "hours": args.hours}
-        fields |= {"cooldown_seconds": args.cooldown, "modes": args.mode}
+        fields |= {"cooldown_seconds": args.cooldown, "modes": args.mode, "updates": args.updates}
         fields = {key: value for key, value in fields.items() if value is not None}
         if args.remove:
             await self._remove("watches", args.remove, "is removed.")

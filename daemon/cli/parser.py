@@ -198,6 +198,7 @@ def _add_watch_flags(command: argparse.ArgumentParser) -> None:
     flag("--cooldown", type=float, metavar="SECONDS", help="how long it stays quiet after firing")
     flag("--hours", help='when it may fire, such as "22:00-06:00"')
     flag("--mode", action="append", metavar="MODE", help="in which it may fire; may be repeated")
+    flag("--updates", action="store_true", default=None, help="also send each alert's later descriptions")
     kind = command.add_mutually_exclusive_group().add_argument
     kind("--exact", action="store_true", help="the words are an exact search")
     kind("--schedule", metavar="WHEN", help='the words are a question to answer at such times as "mon-fri 08:00"')

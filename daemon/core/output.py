@@ -103,7 +103,8 @@ class Printer:
         for shown in alert["evidence"][:1]:
             later = datetime.fromisoformat(alert["time"]) - datetime.fromisoformat(shown["time"])
             offset = shown["offset"] + later.total_seconds()
-        return "   " + self.item(alert | {"offset": offset, "duration": 0, "kind": alert["watch"]})
+        told = {"kind": alert["watch"], "text": alert["description"]}
+        return "   " + self.item(alert | {"offset": offset, "duration": 0, **told})
 
     def taught(self, zone: Row) -> str:
         examples = ", ".join(f"{len(shown)} of {state}" for state, shown in zone["states"].items())

@@ -49,13 +49,13 @@ class WatchTools(Routes):
         streams: Streams = None,
         hours: HoursArgument = None,
         cooldown_seconds: float | None = None,
+        updates: Annotated[bool | None, Field(description="Also send each alert's later descriptions")] = None,
     ) -> CallToolResult:
         """Add a watch. Give one of `when`, `exact` and `ask`, and check `understood` in the result.
         Its alerts go where the owner has set them to go, not to this conversation."""
         fields = given_of(name=name, when=when, exact=exact, ask=ask, schedule=schedule, streams=streams, hours=hours)
-        return result(
-            await self._json("POST", "/api/watches", json=fields | given_of(cooldown_seconds=cooldown_seconds))
-        )
+        fields |= given_of(cooldown_seconds=cooldown_seconds, updates=updates)
+        return result(await self._json("POST", "/api/watches", json=fields))
 
     async def switch_watch(self, name: NameArgument, enabled: bool) -> CallToolResult:
         """Switch a watch on or off."""

@@ -5,6 +5,7 @@ import sqlite3
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
+from functools import partial
 from math import inf
 from typing import Any
 
@@ -12,7 +13,7 @@ import structlog
 from pydantic import ValidationError
 
 from framelore.config.errors import Conflict, FrameloreError, InputError, NotFound, describe_invalid
-from framelore.config.names import require_name
+from framelore.config.names import NAME, check_name_or_title, names_for
 from framelore.config.watches import WatchSettings
 from framelore.daemon.core.json_state import JsonState
 from framelore.daemon.core.metrics import Metrics
@@ -23,6 +24,7 @@ from framelore.query.answerer import Answerer
 from framelore.query.grammar.times.schedules import Schedule, describe_scheduled, schedule_of
 from framelore.query.types.conditions import Binding, Condition
 from framelore.query.types.context import Resources
+from framelore.query.watches.planning import Planner, Unplanned
 from framelore.query.watches.senses import obstacle
 from framelore.query.watches.transitions import Occurrence
 from framelore.query.watches.understanding import understand
@@ -80,6 +82,7 @@ class Watches:
         self._metrics = metrics
         self._clock = clock
         self._bindings = Bindings(state, resources, on_redrawn)
+        self._planner = Planner(resources, self._parse_unplanned)
         self._configured = resources.settings.watches
         self._watches = {name: _Watch(one, clock()) for name, one in (state.value.added | self._configured).items()}
         self._changing = asyncio.Lock()
@@ -111,7 +114,7 @@ class Watches:
             enabled=self._is_on(name),
             name=name,
             understood=understood,
-            error=watch.error or self._unwatched(meaning),
+            error=watch.error or self._unwatched(meaning) or self._unanswered(name, meaning),
             active=self._supervisor.active(name),
             armed=modes.allows(rule, inf),
             scheduled=settings.ask is not None,
@@ -138,31 +141,46 @@ class Watches:
             if self._bindings.of(name, watch.settings).entities or not only_named:
                 watch.parse_at = -inf
 
-    async def interpret(self, watch: WatchSettings, name: str | None = None) -> Condition | Schedule:
-        """With the name of a watch that has the same words, they mean what they mean there."""
+    async def interpret(self, watch: WatchSettings, name: str | None = None, wait: bool = True) -> Condition | Schedule:
+        """With the name of a watch that has the same words, they mean what they mean there.
+
+        Without `wait`, words that a served model has yet to read are an error for now.
+        """
         await self._answerer.window(watch.streams, None, None, None)
         schedule = schedule_of(watch, self._resources.settings.timezone)
-        return schedule or await understand(watch, self._resources, self._bindings.of(name, watch))
+        ask_plan = partial(self._planner.plan, wait=wait)
+        return schedule or await understand(watch, self._resources, self._bindings.of(name, watch), ask_plan)
 
-    async def add(self, name: str, fields: dict[str, Any]) -> None:
-        require_name(name)
-        settings = await self._with_names(to_watch(fields))
-        meaning = await self.interpret(settings)
+    async def add(self, name: str, fields: dict[str, Any]) -> str:
+        """Returns its name. One with spaces or in another script becomes its title."""
+        try:
+            title = None if NAME.fullmatch(name) else check_name_or_title(name)
+        except ValueError as error:
+            raise InputError(f"name: {error}.") from None
+        settings = await self._with_names(to_watch({"title": title} | fields))
+        meaning = await self._watchable(settings)
         async with self._changing:
-            if name in self._watches:
+            if name in self._watches or (title and any(one.settings.title == title for one in self._watches.values())):
                 raise Conflict(f"There is already a watch named {name}.")
             if len(self._watches) >= MAX_WATCHES:
                 raise InputError(f"There are {MAX_WATCHES} watches, which is the most.")
+            name = next(one for one in names_for(title) if one not in self._watches) if title else name
             await self._put(name, settings, meaning)
+        return name
 
     async def change(self, name: str, fields: dict[str, Any]) -> None:
         """A field that is None goes back to its default. Nothing changes unless the new watch is understood."""
-        async with self._changing:
-            earlier = self._find_added(name, "changed").settings.model_dump() | {"enabled": self._is_on(name)}
+        while True:
+            was = self._find_added(name, "changed"), self._is_on(name)
+            earlier = was[0].settings.model_dump() | {"enabled": was[1]}
             if fields.keys() & KINDS:
                 earlier |= dict.fromkeys(KINDS if "ask" in fields else [*KINDS, "schedule"])
             settings = await self._with_names(to_watch(earlier | fields))
-            await self._put(name, settings, await self.interpret(settings, name))
+            # A served model may take long over it, and no other watch must wait for that.
+            meaning = await self._watchable(settings, name)
+            async with self._changing:
+                if self._find(name) is was[0] and self._is_on(name) == was[1]:
+                    return await self._put(name, settings, meaning)
 
     async def remove(self, name: str) -> None:
         async with self._changing:
@@ -227,17 +245,23 @@ class Watches:
             self._running = False
             async with self._changing:
                 await self._supervisor.stop()
+            await self._planner.stop()
+
+    def _parse_unplanned(self) -> None:
+        for watch in self._watches.values():
+            if watch.error or _lacks_plan(watch.meaning):
+                watch.parse_at = -inf
 
     async def _parse(self, name: str, watch: _Watch) -> None:
         watch.parse_at = inf
         try:
-            meaning = await self.interpret(watch.settings, name)
+            meaning = await self.interpret(watch.settings, name, wait=not self._running)
         except asyncio.CancelledError:
             watch.parse_at = -inf
             raise
         except Exception as error:
             cause = str(error) or type(error).__name__
-            if cause != watch.error and self._running:
+            if cause != watch.error and self._running and not isinstance(error, Unplanned):
                 unexpected = not isinstance(error, FrameloreError)
                 log.error("a watch is not understood", watch=name, cause=cause, exc_info=unexpected)
             if isinstance(error, InputError):
@@ -249,6 +273,7 @@ class Watches:
         if not is_same and (watch.meaning or watch.is_refused):
             watch.since = self._clock()
         watch.meaning, watch.error, watch.is_refused = meaning, None, False
+        watch.parse_at = min(watch.parse_at, self._next_parse(meaning))
         if self._watches.get(name) is watch:
             await self._bind(name, meaning)
 
@@ -281,6 +306,26 @@ class Watches:
             return f"No live stream can be watched for it: {next(iter(obstacles), 'none has its zone')}."
         return None
 
+    def _unanswered(self, name: str, meaning: Condition | Schedule | None) -> str | None:
+        return self._supervisor.error(name) if isinstance(meaning, Condition) and meaning.served else None
+
+    def _next_parse(self, meaning: Condition | Schedule) -> float:
+        streams = meaning.streams if isinstance(meaning, Condition) else ()
+        is_awaited = _lacks_plan(meaning) and self._resources.served.limits("plan", streams)
+        return self._clock() + REPARSE_SECONDS if is_awaited else inf
+
+    async def _watchable(self, watch: WatchSettings, name: str | None = None) -> Condition | Schedule:
+        """For one that is to be saved. Only a running daemon knows all of its live streams."""
+        meaning, settings = await self.interpret(watch, name), self._resources.settings
+        extents = await self._resources.store.extents()
+        for stream in meaning.streams if self._running and isinstance(meaning, Condition) else ():
+            if stream in extents and not (extents[stream].live or settings.stream(stream).url):
+                raise InputError(
+                    f"{settings.title(stream)} is a recording, so a watch on it would never fire. "
+                    "Try the watch on its past, or choose a live stream."
+                )
+        return meaning
+
     async def _with_names(self, watch: WatchSettings) -> WatchSettings:
         """A stream's title may change, so a watch keeps its name."""
         if not watch.streams:
@@ -290,7 +335,7 @@ class Watches:
 
     async def _put(self, name: str, settings: WatchSettings, meaning: Condition | Schedule) -> None:
         await self._state.change(added={name: settings}, switched={name: None})
-        self._watches[name] = _Watch(settings, self._clock(), meaning, parse_at=inf)
+        self._watches[name] = _Watch(settings, self._clock(), meaning, parse_at=self._next_parse(meaning))
         await self._bind(name, meaning)
         await self._reconcile()
 
@@ -314,6 +359,10 @@ class Watches:
         if name in self._configured:
             raise Conflict(f"{name} is defined in the settings. It can be switched off, not {verb}.")
         return self._find(name)
+
+
+def _lacks_plan(meaning: Condition | Schedule | None) -> bool:
+    return isinstance(meaning, Condition) and meaning.served and not meaning.binding.plan
 
 
 def to_watch(fields: dict[str, Any]) -> WatchSettings:

@@ -45,6 +45,14 @@ def hand_over(reader: WatchReader, can_serve: bool, tell: Callable[[Condition], 
     raise InputError(f"{reason} {advice}")
 
 
+def as_written(reader: WatchReader) -> Condition:
+    """What can be read of it all the same: its stream, its hours, and its words without those and their opening."""
+    try:
+        return _for_a_model(reader.parse.text, reader.names)
+    except InputError:
+        return Condition(kind="shows", phrases=[reader.parse.text])
+
+
 def _obstacle(text: str, names: Names, parse: Parse) -> str | None:
     """Why not even a served model could tell it from a frame."""
     words, matcher = [word.lower() for word in split(text)], matcher_of(text, names)

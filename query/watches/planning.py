@@ -75,13 +75,17 @@ class Planner:
     async def _ask(self, material: str, streams: Sequence[str]) -> Plan | FrameloreError:
         usage, plan = Usage(), None
         try:
-            plan = await self._resources.served.ask("plan", Prompt(INSTRUCTIONS, (material,), 200), Plan, streams, usage)
+            plan = await self._resources.served.ask(
+                "plan", Prompt(INSTRUCTIONS, (material,), 200), Plan, streams, usage
+            )
         except FrameloreError as error:
             usage.degraded.append(str(error))
         # A reply that can't be used would be the same the next time.
         if plan is None and not usage.completion_tokens:
             cause = "".join(usage.degraded[:1]).removeprefix("plan: ")
-            failure = self._failures[material] = NoReply(f"The served model, which may read it, gave no reply: {cause}.")
+            failure = self._failures[material] = NoReply(
+                f"The served model, which may read it, gave no reply: {cause}."
+            )
             return failure
         self._failures.pop(material, None)
         self._on_plan()

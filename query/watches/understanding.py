@@ -1,5 +1,7 @@
 """A watch's settings become its condition, checked against the streams and said back in words."""
 
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import get_args
 
@@ -10,22 +12,34 @@ from framelore.config.watches import WatchSettings
 from framelore.memory.search.boolean_query import parse_expression
 from framelore.memory.store.store import Store
 from framelore.memory.views.appearances import resolve
+from framelore.models.chat import NoReply
 from framelore.query.grammar.length import check_length, off_loop
 from framelore.query.grammar.modes import rule_of, take_modes
 from framelore.query.grammar.open.visibility import abstract_among
 from framelore.query.grammar.terminals import Names, read_names
 from framelore.query.grammar.times.hours import read_hours
-from framelore.query.grammar.unread_watches import EXAMPLES, hand_over
+from framelore.query.grammar.unread_watches import EXAMPLES, as_written, hand_over
 from framelore.query.grammar.watches import WatchReader
-from framelore.query.types.conditions import Binding, Condition, SpeechKind
+from framelore.query.types.conditions import Binding, Condition, Plan, SpeechKind
 from framelore.query.types.context import Resources
+from framelore.query.types.kinds import MOVING
 from framelore.query.types.query import Subject
 from framelore.query.types.sentences import tell_list
+from framelore.query.watches.judging import can_look, one_line
 from framelore.query.watches.messages import tell_condition, tell_understanding
+from framelore.query.watches.planning import NO_PLAN
 from framelore.query.watches.senses import obstacle
 
+ANY_INCIDENT = "something appears"
+VISITS = ("arrives", "passes", "leaves", "present", "moves", "stops", "lingers")
+"""The conditions that say who must be in an incident."""
 
-async def understand(watch: WatchSettings, resources: Resources, bound: Binding | None = None) -> Condition:
+AskPlan = Callable[[str, Names, Sequence[str]], Awaitable[Plan | None]]
+
+
+async def understand(
+    watch: WatchSettings, resources: Resources, bound: Binding | None = None, ask_plan: AskPlan | None = None
+) -> Condition:
     """For a watch with `when` or `exact`. Raises InputError with the reason, and what would work."""
     settings = resources.settings
     known = sorted({*await resources.store.extents(), *settings.streams})
@@ -36,7 +50,7 @@ async def understand(watch: WatchSettings, resources: Resources, bound: Binding 
     else:
         check_length(watch.when or "")
         words, modes = await off_loop(take_modes, watch.when or "", resources.modes.names)
-        condition = await _read(words, resources, chosen, known, bound or Binding())
+        condition = await _read(words, resources, chosen, known, bound or Binding(), ask_plan)
         condition.modes, condition.binding.when = modes, watch.when
     if outside := [name for name in condition.streams if chosen and name not in chosen]:
         raise InputError(f"The words name the stream {settings.title(outside[0])}, which is not among those chosen.")
@@ -57,23 +71,81 @@ async def understand(watch: WatchSettings, resources: Resources, bound: Binding 
     return condition
 
 
-async def _read(text: str, resources: Resources, chosen: list[str], known: list[str], bound: Binding) -> Condition:
-    models, limits = resources.models, resources.served.limits("answer", chosen)
-    (parse,) = await models.parse([text])
+async def _read(
+    text: str, resources: Resources, chosen: list[str], known: list[str], bound: Binding, ask_plan: AskPlan | None
+) -> Condition:
     names = await read_names(resources, chosen or known, frozenset(), text)
     titles = {own.title: name for name, own in resources.settings.streams.items() if own.title}
     names = await as_bound(replace(names, streams=sorted({*known, *chosen}), titles=titles), bound, resources.store)
-    # A watch on speech needs no detector.
-    if (found := await off_loop(WatchReader(parse, names).read, text)) and found.kind in get_args(SpeechKind):
-        return await bind(found, text, bound, resources.store) if found.subjects else found
-    reader = WatchReader(parse, replace(names, labels=frozenset(map(standard_label, await models.labels()))))
-    found = await off_loop(reader.read, text)
+    (found, reader), plan = await _by_grammar(text, names, resources), None
+    if not found and (bound.plan or not bound.taught):
+        try:
+            plan = bound.plan or (ask_plan and await ask_plan(text, names, chosen))
+        except NoReply as away:
+            # What one frame can show needs no plan, and gets one once the model is back.
+            found = await _handed_over(reader, resources, chosen, away)
+        if plan:
+            found = await _by_plan(plan, reader, resources, chosen or known, is_kept=bool(bound.plan))
+            plan = plan if found else NO_PLAN
     if bound.taught and not (found and found.states):
         raise InputError(f"The state that it waits for is no longer taught for the zone {bound.taught}.")
     if found and found.states and not any(own[1:] for own in names.taught.get(found.zone or "", {}).values()):
         raise InputError(f"Only “{found.states[0]}” is taught for the zone {found.zone}. Teach a second state first.")
-    found = found or await off_loop(hand_over, reader, bool(limits and limits.images), tell_condition)
-    return await bind(found, text, bound, resources.store)
+    found = await bind(found or await _handed_over(reader, resources, chosen), text, bound, resources.store)
+    found.binding.plan = plan
+    return found
+
+
+async def _by_grammar(text: str, names: Names, resources: Resources) -> tuple[Condition | None, WatchReader]:
+    (parse,) = await resources.models.parse([text])
+    reader = WatchReader(parse, names)
+    # A watch on speech needs no detector.
+    if (found := await off_loop(reader.read, text)) and found.kind in get_args(SpeechKind):
+        return found, reader
+    reader = WatchReader(parse, replace(names, labels=frozenset(map(standard_label, await resources.models.labels()))))
+    return await off_loop(reader.read, text), reader
+
+
+async def _by_plan(
+    plan: Plan, original: WatchReader, resources: Resources, streams: list[str], is_kept: bool
+) -> Condition | None:
+    """Only the grammar makes a condition, so a model can set up nothing that a user could not."""
+    words, question = one_line(plan.words).rstrip("."), one_line(plan.question)
+    if not (words or question):
+        return None
+    if question and plan.one_picture:
+        with suppress(InputError):
+            return await off_loop(hand_over, original, can_look(resources, *streams), tell_condition)
+    found, reader = await _by_grammar(words or ANY_INCIDENT, original.names, resources)
+    if not found:
+        # Its zone or its name has gone, which the refusal of its words then tells.
+        return await off_loop(hand_over, reader, False, tell_condition) if is_kept else None
+    written = await off_loop(as_written, original)
+    found.hours, found.streams = written.hours or found.hours, written.streams or found.streams
+    if not question:
+        return found
+    if found.kind not in VISITS or found.together or any(MOVING.isdisjoint(one.labels) for one in found.subjects):
+        return None
+    if not any(can_look(resources, name) for name in streams) and not can_look(resources):
+        raise InputError(f"It needs a served model with the answer role and images, to be asked “{question}”")
+    found.seconds *= found.kind == "present"
+    found.kind, found.question, found.phrases, found.served = "question", question, written.phrases, True
+    return found
+
+
+async def _handed_over(
+    reader: WatchReader, resources: Resources, chosen: list[str], away: NoReply | None = None
+) -> Condition:
+    try:
+        return await off_loop(hand_over, reader, can_look(resources, *chosen), tell_condition)
+    except InputError as refusal:
+        settings = resources.settings
+        if away:
+            raise away from None
+        local = [settings.title(name) for name in chosen or settings.streams if settings.stream(name).local]
+        if local and settings.served.by_key():
+            raise InputError(f"{refusal} No model server is asked about {local[0]}, which is local.") from None
+        raise
 
 
 def _check_streams(condition: Condition, resources: Resources, known: list[str]) -> list[str]:

@@ -61,8 +61,7 @@ def watch_routes(service: Service) -> APIRouter:
 
     @router.post("", status_code=201)
     async def add(body: NewWatch) -> WatchRow:
-        await watches.add(body.name, body.model_extra or {})
-        return watches.row(body.name)
+        return watches.row(await watches.add(body.name, body.model_extra or {}))
 
     @router.post("/test")
     async def try_on_the_past(body: Trial, paging: Paged, request: Request) -> Tried:

@@ -104,7 +104,7 @@ export function shell(root) {
   on("reachable", (reachable) => (away.hidden = reachable));
   on(
     "alert",
-    (alert) => alert.phase === "start" && toast(alert.text, { title: alert.watch, mark: "watches", href: "#/watches" }),
+    (alert) => alert.phase === "start" && toast(alert.description, { title: alert.watch, mark: "watches", href: "#/watches" }),
   );
   show();
 }

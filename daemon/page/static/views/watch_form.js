@@ -4,8 +4,8 @@ import { path, send } from "../core/api.js";
 import { toast } from "../core/dialogs.js";
 import { fill, h } from "../core/dom.js";
 import { times, toTime } from "../core/format.js";
-import { freeName, state } from "../core/state.js";
-import { NAME_RULE, button, field, form, select } from "../core/widgets.js";
+import { freeName, state, streamNamed, titleOf } from "../core/state.js";
+import { button, check, field, form, select } from "../core/widgets.js";
 import { alertRow } from "./alerts.js";
 
 const KINDS = {
@@ -28,9 +28,9 @@ export function watchForm({ watch, taken, saved }) {
   );
   const several = watch?.streams.length > 1 ? [watch.streams.join(",")] : [];
   const names = new Set([...state.streams.map(({ name }) => name), ...(watch?.streams ?? []), ...several]);
-  const streams = select({ name: "streams", value: watch?.streams.join(",") ?? "" }, [
+  const streams = select({ name: "streams", onchange: arrange, value: watch?.streams.join(",") ?? "" }, [
     ["", "All live streams"],
-    ...[...names].map((name) => [name, name]),
+    ...[...names].map((name) => [name, name.split(",").map(titleOf).join(", ")]),
   ]);
   const schedule = h("input", {
     name: "schedule",
@@ -48,13 +48,21 @@ export function watchForm({ watch, taken, saved }) {
     placeholder: "0",
   });
   const wording = field("", words);
+  const updates = check("Send updates as a visit goes on", { name: "updates", checked: watch?.updates });
+  const saving = button("Save watch", null, { kind: "primary" });
   const trying = button("Try on the past", null, { value: "try" });
+  const recorded = h("small.muted", "This is a recording. A watch can be tried on it, and fires only on live streams.");
+  const actions = h("div.actions");
 
   function arrange() {
     const scheduled = kind.value === "ask";
     fill(wording.querySelector("span"), KINDS[kind.value].label);
     words.placeholder = KINDS[kind.value].example;
-    trying.hidden = scheduled;
+    trying.hidden = updates.hidden = scheduled;
+    recorded.hidden = scheduled || streamNamed(streams.value)?.live !== false;
+    // Enter presses a form's first button, even a hidden one.
+    fill(actions, recorded.hidden && saving, trying);
+    trying.classList.toggle("primary", !recorded.hidden);
     for (const [input, used] of [
       [schedule, scheduled],
       [hours, !scheduled],
@@ -71,12 +79,13 @@ export function watchForm({ watch, taken, saved }) {
       schedule: values.schedule || null,
       hours: values.hours || null,
       cooldown_seconds: 60 * (values.rest || 0),
+      updates: values.kind !== "ask" && !!values.updates,
     };
     fill(outcome);
     if (pressed === "try") return fill(outcome, await trial(fields, fields.streams));
-    const name = watch?.name ?? (values.name || freeName(values.words.toLowerCase(), taken()));
+    const name = watch?.name ?? (values.name.trim() || freeName(values.words.toLowerCase(), taken()));
     await (watch ? send("PATCH", path`api/watches/${name}`, fields) : send("POST", "api/watches", { name, ...fields }));
-    toast(`Saved ${name}.`);
+    toast(`Saved ${watch?.title ?? name}.`);
     element.reset();
     arrange();
     await saved();
@@ -90,16 +99,18 @@ export function watchForm({ watch, taken, saved }) {
     field("Schedule", schedule),
     h(
       "details",
-      { open: !!(watch?.hours || watch?.cooldown_seconds) },
+      { open: !!(watch?.hours || watch?.cooldown_seconds || watch?.updates) },
       h("summary", "More options"),
       h(
         "div.pair",
         field("Hours", hours),
         field("Minutes of rest after it fires", rest),
-        !watch && field("Name", h("input", { name: "name", placeholder: "From the words", ...NAME_RULE })),
+        !watch && field("Name", h("input", { name: "name", placeholder: "From the words", maxlength: 80, dir: "auto" })),
       ),
+      updates,
     ),
-    h("div.actions", button("Save watch", null, { kind: "primary" }), trying),
+    recorded,
+    actions,
   );
   kind.value = Object.keys(KINDS).find((key) => watch?.[key]) ?? "when";
   words.value = watch?.[kind.value] ?? "";
@@ -122,7 +133,7 @@ export async function trial(fields, streams) {
       starts.length > 0 &&
         h(
           "ol.alerts",
-          starts.slice(0, SHOWN_ALERTS).map((alert) => alertRow({ ...alert, watch: null })),
+          starts.slice(0, SHOWN_ALERTS).map((alert) => alertRow(alert)),
         ),
       total > SHOWN_ALERTS && h("small.muted", `These are the last ${SHOWN_ALERTS}.`),
       hours > 0 &&

@@ -1,15 +1,21 @@
 // The watches, and what they have fired for.
 
-import { get, path, poll, send } from "../core/api.js";
+import { all, path, poll, send } from "../core/api.js";
 import { confirmed, dialog, toast } from "../core/dialogs.js";
 import { h, refill } from "../core/dom.js";
-import { on } from "../core/state.js";
-import { button, empty, failure, heading, notice, tabs, waiting } from "../core/widgets.js";
+import { follow } from "../core/follow.js";
+import { freeName, on, state, titleOf } from "../core/state.js";
+import { button, empty, heading, notice, tabs } from "../core/widgets.js";
 import { alerts } from "./alerts.js";
 import { trial, watchForm } from "./watch_form.js";
 import { zones } from "./zones.js";
 
 const POLL_SECONDS = 5;
+const STARTERS = [
+  { name: "car-stops", label: "A car stops", when: "a vehicle stops" },
+  { name: "lingers", label: "Someone lingers, but not passers-by", when: "someone lingers, but not passers-by" },
+  { name: "parcel", label: "A parcel is left or taken", when: "a parcel is left or taken" },
+];
 
 export function watchesView(params, signal) {
   const body = params.tab === "zones" ? zones(params, signal) : watches(signal);
@@ -22,33 +28,47 @@ export function watchesView(params, signal) {
 }
 
 function watches(signal) {
-  const list = h("div.stack", waiting());
+  const [list, quick] = [h("div.stack"), h("div.starters")];
   let items = [];
+  const taken = () => items.map(({ name }) => name);
 
-  async function load() {
-    try {
-      ({ items } = await get("api/watches", {}, signal));
-      const none = () =>
-        empty("watches", "No watches yet", "A watch waits for something on a live stream, and raises an alert.");
-      refill(list, items, () => (items.length ? items.map((watch) => card(watch, load)) : none()));
-    } catch (error) {
-      refill(list, error.message, () => failure(error, load));
+  async function read() {
+    items = await all("api/watches", {}, signal);
+    const wordings = items.map(({ when }) => when);
+    refill(quick, wordings, () => STARTERS.map((one) => starter(one, wordings.includes(one.when), taken, reload)));
+    return [items, state.streams.some((stream) => stream.live)];
+  }
+  function render([items, anyLive]) {
+    if (!items.length) {
+      return empty("watches", "No watches yet", "A watch waits for something on a live stream, and raises an alert.");
     }
+    const idle = !anyLive && items.some((watch) => !watch.scheduled);
+    return [
+      idle && notice("warn", "There is no live stream yet. Watches don't fire on recordings."),
+      items.map((watch) => card(watch, reload)),
+    ];
   }
 
-  on("alert", load, signal);
-  poll(load, POLL_SECONDS, signal);
-  const writing = h(
-    "section.card.stack.admin",
-    h("h2", "New watch"),
-    watchForm({ taken: () => items.map(({ name }) => name), saved: load }),
-  );
-  return h("div.columns", h("div.stack", writing, list), alerts(signal));
+  const reload = follow(list, read, render, signal);
+  on("alert", reload, signal);
+  poll(reload, POLL_SECONDS, signal);
+  const writing = h("section.card.stack.admin", h("h2", "New watch"), quick, watchForm({ taken, saved: reload }));
+  const nameOf = (name) => items.find((watch) => watch.name === name)?.title ?? name;
+  return h("div.columns", h("div.stack", writing, list), alerts(nameOf, signal));
+}
+
+function starter({ name, label, when }, started, taken, reload) {
+  async function start() {
+    await send("POST", "api/watches", { name: freeName(name, taken()), when });
+    toast(`Watching for: ${when}.`);
+    await reload();
+  }
+  return button(label, start, { icon: started ? "watches" : "add", kind: "small", disabled: started });
 }
 
 function card(watch, reload) {
-  const { name, enabled, understood, error, active, added, scheduled } = watch;
-  const address = path`api/watches/${name}`;
+  const { enabled, armed, understood, error, active, added, scheduled } = watch;
+  const [name, address] = [watch.title ?? watch.name, path`api/watches/${watch.name}`];
   async function onchange({ target }) {
     try {
       await send("PATCH", address, { enabled: target.checked });
@@ -67,7 +87,7 @@ function card(watch, reload) {
     const box = dialog(`Change ${name}`, watchForm({ watch, saved: () => reload().then(() => box.close()) }));
   }
   async function backtest() {
-    dialog(`${name} on the past`, await trial({ name }, watch.streams));
+    dialog(`${name} on the past`, await trial({ name: watch.name }, watch.streams));
   }
   return h(
     `article.card.stack.watch.${enabled ? "" : "off"}`,
@@ -82,13 +102,14 @@ function card(watch, reload) {
         onchange,
       }),
       h("h3.grow", { dir: "auto" }, watch.when ?? watch.exact ?? watch.ask),
-      active.length > 0 && h("span.badge.dot.down", `Firing on ${active.join(", ")}`),
+      active.length > 0 && h("span.badge.dot.down", `Firing on ${active.map(titleOf).join(", ")}`),
       !enabled && h("span.badge", "Off"),
+      enabled && !armed && h("span.badge", "Quiet in this mode"),
     ),
     error ? notice("bad", error) : h("p.muted", understood),
     h(
       "div.actions",
-      h("small.muted.grow", name, !added && " · from the settings"),
+      h("small.muted.grow", h("bdi", name), !added && " · from the settings"),
       !scheduled && button("Try on the past", backtest, { kind: "quiet small", "data-keep": `try-${name}` }),
       added && button(`Change ${name}`, edit, { icon: "edit", kind: "quiet bare admin", "data-keep": `edit-${name}` }),
       added && button(`Delete ${name}`, remove, { icon: "remove", kind: "quiet bare admin" }),
