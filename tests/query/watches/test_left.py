@@ -2,7 +2,7 @@
 
 from framelore.query.types.conditions import Condition
 from framelore.query.types.query import Subject
-from tests.query.street import LEFT, RIGHT, activity, watched
+from tests.query.street import LEFT, RIGHT, activity, seen, watched
 from tests.query.watches.yard import RIGHT_HALF, follow, occurrences, watch_for, yard
 
 
@@ -58,3 +58,10 @@ async def test_nothing_fires_where_the_zone_is_gone_or_no_person_is_tracked(tmp_
     for number, cam in enumerate([{}, {"zones": {"driveway": RIGHT_HALF}, "labels": ["car"]}]):
         async with yard(tmp_path / str(number), watched(0, 200), *CHANGES, streams={"cam": cam}) as resources:
             assert await follow(resources, change("left", zone="driveway"), 120) == []
+
+
+async def test_what_someone_carries_does_not_arrive_by_itself(tmp_path):
+    records = seen("person", 10, 20, "red"), seen("suitcase", 10, 20, "red"), seen("suitcase", 60, 70, "red")
+    async with yard(tmp_path, watched(0, 100, camera="fixed"), *records) as resources:
+        told = [turn.text for turn in await follow(resources, appears(), 90, step=3) if turn.phase == "start"]
+    assert told == ["A person with a suitcase arrives.", "A suitcase arrives."]
