@@ -15,7 +15,7 @@ from framelore.daemon.core.metrics import Metrics
 from framelore.query.tools.evidence import to_evidence
 from framelore.query.types.context import Citation, Resources
 from framelore.query.types.messages import Evidence
-from framelore.query.watches.judging import can_look, one_line, review_alert
+from framelore.query.watches.served.judging import can_look, one_line, review_alert
 
 log = structlog.get_logger()
 

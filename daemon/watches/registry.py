@@ -24,8 +24,8 @@ from framelore.query.answerer import Answerer
 from framelore.query.grammar.times.schedules import Schedule, describe_scheduled, schedule_of
 from framelore.query.types.conditions import Binding, Condition
 from framelore.query.types.context import Resources
-from framelore.query.watches.planning import Planner, Unplanned
 from framelore.query.watches.senses import obstacle
+from framelore.query.watches.served.planning import Planner, Unplanned
 from framelore.query.watches.transitions import Occurrence
 from framelore.query.watches.understanding import understand
 

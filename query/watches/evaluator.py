@@ -20,8 +20,8 @@ from framelore.query.watches.messages import tell_start
 from framelore.query.watches.pictures import PictureSignal
 from framelore.query.watches.presence import Arrivals, Headcount, Presence, Vacancy
 from framelore.query.watches.senses import obstacle
+from framelore.query.watches.served.standing import StandingQuestion
 from framelore.query.watches.speech import SpeechSignal, VoiceSignal
-from framelore.query.watches.standing import StandingQuestion
 from framelore.query.watches.states import States
 from framelore.query.watches.transitions import Occurrence, Transition, WatchProgress
 

@@ -25,10 +25,10 @@ from framelore.query.types.context import Resources
 from framelore.query.types.kinds import MOVING
 from framelore.query.types.query import Subject
 from framelore.query.types.sentences import tell_list
-from framelore.query.watches.judging import can_look, one_line
 from framelore.query.watches.messages import tell_condition, tell_understanding
-from framelore.query.watches.planning import NO_PLAN
 from framelore.query.watches.senses import obstacle
+from framelore.query.watches.served.judging import can_look, one_line
+from framelore.query.watches.served.planning import NO_PLAN
 
 ANY_INCIDENT = "something appears"
 VISITS = ("arrives", "passes", "leaves", "present", "moves", "stops", "lingers")

@@ -121,15 +121,3 @@ export function loaded(element, render) {
   load();
   return load;
 }
-
-/** A list that grows by pages. `render` gets all the items so far. */
-export async function paged(fetchPage, render) {
-  const [items, box] = [[], h("div.stack")];
-  async function more(cursor) {
-    const page = await fetchPage(cursor);
-    items.push(...page.items);
-    fill(box, render(items), page.next != null && button("Show more", () => more(page.next), { kind: "more" }));
-  }
-  await more(0);
-  return box;
-}

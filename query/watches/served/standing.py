@@ -10,7 +10,7 @@ from framelore.memory.types.window import Window
 from framelore.query.types.context import Citation
 from framelore.query.types.sentences import sentence
 from framelore.query.watches.intervals import Interval, SignalReport
-from framelore.query.watches.judging import answer_about, one_line
+from framelore.query.watches.served.judging import answer_about, one_line
 from framelore.query.watches.tracked import Tracked
 
 PAUSE_SECONDS = 5.0

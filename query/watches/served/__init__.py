@@ -1,0 +1,1 @@
+"""What a served model does for watches. Start at `planning.py`."""
