@@ -109,6 +109,8 @@ class StreamSettings(Section):
     variant: Annotated[int | str, AfterValidator(_check_variant)] = 720
     """Which of a broadcast's renditions: the best up to this height, or "best", "worst" or "audio"."""
     stages: frozenset[Stage] = frozenset(get_args(Stage))
+    caption_seconds: float | None = Field(None, ge=2, le=86400)
+    """The period of captions while the picture changes. None is 30, or 10 with a served model."""
     labels: frozenset[Annotated[Word, AfterValidator(standard_label)]] | None = None
     """The detector's labels that count. None is all of them."""
     languages: tuple[Annotated[Word, AfterValidator(_check_language)], ...] = ()

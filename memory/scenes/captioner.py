@@ -30,8 +30,6 @@ SAME_SHARE = 0.005
 EMBEDDED_PROMPT = "Describe this picture in one sentence."
 # Each token takes about a tenth of a second on two cores, and the later ones are the likelier to be invented.
 EMBEDDED_TOKENS = 40
-# Seconds before the embedded model describes the same visit again. It would say the same, or invent something.
-VISIT_SECONDS = 30.0
 SERVED_TOKENS = 200
 # Seconds for which a caption still counts as the previous scene, and an entity as one that may come back.
 RECENT_SECONDS = 600.0
@@ -98,8 +96,6 @@ class Captioner:
         self._models = models
         self._served = served
         self._cache = CaptionCache()
-        self._told: frozenset[str] = frozenset()
-        self._told_at = 0.0
 
     async def describe(self, time: float, image: Image, previous: Caption | None) -> Description:
         in_view = await appearances(self._store, Window((self._stream,), time, time, time))
@@ -131,11 +127,8 @@ class Captioner:
             frozenset(each.sighting.id for each in in_view),
         )
         if not (words := await asyncio.to_thread(self._cache.words_for, thumbnail, tracked)):
-            if tracked and tracked <= self._told and 0 <= frame.time - self._told_at < VISIT_SECONDS:
-                return ""
             words = whole_sentences(await self._models.describe([frame.image], EMBEDDED_PROMPT, EMBEDDED_TOKENS))
             self._cache.note(thumbnail, tracked, words)
-            self._told, self._told_at = tracked, frame.time
         return words
 
     async def _known(self, time: float, in_view: Sequence[Appearance]) -> list[Entity]:

@@ -8,29 +8,25 @@ from typing import Literal
 import structlog
 
 from framelore.config.settings import Settings
+from framelore.ingest.background.kinds import SELF_MOVING
 from framelore.ingest.buffer.footage import Footage
 from framelore.ingest.types.images import to_jpeg
-from framelore.ingest.types.observations import Coverage, KeyFrame, Picture, Utterance, record_id
+from framelore.ingest.types.intervals import IntervalSet
+from framelore.ingest.types.observations import Coverage, KeyFrame, Picture, Sighting, Utterance, record_id
+from framelore.memory.scenes.caption_times import CHECK_SECONDS, CaptionTimes, Visit
 from framelore.memory.scenes.captioner import Captioner
 from framelore.memory.store.store import Store
 from framelore.memory.types.records import Caption, Scene
 from framelore.memory.types.window import Window
+from framelore.memory.views.appearances import VECTORS
 from framelore.memory.views.coverage import SEAM, SightCursor
 from framelore.memory.views.pictures import masked_images
 from framelore.models.chat import Served
 from framelore.models.client import ModelError, Models
 from framelore.models.skills import Image
 
-PERIOD_SECONDS = 10.0
 # Seconds after the last word at which a stream counts as having no speech. Less captions every pause.
 QUIET_SECONDS = 10.0
-# Seconds into an interval at which it is first captioned. A first frame is often black, or not yet exposed.
-OPENING_SECONDS = 1.0
-# The fewest seconds between captions of scenes, which bounds their cost in fast-cut film. An embedded caption takes
-# a third of its spacing on two cores.
-EMBEDDED_SPACING = 15.0
-SERVED_SPACING = 2.0
-
 # Captions that one step may spend on a live stream's backlog, evenly spread. More leaves it further behind.
 MAX_LIVE_CAPTIONS = 6
 # Seconds within which a key frame is used as it is, which saves decoding a clip and storing another picture.
@@ -39,57 +35,8 @@ FRESH_SECONDS = 1.0
 log = structlog.get_logger()
 
 
-class CaptionTimes:
-    """Given changes in time order, it names each moment to consider, and whether to caption it."""
-
-    def __init__(self) -> None:
-        self.changed = False
-        """Since the last caption. Until then there is nothing to caption."""
-        self._tick = self._scene_due = inf
-        self._earliest = -inf
-        self._new_scene = self._opening = False
-
-    @property
-    def next(self) -> float:
-        return min(self._tick, self._scene_due)
-
-    def open(self, time: float) -> None:
-        """The picture begins here, or comes back."""
-        self._tick, self._scene_due = time + OPENING_SECONDS, inf
-        self.changed = self._opening = True
-
-    def note_scene(self, time: float) -> None:
-        self._new_scene = True
-        if not self._opening:
-            self._scene_due = min(self._scene_due, max(time, self._earliest))
-
-    def take(self, speech: bool) -> Literal["periodic", "scene"] | None:
-        """Pass the next moment, and say why it needs a caption, if it does."""
-        time, is_tick = self.next, self._tick <= self._scene_due
-        if self._scene_due == time:
-            self._scene_due = inf
-        if is_tick:
-            self._tick += PERIOD_SECONDS
-        if not self.changed:
-            return None
-        if speech:
-            return "scene" if self._opening or (self._new_scene and time >= self._earliest) else None
-        return "periodic" if is_tick else None
-
-    def note_caption(self, time: float, served: bool) -> None:
-        self.note_failure(time)
-        self._earliest = time + (SERVED_SPACING if served else EMBEDDED_SPACING)
-        self.changed = self._new_scene = False
-
-    def note_failure(self, time: float) -> None:
-        """The change has no caption yet, so it is tried again a period later."""
-        self._tick = self._earliest = time + PERIOD_SECONDS
-        self._scene_due = inf
-        self._opening = False
-
-
 class Captions:
-    """A Layer. A caption holds until the next one or a cut, so a still picture only moves its end."""
+    """A Layer. A caption holds until the next one, a cut or a departure, so a still picture only moves its end."""
 
     def __init__(
         self, stream: str, settings: Settings, store: Store, models: Models, served: Served, footage: Footage
@@ -100,7 +47,7 @@ class Captions:
         self._store = store
         self._footage = footage
         self._captioner = Captioner(stream, settings, store, models, served)
-        self._times = CaptionTimes()
+        self._times = CaptionTimes(settings.stream(stream).caption_seconds)
         self._sight: SightCursor | None = None
         self._key_frame: KeyFrame | None = None
         self._last: Caption | None = None
@@ -137,6 +84,7 @@ class Captions:
             self._open(interval.start)
         window = Window((self._stream,), interval.start, interval.end)
         frames, scenes = await self._store.read(KeyFrame, window), await self._store.read(Scene, window)
+        self._times.expect(await self._visits(window), interval.start)
         changes: list[KeyFrame | Scene] = [*frames, *scenes]
         for change in sorted(changes, key=lambda change: change.start):
             if interval.start <= change.start < interval.end:
@@ -145,6 +93,16 @@ class Captions:
         await self._caption_until(interval.end)
         await self._hold_until(interval.end)
         self._reached = interval.end
+
+    async def _visits(self, window: Window) -> list[Visit]:
+        """Only a fixed camera has any. In film, everyone arrives anew with each cut."""
+        seen = await self._store.skim(Sighting, window, {"label": SELF_MOVING}, (*VECTORS, "path"))
+        if not (visits := [Visit.of(one) for one in seen if not one.scenery]):
+            return []
+        since = replace(window, since=min(one.onset for one in visits))
+        parts = await self._store.skim(Coverage, since, {"camera": ["moving"]})
+        moving = IntervalSet((part.start, part.end) for part in parts)
+        return [one for one in visits if not moving.touches(one.onset, one.best)]
 
     async def _note(self, change: KeyFrame | Scene) -> None:
         if isinstance(change, KeyFrame):
@@ -155,7 +113,7 @@ class Captions:
             self._times.note_scene(change.start)
             return
         self._times.changed = True
-        if change.reason in ("first", "cut"):
+        if change.reason in ("first", "cut", "departure"):
             await self._hold_until(change.start)
             self._holds = False
         if change.reason == "first":
@@ -163,11 +121,11 @@ class Captions:
 
     def _open(self, time: float) -> None:
         # A live stream that keeps breaking off may be overloaded, and a caption at each return would make it worse.
-        self._times.open(max(time, self._tried + PERIOD_SECONDS) if self._live else time)
+        self._times.open(max(time, self._tried + CHECK_SECONDS) if self._live else time)
 
     async def _caption_until(self, limit: float) -> None:
         while (time := self._times.next) < limit:
-            speech = self._times.changed and await self._has_speech(time)
+            speech = self._times.may_be_due and await self._has_speech(time)
             if not (reason := self._times.take(speech)):
                 continue
             if self._live and time - self._tried < self._min_spacing:

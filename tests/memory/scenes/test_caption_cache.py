@@ -8,15 +8,15 @@ from tests.ingest.stage import RED, backdrop
 from tests.scripted import ScriptedServed, scripted_models
 
 
-async def captions_of(folder, images, sightings=(), step=1):
+async def captions_of(folder, images, sightings=()):
     """Each look of the model gives the next number."""
     looks = iter(range(100))
     async with Store(folder, Settings()) as store:
         await store.put(sightings)
         models = scripted_models(describe=lambda *_: str(next(looks)))
         captioner = Captioner("yard", Settings(), store, models, ScriptedServed())
-        texts = [(await captioner.describe(time * step, image, None)).text for time, image in enumerate(images)]
-        return [int(text) if text else None for text in texts]
+        texts = [(await captioner.describe(time, image, None)).text for time, image in enumerate(images)]
+        return [int(text) for text in texts]
 
 
 async def test_a_view_that_comes_back_keeps_its_words_unless_it_has_changed(tmp_path):
@@ -40,16 +40,3 @@ async def test_the_view_that_was_seen_longest_ago_goes(tmp_path):
     words = await captions_of(tmp_path, [backdrop(), *others[:-1], backdrop(), others[-1], backdrop(), others[0]])
 
     assert words[-2:] == [0, MAX_CACHED + 1]
-
-
-async def test_one_visit_is_described_again_only_after_a_while_or_when_someone_joins(tmp_path):
-    first, second = (
-        Sighting(
-            id=record_id(Sighting, "yard", start), stream="yard", start=start, end=99, label="person", score=1, path=()
-        )
-        for start in (0, 45)
-    )
-
-    words = await captions_of(tmp_path, [backdrop(seed) for seed in range(7)], [first, second], step=10)
-
-    assert words == [0, None, None, 1, None, 2, None]

@@ -12,8 +12,9 @@ from framelore.ingest.types.images import from_jpeg
 from framelore.ingest.types.media import Frame
 from framelore.ingest.types.observations import PathPoint, Picture, Retraction, Sighting, Utterance, record_id
 from framelore.memory.builder import MemoryBuilder
+from framelore.memory.scenes.caption_times import EMBEDDED_PERIOD
 from framelore.memory.scenes.captioner import Captioner, whole_sentences
-from framelore.memory.scenes.captions import EMBEDDED_SPACING, MAX_LIVE_CAPTIONS, Captions
+from framelore.memory.scenes.captions import MAX_LIVE_CAPTIONS, Captions
 from framelore.memory.scenes.scenes import Scenes
 from framelore.memory.store.store import Store
 from framelore.memory.types.records import Caption, Entity, Scene
@@ -55,11 +56,12 @@ async def film(store, frames, end, talk=(), live=False):
     await store.put([watched(0, end, live=live), *(said(second, "so it goes") for second in talk)])
 
 
-async def caption(store, end, step=10, models=None, served=None, clips=None, restarts=False):
+async def caption(store, end, step=10, models=None, served=None, clips=None, restarts=False, period=10):
     parts = models or scripted_models(describe=describe), served or ScriptedServed(), clips or Clips()
-    scenes, captions = Scenes("door", Settings(), store), Captions("door", Settings(), store, *parts)
+    settings = Settings(defaults={"caption_seconds": period})
+    scenes, captions = Scenes("door", settings, store), Captions("door", settings, store, *parts)
     for until in [*range(0, end, step), end]:
-        captions = Captions("door", Settings(), store, *parts) if restarts else captions
+        captions = Captions("door", settings, store, *parts) if restarts else captions
         await scenes.advance(until)
         await captions.advance(until)
     return await store.read(Caption, Window())
@@ -100,8 +102,8 @@ async def test_a_still_picture_extends_its_caption_with_no_model_call(store):
 
 async def test_fast_cuts_are_captioned_at_a_bounded_rate_and_claim_no_other_shot(store):
     await film(store, [(0, "first"), *((second, "cut") for second in range(2, 120, 2))], 120, talk=range(0, 120, 2))
-    captions = await caption(store, 120)
-    assert {later.start - earlier.start for earlier, later in pairwise(captions)} == {EMBEDDED_SPACING}
+    captions = await caption(store, 120, period=None)
+    assert {later.start - earlier.start for earlier, later in pairwise(captions)} == {EMBEDDED_PERIOD}
     assert all(each.end - each.start <= 2 for each in captions)
 
 
@@ -150,6 +152,29 @@ def person(start, end):
     )
 
 
+@pytest.mark.parametrize(("step", "restarts"), [(2, False), (200, False), (7, True)])
+async def test_each_visit_gets_a_caption_that_ends_with_it_and_a_long_one_another_each_period(store, step, restarts):
+    changes = [(0, "first"), (4, "arrival"), (7, "departure"), (20, "arrival"), (21, "departure"), (45, "arrival")]
+    await film(store, [*changes, *((second, "drift") for second in range(50, 110, 8))], 110)
+    await store.put([person(4, 7), person(20, 21), person(45, 110), replace(person(10, 110), scenery=True)])
+    captions = await caption(store, 110, step, restarts=restarts, period=None)
+    spans = [(1, 5.5), (5.5, 7), (20.5, 21), (46.5, 76.5), (76.5, 106.5), (106.5, 110)]
+    assert [(each.start, each.end) for each in captions] == spans
+
+
+async def test_visits_on_a_busy_road_share_captions(store):
+    await film(store, [(0, "first")], 60)
+    await store.put([replace(person(second, second + 4), label="car") for second in range(3, 56, 2)])
+    assert [each.start for each in await caption(store, 60, period=None)] == [1, 4.5, 6.5, 19.5, 34.5, 49.5]
+
+
+@pytest.mark.parametrize(("camera", "talk"), [("moving", ()), ("fixed", range(0, 28, 2))])
+async def test_people_in_film_or_during_talk_get_no_caption_of_their_own(store, camera, talk):
+    await film(store, [(0, "first")], 28, talk)
+    await store.put([replace(watched(0, 28), camera=camera), person(5, 9), person(20, 24)])
+    assert [each.start for each in await caption(store, 28, period=None)] == [1]
+
+
 def memory_builder(store, models, served=None, stages=("captions",)):
     settings = Settings(defaults={"stages": stages}, memory={"graph": False})
     return MemoryBuilder("door", settings, store, models, served or ScriptedServed(), Clips())
@@ -169,7 +194,7 @@ async def test_a_served_caption_sees_the_previous_scene_and_the_known_names(stor
     words = " ".join(part for part in served.prompts[1].material if isinstance(part, str))
     assert all(part in words for part in ("An empty hall.", "person_a", "red", "picture of kite_a"))
     assert [entity.name for entity in await store.get(Entity, named.entities)] == ["person_a", "kite_a"]
-    assert (named.made_by, stand_in.made_by, stand_in.text) == ("served", "stand-in", "Shade 21.")
+    assert (named.made_by, stand_in.made_by, stand_in.text) == ("served", "stand-in", "Shade 16.")
 
 
 async def test_the_chronicle_adds_sentence_vectors_once_for_each_text(store):
