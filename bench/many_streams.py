@@ -1,6 +1,9 @@
-"""Eight live cameras on one machine, with real models: one busy, one speaking and six mostly still.
+"""Twelve live cameras on one machine, with real models: two busy, one speaking and nine mostly still.
 
     python -m bench.many_streams FOOTAGE [--seconds 600]
+
+It fails unless every visit of the 10 minutes is counted once, in under 4.5 GB, with no gap and no packet lost, with
+95% of sightings told within 3 s and 95% of answers within 0.5 s.
 
 They are RTSP streams of 640×360 at 10 frames a second, published by stream copy. A still one has a visit of 3 s every
 two minutes. A sighting's lag is from its start to the event that tells of it. `compute` is asked about all streams
@@ -22,15 +25,17 @@ import numpy as np
 from websockets.sync.client import connect
 
 from bench.support.meter import Cost, Meter
-from bench.support.rig import FPS, SIZE, busy_camera, daemon_in, report, timestamp, with_sound
+from bench.support.rig import FPS, SIZE, busy_camera, daemon_in, report, timestamp, turned, with_sound
 from bench.support.scenes import VISIT_SECONDS, still_camera
 from tests.servers.mediamtx import MediaMtx
 
-MAX_LAG_SECONDS, MAX_ANSWER_SECONDS, MAX_GIGABYTES = 3, 0.5, 5
+MAX_LAG_SECONDS, MAX_ANSWER_SECONDS, MAX_GIGABYTES = 3, 0.5, 4.5
 BUSY_VISITS = ((6, 20), (24, 44), (51, 69), (75, 87), (93, 119), (123, 136))
 """Seconds of that footage, model-labelled."""
+SECOND_BUSY_FROM = 72
+"""The second busy camera shows the same loop from this second, at which the room is empty."""
 LOOP_SECONDS, LECTURE_SECONDS = 120, 202
-STILL_CAMERAS = 6
+STILL_CAMERAS = 9
 SLACK_SECONDS = 2.5
 """How far the middle of a sighting may lie outside its visit."""
 ASK_EVERY_SECONDS = 4
@@ -42,11 +47,14 @@ class Camera:
     file: Path
     visits: tuple[tuple[float, float], ...] = ()
 
+    @property
+    def loop(self):
+        with av.open(self.file) as container:
+            return container.duration / av.time_base
+
     def visits_between(self, published, since, until):
         """By the clock, those that lie wholly within that time."""
-        with av.open(self.file) as container:
-            loop = container.duration / av.time_base
-        starts = np.arange(published, until, loop)
+        starts = np.arange(published, until, self.loop)
         visits = [(start + arrives, start + leaves) for start in starts for arrives, leaves in self.visits]
         return [visit for visit in visits if since <= visit[0] and visit[1] <= until]
 
@@ -66,9 +74,11 @@ class Outcome:
 def make_cameras(footage, folder):
     quiet = still_camera(footage, folder / "quiet.mp4", LECTURE_SECONDS, SIZE, FPS, [])
     lecture = with_sound(quiet, footage / "audio/lewin_physics_lecture.webm", folder / "speaking.mp4", LECTURE_SECONDS)
-    cameras = {"busy": Camera(busy_camera(footage, folder / "busy.mp4"), BUSY_VISITS), "speaking": Camera(lecture)}
+    busy = Camera(busy_camera(footage, folder / "busy.mp4"), BUSY_VISITS)
+    later = tuple(tuple((time - SECOND_BUSY_FROM) % busy.loop for time in visit) for visit in BUSY_VISITS)
+    cameras = {"busy": busy, "busy2": Camera(turned(busy.file, SECOND_BUSY_FROM), later), "speaking": Camera(lecture)}
     for number in range(STILL_CAMERAS):
-        start = 8 + 19 * number
+        start = 8 + 12 * number
         file = still_camera(footage, folder / f"still{number}.mp4", LOOP_SECONDS, SIZE, FPS, [start])
         cameras[file.stem] = Camera(file, ((start, start + VISIT_SECONDS),))
     return cameras
@@ -180,7 +190,7 @@ def measure(footage, seconds, folder=None):
         "no speech was heard": "speech" not in kinds,
         f"sightings lag {lag:.1f} s": not lag < MAX_LAG_SECONDS,
         f"compute takes {delay:.2f} s": delay >= MAX_ANSWER_SECONDS,
-        f"it takes {cost.gigabytes:.1f} GB": cost.gigabytes >= MAX_GIGABYTES,
+        f"it takes {cost.gigabytes:.2f} GB": cost.gigabytes >= MAX_GIGABYTES,
     }
     return Outcome(cost, float(lag), float(delay), counts.count(1), len(counts), [*filter(missed.get, missed), *faults])
 

@@ -1,7 +1,11 @@
 """What framelore costs, beside the baseline (baseline.py) and the floor: FFmpeg decoding the same stream.
 
-    python -m bench.cost FOOTAGE [--questions FILE] [--only busy still lecture film live]
+    python -m bench.cost FOOTAGE [--questions FILE] [--only busy film lecture crossing still live] [--avx2]
     python -m bench.cost FOOTAGE --beside COMMIT [--pin 'av<19'] [--only busy still] [--rounds 3]
+
+It fails unless the busy camera takes 7 times less CPU than the baseline, the film 3 times less, and the lecture half,
+or with speakers and chapters no more; and unless crossing.mp4 replays in less than its length once the models are
+loaded. targets.py has those, and the rest.
 
 A replay is the whole command, with its start and the loading of its cached models. Questions are asked in a second
 replay, so that their cost is no part of it. The baseline's cost on pictures is linear, so it runs on a leading part
@@ -11,6 +15,7 @@ With --beside, the busy and the still camera are replayed by this tree and by th
 """
 
 import argparse
+import itertools
 import json
 import sys
 from contextlib import contextmanager
@@ -21,7 +26,9 @@ from tempfile import TemporaryDirectory
 
 from bench import many_streams
 from bench.cost.beside import THIS_TREE, checked_out
-from bench.support.meter import Cost, run
+from bench.cost.targets import MAX_SHARE_OF_COMMIT, misses_of
+from bench.support.meter import Cost, Meter, run
+from bench.support.rig import daemon_in
 from bench.support.scenes import still_camera
 from framelore.ingest.codec.probe import probe
 from framelore.query.evaluation.cases import find_fault
@@ -32,15 +39,11 @@ RECORDINGS = {
     "busy": "camera/one-by-one-person-detection.mp4",
     "lecture": "audio/lewin_physics_lecture.webm",
     "film": "speech_video/sintel_trailer.mp4",
+    "crossing": "outside/crossing.mp4",
 }
-LOADS = ("busy", "still", "lecture", "film", "live")
+LOADS = ("busy", "film", "lecture", "crossing", "still", "live")
 STILL_SECONDS, STILL_VISITS = 600, [200.6, 430.6]
-MIN_SAVINGS = {"busy": 5, "lecture": 2}
-"""The baseline's CPU time over the product's."""
-MAX_SHARE_OF_LENGTH = {"busy": 0.5}
-MAX_FLOORS = {"still": 1.5}
-MAX_SHARE_OF_COMMIT = {"busy": 0.7, "still": 1.0}
-"""This tree's CPU time over that of the commit beside it."""
+WORDS_ALONE = {"FRAMELORE_DEFAULTS__SPEAKERS": "false", "FRAMELORE_MEMORY__WRITING": "false"}
 WARM_UP_SECONDS = 15
 """Of the busy camera. They hold an arrival, so that every model is used."""
 QUIET_BASELINE = {"OMP_WAIT_POLICY": "PASSIVE"}
@@ -52,7 +55,6 @@ HELD_TO_AVX2 = {
     "ATEN_CPU_CAPABILITY": "avx2",
 }
 """ONNX Runtime, NumPy and FFmpeg keep what the CPU has. They do little of the work."""
-BEYOND_AVX2 = ("avx512", "avx_vnni", "amx")
 
 
 @dataclass(frozen=True)
@@ -70,11 +72,7 @@ class Row:
 
 
 def print_row(*cells):
-    print("| {:7} | {:15} | {:>7} | {:>7} | {:>5} | {:>5} | {:>8} | {} |".format(*cells), flush=True)
-
-
-def has_more_than_avx2():
-    return any(flag.startswith(BEYOND_AVX2) for flag in Path("/proc/cpuinfo").read_text(encoding="utf-8").split())
+    print("| {:8} | {:15} | {:>7} | {:>7} | {:>5} | {:>5} | {:>8} | {} |".format(*cells), flush=True)
 
 
 def floor(file):
@@ -114,30 +112,40 @@ def visits_counted(data, checkout=THIS_TREE):
     return json.loads(output)["value"]
 
 
-def measure_recording(load, file, cases, pictures, language):
+def measure_recording(load, file, cases, pictures, language, avx2):
     """Prints the rows, and returns the targets that were missed."""
     length, least, misses = probe(file).duration, floor(file), []
     Row(load, "floor", least, notes=f"{length:.0f} s long").show()
-    runtimes = {"": {}} | ({", AVX2": HELD_TO_AVX2} if has_more_than_avx2() else {})
     plain, _ = baseline(file, pictures, language)
     Row(load, "baseline", plain).show()
-    for held, env in runtimes.items():
+    loads = {"lecture": WORDS_ALONE, "lecture+": {}} if load == "lecture" else {load: {}}
+    runtimes = {"": {}} | ({", AVX2": HELD_TO_AVX2} if avx2 else {})
+    for name, held in itertools.product(loads, runtimes):
+        env = loads[name] | runtimes[held]
         with TemporaryDirectory() as data:
             cost, _ = replay(file, data, env=env)
             visits = visits_counted(data) if load == "still" else None
         saving, share, floors = plain.cpu / cost.cpu, cost.wall / length, cost.cpu / least.cpu
         notes = f"{saving:.1f} times less than the baseline, {floors:.1f} times the floor, {share:.2f} of its length"
         marks = f"{visits} visits" if load == "still" else score(file, cases, env) if cases else ""
-        Row(load, f"framelore{held}", cost, score=marks, notes=notes).show()
-        missed = {
-            f"only {saving:.1f} times less CPU than the baseline": saving < MIN_SAVINGS.get(load, 0),
-            f"a replay takes {share:.2f} of its length": share >= MAX_SHARE_OF_LENGTH.get(load, float("inf")),
-            f"{floors:.2f} times the floor": floors > MAX_FLOORS.get(load, float("inf")),
-            f"{visits} visits were counted": load == "still" and visits != len(STILL_VISITS),
-        }
+        Row(name, f"framelore{held}", cost, score=marks, notes=notes).show()
         # The baseline was not held back, so the held row is only told.
-        misses += [f"{load}: {miss}" for miss, is_missed in missed.items() if is_missed and not held]
+        if not held:
+            misses += misses_of(name, saving, share, floors)
+            misses += [f"still: {visits} visits were counted"] if visits not in (None, len(STILL_VISITS)) else []
     return misses
+
+
+def measure_loaded(load, file):
+    """The replay goes to a daemon that is ready. The time by the clock is the whole command's."""
+    with TemporaryDirectory() as folder, daemon_in(Path(folder)) as daemon:
+        daemon.warm_up()
+        with Meter(daemon.process.pid) as meter:
+            replay(file, daemon.data)
+        daemon.stop()
+    share = meter.cost.wall / probe(file).duration
+    Row(load, "framelore", meter.cost, notes=f"{share:.2f} of its length, with the models loaded").show()
+    return misses_of(load, share=share)
 
 
 def measure_live(footage, seconds, pictures, language):
@@ -208,18 +216,19 @@ def compare(footage, only, commit, pins, rounds):
     return misses
 
 
-def measure(footage, questions, only, pictures, live_seconds, language):
+def measure(footage, questions, only, pictures, live_seconds, language, avx2):
     cases, misses = load_cases(questions)[1] if questions else [], []
-    if not has_more_than_avx2():
-        print("This CPU has nothing beyond AVX2, so each row is also the row for runtimes held to AVX2.")
     print_heading()
     for load in only:
         if load == "live":
             misses += measure_live(footage, live_seconds, pictures, language)
             continue
+        if load == "crossing":
+            misses += measure_loaded(load, footage / RECORDINGS[load])
+            continue
         own = [case for case in cases if case.video.name == RECORDINGS.get(load)]
         with recording(load, footage) as file:
-            misses += measure_recording(load, file, own, pictures, language)
+            misses += measure_recording(load, file, own, pictures, language, avx2)
     return misses
 
 
@@ -231,13 +240,16 @@ def main():
     parser.add_argument("--pictures", type=float, default=40, help="the baseline's leading seconds, a multiple of 10")
     parser.add_argument("--live-seconds", type=float, default=600)
     parser.add_argument("--language", help="tell the baseline what is spoken. framelore is never told")
+    parser.add_argument("--avx2", action="store_true", help="add rows with the runtimes held to AVX2, as on a mini PC")
     parser.add_argument("--beside", metavar="COMMIT", help="compare with this commit, in place of the baseline")
     parser.add_argument("--pin", action="append", default=[], help="a library's version that the commit needs")
     parser.add_argument("--rounds", type=int, default=1, help="of each beside the other. Their medians are compared")
     given = parser.parse_args()
     if not given.beside:
         loads = given.only or LOADS
-        return measure(given.footage, given.questions, loads, given.pictures, given.live_seconds, given.language)
+        return measure(
+            given.footage, given.questions, loads, given.pictures, given.live_seconds, given.language, given.avx2
+        )
     loads = given.only or MAX_SHARE_OF_COMMIT
     if set(loads) - set(MAX_SHARE_OF_COMMIT) or given.rounds < 1:
         parser.error("--beside takes one round or more, of busy or still")
