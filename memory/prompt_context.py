@@ -12,7 +12,7 @@ from framelore.memory.types.records import Caption, Digest, Episode
 from framelore.memory.types.text import shorten
 from framelore.memory.types.window import Window
 from framelore.memory.views.appearances import appearances
-from framelore.memory.views.excerpt import Excerpt
+from framelore.memory.views.excerpt import Excerpt, read_sight
 from framelore.memory.views.transcript import transcript
 from framelore.models.chat import count_tokens
 
@@ -71,8 +71,8 @@ async def excerpt_as_of(store: Store, window: Window) -> Excerpt:
     start, end = window.since, min(window.until, window.at)
     utterances, seen = await transcript(store, window), await appearances(store, window)
     captions, screen_texts = await store.read(Caption, window), await store.read(ScreenText, window)
-    activity = await store.read(Activity, window)
-    return Excerpt(start, end, utterances, seen, captions, screen_texts, activity=activity).part(start, end)
+    activity, sight = await store.read(Activity, window), await read_sight(store, window)
+    return Excerpt(start, end, utterances, seen, captions, screen_texts, (), activity, sight).part(start, end)
 
 
 def fit(episodes: Sequence[Episode], digests: Sequence[Digest], max_tokens: int, format_time: TimeFormatter) -> str:

@@ -102,7 +102,8 @@ def build_parser() -> argparse.ArgumentParser:
     ask.add_argument("--explain", action="store_true", help="show the plan, each step and the frames looked at")
 
     timeline = add("timeline", "List what happened, in order.", window=True)
-    kinds = ["episode", "scene", "caption", "sighting", "activity", "crossing", "speech", "state", "digest", "gap"]
+    kinds = ["episode", "incident", "scene", "caption", "sighting", "activity", "crossing", "speech", "state"]
+    kinds += ["digest", "gap"]
     timeline.add_argument("--kind", action="append", choices=kinds, help="may be repeated (default: episode, gap)")
 
     add("crossings", "Count what crossed each line and zone, by direction and label.", window=True)

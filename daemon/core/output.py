@@ -41,9 +41,12 @@ class Printer:
     def item(self, item: Row) -> str:
         when = self._clock(item["time"]) if item["stream"] in self._live else _offset(item["offset"])
         title = f"{lead}: " if (lead := item.get("title") or item.get("speaker")) else ""
+        # A camera's log says all that its title does.
+        title = "" if item["kind"] == "incident" or item["text"].startswith(f"{item.get('title')} ") else title
         length = f" +{item['duration']:.0f} s" if item["duration"] >= 0.5 else ""
         note = "  (scenery)" if item.get("scenery") else ""
         note += f"  (there: {', '.join(item['names'])})" if item.get("names") else ""
+        note += f"  Unusual: {item['reason']}" if item.get("unusual") else ""
         return sanitize(f"{item['stream']} {when}{length}  {item['kind']}  {title}{item['text']}{note}".rstrip())
 
     def crossings(self, row: Row) -> str:

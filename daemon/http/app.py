@@ -26,6 +26,7 @@ from framelore.daemon.http.prefix import Prefixed
 from framelore.daemon.http.routes.corrections import correction_routes
 from framelore.daemon.http.routes.footage import footage_routes
 from framelore.daemon.http.routes.forget import forget_routes
+from framelore.daemon.http.routes.incidents import incident_routes
 from framelore.daemon.http.routes.memory import memory_routes
 from framelore.daemon.http.routes.modes import mode_routes
 from framelore.daemon.http.routes.session import session_routes
@@ -84,6 +85,7 @@ def build_app(service: Service, key: str) -> FastAPI:
         app.include_router(routes(service))
     app.include_router(mode_routes(service))
     app.include_router(correction_routes(service))
+    app.include_router(incident_routes(service))
     app.include_router(whip_routes(service.webrtc, service.registry, settings))
     app.include_router(footage_routes(service.resources))
     app.include_router(session_routes())

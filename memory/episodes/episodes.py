@@ -51,6 +51,7 @@ MadeBy = Literal["embedded", "served", "stand-in"]
 class Episodes:
     def __init__(self, stream: str, settings: Settings, store: Store, models: Models, served: Served) -> None:
         self._stream = stream
+        self._settings = settings
         self._narrative = settings.memory.narrative
         self._writing = settings.memory.writing
         self._store = store
@@ -229,7 +230,7 @@ class Episodes:
         stated = [edge for edge in edges if edge.origin in ("speech", "caption") and excerpt.holds(edge.start)]
         entities = [appearance.entity.id for appearance in excerpt.cast if appearance.entity]
         entities += [node for edge in stated for node in (edge.subject, edge.object) if node]
-        summary = abstract(excerpt)
+        summary = abstract(excerpt, places=self._settings.stream(self._stream))
         sightings = [appearance.sighting for appearance in excerpt.cast]
         seen: list[Record] = [*excerpt.captions, *excerpt.screen_texts, *sightings]
         episode = Episode(

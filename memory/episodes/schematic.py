@@ -6,9 +6,13 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel, Field
 
+from framelore.config.streams import StreamSettings
 from framelore.ingest.types.observations import Activity, Sighting
 from framelore.memory.episodes.keywords import keywords
 from framelore.memory.episodes.salience import EMPTY_TERMS, salience
+from framelore.memory.incidents.incidents import Incident
+from framelore.memory.incidents.movements import movements
+from framelore.memory.incidents.wording import describe, headline
 from framelore.memory.types.text import shorten, spellings, stem, themes, words_of
 from framelore.memory.views.appearances import Appearance
 from framelore.memory.views.excerpt import Excerpt, TranscriptLine, name_of, told_at
@@ -48,7 +52,9 @@ class Abstract:
     """The sentences that the text quotes, with their times."""
 
 
-def abstract(excerpt: Excerpt, speech_tokens: int | None = None, gist: str = "") -> Abstract:
+def abstract(
+    excerpt: Excerpt, speech_tokens: int | None = None, gist: str = "", places: StreamSettings | None = None
+) -> Abstract:
     """Key sentences in their own language, and facts from sightings. It needs no model, but a `gist` may lead."""
     speech, screens, captions = ([b for b in excerpt.lines if b.kind == k] for k in ("speech", "screen", "caption"))
     if speech_tokens is None:
@@ -58,15 +64,29 @@ def abstract(excerpt: Excerpt, speech_tokens: int | None = None, gist: str = "")
     shown = key_lines(screens, SCREEN_TOKENS)
     pictured = key_lines(_usable_captions(captions, excerpt, bool(speech)), PICTURE_TOKENS)
     words = " ".join(line.clean + "…" * (line is not said[-1] and line.clean[-1].isalnum()) for line in said)
-    parts = [f"{gist} “{words}”" if gist else words, _activity(excerpt), sighting_facts(excerpt)]
+    incident = None if speech else _incident(excerpt)
+    seen = (
+        [describe(incident, places or StreamSettings())] if incident else [_activity(excerpt), sighting_facts(excerpt)]
+    )
+    parts = [f"{gist} “{words}”" if gist else words, *seen]
     if shown:
         parts.append(f'On screen: "{shorten(" / ".join(line.clean for line in shown), SCREEN_TOKENS)}".')
     if pictured:
         heading = "Picture" if all(line.trusted for line in pictured) else "Unconfirmed caption"
         parts.append(f"{heading}: {shorten(' '.join(line.clean for line in pictured), PICTURE_TOKENS)}")
-    title = keywords(speech) or _happenings(excerpt) or keywords(screens) or _names(excerpt.cast) or "The view"
+    title = headline(incident) if incident else keywords(speech) or _happenings(excerpt)
+    title = title or keywords(screens) or _names(excerpt.cast) or "The view"
     quoted = sorted([*said, *shown, *pictured], key=lambda line: line.start)
     return Abstract(title, " ".join(filter(None, parts)), tuple(quoted))
+
+
+def _incident(excerpt: Excerpt) -> Incident | None:
+    """A fixed camera's episode reads like a log."""
+    if not excerpt.is_fixed(excerpt.start):
+        return None
+    moved = tuple(one for one in movements(excerpt.cast, excerpt.activity) if one.end >= excerpt.start)
+    changes = tuple(one for one in excerpt.activity if one.kind != "moved")
+    return Incident("", moved, changes, ongoing=True) if moved or changes else None
 
 
 def key_lines(lines: Sequence[TranscriptLine], max_tokens: int, beside: str = "") -> list[TranscriptLine]:

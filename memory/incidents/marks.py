@@ -16,10 +16,14 @@ async def seen_among(store: Store, incidents: Sequence[Incident]) -> set[str]:
     return {one.id for one in incidents if set(one.sources) <= {key for mark in marks[one.id] for key in mark.sources}}
 
 
-async def mark(store: Store, incidents: Sequence[Incident], seen: bool) -> None:
+async def mark(store: Store, incidents: Sequence[Incident], seen: bool) -> int:
+    """Return how many of them this changed."""
+    before = await seen_among(store, incidents)
+    incidents = [one for one in incidents if (one.id in before) != seen]
     if not seen:
         stored = {one.id: one for own in (await _marks_of(store, incidents)).values() for one in own}
-        return await store.put(map(retraction, stored.values()), wait=False)
+        await store.put(map(retraction, stored.values()), wait=False)
+        return len(incidents)
     marks = (
         Mark(
             id=record_id(Mark, one.stream, one.start), stream=one.stream, start=one.start, end=one.end,
@@ -28,6 +32,7 @@ async def mark(store: Store, incidents: Sequence[Incident], seen: bool) -> None:
         for one in incidents
     )  # fmt: skip
     await store.put(marks, wait=False)
+    return len(incidents)
 
 
 async def _marks_of(store: Store, incidents: Sequence[Incident]) -> dict[str, list[Mark]]:

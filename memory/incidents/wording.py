@@ -48,6 +48,42 @@ def describe(incident: Incident, settings: StreamSettings) -> str:
     return " ".join(f"{_capital(text, incident)}." for text in dict.fromkeys(told))
 
 
+def in_brief(incident: Incident, settings: StreamSettings) -> str:
+    """One short sentence, for a recap with little room."""
+    alike: dict[str, list[Visitor]] = defaultdict(list)
+    for visitor in incident.visitors:
+        alike[taught_name(visitor) or visitor[0].label].append(visitor)
+    told, doers = [], {change.id: _doer(change, incident) for change in incident.changes}
+    for name, own in alike.items():
+        movements = [one for visitor in own for one in visitor]
+        deeds = list(dict.fromkeys(_tell_deed(one) for one in incident.changes if doers[one.id] in own))
+        who = taught_name(movements) or _noun(name)
+        if deeds:
+            told.append(f"{who} {tell_all(deeds, 'and')}")
+        if not own[1:] and not deeds:
+            told.append(f"{who} {_did(own[0], course_of(own[0], {}) if incident.steady else Course())}")
+        elif own[1:] and _is_untracked(own):
+            told.append(f"{f'one or more {plural(name)}' if name else 'something'} moved about")
+        elif own[1:]:
+            most = most_at_once(movements)
+            times = f"{who} came by {tell_count(len(own), 'time')}"
+            told.append(f"at least {tell_count(most, name)} came by" if most > 1 else times)
+    told += [f"{_thing(one)} was {one.kind}" for one in incident.changes if not doers[one.id]]
+    zones = zones_of(incident, settings)
+    return f"{_capital(tell_all(list(dict.fromkeys(told)), 'and'), incident)}{f' ({zones[0]})' if zones else ''}."
+
+
+def _did(visitor: Visitor, course: Course) -> str:
+    seconds = sum(one.end - one.start for one in visitor)
+    if visitor[-1].parked and visitor[0].kind == "vehicle":
+        return "parked"
+    if visitor[0].from_rest:
+        return "left" if visitor[-1].is_gone else "moved"
+    if course.passes and visitor[-1].is_gone:
+        return "passed"
+    return f"was there for {_length(seconds)}" if seconds >= STAY_SECONDS else "was seen"
+
+
 def headline(incident: Incident) -> str:
     """A few words, such as "Someone, and a bag left"."""
     own: dict[str, list[Movement]] = defaultdict(list)
@@ -87,7 +123,9 @@ def _crowds(incident: Incident) -> tuple[list[list[Visitor]], list[Visitor]]:
     for visitor in incident.visitors:
         if not taught_name(visitor):
             alike[visitor[0].label].append(visitor)
-    crowds = [own for own in alike.values() if len(own) > (1 if _is_untracked(own) else MAX_TOLD)]
+    crowds = [
+        own for own in alike.values() if len(own) > (MAX_TOLD if incident.steady and not _is_untracked(own) else 1)
+    ]
     crowded = {visitor[0].record.id for own in crowds for visitor in own}
     return crowds, [visitor for visitor in incident.visitors if visitor[0].record.id not in crowded]
 

@@ -5,12 +5,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
-from framelore.ingest.types.observations import Activity, KeyFrame, ScreenText, Sighting, Utterance
+from framelore.ingest.types.observations import Activity, Coverage, KeyFrame, ScreenText, Sighting, Utterance
 from framelore.memory.store.store import Store
 from framelore.memory.types.records import Caption
 from framelore.memory.types.text import guess_language, topic_words, without_fillers
 from framelore.memory.types.window import Window
 from framelore.memory.views.appearances import Appearance, appearances
+from framelore.memory.views.coverage import COVERAGE_LAG
 from framelore.memory.views.transcript import transcript
 from framelore.models.skills import Word
 
@@ -57,6 +58,8 @@ class Excerpt:
     screen_texts: Sequence[ScreenText] = ()
     key_frames: Sequence[KeyFrame] = ()
     activity: Sequence[Activity] = ()
+    sight: Sequence[Coverage] = ()
+    """By start, and from before the excerpt's. It says what the camera was."""
 
     @cached_property
     def lines(self) -> list[TranscriptLine]:
@@ -84,8 +87,16 @@ class Excerpt:
     def holds(self, time: float) -> bool:
         return self.start <= time < self.end
 
+    def is_fixed(self, time: float) -> bool:
+        """Whether the camera was. The stored end of the last interval may trail."""
+        known = [part for part in self.sight if part.start <= time] or self.sight[:1]
+        return bool(known) and known[-1].camera == "fixed"
+
     def part(self, start: float, end: float) -> "Excerpt":
-        """Sightings are cut at its end, so that it leaks nothing of what came later. Scenery is left out."""
+        """Sightings are cut at its end, so that it leaks nothing of what came later.
+
+        Scenery is left out. Before a fixed camera, so are things that only stand there, and a small model's captions.
+        """
         cast = [
             replace(appearance, sighting=sighting)
             for appearance in self.cast
@@ -93,16 +104,22 @@ class Excerpt:
             and appearance.sighting.end >= start
             and appearance.sighting.onset < end
             and (sighting := appearance.sighting.as_of(end))
+            and (is_active(appearance.sighting) or not self.is_fixed(max(sighting.onset, start)))
         ]
         return Excerpt(
             start,
             end,
             [u for u in self.utterances if any(start <= word.start < end for word in u.words)],
             cast,
-            [caption for caption in self.captions if start <= caption.start < end],
+            [
+                c
+                for c in self.captions
+                if start <= c.start < end and (c.made_by == "served" or not self.is_fixed(c.start))
+            ],
             [screen for screen in self.screen_texts if start <= screen.start < end],
             [frame for frame in self.key_frames if start <= frame.start < end],
             [known for one in self.activity if start <= told_at(one) < end and (known := one.as_of(end))],
+            self.sight,
         )
 
     def _sentences(self) -> Iterator[TranscriptLine]:
@@ -135,8 +152,14 @@ async def read_excerpt(store: Store, stream: str, start: float, end: float) -> E
         await store.read(ScreenText, window),
         await store.read(KeyFrame, window),
         await store.read(Activity, window),
+        await read_sight(store, window),
     )
     return whole.part(start, end)
+
+
+async def read_sight(store: Store, window: Window) -> list[Coverage]:
+    parts = await store.skim(Coverage, replace(window, since=window.since - COVERAGE_LAG), {"sense": ["sight"]})
+    return [part for part in parts if not part.gap]
 
 
 def told_at(activity: Activity) -> float:

@@ -94,7 +94,10 @@ async def _retrieve(asking: Asking, exhibits: Exhibits, live: bool) -> None:
     if kinds:
         await call("search", query=asking.question.question, kinds=kinds, limit=ITEMS)
     if window.until - window.since > SHORT_SECONDS or not pictures:
-        await call("episodes", **page)
+        # Before a camera with no talk, the episodes say no more than the incidents, which also know the unusual.
+        is_log = seen and not words.items and (await call("episodes", level="incident", **page)).items
+        if not (is_log and all(part.camera == "fixed" for part in seen)):
+            await call("episodes", **page)
     if live:
         await call("states", **page)
 

@@ -1,72 +1,52 @@
-"""Extractive summaries: what was unusual, who came by, key sentences, and captions that are borne out."""
+"""Extractive summaries: chapters, key sentences, the recap of incidents, and captions that are borne out."""
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from framelore.ingest.types.observations import Activity, KeyFrame, Sighting, Utterance
-from framelore.memory.episodes.digests import rank
+from framelore.ingest.types.observations import KeyFrame, Utterance
 from framelore.memory.episodes.schematic import key_lines
 from framelore.memory.prompt_context import episodes_of, excerpt_as_of
-from framelore.memory.types.records import Caption, Digest, Episode
+from framelore.memory.types.records import Caption, Episode
 from framelore.memory.types.text import stem, themes, words_of
-from framelore.memory.types.window import Window
-from framelore.memory.views.appearances import Appearance, appearances
-from framelore.memory.views.excerpt import Excerpt, TranscriptLine, is_active
+from framelore.memory.views.excerpt import Excerpt, TranscriptLine
 from framelore.query.computed.absence import absence, tell_gaps
-from framelore.query.computed.counts import why_uncountable
+from framelore.query.embedded.recap import SummaryPart, recap, words_in
 from framelore.query.grammar.open.terms import is_content
-from framelore.query.tools.activity import could_be, read_untracked
 from framelore.query.tools.phrase_scorer import PLAIN, measure
 from framelore.query.tools.views import evenly, key_views
-from framelore.query.tools.visits import busiest, cite_activity, to_visit
 from framelore.query.types.context import Citation, QueryContext, Result, total_seconds
-from framelore.query.types.sentences import MAX_SUMMARY_WORDS, sentence, shorten, tell_count, tell_list
+from framelore.query.types.sentences import MAX_SUMMARY_WORDS, shorten, tell_list
 
 LONG_SECONDS = 1800.0
-"""From here on a summary is a recap: it is made from episodes, and leads with the unusual."""
+"""From here on a summary is a recap: it is made from chapters and incidents alone."""
 LONG_TALK_SECONDS, LEAST_CHAPTERS = 600.0, 2
 """So much talk is told by its chapters even in a shorter time."""
 TITLE_WORDS = 10
 """About what a chapter's time and title take."""
-RARE_SHARE = 0.1
-"""A label with less than this share of the arrivals is unusual."""
-UNUSUAL_EPISODES = 2
-PAST_DIGESTS = 48
 TOPICS = 5
 TOKENS_PER_WORD = 1.4
 CAPTIONS_CHECKED, CAPTIONS_TOLD, CAPTION_WORDS = 8, 3, 22
 
 
-@dataclass(frozen=True)
-class SummaryPart:
-    text: str
-    citations: tuple[Citation, ...]
-
-
 async def summarise(context: QueryContext) -> Result:
-    window, store = context.window, context.store
-    if context.query.about == "speech" and not await store.latest(Utterance, window, 1):
+    window, query = context.window, context.query
+    if query.about == "speech" and not await context.store.latest(Utterance, window, 1):
         return Result("I heard no speech in that time.", known=False)
-    in_view = [a for a in await appearances(store, window) if a.sighting.label not in context.query.ignore]
-    visits = [appearance for appearance in in_view if _is_told(appearance.sighting, window)]
-    is_long = window.until - window.since >= LONG_SECONDS
-    if not context.query.unusual and (chapters := await _chapters(context, 1 if is_long else LEAST_CHAPTERS)):
-        is_seen = is_long and context.query.about != "speech"
-        seen = [*await _visits(context, visits), *await _activity(context)] if is_seen else []
-        room = max(MAX_SUMMARY_WORDS // 2, MAX_SUMMARY_WORDS - sum(len(part.text.split()) for part in seen))
-        parts = [*_recap(context, chapters, room), *seen]
-    elif context.query.unusual or is_long:
-        parts = [*await _unusual(context, visits), *await _visits(context, visits), *await _activity(context)]
+    is_long, note = window.until - window.since >= LONG_SECONDS, (await tell_gaps(context)).strip()
+    room = MAX_SUMMARY_WORDS - len(note.split())
+    if not query.unusual and (chapters := await _chapters(context, 1 if is_long else LEAST_CHAPTERS)):
+        seen = await recap(context, room // 3) if is_long and query.about != "speech" else []
+        parts = [*_in_chapters(context, chapters, room - words_in(seen)), *seen]
+    elif query.unusual or is_long:
+        parts = await recap(context, room)
     else:
-        parts = await _whole(context, visits, MAX_SUMMARY_WORDS)
-    if note := (await tell_gaps(context)).strip():
-        parts = parts and [SummaryPart(note, ()), *parts]
-    context.report("recall", f"Summed up {len(visits)} visits and the words of the window.")
+        parts = await _whole(context, room)
+    context.report("recall", "Summed up the incidents and the words of the window.")
     if not parts:
         return await _nothing(context)
-    text = shorten(" ".join(part.text for part in parts), MAX_SUMMARY_WORDS)
-    return Result(text, citations=tuple(one for part in parts for one in part.citations))
+    text = shorten(" ".join(part.text for part in parts), room)
+    return Result(f"{text} {note}".strip(), citations=tuple(one for part in parts for one in part.citations))
 
 
 async def _chapters(context: QueryContext, least: int) -> list[Episode]:
@@ -78,7 +58,7 @@ async def _chapters(context: QueryContext, least: int) -> list[Episode]:
     return sorted(chapters, key=lambda one: one.start) if is_much else []
 
 
-def _recap(context: QueryContext, chapters: Sequence[Episode], most_words: int) -> list[SummaryPart]:
+def _in_chapters(context: QueryContext, chapters: Sequence[Episode], most_words: int) -> list[SummaryPart]:
     """In order, each with its title and as much of its summary as there is room for. Of too many, the longest."""
     longest = sorted(chapters, key=lambda one: one.start - one.end)[: most_words // TITLE_WORDS]
     told, parts = [one for one in chapters if one in longest], []
@@ -93,16 +73,23 @@ def _recap(context: QueryContext, chapters: Sequence[Episode], most_words: int) 
     return parts
 
 
-async def _whole(context: QueryContext, visits: Sequence[Appearance], most_words: int) -> list[SummaryPart]:
+async def _whole(context: QueryContext, most_words: int) -> list[SummaryPart]:
     window = context.window
     stretches = {s: await excerpt_as_of(context.store, replace(window, streams=(s,))) for s in window.streams}
     talking = {stream: stretch for stream, stretch in stretches.items() if _lines(stretch, "speech")}
     spoken = sum(len(line.clean.split()) for stretch in talking.values() for line in _lines(stretch, "speech"))
     # Where there is much talk the pictures get one line, and who was tracked is beside the point.
-    shown = await _pictures(context, 1 if spoken > most_words / 2 else CAPTIONS_TOLD)
-    moved = [] if talking else [*await _visits(context, visits), *await _activity(context)]
-    seen = [*moved, *shown, *_writing(context, stretches)]
-    room = max(most_words // 2, most_words - sum(len(part.text.split()) for part in seen))
+    # What a fixed camera's picture shows, apart from its incidents, is scenery.
+    is_asked = context.query.events and not talking
+    shows = {name: one for name, one in stretches.items() if not (is_asked and one.is_fixed(one.start))}
+    seen = (
+        await _pictures(context.during(streams=tuple(shows)), 1 if spoken > most_words / 2 else CAPTIONS_TOLD)
+        if shows
+        else []
+    )
+    seen += _writing(context, shows)
+    seen = seen if talking else [*await recap(context, max(most_words // 2, most_words - words_in(seen))), *seen]
+    room = max(most_words // 2, most_words - words_in(seen))
     return [await _talk(context, stream, stretch, room // len(talking)) for stream, stretch in talking.items()] + seen
 
 
@@ -150,41 +137,6 @@ def _writing(context: QueryContext, stretches: dict[str, Excerpt]) -> list[Summa
     return [SummaryPart(f"On screen at {when}: “{shorten(' '.join(largest.text.split()), 8)}”.", (citation,))]
 
 
-def _is_told(sighting: Sighting, window: Window) -> bool:
-    return is_active(sighting) and sighting.onset <= window.until
-
-
-async def _visits(context: QueryContext, visits: Sequence[Appearance]) -> list[SummaryPart]:
-    parts = []
-    for (label, arrived), count in Counter((a.sighting.label, a.sighting.arrived) for a in visits).most_common(TOPICS):
-        own = [a for a in visits if (a.sighting.label, a.sighting.arrived) == (label, arrived)]
-        did = "appeared" if arrived else "started to move"
-        individuals = len({a.entity.id if a.entity else a.sighting.id for a in own})
-        times = f" in {count} visits," if individuals != count else ""
-        when = context.tell_moments([(a.sighting.stream, a.sighting.onset) for a in own])
-        text = f"{tell_count(individuals, label)} {did}{times} {when}"
-        if await why_uncountable(context, whole := [to_visit(appearance.sighting) for appearance in own]):
-            text = f"at least {tell_count(busiest(whole)[0], label)} {did} {when}"
-        first = own[0].sighting
-        parts.append(SummaryPart(sentence(text), (Citation(first.stream, first.onset, first.end, "sighting", label),)))
-    return parts
-
-
-async def _activity(context: QueryContext) -> list[SummaryPart]:
-    """What was left or taken comes before what moved."""
-    alike: defaultdict[str, list[Activity]] = defaultdict(list)
-    ignore = context.query.ignore
-    heeded = set(await context.models.labels() if ignore else ()) - set(ignore)
-    found = await read_untracked(context.store, context.window, paths=False)
-    for activity in sorted((one.activity for one in found), key=lambda one: one.kind == "moved"):
-        if not ignore or could_be(activity, heeded) or not could_be(activity, ignore):
-            alike[activity.text].append(activity)
-    return [
-        SummaryPart(sentence(f"{text} {context.tell_starts(own)}"), (cite_activity(own[0], own[0].start, own[0].end),))
-        for text, own in alike.items()
-    ]
-
-
 async def _pictures(context: QueryContext, most: int) -> list[SummaryPart]:
     """Captions that the embedder finds in their own frames, and that differ from one another."""
     captions = [c for c in await context.store.read(Caption, context.window) if not _ignored(context, c.text)]
@@ -215,29 +167,6 @@ def _stems(text: str) -> set[str]:
 
 def _ignored(context: QueryContext, text: str) -> bool:
     return any(_stems(label) <= _stems(text) for label in context.query.ignore)
-
-
-async def _unusual(context: QueryContext, visits: Sequence[Appearance]) -> list[SummaryPart]:
-    """Rare visitors, then the episodes least like the window's others and the time before it."""
-    counts = Counter(appearance.sighting.label for appearance in visits)
-    rare = [a for a in visits if counts[a.sighting.label] < RARE_SHARE * len(visits)]
-    parts = [
-        replace(one, text=f"Unusual: {one.text[:1].lower()}{one.text[1:]}") for one in await _visits(context, rare)
-    ]
-    store, window = context.store, context.window
-    past = await store.latest(Digest, Window(window.streams, until=window.since, at=window.at), PAST_DIGESTS)
-    episodes = [episode for episode in await episodes_of(store, window) if not _ignored(context, episode.text)]
-    fresh = [episode for episode, _ in rank(episodes, past) if not any(_during(a, episode) for a in rare)]
-    for episode in fresh[: max(0, UNUSUAL_EPISODES - len(parts))]:
-        when = context.tell_start(episode)
-        text = f"{'Also' if parts else 'Least like the rest,'} at {when}: {shorten(episode.text, 2 * CAPTION_WORDS)}"
-        citation = Citation(episode.stream, episode.start, episode.end, "episode", episode.title)
-        parts.append(SummaryPart(text, (citation,)))
-    return parts
-
-
-def _during(appearance: Appearance, episode: Episode) -> bool:
-    return appearance.sighting.stream == episode.stream and episode.start <= appearance.sighting.onset <= episode.end
 
 
 async def _nothing(context: QueryContext) -> Result:

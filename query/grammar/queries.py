@@ -24,7 +24,7 @@ HEEDED = {
     ("speech", None): "subjects negated occurrence ever now",
     ("state", None): "state now ever negated throughout occurrence extreme ago longer_than shorter_than weekdays",
     ("coverage", None): "negated now ever throughout",
-    (None, "summarise"): "unusual ignore anchor",
+    (None, "summarise"): "unusual events unseen ignore anchor",
 }
 """What each route takes into account. With anything else in it, a question is open, and not an easier one."""
 ALWAYS = frozenset(("text", "operation", "about", "yes_no", "streams", "since", "until", "moment"))
@@ -85,6 +85,9 @@ def _read_summary(query: Query, meaning: Meaning) -> None:
     if meaning.has("zone", "place", "near", "asks"):
         query.about, query.operation = "tracks", "exists" if "asks" in meaning else "list"
         meaning.add((("anything", True),))
+    events, unseen = meaning.flag("events"), meaning.flag("unseen")
+    if query.operation == "summarise":
+        query.events, query.unseen = query.events or events or unseen, query.unseen or unseen
     meaning.flag("tense", "here")
 
 

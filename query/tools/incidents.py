@@ -1,20 +1,83 @@
-"""An incident as evidence: its best picture, with the subject boxed."""
+"""Incidents as they are handed out: in words, judged by their camera's history, and with their best picture."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
 
 from framelore.ingest.types.geometry import area, edges_touched, grown
 from framelore.ingest.types.observations import Activity, Crop, KeyFrame
-from framelore.memory.incidents.incidents import Incident
+from framelore.memory.incidents.accounts import accounts_of
+from framelore.memory.incidents.incidents import Incident, with_paths
+from framelore.memory.incidents.marks import seen_among
 from framelore.memory.incidents.movements import Movement
+from framelore.memory.incidents.unusual import Rarity, rarities
+from framelore.memory.incidents.wording import describe, headline, zones_of
 from framelore.memory.types.window import Window
 from framelore.models.skills import Box
 from framelore.query.tools.views import is_withheld
-from framelore.query.types.context import Resources
+from framelore.query.types.context import Citation, Resources
 from framelore.query.types.references import FrameRef
 
+LEAD_SECONDS = 2.0
+"""Of a clip, before its incident and after."""
 CUT_OFF = 0.3
 """What a view is worth for each edge of the frame that cuts its subject off."""
 BOX_MARGIN = 0.08
 SUBJECTS = ("person", "animal", "vehicle", "motion")
 """Of an incident's visitors, the first of these is pictured."""
+
+
+@dataclass(frozen=True)
+class Judged:
+    incident: Incident
+    rarity: Rarity
+    seen: bool
+
+
+@dataclass(frozen=True)
+class Told:
+    id: str
+    citation: Citation
+    facts: dict[str, Any]
+
+
+async def judge(resources: Resources, incidents: Sequence[Incident]) -> list[Judged]:
+    """It needs no paths."""
+    rarity = await rarities(resources.store, incidents, resources.settings.timezone)
+    seen = await seen_among(resources.store, incidents)
+    return [Judged(one, rarity[one.id], one.id in seen) for one in incidents]
+
+
+async def tell(resources: Resources, judged: Sequence[Judged], at: float) -> list[Told]:
+    """For a page of them, since each takes reads of its own."""
+    incidents = await with_paths(resources.store, [one.incident for one in judged], at)
+    accounts, told = await accounts_of(resources.store, incidents, at), []
+    for incident, about in zip(incidents, judged, strict=True):
+        settings = resources.settings.stream(incident.stream)
+        text = " ".join(filter(None, [describe(incident, settings), accounts.get(incident.id)]))
+        facts = {
+            "title": headline(incident),
+            "kinds": incident.kinds,
+            "names": [one.taught_name or one.name for own in incident.visitors if (one := own[0].entity)],
+            "zones": zones_of(incident, settings),
+            "closed": not incident.ongoing,
+            "unusual": about.rarity.unusual,
+            "reason": about.rarity.reason or None,
+            "seen": about.seen,
+            "made_by": "served" if incident.id in accounts else "embedded",
+        }
+        told.append(Told(incident.id, await cite_incident(resources, incident, text, at), facts))
+    return told
+
+
+async def cite_incident(resources: Resources, incident: Incident, text: str, at: float) -> Citation:
+    picture, start, end = await best_picture(resources, incident), incident.start, incident.end
+    clip = start - LEAD_SECONDS, min(end + LEAD_SECONDS, at)
+    citation = Citation(incident.stream, start, end, "incident", text, picture and picture.id, clip=clip)
+    if len(visitors := incident.visitors) != 1 or isinstance((one := visitors[0][0]).record, Activity):
+        return citation
+    individual = one.entity.id if one.entity else one.record.id
+    return replace(citation, sighting=one.record.id, individual=individual, label=one.record.label)
 
 
 async def best_picture(resources: Resources, incident: Incident) -> FrameRef | None:

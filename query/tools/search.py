@@ -11,6 +11,7 @@ from framelore.config.errors import InputError
 from framelore.ingest.types.images import from_jpeg
 from framelore.ingest.types.observations import Activity, Crop, KeyFrame, Record, ScreenText, Utterance, record_id
 from framelore.memory.graph.graph import ORIGINS, Fact, load_graph_of
+from framelore.memory.incidents.incidents import skim_incidents
 from framelore.memory.prompt_context import episodes_of
 from framelore.memory.search.search import search_pictures, search_text
 from framelore.memory.types.hits import Hit
@@ -20,6 +21,7 @@ from framelore.memory.views.appearances import appearances_of, by_sighting
 from framelore.memory.views.excerpt import name_of
 from framelore.query.tools.calls import Item, Paged, ToolResult
 from framelore.query.tools.frames import PER_SHEET
+from framelore.query.tools.incidents import judge, tell
 from framelore.query.tools.retrieval import apart, rank_talk
 from framelore.query.tools.views import FrameView, image_of, to_view
 from framelore.query.types.context import Scope
@@ -121,11 +123,16 @@ def _doubted(record: Record) -> dict[str, bool]:
 class Episodes(Paged):
     """The memory in brief, to go down through. It may be wrong: use it to choose where to look."""
 
-    level: Literal["day", "hour", "episode"] = "episode"
+    level: Literal["day", "hour", "episode", "incident"] = "episode"
+    """incident: a camera's log of who came and went, with what is unusual there."""
 
 
 async def episodes(scope: Scope, asked: Episodes) -> ToolResult:
     store, window = scope.store, scope.window
+    if asked.level == "incident":
+        incidents = await skim_incidents(store, window)
+        told = await tell(scope.resources, await judge(scope.resources, asked.page(incidents)), window.at)
+        return ToolResult([Item(one.id, one.citation, one.facts) for one in told], len(incidents))
     if asked.level != "episode":
         digests = [one for one in await store.read(Digest, window) if one.period == asked.level]
         return ToolResult([Item.of(one, "digest", counts=one.counts) for one in asked.page(digests)], len(digests))

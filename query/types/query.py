@@ -196,6 +196,10 @@ class Query(BaseModel):
     ongoing: bool = False
     """It asks about what still goes on: "how long has he been there"."""
     unusual: bool = False
+    events: bool = False
+    """A summary of what happened, and not of what the picture shows."""
+    unseen: bool = False
+    """It leaves out the incidents that are marked as seen."""
 
     streams: list[str] = []
     since: AwareDatetime | None = None

@@ -12,6 +12,7 @@ import numpy as np
 from framelore.ingest.types.crossings import Crossing
 from framelore.ingest.types.observations import Activity, Coverage, Record, Sighting, Utterance
 from framelore.memory.graph.graph import load_graph, load_graph_of
+from framelore.memory.incidents.incidents import skim_incidents
 from framelore.memory.search.search import Hit, search_exact, search_pictures
 from framelore.memory.states.history import ZoneState
 from framelore.memory.types.records import Caption, Digest, Episode, Firing, Scene, State
@@ -25,6 +26,7 @@ from framelore.memory.views.speakers import speakers_in
 from framelore.memory.views.transcript import transcript
 from framelore.models.skills import Image
 from framelore.query.tools.evidence import to_evidence
+from framelore.query.tools.incidents import judge, tell
 from framelore.query.tools.mentions import cite, spoken_mentions
 from framelore.query.tools.search import KINDS, MAX_RANKED, Search, Source, find_hits
 from framelore.query.types.context import Citation, Resources, Scope
@@ -32,7 +34,7 @@ from framelore.query.types.context import Citation, Resources, Scope
 T = TypeVar("T")
 Row = dict[str, Any]
 TimelineKind = Literal[
-    "episode", "scene", "caption", "sighting", "activity", "crossing", "speech", "digest", "state", "gap"
+    "episode", "incident", "scene", "caption", "sighting", "activity", "crossing", "speech", "digest", "state", "gap"
 ]
 RECORD_KINDS: dict[TimelineKind, type[Record]] = {
     "episode": Episode, "scene": Scene, "caption": Caption, "sighting": Sighting, "speech": Utterance, "digest": Digest,
@@ -59,7 +61,7 @@ class Listings:
         """How many results fill this page and show whether another follows."""
 
     async def timeline(self, window: Window, kinds: Sequence[TimelineKind]) -> Listing[Row]:
-        if {"activity", "crossing"} & set(kinds):
+        if {"activity", "crossing", "incident"} & set(kinds):
             # An empty list would say that there was none.
             kinds = [*kinds, "gap"]
         entries = [entry for kind in dict.fromkeys(kinds) for entry in await self._first_entries(kind, window)]
@@ -141,7 +143,7 @@ class Listings:
 
     async def _first_entries(self, kind: TimelineKind, window: Window) -> list[tuple[Citation, Row]]:
         """At least as many as the page can reach, or else all."""
-        if kind == "gap":
+        if kind in ("gap", "incident"):
             return await self._entries(kind, window)
         async for part in self._prefixes(RECORD_KINDS[kind], window):
             entries = await self._entries(kind, part)
@@ -164,6 +166,10 @@ class Listings:
                 episodes = await store.read(Episode, window)
                 arrivals = await opening_arrivals(store, episodes, window.at)
                 return [_episode(episode, arrivals.get(episode.id)) for episode in episodes]
+            case "incident":
+                judged = await judge(self._resources, (await skim_incidents(store, window))[: self._needed])
+                told = await tell(self._resources, judged, window.at)
+                return [(one.citation, {"id": one.id, **one.facts}) for one in told]
             case "scene":
                 return [_entry(scene, kind) for scene in await store.read(Scene, window)]
             case "caption":
