@@ -40,6 +40,7 @@ class TimelineItem(Evidence):
     names: Annotated[list[str] | None, _of("activity, incident")] = None
     kinds: Annotated[list[Kind] | None, _of("incident")] = None
     zones: Annotated[list[str] | None, _of("incident")] = None
+    steady: Annotated[bool | None, _of("incident")] = None
     unusual: Annotated[bool | None, _of("incident")] = None
     seen: Annotated[bool | None, _of("incident")] = None
     sighting: Annotated[str | None, _of("crossing")] = None
@@ -56,6 +57,7 @@ class IncidentItem(Evidence):
     names: list[str]
     zones: list[str]
     closed: bool
+    steady: bool = Field(description="False where the camera moved, or the film was cut")
     unusual: bool | None = Field(description="Null where its camera has too little history at that hour")
     reason: str | None
     seen: bool

@@ -185,7 +185,7 @@ class Episodes:
                 text = shorten(" ".join(reply.situation.split()), 2 * served_tokens(excerpt))
                 episode = replace(episode, title=shorten(" ".join(reply.title.split()), TITLE_TOKENS), text=text)
             episode = replace(episode, made_by=made_by if reply else "stand-in")
-        if self._writing and not (limits and reply):
+        if self._writing and episode.utterances and not (limits and reply):
             episode = await self._written(episode, excerpt)
         story = [*self._story_before(episode), await self._with_vector(episode)]
         if limits and self._narrative:

@@ -61,6 +61,7 @@ async def tell(resources: Resources, judged: Sequence[Judged], at: float) -> lis
             "names": [one.taught_name or one.name for own in incident.visitors if (one := own[0].entity)],
             "zones": zones_of(incident, settings),
             "closed": not incident.ongoing,
+            "steady": incident.steady,
             "unusual": about.rarity.unusual,
             "reason": about.rarity.reason or None,
             "seen": about.seen,

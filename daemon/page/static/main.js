@@ -8,6 +8,7 @@ import { failure } from "./core/widgets.js";
 import { shell } from "./shell.js";
 import { resumeConversation } from "./views/conversation.js";
 import { login } from "./views/login.js";
+import { openFirst } from "./views/review.js";
 
 const root = document.getElementById("app");
 
@@ -18,7 +19,7 @@ async function start() {
       sessionStorage.clear();
       return fill(root, login());
     }
-    await keepCurrent();
+    await Promise.all([keepCurrent(), openFirst()]);
   } catch (error) {
     return fill(root, failure(error, start));
   }

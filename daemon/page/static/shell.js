@@ -12,6 +12,7 @@ import { askView } from "./views/ask.js";
 import { entitiesView } from "./views/entities.js";
 import { modeSwitch } from "./views/modes.js";
 import { shares } from "./views/sharing.js";
+import { reviewView } from "./views/review.js";
 import { streamsView } from "./views/streams.js";
 import { timelineView } from "./views/timeline.js";
 import { tray } from "./views/tray.js";
@@ -20,6 +21,7 @@ import { watchesView } from "./views/watches.js";
 
 // A view that `needs` the memory gives way to a note until something has been watched.
 const VIEWS = {
+  review: { title: "Review", show: reviewView, needs: "memory" },
   streams: { title: "Streams", show: streamsView },
   ask: { title: "Ask", show: askView, needs: "memory" },
   timeline: { title: "Timeline", show: timelineView, needs: "memory" },

@@ -61,6 +61,8 @@ async def test_all_that_the_release_listed_is_there_and_works(tmp_path, days):
         for entity in await items(http, "entities"):
             assert pictures_in((await http.get(entity["frame"])).content) == 1
             assert await shows_the_dog(http, entity["clip"]), entity["stream"]
+        incidents = await items(http, "incidents?stream=yard")
+        assert [one["title"] for one in incidents] == ["Rex"] and await shows_the_dog(http, incidents[0]["clip"])
         for alert in await items(http, "alerts"):
             assert await shows_the_dog(http, alert["evidence"][0]["clip"])
         assert [row["taught_name"] for row in await items(http, "entities")] == [None, "Rex"]

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 
 from framelore.config.settings import Settings
@@ -7,7 +9,9 @@ from framelore.memory.store.store import Store
 from framelore.memory.types.records import Digest
 from framelore.memory.types.window import Window
 from tests.memory.episodes.test_episodes import build, starts
-from tests.memory.story import LEFT, RIGHT, STREAM, T0, happened, visit
+from tests.memory.incidents.porch import DOOR, caller
+from tests.memory.stored import watched
+from tests.memory.story import LEFT, RIGHT, STREAM, T0, caption, happened, visit
 from tests.models.served.test_router import TWO, ChatServer, Client
 from tests.scripted import ScriptedServed, scripted_models
 
@@ -68,3 +72,20 @@ async def test_the_activity_of_a_local_stream_reaches_no_server(store, tmp_path,
         [episode] = await build(store, happened("left", 25, 35, "bag"), 200, served=client.servers)
     assert "bag was left" in episode.text
     assert any("bag was left" in str(request.body) for request in server.requests) != local
+
+
+@pytest.mark.parametrize("step", [None, 2])
+async def test_a_fixed_cameras_episode_reads_like_a_log_and_its_view_alone_makes_none(store, step):
+    fixed, courier = replace(watched(T0, T0 + 200, stream=STREAM), camera="fixed"), caller("person_a", 60)
+    view = [
+        caption("A room with a sink.", 1),
+        caption("A person at a sink.", 62),
+        *visit("cup_a", 2, 64, stationary=True),
+    ]
+    records = [fixed, *SCENERY, *view, *courier, *happened("left", 66, 68, "bag", [courier])]
+    [episode] = await build(store, records, 200, step, settings=Settings(streams={STREAM: {"zones": {"door": DOOR}}}))
+    assert episode.title == "Someone, and a bag left"
+    assert episode.text == (
+        "Someone came from the right to the door, stayed there for 6 s, left a bag behind, and went off to the left."
+    )
+    assert "sink" not in await shown(store, 63)

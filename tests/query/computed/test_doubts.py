@@ -175,7 +175,9 @@ async def test_who_walks_in_the_first_frame_is_never_denied(tmp_path):
 async def test_a_summary_tells_of_activity_and_not_of_scenery(tmp_path):
     records = FIXED, activity(5, 9, "animal"), activity(20, 24, "bag", "left", (LEFT,)), scenery("person", 0, 100)
     async with computing(tmp_path, *records) as ask:
-        assert (await ask("What happened?")).answer == "A bag was left at 0:20. An animal moved at 0:05."
+        assert (
+            await ask("What happened?")
+        ).answer == "At 0:05, an animal passed from left to right. At 0:20, a bag was left."
 
 
 async def test_an_animal_that_moved_may_be_one_that_the_detector_does_not_know(tmp_path):

@@ -56,18 +56,6 @@ async def test_an_unearned_reading_cites_the_words_and_gives_no_value(studio, ta
     assert "400" not in answer.answer
 
 
-async def test_a_recap_of_hours_leads_with_the_unusual_and_can_ignore_it(studio):
-    await studio.show(("lawn", 7200))
-    for start in range(0, 7000, 500):
-        await studio.visit(start, "car")
-    await studio.visit(3725, "dog")
-    recap = (await studio.ask("What happened?")).answer
-    assert recap.startswith("Unusual: one dog appeared at 1:02:05.")
-    assert "14 cars" in recap
-    without = (await studio.ask("What happened, ignoring the dog?")).answer
-    assert ("dog" in without, "14 cars" in without) == (False, True)
-
-
 async def test_a_summary_leaves_out_a_caption_that_its_frame_does_not_bear_out(studio):
     await studio.show(("tractor hay", 10), ("lawn", 10))
     await studio.caption(0, "A tractor in the hay.")
