@@ -12,13 +12,12 @@ from framelore.config.settings import Settings
 from framelore.ingest.buffer.footage import Footage
 from framelore.ingest.types.observations import KeyFrame, record_id
 from framelore.memory.incidents.incidents import (
-    LINGER_SECONDS,
     RETURN_SECONDS,
     Incident,
     skim_incidents,
     with_paths,
 )
-from framelore.memory.incidents.movements import Movement
+from framelore.memory.incidents.movements import LINGER_SECONDS, Movement
 from framelore.memory.incidents.wording import describe
 from framelore.memory.scenes.captioner import whole_sentences
 from framelore.memory.scenes.monochrome import NO_COLOURS, is_monochrome, without_colours

@@ -9,7 +9,7 @@ from math import inf
 from framelore.ingest.types.geometry import iou
 from framelore.ingest.types.intervals import IntervalSet
 from framelore.ingest.types.observations import Activity, Coverage, Sighting
-from framelore.memory.incidents.movements import Kind, Movement, may_have_parked, movements
+from framelore.memory.incidents.movements import LINGER_SECONDS, Kind, Movement, may_have_parked, movements
 from framelore.memory.store.store import Store
 from framelore.memory.types.window import Window
 from framelore.memory.views.appearances import VECTORS, Appearance, light_appearances
@@ -18,8 +18,6 @@ EMPTY_SECONDS = 2.0
 """A view that is empty for longer parts two incidents."""
 RETURN_SECONDS = 30.0
 """Unless it is the same visitor, who is back this soon."""
-LINGER_SECONDS = 120.0
-"""Whoever comes this long after a visitor who stays is a new incident."""
 SLOT_SECONDS, LEAST_CUT_SECONDS = 300.0, 60.0
 """A busy view is cut by the clock, once it has been busy so long. Its incidents then don't depend on what is read."""
 MARGIN_SECONDS = SLOT_SECONDS + LEAST_CUT_SECONDS + LINGER_SECONDS + RETURN_SECONDS

@@ -18,10 +18,12 @@ Kind = Literal["person", "vehicle", "animal", "motion", "left", "taken"]
 
 PARKED_SECONDS = 120.0
 """A vehicle that stands this long has parked, and its next move is news. Less splits a delivery in two."""
+LINGER_SECONDS = 120.0
+"""What happens this long after a visitor has come, and stayed, is apart from their coming."""
 STEP_SECONDS = 1.0
 """A path's last point before a move, or its first at rest, counts for this long."""
 ALONE_SHARE = 0.5
-"""What has no name is told only if no named visitor was in view for this share of its time. Else it is theirs."""
+"""What has no name is told only if it was alone for this share of its time. Else it is taken for part of a visitor."""
 
 
 @dataclass(frozen=True)
@@ -89,11 +91,11 @@ def movements(cast: Sequence[Appearance], activity: Sequence[Activity]) -> list[
     """Of one stream, by start."""
     found = [movement for appearance in cast for movement in _of_sighting(appearance)]
     found += [Movement(one, None, one.start, one.end) for one in activity if one.kind == "moved"]
-    named = IntervalSet((one.start, one.end) for one in found if one.label)
+    named = IntervalSet((one.start, min(one.end, one.start + LINGER_SECONDS)) for one in found if one.label)
 
     def is_told(one: Movement) -> bool:
         alone = sum(end - start for start, end in named.outside(one.start, one.end))
-        return bool(one.label) or isinstance(one.record, Activity) or alone > ALONE_SHARE * (one.end - one.start)
+        return bool(one.label) or alone >= ALONE_SHARE * (one.end - one.start)
 
     return sorted(filter(is_told, found), key=lambda one: (one.start, one.record.id))
 

@@ -9,7 +9,7 @@ from framelore.ingest.types.observations import Activity
 from framelore.memory.incidents.accounts import accounts_of
 from framelore.memory.incidents.incidents import Incident, skim_incidents, with_paths
 from framelore.memory.incidents.movements import Kind
-from framelore.memory.incidents.wording import describe, in_brief, taught_name
+from framelore.memory.incidents.wording import describe, in_brief, starts_with_name
 from framelore.query.tools.activity import could_be
 from framelore.query.tools.incidents import Judged, cite_incident, judge
 from framelore.query.types.context import Citation, QueryContext
@@ -118,7 +118,7 @@ def _log(context: QueryContext, judged: Sequence[Judged], texts: dict[str, str])
     lines, clock = [], _Clock(context)
     for one in _in_order(judged):
         incident, text = one.incident, texts[one.incident.id]
-        is_name = text.startswith(tuple(filter(None, map(taught_name, incident.visitors))))
+        is_name = starts_with_name(text, incident)
         text, when = text if is_name else text[0].lower() + text[1:], clock.tell(incident)
         if context.window.streams[1:]:
             line = f"{when}, {context.settings.title(incident.stream)}: {text}"

@@ -40,7 +40,7 @@ from tests.servers.mediamtx import MediaMtx
 
 pytestmark = BROWSER
 
-VIEWS = ("Streams", "Ask", "Timeline", "Entities", "Watches")
+VIEWS = ("Review", "Streams", "Ask", "Timeline", "Entities", "Watches")
 
 
 async def asks(page):
@@ -238,6 +238,7 @@ async def a_reader_on_a_phone(chromium, folder, film):
             await enter(page.get_by_label("Token"), locks["read_token"])
             await expect(page.get_by_text("Read-only")).to_be_visible()
             await eventually(lambda: stored(http, "stream=news&kind=speech"))
+            await go(page, "Streams")
             await expect(page.get_by_role("log", name="Transcript")).to_contain_text(SPOKEN)
             for view in VIEWS:
                 await go(page, view)
@@ -262,7 +263,7 @@ async def a_card_that_has_come_of_age(chromium, folder, _):
     aged = {"clock": lambda: time.time() + 3 * DAY_SECONDS, "defaults": {"stages": [], "memory": {"max_days": 1}}}
     async with (
         daemon(folder / "data", **aged) as http,
-        tab(chromium, f"{http.base_url}/", timezone_id="UTC", locale="en-GB") as page,
+        tab(chromium, f"{http.base_url}/#/streams", timezone_id="UTC", locale="en-GB") as page,
     ):
         warning = page.locator(".notice").filter(has_text="A deletion by age waits on door")
         await expect(warning).to_contain_text("Its old memory will be deleted at")

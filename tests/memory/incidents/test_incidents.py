@@ -22,7 +22,7 @@ async def test_a_visit_is_told_by_its_way_its_zone_and_its_length_and_by_no_capt
             "A red car passed the front door from left to right.",
         ]
         assert await told(at=15) == [
-            "Someone in a dark top came from the right to the front door, stayed there for 4 s, and is still there."
+            "Someone in a dark top came from the right to the front door and is still there after 5 s."
         ]
         assert await told(at=9) == []
 
@@ -67,7 +67,20 @@ async def test_a_crowd_is_told_together_and_a_busy_view_is_cut_alike_in_every_wi
         whole = await told.found()
         assert [round(one.start - T0) for one in whole] == [0, 300, 600, 900, 1200]
         assert [one.id for one in await told.found(1000, 1001)] == [whole[3].id]
-        assert (await told(1000, 1001)) == ["Cars came and went for 5 min, up to three at once."]
+        assert (await told(1000, 1001)) == ["Cars passed for 5 min from left to right."]
+
+
+async def test_those_whom_words_cannot_tell_apart_are_counted_together_and_grey_is_no_colour(tmp_path):
+    grey = {"attributes": {"top": "grey", "bottom": "grey"}}
+    pair, crowd = (
+        [passer("person_a", 10, **grey), passer("person_b", 11)],
+        [caller(f"person_{n}", 60 + 3 * n) for n in range(5)],
+    )
+    async with porch(tmp_path, *pair, *crowd, happened("moved", 62, 70)) as told:
+        assert await told() == [
+            "Two people passed from left to right.",
+            "People were there for 20 s, up to three at once.",
+        ]
 
 
 async def test_corrections_hold_and_who_comes_back_is_one_visitor(tmp_path):
@@ -86,7 +99,7 @@ async def test_less_is_claimed_of_a_camera_that_moves_or_a_recording_that_ends(t
     async with porch(tmp_path, *records, visit("person_b", 100, 108, present=True), zones={"door": DOOR}) as told:
         assert await told() == [
             "Someone was seen, stayed for 8 s, and went out of sight.",
-            "Someone was seen, stayed for 8 s, and was not seen to leave.",
+            "Someone was seen and was still there after 8 s.",
         ]
 
 

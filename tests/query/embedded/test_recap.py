@@ -56,7 +56,7 @@ async def test_a_night_of_clips_is_told_with_each_visit_and_its_clock_time_and_n
         assert re.fullmatch(
             r"23:00 on 1 March, lobby: someone in a dark top [^.]*left a bag behind[^.]*\. "
             r"02:14 on 2 March, drive: an animal passed[^.]*\. "
-            r"05:00, road: cars came and went for 11 s, up to three at once\.",
+            r"05:00, road: cars passed for 11 s from left to right\.",
             answer.answer,
         )
         assert [(one.kind, one.stream) for one in answer.evidence] == [
