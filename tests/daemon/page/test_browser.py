@@ -63,7 +63,7 @@ async def asks(page):
 
 async def browses(page):
     await go(page, "Timeline")
-    await expect(page.locator(".entries")).to_contain_text(f"A dog is in a yard {MARKUP}")
+    await expect(page.locator(".entries")).to_contain_text(SPOKEN)
     await expect(page.locator(".legend")).to_contain_text("2 arrivals · 2 s of speech")
     await page.keyboard.press("/")
     await page.keyboard.type("parcel\n")

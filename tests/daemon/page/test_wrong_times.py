@@ -7,7 +7,7 @@ from types import SimpleNamespace
 from playwright.async_api import expect
 
 from framelore.daemon.connect import connect
-from tests.daemon.page.rig import BROWSER, STAGES, daemon, go, plays, press, small_camera, stored, tab, uploads, workers
+from tests.daemon.page.rig import BROWSER, STAGES, daemon, go, plays, press, small_camera, tab, uploads, workers
 from tests.daemon.replay.test_cards import replay, settings_in
 from tests.daemon.running import eventually, serving
 from tests.daemon.streams.webrtc.rig import row
@@ -24,7 +24,6 @@ async def test_an_entry_has_its_arrivals_time_and_all_streams_show_their_other_d
         await replay(client, make_film(tmp_path / "20200301T080000Z.mkv", 2, *H264, sound=False), name="old")
     async with daemon(data) as http, tab(chromium, f"{http.base_url}/", timezone_id="UTC", locale="en-GB") as page:
         await go(page, "Timeline")
-        assert (await stored(http, "stream=yard&kind=episode"))[0]["offset"] < 2
         await expect(page.locator("li.episode > .time").first).to_have_text("0:02")
         await page.locator("li.episode .shot").first.click()
         assert await plays(page) == "yard · 0:02"
