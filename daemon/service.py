@@ -10,6 +10,7 @@ from functools import partial
 from framelore.config.settings import Settings
 from framelore.daemon.alerts.outbox import Outbox
 from framelore.daemon.alerts.publisher import AlertPublisher
+from framelore.daemon.archives.archives import Archives
 from framelore.daemon.core.events import Events
 from framelore.daemon.core.folder_lock import open_store
 from framelore.daemon.core.json_state import JsonState
@@ -59,6 +60,7 @@ class Service:
     watches: Watches
     modes: Modes
     teacher: ExampleEditor
+    archives: Archives
     forgetter: Forgetter
     grace: Grace
     replaying: asyncio.Lock
@@ -184,6 +186,7 @@ async def open_service(
             watches=watches,
             modes=modes,
             teacher=teacher,
+            archives=Archives(resources, clock),
             forgetter=forgetter,
             grace=grace,
             replaying=replaying,

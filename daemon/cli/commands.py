@@ -20,6 +20,7 @@ from tqdm import tqdm
 from framelore.config.errors import FrameloreError, InputError
 from framelore.config.settings import Settings
 from framelore.daemon.cli.admin_commands import AdminCommands
+from framelore.daemon.cli.clip import save_clips
 from framelore.daemon.cli.model_flags import check_model, settings_of
 from framelore.daemon.cli.progress import ReplayProgress
 from framelore.daemon.cli.time_flags import resolve_times
@@ -201,15 +202,10 @@ class Commands:
         args = self._args
         if args.csv and args.json:
             raise InputError("Give --csv or --json, not both.")
-        if args.picture and args.exact:
-            raise InputError("--exact finds words, not pictures.")
         most = args.limit or (None if args.exact else RANKED_RESULTS)
         links = {"whole_links": True} if args.csv else {}
         if args.picture:
-            try:
-                example = await asyncio.to_thread(args.picture.read_bytes)
-            except OSError as error:
-                raise InputError(f"{args.picture}: {error.strerror}.") from None
+            example = await self._example()
             rows = self._client.rows("POST", "/api/search", self._window() | links, most, content=example)
         else:
             rows = self._rows("/api/search", most, q=args.words, exact=args.exact, **links)
@@ -218,6 +214,10 @@ class Commands:
         await self._list(
             rows, (lambda row: csv_line(row[key] for key in CSV_COLUMNS)) if args.csv else self._printer.item
         )
+
+    async def clip(self) -> None:
+        example = await self._example() if self._args.picture else None
+        self._show(await save_clips(self._args, self._client, example), self._printer.saved)
 
     async def export(self) -> None:
         if self._args.json and self._args.format != "jsonl":
@@ -241,6 +241,14 @@ class Commands:
     async def _correct(self, method: str, path: str, **body: Any) -> None:
         entity = (await self._client.request(method, path, json=body)).json()
         self._show(entity, lambda row: row["name"] + (f' is "{row["taught_name"]}"' if row["taught_name"] else ""))
+
+    async def _example(self) -> bytes:
+        if self._args.exact:
+            raise InputError("--exact finds words, not pictures.")
+        try:
+            return await asyncio.to_thread(self._args.picture.read_bytes)
+        except OSError as error:
+            raise InputError(f"{self._args.picture}: {error.strerror}.") from None
 
     def _window(self) -> dict[str, Any]:
         return {key: getattr(self._args, key) for key in ("stream", "since", "until")}

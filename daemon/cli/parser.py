@@ -119,6 +119,16 @@ def build_parser() -> argparse.ArgumentParser:
     search.add_argument("--limit", type=_count, metavar="N", help="default: 10, or all with --exact")
     search.add_argument("--csv", action="store_true", help="print CSV")
 
+    clip = add("clip", "Save the footage of a time range, or of a search's hits, with a manifest.", window=True)
+    sought = clip.add_mutually_exclusive_group()
+    sought.add_argument("words", nargs="?", help="save the hits of this search")
+    sought.add_argument("--picture", type=Path, metavar="FILE", help="save what looks like this example")
+    clip.add_argument("--exact", action="store_true", help='every mention; takes "phrases", OR and NOT')
+    clip.add_argument("--limit", type=_count, metavar="N", help="of hits (default: 10, or all with --exact)")
+    clip.add_argument("--lead", type=float, metavar="SECONDS", help="the lead-in (default: 5 for a hit, else 0)")
+    out = "the folder in which a new one is made (default: this one), or a .zip file"
+    clip.add_argument("--out", "-o", type=Path, default=Path(), metavar="DIR|FILE.zip", help=out)
+
     export = add("export", "Print the transcript, or the memory and its graph.", window=True)
     export.add_argument("--format", choices=["srt", "vtt", "jsonl"], default="jsonl")
 

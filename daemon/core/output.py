@@ -114,6 +114,18 @@ class Printer:
         note = zone["problem"] or ("The past is still being filled in." if zone["filling"] else "")
         return sanitize(f"{zone['stream']} {zone['zone']}  {zone['state']}  examples: {examples}  {note}".rstrip())
 
+    def saved(self, manifest: Row) -> str:
+        def told(span: Row) -> str:
+            when = self._clock(span["start"]) if span["start"] else _offset(span["offset"])
+            return f"{span['stream']} {when} +{span['duration']:.0f} s"
+
+        lines = [f"Saved in {manifest['path']}"]
+        lines += [
+            f"   {one['name']}  {one['duration']:.0f} s  {one['bytes'] / 1e6:.1f} MB" for one in manifest["files"]
+        ]
+        lines += [f"   missing: {told(gap)}  {gap['reason'].replace('_', ' ')}" for gap in manifest["gaps"]]
+        return "\n".join(map(sanitize, lines))
+
     def pin(self, pin: Row) -> str:
         return f"{self._interval(pin)}  pinned by {'an alert' if pin['by'] == 'alert' else 'a user'}"
 

@@ -87,7 +87,7 @@ def build_app(service: Service, key: str) -> FastAPI:
     app.include_router(correction_routes(service))
     app.include_router(incident_routes(service))
     app.include_router(whip_routes(service.webrtc, service.registry, settings))
-    app.include_router(footage_routes(service.resources))
+    app.include_router(footage_routes(service))
     app.include_router(session_routes())
     for kind in (FrameloreError, StarletteError, RequestValidationError, ClientDisconnect):
         app.add_exception_handler(kind, _error_response)

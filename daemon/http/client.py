@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
-from contextlib import aclosing, contextmanager
+from contextlib import aclosing, contextmanager, suppress
 from typing import TYPE_CHECKING, Any
 
 import httpx
@@ -62,6 +62,27 @@ class Client:
                     _checked(response)
                 async for line in response.aiter_lines():
                     yield json.loads(line)
+
+    async def archive(self, wanted: dict[str, Any], example: bytes | None) -> AsyncGenerator[bytes]:
+        """A ZIP file of footage, as it comes. It may be far larger than the machine's memory."""
+        if self._service:
+            from framelore.daemon.archives.selection import to_request
+            from framelore.ingest.types.images import from_jpeg
+
+            archives, image = self._service.archives, None if example is None else from_jpeg(example)
+            async with aclosing(archives.content(await archives.plan(to_request(wanted), image))) as chunks:
+                async for chunk in chunks:
+                    yield chunk
+            return
+        # The caller finds out that it was cut off.
+        with self._reaching(), suppress(httpx.RemoteProtocolError):
+            method = "GET" if example is None else "POST"
+            async with self._http.stream(method, "/api/archive", params=wanted, content=example) as response:
+                if response.is_error:
+                    await response.aread()
+                    _checked(response)
+                async for chunk in response.aiter_bytes():
+                    yield chunk
 
     @contextmanager
     def _reaching(self) -> Iterator[None]:

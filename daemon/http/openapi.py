@@ -118,6 +118,7 @@ def _refusals(method: str, path: str, operation: Document) -> list[int]:
     negotiates = path.startswith("/whip/") and has_body
     checks_token = bool(needed) or (method, path) == ("POST", SESSION_PATH)
     names_something = "{" in path or path.startswith(SIGNED_PATHS) or (has_body and bool(needed) and path != "/api/ask")
+    names_something |= path.startswith("/api/archive")
     applies = {
         400: has_body or "parameters" in operation,
         401: checks_token,

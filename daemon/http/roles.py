@@ -10,7 +10,7 @@ SESSION_PATH = "/api/session"
 MCP_PATH = "/mcp"
 HEALTH_PATHS = ("/healthz", "/readyz")
 READING_METHODS = ("GET", "HEAD", "OPTIONS")
-READING_POSTS = ("/api/ask", "/api/search", "/api/watches/test", MCP_PATH)
+READING_POSTS = ("/api/ask", "/api/search", "/api/archive", "/api/watches/test", MCP_PATH)
 TOOL_PATHS = "/api/tools/"
 """No tool changes anything."""
 

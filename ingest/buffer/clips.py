@@ -4,27 +4,31 @@ import heapq
 import itertools
 import math
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing
+from dataclasses import replace
 from pathlib import Path
+from typing import NamedTuple
 
 import av
-from av.container import InputContainer, OutputContainer
+from av.container import OutputContainer
 
-from framelore.config.streams import StreamSettings
-from framelore.ingest.buffer.segment_reader import TIME_ROUNDING, Piece, Segment
-from framelore.ingest.codec.container import Tracks, choose_tracks, seconds
+from framelore.ingest.buffer.clip_parts import (
+    ClipPart,
+    ClipSource,
+    OpenPiece,
+    browser_plays_picture,
+    browser_plays_sound,
+    open_each,
+    parts_of,
+)
+from framelore.ingest.buffer.segment_reader import TIME_ROUNDING
+from framelore.ingest.codec.container import seconds
 from framelore.ingest.codec.decoder import Decoder, F
 from framelore.ingest.codec.encoder import MAX_SIDE, TIME_BASE, PictureEncoder, SoundEncoder, restamp, times_of
 from framelore.ingest.codec.mixing import Mixer, as_frames
 from framelore.ingest.codec.transform import FrameTransform, pixel_aspect
 
-BROWSER_PIXELS = frozenset({"yuv420p", "yuvj420p"})
-STAMPED_FORMATS = ("mov", "mpegts")
-"""Starts of the names of the formats that give each packet the PTS and DTS that MP4 needs."""
-BREAK_SECONDS = 0.5
-"""Between two pieces, this much is a break in the sound, which has to be filled with silence."""
 MAX_SHORTFALL = 0.6
 """Seconds by which a copied picture may end early, since frames are stored out of order. Less transcodes more."""
 LEAST_STEP = float(10 * TIME_BASE)
@@ -33,59 +37,73 @@ AUDIO_PREROLL = 0.1
 """Seconds of sound decoded before the start, since each packet builds on the one before."""
 
 
-@dataclass(frozen=True)
-class _ClipPart:
-    piece: Piece
-    container: InputContainer
-    tracks: Tracks
-    offset: float
+class TimedClip(NamedTuple):
+    start: float
+    """Later than was asked for, where that lies in a gap."""
+    content: bytes
 
 
-def make_clip(
-    pieces: Sequence[Piece], start: float, end: float, settings: StreamSettings, copies: bool = True
-) -> bytes | None:
-    """The clip's zero is `start`, or the first time held after it. It shows nothing later than `end`."""
+def make_clip(source: ClipSource) -> TimedClip | None:
+    if not (parts := list(parts_of(source))):
+        return None
+    source = replace(source, start=max(source.start, min(part.piece.start for part in parts)))
+    # Faststart moves the index to the front in a second pass, which needs a real file.
+    with tempfile.TemporaryDirectory(prefix="framelore-") as folder:
+        write_clip(path := Path(folder) / "clip.mp4", source, parts)
+        return TimedClip(source.start, path.read_bytes()) if path.exists() else None
+
+
+def write_clip(
+    path: Path,
+    source: ClipSource,
+    parts: Sequence[ClipPart],
+    max_side: int = MAX_SIDE,
+    on_packet: Callable[[av.Packet], None] = lambda _: None,
+) -> bool:
+    """Its zero is the source's start, and it shows nothing after its end. Returns whether the picture is a copy."""
     with ExitStack() as stack:
-        # Each track has its own containers, since each seeks to a place of its own.
-        pictures = [part for part in _open(pieces, settings, stack) if _has_picture(part)]
-        sounds = [part for part in _open(pieces, settings, stack) if _has_sound(part)]
-        if not pictures and not sounds:
-            return None
-        start = max(start, min(part.piece.start for part in pictures + sounds))
-        # Faststart moves the index to the front in a second pass, which needs a real file.
-        path = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="framelore-"))) / "clip.mp4"
-        with av.open(f"file:{path}", "w", "mp4", container_options={"movflags": "faststart"}) as output:
-            clip = _Clip(output, start, end, stack)
-            picture, sound = clip.picture(pictures, settings, copies), clip.sound(sounds)
-            # The merge starts both before it yields, so both tracks are there when the header is written.
-            for packet in heapq.merge(picture, sound, key=lambda packet: times_of(packet)[1]):
-                output.mux(packet)
-        return path.read_bytes() if path.exists() else None
+        output = stack.enter_context(av.open(f"file:{path}", "w", "mp4", container_options={"movflags": "faststart"}))
+        clip = _Clip(output, source, max_side, stack)
+        pictures, sounds = [part for part in parts if part.picture], [part for part in parts if part.sound]
+        is_copy = clip.can_copy(pictures)
+        # The merge starts both before it yields, so both tracks are there when the header is written.
+        for packet in heapq.merge(
+            clip.picture(pictures, is_copy), clip.sound(sounds), key=lambda one: times_of(one)[1]
+        ):
+            on_packet(packet)
+            output.mux(packet)
+        return is_copy
 
 
 class _Clip:
-    """Makes the packets of each track, with the clip's own times."""
+    """Makes the packets of each track, with the clip's own times. Each track opens the pieces for itself."""
 
-    def __init__(self, output: OutputContainer, start: float, end: float, stack: ExitStack) -> None:
+    def __init__(self, output: OutputContainer, source: ClipSource, max_side: int, stack: ExitStack) -> None:
         self._stack = stack
         self._output = output
-        self._start = start
-        self._end = end
+        self._start, self._end = source.start, source.end
+        self._settings, self._copies = source.settings, source.copies
+        self._max_side = max_side
 
-    def picture(self, parts: list[_ClipPart], settings: StreamSettings, copies: bool) -> Iterator[av.Packet]:
-        if copies and not (settings.masks or settings.rotate) and _browser_plays_picture(parts):
-            packets = list(self._cut(parts, "video"))
-            # Where frames are few, a cut between them leaves the clip's end, or all of it, with no picture.
-            reached = max((times_of(packet)[0] for packet in packets), default=-math.inf)
-            if reached >= max(0, self._length(parts) - MAX_SHORTFALL):
-                return self._copy(packets)
-            parts = list(_open([part.piece for part in parts], settings, self._stack))
-        return self._transcode_picture(parts, settings)
+    def can_copy(self, parts: list[ClipPart]) -> bool:
+        if not self._copies or self._settings.masks or self._settings.rotate or not browser_plays_picture(parts):
+            return False
+        # Where frames are few, a cut between them leaves the clip's end, or all of it, with no picture.
+        least = max(0, self._length(parts) - MAX_SHORTFALL)
+        last = [part for part in parts if part.piece.end - self._start >= least - TIME_ROUNDING]
+        return any(times_of(packet)[0] >= least for packet in self._cut(last, "video"))
 
-    def sound(self, parts: list[_ClipPart]) -> Iterator[av.Packet]:
-        return self._copy(self._cut(parts, "audio")) if _browser_plays_sound(parts) else self._transcode_sound(parts)
+    def picture(self, parts: list[ClipPart], is_copy: bool) -> Iterator[av.Packet]:
+        return self._copy(self._cut(parts, "video")) if is_copy else self._transcode_picture(parts)
 
-    def _length(self, parts: list[_ClipPart]) -> float:
+    def sound(self, parts: list[ClipPart]) -> Iterator[av.Packet]:
+        return self._copy(self._cut(parts, "audio")) if browser_plays_sound(parts) else self._transcode_sound(parts)
+
+    def _open(self, parts: list[ClipPart]) -> Iterator[OpenPiece]:
+        opened = open_each([part.piece for part in parts], self._settings)
+        return self._stack.enter_context(closing(opened))
+
+    def _length(self, parts: list[ClipPart]) -> float:
         return min(self._end, max((part.piece.end for part in parts), default=self._end)) - self._start
 
     def _copy(self, packets: Iterable[av.Packet]) -> Iterator[av.Packet]:
@@ -96,10 +114,10 @@ class _Clip:
             packet.stream = stream
             yield packet
 
-    def _cut(self, parts: list[_ClipPart], kind: str) -> Iterator[av.Packet]:
+    def _cut(self, parts: list[ClipPart], kind: str) -> Iterator[av.Packet]:
         """Packets from before the start get negative times: the edit list has them decoded but not shown."""
         last = -math.inf
-        for part in parts:
+        for part in self._open(parts):
             packets = part.piece.packets(part.container, getattr(part.tracks, kind), self._start)
             for packet in itertools.dropwhile(lambda packet: not packet.is_keyframe, packets):
                 shown, decoded = seconds(packet.pts, packet), seconds(packet.dts, packet)
@@ -117,11 +135,11 @@ class _Clip:
                 shown = 0 if -TIME_ROUNDING <= shown + shift < 0 else shown + shift
                 yield restamp(packet, max(shown, last), last)
 
-    def _transcode_picture(self, parts: list[_ClipPart], settings: StreamSettings) -> Iterator[av.Packet]:
+    def _transcode_picture(self, parts: list[ClipPart]) -> Iterator[av.Packet]:
         encoder = PictureEncoder(self._output)
         packets = (
             packet
-            for time, frame, transform in self._from_the_start(self._frames(parts, settings))
+            for time, frame, transform in self._from_the_start(self._frames(parts))
             for packet in encoder.encode(time, transform.show(frame))
         )
         # Each picture lasts until the next, and the last one to the end.
@@ -131,9 +149,9 @@ class _Clip:
                 packet.duration = max(1, round((until - times_of(packet)[0]) / packet.time_base))
                 yield packet
 
-    def _transcode_sound(self, parts: list[_ClipPart]) -> Iterator[av.Packet]:
+    def _transcode_sound(self, parts: list[ClipPart]) -> Iterator[av.Packet]:
         encoder = None
-        for part in parts:
+        for part in self._open(parts):
             for time, frame in (
                 self._mix(part) if part.tracks.beside else self._decode_sound(part, part.tracks.sounds[0].index)
             ):
@@ -143,12 +161,12 @@ class _Clip:
         if encoder:
             yield from encoder.finish()
 
-    def _decode_sound(self, part: _ClipPart, index: int) -> Iterator[tuple[float, av.AudioFrame]]:
+    def _decode_sound(self, part: OpenPiece, index: int) -> Iterator[tuple[float, av.AudioFrame]]:
         track = part.container.streams[index]
         assert isinstance(track, av.AudioStream)
         return self._decode(part, track, Decoder[av.AudioFrame](track, part.offset), self._start - AUDIO_PREROLL)
 
-    def _mix(self, part: _ClipPart) -> Iterator[tuple[float, av.AudioFrame]]:
+    def _mix(self, part: OpenPiece) -> Iterator[tuple[float, av.AudioFrame]]:
         heard = replace(part.tracks, passed_over=())
         mixer, tracks = Mixer(heard), []
         for track in heard.sounds:
@@ -158,13 +176,11 @@ class _Clip:
             yield from as_frames(mixer.add(index, *timed))
         yield from as_frames(mixer.finish())
 
-    def _frames(
-        self, parts: list[_ClipPart], settings: StreamSettings
-    ) -> Iterator[tuple[float, av.VideoFrame, FrameTransform]]:
-        for part in parts:
+    def _frames(self, parts: list[ClipPart]) -> Iterator[tuple[float, av.VideoFrame, FrameTransform]]:
+        for part in self._open(parts):
             video = part.tracks.video
             assert video is not None
-            transform = FrameTransform(pixel_aspect(video), MAX_SIDE, settings.masks, settings.rotate)
+            transform = FrameTransform(pixel_aspect(video), self._max_side, self._settings.masks, self._settings.rotate)
             for time, frame in self._decode(part, video, Decoder[av.VideoFrame](video, part.offset), self._start):
                 yield time - self._start, frame, transform
 
@@ -178,61 +194,10 @@ class _Clip:
                 yield max(timed[0], 0), timed[1], timed[2]
 
     def _decode(
-        self, part: _ClipPart, track: av.stream.Stream, decoder: Decoder[F], start: float
+        self, part: OpenPiece, track: av.stream.Stream, decoder: Decoder[F], start: float
     ) -> Iterator[tuple[float, F]]:
         for packet in itertools.chain(part.piece.packets(part.container, track, start), [None]):
             for time, frame in decoder.decode(packet):
                 if time > self._end + TIME_ROUNDING:
                     return
                 yield time, frame
-
-
-def _open(pieces: Sequence[Piece], settings: StreamSettings, stack: ExitStack) -> Iterator[_ClipPart]:
-    for piece in pieces:
-        try:
-            container = stack.enter_context(piece.open())
-        except av.FFmpegError:
-            # It was pruned a moment ago, or has nothing in it yet.
-            continue
-        tracks = choose_tracks(container, settings.languages, piece.sound_track, strict=False)
-        yield _ClipPart(piece, container, tracks, piece.offset(container))
-
-
-def _has_picture(part: _ClipPart) -> bool:
-    # A segment names both tracks, even if nothing came on one of them.
-    return part.tracks.video is not None and part.tracks.video.codec_context.width > 0
-
-
-def _has_sound(part: _ClipPart) -> bool:
-    return part.tracks.audio is not None and part.tracks.audio.codec_context.sample_rate > 0
-
-
-def _one_run(parts: list[_ClipPart]) -> bool:
-    """One file, or one camera's segments: two files may differ in more than their codecs show."""
-    return all(part.container.format.name.startswith(STAMPED_FORMATS) for part in parts) and (
-        len(parts) == 1 or all(isinstance(part.piece, Segment) for part in parts)
-    )
-
-
-def _browser_plays_picture(parts: list[_ClipPart]) -> bool:
-    videos = [part.tracks.video for part in parts if part.tracks.video]
-    kinds = {(codec.width, codec.height, codec.extradata) for codec in (video.codec_context for video in videos)}
-    return (
-        _one_run(parts)
-        and len(kinds) == 1
-        and all(
-            video.codec_context.name == "h264" and video.codec_context.pix_fmt in BROWSER_PIXELS for video in videos
-        )
-        and all(pixel_aspect(video) == (video.codec_context.sample_aspect_ratio or 1) for video in videos)
-    )
-
-
-def _browser_plays_sound(parts: list[_ClipPart]) -> bool:
-    codecs = [part.tracks.audio.codec_context for part in parts if part.tracks.audio]
-    return (
-        _one_run(parts)
-        and not any(part.tracks.beside for part in parts)
-        and len({(codec.sample_rate, codec.layout.name) for codec in codecs}) == 1
-        and all(codec.name == "aac" for codec in codecs)
-        and all(after.piece.start - before.piece.end < BREAK_SECONDS for before, after in itertools.pairwise(parts))
-    )

@@ -17,7 +17,8 @@ import structlog
 
 from framelore.config.errors import InputError
 from framelore.config.streams import Polygon, StreamSettings
-from framelore.ingest.buffer.clips import make_clip
+from framelore.ingest.buffer.clip_parts import ClipSource
+from framelore.ingest.buffer.clips import TimedClip, make_clip
 from framelore.ingest.buffer.frames import read_frames
 from framelore.ingest.buffer.pins import Pins
 from framelore.ingest.buffer.recorder import GAP_SECONDS
@@ -179,8 +180,20 @@ class Footage:
         return await asyncio.get_running_loop().run_in_executor(self._frame_readers, self._frames, stream, list(times))
 
     async def clip(self, stream: str, start: float, end: float) -> bytes | None:
+        return made.content if (made := await self.timed_clip(stream, start, end)) else None
+
+    async def timed_clip(self, stream: str, start: float, end: float) -> TimedClip | None:
         """An MP4 of what is held of that interval, masked, and at most MAX_CLIP_SECONDS long."""
         return await asyncio.get_running_loop().run_in_executor(self._clip_maker, self._clip, stream, start, end)
+
+    def sources(self, stream: str, start: float, end: float) -> list[ClipSource]:
+        """All that is held of that interval, however long. It blocks."""
+        return [one for span in self._clear_parts(stream, start, end) if (one := self._source(stream, *span))]
+
+    def still_serves(self, stream: str, source: ClipSource) -> bool:
+        """False once some of it has been forgotten, or the masks have changed."""
+        is_hidden = self.hidden.get(stream, IntervalSet()).touches(source.start, source.end)
+        return not is_hidden and self._settings(stream).masks == source.settings.masks
 
     async def prune(self) -> None:
         """Hold every stream to its bytes."""
@@ -214,21 +227,22 @@ class Footage:
         frames = (found[time] for time in times if time in found and not hidden.touches(found[time].time, time))
         return [frame for frame in frames if self._unhidden(stream, frame.time, frame.time)]
 
-    def _clip(self, stream: str, start: float, end: float) -> bytes | None:
-        if not (shown := self._unhidden(stream, start, end)):
+    def _clip(self, stream: str, start: float, end: float) -> TimedClip | None:
+        if not (shown := self._unhidden(stream, start, end)) or not (source := self._source(stream, *shown)):
             return None
-        start, end = shown
-        held = [piece for piece in self._pieces(stream, start, end) if piece.end > start]
-        if not held or not end > start:
-            return None
-        end = min(end, max(start, held[0].start) + MAX_CLIP_SECONDS)
-        # A copied clip holds the frames since the keyframe before its start, though it doesn't show them.
-        copies = not self.hidden.get(stream, IntervalSet()).touches(min(held[0].start, start), start)
+        end = min(source.end, max(source.start, source.pieces[0].start) + MAX_CLIP_SECONDS)
         try:
-            return make_clip([piece for piece in held if piece.start < end], start, end, self._settings(stream), copies)
+            return make_clip(replace(source, end=end, pieces=[one for one in source.pieces if one.start < end]))
         except av.FFmpegError as error:
             log.warning("a clip can't be made", stream=stream, cause=error.strerror)
             return None
+
+    def _source(self, stream: str, start: float, end: float) -> ClipSource | None:
+        held = [piece for piece in self._pieces(stream, start, end) if start < piece.end and piece.start < end]
+        if not held or not end > start:
+            return None
+        copies = not self.hidden.get(stream, IntervalSet()).touches(min(held[0].start, start), start)
+        return ClipSource(held, start, end, self._settings(stream), copies)
 
     def _trim_all(self) -> None:
         for stream in list(self._segment_indexes):
@@ -247,6 +261,10 @@ class Footage:
             return start, end
         if start == end:
             return None if hidden.touches(start, end) else (start, end)
+        return max(self._clear_parts(stream, start, end), key=lambda part: part[1] - part[0], default=None)
+
+    def _clear_parts(self, stream: str, start: float, end: float) -> list[TimeRange]:
+        hidden = self.hidden.get(stream, IntervalSet())
         parts = [
             (
                 first + CLEARANCE_SECONDS * hidden.touches(first, first),
@@ -254,7 +272,7 @@ class Footage:
             )
             for first, last in hidden.outside(start, end)
         ]
-        return max((part for part in parts if part[0] < part[1]), key=lambda part: part[1] - part[0], default=None)
+        return [part for part in parts if part[0] < part[1]]
 
     def _pieces(self, stream: str, start: float, end: float) -> list[Piece]:
         files = [piece for file in self._files(stream, start, end) if file.check() for piece in file.pieces(start, end)]

@@ -5,14 +5,17 @@ import { dialog } from "./dialogs.js";
 import { fill, h } from "./dom.js";
 import { joined, moment, toSeconds, toTime } from "./format.js";
 import { icon } from "./icons.js";
-import { streamNamed } from "./state.js";
-import { button, loaded } from "./widgets.js";
+import { saveClip } from "./saving.js";
+import { streamNamed, titleOf } from "./state.js";
+import { button, loaded, notice } from "./widgets.js";
 
 // The clip of an instant ends with it, and what follows is what one wants to see.
 const AT_LEAST_SECONDS = 8;
 // With less than this after the moment, the clip plays from its own start.
 const WORTH_SEEKING_SECONDS = 1.5;
 const STEP_SECONDS = 30;
+// A clip that begins this long after its moment began in a gap.
+const GAP_SECONDS = 1;
 
 export function clipFrom(stream, time) {
   const start = toSeconds(time);
@@ -21,43 +24,56 @@ export function clipFrom(stream, time) {
 
 /** With `lead`, what the clip holds before the moment is played too. */
 export function play({ stream, time, text, frame, clip }, { lead = false } = {}) {
-  const title = joined(stream, moment(stream, time));
+  const told = (seconds) => moment(stream, toTime(seconds));
+  const titled = (seconds) => joined(titleOf(stream), told(seconds));
   const caption = text && h("p.caption", text);
   if (!clip) {
     const still = frame && h("img.still", { src: url(frame), alt: "" });
-    return dialog(title, [still, caption, h("p.muted", "No clip of this moment is held.")], "player");
+    const missing = h("p.muted", "No clip of this moment is held.");
+    return dialog(titled(toSeconds(time)), [still, caption, missing], "player");
   }
   const link = url(clip).searchParams;
-  let [start, end] = [+link.get("start"), Math.max(+link.get("end"), toSeconds(time) + AT_LEAST_SECONDS)];
-  let skip = lead ? 0 : toSeconds(time) - start;
+  let sought = toSeconds(time);
+  let [start, end] = [+link.get("start"), Math.max(+link.get("end"), sought + AT_LEAST_SECONDS)];
   let source;
   const closed = new AbortController();
-  const stage = h("div.stage");
-  const span = h("span.muted");
-  const save = h(
-    "a.button.quiet.bare",
-    { download: `${stream}.mp4`, "aria-label": "Save", title: "Save" },
-    icon("download"),
-  );
+  const [stage, gap, span] = [h("div.stage"), h("div", { hidden: true }), h("span.muted")];
+  const saved = () => saveClip({ stream, time: toTime(start), duration: end - start });
+  const save = button("Save", saved, { icon: "download", kind: "small" });
 
   const load = loaded(stage, async () => {
+    const asked = start;
     // Whole, so that every browser can seek in it.
     const reply = await request(url("api/clips", { stream, start, end }), { signal: closed.signal });
     const content = await reply.blob();
+    if (asked !== start) return;
+    start = +(reply.headers.get("X-Clip-Start") ?? start);
+    gap.hidden = start - sought < GAP_SECONDS;
+    fill(gap, notice("warn", `There is no footage of ${told(sought)}. This begins at ${told(start)}.`));
+    entitle(gap.hidden ? sought : start);
     URL.revokeObjectURL(source);
-    save.href = source = URL.createObjectURL(content);
+    source = URL.createObjectURL(content);
     const video = h("video", { src: source, controls: true, autoplay: true, playsinline: true });
     video.onloadedmetadata = () => {
+      const skip = lead ? 0 : sought - start;
       stage.classList.toggle("sound", !video.videoWidth);
       if (skip > 0 && video.duration - skip > WORTH_SEEKING_SECONDS) video.currentTime = skip;
-      fill(span, `${moment(stream, toTime(start))} – ${moment(stream, toTime(start + video.duration))}`);
+      fill(span, `${told(start)} – ${told(start + video.duration)}`);
+      // A clip is cut to two minutes, and "Later" must not pass over the rest.
+      if (video.duration > STEP_SECONDS) end = Math.min(end, start + video.duration);
       limit();
     };
     return video;
   });
 
+  function entitle(seconds) {
+    box.ariaLabel = box.querySelector("h2").textContent = titled(seconds);
+  }
+
   function step(from, until) {
-    [start, end, skip] = [from, until, 0];
+    [start, end, sought, gap.hidden] = [from, until, from, true];
+    fill(span);
+    entitle(from);
     limit();
     return load();
   }
@@ -73,7 +89,8 @@ export function play({ stream, time, text, frame, clip }, { lead = false } = {})
   }
 
   limit();
-  const box = dialog(title, [stage, caption, h("div.actions", earlier, later, span, h("span.grow"), save)], "player");
+  const actions = h("div.actions", earlier, later, span, h("span.grow"), save);
+  const box = dialog(titled(sought), [gap, stage, caption, actions], "player");
   box.addEventListener("close", () => {
     closed.abort();
     URL.revokeObjectURL(source);

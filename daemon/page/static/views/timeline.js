@@ -7,6 +7,7 @@ import { follow, followPages } from "../core/follow.js";
 import { dateOf, dayOf, joined, toSeconds, toTime } from "../core/format.js";
 import { icon } from "../core/icons.js";
 import { choose, href } from "../core/route.js";
+import { saveClip, saveHits } from "../core/saving.js";
 import { on, state, streamNamed, titleOf } from "../core/state.js";
 import { button, check, empty, form, heading, streamPicker } from "../core/widgets.js";
 import { crossingCounts, readCrossings } from "./crossings.js";
@@ -16,6 +17,7 @@ import { unfinishedNotices } from "./unfinished.js";
 
 const PAGE = 200;
 const SEARCH_PAGE = 24;
+const SAVED_SECONDS = 60;
 
 export function timelineView(params, signal) {
   const name = (streamNamed(params.stream) ?? (state.streams.length === 1 ? state.streams[0] : null))?.name;
@@ -65,13 +67,21 @@ function results({ q, exact }, stream, signal) {
     if (!pages.has(cursor)) pages.set(cursor, await found(cursor));
     return pages.get(cursor);
   }
-  followPages(list, page, (items) => (items.length ? evidenceList(items) : nothing()), signal);
+  let closest = 0;
+  const save = button("Save clips", () => saveHits({ q, exact, stream, closest }), { icon: "download", kind: "small" });
+  function draw(items) {
+    closest = items.length;
+    save.hidden = !items.some((item) => item.clip);
+    return items.length ? evidenceList(items) : nothing();
+  }
+  save.hidden = true;
+  followPages(list, page, draw, signal);
   const back = button("Back to the timeline", () => choose({ q: "", exact: "" }), {
     icon: "left",
     kind: "quiet small",
   });
   return [
-    h("div.actions", back, h("span.muted", exact ? "Each time that it was said or shown" : "Closest first")),
+    h("div.actions", back, h("span.muted.grow", exact ? "Each time that it was said or shown" : "Closest first"), save),
     list,
   ];
 }
@@ -132,13 +142,20 @@ function stretch(params, stream, signal) {
     "data-keep": "crossings",
     onchange: ({ target }) => choose({ crossings: target.checked ? "1" : "" }),
   });
+  function saveFrom() {
+    const { start, end } = streamNamed(stream);
+    const first = from ?? (recording ? 0 : Math.min(span().until, toSeconds(end)) - SAVED_SECONDS);
+    const time = Math.max(first, toSeconds(start));
+    saveClip({ stream, time: toTime(time), duration: Math.min(SAVED_SECONDS, toSeconds(end) - time) });
+  }
+  const save = stream && own().length > 0 && button("Save a clip", saveFrom, { icon: "download", kind: "quiet bare" });
   others.hidden = true;
   if (!recording) {
     on("streams", drawDays, signal);
     drawDays();
   }
   return [
-    h("section.card", h("div.actions", h("h2.grow", "Overview"), days), chart),
+    h("section.card", h("div.actions", h("h2.grow", "Overview"), days, save), chart),
     others,
     drawn && h("section.card.stack", h("div.actions", h("h2.grow", "Crossings"), each), counts),
     list,
