@@ -17,7 +17,7 @@ FOR_WORK: dict[Stage, tuple[ModelPart, ...]] = {
     "captions": ("image_text", "vision"),
     "screen_text": ("screen_text",),
     "speech": ("speech",),
-    "episodes": ("sentences",),
+    "episodes": ("sentences", "parser"),
 }
 FOR_QUESTIONS: dict[Stage, frozenset[ModelPart]] = {
     "key_frames": frozenset({"phrases"}),

@@ -123,8 +123,8 @@ class WarmUp:
         self._failures = {part: cause for part, cause in self._failures.items() if part in needed}
         if cold := [*self._failures, *await pool.cold(sorted(needed - self._failures.keys()))]:
             readiness.not_ready = next(iter(self._failures.values()), LOADING)
-            async with pool.fetching_ahead(part for part in (*FIRST, *LATER, "vision") if part in cold):
-                await self._warm_all(pool, cold)
+            await pool.fetch_ahead(part for part in (*FIRST, *LATER, "vision") if part in cold)
+            await self._warm_all(pool, cold)
         cause = next(iter(self._failures.values()), None)
         if not readiness.can_answer and PLANNING.isdisjoint(self._failures):
             try:

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncGenerator
-from contextlib import AbstractAsyncContextManager, aclosing, nullcontext
+from contextlib import aclosing
 from dataclasses import replace
 from itertools import pairwise
 from math import inf
@@ -38,6 +38,7 @@ from framelore.memory.types.window import Window
 from framelore.models.client import Models
 from framelore.models.skills import SAMPLE_RATE
 from framelore.models.workers.pool import Pool
+from framelore.models.workers.prefetch import SLOWEST_FIRST
 from framelore.query.types.messages import Question
 
 # Memory is built after each such interval of media. Less makes the progress bar smoother, and costs more reads.
@@ -69,10 +70,11 @@ class RecordingRunner:
     async def run(self, barriers: list[tuple[float, Question]]) -> AsyncGenerator[float | Question]:
         """Gives the seconds that are done, now and then, and each question when it is to be answered."""
         resources, stream = self._resources, self._recording.stream
-        async with (
-            self._fetching_ahead(),
-            ResumeCache(self._cache_file, self._workers, resources.settings.models) as cache,
-        ):
+        if isinstance(pool := resources.models.workers, Pool):
+            # Otherwise a first replay would wait for each of its models in turn.
+            parts = working_parts(resources, stream, self._file.senses)
+            await pool.fetch_ahead(skill for skill in SLOWEST_FIRST if skill in parts)
+        async with ResumeCache(self._cache_file, self._workers, resources.settings.models) as cache:
             cached = replace(resources, models=Models(cache))
             pipeline = Pipeline(stream, cached, RECORDING_CLOCK, self._mark_fresh, executor=self._writes)
             resumed_at = await self._find_stale()
@@ -83,15 +85,6 @@ class RecordingRunner:
     async def discard_cache(self) -> None:
         """Once the recording is stored as complete."""
         await asyncio.to_thread(discard_cache, self._cache_file)
-
-    def _fetching_ahead(self) -> AbstractAsyncContextManager[None]:
-        """Otherwise a first replay would wait for each of its models in turn."""
-        pool, stream = self._resources.models.workers, self._recording.stream
-        if not isinstance(pool, Pool):
-            return nullcontext()
-        # The phrases' half comes with the other, and waiting for it would hold up the models for text.
-        parts = working_parts(self._resources, stream, self._file.senses) - {"phrases"}
-        return pool.fetching_ahead(sorted(parts))
 
     async def _play(
         self, pipeline: Pipeline, barriers: list[tuple[float, Question]], resumed_at: float

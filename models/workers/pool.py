@@ -2,8 +2,7 @@
 
 import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Callable, Iterable, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any, Self
 
 import structlog
@@ -16,6 +15,7 @@ from framelore.models.runtime.fetched import is_fetched
 from framelore.models.runtime.process import WorkerProcess
 from framelore.models.skills import Skill
 from framelore.models.workers.dispatcher import Dispatcher, DispatchOptions, Loader, OnCall
+from framelore.models.workers.prefetch import Prefetcher
 from framelore.models.workers.queue import LANE_OF, LANES, NICENESS, NOT_RUNNING, Dropped, Job, Lane
 from framelore.models.workers.timeouts import DEFAULT_TIMEOUTS, Timeouts
 
@@ -56,15 +56,9 @@ class Pool(ABC):
         """The models whose first call is under way, which may download them. It goes on if its caller gives up."""
         return sorted({job.call.skill for job in self._first_calls.copy() if job.result.running()})
 
-    @asynccontextmanager
-    async def fetching_ahead(self, parts: Iterable[ModelPart]) -> AsyncIterator[None]:
-        """Meanwhile, those that are not fetched load side by side. A failure is left to the call that needs one."""
-        jobs = [Job(Call(part, LOAD_ONLY, (), Priority.MEMORY, "")) for part in await self.unfetched(parts)]
-        loads = asyncio.gather(*map(self._wait_for, jobs), return_exceptions=True)
-        try:
-            yield
-        finally:
-            loads.cancel()
+    async def fetch_ahead(self, parts: Iterable[ModelPart]) -> None:
+        """Begin to fetch those that are `unfetched`, in this order. A failure is left to the call that needs one."""
+        return
 
     async def cold(self, parts: Sequence[ModelPart]) -> list[ModelPart]:
         """Those that were never loaded, or whose worker has died."""
@@ -109,6 +103,7 @@ class LocalWorkers(Pool):
         super().__init__(on_drop)
         self._settings = settings
         self._loader = loader
+        self._prefetcher = Prefetcher(settings)
         options = DispatchOptions(settings, loader, timeouts, on_call)
         self._lanes = {name: Lane(name, timeouts) for name in LANES}
         self._processes = {name: WorkerProcess(NICENESS[name], settings.threads) for name in LANES}
@@ -123,12 +118,17 @@ class LocalWorkers(Pool):
         for name in LANES:
             self._lanes[name].close()
             self._processes[name].end()
+        self._prefetcher.close()
         for dispatcher in self._dispatchers.values():
             dispatcher.join()
 
     async def unfetched(self, parts: Iterable[ModelPart]) -> list[ModelPart]:
         unloaded = [part for part in parts if part not in self._loaded]
         return await asyncio.to_thread(lambda: list(filter(self._is_unfetched, unloaded))) if unloaded else []
+
+    async def fetch_ahead(self, parts: Iterable[ModelPart]) -> None:
+        for part in await self.unfetched(parts):
+            self._prefetcher.fetch(skill_of(part))
 
     def _is_unfetched(self, part: ModelPart) -> bool:
         return self._loader is load_model and not is_fetched(skill_of(part), self._settings)

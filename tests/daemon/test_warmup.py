@@ -18,7 +18,7 @@ from framelore.ingest.backlog import Backlog
 from framelore.ingest.types.media import Frame
 from framelore.models.adapters.registry import ADAPTERS
 from framelore.models.client import ModelUnavailable
-from framelore.models.workers import pool
+from framelore.models.workers import pool, prefetch
 from framelore.models.workers.timeouts import Timeouts
 from framelore.query.types.messages import Question
 from tests.daemon.running import eventually, serving
@@ -37,7 +37,7 @@ class Machine:
         self.loads, self.processes, self.slow, self.broken = [], [], {}, set()
         self.unfetched = set()
 
-    def __call__(self, *_):
+    def __call__(self, *_, **__):
         self.processes.append(Process(self))
         return self.processes[-1]
 
@@ -78,6 +78,7 @@ class Process(ExitStack):
 @pytest.fixture
 def machine(monkeypatch, tmp_path):
     monkeypatch.setattr(pool, "WorkerProcess", machine := Machine())
+    monkeypatch.setattr(prefetch, "WorkerProcess", machine)
     monkeypatch.setattr(pool, "is_fetched", lambda skill, _: skill not in machine.unfetched)
     monkeypatch.setenv("FRAMELORE_MODELS__CACHE", str(tmp_path))
     with pool.LocalWorkers(ModelSettings(), timeouts=Timeouts(retry_load_seconds=0)) as machine.pool:
@@ -214,15 +215,16 @@ async def test_a_question_that_a_model_is_too_late_for_says_so(tmp_path, machine
 
 
 async def test_a_first_replay_fetches_side_by_side_what_its_stages_need(tmp_path, machine):
-    machine.unfetched, machine.slow = set(ADAPTERS), {"speech": (gate := threading.Event()), "image_text": gate}
+    gate, needed = threading.Event(), {"image_text", "speech", "sentences"}
+    machine.unfetched, machine.slow = ADAPTERS.keys() - {"parser"}, dict.fromkeys(needed, gate)
     settings = load_settings(data=tmp_path / "data", defaults={"stages": ["speech", "key_frames", "episodes"]})
     async with (
         connect(settings, create=True, workers=machine.pool) as client,
         aclosing(client.replay({"files": [str(SAMPLE)]})) as reports,
     ):
         first = asyncio.create_task(anext(reports))
-        await is_true(lambda: len(machine.loads) >= 3)
-        loading = sorted(machine.loads)
+        await is_true(lambda: len(set(machine.loads)) >= len(needed))
+        loading = set(machine.loads)
         gate.set()
         await first
-    assert loading == ["image_text", "sentences", "speech"]
+    assert loading == needed

@@ -6,6 +6,7 @@ from framelore.config.models import ModelSettings
 from framelore.config.served import ServedSettings
 from framelore.models.client import ModelUnavailable
 from framelore.models.runtime.download import model_folder
+from framelore.models.workers import prefetch
 from framelore.models.workers.pool import LocalWorkers
 from framelore.models.workers.prefetch import fetch_models
 from tests.models.hub import serving_hub
@@ -58,6 +59,7 @@ def test_an_unknown_name_says_what_the_hub_answered(empty_hub):
 
 def test_fetching_ahead_stops_at_a_model_that_cannot_be_had(tmp_path, monkeypatch):
     monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{free_port()}")
+    monkeypatch.setattr(prefetch, "SLOWEST_FIRST", ("speech",))
     with pytest.raises(ModelUnavailable, match=r"^models\.speech: can't download acme/none"):
         fetch_models(ModelSettings(speech="acme/none", cache=tmp_path))
 
