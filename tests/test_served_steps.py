@@ -19,10 +19,16 @@ from framelore.memory.types.window import Window
 from framelore.models.chat import Usage
 from framelore.models.served.router import ModelServers
 from framelore.query.agent.loop import MAX_ROUNDS
+from framelore.query.grammar.terminals import Names
+from framelore.query.watches.served.judging import answer_about, review_alert
+from framelore.query.watches.served.planning import NO_PLAN, Planner
 from tests.ingest.films import START
 from tests.query.agent.rig import filmed
+from tests.query.street import START as CAMERA_START
 from tests.query.street import asking, seen
 from tests.query.studio import STREAM, open_studio
+from tests.query.watches.test_standing import camera
+from tests.query.watches.yard import yard
 
 pytestmark = pytest.mark.real
 
@@ -53,6 +59,7 @@ class OneRealStep:
             brief = replace(prompt, max_tokens=REPLY_TOKENS)
             self.replies.append(await self.servers.ask(role, brief, schema, streams, self.usage))
         usage.degraded += self.usage.degraded
+        usage.completion_tokens += self.usage.completion_tokens
         return self.replies[0]
 
     def outcome(self):
@@ -120,6 +127,20 @@ async def test_digests(studio):
     assert {(digest.period, digest.made_by) for digest in digests} == {
         (period, studio.served.outcome()) for period in ("hour", "day")
     }
+
+
+@pytest.mark.parametrize("step", ["Plan", "Judgement", "Review"])
+async def test_watches(studio, step, tmp_path):
+    async with yard(tmp_path / "yard", camera(20), served=studio.served) as resources:
+        span = CAMERA_START, CAMERA_START + 10
+        if step == "Plan":
+            reply = await Planner(resources).plan("a courier leaves without ringing", Names(), ["cam"])
+        elif step == "Judgement":
+            reply = await answer_about(resources, "cam", span, "Does a courier leave?", False)
+        else:
+            reply = await review_alert(resources, "cam", span, "A person arrives.")
+    unusable = NO_PLAN if step == "Plan" else None
+    assert reply is (studio.served.replies[0] if studio.served.outcome() == "served" else unusable)
 
 
 async def test_the_agent_ends_within_its_budget_whatever_the_model_replies(llama_server, real_workers, tmp_path):

@@ -10,21 +10,20 @@ from math import inf
 from typing import Any
 
 import structlog
-from pydantic import ValidationError
 
-from framelore.config.errors import Conflict, FrameloreError, InputError, NotFound, describe_invalid
-from framelore.config.names import NAME, check_name_or_title, names_for
+from framelore.config.errors import Conflict, FrameloreError, InputError, NotFound
+from framelore.config.names import names_for
 from framelore.config.watches import WatchSettings
 from framelore.daemon.core.json_state import JsonState
 from framelore.daemon.core.metrics import Metrics
 from framelore.daemon.watches.bindings import Bindings
+from framelore.daemon.watches.checks import refuse_recordings, title_in, to_watch, unwatched
 from framelore.daemon.watches.supervisor import EnabledWatch, StoredWatches, WatchSupervisor
 from framelore.ingest.types.wall_clock import Correction
 from framelore.query.answerer import Answerer
 from framelore.query.grammar.times.schedules import Schedule, describe_scheduled, schedule_of
 from framelore.query.types.conditions import Binding, Condition
 from framelore.query.types.context import Resources
-from framelore.query.watches.senses import obstacle
 from framelore.query.watches.served.planning import Planner, Unplanned
 from framelore.query.watches.transitions import Occurrence
 from framelore.query.watches.understanding import understand
@@ -114,7 +113,7 @@ class Watches:
             enabled=self._is_on(name),
             name=name,
             understood=understood,
-            error=watch.error or self._unwatched(meaning) or self._unanswered(name, meaning),
+            error=watch.error or self._hindrance(name, meaning),
             active=self._supervisor.active(name),
             armed=modes.allows(rule, inf),
             scheduled=settings.ask is not None,
@@ -153,10 +152,7 @@ class Watches:
 
     async def add(self, name: str, fields: dict[str, Any]) -> str:
         """Returns its name. One with spaces or in another script becomes its title."""
-        try:
-            title = None if NAME.fullmatch(name) else check_name_or_title(name)
-        except ValueError as error:
-            raise InputError(f"name: {error}.") from None
+        title = title_in(name)
         settings = await self._with_names(to_watch({"title": title} | fields))
         meaning = await self._watchable(settings)
         async with self._changing:
@@ -293,21 +289,12 @@ class Watches:
             if isinstance(watch.meaning, Condition) and (binding := self._bindings.of(name, watch.settings)).zones:
                 watch.meaning = watch.meaning.model_copy(update={"binding": binding})
 
-    def _unwatched(self, meaning: Condition | Schedule | None) -> str | None:
-        """Why a watch that is understood misses its stream. A stream's memory and zones outlive its removal."""
+    def _hindrance(self, name: str, meaning: Condition | Schedule | None) -> str | None:
         if not (self._running and isinstance(meaning, Condition)):
             return None
-        streams = {name: self._resources.settings.stream(name) for name in self._resources.settings.streams}
-        live = {name: own for name, own in streams.items() if own.url}
-        if missing := [name for name in meaning.streams if name not in live]:
-            return f"There is no live stream named {self._resources.settings.title(missing[0])}."
-        obstacles = [obstacle(meaning.on(name), own) for name, own in live.items()]
-        if all(obstacles) and (live or meaning.zones):
-            return f"No live stream can be watched for it: {next(iter(obstacles), 'none has its zone')}."
-        return None
-
-    def _unanswered(self, name: str, meaning: Condition | Schedule | None) -> str | None:
-        return self._supervisor.error(name) if isinstance(meaning, Condition) and meaning.served else None
+        return unwatched(meaning, self._resources.settings) or (
+            self._supervisor.error(name) if meaning.served else None
+        )
 
     def _next_parse(self, meaning: Condition | Schedule) -> float:
         streams = meaning.streams if isinstance(meaning, Condition) else ()
@@ -316,14 +303,9 @@ class Watches:
 
     async def _watchable(self, watch: WatchSettings, name: str | None = None) -> Condition | Schedule:
         """For one that is to be saved. Only a running daemon knows all of its live streams."""
-        meaning, settings = await self.interpret(watch, name), self._resources.settings
-        extents = await self._resources.store.extents()
-        for stream in meaning.streams if self._running and isinstance(meaning, Condition) else ():
-            if stream in extents and not (extents[stream].live or settings.stream(stream).url):
-                raise InputError(
-                    f"{settings.title(stream)} is a recording, so a watch on it would never fire. "
-                    "Try the watch on its past, or choose a live stream."
-                )
+        meaning = await self.interpret(watch, name)
+        if self._running and isinstance(meaning, Condition):
+            await refuse_recordings(meaning, self._resources)
         return meaning
 
     async def _with_names(self, watch: WatchSettings) -> WatchSettings:
@@ -363,10 +345,3 @@ class Watches:
 
 def _lacks_plan(meaning: Condition | Schedule | None) -> bool:
     return isinstance(meaning, Condition) and meaning.served and not meaning.binding.plan
-
-
-def to_watch(fields: dict[str, Any]) -> WatchSettings:
-    try:
-        return WatchSettings.model_validate({key: value for key, value in fields.items() if value is not None})
-    except ValidationError as error:
-        raise InputError(describe_invalid(error)) from None

@@ -11,6 +11,7 @@ from framelore.ingest.types.intervals import TimeRange
 from framelore.ingest.types.observations import PathPoint
 from framelore.memory.graph.track_facts import box_at
 from framelore.models.skills import Box
+from framelore.query.tools.visits import STOOD_SECONDS
 from framelore.query.watches.presence import ARRIVAL_SECONDS, Presence
 from framelore.query.watches.stays import Stay, has_moved
 from framelore.query.watches.tracked import TrackedWindow
@@ -40,7 +41,8 @@ class Stops(Presence):
                 ranges.append((rest.time, point.time if point else stay.end))
             rest, has_come = point or rest, True
         longest = self.condition.seconds + ARRIVAL_SECONDS
-        own = ((max(start, stay.start), min(end, stay.end)) for start, end in ranges)
+        # One that stands on a zone's border may seem to enter it long after it has stopped.
+        own = [(max(a, stay.start), min(b, stay.end)) for a, b in ranges if a >= stay.start - STOOD_SECONDS]
         return [(start, min(end, start + longest)) for start, end in own if end - start >= self.condition.seconds]
 
 

@@ -8,6 +8,8 @@ from framelore.query.types.conditions import ACTIVITY_KINDS, ChangeKind, Conditi
 from framelore.query.types.query import Subject
 from framelore.query.types.sentences import plural, sentence, tell_all, tell_duration, tell_list, with_article
 
+NO_PASSERS = " and does not just pass by"
+
 
 def tell_understanding(condition: Condition, watch: WatchSettings, settings: Settings) -> str:
     streams, zone = [settings.title(name) for name in condition.streams], settings.timezone
@@ -42,7 +44,8 @@ def tell_understanding(condition: Condition, watch: WatchSettings, settings: Set
 
 def tell_start(condition: Condition, subject: Subject | None = None) -> str:
     """With `subject`, of that one among the alternatives."""
-    return sentence(tell_condition(condition.model_copy(update={"subjects": [subject]}) if subject else condition))
+    told = tell_condition(condition.model_copy(update={"subjects": [subject]}) if subject else condition)
+    return sentence(told.removesuffix(NO_PASSERS))
 
 
 def tell_condition(condition: Condition) -> str:
@@ -102,7 +105,7 @@ def _tell_tracked(condition: Condition, lasting: str) -> str:
         case "stops":
             return f"{some} stops{place}{lasting}"
         case "lingers":
-            return f"{some} lingers{place}{lasting} and does not just pass by"
+            return f"{some} lingers{place}{lasting}{NO_PASSERS}"
         case "moves":
             return f"{some} {be} moving{place}{lasting}"
         case "count":

@@ -13,7 +13,8 @@ from framelore.daemon.core.events import Alert
 from framelore.daemon.core.paging import Page, Paged
 from framelore.daemon.core.rate_limit import caller_of
 from framelore.daemon.service import Service
-from framelore.daemon.watches.registry import WatchRow, to_watch
+from framelore.daemon.watches.checks import to_watch
+from framelore.daemon.watches.registry import WatchRow
 from framelore.query.types.conditions import Condition
 from framelore.query.types.messages import Moment
 from framelore.query.watches.backtest import backtest

@@ -36,7 +36,7 @@ REVIEW = (
 )
 
 
-class Verdict(BaseModel):
+class Judgement(BaseModel):
     seen: str = Field(max_length=300)
     yes: bool
 
@@ -52,8 +52,8 @@ def can_look(resources: Resources, *streams: str) -> bool:
 
 async def answer_about(
     resources: Resources, stream: str, span: TimeRange, question: str, ongoing: bool
-) -> Verdict | None:
-    return await _look(resources, stream, span, QUESTION, {"question": question, "still_going_on": ongoing}, Verdict)
+) -> Judgement | None:
+    return await _look(resources, stream, span, QUESTION, {"question": question, "still_going_on": ongoing}, Judgement)
 
 
 async def review_alert(resources: Resources, stream: str, span: TimeRange, alert: str) -> Review | None:

@@ -23,7 +23,7 @@ def reply_types():
     found = set()
     for path in (path for folder in ("memory", "query") for path in (ROOT / folder).rglob("*.py")):
         for call in (node for node in ast.walk(ast.parse(path.read_text("utf-8"))) if isinstance(node, ast.Call)):
-            if ast.unparse(call.func).endswith(("served.ask", "exhibits.ask", "ask_served", "ask_verdict")):
+            if ast.unparse(call.func).endswith(("served.ask", "exhibits.ask", "ask_served", "ask_verdict", "_look")):
                 module = import_module(".".join(["framelore", *path.relative_to(ROOT).with_suffix("").parts]))
                 found |= {getattr(module, getattr(argument, "id", ""), None) for argument in call.args}
     return sorted({Verdict, *(one for one in found if hasattr(one, "model_json_schema"))}, key=repr)

@@ -5,9 +5,12 @@ import json
 import numpy as np
 import pytest
 
+from framelore.config.watches import WatchSettings
 from framelore.ingest.types.images import to_jpeg
 from framelore.ingest.types.observations import Picture
 from framelore.models.client import ModelError
+from framelore.query.watches.evaluator import WatchEvaluator
+from framelore.query.watches.transitions import WatchProgress
 from tests.query.street import START, scenery, seen, watched
 from tests.query.watches.yard import RIGHT_HALF, follow, moments, watch_for, yard
 from tests.scripted import ScriptedServed
@@ -54,12 +57,16 @@ async def test_a_long_incident_is_asked_about_as_it_goes_on_and_fires_once(tmp_p
     assert [json.loads(prompt.material[0])["still_going_on"] for prompt in served.prompts] == [True, True]
 
 
-async def test_nothing_is_sent_outside_the_hours_or_of_a_local_stream_and_an_outage_is_no_answer(tmp_path):
-    records, served = (camera(100), seen("person", 10, 18, "red")), model(None)
+async def test_nothing_is_sent_outside_the_hours_or_of_a_local_stream_and_an_outage_is_caught_up(tmp_path):
+    records, served = (camera(400), seen("person", 10, 18, "red")), model(None)
     async with yard(tmp_path / "local", *records, served=served, streams={"cam": {"local": True}}) as resources:
         assert await follow(resources, COURIER, 40, step=20) == []
     async with yard(tmp_path / "open", *records, served=served) as resources:
         assert await follow(resources, COURIER.model_copy(update={"hours": "22:00-06:00"}), 40, step=20) == []
         assert not served.prompts
-        with pytest.raises(ModelError, match="the server is away"):
-            await follow(resources, COURIER, 40, step=20)
+        evaluator = WatchEvaluator("w", WatchSettings(when="…"), COURIER, "cam", resources, WatchProgress(since=START))
+        for second in (30, 300):
+            with pytest.raises(ModelError, match="the server is away"):
+                await evaluator.check(START + second)
+        served.reply = lambda *_: verdict(True)
+        assert moments(await evaluator.check(START + 400)) == [(18, 18)]

@@ -8,6 +8,7 @@ import pytest
 from framelore.config.errors import InputError
 from framelore.config.watches import WatchSettings
 from framelore.query.types.conditions import Condition
+from framelore.query.watches.served.planning import INSTRUCTIONS
 from framelore.query.watches.understanding import understand
 from tests.needs import ROOT
 from tests.query.street import seen
@@ -89,6 +90,16 @@ async def test_each_example_of_the_manual_is_understood(tmp_path, real_workers):
     async with yard(tmp_path, *KNOWN, workers=real_workers) as resources:
         assert len(examples) > 30
         assert [words for words in examples if isinstance(await outcome(resources, words), str)] == []
+
+
+async def test_each_form_that_the_plan_role_is_shown_is_understood(tmp_path, real_workers):
+    forms = re.findall('"(.*?)"', INSTRUCTIONS.partition("Forms that work")[2].partition("Any of them")[0])
+    names = {"ZONE": "garage", "STREAM": "cam", "WORDS": "help", "TOPIC": "taxes", "STATE": "open"}
+    async with yard(tmp_path, *KNOWN, workers=real_workers) as resources:
+        assert len(forms) > 10
+        for form in forms:
+            found = await outcome(resources, re.sub("[A-Z]+", lambda m: names[m[0]], form) + " between 10pm and 6am")
+            assert getattr(found, "hours", found) == "22:00-06:00", form
 
 
 async def test_a_word_that_the_grammar_does_not_know_is_never_dropped(tmp_path, real_workers):
