@@ -21,6 +21,7 @@ from framelore.daemon.forget_preview import ForgetPreview, ForgetRequest, Forgot
 from framelore.daemon.streams.registry import StreamRegistry
 from framelore.daemon.uploads.cuts import NoRoomToCut, UploadCuts
 from framelore.daemon.uploads.folder import UploadFolder
+from framelore.daemon.uploads.records import outlasting_replay
 from framelore.daemon.watches.registry import Watches
 from framelore.ingest.types.intervals import IntervalSet
 from framelore.ingest.types.observations import Recording
@@ -146,6 +147,10 @@ class Forgetter:
         """It goes on if its caller goes away."""
         return await asyncio.shield(self._begin(self._forget(request)))
 
+    async def clear(self, name: str) -> None:
+        """Delete what the replay of an upload stored, so that it can be replayed again under today's settings."""
+        await asyncio.shield(self._begin(self._clear(name)))
+
     async def finish(self) -> None:
         """Uploads are rewritten in the background, since that may take long."""
         if self._tasks:
@@ -181,6 +186,19 @@ class Forgetter:
             if failures := [error for name in report.cut_uploads if (error := await self._cut(name))]:
                 raise failures[0]
             return report
+
+    async def _clear(self, name: str) -> None:
+        store = self._resources.store
+        async with self._lock:
+            if name in self._state.value.cuts:
+                raise Conflict("What was forgotten of it is still being taken out of its file. Try again later.")
+            if not (kept := await outlasting_replay(store, UploadFolder(self._resources.settings), name)):
+                return
+            earlier, order = self._state.value.blanks.get(name), await self._order_for(ForgetRequest(streams=[name]))
+            await self._carry_out(secrets.token_hex(8), order.model_copy(update={"keeps_uploads": True}))
+            await store.put(kept, wait=False)
+            await self._state.change(blanks={name: earlier})
+            self._load_redactions()
 
     async def _finish_cuts(self) -> None:
         async with self._lock:
@@ -223,6 +241,8 @@ class Forgetter:
             resumed = {name: await self._episodes_resume_at(name) for name in order.blanks if name in registry.names()}
         await store.purge()
         await self._rebuild(order, {name: time for name, time in resumed.items() if name in registry.live})
+        for name in () if order.keeps_uploads else order.streams:
+            await registry.untitle(name)
         await self._state.change(
             orders={key: None}, blanks=dict.fromkeys(order.streams), finished={"orders": self.finished + 1}
         )

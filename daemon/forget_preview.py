@@ -87,6 +87,8 @@ class ForgetPreview:
         plan = plan.with_alerts(await asyncio.to_thread(_alerts_about, firings, redactions, plan.deleted))
         uploads, cuts = [], {}
         for name in sorted((await asyncio.to_thread(folder.sizes)).keys() & redactions.keys()):
+            if order.keeps_uploads:
+                break
             own = await asyncio.to_thread(upload_among, plan.recordings, folder, name)
             forgotten = (earlier.get(name, Redaction()) | redactions[name]).video
             if name in order.streams or (own and forgotten.holds(own.start, own.end)):

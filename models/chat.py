@@ -93,6 +93,9 @@ class Completion:
 class Chat(Protocol):
     """An adapter for one kind of endpoint."""
 
+    model: str | None
+    """None until a server has said which one it has."""
+
     async def complete(self, prompt: Prompt, schema: dict[str, Any], for_question: bool) -> Completion:
         """One attempt. Raises NoReply, of which EndpointOutage is one, or EndpointRefused."""
 

@@ -17,10 +17,13 @@ from framelore.config.streams import StreamSettings
 from framelore.daemon.http.routes.memory import to_moment
 from framelore.daemon.service import Service
 from framelore.daemon.streams.stream import LiveStream
+from framelore.daemon.uploads.folder import UploadFolder
 from framelore.ingest.buffer.footage import Footage
-from framelore.ingest.buffer.segment_reader import Segment, is_past, shown_at
+from framelore.ingest.buffer.frames import read_frames
+from framelore.ingest.buffer.segment_reader import Piece, Segment, is_past, shown_at
 from framelore.ingest.codec.container import choose_tracks
 from framelore.ingest.codec.decoder import Decoder
+from framelore.ingest.codec.probe import probe
 from framelore.ingest.codec.transform import FrameTransform, pixel_aspect
 from framelore.ingest.tracking.draft import REVISE_SECONDS
 from framelore.ingest.types.images import to_jpeg
@@ -96,6 +99,25 @@ class View(BaseModel):
     things: list[Thing]
     lag: dict[str, float]
     """Seconds by stage, for a live stream."""
+    seconds: float | None = None
+    """The length of an upload that has not been watched yet."""
+
+
+def unwatched_view(folder: UploadFolder, name: str, at: float, settings: StreamSettings) -> View | None:
+    """Straight from an upload's file, so that masks can be drawn before its replay. It blocks."""
+    if name not in folder.sizes():
+        return None
+    file, frames = probe(folder.path(name)), {}
+    with suppress(av.FFmpegError, OSError):
+        frames = read_frames(
+            Piece(file.path, 0, file.duration, frame_rate=file.frame_rate), [min(at, file.duration)], settings
+        )
+    picture = next((_data_url(to_jpeg(frame.image)) for frame in frames.values()), None)
+    return View(time=None, picture=picture, things=[], lag={}, seconds=file.duration)
+
+
+def _data_url(jpeg: bytes) -> str:
+    return f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
 
 
 def view_routes(service: Service) -> APIRouter:
@@ -129,7 +151,12 @@ def view_routes(service: Service) -> APIRouter:
     @router.get("/{name}/view")
     async def view(name: str, at: str | None = None) -> View:
         """`at` is RFC 3339, or seconds into a recording. Without it, the view is the latest."""
-        window = await service.answerer.window([name], None, None, to_moment("at", at))
+        moment = to_moment("at", at)
+        if name not in service.live and name not in await store.extents():
+            about = UploadFolder(resources.settings), name, moment if isinstance(moment, float) else 0
+            if found := await asyncio.to_thread(unwatched_view, *about, resources.settings.stream(name)):
+                return found
+        window = await service.answerer.window([name], None, None, moment)
         [name] = window.streams
         stream = service.live.get(name)
         running = stream if stream and stream.state == "live" else None
@@ -144,7 +171,6 @@ def view_routes(service: Service) -> APIRouter:
         # A key frame stays turned as it was stored, like its boxes.
         rotate = resources.settings.stream(name).rotate if frame else None
         things = await things_at(store, name, time, running is not None, rotate)
-        picture = f"data:image/jpeg;base64,{base64.b64encode(jpeg).decode()}"
-        return View(time=datetime.fromtimestamp(time, UTC), picture=picture, things=things, lag=lag)
+        return View(time=datetime.fromtimestamp(time, UTC), picture=_data_url(jpeg), things=things, lag=lag)
 
     return router

@@ -12,6 +12,7 @@ from framelore.daemon.page.changes import change_routes
 from framelore.daemon.page.entities import entity_routes
 from framelore.daemon.page.histogram import histogram_routes
 from framelore.daemon.page.live_view import view_routes
+from framelore.daemon.page.models import model_routes
 from framelore.daemon.service import Service
 
 FOLDER = Path(__file__).with_name("static")
@@ -60,7 +61,7 @@ def _file(name: str, request: Request) -> Response:
 
 def page_routes(service: Service) -> APIRouter:
     router = APIRouter()
-    for routes in (view_routes, upload_routes, histogram_routes, entity_routes, change_routes):
+    for routes in (view_routes, upload_routes, histogram_routes, entity_routes, model_routes, change_routes):
         router.include_router(routes(service))
     router.include_router(firing_routes(service.resources))
     router.include_router(file_routes())

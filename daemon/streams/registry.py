@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from contextlib import asynccontextmanager
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from pydantic import BaseModel, ValidationError
 
@@ -13,6 +13,7 @@ from framelore.config.streams import StreamSettings
 from framelore.daemon.core.json_state import JsonState
 from framelore.daemon.core.metrics import Metrics
 from framelore.daemon.core.open_listeners import check_listener
+from framelore.daemon.streams.changes import Fields, check_shapes, check_unchanged, of_old_address
 from framelore.daemon.streams.naming import Naming, checked_title
 from framelore.ingest.sources.registry import NETWORK_SCHEMES
 from framelore.ingest.types.wall_clock import Correction
@@ -28,8 +29,6 @@ DRAWN = frozenset({"zones", "lines", "masks"})
 """These are stored as they lie on the picture before `rotate`, so that they keep their places when that changes."""
 OF_ANY_STREAM = DRAWN | {"title"}
 """These can be set for a recording or a stream of the settings too, unless the settings give them."""
-
-Fields = dict[str, Any]
 
 
 class StoredStreams(BaseModel):
@@ -119,8 +118,8 @@ class StreamRegistry:
             self._start(name)
             return name
 
-    async def change(self, name: str, fields: Fields) -> None:
-        """A field that is None goes back to its default."""
+    async def change(self, name: str, fields: Fields, before: Fields | None = None) -> None:
+        """A field that is None goes back to its default. `before` has keys that must still be as they were read."""
         async with self._changing:
             if not fields.keys() <= OF_ANY_STREAM:
                 self._check_added(name, "changed")
@@ -128,9 +127,10 @@ class StreamRegistry:
                 self._check_known(name)
             if fields.get("title") is not None:
                 (await self.naming()).check_free(checked_title(fields["title"]), name)
+            check_unchanged(self._settings.stream(name), before or {})
             if "rotate" in fields and "masks" in self.defined_keys(name) and self._settings.stream(name).masks:
                 raise Conflict(f"rotate: the settings give {name} masks, which would miss their places. Set it there.")
-            await self._kept.change(added={name: self._checked(name, fields)})
+            await self._kept.change(added={name: self._checked(name, fields) or None})
             # These are looked up at each use. All else is read when a stream starts.
             restarts = name in self.live and not fields.keys() <= {"zones", "lines", "title"}
             if restarts:
@@ -138,6 +138,13 @@ class StreamRegistry:
             self._apply(name)
             if restarts:
                 self._start(name)
+
+    async def untitle(self, name: str) -> None:
+        """Of a stream that is gone. A title may say as much as a record does."""
+        async with self._changing:
+            if "title" in (earlier := self._kept.value.added.get(name, {})) and name not in self.names():
+                await self._kept.change(added={name: {k: v for k, v in earlier.items() if k != "title"} or None})
+                self._apply(name)
 
     async def remove(self, name: str) -> None:
         async with self._changing:
@@ -220,11 +227,14 @@ class StreamRegistry:
 
     def _checked(self, name: str, fields: Fields) -> Fields:
         earlier = self._kept.value.added.get(name, {})
+        fields = of_old_address(earlier, fields.get("url")) | fields
         merged = {key: value for key, value in (earlier | fields).items() if value is not None}
         try:
             own = StreamSettings.model_validate(merged)
         except ValidationError as error:
             raise InputError(describe_invalid(error)) from None
+        drawn = StreamSettings.model_validate({key: merged[key] for key in DRAWN & fields.keys() & merged.keys()})
+        check_shapes(drawn, self._settings.stream(name))
         if "url" in fields:
             check_listener("url", own.url, self._settings)
         if "url" in fields and not fields["url"]:
@@ -235,8 +245,8 @@ class StreamRegistry:
             scheme, mark, _ = merged.get(key, "").partition("://")
             if key in merged and not (mark and scheme.lower() in NETWORK_SCHEMES):
                 raise InputError(
-                    f"{key}: give a network address ({', '.join(sorted(NETWORK_SCHEMES))}). "
-                    "A file goes to `framelore replay`, or in the settings."
+                    f"{key}: give a network address, such as rtsp://camera.local/stream. "
+                    "A file can be uploaded. `framelore replay` reads it in place."
                 )
         if local := merged.keys() & set(LOCAL_FILES):
             raise InputError(f"{min(local)}: it names a local file, so only the settings can give it.")

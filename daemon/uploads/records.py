@@ -5,8 +5,10 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from framelore.config.errors import Conflict
 from framelore.daemon.uploads.folder import UploadFolder
-from framelore.ingest.types.observations import Recording
+from framelore.ingest.types.observations import Coverage, Picture, Record, Recording
+from framelore.memory.states.history import ZoneExample
 from framelore.memory.store.store import DiskFull, Store
 from framelore.memory.types.window import Window
 
@@ -36,3 +38,17 @@ def upload_among(recordings: list[Recording], folder: UploadFolder, name: str) -
     own, fingerprint = [one for one in recordings if one.stream == name], folder.fingerprint(name)
     alike = [one for one in own if one.fingerprint == fingerprint]
     return next(iter(alike or [one for one in own if Path(one.path) == folder.path(name)]), None)
+
+
+async def outlasting_replay(store: Store, folder: UploadFolder, name: str) -> list[Record]:
+    """What stays when an upload is replayed again: its place in time, what was forgotten, and what was taught."""
+    window = Window((name,))
+    recordings = await store.read(Recording, window)
+    if not (own := await asyncio.to_thread(upload_among, recordings, folder, name)):
+        return []
+    if recordings != [own]:
+        raise Conflict("Its stream holds other recordings too, whose memory would be lost.")
+    gaps = [one for one in await store.read(Coverage, window) if one.gap == "forgotten"]
+    examples = await store.read(ZoneExample, window)
+    pictures = await store.get(Picture, [one.picture for one in examples])
+    return [replace(own, complete=False, fault=None), *gaps, *examples, *pictures]

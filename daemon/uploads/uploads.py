@@ -1,8 +1,9 @@
 """Recordings that come over HTTP: they are written to the data folder, and then replayed."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -10,10 +11,10 @@ import structlog
 from pydantic import BaseModel
 
 from framelore.config.errors import Conflict, FrameloreError, NotFound
-from framelore.config.names import require_name
 from framelore.daemon.core.readiness import ReadinessState
 from framelore.daemon.replay.context import ReplayContext
 from framelore.daemon.replay.replay import Failure, Progress, Replay, ReplayNotice, ReplayRequest
+from framelore.daemon.streams.naming import checked_title
 from framelore.daemon.streams.registry import StreamRegistry
 from framelore.daemon.uploads.folder import UploadFolder
 from framelore.ingest.types.observations import Recording
@@ -24,7 +25,7 @@ log = structlog.get_logger()
 MAX_RECEIVING = 8
 MAX_UNFINISHED = 200
 """Uploads that are being received or replayed, or are waiting to be."""
-FINISHED = ("done", "failed")
+UNDER_WAY = ("receiving", "waiting", "replaying")
 SHUTDOWN_POLL_SECONDS = 0.25
 """How soon a replay notices a shutdown."""
 
@@ -32,7 +33,7 @@ SHUTDOWN_POLL_SECONDS = 0.25
 class Upload(BaseModel):
     name: str
     """Also that of its stream."""
-    state: Literal["receiving", "waiting", "replaying", "done", "stopped", "failed"]
+    state: Literal["receiving", "held", "waiting", "replaying", "done", "stopped", "failed"]
     bytes: int = 0
     progress: float = 0
     """Of the replay, from 0 to 1."""
@@ -61,7 +62,7 @@ class Uploads:
             for name, size in sizes.items()
         }
         # Retention and `forget` delete files too.
-        self._known = {name: one for name, one in self._known.items() if name in sizes or one.state not in FINISHED}
+        self._known = {name: one for name, one in self._known.items() if name in sizes or one.state in UNDER_WAY}
         for name in sizes.keys() & self._known.keys():
             self._known[name].bytes = sizes[name]
         rows = stored | self._known
@@ -70,30 +71,47 @@ class Uploads:
                 row.state, row.error, row.damaged = "failed", one.fault, True
         return dict(sorted(rows.items()))
 
-    async def receive(self, name: str, stated_bytes: int, chunks: AsyncIterator[bytes]) -> Upload:
-        """Nothing is kept unless the whole of a recording has come."""
-        require_name(name)
-        taken = {*await self.rows(), *await self._context.resources.store.extents(), *self._registry.names()}
-        # Some file systems take two such names for one.
-        if name.lower() in {one.lower() for one in (*taken, *self._known)}:
-            raise Conflict(f"There is already a stream named {name}. Give another name.")
+    async def receive(
+        self, name: str, stated_bytes: int, chunks: AsyncIterator[bytes], title: str | None = None, hold: bool = False
+    ) -> Upload:
+        """Nothing is kept unless the whole of a recording has come. One that is held waits for `resume`."""
+        title, naming = title and checked_title(title), await self._registry.naming()
+        naming = replace(naming, taken={*naming.taken, *await self.rows(), *self._known})
+        name, own = naming.name_for(name)
+        if name in naming.taken:
+            raise Conflict(f"There is already a stream named {naming.settings.title(name)}. Give another name.")
         upload = self._admit(Upload(name=name, state="receiving"))
         try:
             upload.bytes = await self.folder.write(name, stated_bytes, chunks)
+            if (title := title or own) and "title" not in self._registry.defined_keys(name):
+                await self._registry.change(name, {"title": (await self._registry.naming()).free_title(title, name)})
         except BaseException:
             del self._known[name]
             raise
-        upload.state = "waiting"
+        upload.state = "held" if hold else "waiting"
         return upload
 
     async def resume(self, name: str) -> Upload:
-        """Make one that was stopped, or failed, wait for its replay again."""
+        """Make one that is held, was stopped or failed wait for its replay."""
         upload = await self._find(name)
         if upload.damaged:
             raise Conflict(f"All that can be read of {name} was watched. Upload a whole copy. ({upload.error})")
-        if self._known.get(name, upload).state not in ("stopped", "failed"):
+        if self._known.get(name, upload).state not in ("held", "stopped", "failed"):
             raise Conflict(f"{name} has not stopped, so there is nothing to go on with.")
         return self._admit(Upload(name=name, state="waiting", bytes=upload.bytes))
+
+    async def restart(self, name: str, clear: Callable[[str], Awaitable[None]]) -> Upload:
+        """Make it wait for a new replay, once `clear` has taken away what the last one stored."""
+        upload = await self._find(name)
+        if self._known.get(name, upload).state in UNDER_WAY:
+            raise Conflict("It is being watched. Wait for its end.")
+        waiting = self._admit(Upload(name=name, state="waiting", bytes=upload.bytes))
+        try:
+            await clear(name)
+        except BaseException:
+            self._known.pop(name, None)
+            raise
+        return waiting
 
     async def replay(self, upload: Upload) -> None:
         """Until it is done or removed, or the daemon stops."""
@@ -116,12 +134,14 @@ class Uploads:
         self._known.pop(name, None)
         await asyncio.to_thread(self.folder.path(name).unlink, missing_ok=True)
         await self._context.resources.footage.refresh()
+        if name not in await self._context.resources.store.extents():
+            await self._registry.untitle(name)
 
     def _admit(self, upload: Upload) -> Upload:
         states = [one.state for one in self._known.values()]
         if upload.state == "receiving" and states.count("receiving") >= MAX_RECEIVING:
             raise Conflict(f"{MAX_RECEIVING} uploads are being sent, which is the most. Wait for one to arrive.")
-        if sum(state in ("receiving", "waiting", "replaying") for state in states) >= MAX_UNFINISHED:
+        if sum(state in UNDER_WAY for state in states) >= MAX_UNFINISHED:
             raise Conflict(f"{MAX_UNFINISHED} uploads are under way, which is the most. Wait for one to finish.")
         self._known[upload.name] = upload
         return upload

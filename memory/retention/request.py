@@ -46,6 +46,8 @@ class ForgetOrder(BaseModel):
     blanks: dict[str, StoredRedaction] = {}
     streams: list[str] = []
     """Those that go altogether, and leave no gap."""
+    keeps_uploads: bool = False
+    """The streams are to be replayed again, so their files and titles stay."""
     entities: list[str] = []
     records: list[str] = []
     """Others that go whole, by id."""

@@ -82,7 +82,7 @@ class OpenAIChat:
     def __init__(self, settings: EndpointSettings, clock: Callable[[], float]) -> None:
         self._settings = settings
         self._clock = clock
-        self._model = settings.model
+        self.model = settings.model
         self._url = httpx.URL(str(settings.url))
         self._key = settings.api_key.get_secret_value() if settings.api_key else ""
         self._client = httpx.AsyncClient(
@@ -95,13 +95,13 @@ class OpenAIChat:
         await self._client.aclose()
 
     async def complete(self, prompt: Prompt, schema: dict[str, Any], for_question: bool) -> Completion:
-        model = self._model = self._model or await self.only_model()
+        model = self.model = self.model or await self.only_model()
         body = await asyncio.to_thread(self._body, model, prompt, schema)
         try:
             content = await self._send("POST", "chat/completions", body)
         except (EndpointOutage, EndpointRefused):
             # The server may come back with another model.
-            self._model = self._settings.model
+            self.model = self._settings.model
             raise
         try:
             reply = _Response.model_validate_json(content)

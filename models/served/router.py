@@ -79,13 +79,13 @@ class ModelServers:
         return {endpoint.key: endpoint.up for endpoint in self._endpoints}
 
     def limits(self, role: ModelRole, streams: Collection[str]) -> Limits | None:
-        endpoint = self._endpoint(role, streams)
+        endpoint = self.endpoint(role, streams)
         return endpoint.limits if endpoint else None
 
     async def ask(
         self, role: ModelRole, prompt: Prompt, schema: type[ReplyT], streams: Collection[str], usage: Usage
     ) -> ReplyT | None:
-        endpoint = self._endpoint(role, streams)
+        endpoint = self.endpoint(role, streams)
         if endpoint is None:
             return None
         try:
@@ -130,7 +130,7 @@ class ModelServers:
             return WorkerChat(key, settings.transformers, settings.timeout_seconds, self._workers)
         return OpenAIChat(settings, self._clock)
 
-    def _endpoint(self, role: ModelRole, streams: Collection[str]) -> Endpoint | None:
+    def endpoint(self, role: ModelRole, streams: Collection[str]) -> Endpoint | None:
         candidates = (endpoint for endpoint in self._endpoints if role in endpoint.settings.roles)
         if self._any_local(streams):
             candidates = (endpoint for endpoint in candidates if not endpoint.settings.url)

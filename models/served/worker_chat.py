@@ -11,6 +11,7 @@ class WorkerChat:
     def __init__(self, key: str, name: str, timeout: float, workers: Workers) -> None:
         self._key = key
         self._name = name
+        self.model: str | None = name
         self._timeout = timeout
         self._workers = workers
 

@@ -5,7 +5,7 @@ from framelore.ingest.types.media import Sense
 from framelore.query.computed.absence import CannotTell, missed
 from framelore.query.tools.coverage import NOTABLE_GAP_SECONDS
 from framelore.query.types.context import Citation, QueryContext, Result, total_seconds
-from framelore.query.types.sentences import sentence, tell_duration, tell_list
+from framelore.query.types.sentences import sentence, tell_duration, tell_gap, tell_list
 
 
 async def uptime(context: QueryContext) -> Result:
@@ -16,8 +16,8 @@ async def uptime(context: QueryContext) -> Result:
     intervals = await context.covered(sense) if window.until > window.since else []
     holes = [hole for hole in await missed(context, sense) if hole.end - hole.start >= NOTABLE_GAP_SECONDS]
     seen = tuple(Citation(one.stream, one.start, one.end, "coverage", "recorded") for one in intervals)
-    lost = tuple(Citation(one.stream, one.start, one.end, "coverage", str(one.gap)) for one in holes)
-    gaps = tell_list([f"{context.tell_span(hole)} ({hole.gap})" for hole in holes])
+    lost = tuple(Citation(one.stream, one.start, one.end, "coverage", tell_gap(one.gap)) for one in holes)
+    gaps = tell_list([f"{context.tell_span(hole)} ({tell_gap(hole.gap)})" for hole in holes])
     if query.operation == "exists":
         whole = bool(intervals) and not holes
         if whole:

@@ -22,7 +22,7 @@ EXAMPLES = (
     "Write what should be seen or said, such as “a person appears”, “a car stays for over 2 minutes” "
     "or “someone says evacuate”."
 )
-TEACH = "You can teach a zone its states from examples, and watch for one of them: see `framelore teach`."
+TEACH = "You can teach a zone its states from examples, and watch for one of them."
 MAX_SHORTENED = 20
 """The words of the longest watch for which a nearest wording is sought."""
 NEGATIONS = frozenset(("not", "n't", "no", "without", "never"))
@@ -86,7 +86,7 @@ def _obstacle(text: str, names: Names, parse: Parse) -> str | None:
         "I can't tell who is speaking unless known, or what is not said. For writing, use an exact search.": is_heard,
         "Of all sounds I make out only speech.": has("sound"),
         f"The zone {zone} has been taught only {tell_list(states)}.": zone,
-        f"I know nobody called “{stranger}”. `framelore name` teaches a name.": stranger,
+        f"I know nobody called “{stranger}”. Give someone that name first.": stranger,
         f"I don't know the word “{unknown}”.": unknown,
         f"A watch can't check “{has('sequence')}” in that way.": has("sequence"),
         f"A picture can't settle “{unseen}”.": unseen,

@@ -110,7 +110,7 @@ class WatchReader:
         )
         if places:
             zones = f"The zones are {tell_list(self.names.zones)}." if self.names.zones else "No stream has a zone."
-            raise Unread(f"There is no zone or stream called “{places[0]}”. {zones} Add one under streams.NAME.zones.")
+            raise Unread(f"There is no zone or stream called “{places[0]}”. {zones} Draw one first.")
         return found
 
     def _check(self, subject: Subject, kind: ConditionKind) -> None:

@@ -162,7 +162,7 @@ async def _check(scope: Scope, asked: Tracks) -> None:
         if unknown := next((name for name in given if name and name not in accepted), None):
             raise InputError(f"{key}: {unknown[:80]!r} is not one of: {', '.join(sorted(known)) or 'none'}.")
     if not any("sightings" in one.stages for one in own):
-        raise InputError("Nothing is tracked here: the stage sightings is switched off.")
+        raise InputError("Nothing is tracked here: tracking is switched off.")
     for label in asked.labels:
         if all(one.labels is not None and label not in one.labels for one in own):
             raise InputError(f"labels: {label} is not tracked here.")

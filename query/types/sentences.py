@@ -15,6 +15,17 @@ from framelore.memory.types.window import Extent
 
 MAX_WORDS = 50
 MAX_SUMMARY_WORDS = 120
+GAP_REASONS = {
+    "offline": "the stream was offline",
+    "paused": "the stream was paused",
+    "shed": "the machine could not keep up",
+    "failed": "it could not be analysed",
+    "other_track": "another sound track was not listened to",
+    "subtitles_only": "there were only subtitles",
+    "expired": "it has expired",
+    "forgotten": "it was forgotten",
+    "waiting": "it is yet to be analysed",
+}
 MAX_LISTED = 6
 """More items than this make a sentence hard to take in. The rest are in `rows`."""
 DAYS_BY_NAME = 6
@@ -90,3 +101,8 @@ def shorten(text: str, most_words: int) -> str:
 def with_note(text: str, note: str) -> str:
     """A long answer is cut at its end, which would take the note."""
     return f"{shorten(text, MAX_WORDS - len(note.split()))} {note}"
+
+
+def tell_gap(reason: str | None) -> str:
+    """Why a time was not watched."""
+    return GAP_REASONS.get(reason or "", "it was not watched")

@@ -27,8 +27,8 @@ def tell_understanding(condition: Condition, watch: WatchSettings, settings: Set
     if condition.kind in get_args(ChangeKind):
         parts.append("That takes a fixed camera. Whatever is like a bag or a parcel counts.")
     if condition.kind == "shows":
-        judge = "the served model" if condition.served else "the embedder and a vision model"
-        parts.append(f"This is judged from key frames by {judge}, which can miss what is small or brief.")
+        judge = "the served model" if condition.served else "the built-in models"
+        parts.append(f"This is judged from still pictures by {judge}, which can miss what is small or brief.")
     for old, renamed in condition.binding.zones.items():
         parts += [f"On {settings.title(on)}, the zone {old} is now called {new}." for on, new in renamed.items()]
     if condition.hours:

@@ -15,16 +15,16 @@ def obstacle(condition: Condition, settings: StreamSettings) -> str | None:
         return None
     if condition.kind in get_args(SpeechKind):
         stages = {"speech", "screen_text"} if condition.kind == "exact" else {"speech"}
-        return "the stage speech is switched off" if stages.isdisjoint(settings.stages) else None
+        return "speech is not listened to" if stages.isdisjoint(settings.stages) else None
     if condition.kind == "shows" and settings.stages.isdisjoint(("key_frames", "captions")):
-        return "the stage key_frames is switched off"
+        return "no pictures are kept"
     if condition.served and settings.local:
-        return "nothing may be sent to a model server (local)"
+        return "nothing may be sent to a model server"
     if condition.subjects and "sightings" not in settings.stages:
-        return "the stage sightings is switched off"
+        return "tracking is switched off"
     # A thing is left or taken only where a person was.
     needed = [["person"]] if condition.kind in get_args(ChangeKind) else []
     for labels in (*needed, *(own for subject in condition.subjects for own in (subject.labels, subject.place_labels))):
         if labels and settings.labels is not None and settings.labels.isdisjoint(labels):
-            return f"labels leaves out {labels[0]}"
+            return f"no {labels[0]} is tracked"
     return None

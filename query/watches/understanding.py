@@ -158,7 +158,7 @@ def _check_streams(condition: Condition, resources: Resources, known: list[str])
         name, reason = next(iter(hindered.items()))
         raise InputError(f"On {settings.title(name)}, {reason}. Change that, or watch another stream.")
     if not candidates and by_default:
-        raise InputError(f"On every stream, {by_default}. Change that under defaults.")
+        raise InputError(f"On every stream, {by_default}.")
     notes = [f"Not on {settings.title(name)}, where {reason}." for name, reason in hindered.items()]
     if unknown := [name for name in condition.streams if name not in known]:
         notes.append(f"There is no stream {tell_list(unknown, 'or')} yet.")

@@ -2,7 +2,7 @@
 
 from contextlib import AbstractAsyncContextManager, nullcontext
 from datetime import UTC, datetime
-from typing import Self
+from typing import Any, Literal, Self
 
 from fastapi import APIRouter
 from pydantic import BaseModel, Field, model_validator
@@ -41,6 +41,9 @@ class StreamChange(_Stored):
     """Any key of a stream's settings may stand beside these."""
 
     paused: bool | None = None
+    before: dict[Literal["zones", "lines", "masks"], Any] | None = Field(
+        None, description="As they were last read. If one has changed since, nothing is changed, and the reply is 409"
+    )
     kept: bool | None = Field(None, description="Nothing of it is deleted for its age")
 
 
@@ -109,8 +112,8 @@ def stream_routes(service: Service) -> APIRouter:
 
     @router.get("")
     async def streams(paging: Paged) -> Page[StreamRow]:
-        extents = await store.extents()
-        return paging.of([await row(name, extents.get(name)) for name in sorted({*extents, *registry.names()})])
+        names, extents = sorted((await registry.naming()).taken), await store.extents()
+        return paging.of([await row(name, extents.get(name)) for name in names])
 
     @router.post("", status_code=201)
     async def add(body: NewStream) -> StreamRow:
@@ -129,7 +132,9 @@ def stream_routes(service: Service) -> APIRouter:
         extent = (await store.extents()).get(name)
         if body.model_extra:
             async with rezoning(body):
-                await registry.change(name, body.model_extra)
+                await registry.change(
+                    name, body.model_extra, {str(key): one for key, one in (body.before or {}).items()}
+                )
             service.watches.reconsider()
         if body.kept is not None:
             if not (

@@ -29,21 +29,25 @@ def upload_routes(service: Service) -> APIRouter:
         return UploadList(items=page.items, next=page.next, room=await asyncio.to_thread(uploads.folder.room))
 
     @router.put("/{name}", status_code=202, openapi_extra={"requestBody": FILE_BODY})
-    async def upload(name: str, request: Request, afterwards: BackgroundTasks) -> Upload:
-        """The body is a recording. It is replayed into a new stream of that name, after the reply."""
+    async def upload(
+        name: str, request: Request, afterwards: BackgroundTasks, title: str | None = None, hold: bool = False
+    ) -> Upload:
+        """The body is a recording. It is replayed into a new stream after the reply or, with `hold`, when asked to."""
         try:
-            received = await uploads.receive(name, int(request.headers.get("content-length", 0)), request.stream())
+            size = int(request.headers.get("content-length", 0))
+            received = await uploads.receive(name, size, request.stream(), title, hold)
         except NoRoom as error:
             raise HTTPException(413, str(error)) from None
         except ClientDisconnect:
             raise InputError("The upload was cut off.") from None
-        afterwards.add_task(uploads.replay, received)
+        if not hold:
+            afterwards.add_task(uploads.replay, received)
         return received
 
     @router.post("/{name}/replay", status_code=202)
-    async def go_on(name: str, afterwards: BackgroundTasks) -> Upload:
-        """Finish a replay that was stopped by a restart, or failed."""
-        waiting = await uploads.resume(name)
+    async def go_on(name: str, afterwards: BackgroundTasks, again: bool = False) -> Upload:
+        """Begin one that is held, or finish one that was stopped. With `again`, what it stored is deleted first."""
+        waiting = await (uploads.restart(name, service.forgetter.clear) if again else uploads.resume(name))
         afterwards.add_task(uploads.replay, waiting)
         return waiting
 

@@ -112,7 +112,7 @@ async def test_a_mistaken_lesson_is_refused_with_its_cause(tmp_path, story):
             ("open", [7], {"zone": "door"}, "no zone named 'door'. Its zones are: gate"),
             ("open", [7], {"stream": "shed"}, "no stream named 'shed'"),
             ("open", [7, 500], {}, "ends at 46"),
-            ("open", [7, "2001-01-01T00:00:00Z"], {}, "no picture of yard is held"),
+            ("open", [7, "2001-01-01T00:00:00Z"], {}, "no picture is held"),
             ("open", [7, 16], {}, "looks the same at 16 s as at 1 s"),
             ("unknown", [7], {}, "Choose another name"),
             ("{{x}}", [7], {}, "a name has"),
