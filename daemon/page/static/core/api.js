@@ -1,5 +1,7 @@
 // Requests to the daemon. Every address is relative to the page, which a proxy may serve under a prefix.
 
+import { plainCause } from "./words.js";
+
 const MAX_PAGE = 1000;
 const READING_POSTS = /\/api\/(ask|search|session|watches\/test)$/;
 
@@ -27,7 +29,7 @@ export class Refusal extends Error {
 
 function causeIn(body) {
   try {
-    return JSON.parse(body).error;
+    return plainCause(JSON.parse(body).error);
   } catch {
     // A proxy answered, with a page of its own.
     return null;

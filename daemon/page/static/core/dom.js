@@ -1,7 +1,7 @@
 // Builds elements. A string is only ever text: nothing here parses markup.
 
 const SVG = "http://www.w3.org/2000/svg";
-const SVG_TAGS = new Set(["svg", "path", "polygon"]);
+const SVG_TAGS = new Set(["svg", "path", "polygon", "polyline"]);
 const PROPERTIES = new Set(["value", "checked", "srcObject", "muted"]);
 
 /** h("a#id.one.two", {href, onclick, style: {…}}, …children). The attributes may be left out. */

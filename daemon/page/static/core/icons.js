@@ -32,6 +32,7 @@ const PATHS = {
   right: "M9.5 6l6 6-6 6",
   edit: "M4 20l1-4.5L16.5 4 20 7.5 8.5 19zM14 6.5l3.5 3.5",
   remove: "M4 7h16M9 7V4h6v3M6 7l1 13h10l1-13",
+  forget: "M9 20h11M9 20l-5-5L14 5l6 6-9 9M9 10l6 6",
   again: "M4 12a8 8 0 1 0 2.5-5.8L4 8.5M4 4v4.5h4.5",
   fit: "M4 9V4h5M15 4h5v5M20 15v5h-5M9 20H4v-5",
   warning: "M12 4l9.5 16h-19zM12 10v4.5M12 17.3v.1",

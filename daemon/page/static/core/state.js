@@ -14,7 +14,7 @@ export const on = (type, listener, signal) =>
 export const streamNamed = (name) => state.streams.find((stream) => stream.name === name);
 export const uploadNamed = (name) => state.uploads.find((upload) => upload.name === name);
 /** What a stream is called on the screen. */
-export const titleOf = (name) => (streamNamed(name) ?? uploadNamed(name))?.title ?? name;
+export const titleOf = (name) => streamNamed(name)?.title ?? name;
 
 let asked = 0;
 let applied = 0;
@@ -56,14 +56,15 @@ export async function keepCurrent() {
 }
 
 /** A name that the daemon takes, made from any words, and not among those taken. */
-export function freeName(words, taken = [...state.streams, ...state.uploads].map((one) => one.name)) {
+export function freeName(words, taken = state.streams.flatMap((one) => [one.name, one.title])) {
   const plain = words
     .normalize("NFKD")
     .replace(/\p{M}/gu, "")
     .replace(/[^A-Za-z0-9_]+/g, "-");
   const base = plain.slice(0, 48).replace(/^[-_]+|-+$/g, "") || "unnamed";
-  const used = new Set(taken.map((name) => name.toLowerCase()));
+  const key = (name) => name.toLowerCase().replace(/[\s_-]+/g, " ");
+  const used = new Set(taken.map(key));
   let name = base;
-  for (let number = 2; used.has(name.toLowerCase()); number++) name = `${base}-${number}`;
+  for (let number = 2; used.has(key(name)); number++) name = `${base}-${number}`;
   return name;
 }

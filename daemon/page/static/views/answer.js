@@ -5,6 +5,7 @@ import { evidenceList, thumbnail } from "../core/evidence.js";
 import { clock, counted, joined, length, moment, offset, sentence, toSeconds } from "../core/format.js";
 import { titleOf } from "../core/state.js";
 import { button, notice, waiting } from "../core/widgets.js";
+import { gapReason, methodName, plainCause } from "../core/words.js";
 
 const SHOWN_EVIDENCE = 6;
 const SHOWN_GAPS = 3;
@@ -20,7 +21,7 @@ export function reply({ answer, steps, stop }, again) {
   }
   if (answer.status === "error") {
     return [
-      notice("bad", answer.error ?? answer.answer),
+      notice("bad", plainCause(answer.error ?? answer.answer)),
       h(
         "div.actions",
         button("Ask again", () => void again(), { icon: "again", kind: "small" }),
@@ -32,7 +33,7 @@ export function reply({ answer, steps, stop }, again) {
   return [
     h("p.answer", { dir: "auto" }, answer.status === "unknown" && h("span.badge", "Not known"), answer.answer),
     gaps.length > 0 && missed(gaps),
-    degraded && notice("warn", `A built-in model stood in for the served one: ${degraded.join("; ")}`),
+    degraded && notice("warn", `A built-in model stood in for the connected one. ${[...new Set(degraded.map(plainCause))].join(" ")}`),
     evidence.length > 0 && evidenceList(evidence.slice(0, SHOWN_EVIDENCE)),
     rest.length > 0 && h("details", h("summary", counted(rest.length, "more moment")), evidenceList(rest)),
     rows?.length > 1 &&
@@ -50,20 +51,17 @@ export function reply({ answer, steps, stop }, again) {
 
 function missed(gaps) {
   const told = gaps.slice(0, SHOWN_GAPS).map(({ stream, sense, start, end, reason }) => {
-    return `no ${sense} on ${titleOf(stream)} for ${length(toSeconds(end) - toSeconds(start))} from ${moment(stream, start)} (${reason})`;
+    const when = `for ${length(toSeconds(end) - toSeconds(start))} from ${moment(stream, start)}`;
+    return `Nothing was ${sense === "sight" ? "seen" : "heard"} on ${titleOf(stream)} ${when}: ${gapReason(reason)}. `;
   });
-  return notice(
-    "warn",
-    `There was ${told.join("; ")}`,
-    gaps.length > SHOWN_GAPS && `; and ${counted(gaps.length - SHOWN_GAPS, "more gap")}`,
-    ".",
-  );
+  return notice("warn", told, gaps.length > SHOWN_GAPS && `And ${counted(gaps.length - SHOWN_GAPS, "more gap")}.`);
 }
 
 function table(rows) {
   const keys = [...new Set(rows.flatMap(Object.keys))];
   const cell = (key, value) => {
     if (value == null) return "";
+    if (key === "stream" || key === "subject") return titleOf(value);
     if (typeof value === "number" && key === "offset") return offset(value);
     if (typeof value === "number" && key === "duration") return length(value);
     if (/^\d{4}-\d\d-\d\dT\S+$/.test(value)) return clock(value);
@@ -110,7 +108,7 @@ function drawnOnce(one) {
 
 function how({ steps, plan, method, frames_used: frames, seconds }) {
   const cost = joined(
-    `Method: ${method}`,
+    methodName(method),
     frames > 0 && `${counted(frames, "frame")} looked at`,
     seconds < 0.1 ? "under 0.1 s" : length(seconds),
   );
@@ -119,7 +117,7 @@ function how({ steps, plan, method, frames_used: frames, seconds }) {
     h("summary", "How I found this"),
     h(
       "ol.steps",
-      plan && h("li", "Read the question as: ", h("span.muted", inWords({ ...plan, text: null }))),
+      plan && h("li", "Read the question as: ", h("span.muted", inWords({ ...plan, text: null, streams: plan.streams?.map(titleOf) }))),
       steps?.map(step),
     ),
     h("small.muted", cost),

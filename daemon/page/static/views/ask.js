@@ -5,6 +5,7 @@ import { on, state, streamNamed, titleOf } from "../core/state.js";
 import { button, empty, heading, streamPicker } from "../core/widgets.js";
 import { reply } from "./answer.js";
 import { conversation, draft, pose, restartConversation } from "./conversation.js";
+import { answeredBy } from "./managing/models.js";
 import { unfinishedNotices } from "./unfinished.js";
 
 const EXAMPLES = ["What happened?", "Is anyone there?", "How many people came by?", "What was talked about?"];
@@ -99,6 +100,7 @@ export function askView(params, signal) {
         input,
         button("Send", null, { icon: "up", kind: "primary bare" }),
       ),
+      answeredBy(stream, signal),
     ),
   );
 }

@@ -11,14 +11,17 @@ import { streamNamed } from "../core/state.js";
 import { check, empty, heading, streamPicker, tabs } from "../core/widgets.js";
 import { openEntity } from "./entity.js";
 import { graph } from "./graph.js";
+import { corrections } from "./managing/corrections.js";
 
 const PAGE = 300;
+const TABS = { "": "Gallery", graph: "Graph", corrections: "Corrections" };
 
 export function entitiesView(params, signal) {
   const stream = streamNamed(params.stream)?.name;
   const picker = streamPicker(stream, signal);
+  if (params.tab === "corrections") return h("div.stack", heading("Entities"), tabs("entities", params, TABS), corrections(signal));
   const body = params.tab === "graph" ? graph(stream, signal) : gallery(stream, !!params.mentioned, signal);
-  return h("div.stack", heading("Entities", picker), tabs("entities", params, { "": "Gallery", graph: "Graph" }), body);
+  return h("div.stack", heading("Entities", picker), tabs("entities", params, TABS), body);
 }
 
 function gallery(stream, mentioned, signal) {

@@ -1,14 +1,16 @@
 // One entity's history, and the ways to put it right.
 
-import { get, path, send } from "../core/api.js";
+import { all, get, path, send } from "../core/api.js";
 import { confirmed, dialog, toast } from "../core/dialogs.js";
 import { fill, h } from "../core/dom.js";
 import { place, shot, thumbnail } from "../core/evidence.js";
 import { follow } from "../core/follow.js";
 import { counted, joined, length, sentence, times } from "../core/format.js";
 import { play } from "../core/player.js";
-import { state } from "../core/state.js";
+import { state, titleOf } from "../core/state.js";
 import { button, field, form, loaded } from "../core/widgets.js";
+import { correctionList } from "./managing/corrections.js";
+import { forgetEntity } from "./managing/forgetting.js";
 
 const ORIGINS = { speech: "said", caption: "described", track: "tracked" };
 const MAX_CANDIDATES = 1000;
@@ -18,11 +20,16 @@ export function openEntity(id) {
   const box = dialog("Entity", body, "entity-box");
   const closed = new AbortController();
   box.addEventListener("close", () => closed.abort());
-  const reload = follow(body, () => get(path`api/entities/${id}`), render, closed.signal);
+  const reload = follow(body, read, render, closed.signal);
+
+  async function read() {
+    const entity = await get(path`api/entities/${id}`);
+    return { ...entity, corrections: await all("api/corrections", { entity: entity.id }) };
+  }
 
   function render(entity) {
     fill(box.querySelector("h2"), (box.ariaLabel = entity.name));
-    return [portrait(entity, changed), sightings(entity, changed), facts(entity)];
+    return [portrait(entity, changed), sightings(entity, changed), corrected(entity, box), facts(entity)];
   }
 
   /** `next` is the entity to show from now on, or null where none is left. */
@@ -66,6 +73,7 @@ function portrait(entity, changed) {
       h(
         "div.actions.admin",
         button("Merge with another…", () => merge(entity, changed), { kind: "small" }),
+        button("Forget…", () => forgetEntity(entity), { icon: "forget", kind: "small" }),
       ),
     ),
   );
@@ -73,7 +81,7 @@ function portrait(entity, changed) {
 
 function merge(entity, changed) {
   async function into(other) {
-    const text = `All that is known of ${entity.name} becomes part of ${other.text}.`;
+    const text = `All that is known of ${entity.name} becomes part of ${other.name}.`;
     if (!(await confirmed("Merge these two?", text, "Merge"))) return;
     try {
       const merged = await send("POST", path`api/entities/${entity.id}/merge`, { into: other.id });
@@ -91,17 +99,15 @@ function merge(entity, changed) {
   const filter = h("input", { type: "search", "aria-label": "Filter", placeholder: "Filter by name", oninput: sift });
   const box = dialog(`Which is the same as ${entity.name}?`, [filter, list], "entity-box");
   loaded(list, async () => {
-    const { items } = await get("api/entities", { mentioned: true, limit: MAX_CANDIDATES });
-    const likeness = (one) => 2 * entity.resembles.some(({ id }) => id === one.id) + (one.label === entity.label);
-    const others = items.filter((one) => one.id !== entity.id).sort((a, b) => likeness(b) - likeness(a));
+    const { items: others } = await get(path`api/entities/${entity.id}/candidates`, { limit: MAX_CANDIDATES });
     const choice = (one) =>
       h(
         "button.entity",
         { onclick: () => into(one) },
         thumbnail(one.frame, "ask"),
-        h("span.words", h("strong", one.text)),
+        h("span.words", h("strong", { dir: "auto" }, one.name)),
       );
-    return others.length ? others.map(choice) : h("p.muted", "There is no other entity.");
+    return others.length ? others.map(choice) : h("p.muted", "There is no other of its kind.");
   });
 }
 
@@ -113,7 +119,7 @@ function sightings(entity, changed) {
     await changed(`Split off as ${made.name}.`);
   }
   async function markWrong() {
-    const text = "It will no longer be counted, or be given as evidence.";
+    const text = "It will no longer be counted, or be given as evidence. You can undo that under Corrections.";
     if (!(await confirmed(`Mark ${counted(chosen.size, "sighting")} as wrong?`, text, "Mark as wrong"))) return;
     for (const id of chosen) await send("DELETE", path`api/sightings/${id}`);
     await changed("Marked as wrong.", chosen.size < entity.total ? entity.id : null);
@@ -143,7 +149,7 @@ function sightings(entity, changed) {
       h(
         "label.check",
         pick,
-        h("small", joined(state.streams.length > 1 && sighting.stream, length(sighting.duration), sighting.scenery && "scenery")),
+        h("small", joined(state.streams.length > 1 && titleOf(sighting.stream), length(sighting.duration), sighting.scenery && "scenery")),
       ),
     );
   }
@@ -154,6 +160,12 @@ function sightings(entity, changed) {
     h("div.actions", h("h3.grow", title), h("div.actions.admin", splitting, marking)),
     h("ul.sightings", entity.sightings.map(item)),
   );
+}
+
+function corrected({ corrections }, box) {
+  // An entity that was only split off goes when that is undone.
+  const list = correctionList(corrections, ({ kind }) => kind === "split" && box.close());
+  return corrections.length > 0 && h("section", h("h3", "Your corrections"), list);
 }
 
 function facts(entity) {

@@ -6,20 +6,9 @@ import { counted, joined, length, moment, sentence, toSeconds } from "../core/fo
 import { clipFrom } from "../core/player.js";
 import { state, titleOf } from "../core/state.js";
 import { button, notice } from "../core/widgets.js";
+import { gapReason } from "../core/words.js";
 
 const SHOWN_SCENES = 6;
-const REASONS = {
-  offline: "the stream was offline",
-  paused: "the stream was paused",
-  shed: "the machine could not keep up",
-  failed: "a model failed",
-  expired: "the footage had expired",
-  forgotten: "it was forgotten",
-  other_track: "another sound track was not listened to",
-  subtitles_only: "there were only subtitles",
-  moving_camera: "the camera moved, or the film is edited",
-  no_background: "no background was kept",
-};
 
 export function episodes(items) {
   const entries = items.filter((item) => item.kind === "episode").map((item) => ({ ...item, scenes: [] }));
@@ -80,7 +69,7 @@ function addGap(entries, item) {
 }
 
 function gap({ stream, senses, reason, duration }) {
-  const when = `${state.streams.length > 1 ? ` on ${titleOf(stream)}` : ""} for ${length(duration)}: ${REASONS[reason] ?? reason}.`;
+  const when = `${state.streams.length > 1 ? ` on ${titleOf(stream)}` : ""} for ${length(duration)}: ${gapReason(reason)}.`;
   if (senses[0] === "activity")
     return h("p.muted", `Unnamed motion, and things left or taken, could not be seen${when}`);
   const missing = senses

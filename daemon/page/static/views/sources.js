@@ -5,8 +5,9 @@ import { dialog } from "../core/dialogs.js";
 import { h } from "../core/dom.js";
 import { icon } from "../core/icons.js";
 import { go } from "../core/route.js";
-import { freeName, refresh } from "../core/state.js";
-import { NAME_RULE, button, field, form } from "../core/widgets.js";
+import { refresh } from "../core/state.js";
+import { button, check, field, form } from "../core/widgets.js";
+import { titleInput, urlInput } from "./managing/editing.js";
 import { share } from "./sharing.js";
 import { upload } from "./uploading.js";
 
@@ -43,24 +44,12 @@ const card = (name, title, text, ...body) =>
   h("section.card.source", h("span.emblem", icon(name)), h("h2", title), h("p.muted", text), body);
 
 function byAddress(open) {
-  async function submit({ url, name }) {
-    // Only the host: the rest of an address may hold a password or a stream key.
-    const host = url
-      .trim()
-      .replace(/^\w+:\/\/(.*@)?|^.*$/, "")
-      .match(/^[\w.-]*/)[0];
-    const made = await send("POST", "api/streams", { name: name || freeName(host || "stream"), url: url.trim() });
+  async function submit({ url, title }) {
+    const made = await send("POST", "api/streams", { url: url.trim(), ...(title.trim() && { title }) });
     await open(made.name);
   }
-  const address = h("input", {
-    name: "url",
-    required: true,
-    inputmode: "url",
-    spellcheck: "false",
-    autocapitalize: "off",
-    placeholder: "rtsp://camera.local/stream",
-  });
-  const name = h("input", { name: "name", placeholder: "Optional", ...NAME_RULE });
+  const address = urlInput({ required: true, placeholder: "rtsp://camera.local/stream" });
+  const name = titleInput({ placeholder: "Optional, such as Front door" });
   return card(
     "link",
     "Paste a URL",
@@ -70,8 +59,9 @@ function byAddress(open) {
 }
 
 function byUpload(done) {
+  const hold = check("Let me mask parts of it first");
   function take(files) {
-    for (const file of files) upload(file);
+    for (const file of files) upload(file, hold.querySelector("input").checked);
     input.value = "";
     done();
   }
@@ -97,6 +87,7 @@ function byUpload(done) {
     "upload",
     "Upload a recording",
     "Video or sound. Once it is sent, you can close this tab.",
+    hold,
     target,
   );
 }

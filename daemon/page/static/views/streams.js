@@ -9,6 +9,10 @@ import { icon } from "../core/icons.js";
 import { href } from "../core/route.js";
 import { on, refresh, state, streamNamed, uploadNamed } from "../core/state.js";
 import { button, empty, heading, notice } from "../core/widgets.js";
+import { plainCause } from "../core/words.js";
+import { editStream } from "./managing/editing.js";
+import { forgetTime } from "./managing/forgetting.js";
+import { watchAgain } from "./managing/replaying.js";
 import { monitor } from "./monitor.js";
 import { share, sharedAs, shares, stopSharing } from "./sharing.js";
 import { addStream, firstRun } from "./sources.js";
@@ -33,7 +37,7 @@ export function streamsView(params, signal) {
       "a.tile",
       { ...link, "data-keep": stream.name },
       thumbnails.get(key),
-      h("span", h("strong", stream.name), badge(stream)),
+      h("span", h("strong", { dir: "auto" }, stream.title), badge(stream)),
     );
   }
 
@@ -44,14 +48,14 @@ export function streamsView(params, signal) {
     name = chosen?.name;
     refill(
       strip,
-      [name, streams.map((one) => [one.name, one.state, !one.start, !one.unfinished])],
+      [name, streams.map((one) => [one.name, one.title, one.state, !one.start, !one.unfinished])],
       () => streams.length > 1 && streams.map(tile),
     );
     const due = streams.filter((one) => one.deletions.length);
     deletions.hidden = !due.length;
     refill(
       deletions,
-      due.map((one) => [one.name, deletionText(one)]),
+      due.map((one) => [one.title, deletionText(one)]),
       () => due.map(deletionNotice),
     );
     refill(root, [name], () => {
@@ -83,7 +87,7 @@ export function streamsView(params, signal) {
 }
 
 function deletionText({ deletions }) {
-  return deletions.map(({ kind, at }) => `Its old ${kind} will be deleted at ${clock(at, "short")}. `).join("");
+  return deletions.map(({ kind, at }) => `Its old ${kind === "frames" ? "pictures" : kind} will be deleted at ${clock(at, "short")}. `).join("");
 }
 
 function deletionNotice(stream) {
@@ -92,10 +96,11 @@ function deletionNotice(stream) {
     await refresh();
   }
   const stop = button("Keep everything", keep, { kind: "small admin" });
-  return notice("warn", h("strong", `A deletion by age waits on ${stream.name}. `), deletionText(stream), stop);
+  return notice("warn", h("strong", `A deletion by age waits on ${stream.title}. `), deletionText(stream), stop);
 }
 
 function badge(stream) {
+  if (!stream.live && !stream.start) return h("span.badge.paused", "Not watched yet");
   if (stream.unfinished && !stream.live) return h("span.badge.paused", "Partly watched");
   return stream.live ? h(`span.badge.dot.${stream.state}`, sentence(stream.state)) : h("span.badge", "Recording");
 }
@@ -103,27 +108,28 @@ function badge(stream) {
 function focus(name, signal) {
   const [head, trouble] = [h("div.card-head"), h("div")];
   const words = transcript(name, signal);
+  const shown = monitor(name, signal, words);
 
   function draw() {
     const stream = streamNamed(name);
     if (!stream) return;
-    const key = [!stream.unfinished, stream.state, stream.live, stream.added, !uploadNamed(name), shares.has(name)];
-    refill(head, key, () => [h("h2", name), badge(stream), h("span.grow"), h("div.actions", tools(stream))]);
+    const key = [stream.title, !stream.start, !stream.unfinished, stream.state, stream.live, stream.added, uploadNamed(name)?.state, shares.has(name)];
+    refill(head, key, () => [h("h2", { dir: "auto" }, stream.title), badge(stream), h("span.grow"), h("div.actions.tools", tools(stream, shown.time))]);
     refill(
       trouble,
       stream.error,
       () =>
         stream.error &&
-        notice("bad", h("strong", "This stream is down, and is being tried again. "), sentence(stream.error)),
+        notice("bad", h("strong", "This stream is down, and is being tried again. "), sentence(plainCause(stream.error))),
     );
   }
 
   for (const news of ["streams", "tray"]) on(news, draw, signal);
   draw();
-  return h("div.focus", h("section.card.flush", head, trouble, unfinishedNotices(name, signal), monitor(name, signal, words)), words.element);
+  return h("div.focus", h("section.card.flush", head, trouble, unfinishedNotices(name, signal), shown.elements), words.element);
 }
 
-function tools({ name, state: phase, added, live }) {
+function tools({ name, title, state: phase, added, live, start }, shownTime) {
   const address = path`api/streams/${name}`;
   const paused = phase === "paused";
   async function pause() {
@@ -132,7 +138,7 @@ function tools({ name, state: phase, added, live }) {
     await refresh();
   }
   async function remove() {
-    if (!(await confirmed(`Remove ${name}?`, "It is no longer watched. Its memory and clips stay.", "Remove"))) return;
+    if (!(await confirmed(`Remove ${title}?`, "It is no longer watched. Its memory and clips stay.", "Remove"))) return;
     stopSharing(name);
     await send("DELETE", address);
     await refresh();
@@ -154,6 +160,11 @@ function tools({ name, state: phase, added, live }) {
         kind: "quiet bare admin",
         "data-keep": "pause",
       }),
+    button("Edit", () => editStream(name), { icon: "edit", kind: "quiet bare admin" }),
+    ["done", "stopped", "failed"].includes(uploadNamed(name)?.state) &&
+      start &&
+      button("Watch again", () => watchAgain(name), { icon: "again", kind: "quiet bare admin" }),
+    start && button("Forget…", () => forgetTime(name, shownTime()), { icon: "forget", kind: "quiet bare admin" }),
     added && button("Remove", remove, { icon: "remove", kind: "quiet bare admin" }),
     uploadNamed(name) &&
       button("Delete the file", () => deleteUpload(name), { icon: "remove", kind: "quiet bare admin" }),

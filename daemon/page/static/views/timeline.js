@@ -13,6 +13,7 @@ import { button, check, empty, form, heading, streamPicker } from "../core/widge
 import { crossingCounts, readCrossings } from "./crossings.js";
 import { episodes } from "./episodes.js";
 import { histogram, readHistogram } from "./histogram.js";
+import { forgetTime } from "./managing/forgetting.js";
 import { unfinishedNotices } from "./unfinished.js";
 
 const PAGE = 200;
@@ -23,7 +24,8 @@ export function timelineView(params, signal) {
   const name = (streamNamed(params.stream) ?? (state.streams.length === 1 ? state.streams[0] : null))?.name;
   const body = params.q ? results(params, name, signal) : stretch(params, name, signal);
   const picker = streamPicker(name, signal, { day: "" });
-  return h("div.stack", heading("Timeline", picker), searchBar(params), unfinishedNotices(name, signal), body);
+  const forget = button("Forget…", () => forgetTime(name), { icon: "forget", kind: "quiet bare admin" });
+  return h("div.stack", heading("Timeline", picker, forget), searchBar(params), unfinishedNotices(name, signal), body);
 }
 
 function searchBar({ q, exact }) {

@@ -8,12 +8,14 @@ import { icon } from "../core/icons.js";
 import { href } from "../core/route.js";
 import { on, refresh, state, streamNamed, titleOf, uploadNamed } from "../core/state.js";
 import { button } from "../core/widgets.js";
+import { plainCause } from "../core/words.js";
 import { shares, stopSharing } from "./sharing.js";
 import { sending, unsent } from "./uploading.js";
 
 const WORDS = {
   queued: "Waiting to be sent",
   receiving: "Being sent",
+  held: "Waits for you to mask it",
   waiting: "Waiting to be watched",
   replaying: "Watching and listening",
   stopped: "Stopped before its end",
@@ -24,7 +26,7 @@ const IN_LINE = ["queued", "waiting"];
 const SHOWN_IN_LINE = 2;
 
 /** Of a damaged one that gave a stream, that stream's own notice tells. */
-const isOver = (upload) => upload.state === "done" || (upload.damaged && !!streamNamed(upload.name));
+const isOver = (upload) => upload.state === "done" || (upload.damaged && !!streamNamed(upload.name)?.start);
 
 export function tray() {
   const [shared, uploads] = [h("div.stack"), h("div.stack")];
@@ -67,7 +69,7 @@ export function tray() {
       const { bar, words } = meters.get(row.name);
       if (row.progress) bar.value = row.progress;
       const share = row.state === "replaying" ? `, ${Math.floor(row.progress * 100)}%` : "";
-      fill(words, row.words ?? sentence(row.error ?? WORDS[row.state] + share));
+      fill(words, row.words ?? sentence(row.error ? plainCause(row.error) : WORDS[row.state] + share));
     }
   }
 
@@ -83,7 +85,7 @@ function shareRow([name, { kind, media }]) {
     h("video", { srcObject: media, muted: true, autoplay: true, playsinline: true }),
     h(
       "div.grow",
-      h("a", { href: href("streams", { stream: name }) }, name),
+      h("a", { href: href("streams", { stream: name }) }, titleOf(name)),
       h("small", `You are sharing your ${kind}`),
     ),
     button("Stop sharing", () => stopSharing(name), { icon: "stop", kind: "small" }),
@@ -91,9 +93,10 @@ function shareRow([name, { kind, media }]) {
 }
 
 function uploadRow({ name, state: phase, damaged }, meters) {
-  const [bar, words] = [h("progress", { "aria-label": `Progress of ${name}` }), h("small")];
+  const [bar, words] = [h("progress", { "aria-label": `Progress of ${titleOf(name)}` }), h("small")];
   const halted = ["stopped", "failed", "unsent"].includes(phase);
   const local = sending.get(name) ?? unsent.get(name);
+  const [title, held] = [local?.title || titleOf(name), phase === "held"];
   const resume = local?.again ?? (() => send("POST", path`api/uploads/${name}/replay`));
   meters.set(name, { bar, words });
   return h(
@@ -101,13 +104,14 @@ function uploadRow({ name, state: phase, damaged }, meters) {
     h("span.emblem", icon(halted ? "warning" : "upload")),
     h(
       "div.grow",
-      h("a", { href: !local && href("streams", { stream: name }), dir: "auto" }, titleOf(name)),
+      h("a", { href: !local && href("streams", { stream: name }), dir: "auto" }, title),
       words,
-      !halted && !IN_LINE.includes(phase) && bar,
+      !halted && !held && !IN_LINE.includes(phase) && bar,
     ),
+    held && h("a.button.small.admin", { href: href("watches", { tab: "zones", stream: name }) }, "Draw masks"),
     halted && !damaged && button(local ? "Send again" : "Continue", resume, { kind: "small admin" }),
     phase !== "receiving" &&
-      button(`${halted && !local ? "Delete" : "Cancel"} ${name}`, local?.cancel ?? (() => deleteUpload(name)), {
+      button(`${halted && !local ? "Delete" : "Cancel"} ${title}`, local?.cancel ?? (() => deleteUpload(name)), {
         icon: "close",
         kind: "quiet bare admin",
       }),
@@ -117,7 +121,7 @@ function uploadRow({ name, state: phase, damaged }, meters) {
 export async function deleteUpload(name) {
   const rest = uploadNamed(name)?.state === "done" ? "" : ", and the rest of it is not watched";
   const text = `The uploaded file is deleted, so its clips no longer play${rest}. What is remembered of it stays.`;
-  if (!(await confirmed(`Delete the file of ${name}?`, text, "Delete"))) return;
+  if (!(await confirmed(`Delete the file of ${titleOf(name)}?`, text, "Delete"))) return;
   await send("DELETE", path`api/uploads/${name}`);
   await refresh();
 }

@@ -2,11 +2,11 @@
 
 import { Refusal, get, leave, path, url } from "../core/api.js";
 import { size } from "../core/format.js";
-import { freeName, refresh, state, tell } from "../core/state.js";
+import { freeName, refresh, state, tell, titleOf } from "../core/state.js";
 
-/** Those that wait or are being sent, by name: {sent, total, cancel}. */
+/** Those that wait or are being sent, by name: {title, sent, total, cancel}. */
 export const sending = new Map();
-/** Those that did not get through, by name: {error, again, cancel}. */
+/** Those that did not get through, by name: {title, error, again, cancel}. */
 export const unsent = new Map();
 
 // A browser has only six connections to a host, and the page needs some too.
@@ -15,11 +15,13 @@ let queue = Promise.resolve();
 addEventListener("beforeunload", (event) => sending.size && event.preventDefault());
 addEventListener("leave", () => sending.forEach((one) => one.cancel()));
 
-export function upload(file) {
-  const taken = [...state.streams, ...state.uploads].map(({ name }) => name);
-  const name = freeName(file.name.replace(/\.[^.]*$/, ""), [...taken, ...sending.keys(), ...unsent.keys()]);
+/** With `hold`, it is not watched until the user has drawn masks. */
+export function upload(file, hold) {
+  const taken = [...state.streams, ...state.uploads].flatMap(({ name }) => [name, titleOf(name)]);
+  const title = [...file.name.replace(/(?<=.)\.[^.]*$/, "").replace(/[\\/\p{Cc}]/gu, " ").trim()].slice(0, 80).join("");
+  const name = freeName(title, [...taken, ...sending.keys(), ...unsent.keys()]);
   const stopping = new AbortController();
-  const progress = { sent: 0, total: file.size, cancel };
+  const progress = { title, sent: 0, total: file.size, cancel };
 
   function cancel() {
     stopping.abort();
@@ -29,11 +31,11 @@ export function upload(file) {
 
   async function run() {
     if (stopping.signal.aborted) return;
-    const error = await put(file, name, progress, stopping.signal).catch((fault) => fault.message);
+    const error = await put(file, url(path`api/uploads/${name}`, { title, hold: hold || null }), progress, stopping.signal).catch((fault) => fault.message);
     await refresh().catch(() => {});
     if (stopping.signal.aborted) return;
     sending.delete(name);
-    if (error) unsent.set(name, { error, cancel, again: () => (cancel(), upload(file)) });
+    if (error) unsent.set(name, { title, error, cancel, again: () => (cancel(), upload(file, hold)) });
     tell("tray");
   }
 
@@ -42,7 +44,7 @@ export function upload(file) {
   queue = queue.then(run);
 }
 
-async function put(file, name, progress, signal) {
+async function put(file, address, progress, signal) {
   const { room } = await get("api/uploads", { limit: 1 }, signal);
   if (file.size > room) throw new Error(`It has ${size(file.size)}, and there is room for ${size(room)}.`);
   // fetch tells nothing of how much it has sent.
@@ -52,7 +54,7 @@ async function put(file, name, progress, signal) {
     tell("tray");
   };
   signal.addEventListener("abort", () => request.abort());
-  request.open("PUT", url(path`api/uploads/${name}`));
+  request.open("PUT", address);
   request.setRequestHeader("Content-Type", "application/octet-stream");
   request.send(file);
   await new Promise((ended) => (request.onloadend = ended));

@@ -1,21 +1,36 @@
 // The states of each zone, taught by the picture that is shown.
 
-import { get, path, poll, request, send, url } from "../core/api.js";
-import { toast } from "../core/dialogs.js";
-import { h, refill } from "../core/dom.js";
-import { thumbnail } from "../core/evidence.js";
-import { moment } from "../core/format.js";
-import { button, field, form, notice } from "../core/widgets.js";
+import { get, path, poll, request, send, url } from "../../core/api.js";
+import { toast } from "../../core/dialogs.js";
+import { h, refill } from "../../core/dom.js";
+import { thumbnail } from "../../core/evidence.js";
+import { moment } from "../../core/format.js";
+import { streamNamed } from "../../core/state.js";
+import { button, field, form, notice } from "../../core/widgets.js";
 
 const POLL_SECONDS = 5;
 
 export function teaching(stream, shownTime, signal) {
   const boxes = new Map();
+  const orphans = h("div.stack");
   let taught = [];
 
   async function reload() {
+    if (!streamNamed(stream)?.start) return;
     ({ items: taught } = await get("api/states", { stream }, signal));
     for (const zone of boxes.keys()) draw(zone);
+    const gone = taught.map(({ zone }) => zone).filter((zone) => !Object.hasOwn(streamNamed(stream)?.zones ?? {}, zone));
+    refill(orphans, gone, () => gone.map(orphan));
+  }
+
+  /** Examples are pictures that never expire, so those of a zone that was deleted must be in sight. */
+  function orphan(zone) {
+    const remove = () => send("DELETE", path`api/states/${stream}/${zone}`).then(reload);
+    return h(
+      "div.actions",
+      h("small.grow.muted", `What ${zone} was taught is kept, in case it is drawn again.`),
+      button(`Delete what ${zone} was taught`, remove, { icon: "remove", kind: "quiet bare admin" }),
+    );
   }
 
   function draw(zone) {
@@ -71,5 +86,5 @@ export function teaching(stream, shownTime, signal) {
   }
 
   poll(reload, POLL_SECONDS, signal);
-  return { of, reload };
+  return { of, reload, orphans, isTaught: (zone) => taught.some((one) => one.zone === zone) };
 }

@@ -1,7 +1,7 @@
-// Draws one polygon over a picture, by pointer or by keyboard. Corners are fractions of the picture.
+// Draws one polygon or line over a picture, by pointer or by keyboard. Corners are fractions of the picture.
 
-import { fill, h, percent, style } from "../core/dom.js";
-import { drawing, outline } from "../core/picture.js";
+import { fill, h, percent, style } from "../../core/dom.js";
+import { drawing, outline, wayMarks } from "../../core/picture.js";
 
 const MAX_CORNERS = 200;
 // A shorter drag is a click.
@@ -18,10 +18,12 @@ const rectangle = ([left, top], [right, bottom]) => [
   [left, bottom],
 ];
 
-export function sketch(initial, kind) {
+/** `directions()` gives the names of a line's two directions. */
+export function sketch(initial, kind, directions) {
+  const isLine = kind === "line";
   let corners = [...initial];
-  const [lines, handles] = [drawing(), h("div")];
-  const element = h("div.sketch", { onpointerdown: press }, lines, handles);
+  const [lines, ways, handles] = [drawing(), h("div"), h("div")];
+  const element = h("div.sketch", { onpointerdown: press }, lines, ways, handles);
 
   function pointAt({ clientX, clientY }) {
     const { left, top, width, height } = element.getBoundingClientRect();
@@ -29,7 +31,8 @@ export function sketch(initial, kind) {
   }
 
   function draw(focused) {
-    fill(lines, outline(corners, `${kind}.draft`));
+    fill(lines, outline(corners, kind, "draft"));
+    fill(ways, isLine && wayMarks(corners, directions()));
     if (handles.children.length !== corners.length) fill(handles, corners.map(handle));
     corners.forEach(([x, y], index) => style(handles.children[index], { left: percent(x), top: percent(y) }));
     handles.children[focused]?.focus({ preventScroll: true });
@@ -54,7 +57,7 @@ export function sketch(initial, kind) {
     put(index, first);
     drag(event, (point) => {
       if (index) return put(index, point);
-      corners = apart(first, point) > DRAG ? rectangle(first, point) : [first];
+      corners = apart(first, point) <= DRAG ? [first] : isLine ? [first, point] : rectangle(first, point);
       draw();
     });
   }
@@ -76,17 +79,18 @@ export function sketch(initial, kind) {
       draw(index);
       drag(event, (point) => put(index, point));
     };
-    return h("button.corner", { type: "button", "aria-label": `Corner ${index + 1}`, onkeydown, onpointerdown });
+    return h("button.corner", { type: "button", "aria-label": `${isLine ? "Point" : "Corner"} ${index + 1}`, onkeydown, onpointerdown });
   }
 
   /** In the middle of the longest side. With no shape yet, it begins one. */
   function grow() {
     if (corners.length >= MAX_CORNERS) return;
     if (corners.length < 2) {
-      corners = rectangle([0.3, 0.3], [0.7, 0.7]);
+      corners = isLine ? [[0.2, 0.7], [0.8, 0.7]] : rectangle([0.3, 0.3], [0.7, 0.7]);
       return draw(0);
     }
     const sides = corners.map((corner, index) => [corner, corners[(index + 1) % corners.length], index + 1]);
+    if (isLine) sides.pop();
     const [from, to, index] = sides.sort((a, b) => apart(b[0], b[1]) - apart(a[0], a[1]))[0];
     corners.splice(index, 0, within([(from[0] + to[0]) / 2, (from[1] + to[1]) / 2]));
     draw(index);
@@ -97,6 +101,11 @@ export function sketch(initial, kind) {
     draw();
   }
 
+  function reverse() {
+    corners.reverse();
+    draw();
+  }
+
   draw();
-  return { element, grow, clear, corners: () => corners };
+  return { element, draw, grow, clear, reverse, corners: () => corners };
 }
