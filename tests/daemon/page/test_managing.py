@@ -56,6 +56,7 @@ async def test_a_time_an_entity_and_a_stream_are_forgotten_as_previewed(chromium
         await expect(box.locator(".stretches li")).to_have_text([re.compile(r"0:(09|10) – 0:19")])
         await confirm.click()
         await expect(page.get_by_text("Nobody and nothing has been seen yet")).to_be_visible()
+        await expect(page.get_by_role("dialog")).to_have_count(0)
 
         await http.patch("/api/streams/yard", json={"title": "Anna's party"})
         await go(page, "Streams")
