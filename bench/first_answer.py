@@ -58,9 +58,10 @@ def measure(commit, pins=()):
         began, output = time.monotonic(), {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT, "text": True}
         with psutil.Popen(["make", "demo"], cwd=clone, env=fresh_environment(cache), **output) as make:
             for line in make.stdout:
-                print(f"{time.monotonic() - began:5.0f} s  {line}", end="", file=sys.stderr, flush=True)
+                spent = time.monotonic() - began, cpu_seconds(make)
+                print("{:5.0f} s {:5.0f} CPU s ".format(*spent), line, end="", file=sys.stderr, flush=True)
                 if line.startswith("A: ") and not first:
-                    first = time.monotonic() - began, cpu_seconds(make)
+                    first = spent
                     print(f"{commit}: the first answer after {first[0]:.0f} s and {first[1]:.0f} CPU s", flush=True)
         if make.returncode or not first:
             raise SystemExit(f"{commit}: the demo failed.")
