@@ -1,15 +1,17 @@
 """A time on the page is the time of what stands beside it."""
 
 import asyncio
-from datetime import datetime
+from datetime import UTC, datetime
 from types import SimpleNamespace
 
 from playwright.async_api import expect
 
 from framelore.daemon.connect import connect
+from framelore.memory.store.store import Store
 from tests.daemon.page.rig import BROWSER, STAGES, daemon, go, plays, press, small_camera, tab, uploads, workers
 from tests.daemon.replay.test_cards import replay, settings_in
 from tests.daemon.running import eventually, serving
+from tests.daemon.streams.test_events import T, sight
 from tests.daemon.streams.webrtc.rig import row
 from tests.daemon.yard import yard_data
 from tests.ingest.films import H264
@@ -82,3 +84,17 @@ async def test_a_removed_cameras_last_picture_is_its_last(chromium, tmp_path):
         await asyncio.sleep(2)
         shown = (await http.get("/api/streams/camera/view")).json()["time"]
         assert abs(seconds((await row(http, "camera"))["end"]) - seconds(shown)) < 1.5
+
+
+async def test_a_tab_that_is_left_open_dates_what_has_become_yesterday(chromium, tmp_path):
+    async with Store(tmp_path / "data", settings_in(tmp_path, STAGES)) as store:
+        await store.put([sight(T, T + 20, "moving"), sight(T + 20, T + 60, "fixed")])
+    async with (
+        daemon(tmp_path / "data", clock=lambda: T + 100) as http,
+        tab(chromium, f"{http.base_url}/#/timeline", timezone_id="UTC", locale="en-GB") as page,
+    ):
+        time, then = page.locator(".entries .time").first, datetime.fromtimestamp(T, UTC)
+        await page.clock.set_system_time(T + 100)
+        await expect(time).to_have_text(f"{then:%H:%M:%S}")
+        await page.clock.set_system_time(T + 86_400)
+        await expect(time).to_have_text(f"{then.day} {then:%b, %H:%M:%S}")

@@ -2,7 +2,7 @@
 
 import { Refusal, sleep } from "./api.js";
 import { fill, h, refill } from "./dom.js";
-import { on } from "./state.js";
+import { on, wording } from "./state.js";
 import { button, failure, waiting } from "./widgets.js";
 
 // A live stream changes the memory all the time. Reading it again takes at most about a tenth of that time.
@@ -40,7 +40,7 @@ export function follow(element, read, render, signal) {
       if (turn !== latest || signal.aborted) return;
       if (!asked && edited && element.contains(document.activeElement)) return;
       const open = [...element.querySelectorAll("details")].map((one) => one.open);
-      refill(element, [data], () => render(data));
+      refill(element, [data, wording()], () => render(data));
       element.querySelectorAll("details").forEach((one, index) => (one.open = open[index] ?? one.open));
       [drawn, edited] = [true, false];
     } catch (error) {

@@ -16,6 +16,11 @@ export const uploadNamed = (name) => state.uploads.find((upload) => upload.name 
 /** What a stream is called on the screen. */
 export const titleOf = (name) => streamNamed(name)?.title ?? name;
 
+/** What the words for a stream and a time depend on, besides the memory. "Today" has no date. */
+export const wording = () =>
+  JSON.stringify([new Date().toDateString(), state.streams.map(({ title, live, dated }) => [title, live, dated])]);
+
+let worded;
 let asked = 0;
 let applied = 0;
 
@@ -27,11 +32,12 @@ export async function refresh() {
   const streams = await all("api/streams");
   if (turn < applied) return;
   applied = turn;
-  const before = { ...state };
+  const before = { ...state, worded };
   Object.assign(state, { streams, uploads, memory, forgotten });
   tell("streams");
+  worded = wording();
   if (before.forgotten !== null && forgotten !== before.forgotten) tell("forgotten");
-  else if (memory !== before.memory) tell("changed", false);
+  else if (memory !== before.memory || worded !== before.worded) tell("changed", false);
 }
 
 export async function keepCurrent() {

@@ -2,7 +2,7 @@
 
 import { h } from "../core/dom.js";
 import { evidenceList, thumbnail } from "../core/evidence.js";
-import { clock, counted, joined, length, moment, offset, sentence, toSeconds } from "../core/format.js";
+import { counted, joined, length, moment, offset, sentence, toSeconds } from "../core/format.js";
 import { titleOf } from "../core/state.js";
 import { button, notice, waiting } from "../core/widgets.js";
 import { gapReason, methodName, plainCause } from "../core/words.js";
@@ -59,12 +59,13 @@ function missed(gaps) {
 
 function table(rows) {
   const keys = [...new Set(rows.flatMap(Object.keys))];
-  const cell = (key, value) => {
+  const cell = (key, value, stream) => {
     if (value == null) return "";
     if (key === "stream" || key === "subject") return titleOf(value);
     if (typeof value === "number" && key === "offset") return offset(value);
     if (typeof value === "number" && key === "duration") return length(value);
-    if (/^\d{4}-\d\d-\d\dT\S+$/.test(value)) return clock(value);
+    if (/^\d{4}-\d\d-\d\dT\S+$/.test(value)) return moment(stream, value);
+    if (key === "stream") return titleOf(value);
     return typeof value === "object" ? JSON.stringify(value) : String(value);
   };
   const head = h(
@@ -74,7 +75,7 @@ function table(rows) {
   const body = rows.map((row) =>
     h(
       "tr",
-      keys.map((key) => h("td", cell(key, row[key]))),
+      keys.map((key) => h("td", cell(key, row[key], row.stream))),
     ),
   );
   return h("div.scrolls", { tabindex: 0 }, h("table", h("thead", head), h("tbody", body)));

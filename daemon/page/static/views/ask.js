@@ -1,7 +1,8 @@
 // The conversation, and the box in which to ask.
 
 import { fill, h } from "../core/dom.js";
-import { on, state, streamNamed, titleOf } from "../core/state.js";
+import { onChange } from "../core/follow.js";
+import { on, state, streamNamed, titleOf, wording } from "../core/state.js";
 import { button, empty, heading, streamPicker } from "../core/widgets.js";
 import { reply } from "./answer.js";
 import { conversation, draft, pose, restartConversation } from "./conversation.js";
@@ -15,7 +16,7 @@ export function askView(params, signal) {
   const log = h("div.turns", { role: "log", "aria-label": "Conversation" });
   const elements = new Map();
 
-  function draw(turn) {
+  function draw(turn, scrolls = true) {
     if (!conversation.turns.includes(turn)) return;
     if (!elements.size) fill(log);
     if (!elements.has(turn)) {
@@ -34,7 +35,7 @@ export function askView(params, signal) {
       elements.get(turn),
       reply(turn, () => pose(turn.question, turn.stream)),
     );
-    if (turn === conversation.turns.at(-1))
+    if (scrolls && turn === conversation.turns.at(-1))
       requestAnimationFrame(() => log.lastChild?.scrollIntoView({ block: "start" }));
   }
 
@@ -50,7 +51,7 @@ export function askView(params, signal) {
         h("div.actions.centre", examples),
       ),
     );
-    conversation.turns.forEach(draw);
+    conversation.turns.forEach((turn) => draw(turn));
   }
 
   function restart() {
@@ -79,6 +80,12 @@ export function askView(params, signal) {
   // What is unfolded at the bottom would lie behind the question box.
   log.addEventListener("toggle", ({ target }) => target.open && target.scrollIntoView({ block: "nearest" }), true);
   on("turn", draw, signal);
+  let worded = wording();
+  onChange(() => {
+    if (worded === wording() || !elements.size) return;
+    worded = wording();
+    conversation.turns.forEach((turn) => draw(turn, false));
+  }, signal);
   begin();
   // On a phone, the keyboard would cover the conversation.
   if (matchMedia("(pointer: fine)").matches)
