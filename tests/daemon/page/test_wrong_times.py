@@ -56,7 +56,7 @@ async def test_a_cancelled_replay_says_how_far_it_was_watched(chromium, tmp_path
         await press(page, "Cancel yard")
         await press(page.get_by_role("dialog"), "Delete")
         await expect(page.locator(".card-head .badge")).to_have_text("Partly watched")
-        for view in ("Streams", "Ask", "Timeline"):
+        for view in ("Streams", "Timeline"):
             await go(page, view)
             await expect(page.locator("#view")).to_contain_text("yard has been watched only up to 0:1")
 

@@ -50,7 +50,7 @@ export function evidenceCard(item, options) {
   const about = h(
     "small",
     item.clip && icon("play"),
-    joined(quoted, place(item), !quoted && item.duration >= 1 && length(item.duration)),
+    joined(quoted, place(item), !quoted && item.duration >= 1 && length(item.duration).replaceAll(" ", "\u00a0")),
   );
   return h(
     `button.evidence.${quoted ? "quote" : "pictured"}`,

@@ -31,7 +31,7 @@ export function reply({ answer, steps, stop }, again) {
   const { evidence, rows, gaps, degraded } = answer;
   const rest = evidence.slice(SHOWN_EVIDENCE);
   return [
-    h("p.answer", { dir: "auto" }, answer.status === "unknown" && h("span.badge", "Not known"), answer.answer),
+    h("p.answer", { dir: "auto" }, answer.status === "unknown" && h("span.badge", "Not known"), inLines(answer.answer)),
     gaps.length > 0 && missed(gaps),
     degraded && notice("warn", `A built-in model stood in for the connected one. ${[...new Set(degraded.map(plainCause))].join(" ")}`),
     evidence.length > 0 && evidenceList(evidence.slice(0, SHOWN_EVIDENCE)),
@@ -49,12 +49,23 @@ export function reply({ answer, steps, stop }, again) {
   ];
 }
 
+/** A recap is a log, and each entry begins with its time. */
+function inLines(text) {
+  const lines = text.split(/(?<=\. )(?=(?:\w+, at )?\d{1,2}:\d\d(?:,| on ))/);
+  return lines.length > 2 ? lines.map((line) => h("span.entry", line)) : text;
+}
+
 function missed(gaps) {
-  const told = gaps.slice(0, SHOWN_GAPS).map(({ stream, sense, start, end, reason }) => {
+  // One outage is a gap of each sense, and is told once.
+  const key = ({ stream, reason, start, end }) => [stream, reason, ...[start, end].map(toSeconds).map(Math.round)].join();
+  const outages = [...Map.groupBy(gaps, key).values()];
+  const told = outages.slice(0, SHOWN_GAPS).map(([{ stream, sense, start, end, reason }, other]) => {
     const when = `for ${length(toSeconds(end) - toSeconds(start))} from ${moment(stream, start)}`;
-    return `Nothing was ${sense === "sight" ? "seen" : "heard"} on ${titleOf(stream)} ${when}: ${gapReason(reason)}. `;
+    const missing = other ? "seen or heard" : sense === "sight" ? "seen" : "heard";
+    return `Nothing was ${missing} on ${titleOf(stream)} ${when}: ${gapReason(reason)}. `;
   });
-  return notice("warn", told, gaps.length > SHOWN_GAPS && `And ${counted(gaps.length - SHOWN_GAPS, "more gap")}.`);
+  const more = outages.length - SHOWN_GAPS;
+  return notice("warn", told, more > 0 && `And ${counted(more, "more gap")}.`);
 }
 
 function table(rows) {
@@ -65,7 +76,6 @@ function table(rows) {
     if (typeof value === "number" && key === "offset") return offset(value);
     if (typeof value === "number" && key === "duration") return length(value);
     if (/^\d{4}-\d\d-\d\dT\S+$/.test(value)) return moment(stream, value);
-    if (key === "stream") return titleOf(value);
     return typeof value === "object" ? JSON.stringify(value) : String(value);
   };
   const head = h(

@@ -7,9 +7,8 @@ import { button, empty, heading, streamPicker } from "../core/widgets.js";
 import { reply } from "./answer.js";
 import { conversation, draft, pose, restartConversation } from "./conversation.js";
 import { answeredBy } from "./managing/models.js";
-import { unfinishedNotices } from "./unfinished.js";
 
-const EXAMPLES = ["What happened?", "Is anyone there?", "How many people came by?", "What was talked about?"];
+const EXAMPLES = ["What did I miss?", "Is anyone there?", "How many people came by?", "What was talked about?"];
 
 export function askView(params, signal) {
   const stream = streamNamed(params.stream)?.name;
@@ -97,7 +96,6 @@ export function askView(params, signal) {
       streamPicker(stream, signal),
       button("New", restart, { icon: "add", "aria-label": "New conversation" }),
     ),
-    unfinishedNotices(stream, signal),
     log,
     h(
       "div.dock",

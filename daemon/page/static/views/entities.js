@@ -49,7 +49,8 @@ function gallery(stream, mentioned, signal) {
         "Nobody and nothing has been seen yet",
         "People, animals, vehicles and things gather here as they appear.",
       );
-    return h("div.gallery", items.map(card));
+    // Furniture would otherwise stand between the visitors.
+    return h("div.gallery", items.toSorted((a, b) => isScenery(a) - isScenery(b)).map(card));
   }
 
   const page = (cursor) => get("api/entities", { stream, mentioned, cursor, limit: PAGE }, signal);
@@ -62,10 +63,11 @@ function gallery(stream, mentioned, signal) {
   return [h("div.search", h("div.with-icon", icon("search"), filter), also), list, unmatched];
 }
 
+const isScenery = ({ sightings }) => sightings.length > 0 && sightings.every((one) => one.scenery);
 const isSpeaker = (id) => id.includes(".0.speaker-");
 
 function card({ id, text, label, frame, sightings }) {
-  const seen = sightings.every((one) => one.scenery) ? "scenery" : `seen ${times(sightings.length)}`;
+  const seen = isScenery({ sightings }) ? "scenery" : `seen ${times(sightings.length)}`;
   const about = joined(label !== text && label, sightings.length ? seen : isSpeaker(id) ? "heard" : "mentioned");
   return h(
     "button.entity",

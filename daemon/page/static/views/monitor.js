@@ -84,5 +84,5 @@ function box({ box: [left, top, right, bottom], entity, ...thing }) {
   const place = { left: percent(left), top: percent(top), width: percent(right - left), height: percent(bottom - top) };
   // A box is drawn anew between a press and its release, so no click would come.
   const onpointerdown = entity && ((event) => event.button === 0 && openEntity(entity));
-  return h("div.box", { style: place }, h("span", { onpointerdown }, called(thing)));
+  return h(`div.box.${left > 0.7 ? "at-right" : ""}`, { style: place }, h("span", { onpointerdown }, called(thing)));
 }

@@ -1,4 +1,4 @@
-// Says so wherever a recording is shown or asked about that was not watched to its end.
+// Says so wherever a recording is shown that was not watched to its end.
 
 import { h, refill } from "../core/dom.js";
 import { length, moment, sentence } from "../core/format.js";
