@@ -31,6 +31,13 @@ export function moment(name, time) {
   return byOffset ? offset(toSeconds(time) - toSeconds(stream.start)) : clock(time);
 }
 
+/** Two moments. A date that they share is told once. */
+export function between(name, start, end) {
+  const [from, until] = [moment(name, start), moment(name, end)];
+  const date = `${dateOf(start)}, `;
+  return `${from} – ${from.startsWith(date) ? until.replace(date, "") : until}`;
+}
+
 export function length(seconds) {
   if (seconds < 90) return `${seconds < 10 ? +seconds.toFixed(1) : Math.round(seconds)} s`;
   const minutes = Math.round(seconds / 60);

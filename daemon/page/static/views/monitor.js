@@ -84,5 +84,6 @@ function box({ box: [left, top, right, bottom], entity, ...thing }) {
   const place = { left: percent(left), top: percent(top), width: percent(right - left), height: percent(bottom - top) };
   // A box is drawn anew between a press and its release, so no click would come.
   const onpointerdown = entity && ((event) => event.button === 0 && openEntity(entity));
-  return h(`div.box.${left > 0.7 ? "at-right" : ""}`, { style: place }, h("span", { onpointerdown }, called(thing)));
+  const kind = `${thing.scenery ? "scenery" : ""}.${left > 0.55 ? "at-right" : ""}`;
+  return h(`div.box.${kind}`, { style: place }, h("span", { onpointerdown }, called(thing)));
 }

@@ -4,7 +4,7 @@ import { send } from "../../core/api.js";
 import { dialog, toast } from "../../core/dialogs.js";
 import { fill, h } from "../../core/dom.js";
 import { viewThumbnail } from "../../core/evidence.js";
-import { counted, dayOf, joined, length, moment, offset, size, toSeconds, toTime } from "../../core/format.js";
+import { between, counted, dayOf, joined, length, offset, size, toSeconds, toTime } from "../../core/format.js";
 import { refresh, state, streamNamed, titleOf } from "../../core/state.js";
 import { button, field, notice, select, waiting } from "../../core/widgets.js";
 
@@ -140,6 +140,6 @@ function stretch({ stream, start, end }) {
     "li",
     viewThumbnail(stream, middle),
     state.streams.length > 1 && h("small", { dir: "auto" }, titleOf(stream)),
-    h("small.muted", `${moment(stream, start)} – ${moment(stream, until)}`),
+    h("small.muted", between(stream, start, until)),
   );
 }
