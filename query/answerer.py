@@ -236,7 +236,7 @@ class Answerer:
             query.now = query.operation in ("exists", "count", "list", "describe", "open") and query.event != "return"
         own = narrow(window, query, extents, question.since is not None)
         scope = await self._fresh(progress, own, query.sense, query.sense == "sight", bool(query.since))
-        return QueryContext(*scope, question=question, query=query)
+        return QueryContext(*scope, question=question, query=query, reserved_words=len(progress.note.split()))
 
     async def _fresh(
         self, progress: _Progress, window: Window, sense: Sense | None, tracks_only: bool, bounded: bool = False

@@ -12,9 +12,10 @@ from framelore.config.settings import Settings
 from framelore.memory.episodes.digests import Digests
 from framelore.memory.episodes.episodes import Episodes
 from framelore.memory.identity.salient import SalientEntities
+from framelore.memory.incidents.accounts import Accounts
 from framelore.memory.scenes.captions import Captions
 from framelore.memory.scenes.scenes import Scenes
-from framelore.memory.types.records import Caption, Digest, Entity, Episode
+from framelore.memory.types.records import Account, Caption, Digest, Entity, Episode
 from framelore.memory.types.window import Window
 from framelore.models.chat import Usage
 from framelore.models.served.router import ModelServers
@@ -108,6 +109,15 @@ async def test_salient_names(studio, step):
     assert all(entity.made_by == "served" and entity.name for entity in entities)
     # There is no embedded step: without a reply, nothing is proposed and nothing new is kept.
     assert served or len(entities) == (step == "Matches")
+
+
+@pytest.mark.parametrize("step", ["Deeds"])
+async def test_accounts_of_incidents(studio):
+    await studio.show(("kite", 5))
+    await studio.visit(0, "person")
+    await Accounts(STREAM, Settings(), studio.store, studio.served, studio.footage).finish(START + 5)
+    served, accounts = studio.served.outcome() == "served", await studio.store.read(Account, ALL)
+    assert len(accounts) == (served and bool(studio.served.replies[0].did.strip()))
 
 
 @pytest.mark.parametrize("step", ["Boundaries", "Situation", "Narrative"])

@@ -4,6 +4,7 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from math import inf
 
 from framelore.ingest.types.geometry import iou
@@ -39,7 +40,7 @@ class Incident:
     steady: bool = True
     """False where the camera moved, or the film was cut. Sides and places then mean nothing."""
 
-    @property
+    @cached_property
     def id(self) -> str:
         return f"incident.{self.stream}.{round(self.start * 1000)}.0"
 
@@ -48,11 +49,11 @@ class Incident:
         """When each part of it began."""
         return [*(one.start for one in self.movements), *(one.start for one in self.changes)]
 
-    @property
+    @cached_property
     def start(self) -> float:
         return min(self.onsets)
 
-    @property
+    @cached_property
     def end(self) -> float:
         return max([*(one.end for one in self.movements), *(one.start for one in self.changes)])
 
@@ -64,7 +65,7 @@ class Incident:
             own[one.entity.id if one.entity else one.record.id].append(one)
         return list(map(tuple, own.values()))
 
-    @property
+    @cached_property
     def kinds(self) -> list[Kind]:
         things: list[Kind] = ["left" if one.kind == "left" else "taken" for one in self.changes]
         return list(dict.fromkeys([*(one.kind for one in self.movements), *things]))

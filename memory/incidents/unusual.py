@@ -26,8 +26,8 @@ WATCHED_SHARE = 0.8
 """Of that time. A day with less says too little about it."""
 
 NEWS: dict[Kind, str] = {
-    "taken": "something was taken", "left": "something was left", "person": "someone was seen",
-    "vehicle": "a vehicle came or went", "animal": "an animal was seen", "motion": "something moved",
+    "taken": "something was taken", "left": "something was left", "person": "people came",
+    "vehicle": "vehicles came or went", "animal": "animals came", "motion": "something moved",
 }  # fmt: skip
 """Of several kinds that are unusual, the first is given as the reason."""
 
@@ -59,7 +59,7 @@ class History:
         for kind, news in NEWS.items():
             if kind in kinds and (count := with_kind[kind]) <= RARE_SHARE * days:
                 share = f"only {count}" if count else "none"
-                return Rarity(True, f"Around this hour, {news} here on {share} of {days} earlier days.")
+                return Rarity(True, f"{news.capitalize()} around this hour on {share} of {days} earlier days.")
         return Rarity(False)
 
     def _count_days(self, hour: datetime) -> tuple[int, dict[Kind, int]]:

@@ -12,6 +12,8 @@ from framelore.query.types.sentences import MAX_SUMMARY_WORDS, MAX_WORDS, shorte
 
 VERDICT = re.compile(r"^(Yes|No)[,.:] ")
 ONE_UNIT = re.compile(r"^1 (?=\w+$)")
+LEAD_WORDS = 3
+"""Of "Up to then,"."""
 
 
 def with_unstored(extents: Mapping[str, Extent], waiting: Iterable[Waiting]) -> dict[str, Extent]:
@@ -27,6 +29,14 @@ def notable(waiting: Iterable[Waiting], window: Window) -> list[Waiting]:
     return [one for one in cut if one.stream in window.streams and one.end - one.start >= least]
 
 
+async def words_for_backlog(context: QueryContext) -> int:
+    """How many `qualify_by_backlog` takes from a summary, whose end it would else cut off."""
+    stages = _stages(context)
+    live = notable((one for one in context.waiting if one.stage in stages), context.window)
+    waiting = (*live, *await _pending_replay(context, stages))
+    return len(_describe(context, waiting).split()) + LEAD_WORDS if waiting else 0
+
+
 async def qualify_by_backlog(context: QueryContext, result: Result) -> Result:
     """Say what was not yet analysed, and withhold what that may overturn."""
     stages, window = _stages(context), context.window
@@ -39,7 +49,7 @@ async def qualify_by_backlog(context: QueryContext, result: Result) -> Result:
     if not waiting:
         return result
     note = _describe(context, waiting)
-    room = (MAX_SUMMARY_WORDS if context.query.operation == "summarise" else MAX_WORDS) - len(note.split()) - 3
+    room = (MAX_SUMMARY_WORDS if context.query.operation == "summarise" else MAX_WORDS) - len(note.split()) - LEAD_WORDS
     text = shorten(result.text, room)
     if result.known and not rests_on_absence(context, result):
         return replace(result, text=f"{text} {note}", waiting=waiting)

@@ -1,5 +1,6 @@
 """The incidents of a window in words: the unusual first, then the others in order, as fully as there is room for."""
 
+import asyncio
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -17,6 +18,8 @@ from framelore.query.types.sentences import tell_all, tell_count, tell_times
 
 MAX_TOLD = 12
 """As many as an answer has evidence for. The others are summed up."""
+ROUTINE_TOLD = 3
+"""Of kinds that came more often than can be told."""
 MAX_TIMES = 4
 """Of those that are summed up. Of more, the first and the last are given."""
 MINUTES_FROM_SECONDS = 1800.0
@@ -40,36 +43,44 @@ def words_in(parts: Sequence[SummaryPart]) -> int:
 
 async def recap(context: QueryContext, most_words: int) -> list[SummaryPart]:
     """Empty where there was no incident."""
-    everything = await _asked_about(context)
+    store, at, everything = context.store, context.window.at, await _asked_about(context)
     judged = [one for one in everything if not (context.query.unseen and one.seen)]
     lead, tail = _verdict(judged) if context.query.unusual else "", _seen_note(len(everything) - len(judged), judged)
     if not judged:
-        last = await with_paths(context.store, [one.incident for one in everything[-1:]], context.window.at)
+        last = await with_paths(store, [one.incident for one in everything[-1:]], at)
         return [SummaryPart(tail, (await _cite(context, one),)) for one in last]
-    ranked, at = _by_weight(judged), context.window.at
-    whole = await with_paths(context.store, [one.incident for one in ranked[:MAX_TOLD]], at)
-    chosen = [replace(one, incident=incident) for one, incident in zip(ranked, whole, strict=False)]
-    accounts = await accounts_of(context.store, whole, at)
-    texts = {one.id: in_brief(one, context.settings.stream(one.stream)) for one in whole}
+    first, rest = await asyncio.to_thread(_worth_telling, judged)
+    whole = await with_paths(store, [one.incident for one in first], at)
+    first = [replace(one, incident=incident) for one, incident in zip(first, whole, strict=True)]
+    accounts, room = await accounts_of(store, whole, at), most_words - len(f"{lead} {tail}".split())
+    text, told = await asyncio.to_thread(_fitted, context, first, rest, accounts, room)
+    citations = [await _cite(context, one.incident, accounts.get(one.incident.id)) for one in _in_order(told)]
+    return [SummaryPart(f"{lead} {text} {tail}".strip(), tuple(citations))]
 
-    def written(streams_named: int = len(context.window.streams)) -> str:
-        rest = _summed_up(context, ranked[len(chosen) :], streams_named)
-        return " ".join(filter(None, [lead, _log(context, chosen, texts), rest, tail]))
 
-    def fits(text: str) -> bool:
-        return len(text.split()) <= most_words
+def _fitted(
+    context: QueryContext, first: list[Judged], rest: list[Judged], accounts: dict[str, str], most_words: int
+) -> tuple[str, list[Judged]]:
+    """As many as fit in brief, and then each in full while there is room. Also those that it tells."""
+    settings, told, streams = context.settings.stream, list(first), len(context.window.streams)
+    texts = {one.incident.id: in_brief(one.incident, settings(one.incident.stream)) for one in told}
 
-    while chosen[1:] and not fits(written()) and not (chosen[-1].rarity.unusual and fits(written(0))):
-        chosen.pop()
-    named = next((count for count in range(len(context.window.streams), 0, -1) if fits(written(count))), 0)
-    for one in (about.incident for about in chosen):
-        full = describe(one, context.settings.stream(one.stream))
-        for longer in filter(None, [full, one.id in accounts and f"{full} {accounts[one.id]}"]):
-            before, texts[one.id] = texts[one.id], str(longer)
-            if not fits(written(named)):
+    def others(streams_named: int) -> str:
+        return _summed_up(context, [*first[len(told) :], *rest], streams_named)
+
+    def fits(ending: str) -> bool:
+        return len(f"{_log(context, told, texts)} {ending}".split()) <= most_words
+
+    while told[1:] and not fits(others(0 if told[-1].rarity.unusual else streams)):
+        told.pop()
+    ending = next(filter(fits, map(others, range(streams, 0, -1))), None) or others(0)
+    for one in (about.incident for about in told):
+        full = describe(one, settings(one.stream))
+        for longer in full, f"{full} {accounts.get(one.id, '')}".strip():
+            before, texts[one.id] = texts[one.id], longer
+            if not fits(ending):
                 texts[one.id] = before
-    citations = [await _cite(context, one.incident, accounts.get(one.incident.id)) for one in _in_order(chosen)]
-    return [SummaryPart(written(named), tuple(citations))]
+    return f"{_log(context, told, texts)} {ending}".strip(), told
 
 
 async def _asked_about(context: QueryContext) -> list[Judged]:
@@ -91,19 +102,25 @@ async def _asked_about(context: QueryContext) -> list[Judged]:
         )
         for incident in await skim_incidents(context.store, window)
     )
-    return await judge(context.resources, list(filter(None, parts)))
+    return await judge(context.resources, await asyncio.to_thread(list, filter(None, parts)))
 
 
-def _by_weight(judged: Sequence[Judged]) -> list[Judged]:
-    """The unusual, what was left or taken, what its camera saw least of in this window, and the newest."""
+def _worth_telling(judged: Sequence[Judged]) -> tuple[list[Judged], list[Judged]]:
+    """And the rest. First the unusual, then what was left or taken, what its camera saw least of, and the newest."""
     alike = Counter((one.incident.stream, _chief_kind(one.incident)) for one in judged)
 
     def weight(one: Judged) -> tuple[bool, bool, int, int, float]:
         incident, kind = one.incident, _chief_kind(one.incident)
-        commonness = alike[incident.stream, kind] + len(judged) * (kind == "motion")
+        # What has no name is often a shadow or a moth.
+        commonness = alike[incident.stream, kind] + MAX_TOLD * (kind == "motion")
         return not one.rarity.unusual, not incident.changes, commonness, list(KINDS).index(kind), -incident.start
 
-    return sorted(judged, key=weight)
+    ranked = sorted(judged, key=weight)
+    rare = sum(
+        1 for usual, plain, commonness, *_ in map(weight, ranked) if not (usual and plain) or commonness <= MAX_TOLD
+    )
+    count = min(MAX_TOLD, rare + ROUTINE_TOLD)
+    return ranked[:count], ranked[count:]
 
 
 def _chief_kind(incident: Incident) -> Kind:

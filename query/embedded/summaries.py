@@ -10,13 +10,15 @@ from framelore.memory.prompt_context import episodes_of, excerpt_as_of
 from framelore.memory.types.records import Caption, Episode
 from framelore.memory.types.text import stem, themes, words_of
 from framelore.memory.views.excerpt import Excerpt, TranscriptLine
-from framelore.query.computed.absence import absence, tell_gaps
+from framelore.query.computed.absence import CannotTell, absence, gap_note, missed
+from framelore.query.computed.backlog import words_for_backlog
 from framelore.query.embedded.recap import SummaryPart, recap, words_in
 from framelore.query.grammar.open.terms import is_content
+from framelore.query.tools.coverage import NOTABLE_GAP_SECONDS
 from framelore.query.tools.phrase_scorer import PLAIN, measure
 from framelore.query.tools.views import evenly, key_views
 from framelore.query.types.context import Citation, QueryContext, Result, total_seconds
-from framelore.query.types.sentences import MAX_SUMMARY_WORDS, shorten, tell_list
+from framelore.query.types.sentences import MAX_SUMMARY_WORDS, shorten, tell_list, tell_times
 
 LONG_SECONDS = 1800.0
 """From here on a summary is a recap: it is made from chapters and incidents alone."""
@@ -24,6 +26,7 @@ LONG_TALK_SECONDS, LEAST_CHAPTERS = 600.0, 2
 """So much talk is told by its chapters even in a shorter time."""
 TITLE_WORDS = 10
 """About what a chapter's time and title take."""
+MAX_NAMED = 3
 TOPICS = 5
 TOKENS_PER_WORD = 1.4
 CAPTIONS_CHECKED, CAPTIONS_TOLD, CAPTION_WORDS = 8, 3, 22
@@ -33,20 +36,45 @@ async def summarise(context: QueryContext) -> Result:
     window, query = context.window, context.query
     if query.about == "speech" and not await context.store.latest(Utterance, window, 1):
         return Result("I heard no speech in that time.", known=False)
-    is_long, note = window.until - window.since >= LONG_SECONDS, (await tell_gaps(context)).strip()
-    room = MAX_SUMMARY_WORDS - len(note.split())
+    is_long, note = window.until - window.since >= LONG_SECONDS, await _gaps(context)
+    room = MAX_SUMMARY_WORDS - len(note.split()) - await words_for_backlog(context) - context.reserved_words
     if not query.unusual and (chapters := await _chapters(context, 1 if is_long else LEAST_CHAPTERS)):
         seen = await recap(context, room // 3) if is_long and query.about != "speech" else []
         parts = [*_in_chapters(context, chapters, room - words_in(seen)), *seen]
     elif query.unusual or is_long:
-        parts = await recap(context, room)
+        talk = await _times_of_talk(context)
+        if not (parts := await recap(context, room - words_in(talk))) and talk and query.unusual:
+            text = f"I can tell what is unusual only of a camera's visits. {talk[0].text}"
+            return Result(text, known=False, citations=talk[0].citations)
+        parts += talk
     else:
         parts = await _whole(context, room)
     context.report("recall", "Summed up the incidents and the words of the window.")
     if not parts:
-        return await _nothing(context)
+        try:
+            return await _nothing(context)
+        except CannotTell as refusal:
+            return refusal.result
     text = shorten(" ".join(part.text for part in parts), room)
     return Result(f"{text} {note}".strip(), citations=tuple(one for part in parts for one in part.citations))
+
+
+async def _gaps(context: QueryContext) -> str:
+    """The gaps of several streams add up to no time that means anything."""
+    holes = [hole for hole in await missed(context, "sight") if hole.end - hole.start >= NOTABLE_GAP_SECONDS]
+    if (count := len({hole.stream for hole in holes})) <= 1:
+        return gap_note(context, "sight", holes).strip()
+    which = context.tell_streams(hole.stream for hole in holes) if count <= MAX_NAMED else f"{count} streams"
+    return f"I watched only part of that time on {which}."
+
+
+async def _times_of_talk(context: QueryContext) -> list[SummaryPart]:
+    talk = [one for one in await episodes_of(context.store, context.window) if one.utterances]
+    if not talk:
+        return []
+    cited = Citation(talk[0].stream, talk[0].start, talk[0].end, "episode", talk[0].title)
+    later = f", and {tell_times(len(talk) - 1)} after that" if talk[1:] else ""
+    return [SummaryPart(f"There was talk at {context.tell_start(talk[0])}{later}.", (cited,))]
 
 
 async def _chapters(context: QueryContext, least: int) -> list[Episode]:
@@ -79,16 +107,13 @@ async def _whole(context: QueryContext, most_words: int) -> list[SummaryPart]:
     talking = {stream: stretch for stream, stretch in stretches.items() if _lines(stretch, "speech")}
     spoken = sum(len(line.clean.split()) for stretch in talking.values() for line in _lines(stretch, "speech"))
     # Where there is much talk the pictures get one line, and who was tracked is beside the point.
+    is_much, fixed = spoken > most_words / 2, {name for name, one in stretches.items() if one.is_fixed(one.start)}
     # What a fixed camera's picture shows, apart from its incidents, is scenery.
-    is_asked = context.query.events and not talking
-    shows = {name: one for name, one in stretches.items() if not (is_asked and one.is_fixed(one.start))}
-    seen = (
-        await _pictures(context.during(streams=tuple(shows)), 1 if spoken > most_words / 2 else CAPTIONS_TOLD)
-        if shows
-        else []
-    )
+    shows = {n: one for n, one in stretches.items() if is_much or not (context.query.events and n in fixed)}
+    seen = await _pictures(context.during(streams=tuple(shows)), 1 if is_much else CAPTIONS_TOLD) if shows else []
     seen += _writing(context, shows)
-    seen = seen if talking else [*await recap(context, max(most_words // 2, most_words - words_in(seen))), *seen]
+    if not talking or (fixed and not is_much):
+        seen = [*await recap(context, max(most_words // 3, most_words - spoken - words_in(seen))), *seen]
     room = max(most_words // 2, most_words - words_in(seen))
     return [await _talk(context, stream, stretch, room // len(talking)) for stream, stretch in talking.items()] + seen
 

@@ -1,5 +1,6 @@
 """Incidents as they are handed out: in words, judged by their camera's history, and with their best picture."""
 
+import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -45,7 +46,7 @@ async def judge(resources: Resources, incidents: Sequence[Incident]) -> list[Jud
     """It needs no paths."""
     rarity = await rarities(resources.store, incidents, resources.settings.timezone)
     seen = await seen_among(resources.store, incidents)
-    return [Judged(one, rarity[one.id], one.id in seen) for one in incidents]
+    return await asyncio.to_thread(lambda: [Judged(one, rarity[one.id], one.id in seen) for one in incidents])
 
 
 async def tell(resources: Resources, judged: Sequence[Judged], at: float) -> list[Told]:

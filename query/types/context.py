@@ -223,3 +223,5 @@ class QueryContext(Asking):
     query: Query
     notes: dict[str, None] = field(default_factory=dict)
     """Sentences on how the question was taken, which an answer must carry."""
+    reserved_words: int = 0
+    """What the answerer will add at the answer's end."""

@@ -24,7 +24,10 @@ async def test_the_page_opens_on_review_where_a_clip_that_was_played_is_seen_in_
             await plays(page)
             await expect(other.locator(".incident.seen")).to_have_count(1)
         await press(card, "Mark as not seen")
-        await expect(page.get_by_text("1 not seen")).to_be_visible()
+        await expect(page.locator(".incident.new")).to_have_count(1)
+        await press(card, "Save the clip")
+        await expect(page.get_by_role("dialog")).to_be_visible()
+        await page.keyboard.press("Escape")
         await http.patch("/api/entities/dog_a", json={"name": MARKUP})
         await expect(card).to_contain_text(f"{MARKUP} came from the left")
 
@@ -37,7 +40,7 @@ async def test_a_week_on_a_phone_has_the_unusual_first_and_filters_that_outlast_
         times = page.locator(".incident h3")
         await expect(times).to_have_text(["07:30", "02:14", "07:10", *["07:00"] * 7])
         await expect(page.locator(".day h2").first).to_contain_text("2 March")
-        await expect(page.locator(".reason")).to_contain_text(["an animal was seen here on none of 6", "someone"])
+        await expect(page.locator(".reason")).to_contain_text(["Animals came around this hour on none of 6", "People"])
         assert await page.evaluate("document.documentElement.scrollWidth") <= 360
         await press(page, "Unusual")
         await page.get_by_label("Kind").select_option(label="People")

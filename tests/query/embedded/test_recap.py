@@ -12,7 +12,7 @@ from framelore.memory.types.records import Account, Caption
 from framelore.memory.types.window import Window
 from framelore.query.types.sentences import MAX_SUMMARY_WORDS
 from tests.query.computed.rig import computing
-from tests.query.street import LEFT, START, activity, scenery, seen, watched
+from tests.query.street import LEFT, START, activity, said, scenery, seen, watched
 
 HOUR, DAY = 3600, 86400
 NIGHT = -6 * HOUR + 14 * 60
@@ -109,3 +109,25 @@ async def test_of_too_many_the_rare_are_told_and_all_the_others_are_counted(tmp_
         rest = re.search(r"Also vehicles (\d+) times between 01:00 and", text)
         assert int(rest[1]) + text.count(" car ") == 200
         assert "dog" not in (await ask("What happened, ignoring the dog?")).answer
+
+
+async def test_what_was_not_watched_is_said_and_takes_no_visit_out_of_a_full_recap(tmp_path):
+    hours = {f"cam{n}": -n * HOUR for n in range(1, 9)}
+    clips = [clip(name, start, seen("person", start, start + 9, "red", stream=name)) for name, start in hours.items()]
+    unfinished = replace(clips[0][2], end=START, complete=False)
+    async with computing(tmp_path, *clips, [unfinished]) as ask:
+        text = (await ask("What happened since midnight?")).answer
+        assert all(f"0{8 - n}:00, cam{n}: someone" in text for n in range(1, 9))
+        assert "I watched only part of that time on 8 streams. I have not yet looked at" in text
+
+
+async def test_talk_is_not_called_silence_nor_usual_and_what_is_not_tracked_is_unknown(tmp_path):
+    heard = watched(-HOUR, 0, senses=("sight", "hearing"), live=True, camera="fixed"), said(-600, "Hello out there.")
+    async with computing(tmp_path, *heard) as ask:
+        answer = await ask("Anything unusual?")
+        assert answer.status == "unknown" and "There was talk at 07:50." in answer.answer
+        await ask.store.put(seen("person", -605, -590, "red"))
+        text = (await ask("What happened in the last 15 minutes?")).answer
+        assert text.startswith("Said: “Hello out there.” At 07:49, someone in a red top")
+    async with computing(tmp_path / "blind", heard[0], defaults={"stages": ["key_frames"]}) as ask:
+        assert (await ask("What happened?")).answer == "Tracking is switched off on cam."

@@ -6,7 +6,8 @@ const ring = (x, y, r) => `M${x - r} ${y}a${r} ${r} 0 1 0 ${2 * r} 0a${r} ${r} 0
 const CAMERA = "M5 6h9a2 2 0 0 1 2 2v8a2 2 0 0 1-2 2H5a2 2 0 0 1-2-2V8a2 2 0 0 1 2-2M16 10.5 21 8v8l-5-2.5";
 const PATHS = {
   review: "M4 13l2.5-8h11l2.5 8v5a2 2 0 0 1-2 2H6a2 2 0 0 1-2-2zM4 13h4.5l1.5 3h4l1.5-3H20",
-  seen: "M5 12.5l4.5 4.5L19 7.5",
+  seen: `${ring(12, 12, 9)}M8 12.5l3 3 5-6`,
+  unseen: ring(12, 12, 9),
   streams: CAMERA,
   camera: CAMERA,
   ask: "M6 4h12a3 3 0 0 1 3 3v7a3 3 0 0 1-3 3h-7l-5 4v-4a3 3 0 0 1-3-3V7a3 3 0 0 1 3-3M8 9h8M8 12.5h5",

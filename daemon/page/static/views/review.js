@@ -8,6 +8,7 @@ import { dayOf, joined, length, moment, toSeconds, toTime } from "../core/format
 import { icon } from "../core/icons.js";
 import { play } from "../core/player.js";
 import { choose, go, href } from "../core/route.js";
+import { saveClip } from "../core/saving.js";
 import { state, streamNamed, titleOf } from "../core/state.js";
 import { button, empty, heading, select, streamPicker } from "../core/widgets.js";
 
@@ -43,30 +44,27 @@ export function reviewView(params, signal) {
   };
   const filtered = Object.values(filters).some((value) => value != null);
   const timezone = Intl.DateTimeFormat().resolvedOptions().timeZone;
-  let shown = [];
-
-  // What arrives while the button is being pressed has not been seen.
-  const markAll = () => {
-    const until = toTime(Math.max(...shown.map((one) => toSeconds(one.time))));
-    return send("POST", "api/incidents/seen", { until, streams: stream && [stream] });
-  };
-  const all = button("Mark all as seen", markAll, { icon: "seen", kind: "small admin", hidden: true });
+  const narrowed = Object.entries(filters).some(([key, value]) => key !== "seen" && value != null);
 
   function render(items) {
-    shown = items;
-    all.hidden = items.every((one) => one.seen) || Object.entries(filters).some(([k, v]) => k !== "seen" && v != null);
     if (!items.length) return nothing(filtered, params);
-    return [...Map.groupBy(items, (one) => one.day)].map(([date, some]) => daySection(date, some));
+    // What arrives while the button is being pressed has not been seen.
+    const until = toTime(Math.max(...items.map((one) => toSeconds(one.time))));
+    const markAll = () => send("POST", "api/incidents/seen", { until, streams: stream && [stream] });
+    const offered = !narrowed && items.some((one) => !one.seen);
+    const all = offered && button("Mark all as seen", markAll, { kind: "small quiet admin" });
+    const days = [...Map.groupBy(items, (one) => one.day)];
+    return days.map(([date, some], index) => daySection(date, some, index === 0 && all));
   }
 
   const list = h("div.review");
   const page = (cursor) => get("api/incidents", { stream, ...filters, timezone, cursor, limit: PAGE }, signal);
   followPages(list, page, render, signal);
   const picker = streamPicker(stream, signal, { zone: "" });
-  return h("div.stack", heading("Review", picker), filterBar(params, filters, zones, all), list);
+  return h("div.stack", heading("Review", picker), filterBar(params, filters, zones), list);
 }
 
-function filterBar(params, filters, zones, last) {
+function filterBar(params, filters, zones) {
   const toggle = (label, key) =>
     button(label, () => choose({ [key]: params[key] ? "" : "1" }), {
       kind: "chip small",
@@ -86,7 +84,6 @@ function filterBar(params, filters, zones, last) {
     choice("Kind", "kind", filters.kind?.join(), KINDS),
     zones.length > 0 && choice("Zone", "zone", filters.zone, [["", "Anywhere"], ...zones.map((one) => [one, one])]),
     h("input", { type: "date", "aria-label": "Day", "data-keep": "day", value: params.day, onchange }),
-    last,
   );
 }
 
@@ -97,11 +94,10 @@ function nothing(filtered, params) {
   return empty("review", params.unseen ? "Nothing new" : "Nothing like that", why, clear);
 }
 
-function daySection(date, items) {
-  const unseen = items.filter((one) => !one.seen).length;
+function daySection(date, items, tool) {
   return h(
     "section.stack",
-    h("div.actions.day", h("h2", dayName(date)), unseen > 0 && h("span.muted", `${unseen} not seen`)),
+    h("div.actions.day", h("h2.grow", dayName(date)), tool),
     h("ol.incidents", items.map(card)),
   );
 }
@@ -141,14 +137,15 @@ function card(item) {
       "div.about",
       h(
         "div.actions",
-        h("h3.grow", { dir: "auto" }, where),
+        h("h3.grow", { dir: "auto", title: where }, where),
+        clip && button("Save the clip", () => saveClip(item), { icon: "download", kind: "quiet bare small save" }),
         button(seen ? "Mark as not seen" : "Mark as seen", () => mark(!seen), {
-          icon: "seen",
+          icon: seen ? "seen" : "unseen",
           kind: "quiet bare small admin",
           "data-keep": `seen-${id}`,
         }),
       ),
-      h("p", { dir: "auto" }, text),
+      h("p", { dir: "auto" }, text.replace(/(\d) (s|min|h)\b/g, "$1\u00a0$2")),
       unusual && h("small.reason", h("span.badge.paused", "Unusual"), " ", reason),
       !closed && h("span.badge.dot.live", "Going on"),
     ),

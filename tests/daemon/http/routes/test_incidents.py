@@ -28,7 +28,7 @@ async def test_the_newest_day_comes_first_with_the_unusual_on_top_and_filters_na
         assert await listed(http, "since=2026-03-02T03:00:00Z&until=2026-03-02T07:05:00Z") == [today[3]]
         animal, visit, *_ = await items(http, "incidents?timezone=Pacific/Honolulu")
         assert (animal["day"], animal["kinds"], animal["title"]) == ("2026-03-01", ["animal"], "An animal")
-        assert visit["reason"] == "Around this hour, someone was seen here on none of 6 earlier days."
+        assert visit["reason"] == "People came around this hour on none of 6 earlier days."
         for query in ("zone=gate", "timezone=../x", "kind=cup", "stream=shed"):
             assert (await http.get(f"/api/incidents?{query}")).status_code == 400
 
