@@ -136,9 +136,9 @@ class Digest(Derived):
     counts: dict[str, int] = field(default_factory=dict)
     """Arrivals by label, and under "episodes" their number, and under "chapters" that of those with talk."""
     episodes: tuple[str, ...] = ()
-    """The most unusual first."""
+    """The most notable first."""
     surprise: tuple[float, ...] = ()
-    """How unusual each of those is, from 0 to 2."""
+    """How notable each of those is, from 0 to 2."""
     closed: bool = True
 
 

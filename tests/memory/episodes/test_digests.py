@@ -56,11 +56,11 @@ async def digest(store, reply=None, step=600):
 
 
 @pytest.mark.parametrize("step", [600, SECONDS])
-async def test_local_hours_and_days_have_counts_and_lead_with_the_unusual(visited, step):
+async def test_local_hours_and_days_have_counts_and_lead_with_the_notable(visited, step):
     hours, [day] = await digest(visited, step=step)
     assert [hour.counts["person"] for hour in hours] == [6, 12, 12]
     assert day.counts == {"episodes": 31, "person": 30, "bear": 1}
-    assert day.text.startswith("31 episodes. Sightings: person ×30, bear. Most unusual: bear_a")
+    assert day.text.startswith("31 episodes. Sightings: person ×30, bear. Most notable: bear_a")
     assert hours[1].episodes[0] == day.episodes[0]
 
 
