@@ -83,7 +83,7 @@ class Accounts:
         monochrome = await asyncio.to_thread(is_monochrome, frames[0])
         # A taught name would be copied into the text, and outlive its correction.
         nameless = replace(incident, movements=tuple(map(_without_name, incident.movements)))
-        material = (describe(nameless, self._settings.stream(self._stream)), *frames)
+        material: tuple[str | Image, ...] = (describe(nameless, self._settings.stream(self._stream)), *frames)
         prompt = Prompt(f"{INSTRUCTIONS} {NO_COLOURS}" if monochrome else INSTRUCTIONS, material, TOKENS)
         reply = await self._served.ask("caption", prompt, Deeds, [self._stream], Usage())
         if text := whole_sentences(reply.did) if reply else "":

@@ -75,7 +75,7 @@ async def tell(resources: Resources, judged: Sequence[Judged], at: float) -> lis
 async def cite_incident(resources: Resources, incident: Incident, text: str, at: float) -> Citation:
     picture, start, end = await best_picture(resources, incident), incident.start, incident.end
     clip = start - LEAD_SECONDS, min(end + LEAD_SECONDS, at)
-    citation = Citation(incident.stream, start, end, "incident", text, picture and picture.id, clip=clip)
+    citation = Citation(incident.stream, start, end, "incident", text, picture.id if picture else None, clip=clip)
     if len(visitors := incident.visitors) != 1 or isinstance((one := visitors[0][0]).record, Activity):
         return citation
     individual = one.entity.id if one.entity else one.record.id
@@ -97,7 +97,7 @@ async def best_picture(resources: Resources, incident: Incident) -> FrameRef | N
     if best := _best(subject, list(frames)):
         return FrameRef(frames[best[0]].picture).boxed(best[1])
     masks = resources.settings.stream(stream).masks
-    pictures = [(crop.picture, crop.box) for crop in crops]
+    pictures: list[tuple[str, Box | None]] = [(crop.picture, crop.box) for crop in crops]
     pictures += [(one.record.picture, one.box_at(one.start)) for one in subject if isinstance(one.record, Activity)]
     return next((FrameRef(key) for key, box in reversed(pictures) if key and not is_withheld(masks, box)), None)
 
