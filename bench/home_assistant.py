@@ -12,12 +12,14 @@ Nothing can be downloaded there, so run `make models` first.
 
 import asyncio
 import logging
+import os
 import re
 import subprocess
 import sys
 import tempfile
 from contextlib import ExitStack
 from datetime import datetime, timedelta
+from functools import partial
 from pathlib import Path
 
 import aiohttp
@@ -32,7 +34,7 @@ TIMEOUT_SECONDS = 200
 SETTINGS = f"""
 token = "sesame"
 mqtt = {{ url = "mqtt://127.0.0.1", control = true }}
-watches.visitor.when = "a cat appears"
+watches.visitor = {{ when = "a cat appears while I'm away", updates = true }}
 [streams.door]
 url = "{ROOT / "examples" / "sample.mp4"}"
 stages = ["sightings", "key_frames"]
@@ -50,7 +52,7 @@ class Complaints(logging.Handler):
 
     def emit(self, record):
         print("  Home Assistant:", record.name, record.getMessage())
-        if re.search("mqtt|template|automation|sensor|event|image|switch|rest_command|entity", record.name):
+        if re.search("mqtt|template|automation|sensor|event|image|switch|select|rest_command|entity", record.name):
             self.lines.append(record.getMessage())
 
 
@@ -83,7 +85,7 @@ async def start_home_assistant(folder):
     return hass
 
 
-async def check(hass, api, daemon):
+async def check(hass, api, serve):
     async def until(what, holds):
         async with asyncio.timeout(TIMEOUT_SECONDS):
             while not holds():
@@ -97,8 +99,23 @@ async def check(hass, api, daemon):
         await hass.services.async_call("switch", f"turn_{state}", {"entity_id": entity}, blocking=True)
         await shows(entity, state)
 
-    notified = []
+    def note_phase(event):
+        if event.data["entity_id"] == "event.framelore_watch_visitor_alert" and (state := event.data["new_state"]):
+            phases.extend(filter(None, [state.attributes.get("event_type")]))
+
+    notified, phases = [], []
+    hass.bus.async_listen(const.EVENT_STATE_CHANGED, core.callback(note_phase))
     hass.services.async_register("notify", "mobile_app_my_phone", lambda call: notified.append(call.data))
+
+    async def mode_is(mode):
+        await shows("select.framelore_mode", mode)
+        assert (await (await api.get("/api/mode")).json())["mode"] == mode
+
+    hass.states.async_set("zone.home", "1")
+    daemon = serve()
+    await shows("select.framelore_mode", "unknown")
+    hass.states.async_set("zone.home", "0")
+    await mode_is("away")
 
     await shows("sensor.framelore_door_state", "live")
     await shows("sensor.framelore_door_person_count", "1")
@@ -119,6 +136,16 @@ async def check(hass, api, daemon):
     await shows("sensor.framelore_door_zone_gate", "unknown")
     await shows("sensor.framelore_door_zone_gate", "rocket")
     await shows("binary_sensor.framelore_watch_visitor_active", "off")
+
+    hass.states.async_set("zone.home", "2")
+    await mode_is("home")
+    await api.post("/api/modes", json={"name": "Été à Paris"})
+    await until(
+        "it is offered", lambda: "été à paris" in hass.states.get("select.framelore_mode").attributes["options"]
+    )
+    chosen = {"entity_id": "select.framelore_mode", "option": "été à paris"}
+    await hass.services.async_call("select", "select_option", chosen, blocking=True)
+    await mode_is("été à paris")
 
     await turn("switch.framelore_watch_visitor_enabled", "off")
     await turn("switch.framelore_watch_visitor_enabled", "on")
@@ -142,11 +169,22 @@ async def check(hass, api, daemon):
 
     daemon.kill()
     await shows("sensor.framelore_door_state", "unavailable")
+    await shows("select.framelore_mode", "unavailable")
+    hass.states.async_set("zone.home", "0")
+    daemon = serve()
+    await mode_is("away")
+    daemon.kill()
+    await shows("select.framelore_mode", "unavailable")
+    serve(FRAMELORE_MQTT__CONTROL="false")
+    await shows("sensor.framelore_mode", "away")
+    await until("without control there is no select", lambda: not hass.states.get("select.framelore_mode"))
+    print("   events:", ", ".join(phases))
+    assert {"start", "update", "end"} <= set(phases)
 
 
 async def main(folder, stack):
-    def spawn(*command):
-        process = stack.enter_context(subprocess.Popen(command, cwd=folder))
+    def spawn(*command, **variables):
+        process = stack.enter_context(subprocess.Popen(command, cwd=folder, env=os.environ | variables))
         stack.callback(process.terminate)
         return process
 
@@ -155,10 +193,10 @@ async def main(folder, stack):
     spawn("mosquitto")
     hass = await start_home_assistant(folder)
     try:
-        daemon = spawn(ROOT / ".venv" / "bin" / "framelore", "serve", "-c", "framelore.toml")
+        serve = partial(spawn, ROOT / ".venv" / "bin" / "framelore", "serve", "-c", "framelore.toml")
         headers = {"authorization": "Bearer sesame"}
         async with aiohttp.ClientSession("http://127.0.0.1:8420", headers=headers, raise_for_status=True) as api:
-            await check(hass, api, daemon)
+            await check(hass, api, serve)
         assert not complaints.lines, complaints.lines
         print(f"Home Assistant {const.__version__} took everything without complaint.")
     finally:

@@ -82,8 +82,11 @@ async def select(resources: Resources, request: ArchiveRequest, example: Image |
                 min(max(now, extent.end), settings.timestamp(given)) if isinstance(given, datetime) else moved
                 for given, moved in ((request.since, max(since, extent.start)), (request.until, until))
             )
-        else:
+        elif request.stream or len(extents) == 1:
             since, until = max(since, extent.start), min(until, extent.end)
+        else:
+            # Its clock times are made up, so it is of no time that was asked for.
+            continue
         if since < until and (request.stream or (since < extent.end and extent.start < until)):
             ranges[name] = IntervalSet([(max(since - lead, min(since, extent.start)), until)])
     return Selection(dict(sorted(ranges.items())), lead, extents)

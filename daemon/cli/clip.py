@@ -61,7 +61,7 @@ def _keep(file: IO[bytes], out: Path, as_zip: bool) -> Row:
                 raise FrameloreError(DAMAGED)
             for saved in manifest["files"]:
                 with archive.open(saved["name"]) as content:
-                    if hashlib.file_digest(content, "sha256").hexdigest() != saved["sha256"]:  # type: ignore[arg-type]
+                    if hashlib.file_digest(content, "sha256").hexdigest() != saved["sha256"]:  # type: ignore[call-overload]
                         raise FrameloreError(DAMAGED)
             if not as_zip:
                 with _undone_on_failure(folder := _new_folder(out / manifest["name"])):

@@ -117,11 +117,12 @@ class Printer:
     def saved(self, manifest: Row) -> str:
         def told(span: Row) -> str:
             when = self._clock(span["start"]) if span["start"] else _offset(span["offset"])
-            return f"{span['stream']} {when} +{span['duration']:.0f} s"
+            return f"{span['stream']} {when} for {timedelta(seconds=round(span['duration']))}"
 
         lines = [f"Saved in {manifest['path']}"]
         lines += [
-            f"   {one['name']}  {one['duration']:.0f} s  {one['bytes'] / 1e6:.1f} MB" for one in manifest["files"]
+            f"   {one['name']}  {_offset(round(one['duration']))}  {one['bytes'] / 1e6:.1f} MB"
+            for one in manifest["files"]
         ]
         lines += [f"   missing: {told(gap)}  {gap['reason'].replace('_', ' ')}" for gap in manifest["gaps"]]
         return "\n".join(map(sanitize, lines))

@@ -159,6 +159,8 @@ async def test_recordings_are_named_by_their_date_or_else_by_the_place_in_them(t
         manifest, _ = await saved_of("card")
         assert [one["name"] for one in manifest["files"]] == [f"card_{card.stem}+0100.mp4" for card in cards]
         assert [(gap["start"], gap["reason"]) for gap in manifest["gaps"]] == [("2026-10-25T08:00:02+01:00", "offline")]
+        everything = await client.request("GET", "/api/archive/preview", params={"since": "2020-01-01T00:00"})
+        assert [one["stream"] for one in everything.json()["ranges"]] == ["card"]
         second = datetime.fromisoformat(manifest["files"][1]["start"]).timestamp()
         asked = {"stream": "card", "start": second - 9, "end": second + 2}
         headers = (await client.request("GET", "/api/clips", params=asked)).headers
@@ -196,7 +198,7 @@ async def test_the_command_overwrites_nothing_with_a_daemon_or_without(tmp_path,
 
     data, out = await yard_data(tmp_path), tmp_path / "for the police"
     first = await clip("-o", out)
-    assert "yard_0h00m02s.mp4  4 s" in Printer(UTC).saved(first)
+    assert "yard_0h00m02s.mp4  0:04" in Printer(UTC).saved(first)
     async with daemon(data, token=ADMIN):
         second = await clip("-o", out)
         assert second["path"] == first["path"] + "_2" and second["files"] == first["files"]

@@ -22,7 +22,9 @@ const REASONS = {
 export function saveClip({ stream, time, duration = 0 }) {
   const own = streamNamed(stream);
   const zero = own?.start && !own.live && !own.dated ? toSeconds(own.start) : null;
-  const [start, end] = [toSeconds(time), toSeconds(time) + Math.max(duration, AT_LEAST_SECONDS)];
+  const start = toSeconds(time);
+  const left = own?.end && !own.live ? toSeconds(own.end) - start : Infinity;
+  const end = start + Math.max(1, Math.min(left, Math.max(duration, AT_LEAST_SECONDS)));
   const edge = (name, seconds, round) =>
     zero == null ? clockInput(name, round(seconds)) : offsetInput(name, round(+(seconds - zero).toFixed(2)));
   const [since, until] = [edge("since", start, Math.floor), edge("until", end, Math.ceil)];

@@ -9,7 +9,7 @@ import { state } from "../core/state.js";
 import { button, field, form, notice, select } from "../core/widgets.js";
 
 const POLL_SECONDS = 3;
-const ICONS = { home: "home", away: "leave", night: "dark" };
+const ICONS = { home: "home", away: "lock", night: "dark" };
 
 const iconOf = (mode) => icon(Object.hasOwn(ICONS, mode?.like ?? mode?.name) ? ICONS[mode.like ?? mode.name] : "shield");
 
@@ -28,7 +28,7 @@ export function modeSwitch() {
     control.hidden = false;
     control.ariaLabel = `Mode: ${now.mode ?? "not set"}`;
     control.classList.toggle("set", !!now.mode);
-    refill(control, now, () => [iconOf(now.modes.find(({ name }) => name === now.mode)), h("bdi", title)]);
+    refill(control, now, () => [iconOf(now.modes.find(({ name }) => name === now.mode)), h("bdi", title), now.mode && h("small", "mode")]);
     refill(choices, now, () => [
       !now.mode && notice("warn", "No mode is set, so every watch may fire."),
       h(
