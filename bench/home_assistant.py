@@ -81,6 +81,7 @@ async def start_home_assistant(folder):
     flow = await hass.config_entries.flow.async_init("mqtt", context={"source": "user"})
     broker = {"broker": "127.0.0.1", "port": 1883, "other_settings": {"set_client_cert": False, "set_ca_cert": "off"}}
     await hass.config_entries.flow.async_configure(flow["flow_id"], broker)
+    hass.states.async_set("zone.home", "1")
     assert await async_setup_component(hass, "automation", settings)
     return hass
 
@@ -111,7 +112,6 @@ async def check(hass, api, serve):
         await shows("select.framelore_mode", mode)
         assert (await (await api.get("/api/mode")).json())["mode"] == mode
 
-    hass.states.async_set("zone.home", "1")
     daemon = serve()
     await shows("select.framelore_mode", "unknown")
     hass.states.async_set("zone.home", "0")
