@@ -27,7 +27,7 @@ MAX_LEAD_SECONDS = 3600
 
 
 class ArchiveRequest(BaseModel):
-    stream: list[str] = Field([], max_length=2000, description="Default: all")
+    stream: list[str] = Field([], description="Default: all")
     since: Moment | None = None
     until: Moment | None = None
     q: str | None = Field(None, min_length=1, max_length=MAX_QUESTION_CHARACTERS, description="Save this search's hits")
