@@ -101,4 +101,4 @@ class Updates:
 
 def _gist(told: Evidence) -> str:
     """That a stay has grown longer is no news."""
-    return re.sub(r"\d+ (s|min|h)\b", "", told.text)
+    return re.sub(r"( after)?( \d+ (s|min|h)\b)+", "", told.text)

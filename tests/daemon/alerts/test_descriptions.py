@@ -24,7 +24,8 @@ from tests.query.watches.test_standing import camera
 from tests.servers.mosquitto import Mosquitto
 
 COMING = seen("person", 10, 12, "red", path=(LEFT, MIDDLE), present=True)[0]
-STAYING, GONE = replace(COMING, end=START + 20), replace(COMING, end=START + 30, present=False)
+STAYING = replace(COMING, end=START + 20, attributes={"top": "blue"})
+GONE = replace(COMING, end=START + 30, present=False)
 VISIT = Occurrence(id="alert.visitor.cam.1", start=START + 11, text="A person arrives.", subject=COMING.id)
 BEGINS = VISIT.transition(
     "start", "cam", VISIT.start, VISIT.text, Citation("cam", START + 10, START + 11, "sighting", "")

@@ -21,7 +21,7 @@ async def test_three_watches_start_with_a_tap_and_none_is_saved_on_a_recording(c
         ):
             await press(page, label)
             await expect(page.locator(".watch", has_text=understood)).to_be_visible()
-            await expect(page.get_by_role("button", name=label, exact=True)).to_be_disabled()
+            await expect(page.get_by_role("button", name=label, exact=True)).to_have_count(0)
         await expect(page.get_by_text("There is no live stream yet")).to_be_visible()
 
         await page.locator("select[name=streams]").select_option("yard")

@@ -34,8 +34,8 @@ function watches(signal) {
 
   async function read() {
     items = await all("api/watches", {}, signal);
-    const wordings = items.map(({ when }) => when);
-    refill(quick, wordings, () => STARTERS.map((one) => starter(one, wordings.includes(one.when), taken, reload)));
+    const unused = STARTERS.filter(({ when }) => !items.some((watch) => watch.when === when));
+    refill(quick, unused, () => unused.map((one) => starter(one, taken, reload)));
     return [items, state.streams.some((stream) => stream.live)];
   }
   function render([items, anyLive]) {
@@ -57,13 +57,13 @@ function watches(signal) {
   return h("div.columns", h("div.stack", writing, list), alerts(nameOf, signal));
 }
 
-function starter({ name, label, when }, started, taken, reload) {
+function starter({ name, label, when }, taken, reload) {
   async function start() {
     await send("POST", "api/watches", { name: freeName(name, taken()), when });
     toast(`Watching for: ${when}.`);
     await reload();
   }
-  return button(label, start, { icon: started ? "watches" : "add", kind: "small", disabled: started });
+  return button(label, start, { icon: "add", kind: "small" });
 }
 
 function card(watch, reload) {
