@@ -1,18 +1,20 @@
 // Incidents by day, the unusual first, with a mark for those that have been seen.
 
-import { get, send } from "../core/api.js";
+import { all, get, send } from "../core/api.js";
 import { h } from "../core/dom.js";
 import { thumbnail } from "../core/evidence.js";
-import { followPages } from "../core/follow.js";
+import { follow, followPages } from "../core/follow.js";
 import { dayOf, joined, length, moment, toSeconds, toTime } from "../core/format.js";
 import { icon } from "../core/icons.js";
 import { play } from "../core/player.js";
 import { choose, go, href } from "../core/route.js";
 import { saveClip } from "../core/saving.js";
 import { state, streamNamed, titleOf } from "../core/state.js";
-import { button, empty, heading, select, streamPicker } from "../core/widgets.js";
+import { button, empty, heading, notice, select, streamPicker } from "../core/widgets.js";
 
 const PAGE = 48;
+const DAY_SECONDS = 86400;
+const NOTABLE_GAP_SECONDS = 300;
 const KINDS = [
   ["", "Everything"],
   ["person", "People"],
@@ -52,16 +54,34 @@ export function reviewView(params, signal) {
     const until = toTime(Math.max(...items.map((one) => toSeconds(one.time))));
     const markAll = () => send("POST", "api/incidents/seen", { until, streams: stream && [stream] });
     const offered = !narrowed && items.some((one) => !one.seen);
-    const all = offered && button("Mark all as seen", markAll, { kind: "small quiet admin" });
+    const tool = offered && button("Mark all as seen", markAll, { kind: "small quiet admin" });
     const days = [...Map.groupBy(items, (one) => one.day)];
-    return days.map(([date, some], index) => daySection(date, some, index === 0 && all));
+    return days.map(([date, some], index) => daySection(date, some, index === 0 && tool));
   }
 
   const list = h("div.review");
   const page = (cursor) => get("api/incidents", { stream, ...filters, timezone, cursor, limit: PAGE }, signal);
   followPages(list, page, render, signal);
   const picker = streamPicker(stream, signal, { zone: "" });
-  return h("div.stack", heading("Review", picker), filterBar(params, filters, zones), list);
+  return h("div.stack", heading("Review", picker), filterBar(params, filters, zones), unwatched(own, signal), list);
+}
+
+/** A camera that was down must not look like a quiet one. */
+function unwatched(streams, signal) {
+  const [box, live] = [h("div.stack.unwatched"), streams.filter((one) => one.live && one.start).map((one) => one.name)];
+  async function read() {
+    const since = toTime(Math.max(...state.streams.map((one) => toSeconds(one.end ?? 0))) - DAY_SECONDS);
+    const gaps = (await all("api/timeline", { kind: "gap", stream: live, since }, signal)).filter(
+      (one) => one.sense === "sight",
+    );
+    return [...Map.groupBy(gaps, (one) => one.stream)]
+      .map(([name, own]) => [name, own.reduce((sum, one) => sum + one.duration, 0)])
+      .filter(([, seconds]) => seconds >= NOTABLE_GAP_SECONDS)
+      .map(([name, seconds]) => `${titleOf(name)} for ${length(seconds)}`);
+  }
+  const render = (told) => told.length > 0 && notice("warn", `Not watched in the last day: ${told.join(", ")}.`);
+  if (live.length) follow(box, read, render, signal);
+  return box;
 }
 
 function filterBar(params, filters, zones) {
