@@ -22,6 +22,7 @@ from framelore.daemon.connect import connect
 from framelore.daemon.core.output import Printer
 from framelore.daemon.service import open_service
 from framelore.ingest.buffer import clip_files
+from framelore.ingest.types.images import to_jpeg
 from framelore.ingest.types.intervals import IntervalSet
 from tests.daemon.page.rig import SPOKEN, daemon, workers
 from tests.daemon.replay.test_cards import memory, replay
@@ -177,6 +178,11 @@ async def test_a_reader_saves_the_hits_of_a_search_and_bad_requests_say_why(tmp_
         (saved_file,), hit = manifest["files"], manifest["hits"][0]
         assert (hit["text"], hit["file"]) == (SPOKEN, saved_file["name"]) and pictures_in(file) > 50
         assert hit["position"] == pytest.approx(hit["offset"] - saved_file["offset"], abs=0.01) and hit["position"] >= 1
+        ranked = unpacked((await http.get("/api/archive?q=dog&hits=3")).content)[0]
+        assert len(ranked["hits"]) == 3 and all(one["text"] in (None, SPOKEN) for one in ranked["hits"])
+        example = to_jpeg(Clip(file).images[30])
+        alike = unpacked((await http.post("/api/archive?hits=1", content=example)).content)[0]
+        assert alike["search"] == "a picture" and [bool(one["file"]) for one in alike["hits"]] == [True]
         for query, status, cause in [
             ("", 400, "Say what to save"),
             ("stream=../x", 400, "no stream named"),

@@ -83,7 +83,8 @@ function results({ q, exact }, stream, signal) {
     kind: "quiet small",
   });
   return [
-    h("div.actions", back, h("span.muted.grow", exact ? "Each time that it was said or shown" : "Closest first"), save),
+    h("div.actions", back, h("span.grow"), save),
+    h("small.muted", exact ? "Each time that it was said or shown" : "Closest first"),
     list,
   ];
 }
