@@ -12,11 +12,15 @@ from framelore.ingest.keyframes.stage import KeyFrameStage
 from framelore.ingest.perception import ClockPolicy, Perceiver
 from framelore.ingest.sight import SIGHT_STAGES, Sight
 from framelore.ingest.speech.transcriber import from_cue
+from framelore.ingest.tracking.endings import WAIT_SECONDS
 from framelore.ingest.types.geometry import turned
+from framelore.ingest.types.intervals import IntervalSet
 from framelore.ingest.types.media import Cue, Frame, Media, Sense, Sound
 from framelore.ingest.types.observations import Activity, GapReason, Record, Sighting
 from framelore.memory.builder import MemoryBuilder
+from framelore.memory.types.window import Window
 from framelore.memory.views.appearances import left_open
+from framelore.memory.views.coverage import gaps
 from framelore.models.client import Priority
 from framelore.query.types.context import Resources
 
@@ -56,7 +60,7 @@ class Pipeline:
         self._on_stored = on_stored
         self._executor = executor or Executor()
         building = models.on_behalf_of(stream, Priority.MEMORY)
-        self._memory = MemoryBuilder(
+        self.memory = MemoryBuilder(
             stream, resources.settings, resources.store, building, resources.served, resources.footage
         )
 
@@ -98,21 +102,32 @@ class Pipeline:
     async def build(self, until: float) -> None:
         """Build memory's layers up to that time, or as far as the senses have settled."""
         settled = min([until, *(sense.settled for sense in self.senses.values())])
-        await self._executor.submit(partial(self._memory.advance, settled), repeatable=True)
+        await self._executor.submit(partial(self.memory.advance, settled), repeatable=True)
 
     async def finish(self, until: float) -> None:
         """Once the senses have ended, build the rest and close each layer's last record."""
-        await self._executor.submit(partial(self._memory.finish, until), repeatable=True)
+        await self._executor.submit(partial(self.memory.finish, until), repeatable=True)
 
     async def _see(self, sight: Sight, frame: Frame) -> None:
         async with sight.lock:
             if not sight.flowing:
                 # The gap before, if there was one, lasted until now.
                 await self.store(sight.coverage.close(frame.time))
-                earlier = await left_open(self._store, self._stream, frame.time)
-                sight.resume([turned(one, self._rotate) for one in earlier])
+                await self._resume(sight, frame.time)
             async for records in sight.see(frame):
                 await self.store(records)
+
+    async def _resume(self, sight: Sight, time: float) -> None:
+        """Who stands there after a shed gap may be someone else. Only its clips can tell, so backfill joins them."""
+        earlier = [turned(one, self._rotate) for one in await left_open(self._store, self._stream, time)]
+        people = [one for one in earlier if one.label == "person" and not one.scenery]
+        missed = (
+            await gaps(self._store, Window((self._stream,), min(one.end for one in people), time)) if people else []
+        )
+        shed = IntervalSet((one.start, one.end) for one in missed if (one.sense, one.gap) == ("sight", "shed"))
+        lost = [one for one in people if (shed & IntervalSet([(one.end, time)])).seconds > WAIT_SECONDS["hidden"]]
+        await self.store([replace(one, present=False, awaited=False, carried_over=True) for one in lost])
+        sight.resume([one for one in earlier if one not in lost])
 
     async def _hear(self, hearing: Hearing, sound: Sound) -> None:
         async with hearing.lock:
@@ -121,5 +136,5 @@ class Pipeline:
             await self.store(await hearing.hear(sound))
 
     async def _write(self, records: list[Record]) -> None:
-        await self._memory.observe(records)
+        await self.memory.observe(records)
         await self._on_stored(records)

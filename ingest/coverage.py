@@ -58,6 +58,7 @@ class CoverageLog:
             gap=gap,
             live=self._live,
             camera=camera,
+            backfill="due" if gap == "shed" else None,
         )
         return [*closed, *self.report()]
 

@@ -1,7 +1,7 @@
 """Frames become sightings, key frames and screen text."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Collection
 from math import inf
 
 from framelore.config.streams import StreamSettings
@@ -53,6 +53,10 @@ class Sight(Perceiver):
     def resume(self, sightings: list[Sighting]) -> None:
         """Give it those that were open when the last gap began, before the first frame that follows."""
         self._tracker.take_up(sightings)
+
+    def amend(self, whole: Sighting, parts: Collection[str]) -> None:
+        """The sightings of these ids have been stored as one, with what was seen late."""
+        self._tracker.amend(whole, parts)
 
     async def see(self, frame: Frame) -> AsyncIterator[list[Record]]:
         """Batches of records, each to be stored before the work goes on. A frame on which a model fails is a gap."""

@@ -4,12 +4,15 @@ import asyncio
 from collections import OrderedDict
 from collections.abc import Awaitable, Sequence
 from dataclasses import replace
+from functools import partial
+from math import inf
 
 import structlog
 
 from framelore.config.settings import Settings
 from framelore.ingest.buffer.footage import Footage
 from framelore.ingest.types.observations import Coverage, Record, Retraction, ScreenText, Sighting, Utterance
+from framelore.memory.backfill.layers import retell_stretch
 from framelore.memory.episodes.digests import Digests
 from framelore.memory.episodes.episodes import Episodes
 from framelore.memory.graph.builder import GraphBuilder
@@ -46,7 +49,10 @@ class MemoryBuilder:
         self._failures: dict[str, str] = {}
         self._naming, self._building = asyncio.Lock(), asyncio.Lock()
         stages = settings.stream(stream).stages
-        self._reid = Reidentifier(stream, settings, store, self._urgent_models, served, footage)
+        self._reached = -inf
+        self._layer_arguments = stream, settings, store, models, served
+        self._new_reid = partial(Reidentifier, stream, settings, store, self._urgent_models, served, footage)
+        self._reid = self._new_reid()
         self._zones = ZoneTracker(stream, settings, store, models.on_behalf_of(stream, Priority.KEY_FRAMES), footage)
         self._layers: list[Layer] = [self._zones, Scenes(stream, settings, store)]
         if settings.memory.stable_names:
@@ -62,11 +68,7 @@ class MemoryBuilder:
 
     async def observe(self, records: Sequence[Record]) -> None:
         """Store what perception found, with sentence vectors, and name its sightings and speakers."""
-        vectors: dict[str, Vector] = {}
-        if texts := {record.text for record in records if _wants_vector(record)}:
-            await self._attempt("sentence vectors", self._embed(texts, vectors))
-        records = [replace(one, vector=vectors.get(one.text)) if _wants_vector(one) else one for one in records]
-        records = await with_speakers(self._store, self._stream, records)
+        records = await self.completed(records)
         await self._store.put(records)
         await keep_speakers(self._store, records)
         for record in records:
@@ -76,9 +78,18 @@ class MemoryBuilder:
             async with self._naming:
                 await self._attempt("Reidentifier", self._reid.advance(max(ends)))
 
+    async def completed(self, records: Sequence[Record]) -> Sequence[Record]:
+        """With their sentence vectors and their speakers."""
+        vectors: dict[str, Vector] = {}
+        if texts := {record.text for record in records if _wants_vector(record)}:
+            await self._attempt("sentence vectors", self._embed(texts, vectors))
+        records = [replace(one, vector=vectors.get(one.text)) if _wants_vector(one) else one for one in records]
+        return await with_speakers(self._store, self._stream, records)
+
     async def advance(self, until: float) -> None:
         """Build each layer up to this time, before which observations are settled."""
         async with self._building:
+            self._reached = max(self._reached, until)
             for layer in self._layers:
                 await self._attempt(type(layer).__name__, layer.advance(until))
 
@@ -87,8 +98,27 @@ class MemoryBuilder:
         async with self._naming:
             await self._attempt("Reidentifier", self._reid.finish(until))
         async with self._building:
+            self._reached = max(self._reached, until)
             for layer in self._layers:
                 await self._attempt(type(layer).__name__, layer.finish(until))
+
+    async def name_late(self, start: float, end: float) -> None:
+        """Name the sightings that have been stored for a past interval."""
+        async with self._naming:
+            # A new one resumes from the store, and so knows them and what they were joined to.
+            self._reid = self._new_reid()
+            await self._new_reid().name_late(start, end)
+
+    async def revise(self, start: float, end: float) -> None:
+        """Make the graph, episodes and digests of a past interval anew. Raises ModelError."""
+        async with self._building:
+            now = self._reached if self._reached > -inf else (await self._store.extents())[self._stream].end
+            now, about = max(now, end), self._layer_arguments
+            if any(isinstance(layer, GraphBuilder) for layer in self._layers):
+                await GraphBuilder(*about).rebuild(start, end, now)
+            if any(isinstance(layer, Episodes) for layer in self._layers):
+                self._layers = [Episodes(*about) if isinstance(layer, Episodes) else layer for layer in self._layers]
+                await retell_stretch(*about, start, end, now)
 
     async def _embed(self, texts: set[str], vectors: dict[str, Vector]) -> None:
         vectors |= {text: self._vectors[text] for text in texts & self._vectors.keys()}

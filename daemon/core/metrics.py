@@ -31,6 +31,12 @@ class Metrics:
             "framelore_dropped", "Items that a full queue gave up.", ["stream", "stage"], registry=own
         )
         self.shedding = Gauge("framelore_shedding", "1 while that work gives way to lag.", ["work"], registry=own)
+        self.backfill_left = Gauge(
+            "framelore_backfill_left_seconds", "Shed time that is yet to be gone over.", ["stream"], registry=own
+        )
+        self.backfilled = Counter(
+            "framelore_backfilled_seconds", "Shed time that was gone over, for each sense.", ["stream"], registry=own
+        )
         self.present = Gauge("framelore_present", "Things in view.", ["stream", "label"], registry=own)
         self.questions = Counter("framelore_questions", "Questions asked.", ["status", "method"], registry=own)
         # Prometheus sees no increase in a counter's first sample.

@@ -74,6 +74,8 @@ class Printer:
         lagging = f"lagging; giving way: {', '.join(stream['shedding'])}" if stream["shedding"] else ""
         title = f" ({stream['title']})" if stream["title"] != stream["name"] else ""
         lines = [f"{stream['name']}{title}  {stream['state']}  {held}  {stream['error'] or lagging}".rstrip()]
+        if seconds := stream["backfill_seconds"]:
+            lines.append(f"  {max(round(seconds), 1)} s that were shed are yet to be backfilled")
         lines += [f"  old {one['kind']} will be deleted at {self._clock(one['at'])}" for one in stream["deletions"]]
         if stream["deletions"]:
             lines.append(f"  `framelore streams keep {stream['name']}` stops that")

@@ -27,6 +27,7 @@ async def render_metrics(service: Service, upload_bytes: int) -> bytes:
         metrics.watch_broken.labels(row.name).set(row.enabled and row.error is not None)
     metrics.lag.clear()
     for name, stream in service.live.items():
+        metrics.backfill_left.labels(name).set(stream.backfill.seconds_left())
         if stream.state not in ("paused", "ended"):
             for stage, lag in stream.lags().items():
                 metrics.lag.labels(name, stage).set(lag)

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import deque
+from collections.abc import Iterable
 from datetime import UTC, datetime
 from functools import partial
 from math import inf
@@ -34,7 +35,9 @@ class EventPublisher:
         self._began = since
         self._finished: deque[str] = deque(maxlen=REMEMBERED_ACTIVITY)
         self._episodes_since = since
-        self._open_episodes: set[str] = set()
+        self._open_episodes: dict[str, Episode] = {}
+        """Each as its start was told, by the id that it has now."""
+        self._backfilled_until = -inf
 
     def state(self, state: StreamState, time: float) -> None:
         self._metrics.stream_up.labels(self._stream).set(state == "live")
@@ -70,17 +73,33 @@ class EventPublisher:
         for label, count in self.presence.counts().items():
             self._metrics.present.labels(self._stream, label).set(count)
 
+    def amend(self, records: Iterable[Record]) -> None:
+        """What backfill has made of sightings that are in view is no news."""
+        for record in records:
+            if record.id in self.presence.sightings:
+                self.presence.take(record)
+
+    def pass_over(self, until: float) -> None:
+        """Nor are the episodes that it is about to write."""
+        self._backfilled_until = max(self._backfilled_until, until)
+
     async def episodes(self) -> None:
-        for episode in await self._resources.store.read(Episode, Window((self._stream,), self._episodes_since)):
-            if episode.closed and episode.end <= self._episodes_since and episode.id not in self._open_episodes:
-                continue
-            if episode.id not in self._open_episodes:
-                self._open_episodes.add(episode.id)
+        told = self._open_episodes
+        episodes = await self._resources.store.read(Episode, Window((self._stream,), self._episodes_since))
+        gone = told.keys() - {episode.id for episode in episodes}
+        for episode in episodes:
+            # Backfill may have given it an earlier start, and so another id.
+            if episode.id not in told and (same := [k for k in gone if episode.start <= told[k].start <= episode.end]):
+                gone.remove(same[0])
+                told[episode.id] = told.pop(same[0])
+            if episode.id not in told:
+                if episode.end <= max(self._backfilled_until, self._episodes_since if episode.closed else -inf):
+                    continue
+                told[episode.id] = episode
                 await self._tell(_cite(episode, "episode", episode.title), episode.id, "start")
             if episode.closed:
-                self._open_episodes.remove(episode.id)
                 self._episodes_since = episode.end
-                await self._tell(_cite(episode, "episode", episode.text), episode.id, "end")
+                await self._tell(_cite(episode, "episode", episode.text), told.pop(episode.id).id, "end")
 
     async def _tell_progress(self, sighting: Sighting, before: Sighting | None) -> None:
         if self._is_news(sighting, before):

@@ -28,6 +28,8 @@ HOLD_SECONDS: dict[SheddableWork, float] = {"captions": 2, "key_frames": 1, "fra
 """How long it stays shed after the last cause. Longer starts less work in a short lull."""
 MAX_DEFER_SECONDS = 180.0
 """Then memory is built with few key frames and no captions. More catches up more, and delays episodes."""
+SPARE_MEMORY_LAG = 30.0
+"""Seconds. Backfill waits while any stream's memory is further behind, since it would take the cores from captions."""
 REPORT_AFTER_SECONDS, RECOVERED_AFTER_SECONDS = 10.0, 15.0
 """How long a change must last to be reported. Every arrival brings a moment of lag."""
 REVIEW_SECONDS = 0.25
@@ -37,7 +39,7 @@ LOG_TEXTS: dict[SheddableWork, str] = {
     "captions": "captions and episodes are put off",
     "key_frames": "captions, episodes, key frames and screen text are put off",
     "frames": "all but tracking and speech is put off, and fewer frames are tracked",
-    "senses": "all but tracking and speech is put off, and some of those is lost, which leaves gaps",
+    "senses": "all but tracking and speech is put off, and some of those leaves gaps, to be backfilled later",
 }
 
 
@@ -48,9 +50,12 @@ class LoadShedder:
         self.shared_capacity = SharedCapacity()
         self.reading_back = asyncio.Lock()
         """Held while deferred work reads the clip buffer, so that a question's frames never queue behind much of it."""
+        self.backfilling = asyncio.Lock()
+        """Streams take turns at their gaps, a stretch each."""
         self._metrics = metrics
         self._clock = clock
         self._streams: dict[str, Backlogs] = {}
+        self._memory_lags: dict[str, Callable[[], float]] = {}
         self._caused_at = dict.fromkeys(ORDER, -inf)
         self._shedding: list[SheddableWork] = []
         self._reported = 0
@@ -62,12 +67,12 @@ class LoadShedder:
         self._export_metrics()
 
     @contextmanager
-    def monitoring(self, stream: str, backlogs: Backlogs) -> Iterator[None]:
-        self._streams[stream] = backlogs
+    def monitoring(self, stream: str, backlogs: Backlogs, memory_lag: Callable[[], float] = float) -> Iterator[None]:
+        self._streams[stream], self._memory_lags[stream] = backlogs, memory_lag
         try:
             yield
         finally:
-            del self._streams[stream]
+            del self._streams[stream], self._memory_lags[stream]
             for backlog in backlogs.values():
                 backlog.shed_all()
 
@@ -89,6 +94,11 @@ class LoadShedder:
                 return False
             await self._reviewed.wait()
         return True
+
+    async def spare_time(self) -> None:
+        """Wait until no stream lags, and what was deferred is caught up."""
+        while self.defers("captions") or any(lag() > SPARE_MEMORY_LAG for lag in self._memory_lags.values()):
+            await self._reviewed.wait()
 
     @asynccontextmanager
     async def caption_turn(self, stream: str, is_overdue: Callable[[], bool]) -> AsyncIterator[bool]:

@@ -1,6 +1,6 @@
 """A live stream's way to the workers, on which its calls take their place among those of other streams."""
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, replace
 from typing import Any
@@ -28,3 +28,15 @@ class StreamPriority:
                     raise ModelError("The streams have lagged for so long that captions are left out.")
                 return await self.workers.run(call)
         return await self.workers.run(call)
+
+
+@dataclass(frozen=True)
+class SpareTime:
+    """Backfill's calls. Unlike a replay's, they wait for as long as the streams lag."""
+
+    workers: Workers
+    spare_time: Callable[[], Awaitable[None]]
+
+    async def run(self, call: Call) -> Any:
+        await self.spare_time()
+        return await self.workers.run(replace(call, priority=Priority.REPLAY))

@@ -63,9 +63,9 @@ class StreamRunner:
         self._key_frames = DeferredStage(
             stream, settings, models, self._read_back, self._wait_for_capacity, dropped("key_frames").inc
         )
-        self._pipeline = Pipeline(stream, replace(resources, models=models), WALL_CLOCK, self._stored, self._key_frames)
+        self.pipeline = Pipeline(stream, replace(resources, models=models), WALL_CLOCK, self._stored, self._key_frames)
         self._backlogs = {
-            name: Backlog(name, dropped(name).inc, load.shared_capacity, clock) for name in self._pipeline.senses
+            name: Backlog(name, dropped(name).inc, load.shared_capacity, clock) for name in self.pipeline.senses
         }
         self._senses: set[Sense] = set()
         self._faded: dict[Sense, float] = {}
@@ -144,6 +144,13 @@ class StreamRunner:
         }
         return [Waiting(self._stream, stage, start, end) for stage, (start, end) in intervals.items() if start < end]
 
+    def has_passed(self, sense: Sense, time: float, margin: float) -> bool:
+        """Whether memory is built up to that time, and that sense has gone on by the margin."""
+        reached = self.pipeline.senses[sense].coverage.end
+        is_settled = all(one.settled >= min(time, self.newest) for one in self.pipeline.senses.values())
+        is_built = self._cadence.built >= min(time, self.newest)
+        return (reached is None or reached >= time + margin) and is_settled and is_built
+
     def catch_up(self, sense: Sense, flowing: bool) -> asyncio.Task[None]:
         """Store the open sightings, or the words so far. Questions that come together share the work."""
         if sense not in self._catching_up or self._catching_up[sense].done():
@@ -154,7 +161,7 @@ class StreamRunner:
     async def run(self, receive: Coroutine[Any, Any, None], stopping: asyncio.Event) -> None:
         """`receive` feeds this runner, until it returns or `stopping` is set."""
         try:
-            with self._load.monitoring(self._stream, self._backlogs):
+            with self._load.monitoring(self._stream, self._backlogs, lambda: self._cadence.lag(self.newest)):
                 await self._run(receive, stopping)
         finally:
             for task in self._catching_up.values():
@@ -162,8 +169,8 @@ class StreamRunner:
 
     async def _run(self, receive: Coroutine[Any, Any, None], stopping: asyncio.Event) -> None:
         async with asyncio.TaskGroup() as group:
-            senses = [group.create_task(self._watch(sight))] if (sight := self._pipeline.sight) else []
-            senses += [group.create_task(self._listen(hearing))] if (hearing := self._pipeline.hearing) else []
+            senses = [group.create_task(self._watch(sight))] if (sight := self.pipeline.sight) else []
+            senses += [group.create_task(self._listen(hearing))] if (hearing := self.pipeline.hearing) else []
             selecting = group.create_task(self._select_key_frames())
             building = group.create_task(self._build(senses, selecting))
             spans = await self._resources.store.spans()
@@ -194,7 +201,7 @@ class StreamRunner:
             self._in_flight["sight"] = min(item.time, sight.settled)
             await self._feed(sight, item)
             del self._in_flight["sight"]
-        await self._pipeline.end(sight)
+        await self.pipeline.end(sight)
 
     async def _listen(self, hearing: Hearing) -> None:
         async for item in self._backlogs["hearing"]:
@@ -202,19 +209,19 @@ class StreamRunner:
             await self._feed(hearing, item)
             del self._in_flight["hearing"]
             self._speech = hearing.settled, item.end if isinstance(item, Sound) else self._speech[1]
-        await self._pipeline.end(hearing)
+        await self.pipeline.end(hearing)
         self._speech = (inf, -inf)
 
     async def _feed(self, sense: Perceiver, item: Media | Missed) -> None:
         if isinstance(item, Missed):
-            await self._pipeline.miss(sense, item.time, item.end, item.reason)
+            await self.pipeline.miss(sense, item.time, item.end, item.reason)
         else:
-            await self._pipeline.take(item)
+            await self.pipeline.take(item)
 
     async def _select_key_frames(self) -> None:
         async with aclosing(self._key_frames.records()) as batches:
             async for records in batches:
-                await self._pipeline.store(records)
+                await self.pipeline.store(records)
 
     async def _build(self, senses: list[asyncio.Task[None]], selecting: asyncio.Task[None]) -> None:
         while senses and (await asyncio.wait(senses, timeout=ADVANCE_EVERY_SECONDS))[1]:
@@ -222,25 +229,26 @@ class StreamRunner:
             if until := self._cadence.due(self._source_now(), self._reached(), self._key_frames.settled, deferred):
                 # Captions and scenes read who is in view.
                 await asyncio.wait([self.catch_up("sight", flowing=True)], timeout=ADVANCE_EVERY_SECONDS)
-                await self._pipeline.build(until)
+                await self.pipeline.build(until)
                 self._cadence.stepped(self._source_now(), until)
                 await self._on_advanced()
         self._key_frames.close()
         await asyncio.wait([selecting])
         if self.newest:
-            await self._pipeline.finish(self.newest)
+            await self.pipeline.finish(self.newest)
+            self._cadence.stepped(self._source_now(), self.newest)
             await self._on_advanced()
 
     async def _catch_up_sight(self, flowing: bool) -> None:
         idle = self._is_idle(flowing)
-        if (sight := self._pipeline.sight) and (idle or sight.coverage.unreported >= FRESH_SECONDS):
-            await self._pipeline.catch_up(sight, self._clock() if idle else None)
+        if (sight := self.pipeline.sight) and (idle or sight.coverage.unreported >= FRESH_SECONDS):
+            await self.pipeline.catch_up(sight, self._clock() if idle else None)
 
     async def _catch_up_hearing(self, flowing: bool) -> None:
         idle = self._is_idle(flowing)
-        if hearing := self._pipeline.hearing:
+        if hearing := self.pipeline.hearing:
             await hearing.wait_for_sound()
-            await self._pipeline.catch_up(hearing, self._clock() if idle else None)
+            await self.pipeline.catch_up(hearing, self._clock() if idle else None)
             if not hearing.failed:
                 self._transcribed = self._speech[1]
 

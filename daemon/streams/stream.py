@@ -10,6 +10,7 @@ from framelore.config.errors import FrameloreError, first_cause
 from framelore.daemon.core.events import Events, StreamState
 from framelore.daemon.core.metrics import Metrics
 from framelore.daemon.core.open_listeners import guarded
+from framelore.daemon.streams.backfill import Backfill
 from framelore.daemon.streams.events import EventPublisher
 from framelore.daemon.streams.load_shedding import LoadShedder, SheddableWork
 from framelore.daemon.streams.runner import GAP_STEP_SECONDS, StreamRunner
@@ -57,6 +58,8 @@ class LiveStream:
         self._woken = False
         self._playing: asyncio.Task[None] | None = None
         self._runner = self._new_runner()
+        self.backfill = Backfill(name, resources, load, metrics, self._publisher, lambda: self._runner)
+        self._backfilling: asyncio.Task[None] | None = None
         self._outages = metrics.outages.labels(name)
 
     @property
@@ -86,6 +89,8 @@ class LiveStream:
     def stop(self) -> None:
         self._stopping.set()
         self._commanded.set()
+        if self._backfilling:
+            self._backfilling.cancel()
 
     def pause(self, since: float | None) -> None:
         """None resumes."""
@@ -112,6 +117,12 @@ class LiveStream:
     async def run(self) -> None:
         """Run until `stop` is called. No fault gets out, so that other streams go on."""
         self._publisher.state(self.state, self._clock())
+        async with asyncio.TaskGroup() as group:
+            if not self._stopping.is_set():
+                self._backfilling = group.create_task(self.backfill.run())
+            await self._run()
+
+    async def _run(self) -> None:
         while not self._stopping.is_set():
             delay: float | None = RESTART_AFTER_SECONDS
             try:
@@ -135,6 +146,7 @@ class LiveStream:
         return StreamRunner(self.name, self._resources, self._load, self._metrics, self._clock, *listeners)
 
     async def _observed(self, records: list[Record]) -> None:
+        self.backfill.note(records)
         await self._publisher.observed(records)
         stored, self.stored = self.stored, asyncio.Event()
         stored.set()

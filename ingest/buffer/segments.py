@@ -58,6 +58,8 @@ class SegmentIndex:
         self._segments: list[Segment] = []
         self.size = 0
         """Bytes."""
+        self.inherited_end = 0.0
+        """Of what an earlier run recorded."""
         self.pins = self._written = Pins()
         self._pinning = threading.Lock()
         self._ranks: dict[float, EvictionRank] = {}
@@ -91,6 +93,7 @@ class SegmentIndex:
                         self.close(torn)
                 else:
                     path.unlink()
+        self.inherited_end = self.end
         self.pins = self._written = read_pins(self.folder, _joined(self._segments))
         self._rerank(self.pins.users | self.pins.alerts, EvictionRank.ACTIVE, IntervalSet.touches)
 
@@ -136,6 +139,7 @@ class SegmentIndex:
 
     def redate(self, fix: Correction) -> None:
         """While nothing is recorded. A segment's stamps count from its start, so only its name changes. It blocks."""
+        self.inherited_end = fix(self.inherited_end)
         # Pinned at both times meanwhile, so that no moment finds a user's video without its pin.
         self.repin(lambda pins: Pins(pins.alerts | fix.spans(pins.alerts), pins.users | fix.spans(pins.users)))
         for wrong in self.between(fix.after, inf):

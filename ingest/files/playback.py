@@ -6,10 +6,10 @@ import itertools
 import math
 from collections.abc import AsyncGenerator, Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, aclosing, closing
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple, cast
+from typing import NamedTuple, TypeVar, cast
 
 import av
 from av.container import InputContainer
@@ -29,6 +29,8 @@ from framelore.ingest.files.subtitles import read_cues
 from framelore.ingest.types.limits import BeyondLimit, FrameRateLimit
 from framelore.ingest.types.media import Cue, Frame, Media, Sound
 from framelore.models.skills import SAMPLE_RATE
+
+T = TypeVar("T")
 
 END_SLACK = 1.0
 """Seconds by which a whole file may fall short of its stated length. More lets a cut-off file pass."""
@@ -62,7 +64,13 @@ class FilePart(NamedTuple):
 async def play_file(file: MediaFile, start: float, settings: StreamSettings) -> AsyncGenerator[Media]:
     """A cut-off or damaged file yields all that it can, and then raises InputError."""
     playback = Playback(file, start, settings)
-    media = playback.media()
+    async with aclosing(on_own_thread(playback.media())) as media:
+        async for item in media:
+            yield item
+    playback.check()
+
+
+async def on_own_thread(media: Generator[T]) -> AsyncGenerator[T]:
     loop = asyncio.get_running_loop()
     # One thread does all, closing too: closing a container during another thread's read crashes FFmpeg.
     thread = ThreadPoolExecutor(1, "replay")
@@ -74,7 +82,6 @@ async def play_file(file: MediaFile, start: float, settings: StreamSettings) -> 
         closing = loop.run_in_executor(thread, media.close)
         thread.shutdown(wait=False)
         await closing
-    playback.check()
 
 
 def check_whole(file: MediaFile, reached: float) -> None:

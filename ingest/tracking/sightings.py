@@ -1,7 +1,7 @@
 """Runs the object detector on a stream's frames, and turns tracks into sightings."""
 
 import asyncio
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from math import inf
 
@@ -71,6 +71,17 @@ class SightingTracker:
     def take_up(self, sightings: list[Sighting]) -> None:
         """These were open before a gap. From the next frame on, each goes on or is closed."""
         self._left_open = sightings
+
+    def amend(self, whole: Sighting, parts: Collection[str]) -> None:
+        """The track that goes on takes over the whole sighting's past. The other parts' tracks are dropped."""
+        self._left_open = [one for one in self._left_open if one.id not in parts]
+        for track, draft in list(self._drafts.items()):
+            if draft.id == whole.id and track.end >= whole.end:
+                track.take_past(whole)
+                self._drafts[track] = Draft(self._stream, track, self._labels, whole)
+            elif draft.id in parts and track.end <= whole.end:
+                self._tracker.tracks.remove(track)
+                del self._drafts[track]
 
     @property
     def things(self) -> list[Thing]:

@@ -103,6 +103,13 @@ class Track(Course):
             track._colours[part][COLOURS.index(sighting.attributes[part])] = PAST_CANDIDATES
         return track
 
+    def take_past(self, sighting: Sighting) -> None:
+        """Its sighting has been given another start."""
+        self.retrace(sighting.path)
+        self.start = sighting.start
+        if not sighting.scenery:
+            self.stirs = MIN_STIRS
+
     @property
     def stirred(self) -> bool:
         return self.stirs >= min(MIN_STIRS, self.hits) or not self.has_background

@@ -233,6 +233,8 @@ class Coverage(Record):
 
     None where nothing was tracked, or no background was kept.
     """
+    backfill: Literal["due", "stored", "done"] | None = None
+    """A shed gap is `due` to be gone over. What was taken in late is `stored`, and `done` once it has its layers."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -14,7 +14,7 @@ from framelore.memory.graph.relations import StatementExtractor
 from framelore.memory.graph.text_facts import GraphRecord, facts_from_text
 from framelore.memory.graph.track_facts import BLOCK_SECONDS, tracked_facts
 from framelore.memory.store.store import Store
-from framelore.memory.types.records import Caption, Edge, Entity
+from framelore.memory.types.records import Caption, Edge, Entity, State
 from framelore.memory.types.text import guess_language
 from framelore.memory.types.window import Window
 from framelore.memory.views.appearances import appearances
@@ -25,6 +25,8 @@ from framelore.models.skills import Parse
 
 LOOK_BACK_SECONDS = BLOCK_SECONDS
 """Each step goes over this much again, for captions that came late and stays that went on."""
+LOOK_AHEAD_SECONDS = 3600.0
+"""How far a stay that began in a rebuilt interval is followed."""
 MAX_BACKLOG_SECONDS = 24 * 3600.0
 """What is caught up of a stream whose graph was switched off."""
 PRONOUN_SECONDS = 10.0
@@ -53,12 +55,7 @@ class GraphBuilder:
             self._cursor = max(built, until - MAX_BACKLOG_SECONDS)
         since = min(self._cursor, until) // BLOCK_SECONDS * BLOCK_SECONDS - LOOK_BACK_SECONDS
         window = Window((self._stream,), since, until)
-        utterances = await stored_transcript(self._store, window)
-        spoken = [
-            u for u in utterances if u.final and (u.language or guess_language(u.text)) == "en" and u.start < until
-        ]
-        sources: list[Utterance | Caption] = [*spoken, *await self._store.read(Caption, window)]
-        sources.sort(key=lambda source: source.start)
+        sources = await self._sources(window)
         try:
             await self._read(sources)
         except ModelError:
@@ -70,7 +67,28 @@ class GraphBuilder:
     async def finish(self, until: float) -> None:
         await self.advance(until)
 
+    async def rebuild(self, start: float, end: float, now: float) -> None:
+        """In place of `advance`: make the facts of a past interval anew."""
+        start, end = start // BLOCK_SECONDS * BLOCK_SECONDS, min((end // BLOCK_SECONDS + 1) * BLOCK_SECONDS, now)
+        window = Window((self._stream,), start, end)
+        await self._read(sources := await self._sources(window))
+        records = await self._records(sources, replace(window, until=min(end + LOOK_AHEAD_SECONDS, now)))
+        facts: list[Edge | State] = [*await self._store.read(Edge, window), *await self._store.read(State, window)]
+        own = (one for one in facts if one.origin == "track" or (one.origin != "question" and one.start >= start))
+        self._written = {one.id: one for one in own if one.start < end and (one.end > start or one.start == start)}
+        await self._write([one for one in records if one.start < end], -inf)
+
+    async def _sources(self, window: Window) -> list[Utterance | Caption]:
+        utterances = (u for u in await stored_transcript(self._store, window) if u.final and u.start < window.until)
+        spoken = [u for u in utterances if (u.language or guess_language(u.text)) == "en"]
+        sources: list[Utterance | Caption] = [*spoken, *await self._store.read(Caption, window)]
+        return sorted(sources, key=lambda source: source.start)
+
     async def _build(self, sources: Sequence[Utterance | Caption], window: Window) -> None:
+        await self._write(await self._records(sources, window), window.since)
+        self._cursor = window.until
+
+    async def _records(self, sources: Sequence[Utterance | Caption], window: Window) -> list[GraphRecord]:
         since, until = window.since, window.until
         in_window = await appearances(self._store, replace(window, since=min([since, *(s.start for s in sources)])))
         in_window = [replace(a, sighting=sighting) for a in in_window if (sighting := a.sighting.as_of(until))]
@@ -84,8 +102,7 @@ class GraphBuilder:
         for source in sources:
             origin: Literal["speech", "caption"] = "speech" if isinstance(source, Utterance) else "caption"
             records += facts_from_text(source, self._extractors[source.id, source.text], in_window, origin, known)
-        await self._write(records, since)
-        self._cursor = until
+        return records
 
     async def _read(self, sources: Sequence[Utterance | Caption]) -> None:
         unread = [source for source in sources if (source.id, source.text) not in self._extractors]

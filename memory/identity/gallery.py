@@ -54,6 +54,13 @@ class Gallery:
         enough = [(s, one) for s, one in scored if s >= _threshold(one, sighting) or self._continues(one, sighting)]
         return [one for _, one in sorted(enough, key=lambda pair: -pair[0])]
 
+    def later_matches(self, sighting: Sighting) -> list[Sighting]:
+        """Those that would have been matched with it, had it been stored before them."""
+        later = (one for one in self.sightings.values() if 0 < one.start - sighting.end <= DAY_SECONDS)
+        scored = [(similarity(sighting, one), one) for one in later]
+        enough = [(s, one) for s, one in scored if s >= _threshold(sighting, one) or self._continues(sighting, one)]
+        return [one for _, one in sorted(enough, key=lambda pair: -pair[0])]
+
     def beside(self, sighting: Sighting) -> list[Sighting]:
         return [one for one in self.sightings.values() if overlap_in_time(one, sighting)]
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from framelore.config.settings import Settings
 from framelore.ingest.buffer.footage import Footage
-from framelore.ingest.types.observations import Crop, Record, Sighting, record_id, retraction
+from framelore.ingest.types.observations import Crop, Record, Sighting, retraction
 from framelore.memory.identity.gallery import (
     DAY_SECONDS,
     MATCH_SIMILARITY,
@@ -31,6 +31,8 @@ from framelore.models.client import Models
 
 LOOK_BACK_SECONDS = 15
 """A sighting may be stored this long after its end, and still be named."""
+LOOK_AHEAD_SECONDS = 3600
+"""For one that is stored late. More crowds its own time out of a busy camera's gallery."""
 MAX_CANDIDATES = 10
 SUGGESTION_SECONDS = 7 * DAY_SECONDS
 """How far back look-alikes are sought."""
@@ -47,6 +49,7 @@ class Reidentifier:
         self._store = store
         self._gallery = Gallery()
         self._cursor = -inf
+        self._looks_ahead = False
 
     async def advance(self, until: float) -> None:
         async with self._store.revising:
@@ -71,6 +74,19 @@ class Reidentifier:
     async def finish(self, until: float) -> None:
         await self.advance(until)
 
+    async def name_late(self, start: float, end: float) -> None:
+        """In place of `advance`: those of a past interval. One who has come again since keeps the name given then."""
+        async with self._store.revising:
+            stored = await self._store.read(Sighting, Window((self._stream,), start, end))
+            ghosts, held = await keep_out(self._store, stored), await assignments(self._store, stored)
+            if not (unnamed := [one for one in stored if one.id not in held and one.id not in ghosts]):
+                return
+            self._looks_ahead = True
+            await self._restore(end + LOOK_AHEAD_SECONDS)
+            known = dict(self._gallery.sightings)
+            self._gallery.add(unnamed)
+            await self._name(unnamed, [one for one in stored if one.id not in ghosts], known)
+
     async def _restore(self, until: float) -> None:
         window = Window((self._stream,), until - DAY_SECONDS, until)
         identified = await identify(self._store, await self._store.latest(Sighting, window, MAX_SIGHTINGS))
@@ -93,6 +109,7 @@ class Reidentifier:
         held = await assignments(self._store, recent, max(one.end for one in recent))
         unsure = [one for one in changed if one.id not in known or _looks_new(one, known[one.id])]
         unsure += [one for one in recent if one not in unsure and _conflicts(one, recent, held)]
+        unsure = [one for one in unsure if not _keeps_name(one, recent, held)]
         crops = await crops_of(self._store, unsure)
         for sighting in unsure:
             if decided := await self._decide(sighting, held.get(sighting.id), crops[sighting.id]):
@@ -134,7 +151,8 @@ class Reidentifier:
         return held
 
     async def _recognise(self, sighting: Sighting, own_id: str) -> str | None:
-        candidates = self._gallery.matches(sighting)[:MAX_CANDIDATES] if self._recognises else []
+        later = self._gallery.later_matches(sighting) if self._looks_ahead else []
+        candidates = [*self._gallery.matches(sighting), *later][:MAX_CANDIDATES] if self._recognises else []
         if not candidates:
             return None
         # Read afresh, so that users' corrections count from the moment that they are made.
@@ -156,8 +174,9 @@ class Reidentifier:
 
 
 def _own_id(sighting: Sighting) -> str:
-    """Of the entity that a sighting makes when it is like no other."""
-    return record_id(Entity, sighting.stream, sighting.start, f"seen-{sighting.id.rpartition('.')[2]}")
+    """Of the entity that a sighting makes when it is like no other. Backfill may move its start, but not its id."""
+    place, _, number = sighting.id.removeprefix("sighting.").rpartition(".")
+    return f"entity.{place}.seen-{number}"
 
 
 def _looks_new(sighting: Sighting, before: Sighting) -> bool:
@@ -165,6 +184,12 @@ def _looks_new(sighting: Sighting, before: Sighting) -> bool:
     departed = before.present and not sighting.present
     same_vector = np.array_equal(np.asarray(sighting.vector), np.asarray(before.vector))
     return departed or sighting.label != before.label or not same_vector
+
+
+def _keeps_name(sighting: Sighting, others: list[Sighting], held: dict[str, Assignment]) -> bool:
+    """Backfill may have joined it to the very sighting by which it was recognised, which no search would find now."""
+    is_recognised = sighting.id in held and held[sighting.id].entity not in (None, _own_id(sighting))
+    return sighting.carried_over and is_recognised and not _conflicts(sighting, others, held)
 
 
 def _conflicts(sighting: Sighting, others: list[Sighting], held: dict[str, Assignment]) -> bool:

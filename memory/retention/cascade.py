@@ -83,6 +83,10 @@ class DeletionCascade:
         await self._follow_sources()
         await self._follow_episodes()
         await self._leave_gaps()
+        if self._entities:
+            # Nothing is kept by which to know them again, and any gap that is yet to be backfilled may show them.
+            shed = await self._store.skim(Coverage, self._whole, {"gap": ["shed"]})
+            self.replacements |= {gap.id: replace(gap, backfill=None) for gap in shed if gap.backfill}
 
     async def _cut(self, kind: type[Record]) -> None:
         redaction = self._redaction

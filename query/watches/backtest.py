@@ -19,7 +19,9 @@ async def backtest(
     for stream, extent in (await resources.store.extents()).items():
         if all(stream in streams for streams in (window.streams, condition.streams) if streams):
             progress = WatchProgress(since=max(window.since, extent.start))
-            evaluator = WatchEvaluator(name, watch, condition, stream, resources, progress, MAX_CONFIRMATIONS)
+            evaluator = WatchEvaluator(
+                name, watch, condition, stream, resources, progress, MAX_CONFIRMATIONS, backtest=True
+            )
             until = min(window.until, window.at, extent.end)
             transitions += await evaluator.check(until, is_last=until == extent.end and not extent.live)
     return sorted(transitions, key=lambda transition: transition.time)

@@ -4,7 +4,7 @@ from dataclasses import replace
 from math import inf
 
 from framelore.config.watches import WatchSettings
-from framelore.ingest.types.intervals import TimeRange
+from framelore.ingest.types.intervals import IntervalSet, TimeRange
 from framelore.ingest.types.observations import Coverage
 from framelore.memory.types.window import Window
 from framelore.query.grammar.times.hours import read_hours
@@ -70,8 +70,10 @@ class WatchEvaluator:
         resources: Resources,
         progress: WatchProgress,
         looks: float = inf,
+        backtest: bool = False,
     ) -> None:
-        """`looks` bounds the second looks that need a model."""
+        """`looks` bounds the second looks that need a model. In a `backtest`, what was backfilled fires too."""
+        self._backtest = backtest
         self.progress = progress
         """Changes only when it must be saved again."""
         self.updates = watch.updates
@@ -138,6 +140,7 @@ class WatchEvaluator:
         since = oldest - CONTEXT_SECONDS - (0 if self._is_warm else self._condition.seconds)
         report = await self._signal.scan(Window((self._stream,), since, now, now))
         intervals = carry_over(report.intervals, self._intervals, since + CONTEXT_SECONDS)
+        intervals = intervals if self._backtest else await self._without_backfilled(intervals, since, now)
         observed = [(since, now)] if self._signal.by_clock else report.watched
         self._follow_retraction(intervals, now)
         for interval in intervals:
@@ -147,6 +150,18 @@ class WatchEvaluator:
         self._retries = {one.start: self._retries[one.start] for one in intervals if one.start in self._retries}
         self._intervals, self._is_warm, self._checked = intervals, True, now
         self._settled = max(self._settled, now - MAX_LAG_SECONDS, *(end for _, end in report.watched))
+
+    async def _without_backfilled(self, intervals: list[Interval], since: float, now: float) -> list[Interval]:
+        """What was seen late is no news. It only counts towards how long something has lasted that still goes on."""
+        stored = await self._resources.store.skim(Coverage, Window((self._stream,), since, now)) if intervals else []
+        late = IntervalSet((one.start, one.end) for one in stored if one.backfill in ("stored", "done"))
+        return [
+            replace(one, may_fire=False)
+            if late.touches(one.start, one.start + self._condition.seconds)
+            and (self._signal.each_fires or not one.ongoing)
+            else one
+            for one in intervals
+        ]
 
     def _follow_retraction(self, intervals: list[Interval], now: float) -> None:
         """The sighting that an activity became is the same occurrence, though it may begin later."""

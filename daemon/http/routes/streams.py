@@ -58,6 +58,7 @@ class StreamRow(BaseModel):
     state: StreamState
     error: str | None = Field(description="Why it is down")
     shedding: list[SheddableWork] = Field(description="What is put off or lost, because the streams lag")
+    backfill_seconds: float = Field(description="Shed time that is yet to be gone over from its clips")
     live: bool
     dated: bool = Field(description="It is a recording whose times are told by the clock")
     added: bool = Field(description="It was added through the API, which can therefore change and remove it")
@@ -90,6 +91,7 @@ def stream_routes(service: Service) -> APIRouter:
             state="paused" if registry.is_paused(name) else running.state if running else "ended",
             error=running.error if running else None,
             shedding=running.shedding() if running else [],
+            backfill_seconds=round(running.backfill.seconds_left(), 1) if running else 0,
             live=bool(running or registry.is_added(name) or (extent and extent.live)),
             dated=bool(extent and extent.dated),
             added=registry.is_added(name),
