@@ -40,6 +40,7 @@ class SleepingModels:
         small = image[::4, ::4]
         left, top, across, down = cv2.boundingRect(cv2.inRange(small, (150, 0, 0), (255, 80, 80)))
         box = np.divide([left, top, left + across, top + down], small.shape[1::-1] * 2)
+        box = np.tile(look.region[:2], 2) + box * np.tile(np.subtract(look.region[2:], look.region[:2]), 2)
         return [Detection("person", 0.99, Box(*box.tolist()))] if across > 2 else []
 
     def labels(self):
