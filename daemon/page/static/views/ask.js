@@ -67,7 +67,7 @@ export function askView(params, signal) {
 
   const input = h("input", {
     "aria-label": "Question",
-    placeholder: "Ask a question…",
+    placeholder: stream ? `Ask about ${titleOf(stream)}…` : "Ask a question…",
     value: draft.get(),
     oninput: () => draft.set(input.value),
     maxlength: 4000,
