@@ -1,14 +1,15 @@
 """A time on the page is the time of what stands beside it."""
 
 import asyncio
-from datetime import UTC, datetime
+from datetime import datetime
 from types import SimpleNamespace
 
 from playwright.async_api import expect
 
 from framelore.daemon.connect import connect
 from framelore.memory.store.store import Store
-from tests.daemon.page.rig import BROWSER, STAGES, daemon, go, plays, press, small_camera, tab, uploads, workers
+from framelore.memory.types.records import Episode
+from tests.daemon.page.rig import BROWSER, STAGES, daemon, go, press, small_camera, tab, uploads, workers
 from tests.daemon.replay.test_cards import replay, settings_in
 from tests.daemon.running import eventually, serving
 from tests.daemon.streams.test_events import T, sight
@@ -16,20 +17,17 @@ from tests.daemon.streams.webrtc.rig import row
 from tests.daemon.yard import yard_data
 from tests.ingest.films import H264
 from tests.ingest.films import film as make_film
+from tests.ingest.types.test_crossings import walk
 
 pytestmark = BROWSER
 
 
-async def test_an_entry_has_its_arrivals_time_and_all_streams_show_their_other_days(chromium, tmp_path):
+async def test_all_streams_lead_to_a_recording_of_another_day(chromium, tmp_path):
     data = await yard_data(tmp_path)
     async with connect(settings_in(tmp_path, STAGES), workers=workers()) as client:
         await replay(client, make_film(tmp_path / "20200301T080000Z.mkv", 2, *H264, sound=False), name="old")
     async with daemon(data) as http, tab(chromium, f"{http.base_url}/", timezone_id="UTC", locale="en-GB") as page:
         await go(page, "Timeline")
-        await expect(page.locator("li.episode > .time").first).to_have_text("0:02")
-        await page.locator("li.episode .shot").first.click()
-        assert await plays(page) == "yard · 0:02"
-
         await page.get_by_role("link", name="old · 1 Mar 2020").click()
         await expect(page.locator(".entries")).to_contain_text("1 Mar 2020, 08:00")
 
@@ -86,15 +84,19 @@ async def test_a_removed_cameras_last_picture_is_its_last(chromium, tmp_path):
         assert abs(seconds((await row(http, "camera"))["end"]) - seconds(shown)) < 1.5
 
 
-async def test_a_tab_that_is_left_open_dates_what_has_become_yesterday(chromium, tmp_path):
+async def test_an_entry_has_its_arrivals_time_and_gets_a_date_once_that_was_yesterday(chromium, tmp_path):
+    episode = Episode(
+        id="visit", stream="yard", start=T, end=T + 60, known_at=T + 60, title="A visit", arrivals={"person": 1}
+    )
+    poster, visitor = walk((0.1, 0.5), start=T, end=T + 60, scenery=True), walk((0.5, 0.4), (0.5, 0.8), start=T + 30)
     async with Store(tmp_path / "data", settings_in(tmp_path, STAGES)) as store:
-        await store.put([sight(T, T + 20, "moving"), sight(T + 20, T + 60, "fixed")])
+        await store.put([sight(T, T + 60, "fixed", live=True), episode, poster, visitor])
     async with (
         daemon(tmp_path / "data", clock=lambda: T + 100) as http,
         tab(chromium, f"{http.base_url}/#/timeline", timezone_id="UTC", locale="en-GB") as page,
     ):
-        time, then = page.locator(".entries .time").first, datetime.fromtimestamp(T, UTC)
+        time = page.locator("li.episode > .time")
         await page.clock.set_system_time(T + 100)
-        await expect(time).to_have_text(f"{then:%H:%M:%S}")
+        await expect(time).to_have_text("08:00:30")
         await page.clock.set_system_time(T + 86_400)
-        await expect(time).to_have_text(f"{then.day} {then:%b, %H:%M:%S}")
+        await expect(time).to_have_text("15 Jan, 08:00:30")
