@@ -36,6 +36,8 @@ STRETCH_SECONDS = 60.0
 MAX_UNBUILT_SECONDS = 600.0
 """Layers are built once a gap is closed, or this much of it. Less writes a long episode again more often."""
 POLL_SECONDS = 1.0
+STOP_SECONDS = 10.0
+"""How long a stop waits for a stretch that is being stored. A full disk must not hold it up."""
 RETRY_SECONDS = (30.0, 900.0)
 """The first and the longest wait after a failure."""
 
@@ -236,5 +238,5 @@ async def _whole(work: Coroutine[None, None, None]) -> None:
         await asyncio.shield(task)
     except asyncio.CancelledError:
         with suppress(Exception):
-            await task
+            await asyncio.wait_for(task, STOP_SECONDS)
         raise

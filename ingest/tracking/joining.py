@@ -17,7 +17,7 @@ from framelore.ingest.types.observations import Activity, PathPoint, Sighting, r
 from framelore.ingest.types.paths import add_point
 from framelore.models.skills import Box
 
-T = TypeVar("T", Sighting, Activity)
+T = TypeVar("T", bound=Sighting | Activity)
 
 SAME_PLACE_IOU = 0.3
 """The mean overlap from which two tracks follow one thing. Lower joins those who walk side by side."""
