@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field, SecretStr, model_validator
 
 from framelore.config.base import Key, Section, UserPath
 from framelore.config.labels import standard_label
-from framelore.config.names import ByName, Name, Place, Title, name_key, require_name  # noqa: F401
+from framelore.config.names import ByName, Place, Title, name_key
 from framelore.config.retention import ClipSettings, FrameBounds, MemoryBounds
 
 Stage = Literal["speech", "sightings", "key_frames", "captions", "screen_text", "episodes"]
