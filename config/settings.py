@@ -127,6 +127,10 @@ class Settings(Section):
         """What a stream is called wherever people read of it."""
         return (name in self.streams and self.streams[name].title) or name
 
+    def set_up(self) -> list[str]:
+        """The streams that have settings of their own. A title alone, as each upload has, is none."""
+        return [name for name, own in self.streams.items() if own.model_fields_set != {"title"}]
+
     def streams_called(self, text: str, among: Iterable[str]) -> list[str]:
         """By name or title, in any case."""
         key = name_key(text)

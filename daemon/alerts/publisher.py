@@ -41,7 +41,10 @@ class AlertPublisher:
 
     async def answer(self, watch: str, due: float, streams: tuple[str, ...], answer: Answer) -> None:
         since = answer.window.start.timestamp() if answer.window else None
-        await self._publish(answer_alert(watch, due, streams, answer), since)
+        # A watch of the settings may give a stream by its title.
+        settings = self._resources.settings
+        names = tuple(settings.find_stream(text, settings.streams) or text for text in streams)
+        await self._publish(answer_alert(watch, due, names, answer), since)
 
     async def resume(self, stream: str, occurrence: Occurrence) -> None:
         """The updates of one that was open over a restart."""

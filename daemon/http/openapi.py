@@ -9,7 +9,7 @@ from framelore.config.streams import StreamSettings
 from framelore.config.watches import WatchSettings
 from framelore.daemon.core.signed_links import SIGNED_PATHS
 from framelore.daemon.http.roles import HEALTH_PATHS, SESSION_PATH, needed_role
-from framelore.daemon.streams.registry import LOCAL_FILES
+from framelore.daemon.streams.changes import LOCAL_FILES
 from framelore.query.types.messages import Question
 
 Document = dict[str, Any]

@@ -184,7 +184,7 @@ class MemoryTools(Routes):
     async def streams(self, limit: LimitArgument = 100, cursor: CursorArgument = 0) -> CallToolResult:
         """List the live streams and recordings, with their state, zones and lines, and the time that is stored."""
         page = await self._json("GET", "/api/streams", params={"cursor": cursor, "limit": limit})
-        shown = ("name", "state", "error", "live", "start", "end")
+        shown = ("name", "title", "state", "error", "live", "start", "end")
         rows = [
             {key: row[key] for key in shown} | {key: list(row[key]) for key in ("zones", "lines")}
             for row in page["items"]

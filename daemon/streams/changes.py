@@ -1,4 +1,4 @@
-"""Checks a change of a stream against what the stream has now."""
+"""Checks what a request would make of a stream."""
 
 from typing import Any
 
@@ -6,8 +6,25 @@ from framelore.config.errors import Conflict, InputError
 from framelore.config.names import name_key
 from framelore.config.streams import StreamSettings, has_area
 from framelore.daemon.core.stream_names import host_of
+from framelore.ingest.sources.registry import NETWORK_SCHEMES
+
+ADDRESSES = ("url", "record_url")
+LOCAL_FILES = ("subtitles", "ca_file")
 
 Fields = dict[str, Any]
+
+
+def check_remote(fields: Fields) -> None:
+    """A request must not lead to this machine's files."""
+    for key in ADDRESSES:
+        scheme, mark, _ = fields.get(key, "").partition("://")
+        if key in fields and not (mark and scheme.lower() in NETWORK_SCHEMES):
+            raise InputError(
+                f"{key}: give a network address, such as rtsp://camera.local/stream. "
+                "A file can be uploaded. `framelore replay` reads it in place."
+            )
+    if local := fields.keys() & set(LOCAL_FILES):
+        raise InputError(f"{min(local)}: it names a local file, so only the settings can give it.")
 
 
 def check_unchanged(now: StreamSettings, before: Fields) -> None:

@@ -13,9 +13,15 @@ from framelore.config.streams import StreamSettings
 from framelore.daemon.core.json_state import JsonState
 from framelore.daemon.core.metrics import Metrics
 from framelore.daemon.core.open_listeners import check_listener
-from framelore.daemon.streams.changes import Fields, check_shapes, check_unchanged, of_old_address
+from framelore.daemon.streams.changes import (
+    ADDRESSES,
+    Fields,
+    check_remote,
+    check_shapes,
+    check_unchanged,
+    of_old_address,
+)
 from framelore.daemon.streams.naming import Naming, checked_title
-from framelore.ingest.sources.registry import NETWORK_SCHEMES
 from framelore.ingest.types.wall_clock import Correction
 
 if TYPE_CHECKING:
@@ -23,8 +29,6 @@ if TYPE_CHECKING:
 
 FILE_NAME = "streams.json"
 MAX_STREAMS = 2000
-ADDRESSES = ("url", "record_url")
-LOCAL_FILES = ("subtitles", "ca_file")
 DRAWN = frozenset({"zones", "lines", "masks"})
 """These are stored as they lie on the picture before `rotate`, so that they keep their places when that changes."""
 OF_ANY_STREAM = DRAWN | {"title"}
@@ -241,15 +245,7 @@ class StreamRegistry:
             raise InputError("url: a stream needs one.")
         if taken := self.defined_keys(name) & fields.keys():
             raise Conflict(f"{min(taken)}: the settings define it for {name}. Change it there.")
-        for key in ADDRESSES:
-            scheme, mark, _ = merged.get(key, "").partition("://")
-            if key in merged and not (mark and scheme.lower() in NETWORK_SCHEMES):
-                raise InputError(
-                    f"{key}: give a network address, such as rtsp://camera.local/stream. "
-                    "A file can be uploaded. `framelore replay` reads it in place."
-                )
-        if local := merged.keys() & set(LOCAL_FILES):
-            raise InputError(f"{min(local)}: it names a local file, so only the settings can give it.")
+        check_remote(merged)
         as_sent = own.with_shapes_rotated(-self._rotation(name, own))
         return merged | as_sent.model_dump(mode="json", include=set(DRAWN & fields.keys() & merged.keys()))
 

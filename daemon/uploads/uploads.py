@@ -82,6 +82,7 @@ class Uploads:
             raise Conflict(f"There is already a stream named {naming.settings.title(name)}. Give another name.")
         upload = self._admit(Upload(name=name, state="receiving"))
         try:
+            await self._registry.untitle(name)
             upload.bytes = await self.folder.write(name, stated_bytes, chunks)
             if (title := title or own) and "title" not in self._registry.defined_keys(name):
                 await self._registry.change(name, {"title": (await self._registry.naming()).free_title(title, name)})

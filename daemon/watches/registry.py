@@ -12,7 +12,7 @@ from typing import Any
 import structlog
 
 from framelore.config.errors import Conflict, FrameloreError, InputError, NotFound
-from framelore.config.names import names_for
+from framelore.config.names import name_key, names_for
 from framelore.config.watches import WatchSettings
 from framelore.daemon.core.json_state import JsonState
 from framelore.daemon.core.metrics import Metrics
@@ -156,7 +156,10 @@ class Watches:
         settings = await self._with_names(to_watch({"title": title} | fields))
         meaning = await self._watchable(settings)
         async with self._changing:
-            if name in self._watches or (title and any(one.settings.title == title for one in self._watches.values())):
+            if (
+                name_key(name) in {name_key(one.settings.title or key) for key, one in self._watches.items()}
+                or name in self._watches
+            ):
                 raise Conflict(f"There is already a watch named {name}.")
             if len(self._watches) >= MAX_WATCHES:
                 raise InputError(f"There are {MAX_WATCHES} watches, which is the most.")

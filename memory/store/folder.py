@@ -101,7 +101,7 @@ def with_settings(manifest: FolderManifest, settings: Settings) -> FolderManifes
 
 def describe_settings(settings: Settings) -> dict[str, Any]:
     """The settings that shape what is remembered. No address is among them, since one may hold a password."""
-    irrelevant = {"url", "record_url", "headers", "ca_file", "clips", "frames", "memory"}
+    irrelevant = {"title", "url", "record_url", "headers", "ca_file", "clips", "frames", "memory"}
     described = {
         "models": settings.models.model_dump(exclude={"cache", "threads", "device"}),
         "served": {
@@ -110,7 +110,7 @@ def describe_settings(settings: Settings) -> dict[str, Any]:
         },
         "memory": settings.memory.model_dump(),
         "defaults": settings.defaults.model_dump(exclude=irrelevant),
-        "streams": {name: settings.stream(name).model_dump(exclude=irrelevant) for name in settings.streams},
+        "streams": {name: settings.stream(name).model_dump(exclude=irrelevant) for name in settings.set_up()},
     }
     return json.loads(json.dumps(described, default=lambda v: sorted(v) if isinstance(v, set | frozenset) else str(v)))
 

@@ -151,7 +151,7 @@ async def _handed_over(
 def _check_streams(condition: Condition, resources: Resources, known: list[str]) -> list[str]:
     """Raises InputError where the watch could fire nowhere, or not on a stream that it names. Returns remarks."""
     settings = resources.settings
-    candidates = condition.streams or list(settings.streams)
+    candidates = condition.streams or settings.set_up()
     hindered = {name: reason for name in candidates if (reason := obstacle(condition.on(name), settings.stream(name)))}
     by_default = obstacle(condition, settings.defaults)
     if hindered and (condition.streams or len(hindered) == len(candidates)):

@@ -64,6 +64,7 @@ def forget_routes(service: Service) -> APIRouter:
     @router.post("/pins", status_code=201)
     async def pin(body: PinRequest) -> Pin:
         """Keep the video that is held of that time."""
+        body.stream = named(body.stream)
         segment_index = segment_index_of(body.stream)
         since, until = span_of(body.since, body.until)
         if not (held := segment_index.overlapping(IntervalSet([(since, until)]))):
@@ -89,8 +90,11 @@ def forget_routes(service: Service) -> APIRouter:
             raise InputError("Give since and until as dates and times, such as 2026-03-01T08:00:00Z.")
         return requested_range(service.resources.settings, since, until, [])
 
+    def named(text: str) -> str:
+        return service.resources.settings.find_stream(text, footage.segment_indexes()) or text
+
     def segment_index_of(stream: str) -> SegmentIndex:
-        if segment_index := footage.segment_indexes().get(stream):
+        if segment_index := footage.segment_indexes().get(named(stream)):
             return segment_index
         raise NotFound(f"No live stream named {stream[:80]!r} has video. A replayed file needs no pin.")
 

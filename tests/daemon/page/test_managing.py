@@ -40,9 +40,7 @@ async def test_a_time_an_entity_and_a_stream_are_forgotten_as_previewed(chromium
         await expect(box.locator(".forgotten")).to_contain_text("such as 1:30")
         await expect(confirm).to_be_disabled()
         await box.get_by_label("Until").fill("0:09")
-        await expect(box.locator(".forgotten")).to_contain_text(
-            re.compile("0:00 – 0:09.*1 sighting · 1 spoken passage")
-        )
+        await expect(box.locator(".forgotten")).to_contain_text(re.compile("0:00 – 0:09.*1 sighting.*1 spoken passage"))
         await expect(box.locator(".forgotten")).to_contain_text("Your own file is not changed")
         assert await arrivals(http) == [2, 12]
         await confirm.click()

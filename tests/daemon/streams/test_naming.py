@@ -69,3 +69,12 @@ def test_the_settings_and_the_command_line_take_titles_and_home_assistant_shows_
     view = StreamView("front-door", "live", {}, {}, [], None, settings.title("front-door"))
     [config] = Discovery(settings.mqtt).configs([view], []).values()
     assert json.loads(config)["device"]["name"] == "framelore Front door"
+
+
+async def test_a_new_address_on_another_host_takes_neither_its_secrets_nor_its_video_along(tmp_path):
+    async with application(tmp_path) as (_, http):
+        await add(http, name="door", record_url=NOWHERE, headers={"Cookie": PASSWORD})
+        for url, kept in ((f"{NOWHERE}2", True), ("rtsp://localhost:9/other", False)):
+            await http.patch("/api/streams/door", json={"url": url})
+            stored = json.loads((tmp_path / "streams.json").read_text())["added"]["door"]
+            assert stored.keys() == ({"url", "record_url", "headers"} if kept else {"url"})

@@ -21,7 +21,12 @@ export function wayMarks(points, directions) {
     .map((to, index) => [points[index], to])
     .sort((a, b) => span(b) - span(a));
   const mark = ([from, to], name) =>
-    h("span.way", { style: { ...placed(middleOf(part)), "--across": to[0] - from[0], "--down": to[1] - from[1] } }, icon("up"), name);
+    h(
+      "span.way",
+      { style: { ...placed(middleOf(part)), "--across": to[0] - from[0], "--down": to[1] - from[1] } },
+      icon("up"),
+      name,
+    );
   return part ? [mark(part, directions[0]), mark(part.toReversed(), directions[1])] : [];
 }
 
@@ -29,13 +34,21 @@ export function wayMarks(points, directions) {
 export function shapeLayer({ zones, lines, masks = [] }, shows = () => true) {
   const label = (kind, point, name) => h(`span.zone-name.${kind}`, { style: placed(point) }, name);
   // Near a line's start, and clear of the picture's edge.
-  const nearStart = ([from, to]) => from.map((value, axis) => Math.min(0.93, Math.max(0.07, value + 0.1 * (to[axis] - value))));
+  const nearStart = ([from, to]) =>
+    from.map((value, axis) => Math.min(0.93, Math.max(0.07, value + 0.1 * (to[axis] - value))));
   const parts = [
-    ...masks.map((one, index) => shows(one) && [outline(one, "mask"), label("of-mask", middleOf(one), `Mask ${index + 1}`)]),
-    ...Object.entries(zones).map(([name, one]) => shows(name) && [outline(one, "zone"), label("", middleOf(one), name)]),
+    ...masks.map(
+      (one, index) => shows(one) && [outline(one, "mask"), label("of-mask", middleOf(one), `Mask ${index + 1}`)],
+    ),
+    ...Object.entries(zones).map(
+      ([name, one]) => shows(name) && [outline(one, "zone"), label("", middleOf(one), name)],
+    ),
     ...Object.entries(lines).map(
       ([name, { points, directions }]) =>
-        shows(name) && [outline(points, "line"), [label("of-line", nearStart(points), name), wayMarks(points, directions)]],
+        shows(name) && [
+          outline(points, "line"),
+          [label("of-line", nearStart(points), name), wayMarks(points, directions)],
+        ],
     ),
   ].filter(Boolean);
   return [drawing(parts.map(([shape]) => shape)), parts.map(([, words]) => words)];

@@ -52,8 +52,6 @@ export const notice = (kind, ...text) => h(`p.notice.${kind}`, icon("warning"), 
 export const heading = (title, ...tools) => h("div.heading", h("h1", title), h("div.actions", tools));
 export const waiting = (text = "Loading…") => h("p.waiting", { role: "status" }, text);
 
-export const NAME_RULE = { pattern: "[A-Za-z0-9][A-Za-z0-9_\\-]*", maxlength: 64, title: "Letters, digits, - and _" };
-
 export function select(attributes, options) {
   return h(
     "select",
@@ -64,7 +62,9 @@ export function select(attributes, options) {
 
 /** With `all`, that is the first choice, and its value is empty. */
 export function streamSelect(value, onchoice, all) {
-  const options = [...(all ? [["", all]] : []), ...state.streams.map(({ name, title }) => [name, title])];
+  // Nothing can be asked of an upload that has not been watched.
+  const streams = state.streams.filter((one) => !all || one.live || one.start);
+  const options = [...(all ? [["", all]] : []), ...streams.map(({ name, title }) => [name, title])];
   const onchange = (event) => onchoice?.(event.target.value);
   return select(
     { name: "stream", "aria-label": "Stream", "data-keep": "stream", value: value ?? "", onchange },

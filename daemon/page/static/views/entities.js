@@ -19,7 +19,8 @@ const TABS = { "": "Gallery", graph: "Graph", corrections: "Corrections" };
 export function entitiesView(params, signal) {
   const stream = streamNamed(params.stream)?.name;
   const picker = streamPicker(stream, signal);
-  if (params.tab === "corrections") return h("div.stack", heading("Entities"), tabs("entities", params, TABS), corrections(signal));
+  if (params.tab === "corrections")
+    return h("div.stack", heading("Entities"), tabs("entities", params, TABS), corrections(signal));
   const body = params.tab === "graph" ? graph(stream, signal) : gallery(stream, !!params.mentioned, signal);
   return h("div.stack", heading("Entities", picker), tabs("entities", params, TABS), body);
 }

@@ -149,7 +149,14 @@ function sightings(entity, changed) {
       h(
         "label.check",
         pick,
-        h("small", joined(state.streams.length > 1 && titleOf(sighting.stream), length(sighting.duration), sighting.scenery && "scenery")),
+        h(
+          "small",
+          joined(
+            state.streams.length > 1 && titleOf(sighting.stream),
+            length(sighting.duration),
+            sighting.scenery && "scenery",
+          ),
+        ),
       ),
     );
   }

@@ -83,13 +83,7 @@ function byUpload(done) {
     h("strong", "Choose a file"),
     h("span.muted", "or drop it here"),
   );
-  return card(
-    "upload",
-    "Upload a recording",
-    "Video or sound. Once it is sent, you can close this tab.",
-    hold,
-    target,
-  );
+  return card("upload", "Upload a recording", "Video or sound. Once it is sent, you can close this tab.", hold, target);
 }
 
 function bySharing(open) {

@@ -12,7 +12,7 @@ import { button, empty, heading, notice } from "../core/widgets.js";
 import { plainCause } from "../core/words.js";
 import { editStream } from "./managing/editing.js";
 import { forgetTime } from "./managing/forgetting.js";
-import { watchAgain } from "./managing/replaying.js";
+import { startWatching, watchAgain } from "./managing/replaying.js";
 import { monitor } from "./monitor.js";
 import { share, sharedAs, shares, stopSharing } from "./sharing.js";
 import { addStream, firstRun } from "./sources.js";
@@ -87,7 +87,11 @@ export function streamsView(params, signal) {
 }
 
 function deletionText({ deletions }) {
-  return deletions.map(({ kind, at }) => `Its old ${kind === "frames" ? "pictures" : kind} will be deleted at ${clock(at, "short")}. `).join("");
+  return deletions
+    .map(
+      ({ kind, at }) => `Its old ${kind === "frames" ? "pictures" : kind} will be deleted at ${clock(at, "short")}. `,
+    )
+    .join("");
 }
 
 function deletionNotice(stream) {
@@ -113,20 +117,42 @@ function focus(name, signal) {
   function draw() {
     const stream = streamNamed(name);
     if (!stream) return;
-    const key = [stream.title, !stream.start, !stream.unfinished, stream.state, stream.live, stream.added, uploadNamed(name)?.state, shares.has(name)];
-    refill(head, key, () => [h("h2", { dir: "auto" }, stream.title), badge(stream), h("span.grow"), h("div.actions.tools", tools(stream, shown.time))]);
+    const key = [
+      stream.title,
+      !stream.start,
+      !stream.unfinished,
+      stream.state,
+      stream.live,
+      stream.added,
+      uploadNamed(name)?.state,
+      shares.has(name),
+    ];
+    refill(head, key, () => [
+      h("h2", { dir: "auto" }, stream.title),
+      badge(stream),
+      h("span.grow"),
+      h("div.actions.tools", tools(stream, shown.time)),
+    ]);
     refill(
       trouble,
       stream.error,
       () =>
         stream.error &&
-        notice("bad", h("strong", "This stream is down, and is being tried again. "), sentence(plainCause(stream.error))),
+        notice(
+          "bad",
+          h("strong", "This stream is down, and is being tried again. "),
+          sentence(plainCause(stream.error)),
+        ),
     );
   }
 
   for (const news of ["streams", "tray"]) on(news, draw, signal);
   draw();
-  return h("div.focus", h("section.card.flush", head, trouble, unfinishedNotices(name, signal), shown.elements), words.element);
+  return h(
+    "div.focus",
+    h("section.card.flush", head, trouble, unfinishedNotices(name, signal), shown.elements),
+    words.element,
+  );
 }
 
 function tools({ name, title, state: phase, added, live, start }, shownTime) {
@@ -146,7 +172,8 @@ function tools({ name, title, state: phase, added, live, start }, shownTime) {
   const kind = added && !paused && phase !== "live" && !shares.has(name) && sharedAs(name);
   return [
     kind && button("Share again", () => share(kind, name), { icon: kind, kind: "small" }),
-    h("a.button.small", { href: href("ask", { stream: name }) }, icon("ask"), h("span.roomy", "Ask")),
+    (live || start) &&
+      h("a.button.small", { href: href("ask", { stream: name }) }, icon("ask"), h("span.roomy", "Ask")),
     h(
       "a.button.small",
       { href: href("watches", { tab: "zones", stream: name }) },
@@ -160,6 +187,8 @@ function tools({ name, title, state: phase, added, live, start }, shownTime) {
         kind: "quiet bare admin",
         "data-keep": "pause",
       }),
+    uploadNamed(name)?.state === "held" &&
+      button("Start watching", () => startWatching(name), { kind: "small primary admin" }),
     button("Edit", () => editStream(name), { icon: "edit", kind: "quiet bare admin" }),
     ["done", "stopped", "failed"].includes(uploadNamed(name)?.state) &&
       start &&

@@ -22,6 +22,7 @@ export function transcript(name, signal) {
 
   async function load(whole) {
     const stream = streamNamed(name);
+    if (!stream.live && !stream.start) return fill(list, h("p.muted.quiet-note", "It has not been listened to yet."));
     const end = toSeconds(stream.end ?? Date.now());
     const middle = stream.live ? end - REACH_SECONDS : (instant ?? toSeconds(stream.start));
     const isTail = !whole && read && stream.state === "live" && middle - read.middle < REREAD_SECONDS;

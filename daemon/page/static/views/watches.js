@@ -6,6 +6,7 @@ import { h, refill } from "../core/dom.js";
 import { follow } from "../core/follow.js";
 import { freeName, on, state, titleOf } from "../core/state.js";
 import { button, empty, heading, notice, tabs } from "../core/widgets.js";
+import { plainCause } from "../core/words.js";
 import { alerts } from "./alerts.js";
 import { trial, watchForm } from "./watch_form.js";
 import { zones } from "./zones.js";
@@ -106,7 +107,7 @@ function card(watch, reload) {
       !enabled && h("span.badge", "Off"),
       enabled && !armed && h("span.badge", "Quiet in this mode"),
     ),
-    error ? notice("bad", error) : h("p.muted", understood),
+    error ? notice("bad", plainCause(error)) : h("p.muted", understood),
     h(
       "div.actions",
       h("small.muted.grow", h("bdi", name), !added && " · from the settings"),

@@ -124,7 +124,13 @@ export function zones(params, signal) {
 function replayCard(name, phase) {
   const [text, action] =
     phase === "held"
-      ? ["Nothing has looked at it yet. Mask what must not be seen.", button("Start watching", () => startWatching(name), { kind: "primary" })]
-      : ["What was noticed before a mask was drawn is still remembered.", button("Watch again", () => watchAgain(name), { icon: "again" })];
+      ? [
+          "Nothing has looked at it yet. Mask what must not be seen.",
+          button("Start watching", () => startWatching(name), { kind: "primary" }),
+        ]
+      : [
+          "What was noticed before a mask was drawn is still remembered.",
+          button("Watch again", () => watchAgain(name), { icon: "again" }),
+        ];
   return h("section.card.stack.admin", h("p", text), h("div.actions", action));
 }

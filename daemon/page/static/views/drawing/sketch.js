@@ -79,14 +79,24 @@ export function sketch(initial, kind, directions) {
       draw(index);
       drag(event, (point) => put(index, point));
     };
-    return h("button.corner", { type: "button", "aria-label": `${isLine ? "Point" : "Corner"} ${index + 1}`, onkeydown, onpointerdown });
+    return h("button.corner", {
+      type: "button",
+      "aria-label": `${isLine ? "Point" : "Corner"} ${index + 1}`,
+      onkeydown,
+      onpointerdown,
+    });
   }
 
   /** In the middle of the longest side. With no shape yet, it begins one. */
   function grow() {
     if (corners.length >= MAX_CORNERS) return;
     if (corners.length < 2) {
-      corners = isLine ? [[0.2, 0.7], [0.8, 0.7]] : rectangle([0.3, 0.3], [0.7, 0.7]);
+      corners = isLine
+        ? [
+            [0.2, 0.7],
+            [0.8, 0.7],
+          ]
+        : rectangle([0.3, 0.3], [0.7, 0.7]);
       return draw(0);
     }
     const sides = corners.map((corner, index) => [corner, corners[(index + 1) % corners.length], index + 1]);

@@ -19,7 +19,9 @@ export function teaching(stream, shownTime, signal) {
     if (!streamNamed(stream)?.start) return;
     ({ items: taught } = await get("api/states", { stream }, signal));
     for (const zone of boxes.keys()) draw(zone);
-    const gone = taught.map(({ zone }) => zone).filter((zone) => !Object.hasOwn(streamNamed(stream)?.zones ?? {}, zone));
+    const gone = taught
+      .map(({ zone }) => zone)
+      .filter((zone) => !Object.hasOwn(streamNamed(stream)?.zones ?? {}, zone));
     refill(orphans, gone, () => gone.map(orphan));
   }
 

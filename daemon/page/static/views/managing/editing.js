@@ -26,7 +26,9 @@ export function editStream(name) {
     toast(change.url ? "Saved. It connects to the new address." : "Saved.");
   }
 
-  const naming = isNamed ? "Whoever set up framelore has fixed this name." : "Questions, alerts and Home Assistant use it.";
+  const naming = isNamed
+    ? "Whoever set up framelore has fixed this name."
+    : "Questions, alerts and Home Assistant use it.";
   const address = "The present one is not shown, since it may hold a password. What is remembered stays.";
   const box = dialog(
     `Edit ${title}`,
@@ -35,7 +37,11 @@ export function editStream(name) {
       submit,
       field("Name", titleInput({ value: title, disabled: isNamed, autofocus: true }), naming),
       added && !sharedAs(name) && field("New URL", urlInput({ placeholder: "Leave empty to keep it" }), address),
-      h("div.actions.end", button("Cancel", () => box.close()), button("Save", null, { kind: "primary" })),
+      h(
+        "div.actions.end",
+        button("Cancel", () => box.close()),
+        button("Save", null, { kind: "primary" }),
+      ),
     ),
     "narrow",
   );

@@ -4,11 +4,11 @@ import { send } from "../../core/api.js";
 import { dialog, toast } from "../../core/dialogs.js";
 import { fill, h } from "../../core/dom.js";
 import { viewThumbnail } from "../../core/evidence.js";
-import { between, counted, dayOf, joined, length, offset, size, toSeconds, toTime } from "../../core/format.js";
+import { between, counted, dayOf, length, offset, size, toSeconds, toTime } from "../../core/format.js";
 import { refresh, state, streamNamed, titleOf } from "../../core/state.js";
 import { button, field, notice, select, waiting } from "../../core/widgets.js";
 
-const SHOWN_STRETCHES = 6;
+const SHOWN_STRETCHES = 4;
 const TYPING_MS = 300;
 const FIRST_SECONDS = 600;
 const RECORDS = {
@@ -25,7 +25,8 @@ const RECORDS = {
 };
 
 export function forgetEntity({ id, name }) {
-  const text = "Each moment in which they are seen, speak or are named goes, with its video and whatever else that shows.";
+  const text =
+    "Each moment in which they are seen, speak or are named goes, with its video and whatever else that shows.";
   forgetDialog(`Forget ${name}`, h("p.muted", text), () => ({ entity: id }));
 }
 
@@ -49,7 +50,7 @@ export function forgetTime(stream, from) {
     if (span[0] >= span[1]) throw new Error("“From” must be earlier than “Until”.");
     return { streams, since: toTime(span[0]), until: toTime(span[1]) };
   }
-  const title = own ? `Forget on ${own.title}` : "Forget on all streams";
+  const title = own ? `Forget from ${own.title}` : "Forget from all streams";
   forgetDialog(title, h("div.stack", own && field("What", scope), times), asked);
 }
 
@@ -76,7 +77,15 @@ const byOffset = ({ start }) => ({
 function forgetDialog(title, choices, asked) {
   const preview = h("div.stack.forgotten", { "aria-live": "polite" });
   const confirm = button("Forget for good", forget, { kind: "danger" });
-  const box = dialog(title, [choices, preview, h("div.actions.end", button("Cancel", () => box.close()), confirm)]);
+  const box = dialog(title, [
+    choices,
+    preview,
+    h(
+      "div.actions.end",
+      button("Cancel", () => box.close()),
+      confirm,
+    ),
+  ]);
   let [turn, previewed] = [0, null];
 
   async function look(delay) {
@@ -123,8 +132,15 @@ function described({ stretches, seconds, streams, records, clip_bytes: video, up
   return [
     h("h3", seconds ? `This would forget ${length(seconds)}` : "This would be forgotten"),
     h("ul.stretches", stretches.slice(0, SHOWN_STRETCHES).map(stretch)),
-    more > 0 && h("small.muted", `And ${more}${stretches.length >= 100 ? " or more" : ""} other stretches.`),
-    h("p", joined(...counts, video && `${size(video)} of video`)),
+    more > 0 &&
+      h(
+        "small.muted",
+        `And ${stretches.length >= 100 ? "at least " : ""}${counted(more, "more stretch", "more stretches")}.`,
+      ),
+    h(
+      "ul.counts",
+      [...counts, video && `${size(video)} of video`].map((text) => (text ? h("li.badge", text) : null)),
+    ),
     lines.length > 0 && h("p", lines.join(" ")),
     files.length > 0 && notice("warn", `Your own file is not changed, and still holds this: ${files.join(", ")}`),
     h("p.muted", "This can't be undone."),
@@ -139,7 +155,6 @@ function stretch({ stream, start, end }) {
   return h(
     "li",
     viewThumbnail(stream, middle),
-    state.streams.length > 1 && h("small", { dir: "auto" }, titleOf(stream)),
-    h("small.muted", between(stream, start, until)),
+    h("div", state.streams.length > 1 && h("p", titleOf(stream)), h("small.muted", between(stream, start, until))),
   );
 }

@@ -48,11 +48,14 @@ function show({ roles, built_in: builtIn }) {
       "dl.models",
       Object.entries(names).map(([key, job]) => [h("dt", job), h("dd", valueOf(key))]),
     );
-  const sends = roles.some(({ where }) => where === "server");
+  const sends = roles.some(({ where, kept_local: local }) => local || where === "server");
   dialog("Models", [
     list(ROLES, (key) => called(roles.find(({ role }) => role === key))),
     sends
-      ? notice("warn", "A server is sent the pictures and words that its job needs.")
+      ? notice(
+          "warn",
+          "A server gets the pictures and words that its job needs, but none of a stream that must stay on this machine.",
+        )
       : h("p.muted", "No picture or word is sent to a model server."),
     h("h3", "Built in"),
     list(BUILT_IN, (key) => builtIn[key]),
