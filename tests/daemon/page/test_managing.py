@@ -63,6 +63,7 @@ async def test_a_time_an_entity_and_a_stream_are_forgotten_as_previewed(chromium
         await expect(box.locator(".forgotten")).to_contain_text("Anna's party goes altogether.")
         await confirm.click()
         await expect(page.get_by_text("Give your video a memory")).to_be_visible()
+        await expect(page.get_by_role("dialog")).to_have_count(0)
         assert "Anna" not in (tmp_path / "data/streams.json").read_text()
 
 
