@@ -97,6 +97,8 @@ async def test_a_stream_gets_any_name_and_a_new_address_and_no_term_of_ours_show
 
         await http.post("/api/forget", json={"streams": ["yard"], "since": 8, "until": 11, "confirm": True})
         await page.goto(f"{http.base_url}/#/ask?stream=yard")
+        # Or the page would hear of the forgetting later, and drop the conversation.
+        await page.reload()
         await enter(page.get_by_label("Question"), "When did the dog appear?")
         await expect(page.locator(".reply .notice")).to_contain_text(
             "Nothing was seen on yard for 3 s from 0:08: it was"
