@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import pairwise
 from math import exp, sqrt
 
+from framelore.memory.types.terms import words
 from framelore.memory.types.text import topic_words
 from framelore.query.tools.passages import SENTENCE_ENDS, Passage
 from framelore.query.tools.retrieval import Ranking, Stretch, apart
@@ -44,6 +45,14 @@ def is_found(ranking: Ranking) -> bool:
     said = " ".join(one.passage.text for one in apart(spoken_in, PLACES))
     is_much = len(topic_words(asked).keys() & topic_words(said).keys()) >= SAID_WORDS
     return is_much or _share(ranking, said) >= SAID_SHARE or bool(ranking.speaker and not asked)
+
+
+def is_of_stranger(ranking: Ranking) -> bool:
+    """Several speak, and the question is about someone whom none of them is called, and whom none names."""
+    names = set(words(ranking.topic.teller))
+    if ranking.speaker or not names or len({who for one in ranking.talk for who in one.speakers} - {""}) < 2:
+        return False
+    return all(names.isdisjoint(words(one.text)) for one in ranking.talk)
 
 
 def is_found_whole(ranking: Ranking) -> bool:

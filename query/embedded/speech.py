@@ -7,7 +7,7 @@ from framelore.query.computed.absence import unheard
 from framelore.query.embedded.extraction import extract, judge_truth, tell_extract
 from framelore.query.embedded.other_languages import closest_words, tell_languages
 from framelore.query.embedded.placing import place_landmark, places_said
-from framelore.query.embedded.quoting import is_found, is_found_whole, quote_topic
+from framelore.query.embedded.quoting import is_found, is_found_whole, is_of_stranger, quote_topic
 from framelore.query.embedded.screen_text import read_signs
 from framelore.query.embedded.topic_search import (
     AKIN_MEANING,
@@ -54,9 +54,13 @@ async def _from_speech(context: QueryContext, focus: Focus, ranking: Ranking) ->
     english = [passage for passage in passages if passage.language in ("en", "")]
     if query.language != "en" or not english:
         return await _across_languages(context, focus, passages)
+    if is_of_stranger(ranking):
+        text = f"I don't know which speaker is {ranking.topic.teller}, if any. A speaker can be given that name."
+        closest = quote_topic(context, ranking)
+        return Result(text, known=False, citations=closest.citations[:CLOSEST] if closest else ())
     is_told = focus.sort in TOLD_IN_SENTENCES
     is_placed = focus.spoken and focus.sort == "thing" and (focus.beside or (focus.end and not focus.terms))
-    if breadth == "summary" or (is_told and not is_placed and (breadth == "passage" or ranking.speaker)):
+    if breadth == "summary" or (not is_placed and (breadth == "passage" or (is_told and ranking.speaker))):
         if is_found(ranking) and (quoted := quote_topic(context, ranking)):
             return quoted
         # The reader would take anybody's words, and give a few of them for a summary.

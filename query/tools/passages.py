@@ -84,7 +84,7 @@ class Passage:
     def around(
         self, indexes: range, most_words: int | None = None, more: int = 0, longest_pause: float = LONG_PAUSE_SECONDS
     ) -> "Passage":
-        """The whole sentences that hold these words, and `more` on each side, cut evenly to `most_words`."""
+        """The whole sentences that hold these words, and of `more` on each side those that fit in `most_words`."""
         own = [n for n, s in enumerate(self.sentences) if s.start < indexes.stop and s.stop > indexes.start]
         first = self.sentences[max(0, own[0] - more)].start
         last = self.sentences[min(len(self.sentences) - 1, own[-1] + more)].stop
@@ -92,8 +92,13 @@ class Passage:
         first = max([first, *(n for n in breaks if n <= indexes.start)])
         last = min([last, *(n for n in breaks if n >= indexes.stop)])
         if most_words and last - first > most_words:
-            first = max(first, min(indexes.start - max(0, most_words - len(indexes)) // 2, last - most_words))
+            core = range(max(first, self.sentences[own[0]].start), min(last, self.sentences[own[-1]].stop))
+            middle = core if len(core) <= most_words else indexes
+            first = max(first, min(middle.start - max(0, most_words - len(middle)) // 2, last - most_words))
             last = first + most_words
+            if middle is core:
+                whole = [one for one in self.sentences if first <= one.start and one.stop <= last]
+                first, last = min(one.start for one in (core, *whole)), max(one.stop for one in (core, *whole))
         return self.part(range(first, last))
 
     def cite(self) -> Citation:
@@ -101,7 +106,8 @@ class Passage:
 
     def quote(self, most_words: int) -> str:
         words = self.text.split()
-        return f"“{' '.join(words[:most_words]).rstrip(',')}{'…' if len(words) > most_words else ''}”"
+        is_cut = len(words) > most_words or not self.text.rstrip("\"”'").endswith(SENTENCE_ENDS)
+        return f"“{' '.join(words[:most_words]).rstrip(',')}{'…' * is_cut}”"
 
 
 def tell_said(scope: Scope, words: Passage) -> str:

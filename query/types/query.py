@@ -91,6 +91,8 @@ class Topic:
     opening: str = ""
     """The words before the topic, which may name a speaker."""
     breadth: Breadth = "fact"
+    teller: str = ""
+    """The name of whoever is to hold the view."""
 
 
 @dataclass(frozen=True)

@@ -42,10 +42,15 @@ def find_topic(parse: Parse, sort: Sort) -> Topic:
         breadth = "summary"
     elif sort in TOLD_IN_SENTENCES and (hinge or asks_view or lemmas & DISCUSSING):
         breadth = "summary" if _is_of_all(opening, lemmas, asks_view) else "passage"
+    elif _asks_several(parse):
+        breadth = "passage"
     asking = SUMMING_UP | DISCUSSING | HOLDING_VIEWS | EVERYONE
     cues = [token for token in opening if {token.lemma, token.text.lower()} & asking]
     # Whoever holds a view seldom says what they are, but a name may be that of someone who is spoken of.
     roles = [token for token in opening if cues and token.index < cues[0].index and token.text.islower()]
+    verb = next((token.index for token in opening if token in cues or token.lemma == "say"), 0)
+    before = opening[1:verb]
+    is_named = all(token.pos in ("AUX", "PROPN") for token in before)
     about = [token for token in asked if token not in (*cues, *roles)]
     return Topic(
         question=parse.text[: hinge.start() if hinge else None],
@@ -53,7 +58,15 @@ def find_topic(parse: Parse, sort: Sort) -> Topic:
         setting=_content(setting),
         opening=" ".join(token.text for token in opening),
         breadth=breadth,
+        teller=" ".join(token.text for token in before if is_named and token.pos == "PROPN"),
     )
+
+
+def _asks_several(parse: Parse) -> bool:
+    """As "what are the price and the cost" or "what were the two lessons". One span would give only one of them."""
+    verbs = (token for token in parse.tokens if token.dep == "ROOT" and token.lemma == "be")
+    things = (thing for verb in verbs for thing in parse.children(verb, "nsubj", "attr"))
+    return any(list(parse.children(thing, "conj", "nummod")) for thing in things if thing.pos == "NOUN")
 
 
 def _is_of_all(opening: Iterable[Token], lemmas: set[str], asks_view: bool) -> bool:

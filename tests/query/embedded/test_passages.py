@@ -114,3 +114,21 @@ async def test_a_landmark_may_be_said_without_being_named(studio):
 
 async def test_no_is_not_said_where_the_words_came_up_apart(meeting):
     assert (await meeting.ask("Do they mention any kitchen deer slates?")).value is not False
+
+
+async def test_the_words_of_others_are_not_given_for_those_of_somebody_unknown(meeting):
+    answer = await meeting.ask("What did Dana Frost think about the roof?")
+    assert answer.status == "unknown" and "which speaker is Dana Frost" in answer.answer and answer.evidence
+
+
+async def test_several_things_are_not_answered_with_one(meeting):
+    meeting.script["read"] = reader("nine thousand pounds")
+    answer = await meeting.ask("What are the two faults of the roof, its cost and its leaks?")
+    assert answer.answer.startswith("Bo Berg at") and "leaks" in answer.answer and "nine thousand" in answer.answer
+
+
+async def test_a_short_fact_comes_with_whole_sentences(meeting):
+    meeting.script["read"] = reader("nine thousand pounds")
+    answer = await meeting.ask("Why would new slates cost so much?")
+    assert "“" + answer.evidence[0].text + "”" in answer.answer
+    assert answer.evidence[0].text[0].isupper() and answer.evidence[0].text.endswith(".")

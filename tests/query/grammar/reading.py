@@ -19,6 +19,7 @@ NAMES = Names(
         name: Subject(noun="person", labels=["person"], name=name, definite=True) for name in ("Courier", "person_a")
     },
     taught={"garage": {"drive": ("closed", "open")}},
+    speakers={"Anna": ["entity.news.0.speaker-a"]},
 )
 
 
