@@ -6,7 +6,7 @@ from framelore.config.settings import load_settings
 from framelore.daemon.connect import connect
 from framelore.daemon.core.stream_names import named_sources
 from framelore.daemon.mqtt.home_assistant import Discovery
-from framelore.daemon.mqtt.topics import StreamView
+from framelore.daemon.mqtt.topics import ModeView, StreamView
 from tests.daemon.page.rig import STAGES, workers
 from tests.daemon.streams.test_registry import NOWHERE, PASSWORD
 from tests.daemon.yard import application, yard_data
@@ -67,7 +67,7 @@ def test_the_settings_and_the_command_line_take_titles_and_home_assistant_shows_
     settings = load_settings(streams=named_sources([f"Front door={NOWHERE}"]))
     assert list(settings.streams) == ["front-door"] and settings.title("front-door") == "Front door"
     view = StreamView("front-door", "live", {}, {}, [], None, settings.title("front-door"))
-    [config] = Discovery(settings.mqtt).configs([view], []).values()
+    _, config = Discovery(settings.mqtt).configs([view], [], ModeView(None, [])).values()
     assert json.loads(config)["device"]["name"] == "framelore Front door"
 
 
