@@ -84,7 +84,8 @@ def tell_ordinal(ordinal: int) -> str:
 
 def sentence(text: str) -> str:
     # A stable name such as person_a keeps its spelling, so that it can be typed back.
-    return (text if "_" in text.split(" ")[0] else text[:1].upper() + text[1:]) + "."
+    begun = text if "_" in text.split(" ")[0] else text[:1].upper() + text[1:]
+    return begun if text.endswith((".”", "?”", "!”")) else f"{begun}."
 
 
 def shorten(text: str, most_words: int) -> str:
