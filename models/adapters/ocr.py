@@ -4,6 +4,7 @@ import numpy as np
 from rapidocr import RapidOCR
 
 from framelore.config.models import ModelSettings
+from framelore.models.runtime.spawn import decoder_threads
 from framelore.models.skills import Box, Image, TextLine
 
 MAX_SIDE = 1280
@@ -19,7 +20,8 @@ class RapidReader:
                 # Frames are upright already, and a small one gains nothing from being enlarged.
                 "Global.use_cls": False,
                 "Det.limit_type": "max",
-                "EngineConfig.onnxruntime.intra_op_num_threads": settings.threads or -1,
+                # Its idle threads spin, and RapidOCR has no setting against that.
+                "EngineConfig.onnxruntime.intra_op_num_threads": decoder_threads(settings.threads),
             }
         )
 

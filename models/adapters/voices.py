@@ -45,9 +45,11 @@ class VoiceEncoder:
             name: self._weights[f"lstm.{name}_l{layer}"] for name in ("weight_ih", "weight_hh", "bias_ih", "bias_hh")
         }
         hidden = cell = np.zeros((steps.shape[1], len(own["weight_hh"])), np.float32)
-        bias, outputs = own["bias_ih"] + own["bias_hh"], []
-        for step in steps:
-            take, keep, new, give = np.split(step @ own["weight_ih"] + hidden @ own["weight_hh"] + bias, 4, axis=1)
+        # One product for all steps is several times as fast as one for each.
+        fed = steps.reshape(-1, steps.shape[2]) @ own["weight_ih"] + (own["bias_ih"] + own["bias_hh"])
+        outputs = []
+        for step in fed.reshape(*steps.shape[:2], -1):
+            take, keep, new, give = np.split(step + hidden @ own["weight_hh"], 4, axis=1)
             cell = _sigmoid(keep) * cell + _sigmoid(take) * np.tanh(new)
             hidden = _sigmoid(give) * np.tanh(cell)
             outputs.append(hidden)

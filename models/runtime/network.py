@@ -6,10 +6,7 @@ and records the metadata that the adapter needs. Once converted, it loads withou
 
 import hashlib
 import json
-import math
-import mmap
 import platform
-import time
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -24,6 +21,8 @@ from framelore.config.models import ModelSettings
 from framelore.models.client import ModelUnavailable
 from framelore.models.runtime.download import model_folder
 from framelore.models.runtime.gpu import torch_device
+from framelore.models.runtime.kept_graph import NETWORK
+from framelore.models.runtime.openvino_network import FACTS, OpenVinoNetwork, check_loads
 from framelore.models.runtime.preprocess import to_pixels
 from framelore.models.runtime.process import describe_failure
 from framelore.models.runtime.source import Source, source_of
@@ -44,10 +43,6 @@ REVISIONS = {"detector": 2, "text_half": 2, "image_half": 2, "smolvlm_eyes": 2}
 """Raise a recipe's number whenever it changes, so that what it made before is not used."""
 IMAGE_RECIPES = ("detector", "image_half", "appearance", "smolvlm_eyes")
 """What goes to an Intel GPU. Text has dynamic shapes, and it would compile kernels for each."""
-RELEASE_SECONDS = 0.5
-"""How often the pages of a weights file are released. OpenVINO copies most weights into its own layout, at first use
-and again for some shapes of input, which would double the memory. A page that it still needs is mapped again."""
-
 MAX_BATCH_PIXELS = 17 * 512**2
 """A batch of larger images has fewer, so that the GPU memory it takes does not grow with `detector_size`."""
 
@@ -68,7 +63,7 @@ def open_network(settings: ModelSettings, key: str, recipe: str) -> Network:
     source = source_of(settings, key)
     folder = network_folder(source, recipe)
     targets = {network_folder(source, each): partial(_convert, key, each) for each in (recipe, *RECIPES[key])}
-    source.convert(folder, targets, _read)
+    source.convert(folder, targets, check_loads)
     on_gpu = settings.device == "intel-gpu" and recipe in IMAGE_RECIPES
     return OpenVinoNetwork(settings, folder, on_gpu, _needs_float32(source.folder, recipe))
 
@@ -95,52 +90,6 @@ def uses_openvino(settings: ModelSettings) -> bool:
     return platform.machine().lower() in ("x86_64", "amd64") and torch_device(settings) == "cpu"
 
 
-class OpenVinoNetwork:
-    def __init__(self, settings: ModelSettings, folder: Path, on_gpu: bool, float32: bool = False) -> None:
-        import openvino
-
-        self.metadata, self._weights, model = _read(folder)
-        self.identity = folder.name
-        core = openvino.Core()
-        if float32:
-            core.set_property("CPU", {"INFERENCE_PRECISION_HINT": "f32"})
-        compiled = _compile_for_gpu(core, model, folder) if on_gpu else _compile_for_cpu(core, model, settings.threads)
-        self._request = compiled.create_infer_request()
-        self._released_at = -math.inf
-
-    def __call__(self, *inputs: NDArray[Any]) -> list[NDArray[Any]]:
-        outputs = self._request.infer(inputs, share_inputs=True).to_tuple()
-        if time.monotonic() - self._released_at > RELEASE_SECONDS:
-            self._weights.madvise(mmap.MADV_DONTNEED)
-            self._released_at = time.monotonic()
-        return list(outputs)
-
-
-def _read(folder: Path) -> tuple[dict[str, Any], mmap.mmap, Any]:
-    """Its metadata, its weights, and the model that uses them."""
-    import openvino
-
-    metadata = json.loads((folder / "facts.json").read_text(encoding="utf-8"))
-    with (folder / "network.bin").open("rb") as file:
-        weights = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_COPY)
-    tensor = openvino.Tensor(np.frombuffer(weights, np.uint8), shared_memory=True)
-    return metadata, weights, openvino.Core().read_model((folder / "network.xml").read_bytes(), tensor)
-
-
-def _compile_for_cpu(core: Any, model: Any, threads: int | None) -> Any:
-    # A pinned thread can't move off a core that another worker is using.
-    return core.compile_model(model, "CPU", {"ENABLE_CPU_PINNING": False, "INFERENCE_NUM_THREADS": threads or 0})
-
-
-def _compile_for_gpu(core: Any, model: Any, folder: Path) -> Any:
-    if not any(device.startswith("GPU") for device in core.available_devices):
-        raise ModelUnavailable(
-            "models.device: OpenVINO finds no Intel GPU. It needs intel-opencl-icd and access to /dev/dri, or use auto."
-        )
-    # With the cache, later starts compile no kernels.
-    return core.compile_model(model, "GPU", {"CACHE_DIR": str(folder / "gpu")})
-
-
 def _fingerprint(source: Path, recipe: str) -> str:
     files = sorted(
         (file.name, file.stat().st_size, file.stat().st_mtime) for file in source.iterdir() if file.is_file()
@@ -161,12 +110,12 @@ def _convert(key: str, recipe: str, source: Path, folder: Path) -> None:
     except Exception as error:
         raise ModelUnavailable(f"models.{key}: can't load {source} ({describe_failure(error)}).") from None
     try:
-        convert(spec, folder / "network.xml")
+        convert(spec, folder / NETWORK)
     except Exception as error:
         raise ModelUnavailable(
             f'models.{key}: can\'t convert {source} ({describe_failure(error)}). Try models.engine = "torch".'
         ) from None
-    (folder / "facts.json").write_text(json.dumps(spec.metadata), encoding="utf-8")
+    (folder / FACTS).write_text(json.dumps(spec.metadata), encoding="utf-8")
 
 
 def batch_size_of(network: Network) -> int:

@@ -11,7 +11,8 @@ from framelore.models.adapters.embedders import ImageEncoder
 from framelore.models.client import GpuUnusable, ModelUnavailable
 from framelore.models.runtime import ctranslate2
 from framelore.models.runtime.ctranslate2 import ON_CPU, ctranslate_placement
-from framelore.models.runtime.network import OpenVinoNetwork, run_images
+from framelore.models.runtime.network import run_images
+from framelore.models.runtime.openvino_network import OpenVinoNetwork
 from framelore.models.runtime.torch_network import TorchNetwork
 
 

@@ -1,6 +1,7 @@
 """Folders of the model cache, whole and damaged."""
 
 import os
+import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
 from threading import Barrier
@@ -12,7 +13,7 @@ from framelore.config.models import ModelSettings
 from framelore.models.runtime import cache, network, source
 from framelore.models.runtime.cache import CHECKSUMS, CONVERSION_BYTES, conversion_slot, made_once
 
-WEIGHTS = np.arange(4096, dtype=np.float32)
+WEIGHTS = np.arange(32768, dtype=np.float32)
 
 
 def change_a_byte(file):
@@ -143,3 +144,39 @@ def test_a_network_with_no_checksums_that_loads_is_kept_and_checked_from_then_on
     assert adder() == (folder, 1)
     change_a_byte(folder / "network.bin")
     assert adder() == (folder, 2)
+
+
+def test_a_network_is_compiled_once_and_its_graph_holds_no_weights(adder, monkeypatch):
+    folder, _ = adder()
+    [graph] = folder.glob("cpu/*/graph.blob")
+    assert WEIGHTS.tobytes() not in graph.read_bytes()
+    monkeypatch.setattr("openvino.Core.compile_model", None)
+    assert adder() == (folder, 1)
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_damaged_graph_is_compiled_again_with_no_conversion(adder, damage):
+    folder, _ = adder()
+    [graph] = folder.glob("cpu/*/graph.blob")
+    DAMAGE[damage](graph)
+    damaged = graph.exists() and graph.read_bytes()
+    assert adder() == (folder, 1)
+    assert graph.read_bytes() != damaged
+
+
+def test_a_network_runs_where_its_graph_cannot_be_kept(adder):
+    folder, _ = adder()
+    shutil.rmtree(folder / "cpu")
+    (folder / "cpu").touch()
+    assert adder() == (folder, 1)
+
+
+def test_a_graph_that_reads_back_wrong_is_never_used(adder, monkeypatch):
+    import openvino
+    from openvino import opset13
+
+    given = opset13.parameter([len(WEIGHTS)], np.float32)
+    wrong = openvino.compile_model(openvino.Model(opset13.add(given, -WEIGHTS), [given]), "CPU")
+    monkeypatch.setattr("openvino.Core.import_model", lambda *_: wrong)
+    folder, _ = adder()
+    assert adder() == (folder, 1) and not list(folder.glob("cpu/*/graph.blob"))
