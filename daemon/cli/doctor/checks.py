@@ -50,7 +50,7 @@ async def run_checks(settings: Settings, url: str | None) -> AsyncIterator[Findi
         for finding in await asyncio.to_thread(check_cluster, settings):
             yield finding
         return
-    models = check_models(settings)
+    models = check_models(settings, streams)
     while loaded := await asyncio.to_thread(next, models, None):
         yield loaded
 

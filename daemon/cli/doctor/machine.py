@@ -9,11 +9,14 @@ from pydantic import ByteSize
 
 from framelore.config.errors import FrameloreError
 from framelore.config.settings import Settings
+from framelore.daemon.cli.doctor.capacity import check_capacity, usable_cores
 from framelore.daemon.cli.doctor.finding import Finding
+from framelore.daemon.cli.doctor.timing import TRIALS, Work, time_call, time_frame
 from framelore.memory.store.folder import read_manifest
 from framelore.memory.types.cpu import require_supported_cpu
 from framelore.models.adapters.registry import load_in_worker
 from framelore.models.parts import parts_of
+from framelore.models.runtime.cache import memory_bytes
 from framelore.models.runtime.fetched import is_fetched
 from framelore.models.runtime.process import WorkerProcess
 from framelore.models.skills import Skill
@@ -52,8 +55,9 @@ def check_disk(settings: Settings, streams: list[str]) -> Finding:
     return Finding("disk", "ok", f"{found}.")
 
 
-def check_models(settings: Settings) -> Iterator[Finding]:
-    """Loads each one that is here, in a process of its own. It blocks, and downloads nothing."""
+def check_models(settings: Settings, streams: list[str]) -> Iterator[Finding]:
+    """Loads and times each one that is here, in a process of its own. It blocks, and downloads nothing."""
+    seconds: dict[Work, float] = {"frame": time_frame()}
     for skill in get_args(Skill):
         if skill == "chat":
             continue
@@ -64,6 +68,8 @@ def check_models(settings: Settings) -> Iterator[Finding]:
         try:
             with WorkerProcess(threads=settings.models.threads) as worker:
                 faults = [load_in_worker(worker.load, part, settings.models).gpu_fault for part in parts_of(skill)]
+                if skill in TRIALS:
+                    seconds[skill] = time_call(worker, skill)
             if fault := next(filter(None, faults), None):
                 yield Finding(check, "warning", f"{name} runs on the CPU, since the GPU can't be used: {fault}.")
             else:
@@ -72,6 +78,7 @@ def check_models(settings: Settings) -> Iterator[Finding]:
             yield Finding(
                 check, "failed", f"{error} Check the setting, or delete the model's files and fetch it again."
             )
+    yield from check_capacity(settings, streams, seconds, usable_cores(), memory_bytes())
 
 
 def _size(count: int) -> str:
