@@ -27,8 +27,8 @@ MAX_CACHED = 8
 SAME_SHARE = 0.005
 """Of the picture, the most that may differ. It is half of the least change that makes a key frame."""
 
-EMBEDDED_PROMPT = "Describe this picture in one sentence."
-# Each token takes about a tenth of a second on two cores, and the later ones are the likelier to be invented.
+# It writes about fifteen. Each costs as much as the last, and the later ones are the likelier to be invented.
+EMBEDDED_PROMPT = "Describe this picture in ten words."
 EMBEDDED_TOKENS = 40
 SERVED_TOKENS = 200
 # Seconds for which a caption still counts as the previous scene, and an entity as one that may come back.
