@@ -178,7 +178,7 @@ def recording(load, footage):
 
 
 def warm_up(footage, checkouts):
-    """Converting models, compiling Python and reading weights from the disk would count against the first to run."""
+    """Converting and compiling models, and reading weights from the disk, would count against the first to run."""
     with TemporaryDirectory() as folder:
         start = Path(folder, "start.mp4")
         run(["ffmpeg", "-i", footage / RECORDINGS["busy"], "-t", WARM_UP_SECONDS, "-c", "copy", start])
@@ -218,6 +218,7 @@ def compare(footage, only, commit, pins, rounds):
 
 def measure(footage, questions, only, pictures, live_seconds, language, avx2):
     cases, misses = load_cases(questions)[1] if questions else [], []
+    warm_up(footage, [THIS_TREE])
     print_heading()
     for load in only:
         if load == "live":

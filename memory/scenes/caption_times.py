@@ -9,7 +9,7 @@ from framelore.ingest.types.observations import Sighting
 EMBEDDED_PERIOD, SERVED_PERIOD = 30.0, 10.0
 """Seconds, unless the stream has its own `caption_seconds`. The embedded model would say the same, or invent."""
 SERVED_SPACING = 2.0
-"""The fewest seconds between a served model's captions of scenes. The embedded model's are a period apart."""
+"""The fewest seconds between a served model's captions of scenes. The embedded model's are half a period apart."""
 CHECK_SECONDS = 10.0
 """Once a period is over, a change waits at most this long, and so does a caption that failed."""
 OPENING_SECONDS = 1.0
@@ -42,7 +42,7 @@ class CaptionTimes:
         self._period = period
         self._check = min(period or inf, CHECK_SECONDS)
         self._tick = self._scene_due = inf
-        self._earliest = self._visits_from = -inf
+        self._earliest = self._visits_from = self._cuts_from = -inf
         self._visits: Sequence[Visit] = ()
         self._passed = -inf
         """Whoever came up to this time has had their turn."""
@@ -70,6 +70,10 @@ class CaptionTimes:
     def expect(self, visits: Sequence[Visit], since: float) -> None:
         """The visits of the interval that comes next, which begins then."""
         self._visits = [one._replace(best=max(one.best, since)) for one in visits]
+
+    def note_cut(self, time: float) -> None:
+        """It ends the last caption, so the next comes after half a period."""
+        self._tick = min(self._tick, max(time + OPENING_SECONDS, self._cuts_from))
 
     def note_scene(self, time: float) -> None:
         self._new_scene = True
@@ -99,12 +103,13 @@ class CaptionTimes:
         self.note_failure(time)
         period = self._period or (SERVED_PERIOD if served else EMBEDDED_PERIOD)
         self._tick = time + period
-        self._earliest = time + (SERVED_SPACING if served else period)
+        self._earliest = time + (SERVED_SPACING if served else period / 2)
+        self._cuts_from = time + max(period / 2, self._check)
         self._passed = time
         self.changed = self._new_scene = False
 
     def note_failure(self, time: float) -> None:
         """The change has no caption yet, so it is tried again."""
-        self._tick = self._earliest = time + self._check
+        self._tick = self._earliest = self._cuts_from = time + self._check
         self._scene_due = inf
         self._opening = False

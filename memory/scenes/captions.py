@@ -116,6 +116,8 @@ class Captions:
         if change.reason in ("first", "cut", "departure"):
             await self._hold_until(change.start)
             self._holds = False
+        if change.reason == "cut":
+            self._times.note_cut(change.start)
         if change.reason == "first":
             self._open(change.start)
 

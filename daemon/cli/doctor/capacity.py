@@ -13,12 +13,12 @@ from framelore.daemon.cli.doctor.timing import Work
 
 Rates = Mapping[Work, float]
 
-BUSY: Rates = {"detector": 0.4, "image_text": 0.43, "appearance": 0.2, "vision": 0.05, "frame": 18}
-"""Trial calls a second. Decoding, tracking and storing count as further frames."""
-STILL: Rates = {"detector": 0.06, "image_text": 0.05, "appearance": 0.025, "vision": 0.009, "frame": 5}
+BUSY: Rates = {"detector": 0.45, "image_text": 0.6, "appearance": 0.2, "vision": 0.05, "frame": 30}
+"""Trial calls a second. OCR counts as further embeddings, and decoding, tracking and storing as further frames."""
+STILL: Rates = {"detector": 0.06, "image_text": 0.05, "appearance": 0.025, "vision": 0.009, "frame": 8}
 """With a visit every two minutes."""
-TALK: Rates = {"speech": 0.2}
-"""A trial of silence is only encoded, so the words count as further trials."""
+TALK: Rates = {"speech": 0.4}
+"""A trial of silence is only encoded, so the words, speakers and chapters count as further trials."""
 CALLED_BY: dict[Work, set[Stage]] = {
     "detector": {"sightings"},
     "appearance": {"sightings"},

@@ -47,14 +47,14 @@ def time_call(worker: WorkerProcess, skill: Skill) -> float:
 def time_frame() -> float:
     """Of motion detection, for a frame in which something crosses the view."""
     (view, thing), background = _pictures(), Background()
-    began = time.thread_time()
+    began = time.process_time()
     for number in range(TRIAL_FRAMES):
         frame = Frame(number / 5, view.copy())
         frame.image[100:260, 10 * number : 10 * number + 80] = thing[:160, :80]
         Thumbnail.at(frame)
         background.subtract(frame, cut=False)
         background.learn(frame, [])
-    return (time.thread_time() - began) / TRIAL_FRAMES
+    return (time.process_time() - began) / TRIAL_FRAMES
 
 
 def _pictures() -> list[Image]:

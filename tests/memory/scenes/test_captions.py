@@ -100,10 +100,11 @@ async def test_a_still_picture_extends_its_caption_with_no_model_call(store):
     assert [each.end for each in await store.read(Caption, Window(at=900))] == [900]
 
 
-async def test_fast_cuts_are_captioned_at_a_bounded_rate_and_claim_no_other_shot(store):
-    await film(store, [(0, "first"), *((second, "cut") for second in range(2, 120, 2))], 120, talk=range(0, 120, 2))
+@pytest.mark.parametrize("talk", [range(0, 120, 2), ()])
+async def test_fast_cuts_are_captioned_at_a_bounded_rate_and_claim_no_other_shot(store, talk):
+    await film(store, [(0, "first"), *((second, "cut") for second in range(2, 120, 2))], 120, talk)
     captions = await caption(store, 120, period=None)
-    assert {later.start - earlier.start for earlier, later in pairwise(captions)} == {EMBEDDED_PERIOD}
+    assert {later.start - earlier.start for earlier, later in pairwise(captions)} == {EMBEDDED_PERIOD / 2}
     assert all(each.end - each.start <= 2 for each in captions)
 
 
