@@ -144,10 +144,11 @@ def measure(footage, seconds, idle=False, scripted=None):
             backfilled = backfill(daemon, allowed)
             left, counts = shed_seconds(daemon, waits), visits(daemon, since, until)
             rows, metrics = daemon.rows("/api/timeline", kind=["caption"]), daemon.metrics()
-            said = [line for line in daemon.log.read_text().splitlines() if "the streams " in line]
+            log = daemon.log.read_text().splitlines()
+    said, errors = ([line for line in log if words in line] for words in ("the streams ", "[error"))
     closed = {name: total(metrics, "framelore_backfilled_seconds_total", stream=name) for name in waits}
     meanwhile = [row for row in rows if since + 15 < timestamp(row["time"]) < until]
-    print(*said, sep="\n")
+    print(*said, *errors, sep="\n")
     print("Reported as shed after: " + ", ".join(f"{work} {told[work]:.0f} s" for work in ORDER if work in told))
     for rank, names in (("high", ["high"]), ("normal", extra), ("low", ["low"])):
         lag, late, gaps = (np.mean([table[name] for name in names]) for table in (waits, closed, left))

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable, Coroutine, Iterable
 from contextlib import suppress
 from dataclasses import replace
+from math import inf
 
 import structlog
 
@@ -103,11 +104,11 @@ class Backfill:
         """Until nothing is left but what has failed."""
         self._noted.clear()
         while steps := self._steps():
-            if not (ready := [step for step in steps if self._is_ready(*step[:2])]):
+            if not (ready := [step for step in steps if self._is_ready(*step)]):
                 await asyncio.sleep(POLL_SECONDS)
                 continue
-            sense, stretch, is_stored = min(ready, key=lambda step: step[1])
-            async with self._load.backfilling:
+            sense, stretch, is_stored = min(ready, key=lambda step: (step[2], step[1]))
+            async with self._load.describing if is_stored else self._load.backfilling:
                 await self._load.spare_time()
                 try:
                     await (self._build if is_stored else self._perceive)(sense, stretch)
@@ -130,12 +131,13 @@ class Backfill:
                     steps.append((sense, (start, end), True))
         return steps
 
-    def _is_ready(self, sense: Sense, stretch: TimeRange) -> bool:
+    def _is_ready(self, sense: Sense, stretch: TimeRange, is_stored: bool) -> bool:
         """Live coverage writes a gap again for as long as it goes on."""
         gaps = due(self._coverage.values(), sense)
         end = next((end for start, end in gaps if start < stretch[1] <= end), stretch[1])
         has_room = not (self._store.full or self._footage.stopped)
-        return has_room and self._runner().has_passed(sense, end, MAX_TAIL_SECONDS)
+        runner = self._runner()
+        return has_room and (runner.has_built(end) if is_stored else runner.has_passed(sense, end, MAX_TAIL_SECONDS))
 
     async def _perceive(self, sense: Sense, stretch: TimeRange) -> None:
         stream, (start, end) = self._stream, stretch
@@ -155,6 +157,7 @@ class Backfill:
         memory = MemoryBuilder(stream, resources.settings, self._store, self._models, resources.served, self._footage)
         # Now, since live tracking waits while they are stored, and these calls wait for live tracking.
         found.add(await memory.completed(list(found.records.values())))
+        self._publisher.pass_over(*played)
         await _whole(self._keep_seen(found, stretch) if sense == "sight" else self._keep_heard(found, stretch, played))
 
     async def _keep_seen(self, found: Found, stretch: TimeRange) -> None:
@@ -195,7 +198,8 @@ class Backfill:
         stored = await self._store.read(Coverage, Window((self._stream,), *stretch))
         late = [one for one in stored if one.sense == sense and one.backfill in ("stored", "done")]
         start, end = min([stretch[0], *(one.start for one in late)]), max([stretch[1], *(one.end for one in late)])
-        self._publisher.pass_over(end)
+        # Those that were told before may be cut anew.
+        self._publisher.pass_over(-inf, end)
         await memory.revise(start, end)
         built = [
             one.id for one in late if one.backfill == "stored" and IntervalSet([stretch]).holds(one.start, one.end)

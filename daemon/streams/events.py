@@ -13,6 +13,7 @@ from framelore.daemon.core.metrics import Metrics
 from framelore.daemon.streams.presence import Presence
 from framelore.ingest.types.crossings import Crossing, crossings
 from framelore.ingest.types.geometry import zone_stays
+from framelore.ingest.types.intervals import IntervalSet
 from framelore.ingest.types.observations import Activity, Record, Retraction, Sighting, Utterance, retraction
 from framelore.memory.types.records import Episode
 from framelore.memory.types.window import Window
@@ -37,7 +38,7 @@ class EventPublisher:
         self._episodes_since = since
         self._open_episodes: dict[str, Episode] = {}
         """Each as its start was told, by the id that it has now."""
-        self._backfilled_until = -inf
+        self._backfilled = IntervalSet()
 
     def state(self, state: StreamState, time: float) -> None:
         self._metrics.stream_up.labels(self._stream).set(state == "live")
@@ -79,9 +80,9 @@ class EventPublisher:
             if record.id in self.presence.sightings:
                 self.presence.take(record)
 
-    def pass_over(self, until: float) -> None:
-        """Nor are the episodes that it is about to write."""
-        self._backfilled_until = max(self._backfilled_until, until)
+    def pass_over(self, start: float, end: float) -> None:
+        """Nor are the episodes that lie within that time."""
+        self._backfilled |= [(start, end)]
 
     async def episodes(self) -> None:
         told = self._open_episodes
@@ -93,7 +94,8 @@ class EventPublisher:
                 gone.remove(same[0])
                 told[episode.id] = told.pop(same[0])
             if episode.id not in told:
-                if episode.end <= max(self._backfilled_until, self._episodes_since if episode.closed else -inf):
+                is_old = episode.closed and episode.end <= self._episodes_since
+                if is_old or self._backfilled.holds(episode.start, episode.end):
                     continue
                 told[episode.id] = episode
                 await self._tell(_cite(episode, "episode", episode.title), episode.id, "start")

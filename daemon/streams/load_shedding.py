@@ -29,7 +29,7 @@ HOLD_SECONDS: dict[SheddableWork, float] = {"captions": 2, "key_frames": 1, "fra
 MAX_DEFER_SECONDS = 180.0
 """Then memory is built with few key frames and no captions. More catches up more, and delays episodes."""
 SPARE_MEMORY_LAG = 30.0
-"""Seconds. Backfill waits while any stream's memory is further behind, since it would take the cores from captions."""
+"""Seconds. Backfill waits while a flowing stream's memory is further behind, or captions would lose the cores to it."""
 REPORT_AFTER_SECONDS, RECOVERED_AFTER_SECONDS = 10.0, 15.0
 """How long a change must last to be reported. Every arrival brings a moment of lag."""
 REVIEW_SECONDS = 0.25
@@ -50,8 +50,8 @@ class LoadShedder:
         self.shared_capacity = SharedCapacity()
         self.reading_back = asyncio.Lock()
         """Held while deferred work reads the clip buffer, so that a question's frames never queue behind much of it."""
-        self.backfilling = asyncio.Lock()
-        """Streams take turns at their gaps, a stretch each."""
+        self.backfilling, self.describing = asyncio.Lock(), asyncio.Lock()
+        """Streams take turns at their gaps, a stretch each. The layers have their own, so no gap waits for captions."""
         self._metrics = metrics
         self._clock = clock
         self._streams: dict[str, Backlogs] = {}

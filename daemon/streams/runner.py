@@ -145,11 +145,13 @@ class StreamRunner:
         return [Waiting(self._stream, stage, start, end) for stage, (start, end) in intervals.items() if start < end]
 
     def has_passed(self, sense: Sense, time: float, margin: float) -> bool:
-        """Whether memory is built up to that time, and that sense has gone on by the margin."""
+        """Whether the senses have settled up to that time, and that one has gone on by the margin."""
         reached = self.pipeline.senses[sense].coverage.end
         is_settled = all(one.settled >= min(time, self.newest) for one in self.pipeline.senses.values())
-        is_built = self._cadence.built >= min(time, self.newest)
-        return (reached is None or reached >= time + margin) and is_settled and is_built
+        return (reached is None or reached >= time + margin) and is_settled
+
+    def has_built(self, time: float) -> bool:
+        return self._cadence.built >= min(time, self.newest)
 
     def catch_up(self, sense: Sense, flowing: bool) -> asyncio.Task[None]:
         """Store the open sightings, or the words so far. Questions that come together share the work."""
@@ -161,7 +163,7 @@ class StreamRunner:
     async def run(self, receive: Coroutine[Any, Any, None], stopping: asyncio.Event) -> None:
         """`receive` feeds this runner, until it returns or `stopping` is set."""
         try:
-            with self._load.monitoring(self._stream, self._backlogs, lambda: self._cadence.lag(self.newest)):
+            with self._load.monitoring(self._stream, self._backlogs, self._flowing_memory_lag):
                 await self._run(receive, stopping)
         finally:
             for task in self._catching_up.values():
@@ -251,6 +253,9 @@ class StreamRunner:
             await self.pipeline.catch_up(hearing, self._clock() if idle else None)
             if not hearing.failed:
                 self._transcribed = self._speech[1]
+
+    def _flowing_memory_lag(self) -> float:
+        return self._cadence.lag(self.newest) if self._clock() - self._newest_arrived < GAP_STEP_SECONDS else 0
 
     def _is_idle(self, flowing: bool) -> bool:
         """Whether the gap that goes on can be extended to now."""
