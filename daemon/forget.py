@@ -271,7 +271,7 @@ class Forgetter:
                 if (results := resume_cache_folder(settings.data, stream)).exists():
                     shutil.rmtree(results)
             for name in uploads:
-                UploadFolder(settings).path(name).unlink(missing_ok=True)
+                UploadFolder(settings).delete(name)
 
         try:
             await asyncio.to_thread(erase)

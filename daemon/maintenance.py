@@ -74,7 +74,7 @@ class Maintenance:
         uploads = UploadFolder(self._settings)
         for recording in await self._retention.enforce():
             if Path(recording.path) == uploads.path(recording.stream):
-                await asyncio.to_thread(uploads.path(recording.stream).unlink, missing_ok=True)
+                await asyncio.to_thread(uploads.delete, recording.stream)
         await self._grace.save({"", *await self._store.extents(), *self._footage.segment_indexes()})
         self._service.watches.reconsider(only_named=True)
         await self._service.modes.expire()

@@ -23,6 +23,8 @@ CONTAINERS = "mov,matroska,avi,mpegts,mpeg,flv,asf,ogg,mxf,dv,h264,hevc,mp3,aac,
 """FFmpeg's formats that hold their media themselves. A playlist names other files, which may be anyone's."""
 DRAFT = "_"
 """The prefix of a temporary file's name. No stream's name has it."""
+HELD = ".held-"
+"""The prefix of an empty file which says that its upload waits for masks."""
 
 
 class NoRoom(InputError):
@@ -43,6 +45,23 @@ class UploadFolder:
         """It blocks."""
         return {path.name: path.stat().st_size for path in self._folder.glob(f"[!{DRAFT}.]*")}
 
+    def held(self) -> set[str]:
+        """It blocks."""
+        return {path.name.removeprefix(HELD) for path in self._folder.glob(f"{HELD}*")}
+
+    def hold(self, name: str, is_held: bool) -> None:
+        """It blocks."""
+        mark = self._folder / f"{HELD}{name}"
+        if is_held:
+            mark.touch()
+        else:
+            mark.unlink(missing_ok=True)
+
+    def delete(self, name: str) -> None:
+        """It blocks."""
+        self.path(name).unlink(missing_ok=True)
+        self.hold(name, False)
+
     def fingerprint(self, name: str) -> str | None:
         """None if there is no such recording. It blocks."""
         try:
@@ -62,18 +81,18 @@ class UploadFolder:
         """Bytes that one more upload may have. It blocks."""
         return max(0, min(MAX_UPLOAD_BYTES, self._free()))
 
-    async def write(self, name: str, stated_bytes: int, chunks: AsyncIterator[bytes]) -> int:
+    async def write(self, name: str, stated_bytes: int, chunks: AsyncIterator[bytes], hold: bool = False) -> int:
         """Returns its size. Nothing is kept unless the whole of a recording has come."""
-        draft, held = self._folder / f"{DRAFT}{name}", bytearray()
+        draft, unwritten = self._folder / f"{DRAFT}{name}", bytearray()
         try:
             await asyncio.to_thread(self._begin, draft, stated_bytes)
             async for chunk in chunks:
-                held += chunk
-                if len(held) >= WRITE_BYTES:
-                    await asyncio.to_thread(self._append, draft, held)
-                    held = bytearray()
-            size = await asyncio.to_thread(self._append, draft, held)
-            await asyncio.to_thread(self._accept, draft, name)
+                unwritten += chunk
+                if len(unwritten) >= WRITE_BYTES:
+                    await asyncio.to_thread(self._append, draft, unwritten)
+                    unwritten = bytearray()
+            size = await asyncio.to_thread(self._append, draft, unwritten)
+            await asyncio.to_thread(self._accept, draft, name, hold)
             return size
         except OSError as error:
             raise FrameloreError(f"The upload can't be stored: {error.strerror}.") from None
@@ -99,7 +118,7 @@ class UploadFolder:
                 f"The disk has no room for this file: {max(0, self._free() + written) / 1e9:.3g} GB would fit."
             )
 
-    def _accept(self, draft: Path, name: str) -> None:
+    def _accept(self, draft: Path, name: str, hold: bool) -> None:
         try:
             # FFmpeg checks the format against this list before it reads any more of the file, and decodes nothing.
             open_file(draft, format_whitelist=CONTAINERS, codec_whitelist="none").close()
@@ -112,6 +131,7 @@ class UploadFolder:
         except InputError as error:
             raise InputError(str(error).replace(str(draft), name)) from None
         sync(draft)
+        self.hold(name, hold)
         draft.replace(self.path(name))
         sync(self._folder)
 

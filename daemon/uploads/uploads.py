@@ -53,7 +53,7 @@ class Uploads:
         self._replays: dict[str, asyncio.Task[None]] = {}
 
     async def rows(self) -> dict[str, Upload]:
-        sizes = await asyncio.to_thread(self.folder.sizes)
+        sizes, held = await asyncio.to_thread(lambda: (self.folder.sizes(), self.folder.held()))
         recordings = await self._context.resources.store.read(Recording, Window(tuple(sizes))) if sizes else []
         recordings = [one for one in recordings if Path(one.path).name == one.stream]
         done = {one.stream for one in recordings if one.complete}
@@ -61,6 +61,8 @@ class Uploads:
             name: Upload(name=name, state="done" if name in done else "stopped", bytes=size, progress=name in done)
             for name, size in sizes.items()
         }
+        for name in held & stored.keys():
+            stored[name].state = "held"
         # Retention and `forget` delete files too.
         self._known = {name: one for name, one in self._known.items() if name in sizes or one.state in UNDER_WAY}
         for name in sizes.keys() & self._known.keys():
@@ -83,7 +85,7 @@ class Uploads:
         upload = self._admit(Upload(name=name, state="receiving"))
         try:
             await self._registry.untitle(name)
-            upload.bytes = await self.folder.write(name, stated_bytes, chunks)
+            upload.bytes = await self.folder.write(name, stated_bytes, chunks, hold)
             if (title := title or own) and "title" not in self._registry.defined_keys(name):
                 await self._registry.change(name, {"title": (await self._registry.naming()).free_title(title, name)})
         except BaseException:
@@ -133,7 +135,7 @@ class Uploads:
         if task := self._replays.get(name):
             await _end(task)
         self._known.pop(name, None)
-        await asyncio.to_thread(self.folder.path(name).unlink, missing_ok=True)
+        await asyncio.to_thread(self.folder.delete, name)
         await self._context.resources.footage.refresh()
         if name not in await self._context.resources.store.extents():
             await self._registry.untitle(name)
@@ -155,6 +157,7 @@ class Uploads:
     async def _replay(self, upload: Upload) -> None:
         path, error = self.folder.path(upload.name), None
         try:
+            await asyncio.to_thread(self.folder.hold, upload.name, False)
             async with aclosing(Replay(self._context, ReplayRequest(files=[path], name=upload.name)).run()) as reports:
                 async for report in reports:
                     if isinstance(report, Progress):

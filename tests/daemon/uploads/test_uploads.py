@@ -165,3 +165,16 @@ async def test_half_an_upload_that_a_kill_left_is_gone_once_the_folder_is_opened
         (folder / name).write_bytes(b"private")
     async with application(tmp_path / "data"):
         assert [path.name for path in folder.iterdir()] == ["whole"]
+
+
+async def test_one_that_waits_for_masks_still_does_after_a_restart_and_leaves_nothing_when_deleted(tmp_path):
+    content = film(tmp_path / "a.mp4", 1, *H264, sound=False).read_bytes()
+    async with application(tmp_path / "data") as (_, http):
+        for name in ("kept", "spare"):
+            await http.put(f"/api/uploads/{name}?hold=true", content=content)
+    async with application(tmp_path / "data", defaults={"stages": STAGES}) as (_, http):
+        assert [one["state"] for one in (await uploads(http)).values()] == ["held", "held"]
+        await http.delete("/api/uploads/spare")
+        await http.post("/api/uploads/kept/replay")
+        await reaches(http, "kept", "done")
+    assert [path.name for path in (tmp_path / "data/uploads").iterdir()] == ["kept"]
