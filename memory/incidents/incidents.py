@@ -14,6 +14,7 @@ from framelore.memory.incidents.movements import LINGER_SECONDS, Kind, Movement,
 from framelore.memory.store.store import Store
 from framelore.memory.types.window import Window
 from framelore.memory.views.appearances import VECTORS, Appearance, light_appearances
+from framelore.memory.views.coverage import gaps
 
 EMPTY_SECONDS = 2.0
 """A view that is empty for longer parts two incidents."""
@@ -25,6 +26,8 @@ MARGIN_SECONDS = SLOT_SECONDS + LEAST_CUT_SECONDS + LINGER_SECONDS + RETURN_SECO
 """What is read on either side of a window, so that the incidents at its edges are whole."""
 FRESH_SECONDS = 15.0
 """By how much the stored end of what is still in view may trail."""
+BRINK_SECONDS = 1.5
+"""A track that ends this near to a gap was ended by the gap."""
 
 Visitor = tuple[Movement, ...]
 
@@ -76,7 +79,7 @@ class Incident:
 
     def only(self, moved: Callable[[Movement], bool], changed: Callable[[Activity], bool]) -> "Incident | None":
         kept, changes = tuple(filter(moved, self.movements)), tuple(filter(changed, self.changes))
-        ongoing = self.ongoing and any(not (one.is_gone or one.parked) for one in kept)
+        ongoing = self.ongoing and any(not (one.is_gone or one.parked or one.cut_off) for one in kept)
         return replace(self, movements=kept, changes=changes, ongoing=ongoing) if kept or changes else None
 
 
@@ -120,6 +123,8 @@ async def skim_incidents(store: Store, window: Window) -> list[Incident]:
         whole = {one.id: one for one in await store.skim(Sighting, wide, {"id": [one.id for one in long]}, VECTORS)}
         cast = [replace(one, sighting=whole.get(one.sighting.id, one.sighting)) for one in cast]
     shaken = await store.skim(Coverage, wide, {"camera": ["moving"]}) if cast else []
+    is_interrupted = any(one.sighting.carried_over and not one.sighting.present for one in cast)
+    missed = [gap for gap in await gaps(store, wide) if gap.sense == "sight"] if is_interrupted else []
     extents = await store.extents()
 
     def of_stream(stream: str) -> list[Incident]:
@@ -130,8 +135,15 @@ async def skim_incidents(store: Store, window: Window) -> list[Incident]:
         moving = IntervalSet((part.start, part.end) for part in shaken if part.stream == stream)
         own = [one for one in cast if one.sighting.stream == stream], [one for one in activity if one.stream == stream]
         found = (one for one in group(stream, *own) if one.end >= window.since and one.start <= window.until)
+        brinks = IntervalSet((gap.start - BRINK_SECONDS, gap.end) for gap in missed if gap.stream == stream)
         return [
-            replace(one, ongoing=_is_ongoing(one, now), steady=not moving.touches(one.start, one.end)) for one in found
+            replace(
+                one,
+                movements=tuple(replace(m, cut_off=True) if _is_cut_off(m, brinks) else m for m in one.movements),
+                ongoing=_is_ongoing(one, now),
+                steady=not moving.touches(one.start, one.end),
+            )
+            for one in found
         ]
 
     streams = sorted({one.sighting.stream for one in cast} | {one.stream for one in activity})
@@ -194,6 +206,11 @@ async def _carrier(store: Store, thing: str, incidents: Sequence[Incident], at: 
 
     nearest = max(people, key=overlap, default=None)
     return nearest.record.id if nearest and overlap(nearest) else None
+
+
+def _is_cut_off(movement: Movement, brinks: IntervalSet) -> bool:
+    record = movement.record
+    return isinstance(record, Sighting) and record.carried_over and brinks.touches(movement.end, movement.end)
 
 
 def _is_ongoing(incident: Incident, now: float) -> bool:

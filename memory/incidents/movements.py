@@ -37,6 +37,8 @@ class Movement:
     from_rest: bool = False
     """It was in view before, and still."""
     parked: bool = False
+    cut_off: bool = False
+    """Watching stopped while it was in view, so nobody saw it go."""
 
     @property
     def label(self) -> str:
@@ -51,7 +53,8 @@ class Movement:
     @property
     def is_gone(self) -> bool:
         record = self.record
-        return not (self.parked or (record.present if isinstance(record, Sighting) else record.ongoing))
+        is_there = record.present if isinstance(record, Sighting) else record.ongoing
+        return not (self.parked or self.cut_off or is_there)
 
     @property
     def path(self) -> list[PathPoint]:

@@ -88,7 +88,8 @@ def _tell_visitor(party: Party, incident: Incident, settings: StreamSettings) ->
         steps = [arrival, *deeds, "parked" if last.kind == "vehicle" else "came to rest"]
     elif not last.is_gone:
         after = f" after {_length(seconds)}" if (seconds := last.end - first.start) >= STAY_SECONDS else ""
-        steps = [arrival, *deeds, f"{'is' if incident.ongoing else 'was'} still there{after}"]
+        verb, when = ("was", " when watching stopped") if last.cut_off else ("is" if incident.ongoing else "was", after)
+        steps = [arrival, *deeds, f"{verb} still there{when}"]
     elif course.passes and not (party.changes or first.from_rest):
         steps = [f"passed{_places('', zones, 'and then')}{_way(course.came, course.went)}", *deeds]
     else:

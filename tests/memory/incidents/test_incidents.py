@@ -106,3 +106,15 @@ async def test_less_is_claimed_of_a_camera_that_moves_or_a_recording_that_ends(t
 async def test_patches_of_motion_are_not_counted(tmp_path):
     async with porch(tmp_path, happened("moved", 10, 20, "animal"), happened("moved", 12, 18, "animal")) as told:
         assert await told() == ["One or more animals moved about for 10 s."]
+
+
+async def test_nobody_is_said_to_have_left_while_nothing_was_watched(tmp_path):
+    stays, returns = (caller(name, start, carried_over=True) for name, start in (("person_a", 10), ("person_b", 100)))
+    sight = [
+        watched(T0 + a, T0 + b, gap, stream=STREAM) for a, b, gap in ((0, 18, None), (18, 99, "shed"), (99, 200, None))
+    ]
+    async with porch(tmp_path, stays, returns, sight) as told:
+        assert await told() == [
+            "Someone came from the right and was still there when watching stopped.",
+            "Someone came from the right, stayed for 8 s, and left to the left.",
+        ]
