@@ -155,13 +155,15 @@ class WatchEvaluator:
         """What was seen late is no news. It only counts towards how long something has lasted that still goes on."""
         stored = await self._resources.store.skim(Coverage, Window((self._stream,), since, now)) if intervals else []
         late = IntervalSet((one.start, one.end) for one in stored if one.backfill in ("stored", "done"))
-        return [
-            replace(one, may_fire=False)
-            if late.touches(one.start, one.start + self._condition.seconds)
-            and (self._signal.each_fires or not one.ongoing)
-            else one
-            for one in intervals
-        ]
+
+        def is_late(one: Interval) -> bool:
+            due = one.start + self._condition.seconds
+            if self._signal.each_fires:
+                # A gap in the midst of a long wait must not cost the alert at its end.
+                return late.touches(one.start, one.start) or late.touches(due, due)
+            return not one.ongoing and late.touches(one.start, due)
+
+        return [replace(one, may_fire=False) if is_late(one) else one for one in intervals]
 
     def _follow_retraction(self, intervals: list[Interval], now: float) -> None:
         """The sighting that an activity became is the same occurrence, though it may begin later."""

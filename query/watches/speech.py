@@ -16,7 +16,7 @@ from framelore.memory.search.sound_alikes import SURE_WORD_PROBABILITY
 from framelore.memory.types.hits import Hit
 from framelore.memory.types.window import Window
 from framelore.memory.views.speakers import shown_names
-from framelore.memory.views.transcript import transcript
+from framelore.memory.views.transcript import SUBTITLE_SLACK, transcript
 from framelore.models.skills import Vector, Word
 from framelore.query.tools.geometry import subtract
 from framelore.query.tools.mentions import cite, find_mentions
@@ -85,7 +85,8 @@ class SpeechSignal(Signal):
             return list(map(_mention, hits))
         utterances = [one for one in records if isinstance(one, Utterance)]
         mentions = await asyncio.to_thread(find_mentions, utterances, condition.phrases, condition.kind == "says")
-        intervals = [replace(_mention(one), may_fire=not _is_echo(one, mentions)) for one in mentions]
+        echoes = _echoes(mentions)
+        intervals = [replace(_mention(one), may_fire=index not in echoes) for index, one in enumerate(mentions)]
         if condition.kind != "topic":
             return intervals
         if self._topics is None:
@@ -145,10 +146,16 @@ def _mention(hit: Hit) -> Interval:
     return Interval(hit.start, hit.end, text=f"{lead}: “{hit.text}”", citation=cite(hit, kind))
 
 
-def _is_echo(hit: Hit, mentions: list[Hit]) -> bool:
-    """Whether it is a late subtitle of a mention that was heard, or the reverse."""
-    sources = {getattr(one.record, "source", "") for one in mentions if 0 < hit.start - one.start <= REPEAT_SECONDS}
-    return bool(sources - {getattr(hit.record, "source", "")})
+def _echoes(mentions: list[Hit]) -> set[int]:
+    """The places of those that repeat an earlier one: a late subtitle, or the speech of one that came just before."""
+    echoes = set()
+    last: dict[bool, float] = {}
+    for index, hit in enumerate(mentions):
+        is_cue = isinstance(hit.record, Utterance) and hit.record.source == "subtitles"
+        if hit.start - last.get(not is_cue, -inf) <= (REPEAT_SECONDS if is_cue else SUBTITLE_SLACK):
+            echoes.add(index)
+        last[is_cue] = hit.start
+    return echoes
 
 
 def _stands(words: list[Word], again: Utterance, phrases: Sequence[str]) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from framelore.ingest.types.observations import PathPoint
 from framelore.models.skills import Box
 from tests.query.street import START, scenery, seen, watched
-from tests.query.watches.yard import occurrences, watch_for, yard
+from tests.query.watches.yard import follow, moments, occurrences, watch_for, yard
 
 
 def going(label, end, *route, **fields):
@@ -42,3 +42,14 @@ async def test_whoever_gets_nowhere_lingers_and_a_slow_passer_by_does_not(tmp_pa
     )
     async with yard(tmp_path, watched(0, 200), *people) as resources:
         assert await occurrences(resources, watch_for("lingers", "person", seconds=10), 130) == [(72, 84)]
+
+
+async def test_a_backfilled_gap_in_the_wait_costs_no_alert_and_a_stop_within_one_gives_none(tmp_path):
+    sight = watched(0, 30), watched(30, 45, backfill="done"), watched(45, 200)
+    cars = (
+        going("car", 200, (10, 0), (11, 0.1), (12, 0.2), present=True),
+        going("car", 200, (36, 0.9), (37, 0.8), (38, 0.7), present=True),
+    )
+    async with yard(tmp_path, *sight, *cars) as resources:
+        turns = await follow(resources, watch_for("stops", "car", seconds=60), 130, step=5)
+        assert [start for start, _ in moments(turns)] == [72]

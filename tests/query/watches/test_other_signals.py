@@ -194,3 +194,12 @@ async def test_a_served_model_is_shown_a_stored_frame_under_a_mask_that_is_newer
         await occurrences(resources, watch_for("shows", phrases=["someone falls"], served=True), 60)
         shown = served.prompts[0].material[1]
         assert shown[:, :3].max() == 0 and shown[:, 6:].min() > 100
+
+
+async def test_a_late_subtitle_hides_no_next_mention(tmp_path):
+    late = [replace(said(start, "one more banana")[0], source="subtitles") for start in (14, 27)]
+    async with yard(tmp_path, heard(0, 60), said(10, "banana"), said(23, "banana"), late) as resources:
+        assert [start for start, _ in await occurrences(resources, watch_for("says", phrases=["banana"]), 60)] == [
+            10,
+            23,
+        ]
