@@ -60,7 +60,8 @@ async def outline(store: Store, window: Window) -> tuple[list[Utterance], float]
     rows = rows.filter(pc.field("start") <= window.at)
     starts, ends = rows["start"].to_numpy(), np.minimum(rows["end"].to_numpy(), window.at)
     first = await transcript(store, replace(window, until=float(np.sort(starts)[:OUTLINED].max(initial=window.since))))
-    return [*first, *await store.latest(Utterance, window, 1)], float((ends - starts).sum())
+    last = await with_shown_names(store, await store.latest(Utterance, window, 1))
+    return [*first, *last], float((ends - starts).sum())
 
 
 def deduplicated(utterances: Sequence[Utterance]) -> list[Utterance]:

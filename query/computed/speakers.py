@@ -7,7 +7,7 @@ from framelore.ingest.types.intervals import IntervalSet
 from framelore.ingest.types.observations import Utterance
 from framelore.memory.types.hits import Hit
 from framelore.memory.views.speakers import shown_names
-from framelore.memory.views.transcript import transcript
+from framelore.memory.views.transcript import outline, transcript
 from framelore.query.computed.absence import CannotTell, absence, missed, tell_gaps
 from framelore.query.tools.mentions import cite, spoken_mentions
 from framelore.query.types.context import Citation, QueryContext, Result
@@ -15,6 +15,8 @@ from framelore.query.types.sentences import sentence, tell_count, tell_duration,
 
 BY_VOICE = "That goes by the voice, which can be mistaken."
 MAX_NAMED = 12
+MAX_READ = 30_000
+"""Utterances, or over a day of talk. They are held with all their words, and a month of radio would fill the memory."""
 
 
 def is_stated(utterance: Utterance) -> bool:
@@ -47,7 +49,7 @@ async def own_mentions(context: QueryContext, hits: Sequence[Hit]) -> list[Hit]:
 
 async def own_utterances(context: QueryContext) -> list[Utterance]:
     """Of the speaker who is asked about."""
-    subject, every = context.query.subject, await transcript(context.store, context.window)
+    subject, every = context.query.subject, await _all_said(context)
     names = await shown_names(context.store, subject.individuals)
     own = [one for one in every if one.speaker in names]
     if not own and not all(map(is_stated, every)):
@@ -79,10 +81,12 @@ async def who_said(context: QueryContext) -> Result:
 
 async def who_spoke(context: QueryContext) -> Result:
     """Who, how many, who first or last, and who most or least."""
-    query, every = context.query, await transcript(context.store, context.window)
+    query = context.query
+    is_one = query.occurrence or query.now
+    every = (await outline(context.store, context.window))[0] if is_one else await _all_said(context)
     if not every:
         return await absence(context, "hearing", "I heard no speech", 0 if query.operation == "count" else None)
-    if query.occurrence or query.now:
+    if is_one:
         every = [every[0 if query.occurrence == 1 else -1]]
     by_name: defaultdict[str, list[Utterance]] = defaultdict(list)
     for one in every:
@@ -95,7 +99,7 @@ async def who_spoke(context: QueryContext) -> Result:
     firsts = (by_name[name][0] for name in names)
     citations = tuple(Citation(one.stream, one.start, one.end, "speech", one.text) for one in firsts)
     note_voices(context, [one for one in every if one.speaker])
-    if query.occurrence or query.now:
+    if is_one:
         return Result(f"It was {names[0]}, at {context.tell_start(every[0])}: “{every[0].text}”", citations=citations)
     told = tell_list([f"{name} ({tell_duration(seconds[name])})" for name in names[:MAX_NAMED]])
     told += f", and {len(names) - MAX_NAMED} more" * (len(names) > MAX_NAMED)
@@ -111,3 +115,9 @@ async def who_spoke(context: QueryContext) -> Result:
         return Result(text, value=len(names), citations=citations, rows=rows)
     rest = "" if all(one.speaker for one in every) else " Of some speech I can't tell whose it is."
     return Result(f"I heard {told}.{rest}{await tell_gaps(context, 'hearing')}", citations=citations, rows=rows)
+
+
+async def _all_said(context: QueryContext) -> list[Utterance]:
+    if len(await context.store.columns(Utterance, context.window, ["start"])) > MAX_READ:
+        raise CannotTell("that is too much talk to go through by speaker. Ask about a day at most", final=True)
+    return await transcript(context.store, context.window)

@@ -1,5 +1,6 @@
 """The entity graph of a window, and one entity's history."""
 
+import asyncio
 from collections import Counter
 from dataclasses import replace
 
@@ -135,9 +136,13 @@ async def read_candidates(resources: Resources, entity: str) -> list[Node]:
     found = await _find(resources, entity)
     alike = {one.id for one in (await resolve(store, found.resembles, brief=True)).values()}
     known = await store.skim(Entity, Window(), None, ("vector", "sources", "resembles"))
-    others = [one for one in known if one.id != found.id and not (one.merged_into or one.guessed)]
-    others.sort(key=lambda one: (one.id in alike, one.label == found.label, one.tracked, one.end), reverse=True)
-    return [_node(one, resources.link_to) for one in others if may_merge(found, one)]
+
+    def ranked() -> list[Node]:
+        others = [one for one in known if one.id != found.id and not (one.merged_into or one.guessed)]
+        others.sort(key=lambda one: (one.id in alike, one.label == found.label, one.tracked, one.end), reverse=True)
+        return [_node(one, resources.link_to) for one in others if may_merge(found, one)]
+
+    return await asyncio.to_thread(ranked)
 
 
 async def _find(resources: Resources, entity: str) -> Entity:

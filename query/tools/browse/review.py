@@ -9,6 +9,7 @@ from datetime import date, datetime, time, timedelta, tzinfo
 from framelore.config.retention import DAY_SECONDS
 from framelore.ingest.types.observations import Coverage
 from framelore.memory.incidents.incidents import Incident, skim_incidents, with_paths
+from framelore.memory.incidents.marks import seen_among
 from framelore.memory.incidents.movements import Kind
 from framelore.memory.incidents.wording import zones_of
 from framelore.memory.store.store import Store
@@ -69,22 +70,28 @@ def _around(moments: Sequence[tuple[str, float]]) -> Iterator[Window]:
 
 async def _days(store: Store, window: Window, zone: tzinfo) -> list[date]:
     """Those on which anything was seen, the newest first. Recordings may lie years apart."""
-    days: set[date] = set()
-    for row in await store.fields(Coverage, window, ["start", "end", "sense", "gap"]):
-        if row["sense"] == "sight" and not row["gap"]:
-            edges = max(row["start"], window.since), min(row["end"] + COVERAGE_LAG, window.until)
-            first, last = (datetime.fromtimestamp(edge, zone).date() for edge in edges)
-            days |= {first + timedelta(days=count) for count in range((last - first).days + 1)}
-    return sorted(days, reverse=True)
+    rows = await store.fields(Coverage, window, ["start", "end", "sense", "gap"])
+
+    def days() -> Iterator[date]:
+        for row in rows:
+            if row["sense"] == "sight" and not row["gap"]:
+                edges = max(row["start"], window.since), min(row["end"] + COVERAGE_LAG, window.until)
+                first, last = (datetime.fromtimestamp(edge, zone).date() for edge in edges)
+                yield from (first + timedelta(days=count) for count in range((last - first).days + 1))
+
+    return await asyncio.to_thread(lambda: sorted(set(days()), reverse=True))
 
 
 async def _passing(resources: Resources, incidents: list[Incident], wanted: Filter, at: float) -> list[Judged]:
     incidents = [one for one in incidents if not wanted.kinds or set(one.kinds) & set(wanted.kinds)]
+    if wanted.seen is not None:
+        # First, since judging a day reads the four weeks before it, and most days have been seen.
+        seen = await seen_among(resources.store, incidents)
+        incidents = [one for one in incidents if (one.id in seen) == wanted.seen]
     if wanted.zone:
         own = resources.settings.stream
         zoned = await with_paths(
             resources.store, [one for one in incidents if wanted.zone in own(one.stream).zones], at
         )
         incidents = await asyncio.to_thread(lambda: [i for i in zoned if wanted.zone in zones_of(i, own(i.stream))])
-    judged = await judge(resources, incidents)
-    return [one for one in judged if wanted.seen in (None, one.seen) and wanted.unusual in (None, one.rarity.unusual)]
+    return [one for one in await judge(resources, incidents) if wanted.unusual in (None, one.rarity.unusual)]

@@ -7,6 +7,7 @@ from framelore.memory.identity.corrections import teach_name
 from framelore.memory.identity.speakers import entity_for
 from framelore.memory.types.window import Window
 from framelore.models.client import Models
+from framelore.query.computed import speakers
 from framelore.query.tools.catalogue import TOOLS
 from framelore.query.types.context import Scope
 from framelore.query.watches.understanding import understand
@@ -83,3 +84,14 @@ async def test_a_watch_waits_for_one_speaker_under_any_later_name(tmp_path):
         assert "Mr Oy says “budget”" in says.understood
         assert await occurrences(resources, says, 120) == [(61, 62)]
         assert await occurrences(resources, speaks, 120) == [(10, 16)]
+
+
+async def test_too_much_talk_is_not_read_whole(tmp_path, monkeypatch):
+    monkeypatch.setattr(speakers, "MAX_READ", 2)
+    async with computing(tmp_path, HEARD, talk("subtitles")) as ask:
+        await check(
+            ask,
+            ("Who spoke?", UNKNOWN, "too much talk"),
+            ("How long did Anna speak?", UNKNOWN, "too much talk"),
+            ("Who spoke last?", None, "It was Ben"),
+        )
