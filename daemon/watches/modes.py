@@ -1,7 +1,9 @@
 """Keeps the mode, its history and the user's own modes."""
 
 import asyncio
+import json
 from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
 from math import inf
 
 import structlog
@@ -47,6 +49,17 @@ class Modes:
 
     def rows(self) -> list[ModeRow]:
         return [ModeRow(name=name, like=one.like, added=name not in self._fixed) for name, one in self._all().items()]
+
+    def exported(self, since: float, until: float) -> str:
+        """JSON lines of those that held in that time. It blocks."""
+        changes, lines = self.history.changes, []
+        for one, end in zip(changes, [*(later.time for later in changes[1:]), self._clock()], strict=False):
+            if one.mode and one.time <= until and since <= end:
+                start, end = max(one.time, since), min(end, until)
+                time = datetime.fromtimestamp(start, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+                row = {"kind": "mode", "time": time, "id": f"mode..{round(one.time * 1000)}.0", "stream": ""}
+                lines.append(json.dumps(row | {"start": start, "end": end, "text": one.mode}, ensure_ascii=False))
+        return "".join(f"{line}\n" for line in lines)
 
     async def set(self, name: str) -> None:
         async with self._changing:

@@ -5,6 +5,7 @@ import time
 from collections.abc import AsyncIterator
 from datetime import datetime
 from functools import partial
+from math import inf
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Depends, Query, Request, Response
@@ -90,7 +91,10 @@ def memory_routes(service: Service) -> APIRouter:
         return _page(await with_whole_links(found, request) if whole_links else found)
 
     @router.get("/export", response_class=Response, responses={200: content_of(*EXPORT_TYPES.values())})
-    async def export_memory(window: Within, format: Literal["srt", "vtt", "jsonl"] = "jsonl") -> Response:
+    async def export_memory(
+        request: Request, window: Within, format: Literal["srt", "vtt", "jsonl"] = "jsonl"
+    ) -> Response:
+        """As JSONL of all streams, it ends with the modes that held."""
         pieces = export(store, window, format)
         # A refusal must come before the status line does.
         first = await anext(pieces, "")
@@ -99,6 +103,10 @@ def memory_routes(service: Service) -> APIRouter:
             yield first
             async for piece in pieces:
                 yield piece
+            if format == "jsonl" and not (given := request.query_params).get("stream"):
+                # A window that is left open ends where the streams do, and the modes may not.
+                span = window.since if given.get("since") else -inf, window.until if given.get("until") else inf
+                yield await asyncio.to_thread(service.modes.exported, *span)
 
         return StreamingResponse(whole(), media_type=EXPORT_TYPES[format])
 

@@ -144,3 +144,16 @@ async def test_the_broker_shows_the_mode_and_sets_it_only_with_control(tmp_path,
                 await listener.client.publish("framelore/ask", "{", qos=1)
                 await until(lambda: listener.on("framelore/answer"))
                 assert [one.mode for one in service.modes.history.changes] == ["été", "away"]
+
+
+async def test_an_export_of_all_streams_has_the_modes(tmp_path):
+    async with application(await yard_data(tmp_path)) as (_, http):
+
+        async def modes(**window):
+            rows = map(json.loads, (await http.get("/api/export", params=window)).text.splitlines())
+            return [row["text"] for row in rows if row["kind"] == "mode"]
+
+        for mode in ("home", "away"):
+            await http.put("/api/mode", json={"mode": mode})
+        assert await modes() == ["home", "away"]
+        assert await modes(stream="yard") == await modes(until=5) == []
