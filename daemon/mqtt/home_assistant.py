@@ -34,7 +34,7 @@ class Discovery:
         for stream in streams:
             configs |= self._device("stream", stream.name, stream.title or stream.name, self._of_stream(stream))
         for watch in watches:
-            configs |= self._device("watch", watch.name, f"watch {watch.name}", self._of_watch(watch))
+            configs |= self._device("watch", watch.name, f"watch {watch.title or watch.name}", self._of_watch(watch))
         return configs
 
     def _device(self, kind: str, name: str, title: str, entities: Iterator[DiscoveredEntity]) -> Retained:

@@ -63,7 +63,7 @@ class RetainedTopics:
             self._taught = {stream.name: self._taught[stream.name] for stream in streams}
             self._lines = {stream.name: self._lines[stream.name] for stream in streams}
             watches = [
-                WatchView(row.name, row.enabled, row.active, row.understood, row.error, row.scheduled)
+                WatchView(row.name, row.enabled, row.active, row.understood, row.error, row.scheduled, row.title)
                 for row in self._service.watches.rows()
             ]
             if stale := self._service.forgetter.stale_pictures:

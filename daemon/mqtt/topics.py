@@ -47,6 +47,7 @@ class WatchView:
     understood: str | None
     error: str | None
     scheduled: bool
+    title: str | None = None
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,6 @@
 // What stands around every view, and which view the address names.
 
-import { leave, send } from "./core/api.js";
+import { all, leave, send } from "./core/api.js";
 import { confirmed, toast } from "./core/dialogs.js";
 import { fill, h } from "./core/dom.js";
 import { icon } from "./core/icons.js";
@@ -17,7 +17,7 @@ import { streamsView } from "./views/streams.js";
 import { timelineView } from "./views/timeline.js";
 import { tray } from "./views/tray.js";
 import { sending } from "./views/uploading.js";
-import { watchesView } from "./views/watches.js";
+import { watchTitle, watchesView } from "./views/watches.js";
 
 // A view that `needs` the memory gives way to a note until something has been watched.
 const VIEWS = {
@@ -104,11 +104,13 @@ export function shell(root) {
   on("streams", () => basisNow() === basis || show());
   on("forgotten", dropForgotten);
   on("reachable", (reachable) => (away.hidden = reachable));
-  on(
-    "alert",
-    (alert) => alert.phase === "start" && toast(alert.description, { title: alert.watch, mark: "watches", href: "#/watches" }),
-  );
+  on("alert", (alert) => alert.phase === "start" && announce(alert));
   show();
+}
+
+async function announce({ watch, description }) {
+  const watches = await all("api/watches").catch(() => []);
+  toast(description, { title: watchTitle(watches, watch), mark: "watches", href: "#/watches" });
 }
 
 function focusSearch(event) {

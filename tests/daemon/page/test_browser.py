@@ -192,7 +192,7 @@ async def a_camera_by_its_url(chromium, folder, film):
             await expect(page.locator(".trial")).to_contain_text("It would have fired")
             await press(page, "Save watch")
             await expect(page.locator(".watch")).to_contain_text("Fires when a dog")
-            await expect(page.locator("a.toast").last).to_contain_text("A red dog ")
+            await expect(page.locator("a.toast").last).to_contain_text(re.compile("there is a dog.*A red dog "))
             await page.get_by_role("region", name="What fired").get_by_role("button").last.click()
             assert (await plays(page)).startswith("door")
 

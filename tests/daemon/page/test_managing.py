@@ -4,12 +4,16 @@ import re
 
 from playwright.async_api import expect
 
+from framelore.config.settings import load_settings
 from framelore.ingest.types.images import from_jpeg
+from framelore.memory.store.store import Store
 from tests.daemon.page.rig import BROWSER, SPOKEN, daemon, enter, go, press, reaches, stored, tab, uploads
 from tests.daemon.running import eventually
 from tests.daemon.streams.test_registry import NOWHERE, PASSWORD
 from tests.daemon.streams.webrtc.rig import row
 from tests.daemon.yard import yard_data
+from tests.memory.stored import watched
+from tests.memory.story import STREAM, T0, visit
 
 pytestmark = BROWSER
 
@@ -146,6 +150,43 @@ async def test_a_line_counts_the_way_its_arrow_points_and_a_zone_needs_an_area(c
             if name == "lawn":
                 await press(page, "Draw a zone")
         await expect(page.locator(".editor").get_by_role("alert")).to_have_text("There is already a zone named lawn.")
+
+
+async def test_a_zone_that_is_drawn_elsewhere_loses_its_states_as_the_editor_says(chromium, tmp_path):
+    async with daemon(await yard_data(tmp_path)) as http, tab(chromium, f"{http.base_url}/") as page:
+        await http.patch(
+            "/api/streams/yard", json={"zones": {"gate": [[0.1, 0.3], [0.5, 0.3], [0.5, 0.9], [0.1, 0.9]]}}
+        )
+        for state, at in (("clear", 0), ("blocked", 3)):
+            await http.post("/api/states", json={"stream": "yard", "zone": "gate", "state": state, "at": [at]})
+        assert await stored(http, "kind=state")
+        await zones_view(page)
+        await expect(page.locator(".examples li")).to_have_count(2)
+        await press(page, "Change gate")
+        await expect(page.locator(".editor")).to_contain_text("the states that it was taught are dropped")
+        await press(page, "Start again")
+        await drag(page, (0.6, 0.1), (0.9, 0.4))
+        await press(page, "Save zone")
+        await expect(page.get_by_text("Saved the zone.")).to_be_visible()
+        await expect(page.locator(".examples li")).to_have_count(0)
+        assert await stored(http, "kind=state") == []
+
+
+async def test_a_merge_offers_only_the_same_kind_and_says_why_it_is_refused(chromium, tmp_path):
+    cast = [one for n, name in enumerate(("person_a", "person_b", "tv_a")) for one in visit(name, 10 * n, 10 * n + 5)]
+    async with Store(tmp_path / "data", load_settings(data=tmp_path / "data")) as store:
+        await store.put([watched(T0, T0 + 60, stream=STREAM), *cast])
+    async with daemon(tmp_path / "data") as http, tab(chromium, f"{http.base_url}/#/entities", [400]) as page:
+        await page.locator("#view .entity", has_text="person_a").click()
+        await press(page, "Merge with another…")
+        offered = page.get_by_role("dialog").last.locator(".entity")
+        await expect(offered).to_have_text(["person_b"])
+        assert "different kinds" in (await http.post("/api/entities/person_a/merge", json={"into": "tv_a"})).text
+        # Another tab is quicker.
+        await http.post("/api/entities/person_b/merge", json={"into": "person_a"})
+        await offered.click()
+        await press(page, "Merge")
+        await expect(page.locator(".toast", has_text="already one entity")).to_be_visible()
 
 
 async def test_a_second_tab_deletes_the_mask_that_it_meant_or_none(chromium, tmp_path):

@@ -48,6 +48,7 @@ async def test_an_alert_shows_its_boxed_picture_and_follows_its_updates(chromium
         await page.get_by_label("Name").fill("Пёс во дворе")
         await page.get_by_label("Send updates").check()
         await press(page, "Save watch")
+        await expect(page.locator("a.toast").first).to_contain_text("Пёс во дворе")
         first = page.get_by_role("region", name="What fired").get_by_role("listitem").last
         await expect(first).to_contain_text("Пёс во дворе")
         await expect(first.locator("img[src*='.box-']")).to_have_js_property("naturalWidth", 320)

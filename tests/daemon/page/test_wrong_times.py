@@ -86,8 +86,9 @@ async def test_a_removed_cameras_last_picture_is_its_last(chromium, tmp_path):
 
 async def test_an_entry_has_its_arrivals_time_and_gets_a_date_once_that_was_yesterday(chromium, tmp_path):
     episode = Episode(
-        id="visit", stream="yard", start=T, end=T + 60, known_at=T + 60, title="A visit", arrivals={"person": 1}
-    )
+        id="visit", stream="yard", start=T, end=T + 60, known_at=T + 60, title="A visit", arrivals={"person": 1},
+        text="person_a appears. Unconfirmed caption: A room with a sink.",
+    )  # fmt: skip
     poster, visitor = walk((0.1, 0.5), start=T, end=T + 60, scenery=True), walk((0.5, 0.4), (0.5, 0.8), start=T + 30)
     async with Store(tmp_path / "data", settings_in(tmp_path, STAGES)) as store:
         await store.put([sight(T, T + 60, "fixed", live=True), episode, poster, visitor])
@@ -98,5 +99,6 @@ async def test_an_entry_has_its_arrivals_time_and_gets_a_date_once_that_was_yest
         time = page.locator("li.episode > .time")
         await page.clock.set_system_time(T + 100)
         await expect(time).to_have_text("08:00:30")
+        await expect(page.locator("li.episode p")).to_have_text("person_a appears.")
         await page.clock.set_system_time(T + 86_400)
         await expect(time).to_have_text("15 Jan, 08:00:30")

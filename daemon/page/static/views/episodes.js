@@ -9,9 +9,13 @@ import { button, notice } from "../core/widgets.js";
 import { gapReason } from "../core/words.js";
 
 const SHOWN_SCENES = 6;
+// A small model's guess at a picture ends an episode's text. It serves a search, and is nothing to read as a record.
+const GUESS = /(^| )Unconfirmed caption: .*/s;
 
 export function episodes(items) {
-  const entries = items.filter((item) => item.kind === "episode").map((item) => ({ ...item, scenes: [] }));
+  const entries = items
+    .filter((item) => item.kind === "episode")
+    .map((item) => ({ ...item, text: item.text.replace(GUESS, ""), scenes: [] }));
   const told = [...entries];
   const loose = new Map();
   for (const item of items) {

@@ -54,8 +54,13 @@ function watches(signal) {
   on("alert", reload, signal);
   poll(reload, POLL_SECONDS, signal);
   const writing = h("section.card.stack.admin", h("h2", "New watch"), quick, watchForm({ taken, saved: reload }));
-  const nameOf = (name) => items.find((watch) => watch.name === name)?.title ?? name;
-  return h("div.columns", h("div.stack", writing, list), alerts(nameOf, signal));
+  return h("div.columns", h("div.stack", writing, list), alerts((name) => watchTitle(items, name), signal));
+}
+
+/** What heads a watch's alerts. Its name may only be made from its words, and then those read better. */
+export function watchTitle(watches, name) {
+  const watch = watches.find((one) => one.name === name);
+  return watch?.title ?? watch?.when ?? watch?.exact ?? watch?.ask ?? name;
 }
 
 function starter({ name, label, when }, taken, reload) {
