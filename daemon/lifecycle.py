@@ -27,6 +27,7 @@ from framelore.daemon.page.routes import page_routes
 from framelore.daemon.service import Service, open_service
 from framelore.daemon.streams.early_start import EarlyStart
 from framelore.daemon.streams.stream import LiveStream
+from framelore.daemon.streams.takeover import refuse_takeovers
 from framelore.daemon.warmup import WarmUp
 from framelore.ingest.types.wall_clock import SteadyClock
 from framelore.models.client import Workers
@@ -54,6 +55,7 @@ async def run_daemon(
 ) -> None:
     await asyncio.to_thread(start.lock.close)
     async with open_service(settings, workers, clock, footage=start.footage, serving=True) as service:
+        await refuse_takeovers(settings, service.resources.store)
         start.settings = service.resources.settings
         clock_jumps = await asyncio.to_thread(ClockJumpHandler, service, clock)
         await clock_jumps.correct()

@@ -219,7 +219,8 @@ class Replay:
         if stream in self._context.live:
             raise InputError(f"{path}: {stream} is a live stream now. Give another --name.")
         recording, remarks = await self._placer.place(stream, clip)
-        recording, settings = replace(recording, fault=None), self._settings.stream(stream)
+        settings = self._settings.stream(stream)
+        recording = replace(recording, fault=None, auto_named=not (self._request.name or settings.url))
         track = self._request.sound_track or settings.sound_track
         if track and track != recording.sound_track:
             await asyncio.to_thread(check_sound_track, clip.file, track)

@@ -34,14 +34,17 @@ async def early_start(settings: Settings, clock: Callable[[], float]) -> AsyncIt
     start = EarlyStart(settings, clock())
 
     def prepare() -> list[str]:
-        start.lock.enter_context(lock_folder(settings.data))
+        manifest = start.lock.enter_context(lock_folder(settings.data))
         registry = StreamRegistry(start.settings, Metrics(), clock)
         start.footage = Footage(settings.data / "clips", lambda name: start.settings.stream(name), clock)
         # Video that is dated ahead is first moved back, which needs the memory.
         ahead = any(
             segment_index.end > clock() + JUMP_SECONDS for segment_index in start.footage.segment_indexes().values()
         )
-        return [] if ahead else [name for name in registry.names() if not registry.is_paused(name)]
+        names = [] if ahead else [name for name in registry.names() if not registry.is_paused(name)]
+        # Only the memory knows whether a name that has no video yet is a recording's.
+        known = start.footage.segment_indexes() if manifest.made_with else names
+        return [name for name in names if name in known]
 
     async with AsyncExitStack() as stack:
         stack.enter_context(start.lock)

@@ -252,6 +252,8 @@ class Recording(Record):
     """The stream's setting when it was replayed."""
     dated: bool = False
     """Its start is the true time of day, and no guess."""
+    auto_named: bool = False
+    """Nobody chose its stream, which is only called after its file."""
     complete: bool = False
     fault: str | None = None
     """What in the file kept its last replay from being complete. Another would meet it again."""

@@ -2,12 +2,16 @@
 
 import json
 
+import pytest
+
+from framelore.config.errors import InputError
 from framelore.config.settings import load_settings
 from framelore.daemon.connect import connect
 from framelore.daemon.core.stream_names import named_sources
 from framelore.daemon.mqtt.home_assistant import Discovery
 from framelore.daemon.mqtt.topics import ModeView, StreamView
 from tests.daemon.page.rig import STAGES, workers
+from tests.daemon.running import serving, states
 from tests.daemon.streams.test_registry import NOWHERE, PASSWORD
 from tests.daemon.yard import application, yard_data
 
@@ -78,3 +82,22 @@ async def test_a_new_address_on_another_host_takes_neither_its_secrets_nor_its_v
             await http.patch("/api/streams/door", json={"url": url})
             stored = json.loads((tmp_path / "streams.json").read_text())["added"]["door"]
             assert stored.keys() == ({"url", "record_url", "headers"} if kept else {"url"})
+
+
+async def test_a_camera_of_the_settings_takes_only_a_recording_that_was_given_its_name(tmp_path):
+    data, film = await yard_data(tmp_path), tmp_path.parent / "yard.mkv"
+
+    def camera(name):
+        return serving(data, workers(), "/healthz", streams={name: {"url": NOWHERE}})
+
+    async with application(data) as (_, http):
+        (await http.put("/api/uploads/party?hold=true", content=film.read_bytes())).raise_for_status()
+    for name in ("yard", "party"):
+        with pytest.raises(InputError, match=f"streams.{name}: there is already a recording"):
+            async with camera(name):
+                pass
+        assert not (data / "clips" / name).exists()
+    async with connect(load_settings(data=data, defaults={"stages": STAGES}), workers=workers()) as client:
+        [_ async for _ in client.replay({"files": [str(film)], "name": "yard"})]
+    async with camera("yard") as http:
+        assert (await states(http))["yard"] != "ended"
