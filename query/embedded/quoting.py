@@ -17,7 +17,7 @@ STRETCHES = 20
 SPREAD = {"fact": 1.0, "passage": 2.5, "summary": 5.0}
 """By how much a window's score may fall short of the best before its words count a third. More covers more."""
 FOLLOWING = 0.7
-"""How much of a sentence's bearing on the topic the next one keeps, with none of its words."""
+"""How much of a sentence's bearing on the topic the next one keeps, and the one before, with none of its words."""
 LEAST_BEARING = 0.5
 """Of any sentence in a window that was found. Lower keeps to the question's words, and misses answers in others."""
 DOUBTFUL_WORTH = 0.6
@@ -90,10 +90,12 @@ def _choose(context: QueryContext, ranking: Ranking, most_words: int) -> list[Pa
     for stretch in stretches:
         near, bearing = exp((stretch.score - stretches[0].score) / SPREAD[ranking.topic.breadth]), 0.0
         quotable = _quotable(stretch, ranking.speaker)
-        for one in stretch.sentences:
-            bearing = max(_share(ranking, one.text), FOLLOWING * bearing)
+        shares = [_share(ranking, one.text) for one in stretch.sentences]
+        for one, share, next_share in zip(stretch.sentences, shares, [*shares[1:], 0], strict=True):
+            bearing = max(share, FOLLOWING * bearing)
             if one in quotable:
-                weights[one] = max(weights.get(one, 0), near * (LEAST_BEARING + bearing))
+                weight = near * (LEAST_BEARING + max(bearing, FOLLOWING * next_share))
+                weights[one] = max(weights.get(one, 0), weight)
     told = {one: topic_words(one.clean, one.language or "en") for one in weights}
     mass: defaultdict[str, float] = defaultdict(float)
     for sentence, own in told.items():
@@ -105,9 +107,13 @@ def _choose(context: QueryContext, ranking: Ranking, most_words: int) -> list[Pa
         new = sum(sqrt(mass[word] * weights[one]) for word in told[one]) * (1 if is_whole else DOUBTFUL_WORTH)
         return float(new / (len(one.clean.split()) + LEAST_WORDS) ** COST)
 
+    def opening_gain(one: Passage) -> float:
+        """The first choice should also name the topic, or the rest would seem beside the point."""
+        return gain(one) * (LEAST_BEARING + _share(ranking, one.text))
+
     chosen: list[Passage] = []
     left, least = list(told), LEAST_GAIN * max(map(gain, told), default=0)
-    while left and gain(best := max(left, key=gain)) > least:
+    while left and gain(best := max(left, key=gain if chosen else opening_gain)) > least:
         left.remove(best)
         is_aside = chosen and weights[best] < LEAST_WEIGHT * weights[chosen[0]]
         if not is_aside and len(_tell(context, [*chosen, best]).split()) <= most_words:

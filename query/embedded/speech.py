@@ -26,7 +26,7 @@ QUOTED_WORDS = 40
 CLOSEST, CLOSEST_WORDS = 3, 28
 BESIDE_SECONDS = 60.0
 """How far from a landmark the next or the last words may lie."""
-NOT_SAID = Result("Nothing that was said answers that.", known=False)
+NOT_SAID = Result("I found no answer in what was said.", known=False)
 
 
 async def answer_from_words(context: QueryContext, focus: Focus, ranking: Ranking) -> Result:

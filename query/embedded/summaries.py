@@ -1,19 +1,19 @@
 """Extractive summaries: chapters, key sentences, the recap of incidents, and captions that are borne out."""
 
-from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
 from framelore.ingest.types.observations import KeyFrame, Utterance
+from framelore.memory.episodes.keywords import keywords
+from framelore.memory.episodes.salience import salience
 from framelore.memory.episodes.schematic import key_lines
 from framelore.memory.prompt_context import episodes_of, excerpt_as_of
 from framelore.memory.types.records import Caption, Episode
-from framelore.memory.types.text import stem, themes, words_of
+from framelore.memory.types.text import stem, words_of
 from framelore.memory.views.excerpt import Excerpt, TranscriptLine
 from framelore.query.computed.absence import CannotTell, absence, gap_note, missed
 from framelore.query.computed.backlog import words_for_backlog
 from framelore.query.embedded.recap import SummaryPart, recap, words_in
-from framelore.query.grammar.open.terms import is_content
 from framelore.query.tools.coverage import NOTABLE_GAP_SECONDS
 from framelore.query.tools.phrase_scorer import PLAIN, measure
 from framelore.query.tools.views import evenly, key_views
@@ -27,7 +27,8 @@ LONG_TALK_SECONDS, LEAST_CHAPTERS = 600.0, 2
 TITLE_WORDS = 10
 """About what a chapter's time and title take."""
 MAX_NAMED = 3
-TOPICS = 5
+LEAST_ENDING = 0.5
+"""The salience of a last sentence that is quoted. Thanks and questions have less."""
 TOKENS_PER_WORD = 1.4
 CAPTIONS_CHECKED, CAPTIONS_TOLD, CAPTION_WORDS = 8, 3, 22
 
@@ -126,12 +127,15 @@ async def _talk(context: QueryContext, stream: str, stretch: Excerpt, most_words
     lines = chosen = _lines(stretch, "speech")
     lead = "Said: "
     if _length(lines) >= most_words:
-        topics = await _topics(context, lines)
-        lead = f"The talk is of {tell_list(topics)}. {lead}" if topics else lead
+        lead = f"{await _subject(context, stream, lines)}. {lead}"
         most_words -= len(lead.split())
-        tokens = most_words * TOKENS_PER_WORD
-        while len(chosen) > 1 and _length(chosen) > most_words:
-            chosen, tokens = key_lines(lines, int(tokens)), 0.9 * tokens
+        # How a talk ends tells its outcome, in words that seldom recur.
+        ending = [line for line in lines[-1:] if salience(line) >= LEAST_ENDING and _length([line]) < most_words / 4]
+        chosen, room = [line for line in lines if line not in ending], most_words - _length(ending)
+        body, tokens = chosen, room * TOKENS_PER_WORD
+        while len(chosen) > 1 and _length(chosen) > room:
+            chosen, tokens = key_lines(body, int(tokens)), 0.9 * tokens
+        chosen += ending
     quoted = shorten(" ".join(line.clean for line in chosen), most_words)
     return SummaryPart(f"{lead}“{quoted}”", tuple(Citation(stream, b.start, b.end, "speech", b.text) for b in chosen))
 
@@ -140,16 +144,13 @@ def _length(lines: Sequence[TranscriptLine]) -> int:
     return sum(len(line.clean.split()) for line in lines)
 
 
-async def _topics(context: QueryContext, lines: Sequence[TranscriptLine]) -> list[str]:
-    """The nouns that carry most of the talk, each with the word that most often goes before it."""
-    worth = themes(line.topic for line in lines)
-    phrases: defaultdict[str, Counter[str]] = defaultdict(Counter)
-    for parse in await context.models.parse([line.clean for line in lines if line.language == "en"]):
-        for noun in (t for t in parse.tokens if t.pos in ("NOUN", "PROPN") and t.dep != "compound" and is_content(t)):
-            before = [t.text for t in parse.children(noun, "amod", "compound") if t.index == noun.index - 1]
-            phrases[stem(noun.text)][" ".join([*before, noun.text])] += 1
-    ranked = sorted(phrases, key=lambda term: -worth.get(term, 0))[:TOPICS]
-    return [phrases[term].most_common(1)[0][0] for term in ranked]
+async def _subject(context: QueryContext, stream: str, lines: Sequence[TranscriptLine]) -> str:
+    """The titles of the chapters where they tell just this talk, and else its key words."""
+    window = replace(context.window, streams=(stream,))
+    chapters = [one for one in await episodes_of(context.store, window) if one.utterances and one.title]
+    if 0 < len(chapters) <= MAX_NAMED and all(window.since <= one.start for one in chapters):
+        return "; ".join(one.title.rstrip(".") for one in chapters)
+    return f"The talk is of {keywords(lines)}"
 
 
 def _writing(context: QueryContext, stretches: dict[str, Excerpt]) -> list[SummaryPart]:

@@ -4,7 +4,7 @@ import asyncio
 import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache, partial
-from itertools import groupby
+from itertools import dropwhile, groupby
 
 from framelore.ingest.types.observations import Utterance
 from framelore.memory.search.quotes import PAUSE_SECONDS, quote, words_of
@@ -59,7 +59,9 @@ def _of_stream(said: list[tuple[Word, Utterance]], phrases: Sequence[str], verba
     words, taken = [word for word, _ in said], set[int]()
     places = [(place, "") for phrase in phrases for place in _spelt(words, phrase, verbatim)]
     for phrase in phrases:
-        for place in sound_alikes(words, phrase, lambda at: said[at][1].language[:2] in ("en", "")):
+        # An article is heard as such, or lost.
+        core = " ".join(dropwhile(lambda word: not verbatim and fold(word) in SKIPPED, phrase.split()))
+        for place in sound_alikes(words, core, lambda at: said[at][1].language[:2] in ("en", "")):
             if all(words[at].start - words[at - 1].end <= PAUSE_SECONDS for at in place[1:]):
                 places.append((place, phrase))
     for place, sounds_like in places:

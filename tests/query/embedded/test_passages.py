@@ -132,3 +132,8 @@ async def test_a_short_fact_comes_with_whole_sentences(meeting):
     answer = await meeting.ask("Why would new slates cost so much?")
     assert "“" + answer.evidence[0].text + "”" in answer.answer
     assert answer.evidence[0].text[0].isupper() and answer.evidence[0].text.endswith(".")
+
+
+async def test_a_summary_of_a_talk_tells_how_it_ended(studio):
+    await studio.say(*(text for _, text in CHAPTERS["Roof"]), "So the tin roof has won the vote.")
+    assert (await studio.ask("Summarise what was said.")).answer.endswith("So the tin roof has won the vote.”")

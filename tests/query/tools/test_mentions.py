@@ -40,6 +40,10 @@ def test_what_sounds_alike_is_found_as_such_and_other_words_are_not(text, probab
     assert not TokenSequence(heard_with(probability, text)).find(parse_expression(f'"{phrase}"'))
 
 
+def test_an_article_before_a_phrase_does_not_hide_what_sounds_like_it():
+    assert find_mentions(heard_with(0.9, "They call it rackable."), ["a wrecking ball"], verbatim=False)
+
+
 def test_a_word_of_another_language_is_not_doubted_for_being_no_english():
     assert not find_mentions(heard_with(0.9, "wir verkaufen das", language="de"), ["verkiefen"], verbatim=True)
 
