@@ -10,7 +10,6 @@ from typing import Annotated, Any, TypeVar
 from anyascii import anyascii
 from pydantic import AfterValidator
 
-from framelore.config.errors import InputError
 from framelore.config.pasted import as_typed
 
 T = TypeVar("T")
@@ -25,14 +24,6 @@ def check_name(name: str) -> str:
     if not NAME.fullmatch(name):
         raise ValueError("a name has 1 to 64 letters, digits, '-' or '_', and starts with a letter or digit")
     return name
-
-
-def require_name(name: str) -> None:
-    """For a name that a request gives, where no model of the settings checks it."""
-    try:
-        check_name(name)
-    except ValueError as error:
-        raise InputError(f"name: {error}.") from None
 
 
 def check_title(text: str) -> str:

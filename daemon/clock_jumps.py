@@ -95,7 +95,7 @@ class ClockJumpHandler:
     async def _apply(self, fix: Correction) -> None:
         service, streams = self._service, await self._streams()
         # First, since nothing can be stored in what is forgotten.
-        await service.forgetter.redate(streams, fix)
+        await service.forgetter.ledger.redate(streams, fix)
         await redate(self._store, ["", *streams], fix, partial(_redated_alert, fix))
         for name, segment_index in self._footage.segment_indexes().items():
             if name in streams:

@@ -3,33 +3,31 @@
 import asyncio
 import secrets
 import shutil
-from collections.abc import Awaitable, Callable, Collection, Coroutine
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Coroutine
 from math import inf
 from typing import Any, Self, TypeVar
 
 import structlog
-from pydantic import BaseModel
 
 from framelore.config.errors import Conflict, FrameloreError
 from framelore.daemon.alerts.outbox import Outbox, withdraw_stored
 from framelore.daemon.core.data_paths import RETAINED_FILE, resume_cache_folder
 from framelore.daemon.core.events import Alert, Event, Events
-from framelore.daemon.core.json_state import JsonState
 from framelore.daemon.core.metrics import Metrics
+from framelore.daemon.forget_ledger import ForgetLedger
 from framelore.daemon.forget_preview import ForgetPreview, ForgetRequest, Forgotten, is_about
 from framelore.daemon.streams.registry import StreamRegistry
 from framelore.daemon.uploads.cuts import NoRoomToCut, UploadCuts
 from framelore.daemon.uploads.folder import UploadFolder
 from framelore.daemon.uploads.records import outlasting_replay
+from framelore.daemon.watches.modes import Modes
 from framelore.daemon.watches.registry import Watches
 from framelore.ingest.types.intervals import IntervalSet
 from framelore.ingest.types.observations import Recording
-from framelore.ingest.types.wall_clock import Correction
 from framelore.memory.retention.deletion import delete_clips, delete_records
 from framelore.memory.retention.rebuild import rebuild_episodes
-from framelore.memory.retention.redaction import Redaction, StoredRedaction, admitted
-from framelore.memory.retention.request import ForgetOrder, ForgetScope, order_for
+from framelore.memory.retention.redaction import Redaction
+from framelore.memory.retention.request import ForgetOrder, ForgetScope, order_for, requested_range
 from framelore.memory.types.records import Episode
 from framelore.memory.types.window import Window
 from framelore.models.client import ModelError, Priority
@@ -39,22 +37,8 @@ from framelore.query.types.context import Resources
 log = structlog.get_logger()
 T = TypeVar("T")
 
-FILE_NAME = "forgotten.json"
 START_WAIT_SECONDS = 20
 """How long a daemon's start waits for an upload to be rewritten. Longer keeps questions waiting."""
-
-
-class StoredForgetting(BaseModel):
-    blanks: dict[str, StoredRedaction] = {}
-    """By stream. A replayed file still holds them, and nothing may be stored in them again."""
-    orders: dict[str, ForgetOrder] = {}
-    """Those that were begun and not finished."""
-    retained: dict[str, bool] = {}
-    """The orders after which the broker's retained pictures are yet to be cleared."""
-    cuts: dict[str, float] = {}
-    """The uploads that are yet to be rewritten without their stream's redactions, and when each starts."""
-    finished: dict[str, int] = {}
-    """How many `orders` were. By that an open page knows to drop what it holds."""
 
 
 class Forgetter:
@@ -65,6 +49,7 @@ class Forgetter:
         resources: Resources,
         registry: StreamRegistry,
         watches: Watches,
+        modes: Modes,
         answerer: Answerer,
         events: Events,
         outbox: Outbox | None,
@@ -77,22 +62,20 @@ class Forgetter:
         self._resources = resources
         self._registry = registry
         self._watches = watches
+        self._modes = modes
         self._answerer = answerer
         self._events = events
         self._outbox = outbox
         self._replaying = replaying
         self._clock = clock
         self._serving = serving
-        self._state = JsonState(resources.settings.data / FILE_NAME, StoredForgetting)
+        self.ledger = ForgetLedger(resources)
         self._lock = asyncio.Lock()
         self._tasks: set[asyncio.Task[Any]] = set()
         self._uploads = UploadCuts(UploadFolder(resources.settings))
         self._uncut: dict[str, FrameloreError] = {}
         """Why each upload could not be rewritten."""
-        metrics.unforgotten.set_function(lambda: len(self._state.value.orders) + len(self._state.value.cuts))
-        self.redactions: dict[str, Redaction] = {}
-        self._resources.store.admit = lambda records: admitted(self.redactions, records) if self.redactions else records
-        self._load_redactions()
+        metrics.unforgotten.set_function(lambda: len(self.ledger.value.orders) + len(self.ledger.value.cuts))
 
     async def __aenter__(self) -> Self:
         try:
@@ -109,37 +92,8 @@ class Forgetter:
             task.cancel()
         await asyncio.gather(*self._tasks, return_exceptions=True)
 
-    @property
-    def finished(self) -> int:
-        return self._state.value.finished.get("orders", 0)
-
-    @property
-    def stale_pictures(self) -> list[str]:
-        return list(self._state.value.retained)
-
-    async def pictures_cleared(self, stale: list[str]) -> None:
-        # On a full disk they are only cleared once more.
-        with suppress(FrameloreError):
-            await self._state.change(retained=dict.fromkeys(stale))
-
-    async def redate(self, streams: Collection[str], fix: Correction) -> None:
-        """Or an interval that was forgotten over a jump would keep all that the clock skipped from being stored."""
-
-        def moved(blanks: dict[str, StoredRedaction]) -> dict[str, StoredRedaction]:
-            return blanks | {
-                name: {part: list(fix.spans(spans)) for part, spans in blanks[name].items()}
-                for name in blanks.keys() & streams
-            }
-
-        if (kept := self._state.value).blanks:
-            await self._state.change(
-                blanks=dict(moved(kept.blanks)),
-                orders={key: one.model_copy(update={"blanks": moved(one.blanks)}) for key, one in kept.orders.items()},
-            )
-            self._load_redactions()
-
     async def preview(self, request: ForgetRequest) -> Forgotten:
-        return (await ForgetPreview.of(self._resources, await self._order_for(request), self.redactions)).report(
+        return (await ForgetPreview.of(self._resources, await self._order_for(request), self.ledger.redactions)).report(
             done=False
         )
 
@@ -156,10 +110,10 @@ class Forgetter:
         if self._tasks:
             return
         async with self._lock:
-            for key, order in self._state.value.orders.items():
+            for key, order in self.ledger.value.orders.items():
                 log.warning("finishing a `forget` that was cut short")
                 await self._carry_out(key, order)
-        if self._state.value.cuts:
+        if self.ledger.value.cuts:
             self._begin(self._finish_cuts())
 
     def _begin(self, work: Coroutine[None, None, T]) -> asyncio.Task[T]:
@@ -183,6 +137,9 @@ class Forgetter:
             # The streams store what they still hold as they stop, which may add to the order.
             first = await self._order_for(request)
             report = await self._carry_out(secrets.token_hex(8), first, lambda: self._order_for(request))
+            is_dated = not any(isinstance(moment, float | int) for moment in (request.since, request.until))
+            if is_dated and not (request.streams or request.entity):
+                await self._modes.forget(*requested_range(self._resources.settings, request.since, request.until, []))
             if failures := [error for name in report.cut_uploads if (error := await self._cut(name))]:
                 raise failures[0]
             return report
@@ -190,29 +147,28 @@ class Forgetter:
     async def _clear(self, name: str) -> None:
         store = self._resources.store
         async with self._lock:
-            if name in self._state.value.cuts:
+            if name in self.ledger.value.cuts:
                 raise Conflict("What was forgotten of it is still being taken out of its file. Try again later.")
             if not (kept := await outlasting_replay(store, UploadFolder(self._resources.settings), name)):
                 return
-            earlier, order = self._state.value.blanks.get(name), await self._order_for(ForgetRequest(streams=[name]))
+            earlier, order = self.ledger.value.blanks.get(name), await self._order_for(ForgetRequest(streams=[name]))
             await self._carry_out(secrets.token_hex(8), order.model_copy(update={"keeps_uploads": True}))
             await store.put(kept, wait=False)
-            await self._state.change(blanks={name: earlier})
-            self._load_redactions()
+            await self.ledger.restore(name, earlier)
 
     async def _finish_cuts(self) -> None:
         async with self._lock:
-            for name in self._state.value.cuts:
+            for name in self.ledger.value.cuts:
                 hopeless = name in self._uncut and not isinstance(self._uncut[name], NoRoomToCut)
                 if not (hopeless and await asyncio.to_thread(UploadFolder(self._resources.settings).path(name).exists)):
                     await self._cut(name)
 
     async def _cut(self, name: str) -> FrameloreError | None:
         """Returns why the upload is as it was. Streams and watches run meanwhile."""
-        zero, redaction = self._state.value.cuts[name], self.redactions.get(name, Redaction())
+        zero, redaction = self.ledger.value.cuts[name], self.ledger.redactions.get(name, Redaction())
         try:
             await self._uploads.cut(name, IntervalSet((start - zero, end - zero) for start, end in redaction.video))
-            await self._state.change(cuts={name: None})
+            await self.ledger.note_cut(name)
         except FrameloreError as error:
             if str(error) != str(self._uncut.get(name)):
                 log.error("forgetting is not finished", stream=name, cause=str(error))
@@ -230,11 +186,11 @@ class Forgetter:
             order = await anew() if anew else order
             if not order.blanks:
                 return Forgotten(done=True)
-            await self._note(key, order, {})
+            await self.ledger.begin(key, order, {})
             async with store.revising:
-                preview = await ForgetPreview.of(self._resources, order, self.redactions)
+                preview = await ForgetPreview.of(self._resources, order, self.ledger.redactions)
                 order = preview.plan.order
-                await self._note(key, order, {**dict.fromkeys(preview.uploads), **preview.cuts})
+                await self.ledger.begin(key, order, {**dict.fromkeys(preview.uploads), **preview.cuts})
                 await delete_records(store, preview.plan)
             await self._erase_files(order, preview.uploads)
             await self._withdraw(key, order)
@@ -243,24 +199,9 @@ class Forgetter:
         await self._rebuild(order, {name: time for name, time in resumed.items() if name in registry.live})
         for name in () if order.keeps_uploads else order.streams:
             await registry.untitle(name)
-        await self._state.change(
-            orders={key: None}, blanks=dict.fromkeys(order.streams), finished={"orders": self.finished + 1}
-        )
-        self._load_redactions()
+        await self.ledger.end(key, order)
         log.info("forgotten", streams=list(order.blanks), records=len(preview.plan.deleted))
         return preview.report(done=True)
-
-    async def _note(self, key: str, order: ForgetOrder, cuts: dict[str, object]) -> None:
-        blanks = {
-            name: (self.redactions.get(name, Redaction()) | redaction).stored()
-            for name, redaction in order.by_stream().items()
-        }
-        await self._state.change(orders={key: order}, blanks=dict(blanks), cuts=cuts)
-        self._load_redactions()
-
-    def _load_redactions(self) -> None:
-        self.redactions = {stream: Redaction.of(stored) for stream, stored in self._state.value.blanks.items()}
-        self._resources.footage.hidden = {stream: redaction.video for stream, redaction in self.redactions.items()}
 
     async def _erase_files(self, order: ForgetOrder, uploads: list[str]) -> None:
         settings, footage = self._resources.settings, self._resources.footage
@@ -296,7 +237,7 @@ class Forgetter:
         )
         self._answerer.forget_conversations()
         if (self._resources.settings.data / RETAINED_FILE).exists():
-            await self._state.change(retained={key: True})
+            await self.ledger.note_stale_pictures(key)
 
     async def _episodes_resume_at(self, stream: str) -> float:
         """Where a stream's episodes go on when it starts again."""

@@ -27,7 +27,7 @@ from framelore.daemon.page.routes import page_routes
 from framelore.daemon.service import Service, open_service
 from framelore.daemon.streams.early_start import EarlyStart
 from framelore.daemon.streams.stream import LiveStream
-from framelore.daemon.streams.takeover import refuse_takeovers
+from framelore.daemon.takeover import refuse_takeovers
 from framelore.daemon.warmup import WarmUp
 from framelore.ingest.types.wall_clock import SteadyClock
 from framelore.models.client import Workers

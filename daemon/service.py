@@ -80,7 +80,7 @@ class Service:
             self.live,
             self.registry.name_for,
             streams_lag=lambda: self.load is not None and self.load.defers("captions"),
-            redaction=lambda stream: self.forgetter.redactions.get(stream),
+            redaction=lambda stream: self.forgetter.ledger.redactions.get(stream),
             ask=partial(self.questions.ask, unhurried=True),
         )
 
@@ -170,7 +170,7 @@ async def open_service(
         watches = Watches(stored, supervisor, resources, answerer, metrics, clock, teacher.restart_backfill)
         replaying = asyncio.Lock()
         forgetter = await asyncio.to_thread(
-            Forgetter, resources, registry, watches, answerer, events, outbox, metrics, replaying, clock, serving
+            Forgetter, resources, registry, watches, modes, answerer, events, outbox, metrics, replaying, clock, serving
         )
         await stack.enter_async_context(forgetter)
         yield Service(

@@ -66,10 +66,10 @@ class RetainedTopics:
                 WatchView(row.name, row.enabled, row.active, row.understood, row.error, row.scheduled, row.title)
                 for row in self._service.watches.rows()
             ]
-            if stale := self._service.forgetter.stale_pictures:
+            if stale := self._service.forgetter.ledger.stale_pictures:
                 for watch in watches:
                     await retain(Topics(self._settings.prefix).image(watch.name), "")
-                await self._service.forgetter.pictures_cleared(stale)
+                await self._service.forgetter.ledger.pictures_cleared(stale)
             modes = self._service.resources.modes
             mode = ModeView(modes.current.mode, modes.names)
             if self._shown == (streams, watches, mode):

@@ -18,6 +18,6 @@ def change_routes(service: Service) -> APIRouter:
 
     @router.get("/changes")
     async def changes() -> Changes:
-        return Changes(memory=f"{run}-{service.resources.store.changes}", forgotten=service.forgetter.finished)
+        return Changes(memory=f"{run}-{service.resources.store.changes}", forgotten=service.forgetter.ledger.finished)
 
     return router

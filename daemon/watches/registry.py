@@ -1,41 +1,31 @@
-"""The watches: those of the settings and those that were added, and what each means."""
+"""The watches: those of the settings and those that were added."""
 
 import asyncio
-import sqlite3
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
-from functools import partial
 from math import inf
 from typing import Any
 
-import structlog
-
-from framelore.config.errors import Conflict, FrameloreError, InputError, NotFound
+from framelore.config.errors import Conflict, InputError, NotFound
 from framelore.config.names import name_key, names_for
 from framelore.config.watches import WatchSettings
 from framelore.daemon.core.json_state import JsonState
 from framelore.daemon.core.metrics import Metrics
 from framelore.daemon.watches.bindings import Bindings
 from framelore.daemon.watches.checks import refuse_recordings, title_in, to_watch, unwatched
+from framelore.daemon.watches.meanings import KeptWatch, Meanings
 from framelore.daemon.watches.supervisor import EnabledWatch, StoredWatches, WatchSupervisor
 from framelore.ingest.types.wall_clock import Correction
 from framelore.query.answerer import Answerer
-from framelore.query.grammar.times.schedules import Schedule, describe_scheduled, schedule_of
-from framelore.query.types.conditions import Binding, Condition
+from framelore.query.grammar.times.schedules import Schedule, describe_scheduled
+from framelore.query.types.conditions import Condition
 from framelore.query.types.context import Resources
-from framelore.query.watches.served.planning import Planner, Unplanned
 from framelore.query.watches.transitions import Occurrence
-from framelore.query.watches.understanding import understand
-
-log = structlog.get_logger()
 
 FILE_NAME = "watches.json"
 MAX_WATCHES = 500
 RECONCILE_EVERY_SECONDS = 0.5
 """How soon a stream that is added or resumed has its watch tasks. They look back to its start, so they miss nothing."""
-REPARSE_SECONDS = 30
-"""For a watch that can't be understood: its stream, zone, name or state may be there by then."""
 KINDS = ("when", "exact", "ask")
 
 
@@ -49,18 +39,6 @@ class WatchRow(WatchSettings):
     """False while the mode keeps it from firing."""
     scheduled: bool
     added: bool
-
-
-@dataclass
-class _Watch:
-    settings: WatchSettings
-    since: float
-    meaning: Condition | Schedule | None = None
-    error: str | None = None
-    is_refused: bool = False
-    """The error lies in the watch, and not in a model or the disk."""
-    parse_at: float = -inf
-    """When it is next parsed."""
 
 
 class Watches:
@@ -80,13 +58,10 @@ class Watches:
         self._answerer = answerer
         self._metrics = metrics
         self._clock = clock
-        self._bindings = Bindings(state, resources, on_redrawn)
-        self._planner = Planner(resources, self._parse_unplanned)
         self._configured = resources.settings.watches
-        self._watches = {name: _Watch(one, clock()) for name, one in (state.value.added | self._configured).items()}
+        self._watches = {name: KeptWatch(one, clock()) for name, one in (state.value.added | self._configured).items()}
         self._changing = asyncio.Lock()
-        self._parsing = asyncio.Lock()
-        self._running = self._has_followed = False
+        self.meanings = Meanings(self._watches, Bindings(state, resources, on_redrawn), resources, answerer, clock)
 
     async def begin(self, began: float) -> None:
         """Before any stream stores anything. Recording `began` earlier than the watches were read."""
@@ -94,7 +69,7 @@ class Watches:
             watch.since = began
         await self._supervisor.begin(began)
         for name in self._state.value.bound.keys() - self._watches.keys():
-            await self._bind(name, None)
+            await self.meanings.bind(name, None)
 
     def rows(self) -> list[WatchRow]:
         return [self.row(name) for name in sorted(self._watches)]
@@ -124,31 +99,8 @@ class Watches:
         rules = {name: one.meaning.modes for name, one in self._watches.items() if isinstance(one.meaning, Condition)}
         return sorted(name for name, rule in rules.items() if rule and mode in rule.names)
 
-    async def prepare(self) -> None:
-        """Parse the watches. Only what their names mean is stored, since all else may have changed."""
-        async with self._parsing:
-            # The settings may have renamed a zone.
-            if not self._has_followed:
-                await self._follow_zones()
-            for name, watch in list(self._watches.items()):
-                if self._clock() >= watch.parse_at:
-                    await self._parse(name, watch)
-
     def reconsider(self, only_named: bool = False) -> None:
-        """Entities, states or streams have changed, so the same words may now mean something else, or nothing."""
-        for name, watch in self._watches.items():
-            if self._bindings.of(name, watch.settings).entities or not only_named:
-                watch.parse_at = -inf
-
-    async def interpret(self, watch: WatchSettings, name: str | None = None, wait: bool = True) -> Condition | Schedule:
-        """With the name of a watch that has the same words, they mean what they mean there.
-
-        Without `wait`, words that a served model has yet to read are an error for now.
-        """
-        await self._answerer.window(watch.streams, None, None, None)
-        schedule = schedule_of(watch, self._resources.settings.timezone)
-        ask_plan = partial(self._planner.plan, wait=wait)
-        return schedule or await understand(watch, self._resources, self._bindings.of(name, watch), ask_plan)
+        self.meanings.reconsider(only_named)
 
     async def add(self, name: str, fields: dict[str, Any]) -> str:
         """Returns its name. One with spaces or in another script becomes its title."""
@@ -208,10 +160,10 @@ class Watches:
     @asynccontextmanager
     async def rezoning(self) -> AsyncIterator[None]:
         """Around a change of zones. No watch sees a zone that is renamed as missing."""
-        async with self.suspended(), self._parsing:
-            await self._follow_zones()
+        async with self.suspended(), self.meanings.lock:
+            await self.meanings.follow_zones()
             yield
-            await self._follow_zones()
+            await self.meanings.follow_zones()
 
     async def forget(self, matches: Callable[[str, Occurrence], bool]) -> None:
         """While suspended. An open occurrence keeps only its id and time, so that its end can still be published."""
@@ -222,8 +174,8 @@ class Watches:
                 places[key] = checkpoint.model_copy(update={"memo": checkpoint.memo.model_copy(update={"open": bare})})
         if places:
             await self._state.change(places=places)
-        async with self._parsing:
-            await self._bindings.forget()
+        async with self.meanings.lock:
+            await self.meanings.bindings.forget()
 
     async def redate(self, fix: Correction) -> None:
         """While suspended."""
@@ -233,81 +185,30 @@ class Watches:
 
     async def run(self) -> None:
         """Until it is cancelled. What is open then stays open, for the next start."""
-        self._running = True
+        self.meanings.running = True
         try:
             while True:
-                await self.prepare()
+                await self.meanings.prepare()
                 async with self._changing:
                     await self._reconcile()
                 await asyncio.sleep(RECONCILE_EVERY_SECONDS)
         finally:
-            self._running = False
+            self.meanings.running = False
             async with self._changing:
                 await self._supervisor.stop()
-            await self._planner.stop()
-
-    def _parse_unplanned(self) -> None:
-        for watch in self._watches.values():
-            if watch.error or _lacks_plan(watch.meaning):
-                watch.parse_at = -inf
-
-    async def _parse(self, name: str, watch: _Watch) -> None:
-        watch.parse_at = inf
-        try:
-            meaning = await self.interpret(watch.settings, name, wait=not self._running)
-        except asyncio.CancelledError:
-            watch.parse_at = -inf
-            raise
-        except Exception as error:
-            cause = str(error) or type(error).__name__
-            if cause != watch.error and self._running and not isinstance(error, Unplanned):
-                unexpected = not isinstance(error, FrameloreError)
-                log.error("a watch is not understood", watch=name, cause=cause, exc_info=unexpected)
-            if isinstance(error, InputError):
-                watch.meaning, watch.is_refused = None, True
-            watch.error = cause
-            watch.parse_at = min(watch.parse_at, self._clock() + REPARSE_SECONDS)
-            return
-        is_same = meaning.is_like(watch.meaning) if isinstance(meaning, Condition) else meaning == watch.meaning
-        if not is_same and (watch.meaning or watch.is_refused):
-            watch.since = self._clock()
-        watch.meaning, watch.error, watch.is_refused = meaning, None, False
-        watch.parse_at = min(watch.parse_at, self._next_parse(meaning))
-        if self._watches.get(name) is watch:
-            await self._bind(name, meaning)
-
-    async def _bind(self, name: str, meaning: Condition | Schedule | None) -> None:
-        try:
-            await self._bindings.keep(name, meaning.binding if isinstance(meaning, Condition) else Binding())
-        except FrameloreError as error:
-            log.error("a watch may not follow a rename", watch=name, cause=str(error))
-
-    async def _follow_zones(self) -> None:
-        self._has_followed = True
-        try:
-            await self._bindings.follow_zones()
-        except (FrameloreError, OSError, sqlite3.Error) as error:
-            log.error("watches and taught states may not follow a zone's new name", cause=str(error))
-        for name, watch in self._watches.items():
-            if isinstance(watch.meaning, Condition) and (binding := self._bindings.of(name, watch.settings)).zones:
-                watch.meaning = watch.meaning.model_copy(update={"binding": binding})
+            await self.meanings.stop()
 
     def _hindrance(self, name: str, meaning: Condition | Schedule | None) -> str | None:
-        if not (self._running and isinstance(meaning, Condition)):
+        if not (self.meanings.running and isinstance(meaning, Condition)):
             return None
         return unwatched(meaning, self._resources.settings) or (
             self._supervisor.error(name) if meaning.served else None
         )
 
-    def _next_parse(self, meaning: Condition | Schedule) -> float:
-        streams = meaning.streams if isinstance(meaning, Condition) else ()
-        is_awaited = _lacks_plan(meaning) and self._resources.served.limits("plan", streams)
-        return self._clock() + REPARSE_SECONDS if is_awaited else inf
-
     async def _watchable(self, watch: WatchSettings, name: str | None = None) -> Condition | Schedule:
         """For one that is to be saved. Only a running daemon knows all of its live streams."""
-        meaning = await self.interpret(watch, name)
-        if self._running and isinstance(meaning, Condition):
+        meaning = await self.meanings.interpret(watch, name)
+        if self.meanings.running and isinstance(meaning, Condition):
             await refuse_recordings(meaning, self._resources)
         return meaning
 
@@ -320,12 +221,12 @@ class Watches:
 
     async def _put(self, name: str, settings: WatchSettings, meaning: Condition | Schedule) -> None:
         await self._state.change(added={name: settings}, switched={name: None})
-        self._watches[name] = _Watch(settings, self._clock(), meaning, parse_at=self._next_parse(meaning))
-        await self._bind(name, meaning)
+        self._watches[name] = KeptWatch(settings, self._clock(), meaning, parse_at=self.meanings.next_parse(meaning))
+        await self.meanings.bind(name, meaning)
         await self._reconcile()
 
     async def _reconcile(self) -> None:
-        if self._running:
+        if self.meanings.running:
             enabled = {name: one for name, one in self._watches.items() if self._is_on(name) and not one.is_refused}
             await self._supervisor.reconcile(
                 {name: EnabledWatch(one.settings, one.meaning, one.since) for name, one in enabled.items()}
@@ -334,17 +235,13 @@ class Watches:
     def _is_on(self, name: str) -> bool:
         return self._state.value.switched.get(name, self._watches[name].settings.enabled)
 
-    def _find(self, name: str) -> _Watch:
+    def _find(self, name: str) -> KeptWatch:
         if name not in self._watches:
             known = ", ".join(sorted(self._watches)[:50]) or "none"
             raise NotFound(f"There is no watch named {name[:80]!r}. The watches are: {known}.")
         return self._watches[name]
 
-    def _find_added(self, name: str, verb: str) -> _Watch:
+    def _find_added(self, name: str, verb: str) -> KeptWatch:
         if name in self._configured:
             raise Conflict(f"{name} is defined in the settings. It can be switched off, not {verb}.")
         return self._find(name)
-
-
-def _lacks_plan(meaning: Condition | Schedule | None) -> bool:
-    return isinstance(meaning, Condition) and meaning.served and not meaning.binding.plan

@@ -16,7 +16,7 @@ import av
 import structlog
 
 from framelore.config.errors import InputError
-from framelore.config.streams import Polygon, StreamSettings
+from framelore.config.streams import StreamSettings
 from framelore.ingest.buffer.clip_parts import ClipSource
 from framelore.ingest.buffer.clips import TimedClip, make_clip
 from framelore.ingest.buffer.frames import read_frames
@@ -94,9 +94,6 @@ class Footage:
     def segment_index(self, stream: str) -> SegmentIndex:
         """Where a live stream records."""
         return self._segment_indexes.setdefault(stream, self._new_segment_index(stream))
-
-    def masks(self, stream: str) -> tuple[Polygon, ...]:
-        return self._settings(stream).masks
 
     def segment_indexes(self) -> dict[str, SegmentIndex]:
         return dict(self._segment_indexes)

@@ -40,11 +40,7 @@ def forget_routes(service: Service) -> APIRouter:
     @router.post("/forget")
     async def forget(body: ForgetRequest) -> Forgotten:
         """Without `confirm`, it only says what would go. With it, the reply comes once all of that is gone."""
-        report = await (service.forgetter.forget if body.confirm else service.forgetter.preview)(body)
-        is_dated = not any(isinstance(moment, float | int) for moment in (body.since, body.until))
-        if body.confirm and is_dated and not (body.streams or body.entity):
-            await service.modes.forget(*requested_range(service.resources.settings, body.since, body.until, []))
-        return report
+        return await (service.forgetter.forget if body.confirm else service.forgetter.preview)(body)
 
     @router.get("/pins")
     async def pins(paging: Paged) -> Page[Pin]:

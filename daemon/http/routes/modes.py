@@ -58,7 +58,7 @@ def mode_routes(service: Service) -> APIRouter:
 
     @router.delete("/modes/{name}", status_code=204)
     async def remove_mode(name: str) -> None:
-        await watches.prepare()
+        await watches.meanings.prepare()
         await modes.remove(name, watches.naming(mode_key(name)))
 
     return router

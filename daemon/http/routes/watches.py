@@ -57,7 +57,7 @@ def watch_routes(service: Service) -> APIRouter:
 
     @router.get("")
     async def listed(paging: Paged) -> Page[WatchRow]:
-        await watches.prepare()
+        await watches.meanings.prepare()
         return paging.of(watches.rows())
 
     @router.post("", status_code=201)
@@ -72,7 +72,7 @@ def watch_routes(service: Service) -> APIRouter:
             given = {key: value for key, value in fields.items() if value}
             fields = watches.row(body.name).model_dump(include=set(WatchSettings.model_fields)) | given
         watch = to_watch(fields)
-        if not isinstance(condition := await watches.interpret(watch, body.name), Condition):
+        if not isinstance(condition := await watches.meanings.interpret(watch, body.name), Condition):
             raise InputError("To try a scheduled question, ask it.")
         window = await service.answerer.window(condition.streams, body.since, body.until, None)
         name = body.name or "test"
@@ -98,7 +98,7 @@ def watch_routes(service: Service) -> APIRouter:
             await watches.change(name, body.model_extra)
         if body.enabled is not None:
             await watches.switch(name, body.enabled)
-        await watches.prepare()
+        await watches.meanings.prepare()
         return watches.row(name)
 
     @router.delete("/{name}", status_code=204)

@@ -209,7 +209,7 @@ async def test_a_watch_that_cannot_be_read_shows_its_error(tmp_path, data):
         async with Listener(broker) as listener:
             watches = {"lost": {"exact": "hello", "streams": ["nowhere"]}}
             async with delivering(data, mqtt={"url": broker.url}, watches=watches) as service:
-                await service.watches.prepare()
+                await service.watches.meanings.prepare()
                 await until(lambda: states() and states()[-1]["error"])
                 kept = await retained(broker)
     assert "nowhere" in json.loads(kept["framelore/watches/lost/state"])["error"]

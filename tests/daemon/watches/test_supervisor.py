@@ -14,7 +14,7 @@ from framelore.daemon import lifecycle
 from framelore.daemon.connect import connect
 from framelore.daemon.core.questions import Questions
 from framelore.daemon.streams import stream as live
-from framelore.daemon.watches import registry, scheduler, tasks
+from framelore.daemon.watches import meanings, registry, scheduler, tasks
 from framelore.daemon.watches.supervisor import SavedProgress, StoredWatches
 from framelore.ingest.capture.live import play_live
 from framelore.query.watches.transitions import Occurrence, WatchProgress
@@ -62,7 +62,7 @@ async def test_a_watch_that_is_understood_late_still_checks_a_stream_that_ended(
         raise sqlite3.OperationalError("disk I/O error")
 
     monkeypatch.setattr(registry, "understand", failing)
-    monkeypatch.setattr(registry, "REPARSE_SECONDS", 0)
+    monkeypatch.setattr(meanings, "REPARSE_SECONDS", 0)
     async with Hook() as hook:
         flags = {"watches": {"alarm": {"exact": "evacuate"}}, "alerts": {"webhooks": {"a": {"url": hook.url}}}}
         async with serving(tmp_path / "data", real_workers, until="/healthz", streams=news(tmp_path), **flags) as http:
