@@ -1,4 +1,4 @@
-# docs/deployment.md says how to write .env, which holds the secrets.
+# docs/install.md says how to write .env, which holds the secrets.
 name: framelore
 
 services:

@@ -1,4 +1,8 @@
-"""Brings the tables back to the journal's checkpoints, after a crash or a torn write."""
+"""Brings the tables back to the journal's checkpoints, after a crash or a torn write.
+
+LanceDB does not sync its files, and commits one table at a time. So a record is synced to the journal before anything
+shows it, and stays there until a checkpoint has noted a synced version of its table.
+"""
 
 from pathlib import Path
 

@@ -24,7 +24,7 @@ LARGE_MEL_BANDS = 128
 MAX_THREADS = 4
 """Unless `models.threads` allows more. It is CTranslate2's own default."""
 BEAM_SIZE = 5
-"""Wider makes fewer errors and decodes more slowly."""
+"""Wider makes fewer errors and decodes more slowly. At 1 or 2, whole sentences are left out."""
 MAX_TOKENS_PER_SECOND = 14
 """Above the fastest speech in any script. It ends a decoder that loops on music."""
 SPARE_TOKENS = 16

@@ -1,4 +1,8 @@
-"""`explore`, after GraphVideoAgent: answer from a few frames, and let the graph pick more while confidence is low."""
+"""`explore`, after GraphVideoAgent: answer from a few frames, and let the graph pick more while confidence is low.
+
+A key frame's score joins the graph's facts near it, its likeness to what is sought, and temporal coherence. The last
+round reaches wider, since the graph knows only what was captioned or tracked.
+"""
 
 import asyncio
 import zlib

@@ -1,4 +1,4 @@
-"""Confirms a trigger with a model before a watch fires. The manual calls this the second look."""
+"""Confirms a trigger with a model before a watch fires. This is its second look."""
 
 import asyncio
 import io

@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 from contextlib import nullcontext
+from pathlib import Path
 
 import pytest
 
@@ -15,12 +16,14 @@ from framelore.ingest.types.images import to_jpeg
 from framelore.models.skills import Span
 from framelore.query.evaluation.layouts import Own
 from tests.daemon.page.rig import STAGES, workers, yard
+from tests.ingest.films import ffmpeg
 from tests.ingest.stage import backdrop
 from tests.manual.pages import PAGES, blocks, commands
 from tests.needs import ROOT
 
 START = "2026-03-01T08:00:00Z"
-STREAMS = ("door", "drive", "lecture", "talk")
+STREAMS = ("door", "lecture", "news", "talk")
+FRIGATE = "/media/frigate/recordings/2026-03-14/*/door"
 
 
 def scripted():
@@ -54,6 +57,8 @@ def made(tmp_path_factory):
 def here(made, tmp_path, monkeypatch):
     """A working folder in which the default data folder holds the streams that the examples name."""
     use_scripted(monkeypatch)
+    monkeypatch.setenv("FRAMELORE_DEFAULTS__STAGES", json.dumps(STAGES))
+    monkeypatch.setenv("FRAMELORE_TIMEZONE", "UTC")
     monkeypatch.chdir(shutil.copytree(made, tmp_path / "here"))
 
 
@@ -63,10 +68,52 @@ def test_every_command_parses():
         build_parser().parse_args(arguments)
 
 
-@pytest.mark.parametrize("page", ["asking.md", "memory.md", "search.md", "streams.md"])
-def test_a_pages_commands_run_one_after_another(page, here, capsys):
+def run(page, capsys):
+    """What each command printed, but for those that need the page's own cameras."""
+    printed = []
     for arguments in commands(page):
-        assert main(arguments) == 0, (arguments, capsys.readouterr().err)
+        if arguments[0] not in ("serve", "doctor"):
+            assert main(arguments) == 0, (arguments, capsys.readouterr().err)
+            printed.append(capsys.readouterr().out)
+    return printed
+
+
+@pytest.mark.parametrize("page", ["asking.md", "search.md"])
+def test_a_pages_commands_run_one_after_another(page, here, capsys):
+    assert all(run(page, capsys))
+
+
+def test_a_stream_is_added_paused_and_removed(here, capsys):
+    for arguments in commands("sources.md")[:4]:
+        assert main([word.replace("door", "porch") for word in arguments]) == 0, capsys.readouterr().err
+
+
+def test_the_guide_for_a_camera_owner(here, capsys):
+    assert all(run("cameras.md", capsys))
+    assert list(Path().glob("*/door_*.mp4"))
+
+
+def test_the_guide_for_a_broadcast_monitor(here, capsys):
+    *_, mentions, _, transcript = run("broadcasts.md", capsys)
+    assert "parcel" in mentions and "parcel" in transcript and Path("parcels.zip").exists()
+
+
+def test_the_guide_for_a_researcher(here, capsys):
+    Path("recordings").mkdir()
+    shutil.copy("yard.mkv", "recordings")
+    Path("questions.csv").write_text(*blocks("csv", "research.md"))
+    *_, answers, memory = run("research.md", capsys)
+    values = {row["id"]: row["value"] for row in map(json.loads, answers.splitlines()) if "value" in row}
+    assert values == {"q1": 1, "q2": True} and '"sighting"' in memory
+
+
+def test_frigates_recordings_keep_their_times(here, capsys):
+    (folder := Path(FRIGATE.removeprefix("/").replace("*", "18"))).mkdir(parents=True)
+    ffmpeg("-i", "yard.mkv", "-map", "0:v", "-c", "copy", folder / "05.09.mp4")
+    for arguments in commands("frigate.md")[2:]:
+        assert main([word.replace(FRIGATE, str(folder)) for word in arguments]) == 0, capsys.readouterr().err
+    assert main(["timeline", "--stream", "door-archive", "--kind", "sighting", "--json"]) == 0
+    assert "2026-03-14T18:05:1" in capsys.readouterr().out
 
 
 def test_the_examples_of_forget_are_understood(here, capsys):

@@ -12,12 +12,18 @@ def test_links_lead_somewhere():
         return {re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles}
 
     broken = []
-    for name, text in PAGES.items():
+    for name, text in {**PAGES, "CHANGELOG.md": (ROOT / "CHANGELOG.md").read_text()}.items():
         for target, anchor in re.findall(r"\]\((?!\w+:)([^)#]*)#?([^)]*)\)", text):
-            path = ROOT / ("" if name == "README.md" else "docs") / (target or name)
+            path = ROOT / ("" if name in ("README.md", "CHANGELOG.md") else "docs") / (target or name)
             if not path.exists() or (anchor and anchor not in headings(path.read_text())):
                 broken.append(f"{name}: {target}#{anchor}")
     assert broken == []
+
+
+def test_the_pages_that_other_files_name_exist():
+    files = [file for folder in FOLDERS for file in (ROOT / folder).rglob("*") if file.suffix not in (".pyc", "")]
+    named = {name for file in files if file.is_file() for name in re.findall(rb"docs/[\w-]+\.md", file.read_bytes())}
+    assert named and [name for name in named if not (ROOT / name.decode()).exists()] == []
 
 
 def test_the_files_that_are_named_exist():

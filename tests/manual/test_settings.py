@@ -1,5 +1,4 @@
 import json
-import re
 from contextlib import suppress
 from typing import get_args
 
@@ -13,7 +12,7 @@ from framelore.config.served import ServedSettings
 from framelore.config.settings import Settings, load_settings
 from framelore.config.streams import StreamSettings
 from framelore.config.watches import WatchSettings
-from tests.manual.pages import PAGES, blocks, code, first_column, rows, section
+from tests.manual.pages import blocks, code, first_column, rows, section
 
 
 def fields(table, prefix=""):
@@ -31,20 +30,16 @@ def without(table, *prefixes):
 
 
 OWN_TABLES = ("defaults.", "streams.", "watches.", "models.", "served.", "alerts.webhooks.")
-GENERAL = "".join(section("settings.md", title) for title in ("General", "Watches and alerts", "MQTT"))
 TABLES = {
-    "general": (
-        re.sub(r"(?m)^\| `alerts.webhooks.*", "", GENERAL).replace("KIND", "NAME"),
-        without(Settings, *OWN_TABLES),
-    ),
-    "streams": (section("settings.md", "Streams"), without(StreamSettings)),
-    "watches": (section("watches.md", "Watches"), without(WatchSettings)),
-    "webhooks": (section("alerts.md", "Webhooks").replace("`alerts.webhooks.NAME.`", ""), without(WebhookSettings)),
-    "models": (PAGES["models.md"].partition("## Downloads")[0].replace("`[models]`", ""), without(ModelSettings)),
-    "served": (
-        section("served.md", "Endpoints and roles").partition("| Key of")[2],
-        without(ServedSettings, "endpoints."),
-    ),
+    title: (section("settings.md", title).replace("KIND", "NAME"), known)
+    for title, known in {
+        "General": without(Settings, *OWN_TABLES),
+        "Streams": without(StreamSettings),
+        "Watches": without(WatchSettings),
+        "Webhooks": without(WebhookSettings),
+        "Models": without(ModelSettings),
+        "Served models": without(ServedSettings, "endpoints."),
+    }.items()
 }
 each_table = pytest.mark.parametrize(("text", "known"), TABLES.values(), ids=TABLES)
 
@@ -56,9 +51,7 @@ def test_a_table_has_every_key_and_no_other(text, known):
 
 @each_table
 def test_a_default_is_the_codes(text, known):
-    for names, default, *rest in rows(text):
-        # The table of models has the job first.
-        cell = rest[0] if len(rest) > 1 else default
+    for names, cell, _ in rows(text):
         values = code(cell) if cell.startswith("`") else [cell]
         for index, key in enumerate(code(names)):
             field, value = known[key], values[min(index, len(values) - 1)]

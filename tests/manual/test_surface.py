@@ -15,14 +15,15 @@ from tests.manual.pages import code, first_column, rows, section
 from tests.needs import ROOT
 
 COMMON_FLAGS = {"--help", "--config", "--data", "--json", "--server"}
-WINDOW = "--stream --since --until"
+SHORTHANDS = {"WINDOW": "--stream --since --until", "SERVED": "--model-url --model"}
 
 
 def test_every_command_is_listed_with_its_flags():
     (parsers,) = (action.choices for action in build_parser()._actions if isinstance(action.choices, dict))
     listed = {}
     for usage in first_column(section("api.md", "Commands")):
-        listed.setdefault(usage.split()[0], set()).update(re.findall(r"--[\w-]+", usage.replace("WINDOW", WINDOW)))
+        whole = re.sub("|".join(SHORTHANDS), lambda found: SHORTHANDS[found[0]], usage)
+        listed.setdefault(usage.split()[0], set()).update(re.findall(r"--[\w-]+", whole))
 
     def flags(parser):
         spellings = ([flag for flag in action.option_strings if flag.startswith("--")] for action in parser._actions)
@@ -48,7 +49,7 @@ async def test_every_route_is_listed(tmp_path):
         methods, _, path = usage.rpartition(" ")
         listed |= {(method, path.partition("?")[0]) for method in methods.split(", ")}
     listed = listed - {("POST", "/api/tools/{name}")} | {
-        ("POST", f"/api/tools/{name}") for name in first_column(section("tools.md", "The tools"))
+        ("POST", f"/api/tools/{name}") for name in first_column(section("api.md", "Tools"))
     }
     assert listed == served | {("GET", "/"), ("GET", "/openapi.json"), ("POST", "/mcp")}
 
@@ -65,12 +66,12 @@ def test_every_metric_is_listed_with_its_labels():
 
 def test_every_prometheus_rule_is_listed():
     rules = re.findall(r"- alert: (\w+)", (ROOT / "deploy" / "prometheus" / "rules.yml").read_text())
-    assert sorted(first_column(section("alerts.md", "Prometheus"))) == sorted(rules)
+    assert sorted(first_column(section("operations.md", "Prometheus"))) == sorted(rules)
 
 
 def test_every_field_of_a_question_and_an_answer_is_listed():
-    assert set(first_column(section("asking.md", "Question"))) == set(Question.model_fields)
-    assert set(first_column(section("asking.md", "Answer"))) == set(Answer.model_fields) - {
+    assert set(first_column(section("api.md", "Question"))) == set(Question.model_fields)
+    assert set(first_column(section("api.md", "Answer"))) == set(Answer.model_fields) - {
         "id",
         "question",
         "plan",
@@ -84,7 +85,8 @@ def test_every_reason_for_a_gap_is_listed():
 
 def test_every_worker_is_listed_with_its_models():
     in_words = {"screen_text": None, "chat": None, "phrases": "image_text"}
-    listed = {code(kind)[0]: (set(code(held)), int(nice)) for kind, held, nice in rows(section("models.md", "Workers"))}
+    workers = rows(section("capacity.md", "Workers"))
+    listed = {code(kind)[0]: (set(code(held)), int(nice)) for kind, held, nice in workers}
     assert listed == {
         kind: ({in_words.get(part, part) for part in parts} - {None}, NICENESS[kind]) for kind, parts in LANES.items()
     }
