@@ -73,6 +73,7 @@ def run(page, capsys):
     printed = []
     for arguments in commands(page):
         if arguments[0] not in ("serve", "doctor"):
+            arguments = [START if word in ("yesterday", "10 minutes ago") else word for word in arguments]
             assert main(arguments) == 0, (arguments, capsys.readouterr().err)
             printed.append(capsys.readouterr().out)
     return printed
@@ -89,7 +90,8 @@ def test_a_stream_is_added_paused_and_removed(here, capsys):
 
 
 def test_the_guide_for_a_camera_owner(here, capsys):
-    assert all(run("cameras.md", capsys))
+    *_, incidents, visitor, recap, mode, _ = run("cameras.md", capsys)
+    assert "Someone" in incidents and "a person" in visitor and "07:00" in recap and "away" in mode
     assert list(Path().glob("*/door_*.mp4"))
 
 
@@ -117,7 +119,9 @@ def test_frigates_recordings_keep_their_times(here, capsys):
 
 
 def test_the_examples_of_forget_are_understood(here, capsys):
-    for arguments in commands("privacy.md"):
+    examples = [arguments for arguments in commands("privacy.md") if arguments[0] == "forget"]
+    assert examples
+    for arguments in examples:
         assert main([*arguments, "--dry-run"]) == 0, (arguments, capsys.readouterr().err)
 
 
