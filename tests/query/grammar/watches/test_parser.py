@@ -85,7 +85,7 @@ async def test_each_wording_that_a_refusal_suggests_is_understood(tmp_path, real
 async def test_each_example_of_the_manual_is_understood(tmp_path, real_workers):
     table = (ROOT / "docs" / "watches.md").read_text(encoding="utf-8").split("## What a watch can wait for")[1]
     lines = table.split("\n\n")[1].splitlines()[2:]
-    rows = [line.split(" | ") for line in lines if "served model" not in line and "[speaker]" not in line]
+    rows = [line[:-2].split(" | ") for line in lines if "served model" not in line and "[speaker]" not in line]
     examples = [re.sub(r" \(.*\)", "", words).replace("couch", "chair") for row in rows for words in row[1].split("; ")]
     async with yard(tmp_path, *KNOWN, workers=real_workers) as resources:
         assert len(examples) > 30
