@@ -25,7 +25,7 @@ from tests.ingest.films import H264, ffmpeg
 from tests.servers.broadcasts import Site, redirect
 
 OPEN = {"/", "/static/{name:path}", "/healthz", "/readyz", "/api/session"}
-READING_POSTS = re.compile(r"/api/(ask|search|watches/test|tools/.+)|/mcp")
+READING_POSTS = re.compile(r"/api/(ask|archive|search|watches/test|tools/.+)|/mcp")
 
 
 async def socket_status(http, headers):
