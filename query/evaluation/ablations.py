@@ -88,7 +88,7 @@ class MemoryView(Store):
 
     def __init__(self, store: Store, ablations: Collection[Ablation] = ()) -> None:
         self.folder, self.frozen, self.revising = store.folder, True, asyncio.Lock()
-        self._whole = store
+        self._whole, self._settings = store, store.settings
         self._ablations = ablations
         self._only = _only(ablations)
 
