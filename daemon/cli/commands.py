@@ -14,6 +14,7 @@ from datetime import datetime
 from functools import partial
 from typing import Any
 from urllib.parse import quote
+from zoneinfo import ZoneInfo
 
 from tqdm import tqdm
 
@@ -105,11 +106,21 @@ async def _use_memory(args: Namespace, settings: Settings) -> int:
             raise InputError("A daemon has this memory, and uses its own model. Give --model-url and --model to serve.")
         await check_model(args, settings)
         streams = [stream async for stream in client.rows("GET", "/api/streams", {}, None)]
-        printer = Printer(settings.timezone, (one["name"] for one in streams if one["live"] or one.get("dated")))
-        resolve_times(args, datetime.now(settings.timezone), streams)
+        zone = _zone_of(settings, streams)
+        printer = Printer(zone, (one["name"] for one in streams if one["live"] or one.get("dated")))
+        resolve_times(args, datetime.now(zone), streams)
         commands = Commands(args, settings, client, printer)
         control = AdminCommands(args, client, printer, partial(_show, args))
         return await getattr(control if hasattr(control, args.command) else commands, args.command)() or 0
+
+
+def _zone_of(settings: Settings, streams: list[Row]) -> ZoneInfo:
+    """The daemon's, so that a time means the same in a flag as in an answer, unless the command was given its own."""
+    if streams and "timezone" not in settings.model_fields_set:
+        # A machine's zone may have no name.
+        with suppress(KeyError, ValueError):
+            return ZoneInfo(streams[0]["timezone"])
+    return settings.timezone
 
 
 def _show(args: Namespace, row: Row, as_text: Callable[[Row], str]) -> None:

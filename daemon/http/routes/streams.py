@@ -61,6 +61,7 @@ class StreamRow(BaseModel):
     backfill_seconds: float = Field(description="Shed time that is yet to be gone over from its clips")
     live: bool
     dated: bool = Field(description="It is a recording whose times are told by the clock")
+    timezone: str = Field(description="The daemon's, in which its answers tell the time")
     added: bool = Field(description="It was added through the API, which can therefore change and remove it")
     zones: dict[str, Polygon]
     lines: dict[str, Line]
@@ -88,6 +89,7 @@ def stream_routes(service: Service) -> APIRouter:
         return StreamRow(
             name=name,
             title=service.resources.settings.title(name),
+            timezone=str(service.resources.settings.timezone),
             state="paused" if registry.is_paused(name) else running.state if running else "ended",
             error=running.error if running else None,
             shedding=running.shedding() if running else [],

@@ -1,9 +1,12 @@
+import asyncio
 import csv
 import io
 import json
 import socket
 import subprocess
 import sys
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
 
 import pytest
 
@@ -11,7 +14,9 @@ from framelore.config.errors import InputError
 from framelore.daemon.core.output import csv_line
 from framelore.daemon.core.parsing import BadMessage, read_question_file, to_question
 from framelore.daemon.core.stream_names import named_sources
+from tests.daemon.page.rig import daemon
 from tests.daemon.running import SAMPLE, framelore
+from tests.daemon.yard import yard_data
 from tests.needs import ROOT, free_port
 
 
@@ -49,6 +54,16 @@ def test_a_url_in_the_wrong_place_is_refused_without_its_password(arguments, cau
     done = framelore(*arguments, cwd=tmp_path)
     assert_refused(done, cause)
     assert "hunter2" not in done.stderr
+
+
+async def test_a_time_is_read_in_the_daemons_zone_unless_the_command_has_its_own(tmp_path):
+    async with daemon(await yard_data(tmp_path), timezone="Pacific/Honolulu") as http:
+        (yard,) = (await http.get("/api/streams")).json()["items"]
+        there = datetime.fromisoformat(yard["start"]).astimezone(ZoneInfo("Pacific/Honolulu")) + timedelta(hours=1)
+        asked = ["timeline", "--until", f"{there:%d %B %Y %I:%M%p}", "--server", http.base_url, "--json"]
+        (own := tmp_path / "own.toml").write_text('timezone = "UTC"')
+        assert (await asyncio.to_thread(framelore, *asked)).stdout
+        assert not (await asyncio.to_thread(framelore, *asked, "-c", own)).stdout
 
 
 def test_a_model_that_cannot_be_had_is_named(tmp_path):
