@@ -21,7 +21,9 @@ from framelore.query.types.references import FrameRef
 REPLY_TOKENS = 600
 BYTES_PER_TOKEN = 3
 """Times and JSON take more tokens than prose."""
-MAX_TEXT = 900
+MAX_TEXT = 600
+MAX_SHOWN = 900
+"""Characters of an item. A passage with its speakers fits."""
 MAX_PER_PICTURE = 9
 MAX_GAPS = 5
 NEWEST_SHARE = 0.7
@@ -208,7 +210,7 @@ class Exhibits:
                 "start": Instant(cited.stream, cited.start),
                 "end": lasts and Instant(cited.stream, cited.end),
                 "seconds": lasts and cited.kind != "speech" and round(cited.end - cited.start, 1),
-                "text": cited.text[:MAX_TEXT] + "…" * (len(cited.text) > MAX_TEXT),
+                "text": cited.text[:MAX_SHOWN] + "…" * (len(cited.text) > MAX_SHOWN),
                 **item.facts,
             }
         )

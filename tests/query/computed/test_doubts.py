@@ -72,7 +72,7 @@ CASES = {
             ("Was there any motion before 0:50?", False, "nothing"),
             ("Was there a car before 0:50?", True, "car"),
             ("Did a car come to the kerb?", True, "1:01"),
-            ("What happened?", None, "car started to move at 1:00"),
+            ("What happened?", None, "At 1:00, a car started to move"),
         ],
     ),
     "a car that came after one that was parked": (
