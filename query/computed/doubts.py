@@ -30,8 +30,9 @@ async def qualify_by_doubts(context: QueryContext, result: Result) -> Result:
     if query.about not in (None, "tracks") or query.sense == "hearing" or query.same or query.supposed_colours:
         return result
     if not _denies(context, result):
-        is_count = result.known and query.operation == "count"
-        return await _mention(context, result, await _lookalikes(context)) if is_count else result
+        if not (result.known and query.operation == "count"):
+            return result
+        return await _uncounted(context, await _mention(context, result, await _lookalikes(context)))
     if doubts := await _activity(context):
         return await _overturn(context, result, doubts)
     lookalikes = await _lookalikes(context)
@@ -40,6 +41,22 @@ async def qualify_by_doubts(context: QueryContext, result: Result) -> Result:
     if figures and (query.event in ("present", "stop") or (query.now and query.event == "leave")):
         return _unknown(result, STILL_FIGURE, await cite(context, figures))
     return await _limit_to_detector(context, await _mention(context, result, lookalikes))
+
+
+async def _uncounted(context: QueryContext, result: Result) -> Result:
+    """A vehicle that moved while no car was tracked may be one more car."""
+    query, subject = context.query, context.query.subject
+    # A question about vehicles has counted that one.
+    is_open = subject.labels and subject.noun not in ("", *get_args(BroadName)) and not subject.name
+    if not is_open or query.unit == "at_once" or query.extreme or query.now or query.negated:
+        return result
+    moved = [v for v in await _activity(context) if v.activity and v.activity.name in ("animal", "vehicle")]
+    missed = await _not_beside(context, Subject(labels=subject.labels, definite=True), moved)
+    if not (missed and (activity := missed[0].activity)):
+        return result
+    text = f"I counted {result.value}, but there may have been more. "
+    text += sentence(f"{activity.text} {context.tell_starts(missed)}, and I can't tell which kind")
+    return _unknown(result, text, (*await cite(context, missed), *result.citations))
 
 
 def _denies(context: QueryContext, result: Result) -> bool:

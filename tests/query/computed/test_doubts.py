@@ -50,6 +50,14 @@ CASES = {
             ("What animals were there?", None, "An animal that I can't name"),
         ],
     ),
+    "a vehicle that may be one more car": (
+        [FIXED, activity(5, 9, "vehicle"), seen("car", 20, 25, "red"), seen("person", 30, 35, "blue")],
+        [
+            ("How many cars passed?", UNKNOWN, "I counted 1, but there may have been more. A vehicle moved at 0:05"),
+            ("How many cars passed after 0:10?", 1, "car"),
+            ("How many people came?", 1, "person"),
+        ],
+    ),
     "what moved beside a car is not that car": (
         [FIXED, activity(5, 9), scenery("car", 0, 100)],
         [("Did my car move?", False, "did not move"), ("Did a car come?", UNKNOWN, "Something moved")],
