@@ -44,13 +44,14 @@ async def place_landmark(context: QueryContext, landmark: Focus, passages: Seque
 
 
 async def _instance(context: QueryContext, focus: Focus, passages: Sequence[Passage]) -> list[Place]:
-    """A countdown or a greeting is said without being named. The reader finds it, and the reasoner may overrule it."""
+    """A countdown or a greeting is said without being named. The reader finds it, and the reasoner must agree."""
     if [term.pos for term in focus.terms] != ["NOUN"] or focus.topical or not passages:
         return []
     spans = await context.models.read(f"What is the {focus.topic}?", [passage.text for passage in passages])
-    span, passage = max(zip(spans, passages, strict=True), key=lambda pair: pair[0].margin)
-    if span.margin < LEAST_MARGIN or not span.text.strip():
-        return []
-    words = passage.locate(span.start, span.end)
     question = f"Is this {with_article(focus.topic)}?"
-    return [] if await judge_truth(context, passage.around(words), question) is False else [(passage, words)]
+    for span, passage in sorted(zip(spans, passages, strict=True), key=lambda pair: -pair[0].margin):
+        if span.margin >= LEAST_MARGIN and span.text.strip():
+            words = passage.locate(span.start, span.end)
+            if await judge_truth(context, passage.around(words), question):
+                return [(passage, words)]
+    return []

@@ -106,6 +106,12 @@ async def test_a_paraphrase_is_placed_only_where_the_reasoner_confirms_it(studio
     assert answer.status == status and "hardly slept" in answer.answer
 
 
+async def test_a_landmark_that_only_the_reader_finds_places_nothing(studio):
+    await studio.say("Stand back.", "Ten times two is twenty.", "We have liftoff.")
+    studio.script["read"], studio.script["reason"] = reader("Ten times two"), lambda *_: Reply("yes", 0.4)
+    assert (await studio.ask("What does he say after the countdown?")).status == "unknown"
+
+
 async def test_a_landmark_may_be_said_without_being_named(studio):
     await studio.say("Stand back.", "Three, two, one.", "We have liftoff.")
     studio.script["read"], studio.script["reason"] = reader("Three, two, one"), lambda *_: Reply("yes", 0.9)
