@@ -99,6 +99,7 @@ async def test_captions(studio):
     assert caption.text and caption.made_by == studio.served.outcome()
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("step", ["Proposals", "Matches"])
 async def test_salient_names(studio, step):
     await studio.show(("kite", 180), ("kite cloud", 10))
@@ -111,6 +112,7 @@ async def test_salient_names(studio, step):
     assert served or len(entities) == (step == "Matches")
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("step", ["Deeds"])
 async def test_accounts_of_incidents(studio):
     await studio.show(("kite", 5))
@@ -120,6 +122,7 @@ async def test_accounts_of_incidents(studio):
     assert len(accounts) == (served and bool(studio.served.replies[0].did.strip()))
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("step", ["Boundaries", "Situation", "Narrative"])
 async def test_episodes(studio):
     await studio.say(*TALK, pause=6)
@@ -129,6 +132,7 @@ async def test_episodes(studio):
     assert {episode.made_by for episode in episodes} == {studio.served.outcome()}
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("step", ["Recap"])
 async def test_digests(studio):
     await studio.put(Episode, 0, 30, title="Parcel", text=TALK[0], known_at=START + 30)
@@ -139,6 +143,7 @@ async def test_digests(studio):
     }
 
 
+@pytest.mark.thorough
 @pytest.mark.parametrize("step", ["Plan", "Judgement", "Review"])
 async def test_watches(studio, step, tmp_path):
     async with yard(tmp_path / "yard", camera(20), served=studio.served) as resources:

@@ -72,7 +72,9 @@ async def _from_speech(context: QueryContext, focus: Focus, ranking: Ranking) ->
     if foreign := [passage for passage in passages if passage not in english]:
         return await _across_languages(context, focus, foreign)
     # A reason or a way is often told by whole sentences, and by no span of them.
-    is_borne_out = is_told and len(focus.terms) > 1 and not focus.noun and is_found_whole(ranking)
+    is_borne_out = (
+        focus.sort in ("reason", "manner") and len(focus.terms) > 1 and not focus.noun and is_found_whole(ranking)
+    )
     if is_borne_out and not (focus.seeable and await context.covered("sight")):
         return quote_topic(context, ranking) or NOT_SAID
     return await _closest(context, focus, english)

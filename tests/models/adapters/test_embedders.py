@@ -20,6 +20,7 @@ def cosines(vectors, expected):
     return (vectors * expected).sum(1) / np.linalg.norm(expected, axis=1)
 
 
+@pytest.mark.thorough
 async def test_pictures_match_their_phrases_as_in_the_reference(real_models):
     pictures = [visitor(), two_cars(), gym()]
     seen, said = await real_models.embed_images(pictures), await real_models.embed_phrases(PHRASES)
@@ -31,6 +32,7 @@ async def test_pictures_match_their_phrases_as_in_the_reference(real_models):
     assert await real_models.logit_scale() == pytest.approx(float(model.logit_scale.exp()))
 
 
+@pytest.mark.thorough
 async def test_appearance_agrees_with_the_reference_on_whole_crops(real_models):
     crops = [visitor()[20:390, 375:530], two_cars()[:, :380]]
     model, processor = reference("AutoModel", DEFAULTS.appearance)

@@ -43,6 +43,7 @@ async def test_the_reranker_agrees_with_the_reference_and_puts_the_answer_first(
     assert scores == pytest.approx(model(**inputs).logits[:, 0].tolist(), abs=0.05)
 
 
+@pytest.mark.thorough
 async def test_the_reader_agrees_with_the_reference(real_models):
     question = "Where did the courier leave the parcels?"
     (span,) = await real_models.read(question, [DELIVERY])

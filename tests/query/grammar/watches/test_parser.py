@@ -145,12 +145,12 @@ async def test_what_a_stream_cannot_perceive_is_refused(tmp_path, real_workers):
     streams = {"cam": {"labels": ["person"], "stages": ["sightings"]}, "radio": {"stages": ["speech"]}}
     async with yard(tmp_path, workers=real_workers, streams=streams) as resources:
         assert "no dog is tracked" in await outcome(resources, "a dog appears")
-        assert "speech is switched off" in await outcome(resources, "someone says help", streams=["cam"])
-        assert "sightings is switched off" in await outcome(resources, "a person appears on radio")
-        assert "key_frames is switched off" in await outcome(resources, "there is smoke")
+        assert "speech is not listened to" in await outcome(resources, "someone says help", streams=["cam"])
+        assert "tracking is switched off" in await outcome(resources, "a person appears on radio")
+        assert "no pictures are kept" in await outcome(resources, "there is smoke")
         assert "not among those chosen" in await outcome(resources, "a person appears on cam", streams=["radio"])
         assert "is tracked" not in (await outcome(resources, "someone leaves a bag")).understood
-        assert "sightings is switched off" in await outcome(resources, "someone takes the parcel on radio")
+        assert "tracking is switched off" in await outcome(resources, "someone takes the parcel on radio")
         assert "not closed" in await outcome(resources, exact='"walk out')
         assert "hours: '25' is no time" in await outcome(resources, "a person appears", hours="9-25")
         assert "Keep one" in await outcome(resources, "a person appears at night", hours="9-17")
