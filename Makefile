@@ -5,21 +5,29 @@ INSTALL := $(BIN)/uv pip install --python .venv --constraint constraints.txt
 # Compiling every library ahead takes longer than installing them, so the demo compiles only what it imports, once.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-logic test-streams test-models test-thorough test-lowest test-pythons test-install test-resolve lint models bench-tracking bench-chapters
+.PHONY: demo test test-logic test-daemon test-core test-page test-streams test-models test-thorough test-lowest test-pythons test-install test-resolve lint models bench-tracking bench-chapters
 
 # The replay fetches the models that it needs.
 demo: .venv/runnable
 	rm -rf .demo
 	$(BIN)/framelore replay examples/sample.mp4 --data .demo --questions examples/questions.jsonl
 
-# With -j3 the logic is tested while the models are fetched, and then all three run side by side.
-test: test-logic test-streams test-models
+# With -j4 what needs no model is tested while the models are fetched.
+test: test-logic test-streams test-models test-page
 
-test-logic: .venv/installed
-	$(BIN)/pytest -m "not real" --durations=5
+test-logic: test-daemon test-core
+
+test-daemon: .venv/installed
+	$(BIN)/pytest -m "not real" --durations=5 tests/daemon
+
+test-core: .venv/installed
+	$(BIN)/pytest -m "not real" --durations=5 --ignore tests/daemon
+
+test-page: .venv/installed
+	$(BIN)/pytest -m "real and not thorough" --durations=5 tests/daemon/page
 
 test-streams: .venv/fetched
-	$(BIN)/pytest -m "real and not thorough" --durations=15 tests/daemon
+	$(BIN)/pytest -m "real and not thorough" --durations=15 tests/daemon --ignore tests/daemon/page
 
 test-models: .venv/fetched
 	$(BIN)/pytest -m "real and not thorough" --durations=5 --ignore tests/daemon

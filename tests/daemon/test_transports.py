@@ -59,9 +59,7 @@ async def test_a_socket_outlives_bad_messages_and_a_slow_question(sample_data, r
         cancelled = await exchange({"type": "cancel", "id": "slow"})
         assert cancelled["id"] == "slow" and "cancelled" in cancelled["error"]
 
-        step = await exchange(
-            {"id": "long", "question": "When was the coffee shown?", "method": "sweep", "progress": True}
-        )
+        step = await exchange({"id": "long", "question": "How many cats were there?", "progress": True})
         assert (step["type"], step["id"]) == ("progress", "long")
 
 
