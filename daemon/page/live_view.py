@@ -10,10 +10,11 @@ from math import inf
 import av
 from av.container import InputContainer
 from cachetools import TTLCache
-from fastapi import APIRouter
+from fastapi import APIRouter, Request
 from pydantic import BaseModel
 
 from framelore.config.streams import StreamSettings
+from framelore.daemon.http.roles import ROLE
 from framelore.daemon.http.routes.memory import to_moment
 from framelore.daemon.service import Service
 from framelore.daemon.streams.stream import LiveStream
@@ -149,10 +150,11 @@ def view_routes(service: Service) -> APIRouter:
         return frame if frame and all(one.start <= frame.time + 1 for one in key_frames) else None
 
     @router.get("/{name}/view")
-    async def view(name: str, at: str | None = None) -> View:
+    async def view(request: Request, name: str, at: str | None = None) -> View:
         """`at` is RFC 3339, or seconds into a recording. Without it, the view is the latest."""
         moment = to_moment("at", at)
-        if name not in service.live and name not in await store.extents():
+        # An upload that is not yet watched may lack its masks.
+        if request.scope[ROLE] == "admin" and name not in service.live and name not in await store.extents():
             about = UploadFolder(resources.settings), name, moment if isinstance(moment, float) else 0
             if found := await asyncio.to_thread(unwatched_view, *about, resources.settings.stream(name)):
                 return found

@@ -12,7 +12,7 @@ from framelore.config.settings import load_settings
 from framelore.daemon.uploads import folder as upload_folder
 from tests.daemon.page.rig import STAGES, daemon, reaches, uploaded, uploads, workers, yard
 from tests.daemon.running import eventually, pictures_in, serving
-from tests.daemon.yard import application
+from tests.daemon.yard import ADMIN, READER, TOKENS, application, bearer
 from tests.ingest.films import H264, film
 from tests.ingest.types.test_limits import crowded, wide
 
@@ -178,3 +178,11 @@ async def test_one_that_waits_for_masks_still_does_after_a_restart_and_leaves_no
         await http.post("/api/uploads/kept/replay")
         await reaches(http, "kept", "done")
     assert [path.name for path in (tmp_path / "data/uploads").iterdir()] == ["kept"]
+
+
+async def test_only_the_admin_sees_one_that_waits_for_masks(tmp_path):
+    content = film(tmp_path / "a.mp4", 1, *H264, sound=False).read_bytes()
+    async with application(tmp_path / "data", **TOKENS) as (_, http):
+        await http.put("/api/uploads/party?hold=true", content=content, headers=bearer(ADMIN))
+        admin, reader = [await http.get("/api/streams/party/view", headers=bearer(token)) for token in (ADMIN, READER)]
+    assert admin.json()["picture"] and not reader.json().get("picture")
