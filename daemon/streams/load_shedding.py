@@ -29,7 +29,7 @@ HOLD_SECONDS: dict[SheddableWork, float] = {"captions": 2, "key_frames": 1, "fra
 MAX_DEFER_SECONDS = 180.0
 """Then memory is built with few key frames and no captions. More catches up more, and delays episodes."""
 SPARE_MEMORY_LAG = 30.0
-"""Seconds. Backfill waits while a flowing stream's memory is further behind, or captions would lose the cores to it."""
+"""Seconds. Backfill waits a while for a flowing stream's memory that is further behind, or captions would starve."""
 REPORT_AFTER_SECONDS, RECOVERED_AFTER_SECONDS = 10.0, 15.0
 """How long a change must last to be reported. Every arrival brings a moment of lag."""
 REVIEW_SECONDS = 0.25
@@ -57,6 +57,7 @@ class LoadShedder:
         self._streams: dict[str, Backlogs] = {}
         self._memory_lags: dict[str, Callable[[], float]] = {}
         self._caused_at = dict.fromkeys(ORDER, -inf)
+        self._caught_up_at, self._is_catching_up = clock(), False
         self._shedding: list[SheddableWork] = []
         self._reported = 0
         """How many of ORDER have been reported as shed."""
@@ -96,8 +97,8 @@ class LoadShedder:
         return True
 
     async def spare_time(self) -> None:
-        """Wait until no stream lags, and what was deferred is caught up."""
-        while self.defers("captions") or any(lag() > SPARE_MEMORY_LAG for lag in self._memory_lags.values()):
+        """Wait until no stream lags, and what was deferred has had its turn."""
+        while self.defers("key_frames") or self._is_catching_up:
             await self._reviewed.wait()
 
     @asynccontextmanager
@@ -136,6 +137,11 @@ class LoadShedder:
         self._shedding = [work for work in ORDER if 0 <= now - caused[work] < HOLD_SECONDS[work]]
         if self.defers("captions"):
             self._captions_allowed = 1
+        if all(lag() <= SPARE_MEMORY_LAG for lag in self._memory_lags.values()):
+            self._caught_up_at = now
+        # Deferred work expires, so it goes before backfill. But a machine that is always behind must close its gaps.
+        overdue_at = max(self._caught_up_at, caused["senses"]) + MAX_DEFER_SECONDS
+        self._is_catching_up = self._caught_up_at < now < overdue_at
         self._report(now)
         reviewed, self._reviewed = self._reviewed, asyncio.Event()
         reviewed.set()

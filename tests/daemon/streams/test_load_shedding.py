@@ -70,6 +70,20 @@ async def test_work_gives_way_in_order_and_each_change_is_told_once():
     assert len({entry["event"] for entry in logs}) == len(logs)
 
 
+@pytest.mark.parametrize(("behind_for", "waits"), [(60, 60), (3600, MAX_DEFER_SECONDS)])
+async def test_backfill_lets_deferred_work_catch_up_but_does_not_wait_for_ever(behind_for, waits):
+    clock = Clock()
+    load = LoadShedder(Metrics(), clock)
+    with load.monitoring("door", {}, lambda: 100 * (clock.now < EPOCH + behind_for)):
+        turn = None
+        while not (turn and turn.done()) and clock.now < EPOCH + 600:
+            clock.now += 1
+            load.review()
+            turn = turn or asyncio.create_task(load.spare_time())
+            await asyncio.sleep(0)
+    assert turn.done() and clock.now - EPOCH == waits
+
+
 async def test_captions_begin_one_at_a_time_and_none_while_a_stream_lags():
     clock, running, done = Clock(), [], asyncio.Event()
     load = LoadShedder(Metrics(), clock)
