@@ -12,8 +12,9 @@ demo: .venv/runnable
 	rm -rf .demo
 	$(BIN)/framelore replay examples/sample.mp4 --data .demo --questions examples/questions.jsonl
 
-# With -j4 what needs no model is tested while the models are fetched.
-test: test-logic test-streams test-models test-page
+# With -j4 what needs no model is tested while the models are fetched. Model workers are nice, and starve beside other
+# jobs, so add APART="setsid --wait": Linux shares the cores among sessions first.
+test: test-streams test-models test-page test-logic
 
 test-logic: test-daemon test-core
 
@@ -27,16 +28,16 @@ test-page: .venv/installed
 	$(BIN)/pytest -m "real and not thorough" --durations=5 tests/daemon/page
 
 test-streams: .venv/fetched
-	$(BIN)/pytest -m "real and not thorough" --durations=15 tests/daemon --ignore tests/daemon/page
+	$(APART) $(BIN)/pytest -m "real and not thorough" --durations=15 tests/daemon --ignore tests/daemon/page
 
 test-models: .venv/fetched
-	$(BIN)/pytest -m "real and not thorough" --durations=5 --ignore tests/daemon
+	$(APART) $(BIN)/pytest -m "real and not thorough" --durations=5 --ignore tests/daemon
 
 test-thorough: .venv/fetched
 	$(BIN)/pytest -m thorough
 
 test-install: .venv/fetched
-	.ci/install
+	$(APART) .ci/install
 
 # vLLM pins many libraries that framelore uses too.
 test-resolve: .venv/installed

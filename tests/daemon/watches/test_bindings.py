@@ -23,7 +23,7 @@ LEFT_HALF = [[0, 0], [0.5, 0], [0.5, 1], [0, 1]]
 
 async def remember(data, *records):
     async with Store(data, load_settings(data=data)) as store:
-        await store.put([record for some in (watched(0, 200), *records) for record in some])
+        await store.put([record for some in (watched(0, 200, live=True), *records) for record in some])
 
 
 @asynccontextmanager

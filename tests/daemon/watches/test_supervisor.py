@@ -56,12 +56,12 @@ async def test_what_was_open_ends_at_the_start_after_its_watch_or_stream_has_gon
 
 
 async def test_a_watch_that_is_understood_late_still_checks_a_stream_that_ended(tmp_path, real_workers, monkeypatch):
-    understand = registry.understand
+    understand = meanings.understand
 
     async def failing(*_):
         raise sqlite3.OperationalError("disk I/O error")
 
-    monkeypatch.setattr(registry, "understand", failing)
+    monkeypatch.setattr(meanings, "understand", failing)
     monkeypatch.setattr(meanings, "REPARSE_SECONDS", 0)
     async with Hook() as hook:
         flags = {"watches": {"alarm": {"exact": "evacuate"}}, "alerts": {"webhooks": {"a": {"url": hook.url}}}}
@@ -72,7 +72,7 @@ async def test_a_watch_that_is_understood_late_still_checks_a_stream_that_ended(
 
             await eventually(has_ended)
             assert (await http.get("/api/watches")).json()["items"][0]["error"] == "disk I/O error"
-            monkeypatch.setattr(registry, "understand", understand)
+            monkeypatch.setattr(meanings, "understand", understand)
             await until(lambda: hook.taken[1:])
     assert [told["phase"] for told in hook.taken] == ["start", "end"]
 
