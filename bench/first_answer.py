@@ -11,6 +11,7 @@ import os
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -31,8 +32,8 @@ class Demo:
     wall: float
     cpu: float
     """Both in seconds, until the first answer."""
-    models: float
-    libraries: float
+    models: float = 0
+    libraries: float = 0
     """Both in gigabytes, at the end."""
 
 
@@ -48,7 +49,8 @@ def gigabytes(*folders):
     return sum(file.stat().st_size for file in files) / 1e9
 
 
-def measure(commit, pins=()):
+def measure(commit, pins=(), whole=True):
+    """Unless `whole`, the demo is ended at its first answer."""
     with TemporaryDirectory() as scratch:
         clone, cache, first = Path(scratch, "clone"), Path(scratch, "cache"), None
         subprocess.run(["git", "clone", "--quiet", "--no-checkout", ROOT, clone], check=True)
@@ -63,6 +65,11 @@ def measure(commit, pins=()):
                 if line.startswith("A: ") and not first:
                     first = spent
                     print(f"{commit}: the first answer after {first[0]:.0f} s and {first[1]:.0f} CPU s", flush=True)
+                    if not whole:
+                        for process in make.children(recursive=True):
+                            with suppress(psutil.NoSuchProcess):
+                                process.kill()
+                        return Demo(*first)
         if make.returncode or not first:
             raise SystemExit(f"{commit}: the demo failed.")
         demo = Demo(*first, gigabytes(cache / "framelore", cache / "huggingface"), gigabytes(clone / ".venv"))
@@ -85,4 +92,4 @@ if __name__ == "__main__":
     parser.add_argument("--beside", default="e599736", metavar="COMMIT")
     parser.add_argument("--pin", nargs="*", default=["av<19"], metavar="REQUIREMENT", help="for that commit")
     args = parser.parse_args()
-    report(judge(measure(args.beside, args.pin), measure("HEAD")))
+    report(judge(measure(args.beside, args.pin, whole=False), measure("HEAD")))

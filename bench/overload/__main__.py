@@ -84,11 +84,14 @@ def recover(daemon):
     return math.inf
 
 
-def backfill(daemon, allowed):
-    """After how many seconds it has nothing left to go over."""
-    began = time.monotonic()
+def backfill(daemon, patience):
+    """After how many seconds it has nothing left to go over. Infinite once it makes no headway for that long."""
+    began = moved = time.monotonic()
+    least = math.inf
     while left := total(daemon.metrics(), "framelore_backfill_left_seconds"):
-        if time.monotonic() - began > allowed:
+        if left < least:
+            least, moved = left, time.monotonic()
+        if time.monotonic() - moved > patience:
             print(f"Still to be backfilled: {left:.0f} s")
             return math.inf
         time.sleep(1)
@@ -165,7 +168,7 @@ def measure(footage, seconds, idle=False, scripted=None):
         f"it did not recover in {MAX_RECOVERY_SECONDS} s": recovery == math.inf,
         "no caption was caught up": not meanwhile,
         "no gap came about, so backfill was not tried": not (closed["low"] or left["low"]),
-        f"backfill took over {allowed:.0f} s": backfilled == math.inf,
+        f"backfill took over {allowed:.0f} s": backfilled > allowed,
         f"{sum(left.values()):.1f} s of shed gaps are left": any(left.values()),
         "the low stream has {1} visits, for {0}".format(*counts): counts[0] != counts[1] or not counts[0],
     }
