@@ -24,7 +24,7 @@ from framelore.query.types.context import Resources
 log = structlog.get_logger()
 
 ON_DEMAND: tuple[ModelPart, ...] = ("reasoner",)
-"""As large as all the rest, and for talk alone. It is downloaded once there is some, and readiness does not wait."""
+"""A fifth of all memory, and for talk alone. It is loaded once there is some, and readiness waits for no download."""
 FIRST: tuple[ModelPart, ...] = ("detector", "appearance", "image_text", "phrases", "speech")
 """Live frames and sound wait for these."""
 LATER: tuple[ModelPart, ...] = ("parser", "sentences", "screen_text", "reranker", "reader", "reasoner")
@@ -91,6 +91,7 @@ class WarmUp:
         self._models = resources.models.on_behalf_of("warm-up", Priority.TRACKING_HIGH)
         self._failures: dict[ModelPart, str] = {}
         self._fetching: asyncio.Task[None] | None = None
+        self._has_talk = False
 
     async def run(self) -> None:
         try:
@@ -139,11 +140,11 @@ class WarmUp:
         return not (cold or cause)
 
     async def _on_demand(self, pool: Pool, parts: set[ModelPart]) -> set[ModelPart]:
-        """Those that are not here yet."""
-        if self._fetching and not self._fetching.done():
+        """Those that are not wanted yet, or not here yet."""
+        self._has_talk = self._has_talk or bool(parts and await self._resources.store.latest(Utterance, Window(), 1))
+        if not self._has_talk or (self._fetching and not self._fetching.done()):
             return parts
-        absent = await pool.unfetched(parts)
-        if absent and await self._resources.store.latest(Utterance, Window(), 1):
+        if absent := await pool.unfetched(parts):
             self._fetching = asyncio.create_task(self._fetch(pool, absent))
         return set(absent)
 

@@ -136,7 +136,7 @@ def measure(footage, seconds, idle=False, scripted=None):
             since = time.time()
             told, waits = endure(daemon, seconds)
             until, status = time.time(), {row["name"]: row["shedding"] for row in daemon.rows("/api/streams")}
-            during = daemon.rows("/api/timeline", kind=["gap"], streams=["high"])
+            during = daemon.rows("/api/timeline", kind=["gap"], stream="high")
             for name in ("low", *extra, *["high"] * idle):
                 daemon.http.patch(f"/api/streams/{name}", json={"paused": True}).raise_for_status()
             recovery = recover(daemon)

@@ -104,10 +104,10 @@ async def is_true(check):
 @pytest.mark.parametrize(
     ("flags", "parts"),
     [
-        ({}, ADAPTERS.keys() - {"chat", "voices"}),
+        ({}, ADAPTERS.keys() - {"chat", "voices", "reasoner"}),
         ({"defaults": {"stages": ["sightings"]}}, TRACKING),
         ({"streams": {"door": camera("sightings")}}, TRACKING),
-        ({"streams": {"radio": camera("speech")}}, {"speech", "reranker", "reader", "reasoner"}),
+        ({"streams": {"radio": camera("speech")}}, {"speech", "reranker", "reader"}),
         (
             {"streams": {"a": camera("key_frames"), "b": camera("screen_text")}},
             {"image_text", "phrases", "screen_text", "reranker", "reader"},
@@ -158,7 +158,7 @@ async def test_a_model_that_cannot_be_loaded_is_named_and_costs_no_other(tmp_pat
     async with starting(tmp_path, machine) as (service, warm_up):
         await warm_up.check()
         assert service.readiness.not_ready == "models.speech: can't load it."
-        assert service.readiness.can_answer and "reasoner" in machine.loads
+        assert service.readiness.can_answer and "reader" in machine.loads
         machine.broken.clear()
         await warm_up.check()
         assert service.readiness.not_ready is None
@@ -179,7 +179,7 @@ async def test_question_models_wait_while_a_stream_lags_but_not_for_good(tmp_pat
             checking.cancel()
             monkeypatch.setattr(warmup, "GIVE_WAY_SECONDS", 0)
             await warm_up.check()
-        assert service.readiness.not_ready is None and "reasoner" in machine.loads
+        assert service.readiness.not_ready is None and "reader" in machine.loads
 
 
 async def test_a_stream_that_is_added_gets_its_models(tmp_path, machine):
@@ -187,7 +187,10 @@ async def test_a_stream_that_is_added_gets_its_models(tmp_path, machine):
         await warm_up.check()
         await service.registry.add("radio", camera("speech"))
         await warm_up.check()
-        assert {"speech", "reasoner"} < set(machine.loads)
+        assert {"speech", "reader"} < set(machine.loads) and "reasoner" not in machine.loads
+        await service.resources.store.put([said(0, "hello")])
+        await warm_up.check()
+        assert "reasoner" in machine.loads
 
 
 async def test_the_reasoner_is_fetched_once_there_is_talk_and_readiness_does_not_wait(tmp_path, machine):
