@@ -196,7 +196,7 @@ class Answerer:
     async def _by_model(
         self, progress: _Progress, window: Window, earlier: Exchange | None, workload: Workload, is_one: bool
     ) -> bool:
-        """False where the server gave nothing of use. The model is shown what was computed, which binds nothing."""
+        """False where the server gave nothing of use. The model is shown what was computed, and may differ."""
         question, context, computed = progress.question, None, None
         try:
             context = await self._read(question.question, progress, window, earlier) if is_one else None
@@ -216,6 +216,8 @@ class Answerer:
             if computed and computed.known:
                 add_computed(exhibits, computed)
             result = await run_agent(asking, exhibits, METHODS)
+        if result and result.value == 0 and computed and computed.unwatched:
+            result = computed
         if result:
             progress.results.append(replace(result, method=question.method if question.method in METHODS else "agent"))
             self._remember(question.question, question, result, window, context.query if context else None)

@@ -21,6 +21,11 @@ class CannotTell(Exception):
         self.result = Result(sentence(reason), False, citations=tuple(cited), absent=absent, final=final)
 
 
+class Unwatched(CannotTell):
+    def __init__(self, reason: str) -> None:
+        self.result = Result(sentence(reason), False, final=True, unwatched=True)
+
+
 def recent(context: QueryContext, seconds: float = FRESH_SECONDS) -> QueryContext:
     return context.during(since=max(context.window.since, context.window.until - seconds))
 
@@ -38,12 +43,12 @@ async def attended(context: QueryContext, sense: Sense) -> list[Coverage]:
     """The intervals that the sense covered, of which there is at least one."""
     store, window = context.store, context.window
     if window.since == window.until and (context.query.since or context.query.until):
-        raise CannotTell("nothing was recorded at that time", final=True)
+        raise Unwatched("nothing was recorded at that time")
     if intervals := await context.covered(sense):
         return intervals
     waits = any(one.stream in window.streams and one.sense == sense for one in context.waiting)
     if waits or await covered(store, Window(window.streams, at=window.at), sense):
-        raise CannotTell(f"I wasn't {VERBS[sense]} at that time", final=True)
+        raise Unwatched(f"I wasn't {VERBS[sense]} at that time")
     raise CannotTell(f"the recording has no {'picture' if sense == 'sight' else 'sound'}")
 
 
@@ -72,7 +77,8 @@ async def absence(
     heard = (Citation(last.stream, last.start, last.end, "speech", "the sound that was heard"),)
     frames = await empty_frames(context, intervals) if sense == "sight" else heard
     if note and unwatched > TOLERATED_GAP_SHARE * (watched + unwatched):
-        return Result(f"I can't be sure.{note} Otherwise, {claim}.", False, citations=frames, absent=True, final=True)
+        text = f"I can't be sure.{note} Otherwise, {claim}."
+        return Result(text, False, citations=frames, absent=True, final=True, unwatched=True)
     result = yes_or_no(value, claim, frames) if isinstance(value, bool) else Result(sentence(claim), citations=frames)
     return replace(result, text=result.text + note, known=value is not None, value=value)
 

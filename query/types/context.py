@@ -91,6 +91,8 @@ class Result:
     """No other route would tell more."""
     absent: bool = False
     """It says that something did not happen, and has no value that shows so."""
+    unwatched: bool = False
+    """Too much of the time was missed for a "no", whoever says it."""
     waiting: tuple[Waiting, ...] = ()
     """What was needed and is not yet analysed."""
 

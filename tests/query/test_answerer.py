@@ -244,6 +244,22 @@ async def test_the_agents_first_turn_has_what_was_computed_of_the_whole_question
     assert list(filter(None, shown)) == computed
 
 
+@pytest.mark.parametrize(
+    ("question", "value", "status"),
+    [
+        ("Did a car come?", False, "unknown"),
+        ("How many cars passed between 0:25 and 0:45?", 0, "unknown"),
+        ("Did a car come in the first 15 seconds?", False, "answered"),
+        ("Did a car come?", True, "answered"),
+    ],
+)
+async def test_a_models_no_does_not_stand_for_a_time_that_was_not_watched(tmp_path, question, value, status):
+    served = model({"answer": "So it is.", "confidence": 3, "value": value, "evidence": [1]})
+    async with computing(tmp_path, filmed(0, 20), filmed(50, 60), served=served) as ask:
+        answer = await ask(question)
+    assert answer.status == status and ("wasn't watching" in answer.answer) == (status == "unknown")
+
+
 async def test_words_that_are_both_heard_and_subtitled_count_once(tmp_path):
     (heard,) = said(5, "the strike goes on")
     subtitle = replace(heard, id=f"{heard.id}1", source="subtitles")
