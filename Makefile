@@ -12,8 +12,8 @@ demo: .venv/runnable
 	rm -rf .demo
 	$(BIN)/framelore replay examples/sample.mp4 --data .demo --questions examples/questions.jsonl
 
-# With -j4 what needs no model is tested while the models are fetched. Model workers are nice, and starve beside other
-# jobs, so add APART="setsid --wait": Linux shares the cores among sessions first.
+# Model workers are nice, and starve beside other jobs. So with -j add APART="setsid --wait": Linux shares the cores
+# among sessions first.
 test: test-streams test-models test-page test-logic
 
 test-logic: test-daemon test-core
@@ -27,16 +27,16 @@ test-core: .venv/installed
 test-page: .venv/installed
 	$(BIN)/pytest -m "real and not thorough" --durations=5 tests/daemon/page
 
-test-streams: .venv/fetched
+test-streams: .venv/installed .venv/fetched
 	$(APART) $(BIN)/pytest -m "real and not thorough" --durations=15 tests/daemon --ignore tests/daemon/page
 
-test-models: .venv/fetched
+test-models: .venv/installed .venv/fetched
 	$(APART) $(BIN)/pytest -m "real and not thorough" --durations=5 --ignore tests/daemon
 
-test-thorough: .venv/fetched
+test-thorough: .venv/installed .venv/fetched
 	$(BIN)/pytest -m thorough
 
-test-install: .venv/fetched
+test-install: .venv/installed .venv/fetched
 	$(APART) .ci/install
 
 # vLLM pins many libraries that framelore uses too.
@@ -46,7 +46,7 @@ test-resolve: .venv/installed
 	done
 
 # Downloads the newest libraries, for the oldest and the newest Python.
-test-pythons: .venv/fetched
+test-pythons: .venv/installed .venv/fetched
 	.ci/pythons
 
 # Downloads the oldest libraries that are allowed. Run it after changing a bound, or using something new of a library.
@@ -54,11 +54,11 @@ test-lowest: .venv/installed
 	.ci/lowest -m "not real"
 
 # The trackers library asks for opencv-python, which would overwrite the files of our headless build.
-bench-tracking: .venv/fetched
+bench-tracking: .venv/installed .venv/fetched
 	echo opencv-python | $(INSTALL) --group tracking --excludes -
 	$(BIN)/python -m bench.tracking $(FOOTAGE)
 
-bench-chapters: .venv/fetched
+bench-chapters: .venv/installed .venv/fetched
 	$(INSTALL) --group chapters
 	$(BIN)/python -m bench.chapters $(FOOTAGE)
 
@@ -71,7 +71,7 @@ lint: .venv/installed
 
 models: .venv/fetched
 
-.venv/fetched: .venv/installed config/models.py models/runtime/network.py
+.venv/fetched: .venv/runnable config/models.py models/runtime/network.py
 	$(BIN)/framelore models
 	touch $@
 
