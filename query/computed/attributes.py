@@ -9,7 +9,7 @@ from framelore.query.computed.selection import extreme_of, presupposed
 from framelore.query.tools.colours import colours_of, likeliest
 from framelore.query.tools.geometry import MIN_TRAVEL, sides
 from framelore.query.tools.visits import Visit, cite, count_individuals
-from framelore.query.types.context import QueryContext, Result
+from framelore.query.types.context import QueryContext, Result, yes_or_no
 from framelore.query.types.query import Subject
 from framelore.query.types.sentences import sentence, tell_count, tell_duration, tell_kinds, tell_list, tell_number
 
@@ -33,8 +33,11 @@ async def attribute_of(context: QueryContext, subject: Subject, visits: list[Vis
             text = await _colour(context, subject, visits)
         case "direction":
             text = _direction(subject, visits)
-        case "depth":
-            text = _depth(context, subject, visits)
+        case "depth" | "closer" | "farther" as asked:
+            is_closer = _came_closer(context, subject, visits)
+            text = f"{the(subject)} {'came towards' if is_closer else 'went away from'} the camera"
+            if asked != "depth":
+                return yes_or_no(is_closer == (asked == "closer"), text, await cite(context, visits))
         case "place":
             text = _place(context, subject, visits[-1])
         case "kind":
@@ -83,14 +86,14 @@ def _direction(subject: Subject, visits: list[Visit]) -> str:
     return tell_list([f"{tell_count(count, subject.noun or 'thing')} {way}" for way, count in ways.most_common(3)])
 
 
-def _depth(context: QueryContext, subject: Subject, visits: list[Visit]) -> str:
+def _came_closer(context: QueryContext, subject: Subject, visits: list[Visit]) -> bool:
     """A camera looks down on the ground, so feet that come closer sink in the picture."""
     since = context.window.until - LATELY_SECONDS if context.query.now else visits[0].start
     feet = [box.bottom for time, box in visits[0].sighting.path if time >= since and box.bottom < 1]
     sunk = feet[-1] - feet[0] if feet else 0
-    if visits[1:] or abs(sunk) < MIN_TRAVEL:
+    if visits[1:] or abs(sunk) < MIN_TRAVEL or max(feet) - min(feet) - abs(sunk) >= MIN_TRAVEL:
         raise CannotTell(f"I can't tell whether {the(subject)} came closer", final=True)
-    return f"{the(subject)} {'came towards' if sunk > 0 else 'went away from'} the camera"
+    return sunk > 0
 
 
 def _place(context: QueryContext, subject: Subject, visit: Visit) -> str:

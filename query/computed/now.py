@@ -64,12 +64,17 @@ async def _present(context: QueryContext, subject: Subject, fresh: list[Coverage
         visits = await find_visits(recent(context, lag), subject)
     if context.query.event == "move":
         visits = [visit for visit in visits if not visit.is_fixture]
-    if context.query.event == "stop":
-        visits = [v for v in visits if v.sighting.stationary or any(end >= v.end for _, end in stops_of(v))]
     shortest, longest = context.query.longer_than or 0, context.query.shorter_than or inf
     visits = [visit for visit in visits if shortest <= visit.seconds <= longest]
     until, visits = context.window.until, [visit for visit in visits if visit.stream in ends]
     present = [v for v in visits if v.end > until or (v.ongoing and v.end >= ends[v.stream] - TRACK_LAG_SECONDS)]
+    if context.query.event == "stop" and present:
+        stopped = [v for v in present if v.sighting.stationary or any(end >= v.end for _, end in stops_of(v))]
+        if not stopped:
+            # A stop shows only once it has lasted, and someone who waits may walk about.
+            reason = f"I see {counted(subject, len(present))}, and can't tell of a stop so far"
+            raise CannotTell(reason, await cite(context, present), final=True)
+        present = stopped
     return await confirmed(context, await the_one(context, present, subject), subject)
 
 
@@ -114,7 +119,8 @@ async def _not_in_view(context: QueryContext, subjects: list[Subject], fresh: li
     query, subject = context.query, subjects[0]
     check_hard_to_miss(subjects)
     check_perceivable(context, "sight", subject.labels, [stretch.stream for stretch in fresh])
-    claim = f"{none_of(subjects)} is{whereabouts(subject) or ' in view'} now"
+    doing = " moving" * (query.event == "move") + whereabouts(subject)
+    claim = f"{none_of(subjects)} is{doing or ' in view'} now"
     claim += " for such a length of time" if query.longer_than or query.shorter_than else ""
     citations = await empty_frames(context, [replace(stretch, start=stretch.end) for stretch in fresh])
     watched = {stretch.stream for stretch in fresh}

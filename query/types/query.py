@@ -141,6 +141,10 @@ class Focus:
         return " ".join(term.text for term in self.terms)
 
 
+Attribute = Literal["colour", "name", "identity", "direction", "depth", "closer", "farther", "place", "kind"]
+"""`depth` asks which way, seen from the camera. The two after it ask whether it was that way."""
+
+
 class Query(BaseModel):
     text: str = ""
     """The words with their slips mended. They are for models and searches: no code reads them."""
@@ -187,7 +191,7 @@ class Query(BaseModel):
     extreme: Literal["longest", "shortest", "most", "fewest", "average", "total"] | None = None
     at_least: int | None = None
     at_most: int | None = None
-    attribute: Literal["colour", "name", "identity", "direction", "depth", "place", "kind"] | None = None
+    attribute: Attribute | None = None
     group_by: GroupBy | None = None
     weekly: bool = False
     """Days are grouped by their names."""

@@ -42,6 +42,12 @@ MOMENT = re.compile(
     r" (?P<verb>do|does|did|is|was|are|were) |(?:find|show me) the (?:part|bit|moment|point) (?:where|when) ",
     re.IGNORECASE,
 )
+OF_IT = re.compile(
+    r"is it so that (it|this|that|they)( is| was| are| were|'s|'re)\b"
+    r"|(is|was|are|were) (it|this|that|they)\b(?! so that)",
+    re.IGNORECASE,
+)
+"""What comes before a choice. "Is it so that" is our own wording of "whether"."""
 PASSAGES = word_set("line bit part joke story")
 """With "about" after them, these are something said."""
 DIMENSIONS = {
@@ -182,10 +188,11 @@ def _alternatives(parse: Parse) -> list[str]:
     if len(joints) != 1 or any(map(is_speech, tokens)) or tokens[-1].text == "not":
         return []
     after, comma = tokens[joints[0] + 1 :], max((n for n in range(joints[0]) if tokens[n].text in ",:"), default=None)
-    is_of_it = tokens[0].lemma.lower() == "be" and tokens[1].text.lower() in ("it", "this", "that", "they")
-    if comma is None and not is_of_it:
+    of_it = OF_IT.match(parse.text)
+    if comma is None and not of_it:
         return []
-    before = tokens[2 if comma is None else comma + 1 : joints[0]]
+    start = of_it.end() if of_it and comma is None else tokens[comma or 0].offset + 1
+    before = [token for token in tokens[: joints[0]] if token.offset >= start]
     return [" ".join(token.text for token in side) for side in (before, after)] if before and after else []
 
 

@@ -49,6 +49,14 @@ async def test_alternatives_in_the_question_are_options_with_no_choice(studio):
     await studio.show(("desert", 10))
     answer = await studio.ask("Which landscape is this, a volcano or a desert?")
     assert (answer.answer, answer.choice) == ("A desert.", None)
+    for words in ("Is it", "Please check whether it is", "Can you tell me if it's"):
+        assert (await studio.ask(f"{words} a volcano or a desert?")).answer == "A desert."
+
+
+async def test_an_or_in_a_question_of_whether_is_no_choice(studio):
+    await studio.show(("desert", 10))
+    answer = await studio.ask("Please check whether a desert fox or any other poacher walked past.", explain=True)
+    assert "alternatives" not in answer.plan and answer.value is not True
 
 
 async def test_a_computed_answer_names_its_option(studio):
