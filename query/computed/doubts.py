@@ -21,6 +21,8 @@ from framelore.query.types.sentences import sentence, tell_count, tell_duration,
 
 NEAREST_KINDS = 2
 """The nearest alone may be a pun: a rat is like a mouse, which the detector knows from desks. More doubt more "no"s."""
+PAUSE_SECONDS = 10.0
+"""People stand still for this long. A figure that has been watched for less may well be one of them."""
 STILL_FIGURE = "I see what looks like a person, but it has not moved: it may be a picture, or someone asleep."
 
 
@@ -32,7 +34,11 @@ async def qualify_by_doubts(context: QueryContext, result: Result) -> Result:
     if not _denies(context, result):
         if not (result.known and query.operation == "count"):
             return result
-        return await _uncounted(context, await _mention(context, result, await _lookalikes(context)))
+        lookalikes = await _lookalikes(context)
+        if query.now and (paused := [v for v in lookalikes if v.seconds < PAUSE_SECONDS and not v.sighting.on_screen]):
+            text = f"I counted {result.value}, and see {tell_count(len(paused), 'figure')} more, with no movement yet."
+            return _unknown(result, text, (*result.citations, *await cite(context, paused)))
+        return await _uncounted(context, await _mention(context, result, lookalikes))
     if doubts := await _activity(context):
         return await _overturn(context, result, doubts)
     lookalikes = await _lookalikes(context)

@@ -72,7 +72,7 @@ async def _present(context: QueryContext, subject: Subject, fresh: list[Coverage
         stopped = [v for v in present if v.sighting.stationary or any(end >= v.end for _, end in stops_of(v))]
         if not stopped:
             # A stop shows only once it has lasted, and someone who waits may walk about.
-            reason = f"I see {counted(subject, len(present))}, and can't tell of a stop so far"
+            reason = f"I see {counted(subject, len(present))}, and can't tell yet whether one has stopped"
             raise CannotTell(reason, await cite(context, present), final=True)
         present = stopped
     return await confirmed(context, await the_one(context, present, subject), subject)

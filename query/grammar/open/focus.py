@@ -48,6 +48,8 @@ OF_IT = re.compile(
     re.IGNORECASE,
 )
 """What comes before a choice. "Is it so that" is our own wording of "whether"."""
+REQUEST = re.compile(r"^(can|could|would|will) you (?!.*\b(see|hear|spot|notice|if|whether|any\w*)\b)", re.IGNORECASE)
+"""It has the form of a yes-or-no question, and asks for something."""
 PASSAGES = word_set("line bit part joke story")
 """With "about" after them, these are something said."""
 DIMENSIONS = {
@@ -107,7 +109,7 @@ def find_focus(parse: Parse) -> Focus:
     tokens = parse.tokens
     lemmas = {token.lemma.lower() for token in tokens}
     opening = next((token for token in tokens if token.text.lower() not in ("and", "so", "please")), None)
-    yes_no = bool(opening and opening.lemma.lower() in YES_NO_OPENINGS)
+    yes_no = bool(opening and opening.lemma.lower() in YES_NO_OPENINGS and not REQUEST.search(parse.text))
     asking = None if yes_no else next((token for token in tokens if token.tag.startswith("W")), None)
     noun = _asked_noun(parse, asking) if asking else None
     sort, dimension, shaping = _sort(parse, asking, noun) if asking else ("truth" if yes_no else "thing", "", set())

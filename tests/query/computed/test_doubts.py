@@ -106,6 +106,14 @@ CASES = {
         [FIXED, scenery("person", 0, 100), scenery("person", 1, 100, LEFT), *PEOPLE],
         [("How many people were there?", 3, "two figures that never moved")],
     ),
+    "a figure that was just seen": (
+        [FIXED, scenery("person", 96, 100), seen("person", 80, 100, "red", present=True)],
+        [("How many people are there now?", UNKNOWN, "no movement yet"), ("How many people were there?", 1, "")],
+    ),
+    "a figure that has stood for long": (
+        [FIXED, scenery("person", 0, 100), seen("person", 80, 100, "red", present=True)],
+        [("How many people are there now?", 1, "never moved")],
+    ),
     "a screen": (
         [FIXED, scenery("person", 0, 100, on_screen=True)],
         [("Is anyone there?", False, "on a screen"), ("How many people were there?", 0, "on a screen")],
