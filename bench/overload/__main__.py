@@ -88,9 +88,10 @@ def backfill(daemon, patience):
     """After how many seconds it has nothing left to go over. Infinite once it makes no headway for that long."""
     began = moved = time.monotonic()
     least = math.inf
-    while left := total(daemon.metrics(), "framelore_backfill_left_seconds"):
-        if left < least:
-            least, moved = left, time.monotonic()
+    while left := total(metrics := daemon.metrics(), "framelore_backfill_left_seconds"):
+        # What is left falls only once a stretch's layers are built too.
+        if (undone := left - total(metrics, "framelore_backfilled_seconds_total")) < least:
+            least, moved = undone, time.monotonic()
         if time.monotonic() - moved > patience:
             print(f"Still to be backfilled: {left:.0f} s")
             return math.inf
