@@ -17,13 +17,17 @@ VERBS: dict[Sense, str] = {"sight": "watching", "hearing": "listening"}
 class CannotTell(Exception):
     """The records don't settle the question. Unless that is final, the words or the pictures may."""
 
-    def __init__(self, reason: str, cited: Sequence[Citation] = (), final: bool = False, absent: bool = False) -> None:
-        self.result = Result(sentence(reason), False, citations=tuple(cited), absent=absent, final=final)
-
-
-class Unwatched(CannotTell):
-    def __init__(self, reason: str) -> None:
-        self.result = Result(sentence(reason), False, final=True, unwatched=True)
+    def __init__(
+        self,
+        reason: str,
+        cited: Sequence[Citation] = (),
+        final: bool = False,
+        absent: bool = False,
+        unwatched: bool = False,
+    ) -> None:
+        self.result = Result(
+            sentence(reason), False, citations=tuple(cited), absent=absent, final=final, unwatched=unwatched
+        )
 
 
 def recent(context: QueryContext, seconds: float = FRESH_SECONDS) -> QueryContext:
@@ -43,12 +47,12 @@ async def attended(context: QueryContext, sense: Sense) -> list[Coverage]:
     """The intervals that the sense covered, of which there is at least one."""
     store, window = context.store, context.window
     if window.since == window.until and (context.query.since or context.query.until):
-        raise Unwatched("nothing was recorded at that time")
+        raise CannotTell("nothing was recorded at that time", final=True, unwatched=True)
     if intervals := await context.covered(sense):
         return intervals
     waits = any(one.stream in window.streams and one.sense == sense for one in context.waiting)
     if waits or await covered(store, Window(window.streams, at=window.at), sense):
-        raise Unwatched(f"I wasn't {VERBS[sense]} at that time")
+        raise CannotTell(f"I wasn't {VERBS[sense]} at that time", final=True, unwatched=True)
     raise CannotTell(f"the recording has no {'picture' if sense == 'sight' else 'sound'}")
 
 

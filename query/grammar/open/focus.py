@@ -190,11 +190,12 @@ def _alternatives(parse: Parse) -> list[str]:
     if len(joints) != 1 or any(map(is_speech, tokens)) or tokens[-1].text == "not":
         return []
     after, comma = tokens[joints[0] + 1 :], max((n for n in range(joints[0]) if tokens[n].text in ",:"), default=None)
-    of_it = OF_IT.match(parse.text)
-    if comma is None and not of_it:
+    if comma is not None:
+        before = tokens[comma + 1 : joints[0]]
+    elif of_it := OF_IT.match(parse.text):
+        before = [token for token in tokens[: joints[0]] if token.offset >= of_it.end()]
+    else:
         return []
-    start = of_it.end() if of_it and comma is None else tokens[comma or 0].offset + 1
-    before = [token for token in tokens[: joints[0]] if token.offset >= start]
     return [" ".join(token.text for token in side) for side in (before, after)] if before and after else []
 
 
