@@ -76,7 +76,7 @@ class Maintenance:
             if Path(recording.path) == uploads.path(recording.stream):
                 await asyncio.to_thread(uploads.delete, recording.stream)
         await self._grace.save({"", *await self._store.extents(), *self._footage.segment_indexes()})
-        self._service.watches.reconsider(only_named=True)
+        self._service.watches.meanings.reconsider(only_named=True)
         await self._service.modes.expire()
         await self._service.forgetter.finish()
 

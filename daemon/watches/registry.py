@@ -99,9 +99,6 @@ class Watches:
         rules = {name: one.meaning.modes for name, one in self._watches.items() if isinstance(one.meaning, Condition)}
         return sorted(name for name, rule in rules.items() if rule and mode in rule.names)
 
-    def reconsider(self, only_named: bool = False) -> None:
-        self.meanings.reconsider(only_named)
-
     async def add(self, name: str, fields: dict[str, Any]) -> str:
         """Returns its name. One with spaces or in another script becomes its title."""
         title = title_in(name)
@@ -155,7 +152,7 @@ class Watches:
         async with self._changing:
             await self._supervisor.stop()
             yield
-            self.reconsider()
+            self.meanings.reconsider()
 
     @asynccontextmanager
     async def rezoning(self) -> AsyncIterator[None]:

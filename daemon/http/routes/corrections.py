@@ -47,7 +47,7 @@ def correction_routes(service: Service) -> APIRouter:
     store = service.resources.store
 
     def corrected(entity: Entity) -> Corrected:
-        service.watches.reconsider()
+        service.watches.meanings.reconsider()
         return Corrected(id=entity.id, name=entity.name, taught_name=entity.taught_name)
 
     async def row(correction: undoing.Correction) -> CorrectionRow:
@@ -89,7 +89,7 @@ def correction_routes(service: Service) -> APIRouter:
     @router.delete("/sightings/{sighting}", status_code=204)
     async def mark_wrong(sighting: str) -> None:
         await corrections.mark_wrong(store, sighting)
-        service.watches.reconsider(only_named=True)
+        service.watches.meanings.reconsider(only_named=True)
 
     @router.get("/corrections")
     async def listed(paging: Paged, entity: str | None = None) -> Page[CorrectionRow]:
@@ -101,6 +101,6 @@ def correction_routes(service: Service) -> APIRouter:
     @router.delete("/corrections/{kind}/{id}", status_code=204)
     async def undo(kind: undoing.Kind, id: str) -> None:
         await undoing.undo(store, kind, id)
-        service.watches.reconsider()
+        service.watches.meanings.reconsider()
 
     return router

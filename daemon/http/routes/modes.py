@@ -53,7 +53,7 @@ def mode_routes(service: Service) -> APIRouter:
     @router.post("/modes", status_code=201)
     async def add_mode(body: NewMode) -> CurrentMode:
         await modes.add(body.name, ModeSettings(like=body.like))
-        watches.reconsider()
+        watches.meanings.reconsider()
         return await current_mode()
 
     @router.delete("/modes/{name}", status_code=204)

@@ -70,7 +70,7 @@ def state_routes(service: Service) -> APIRouter:
         extent = (await store.extents())[stream]
         name = spelt(stream, lesson.zone)
         await teacher.teach(stream, name, lesson.state, [to_time(at, extent) for at in lesson.at or ()] or [now])
-        service.watches.reconsider()
+        service.watches.meanings.reconsider()
         await filled(stream, name)
         for zone in await describe(stream, extent):
             if zone.zone == name:
@@ -81,7 +81,7 @@ def state_routes(service: Service) -> APIRouter:
     async def withdraw(stream: str, zone: str, state: str | None = None, example: str | None = None) -> None:
         """All of the zone's examples, or those of one state, or the one with this id."""
         await teacher.withdraw(stream, zone, state, example)
-        service.watches.reconsider()
+        service.watches.meanings.reconsider()
         await filled(stream, zone)
 
     return router

@@ -127,7 +127,7 @@ def stream_routes(service: Service) -> APIRouter:
             given = (await registry.naming()).free_title(host_of(body.url)[:MAX_TITLE_CHARACTERS] or "Stream", "")
         async with rezoning(body):
             name = await registry.add(given, fields, is_title=body.name is None)
-        service.watches.reconsider()
+        service.watches.meanings.reconsider()
         return await row(name, (await store.extents()).get(name))
 
     @router.patch("/{name}")
@@ -139,7 +139,7 @@ def stream_routes(service: Service) -> APIRouter:
                 await registry.change(
                     name, body.model_extra, {str(key): one for key, one in (body.before or {}).items()}
                 )
-            service.watches.reconsider()
+            service.watches.meanings.reconsider()
         if body.kept is not None:
             if not (
                 extent or name in {*registry.names(), *service.resources.footage.segment_indexes(), *service.grace.kept}
@@ -154,6 +154,6 @@ def stream_routes(service: Service) -> APIRouter:
     async def remove(name: str) -> None:
         """Its memory stays."""
         await registry.remove(await found(name))
-        service.watches.reconsider()
+        service.watches.meanings.reconsider()
 
     return router
