@@ -19,6 +19,7 @@ from framelore.ingest.capture.live import play_live
 from framelore.ingest.types.media import Connected, Faded, Frame, Lost, Sound
 from framelore.ingest.types.observations import Coverage
 from framelore.memory.types.window import Window
+from framelore.memory.views.coverage import flatten
 from tests.daemon.running import PATIENCE, eventually, serving
 from tests.ingest.films import Clip, number, of_kind
 from tests.ingest.sources.rtsp_camera import Picture, ScriptedCamera, Tone, frames_of
@@ -356,10 +357,13 @@ async def check(name, case):
     assert case.lead < 4
     for sense in ["sight", "hearing"] if case.camera.tone else ["sight"]:
         covered = [one for one in case.coverage if one.sense == sense and not one.gap]
-        assert all(before.end <= after.start + 0.001 for before, after in pairwise(covered))
-        assert covered[-1].end >= case.last.time - 1
+        # Backfill plays a margin on each side of a shed moment, which was covered live as well.
+        on_time = [one for one in covered if not one.backfill]
+        assert all(before.end <= after.start + 0.001 for before, after in pairwise(on_time))
+        assert max(one.end for one in covered) >= case.last.time - 1
     for sense, moment in case.gaps.items():
-        assert {one.gap for one in case.coverage if one.sense == sense and one.start < moment < one.end} == {"offline"}
+        told = flatten([one for one in case.coverage if one.sense == sense])
+        assert {one.gap for one in told if one.start < moment < one.end} == {"offline"}
         assert case.outages > 0
     seen = [frame for frame in of_kind(Frame, case.items) if case.last.time - 3 <= frame.time <= case.last.time]
     kept = [(frame, await case.footage.frame(name, frame.time)) for frame in seen]
